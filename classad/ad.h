@@ -1,0 +1,65 @@
+/* Ads: immutable, reference-counted maps from names to expressions that any thread may read.
+ *
+ * An ad may stand on a base ad, such as its cluster's, and hold only what differs. A base has no
+ * base itself. Ads with the same own names, in any order, share one layout, so code that visits
+ * many ads can look a name up once per layout. */
+#pragma once
+
+#include "classad/expr.h"
+
+typedef struct AdLayout AdLayout;
+
+struct Ad {
+    gint refs;
+    uint32_t count; /* of values */
+    const AdLayout *layout;
+    const Ad *base;
+    const Expr *values[]; /* by layout position; NULL hides the base's attribute */
+};
+
+/* The name's place in values[], or -1. */
+int ad_layout_find(const AdLayout *layout, const Name *name);
+const Name *ad_layout_name(const AdLayout *layout, size_t position);
+
+const Ad *ad_ref(const Ad *ad);
+/* Accepts NULL. */
+void ad_unref(const Ad *ad);
+
+/* g_autoptr(ConstAd) holds a const Ad *. */
+typedef const Ad ConstAd;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConstAd, ad_unref)
+
+/* An empty array that owns the ads put in it. */
+GPtrArray *ad_array_new(void);
+
+/* Borrowed from the ad; NULL if absent. */
+const Expr *ad_lookup(const Ad *ad, const Name *name);
+
+/* Visits the ad's attributes, its base's included, in no stated order. */
+typedef struct {
+    const Ad *ad;
+    size_t position;
+} AdIter;
+bool ad_iter_next(AdIter *iter, const Name **name, const Expr **expr);
+
+bool ad_equal(const Ad *a, const Ad *b);
+
+typedef struct AdBuilder AdBuilder;
+
+/* Starts from the attributes of `from`, if not NULL, and shares its storage: deriving an ad costs
+ * what changes, not what it holds. */
+AdBuilder *ad_builder_new(const Ad *from);
+void ad_builder_free(AdBuilder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AdBuilder, ad_builder_free)
+
+/* Takes over the reference to expr, and replaces any attribute of that name. */
+void ad_builder_take(AdBuilder *builder, const Name *name, const Expr *expr);
+void ad_builder_set(AdBuilder *builder, const Name *name, Value value);
+void ad_builder_set_string(AdBuilder *builder, const Name *name, const char *text);
+void ad_builder_remove(AdBuilder *builder, const Name *name);
+const Expr *ad_builder_lookup(const AdBuilder *builder, const Name *name);
+/* Frees the builder. */
+const Ad *ad_builder_end(AdBuilder *builder);
+
+/* One ad in the bracketed syntax. */
+const Ad *ad_parse(const char *text, size_t length, size_t *error_offset, GError **error);

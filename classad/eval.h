@@ -1,0 +1,49 @@
+/* The evaluator. Each thread uses its own; the ads and expressions are shared. */
+#pragma once
+
+#include "classad/ad.h"
+
+/* A value that stands in front of an ad's attribute, without making a new ad. */
+typedef struct {
+    const Name *name;
+    Value value;
+} Override;
+
+/* One side of an evaluation. The ad may be NULL. The first override of a name wins. */
+typedef struct {
+    const Ad *ad;
+    const Override *overrides;
+    size_t override_count;
+} Scope;
+
+typedef struct Evaluator Evaluator;
+
+/* time() and CurrentTime give `now`. Nothing here reads a clock. */
+Evaluator *evaluator_new(int64_t now);
+void evaluator_free(Evaluator *evaluator);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evaluator, evaluator_free)
+
+void evaluator_set_now(Evaluator *evaluator, int64_t now);
+/* What random() gives from here on depends on this seed alone. Constant time. */
+void evaluator_seed(Evaluator *evaluator, uint64_t seed);
+/* Frees the strings, lists and ads of earlier results. Constant time if there are none. */
+void evaluator_reset(Evaluator *evaluator);
+
+/* Either scope may be NULL. */
+Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target);
+/* MY.name; undefined if absent. */
+Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target);
+/* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
+bool evaluator_aborted(const Evaluator *evaluator);
+
+/* Reports each lookup of a name in either scope's own ad, found or not, overridden or not, so that a
+ * caller learns what a result depended on. name is NULL when the evaluation used the ad as a whole. */
+typedef void (*LookupObserver)(const Scope *scope, const Name *name, void *data);
+void evaluator_observe(Evaluator *evaluator, LookupObserver observer, void *data);
+
+/* An attribute evaluated with no target, or the fallback if it is absent or of another type. */
+double ad_number(Evaluator *evaluator, const Ad *ad, const Name *name, double fallback);
+int64_t ad_integer(Evaluator *evaluator, const Ad *ad, const Name *name, int64_t fallback);
+bool ad_boolean(Evaluator *evaluator, const Ad *ad, const Name *name, bool fallback);
+/* Borrowed from the ad or the evaluator. */
+const char *ad_string(Evaluator *evaluator, const Ad *ad, const Name *name, const char *fallback);

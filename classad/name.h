@@ -1,0 +1,40 @@
+/* Attribute names, interned for the whole process so that they compare as pointers.
+ * Safe across threads. A name is reclaimed with its last user. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Name Name;
+struct Name {
+    const Name *key; /* the same for every spelling that differs only in letter case */
+    uint32_t hash;   /* of the key */
+    uint32_t length;
+    gint refs;
+    char text[]; /* as spelled, NUL-terminated */
+};
+
+const Name *name_intern(const char *text, size_t length);
+const Name *name_ref(const Name *name);
+void name_unref(const Name *name);
+
+/* A name that is never reclaimed, for the ones that code spells out. */
+const Name *name_permanent(const char *text);
+
+/* NAME("Cpus") interns once per place of use. */
+#define NAME(literal)                                                        \
+    __extension__({                                                          \
+        static const Name *cached_name;                                      \
+        const Name *found = __atomic_load_n(&cached_name, __ATOMIC_ACQUIRE); \
+        if (G_UNLIKELY(found == NULL)) {                                     \
+            found = name_permanent(literal);                                 \
+            __atomic_store_n(&cached_name, found, __ATOMIC_RELEASE);         \
+        }                                                                    \
+        found;                                                               \
+    })
+
+static inline bool name_equal(const Name *a, const Name *b)
+{
+    return a->key == b->key;
+}

@@ -1,0 +1,39 @@
+AC_PREREQ([2.69])
+AC_INIT([Haggle], [0.1.0], [], [haggle])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_SRCDIR([tools/main.c])
+AC_CONFIG_HEADERS([build-config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g}"
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+LT_INIT([disable-static])
+AC_SEARCH_LIBS([pow], [m])
+
+AC_DEFUN([HAGGLE_NEED_PROGRAM], [
+    AC_PATH_PROG([$1], [$2])
+    AS_IF([test -z "$$1"], [AC_MSG_ERROR([$2 is missing; ./bootstrap installs it])])
+])
+HAGGLE_NEED_PROGRAM([BISON], [bison])
+HAGGLE_NEED_PROGRAM([FLEX], [flex])
+HAGGLE_NEED_PROGRAM([PROTOC_C], [protoc-c])
+HAGGLE_NEED_PROGRAM([PYTHON], [python3])
+
+dnl What the ClassAd library needs.
+PKG_CHECK_MODULES([CLASSAD], [glib-2.0 >= 2.74 libpcre2-8 yajl expat])
+
+dnl What the program needs besides.
+PKG_CHECK_MODULES([PROGRAM], [gio-2.0 gio-unix-2.0 libprotobuf-c sqlite3 hwloc libcrypto])
+
+PKG_CHECK_MODULES([CHECK], [check])
+AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; ./bootstrap installs it])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

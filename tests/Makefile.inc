@@ -1,0 +1,21 @@
+# Check suites link tests/support/suite-main.c, which runs their test_suite().
+# Python tests drive real processes through tests/support/harness.py.
+
+CHECK_LDADD = tests/support/libsupport.a $(LDADD) $(CHECK_LIBS)
+check_LIBRARIES = tests/support/libsupport.a
+tests_support_libsupport_a_SOURCES = tests/support/suite-main.c tests/support/suite.h
+
+TEST_EXTENSIONS = .py
+PY_LOG_COMPILER = $(PYTHON)
+AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
+	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
+EXTRA_DIST += tests/support/harness.py
+
+include tests/classad/Makefile.inc
+include tests/formats/Makefile.inc
+include tests/config/Makefile.inc
+include tests/negotiator/Makefile.inc
+include tests/match/Makefile.inc
+include tests/live/Makefile.inc
+include tests/htcondor/Makefile.inc
+include tests/cli/Makefile.inc

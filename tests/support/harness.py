@@ -1,0 +1,37 @@
+"""What the tests of real processes share."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(os.environ.get("HAGGLE_SOURCE", Path(__file__).resolve().parents[2]))
+HAGGLE = os.environ.get("HAGGLE", str(SOURCE / "build" / "haggle"))
+# Reference material that is not part of the project. Tests that need it skip without it.
+SHARED = Path(os.environ.get("HAGGLE_SHARED", SOURCE.parent / "shared"))
+
+needs_shared = unittest.skipUnless(SHARED.is_dir(), "no reference material")
+
+
+class HaggleTest(unittest.TestCase):
+    maxDiff = None
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="haggle-")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        self.environment = os.environ | {"HAGGLE_HOME": str(self.folder / "home"), "TZ": "UTC"}
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def haggle(self, *arguments, status=0, **options):
+        """Runs the program in the test's folder and checks its exit status."""
+        options = {"cwd": self.folder, "env": self.environment, "timeout": 300} | options
+        result = subprocess.run([HAGGLE, *map(str, arguments)], capture_output=True, text=True, **options)
+        self.assertEqual(result.returncode, status, f"haggle {arguments}\n{result.stdout}{result.stderr}")
+        return result
