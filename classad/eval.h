@@ -35,6 +35,8 @@ Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Sc
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target);
 /* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
 bool evaluator_aborted(const Evaluator *evaluator);
+/* EXPR_READS_CLOCK and EXPR_READS_RANDOM, if evaluations since the last call did read them. */
+ExprTraits evaluator_take_reads(Evaluator *evaluator);
 
 /* Reports each lookup of a name in either scope's own ad, found or not, overridden or not, so that a
  * caller learns what a result depended on. name is NULL when the evaluation used the ad as a whole. */

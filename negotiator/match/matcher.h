@@ -1,0 +1,118 @@
+/* Which slot for this job: the slots as one cycle finds and changes them, and the search over them.
+ * The matcher knows nothing of shares or rules; they speak through the request. It leaves the pool
+ * as it was. */
+#pragma once
+
+#include "negotiator/pool.h"
+
+/* A slot that lists more in MachineResources offers nothing. */
+enum {
+    MAX_SLOT_RESOURCES = 32
+};
+
+/* In rising order of preference. */
+typedef enum {
+    OFFER_PRIORITY_PREEMPTION,
+    OFFER_RANK_PREEMPTION,
+    OFFER_FREE,
+    OFFER_KIND_COUNT,
+} OfferKind;
+
+/* What offers are compared by, in order, higher first. The slot's name breaks a tie. */
+typedef enum {
+    RANK_PRE_JOB,
+    RANK_JOB,
+    RANK_POST_JOB,
+    RANK_KIND,
+    RANK_PREEMPTION,
+    RANK_COUNT,
+} RankLevel;
+
+typedef struct {
+    const Name *name; /* Cpus, Memory, GPUs...; borrowed from the pool */
+    double amount;
+} Portion;
+
+typedef struct {
+    const Slot *slot;
+    OfferKind kind;
+    double cost;
+    double ranks[RANK_COUNT]; /* -INFINITY where a knob gives no number */
+    uint32_t cut_count;       /* 0 if the slot is taken whole */
+    Portion cut[MAX_SLOT_RESOURCES];
+} Offer;
+
+/* What the Submitter* attributes of a job, or the Remote* ones of a slot, say. Only the two usage
+ * figures and the negotiating group may change during a cycle. */
+typedef struct {
+    double priority;
+    double usage;
+    const char *group; /* NULL leaves the attributes about groups undefined */
+    double group_quota;
+    double group_usage;
+    const char *negotiating_group;
+    bool autoregroup;
+} Standing;
+typedef void (*StandingFunc)(const Submitter *submitter, Standing *standing, void *data);
+
+typedef enum {
+    ADMIT_YES,
+    ADMIT_NO,
+    ADMIT_NEVER, /* nor for any later job of this shape, until the slot changes or a rollback */
+} Admission;
+
+typedef struct {
+    const Job *job;
+    /* Offers of a kind that cost more are passed over; a negative bound turns the kind off. The caller
+     * adds any tolerance. */
+    double max_cost[OFFER_KIND_COUNT];
+    /* Optional. Has the last word on offers, which it sees in no stated order, so it must not depend on
+     * which it saw before. It may raise the cut or the cost, but not change the ranks. */
+    Admission (*admit)(Offer *offer, void *data);
+    void *data;
+} Request;
+
+typedef struct Matcher Matcher;
+
+/* The pool is prepared for `now`, and does not change while the matcher lives. */
+Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data);
+void matcher_free(Matcher *matcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
+
+/* The most preferred offer that the request allows. Asking again in vain is cheap. */
+bool matcher_find(Matcher *matcher, const Request *request, Offer *best);
+/* Whether there is any such offer; cheaper, because nothing is ranked. */
+bool matcher_any(Matcher *matcher, const Request *request);
+
+/* Makes the cut, or removes the slot from the cycle if the offer has none. */
+void matcher_take(Matcher *matcher, const Offer *offer);
+/* Changes a resource of a partitionable slot, or one of the policy's slot_variables, to a number. */
+void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value);
+
+/* The undo log. A rollback undoes each take and set since the mark. */
+size_t matcher_mark(const Matcher *matcher);
+void matcher_rollback(Matcher *matcher, size_t mark);
+
+size_t matcher_candidates_left(const Matcher *matcher);
+bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
+/* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next
+ * call to the matcher about a slot, or a job. */
+Scope matcher_slot_scope(Matcher *matcher, const Slot *slot);
+Scope matcher_job_scope(Matcher *matcher, const Job *job);
+/* Works out the cost again after a change to the cut. */
+void matcher_price(Matcher *matcher, Offer *offer);
+
+/* The first step at which a slot fails a job. */
+typedef enum {
+    REFUSAL_NONE,
+    REFUSAL_NOT_CANDIDATE,
+    REFUSAL_CUT,
+    REFUSAL_JOB_REQUIREMENTS,
+    REFUSAL_SLOT_REQUIREMENTS,
+    REFUSAL_OCCUPIED,
+} Refusal;
+
+/* What one slot offers one job, by the plain evaluator. Fills the offer as far as it got. */
+Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
+/* Negative if a is preferred. */
+int offer_compare(const Offer *a, const Offer *b);

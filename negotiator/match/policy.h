@@ -1,0 +1,32 @@
+/* The part of the policy that decides which slot a job takes. */
+#pragma once
+
+#include "classad/expr.h"
+
+typedef enum {
+    ENGINE_INDEXED,
+    ENGINE_REFERENCE,
+} Engine;
+
+/* Any expression may be NULL. */
+typedef struct {
+    Engine engine;
+    bool whole_slots;
+    bool preemption;
+    bool early_preemption;
+    bool use_slot_weights;
+    const Expr *slot_weight;
+    const Expr *slot_constraint;
+    const Expr *pool_size_constraint;
+    const Expr *job_constraint;
+    const Expr *pre_job_rank;
+    const Expr *post_job_rank;
+    const Expr *preemption_requirements;
+    const Expr *preemption_rank;
+
+    /* What rules read of a job, so that jobs that differ in it are of different shapes. */
+    GPtrArray *job_exprs;  /* of const Expr, evaluated with MY the job and TARGET a slot */
+    GPtrArray *peer_names; /* of const Name: attributes that hold expressions over another job */
+    /* Slot attributes that rules change with matcher_set(). */
+    GPtrArray *slot_variables; /* of const Name */
+} MatchPolicy;

@@ -1,0 +1,94 @@
+/* The slots and jobs that cycles work on, with the indexes that outlast a cycle.
+ *
+ * Adding and removing are cheap; pool_prepare() then does work in proportion to what changed. The
+ * fields of the structs below are valid from pool_prepare() until the next change, and are read-only.
+ * One thread uses a pool at a time. */
+#pragma once
+
+#include "classad/eval.h"
+#include "negotiator/match/policy.h"
+
+typedef struct Pool Pool;
+typedef struct Submitter Submitter;
+typedef struct SlotFamily SlotFamily;
+
+/* Jobs that are the same in every attribute that matching reads. */
+typedef struct Shape {
+    uint32_t index; /* below pool_shape_limit(), for tables */
+    const Ad *ad;   /* of one such job */
+} Shape;
+
+typedef struct Job {
+    const Ad *ad;
+    void *data; /* the owner's */
+    int64_t cluster, proc, priority;
+    Submitter *submitter; /* NULL unless idle and within NEGOTIATOR_JOB_CONSTRAINT */
+    Shape *shape;         /* likewise */
+    uint32_t position;    /* private */
+    uint8_t stage;        /* private */
+} Job;
+
+/* Neighbours in queue order that have one shape and one JobPrio. */
+typedef struct {
+    Shape *shape;
+    Job *const *jobs;
+    uint32_t count;
+} JobRun;
+
+typedef struct Slot {
+    const Ad *ad;
+    void *data; /* the owner's */
+    const char *name;
+    Submitter *occupant; /* NULL if free */
+    double weight;
+    bool partitionable;
+    bool visible;   /* within NEGOTIATOR_SLOT_CONSTRAINT */
+    bool counted;   /* in the pool size */
+    bool candidate; /* as at the start of a cycle */
+    uint32_t index; /* its place in pool_slots(), for tables */
+} Slot;
+
+/* Someone who has an idle job or occupies a slot. */
+struct Submitter {
+    const char *name;
+    uint32_t index; /* its place in pool_submitters(), for tables */
+    double usage;   /* the weight it occupies */
+    uint32_t slot_count;
+    uint32_t idle_count;
+    double idle_cpus;   /* RequestCpus of its idle jobs */
+    const JobRun *runs; /* its idle jobs, in queue order */
+    uint32_t run_count;
+};
+
+/* The policy must outlive the pool. A new policy takes a new pool. */
+Pool *pool_new(const MatchPolicy *policy);
+void pool_free(Pool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
+
+/* The pool takes its own reference to the ad. To update an ad, remove it and add the new one. The owner
+ * keeps slot names, and job ids within a schedd, unique. */
+Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data);
+Job *pool_add_job(Pool *pool, const Ad *ad, void *data);
+void pool_remove_slot(Pool *pool, Slot *slot);
+void pool_remove_job(Pool *pool, Job *job);
+
+void pool_prepare(Pool *pool, int64_t now);
+
+double pool_size(const Pool *pool);
+uint32_t pool_shape_limit(const Pool *pool);
+/* These are in no stated order. */
+const GPtrArray *pool_slots(const Pool *pool);
+const GPtrArray *pool_submitters(const Pool *pool);
+const GPtrArray *pool_shapes(const Pool *pool);
+/* Jobs that are not idle, such as running ones. */
+const GPtrArray *pool_other_jobs(const Pool *pool);
+/* Occupied slots that have ConcurrencyLimits. */
+const GPtrArray *pool_limit_holders(const Pool *pool);
+
+Submitter *pool_find_submitter(const Pool *pool, const char *name);
+Slot *pool_find_slot(Pool *pool, const char *name);
+/* The job attributes that the slots and the policy read, as const Name. The caller frees the array. */
+GPtrArray *pool_significant_names(const Pool *pool);
+
+/* The submitter that a job is charged to. Free with g_free(). */
+char *job_submitter_name(Evaluator *evaluator, const Ad *job);
