@@ -6,8 +6,7 @@
 #pragma once
 
 #include "classad/expr.h"
-
-typedef struct AdLayout AdLayout;
+#include "classad/layout.h"
 
 struct Ad {
     gint refs;
@@ -17,9 +16,9 @@ struct Ad {
     const Expr *values[]; /* by layout position; NULL hides the base's attribute */
 };
 
-/* The name's place in values[], or -1. */
-int ad_layout_find(const AdLayout *layout, const Name *name);
-const Name *ad_layout_name(const AdLayout *layout, size_t position);
+/* An ad whose values the caller has yet to fill in, each with a reference of its own. Takes over the
+ * reference to the layout, and adds one to the base, which may be NULL. */
+Ad *ad_allocate(const AdLayout *layout, const Ad *base);
 
 const Ad *ad_ref(const Ad *ad);
 /* Accepts NULL. */
@@ -33,7 +32,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConstAd, ad_unref)
 GPtrArray *ad_array_new(void);
 
 /* Borrowed from the ad; NULL if absent. */
-const Expr *ad_lookup(const Ad *ad, const Name *name);
+static inline const Expr *ad_lookup(const Ad *ad, const Name *name)
+{
+    int position = ad_layout_find(ad->layout, name);
+    if (position >= 0)
+        return ad->values[position];
+    if (ad->base == NULL)
+        return NULL;
+    position = ad_layout_find(ad->base->layout, name);
+    return position >= 0 ? ad->base->values[position] : NULL;
+}
 
 /* Visits the ad's attributes, its base's included, in no stated order. */
 typedef struct {
@@ -42,6 +50,8 @@ typedef struct {
 } AdIter;
 bool ad_iter_next(AdIter *iter, const Name **name, const Expr **expr);
 
+/* The number of attributes, the base's included. */
+size_t ad_size(const Ad *ad);
 bool ad_equal(const Ad *a, const Ad *b);
 
 typedef struct AdBuilder AdBuilder;

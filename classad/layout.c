@@ -1,0 +1,116 @@
+#include "classad/layout.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    uint32_t hash;
+    size_t count;
+    const Name *const *names;
+} NameSet;
+
+/* A layout's registry entry lies just before it. */
+typedef struct {
+    NameSet set;
+    AdLayout *layout;
+} Entry;
+
+static GMutex registry_lock;
+static GHashTable *registry;
+
+static Entry *entry_of(const AdLayout *layout)
+{
+    return (Entry *)layout - 1;
+}
+
+static guint entry_hash(gconstpointer entry)
+{
+    return ((const Entry *)entry)->set.hash;
+}
+
+/* One of the two is registered, so its buckets spare us sorting the other's names. */
+static gboolean entry_equal(gconstpointer a, gconstpointer b)
+{
+    const Entry *registered = ((const Entry *)a)->layout != NULL ? a : b;
+    const NameSet *set = &((const Entry *)(registered == a ? b : a))->set;
+    const AdLayout *layout = registered->layout;
+    if (layout->count != set->count)
+        return FALSE;
+    for (size_t i = 0; i < set->count; i++) {
+        int position = ad_layout_find(layout, set->names[i]);
+        if (position < 0 || layout->names[position] != set->names[i])
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return g_ascii_strcasecmp((*(const Name *const *)a)->text, (*(const Name *const *)b)->text);
+}
+
+static AdLayout *layout_new(const NameSet *set)
+{
+    size_t bucket_count = (size_t)2 << g_bit_storage(set->count);
+    Entry *entry = g_malloc0(sizeof(Entry) + sizeof(AdLayout) + set->count * sizeof(Name *) +
+                             bucket_count * sizeof(uint32_t));
+    AdLayout *layout = (AdLayout *)(entry + 1);
+    uint32_t *buckets = (uint32_t *)&layout->names[set->count];
+    *layout = (AdLayout){.refs = 1, .count = set->count, .mask = bucket_count - 1, .buckets = buckets};
+    *entry = (Entry){.set = {set->hash, set->count, layout->names}, .layout = layout};
+
+    for (size_t i = 0; i < set->count; i++)
+        layout->names[i] = name_ref(set->names[i]);
+    qsort(layout->names, set->count, sizeof(Name *), compare_names);
+    for (uint32_t i = 0; i < layout->count; i++) {
+        uint32_t bucket = layout->names[i]->hash;
+        while (buckets[bucket & layout->mask] != 0)
+            bucket++;
+        buckets[bucket & layout->mask] = i + 1;
+    }
+    return layout;
+}
+
+const AdLayout *ad_layout_intern(const Name *const *names, size_t count)
+{
+    Entry probe = {.set = {.count = count, .names = names}};
+    for (size_t i = 0; i < count; i++)
+        probe.set.hash += names[i]->hash;
+
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry_lock);
+    if (registry == NULL)
+        registry = g_hash_table_new(entry_hash, entry_equal);
+    const Entry *found = g_hash_table_lookup(registry, &probe);
+    if (found != NULL)
+        return ad_layout_ref(found->layout);
+    AdLayout *layout = layout_new(&probe.set);
+    g_hash_table_add(registry, entry_of(layout));
+    return layout;
+}
+
+const AdLayout *ad_layout_ref(const AdLayout *layout)
+{
+    g_atomic_int_inc(&((AdLayout *)layout)->refs);
+    return layout;
+}
+
+void ad_layout_unref(const AdLayout *layout)
+{
+    if (layout == NULL)
+        return;
+    gint *refs = &((AdLayout *)layout)->refs;
+    for (gint seen; (seen = g_atomic_int_get(refs)) > 1;)
+        if (g_atomic_int_compare_and_exchange(refs, seen, seen - 1))
+            return;
+
+    /* The last reference goes under the lock, so that the registry never hands out a dying layout. */
+    g_mutex_lock(&registry_lock);
+    bool last = g_atomic_int_dec_and_test(refs);
+    if (last)
+        g_hash_table_remove(registry, entry_of(layout));
+    g_mutex_unlock(&registry_lock);
+    if (!last)
+        return;
+    for (uint32_t i = 0; i < layout->count; i++)
+        name_unref(layout->names[i]);
+    g_free(entry_of(layout));
+}
