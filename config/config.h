@@ -2,12 +2,7 @@
 #pragma once
 
 #include "classad/expr.h"
-
-#define CONFIG_ERROR (config_error_quark())
-GQuark config_error_quark(void);
-typedef enum {
-    CONFIG_ERROR_INVALID,
-} ConfigError;
+#include "config/macros.h"
 
 typedef struct Config Config;
 
@@ -16,6 +11,25 @@ Config *config_new(void);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
+typedef struct {
+    const char *path;            /* the main file, or NULL */
+    const char *const *settings; /* KNOB=VALUE or `use` lines from --set, which have the last word; or NULL */
+    const char *local_name;      /* as a daemon's -local-name; or NULL */
+    bool run_commands;           /* whether a command named as a source of configuration is run */
+    /* Be a daemon of an HTCondor pool: without a path, find the main file as HTCondor does (CONDOR_CONFIG,
+     * then the usual places), and let a missing local file be an error. */
+    bool in_htcondor_pool;
+} ConfigSources;
+
+/* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings. */
+Config *config_load(const ConfigSources *sources, GError **error);
+/* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated. */
+const char *const *config_warnings(const Config *config);
+/* "file:line: use CATEGORY : NAME" for the first template of that category that Haggle does not know, and so
+ * did not apply; else NULL. Borrowed. */
+const char *config_unknown_template(const Config *config, const char *category);
+
+/* One file, with what it includes. */
 bool config_read_file(Config *config, const char *path, GError **error);
 /* `source` names the text in errors and origins. */
 bool config_read_text(Config *config, const char *source, const char *text, GError **error);

@@ -1,0 +1,35 @@
+/* The table of knobs, which the getters, the help, `haggle config check` and docs/knobs.md all read.
+ *
+ * Each file in config/knobs/ is one topic, and config/knobs/all.def lists the files:
+ *
+ *     TOPIC("Heading")
+ *     KNOB("NAME", TYPE, "default", "One line of help.")
+ *
+ * TYPE is a KnobType without its prefix. The default is configuration text, so it may use $(OTHER); ""
+ * is none. A name with one <placeholder>, such as "GROUP_QUOTA_<group>", stands for a family of knobs, and
+ * has no default. */
+#pragma once
+
+#include <stddef.h>
+
+typedef enum {
+    KNOB_STRING,
+    KNOB_LIST,
+    KNOB_BOOLEAN,
+    KNOB_NUMBER,
+    KNOB_EXPR,
+} KnobType;
+
+typedef struct {
+    const char *topic;
+    const char *name;
+    KnobType type;
+    const char *default_value;
+    const char *help;
+} Knob;
+
+/* The rows, in the order of the files. */
+const Knob *knob_table(size_t *count);
+/* The row of that name, else the family that spells out most of it, else NULL. */
+const Knob *knob_find(const char *name);
+const char *knob_type_name(KnobType type);
