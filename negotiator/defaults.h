@@ -1,0 +1,22 @@
+/* What HTCondor's startd and submit would have put in an ad that a person wrote. An ad that came from
+ * HTCondor is left alone, at the cost of a few lookups. */
+#pragma once
+
+#include "classad/ad.h"
+#include "config/config.h"
+
+typedef struct Defaults Defaults;
+
+/* One thread uses it at a time. */
+Defaults *defaults_new(const Config *config, GError **error);
+void defaults_free(Defaults *defaults);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Defaults, defaults_free)
+
+/* Each replaces *ad, which the caller owns, if it lacks something. They fail, and leave it, on a slot with
+ * no Name or Machine, and on a job with no Owner or User. */
+bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error);
+/* All but ClusterId and ProcId. */
+bool defaults_complete_job(Defaults *defaults, const Ad **ad, GError **error);
+
+/* Gives ids to the jobs of an ad_array_new() that lack them, in order and clear of the ids in use. */
+void defaults_number_jobs(GPtrArray *jobs);
