@@ -1,0 +1,17 @@
+libhaggle_a_SOURCES += \
+	collector/ad-list.c collector/ad-list.h \
+	collector/client.c collector/client.h \
+	collector/home.c collector/home.h \
+	collector/protocol.c collector/protocol.h \
+	collector/tls.c collector/tls.h
+
+dist_pkgdata_DATA = collector/haggle.proto
+PROTOCOL_SOURCES = collector/haggle.pb-c.c collector/haggle.pb-c.h
+nodist_libhaggle_a_SOURCES += $(PROTOCOL_SOURCES)
+BUILT_SOURCES += $(PROTOCOL_SOURCES)
+CLEANFILES += $(PROTOCOL_SOURCES)
+
+%.pb-c.c %.pb-c.h: %.proto
+	$(AM_V_GEN)$(PROTOC_C) -I$(srcdir) --c_out=. $<
+
+$(libhaggle_a_OBJECTS): | collector/haggle.pb-c.h

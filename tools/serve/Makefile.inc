@@ -1,0 +1,2 @@
+libhaggle_a_SOURCES += \
+	tools/serve/connect.c tools/serve/connect.h

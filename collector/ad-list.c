@@ -1,0 +1,182 @@
+#include "collector/ad-list.h"
+
+#include "classad/formats/reader.h"
+
+/* A list with the storage that it points into. */
+typedef struct {
+    Haggle__AdList list;
+    GStringChunk *text;
+    GPtrArray *names, *expressions, *bases, *ads;
+} OwnedList;
+
+typedef struct {
+    OwnedList *owned;
+    GHashTable *positions; /* a name, expression or base, to 1 plus its position */
+    GString *scratch;
+} Packer;
+
+static uint32_t remember(Packer *packer, const void *item, GPtrArray *array, void *packed)
+{
+    g_ptr_array_add(array, packed);
+    g_hash_table_insert(packer->positions, (void *)item, GUINT_TO_POINTER(array->len));
+    return array->len;
+}
+
+static uint32_t recall(const Packer *packer, const void *item)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(packer->positions, item));
+}
+
+static uint32_t pack_name(Packer *packer, const Name *name)
+{
+    uint32_t number = recall(packer, name);
+    if (number == 0)
+        number = remember(packer, name, packer->owned->names,
+                          g_string_chunk_insert_len(packer->owned->text, name->text, name->length));
+    return number - 1;
+}
+
+static uint32_t pack_expression(Packer *packer, const Expr *expr)
+{
+    uint32_t number = recall(packer, expr);
+    if (number == 0) {
+        expr_print(g_string_truncate(packer->scratch, 0), expr, SYNTAX_NEW);
+        number = remember(packer, expr, packer->owned->expressions,
+                          g_string_chunk_insert(packer->owned->text, packer->scratch->str));
+    }
+    return number - 1;
+}
+
+/* One allocation: the entry, then its pairs, then its hidden names. */
+static Haggle__AdList__Entry *pack_entry(Packer *packer, const Ad *ad)
+{
+    Haggle__AdList__Entry *entry = g_malloc(sizeof *entry + 3 * sizeof(uint32_t) * ad->count);
+    haggle__ad_list__entry__init(entry);
+    entry->attributes = (uint32_t *)(entry + 1);
+    entry->hidden = entry->attributes + 2 * (size_t)ad->count;
+    for (size_t i = 0; i < ad->count; i++) {
+        uint32_t name = pack_name(packer, ad_layout_name(ad->layout, i));
+        if (ad->values[i] == NULL) {
+            entry->hidden[entry->n_hidden++] = name;
+        } else {
+            entry->attributes[entry->n_attributes++] = name;
+            entry->attributes[entry->n_attributes++] = pack_expression(packer, ad->values[i]);
+        }
+    }
+    return entry;
+}
+
+static uint32_t pack_base(Packer *packer, const Ad *base)
+{
+    uint32_t number = recall(packer, base);
+    return number != 0 ? number : remember(packer, base, packer->owned->bases, pack_entry(packer, base));
+}
+
+Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
+{
+    OwnedList *owned = g_new(OwnedList, 1);
+    *owned = (OwnedList){.list = HAGGLE__AD_LIST__INIT,
+                         .text = g_string_chunk_new(4096),
+                         .names = g_ptr_array_new(),
+                         .expressions = g_ptr_array_new(),
+                         .bases = g_ptr_array_new_with_free_func(g_free),
+                         .ads = g_ptr_array_new_full(count, g_free)};
+    g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    Packer packer = {owned, positions, scratch};
+    for (size_t i = 0; i < count; i++) {
+        Haggle__AdList__Entry *entry = pack_entry(&packer, ads[i]);
+        entry->parent = ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
+        g_ptr_array_add(owned->ads, entry);
+    }
+    Haggle__AdList *list = &owned->list;
+    list->names = (char **)owned->names->pdata;
+    list->n_names = owned->names->len;
+    list->expressions = (char **)owned->expressions->pdata;
+    list->n_expressions = owned->expressions->len;
+    list->bases = (Haggle__AdList__Entry **)owned->bases->pdata;
+    list->n_bases = owned->bases->len;
+    list->ads = (Haggle__AdList__Entry **)owned->ads->pdata;
+    list->n_ads = owned->ads->len;
+    return list;
+}
+
+void ad_list_free(Haggle__AdList *list)
+{
+    OwnedList *owned = (OwnedList *)list;
+    g_string_chunk_free(owned->text);
+    g_ptr_array_unref(owned->names);
+    g_ptr_array_unref(owned->expressions);
+    g_ptr_array_unref(owned->bases);
+    g_ptr_array_unref(owned->ads);
+    g_free(owned);
+}
+
+typedef struct {
+    GPtrArray *names, *expressions, *bases;
+} Unpacker;
+
+static bool unpack_dictionary(const Unpacker *unpacker, const Haggle__AdList *list, GError **error)
+{
+    for (size_t i = 0; i < list->n_names; i++) {
+        if (*list->names[i] == '\0')
+            return REFUSE(error, INVALID, "an attribute has no name");
+        g_ptr_array_add(unpacker->names, (void *)name_intern(list->names[i], strlen(list->names[i])));
+    }
+    for (size_t i = 0; i < list->n_expressions; i++) {
+        const char *text = list->expressions[i];
+        const Expr *expr = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, error);
+        if (expr == NULL) {
+            g_prefix_error(error, "expression %zu of the ad list: ", i);
+            return false;
+        }
+        g_ptr_array_add(unpacker->expressions, (void *)expr);
+    }
+    return true;
+}
+
+static bool entry_is_sound(const Unpacker *unpacker, const Haggle__AdList__Entry *entry, size_t base_count)
+{
+    bool sound = entry->parent <= base_count && entry->n_attributes % 2 == 0;
+    for (size_t i = 0; sound && i < entry->n_attributes; i += 2)
+        sound = entry->attributes[i] < unpacker->names->len &&
+                entry->attributes[i + 1] < unpacker->expressions->len;
+    for (size_t i = 0; sound && i < entry->n_hidden; i++)
+        sound = entry->hidden[i] < unpacker->names->len;
+    return sound;
+}
+
+static bool unpack_entries(const Unpacker *unpacker, Haggle__AdList__Entry *const *entries, size_t count,
+                           GPtrArray *ads, GError **error)
+{
+    size_t base_count = unpacker->bases->len;
+    for (size_t i = 0; i < count; i++) {
+        const Haggle__AdList__Entry *entry = entries[i];
+        if (!entry_is_sound(unpacker, entry, base_count))
+            return REFUSE(error, INVALID, "an ad refers to a part that its list does not have");
+        AdBuilder *builder =
+            ad_builder_new(entry->parent != 0 ? unpacker->bases->pdata[entry->parent - 1] : NULL);
+        for (size_t j = 0; j < entry->n_attributes; j += 2)
+            ad_builder_take(builder, unpacker->names->pdata[entry->attributes[j]],
+                            expr_ref(unpacker->expressions->pdata[entry->attributes[j + 1]]));
+        for (size_t j = 0; j < entry->n_hidden; j++)
+            ad_builder_remove(builder, unpacker->names->pdata[entry->hidden[j]]);
+        g_ptr_array_add(ads, (void *)ad_builder_end(builder));
+    }
+    return true;
+}
+
+bool ad_list_unpack(const Haggle__AdList *list, GPtrArray *ads, GError **error)
+{
+    if (list == NULL)
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_full(list->n_names, (GDestroyNotify)name_unref);
+    g_autoptr(GPtrArray) expressions = g_ptr_array_new_full(list->n_expressions, (GDestroyNotify)expr_unref);
+    g_autoptr(GPtrArray) bases = ad_array_new();
+    Unpacker unpacker = {names, expressions, bases};
+    return unpack_dictionary(&unpacker, list, error) &&
+           unpack_entries(&unpacker, list->bases, list->n_bases, bases, error) &&
+           unpack_entries(&unpacker, list->ads, list->n_ads, ads, error) &&
+           (*list->text == '\0' ||
+            ads_read_text("the request", list->text, strlen(list->text), ads_collect, ads, error));
+}
