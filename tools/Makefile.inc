@@ -1,0 +1,1 @@
+libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/help.c tools/help.h

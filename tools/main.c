@@ -1,6 +1,86 @@
+#include "build-config.h"
+#include "config/suggest.h"
 #include "tools/command.h"
+#include "tools/help.h"
+#include "tools/output/output.h"
 
-int main(void)
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    EXIT_USAGE = 2,
+};
+
+static const Command *const commands[] = {
+#define COMMAND(name) &command_##name,
+#include "tools/commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static const Command *find_command(const char *name, GError **error)
 {
-    return 0;
+    Suggestion suggestion = {.typed = name};
+    for (const Command *const *command = commands; *command != NULL; command++) {
+        if (strcmp(name, (*command)->name) == 0)
+            return *command;
+        suggestion_offer(&suggestion, (*command)->name);
+    }
+    suggestion_offer(&suggestion, "--help");
+    suggestion_offer(&suggestion, "--version");
+    g_autofree char *hint = suggestion_hint(&suggestion);
+    usage_error(error, "unknown command '%s'%s", name, hint);
+    return NULL;
+}
+
+static int report_failure(const GError *error, const Command *command)
+{
+    if (error == NULL)
+        return EXIT_FAILURE;
+    output_warning("%s", error->message);
+    if (error->domain != USAGE_ERROR)
+        return EXIT_FAILURE;
+    output_note("Try 'haggle %s%s--help'.", command ? command->name : "", command ? " " : "");
+    return EXIT_USAGE;
+}
+
+static int run_command(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    const Command *command = find_command(argv[0], &error);
+    if (command != NULL && command->run(argc, argv, &error))
+        return EXIT_SUCCESS;
+    return report_failure(error, command);
+}
+
+/* True for `word`, `-word` and `--word`. */
+static bool asks_for(const char *argument, const char *word)
+{
+    return strcmp(argument + strspn(argument, "-"), word) == 0;
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2) {
+        g_autoptr(GError) error = g_error_new_literal(USAGE_ERROR, 0, "usage: haggle COMMAND [OPTION...]");
+        return report_failure(error, NULL);
+    }
+    if (asks_for(argv[1], "version")) {
+        output_text("haggle " PACKAGE_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    if (!asks_for(argv[1], "help") && strcmp(argv[1], "-h") != 0)
+        return run_command(argc - 1, argv + 1);
+    if (argc > 2 && argv[2][0] != '-')
+        return run_command(2, (char *[]){argv[2], "--help", NULL});
+    help_print_overview(commands);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    output_open();
+    int status = run(argc, argv);
+    output_flush();
+    return status;
 }

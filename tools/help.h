@@ -1,0 +1,11 @@
+/* The text of --help. The manual pages and the shell's completion are made from it. */
+#pragma once
+
+#include "tools/command.h"
+
+/* Both lists end in NULL. */
+void help_print_overview(const Command *const *commands);
+void help_print_command(const Command *command, const GOptionEntry *entries);
+
+/* A command's usage line after its name and "[OPTION...]". */
+const char *help_operands(const Command *command);

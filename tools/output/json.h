@@ -1,0 +1,34 @@
+/* Writes one JSON value to standard output as it goes. Every call takes the member's key, which is NULL in
+ * an array and at the top. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Json Json;
+
+/* Indented, or on one line. */
+Json *json_new(void);
+Json *json_new_line(void);
+
+/* The same, appended to a string. */
+Json *json_new_string(GString *out, bool indented);
+
+/* Writes what is left, and a line end. */
+void json_free(Json *json);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_free)
+
+void json_begin_object(Json *json, const char *key);
+void json_end_object(Json *json);
+void json_begin_array(Json *json, const char *key);
+void json_end_array(Json *json);
+
+/* NULL gives null, and bytes that are not UTF-8 give U+FFFD. */
+void json_string(Json *json, const char *key, const char *value);
+void json_integer(Json *json, const char *key, int64_t value);
+/* An infinity or NaN gives null. */
+void json_real(Json *json, const char *key, double value);
+void json_boolean(Json *json, const char *key, bool value);
+void json_null(Json *json, const char *key);
+/* Text that is JSON already, such as an ad. */
+void json_raw(Json *json, const char *key, const char *text, size_t length);

@@ -1,0 +1,182 @@
+#include "tools/output/table.h"
+
+#include "tools/output/output.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    GAP = 2,
+    NARROWEST = 12,
+    /* One huge cell overflows its column, so that the output does not grow as rows times its size. */
+    WIDEST = 200,
+};
+
+typedef struct {
+    size_t start; /* in the table's text */
+    uint32_t width;
+    Style style;
+} Cell;
+
+typedef struct {
+    Alignment alignment;
+    size_t width;
+} Column;
+
+struct Table {
+    GString *text; /* the cells, each ending in NUL */
+    GArray *cells;
+    size_t count;
+    Column *columns;
+};
+
+Table *table_new(const TableColumn *columns, size_t count)
+{
+    Table *table = g_new(Table, 1);
+    *table =
+        (Table){g_string_new(NULL), g_array_new(false, false, sizeof(Cell)), count, g_new0(Column, count)};
+    for (size_t i = 0; i < count; i++) {
+        table->columns[i].alignment = columns[i].alignment;
+        if (columns[0].heading != NULL) {
+            table_add(table, columns[i].heading);
+            table_style(table, STYLE_BOLD);
+        }
+    }
+    return table;
+}
+
+void table_free(Table *table)
+{
+    if (table == NULL)
+        return;
+    g_string_free(table->text, true);
+    g_array_unref(table->cells);
+    g_free(table->columns);
+    g_free(table);
+}
+
+void table_add(Table *table, const char *text)
+{
+    Cell cell = {.start = table->text->len};
+    cell.width = terminal_append(table->text, text ? text : "");
+    g_string_append_c(table->text, '\0');
+    Column *column = &table->columns[table->cells->len % table->count];
+    column->width = MAX(column->width, MIN(cell.width, WIDEST));
+    g_array_append_val(table->cells, cell);
+}
+
+void table_addf(Table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    table_add(table, text);
+}
+
+void table_add_integer(Table *table, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    table_add(table, text);
+}
+
+void table_style(Table *table, Style style)
+{
+    g_array_index(table->cells, Cell, table->cells->len - 1).style = style;
+}
+
+static void narrow_columns(Column *columns, size_t count, size_t width)
+{
+    size_t total = GAP * (count - 1);
+    for (size_t i = 0; i < count; i++)
+        total += columns[i].width;
+    for (; total > width; total--) {
+        Column *widest = NULL;
+        for (Column *column = columns; column < columns + count; column++)
+            if (column->alignment != ALIGN_RIGHT && column->width > (widest ? widest->width : NARROWEST))
+                widest = column;
+        if (widest == NULL)
+            return;
+        widest->width--;
+    }
+}
+
+static void append_spaces(GString *line, size_t count)
+{
+    g_string_set_size(line, line->len + count);
+    memset(line->str + line->len - count, ' ', count);
+}
+
+static void append_cut(GString *line, const char *text, size_t width)
+{
+    size_t used = width - 1;
+    g_string_append_len(line, text, (gssize)terminal_fit(text, &used));
+    g_string_append(line, "…");
+    append_spaces(line, width - 1 - used);
+}
+
+static void append_wrapped(GString *line, const char *text, size_t width, size_t indent)
+{
+    for (;;) {
+        size_t used = width;
+        size_t length = terminal_fit(text, &used);
+        const char *space = text[length] != '\0' ? memrchr(text, ' ', length + 1) : NULL;
+        if (space != NULL)
+            length = space - text;
+        g_string_append_len(line, text, (gssize)length);
+        text += length + strspn(text + length, " ");
+        if (*text == '\0')
+            return;
+        g_string_append_c(line, '\n');
+        append_spaces(line, indent);
+    }
+}
+
+static void append_cell(GString *line, const char *text, const Cell *cell, const Column *column,
+                        size_t indent, bool must_fit)
+{
+    size_t spare = column->width - MIN(cell->width, column->width);
+    if (column->alignment == ALIGN_RIGHT)
+        append_spaces(line, spare);
+    if (cell->style != STYLE_PLAIN)
+        g_string_append(line, terminal_style(cell->style));
+    if (!must_fit || cell->width <= column->width)
+        g_string_append(line, text);
+    else if (column->alignment == ALIGN_PROSE)
+        append_wrapped(line, text, column->width, indent);
+    else
+        append_cut(line, text, column->width);
+    if (cell->style != STYLE_PLAIN)
+        g_string_append(line, terminal_style(STYLE_PLAIN));
+    append_spaces(line, GAP + (column->alignment == ALIGN_RIGHT ? 0 : spare));
+}
+
+void table_print_within(const Table *table, size_t width)
+{
+    g_assert(table->cells->len % table->count == 0);
+    g_autofree Column *columns = g_memdup2(table->columns, table->count * sizeof(Column));
+    if (width > 0)
+        narrow_columns(columns, table->count, width);
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t first = 0; first < table->cells->len; first += table->count) {
+        size_t indent = 0;
+        for (size_t i = 0; i < table->count; i++) {
+            const Cell *cell = &g_array_index(table->cells, Cell, first + i);
+            append_cell(line, table->text->str + cell->start, cell, &columns[i], indent, width > 0);
+            indent += columns[i].width + GAP;
+        }
+        size_t length = line->len;
+        while (length > 0 && line->str[length - 1] == ' ')
+            length--;
+        output_drain(g_string_append_c(g_string_truncate(line, length), '\n'));
+    }
+}
+
+void table_print(const Table *table)
+{
+    table_print_within(table, terminal_columns(STDOUT_FILENO));
+}

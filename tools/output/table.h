@@ -1,0 +1,34 @@
+/* Aligned columns. On a terminal the widest text columns are cut to fit; elsewhere nothing is. */
+#pragma once
+
+#include "tools/output/terminal.h"
+
+typedef enum {
+    ALIGN_LEFT,
+    ALIGN_RIGHT, /* for numbers, which are never cut */
+    ALIGN_PROSE, /* a last column that wraps on a terminal */
+} Alignment;
+
+typedef struct {
+    const char *heading; /* NULL in the first column for no line of headings */
+    Alignment alignment;
+} TableColumn;
+
+typedef struct Table Table;
+
+Table *table_new(const TableColumn *columns, size_t count);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+/* Each adds the next cell, made safe. A row ends with its last column. */
+void table_add(Table *table, const char *text);
+void table_addf(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void table_add_integer(Table *table, int64_t number);
+
+/* Colours the cell just added. */
+void table_style(Table *table, Style style);
+
+void table_print(const Table *table);
+
+/* The same for a given width, or 0 for any. */
+void table_print_within(const Table *table, size_t width);
