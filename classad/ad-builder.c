@@ -104,6 +104,14 @@ void ad_builder_remove(AdBuilder *builder, const Name *name)
     ad_builder_take(builder, name, NULL);
 }
 
+void ad_builder_merge(AdBuilder *builder, const Ad *ad)
+{
+    const Name *name;
+    const Expr *expr;
+    for (AdIter iter = {.ad = ad}; ad_iter_next(&iter, &name, &expr);)
+        ad_builder_take(builder, name, expr_ref(expr));
+}
+
 const Expr *ad_builder_lookup(const AdBuilder *builder, const Name *name)
 {
     const Change *change = find_change(builder, name);

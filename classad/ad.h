@@ -67,6 +67,8 @@ void ad_builder_take(AdBuilder *builder, const Name *name, const Expr *expr);
 void ad_builder_set(AdBuilder *builder, const Name *name, Value value);
 void ad_builder_set_string(AdBuilder *builder, const Name *name, const char *text);
 void ad_builder_remove(AdBuilder *builder, const Name *name);
+/* Sets every attribute of another ad. */
+void ad_builder_merge(AdBuilder *builder, const Ad *ad);
 const Expr *ad_builder_lookup(const AdBuilder *builder, const Name *name);
 /* Frees the builder. */
 const Ad *ad_builder_end(AdBuilder *builder);

@@ -1,0 +1,2 @@
+
+libhaggle_a_SOURCES += negotiator/claim.c negotiator/claim.h negotiator/schedule.c negotiator/schedule.h

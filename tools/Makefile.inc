@@ -1,1 +1,3 @@
 libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/help.c tools/help.h
+
+libhaggle_a_SOURCES += tools/log.c tools/log.h
