@@ -1,3 +1,4 @@
 libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/help.c tools/help.h
 
 libhaggle_a_SOURCES += tools/log.c tools/log.h
+libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
