@@ -1,4 +1,16 @@
-libhaggle_a_SOURCES += config/config.h config/knobs.h config/macros.h
+libhaggle_a_SOURCES += \
+	config/builtins.c config/builtins.h \
+	config/conditionals.c \
+	config/config.c config/config.h config/config-private.h \
+	config/expand.c \
+	config/functions.c \
+	config/include.c \
+	config/input.c \
+	config/knobs.c config/knobs.h \
+	config/load.c \
+	config/macros.c config/macros.h config/macros-private.h \
+	config/reader.c \
+	config/templates.c config/templates.h
 EXTRA_DIST += config/knobs
 libhaggle_a_SOURCES += config/suggest.c config/suggest.h
 

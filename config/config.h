@@ -23,7 +23,8 @@ typedef struct {
 
 /* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings. */
 Config *config_load(const ConfigSources *sources, GError **error);
-/* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated. */
+/* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated.
+ */
 const char *const *config_warnings(const Config *config);
 /* "file:line: use CATEGORY : NAME" for the first template of that category that Haggle does not know, and so
  * did not apply; else NULL. Borrowed. */
@@ -48,3 +49,5 @@ bool config_is_set(const Config *config, const char *knob);
 GStrv config_names(const Config *config);
 /* "file:line", or "default". Free with g_free(). */
 char *config_origin(const Config *config, const char *knob);
+/* Borrowed and not expanded; NULL if the knob is not set and has no default. */
+const char *config_raw_value(const Config *config, const char *knob);

@@ -10,6 +10,7 @@
  * has no default. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum {
@@ -33,3 +34,8 @@ const Knob *knob_table(size_t *count);
 /* The row of that name, else the family that spells out most of it, else NULL. */
 const Knob *knob_find(const char *name);
 const char *knob_type_name(KnobType type);
+
+bool knob_is_family(const Knob *knob);
+/* What a family's name spells out before and after its placeholder. A single knob's is all prefix. */
+size_t knob_prefix_length(const Knob *knob);
+const char *knob_suffix(const Knob *knob);

@@ -13,6 +13,7 @@ GQuark config_error_quark(void);
 typedef enum {
     CONFIG_ERROR_INVALID,
     CONFIG_ERROR_LIMIT,
+    CONFIG_ERROR_COMMAND, /* the text asks for a command, and commands are not allowed */
 } ConfigError;
 
 typedef struct {
@@ -60,6 +61,9 @@ const Macro *macros_at(const Macros *macros, size_t index);
  * nothing, and $$(NAME) is left alone. The error names no origin. Free the result with g_free(). */
 char *macros_expand(const Macros *macros, const char *text, GError **error);
 
+/* The items of a list that commas or spaces separate. Free with g_strfreev(). */
+GStrv macro_split_list(const char *text);
+
 /* The text being read. */
 typedef struct MacroInput MacroInput;
 
@@ -77,7 +81,8 @@ typedef struct {
     /* Gets each line, joined, trimmed and not expanded, that is no definition and no statement of the
      * language, such as `queue`. The reader adds the origin to an error. If NULL, such a line is an error. */
     bool (*statement)(MacroInput *input, const char *line, void *data, GError **error);
-    /* Gives the text for `use CATEGORY : NAME`, or NULL to pass over it. If NULL, `use` is no keyword. */
+    /* Gives the text for `use CATEGORY : NAME`, or NULL to pass over it. The origin has no source when
+     * `if defined` only asks. If this is NULL, `use` is no keyword. */
     const char *(*find_template)(const char *category, const char *name, MacroOrigin origin, void *data);
     /* Gets `warning : TEXT`, and word of what was passed over. May be NULL. */
     void (*warn)(MacroOrigin origin, const char *message, void *data);

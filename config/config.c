@@ -1,0 +1,220 @@
+/* A configuration's defaults and getters. */
+#include "config/builtins.h"
+#include "config/config-private.h"
+#include "config/knobs.h"
+#include "config/templates.h"
+
+#include <string.h>
+
+static const char *default_value(const char *name, void *data)
+{
+    static const char default_prefix[] = "DEFAULT.";
+    const Config *config = data;
+    if (g_ascii_strncasecmp(name, default_prefix, strlen(default_prefix)) == 0)
+        name += strlen(default_prefix);
+    const Knob *knob = knob_find(name);
+    if (knob != NULL && *knob->default_value != '\0')
+        return knob->default_value;
+    if (macro_name_equal(name, "LOCALNAME"))
+        return config->local_name ? config->local_name : "$(SUBSYSTEM)";
+    if (macro_name_equal(name, "CONFIG_ROOT"))
+        return config->root;
+    return builtin_macro(config->macros, name);
+}
+
+static void keep_warning(MacroOrigin origin, const char *message, void *data)
+{
+    Config *config = data;
+    g_autofree char *place = macro_origin_text(origin);
+    g_ptr_array_add(config->warnings, g_strdup_printf("%s: %s", place, message));
+}
+
+static const char *find_template(const char *category, const char *name, MacroOrigin origin, void *data)
+{
+    Config *config = data;
+    const Template *template = template_find(category, name);
+    if (template != NULL || origin.source == NULL)
+        return template ? template->text : NULL;
+    UnknownTemplate *unknown = g_new(UnknownTemplate, 1);
+    *unknown = (UnknownTemplate){g_strdup(category), g_strdup(name), macro_origin_text(origin), NULL};
+    unknown->description = g_strdup_printf("%s: use %s : %s", unknown->place, category, name);
+    g_ptr_array_add(config->unknown_templates, unknown);
+    return NULL;
+}
+
+static void unknown_template_free(gpointer data)
+{
+    UnknownTemplate *unknown = data;
+    g_free(unknown->category);
+    g_free(unknown->name);
+    g_free(unknown->place);
+    g_free(unknown->description);
+    g_free(unknown);
+}
+
+Config *config_new(void)
+{
+    Config *config = g_new0(Config, 1);
+    config->macros = macros_new();
+    macros_set_fallback(config->macros, default_value, config);
+    macros_add_prefix(config->macros, "NEGOTIATOR");
+    config->dialect = (MacroDialect){.find_template = find_template, .warn = keep_warning, .data = config};
+    config->warnings = g_ptr_array_new_null_terminated(1, g_free, true);
+    config->unknown_templates = g_ptr_array_new_with_free_func(unknown_template_free);
+    return config;
+}
+
+void config_free(Config *config)
+{
+    if (config == NULL)
+        return;
+    macros_free(config->macros);
+    g_ptr_array_unref(config->warnings);
+    g_ptr_array_unref(config->unknown_templates);
+    g_free(config->local_name);
+    g_free(config->root);
+    g_free(config);
+}
+
+const char *const *config_warnings(const Config *config)
+{
+    return (const char *const *)config->warnings->pdata;
+}
+
+const char *config_unknown_template(const Config *config, const char *category)
+{
+    for (guint i = 0; i < config->unknown_templates->len; i++) {
+        const UnknownTemplate *unknown = config->unknown_templates->pdata[i];
+        if (macro_name_equal(unknown->category, category))
+            return unknown->description;
+    }
+    return NULL;
+}
+
+bool config_read_file(Config *config, const char *path, GError **error)
+{
+    return macros_read_file(config->macros, &config->dialect, path, error);
+}
+
+bool config_read_text(Config *config, const char *source, const char *text, GError **error)
+{
+    return macros_read_text(config->macros, &config->dialect, source, text, error);
+}
+
+MacroOrigin config_macro_origin(const Config *config, const char *knob)
+{
+    const Macro *macro = macros_lookup(config->macros, knob);
+    return macro ? macro->origin : (MacroOrigin){"default", 0};
+}
+
+char *config_origin(const Config *config, const char *knob)
+{
+    return macro_origin_text(config_macro_origin(config, knob));
+}
+
+static bool blame(const Config *config, const char *knob, GError **error)
+{
+    g_prefix_error(error, "%s: ", knob);
+    return macro_origin_blame(config_macro_origin(config, knob), error);
+}
+
+static char *expand_value(const Config *config, const char *knob, const char *value, GError **error)
+{
+    char *text = macros_expand(config->macros, value ? value : "", error);
+    if (text != NULL)
+        return g_strstrip(text);
+    blame(config, knob, error);
+    return NULL;
+}
+
+const char *config_raw_value(const Config *config, const char *knob)
+{
+    return macros_raw_value(config->macros, knob);
+}
+
+char *config_expand(const Config *config, const char *knob, GError **error)
+{
+    return expand_value(config, knob, config_raw_value(config, knob), error);
+}
+
+/* As in HTCondor, emptying a number or a boolean brings back its default. */
+static char *expand_scalar(const Config *config, const char *knob, GError **error)
+{
+    g_autofree char *text = config_expand(config, knob, error);
+    const Knob *row = text != NULL && *text == '\0' ? knob_find(knob) : NULL;
+    return row ? expand_value(config, knob, row->default_value, error) : g_steal_pointer(&text);
+}
+
+static bool wrong_type(const Config *config, const char *knob, const char *text, const char *wanted,
+                       GError **error)
+{
+    const char *hint = strchr(text, '#') ? " (a comment needs a line of its own)" : "";
+    macro_fail(error, CONFIG_ERROR_INVALID, "\"%.200s\" is not %s%s", text, wanted, hint);
+    return blame(config, knob, error);
+}
+
+bool config_get_string(const Config *config, const char *knob, char **value, GError **error)
+{
+    g_autofree char *text = config_expand(config, knob, error);
+    if (text == NULL)
+        return false;
+    if (*text != '\0')
+        *value = g_steal_pointer(&text);
+    return true;
+}
+
+bool config_get_list(const Config *config, const char *knob, GStrv *value, GError **error)
+{
+    g_autofree char *text = config_expand(config, knob, error);
+    if (text != NULL && *text != '\0')
+        *value = macro_split_list(text);
+    return text != NULL;
+}
+
+bool config_get_boolean(const Config *config, const char *knob, bool *value, GError **error)
+{
+    g_autofree char *text = expand_scalar(config, knob, error);
+    return text != NULL && (*text == '\0' || macro_text_to_boolean(text, value) ||
+                            wrong_type(config, knob, text, "true or false", error));
+}
+
+bool config_get_number(const Config *config, const char *knob, double *value, GError **error)
+{
+    g_autofree char *text = expand_scalar(config, knob, error);
+    return text != NULL && (*text == '\0' || macro_text_to_number(text, value) ||
+                            wrong_type(config, knob, text, "a number", error));
+}
+
+bool config_get_expr(const Config *config, const char *knob, const Expr **value, GError **error)
+{
+    g_autofree char *text = config_expand(config, knob, error);
+    if (text == NULL || *text == '\0')
+        return text != NULL;
+    g_autoptr(GError) failure = NULL;
+    size_t offset = 0;
+    const Expr *expr = expr_parse(text, strlen(text), SYNTAX_OLD, &offset, &failure);
+    if (expr != NULL) {
+        *value = expr;
+        return true;
+    }
+    g_autofree char *wanted =
+        g_strdup_printf("an expression: at character %zu, %s", offset + 1, failure->message);
+    return wrong_type(config, knob, text, wanted, error);
+}
+
+bool config_is_set(const Config *config, const char *knob)
+{
+    return macros_lookup(config->macros, knob) != NULL;
+}
+
+GStrv config_names(const Config *config)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (size_t i = 0; i < macros_count(config->macros); i++) {
+        const Macro *macro = macros_at(config->macros, i);
+        const char *name = macros_strip_prefix(config->macros, macro->name);
+        if (macros_lookup(config->macros, name) == macro)
+            g_strv_builder_add(names, name);
+    }
+    return g_strv_builder_end(names);
+}

@@ -1,0 +1,108 @@
+/* Text from files and commands, and its lines. */
+#include "config/macros-private.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static char *decode(const GString *bytes, const char *source, GError **error)
+{
+    gsize length = bytes->len;
+    bool wide = g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff");
+    g_autofree char *text =
+        wide ? g_convert(bytes->str, (gssize)length, "UTF-8", "UTF-16", NULL, &length, NULL)
+             : g_strdup(bytes->str);
+    if (text == NULL || strlen(text) != length) {
+        macro_fail(error, CONFIG_ERROR_INVALID, "%s: is not a text file", source);
+        return NULL;
+    }
+    return g_steal_pointer(&text);
+}
+
+static void set_system_error(const char *source, GError **error)
+{
+    int cause = errno;
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "%s: %s", source, g_strerror(cause));
+}
+
+static char *load_stream(FILE *stream, const char *source, GError **error)
+{
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    char chunk[16384];
+    while (!feof(stream)) {
+        size_t length = fread(chunk, 1, sizeof chunk, stream);
+        if (ferror(stream)) {
+            set_system_error(source, error);
+            return NULL;
+        }
+        if (bytes->len + length > MACRO_MAX_TOTAL_BYTES) {
+            macro_fail(error, CONFIG_ERROR_LIMIT, "%s: is larger than %d MiB", source,
+                       MACRO_MAX_TOTAL_BYTES >> 20);
+            return NULL;
+        }
+        g_string_append_len(bytes, chunk, (gssize)length);
+    }
+    return decode(bytes, source, error);
+}
+
+char *macro_load_file(const char *path, GError **error)
+{
+    if (strcmp(path, "-") == 0)
+        return load_stream(stdin, path, error);
+    FILE *stream = fopen(path, "re");
+    if (stream == NULL) {
+        set_system_error(path, error);
+        return NULL;
+    }
+    char *text = load_stream(stream, path, error);
+    (void)fclose(stream);
+    return text;
+}
+
+char *macro_load_command(const char *command, GError **error)
+{
+    g_autofree char *output = NULL;
+    int status = 0;
+    if (!g_spawn_command_line_sync(command, &output, NULL, &status, error) ||
+        !g_spawn_check_wait_status(status, error)) {
+        g_prefix_error(error, "%s: ", command);
+        return NULL;
+    }
+    return g_steal_pointer(&output);
+}
+
+const char *macro_input_line(MacroInput *input)
+{
+    if (*input->next == '\0')
+        return NULL;
+    size_t length = strcspn(input->next, "\r\n");
+    g_string_append_len(g_string_truncate(input->line, 0), input->next, (gssize)length);
+    input->next += length;
+    input->next += *input->next == '\r';
+    input->next += *input->next == '\n';
+    input->origin.line += !input->fixed_origin;
+    return input->line->str;
+}
+
+MacroOrigin macro_input_origin(const MacroInput *input)
+{
+    return input->origin;
+}
+
+bool macro_input_statement(MacroInput *input, GString *statement, MacroOrigin *origin)
+{
+    g_string_truncate(statement, 0);
+    while (macro_input_line(input) != NULL) {
+        const char *line = g_strstrip(input->line->str);
+        if (*line == '#')
+            continue;
+        if (statement->len == 0)
+            *origin = input->origin;
+        bool continues = g_str_has_suffix(line, "\\");
+        g_string_append_len(statement, line, (gssize)strlen(line) - continues);
+        if (!continues && statement->len > 0)
+            break;
+    }
+    g_string_truncate(statement, strlen(g_strchomp(statement->str)));
+    return statement->len > 0;
+}

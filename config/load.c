@@ -1,0 +1,227 @@
+/* The sources of a configuration, in HTCondor's order. */
+#include "config/config-private.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    Config *config;
+    const ConfigSources *sources;
+    GHashTable *done; /* the local files and folders that were read */
+} Loading;
+
+static MacroReader reader_of(Config *config)
+{
+    return (MacroReader){.macros = config->macros, .dialect = &config->dialect};
+}
+
+static int compare_paths(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool read_folder(Config *config, const char *path, GError **error)
+{
+    static const char exclusion_knob[] = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP";
+    g_autofree char *pattern = config_expand(config, exclusion_knob, error);
+    g_autoptr(GDir) folder = pattern ? g_dir_open(path, 0, error) : NULL;
+    if (folder == NULL)
+        return false;
+    g_autoptr(GRegex) excluded = g_regex_new(pattern, G_REGEX_RAW, 0, error);
+    if (excluded == NULL)
+        return macro_origin_blame(config_macro_origin(config, exclusion_knob), error);
+
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
+        if (*pattern == '\0' || !g_regex_match(excluded, name, 0, NULL))
+            g_ptr_array_add(files, g_build_filename(path, name, NULL));
+    g_ptr_array_sort(files, compare_paths);
+    for (guint i = 0; i < files->len; i++)
+        if (!g_file_test(files->pdata[i], G_FILE_TEST_IS_DIR) &&
+            !config_read_file(config, files->pdata[i], error))
+            return false;
+    return true;
+}
+
+/* A file, or a command that ends in a bar. */
+static bool include(Config *config, const char *source, MacroOrigin origin, GError **error)
+{
+    MacroReader reader = reader_of(config);
+    return macro_include(&reader, "", source, origin, error);
+}
+
+static bool read_local_folder(const Loading *loading, const char *path, MacroOrigin origin, GError **error)
+{
+    g_autofree char *found = macro_locate(path, origin);
+    if (g_file_test(found, G_FILE_TEST_IS_DIR))
+        return read_folder(loading->config, found, error);
+    macro_warn(&loading->config->dialect, origin, "passed over LOCAL_CONFIG_DIR %s, which is not here", path);
+    return true;
+}
+
+/* Away from the pool, a copy of the main file names local files that only its own machine has. */
+static bool read_local_file(const Loading *loading, const char *path, MacroOrigin origin, GError **error)
+{
+    static const char required_knob[] = "REQUIRE_LOCAL_CONFIG_FILE";
+    Config *config = loading->config;
+    g_autofree char *found = macro_locate(path, origin);
+    bool required = true;
+    if (!config_get_boolean(config, required_knob, &required, error))
+        return false;
+    if (g_str_has_suffix(path, "|") || g_file_test(found, G_FILE_TEST_EXISTS) ||
+        (required && (loading->sources->in_htcondor_pool || config_is_set(config, required_knob))))
+        return include(config, path, origin, error);
+    if (required)
+        macro_warn(&config->dialect, origin, "passed over LOCAL_CONFIG_FILE %s, which is not here", path);
+    return true;
+}
+
+typedef bool (*LocalReader)(const Loading *loading, const char *path, MacroOrigin origin, GError **error);
+
+/* What is read may change the knob, and then reading goes on with what is new in it. */
+static bool read_listed(const Loading *loading, const char *knob, LocalReader read_one, GError **error)
+{
+    for (;;) {
+        g_autofree char *list = config_expand(loading->config, knob, error);
+        if (list == NULL)
+            return false;
+        g_auto(GStrv) paths =
+            g_str_has_suffix(list, "|") ? g_strsplit(list, "\n", 1) : macro_split_list(list);
+        char **path = paths;
+        while (*path != NULL && g_hash_table_contains(loading->done, *path))
+            path++;
+        if (*path == NULL)
+            return true;
+        MacroOrigin origin = config_macro_origin(loading->config, knob);
+        if (g_hash_table_size(loading->done) == MACRO_MAX_LOCAL_SOURCES) {
+            macro_fail(error, CONFIG_ERROR_LIMIT, "more than %d local files and folders",
+                       MACRO_MAX_LOCAL_SOURCES);
+            return macro_origin_blame(origin, error);
+        }
+        g_hash_table_add(loading->done, g_strdup(*path));
+        if (!read_one(loading, *path, origin, error))
+            return false;
+    }
+}
+
+static char *find_pool_file(const Config *config, GError **error)
+{
+    static const char *const places[] = {"/etc/condor/condor_config", "/usr/local/etc/condor_config",
+                                         "$(TILDE)/condor_config"};
+    if (g_getenv("CONDOR_CONFIG") != NULL)
+        return g_strdup(g_getenv("CONDOR_CONFIG"));
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = macros_expand(config->macros, places[i], NULL);
+        if (path != NULL && g_file_test(path, G_FILE_TEST_EXISTS))
+            return g_steal_pointer(&path);
+    }
+    macro_fail(error, CONFIG_ERROR_INVALID, "found no HTCondor configuration; name it in CONDOR_CONFIG");
+    return NULL;
+}
+
+static bool read_main(Config *config, const char *path, GError **error)
+{
+    bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+    config->root = is_folder ? g_strdup(path) : g_path_get_dirname(path);
+    if (g_str_has_suffix(path, "|"))
+        return include(config, path, (MacroOrigin){"configuration", 0}, error);
+    return is_folder ? read_folder(config, path, error) : config_read_file(config, path, error);
+}
+
+static bool read_user_file(Config *config, GError **error)
+{
+    g_autofree char *name = macros_expand(config->macros, "$(USER_CONFIG_FILE:user_config)", error);
+    if (name == NULL)
+        return false;
+    g_autofree char *folder = g_build_filename(g_get_home_dir(), ".condor", NULL);
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    return !g_file_test(path, G_FILE_TEST_IS_REGULAR) || config_read_file(config, path, error);
+}
+
+static bool read_files(Config *config, const ConfigSources *sources, GError **error)
+{
+    if (sources->path == NULL && !sources->in_htcondor_pool)
+        return true;
+    g_autofree char *path = sources->path ? g_strdup(sources->path) : find_pool_file(config, error);
+    if (path == NULL || strcmp(path, "ONLY_ENV") == 0)
+        return path != NULL;
+    g_autoptr(GHashTable) done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Loading loading = {config, sources, done};
+    return read_main(config, path, error) &&
+           read_listed(&loading, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
+           read_listed(&loading, "LOCAL_CONFIG_FILE", read_local_file, error) &&
+           read_listed(&loading, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
+           (!sources->in_htcondor_pool || getuid() == 0 || read_user_file(config, error));
+}
+
+static bool read_environment(Config *config, GError **error)
+{
+    static const char prefix[] = "_CONDOR_";
+    g_auto(GStrv) variables = g_listenv();
+    for (char **variable = variables; *variable != NULL; variable++) {
+        if (g_ascii_strncasecmp(*variable, prefix, strlen(prefix)) != 0)
+            continue;
+        const char *name = *variable + strlen(prefix);
+        g_autofree char *source = g_strconcat("environment variable ", *variable, NULL);
+        MacroOrigin origin = {source, 0};
+        if (macro_name_is_valid(name) &&
+            !macros_define(config->macros, name, g_getenv(*variable), origin, error))
+            return macro_origin_blame(origin, error);
+    }
+    return true;
+}
+
+/* AUTO_USE_CATEGORY_NAME = CONDITION is a `use` line that waits for the end of the files. */
+static bool apply_automatic_templates(Config *config, GError **error)
+{
+    static const char prefix[] = "AUTO_USE_";
+    g_auto(GStrv) names = config_names(config);
+    for (char **name = names; *name != NULL; name++) {
+        if (g_ascii_strncasecmp(*name, prefix, strlen(prefix)) != 0)
+            continue;
+        g_autofree char *category = g_strdup(*name + strlen(prefix));
+        const char *template = macro_cut(category, '_');
+        bool wanted = false;
+        MacroReader reader = reader_of(config);
+        if (template != NULL && config_get_boolean(config, *name, &wanted, NULL) && wanted &&
+            !macro_use(&reader, category, template, config_macro_origin(config, *name), error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_settings(Config *config, const char *const *settings, GError **error)
+{
+    guint earlier = config->unknown_templates->len;
+    for (; settings != NULL && *settings != NULL; settings++) {
+        MacroReader reader = reader_of(config);
+        if (!macro_reader_read(&reader, *settings, (MacroOrigin){"--set", 0}, true, error))
+            return false;
+    }
+    if (config->unknown_templates->len == earlier)
+        return true;
+    /* A file's template may be for another daemon, but one given here was meant to act. */
+    const UnknownTemplate *unknown = config->unknown_templates->pdata[earlier];
+    return macro_fail(error, CONFIG_ERROR_INVALID,
+                      "%s: no such template; `haggle config --policies` lists them", unknown->description);
+}
+
+Config *config_load(const ConfigSources *sources, GError **error)
+{
+    g_autoptr(Config) config = config_new();
+    config->dialect.run_commands = sources->run_commands;
+    if (sources->local_name != NULL) {
+        g_autofree char *both = g_strconcat("NEGOTIATOR.", sources->local_name, NULL);
+        config->local_name = g_strdup(sources->local_name);
+        macros_add_prefix(config->macros, sources->local_name);
+        macros_add_prefix(config->macros, both);
+    }
+    g_autoptr(GError) failure = NULL;
+    if (read_files(config, sources, &failure) && read_environment(config, &failure) &&
+        apply_automatic_templates(config, &failure) && read_settings(config, sources->settings, &failure))
+        return g_steal_pointer(&config);
+    bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);
+    g_set_error(error, failure->domain, failure->code, "%s%s", failure->message,
+                refused ? "; --run-config-commands allows it" : "");
+    return NULL;
+}

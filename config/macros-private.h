@@ -1,0 +1,114 @@
+/* What the files of the macro language share. */
+#pragma once
+
+#include "classad/eval.h"
+#include "config/macros.h"
+
+/* The version of HTCondor that `if version` compares. */
+#define MACRO_LANGUAGE_VERSION "25.7.2"
+
+/* docs/configuration.md states these. */
+enum {
+    MACRO_MAX_NESTING = 256,
+    MACRO_MAX_VALUE_BYTES = 16 << 20,
+    MACRO_MAX_TOTAL_BYTES = 256 << 20,
+    MACRO_MAX_INCLUDE_DEPTH = 32,
+    MACRO_MAX_SOURCES = 10000,
+    MACRO_MAX_LOCAL_SOURCES = 1000,
+};
+
+/* Sets the error and returns false. */
+bool macro_fail(GError **error, ConfigError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* For tables whose keys are names. */
+guint macro_name_hash(gconstpointer name);
+gboolean macro_name_equal(gconstpointer a, gconstpointer b);
+bool macro_name_is_valid(const char *name);
+
+/* The unexpanded value from the set or its fallback; NULL if there is none. */
+const char *macros_raw_value(const Macros *macros, const char *name);
+/* The name without the set's prefix, if it has one. */
+const char *macros_strip_prefix(const Macros *macros, const char *name);
+
+/* $FUNCTION(body), where the function's name may be empty. */
+typedef struct {
+    const char *start; /* at the $ */
+    const char *body;
+    const char *close; /* at the ) */
+} MacroReference;
+
+bool macro_reference_next(const char *text, MacroReference *reference);
+/* The ) that matches the ( at open, or NULL. */
+const char *macro_closing_parenthesis(const char *open);
+/* Ends the text at its first separator outside parentheses and quotes, and returns what follows, or NULL. */
+char *macro_cut(char *text, char separator);
+
+/* What replaces $(name), or NULL to leave it. */
+typedef const char *(*MacroReplacement)(const char *name, void *data);
+/* Replaces some references and expands nothing. An empty replacement yields to the reference's default. */
+char *macro_substitute(const char *text, MacroReplacement replacement, void *data, GError **error);
+
+typedef struct Expansion Expansion;
+char *expansion_text(Expansion *expansion, const char *text, GError **error);
+/* The expanded value of the macro of that name, or a copy of `otherwise` if there is none. */
+char *expansion_value(Expansion *expansion, const char *name, const char *otherwise, GError **error);
+
+bool macro_function_exists(const char *name);
+/* The arguments are already expanded, and may be overwritten. */
+char *macro_function_call(Expansion *expansion, const char *name, char *arguments, GError **error);
+
+/* A ClassAd expression of constants, or yes or no. These leave the result alone if it is anything else. */
+bool macro_text_to_number(const char *text, double *number);
+bool macro_text_to_boolean(const char *text, bool *truth);
+
+/* The whole of a file or of a command's output, as UTF-8 with no NUL. */
+char *macro_load_file(const char *path, GError **error);
+char *macro_load_command(const char *command, GError **error);
+
+struct MacroInput {
+    const char *next;
+    GString *line;
+    MacroOrigin origin;
+    bool fixed_origin; /* a template's lines all count as its `use` line */
+};
+
+/* The next line that is no comment and not blank, trimmed, with its continuations. */
+bool macro_input_statement(MacroInput *input, GString *statement, MacroOrigin *origin);
+
+/* One call of macros_read_file() or macros_read_text(), with all that it includes. */
+typedef struct {
+    Macros *macros;
+    const MacroDialect *dialect;
+    unsigned depth;
+    unsigned sources;
+} MacroReader;
+
+bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start, bool fixed_origin,
+                       GError **error);
+void macro_warn(const MacroDialect *dialect, MacroOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* A relative path starts from the working folder, as in HTCondor, or failing that from the origin's. */
+char *macro_locate(const char *path, MacroOrigin origin);
+/* `include OPTIONS : TARGET` and `use CATEGORY : TEMPLATES`. Their errors name an origin. */
+bool macro_include(MacroReader *reader, const char *options, const char *target, MacroOrigin origin,
+                   GError **error);
+bool macro_use(MacroReader *reader, const char *category, const char *templates, MacroOrigin origin,
+               GError **error);
+
+typedef struct {
+    bool active;  /* the current branch is being read */
+    bool settled; /* no later branch will be */
+    bool in_else;
+    MacroOrigin origin;
+} Conditional;
+
+/* The open `if` statements of one text. */
+typedef struct {
+    size_t depth;
+    Conditional open[64];
+} Conditionals;
+
+bool conditionals_active(const Conditionals *conditionals);
+bool conditionals_is_keyword(const char *word);
+bool conditionals_step(Conditionals *conditionals, const MacroReader *reader, const char *keyword,
+                       const char *condition, MacroOrigin origin, GError **error);

@@ -1,0 +1,160 @@
+/* Statements: telling them apart, and definitions. */
+#include "config/macros-private.h"
+
+#include <string.h>
+
+/* One text that is being read. */
+typedef struct {
+    MacroReader *reader;
+    MacroInput input;
+    Conditionals conditionals;
+    MacroOrigin origin; /* of the statement in hand */
+} Reading;
+
+void macro_warn(const MacroDialect *dialect, MacroOrigin origin, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (dialect->warn != NULL)
+        dialect->warn(origin, message, dialect->data);
+}
+
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+/* A name or keyword. A name may be made of references, with any character inside them. */
+static const char *end_of_word(const char *line)
+{
+    const char *c = line;
+    while (*c != '\0' && strchr(" \t=:", *c) == NULL && !g_str_has_prefix(c, "@=")) {
+        const char *close = *c == '(' ? macro_closing_parenthesis(c) : NULL;
+        c = (close ? close : c) + 1;
+    }
+    return c;
+}
+
+static bool define(Reading *reading, const char *word, const char *value, GError **error)
+{
+    const MacroReader *reader = reading->reader;
+    if (!conditionals_active(&reading->conditionals))
+        return true;
+    bool attribute = reader->dialect->plus_attributes && *word == '+';
+    g_autofree char *spelled = macros_expand(reader->macros, word + attribute, error);
+    if (spelled == NULL)
+        return false;
+    if (!macro_name_is_valid(spelled))
+        return macro_fail(error, CONFIG_ERROR_INVALID, "\"%.200s\" is not a name", word);
+    g_autofree char *name = g_strconcat(attribute ? "MY." : "", spelled, NULL);
+    return macros_define(reader->macros, name, value, reading->origin, error);
+}
+
+static bool define_block(Reading *reading, const char *word, const char *tag, GError **error)
+{
+    g_autoptr(GString) value = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(NULL);
+    MacroOrigin origin;
+    while (macro_input_statement(&reading->input, line, &origin)) {
+        if (line->str[0] == '@' && strcmp(line->str + 1, tag) == 0)
+            return define(reading, word, value->str, error);
+        if (value->len > 0)
+            g_string_append_c(value, '\n');
+        g_string_append(value, line->str);
+    }
+    return macro_fail(error, CONFIG_ERROR_INVALID, "no line \"@%.200s\" ends the value of %.200s", tag, word);
+}
+
+static bool report(const Reading *reading, bool fatal, const char *text, GError **error)
+{
+    g_autofree char *message = macros_expand(reading->reader->macros, text, error);
+    if (message == NULL)
+        return false;
+    if (fatal)
+        return macro_fail(error, CONFIG_ERROR_INVALID, "%s", message);
+    macro_warn(reading->reader->dialect, reading->origin, "%s", message);
+    return true;
+}
+
+/* Any line that reads no other text. */
+static bool read_simple(Reading *reading, const char *line, const char *word, const char *rest,
+                        GError **error)
+{
+    const MacroDialect *dialect = reading->reader->dialect;
+    if (*rest == '=')
+        return define(reading, word, skip_spaces(rest + 1), error);
+    if (g_str_has_prefix(rest, "@="))
+        return define_block(reading, word, skip_spaces(rest + 2), error);
+    if (conditionals_is_keyword(word))
+        return conditionals_step(&reading->conditionals, reading->reader, word, rest, reading->origin, error);
+    if (!conditionals_active(&reading->conditionals))
+        return true;
+    if (*rest == ':' && (macro_name_equal(word, "error") || macro_name_equal(word, "warning")))
+        return report(reading, macro_name_equal(word, "error"), skip_spaces(rest + 1), error);
+    if (dialect->statement != NULL)
+        return dialect->statement(&reading->input, line, dialect->data, error);
+    /* The form of definition that HTCondor once had for expressions. */
+    if (*rest == ':')
+        return define(reading, word, skip_spaces(rest + 1), error);
+    return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE, not \"%.200s\"", line);
+}
+
+static bool read_statement(Reading *reading, const char *line, GError **error)
+{
+    if (*line == '[' && strchr(line, '=') == NULL)
+        return true;
+    const char *end = end_of_word(line);
+    g_autofree char *word = g_strndup(line, end - line);
+    const char *rest = skip_spaces(end);
+
+    const char *keyword = word + (*word == '@');
+    bool is_include = macro_name_equal(keyword, "include");
+    bool is_use = macro_name_equal(keyword, "use") && reading->reader->dialect->find_template != NULL;
+    if ((is_include || is_use) && *rest != '=' && *rest != '@' &&
+        conditionals_active(&reading->conditionals)) {
+        g_autofree char *before = g_strdup(rest);
+        const char *after = macro_cut(before, ':');
+        if (after != NULL)
+            return (is_use ? macro_use : macro_include)(reading->reader, g_strchomp(before),
+                                                        skip_spaces(after), reading->origin, error);
+        macro_fail(error, CONFIG_ERROR_INVALID, "expected %s",
+                   is_use ? "use CATEGORY : NAME" : "include : FILE");
+        return macro_origin_blame(reading->origin, error);
+    }
+    return read_simple(reading, line, word, rest, error) || macro_origin_blame(reading->origin, error);
+}
+
+bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start, bool fixed_origin,
+                       GError **error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (g_str_has_prefix(text, byte_order_mark))
+        text += strlen(byte_order_mark);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) statement = g_string_new(NULL);
+    Reading reading = {.reader = reader, .input = {text, line, start, fixed_origin}};
+    reader->depth++;
+    while (macro_input_statement(&reading.input, statement, &reading.origin))
+        if (!read_statement(&reading, statement->str, error))
+            return false;
+    reader->depth--;
+    if (reading.conditionals.depth == 0)
+        return true;
+    macro_fail(error, CONFIG_ERROR_INVALID, "if without endif");
+    return macro_origin_blame(reading.conditionals.open[reading.conditionals.depth - 1].origin, error);
+}
+
+bool macros_read_text(Macros *macros, const MacroDialect *dialect, const char *source, const char *text,
+                      GError **error)
+{
+    MacroReader reader = {.macros = macros, .dialect = dialect};
+    return macro_reader_read(&reader, text, (MacroOrigin){source, 0}, false, error);
+}
+
+bool macros_read_file(Macros *macros, const MacroDialect *dialect, const char *path, GError **error)
+{
+    g_autofree char *text = macro_load_file(path, error);
+    return text != NULL && macros_read_text(macros, dialect, path, text, error);
+}
