@@ -6,12 +6,16 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -D_GNU_SOURCE \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
 	$(CLASSAD_CFLAGS) $(PROGRAM_CFLAGS) $(CHECK_CFLAGS)
 # Without contraction, vector loops and the scalar evaluator round alike on every CPU.
-AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -ffp-contract=off
+LANGUAGE_CFLAGS = -std=gnu11 -Wall -Wextra -ffp-contract=off
+AM_CFLAGS = $(LANGUAGE_CFLAGS) $(WERROR) $(LTO_CFLAGS) $(TSAN_CFLAGS)
+AM_LDFLAGS = $(NO_LTO_LDFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap LICENSE
 TESTS =
+# Those of TESTS that also run under ThreadSanitizer.
+THREADED_TESTS =
 check_PROGRAMS =
 
 # The language alone.
@@ -28,6 +32,8 @@ nodist_libhaggle_a_SOURCES =
 
 bin_PROGRAMS = haggle
 haggle_SOURCES = tools/main.c
+# Overrides AM_LDFLAGS: the program alone is worth the time that link-time optimisation takes.
+haggle_LDFLAGS = -Wl,-O1,--as-needed
 LDADD = libhaggle.a libclassad.la $(PROGRAM_LIBS)
 
 include classad/Makefile.inc
@@ -47,3 +53,4 @@ include tools/reports/Makefile.inc
 include tools/simulate/Makefile.inc
 include tools/htcondor/Makefile.inc
 include tests/Makefile.inc
+include .ci/Makefile.inc

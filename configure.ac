@@ -8,6 +8,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 : "${CFLAGS=-O2 -g}"
+: "${AR_FLAGS=cr}"
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AR
@@ -34,6 +35,15 @@ AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; ./bootstrap 
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([lto], [AS_HELP_STRING([--enable-lto], [optimise the program across files, with GCC])])
+AS_IF([test "$enable_lto" = yes && ! $CC --version | grep -q clang], [
+    AC_SUBST([LTO_CFLAGS], ["-flto=auto -ffat-lto-objects"])
+    AC_SUBST([NO_LTO_LDFLAGS], [-Wc,-fno-lto])
+])
+
+AC_ARG_ENABLE([tsan], [AS_HELP_STRING([--enable-tsan], [build with ThreadSanitizer, for make check-threads])])
+AS_IF([test "$enable_tsan" = yes], [AC_SUBST([TSAN_CFLAGS], [-fsanitize=thread])])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -9,7 +9,11 @@ TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
 	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
-EXTRA_DIST += tests/support/harness.py
+EXTRA_DIST += tests/support/harness.py tests/support/totals.py
+
+.PHONY: check-threads
+check-threads:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREADED_TESTS)'
 
 include tests/classad/Makefile.inc
 include tests/formats/Makefile.inc
