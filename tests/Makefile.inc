@@ -23,3 +23,4 @@ include tests/match/Makefile.inc
 include tests/live/Makefile.inc
 include tests/htcondor/Makefile.inc
 include tests/cli/Makefile.inc
+include tests/bench/Makefile.inc

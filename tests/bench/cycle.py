@@ -1,0 +1,44 @@
+"""One cycle on each standard workload, against HTCondor in both of its modes."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from bench import Bench, Cycle, PeerCycle, duration, figure, print_table, ratio
+from workloads import STANDARD
+
+Results = dict[str, tuple[Cycle, PeerCycle]]
+
+
+def compare(bench: Bench, names: Sequence[str], *options: str) -> Results:
+    cases = {name: bench.workload(name) for name in names}
+    return {name: (bench.cycle(case, *options), bench.peer_cycle(case, *options)) for name, case in cases.items()}
+
+
+def print_cycles(title: str, results: Results) -> None:
+    ratios = {name: peer.negotiator_seconds / ours.cycle_seconds for name, (ours, peer) in results.items()}
+    rows: list[Sequence[object]] = [
+        (name, len(ours.matches), len(peer.matches), duration(ours.cycle_seconds), duration(peer.negotiator_seconds),
+         ratio(ratios[name])) for name, (ours, peer) in results.items()]
+    # HTCondor's time reads as zero below one clock tick.
+    if ratios and all(ratios.values()):
+        rows.append(("geometric mean", "", "", "", "", ratio(geometric_mean(ratios.values()))))
+    print_table(title, ("Workload", "Matches", "HTCondor's", "Cycle", "Negotiator CPU", "Faster"), rows)
+
+
+def print_processes(title: str, results: Results) -> None:
+    rows = []
+    for name, (ours, peer) in results.items():
+        process, peer_seconds = ours.process, peer.negotiator_seconds + peer.collector_seconds
+        rows.append((name, duration(process.wall_seconds), duration(process.cpu_seconds), duration(peer_seconds),
+                     ratio(peer_seconds / process.wall_seconds), figure(process.peak_mib), figure(peer.peak_mib),
+                     ratio(peer.peak_mib / process.peak_mib)))
+    print_table(title, ("Workload", "Elapsed", "CPU", "HTCondor's CPU", "Faster", "Peak MiB", "HTCondor's", "Smaller"),
+                rows)
+
+
+def run(bench: Bench) -> None:
+    names = bench.chosen(STANDARD)
+    same_work = compare(bench, names)
+    print_cycles("One cycle, the same work", same_work)
+    print_processes("The whole process, against collector and negotiator", same_work)
+    print_cycles("One cycle with whole slots, HTCondor's default", compare(bench, names, "--whole-slots"))

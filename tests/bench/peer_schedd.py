@@ -1,0 +1,129 @@
+"""Plays the schedd to HTCondor's negotiator, over its wire protocol with no security."""
+
+import re
+import socket
+import struct
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from ad_files import Ad, text
+
+NEGOTIATE, NO_MORE_JOBS, JOB_INFO, PERMISSION_AND_AD, SEND_RESOURCE_REQUEST_LIST = 416, 418, 419, 472, 518
+IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+
+
+def submitter_of(job: Ad) -> str:
+    name = text(job, "AccountingGroup") or text(job, "Owner")
+    return f"{name}@{text(job, 'User').partition('@')[2]}"
+
+
+def occupant_of(slot: Ad) -> str:
+    return text(slot, "AccountingGroup") or text(slot, "RemoteUser")
+
+
+def job_id(job: Ad) -> str:
+    return f"{job['ClusterId']}.{job['ProcId']}"
+
+
+def queue_order(job: Ad) -> tuple[int, int, int]:
+    return -int(job.get("JobPrio", "0")), int(job["ClusterId"]), int(job["ProcId"])
+
+
+def pack_int(value: int) -> bytes:
+    return struct.pack(">q", value)
+
+
+def pack_ad(ad: Ad) -> bytes:
+    lines = "".join(f"{name} = {value}\0" for name, value in ad.items())
+    return pack_int(len(ad)) + f"{lines}\0\0".encode()
+
+
+def frame(payload: bytes) -> bytes:
+    return struct.pack(">BI", 1, len(payload)) + payload
+
+
+def messages(connection: socket.socket) -> Iterator[bytes]:
+    stream, payload = connection.makefile("rb"), b""
+    while len(header := stream.read(5)) == 5:
+        last, size = struct.unpack(">BI", header)
+        payload += stream.read(size)
+        if last:
+            yield payload
+            payload = b""
+
+
+def field(message: bytes, name: str) -> str:
+    found = re.search(rb"[\0-\x1f\x7f-\xff]%b = \"?([^\0\"]*)" % name.encode(), message)
+    if not found:  # the first attribute follows a binary count, which may be any byte
+        found = re.search(rb"%b = \"?([^\0\"]*)" % name.encode(), message)
+    return found.group(1).decode() if found else ""
+
+
+class Schedd:
+    """Offers idle jobs in queue order, as runs of equivalent jobs, and records what they match."""
+
+    def __init__(self, jobs: list[Ad], occupants: dict[str, str]) -> None:
+        self.jobs: dict[str, list[Ad]] = defaultdict(list)
+        for job in sorted((job for job in jobs if job["JobStatus"] == "1"), key=queue_order):
+            self.jobs[submitter_of(job)].append(job)
+        self.occupants = occupants
+        self.runs: dict[str, list[tuple[Ad, deque[Ad]]]] = {}
+        self.run_of: dict[str, tuple[str, deque[Ad]]] = {}
+        self.shapes: dict[frozenset[tuple[str, str]], int] = {}
+        self.matches: list[str] = []
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"<127.0.0.1:{self.listener.getsockname()[1]}>"
+
+    def group_into_runs(self, submitter: str, significant: str) -> None:
+        runs: list[tuple[Ad, deque[Ad]]] = []
+        roots = [*significant.lower().split(","), "requirements", "rank", "concurrencylimits"]
+        for job in self.jobs[submitter]:
+            names = {name.lower(): name for name in job}
+            request: Ad = {}
+            pending = roots + [name for name in names if name.startswith("request")]
+            while pending:
+                name = names.get(pending.pop())
+                if name and name not in request:
+                    request[name] = job[name]
+                    if not job[name].startswith('"'):
+                        pending += IDENTIFIER.findall(job[name].lower())
+            shape = self.shapes.setdefault(frozenset(request.items()), len(self.shapes))
+            request["AutoClusterId"] = str(shape)
+            if not runs or runs[-1][0] != request:
+                runs.append((request, deque()))
+            runs[-1][1].append(job)
+            self.run_of[job_id(job)] = submitter, runs[-1][1]
+        self.runs[submitter] = runs
+
+    def requests(self, submitter: str) -> Iterator[bytes]:
+        for request, jobs in self.runs[submitter]:
+            if jobs:
+                identity = {name: jobs[0][name] for name in ("ClusterId", "ProcId", "Owner")}
+                count = {"_condor_RESOURCE_COUNT": str(len(jobs))}
+                yield frame(pack_int(JOB_INFO) + pack_ad(request | identity | count))
+
+    def record(self, message: bytes) -> None:
+        asked = f"{field(message, '_condor_RESOURCE_CLUSTER')}.{field(message, '_condor_RESOURCE_PROC')}"
+        submitter, jobs = self.run_of[asked]
+        slot = field(message, "Name")
+        self.matches.append(f"{job_id(jobs.popleft())}\t{slot}\t{submitter}\t{self.occupants.get(slot, '-')}")
+
+    def serve(self) -> None:
+        connection, _ = self.listener.accept()
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        offers: Iterator[bytes] = iter(())
+        for message in messages(connection):
+            (command,) = struct.unpack_from(">q", message)
+            if command == NEGOTIATE:
+                submitter = field(message, "Owner")
+                if submitter not in self.runs:
+                    self.group_into_runs(submitter, field(message, "AutoClusterAttrs"))
+                offers = self.requests(submitter)
+            elif command == SEND_RESOURCE_REQUEST_LIST:
+                (wanted,) = struct.unpack_from(">q", message, 8)
+                batch = [offer for _, offer in zip(range(wanted), offers)]
+                if len(batch) < wanted:
+                    batch.append(frame(pack_int(NO_MORE_JOBS)))
+                connection.sendall(b"".join(batch))
+            elif command == PERMISSION_AND_AD:
+                self.record(message)
