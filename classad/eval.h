@@ -33,13 +33,16 @@ void evaluator_reset(Evaluator *evaluator);
 Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target);
 /* MY.name; undefined if absent. */
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target);
+/* A call for which expr_call_is_strict() holds, on one scalar value for each of its children. */
+Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments);
 /* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
 bool evaluator_aborted(const Evaluator *evaluator);
 /* EXPR_READS_CLOCK and EXPR_READS_RANDOM, if evaluations since the last call did read them. */
 ExprTraits evaluator_take_reads(Evaluator *evaluator);
 
 /* Reports each lookup of a name in either scope's own ad, found or not, overridden or not, so that a
- * caller learns what a result depended on. name is NULL when the evaluation used the ad as a whole. */
+ * caller learns what a result depended on. name is NULL when the evaluation used the ad as a whole.
+ * The name is borrowed for the call. MY and TARGET are looked up too, since an ad may define them. */
 typedef void (*LookupObserver)(const Scope *scope, const Name *name, void *data);
 void evaluator_observe(Evaluator *evaluator, LookupObserver observer, void *data);
 
@@ -49,3 +52,9 @@ int64_t ad_integer(Evaluator *evaluator, const Ad *ad, const Name *name, int64_t
 bool ad_boolean(Evaluator *evaluator, const Ad *ad, const Name *name, bool fallback);
 /* Borrowed from the ad or the evaluator. */
 const char *ad_string(Evaluator *evaluator, const Ad *ad, const Name *name, const char *fallback);
+
+size_t value_list_length(Value list);
+/* An item of a list that an evaluation gave, evaluated in these scopes. */
+Value evaluate_item(Evaluator *evaluator, Value list, size_t index, const Scope *my, const Scope *target);
+/* The attributes of a VALUE_AD, borrowed. */
+const Ad *value_ad(Value ad);

@@ -6,13 +6,29 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* What an unscoped name means when no attribute has that name. */
+typedef enum {
+    SCOPE_NAME_NONE,
+    SCOPE_NAME_MY,       /* the innermost ad */
+    SCOPE_NAME_TARGET,   /* the other ad of a match */
+    SCOPE_NAME_SELF,     /* as MY */
+    SCOPE_NAME_OTHER,    /* as TARGET */
+    SCOPE_NAME_PARENT,   /* the ad around the innermost */
+    SCOPE_NAME_TOPLEVEL, /* also `root` */
+    SCOPE_NAME_AD,       /* this side of a match */
+    SCOPE_NAME_LEFT,     /* the side that the evaluation began in */
+    SCOPE_NAME_RIGHT,
+} ScopeName;
+
 typedef struct Name Name;
 struct Name {
-    const Name *key; /* the same for every spelling that differs only in letter case */
+    const Name *key; /* the same for every spelling that differs only in letter case: the lower-case one */
     uint32_t hash;   /* of the key */
     uint32_t length;
     gint refs;
-    char text[]; /* as spelled, NUL-terminated */
+    uint8_t scope; /* a ScopeName */
+    bool is_clock; /* CurrentTime */
+    char text[];   /* as spelled, NUL-terminated */
 };
 
 const Name *name_intern(const char *text, size_t length);
@@ -37,4 +53,9 @@ const Name *name_permanent(const char *text);
 static inline bool name_equal(const Name *a, const Name *b)
 {
     return a->key == b->key;
+}
+
+static inline ScopeName name_scope(const Name *name)
+{
+    return (ScopeName)name->scope;
 }

@@ -21,6 +21,7 @@ typedef enum {
     VALUE_RELATIVE_TIME,
 } ValueType;
 
+/* Read through value_list_length() and its neighbours in eval.h. */
 typedef struct ListValue ListValue;
 typedef struct AdValue AdValue;
 
@@ -88,6 +89,12 @@ static inline Value value_integer(int64_t integer)
 static inline Value value_real(double real)
 {
     return (Value){.type = VALUE_REAL, .real = real};
+}
+
+/* The whole part as an integer, or error if there is none that fits. */
+static inline Value value_truncated(double real)
+{
+    return real >= -0x1p63 && real < 0x1p63 ? value_integer((int64_t)real) : VALUE_OF_ERROR;
 }
 
 /* Borrows the text, which has a NUL at text[length]. */

@@ -1,0 +1,203 @@
+/* PCRE2's own match limit starts afresh at each position in the subject, and says nothing of what a
+ * match below it cost. So patterns are compiled to call back at every item, where the work is counted. */
+#include "classad/builtins/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <string.h>
+
+enum {
+    CACHED_PATTERNS = 512,
+    USES_BEFORE_JIT = 16, /* compiling to machine code costs about as much as these matches */
+    BYTES_PER_ITEM = 4,   /* what one item of a pattern costs, counted as bytes of text */
+    COMPILE_STEPS = 4,
+    MATCH_HEAP_KIB = 64 << 10,
+    UNCOUNTED_MATCH_LIMIT = 100000,
+};
+
+struct Regex {
+    char *pattern;
+    uint32_t options;
+    unsigned uses;
+    bool counted;     /* false if the pattern is too large to hold the callbacks */
+    pcre2_code *code; /* NULL if malformed */
+    pcre2_match_data *match;
+};
+
+struct RegexCache {
+    GHashTable *patterns;
+    pcre2_match_context *context;
+    size_t bytes_left; /* of work, in the current match */
+    size_t position;
+};
+
+static guint regex_hash(gconstpointer regex)
+{
+    return g_str_hash(((const Regex *)regex)->pattern);
+}
+
+static gboolean regex_equal(gconstpointer first, gconstpointer second)
+{
+    const Regex *a = first;
+    const Regex *b = second;
+    return a->options == b->options && strcmp(a->pattern, b->pattern) == 0;
+}
+
+static void regex_free(gpointer data)
+{
+    Regex *regex = data;
+    pcre2_match_data_free(regex->match);
+    pcre2_code_free(regex->code);
+    g_free(regex->pattern);
+    g_free(regex);
+}
+
+static int count_work(pcre2_callout_block *block, void *data)
+{
+    RegexCache *cache = data;
+    size_t moved =
+        MAX(block->current_position, cache->position) - MIN(block->current_position, cache->position);
+    size_t cost = BYTES_PER_ITEM + moved / 2;
+    cache->position = block->current_position;
+    if (cost > cache->bytes_left)
+        return PCRE2_ERROR_CALLOUT;
+    cache->bytes_left -= cost;
+    return 0;
+}
+
+static RegexCache *regex_cache_new(void)
+{
+    RegexCache *cache = g_new0(RegexCache, 1);
+    cache->patterns = g_hash_table_new_full(regex_hash, regex_equal, regex_free, NULL);
+    cache->context = pcre2_match_context_create(NULL);
+    pcre2_set_callout(cache->context, count_work, cache);
+    pcre2_set_heap_limit(cache->context, MATCH_HEAP_KIB);
+    return cache;
+}
+
+void regex_cache_free(RegexCache *cache)
+{
+    g_hash_table_unref(cache->patterns);
+    pcre2_match_context_free(cache->context);
+    g_free(cache);
+}
+
+static uint32_t options_of(const char *letters)
+{
+    uint32_t options = 0;
+    for (; *letters != '\0'; letters++) {
+        options |= (*letters == 'i' ? PCRE2_CASELESS : 0) | (*letters == 'm' ? PCRE2_MULTILINE : 0) |
+                   (*letters == 's' ? PCRE2_DOTALL : 0) | (*letters == 'x' ? PCRE2_EXTENDED : 0);
+    }
+    return options;
+}
+
+static pcre2_code *compile(const char *pattern, uint32_t options, int *failure)
+{
+    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options, failure, &(PCRE2_SIZE){0},
+                         NULL);
+}
+
+static Regex *regex_new(const char *pattern, uint32_t options)
+{
+    Regex *regex = g_new(Regex, 1);
+    int failure = 0;
+    *regex = (Regex){.pattern = g_strdup(pattern), .options = options};
+    regex->code = compile(pattern, options | PCRE2_AUTO_CALLOUT, &failure);
+    regex->counted = regex->code != NULL;
+    if (regex->code == NULL && failure == PCRE2_ERROR_PATTERN_TOO_LARGE)
+        regex->code = compile(pattern, options, &failure);
+    if (regex->code != NULL)
+        regex->match = pcre2_match_data_create_from_pattern(regex->code, NULL);
+    return regex;
+}
+
+Regex *regex_compile(Evaluator *evaluator, const char *pattern, const char *options)
+{
+    /* Cached or not, the price is the same, so that no result depends on earlier evaluations. */
+    if (!evaluator_spend(evaluator, COMPILE_STEPS + strlen(pattern) / BYTES_PER_ITEM))
+        return NULL;
+    if (evaluator->regexes == NULL)
+        evaluator->regexes = regex_cache_new();
+    GHashTable *patterns = evaluator->regexes->patterns;
+    Regex wanted = {.pattern = (char *)pattern, .options = options_of(options)};
+    Regex *regex = g_hash_table_lookup(patterns, &wanted);
+    if (regex == NULL) {
+        if (g_hash_table_size(patterns) == CACHED_PATTERNS)
+            g_hash_table_remove_all(patterns);
+        regex = regex_new(pattern, wanted.options);
+        g_hash_table_add(patterns, regex);
+    }
+    return regex->code != NULL ? regex : NULL;
+}
+
+/* Pays for the worst that the match limit allows, and sets the limit to what can be paid. */
+static void pay_for_uncounted(Evaluator *evaluator, size_t positions)
+{
+    size_t affordable = (size_t)evaluator->steps_left / 2 * (BYTES_PER_STEP / BYTES_PER_ITEM) / positions;
+    size_t limit = MIN(affordable, UNCOUNTED_MATCH_LIMIT);
+    pcre2_set_match_limit(evaluator->regexes->context, (uint32_t)limit);
+    evaluator_spend_bytes(evaluator, limit * positions * BYTES_PER_ITEM);
+}
+
+static int run(RegexCache *cache, Regex *regex, const char *subject, size_t length, size_t start,
+               uint32_t options)
+{
+    cache->position = start;
+    return pcre2_match(regex->code, (PCRE2_SPTR)subject, length, start, options, regex->match,
+                       cache->context);
+}
+
+RegexMatch regex_search(Evaluator *evaluator, Regex *regex, const char *subject, size_t length, size_t start,
+                        bool must_advance)
+{
+    RegexCache *cache = evaluator->regexes;
+    if (!evaluator_spend(evaluator, 1))
+        return (RegexMatch){.groups = -1};
+    if (!regex->counted)
+        pay_for_uncounted(evaluator, length - start + 1);
+    else
+        pcre2_set_match_limit(cache->context, UINT32_MAX);
+    if (regex->counted && regex->uses < USES_BEFORE_JIT && ++regex->uses == USES_BEFORE_JIT)
+        pcre2_jit_compile(regex->code, PCRE2_JIT_COMPLETE);
+
+    size_t allowance = (size_t)evaluator->steps_left * BYTES_PER_STEP;
+    uint32_t options = must_advance ? PCRE2_NOTEMPTY_ATSTART : 0;
+    cache->bytes_left = allowance;
+    int groups = run(cache, regex, subject, length, start, options);
+    if (groups == PCRE2_ERROR_JIT_STACKLIMIT) {
+        cache->bytes_left = allowance;
+        groups = run(cache, regex, subject, length, start, options | PCRE2_NO_JIT);
+    }
+    evaluator_spend_bytes(evaluator, allowance - cache->bytes_left);
+    if (groups == PCRE2_ERROR_CALLOUT || groups == PCRE2_ERROR_MATCHLIMIT || groups == PCRE2_ERROR_HEAPLIMIT)
+        evaluator->halt = HALT_WORK;
+    return (RegexMatch){groups == PCRE2_ERROR_NOMATCH ? 0 : groups, pcre2_get_ovector_pointer(regex->match)};
+}
+
+Value regex_test(Evaluator *evaluator, Regex *regex, const char *subject, size_t length)
+{
+    RegexMatch match = regex_search(evaluator, regex, subject, length, 0, false);
+    return match.groups < 0 ? VALUE_OF_ERROR : value_boolean(match.groups > 0);
+}
+
+bool regex_expand(Evaluator *evaluator, GString *out, const char *replacement, const char *subject,
+                  RegexMatch match)
+{
+    for (const char *cursor = replacement; *cursor != '\0'; cursor++) {
+        if (*cursor != '\\' || !g_ascii_isdigit(cursor[1])) {
+            g_string_append_c(out, *cursor);
+            continue;
+        }
+        int group = g_ascii_digit_value(*++cursor);
+        if (group >= match.groups)
+            return false;
+        const size_t *span = match.offsets + (ptrdiff_t)2 * group;
+        size_t length = span[1] > span[0] ? span[1] - span[0] : 0;
+        if (!evaluator_spend(evaluator, 1 + length / BYTES_PER_STEP))
+            return false;
+        if (length > 0)
+            g_string_append_len(out, subject + span[0], (gssize)length);
+    }
+    return evaluator_spend_bytes(evaluator, strlen(replacement));
+}

@@ -1,0 +1,271 @@
+/* The evaluator's life, the start and end of an evaluation, and the storage of its values. */
+#include "classad/builtins/builtins.h"
+#include "classad/builtins/regex.h"
+
+#include <string.h>
+
+Evaluator *evaluator_new(int64_t now)
+{
+    Evaluator *evaluator = g_new0(Evaluator, 1);
+    evaluator->now = now;
+    return evaluator;
+}
+
+void evaluator_free(Evaluator *evaluator)
+{
+    if (evaluator == NULL)
+        return;
+    arena_clear(&evaluator->arena);
+    g_clear_pointer(&evaluator->kept, g_ptr_array_unref);
+    g_clear_pointer(&evaluator->regexes, regex_cache_free);
+    if (evaluator->buffer != NULL)
+        g_string_free(evaluator->buffer, TRUE);
+    g_free(evaluator);
+}
+
+void evaluator_set_now(Evaluator *evaluator, int64_t now)
+{
+    evaluator->now = now;
+}
+
+void evaluator_seed(Evaluator *evaluator, uint64_t seed)
+{
+    evaluator->random_state = seed;
+}
+
+void evaluator_observe(Evaluator *evaluator, LookupObserver observer, void *data)
+{
+    evaluator->observer = observer;
+    evaluator->observer_data = data;
+}
+
+bool evaluator_aborted(const Evaluator *evaluator)
+{
+    return evaluator->halt != HALT_NONE;
+}
+
+ExprTraits evaluator_take_reads(Evaluator *evaluator)
+{
+    ExprTraits reads = evaluator->reads;
+    evaluator->reads = 0;
+    return reads;
+}
+
+int64_t evaluator_read_clock(Evaluator *evaluator)
+{
+    evaluator->reads |= EXPR_READS_CLOCK;
+    return evaluator->now;
+}
+
+Value evaluator_recover(Evaluator *evaluator, Value value)
+{
+    if (evaluator->halt != HALT_DEPTH)
+        return value;
+    evaluator->halt = HALT_NONE;
+    return VALUE_OF_ERROR;
+}
+
+/* Storage */
+
+typedef struct {
+    ArenaMark arena;
+    guint kept;
+} Mark;
+
+static inline void release_since(Evaluator *evaluator, Mark mark)
+{
+    if (evaluator->arena.top.block != mark.arena.block || evaluator->arena.top.used != mark.arena.used)
+        arena_rewind(&evaluator->arena, mark.arena);
+    if (evaluator->kept != NULL && evaluator->kept->len > mark.kept)
+        g_ptr_array_set_size(evaluator->kept, (gint)mark.kept);
+}
+
+void evaluator_reset(Evaluator *evaluator)
+{
+    release_since(evaluator, (Mark){0});
+}
+
+static void release_kept(gpointer expr)
+{
+    expr_unref(expr);
+}
+
+const Expr *evaluator_keep(Evaluator *evaluator, const Expr *expr)
+{
+    if (evaluator->kept == NULL)
+        evaluator->kept = g_ptr_array_new_with_free_func(release_kept);
+    g_ptr_array_add(evaluator->kept, (gpointer)expr);
+    return expr;
+}
+
+GString *evaluator_buffer(Evaluator *evaluator)
+{
+    if (evaluator->buffer == NULL)
+        evaluator->buffer = g_string_new(NULL);
+    return g_string_truncate(evaluator->buffer, 0);
+}
+
+Value evaluator_string(Evaluator *evaluator, const char *text, size_t length)
+{
+    if (!evaluator_spend_bytes(evaluator, length))
+        return VALUE_OF_ERROR;
+    char *copy = arena_allocate(&evaluator->arena, length + 1);
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return value_string(copy, length);
+}
+
+Value *evaluator_values(Evaluator *evaluator, size_t count)
+{
+    return arena_allocate(&evaluator->arena, count * sizeof(Value));
+}
+
+Value evaluator_list(Evaluator *evaluator, const Value *values, size_t count)
+{
+    ListValue *list = arena_allocate(&evaluator->arena, sizeof *list);
+    *list = (ListValue){.count = count, .values = values};
+    return (Value){.type = VALUE_LIST, .list = list};
+}
+
+Value evaluator_ad(Evaluator *evaluator, const Ad *ad, const AdValue *parent)
+{
+    AdValue *frame = arena_allocate(&evaluator->arena, sizeof *frame);
+    *frame = (AdValue){.ad = ad, .parent = parent};
+    return (Value){.type = VALUE_AD, .ad = frame};
+}
+
+/* A copy that refers to no frame of this evaluation, and so can outlive it or be printed. */
+static Value detach(Evaluator *evaluator, Value value)
+{
+    if (value.type == VALUE_AD)
+        return evaluator_ad(evaluator, lookup_all(evaluator, value.ad), NULL);
+    if (value.type != VALUE_LIST)
+        return value;
+    ListValue *list = arena_allocate(&evaluator->arena, sizeof *list);
+    *list = (ListValue){.count = value.list->count, .written = value.list->written};
+    if (list->written == NULL) {
+        Value *values = evaluator_values(evaluator, list->count);
+        for (size_t i = 0; i < list->count; i++)
+            values[i] = detach(evaluator, value.list->values[i]);
+        list->values = values;
+    }
+    return (Value){.type = VALUE_LIST, .list = list};
+}
+
+Value evaluator_text(Evaluator *evaluator, Value value)
+{
+    if (value.type == VALUE_STRING || value.type == VALUE_UNDEFINED || value.type == VALUE_ERROR)
+        return value;
+    if (evaluator->halt != HALT_NONE)
+        return VALUE_OF_ERROR;
+    GString *text = evaluator_buffer(evaluator);
+    if (value.type == VALUE_ABSOLUTE_TIME)
+        absolute_time_print(text, value);
+    else if (value.type == VALUE_RELATIVE_TIME)
+        relative_time_print(text, value.real);
+    else
+        value_print(text, detach(evaluator, value), SYNTAX_NEW);
+    /* Printing costs far more than copying. */
+    evaluator_spend(evaluator, text->len / 2);
+    return evaluator_string(evaluator, text->str, text->len);
+}
+
+Value evaluator_weigh(Evaluator *evaluator, Value value)
+{
+    if (value.type == VALUE_STRING)
+        evaluator_spend_bytes(evaluator, value.length);
+    else if (value.type == VALUE_LIST || value.type == VALUE_AD)
+        evaluator_text(evaluator, value);
+    return value;
+}
+
+size_t value_list_length(Value list)
+{
+    return list.list->count;
+}
+
+const Ad *value_ad(Value ad)
+{
+    return ad.ad->ad;
+}
+
+/* Evaluations */
+
+static inline Mark begin(Evaluator *evaluator, const Scope *my, const Scope *target)
+{
+    evaluator->steps_left = LIMIT_STEPS;
+    evaluator->halt = HALT_NONE;
+    evaluator->my = (AdValue){
+        .ad = my != NULL ? my->ad : NULL, .scope = my, .partner = target != NULL ? &evaluator->target : NULL};
+    if (target != NULL)
+        evaluator->target = (AdValue){.ad = target->ad, .scope = target, .partner = &evaluator->my};
+    return (Mark){evaluator->arena.top, evaluator->kept != NULL ? evaluator->kept->len : 0};
+}
+
+/* A result that points at nothing leaves nothing behind, so most callers never need to reset. */
+static inline Value finish(Evaluator *evaluator, Mark mark, Value result)
+{
+    if (G_UNLIKELY(evaluator->halt != HALT_NONE))
+        result = VALUE_OF_ERROR;
+    if (result.type == VALUE_LIST || result.type == VALUE_AD)
+        return detach(evaluator, result);
+    if (result.type != VALUE_STRING)
+        release_since(evaluator, mark);
+    return result;
+}
+
+Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target)
+{
+    Mark mark = begin(evaluator, my, target);
+    return finish(evaluator, mark, interpret(evaluator, expr, &evaluator->my));
+}
+
+Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target)
+{
+    Mark mark = begin(evaluator, my, target);
+    Binding binding = lookup_own(evaluator, &evaluator->my, name);
+    return finish(evaluator, mark, interpret_binding(evaluator, binding));
+}
+
+Value evaluate_item(Evaluator *evaluator, Value list, size_t index, const Scope *my, const Scope *target)
+{
+    Mark mark = begin(evaluator, my, target);
+    return finish(evaluator, mark, interpret_item(evaluator, list.list, index, &evaluator->my));
+}
+
+Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments)
+{
+    Mark mark = begin(evaluator, NULL, NULL);
+    return finish(evaluator, mark, builtin_apply(evaluator, call, arguments, &evaluator->my));
+}
+
+static Value ad_value(Evaluator *evaluator, const Ad *ad, const Name *name)
+{
+    return evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
+}
+
+double ad_number(Evaluator *evaluator, const Ad *ad, const Name *name, double fallback)
+{
+    value_to_number(ad_value(evaluator, ad, name), &fallback);
+    return fallback;
+}
+
+int64_t ad_integer(Evaluator *evaluator, const Ad *ad, const Name *name, int64_t fallback)
+{
+    Value value = ad_value(evaluator, ad, name);
+    if (value.type == VALUE_REAL)
+        value = value_truncated(value.real);
+    return value.type == VALUE_INTEGER || value.type == VALUE_BOOLEAN ? value.integer : fallback;
+}
+
+bool ad_boolean(Evaluator *evaluator, const Ad *ad, const Name *name, bool fallback)
+{
+    Value value = value_to_logical(ad_value(evaluator, ad, name));
+    return value.type == VALUE_BOOLEAN ? value.integer != 0 : fallback;
+}
+
+const char *ad_string(Evaluator *evaluator, const Ad *ad, const Name *name, const char *fallback)
+{
+    Value value = ad_value(evaluator, ad, name);
+    return value.type == VALUE_STRING ? value.string : fallback;
+}
