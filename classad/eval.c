@@ -2,6 +2,7 @@
 #include "classad/builtins/builtins.h"
 #include "classad/builtins/regex.h"
 
+#include <math.h>
 #include <string.h>
 
 Evaluator *evaluator_new(int64_t now)
@@ -162,7 +163,7 @@ Value evaluator_text(Evaluator *evaluator, Value value)
     if (value.type == VALUE_ABSOLUTE_TIME)
         absolute_time_print(text, value);
     else if (value.type == VALUE_RELATIVE_TIME)
-        relative_time_print(text, value.real);
+        relative_time_print(text, trunc(value.real));
     else
         value_print(text, detach(evaluator, value), SYNTAX_NEW);
     /* Printing costs far more than copying. */

@@ -118,7 +118,7 @@ static inline Value interpret_binding(Evaluator *evaluator, Binding binding)
 {
     if (binding.expr == NULL)
         return binding.value;
-    if (expr_kind(binding.expr) == EXPR_LITERAL)
+    if (expr_kind(binding.expr) == EXPR_LITERAL && evaluator->reference_depth < LIMIT_REFERENCE_DEPTH)
         return expr_literal(binding.expr);
     return interpret_reached(evaluator, binding.expr, binding.frame);
 }

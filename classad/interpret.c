@@ -20,8 +20,11 @@ Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, 
 {
     if (!evaluator_spend(evaluator, 1))
         return VALUE_OF_ERROR;
-    Value item = list->written != NULL ? interpret(evaluator, expr_child(list->written, index), frame)
-                                       : list->values[index];
+    const Expr *written = list->written != NULL ? expr_child(list->written, index) : NULL;
+    /* An ad stays nested where it was written, wherever the list is read. */
+    if (written != NULL && expr_kind(written) == EXPR_AD && list->frame != NULL)
+        frame = list->frame;
+    Value item = written != NULL ? interpret(evaluator, written, frame) : list->values[index];
     if (item.type == VALUE_STRING)
         evaluator_spend_bytes(evaluator, item.length);
     return item;

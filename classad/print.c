@@ -231,11 +231,14 @@ static void print_break(Printer *printer, int indent_change, const char *on_one_
         g_string_append(printer->out, on_one_line);
 }
 
-static void print_opening(Printer *printer, char bracket, int indent)
+static void print_opening(Printer *printer, char bracket, int indent, bool empty)
 {
     print_break(printer, indent, "");
     g_string_append_c(printer->out, bracket);
-    print_break(printer, indent, " ");
+    if (empty && printer->multiline)
+        printer->indent += indent;
+    else
+        print_break(printer, indent, " ");
 }
 
 static void print_closing(Printer *printer, char bracket, int indent)
@@ -332,12 +335,12 @@ static void print_expr(Printer *printer, const Expr *expr)
         print_expr(printer, expr_child(expr, 2));
         break;
     case EXPR_LIST:
-        print_opening(printer, '{', LIST_INDENT);
+        print_opening(printer, '{', LIST_INDENT, expr_child_count(expr) == 0);
         print_children(printer, expr);
         print_closing(printer, '}', LIST_INDENT);
         break;
     case EXPR_AD:
-        print_opening(printer, '[', AD_INDENT);
+        print_opening(printer, '[', AD_INDENT, ad_size(expr_ad(expr)) == 0);
         print_attributes(printer, expr_ad(expr));
         print_closing(printer, ']', AD_INDENT);
         break;

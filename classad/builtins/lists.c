@@ -3,17 +3,6 @@
 
 #include <string.h>
 
-static size_t attribute_count(const Ad *ad)
-{
-    AdIter iter = {.ad = ad};
-    const Name *name = NULL;
-    const Expr *expr = NULL;
-    size_t count = 0;
-    while (ad_iter_next(&iter, &name, &expr))
-        count++;
-    return count;
-}
-
 Value builtin_size(const Call *call)
 {
     Value value = call->arguments[0];
@@ -23,7 +12,7 @@ Value builtin_size(const Call *call)
         return value_integer((int64_t)value_list_length(value));
     if (value.type != VALUE_AD)
         return VALUE_OF_ERROR;
-    size_t count = attribute_count(lookup_all(call->evaluator, value.ad));
+    size_t count = ad_size(lookup_all(call->evaluator, value.ad));
     evaluator_spend(call->evaluator, count);
     return value_integer((int64_t)count);
 }
@@ -35,7 +24,11 @@ Value summary_add(Summary summary, Value so_far, Value number)
     if (summary == SUMMARY_SUM || summary == SUMMARY_AVERAGE)
         return value_apply(OP_ADD, so_far, number);
     Operator beats = summary == SUMMARY_MINIMUM ? OP_LESS : OP_GREATER;
-    return value_is_true(value_apply(beats, number, so_far)) ? number : so_far;
+    Value best = value_is_true(value_apply(beats, number, so_far)) ? number : so_far;
+    if (best.type == VALUE_REAL)
+        return best;
+    bool any_real = number.type == VALUE_REAL || so_far.type == VALUE_REAL;
+    return any_real ? value_real((double)best.integer) : value_integer(best.integer);
 }
 
 /* Undefined items are passed over. */

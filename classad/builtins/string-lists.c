@@ -89,18 +89,14 @@ Value builtin_string_list_summary(const Call *call)
     Items items = items_of(call, 0, call_string(call, 1, COMMA_OR_SPACE));
     Value result = VALUE_OF_UNDEFINED;
     int64_t count = 0;
-    bool any_real = false;
     for (; items_next(&items); count++) {
         Value number = item_number(&items);
         if (number.type == VALUE_ERROR)
             return number;
-        any_real |= number.type == VALUE_REAL;
         result = summary_add(summary, result, number);
     }
     if (count == 0)
         return summary == SUMMARY_SUM || summary == SUMMARY_AVERAGE ? value_real(0) : result;
-    if (any_real && result.type == VALUE_INTEGER)
-        result = value_real((double)result.integer);
     return summary == SUMMARY_AVERAGE ? value_apply(OP_DIVIDE, result, value_integer(count)) : result;
 }
 

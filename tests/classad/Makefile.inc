@@ -1,0 +1,12 @@
+check_LIBRARIES += tests/classad/libcases.a
+tests_classad_libcases_a_SOURCES = tests/classad/cases.c tests/classad/cases.h
+CLASSAD_TEST_LDADD = tests/classad/libcases.a tests/support/libsupport.a libclassad.la $(CHECK_LIBS)
+
+CLASSAD_TESTS = tests/classad/conformance
+check_PROGRAMS += $(CLASSAD_TESTS)
+TESTS += $(CLASSAD_TESTS)
+
+tests_classad_conformance_LDADD = $(CLASSAD_TEST_LDADD)
+
+EXTRA_DIST += tests/classad/differences.jsonl tests/classad/language.jsonl tests/classad/random.jsonl \
+	tests/classad/unrecorded.jsonl
