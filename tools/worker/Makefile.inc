@@ -1,0 +1,15 @@
+libhaggle_a_SOURCES += \
+	tools/worker/cgroup.c tools/worker/cgroup.h \
+	tools/worker/hardware.c tools/worker/hardware.h \
+	tools/worker/keeper.c tools/worker/keeper.h \
+	tools/worker/launch.c tools/worker/launch.h \
+	tools/worker/lease.c tools/worker/lease.h \
+	tools/worker/link.c tools/worker/link.h \
+	tools/worker/machine.c tools/worker/machine.h \
+	tools/worker/processes.c tools/worker/processes.h \
+	tools/worker/record.c tools/worker/record.h \
+	tools/worker/resources.c tools/worker/resources.h \
+	tools/worker/runs.c tools/worker/runs.h \
+	tools/worker/spawn.c \
+	tools/worker/system.c tools/worker/system.h \
+	tools/worker/worker.c

@@ -1,0 +1,19 @@
+/* The keeper: a process that stands between the worker and one job.
+ *
+ * It starts the job, enforces its limits, stops it when told, and writes its end into the claim's record
+ * once no process of it is left. It kills the job if the worker dies or the lease runs out. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* The descriptors that a keeper starts with. Claim messages arrive on the first: one with the slot and the
+ * job, and then one for each change of state. */
+enum {
+    KEEPER_ORDERS = 3,
+    KEEPER_RECORD,
+    KEEPER_LEASE,
+};
+
+/* `cgroup` is one to make for the job, or NULL. */
+bool keeper_run(const char *record_name, const char *cgroup, GError **error);

@@ -1,0 +1,125 @@
+#include "tools/worker/machine.h"
+
+#include "tools/worker/hardware.h"
+#include "tools/worker/resources.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *knob, *attribute;
+} Published;
+
+static const Published STRINGS[] = {
+    {"ARCH", "Arch"},
+    {"OPSYS", "OpSys"},
+    {"UID_DOMAIN", "UidDomain"},
+    {"FILESYSTEM_DOMAIN", "FileSystemDomain"},
+};
+
+static const Published EXPRESSIONS[] = {
+    {"START", "Start"},
+    {"RANK", "Rank"},
+    {"MAXJOBRETIREMENTTIME", "MaxJobRetirementTime"},
+    {"MACHINEMAXVACATETIME", "MachineMaxVacateTime"},
+};
+
+/* Jobs that ask for file transfer run here, with their files where they are. Submit says so. */
+static const char CONSTANTS[] = "[MyType = \"Machine\"; TargetType = \"Job\"; SlotID = 1; "
+                                "PartitionableSlot = true; SlotType = \"Partitionable\"; "
+                                "State = \"Unclaimed\"; Activity = \"Idle\"; HasFileTransfer = true]";
+
+static bool publish_expression(AdBuilder *slot, const Config *config, Published published, GError **error)
+{
+    const Expr *expr = NULL;
+    if (!config_get_expr(config, published.knob, &expr, error))
+        return false;
+    if (expr != NULL)
+        ad_builder_take(slot, name_permanent(published.attribute), expr);
+    return true;
+}
+
+static bool publish_knobs(AdBuilder *slot, const Config *config, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(STRINGS); i++) {
+        g_autofree char *text = NULL;
+        if (!config_get_string(config, STRINGS[i].knob, &text, error))
+            return false;
+        if (text != NULL)
+            ad_builder_set_string(slot, name_permanent(STRINGS[i].attribute), text);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(EXPRESSIONS); i++)
+        if (!publish_expression(slot, config, EXPRESSIONS[i], error))
+            return false;
+    g_auto(GStrv) extras = NULL;
+    if (!config_get_list(config, "STARTD_ATTRS", &extras, error))
+        return false;
+    for (GStrv extra = extras; extra != NULL && *extra != NULL; extra++)
+        if (!publish_expression(slot, config, (Published){*extra, *extra}, error))
+            return false;
+    return true;
+}
+
+static bool set_names(AdBuilder *slot, const Config *config, const char *name, GError **error)
+{
+    g_autofree char *configured = NULL;
+    if (name == NULL && !config_get_string(config, "STARTD_NAME", &configured, error))
+        return false;
+    if (name == NULL)
+        name = configured != NULL ? configured : g_get_host_name();
+    g_autofree char *slot_name = g_strconcat("slot1@", name, NULL);
+    ad_builder_set_string(slot, NAME("Machine"), name);
+    ad_builder_set_string(slot, NAME("Name"), slot_name);
+    ad_builder_set(slot, NAME("EnteredCurrentState"), value_integer(time(NULL)));
+    ad_builder_set(slot, NAME("EnteredCurrentActivity"), value_integer(time(NULL)));
+    return true;
+}
+
+static void describe_distribution(AdBuilder *slot)
+{
+    g_autofree char *id = g_get_os_info(G_OS_INFO_KEY_NAME);
+    g_autofree char *version = g_get_os_info(G_OS_INFO_KEY_VERSION_ID);
+    if (id == NULL || version == NULL)
+        return;
+    g_autofree char *name = g_str_has_prefix(id, "Red Hat") ? g_strdup("RedHat") : g_strndup(id, strcspn(id, " "));
+    long major = strtol(version, NULL, 10);
+    g_autofree char *both = g_strdup_printf("%s%ld", name, major);
+    ad_builder_set_string(slot, NAME("OpSysName"), name);
+    ad_builder_set(slot, NAME("OpSysMajorVer"), value_integer(major));
+    ad_builder_set_string(slot, NAME("OpSysAndVer"), both);
+}
+
+const Ad *machine_describe(const Config *config, const char *name, GError **error)
+{
+    g_autoptr(ConstAd) constants = ad_parse(CONSTANTS, strlen(CONSTANTS), NULL, NULL);
+    g_autoptr(AdBuilder) slot = ad_builder_new(NULL);
+    ad_builder_merge(slot, constants);
+    describe_distribution(slot);
+    if (!set_names(slot, config, name, error) || !hardware_describe(slot, config, error) ||
+        !resources_describe(slot, config, error) || !publish_knobs(slot, config, error))
+        return NULL;
+    return ad_builder_end(g_steal_pointer(&slot));
+}
+
+static const Expr *and_owner(const Expr *requirements, Operator comparison, const char *user)
+{
+    const Expr *clause = expr_new_binary(comparison, expr_parse_trusted("TARGET.Owner"), expr_from_string(user));
+    return expr_new_binary(OP_AND, requirements, clause);
+}
+
+const Ad *machine_offer(const Ad *machine, GList *refused, bool closed)
+{
+    const Expr *requirements = expr_parse_trusted(closed ? "false" : "START");
+    if (geteuid() != 0)
+        requirements = and_owner(requirements, OP_IS, g_get_user_name());
+    for (; refused != NULL; refused = refused->next)
+        requirements = and_owner(requirements, OP_ISNT, refused->data);
+    AdBuilder *slot = ad_builder_new(machine);
+    ad_builder_take(slot, NAME("Requirements"), requirements);
+    double load = 0;
+    getloadavg(&load, 1);
+    ad_builder_set(slot, NAME("LoadAvg"), value_real(round(load * 100) / 100));
+    return ad_builder_end(slot);
+}

@@ -1,0 +1,15 @@
+/* A job's processes, as /proc shows them. Its keeper is their subreaper, so they are the keeper's
+ * descendants even after they leave the job's process group or their parent dies. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+void descendants_signal(int signal, GPid except_group);
+
+/* Bytes of memory that no file backs. Pages that they share count once if the sum is over `limit`. */
+gint64 descendants_memory(gint64 limit);
+
+/* For a job whose keeper was killed: kills every process that started with this NAME=value in its
+ * environment, and their process groups. Returns whether there were any. */
+bool processes_kill_marked(const char *mark);

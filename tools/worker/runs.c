@@ -1,0 +1,227 @@
+#include "tools/worker/runs.h"
+
+#include "classad/eval.h"
+#include "tools/worker/cgroup.h"
+#include "tools/worker/keeper.h"
+#include "tools/worker/processes.h"
+#include "tools/worker/record.h"
+#include "tools/worker/system.h"
+
+#include <gio/gunixoutputstream.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    SWEEP_PAUSE_MICROSECONDS = 10000
+};
+
+struct Runs {
+    char *folder;
+    char *cgroup;
+    int lease;
+    GHashTable *by_claim; /* of Run */
+    void (*on_end)(void *data);
+    void *data;
+};
+
+typedef struct {
+    Runs *runs;
+    Record *record;
+    GOutputStream *orders; /* NULL once the keeper is gone */
+    bool settled;          /* the server needs to hear nothing more */
+} Run;
+
+static void run_free(void *data)
+{
+    Run *run = data;
+    record_close(run->record, run->settled);
+    g_clear_object(&run->orders);
+    g_free(run);
+}
+
+static Run *add_run(Runs *runs, Record *record)
+{
+    Run *run = g_new(Run, 1);
+    *run = (Run){.runs = runs, .record = record};
+    g_hash_table_replace(runs->by_claim, &record->claim, run);
+    return run;
+}
+
+static char *cgroup_of(const Run *run)
+{
+    return run->runs->cgroup != NULL ? g_build_filename(run->runs->cgroup, run->record->name, NULL) : NULL;
+}
+
+/* A keeper that wrote no end was killed, and may have left processes behind. */
+static void sweep_after_keeper(const Run *run)
+{
+    g_autoptr(Haggle__Finish) end = record_read_end(run->record);
+    if (end != NULL)
+        return;
+    g_autofree char *mark = g_strconcat(RECORD_VARIABLE "=", run->record->name, NULL);
+    while (processes_kill_marked(mark))
+        g_usleep(SWEEP_PAUSE_MICROSECONDS);
+    g_autofree char *cgroup = cgroup_of(run);
+    if (cgroup != NULL)
+        cgroup_remove(cgroup);
+}
+
+Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *data)
+{
+    Runs *runs = g_new(Runs, 1);
+    *runs = (Runs){.folder = g_strdup(folder), .lease = lease, .on_end = on_end, .data = data};
+    runs->by_claim = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, run_free);
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
+        Record *record = record_open(folder, name);
+        if (record != NULL)
+            sweep_after_keeper(add_run(runs, record));
+    }
+    return runs;
+}
+
+void runs_free(Runs *runs)
+{
+    g_hash_table_unref(runs->by_claim);
+    g_free(runs->folder);
+    g_free(runs->cgroup);
+    g_free(runs);
+}
+
+void runs_set_cgroup(Runs *runs, const char *base)
+{
+    g_free(runs->cgroup);
+    runs->cgroup = g_strdup(base);
+}
+
+static char *word_for_job(const Ad *job)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    return g_strdup_printf("%08x", g_str_hash(ad_string(evaluator, job, NAME("GlobalJobId"), "")));
+}
+
+static void order(Run *run, Haggle__Claim__State state)
+{
+    Haggle__Claim message = HAGGLE__CLAIM__INIT;
+    message.state = state;
+    run->settled |= state == HAGGLE__CLAIM__STATE__ENDED;
+    /* A keeper that is not listening is about to be reaped. */
+    if (run->orders != NULL)
+        message_write(run->orders, &message.base, NULL);
+}
+
+bool runs_update(Runs *runs, const Haggle__Claim *claim, const Ad *job)
+{
+    Run *run = g_hash_table_lookup(runs->by_claim, &claim->id);
+    if (run == NULL)
+        return false;
+    g_autofree char *word = job != NULL ? word_for_job(job) : NULL;
+    if (word == NULL || record_is_for(run->record, word)) {
+        order(run, claim->state);
+        return true;
+    }
+    /* The pool was made afresh and has used the id again. A job that still runs under it is killed, and the
+     * report of that sends the new one back to idle. */
+    order(run, HAGGLE__CLAIM__STATE__ENDED);
+    run->settled = run->orders == NULL;
+    return !run->settled;
+}
+
+static void on_keeper_exit(GPid keeper G_GNUC_UNUSED, int status G_GNUC_UNUSED, void *data)
+{
+    Run *run = data;
+    g_clear_object(&run->orders);
+    sweep_after_keeper(run);
+    run->runs->on_end(run->runs->data);
+}
+
+static bool spawn_keeper(Run *run, GError **error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return system_failure(error, "cannot make a socket");
+    g_autoptr(GOutputStream) orders = g_unix_output_stream_new(ends[0], TRUE);
+    g_autofree char *cgroup = cgroup_of(run);
+    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--keeper", run->record->name, cgroup, NULL};
+    const int sources[] = {ends[1], run->record->descriptor, run->runs->lease};
+    const int targets[] = {KEEPER_ORDERS, KEEPER_RECORD, KEEPER_LEASE};
+    GPid keeper = 0;
+    bool spawned = g_spawn_async_with_pipes_and_fds(
+        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL, -1, -1, -1,
+        sources, targets, G_N_ELEMENTS(sources), &keeper, NULL, NULL, NULL, error);
+    close(ends[1]);
+    if (spawned) {
+        run->orders = g_steal_pointer(&orders);
+        g_child_watch_add(keeper, on_keeper_exit, run);
+    }
+    return spawned;
+}
+
+void runs_start(Runs *runs, const Haggle__Claim *claim, const Ad *job)
+{
+    g_autofree char *word = word_for_job(job);
+    Run *run = add_run(runs, record_create(runs->folder, claim->id, word));
+    g_autoptr(GError) failure = NULL;
+    if (spawn_keeper(run, &failure)) {
+        message_write(run->orders, &claim->base, NULL);
+        return;
+    }
+    /* The machine is out of processes or descriptors. The job goes back to idle, but not at full speed. */
+    g_warning("cannot start a job: %s", failure->message);
+    g_usleep(G_USEC_PER_SEC);
+}
+
+void runs_keep_only(Runs *runs, Haggle__Claim *const *claims, size_t count)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(listed, &claims[i]->id);
+    g_autoptr(GList) all = g_hash_table_get_values(runs->by_claim);
+    for (GList *item = all; item != NULL; item = item->next) {
+        Run *run = item->data;
+        if (!g_hash_table_contains(listed, &run->record->claim))
+            order(run, HAGGLE__CLAIM__STATE__ENDED);
+    }
+}
+
+void runs_stop_all(Runs *runs)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(runs->by_claim);
+    for (GList *item = all; item != NULL; item = item->next)
+        order(item->data, HAGGLE__CLAIM__STATE__STOP);
+}
+
+static bool report_end(const Run *run, Client *client, GError **error)
+{
+    g_autoptr(Haggle__Finish) end = record_read_end(run->record);
+    Haggle__Finish lost = HAGGLE__FINISH__INIT;
+    lost.claim = run->record->claim;
+    lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+    g_autoptr(Haggle__Reply) reply = client_call(client, end != NULL ? &end->base : &lost.base, error);
+    return reply != NULL;
+}
+
+bool runs_report(Runs *runs, Client *client, GError **error)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(runs->by_claim);
+    for (GList *item = all; item != NULL; item = item->next) {
+        Run *run = item->data;
+        if (run->orders != NULL)
+            continue;
+        if (!run->settled && !report_end(run, client, error))
+            return false;
+        run->settled = true;
+        g_hash_table_remove(runs->by_claim, &run->record->claim);
+    }
+    return true;
+}
+
+static gboolean is_alive(void *claim G_GNUC_UNUSED, void *run, void *data G_GNUC_UNUSED)
+{
+    return ((Run *)run)->orders != NULL;
+}
+
+bool runs_any_alive(const Runs *runs)
+{
+    return g_hash_table_find(runs->by_claim, is_alive, NULL) != NULL;
+}

@@ -1,0 +1,14 @@
+/* Small wrappers over system calls. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Sets the error to "TEXT: what errno says", and returns false. */
+bool system_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The number after `label` in a file of the kernel's, or 0. */
+gint64 system_read_figure(const char *path, const char *label);
+
+/* Seconds on a clock that every process shares, that is never set, and that runs while the machine sleeps. */
+double system_clock(void);
