@@ -39,10 +39,12 @@ LDADD = libhaggle.a libclassad.la $(PROGRAM_LIBS)
 include classad/Makefile.inc
 include classad/formats/Makefile.inc
 include config/Makefile.inc
+include config/submit/Makefile.inc
 include negotiator/Makefile.inc
 include negotiator/share/Makefile.inc
 include negotiator/match/Makefile.inc
 include negotiator/rules/Makefile.inc
+include negotiator/explain/Makefile.inc
 include collector/Makefile.inc
 include collector/cedar/Makefile.inc
 include tools/Makefile.inc

@@ -20,6 +20,7 @@ include tests/formats/Makefile.inc
 include tests/config/Makefile.inc
 include tests/negotiator/Makefile.inc
 include tests/match/Makefile.inc
+include tests/submit/Makefile.inc
 include tests/live/Makefile.inc
 include tests/htcondor/Makefile.inc
 include tests/cli/Makefile.inc

@@ -1,6 +1,7 @@
 #include "tools/worker/launch.h"
 
-#include "config/submit/words.h"
+#include "classad/words.h"
+#include "config/macros.h"
 
 #include <math.h>
 #include <pwd.h>
@@ -72,19 +73,14 @@ static char *job_text(Match *match, const Name *name, const char *fallback)
     return g_regex_replace_eval(placeholder, value.string, -1, 0, 0, fill_placeholder, match, NULL);
 }
 
-/* The words of an attribute in the quoted notation or, failing that, of one in the plain notation. */
-static GStrv job_words(Match *match, const Name *quoted, const Name *plain, const char *separators)
+/* The words of an attribute in HTCondor's quoted notation; NULL if it is absent or empty. */
+static GStrv job_words(Match *match, const Name *name)
 {
-    g_autofree char *text = job_text(match, quoted, NULL);
-    if (text == NULL) {
-        text = job_text(match, plain, "");
-        return words_split_plain(text, separators);
-    }
-    g_autoptr(GError) failure = NULL;
-    GStrv words = words_split(text, &failure);
-    if (words == NULL && match->failure == NULL)
-        g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s: %s", quoted->text, failure->message);
-    return words != NULL ? words : g_new0(char *, 1);
+    g_autofree char *text = job_text(match, name, NULL);
+    GStrv words = text != NULL ? words_split(text, true) : NULL;
+    if (text != NULL && words == NULL && match->failure == NULL)
+        g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s has an open quote", name->text);
+    return words;
 }
 
 static void set_variable(Launch *launch, const char *name, const char *value)
@@ -116,13 +112,17 @@ static void add_default_variables(Launch *launch, Match *match, const struct pas
 
 static void add_job_variables(Launch *launch, Match *match)
 {
-    g_auto(GStrv) settings = job_words(match, NAME("Environment"), NAME("Env"), ";");
+    g_auto(GStrv) settings = job_words(match, NAME("Environment"));
+    if (settings == NULL) {
+        g_autofree char *plain = job_text(match, NAME("Env"), "");
+        settings = g_strsplit(plain, ";", -1);
+    }
     for (GStrv setting = settings; *setting != NULL; setting++) {
-        char *equals = strchr(*setting, '=');
+        char *equals = strchr(g_strchug(*setting), '=');
         if (equals != NULL && equals != *setting) {
             *equals = '\0';
             set_variable(launch, *setting, equals + 1);
-        } else if (match->failure == NULL) {
+        } else if (**setting != '\0' && match->failure == NULL) {
             g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START,
                         "the environment has an entry that is not NAME=value");
         }
@@ -152,7 +152,11 @@ static void add_assigned_resources(Launch *launch, Match *match)
 static void read_command(Launch *launch, Match *match)
 {
     g_autofree char *command = job_text(match, NAME("Cmd"), "");
-    g_auto(GStrv) arguments = job_words(match, NAME("Arguments"), NAME("Args"), " \t\r\n");
+    g_auto(GStrv) arguments = job_words(match, NAME("Arguments"));
+    if (arguments == NULL) {
+        g_autofree char *plain = job_text(match, NAME("Args"), "");
+        arguments = words_split(plain, false);
+    }
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, command);
     g_strv_builder_addv(words, (const char **)arguments);
@@ -162,7 +166,7 @@ static void read_command(Launch *launch, Match *match)
 static void read_cpus(Launch *launch, Match *match)
 {
     g_auto(GStrv) ids =
-        words_split_plain(ad_string(match->evaluator, match->slot.ad, NAME("AssignedCpus"), ""), ",");
+        macro_split_list(ad_string(match->evaluator, match->slot.ad, NAME("AssignedCpus"), ""));
     for (GStrv id = ids; *id != NULL; id++) {
         int cpu = (int)strtol(*id, NULL, 10);
         g_array_append_val(launch->cpus, cpu);

@@ -1,7 +1,6 @@
 #include "tools/worker/resources.h"
 
 #include "config/range.h"
-#include "config/submit/words.h"
 
 #include <math.h>
 #include <string.h>
@@ -92,7 +91,7 @@ static bool describe_resource(AdBuilder *slot, const Config *config, const char 
     double amount = 0;
     g_auto(GStrv) ids = NULL;
     if (!config_get_number(config, knob, &amount, NULL)) {
-        ids = words_split_plain(text, ", \t\"");
+        ids = macro_split_list(g_strdelimit(text, "\"", ' '));
         amount = g_strv_length(ids);
     } else if (!config_get_at_least(config, knob, 0, &amount, error)) {
         return false;

@@ -1,0 +1,1 @@
+libhaggle_a_SOURCES += config/submit/signals.c config/submit/signals.h

@@ -1,0 +1,74 @@
+#include "negotiator/explain/clauses.h"
+
+/* References may be circular, or multiply. */
+enum {
+    MAX_FOLLOWED = 64
+};
+
+const Expr *without_parentheses(const Expr *expr)
+{
+    while (expr_kind(expr) == EXPR_PARENTHESES)
+        expr = expr_child(expr, 0);
+    return expr;
+}
+
+const Name *clause_attribute(const Expr *expr, const Ad *ad, bool *of_other)
+{
+    expr = without_parentheses(expr);
+    if (expr_kind(expr) == EXPR_REFERENCE) {
+        const Name *name = expr_name(expr);
+        *of_other = ad_lookup(ad, name) == NULL;
+        return name_scope(name) == SCOPE_NAME_NONE && !name->is_clock ? name : NULL;
+    }
+    if (expr_kind(expr) != EXPR_SELECT || expr_kind(expr_child(expr, 0)) != EXPR_REFERENCE)
+        return NULL;
+    ScopeName scope = name_scope(expr_name(expr_child(expr, 0)));
+    *of_other = scope == SCOPE_NAME_TARGET || scope == SCOPE_NAME_OTHER;
+    return *of_other || scope == SCOPE_NAME_MY || scope == SCOPE_NAME_SELF ? expr_name(expr) : NULL;
+}
+
+static void split(const Expr *expr, const Ad *ad, GPtrArray *clauses, unsigned *followed)
+{
+    expr = without_parentheses(expr);
+    if (expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_AND) {
+        split(expr_child(expr, 0), ad, clauses, followed);
+        split(expr_child(expr, 1), ad, clauses, followed);
+        return;
+    }
+    bool of_other = false;
+    const Name *name = clause_attribute(expr, ad, &of_other);
+    const Expr *named = name != NULL && !of_other ? ad_lookup(ad, name) : NULL;
+    /* "START" says more than "false" does. */
+    if (named != NULL && expr_kind(named) != EXPR_LITERAL && (*followed)++ < MAX_FOLLOWED)
+        split(named, ad, clauses, followed);
+    else
+        g_ptr_array_add(clauses, (void *)expr);
+}
+
+void clauses_split(const Ad *ad, GPtrArray *clauses)
+{
+    g_ptr_array_set_size(clauses, 0);
+    const Expr *requirements = ad_lookup(ad, NAME("Requirements"));
+    unsigned followed = 0;
+    split(requirements != NULL ? requirements : expr_from_value(VALUE_OF_UNDEFINED), ad, clauses, &followed);
+}
+
+static void collect_names(const Expr *expr, const Ad *ad, GPtrArray *names, unsigned *followed)
+{
+    bool of_other = false;
+    const Name *name = clause_attribute(expr, ad, &of_other);
+    if (name == NULL) {
+        for (size_t i = 0; i < expr_child_count(expr); i++)
+            collect_names(expr_child(expr, i), ad, names, followed);
+    } else if (of_other) {
+        g_ptr_array_add(names, (void *)name);
+    } else if (ad_lookup(ad, name) != NULL && (*followed)++ < MAX_FOLLOWED) {
+        collect_names(ad_lookup(ad, name), ad, names, followed);
+    }
+}
+
+void clause_other_names(const Expr *expr, const Ad *ad, GPtrArray *names)
+{
+    unsigned followed = 0;
+    collect_names(expr, ad, names, &followed);
+}

@@ -1,0 +1,165 @@
+#include "negotiator/explain/pairing.h"
+
+#include "config/macros.h"
+#include "negotiator/explain/analysis.h"
+
+#include <string.h>
+
+static const Name *prefixed(const char *prefix, const char *resource)
+{
+    g_autofree char *text = g_strconcat(prefix, resource, NULL);
+    return name_intern(text, strlen(text));
+}
+
+static const Expr *usual_cut(const SlotResource *resource)
+{
+    if (name_equal(resource->name, NAME("Cpus")))
+        return expr_parse_trusted("quantize(TARGET.RequestCpus, {1})");
+    if (name_equal(resource->name, NAME("Memory")))
+        return expr_parse_trusted("quantize(TARGET.RequestMemory, {128})");
+    if (name_equal(resource->name, NAME("Disk")))
+        return expr_parse_trusted("quantize(TARGET.RequestDisk, {1024})");
+    return expr_new_select(expr_new_reference(NAME("TARGET")), resource->request);
+}
+
+static void resource_clear(void *element)
+{
+    SlotResource *resource = element;
+    name_unref(resource->name);
+    name_unref(resource->request);
+    name_unref(resource->consumption);
+    name_unref(resource->total);
+    expr_unref(resource->usual_cut);
+    expr_unref(resource->clause);
+}
+
+static GArray *resources_new(const char *list)
+{
+    GArray *resources = g_array_new(FALSE, FALSE, sizeof(SlotResource));
+    g_array_set_clear_func(resources, resource_clear);
+    g_auto(GStrv) words = macro_split_list(list);
+    for (GStrv word = words; *word != NULL; word++) {
+        if (g_ascii_strcasecmp(*word, "Swap") == 0)
+            continue;
+        SlotResource resource = {.name = prefixed("", *word),
+                                 .request = prefixed("Request", *word),
+                                 .consumption = prefixed("Consumption", *word),
+                                 .total = prefixed("TotalSlot", *word)};
+        resource.usual_cut = usual_cut(&resource);
+        resource.clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(resource.request),
+                                          expr_new_reference(resource.name));
+        g_array_append_val(resources, resource);
+    }
+    return resources;
+}
+
+void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
+{
+    *pairing = (Pairing){.evaluator = evaluator, .plain_job = job};
+    pairing->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
+    pairing->resources_by_list =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+}
+
+void pairing_clear(Pairing *pairing)
+{
+    g_array_unref(pairing->overrides);
+    g_hash_table_unref(pairing->resources_by_list);
+}
+
+GArray *pairing_resources(Pairing *pairing, const Ad *slot)
+{
+    const char *list = "";
+    if (ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false))
+        list = ad_string(pairing->evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk");
+    GArray *resources = g_hash_table_lookup(pairing->resources_by_list, list);
+    if (resources == NULL) {
+        resources = resources_new(list);
+        g_hash_table_insert(pairing->resources_by_list, g_strdup(list), resources);
+    }
+    return resources;
+}
+
+static void work_out_cut(Pairing *pairing, SlotResource *resource)
+{
+    Override nothing = {resource->request, value_integer(0)};
+    Scope job = *pairing->plain_job;
+    bool requested = ad_lookup(job.ad, resource->request) != NULL;
+    if (!requested)
+        job = (Scope){job.ad, &nothing, 1};
+    const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
+    if (own != NULL || requested)
+        resource->wanted = evaluate(pairing->evaluator, own ? own : resource->usual_cut, &pairing->slot, &job);
+    else
+        resource->wanted = nothing.value;
+    resource->offered = evaluate_attribute(pairing->evaluator, resource->name, &pairing->slot, NULL);
+
+    double wanted = 0, offered = 0;
+    value_to_number(resource->offered, &offered);
+    bool is_number = value_to_number(resource->wanted, &wanted);
+    resource->suffices = is_number && wanted >= 0 && wanted <= offered;
+    if (is_number && requested)
+        g_array_append_vals(pairing->overrides, &(Override){resource->request, resource->wanted}, 1);
+}
+
+bool pairing_set_slot(Pairing *pairing, const Ad *slot)
+{
+    evaluator_reset(pairing->evaluator);
+    pairing->slot = (Scope){.ad = slot};
+    pairing->resources = pairing_resources(pairing, slot);
+    g_array_set_size(pairing->overrides, 0);
+    bool suffices = true;
+    for (guint i = 0; i < pairing->resources->len; i++) {
+        SlotResource *resource = &g_array_index(pairing->resources, SlotResource, i);
+        work_out_cut(pairing, resource);
+        suffices &= resource->suffices;
+    }
+    const Scope *job = pairing->plain_job;
+    g_array_append_vals(pairing->overrides, job->overrides, job->override_count);
+    pairing->job = (Scope){job->ad, (const Override *)pairing->overrides->data, pairing->overrides->len};
+    return suffices;
+}
+
+/* A device with properties is a nested ad, such as GPUs_CUDA0, and AvailableGPUs lists the free ones. */
+static void free_devices(AdBuilder *emptied, const Ad *slot, const Name *resource)
+{
+    g_autofree char *prefix = g_strconcat(resource->text, "_", NULL);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = slot}; ad_iter_next(&iter, &name, &expr);)
+        if (expr_kind(expr) == EXPR_AD && g_ascii_strncasecmp(name->text, prefix, strlen(prefix)) == 0)
+            g_ptr_array_add(devices, (void *)expr_new_reference(name));
+    if (devices->len == 0)
+        return;
+    const Name *available = prefixed("Available", resource->text);
+    ad_builder_take(emptied, available, expr_new_list((const Expr *const *)devices->pdata, devices->len));
+    name_unref(available);
+}
+
+static const Ad *slot_emptied(const Ad *slot, const GArray *resources)
+{
+    AdBuilder *emptied = ad_builder_new(slot);
+    for (guint i = 0; i < resources->len; i++) {
+        const SlotResource *resource = &g_array_index(resources, SlotResource, i);
+        const Expr *total = ad_lookup(slot, resource->total), *left = ad_lookup(slot, resource->name);
+        if (total == NULL || (left != NULL && expr_equal(total, left)))
+            continue;
+        ad_builder_take(emptied, resource->name, expr_ref(total));
+        if (!name_equal(resource->name, NAME("Cpus")) && !name_equal(resource->name, NAME("Memory")) &&
+            !name_equal(resource->name, NAME("Disk")))
+            free_devices(emptied, slot, resource->name);
+    }
+    return ad_builder_end(emptied);
+}
+
+GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t count)
+{
+    g_auto(Pairing) pairing;
+    pairing_init(&pairing, evaluator, NULL);
+    GPtrArray *emptied = ad_array_new();
+    for (size_t i = 0; i < count; i++)
+        if (!ad_boolean(evaluator, slots[i], NAME("DynamicSlot"), false))
+            g_ptr_array_add(emptied, (void *)slot_emptied(slots[i], pairing_resources(&pairing, slots[i])));
+    return emptied;
+}

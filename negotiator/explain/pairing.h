@@ -1,0 +1,32 @@
+/* One job beside one slot at a time, as Requirements see them: with each request read as the amount cut. */
+#pragma once
+
+#include "classad/eval.h"
+
+typedef struct {
+    const Name *name, *request, *consumption, *total;
+    const Expr *usual_cut; /* with MY the slot, for one that has no Consumption of its own */
+    const Expr *clause;    /* RequestX <= X */
+    Value wanted, offered; /* on the present slot */
+    bool suffices;
+} SlotResource;
+
+typedef struct {
+    Evaluator *evaluator;
+    Scope job, slot;
+    GArray *resources; /* of SlotResource: what is cut from the present slot; empty if it is taken whole */
+
+    const Scope *plain_job;
+    GArray *overrides;
+    GHashTable *resources_by_list;
+} Pairing;
+
+/* The job may be NULL if only pairing_resources() is called. */
+void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job);
+void pairing_clear(Pairing *pairing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pairing, pairing_clear)
+
+/* What jobs cut from the slot, with nothing worked out. Borrowed from the pairing. */
+GArray *pairing_resources(Pairing *pairing, const Ad *slot);
+/* Resets the evaluator. Returns whether every resource suffices. */
+bool pairing_set_slot(Pairing *pairing, const Ad *slot);

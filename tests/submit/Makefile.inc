@@ -1,0 +1,3 @@
+check_PROGRAMS += tests/submit/explain
+TESTS += tests/submit/explain
+tests_submit_explain_LDADD = $(CHECK_LDADD)
