@@ -66,8 +66,9 @@ static Tally *tally_of(Survey *survey, ClauseSide side, const Expr *expr, const 
 static Value evaluate_on_side(Survey *survey, const Tally *tally, const Expr *expr)
 {
     Pairing *pairing = &survey->pairing;
-    return tally->clause.side == CLAUSE_JOB ? evaluate(pairing->evaluator, expr, &pairing->job, &pairing->slot)
-                                            : evaluate(pairing->evaluator, expr, &pairing->slot, &pairing->job);
+    return tally->clause.side == CLAUSE_JOB
+               ? evaluate(pairing->evaluator, expr, &pairing->job, &pairing->slot)
+               : evaluate(pairing->evaluator, expr, &pairing->slot, &pairing->job);
 }
 
 static bool record(Survey *survey, Tally *tally, Value outcome)
@@ -133,7 +134,8 @@ static void learn_from_failures(Survey *survey)
             continue;
         const SlotResource *resource = tally->resource;
         nearest_offer(&tally->search, survey->slot, failed->len,
-                      resource ? resource->offered : evaluate_on_side(survey, tally, tally->clause.nearest.offered),
+                      resource ? resource->offered
+                               : evaluate_on_side(survey, tally, tally->clause.nearest.offered),
                       resource ? resource->wanted : evaluate_on_side(survey, tally, tally->search.wanted));
     }
     if (survey->analysis->fit_count == 0) {
@@ -219,7 +221,8 @@ static void survey_init(Survey *survey, Analysis *analysis, Evaluator *evaluator
     for (size_t i = 0; i < G_N_ELEMENTS(survey->tallies); i++)
         survey->tallies[i] = g_hash_table_new(hash_expr, equal_exprs);
     survey->failed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    survey->failure_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    survey->failure_sets =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     clauses_split(job->ad, survey->conjuncts);
     for (guint i = 0; i < survey->conjuncts->len; i++)
         tally_of(survey, CLAUSE_JOB, survey->conjuncts->pdata[i], job->ad);

@@ -48,8 +48,9 @@ typedef struct {
     uint32_t slot_accepts; /* slots whose own clauses the job passes */
     uint32_t fit_count;    /* slots that pass everything */
     GPtrArray *clauses;    /* of Clause: the job's in order, then the others as first met */
-    /* The smallest set of those clauses that no slot passes together, the job's own preferred. Empty if a slot
-     * fits or there is none. If that set is too large to search for, it is one with no clause to spare. */
+    /* The smallest set of those clauses that no slot passes together, the job's own preferred. Empty if a
+     * slot fits or there is none. If that set is too large to search for, it is one with no clause to spare.
+     */
     GPtrArray *conflict;
 } Analysis;
 

@@ -1,6 +1,8 @@
 /* An analysis in words. */
 #include "negotiator/explain/analysis.h"
 
+#include <string.h>
+
 enum {
     MAX_EXPRESSION_CHARACTERS = 160,
     MAX_CLAUSES_NAMED = 5,
@@ -10,6 +12,7 @@ static void append_expr(GString *out, const Expr *expr)
 {
     size_t start = out->len;
     expr_print(out, expr, SYNTAX_NEW);
+    g_string_erase(out, (gssize)start, (gssize)strspn(out->str + start, " "));
     if (out->len - start <= MAX_EXPRESSION_CHARACTERS)
         return;
     const char *cut = g_utf8_find_prev_char(out->str + start, out->str + start + MAX_EXPRESSION_CHARACTERS);

@@ -22,7 +22,8 @@ void nearest_begin(NearestSearch *search, Clause *clause, const Ad *owner)
     if (expr_kind(clause->expr) != EXPR_BINARY)
         return;
     Operator op = expr_operator(clause->expr);
-    bool less = op == OP_LESS || op == OP_LESS_OR_EQUAL, greater = op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
+    bool less = op == OP_LESS || op == OP_LESS_OR_EQUAL,
+         greater = op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
     if (!less && !greater && op != OP_EQUAL && op != OP_IS)
         return;
     const Expr *left = expr_child(clause->expr, 0), *right = expr_child(clause->expr, 1);

@@ -89,7 +89,8 @@ static void work_out_cut(Pairing *pairing, SlotResource *resource)
         job = (Scope){job.ad, &nothing, 1};
     const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
     if (own != NULL || requested)
-        resource->wanted = evaluate(pairing->evaluator, own ? own : resource->usual_cut, &pairing->slot, &job);
+        resource->wanted =
+            evaluate(pairing->evaluator, own ? own : resource->usual_cut, &pairing->slot, &job);
     else
         resource->wanted = nothing.value;
     resource->offered = evaluate_attribute(pairing->evaluator, resource->name, &pairing->slot, NULL);

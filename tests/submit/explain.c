@@ -17,7 +17,8 @@ static GPtrArray *small_pool(void)
         " START = TARGET.Hours <= MY.MaxHours && (TARGET.Owner != \"eve\"); MaxHours = 4]",
         "[OpSys = \"LINUX\"; Disk = 3000; Memory = 8000; Requirements = START;"
         " START = TARGET.Hours <= MY.MaxHours && TARGET.Owner != \"eve\"; MaxHours = 24]",
-        "[OpSys = \"WINDOWS\"; Disk = 4096; Memory = 4000; Cpus = 2; TotalSlotCpus = 8; PartitionableSlot = true;"
+        "[OpSys = \"WINDOWS\"; Disk = 4096; Memory = 4000; Cpus = 2; TotalSlotCpus = 8; PartitionableSlot = "
+        "true;"
         " Requirements = TARGET.Owner != \"eve\"]",
     };
     GPtrArray *slots = ad_array_new();
@@ -45,21 +46,25 @@ static const struct {
      "no slot passes TARGET.Disk >= RequestDisk (the largest Disk on offer is 5000, and the job needs 8000)"},
     {"Requirements = 2000 > Disk",
      "no slot passes 2000 > Disk (the smallest Disk on offer is 3000, and the job needs 2000)"},
-    {"Requirements = OpSys == \"WINDOS\"", "no slot passes OpSys == \"WINDOS\" (the nearest OpSys on offer is "
-                                           "\"WINDOWS\", and the job needs \"WINDOS\")"},
+    {"Requirements = OpSys == \"WINDOS\"",
+     "no slot passes OpSys == \"WINDOS\" (the nearest OpSys on offer is "
+     "\"WINDOWS\", and the job needs \"WINDOS\")"},
     {"Requirements = TARGET.HasDokcer",
      "no slot passes TARGET.HasDokcer (no slot has HasDokcer; did you mean HasDocker?)"},
     {"Requirements = Disk > 0 && HasDocker && Memory >= 2000",
-     "no slot passes both HasDocker and Memory >= 2000 (the largest Memory on a slot that otherwise fits is 1000, "
+     "no slot passes both HasDocker and Memory >= 2000 (the largest Memory on a slot that otherwise fits is "
+     "1000, "
      "and the job needs 2000)"},
     {"Owner = \"eve\"; Requirements = true", "no slot passes its own TARGET.Owner != \"eve\""},
     {"Hours = 48; Requirements = !isUndefined(MaxHours)",
-     "no slot passes both !isUndefined(MaxHours) and its own TARGET.Hours <= MY.MaxHours (the largest MaxHours "
+     "no slot passes both !isUndefined(MaxHours) and its own TARGET.Hours <= MY.MaxHours (the largest "
+     "MaxHours "
      "on offer is 24, and the job has 48)"},
     {"RequestMemory = 4000; Requirements = PartitionableSlot",
-     "no slot passes both PartitionableSlot and RequestMemory <= Memory (the largest Memory on offer is 4000, and "
+     "no slot passes both PartitionableSlot and RequestMemory <= Memory (the largest Memory on offer is "
+     "4000, and "
      "the job needs 4096)"},
-    {"Requirements = A; A = B && true; B = A", "no slot passes B"},
+    {"Requirements = A; A = B && true; B = A", "no slot passes A"},
 };
 
 START_TEST(names_the_conflict)
@@ -146,7 +151,8 @@ START_TEST(survives_a_clause_for_each_slot)
     };
     g_autoptr(GPtrArray) slots = ad_array_new();
     for (int i = 0; i < SLOTS; i++) {
-        g_autofree char *text = g_strdup_printf("[Requirements = Owner == \"user%d\" && Hours > %d]", i, i + 1);
+        g_autofree char *text =
+            g_strdup_printf("[Requirements = Owner == \"user%d\" && Hours > %d]", i, i + 1);
         g_ptr_array_add(slots, (void *)parsed(text));
     }
     g_autoptr(Analysis) analysis = analyse("Requirements = true", slots);

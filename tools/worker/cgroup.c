@@ -1,6 +1,6 @@
 #include "tools/worker/cgroup.h"
 
-#include "config/submit/words.h"
+#include "config/macros.h"
 #include "tools/worker/system.h"
 
 #include <errno.h>
@@ -45,7 +45,16 @@ static bool is_delegated(const char *path)
     return getxattr(path, "user.delegate", NULL, 0) > 0 || getxattr(path, "trusted.delegate", NULL, 0) > 0;
 }
 
-/* A cgroup that limits its children may hold no process itself. */
+static bool runs_this_program(const char *process)
+{
+    g_autofree char *link = g_strconcat("/proc/", process, "/exe", NULL);
+    g_autofree char *theirs = g_file_read_link(link, NULL);
+    g_autofree char *ours = g_file_read_link("/proc/self/exe", NULL);
+    return theirs != NULL && g_strcmp0(theirs, ours) == 0;
+}
+
+/* A cgroup that limits its children may hold no process itself. Other programs are not the worker's to move,
+ * so a cgroup that has any stays unusable. */
 static void move_processes_to_leaf(const char *path)
 {
     g_autofree char *leaf = g_build_filename(path, DAEMONS, NULL);
@@ -53,9 +62,10 @@ static void move_processes_to_leaf(const char *path)
     g_autofree char *text = NULL;
     if (!make_folder(leaf, NULL) || !g_file_get_contents(list, &text, NULL, NULL))
         return;
-    g_auto(GStrv) processes = words_split_plain(text, "\n");
+    g_auto(GStrv) processes = macro_split_list(text);
     for (GStrv process = processes; *process != NULL; process++)
-        write_control(leaf, "cgroup.procs", *process, NULL);
+        if (runs_this_program(*process))
+            write_control(leaf, "cgroup.procs", *process, NULL);
 }
 
 char *cgroup_find_base(void)

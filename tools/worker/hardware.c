@@ -79,7 +79,8 @@ bool hardware_describe(AdBuilder *slot, const Config *config, GError **error)
     hwloc_topology_t topology = NULL;
     if (hwloc_topology_init(&topology) != 0)
         return system_failure(error, "cannot start hwloc");
-    bool loaded = hwloc_topology_load(topology) == 0 || system_failure(error, "cannot read the machine's layout");
+    bool loaded =
+        hwloc_topology_load(topology) == 0 || system_failure(error, "cannot read the machine's layout");
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     if (loaded && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_PROCESS) == 0)
         loaded = hwloc_topology_restrict(topology, allowed, 0) == 0 ||

@@ -45,7 +45,8 @@ typedef struct {
     gint64 memory_limit, memory_peak;
 } Keeper;
 
-static double seconds_of(Keeper *keeper, const Name *name, const Scope *my, const Scope *target, double fallback)
+static double seconds_of(Keeper *keeper, const Name *name, const Scope *my, const Scope *target,
+                         double fallback)
 {
     value_to_number(evaluate_attribute(keeper->evaluator, name, my, target), &fallback);
     return fallback;
@@ -217,7 +218,8 @@ static gint64 memory_limit(Keeper *keeper)
 
 static void run_job(Keeper *keeper, const char *record_name)
 {
-    g_autoptr(Launch) launch = launch_new(keeper->evaluator, keeper->job.ad, keeper->slot.ad, &keeper->failure);
+    g_autoptr(Launch) launch =
+        launch_new(keeper->evaluator, keeper->job.ad, keeper->slot.ad, &keeper->failure);
     if (launch == NULL)
         return;
     launch->environment = g_environ_setenv(launch->environment, RECORD_VARIABLE, record_name, TRUE);
@@ -274,8 +276,8 @@ static bool record_end(const Keeper *keeper, guint64 claim, GError **error)
     if (keeper->failure != NULL) {
         end.outcome = HAGGLE__FINISH__OUTCOME__FAILED;
         end.code = keeper->failure->domain == HOLD_ERROR ? keeper->failure->code : HOLD_CANNOT_START;
-        end.reason = reason = g_utf8_make_valid(keeper->failure->message,
-                                                (gssize)strnlen(keeper->failure->message, 1000));
+        end.reason = reason =
+            g_utf8_make_valid(keeper->failure->message, (gssize)strnlen(keeper->failure->message, 1000));
     } else if (was_stopped(keeper)) {
         end.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     } else if (WIFEXITED(keeper->status)) {

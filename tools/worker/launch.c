@@ -21,9 +21,8 @@ typedef struct {
 
 /* Libraries that otherwise start a thread for every CPU of the machine. */
 static const char *const THREAD_VARIABLES[] = {
-    "OMP_NUM_THREADS",     "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",  "NUMEXPR_NUM_THREADS",
-    "JULIA_NUM_THREADS",   "GOMAXPROCS",           "PYTHON_CPU_COUNT", "TF_NUM_THREADS",
-    "ROOT_MAX_THREADS",
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS",
+    "GOMAXPROCS",      "PYTHON_CPU_COUNT",     "TF_NUM_THREADS",  "ROOT_MAX_THREADS",
 };
 
 /* Appends the expression's value, unless it has none. */
@@ -142,7 +141,8 @@ static void add_assigned_resources(Launch *launch, Match *match)
     }
     if (ad_lookup(match->slot.ad, NAME("GPUs")) == NULL)
         return;
-    g_autoptr(GString) ids = g_string_new(ad_string(match->evaluator, match->slot.ad, NAME("AssignedGPUs"), ""));
+    g_autoptr(GString) ids =
+        g_string_new(ad_string(match->evaluator, match->slot.ad, NAME("AssignedGPUs"), ""));
     g_string_replace(ids, "CUDA", "", 0);
     g_string_replace(ids, " ", "", 0);
     set_variable(launch, "CUDA_VISIBLE_DEVICES", ids->str);

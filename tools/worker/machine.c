@@ -83,7 +83,8 @@ static void describe_distribution(AdBuilder *slot)
     g_autofree char *version = g_get_os_info(G_OS_INFO_KEY_VERSION_ID);
     if (id == NULL || version == NULL)
         return;
-    g_autofree char *name = g_str_has_prefix(id, "Red Hat") ? g_strdup("RedHat") : g_strndup(id, strcspn(id, " "));
+    g_autofree char *name =
+        g_str_has_prefix(id, "Red Hat") ? g_strdup("RedHat") : g_strndup(id, strcspn(id, " "));
     long major = strtol(version, NULL, 10);
     g_autofree char *both = g_strdup_printf("%s%ld", name, major);
     ad_builder_set_string(slot, NAME("OpSysName"), name);
@@ -105,7 +106,8 @@ const Ad *machine_describe(const Config *config, const char *name, GError **erro
 
 static const Expr *and_owner(const Expr *requirements, Operator comparison, const char *user)
 {
-    const Expr *clause = expr_new_binary(comparison, expr_parse_trusted("TARGET.Owner"), expr_from_string(user));
+    const Expr *clause =
+        expr_new_binary(comparison, expr_parse_trusted("TARGET.Owner"), expr_from_string(user));
     return expr_new_binary(OP_AND, requirements, clause);
 }
 

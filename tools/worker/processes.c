@@ -56,7 +56,8 @@ gint64 descendants_memory(gint64 limit)
     g_autoptr(GArray) family = list_descendants();
     gint64 resident = sum_kibibytes(family, "status", "\nRssAnon:", "\nRssShmem:");
     /* The exact figure makes the kernel walk the page tables. */
-    return resident <= limit ? resident : sum_kibibytes(family, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
+    return resident <= limit ? resident
+                             : sum_kibibytes(family, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
 }
 
 static bool is_marked(GPid process, const char *mark)

@@ -142,7 +142,8 @@ static bool spawn_keeper(Run *run, GError **error)
         return system_failure(error, "cannot make a socket");
     g_autoptr(GOutputStream) orders = g_unix_output_stream_new(ends[0], TRUE);
     g_autofree char *cgroup = cgroup_of(run);
-    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--keeper", run->record->name, cgroup, NULL};
+    const char *arguments[] = {"/proc/self/exe",  "haggle", "worker", "--keeper",
+                               run->record->name, cgroup,   NULL};
     const int sources[] = {ends[1], run->record->descriptor, run->runs->lease};
     const int targets[] = {KEEPER_ORDERS, KEEPER_RECORD, KEEPER_LEASE};
     GPid keeper = 0;

@@ -1,4 +1,5 @@
-/* The steps between fork() and exec(). Nothing that the job names is touched before the process is its user. */
+/* The steps between fork() and exec(). Nothing that the job names is touched before the process is its user.
+ */
 #include "tools/worker/cgroup.h"
 #include "tools/worker/launch.h"
 #include "tools/worker/system.h"
@@ -51,7 +52,8 @@ static bool become_user(const Launch *launch, GError **error)
 static bool redirect(int stream, const char *path, int flags, GError **error)
 {
     int descriptor = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
-    return (descriptor >= 0 && dup2(descriptor, stream) >= 0) || system_failure(error, "cannot open %s", path);
+    return (descriptor >= 0 && dup2(descriptor, stream) >= 0) ||
+           system_failure(error, "cannot open %s", path);
 }
 
 static bool is_open_as(const char *path, int stream)

@@ -23,6 +23,8 @@ enum {
     LOCK_PAUSE_MICROSECONDS = 20000,
 };
 
+extern const Command command_worker;
+
 static char *config_path;
 static GStrv knob_settings;
 static char *machine_name;
@@ -144,7 +146,8 @@ static bool work(GError **error)
     machine_name = g_strdup(ad_string(evaluator, settings.machine, NAME("Machine"), ""));
 
     g_autofree char *folder = choose_folder();
-    g_autoptr(Link) link = take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
+    g_autoptr(Link) link =
+        take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
     if (link == NULL)
         return false;
     g_unix_signal_add(SIGTERM, on_stop, link);
