@@ -1,8 +1,17 @@
 libhaggle_a_SOURCES += \
 	collector/ad-list.c collector/ad-list.h \
 	collector/client.c collector/client.h \
+	collector/cluster.c collector/cluster.h \
+	collector/database.c collector/database.h \
 	collector/home.c collector/home.h \
+	collector/literal.h \
+	collector/privacy.c collector/privacy.h \
+	collector/projection.c collector/projection.h \
 	collector/protocol.c collector/protocol.h \
+	collector/queue.c collector/queue.h \
+	collector/selector.c collector/selector.h \
+	collector/server.c collector/server.h \
+	collector/store.c collector/store.h \
 	collector/tls.c collector/tls.h
 
 dist_pkgdata_DATA = collector/haggle.proto

@@ -13,6 +13,7 @@ typedef struct {
     OwnedList *owned;
     GHashTable *positions; /* a name, expression or base, to 1 plus its position */
     GString *scratch;
+    const GPtrArray *wanted; /* NULL for every attribute */
 } Packer;
 
 static uint32_t remember(Packer *packer, const void *item, GPtrArray *array, void *packed)
@@ -40,7 +41,7 @@ static uint32_t pack_expression(Packer *packer, const Expr *expr)
 {
     uint32_t number = recall(packer, expr);
     if (number == 0) {
-        expr_print(g_string_truncate(packer->scratch, 0), expr, SYNTAX_NEW);
+        expr_print(g_string_truncate(packer->scratch, 0), expr, SYNTAX_EXACT);
         number = remember(packer, expr, packer->owned->expressions,
                           g_string_chunk_insert(packer->owned->text, packer->scratch->str));
     }
@@ -50,17 +51,23 @@ static uint32_t pack_expression(Packer *packer, const Expr *expr)
 /* One allocation: the entry, then its pairs, then its hidden names. */
 static Haggle__AdList__Entry *pack_entry(Packer *packer, const Ad *ad)
 {
-    Haggle__AdList__Entry *entry = g_malloc(sizeof *entry + 3 * sizeof(uint32_t) * ad->count);
+    const GPtrArray *wanted = packer->wanted;
+    size_t count = wanted != NULL ? wanted->len : ad->count;
+    size_t room = MIN(count, ad->count);
+    Haggle__AdList__Entry *entry = g_malloc(sizeof *entry + 3 * sizeof(uint32_t) * room);
     haggle__ad_list__entry__init(entry);
     entry->attributes = (uint32_t *)(entry + 1);
-    entry->hidden = entry->attributes + 2 * (size_t)ad->count;
-    for (size_t i = 0; i < ad->count; i++) {
-        uint32_t name = pack_name(packer, ad_layout_name(ad->layout, i));
-        if (ad->values[i] == NULL) {
+    entry->hidden = entry->attributes + 2 * room;
+    for (size_t i = 0; i < count; i++) {
+        int position = wanted != NULL ? ad_layout_find(ad->layout, wanted->pdata[i]) : (int)i;
+        if (position < 0)
+            continue;
+        uint32_t name = pack_name(packer, ad_layout_name(ad->layout, position));
+        if (ad->values[position] == NULL) {
             entry->hidden[entry->n_hidden++] = name;
         } else {
             entry->attributes[entry->n_attributes++] = name;
-            entry->attributes[entry->n_attributes++] = pack_expression(packer, ad->values[i]);
+            entry->attributes[entry->n_attributes++] = pack_expression(packer, ad->values[position]);
         }
     }
     return entry;
@@ -72,7 +79,7 @@ static uint32_t pack_base(Packer *packer, const Ad *base)
     return number != 0 ? number : remember(packer, base, packer->owned->bases, pack_entry(packer, base));
 }
 
-Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
+static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray *wanted, bool with_bases)
 {
     OwnedList *owned = g_new(OwnedList, 1);
     *owned = (OwnedList){.list = HAGGLE__AD_LIST__INIT,
@@ -83,10 +90,10 @@ Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
                          .ads = g_ptr_array_new_full(count, g_free)};
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Packer packer = {owned, positions, scratch};
+    Packer packer = {owned, positions, scratch, wanted};
     for (size_t i = 0; i < count; i++) {
         Haggle__AdList__Entry *entry = pack_entry(&packer, ads[i]);
-        entry->parent = ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
+        entry->parent = with_bases && ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
         g_ptr_array_add(owned->ads, entry);
     }
     Haggle__AdList *list = &owned->list;
@@ -99,6 +106,23 @@ Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
     list->ads = (Haggle__AdList__Entry **)owned->ads->pdata;
     list->n_ads = owned->ads->len;
     return list;
+}
+
+Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
+{
+    return pack(ads, count, NULL, true);
+}
+
+Haggle__AdList *ad_list_pack_some(const Ad *const *ads, size_t count, const GPtrArray *names)
+{
+    return pack(ads, count, names, true);
+}
+
+void ad_encode(const Ad *ad, GByteArray *bytes)
+{
+    g_autoptr(Haggle__AdList) list = pack(&ad, 1, NULL, false);
+    g_byte_array_set_size(bytes, haggle__ad_list__get_packed_size(list));
+    haggle__ad_list__pack(list, bytes->data);
 }
 
 void ad_list_free(Haggle__AdList *list)
@@ -114,6 +138,7 @@ void ad_list_free(Haggle__AdList *list)
 
 typedef struct {
     GPtrArray *names, *expressions, *bases;
+    const Ad *implied_base; /* of the entries that name none */
 } Unpacker;
 
 static bool unpack_dictionary(const Unpacker *unpacker, const Haggle__AdList *list, GError **error)
@@ -155,7 +180,7 @@ static bool unpack_entries(const Unpacker *unpacker, Haggle__AdList__Entry *cons
         if (!entry_is_sound(unpacker, entry, base_count))
             return REFUSE(error, INVALID, "an ad refers to a part that its list does not have");
         AdBuilder *builder =
-            ad_builder_new(entry->parent != 0 ? unpacker->bases->pdata[entry->parent - 1] : NULL);
+            ad_builder_new(entry->parent != 0 ? unpacker->bases->pdata[entry->parent - 1] : unpacker->implied_base);
         for (size_t j = 0; j < entry->n_attributes; j += 2)
             ad_builder_take(builder, unpacker->names->pdata[entry->attributes[j]],
                             expr_ref(unpacker->expressions->pdata[entry->attributes[j + 1]]));
@@ -166,17 +191,35 @@ static bool unpack_entries(const Unpacker *unpacker, Haggle__AdList__Entry *cons
     return true;
 }
 
+static bool unpack(const Haggle__AdList *list, const Ad *implied_base, GPtrArray *ads, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_full(list->n_names, (GDestroyNotify)name_unref);
+    g_autoptr(GPtrArray) expressions = g_ptr_array_new_full(list->n_expressions, (GDestroyNotify)expr_unref);
+    g_autoptr(GPtrArray) bases = ad_array_new();
+    Unpacker unpacker = {names, expressions, bases, implied_base};
+    return unpack_dictionary(&unpacker, list, error) &&
+           unpack_entries(&unpacker, list->bases, list->n_bases, bases, error) &&
+           unpack_entries(&unpacker, list->ads, list->n_ads, ads, error);
+}
+
 bool ad_list_unpack(const Haggle__AdList *list, GPtrArray *ads, GError **error)
 {
     if (list == NULL)
         return true;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_full(list->n_names, (GDestroyNotify)name_unref);
-    g_autoptr(GPtrArray) expressions = g_ptr_array_new_full(list->n_expressions, (GDestroyNotify)expr_unref);
-    g_autoptr(GPtrArray) bases = ad_array_new();
-    Unpacker unpacker = {names, expressions, bases};
-    return unpack_dictionary(&unpacker, list, error) &&
-           unpack_entries(&unpacker, list->bases, list->n_bases, bases, error) &&
-           unpack_entries(&unpacker, list->ads, list->n_ads, ads, error) &&
+    return unpack(list, NULL, ads, error) &&
            (*list->text == '\0' ||
             ads_read_text("the request", list->text, strlen(list->text), ads_collect, ads, error));
+}
+
+const Ad *ad_decode(const void *bytes, size_t length, const Ad *base, GError **error)
+{
+    Haggle__AdList *list = haggle__ad_list__unpack(NULL, length, bytes);
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    bool decoded = list != NULL && list->n_ads == 1 ? unpack(list, base, ads, error)
+                                                    : REFUSE(error, INVALID, "the bytes are not those of an ad");
+    haggle__ad_list__free_unpacked(list, NULL);
+    if (!decoded)
+        return NULL;
+    /* A builder with no changes gives the base itself, and not an ad that stands on it. */
+    return ads->pdata[0] == base ? ad_allocate(ad_layout_intern(NULL, 0), base) : ad_ref(ads->pdata[0]);
 }

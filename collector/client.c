@@ -118,8 +118,11 @@ Haggle__Reply *client_call(Client *client, const ProtobufCMessage *request, GErr
 
 Haggle__Reply *client_receive(Client *client, GError **error)
 {
-    g_autoptr(Haggle__Reply) reply = message_read(g_io_stream_get_input_stream(client->stream),
-                                                  &haggle__reply__descriptor, G_MAXINT32, error);
+    GInputStream *input = g_io_stream_get_input_stream(client->stream);
+    size_t length = 0;
+    g_autoptr(Haggle__Reply) reply = NULL;
+    if (message_read_length(input, &length, error))
+        reply = message_read(input, &haggle__reply__descriptor, length, error);
     if (reply == NULL) {
         g_prefix_error(error, "no answer from the pool: ");
         return NULL;

@@ -4,8 +4,9 @@ G_DEFINE_QUARK(haggle_pool_error, pool_error)
 
 enum {
     FIRST_READ = 64 * 1024,
-    /* Two bytes on the wire can ask for a hundred in memory. Real messages stay well below this. */
-    MAX_EXPANSION = 8,
+    /* Two bytes on the wire can ask for a hundred in memory. Real messages stay below these. */
+    MAX_EXPANSION = 12,
+    SPARE_MEMORY = 256 * 1024 * 1024,
 };
 
 bool message_write(GOutputStream *stream, const ProtobufCMessage *message, GError **error)
@@ -46,30 +47,28 @@ static void release(G_GNUC_UNUSED void *budget, void *memory)
     free(memory);
 }
 
-static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length, size_t limit,
-                    GError **error)
+static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length, GError **error)
 {
-    size_t budget = MAX_EXPANSION * MAX(limit, FIRST_READ);
+    size_t budget = SPARE_MEMORY + MAX_EXPANSION * length;
     ProtobufCAllocator allocator = {allocate_within, release, &budget};
     void *message = protobuf_c_message_unpack(type, &allocator, length, bytes);
     if (message == NULL && budget == 0)
-        (void)REFUSE(error, LIMIT, "the message has too many parts for MAX_MESSAGE_SIZE");
+        (void)REFUSE(error, LIMIT, "the message has too many parts for its size");
     else if (message == NULL)
         (void)REFUSE(error, INVALID, "the message is not a valid %s", type->name);
     return message;
 }
 
-void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t limit, GError **error)
+bool message_read_length(GInputStream *stream, size_t *length, GError **error)
 {
     guint32 header = 0;
-    if (!read_exactly(stream, &header, sizeof header, error))
-        return NULL;
-    size_t length = GUINT32_FROM_BE(header);
-    if (length > limit) {
-        (void)REFUSE(error, LIMIT, "a message of %zu bytes is over the limit of %zu (MAX_MESSAGE_SIZE)",
-                     length, limit);
-        return NULL;
-    }
+    bool read = read_exactly(stream, &header, sizeof header, error);
+    *length = GUINT32_FROM_BE(header);
+    return read;
+}
+
+void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t length, GError **error)
+{
     g_autofree uint8_t *bytes = NULL;
     for (size_t filled = 0; filled < length;) {
         size_t step = MIN(length - filled, MAX(filled, FIRST_READ));
@@ -78,7 +77,7 @@ void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type,
             return NULL;
         filled += step;
     }
-    return unpack(type, bytes, length, limit, error);
+    return unpack(type, bytes, length, error);
 }
 
 void message_free(void *message)

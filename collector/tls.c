@@ -11,7 +11,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
 TlsCredentials *tls_credentials_load(const char *certificate, const char *key, const char *authority,
                                      GError **error)
 {
-    g_autoptr(TlsCredentials) credentials = g_new0(TlsCredentials, 1);
+    g_autoptr(TlsCredentials) credentials = g_atomic_rc_box_new0(TlsCredentials);
     credentials->certificate = g_tls_certificate_new_from_files(certificate, key ? key : certificate, error);
     if (credentials->certificate == NULL) {
         g_prefix_error(error, "%s: ", certificate);
@@ -28,11 +28,21 @@ TlsCredentials *tls_credentials_load(const char *certificate, const char *key, c
     return g_steal_pointer(&credentials);
 }
 
-void tls_credentials_free(TlsCredentials *credentials)
+TlsCredentials *tls_credentials_ref(TlsCredentials *credentials)
 {
+    return g_atomic_rc_box_acquire(credentials);
+}
+
+static void clear_credentials(void *data)
+{
+    TlsCredentials *credentials = data;
     g_clear_object(&credentials->certificate);
     g_clear_object(&credentials->authority);
-    g_free(credentials);
+}
+
+void tls_credentials_unref(TlsCredentials *credentials)
+{
+    g_atomic_rc_box_release_full(credentials, clear_credentials);
 }
 
 static bool shake_hands(const TlsCredentials *credentials, GIOStream *stream, GError **error)

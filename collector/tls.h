@@ -11,8 +11,9 @@ typedef struct {
 /* Each is a PEM file. `key` may be NULL if the certificate's file holds it. */
 TlsCredentials *tls_credentials_load(const char *certificate, const char *key, const char *authority,
                                      GError **error);
-void tls_credentials_free(TlsCredentials *credentials);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TlsCredentials, tls_credentials_free)
+TlsCredentials *tls_credentials_ref(TlsCredentials *credentials);
+void tls_credentials_unref(TlsCredentials *credentials);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TlsCredentials, tls_credentials_unref)
 
 /* These shake hands, and give the encrypted stream. */
 GIOStream *tls_connect(const TlsCredentials *credentials, GIOStream *plain, GSocketConnectable *server,

@@ -1,0 +1,97 @@
+#include "collector/cluster.h"
+
+#include "collector/literal.h"
+#include "collector/protocol.h"
+
+enum {
+    /* A cluster this small keeps the base of the one before, unless it differs in more than a third. */
+    SMALL_CLUSTER = 3
+};
+
+typedef struct {
+    const Ad *stamp;
+    const char *host;
+    const Ad *model; /* the job, as submitted, that the base was made from */
+    const Ad *base;
+    int64_t base_cluster;
+    size_t stored;
+} Former;
+
+static void note_difference(const Former *former, AdBuilder *builder, const Ad *job, const Name *name)
+{
+    const Expr *own = ad_lookup(job, name), *common = ad_lookup(former->model, name);
+    bool same = own == common || (own != NULL && common != NULL && expr_equal(own, common));
+    if (!same && ad_lookup(former->stamp, name) == NULL && !name_equal(name, NAME("ClusterId")))
+        ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
+}
+
+static void note_differences(const Former *former, AdBuilder *builder, const Ad *job, const Ad *among)
+{
+    for (size_t i = 0; among != NULL && i < among->count; i++)
+        note_difference(former, builder, job, ad_layout_name(among->layout, i));
+}
+
+static const Ad *derive(const Former *former, const Ad *job, int64_t cluster, int64_t proc)
+{
+    AdBuilder *builder = ad_builder_new(former->base);
+    note_differences(former, builder, job, job);
+    if (job->layout != former->model->layout)
+        note_differences(former, builder, job, former->model);
+    if (job->base != former->model->base) {
+        note_differences(former, builder, job, job->base);
+        note_differences(former, builder, job, former->model->base);
+    }
+    if (cluster != former->base_cluster)
+        ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
+    ad_builder_set(builder, NAME("ProcId"), value_integer(proc));
+    char id[512];
+    g_snprintf(id, sizeof id, "%s#%" G_GINT64_FORMAT ".%" G_GINT64_FORMAT "#%" G_GINT64_FORMAT, former->host, cluster, proc,
+               literal_integer(former->stamp, NAME("QDate")));
+    ad_builder_set_string(builder, NAME("GlobalJobId"), id);
+    return ad_builder_end(builder);
+}
+
+static void make_base(Former *former, const Ad *job, int64_t cluster)
+{
+    ad_unref(former->model);
+    ad_unref(former->base);
+    AdBuilder *builder = ad_builder_new(NULL);
+    ad_builder_merge(builder, job);
+    ad_builder_merge(builder, former->stamp);
+    ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
+    former->model = ad_ref(job);
+    former->base = ad_builder_end(builder);
+    former->base_cluster = cluster;
+    former->stored += former->base->count;
+}
+
+static const Ad *derive_first(Former *former, const Ad *job, int64_t cluster, uint32_t size)
+{
+    if (former->base != NULL && size <= SMALL_CLUSTER) {
+        g_autoptr(ConstAd) derived = derive(former, job, cluster, 0);
+        if (3 * derived->count <= former->base->count)
+            return g_steal_pointer(&derived);
+    }
+    make_base(former, job, cluster);
+    return derive(former, job, cluster, 0);
+}
+
+bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t first_cluster, const char *host,
+                   const Ad *stamp, GError **error)
+{
+    Former former = {.stamp = stamp, .host = host};
+    const Ad **job = (const Ad **)jobs->pdata;
+    for (size_t i = 0; i < count; i++) {
+        int64_t cluster = first_cluster + (int64_t)i;
+        for (uint32_t proc = 0; proc < sizes[i] && former.stored <= MAX_STORED_ATTRIBUTES; proc++, job++) {
+            g_autoptr(ConstAd) submitted = *job;
+            *job = proc == 0 ? derive_first(&former, submitted, cluster, sizes[i])
+                             : derive(&former, submitted, cluster, proc);
+            former.stored += (*job)->count;
+        }
+    }
+    ad_unref(former.model);
+    ad_unref(former.base);
+    return former.stored <= MAX_STORED_ATTRIBUTES ||
+           REFUSE(error, LIMIT, "one submit may hold %d differing attributes; split it", MAX_STORED_ATTRIBUTES);
+}

@@ -1,0 +1,339 @@
+#include "collector/database.h"
+
+#include "collector/ad-list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    /* A request can repeat one long expression in many ads, which the disk would hold once for each. */
+    MAX_TRANSACTION_BYTES = 1 << 30,
+};
+
+static const char *const table_names[STORE_DURABLE_COUNT] = {
+    [STORE_JOBS] = "jobs",     [STORE_HISTORY] = "history", [STORE_CLAIMS] = "claims", [STORE_CLAIMED_SLOTS] = "claimed_slots",
+    [STORE_DRAINS] = "drains", [STORE_LEDGER] = "ledger",   [STORE_USAGE] = "usage",   [STORE_COUNTERS] = "counters",
+};
+
+typedef struct {
+    const Ad *ad;
+    int64_t id;
+    int64_t rows;    /* that stand on it, on disk; 0 if it is not there itself */
+    int64_t pending; /* what the open transaction adds to that */
+} Base;
+
+struct Database {
+    int lock;
+    sqlite3 *sql;
+    sqlite3_stmt *put[STORE_DURABLE_COUNT], *remove[STORE_DURABLE_COUNT], *put_base, *remove_base;
+    GHashTable *bases;   /* Base, by its ad */
+    GHashTable *touched; /* the set of those that the open transaction uses */
+    int64_t last_base;
+    GByteArray *bytes;
+    size_t written;
+    Durability durability;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+static bool check(sqlite3 *sql, int status, GError **error)
+{
+    return status == SQLITE_OK || status == SQLITE_DONE || status == SQLITE_ROW ||
+           REFUSE(error, STORAGE, "%s", sqlite3_errmsg(sql));
+}
+
+static bool execute(Database *database, const char *text, GError **error)
+{
+    return check(database->sql, sqlite3_exec(database->sql, text, NULL, NULL, NULL), error);
+}
+
+/* The text is `before`, the table's name and `after`. */
+static bool prepare(sqlite3 *sql, sqlite3_stmt **statement, const char *before, const char *table,
+                    const char *after, GError **error)
+{
+    g_autofree char *text = g_strjoin(" ", before, table, after, NULL);
+    return check(sql, sqlite3_prepare_v2(sql, text, -1, statement, NULL), error);
+}
+
+static bool run(Database *database, sqlite3_stmt *statement, GError **error)
+{
+    bool done = check(database->sql, sqlite3_step(statement), error);
+    sqlite3_reset(statement);
+    return done;
+}
+
+static bool lock_file(Database *database, const char *path, GError **error)
+{
+    struct stat status;
+    database->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (database->lock < 0 || fstat(database->lock, &status) != 0)
+        return REFUSE(error, STORAGE, "%s", g_strerror(errno));
+    if (flock(database->lock, LOCK_EX | LOCK_NB) != 0)
+        return REFUSE(error, CONFLICT, "%s",
+                      errno == EWOULDBLOCK ? "another server is already running on this folder" : g_strerror(errno));
+    return status.st_uid == geteuid() || REFUSE(error, DENIED, "the file belongs to another user");
+}
+
+static bool read_version(sqlite3 *sql, int *version, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    if (!prepare(sql, &statement, "PRAGMA", "user_version", "", error) ||
+        !check(sql, sqlite3_step(statement), error))
+        return false;
+    *version = sqlite3_column_int(statement, 0);
+    return *version <= FORMAT_VERSION ||
+           REFUSE(error, STORAGE, "the state has format version %d, and this Haggle knows up to %d: run a newer one",
+                  *version, FORMAT_VERSION);
+}
+
+/* An ordinary connection would recover the log, and leave files of its own. Only a newer format is final:
+ * without its log, a sound database may look damaged. */
+static bool peek_at_version(const char *path, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
+    g_autofree char *uri = g_strconcat("file:", escaped, "?immutable=1", NULL);
+    g_autoptr(sqlite3) sql = NULL;
+    g_autoptr(GError) failure = NULL;
+    int version = 0;
+    if (sqlite3_open_v2(uri, &sql, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) == SQLITE_OK)
+        read_version(sql, &version, &failure);
+    if (version > FORMAT_VERSION)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return version <= FORMAT_VERSION;
+}
+
+static bool create_tables(Database *database, GError **error)
+{
+    g_autoptr(GString) text = g_string_new("BEGIN; CREATE TABLE bases (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);");
+    for (int table = 0; table < STORE_DURABLE_COUNT; table++)
+        g_string_append_printf(text, "CREATE TABLE %s (key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID;",
+                               table_names[table]);
+    g_string_append_printf(text, "PRAGMA user_version = %d; COMMIT", FORMAT_VERSION);
+    return execute(database, text->str, error);
+}
+
+static bool connect_to_file(Database *database, const char *path, GError **error)
+{
+    int version = 0;
+    int status = sqlite3_open_v2(path, &database->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (!check(database->sql, status, error) || !read_version(database->sql, &version, error))
+        return false;
+    /* SQLite gives its other files this one's mode, which a restored backup may have lost. */
+    if (fchmod(database->lock, 0600) != 0)
+        return REFUSE(error, STORAGE, "%s", g_strerror(errno));
+    return (version > 0 || create_tables(database, error)) &&
+           execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",
+                   error);
+}
+
+static bool prepare_statements(Database *database, GError **error)
+{
+    sqlite3 *sql = database->sql;
+    for (int table = 0; table < STORE_DURABLE_COUNT; table++)
+        if (!prepare(sql, &database->put[table], "REPLACE INTO", table_names[table], "VALUES (?2, ?3, ?1)", error) ||
+            !prepare(sql, &database->remove[table], "DELETE FROM", table_names[table], "WHERE key = ?2", error))
+            return false;
+    return prepare(sql, &database->put_base, "INSERT INTO", "bases", "VALUES (?2, ?1)", error) &&
+           prepare(sql, &database->remove_base, "DELETE FROM", "bases", "WHERE id = ?2", error);
+}
+
+static void base_free(void *base)
+{
+    ad_unref(((Base *)base)->ad);
+    g_free(base);
+}
+
+static Base *add_base(Database *database, const Ad *ad, int64_t id)
+{
+    Base *base = g_new(Base, 1);
+    *base = (Base){.ad = ad_ref(ad), .id = id};
+    g_hash_table_insert(database->bases, (void *)ad, base);
+    database->last_base = MAX(database->last_base, id);
+    return base;
+}
+
+static const Ad *column_ad(sqlite3_stmt *row, const Ad *base, GError **error)
+{
+    const void *bytes = sqlite3_column_blob(row, 0);
+    return ad_decode(bytes, sqlite3_column_bytes(row, 0), base, error);
+}
+
+static bool read_bases(Database *database, GHashTable *by_id, GError **error)
+{
+    g_autoptr(sqlite3_stmt) row = NULL;
+    if (!prepare(database->sql, &row, "SELECT ad, id FROM", "bases", "", error))
+        return false;
+    int status;
+    while ((status = sqlite3_step(row)) == SQLITE_ROW) {
+        g_autoptr(ConstAd) ad = column_ad(row, NULL, error);
+        if (ad == NULL)
+            return false;
+        Base *base = add_base(database, ad, sqlite3_column_int64(row, 1));
+        g_hash_table_insert(by_id, &base->id, base);
+    }
+    return check(database->sql, status, error);
+}
+
+static bool read_table(Database *database, StoreTable table, GHashTable *bases, RowSink sink, void *data,
+                       GError **error)
+{
+    g_autoptr(sqlite3_stmt) row = NULL;
+    if (!prepare(database->sql, &row, "SELECT ad, key, base FROM", table_names[table], "", error))
+        return false;
+    int status;
+    while ((status = sqlite3_step(row)) == SQLITE_ROW) {
+        const char *key = (const char *)sqlite3_column_text(row, 1);
+        int64_t id = sqlite3_column_int64(row, 2);
+        Base *base = g_hash_table_lookup(bases, &id);
+        if (id != 0 && base == NULL)
+            return REFUSE(error, STORAGE, "%s %s has lost its base", table_names[table], key);
+        const Ad *ad = column_ad(row, base != NULL ? base->ad : NULL, error);
+        if (ad == NULL) {
+            g_prefix_error(error, "%s %s: ", table_names[table], key);
+            return false;
+        }
+        if (base != NULL)
+            base->rows++;
+        sink(table, key, ad, data);
+    }
+    return check(database->sql, status, error);
+}
+
+static bool read_rows(Database *database, RowSink sink, void *data, GError **error)
+{
+    g_autoptr(GHashTable) bases = g_hash_table_new(g_int64_hash, g_int64_equal);
+    bool read = read_bases(database, bases, error);
+    for (StoreTable table = 0; read && table < STORE_DURABLE_COUNT; table++)
+        read = read_table(database, table, bases, sink, data, error);
+    return read;
+}
+
+Database *database_open(const char *home, RowSink sink, void *data, GError **error)
+{
+    g_autoptr(Database) database = g_new0(Database, 1);
+    database->bases = g_hash_table_new_full(NULL, NULL, NULL, base_free);
+    database->touched = g_hash_table_new(NULL, NULL);
+    database->bytes = g_byte_array_new();
+    g_autofree char *path = g_build_filename(home, DATABASE_FILE, NULL);
+    if (lock_file(database, path, error) && peek_at_version(path, error) && connect_to_file(database, path, error) &&
+        prepare_statements(database, error) && read_rows(database, sink, data, error))
+        return g_steal_pointer(&database);
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+void database_close(Database *database)
+{
+    for (sqlite3_stmt *statement; database->sql != NULL && (statement = sqlite3_next_stmt(database->sql, NULL));)
+        sqlite3_finalize(statement);
+    sqlite3_close(database->sql);
+    if (database->lock >= 0)
+        close(database->lock);
+    g_hash_table_unref(database->touched);
+    g_hash_table_unref(database->bases);
+    g_byte_array_unref(database->bytes);
+    g_free(database);
+}
+
+static bool run_with_ad(Database *database, sqlite3_stmt *statement, const Ad *ad, GError **error)
+{
+    ad_encode(ad, database->bytes);
+    database->written += database->bytes->len;
+    if (database->written > MAX_TRANSACTION_BYTES)
+        return REFUSE(error, LIMIT, "one change may write at most %d bytes", MAX_TRANSACTION_BYTES);
+    sqlite3_bind_blob(statement, 1, database->bytes->data, (int)database->bytes->len, SQLITE_STATIC);
+    return run(database, statement, error);
+}
+
+/* Counts a row onto its base or off it, and gives the base's id, or 0. */
+static int64_t count_on_base(Database *database, const Ad *ad, int rows)
+{
+    if (ad == NULL || ad->base == NULL)
+        return 0;
+    Base *base = g_hash_table_lookup(database->bases, ad->base);
+    if (base == NULL)
+        base = add_base(database, ad->base, database->last_base + 1);
+    base->pending += rows;
+    g_hash_table_add(database->touched, base);
+    return base->id;
+}
+
+static bool write_change(Database *database, const StoreChange *change, GError **error)
+{
+    sqlite3_stmt *statement = (change->after != NULL ? database->put : database->remove)[change->table];
+    sqlite3_bind_text(statement, 2, change->key, -1, SQLITE_STATIC);
+    count_on_base(database, change->before, -1);
+    if (change->after == NULL)
+        return run(database, statement, error);
+    sqlite3_bind_int64(statement, 3, count_on_base(database, change->after, 1));
+    return run_with_ad(database, statement, change->after, error);
+}
+
+/* Writes the bases that have gained their first row, and deletes those that have lost their last. */
+static bool write_bases(Database *database, GError **error)
+{
+    GHashTableIter iter;
+    Base *base;
+    for (g_hash_table_iter_init(&iter, database->touched); g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
+        bool needed = base->rows + base->pending > 0;
+        if (needed == (base->rows > 0))
+            continue;
+        sqlite3_stmt *statement = needed ? database->put_base : database->remove_base;
+        sqlite3_bind_int64(statement, 2, base->id);
+        if (!(needed ? run_with_ad(database, statement, base->ad, error) : run(database, statement, error)))
+            return false;
+    }
+    return true;
+}
+
+static void settle_bases(Database *database, bool committed)
+{
+    GHashTableIter iter;
+    Base *base;
+    for (g_hash_table_iter_init(&iter, database->touched); g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
+        base->rows += committed ? base->pending : 0;
+        base->pending = 0;
+        if (base->rows == 0)
+            g_hash_table_remove(database->bases, base->ad);
+    }
+    g_hash_table_remove_all(database->touched);
+}
+
+static bool begin(Database *database, Durability durability, GError **error)
+{
+    const char *pragma = durability == COMMIT_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
+    if (durability != database->durability && !execute(database, pragma, error))
+        return false;
+    database->durability = durability;
+    database->written = 0;
+    return execute(database, "BEGIN IMMEDIATE", error);
+}
+
+bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,
+                    GError **error)
+{
+    size_t first = 0;
+    while (first < count && changes[first].table >= STORE_DURABLE_COUNT)
+        first++;
+    if (first == count)
+        return true;
+    bool written = begin(database, durability, error);
+    for (size_t i = first; written && i < count; i++)
+        written = changes[i].table >= STORE_DURABLE_COUNT || write_change(database, &changes[i], error);
+    written = written && write_bases(database, error) && execute(database, "COMMIT", error);
+    if (!written) {
+        execute(database, "ROLLBACK", NULL);
+        /* Whatever the log has taken of a full disk, it can then use again. */
+        sqlite3_wal_checkpoint_v2(database->sql, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
+    }
+    settle_bases(database, written);
+    return written;
+}

@@ -1,0 +1,24 @@
+/* The store's durable tables in SQLite.
+ *
+ * Each table's rows are (key, base, ad). A row holds an ad's own attributes, as ad_encode() gives them, and
+ * `base` refers to a row of `bases`. So what ads share in memory, such as a cluster's common attributes, is
+ * stored once, and shared again when read. */
+#pragma once
+
+#include "collector/store.h"
+
+#define DATABASE_FILE "state.db"
+
+typedef struct Database Database;
+
+/* Takes over the reference to the ad. */
+typedef void (*RowSink)(StoreTable table, const char *key, const Ad *ad, void *data);
+
+/* Creates the file if need be, locks it against other servers, and reads every row. A format newer than this
+ * program's is refused, and left untouched. */
+Database *database_open(const char *home, RowSink sink, void *data, GError **error);
+void database_close(Database *database);
+
+/* Writes all the changes to durable tables, or none. */
+bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,
+                    GError **error);

@@ -1,0 +1,35 @@
+/* Attributes that the server sets or has checked, read without evaluating anything. */
+#pragma once
+
+#include "classad/ad.h"
+
+/* Undefined if the attribute is absent, and error if it is not a literal. */
+static inline Value ad_literal(const Ad *ad, const Name *name)
+{
+    const Expr *expr = ad_lookup(ad, name);
+    if (expr == NULL)
+        return VALUE_OF_UNDEFINED;
+    return expr_kind(expr) == EXPR_LITERAL ? expr_literal(expr) : VALUE_OF_ERROR;
+}
+
+/* Borrowed from the ad; NULL unless it is a string. */
+static inline const char *literal_string(const Ad *ad, const Name *name)
+{
+    Value value = ad_literal(ad, name);
+    return value.type == VALUE_STRING ? value.string : NULL;
+}
+
+/* 0 unless it is an integer or a boolean. */
+static inline int64_t literal_integer(const Ad *ad, const Name *name)
+{
+    Value value = ad_literal(ad, name);
+    return value.type == VALUE_INTEGER || value.type == VALUE_BOOLEAN ? value.integer : 0;
+}
+
+/* 0 unless it is a number. */
+static inline double literal_number(const Ad *ad, const Name *name)
+{
+    double number = 0;
+    value_to_number(ad_literal(ad, name), &number);
+    return number;
+}

@@ -1,0 +1,170 @@
+#include "collector/store.h"
+
+#include "collector/database.h"
+#include "collector/literal.h"
+
+struct Store {
+    GHashTable *tables[STORE_TABLE_COUNT];
+    GArray *journal; /* of StoreChange, which owns its key and both ads */
+    Database *database;
+    StoreObserver observer;
+};
+
+StoreKey store_key(int64_t number)
+{
+    StoreKey key;
+    g_snprintf(key.text, sizeof key.text, "%" G_GINT64_FORMAT, number);
+    return key;
+}
+
+static void clear_change(void *element)
+{
+    StoreChange *change = element;
+    g_ref_string_release(change->key);
+    ad_unref(change->before);
+    ad_unref(change->after);
+}
+
+/* A new array each time, so that one large transaction does not hold its memory for good. */
+static void reset_journal(Store *store)
+{
+    g_clear_pointer(&store->journal, g_array_unref);
+    store->journal = g_array_new(FALSE, FALSE, sizeof(StoreChange));
+    g_array_set_clear_func(store->journal, clear_change);
+}
+
+static void load_row(StoreTable table, const char *key, const Ad *ad, void *data)
+{
+    Store *store = data;
+    g_hash_table_insert(store->tables[table], g_ref_string_new(key), (void *)ad);
+}
+
+Store *store_open(const char *home, GError **error)
+{
+    g_autoptr(Store) store = g_new0(Store, 1);
+    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+        store->tables[table] = g_hash_table_new_full(g_str_hash, g_str_equal, (GDestroyNotify)g_ref_string_release,
+                                                     (GDestroyNotify)ad_unref);
+    reset_journal(store);
+    store->database = database_open(home, load_row, store, error);
+    return store->database != NULL ? g_steal_pointer(&store) : NULL;
+}
+
+void store_free(Store *store)
+{
+    g_clear_pointer(&store->database, database_close);
+    g_array_unref(store->journal);
+    for (int table = 0; table < STORE_TABLE_COUNT; table++)
+        g_hash_table_unref(store->tables[table]);
+    g_free(store);
+}
+
+void store_observe(Store *store, const StoreObserver *observer)
+{
+    store->observer = *observer;
+    for (StoreChange change = {0}; change.table < STORE_DURABLE_COUNT; change.table++) {
+        GHashTableIter iter;
+        store_iterate(store, change.table, &iter);
+        while (g_hash_table_iter_next(&iter, (void **)&change.key, (void **)&change.after))
+            observer->put(&change, observer->data);
+    }
+}
+
+const Ad *store_get(const Store *store, StoreTable table, const char *key)
+{
+    return g_hash_table_lookup(store->tables[table], key);
+}
+
+size_t store_count(const Store *store, StoreTable table)
+{
+    return g_hash_table_size(store->tables[table]);
+}
+
+void store_iterate(const Store *store, StoreTable table, GHashTableIter *iter)
+{
+    g_hash_table_iter_init(iter, store->tables[table]);
+}
+
+GPtrArray *store_ads(const Store *store, StoreTable table)
+{
+    GPtrArray *ads = ad_array_new();
+    GHashTableIter iter;
+    void *ad;
+    for (store_iterate(store, table, &iter); g_hash_table_iter_next(&iter, NULL, &ad);)
+        g_ptr_array_add(ads, (void *)ad_ref(ad));
+    return ads;
+}
+
+static void apply(Store *store, const StoreChange *change)
+{
+    GHashTable *table = store->tables[change->table];
+    if (change->after != NULL)
+        g_hash_table_insert(table, g_ref_string_acquire(change->key), (void *)ad_ref(change->after));
+    else
+        g_hash_table_remove(table, change->key);
+    if (store->observer.put != NULL)
+        store->observer.put(change, store->observer.data);
+}
+
+void store_take(Store *store, StoreTable table, const char *key, const Ad *ad)
+{
+    void *known = NULL, *before = NULL;
+    g_hash_table_lookup_extended(store->tables[table], key, &known, &before);
+    if (before == ad) {
+        ad_unref(ad);
+        return;
+    }
+    StoreChange change = {.table = table,
+                          .key = known != NULL ? g_ref_string_acquire(known) : g_ref_string_new(key),
+                          .before = before != NULL ? ad_ref(before) : NULL,
+                          .after = ad};
+    g_array_append_val(store->journal, change);
+    apply(store, &change);
+}
+
+void store_put(Store *store, StoreTable table, const char *key, const Ad *ad)
+{
+    store_take(store, table, key, ad != NULL ? ad_ref(ad) : NULL);
+}
+
+int64_t store_counter(const Store *store, const char *name)
+{
+    const Ad *counter = store_get(store, STORE_COUNTERS, name);
+    return counter != NULL ? literal_integer(counter, NAME("Value")) : 0;
+}
+
+void store_set_counter(Store *store, const char *name, int64_t value)
+{
+    if (value == store_counter(store, name))
+        return;
+    AdBuilder *counter = ad_builder_new(NULL);
+    ad_builder_set(counter, NAME("Value"), value_integer(value));
+    store_take(store, STORE_COUNTERS, name, ad_builder_end(counter));
+}
+
+bool store_is_changed(const Store *store)
+{
+    return store->journal->len > 0;
+}
+
+bool store_commit(Store *store, Durability durability, GError **error)
+{
+    const StoreChange *changes = (const StoreChange *)store->journal->data;
+    if (!database_write(store->database, changes, store->journal->len, durability, error)) {
+        store_rollback(store);
+        return false;
+    }
+    for (guint i = 0; i < store->journal->len && store->observer.committed != NULL; i++)
+        store->observer.committed(&changes[i], store->observer.data);
+    reset_journal(store);
+    return true;
+}
+
+void store_rollback(Store *store)
+{
+    for (guint i = store->journal->len; i-- > 0;) {
+        const StoreChange *done = &g_array_index(store->journal, StoreChange, i);
+        apply(store, &(StoreChange){done->table, done->key, .before = done->after, .after = done->before});
+    }
+    reset_journal(store);
+}
