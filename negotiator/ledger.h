@@ -1,5 +1,5 @@
 /* What outlasts a cycle: the accounts of submitters and groups, and the notes that rules keep.
- * One thread uses a ledger at a time; a copy is cheap, and is how another gets one. */
+ * One thread uses a ledger at a time; a copy is how another gets one. */
 #pragma once
 
 #include "negotiator/policy.h"
@@ -87,7 +87,8 @@ const GPtrArray *ledger_notes(const Ledger *ledger, const char *rule);
 /* A builder with those three attributes set. */
 AdBuilder *ledger_note_new(const char *rule, const char *name);
 
-/* These two are for cycle_commit(). The ledger takes a reference to the array, which must not change. */
-void ledger_set_notes(Ledger *ledger, const char *rule, GPtrArray *notes);
+/* These three are for cycle_commit(). `notes` replaces the rule's, and may be NULL. */
+void ledger_set_notes(Ledger *ledger, const char *rule, const GPtrArray *notes);
+void ledger_clear_surcharges(Ledger *ledger, const Policy *policy, int64_t now);
 void ledger_set_surcharge(Ledger *ledger, const Policy *policy, const char *submitter, double weight,
                           int64_t now);

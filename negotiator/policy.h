@@ -11,7 +11,6 @@ typedef struct {
 
     double half_life;
     double default_factor, nice_factor, remote_factor;
-    char *nice_group;
     char *local_domain; /* NULL if every domain is local */
 
     const Expr *submitter_constraint; /* may be NULL */

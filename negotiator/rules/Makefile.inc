@@ -1,0 +1,2 @@
+libhaggle_a_SOURCES += negotiator/rules/rule.h negotiator/rules/rules.c negotiator/rules/rules.def
+libhaggle_a_SOURCES += negotiator/rules/concurrency.c

@@ -1,0 +1,342 @@
+#include "negotiator/defaults.h"
+
+#include "classad/eval.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const char *name, *text;
+} Constant;
+
+static const Constant slot_constants[] = {{"Cpus", "1"}, {"Rank", "0.0"}};
+static const Constant job_constants[] = {
+    {"JobStatus", "1"}, {"RequestCpus", "1"}, {"RequestMemory", "1"}, {"RequestDisk", "1"}};
+
+struct Defaults {
+    char *domain;
+    Evaluator *evaluator;
+    const Ad *slot, *job; /* the constants */
+    GHashTable *parsed;   /* text -> Expr, so that like ads share their Requirements */
+};
+
+/* An ad being completed. Nothing is built until something is missing. */
+typedef struct {
+    Defaults *defaults;
+    const Ad *ad;
+    AdBuilder *builder;
+} Draft;
+
+static const Ad *ad_of_constants(const Constant *constants, size_t count)
+{
+    AdBuilder *builder = ad_builder_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        ad_builder_take(builder, name_permanent(constants[i].name), expr_parse_trusted(constants[i].text));
+    return ad_builder_end(builder);
+}
+
+Defaults *defaults_new(const Config *config, GError **error)
+{
+    char *domain = NULL;
+    if (config_is_set(config, "UID_DOMAIN") && !config_get_string(config, "UID_DOMAIN", &domain, error))
+        return NULL;
+    Defaults *defaults = g_new(Defaults, 1);
+    *defaults = (Defaults){
+        .domain = domain != NULL ? domain : g_strdup("localhost"),
+        .evaluator = evaluator_new(0),
+        .slot = ad_of_constants(slot_constants, G_N_ELEMENTS(slot_constants)),
+        .job = ad_of_constants(job_constants, G_N_ELEMENTS(job_constants)),
+        .parsed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)expr_unref),
+    };
+    return defaults;
+}
+
+void defaults_free(Defaults *defaults)
+{
+    if (defaults == NULL)
+        return;
+    g_free(defaults->domain);
+    evaluator_free(defaults->evaluator);
+    ad_unref(defaults->slot);
+    ad_unref(defaults->job);
+    g_hash_table_unref(defaults->parsed);
+    g_free(defaults);
+}
+
+static AdBuilder *edit(Draft *draft)
+{
+    if (draft->builder == NULL)
+        draft->builder = ad_builder_new(draft->ad);
+    return draft->builder;
+}
+
+static bool finish(Draft *draft, const Ad **ad)
+{
+    if (draft->builder != NULL) {
+        *ad = ad_builder_end(draft->builder);
+        ad_unref(draft->ad);
+    }
+    evaluator_reset(draft->defaults->evaluator);
+    return true;
+}
+
+static bool lacks(const Draft *draft, const Name *name)
+{
+    return ad_lookup(draft->ad, name) == NULL;
+}
+
+/* NULL unless it is a string with something in it. */
+static const char *text_of(const Draft *draft, const Name *name)
+{
+    const char *text = ad_string(draft->defaults->evaluator, draft->ad, name, "");
+    return *text != '\0' ? text : NULL;
+}
+
+static void set_joined(Draft *draft, const Name *name, const char *local, const char *domain)
+{
+    g_autofree char *text = g_strconcat(local, "@", domain, NULL);
+    ad_builder_set_string(edit(draft), name, text);
+}
+
+static void set_local_part(Draft *draft, const Name *name, const char *address)
+{
+    g_autofree char *local = g_strndup(address, strcspn(address, "@"));
+    ad_builder_set_string(edit(draft), name, local);
+}
+
+static void supply_constants(Draft *draft, const Ad *constants)
+{
+    AdIter iter = {.ad = constants};
+    const Name *name;
+    const Expr *expr;
+    while (ad_iter_next(&iter, &name, &expr))
+        if (lacks(draft, name))
+            ad_builder_take(edit(draft), name, expr_ref(expr));
+}
+
+static void set_requirements(Draft *draft, const char *text)
+{
+    enum {
+        MAX_PARSED = 1024
+    };
+    GHashTable *parsed = draft->defaults->parsed;
+    const Expr *expr = g_hash_table_lookup(parsed, text);
+    if (expr == NULL) {
+        if (g_hash_table_size(parsed) == MAX_PARSED)
+            g_hash_table_remove_all(parsed);
+        /* Only a list of resources too long to be one expression fails to parse. */
+        expr = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, NULL);
+        if (expr == NULL)
+            expr = expr_from_value(VALUE_OF_ERROR);
+        g_hash_table_insert(parsed, g_strdup(text), (void *)expr);
+    }
+    ad_builder_take(edit(draft), NAME("Requirements"), expr_ref(expr));
+}
+
+static bool is_resource_name(const char *word)
+{
+    const char *rest = word + strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    return g_ascii_isalpha(*word) && *rest == '\0' && g_ascii_strcasecmp(word, "Swap") != 0;
+}
+
+/* Every machine has some of these, so a slot that does not say how much is taken to have enough. */
+static bool is_basic_resource(const char *word)
+{
+    return g_ascii_strcasecmp(word, "Cpus") == 0 || g_ascii_strcasecmp(word, "Memory") == 0 ||
+           g_ascii_strcasecmp(word, "Disk") == 0;
+}
+
+static char *list_resources(const Draft *draft)
+{
+    const char *listed = text_of(draft, NAME("MachineResources"));
+    if (listed != NULL)
+        return g_strdup(listed);
+    return g_strconcat("Cpus", lacks(draft, NAME("Memory")) ? "" : " Memory",
+                       lacks(draft, NAME("Disk")) ? "" : " Disk", lacks(draft, NAME("GPUs")) ? "" : " GPUs",
+                       NULL);
+}
+
+static void supply_slot_requirements(Draft *draft)
+{
+    g_autofree char *list = list_resources(draft);
+    g_auto(GStrv) resources = macro_split_list(list);
+    g_autoptr(GString) text = g_string_new(lacks(draft, NAME("Start")) ? "" : "START && ");
+    for (char **resource = resources; *resource != NULL; resource++)
+        if (is_resource_name(*resource) && g_ascii_strcasecmp(*resource, "GPUs") != 0)
+            g_string_append_printf(text, "(TARGET.Request%s ?: 0) <= (MY.'%s' ?: 0) && ", *resource,
+                                   *resource);
+    g_string_append(text, "(TARGET.RequestGPUs ?: 0) <= (MY.GPUs ?: 0)");
+    set_requirements(draft, text->str);
+}
+
+static void supply_identity(Draft *draft, const char *name)
+{
+    const char *at = strrchr(name, '@');
+    if (lacks(draft, NAME("Machine")))
+        ad_builder_set_string(edit(draft), NAME("Machine"), at != NULL ? at + 1 : name);
+    if (lacks(draft, NAME("SlotID"))) {
+        bool numbered = g_str_has_prefix(name, "slot") && g_ascii_isdigit(name[strlen("slot")]);
+        int64_t id = numbered ? g_ascii_strtoll(name + strlen("slot"), NULL, 10) : 1;
+        ad_builder_set(edit(draft), NAME("SlotID"), value_integer(id));
+    }
+}
+
+static void supply_claim(Draft *draft)
+{
+    const char *user = text_of(draft, NAME("RemoteUser"));
+    const char *group = text_of(draft, NAME("AccountingGroup"));
+    const char *at = user != NULL ? strrchr(user, '@') : NULL;
+    const char *domain = at != NULL ? at + 1 : draft->defaults->domain;
+    if (user != NULL && at == NULL)
+        set_joined(draft, NAME("RemoteUser"), user, domain);
+    if (group != NULL && strchr(group, '@') == NULL)
+        set_joined(draft, NAME("AccountingGroup"), group, domain);
+    if (!lacks(draft, NAME("State")))
+        return;
+
+    const char *occupant = user != NULL ? user : group;
+    ad_builder_set_string(edit(draft), NAME("State"), occupant != NULL ? "Claimed" : "Unclaimed");
+    if (lacks(draft, NAME("Activity")))
+        ad_builder_set_string(edit(draft), NAME("Activity"), occupant != NULL ? "Busy" : "Idle");
+    if (occupant != NULL && lacks(draft, NAME("RemoteOwner")))
+        ad_builder_set_string(edit(draft), NAME("RemoteOwner"), occupant);
+}
+
+bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
+{
+    Draft draft = {defaults, *ad, NULL};
+    const char *name = text_of(&draft, NAME("Name"));
+    if (name == NULL && lacks(&draft, NAME("Name")) && (name = text_of(&draft, NAME("Machine"))) != NULL)
+        ad_builder_set_string(edit(&draft), NAME("Name"), name);
+    if (name == NULL) {
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID,
+                    "a slot needs a Name, in double quotes, such as Name = \"node1\"");
+        return false;
+    }
+    supply_identity(&draft, name);
+    supply_claim(&draft);
+    supply_constants(&draft, defaults->slot);
+    if (lacks(&draft, NAME("MachineResources")) &&
+        ad_boolean(defaults->evaluator, *ad, NAME("PartitionableSlot"), false)) {
+        g_autofree char *list = list_resources(&draft);
+        ad_builder_set_string(edit(&draft), NAME("MachineResources"), list);
+    }
+    if (lacks(&draft, NAME("Requirements")))
+        supply_slot_requirements(&draft);
+    return finish(&draft, ad);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return g_ascii_strcasecmp(*(char *const *)left, *(char *const *)right);
+}
+
+static void supply_job_requirements(Draft *draft)
+{
+    static const char prefix[] = "request";
+    g_autoptr(GPtrArray) custom = g_ptr_array_new();
+    AdIter iter = {.ad = draft->ad};
+    const Name *name;
+    const Expr *expr;
+    while (ad_iter_next(&iter, &name, &expr)) {
+        /* RequestedChroot and the like are no requests. */
+        if (!g_str_has_prefix(name->key->text, prefix) || g_str_has_prefix(name->text, "Requested"))
+            continue;
+        const char *resource = name->text + strlen(prefix);
+        if (is_resource_name(resource) && !is_basic_resource(resource))
+            g_ptr_array_add(custom, (void *)resource);
+    }
+    g_ptr_array_sort(custom, compare_texts);
+
+    g_autoptr(GString) text = g_string_new("(TARGET.Cpus ?: RequestCpus) >= RequestCpus && "
+                                           "(TARGET.Memory ?: RequestMemory) >= RequestMemory && "
+                                           "(TARGET.Disk ?: RequestDisk) >= RequestDisk");
+    for (guint i = 0; i < custom->len; i++) {
+        const char *resource = custom->pdata[i];
+        g_string_append_printf(text, " && (TARGET.'%s' ?: 0) >= Request%s", resource, resource);
+    }
+    set_requirements(draft, text->str);
+}
+
+bool defaults_complete_job(Defaults *defaults, const Ad **ad, GError **error)
+{
+    Draft draft = {defaults, *ad, NULL};
+    const char *owner = text_of(&draft, NAME("Owner")), *user = text_of(&draft, NAME("User"));
+    if (owner == NULL && user == NULL) {
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID,
+                    "a job needs an Owner, in double quotes, such as Owner = \"ana\"");
+        return false;
+    }
+    const char *address = user != NULL ? user : owner;
+    if (strchr(address, '@') == NULL)
+        set_joined(&draft, NAME("User"), address, defaults->domain);
+    else if (user == NULL)
+        ad_builder_set_string(edit(&draft), NAME("User"), address);
+    if (owner == NULL || (user == NULL && strchr(owner, '@') != NULL))
+        set_local_part(&draft, NAME("Owner"), address);
+
+    supply_constants(&draft, defaults->job);
+    if (lacks(&draft, NAME("Requirements")))
+        supply_job_requirements(&draft);
+    return finish(&draft, ad);
+}
+
+static bool has_ids(const Ad *job)
+{
+    return ad_lookup(job, NAME("ClusterId")) != NULL && ad_lookup(job, NAME("ProcId")) != NULL;
+}
+
+typedef struct {
+    int64_t cluster; /* first, as the key */
+    int64_t last_proc;
+} ClusterEnd;
+
+static ClusterEnd *cluster_end(GHashTable *ends, int64_t cluster)
+{
+    ClusterEnd *end = g_hash_table_lookup(ends, &cluster);
+    if (end == NULL) {
+        end = g_new(ClusterEnd, 1);
+        *end = (ClusterEnd){cluster, -1};
+        g_hash_table_add(ends, end);
+    }
+    return end;
+}
+
+static int64_t id_of(Evaluator *evaluator, const Ad *job, const Name *name)
+{
+    return MIN(ad_integer(evaluator, job, name, -1), INT64_MAX / 2);
+}
+
+void defaults_number_jobs(GPtrArray *jobs)
+{
+    guint first = 0;
+    while (first < jobs->len && has_ids(jobs->pdata[first]))
+        first++;
+    if (first == jobs->len)
+        return;
+
+    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(GHashTable) ends = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    int64_t last_cluster = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        ClusterEnd *end = cluster_end(ends, id_of(evaluator, jobs->pdata[i], NAME("ClusterId")));
+        int64_t proc = id_of(evaluator, jobs->pdata[i], NAME("ProcId"));
+        end->last_proc = MAX(end->last_proc, proc);
+        last_cluster = MAX(last_cluster, end->cluster);
+    }
+    for (guint i = first; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (has_ids(job))
+            continue;
+        AdBuilder *builder = ad_builder_new(job);
+        int64_t proc = 0;
+        if (ad_lookup(job, NAME("ClusterId")) == NULL)
+            ad_builder_set(builder, NAME("ClusterId"), value_integer(++last_cluster));
+        else
+            proc = ++cluster_end(ends, id_of(evaluator, job, NAME("ClusterId")))->last_proc;
+        if (ad_lookup(job, NAME("ProcId")) == NULL)
+            ad_builder_set(builder, NAME("ProcId"), value_integer(proc));
+        jobs->pdata[i] = (void *)ad_builder_end(builder);
+        ad_unref(job);
+    }
+}

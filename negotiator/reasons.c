@@ -1,0 +1,175 @@
+/* Why each job that is still idle waits. The matching loop spends nothing on this: afterwards, each
+ * submitter's shapes are put to the same search again, with one limit added at a time. */
+#include "negotiator/cycle-private.h"
+
+#include <stdlib.h>
+
+/* The jobs of one submitter that wait, as a stretch of the result's waits. */
+typedef struct {
+    Contender *contender;
+    Wait *waits;
+    uint32_t count;
+} Queue;
+
+/* Looks again under a narrower search. On failure, *offer is still the one that the new limit ruled out. */
+static bool still_fits(Search *search, Offer *offer)
+{
+    Offer next;
+    if (!search_find(search, &next))
+        return false;
+    *offer = next;
+    return true;
+}
+
+static Obstacle ceiling_obstacle(const SubmitterRecord *record, const Offer *offer)
+{
+    return (Obstacle){
+        .reason = WAIT_CEILING, .used = record->usage, .limit = record->ceiling, .needed = offer->cost};
+}
+
+static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, const Offer *offer)
+{
+    const GroupRecord *cap = tightest_cap(cycle, record->group, NULL);
+    return (Obstacle){.reason = WAIT_GROUP_CAP,
+                      .subject = cap->group->name,
+                      .used = cap->subtree_usage,
+                      .limit = cap->cap,
+                      .needed = offer->cost};
+}
+
+static Obstacle share_obstacle(const Cycle *cycle, const Contender *contender, const Offer *offer)
+{
+    const PieTerms *terms = &contender->last.terms;
+    if (terms->group != NULL) {
+        double usage = group_record(cycle, terms->group)->usage;
+        if (usage + offer->cost > terms->allowance + TOLERANCE)
+            return (Obstacle){.reason = WAIT_GROUP_SHARE,
+                              .subject = terms->group->name,
+                              .used = usage,
+                              .limit = terms->allowance,
+                              .needed = offer->cost};
+    }
+    double share = contender->last.known ? contender->last.target : contender->record->entitled;
+    return (Obstacle){
+        .reason = WAIT_SHARE, .used = contender->record->usage, .limit = share, .needed = offer->cost};
+}
+
+static Obstacle find_obstacle(Search *search, const Contender *contender)
+{
+    Cycle *cycle = search->cycle;
+    const Job *job = search->request.job;
+    const SubmitterRecord *record = contender->record;
+    Obstacle why = {.reason = WAIT_NO_SLOT};
+    Offer offer;
+    if (record->excluded)
+        return (Obstacle){.reason = WAIT_EXCLUDED};
+    if (!search_any(search) || !search_find(search, &offer))
+        return why;
+    if (search_limit_by_headroom(search, record->ceiling - record->usage) && !still_fits(search, &offer))
+        return ceiling_obstacle(record, &offer);
+    if (!rules_admit_job(cycle, job, &why))
+        return why;
+    /* If the rules admit the offer, it is at a cost that the ceiling does not. */
+    if (search_limit_by_rules(search) && !still_fits(search, &offer))
+        return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
+                                                                        : ceiling_obstacle(record, &offer);
+    if (search_limit_by_caps(search, &cycle->turn.terms) && !still_fits(search, &offer))
+        return cap_obstacle(cycle, record, &offer);
+    if (rules_explain(cycle, job, &why))
+        return why;
+    return share_obstacle(cycle, contender, &offer);
+}
+
+/* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
+static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, const Wait **first_of_shape)
+{
+    uint64_t stamp = ++cycle->stamp;
+    bool open = false;
+    cycle->turn.terms = *terms;
+    for (Wait *wait = queue->waits; wait < queue->waits + queue->count; wait++) {
+        if (wait->obstacle.reason != WAIT_NO_SLOT)
+            continue;
+        const Job *job = wait->jobs[0];
+        uint32_t shape = job->shape->index;
+        Search search;
+        search_init(&search, cycle, job, cycle->policy->match.preemption);
+        if (cycle->shapes[shape].skipped_in != stamp) {
+            cycle->shapes[shape].skipped_in = stamp;
+            first_of_shape[shape] = wait;
+            wait->obstacle = find_obstacle(&search, queue->contender);
+        } else {
+            wait->obstacle = first_of_shape[shape]->obstacle;
+        }
+        wait->moment = cycle->moment;
+        open |= wait->obstacle.reason == WAIT_NO_SLOT;
+        if (cycle->options.observe != NULL) {
+            Decision decision = {cycle->matcher, &search.request, NULL, wait, wait->submitter, cycle->moment};
+            cycle->options.observe(&decision, cycle->options.data);
+        }
+    }
+    return open;
+}
+
+static Queue list_waits(CycleResult *result, Contender *contender)
+{
+    const Submitter *submitter = contender->record->submitter;
+    Queue queue = {.contender = contender, .waits = &result->waits[result->wait_count]};
+    for (uint32_t i = 0; i < submitter->run_count; i++) {
+        const JobRun *run = &submitter->runs[i];
+        uint32_t matched = contender->matched[i];
+        if (matched < run->count)
+            queue.waits[queue.count++] = (Wait){
+                .submitter = contender->record, .jobs = run->jobs + matched, .count = run->count - matched};
+    }
+    result->wait_count += queue.count;
+    return queue;
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    const Contender *a = ((const Queue *)left)->contender, *b = ((const Queue *)right)->contender;
+    if (a->last.moment != b->last.moment)
+        return a->last.moment > b->last.moment ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* Rewinding moves the records' live figures, which the result must keep as they ended. */
+static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, const Wait **first_of_shape)
+{
+    CycleResult *result = cycle->result;
+    size_t submitters_size = result->submitter_count * sizeof(SubmitterRecord);
+    size_t groups_size = result->group_count * sizeof(GroupRecord);
+    g_autofree void *submitters = g_memdup2(result->submitters, submitters_size);
+    g_autofree void *groups = g_memdup2(result->groups, groups_size);
+
+    qsort(queues, count, sizeof(Queue), compare_latest_first);
+    for (uint32_t i = 0; i < count; i++) {
+        cycle_rewind(cycle, queues[i].contender->last.moment);
+        examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_shape);
+    }
+    memcpy(result->submitters, submitters, submitters_size);
+    memcpy(result->groups, groups, groups_size);
+}
+
+void cycle_find_reasons(Cycle *cycle)
+{
+    CycleResult *result = cycle->result;
+    size_t run_count = 0;
+    for (uint32_t i = 0; i < result->submitter_count; i++)
+        run_count += result->submitters[i].submitter->run_count;
+    result->waits = g_new(Wait, run_count + 1);
+    g_autofree const Wait **first_of_shape = g_new(const Wait *, pool_shape_limit(cycle->context.pool));
+    g_autofree Queue *open = g_new(Queue, result->submitter_count);
+    uint32_t open_count = 0;
+
+    const PieTerms last_pie = {.allowance = INFINITY, .sweep = true};
+    for (uint32_t i = 0; i < result->submitter_count; i++) {
+        Contender *contender = &cycle->contenders[i];
+        Queue queue = list_waits(result, contender);
+        if (examine(cycle, &queue, &last_pie, first_of_shape) && contender->last.known &&
+            contender->last.moment < cycle->moment)
+            open[open_count++] = queue;
+    }
+    if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)
+        examine_last_chances(cycle, open, open_count, first_of_shape);
+}

@@ -1,0 +1,110 @@
+#include "classad/arena.h"
+#include "negotiator/cycle-private.h"
+
+struct ResultStorage {
+    Arena arena;
+};
+
+CycleResult *cycle_result_new(int64_t now)
+{
+    CycleResult *result = g_new0(CycleResult, 1);
+    result->now = now;
+    result->notes = g_new0(GPtrArray *, RULE_COUNT);
+    result->storage = g_new0(struct ResultStorage, 1);
+    return result;
+}
+
+void *cycle_result_keep(CycleResult *result, const void *data, size_t size)
+{
+    return size > 0 ? memcpy(arena_allocate(&result->storage->arena, size), data, size) : NULL;
+}
+
+const char *cycle_result_keep_text(CycleResult *result, const char *text)
+{
+    return text != NULL ? cycle_result_keep(result, text, strlen(text) + 1) : NULL;
+}
+
+void cycle_result_free(CycleResult *result)
+{
+    if (result == NULL)
+        return;
+    for (uint32_t i = 0; i < result->match_count; i++)
+        ad_unref(result->matches[i].assigned);
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        g_clear_pointer(&result->notes[i], g_ptr_array_unref);
+    arena_clear(&result->storage->arena);
+    g_free(result->storage);
+    g_free(result->notes);
+    g_free(result->matches);
+    g_free(result->waits);
+    g_free(result->submitters);
+    g_free(result->groups);
+    g_free(result);
+}
+
+const char *obstacle_name(const Obstacle *obstacle)
+{
+    static const char *const names[] = {
+        [WAIT_NO_SLOT] = "no-slot",     [WAIT_SHARE] = "share",     [WAIT_GROUP_SHARE] = "group-share",
+        [WAIT_GROUP_CAP] = "group-cap", [WAIT_CEILING] = "ceiling", [WAIT_EXCLUDED] = "excluded",
+    };
+    return obstacle->reason == WAIT_RULE ? obstacle->rule : names[obstacle->reason];
+}
+
+const char *group_bound_name(GroupBound bound)
+{
+    static const char *const names[] = {[BOUND_DEMAND] = "demand",
+                                        [BOUND_SLOTS] = "slots",
+                                        [BOUND_ALLOCATION] = "allocation",
+                                        [BOUND_CAP] = "cap"};
+    return names[bound];
+}
+
+/* To two decimals, unless that would make it look like nothing. */
+static double shown(double amount)
+{
+    return amount > TOLERANCE && amount < 0.01 ? amount : round(amount * 100) / 100 + 0.0;
+}
+
+static void describe_bound(GString *out, const Obstacle *obstacle, const char *bound, bool hard)
+{
+    g_autofree char *named =
+        obstacle->subject != NULL ? g_strconcat(bound, " ", obstacle->subject, NULL) : NULL;
+    bound = named != NULL ? named : bound;
+    if (hard && obstacle->needed > obstacle->limit + TOLERANCE)
+        g_string_append_printf(out, "can never run: it needs %.10g, and %s is %.10g", shown(obstacle->needed),
+                               bound, shown(obstacle->limit));
+    else
+        g_string_append_printf(out, "%s is %.10g, with %.10g in use, and the job needs %.10g", bound,
+                               shown(obstacle->limit), shown(obstacle->used), shown(obstacle->needed));
+}
+
+void obstacle_describe(const Obstacle *obstacle, GString *out)
+{
+    switch (obstacle->reason) {
+    case WAIT_NO_SLOT:
+        g_string_append(out, "no available slot fits the job");
+        break;
+    case WAIT_SHARE:
+        describe_bound(out, obstacle, "the submitter's fair share", false);
+        break;
+    case WAIT_GROUP_SHARE:
+        describe_bound(out, obstacle, "the allowance of", false);
+        break;
+    case WAIT_GROUP_CAP:
+        describe_bound(out, obstacle, "the cap of", true);
+        break;
+    case WAIT_CEILING:
+        describe_bound(out, obstacle, "the submitter's ceiling", true);
+        break;
+    case WAIT_RULE:
+        if (obstacle->text != NULL)
+            g_string_append(out, obstacle->text);
+        else
+            describe_bound(out, obstacle, "the limit", true);
+        break;
+    case WAIT_EXCLUDED:
+        g_string_append(out, "NEGOTIATOR_SUBMITTER_CONSTRAINT leaves the submitter out");
+        break;
+    }
+}

@@ -1,0 +1,267 @@
+/* Concurrency limits: pool-wide counts of licences and the like, which jobs name in ConcurrencyLimits. */
+#include "negotiator/rules/rule.h"
+
+#include <math.h>
+#include <string.h>
+
+#define OWN_SUFFIX "_limit"
+#define DEFAULT_KNOB "concurrency_limit_default"
+
+/* Other knobs end in _LIMIT too, so one that is no number is a fault only for the jobs that name it. */
+typedef struct {
+    double size;
+    char *fault;
+} Setting;
+
+typedef struct {
+    const char *name;
+    const Setting *setting; /* NULL if unbounded */
+    double used;
+} Limit;
+
+typedef struct {
+    Limit *limit;
+    double count;
+} Need;
+
+typedef struct {
+    const RuleContext *context;
+    GHashTable *settings;    /* lower-case knob -> Setting */
+    GHashTable *limits;      /* name -> Limit */
+    GHashTable *lists;       /* text -> GArray of Need */
+    const GArray **by_shape; /* NULL where the needs depend on the slot */
+    GPtrArray *recorded;     /* the needs of each match */
+} Concurrency;
+
+static void setting_free(void *data)
+{
+    Setting *setting = data;
+    g_free(setting->fault);
+    g_free(setting);
+}
+
+static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
+{
+    g_autoptr(GHashTable) table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, setting_free);
+    g_auto(GStrv) names = config_names(config);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *knob = g_ascii_strdown(*name, -1);
+        bool is_default = g_str_has_prefix(knob, DEFAULT_KNOB);
+        if (!is_default && !g_str_has_suffix(knob, OWN_SUFFIX))
+            continue;
+        Setting setting = {.size = NAN};
+        g_autoptr(GError) fault = NULL;
+        if (!config_get_number(config, *name, &setting.size, is_default ? error : &fault) && is_default)
+            return false;
+        if (fault != NULL)
+            setting = (Setting){.fault = g_strdup(fault->message)};
+        if (!isnan(setting.size))
+            g_hash_table_insert(table, g_steal_pointer(&knob), g_memdup2(&setting, sizeof setting));
+    }
+    if (g_hash_table_size(table) > 0) {
+        g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY.ConcurrencyLimits"));
+        *settings = g_steal_pointer(&table);
+    }
+    return true;
+}
+
+static const Setting *find_setting(GHashTable *settings, const char *name)
+{
+    g_autofree char *own = g_strconcat(name, OWN_SUFFIX, NULL);
+    const Setting *setting = g_hash_table_lookup(settings, own);
+    const char *dot = strrchr(name, '.');
+    if (setting == NULL && dot != NULL) {
+        g_autofree char *family = g_strdup_printf(DEFAULT_KNOB "_%.*s", (int)(dot - name), name);
+        setting = g_hash_table_lookup(settings, family);
+    }
+    return setting != NULL ? setting : g_hash_table_lookup(settings, DEFAULT_KNOB);
+}
+
+static Limit *find_limit(Concurrency *state, const char *name)
+{
+    Limit *limit = g_hash_table_lookup(state->limits, name);
+    if (limit == NULL) {
+        char *key = g_strdup(name);
+        limit = g_new(Limit, 1);
+        *limit = (Limit){.name = key, .setting = find_setting(state->settings, name)};
+        g_hash_table_insert(state->limits, key, limit);
+    }
+    return limit;
+}
+
+static void add_need(GArray *needs, Need need)
+{
+    for (guint i = 0; i < needs->len; i++) {
+        if (g_array_index(needs, Need, i).limit == need.limit) {
+            g_array_index(needs, Need, i).count += need.count;
+            return;
+        }
+    }
+    g_array_append_val(needs, need);
+}
+
+/* Leaves out the names that have no bound. */
+static const GArray *parse_needs(Concurrency *state, Value list)
+{
+    const char *text = list.type == VALUE_STRING ? list.string : "";
+    GArray *needs = g_hash_table_lookup(state->lists, text);
+    if (needs != NULL)
+        return needs;
+    needs = g_array_new(FALSE, FALSE, sizeof(Need));
+    g_hash_table_insert(state->lists, g_strdup(text), needs);
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    static const char separators[] = ", \t\r\n";
+    for (const char *at = lower; *(at += strspn(at, separators)) != '\0';) {
+        size_t length = strcspn(at, ":, \t\r\n");
+        g_autofree char *name = g_strndup(at, length);
+        at += length + strspn(at + length, " \t");
+        double count = 1;
+        if (*at == ':') {
+            char *end;
+            count = g_ascii_strtod(at + 1, &end);
+            at = end + strcspn(end, separators);
+        }
+        Limit *limit = find_limit(state, name);
+        if (limit->setting != NULL)
+            add_need(needs, (Need){limit, count > 0 && isfinite(count) ? count : 1});
+    }
+    return needs;
+}
+
+static const GArray *evaluate_needs(Concurrency *state, const Ad *holder, const Scope *slot)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    const Scope scope = {.ad = holder};
+    return parse_needs(state, evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &scope, slot));
+}
+
+static void hold(const GArray *needs, int sign)
+{
+    for (guint i = 0; i < needs->len; i++) {
+        const Need *need = &g_array_index(needs, Need, i);
+        need->limit->used += sign * need->count;
+    }
+}
+
+static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
+{
+    if (settings == NULL)
+        return NULL;
+    Concurrency *state = g_new(Concurrency, 1);
+    *state = (Concurrency){
+        .context = context,
+        .settings = (GHashTable *)settings,
+        .limits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .lists = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+        .by_shape = g_new0(const GArray *, pool_shape_limit(context->pool)),
+        .recorded = g_ptr_array_new(),
+    };
+    const GPtrArray *holders = pool_limit_holders(context->pool);
+    for (guint i = 0; i < holders->len; i++)
+        hold(evaluate_needs(state, ((const Slot *)holders->pdata[i])->ad, NULL), 1);
+    return state;
+}
+
+static void end(void *data)
+{
+    Concurrency *state = data;
+    g_hash_table_unref(state->limits);
+    g_hash_table_unref(state->lists);
+    g_free(state->by_shape);
+    g_ptr_array_unref(state->recorded);
+    g_free(state);
+}
+
+/* Stands in for the slot, to learn whether an expression reads it. */
+typedef struct {
+    Scope scope;
+    bool read;
+} Probe;
+
+static void notice_lookup(const Scope *scope, G_GNUC_UNUSED const Name *name, void *data)
+{
+    Probe *probe = data;
+    probe->read |= scope == &probe->scope;
+}
+
+static Concern concern(void *data, const Job *job)
+{
+    Concurrency *state = data;
+    if (ad_lookup(job->ad, NAME("ConcurrencyLimits")) == NULL)
+        return CONCERN_NONE;
+    Probe probe = {0};
+    evaluator_observe(state->context->evaluator, notice_lookup, &probe);
+    const GArray *needs = evaluate_needs(state, job->ad, &probe.scope);
+    evaluator_observe(state->context->evaluator, NULL, NULL);
+    if (probe.read)
+        return CONCERN_OFFER | CONCERN_RECORD;
+    state->by_shape[job->shape->index] = needs;
+    return needs->len > 0 ? CONCERN_JOB | CONCERN_RECORD : CONCERN_NONE;
+}
+
+static const GArray *needs_on(Concurrency *state, const Job *job, const Slot *slot)
+{
+    const GArray *needs = state->by_shape[job->shape->index];
+    if (needs != NULL)
+        return needs;
+    const Scope scope = matcher_slot_scope(state->context->matcher, slot);
+    needs = evaluate_needs(state, job->ad, &scope);
+    evaluator_reset(state->context->evaluator);
+    return needs;
+}
+
+static bool has_room(const GArray *needs, Obstacle *why)
+{
+    for (guint i = 0; i < needs->len; i++) {
+        const Need *need = &g_array_index(needs, Need, i);
+        const Limit *limit = need->limit;
+        if (limit->used + need->count <= limit->setting->size + TOLERANCE)
+            continue;
+        if (why != NULL)
+            *why = (Obstacle){.subject = limit->name,
+                              .used = limit->used,
+                              .limit = limit->setting->size,
+                              .needed = need->count,
+                              .text = limit->setting->fault};
+        return false;
+    }
+    return true;
+}
+
+static bool admit_job(void *data, const Job *job, Obstacle *why)
+{
+    const Concurrency *state = data;
+    return has_room(state->by_shape[job->shape->index], why);
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    return has_room(needs_on(data, job, offer->slot), why) ? ADMIT_YES : ADMIT_NEVER;
+}
+
+static void record(void *data, const Match *match)
+{
+    Concurrency *state = data;
+    const GArray *needs = needs_on(state, match->job, match->slot);
+    hold(needs, 1);
+    g_ptr_array_add(state->recorded, (void *)needs);
+}
+
+static void take_back(void *data, G_GNUC_UNUSED const Match *match)
+{
+    Concurrency *state = data;
+    hold(g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
+}
+
+const Rule rule_concurrency = {
+    .name = "concurrency-limit",
+    .configure = configure,
+    .free_settings = (GDestroyNotify)g_hash_table_unref,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_job = admit_job,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+};
