@@ -4,3 +4,4 @@ libhaggle_a_SOURCES += negotiator/contenders.c negotiator/cycle.c negotiator/cyc
 	negotiator/defaults.c negotiator/defaults.h negotiator/families.c negotiator/ledger.c negotiator/ledger.h \
 	negotiator/ledger-ads.c negotiator/ledger-private.h negotiator/matches.c negotiator/policy.c \
 	negotiator/policy.h negotiator/reasons.c negotiator/result.c negotiator/result.h negotiator/search.c
+libhaggle_a_SOURCES += negotiator/hopeless.c negotiator/hopeless.h

@@ -71,7 +71,7 @@ static void find_group_bounds(Cycle *cycle)
     CycleResult *result = cycle->result;
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
-        group_record(cycle, record->group)->waiting += record->idle - record->matched;
+        group_record(cycle, record->group)->waiting += submitter_waiting(record);
     }
     for (uint32_t i = 0; i < result->group_count; i++) {
         GroupRecord *record = &result->groups[i];

@@ -45,8 +45,9 @@ void cycle_result_free(CycleResult *result)
 const char *obstacle_name(const Obstacle *obstacle)
 {
     static const char *const names[] = {
-        [WAIT_NO_SLOT] = "no-slot",     [WAIT_SHARE] = "share",     [WAIT_GROUP_SHARE] = "group-share",
-        [WAIT_GROUP_CAP] = "group-cap", [WAIT_CEILING] = "ceiling", [WAIT_EXCLUDED] = "excluded",
+        [WAIT_NO_SLOT] = "no-slot",         [WAIT_NO_MACHINE] = "no-machine", [WAIT_SHARE] = "share",
+        [WAIT_GROUP_SHARE] = "group-share", [WAIT_GROUP_CAP] = "group-cap",   [WAIT_CEILING] = "ceiling",
+        [WAIT_EXCLUDED] = "excluded",
     };
     return obstacle->reason == WAIT_RULE ? obstacle->rule : names[obstacle->reason];
 }
@@ -83,7 +84,10 @@ void obstacle_describe(const Obstacle *obstacle, GString *out)
 {
     switch (obstacle->reason) {
     case WAIT_NO_SLOT:
-        g_string_append(out, "no available slot fits the job");
+        g_string_append(out, "no slot that fits the job is available");
+        break;
+    case WAIT_NO_MACHINE:
+        g_string_append(out, "no machine in the pool fits the job, even when empty");
         break;
     case WAIT_SHARE:
         describe_bound(out, obstacle, "the submitter's fair share", false);

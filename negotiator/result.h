@@ -65,6 +65,12 @@ typedef struct {
     bool excluded;          /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
 } SubmitterRecord;
 
+/* How many of its jobs are still idle. */
+static inline uint32_t submitter_waiting(const SubmitterRecord *record)
+{
+    return record->idle - record->matched;
+}
+
 typedef struct {
     const Job *job;
     const Slot *slot;
@@ -83,6 +89,7 @@ typedef struct {
 
 typedef enum {
     WAIT_NO_SLOT,     /* no candidate made it an offer: they are busy, or none fits */
+    WAIT_NO_MACHINE,  /* none would, even if empty; only result_mark_hopeless() tells this from the above */
     WAIT_SHARE,       /* a slot fitted, but the submitter had had its share */
     WAIT_GROUP_SHARE, /* a slot fitted, but the group had used its allowance */
     WAIT_GROUP_CAP,

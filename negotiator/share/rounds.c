@@ -247,7 +247,7 @@ static void sweep(Cycle *cycle, Seat *storage)
     SeatList list = {.seats = storage};
     for (uint32_t i = 0; i < cycle->line.count; i++) {
         const SubmitterRecord *record = cycle->line.seats[i].contender->record;
-        if (record->matched < record->idle)
+        if (submitter_waiting(record) > 0)
             list.seats[list.count++] = cycle->line.seats[i];
     }
     uint32_t first = cycle->moment;
