@@ -9,6 +9,7 @@ Evaluator *evaluator_new(int64_t now)
 {
     Evaluator *evaluator = g_new0(Evaluator, 1);
     evaluator->now = now;
+    evaluator->match.watched = UINT64_MAX;
     return evaluator;
 }
 
@@ -192,14 +193,29 @@ const Ad *value_ad(Value ad)
 
 /* Evaluations */
 
+static inline void enter_scope(const Evaluator *evaluator, AdValue *side, const Scope *scope,
+                               const AdValue *partner)
+{
+    side->ad = scope != NULL ? scope->ad : NULL;
+    side->scope = scope;
+    side->partner = partner;
+    side->watched = UINT64_MAX;
+    if (side->ad == NULL || evaluator->observer != NULL)
+        return;
+    uint64_t watched = 0;
+    for (size_t i = 0; i < scope->override_count; i++)
+        watched |= name_bit(scope->overrides[i].name);
+    side->watched = watched;
+}
+
 static inline Mark begin(Evaluator *evaluator, const Scope *my, const Scope *target)
 {
     evaluator->steps_left = LIMIT_STEPS;
     evaluator->halt = HALT_NONE;
-    evaluator->my = (AdValue){
-        .ad = my != NULL ? my->ad : NULL, .scope = my, .partner = target != NULL ? &evaluator->target : NULL};
+    evaluator->sides_found = 0;
+    enter_scope(evaluator, &evaluator->my, my, target != NULL ? &evaluator->target : NULL);
     if (target != NULL)
-        evaluator->target = (AdValue){.ad = target->ad, .scope = target, .partner = &evaluator->my};
+        enter_scope(evaluator, &evaluator->target, target, &evaluator->my);
     return (Mark){evaluator->arena.top, evaluator->kept != NULL ? evaluator->kept->len : 0};
 }
 
@@ -218,7 +234,7 @@ static inline Value finish(Evaluator *evaluator, Mark mark, Value result)
 Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target)
 {
     Mark mark = begin(evaluator, my, target);
-    return finish(evaluator, mark, interpret(evaluator, expr, &evaluator->my));
+    return finish(evaluator, mark, interpret_tree(evaluator, expr, &evaluator->my));
 }
 
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target)
@@ -240,8 +256,14 @@ Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *argumen
     return finish(evaluator, mark, builtin_apply(evaluator, call, arguments, &evaluator->my));
 }
 
-static Value ad_value(Evaluator *evaluator, const Ad *ad, const Name *name)
+static inline Value ad_value(Evaluator *evaluator, const Ad *ad, const Name *name)
 {
+    if (ad != NULL && evaluator->observer == NULL) {
+        const Expr *expr = ad_lookup(ad, name);
+        evaluator->halt = HALT_NONE;
+        if (expr == NULL || expr_kind(expr) == EXPR_LITERAL)
+            return expr != NULL ? expr_literal(expr) : VALUE_OF_UNDEFINED;
+    }
     return evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
 }
 

@@ -12,7 +12,13 @@ struct AdValue {
     const Scope *scope;     /* if this is one of the caller's two ads */
     const AdValue *parent;  /* the ad it is nested in */
     const AdValue *partner; /* the other ad of a match, where unscoped names fall back to */
+    uint64_t watched;       /* the name_bit() of each name that the ad alone may not answer for */
 };
+
+static inline uint64_t name_bit(const Name *name)
+{
+    return UINT64_C(1) << (name->hash >> 26);
+}
 
 /* A list as it was written, whose items are evaluated on demand, or one that was computed. */
 struct ListValue {
@@ -32,10 +38,11 @@ typedef struct RegexCache RegexCache;
 
 struct Evaluator {
     int64_t steps_left;
-    unsigned depth;
+    unsigned depth; /* the summed heights of the trees being evaluated */
     unsigned reference_depth;
     Halt halt;
     ExprTraits reads;
+    unsigned sides_found; /* which of MY and TARGET, in `my` and in `target`, no attribute hides */
     AdValue my;
     AdValue target;
     AdValue match; /* the top level when there is a target; it has no attributes */
@@ -63,14 +70,14 @@ static inline bool evaluator_spend_bytes(Evaluator *evaluator, size_t bytes)
     return evaluator_spend(evaluator, bytes / BYTES_PER_STEP);
 }
 
-/* Counts one more level, unless that would be too much. The caller takes it off again. */
-static inline bool evaluator_descend(Evaluator *evaluator)
+/* Counts more levels, unless that would be too much. The caller takes them off again. */
+static inline bool evaluator_descend(Evaluator *evaluator, unsigned levels)
 {
-    if (G_UNLIKELY(evaluator->depth >= LIMIT_EVALUATION_DEPTH))
+    if (G_UNLIKELY(evaluator->depth + levels > LIMIT_EVALUATION_DEPTH))
         evaluator->halt = MAX(evaluator->halt, HALT_DEPTH);
-    if (G_UNLIKELY(!evaluator_spend(evaluator, 1)))
+    if (G_UNLIKELY(evaluator->halt != HALT_NONE))
         return false;
-    evaluator->depth++;
+    evaluator->depth += levels;
     return true;
 }
 
@@ -94,14 +101,32 @@ Value evaluator_weigh(Evaluator *evaluator, Value value);
 
 /* interpret.c */
 
-Value interpret_node(Evaluator *evaluator, const Expr *node, const AdValue *frame);
+typedef Value NodeInterpreter(Evaluator *evaluator, const Expr *node, const AdValue *frame);
+/* By ExprKind. A call through this table at each use predicts better than one shared switch. */
+extern NodeInterpreter *const node_interpreters[];
 
+/* For a part of the tree that is being evaluated. */
 static inline Value interpret(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
 {
-    return expr_kind(expr) == EXPR_LITERAL ? expr_literal(expr) : interpret_node(evaluator, expr, frame);
+    if (expr_kind(expr) == EXPR_LITERAL)
+        return expr_literal(expr);
+    if (G_UNLIKELY(!evaluator_spend(evaluator, 1)))
+        return VALUE_OF_ERROR;
+    return node_interpreters[expr->kind](evaluator, expr, frame);
 }
 
-/* As interpret(), for an expression that was reached by name, and so may be part of a cycle. */
+/* For any other tree, whose height counts towards the depth. */
+static inline Value interpret_tree(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+{
+    unsigned height = expr_depth(expr);
+    if (!evaluator_descend(evaluator, height))
+        return VALUE_OF_ERROR;
+    Value value = interpret(evaluator, expr, frame);
+    evaluator->depth -= height;
+    return value;
+}
+
+/* For a tree that was reached by name, and so may be part of a cycle. */
 Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *frame);
 Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, const AdValue *frame);
 

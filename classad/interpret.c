@@ -11,7 +11,7 @@ Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *f
         return VALUE_OF_ERROR;
     }
     evaluator->reference_depth++;
-    Value value = interpret(evaluator, expr, frame);
+    Value value = interpret_tree(evaluator, expr, frame);
     evaluator->reference_depth--;
     return value;
 }
@@ -24,10 +24,44 @@ Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, 
     /* An ad stays nested where it was written, wherever the list is read. */
     if (written != NULL && expr_kind(written) == EXPR_AD && list->frame != NULL)
         frame = list->frame;
-    Value item = written != NULL ? interpret(evaluator, written, frame) : list->values[index];
+    Value item = written != NULL ? interpret_tree(evaluator, written, frame) : list->values[index];
     if (item.type == VALUE_STRING)
         evaluator_spend_bytes(evaluator, item.length);
     return item;
+}
+
+G_GNUC_NO_INLINE static Value search(Evaluator *evaluator, const AdValue *frame, const Name *name,
+                                     bool unscoped)
+{
+    return interpret_binding(evaluator, unscoped ? lookup_unscoped(evaluator, frame, name)
+                                                 : lookup_outward(evaluator, frame, name));
+}
+
+/* As search(), but answers the usual cases from the ads alone. */
+static inline Value follow(Evaluator *evaluator, const AdValue *frame, const Name *name, bool unscoped)
+{
+    while (G_LIKELY(!(frame->watched & name_bit(name)))) {
+        const Expr *expr = ad_lookup(frame->ad, name);
+        if (expr != NULL)
+            return interpret_binding(evaluator, (Binding){.expr = expr, .frame = frame});
+        if (frame->parent != NULL || name_is_special(name))
+            break;
+        if (!unscoped || frame->partner == NULL)
+            return VALUE_OF_UNDEFINED;
+        frame = frame->partner;
+        unscoped = false;
+    }
+    return search(evaluator, frame, name, unscoped);
+}
+
+static Value reference(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    return follow(evaluator, frame, expr_name(node), true);
+}
+
+static Value absolute(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    return search(evaluator, lookup_top(evaluator, frame), expr_name(node), false);
 }
 
 static Value select_from(Evaluator *evaluator, Value base, const Name *name, const AdValue *frame);
@@ -35,7 +69,7 @@ static Value select_from(Evaluator *evaluator, Value base, const Name *name, con
 G_GNUC_NO_INLINE static Value select_from_each(Evaluator *evaluator, const ListValue *list, const Name *name,
                                                const AdValue *frame)
 {
-    if (!evaluator_spend(evaluator, list->count) || !evaluator_descend(evaluator))
+    if (!evaluator_spend(evaluator, list->count) || !evaluator_descend(evaluator, 1))
         return VALUE_OF_ERROR;
     Value *values = evaluator_values(evaluator, list->count);
     for (size_t i = 0; i < list->count; i++) {
@@ -49,13 +83,37 @@ G_GNUC_NO_INLINE static Value select_from_each(Evaluator *evaluator, const ListV
 static Value select_from(Evaluator *evaluator, Value base, const Name *name, const AdValue *frame)
 {
     if (G_LIKELY(base.type == VALUE_AD))
-        return interpret_binding(evaluator, lookup_outward(evaluator, base.ad, name));
+        return follow(evaluator, base.ad, name, false);
     if (base.type == VALUE_LIST)
         return select_from_each(evaluator, base.list, name, frame);
     return base.type == VALUE_UNDEFINED ? base : VALUE_OF_ERROR;
 }
 
-G_GNUC_NO_INLINE static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+/* The ad that MY or TARGET stands for in one of the caller's two ads, unless that ad gives the name another
+ * meaning. Each evaluation checks this once. */
+static inline const AdValue *side_named(Evaluator *evaluator, const Expr *base, const AdValue *frame)
+{
+    if (expr_kind(base) != EXPR_REFERENCE || frame->scope == NULL)
+        return NULL;
+    ScopeName scope = name_scope(expr_name(base));
+    if (scope != SCOPE_NAME_MY && scope != SCOPE_NAME_TARGET)
+        return NULL;
+    unsigned bit = 1U << (scope * 2 + (frame->scope == evaluator->my.scope));
+    if (!(evaluator->sides_found & bit) && lookup_own(evaluator, frame, expr_name(base)).frame != NULL)
+        return NULL;
+    evaluator->sides_found |= bit;
+    return scope == SCOPE_NAME_MY ? frame : frame->partner;
+}
+
+static Value selection(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    const AdValue *side = side_named(evaluator, expr_child(node, 0), frame);
+    if (G_LIKELY(side != NULL))
+        return follow(evaluator, side, expr_name(node), false);
+    return select_from(evaluator, interpret(evaluator, expr_child(node, 0), frame), expr_name(node), frame);
+}
+
+static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     Value base = interpret(evaluator, expr_child(node, 0), frame);
     Value index = interpret(evaluator, expr_child(node, 1), frame);
@@ -77,7 +135,7 @@ G_GNUC_NO_INLINE static Value subscript(Evaluator *evaluator, const Expr *node, 
     return evaluator_recover(evaluator, interpret_binding(evaluator, binding));
 }
 
-static inline Value binary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+static Value binary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     Operator op = expr_operator(node);
     Value left = interpret(evaluator, expr_child(node, 0), frame);
@@ -96,7 +154,7 @@ static inline Value binary(Evaluator *evaluator, const Expr *node, const AdValue
     return value_apply(op, left, right);
 }
 
-static inline Value conditional(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+static Value conditional(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     Value condition = value_to_logical(interpret(evaluator, expr_child(node, 0), frame));
     if (condition.type != VALUE_BOOLEAN)
@@ -116,43 +174,24 @@ static Value written_list(Evaluator *evaluator, const Expr *node, const AdValue 
     return (Value){.type = VALUE_LIST, .list = list};
 }
 
-static inline Value dispatch(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+static Value written_ad(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
-    switch ((ExprKind)node->kind) {
-    case EXPR_REFERENCE:
-        return interpret_binding(evaluator, lookup_unscoped(evaluator, frame, expr_name(node)));
-    case EXPR_ABSOLUTE:
-        return interpret_binding(evaluator,
-                                 lookup_outward(evaluator, lookup_top(evaluator, frame), expr_name(node)));
-    case EXPR_SELECT:
-        return select_from(evaluator, interpret(evaluator, expr_child(node, 0), frame), expr_name(node),
-                           frame);
-    case EXPR_SUBSCRIPT:
-        return subscript(evaluator, node, frame);
-    case EXPR_PARENTHESES:
-        return interpret(evaluator, expr_child(node, 0), frame);
-    case EXPR_UNARY:
-        return value_apply_unary(expr_operator(node), interpret(evaluator, expr_child(node, 0), frame));
-    case EXPR_BINARY:
-        return binary(evaluator, node, frame);
-    case EXPR_CONDITIONAL:
-        return conditional(evaluator, node, frame);
-    case EXPR_CALL:
-        return builtin_interpret(evaluator, node, frame);
-    case EXPR_LIST:
-        return written_list(evaluator, node, frame);
-    case EXPR_AD:
-        return evaluator_ad(evaluator, expr_ad(node), frame);
-    default:
-        return expr_literal(node);
-    }
+    return evaluator_ad(evaluator, expr_ad(node), frame);
 }
 
-Value interpret_node(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+static Value parentheses(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
-    if (!evaluator_descend(evaluator))
-        return VALUE_OF_ERROR;
-    Value value = dispatch(evaluator, node, frame);
-    evaluator->depth--;
-    return value;
+    return interpret(evaluator, expr_child(node, 0), frame);
 }
+
+static Value unary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    return value_apply_unary(expr_operator(node), interpret(evaluator, expr_child(node, 0), frame));
+}
+
+NodeInterpreter *const node_interpreters[] = {
+    [EXPR_REFERENCE] = reference, [EXPR_ABSOLUTE] = absolute,       [EXPR_SELECT] = selection,
+    [EXPR_SUBSCRIPT] = subscript, [EXPR_PARENTHESES] = parentheses, [EXPR_UNARY] = unary,
+    [EXPR_BINARY] = binary,       [EXPR_CONDITIONAL] = conditional, [EXPR_CALL] = builtin_interpret,
+    [EXPR_LIST] = written_list,   [EXPR_AD] = written_ad,
+};

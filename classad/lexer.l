@@ -57,7 +57,7 @@ isnt|"=!="                     { return TOKEN_ISNT; }
 -?{REAL}                       { SPLIT_SIGN(); LITERAL(expr_from_value(value_real(g_ascii_strtod(yytext, NULL)))); }
 -?[0-9]+\.                     { FAIL("a digit must follow the decimal point"); }
 
-\"[^"\\\0]*\"                  { LITERAL(expr_from_value(value_string(yytext + 1, (size_t)yyleng - 2))); }
+\"[^"\\]*\"                  { LITERAL(expr_from_value(value_string(yytext + 1, (size_t)yyleng - 2))); }
 <NEW>{NEW_STRING}({SPACE}*{NEW_STRING})* |
 <OLD>{OLD_STRING}({SPACE}*{OLD_STRING})* { LITERAL(parse_string(yyextra)); }
 <OLD>\"{OLD_BODY}\\+\"{SPACE}* {

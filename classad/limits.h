@@ -7,7 +7,7 @@ enum {
     LIMIT_EXPRESSION_BYTES = 64 << 20,
     /* References being followed at once, as in HTCondor. A cycle ends here. */
     LIMIT_REFERENCE_DEPTH = 400,
-    /* Levels being evaluated at once, across references. This bounds the stack. */
+    /* The summed heights of the expressions along one chain of references. This bounds the stack. */
     LIMIT_EVALUATION_DEPTH = 5000,
     /* The work of one evaluation. A step is an operator, a reference, a call or a list item, or the
      * reading or writing of BYTES_PER_STEP bytes of text. */

@@ -11,7 +11,7 @@ static Binding bind_ad(const AdValue *ad)
 Binding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name)
 {
     const Scope *scope = frame->scope;
-    if (scope != NULL) {
+    if (scope != NULL && (frame->watched & name_bit(name))) {
         if (evaluator->observer != NULL)
             evaluator->observer(scope, name, evaluator->observer_data);
         for (size_t i = 0; i < scope->override_count; i++)
@@ -59,7 +59,7 @@ Binding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *n
 {
     for (;;) {
         Binding binding = lookup_own(evaluator, frame, name);
-        if (binding.frame == NULL && (name_scope(name) != SCOPE_NAME_NONE || name->is_clock))
+        if (binding.frame == NULL && name_is_special(name))
             binding = lookup_special(evaluator, frame, name);
         if (binding.frame != NULL || frame->parent == NULL)
             return binding;

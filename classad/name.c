@@ -4,20 +4,31 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Every spelling in use. A count only falls to zero under the lock, so whatever is found is alive. */
+typedef struct {
+    const char *text;
+    size_t length;
+} Spelling;
+
+/* From each Spelling in use, which lies just before its Name. A count only falls to zero under the lock, so
+ * whatever is found is alive. */
 static GHashTable *spellings;
 static GMutex lock;
 
+static Spelling *spelling_of(Name *name)
+{
+    return (Spelling *)name - 1;
+}
+
 static guint spelling_hash(gconstpointer key)
 {
-    const Name *name = key;
-    return (guint)XXH3_64bits(name->text, name->length);
+    const Spelling *spelling = key;
+    return (guint)XXH3_64bits(spelling->text, spelling->length);
 }
 
 static gboolean spelling_equal(gconstpointer first, gconstpointer second)
 {
-    const Name *a = first;
-    const Name *b = second;
+    const Spelling *a = first;
+    const Spelling *b = second;
     return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
 }
 
@@ -38,50 +49,36 @@ static ScopeName scope_of(const char *lower_case)
     return SCOPE_NAME_NONE;
 }
 
-static Name *candidate_new(const char *text, size_t length)
+static const Name *intern_locked(const char *text, size_t length)
 {
-    Name *name = g_malloc(sizeof(Name) + length + 1);
+    Spelling *spelling = g_hash_table_lookup(spellings, &(Spelling){text, length});
+    if (spelling != NULL)
+        return name_ref((const Name *)(spelling + 1));
+    spelling = g_malloc(sizeof(Spelling) + sizeof(Name) + length + 1);
+    Name *name = (Name *)(spelling + 1);
+    *spelling = (Spelling){name->text, length};
     name->length = (uint32_t)length;
     name->refs = 1;
     memcpy(name->text, text, length);
     name->text[length] = '\0';
-    return name;
-}
-
-/* Takes the candidate, and gives it or the name of that spelling that already exists. */
-static const Name *intern_locked(Name *name)
-{
-    const Name *known = g_hash_table_lookup(spellings, name);
-    if (known != NULL) {
-        g_free(name);
-        return name_ref(known);
-    }
-    Name *lower = candidate_new(name->text, name->length);
-    for (size_t i = 0; i < lower->length; i++)
-        lower->text[i] = g_ascii_tolower(lower->text[i]);
-    if (spelling_equal(lower, name)) {
-        g_free(lower);
-        name->key = name;
-        name->hash = spelling_hash(name);
-        name->scope = scope_of(name->text);
-        name->is_clock = strcmp(name->text, "currenttime") == 0;
-    } else {
-        name->key = intern_locked(lower);
-        name->hash = name->key->hash;
-        name->scope = name->key->scope;
-        name->is_clock = name->key->is_clock;
-    }
-    g_hash_table_add(spellings, name);
+    g_autofree char *lower = g_malloc(length + 1);
+    for (size_t i = 0; i <= length; i++)
+        lower[i] = g_ascii_tolower(name->text[i]);
+    bool is_key = memcmp(lower, text, length) == 0;
+    name->key = is_key ? name : intern_locked(lower, length);
+    name->hash = is_key ? spelling_hash(spelling) : name->key->hash;
+    name->scope = scope_of(lower);
+    name->is_clock = strcmp(lower, "currenttime") == 0;
+    g_hash_table_add(spellings, spelling);
     return name;
 }
 
 const Name *name_intern(const char *text, size_t length)
 {
-    Name *candidate = candidate_new(text, length);
     g_mutex_lock(&lock);
     if (spellings == NULL)
         spellings = g_hash_table_new(spelling_hash, spelling_equal);
-    const Name *name = intern_locked(candidate);
+    const Name *name = intern_locked(text, length);
     g_mutex_unlock(&lock);
     return name;
 }
@@ -101,10 +98,10 @@ static void unref_locked(Name *name)
 {
     if (!g_atomic_int_dec_and_test(&name->refs))
         return;
-    g_hash_table_remove(spellings, name);
+    g_hash_table_remove(spellings, spelling_of(name));
     if (name->key != name)
         unref_locked((Name *)name->key);
-    g_free(name);
+    g_free(spelling_of(name));
 }
 
 void name_unref(const Name *name)

@@ -55,6 +55,12 @@ static inline bool name_equal(const Name *a, const Name *b)
     return a->key == b->key;
 }
 
+/* Whether the name has a meaning even where no attribute gives it one. */
+static inline bool name_is_special(const Name *name)
+{
+    return name->scope != SCOPE_NAME_NONE || name->is_clock;
+}
+
 static inline ScopeName name_scope(const Name *name)
 {
     return (ScopeName)name->scope;

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    SHOWN_TOKEN_BYTES = 40
+    SHOWN_TOKEN_BYTES = 40,
+    SAFE_DIGITS = 18, /* that always fit an integer */
 };
 
 void parse_fail(Parse *parse, size_t offset, ClassAdError code, const char *format, ...)
@@ -161,13 +162,39 @@ const Expr *parse_call(Parse *parse, size_t offset, const Name *function, GPtrAr
     return call;
 }
 
+/* Most attributes are a small integer or a string without escapes, for which starting the scanner would cost
+ * ten times the rest. NULL for anything else. */
+static const Expr *plain_literal(const char *text, size_t length)
+{
+    if (length >= 2 && text[0] == '"') {
+        bool plain =
+            memchr(text + 1, '"', length - 1) == text + length - 1 && memchr(text, '\\', length) == NULL;
+        return plain ? expr_from_value(value_string(text + 1, length - 2)) : NULL;
+    }
+    if (length == 0 || length > SAFE_DIGITS || (text[0] == '0' && length > 1))
+        return NULL;
+    int64_t integer = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] < '0' || text[i] > '9')
+            return NULL;
+        integer = integer * 10 + (text[i] - '0');
+    }
+    return expr_from_integer(integer);
+}
+
 const Expr *expr_parse(const char *text, size_t length, Syntax syntax, size_t *error_offset, GError **error)
 {
     Parse parse = {.text = text, .length = length, .syntax = syntax};
+    /* The scanner would go back to the start of its token at every NUL. */
+    const char *nul = length > 0 ? memchr(text, '\0', length) : NULL;
     if (length > LIMIT_EXPRESSION_BYTES)
         parse_fail(&parse, 0, CLASSAD_ERROR_LIMIT, "the expression is longer than %d MiB",
                    LIMIT_EXPRESSION_BYTES >> 20);
+    else if (nul != NULL)
+        parse_fail(&parse, (size_t)(nul - text), CLASSAD_ERROR_SYNTAX, "syntax error: unexpected NUL byte");
     else
+        parse.result = plain_literal(text, length);
+    if (parse.error == NULL && parse.result == NULL)
         parse_run(&parse);
     if (parse.error == NULL)
         return parse.result;

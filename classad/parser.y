@@ -68,7 +68,7 @@ static void yyerror(const size_t *offset, G_GNUC_UNUSED void *scanner, Parse *pa
 %token <name> NAME "a name"
 %token ELVIS "?:"
 
-%type <expr> expr operation fallback postfix primary
+%type <expr> expr operation fallback postfix
 %type <name> attribute
 %type <items> items arguments
 %type <builder> attributes
@@ -101,7 +101,8 @@ expr:
   | operation '?' ':' expr                   { BINARY($$, OP_ELVIS, $1, $4); }
 
 operation:
-    fallback
+    postfix
+  | postfix ELVIS fallback                   { BINARY($$, OP_ELVIS, $1, $3); }
   | operation OR operation                   { BINARY($$, OP_OR, $1, $3); }
   | operation AND operation                  { BINARY($$, OP_AND, $1, $3); }
   | operation '|' operation                  { BINARY($$, OP_BIT_OR, $1, $3); }
@@ -134,12 +135,9 @@ fallback:
   | postfix ELVIS fallback                   { BINARY($$, OP_ELVIS, $1, $3); }
 
 postfix:
-    primary
+    LITERAL
   | postfix '.' NAME                         { BUILD($$, using_name($3, expr_new_select($1, $3))); }
   | postfix '[' expr ']'                     { BUILD($$, NODE(EXPR_SUBSCRIPT, $1, $3)); }
-
-primary:
-    LITERAL
   | NAME                                     { $$ = using_name($1, expr_new_reference($1)); }
   | '.' NAME                                 { $$ = using_name($2, expr_new(EXPR_ABSOLUTE, $2, NULL, 0)); }
   | NAME '(' ')'                             { $$ = using_name($1, expr_new_call($1, NULL, 0)); }

@@ -205,7 +205,12 @@ static void print_unary(Printer *printer, const Expr *expr)
 {
     g_string_append_c(printer->out, ' ');
     g_string_append(printer->out, operators[expr_operator(expr)].text);
+    size_t start = printer->out->len;
     print_operand(printer, expr_child(expr, 0), LEVEL_UNARY);
+    /* The sign would otherwise become part of the number. */
+    if (printer->syntax == SYNTAX_EXACT && expr_operator(expr) == OP_NEGATE &&
+        g_ascii_isdigit(printer->out->str[start]))
+        g_string_insert_c(printer->out, (gssize)start, ' ');
 }
 
 static void print_binary(Printer *printer, const Expr *expr)

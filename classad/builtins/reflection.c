@@ -111,7 +111,7 @@ static void gather_from_ad(Needs *needs, const Ad *ad, const AdValue *frame)
 
 static void gather_needs(Needs *needs, const Expr *expr, const AdValue *frame)
 {
-    if (!evaluator_descend(needs->evaluator))
+    if (!evaluator_spend(needs->evaluator, 1) || !evaluator_descend(needs->evaluator, 1))
         return;
     if (is_reference(expr)) {
         gather_from_reference(needs, expr, frame);

@@ -111,6 +111,8 @@ Value builtin_string_list_member(const Call *call)
     Value wanted = call->arguments[0];
     if (wanted.type == VALUE_UNDEFINED)
         return both_undefined(call) ? wanted : value_boolean(false);
+    if (!call->variant && strstr(call_string(call, 1, ""), wanted.string) == NULL)
+        return value_boolean(false);
     Items items = items_of(call, 1, call_string(call, 2, COMMA_OR_ANY_SPACE));
     return value_boolean(items_contain(items, wanted.string, wanted.length, call->variant));
 }

@@ -115,7 +115,9 @@ G_STATIC_ASSERT(G_N_ELEMENTS(builtins) <= UINT8_MAX);
 
 static int compare_name(const void *name, const void *builtin)
 {
-    return g_ascii_strcasecmp(name, ((const Builtin *)builtin)->name);
+    const char *known = ((const Builtin *)builtin)->name;
+    int first = *(const guchar *)name - *known;
+    return first != 0 ? first : g_ascii_strcasecmp(name, known);
 }
 
 static bool accepts(const char *signature, size_t count)
@@ -127,7 +129,8 @@ static bool accepts(const char *signature, size_t count)
 
 unsigned builtin_find(const Name *name, size_t argument_count)
 {
-    const Builtin *found = bsearch(name->text, builtins, G_N_ELEMENTS(builtins), sizeof *found, compare_name);
+    const Builtin *found =
+        bsearch(name->key->text, builtins, G_N_ELEMENTS(builtins), sizeof *found, compare_name);
     if (found == NULL || !accepts(found->signature, argument_count))
         return UNKNOWN_BUILTIN;
     return (unsigned)(found - builtins);
