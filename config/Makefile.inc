@@ -10,8 +10,14 @@ libhaggle_a_SOURCES += \
 	config/load.c \
 	config/macros.c config/macros.h config/macros-private.h \
 	config/reader.c \
-	config/templates.c config/templates.h
+	config/templates.c config/templates.h \
+	config/user-maps.c
 EXTRA_DIST += config/knobs
+
+.PHONY: knobs-doc
+knobs-doc: haggle$(EXEEXT)
+	./haggle config --knobs >$(top_srcdir)/docs/knobs.md
+
 libhaggle_a_SOURCES += config/suggest.c config/suggest.h
 
 libhaggle_a_SOURCES += config/job-status.h config/range.c config/range.h

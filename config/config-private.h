@@ -3,23 +3,16 @@
 #include "config/config.h"
 #include "config/macros-private.h"
 
-/* A `use` line that was passed over. */
-typedef struct {
-    char *category;
-    char *name;
-    char *place;
-    char *description;
-} UnknownTemplate;
-
 struct Config {
     Macros *macros;
     MacroDialect dialect;
     GPtrArray *warnings;          /* NULL-terminated */
-    GPtrArray *unknown_templates; /* of UnknownTemplate */
+    GArray *unknown_templates;    /* of UnknownTemplate */
+    GStringChunk *template_texts; /* what those point to */
     char *local_name;
     char *root; /* the main file's folder */
 };
 
-/* The knob's value, expanded and trimmed, and "" if it has none. An error names the knob and its origin. */
-char *config_expand(const Config *config, const char *knob, GError **error);
-MacroOrigin config_macro_origin(const Config *config, const char *knob);
+/* Gives userMap() the maps that the configuration names. One whose file is missing is an error if
+ * `required`, and otherwise a warning. */
+bool config_define_user_maps(Config *config, bool required, GError **error);

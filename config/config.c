@@ -35,21 +35,17 @@ static const char *find_template(const char *category, const char *name, MacroOr
     const Template *template = template_find(category, name);
     if (template != NULL || origin.source == NULL)
         return template ? template->text : NULL;
-    UnknownTemplate *unknown = g_new(UnknownTemplate, 1);
-    *unknown = (UnknownTemplate){g_strdup(category), g_strdup(name), macro_origin_text(origin), NULL};
-    unknown->description = g_strdup_printf("%s: use %s : %s", unknown->place, category, name);
-    g_ptr_array_add(config->unknown_templates, unknown);
+    g_autofree char *place = macro_origin_text(origin);
+    g_autofree char *description = g_strdup_printf("%s: use %s : %s", place, category, name);
+    GStringChunk *texts = config->template_texts;
+    UnknownTemplate unknown = {
+        .category = g_string_chunk_insert_const(texts, category),
+        .name = g_string_chunk_insert_const(texts, name),
+        .description = g_string_chunk_insert_const(texts, description),
+        .origin = {g_string_chunk_insert_const(texts, origin.source), origin.line},
+    };
+    g_array_append_val(config->unknown_templates, unknown);
     return NULL;
-}
-
-static void unknown_template_free(gpointer data)
-{
-    UnknownTemplate *unknown = data;
-    g_free(unknown->category);
-    g_free(unknown->name);
-    g_free(unknown->place);
-    g_free(unknown->description);
-    g_free(unknown);
 }
 
 Config *config_new(void)
@@ -60,7 +56,8 @@ Config *config_new(void)
     macros_add_prefix(config->macros, "NEGOTIATOR");
     config->dialect = (MacroDialect){.find_template = find_template, .warn = keep_warning, .data = config};
     config->warnings = g_ptr_array_new_null_terminated(1, g_free, true);
-    config->unknown_templates = g_ptr_array_new_with_free_func(unknown_template_free);
+    config->unknown_templates = g_array_new(false, false, sizeof(UnknownTemplate));
+    config->template_texts = g_string_chunk_new(256);
     return config;
 }
 
@@ -70,7 +67,8 @@ void config_free(Config *config)
         return;
     macros_free(config->macros);
     g_ptr_array_unref(config->warnings);
-    g_ptr_array_unref(config->unknown_templates);
+    g_array_unref(config->unknown_templates);
+    g_string_chunk_free(config->template_texts);
     g_free(config->local_name);
     g_free(config->root);
     g_free(config);
@@ -84,11 +82,17 @@ const char *const *config_warnings(const Config *config)
 const char *config_unknown_template(const Config *config, const char *category)
 {
     for (guint i = 0; i < config->unknown_templates->len; i++) {
-        const UnknownTemplate *unknown = config->unknown_templates->pdata[i];
+        const UnknownTemplate *unknown = &g_array_index(config->unknown_templates, UnknownTemplate, i);
         if (macro_name_equal(unknown->category, category))
             return unknown->description;
     }
     return NULL;
+}
+
+const UnknownTemplate *config_unknown_templates(const Config *config, size_t *count)
+{
+    *count = config->unknown_templates->len;
+    return (const UnknownTemplate *)config->unknown_templates->data;
 }
 
 bool config_read_file(Config *config, const char *path, GError **error)
@@ -135,6 +139,19 @@ const char *config_raw_value(const Config *config, const char *knob)
 char *config_expand(const Config *config, const char *knob, GError **error)
 {
     return expand_value(config, knob, config_raw_value(config, knob), error);
+}
+
+char *config_undefined_reference(const Config *config, const char *knob)
+{
+    const char *text = config_raw_value(config, knob);
+    for (MacroReference reference; text != NULL && macro_reference_next(text, &reference);
+         text = reference.close) {
+        g_autofree char *name = g_strndup(reference.body, reference.close - reference.body);
+        if (reference.start[1] == '(' && macro_name_is_valid(name) && !macro_name_equal(name, "DOLLAR") &&
+            config_raw_value(config, name) == NULL)
+            return g_steal_pointer(&name);
+    }
+    return NULL;
 }
 
 /* As in HTCondor, emptying a number or a boolean brings back its default. */

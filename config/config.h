@@ -21,7 +21,8 @@ typedef struct {
     bool in_htcondor_pool;
 } ConfigSources;
 
-/* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings. */
+/* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings, and
+ * defines the maps of userMap(), which belong to the process. */
 Config *config_load(const ConfigSources *sources, GError **error);
 /* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated.
  */
@@ -29,6 +30,14 @@ const char *const *config_warnings(const Config *config);
 /* "file:line: use CATEGORY : NAME" for the first template of that category that Haggle does not know, and so
  * did not apply; else NULL. Borrowed. */
 const char *config_unknown_template(const Config *config, const char *category);
+
+/* A `use` line that was passed over. */
+typedef struct {
+    const char *category, *name;
+    const char *description;
+    MacroOrigin origin;
+} UnknownTemplate;
+const UnknownTemplate *config_unknown_templates(const Config *config, size_t *count);
 
 /* One file, with what it includes. */
 bool config_read_file(Config *config, const char *path, GError **error);
@@ -49,5 +58,10 @@ bool config_is_set(const Config *config, const char *knob);
 GStrv config_names(const Config *config);
 /* "file:line", or "default". Free with g_free(). */
 char *config_origin(const Config *config, const char *knob);
+MacroOrigin config_macro_origin(const Config *config, const char *knob);
+/* The knob's value, expanded and trimmed, and "" if it has none. An error names the knob and its origin. */
+char *config_expand(const Config *config, const char *knob, GError **error);
+/* The first $(NAME) in the knob's own value that nothing defines, or NULL. Free with g_free(). */
+char *config_undefined_reference(const Config *config, const char *knob);
 /* Borrowed and not expanded; NULL if the knob is not set and has no default. */
 const char *config_raw_value(const Config *config, const char *knob);

@@ -92,6 +92,15 @@ const Knob *knob_find(const char *name)
     return best;
 }
 
+void knob_suggest(Suggestion *suggestion)
+{
+    size_t count = 0;
+    const Knob *knobs = knob_table(&count);
+    for (size_t i = 0; i < count; i++)
+        if (!knob_is_family(&knobs[i]))
+            suggestion_offer(suggestion, knobs[i].name);
+}
+
 const char *knob_type_name(KnobType type)
 {
     static const char *const names[] = {

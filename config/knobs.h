@@ -10,6 +10,8 @@
  * has no default. */
 #pragma once
 
+#include "config/suggest.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -33,6 +35,8 @@ typedef struct {
 const Knob *knob_table(size_t *count);
 /* The row of that name, else the family that spells out most of it, else NULL. */
 const Knob *knob_find(const char *name);
+/* Offers the name of each knob that is no family. */
+void knob_suggest(Suggestion *suggestion);
 const char *knob_type_name(KnobType type);
 
 bool knob_is_family(const Knob *knob);

@@ -201,7 +201,7 @@ static bool read_settings(Config *config, const char *const *settings, GError **
     if (config->unknown_templates->len == earlier)
         return true;
     /* A file's template may be for another daemon, but one given here was meant to act. */
-    const UnknownTemplate *unknown = config->unknown_templates->pdata[earlier];
+    const UnknownTemplate *unknown = &g_array_index(config->unknown_templates, UnknownTemplate, earlier);
     return macro_fail(error, CONFIG_ERROR_INVALID,
                       "%s: no such template; `haggle config --policies` lists them", unknown->description);
 }
@@ -218,7 +218,8 @@ Config *config_load(const ConfigSources *sources, GError **error)
     }
     g_autoptr(GError) failure = NULL;
     if (read_files(config, sources, &failure) && read_environment(config, &failure) &&
-        apply_automatic_templates(config, &failure) && read_settings(config, sources->settings, &failure))
+        apply_automatic_templates(config, &failure) && read_settings(config, sources->settings, &failure) &&
+        config_define_user_maps(config, sources->in_htcondor_pool, &failure))
         return g_steal_pointer(&config);
     bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);
     g_set_error(error, failure->domain, failure->code, "%s%s", failure->message,

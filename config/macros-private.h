@@ -20,9 +20,6 @@ enum {
 /* Sets the error and returns false. */
 bool macro_fail(GError **error, ConfigError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* For tables whose keys are names. */
-guint macro_name_hash(gconstpointer name);
-gboolean macro_name_equal(gconstpointer a, gconstpointer b);
 bool macro_name_is_valid(const char *name);
 
 /* The unexpanded value from the set or its fallback; NULL if there is none. */

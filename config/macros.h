@@ -32,6 +32,10 @@ typedef struct {
     MacroOrigin origin;
 } Macro;
 
+/* For tables whose keys are names. */
+guint macro_name_hash(gconstpointer name);
+gboolean macro_name_equal(gconstpointer a, gconstpointer b);
+
 typedef struct Macros Macros;
 
 /* Gives the value of a name that the set does not define, or NULL. */

@@ -41,6 +41,8 @@ void suggestion_offer(Suggestion *suggestion, const char *name)
     size_t length = strlen(name);
     if (typed_length > LONGEST_NAME || length > LONGEST_NAME)
         return;
+    if (typed_length > length + MOST_EDITS)
+        return;
     size_t distance = edit_distance(suggestion->typed, typed_length, name, length);
     bool is_close = distance <= MIN((typed_length + 1) / 3, MOST_EDITS);
     bool is_prefix =
