@@ -219,6 +219,24 @@ bool config_get_expr(const Config *config, const char *knob, const Expr **value,
     return wrong_type(config, knob, text, wanted, error);
 }
 
+bool config_check_type(const Config *config, const char *knob, KnobType type, GError **error)
+{
+    bool truth = false;
+    double number = 0;
+    g_autoptr(ConstExpr) expr = NULL;
+    g_autofree char *text = NULL;
+    switch (type) {
+    case KNOB_BOOLEAN:
+        return config_get_boolean(config, knob, &truth, error);
+    case KNOB_NUMBER:
+        return config_get_number(config, knob, &number, error);
+    case KNOB_EXPR:
+        return config_get_expr(config, knob, &expr, error);
+    default:
+        return config_get_string(config, knob, &text, error);
+    }
+}
+
 bool config_is_set(const Config *config, const char *knob)
 {
     return macros_lookup(config->macros, knob) != NULL;

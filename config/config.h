@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/expr.h"
+#include "config/knobs.h"
 #include "config/macros.h"
 
 typedef struct Config Config;
@@ -51,6 +52,8 @@ bool config_get_list(const Config *config, const char *knob, GStrv *value, GErro
 bool config_get_boolean(const Config *config, const char *knob, bool *value, GError **error);
 bool config_get_number(const Config *config, const char *knob, double *value, GError **error);
 bool config_get_expr(const Config *config, const char *knob, const Expr **value, GError **error);
+/* Fails as the getter for that type would. */
+bool config_check_type(const Config *config, const char *knob, KnobType type, GError **error);
 
 /* Whether the user's configuration, and not only a default, sets the knob. */
 bool config_is_set(const Config *config, const char *knob);

@@ -94,12 +94,12 @@ bool macro_input_statement(MacroInput *input, GString *statement, MacroOrigin *o
     g_string_truncate(statement, 0);
     while (macro_input_line(input) != NULL) {
         const char *line = g_strstrip(input->line->str);
-        if (*line == '#')
-            continue;
         if (statement->len == 0)
             *origin = input->origin;
+        /* A line that is commented out still says whether the statement goes on. */
         bool continues = g_str_has_suffix(line, "\\");
-        g_string_append_len(statement, line, (gssize)strlen(line) - continues);
+        if (*line != '#')
+            g_string_append_len(statement, line, (gssize)strlen(line) - continues);
         if (!continues && statement->len > 0)
             break;
     }

@@ -195,6 +195,7 @@ static bool read_settings(Config *config, const char *const *settings, GError **
     guint earlier = config->unknown_templates->len;
     for (; settings != NULL && *settings != NULL; settings++) {
         MacroReader reader = reader_of(config);
+        reader.overrides = true;
         if (!macro_reader_read(&reader, *settings, (MacroOrigin){"--set", 0}, true, error))
             return false;
     }

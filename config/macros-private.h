@@ -76,6 +76,7 @@ bool macro_input_statement(MacroInput *input, GString *statement, MacroOrigin *o
 typedef struct {
     Macros *macros;
     const MacroDialect *dialect;
+    bool overrides; /* a definition replaces the prefixed one that would hide it */
     unsigned depth;
     unsigned sources;
 } MacroReader;

@@ -49,7 +49,8 @@ static bool define(Reading *reading, const char *word, const char *value, GError
     if (!macro_name_is_valid(spelled))
         return macro_fail(error, CONFIG_ERROR_INVALID, "\"%.200s\" is not a name", word);
     g_autofree char *name = g_strconcat(attribute ? "MY." : "", spelled, NULL);
-    return macros_define(reader->macros, name, value, reading->origin, error);
+    const Macro *hiding = reader->overrides ? macros_lookup(reader->macros, name) : NULL;
+    return macros_define(reader->macros, hiding ? hiding->name : name, value, reading->origin, error);
 }
 
 static bool define_block(Reading *reading, const char *word, const char *tag, GError **error)

@@ -1,0 +1,5 @@
+check_PROGRAMS += tests/config/macros
+TESTS += tests/config/macros
+tests_config_macros_SOURCES = tests/config/macros.c
+tests_config_macros_LDADD = $(CHECK_LDADD)
+EXTRA_DIST += tests/config/language.cases
