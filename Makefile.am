@@ -49,6 +49,7 @@ include collector/Makefile.inc
 include collector/cedar/Makefile.inc
 include tools/Makefile.inc
 include tools/output/Makefile.inc
+include tools/audit/Makefile.inc
 include tools/negotiate/Makefile.inc
 include tools/serve/Makefile.inc
 include tools/worker/Makefile.inc

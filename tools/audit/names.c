@@ -1,0 +1,210 @@
+/* Knobs that have no effect: mistyped ones, and those of HTCondor's negotiator that Haggle lacks. */
+#include "config/knobs.h"
+#include "tools/audit/audit.h"
+
+#include <string.h>
+
+#define TUNING "Haggle has no need of it. Remove it, unless HTCondor's negotiator reads this file too."
+#define LOGGING "Haggle keeps no such log; `haggle why` gives the reasons for its decisions."
+#define NO_EQUIVALENT "Haggle has no equivalent. Remove it, or see that the pool can do without."
+
+/* A row counts only while the table of knobs lacks the name. A warning is for one that changes matches,
+ * unless it is set to false. */
+static const struct {
+    const char *name;
+    Severity severity;
+    const char *remedy;
+} htcondor_knobs[] = {
+    {"HFS_MAX_ALLOCATION_ROUNDS", SEVERITY_WARNING, "Use GROUP_QUOTA_MAX_ALLOCATION_ROUNDS."},
+    {"HFS_ROUND_ROBIN_RATE", SEVERITY_WARNING, "Use GROUP_QUOTA_ROUND_ROBIN_RATE."},
+    {"NEGOTIATOR_CROSS_SLOT_PRIOS", SEVERITY_WARNING, NO_EQUIVALENT},
+    {"NEGOTIATOR_DEPTH_FIRST", SEVERITY_WARNING, "Write `use POLICY : Pack` to fill machines in turn."},
+    {"NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", SEVERITY_WARNING, NO_EQUIVALENT},
+    {"NEGOTIATOR_IGNORE_JOB_RANKS", SEVERITY_WARNING,
+     "Put the pool's preference in NEGOTIATOR_PRE_JOB_RANK."},
+    {"NEGOTIATOR_MATCH_EXPRS", SEVERITY_WARNING, NO_EQUIVALENT},
+    {"NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", SEVERITY_WARNING,
+     "Leave such slots out with NEGOTIATOR_SLOT_CONSTRAINT."},
+    {"MATCH_WORKING_CM_SLOTS", SEVERITY_WARNING, NO_EQUIVALENT},
+    {"STARTD_AD_REEVAL_EXPR", SEVERITY_WARNING, NO_EQUIVALENT},
+    {"COLLECTOR_HOST_FOR_NEGOTIATOR", SEVERITY_WARNING, "Use NEGOTIATOR.COLLECTOR_HOST."},
+    {"NEGOTIATOR_MIN_INTERVAL", SEVERITY_NOTE, "Use NEGOTIATOR_CYCLE_DELAY."},
+    {"NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE", SEVERITY_NOTE, "Reconfigure after each change."},
+    {"NEGOTIATOR_DEBUG", SEVERITY_NOTE, LOGGING},
+    {"NEGOTIATOR_LOG", SEVERITY_NOTE, LOGGING},
+    {"NEGOTIATOR_MATCH_LOG", SEVERITY_NOTE, LOGGING},
+    {"ACCOUNTANT_DATABASE_FILE", SEVERITY_NOTE, TUNING},
+    {"MAX_ACCOUNTANT_DATABASE_SIZE", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATION_CYCLE_STATS_LENGTH", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_ADVERTISE_ACCOUNTING", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_INFORM_STARTD", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_MATCHLIST_CACHING", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_MAX_TIME_PER_CYCLE", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_MAX_TIME_PER_PIESPIN", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_MAX_TIME_PER_SCHEDD", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_MAX_TIME_PER_SUBMITTER", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_NAME", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_NUM_THREADS", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_PREFETCH_REQUESTS", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_PREFETCH_REQUESTS_MAX_TIME", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_SOCKET_CACHE_SIZE", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_TIMEOUT", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_UPDATE_AFTER_CYCLE", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_UPDATE_INTERVAL", SEVERITY_NOTE, TUNING},
+    {"NEGOTIATOR_USE_NONBLOCKING_STARTD_CONTACT", SEVERITY_NOTE, TUNING},
+    {"PREEMPTION_RANK_STABLE", SEVERITY_NOTE, TUNING},
+    {"PREEMPTION_REQUIREMENTS_STABLE", SEVERITY_NOTE, TUNING},
+    {"REMOVE_SIGNIFICANT_ATTRIBUTES", SEVERITY_NOTE, TUNING},
+    {"REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX", SEVERITY_NOTE, TUNING},
+    {"USE_RESOURCE_REQUEST_COUNTS", SEVERITY_NOTE, TUNING},
+};
+
+/* Two edits are a typo only in a name so long that no other daemon's knob comes as near. */
+enum {
+    LONG_NAME = 24
+};
+
+static bool is_typo(const Suggestion *suggestion)
+{
+    return suggestion->nearest != NULL &&
+           suggestion->distance <= (strlen(suggestion->typed) >= LONG_NAME ? 2 : 1);
+}
+
+static bool report_htcondor_knob(Audit *audit, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_knobs); i++) {
+        if (!macro_name_equal(name, htcondor_knobs[i].name))
+            continue;
+        bool in_use = true;
+        config_get_boolean(audit->config, name, &in_use, NULL);
+        audit_report(audit,
+                     (Finding){in_use ? htcondor_knobs[i].severity : SEVERITY_NOTE, "not-acted-on", name,
+                               htcondor_knobs[i].remedy},
+                     "Haggle does not act on %s", name);
+        return true;
+    }
+    return false;
+}
+
+static bool is_per_group(const Knob *knob)
+{
+    return g_str_has_suffix(knob->name, "<group>");
+}
+
+static bool is_listed_group(const Audit *audit, const char *name)
+{
+    /* A group that the tree ignores has been reported, and is still mentioned in GROUP_NAMES. */
+    return audit->groups == NULL || group_tree_find(audit->groups, name) != NULL ||
+           audit_is_mentioned(audit, name);
+}
+
+static bool is_one_edit(const char *typed, size_t length, const char *right, size_t right_length)
+{
+    g_autofree char *part = g_strndup(typed, length);
+    g_autofree char *right_part = g_strndup(right, right_length);
+    Suggestion suggestion = {.typed = part};
+    suggestion_offer(&suggestion, right_part);
+    return suggestion.nearest != NULL && suggestion.distance == 1;
+}
+
+/* The member of the family that the name would be, but for one slip in the part that all members share. */
+static char *intended_member(const Audit *audit, const char *name, const Knob *family)
+{
+    size_t length = strlen(name);
+    size_t prefix = knob_prefix_length(family);
+    const char *suffix = knob_suffix(family);
+    size_t shared = prefix > 0 ? prefix : strlen(suffix);
+    double number = 0;
+    for (size_t typed = shared + 1; typed + 1 >= shared; typed--) {
+        if (typed >= length)
+            continue;
+        if (prefix > 0 && is_one_edit(name, typed, family->name, prefix) && name[typed] != '_' &&
+            (!is_per_group(family) || is_listed_group(audit, name + typed)))
+            return g_strdup_printf("%.*s%s", (int)prefix, family->name, name + typed);
+        if (prefix == 0 && name[length - typed] == *suffix &&
+            is_one_edit(name + length - typed, typed, suffix, shared) &&
+            config_get_number(audit->config, name, &number, NULL))
+            return g_strdup_printf("%.*s%s", (int)(length - typed), name, suffix);
+    }
+    return NULL;
+}
+
+static char *intended_name(const Audit *audit, const char *name)
+{
+    static const char daemon[] = "NEGOTIATOR";
+    size_t before_dot = strcspn(name, ".");
+    if (name[before_dot] == '.' && knob_find(name + before_dot + 1) != NULL &&
+        is_one_edit(name, before_dot, daemon, strlen(daemon)) && !g_ascii_isdigit(name[before_dot - 1]))
+        return g_strconcat(daemon, name + before_dot, NULL);
+
+    Suggestion suggestion = {.typed = name};
+    knob_suggest(&suggestion);
+    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_knobs); i++)
+        suggestion_offer(&suggestion, htcondor_knobs[i].name);
+    char *intended = is_typo(&suggestion) ? g_strdup(suggestion.nearest) : NULL;
+    size_t count = 0;
+    const Knob *knobs = knob_table(&count);
+    for (size_t i = 0; intended == NULL && i < count; i++)
+        if (knob_is_family(&knobs[i]))
+            intended = intended_member(audit, name, &knobs[i]);
+    return intended;
+}
+
+static bool report_typo(Audit *audit, const char *name)
+{
+    g_autofree char *intended = intended_name(audit, name);
+    if (intended == NULL)
+        return false;
+    g_autofree char *remedy = g_strdup_printf("Did you mean %s?", intended);
+    audit_report(audit, (Finding){SEVERITY_WARNING, "typo", name, remedy}, "%s is no knob, and has no effect",
+                 name);
+    return true;
+}
+
+static void report_unknown_group(Audit *audit, const char *name, const char *group)
+{
+    Suggestion suggestion = {.typed = group};
+    for (uint32_t i = 1; i < audit->groups->count; i++)
+        suggestion_offer(&suggestion, audit->groups->groups[i].name);
+    g_autofree char *hint = suggestion_hint(&suggestion);
+    g_autofree char *remedy =
+        g_strdup_printf("List the group, or correct its name%s", *hint != '\0' ? hint : ".");
+    audit_report(audit, (Finding){SEVERITY_WARNING, "unknown-group", name, remedy},
+                 "%s has no effect, as GROUP_NAMES has no %s", name, group);
+}
+
+/* The master and the other daemons have knobs about the negotiator, and a dot marks another daemon's. */
+static bool looks_like_negotiator_knob(const char *name)
+{
+    return g_regex_match_simple(
+        "^(?!.*(\\.|_(ARGS|ENVIRONMENT|USERID|HOST|ADMIN_EMAIL|ADDRESS_FILE|ATTRS|EXPRS)$))"
+        "(NEGOTIATOR|GROUP|PREEMPTION|ACCOUNTANT)_",
+        name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static void check_name(Audit *audit, const char *name)
+{
+    const Knob *knob = knob_find(name);
+    if (knob != NULL) {
+        const char *group = name + knob_prefix_length(knob);
+        if (is_per_group(knob) && !is_listed_group(audit, group) && !report_typo(audit, name))
+            report_unknown_group(audit, name, group);
+        return;
+    }
+    if (report_htcondor_knob(audit, name) || audit_is_mentioned(audit, name) || report_typo(audit, name) ||
+        !looks_like_negotiator_knob(name))
+        return;
+    audit_report(audit,
+                 (Finding){SEVERITY_WARNING, "not-acted-on", name,
+                           "Remove it, or find the knob that was meant in `haggle config --knobs`."},
+                 "Haggle does not act on %s, and no other knob uses it", name);
+}
+
+void audit_names(Audit *audit)
+{
+    g_auto(GStrv) names = config_names(audit->config);
+    for (char **name = names; *name != NULL; name++)
+        check_name(audit, *name);
+}
