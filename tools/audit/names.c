@@ -61,15 +61,17 @@ static const struct {
     {"USE_RESOURCE_REQUEST_COUNTS", SEVERITY_NOTE, TUNING},
 };
 
-/* Two edits are a typo only in a name so long that no other daemon's knob comes as near. */
+/* The longer a name, the less likely that another daemon's knob comes near it: STARTD is no typo of START. */
 enum {
-    LONG_NAME = 24
+    LENGTH_FOR_ONE_EDIT = 8,
+    LENGTH_FOR_TWO_EDITS = 24,
 };
 
 static bool is_typo(const Suggestion *suggestion)
 {
-    return suggestion->nearest != NULL &&
-           suggestion->distance <= (strlen(suggestion->typed) >= LONG_NAME ? 2 : 1);
+    size_t length = strlen(suggestion->typed);
+    size_t edits = (length >= LENGTH_FOR_ONE_EDIT) + (length >= LENGTH_FOR_TWO_EDITS);
+    return suggestion->nearest != NULL && suggestion->distance <= edits;
 }
 
 static bool report_htcondor_knob(Audit *audit, const char *name)
@@ -116,7 +118,6 @@ static char *intended_member(const Audit *audit, const char *name, const Knob *f
     size_t prefix = knob_prefix_length(family);
     const char *suffix = knob_suffix(family);
     size_t shared = prefix > 0 ? prefix : strlen(suffix);
-    double number = 0;
     for (size_t typed = shared + 1; typed + 1 >= shared; typed--) {
         if (typed >= length)
             continue;
@@ -125,7 +126,7 @@ static char *intended_member(const Audit *audit, const char *name, const Knob *f
             return g_strdup_printf("%.*s%s", (int)prefix, family->name, name + typed);
         if (prefix == 0 && name[length - typed] == *suffix &&
             is_one_edit(name + length - typed, typed, suffix, shared) &&
-            config_get_number(audit->config, name, &number, NULL))
+            g_ascii_isdigit(*config_raw_value(audit->config, name)))
             return g_strdup_printf("%.*s%s", (int)(length - typed), name, suffix);
     }
     return NULL;
