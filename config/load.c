@@ -212,10 +212,8 @@ Config *config_load(const ConfigSources *sources, GError **error)
     g_autoptr(Config) config = config_new();
     config->dialect.run_commands = sources->run_commands;
     if (sources->local_name != NULL) {
-        g_autofree char *both = g_strconcat("NEGOTIATOR.", sources->local_name, NULL);
         config->local_name = g_strdup(sources->local_name);
         macros_add_prefix(config->macros, sources->local_name);
-        macros_add_prefix(config->macros, both);
     }
     g_autoptr(GError) failure = NULL;
     if (read_files(config, sources, &failure) && read_environment(config, &failure) &&

@@ -185,8 +185,24 @@ static bool looks_like_negotiator_knob(const char *name)
         name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
+/* HTCondor once read NEGOTIATOR.LOCALNAME.KNOB, and like Haggle no longer does. */
+static bool report_two_prefixes(Audit *audit, const char *name)
+{
+    const char *dot = strchr(name, '.');
+    const Knob *knob = dot ? knob_find(dot + 1) : NULL;
+    g_autofree char *written = g_strconcat("NEGOTIATOR.", name, NULL);
+    if (knob == NULL || knob_prefix_length(knob) == 0 || !config_is_set(audit->config, written))
+        return false;
+    g_autofree char *remedy = g_strdup_printf("Write %s, with the local name alone.", name);
+    audit_report(audit, (Finding){SEVERITY_WARNING, "not-acted-on", written, remedy},
+                 "%s has two prefixes, and no effect", written);
+    return true;
+}
+
 static void check_name(Audit *audit, const char *name)
 {
+    if (report_two_prefixes(audit, name))
+        return;
     const Knob *knob = knob_find(name);
     if (knob != NULL) {
         const char *group = name + knob_prefix_length(knob);
