@@ -46,6 +46,12 @@ bool evaluator_aborted(const Evaluator *evaluator)
     return evaluator->halt != HALT_NONE;
 }
 
+const char *evaluator_abort_cause(const Evaluator *evaluator)
+{
+    return evaluator->halt == HALT_WORK ? "it takes more work than one evaluation is allowed"
+                                        : "its references form a cycle, or go too deep";
+}
+
 ExprTraits evaluator_take_reads(Evaluator *evaluator)
 {
     ExprTraits reads = evaluator->reads;

@@ -37,6 +37,8 @@ Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my
 Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments);
 /* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
 bool evaluator_aborted(const Evaluator *evaluator);
+/* Why it was, in words for users. */
+const char *evaluator_abort_cause(const Evaluator *evaluator);
 /* EXPR_READS_CLOCK and EXPR_READS_RANDOM, if evaluations since the last call did read them. */
 ExprTraits evaluator_take_reads(Evaluator *evaluator);
 

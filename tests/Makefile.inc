@@ -25,3 +25,4 @@ include tests/live/Makefile.inc
 include tests/htcondor/Makefile.inc
 include tests/cli/Makefile.inc
 include tests/bench/Makefile.inc
+include tests/fuzz/Makefile.inc

@@ -1,0 +1,31 @@
+"""Fills the corpus of a fuzz target: seeds.py TARGET FOLDER.
+
+Seeds are the parts of TARGET.seeds between lines of `%%`, and for the language also its recorded cases.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CASE_FIELDS = {"expression": ["expr"], "evaluator": ["expr", "my", "target"]}
+
+
+def seeds(target: str) -> list[bytes]:
+    if target not in CASE_FIELDS:
+        path = HERE / f"{target}.seeds"
+        return path.read_bytes().split(b"%%\n") if path.exists() else []
+    lines = [line for path in (HERE.parent / "classad").glob("*.jsonl") for line in path.read_bytes().splitlines()]
+    cases = map(json.loads, lines)
+    return ["\n".join(case.get(field, "") for field in CASE_FIELDS[target]).encode() for case in cases]
+
+
+def main() -> None:
+    folder = Path(sys.argv[2])
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds(sys.argv[1])):
+        (folder / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
