@@ -50,6 +50,9 @@ typedef struct {
 } AdIter;
 bool ad_iter_next(AdIter *iter, const Name **name, const Expr **expr);
 
+/* Of const Name, borrowed, in the order in which a nested ad prints. The caller frees the array. */
+GPtrArray *ad_names_for_printing(const Ad *ad);
+
 /* The number of attributes, the base's included. */
 size_t ad_size(const Ad *ad);
 bool ad_equal(const Ad *a, const Ad *b);

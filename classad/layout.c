@@ -1,6 +1,7 @@
 #include "classad/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     uint32_t hash;
@@ -45,7 +46,20 @@ static gboolean entry_equal(gconstpointer a, gconstpointer b)
 
 static int compare_names(const void *a, const void *b)
 {
-    return g_ascii_strcasecmp((*(const Name *const *)a)->text, (*(const Name *const *)b)->text);
+    return strcmp((*(const Name *const *)a)->key->text, (*(const Name *const *)b)->key->text);
+}
+
+size_t ad_layout_count_before(const AdLayout *layout, const Name *name)
+{
+    size_t low = 0, high = layout->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (compare_names(&layout->names[middle], &name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static AdLayout *layout_new(const NameSet *set)

@@ -28,6 +28,9 @@ static inline int ad_layout_find(const AdLayout *layout, const Name *name)
     }
 }
 
+/* How many of its names sort before this one. */
+size_t ad_layout_count_before(const AdLayout *layout, const Name *name);
+
 static inline const Name *ad_layout_name(const AdLayout *layout, size_t position)
 {
     return layout->names[position];

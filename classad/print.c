@@ -273,15 +273,21 @@ static gint shorter_name_first(gconstpointer first, gconstpointer second)
     return strcmp(a->key->text, b->key->text);
 }
 
-static void print_attributes(Printer *printer, const Ad *ad)
+GPtrArray *ad_names_for_printing(const Ad *ad)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GPtrArray *names = g_ptr_array_new();
     AdIter iter = {.ad = ad};
     const Name *name = NULL;
     const Expr *value = NULL;
     while (ad_iter_next(&iter, &name, &value))
         g_ptr_array_add(names, (gpointer)name);
     g_ptr_array_sort(names, shorter_name_first);
+    return names;
+}
+
+static void print_attributes(Printer *printer, const Ad *ad)
+{
+    g_autoptr(GPtrArray) names = ad_names_for_printing(ad);
     for (guint i = 0; i < names->len; i++) {
         if (i > 0) {
             g_string_append(printer->out, "; ");

@@ -1,0 +1,352 @@
+#include "classad/formats/assembler.h"
+
+#include "classad/arena.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    BASE_COUNT = 64,
+    SKETCH_BYTES = 128,
+    /* A delta this many times larger than it need be, or than those before it, calls for another base. */
+    JUMP = 3,
+    NAME_OVERHEAD_BYTES = 200,
+};
+
+/* A layout, and the field of each of its positions. */
+typedef struct {
+    uint64_t fingerprint;
+    const AdLayout *layout;
+    Field *fields[];
+} Form;
+
+/* Ads that differ in few attributes differ in few bytes of their sketches. */
+typedef struct {
+    uint8_t bytes[SKETCH_BYTES];
+} Sketch;
+
+/* All deltas on a base hold whatever has differed in any of them so far, so that they share a layout. */
+typedef struct {
+    const Ad *ad;
+    const Form *form;
+    const Ad *last_delta; /* NULL at first, like delta_form */
+    const Form *delta_form;
+    uint64_t last_use;
+    Sketch sketch;
+} Base;
+
+typedef struct {
+    const char *text;
+    size_t length;
+    Spelling spelling;
+} SpellingEntry;
+
+struct Assembler {
+    Draft *draft;
+    Arena arena;
+    size_t bytes;
+    GHashTable *spellings; /* of SpellingEntry */
+    GHashTable *fields;    /* by a name's key */
+    GHashTable *forms;     /* by fingerprint */
+    GPtrArray *layouts;    /* the references of the forms */
+    Field **changed;       /* scratch, as long as the draft */
+    size_t capacity;
+    uint64_t clock; /* for marks and last_use */
+    Base *bases[BASE_COUNT];
+    size_t base_count;
+    Base *current;
+};
+
+static guint spelling_hash(gconstpointer key)
+{
+    const SpellingEntry *entry = key;
+    return (guint)XXH3_64bits(entry->text, entry->length);
+}
+
+static gboolean spelling_equal(gconstpointer first, gconstpointer second)
+{
+    const SpellingEntry *a = first, *b = second;
+    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+}
+
+static void spelling_release(gpointer entry)
+{
+    name_unref(((SpellingEntry *)entry)->spelling.name);
+}
+
+static void layout_release(gpointer layout)
+{
+    ad_layout_unref(layout);
+}
+
+Assembler *assembler_new(Draft *draft)
+{
+    Assembler *assembler = g_new0(Assembler, 1);
+    assembler->draft = draft;
+    assembler->spellings = g_hash_table_new_full(spelling_hash, spelling_equal, spelling_release, NULL);
+    assembler->fields = g_hash_table_new(NULL, NULL);
+    assembler->forms = g_hash_table_new(g_int64_hash, g_int64_equal);
+    assembler->layouts = g_ptr_array_new_with_free_func(layout_release);
+    return assembler;
+}
+
+void assembler_free(Assembler *assembler)
+{
+    for (size_t i = 0; i < assembler->base_count; i++) {
+        ad_unref(assembler->bases[i]->ad);
+        ad_unref(assembler->bases[i]->last_delta);
+    }
+    g_hash_table_unref(assembler->spellings);
+    g_hash_table_unref(assembler->fields);
+    g_hash_table_unref(assembler->forms);
+    g_ptr_array_unref(assembler->layouts);
+    arena_clear(&assembler->arena);
+    g_free(assembler->changed);
+    g_free(assembler->draft->fields);
+    *assembler->draft = (Draft){0};
+    g_free(assembler);
+}
+
+size_t assembler_bytes(const Assembler *assembler)
+{
+    return assembler->bytes;
+}
+
+static void *allocate(Assembler *assembler, size_t size)
+{
+    assembler->bytes += size;
+    return memset(arena_allocate(&assembler->arena, size), 0, size);
+}
+
+static Field *field_of(Assembler *assembler, const Name *name)
+{
+    Field *field = g_hash_table_lookup(assembler->fields, name->key);
+    if (field != NULL)
+        return field;
+    if (g_hash_table_size(assembler->fields) == assembler->capacity) {
+        assembler->capacity = MAX(2 * assembler->capacity, 256);
+        assembler->draft->fields = g_renew(Field *, assembler->draft->fields, assembler->capacity);
+        assembler->changed = g_renew(Field *, assembler->changed, assembler->capacity);
+    }
+    field = allocate(assembler, sizeof(Field));
+    g_hash_table_insert(assembler->fields, (gpointer)name->key, field);
+    return field;
+}
+
+Spelling assembler_spelling(Assembler *assembler, const char *text, size_t length)
+{
+    SpellingEntry *entry =
+        g_hash_table_lookup(assembler->spellings, &(SpellingEntry){.text = text, .length = length});
+    if (entry == NULL) {
+        const Name *name = name_intern(text, length);
+        entry = allocate(assembler, sizeof(SpellingEntry));
+        *entry = (SpellingEntry){name->text, length, {name, field_of(assembler, name)}};
+        g_hash_table_add(assembler->spellings, entry);
+        assembler->bytes += NAME_OVERHEAD_BYTES + 2 * length;
+    }
+    return entry->spelling;
+}
+
+void draft_empty(Draft *draft)
+{
+    for (size_t i = 0; i < draft->count; i++)
+        draft->fields[i]->value = NULL;
+    draft->count = 0;
+}
+
+static uint64_t scramble(const void *pointer)
+{
+    uint64_t product = (uintptr_t)pointer * UINT64_C(0x9E3779B97F4A7C15);
+    return (product ^ product >> 32) * UINT64_C(0x9FB21C651E98DF25);
+}
+
+static const Form *form_new(Assembler *assembler, uint64_t fingerprint, Field *const *fields, size_t count)
+{
+    g_autofree const Name **names = g_new(const Name *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        names[i] = fields[i]->name;
+    Form *form = allocate(assembler, sizeof(Form) + count * sizeof(Field *));
+    form->fingerprint = fingerprint;
+    form->layout = ad_layout_intern(names, count);
+    for (size_t i = 0; i < count; i++)
+        form->fields[ad_layout_find(form->layout, names[i])] = fields[i];
+    g_ptr_array_add(assembler->layouts, (gpointer)form->layout);
+    g_hash_table_add(assembler->forms, form);
+    return form;
+}
+
+static bool form_is_marked(const Form *form, uint64_t mark)
+{
+    for (size_t i = 0; i < form->layout->count; i++)
+        if (form->fields[i]->mark != mark || form->fields[i]->name != form->layout->names[i])
+            return false;
+    return true;
+}
+
+static const Form *form_of(Assembler *assembler, Field *const *fields, size_t count)
+{
+    uint64_t fingerprint = 0, mark = ++assembler->clock;
+    for (size_t i = 0; i < count; i++) {
+        fingerprint += scramble(fields[i]->name);
+        fields[i]->mark = mark;
+    }
+    const Form *form = g_hash_table_lookup(assembler->forms, &fingerprint);
+    if (form != NULL && form->layout->count == count && form_is_marked(form, mark))
+        return form;
+    return form_new(assembler, fingerprint, fields, count);
+}
+
+static const Ad *ad_from_form(const Form *form, const Ad *base)
+{
+    Ad *ad = ad_allocate(ad_layout_ref(form->layout), base);
+    for (uint32_t i = 0; i < ad->count; i++) {
+        const Expr *value = form->fields[i]->value;
+        ad->values[i] = value != NULL ? expr_ref(value) : NULL;
+    }
+    return ad;
+}
+
+/* The fields that a delta of the draft would hold are the first `count` of the assembler's `changed`. */
+typedef struct {
+    size_t count;
+    size_t unlike_last; /* how many of them differ from the base's last delta */
+    bool respelled;
+} Difference;
+
+static Difference inherit_changes(Assembler *assembler, const Base *base, uint64_t mark)
+{
+    Difference difference = {.count = base->last_delta != NULL ? base->last_delta->count : 0};
+    for (size_t i = 0; i < difference.count; i++) {
+        Field *field = assembler->changed[i] = base->delta_form->fields[i];
+        field->mark = mark;
+        difference.unlike_last += field->value != base->last_delta->values[i];
+        difference.respelled |= field->name != base->delta_form->layout->names[i];
+    }
+    return difference;
+}
+
+static bool is_addition(const Field *field, const Base *base)
+{
+    return field->value != NULL && ad_layout_find(base->ad->layout, field->name) < 0;
+}
+
+/* Appends to the changes those of the draft's `missing` fields that the base lacks and that are not there. */
+static size_t list_additions(Assembler *assembler, const Base *base, size_t count, size_t missing,
+                             uint64_t mark)
+{
+    for (size_t i = 0; i < count && missing > 0; i++)
+        missing -= is_addition(assembler->changed[i], base);
+    for (Field **field = assembler->draft->fields; missing > 0; field++) {
+        if ((*field)->mark != mark && is_addition(*field, base)) {
+            assembler->changed[count++] = *field;
+            missing--;
+        }
+    }
+    return count;
+}
+
+/* False if the base is a poor one for the draft. */
+static bool compare(Assembler *assembler, const Base *base, Difference *difference)
+{
+    uint64_t mark = ++assembler->clock;
+    *difference = inherit_changes(assembler, base, mark);
+    size_t inherited = difference->count, count = inherited, missing = assembler->draft->count;
+    size_t most = inherited > 0 ? MIN(missing / 2, JUMP * (inherited + 1)) : missing / 2;
+    const Ad *ad = base->ad;
+    const Name *const *names = ad->layout->names;
+    for (uint32_t i = 0; i < ad->count; i++) {
+        Field *field = base->form->fields[i];
+        missing -= field->value != NULL;
+        if ((field->value != ad->values[i] || field->name != names[i]) && field->mark != mark) {
+            if (count >= most)
+                return false;
+            field->mark = mark;
+            assembler->changed[count++] = field;
+        }
+    }
+    difference->count = list_additions(assembler, base, count, missing, mark);
+    difference->unlike_last += difference->count - inherited;
+    return difference->count <= most && difference->count <= JUMP * (difference->unlike_last + 2);
+}
+
+/* NULL if the base is a poor one for the draft. */
+static const Ad *delta_on(Assembler *assembler, Base *base)
+{
+    Difference difference;
+    if (base == NULL || !compare(assembler, base, &difference))
+        return NULL;
+    assembler->current = base;
+    base->last_use = assembler->clock;
+    if (difference.count == 0)
+        return ad_ref(base->ad);
+    if (base->last_delta == NULL || difference.count != base->last_delta->count || difference.respelled)
+        base->delta_form = form_of(assembler, assembler->changed, difference.count);
+    ad_unref(base->last_delta);
+    base->last_delta = ad_from_form(base->delta_form, base->ad);
+    return ad_ref(base->last_delta);
+}
+
+static Sketch sketch_of(const Draft *draft)
+{
+    Sketch sketch = {0};
+    for (size_t i = 0; i < draft->count; i++) {
+        const Field *field = draft->fields[i];
+        sketch.bytes[field->name->hash % SKETCH_BYTES] += scramble(field->value) >> 56;
+    }
+    return sketch;
+}
+
+static Base *nearest_base(const Assembler *assembler, const Sketch *sketch)
+{
+    Base *nearest = NULL;
+    uint8_t least = UINT8_MAX;
+    for (size_t i = 0; i < assembler->base_count; i++) {
+        Base *base = assembler->bases[i];
+        uint8_t distance = 0;
+        for (size_t j = 0; j < SKETCH_BYTES; j++)
+            distance += base->sketch.bytes[j] != sketch->bytes[j];
+        if (distance < least ||
+            (nearest != NULL && distance == least && base->last_use > nearest->last_use)) {
+            least = distance;
+            nearest = base;
+        }
+    }
+    return nearest;
+}
+
+static Base *vacate_base(Assembler *assembler)
+{
+    if (assembler->base_count < BASE_COUNT)
+        return assembler->bases[assembler->base_count++] = allocate(assembler, sizeof(Base));
+    Base *oldest = assembler->bases[0];
+    for (size_t i = 1; i < BASE_COUNT; i++)
+        if (assembler->bases[i]->last_use < oldest->last_use)
+            oldest = assembler->bases[i];
+    ad_unref(oldest->ad);
+    ad_unref(oldest->last_delta);
+    return oldest;
+}
+
+static const Ad *on_another_base(Assembler *assembler)
+{
+    Sketch sketch = sketch_of(assembler->draft);
+    Base *nearest = nearest_base(assembler, &sketch);
+    const Ad *delta = nearest != assembler->current ? delta_on(assembler, nearest) : NULL;
+    if (delta != NULL)
+        return delta;
+    const Form *form = form_of(assembler, assembler->draft->fields, assembler->draft->count);
+    Base *base = assembler->current = vacate_base(assembler);
+    *base =
+        (Base){.ad = ad_from_form(form, NULL), .form = form, .last_use = assembler->clock, .sketch = sketch};
+    return ad_ref(base->ad);
+}
+
+const Ad *assembler_finish(Assembler *assembler)
+{
+    const Ad *ad = delta_on(assembler, assembler->current);
+    if (ad == NULL)
+        ad = on_another_base(assembler);
+    draft_empty(assembler->draft);
+    return ad;
+}

@@ -1,0 +1,10 @@
+/* The text of one attribute of an ad, in each format. */
+#pragma once
+
+#include "classad/ad.h"
+
+void long_attribute_print(GString *out, const Name *name, const Expr *value);
+void bracketed_attribute_print(GString *out, const Name *name, const Expr *value);
+void json_attribute_print(GString *out, const Name *name, const Expr *value);
+void json_line_attribute_print(GString *out, const Name *name, const Expr *value);
+void xml_attribute_print(GString *out, const Name *name, const Expr *value);

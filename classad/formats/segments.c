@@ -1,0 +1,187 @@
+/* Reads a large file on several threads.
+ *
+ * The file is cut at guessed gaps between ads. A segment that starts in a true gap and reads cleanly to its
+ * end also ends in one, so the guesses are proved in order. The first segment that fails, for a wrong guess
+ * or a fault in the text, is left to the ordinary reader with all that follows. */
+#include "classad/formats/stream.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SEGMENT_BYTES = 2 << 20,
+    FIRST_SEARCH_BYTES = 16 << 10,
+    MOST_THREADS = 4,
+    /* Segments that are read and not yet delivered. */
+    WINDOW = 16,
+};
+
+typedef struct {
+    const Ad *ad;
+    size_t line;
+} Found;
+
+typedef struct {
+    GArray *ads; /* of Found */
+    off_t end;
+    size_t lines;
+    int open_lists;
+    bool succeeded;
+    bool done;
+} Segment;
+
+typedef struct {
+    Source source;
+    const Dialect *dialect;
+    size_t count;
+    GMutex lock;
+    GCond changed;
+    size_t taken, delivered;
+    bool stopped;
+    Segment segments[WINDOW];
+} Work;
+
+/* Where the segment starts; -1 if no gap is near. */
+static off_t segment_start(const Work *work, size_t index)
+{
+    if (index == 0 || index == work->count)
+        return index == 0 ? 0 : work->source.limit;
+    off_t offset = (off_t)index * SEGMENT_BYTES;
+    for (size_t size = FIRST_SEARCH_BYTES; size <= SEGMENT_BYTES; size *= 4) {
+        g_autofree char *text = g_malloc(size);
+        ssize_t length = pread(work->source.fd, text, size, offset);
+        for (const char *const *gap = work->dialect->gaps; *gap != NULL && length > 0; gap++) {
+            const char *found = memmem(text, length, *gap, strlen(*gap));
+            if (found != NULL)
+                return offset + (found - text) + 1;
+        }
+    }
+    return -1;
+}
+
+static bool keep(const Ad *ad, size_t line, void *ads, G_GNUC_UNUSED GError **error)
+{
+    g_array_append_vals(ads, &(Found){ad, line}, 1);
+    return true;
+}
+
+static Segment segment_read(const Work *work, Stream *stream, size_t index)
+{
+    Source range = work->source;
+    range.offset = segment_start(work, index);
+    range.limit = segment_start(work, index + 1);
+    Segment segment = {.ads = g_array_new(FALSE, FALSE, sizeof(Found)), .end = range.limit, .done = true};
+    if (range.offset < 0 || range.limit < 0)
+        return segment;
+    stream_start(stream, range, 0);
+    segment.succeeded = stream_read_ads(stream, work->dialect, keep, segment.ads, NULL);
+    segment.lines = stream->scan.line;
+    segment.open_lists = stream->scan.open_lists;
+    return segment;
+}
+
+static void segment_clear(Segment *segment)
+{
+    if (segment->ads == NULL)
+        return;
+    for (guint i = 0; i < segment->ads->len; i++)
+        ad_unref(g_array_index(segment->ads, Found, i).ad);
+    g_clear_pointer(&segment->ads, g_array_unref);
+}
+
+/* With the lock held: reads a segment if one can be taken, or else waits for a change. */
+static void read_or_wait(Work *work, Stream *stream)
+{
+    if (work->taken == work->count || work->taken == work->delivered + WINDOW) {
+        g_cond_wait(&work->changed, &work->lock);
+        return;
+    }
+    size_t index = work->taken++;
+    g_mutex_unlock(&work->lock);
+    Segment segment = segment_read(work, stream, index);
+    g_mutex_lock(&work->lock);
+    work->segments[index % WINDOW] = segment;
+    g_cond_broadcast(&work->changed);
+}
+
+static gpointer help(gpointer data)
+{
+    Work *work = data;
+    g_auto(Stream) stream = {0};
+    g_mutex_lock(&work->lock);
+    while (!work->stopped && work->taken < work->count)
+        read_or_wait(work, &stream);
+    g_mutex_unlock(&work->lock);
+    return NULL;
+}
+
+static Segment next_segment(Work *work, Stream *stream)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&work->lock);
+    Segment *place = &work->segments[work->delivered % WINDOW];
+    while (!place->done)
+        read_or_wait(work, stream);
+    Segment segment = *place;
+    *place = (Segment){0};
+    work->delivered++;
+    g_cond_broadcast(&work->changed);
+    return segment;
+}
+
+static bool deliver_in_order(Work *work, Stream *stream, AdSink sink, void *data, GError **error)
+{
+    Source rest = work->source;
+    size_t line = 1;
+    int open_lists = 0;
+    bool accepted = true;
+    for (bool readable = true; readable && accepted && work->delivered < work->count;) {
+        Segment segment = next_segment(work, stream);
+        readable = segment.succeeded;
+        for (guint i = 0; readable && accepted && i < segment.ads->len; i++) {
+            Found *found = &g_array_index(segment.ads, Found, i);
+            accepted =
+                source_deliver(&rest, g_steal_pointer(&found->ad), line + found->line, sink, data, error);
+        }
+        if (readable) {
+            rest.offset = segment.end;
+            line += segment.lines;
+            open_lists += segment.open_lists;
+        }
+        segment_clear(&segment);
+    }
+    stream_start(stream, rest, line);
+    stream->scan.open_lists = open_lists;
+    return accepted;
+}
+
+bool segments_read_ads(Stream *stream, off_t size, const Dialect *dialect, AdSink sink, void *data,
+                       GError **error)
+{
+    Work work = {.source = stream->source, .dialect = dialect, .count = size / SEGMENT_BYTES};
+    work.source.offset = 0;
+    work.source.limit = size;
+    if (work.count < 2)
+        return true;
+    g_mutex_init(&work.lock);
+    g_cond_init(&work.changed);
+    GThread *helpers[MOST_THREADS - 1];
+    size_t helper_count = MIN(g_get_num_processors(), MOST_THREADS) - 1;
+    /* Without a helper, this thread does its share. */
+    for (size_t i = 0; i < helper_count; i++)
+        helpers[i] = g_thread_try_new("read ads", help, &work, NULL);
+
+    bool accepted = deliver_in_order(&work, stream, sink, data, error);
+
+    g_mutex_lock(&work.lock);
+    work.stopped = true;
+    g_cond_broadcast(&work.changed);
+    g_mutex_unlock(&work.lock);
+    for (size_t i = 0; i < helper_count; i++)
+        if (helpers[i] != NULL)
+            g_thread_join(helpers[i]);
+    for (size_t i = 0; i < WINDOW; i++)
+        segment_clear(&work.segments[i]);
+    g_mutex_clear(&work.lock);
+    g_cond_clear(&work.changed);
+    return accepted;
+}
