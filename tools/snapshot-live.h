@@ -5,11 +5,11 @@
 
 /* What a command will look at, so that the server need send no more. It applies to slots and jobs, and the
  * command still filters for itself. */
-typedef struct {
+struct LiveFilter {
     const char *constraint; /* or NULL */
     const char *const
         *projection; /* attribute names, NULL-terminated; NULL for all. Those they refer to come too */
-} LiveFilter;
+};
 
 /* Appends the parts to the snapshot's arrays (rules' notes go with the accounts), reads the server's
  * configuration into its config, and sets `now` to the server's time. `home` and `filter` may be NULL. */

@@ -9,6 +9,10 @@ typedef enum {
     SNAPSHOT_JOBS = 1 << 1,
     SNAPSHOT_ACCOUNTS = 1 << 2,
     SNAPSHOT_CONFIG = 1 << 3,
+    /* No part: ads from files get no defaults, and those that repeat a name or an id stay. */
+    SNAPSHOT_AS_WRITTEN = 1 << 4,
+    /* No part: files of slots may hold ads of any MyType. */
+    SNAPSHOT_ANY_TYPE = 1 << 5,
 } SnapshotParts;
 
 typedef struct {
@@ -22,6 +26,14 @@ typedef struct {
  * The table is for command_parse(), and snapshot_load() acts on what it parsed. */
 const GOptionEntry *snapshot_options(SnapshotParts parts);
 
+/* The parts that the options name files for; all of them with --home or --pool. */
+SnapshotParts snapshot_given(void);
+
+/* With no file of ads, the parts come from the live pool. Otherwise slots and jobs each need a file, unless
+ * --home names a pool for the rest. There is always a config, if only the defaults. */
 Snapshot *snapshot_load(SnapshotParts parts, GError **error);
+/* The same, telling a live pool what need not be sent. */
+typedef struct LiveFilter LiveFilter;
+Snapshot *snapshot_load_filtered(SnapshotParts parts, const LiveFilter *filter, GError **error);
 void snapshot_free(Snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)

@@ -1,0 +1,240 @@
+#include "tools/snapshot-files.h"
+
+#include "classad/eval.h"
+#include "classad/formats/reader.h"
+#include "negotiator/defaults.h"
+#include "tools/output/output.h"
+
+#include <inttypes.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* What no two slots, or no two jobs, may share: a slot's name, or a job's schedd and id. */
+typedef struct {
+    const char *text;
+    uint32_t length;
+    uint32_t place; /* in the snapshot's array */
+    int64_t cluster, proc;
+    const char *path;
+    size_t line;
+} Identity;
+
+typedef struct {
+    Snapshot *snapshot;
+    SnapshotParts flags;
+    Defaults *defaults;
+    Evaluator *evaluator; /* never reset, as identities borrow from it */
+    GArray *slot_identities, *job_identities;
+    bool jobs_ascend; /* so that none repeats */
+
+    const char *path;
+    SnapshotParts wanted, found;
+    char *other_type; /* the first in the file that was passed over */
+} Loading;
+
+static SnapshotParts part_of_type(const char *type)
+{
+    static const struct {
+        const char *type;
+        SnapshotParts part;
+    } types[] = {
+        {"Job", SNAPSHOT_JOBS},          {"Machine", SNAPSHOT_SLOTS},
+        {"Slot", SNAPSHOT_SLOTS},        {"Accounting", SNAPSHOT_ACCOUNTS},
+        {"RuleNote", SNAPSHOT_ACCOUNTS},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_ascii_strcasecmp(type, types[i].type) == 0)
+            return types[i].part;
+    return 0;
+}
+
+static bool has_either(const Ad *ad, const Name *one, const Name *other)
+{
+    return ad_lookup(ad, one) != NULL || ad_lookup(ad, other) != NULL;
+}
+
+static SnapshotParts part_of_untyped(const Ad *ad, SnapshotParts wanted)
+{
+    if ((wanted & (wanted - 1)) == 0)
+        return wanted;
+    if (has_either(ad, NAME("Priority"), NAME("PriorityFactor")) ||
+        has_either(ad, NAME("Name1"), NAME("Ceiling")))
+        return SNAPSHOT_ACCOUNTS;
+    return has_either(ad, NAME("Owner"), NAME("User")) ? SNAPSHOT_JOBS : SNAPSHOT_SLOTS;
+}
+
+static bool complete_slot(Loading *loading, const Ad **ad, Identity identity, GError **error)
+{
+    if (!defaults_complete_slot(loading->defaults, ad, error))
+        return false;
+    identity.text = ad_string(loading->evaluator, *ad, NAME("Name"), "");
+    identity.length = strlen(identity.text);
+    identity.cluster = identity.proc = -1;
+    g_array_append_val(loading->slot_identities, identity);
+    return true;
+}
+
+static bool complete_job(Loading *loading, const Ad **ad, Identity identity, GError **error)
+{
+    if (!defaults_complete_job(loading->defaults, ad, error))
+        return false;
+    identity.text = ad_string(loading->evaluator, *ad, NAME("GlobalJobId"), "");
+    identity.length = strcspn(identity.text, "#");
+    identity.cluster = ad_integer(loading->evaluator, *ad, NAME("ClusterId"), -1);
+    identity.proc = ad_integer(loading->evaluator, *ad, NAME("ProcId"), -1);
+    if (identity.cluster < 0 || identity.proc < 0)
+        return true;
+    GArray *identities = loading->job_identities;
+    if (identities->len > 0) {
+        const Identity *last = &g_array_index(identities, Identity, identities->len - 1);
+        loading->jobs_ascend &= last->cluster < identity.cluster ||
+                                (last->cluster == identity.cluster && last->proc < identity.proc);
+    }
+    g_array_append_val(identities, identity);
+    return true;
+}
+
+static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
+{
+    Loading *loading = data;
+    g_autoptr(ConstAd) ad = taken;
+    const char *type =
+        loading->flags & SNAPSHOT_ANY_TYPE ? "" : ad_string(loading->evaluator, ad, NAME("MyType"), "");
+    SnapshotParts part =
+        (*type != '\0' ? part_of_type(type) : part_of_untyped(ad, loading->wanted)) & loading->wanted;
+    if (part == 0) {
+        if (loading->other_type == NULL)
+            loading->other_type = g_strdup(type);
+        return true;
+    }
+    loading->found |= part;
+    Snapshot *snapshot = loading->snapshot;
+    GPtrArray *ads = part == SNAPSHOT_SLOTS  ? snapshot->slots
+                     : part == SNAPSHOT_JOBS ? snapshot->jobs
+                                             : snapshot->accounts;
+    Identity identity = {.place = ads->len, .path = loading->path, .line = line};
+    if (part != SNAPSHOT_ACCOUNTS && !(loading->flags & SNAPSHOT_AS_WRITTEN) &&
+        !(part == SNAPSHOT_SLOTS ? complete_slot : complete_job)(loading, &ad, identity, error))
+        return false;
+    g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));
+    return true;
+}
+
+/* A file with ads of other types alone is most likely the wrong file. */
+static bool check_found(const Loading *loading, GError **error)
+{
+    if (loading->found != 0 || loading->other_type == NULL)
+        return true;
+    SnapshotParts wanted = loading->wanted;
+    g_autofree char *message =
+        g_strdup_printf("%s: no %s here, but ads whose MyType is \"%s\"", loading->path,
+                        wanted & SNAPSHOT_SLOTS  ? "slots"
+                        : wanted & SNAPSHOT_JOBS ? "jobs"
+                                                 : "accounts",
+                        loading->other_type);
+    if (wanted == SNAPSHOT_ACCOUNTS || (loading->flags & SNAPSHOT_AS_WRITTEN)) {
+        output_warning("%s", message);
+        return true;
+    }
+    g_set_error_literal(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, message);
+    return false;
+}
+
+static SnapshotParts if_listed(char **paths, const char *path, SnapshotParts part)
+{
+    return paths != NULL && g_strv_contains((const char *const *)paths, path) ? part : 0;
+}
+
+static bool read_files(Loading *loading, const SnapshotFiles *files, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    char **lists[] = {files->accounts, files->slots, files->jobs};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        for (char **path = lists[i]; path != NULL && *path != NULL; path++) {
+            loading->path = *path;
+            loading->found = 0;
+            loading->wanted = loading->flags & (if_listed(files->slots, *path, SNAPSHOT_SLOTS) |
+                                                if_listed(files->jobs, *path, SNAPSHOT_JOBS) |
+                                                if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
+            g_clear_pointer(&loading->other_type, g_free);
+            if (loading->wanted != 0 && g_hash_table_add(seen, *path) &&
+                (!ads_read_file(*path, take_ad, loading, error) || !check_found(loading, error)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static guint identity_hash(gconstpointer key)
+{
+    const Identity *identity = key;
+    uint64_t id = (uint64_t)identity->cluster << 32 ^ (uint64_t)identity->proc;
+    return (guint)XXH3_64bits_withSeed(identity->text, identity->length, id);
+}
+
+static gboolean identity_equal(gconstpointer first, gconstpointer second)
+{
+    const Identity *a = first, *b = second;
+    return a->cluster == b->cluster && a->proc == b->proc && a->length == b->length &&
+           memcmp(a->text, b->text, a->length) == 0;
+}
+
+static void warn_of_repeats(const Identity *earlier, const Identity *later, guint count)
+{
+    g_autofree char *subject = later->cluster < 0
+                                   ? g_strconcat("slot ", later->text, NULL)
+                                   : g_strdup_printf("job %" PRId64 ".%" PRId64, later->cluster, later->proc);
+    g_autofree char *more =
+        count > 1 ? g_strdup_printf(" (%u ads are replaced in all)", count) : g_strdup("");
+    output_warning("%s:%zu: %s replaces the one at %s:%zu%s", later->path, later->line, subject,
+                   earlier->path, earlier->line, more);
+}
+
+/* The last ad of an identity stays, as in a collector. */
+static void drop_repeats(GPtrArray *ads, const GArray *identities)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(identity_hash, identity_equal);
+    g_autoptr(GPtrArray) dropped = ad_array_new();
+    const Identity *example = NULL;
+    for (guint i = identities->len; i-- > 0;) {
+        Identity *identity = &g_array_index(identities, Identity, i);
+        if (!g_hash_table_add(kept, identity)) {
+            example = identity;
+            g_ptr_array_add(dropped, g_steal_pointer(&ads->pdata[identity->place]));
+        }
+    }
+    if (example == NULL)
+        return;
+    const Identity *later = example + 1;
+    while (!identity_equal(example, later))
+        later++;
+    warn_of_repeats(example, later, dropped->len);
+    guint count = 0;
+    for (guint i = 0; i < ads->len; i++) {
+        gpointer ad = g_steal_pointer(&ads->pdata[i]);
+        if (ad != NULL)
+            ads->pdata[count++] = ad;
+    }
+    g_ptr_array_set_size(ads, (int)count);
+}
+
+bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const SnapshotFiles *files, GError **error)
+{
+    g_autoptr(Defaults) defaults = defaults_new(snapshot->config, error);
+    if (defaults == NULL)
+        return false;
+    g_autoptr(Evaluator) evaluator = evaluator_new(snapshot->now);
+    g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(Identity));
+    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(Identity));
+    Loading loading = {snapshot, parts, defaults, evaluator, slots, jobs, .jobs_ascend = true};
+    bool succeeded = read_files(&loading, files, error);
+    g_free(loading.other_type);
+    if (!succeeded || (parts & SNAPSHOT_AS_WRITTEN))
+        return succeeded;
+    drop_repeats(snapshot->slots, slots);
+    if (!loading.jobs_ascend)
+        drop_repeats(snapshot->jobs, jobs);
+    defaults_number_jobs(snapshot->jobs);
+    return true;
+}

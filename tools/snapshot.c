@@ -1,0 +1,173 @@
+/* The snapshot options, and the choice of a source for each part. */
+#include "tools/snapshot.h"
+
+#include "tools/command.h"
+#include "tools/output/output.h"
+#include "tools/snapshot-files.h"
+#include "tools/snapshot-live.h"
+
+#define AD_PARTS (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS)
+#define ALL_PARTS (AD_PARTS | SNAPSHOT_CONFIG)
+#define NO_TIME INT64_MIN
+
+static struct {
+    SnapshotFiles files;
+    char *config, *local_name, *home;
+    char **settings;
+    gboolean run_commands;
+    gint64 now;
+} given = {.now = NO_TIME};
+
+static const struct {
+    SnapshotParts parts; /* any of which needs it */
+    GOptionEntry entry;
+} options[] = {
+    {SNAPSHOT_SLOTS,
+     {"slots", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.files.slots, "Slot ads, as from condor_status -long",
+      "FILE"}},
+    {SNAPSHOT_JOBS,
+     {"jobs", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.files.jobs, "Job ads, as from condor_q -long",
+      "FILE"}},
+    {SNAPSHOT_ACCOUNTS,
+     {"userprio", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.files.accounts,
+      "Accounts, from condor_userprio -long or Accountantnew.log", "FILE"}},
+    {SNAPSHOT_CONFIG,
+     {"config", 0, 0, G_OPTION_ARG_FILENAME, &given.config, "An HTCondor configuration", "FILE"}},
+    {SNAPSHOT_CONFIG,
+     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.settings, "Set a knob, after the configuration",
+      "KNOB=VALUE"}},
+    {SNAPSHOT_CONFIG,
+     {"local-name", 0, 0, G_OPTION_ARG_FILENAME, &given.local_name, "Prefer knobs that start with NAME.",
+      "NAME"}},
+    {SNAPSHOT_CONFIG,
+     {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &given.run_commands,
+      "Run the commands that the configuration includes", NULL}},
+    {AD_PARTS, {"now", 0, 0, G_OPTION_ARG_INT64, &given.now, "The time, in seconds since 1970", "EPOCH"}},
+    {ALL_PARTS,
+     {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "Ask the live pool in this folder", "DIR"}},
+};
+
+const GOptionEntry *snapshot_options(SnapshotParts parts)
+{
+    static GOptionEntry entries[G_N_ELEMENTS(options) + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (options[i].parts & parts)
+            entries[count++] = options[i].entry;
+    entries[count] = (GOptionEntry)G_OPTION_ENTRY_NULL;
+    return entries;
+}
+
+static SnapshotParts parts_in_files(void)
+{
+    return (given.files.slots ? SNAPSHOT_SLOTS : 0) | (given.files.jobs ? SNAPSHOT_JOBS : 0) |
+           (given.files.accounts ? SNAPSHOT_ACCOUNTS : 0) | (given.config ? SNAPSHOT_CONFIG : 0);
+}
+
+static bool names_a_pool(void)
+{
+    return given.home != NULL;
+}
+
+SnapshotParts snapshot_given(void)
+{
+    return names_a_pool() ? ALL_PARTS : parts_in_files();
+}
+
+static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
+{
+    return snapshot_load_live(snapshot, parts, given.home, filter, error);
+}
+
+/* The pool's configuration comes as text, which the settings then amend. */
+static bool amend_config(Config *config, GError **error)
+{
+    for (char **setting = given.settings; setting != NULL && *setting != NULL; setting++)
+        if (!config_read_text(config, "--set", *setting, error))
+            return false;
+    return true;
+}
+
+static Config *load_config(GError **error)
+{
+    ConfigSources sources = {
+        .path = given.config,
+        .settings = (const char *const *)given.settings,
+        .local_name = given.local_name,
+        .run_commands = given.run_commands,
+    };
+    Config *config = config_load(&sources, error);
+    for (const char *const *warning = config ? config_warnings(config) : NULL; warning && *warning; warning++)
+        output_warning("%s", *warning);
+    return config;
+}
+
+static bool check_files_suffice(SnapshotParts parts, GError **error)
+{
+    SnapshotParts missing = parts & ~parts_in_files();
+    if (missing & (SNAPSHOT_SLOTS | SNAPSHOT_JOBS))
+        return usage_error(error, "%s FILE is needed too", missing & SNAPSHOT_SLOTS ? "--slots" : "--jobs");
+    return true;
+}
+
+/* A command that needs only knobs takes those of a pool that happens to run, and otherwise the defaults. */
+static bool load_config_of_any_pool(Snapshot *snapshot, GError **error)
+{
+    g_autoptr(Config) defaults = g_steal_pointer(&snapshot->config);
+    snapshot->config = config_new();
+    if (load_from_pool(snapshot, SNAPSHOT_CONFIG, NULL, NULL))
+        return amend_config(snapshot->config, error);
+    config_free(snapshot->config);
+    snapshot->config = g_steal_pointer(&defaults);
+    return true;
+}
+
+static bool load(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
+{
+    SnapshotParts in_files = parts_in_files();
+    bool asks_pool = names_a_pool() || ((parts & AD_PARTS) && !(in_files & AD_PARTS));
+    SnapshotParts live = asks_pool ? parts & ALL_PARTS & ~in_files : 0;
+    if (!asks_pool && !check_files_suffice(parts, error))
+        return false;
+    snapshot->config = (parts & ~live & SNAPSHOT_CONFIG) ? load_config(error) : config_new();
+    if (snapshot->config == NULL || (live != 0 && !load_from_pool(snapshot, live, filter, error)) ||
+        ((live & SNAPSHOT_CONFIG) && !amend_config(snapshot->config, error)))
+        return false;
+    if (parts == SNAPSHOT_CONFIG && snapshot_given() == 0 && !load_config_of_any_pool(snapshot, error))
+        return false;
+    if (given.now != NO_TIME)
+        snapshot->now = given.now;
+    return !(parts & in_files & AD_PARTS) || snapshot_load_files(snapshot, parts, &given.files, error);
+}
+
+Snapshot *snapshot_load_filtered(SnapshotParts parts, const LiveFilter *filter, GError **error)
+{
+    int64_t start = g_get_monotonic_time();
+    g_autoptr(Snapshot) snapshot = g_new(Snapshot, 1);
+    *snapshot = (Snapshot){
+        .slots = ad_array_new(),
+        .jobs = ad_array_new(),
+        .accounts = ad_array_new(),
+        .now = g_get_real_time() / G_USEC_PER_SEC,
+    };
+    if (!load(snapshot, parts, filter, error))
+        return NULL;
+    snapshot->load_seconds = (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC;
+    return g_steal_pointer(&snapshot);
+}
+
+Snapshot *snapshot_load(SnapshotParts parts, GError **error)
+{
+    return snapshot_load_filtered(parts, NULL, error);
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    if (snapshot == NULL)
+        return;
+    g_ptr_array_unref(snapshot->slots);
+    g_ptr_array_unref(snapshot->jobs);
+    g_ptr_array_unref(snapshot->accounts);
+    config_free(snapshot->config);
+    g_free(snapshot);
+}
