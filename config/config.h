@@ -25,6 +25,8 @@ typedef struct {
 /* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings, and
  * defines the maps of userMap(), which belong to the process. */
 Config *config_load(const ConfigSources *sources, GError **error);
+/* The last step of config_load(), for a configuration that came another way. */
+bool config_apply_settings(Config *config, const char *const *settings, GError **error);
 /* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated.
  */
 const char *const *config_warnings(const Config *config);

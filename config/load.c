@@ -190,7 +190,7 @@ static bool apply_automatic_templates(Config *config, GError **error)
     return true;
 }
 
-static bool read_settings(Config *config, const char *const *settings, GError **error)
+bool config_apply_settings(Config *config, const char *const *settings, GError **error)
 {
     guint earlier = config->unknown_templates->len;
     for (; settings != NULL && *settings != NULL; settings++) {
@@ -217,7 +217,8 @@ Config *config_load(const ConfigSources *sources, GError **error)
     }
     g_autoptr(GError) failure = NULL;
     if (read_files(config, sources, &failure) && read_environment(config, &failure) &&
-        apply_automatic_templates(config, &failure) && read_settings(config, sources->settings, &failure) &&
+        apply_automatic_templates(config, &failure) &&
+        config_apply_settings(config, sources->settings, &failure) &&
         config_define_user_maps(config, sources->in_htcondor_pool, &failure))
         return g_steal_pointer(&config);
     bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);
