@@ -7,3 +7,9 @@ tests_negotiator_properties_LDADD = $(RANDOM_POOL_LDADD)
 
 TESTS += tests/negotiator/properties tests/negotiator/cases.py
 EXTRA_DIST += tests/negotiator/cases.py tests/negotiator/cases.tar.xz
+
+check_PROGRAMS += tests/negotiator/ledger
+tests_negotiator_ledger_LDADD = $(RANDOM_POOL_LDADD)
+
+TESTS += tests/negotiator/ledger tests/negotiator/negotiate.py
+EXTRA_DIST += tests/negotiator/negotiate.py examples/config examples/jobs.ads examples/slots.ads examples/userprio.ads
