@@ -5,10 +5,12 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    /* A rank that has shown no fault and no virtue after this many evaluations gets no finding. */
-    MOST_EVALUATIONS = 1000000,
+    /* After this many evaluations, each further kind of job is tried on a few slots only. */
+    FULL_EVALUATIONS = 500000,
+    SAMPLED_SLOTS = 4,
     MOST_JOB_RANKS = 32,
     FEWEST_SLOTS_TO_ORDER = 3,
     /* Users have a say if their Rank decides among one slot in so many; fewer ties are coincidence. */
@@ -63,25 +65,29 @@ static double rank_slot(Trial *trial, const Ad *slot)
 }
 
 typedef struct {
-    guint fewest_unranked; /* slots with no number, for the job that has fewest */
-    bool varies;           /* for some job, among the slots that have a number */
+    guint fewest_unranked;                  /* slots with no number, for the job that has fewest */
+    bool varies;                            /* for some job, among the slots that have a number */
+    const Ad *unranked_slot, *unranked_job; /* a pair that gets no number */
 } Survey;
 
-static void survey_job(Trial *trial, const Ad *job, Survey *survey)
+/* Tries every `stride`th slot from `start`, and returns how many got a number. */
+static guint survey_job(Trial *trial, const Ad *job, guint start, guint stride, Survey *survey)
 {
     trial->job.ad = job;
-    guint unranked = 0;
-    double first = -INFINITY;
-    for (guint i = 0; i < trial->slots->len; i++) {
+    guint ranked = 0;
+    double first = 0;
+    for (guint i = start; i < trial->slots->len; i += stride) {
         double number = rank_slot(trial, trial->slots->pdata[i]);
-        if (number == -INFINITY)
-            unranked++;
-        else if (first == -INFINITY)
+        if (number == -INFINITY) {
+            survey->unranked_slot = trial->slot.ad;
+            survey->unranked_job = job;
+        } else if (ranked++ == 0) {
             first = number;
-        else if (number != first)
+        } else if (number != first) {
             survey->varies = true;
+        }
     }
-    survey->fewest_unranked = MIN(survey->fewest_unranked, unranked);
+    return ranked;
 }
 
 /* Jobs that agree in all that the rank has read of jobs get the same numbers. */
@@ -101,35 +107,64 @@ static gpointer job_fingerprint(const Trial *trial, const Ad *job)
 static bool survey_jobs(Trial *trial, const GPtrArray *jobs, Survey *survey)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    size_t evaluations = 0;
+    guint count = trial->slots->len;
     for (guint i = 0; i < jobs->len; i++) {
+        size_t kinds = g_hash_table_size(tried);
         if (!g_hash_table_add(tried, job_fingerprint(trial, jobs->pdata[i])))
             continue;
-        survey_job(trial, jobs->pdata[i], survey);
-        evaluations += trial->slots->len;
-        if ((survey->varies && survey->fewest_unranked == 0) || evaluations > MOST_EVALUATIONS)
+        guint stride = kinds * count < FULL_EVALUATIONS ? 1 : MAX(count / SAMPLED_SLOTS, 1);
+        guint ranked = survey_job(trial, jobs->pdata[i], kinds % stride, stride, survey);
+        if (stride == 1)
+            survey->fewest_unranked = MIN(survey->fewest_unranked, count - ranked);
+        bool contradicted = ranked > 0 && survey->fewest_unranked == count;
+        if (contradicted || (survey->varies && survey->fewest_unranked == 0))
             return false;
     }
     return true;
 }
 
-static char *remedy_for_undefined(const Trial *trial)
+static const char *nearest_attribute(const Ad *ad, const Name *missing)
 {
-    GHashTableIter reads;
-    g_hash_table_iter_init(&reads, trial->slot_reads);
-    for (gpointer value; g_hash_table_iter_next(&reads, NULL, &value);) {
-        const Name *missing = value;
-        if (ad_lookup(trial->slot.ad, missing) != NULL || ad_lookup(trial->job.ad, missing) != NULL)
+    Suggestion suggestion = {.typed = missing->text};
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter attributes = {ad, 0}; ad_iter_next(&attributes, &name, &expr);)
+        suggestion_offer(&suggestion, name->text);
+    return suggestion.distance == 1 ? suggestion.nearest : NULL;
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const Name *)a)->text, ((const Name *)b)->text);
+}
+
+static bool is_standing(const Trial *trial, const Name *name)
+{
+    for (size_t i = 0; i < STANDING_COUNT; i++)
+        if (name_equal(name, trial->submitter[i].name) ||
+            (trial->of_victims && name_equal(name, trial->occupant[i].name)))
+            return true;
+    return false;
+}
+
+static char *remedy_for_undefined(const Trial *trial, const Survey *survey)
+{
+    g_autoptr(GString) missing = g_string_new(NULL);
+    g_autoptr(GList) reads = g_list_sort(g_hash_table_get_values(trial->slot_reads), compare_names);
+    for (const GList *read = reads; read != NULL; read = read->next) {
+        const Name *name = read->data;
+        if (ad_lookup(survey->unranked_slot, name) != NULL || ad_lookup(survey->unranked_job, name) != NULL ||
+            is_standing(trial, name))
             continue;
-        Suggestion suggestion = {.typed = missing->text};
-        const Name *name = NULL;
-        const Expr *expr = NULL;
-        for (AdIter attributes = {trial->slot.ad, 0}; ad_iter_next(&attributes, &name, &expr);)
-            suggestion_offer(&suggestion, name->text);
-        if (suggestion.nearest != NULL && suggestion.distance <= 2)
-            return g_strdup_printf("It reads %s; did you mean %s?", missing->text, suggestion.nearest);
+        const char *nearest = nearest_attribute(survey->unranked_slot, name);
+        if (nearest != NULL)
+            return g_strdup_printf("It reads %s; did you mean %s?", name->text, nearest);
+        g_string_append_printf(missing, "%s%s", missing->len > 0 ? ", " : "", name->text);
     }
-    return g_strdup("Read numbers that the slots have, or give each a fallback, as in (MY.Mips ?: 0).");
+    if (missing->len == 0)
+        return g_strdup("Make it give a number; `haggle eval` tries it on one slot.");
+    return g_strdup_printf("Such a slot lacks %s. Correct the name, or give a fallback, as in (NAME ?: 0).",
+                           missing->str);
 }
 
 static bool read_any(GHashTable *reads, const char *pattern)
@@ -148,7 +183,7 @@ static void report_survey(Trial *trial, const Survey *survey)
     const char *occupied = trial->of_victims ? "occupied " : "";
     if (survey->fewest_unranked > 0) {
         bool everywhere = survey->fewest_unranked == count;
-        g_autofree char *remedy = remedy_for_undefined(trial);
+        g_autofree char *remedy = remedy_for_undefined(trial, survey);
         audit_report(
             trial->audit,
             (Finding){everywhere ? SEVERITY_WARNING : SEVERITY_NOTE, "rank-undefined", trial->knob, remedy},
