@@ -26,12 +26,20 @@ struct ListValue {
     const Expr *written;
     const AdValue *frame; /* where it was written */
     const Value *values;  /* if not written */
+    bool sealed;          /* one of the results of evalInEachContext(), which no subscript may open */
 };
+
+/* As split() gives. Reading it as a list of ads is an error as a whole, not one for each item. */
+static inline bool list_is_of_words(const ListValue *list)
+{
+    return list->written == NULL && list->count > 0 && list->values[0].type == VALUE_STRING;
+}
 
 typedef enum {
     HALT_NONE,
-    HALT_DEPTH, /* a cycle, or too deep; a few operations turn this into an ordinary error */
-    HALT_WORK,  /* final */
+    HALT_DEPTH,    /* a cycle, or too deep; a few operations turn this into an ordinary error */
+    HALT_CONTEXTS, /* a cycle through those operations; final */
+    HALT_WORK,     /* final */
 } Halt;
 
 typedef struct RegexCache RegexCache;
@@ -40,6 +48,7 @@ struct Evaluator {
     int64_t steps_left;
     unsigned depth; /* the summed heights of the trees being evaluated */
     unsigned reference_depth;
+    unsigned context_depth;
     Halt halt;
     ExprTraits reads;
     unsigned sides_found; /* which of MY and TARGET, in `my` and in `target`, no attribute hides */

@@ -84,7 +84,7 @@ static Value select_from(Evaluator *evaluator, Value base, const Name *name, con
 {
     if (G_LIKELY(base.type == VALUE_AD))
         return follow(evaluator, base.ad, name, false);
-    if (base.type == VALUE_LIST)
+    if (base.type == VALUE_LIST && !list_is_of_words(base.list))
         return select_from_each(evaluator, base.list, name, frame);
     return base.type == VALUE_UNDEFINED ? base : VALUE_OF_ERROR;
 }
@@ -121,7 +121,7 @@ static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *fr
         return VALUE_OF_ERROR;
     if (base.type == VALUE_UNDEFINED || index.type == VALUE_UNDEFINED)
         return VALUE_OF_UNDEFINED;
-    if (base.type == VALUE_LIST && index.type == VALUE_INTEGER &&
+    if (base.type == VALUE_LIST && !base.list->sealed && index.type == VALUE_INTEGER &&
         (uint64_t)index.integer < base.list->count) {
         const AdValue *home = base.list->frame != NULL ? base.list->frame : frame;
         return evaluator_recover(evaluator,

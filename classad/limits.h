@@ -9,6 +9,8 @@ enum {
     LIMIT_REFERENCE_DEPTH = 400,
     /* The summed heights of the expressions along one chain of references. This bounds the stack. */
     LIMIT_EVALUATION_DEPTH = 5000,
+    /* Calls of countMatches() and evalInEachContext() within each other. */
+    LIMIT_CONTEXT_DEPTH = 32,
     /* The work of one evaluation. A step is an operator, a reference, a call or a list item, or the
      * reading or writing of BYTES_PER_STEP bytes of text. */
     LIMIT_STEPS = 250000,

@@ -170,9 +170,19 @@ static Value evaluate_in(Evaluator *evaluator, const Expr *expr, Value context)
     return interpret_reached(evaluator, expr, frame);
 }
 
+static Value sealed(Evaluator *evaluator, Value result)
+{
+    if (result.type != VALUE_LIST)
+        return result;
+    ListValue *list = arena_allocate(&evaluator->arena, sizeof *list);
+    *list = *result.list;
+    list->sealed = true;
+    return (Value){.type = VALUE_LIST, .list = list};
+}
+
 /* The variant is whether to count the true results rather than list them all. A first argument that
  * is a reference stands for the expression it leads to. */
-Value builtin_each_context(const Call *call)
+static Value each_context(const Call *call)
 {
     Evaluator *evaluator = call->evaluator;
     const Expr *expr = expr_child(call->node, 0);
@@ -185,7 +195,8 @@ Value builtin_each_context(const Call *call)
     contexts = evaluator_recover(evaluator, contexts);
     if (contexts.type == VALUE_UNDEFINED)
         return call->variant ? value_integer(0) : contexts;
-    if (contexts.type != VALUE_LIST || !evaluator_spend(evaluator, value_list_length(contexts)))
+    if (contexts.type != VALUE_LIST || list_is_of_words(contexts.list) ||
+        !evaluator_spend(evaluator, value_list_length(contexts)))
         return VALUE_OF_ERROR;
     size_t count = value_list_length(contexts);
     Value *results = evaluator_values(evaluator, count);
@@ -193,8 +204,21 @@ Value builtin_each_context(const Call *call)
     for (size_t i = 0; i < count; i++) {
         Value result =
             evaluator_recover(evaluator, evaluate_in(evaluator, expr, call_item(call, contexts, i)));
-        results[i] = call->variant ? result : evaluator_weigh(evaluator, result);
+        results[i] = call->variant ? result : sealed(evaluator, evaluator_weigh(evaluator, result));
         matches += value_is_true(result);
     }
     return call->variant ? value_integer(matches) : evaluator_list(evaluator, results, count);
+}
+
+Value builtin_each_context(const Call *call)
+{
+    Evaluator *evaluator = call->evaluator;
+    if (evaluator->context_depth == LIMIT_CONTEXT_DEPTH) {
+        evaluator->halt = MAX(evaluator->halt, HALT_CONTEXTS);
+        return VALUE_OF_ERROR;
+    }
+    evaluator->context_depth++;
+    Value result = each_context(call);
+    evaluator->context_depth--;
+    return result;
 }
