@@ -3,3 +3,6 @@ TESTS += tests/config/macros
 tests_config_macros_SOURCES = tests/config/macros.c
 tests_config_macros_LDADD = $(CHECK_LDADD)
 EXTRA_DIST += tests/config/language.cases
+
+TESTS += tests/config/test_config.py tests/config/test_check.py
+EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py docs/knobs.md docs/ranks.md
