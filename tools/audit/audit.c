@@ -76,6 +76,9 @@ void audit_report_error(Audit *audit, Finding finding, const GError *error)
     g_autofree char *knob = blamed_knob(audit->config, error->message, &problem);
     if (knob != NULL)
         finding.knob = knob;
+    for (guint i = 0; i < audit->findings->len; i++)
+        if (g_ascii_strcasecmp(g_array_index(audit->findings, Record, i).problem, problem) == 0)
+            return;
     audit_report(audit, finding, "%s", problem);
 }
 

@@ -31,7 +31,7 @@ typedef struct {
 void audit_report(Audit *audit, Finding finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* For a line that sets no knob. */
 void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const char *problem);
-/* Reports a getter's error, without the place that its message starts with. */
+/* Reports a getter's error, without the place that its message starts with, unless it has been reported. */
 void audit_report_error(Audit *audit, Finding finding, const GError *error);
 
 /* The knob's expression if the user gave it one that parses and is not the default; else NULL. */

@@ -105,9 +105,13 @@ static void check_surplus(Audit *audit)
 void audit_groups(Audit *audit)
 {
     g_autoptr(GPtrArray) ignored = g_ptr_array_new_with_free_func(g_free);
-    audit->groups = group_tree_new(audit->config, ignored, NULL);
-    if (audit->groups == NULL)
+    g_autoptr(GError) error = NULL;
+    audit->groups = group_tree_new(audit->config, ignored, &error);
+    if (audit->groups == NULL) {
+        audit_report_error(audit, (Finding){SEVERITY_ERROR, "bad-value", "GROUP_NAMES", "Correct the value."},
+                           error);
         return;
+    }
     check_parents(audit);
     for (uint32_t i = 0; i < audit->groups->count; i++) {
         if (i > 0)
