@@ -52,6 +52,7 @@ include tools/output/Makefile.inc
 include tools/audit/Makefile.inc
 include tools/negotiate/Makefile.inc
 include tools/serve/Makefile.inc
+include tools/submit/Makefile.inc
 include tools/worker/Makefile.inc
 include tools/reports/Makefile.inc
 include tools/simulate/Makefile.inc

@@ -218,3 +218,14 @@ static inline bool expr_equal(const Expr *a, const Expr *b)
 {
     return a == b || (expr_is_node(a) && expr_is_node(b) && a->hash == b->hash && expr_nodes_equal(a, b));
 }
+
+/* For a GHashTable whose keys are expressions. */
+static inline guint expr_table_hash(gconstpointer expr)
+{
+    return (guint)expr_hash(expr);
+}
+
+static inline gboolean expr_table_equal(gconstpointer a, gconstpointer b)
+{
+    return expr_equal(a, b);
+}

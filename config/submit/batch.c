@@ -53,9 +53,10 @@ static void step_attribute(Draft *draft, const Macro *macro)
 
 static bool is_custom_resource(const char *resource)
 {
-    return resource != NULL && strlen(resource) >= 2 && *resource != '_' && strpbrk(resource, "./-") == NULL &&
-           !macro_name_equal(resource, "Cpus") && !macro_name_equal(resource, "Memory") &&
-           !macro_name_equal(resource, "Disk") && !macro_name_equal(resource, "GPUs");
+    return resource != NULL && strlen(resource) >= 2 && *resource != '_' &&
+           strpbrk(resource, "./-") == NULL && !macro_name_equal(resource, "Cpus") &&
+           !macro_name_equal(resource, "Memory") && !macro_name_equal(resource, "Disk") &&
+           !macro_name_equal(resource, "GPUs");
 }
 
 static void add_request(Draft *draft, const char *resource)
@@ -73,7 +74,8 @@ static void add_request(Draft *draft, const char *resource)
 static void add_macro_step(Batch *batch, const Macro *macro)
 {
     const char *attribute = after_prefix(macro->name, "MY.");
-    const char *resource = attribute != NULL ? after_prefix(attribute, "Request") : after_prefix(macro->name, "request_");
+    const char *resource =
+        attribute != NULL ? after_prefix(attribute, "Request") : after_prefix(macro->name, "request_");
     bool is_request = is_custom_resource(resource);
     if (is_request)
         add_request(batch->draft, resource);

@@ -110,7 +110,8 @@ static const Expr *read_value(Draft *draft, Reading reading, const char *text)
 void step_plain_command(Draft *draft, size_t index)
 {
     const SubmitCommand *command = &COMMANDS[index];
-    const char *text = command->reading != READ_SPECIAL ? DRAFT_TEXT(draft, command->name, command->attribute) : NULL;
+    const char *text =
+        command->reading != READ_SPECIAL ? DRAFT_TEXT(draft, command->name, command->attribute) : NULL;
     if (text != NULL)
         draft_take(draft, attribute_of(index), read_value(draft, command->reading, text));
 }
@@ -154,7 +155,8 @@ void jobs_name_unhonoured(const GPtrArray *jobs, bool by_command, GPtrArray *war
     const Ad *previous = NULL;
     for (guint j = 0; j < jobs->len; j++) {
         const Ad *job = jobs->pdata[j];
-        if (previous != NULL && job->base != NULL && job->base == previous->base && job->layout == previous->layout)
+        if (previous != NULL && job->base != NULL && job->base == previous->base &&
+            job->layout == previous->layout)
             continue;
         previous = job;
         name_unmatched_universe(job, warnings, &universe_named);

@@ -84,8 +84,10 @@ static const char *built_in_macro(const char *name, void *data)
         return number_text(reader, reader->draft.options->now);
     if (macro_name_equal(name, "YEAR") || macro_name_equal(name, "MONTH") || macro_name_equal(name, "DAY"))
         return date_text(reader, strlen(name) == 4 ? "%Y" : strlen(name) == 5 ? "%m" : "%d");
-    const char *const texts[][2] = {{"SUBMIT_FILE", reader->source}, {"ARCH", reader->draft.arch},
-                                    {"OPSYS", reader->draft.system}, {"IsLinux", "true"},
+    const char *const texts[][2] = {{"SUBMIT_FILE", reader->source},
+                                    {"ARCH", reader->draft.arch},
+                                    {"OPSYS", reader->draft.system},
+                                    {"IsLinux", "true"},
                                     {"IsWindows", "false"}};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         if (macro_name_equal(name, texts[i][0]))
@@ -181,7 +183,8 @@ static bool on_statement(MacroInput *input, const char *line, void *data, GError
     Reader *reader = data;
     const char *arguments = queue_arguments(line);
     if (arguments == NULL)
-        return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE or queue, not \"%.200s\"", line);
+        return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE or queue, not \"%.200s\"",
+                          line);
     if (reader->draft.options->queue != NULL)
         return macro_fail(error, CONFIG_ERROR_INVALID, "-queue is for a description with no queue statement");
     return run_queue(reader, arguments, input, error);
@@ -231,7 +234,8 @@ static void size_gangs(GPtrArray *jobs)
         if (name == NULL)
             continue;
         AdBuilder *sized = ad_builder_new(jobs->pdata[i]);
-        ad_builder_set(sized, NAME("GangSize"), value_integer(GPOINTER_TO_INT(g_hash_table_lookup(sizes, name))));
+        ad_builder_set(sized, NAME("GangSize"),
+                       value_integer(GPOINTER_TO_INT(g_hash_table_lookup(sizes, name))));
         g_ptr_array_add(replaced, jobs->pdata[i]);
         jobs->pdata[i] = (void *)ad_builder_end(sized);
     }
@@ -243,7 +247,6 @@ static bool read_knobs(Draft *draft, GError **error)
     return config_get_string(config, "ARCH", &draft->arch, error) &&
            config_get_string(config, "OPSYS", &draft->system, error) &&
            config_get_string(config, "FILESYSTEM_DOMAIN", &draft->file_system_domain, error) &&
-           config_get_string(config, "NICE_USER_ACCOUNTING_GROUP_NAME", &draft->nice_group, error) &&
            config_get_string(config, "APPEND_REQUIREMENTS", &draft->appended_requirements, error) &&
            config_get_string(config, "JOB_DEFAULT_REQUESTMEMORY", &draft->default_memory, error) &&
            config_get_string(config, "JOB_DEFAULT_REQUESTDISK", &draft->default_disk, error);
@@ -275,7 +278,7 @@ static void draft_clear(Draft *draft)
                             draft->variation, draft->forced, draft->changeable};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    char *texts[] = {draft->arch,           draft->system,       draft->file_system_domain,   draft->nice_group,
+    char *texts[] = {draft->arch,           draft->system,       draft->file_system_domain,
                      draft->default_memory, draft->default_disk, draft->appended_requirements};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
@@ -307,8 +310,11 @@ bool description_read(const char *source, const char *text, const SubmitOptions 
                       GPtrArray *warnings, GError **error)
 {
     Reader reader = {.draft = draft_new(options, warnings), .source = source, .jobs = jobs};
-    reader.dialect = (MacroDialect){
-        .plus_attributes = true, .run_commands = true, .statement = on_statement, .warn = on_warning, .data = &reader};
+    reader.dialect = (MacroDialect){.plus_attributes = true,
+                                    .run_commands = true,
+                                    .statement = on_statement,
+                                    .warn = on_warning,
+                                    .data = &reader};
     macros_set_fallback(reader.draft.macros, built_in_macro, &reader);
     bool read = read_description(&reader, text, error);
     /* The reader has blamed the queue statement, but this failure names its own line. */

@@ -29,19 +29,20 @@ typedef struct {
     GError *failure;
     bool failure_has_line;
     GPtrArray *warnings;
-    GHashTable *warned;   /* the places that have had a warning */
-    GHashTable *used;     /* the names of the macros that something has read */
-    GHashTable *sizes;    /* from a path to its KiB */
-    char *arch, *system, *file_system_domain, *nice_group, *appended_requirements;
+    GHashTable *warned; /* the places that have had a warning */
+    GHashTable *used;   /* the names of the macros that something has read */
+    GHashTable *sizes;  /* from a path to its KiB */
+    char *arch, *system, *file_system_domain, *appended_requirements;
     char *default_memory, *default_disk;
     ParsedText own_requirements, requirements; /* the latest */
 
     /* Of the present queue statement. */
     const char *const *variables;
-    GHashTable *variation;  /* from a Macro to whether it differs from job to job */
-    GHashTable *forced;     /* the keys of the names that +Name sets, which no command may */
-    GPtrArray *requests;    /* of const Name: RequestX for any X but Cpus, Memory and Disk, sorted */
-    GHashTable *changeable; /* from the key of a name that a varying step set, to the job it last did so for */
+    GHashTable *variation; /* from a Macro to whether it differs from job to job */
+    GHashTable *forced;    /* the keys of the names that +Name sets, which no command may */
+    GPtrArray *requests;   /* of const Name: RequestX for any X but Cpus, Memory and Disk, sorted */
+    GHashTable
+        *changeable; /* from the key of a name that a varying step set, to the job it last did so for */
 
     /* Of the present job. */
     AdBuilder *builder;
@@ -50,7 +51,7 @@ typedef struct {
 
     /* Of the present step. */
     bool varies;
-    GPtrArray *written; /* of const Name keys */
+    GPtrArray *written;   /* of const Name keys */
     const Macro *command; /* the last one read, which messages name; or NULL */
 } Draft;
 

@@ -7,10 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const UNIVERSES[] = {"vanilla", "docker", "container", "parallel", "java",
-                                        "local",   "scheduler", "grid", NULL};
-static const Universe UNIVERSE_NUMBERS[] = {UNIVERSE_VANILLA, UNIVERSE_VANILLA, UNIVERSE_VANILLA,   UNIVERSE_PARALLEL,
-                                            UNIVERSE_JAVA,    UNIVERSE_LOCAL,   UNIVERSE_SCHEDULER, UNIVERSE_GRID};
+static const char *const UNIVERSES[] = {"vanilla", "docker",    "container", "parallel", "java",
+                                        "local",   "scheduler", "grid",      NULL};
+static const Universe UNIVERSE_NUMBERS[] = {UNIVERSE_VANILLA,   UNIVERSE_VANILLA, UNIVERSE_VANILLA,
+                                            UNIVERSE_PARALLEL,  UNIVERSE_JAVA,    UNIVERSE_LOCAL,
+                                            UNIVERSE_SCHEDULER, UNIVERSE_GRID};
 enum {
     CHOICE_DOCKER = 1,
     CHOICE_CONTAINER = 2,
@@ -100,7 +101,8 @@ static void report_missing(Draft *draft, const char *path, int cause)
 {
     if (strstr(path, "$$(") != NULL)
         return;
-    (draft->options->files_may_be_missing ? draft_warn : draft_fail)(draft, "%s: %s", path, g_strerror(cause));
+    (draft->options->files_may_be_missing ? draft_warn : draft_fail)(draft, "%s: %s", path,
+                                                                     g_strerror(cause));
 }
 
 void step_folder(Draft *draft)
@@ -159,7 +161,9 @@ static int64_t set_executable(Draft *draft)
     const char *path = is_here ? path_from(draft, draft->options->folder, named) : named;
     bool is_new = is_here && !g_hash_table_contains(draft->sizes, path);
     if (is_new && access(path, F_OK) != 0) {
-        char *found = contained ? g_strdup(named) : strchr(named, '/') == NULL ? g_find_program_in_path(named) : NULL;
+        char *found = contained                    ? g_strdup(named)
+                      : strchr(named, '/') == NULL ? g_find_program_in_path(named)
+                                                   : NULL;
         path = found != NULL ? draft_keep(draft, found) : path;
         is_here = !contained;
     } else if (is_new && !contained && access(path, X_OK) != 0) {
@@ -187,8 +191,10 @@ static int64_t set_transfers(Draft *draft)
 {
     static const char *const shoulds[] = {"IF_NEEDED", "YES", "NO", "TRUE", "FALSE", NULL};
     static const char *const whens[] = {"ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", NULL};
-    int when = draft_choice(draft, DRAFT_TEXT(draft, "when_to_transfer_output", "WhenToTransferOutput"), whens);
-    int should = draft_choice(draft, DRAFT_TEXT(draft, "should_transfer_files", "ShouldTransferFiles"), shoulds);
+    int when =
+        draft_choice(draft, DRAFT_TEXT(draft, "when_to_transfer_output", "WhenToTransferOutput"), whens);
+    int should =
+        draft_choice(draft, DRAFT_TEXT(draft, "should_transfer_files", "ShouldTransferFiles"), shoulds);
     const char *transfer = should < 0 ? shoulds[when == 1] : shoulds[should > 2 ? should - 2 : should];
     draft_set_string(draft, NAME("ShouldTransferFiles"), transfer);
     bool transfers = strcmp(transfer, "NO") != 0;

@@ -85,7 +85,9 @@ void step_environment(Draft *draft)
 {
     g_auto(GStrv) environment = inherited_environment(draft);
     const char *text = DRAFT_TEXT(draft, "environment", "Env");
-    g_auto(GStrv) settings = text == NULL ? NULL : *text == '"' ? read_quoted(draft, text) : g_strsplit(text, ";", -1);
+    g_auto(GStrv) settings = text == NULL   ? NULL
+                             : *text == '"' ? read_quoted(draft, text)
+                                            : g_strsplit(text, ";", -1);
     for (GStrv setting = settings; setting != NULL && *setting != NULL; setting++) {
         char *equals = strchr(g_strchug(*setting), '=');
         if (equals != NULL && equals > *setting) {

@@ -33,7 +33,8 @@ static bool parse_count(QueueStatement *queue, const char *text, GError **error)
 {
     double count = 1;
     if (*text != '\0' && (!macro_text_to_number(text, &count) || !(count >= 0) || count != floor(count)))
-        return INVALID(error, "expected a number of jobs, or `in`, `from` or `matching`, not \"%.200s\"", text);
+        return INVALID(error, "expected a number of jobs, or `in`, `from` or `matching`, not \"%.200s\"",
+                       text);
     queue->repeats = (size_t)fmin(count, SUBMIT_MAX_JOBS + 1);
     return true;
 }
@@ -121,7 +122,8 @@ static bool apply_slice(QueueStatement *queue, const char *slice, GError **error
     g_auto(GStrv) parts = g_strsplit(slice, ":", 3);
     queue->first = slice_bound(parts[0], count, 0);
     queue->end = slice_bound(parts[1], count, count);
-    gint64 stride = parts[2] != NULL && *g_strstrip(parts[2]) != '\0' ? g_ascii_strtoll(parts[2], NULL, 10) : 1;
+    gint64 stride =
+        parts[2] != NULL && *g_strstrip(parts[2]) != '\0' ? g_ascii_strtoll(parts[2], NULL, 10) : 1;
     queue->stride = (size_t)MIN(stride, SUBMIT_MAX_JOBS);
     return stride > 0 || INVALID(error, "the step of [%s] must be above 0", slice);
 }
@@ -171,7 +173,8 @@ bool queue_parse(QueueStatement *queue, const char *arguments, MacroInput *input
     *queue = (QueueStatement){.items = g_ptr_array_new_with_free_func(g_free), .end = 1, .stride = 1};
     static GRegex *grammar;
     if (g_once_init_enter(&grammar))
-        g_once_init_leave(&grammar, g_regex_new(GRAMMAR, G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL));
+        g_once_init_leave(&grammar,
+                          g_regex_new(GRAMMAR, G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL));
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(grammar, arguments, 0, &match)) {
         queue->variables = g_new0(char *, 1);
@@ -203,7 +206,9 @@ static char *cut_field(char *field, const char *separators)
 void queue_bind(const QueueStatement *queue, size_t row, Macros *macros, MacroOrigin origin)
 {
     g_autofree char *item = g_strdup(queue->items->pdata[row]);
-    const char *separators = strstr(item, UNIT_SEPARATOR) ? UNIT_SEPARATOR : queue->commas_only ? "," : "," BLANKS;
+    const char *separators = strstr(item, UNIT_SEPARATOR) ? UNIT_SEPARATOR
+                             : queue->commas_only         ? ","
+                                                          : "," BLANKS;
     char *field = item;
     /* The last variable takes all that is left. */
     for (GStrv variable = queue->variables; *variable != NULL; variable++) {

@@ -5,10 +5,10 @@
 
 typedef struct {
     size_t repeats;
-    GStrv variables;  /* empty if there are no items */
-    GPtrArray *items; /* of char *; one empty item if the statement lists none */
+    GStrv variables;           /* empty if there are no items */
+    GPtrArray *items;          /* of char *; one empty item if the statement lists none */
     size_t first, end, stride; /* the slice of them */
-    bool commas_only; /* between an item's fields */
+    bool commas_only;          /* between an item's fields */
 } QueueStatement;
 
 /* What follows `queue` if the line is that statement, else NULL. */

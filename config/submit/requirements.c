@@ -14,7 +14,8 @@ static bool mentions(const Expr *expr, const Name *name)
     if (expr_kind(expr) == EXPR_REFERENCE)
         return name_equal(expr_name(expr), name);
     if (expr_kind(expr) == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE)
-        return name_scope(expr_name(expr_child(expr, 0))) == SCOPE_NAME_TARGET && name_equal(expr_name(expr), name);
+        return name_scope(expr_name(expr_child(expr, 0))) == SCOPE_NAME_TARGET &&
+               name_equal(expr_name(expr), name);
     for (size_t i = 0; i < expr_child_count(expr); i++)
         if (mentions(expr_child(expr, i), name))
             return true;
@@ -92,7 +93,8 @@ static void add_custom_resource(const Clauses *clauses, const Name *request)
     if (*text_of(clauses, request) != '\0')
         add(clauses, "regexp(", request->text, ", TARGET.", resource, ")", NULL);
     else if (has(clauses, name_permanent(require)))
-        add(clauses, "(countMatches(MY.", require, ", TARGET.Available", resource, ") >= ", request->text, ")", NULL);
+        add(clauses, "(countMatches(MY.", require, ", TARGET.Available", resource, ") >= ", request->text,
+            ")", NULL);
     else
         add(clauses, "(TARGET.", resource, " >= ", request->text, ")", NULL);
 }
@@ -105,7 +107,8 @@ static void add_resources(const Clauses *clauses, Universe universe)
         add(clauses, "(TARGET.Disk >= DiskUsage)", NULL);
     if (may_exceed(clauses, NAME("RequestMemory"), 1))
         add(clauses, "(TARGET.Memory >= RequestMemory)", NULL);
-    if (universe != UNIVERSE_GRID && may_exceed(clauses, NAME("RequestCpus"), 1) && !checks(clauses, NAME("Cpus")))
+    if (universe != UNIVERSE_GRID && may_exceed(clauses, NAME("RequestCpus"), 1) &&
+        !checks(clauses, NAME("Cpus")))
         add(clauses, "(TARGET.Cpus >= RequestCpus)", NULL);
     const GPtrArray *requests = clauses->draft->requests;
     for (guint i = 0; i < requests->len; i++)
@@ -135,7 +138,8 @@ static void add_plugins(const Clauses *clauses)
     collect_schemes(schemes, text_of(clauses, NAME("TransferOutputRemaps")));
     g_ptr_array_sort(schemes, compare_texts);
     for (guint i = 0; i < schemes->len; i++)
-        add(clauses, "stringListIMember(\"", schemes->pdata[i], "\", TARGET.HasFileTransferPluginMethods)", NULL);
+        add(clauses, "stringListIMember(\"", schemes->pdata[i], "\", TARGET.HasFileTransferPluginMethods)",
+            NULL);
 }
 
 static void add_file_access(const Clauses *clauses)
@@ -179,7 +183,8 @@ void step_requirements(Draft *draft)
     const char *grid = DRAFT_TEXT(draft, "grid_resource", "GridResource");
     const char *own = DRAFT_TEXT(draft, "requirements");
     g_autoptr(GString) text = g_string_sized_new(400);
-    Clauses clauses = {draft, text, own != NULL ? parse_remembering(draft, &draft->own_requirements, own) : NULL};
+    Clauses clauses = {draft, text,
+                       own != NULL ? parse_remembering(draft, &draft->own_requirements, own) : NULL};
     if (checks(&clauses, NAME("Requirements")))
         draft_fail(draft, "refers to itself; write $(requirements) for its earlier value");
     if (own != NULL)

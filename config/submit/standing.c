@@ -24,7 +24,7 @@ void step_accounting(Draft *draft)
     if (draft_boolean(draft, DRAFT_TEXT(draft, "nice_user", "NiceUser"), false)) {
         if (group != NULL)
             draft_warn(draft, "has no effect beside accounting_group");
-        group = group != NULL ? group : draft->nice_group;
+        group = group != NULL ? group : "nice-user";
         if (DRAFT_TEXT(draft, "max_job_retirement_time", "MaxJobRetirementTime") == NULL)
             draft_set_integer(draft, NAME("MaxJobRetirementTime"), 0);
     }

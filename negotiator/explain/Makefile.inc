@@ -3,5 +3,6 @@ libhaggle_a_SOURCES += \
 	negotiator/explain/clauses.c negotiator/explain/clauses.h \
 	negotiator/explain/conflict.c negotiator/explain/conflict.h \
 	negotiator/explain/describe.c \
+	negotiator/explain/emptied.c \
 	negotiator/explain/nearest.c negotiator/explain/nearest.h \
 	negotiator/explain/pairing.c negotiator/explain/pairing.h

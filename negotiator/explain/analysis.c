@@ -26,16 +26,6 @@ typedef struct {
     GHashTable *failure_sets; /* the distinct values of that, as GBytes */
 } Survey;
 
-static guint hash_expr(const void *expr)
-{
-    return (guint)expr_hash(expr);
-}
-
-static gboolean equal_exprs(const void *a, const void *b)
-{
-    return expr_equal(a, b);
-}
-
 static void clause_free(void *data)
 {
     Clause *clause = data;
@@ -219,7 +209,7 @@ static void survey_init(Survey *survey, Analysis *analysis, Evaluator *evaluator
     *survey = (Survey){.analysis = analysis, .conjuncts = g_ptr_array_new()};
     pairing_init(&survey->pairing, evaluator, job);
     for (size_t i = 0; i < G_N_ELEMENTS(survey->tallies); i++)
-        survey->tallies[i] = g_hash_table_new(hash_expr, equal_exprs);
+        survey->tallies[i] = g_hash_table_new(expr_table_hash, expr_table_equal);
     survey->failed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     survey->failure_sets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);

@@ -1,7 +1,6 @@
 #include "negotiator/explain/pairing.h"
 
 #include "config/macros.h"
-#include "negotiator/explain/analysis.h"
 
 #include <string.h>
 
@@ -29,6 +28,7 @@ static void resource_clear(void *element)
     name_unref(resource->request);
     name_unref(resource->consumption);
     name_unref(resource->total);
+    name_unref(resource->available);
     expr_unref(resource->usual_cut);
     expr_unref(resource->clause);
 }
@@ -44,7 +44,8 @@ static GArray *resources_new(const char *list)
         SlotResource resource = {.name = prefixed("", *word),
                                  .request = prefixed("Request", *word),
                                  .consumption = prefixed("Consumption", *word),
-                                 .total = prefixed("TotalSlot", *word)};
+                                 .total = prefixed("TotalSlot", *word),
+                                 .available = prefixed("Available", *word)};
         resource.usual_cut = usual_cut(&resource);
         resource.clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(resource.request),
                                           expr_new_reference(resource.name));
@@ -119,48 +120,4 @@ bool pairing_set_slot(Pairing *pairing, const Ad *slot)
     g_array_append_vals(pairing->overrides, job->overrides, job->override_count);
     pairing->job = (Scope){job->ad, (const Override *)pairing->overrides->data, pairing->overrides->len};
     return suffices;
-}
-
-/* A device with properties is a nested ad, such as GPUs_CUDA0, and AvailableGPUs lists the free ones. */
-static void free_devices(AdBuilder *emptied, const Ad *slot, const Name *resource)
-{
-    g_autofree char *prefix = g_strconcat(resource->text, "_", NULL);
-    g_autoptr(GPtrArray) devices = g_ptr_array_new();
-    const Name *name = NULL;
-    const Expr *expr = NULL;
-    for (AdIter iter = {.ad = slot}; ad_iter_next(&iter, &name, &expr);)
-        if (expr_kind(expr) == EXPR_AD && g_ascii_strncasecmp(name->text, prefix, strlen(prefix)) == 0)
-            g_ptr_array_add(devices, (void *)expr_new_reference(name));
-    if (devices->len == 0)
-        return;
-    const Name *available = prefixed("Available", resource->text);
-    ad_builder_take(emptied, available, expr_new_list((const Expr *const *)devices->pdata, devices->len));
-    name_unref(available);
-}
-
-static const Ad *slot_emptied(const Ad *slot, const GArray *resources)
-{
-    AdBuilder *emptied = ad_builder_new(slot);
-    for (guint i = 0; i < resources->len; i++) {
-        const SlotResource *resource = &g_array_index(resources, SlotResource, i);
-        const Expr *total = ad_lookup(slot, resource->total), *left = ad_lookup(slot, resource->name);
-        if (total == NULL || (left != NULL && expr_equal(total, left)))
-            continue;
-        ad_builder_take(emptied, resource->name, expr_ref(total));
-        if (!name_equal(resource->name, NAME("Cpus")) && !name_equal(resource->name, NAME("Memory")) &&
-            !name_equal(resource->name, NAME("Disk")))
-            free_devices(emptied, slot, resource->name);
-    }
-    return ad_builder_end(emptied);
-}
-
-GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t count)
-{
-    g_auto(Pairing) pairing;
-    pairing_init(&pairing, evaluator, NULL);
-    GPtrArray *emptied = ad_array_new();
-    for (size_t i = 0; i < count; i++)
-        if (!ad_boolean(evaluator, slots[i], NAME("DynamicSlot"), false))
-            g_ptr_array_add(emptied, (void *)slot_emptied(slots[i], pairing_resources(&pairing, slots[i])));
-    return emptied;
 }

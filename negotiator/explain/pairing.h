@@ -4,7 +4,7 @@
 #include "classad/eval.h"
 
 typedef struct {
-    const Name *name, *request, *consumption, *total;
+    const Name *name, *request, *consumption, *total, *available;
     const Expr *usual_cut; /* with MY the slot, for one that has no Consumption of its own */
     const Expr *clause;    /* RequestX <= X */
     Value wanted, offered; /* on the present slot */

@@ -107,6 +107,18 @@ START_TEST(empties_machines)
     ck_assert_int_eq(ever->slot_count, 3);
 }
 
+START_TEST(adds_back_dynamic_slots)
+{
+    g_autoptr(GPtrArray) slots = ad_array_new();
+    g_ptr_array_add(slots, (void *)parsed("[Name = \"slot1_3@a_b\"; DynamicSlot = true; Cpus = 3]"));
+    g_ptr_array_add(slots, (void *)parsed("[Name = \"slot1@a_b\"; PartitionableSlot = true; Cpus = 1]"));
+    g_ptr_array_add(slots, (void *)parsed("[Name = \"slot2_1@a_b\"; DynamicSlot = true; Cpus = 9]"));
+    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(GPtrArray) emptied = slots_emptied(evaluator, (const Ad *const *)slots->pdata, slots->len);
+    ck_assert_int_eq(emptied->len, 1);
+    ck_assert_int_eq(ad_integer(evaluator, emptied->pdata[0], NAME("Cpus"), 0), 4);
+}
+
 static bool hits_all(const unsigned *failures, size_t count, unsigned clauses)
 {
     for (size_t i = 0; i < count; i++)
@@ -165,6 +177,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, names_the_conflict, 0, G_N_ELEMENTS(CONFLICTS));
     tcase_add_test(tests, counts_both_sides);
     tcase_add_test(tests, empties_machines);
+    tcase_add_test(tests, adds_back_dynamic_slots);
     tcase_add_loop_test(tests, conflict_is_smallest, 0, 40);
     tcase_add_test(tests, survives_a_clause_for_each_slot);
     Suite *suite = suite_create("explain");

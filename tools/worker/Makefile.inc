@@ -1,5 +1,6 @@
 libhaggle_a_SOURCES += \
 	tools/worker/cgroup.c tools/worker/cgroup.h \
+	tools/worker/companion.c tools/worker/companion.h \
 	tools/worker/hardware.c tools/worker/hardware.h \
 	tools/worker/keeper.c tools/worker/keeper.h \
 	tools/worker/launch.c tools/worker/launch.h \

@@ -1,0 +1,115 @@
+#include "tools/submit/submission.h"
+
+#include "classad/eval.h"
+#include "classad/formats/reader.h"
+#include "config/macros-private.h"
+#include "tools/command.h"
+#include "tools/output/output.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* A larger file is taken for ads, and is read as a stream. */
+enum {
+    MAX_DESCRIPTION_BYTES = 64 << 20
+};
+
+typedef struct {
+    Submission *submission;
+    Evaluator *evaluator;
+    const char *folder;
+    int64_t stated_cluster; /* of the last ad */
+} AdIntake;
+
+/* The worker looks for a job's files in its Iwd, and people mean the folder that they are in. */
+static const Ad *with_folder(const AdIntake *intake, const Ad *job)
+{
+    const char *stated = ad_string(intake->evaluator, job, NAME("Iwd"), NULL);
+    if (stated != NULL ? g_path_is_absolute(stated) : ad_lookup(job, NAME("Iwd")) != NULL)
+        return ad_ref(job);
+    g_autofree char *folder = g_build_filename(intake->folder, stated, NULL);
+    AdBuilder *builder = ad_builder_new(job);
+    ad_builder_set_string(builder, NAME("Iwd"), folder);
+    return ad_builder_end(builder);
+}
+
+/* Neighbours with the same ClusterId, or with none, become one cluster. */
+static bool take_ad(const Ad *ad, size_t line G_GNUC_UNUSED, void *data, GError **error)
+{
+    AdIntake *intake = data;
+    g_autoptr(ConstAd) job = ad;
+    GArray *sizes = intake->submission->cluster_sizes;
+    if (intake->submission->jobs->len == SUBMIT_MAX_JOBS)
+        return macro_fail(error, CONFIG_ERROR_LIMIT, "one submit makes at most %d jobs", SUBMIT_MAX_JOBS);
+    if (g_ascii_strcasecmp(ad_string(intake->evaluator, job, NAME("MyType"), ""), "Machine") == 0)
+        return macro_fail(error, CONFIG_ERROR_INVALID, "this is a machine's ad; see haggle advertise");
+    int64_t cluster = ad_integer(intake->evaluator, job, NAME("ClusterId"), 0);
+    if (sizes->len == 0 || cluster != intake->stated_cluster)
+        g_array_set_size(sizes, sizes->len + 1);
+    intake->stated_cluster = cluster;
+    g_array_index(sizes, uint32_t, sizes->len - 1)++;
+    g_ptr_array_add(intake->submission->jobs, (void *)with_folder(intake, job));
+    evaluator_reset(intake->evaluator);
+    return true;
+}
+
+/* `text` is NULL to read the file. */
+static bool read_ads(Submission *submission, const char *path, const char *text, const SubmitOptions *options,
+                     GError **error)
+{
+    if (options->first_lines != NULL || options->last_lines != NULL)
+        return usage_error(error, "%s holds ads, and submit commands apply only to a description", path);
+    g_autoptr(Evaluator) evaluator = evaluator_new(options->now);
+    AdIntake intake = {submission, evaluator, options->folder, 0};
+    return text != NULL ? ads_read_text(path, text, strlen(text), take_ad, &intake, error)
+                        : ads_read_file(path, take_ad, &intake, error);
+}
+
+bool submission_read(Submission *submission, const char *path, const SubmitOptions *options, GError **error)
+{
+    submission->jobs = ad_array_new();
+    submission->cluster_sizes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    struct stat status;
+    bool is_file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    g_autofree char *text = NULL;
+    if (!is_file || status.st_size <= MAX_DESCRIPTION_BYTES)
+        text = macro_load_file(path, is_file ? NULL : error);
+    if (text == NULL && !is_file)
+        return false;
+
+    bool described = text != NULL && (options->queue != NULL || description_recognise(text));
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    if (!(described ? description_read(path, text, options, submission->jobs, warnings, error)
+                    : read_ads(submission, path, text, options, error)))
+        return false;
+    if (submission->jobs->len == 0)
+        return macro_fail(error, CONFIG_ERROR_INVALID, "%s: there are no jobs to submit", path);
+    if (described)
+        g_array_append_vals(submission->cluster_sizes, &(uint32_t){submission->jobs->len}, 1);
+    jobs_name_unhonoured(submission->jobs, described, warnings);
+    for (guint i = 0; i < warnings->len; i++)
+        output_warning("warning: %s", (const char *)warnings->pdata[i]);
+    return true;
+}
+
+void submission_clear(Submission *submission)
+{
+    g_clear_pointer(&submission->jobs, g_ptr_array_unref);
+    g_clear_pointer(&submission->cluster_sizes, g_array_unref);
+}
+
+bool submission_next(SubmissionIter *iter)
+{
+    const Submission *submission = iter->submission;
+    if (iter->position == submission->jobs->len)
+        return false;
+    if (iter->position == 0) {
+        iter->cluster = submission->first_cluster;
+    } else if (++iter->proc == g_array_index(submission->cluster_sizes, uint32_t,
+                                             iter->cluster - submission->first_cluster)) {
+        iter->cluster++;
+        iter->proc = 0;
+    }
+    iter->job = submission->jobs->pdata[iter->position++];
+    return true;
+}
