@@ -14,8 +14,6 @@ enum {
     DRAIN_BYTES = 1 << 16
 };
 
-extern const Command command_submit;
-
 static gboolean dry_run, terse;
 static GStrv appended;
 static char *batch_name, *queue_words;

@@ -23,8 +23,6 @@ enum {
     LOCK_PAUSE_MICROSECONDS = 20000,
 };
 
-extern const Command command_worker;
-
 static char *config_path;
 static GStrv knob_settings;
 static char *machine_name;
