@@ -11,6 +11,7 @@ enum {
     LEVEL_PRIMARY = 13,
     LIST_INDENT = 3,
     AD_INDENT = 4,
+    MOST_INDENTED_BYTES = 1 << 20, /* or a deep and long list would grow as the square of its size */
 };
 
 static const struct {
@@ -230,7 +231,7 @@ static void print_binary(Printer *printer, const Expr *expr)
 static void print_break(Printer *printer, int indent_change, const char *on_one_line)
 {
     printer->indent += indent_change;
-    if (printer->multiline)
+    if (printer->multiline && printer->out->len < MOST_INDENTED_BYTES)
         g_string_append_printf(printer->out, "\n%*s", printer->indent, "");
     else
         g_string_append(printer->out, on_one_line);

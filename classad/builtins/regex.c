@@ -9,8 +9,9 @@
 enum {
     CACHED_PATTERNS = 512,
     USES_BEFORE_JIT = 16, /* compiling to machine code costs about as much as these matches */
-    BYTES_PER_ITEM = 4,   /* what one item of a pattern costs, counted as bytes of text */
-    COMPILE_STEPS = 4,
+    BYTES_PER_ITEM = 16,  /* what one item of a pattern costs, counted as bytes of text */
+    COMPILE_STEPS = 8,
+    PATTERN_BYTES_PER_STEP = 4,
     MATCH_HEAP_KIB = 64 << 10,
     UNCOUNTED_MATCH_LIMIT = 100000,
 };
@@ -94,8 +95,8 @@ static uint32_t options_of(const char *letters)
 
 static pcre2_code *compile(const char *pattern, uint32_t options, int *failure)
 {
-    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options, failure, &(PCRE2_SIZE){0},
-                         NULL);
+    return pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options | PCRE2_NEVER_BACKSLASH_C,
+                         failure, &(PCRE2_SIZE){0}, NULL);
 }
 
 static Regex *regex_new(const char *pattern, uint32_t options)
@@ -115,7 +116,8 @@ static Regex *regex_new(const char *pattern, uint32_t options)
 Regex *regex_compile(Evaluator *evaluator, const char *pattern, const char *options)
 {
     /* Cached or not, the price is the same, so that no result depends on earlier evaluations. */
-    if (!evaluator_spend(evaluator, COMPILE_STEPS + strlen(pattern) / BYTES_PER_ITEM))
+    if (!evaluator_spend(evaluator,
+                         COMPILE_STEPS + (strlen(pattern) + strlen(options)) / PATTERN_BYTES_PER_STEP))
         return NULL;
     if (evaluator->regexes == NULL)
         evaluator->regexes = regex_cache_new();
@@ -162,7 +164,8 @@ RegexMatch regex_search(Evaluator *evaluator, Regex *regex, const char *subject,
         pcre2_jit_compile(regex->code, PCRE2_JIT_COMPLETE);
 
     size_t allowance = (size_t)evaluator->steps_left * BYTES_PER_STEP;
-    uint32_t options = must_advance ? PCRE2_NOTEMPTY_ATSTART : 0;
+    /* A later search of the same subject need not check its encoding again. */
+    uint32_t options = (must_advance ? PCRE2_NOTEMPTY_ATSTART : 0) | (start > 0 ? PCRE2_NO_UTF_CHECK : 0);
     cache->bytes_left = allowance;
     int groups = run(cache, regex, subject, length, start, options);
     if (groups == PCRE2_ERROR_JIT_STACKLIMIT) {

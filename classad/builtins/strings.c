@@ -84,9 +84,10 @@ Value builtin_substr(const Call *call)
 Value builtin_change_case(const Call *call)
 {
     Value text = call->arguments[0];
+    char first = call->variant ? 'a' : 'A';
     char *changed = arena_allocate(&call->evaluator->arena, text.length + 1);
     for (size_t i = 0; i <= text.length; i++)
-        changed[i] = (call->variant ? g_ascii_toupper : g_ascii_tolower)(text.string[i]);
+        changed[i] = (char)(text.string[i] ^ ((guchar)(text.string[i] - first) < 26 ? 'a' ^ 'A' : 0));
     return value_string(changed, text.length);
 }
 

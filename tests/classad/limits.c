@@ -116,6 +116,8 @@ static const char *const patterns[][2] = {
     {"regexp(\"^(a+)+$\", Text)", NULL},
     {"regexp(\"(a|aa)+$\", Text)", NULL},
     {"regexp(\"a*a*a*a*[cd]\", Text)", NULL},
+    {"size(replaceAll(\"(*UTF)a\", Text, \"\"))", "1"},
+    {"regexpMember(\"x\", split(replaceAll(\"a\", Text, \"a,\")), Text)", NULL},
     {"regexpMember(\"^(a+)+$\", {Text})", NULL},
     {"stringList_regexpMember(\"^(a+)+$\", Text)", NULL},
 };
@@ -125,6 +127,16 @@ START_TEST(runaway_patterns_are_bounded)
     g_autofree char *text = nested("a", "b", "", 5000);
     g_autofree char *ad = g_strdup_printf("[Text = \"%s\"]", text);
     expect_value(patterns[_i][0], ad, patterns[_i][1]);
+}
+
+START_TEST(indentation_is_bounded)
+{
+    g_autofree char *items = nested("1,", "1", "", 100000);
+    g_autofree char *list = nested("{", items, "}", LIMIT_NESTING);
+    g_autoptr(ConstExpr) expr = expr_of(list);
+    g_autoptr(GString) text = g_string_new(NULL);
+    expr_print_multiline(text, expr);
+    ck_assert_uint_lt(text->len, 2 << 20);
 }
 
 START_TEST(long_lists_of_real_pools_fit)
@@ -146,6 +158,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, length_is_bounded);
     tcase_add_loop_test(tests, chains_of_references_are_bounded, 0, G_N_ELEMENTS(chains));
     tcase_add_loop_test(tests, runaway_patterns_are_bounded, 0, G_N_ELEMENTS(patterns));
+    tcase_add_test(tests, indentation_is_bounded);
     tcase_add_test(tests, long_lists_of_real_pools_fit);
     suite_add_tcase(suite, tests);
     return suite;
