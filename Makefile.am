@@ -38,6 +38,7 @@ LDADD = libhaggle.a libclassad.la $(PROGRAM_LIBS)
 
 include classad/Makefile.inc
 include classad/formats/Makefile.inc
+include classad/library/Makefile.inc
 include config/Makefile.inc
 include config/submit/Makefile.inc
 include negotiator/Makefile.inc

@@ -45,5 +45,5 @@ AS_IF([test "$enable_lto" = yes && ! $CC --version | grep -q clang], [
 AC_ARG_ENABLE([tsan], [AS_HELP_STRING([--enable-tsan], [build with ThreadSanitizer, for make check-threads])])
 AS_IF([test "$enable_tsan" = yes], [AC_SUBST([TSAN_CFLAGS], [-fsanitize=thread])])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile classad/library/haggle-classad.pc])
 AC_OUTPUT

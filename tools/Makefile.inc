@@ -4,3 +4,4 @@ libhaggle_a_SOURCES += tools/log.c tools/log.h
 libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
 libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c tools/snapshot-files.h
 libhaggle_a_SOURCES += tools/config.c
+libhaggle_a_SOURCES += tools/eval.c

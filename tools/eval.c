@@ -1,0 +1,188 @@
+/* haggle eval: one expression, or a line at a time. */
+#include "classad/eval.h"
+#include "classad/typed.h"
+#include "config/config.h"
+#include "tools/command.h"
+#include "tools/output/output.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef enum {
+    FORMAT_OLD,
+    FORMAT_NEW,
+    FORMAT_RAW,
+} Format;
+
+typedef struct {
+    Evaluator *evaluator;
+    const Ad *my;
+    const Ad *target; /* NULL if there is none */
+    Format format;
+} Session;
+
+static void session_clear(Session *session)
+{
+    evaluator_free(session->evaluator);
+    ad_unref(session->my);
+    ad_unref(session->target);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+static bool read_ad(const char *option, const char *argument, const Ad **ad, GError **error)
+{
+    if (argument == NULL)
+        return true;
+    bool is_text = strpbrk(argument, "[{=") != NULL && !g_file_test(argument, G_FILE_TEST_EXISTS);
+    *ad = ad_read_one(is_text ? option : argument, is_text ? argument : NULL, error);
+    return *ad != NULL;
+}
+
+static void print_value_of(const Session *session, const Expr *expr)
+{
+    const Scope *target = session->target != NULL ? &(Scope){.ad = session->target} : NULL;
+    Value value = evaluate(session->evaluator, expr, &(Scope){.ad = session->my}, target);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (session->format == FORMAT_RAW && value.type == VALUE_STRING)
+        g_string_append(text, value.string);
+    else
+        value_print(text, value, session->format == FORMAT_NEW ? SYNTAX_NEW : SYNTAX_OLD);
+    output_safe_printf("%s\n", text->str);
+    if (evaluator_aborted(session->evaluator))
+        output_warning("the evaluation was given up: %s", evaluator_abort_cause(session->evaluator));
+    evaluator_reset(session->evaluator);
+}
+
+static bool evaluate_text(const Session *session, const char *source, size_t line, const char *text,
+                          GError **error)
+{
+    g_autoptr(ConstExpr) expr = expr_parse_located(source, line, text, 0, error);
+    if (expr != NULL)
+        print_value_of(session, expr);
+    return expr != NULL;
+}
+
+static void set_attribute(const Ad **ad, const char *name, const Expr *expr)
+{
+    const Name *interned = name_intern(name, strlen(name));
+    AdBuilder *builder = ad_builder_new(*ad);
+    ad_builder_take(builder, interned, expr);
+    name_unref(interned);
+    ad_unref(*ad);
+    *ad = ad_builder_end(builder);
+}
+
+static bool run_line(Session *session, const GRegex *assignment, size_t line, const char *text,
+                     GError **error)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(assignment, text, 0, &match))
+        return evaluate_text(session, "standard input", line, text, error);
+    g_autofree char *left_side = g_match_info_fetch(match, 0);
+    g_autofree char *target = g_match_info_fetch(match, 1);
+    g_autofree char *name = g_match_info_fetch(match, 2);
+    const Expr *expr = expr_parse_located("standard input", line, text, strlen(left_side), error);
+    if (expr != NULL)
+        set_attribute(*target != '\0' ? &session->target : &session->my, name, expr);
+    return expr != NULL;
+}
+
+static bool prompt(bool interactive, char **buffer, size_t *capacity, ssize_t *length)
+{
+    if (interactive)
+        output_text("> ");
+    output_flush();
+    *length = getline(buffer, capacity, stdin);
+    if (*length < 0 && interactive)
+        output_text("\n");
+    return *length >= 0;
+}
+
+/* A bad line is reported, and the next is read. Unless someone is typing, it also fails the command. */
+static bool run_lines(Session *session, bool follow_clock)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    g_autoptr(GRegex) assignment =
+        g_regex_new("^\\s*(?:my\\.|(target\\.))?([a-z_][a-z0-9_]*)\\s*=(?!=|[?!]=)",
+                    G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    bool interactive = isatty(STDIN_FILENO);
+    bool all_good = true;
+    g_autofree char *buffer = NULL;
+    size_t capacity = 0;
+    ssize_t length = 0;
+    if (interactive)
+        output_note("Type an expression, NAME = EXPR or TARGET.NAME = EXPR. Ctrl-D ends.");
+    for (size_t line = 1; prompt(interactive, &buffer, &capacity, &length); line++) {
+        if (strlen(buffer) < (size_t)length) {
+            output_warning("standard input:%zu: there is a NUL byte; is the text in UTF-16?", line);
+            return false;
+        }
+        char *text =
+            g_strchomp(buffer + (g_str_has_prefix(buffer, byte_order_mark) ? strlen(byte_order_mark) : 0));
+        const char *first = text + strspn(text, " \t");
+        if (*first == '\0' || *first == '#' || g_str_has_prefix(first, "//"))
+            continue;
+        if (follow_clock)
+            evaluator_set_now(session->evaluator, time(NULL));
+        g_autoptr(GError) error = NULL;
+        if (!run_line(session, assignment, line, text, &error)) {
+            output_warning("%s", error->message);
+            all_good = false;
+        }
+    }
+    return all_good || interactive;
+}
+
+/* Loading a configuration defines its maps for userMap(). */
+static bool define_user_maps(const char *path, GError **error)
+{
+    g_autoptr(Config) config = path != NULL ? config_load(&(ConfigSources){.path = path}, error) : NULL;
+    return path == NULL || config != NULL;
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    g_autofree char *my = NULL;
+    g_autofree char *target = NULL;
+    g_autofree char *format = NULL;
+    g_autofree char *config = NULL;
+    gint64 now = G_MININT64;
+    const GOptionEntry options[] = {
+        {"my", 0, 0, G_OPTION_ARG_FILENAME, &my, "The expression's own ad: [ bracketed text ] or a file",
+         "AD"},
+        {"target", 0, 0, G_OPTION_ARG_FILENAME, &target, "The other ad of a match", "AD"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
+         "old (the default), new, or raw for unquoted strings", "FORMAT"},
+        {"now", 0, 0, G_OPTION_ARG_INT64, &now, "The time, in seconds since 1970; it also seeds random()",
+         "EPOCH"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &config,
+         "The configuration that defines the maps of userMap()", "FILE"},
+        G_OPTION_ENTRY_NULL,
+    };
+    if (!command_parse(&command_eval, (const GOptionEntry *[]){options, NULL}, &argc, &argv, error))
+        return false;
+    if (argc > 2)
+        return usage_error(error, "expected one expression; put quotes around it");
+    int choice = command_choice("--format", format, (const char *[]){"old", "new", "raw", NULL}, error);
+    bool follow_clock = now == G_MININT64;
+    g_auto(Session) session = {.evaluator = evaluator_new(follow_clock ? time(NULL) : now),
+                               .format = (Format)choice};
+    evaluator_seed(session.evaluator, follow_clock ? g_random_int() : (uint64_t)now);
+    if (choice < 0 || !define_user_maps(config, error) || !read_ad("--my", my, &session.my, error) ||
+        !read_ad("--target", target, &session.target, error))
+        return false;
+    if (argc < 2 || strcmp(argv[1], "-") == 0)
+        return run_lines(&session, follow_clock);
+    return evaluate_text(&session, "expression", 1, argv[1], error);
+}
+
+const Command command_eval = {
+    .name = "eval",
+    .arguments = "[OPTION...] [--] [EXPR]",
+    .summary = "Evaluate a ClassAd expression, or each line typed",
+    .example =
+        "haggle eval --my '[ RequestMemory = 2048 ]' --target slot.ad 'TARGET.Memory >= RequestMemory'",
+    .run = run,
+};
