@@ -139,6 +139,18 @@ static void make_row(Reader *reader, Batch *batch, size_t repeats)
     }
 }
 
+/* A heading, or a file with other separators than commas and spaces, would silently make wrong jobs. */
+static void warn_of_short_item(Draft *draft, const QueueStatement *queue, size_t row)
+{
+    guint count = g_strv_length(queue->variables);
+    const Macro *last = count > 1 ? macros_lookup(draft->macros, queue->variables[count - 1]) : NULL;
+    if (last == NULL || *last->value != '\0' || !g_hash_table_add(draft->warned, (void *)last))
+        return;
+    g_autofree char *place = macro_origin_text(last->origin);
+    g_ptr_array_add(draft->warnings, g_strdup_printf("%s: the item \"%.200s\" has no field for %s", place,
+                                                     (const char *)queue->items->pdata[row], last->name));
+}
+
 static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin origin)
 {
     Draft *draft = &reader->draft;
@@ -146,6 +158,7 @@ static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin o
     for (size_t row = queue->first; row < queue->end && draft->failure == NULL; row += queue->stride) {
         reader->row = (int64_t)row;
         queue_bind(queue, row, draft->macros, origin);
+        warn_of_short_item(draft, queue, row);
         if (batch == NULL)
             batch = batch_begin(draft, (const char *const *)queue->variables);
         make_row(reader, batch, queue->repeats);

@@ -64,6 +64,7 @@ void step_state(Draft *draft)
     draft_set_integer(draft, NAME("NumJobStarts"), 0);
     draft_set_integer(draft, NAME("NumRestarts"), 0);
     draft_set_integer(draft, NAME("NumCkpts"), 0);
+    draft_take(draft, NAME("RemoteWallClockTime"), expr_from_value(value_real(0)));
     const char *rank = DRAFT_TEXT(draft, "rank", "preferences");
     draft_take(draft, NAME("Rank"), rank != NULL ? draft_parse(draft, rank) : expr_from_value(value_real(0)));
     draft_set_integer(draft, NAME("JobPrio"),

@@ -1,6 +1,7 @@
 /* Machines as they would be with no job on them. */
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/pairing.h"
+#include "negotiator/result.h"
 
 #include <string.h>
 
@@ -58,9 +59,7 @@ static const Expr *add_up_family(Machines *machines, const Ad *slot, const Name 
     double total = ad_number(evaluator, slot, resource, 0);
     for (guint i = 0; i < family->len; i++)
         total += ad_number(evaluator, family->pdata[i], resource, 0);
-    Value whole = value_truncated(total);
-    return expr_from_value(whole.type == VALUE_INTEGER && (double)whole.integer == total ? whole
-                                                                                         : value_real(total));
+    return expr_from_value(quantity_value(total));
 }
 
 static const Ad *slot_emptied(Machines *machines, const Ad *slot)

@@ -206,6 +206,9 @@ class DryRun(HaggleTest):
                       "job.sub:5: requirments: ", "did you mean requirements?", "did you mean request_memory?"):
             self.assertEqual(text.count(words), 1, text)
 
+    def test_warns_of_an_item_with_too_few_fields(self):
+        self.assertIn('job.sub:2: the item "1;2" has no field for b', self.submit("queue a,b from (1;2)").stderr)
+
     def test_ad_files(self):
         forms = ['Cmd = "a"\nClusterId = 7\n\nCmd = "b"\nClusterId = 7\n\nCmd = "c"\nTransferInput = "x"\n',
                  '[Cmd = "a"; ClusterId = 7] [Cmd = "b"; ClusterId = 7] [Cmd = "c"; TransferInput = "x"]',
@@ -222,7 +225,7 @@ class DryRun(HaggleTest):
                                 env=self.environment | {"CONDOR_CONFIG": "/dev/null"}, capture_output=True)
         self.assertEqual(result.returncode, 0, result.stderr)
         # The first block is the cluster and its first job, and each later one holds what differs.
-        blocks = [dict(re.findall(r"^(\w+)=(.*)$", block, re.M)) for block in re.split(r"^\.?$", result.stdout, flags=re.M)]
+        blocks = [dict(re.findall(r"(?m)^(\w+)=(.*)$", block)) for block in re.split(r"(?m)^\.?$", result.stdout)]
         return [blocks[0] | block for block in blocks if "ProcId" in block]
 
     @needs_shared

@@ -204,7 +204,7 @@ static void watch(Keeper *keeper)
     }
 }
 
-/* A request that is an expression, as the default is, says less than what the slot granted for it. */
+/* A request that is an expression, or the 1 that stands for none, says less than what the slot granted. */
 static gint64 memory_limit(Keeper *keeper)
 {
     double granted = ad_number(keeper->evaluator, keeper->slot.ad, NAME("Memory"), 0);
@@ -212,7 +212,7 @@ static gint64 memory_limit(Keeper *keeper)
     double requested = 0;
     if (request != NULL && expr_kind(request) == EXPR_LITERAL)
         value_to_number(expr_literal(request), &requested);
-    double limit = (requested > 0 ? requested : granted) * MEBIBYTE;
+    double limit = (requested > 1 ? requested : granted) * MEBIBYTE;
     return limit > 0 && limit < (double)G_MAXINT64 ? (gint64)limit : G_MAXINT64;
 }
 
