@@ -76,8 +76,9 @@ static Step between_ads(Scan *scan)
 static Step within_ad(Scan *scan)
 {
     const char *end = memchr(scan->cursor, '\n', scan->end - scan->cursor);
-    if (end++ == NULL)
+    if (end == NULL)
         return scan->ended ? STEP_AD_ENDS : STEP_NEEDS_TEXT;
+    end++;
     if (g_ascii_isalpha(*scan->cursor))
         return ad_cache_add_piece(scan, end);
     const char *content = skip_space(scan->cursor, end);

@@ -3,6 +3,17 @@
 #include "classad/formats/writer.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <string.h>
+
+/* The long form has no way to write some strings, nor XML some names. */
+static bool must_read_back(const GString *text, AdFormat format)
+{
+    for (size_t i = 0; format == AD_FORMAT_XML && i < text->len; i++)
+        if (!g_ascii_isprint(text->str[i]) && text->str[i] != '\n')
+            return false;
+    return format != AD_FORMAT_LONG || memchr(text->str, '\\', text->len) == NULL;
+}
+
 static void write_and_read(const GPtrArray *ads, AdFormat format)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -12,9 +23,8 @@ static void write_and_read(const GPtrArray *ads, AdFormat format)
     ad_writer_end(writer);
     g_autoptr(GPtrArray) again = ad_array_new();
     g_autoptr(GError) error = NULL;
-    /* The long form cannot write every string. */
     if (!ads_read_text("written", text->str, text->len, ads_collect, again, &error) &&
-        format != AD_FORMAT_LONG && !g_error_matches(error, CLASSAD_ERROR, CLASSAD_ERROR_LIMIT))
+        must_read_back(text, format) && !g_error_matches(error, CLASSAD_ERROR, CLASSAD_ERROR_LIMIT))
         g_error("%s in:\n%s", error->message, text->str);
 }
 
