@@ -51,6 +51,7 @@ include collector/cedar/Makefile.inc
 include tools/Makefile.inc
 include tools/output/Makefile.inc
 include tools/audit/Makefile.inc
+include tools/listing/Makefile.inc
 include tools/negotiate/Makefile.inc
 include tools/serve/Makefile.inc
 include tools/submit/Makefile.inc

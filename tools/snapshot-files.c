@@ -30,7 +30,7 @@ typedef struct {
 
     const char *path;
     SnapshotParts wanted, found;
-    char *other_type; /* the first in the file that was passed over */
+    GPtrArray *others; /* the ads passed over, as long as none is found */
 } Loading;
 
 static SnapshotParts part_of_type(const char *type)
@@ -95,6 +95,13 @@ static bool complete_job(Loading *loading, const Ad **ad, Identity identity, GEr
     return true;
 }
 
+static GPtrArray *array_of(const Snapshot *snapshot, SnapshotParts part)
+{
+    return part == SNAPSHOT_SLOTS  ? snapshot->slots
+           : part == SNAPSHOT_JOBS ? snapshot->jobs
+                                   : snapshot->accounts;
+}
+
 static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
 {
     Loading *loading = data;
@@ -104,15 +111,12 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
     SnapshotParts part =
         (*type != '\0' ? part_of_type(type) : part_of_untyped(ad, loading->wanted)) & loading->wanted;
     if (part == 0) {
-        if (loading->other_type == NULL)
-            loading->other_type = g_strdup(type);
+        if (loading->found == 0)
+            g_ptr_array_add(loading->others, (gpointer)g_steal_pointer(&ad));
         return true;
     }
     loading->found |= part;
-    Snapshot *snapshot = loading->snapshot;
-    GPtrArray *ads = part == SNAPSHOT_SLOTS  ? snapshot->slots
-                     : part == SNAPSHOT_JOBS ? snapshot->jobs
-                                             : snapshot->accounts;
+    GPtrArray *ads = array_of(loading->snapshot, part);
     Identity identity = {.place = ads->len, .path = loading->path, .line = line};
     if (part != SNAPSHOT_ACCOUNTS && !(loading->flags & SNAPSHOT_AS_WRITTEN) &&
         !(part == SNAPSHOT_SLOTS ? complete_slot : complete_job)(loading, &ad, identity, error))
@@ -121,19 +125,24 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
     return true;
 }
 
-/* A file with ads of other types alone is most likely the wrong file. */
+/* A file with ads of other types alone is most likely the wrong file, unless it is only to be shown. */
 static bool check_found(const Loading *loading, GError **error)
 {
-    if (loading->found != 0 || loading->other_type == NULL)
+    if (loading->found != 0 || loading->others->len == 0)
         return true;
     SnapshotParts wanted = loading->wanted;
+    if (loading->flags & SNAPSHOT_AS_WRITTEN) {
+        for (guint i = 0; i < loading->others->len; i++)
+            g_ptr_array_add(array_of(loading->snapshot, wanted), (gpointer)ad_ref(loading->others->pdata[i]));
+        return true;
+    }
     g_autofree char *message =
         g_strdup_printf("%s: no %s here, but ads whose MyType is \"%s\"", loading->path,
                         wanted & SNAPSHOT_SLOTS  ? "slots"
                         : wanted & SNAPSHOT_JOBS ? "jobs"
                                                  : "accounts",
-                        loading->other_type);
-    if (wanted == SNAPSHOT_ACCOUNTS || (loading->flags & SNAPSHOT_AS_WRITTEN)) {
+                        ad_string(loading->evaluator, loading->others->pdata[0], NAME("MyType"), ""));
+    if (wanted == SNAPSHOT_ACCOUNTS) {
         output_warning("%s", message);
         return true;
     }
@@ -157,7 +166,7 @@ static bool read_files(Loading *loading, const SnapshotFiles *files, GError **er
             loading->wanted = loading->flags & (if_listed(files->slots, *path, SNAPSHOT_SLOTS) |
                                                 if_listed(files->jobs, *path, SNAPSHOT_JOBS) |
                                                 if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
-            g_clear_pointer(&loading->other_type, g_free);
+            g_ptr_array_set_size(loading->others, 0);
             if (loading->wanted != 0 && g_hash_table_add(seen, *path) &&
                 (!ads_read_file(*path, take_ad, loading, error) || !check_found(loading, error)))
                 return false;
@@ -227,11 +236,13 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     g_autoptr(Evaluator) evaluator = evaluator_new(snapshot->now);
     g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(Identity));
-    Loading loading = {snapshot, parts, defaults, evaluator, slots, jobs, .jobs_ascend = true};
-    bool succeeded = read_files(&loading, files, error);
-    g_free(loading.other_type);
-    if (!succeeded || (parts & SNAPSHOT_AS_WRITTEN))
-        return succeeded;
+    g_autoptr(GPtrArray) others = ad_array_new();
+    Loading loading = {snapshot,        parts, defaults, evaluator, slots, jobs, .jobs_ascend = true,
+                       .others = others};
+    if (!read_files(&loading, files, error))
+        return false;
+    if (parts & SNAPSHOT_AS_WRITTEN)
+        return true;
     drop_repeats(snapshot->slots, slots);
     if (!loading.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);

@@ -49,11 +49,25 @@ static const struct {
 
 const GOptionEntry *snapshot_options(SnapshotParts parts)
 {
-    static GOptionEntry entries[G_N_ELEMENTS(options) + 1];
+    static GOptionEntry entries[G_N_ELEMENTS(options) + 3];
     size_t count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if (options[i].parts & parts)
             entries[count++] = options[i].entry;
+    /* As condor_status and condor_q spell them. A format after a colon is not needed. */
+    if (parts == SNAPSHOT_SLOTS || parts == SNAPSHOT_JOBS) {
+        static char *format;
+        bool slots = parts == SNAPSHOT_SLOTS;
+        entries[count++] = (GOptionEntry){slots ? "ads" : "jobads",
+                                          0,
+                                          G_OPTION_FLAG_HIDDEN,
+                                          G_OPTION_ARG_FILENAME_ARRAY,
+                                          slots ? &given.files.slots : &given.files.jobs,
+                                          NULL,
+                                          "FILE"};
+        entries[count++] = (GOptionEntry){
+            slots ? "ads:" : "jobads:", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &format, NULL, NULL};
+    }
     entries[count] = (GOptionEntry)G_OPTION_ENTRY_NULL;
     return entries;
 }
@@ -74,18 +88,19 @@ SnapshotParts snapshot_given(void)
     return names_a_pool() ? ALL_PARTS : parts_in_files();
 }
 
+const char *snapshot_jobs_path(void)
+{
+    return given.files.jobs != NULL ? *given.files.jobs : NULL;
+}
+
 static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
 {
     return snapshot_load_live(snapshot, parts, given.home, filter, error);
 }
 
-/* The pool's configuration comes as text, which the settings then amend. */
 static bool amend_config(Config *config, GError **error)
 {
-    for (char **setting = given.settings; setting != NULL && *setting != NULL; setting++)
-        if (!config_read_text(config, "--set", *setting, error))
-            return false;
-    return true;
+    return config_apply_settings(config, (const char *const *)given.settings, error);
 }
 
 static Config *load_config(GError **error)
@@ -159,6 +174,13 @@ Snapshot *snapshot_load_filtered(SnapshotParts parts, const LiveFilter *filter, 
 Snapshot *snapshot_load(SnapshotParts parts, GError **error)
 {
     return snapshot_load_filtered(parts, NULL, error);
+}
+
+const Snapshot *snapshot_load_until_exit(SnapshotParts parts, const LiveFilter *filter, GError **error)
+{
+    /* Reachable, so that leak checkers pass over it. */
+    static const Snapshot *volatile kept;
+    return kept = snapshot_load_filtered(parts, filter, error);
 }
 
 void snapshot_free(Snapshot *snapshot)

@@ -28,12 +28,17 @@ const GOptionEntry *snapshot_options(SnapshotParts parts);
 
 /* The parts that the options name files for; all of them with --home or --pool. */
 SnapshotParts snapshot_given(void);
+/* The first file of --jobs, or NULL. */
+const char *snapshot_jobs_path(void);
 
 /* With no file of ads, the parts come from the live pool. Otherwise slots and jobs each need a file, unless
  * --home names a pool for the rest. There is always a config, if only the defaults. */
 Snapshot *snapshot_load(SnapshotParts parts, GError **error);
-/* The same, telling a live pool what need not be sent. */
+/* The same for a command that only prints: a live pool need send no more than the filter, which may be NULL,
+ * and the snapshot is never freed, as that would only cost time. Once in a process. */
 typedef struct LiveFilter LiveFilter;
+const Snapshot *snapshot_load_until_exit(SnapshotParts parts, const LiveFilter *filter, GError **error);
+/* The same with a filter, to be freed. */
 Snapshot *snapshot_load_filtered(SnapshotParts parts, const LiveFilter *filter, GError **error);
 void snapshot_free(Snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)

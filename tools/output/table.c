@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 enum {
-    GAP = 2,
     NARROWEST = 12,
     /* One huge cell overflows its column, so that the output does not grow as rows times its size. */
     WIDEST = 200,
@@ -30,13 +29,14 @@ struct Table {
     GArray *cells;
     size_t count;
     Column *columns;
+    TableLayout layout;
 };
 
 Table *table_new(const TableColumn *columns, size_t count)
 {
     Table *table = g_new(Table, 1);
-    *table =
-        (Table){g_string_new(NULL), g_array_new(false, false, sizeof(Cell)), count, g_new0(Column, count)};
+    *table = (Table){g_string_new(NULL), g_array_new(false, false, sizeof(Cell)), count,
+                     g_new0(Column, count), LAYOUT_HAGGLE};
     for (size_t i = 0; i < count; i++) {
         table->columns[i].alignment = columns[i].alignment;
         if (columns[0].heading != NULL) {
@@ -88,9 +88,14 @@ void table_style(Table *table, Style style)
     g_array_index(table->cells, Cell, table->cells->len - 1).style = style;
 }
 
-static void narrow_columns(Column *columns, size_t count, size_t width)
+void table_set_layout(Table *table, TableLayout layout)
 {
-    size_t total = GAP * (count - 1);
+    table->layout = layout;
+}
+
+static void narrow_columns(Column *columns, size_t count, size_t gap, size_t width)
+{
+    size_t total = gap * (count - 1);
     for (size_t i = 0; i < count; i++)
         total += columns[i].width;
     for (; total > width; total--) {
@@ -136,7 +141,7 @@ static void append_wrapped(GString *line, const char *text, size_t width, size_t
 }
 
 static void append_cell(GString *line, const char *text, const Cell *cell, const Column *column,
-                        size_t indent, bool must_fit)
+                        size_t indent, size_t gap, bool must_fit)
 {
     size_t spare = column->width - MIN(cell->width, column->width);
     if (column->alignment == ALIGN_RIGHT)
@@ -151,28 +156,34 @@ static void append_cell(GString *line, const char *text, const Cell *cell, const
         append_cut(line, text, column->width);
     if (cell->style != STYLE_PLAIN)
         g_string_append(line, terminal_style(STYLE_PLAIN));
-    append_spaces(line, GAP + (column->alignment == ALIGN_RIGHT ? 0 : spare));
+    append_spaces(line, gap + (column->alignment == ALIGN_RIGHT ? 0 : spare));
 }
 
 void table_print_within(const Table *table, size_t width)
 {
     g_assert(table->cells->len % table->count == 0);
     g_autofree Column *columns = g_memdup2(table->columns, table->count * sizeof(Column));
+    size_t gap = table->layout == LAYOUT_HAGGLE ? 2 : 1;
     if (width > 0)
-        narrow_columns(columns, table->count, width);
+        narrow_columns(columns, table->count, gap, width);
 
     g_autoptr(GString) line = g_string_new(NULL);
     for (size_t first = 0; first < table->cells->len; first += table->count) {
         size_t indent = 0;
         for (size_t i = 0; i < table->count; i++) {
             const Cell *cell = &g_array_index(table->cells, Cell, first + i);
-            append_cell(line, table->text->str + cell->start, cell, &columns[i], indent, width > 0);
-            indent += columns[i].width + GAP;
+            Column column = columns[i];
+            if (first == 0 && table->layout != LAYOUT_HAGGLE)
+                column.alignment = ALIGN_LEFT;
+            append_cell(line, table->text->str + cell->start, cell, &column, indent, gap, width > 0);
+            indent += column.width + gap;
         }
         size_t length = line->len;
         while (length > 0 && line->str[length - 1] == ' ')
             length--;
         output_drain(g_string_append_c(g_string_truncate(line, length), '\n'));
+        if (first == 0 && table->layout == LAYOUT_CONDOR_STATUS)
+            output_text("\n");
     }
 }
 

@@ -28,6 +28,14 @@ void table_add_integer(Table *table, int64_t number);
 /* Colours the cell just added. */
 void table_style(Table *table, Style style);
 
+/* HTCondor's tables have one space between columns, and every heading on the left. */
+typedef enum {
+    LAYOUT_HAGGLE,
+    LAYOUT_CONDOR_Q,
+    LAYOUT_CONDOR_STATUS, /* with a blank line under the headings */
+} TableLayout;
+void table_set_layout(Table *table, TableLayout layout);
+
 void table_print(const Table *table);
 
 /* The same for a given width, or 0 for any. */

@@ -1,0 +1,103 @@
+/* haggle q */
+#include "tools/command.h"
+#include "tools/listing/ad-output.h"
+#include "tools/listing/cells.h"
+#include "tools/listing/job-tables.h"
+#include "tools/listing/operands.h"
+
+#include <string.h>
+
+static gboolean each_job, running, idle, held, totals_only, is_default;
+
+static const GOptionEntry options[] = {
+    {"nobatch", 0, 0, G_OPTION_ARG_NONE, &each_job, "One line for each job", NULL},
+    {"run", 0, 0, G_OPTION_ARG_NONE, &running, "Only running jobs, with their slots", NULL},
+    {"idle", 0, 0, G_OPTION_ARG_NONE, &idle, "Only idle jobs, with their requests", NULL},
+    {"hold", 0, 0, G_OPTION_ARG_NONE, &held, "Only held jobs, with the reasons", NULL},
+    {"totals", 0, 0, G_OPTION_ARG_NONE, &totals_only, "Only the totals", NULL},
+    {"held", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &held, NULL, NULL},
+    {"batch", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    {"compact", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    {"allusers", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    {"global", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static AdOrder job_order(Evaluator *evaluator, const Ad *job)
+{
+    return (AdOrder){.numbers = {ad_integer(evaluator, job, NAME("ClusterId"), 0),
+                                 ad_integer(evaluator, job, NAME("ProcId"), 0)}};
+}
+
+static bool choose_view(AdOutput *output, JobView *view, GError **error)
+{
+    if (running + idle + held > 1)
+        return usage_error(error, "choose one of -run, -idle and -hold");
+    if (running || idle || held)
+        ad_output_require(output,
+                          expr_parse_trusted(running ? "JobStatus == 2 || JobStatus == 6 || JobStatus == 7"
+                                             : idle  ? "JobStatus == 1"
+                                                     : "JobStatus == 5"));
+    *view = totals_only ? JOB_VIEW_TOTALS
+            : running   ? JOB_VIEW_RUNNING
+            : idle      ? JOB_VIEW_IDLE
+            : held      ? JOB_VIEW_HELD
+            : each_job  ? JOB_VIEW_JOBS
+                        : JOB_VIEW_BATCHES;
+    return true;
+}
+
+static bool require_operands(AdOutput *output, int argc, char **argv, JobListing *listing, GError **error)
+{
+    if (argc == 1)
+        return true;
+    const Expr *named = jobs_named(argv + 1, argc - 1, error);
+    if (named == NULL)
+        return false;
+    ad_output_require(output, named);
+    for (int i = 1; i < argc; i++)
+        listing->partial |= g_ascii_isdigit(*argv[i]) && strchr(argv[i], '.') != NULL;
+    return true;
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    const GOptionEntry *const tables[] = {snapshot_options(SNAPSHOT_JOBS), options, ad_output_options,
+                                          listing_options, NULL};
+    if (!command_parse(&command_q, tables, &argc, &argv, error))
+        return false;
+    g_autoptr(AdOutput) output = ad_output_new(error);
+    if (output == NULL)
+        return false;
+    JobListing listing = {.partial = ad_output_may_omit(output)};
+    if (!choose_view(output, &listing.view, error) || !require_operands(output, argc, argv, &listing, error))
+        return false;
+
+    bool prints_ads = ad_output_prints_ads(output);
+    const Snapshot *snapshot = snapshot_load_until_exit(
+        SNAPSHOT_JOBS | (prints_ads ? SNAPSHOT_AS_WRITTEN : 0),
+        ad_output_filter(output, prints_ads ? "ClusterId ProcId" : job_table_attributes), error);
+    if (snapshot == NULL)
+        return false;
+    const char *path = snapshot_jobs_path();
+    g_autoptr(GPtrArray) jobs = ad_output_select(output, snapshot->jobs, snapshot->now,
+                                                 prints_ads && path != NULL ? NULL : job_order);
+    if (prints_ads) {
+        ad_output_print(output, jobs, snapshot->now);
+        return true;
+    }
+    g_autofree char *source =
+        g_strconcat(path != NULL ? "Jobads: " : "Schedd: ", path != NULL ? path : g_get_host_name(), NULL);
+    listing.source = source;
+    listing.now = snapshot->now;
+    job_tables_print(jobs, &listing);
+    return true;
+}
+
+const Command command_q = {
+    .name = "q",
+    .arguments = "[OPTION...] [OWNER | CLUSTER | CLUSTER.PROC]...",
+    .summary = "List jobs, as condor_q does",
+    .example = "haggle q --jobs jobs.ads -constraint 'RequestGPUs > 0' -af:j Owner RequestGPUs",
+    .run = run,
+};

@@ -1,0 +1,73 @@
+/* haggle status */
+#include "tools/command.h"
+#include "tools/listing/ad-output.h"
+#include "tools/listing/cells.h"
+#include "tools/listing/operands.h"
+#include "tools/listing/slot-tables.h"
+
+static gboolean compact, totals_only, claimed, available, any_type;
+
+static const GOptionEntry options[] = {
+    {"compact", 0, 0, G_OPTION_ARG_NONE, &compact, "One line for each machine", NULL},
+    {"total", 0, 0, G_OPTION_ARG_NONE, &totals_only, "Only the totals", NULL},
+    {"claimed", 0, 0, G_OPTION_ARG_NONE, &claimed, "Only claimed slots, with their users", NULL},
+    {"run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &claimed, NULL, NULL},
+    {"avail", 0, 0, G_OPTION_ARG_NONE, &available, "Only unclaimed slots with something left", NULL},
+    {"any", 0, 0, G_OPTION_ARG_NONE, &any_type,
+     "Take the file's ads of every type, for -af, -long and the like", NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static AdOrder slot_order(Evaluator *evaluator, const Ad *slot)
+{
+    return (AdOrder){.texts = {ad_string(evaluator, slot, NAME("Machine"), ""),
+                               ad_string(evaluator, slot, NAME("Name"), "")}};
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    const GOptionEntry *const tables[] = {snapshot_options(SNAPSHOT_SLOTS), options, ad_output_options,
+                                          listing_options, NULL};
+    if (!command_parse(&command_status, tables, &argc, &argv, error))
+        return false;
+    g_autoptr(AdOutput) output = ad_output_new(error);
+    if (output == NULL)
+        return false;
+    bool prints_ads = ad_output_prints_ads(output);
+    if (any_type && !prints_ads)
+        return usage_error(error, "-any goes with -af, -format, -long, -json or -xml");
+    if (argc > 1)
+        ad_output_require(output, slots_named(argv + 1, argc - 1));
+    if (claimed)
+        ad_output_require(output, expr_parse_trusted("State == \"Claimed\""));
+    if (available)
+        ad_output_require(output,
+                          expr_parse_trusted("State == \"Unclaimed\" && Cpus > 0 && (Memory ?: 1) > 0"));
+    if (compact && prints_ads)
+        ad_output_require(output, expr_parse_trusted("DynamicSlot =!= true"));
+
+    SnapshotParts parts =
+        SNAPSHOT_SLOTS | (prints_ads ? SNAPSHOT_AS_WRITTEN : 0) | (any_type ? SNAPSHOT_ANY_TYPE : 0);
+    const Snapshot *snapshot = snapshot_load_until_exit(
+        parts, ad_output_filter(output, prints_ads ? "Name Machine" : slot_table_attributes), error);
+    if (snapshot == NULL)
+        return false;
+    g_autoptr(GPtrArray) slots = ad_output_select(output, snapshot->slots, snapshot->now, slot_order);
+    if (prints_ads)
+        ad_output_print(output, slots, snapshot->now);
+    else
+        slot_tables_print(slots,
+                          compact   ? SLOT_VIEW_MACHINES
+                          : claimed ? SLOT_VIEW_CLAIMS
+                                    : SLOT_VIEW_SLOTS,
+                          totals_only, snapshot->now);
+    return true;
+}
+
+const Command command_status = {
+    .name = "status",
+    .arguments = "[OPTION...] [MACHINE | SLOT]...",
+    .summary = "List slots, as condor_status does",
+    .example = "haggle status --slots slots.ads -constraint 'GPUs > 0' -af Name GPUs",
+    .run = run,
+};
