@@ -1,0 +1,69 @@
+/* The numbers of HTCondor's protocol. docs/htcondor-protocol.md describes the messages. */
+#pragma once
+
+#include <glib.h>
+
+#define CEDAR_ERROR (cedar_error_quark())
+GQuark cedar_error_quark(void);
+typedef enum {
+    CEDAR_ERROR_PROTOCOL, /* the peer broke the protocol, or a limit */
+    CEDAR_ERROR_CLOSED,
+    CEDAR_ERROR_SECURITY,
+    CEDAR_ERROR_SESSION_UNKNOWN,
+    CEDAR_ERROR_INVALID,
+} CedarError;
+
+/* Peers choose their dialect by this, so it names the release whose dialect Haggle speaks. */
+#define CEDAR_VERSION "$CondorVersion: 23.9.6 2024-08-08 Haggle $"
+
+/* What is sent in place of a string that is absent. */
+#define CEDAR_NULL_STRING "\xff"
+
+typedef enum {
+    CEDAR_QUERY_SLOTS = 5,
+    CEDAR_QUERY_SCHEDDS = 6,
+    CEDAR_QUERY_PRIVATE_SLOTS = 10,
+    CEDAR_QUERY_SUBMITTERS = 12,
+    CEDAR_UPDATE_NEGOTIATOR = 49,
+    CEDAR_QUERY_NEGOTIATORS = 50,
+    CEDAR_INVALIDATE_NEGOTIATOR = 51,
+    CEDAR_MERGE_SLOT = 73,
+    CEDAR_SHARED_PORT_CONNECT = 75,
+    CEDAR_UPDATE_ACCOUNT = 77,
+    CEDAR_QUERY_ACCOUNTS = 78,
+    CEDAR_INVALIDATE_ACCOUNT = 79,
+
+    CEDAR_NEGOTIATE = 416,
+    CEDAR_NO_MORE_REQUESTS = 418,
+    CEDAR_REQUEST = 419,
+    CEDAR_RESCHEDULE = 421,
+    CEDAR_END_NEGOTIATE = 425,
+    CEDAR_SET_PRIORITY = 449,
+    CEDAR_GET_PRIORITIES = 451,
+    CEDAR_RESET_USAGE = 458,
+    CEDAR_SET_FACTOR = 459,
+    CEDAR_RESET_ALL_USAGE = 460,
+    CEDAR_GET_RESOURCES = 463,
+    CEDAR_MATCH = 472,
+    CEDAR_REJECTION = 476,
+    CEDAR_DELETE_USER = 482,
+    CEDAR_SET_ACCUMULATED_USAGE = 494,
+    CEDAR_SET_FIRST_USAGE = 495,
+    CEDAR_SET_LAST_USAGE = 496,
+    CEDAR_GET_PRIORITIES_ROLLED_UP = 514,
+    CEDAR_QUERY_JOBS = 516,
+    CEDAR_SEND_REQUESTS = 518,
+    CEDAR_SET_CEILING = 525,
+    CEDAR_SET_FLOOR = 530,
+
+    CEDAR_RECONFIG = 60004,
+    CEDAR_CONFIG_VALUE = 60007,
+    CEDAR_AUTHENTICATE = 60010,
+    CEDAR_NOP = 60011,
+    CEDAR_RECONFIG_FULL = 60012,
+    CEDAR_NOP_READ = 60020,
+    CEDAR_NOP_WRITE = 60021,
+    CEDAR_NOP_ADMINISTRATOR = 60023,
+    CEDAR_NOP_DAEMON = 60026,
+    CEDAR_SECURITY_QUERY = 60040,
+} CedarCommand;

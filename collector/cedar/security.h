@@ -1,0 +1,65 @@
+/* A pool's SEC_*, ALLOW_* and DENY_* settings, read and checked once. Any thread may use them. */
+#pragma once
+
+#include "config/config.h"
+
+#include <gio/gio.h>
+
+typedef enum {
+    LEVEL_READ,
+    LEVEL_WRITE,
+    LEVEL_NEGOTIATOR,
+    LEVEL_ADMINISTRATOR,
+    LEVEL_DAEMON,
+    LEVEL_ADVERTISE_SCHEDD,
+    LEVEL_CLIENT, /* what Haggle asks of the daemons that it calls */
+    LEVEL_COUNT,
+} AccessLevel;
+
+typedef enum {
+    NEED_NEVER,
+    NEED_OPTIONAL,
+    NEED_PREFERRED,
+    NEED_REQUIRED,
+} Need;
+
+typedef struct {
+    Need negotiation, authentication, encryption, integrity;
+    GStrv methods;     /* of authentication, as configured */
+    GStrv allow, deny; /* NULL if unset */
+} LevelPolicy;
+
+typedef struct {
+    LevelPolicy levels[LEVEL_COUNT];
+    bool match_sessions;
+    bool use_dns;
+    bool root_is_daemon_user;
+    char *uid_domain, *trust_domain;
+    char *fs_folder;
+    GStrv token_folders;
+    GRegex *ignored_files;
+    char *key_folder, *pool_key_file;
+    bool pool_key_is_password;
+    double token_max_age; /* 0 for none */
+    const Expr *token_revocation;
+} Security;
+
+/* Fails on what Haggle could only follow by being less strict. A tool also looks for its user's tokens. */
+Security *security_new(const Config *config, bool is_tool, GError **error);
+Security *security_ref(Security *security);
+void security_unref(Security *security);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Security, security_unref)
+
+const char *level_name(AccessLevel level);
+/* LEVEL_COUNT if there is none of that name. */
+AccessLevel level_from_name(const char *name);
+/* The next level that comes with this one, or LEVEL_COUNT. */
+AccessLevel level_implied(AccessLevel level);
+
+const char *need_name(Need need);
+/* As in HTCondor, the first letter decides, and yes and no are synonyms. */
+bool need_from_text(const char *text, Need *need);
+/* Whether a feature is used between two sides with these needs. They cannot agree if one requires it and
+ * the answer is no. */
+bool needs_agree_on(Need a, Need b);
+bool level_needs_key(const LevelPolicy *level);
