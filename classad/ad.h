@@ -43,6 +43,13 @@ static inline const Expr *ad_lookup(const Ad *ad, const Name *name)
     return position >= 0 ? ad->base->values[position] : NULL;
 }
 
+/* Whether both ads lack the attribute, or have equal expressions for it. */
+static inline bool ads_agree_on(const Ad *a, const Ad *b, const Name *name)
+{
+    const Expr *first = ad_lookup(a, name), *second = ad_lookup(b, name);
+    return first == second || (first != NULL && second != NULL && expr_equal(first, second));
+}
+
 /* Visits the ad's attributes, its base's included, in no stated order. */
 typedef struct {
     const Ad *ad;

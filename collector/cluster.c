@@ -3,6 +3,8 @@
 #include "collector/literal.h"
 #include "collector/protocol.h"
 
+#include <inttypes.h>
+
 enum {
     /* A cluster this small keeps the base of the one before, unless it differs in more than a third. */
     SMALL_CLUSTER = 3
@@ -10,19 +12,26 @@ enum {
 
 typedef struct {
     const Ad *stamp;
-    const char *host;
     const Ad *model; /* the job, as submitted, that the base was made from */
     const Ad *base;
     int64_t base_cluster;
     size_t stored;
 } Former;
 
+void job_set_proc(AdBuilder *job, int64_t cluster, int64_t proc, int64_t queued)
+{
+    char id[512];
+    g_snprintf(id, sizeof id, "%s#%" PRId64 ".%" PRId64 "#%" PRId64, g_get_host_name(), cluster, proc, queued);
+    ad_builder_set(job, NAME("ProcId"), value_integer(proc));
+    ad_builder_set_string(job, NAME("GlobalJobId"), id);
+}
+
 static void note_difference(const Former *former, AdBuilder *builder, const Ad *job, const Name *name)
 {
-    const Expr *own = ad_lookup(job, name), *common = ad_lookup(former->model, name);
-    bool same = own == common || (own != NULL && common != NULL && expr_equal(own, common));
-    if (!same && ad_lookup(former->stamp, name) == NULL && !name_equal(name, NAME("ClusterId")))
-        ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
+    if (ads_agree_on(job, former->model, name) || ad_lookup(former->stamp, name) != NULL || name_equal(name, NAME("ClusterId")))
+        return;
+    const Expr *own = ad_lookup(job, name);
+    ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
 }
 
 static void note_differences(const Former *former, AdBuilder *builder, const Ad *job, const Ad *among)
@@ -43,11 +52,7 @@ static const Ad *derive(const Former *former, const Ad *job, int64_t cluster, in
     }
     if (cluster != former->base_cluster)
         ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
-    ad_builder_set(builder, NAME("ProcId"), value_integer(proc));
-    char id[512];
-    g_snprintf(id, sizeof id, "%s#%" G_GINT64_FORMAT ".%" G_GINT64_FORMAT "#%" G_GINT64_FORMAT, former->host, cluster, proc,
-               literal_integer(former->stamp, NAME("QDate")));
-    ad_builder_set_string(builder, NAME("GlobalJobId"), id);
+    job_set_proc(builder, cluster, proc, literal_integer(former->stamp, NAME("QDate")));
     return ad_builder_end(builder);
 }
 
@@ -76,10 +81,10 @@ static const Ad *derive_first(Former *former, const Ad *job, int64_t cluster, ui
     return derive(former, job, cluster, 0);
 }
 
-bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t first_cluster, const char *host,
+bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t first_cluster,
                    const Ad *stamp, GError **error)
 {
-    Former former = {.stamp = stamp, .host = host};
+    Former former = {.stamp = stamp};
     const Ad **job = (const Ad **)jobs->pdata;
     for (size_t i = 0; i < count; i++) {
         int64_t cluster = first_cluster + (int64_t)i;

@@ -17,7 +17,7 @@ enum {
 
 static const char *const table_names[STORE_DURABLE_COUNT] = {
     [STORE_JOBS] = "jobs",     [STORE_HISTORY] = "history", [STORE_CLAIMS] = "claims", [STORE_CLAIMED_SLOTS] = "claimed_slots",
-    [STORE_DRAINS] = "drains", [STORE_LEDGER] = "ledger",   [STORE_USAGE] = "usage",   [STORE_COUNTERS] = "counters",
+    [STORE_DRAINS] = "drains", [STORE_ACCOUNTS] = "accounts", [STORE_NOTES] = "notes",   [STORE_USAGE] = "usage",   [STORE_COUNTERS] = "counters",
 };
 
 typedef struct {

@@ -66,6 +66,14 @@ static void count_job(Queue *queue, const Ad *job, int step)
 
 void queue_index(Queue *queue, const StoreChange *change)
 {
+    if (change->table == STORE_HISTORY && change->after != NULL) {
+        JobId id = job_id(change->after);
+        Cluster *cluster = g_hash_table_lookup(queue->clusters, &id.cluster);
+        if (cluster != NULL)
+            cluster->proc_limit = MAX(cluster->proc_limit, id.proc + 1);
+    }
+    if (change->table != STORE_JOBS)
+        return;
     if (change->after != NULL)
         count_job(queue, change->after, 1);
     if (change->before != NULL)
@@ -87,6 +95,11 @@ bool queue_has(const Queue *queue, JobId id)
 {
     return id.proc < 0 ? g_hash_table_contains(queue->clusters, &id.cluster)
                        : store_get(queue->store, STORE_JOBS, job_key(id).text) != NULL;
+}
+
+int64_t queue_next_proc(const Queue *queue, int64_t cluster)
+{
+    return ((const Cluster *)g_hash_table_lookup(queue->clusters, &cluster))->proc_limit;
 }
 
 static void add_job(const Queue *queue, JobId id, GPtrArray *jobs)

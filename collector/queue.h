@@ -25,12 +25,14 @@ typedef struct Queue Queue;
 
 Queue *queue_new(Store *store);
 void queue_free(Queue *queue);
-/* For the store's observer, with each put to the jobs. */
+/* For the store's observer. */
 void queue_index(Queue *queue, const StoreChange *change);
 
 size_t queue_count_of_owner(const Queue *queue, const char *owner);
 size_t queue_count_in_status(const Queue *queue, JobStatus status);
 bool queue_has(const Queue *queue, JobId id);
+/* For a cluster in the queue: a ProcId above those in it and in the history. */
+int64_t queue_next_proc(const Queue *queue, int64_t cluster);
 /* A new ad_array_new() of the jobs that the selector names, in no stated order. Its constraint is left to
  * the caller, who need not hold up others with it. */
 GPtrArray *queue_select(const Queue *queue, const Selector *selector);

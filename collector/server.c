@@ -144,7 +144,7 @@ static Holding *borrow_bytes(Connection *connection, size_t length)
     pthread_mutex_lock(&connection->server->lock);
     Holding *holding = connection->holding;
     if (holding != NULL && !connection->peer.owner &&
-        holding->bytes + length > LARGE_MESSAGES_PER_USER * connection->limits.message_size)
+        holding->bytes + length > LARGE_MESSAGES_PER_USER * (size_t)connection->limits.message_size)
         holding = NULL;
     if (holding != NULL)
         holding->bytes += length;
@@ -198,7 +198,7 @@ static bool serve_request(Connection *connection, void *session, GError **error)
         return false;
     g_socket_set_timeout(socket_of(connection), connection->limits.timeout);
     if (length > connection->limits.message_size)
-        return REFUSE(error, LIMIT, "a request of %zu bytes is over the limit of %zu (MAX_MESSAGE_SIZE)", length,
+        return REFUSE(error, LIMIT, "a request of %zu bytes is over the limit of %u (MAX_MESSAGE_SIZE)", length,
                       connection->limits.message_size);
     if (length <= SMALL_MESSAGE)
         return read_and_answer(connection, session, length, error);

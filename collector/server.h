@@ -14,7 +14,7 @@ typedef struct {
 } Peer;
 
 typedef struct {
-    size_t message_size;
+    unsigned message_size;
     unsigned connections, connections_per_user;
     unsigned timeout; /* seconds */
 } ServerLimits;

@@ -12,7 +12,8 @@ typedef enum {
     STORE_CLAIMS,        /* by number */
     STORE_CLAIMED_SLOTS, /* a copy of each offer that has claims, which must outlast a restart */
     STORE_DRAINS,        /* by the name of a machine or slot */
-    STORE_LEDGER,        /* accounts and rules' notes */
+    STORE_ACCOUNTS, /* by name */
+    STORE_NOTES, /* what rules remember, by rule and name */
     STORE_USAGE,         /* by hour and submitter */
     STORE_COUNTERS,
     /* The rest are in memory only. */

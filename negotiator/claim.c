@@ -3,7 +3,6 @@
 #include "config/job-status.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 /* A name in MachineResources, with the attributes that go with it. */
 typedef struct {
@@ -62,12 +61,6 @@ static const GArray *resources_of(Evaluator *evaluator, const Ad *slot)
         g_hash_table_insert(known, g_strdup(list), resources);
     }
     return resources;
-}
-
-static Value quantity(double amount)
-{
-    return amount == floor(amount) && fabs(amount) < 0x1p62 ? value_integer((int64_t)amount)
-                                                            : value_real(amount);
 }
 
 /* Appends the ids in an attribute, which is a comma-separated string or a list of numbers. */
@@ -149,7 +142,7 @@ static void take_cut(AdBuilder *claim, Evaluator *evaluator, const Match *match,
     for (guint i = 0; i < resources->len; i++) {
         const Resource *resource = &g_array_index(resources, Resource, i);
         double amount = amount_cut(evaluator, match, slot, resource->name);
-        ad_builder_set(claim, resource->name, quantity(amount));
+        ad_builder_set(claim, resource->name, quantity_value(amount));
         if (amount > 0 && ad_lookup(slot, resource->assigned) != NULL)
             assign_free_ids(claim, evaluator, slot, resource, amount);
     }
@@ -216,19 +209,13 @@ static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slo
     return true;
 }
 
-static bool same_attribute(const Ad *a, const Ad *b, const Name *name)
-{
-    const Expr *first = ad_lookup(a, name), *second = ad_lookup(b, name);
-    return first == second || (first != NULL && second != NULL && expr_equal(first, second));
-}
-
 static bool in_same_hands(const Ad *a, const Ad *b)
 {
     const Name *names[] = {
         NAME("State"), NAME("RemoteUser"),        NAME("AccountingGroup"),  NAME("JobStart"),
         NAME("JobId"), NAME("PartitionableSlot"), NAME("MachineResources"), NAME("CpuTopology")};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (!same_attribute(a, b, names[i]))
+        if (!ads_agree_on(a, b, names[i]))
             return false;
     return true;
 }
@@ -247,7 +234,7 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
             !ids_are_free(evaluator, match, slot, resource))
             return false;
         if (ad_lookup(of_job.ad, resource->request) != NULL)
-            requests[of_job.override_count++] = (Override){resource->request, quantity(amount)};
+            requests[of_job.override_count++] = (Override){resource->request, quantity_value(amount)};
     }
     return value_is_true(evaluate_attribute(evaluator, NAME("Requirements"), &of_job, &of_slot)) &&
            value_is_true(evaluate_attribute(evaluator, NAME("Requirements"), &of_slot, &of_job));
@@ -289,7 +276,7 @@ static void make_dynamic(AdBuilder *builder, Evaluator *evaluator, const Ad *off
         const Resource *resource = &g_array_index(resources, Resource, i);
         if (ad_lookup(offered, resource->total) != NULL)
             ad_builder_set(builder, resource->total,
-                           quantity(ad_number(evaluator, claim, resource->name, 0)));
+                           quantity_value(ad_number(evaluator, claim, resource->name, 0)));
         if (ad_lookup(offered, resource->assigned) == NULL)
             continue;
         g_autoptr(GPtrArray) ids = ids_of(evaluator, claim, resource->assigned);
@@ -312,7 +299,7 @@ static const Ad *claimed_attributes(void)
 const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *offered, const Ad *claim)
 {
     AdBuilder *builder = ad_builder_new(offered);
-    if (!same_attribute(offered, claim, NAME("Name")))
+    if (!ads_agree_on(offered, claim, NAME("Name")))
         make_dynamic(builder, evaluator, offered, claim);
     /* The machine may have advertised an occupant of its own, whom this claim preempted. */
     ad_builder_remove(builder, NAME("AccountingGroup"));
@@ -336,7 +323,7 @@ static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, c
         left -= ad_number(evaluator, claims[i], resource->name, 0);
         add_ids(taken, evaluator, claims[i], resource->assigned);
     }
-    ad_builder_set(builder, resource->name, quantity(left > TOLERANCE ? left : 0));
+    ad_builder_set(builder, resource->name, quantity_value(left > TOLERANCE ? left : 0));
     if (taken->len > 0) {
         set_ids(builder, resource->claimed, taken);
         filter_available(builder, slot, resource, taken, false);
@@ -374,7 +361,7 @@ const Ad *claim_start_job(Evaluator *evaluator, const Ad *job, const Ad *claimed
     if (ad_lookup(job, NAME("JobStartDate")) == NULL)
         ad_builder_set(builder, NAME("JobStartDate"), value_integer(now));
     ad_builder_set(builder, NAME("NumJobStarts"),
-                   quantity(ad_number(evaluator, job, NAME("NumJobStarts"), 0) + 1));
+                   quantity_value(ad_number(evaluator, job, NAME("NumJobStarts"), 0) + 1));
     copy_attribute(builder, claimed, NAME("AssignedCpus"));
     copy_attribute(builder, claimed, NAME("AssignedGPUs"));
     return ad_builder_end(builder);

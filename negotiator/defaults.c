@@ -63,6 +63,11 @@ void defaults_free(Defaults *defaults)
     g_free(defaults);
 }
 
+const char *defaults_domain(const Defaults *defaults)
+{
+    return defaults->domain;
+}
+
 static AdBuilder *edit(Draft *draft)
 {
     if (draft->builder == NULL)

@@ -12,6 +12,9 @@ Defaults *defaults_new(const Config *config, GError **error);
 void defaults_free(Defaults *defaults);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Defaults, defaults_free)
 
+/* What follows the @ of a User that names no domain. Borrowed. */
+const char *defaults_domain(const Defaults *defaults);
+
 /* Each replaces *ad, which the caller owns, if it lacks something. They fail, and leave it, on a slot with
  * no Name or Machine, and on a job with no Owner or User. */
 bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error);

@@ -1,0 +1,6 @@
+/* Changes to jobs in the queue: rm, hold, qedit and the like. */
+#pragma once
+
+#include "tools/serve/session.h"
+
+bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GError **error);

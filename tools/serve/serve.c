@@ -1,0 +1,90 @@
+#include "collector/home.h"
+#include "tools/command.h"
+#include "tools/log.h"
+#include "tools/serve/connect.h"
+#include "tools/serve/daemon.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <sys/resource.h>
+
+enum {
+    /* Two for each connection that the default limit allows, with plenty to spare. */
+    WANTED_DESCRIPTORS = 65536
+};
+
+static char *config_path;
+static GStrv settings;
+
+static const GOptionEntry options[] = {
+    {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "The pool's configuration", "FILE"},
+    {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, over the configuration", "KNOB=VALUE"},
+    G_OPTION_ENTRY_NULL,
+};
+
+/* Other users reach the socket through the folder, which is closed to them only if it is the user's own. */
+static char *make_home(GError **error)
+{
+    const char *named = home_named(live_home());
+    bool is_own = named == NULL && geteuid() != 0;
+    g_autofree char *home = is_own ? home_of_user() : g_canonicalize_filename(named ?: SYSTEM_HOME, NULL);
+    if (g_mkdir_with_parents(home, is_own ? 0700 : 0755) == 0)
+        return g_steal_pointer(&home);
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "%s: %s", home, g_strerror(errno));
+    return NULL;
+}
+
+static void prepare_process(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, WANTED_DESCRIPTORS));
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    /* A write that fails is an error to report, whatever its cause. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    log_start();
+}
+
+static gboolean on_hangup(void *daemon)
+{
+    daemon_reconfigure(*(Daemon **)daemon, NULL);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_termination(void *loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    if (!command_parse(&command_serve, (const GOptionEntry *[]){options, live_options, NULL}, &argc, &argv, error))
+        return false;
+    g_autofree char *home = make_home(error);
+    if (home == NULL)
+        return false;
+    prepare_process();
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    g_autoptr(Daemon) daemon = NULL;
+    g_unix_signal_add(SIGHUP, on_hangup, &daemon);
+    g_unix_signal_add(SIGTERM, on_termination, loop);
+    g_unix_signal_add(SIGINT, on_termination, loop);
+    daemon = daemon_start(
+        &(DaemonOptions){.home = home, .config = {.path = config_path, .settings = (const char *const *)settings}}, error);
+    if (daemon == NULL)
+        return false;
+    g_main_loop_run(loop);
+    g_message("stopping");
+    return true;
+}
+
+const Command command_serve = {
+    .name = "serve",
+    .arguments = "[OPTION...]",
+    .summary = "Run a live pool: its collector, job queue and negotiator",
+    .example = "haggle serve --with-worker",
+    .run = run,
+};

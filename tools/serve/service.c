@@ -1,0 +1,150 @@
+#include "tools/serve/service.h"
+
+#include "tools/serve/accounts.h"
+#include "tools/serve/claims.h"
+#include "tools/serve/cycles.h"
+#include "tools/serve/leases.h"
+#include "tools/serve/slots.h"
+#include "tools/serve/streams.h"
+#include "tools/serve/submissions.h"
+
+double steady_clock(void)
+{
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+static void index_change(const StoreChange *change, void *data)
+{
+    Service *service = data;
+    queue_index(service->queue, change);
+    claims_index(service->claims, change);
+    slots_index(service->slots, change);
+    accounts_index(service->accounts, change);
+}
+
+static void announce_change(const StoreChange *change, void *data)
+{
+    Service *service = data;
+    streams_announce(service->streams, change);
+    cycles_announce(service->cycles, change);
+}
+
+Service *service_lock(Service *service)
+{
+    pthread_mutex_lock(&service->lock);
+    service->now = g_get_real_time() / G_USEC_PER_SEC;
+    evaluator_set_now(service->evaluator, service->now);
+    return service;
+}
+
+void service_unlock(Service *service)
+{
+    if (store_is_changed(service->store))
+        service_rollback(service);
+    evaluator_reset(service->evaluator);
+    pthread_mutex_unlock(&service->lock);
+}
+
+void service_rollback(Service *service)
+{
+    store_rollback(service->store);
+    queue_forget_retired(service->queue);
+    slots_forget_changes(service->slots);
+    accounts_roll_back(service);
+    service->tally = service->committed_tally;
+}
+
+bool service_commit(Service *service, Durability durability, GError **error)
+{
+    queue_file_history(service->queue, service->settings->history_jobs);
+    slots_derive(service);
+    accounts_settle(service);
+    g_autoptr(GError) failure = NULL;
+    if (store_commit(service->store, durability, &failure)) {
+        accounts_committed(service->accounts);
+        service->committed_tally = service->tally;
+        return true;
+    }
+    service_rollback(service);
+    service->failed_writes++;
+    g_warning("%s", failure->message);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+/* Nothing here writes to the disk, so a server can start on a full one and be asked what it holds. */
+static bool restore(Service *service, GError **error)
+{
+    WITH_LOCK(service);
+    store_observe(service->store, &(StoreObserver){index_change, announce_change, service});
+    service->started = service->now;
+    service->last_cluster = store_counter(service->store, CLUSTER_COUNTER);
+    GHashTableIter iter;
+    void *name, *offer;
+    for (store_iterate(service->store, STORE_CLAIMED_SLOTS, &iter); g_hash_table_iter_next(&iter, &name, &offer);) {
+        store_put(service->store, STORE_OFFERS, name, offer);
+        leases_renew(service->leases, STORE_OFFERS, name, offer);
+    }
+    slots_derive(service);
+    return store_commit(service->store, COMMIT_UNSYNCED, error) && accounts_start(service, error);
+}
+
+Service *service_open(const char *home, Settings *settings, GError **error)
+{
+    Store *store = store_open(home, error);
+    if (store == NULL)
+        return NULL;
+    g_autoptr(Service) service = g_new(Service, 1);
+    *service = (Service){.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .settings = settings_ref(settings),
+                         .store = store,
+                         .queue = queue_new(store),
+                         .leases = leases_new(),
+                         .claims = claims_new(),
+                         .slots = slots_new(),
+                         .accounts = accounts_new(),
+                         .streams = streams_new(),
+                         .cycles = cycles_new(service),
+                         .evaluator = evaluator_new(0)};
+    if (!restore(service, error))
+        return NULL;
+    cycles_start(service->cycles);
+    return g_steal_pointer(&service);
+}
+
+void service_free(Service *service)
+{
+    cycles_free(service->cycles);
+    streams_free(service->streams);
+    accounts_free(service->accounts);
+    slots_free(service->slots);
+    claims_free(service->claims);
+    leases_free(service->leases);
+    queue_free(service->queue);
+    store_free(service->store);
+    settings_unref(service->settings);
+    evaluator_free(service->evaluator);
+    g_free(service);
+}
+
+Settings *service_settings(Service *service)
+{
+    WITH_LOCK(service);
+    return settings_ref(service->settings);
+}
+
+bool service_reconfigure(Service *service, Settings *settings, GError **error)
+{
+    WITH_LOCK(service);
+    g_autoptr(Settings) old = service->settings;
+    service->settings = settings_ref(settings);
+    accounts_change_policy(service, old->policy);
+    if (service_commit(service, COMMIT_SYNCED, error)) {
+        cycles_ask(service->cycles);
+        return true;
+    }
+    service->settings = settings_ref(old);
+    settings_unref(settings);
+    accounts_reload(service, NULL);
+    return false;
+}

@@ -1,0 +1,15 @@
+/* Clients that wait for changes: executors for their machines' claims, and users for jobs to leave. */
+#pragma once
+
+#include "tools/serve/session.h"
+
+typedef struct Streams Streams;
+
+Streams *streams_new(void);
+void streams_free(Streams *streams);
+/* For the store's observer. */
+void streams_announce(Streams *streams, const StoreChange *change);
+
+/* Returns only when the client has gone, or is refused. */
+bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError **error);
+bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *reply, GError **error);
