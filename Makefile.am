@@ -55,6 +55,8 @@ include tools/listing/Makefile.inc
 include tools/negotiate/Makefile.inc
 include tools/serve/Makefile.inc
 include tools/submit/Makefile.inc
+include tools/queue/Makefile.inc
+include tools/admin/Makefile.inc
 include tools/worker/Makefile.inc
 include tools/reports/Makefile.inc
 include tools/simulate/Makefile.inc

@@ -31,7 +31,7 @@ Selector *selector_new(const Haggle__Selection *selection, GError **error)
     for (size_t i = 0; i < selection->n_owners; i++)
         g_hash_table_add(selector->owners, g_strdup(selection->owners[i]));
     const char *text = selection->constraint;
-    if (*text != '\0' && !(selector->constraint = expr_parse(text, strlen(text), SYNTAX_OLD, NULL, error))) {
+    if (*text != '\0' && !(selector->constraint = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, error))) {
         g_prefix_error(error, "the constraint: ");
         return NULL;
     }

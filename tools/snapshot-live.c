@@ -2,6 +2,16 @@
 
 #include "collector/client.h"
 
+void live_filter_apply(const LiveFilter *filter, Haggle__Query *query)
+{
+    if (filter != NULL && filter->constraint != NULL)
+        query->selection->constraint = (char *)filter->constraint;
+    if (filter != NULL && filter->projection != NULL) {
+        query->projection = (char **)filter->projection;
+        query->n_projection = g_strv_length(query->projection);
+    }
+}
+
 static bool fetch(Client *client, Haggle__Query__Source source, const LiveFilter *filter, GPtrArray *ads,
                   int64_t *now, GError **error)
 {
@@ -9,12 +19,7 @@ static bool fetch(Client *client, Haggle__Query__Source source, const LiveFilter
     Haggle__Query query = HAGGLE__QUERY__INIT;
     query.source = source;
     query.selection = &selection;
-    if (filter != NULL && filter->constraint != NULL)
-        selection.constraint = (char *)filter->constraint;
-    if (filter != NULL && filter->projection != NULL) {
-        query.projection = (char **)filter->projection;
-        query.n_projection = g_strv_length(query.projection);
-    }
+    live_filter_apply(filter, &query);
     return client_query(client, &query, ads, now, error);
 }
 

@@ -15,10 +15,12 @@ enum {
 
 static char *config_path;
 static GStrv settings;
+static gboolean run_commands;
 
 static const GOptionEntry options[] = {
     {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "The pool's configuration", "FILE"},
     {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, over the configuration", "KNOB=VALUE"},
+    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands, "Run the commands that the configuration includes", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -73,7 +75,7 @@ static bool run(int argc, char **argv, GError **error)
     g_unix_signal_add(SIGTERM, on_termination, loop);
     g_unix_signal_add(SIGINT, on_termination, loop);
     daemon = daemon_start(
-        &(DaemonOptions){.home = home, .config = {.path = config_path, .settings = (const char *const *)settings}}, error);
+        &(DaemonOptions){.home = home, .config = {.path = config_path, .settings = (const char *const *)settings, .run_commands = run_commands}}, error);
     if (daemon == NULL)
         return false;
     g_main_loop_run(loop);

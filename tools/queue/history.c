@@ -1,0 +1,84 @@
+#include "tools/command.h"
+#include "tools/listing/ad-output.h"
+#include "tools/listing/cells.h"
+#include "tools/queue/choice.h"
+#include "tools/serve/connect.h"
+
+static gboolean forwards, backwards;
+
+static const GOptionEntry options[] = {
+    {"forwards", 0, 0, G_OPTION_ARG_NONE, &forwards, "The oldest first", NULL},
+    {"backwards", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &backwards, NULL, NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static const char *const table_attributes[] = {"ClusterId", "ProcId", "Owner", "QDate", "RemoteWallClockTime", "JobStatus",
+                                               "CompletionDate", "JobDescription", "Cmd", "Args", "Arguments", NULL};
+
+static void print_table(const GPtrArray *jobs, int64_t now)
+{
+    static const TableColumn columns[] = {{" ID", ALIGN_LEFT}, {"OWNER", ALIGN_LEFT}, {"SUBMITTED", ALIGN_RIGHT},
+                                          {"RUN_TIME", ALIGN_RIGHT}, {"ST", ALIGN_LEFT}, {"COMPLETED", ALIGN_RIGHT},
+                                          {"CMD", ALIGN_LEFT}};
+    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
+    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    int width = job_id_width(evaluator, jobs);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        table_add_job_id(table, evaluator, job, width);
+        table_add(table, ad_string(evaluator, job, NAME("Owner"), ""));
+        table_add_date(table, ad_integer(evaluator, job, NAME("QDate"), 0));
+        table_add_elapsed(table, value_truncated(ad_number(evaluator, job, NAME("RemoteWallClockTime"), 0)).integer);
+        table_add(table, job_status_letter(evaluator, job));
+        table_add_date(table, ad_integer(evaluator, job, NAME("CompletionDate"), 0));
+        table_add_job_command(table, evaluator, job);
+        evaluator_reset(evaluator);
+    }
+    listing_print_table(table);
+}
+
+static GPtrArray *fetch(const Choice *choice, const LiveFilter *filter, int64_t *now, GError **error)
+{
+    Haggle__Selection selection = choice->selection;
+    Haggle__Query query = HAGGLE__QUERY__INIT;
+    query.source = HAGGLE__QUERY__SOURCE__HISTORY;
+    query.selection = &selection;
+    live_filter_apply(filter, &query);
+    GPtrArray *jobs = live_query(&query, now, error);
+    for (guint i = 0; forwards && jobs != NULL && i < jobs->len / 2; i++) {
+        void *early = jobs->pdata[jobs->len - 1 - i];
+        jobs->pdata[jobs->len - 1 - i] = jobs->pdata[i];
+        jobs->pdata[i] = early;
+    }
+    return jobs;
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    const GOptionEntry *const tables[] = {options, ad_output_options, listing_options, live_options, NULL};
+    if (!command_parse(&command_history, tables, &argc, &argv, error))
+        return false;
+    g_autoptr(AdOutput) output = ad_output_new(error);
+    g_autoptr(Choice) choice = output != NULL ? choice_new(argv + 1, argc - 1, error) : NULL;
+    if (choice == NULL)
+        return false;
+    bool prints_ads = ad_output_prints_ads(output);
+    int64_t now = 0;
+    g_autoptr(GPtrArray) all = fetch(choice, ad_output_filter(output, prints_ads ? (const char *[]){NULL} : table_attributes), &now, error);
+    if (all == NULL)
+        return false;
+    g_autoptr(GPtrArray) jobs = ad_output_select(output, all, now, NULL);
+    if (prints_ads)
+        ad_output_print(output, jobs, now);
+    else
+        print_table(jobs, now);
+    return true;
+}
+
+const Command command_history = {
+    .name = "history",
+    .arguments = "[OPTION...] [JOB | CLUSTER | OWNER]...",
+    .summary = "List the jobs that have left the queue, latest first",
+    .example = "haggle history 12 -af ProcId ExitCode RemoteWallClockTime",
+    .run = run,
+};
