@@ -179,8 +179,8 @@ static bool unpack_entries(const Unpacker *unpacker, Haggle__AdList__Entry *cons
         const Haggle__AdList__Entry *entry = entries[i];
         if (!entry_is_sound(unpacker, entry, base_count))
             return REFUSE(error, INVALID, "an ad refers to a part that its list does not have");
-        AdBuilder *builder =
-            ad_builder_new(entry->parent != 0 ? unpacker->bases->pdata[entry->parent - 1] : unpacker->implied_base);
+        AdBuilder *builder = ad_builder_new(entry->parent != 0 ? unpacker->bases->pdata[entry->parent - 1]
+                                                               : unpacker->implied_base);
         for (size_t j = 0; j < entry->n_attributes; j += 2)
             ad_builder_take(builder, unpacker->names->pdata[entry->attributes[j]],
                             expr_ref(unpacker->expressions->pdata[entry->attributes[j + 1]]));
@@ -215,8 +215,9 @@ const Ad *ad_decode(const void *bytes, size_t length, const Ad *base, GError **e
 {
     Haggle__AdList *list = haggle__ad_list__unpack(NULL, length, bytes);
     g_autoptr(GPtrArray) ads = ad_array_new();
-    bool decoded = list != NULL && list->n_ads == 1 ? unpack(list, base, ads, error)
-                                                    : REFUSE(error, INVALID, "the bytes are not those of an ad");
+    bool decoded = list != NULL && list->n_ads == 1
+                       ? unpack(list, base, ads, error)
+                       : REFUSE(error, INVALID, "the bytes are not those of an ad");
     haggle__ad_list__free_unpacked(list, NULL);
     if (!decoded)
         return NULL;

@@ -21,14 +21,16 @@ typedef struct {
 void job_set_proc(AdBuilder *job, int64_t cluster, int64_t proc, int64_t queued)
 {
     char id[512];
-    g_snprintf(id, sizeof id, "%s#%" PRId64 ".%" PRId64 "#%" PRId64, g_get_host_name(), cluster, proc, queued);
+    g_snprintf(id, sizeof id, "%s#%" PRId64 ".%" PRId64 "#%" PRId64, g_get_host_name(), cluster, proc,
+               queued);
     ad_builder_set(job, NAME("ProcId"), value_integer(proc));
     ad_builder_set_string(job, NAME("GlobalJobId"), id);
 }
 
 static void note_difference(const Former *former, AdBuilder *builder, const Ad *job, const Name *name)
 {
-    if (ads_agree_on(job, former->model, name) || ad_lookup(former->stamp, name) != NULL || name_equal(name, NAME("ClusterId")))
+    if (ads_agree_on(job, former->model, name) || ad_lookup(former->stamp, name) != NULL ||
+        name_equal(name, NAME("ClusterId")))
         return;
     const Expr *own = ad_lookup(job, name);
     ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
@@ -98,5 +100,6 @@ bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t
     ad_unref(former.model);
     ad_unref(former.base);
     return former.stored <= MAX_STORED_ATTRIBUTES ||
-           REFUSE(error, LIMIT, "one submit may hold %d differing attributes; split it", MAX_STORED_ATTRIBUTES);
+           REFUSE(error, LIMIT, "one submit may hold %d differing attributes; split it",
+                  MAX_STORED_ATTRIBUTES);
 }

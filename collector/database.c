@@ -16,8 +16,11 @@ enum {
 };
 
 static const char *const table_names[STORE_DURABLE_COUNT] = {
-    [STORE_JOBS] = "jobs",     [STORE_HISTORY] = "history", [STORE_CLAIMS] = "claims", [STORE_CLAIMED_SLOTS] = "claimed_slots",
-    [STORE_DRAINS] = "drains", [STORE_ACCOUNTS] = "accounts", [STORE_NOTES] = "notes",   [STORE_USAGE] = "usage",   [STORE_COUNTERS] = "counters",
+    [STORE_JOBS] = "jobs",         [STORE_HISTORY] = "history",
+    [STORE_CLAIMS] = "claims",     [STORE_CLAIMED_SLOTS] = "claimed_slots",
+    [STORE_DRAINS] = "drains",     [STORE_ACCOUNTS] = "accounts",
+    [STORE_NOTES] = "notes",       [STORE_USAGE] = "usage",
+    [STORE_COUNTERS] = "counters",
 };
 
 typedef struct {
@@ -77,7 +80,8 @@ static bool lock_file(Database *database, const char *path, GError **error)
         return REFUSE(error, STORAGE, "%s", g_strerror(errno));
     if (flock(database->lock, LOCK_EX | LOCK_NB) != 0)
         return REFUSE(error, CONFLICT, "%s",
-                      errno == EWOULDBLOCK ? "another server is already running on this folder" : g_strerror(errno));
+                      errno == EWOULDBLOCK ? "another server is already running on this folder"
+                                           : g_strerror(errno));
     return status.st_uid == geteuid() || REFUSE(error, DENIED, "the file belongs to another user");
 }
 
@@ -89,7 +93,8 @@ static bool read_version(sqlite3 *sql, int *version, GError **error)
         return false;
     *version = sqlite3_column_int(statement, 0);
     return *version <= FORMAT_VERSION ||
-           REFUSE(error, STORAGE, "the state has format version %d, and this Haggle knows up to %d: run a newer one",
+           REFUSE(error, STORAGE,
+                  "the state has format version %d, and this Haggle knows up to %d: run a newer one",
                   *version, FORMAT_VERSION);
 }
 
@@ -111,10 +116,12 @@ static bool peek_at_version(const char *path, GError **error)
 
 static bool create_tables(Database *database, GError **error)
 {
-    g_autoptr(GString) text = g_string_new("BEGIN; CREATE TABLE bases (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);");
+    g_autoptr(GString) text =
+        g_string_new("BEGIN; CREATE TABLE bases (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);");
     for (int table = 0; table < STORE_DURABLE_COUNT; table++)
-        g_string_append_printf(text, "CREATE TABLE %s (key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID;",
-                               table_names[table]);
+        g_string_append_printf(
+            text, "CREATE TABLE %s (key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID;",
+            table_names[table]);
     g_string_append_printf(text, "PRAGMA user_version = %d; COMMIT", FORMAT_VERSION);
     return execute(database, text->str, error);
 }
@@ -129,16 +136,20 @@ static bool connect_to_file(Database *database, const char *path, GError **error
     if (fchmod(database->lock, 0600) != 0)
         return REFUSE(error, STORAGE, "%s", g_strerror(errno));
     return (version > 0 || create_tables(database, error)) &&
-           execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",
-                   error);
+           execute(
+               database,
+               "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",
+               error);
 }
 
 static bool prepare_statements(Database *database, GError **error)
 {
     sqlite3 *sql = database->sql;
     for (int table = 0; table < STORE_DURABLE_COUNT; table++)
-        if (!prepare(sql, &database->put[table], "REPLACE INTO", table_names[table], "VALUES (?2, ?3, ?1)", error) ||
-            !prepare(sql, &database->remove[table], "DELETE FROM", table_names[table], "WHERE key = ?2", error))
+        if (!prepare(sql, &database->put[table], "REPLACE INTO", table_names[table], "VALUES (?2, ?3, ?1)",
+                     error) ||
+            !prepare(sql, &database->remove[table], "DELETE FROM", table_names[table], "WHERE key = ?2",
+                     error))
             return false;
     return prepare(sql, &database->put_base, "INSERT INTO", "bases", "VALUES (?2, ?1)", error) &&
            prepare(sql, &database->remove_base, "DELETE FROM", "bases", "WHERE id = ?2", error);
@@ -222,8 +233,9 @@ Database *database_open(const char *home, RowSink sink, void *data, GError **err
     database->touched = g_hash_table_new(NULL, NULL);
     database->bytes = g_byte_array_new();
     g_autofree char *path = g_build_filename(home, DATABASE_FILE, NULL);
-    if (lock_file(database, path, error) && peek_at_version(path, error) && connect_to_file(database, path, error) &&
-        prepare_statements(database, error) && read_rows(database, sink, data, error))
+    if (lock_file(database, path, error) && peek_at_version(path, error) &&
+        connect_to_file(database, path, error) && prepare_statements(database, error) &&
+        read_rows(database, sink, data, error))
         return g_steal_pointer(&database);
     g_prefix_error(error, "%s: ", path);
     return NULL;
@@ -231,7 +243,8 @@ Database *database_open(const char *home, RowSink sink, void *data, GError **err
 
 void database_close(Database *database)
 {
-    for (sqlite3_stmt *statement; database->sql != NULL && (statement = sqlite3_next_stmt(database->sql, NULL));)
+    for (sqlite3_stmt *statement;
+         database->sql != NULL && (statement = sqlite3_next_stmt(database->sql, NULL));)
         sqlite3_finalize(statement);
     sqlite3_close(database->sql);
     if (database->lock >= 0)
@@ -281,7 +294,8 @@ static bool write_bases(Database *database, GError **error)
 {
     GHashTableIter iter;
     Base *base;
-    for (g_hash_table_iter_init(&iter, database->touched); g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
+    for (g_hash_table_iter_init(&iter, database->touched);
+         g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
         bool needed = base->rows + base->pending > 0;
         if (needed == (base->rows > 0))
             continue;
@@ -297,7 +311,8 @@ static void settle_bases(Database *database, bool committed)
 {
     GHashTableIter iter;
     Base *base;
-    for (g_hash_table_iter_init(&iter, database->touched); g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
+    for (g_hash_table_iter_init(&iter, database->touched);
+         g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
         base->rows += committed ? base->pending : 0;
         base->pending = 0;
         if (base->rows == 0)
@@ -308,7 +323,8 @@ static void settle_bases(Database *database, bool committed)
 
 static bool begin(Database *database, Durability durability, GError **error)
 {
-    const char *pragma = durability == COMMIT_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
+    const char *pragma =
+        durability == COMMIT_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
     if (durability != database->durability && !execute(database, pragma, error))
         return false;
     database->durability = durability;

@@ -2,7 +2,10 @@
 
 #include "collector/queue.h"
 
-#define PRIVATE_NAMES {NAME("Environment"), NAME("Env")}
+#define PRIVATE_NAMES                    \
+    {                                    \
+        NAME("Environment"), NAME("Env") \
+    }
 
 static bool is_private(const Name *name)
 {
@@ -63,7 +66,8 @@ void jobs_censor(GPtrArray *jobs, const char *user)
             base = ad_builder_end(rebase(job->base, NULL));
             g_hash_table_insert(public_bases, (void *)ad_ref(job->base), (void *)base);
         }
-        jobs->pdata[i] = (void *)end_with_secrets(rebase(job, base), g_str_equal(job_owner(job), user) ? job : NULL);
+        jobs->pdata[i] =
+            (void *)end_with_secrets(rebase(job, base), g_str_equal(job_owner(job), user) ? job : NULL);
         ad_unref(job);
     }
 }

@@ -47,7 +47,8 @@ static void release(G_GNUC_UNUSED void *budget, void *memory)
     free(memory);
 }
 
-static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length, GError **error)
+static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length,
+                    GError **error)
 {
     size_t budget = SPARE_MEMORY + MAX_EXPANSION * length;
     ProtobufCAllocator allocator = {allocate_within, release, &budget};
@@ -67,7 +68,8 @@ bool message_read_length(GInputStream *stream, size_t *length, GError **error)
     return read;
 }
 
-void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t length, GError **error)
+void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t length,
+                   GError **error)
 {
     g_autofree uint8_t *bytes = NULL;
     for (size_t filled = 0; filled < length;) {

@@ -19,7 +19,8 @@ bool message_write(GOutputStream *stream, const ProtobufCMessage *message, GErro
 /* A message is read in two steps, so that the reader can decide whether to take it. A stream that ends gives
  * G_IO_ERROR_CONNECTION_CLOSED. Memory is taken as the bytes arrive, not as they are announced. */
 bool message_read_length(GInputStream *stream, size_t *length, GError **error);
-void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t length, GError **error);
+void *message_read(GInputStream *stream, const ProtobufCMessageDescriptor *type, size_t length,
+                   GError **error);
 /* Frees what message_read() gave. */
 void message_free(void *message);
 

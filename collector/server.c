@@ -101,11 +101,14 @@ static bool enter(Connection *connection, const char *key, GError **error)
     const ServerLimits *limits = &server->limits;
     Holding *holding = g_hash_table_lookup(server->holdings, key);
     bool owner = connection->peer.owner;
-    if (!owner && holding != NULL && holding->connections >= limits->connections_per_user && !make_room(server, holding))
+    if (!owner && holding != NULL && holding->connections >= limits->connections_per_user &&
+        !make_room(server, holding))
         return REFUSE(error, LIMIT, "you have %u connections to the pool already (MAX_CONNECTIONS_PER_USER)",
                       limits->connections_per_user);
-    if (server->connections.length >= limits->connections + (owner ? OWNER_RESERVE : 0) && !make_room(server, NULL))
-        return REFUSE(error, LIMIT, "the pool has %u connections already (MAX_CONNECTIONS)", limits->connections);
+    if (server->connections.length >= limits->connections + (owner ? OWNER_RESERVE : 0) &&
+        !make_room(server, NULL))
+        return REFUSE(error, LIMIT, "the pool has %u connections already (MAX_CONNECTIONS)",
+                      limits->connections);
     holding = g_hash_table_lookup(server->holdings, key);
     if (holding == NULL) {
         holding = g_new0(Holding, 1);
@@ -172,7 +175,8 @@ static bool reply_with_error(Connection *connection, const GError *error)
     if (error->domain == G_IO_ERROR || error->domain == G_TLS_ERROR)
         return false;
     Haggle__Reply reply = HAGGLE__REPLY__INIT;
-    reply.status = error->domain == POOL_ERROR ? (Haggle__Reply__Status)error->code : HAGGLE__REPLY__STATUS__INVALID;
+    reply.status =
+        error->domain == POOL_ERROR ? (Haggle__Reply__Status)error->code : HAGGLE__REPLY__STATUS__INVALID;
     g_autofree char *text = g_utf8_make_valid(error->message, -1);
     reply.error = text;
     return connection_reply(connection, &reply, NULL);
@@ -180,13 +184,14 @@ static bool reply_with_error(Connection *connection, const GError *error)
 
 static bool read_and_answer(Connection *connection, void *session, size_t length, GError **error)
 {
-    g_autoptr(Haggle__Request) request =
-        message_read(g_io_stream_get_input_stream(connection->stream), &haggle__request__descriptor, length, error);
+    g_autoptr(Haggle__Request) request = message_read(g_io_stream_get_input_stream(connection->stream),
+                                                      &haggle__request__descriptor, length, error);
     if (request == NULL)
         return false;
     set_busy(connection);
     g_autoptr(GError) refusal = NULL;
-    return connection->server->handlers.answer(session, request, &refusal) || reply_with_error(connection, refusal);
+    return connection->server->handlers.answer(session, request, &refusal) ||
+           reply_with_error(connection, refusal);
 }
 
 /* False ends the connection, with the error, if any, as its last reply. */
@@ -198,8 +203,8 @@ static bool serve_request(Connection *connection, void *session, GError **error)
         return false;
     g_socket_set_timeout(socket_of(connection), connection->limits.timeout);
     if (length > connection->limits.message_size)
-        return REFUSE(error, LIMIT, "a request of %zu bytes is over the limit of %u (MAX_MESSAGE_SIZE)", length,
-                      connection->limits.message_size);
+        return REFUSE(error, LIMIT, "a request of %zu bytes is over the limit of %u (MAX_MESSAGE_SIZE)",
+                      length, connection->limits.message_size);
     if (length <= SMALL_MESSAGE)
         return read_and_answer(connection, session, length, error);
     Holding *holding = borrow_bytes(connection, length);
@@ -222,13 +227,15 @@ static bool identify_certificate(Connection *connection, GError **error)
 {
     Server *server = connection->server;
     pthread_mutex_lock(&server->lock);
-    g_autoptr(TlsCredentials) credentials = server->credentials ? tls_credentials_ref(server->credentials) : NULL;
+    g_autoptr(TlsCredentials) credentials =
+        server->credentials ? tls_credentials_ref(server->credentials) : NULL;
     pthread_mutex_unlock(&server->lock);
     socket_tune_tcp(socket_of(connection));
     g_socket_set_timeout(socket_of(connection), connection->limits.timeout);
     g_autoptr(GError) failure = NULL;
     if (credentials != NULL)
-        connection->stream = tls_accept(credentials, G_IO_STREAM(connection->plain), &connection->peer.name, &failure);
+        connection->stream =
+            tls_accept(credentials, G_IO_STREAM(connection->plain), &connection->peer.name, &failure);
     if (failure != NULL)
         g_warning("refused a TLS client: %s", failure->message);
     if (connection->stream == NULL)
@@ -291,8 +298,12 @@ static void *run_connection(void *data)
 static Connection *connection_new(Server *server, GSocketConnection *plain)
 {
     Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){.server = server, .plain = g_object_ref(plain), .uid = (uid_t)-1, .idle = true,
-                               .link.data = connection, .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *connection = (Connection){.server = server,
+                               .plain = g_object_ref(plain),
+                               .uid = (uid_t)-1,
+                               .idle = true,
+                               .link.data = connection,
+                               .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     connection->peer.remote = g_socket_get_family(socket_of(connection)) != G_SOCKET_FAMILY_UNIX;
     if (connection->peer.remote)
         return connection;

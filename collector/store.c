@@ -43,8 +43,8 @@ Store *store_open(const char *home, GError **error)
 {
     g_autoptr(Store) store = g_new0(Store, 1);
     for (int table = 0; table < STORE_TABLE_COUNT; table++)
-        store->tables[table] = g_hash_table_new_full(g_str_hash, g_str_equal, (GDestroyNotify)g_ref_string_release,
-                                                     (GDestroyNotify)ad_unref);
+        store->tables[table] = g_hash_table_new_full(
+            g_str_hash, g_str_equal, (GDestroyNotify)g_ref_string_release, (GDestroyNotify)ad_unref);
     reset_journal(store);
     store->database = database_open(home, load_row, store, error);
     return store->database != NULL ? g_steal_pointer(&store) : NULL;

@@ -1,7 +1,8 @@
 /* Where a live pool's ads are: tables from a key to an ad, in memory, most of them mirrored in SQLite.
  *
  * Puts show at once, and are kept in a journal. A commit writes the journal to disk; if that fails, or on a
- * rollback, the puts are undone, so memory never runs ahead of the disk. One thread uses a store at a time. */
+ * rollback, the puts are undone, so memory never runs ahead of the disk. One thread uses a store at a time.
+ */
 #pragma once
 
 #include "classad/ad.h"
@@ -12,8 +13,8 @@ typedef enum {
     STORE_CLAIMS,        /* by number */
     STORE_CLAIMED_SLOTS, /* a copy of each offer that has claims, which must outlast a restart */
     STORE_DRAINS,        /* by the name of a machine or slot */
-    STORE_ACCOUNTS, /* by name */
-    STORE_NOTES, /* what rules remember, by rule and name */
+    STORE_ACCOUNTS,      /* by name */
+    STORE_NOTES,         /* what rules remember, by rule and name */
     STORE_USAGE,         /* by hour and submitter */
     STORE_COUNTERS,
     /* The rest are in memory only. */

@@ -85,6 +85,8 @@ typedef struct {
     uint32_t victim_count;
     const Slot *const *victims;
     const Ad *assigned; /* what rules give the job, such as AssignedCpus; or NULL */
+    bool with_previous; /* of a gang: it stands or falls with the match before it */
+    bool copy;          /* the job stays idle, and a copy of it starts */
 } Match;
 
 typedef enum {

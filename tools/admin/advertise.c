@@ -7,7 +7,8 @@
 static gboolean withdraw, ignored;
 
 static const GOptionEntry options[] = {
-    {"withdraw", 0, 0, G_OPTION_ARG_NONE, &withdraw, "Remove the slots of these names, which ends their claims", NULL},
+    {"withdraw", 0, 0, G_OPTION_ARG_NONE, &withdraw,
+     "Remove the slots of these names, which ends their claims", NULL},
     /* condor_advertise needs these for what is always so here. */
     {"multiple", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &ignored, NULL, NULL},
     {"tcp", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &ignored, NULL, NULL},
@@ -31,7 +32,8 @@ static bool collect_named(const Ad *ad, G_GNUC_UNUSED size_t line, void *data, G
     g_ptr_array_add(reading->ads, (void *)ad);
     evaluator_reset(reading->evaluator);
     return *name_of(reading->evaluator, ad) != '\0' ||
-           REFUSE(error, INVALID, "an ad to advertise needs a Name, in double quotes, such as Name = \"node1\"");
+           REFUSE(error, INVALID,
+                  "an ad to advertise needs a Name, in double quotes, such as Name = \"node1\"");
 }
 
 static bool send_withdrawal(char **names, size_t count, GError **error)
@@ -61,18 +63,22 @@ static bool send_ads(const GPtrArray *ads, GError **error)
     request.ads = list;
     g_autoptr(Haggle__Reply) reply = live_call(&request.base, error);
     if (reply != NULL)
-        output_printf("Advertised %u ad%s for %g seconds\n", ads->len, ads->len == 1 ? "" : "s", reply->lifetime);
+        output_printf("Advertised %u ad%s for %g seconds\n", ads->len, ads->len == 1 ? "" : "s",
+                      reply->lifetime);
     return reply != NULL;
 }
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_advertise, (const GOptionEntry *[]){options, live_options, NULL}, &argc, &argv, error))
+    if (!command_parse(&command_advertise, (const GOptionEntry *[]){options, live_options, NULL}, &argc,
+                       &argv, error))
         return false;
     if (withdraw)
-        return argc > 1 ? send_withdrawal(argv + 1, argc - 1, error) : usage_error(error, "--withdraw needs a slot's name");
+        return argc > 1 ? send_withdrawal(argv + 1, argc - 1, error)
+                        : usage_error(error, "--withdraw needs a slot's name");
     bool invalidates = argc > 1 && g_str_equal(argv[1], "INVALIDATE_STARTD_ADS");
-    bool has_verb = invalidates || (argc > 1 && g_regex_match_simple("^UPDATE_[A-Z_]*AD[A-Z_]*$", argv[1], 0, 0));
+    bool has_verb =
+        invalidates || (argc > 1 && g_regex_match_simple("^UPDATE_[A-Z_]*AD[A-Z_]*$", argv[1], 0, 0));
     char **paths = argv[1 + has_verb] != NULL ? argv + 1 + has_verb : (char *[]){"-", NULL};
 
     g_autoptr(GPtrArray) ads = ad_array_new();

@@ -26,28 +26,32 @@ static bool parse(const Command *command, const GOptionEntry *own, int *argc, ch
 
 static bool run_ping(int argc, char **argv, GError **error)
 {
-    g_autoptr(Haggle__Reply) reply = parse(&command_ping, ping_options, &argc, &argv, error) ? live_ping(patience, error) : NULL;
+    g_autoptr(Haggle__Reply) reply =
+        parse(&command_ping, ping_options, &argc, &argv, error) ? live_ping(patience, error) : NULL;
     if (reply == NULL)
         return false;
     const Haggle__Identity *identity = reply->identity;
-    output_safe_printf("Haggle %s knows you as %s@%s%s\n", identity->server_version, identity->user, identity->domain,
-                       identity->administrator ? ", an administrator" : "");
+    output_safe_printf("Haggle %s knows you as %s@%s%s\n", identity->server_version, identity->user,
+                       identity->domain, identity->administrator ? ", an administrator" : "");
     return true;
 }
 
 static bool run_cycle(int argc, char **argv, GError **error)
 {
     Haggle__Cycle request = HAGGLE__CYCLE__INIT;
-    g_autoptr(Haggle__Reply) reply = parse(&command_cycle, NULL, &argc, &argv, error) ? live_call(&request.base, error) : NULL;
+    g_autoptr(Haggle__Reply) reply =
+        parse(&command_cycle, NULL, &argc, &argv, error) ? live_call(&request.base, error) : NULL;
     if (reply != NULL)
-        output_printf("The cycle made %" G_GUINT64_FORMAT " match%s\n", reply->count, reply->count == 1 ? "" : "es");
+        output_printf("The cycle made %" G_GUINT64_FORMAT " match%s\n", reply->count,
+                      reply->count == 1 ? "" : "es");
     return reply != NULL;
 }
 
 static bool run_reconfig(int argc, char **argv, GError **error)
 {
     Haggle__Reconfigure request = HAGGLE__RECONFIGURE__INIT;
-    g_autoptr(Haggle__Reply) reply = parse(&command_reconfig, NULL, &argc, &argv, error) ? live_call(&request.base, error) : NULL;
+    g_autoptr(Haggle__Reply) reply =
+        parse(&command_reconfig, NULL, &argc, &argv, error) ? live_call(&request.base, error) : NULL;
     if (reply != NULL)
         output_text("The pool has read its configuration again\n");
     return reply != NULL;
@@ -74,10 +78,14 @@ static bool run_drain(int argc, char **argv, GError **error)
     return true;
 }
 
-const Command command_ping = {"ping", "[OPTION...]", "See whether the live pool answers, and who it takes you for",
+const Command command_ping = {"ping", "[OPTION...]",
+                              "See whether the live pool answers, and who it takes you for",
                               "haggle ping --wait 10", run_ping};
-const Command command_cycle = {"cycle", "[OPTION...]", "Run a cycle in the live pool now", "haggle cycle", run_cycle};
-const Command command_reconfig = {"reconfig", "[OPTION...]", "Make the live pool read its configuration again",
-                                  "haggle reconfig", run_reconfig};
-const Command command_drain = {"drain", "[OPTION...] (MACHINE | SLOT)...", "Let no new job start on a machine",
+const Command command_cycle = {"cycle", "[OPTION...]", "Run a cycle in the live pool now", "haggle cycle",
+                               run_cycle};
+const Command command_reconfig = {"reconfig", "[OPTION...]",
+                                  "Make the live pool read its configuration again", "haggle reconfig",
+                                  run_reconfig};
+const Command command_drain = {"drain", "[OPTION...] (MACHINE | SLOT)...",
+                               "Let no new job start on a machine",
                                "haggle drain node7\nhaggle drain -cancel node7", run_drain};

@@ -29,7 +29,8 @@ static const Metric pool_metrics[] = {
     {"failed_writes_total", NULL, "FailedWrites", "Changes that could not be written to the disk."},
     {"cycles_total", NULL, "Cycles", "Cycles run."},
     {"cycle_seconds_total", NULL, "CycleSeconds", "Time spent finding matches."},
-    {"last_cycle_seconds", NULL, "LastNegotiationCycleDuration0", "Time that the last cycle took to find its matches."},
+    {"last_cycle_seconds", NULL, "LastNegotiationCycleDuration0",
+     "Time that the last cycle took to find its matches."},
     {"last_cycle_matches", NULL, "LastNegotiationCycleMatches0", "Matches of the last cycle."},
     {"last_cycle_timestamp_seconds", NULL, "LastNegotiationCycleTime0", "When the last cycle began."},
     {"start_time_seconds", NULL, "DaemonStartTime", "When the server started."},
@@ -83,7 +84,8 @@ static void print_accounts(const Metric *metrics, size_t count, const GPtrArray 
             const Ad *account = accounts->pdata[i];
             if (literal_integer(account, NAME("IsAccountingGroup")) != groups)
                 continue;
-            g_autofree char *label = label_new(groups ? "group" : "submitter", literal_string(account, NAME("Name")));
+            g_autofree char *label =
+                label_new(groups ? "group" : "submitter", literal_string(account, NAME("Name")));
             print_sample(metric, label, account);
         }
     }
@@ -98,11 +100,13 @@ static GPtrArray *fetch(Haggle__Query__Source source, int64_t *now, GError **err
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_metrics, (const GOptionEntry *[]){live_options, ad_output_options, NULL}, &argc, &argv, error))
+    if (!command_parse(&command_metrics, (const GOptionEntry *[]){live_options, ad_output_options, NULL},
+                       &argc, &argv, error))
         return false;
     int64_t now = 0;
     g_autoptr(AdOutput) output = ad_output_new(error);
-    g_autoptr(GPtrArray) negotiator = output != NULL ? fetch(HAGGLE__QUERY__SOURCE__NEGOTIATOR, &now, error) : NULL;
+    g_autoptr(GPtrArray) negotiator =
+        output != NULL ? fetch(HAGGLE__QUERY__SOURCE__NEGOTIATOR, &now, error) : NULL;
     if (negotiator == NULL)
         return false;
     if (ad_output_prints_ads(output)) {

@@ -20,13 +20,15 @@ static const GOptionEntry finish_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 static const GOptionEntry prio_options[] = {
-    {"priority", 'p', 0, G_OPTION_ARG_INT64, &new_priority, "Set JobPrio to this; higher goes first", "NUMBER"},
+    {"priority", 'p', 0, G_OPTION_ARG_INT64, &new_priority, "Set JobPrio to this; higher goes first",
+     "NUMBER"},
     G_OPTION_ENTRY_NULL,
 };
 
 static bool parse(const Command *command, const GOptionEntry *own, int *argc, char ***argv, GError **error)
 {
-    return command_parse(command, (const GOptionEntry *[]){choice_options, live_options, own, NULL}, argc, argv, error);
+    return command_parse(command, (const GOptionEntry *[]){choice_options, live_options, own, NULL}, argc,
+                         argv, error);
 }
 
 /* Gives how many jobs were changed, or 0 with an error. */
@@ -56,7 +58,8 @@ static void report(const Haggle__Selection *selection, const char *done)
     }
     for (size_t i = 0; i < selection->n_ids; i++) {
         JobId id = {selection->ids[i]->cluster, selection->ids[i]->proc};
-        output_printf(id.proc < 0 ? "All jobs in cluster %s have been %s\n" : "Job %s %s\n", job_key(id).text, done);
+        output_printf(id.proc < 0 ? "All jobs in cluster %s have been %s\n" : "Job %s %s\n", job_key(id).text,
+                      done);
     }
     for (size_t i = 0; i < selection->n_owners; i++)
         output_safe_printf("All jobs of user \"%s\" have been %s\n", selection->owners[i], done);
@@ -142,7 +145,8 @@ static bool read_edit(AdBuilder *edits, char ***words, GError **error)
     g_autoptr(GError) cause = NULL;
     const Expr *value = expr_parse(source, strlen(source), SYNTAX_OLD, NULL, &cause);
     if (value == NULL)
-        return usage_error(error, "%s = %s: %s (a string needs its double quotes)", attribute, source, cause->message);
+        return usage_error(error, "%s = %s: %s (a string needs its double quotes)", attribute, source,
+                           cause->message);
     const Name *name = name_intern(attribute, strlen(attribute));
     ad_builder_take(edits, name, value);
     name_unref(name);
@@ -168,21 +172,29 @@ static bool run_qedit(int argc, char **argv, GError **error)
     g_autoptr(ConstAd) edits = ad_builder_end(g_steal_pointer(&builder));
     uint64_t count = send_edits(edits, choice, error);
     for (size_t i = 0; count > 0 && i < edits->count; i++)
-        output_printf("Set attribute \"%s\" for %" G_GUINT64_FORMAT " matching jobs.\n", ad_layout_name(edits->layout, i)->text, count);
+        output_printf("Set attribute \"%s\" for %" G_GUINT64_FORMAT " matching jobs.\n",
+                      ad_layout_name(edits->layout, i)->text, count);
     return count > 0;
 }
 
-const Command command_rm = {"rm", JOBS, "Remove jobs from the queue, stopping those that run", "haggle rm 12.0 13", run_plain};
+const Command command_rm = {"rm", JOBS, "Remove jobs from the queue, stopping those that run",
+                            "haggle rm 12.0 13", run_plain};
 const Command command_hold = {"hold", JOBS, "Stop jobs, and keep them from starting until released",
                               "haggle hold 12 -reason 'wrong input'", run_plain};
-const Command command_release = {"release", JOBS, "Let held jobs start again", "haggle release 12", run_plain};
-const Command command_suspend = {"suspend", JOBS, "Pause running jobs, which keep their slots", "haggle suspend 12.0", run_plain};
-const Command command_continue = {"continue", JOBS, "Resume suspended jobs", "haggle continue 12.0", run_plain};
+const Command command_release = {"release", JOBS, "Let held jobs start again", "haggle release 12",
+                                 run_plain};
+const Command command_suspend = {"suspend", JOBS, "Pause running jobs, which keep their slots",
+                                 "haggle suspend 12.0", run_plain};
+const Command command_continue = {"continue", JOBS, "Resume suspended jobs", "haggle continue 12.0",
+                                  run_plain};
 const Command command_vacate = {"vacate", JOBS, "Stop running jobs as preemption does, to be matched again",
                                 "haggle vacate 12.0", run_plain};
-const Command command_finish = {"finish", JOBS, "Record that running jobs have ended, for a site's own executor",
+const Command command_finish = {"finish", JOBS,
+                                "Record that running jobs have ended, for a site's own executor",
                                 "haggle finish 12.0 --exit-code 1", run_plain};
 const Command command_prio = {"prio", "[OPTION...] [+NUMBER | -NUMBER] [JOB | CLUSTER | OWNER]...",
-                              "Change the order of your own jobs", "haggle prio -p 10 12.3\nhaggle prio +1 12", run_prio};
+                              "Change the order of your own jobs",
+                              "haggle prio -p 10 12.3\nhaggle prio +1 12", run_prio};
 const Command command_qedit = {"qedit", "[OPTION...] [JOB... | OWNER] (NAME VALUE | NAME=VALUE)...",
-                               "Set attributes of jobs in the queue", "haggle qedit 12 RequestMemory 4096", run_qedit};
+                               "Set attributes of jobs in the queue", "haggle qedit 12 RequestMemory 4096",
+                               run_qedit};

@@ -94,7 +94,8 @@ void choice_free(Choice *choice)
 bool choice_is_empty(const Choice *choice)
 {
     const Haggle__Selection *selection = &choice->selection;
-    return selection->n_ids == 0 && selection->n_owners == 0 && *selection->constraint == '\0' && !choice->all;
+    return selection->n_ids == 0 && selection->n_owners == 0 && *selection->constraint == '\0' &&
+           !choice->all;
 }
 
 void choice_suggest(const Choice *choice, GError *error)
@@ -112,7 +113,9 @@ void choice_suggest(const Choice *choice, GError *error)
     g_autoptr(GStringChunk) keys = g_string_chunk_new(4096);
     for (guint i = jobs != NULL ? jobs->len : 0; i-- > 0;) {
         JobId id = job_id(jobs->pdata[i]);
-        suggestion_offer(&suggestion, g_string_chunk_insert(keys, job_key((JobId){id.cluster, typed->proc < 0 ? -1 : id.proc}).text));
+        suggestion_offer(
+            &suggestion,
+            g_string_chunk_insert(keys, job_key((JobId){id.cluster, typed->proc < 0 ? -1 : id.proc}).text));
     }
     g_autofree char *hint = suggestion_hint(&suggestion), *message = error->message;
     error->message = g_strconcat(message, hint, NULL);

@@ -12,13 +12,15 @@ static const GOptionEntry options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const char *const table_attributes[] = {"ClusterId", "ProcId", "Owner", "QDate", "RemoteWallClockTime", "JobStatus",
-                                               "CompletionDate", "JobDescription", "Cmd", "Args", "Arguments", NULL};
+static const char *const table_attributes[] = {
+    "ClusterId",      "ProcId",         "Owner", "QDate", "RemoteWallClockTime", "JobStatus",
+    "CompletionDate", "JobDescription", "Cmd",   "Args",  "Arguments",           NULL};
 
 static void print_table(const GPtrArray *jobs, int64_t now)
 {
-    static const TableColumn columns[] = {{" ID", ALIGN_LEFT}, {"OWNER", ALIGN_LEFT}, {"SUBMITTED", ALIGN_RIGHT},
-                                          {"RUN_TIME", ALIGN_RIGHT}, {"ST", ALIGN_LEFT}, {"COMPLETED", ALIGN_RIGHT},
+    static const TableColumn columns[] = {{" ID", ALIGN_LEFT},        {"OWNER", ALIGN_LEFT},
+                                          {"SUBMITTED", ALIGN_RIGHT}, {"RUN_TIME", ALIGN_RIGHT},
+                                          {"ST", ALIGN_LEFT},         {"COMPLETED", ALIGN_RIGHT},
                                           {"CMD", ALIGN_LEFT}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     g_autoptr(Evaluator) evaluator = evaluator_new(now);
@@ -28,7 +30,8 @@ static void print_table(const GPtrArray *jobs, int64_t now)
         table_add_job_id(table, evaluator, job, width);
         table_add(table, ad_string(evaluator, job, NAME("Owner"), ""));
         table_add_date(table, ad_integer(evaluator, job, NAME("QDate"), 0));
-        table_add_elapsed(table, value_truncated(ad_number(evaluator, job, NAME("RemoteWallClockTime"), 0)).integer);
+        table_add_elapsed(table,
+                          value_truncated(ad_number(evaluator, job, NAME("RemoteWallClockTime"), 0)).integer);
         table_add(table, job_status_letter(evaluator, job));
         table_add_date(table, ad_integer(evaluator, job, NAME("CompletionDate"), 0));
         table_add_job_command(table, evaluator, job);
@@ -64,7 +67,9 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     bool prints_ads = ad_output_prints_ads(output);
     int64_t now = 0;
-    g_autoptr(GPtrArray) all = fetch(choice, ad_output_filter(output, prints_ads ? (const char *[]){NULL} : table_attributes), &now, error);
+    g_autoptr(GPtrArray) all =
+        fetch(choice, ad_output_filter(output, prints_ads ? (const char *[]){NULL} : table_attributes), &now,
+              error);
     if (all == NULL)
         return false;
     g_autoptr(GPtrArray) jobs = ad_output_select(output, all, now, NULL);

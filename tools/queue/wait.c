@@ -34,7 +34,8 @@ static Haggle__Reply *wait_across_restarts(Haggle__Selection *selection, GError 
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;
         }
-        g_autoptr(Haggle__Reply) back = live_ping(timeout >= 0 ? seconds_left(timer) : RESTART_SECONDS, error);
+        g_autoptr(Haggle__Reply) back =
+            live_ping(timeout >= 0 ? seconds_left(timer) : RESTART_SECONDS, error);
         if (back == NULL)
             return NULL;
     }
@@ -42,7 +43,8 @@ static Haggle__Reply *wait_across_restarts(Haggle__Selection *selection, GError 
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_wait, (const GOptionEntry *[]){options, choice_options, live_options, NULL}, &argc, &argv, error))
+    if (!command_parse(&command_wait, (const GOptionEntry *[]){options, choice_options, live_options, NULL},
+                       &argc, &argv, error))
         return false;
     g_autoptr(Choice) choice = choice_new(argv + 1, argc - 1, error);
     g_autoptr(Haggle__Reply) ping = choice != NULL ? live_ping(0, error) : NULL;
@@ -59,8 +61,8 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     }
     if (reply->count > 0)
-        return REFUSE(error, CONFLICT, "the time expired with %" G_GUINT64_FORMAT " job%s still in the queue", reply->count,
-                      reply->count == 1 ? "" : "s");
+        return REFUSE(error, CONFLICT, "the time expired with %" G_GUINT64_FORMAT " job%s still in the queue",
+                      reply->count, reply->count == 1 ? "" : "s");
     output_text("All jobs done.\n");
     return true;
 }

@@ -24,8 +24,8 @@ struct Accounts {
     GPtrArray *entitlements; /* of Charge, from the last cycle */
     Usage *usage, *entitled;
     GHashTable *touched_slots, *touched_accounts;
-    bool ahead_of_disk; /* in the open transaction */
-    bool reloaded;      /* any account may differ from its row */
+    bool ahead_of_disk;               /* in the open transaction */
+    bool reloaded;                    /* any account may differ from its row */
     int64_t outage_start, outage_end; /* the time that is not charged */
 };
 
@@ -137,7 +137,7 @@ static gboolean follow_slot(void *name, G_GNUC_UNUSED void *value, void *data)
     Accounts *accounts = service->accounts;
     Charge *old = g_hash_table_lookup(accounts->charges, name);
     Charge new = price(service, store_get(service->store, STORE_SLOTS, name));
-    if (old != NULL && old->claim == new.claim && g_strcmp0(old->submitter, new.submitter) == 0) {
+    if (old != NULL && old->claim == new.claim &&g_strcmp0(old->submitter, new.submitter) == 0) {
         if (new.amounts[USAGE_WEIGHT] != old->amounts[USAGE_WEIGHT])
             book(service, old->submitter, new.amounts[USAGE_WEIGHT] - old->amounts[USAGE_WEIGHT], 0);
         memcpy(old->amounts, new.amounts, sizeof new.amounts);
@@ -191,8 +191,8 @@ static void charge_afresh(Service *service)
     for (guint i = 0; i < all->len; i++) {
         const Account *account = all->pdata[i];
         if (!account->is_group && account->slots_in_use > 0)
-            ledger_charge(accounts->ledger, policy, account->name, -account->weight_in_use, -account->slots_in_use,
-                          accounts->outage_start);
+            ledger_charge(accounts->ledger, policy, account->name, -account->weight_in_use,
+                          -account->slots_in_use, accounts->outage_start);
     }
     g_hash_table_remove_all(accounts->charges);
     int64_t metered = store_counter(service->store, METERED_COUNTER);
@@ -204,7 +204,8 @@ static void charge_afresh(Service *service)
             continue;
         if (charge.claim != 0)
             charge.since = MAX(metered, literal_integer(slot, NAME("JobStart")));
-        ledger_charge(accounts->ledger, policy, charge.submitter, charge.amounts[USAGE_WEIGHT], 1, accounts->outage_end);
+        ledger_charge(accounts->ledger, policy, charge.submitter, charge.amounts[USAGE_WEIGHT], 1,
+                      accounts->outage_end);
         g_hash_table_insert(accounts->charges, g_strdup(name), charge_copy(charge));
     }
     ledger_apply_policy(accounts->ledger, policy);
@@ -270,7 +271,8 @@ static void save_notes(Service *service)
         const GPtrArray *notes = ledger_notes(service->accounts->ledger, all_rules[rule]->name);
         for (guint i = 0; notes != NULL && i < notes->len; i++) {
             const Ad *note = notes->pdata[i];
-            g_autofree char *name = g_strconcat(all_rules[rule]->name, " ", literal_string(note, NAME("Name")), NULL);
+            g_autofree char *name =
+                g_strconcat(all_rules[rule]->name, " ", literal_string(note, NAME("Name")), NULL);
             const Ad *old = store_get(service->store, STORE_NOTES, name);
             g_hash_table_remove(gone, name);
             if (old == NULL || !ad_equal(old, note))
@@ -303,10 +305,12 @@ void accounts_record_cycle(Service *service, const CycleResult *result)
     }
     meter_entitlements(service);
     g_ptr_array_set_size(accounts->entitlements, 0);
-    for (const SubmitterRecord *record = result->submitters; record < result->submitters + result->submitter_count; record++)
+    for (const SubmitterRecord *record = result->submitters;
+         record < result->submitters + result->submitter_count; record++)
         if (record->entitled > 0)
             g_ptr_array_add(accounts->entitlements,
-                            charge_copy((Charge){.submitter = (char *)record->name, .since = service->now,
+                            charge_copy((Charge){.submitter = (char *)record->name,
+                                                 .since = service->now,
                                                  .amounts[USAGE_ENTITLED] = record->entitled}));
 }
 
@@ -322,11 +326,13 @@ void accounts_meter(Service *service)
         meter(service, accounts->usage, charge);
     if (g_hash_table_size(accounts->charges) > 0) {
         accounts->ahead_of_disk = true;
-        store_set_counter(service->store, METERED_COUNTER, MAX(service->now, store_counter(service->store, METERED_COUNTER)));
+        store_set_counter(service->store, METERED_COUNTER,
+                          MAX(service->now, store_counter(service->store, METERED_COUNTER)));
     }
     meter_entitlements(service);
     usage_flush(accounts->entitled, service->store);
-    usage_trim(accounts->usage, service->store, service->now - (int64_t)service->settings->usage_days * 86400);
+    usage_trim(accounts->usage, service->store,
+               service->now - (int64_t)service->settings->usage_days * 86400);
     service_commit(service, COMMIT_UNSYNCED, NULL);
 }
 
@@ -336,7 +342,8 @@ Ledger *accounts_ledger(Service *service)
     return ledger_copy(service->accounts->ledger);
 }
 
-bool answer_edit_account(Session *session, const Haggle__EditAccount *request, Haggle__Reply *reply, GError **error)
+bool answer_edit_account(Session *session, const Haggle__EditAccount *request, Haggle__Reply *reply,
+                         GError **error)
 {
     static const AccountEdit edits[] = {
         [HAGGLE__EDIT_ACCOUNT__EDIT__SET_FACTOR] = EDIT_FACTOR,
@@ -359,7 +366,8 @@ bool answer_edit_account(Session *session, const Haggle__EditAccount *request, H
     const Policy *policy = service->settings->policy;
     const Group *group = group_tree_find(policy->groups, request->name);
     AccountEdit edit = edits[request->edit];
-    if (!ledger_edit(service->accounts->ledger, policy, request->name, edit, request->value, service->now, error))
+    if (!ledger_edit(service->accounts->ledger, policy, request->name, edit, request->value, service->now,
+                     error))
         return false;
     if (edit == EDIT_RESET_ALL)
         touch_all(service);
@@ -367,9 +375,10 @@ bool answer_edit_account(Session *session, const Haggle__EditAccount *request, H
         touch_account(service->accounts, group != NULL ? group->name : request->name);
     if (!service_commit(service, COMMIT_SYNCED, error))
         return false;
-    g_message("%s changed the account %s: %s %g", session->user, request->name,
-              protobuf_c_enum_descriptor_get_value(&haggle__edit_account__edit__descriptor, request->edit)->name,
-              request->value);
+    g_message(
+        "%s changed the account %s: %s %g", session->user, request->name,
+        protobuf_c_enum_descriptor_get_value(&haggle__edit_account__edit__descriptor, request->edit)->name,
+        request->value);
     cycles_ask(service->cycles);
     reply->count = 1;
     return true;

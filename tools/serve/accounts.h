@@ -35,4 +35,5 @@ void accounts_meter(Service *service);
 /* A copy of the ledger as of now. */
 Ledger *accounts_ledger(Service *service);
 
-bool answer_edit_account(Session *session, const Haggle__EditAccount *request, Haggle__Reply *reply, GError **error);
+bool answer_edit_account(Session *session, const Haggle__EditAccount *request, Haggle__Reply *reply,
+                         GError **error);

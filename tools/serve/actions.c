@@ -85,8 +85,10 @@ static bool edit(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, GErr
 static bool add_priority(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, GError **error)
 {
     int64_t priority = 0;
-    if (__builtin_add_overflow(ad_integer(act->service->evaluator, job, NAME("JobPrio"), 0), act->request->amount, &priority))
-        return REFUSE(error, INVALID, "the priority of job %s would be out of range", job_key(job_id(job)).text);
+    if (__builtin_add_overflow(ad_integer(act->service->evaluator, job, NAME("JobPrio"), 0),
+                               act->request->amount, &priority))
+        return REFUSE(error, INVALID, "the priority of job %s would be out of range",
+                      job_key(job_id(job)).text);
     AdBuilder *builder = ad_builder_new(job);
     ad_builder_set(builder, NAME("JobPrio"), value_integer(priority));
     job_put(act->service, builder);
@@ -115,13 +117,17 @@ static const struct {
     const char *otherwise; /* what a job is that it does not apply to */
 } actions[] = {
     [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "removed", NOT_REMOVED, 0, "is already being removed"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "held", NOT_REMOVED & ~BIT(JOB_HELD), 0, "is already held or removed"},
+    [HAGGLE__ACT__ACTION__HOLD] = {hold, "held", NOT_REMOVED & ~BIT(JOB_HELD), 0,
+                                   "is already held or removed"},
     [HAGGLE__ACT__ACTION__RELEASE] = {release, "released", BIT(JOB_HELD), 0, "is not held"},
-    [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspended", ~0U, BIT(CLAIM_RUN), "is not running"},
-    [HAGGLE__ACT__ACTION__CONTINUE] = {suspend_or_continue, "continued", ~0U, BIT(CLAIM_SUSPEND), "is not suspended"},
+    [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspended", ~0U, BIT(CLAIM_RUN),
+                                      "is not running"},
+    [HAGGLE__ACT__ACTION__CONTINUE] = {suspend_or_continue, "continued", ~0U, BIT(CLAIM_SUSPEND),
+                                       "is not suspended"},
     [HAGGLE__ACT__ACTION__EVICT] = {evict, "evicted", ~0U, ON_SLOT, "is not running"},
     [HAGGLE__ACT__ACTION__EDIT] = {edit, "edited", NOT_REMOVED, 0, "is being removed"},
-    [HAGGLE__ACT__ACTION__ADD_PRIORITY] = {add_priority, "changed the priority of", NOT_REMOVED, 0, "is being removed"},
+    [HAGGLE__ACT__ACTION__ADD_PRIORITY] = {add_priority, "changed the priority of", NOT_REMOVED, 0,
+                                           "is being removed"},
     [HAGGLE__ACT__ACTION__COMPLETE] = {complete, "finished", ~0U, ~BIT(CLAIM_WAIT), "is not running"},
 };
 
@@ -155,7 +161,8 @@ static GPtrArray *named_jobs(const Act *act, GError **error)
     for (guint i = 0; i < act->selector->ids->len; i++) {
         JobId id = g_array_index(act->selector->ids, JobId, i);
         if (!queue_has(act->service->queue, id)) {
-            (void)REFUSE(error, NOT_FOUND, "there is no %s %s in the queue", id.proc < 0 ? "cluster" : "job", job_key(id).text);
+            (void)REFUSE(error, NOT_FOUND, "there is no %s %s in the queue", id.proc < 0 ? "cluster" : "job",
+                         job_key(id).text);
             return NULL;
         }
     }
@@ -176,7 +183,8 @@ static bool is_chosen(const Act *act, const Ad *job, GError **error)
     }
     if (act->selector->ids->len == 0 && g_hash_table_size(act->selector->owners) == 0)
         return false;
-    return REFUSE(error, DENIED, "job %s is %s's, and you may change only your own", job_key(job_id(job)).text, job_owner(job));
+    return REFUSE(error, DENIED, "job %s is %s's, and you may change only your own",
+                  job_key(job_id(job)).text, job_owner(job));
 }
 
 static bool keep_chosen(const Act *act, GPtrArray *jobs, GError **error)
@@ -208,7 +216,8 @@ static bool act_on(const Act *act, const GPtrArray *chosen, uint64_t *count, GEr
         Claim *claim = claims_of_job(service->claims, key.text);
         if (!applies(act, job, claim)) {
             if (selector_has_id(act->selector, id))
-                return REFUSE(error, CONFLICT, "job %s %s", key.text, actions[act->request->action].otherwise);
+                return REFUSE(error, CONFLICT, "job %s %s", key.text,
+                              actions[act->request->action].otherwise);
         } else if (actions[act->request->action].deed(act, job, claim, error)) {
             ++*count;
         } else {
@@ -222,22 +231,29 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
 {
     if (request->action == HAGGLE__ACT__ACTION__NONE || (size_t)request->action >= G_N_ELEMENTS(actions))
         return REFUSE(error, INVALID, "this server knows no action %d", request->action);
-    if (request->action == HAGGLE__ACT__ACTION__COMPLETE && !session_is_machine(session, "finish jobs", error))
+    if (request->action == HAGGLE__ACT__ACTION__COMPLETE &&
+        !session_is_machine(session, "finish jobs", error))
         return false;
     if (strlen(request->reason) > MAX_REASON_BYTES)
         return REFUSE(error, LIMIT, "a reason may have at most %d bytes", MAX_REASON_BYTES);
     const char *done = actions[request->action].done;
-    g_autofree char *reason = *request->reason != '\0' ? g_strdup_printf("%s (by user %s)", request->reason, session->user)
-                                                       : g_strdup_printf("%s by user %s", done, session->user);
+    g_autofree char *reason = *request->reason != '\0'
+                                  ? g_strdup_printf("%s (by user %s)", request->reason, session->user)
+                                  : g_strdup_printf("%s by user %s", done, session->user);
     g_autoptr(Selector) selector = selector_new(request->selection, error);
     g_autoptr(GPtrArray) edits = ad_array_new();
-    Act act = {.session = session, .service = session->service, .request = request, .selector = selector, .reason = reason};
+    Act act = {.session = session,
+               .service = session->service,
+               .request = request,
+               .selector = selector,
+               .reason = reason};
     if (selector == NULL || (request->action == HAGGLE__ACT__ACTION__EDIT && !read_edits(&act, edits, error)))
         return false;
     g_autoptr(GPtrArray) jobs = named_jobs(&act, error);
     if (jobs == NULL || !keep_chosen(&act, jobs, error) || !act_on(&act, jobs, &reply->count, error))
         return false;
     if (reply->count > 0)
-        g_message("%s %s %" G_GUINT64_FORMAT " job%s", session->user, done, reply->count, reply->count == 1 ? "" : "s");
+        g_message("%s %s %" G_GUINT64_FORMAT " job%s", session->user, done, reply->count,
+                  reply->count == 1 ? "" : "s");
     return true;
 }

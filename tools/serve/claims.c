@@ -1,7 +1,10 @@
 #include "tools/serve/claims.h"
 
-static const char *const state_names[] = {[CLAIM_RUN] = "Run",   [CLAIM_SUSPEND] = "Suspend", [CLAIM_RETIRE] = "Retire",
-                                          [CLAIM_STOP] = "Stop", [CLAIM_WAIT] = "Wait"};
+static const char *const state_names[] = {[CLAIM_RUN] = "Run",
+                                          [CLAIM_SUSPEND] = "Suspend",
+                                          [CLAIM_RETIRE] = "Retire",
+                                          [CLAIM_STOP] = "Stop",
+                                          [CLAIM_WAIT] = "Wait"};
 
 struct Claims {
     GHashTable *by_number, *by_job;
@@ -36,7 +39,8 @@ Claims *claims_new(void)
 
 void claims_free(Claims *claims)
 {
-    GHashTable *tables[] = {claims->by_number, claims->by_job, claims->by_offer, claims->by_machine, claims->names};
+    GHashTable *tables[] = {claims->by_number, claims->by_job, claims->by_offer, claims->by_machine,
+                            claims->names};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_free(claims);
@@ -45,7 +49,8 @@ void claims_free(Claims *claims)
 ClaimState claim_state(const Ad *claim)
 {
     ClaimState state = CLAIM_RUN;
-    while (state < CLAIM_WAIT && g_strcmp0(literal_string(claim, NAME("ClaimState")), state_names[state]) != 0)
+    while (state < CLAIM_WAIT &&
+           g_strcmp0(literal_string(claim, NAME("ClaimState")), state_names[state]) != 0)
         state++;
     return state;
 }

@@ -40,7 +40,8 @@ struct Cycles {
 Cycles *cycles_new(Service *service)
 {
     Cycles *cycles = g_new(Cycles, 1);
-    *cycles = (Cycles){.service = service, .schedule = {.last = steady_clock(), .changed = true}, .changes = changes_new()};
+    *cycles = (Cycles){
+        .service = service, .schedule = {.last = steady_clock(), .changed = true}, .changes = changes_new()};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -180,8 +181,9 @@ static void run_cycle(Cycles *cycles)
     }
     g_autoptr(GError) error = NULL;
     if (record_cycle(cycles, record, &error) && record->started > 0)
-        g_message("cycle %" G_GUINT64_FORMAT ": %u matched, %u left idle, in %.1f ms", record->number, record->started,
-                  record->idle_jobs - MIN(record->idle_jobs, record->started), 1000 * record->seconds);
+        g_message("cycle %" G_GUINT64_FORMAT ": %u matched, %u left idle, in %.1f ms", record->number,
+                  record->started, record->idle_jobs - MIN(record->idle_jobs, record->started),
+                  1000 * record->seconds);
     tell_callers(cycles, record->started, error);
     cycles->schedule.last = steady_clock();
 }

@@ -85,7 +85,8 @@ static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply
     case HAGGLE__REQUEST__KIND_CYCLE:
         return answer_cycle(session, reply, error);
     case HAGGLE__REQUEST__KIND_RECONFIGURE:
-        return session_administers(session, "reconfigure the pool", error) && daemon_reconfigure(visit->daemon, error);
+        return session_administers(session, "reconfigure the pool", error) &&
+               daemon_reconfigure(visit->daemon, error);
     case HAGGLE__REQUEST__KIND_GET_CONFIGURATION:
         return true;
     default:
@@ -118,7 +119,9 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
 static void *open_visit(Connection *connection, void *data)
 {
     Daemon *daemon = data;
-    Visit visit = {{.service = daemon->service, .connection = connection, .user = connection_peer(connection)->name}, daemon};
+    Visit visit = {
+        {.service = daemon->service, .connection = connection, .user = connection_peer(connection)->name},
+        daemon};
     return g_memdup2(&visit, sizeof visit);
 }
 
@@ -150,8 +153,8 @@ Daemon *daemon_start(const DaemonOptions *options, GError **error)
         return NULL;
     WITH_LOCK(service);
     g_message("Haggle " PACKAGE_VERSION " serves %s%s%s, with %zu jobs and %zu claims", options->home,
-              settings->listen != NULL ? " and " : "", settings->listen ?: "", store_count(service->store, STORE_JOBS),
-              store_count(service->store, STORE_CLAIMS));
+              settings->listen != NULL ? " and " : "", settings->listen ?: "",
+              store_count(service->store, STORE_JOBS), store_count(service->store, STORE_CLAIMS));
     return g_steal_pointer(&daemon);
 }
 

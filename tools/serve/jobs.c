@@ -35,13 +35,24 @@ static bool is_among(const Name *name, const Name *const *names, size_t count)
 
 bool job_attribute_is_fixed(const Name *name)
 {
-    const Name *names[] = {NAME("MyType"), NAME("ClusterId"), NAME("ProcId"), NAME("GlobalJobId"), NAME("QDate"),
-                           NAME("JobStatus"), NAME("EnteredCurrentStatus"), NAME("RemoteHost"),
-                           NAME("JobCurrentStartDate"), NAME("AssignedCpus"), NAME("AssignedGPUs")};
+    const Name *names[] = {NAME("MyType"),
+                           NAME("ClusterId"),
+                           NAME("ProcId"),
+                           NAME("GlobalJobId"),
+                           NAME("QDate"),
+                           NAME("JobStatus"),
+                           NAME("EnteredCurrentStatus"),
+                           NAME("RemoteHost"),
+                           NAME("JobCurrentStartDate"),
+                           NAME("AssignedCpus"),
+                           NAME("AssignedGPUs")};
     return is_among(name, names, G_N_ELEMENTS(names));
 }
 
-#define IDENTITY_NAMES {NAME("Owner"), NAME("User"), NAME("AccountingGroup"), NAME("AcctGroup"), NAME("AcctGroupUser")}
+#define IDENTITY_NAMES                                                                                 \
+    {                                                                                                  \
+        NAME("Owner"), NAME("User"), NAME("AccountingGroup"), NAME("AcctGroup"), NAME("AcctGroupUser") \
+    }
 
 bool job_attribute_is_identity(const Name *name)
 {
@@ -62,7 +73,8 @@ static bool identity_is_literal(const Ad *job, GError **error)
     return true;
 }
 
-static bool check_own_name(const Session *session, const Ad *job, const Name *name, const char *domain, GError **error)
+static bool check_own_name(const Session *session, const Ad *job, const Name *name, const char *domain,
+                           GError **error)
 {
     const char *given = literal_string(job, name);
     if (given == NULL)
@@ -70,8 +82,8 @@ static bool check_own_name(const Session *session, const Ad *job, const Name *na
     const char *rest = g_str_has_prefix(given, session->user) ? given + strlen(session->user) : NULL;
     if (rest != NULL && (domain != NULL ? *rest == '@' && g_str_equal(rest + 1, domain) : *rest == '\0'))
         return true;
-    return REFUSE(error, DENIED, "%s must be your own name, \"%s%s%s\", and not \"%s\"", name->text, session->user,
-                  domain != NULL ? "@" : "", domain != NULL ? domain : "", given);
+    return REFUSE(error, DENIED, "%s must be your own name, \"%s%s%s\", and not \"%s\"", name->text,
+                  session->user, domain != NULL ? "@" : "", domain != NULL ? domain : "", given);
 }
 
 static bool may_charge(const Session *session, const Group *group)
@@ -90,8 +102,8 @@ static const char *check_group(const Session *session, const char *name, GError 
     if (group == NULL || group->parent == NULL)
         (void)REFUSE(error, DENIED, "this pool has no accounting group \"%s\" (GROUP_NAMES)", name);
     else if (!may_charge(session, group))
-        (void)REFUSE(error, DENIED, "%s may not charge jobs to %s (GROUP_USERS_%s)", session->user, group->name,
-                     group->name);
+        (void)REFUSE(error, DENIED, "%s may not charge jobs to %s (GROUP_USERS_%s)", session->user,
+                     group->name, group->name);
     else
         return group->name;
     return NULL;
@@ -104,7 +116,8 @@ static bool check_account(const Session *session, const Ad **job, GError **error
         return true;
     g_autofree char *suffix = g_strconcat(".", session->user, NULL);
     if (!g_str_has_suffix(account, suffix))
-        return REFUSE(error, DENIED, "AccountingGroup must be \"GROUP%s\", with your own name, and not \"%s\"", suffix,
+        return REFUSE(error, DENIED,
+                      "AccountingGroup must be \"GROUP%s\", with your own name, and not \"%s\"", suffix,
                       account);
     g_autofree char *spelled = g_strndup(account, strlen(account) - strlen(suffix));
     const char *configured = check_group(session, spelled, error);
@@ -128,5 +141,6 @@ bool job_check_identity(const Session *session, const Ad **job, GError **error)
     return check_own_name(session, *job, NAME("Owner"), NULL, error) &&
            check_own_name(session, *job, NAME("User"), session->settings->domain, error) &&
            check_own_name(session, *job, NAME("AcctGroupUser"), NULL, error) &&
-           (group == NULL || check_group(session, group, error) != NULL) && check_account(session, job, error);
+           (group == NULL || check_group(session, group, error) != NULL) &&
+           check_account(session, job, error);
 }

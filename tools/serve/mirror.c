@@ -63,7 +63,8 @@ void mirror_free(Mirror *mirror)
     g_free(mirror);
 }
 
-/* Others' expressions, such as AntiAffinity, read this ad. An idle job that has a claim must not get another. */
+/* Others' expressions, such as AntiAffinity, read this ad. An idle job that has a claim must not get another.
+ */
 static const Ad *job_for_cycle(const Ad *stored)
 {
     g_autoptr(ConstAd) job = job_hide_environment(stored);

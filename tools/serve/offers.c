@@ -37,7 +37,8 @@ typedef struct {
     bool confirms_stops;
 } Intake;
 
-static void fix_string(const Intake *intake, AdBuilder *builder, const Ad *ad, const Name *name, const char *fallback)
+static void fix_string(const Intake *intake, AdBuilder *builder, const Ad *ad, const Name *name,
+                       const char *fallback)
 {
     if (literal_string(ad, name) == NULL)
         ad_builder_set_string(builder, name, ad_string(intake->evaluator, ad, name, fallback));
@@ -75,7 +76,8 @@ static bool take_in(const Intake *intake, const Ad **ad, GError **error)
     return true;
 }
 
-static bool take_in_all(const Session *session, const Haggle__Advertise *request, GPtrArray *ads, GError **error)
+static bool take_in_all(const Session *session, const Haggle__Advertise *request, GPtrArray *ads,
+                        GError **error)
 {
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
     g_autoptr(Evaluator) evaluator = evaluator_new(g_get_real_time() / G_USEC_PER_SEC);
@@ -103,10 +105,11 @@ static bool may_replace(const Session *session, const Ad *old, GError **error)
  * are not worth a write. */
 static bool terms_differ(const Ad *a, const Ad *b)
 {
-    const Name *terms[] = {NAME("Requirements"), NAME("Start"), NAME("State"), NAME("PartitionableSlot"),
-                           NAME("MachineResources"), NAME("Cpus"), NAME("Memory"), NAME("GPUs"),
-                           NAME("AssignedGPUs"), NAME("CpuTopology"), NAME("ClassAdLifetime"),
-                           NAME("AuthenticatedIdentity"), NAME("ConfirmsStops")};
+    const Name *terms[] = {
+        NAME("Requirements"),     NAME("Start"),       NAME("State"),           NAME("PartitionableSlot"),
+        NAME("MachineResources"), NAME("Cpus"),        NAME("Memory"),          NAME("GPUs"),
+        NAME("AssignedGPUs"),     NAME("CpuTopology"), NAME("ClassAdLifetime"), NAME("AuthenticatedIdentity"),
+        NAME("ConfirmsStops")};
     for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
         if (!ads_agree_on(a, b, terms[i]))
             return true;
@@ -130,7 +133,8 @@ static bool put_ad(const Session *session, const char *key, StoreTable table, co
     return true;
 }
 
-bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle__Reply *reply, GError **error)
+bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle__Reply *reply,
+                      GError **error)
 {
     g_autoptr(GPtrArray) ads = ad_array_new();
     if (!session_is_machine(session, "advertise", error) || !take_in_all(session, request, ads, error))
@@ -205,7 +209,8 @@ bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply 
     GHashTableIter iter;
     void *name, *offer;
     for (store_iterate(service->store, STORE_OFFERS, &iter); g_hash_table_iter_next(&iter, &name, &offer);) {
-        if (!g_str_equal(name, request->name) && !g_str_equal(literal_string(offer, NAME("Machine")), request->name))
+        if (!g_str_equal(name, request->name) &&
+            !g_str_equal(literal_string(offer, NAME("Machine")), request->name))
             continue;
         reply->count++;
         slots_mark(service->slots, name);

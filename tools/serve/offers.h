@@ -3,7 +3,8 @@
 
 #include "tools/serve/session.h"
 
-bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle__Reply *reply, GError **error);
+bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle__Reply *reply,
+                      GError **error);
 bool answer_withdraw(Session *session, const Haggle__Withdraw *request, Haggle__Reply *reply, GError **error);
 bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply *reply, GError **error);
 

@@ -25,7 +25,8 @@ static GPtrArray *account_ads(Service *service)
     g_autoptr(CycleRecord) last = last_cycle(service);
     g_autoptr(Ledger) ledger = accounts_ledger(service);
     service_unlock(service);
-    return accounting_ads(ledger, settings->policy, last != NULL && last->settings == settings ? last->result : NULL);
+    return accounting_ads(ledger, settings->policy,
+                          last != NULL && last->settings == settings ? last->result : NULL);
 }
 
 static GPtrArray *last_cycle_ads(Service *service)
@@ -87,7 +88,8 @@ static GPtrArray *filter(const GPtrArray *ads, const Haggle__Query *query, const
     bool by_type = query->source == HAGGLE__QUERY__SOURCE__ADVERTISED && !type_is_slot(query->type);
     GPtrArray *kept = g_ptr_array_new();
     for (guint i = 0; i < ads->len && (query->limit == 0 || kept->len < query->limit); i++)
-        if ((!by_type || g_ascii_strcasecmp(literal_string(ads->pdata[i], NAME("MyType")), query->type) == 0) &&
+        if ((!by_type ||
+             g_ascii_strcasecmp(literal_string(ads->pdata[i], NAME("MyType")), query->type) == 0) &&
             selector_admits(selector, ads->pdata[i]))
             g_ptr_array_add(kept, ads->pdata[i]);
     return kept;
@@ -104,8 +106,8 @@ bool answer_query(Session *session, const Haggle__Query *request, Haggle__Reply 
     g_autoptr(GPtrArray) ads = filter(all, request, selector);
     g_autoptr(GPtrArray) names = projection_names(request->projection, request->n_projection, ads);
     for (guint sent = 0; sent < ads->len; sent += ADS_PER_REPLY) {
-        g_autoptr(Haggle__AdList) list =
-            ad_list_pack_some((const Ad *const *)ads->pdata + sent, MIN(ads->len - sent, ADS_PER_REPLY), names);
+        g_autoptr(Haggle__AdList) list = ad_list_pack_some((const Ad *const *)ads->pdata + sent,
+                                                           MIN(ads->len - sent, ADS_PER_REPLY), names);
         Haggle__Reply part = HAGGLE__REPLY__INIT;
         part.ads = list;
         part.more = true;

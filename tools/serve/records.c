@@ -75,15 +75,22 @@ static void set_text(AdBuilder *builder, const Name *name, const char *text)
 
 static const Ad *group_ad(const GroupRecord *record)
 {
-    const Figure figures[] = {
-        {NAME("ConfigQuota"), record->group->configured}, {NAME("SubtreeQuota"), record->subtree_quota},
-        {NAME("EffectiveQuota"), record->quota}, {NAME("Cap"), record->cap}, {NAME("Demand"), record->demand},
-        {NAME("Wanted"), record->wanted}, {NAME("Allocated"), record->allocated},
-        {NAME("FirstAllocated"), record->first_allocated}, {NAME("SurplusReceived"), record->surplus_received},
-        {NAME("SurplusGiven"), record->surplus_given}, {NAME("Place"), record->place},
-        {NAME("UsageBefore"), record->usage_before}, {NAME("Usage"), record->usage},
-        {NAME("SubtreeUsage"), record->subtree_usage}, {NAME("Swept"), record->swept},
-        {NAME("WaitingJobs"), record->waiting}};
+    const Figure figures[] = {{NAME("ConfigQuota"), record->group->configured},
+                              {NAME("SubtreeQuota"), record->subtree_quota},
+                              {NAME("EffectiveQuota"), record->quota},
+                              {NAME("Cap"), record->cap},
+                              {NAME("Demand"), record->demand},
+                              {NAME("Wanted"), record->wanted},
+                              {NAME("Allocated"), record->allocated},
+                              {NAME("FirstAllocated"), record->first_allocated},
+                              {NAME("SurplusReceived"), record->surplus_received},
+                              {NAME("SurplusGiven"), record->surplus_given},
+                              {NAME("Place"), record->place},
+                              {NAME("UsageBefore"), record->usage_before},
+                              {NAME("Usage"), record->usage},
+                              {NAME("SubtreeUsage"), record->subtree_usage},
+                              {NAME("Swept"), record->swept},
+                              {NAME("WaitingJobs"), record->waiting}};
     AdBuilder *builder = ad_of("Group", record->group->name, figures, G_N_ELEMENTS(figures));
     set_text(builder, NAME("Bound"), group_bound_name(record->bound));
     set_text(builder, NAME("CappedBy"), record->capped_by != NULL ? record->capped_by->name : NULL);
@@ -93,10 +100,12 @@ static const Ad *group_ad(const GroupRecord *record)
 static const Ad *submitter_ad(const SubmitterRecord *record)
 {
     const Figure figures[] = {
-        {NAME("Place"), record->place}, {NAME("Priority"), record->priority}, {NAME("PriorityFactor"), record->factor},
-        {NAME("Ceiling"), record->ceiling}, {NAME("Floor"), record->floor}, {NAME("Share"), record->share},
-        {NAME("Entitled"), record->entitled}, {NAME("UsageBefore"), record->usage_before},
-        {NAME("Usage"), record->usage}, {NAME("IdleJobs"), record->idle}, {NAME("MatchedJobs"), record->matched}};
+        {NAME("Place"), record->place},           {NAME("Priority"), record->priority},
+        {NAME("PriorityFactor"), record->factor}, {NAME("Ceiling"), record->ceiling},
+        {NAME("Floor"), record->floor},           {NAME("Share"), record->share},
+        {NAME("Entitled"), record->entitled},     {NAME("UsageBefore"), record->usage_before},
+        {NAME("Usage"), record->usage},           {NAME("IdleJobs"), record->idle},
+        {NAME("MatchedJobs"), record->matched}};
     AdBuilder *builder = ad_of("Submitter", record->name, figures, G_N_ELEMENTS(figures));
     set_text(builder, NAME("Group"), record->group->name);
     return ad_builder_end(builder);
@@ -104,7 +113,8 @@ static const Ad *submitter_ad(const SubmitterRecord *record)
 
 static const Ad *match_ad(const Match *match, const Ad *job, const Ad *slot)
 {
-    const Figure figures[] = {{NAME("Cost"), match->cost}, {NAME("PreJobRank"), match->ranks[RANK_PRE_JOB]},
+    const Figure figures[] = {{NAME("Cost"), match->cost},
+                              {NAME("PreJobRank"), match->ranks[RANK_PRE_JOB]},
                               {NAME("JobRank"), match->ranks[RANK_JOB]},
                               {NAME("PostJobRank"), match->ranks[RANK_POST_JOB]}};
     AdBuilder *builder = ad_of("Match", job_key(job_id(job)).text, figures, G_N_ELEMENTS(figures));
@@ -117,8 +127,10 @@ static const Ad *match_ad(const Match *match, const Ad *job, const Ad *slot)
 static const Ad *wait_ad(const Wait *wait, const Ad *first_job)
 {
     const Obstacle *obstacle = &wait->obstacle;
-    const Figure figures[] = {{NAME("Jobs"), wait->count}, {NAME("Used"), obstacle->used},
-                              {NAME("Limit"), obstacle->limit}, {NAME("Needed"), obstacle->needed}};
+    const Figure figures[] = {{NAME("Jobs"), wait->count},
+                              {NAME("Used"), obstacle->used},
+                              {NAME("Limit"), obstacle->limit},
+                              {NAME("Needed"), obstacle->needed}};
     AdBuilder *builder = ad_of("Wait", job_key(job_id(first_job)).text, figures, G_N_ELEMENTS(figures));
     g_autoptr(GString) text = g_string_new(NULL);
     obstacle_describe(obstacle, text);

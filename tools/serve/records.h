@@ -8,7 +8,7 @@
 typedef struct {
     gint refs;
     Settings *settings;
-    CycleResult *result;    /* its pointers into the pool last only until the next cycle */
+    CycleResult *result;     /* its pointers into the pool last only until the next cycle */
     GPtrArray *jobs, *slots; /* the ads of each match; after those, the first job of each wait */
     bool *dropped;           /* by match */
     uint32_t slot_count, shape_count, idle_jobs, started;

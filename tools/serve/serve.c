@@ -20,7 +20,8 @@ static gboolean run_commands;
 static const GOptionEntry options[] = {
     {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "The pool's configuration", "FILE"},
     {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, over the configuration", "KNOB=VALUE"},
-    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands, "Run the commands that the configuration includes", NULL},
+    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
+     "Run the commands that the configuration includes", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -63,7 +64,8 @@ static gboolean on_termination(void *loop)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_serve, (const GOptionEntry *[]){options, live_options, NULL}, &argc, &argv, error))
+    if (!command_parse(&command_serve, (const GOptionEntry *[]){options, live_options, NULL}, &argc, &argv,
+                       error))
         return false;
     g_autofree char *home = make_home(error);
     if (home == NULL)
@@ -74,8 +76,11 @@ static bool run(int argc, char **argv, GError **error)
     g_unix_signal_add(SIGHUP, on_hangup, &daemon);
     g_unix_signal_add(SIGTERM, on_termination, loop);
     g_unix_signal_add(SIGINT, on_termination, loop);
-    daemon = daemon_start(
-        &(DaemonOptions){.home = home, .config = {.path = config_path, .settings = (const char *const *)settings, .run_commands = run_commands}}, error);
+    daemon = daemon_start(&(DaemonOptions){.home = home,
+                                           .config = {.path = config_path,
+                                                      .settings = (const char *const *)settings,
+                                                      .run_commands = run_commands}},
+                          error);
     if (daemon == NULL)
         return false;
     g_main_loop_run(loop);

@@ -81,7 +81,8 @@ static bool restore(Service *service, GError **error)
     service->last_cluster = store_counter(service->store, CLUSTER_COUNTER);
     GHashTableIter iter;
     void *name, *offer;
-    for (store_iterate(service->store, STORE_CLAIMED_SLOTS, &iter); g_hash_table_iter_next(&iter, &name, &offer);) {
+    for (store_iterate(service->store, STORE_CLAIMED_SLOTS, &iter);
+         g_hash_table_iter_next(&iter, &name, &offer);) {
         store_put(service->store, STORE_OFFERS, name, offer);
         leases_renew(service->leases, STORE_OFFERS, name, offer);
     }

@@ -43,7 +43,8 @@ static Cutting *cutting_of(const Starter *starter, const Slot *slot)
     const Reflection *reflection = slot->data;
     const Ad *ad = cutting == NULL ? store_get(starter->service->store, STORE_SLOTS, reflection->key) : NULL;
     if (ad != NULL) {
-        cutting = g_memdup2(&(Cutting){.ad = ad_ref(ad), .as_foreseen = ad == reflection->stored}, sizeof *cutting);
+        cutting =
+            g_memdup2(&(Cutting){.ad = ad_ref(ad), .as_foreseen = ad == reflection->stored}, sizeof *cutting);
         g_hash_table_insert(starter->cuttings, (void *)slot, cutting);
     }
     return cutting;
@@ -107,7 +108,8 @@ static void record_rank(AdBuilder *job, const Name *name, double rank)
 /* The job that is to start, with what the match was decided by. */
 static const Ad *matched_job(const Service *service, const Match *match, const Ad *stored)
 {
-    static const char *const kinds[] = {[OFFER_FREE] = "free", [OFFER_RANK_PREEMPTION] = "rank-preemption",
+    static const char *const kinds[] = {[OFFER_FREE] = "free",
+                                        [OFFER_RANK_PREEMPTION] = "rank-preemption",
                                         [OFFER_PRIORITY_PREEMPTION] = "priority-preemption"};
     AdBuilder *job = ad_builder_new(stored);
     if (match->copy) {
@@ -121,7 +123,8 @@ static const Ad *matched_job(const Service *service, const Match *match, const A
     return ad_builder_end(job);
 }
 
-static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, const Ad *offer, const Ad *stored)
+static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, const Ad *offer,
+                               const Ad *stored)
 {
     Service *service = starter->service;
     g_autoptr(ConstAd) ad = matched_job(service, &match, stored);
@@ -138,7 +141,8 @@ static bool start(Starter *starter, const Match *match)
     const Reflection *job = match->job->data;
     Cutting *cutting = cutting_of(starter, match->slot);
     const Claim *occupant = claim_on(service, match->slot);
-    const Ad *offer = store_get(service->store, STORE_OFFERS, occupant != NULL ? occupant->offer : match->slot->name);
+    const Ad *offer =
+        store_get(service->store, STORE_OFFERS, occupant != NULL ? occupant->offer : match->slot->name);
     if (store_get(service->store, STORE_JOBS, job->key) != job->stored || cutting == NULL || offer == NULL)
         return false;
     const char *offer_name = literal_string(offer, NAME("Name"));
@@ -168,7 +172,8 @@ static bool start_all(Service *service, const CycleResult *result, bool *dropped
     g_autoptr(GHashTable) cuttings = g_hash_table_new_full(NULL, NULL, NULL, cutting_free);
     g_autoptr(GPtrArray) victims = g_ptr_array_new();
     /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
-    Starter starter = {service, cuttings, victims, MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
+    Starter starter = {service, cuttings, victims,
+                       MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
     bool whole = true;
     for (uint32_t first = 0, end; first < result->match_count; first = end) {
         for (end = first + 1; end < result->match_count && result->matches[end].with_previous;)

@@ -39,9 +39,10 @@ void streams_announce(Streams *streams, const StoreChange *change)
 {
     if (change->table == STORE_CLAIMS) {
         const Ad *claim = change->after != NULL ? change->after : change->before;
-        const Watch *watch = g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
-        if (watch != NULL && claim_state(claim) != CLAIM_WAIT && g_hash_table_add(watch->keys, g_strdup(change->key)) &&
-            g_hash_table_size(watch->keys) == 1)
+        const Watch *watch =
+            g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
+        if (watch != NULL && claim_state(claim) != CLAIM_WAIT &&
+            g_hash_table_add(watch->keys, g_strdup(change->key)) && g_hash_table_size(watch->keys) == 1)
             connection_wake(watch->connection);
     }
     if (change->table != STORE_JOBS || change->after != NULL)
@@ -72,8 +73,9 @@ static void add_notice(const Session *session, int64_t number, GPtrArray *notice
 {
     Service *service = session->service;
     Claim *claim = claims_find(service->claims, number);
-    if (claim != NULL && (claim->state == CLAIM_WAIT ||
-                          !session_speaks_for(session, store_get(service->store, STORE_OFFERS, claim->offer))))
+    if (claim != NULL &&
+        (claim->state == CLAIM_WAIT ||
+         !session_speaks_for(session, store_get(service->store, STORE_OFFERS, claim->offer))))
         return;
     Notice *notice = g_new(Notice, 1);
     *notice = (Notice){.message = HAGGLE__CLAIM__INIT};
@@ -125,7 +127,7 @@ static bool still_listed(Session *session, GError **error)
     return session_is_machine(session, "subscribe to claims", error);
 }
 
-bool answer_subscribe(Session *session, const Haggle__Subscribe *request,                      GError **error)
+bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError **error)
 {
     Service *service = session->service;
     GHashTable *subscribers = service->streams->subscribers;
@@ -140,12 +142,14 @@ bool answer_subscribe(Session *session, const Haggle__Subscribe *request,       
     for (size_t i = 0; i < request->n_machines; i++) {
         if (!g_hash_table_insert(subscribers, request->machines[i], &watch))
             continue;
-        for (GList *link = claims_on_machine(service->claims, request->machines[i]); link != NULL; link = link->next)
+        for (GList *link = claims_on_machine(service->claims, request->machines[i]); link != NULL;
+             link = link->next)
             g_hash_table_add(keys, g_strdup(store_key(((Claim *)link->data)->number).text));
     }
     for (bool open = send_notices(session, &watch, error); open;)
-        open = g_hash_table_size(keys) == 0 ? session_sleep(session, INFINITY, error)
-                                            : still_listed(session, error) && send_notices(session, &watch, error);
+        open = g_hash_table_size(keys) == 0
+                   ? session_sleep(session, INFINITY, error)
+                   : still_listed(session, error) && send_notices(session, &watch, error);
     for (size_t i = 0; i < request->n_machines; i++)
         g_hash_table_remove(subscribers, request->machines[i]);
     return false;

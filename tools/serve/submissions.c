@@ -56,7 +56,8 @@ static void drop_if_set(AdBuilder *builder, const Name *name)
 static const Ad *as_new(const Admitter *admitter, const Ad *job)
 {
     AdBuilder *builder = ad_builder_new(job);
-    if (ad_lookup(job, NAME("Owner")) == NULL && (ad_lookup(job, NAME("User")) == NULL || !admitter->session->is_administrator))
+    if (ad_lookup(job, NAME("Owner")) == NULL &&
+        (ad_lookup(job, NAME("User")) == NULL || !admitter->session->is_administrator))
         ad_builder_take(builder, NAME("Owner"), expr_ref(admitter->owner));
     bool held = ad_integer(admitter->evaluator, job, NAME("JobStatus"), JOB_IDLE) == JOB_HELD;
     JobStatus status = held ? JOB_HELD : JOB_IDLE;
@@ -83,7 +84,8 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
         return REFUSE(error, INVALID, "it is a slot; `haggle advertise` takes those");
     ad_unref(*job);
     *job = as_new(admitter, sent);
-    return defaults_complete_job(admitter->defaults, job, error) && job_check_identity(admitter->session, job, error);
+    return defaults_complete_job(admitter->defaults, job, error) &&
+           job_check_identity(admitter->session, job, error);
 }
 
 static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
@@ -124,7 +126,8 @@ static bool enqueue(Session *session, const GPtrArray *jobs, int64_t last_cluste
             return refuse_too_many(service->settings, job_owner(job), error);
         store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
     }
-    store_set_counter(service->store, CLUSTER_COUNTER, MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
+    store_set_counter(service->store, CLUSTER_COUNTER,
+                      MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
     service->tally.jobs_submitted += jobs->len;
     return service_commit(service, COMMIT_SYNCED, error);
 }
@@ -153,7 +156,8 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     if (!sizes_add_up(sizes, clusters, all))
         return REFUSE(error, INVALID, "the clusters' sizes do not divide the %u jobs", all);
     if (session->reserved > 0 && session->reserved < clusters)
-        return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters, session->reserved);
+        return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters,
+                      session->reserved);
     if (!admit_all(session, jobs, error))
         return false;
     if (session->reserved == 0)
@@ -167,7 +171,8 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     session->reserved -= clusters;
     reply->first_cluster = first;
     reply->count = all;
-    g_message("%s submitted %u job%s from cluster %s", session->user, all, all == 1 ? "" : "s", store_key(first).text);
+    g_message("%s submitted %u job%s from cluster %s", session->user, all, all == 1 ? "" : "s",
+              store_key(first).text);
     return true;
 }
 

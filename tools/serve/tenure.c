@@ -34,11 +34,13 @@ static const Ad *job_of(const Service *service, const Claim *claim)
 static void start_job(Service *service, Claim *claim, const Ad *job)
 {
     const Ad *slot = slots_claimed(service, claim);
-    store_take(service->store, STORE_JOBS, claim->job, claim_start_job(service->evaluator, job, slot, service->now));
+    store_take(service->store, STORE_JOBS, claim->job,
+               claim_start_job(service->evaluator, job, slot, service->now));
     service->tally.jobs_started++;
 }
 
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job, bool wait)
+const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job,
+                         bool wait)
 {
     ad_builder_set(builder, NAME("ClaimNumber"), value_integer(number));
     ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(offer, NAME("Name"))));
@@ -132,7 +134,8 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
     g_autoptr(ConstAd) job = job_off_slot(service, claim, usage);
     if (job_status(job) == JOB_REMOVED)
         queue_retire(service->queue, ad_ref(job));
-    else if (ending->outcome == HAGGLE__FINISH__OUTCOME__EXITED || ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
+    else if (ending->outcome == HAGGLE__FINISH__OUTCOME__EXITED ||
+             ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
         complete(service, job, ending);
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__FAILED && job_status(job) != JOB_HELD)
         job_put(service, job_hold(service, job, ending->reason, ending->code));
@@ -167,13 +170,15 @@ void claims_end_all_on(Service *service, const char *offer)
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)
 {
     return session_speaks_for(session, offer_of(session->service, claim)) ||
-           REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job, session->user);
+           REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
+                  session->user);
 }
 
 bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error)
 {
     g_autoptr(GPtrArray) usage = ad_array_new();
-    if (!session_is_machine(session, "report the end of a job", error) || !ad_list_unpack(request->usage, usage, error))
+    if (!session_is_machine(session, "report the end of a job", error) ||
+        !ad_list_unpack(request->usage, usage, error))
         return false;
     if ((unsigned)request->outcome > HAGGLE__FINISH__OUTCOME__FAILED || usage->len > 1)
         return REFUSE(error, INVALID, "a Finish takes a known outcome and at most one ad");

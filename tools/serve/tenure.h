@@ -4,8 +4,10 @@
 #include "tools/serve/claims.h"
 #include "tools/serve/session.h"
 
-/* Ends the builder from claim_new(), and starts the job, unless it must `wait` for claims whose heir it is. */
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job, bool wait);
+/* Ends the builder from claim_new(), and starts the job, unless it must `wait` for claims whose heir it is.
+ */
+const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job,
+                         bool wait);
 
 /* For CLAIM_RUN and CLAIM_SUSPEND. */
 void claim_set_state(Service *service, Claim *claim, ClaimState state);

@@ -47,7 +47,8 @@ void usage_free(Usage *usage)
     g_free(usage);
 }
 
-void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from, int64_t to)
+void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
+               int64_t to)
 {
     for (int64_t hour = from - from % HOUR; from < to; from = hour += HOUR) {
         Sum wanted = {.hour = hour, .submitter = (char *)submitter};
@@ -63,8 +64,10 @@ void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_K
 
 static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
 {
-    const Name *names[] = {[USAGE_WEIGHT] = NAME("WeightedSeconds"), [USAGE_CPUS] = NAME("CpuSeconds"),
-                           [USAGE_GPUS] = NAME("GpuSeconds"), [USAGE_MEMORY] = NAME("MemorySeconds"),
+    const Name *names[] = {[USAGE_WEIGHT] = NAME("WeightedSeconds"),
+                           [USAGE_CPUS] = NAME("CpuSeconds"),
+                           [USAGE_GPUS] = NAME("GpuSeconds"),
+                           [USAGE_MEMORY] = NAME("MemorySeconds"),
                            [USAGE_ENTITLED] = NAME("EntitledSeconds")};
     const Sum *sum = data;
     g_autofree char *key = g_strconcat(store_key(sum->hour).text, " ", sum->submitter, NULL);

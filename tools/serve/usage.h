@@ -19,7 +19,8 @@ Usage *usage_new(void);
 void usage_free(Usage *usage);
 
 /* The submitter held these amounts from one time to the other. */
-void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from, int64_t to);
+void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
+               int64_t to);
 /* Adds the sums to the store's, and starts afresh. */
 void usage_flush(Usage *usage, Store *store);
 /* Removes the hours that began before a time. */
