@@ -9,6 +9,7 @@ TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
 	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
+EXTRA_DIST += tests/support/pool.py tests/support/wire.py
 EXTRA_DIST += tests/support/harness.py tests/support/totals.py
 
 .PHONY: check-threads

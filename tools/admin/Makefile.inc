@@ -1,4 +1,3 @@
 libhaggle_a_SOURCES += \
 	tools/admin/advertise.c \
-	tools/admin/control.c \
-	tools/admin/metrics.c
+	tools/admin/control.c
