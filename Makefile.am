@@ -42,6 +42,7 @@ include classad/library/Makefile.inc
 include config/Makefile.inc
 include config/submit/Makefile.inc
 include negotiator/Makefile.inc
+include negotiator/pool/Makefile.inc
 include negotiator/share/Makefile.inc
 include negotiator/match/Makefile.inc
 include negotiator/rules/Makefile.inc

@@ -10,7 +10,6 @@
 
 typedef struct Pool Pool;
 typedef struct Submitter Submitter;
-typedef struct SlotFamily SlotFamily;
 
 /* Jobs that are the same in every attribute that matching reads. */
 typedef struct Shape {
@@ -24,8 +23,6 @@ typedef struct Job {
     int64_t cluster, proc, priority;
     Submitter *submitter; /* NULL unless idle and within NEGOTIATOR_JOB_CONSTRAINT */
     Shape *shape;         /* likewise */
-    uint32_t position;    /* private */
-    uint8_t stage;        /* private */
 } Job;
 
 /* Neighbours in queue order that have one shape and one JobPrio. */
@@ -66,7 +63,7 @@ void pool_free(Pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 
 /* The pool takes its own reference to the ad. To update an ad, remove it and add the new one. The owner
- * keeps slot names, and job ids within a schedd, unique. */
+ * keeps slot names unique. Jobs with the same ids and GlobalJobId come in no stated order. */
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data);
 Job *pool_add_job(Pool *pool, const Ad *ad, void *data);
 void pool_remove_slot(Pool *pool, Slot *slot);

@@ -58,7 +58,7 @@ typedef void (*StandingFunc)(const Submitter *submitter, Standing *standing, voi
 typedef enum {
     ADMIT_YES,
     ADMIT_NO,
-    ADMIT_NEVER, /* nor for any later job of this shape, until the slot changes or a rollback */
+    ADMIT_NEVER, /* nor, by this function, for a job of this shape, until the slot changes or a rollback */
 } Admission;
 
 typedef struct {
@@ -70,6 +70,8 @@ typedef struct {
      * which it saw before. It may raise the cut or the cost, but not change the ranks. */
     Admission (*admit)(Offer *offer, void *data);
     void *data;
+    /* Optional, of const Slot: no other slot will do. */
+    const GPtrArray *among;
 } Request;
 
 typedef struct Matcher Matcher;
@@ -83,6 +85,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 bool matcher_find(Matcher *matcher, const Request *request, Offer *best);
 /* Whether there is any such offer; cheaper, because nothing is ranked. */
 bool matcher_any(Matcher *matcher, const Request *request);
+/* False only if no slot could make any job an offer of this kind. Constant time. */
+bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
 
 /* Makes the cut, or removes the slot from the cycle if the offer has none. */
 void matcher_take(Matcher *matcher, const Offer *offer);

@@ -15,6 +15,7 @@ typedef struct {
     bool preemption;
     bool early_preemption;
     bool use_slot_weights;
+    bool force_slot_weight; /* over a slot's own SlotWeight */
     const Expr *slot_weight;
     const Expr *slot_constraint;
     const Expr *pool_size_constraint;
@@ -30,3 +31,9 @@ typedef struct {
     /* Slot attributes that rules change with matcher_set(). */
     GPtrArray *slot_variables; /* of const Name */
 } MatchPolicy;
+
+static inline bool policy_may_preempt_by_priority(const MatchPolicy *policy)
+{
+    const Expr *allowed = policy->preemption_requirements;
+    return allowed != NULL && (expr_kind(allowed) != EXPR_LITERAL || value_is_true(expr_literal(allowed)));
+}

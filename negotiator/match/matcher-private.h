@@ -1,0 +1,107 @@
+/* The matcher's insides, shared by the plain evaluation of offers and by both engines. */
+#pragma once
+
+#include "negotiator/match/standing.h"
+#include "negotiator/pool/pool-private.h"
+
+#include <math.h>
+
+#define AMOUNT_TOLERANCE 1e-9
+
+enum {
+    /* Room for the overrides of one side: an amount for each resource, and its standing. */
+    MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + STANDING_FIGURE_COUNT,
+};
+
+/* A candidate as the cycle has changed it. */
+typedef struct {
+    const Slot *slot;
+    Override *changed; /* resources and variables */
+    uint32_t changed_count;
+    uint32_t changes; /* its entries in the undo log */
+    bool removed;
+} SlotState;
+
+typedef struct Index Index;
+
+struct Matcher {
+    Pool *pool;
+    const MatchPolicy *policy;
+    Evaluator *evaluator;
+    int64_t now;
+    StandingFunc standing;
+    void *standing_data;
+    unsigned figures; /* those that any ad or knob may read */
+    bool uses_random;
+    bool may_offer[OFFER_KIND_COUNT];
+
+    SlotState *states;        /* by place among the pool's offering slots */
+    GHashTable *other_states; /* made on demand, for the other candidates */
+    size_t candidates_left;
+    GArray *undo;
+    uint32_t rollbacks;
+    Arena arena;
+
+    Index *index; /* made on demand, by the indexed engine */
+    Override *slot_overrides, *price_overrides;
+    Override job_overrides[STANDING_FIGURE_COUNT];
+};
+
+/* matcher.c */
+
+SlotState matcher_state(const Matcher *matcher, const Slot *slot);
+/* With the standing figures in the set. Valid until the next call. */
+Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
+Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
+
+/* offer.c */
+
+/* The job's scope with some of its requests changed. */
+typedef struct {
+    Scope scope;
+    Override overrides[MAX_JOB_OVERRIDES];
+} Asking;
+
+/* For the amounts: a request that the job lacks reads as 0. */
+void asking_for_amounts(Asking *asking, const Scope *job, const ResourceList *resources);
+/* For Requirements: a request that the job has reads as the amount cut. */
+void asking_for_requirements(Asking *asking, const Scope *job, const ResourceList *resources,
+                             const Portion *cut);
+const Expr *amount_expr(const Resource *resource, const Ad *slot);
+/* 0 if it is no number. */
+double amount_left(Matcher *matcher, const SlotState *state, const Name *resource);
+Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion);
+/* The attribute that is a slot's whole weight, or NULL. If it is a resource, what is cut of it is the cost.
+ */
+const Name *weighing_attribute(const MatchPolicy *policy, const Ad *slot);
+double offer_cost(Matcher *matcher, const SlotState *state, const Offer *offer);
+
+static inline bool amount_fits(double amount, double left)
+{
+    return amount >= 0 && amount - AMOUNT_TOLERANCE <= left;
+}
+
+static inline double cost_of_cut(double weight_lost)
+{
+    return weight_lost > AMOUNT_TOLERANCE ? weight_lost : 1;
+}
+
+/* As matcher_consider(), without the ranks. */
+Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
+double offer_rank(Matcher *matcher, const Job *job, const SlotState *state, RankLevel level);
+void offer_add_ranks(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
+const Expr *rank_knob(const MatchPolicy *policy, RankLevel level);
+
+/* Leaves *rank alone if the value gives none. */
+static inline bool rank_of(Value value, double *rank)
+{
+    return (value.type != VALUE_REAL || !isnan(value.real)) && value_to_number(value, rank);
+}
+
+/* The engines. Without `best`, any offer will do. */
+
+bool scan_search(Matcher *matcher, const Request *request, Offer *best);
+
+bool index_search(Matcher *matcher, const Request *request, Offer *best);
+void index_note_change(Index *index, const SlotState *state);
+void index_free(Index *index);

@@ -1,0 +1,257 @@
+/* The slots as a cycle changes them, and the undo log. */
+#include "negotiator/match/matcher-private.h"
+#include "negotiator/result.h"
+
+#include <string.h>
+
+enum {
+    UNDO_REMOVAL = -1,
+    UNDO_FIRST_CHANGE = -2,
+};
+
+typedef struct {
+    SlotState *state;
+    int position; /* of the override that held the old value, or one of the above */
+    Value old;
+} Undo;
+
+static void note_closure(Matcher *matcher, const Closure *closure)
+{
+    matcher->figures |= closure->standing;
+    matcher->uses_random |= (closure->traits & EXPR_READS_RANDOM) != 0;
+}
+
+static void survey(Matcher *matcher)
+{
+    const Pool *pool = matcher->pool;
+    matcher->figures = pool->policy_standing;
+    matcher->uses_random = (pool->policy_traits & EXPR_READS_RANDOM) != 0;
+    for (guint i = 0; i < pool->profiles->len; i++)
+        note_closure(matcher, ((const Profile *)pool->profiles->pdata[i])->closure);
+    for (guint i = 0; i < pool->families->len; i++) {
+        const SlotFamily *family = pool->families->pdata[i];
+        note_closure(matcher, family->closure);
+        matcher->may_offer[family->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE] = true;
+    }
+    matcher->may_offer[OFFER_PRIORITY_PREEMPTION] =
+        matcher->may_offer[OFFER_RANK_PREEMPTION] && policy_may_preempt_by_priority(matcher->policy);
+}
+
+static size_t variable_count(const Matcher *matcher)
+{
+    return matcher->policy->slot_variables != NULL ? matcher->policy->slot_variables->len : 0;
+}
+
+Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
+{
+    Matcher *matcher = g_new(Matcher, 1);
+    *matcher = (Matcher){
+        .pool = pool,
+        .policy = pool->policy,
+        .evaluator = pool->evaluator,
+        .now = now,
+        .standing = standing,
+        .standing_data = data,
+        .states = g_new(SlotState, pool->offering->len),
+        .candidates_left = pool->candidate_count,
+        .undo = g_array_new(FALSE, FALSE, sizeof(Undo)),
+    };
+    for (guint i = 0; i < pool->offering->len; i++)
+        matcher->states[i] = (SlotState){.slot = pool->offering->pdata[i]};
+    size_t room = MAX_JOB_OVERRIDES + variable_count(matcher);
+    matcher->slot_overrides = arena_allocate(&matcher->arena, room * sizeof(Override));
+    matcher->price_overrides =
+        arena_allocate(&matcher->arena, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
+    survey(matcher);
+    return matcher;
+}
+
+void matcher_free(Matcher *matcher)
+{
+    if (matcher == NULL)
+        return;
+    g_clear_pointer(&matcher->other_states, g_hash_table_unref);
+    g_array_unref(matcher->undo);
+    g_free(matcher->states);
+    arena_clear(&matcher->arena);
+    evaluator_reset(matcher->evaluator);
+    evaluator_take_reads(matcher->evaluator);
+    g_free(matcher);
+}
+
+static SlotState *known_state(const Matcher *matcher, const Slot *slot)
+{
+    uint32_t place = slot_entry(slot)->offering_at;
+    if (place != NOWHERE)
+        return &matcher->states[place];
+    return matcher->other_states != NULL ? g_hash_table_lookup(matcher->other_states, slot) : NULL;
+}
+
+SlotState matcher_state(const Matcher *matcher, const Slot *slot)
+{
+    const SlotState *state = known_state(matcher, slot);
+    return state != NULL ? *state : (SlotState){.slot = slot, .removed = !slot->candidate};
+}
+
+static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
+{
+    SlotState *state = known_state(matcher, slot);
+    if (state != NULL)
+        return state;
+    if (matcher->other_states == NULL)
+        matcher->other_states = g_hash_table_new(NULL, NULL);
+    state = arena_allocate(&matcher->arena, sizeof *state);
+    *state = matcher_state(matcher, slot);
+    g_hash_table_insert(matcher->other_states, (void *)slot, state);
+    return state;
+}
+
+static void tell_index(const Matcher *matcher, const SlotState *state)
+{
+    if (matcher->index != NULL && slot_entry(state->slot)->family != NULL)
+        g_assert_not_reached();
+}
+
+static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
+{
+    g_array_append_vals(matcher->undo, &(Undo){state, position, old}, 1);
+    state->changes++;
+}
+
+static size_t resource_count(const Slot *slot)
+{
+    const SlotFamily *family = slot_entry(slot)->family;
+    return family != NULL && family->resources != NULL ? MIN(family->resources->count, MAX_SLOT_RESOURCES)
+                                                       : MAX_SLOT_RESOURCES;
+}
+
+static void change(Matcher *matcher, SlotState *state, const Name *name, Value value)
+{
+    for (uint32_t i = 0; i < state->changed_count; i++) {
+        if (name_equal(state->changed[i].name, name)) {
+            log_change(matcher, state, (int)i, state->changed[i].value);
+            state->changed[i].value = value;
+            return;
+        }
+    }
+    size_t room = variable_count(matcher) + (state->slot->partitionable ? resource_count(state->slot) : 0);
+    g_return_if_fail(state->changed_count < room);
+    if (state->changed == NULL)
+        state->changed = arena_allocate(&matcher->arena, room * sizeof(Override));
+    log_change(matcher, state, UNDO_FIRST_CHANGE, VALUE_OF_UNDEFINED);
+    state->changed[state->changed_count++] = (Override){name, value};
+}
+
+void matcher_take(Matcher *matcher, const Offer *offer)
+{
+    SlotState *state = state_to_change(matcher, offer->slot);
+    for (const Portion *portion = offer->cut; portion < offer->cut + offer->cut_count; portion++)
+        if (portion->amount != 0)
+            change(matcher, state, portion->name, amount_after(matcher, state, portion));
+    if (offer->cut_count == 0 && !state->removed) {
+        log_change(matcher, state, UNDO_REMOVAL, VALUE_OF_UNDEFINED);
+        state->removed = true;
+        matcher->candidates_left--;
+    }
+    tell_index(matcher, state);
+}
+
+void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value)
+{
+    SlotState *state = state_to_change(matcher, slot);
+    change(matcher, state, name, value);
+    tell_index(matcher, state);
+}
+
+size_t matcher_mark(const Matcher *matcher)
+{
+    return matcher->undo->len;
+}
+
+void matcher_rollback(Matcher *matcher, size_t mark)
+{
+    for (size_t i = matcher->undo->len; i-- > mark;) {
+        const Undo *undo = &g_array_index(matcher->undo, Undo, i);
+        SlotState *state = undo->state;
+        state->changes--;
+        if (undo->position == UNDO_REMOVAL) {
+            state->removed = false;
+            matcher->candidates_left++;
+        } else if (undo->position == UNDO_FIRST_CHANGE) {
+            state->changed_count--;
+        } else {
+            state->changed[undo->position].value = undo->old;
+        }
+        tell_index(matcher, state);
+    }
+    g_array_set_size(matcher->undo, (guint)mark);
+    matcher->rollbacks++;
+}
+
+size_t matcher_candidates_left(const Matcher *matcher)
+{
+    return matcher->candidates_left;
+}
+
+bool matcher_is_candidate(const Matcher *matcher, const Slot *slot)
+{
+    return !matcher_state(matcher, slot).removed;
+}
+
+bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
+{
+    return matcher->may_offer[kind];
+}
+
+static size_t add_standing(const Matcher *matcher, const Submitter *submitter, unsigned figures,
+                           Override *out)
+{
+    if (submitter == NULL || figures == 0)
+        return 0;
+    Standing standing = {0};
+    matcher->standing(submitter, &standing, matcher->standing_data);
+    return standing_overrides(&standing, figures, out);
+}
+
+Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
+{
+    const Slot *slot = state->slot;
+    size_t count = add_standing(matcher, slot->occupant, figures & STANDING_OF_SLOT, matcher->slot_overrides);
+    if (count == 0)
+        return (Scope){slot->ad, state->changed, state->changed_count};
+    for (uint32_t i = 0; i < state->changed_count; i++)
+        matcher->slot_overrides[count++] = state->changed[i];
+    return (Scope){slot->ad, matcher->slot_overrides, count};
+}
+
+Scope job_scope(Matcher *matcher, const Job *job, unsigned figures)
+{
+    size_t count = add_standing(matcher, job->submitter, figures & STANDING_OF_JOB, matcher->job_overrides);
+    return (Scope){job->ad, matcher->job_overrides, count};
+}
+
+Scope matcher_slot_scope(Matcher *matcher, const Slot *slot)
+{
+    const SlotState state = matcher_state(matcher, slot);
+    return slot_scope(matcher, &state, STANDING_OF_SLOT);
+}
+
+Scope matcher_job_scope(Matcher *matcher, const Job *job)
+{
+    return job_scope(matcher, job, STANDING_OF_JOB);
+}
+
+static bool search(Matcher *matcher, const Request *request, Offer *best)
+{
+    return scan_search(matcher, request, best);
+}
+
+bool matcher_find(Matcher *matcher, const Request *request, Offer *best)
+{
+    return search(matcher, request, best);
+}
+
+bool matcher_any(Matcher *matcher, const Request *request)
+{
+    return search(matcher, request, NULL);
+}

@@ -1,0 +1,79 @@
+/* Which attributes an expression can read, in its own ad and in the other, found without evaluating it.
+ * The answer may hold too much, never too little. */
+#pragma once
+
+#include "classad/ad.h"
+
+/* A lookup in the ad. The expression is NULL if it is absent. */
+typedef struct {
+    const Name *name;
+    const Expr *expr;
+} Lookup;
+
+/* A name that may be read from the other ad; NULL for any name at all. With a guard, it is read only if
+ * the other ad has the guard: real slots test for a rare attribute before they read a job's unique ones. */
+typedef struct {
+    const Name *name;
+    const Name *guard;
+} Mention;
+
+typedef enum {
+    REACH_PLAIN = 0,
+    REACH_BOTH_ADS = 1 << 0,   /* any name may be looked up in either ad, as inside a list */
+    REACH_GUARDS = 1 << 1,     /* note the guards of mentions */
+    REACH_OWN_GUARDS = 1 << 2, /* pass over what `MY.X =?= undefined` rules out */
+} ReachMode;
+
+typedef struct {
+    const Ad *ad;
+    Lookup *lookups; /* each name once, in the order found */
+    uint32_t lookup_count;
+    Mention *mentions; /* may repeat a name under different guards */
+    uint32_t mention_count;
+    ExprTraits traits;
+    bool whole; /* every attribute of the ad is among the lookups */
+
+    /* Private. */
+    uint32_t followed;
+    uint32_t mention_room;
+    uint32_t seen_mask;
+    uint32_t epoch;
+    struct SeenName *seen;
+} Reach;
+
+/* All zeroes is a reach that can be started. The ad may be NULL. Everything found is borrowed from it, or
+ * from the expressions and names given. */
+void reach_start(Reach *reach, const Ad *ad);
+void reach_clear(Reach *reach);
+
+/* These add to what has been found, following references within the ad. */
+void reach_expr(Reach *reach, const Expr *expr, ReachMode mode);
+void reach_attribute(Reach *reach, const Name *name, ReachMode mode);
+void reach_everything(Reach *reach, ReachMode mode);
+void reach_mention(Reach *reach, const Name *name);
+
+bool reach_has_lookup(const Reach *reach, const Name *name);
+
+typedef enum {
+    REFERS_ELSEWHERE,
+    REFERS_UNSCOPED, /* Name */
+    REFERS_MY,       /* MY.Name */
+    REFERS_TARGET,   /* TARGET.Name */
+} Reference;
+
+/* Which plain kind of reference this is, if any, in an ad that may define MY or TARGET for itself. */
+Reference reference_kind(const Expr *expr, const Ad *ad);
+
+static inline const Expr *without_parentheses(const Expr *expr)
+{
+    while (expr_kind(expr) == EXPR_PARENTHESES)
+        expr = expr_child(expr, 0);
+    return expr;
+}
+
+static inline bool is_conditional(const Expr *expr)
+{
+    return expr_kind(expr) == EXPR_CONDITIONAL || expr_is_if_then_else(expr);
+}
+
+bool is_call_of_is_undefined(const Expr *expr);

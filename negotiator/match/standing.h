@@ -1,0 +1,34 @@
+/* The attributes that a job and an occupied slot have only while they are matched. */
+#pragma once
+
+#include "negotiator/match/matcher.h"
+
+typedef enum {
+    SUBMITTER_PRIORITY,
+    SUBMITTER_USAGE,
+    SUBMITTER_GROUP,
+    SUBMITTER_GROUP_QUOTA,
+    SUBMITTER_GROUP_USAGE,
+    SUBMITTER_NEGOTIATING_GROUP,
+    SUBMITTER_AUTOREGROUP,
+    /* In the order of the first five. */
+    REMOTE_PRIORITY,
+    REMOTE_USAGE,
+    REMOTE_GROUP,
+    REMOTE_GROUP_QUOTA,
+    REMOTE_GROUP_USAGE,
+    STANDING_FIGURE_COUNT,
+} StandingFigure;
+
+/* Sets of figures. */
+enum {
+    STANDING_OF_JOB = (1 << REMOTE_PRIORITY) - 1,
+    STANDING_OF_SLOT = (1 << STANDING_FIGURE_COUNT) - 1 - STANDING_OF_JOB,
+    STANDING_OF_SLOT_LIVE = 1 << REMOTE_USAGE | 1 << REMOTE_GROUP_USAGE,
+};
+
+/* The set that holds just this name's figure, or 0. */
+unsigned standing_bit(const Name *name);
+
+/* Writes an override for each figure in the set, and returns their number. */
+size_t standing_overrides(const Standing *standing, unsigned figures, Override *out);

@@ -1,0 +1,3 @@
+libhaggle_a_SOURCES += negotiator/pool.h negotiator/pool/closure.c negotiator/pool/closure.h \
+	negotiator/pool/jobs.c negotiator/pool/pool.c negotiator/pool/pool-private.h negotiator/pool/queue.c \
+	negotiator/pool/shapes.c negotiator/pool/slot-families.c negotiator/pool/slots.c

@@ -1,0 +1,65 @@
+/* Closures: the part of an ad that matching can read, kept once for all the ads that agree on it.
+ * Vocabularies: what a set of closures can read of the other side. */
+#pragma once
+
+#include "negotiator/match/reach.h"
+
+typedef struct {
+    Mention mention;
+    uint32_t users;
+} Word;
+
+typedef struct {
+    GPtrArray *words; /* of Word; the unused ones stay until the vocabulary is settled */
+    GHashTable *index;
+    guint settled; /* the words from here on are new */
+    bool may_have_lost;
+} Vocabulary;
+
+void vocabulary_init(Vocabulary *vocabulary);
+void vocabulary_clear(Vocabulary *vocabulary);
+Word *vocabulary_use(Vocabulary *vocabulary, Mention mention);
+/* Drops the unused words. Returns whether any word came or went since the last call, and sets *first_new
+ * (which may be NULL) to the place of the first that came. */
+bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new);
+
+typedef struct Closure Closure;
+struct Closure {
+    uint64_t hash; /* the same in every process, whatever the order of the lookups */
+    Lookup *lookups;
+    uint32_t lookup_count;
+    bool any_literal;  /* all literals count as equal */
+    uint64_t variant;  /* tells apart closures that agree in their lookups */
+    const Ad *ad;      /* one that has these lookups */
+    unsigned standing; /* the figures that it may read */
+    ExprTraits traits;
+    uint32_t users;
+    Word **words;
+    uint32_t word_count;
+    void *data; /* the table's owner's; NULL at first */
+};
+
+typedef struct {
+    GHashTable *closures;
+    Vocabulary *vocabulary; /* takes the closures' mentions */
+    bool any_literal;
+    GArray *scratch;
+} ClosureTable;
+
+void closure_table_init(ClosureTable *table, Vocabulary *vocabulary, bool any_literal);
+/* Every closure has been released. */
+void closure_table_clear(ClosureTable *table);
+
+/* The closure of what the reach has found from the given lookup on, with one more user. */
+Closure *closure_acquire(ClosureTable *table, const Reach *reach, uint32_t first_lookup, uint64_t variant);
+/* Accepts NULL. */
+void closure_release(ClosureTable *table, Closure *closure);
+
+static inline bool lookups_agree(const Expr *a, const Expr *b, bool any_literal)
+{
+    if (a == b || a == NULL || b == NULL)
+        return a == b;
+    if (any_literal && expr_kind(a) == EXPR_LITERAL)
+        return expr_kind(b) == EXPR_LITERAL;
+    return expr_equal(a, b);
+}

@@ -1,0 +1,216 @@
+/* The pool's insides, which the matcher reads too. */
+#pragma once
+
+#include "classad/arena.h"
+#include "negotiator/match/resources.h"
+#include "negotiator/pool.h"
+#include "negotiator/pool/closure.h"
+
+#define NOWHERE UINT32_MAX
+
+/* A sum that is exact, so that it does not depend on the order of its terms or on those taken back. */
+typedef struct {
+    __int128 units;
+} Tally;
+
+static inline void tally_add(Tally *tally, double amount, int sign)
+{
+    amount = sign * CLAMP(amount, -0x1p60, 0x1p60);
+    int64_t whole = (int64_t)amount;
+    tally->units += (__int128)whole * (INT64_C(1) << 44) + (int64_t)((amount - (double)whole) * 0x1p44);
+}
+
+static inline double tally_total(const Tally *tally)
+{
+    return (double)tally->units * 0x1p-44;
+}
+
+/* Slots whose expressions are the same, as far as matching reads them; their literals may differ. */
+typedef struct {
+    Closure *closure;
+    uint32_t index;                /* its place in the pool's families */
+    const ResourceList *resources; /* NULL if its slots are taken whole */
+    bool occupied;
+    Lookup *tests; /* what a slot must have, or lack, to belong */
+    uint32_t test_count;
+    uint32_t wanted_count; /* of the attributes that jobs read, those that are no literal here */
+    uint32_t recent_row;
+} SlotFamily;
+
+typedef struct {
+    Slot slot;
+    SlotFamily *family; /* NULL unless it might make some job an offer */
+    uint32_t offering_at, holder_at, pending_at;
+    char *computed_name;
+} SlotEntry;
+
+/* Jobs that are the same to the slots and the ranks. The shapes of a profile differ only to the rules. */
+typedef struct {
+    Closure *closure;
+    uint32_t index; /* its place in the pool's profiles */
+} Profile;
+
+typedef struct {
+    Shape shape;
+    Closure *closure; /* what the rules read besides */
+    Profile *profile;
+} ShapeEntry;
+
+typedef enum {
+    JOB_PENDING,
+    JOB_QUEUED,
+    JOB_OTHER,
+} JobStage;
+
+typedef struct {
+    Job job;
+    Closure *peers; /* of its expressions over other jobs, or NULL */
+    double cpus;
+    uint32_t position : 30; /* in the array that its stage names */
+    uint32_t stage : 2;
+} JobEntry;
+
+/* A submitter's idle jobs. Taking one from the front of a run, or adding one at the end, is constant time. */
+typedef struct {
+    Job **jobs; /* with gaps between runs */
+    uint32_t length, room;
+    GArray *runs;
+    bool rebuild; /* the runs are stale */
+    bool unsorted;
+} JobQueue;
+
+typedef struct {
+    Submitter submitter;
+    JobQueue queue;
+    Tally usage, idle_cpus;
+    bool touched;
+} SubmitterEntry;
+
+/* Fixed-size records, reused. */
+typedef struct {
+    Arena arena;
+    void *unused;
+} Slab;
+
+enum {
+    RECENT_ROWS = 256,
+    RECENT_WAYS = 8,
+};
+
+struct Pool {
+    const MatchPolicy *policy;
+    Evaluator *evaluator;
+    int64_t now;
+    Reach reach;
+    Slab slot_slab, job_slab;
+
+    GPtrArray *slots, *offering, *limit_holders, *pending_slots, *families;
+    GHashTable *slots_by_name; /* made on demand */
+    GHashTable *resource_lists;
+    SlotFamily *recent[RECENT_ROWS][RECENT_WAYS];
+    size_t candidate_count;
+    Tally size;
+
+    GPtrArray *pending_jobs, *other_jobs, *shapes, *profiles;
+    GPtrArray *submitters, *touched_submitters;
+    GHashTable *submitters_by_name;
+
+    /* Those whose place in the pool depends on the time. */
+    GHashTable *clocked_slots, *clocked_jobs;
+
+    Vocabulary job_words, slot_words, peer_words; /* what is read of jobs, of slots, and of jobs by jobs */
+    ClosureTable family_table, profile_table, shape_table, peer_table;
+    unsigned policy_standing;
+    ExprTraits policy_traits;
+};
+
+static inline SlotEntry *slot_entry(const Slot *slot)
+{
+    return (SlotEntry *)slot;
+}
+
+static inline JobEntry *job_entry(const Job *job)
+{
+    return (JobEntry *)job;
+}
+
+static inline Profile *shape_profile(const Shape *shape)
+{
+    return ((const ShapeEntry *)shape)->profile;
+}
+
+/* Arrays whose members know their place, at `offset` in each. */
+static inline void list_add(GPtrArray *list, void *member, size_t offset)
+{
+    G_STRUCT_MEMBER(uint32_t, member, offset) = list->len;
+    g_ptr_array_add(list, member);
+}
+
+static inline void list_remove(GPtrArray *list, void *member, size_t offset)
+{
+    uint32_t place = G_STRUCT_MEMBER(uint32_t, member, offset);
+    if (place == NOWHERE)
+        return;
+    G_STRUCT_MEMBER(uint32_t, list->pdata[list->len - 1], offset) = place;
+    g_ptr_array_remove_index_fast(list, place);
+    G_STRUCT_MEMBER(uint32_t, member, offset) = NOWHERE;
+}
+
+/* MY.name with no target, without starting an evaluation for a literal. */
+static inline Value own_value(Evaluator *evaluator, const Ad *ad, const Name *name)
+{
+    const Expr *expr = ad_lookup(ad, name);
+    if (expr == NULL)
+        return VALUE_OF_UNDEFINED;
+    if (expr_kind(expr) == EXPR_LITERAL)
+        return expr_literal(expr);
+    evaluator_seed(evaluator, 0);
+    return evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
+}
+
+/* pool.c */
+
+/* Made if need be. Its public figures are brought up to date at the end of pool_prepare(). */
+SubmitterEntry *pool_submitter(Pool *pool, const char *name);
+void pool_touch_submitter(Pool *pool, SubmitterEntry *entry);
+bool pool_meets(Pool *pool, const Expr *constraint, const Ad *ad);
+/* Notes whether the evaluations since the last call read the clock. */
+bool pool_note_clock(Pool *pool, GHashTable *clocked, void *member);
+
+/* slots.c */
+
+void slots_index_pending(Pool *pool);
+/* Takes the slot out of every index, and leaves it pending or not as it was. */
+void slot_withdraw(Pool *pool, SlotEntry *entry);
+const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
+double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);
+
+/* slot-families.c */
+
+void family_join(Pool *pool, SlotEntry *entry);
+void family_leave(Pool *pool, SlotEntry *entry);
+/* After a change in what jobs read of slots. */
+void families_review(Pool *pool, guint first_new_word);
+
+/* jobs.c */
+
+void jobs_index_pending(Pool *pool);
+/* Takes the job out of every index, and leaves it in no stage. */
+void job_withdraw(Pool *pool, JobEntry *entry);
+void job_make_pending(Pool *pool, JobEntry *entry);
+
+/* shapes.c */
+
+/* Leaves the pool's reach holding all that the shape depends on. */
+Shape *shape_acquire(Pool *pool, const Ad *ad);
+void shape_share(Shape *shape);
+void shape_release(Pool *pool, Shape *shape);
+
+/* queue.c */
+
+void queue_init(JobQueue *queue);
+void queue_clear(JobQueue *queue);
+void queue_add(JobQueue *queue, Job *job);
+void queue_remove(JobQueue *queue, Job *job);
+/* Brings the runs up to date. */
+void queue_settle(JobQueue *queue);
