@@ -33,6 +33,7 @@ static const Field switches[] = {
     {"NEGOTIATOR_CONSIDER_PREEMPTION", offsetof(Policy, match.preemption)},
     {"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", offsetof(Policy, match.early_preemption)},
     {"NEGOTIATOR_USE_SLOT_WEIGHTS", offsetof(Policy, match.use_slot_weights)},
+    {"FORCE_NEGOTIATOR_SLOT_WEIGHT", offsetof(Policy, match.force_slot_weight)},
     {"NEGOTIATOR_IGNORE_USER_PRIORITIES", offsetof(Policy, ignore_priorities)},
     {"USE_GLOBAL_JOB_PRIOS", offsetof(Policy, global_job_priorities)},
     {"ALLOW_PSLOT_PREEMPTION", offsetof(Policy, pslot_preemption)},

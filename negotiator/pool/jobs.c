@@ -66,7 +66,7 @@ static void enqueue(Pool *pool, JobEntry *entry)
 {
     SubmitterEntry *submitter = (SubmitterEntry *)entry->job.submitter;
     entry->stage = JOB_QUEUED;
-    queue_add(&submitter->queue, &entry->job);
+    idle_queue_add(&submitter->queue, &entry->job);
     submitter->submitter.idle_count++;
     tally_add(&submitter->idle_cpus, entry->cpus, 1);
     pool_touch_submitter(pool, submitter);
@@ -188,7 +188,7 @@ void job_make_pending(Pool *pool, JobEntry *entry)
 static void dequeue(Pool *pool, JobEntry *entry)
 {
     SubmitterEntry *submitter = (SubmitterEntry *)g_steal_pointer(&entry->job.submitter);
-    queue_remove(&submitter->queue, &entry->job);
+    idle_queue_remove(&submitter->queue, &entry->job);
     submitter->submitter.idle_count--;
     tally_add(&submitter->idle_cpus, entry->cpus, -1);
     pool_touch_submitter(pool, submitter);

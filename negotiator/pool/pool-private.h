@@ -77,11 +77,11 @@ typedef struct {
     GArray *runs;
     bool rebuild; /* the runs are stale */
     bool unsorted;
-} JobQueue;
+} IdleQueue;
 
 typedef struct {
     Submitter submitter;
-    JobQueue queue;
+    IdleQueue queue;
     Tally usage, idle_cpus;
     bool touched;
 } SubmitterEntry;
@@ -208,9 +208,9 @@ void shape_release(Pool *pool, Shape *shape);
 
 /* queue.c */
 
-void queue_init(JobQueue *queue);
-void queue_clear(JobQueue *queue);
-void queue_add(JobQueue *queue, Job *job);
-void queue_remove(JobQueue *queue, Job *job);
+void idle_queue_init(IdleQueue *queue);
+void idle_queue_clear(IdleQueue *queue);
+void idle_queue_add(IdleQueue *queue, Job *job);
+void idle_queue_remove(IdleQueue *queue, Job *job);
 /* Brings the runs up to date. */
-void queue_settle(JobQueue *queue);
+void idle_queue_settle(IdleQueue *queue);

@@ -120,7 +120,7 @@ SubmitterEntry *pool_submitter(Pool *pool, const char *name)
         return entry;
     entry = g_new0(SubmitterEntry, 1);
     entry->submitter.name = g_strdup(name);
-    queue_init(&entry->queue);
+    idle_queue_init(&entry->queue);
     list_add(pool->submitters, entry, offsetof(Submitter, index));
     g_hash_table_insert(pool->submitters_by_name, (void *)entry->submitter.name, entry);
     return entry;
@@ -137,7 +137,7 @@ static void drop_submitter(Pool *pool, SubmitterEntry *entry)
 {
     list_remove(pool->submitters, entry, offsetof(Submitter, index));
     g_hash_table_remove(pool->submitters_by_name, entry->submitter.name);
-    queue_clear(&entry->queue);
+    idle_queue_clear(&entry->queue);
     g_free((char *)entry->submitter.name);
     g_free(entry);
 }
@@ -152,7 +152,7 @@ static void settle_submitters(Pool *pool)
             continue;
         }
         entry->touched = false;
-        queue_settle(&entry->queue);
+        idle_queue_settle(&entry->queue);
         submitter->usage = tally_total(&entry->usage);
         submitter->idle_cpus = tally_total(&entry->idle_cpus);
         submitter->runs = (const JobRun *)(void *)entry->queue.runs->data;
@@ -200,7 +200,7 @@ static void set_clock(Pool *pool, int64_t now)
 static void make_idle_jobs_pending(Pool *pool)
 {
     for (guint i = 0; i < pool->submitters->len; i++) {
-        JobQueue *queue = &((SubmitterEntry *)pool->submitters->pdata[i])->queue;
+        IdleQueue *queue = &((SubmitterEntry *)pool->submitters->pdata[i])->queue;
         for (uint32_t position = 0; position < queue->length; position++) {
             JobEntry *entry = job_entry(queue->jobs[position]);
             if (entry == NULL)

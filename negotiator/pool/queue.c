@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-void queue_init(JobQueue *queue)
+void idle_queue_init(IdleQueue *queue)
 {
-    *queue = (JobQueue){.runs = g_array_new(FALSE, FALSE, sizeof(JobRun))};
+    *queue = (IdleQueue){.runs = g_array_new(FALSE, FALSE, sizeof(JobRun))};
 }
 
-void queue_clear(JobQueue *queue)
+void idle_queue_clear(IdleQueue *queue)
 {
     g_free(queue->jobs);
     g_array_unref(queue->runs);
@@ -38,12 +38,12 @@ static int compare_places(const void *a, const void *b)
     return compare_jobs(*(Job *const *)a, *(Job *const *)b);
 }
 
-static JobRun *run_at(const JobQueue *queue, guint index)
+static JobRun *run_at(const IdleQueue *queue, guint index)
 {
     return &g_array_index(queue->runs, JobRun, index);
 }
 
-static void put(JobQueue *queue, uint32_t position, Job *job)
+static void put(IdleQueue *queue, uint32_t position, Job *job)
 {
     queue->jobs[position] = job;
     job_entry(job)->position = position;
@@ -54,7 +54,7 @@ static bool continues(const JobRun *run, const Job *job)
     return run->shape == job->shape && run->jobs[0]->priority == job->priority;
 }
 
-static void extend_runs(JobQueue *queue, uint32_t position)
+static void extend_runs(IdleQueue *queue, uint32_t position)
 {
     Job *const *place = &queue->jobs[position];
     JobRun *last = queue->runs->len > 0 ? run_at(queue, queue->runs->len - 1) : NULL;
@@ -64,7 +64,7 @@ static void extend_runs(JobQueue *queue, uint32_t position)
         g_array_append_vals(queue->runs, &(JobRun){(*place)->shape, place, 1}, 1);
 }
 
-static void close_gaps(JobQueue *queue)
+static void close_gaps(IdleQueue *queue)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < queue->length; i++)
@@ -74,7 +74,7 @@ static void close_gaps(JobQueue *queue)
 }
 
 /* Runs point into the array, so they move with it. */
-static void grow(JobQueue *queue)
+static void grow(IdleQueue *queue)
 {
     g_autofree Job **old = queue->jobs;
     queue->room = MAX(queue->room * 2, 16);
@@ -85,7 +85,7 @@ static void grow(JobQueue *queue)
         run_at(queue, i)->jobs = queue->jobs + (run_at(queue, i)->jobs - old);
 }
 
-void queue_add(JobQueue *queue, Job *job)
+void idle_queue_add(IdleQueue *queue, Job *job)
 {
     if (queue->length == queue->room)
         grow(queue);
@@ -96,7 +96,7 @@ void queue_add(JobQueue *queue, Job *job)
         extend_runs(queue, queue->length - 1);
 }
 
-static JobRun *run_holding(const JobQueue *queue, Job *const *place)
+static JobRun *run_holding(const IdleQueue *queue, Job *const *place)
 {
     guint low = 0;
     for (guint high = queue->runs->len; high - low > 1;) {
@@ -109,7 +109,7 @@ static JobRun *run_holding(const JobQueue *queue, Job *const *place)
     return run_at(queue, low);
 }
 
-static void remove_from_run(JobQueue *queue, Job *const *place)
+static void remove_from_run(IdleQueue *queue, Job *const *place)
 {
     JobRun *run = run_holding(queue, place);
     run->count--;
@@ -119,7 +119,7 @@ static void remove_from_run(JobQueue *queue, Job *const *place)
         queue->rebuild = true;
 }
 
-void queue_remove(JobQueue *queue, Job *job)
+void idle_queue_remove(IdleQueue *queue, Job *job)
 {
     Job **place = &queue->jobs[job_entry(job)->position];
     *place = NULL;
@@ -132,7 +132,7 @@ void queue_remove(JobQueue *queue, Job *job)
 }
 
 /* Sorts what is out of order at the end, and merges it in. */
-static void sort(JobQueue *queue)
+static void sort(IdleQueue *queue)
 {
     uint32_t sorted = MIN(queue->length, 1);
     while (sorted < queue->length && compare_jobs(queue->jobs[sorted - 1], queue->jobs[sorted]) <= 0)
@@ -148,7 +148,7 @@ static void sort(JobQueue *queue)
     }
 }
 
-static void rebuild(JobQueue *queue)
+static void rebuild(IdleQueue *queue)
 {
     close_gaps(queue);
     if (queue->unsorted)
@@ -159,7 +159,7 @@ static void rebuild(JobQueue *queue)
     queue->rebuild = queue->unsorted = false;
 }
 
-static void move(JobQueue *queue, Job *const *from, Job *const *to)
+static void move(IdleQueue *queue, Job *const *from, Job *const *to)
 {
     Job *job = *from;
     queue->jobs[from - queue->jobs] = NULL;
@@ -167,7 +167,7 @@ static void move(JobQueue *queue, Job *const *from, Job *const *to)
 }
 
 /* Moves the shorter of two runs across the gap between them. */
-static void join(JobQueue *queue, JobRun *first, const JobRun *second)
+static void join(IdleQueue *queue, JobRun *first, const JobRun *second)
 {
     if (first->count <= second->count) {
         for (uint32_t i = 1; i <= first->count; i++)
@@ -180,7 +180,7 @@ static void join(JobQueue *queue, JobRun *first, const JobRun *second)
     first->count += second->count;
 }
 
-void queue_settle(JobQueue *queue)
+void idle_queue_settle(IdleQueue *queue)
 {
     guint kept = 0;
     size_t job_count = 0;

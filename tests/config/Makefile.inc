@@ -6,4 +6,5 @@ EXTRA_DIST += tests/config/language.cases
 
 TESTS += tests/config/test_config.py tests/config/test_check.py
 EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py docs/knobs.md docs/ranks.md
+TESTS += tests/config/test_policies.py
 EXTRA_DIST += tests/config/test_policies.py

@@ -16,6 +16,7 @@ WITHOUT_POOL = [
     ("STARTD = /usr/sbin/condor_startd\nSTARTD_ENFORCE_DISK_LIMITS = true", [], ""),
     (f"\n{PRE} = (Mips +", ["2 error syntax"], "at character 8"),
     ("PRIORITY_HALFLIFE = 1 day\nGROUP_AUTOREGROUP = ja", ["1 error bad-value", "2 error bad-value"], "true or false"),
+    ("\nPRIORITY_HALFLIFE = -1", ["2 error bad-value"], "PRIORITY_HALFLIFE"),
     (f"{POST} = $(SPEED)", ["1 warning undefined-macro"], "$(SPEED)"),
     ("PRIORITY_HALFLIVE = 1", ["1 warning typo"], "PRIORITY_HALFLIFE?"),
     ("NEGOTIATOR_PREJOB_RANK = Mips", ["1 warning typo"], PRE),

@@ -2,6 +2,7 @@
 #include "tools/audit/audit.h"
 
 #include "config/knobs.h"
+#include "negotiator/policy.h"
 #include "tools/output/json.h"
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"
@@ -118,6 +119,15 @@ bool audit_is_mentioned(const Audit *audit, const char *word)
     return g_hash_table_contains(audit->words, word);
 }
 
+/* Ranges, and the rules' own knobs, are known only to the code that reads them. */
+static void try_policy(Audit *audit)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Policy) policy = policy_new(audit->config, &error);
+    if (policy == NULL)
+        audit_report_error(audit, (Finding){SEVERITY_ERROR, "bad-value", NULL, "Correct the value."}, error);
+}
+
 static int compare_places(gconstpointer a, gconstpointer b)
 {
     MacroOrigin first = ((const Record *)a)->origin;
@@ -195,6 +205,7 @@ bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
 #include "tools/audit/audits.def"
 #undef AUDIT
     g_clear_pointer(&audit.groups, group_tree_free);
+    try_policy(&audit);
     g_array_sort(findings, compare_places);
     (as_json ? print_json : print_text)(&audit);
     return count_of(&audit, SEVERITY_NOTE) == findings->len;
