@@ -1,5 +1,6 @@
 #include "classad/layout.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@ typedef struct {
     AdLayout *layout;
 } Entry;
 
-static GMutex registry_lock;
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *registry;
 
 static Entry *entry_of(const AdLayout *layout)
@@ -90,14 +91,14 @@ const AdLayout *ad_layout_intern(const Name *const *names, size_t count)
     for (size_t i = 0; i < count; i++)
         probe.set.hash += names[i]->hash;
 
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry_lock);
+    pthread_mutex_lock(&registry_lock);
     if (registry == NULL)
         registry = g_hash_table_new(entry_hash, entry_equal);
     const Entry *found = g_hash_table_lookup(registry, &probe);
-    if (found != NULL)
-        return ad_layout_ref(found->layout);
-    AdLayout *layout = layout_new(&probe.set);
-    g_hash_table_add(registry, entry_of(layout));
+    const AdLayout *layout = found != NULL ? ad_layout_ref(found->layout) : layout_new(&probe.set);
+    if (found == NULL)
+        g_hash_table_add(registry, entry_of(layout));
+    pthread_mutex_unlock(&registry_lock);
     return layout;
 }
 
@@ -117,11 +118,11 @@ void ad_layout_unref(const AdLayout *layout)
             return;
 
     /* The last reference goes under the lock, so that the registry never hands out a dying layout. */
-    g_mutex_lock(&registry_lock);
+    pthread_mutex_lock(&registry_lock);
     bool last = g_atomic_int_dec_and_test(refs);
     if (last)
         g_hash_table_remove(registry, entry_of(layout));
-    g_mutex_unlock(&registry_lock);
+    pthread_mutex_unlock(&registry_lock);
     if (!last)
         return;
     for (uint32_t i = 0; i < layout->count; i++)

@@ -1,5 +1,6 @@
 #include "classad/name.h"
 
+#include <pthread.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -12,7 +13,7 @@ typedef struct {
 /* From each Spelling in use, which lies just before its Name. A count only falls to zero under the lock, so
  * whatever is found is alive. */
 static GHashTable *spellings;
-static GMutex lock;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* ThreadSanitizer cannot see a GMutex */
 
 static Spelling *spelling_of(Name *name)
 {
@@ -75,11 +76,11 @@ static const Name *intern_locked(const char *text, size_t length)
 
 const Name *name_intern(const char *text, size_t length)
 {
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     if (spellings == NULL)
         spellings = g_hash_table_new(spelling_hash, spelling_equal);
     const Name *name = intern_locked(text, length);
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     return name;
 }
 
@@ -113,7 +114,7 @@ void name_unref(const Name *name)
     while (refs > 1)
         if (g_atomic_int_compare_and_exchange_full(&owned->refs, refs, refs - 1, &refs))
             return;
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     unref_locked(owned);
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
 }

@@ -75,7 +75,7 @@ static const Expr *random_tree(GRand *random, int depth)
     if (depth == 0)
         return random_leaf(random);
     size_t count = (size_t)g_rand_int_range(random, 1, 4);
-    const Expr *parts[3];
+    const Expr *parts[3] = {0};
     for (size_t i = 0; i < count; i++)
         parts[i] = random_tree(random, g_rand_int_range(random, depth / 2, depth));
     int form = g_rand_int_range(random, 0, 8);

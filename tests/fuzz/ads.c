@@ -11,7 +11,7 @@ static bool must_read_back(const GString *text, AdFormat format)
     for (size_t i = 0; format == AD_FORMAT_XML && i < text->len; i++)
         if (!g_ascii_isprint(text->str[i]) && text->str[i] != '\n')
             return false;
-    return format != AD_FORMAT_LONG || memchr(text->str, '\\', text->len) == NULL;
+    return format != AD_FORMAT_LONG || strpbrk(text->str, "\\\r") == NULL;
 }
 
 static void write_and_read(const GPtrArray *ads, AdFormat format)
