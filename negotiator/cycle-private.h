@@ -7,8 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
-
 /* Who is slicing, and out of what. */
 typedef struct {
     const Group *group; /* NULL if the pie has none */

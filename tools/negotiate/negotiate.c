@@ -12,8 +12,6 @@ typedef enum {
     FORMAT_JSON,
 } Format;
 
-extern const Command command_negotiate;
-
 static const char *const formats[] = {"table", "tsv", "json", NULL};
 static const char *const engines[] = {[ENGINE_INDEXED] = "indexed", [ENGINE_REFERENCE] = "reference", NULL};
 static void (*const printers[])(const CycleResult *) = {result_print_table, result_print_tsv,
