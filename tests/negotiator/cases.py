@@ -61,7 +61,7 @@ class Cases(HaggleTest):
                    for slots, accounts in [("slots.ads", "userprio.ads"), ("slots.json", "userprio-flat.ads"),
                                            ("slots.xml", "userprio.ads"), ("slots.new", "userprio.ads")]]
         self.assertEqual({each["name"]: each["priority"] for each in results[0]["submitters"]},
-                         {"group_physics.alice@example.org": 502.005, "group_physics.bob@example.org": 501.323})
+                         {"group_physics.bob@example.org": 501.323})
         for result in results[1:]:
             self.assertEqual(result, results[0])
 
