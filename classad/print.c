@@ -57,21 +57,22 @@ static void print_quoted(GString *out, const char *text, size_t length, char quo
 {
     static const char controls[] = "\a\b\f\n\r\t\v";
     g_string_append_c(out, quote);
+    size_t done = 0;
     for (size_t i = 0; i < length; i++) {
         char byte = text[i];
-        if (g_ascii_isprint(byte)) {
-            if (byte == quote || byte == '\\')
-                g_string_append_c(out, '\\');
-            g_string_append_c(out, byte);
+        if (g_ascii_isprint(byte) && byte != quote && byte != '\\')
             continue;
-        }
+        g_string_append_len(out, text + done, (gssize)(i - done));
+        done = i + 1;
         const char *control = memchr(controls, byte, sizeof controls - 1);
-        if (control != NULL)
+        if (g_ascii_isprint(byte))
+            g_string_append_c(g_string_append_c(out, '\\'), byte);
+        else if (control != NULL)
             g_string_append_printf(out, "\\%c", "abfnrtv"[control - controls]);
         else
             g_string_append_printf(out, "\\%03o", (unsigned char)byte);
     }
-    g_string_append_c(out, quote);
+    g_string_append_c(g_string_append_len(out, text + done, (gssize)(length - done)), quote);
 }
 
 static void print_old_string(GString *out, const char *text, size_t length)
@@ -101,10 +102,19 @@ void name_print(GString *out, const Name *name)
         print_quoted(out, name->text, name->length, '\'');
 }
 
+/* Most of what differs between ads is integers, and printf() takes several times as long. */
 static void print_integer(GString *out, int64_t integer)
 {
     char digits[24];
-    g_string_append_len(out, digits, g_snprintf(digits, sizeof digits, "%" G_GINT64_FORMAT, integer));
+    char *end = digits + sizeof digits;
+    char *first = end;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (integer < 0)
+        *--first = '-';
+    g_string_append_len(out, first, end - first);
 }
 
 static void print_real(GString *out, double real, Syntax syntax)
