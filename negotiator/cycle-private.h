@@ -12,7 +12,7 @@ typedef struct {
     const Group *group; /* NULL if the pie has none */
     double allowance;   /* INFINITY if it has none */
     bool preemption;
-    bool sweep;
+    bool for_floors, sweep;
 } PieTerms;
 
 /* A submitter as the cycle works on it. */

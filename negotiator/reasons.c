@@ -50,6 +50,9 @@ static Obstacle share_obstacle(const Cycle *cycle, const Contender *contender, c
                               .needed = offer->cost};
     }
     double share = contender->last.known ? contender->last.target : contender->record->entitled;
+    /* If the share does not bind, this offer was not to be had during the submitter's turn. */
+    if (contender->record->usage + offer->cost <= share + TOLERANCE)
+        return (Obstacle){.reason = WAIT_NO_SLOT};
     return (Obstacle){
         .reason = WAIT_SHARE, .used = contender->record->usage, .limit = share, .needed = offer->cost};
 }

@@ -3,7 +3,6 @@
 typedef struct {
     Cycle *cycle;
     const PieTerms *terms;
-    bool for_floors;
     bool first, lenient;
     double size;       /* what the shares are of */
     double claims;     /* summed over the list */
@@ -82,8 +81,10 @@ static bool serve(Spin *spin, Seat *seat)
     Cycle *cycle = spin->cycle;
     Contender *contender = seat->contender;
     const SubmitterRecord *record = contender->record;
-    if (!contender->last.known && !spin->for_floors)
-        contender_note_chance(cycle, contender, spin->terms, target_of(spin, contender));
+    /* Those ahead may have rounded up into its share. */
+    double target = lesser(target_of(spin, contender), record->usage + greater(0, spin->left));
+    if (!contender->last.known)
+        contender_note_chance(cycle, contender, spin->terms, target);
 
     double headroom = record->ceiling - record->usage;
     if (record->idle == 0 || headroom <= TOLERANCE)
@@ -93,7 +94,7 @@ static bool serve(Spin *spin, Seat *seat)
 
     double slice = slice_of(spin, contender);
     double limit = lesser(slice, spin->left);
-    if (spin->for_floors)
+    if (spin->terms->for_floors)
         limit = lesser(limit, record->floor - record->usage);
     /* Leniency buys nothing but rank preemptions. */
     bool lenient = spin->lenient &&
@@ -104,7 +105,7 @@ static bool serve(Spin *spin, Seat *seat)
     cycle->turn = (Turn){
         .contender = contender,
         .terms = *spin->terms,
-        .target = target_of(spin, contender),
+        .target = target,
         .limit = limit,
         .free_slice = lesser(slice, spin->group_room),
         .headroom = headroom,
@@ -154,8 +155,9 @@ static void lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *t
         if (record->usage < record->floor - TOLERANCE)
             below->seats[below->count++] = list->seats[i];
     }
-    Spin spin = first_spin(cycle, terms);
-    spin.for_floors = true;
+    PieTerms extra = *terms;
+    extra.for_floors = true;
+    Spin spin = first_spin(cycle, &extra);
     spin_once(&spin, below);
 }
 

@@ -3,6 +3,8 @@
 
 void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTerms *terms, double target)
 {
+    if (terms->for_floors)
+        return;
     contender->last.known = true;
     contender->last.moment = cycle->moment;
     contender->last.terms = *terms;

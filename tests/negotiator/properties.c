@@ -160,7 +160,9 @@ static void check_no_slot_is_wasted(Replay *replay, const Wait *wait)
             continue;
         double cost = cost_of(replay, job, slot);
         REQUIRE(replay, wait->obstacle.reason != WAIT_NO_SLOT);
-        bool allowed = replay->usage[job->submitter->index] + cost <= wait->submitter->ceiling &&
+        /* What a submitter loses to preemption after its turn gives it no new one. */
+        double peak = replay->usage[job->submitter->index] + wait->submitter->lost;
+        bool allowed = peak + cost <= wait->submitter->ceiling &&
                        within_caps(replay, wait->submitter, cost, NULL) &&
                        hold_limits(replay, job->ad, slot, false);
         /* A pool size that leaves slots out is a limit of its own. */
@@ -170,7 +172,7 @@ static void check_no_slot_is_wasted(Replay *replay, const Wait *wait)
 
 static void check_reason(const Replay *replay, const Obstacle *obstacle)
 {
-    if (obstacle->reason != WAIT_NO_SLOT && obstacle->reason != WAIT_SHARE)
+    if (obstacle->reason != WAIT_NO_SLOT)
         REQUIRE(replay, obstacle->needed > 0 && obstacle->used + obstacle->needed > obstacle->limit);
 }
 
