@@ -30,6 +30,8 @@ typedef struct {
     Explain explain;
     void (*observe)(const Decision *decision, void *data); /* optional */
     void *data;
+    /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
+    const GPtrArray *among;
 } CycleOptions;
 
 /* The pool was made with policy->match. The cycle prepares it for `now`, and changes nothing else.

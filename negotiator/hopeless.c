@@ -20,7 +20,7 @@ static const Ad *vacated(const Ad *slot)
     return ad_builder_end(builder);
 }
 
-static void add_empty_machines(Pool *empty, const Pool *pool, int64_t now)
+GPtrArray *empty_machines(const Pool *pool, int64_t now)
 {
     const GPtrArray *slots = pool_slots(pool);
     g_autoptr(GPtrArray) visible = g_ptr_array_sized_new(slots->len);
@@ -30,11 +30,12 @@ static void add_empty_machines(Pool *empty, const Pool *pool, int64_t now)
             g_ptr_array_add(visible, (void *)slot->ad);
     }
     g_autoptr(Evaluator) evaluator = evaluator_new(now);
-    g_autoptr(GPtrArray) machines = slots_emptied(evaluator, (const Ad *const *)visible->pdata, visible->len);
+    GPtrArray *machines = slots_emptied(evaluator, (const Ad *const *)visible->pdata, visible->len);
     for (guint i = 0; i < machines->len; i++) {
-        g_autoptr(ConstAd) ad = vacated(machines->pdata[i]);
-        pool_add_slot(empty, ad, NULL);
+        g_autoptr(ConstAd) emptied = machines->pdata[i];
+        machines->pdata[i] = (void *)vacated(emptied);
     }
+    return machines;
 }
 
 /* `data` points to the record of the submitter being asked about, since no slot has an occupant. */
@@ -71,7 +72,9 @@ void result_mark_hopeless(CycleResult *result, const Pool *pool, const Policy *p
     }
     if (empty == NULL)
         return;
-    add_empty_machines(empty, pool, result->now);
+    g_autoptr(GPtrArray) machines = empty_machines(pool, result->now);
+    for (guint i = 0; i < machines->len; i++)
+        pool_add_slot(empty, machines->pdata[i], NULL);
     pool_prepare(empty, result->now);
 
     const SubmitterRecord *asking = result->submitters;

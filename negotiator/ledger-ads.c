@@ -119,6 +119,7 @@ static GPtrArray *split_numbered(const Ad *ad)
             continue;
         if (updated != NULL)
             ad_builder_take(builders->pdata[i], NAME("LastUpdate"), expr_ref(updated));
+        ad_builder_set(builders->pdata[i], NAME("SubmittorId"), value_integer(i + 1));
         g_ptr_array_add(ads, (void *)ad_builder_end(builders->pdata[i]));
     }
     return ads;

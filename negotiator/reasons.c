@@ -96,6 +96,7 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
         uint32_t shape = job->shape->index;
         Search search;
         search_init(&search, cycle, job, cycle->policy->match.preemption);
+        search.request.among = cycle->options.among;
         if (cycle->shapes[shape].skipped_in != stamp) {
             cycle->shapes[shape].skipped_in = stamp;
             first_of_shape[shape] = wait;

@@ -67,12 +67,19 @@ static double shown(double amount)
     return amount > TOLERANCE && amount < 0.01 ? amount : round(amount * 100) / 100 + 0.0;
 }
 
-static void describe_bound(GString *out, const Obstacle *obstacle, const char *bound, bool hard)
+bool obstacle_is_permanent(const Obstacle *obstacle)
+{
+    bool hard = obstacle->reason == WAIT_GROUP_CAP || obstacle->reason == WAIT_CEILING ||
+                (obstacle->reason == WAIT_RULE && obstacle->text == NULL);
+    return hard && obstacle->needed > obstacle->limit + TOLERANCE;
+}
+
+static void describe_bound(GString *out, const Obstacle *obstacle, const char *bound)
 {
     g_autofree char *named =
         obstacle->subject != NULL ? g_strconcat(bound, " ", obstacle->subject, NULL) : NULL;
     bound = named != NULL ? named : bound;
-    if (hard && obstacle->needed > obstacle->limit + TOLERANCE)
+    if (obstacle_is_permanent(obstacle))
         g_string_append_printf(out, "can never run: it needs %.10g, and %s is %.10g", shown(obstacle->needed),
                                bound, shown(obstacle->limit));
     else
@@ -90,22 +97,22 @@ void obstacle_describe(const Obstacle *obstacle, GString *out)
         g_string_append(out, "no machine in the pool fits the job, even when empty");
         break;
     case WAIT_SHARE:
-        describe_bound(out, obstacle, "the submitter's fair share", false);
+        describe_bound(out, obstacle, "the submitter's fair share");
         break;
     case WAIT_GROUP_SHARE:
-        describe_bound(out, obstacle, "the allowance of", false);
+        describe_bound(out, obstacle, "the allowance of");
         break;
     case WAIT_GROUP_CAP:
-        describe_bound(out, obstacle, "the cap of", true);
+        describe_bound(out, obstacle, "the cap of");
         break;
     case WAIT_CEILING:
-        describe_bound(out, obstacle, "the submitter's ceiling", true);
+        describe_bound(out, obstacle, "the submitter's ceiling");
         break;
     case WAIT_RULE:
         if (obstacle->text != NULL)
             g_string_append(out, obstacle->text);
         else
-            describe_bound(out, obstacle, "the limit", true);
+            describe_bound(out, obstacle, "the limit");
         break;
     case WAIT_EXCLUDED:
         g_string_append(out, "NEGOTIATOR_SUBMITTER_CONSTRAINT leaves the submitter out");

@@ -137,6 +137,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleResult, cycle_result_free)
 
 /* A stable word for JSON and tables, such as "group-cap"; for WAIT_RULE, the rule's name. */
 const char *obstacle_name(const Obstacle *obstacle);
+/* Whether the job needs more than a hard limit allows, and so can never run. */
+bool obstacle_is_permanent(const Obstacle *obstacle);
 /* Appends one plain clause with the numbers. It holds users' text, unescaped. */
 void obstacle_describe(const Obstacle *obstacle, GString *out);
 const char *group_bound_name(GroupBound bound);

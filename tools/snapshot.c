@@ -31,6 +31,9 @@ static const struct {
     {SNAPSHOT_ACCOUNTS,
      {"userprio", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.files.accounts,
       "Accounts, from condor_userprio -long or Accountantnew.log", "FILE"}},
+    {SNAPSHOT_ACCOUNTS,
+     {"inputfile", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME_ARRAY, &given.files.accounts, NULL,
+      "FILE"}},
     {SNAPSHOT_CONFIG,
      {"config", 0, 0, G_OPTION_ARG_FILENAME, &given.config, "An HTCondor configuration", "FILE"}},
     {SNAPSHOT_CONFIG,
@@ -86,6 +89,26 @@ static bool names_a_pool(void)
 SnapshotParts snapshot_given(void)
 {
     return names_a_pool() ? ALL_PARTS : parts_in_files();
+}
+
+SnapshotParts snapshot_in_files(void)
+{
+    return parts_in_files();
+}
+
+bool snapshot_is_live(void)
+{
+    return !(parts_in_files() & AD_PARTS) && (given.home != NULL || !names_a_pool());
+}
+
+const char *snapshot_home(void)
+{
+    return given.home;
+}
+
+bool snapshot_is_amended(void)
+{
+    return given.config != NULL || given.settings != NULL || given.now != NO_TIME;
 }
 
 const char *snapshot_jobs_path(void)

@@ -28,6 +28,13 @@ const GOptionEntry *snapshot_options(SnapshotParts parts);
 
 /* The parts that the options name files for; all of them with --home or --pool. */
 SnapshotParts snapshot_given(void);
+/* The parts that the options name files for. */
+SnapshotParts snapshot_in_files(void);
+/* Whether all ads come from Haggle's own live pool, the one that client_connect(snapshot_home()) reaches. */
+bool snapshot_is_live(void);
+const char *snapshot_home(void);
+/* Whether --config, --set or --now puts a pool under other terms than its own. */
+bool snapshot_is_amended(void);
 /* The first file of --jobs, or NULL. */
 const char *snapshot_jobs_path(void);
 

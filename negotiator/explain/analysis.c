@@ -142,6 +142,8 @@ static void try_slot(Survey *survey, const Ad *slot)
     try_resources(survey);
     survey->analysis->slot_accepts += try_slot_clauses(survey);
     survey->analysis->fit_count += survey->failed->len == 0;
+    if (survey->failed->len == 0)
+        g_array_append_val(survey->analysis->fitting, survey->slot);
     learn_from_failures(survey);
 }
 
@@ -224,6 +226,7 @@ Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *
     Analysis *analysis = g_new(Analysis, 1);
     *analysis = (Analysis){.slot_count = (uint32_t)count, .conflict = g_ptr_array_new()};
     analysis->clauses = g_ptr_array_new_with_free_func(clause_free);
+    analysis->fitting = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     Survey survey;
     survey_init(&survey, analysis, evaluator, job);
     for (; survey.slot < count; survey.slot++)
@@ -244,6 +247,7 @@ void analysis_free(Analysis *analysis)
         return;
     g_ptr_array_unref(analysis->clauses);
     g_ptr_array_unref(analysis->conflict);
+    g_array_unref(analysis->fitting);
     g_free(analysis);
 }
 

@@ -47,6 +47,7 @@ typedef struct {
     uint32_t job_accepts;  /* slots that pass all of the job's clauses */
     uint32_t slot_accepts; /* slots whose own clauses the job passes */
     uint32_t fit_count;    /* slots that pass everything */
+    GArray *fitting;       /* of uint32_t: their positions */
     GPtrArray *clauses;    /* of Clause: the job's in order, then the others as first met */
     /* The smallest set of those clauses that no slot passes together, the job's own preferred. Empty if a
      * slot fits or there is none. If that set is too large to search for, it is one with no clause to spare.
@@ -68,6 +69,8 @@ GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t co
 
 /* These append plain words that hold users' text, unescaped. */
 
+/* The clause as written, cut if it is very long. */
+void clause_print(const Clause *clause, GString *out);
 /* Such as "the largest Disk on offer is 5000, and the job needs 8000". False if there is nothing to say. */
 bool clause_describe_remedy(const Clause *clause, GString *out);
 /* Such as "no slot passes TARGET.Disk >= RequestDisk (the largest ...)". For an analysis with a conflict. */

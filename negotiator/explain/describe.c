@@ -19,6 +19,11 @@ static void append_expr(GString *out, const Expr *expr)
     g_string_append(g_string_truncate(out, cut != NULL ? (size_t)(cut - out->str) : start), "...");
 }
 
+void clause_print(const Clause *clause, GString *out)
+{
+    append_expr(out, clause->expr);
+}
+
 static void describe_missing(const Clause *clause, GString *out)
 {
     g_string_append_printf(out, clause->side == CLAUSE_JOB ? "no slot has %s" : "the job has no %s",

@@ -1,5 +1,7 @@
 #include "tools/negotiate/negotiation.h"
 
+#include "collector/literal.h"
+#include "config/job-status.h"
 #include "tools/output/output.h"
 
 Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GError **error)
@@ -20,21 +22,40 @@ void negotiation_free(Negotiation *negotiation)
         return;
     cycle_result_free(negotiation->result);
     g_clear_pointer(&negotiation->pool, pool_free);
+    g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
     ledger_free(negotiation->ledger);
     policy_free(negotiation->policy);
     g_free(negotiation);
 }
 
+/* In a live pool, a job that is matched stays idle until its slot is vacated. It needs no second slot. */
+static Job *add_job(Pool *pool, const Ad *ad)
+{
+    if (ad_lookup(ad, NAME("MatchKind")) == NULL || ad_lookup(ad, NAME("RemoteHost")) == NULL ||
+        literal_integer(ad, NAME("JobStatus")) != JOB_IDLE)
+        return pool_add_job(pool, ad, (void *)ad);
+    AdBuilder *builder = ad_builder_new(ad);
+    ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
+    g_autoptr(ConstAd) started = ad_builder_end(builder);
+    return pool_add_job(pool, started, (void *)ad);
+}
+
+void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs)
+{
+    if (negotiation->pool != NULL)
+        return;
+    negotiation->pool = pool_new(&negotiation->policy->match);
+    negotiation->jobs = g_ptr_array_sized_new(jobs->len);
+    for (guint i = 0; i < slots->len; i++)
+        pool_add_slot(negotiation->pool, slots->pdata[i], NULL);
+    for (guint i = 0; i < jobs->len; i++)
+        g_ptr_array_add(negotiation->jobs, add_job(negotiation->pool, jobs->pdata[i]));
+}
+
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
                      const CycleOptions *options)
 {
-    if (negotiation->pool == NULL) {
-        negotiation->pool = pool_new(&negotiation->policy->match);
-        for (guint i = 0; i < slots->len; i++)
-            pool_add_slot(negotiation->pool, slots->pdata[i], NULL);
-        for (guint i = 0; i < jobs->len; i++)
-            pool_add_job(negotiation->pool, jobs->pdata[i], NULL);
-    }
+    negotiation_fill(negotiation, slots, jobs);
     cycle_result_free(negotiation->result);
     negotiation->result =
         cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, options);

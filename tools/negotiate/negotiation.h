@@ -7,6 +7,7 @@ typedef struct {
     Policy *policy; /* its engine and whole_slots may be set until the first run */
     Ledger *ledger;
     Pool *pool;          /* NULL until the first run */
+    GPtrArray *jobs;     /* of Job, in the order of the ads; the data of each is the ad as given */
     CycleResult *result; /* of the last run */
 } Negotiation;
 
@@ -15,6 +16,8 @@ Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GE
 void negotiation_free(Negotiation *negotiation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Negotiation, negotiation_free)
 
+/* Makes the pool, unless there is one. The jobs must outlast it. */
+void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs);
 /* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL. */
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
                      const CycleOptions *options);

@@ -73,7 +73,7 @@ static void set_text(AdBuilder *builder, const Name *name, const char *text)
         ad_builder_set_string(builder, name, text);
 }
 
-static const Ad *group_ad(const GroupRecord *record)
+const Ad *group_record_ad(const GroupRecord *record)
 {
     const Figure figures[] = {{NAME("ConfigQuota"), record->group->configured},
                               {NAME("SubtreeQuota"), record->subtree_quota},
@@ -92,12 +92,13 @@ static const Ad *group_ad(const GroupRecord *record)
                               {NAME("Swept"), record->swept},
                               {NAME("WaitingJobs"), record->waiting}};
     AdBuilder *builder = ad_of("Group", record->group->name, figures, G_N_ELEMENTS(figures));
+    ad_builder_set(builder, NAME("DynamicQuota"), value_boolean(record->group->quota_kind == QUOTA_DYNAMIC));
     set_text(builder, NAME("Bound"), group_bound_name(record->bound));
     set_text(builder, NAME("CappedBy"), record->capped_by != NULL ? record->capped_by->name : NULL);
     return ad_builder_end(builder);
 }
 
-static const Ad *submitter_ad(const SubmitterRecord *record)
+const Ad *submitter_record_ad(const SubmitterRecord *record)
 {
     const Figure figures[] = {
         {NAME("Place"), record->place},           {NAME("Priority"), record->priority},
@@ -146,9 +147,9 @@ void cycle_record_ads(const CycleRecord *record, GPtrArray *ads)
     const CycleResult *result = record->result;
     void *const *jobs = record->jobs->pdata;
     for (uint32_t i = 0; i < result->group_count; i++)
-        g_ptr_array_add(ads, (void *)group_ad(&result->groups[i]));
+        g_ptr_array_add(ads, (void *)group_record_ad(&result->groups[i]));
     for (uint32_t i = 0; i < result->submitter_count; i++)
-        g_ptr_array_add(ads, (void *)submitter_ad(&result->submitters[i]));
+        g_ptr_array_add(ads, (void *)submitter_record_ad(&result->submitters[i]));
     for (uint32_t i = 0; i < result->match_count; i++)
         if (!record->dropped[i])
             g_ptr_array_add(ads, (void *)match_ad(&result->matches[i], jobs[i], record->slots->pdata[i]));
