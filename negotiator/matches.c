@@ -95,6 +95,7 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
         .job = search->request.job,
         .slot = offer->slot,
         .submitter = cycle->turn.contender->record,
+        .negotiating_group = cycle->turn.terms.group,
         .kind = offer->kind,
         .cost = offer->cost,
         .cut = cycle_result_keep(cycle->result, offer->cut, offer->cut_count * sizeof(Portion)),

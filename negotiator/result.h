@@ -76,6 +76,7 @@ typedef struct {
     const Slot *slot;
     const SubmitterRecord *submitter;
     const SubmitterRecord *preempted; /* the first victim's occupant, or NULL */
+    const Group *negotiating_group;   /* whose pie it came from; NULL if the pie had none */
     OfferKind kind;
     double cost;
     double ranks[RANK_COUNT];
