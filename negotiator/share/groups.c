@@ -126,7 +126,7 @@ GroupTree *group_tree_new(const Config *config, GPtrArray *warnings, GError **er
     tree->groups = g_new(Group, count + 1);
     tree->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     tree->any_surplus = defaults.accepts_surplus;
-    Group *root = add_group(tree, ROOT_GROUP_NAME, NULL, &(Group){.accepts_surplus = true});
+    const Group *root = add_group(tree, ROOT_GROUP_NAME, NULL, &(Group){.accepts_surplus = true});
 
     g_autofree char *origin = config_origin(config, "GROUP_NAMES");
     for (guint i = 0; i < count; i++) {
@@ -148,7 +148,7 @@ GroupTree *group_tree_new(const Config *config, GPtrArray *warnings, GError **er
         if (!configure_group(group, config, error))
             return NULL;
         tree->any_surplus |= group->accepts_surplus;
-        root->autoregroup |= group->autoregroup;
+        tree->groups[0].autoregroup |= group->autoregroup;
     }
     return g_steal_pointer(&tree);
 }

@@ -265,7 +265,8 @@ Negotiation *random_pool_prepare(const RandomPool *pool, Engine engine)
     Negotiation *negotiation = NULL;
     if (config_read_text(config, "config", pool->config->str, &error))
         negotiation = negotiation_new(config, pool->accounts, &error);
-    g_assert_no_error(error);
+    if (negotiation == NULL)
+        g_error("%s", error->message);
     negotiation->policy->match.engine = engine;
     return negotiation;
 }
