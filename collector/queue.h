@@ -1,6 +1,6 @@
 /* The job queue and its history: indexes over the store's two tables.
  *
- * Every job has a literal ClusterId, ProcId, JobStatus and Owner. */
+ * Every job has a literal ClusterId, ProcId, JobStatus, Owner and User. */
 #pragma once
 
 #include "collector/literal.h"

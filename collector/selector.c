@@ -58,7 +58,8 @@ bool selector_names(const Selector *selector, const Ad *job)
         return true;
     JobId id = job_id(job);
     return selector_has_id(selector, id) || selector_has_id(selector, (JobId){id.cluster, -1}) ||
-           g_hash_table_contains(selector->owners, literal_string(job, NAME("Owner")));
+           g_hash_table_contains(selector->owners, literal_string(job, NAME("Owner"))) ||
+           g_hash_table_contains(selector->owners, literal_string(job, NAME("User")));
 }
 
 bool selector_admits(const Selector *selector, const Ad *ad)

@@ -8,8 +8,8 @@ import unittest
 
 import harness
 import wire
+from wire import PATIENCE
 
-PATIENCE = 120  # seconds; only a failing test waits this long
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 
 # Accounts that every Debian system has.

@@ -9,6 +9,8 @@ import struct
 
 from harness import SOURCE
 
+PATIENCE = 120  # seconds; only a failing test waits this long
+
 
 def read_schema():
     """Fields as (name, type, number, repeated) by message, and enums' names by number."""
@@ -114,7 +116,7 @@ class Refused(Exception):
 class Connection:
     def __init__(self, home, user=None):
         self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.settimeout(120)
+        self.socket.settimeout(PATIENCE)
         try:
             if user is not None:
                 os.seteuid(pwd.getpwnam(user).pw_uid)

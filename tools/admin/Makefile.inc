@@ -1,3 +1,4 @@
 libhaggle_a_SOURCES += \
 	tools/admin/advertise.c \
-	tools/admin/control.c
+	tools/admin/control.c \
+	tools/admin/metrics.c

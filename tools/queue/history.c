@@ -12,9 +12,8 @@ static const GOptionEntry options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const char *const table_attributes[] = {
-    "ClusterId",      "ProcId",         "Owner", "QDate", "RemoteWallClockTime", "JobStatus",
-    "CompletionDate", "JobDescription", "Cmd",   "Args",  "Arguments",           NULL};
+static const char table_attributes[] = "ClusterId ProcId Owner QDate RemoteWallClockTime JobStatus "
+                                       "CompletionDate JobDescription Cmd Args Arguments";
 
 static void print_table(const GPtrArray *jobs, int64_t now)
 {
@@ -68,8 +67,7 @@ static bool run(int argc, char **argv, GError **error)
     bool prints_ads = ad_output_prints_ads(output);
     int64_t now = 0;
     g_autoptr(GPtrArray) all =
-        fetch(choice, ad_output_filter(output, prints_ads ? (const char *[]){NULL} : table_attributes), &now,
-              error);
+        fetch(choice, ad_output_filter(output, prints_ads ? "" : table_attributes), &now, error);
     if (all == NULL)
         return false;
     g_autoptr(GPtrArray) jobs = ad_output_select(output, all, now, NULL);

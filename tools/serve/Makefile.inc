@@ -11,6 +11,7 @@ libhaggle_a_SOURCES += \
 	tools/serve/offers.c tools/serve/offers.h \
 	tools/serve/queries.c tools/serve/queries.h \
 	tools/serve/records.c tools/serve/records.h \
+	tools/serve/serve.c \
 	tools/serve/service.c tools/serve/service.h \
 	tools/serve/session.c tools/serve/session.h \
 	tools/serve/settings.c tools/serve/settings.h \
