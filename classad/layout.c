@@ -63,6 +63,15 @@ size_t ad_layout_count_before(const AdLayout *layout, const Name *name)
     return low;
 }
 
+/* HTCondor writes ads in this order. */
+static bool is_sorted(const AdLayout *layout)
+{
+    for (uint32_t i = 1; i < layout->count; i++)
+        if (compare_names(&layout->names[i - 1], &layout->names[i]) > 0)
+            return false;
+    return true;
+}
+
 static AdLayout *layout_new(const NameSet *set)
 {
     size_t bucket_count = (size_t)2 << g_bit_storage(set->count);
@@ -75,7 +84,8 @@ static AdLayout *layout_new(const NameSet *set)
 
     for (size_t i = 0; i < set->count; i++)
         layout->names[i] = name_ref(set->names[i]);
-    qsort(layout->names, set->count, sizeof(Name *), compare_names);
+    if (!is_sorted(layout))
+        qsort(layout->names, set->count, sizeof(Name *), compare_names);
     for (uint32_t i = 0; i < layout->count; i++) {
         uint32_t bucket = layout->names[i]->hash;
         while (buckets[bucket & layout->mask] != 0)

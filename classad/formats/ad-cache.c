@@ -1,6 +1,12 @@
+/* The cache keeps the pieces that it has met. It finds the next one by the cheapest means that works:
+ *  1. while the ad has the attributes of the last one in the same order, by comparing the two texts (echo.h);
+ *  2. after that, by expecting the text to go on as it did when the piece before was last met;
+ *  3. by trying the piece that last had the same name;
+ *  4. by a hash of its whole text, or of its name if a pattern may read it (pattern.h). */
 #include "classad/arena.h"
 #include "classad/formats/assembler.h"
-#include "classad/formats/dialect.h"
+#include "classad/formats/echo.h"
+#include "classad/formats/pattern.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL
@@ -9,25 +15,39 @@
 enum {
     CACHE_BYTES = 8 << 20,
     FIRST_BUCKETS = 512,
-    /* An attribute that has had this many integers is a counter. Its further values are not kept. */
-    COUNTER_VALUES = 24,
-    /* So that the integer fits in a pointer. */
-    COUNTER_DIGITS = sizeof(void *) >= 8 ? 18 : 9,
-    COUNTER_SUFFIX_BYTES = 16,
+    HISTORY = 1 << 16,
+    GUESS_BITS = 12,
+    /* After so many failures in a row, the history or the echo is not worth its cost, until it succeeds. */
+    PATIENCE = 4,
+    ECHO_RETRY = 16,
+    /* An attribute's pattern takes over when it has had this many more new values than old ones that came
+     * back. Integers gain little from the cache, and share nothing through it. */
+    NEW_INTEGERS = 16,
+    NEW_VALUES = 200,
 };
 
-/* The text of an attribute, and what it means. A counter stands for its text with any integer at `length`. */
-typedef struct Piece Piece;
+enum {
+    /* So much is compared without a branch or a call. */
+    HEAD_BYTES = 2 * sizeof(Block),
+};
+
+/* The pieces that a pattern stands for. */
+typedef struct {
+    Pattern pattern;
+    int credit;
+    const Piece *newest;
+} Family;
+
+/* The text of an attribute and what it means, or with no value the text before the gap of a pattern. */
 struct Piece {
-    Piece *next; /* what followed it last time */
     Spelling spelling;
-    const Expr *value; /* NULL in a counter */
+    const Expr *value;
+    Family *family; /* or NULL */
+    uint32_t place; /* in the history, when last met */
     uint32_t length;
     uint32_t line_ends;
-    uint8_t suffix_length; /* of a counter */
-    uint8_t values_seen;   /* by a counter, up to COUNTER_VALUES */
     bool terminated;
-    char text[];
+    char text[]; /* HEAD_BYTES at least */
 };
 
 typedef struct {
@@ -37,8 +57,11 @@ typedef struct {
 
 struct AdCache {
     Draft draft;
-    Piece *last;  /* of the ad being read */
-    Piece *start; /* stands before each ad's first piece, and for a piece that nothing has followed yet */
+    Echo echo;
+    size_t ads_out_of_step; /* in a row */
+    Piece **history;        /* a ring, of the pieces that were not in step with the echo */
+    Piece **guesses;        /* by a hash of the name: the piece last looked up */
+    uint32_t written, expected, ad_start;
     Bucket *buckets;
     size_t mask, count, bytes;
     Arena arena;
@@ -49,20 +72,28 @@ struct AdCache {
 
 static void open_tables(AdCache *cache)
 {
+    *cache = (AdCache){
+        .history = g_new0(Piece *, HISTORY),
+        .guesses = g_new0(Piece *, 1 << GUESS_BITS),
+        .buckets = g_new0(Bucket, FIRST_BUCKETS),
+        .mask = FIRST_BUCKETS - 1,
+        .dialect = cache->dialect,
+        .decoder = cache->decoder,
+    };
     cache->assembler = assembler_new(&cache->draft);
-    cache->buckets = g_new0(Bucket, FIRST_BUCKETS);
-    cache->mask = FIRST_BUCKETS - 1;
-    cache->count = cache->bytes = 0;
-    cache->arena = (Arena){0};
-    cache->start = cache->last = arena_allocate(&cache->arena, sizeof(Piece));
-    *cache->start = (Piece){.next = cache->start};
+    echo_init(&cache->echo);
 }
 
 static void close_tables(AdCache *cache)
 {
-    for (size_t i = 0; i <= cache->mask; i++)
-        if (cache->buckets[i].piece != NULL)
-            expr_unref(cache->buckets[i].piece->value);
+    for (size_t i = 0; i <= cache->mask; i++) {
+        const Piece *piece = cache->buckets[i].piece;
+        if (piece != NULL)
+            expr_unref(piece->value != NULL ? piece->value : piece->family->pattern.last);
+    }
+    echo_clear(&cache->echo);
+    g_free(cache->history);
+    g_free(cache->guesses);
     g_free(cache->buckets);
     arena_clear(&cache->arena);
     assembler_free(cache->assembler);
@@ -90,81 +121,183 @@ void ad_cache_free(AdCache *cache)
     g_free(cache);
 }
 
-void ad_cache_drop_ad(AdCache *cache)
+static void start_next_ad(AdCache *cache)
 {
-    draft_empty(&cache->draft);
-    cache->last = cache->start;
+    echo_next_ad(&cache->echo, cache->draft.inherited);
+    if (cache->written != cache->ad_start)
+        cache->expected = cache->ad_start;
+    cache->ad_start = cache->written;
     if (cache->bytes + assembler_bytes(cache->assembler) > CACHE_BYTES) {
         close_tables(cache);
         open_tables(cache);
     }
 }
 
+static inline bool has_kept_step(const AdCache *cache)
+{
+    return cache->draft.inherited > 0 && cache->echo.count > 0;
+}
+
 const Ad *ad_cache_end_ad(AdCache *cache)
 {
+    cache->ads_out_of_step = has_kept_step(cache) ? 0 : cache->ads_out_of_step + 1;
     const Ad *ad = assembler_finish(cache->assembler);
-    ad_cache_drop_ad(cache);
+    start_next_ad(cache);
     return ad;
 }
 
-/* Reads an integer as every format spells it, and gives its end; NULL if there is none. */
-static inline const char *read_integer(const char *text, const char *end, const Expr **value)
+void ad_cache_drop_ad(AdCache *cache)
 {
-    bool negative = text < end && *text == '-';
-    const char *first = text + negative, *cursor = first;
-    const char *limit = end - first > COUNTER_DIGITS ? first + COUNTER_DIGITS : end;
-    int64_t integer = 0;
-    while (cursor < limit && (unsigned)(*cursor - '0') < 10)
-        integer = integer * 10 + (*cursor++ - '0');
-    if (cursor == first || (*first == '0' && cursor - text > 1))
-        return NULL;
-    *value = expr_from_integer(negative ? -integer : integer);
-    return cursor;
+    draft_drop(&cache->draft);
+    start_next_ad(cache);
 }
 
-/* If the text starts with the piece, gives where that ends, and its value. */
-static inline const char *match(const Piece *piece, const char *text, const char *end, const Expr **value)
+/* HEAD_BYTES bytes, of which the first `length` are all ones. */
+static inline const Block *head_mask(size_t length)
 {
-    if ((size_t)(end - text) < piece->length || memcmp(text, piece->text, piece->length) != 0)
+    static const uint8_t masks[2 * HEAD_BYTES] = {[0 ... HEAD_BYTES - 1] = UINT8_MAX};
+    return (const Block *)&masks[HEAD_BYTES - MIN(length, HEAD_BYTES)];
+}
+
+static inline Piece **guess_for(const AdCache *cache, const char *text, const char *end)
+{
+    if (end - text < 2 * HEAD_BYTES)
+        return cache->guesses;
+    const char *name_end = memchr(text, cache->dialect->name_end, 2 * (size_t)HEAD_BYTES);
+    size_t length = name_end != NULL ? name_end - text : 2 * HEAD_BYTES;
+    const Block *last = (const Block *)(text + length - MIN(length, HEAD_BYTES)), *mask = head_mask(length);
+    Block mixed = (last[0] & mask[0]) ^ (last[1] & mask[1]) << 1;
+    uint64_t hash = (mixed[0] ^ mixed[0] >> 29) * XXH_PRIME64_1 + (mixed[1] ^ mixed[1] >> 29) * XXH_PRIME64_2;
+    return &cache->guesses[hash >> (64 - GUESS_BITS)];
+}
+
+static inline bool starts_with_piece(const Piece *piece, const char *text, const char *end)
+{
+    size_t length = piece->length, available = end - text;
+    if (G_UNLIKELY(available < MAX(length, HEAD_BYTES)))
+        return available >= length && memcmp(text, piece->text, length) == 0;
+    const Block *a = (const Block *)text, *b = (const Block *)piece->text;
+    const Block *mask = head_mask(length);
+    Block unlike = ((a[0] ^ b[0]) & mask[0]) | ((a[1] ^ b[1]) & mask[1]);
+    if (length > HEAD_BYTES) {
+        a = (const Block *)(text + length - HEAD_BYTES);
+        b = (const Block *)(piece->text + length - HEAD_BYTES);
+        unlike |= (a[0] ^ b[0]) | (a[1] ^ b[1]);
+    }
+    return (unlike[0] | unlike[1]) == 0 &&
+           (length <= 2 * (size_t)HEAD_BYTES ||
+            memcmp(text + HEAD_BYTES, piece->text + HEAD_BYTES, length - 2 * (size_t)HEAD_BYTES) == 0);
+}
+
+/* Past the piece, if the text starts with it; else NULL. */
+static inline __attribute__((always_inline)) const char *pass(const Piece *piece, const char *text,
+                                                              const char *end, const Expr **value)
+{
+    if (piece == NULL || !piece->terminated || !starts_with_piece(piece, text, end))
         return NULL;
-    text += piece->length;
     *value = piece->value;
-    if (G_LIKELY(*value != NULL))
-        return text;
-    text = read_integer(text, end, value);
-    if (text == NULL || end - text < piece->suffix_length)
-        return NULL;
-    for (size_t i = 0; i < piece->suffix_length; i++)
-        if (text[i] != piece->text[piece->length + i])
-            return NULL;
-    return text + piece->suffix_length;
+    text += piece->length;
+    return *value != NULL ? text : pattern_read(&piece->family->pattern, text, end, false, value);
+}
+
+static inline bool is_in_step(const AdCache *cache)
+{
+    return cache->draft.inherited > 0 && cache->echo.noted < cache->echo.count;
+}
+
+static inline EchoEntry echo_entry(Piece *piece, size_t length)
+{
+    return (EchoEntry){piece, piece->terminated ? length : UINT32_MAX, piece->line_ends};
+}
+
+static void follow_echo(AdCache *cache, Scan *scan)
+{
+    Echo *echo = &cache->echo;
+    while (is_in_step(cache)) {
+        const char *cursor = scan->cursor = echo_pass(echo, scan->cursor, scan->end, &scan->line);
+        cache->draft.count = echo->noted;
+        if (echo->noted == echo->count)
+            return;
+        const Expr *value;
+        Piece *piece = echo->entries[echo->noted].piece;
+        const char *after = pass(piece, cursor, scan->end, &value);
+        if (after == NULL)
+            return;
+        draft_set(&cache->draft, piece->spelling, value);
+        echo_note(echo, echo_entry(piece, after - cursor));
+        scan->line += piece->line_ends;
+        scan->cursor = after;
+    }
+}
+
+static void follow_history(AdCache *cache, Scan *scan)
+{
+    Piece **history = cache->history;
+    uint32_t expected = cache->expected, written = cache->written;
+    const char *cursor = scan->cursor, *end = scan->end;
+    size_t line = scan->line, failures = 0;
+    cache->echo.abandoned |= cache->ads_out_of_step >= PATIENCE && cache->ads_out_of_step % ECHO_RETRY != 0 &&
+                             !has_kept_step(cache);
+    bool echoes = !cache->echo.abandoned;
+    for (;; expected++) {
+        const Expr *value;
+        Piece *piece = history[expected % HISTORY];
+        const char *after = failures < PATIENCE ? pass(piece, cursor, end, &value) : NULL;
+        if (after != NULL) {
+            failures = 0;
+        } else {
+            Piece *guess = *guess_for(cache, cursor, end);
+            if ((after = pass(guess, cursor, end, &value)) == NULL)
+                break;
+            failures = guess == piece ? 0 : failures + 1;
+            piece = guess;
+            expected = piece->place;
+        }
+        draft_set(&cache->draft, piece->spelling, value);
+        if (echoes)
+            echo_note(&cache->echo, echo_entry(piece, after - cursor));
+        piece->place = written;
+        history[written++ % HISTORY] = piece;
+        line += piece->line_ends;
+        cursor = after;
+    }
+    cache->expected = expected;
+    cache->written = written;
+    scan->cursor = cursor;
+    scan->line = line;
 }
 
 void ad_cache_follow(Scan *scan)
 {
     AdCache *cache = scan->cache;
-    Draft draft = cache->draft;
-    Piece *last = cache->last;
-    const char *cursor = scan->cursor, *end = scan->end, *after;
-    size_t line = scan->line;
-    const Expr *value;
-    while (last->next->terminated && (after = match(last->next, cursor, end, &value)) != NULL) {
-        last = last->next;
-        draft_set(&draft, last->spelling, value);
-        line += last->line_ends;
-        cursor = after;
-    }
-    cache->draft.count = draft.count;
-    cache->last = last;
-    scan->cursor = cursor;
-    scan->line = line;
+    const char *start = scan->cursor;
+    follow_echo(cache, scan);
+    if (!is_in_step(cache))
+        follow_history(cache, scan);
+    if (!cache->echo.abandoned)
+        g_string_append_len(cache->echo.text, start, scan->cursor - start);
 }
 
-static Piece *find(const AdCache *cache, uint64_t hash, const char *text, const char *end, const Expr **value)
+/* The text of one attribute. Bytes up to `readable` may be looked at, which makes comparing quicker. */
+typedef struct {
+    const char *start, *end, *readable;
+} Text;
+
+static inline bool is_piece(const Piece *piece, const Text *text, const Expr **value)
+{
+    size_t length = text->end - text->start;
+    if (piece->value == NULL)
+        return length > piece->length && starts_with_piece(piece, text->start, text->readable) &&
+               pattern_read(&piece->family->pattern, text->start + piece->length, text->end, true, value);
+    *value = piece->value;
+    return length == piece->length && starts_with_piece(piece, text->start, text->readable);
+}
+
+static inline Piece *find(const AdCache *cache, uint64_t hash, const Text *text, const Expr **value)
 {
     for (size_t i = hash;; i++) {
         const Bucket *bucket = &cache->buckets[i & cache->mask];
-        if (bucket->piece == NULL || (bucket->hash == hash && match(bucket->piece, text, end, value) == end))
+        if (bucket->piece == NULL || (bucket->hash == hash && is_piece(bucket->piece, text, value)))
             return bucket->piece;
     }
 }
@@ -188,107 +321,118 @@ static void grow_buckets(AdCache *cache)
             place(cache, old[i]);
 }
 
-/* The piece's text is the model's, less what lies from gap to gap_end. */
-static Piece *insert(AdCache *cache, uint64_t hash, Spelling spelling, const char *text, const char *gap,
-                     const char *gap_end, const char *end)
+static void *allocate(AdCache *cache, size_t size)
 {
-    size_t length = gap - text, suffix_length = end - gap_end;
-    size_t size = sizeof(Piece) + length + suffix_length;
-    Piece *piece = arena_allocate(&cache->arena, size);
-    *piece = (Piece){
-        .next = cache->last->next->next, /* most likely it stands in for the piece that was expected */
-        .spelling = spelling,
-        .length = length,
-        .line_ends = count_line_ends(text, end),
-        .suffix_length = suffix_length,
-        .terminated = end[-1] == cache->dialect->terminator,
-    };
-    memcpy(mempcpy(piece->text, text, length), gap_end, suffix_length);
-    cache->bytes += size + 2 * sizeof(Bucket);
+    cache->bytes += size;
+    return arena_allocate(&cache->arena, size);
+}
+
+/* A piece of the text's first bytes. */
+static Piece *insert(AdCache *cache, uint64_t hash, const Text *text, size_t length, const Piece *piece)
+{
+    Piece *kept = allocate(cache, offsetof(Piece, text) + MAX(length, HEAD_BYTES));
+    *kept = *piece;
+    kept->place = cache->written - HISTORY;
+    kept->length = length;
+    kept->line_ends = count_line_ends(text->start, text->end);
+    kept->terminated = text->end[-1] == cache->dialect->terminator;
+    memcpy(memset(kept->text, 0, HEAD_BYTES), text->start, length);
+    cache->bytes += 2 * sizeof(Bucket);
     if (++cache->count > cache->mask / 2)
         grow_buckets(cache);
-    place(cache, (Bucket){hash, piece});
-    return piece;
-}
-
-/* The start of the last integer in the text, if that is near the end. */
-static const char *last_integer(const char *text, const char *end)
-{
-    const char *cursor = end;
-    while (cursor > text && !g_ascii_isdigit(cursor[-1]))
-        if (end - --cursor > COUNTER_SUFFIX_BYTES || *cursor == '"')
-            return NULL;
-    while (cursor > text && (g_ascii_isdigit(cursor[-1]) || cursor[-1] == '-'))
-        cursor--;
-    return cursor > text ? cursor : NULL;
-}
-
-/* Without comments, escapes or operators before it, an integer that equals the value is the value. */
-static bool is_plain(const char *text, const char *end)
-{
-    for (; text < end; text++)
-        if (!g_ascii_isalnum(*text) && !g_ascii_isspace(*text) && strchr("_=:\"<>", *text) == NULL)
-            return false;
-    return true;
+    place(cache, (Bucket){hash, kept});
+    return kept;
 }
 
 static Spelling spelling_of(AdCache *cache, const Attribute *attribute)
 {
-    Spelling expected = cache->last->next->spelling;
-    if (expected.name != NULL && expected.name->length == attribute->name_length &&
-        memcmp(expected.name->text, attribute->name, attribute->name_length) == 0)
-        return expected;
+    const Piece *expected = cache->history[cache->expected % HISTORY];
+    if (expected != NULL && expected->spelling.name->length == attribute->name_length &&
+        memcmp(expected->spelling.name->text, attribute->name, attribute->name_length) == 0)
+        return expected->spelling;
     return assembler_spelling(cache->assembler, attribute->name, attribute->name_length);
 }
 
-/* For a text that is not in the cache as it stands. */
-static Piece *learn(AdCache *cache, uint64_t hash, const char *text, const char *end, Attribute *attribute,
-                    GError **error)
+static Family *start_family(AdCache *cache, uint64_t hash, const Text *text, const Piece *first)
 {
-    const char *digits = last_integer(text, end);
-    uint64_t counter_hash = digits != NULL ? XXH3_64bits(text, digits - text) : 0;
-    Piece *counter = digits != NULL ? find(cache, counter_hash, text, end, &attribute->value) : NULL;
-    if (counter != NULL && counter->values_seen == COUNTER_VALUES)
-        return counter;
+    Pattern pattern;
+    const char *gap = pattern_learn(&pattern, cache->dialect, text->start, text->end, first->value);
+    if (gap == NULL)
+        return NULL;
+    Family *family = allocate(cache, sizeof(Family));
+    *family =
+        (Family){.pattern = pattern, .credit = pattern.type == VALUE_INTEGER ? NEW_INTEGERS : NEW_VALUES};
+    insert(cache, hash, text, gap - text->start, &(Piece){.spelling = first->spelling, .family = family});
+    return family;
+}
 
-    Spelling spelling;
-    if (counter != NULL) {
-        counter->values_seen++;
-        spelling = counter->spelling;
+/* For a text that is not in the cache as it stands. */
+static Piece *learn(AdCache *cache, uint64_t hash, const Text *text, Attribute *attribute, GError **error)
+{
+    size_t length = text->end - text->start;
+    const char *name_end = memchr(text->start, cache->dialect->name_end, length);
+    uint64_t name_hash = name_end != NULL ? XXH3_64bits(text->start, name_end - text->start) : 0;
+    Piece *general = find(cache, name_hash, text, &attribute->value);
+    if (general != NULL && (general->value != NULL || general->family->credit == 0))
+        return general;
+
+    Piece piece;
+    if (general != NULL) {
+        general->family->credit--;
+        piece = (Piece){general->spelling, expr_ref(attribute->value), .family = general->family};
     } else {
-        if (!cache->dialect->decode(&cache->decoder, text, end - text, attribute, error))
+        if (!cache->dialect->decode(&cache->decoder, text->start, length, attribute, error))
             return NULL;
-        spelling = spelling_of(cache, attribute);
-        const Expr *integer = NULL;
-        const char *suffix = digits != NULL ? read_integer(digits, end, &integer) : NULL;
-        if (suffix != NULL && integer == attribute->value && is_plain(text, digits))
-            insert(cache, counter_hash, spelling, text, digits, suffix, end);
+        piece = (Piece){spelling_of(cache, attribute), .value = attribute->value};
+        piece.family = start_family(cache, name_hash, text, &piece);
     }
-    Piece *piece = insert(cache, hash, spelling, text, end, end, end);
-    piece->value = attribute->value;
+    Piece *kept = insert(cache, hash, text, length, &piece);
+    if (kept->family != NULL)
+        kept->family->newest = kept;
+    return kept;
+}
+
+static Piece *look_up(AdCache *cache, const Text *text, Attribute *attribute, GError **error)
+{
+    uint64_t hash = XXH3_64bits(text->start, text->end - text->start);
+    Piece *piece = find(cache, hash, text, &attribute->value);
+    if (piece == NULL)
+        return learn(cache, hash, text, attribute, error);
+    Family *family = piece->family;
+    if (family != NULL && family->pattern.type != VALUE_INTEGER && family->newest != piece)
+        family->credit = MIN(family->credit + 1, NEW_VALUES);
     return piece;
 }
 
-static const Piece *add(AdCache *cache, const char *text, const char *end, Attribute *attribute,
-                        GError **error)
+static void remember(AdCache *cache, Piece *piece, const Text *text)
 {
-    Piece *piece = cache->last->next;
+    const Piece *expected = cache->history[cache->expected % HISTORY];
+    if (piece != expected && cache->written - piece->place < HISTORY)
+        cache->expected = piece->place + 1;
+    else if (expected != NULL && expected->spelling.field == piece->spelling.field)
+        cache->expected++;
+    *guess_for(cache, text->start, text->readable) = piece;
+    piece->place = cache->written;
+    cache->history[cache->written++ % HISTORY] = piece;
+}
+
+static Piece *add(AdCache *cache, const Text *text, Attribute *attribute, GError **error)
+{
+    Piece *piece = cache->history[cache->expected % HISTORY];
     /* A terminated piece was tried by ad_cache_follow(). */
-    if (piece->terminated || piece == cache->start || match(piece, text, end, &attribute->value) != end) {
-        uint64_t hash = XXH3_64bits(text, end - text);
-        piece = find(cache, hash, text, end, &attribute->value);
-        if (piece == NULL && (piece = learn(cache, hash, text, end, attribute, error)) == NULL)
-            return NULL;
-    }
+    if ((piece == NULL || piece->terminated || !is_piece(piece, text, &attribute->value)) &&
+        (piece = look_up(cache, text, attribute, error)) == NULL)
+        return NULL;
     draft_set(&cache->draft, piece->spelling, attribute->value);
-    cache->last->next = piece;
-    return cache->last = piece;
+    if (!is_in_step(cache))
+        remember(cache, piece, text);
+    return piece;
 }
 
 bool ad_cache_add(AdCache *cache, const char *text, size_t length, size_t *error_offset, GError **error)
 {
     Attribute attribute = {0};
-    if (add(cache, text, text + length, &attribute, error) != NULL)
+    if (add(cache, &(Text){text, text + length, text + length}, &attribute, error) != NULL)
         return true;
     if (error_offset != NULL)
         *error_offset = attribute.error_offset;
@@ -298,10 +442,15 @@ bool ad_cache_add(AdCache *cache, const char *text, size_t length, size_t *error
 Step ad_cache_add_piece(Scan *scan, const char *end)
 {
     Attribute attribute = {0};
-    const Piece *piece = add(scan->cache, scan->cursor, end, &attribute, &scan->error);
+    Piece *piece = add(scan->cache, &(Text){scan->cursor, end, scan->end}, &attribute, &scan->error);
     if (piece == NULL) {
         scan_move(scan, MIN(scan->cursor + attribute.error_offset, end));
         return STEP_FAILED;
+    }
+    Echo *echo = &scan->cache->echo;
+    if (!echo->abandoned) {
+        echo_note(echo, echo_entry(piece, end - scan->cursor));
+        g_string_append_len(echo->text, scan->cursor, end - scan->cursor);
     }
     scan->cursor = end;
     scan->line += piece->line_ends;

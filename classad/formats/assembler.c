@@ -21,7 +21,7 @@ typedef struct {
     Field *fields[];
 } Form;
 
-/* Ads that differ in few attributes differ in few bytes of their sketches. */
+/* A byte for the value of each of a sample of fields, so that similar ads have similar sketches. */
 typedef struct {
     uint8_t bytes[SKETCH_BYTES];
 } Sketch;
@@ -50,7 +50,8 @@ struct Assembler {
     GHashTable *fields;    /* by a name's key */
     GHashTable *forms;     /* by fingerprint */
     GPtrArray *layouts;    /* the references of the forms */
-    Field **changed;       /* scratch, as long as the draft */
+    const Field *probes[SKETCH_BYTES];
+    Field **changed; /* scratch, as long as the draft */
     size_t capacity;
     uint64_t clock; /* for marks and last_use */
     Base *bases[BASE_COUNT];
@@ -104,6 +105,7 @@ void assembler_free(Assembler *assembler)
     arena_clear(&assembler->arena);
     g_free(assembler->changed);
     g_free(assembler->draft->fields);
+    g_free(assembler->draft->touched);
     *assembler->draft = (Draft){0};
     g_free(assembler);
 }
@@ -127,10 +129,13 @@ static Field *field_of(Assembler *assembler, const Name *name)
     if (g_hash_table_size(assembler->fields) == assembler->capacity) {
         assembler->capacity = MAX(2 * assembler->capacity, 256);
         assembler->draft->fields = g_renew(Field *, assembler->draft->fields, assembler->capacity);
+        assembler->draft->touched = g_renew(Field *, assembler->draft->touched, assembler->capacity);
         assembler->changed = g_renew(Field *, assembler->changed, assembler->capacity);
     }
     field = allocate(assembler, sizeof(Field));
     g_hash_table_insert(assembler->fields, (gpointer)name->key, field);
+    if (assembler->probes[name->hash % SKETCH_BYTES] == NULL)
+        assembler->probes[name->hash % SKETCH_BYTES] = field;
     return field;
 }
 
@@ -148,11 +153,19 @@ Spelling assembler_spelling(Assembler *assembler, const char *text, size_t lengt
     return entry->spelling;
 }
 
-void draft_empty(Draft *draft)
+void draft_depart(Draft *draft)
 {
-    for (size_t i = 0; i < draft->count; i++)
-        draft->fields[i]->value = NULL;
-    draft->count = 0;
+    Field **fields = draft->fields;
+    for (size_t i = draft->count, end = draft->inherited; i < end; i++)
+        fields[i]->value = NULL;
+    draft->inherited = 0;
+}
+
+void draft_drop(Draft *draft)
+{
+    draft->inherited = MAX(draft->inherited, draft->count);
+    draft->count = draft->touched_count = 0;
+    draft_depart(draft);
 }
 
 static uint64_t scramble(const void *pointer)
@@ -246,26 +259,47 @@ static size_t list_additions(Assembler *assembler, const Base *base, size_t coun
     return count;
 }
 
+/* For a draft in the order of the last ad, which is the base or its last delta. */
+static size_t list_touched(Assembler *assembler, size_t count, uint64_t mark)
+{
+    const Draft *draft = assembler->draft;
+    for (size_t i = 0; i < draft->touched_count; i++)
+        if (draft->touched[i]->mark != mark)
+            assembler->changed[count++] = draft->touched[i];
+    return count;
+}
+
+/* Gives up once there are more than `most`. */
+static size_t list_differences(Assembler *assembler, const Base *base, size_t count, size_t most,
+                               uint64_t mark)
+{
+    size_t missing = assembler->draft->count;
+    const Ad *ad = base->ad;
+    const Name *const *names = ad->layout->names;
+    Field *const *fields = base->form->fields;
+    for (uint32_t i = 0, end = ad->count; i < end; i++) {
+        Field *field = fields[i];
+        missing -= field->value != NULL;
+        if (G_UNLIKELY((field->value != ad->values[i] || field->name != names[i]) && field->mark != mark)) {
+            field->mark = mark;
+            assembler->changed[count++] = field;
+            if (count > most)
+                return count;
+        }
+    }
+    return list_additions(assembler, base, count, missing, mark);
+}
+
 /* False if the base is a poor one for the draft. */
 static bool compare(Assembler *assembler, const Base *base, Difference *difference)
 {
     uint64_t mark = ++assembler->clock;
     *difference = inherit_changes(assembler, base, mark);
-    size_t inherited = difference->count, count = inherited, missing = assembler->draft->count;
-    size_t most = inherited > 0 ? MIN(missing / 2, JUMP * (inherited + 1)) : missing / 2;
-    const Ad *ad = base->ad;
-    const Name *const *names = ad->layout->names;
-    for (uint32_t i = 0; i < ad->count; i++) {
-        Field *field = base->form->fields[i];
-        missing -= field->value != NULL;
-        if ((field->value != ad->values[i] || field->name != names[i]) && field->mark != mark) {
-            if (count >= most)
-                return false;
-            field->mark = mark;
-            assembler->changed[count++] = field;
-        }
-    }
-    difference->count = list_additions(assembler, base, count, missing, mark);
+    size_t inherited = difference->count, half = assembler->draft->count / 2;
+    size_t most = inherited > 0 ? MIN(half, JUMP * (inherited + 1)) : half;
+    difference->count = base == assembler->current && assembler->draft->inherited > 0
+                            ? list_touched(assembler, inherited, mark)
+                            : list_differences(assembler, base, inherited, most, mark);
     difference->unlike_last += difference->count - inherited;
     return difference->count <= most && difference->count <= JUMP * (difference->unlike_last + 2);
 }
@@ -287,13 +321,11 @@ static const Ad *delta_on(Assembler *assembler, Base *base)
     return ad_ref(base->last_delta);
 }
 
-static Sketch sketch_of(const Draft *draft)
+static Sketch sketch_of(const Assembler *assembler)
 {
-    Sketch sketch = {0};
-    for (size_t i = 0; i < draft->count; i++) {
-        const Field *field = draft->fields[i];
-        sketch.bytes[field->name->hash % SKETCH_BYTES] += scramble(field->value) >> 56;
-    }
+    Sketch sketch;
+    for (size_t i = 0; i < SKETCH_BYTES; i++)
+        sketch.bytes[i] = assembler->probes[i] != NULL ? scramble(assembler->probes[i]->value) >> 56 : 0;
     return sketch;
 }
 
@@ -330,7 +362,7 @@ static Base *vacate_base(Assembler *assembler)
 
 static const Ad *on_another_base(Assembler *assembler)
 {
-    Sketch sketch = sketch_of(assembler->draft);
+    Sketch sketch = sketch_of(assembler);
     Base *nearest = nearest_base(assembler, &sketch);
     const Ad *delta = nearest != assembler->current ? delta_on(assembler, nearest) : NULL;
     if (delta != NULL)
@@ -344,9 +376,14 @@ static const Ad *on_another_base(Assembler *assembler)
 
 const Ad *assembler_finish(Assembler *assembler)
 {
+    Draft *draft = assembler->draft;
+    if (draft->count < draft->inherited)
+        draft_depart(draft);
     const Ad *ad = delta_on(assembler, assembler->current);
     if (ad == NULL)
         ad = on_another_base(assembler);
-    draft_empty(assembler->draft);
+    /* The current base or its last delta keeps these values alive. */
+    draft->inherited = draft->count;
+    draft->count = draft->touched_count = 0;
     return ad;
 }

@@ -16,10 +16,14 @@ typedef struct {
     Field *field;
 } Spelling;
 
-/* The fields that have a value. There is always room for all fields. */
+/* The ad being put together. Most ads have the attributes of the one before, in its order, so the draft
+ * starts as that ad and notes only what changes. There is always room in its lists for all fields. */
 typedef struct {
-    Field **fields;
+    Field **fields; /* those with a value, in the order in which they were set */
     size_t count;
+    size_t inherited; /* how many the last ad left, or 0 once this one departs from its order */
+    Field **touched;  /* those with another value than in the last ad, until then */
+    size_t touched_count;
 } Draft;
 
 typedef struct Assembler Assembler;
@@ -31,18 +35,33 @@ void assembler_free(Assembler *assembler);
 /* Valid as long as the assembler. */
 Spelling assembler_spelling(Assembler *assembler, const char *text, size_t length);
 
-/* The value is borrowed until the draft is emptied. The last value of a name wins. */
+/* Forgets what the last ad left and this one has not set. */
+void draft_depart(Draft *draft);
+
+/* The value is borrowed until the ad is finished or dropped. The last value of a name wins. */
 static inline void draft_set(Draft *draft, Spelling spelling, const Expr *value)
 {
-    if (spelling.field->value == NULL)
-        draft->fields[draft->count++] = spelling.field;
-    spelling.field->value = value;
-    spelling.field->name = spelling.name;
+    Field *field = spelling.field;
+    if (draft->count < draft->inherited && draft->fields[draft->count] == field &&
+        field->name == spelling.name) {
+        draft->count++;
+        if (field->value != value) {
+            field->value = value;
+            draft->touched[draft->touched_count++] = field;
+        }
+        return;
+    }
+    if (draft->inherited > 0)
+        draft_depart(draft);
+    if (field->value == NULL)
+        draft->fields[draft->count++] = field;
+    field->value = value;
+    field->name = spelling.name;
 }
 
-void draft_empty(Draft *draft);
+void draft_drop(Draft *draft);
 
-/* Empties the draft. */
+/* Leaves the draft ready for the next ad. */
 const Ad *assembler_finish(Assembler *assembler);
 
 /* Roughly the memory of its tables, which only grow. */

@@ -23,6 +23,7 @@ const Dialect bracketed_dialect = {
     .between_ads = between_ads,
     .within_ad = within_ad,
     .terminator = ';',
+    .name_end = '=',
     .gaps = (const char *const[]){"\n[", NULL},
     .decode = decode,
     .decoder_free = assignment_decoder_free,

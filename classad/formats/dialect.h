@@ -40,6 +40,8 @@ typedef struct {
     Step (*within_ad)(Scan *scan);
     /* A piece that ends in this byte is the same piece whatever follows it. */
     char terminator;
+    char name_end; /* the byte after which the value stands */
+    bool is_markup;
     /* Texts whose second byte most likely lies between ads; NULL-terminated. */
     const char *const *gaps;
 

@@ -144,6 +144,7 @@ const Dialect json_dialect = {
     .between_ads = between_ads,
     .within_ad = within_ad,
     .terminator = ',',
+    .name_end = ':',
     .gaps = (const char *const[]){"\n{", "\n  {", "\n    {", NULL},
     .decode = decode,
     .decoder_free = decoder_free,

@@ -93,9 +93,11 @@ const Dialect long_dialect = {
     .between_ads = between_ads,
     .within_ad = within_ad,
     .terminator = '\n',
+    .name_end = '=',
     .gaps = (const char *const[]){"\n\n", "\n\r\n", "\n***", NULL},
     .decode = decode_old,
     .decoder_free = assignment_decoder_free,
 };
 
-const Dialect long_dialect_new_syntax = {.decode = decode_new, .decoder_free = assignment_decoder_free};
+const Dialect long_dialect_new_syntax = {
+    .name_end = '=', .decode = decode_new, .decoder_free = assignment_decoder_free};

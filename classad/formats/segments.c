@@ -5,6 +5,7 @@
  * or a fault in the text, is left to the ordinary reader with all that follows. */
 #include "classad/formats/stream.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -34,8 +35,8 @@ typedef struct {
     Source source;
     const Dialect *dialect;
     size_t count;
-    GMutex lock;
-    GCond changed;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
     size_t taken, delivered;
     bool stopped;
     Segment segments[WINDOW];
@@ -93,38 +94,39 @@ static void segment_clear(Segment *segment)
 static void read_or_wait(Work *work, Stream *stream)
 {
     if (work->taken == work->count || work->taken == work->delivered + WINDOW) {
-        g_cond_wait(&work->changed, &work->lock);
+        pthread_cond_wait(&work->changed, &work->lock);
         return;
     }
     size_t index = work->taken++;
-    g_mutex_unlock(&work->lock);
+    pthread_mutex_unlock(&work->lock);
     Segment segment = segment_read(work, stream, index);
-    g_mutex_lock(&work->lock);
+    pthread_mutex_lock(&work->lock);
     work->segments[index % WINDOW] = segment;
-    g_cond_broadcast(&work->changed);
+    pthread_cond_broadcast(&work->changed);
 }
 
 static gpointer help(gpointer data)
 {
     Work *work = data;
     g_auto(Stream) stream = {0};
-    g_mutex_lock(&work->lock);
+    pthread_mutex_lock(&work->lock);
     while (!work->stopped && work->taken < work->count)
         read_or_wait(work, &stream);
-    g_mutex_unlock(&work->lock);
+    pthread_mutex_unlock(&work->lock);
     return NULL;
 }
 
 static Segment next_segment(Work *work, Stream *stream)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&work->lock);
+    pthread_mutex_lock(&work->lock);
     Segment *place = &work->segments[work->delivered % WINDOW];
     while (!place->done)
         read_or_wait(work, stream);
     Segment segment = *place;
     *place = (Segment){0};
     work->delivered++;
-    g_cond_broadcast(&work->changed);
+    pthread_cond_broadcast(&work->changed);
+    pthread_mutex_unlock(&work->lock);
     return segment;
 }
 
@@ -162,8 +164,8 @@ bool segments_read_ads(Stream *stream, off_t size, const Dialect *dialect, AdSin
     work.source.limit = size;
     if (work.count < 2)
         return true;
-    g_mutex_init(&work.lock);
-    g_cond_init(&work.changed);
+    pthread_mutex_init(&work.lock, NULL);
+    pthread_cond_init(&work.changed, NULL);
     GThread *helpers[MOST_THREADS - 1];
     size_t helper_count = MIN(g_get_num_processors(), MOST_THREADS) - 1;
     /* Without a helper, this thread does its share. */
@@ -172,16 +174,16 @@ bool segments_read_ads(Stream *stream, off_t size, const Dialect *dialect, AdSin
 
     bool accepted = deliver_in_order(&work, stream, sink, data, error);
 
-    g_mutex_lock(&work.lock);
+    pthread_mutex_lock(&work.lock);
     work.stopped = true;
-    g_cond_broadcast(&work.changed);
-    g_mutex_unlock(&work.lock);
+    pthread_cond_broadcast(&work.changed);
+    pthread_mutex_unlock(&work.lock);
     for (size_t i = 0; i < helper_count; i++)
         if (helpers[i] != NULL)
             g_thread_join(helpers[i]);
     for (size_t i = 0; i < WINDOW; i++)
         segment_clear(&work.segments[i]);
-    g_mutex_clear(&work.lock);
-    g_cond_clear(&work.changed);
+    pthread_mutex_destroy(&work.lock);
+    pthread_cond_destroy(&work.changed);
     return accepted;
 }
