@@ -319,7 +319,8 @@ bool keeper_run(const char *record_name, const char *cgroup, GError **error)
     if (claim == NULL || !ad_list_unpack(claim->ads, ads, error))
         return false;
     g_assert(ads->len == 2);
-    g_autoptr(Evaluator) evaluator = keeper.evaluator = evaluator_new(time(NULL));
+    g_autoptr(Evaluator) evaluator = evaluator_new(time(NULL));
+    keeper.evaluator = evaluator;
     keeper.slot.ad = ads->pdata[0];
     keeper.job.ad = ads->pdata[1];
 

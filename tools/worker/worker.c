@@ -56,14 +56,25 @@ static bool choose_cgroup(const Config *config, char **cgroup, GError **error)
     return true;
 }
 
+static void warn_of_passed_over(const Config *config)
+{
+    for (const char *const *warning = config_warnings(config); *warning != NULL; warning++)
+        g_warning("%s", *warning);
+    size_t count = 0;
+    const UnknownTemplate *templates = config_unknown_templates(config, &count);
+    for (const UnknownTemplate *use = templates; use < templates + count; use++)
+        if (g_ascii_strcasecmp(use->category, "POLICY") == 0 ||
+            g_ascii_strcasecmp(use->category, "FEATURE") == 0)
+            g_warning("%s: the worker does not apply this template", use->description);
+}
+
 static bool settings_load(WorkerSettings *settings, GError **error)
 {
     ConfigSources sources = {.path = config_path, .settings = (const char *const *)knob_settings};
     g_autoptr(Config) config = config_load(&sources, error);
     if (config == NULL)
         return false;
-    for (const char *const *warning = config_warnings(config); *warning != NULL; warning++)
-        g_warning("%s", *warning);
+    warn_of_passed_over(config);
     settings->machine = machine_describe(config, machine_name, error);
     return settings->machine != NULL &&
            config_get_at_least(config, "UPDATE_INTERVAL", 0.01, &settings->update_interval, error) &&
