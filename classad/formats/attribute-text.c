@@ -15,7 +15,8 @@ enum {
 void long_attribute_print(GString *out, const Name *name, const Expr *value)
 {
     const char *name_end = name->text + name->length;
-    if (skip_bare_name(name->text, name_end) == name_end)
+    /* A number at the start of a file would make it an accountant's log. */
+    if (skip_bare_name(name->text, name_end) == name_end && !g_ascii_isdigit(name->text[0]))
         g_string_append_len(out, name->text, name->length);
     else
         name_print(out, name);

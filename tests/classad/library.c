@@ -67,6 +67,13 @@ START_TEST(ads_are_built_and_printed)
     haggle_ad_free(second);
 }
 
+START_TEST(a_number_as_a_name_reads_back)
+{
+    HaggleAd *ad = haggle_ad_parse("{\"107\": 1}", NULL);
+    expect_text(haggle_ads_print((const HaggleAd *[]){ad}, 1, HAGGLE_FORMAT_LONG), "'107' = 1\n\n");
+    haggle_ad_free(ad);
+}
+
 START_TEST(failures_have_messages)
 {
     char *error = NULL;
@@ -123,6 +130,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("library");
     tcase_add_test(tests, values_are_read_by_type);
     tcase_add_test(tests, ads_are_built_and_printed);
+    tcase_add_test(tests, a_number_as_a_name_reads_back);
     tcase_add_test(tests, failures_have_messages);
     tcase_add_test(tests, threads_share_ads);
     suite_add_tcase(suite, tests);
