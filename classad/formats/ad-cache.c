@@ -123,6 +123,7 @@ void ad_cache_free(AdCache *cache)
 
 static void start_next_ad(AdCache *cache)
 {
+    cache->draft.conflict = NULL;
     echo_next_ad(&cache->echo, cache->draft.inherited);
     if (cache->written != cache->ad_start)
         cache->expected = cache->ad_start;
@@ -144,6 +145,11 @@ const Ad *ad_cache_end_ad(AdCache *cache)
     const Ad *ad = assembler_finish(cache->assembler);
     start_next_ad(cache);
     return ad;
+}
+
+const Name *ad_cache_conflict(const AdCache *cache)
+{
+    return cache->draft.conflict;
 }
 
 void ad_cache_drop_ad(AdCache *cache)

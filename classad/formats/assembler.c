@@ -133,6 +133,8 @@ static Field *field_of(Assembler *assembler, const Name *name)
         assembler->changed = g_renew(Field *, assembler->changed, assembler->capacity);
     }
     field = allocate(assembler, sizeof(Field));
+    field->identifies =
+        g_strv_contains((const char *const[]){"name", "owner", "clusterid", "procid", NULL}, name->key->text);
     g_hash_table_insert(assembler->fields, (gpointer)name->key, field);
     if (assembler->probes[name->hash % SKETCH_BYTES] == NULL)
         assembler->probes[name->hash % SKETCH_BYTES] = field;

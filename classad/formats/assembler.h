@@ -9,6 +9,7 @@ typedef struct {
     const Expr *value; /* NULL if the ad lacks it */
     const Name *name;  /* as last spelled */
     uint64_t mark;
+    bool identifies; /* two values of it mean two ads */
 } Field;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     size_t inherited; /* how many the last ad left, or 0 once this one departs from its order */
     Field **touched;  /* those with another value than in the last ad, until then */
     size_t touched_count;
+    const Name *conflict; /* of an identifying field that was given another value */
 } Draft;
 
 typedef struct Assembler Assembler;
@@ -55,6 +57,8 @@ static inline void draft_set(Draft *draft, Spelling spelling, const Expr *value)
         draft_depart(draft);
     if (field->value == NULL)
         draft->fields[draft->count++] = field;
+    else if (field->identifies && field->value != value)
+        draft->conflict = spelling.name;
     field->value = value;
     field->name = spelling.name;
 }

@@ -47,6 +47,13 @@ static const char *string_end(const char *text, const char *end, bool in_markup)
     return text;
 }
 
+/* The old value goes last, so that the new one has another address. */
+static void replace_last(Pattern *pattern, Value value)
+{
+    g_autoptr(ConstExpr) old G_GNUC_UNUSED = pattern->last;
+    pattern->last = expr_from_value(value);
+}
+
 static const char *read_real(Pattern *pattern, const char *text, const char *end, bool whole)
 {
     const char *value_end = real_end(text, end), *after = pattern_pass_suffix(pattern, value_end, end, whole);
@@ -55,8 +62,7 @@ static const char *read_real(Pattern *pattern, const char *text, const char *end
     size_t length = value_end - text;
     if (pattern->last_real[length] != '\0' || memcmp(pattern->last_real, text, length) != 0) {
         *(char *)mempcpy(pattern->last_real, text, length) = '\0';
-        expr_unref(pattern->last);
-        pattern->last = expr_from_value(value_real(g_ascii_strtod(pattern->last_real, NULL)));
+        replace_last(pattern, value_real(g_ascii_strtod(pattern->last_real, NULL)));
     }
     return after;
 }
@@ -72,8 +78,7 @@ static const char *read_string(Pattern *pattern, const char *text, const char *e
     }
     const char *value_end = string_end(text, end, pattern->in_markup);
     if ((after = pattern_pass_suffix(pattern, value_end, end, whole)) != NULL) {
-        expr_unref(pattern->last);
-        pattern->last = expr_from_value(value_string(text, value_end - text));
+        replace_last(pattern, value_string(text, value_end - text));
     }
     return after;
 }

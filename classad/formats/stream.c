@@ -111,8 +111,15 @@ bool source_deliver(const Source *source, const Ad *ad, size_t line, AdSink sink
     return false;
 }
 
-static bool end_ad(Stream *stream, AdSink sink, void *data, GError **error)
+static bool end_ad(Stream *stream, const Dialect *dialect, AdSink sink, void *data, GError **error)
 {
+    const Name *conflict = ad_cache_conflict(stream->scan.cache);
+    if (conflict != NULL && dialect == &long_dialect) {
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID,
+                    "%s:%zu: this ad sets %s twice; is a blank line missing between two ads?",
+                    stream->source.name, stream->ad_line, conflict->text);
+        return false;
+    }
     stream->scan.in_ad = false;
     const Ad *ad = ad_cache_end_ad(stream->scan.cache);
     if (ad->count > 0)
@@ -138,7 +145,7 @@ bool stream_read_ads(Stream *stream, const Dialect *dialect, AdSink sink, void *
             stream->ad_line = scan->line;
             break;
         case STEP_AD_ENDS:
-            if (!end_ad(stream, sink, data, error))
+            if (!end_ad(stream, dialect, sink, data, error))
                 return false;
             break;
         case STEP_NEEDS_TEXT:

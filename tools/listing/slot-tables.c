@@ -91,14 +91,13 @@ static void print_tally(const char *label, int width, const Tally *tally)
 static void print_totals(GTree *tallies)
 {
     enum {
-        NARROWEST = 12,
-        WIDEST = 60,
-        INDENT = 2
+        NARROWEST = 14,
+        WIDEST = 60
     };
     size_t widest = NARROWEST;
     for (GTreeNode *node = g_tree_node_first(tallies); node != NULL; node = g_tree_node_next(node))
         widest = MAX(widest, strnlen(g_tree_node_key(node), WIDEST));
-    int width = (int)widest + INDENT;
+    int width = (int)widest;
     output_printf("\n%*s Total", width, "");
     for (size_t i = 0; i < STATE_COUNT; i++)
         output_printf(" %s", states[i].heading);

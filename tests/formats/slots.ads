@@ -1,0 +1,91 @@
+Activity = "Busy"
+Arch = "X86_64"
+CondorLoadAvg = 0.98
+Cpus = 4
+DynamicSlot = true
+EnteredCurrentActivity = 1799996275
+LoadAvg = 1.0
+Machine = "node2.example.org"
+Memory = 8192
+MyCurrentTime = 1800000000
+MyType = "Machine"
+Name = "slot1_10@node2.example.org"
+OpSys = "LINUX"
+OpSysAndVer = "Debian12"
+RecentJobStarts = 2
+RemoteUser = "ana@example.org"
+Requirements = TARGET.RequestMemory <= Memory
+State = "Claimed"
+TotalCpus = 16.0
+TotalLoadAvg = 6.0
+
+Activity = "Idle"
+Arch = "aarch64"
+CondorLoadAvg = 0.0
+Cpus = 16
+EnteredCurrentActivity = 1799900000
+LoadAvg = 1.0
+Machine = "node10.example.org"
+Memory = 32768
+MyCurrentTime = 1800000000
+MyType = "Machine"
+Name = "slot1@node10.example.org"
+OpSys = "LINUX"
+OpSysAndVer = "Debian12"
+RecentJobStarts = 2
+Requirements = TARGET.RequestMemory <= Memory
+State = "Owner"
+TotalCpus = 16.0
+TotalLoadAvg = 6.0
+TotalSlotCpus = 16
+TotalSlotMemory = 32768
+
+Activity = "Idle"
+Arch = "X86_64"
+ChildActivity = { "Busy","Busy" }
+ChildMemory = { 4096,8192 }
+ChildState = { "Claimed","Claimed" }
+CondorLoadAvg = 0.0
+Cpus = 10
+EnteredCurrentActivity = 1799996275
+GPU0 = [ Capability = 8.6; Name = "A <40> & \"co\"" ]
+GPUs = 1
+LoadAvg = 1.0
+Machine = "node2.example.org"
+Memory = 53248
+MyCurrentTime = 1800000000
+MyType = "Machine"
+Name = "slot1@node2.example.org"
+NumDynamicSlots = 2
+OpSys = "LINUX"
+OpSysAndVer = "Debian12"
+PartitionableSlot = true
+RecentJobStarts = 2
+Requirements = TARGET.RequestMemory <= Memory
+State = "Unclaimed"
+TotalCpus = 16.0
+TotalLoadAvg = 6.0
+TotalSlotCpus = 16
+TotalSlotGPUs = 1
+TotalSlotMemory = 65536
+
+Activity = "Busy"
+Arch = "X86_64"
+CondorLoadAvg = 0.98
+Cpus = 2
+DynamicSlot = true
+EnteredCurrentActivity = 1799996275
+LoadAvg = 1.0
+Machine = "node2.example.org"
+Memory = 4096
+MyCurrentTime = 1800000000
+MyType = "Machine"
+Name = "slot1_2@node2.example.org"
+OpSys = "LINUX"
+OpSysAndVer = "Debian12"
+RecentJobStarts = 2
+RemoteUser = "ana@example.org"
+Requirements = TARGET.RequestMemory <= Memory
+State = "Claimed"
+TotalCpus = 16.0
+TotalLoadAvg = 6.0
