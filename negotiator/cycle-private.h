@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     uint64_t skipped_in; /* the turn in which it last went without */
     bool known;
-    uint16_t check_job, check_offer, record, record_victim, place;
+    uint16_t check_job, check_offer, confine, record, record_victim, place;
 } ShapeState;
 
 typedef struct {
@@ -109,6 +109,7 @@ struct Cycle {
     /* Of the match being made. */
     GPtrArray *victims;
     AdBuilder *assigned;
+    GHashTable *stopped; /* every match's victims, once cycle_evict() has needed them */
 
     Families *families; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
 };
@@ -148,6 +149,7 @@ void rules_begin(Cycle *cycle, const Ledger *ledger);
 ShapeState *rules_shape(Cycle *cycle, const Job *job);
 bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why);
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why);
+const GPtrArray *rules_confine(Cycle *cycle, const Job *job);
 /* Returns the rules that were told, for rules_take_back(). */
 uint16_t rules_record(Cycle *cycle, const Match *match);
 void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);
@@ -179,6 +181,7 @@ bool search_any(Search *search);
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared);
 
 /* matches.c: making and unmaking matches. */
+/* With no `run_matched` to advance, the match is for a copy of the job. */
 void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, uint32_t *run_matched);
 /* Puts slots, shares and rules back as they were at that moment, but keeps the list of matches. */
 void cycle_rewind(Cycle *cycle, uint32_t moment);

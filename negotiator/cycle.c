@@ -130,6 +130,7 @@ static CycleResult *cycle_end(Cycle *cycle)
     g_array_unref(cycle->undo);
     g_array_unref(cycle->charges);
     g_ptr_array_unref(cycle->victims);
+    g_clear_pointer(&cycle->stopped, g_hash_table_unref);
     cycle->result->match_count = cycle->matches->len;
     cycle->result->matches = (Match *)g_array_free(cycle->matches, FALSE);
     return cycle->result;

@@ -48,6 +48,13 @@ Defaults *defaults_new(const Config *config, GError **error)
         .job = ad_of_constants(job_constants, G_N_ELEMENTS(job_constants)),
         .parsed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)expr_unref),
     };
+    /* The cycle adds recent starts to this; whatever else reads Requirements sees it as it is. */
+    if (config_is_set(config, "JOB_LOAD_ADJUSTMENT")) {
+        g_autoptr(ConstAd) usual = defaults->slot;
+        AdBuilder *slot = ad_builder_new(usual);
+        ad_builder_take(slot, NAME("AdjustedLoadAvg"), expr_parse_trusted("MY.LoadAvg ?: 0.0"));
+        defaults->slot = ad_builder_end(slot);
+    }
     return defaults;
 }
 

@@ -3,6 +3,7 @@
  * Trying a family means changing its slot, asking the plain evaluator and rolling back, so the families are
  * surveyed once for a submitter's shape, and its further jobs try them again in the order found. */
 #include "negotiator/cycle-private.h"
+#include "negotiator/rules/tenants.h"
 
 #include <stdlib.h>
 
@@ -30,21 +31,6 @@ struct Families {
     bool by_priority;
     uint32_t moment;
 };
-
-/* slot1_7@host is a child of slot1@host. */
-static const Slot *find_parent(Pool *pool, const Slot *slot)
-{
-    size_t local = strcspn(slot->name, "@");
-    const char *mark = memrchr(slot->name, '_', local);
-    if (mark == NULL)
-        return NULL;
-    g_autofree char *name =
-        g_strdup_printf("%.*s%s", (int)(mark - slot->name), slot->name, slot->name + local);
-    const Slot *parent = pool_find_slot(pool, name);
-    if (parent == NULL && slot->name[local] == '@')
-        parent = pool_find_slot(pool, slot->name + local + 1);
-    return parent != NULL && parent->partitionable && parent->candidate ? parent : NULL;
-}
 
 static int compare_children(const void *left, const void *right)
 {
@@ -81,8 +67,8 @@ Families *families_new(Cycle *cycle)
             !ad_boolean(evaluator, slot->ad, NAME("DynamicSlot"), false))
             continue;
         Value rank = evaluate_attribute(evaluator, NAME("CurrentRank"), &(Scope){.ad = slot->ad}, NULL);
-        Child child = {slot, find_parent(cycle->context.pool, slot), rank_or(rank, 0)};
-        if (child.parent != NULL)
+        Child child = {slot, slot_parent(cycle->context.pool, slot->name), rank_or(rank, 0)};
+        if (child.parent != NULL && child.parent->candidate)
             g_array_append_val(families->children, child);
     }
     g_array_sort(families->children, compare_children);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const Ad *vacated(const Ad *slot)
+const Ad *slot_vacated(const Ad *slot)
 {
     const Name *const marks[] = {NAME("State"),
                                  NAME("RemoteUser"),
@@ -33,7 +33,7 @@ GPtrArray *empty_machines(const Pool *pool, int64_t now)
     GPtrArray *machines = slots_emptied(evaluator, (const Ad *const *)visible->pdata, visible->len);
     for (guint i = 0; i < machines->len; i++) {
         g_autoptr(ConstAd) emptied = machines->pdata[i];
-        machines->pdata[i] = (void *)vacated(emptied);
+        machines->pdata[i] = (void *)slot_vacated(emptied);
     }
     return machines;
 }

@@ -9,3 +9,5 @@ void result_mark_hopeless(CycleResult *result, const Pool *pool, const Policy *p
 
 /* Those machines, unclaimed, in a new ad_array_new(). The pool is prepared. */
 GPtrArray *empty_machines(const Pool *pool, int64_t now);
+/* The slot with no occupant. */
+const Ad *slot_vacated(const Ad *slot);

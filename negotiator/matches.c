@@ -18,6 +18,11 @@ static void apply_charge(Cycle *cycle, const Charge *charge, int sign)
         charge->record->lost -= weight;
     else
         charge->record->surcharge += weight;
+    Turn *turn = &cycle->turn;
+    if (!charge->preempted && turn->contender != NULL && turn->contender->record == charge->record) {
+        turn->spent += weight;
+        turn->spent_free += weight;
+    }
 }
 
 static void apply_cost(Cycle *cycle, const Match *match, int sign)
@@ -26,7 +31,7 @@ static void apply_cost(Cycle *cycle, const Match *match, int sign)
     double cost = sign * match->cost;
     add_usage(cycle, record, cost);
     record->gained += cost;
-    record->matched += sign;
+    record->matched += match->copy ? 0 : sign;
     cycle->turn.spent += cost;
     if (match->kind == OFFER_FREE)
         cycle->turn.spent_free += cost;
@@ -56,16 +61,6 @@ void cycle_assign(Cycle *cycle, const Name *name, const Expr *expr)
     ad_builder_take(cycle->assigned, name, expr);
 }
 
-void cycle_evict(Cycle *cycle, const Slot *slot)
-{
-    if (g_ptr_array_find(cycle->victims, slot, NULL))
-        return;
-    g_ptr_array_add(cycle->victims, (void *)slot);
-    add_charge(cycle, slot->occupant, -slot->weight, true);
-    if (matcher_is_candidate(cycle->matcher, slot))
-        matcher_take(cycle->matcher, &(Offer){.slot = slot});
-}
-
 static void name_victims(Cycle *cycle, Match *match)
 {
     const GPtrArray *victims = cycle->victims;
@@ -74,6 +69,30 @@ static void name_victims(Cycle *cycle, Match *match)
     match->victim_count = victims->len;
     match->victims = cycle_result_keep(cycle->result, victims->pdata, victims->len * sizeof(Slot *));
     match->preempted = cycle_submitter(cycle, match->victims[0]->occupant);
+}
+
+void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
+{
+    Match *matches = (Match *)cycle->matches->data;
+    if (cycle->stopped == NULL) {
+        cycle->stopped = g_hash_table_new(NULL, NULL);
+        for (const Match *match = matches; match < matches + cycle->matches->len; match++)
+            for (uint32_t i = 0; i < match->victim_count; i++)
+                g_hash_table_add(cycle->stopped, (void *)match->victims[i]);
+    }
+    g_ptr_array_set_size(cycle->victims, 0);
+    for (uint32_t i = 0; i < matches[mark].victim_count; i++)
+        g_ptr_array_add(cycle->victims, (void *)matches[mark].victims[i]);
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (slot->occupant == NULL || !g_hash_table_add(cycle->stopped, (void *)slot))
+            continue;
+        g_ptr_array_add(cycle->victims, (void *)slot);
+        add_charge(cycle, slot->occupant, -slot->weight, true);
+        if (matcher_is_candidate(cycle->matcher, slot))
+            matcher_take(cycle->matcher, &(Offer){.slot = slot});
+    }
+    name_victims(cycle, &matches[mark]);
 }
 
 static void preempt(Cycle *cycle, const Offer *offer)
@@ -100,6 +119,7 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
         .cost = offer->cost,
         .cut = cycle_result_keep(cycle->result, offer->cut, offer->cut_count * sizeof(Portion)),
         .cut_count = offer->cut_count,
+        .copy = run_matched == NULL,
     };
     memcpy(match.ranks, offer->ranks, sizeof match.ranks);
     if (cycle->options.observe != NULL) {
@@ -108,12 +128,12 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
     }
 
     MatchUndo undo = {matcher_mark(cycle->matcher), run_matched, cycle->charges->len, 0};
-    ++*run_matched;
+    if (!match.copy)
+        ++*run_matched;
     apply_cost(cycle, &match, 1);
     preempt(cycle, offer);
     name_victims(cycle, &match);
     undo.recorded_by = rules_record(cycle, &match);
-    name_victims(cycle, &match);
     if (cycle->assigned != NULL)
         match.assigned = ad_builder_end(g_steal_pointer(&cycle->assigned));
     matcher_take(cycle->matcher, offer);
@@ -139,7 +159,8 @@ void cycle_rewind(Cycle *cycle, uint32_t moment)
             apply_charge(cycle, &g_array_index(cycle->charges, Charge, i - 1), -1);
         g_array_set_size(cycle->charges, undo->first_charge);
         apply_cost(cycle, match, -1);
-        --*undo->run_matched;
+        if (!match->copy)
+            --*undo->run_matched;
     }
 }
 

@@ -5,7 +5,7 @@
  * One thread uses a pool at a time. */
 #pragma once
 
-#include "classad/eval.h"
+#include "negotiator/ad-index.h"
 #include "negotiator/match/policy.h"
 
 typedef struct Pool Pool;
@@ -81,6 +81,10 @@ const GPtrArray *pool_shapes(const Pool *pool);
 const GPtrArray *pool_other_jobs(const Pool *pool);
 /* Occupied slots that have ConcurrencyLimits. */
 const GPtrArray *pool_limit_holders(const Pool *pool);
+
+/* To find pool_slots() and pool_other_jobs() by their attributes. */
+AdIndex *pool_slot_index(const Pool *pool);
+AdIndex *pool_other_job_index(const Pool *pool);
 
 Submitter *pool_find_submitter(const Pool *pool, const char *name);
 Slot *pool_find_slot(Pool *pool, const char *name);

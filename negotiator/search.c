@@ -92,9 +92,20 @@ bool search_limit_by_caps(Search *search, const PieTerms *terms)
 bool search_limit_by_rules(Search *search)
 {
     search->ask_rules = rules_shape(search->cycle, search->request.job)->check_offer != 0;
-    if (search->ask_rules)
+    if (search->ask_rules) {
         search->request.admit = admit;
+        search->request.among = rules_confine(search->cycle, search->request.job);
+    }
     return search->ask_rules;
+}
+
+bool cycle_may_start(Cycle *cycle, const Job *job, double cost)
+{
+    const SubmitterRecord *record = cycle_submitter(cycle, job->submitter);
+    Search search = {.request = {.job = job, .max_cost = {-1, -1, INFINITY}}, .cycle = cycle};
+    search_limit_by_headroom(&search, record->ceiling - record->usage);
+    search_limit_by_caps(&search, &(PieTerms){.sweep = true});
+    return cost <= search.request.max_cost[OFFER_FREE] && rules_admit_job(cycle, job, NULL);
 }
 
 static bool allows_preemption(const Request *request)

@@ -5,3 +5,4 @@ libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
 libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c tools/snapshot-files.h
 libhaggle_a_SOURCES += tools/config.c
 libhaggle_a_SOURCES += tools/eval.c
+libhaggle_a_SOURCES += tools/placement/rebalance.c tools/placement/reservations.c

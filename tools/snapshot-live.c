@@ -39,6 +39,8 @@ bool snapshot_load_live(Snapshot *snapshot, SnapshotParts parts, const char *hom
     g_autoptr(Client) client = client_connect(home, error);
     if (client == NULL)
         return false;
+    snapshot->live = parts;
+    snapshot->home = home;
     int64_t *now = &snapshot->now;
     if ((parts & SNAPSHOT_CONFIG) && !fetch_config(client, snapshot, error))
         return false;

@@ -20,6 +20,8 @@ typedef struct {
     Config *config;
     int64_t now;
     double load_seconds;
+    SnapshotParts live; /* those that came from a live Haggle pool */
+    const char *home;   /* its folder, if one was named */
 } Snapshot;
 
 /* --slots, --jobs, --userprio, --config, --set, --now, --home and --pool, as far as the parts need them.

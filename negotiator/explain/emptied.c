@@ -46,14 +46,19 @@ typedef struct {
     GHashTable *families; /* made when first needed */
 } Machines;
 
-/* For a slot that states no total. NULL if nothing is cut from it. */
-static const Expr *add_up_family(Machines *machines, const Ad *slot, const Name *resource)
+static const GPtrArray *family_among(const Ad *slot, void *data)
 {
+    Machines *machines = data;
     Evaluator *evaluator = machines->pairing.evaluator;
     if (machines->families == NULL)
         machines->families = dynamic_slots_by_parent(evaluator, machines->slots, machines->count);
-    const GPtrArray *family =
-        g_hash_table_lookup(machines->families, ad_string(evaluator, slot, NAME("Name"), ""));
+    return g_hash_table_lookup(machines->families, ad_string(evaluator, slot, NAME("Name"), ""));
+}
+
+/* For a slot that states no total. NULL if nothing is cut from it. */
+static const Expr *add_up_family(Evaluator *evaluator, const Ad *slot, const GPtrArray *family,
+                                 const Name *resource)
+{
     if (family == NULL)
         return NULL;
     double total = ad_number(evaluator, slot, resource, 0);
@@ -62,15 +67,16 @@ static const Expr *add_up_family(Machines *machines, const Ad *slot, const Name 
     return expr_from_value(quantity_value(total));
 }
 
-static const Ad *slot_emptied(Machines *machines, const Ad *slot)
+const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data)
 {
-    const GArray *resources = pairing_resources(&machines->pairing, slot);
+    const GArray *resources = pairing_resources(pairing, slot);
     AdBuilder *emptied = ad_builder_new(slot);
     for (guint i = 0; i < resources->len; i++) {
         const SlotResource *resource = &g_array_index(resources, SlotResource, i);
         const Expr *stated = ad_lookup(slot, resource->total), *left = ad_lookup(slot, resource->name);
         g_autoptr(ConstExpr) total =
-            stated != NULL ? expr_ref(stated) : add_up_family(machines, slot, resource->name);
+            stated != NULL ? expr_ref(stated)
+                           : add_up_family(pairing->evaluator, slot, family(slot, data), resource->name);
         if (total == NULL || (left != NULL && expr_equal(total, left)))
             continue;
         ad_builder_take(emptied, resource->name, g_steal_pointer(&total));
@@ -87,7 +93,8 @@ GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t co
     GPtrArray *emptied = ad_array_new();
     for (size_t i = 0; i < count; i++)
         if (!ad_boolean(evaluator, slots[i], NAME("DynamicSlot"), false))
-            g_ptr_array_add(emptied, (void *)slot_emptied(&machines, slots[i]));
+            g_ptr_array_add(emptied,
+                            (void *)slot_emptied(&machines.pairing, slots[i], family_among, &machines));
     pairing_clear(&machines.pairing);
     g_clear_pointer(&machines.families, g_hash_table_unref);
     return emptied;

@@ -30,3 +30,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pairing, pairing_clear)
 GArray *pairing_resources(Pairing *pairing, const Ad *slot);
 /* Resets the evaluator. Returns whether every resource suffices. */
 bool pairing_set_slot(Pairing *pairing, const Ad *slot);
+
+/* The ads of the dynamic slots that are cut from a slot, or NULL. */
+typedef const GPtrArray *(*FamilyFunc)(const Ad *slot, void *data);
+/* One slot as slots_emptied() gives it. `family` is asked only if the slot does not state its totals. */
+const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data);

@@ -145,6 +145,7 @@ static void examine(Pool *pool, Precedent *precedent, JobEntry *entry)
         entry->stage = JOB_OTHER;
         entry->position = pool->other_jobs->len;
         g_ptr_array_add(pool->other_jobs, entry);
+        ad_index_add(pool->other_job_index, entry);
         pool_note_clock(pool, pool->clocked_jobs, entry);
         return;
     }
@@ -207,6 +208,7 @@ void job_withdraw(Pool *pool, JobEntry *entry)
         JobEntry *last = pool->other_jobs->pdata[pool->other_jobs->len - 1];
         last->position = entry->position;
         g_ptr_array_remove_index_fast(pool->other_jobs, entry->position);
+        ad_index_remove(pool->other_job_index, entry);
     }
     closure_release(&pool->peer_table, g_steal_pointer(&entry->peers));
     if (g_hash_table_size(pool->clocked_jobs) > 0)

@@ -114,6 +114,7 @@ struct Pool {
     GPtrArray *pending_jobs, *other_jobs, *shapes, *profiles;
     GPtrArray *submitters, *touched_submitters;
     GHashTable *submitters_by_name;
+    AdIndex *slot_index, *other_job_index;
 
     /* Those whose place in the pool depends on the time. */
     GHashTable *clocked_slots, *clocked_jobs;

@@ -75,6 +75,8 @@ Pool *pool_new(const MatchPolicy *policy)
     closure_table_init(&pool->profile_table, &pool->slot_words, false);
     closure_table_init(&pool->shape_table, &pool->slot_words, false);
     closure_table_init(&pool->peer_table, &pool->peer_words, true);
+    pool->slot_index = ad_index_new(pool->slots);
+    pool->other_job_index = ad_index_new(pool->other_jobs);
     learn_policy_words(pool);
     return pool;
 }
@@ -85,6 +87,7 @@ Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
     *entry =
         (SlotEntry){.slot = {.ad = ad_ref(ad), .data = data}, .offering_at = NOWHERE, .holder_at = NOWHERE};
     list_add(pool->slots, entry, offsetof(Slot, index));
+    ad_index_add(pool->slot_index, entry);
     list_add(pool->pending_slots, entry, offsetof(SlotEntry, pending_at));
     return &entry->slot;
 }
@@ -94,6 +97,7 @@ void pool_remove_slot(Pool *pool, Slot *slot)
     slot_withdraw(pool, slot_entry(slot));
     list_remove(pool->pending_slots, slot, offsetof(SlotEntry, pending_at));
     list_remove(pool->slots, slot, offsetof(Slot, index));
+    ad_index_remove(pool->slot_index, slot);
     ad_unref(slot->ad);
     slab_return(&pool->slot_slab, slot);
 }
@@ -235,6 +239,8 @@ void pool_free(Pool *pool)
 {
     if (pool == NULL)
         return;
+    ad_index_forget(pool->slot_index);
+    ad_index_forget(pool->other_job_index);
     while (pool->slots->len > 0)
         pool_remove_slot(pool, pool->slots->pdata[pool->slots->len - 1]);
     while (pool->other_jobs->len > 0)
@@ -252,6 +258,8 @@ void pool_free(Pool *pool)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_clear_pointer(&pool->slots_by_name, g_hash_table_unref);
+    ad_index_free(pool->slot_index);
+    ad_index_free(pool->other_job_index);
     g_hash_table_unref(pool->resource_lists);
     g_hash_table_unref(pool->submitters_by_name);
     g_hash_table_unref(pool->clocked_slots);
@@ -303,6 +311,16 @@ const GPtrArray *pool_other_jobs(const Pool *pool)
 const GPtrArray *pool_limit_holders(const Pool *pool)
 {
     return pool->limit_holders;
+}
+
+AdIndex *pool_slot_index(const Pool *pool)
+{
+    return pool->slot_index;
+}
+
+AdIndex *pool_other_job_index(const Pool *pool)
+{
+    return pool->other_job_index;
 }
 
 Submitter *pool_find_submitter(const Pool *pool, const char *name)

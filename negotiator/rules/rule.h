@@ -24,11 +24,12 @@ typedef struct {
 /* Which hooks a rule wants for a shape. */
 typedef enum {
     CONCERN_NONE = 0,
-    CONCERN_JOB = 1 << 0,    /* admit_job */
-    CONCERN_OFFER = 1 << 1,  /* admit_offer */
-    CONCERN_RECORD = 1 << 2, /* record and take_back */
-    CONCERN_PLACE = 1 << 3,  /* place and explain */
-    CONCERN_VICTIM = 1 << 4, /* record and take_back, but only for a match that preempts */
+    CONCERN_JOB = 1 << 0,     /* admit_job */
+    CONCERN_OFFER = 1 << 1,   /* admit_offer */
+    CONCERN_RECORD = 1 << 2,  /* record and take_back */
+    CONCERN_PLACE = 1 << 3,   /* place and explain */
+    CONCERN_VICTIM = 1 << 4,  /* record and take_back, but only for a match that preempts */
+    CONCERN_CONFINE = 1 << 5, /* confine */
 } Concern;
 
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
 
     /* Its state for one cycle, or NULL if it is not in use. `notes` is from ledger_notes(). */
     void *(*begin)(const RuleContext *context, const void *settings, const GPtrArray *notes);
+    /* Once every rule has begun, and before any match. */
+    void (*prepare)(void *state);
     GDestroyNotify end;
     /* Asked once for each shape that the cycle tries, before any hook below. */
     Concern (*concern)(void *state, const Job *job);
@@ -49,6 +52,8 @@ typedef struct {
      * the cycle copies at once. */
     bool (*admit_job)(void *state, const Job *job, Obstacle *why);
     Admission (*admit_offer)(void *state, const Job *job, Offer *offer, Obstacle *why);
+    /* For speed alone: the few slots outside which admit_offer() would now refuse the job, or NULL. */
+    const GPtrArray *(*confine)(void *state, const Job *job);
 
     /* A match is being made: the shares are charged, and the slot is not yet cut. Matches are taken back
      * newest first, once the matcher has been rolled back. */
@@ -83,16 +88,23 @@ const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *subm
 /* How many of a run's jobs are matched. They are always its first. */
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run);
 
-/* In begin() or record(): adds to a submitter's usage, or takes from it, beyond its slots' weights. */
+/* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */
+bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
+
+/* In begin(), record() or finish(): adds to a submitter's usage, or takes from it, beyond its slots' weights.
+ */
 void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight);
 /* In record(): gives the job an attribute, taking over the reference to the expression. */
 void cycle_assign(Cycle *cycle, const Name *name, const Expr *expr);
-/* In record(): the match also stops the job on this occupied slot, which leaves the cycle. */
-void cycle_evict(Cycle *cycle, const Slot *slot);
+/* In finish(): the match that was made at this cycle_mark() also stops the jobs on these slots, unless
+ * another match does. */
+void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots);
 
 /* In place(): matches the next job of one of the submitter's runs, under every bound and rule. All the jobs
  * of one place() count as one for the round-up. */
 bool cycle_place(Cycle *cycle, const JobRun *run);
+/* The same for a copy of that job, which itself stays idle. */
+bool cycle_place_copy(Cycle *cycle, const JobRun *run);
 /* In place(): the undo log. A rollback leaves no trace of the matches since the mark in slots, shares or
  * rules, nor of the services that record() used. */
 uint32_t cycle_mark(const Cycle *cycle);

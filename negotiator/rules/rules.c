@@ -28,6 +28,9 @@ void rules_begin(Cycle *cycle, const Ledger *ledger)
         if (state != NULL)
             cycle->rules[cycle->rule_count++] = (ActiveRule){rule, state, i};
     }
+    for (uint32_t i = 0; i < cycle->rule_count; i++)
+        if (cycle->rules[i].rule->prepare != NULL)
+            cycle->rules[i].rule->prepare(cycle->rules[i].state);
 }
 
 ShapeState *rules_shape(Cycle *cycle, const Job *job)
@@ -41,6 +44,7 @@ ShapeState *rules_shape(Cycle *cycle, const Job *job)
         uint16_t bit = 1U << i;
         shape->check_job |= concern & CONCERN_JOB ? bit : 0;
         shape->check_offer |= concern & CONCERN_OFFER ? bit : 0;
+        shape->confine |= concern & CONCERN_CONFINE ? bit : 0;
         shape->record |= concern & CONCERN_RECORD ? bit : 0;
         shape->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
         shape->place |= concern & CONCERN_PLACE ? bit : 0;
@@ -81,6 +85,18 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
         }
     }
     return ADMIT_YES;
+}
+
+const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
+{
+    const GPtrArray *fewest = NULL;
+    unsigned mask = rules_shape(cycle, job)->confine;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
+        const GPtrArray *slots = active->rule->confine(active->state, job);
+        if (fewest == NULL || (slots != NULL && slots->len < fewest->len))
+            fewest = slots;
+    }
+    return fewest;
 }
 
 uint16_t rules_record(Cycle *cycle, const Match *match)

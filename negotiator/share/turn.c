@@ -54,7 +54,7 @@ static bool find_affordable(Turn *turn, Search *search, Offer *offer)
     return false;
 }
 
-bool cycle_place(Cycle *cycle, const JobRun *run)
+static bool place(Cycle *cycle, const JobRun *run, bool copy)
 {
     Turn *turn = &cycle->turn;
     uint32_t *matched = run_matched(cycle, run);
@@ -72,8 +72,18 @@ bool cycle_place(Cycle *cycle, const JobRun *run)
     Offer offer;
     if (!find_affordable(turn, &search, &offer))
         return false;
-    cycle_make_match(cycle, &search, &offer, matched);
+    cycle_make_match(cycle, &search, &offer, copy ? NULL : matched);
     return true;
+}
+
+bool cycle_place(Cycle *cycle, const JobRun *run)
+{
+    return place(cycle, run, false);
+}
+
+bool cycle_place_copy(Cycle *cycle, const JobRun *run)
+{
+    return place(cycle, run, true);
 }
 
 static bool turn_goes_on(Cycle *cycle)
@@ -100,6 +110,8 @@ static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, u
             shape->skipped_in = stamp;
             break;
         }
+        for (uint32_t i = before + 1; i < cycle->moment; i++)
+            g_array_index(cycle->matches, Match, i).with_previous = true;
         contender_note_chance(cycle, turn->contender, &turn->terms, turn->target);
         if (!turn_goes_on(cycle))
             return false;

@@ -1,0 +1,34 @@
+/* A pool of running jobs in which some can be stopped and matched again, by the real cycle. */
+#pragma once
+
+#include "negotiator/cycle.h"
+
+/* Job.data of each job in the pool. It outlasts the Job, which changes whenever the job is stopped. */
+typedef struct {
+    const Ad *ad; /* as it was given */
+    Job *job;
+    char *moved_to; /* the Machine, once it has been moved */
+    bool stuck;     /* the caller's to use */
+} Runner;
+
+typedef struct {
+    Pool *pool; /* prepared, and valid until the next move is tried */
+    Evaluator *evaluator;
+    GPtrArray *runners;
+
+    const Policy *policy;
+    Ledger *ledger;
+    int64_t now;
+    uint32_t last_number;
+    GArray *undo;
+} WhatIf;
+
+/* Takes the running jobs among `jobs`. The policy should not preempt. */
+WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger *ledger, const Policy *policy,
+                    int64_t now);
+void what_if_free(WhatIf *what_if);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WhatIf, what_if_free)
+
+/* Stops the runners and runs a cycle. If every one is matched, to a slot that `accept` (if not NULL) agrees
+ * to, they run there from now on; otherwise nothing has changed. */
+bool what_if_move(WhatIf *what_if, const GPtrArray *runners, bool (*accept)(WhatIf *, const Slot *));

@@ -1,0 +1,437 @@
+/* Affinity and anti-affinity: which jobs may share a domain, the slots with one value of a key attribute.
+ *
+ * A job that is being preempted still keeps others out for the rest of the cycle, except the one that takes
+ * its slot, but no longer attracts any. */
+#include "negotiator/rules/lockout.h"
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/tenants.h"
+
+#include <string.h>
+
+/* Past this many, looking at each slot near a partner is no quicker than a search. */
+enum {
+    MAX_CONFINED_SLOTS = 128
+};
+
+typedef struct {
+    Peer *peer;
+    const Slot *slot;
+    bool leaving;
+    bool made_home; /* it added the domain to its peer's homes */
+} Resident;
+
+typedef struct Affinity Affinity;
+
+typedef struct {
+    Affinity *state;
+    int index; /* in AFFINITY_KEYS */
+    Domains domains;
+} Key;
+
+typedef struct {
+    const Key *key;
+    const AdGroup *group;
+    GArray *residents;
+    const Peer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
+    guint harmless;
+    const Peer *last_holder; /* for which the lockout was last charged */
+    uint64_t listed_in;
+} Domain;
+
+struct Affinity {
+    const RuleContext *context;
+    const GPtrArray *key_names;
+    Peers *peers;
+    Lockout *lockout;
+    GPtrArray *keys;  /* those in use */
+    Key **by_index;   /* NULL for the others */
+    GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
+    GPtrArray *near;
+    uint64_t listing;
+};
+
+static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+    if (!config_get_list(config, "AFFINITY_KEYS", &words, error))
+        return false;
+    GPtrArray *keys = *settings = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
+    for (GStrv word = words; word != NULL && *word != NULL; word++)
+        g_ptr_array_add(keys, (void *)name_intern(*word, strlen(*word)));
+    rule_reads(match, "AffinityKey", "AntiAffinityKey", NULL);
+    for (WishKind kind = 0; kind < WISH_COUNT; kind++)
+        g_ptr_array_add(match->peer_names, (void *)name_ref(wish_name(kind)));
+    return true;
+}
+
+static GPtrArray *homes_of(const Affinity *state, const Peer *peer)
+{
+    return peer->index < state->homes->len ? state->homes->pdata[peer->index] : NULL;
+}
+
+static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slot)
+{
+    Resident resident = {.peer = peer, .slot = slot};
+    if (peers_use_key(state->peers, WISH_AFFINITY, domain->key->index)) {
+        if (peer->index >= state->homes->len)
+            g_ptr_array_set_size(state->homes, (gint)peer->index + 1);
+        if (homes_of(state, peer) == NULL)
+            state->homes->pdata[peer->index] = g_ptr_array_new();
+        GPtrArray *homes = homes_of(state, peer);
+        resident.made_home = homes->len == 0 || homes->pdata[homes->len - 1] != domain;
+        if (resident.made_home)
+            g_ptr_array_add(homes, domain);
+    }
+    g_array_append_val(domain->residents, resident);
+}
+
+static void *load_domain(const AdGroup *group, void *data)
+{
+    const Key *key = data;
+    const RuleContext *context = key->state->context;
+    Domain *domain = g_new(Domain, 1);
+    *domain = (Domain){.key = key, .group = group, .residents = g_array_new(FALSE, FALSE, sizeof(Resident))};
+    g_autoptr(GArray) tenants = tenants_on(context->pool, context->evaluator, group->members);
+    for (guint i = 0; i < tenants->len; i++) {
+        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
+        g_autoptr(ConstAd) job = tenant_ad(context->evaluator, tenant);
+        const Submitter *submitter = tenant_submitter(context->pool, context->evaluator, tenant);
+        move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot);
+    }
+    return domain;
+}
+
+static void domain_free(void *domain)
+{
+    g_array_unref(((Domain *)domain)->residents);
+    g_free(domain);
+}
+
+static void key_free(void *key)
+{
+    domains_clear(&((Key *)key)->domains);
+    g_free(key);
+}
+
+static void homes_free(void *homes)
+{
+    if (homes != NULL)
+        g_ptr_array_unref(homes);
+}
+
+/* An Affinity needs to know whether a partner runs anywhere, so its key's domains are all loaded. */
+static void open_key(Affinity *state, int index)
+{
+    bool attracts = peers_use_key(state->peers, WISH_AFFINITY, index);
+    if (!attracts && !peers_use_key(state->peers, WISH_ANTI_AFFINITY, index))
+        return;
+    Key *key = state->by_index[index] = g_new(Key, 1);
+    *key = (Key){.state = state, .index = index};
+    domains_init(&key->domains, state->context->pool, state->key_names->pdata[index], load_domain,
+                 domain_free, key);
+    g_ptr_array_add(state->keys, key);
+    const GPtrArray *slots = pool_slots(state->context->pool);
+    for (guint i = 0; attracts && i < slots->len; i++)
+        domain_of(&key->domains, slots->pdata[i]);
+}
+
+/* The domain in which the peer's wish holds if it runs on that slot; NULL if there is none. */
+static Domain *domain_for(const Affinity *state, const Peer *peer, WishKind kind, const Slot *slot)
+{
+    int key = peer->wishes[kind].key;
+    return key != UNLISTED_KEY ? domain_of(&state->by_index[key]->domains, slot) : NULL;
+}
+
+static void charge_holder(const Affinity *state, Peer *peer, const Slot *slot)
+{
+    Domain *domain = domain_for(state, peer, WISH_ANTI_AFFINITY, slot);
+    if (domain != NULL && domain->last_holder != peer) {
+        domain->last_holder = peer;
+        lockout_charge(state->lockout, peer, domain->group->members);
+    }
+}
+
+static int compare_payers(const void *a, const void *b)
+{
+    return strcmp(((const Resident *)a)->peer->submitter->name, ((const Resident *)b)->peer->submitter->name);
+}
+
+/* By name, since of two that keep a slot free the first one pays. */
+static void charge_running_holders(const Affinity *state)
+{
+    const RuleContext *context = state->context;
+    const GPtrArray *jobs = peers_running_with_aversion(state->peers);
+    g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Resident));
+    for (guint i = 0; i < jobs->len; i++) {
+        Tenant tenant = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
+        const Submitter *submitter =
+            tenant.slot != NULL ? tenant_submitter(context->pool, context->evaluator, &tenant) : NULL;
+        if (submitter == NULL)
+            continue;
+        Resident holder = {.peer = peer_of_running(state->peers, tenant.job->ad, submitter),
+                           .slot = tenant.slot};
+        if (peer_objects(state->peers, holder.peer, WISH_ANTI_AFFINITY)->len > 0)
+            g_array_append_val(holders, holder);
+    }
+    g_array_sort(holders, compare_payers);
+    for (guint i = 0; i < holders->len; i++)
+        charge_holder(state, g_array_index(holders, Resident, i).peer,
+                      g_array_index(holders, Resident, i).slot);
+}
+
+static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
+{
+    const GPtrArray *key_names = settings;
+    Peers *peers = pool_shapes(context->pool)->len > 0 ? peers_new(context, key_names) : NULL;
+    if (peers == NULL)
+        return NULL;
+    Affinity *state = g_new(Affinity, 1);
+    *state = (Affinity){
+        .context = context,
+        .key_names = key_names,
+        .peers = peers,
+        .lockout = lockout_new(context, peers),
+        .keys = g_ptr_array_new_with_free_func(key_free),
+        .by_index = g_new0(Key *, key_names->len),
+        .homes = g_ptr_array_new_with_free_func(homes_free),
+        .near = g_ptr_array_new(),
+    };
+    for (guint i = 0; i < key_names->len; i++)
+        open_key(state, (int)i);
+    charge_running_holders(state);
+    return state;
+}
+
+static void end(void *data)
+{
+    Affinity *state = data;
+    g_ptr_array_unref(state->near);
+    g_ptr_array_unref(state->homes);
+    g_free(state->by_index);
+    g_ptr_array_unref(state->keys);
+    lockout_free(state->lockout);
+    peers_free(state->peers);
+    g_free(state);
+}
+
+static bool has_unlisted_key(const Peer *peer, WishKind kind)
+{
+    return peer->wishes[kind].expr != NULL && peer->wishes[kind].key == UNLISTED_KEY;
+}
+
+static Concern concern(void *state, const Job *job)
+{
+    const Peer *peer = peer_of_idle(((Affinity *)state)->peers, job);
+    if (has_unlisted_key(peer, WISH_AFFINITY) || has_unlisted_key(peer, WISH_ANTI_AFFINITY))
+        return CONCERN_JOB;
+    return CONCERN_OFFER | CONCERN_RECORD | (peer->wishes[WISH_AFFINITY].expr != NULL ? CONCERN_CONFINE : 0);
+}
+
+static bool admit_job(void *data, const Job *job, Obstacle *why)
+{
+    const Affinity *state = data;
+    WishKind kind =
+        has_unlisted_key(peer_of_idle(state->peers, job), WISH_AFFINITY) ? WISH_AFFINITY : WISH_ANTI_AFFINITY;
+    if (why != NULL) {
+        const char *key = wish_key(state->context->evaluator, job->ad, kind);
+        obstacle_fill(why, key, 0, 0, 0, "%s is \"%s\", which AFFINITY_KEYS does not list",
+                      wish_key_name(kind)->text, key);
+    }
+    return false;
+}
+
+static bool repels(const Affinity *state, Peer *subject, Peer *object, const Domain *domain)
+{
+    return subject->wishes[WISH_ANTI_AFFINITY].key == domain->key->index &&
+           peer_wishes(state->peers, subject, WISH_ANTI_AFFINITY, object);
+}
+
+static bool clash(const Affinity *state, Peer *peer, const Resident *resident, const Domain *domain)
+{
+    return repels(state, peer, resident->peer, domain) || repels(state, resident->peer, peer, domain);
+}
+
+static bool is_displaced(const Resident *resident, const Offer *offer)
+{
+    return offer->kind != OFFER_FREE && resident->slot == offer->slot && offer->cut_count == 0;
+}
+
+static bool has_clash(const Affinity *state, Peer *peer, Domain *domain, const Offer *offer)
+{
+    const Resident *residents = (const Resident *)domain->residents->data;
+    if (domain->asker != peer) {
+        domain->asker = peer;
+        domain->harmless = 0;
+    }
+    for (guint i = domain->harmless; i < domain->residents->len; i++) {
+        if (!clash(state, peer, &residents[i], domain))
+            domain->harmless += domain->harmless == i;
+        else if (!is_displaced(&residents[i], offer))
+            return true;
+    }
+    return false;
+}
+
+static void describe_clash(const Affinity *state, Peer *peer, const Domain *domain, Obstacle *why)
+{
+    uint32_t unwanted = 0, unwilling = 0;
+    for (guint i = 0; i < domain->residents->len; i++) {
+        Peer *other = g_array_index(domain->residents, Resident, i).peer;
+        unwanted += repels(state, peer, other, domain);
+        unwilling += repels(state, other, peer, domain);
+    }
+    obstacle_fill(
+        why, domain->group->value, unwanted > 0 ? unwanted : unwilling, 0, 1, "%s %s has %u job(s) %s",
+        domain->key->domains.key->text, domain->group->value, unwanted > 0 ? unwanted : unwilling,
+        unwanted > 0 ? "that this job's AntiAffinity avoids" : "whose AntiAffinity keeps this job out");
+}
+
+/* Until a partner has a home, a job that wants its own kind may go anywhere. Lists the slots near partners in
+ * state->near if asked to, stopping once there are too many. */
+static bool may_start_alone(Affinity *state, Peer *peer, bool list)
+{
+    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    bool alone = true;
+    state->listing++;
+    for (guint i = 0; i < partners->len; i++) {
+        const GPtrArray *homes = homes_of(state, partners->pdata[i]);
+        for (guint h = 0; homes != NULL && h < homes->len; h++) {
+            Domain *home = homes->pdata[h];
+            if (home->key->index != peer->wishes[WISH_AFFINITY].key || home->listed_in == state->listing)
+                continue;
+            alone = false;
+            if (!list || state->near->len > MAX_CONFINED_SLOTS)
+                return false;
+            home->listed_in = state->listing;
+            g_ptr_array_extend(state->near, home->group->members, NULL, NULL);
+        }
+    }
+    return alone && peer_wishes(state->peers, peer, WISH_AFFINITY, peer);
+}
+
+static const GPtrArray *confine(void *data, const Job *job)
+{
+    Affinity *state = data;
+    g_ptr_array_set_size(state->near, 0);
+    bool anywhere = may_start_alone(state, peer_of_idle(state->peers, job), true);
+    return anywhere || state->near->len > MAX_CONFINED_SLOTS ? NULL : state->near;
+}
+
+static bool has_partner(const Affinity *state, Peer *peer, const Domain *domain, const Offer *offer)
+{
+    /* Which dynamic slots a partitionable one's preemption would empty is not known yet. */
+    bool may_be_victims = offer->kind != OFFER_FREE && offer->slot->partitionable;
+    for (guint i = domain->residents->len; i-- > 0;) {
+        const Resident *resident = &g_array_index(domain->residents, Resident, i);
+        if (!resident->leaving && !is_displaced(resident, offer) &&
+            !(may_be_victims && resident->slot->occupant != NULL) &&
+            peer_wishes(state->peers, peer, WISH_AFFINITY, resident->peer))
+            return true;
+    }
+    return false;
+}
+
+static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *offer, Obstacle *why)
+{
+    const Domain *domain = domain_for(state, peer, WISH_AFFINITY, offer->slot);
+    const char *key = ((const Name *)state->key_names->pdata[peer->wishes[WISH_AFFINITY].key])->text;
+    if (domain == NULL) {
+        if (why != NULL)
+            obstacle_fill(why, key, 0, 0, 1, "the job's Affinity goes by %s, and %s has none", key,
+                          offer->slot->name);
+        return ADMIT_NEVER;
+    }
+    if (has_partner(state, peer, domain, offer) || may_start_alone(state, peer, false))
+        return ADMIT_YES;
+    if (why != NULL)
+        obstacle_fill(why, domain->group->value, 0, 0, 1,
+                      "none of the %u job(s) on %s %s meets this job's Affinity, and no %s with one has room",
+                      domain->residents->len, key, domain->group->value, key);
+    /* Only a partner that is still idle can bring one here. */
+    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    for (guint i = 0; i < partners->len; i++)
+        if (partners->pdata[i] != peer && ((const Peer *)partners->pdata[i])->runs != NULL)
+            return ADMIT_NO;
+    return ADMIT_NEVER;
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    Affinity *state = data;
+    Peer *peer = peer_of_idle(state->peers, job);
+    for (guint i = 0; i < state->keys->len; i++) {
+        Domain *domain = domain_of(&((Key *)state->keys->pdata[i])->domains, offer->slot);
+        if (domain != NULL && has_clash(state, peer, domain, offer)) {
+            if (why != NULL)
+                describe_clash(state, peer, domain, why);
+            return ADMIT_NEVER;
+        }
+    }
+    return peer->wishes[WISH_AFFINITY].expr != NULL ? admit_near_partner(state, peer, offer, why) : ADMIT_YES;
+}
+
+static void mark_victims(Key *key, const Match *match, bool leaving)
+{
+    for (uint32_t v = 0; v < match->victim_count; v++) {
+        const Domain *domain = domain_of(&key->domains, match->victims[v]);
+        for (guint i = 0; domain != NULL && i < domain->residents->len; i++)
+            if (g_array_index(domain->residents, Resident, i).slot == match->victims[v])
+                g_array_index(domain->residents, Resident, i).leaving = leaving;
+    }
+}
+
+static void record(void *data, const Match *match)
+{
+    Affinity *state = data;
+    Peer *peer = peer_of_idle(state->peers, match->job);
+    for (guint i = 0; i < state->keys->len; i++) {
+        Key *key = state->keys->pdata[i];
+        mark_victims(key, match, true);
+        Domain *domain = domain_of(&key->domains, match->slot);
+        if (domain != NULL)
+            move_in(state, domain, peer, match->slot);
+    }
+    lockout_record(state->lockout, match);
+    charge_holder(state, peer, match->slot);
+}
+
+static void take_back(void *data, const Match *match)
+{
+    const Affinity *state = data;
+    lockout_take_back(state->lockout);
+    for (guint i = state->keys->len; i-- > 0;) {
+        Key *key = state->keys->pdata[i];
+        Domain *domain = domain_of(&key->domains, match->slot);
+        if (domain != NULL) {
+            const Resident *resident =
+                &g_array_index(domain->residents, Resident, domain->residents->len - 1);
+            GPtrArray *homes = homes_of(state, resident->peer);
+            if (resident->made_home)
+                g_ptr_array_remove_index(homes, homes->len - 1);
+            g_array_set_size(domain->residents, domain->residents->len - 1);
+            domain->asker = domain->last_holder = NULL;
+        }
+        mark_victims(key, match, false);
+    }
+}
+
+static int64_t finish(void *state, G_GNUC_UNUSED GPtrArray *notes)
+{
+    lockout_settle(((Affinity *)state)->lockout);
+    return 0;
+}
+
+const Rule rule_affinity = {
+    .name = "affinity",
+    .configure = configure,
+    .free_settings = (GDestroyNotify)g_ptr_array_unref,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_job = admit_job,
+    .admit_offer = admit_offer,
+    .confine = confine,
+    .record = record,
+    .take_back = take_back,
+    .finish = finish,
+};

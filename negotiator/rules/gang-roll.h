@@ -1,0 +1,33 @@
+/* Who belongs to which gang: the jobs of one submitter that have one GangName, in any letter case. */
+#pragma once
+
+#include "negotiator/rules/rule.h"
+
+typedef struct {
+    const Submitter *submitter;
+    char *name;
+    const Name *key;    /* its GangKey, or NULL */
+    uint32_t size;      /* the largest GangSize of an idle member; all the members if none has one */
+    uint32_t idle;      /* how many are */
+    GPtrArray *runs;    /* of JobRun: those, in queue order */
+    GPtrArray *running; /* of Slot: where the others run, by name */
+    uint32_t index;     /* for tables: gangs are numbered as they are met */
+} Gang;
+
+typedef struct GangRoll GangRoll;
+
+GangRoll *gang_roll_new(const RuleContext *context);
+/* Accepts NULL. */
+void gang_roll_free(GangRoll *roll);
+/* Of Gang: those with an idle member, and any that were asked for since. */
+const GPtrArray *gang_roll_list(const GangRoll *roll);
+
+/* Each is NULL for a job that is in no gang. */
+const Gang *gang_of_idle(GangRoll *roll, const Job *job);
+const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied);
+
+/* How many more members must start at once. */
+static inline uint32_t gang_shortfall(const Gang *gang)
+{
+    return gang->size - MIN(gang->size, gang->running->len);
+}

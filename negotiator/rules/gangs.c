@@ -1,0 +1,463 @@
+/* Gangs start whole or not at all, and are preempted whole.
+ *
+ * An attempt matches members one by one and is rolled back if too few find a slot. Under a GangKey the first
+ * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots. */
+#include "negotiator/rules/gang-roll.h"
+#include "negotiator/rules/support.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Members that differ are tried in this many orders, with those that found no slot moved to the front. */
+enum {
+    MAX_ORDERS = 3
+};
+
+/* No more than `copies` jobs of this size, or of a larger one, can still start in a domain. */
+typedef struct {
+    Size size;
+    double copies;
+} Capacity;
+
+typedef struct {
+    const AdGroup *group;
+    uint64_t tried_in;
+    GArray *capacities; /* learnt from failures, so that later gangs need not try; may be NULL */
+} Domain;
+
+typedef struct {
+    const Gang *gang;
+    Domains *domains; /* NULL without a GangKey */
+    Domain *home;
+    uint32_t started;
+    uint32_t best; /* the most that any attempt matched */
+    bool attempted;
+    uint32_t victims, first_hit; /* members preempted, and the match that took the first */
+} Progress;
+
+typedef struct {
+    const RuleContext *context;
+    GangRoll *roll;
+    GPtrArray *progress; /* by gang */
+    GPtrArray *keys;     /* of Domains */
+    bool any_key;
+    const char **mistakes; /* by shape */
+    uint32_t *shields;     /* by slot: gangs there that have new members. NULL if there can be none. */
+
+    /* Of the attempt under way. */
+    const Progress *placing;
+    GPtrArray *order, *next_order; /* of JobRun */
+    Size smallest;
+    uint64_t stamp;
+    bool ignore_key;
+} Gangs;
+
+static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
+                      G_GNUC_UNUSED GError **error)
+{
+    rule_reads(match, "GangName", "GangSize", "GangKey", NULL);
+    return true;
+}
+
+static void *make_domain(const AdGroup *group, G_GNUC_UNUSED void *data)
+{
+    return g_memdup2(&(Domain){.group = group}, sizeof(Domain));
+}
+
+static void domain_free(void *domain)
+{
+    g_clear_pointer(&((Domain *)domain)->capacities, g_array_unref);
+    g_free(domain);
+}
+
+static void domains_free(void *domains)
+{
+    domains_clear(domains);
+    g_free(domains);
+}
+
+static Domains *domains_for(const Gangs *state, const Name *key)
+{
+    for (guint i = 0; i < state->keys->len; i++)
+        if (name_equal(((const Domains *)state->keys->pdata[i])->key, key))
+            return state->keys->pdata[i];
+    Domains *domains = g_new(Domains, 1);
+    domains_init(domains, state->context->pool, key, make_domain, domain_free, NULL);
+    g_ptr_array_add(state->keys, domains);
+    return domains;
+}
+
+static Progress *progress_of(const Gangs *state, const Gang *gang)
+{
+    if (gang == NULL)
+        return NULL;
+    if (gang->index >= state->progress->len)
+        g_ptr_array_set_size(state->progress, (gint)gang_roll_list(state->roll)->len);
+    Progress *progress = state->progress->pdata[gang->index];
+    if (progress != NULL)
+        return progress;
+    progress = state->progress->pdata[gang->index] = g_new(Progress, 1);
+    *progress = (Progress){.gang = gang, .domains = gang->key != NULL ? domains_for(state, gang->key) : NULL};
+    if (progress->domains != NULL && gang->running->len > 0)
+        progress->home = domain_of(progress->domains, gang->running->pdata[0]);
+    return progress;
+}
+
+static Progress *progress_of_job(const Gangs *state, const Job *job)
+{
+    return progress_of(state, gang_of_idle(state->roll, job));
+}
+
+static uint32_t still_needed(const Progress *progress)
+{
+    uint32_t shortfall = gang_shortfall(progress->gang);
+    return shortfall - MIN(shortfall, progress->started);
+}
+
+static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
+                   G_GNUC_UNUSED const GPtrArray *notes)
+{
+    bool preemption = context->policy->match.preemption;
+    if (!any_shape_has(context->pool, NAME("GangName")) && !any_shape_has(context->pool, NAME("GangSize")) &&
+        !(preemption && ad_index_count(pool_other_job_index(context->pool), NAME("GangName")) > 0))
+        return NULL;
+    Gangs *state = g_new(Gangs, 1);
+    *state = (Gangs){
+        .context = context,
+        .roll = gang_roll_new(context),
+        .progress = g_ptr_array_new_with_free_func(g_free),
+        .keys = g_ptr_array_new_with_free_func(domains_free),
+        .any_key = any_shape_has(context->pool, NAME("GangKey")),
+        .mistakes = g_new0(const char *, pool_shape_limit(context->pool)),
+        .order = g_ptr_array_new(),
+        .next_order = g_ptr_array_new(),
+    };
+    const GPtrArray *gangs = gang_roll_list(state->roll);
+    for (guint i = 0; preemption && i < gangs->len && state->shields == NULL; i++)
+        if (((const Gang *)gangs->pdata[i])->running->len > 0)
+            state->shields = g_new0(uint32_t, pool_slots(context->pool)->len);
+    return state;
+}
+
+static void end(void *data)
+{
+    Gangs *state = data;
+    g_ptr_array_unref(state->order);
+    g_ptr_array_unref(state->next_order);
+    g_ptr_array_unref(state->keys);
+    g_ptr_array_unref(state->progress);
+    gang_roll_free(state->roll);
+    g_free(state->mistakes);
+    g_free(state->shields);
+    g_free(state);
+}
+
+/* What is wrong with how the job states its gang, or NULL. */
+static const char *find_mistake(const Gangs *state, const Job *job, const Gang *gang)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    bool has_size = job_attribute(job->ad, NAME("GangSize")) != NULL;
+    double size = ad_number(evaluator, job->ad, NAME("GangSize"), NAN);
+    if (gang == NULL && job_attribute(job->ad, NAME("GangName")) != NULL &&
+        ad_string(evaluator, job->ad, NAME("GangName"), NULL) == NULL)
+        return "GangName must be a string, in double quotes";
+    if (gang == NULL)
+        return size > 1 ? "the job has a GangSize but no GangName" : NULL;
+    if (has_size && isnan(size))
+        return "GangSize must be a number";
+    if (job_attribute(job->ad, NAME("GangKey")) != NULL &&
+        ad_string(evaluator, job->ad, NAME("GangKey"), NULL) == NULL)
+        return "GangKey must be the name of a slot attribute, in double quotes";
+    return NULL;
+}
+
+static Concern concern(void *data, const Job *job)
+{
+    const Gangs *state = data;
+    const Gang *gang = gang_of_idle(state->roll, job);
+    state->mistakes[job->shape->index] = find_mistake(state, job, gang);
+    if (state->mistakes[job->shape->index] != NULL)
+        return CONCERN_JOB;
+    unsigned wanted = state->shields != NULL ? CONCERN_OFFER : CONCERN_NONE;
+    if (gang == NULL)
+        return wanted | CONCERN_VICTIM;
+    /* One shape may serve several submitters' gangs, and any one member may state the key. */
+    if (state->any_key)
+        wanted |= CONCERN_OFFER | CONCERN_CONFINE;
+    return wanted | CONCERN_JOB | CONCERN_PLACE | CONCERN_RECORD;
+}
+
+static bool admit_job(void *data, const Job *job, Obstacle *why)
+{
+    const Gangs *state = data;
+    const char *mistake = state->mistakes[job->shape->index];
+    if (mistake != NULL) {
+        if (why != NULL)
+            obstacle_fill(why, NULL, 0, 0, 0, "%s", mistake);
+        return false;
+    }
+    const Progress *progress = progress_of_job(state, job);
+    const Gang *gang = progress->gang;
+    uint32_t members = gang->idle + gang->running->len;
+    if (members >= gang->size && progress->victims == 0)
+        return true;
+    if (why != NULL && progress->victims > 0)
+        obstacle_fill(why, gang->name, 0, 0, gang->size,
+                      "gang %s is being preempted, with its %u running jobs", gang->name, gang->running->len);
+    else if (why != NULL)
+        obstacle_fill(why, gang->name, members, gang->size, gang->size - members,
+                      "gang %s needs %u jobs, and only %u are idle or running", gang->name, gang->size,
+                      members);
+    return false;
+}
+
+static bool is_known_too_small(const Gangs *state, const Domain *domain, uint32_t needed)
+{
+    for (guint i = 0; domain->capacities != NULL && i < domain->capacities->len; i++) {
+        const Capacity *known = &g_array_index(domain->capacities, Capacity, i);
+        if (known->copies < needed && known->size.cpus <= state->smallest.cpus &&
+            known->size.memory <= state->smallest.memory)
+            return true;
+    }
+    return false;
+}
+
+static Admission admit_to_domain(const Gangs *state, const Progress *progress, const Slot *slot,
+                                 Obstacle *why)
+{
+    const Gang *gang = progress->gang;
+    const Domain *domain = domain_of(progress->domains, slot);
+    if (domain == NULL) {
+        if (why != NULL)
+            obstacle_fill(why, gang->name, 0, 0, gang->size, "gang %s stays within one %s, and %s has none",
+                          gang->name, gang->key->text, slot->name);
+        return ADMIT_NO;
+    }
+    if (progress->home != NULL && domain != progress->home) {
+        if (why != NULL)
+            obstacle_fill(why, gang->name, gang->running->len + progress->started, gang->size, 1,
+                          "gang %s has %u jobs in %s %s, where no slot is left for this one", gang->name,
+                          gang->running->len + progress->started, gang->key->text,
+                          progress->home->group->value);
+        return ADMIT_NO;
+    }
+    if (progress->home == NULL && state->placing == progress &&
+        (domain->tried_in == state->stamp || is_known_too_small(state, domain, still_needed(progress))))
+        return ADMIT_NO;
+    return ADMIT_YES;
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    const Gangs *state = data;
+    if (offer->kind != OFFER_FREE && state->shields != NULL && state->shields[offer->slot->index] > 0) {
+        if (why != NULL)
+            obstacle_fill(why, offer->slot->name, 0, 0, 0,
+                          "%s runs part of a gang that gains jobs in this cycle, and so is not preempted",
+                          offer->slot->name);
+        return ADMIT_NO;
+    }
+    const Progress *progress = state->any_key && !state->ignore_key ? progress_of_job(state, job) : NULL;
+    if (progress == NULL || progress->domains == NULL)
+        return ADMIT_YES;
+    return admit_to_domain(state, progress, offer->slot, why);
+}
+
+static const GPtrArray *confine(void *data, const Job *job)
+{
+    const Gangs *state = data;
+    const Domain *home = progress_of_job(state, job)->home;
+    return home != NULL && !state->ignore_key ? home->group->members : NULL;
+}
+
+static void count_victims(const Gangs *state, const Match *match, int sign)
+{
+    for (uint32_t i = 0; i < match->victim_count; i++) {
+        Progress *hit = progress_of(state, gang_on_slot(state->roll, match->victims[i]));
+        if (hit != NULL && hit->victims == 0)
+            hit->first_hit = cycle_mark(state->context->cycle);
+        if (hit != NULL)
+            hit->victims += sign;
+    }
+}
+
+static void record(void *state, const Match *match)
+{
+    count_victims(state, match, 1);
+    Progress *progress = progress_of_job(state, match->job);
+    if (progress == NULL)
+        return;
+    progress->started++;
+    if (progress->domains != NULL && progress->home == NULL)
+        progress->home = domain_of(progress->domains, match->slot);
+}
+
+static void take_back(void *state, const Match *match)
+{
+    count_victims(state, match, -1);
+    Progress *progress = progress_of_job(state, match->job);
+    if (progress != NULL && --progress->started == 0 && progress->gang->running->len == 0)
+        progress->home = NULL;
+}
+
+/* Preempting a gang's running members would leave its new ones to start without them. */
+static void shield(const Gangs *state, const Gang *gang, int sign)
+{
+    AdIndex *slots = pool_slot_index(state->context->pool);
+    for (guint i = 0; state->shields != NULL && i < gang->running->len; i++) {
+        const Slot *own = gang->running->pdata[i];
+        state->shields[own->index] += sign;
+        const AdGroup *machine = ad_index_group_of(slots, NAME("Machine"), own->ad);
+        for (guint s = 0; machine != NULL && s < machine->members->len; s++) {
+            const Slot *slot = machine->members->pdata[s];
+            state->shields[slot->index] += slot->partitionable ? sign : 0;
+        }
+    }
+}
+
+/* Leaves the matches that it made, enough or not. */
+static bool match_members(const Gangs *state, const Progress *progress)
+{
+    for (guint i = 0; i < state->order->len; i++)
+        while (cycle_place(state->context->cycle, state->order->pdata[i]))
+            if (still_needed(progress) == 0)
+                return true;
+    return false;
+}
+
+static void learn_capacity(const Gangs *state, Domain *domain, uint32_t needed)
+{
+    const RuleContext *context = state->context;
+    bool may_preempt = matcher_may_offer(context->matcher, OFFER_RANK_PREEMPTION) ||
+                       matcher_may_offer(context->matcher, OFFER_PRIORITY_PREEMPTION);
+    Capacity capacity = {state->smallest, context->policy->pslot_preemption ? INFINITY : 0};
+    for (guint i = 0; i < domain->group->members->len && capacity.copies < needed; i++) {
+        const Slot *slot = domain->group->members->pdata[i];
+        if (matcher_is_candidate(context->matcher, slot) && (slot->occupant == NULL || may_preempt))
+            capacity.copies += slot->partitionable ? size_copies(slot_room(context, slot), capacity.size) : 1;
+    }
+    if (capacity.copies >= needed)
+        return;
+    if (domain->capacities == NULL)
+        domain->capacities = g_array_new(FALSE, FALSE, sizeof(Capacity));
+    g_array_append_val(domain->capacities, capacity);
+}
+
+/* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
+static bool fits_without_key(Gangs *state, const Progress *progress)
+{
+    uint32_t mark = cycle_mark(state->context->cycle);
+    state->ignore_key = true;
+    bool fits = match_members(state, progress);
+    state->ignore_key = false;
+    cycle_rollback(state->context->cycle, mark);
+    return fits;
+}
+
+/* `next` gets the order to try if this one fails. */
+static bool try_order(Gangs *state, Progress *progress, GPtrArray *next)
+{
+    Cycle *cycle = state->context->cycle;
+    uint32_t mark = cycle_mark(cycle);
+    state->stamp++;
+    for (bool first = true; !match_members(state, progress); first = false) {
+        for (int complete = 0; first && complete <= 1; complete++) {
+            for (guint i = 0; i < state->order->len; i++) {
+                const JobRun *run = state->order->pdata[i];
+                if ((cycle_matched(cycle, run) == run->count) == complete)
+                    g_ptr_array_add(next, (void *)run);
+            }
+        }
+        Domain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
+        progress->best = MAX(progress->best, progress->started);
+        cycle_rollback(cycle, mark);
+        if (tried == NULL || (first && !fits_without_key(state, progress)))
+            return false;
+        tried->tried_in = state->stamp;
+        learn_capacity(state, tried, still_needed(progress));
+    }
+    return true;
+}
+
+static void start_together(Gangs *state, Progress *progress)
+{
+    GPtrArray *runs = progress->gang->runs;
+    g_ptr_array_set_size(state->order, 0);
+    g_ptr_array_extend(state->order, runs, NULL, NULL);
+    state->smallest = (Size){INFINITY, INFINITY};
+    for (guint i = 0; progress->domains != NULL && i < runs->len; i++) {
+        Size size = job_size(state->context->evaluator, ((const JobRun *)runs->pdata[i])->jobs[0]);
+        state->smallest =
+            (Size){fmin(state->smallest.cpus, size.cpus), fmin(state->smallest.memory, size.memory)};
+    }
+    state->placing = progress;
+    progress->attempted = true;
+    for (int tries = 0; tries < MAX_ORDERS; tries++) {
+        g_ptr_array_set_size(state->next_order, 0);
+        if (try_order(state, progress, state->next_order) ||
+            memcmp(state->order->pdata, state->next_order->pdata, runs->len * sizeof(void *)) == 0)
+            break;
+        memcpy(state->order->pdata, state->next_order->pdata, runs->len * sizeof(void *));
+    }
+    state->placing = NULL;
+}
+
+static void place(void *data, const JobRun *run)
+{
+    Gangs *state = data;
+    Progress *progress = progress_of_job(state, run->jobs[0]);
+    if (progress->started == 0)
+        shield(state, progress->gang, 1);
+    if (still_needed(progress) == 0)
+        cycle_place(state->context->cycle, run);
+    else if (run == progress->gang->runs->pdata[0])
+        start_together(state, progress);
+    if (progress->started == 0)
+        shield(state, progress->gang, -1);
+}
+
+static bool explain(void *state, const Job *job, Obstacle *why)
+{
+    const Progress *progress = progress_of_job(state, job);
+    const Gang *gang = progress->gang;
+    uint32_t needed = still_needed(progress);
+    if (needed == 0 || !progress->attempted)
+        return false;
+    if (gang->key == NULL)
+        obstacle_fill(why, gang->name, 0, progress->best, needed,
+                      "gang %s needs %u jobs to start at once, and only %u could", gang->name, needed,
+                      progress->best);
+    else
+        obstacle_fill(why, gang->name, 0, progress->best, needed,
+                      "gang %s needs %u jobs to start at once within one %s, and only %u could", gang->name,
+                      needed, gang->key->text, progress->best);
+    return true;
+}
+
+/* The rest of a preempted gang stays in the cycle until now, so that other jobs can take its slots too. */
+static int64_t finish(void *data, G_GNUC_UNUSED GPtrArray *notes)
+{
+    const Gangs *state = data;
+    for (guint i = 0; i < state->progress->len; i++) {
+        const Progress *progress = state->progress->pdata[i];
+        if (progress != NULL && progress->victims > 0)
+            cycle_evict(state->context->cycle, progress->first_hit, progress->gang->running);
+    }
+    return 0;
+}
+
+const Rule rule_gangs = {
+    .name = "gang",
+    .configure = configure,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_job = admit_job,
+    .admit_offer = admit_offer,
+    .confine = confine,
+    .record = record,
+    .take_back = take_back,
+    .place = place,
+    .explain = explain,
+    .finish = finish,
+};

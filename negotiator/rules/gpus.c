@@ -1,0 +1,297 @@
+/* Gives each job its GPUs by id, from among those that meet its RequireGPUs. */
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/tenants.h"
+
+#include <math.h>
+#include <string.h>
+
+#define DEVICE_PREFIX "GPUs_"
+
+typedef struct {
+    char *id;           /* NULL if the slot only counts its GPUs */
+    const Ad *own;      /* its nested ad, borrowed; or NULL */
+    const Ad *as_slot;  /* made when needed: [ AvailableGPUs = { its properties } ] */
+    const Shape *asker; /* the last shape that it was tested for */
+    bool suits, taken;
+} Device;
+
+typedef struct {
+    const RuleContext *context;
+    GHashTable *devices; /* by slot, a GArray of Device */
+    GPtrArray *flips;    /* the changes to `taken`, for flips_undo() */
+} Gpus;
+
+static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
+                      G_GNUC_UNUSED GError **error)
+{
+    rule_reads(match, "RequestGPUs", "RequireGPUs", NULL);
+    return true;
+}
+
+static void device_clear(void *data)
+{
+    Device *device = data;
+    g_free(device->id);
+    ad_unref(device->as_slot);
+}
+
+static Device *find_device(GArray *devices, const char *id)
+{
+    for (guint i = 0; i < devices->len; i++)
+        if (g_strcmp0(g_array_index(devices, Device, i).id, id) == 0)
+            return &g_array_index(devices, Device, i);
+    return NULL;
+}
+
+static const Ad *nested_ad(const Expr *expr)
+{
+    return expr != NULL && expr_kind(expr) == EXPR_AD ? expr_ad(expr) : NULL;
+}
+
+/* The properties of "GPU-47011616" are in GPUs_GPU_47011616. */
+static const Ad *properties_by_id(const Slot *slot, const char *id)
+{
+    g_autofree char *text = g_strdelimit(g_strconcat(DEVICE_PREFIX, id, NULL), "-/:", '_');
+    const Name *name = name_intern(text, strlen(text));
+    const Ad *properties = nested_ad(ad_lookup(slot->ad, name));
+    name_unref(name);
+    return properties;
+}
+
+static void add_available(GArray *devices, Evaluator *evaluator, const Slot *slot, const Expr *item)
+{
+    bool is_reference = expr_kind(item) == EXPR_REFERENCE;
+    const Ad *own = nested_ad(is_reference ? ad_lookup(slot->ad, expr_name(item)) : item);
+    const char *id = own != NULL ? ad_string(evaluator, own, NAME("Id"), NULL) : NULL;
+    for (guint i = 0; i < devices->len; i++) {
+        Device *device = &g_array_index(devices, Device, i);
+        if ((own != NULL && device->own == own) || (id != NULL && g_strcmp0(id, device->id) == 0)) {
+            device->own = own;
+            device->taken = false;
+            return;
+        }
+    }
+    if (id == NULL && is_reference && g_str_has_prefix(expr_name(item)->text, DEVICE_PREFIX))
+        id = expr_name(item)->text + strlen(DEVICE_PREFIX);
+    if (own != NULL)
+        g_array_append_vals(devices, &(Device){.id = g_strdup(id), .own = own}, 1);
+}
+
+static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, const Name *name, bool taken,
+                         GPtrArray *log)
+{
+    g_auto(GStrv) ids = ad_ids(evaluator, ad, name);
+    for (GStrv id = ids; *id != NULL; id++) {
+        Device *device = find_device(devices, *id);
+        if (device == NULL || device->taken == taken)
+            continue;
+        device->taken = taken;
+        if (log != NULL)
+            g_ptr_array_add(log, &device->taken);
+    }
+}
+
+static void mark_tenants_devices(const Gpus *state, GArray *devices, const Slot *slot, bool taken,
+                                 GPtrArray *log)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    g_autoptr(GArray) tenants = tenants_within(state->context->pool, evaluator, slot);
+    for (guint i = 0; i < tenants->len; i++) {
+        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
+        if (!tenant->slot->partitionable)
+            mark_devices(devices, evaluator, tenant->slot->ad, NAME("AssignedGPUs"), taken, log);
+        if (tenant->job != NULL)
+            mark_devices(devices, evaluator, tenant->job->ad, NAME("AssignedGPUs"), taken, log);
+    }
+}
+
+static GArray *list_devices(const Gpus *state, const Slot *slot)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    GArray *devices = g_array_new(FALSE, FALSE, sizeof(Device));
+    g_array_set_clear_func(devices, device_clear);
+    const Expr *available = ad_lookup(slot->ad, NAME("AvailableGPUs"));
+    bool lists_free = available != NULL && expr_kind(available) == EXPR_LIST;
+
+    g_auto(GStrv) ids = ad_ids(evaluator, slot->ad, NAME("AssignedGPUs"));
+    for (GStrv id = ids; *id != NULL; id++) {
+        Device device = {.own = properties_by_id(slot, *id), .taken = lists_free && slot->partitionable};
+        if (find_device(devices, *id) == NULL) {
+            device.id = g_strdup(*id);
+            g_array_append_val(devices, device);
+        }
+    }
+    for (size_t i = 0; lists_free && i < expr_child_count(available); i++)
+        add_available(devices, evaluator, slot, expr_child(available, i));
+    if (slot->partitionable && devices->len > 0) {
+        mark_devices(devices, evaluator, slot->ad, NAME("ClaimedGPUs"), true, NULL);
+        mark_tenants_devices(state, devices, slot, true, NULL);
+    }
+    return devices;
+}
+
+static GArray *devices_of(const Gpus *state, const Slot *slot)
+{
+    GArray *devices = g_hash_table_lookup(state->devices, slot);
+    if (devices == NULL) {
+        devices = list_devices(state, slot);
+        g_hash_table_insert(state->devices, (void *)slot, devices);
+    }
+    return devices;
+}
+
+/* Without a nested ad, a device has what all of the slot's have: GPUs_Capability and the like. */
+static const Ad *common_properties(const Slot *slot, const char *id)
+{
+    AdBuilder *properties = ad_builder_new(NULL);
+    const size_t skip = strlen(DEVICE_PREFIX);
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = slot->ad}; ad_iter_next(&iter, &name, &expr);) {
+        if (name->length > skip && g_ascii_strncasecmp(name->text, DEVICE_PREFIX, skip) == 0) {
+            const Name *property = name_intern(name->text + skip, name->length - skip);
+            ad_builder_take(properties, property, expr_ref(expr));
+            name_unref(property);
+        }
+    }
+    if (id != NULL)
+        ad_builder_set_string(properties, NAME("Id"), id);
+    return ad_builder_end(properties);
+}
+
+static bool has_requirement(const Job *job)
+{
+    return job_attribute(job->ad, NAME("RequireGPUs")) != NULL;
+}
+
+/* By the clause that submit puts in Requirements, so that the two cannot disagree. */
+static bool suits(const Gpus *state, Device *device, const Job *job, const Slot *slot)
+{
+    static const Expr *test;
+    if (g_once_init_enter(&test))
+        g_once_init_leave(&test, expr_parse_trusted("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)"));
+    if (device->asker == job->shape)
+        return device->suits;
+    device->asker = job->shape;
+    device->suits = !has_requirement(job);
+    if (device->suits)
+        return true;
+    if (device->as_slot == NULL) {
+        const Ad *properties = device->own ? ad_ref(device->own) : common_properties(slot, device->id);
+        const Expr *item = expr_new_ad(properties);
+        AdBuilder *as_slot = ad_builder_new(NULL);
+        ad_builder_take(as_slot, NAME("AvailableGPUs"), expr_new_list(&item, 1));
+        device->as_slot = ad_builder_end(as_slot);
+    }
+    Scope my = {.ad = job->ad}, target = {.ad = device->as_slot};
+    device->suits = value_is_true(evaluate(state->context->evaluator, test, &my, &target));
+    return device->suits;
+}
+
+static double gpus_wanted(const Gpus *state, const Job *job, const Slot *slot, double cut)
+{
+    double wanted = cut == WHOLE_SLOT ? 0 : cut;
+    Scope my = {.ad = job->ad}, target = {.ad = slot->ad};
+    if (cut == WHOLE_SLOT)
+        value_to_number(evaluate_attribute(state->context->evaluator, NAME("RequestGPUs"), &my, &target),
+                        &wanted);
+    return ceil(wanted - TOLERANCE);
+}
+
+static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
+                   G_GNUC_UNUSED const GPtrArray *notes)
+{
+    Gpus *state = g_new(Gpus, 1);
+    *state = (Gpus){context, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                    g_ptr_array_new()};
+    return state;
+}
+
+static void end(void *data)
+{
+    Gpus *state = data;
+    g_hash_table_unref(state->devices);
+    g_ptr_array_unref(state->flips);
+    g_free(state);
+}
+
+static Concern concern(G_GNUC_UNUSED void *state, const Job *job)
+{
+    const Expr *request = job_attribute(job->ad, NAME("RequestGPUs"));
+    if (request == NULL || expr_equal(request, expr_from_integer(0)))
+        return CONCERN_NONE;
+    return has_requirement(job) ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_RECORD;
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    const Gpus *state = data;
+    const Slot *slot = offer->slot;
+    double wanted = gpus_wanted(state, job, slot, cut_amount(offer->cut, offer->cut_count, NAME("GPUs")));
+    GArray *devices = devices_of(state, slot);
+    if (devices->len == 0) {
+        Device unnamed = {0};
+        bool suitable = wanted <= 0 || suits(state, &unnamed, job, slot);
+        device_clear(&unnamed);
+        if (suitable)
+            return ADMIT_YES;
+    }
+    uint32_t suitable = 0, free = 0;
+    for (guint i = 0; i < devices->len; i++) {
+        Device *device = &g_array_index(devices, Device, i);
+        suitable += suits(state, device, job, slot);
+        free += device->suits && !device->taken;
+    }
+    /* Which devices a preemption would free is not known yet, so then all must suit. */
+    if (free >= wanted || (offer->kind != OFFER_FREE && suitable == devices->len && suitable >= wanted))
+        return ADMIT_YES;
+    if (why != NULL)
+        obstacle_fill(why, slot->name, suitable - free, suitable, wanted,
+                      "the job needs %g GPU(s) that meet RequireGPUs, and %s has %u, of which %u free",
+                      wanted, slot->name, suitable, free);
+    return ADMIT_NEVER;
+}
+
+static void record(void *data, const Match *match)
+{
+    const Gpus *state = data;
+    g_ptr_array_add(state->flips, NULL);
+    GArray *devices = devices_of(state, match->slot);
+    if (devices->len == 0)
+        return;
+    for (uint32_t i = 0; i < match->victim_count; i++)
+        if (match->victims[i] != match->slot)
+            mark_tenants_devices(state, devices, match->victims[i], false, state->flips);
+
+    double wanted =
+        gpus_wanted(state, match->job, match->slot, cut_amount(match->cut, match->cut_count, NAME("GPUs")));
+    g_autoptr(GString) ids = g_string_new("");
+    for (guint i = 0, given = 0; i < devices->len && given < wanted; i++) {
+        Device *device = &g_array_index(devices, Device, i);
+        if (device->taken || !suits(state, device, match->job, match->slot))
+            continue;
+        device->taken = true;
+        given++;
+        g_ptr_array_add(state->flips, &device->taken);
+        if (device->id != NULL)
+            g_string_append(g_string_append(ids, ids->len > 0 ? "," : ""), device->id);
+    }
+    if (ids->len > 0)
+        cycle_assign(state->context->cycle, NAME("AssignedGPUs"), expr_from_string(ids->str));
+}
+
+static void take_back(void *state, G_GNUC_UNUSED const Match *match)
+{
+    flips_undo(((Gpus *)state)->flips);
+}
+
+const Rule rule_gpus = {
+    .name = "gpus",
+    .configure = configure,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+};

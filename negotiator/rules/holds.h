@@ -1,0 +1,62 @@
+/* Which machines are held for which starving jobs. It is worked out afresh in each cycle, longest wait first;
+ * a submitter's earlier machines come before all others, so that they go on emptying. */
+#pragma once
+
+#include "negotiator/rules/rule.h"
+#include "negotiator/rules/tenants.h"
+#include "negotiator/rules/windows.h"
+
+typedef struct {
+    double delay; /* negative if reservations are off */
+    double max_fraction;
+    double backfill_horizon;
+} ReservationSettings;
+
+/* The overdue jobs of one run, or a gang. */
+typedef struct {
+    const Job *job; /* the first */
+    const JobRun *run;
+    int64_t since;
+    bool is_gang;
+    GPtrArray *holds;
+} Reservation;
+
+typedef struct {
+    const Name *name, *request;
+    double each; /* what one job takes */
+    double free; /* at the start of the cycle */
+} HeldResource;
+
+typedef struct {
+    Reservation *reservation;
+    const Slot *slot;
+    const JobRun *run; /* whom it is for: in a gang, one of the members' runs */
+    uint32_t jobs;     /* how many of them; falls as they start */
+    uint32_t first_jobs;
+    bool whole;          /* nothing else may start here, whatever it leaves */
+    double weight, cost; /* towards the limit, and towards the submitter's share */
+    GArray *resources;   /* of HeldResource; empty unless the slot is cut */
+    double ready;        /* when enough should be free; 0 until hold_ready_time() is called */
+} Hold;
+
+/* When the job last became idle. */
+int64_t job_idle_since(const RuleContext *context, const Job *job);
+/* Of Reservation, with no holds yet: the jobs that have waited long enough while their submitter is under its
+ * share. `paused` has a window for each that is to be passed over. NULL if there are none. */
+GPtrArray *reservations_find(const RuleContext *context, const ReservationSettings *settings,
+                             const Windows *paused);
+void reservation_pause(const Reservation *reservation, Windows *paused);
+
+typedef struct Holds Holds;
+
+/* Gives the reservations their holds. `earlier` are the notes of the last cycle's. */
+Holds *holds_choose(const RuleContext *context, const ReservationSettings *settings, GPtrArray *reservations,
+                    const GPtrArray *earlier, Windows *paused);
+/* Accepts NULL. The reservations own the holds themselves. */
+void holds_free(Holds *holds);
+/* NULL if the slot is not held. */
+Hold *hold_on(const Holds *holds, const Slot *slot);
+
+/* When the hold's jobs could start, if those in their way run for as long as they are allowed. One with no
+ * AllowedExecuteDuration is taken to have the backfill horizon left. */
+double hold_ready_time(const RuleContext *context, const ReservationSettings *settings, Hold *hold);

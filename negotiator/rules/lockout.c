@@ -1,0 +1,166 @@
+#include "negotiator/rules/lockout.h"
+
+#include "negotiator/rules/support.h"
+
+#include <math.h>
+
+typedef struct {
+    Peer *holder; /* whose submitter pays for what is left of the slot, or NULL */
+    double taken; /* the weight matched in this cycle */
+} Lock;
+
+typedef struct {
+    const Slot *slot;
+    Lock before;
+    bool begins_match;
+} LockChange;
+
+/* What is known of a shape as a rival. */
+typedef struct {
+    uint64_t tried_in;   /* the last search for a rival that tried it */
+    uint64_t checked_in; /* the era in which `fits_nowhere` was found */
+    bool fits_nowhere;
+    Size size;
+} Rival;
+
+struct Lockout {
+    const RuleContext *context;
+    Peers *peers;
+    Lock *locks; /* by slot */
+    GArray *changes;
+    Rival *rivals;        /* by shape */
+    uint64_t search, era; /* an era lasts until a match is taken back */
+    guint last_found;     /* where in its list the last rival was: the next one usually is too */
+};
+
+Lockout *lockout_new(const RuleContext *context, Peers *peers)
+{
+    Lockout *lockout = g_new(Lockout, 1);
+    *lockout = (Lockout){
+        .context = context,
+        .peers = peers,
+        .locks = g_new0(Lock, pool_slots(context->pool)->len),
+        .changes = g_array_new(FALSE, FALSE, sizeof(LockChange)),
+        .rivals = g_new0(Rival, pool_shape_limit(context->pool)),
+        .era = 1,
+    };
+    return lockout;
+}
+
+void lockout_free(Lockout *lockout)
+{
+    g_free(lockout->locks);
+    g_array_unref(lockout->changes);
+    g_free(lockout->rivals);
+    g_free(lockout);
+}
+
+static double weight_left(const Slot *slot, const Lock *lock)
+{
+    return fmax(0, slot->weight - lock->taken);
+}
+
+static void change_lock(Lockout *lockout, const Slot *slot, Lock after, bool begins_match)
+{
+    Lock *lock = &lockout->locks[slot->index];
+    g_array_append_vals(lockout->changes, &(LockChange){slot, *lock, begins_match}, 1);
+    if (lock->holder != NULL)
+        cycle_surcharge(lockout->context->cycle, lock->holder->submitter, -weight_left(slot, lock));
+    *lock = after;
+    if (lock->holder != NULL)
+        cycle_surcharge(lockout->context->cycle, lock->holder->submitter, weight_left(slot, lock));
+}
+
+void lockout_record(Lockout *lockout, const Match *match)
+{
+    Lock after = lockout->locks[match->slot->index];
+    after.taken += match->kind == OFFER_FREE ? match->cost : 0;
+    change_lock(lockout, match->slot, after, true);
+}
+
+/* The cycle takes back the charges. */
+void lockout_take_back(Lockout *lockout)
+{
+    lockout->era++;
+    for (bool done = false; !done; g_array_set_size(lockout->changes, lockout->changes->len - 1)) {
+        const LockChange *change = &g_array_index(lockout->changes, LockChange, lockout->changes->len - 1);
+        lockout->locks[change->slot->index] = change->before;
+        done = change->begins_match;
+    }
+}
+
+static bool rival_fits(Lockout *lockout, const Job *job, const Slot *slot, Size room)
+{
+    const RuleContext *context = lockout->context;
+    Rival *rival = &lockout->rivals[job->shape->index];
+    if (rival->tried_in == lockout->search)
+        return false;
+    if (rival->tried_in == 0)
+        rival->size = job_size(context->evaluator, job);
+    rival->tried_in = lockout->search;
+    bool checked = rival->checked_in == lockout->era;
+    if ((checked && rival->fits_nowhere) || size_copies(room, rival->size) < 1)
+        return false;
+    Offer offer;
+    if (matcher_consider(context->matcher, job, slot, &offer) == REFUSAL_NONE)
+        return true;
+    if (!checked) {
+        rival->checked_in = lockout->era;
+        rival->fits_nowhere = !fits_free_slot(context, job);
+    }
+    return false;
+}
+
+static bool peer_waits_for(Lockout *lockout, const Peer *peer, const Slot *slot, Size room)
+{
+    const Cycle *cycle = lockout->context->cycle;
+    const SubmitterRecord *submitter = cycle_submitter(cycle, peer->submitter);
+    if (submitter->matched == submitter->idle || submitter->excluded)
+        return false;
+    for (guint i = peer->runs->len; i-- > 0;) {
+        const JobRun *run = peer->runs->pdata[i];
+        if (cycle_matched(cycle, run) < run->count && rival_fits(lockout, run->jobs[0], slot, room))
+            return true;
+    }
+    return false;
+}
+
+static bool keeps_someone_off(Lockout *lockout, Peer *holder, const Slot *slot)
+{
+    if (slot->occupant != NULL || !matcher_is_candidate(lockout->context->matcher, slot) ||
+        weight_left(slot, &lockout->locks[slot->index]) <= TOLERANCE)
+        return false;
+    const GPtrArray *rivals = peer_objects(lockout->peers, holder, WISH_ANTI_AFFINITY);
+    Size room = slot->partitionable ? slot_room(lockout->context, slot) : (Size){INFINITY, INFINITY};
+    lockout->search++;
+    for (guint i = 0; i < rivals->len; i++) {
+        guint place = (lockout->last_found + i) % rivals->len;
+        if (peer_waits_for(lockout, rivals->pdata[place], slot, room)) {
+            lockout->last_found = place;
+            return true;
+        }
+    }
+    return false;
+}
+
+void lockout_charge(Lockout *lockout, Peer *holder, const GPtrArray *slots)
+{
+    if (holder->submitter == NULL || peer_objects(lockout->peers, holder, WISH_ANTI_AFFINITY)->len == 0)
+        return;
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        const Lock *lock = &lockout->locks[slot->index];
+        if (lock->holder == NULL && keeps_someone_off(lockout, holder, slot))
+            change_lock(lockout, slot, (Lock){holder, lock->taken}, false);
+    }
+}
+
+void lockout_settle(Lockout *lockout)
+{
+    const GPtrArray *slots = pool_slots(lockout->context->pool);
+    for (guint i = 0; i < slots->len; i++) {
+        const Lock *lock = &lockout->locks[i];
+        if (lock->holder != NULL && !keeps_someone_off(lockout, lock->holder, slots->pdata[i]))
+            change_lock(lockout, slots->pdata[i], (Lock){NULL, lock->taken}, false);
+    }
+}

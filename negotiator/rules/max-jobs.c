@@ -1,0 +1,85 @@
+/* A slot's MaxJobs bounds the number of jobs on it, those of its dynamic slots included. */
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/tenants.h"
+
+#include <math.h>
+
+typedef struct {
+    bool known;
+    double limit, running;
+    int64_t started; /* in this cycle, other than by preemption */
+} Occupancy;
+
+typedef struct {
+    const RuleContext *context;
+    Occupancy *slots;
+} MaxJobs;
+
+static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
+                   G_GNUC_UNUSED const GPtrArray *notes)
+{
+    if (ad_index_count(pool_slot_index(context->pool), NAME("MaxJobs")) == 0)
+        return NULL;
+    MaxJobs *state = g_new(MaxJobs, 1);
+    *state = (MaxJobs){context, g_new0(Occupancy, pool_slots(context->pool)->len)};
+    return state;
+}
+
+static void end(void *state)
+{
+    g_free(((MaxJobs *)state)->slots);
+    g_free(state);
+}
+
+static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
+{
+    return CONCERN_OFFER | CONCERN_RECORD;
+}
+
+static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
+{
+    Occupancy *occupancy = &state->slots[slot->index];
+    if (occupancy->known)
+        return occupancy;
+    Evaluator *evaluator = state->context->evaluator;
+    occupancy->known = true;
+    occupancy->limit = ad_number(evaluator, slot->ad, NAME("MaxJobs"), INFINITY);
+    if (slot->partitionable && isfinite(occupancy->limit)) {
+        g_autoptr(GArray) tenants = tenants_within(state->context->pool, evaluator, slot);
+        occupancy->running = fmax(tenants->len, ad_number(evaluator, slot->ad, NAME("NumDynamicSlots"), 0));
+    }
+    return occupancy;
+}
+
+static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *offer, Obstacle *why)
+{
+    const Occupancy *occupancy = occupancy_of(state, offer->slot);
+    double jobs = occupancy->running + (double)occupancy->started;
+    /* A preemption frees at least the place that it takes. */
+    if (jobs + (offer->kind == OFFER_FREE) <= occupancy->limit && occupancy->limit >= 1)
+        return ADMIT_YES;
+    if (why != NULL)
+        obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,
+                      "%s has %g jobs, and its MaxJobs is %g", offer->slot->name, jobs, occupancy->limit);
+    return offer->kind == OFFER_FREE ? ADMIT_NEVER : ADMIT_NO;
+}
+
+static void record(void *state, const Match *match)
+{
+    ((MaxJobs *)state)->slots[match->slot->index].started += match->kind == OFFER_FREE;
+}
+
+static void take_back(void *state, const Match *match)
+{
+    ((MaxJobs *)state)->slots[match->slot->index].started -= match->kind == OFFER_FREE;
+}
+
+const Rule rule_max_jobs = {
+    .name = "max-jobs",
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+};

@@ -1,0 +1,238 @@
+/* OnePerMachine: a cluster keeps one job on every machine that it fits. Its last job stays idle as the model,
+ * and once the others have started each match is for a copy of it. */
+#include "config/job-status.h"
+#include "config/range.h"
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/tenants.h"
+#include "negotiator/rules/windows.h"
+
+#include <inttypes.h>
+
+enum {
+    MINUTE = 60
+};
+
+typedef struct {
+    char *name; /* the submitter and the cluster */
+    const Submitter *submitter;
+    int64_t cluster;
+    const Job *model;
+    GHashTable *machines; /* of AdGroup: those that have a copy, which may be held */
+} Service;
+
+typedef struct {
+    const RuleContext *context;
+    double max_starts;
+    GHashTable *services; /* by name */
+    GHashTable *by_job;   /* of Service */
+    bool *shared;         /* by shape: whether several services have it */
+    Domains machines;
+    Windows *starts; /* by service and machine */
+    GString *scratch;
+} OnePerMachine;
+
+static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
+{
+    /* Each cluster needs a run of its own, since its last job never leaves it. */
+    g_ptr_array_add(match->job_exprs,
+                    (void *)expr_parse_trusted("MY.OnePerMachine =?= undefined || MY.ClusterId"));
+    *settings = g_new0(double, 1);
+    return config_get_at_least(config, "ONE_PER_MACHINE_STARTS_PER_MINUTE", 1, *settings, error);
+}
+
+static void service_free(void *data)
+{
+    Service *service = data;
+    g_free(service->name);
+    g_hash_table_unref(service->machines);
+    g_free(service);
+}
+
+static void *same_group(const AdGroup *group, G_GNUC_UNUSED void *data)
+{
+    return (void *)group;
+}
+
+/* A held copy would fail again, so it keeps its place until it is released or removed. */
+static const Slot *place_of(const RuleContext *context, const Job *job)
+{
+    if (ad_integer(context->evaluator, job->ad, NAME("JobStatus"), 0) != JOB_HELD)
+        return job_slot(context->pool, context->evaluator, job);
+    return slot_or_parent(context->pool, ad_string(context->evaluator, job->ad, NAME("LastRemoteHost"), ""));
+}
+
+static void find_copies(OnePerMachine *state, Service *service)
+{
+    const RuleContext *context = state->context;
+    const char *cluster = value_key(value_integer(service->cluster), state->scratch);
+    const AdGroup *jobs =
+        ad_index_find(pool_other_job_index(context->pool), NAME("ClusterId"), ad_key, cluster);
+    for (guint i = 0; jobs != NULL && i < jobs->members->len; i++) {
+        const Job *job = jobs->members->pdata[i];
+        g_autofree char *submitter = job_submitter_name(context->evaluator, job->ad);
+        const Slot *slot =
+            g_strcmp0(submitter, service->submitter->name) == 0 ? place_of(context, job) : NULL;
+        if (slot != NULL)
+            g_hash_table_add(service->machines, domain_of(&state->machines, slot));
+    }
+}
+
+static Service *enrol(OnePerMachine *state, const Job *job)
+{
+    g_autofree char *name = g_strdup_printf("%s/%" PRId64, job->submitter->name, job->cluster);
+    Service *service = g_hash_table_lookup(state->services, name);
+    if (service == NULL) {
+        service = g_new(Service, 1);
+        *service = (Service){g_steal_pointer(&name), job->submitter, job->cluster, job,
+                             g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(state->services, service->name, service);
+        find_copies(state, service);
+    }
+    service->model = job;
+    g_hash_table_insert(state->by_job, (void *)job, service);
+    return service;
+}
+
+static bool is_service(const OnePerMachine *state, const Job *job)
+{
+    return value_is_true(
+        evaluate_attribute(state->context->evaluator, NAME("OnePerMachine"), &(Scope){.ad = job->ad}, NULL));
+}
+
+static void enrol_all(OnePerMachine *state)
+{
+    const Pool *pool = state->context->pool;
+    g_autofree const Service **by_shape = g_new0(const Service *, pool_shape_limit(pool));
+    for (guint i = 0; i < pool_submitters(pool)->len; i++) {
+        const Submitter *submitter = pool_submitters(pool)->pdata[i];
+        for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
+            uint32_t shape = run->shape->index;
+            for (uint32_t j = 0; j < run->count && is_service(state, run->jobs[j]); j++) {
+                const Service *service = enrol(state, run->jobs[j]);
+                state->shared[shape] |= by_shape[shape] != NULL && by_shape[shape] != service;
+                by_shape[shape] = service;
+            }
+        }
+    }
+}
+
+static void *begin(const RuleContext *context, const void *settings, const GPtrArray *notes)
+{
+    if (!any_shape_has(context->pool, NAME("OnePerMachine")))
+        return NULL;
+    OnePerMachine *state = g_new(OnePerMachine, 1);
+    *state = (OnePerMachine){
+        .context = context,
+        .max_starts = *(const double *)settings,
+        .services = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_free),
+        .by_job = g_hash_table_new(NULL, NULL),
+        .shared = g_new0(bool, pool_shape_limit(context->pool)),
+        .starts = windows_new(rule_one_per_machine.name, "OnePerMachine", MINUTE, notes, context->evaluator,
+                              context->now),
+        .scratch = g_string_new(""),
+    };
+    domains_init(&state->machines, context->pool, NAME("Machine"), same_group, NULL, NULL);
+    enrol_all(state);
+    return state;
+}
+
+static void end(void *data)
+{
+    OnePerMachine *state = data;
+    g_hash_table_unref(state->by_job);
+    g_hash_table_unref(state->services);
+    g_free(state->shared);
+    domains_clear(&state->machines);
+    windows_free(state->starts);
+    g_string_free(state->scratch, TRUE);
+    g_free(state);
+}
+
+static Concern concern(void *state, const Job *job)
+{
+    return is_service(state, job) ? CONCERN_OFFER | CONCERN_RECORD | CONCERN_PLACE : CONCERN_NONE;
+}
+
+static const char *start_key(const OnePerMachine *state, const Service *service, const AdGroup *machine)
+{
+    return g_string_append(g_string_append_c(g_string_assign(state->scratch, service->name), '/'),
+                           machine->value)
+        ->str;
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    OnePerMachine *state = data;
+    const Service *service = g_hash_table_lookup(state->by_job, job);
+    const AdGroup *machine = domain_of(&state->machines, offer->slot);
+    guint copies = g_hash_table_size(service->machines);
+    if (machine == NULL || g_hash_table_contains(service->machines, machine)) {
+        if (why != NULL)
+            obstacle_fill(why, offer->slot->name, copies, copies, 1,
+                          "OnePerMachine: %u machine(s) have their copy, and the job waits for another",
+                          copies);
+    } else {
+        double starts = windows_total(state->starts, start_key(state, service, machine));
+        if (starts < state->max_starts)
+            return ADMIT_YES;
+        if (why != NULL)
+            obstacle_fill(why, machine->value, starts, state->max_starts, 1,
+                          "OnePerMachine: %g copies started on %s in the last minute, and "
+                          "ONE_PER_MACHINE_STARTS_PER_MINUTE is %g",
+                          starts, machine->value, state->max_starts);
+    }
+    return state->shared[job->shape->index] ? ADMIT_NO : ADMIT_NEVER;
+}
+
+static void count_copy(OnePerMachine *state, const Match *match, int sign)
+{
+    const Service *service = g_hash_table_lookup(state->by_job, match->job);
+    void *machine = domain_of(&state->machines, match->slot);
+    if (sign > 0)
+        g_hash_table_add(service->machines, machine);
+    else
+        g_hash_table_remove(service->machines, machine);
+    windows_get(state->starts, start_key(state, service, machine))->added += sign;
+}
+
+static void record(void *state, const Match *match)
+{
+    count_copy(state, match, 1);
+}
+
+static void take_back(void *state, const Match *match)
+{
+    count_copy(state, match, -1);
+}
+
+static void place(void *data, const JobRun *run)
+{
+    const OnePerMachine *state = data;
+    Cycle *cycle = state->context->cycle;
+    const Job *job = run->jobs[cycle_matched(cycle, run)];
+    if (((const Service *)g_hash_table_lookup(state->by_job, job))->model == job)
+        cycle_place_copy(cycle, run);
+    else
+        cycle_place(cycle, run);
+}
+
+static int64_t finish(void *data, GPtrArray *notes)
+{
+    const OnePerMachine *state = data;
+    windows_save(state->starts, notes);
+    return windows_reopen(state->starts, state->max_starts, 0);
+}
+
+const Rule rule_one_per_machine = {
+    .name = "one-per-machine",
+    .configure = configure,
+    .free_settings = g_free,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+    .place = place,
+    .finish = finish,
+};

@@ -1,0 +1,354 @@
+/* Reservations: what comes free on a held machine is kept for the job that has waited for it. Other jobs may
+ * use what that one does not need, and all of it if they will be gone before it could start. */
+#include "negotiator/rules/reservations.h"
+
+#include "config/range.h"
+#include "negotiator/rules/holds.h"
+#include "negotiator/rules/support.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    SHORTEST_PAUSE = 600,
+    HOUR = 3600,
+};
+
+typedef struct {
+    const RuleContext *context;
+    const ReservationSettings *settings;
+    const GPtrArray *notes;
+    Windows *paused;
+    GPtrArray *list;     /* of Reservation; NULL if no job is overdue */
+    Holds *holds;        /* NULL until they are chosen */
+    GPtrArray *released; /* for each match, the Hold that it took a job off, or NULL */
+} Reservations;
+
+static bool configure(const Config *config, MatchPolicy *match, void **data, GError **error)
+{
+    ReservationSettings settings = {.delay = -1};
+    if (!config_get_number(config, "RESERVATION_DELAY", &settings.delay, error) ||
+        !config_get_at_least(config, "RESERVATION_MAX_FRACTION", 0, &settings.max_fraction, error) ||
+        !config_get_at_least(config, "RESERVATION_BACKFILL_HORIZON", 0, &settings.backfill_horizon, error))
+        return false;
+    if (settings.delay >= 0)
+        rule_reads(match, "AllowedExecuteDuration", NULL);
+    *data = g_memdup2(&settings, sizeof settings);
+    return true;
+}
+
+static void *begin(const RuleContext *context, const void *data, const GPtrArray *notes)
+{
+    const ReservationSettings *settings = data;
+    if (!(settings->delay >= 0))
+        return NULL;
+    Reservations *state = g_new(Reservations, 1);
+    *state = (Reservations){
+        .context = context, .settings = settings, .notes = notes, .released = g_ptr_array_new()};
+    int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
+    state->paused =
+        windows_new(RESERVATION_RULE, "reservation-pause", pause, notes, context->evaluator, context->now);
+    state->list = reservations_find(context, settings, state->paused);
+    return state;
+}
+
+static void prepare(void *data)
+{
+    Reservations *state = data;
+    if (state->list != NULL)
+        state->holds =
+            holds_choose(state->context, state->settings, state->list, state->notes, state->paused);
+}
+
+static void end(void *data)
+{
+    Reservations *state = data;
+    g_clear_pointer(&state->list, g_ptr_array_unref);
+    holds_free(state->holds);
+    windows_free(state->paused);
+    g_ptr_array_unref(state->released);
+    g_free(state);
+}
+
+static Concern concern(void *data, const Job *job)
+{
+    const Reservations *state = data;
+    if (state->list == NULL || state->list->len == 0)
+        return CONCERN_NONE;
+    /* Shapes are also asked about while the holds are being chosen. */
+    bool reserves = state->holds == NULL;
+    for (guint r = 0; r < state->list->len && !reserves; r++) {
+        const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
+        for (guint i = 0; i < holds->len; i++)
+            reserves |= ((const Hold *)holds->pdata[i])->run->shape == job->shape;
+    }
+    return reserves ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_OFFER;
+}
+
+static bool is_for(const Hold *hold, const Job *job)
+{
+    return hold != NULL && hold->jobs > 0 && hold->run->shape == job->shape &&
+           hold->reservation->job->submitter == job->submitter;
+}
+
+static double amount_free(const RuleContext *context, const Slot *slot, const Name *resource)
+{
+    Scope scope = matcher_slot_scope(context->matcher, slot);
+    double amount = 0;
+    value_to_number(evaluate_attribute(context->evaluator, resource, &scope, NULL), &amount);
+    return amount;
+}
+
+static bool leaves_enough(const RuleContext *context, const Hold *hold, const Offer *offer)
+{
+    if (hold->whole || offer->cut_count == 0)
+        return false;
+    for (guint i = 0; i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        double cut = cut_amount(offer->cut, offer->cut_count, resource->name);
+        if (cut > 0 &&
+            amount_free(context, hold->slot, resource->name) - cut < hold->jobs * resource->each - TOLERANCE)
+            return false;
+    }
+    return true;
+}
+
+/* A gang starts when the last of its machines is ready. */
+static double seconds_to_spare(const Reservations *state, Hold *hold)
+{
+    double ready = hold_ready_time(state->context, state->settings, hold);
+    for (guint i = 0; hold->reservation->is_gang && i < hold->reservation->holds->len; i++)
+        ready =
+            fmax(ready, hold_ready_time(state->context, state->settings, hold->reservation->holds->pdata[i]));
+    return ready - (double)state->context->now;
+}
+
+static void describe(const Reservations *state, Hold *hold, double duration, Obstacle *why)
+{
+    const Job *job = hold->reservation->job;
+    double spare = seconds_to_spare(state, hold);
+    g_autofree char *backfill =
+        spare < 1
+            ? NULL
+            : g_strdup_printf("; a job whose AllowedExecuteDuration is at most %.0f s may backfill", spare);
+    obstacle_fill(why, hold->slot->name, 0, spare, duration,
+                  "%s is held for job %" PRId64 ".%" PRId64 " of %s, which has waited %" PRId64 " s%s",
+                  hold->slot->name, job->cluster, job->proc, job->submitter->name,
+                  state->context->now - hold->reservation->since, backfill != NULL ? backfill : "");
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    const Reservations *state = data;
+    Hold *hold = hold_on(state->holds, offer->slot);
+    if (hold == NULL || hold->jobs == 0 || offer->kind != OFFER_FREE || is_for(hold, job) ||
+        leaves_enough(state->context, hold, offer))
+        return ADMIT_YES;
+    double duration = ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
+    if (duration > 0 && duration <= seconds_to_spare(state, hold))
+        return ADMIT_YES;
+    if (why != NULL)
+        describe(state, hold, duration, why);
+    return ADMIT_NO;
+}
+
+/* A hold that has more places than its run has jobs left; the furthest from ready if there are several. */
+static Hold *spare_hold(const Reservations *state, const Job *job)
+{
+    for (guint r = 0; r < state->list->len; r++) {
+        const Reservation *reservation = state->list->pdata[r];
+        Hold *last = NULL;
+        uint32_t places = 0;
+        for (guint i = 0; reservation->job->submitter == job->submitter && i < reservation->holds->len; i++) {
+            Hold *hold = reservation->holds->pdata[i];
+            if (is_for(hold, job)) {
+                last = hold;
+                places += hold->jobs;
+            }
+        }
+        if (last != NULL && places > last->run->count - cycle_matched(state->context->cycle, last->run))
+            return last;
+    }
+    return NULL;
+}
+
+static void record(void *data, const Match *match)
+{
+    const Reservations *state = data;
+    Hold *hold = hold_on(state->holds, match->slot);
+    if (!is_for(hold, match->job))
+        hold = spare_hold(state, match->job);
+    if (hold != NULL)
+        hold->jobs--;
+    g_ptr_array_add(state->released, hold);
+}
+
+static void take_back(void *data, G_GNUC_UNUSED const Match *match)
+{
+    GPtrArray *released = ((Reservations *)data)->released;
+    Hold *hold = g_ptr_array_remove_index(released, released->len - 1);
+    if (hold != NULL)
+        hold->jobs++;
+}
+
+double reservation_note_idle_core_hours(Evaluator *evaluator, const Ad *note, int64_t now)
+{
+    if (note == NULL)
+        return 0;
+    double elapsed = fmax(0, (double)now - ad_number(evaluator, note, NAME("Updated"), (double)now));
+    return (ad_number(evaluator, note, NAME("IdleCoreSeconds"), 0) +
+            elapsed * ad_number(evaluator, note, NAME("IdleCpus"), 0)) /
+           HOUR;
+}
+
+#define TOTAL_NOTE "reservation-total"
+
+static const Ad *find_note(Evaluator *evaluator, const GPtrArray *notes, const char *name)
+{
+    for (guint i = 0; notes != NULL && i < notes->len; i++)
+        if (strcmp(ad_string(evaluator, notes->pdata[i], NAME("Name"), ""), name) == 0)
+            return notes->pdata[i];
+    return NULL;
+}
+
+double reservation_idle_core_hours(const Ledger *ledger, int64_t now)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    const Ad *total = find_note(evaluator, ledger_notes(ledger, RESERVATION_RULE), TOTAL_NOTE);
+    return reservation_note_idle_core_hours(evaluator, total, now);
+}
+
+static AdBuilder *cost_note(const RuleContext *context, const char *name, const Ad *earlier, double idle_cpus)
+{
+    AdBuilder *note = ledger_note_new(RESERVATION_RULE, name);
+    double hours = reservation_note_idle_core_hours(context->evaluator, earlier, context->now);
+    ad_builder_set(note, NAME("IdleCoreSeconds"), quantity_value(round(hours * HOUR)));
+    ad_builder_set(note, NAME("IdleCpus"), quantity_value(idle_cpus));
+    ad_builder_set(note, NAME("Updated"), value_integer(context->now));
+    return note;
+}
+
+static double idle_cpus(const RuleContext *context, const Hold *hold)
+{
+    if (hold->slot->occupant != NULL || !matcher_is_candidate(context->matcher, hold->slot))
+        return 0;
+    double cpus = amount_free(context, hold->slot, NAME("Cpus")), idle = cpus;
+    for (guint i = 0; !hold->whole && i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        double held = hold->jobs * resource->each;
+        /* With no memory to spare, no core is of use to others. */
+        if (name_equal(resource->name, NAME("Memory")) &&
+            amount_free(context, hold->slot, resource->name) <= held)
+            return cpus;
+        if (name_equal(resource->name, NAME("Cpus")))
+            idle = fmin(cpus, held);
+    }
+    return idle;
+}
+
+static const Ad *hold_note(const Reservations *state, const Hold *hold, GHashTable *earlier_by_slot,
+                           double idle)
+{
+    const RuleContext *context = state->context;
+    const Job *job = hold->run->jobs[MIN(cycle_matched(context->cycle, hold->run), hold->run->count - 1)];
+    g_autofree char *name = g_strconcat("reservation/", hold->slot->name, NULL);
+    g_autofree char *id = g_strdup_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
+    const Ad *earlier = g_hash_table_lookup(earlier_by_slot, hold->slot);
+    if (earlier != NULL && strcmp(ad_string(context->evaluator, earlier, NAME("JobId"), ""), id) != 0)
+        earlier = NULL;
+    AdBuilder *note = cost_note(context, name, earlier, idle);
+    ad_builder_set_string(note, NAME("Slot"), hold->slot->name);
+    ad_builder_set_string(note, NAME("Submitter"), job->submitter->name);
+    ad_builder_set_string(note, NAME("JobId"), id);
+    ad_builder_set(note, NAME("Jobs"), value_integer(hold->jobs));
+    ad_builder_set(note, NAME("WaitingSince"), value_integer(hold->reservation->since));
+    int64_t since =
+        earlier != NULL ? ad_integer(context->evaluator, earlier, NAME("HeldSince"), 0) : context->now;
+    ad_builder_set(note, NAME("HeldSince"), value_integer(since));
+    return ad_builder_end(note);
+}
+
+static bool was_ready(const Reservations *state, Hold *hold)
+{
+    if (hold->slot->occupant != NULL)
+        return false;
+    for (guint i = 0; i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
+            return false;
+    }
+    if (!hold->whole)
+        return true;
+    g_autoptr(GArray) tenants = tenants_within(state->context->pool, state->context->evaluator, hold->slot);
+    return tenants->len == 0;
+}
+
+/* If room was there and the job did not start, something else keeps it waiting, and holding on is waste. */
+static bool has_lapsed(const Reservations *state, const Reservation *reservation)
+{
+    if (cycle_matched(state->context->cycle, reservation->run) > 0)
+        return false;
+    guint ready = 0;
+    for (guint i = 0; i < reservation->holds->len; i++) {
+        Hold *hold = reservation->holds->pdata[i];
+        ready += hold->jobs == hold->first_jobs && was_ready(state, hold);
+    }
+    return reservation->is_gang ? ready == reservation->holds->len : ready > 0;
+}
+
+static GHashTable *notes_by_slot(const Reservations *state)
+{
+    GHashTable *by_slot = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; state->notes != NULL && i < state->notes->len; i++) {
+        const char *slot = ad_string(state->context->evaluator, state->notes->pdata[i], NAME("Slot"), "");
+        g_hash_table_insert(by_slot, pool_find_slot(state->context->pool, slot), state->notes->pdata[i]);
+    }
+    return by_slot;
+}
+
+static int64_t finish(void *data, GPtrArray *notes)
+{
+    const Reservations *state = data;
+    const RuleContext *context = state->context;
+    g_autoptr(GHashTable) earlier = state->list != NULL ? notes_by_slot(state) : NULL;
+    double idle = 0;
+    bool lapsed = false;
+    for (guint r = 0; state->list != NULL && r < state->list->len; r++) {
+        const Reservation *reservation = state->list->pdata[r];
+        if (has_lapsed(state, reservation)) {
+            reservation_pause(reservation, state->paused);
+            lapsed = true;
+            continue;
+        }
+        for (guint i = 0; i < reservation->holds->len; i++) {
+            const Hold *hold = reservation->holds->pdata[i];
+            if (hold->jobs == 0)
+                continue;
+            double cpus = idle_cpus(context, hold);
+            g_ptr_array_add(notes, (void *)hold_note(state, hold, earlier, cpus));
+            idle += cpus;
+        }
+    }
+    const Ad *total = find_note(context->evaluator, state->notes, TOTAL_NOTE);
+    if (idle != (total != NULL ? ad_number(context->evaluator, total, NAME("IdleCpus"), 0) : 0))
+        g_ptr_array_add(notes, (void *)ad_builder_end(cost_note(context, TOTAL_NOTE, total, idle)));
+    else if (total != NULL)
+        g_ptr_array_add(notes, (void *)ad_ref(total));
+    windows_save(state->paused, notes);
+    return lapsed ? context->now + 1 : 0;
+}
+
+const Rule rule_reservations = {
+    .name = RESERVATION_RULE,
+    .configure = configure,
+    .free_settings = g_free,
+    .begin = begin,
+    .prepare = prepare,
+    .end = end,
+    .concern = concern,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+    .finish = finish,
+};

@@ -1,0 +1,13 @@
+/* What reports read of reservations.
+ *
+ * The rule's notes have one ad for each held slot: Slot, Submitter, JobId, Jobs, WaitingSince, HeldSince,
+ * IdleCpus, and IdleCoreSeconds as of Updated. One more, with no Slot, sums the last three over all time. */
+#pragma once
+
+#include "negotiator/ledger.h"
+
+#define RESERVATION_RULE "reservation"
+
+/* The core-hours for which held cores have stood idle up to `now`: under one note, or in all. */
+double reservation_note_idle_core_hours(Evaluator *evaluator, const Ad *note, int64_t now);
+double reservation_idle_core_hours(const Ledger *ledger, int64_t now);

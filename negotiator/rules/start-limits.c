@@ -1,0 +1,282 @@
+/* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW seconds. */
+#include "config/macros.h"
+#include "config/range.h"
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/windows.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct {
+    char *name, *title;
+    double count, window;
+    const Expr *constraint, *per; /* either may be NULL */
+} StartLimit;
+
+typedef struct {
+    const StartLimit *limit;
+    Windows *windows;
+    uint32_t full; /* how many of them are; while none is, nothing is evaluated until a job starts */
+} Gate;
+
+typedef struct {
+    Gate *gate;
+    Window *window;
+    const Job *job;
+    const Slot *slot;
+} Start;
+
+typedef struct {
+    const RuleContext *context;
+    Gate *gates;
+    uint32_t gate_count;
+    bool *reads_slot; /* by shape, then gate */
+    GArray *starts;
+    GString *scratch;
+} StartLimits;
+
+static void limit_free(void *data)
+{
+    StartLimit *limit = data;
+    g_free(limit->name);
+    g_free(limit->title);
+    expr_unref(limit->constraint);
+    expr_unref(limit->per);
+    g_free(limit);
+}
+
+static bool read_limit(const Config *config, StartLimit *limit, GError **error)
+{
+    g_autofree char *count = g_strconcat(limit->title, "_COUNT", NULL);
+    g_autofree char *window = g_strconcat(limit->title, "_WINDOW", NULL);
+    g_autofree char *constraint = g_strconcat(limit->title, "_CONSTRAINT", NULL);
+    g_autofree char *per = g_strconcat(limit->title, "_PER", NULL);
+    limit->count = -1;
+    if (!config_get_at_least(config, count, 0, &limit->count, error) ||
+        !config_get_at_least(config, window, 0, &limit->window, error) ||
+        !config_get_expr(config, constraint, &limit->constraint, error) ||
+        !config_get_expr(config, per, &limit->per, error))
+        return false;
+    if (limit->count < 0) {
+        g_autofree char *origin = config_origin(config, "START_LIMIT_NAMES");
+        g_set_error(error, CONFIG_ERROR, CONFIG_ERROR_INVALID,
+                    "%s: START_LIMIT_NAMES lists %s, but %s is not set", origin, limit->name, count);
+        return false;
+    }
+    limit->count = floor(limit->count);
+    limit->window = fmin(ceil(limit->window), INT32_MAX);
+    return true;
+}
+
+static gboolean is_named(const void *limit, const void *name)
+{
+    return g_ascii_strcasecmp(((const StartLimit *)limit)->name, name) == 0;
+}
+
+static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
+{
+    g_auto(GStrv) names = NULL;
+    if (!config_get_list(config, "START_LIMIT_NAMES", &names, error))
+        return false;
+    g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(limit_free);
+    for (GStrv name = names; name != NULL && *name != NULL; name++) {
+        if (g_ptr_array_find_with_equal_func(limits, *name, is_named, NULL))
+            continue;
+        StartLimit *limit = g_new(StartLimit, 1);
+        *limit = (StartLimit){.name = g_strdup(*name), .title = g_strconcat("START_LIMIT_", *name, NULL)};
+        g_ptr_array_add(limits, limit);
+        if (!read_limit(config, limit, error))
+            return false;
+        if (limit->constraint != NULL)
+            g_ptr_array_add(match->job_exprs, (void *)expr_ref(limit->constraint));
+        if (limit->per != NULL)
+            g_ptr_array_add(match->job_exprs, (void *)expr_ref(limit->per));
+    }
+    *settings = g_steal_pointer(&limits);
+    return true;
+}
+
+static void *begin(const RuleContext *context, const void *settings, const GPtrArray *notes)
+{
+    const GPtrArray *limits = settings;
+    if (limits->len == 0)
+        return NULL;
+    StartLimits *state = g_new(StartLimits, 1);
+    *state = (StartLimits){
+        .context = context,
+        .gates = g_new0(Gate, limits->len),
+        .gate_count = limits->len,
+        .reads_slot = g_new0(bool, (size_t)pool_shape_limit(context->pool) * limits->len),
+        .starts = g_array_new(FALSE, FALSE, sizeof(Start)),
+        .scratch = g_string_new(""),
+    };
+    for (guint i = 0; i < limits->len; i++) {
+        Gate *gate = &state->gates[i];
+        gate->limit = limits->pdata[i];
+        gate->windows = windows_new(rule_start_limits.name, gate->limit->title, (int64_t)gate->limit->window,
+                                    notes, context->evaluator, context->now);
+        gate->full = gate->limit->count == 0;
+        for (guint w = 0; w < gate->windows->all->len; w++)
+            gate->full += window_total(gate->windows->all->pdata[w]) >= gate->limit->count;
+    }
+    return state;
+}
+
+static void end(void *data)
+{
+    StartLimits *state = data;
+    for (uint32_t i = 0; i < state->gate_count; i++)
+        windows_free(state->gates[i].windows);
+    g_free(state->gates);
+    g_free(state->reads_slot);
+    g_array_unref(state->starts);
+    g_string_free(state->scratch, TRUE);
+    g_free(state);
+}
+
+/* The window that this start would count in, or NULL if the limit does not apply to it. */
+static const char *key_for(StartLimits *state, const StartLimit *limit, const Job *job, const Ad *slot)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    Scope my = {.ad = job->ad}, target = {.ad = slot};
+    evaluator_reset(evaluator);
+    /* The answer must be the same when the job is admitted and when it is counted. */
+    evaluator_seed(evaluator, 0);
+    if (limit->constraint != NULL && !value_is_true(evaluate(evaluator, limit->constraint, &my, &target)))
+        return NULL;
+    if (limit->per == NULL)
+        return "";
+    const char *key = value_key(evaluate(evaluator, limit->per, &my, &target), state->scratch);
+    return key != NULL ? key : "undefined";
+}
+
+typedef struct {
+    const Ad *slot;
+    bool read;
+} SlotWatch;
+
+static void watch_slot(const Scope *scope, const Name *name, void *data)
+{
+    SlotWatch *watch = data;
+    watch->read |= scope->ad == watch->slot && (name == NULL || name_scope(name) == SCOPE_NAME_NONE);
+}
+
+static bool *reads_slot(const StartLimits *state, const Job *job)
+{
+    return &state->reads_slot[(size_t)job->shape->index * state->gate_count];
+}
+
+static Concern concern(void *data, const Job *job)
+{
+    StartLimits *state = data;
+    g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
+    unsigned wanted = CONCERN_NONE;
+    for (uint32_t i = 0; i < state->gate_count; i++) {
+        SlotWatch watch = {.slot = blank};
+        evaluator_observe(state->context->evaluator, watch_slot, &watch);
+        bool applies = key_for(state, state->gates[i].limit, job, blank) != NULL;
+        evaluator_observe(state->context->evaluator, NULL, NULL);
+        reads_slot(state, job)[i] = watch.read;
+        if (watch.read || applies)
+            wanted |= CONCERN_RECORD | (watch.read ? CONCERN_OFFER : CONCERN_JOB);
+    }
+    return wanted;
+}
+
+static void describe(const Gate *gate, const char *key, Obstacle *why)
+{
+    const StartLimit *limit = gate->limit;
+    const Window *window = windows_get(gate->windows, key);
+    g_autoptr(GString) text = g_string_new("");
+    g_string_printf(text, "start limit %s has let %g of %g jobs start", limit->name, window_total(window),
+                    limit->count);
+    if (limit->per != NULL)
+        g_string_append_printf(text, " for %s", key);
+    if (limit->window > 0)
+        g_string_append_printf(text, " in the last %.0f s", limit->window);
+    else
+        g_string_append(text, " in this cycle");
+    int64_t reopens = window_reopens(gate->windows, window, limit->count);
+    if (reopens != 0)
+        g_string_append_printf(text, ", and reopens in %" PRId64 " s", reopens - gate->windows->now);
+    obstacle_fill(why, limit->name, window_total(window), limit->count, 1, "%s", text->str);
+}
+
+/* Asks the limits that read the slot if there is one, and otherwise the rest. */
+static bool gates_are_open(StartLimits *state, const Job *job, const Ad *slot, Obstacle *why)
+{
+    for (uint32_t i = 0; i < state->gate_count; i++) {
+        const Gate *gate = &state->gates[i];
+        if (gate->full == 0 || reads_slot(state, job)[i] != (slot != NULL))
+            continue;
+        const char *key = key_for(state, gate->limit, job, slot);
+        if (key == NULL || windows_total(gate->windows, key) < gate->limit->count)
+            continue;
+        if (why != NULL)
+            describe(gate, key, why);
+        return false;
+    }
+    return true;
+}
+
+static bool admit_job(void *state, const Job *job, Obstacle *why)
+{
+    return gates_are_open(state, job, NULL, why);
+}
+
+static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle *why)
+{
+    return gates_are_open(state, job, offer->slot->ad, why) ? ADMIT_YES : ADMIT_NEVER;
+}
+
+static void record(void *data, const Match *match)
+{
+    StartLimits *state = data;
+    for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
+        const char *key = key_for(state, gate->limit, match->job, match->slot->ad);
+        if (key == NULL)
+            continue;
+        Start start = {gate, windows_get(gate->windows, key), match->job, match->slot};
+        start.window->added++;
+        gate->full += window_total(start.window) >= gate->limit->count;
+        g_array_append_val(state->starts, start);
+    }
+}
+
+static void take_back(void *data, const Match *match)
+{
+    GArray *starts = ((StartLimits *)data)->starts;
+    while (starts->len > 0) {
+        const Start *start = &g_array_index(starts, Start, starts->len - 1);
+        if (start->job != match->job || start->slot != match->slot)
+            break;
+        start->gate->full -= window_total(start->window) >= start->gate->limit->count;
+        start->window->added--;
+        g_array_set_size(starts, starts->len - 1);
+    }
+}
+
+static int64_t finish(void *data, GPtrArray *notes)
+{
+    const StartLimits *state = data;
+    int64_t next_cycle = 0;
+    for (const Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
+        windows_save(gate->windows, notes);
+        next_cycle = windows_reopen(gate->windows, gate->limit->count, next_cycle);
+    }
+    return next_cycle;
+}
+
+const Rule rule_start_limits = {
+    .name = "start-limit",
+    .configure = configure,
+    .free_settings = (GDestroyNotify)g_ptr_array_unref,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_job = admit_job,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+    .finish = finish,
+};

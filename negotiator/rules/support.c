@@ -1,0 +1,139 @@
+#include "negotiator/rules/support.h"
+
+#include "config/macros.h"
+
+#include <math.h>
+
+void rule_reads(MatchPolicy *match, const char *attribute, ...)
+{
+    va_list rest;
+    va_start(rest, attribute);
+    for (; attribute != NULL; attribute = va_arg(rest, const char *)) {
+        const Expr *read = expr_new_select(expr_new_reference(NAME("MY")), name_permanent(attribute));
+        g_ptr_array_add(match->job_exprs, (void *)read);
+    }
+    va_end(rest);
+}
+
+const Expr *job_attribute(const Ad *job, const Name *name)
+{
+    const Expr *expr = ad_lookup(job, name);
+    bool is_undefined =
+        expr != NULL && expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_UNDEFINED;
+    return is_undefined ? NULL : expr;
+}
+
+bool any_shape_has(const Pool *pool, const Name *name)
+{
+    const GPtrArray *shapes = pool_shapes(pool);
+    for (guint i = 0; i < shapes->len; i++)
+        if (ad_lookup(((const Shape *)shapes->pdata[i])->ad, name) != NULL)
+            return true;
+    return false;
+}
+
+void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
+                   const char *format, ...)
+{
+    static GPrivate last_text = G_PRIVATE_INIT(g_free);
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_private_replace(&last_text, text);
+    *why = (Obstacle){.subject = subject, .used = used, .limit = limit, .needed = needed, .text = text};
+}
+
+double cut_amount(const Portion *cut, uint32_t count, const Name *resource)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (name_equal(cut[i].name, resource))
+            return cut[i].amount;
+    return count == 0 ? WHOLE_SLOT : 0;
+}
+
+GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
+{
+    Value ids = evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
+    if (ids.type == VALUE_STRING)
+        return macro_split_list(ids.string);
+    g_autoptr(GString) text = g_string_new("");
+    if (ids.type == VALUE_LIST || ids.type == VALUE_INTEGER)
+        value_print(text, ids, SYNTAX_NEW);
+    return macro_split_list(g_strdelimit(text->str, "{}\"", ' '));
+}
+
+void flips_undo(GPtrArray *flips)
+{
+    for (bool *flag; (flag = g_ptr_array_remove_index(flips, flips->len - 1)) != NULL;)
+        *flag = !*flag;
+}
+
+bool fits_free_slot(const RuleContext *context, const Job *job)
+{
+    Request request = {.job = job};
+    for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
+        request.max_cost[kind] = kind == OFFER_FREE ? INFINITY : -1;
+    return matcher_any(context->matcher, &request);
+}
+
+static double literal_request(Evaluator *evaluator, const Job *job, const Name *name)
+{
+    const Expr *request = ad_lookup(job->ad, name);
+    return request != NULL && expr_kind(request) == EXPR_LITERAL ? ad_number(evaluator, job->ad, name, 0) : 0;
+}
+
+Size job_size(Evaluator *evaluator, const Job *job)
+{
+    return (Size){literal_request(evaluator, job, NAME("RequestCpus")),
+                  literal_request(evaluator, job, NAME("RequestMemory"))};
+}
+
+static double amount_left(Evaluator *evaluator, const Scope *slot, const Name *name, const Name *policy)
+{
+    double left = INFINITY;
+    if (ad_lookup(slot->ad, policy) == NULL)
+        value_to_number(evaluate_attribute(evaluator, name, slot, NULL), &left);
+    return left;
+}
+
+Size slot_room(const RuleContext *context, const Slot *slot)
+{
+    Scope scope = matcher_slot_scope(context->matcher, slot);
+    return (Size){amount_left(context->evaluator, &scope, NAME("Cpus"), NAME("ConsumptionCpus")),
+                  amount_left(context->evaluator, &scope, NAME("Memory"), NAME("ConsumptionMemory"))};
+}
+
+double size_copies(Size room, Size job)
+{
+    double by_cpus = job.cpus > 0 ? room.cpus / job.cpus : INFINITY;
+    double by_memory = job.memory > 0 ? room.memory / job.memory : INFINITY;
+    return floor(MIN(by_cpus, by_memory) + TOLERANCE);
+}
+
+void domains_init(Domains *domains, Pool *pool, const Name *key, void *(*make)(const AdGroup *, void *),
+                  GDestroyNotify free_record, void *data)
+{
+    *domains = (Domains){.pool = pool, .key = name_ref(key), .make = make, .data = data};
+    domains->by_slot = g_new0(void *, pool_slots(pool)->len);
+    domains->records = g_ptr_array_new_with_free_func(free_record);
+}
+
+void domains_clear(Domains *domains)
+{
+    name_unref(domains->key);
+    g_free(domains->by_slot);
+    g_ptr_array_unref(domains->records);
+}
+
+void *domains_load(Domains *domains, const Slot *slot)
+{
+    const AdGroup *group = ad_index_group_of(pool_slot_index(domains->pool), domains->key, slot->ad);
+    if (group == NULL)
+        return NULL;
+    void *record = domains->make(group, domains->data);
+    g_ptr_array_add(domains->records, record);
+    for (guint i = 0; i < group->members->len; i++)
+        domains->by_slot[((const Slot *)group->members->pdata[i])->index] = record;
+    return record;
+}

@@ -1,0 +1,62 @@
+/* What several rules have in common. */
+#pragma once
+
+#include "negotiator/rules/rule.h"
+
+/* Tells the pool that jobs which differ in these attributes are of different shapes. Ends with NULL. */
+void rule_reads(MatchPolicy *match, const char *attribute, ...) G_GNUC_NULL_TERMINATED;
+/* NULL if the attribute is absent, or is written as `undefined`. */
+const Expr *job_attribute(const Ad *job, const Name *name);
+/* Whether any idle job has the attribute. */
+bool any_shape_has(const Pool *pool, const Name *name);
+
+/* Fills in a refusal. The text lasts until this thread's next call. */
+void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
+                   const char *format, ...) G_GNUC_PRINTF(6, 7);
+
+/* Stands for a slot that is taken whole. */
+#define WHOLE_SLOT (-1.0)
+/* How much of a resource a cut takes, or WHOLE_SLOT if there is no cut. */
+double cut_amount(const Portion *cut, uint32_t count, const Name *resource);
+/* The ids in a comma-separated string or in a list. Free with g_strfreev(). */
+GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
+
+/* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it changed. */
+void flips_undo(GPtrArray *flips);
+
+/* Whether any free slot makes the job an offer, whatever the limits and rules. */
+bool fits_free_slot(const RuleContext *context, const Job *job);
+
+/* The two resources that quick estimates go by. */
+typedef struct {
+    double cpus, memory;
+} Size;
+
+/* The least that the job takes from a partitionable slot; 0 where that depends on the slot. */
+Size job_size(Evaluator *evaluator, const Job *job);
+/* What the slot has left now. INFINITY where a consumption policy, not the request, sets the cut. */
+Size slot_room(const RuleContext *context, const Slot *slot);
+/* No more than this many jobs of that size fit in the room. */
+double size_copies(Size room, Size job);
+
+/* A rule's own record for each value of a slot attribute, such as each Machine, made when first needed. */
+typedef struct {
+    Pool *pool;
+    const Name *key;
+    void *(*make)(const AdGroup *group, void *data);
+    void *data;
+    void **by_slot;
+    GPtrArray *records;
+} Domains;
+
+void domains_init(Domains *domains, Pool *pool, const Name *key, void *(*make)(const AdGroup *, void *),
+                  GDestroyNotify free_record, void *data);
+void domains_clear(Domains *domains);
+void *domains_load(Domains *domains, const Slot *slot);
+
+/* NULL if the slot has no such attribute. */
+static inline void *domain_of(Domains *domains, const Slot *slot)
+{
+    void *record = domains->by_slot[slot->index];
+    return record != NULL ? record : domains_load(domains, slot);
+}

@@ -1,0 +1,323 @@
+/* Gives each job on a slot with a CpuTopology its own hardware threads, as its CpuPlacement asks.
+ * Thread ids belong to the machine, so slots that share one never give out the same thread. */
+#include "negotiator/rules/support.h"
+#include "negotiator/rules/tenants.h"
+#include "negotiator/rules/topology.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    uint32_t id_limit;
+    bool busy[]; /* by thread id */
+} Machine;
+
+typedef struct {
+    const RuleContext *context;
+    Domains machines;
+    GHashTable *by_text;         /* of Topology, by the expression */
+    const Topology **topologies; /* by slot; set when its machine is loaded */
+    uint8_t *placements;         /* by shape; PLACEMENT_COUNT for one that is unknown */
+    GPtrArray *flips;            /* the changes to `busy`, for flips_undo() */
+    uint16_t chosen[MAX_THREADS];
+    bool others[MAX_THREADS]; /* stands in for `busy` on a slot that has threads of its own */
+} Threads;
+
+static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
+                      G_GNUC_UNUSED GError **error)
+{
+    rule_reads(match, "CpuPlacement", "RequestCpus", NULL);
+    return true;
+}
+
+static const Topology *topology_of(Threads *state, const Slot *slot)
+{
+    const Expr *list = ad_lookup(slot->ad, NAME("CpuTopology"));
+    void *topology = NULL;
+    if (list != NULL && !g_hash_table_lookup_extended(state->by_text, list, NULL, &topology)) {
+        topology = topology_new(list);
+        g_hash_table_insert(state->by_text, (void *)list, topology);
+    }
+    return topology;
+}
+
+/* Sets the flag of each thread that an attribute names, and logs the changes if asked to. */
+static bool mark_threads(Threads *state, const Ad *ad, const Name *name, bool *flags, uint32_t limit,
+                         bool value, GPtrArray *log)
+{
+    if (ad_lookup(ad, name) == NULL)
+        return false;
+    g_auto(GStrv) ids = ad_ids(state->context->evaluator, ad, name);
+    for (GStrv id = ids; *id != NULL; id++) {
+        guint64 thread = 0;
+        if (limit == 0 || !g_ascii_string_to_unsigned(*id, 10, 0, limit - 1, &thread, NULL) ||
+            flags[thread] == value)
+            continue;
+        flags[thread] = value;
+        if (log != NULL)
+            g_ptr_array_add(log, &flags[thread]);
+    }
+    return *ids != NULL;
+}
+
+/* The same for the threads that belong to a static or dynamic slot, which it or its job names. */
+static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint32_t limit, bool value,
+                             GPtrArray *log)
+{
+    if (!slot->partitionable && mark_threads(state, slot->ad, NAME("AssignedCpus"), flags, limit, value, log))
+        return true;
+    if (ad_index_count(pool_other_job_index(state->context->pool), NAME("AssignedCpus")) == 0)
+        return false;
+    g_autoptr(GArray) tenants = tenants_of(state->context->pool, state->context->evaluator, slot);
+    bool any = false;
+    for (guint i = 0; i < tenants->len; i++) {
+        const Job *job = g_array_index(tenants, Tenant, i).job;
+        any |= job != NULL && mark_threads(state, job->ad, NAME("AssignedCpus"), flags, limit, value, log);
+    }
+    return any;
+}
+
+static void *load_machine(const AdGroup *group, void *data)
+{
+    Threads *state = data;
+    const GPtrArray *slots = group->members;
+    uint32_t limit = 0;
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        const Topology *topology = state->topologies[slot->index] = topology_of(state, slot);
+        limit = MAX(limit, topology != NULL ? topology->id_limit : 0);
+    }
+    Machine *machine = g_malloc0(sizeof(Machine) + limit);
+    machine->id_limit = limit;
+    for (guint i = 0; i < slots->len && limit > 0; i++) {
+        const Slot *slot = slots->pdata[i];
+        mark_threads(state, slot->ad, NAME("ClaimedCpus"), machine->busy, limit, true, NULL);
+        mark_own_threads(state, slot, machine->busy, limit, true, NULL);
+    }
+    return machine;
+}
+
+static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
+                   G_GNUC_UNUSED const GPtrArray *notes)
+{
+    if (ad_index_count(pool_slot_index(context->pool), NAME("CpuTopology")) == 0 &&
+        !any_shape_has(context->pool, NAME("CpuPlacement")))
+        return NULL;
+    Threads *state = g_new(Threads, 1);
+    state->context = context;
+    domains_init(&state->machines, context->pool, NAME("Machine"), load_machine, g_free, state);
+    state->by_text =
+        g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
+    state->topologies = g_new0(const Topology *, pool_slots(context->pool)->len);
+    state->placements = g_new0(uint8_t, pool_shape_limit(context->pool));
+    state->flips = g_ptr_array_new();
+    return state;
+}
+
+static void end(void *data)
+{
+    Threads *state = data;
+    domains_clear(&state->machines);
+    g_hash_table_unref(state->by_text);
+    g_free(state->topologies);
+    g_free(state->placements);
+    g_ptr_array_unref(state->flips);
+    g_free(state);
+}
+
+static Concern concern(void *data, const Job *job)
+{
+    Threads *state = data;
+    Scope scope = {.ad = job->ad};
+    Value value = evaluate_attribute(state->context->evaluator, NAME("CpuPlacement"), &scope, NULL);
+    const char *name = value.type == VALUE_STRING ? value.string : "";
+    if (job_attribute(job->ad, NAME("CpuPlacement")) == NULL)
+        name = placement_names[PLACEMENT_ANY];
+    uint8_t placement = 0;
+    while (placement < PLACEMENT_COUNT && g_ascii_strcasecmp(name, placement_names[placement]) != 0)
+        placement++;
+    state->placements[job->shape->index] = placement;
+    return placement == PLACEMENT_COUNT ? CONCERN_JOB : CONCERN_OFFER | CONCERN_RECORD;
+}
+
+static bool admit_job(G_GNUC_UNUSED void *state, const Job *job, Obstacle *why)
+{
+    if (why != NULL) {
+        g_autoptr(GString) written = g_string_new("");
+        expr_print(written, ad_lookup(job->ad, NAME("CpuPlacement")), SYNTAX_NEW);
+        obstacle_fill(why, NULL, 0, 0, 0,
+                      "CpuPlacement is %s, and must be \"any\", \"pack\", \"scatter\" or \"exclusive\"",
+                      written->str);
+    }
+    return false;
+}
+
+/* One job's claim to threads on one slot. */
+typedef struct {
+    Machine *machine;
+    const Topology *topology; /* NULL if the slot has none */
+    const bool *busy;
+    Placement placement;
+    uint32_t cpus;
+} Demand;
+
+static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double cut)
+{
+    Evaluator *evaluator = state->context->evaluator;
+    Demand demand = {.machine = domain_of(&state->machines, slot)};
+    demand.placement = state->placements[job->shape->index];
+    demand.topology = state->topologies[slot->index];
+    if (demand.topology == NULL)
+        return demand;
+
+    demand.busy = demand.machine->busy;
+    if (!slot->partitionable) {
+        memset(state->others, true, demand.machine->id_limit);
+        if (mark_own_threads(state, slot, state->others, demand.machine->id_limit, false, NULL))
+            demand.busy = state->others;
+    }
+    double cpus = cut;
+    if (cut == WHOLE_SLOT && demand.placement == PLACEMENT_ANY) {
+        cpus = fmin(ad_number(evaluator, slot->ad, NAME("Cpus"), 1),
+                    fmax(1, topology_vacancy(demand.topology, demand.busy).threads));
+    } else if (cut == WHOLE_SLOT || demand.placement == PLACEMENT_EXCLUSIVE) {
+        Scope my = {.ad = job->ad}, target = {.ad = slot->ad};
+        cpus = 1;
+        value_to_number(evaluate_attribute(evaluator, NAME("RequestCpus"), &my, &target), &cpus);
+    }
+    demand.cpus = (uint32_t)fmax(0, fmin(ceil(cpus - TOLERANCE), MAX_THREADS + 1));
+    return demand;
+}
+
+static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
+{
+    const char *placement = placement_names[demand->placement];
+    if (demand->topology == NULL) {
+        obstacle_fill(why, slot->name, 0, 0, 0, "CpuPlacement \"%s\" needs a CpuTopology, and %s has %s",
+                      placement, slot->name,
+                      ad_lookup(slot->ad, NAME("CpuTopology")) == NULL
+                          ? "none"
+                          : "one that is not a list of lists of distinct thread ids");
+        return;
+    }
+    Vacancy free = topology_vacancy(demand->topology, demand->busy);
+    g_autoptr(GString) need = g_string_new("");
+    g_string_printf(need, "%u %s", demand->cpus,
+                    demand->placement == PLACEMENT_EXCLUSIVE ? "whole core(s)" : "thread(s)");
+    if (demand->placement == PLACEMENT_PACK)
+        g_string_append_printf(need, " on %u core(s)", topology_fewest_cores(demand->topology, demand->cpus));
+    else if (demand->placement == PLACEMENT_SCATTER)
+        g_string_append(need, " on different cores");
+    obstacle_fill(why, slot->name, demand->topology->thread_count - free.threads,
+                  demand->topology->thread_count, demand->cpus,
+                  "CpuPlacement \"%s\" needs %s, and %s has %u free thread(s) on %u core(s), %u whole",
+                  placement, need->str, slot->name, free.threads, free.cores, free.whole_cores);
+}
+
+/* An exclusive job takes, and pays for, every thread of its cores. */
+static bool charge_in_full(Threads *state, Offer *offer, uint32_t threads, Obstacle *why)
+{
+    Scope slot = matcher_slot_scope(state->context->matcher, offer->slot);
+    double left = 0;
+    value_to_number(evaluate_attribute(state->context->evaluator, NAME("Cpus"), &slot, NULL), &left);
+    if (threads > left + TOLERANCE) {
+        if (why != NULL)
+            obstacle_fill(why, offer->slot->name, 0, left, threads,
+                          "CpuPlacement \"exclusive\" takes %u threads, and %s has %g Cpus left", threads,
+                          offer->slot->name, left);
+        return false;
+    }
+    for (Portion *part = offer->cut; part < offer->cut + offer->cut_count; part++) {
+        if (name_equal(part->name, NAME("Cpus")) && part->amount < threads) {
+            part->amount = threads;
+            matcher_price(state->context->matcher, offer);
+        }
+    }
+    return true;
+}
+
+static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
+{
+    Threads *state = data;
+    Demand demand =
+        demand_of(state, job, offer->slot, cut_amount(offer->cut, offer->cut_count, NAME("Cpus")));
+    if (demand.placement == PLACEMENT_ANY && (demand.topology == NULL || offer->kind != OFFER_FREE))
+        return ADMIT_YES;
+    if (demand.topology != NULL && demand.cpus == 0)
+        return ADMIT_YES;
+    uint32_t threads =
+        demand.topology == NULL
+            ? 0
+            : topology_choose(demand.topology, demand.busy, demand.placement, demand.cpus, state->chosen);
+    if (threads == 0) {
+        if (why != NULL)
+            describe(&demand, offer->slot, why);
+        return ADMIT_NEVER;
+    }
+    if (demand.placement == PLACEMENT_EXCLUSIVE && !charge_in_full(state, offer, threads, why))
+        return ADMIT_NEVER;
+    return ADMIT_YES;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const uint16_t *)a - *(const uint16_t *)b;
+}
+
+static const Expr *list_threads(uint16_t *threads, uint32_t count)
+{
+    qsort(threads, count, sizeof *threads, compare_ids);
+    char text[MAX_THREADS * sizeof "8191"];
+    char *start = text + sizeof text;
+    for (uint32_t i = count; i-- > 0;) {
+        *--start = i == count - 1 ? '\0' : ',';
+        unsigned id = threads[i];
+        do
+            *--start = (char)('0' + id % 10);
+        while ((id /= 10) > 0);
+    }
+    return expr_from_string(start);
+}
+
+static void record(void *data, const Match *match)
+{
+    Threads *state = data;
+    g_ptr_array_add(state->flips, NULL);
+    Demand demand =
+        demand_of(state, match->job, match->slot, cut_amount(match->cut, match->cut_count, NAME("Cpus")));
+    if (demand.topology == NULL)
+        return;
+    Machine *machine = demand.machine;
+    for (uint32_t i = 0; i < match->victim_count; i++)
+        if (match->victims[i] != match->slot)
+            mark_own_threads(state, match->victims[i], machine->busy, machine->id_limit, false, state->flips);
+
+    uint32_t count =
+        topology_choose(demand.topology, demand.busy, demand.placement, demand.cpus, state->chosen);
+    for (uint32_t i = 0; i < count; i++) {
+        bool *busy = &machine->busy[state->chosen[i]];
+        if (!*busy)
+            g_ptr_array_add(state->flips, busy);
+        *busy = true;
+    }
+    if (count > 0)
+        cycle_assign(state->context->cycle, NAME("AssignedCpus"), list_threads(state->chosen, count));
+}
+
+static void take_back(void *state, G_GNUC_UNUSED const Match *match)
+{
+    flips_undo(((Threads *)state)->flips);
+}
+
+const Rule rule_threads = {
+    .name = "cpu-placement",
+    .configure = configure,
+    .begin = begin,
+    .end = end,
+    .concern = concern,
+    .admit_job = admit_job,
+    .admit_offer = admit_offer,
+    .record = record,
+    .take_back = take_back,
+};
