@@ -21,6 +21,7 @@ include tests/formats/Makefile.inc
 include tests/config/Makefile.inc
 include tests/negotiator/Makefile.inc
 include tests/match/Makefile.inc
+include tests/rules/Makefile.inc
 include tests/submit/Makefile.inc
 include tests/live/Makefile.inc
 include tests/htcondor/Makefile.inc

@@ -29,6 +29,7 @@ typedef struct {
     const Gang *gang;
     Domains *domains; /* NULL without a GangKey */
     Domain *home;
+    Size smallest; /* of its members; known once it is attempted under a key */
     uint32_t started;
     uint32_t best; /* the most that any attempt matched */
     bool attempted;
@@ -47,7 +48,6 @@ typedef struct {
     /* Of the attempt under way. */
     const Progress *placing;
     GPtrArray *order, *next_order; /* of JobRun */
-    Size smallest;
     uint64_t stamp;
     bool ignore_key;
 } Gangs;
@@ -211,15 +211,16 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
     return false;
 }
 
-static bool is_known_too_small(const Gangs *state, const Domain *domain, uint32_t needed)
+/* The most members that the domain can have room for, as far as is known. */
+static double known_capacity(const Domain *domain, Size smallest)
 {
+    double copies = INFINITY;
     for (guint i = 0; domain->capacities != NULL && i < domain->capacities->len; i++) {
         const Capacity *known = &g_array_index(domain->capacities, Capacity, i);
-        if (known->copies < needed && known->size.cpus <= state->smallest.cpus &&
-            known->size.memory <= state->smallest.memory)
-            return true;
+        if (known->size.cpus <= smallest.cpus && known->size.memory <= smallest.memory)
+            copies = fmin(copies, known->copies);
     }
-    return false;
+    return copies;
 }
 
 static Admission admit_to_domain(const Gangs *state, const Progress *progress, const Slot *slot,
@@ -242,7 +243,8 @@ static Admission admit_to_domain(const Gangs *state, const Progress *progress, c
         return ADMIT_NO;
     }
     if (progress->home == NULL && state->placing == progress &&
-        (domain->tried_in == state->stamp || is_known_too_small(state, domain, still_needed(progress))))
+        (domain->tried_in == state->stamp ||
+         known_capacity(domain, progress->smallest) < still_needed(progress)))
         return ADMIT_NO;
     return ADMIT_YES;
 }
@@ -325,12 +327,13 @@ static bool match_members(const Gangs *state, const Progress *progress)
     return false;
 }
 
-static void learn_capacity(const Gangs *state, Domain *domain, uint32_t needed)
+static void learn_capacity(const Gangs *state, Domain *domain, const Progress *progress)
 {
+    uint32_t needed = still_needed(progress);
     const RuleContext *context = state->context;
     bool may_preempt = matcher_may_offer(context->matcher, OFFER_RANK_PREEMPTION) ||
                        matcher_may_offer(context->matcher, OFFER_PRIORITY_PREEMPTION);
-    Capacity capacity = {state->smallest, context->policy->pslot_preemption ? INFINITY : 0};
+    Capacity capacity = {progress->smallest, context->policy->pslot_preemption ? INFINITY : 0};
     for (guint i = 0; i < domain->group->members->len && capacity.copies < needed; i++) {
         const Slot *slot = domain->group->members->pdata[i];
         if (matcher_is_candidate(context->matcher, slot) && (slot->occupant == NULL || may_preempt))
@@ -374,7 +377,7 @@ static bool try_order(Gangs *state, Progress *progress, GPtrArray *next)
         if (tried == NULL || (first && !fits_without_key(state, progress)))
             return false;
         tried->tried_in = state->stamp;
-        learn_capacity(state, tried, still_needed(progress));
+        learn_capacity(state, tried, progress);
     }
     return true;
 }
@@ -384,11 +387,11 @@ static void start_together(Gangs *state, Progress *progress)
     GPtrArray *runs = progress->gang->runs;
     g_ptr_array_set_size(state->order, 0);
     g_ptr_array_extend(state->order, runs, NULL, NULL);
-    state->smallest = (Size){INFINITY, INFINITY};
+    progress->smallest = (Size){INFINITY, INFINITY};
     for (guint i = 0; progress->domains != NULL && i < runs->len; i++) {
         Size size = job_size(state->context->evaluator, ((const JobRun *)runs->pdata[i])->jobs[0]);
-        state->smallest =
-            (Size){fmin(state->smallest.cpus, size.cpus), fmin(state->smallest.memory, size.memory)};
+        progress->smallest =
+            (Size){fmin(progress->smallest.cpus, size.cpus), fmin(progress->smallest.memory, size.memory)};
     }
     state->placing = progress;
     progress->attempted = true;
@@ -423,14 +426,14 @@ static bool explain(void *state, const Job *job, Obstacle *why)
     uint32_t needed = still_needed(progress);
     if (needed == 0 || !progress->attempted)
         return false;
-    if (gang->key == NULL)
-        obstacle_fill(why, gang->name, 0, progress->best, needed,
-                      "gang %s needs %u jobs to start at once, and only %u could", gang->name, needed,
-                      progress->best);
-    else
-        obstacle_fill(why, gang->name, 0, progress->best, needed,
-                      "gang %s needs %u jobs to start at once within one %s, and only %u could", gang->name,
-                      needed, gang->key->text, progress->best);
+    double best = progress->best;
+    for (guint i = 0; gang->key != NULL && i < progress->domains->records->len; i++) {
+        double passed_over = known_capacity(progress->domains->records->pdata[i], progress->smallest);
+        best = passed_over < needed ? fmax(best, passed_over) : best;
+    }
+    obstacle_fill(why, gang->name, 0, best, needed,
+                  "gang %s needs %u jobs to start at once%s%s, and at most %g could", gang->name, needed,
+                  gang->key != NULL ? " within one " : "", gang->key != NULL ? gang->key->text : "", best);
     return true;
 }
 

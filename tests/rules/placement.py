@@ -35,7 +35,7 @@ class Outcome:
         self.by_owner = Counter(match["submitter"].split("@")[0] for match in self.matches)
         self.threads = [match.get("assigned_cpus") for match in self.matches]
         self.reasons = {wait["job"]: wait["reason"] for wait in printed["unmatched"]}
-        self.texts = {wait["job"]: wait["explanation"] for wait in printed["unmatched"]}
+        self.texts = {wait["job"]: wait["detail"] for wait in printed["unmatched"]}
 
 
 class PlacementTest(harness.HaggleTest):

@@ -318,7 +318,7 @@ class Gangs(PlacementTest):
 
     def test_the_reason_says_how_many_fitted(self):
         self.jobs = self.gang(1, 7, cpus=2)
-        self.assertEqual(self.negotiate().texts["1.6"], "gang g1 needs 7 jobs to start at once, and only 6 could")
+        self.assertEqual(self.negotiate().texts["1.6"], "gang g1 needs 7 jobs to start at once, and at most 6 could")
 
     def test_at_least_gang_size_start(self):
         self.jobs = self.gang(1, 8, 5, cpus=2)
@@ -341,7 +341,7 @@ class Gangs(PlacementTest):
         outcome = self.negotiate()
         self.assertEqual(outcome.machines, list("ccccd"))
         self.assertEqual(outcome.texts["2.0"],
-                         "gang g2 needs 5 jobs to start at once within one Rack, and only 4 could")
+                         "gang g2 needs 5 jobs to start at once within one Rack, and at most 4 could")
 
     def test_members_that_differ_are_tried_in_another_order(self):
         self.slots = [machine("a", 4), machine("b", 1)]
