@@ -13,7 +13,14 @@ typedef struct {
     const Slot *slot;
     Lock before;
     bool begins_match;
+    guint aversion_count; /* before it */
 } LockChange;
+
+/* A call to lockout_charge(). */
+typedef struct {
+    Peer *holder;
+    const GPtrArray *slots;
+} Aversion;
 
 /* What is known of a shape as a rival. */
 typedef struct {
@@ -27,7 +34,7 @@ struct Lockout {
     const RuleContext *context;
     Peers *peers;
     Lock *locks; /* by slot */
-    GArray *changes;
+    GArray *changes, *aversions;
     Rival *rivals;        /* by shape */
     uint64_t search, era; /* an era lasts until a match is taken back */
     guint last_found;     /* where in its list the last rival was: the next one usually is too */
@@ -41,6 +48,7 @@ Lockout *lockout_new(const RuleContext *context, Peers *peers)
         .peers = peers,
         .locks = g_new0(Lock, pool_slots(context->pool)->len),
         .changes = g_array_new(FALSE, FALSE, sizeof(LockChange)),
+        .aversions = g_array_new(FALSE, FALSE, sizeof(Aversion)),
         .rivals = g_new0(Rival, pool_shape_limit(context->pool)),
         .era = 1,
     };
@@ -51,6 +59,7 @@ void lockout_free(Lockout *lockout)
 {
     g_free(lockout->locks);
     g_array_unref(lockout->changes);
+    g_array_unref(lockout->aversions);
     g_free(lockout->rivals);
     g_free(lockout);
 }
@@ -63,7 +72,8 @@ static double weight_left(const Slot *slot, const Lock *lock)
 static void change_lock(Lockout *lockout, const Slot *slot, Lock after, bool begins_match)
 {
     Lock *lock = &lockout->locks[slot->index];
-    g_array_append_vals(lockout->changes, &(LockChange){slot, *lock, begins_match}, 1);
+    g_array_append_vals(lockout->changes, &(LockChange){slot, *lock, begins_match, lockout->aversions->len},
+                        1);
     if (lock->holder != NULL)
         cycle_surcharge(lockout->context->cycle, lock->holder->submitter, -weight_left(slot, lock));
     *lock = after;
@@ -85,6 +95,7 @@ void lockout_take_back(Lockout *lockout)
     for (bool done = false; !done; g_array_set_size(lockout->changes, lockout->changes->len - 1)) {
         const LockChange *change = &g_array_index(lockout->changes, LockChange, lockout->changes->len - 1);
         lockout->locks[change->slot->index] = change->before;
+        g_array_set_size(lockout->aversions, change->aversion_count);
         done = change->begins_match;
     }
 }
@@ -143,24 +154,38 @@ static bool keeps_someone_off(Lockout *lockout, Peer *holder, const Slot *slot)
     return false;
 }
 
+/* Of the slots that no one pays for; only those in `only`, by Slot.index, if that is not NULL. */
+static void lock_slots(Lockout *lockout, const Aversion *aversion, const bool *only)
+{
+    for (guint i = 0; i < aversion->slots->len; i++) {
+        const Slot *slot = aversion->slots->pdata[i];
+        const Lock *lock = &lockout->locks[slot->index];
+        if (lock->holder == NULL && (only == NULL || only[slot->index]) &&
+            keeps_someone_off(lockout, aversion->holder, slot))
+            change_lock(lockout, slot, (Lock){aversion->holder, lock->taken}, false);
+    }
+}
+
 void lockout_charge(Lockout *lockout, Peer *holder, const GPtrArray *slots)
 {
     if (holder->submitter == NULL || peer_objects(lockout->peers, holder, WISH_ANTI_AFFINITY)->len == 0)
         return;
-    for (guint i = 0; i < slots->len; i++) {
-        const Slot *slot = slots->pdata[i];
-        const Lock *lock = &lockout->locks[slot->index];
-        if (lock->holder == NULL && keeps_someone_off(lockout, holder, slot))
-            change_lock(lockout, slot, (Lock){holder, lock->taken}, false);
-    }
+    Aversion aversion = {holder, slots};
+    g_array_append_val(lockout->aversions, aversion);
+    lock_slots(lockout, &aversion, NULL);
 }
 
 void lockout_settle(Lockout *lockout)
 {
     const GPtrArray *slots = pool_slots(lockout->context->pool);
-    for (guint i = 0; i < slots->len; i++) {
+    g_autofree bool *released = g_new0(bool, slots->len);
+    for (guint i = 0; lockout->aversions->len > 0 && i < slots->len; i++) {
         const Lock *lock = &lockout->locks[i];
-        if (lock->holder != NULL && !keeps_someone_off(lockout, lock->holder, slots->pdata[i]))
+        released[i] = lock->holder != NULL && !keeps_someone_off(lockout, lock->holder, slots->pdata[i]);
+        if (released[i])
             change_lock(lockout, slots->pdata[i], (Lock){NULL, lock->taken}, false);
     }
+    /* Another job there may keep someone else off. */
+    for (guint i = 0; i < lockout->aversions->len; i++)
+        lock_slots(lockout, &g_array_index(lockout->aversions, Aversion, i), released);
 }

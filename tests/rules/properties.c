@@ -226,18 +226,28 @@ static void check_gang(const Outcome *outcome, const Placed *placed)
     REQUIRE(outcome, placed->match == NULL || members >= size);
 }
 
+static double cpus_requested(const Outcome *outcome, const char *id)
+{
+    double cluster = floor(g_ascii_strtod(id, NULL));
+    guint i = 0;
+    while (number(outcome, outcome->pool->jobs->pdata[i], "ClusterId") != cluster)
+        i++;
+    return number(outcome, outcome->pool->jobs->pdata[i], "RequestCpus");
+}
+
 static void check_holds(const Outcome *outcome, const Ledger *ledger)
 {
     const GPtrArray *notes = ledger_notes(ledger, "reservation");
-    double machines = 0, idle = 0;
+    double machines = 0, cpus = 0;
     for (guint i = 0; notes != NULL && i < notes->len; i++) {
-        if (ad_lookup(notes->pdata[i], NAME("Slot")) != NULL) {
+        const Ad *note = notes->pdata[i];
+        if (ad_lookup(note, NAME("Slot")) != NULL) {
             machines++;
-            idle += number(outcome, notes->pdata[i], "IdleCpus");
+            cpus += number(outcome, note, "Jobs") * cpus_requested(outcome, text(outcome, note, "JobId", ""));
         }
     }
     REQUIRE(outcome,
-            machines <= 1 || idle <= HELD_FRACTION * outcome->negotiation->result->pool_size + TOLERANCE);
+            machines <= 1 || cpus <= HELD_FRACTION * outcome->negotiation->result->pool_size + TOLERANCE);
 }
 
 /* The same jobs are offered again and again, as if each had ended at once. */
