@@ -81,12 +81,20 @@ static char *common_name(GTlsCertificate *certificate)
     return length > 0 && g_utf8_validate_len(text, length, NULL) ? g_strndup(text, length) : NULL;
 }
 
+/* A server is asked about every client's certificate, sound or not. */
+static gboolean accept_if_sound(G_GNUC_UNUSED GTlsConnection *connection, G_GNUC_UNUSED GTlsCertificate *certificate,
+                                GTlsCertificateFlags faults, G_GNUC_UNUSED void *data)
+{
+    return faults == 0;
+}
+
 GIOStream *tls_accept(const TlsCredentials *credentials, GIOStream *plain, char **peer_name, GError **error)
 {
     g_autoptr(GIOStream) stream = g_tls_server_connection_new(plain, credentials->certificate, error);
     if (stream == NULL)
         return NULL;
     g_object_set(stream, "authentication-mode", G_TLS_AUTHENTICATION_REQUIRED, NULL);
+    g_signal_connect(stream, "accept-certificate", G_CALLBACK(accept_if_sound), NULL);
     if (!shake_hands(credentials, stream, error))
         return NULL;
     *peer_name = common_name(g_tls_connection_get_peer_certificate(G_TLS_CONNECTION(stream)));

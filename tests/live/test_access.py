@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import unittest
+from contextlib import suppress
 
 from pool import IDLE, OTHER_USER, RUNNING, USER, PoolTest, ad, machine, needs_root
 from wire import Refused, frame
@@ -196,7 +197,7 @@ class Tls(PoolTest):
         self.assertIn("only an administrator", self.remote("root", "ping", status=1).stderr)
         self.remote("stranger", "ping", status=1)
         self.remote("ana", "ping", authority="rival", status=1)
-        with socket.create_connection(("127.0.0.1", self.port)) as plain:
+        with socket.create_connection(("127.0.0.1", self.port)) as plain, suppress(ConnectionError):
             plain.sendall(frame(ping={}) + bytes(8))
             self.assertNotIn(b"localhost", plain.recv(4096))
         self.wait_until(lambda: self.log.read_text().count("refused a TLS client") >= 2)

@@ -180,7 +180,7 @@ class Executor(PoolTest):
     def preempt_two(self):
         self.submit(2, Owner='"ana"')
         self.expect(("1.0", "RUN"), ("1.1", "RUN"))
-        self.submit(Owner='"bo"', Urgency=1, RequestCpus=2)
+        self.submit(Owner='"bo"', Urgency=1, RequestCpus=2, WantPslotPreemption=True)
         self.expect(("1.0", "RETIRE"), ("1.1", "RETIRE"))
 
     def test_an_heir_waits_for_all_its_victims_across_a_restart(self):

@@ -235,7 +235,11 @@ bool accounts_start(Service *service, GError **error)
     g_autoptr(GPtrArray) rows = store_ads(service->store, STORE_ACCOUNTS);
     for (guint i = 0; i < rows->len; i++)
         last_sign_of_life = MAX(last_sign_of_life, literal_integer(rows->pdata[i], NAME("LastUpdate")));
-    double expiry = (double)last_sign_of_life + ceil(service->settings->lifetime);
+    double lifetime = 0;
+    g_autoptr(GPtrArray) offers = store_ads(service->store, STORE_CLAIMED_SLOTS);
+    for (guint i = 0; i < offers->len; i++)
+        lifetime = MAX(lifetime, literal_number(offers->pdata[i], NAME("ClassAdLifetime")));
+    double expiry = (double)last_sign_of_life + ceil(lifetime);
     service->accounts->outage_start = (int64_t)MIN((double)service->now, expiry);
     service->accounts->outage_end = service->now;
     return accounts_reload(service, error);
