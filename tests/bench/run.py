@@ -20,6 +20,7 @@ SECTIONS = [
     "growth",
     "interfaces",
     "agreement",
+    "live",
 ]
 
 

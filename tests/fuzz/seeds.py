@@ -1,8 +1,10 @@
 """Fills the corpus of a fuzz target: seeds.py TARGET FOLDER.
 
 Seeds are the parts of TARGET.seeds between lines of `%%`, and for the language also its recorded cases.
+Those of the protocol are requests spelled in JSON.
 """
 
+import importlib
 import json
 import sys
 from pathlib import Path
@@ -11,10 +13,16 @@ HERE = Path(__file__).resolve().parent
 CASE_FIELDS = {"expression": ["expr"], "evaluator": ["expr", "my", "target"]}
 
 
+def request(text: bytes) -> bytes:
+    sys.path.append(str(HERE.parent / "support"))
+    return importlib.import_module("wire").frame(**json.loads(text))
+
+
 def seeds(target: str) -> list[bytes]:
     if target not in CASE_FIELDS:
         path = HERE / f"{target}.seeds"
-        return path.read_bytes().split(b"%%\n") if path.exists() else []
+        parts = path.read_bytes().split(b"%%\n") if path.exists() else []
+        return [*map(request, parts)] if target == "messages" else parts
     lines = [line for path in (HERE.parent / "classad").glob("*.jsonl") for line in path.read_bytes().splitlines()]
     cases = map(json.loads, lines)
     return ["\n".join(case.get(field, "") for field in CASE_FIELDS[target]).encode() for case in cases]

@@ -1,0 +1,5 @@
+SERVER_TESTS = tests/live/test_access.py tests/live/test_claims.py tests/live/test_jobs.py \
+	tests/live/test_messages.py tests/live/test_operations.py tests/live/test_recovery.py tests/live/test_threads.py
+TESTS += $(SERVER_TESTS)
+THREADED_TESTS += tests/live/test_threads.py
+EXTRA_DIST += $(SERVER_TESTS) tests/live/state-1.sql
