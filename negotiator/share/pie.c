@@ -10,13 +10,16 @@ typedef struct {
     double left;
 } Spin;
 
-bool pie_has_slots(const Cycle *cycle, bool preemption)
+bool pie_may_preempt(const Cycle *cycle, bool preemption)
 {
-    if (matcher_may_offer(cycle->matcher, OFFER_FREE))
-        return true;
     return preemption &&
            (cycle->families != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
             matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
+}
+
+bool pie_has_slots(const Cycle *cycle, bool preemption)
+{
+    return matcher_may_offer(cycle->matcher, OFFER_FREE) || pie_may_preempt(cycle, preemption);
 }
 
 static double group_room(const Cycle *cycle, const PieTerms *terms)

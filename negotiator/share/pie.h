@@ -5,8 +5,9 @@
 
 /* The floor pie, if any, and then the pie itself. Takes those whom it drops off the list. */
 void pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms);
-/* Whether any job could still get a slot in such a pie. */
+/* Whether any job could still get a slot in such a pie, and whether an occupied one. */
 bool pie_has_slots(const Cycle *cycle, bool preemption);
+bool pie_may_preempt(const Cycle *cycle, bool preemption);
 
 /* Takes the turn that cycle->turn sets out. Returns whether the submitter is done with this pie. */
 bool turn_take(Cycle *cycle, Seat *seat);

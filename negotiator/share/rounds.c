@@ -1,8 +1,30 @@
-/* The rounds in which groups get their pies, and the sweep that follows them. */
+/* The rounds in which groups get their pies, and the sweep that follows them.
+ *
+ * At a low round-robin rate there are thousands of steps, and in most of them a small group's allowance is
+ * what it was. Its pie then matches nothing, so the group rests until the allowance grows. Such a pie may
+ * still drop a submitter whose last slot others have taken, which moves the shares of the next. So a group
+ * that rests through others' matches wakes a few steps early, and first drops those that it missed. */
+#include "negotiator/match/reach.h"
+#include "negotiator/match/standing.h"
 #include "negotiator/share/pie.h"
 #include "negotiator/share/quota.h"
 
 #include <stdlib.h>
+
+/* In steps. */
+enum {
+    EARLY_WAKING = 3,
+    SHORTEST_REST = 8,
+};
+
+/* It ends at step `until`, or sooner if the group's usage or one of the two counts moves. */
+typedef struct {
+    double until;
+    double usage;
+    uint32_t charges; /* preemptions and surcharges */
+    uint32_t moment;
+    bool through_matches; /* `moment` does not end it */
+} Rest;
 
 typedef struct {
     GroupRecord *record;
@@ -10,9 +32,7 @@ typedef struct {
     double before; /* its usage at the start of the round */
     double sort_key;
     bool had_chance;
-    /* Its last pie that changed nothing. Another would not either, until one of these moves. */
-    uint32_t futile_moment;
-    double futile_allowance;
+    Rest rest;
 } Entrant;
 
 typedef struct {
@@ -21,6 +41,8 @@ typedef struct {
     Entrant **order;   /* those that may still get a pie in this round */
     uint32_t count, order_count;
     double widest;
+    double last_step;
+    bool restless; /* any match may open a preemption to any group */
 } Rounds;
 
 static bool regroups(const Group *group)
@@ -42,8 +64,7 @@ static Seat *make_lists(Rounds *rounds)
     for (uint32_t i = 0; i < rounds->count; i++) {
         Entrant *entrant = &rounds->entrants[i];
         uint32_t room = entrant->list.count;
-        *entrant = (Entrant){
-            .record = &rounds->cycle->result->groups[i], .list.seats = next, .futile_allowance = -1};
+        *entrant = (Entrant){.record = &rounds->cycle->result->groups[i], .list.seats = next};
         next += room;
     }
     for (uint32_t i = 0; i < line->count; i++) {
@@ -96,6 +117,7 @@ static void begin_round(Rounds *rounds, bool first)
         Entrant *entrant = &rounds->entrants[i];
         const GroupRecord *record = entrant->record;
         entrant->before = record->usage;
+        entrant->rest = (Rest){0};
         double reach = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
         rounds->widest = greater(rounds->widest, reach - entrant->before);
         if (first || entrant->list.count > 0) {
@@ -103,6 +125,7 @@ static void begin_round(Rounds *rounds, bool first)
             rounds->order[rounds->order_count++] = entrant;
         }
     }
+    rounds->last_step = greater(1, ceil((rounds->widest - TOLERANCE) / cycle->policy->round_robin_rate));
     qsort(rounds->order, rounds->order_count, sizeof(Entrant *), compare_entrants);
     for (uint32_t i = 0; first && i < rounds->order_count; i++) {
         rounds->order[i]->record->place = i + 1;
@@ -117,14 +140,18 @@ static bool gets_pies(const Rounds *rounds, const Entrant *entrant)
            (rounds->cycle->policy->match.preemption || entrant->before < allocated - TOLERANCE);
 }
 
+static double full_room(const Entrant *entrant)
+{
+    return greater(entrant->record->allocated, entrant->record->quota) - entrant->before;
+}
+
 static PieTerms terms_at(const Rounds *rounds, const Entrant *entrant, double step)
 {
     const Policy *policy = rounds->cycle->policy;
-    const GroupRecord *record = entrant->record;
-    const Group *group = record->group;
-    double room = greater(record->allocated, record->quota) - entrant->before;
+    const Group *group = entrant->record->group;
+    double room = full_room(entrant);
     if (room > TOLERANCE && rounds->widest > TOLERANCE)
-        room *= lesser(step, rounds->widest) / rounds->widest;
+        room *= lesser(step * policy->round_robin_rate, rounds->widest) / rounds->widest;
     const GroupRecord *cap = policy->strict_quota ? tightest_cap(rounds->cycle, group, NULL) : NULL;
     if (cap != NULL)
         room = lesser(room, greater(0, cap->cap - cap->subtree_usage));
@@ -135,18 +162,42 @@ static PieTerms terms_at(const Rounds *rounds, const Entrant *entrant, double st
     };
 }
 
-/* An allowance that leaves room for the whole pool is as good as any larger one. */
-static double telling_allowance(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms)
+/* The first step at which the group's allowance may pass this one; INFINITY if that would change nothing. */
+static double step_of_growth(const Rounds *rounds, const Entrant *entrant, double allowance)
 {
-    return lesser(terms->allowance, entrant->record->usage + rounds->cycle->result->pool_size + 1);
+    if (allowance > entrant->record->usage + rounds->cycle->result->pool_size ||
+        terms_at(rounds, entrant, rounds->last_step).allowance <= allowance)
+        return INFINITY;
+    double part = (allowance + 1 - entrant->before - TOLERANCE) / full_room(entrant);
+    return floor(part * rounds->widest / rounds->cycle->policy->round_robin_rate * (1 - TOLERANCE));
 }
 
-static bool is_futile(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms)
+/* After a pie that changed nothing. */
+static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, double step)
 {
-    if (!terms->preemption && terms->group != NULL && entrant->record->usage >= terms->allowance - TOLERANCE)
-        return true;
-    return entrant->futile_moment == rounds->cycle->moment &&
-           entrant->futile_allowance == telling_allowance(rounds, entrant, terms);
+    const Cycle *cycle = rounds->cycle;
+    Rest rest = {.usage = entrant->record->usage, .charges = cycle->charges->len, .moment = cycle->moment};
+    bool full = terms->group != NULL && rest.usage >= terms->allowance - TOLERANCE;
+    /* Without preemption, the pie of a full group does not even spin. */
+    if (full && !terms->preemption) {
+        rest.until = step_of_growth(rounds, entrant, floor(rest.usage + TOLERANCE));
+        rest.through_matches = true;
+        return rest;
+    }
+    rest.until = step_of_growth(rounds, entrant, terms->allowance);
+    double end = lesser(rest.until, rounds->last_step);
+    if (full && !rounds->restless && end - step > SHORTEST_REST) {
+        rest.until = end - EARLY_WAKING;
+        rest.through_matches = true;
+    }
+    return rest;
+}
+
+static bool is_resting(const Cycle *cycle, const Entrant *entrant, double step)
+{
+    const Rest *rest = &entrant->rest;
+    return step < rest->until && (rest->through_matches || rest->moment == cycle->moment) &&
+           rest->charges == cycle->charges->len && rest->usage == entrant->record->usage;
 }
 
 /* Those whom the group's first pie did not reach had their chance when it ended. */
@@ -174,58 +225,61 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
     }
     PieTerms terms = terms_at(rounds, entrant, step);
     entrant->record->allowance = terms.allowance;
-    if (entrant->list.count > 0 && !is_futile(rounds, entrant, &terms)) {
-        uint32_t moment = cycle->moment, listed = entrant->list.count;
+    uint32_t moment = cycle->moment, listed;
+    bool catching_up = entrant->rest.through_matches && entrant->rest.moment != moment &&
+                       step >= entrant->rest.until && terms.preemption;
+    do {
+        listed = entrant->list.count;
         pie_slice(cycle, &entrant->list, &terms);
-        bool futile = cycle->moment == moment && entrant->list.count == listed;
-        entrant->futile_moment = moment;
-        entrant->futile_allowance = futile ? telling_allowance(rounds, entrant, &terms) : -1;
-    }
+    } while (catching_up && cycle->moment == moment && entrant->list.count < listed);
+
+    bool futile = cycle->moment == moment && entrant->list.count == listed;
+    entrant->rest = futile ? plan_rest(rounds, entrant, &terms, step) : (Rest){0};
     note_first_chance(rounds, entrant, terms.allowance);
     return entrant->list.count > 0;
 }
 
-static bool step_is_futile(const Rounds *rounds, double step)
+/* Returns the next step at which a group may be awake. */
+static double take_step(Rounds *rounds, double step)
 {
+    const Cycle *cycle = rounds->cycle;
+    uint32_t moment = cycle->moment, kept = 0;
+    double next = rounds->last_step;
     for (uint32_t i = 0; i < rounds->order_count; i++) {
-        PieTerms terms = terms_at(rounds, rounds->order[i], step);
-        if (!is_futile(rounds, rounds->order[i], &terms))
-            return false;
-    }
-    return true;
-}
-
-/* The number of the next step that may change anything, or of the last. Allowances only grow with the
- * step, so a quota far beyond the pool costs a search and not a step for each core. */
-static double next_step(const Rounds *rounds, double number)
-{
-    double rate = rounds->cycle->policy->round_robin_rate;
-    double last = ceil(rounds->widest / rate);
-    if (!pie_has_slots(rounds->cycle, rounds->cycle->policy->match.preemption))
-        return greater(last, number + 1);
-    for (double stride = 1; stride >= 1;) {
-        if (number + stride < last && step_is_futile(rounds, (number + stride) * rate)) {
-            number += stride;
-            stride *= 2;
-        } else {
-            stride /= 2;
+        Entrant *entrant = rounds->order[i];
+        if (is_resting(cycle, entrant, step) || give_pie(rounds, entrant, step)) {
+            rounds->order[kept++] = entrant;
+            next = lesser(next, entrant->rest.until);
         }
     }
-    return number + 1;
+    rounds->order_count = kept;
+    if (!pie_has_slots(cycle, cycle->policy->match.preemption))
+        return rounds->last_step;
+    /* The product keeps a step beyond the range of whole doubles moving. */
+    double following = lesser(greater(step + 1, step * (1 + TOLERANCE)), rounds->last_step);
+    return cycle->moment != moment ? following : greater(following, next);
 }
 
 static void negotiate_round(Rounds *rounds)
 {
-    for (double number = 1; rounds->order_count > 0; number = next_step(rounds, number)) {
-        double step = number * rounds->cycle->policy->round_robin_rate;
-        uint32_t kept = 0;
-        for (uint32_t i = 0; i < rounds->order_count; i++)
-            if (give_pie(rounds, rounds->order[i], step))
-                rounds->order[kept++] = rounds->order[i];
-        rounds->order_count = kept;
-        if (step >= rounds->widest - TOLERANCE)
-            break;
-    }
+    double step = 1;
+    while (step < rounds->last_step && rounds->order_count > 0)
+        step = take_step(rounds, step);
+    take_step(rounds, rounds->last_step);
+}
+
+static bool reads_occupant_usage(const Expr *expr)
+{
+    if (expr == NULL)
+        return false;
+    Reach reach = {0};
+    reach_start(&reach, NULL);
+    reach_expr(&reach, expr, REACH_BOTH_ADS);
+    bool reads = (reach.traits & EXPR_READS_ANY_NAME) != 0;
+    for (uint32_t i = 0; i < reach.lookup_count; i++)
+        reads |= (standing_bit(reach.lookups[i].name) & STANDING_OF_SLOT_LIVE) != 0;
+    reach_clear(&reach);
+    return reads;
 }
 
 /* Returns whether any group left part of its allocation for others. */
@@ -264,6 +318,8 @@ void groups_negotiate(Cycle *cycle)
     g_autofree Entrant *entrants = g_new0(Entrant, result->group_count);
     g_autofree Entrant **order = g_new(Entrant *, result->group_count);
     Rounds rounds = {.cycle = cycle, .entrants = entrants, .order = order, .count = result->group_count};
+    rounds.restless =
+        cycle->families != NULL || reads_occupant_usage(cycle->policy->match.preemption_requirements);
     g_autofree Seat *storage = make_lists(&rounds);
 
     for (result->rounds = 1;; result->rounds++) {

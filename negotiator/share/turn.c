@@ -97,6 +97,14 @@ static bool turn_goes_on(Cycle *cycle)
     return !turn->over || turn->lenient;
 }
 
+/* The submitter stays in the pie, and no later job could pay for anything. */
+static bool turn_is_decided(const Cycle *cycle)
+{
+    const Turn *turn = &cycle->turn;
+    return turn->priced_out && turn->free_slice <= TOLERANCE &&
+           !pie_may_preempt(cycle, turn->terms.preemption);
+}
+
 /* Returns false if the turn ended on the way. */
 static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, uint64_t stamp)
 {
@@ -108,7 +116,7 @@ static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, u
             cycle_place(cycle, run);
         if (cycle->moment == before) {
             shape->skipped_in = stamp;
-            break;
+            return !turn_is_decided(cycle);
         }
         for (uint32_t i = before + 1; i < cycle->moment; i++)
             g_array_index(cycle->matches, Match, i).with_previous = true;

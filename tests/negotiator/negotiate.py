@@ -132,6 +132,14 @@ class Knobs(Negotiate):
         queue = jobs(2, "a", 'AccountingGroup = "g.a"') + jobs(5, "b", 'AccountingGroup = "h.b"')
         self.assert_starts(self.cycle(machine(16), queue, config), {"g.a": 2, "h.b": 3})
 
+    def test_round_robin_serves_a_small_group_at_its_rate(self):
+        config = "GROUP_NAMES = g, h\nGROUP_QUOTA_g = 60\nGROUP_QUOTA_h = 3\nGROUP_QUOTA_ROUND_ROBIN_RATE = 1\n"
+        queue = jobs(70, "a", 'AccountingGroup = "g.a"') + jobs(5, "b", 'AccountingGroup = "h.b"')
+        for preemption in (True, False):
+            result = self.cycle(machine(64), queue, f"{config}NEGOTIATOR_CONSIDER_PREEMPTION = {preemption}")
+            self.assertEqual([i for i, match in enumerate(result["matches"]) if match["submitter"][0] == "h"],
+                             [20, 41, 62])
+
     def test_bad_settings_name_their_line(self):
         for line in ["PRIORITY_HALFLIFE = 0", "GROUP_QUOTA_g = -1", "PREEMPTION_RANK = 1 +",
                      "GROUP_ACCEPT_SURPLUS_g = perhaps", "GROUP_QUOTA_MAX_ALLOCATION_ROUNDS = 1e9"]:
