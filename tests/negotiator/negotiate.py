@@ -134,9 +134,10 @@ class Knobs(Negotiate):
 
     def test_round_robin_serves_a_small_group_at_its_rate(self):
         config = "GROUP_NAMES = g, h\nGROUP_QUOTA_g = 60\nGROUP_QUOTA_h = 3\nGROUP_QUOTA_ROUND_ROBIN_RATE = 1\n"
+        config += "GROUP_ACCEPT_SURPLUS = true\n"
         queue = jobs(70, "a", 'AccountingGroup = "g.a"') + jobs(5, "b", 'AccountingGroup = "h.b"')
         for preemption in (True, False):
-            result = self.cycle(machine(64), queue, f"{config}NEGOTIATOR_CONSIDER_PREEMPTION = {preemption}")
+            result = self.cycle(machine(63), queue, f"{config}NEGOTIATOR_CONSIDER_PREEMPTION = {preemption}")
             self.assertEqual([i for i, match in enumerate(result["matches"]) if match["submitter"][0] == "h"],
                              [20, 41, 62])
 
