@@ -100,7 +100,7 @@ static Haggle__Request request_holding(const ProtobufCMessage *message)
     for (; field->descriptor != message->descriptor; field++)
         g_assert(field + 1 < haggle__request__descriptor.fields + haggle__request__descriptor.n_fields);
     request.kind_case = field->id;
-    G_STRUCT_MEMBER(const ProtobufCMessage *, &request, field->offset) = message;
+    memcpy((char *)&request + field->offset, &message, sizeof(void *));
     return request;
 }
 

@@ -36,7 +36,8 @@ def start_latency(pool: LivePool, number: int) -> float:
 def time_jobs(pool: LivePool, count: int) -> list[float]:
     # The first start also waits for daemons to find each other.
     latencies = [start_latency(pool, number) for number in range(1 + STARTS)][1:]
-    many = pool.write("many.sub", f"executable = /bin/true\narguments = $(Process)\nrequirements = false\n{JOB}queue {count}\n")
+    many = pool.write("many.sub",
+                      f"executable = /bin/true\narguments = $(Process)\nrequirements = false\n{JOB}queue {count}\n")
     return [statistics.median(latencies), pool.time("submit", many)]
 
 
@@ -94,7 +95,8 @@ class Churn:
         slots = self.dice.sample(self.slots, max(1, len(self.slots) // 10))
         changed = (slot | {"Disk": str(int(slot["Disk"]) + self.dice.randrange(10**6))} for slot in slots)
         self.pool.run("advertise", self.pool.write("changed.ads", ads_text(changed)))
-        running = self.pool.run("q", "-allusers", "-constraint", "JobStatus == 2", "-af", "ClusterId", "ProcId").splitlines()
+        running = self.pool.run("q", "-allusers", "-constraint", "JobStatus == 2", "-af", "ClusterId",
+                                "ProcId").splitlines()
         ended = self.dice.sample(running, min(len(running), max(1, len(self.jobs) // 10)))
         if ended:
             self.pool.run("finish", *(job.replace(" ", ".") for job in ended))

@@ -56,7 +56,8 @@ class LivePool:
 @contextlib.contextmanager
 def haggle_pool(bench: Bench, *options: str | Path) -> Iterator[LivePool]:
     with tempfile.TemporaryDirectory() as folder:
-        pool = LivePool(Path(folder), lambda command: [bench.haggle, command], {"env": os.environ | {"HAGGLE_HOME": folder}})
+        pool = LivePool(Path(folder), lambda command: [bench.haggle, command],
+                        {"env": os.environ | {"HAGGLE_HOME": folder}})
         with pool.daemon("serve", *options) as pool.pid:
             pool.run("ping", "--wait", "60")
             yield pool

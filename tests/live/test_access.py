@@ -6,6 +6,7 @@ import socket
 import subprocess
 import unittest
 from contextlib import suppress
+from pathlib import Path
 
 from pool import IDLE, OTHER_USER, RUNNING, USER, PoolTest, ad, machine, needs_root
 from wire import Refused, frame
@@ -49,7 +50,8 @@ class Users(PoolTest):
         self.submit(user=USER)
         names = [("Owner", '"root"'), ("owner", f'"{USER}2"'), ("Owner", f'time() > 0 ? "{USER}" : "root"'),
                  ("User", '"root@localhost"'), ("User", f'"{USER}@invented"'), ("AcctGroupUser", '"invented"'),
-                 ("AccountingGroup", '"invented"'), ("AccountingGroup", '"physics"'), ("AccountingGroup", '"physics.other"'),
+                 ("AccountingGroup", '"invented"'), ("AccountingGroup", '"physics"'),
+                 ("AccountingGroup", '"physics.other"'),
                  ("AccountingGroup", f'"invented.{USER}"'), ("AccountingGroup", f'"physics.invented.{USER}"'),
                  ("AccountingGroup", f'"<none>.{USER}"'), ("AccountingGroup", f'"physics.{USER}@invented"'),
                  ("AccountingGroup", "Label"), ("AccountingGroup", f'"chemistry.{USER}"'), ("AcctGroup", '"chemistry"')]
@@ -65,7 +67,8 @@ class Users(PoolTest):
         for group in "PHYSICS", "open", "nice-user":
             self.submit(user=USER, AccountingGroup=f'"{group}.{USER}"')
         self.haggle_as(USER, "qedit", 2, "AccountingGroup", f'"Open.{USER}"')
-        self.assertEqual(self.query("JOBS", "AccountingGroup"), [f"Physics.{USER}", f"open.{USER}", f"nice-user.{USER}"])
+        self.assertEqual(self.query("JOBS", "AccountingGroup"),
+                         [f"Physics.{USER}", f"open.{USER}", f"nice-user.{USER}"])
         with self.assertRaisesRegex(Refused, f"DENIED: {OTHER_USER} may not charge jobs to Physics"):
             self.submit(user=OTHER_USER, AccountingGroup=f'"physics.{OTHER_USER}"')
 
@@ -78,7 +81,8 @@ class Users(PoolTest):
         for source in "JOBS", "HISTORY":
             connection = self.connect(OTHER_USER)
             self.assertNotIn(f"of-{USER}", str(connection.call(query={"source": source})))
-            self.assertEqual(self.query(source, "ProcId", user=OTHER_USER, constraint=f'Environment == "TOKEN=of-{USER}"'), [])
+            self.assertEqual(self.query(source, "ProcId", user=OTHER_USER,
+                                        constraint=f'Environment == "TOKEN=of-{USER}"'), [])
         self.assertEqual(self.query("JOBS", "Environment", user=OTHER_USER), [None, f"TOKEN=of-{OTHER_USER}"])
         self.assertEqual(self.query("JOBS", "Environment", user=USER), [f"TOKEN=of-{USER}", None])
         guess = {"constraint": f'Env == "OLD=of-{USER}"'}
@@ -170,7 +174,7 @@ class Tls(PoolTest):
 
     def test_tcp_is_opt_in(self):
         self.start_server()
-        links = {os.readlink(entry.path) for entry in os.scandir(f"/proc/{self.server.pid}/fd") if os.path.exists(entry)}
+        links = {path.resolve().name for path in Path(f"/proc/{self.server.pid}/fd").iterdir()}
         for table in filter(os.path.exists, ["/proc/net/tcp", "/proc/net/tcp6"]):
             with open(table) as lines:
                 self.assertEqual({f"socket:[{line.split()[9]}]" for line in lines} & links, set())

@@ -50,7 +50,8 @@ class Claims(PoolTest):
 
     def test_ads_are_keyed_by_type_and_name(self):
         self.start_server("CLASSAD_LIFETIME = 500")
-        ads = [ad(MyType=f'"{kind}"', Name='"x"', N=n) for n, kind in enumerate(["Machine", "Storage", "License", "storage"])]
+        ads = [ad(MyType=f'"{kind}"', Name='"x"', N=n) for n,
+               kind in enumerate(["Machine", "Storage", "License", "storage"])]
         self.assertEqual(self.advertise(*ads)["lifetime"], 500)
         for kind, numbers in ("", [0]), ("STORAGE", [3]), ("License", [2]), ("Other", []):
             self.assertEqual([ad["N"] for ad in self.connect().query(source="ADVERTISED", type=kind)], numbers)
@@ -80,7 +81,8 @@ class Claims(PoolTest):
         self.assertEqual(self.slots("State", "Activity"),
                          [("slot1@a", "Drained", "Retiring"), ("slot1_1@a", "Claimed", "Retiring")])
         self.haggle("drain", "--evict", "a")
-        self.assertEqual((self.statuses(), self.slots("State", "Activity")), ([IDLE] * 2, [("slot1@a", "Drained", "Idle")]))
+        self.assertEqual((self.statuses(), self.slots("State", "Activity")),
+                         ([IDLE] * 2, [("slot1@a", "Drained", "Idle")]))
         self.haggle("drain", "-cancel", "a")
         self.wait_until(self.statuses, [RUNNING] * 2)
 
@@ -210,7 +212,8 @@ class Executor(PoolTest):
         self.assertEqual(self.cycle(), 0)
         self.finish("1.0", "STOPPED")
         self.expect(("1.0", "ENDED"), ("2.0", "RUN"))
-        self.assertEqual(sorted(self.query("SLOTS", "Name", "Cpus", "JobId")), [("slot1@a", 0, None), ("slot1_1@a", 2, "2.0")])
+        self.assertEqual(sorted(self.query("SLOTS", "Name", "Cpus", "JobId")),
+                         [("slot1@a", 0, None), ("slot1_1@a", 2, "2.0")])
 
     def test_a_stream_resumes_and_has_one_reader(self):
         with self.assertRaisesRegex(Refused, "CONFLICT"):

@@ -50,7 +50,8 @@ class Jobs(PoolTest):
             self.submit(2)
         for words in [], ["-constraint", ""], ["-constraint", "ProcId =="], ["1.x.", "-all"], ["1.0.0"], [""], ["1."]:
             self.haggle("rm", *words, status=2)
-        self.assertIn("there is no job 12.2 in the queue; did you mean 12.1?", self.haggle("rm", "12.2", status=1).stderr)
+        self.assertIn("there is no job 12.2 in the queue; did you mean 12.1?",
+                      self.haggle("rm", "12.2", status=1).stderr)
         self.assertIn("there is no cluster 99", self.haggle("rm", 1, 99, status=1).stderr)
         self.assertIn("no such job", self.haggle("rm", "stranger", status=1).stderr)
         self.assertEqual(self.statuses(), [IDLE] * 24)
@@ -91,7 +92,8 @@ class Jobs(PoolTest):
                 common | {"A": 3, "JobStatus": 5}, {"C": '"x"', "ProcId": 9}]
         self.call(submit={"jobs": {"text": "".join(ad(**job) for job in jobs)}, "cluster_sizes": [2, 1, 1]})
         for _ in "before", "after a restart":
-            self.assertEqual(self.query("JOBS", "ClusterId", "ProcId", "JobStatus", "A", "B", "C", "Common7", "RemoteHost"),
+            self.assertEqual(self.query("JOBS", "ClusterId", "ProcId", "JobStatus", "A", "B", "C", "Common7",
+                                        "RemoteHost"),
                              [(1, 0, IDLE, 1, None, None, 7, None), (1, 1, IDLE, None, 0.1 + 0.2, None, 7, None),
                               (2, 0, HELD, 3, None, None, 7, None), (3, 0, IDLE, None, None, "x", None, None)])
             self.kill_server()
@@ -107,7 +109,8 @@ class Jobs(PoolTest):
         first, second = self.connect(), self.connect()
         self.assertEqual(first.call(reserve={"clusters": 2})["first_cluster"], 1)
         self.assertEqual(second.call(submit={"jobs": {"text": ad(A=1)}})["first_cluster"], 3)
-        self.assertEqual(first.call(submit={"jobs": {"text": ad(A=1) * 2}, "cluster_sizes": [1, 1]})["first_cluster"], 1)
+        self.assertEqual(first.call(submit={"jobs": {"text": ad(A=1) * 2}, "cluster_sizes": [1, 1]})["first_cluster"],
+                         1)
         self.assertEqual(self.submit(), 4)
 
     def test_history_is_bounded_and_latest_first(self):

@@ -39,7 +39,8 @@ class Messages(PoolTest):
         connection = self.connect()
         lists = [{"ads": [{"attributes": [0, 0]}]}, {"ads": [{"parent": 1}]}, {"bases": [{"parent": 1}], "ads": [{}]},
                  {"ads": [{"hidden": [0]}]}, {"names": ["A"], "expressions": ["1"], "ads": [{"attributes": [0]}]},
-                 {"names": [""], "ads": [{}]}, {"expressions": ["1 +"]}, {"expressions": ["(" * 100_000]}, {"text": "[A="}]
+                 {"names": [""], "ads": [{}]}, {"expressions": ["1 +"]}, {"expressions": ["(" * 100_000]},
+                 {"text": "[A="}]
         requests = [{}, {"act": {"action": 99}}, {"act": {"action": "EDIT"}}, {"query": {"source": 99}}, {"submit": {}},
                     {"finish": {"outcome": -1}}, {"edit_account": {"edit": -1}},
                     {"edit_account": {"edit": "SET_FACTOR", "name": "ana", "value": float("nan")}},

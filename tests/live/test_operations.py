@@ -115,7 +115,8 @@ class Operations(PoolTest):
         self.submit(2, Owner=r'"a\"b"')
         self.cycle()
         lines = self.haggle("metrics").stdout.splitlines()
-        for line in ['haggle_jobs{status="idle"} 1', "# TYPE haggle_jobs_started_total counter", "haggle_jobs_started_total 1",
+        for line in ['haggle_jobs{status="idle"} 1', "# TYPE haggle_jobs_started_total counter",
+                     "haggle_jobs_started_total 1",
                      r'haggle_submitter_weight{submitter="a\"b@localhost"} 1', 'haggle_group_weight{group="<none>"} 1']:
             self.assertIn(line, lines)
         for line in lines:

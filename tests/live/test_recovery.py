@@ -181,10 +181,12 @@ class Formats(PoolTest):
                          [(1, 1, "ana", RUNNING, "slot1_2@a", "A=1"), (1, 2, "ana", HELD, None, "A=1"),
                           (2, 0, "bo", IDLE, None, None)])
         self.assertEqual(self.query("HISTORY", "ProcId", "ExitCode"), [(0, 3)])
-        self.assertEqual(sorted(self.query("SLOTS", "Name", "Cpus", "Draining")), [("slot1@a", 2, True), ("slot1_2@a", 2, True)])
+        self.assertEqual(sorted(self.query("SLOTS", "Name", "Cpus", "Draining")),
+                         [("slot1@a", 2, True), ("slot1_2@a", 2, True)])
         self.assertIn(("bo@localhost", 20, 5), self.query("ACCOUNTS", "Name", "PriorityFactor", "Ceiling"))
         self.assertEqual(self.submit(), 3)
-        self.assertEqual([claim["state"] for claim in self.connect().call(subscribe={"machines": ["a"]})["claims"]], ["RUN"])
+        self.assertEqual([claim["state"] for claim in self.connect().call(subscribe={"machines": ["a"]})["claims"]],
+                         ["RUN"])
 
     def test_a_newer_format_is_refused_untouched(self):
         self.restore("PRAGMA user_version = 1000; PRAGMA journal_mode = WAL")

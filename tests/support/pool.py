@@ -18,7 +18,8 @@ needs_root = unittest.skipUnless(os.geteuid() == 0, "acting as other users takes
 
 
 def machine(name, cpus=4, **attributes):
-    return ad(**{"Name": f'"slot1@{name}"', "PartitionableSlot": True, "Cpus": cpus, "Memory": 1024 * cpus} | attributes)
+    usual = {"Name": f'"slot1@{name}"', "PartitionableSlot": True, "Cpus": cpus, "Memory": 1024 * cpus}
+    return ad(**usual | attributes)
 
 
 def ad(**attributes):
