@@ -94,7 +94,8 @@ bool search_limit_by_rules(Search *search)
     search->ask_rules = rules_shape(search->cycle, search->request.job)->check_offer != 0;
     if (search->ask_rules) {
         search->request.admit = admit;
-        search->request.among = rules_confine(search->cycle, search->request.job);
+        if (search->request.among == NULL)
+            search->request.among = rules_confine(search->cycle, search->request.job);
     }
     return search->ask_rules;
 }

@@ -17,6 +17,7 @@ from workloads import ALL
 SECTIONS = [
     "cycle",
     "breadth",
+    "rules",
     "growth",
     "interfaces",
     "agreement",

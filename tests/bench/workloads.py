@@ -5,6 +5,7 @@ import argparse
 from pathlib import Path
 
 import workload_breadth as breadth
+import workload_rules as rules
 import workload_standard as standard
 from ad_files import OSPOOL_SAMPLES
 from workload_base import Workload
@@ -19,7 +20,9 @@ STANDARD = by_name(standard.Campus, standard.Full, standard.Grid, *([standard.Os
 BREADTH = by_name(breadth.Branches, breadth.Names, breadth.Gpus, breadth.Requests, breadth.Ranks, breadth.Limits,
                   breadth.Burst, breadth.Desktops, breadth.Shuffled, breadth.Submitters, breadth.Groups,
                   breadth.RoundRobin)
-ALL = STANDARD | BREADTH | by_name(standard.Million)
+RULES = by_name(rules.Unplaced, rules.Spread, rules.Tenancy, rules.Alone, rules.Near, rules.Threads, rules.Gangs,
+                rules.Racks)
+ALL = STANDARD | BREADTH | RULES | by_name(standard.Million)
 
 
 def main() -> None:
