@@ -92,13 +92,30 @@ static void find_group_bounds(Cycle *cycle)
     }
 }
 
+/* Without slot weights a job costs 1, so a partitionable slot counts for as many jobs as it has cores. Like
+ * HTCondor, a pool with no groups that matches such a slot only once counts it once. */
+static double size_to_share(const RuleContext *context)
+{
+    const Policy *policy = context->policy;
+    double size = pool_size(context->pool);
+    if (policy->match.use_slot_weights || (policy->match.whole_slots && policy->groups->count == 1))
+        return size;
+    const GPtrArray *slots = pool_slots(context->pool);
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (slot->partitionable && slot->counted)
+            size += greater(0, ad_number(context->evaluator, slot->ad, NAME("Cpus"), 1)) - slot->weight;
+    }
+    return size;
+}
+
 static void cycle_begin(Cycle *cycle, const Ledger *ledger)
 {
     RuleContext *context = &cycle->context;
     pool_prepare(context->pool, context->now);
     context->evaluator = evaluator_new(context->now);
     cycle->result = cycle_result_new(context->now);
-    cycle->result->pool_size = pool_size(context->pool);
+    cycle->result->pool_size = size_to_share(context);
     cycle->shapes = g_new0(ShapeState, pool_shape_limit(context->pool));
     cycle->matches = g_array_new(FALSE, FALSE, sizeof(Match));
     cycle->undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo));

@@ -104,6 +104,7 @@ class Knobs(Negotiate):
         slots = static(4, "SlotWeight = 3")
         self.assertEqual(self.cycle(slots, self.two)["pool_size"], 12)
         self.assertEqual(self.cycle(slots, self.two, "NEGOTIATOR_USE_SLOT_WEIGHTS = false")["pool_size"], 4)
+        self.assert_starts(self.cycle(machine(6), self.two, "NEGOTIATOR_USE_SLOT_WEIGHTS = false"), {"ana": 3, "bo": 3})
 
     def test_demand_counts_cores_or_jobs(self):
         queue = jobs(3, "a", 'AccountingGroup = "g.a"; RequestCpus = 4')
