@@ -23,17 +23,22 @@ void listing_print_table(const Table *table)
         table_print(table);
 }
 
-void table_add_elapsed(Table *table, int64_t seconds)
+const char *elapsed_text(int64_t seconds)
 {
-    char text[40] = "0+00:00:00";
-    if (seconds > 0)
-        snprintf(text, sizeof text, "%" PRId64 "+%02d:%02d:%02d", seconds / SECONDS_PER_DAY,
-                 (int)(seconds % SECONDS_PER_DAY / SECONDS_PER_HOUR),
-                 (int)(seconds % SECONDS_PER_HOUR / SECONDS_PER_MINUTE), (int)(seconds % SECONDS_PER_MINUTE));
-    table_add(table, text);
+    static char text[40];
+    seconds = MAX(seconds, 0);
+    snprintf(text, sizeof text, "%" PRId64 "+%02d:%02d:%02d", seconds / SECONDS_PER_DAY,
+             (int)(seconds % SECONDS_PER_DAY / SECONDS_PER_HOUR),
+             (int)(seconds % SECONDS_PER_HOUR / SECONDS_PER_MINUTE), (int)(seconds % SECONDS_PER_MINUTE));
+    return text;
 }
 
-void table_add_date(Table *table, int64_t time)
+void table_add_elapsed(Table *table, int64_t seconds)
+{
+    table_add(table, elapsed_text(seconds));
+}
+
+const char *date_text(int64_t time)
 {
     /* The jobs of a cluster share their dates. */
     static int64_t last_time;
@@ -46,7 +51,12 @@ void table_add_date(Table *table, int64_t time)
             snprintf(text, sizeof text, "%2d/%-2d %02d:%02d", fields.tm_mon + 1, fields.tm_mday,
                      fields.tm_hour, fields.tm_min);
     }
-    table_add(table, text);
+    return text;
+}
+
+void table_add_date(Table *table, int64_t time)
+{
+    table_add(table, date_text(time));
 }
 
 void table_add_decimal(Table *table, double number, int decimals, const char *absent)

@@ -13,6 +13,9 @@ void listing_print_table(const Table *table);
 void table_add_elapsed(Table *table, int64_t seconds);
 /* The month, day and time of day, such as " 1/31 08:05"; empty unless the time is above 0. */
 void table_add_date(Table *table, int64_t time);
+/* The same two as text, valid until the next call. */
+const char *elapsed_text(int64_t seconds);
+const char *date_text(int64_t time);
 /* With that many decimals, or `absent` if the number is NaN. */
 void table_add_decimal(Table *table, double number, int decimals, const char *absent);
 

@@ -4,6 +4,7 @@
 #include "tools/listing/cells.h"
 #include "tools/listing/job-tables.h"
 #include "tools/listing/operands.h"
+#include "tools/reports/why.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ static const GOptionEntry options[] = {
     {"idle", 0, 0, G_OPTION_ARG_NONE, &idle, "Only idle jobs, with their requests", NULL},
     {"hold", 0, 0, G_OPTION_ARG_NONE, &held, "Only held jobs, with the reasons", NULL},
     {"totals", 0, 0, G_OPTION_ARG_NONE, &totals_only, "Only the totals", NULL},
+    {"better-analyze", 0, 0, G_OPTION_ARG_NONE, &is_default, "The same as haggle why", NULL},
     {"held", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &held, NULL, NULL},
     {"batch", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     {"compact", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
@@ -62,6 +64,8 @@ static bool require_operands(AdOutput *output, int argc, char **argv, JobListing
 
 static bool run(int argc, char **argv, GError **error)
 {
+    if (why_takes_over(&argc, argv))
+        return command_why.run(argc, argv, error);
     const GOptionEntry *const tables[] = {snapshot_options(SNAPSHOT_JOBS), options, ad_output_options,
                                           listing_options, NULL};
     if (!command_parse(&command_q, tables, &argc, &argv, error))

@@ -28,11 +28,15 @@ void negotiation_free(Negotiation *negotiation)
     g_free(negotiation);
 }
 
-/* In a live pool, a job that is matched stays idle until its slot is vacated. It needs no second slot. */
+bool job_awaits_its_slot(const Ad *job)
+{
+    return ad_lookup(job, NAME("MatchKind")) != NULL && ad_lookup(job, NAME("RemoteHost")) != NULL &&
+           literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
+}
+
 static Job *add_job(Pool *pool, const Ad *ad)
 {
-    if (ad_lookup(ad, NAME("MatchKind")) == NULL || ad_lookup(ad, NAME("RemoteHost")) == NULL ||
-        literal_integer(ad, NAME("JobStatus")) != JOB_IDLE)
+    if (!job_awaits_its_slot(ad))
         return pool_add_job(pool, ad, (void *)ad);
     AdBuilder *builder = ad_builder_new(ad);
     ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));

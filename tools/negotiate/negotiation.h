@@ -16,6 +16,9 @@ Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GE
 void negotiation_free(Negotiation *negotiation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Negotiation, negotiation_free)
 
+/* In a live pool, a job that is matched stays idle until its slot is vacated. It needs no second slot. */
+bool job_awaits_its_slot(const Ad *job);
+
 /* Makes the pool, unless there is one. The jobs must outlast it. */
 void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs);
 /* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL. */

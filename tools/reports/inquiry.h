@@ -1,0 +1,34 @@
+/* A snapshot and the cycle on it that a report asks about, and the jobs and slots that a user names in it. */
+#pragma once
+
+#include "tools/negotiate/negotiation.h"
+#include "tools/snapshot.h"
+
+#define REPORT_ERROR (report_error_quark())
+GQuark report_error_quark(void);
+
+#define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
+
+typedef struct {
+    const Snapshot *snapshot;
+    Negotiation *negotiation;
+    Evaluator *evaluator;
+} Inquiry;
+
+/* --whole-slots, for command_parse(). */
+extern const GOptionEntry inquiry_options[];
+
+/* Loads the snapshot and reads its policy and accounts; the pool is left for negotiation_fill(). It lasts
+ * until the process ends, as freeing a large pool takes longer than its cycle. Once in a process. */
+Inquiry *inquiry_open(SnapshotParts parts, GError **error);
+/* Runs the cycle on the whole snapshot, unless the pool has been filled otherwise. */
+CycleResult *inquiry_run(Inquiry *inquiry, const CycleOptions *options);
+
+/* Of const Ad, borrowed: the jobs of these owners, clusters and ids. A job that has left a live queue is
+ * added to the snapshot from the history. Fails, with the nearest there is, on a word that names none. */
+GPtrArray *inquiry_find_jobs(Inquiry *inquiry, char **words, size_t count, GError **error);
+/* Of const Slot, by name: the slot of that name, or those of that machine. The pool is prepared. */
+GPtrArray *inquiry_find_slots(Inquiry *inquiry, char *word, GError **error);
+
+/* Asks the live pool of snapshot_is_live(). `constraint` and `now` may be NULL. */
+GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error);

@@ -1,0 +1,199 @@
+/* A verdict in one sentence. */
+#include "config/job-status.h"
+#include "tools/output/duration.h"
+#include "tools/reports/verdict.h"
+
+#include <inttypes.h>
+
+static int64_t job_integer(const Verdict *verdict, const Name *name)
+{
+    return ad_integer(verdict->inquiry->evaluator, verdict->ad, name, 0);
+}
+
+static const char *job_string(const Verdict *verdict, const Name *name)
+{
+    return ad_string(verdict->inquiry->evaluator, verdict->ad, name, NULL);
+}
+
+const char *verdict_reason(const Verdict *verdict)
+{
+    static const char *const by_status[] = {
+        [JOB_IDLE] = "starting",       [JOB_RUNNING] = "running", [JOB_REMOVED] = "removed",
+        [JOB_COMPLETED] = "completed", [JOB_HELD] = "held",       [JOB_TRANSFERRING_OUTPUT] = "running",
+        [JOB_SUSPENDED] = "suspended"};
+    switch (verdict->fate) {
+    case FATE_MATCHED:
+        return "matched";
+    case FATE_WAITS:
+        return obstacle_name(&verdict->wait->obstacle);
+    case FATE_OUTSIDE:
+        return "not-negotiated";
+    default:
+        return by_status[job_integer(verdict, NAME("JobStatus"))];
+    }
+}
+
+void obstacle_predicate(const Obstacle *obstacle, GString *out)
+{
+    static const char *const predicates[] = {
+        [WAIT_NO_SLOT] = "fits the pool, but the machines are busy",
+        [WAIT_NO_MACHINE] = "can never run here",
+        [WAIT_SHARE] = "waits because it would put its submitter over its share",
+        [WAIT_GROUP_SHARE] = "waits because its group has used its allocation",
+        [WAIT_GROUP_CAP] = "waits at a group cap",
+        [WAIT_CEILING] = "waits at a ceiling",
+        [WAIT_RULE] = "waits because a limit is reached",
+        [WAIT_EXCLUDED] = "is not negotiated",
+    };
+    if (obstacle->reason == WAIT_RULE && obstacle->text != NULL)
+        g_string_append_printf(out, "is held back by the %s rule", obstacle->rule);
+    else
+        g_string_append(out, predicates[obstacle->reason]);
+}
+
+static void tell_never(const Verdict *verdict, GString *out)
+{
+    g_string_append(out, "can never run here: ");
+    if (verdict->analysis->slot_count == 0)
+        g_string_append(out, verdict->inquiry->snapshot->slots->len == 0
+                                 ? "the pool has no slots"
+                                 : "NEGOTIATOR_SLOT_CONSTRAINT leaves every slot out");
+    else if (verdict->analysis->conflict->len > 0)
+        analysis_describe_conflict(verdict->analysis, out);
+    else
+        obstacle_describe(&verdict->wait->obstacle, out);
+}
+
+static void tell_busy(const Verdict *verdict, GString *out)
+{
+    uint32_t fit = verdict->analysis->fit_count;
+    const uint32_t *machines = verdict->machines;
+    if (fit == 0) {
+        obstacle_predicate(&verdict->wait->obstacle, out);
+        return;
+    }
+    g_string_append_printf(out, "fits %s, but %s ", counted(fit, "machine").text,
+                           fit == 1 ? "it is" : "they are");
+    if (machines[MISFIT_CLOSED] == fit)
+        g_string_append(out, "closed to new jobs");
+    else
+        g_string_append(out, machines[MISFIT_CLOSED] > 0 ? "busy or closed to new jobs" : "busy");
+    if (verdict->nearest_slot != NULL)
+        g_string_append_printf(out, ": %s%s%s has %s %s left, and the job needs %s",
+                               fit > 1 ? "the nearest, " : "", verdict->nearest_slot->name,
+                               fit > 1 ? "," : "", amount(verdict->nearest.left).text,
+                               verdict->nearest.resource->text, amount(verdict->nearest.needed).text);
+}
+
+static void tell_wait(const Verdict *verdict, GString *out)
+{
+    const Obstacle *obstacle = &verdict->wait->obstacle;
+    if (obstacle->reason == WAIT_NO_MACHINE) {
+        tell_never(verdict, out);
+    } else if (obstacle->reason == WAIT_NO_SLOT) {
+        tell_busy(verdict, out);
+    } else {
+        if (!obstacle_is_permanent(obstacle)) {
+            obstacle_predicate(obstacle, out);
+            g_string_append(out, ": ");
+        }
+        obstacle_describe(obstacle, out);
+    }
+}
+
+static void tell_match(const Verdict *verdict, GString *out)
+{
+    const Match *match = verdict->match;
+    g_string_append_printf(out, "%s on %s in the next cycle", match->copy ? "starts a copy" : "starts",
+                           match->slot->name);
+    if (match->preempted != NULL)
+        g_string_append_printf(out, ", preempting %s by %s", match->preempted->name,
+                               match->kind == OFFER_RANK_PREEMPTION ? "rank" : "priority");
+    const SlotChoice *second = verdict->second;
+    if (second == NULL) {
+        g_string_append(out, ": no other slot is open to it");
+        return;
+    }
+    RankLevel level = choices_decider(verdict->chosen, second);
+    if (level == RANK_COUNT) {
+        g_string_append_printf(out, ": that slot ties with %s on every rank, and comes first by name",
+                               second->slot->name);
+        return;
+    }
+    g_autofree char *ours = choice_rank_text(verdict->chosen, level);
+    g_autofree char *theirs = choice_rank_text(second, level);
+    g_string_append_printf(out, ": %s puts that slot ahead of %s, %s against %s", rank_title(level),
+                           second->slot->name, ours, theirs);
+}
+
+static void tell_started(const Verdict *verdict, GString *out)
+{
+    int64_t status = job_integer(verdict, NAME("JobStatus"));
+    if (status == JOB_IDLE) {
+        g_string_append_printf(out, "is matched with %s, and starts once the job before it there has stopped",
+                               verdict->host.name != NULL ? verdict->host.name : "a slot");
+        return;
+    }
+    g_string_append(out, status == JOB_SUSPENDED ? "is suspended" : "is running");
+    if (verdict->host.name != NULL)
+        g_string_append_printf(out, " on %s", verdict->host.name);
+    int64_t start = job_integer(verdict, NAME("JobCurrentStartDate")), now = verdict->inquiry->snapshot->now;
+    if (start > 0 && start < now)
+        g_string_append_printf(out, ", where it started %s ago", duration_format(now - start).text);
+}
+
+static void tell_stopped(const Verdict *verdict, GString *out)
+{
+    int64_t status = job_integer(verdict, NAME("JobStatus"));
+    const char *reason = job_string(verdict, status == JOB_HELD ? NAME("HoldReason") : NAME("RemoveReason"));
+    g_string_append(out, status == JOB_HELD      ? "is held, and gets no slot until it is released"
+                         : status == JOB_REMOVED ? "was removed"
+                                                 : "has completed");
+    if (status != JOB_COMPLETED && reason != NULL && *reason != '\0')
+        g_string_append_printf(out, ": %s", reason);
+    else if (status == JOB_COMPLETED && ad_lookup(verdict->ad, NAME("ExitCode")) != NULL)
+        g_string_append_printf(out, ", with exit code %" PRId64, job_integer(verdict, NAME("ExitCode")));
+}
+
+static void tell_outside(const Verdict *verdict, GString *out)
+{
+    static const char *const universes[] = {[7] = "scheduler", [9] = "grid", [12] = "local"};
+    uint64_t universe = (uint64_t)job_integer(verdict, NAME("JobUniverse"));
+    g_string_append(out, "is not negotiated: ");
+    if (job_integer(verdict, NAME("JobStatus")) != JOB_IDLE)
+        g_string_append(out, "its JobStatus is not 1 (idle)");
+    else if (universe < G_N_ELEMENTS(universes) && universes[universe] != NULL)
+        g_string_append_printf(out, "jobs of the %s universe take no slot", universes[universe]);
+    else
+        g_string_append(out, "NEGOTIATOR_JOB_CONSTRAINT leaves it out");
+}
+
+char *verdict_sentence(const Verdict *verdict)
+{
+    static void (*const tellers[])(const Verdict *, GString *) = {
+        [FATE_MATCHED] = tell_match, [FATE_WAITS] = tell_wait,    [FATE_STARTED] = tell_started,
+        [FATE_HELD] = tell_stopped,  [FATE_ENDED] = tell_stopped, [FATE_OUTSIDE] = tell_outside};
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "Job %s ", verdict->name.text);
+    tellers[verdict->fate](verdict, out);
+    if (out->str[out->len - 1] != '.')
+        g_string_append_c(out, '.');
+    return g_string_free(out, FALSE);
+}
+
+char *overtaking_cause(const Overtaking *overtaking)
+{
+    GString *out = g_string_new(NULL);
+    misfit_describe(&overtaking->misfit, overtaking->waiting, out);
+    if (overtaking->misfit.kind != MISFIT_NONE)
+        return g_string_free(out, FALSE);
+    const Obstacle *obstacle = &overtaking->wait->obstacle;
+    g_string_append(out, ", but ");
+    if (obstacle->reason == WAIT_NO_SLOT)
+        g_string_append(out, "the turn was not that job's");
+    else if (obstacle_is_permanent(obstacle))
+        obstacle_describe(obstacle, g_string_append(out, "that job "));
+    else
+        obstacle_predicate(obstacle, g_string_append(out, "that job "));
+    return g_string_free(out, FALSE);
+}
