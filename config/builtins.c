@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 static const char *const constants[][2] = {
-    {"ACCOUNTANT_DATABASE_FILE", "$(SPOOL)/Accountantnew.log"},
     {"ActivityTimer", "(time() - EnteredCurrentActivity)"},
     {"ALLOW_CLIENT", "*"},
     {"BIN", "$(RELEASE_DIR)/bin"},
     {"COLLECTOR", "$(SBIN)/condor_collector"},
+    {"COLLECTOR_ADDRESS_FILE", "$(LOG)/.collector_address"},
     {"COLLECTOR_HOST", "$(CONDOR_HOST)"},
     {"COLLECTOR_PORT", "9618"},
     {"CONDOR_VERSION", MACRO_LANGUAGE_VERSION},
@@ -47,7 +47,6 @@ static const char *const constants[][2] = {
     {"LOG", "$(LOCAL_DIR)/log"},
     {"MINUTE", "60"},
     {"NEGOTIATOR", "$(SBIN)/condor_negotiator"},
-    {"NEGOTIATOR_LOG", "$(LOG)/NegotiatorLog"},
     {"NETWORK_INTERFACE", "*"},
     {"OPSYS", "LINUX"},
     {"RELEASE_DIR", "/usr"},

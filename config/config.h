@@ -20,6 +20,7 @@ typedef struct {
     /* Be a daemon of an HTCondor pool: without a path, find the main file as HTCondor does (CONDOR_CONFIG,
      * then the usual places), and let a missing local file be an error. */
     bool in_htcondor_pool;
+    bool without_user_maps; /* leave the process's maps as they are */
 } ConfigSources;
 
 /* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings, and

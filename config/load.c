@@ -115,7 +115,7 @@ static char *find_pool_file(const Config *config, GError **error)
         if (path != NULL && g_file_test(path, G_FILE_TEST_EXISTS))
             return g_steal_pointer(&path);
     }
-    macro_fail(error, CONFIG_ERROR_INVALID, "found no HTCondor configuration; name it in CONDOR_CONFIG");
+    macro_fail(error, CONFIG_ERROR_NOT_FOUND, "found no HTCondor configuration; name it in CONDOR_CONFIG");
     return NULL;
 }
 
@@ -219,7 +219,7 @@ Config *config_load(const ConfigSources *sources, GError **error)
     if (read_files(config, sources, &failure) && read_environment(config, &failure) &&
         apply_automatic_templates(config, &failure) &&
         config_apply_settings(config, sources->settings, &failure) &&
-        config_define_user_maps(config, sources->in_htcondor_pool, &failure))
+        (sources->without_user_maps || config_define_user_maps(config, sources->in_htcondor_pool, &failure)))
         return g_steal_pointer(&config);
     bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);
     g_set_error(error, failure->domain, failure->code, "%s%s", failure->message,

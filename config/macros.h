@@ -13,7 +13,8 @@ GQuark config_error_quark(void);
 typedef enum {
     CONFIG_ERROR_INVALID,
     CONFIG_ERROR_LIMIT,
-    CONFIG_ERROR_COMMAND, /* the text asks for a command, and commands are not allowed */
+    CONFIG_ERROR_COMMAND,   /* the text asks for a command, and commands are not allowed */
+    CONFIG_ERROR_NOT_FOUND, /* this machine has no HTCondor configuration */
 } ConfigError;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include "tools/snapshot.h"
 
 #include "tools/command.h"
+#include "tools/htcondor/snapshot.h"
 #include "tools/output/output.h"
 #include "tools/snapshot-files.h"
 #include "tools/snapshot-live.h"
@@ -12,7 +13,7 @@
 
 static struct {
     SnapshotFiles files;
-    char *config, *local_name, *home;
+    char *config, *local_name, *home, *pool;
     char **settings;
     gboolean run_commands;
     gint64 now;
@@ -48,6 +49,9 @@ static const struct {
     {AD_PARTS, {"now", 0, 0, G_OPTION_ARG_INT64, &given.now, "The time, in seconds since 1970", "EPOCH"}},
     {ALL_PARTS,
      {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "Ask the live pool in this folder", "DIR"}},
+    {ALL_PARTS,
+     {"pool", 0, 0, G_OPTION_ARG_FILENAME, &given.pool, "Read the HTCondor pool with this collector",
+      "HOST[:PORT]"}},
 };
 
 const GOptionEntry *snapshot_options(SnapshotParts parts)
@@ -83,7 +87,7 @@ static SnapshotParts parts_in_files(void)
 
 static bool names_a_pool(void)
 {
-    return given.home != NULL;
+    return given.home != NULL || given.pool != NULL;
 }
 
 SnapshotParts snapshot_given(void)
@@ -118,6 +122,10 @@ const char *snapshot_jobs_path(void)
 
 static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
 {
+    if (given.pool != NULL && given.home != NULL)
+        return usage_error(error, "give --pool or --home, not both");
+    if (given.pool != NULL)
+        return snapshot_load_htcondor(snapshot, parts, given.pool, filter, error);
     return snapshot_load_live(snapshot, parts, given.home, filter, error);
 }
 

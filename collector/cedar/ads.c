@@ -145,10 +145,27 @@ const char *cedar_ad_text(const Ad *ad, const Name *name)
     return value.type == VALUE_STRING ? value.string : "";
 }
 
+int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback)
+{
+    Value value = literal_of(ad, name);
+    return value.type == VALUE_INTEGER ? value.integer : fallback;
+}
+
 double cedar_ad_number(const Ad *ad, const Name *name, double fallback)
 {
     value_to_number(literal_of(ad, name), &fallback);
     return fallback;
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(cedar_ad_text(*(const Ad *const *)a, NAME("Name")),
+                  cedar_ad_text(*(const Ad *const *)b, NAME("Name")));
+}
+
+void cedar_sort_by_name(GPtrArray *ads)
+{
+    g_ptr_array_sort(ads, compare_names);
 }
 
 bool cedar_version_is_since(const char *version, unsigned major, unsigned minor)

@@ -30,7 +30,9 @@ void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder);
 
 /* An attribute that is written as a literal. The text is "" if it is not, and is borrowed from the ad. */
 const char *cedar_ad_text(const Ad *ad, const Name *name);
+int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback);
 double cedar_ad_number(const Ad *ad, const Name *name, double fallback);
+void cedar_sort_by_name(GPtrArray *ads);
 
 /* For "$CondorVersion: 23.9.6 ...". */
 bool cedar_version_is_since(const char *version, unsigned major, unsigned minor);

@@ -166,11 +166,6 @@ static bool admit_negotiated(Admission *admission, const Ad *request)
     return cedar_flush(admission->stream) && (allowed || deny(admission));
 }
 
-static int64_t command_in(const Ad *request, const Name *name)
-{
-    return (int64_t)CLAMP(cedar_ad_number(request, name, -1), -1, INT32_MAX);
-}
-
 bool cedar_admit(CedarStream *stream, const Gate *gate, Peer *peer, int64_t *command)
 {
     Admission admission = {.stream = stream, .gate = gate, .peer = peer};
@@ -181,10 +176,11 @@ bool cedar_admit(CedarStream *stream, const Gate *gate, Peer *peer, int64_t *com
         return cedar_check(stream, NULL) && look_up_command(&admission, *command) && admit_plain(&admission);
 
     g_autoptr(ConstAd) request = cedar_get_last_ad(stream);
-    *command = command_in(request, NAME("Command"));
+    *command = cedar_ad_integer(request, NAME("Command"), -1);
     /* condor_ping asks whether another command would be allowed. */
     bool only_asks = *command == CEDAR_SECURITY_QUERY;
-    if (!look_up_command(&admission, only_asks ? command_in(request, NAME("AuthCommand")) : *command))
+    if (!look_up_command(&admission,
+                         only_asks ? cedar_ad_integer(request, NAME("AuthCommand"), -1) : *command))
         return false;
     return g_str_equal(cedar_ad_text(request, NAME("UseSession")), "YES")
                ? admit_resumed(&admission, request)

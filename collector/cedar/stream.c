@@ -124,6 +124,11 @@ void cedar_set_allowance(CedarStream *stream, size_t bytes)
     stream->allowance = bytes;
 }
 
+size_t cedar_allowance(const CedarStream *stream)
+{
+    return stream->allowance;
+}
+
 bool cedar_stream_is_idle(const CedarStream *stream)
 {
     return stream->failure == NULL && queue_size(&stream->in.packets) == 0 &&

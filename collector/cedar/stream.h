@@ -27,6 +27,7 @@ GSocket *cedar_stream_socket(const CedarStream *stream);
 void cedar_set_timeouts(CedarStream *stream, double silence, double total);
 /* How many more bytes of messages the peer may send. There is no bound at first. */
 void cedar_set_allowance(CedarStream *stream, size_t bytes);
+size_t cedar_allowance(const CedarStream *stream);
 /* Whether a connection that was left between messages is still open, with nothing to read. */
 bool cedar_stream_is_idle(const CedarStream *stream);
 
