@@ -1,6 +1,6 @@
 #include "negotiator/explain/pairing.h"
 
-#include "config/macros.h"
+#include "negotiator/match/resources.h"
 
 #include <string.h>
 
@@ -8,17 +8,6 @@ static const Name *prefixed(const char *prefix, const char *resource)
 {
     g_autofree char *text = g_strconcat(prefix, resource, NULL);
     return name_intern(text, strlen(text));
-}
-
-static const Expr *usual_cut(const SlotResource *resource)
-{
-    if (name_equal(resource->name, NAME("Cpus")))
-        return expr_parse_trusted("quantize(TARGET.RequestCpus, {1})");
-    if (name_equal(resource->name, NAME("Memory")))
-        return expr_parse_trusted("quantize(TARGET.RequestMemory, {128})");
-    if (name_equal(resource->name, NAME("Disk")))
-        return expr_parse_trusted("quantize(TARGET.RequestDisk, {1024})");
-    return expr_new_select(expr_new_reference(NAME("TARGET")), resource->request);
 }
 
 static void resource_clear(void *element)
@@ -29,7 +18,7 @@ static void resource_clear(void *element)
     name_unref(resource->consumption);
     name_unref(resource->total);
     name_unref(resource->available);
-    expr_unref(resource->usual_cut);
+    expr_unref(resource->usual_amount);
     expr_unref(resource->clause);
 }
 
@@ -37,20 +26,21 @@ static GArray *resources_new(const char *list)
 {
     GArray *resources = g_array_new(FALSE, FALSE, sizeof(SlotResource));
     g_array_set_clear_func(resources, resource_clear);
-    g_auto(GStrv) words = macro_split_list(list);
-    for (GStrv word = words; *word != NULL; word++) {
-        if (g_ascii_strcasecmp(*word, "Swap") == 0)
-            continue;
-        SlotResource resource = {.name = prefixed("", *word),
-                                 .request = prefixed("Request", *word),
-                                 .consumption = prefixed("Consumption", *word),
-                                 .total = prefixed("TotalSlot", *word),
-                                 .available = prefixed("Available", *word)};
-        resource.usual_cut = usual_cut(&resource);
-        resource.clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(resource.request),
-                                          expr_new_reference(resource.name));
+    ResourceList *parsed = resource_list_parse(list);
+    for (const Resource *item = parsed->items; item < parsed->items + parsed->count; item++) {
+        SlotResource resource = {
+            .name = name_ref(item->name),
+            .request = name_ref(item->request),
+            .consumption = name_ref(item->consumption),
+            .total = prefixed("TotalSlot", item->name->text),
+            .available = prefixed("Available", item->name->text),
+            .usual_amount = expr_ref(item->usual_amount),
+            .clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(item->request),
+                                      expr_new_reference(item->name)),
+        };
         g_array_append_val(resources, resource);
     }
+    resource_list_free(parsed);
     return resources;
 }
 
@@ -72,7 +62,7 @@ GArray *pairing_resources(Pairing *pairing, const Ad *slot)
 {
     const char *list = "";
     if (ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false))
-        list = ad_string(pairing->evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk");
+        list = resource_list_text(pairing->evaluator, slot);
     GArray *resources = g_hash_table_lookup(pairing->resources_by_list, list);
     if (resources == NULL) {
         resources = resources_new(list);
@@ -91,7 +81,7 @@ static void work_out_cut(Pairing *pairing, SlotResource *resource)
     const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
     if (own != NULL || requested)
         resource->wanted =
-            evaluate(pairing->evaluator, own ? own : resource->usual_cut, &pairing->slot, &job);
+            evaluate(pairing->evaluator, own ? own : resource->usual_amount, &pairing->slot, &job);
     else
         resource->wanted = nothing.value;
     resource->offered = evaluate_attribute(pairing->evaluator, resource->name, &pairing->slot, NULL);

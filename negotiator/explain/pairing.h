@@ -5,9 +5,9 @@
 
 typedef struct {
     const Name *name, *request, *consumption, *total, *available;
-    const Expr *usual_cut; /* with MY the slot, for one that has no Consumption of its own */
-    const Expr *clause;    /* RequestX <= X */
-    Value wanted, offered; /* on the present slot */
+    const Expr *usual_amount; /* with MY the slot, for one that has no Consumption of its own */
+    const Expr *clause;       /* RequestX <= X */
+    Value wanted, offered;    /* on the present slot */
     bool suffices;
 } SlotResource;
 

@@ -3,3 +3,5 @@ SERVER_TESTS = tests/live/test_access.py tests/live/test_claims.py tests/live/te
 TESTS += $(SERVER_TESTS)
 THREADED_TESTS += tests/live/test_threads.py
 EXTRA_DIST += $(SERVER_TESTS) tests/live/state-1.sql
+TESTS += tests/live/worker.py
+EXTRA_DIST += tests/live/worker.py

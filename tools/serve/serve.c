@@ -3,6 +3,7 @@
 #include "tools/log.h"
 #include "tools/serve/connect.h"
 #include "tools/serve/daemon.h"
+#include "tools/worker/companion.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -15,11 +16,12 @@ enum {
 
 static char *config_path;
 static GStrv settings;
-static gboolean run_commands;
+static gboolean run_commands, with_worker;
 
 static const GOptionEntry options[] = {
     {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "The pool's configuration", "FILE"},
     {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, over the configuration", "KNOB=VALUE"},
+    {"with-worker", 0, 0, G_OPTION_ARG_NONE, &with_worker, "Also run jobs on this machine", NULL},
     {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
      "Run the commands that the configuration includes", NULL},
     G_OPTION_ENTRY_NULL,
@@ -56,9 +58,32 @@ static gboolean on_hangup(void *daemon)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_termination(void *loop)
+typedef struct {
+    GMainLoop *loop;
+    Companion *companion; /* NULL without a worker, and once it is stopping */
+} Serving;
+
+static void pass_on_reconfiguration(void *data)
 {
-    g_main_loop_quit(loop);
+    const Serving *serving = data;
+    if (serving->companion != NULL)
+        companion_reconfigure(serving->companion);
+}
+
+static void on_reconfigured(void *serving)
+{
+    g_idle_add_once(pass_on_reconfiguration, serving);
+}
+
+/* The worker needs the server to give its jobs back to. A second signal does not wait for that. */
+static gboolean on_termination(void *data)
+{
+    Serving *serving = data;
+    if (serving->companion != NULL)
+        companion_stop(g_steal_pointer(&serving->companion), (GSourceOnceFunc)g_main_loop_quit,
+                       serving->loop);
+    else
+        g_main_loop_quit(serving->loop);
     return G_SOURCE_CONTINUE;
 }
 
@@ -72,16 +97,16 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     prepare_process();
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    Serving serving = {.loop = loop};
     g_autoptr(Daemon) daemon = NULL;
     g_unix_signal_add(SIGHUP, on_hangup, &daemon);
-    g_unix_signal_add(SIGTERM, on_termination, loop);
-    g_unix_signal_add(SIGINT, on_termination, loop);
-    daemon = daemon_start(&(DaemonOptions){.home = home,
-                                           .config = {.path = config_path,
-                                                      .settings = (const char *const *)settings,
-                                                      .run_commands = run_commands}},
-                          error);
-    if (daemon == NULL)
+    g_unix_signal_add(SIGTERM, on_termination, &serving);
+    g_unix_signal_add(SIGINT, on_termination, &serving);
+    ConfigSources config = {
+        .path = config_path, .settings = (const char *const *)settings, .run_commands = run_commands};
+    daemon = daemon_start(&(DaemonOptions){home, config, on_reconfigured, &serving}, error);
+    if (daemon == NULL ||
+        (with_worker && (serving.companion = companion_start(home, &config, error)) == NULL))
         return false;
     g_main_loop_run(loop);
     g_message("stopping");

@@ -74,20 +74,20 @@ static bool spawn_worker(Companion *companion, GError **error)
     return true;
 }
 
-Companion *companion_start(const char *home, const char *config_path, const char *const *settings,
-                           GError **error)
+Companion *companion_start(const char *home, const ConfigSources *sources, GError **error)
 {
-    g_autoptr(Config) config =
-        config_load(&(ConfigSources){.path = config_path, .settings = settings}, error);
+    g_autoptr(Config) config = config_load(sources, error);
     g_autoptr(ConstAd) machine = config != NULL ? machine_describe(config, NULL, error) : NULL;
     if (machine == NULL)
         return NULL;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, "/proc/self/exe", "haggle", "worker", "--home", home, NULL);
-    if (config_path != NULL)
-        g_strv_builder_add_many(words, "--config", config_path, NULL);
-    for (; settings != NULL && *settings != NULL; settings++)
-        g_strv_builder_add_many(words, "--set", *settings, NULL);
+    if (sources->path != NULL)
+        g_strv_builder_add_many(words, "--config", sources->path, NULL);
+    if (sources->run_commands)
+        g_strv_builder_add(words, "--run-config-commands");
+    for (const char *const *setting = sources->settings; setting != NULL && *setting != NULL; setting++)
+        g_strv_builder_add_many(words, "--set", *setting, NULL);
     Companion *companion = g_new(Companion, 1);
     *companion = (Companion){.arguments = g_strv_builder_end(words), .server = getpid()};
     if (spawn_worker(companion, error))

@@ -26,10 +26,13 @@ enum {
 static char *config_path;
 static GStrv knob_settings;
 static char *machine_name;
+static gboolean run_commands;
 
 static const GOptionEntry options[] = {
     {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "Read the configuration from FILE", "FILE"},
     {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &knob_settings, "Set a knob, after the file", "KNOB=VALUE"},
+    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
+     "Run the commands that the configuration includes", NULL},
     {"name", 0, 0, G_OPTION_ARG_STRING, &machine_name, "Offer the machine under this name", "NAME"},
     G_OPTION_ENTRY_NULL,
 };
@@ -70,7 +73,8 @@ static void warn_of_passed_over(const Config *config)
 
 static bool settings_load(WorkerSettings *settings, GError **error)
 {
-    ConfigSources sources = {.path = config_path, .settings = (const char *const *)knob_settings};
+    ConfigSources sources = {
+        .path = config_path, .settings = (const char *const *)knob_settings, .run_commands = run_commands};
     g_autoptr(Config) config = config_load(&sources, error);
     if (config == NULL)
         return false;
@@ -176,6 +180,7 @@ static bool run(int argc, char **argv, GError **error)
 
 const Command command_worker = {
     .name = "worker",
+    .arguments = "[OPTION...]",
     .summary = "Offer this machine to the live pool, and run its jobs",
     .example = "haggle worker --set MACHINE_RESOURCE_GPUs=2",
     .run = run,
