@@ -108,7 +108,10 @@ static void obey(Keeper *keeper, Haggle__Claim__State state)
 
 static Haggle__Claim *read_order(GInputStream *orders, GError **error)
 {
-    return message_read(orders, &haggle__claim__descriptor, G_MAXINT32, error);
+    size_t length = 0;
+    if (!message_read_length(orders, &length, error))
+        return NULL;
+    return message_read(orders, &haggle__claim__descriptor, length, error);
 }
 
 static void take_order(Keeper *keeper)

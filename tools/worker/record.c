@@ -78,6 +78,9 @@ Haggle__Finish *record_read_end(const Record *record)
 {
     lseek(record->descriptor, 0, SEEK_SET);
     g_autoptr(GInputStream) stream = g_unix_input_stream_new(record->descriptor, FALSE);
-    g_autoptr(Haggle__Finish) end = message_read(stream, &haggle__finish__descriptor, RECORD_SIZE, NULL);
+    size_t length = 0;
+    if (!message_read_length(stream, &length, NULL))
+        return NULL;
+    g_autoptr(Haggle__Finish) end = message_read(stream, &haggle__finish__descriptor, length, NULL);
     return end != NULL && end->claim == record->claim ? g_steal_pointer(&end) : NULL;
 }
