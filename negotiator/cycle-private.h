@@ -156,6 +156,9 @@ void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);
 /* False if no rule places this run. */
 bool rules_place(Cycle *cycle, const JobRun *run);
 bool rules_explain(Cycle *cycle, const Job *job, Obstacle *why);
+void rules_explain_no_slot(Cycle *cycle);
+/* Completes a reason that the rule filled in. Accepts NULL. */
+void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why);
 void rules_finish(Cycle *cycle);
 void rules_end(Cycle *cycle);
 

@@ -83,6 +83,37 @@ static Obstacle find_obstacle(Search *search, const Contender *contender)
     return share_obstacle(cycle, contender, &offer);
 }
 
+static void open_search(Search *search, Cycle *cycle, const Job *job)
+{
+    search_init(search, cycle, job, cycle->policy->match.preemption);
+    search->request.among = cycle->options.among;
+}
+
+static void tell_observer(const Search *search, const Wait *wait)
+{
+    const Cycle *cycle = search->cycle;
+    if (cycle->options.observe != NULL) {
+        Decision decision = {cycle->matcher, &search->request, NULL, wait, wait->submitter, cycle->moment};
+        cycle->options.observe(&decision, cycle->options.data);
+    }
+}
+
+bool cycle_best_offer(Cycle *cycle, const Job *job, Offer *offer)
+{
+    Search search;
+    open_search(&search, cycle, job);
+    return search_find(&search, offer);
+}
+
+void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
+{
+    rules_sign(cycle, rule, why);
+    wait->obstacle = *why;
+    Search search;
+    open_search(&search, cycle, wait->jobs[0]);
+    tell_observer(&search, wait);
+}
+
 /* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
 static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, const Wait **first_of_shape)
 {
@@ -95,8 +126,7 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
         const Job *job = wait->jobs[0];
         uint32_t shape = job->shape->index;
         Search search;
-        search_init(&search, cycle, job, cycle->policy->match.preemption);
-        search.request.among = cycle->options.among;
+        open_search(&search, cycle, job);
         if (cycle->shapes[shape].skipped_in != stamp) {
             cycle->shapes[shape].skipped_in = stamp;
             first_of_shape[shape] = wait;
@@ -106,10 +136,7 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
         }
         wait->moment = cycle->moment;
         open |= wait->obstacle.reason == WAIT_NO_SLOT;
-        if (cycle->options.observe != NULL) {
-            Decision decision = {cycle->matcher, &search.request, NULL, wait, wait->submitter, cycle->moment};
-            cycle->options.observe(&decision, cycle->options.data);
-        }
+        tell_observer(&search, wait);
     }
     return open;
 }
@@ -174,6 +201,7 @@ void cycle_find_reasons(Cycle *cycle)
             contender->last.moment < cycle->moment)
             open[open_count++] = queue;
     }
+    rules_explain_no_slot(cycle);
     if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)
         examine_last_chances(cycle, open, open_count, first_of_shape);
 }

@@ -265,7 +265,7 @@ static bool free_machine(WhatIf *what_if, const char *machine, GArray *moves)
     g_ptr_array_sort(runners, compare_runners);
     if (!what_if_move(what_if, runners, is_on_busy_machine))
         return false;
-    g_autofree char *detail = g_strdup_printf("moving %u job(s) frees %s", runners->len, machine);
+    g_autofree char *detail = g_strdup_printf("moving %g job%s frees %s", COUNTED(runners->len), machine);
     for (guint i = 0; i < runners->len; i++)
         add_move(moves, runners->pdata[i], MOVE_FREES_MACHINE, detail);
     return true;

@@ -280,10 +280,11 @@ static void describe_clash(const Affinity *state, Peer *peer, const Domain *doma
         unwanted += repels(state, peer, other, domain);
         unwilling += repels(state, other, peer, domain);
     }
-    obstacle_fill(
-        why, domain->group->value, unwanted > 0 ? unwanted : unwilling, 0, 1, "%s %s has %u job(s) %s",
-        domain->key->domains.key->text, domain->group->value, unwanted > 0 ? unwanted : unwilling,
-        unwanted > 0 ? "that this job's AntiAffinity avoids" : "whose AntiAffinity keeps this job out");
+    uint32_t jobs = unwanted > 0 ? unwanted : unwilling;
+    obstacle_fill(why, domain->group->value, jobs, 0, 1, "%s %s has %g job%s %s",
+                  domain->key->domains.key->text, domain->group->value, COUNTED(jobs),
+                  unwanted > 0 ? "that this job's AntiAffinity avoids"
+                               : "whose AntiAffinity keeps this job out");
 }
 
 /* Until a partner has a home, a job that wants its own kind may go anywhere. Lists the slots near partners in
@@ -344,9 +345,10 @@ static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *of
     if (has_partner(state, peer, domain, offer) || may_start_alone(state, peer, false))
         return ADMIT_YES;
     if (why != NULL)
-        obstacle_fill(why, domain->group->value, 0, 0, 1,
-                      "none of the %u job(s) on %s %s meets this job's Affinity, and no %s with one has room",
-                      domain->residents->len, key, domain->group->value, key);
+        obstacle_fill(
+            why, domain->group->value, 0, 0, 1,
+            "%s %s has %g job%s but none that this job's Affinity asks for, and no %s with one has room", key,
+            domain->group->value, COUNTED(domain->residents->len), key);
     /* Only a partner that is still idle can bring one here. */
     const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
     for (guint i = 0; i < partners->len; i++)

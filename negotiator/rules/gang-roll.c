@@ -46,11 +46,14 @@ static void find_running(const RuleContext *context, Gang *gang)
     const AdGroup *named =
         ad_index_find(pool_other_job_index(context->pool), NAME("GangName"), ad_key, gang->name);
     for (guint i = 0; named != NULL && i < named->members->len; i++) {
-        Tenant tenant = {.job = named->members->pdata[i]};
-        tenant.slot = job_slot(context->pool, context->evaluator, tenant.job);
-        if (tenant.slot != NULL &&
-            tenant_submitter(context->pool, context->evaluator, &tenant) == gang->submitter)
-            g_ptr_array_add(gang->running, (void *)tenant.slot);
+        const Job *job = named->members->pdata[i];
+        const Slot *slot = job_slot(context->pool, context->evaluator, job);
+        g_autofree char *submitter = slot != NULL ? job_submitter_name(context->evaluator, job->ad) : NULL;
+        if (g_strcmp0(submitter, gang->submitter->name) != 0)
+            continue;
+        g_ptr_array_add(gang->running, (void *)slot);
+        gang->preempting +=
+            text_equal_folded(ad_string(context->evaluator, slot->ad, NAME("State"), ""), "Preempting");
     }
     g_ptr_array_sort(gang->running, compare_slots);
 }

@@ -199,11 +199,12 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
     const Progress *progress = progress_of_job(state, job);
     const Gang *gang = progress->gang;
     uint32_t members = gang->idle + gang->running->len;
-    if (members >= gang->size && progress->victims == 0)
+    uint32_t leaving = progress->victims > 0 ? gang->running->len : gang->preempting;
+    if (members >= gang->size && leaving == 0)
         return true;
-    if (why != NULL && progress->victims > 0)
-        obstacle_fill(why, gang->name, 0, 0, gang->size,
-                      "gang %s is being preempted, with its %u running jobs", gang->name, gang->running->len);
+    if (why != NULL && leaving > 0)
+        obstacle_fill(why, gang->name, leaving, 0, gang->size,
+                      "gang %s waits for preemption to finish on %g slot%s", gang->name, COUNTED(leaving));
     else if (why != NULL)
         obstacle_fill(why, gang->name, members, gang->size, gang->size - members,
                       "gang %s needs %u jobs, and only %u are idle or running", gang->name, gang->size,

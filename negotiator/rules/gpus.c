@@ -247,8 +247,8 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(why, slot->name, suitable - free, suitable, wanted,
-                      "the job needs %g GPU(s) that meet RequireGPUs, and %s has %u, of which %u free",
-                      wanted, slot->name, suitable, free);
+                      "the job needs %g GPU%s meeting RequireGPUs, and %s has %u, of which %u free",
+                      COUNTED(wanted), slot->name, suitable, free);
     return ADMIT_NEVER;
 }
 

@@ -1,7 +1,7 @@
 /* Load adjustment: a slot's AdjustedLoadAvg is its LoadAvg, plus the load that recent starts are expected to
  * add and that the machine has yet to measure. Requirements and ranks do the rest. */
 #include "config/range.h"
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/support.h"
 #include "negotiator/rules/windows.h"
 
 #include <math.h>
@@ -61,6 +61,17 @@ static void set_load(const Load *load, const Slot *slot, double pending)
     matcher_set(load->context->matcher, slot, NAME("AdjustedLoadAvg"), value_real(measured + pending));
 }
 
+/* On the slots that have had starts: with what those add, or without. */
+static void set_recent_loads(const Load *load, bool adjusted)
+{
+    for (guint i = 0; i < load->windows->all->len; i++) {
+        const Window *window = load->windows->all->pdata[i];
+        const Slot *slot = pool_find_slot(load->context->pool, window->key);
+        if (slot != NULL && matcher_is_candidate(load->context->matcher, slot))
+            set_load(load, slot, adjusted ? pending_load(load->windows, window) : 0);
+    }
+}
+
 static void *begin(const RuleContext *context, const void *data, const GPtrArray *notes)
 {
     const LoadSettings *settings = data;
@@ -76,12 +87,7 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
         for (guint i = 0; i < slots->len; i++)
             if (matcher_is_candidate(context->matcher, slots->pdata[i]))
                 set_load(load, slots->pdata[i], 0);
-    for (guint i = 0; i < load->windows->all->len; i++) {
-        const Window *window = load->windows->all->pdata[i];
-        const Slot *slot = pool_find_slot(context->pool, window->key);
-        if (slot != NULL && matcher_is_candidate(context->matcher, slot))
-            set_load(load, slot, pending_load(load->windows, window));
-    }
+    set_recent_loads(load, true);
     return load;
 }
 
@@ -120,6 +126,36 @@ static void take_back(void *data, const Match *match)
     g_array_set_size(load->earlier, last);
 }
 
+static void explain_no_slot(void *data, Wait *waits, uint32_t count)
+{
+    const Load *load = data;
+    const RuleContext *context = load->context;
+    if (load->windows->all->len == 0 || count == 0)
+        return;
+    g_autofree const Slot **would_fit = g_new0(const Slot *, count);
+    size_t mark = matcher_mark(context->matcher);
+    set_recent_loads(load, false);
+    for (uint32_t i = 0; i < count; i++) {
+        Offer offer;
+        if (waits[i].obstacle.reason == WAIT_NO_SLOT &&
+            cycle_best_offer(context->cycle, waits[i].jobs[0], &offer))
+            would_fit[i] = offer.slot;
+    }
+    matcher_rollback(context->matcher, mark);
+    for (uint32_t i = 0; i < count; i++) {
+        const Slot *slot = would_fit[i];
+        if (slot == NULL)
+            continue;
+        double measured = ad_number(context->evaluator, slot->ad, NAME("LoadAvg"), 0);
+        double adjusted = measured + pending_load(load->windows, windows_get(load->windows, slot->name));
+        Obstacle why;
+        obstacle_fill(&why, slot->name, adjusted, measured, 0,
+                      "%s would fit at its LoadAvg of %.3g, but recent starts make its AdjustedLoadAvg %.3g",
+                      slot->name, measured, adjusted);
+        cycle_blame(context->cycle, &rule_load, &waits[i], &why);
+    }
+}
+
 static bool jobs_wait(const RuleContext *context)
 {
     const GPtrArray *submitters = pool_submitters(context->pool);
@@ -149,5 +185,6 @@ const Rule rule_load = {
     .concern = concern,
     .record = record,
     .take_back = take_back,
+    .explain_no_slot = explain_no_slot,
     .finish = finish,
 };

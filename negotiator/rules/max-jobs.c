@@ -60,7 +60,8 @@ static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *o
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,
-                      "%s has %g jobs, and its MaxJobs is %g", offer->slot->name, jobs, occupancy->limit);
+                      "%s has %g job%s, and its MaxJobs is %g", offer->slot->name, COUNTED(jobs),
+                      occupancy->limit);
     return offer->kind == OFFER_FREE ? ADMIT_NEVER : ADMIT_NO;
 }
 

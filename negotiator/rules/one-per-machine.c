@@ -169,8 +169,8 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (machine == NULL || g_hash_table_contains(service->machines, machine)) {
         if (why != NULL)
             obstacle_fill(why, offer->slot->name, copies, copies, 1,
-                          "OnePerMachine: %u machine(s) have their copy, and the job waits for another",
-                          copies);
+                          "OnePerMachine: it has a copy on %g machine%s, and waits for another",
+                          COUNTED(copies));
     } else {
         double starts = windows_total(state->starts, start_key(state, service, machine));
         if (starts < state->max_starts)

@@ -192,6 +192,53 @@ static void take_back(void *data, G_GNUC_UNUSED const Match *match)
         hold->jobs++;
 }
 
+static void describe_progress(const Reservations *state, Hold *closest, guint machines, Obstacle *why)
+{
+    const RuleContext *context = state->context;
+    g_autoptr(GString) text = g_string_new("");
+    g_string_printf(text, "no slot fits yet, so %s", closest->slot->name);
+    if (machines > 1)
+        g_string_append_printf(text, " and %u more are", machines - 1);
+    else
+        g_string_append(text, " is");
+    g_string_append(text, " reserved for it");
+    Obstacle figures = {0};
+    for (guint i = 0; i < closest->resources->len && figures.needed == 0; i++) {
+        const HeldResource *resource = &g_array_index(closest->resources, HeldResource, i);
+        double free = amount_free(context, closest->slot, resource->name),
+               needed = closest->jobs * resource->each;
+        if (free < needed) {
+            figures = (Obstacle){.limit = free, .needed = needed};
+            g_string_append_printf(text, ", with %.10g of the %.10g %s that it needs free", free, needed,
+                                   resource->name->text);
+        }
+    }
+    obstacle_fill(why, closest->slot->name, 0, figures.limit, figures.needed, "%s", text->str);
+}
+
+static void explain_no_slot(void *data, Wait *waits, uint32_t count)
+{
+    const Reservations *state = data;
+    if (state->list == NULL || state->list->len == 0)
+        return;
+    /* A wait is the end of a run. */
+    g_autoptr(GHashTable) by_last_job = g_hash_table_new(NULL, NULL);
+    for (Wait *wait = waits; wait < waits + count; wait++)
+        g_hash_table_insert(by_last_job, wait->jobs[wait->count - 1], wait);
+    for (guint r = 0; r < state->list->len; r++) {
+        const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
+        for (guint i = 0; i < holds->len; i++) {
+            Hold *hold = holds->pdata[i];
+            Wait *wait = g_hash_table_lookup(by_last_job, hold->run->jobs[hold->run->count - 1]);
+            if (hold->jobs == 0 || wait == NULL || wait->obstacle.reason != WAIT_NO_SLOT)
+                continue;
+            Obstacle why;
+            describe_progress(state, hold, holds->len - i, &why);
+            cycle_blame(state->context->cycle, &rule_reservations, wait, &why);
+        }
+    }
+}
+
 double reservation_note_idle_core_hours(Evaluator *evaluator, const Ad *note, int64_t now)
 {
     if (note == NULL)
@@ -350,5 +397,6 @@ const Rule rule_reservations = {
     .admit_offer = admit_offer,
     .record = record,
     .take_back = take_back,
+    .explain_no_slot = explain_no_slot,
     .finish = finish,
 };

@@ -65,6 +65,9 @@ typedef struct {
     void (*place)(void *state, const JobRun *run);
     /* Whether place() is why the job waits, though a slot fits it and no hard limit is in the way. */
     bool (*explain)(void *state, const Job *job, Obstacle *why);
+    /* Once, after finish(): may take the blame, with cycle_blame(), for waits that are WAIT_NO_SLOT. It
+     * leaves the matcher as it was. */
+    void (*explain_no_slot)(void *state, Wait *waits, uint32_t count);
 
     /* The matches are final. Adds to `notes` all that the rule wants back in the next cycle (see
      * ledger_note_new), and returns the time at which it wants one, or 0. */
@@ -109,3 +112,8 @@ bool cycle_place_copy(Cycle *cycle, const JobRun *run);
  * rules, nor of the services that record() used. */
 uint32_t cycle_mark(const Cycle *cycle);
 void cycle_rollback(Cycle *cycle, uint32_t mark);
+
+/* In explain_no_slot(): the job's best offer as the slots now stand, whatever the limits and rules. */
+bool cycle_best_offer(Cycle *cycle, const Job *job, Offer *offer);
+/* In explain_no_slot(): gives the wait this reason, which is filled in as for a refusal. */
+void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why);

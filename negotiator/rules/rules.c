@@ -52,12 +52,12 @@ ShapeState *rules_shape(Cycle *cycle, const Job *job)
     return shape;
 }
 
-static void sign_obstacle(Cycle *cycle, const ActiveRule *active, Obstacle *why)
+void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why)
 {
     if (why == NULL)
         return;
     why->reason = WAIT_RULE;
-    why->rule = active->rule->name;
+    why->rule = rule->name;
     why->subject = cycle_result_keep_text(cycle->result, why->subject);
     why->text = cycle_result_keep_text(cycle->result, why->text);
 }
@@ -67,7 +67,7 @@ bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why)
     unsigned mask = rules_shape(cycle, job)->check_job;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
         if (!active->rule->admit_job(active->state, job, why)) {
-            sign_obstacle(cycle, active, why);
+            rules_sign(cycle, active->rule, why);
             return false;
         }
     }
@@ -80,7 +80,7 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
         Admission answer = active->rule->admit_offer(active->state, job, offer, why);
         if (answer != ADMIT_YES) {
-            sign_obstacle(cycle, active, why);
+            rules_sign(cycle, active->rule, why);
             return answer;
         }
     }
@@ -133,8 +133,15 @@ bool rules_explain(Cycle *cycle, const Job *job, Obstacle *why)
     const ActiveRule *active = next_rule(cycle, &mask);
     if (active == NULL || active->rule->explain == NULL || !active->rule->explain(active->state, job, why))
         return false;
-    sign_obstacle(cycle, active, why);
+    rules_sign(cycle, active->rule, why);
     return true;
+}
+
+void rules_explain_no_slot(Cycle *cycle)
+{
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->explain_no_slot != NULL)
+            active->rule->explain_no_slot(active->state, cycle->result->waits, cycle->result->wait_count);
 }
 
 void rules_finish(Cycle *cycle)

@@ -14,6 +14,9 @@ bool any_shape_has(const Pool *pool, const Name *name);
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
                    const char *format, ...) G_GNUC_PRINTF(6, 7);
 
+/* The arguments for "%g job%s". */
+#define COUNTED(number) (double)(number), (number) == 1 ? "" : "s"
+
 /* Stands for a slot that is taken whole. */
 #define WHOLE_SLOT (-1.0)
 /* How much of a resource a cut takes, or WHOLE_SLOT if there is no cut. */

@@ -203,16 +203,18 @@ static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
     }
     Vacancy free = topology_vacancy(demand->topology, demand->busy);
     g_autoptr(GString) need = g_string_new("");
-    g_string_printf(need, "%u %s", demand->cpus,
-                    demand->placement == PLACEMENT_EXCLUSIVE ? "whole core(s)" : "thread(s)");
+    g_string_printf(need, demand->placement == PLACEMENT_EXCLUSIVE ? "%g whole core%s" : "%g thread%s",
+                    COUNTED(demand->cpus));
+    uint32_t fewest = topology_fewest_cores(demand->topology, demand->cpus);
     if (demand->placement == PLACEMENT_PACK)
-        g_string_append_printf(need, " on %u core(s)", topology_fewest_cores(demand->topology, demand->cpus));
+        g_string_append_printf(need, " on %g core%s", COUNTED(fewest));
     else if (demand->placement == PLACEMENT_SCATTER)
         g_string_append(need, " on different cores");
     obstacle_fill(why, slot->name, demand->topology->thread_count - free.threads,
                   demand->topology->thread_count, demand->cpus,
-                  "CpuPlacement \"%s\" needs %s, and %s has %u free thread(s) on %u core(s), %u whole",
-                  placement, need->str, slot->name, free.threads, free.cores, free.whole_cores);
+                  "CpuPlacement \"%s\" needs %s, and %s has %g free thread%s on %g core%s, %u of them whole",
+                  placement, need->str, slot->name, COUNTED(free.threads), COUNTED(free.cores),
+                  free.whole_cores);
 }
 
 /* An exclusive job takes, and pays for, every thread of its cores. */

@@ -1,8 +1,10 @@
 """Each placement rule in one cycle on files."""
 
+import json
 import unittest
 
-from placement import FOUR_CORES, NOW, PlacementTest, cluster, machine, quoted
+import harness
+from placement import FOUR_CORES, NOW, Outcome, PlacementTest, cluster, machine, quoted
 
 SPREAD = "NEGOTIATOR_PRE_JOB_RANK = Cpus\n"
 ANA_PREEMPTS = 'PREEMPTION_REQUIREMENTS = TARGET.Owner == "ana"\n'
@@ -81,7 +83,10 @@ class LoadAdjustment(PlacementTest):
         self.config = "JOB_LOAD_ADJUSTMENT = 0.5\nLOAD_ADJUSTMENT_DECAY_TIME = 100\n"
 
     def test_each_start_adds_load(self):
-        self.assertEqual(len(self.negotiate().jobs), 3)
+        outcome = self.negotiate()
+        self.assertEqual(len(outcome.jobs), 3)
+        self.assertEqual(outcome.texts["1.3"],
+                         "slot1@a would fit at its LoadAvg of 0.5, but recent starts make its AdjustedLoadAvg 2")
 
     def test_the_load_fades(self):
         for age, starts in [(0, 0), (50, 1), (75, 2), (100, 3)]:
@@ -108,8 +113,8 @@ class Threads(PlacementTest):
         outcome = self.place((4, "scatter"), (2, "pack"))
         self.assertEqual(outcome.threads, [[0, 1, 2, 3]])
         self.assertEqual(outcome.reasons, {"2.0": "cpu-placement"})
-        self.assertEqual(outcome.texts["2.0"], 'CpuPlacement "pack" needs 2 thread(s) on 1 core(s), '
-                                               "and slot1@a has 4 free thread(s) on 4 core(s), 0 whole")
+        self.assertEqual(outcome.texts["2.0"], 'CpuPlacement "pack" needs 2 threads on 1 core, '
+                                               "and slot1@a has 4 free threads on 4 cores, 0 of them whole")
 
     def test_so_it_does_when_that_job_is_already_running(self):
         self.occupy("a", cluster(9, cpus=4)[0], AssignedCpus='"0,1,2,3"')
@@ -180,7 +185,7 @@ class Gpus(PlacementTest):
     def test_the_reason_counts_the_devices(self):
         del self.jobs[3]
         self.assertEqual(self.negotiate().texts["1.2"],
-                         "the job needs 1 GPU(s) that meet RequireGPUs, and slot1@a has 2, of which 0 free")
+                         "the job needs 1 GPU meeting RequireGPUs, and slot1@a has 2, of which 0 free")
 
     def test_only_available_ones_are_given(self):
         self.slots[0] |= {"GPUs": 3, "AvailableGPUs": "{ GPUs_GPU_0, GPUs_GPU_2, GPUs_GPU_3 }"}
@@ -205,7 +210,7 @@ class Affinity(PlacementTest):
         self.jobs = cluster(1, 5, App='"web"', AntiAffinity="TARGET.App == MY.App") + cluster(2, 2, App='"db"')
         outcome = self.negotiate()
         self.assertEqual(outcome.machines, list("abcdaa"))
-        self.assertEqual(outcome.texts, {"1.4": "Machine a has 1 job(s) that this job's AntiAffinity avoids"})
+        self.assertEqual(outcome.texts, {"1.4": "Machine a has 1 job that this job's AntiAffinity avoids"})
 
     def test_a_key_must_be_listed(self):
         self.jobs = cluster(1, 3, AntiAffinity="TARGET.ClusterId == MY.ClusterId", AntiAffinityKey='"rack"')
@@ -217,7 +222,7 @@ class Affinity(PlacementTest):
         self.jobs = cluster(1, 2, AntiAffinity="TARGET.Owner != MY.Owner") + cluster(2, 13, "bo")
         outcome = self.negotiate()
         self.assertEqual(outcome.machines, list("aabbbbccccdddd"))
-        self.assertEqual(outcome.texts, {"2.12": "Machine a has 2 job(s) whose AntiAffinity keeps this job out"})
+        self.assertEqual(outcome.texts, {"2.12": "Machine a has 2 jobs whose AntiAffinity keeps this job out"})
 
     def test_a_running_job_keeps_them_out_too(self):
         self.occupy("a", cluster(1, AntiAffinity='TARGET.Noisy')[0])
@@ -291,7 +296,7 @@ class JobCounts(PlacementTest):
         self.assertEqual(sorted(zip(outcome.jobs, outcome.machines)),
                          [("1.0", "c"), ("1.0", "d"), ("2.0", "a"), ("2.0", "c"), ("2.0", "d")])
         self.assertEqual(outcome.texts["1.0"],
-                         "OnePerMachine: 3 machine(s) have their copy, and the job waits for another")
+                         "OnePerMachine: it has a copy on 3 machines, and waits for another")
 
     def test_a_clusters_jobs_are_used_before_copies_are_made(self):
         self.slots = [{"Name": quoted(f"slot{n}@{name}")} for name in "abc" for n in (1, 2)]
@@ -335,6 +340,12 @@ class Gangs(PlacementTest):
         self.occupy("d", members[0])
         self.jobs.append(members[1])
         self.assertEqual(self.negotiate().machines, ["d"])
+
+    def test_a_member_does_not_rejoin_a_gang_that_is_being_stopped(self):
+        members = self.gang(1, 2)
+        self.occupy("d", members[0], State='"Preempting"')
+        self.jobs.append(members[1])
+        self.assertEqual(self.negotiate().texts, {"1.1": "gang g1 waits for preemption to finish on 1 slot"})
 
     def test_a_key_keeps_the_gang_within_one_value(self):
         self.jobs = self.gang(1, 5, GangKey='"Rack"') + self.gang(2, 5, GangKey='"Rack"')
@@ -410,6 +421,8 @@ class Reservations(PlacementTest):
         self.assertEqual(outcome.machines, list("bb"))
         self.assertEqual(outcome.texts["3.2"], "slot1@a is held for job 2.0 of ana@localhost, which has waited 3600 s; "
                                                "a job whose AllowedExecuteDuration is at most 1000 s may backfill")
+        self.assertEqual(outcome.texts["2.0"],
+                         "no slot fits yet, so slot1@a is reserved for it, with 3 of the 8 Cpus that it needs free")
 
     def test_nothing_is_held_unless_the_delay_is_set_and_has_passed(self):
         for self.config in ["", "RESERVATION_DELAY = -1", "RESERVATION_DELAY = 3601"]:
@@ -514,6 +527,19 @@ class Rebalance(PlacementTest):
     def test_files_cannot_be_applied(self):
         self.slots, self.jobs = [machine("a")], cluster(1)
         self.assertIn("live", self.haggle("rebalance", *self.snapshot(), "--apply", status=2).stderr)
+
+
+class Examples(PlacementTest):
+    def test_each_shows_its_rule(self):
+        folder = harness.SOURCE / "examples" / "placement"
+        rules = {"start-limit": "start-limit", "load": "load-adjustment", "threads": "cpu-placement", "gpus": "gpus",
+                 "affinity": "affinity", "max-jobs": "max-jobs", "one-per-machine": "one-per-machine", "gang": "gang",
+                 "reservation": "reservation"}
+        for name, rule in rules.items():
+            slots = "busy-slots.ads" if name == "reservation" else "slots.ads"
+            printed = self.haggle("negotiate", "--config", "config", "--slots", slots, "--jobs", f"{name}.ads", "--json",
+                                  cwd=folder).stdout
+            self.assertEqual(set(Outcome(json.loads(printed)).reasons.values()), {rule})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,5 @@
+[ Owner = "ana"; RequestCpus = 4; GangName = "first"; GangSize = 3; GangKey = "Rack" ]
+[ Owner = "ana"; RequestCpus = 4; GangName = "first"; GangSize = 3; GangKey = "Rack" ]
+[ Owner = "ana"; RequestCpus = 4; GangName = "first"; GangSize = 3; GangKey = "Rack" ]
+[ Owner = "ana"; RequestCpus = 8; GangName = "second"; GangSize = 2 ]
+[ Owner = "ana"; RequestCpus = 8; GangName = "second"; GangSize = 2 ]

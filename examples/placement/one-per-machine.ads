@@ -1,0 +1,1 @@
+[ Owner = "ana"; OnePerMachine = true ]

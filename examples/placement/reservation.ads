@@ -1,0 +1,5 @@
+[ Owner = "bo"; RequestCpus = 2; JobStatus = 2; RemoteHost = "slot1_1@node1" ]
+[ Owner = "bo"; RequestCpus = 6; JobStatus = 2; RemoteHost = "slot1_1@node2" ]
+[ Owner = "ana"; RequestCpus = 8; QDate = time() - 7200 ]
+[ Owner = "bo"; RequestCpus = 3 ]
+[ Owner = "bo"; RequestCpus = 3; AllowedExecuteDuration = 300 ]

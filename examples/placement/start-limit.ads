@@ -1,0 +1,4 @@
+[ Owner = "ana"; ReadsNfs = true ]
+[ Owner = "ana"; ReadsNfs = true ]
+[ Owner = "ana"; ReadsNfs = true ]
+[ Owner = "ana" ]
