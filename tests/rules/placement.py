@@ -55,7 +55,7 @@ class PlacementTest(harness.HaggleTest):
         self.jobs.append(job | {"JobStatus": 2, "RemoteHost": host})
 
     def prioritise(self, **priorities):
-        self.accounts += [{"Name": quoted(f"{name}@localhost"), "Priority": value} for name, value in priorities.items()]
+        self.accounts += [{"Name": quoted(f"{name}@localhost"), "Priority": n} for name, n in priorities.items()]
 
     def snapshot(self):
         return ["--slots", self.write("slots", lines(self.slots)), "--jobs", self.write("jobs", lines(self.jobs)),

@@ -537,8 +537,8 @@ class Examples(PlacementTest):
                  "reservation": "reservation"}
         for name, rule in rules.items():
             slots = "busy-slots.ads" if name == "reservation" else "slots.ads"
-            printed = self.haggle("negotiate", "--config", "config", "--slots", slots, "--jobs", f"{name}.ads", "--json",
-                                  cwd=folder).stdout
+            printed = self.haggle("negotiate", "--config", "config", "--slots", slots, "--jobs", f"{name}.ads",
+                                  "--json", cwd=folder).stdout
             self.assertEqual(set(Outcome(json.loads(printed)).reasons.values()), {rule})
 
 
