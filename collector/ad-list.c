@@ -31,9 +31,13 @@ static uint32_t recall(const Packer *packer, const void *item)
 static uint32_t pack_name(Packer *packer, const Name *name)
 {
     uint32_t number = recall(packer, name);
-    if (number == 0)
+    if (number == 0) {
+        /* Other protobuf libraries refuse a whole message for one string that is not UTF-8. */
+        g_autofree char *valid =
+            g_utf8_validate(name->text, -1, NULL) ? NULL : g_utf8_make_valid(name->text, -1);
         number = remember(packer, name, packer->owned->names,
-                          g_string_chunk_insert_len(packer->owned->text, name->text, name->length));
+                          g_string_chunk_insert(packer->owned->text, valid ?: name->text));
+    }
     return number - 1;
 }
 

@@ -130,8 +130,12 @@ static bool connect_to_file(Database *database, const char *path, GError **error
 {
     int version = 0;
     int status = sqlite3_open_v2(path, &database->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-    if (!check(database->sql, status, error) || !read_version(database->sql, &version, error))
+    if (!check(database->sql, status, error))
         return false;
+    if (!read_version(database->sql, &version, error)) {
+        sqlite3_db_config(database->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        return false;
+    }
     /* SQLite gives its other files this one's mode, which a restored backup may have lost. */
     if (fchmod(database->lock, 0600) != 0)
         return REFUSE(error, STORAGE, "%s", g_strerror(errno));

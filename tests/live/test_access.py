@@ -23,7 +23,7 @@ SITE_PASSWORD = swordfish
 class Users(PoolTest):
     def setUp(self):
         super().setUp()
-        self.start_server(GROUPS)
+        self.start_server(GROUPS, umask=0o077)
 
     def denied(self, words, user, *arguments):
         self.assertIn(words, self.haggle_as(user, *arguments, status=1).stderr)

@@ -125,6 +125,15 @@ class Jobs(PoolTest):
         with sqlite3.connect(self.home / "state.db") as database:
             self.assertEqual(database.execute("SELECT count(*) FROM history").fetchone(), (5,))
 
+    def test_history_reads_a_file_as_htcondor_writes_it(self):
+        path = self.write("history",
+                          "".join(f"ClusterId = 4\nProcId = {proc}\n*** ProcId = {proc}\n" for proc in range(3)))
+        self.assertEqual(self.haggle("history", "-file", path, "-match", 2, "-af", "ProcId").stdout, "2\n1\n")
+
+    def test_names_and_strings_reach_any_client(self):
+        self.haggle("submit", self.write("job.ad", b"""[Cmd = "/bin/true"; 'caf\xe9' = "caf\xe9"]"""))
+        self.assertEqual(self.query("JOBS", "caf\ufffd"), [r'"caf\351"'])
+
     def test_wait_times_out_and_outlasts_a_restart(self):
         self.advertise(machine("a"))
         self.submit(2)

@@ -194,6 +194,16 @@ class Formats(PoolTest):
         self.assertIn("format version 1000", self.haggle("serve", status=1).stderr)
         self.assertEqual(self.files(), before)
 
+    def test_a_newer_format_that_is_only_in_the_log_is_refused_untouched(self):
+        self.restore("PRAGMA journal_mode = WAL")
+        with closing(sqlite3.connect(self.home / "state.db")) as database:
+            database.execute("PRAGMA user_version = 1000")
+            before = {name: (self.home / name).read_bytes() for name in ("state.db", "state.db-wal")}
+        for name, content in before.items():
+            self.write(f"home/{name}", content)
+        self.assertIn("format version 1000", self.haggle("serve", status=1).stderr)
+        self.assertEqual({name: (self.home / name).read_bytes() for name in before}, before)
+
     def test_what_is_no_state_is_refused_untouched(self):
         self.write("home/state.db", "These are someone's notes.\n" * 100)
         before = self.files()

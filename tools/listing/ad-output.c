@@ -24,6 +24,7 @@ const GOptionEntry ad_output_options[] = {
     {"sort", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.sort_keys, "Order by this; 'no' keeps the order read",
      "EXPR"},
     {"limit", 0, 0, G_OPTION_ARG_INT64, &given.limit, "At most this many ads", "N"},
+    HIDDEN("match", G_OPTION_ARG_INT64, &given.limit, "N"),
     {"af", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.autoformat,
      "Print these values; -af:h adds headings, :l labels, :j job ids, :t tabs", "EXPR..."},
     {"format", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.format, "Print a value as printf would",

@@ -1,12 +1,15 @@
+#include "classad/formats/reader.h"
 #include "tools/command.h"
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
-#include "tools/queue/choice.h"
+#include "tools/listing/operands.h"
 #include "tools/serve/connect.h"
 
 static gboolean forwards, backwards;
+static char *path;
 
 static const GOptionEntry options[] = {
+    {"file", 0, 0, G_OPTION_ARG_FILENAME, &path, "Read a history file in place of the live pool", "FILE"},
     {"forwards", 0, 0, G_OPTION_ARG_NONE, &forwards, "The oldest first", NULL},
     {"backwards", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &backwards, NULL, NULL},
     G_OPTION_ENTRY_NULL,
@@ -39,20 +42,29 @@ static void print_table(const GPtrArray *jobs, int64_t now)
     listing_print_table(table);
 }
 
-static GPtrArray *fetch(const Choice *choice, const LiveFilter *filter, int64_t *now, GError **error)
+/* In the order in which the jobs left the queue, or its reverse if `latest_first`. */
+static GPtrArray *fetch(const LiveFilter *filter, int64_t *now, bool *latest_first, GError **error)
 {
-    Haggle__Selection selection = choice->selection;
+    *latest_first = path == NULL;
+    if (path != NULL) {
+        g_autoptr(GPtrArray) jobs = ad_array_new();
+        return ads_read_file(path, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
+    }
+    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
     Haggle__Query query = HAGGLE__QUERY__INIT;
     query.source = HAGGLE__QUERY__SOURCE__HISTORY;
     query.selection = &selection;
     live_filter_apply(filter, &query);
-    GPtrArray *jobs = live_query(&query, now, error);
-    for (guint i = 0; forwards && jobs != NULL && i < jobs->len / 2; i++) {
-        void *early = jobs->pdata[jobs->len - 1 - i];
+    return live_query(&query, now, error);
+}
+
+static void reverse(GPtrArray *jobs)
+{
+    for (guint i = 0; i < jobs->len / 2; i++) {
+        void *last = jobs->pdata[jobs->len - 1 - i];
         jobs->pdata[jobs->len - 1 - i] = jobs->pdata[i];
-        jobs->pdata[i] = early;
+        jobs->pdata[i] = last;
     }
-    return jobs;
 }
 
 static bool run(int argc, char **argv, GError **error)
@@ -61,15 +73,22 @@ static bool run(int argc, char **argv, GError **error)
     if (!command_parse(&command_history, tables, &argc, &argv, error))
         return false;
     g_autoptr(AdOutput) output = ad_output_new(error);
-    g_autoptr(Choice) choice = output != NULL ? choice_new(argv + 1, argc - 1, error) : NULL;
-    if (choice == NULL)
+    if (output == NULL)
         return false;
-    bool prints_ads = ad_output_prints_ads(output);
-    int64_t now = 0;
+    if (argc > 1) {
+        const Expr *named = jobs_named(argv + 1, argc - 1, error);
+        if (named == NULL)
+            return false;
+        ad_output_require(output, named);
+    }
+    bool prints_ads = ad_output_prints_ads(output), latest_first = true;
+    int64_t now = g_get_real_time() / G_USEC_PER_SEC;
     g_autoptr(GPtrArray) all =
-        fetch(choice, ad_output_filter(output, prints_ads ? "" : table_attributes), &now, error);
+        fetch(ad_output_filter(output, prints_ads ? "" : table_attributes), &now, &latest_first, error);
     if (all == NULL)
         return false;
+    if (latest_first == (bool)forwards)
+        reverse(all);
     g_autoptr(GPtrArray) jobs = ad_output_select(output, all, now, NULL);
     if (prints_ads)
         ad_output_print(output, jobs, now);

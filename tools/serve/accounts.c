@@ -24,8 +24,9 @@ struct Accounts {
     GPtrArray *entitlements; /* of Charge, from the last cycle */
     Usage *usage, *entitled;
     GHashTable *touched_slots, *touched_accounts;
-    bool ahead_of_disk;               /* in the open transaction */
-    bool reloaded;                    /* any account may differ from its row */
+    bool ahead_of_disk; /* in the open transaction */
+    bool reloaded;      /* any account may differ from its row */
+    int64_t last_metered;
     int64_t outage_start, outage_end; /* the time that is not charged */
 };
 
@@ -321,6 +322,10 @@ void accounts_record_cycle(Service *service, const CycleResult *result)
 void accounts_meter(Service *service)
 {
     Accounts *accounts = service->accounts;
+    /* Any user's query leads here. */
+    if (accounts->last_metered == service->now)
+        return;
+    accounts->last_metered = service->now;
     if (accounts->reloaded)
         touch_all(service);
     accounts->reloaded = false;

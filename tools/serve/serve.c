@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <glib-unix.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 enum {
     /* Two for each connection that the default limit allows, with plenty to spare. */
@@ -33,7 +34,9 @@ static char *make_home(GError **error)
     const char *named = home_named(live_home());
     bool is_own = named == NULL && geteuid() != 0;
     g_autofree char *home = is_own ? home_of_user() : g_canonicalize_filename(named ?: SYSTEM_HOME, NULL);
-    if (g_mkdir_with_parents(home, is_own ? 0700 : 0755) == 0)
+    int mode = is_own ? 0700 : 0755;
+    if (g_file_test(home, G_FILE_TEST_IS_DIR) ||
+        (g_mkdir_with_parents(home, mode) == 0 && chmod(home, mode) == 0))
         return g_steal_pointer(&home);
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "%s: %s", home, g_strerror(errno));
     return NULL;
