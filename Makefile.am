@@ -45,6 +45,7 @@ include negotiator/Makefile.inc
 include negotiator/pool/Makefile.inc
 include negotiator/share/Makefile.inc
 include negotiator/match/Makefile.inc
+include negotiator/index/Makefile.inc
 include negotiator/rules/Makefile.inc
 include negotiator/explain/Makefile.inc
 include collector/Makefile.inc

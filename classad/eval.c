@@ -52,6 +52,11 @@ const char *evaluator_abort_cause(const Evaluator *evaluator)
                                         : "its references form a cycle, or go too deep";
 }
 
+int64_t evaluator_steps(const Evaluator *evaluator)
+{
+    return LIMIT_STEPS - evaluator->steps_left;
+}
+
 ExprTraits evaluator_take_reads(Evaluator *evaluator)
 {
     ExprTraits reads = evaluator->reads;

@@ -39,6 +39,8 @@ Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *argumen
 bool evaluator_aborted(const Evaluator *evaluator);
 /* Why it was, in words for users. */
 const char *evaluator_abort_cause(const Evaluator *evaluator);
+/* The work of the last evaluation, as limits.h counts it. */
+int64_t evaluator_steps(const Evaluator *evaluator);
 /* EXPR_READS_CLOCK and EXPR_READS_RANDOM, if evaluations since the last call did read them. */
 ExprTraits evaluator_take_reads(Evaluator *evaluator);
 

@@ -31,7 +31,7 @@ struct Matcher {
     int64_t now;
     StandingFunc standing;
     void *standing_data;
-    unsigned figures; /* those that any ad or knob may read */
+    unsigned slot_figures; /* those that any ad or knob may read */
     bool uses_random;
     bool may_offer[OFFER_KIND_COUNT];
 
@@ -53,6 +53,13 @@ SlotState matcher_state(const Matcher *matcher, const Slot *slot);
 /* With the standing figures in the set. Valid until the next call. */
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
+
+/* Those that matching may read. */
+static inline unsigned job_figures(const Job *job)
+{
+    const Closure *closure = job->shape != NULL ? shape_profile(job->shape)->closure : NULL;
+    return closure != NULL && !closure->whole ? closure->standing & STANDING_OF_JOB : STANDING_OF_JOB;
+}
 
 /* offer.c */
 

@@ -15,22 +15,24 @@ typedef struct {
     Value old;
 } Undo;
 
-static void note_closure(Matcher *matcher, const Closure *closure)
+static void note_closure(Matcher *matcher, const Closure *closure, bool reads_any_slot_attribute)
 {
-    matcher->figures |= closure->standing;
+    matcher->slot_figures |=
+        reads_any_slot_attribute ? STANDING_OF_SLOT : closure->standing & STANDING_OF_SLOT;
     matcher->uses_random |= (closure->traits & EXPR_READS_RANDOM) != 0;
 }
 
 static void survey(Matcher *matcher)
 {
     const Pool *pool = matcher->pool;
-    matcher->figures = pool->policy_standing;
     matcher->uses_random = (pool->policy_traits & EXPR_READS_RANDOM) != 0;
-    for (guint i = 0; i < pool->profiles->len; i++)
-        note_closure(matcher, ((const Profile *)pool->profiles->pdata[i])->closure);
+    for (guint i = 0; i < pool->profiles->len; i++) {
+        const Closure *closure = ((const Profile *)pool->profiles->pdata[i])->closure;
+        note_closure(matcher, closure, closure->mentions_any);
+    }
     for (guint i = 0; i < pool->families->len; i++) {
         const SlotFamily *family = pool->families->pdata[i];
-        note_closure(matcher, family->closure);
+        note_closure(matcher, family->closure, family->closure->whole);
         matcher->may_offer[family->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE] = true;
     }
     matcher->may_offer[OFFER_PRIORITY_PREEMPTION] =
@@ -70,6 +72,7 @@ void matcher_free(Matcher *matcher)
 {
     if (matcher == NULL)
         return;
+    g_clear_pointer(&matcher->index, index_free);
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
     g_array_unref(matcher->undo);
     g_free(matcher->states);
@@ -109,7 +112,7 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
 static void tell_index(const Matcher *matcher, const SlotState *state)
 {
     if (matcher->index != NULL && slot_entry(state->slot)->family != NULL)
-        g_assert_not_reached();
+        index_note_change(matcher->index, state);
 }
 
 static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
@@ -243,7 +246,8 @@ Scope matcher_job_scope(Matcher *matcher, const Job *job)
 
 static bool search(Matcher *matcher, const Request *request, Offer *best)
 {
-    return scan_search(matcher, request, best);
+    return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
+                                                       : index_search(matcher, request, best);
 }
 
 bool matcher_find(Matcher *matcher, const Request *request, Offer *best)

@@ -25,8 +25,8 @@ static Pair pair_up(Matcher *matcher, const Job *job, const SlotState *state, un
         seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
         evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
     }
-    return (Pair){matcher, job_scope(matcher, job, matcher->figures),
-                  slot_scope(matcher, state, matcher->figures)};
+    return (Pair){matcher, job_scope(matcher, job, job_figures(job)),
+                  slot_scope(matcher, state, matcher->slot_figures)};
 }
 
 static void ask(Asking *asking, const Scope *job, size_t count)

@@ -32,6 +32,14 @@ typedef struct {
     GPtrArray *slot_variables; /* of const Name */
 } MatchPolicy;
 
+static inline bool policy_varies(const MatchPolicy *policy, const Name *slot_attribute)
+{
+    for (guint i = 0; policy->slot_variables != NULL && i < policy->slot_variables->len; i++)
+        if (name_equal(policy->slot_variables->pdata[i], slot_attribute))
+            return true;
+    return false;
+}
+
 static inline bool policy_may_preempt_by_priority(const MatchPolicy *policy)
 {
     const Expr *allowed = policy->preemption_requirements;

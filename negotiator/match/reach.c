@@ -264,6 +264,13 @@ void reach_attribute(Reach *reach, const Name *name, ReachMode mode)
     follow(reach, mode);
 }
 
+void reach_attributes(Reach *reach, const Name *const *names, size_t count, ReachMode mode)
+{
+    for (size_t i = 0; i < count; i++)
+        look_up(reach, names[i]);
+    follow(reach, mode);
+}
+
 void reach_everything(Reach *reach, ReachMode mode)
 {
     look_up_all(reach);

@@ -49,6 +49,8 @@ void reach_clear(Reach *reach);
 /* These add to what has been found, following references within the ad. */
 void reach_expr(Reach *reach, const Expr *expr, ReachMode mode);
 void reach_attribute(Reach *reach, const Name *name, ReachMode mode);
+/* Their lookups come first. */
+void reach_attributes(Reach *reach, const Name *const *names, size_t count, ReachMode mode);
 void reach_everything(Reach *reach, ReachMode mode);
 void reach_mention(Reach *reach, const Name *name);
 

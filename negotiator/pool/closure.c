@@ -132,7 +132,7 @@ static Closure *closure_new(ClosureTable *table, const Closure *key, const Reach
     *closure = *key;
     closure->ad = ad_ref(reach->ad);
     closure->traits = reach->traits;
-    closure->standing = reach->whole ? ~0U : 0;
+    closure->whole = reach->whole;
     closure->lookups = (Lookup *)(closure + 1);
     for (uint32_t i = 0; i < key->lookup_count; i++)
         closure->lookups[i] = key->lookups[i];
@@ -143,8 +143,7 @@ static Closure *closure_new(ClosureTable *table, const Closure *key, const Reach
     closure->word_count = reach->mention_count;
     for (uint32_t i = 0; i < reach->mention_count; i++) {
         closure->words[i] = vocabulary_use(table->vocabulary, reach->mentions[i]);
-        if (reach->mentions[i].name == NULL)
-            closure->standing = ~0U;
+        closure->mentions_any |= reach->mentions[i].name == NULL;
     }
     g_hash_table_add(table->closures, closure);
     return closure;

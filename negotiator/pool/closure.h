@@ -31,7 +31,8 @@ struct Closure {
     bool any_literal;  /* all literals count as equal */
     uint64_t variant;  /* tells apart closures that agree in their lookups */
     const Ad *ad;      /* one that has these lookups */
-    unsigned standing; /* the figures that it may read */
+    unsigned standing; /* the figures that it names */
+    bool whole, mentions_any;
     ExprTraits traits;
     uint32_t users;
     Word **words;

@@ -121,7 +121,6 @@ struct Pool {
 
     Vocabulary job_words, slot_words, peer_words; /* what is read of jobs, of slots, and of jobs by jobs */
     ClosureTable family_table, profile_table, shape_table, peer_table;
-    unsigned policy_standing;
     ExprTraits policy_traits;
 };
 
@@ -155,6 +154,16 @@ static inline void list_remove(GPtrArray *list, void *member, size_t offset)
     G_STRUCT_MEMBER(uint32_t, list->pdata[list->len - 1], offset) = place;
     g_ptr_array_remove_index_fast(list, place);
     G_STRUCT_MEMBER(uint32_t, member, offset) = NOWHERE;
+}
+
+static inline void prefetch_ad(const Ad *ad)
+{
+    enum {
+        CACHE_LINE = 64,
+        TYPICAL_SIZE = 6 * CACHE_LINE,
+    };
+    for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)ad + offset);
 }
 
 /* MY.name with no target, without starting an evaluation for a literal. */

@@ -24,7 +24,6 @@ static void add_policy_word(Pool *pool, const Name *name)
 {
     vocabulary_use(&pool->job_words, (Mention){.name = name});
     vocabulary_use(&pool->slot_words, (Mention){.name = name});
-    pool->policy_standing |= name != NULL ? standing_bit(name) : ~0U;
 }
 
 static void learn_policy_words(Pool *pool)

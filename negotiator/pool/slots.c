@@ -5,9 +5,7 @@
 #include <string.h>
 
 enum {
-    PREFETCH_DISTANCE = 4,
-    PREFETCH_BYTES = 256,
-    CACHE_LINE = 64,
+    PREFETCH_DISTANCE = 4
 };
 
 const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad)
@@ -132,11 +130,8 @@ void slots_index_pending(Pool *pool)
 {
     GPtrArray *pending = pool->pending_slots;
     for (guint i = 0; i < pending->len; i++) {
-        if (i + PREFETCH_DISTANCE < pending->len) {
-            const char *ahead = (const char *)((const Slot *)pending->pdata[i + PREFETCH_DISTANCE])->ad;
-            for (size_t offset = 0; offset < PREFETCH_BYTES; offset += CACHE_LINE)
-                __builtin_prefetch(ahead + offset);
-        }
+        if (i + PREFETCH_DISTANCE < pending->len)
+            prefetch_ad(((const Slot *)pending->pdata[i + PREFETCH_DISTANCE])->ad);
         SlotEntry *entry = pending->pdata[i];
         entry->pending_at = NOWHERE;
         examine(pool, entry);

@@ -1,0 +1,279 @@
+/* Binding a program to a job's values, and running it on the lanes of a leaf. */
+#include "negotiator/index/index-private.h"
+#include "negotiator/match/hash.h"
+
+enum {
+    VERDICTS_PER_PAGE = 16,
+    MOST_MEMOS = 1 << 16,
+    MEMOS_PER_SLOT = 8,
+};
+
+static bool is_input(const Term *term)
+{
+    return term->kind <= TERM_UNSURE;
+}
+
+Atom job_input(Index *index, const Folded *folded, uint32_t position, const Viewpoint *job)
+{
+    Sides *sides = &index->sides;
+    const Term *term = &folded->program->terms[position];
+    const Expr *own = folded->program->side == SIDE_JOB ? folded->exprs[position] : NULL;
+    if (term->kind == TERM_JOB_ATTRIBUTE)
+        return sides_attribute(sides, term->name, job);
+    if (term->kind == TERM_OPAQUE)
+        return sides_class(sides, job, own, term->names);
+    return job->unknown_count > 0 ? sides_evaluate_alone(sides, own, job, false)
+                                  : sides_evaluate(sides, own, &job->scope, NULL);
+}
+
+static Column *input_column(Section *section, const Program *program, uint32_t root, uint32_t position)
+{
+    const Term *term = &program->terms[position];
+    if (term->kind == TERM_SLOT_ATTRIBUTE)
+        return column_for_names(section, COLUMN_ATTRIBUTE, term->name);
+    if (term->kind == TERM_OPAQUE && program->side == SIDE_JOB)
+        return column_for_names(section, COLUMN_NAMES_CLASS, term->names);
+    if (program->side == SIDE_SLOT && (term->kind == TERM_OPAQUE || term->kind == TERM_HOLE))
+        return column_for_term(section, term->kind == TERM_HOLE ? COLUMN_HOLE : COLUMN_OPAQUE_CLASS, root,
+                               position);
+    return NULL;
+}
+
+/* An atom in a key. */
+typedef struct {
+    uint64_t type;
+    Cell cell;
+} KeyAtom;
+
+typedef struct {
+    uint64_t section, program, root;
+    KeyAtom atoms[];
+} BindingKey;
+
+Binding *program_bind(Index *index, Section *section, const Folded *folded, uint32_t root,
+                      const Viewpoint *job)
+{
+    const Program *program = folded->program;
+    BindingKey *key =
+        (BindingKey *)index_key(index, (sizeof *key + program->count * sizeof(KeyAtom)) / sizeof(uintptr_t));
+    *key = (BindingKey){(uintptr_t)section, (uintptr_t)program, program->side == SIDE_SLOT ? root : 0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < program->count; i++) {
+        if (!term_is_from_job(program, &program->terms[i]))
+            continue;
+        Atom atom = job_input(index, folded, i, job);
+        if (atom.type == LANE_BOXED && program->terms[i].kind != TERM_OPAQUE)
+            atom.cell.box = sides_canonical(&index->sides, atom.cell.box);
+        key->atoms[count++] = (KeyAtom){atom.type, atom.cell};
+    }
+
+    bool is_new = false;
+    Binding *binding = intern_record(&index->plan_store, (const uintptr_t *)key,
+                                     (sizeof *key + count * sizeof(KeyAtom)) / sizeof(uintptr_t),
+                                     sizeof *binding + program->count * sizeof(Input), &is_new);
+    binding->users++;
+    if (!is_new)
+        return binding;
+    binding->folded = *folded;
+    binding->root = root;
+    const KeyAtom *next = key->atoms;
+    for (uint32_t i = 0; i < program->count; i++) {
+        const Term *term = &program->terms[i];
+        Input *input = &binding->inputs[i];
+        if (!is_input(term))
+            continue;
+        input->column = input_column(section, program, root, i);
+        input->atom = term->kind == TERM_CONSTANT ? atom_of_plain(expr_literal(term->constant)) : ATOM_UNSURE;
+        if (term_is_from_job(program, term)) {
+            input->atom = (Atom){(LaneType)next->type, next->cell};
+            next++;
+        }
+    }
+    return binding;
+}
+
+typedef struct {
+    Index *index;
+    const Binding *binding;
+    const Term *terms;
+    const Viewpoint *job;
+    const Leaf *leaf;
+} Run;
+
+static Memo *find_memo(Index *index, const void *job_class, const void *slot_class)
+{
+    if (G_UNLIKELY(index->memos == NULL)) {
+        size_t wanted = MIN(MOST_MEMOS, (size_t)index->matcher->pool->offering->len * MEMOS_PER_SLOT);
+        index->memo_mask = ((size_t)1 << g_bit_storage(wanted - 1)) - 1;
+        index->memos = g_new0(Memo, index->memo_mask + 1);
+    }
+    return &index->memos[hash_step((uintptr_t)job_class << 20, (uintptr_t)slot_class) & index->memo_mask];
+}
+
+static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *entrant)
+{
+    Matcher *matcher = run->index->matcher;
+    const Scope slot = slot_scope(matcher, entrant->state, matcher->slot_figures);
+    const Folded *folded = &run->binding->folded;
+    if (folded->program->side == SIDE_JOB)
+        return sides_evaluate(&run->index->sides, folded->exprs[position], &run->job->scope, &slot);
+    const Expr *expr = seating_root(entrant->seating, run->binding->root)->exprs[position];
+    return sides_evaluate(&run->index->sides, expr, &slot, &run->job->scope);
+}
+
+/* Evaluated once for each pair of classes that the memos hold. */
+static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    const Input *input = &run->binding->inputs[position];
+    if (input->atom.type == LANE_UNSURE) {
+        lanes_fill(out, ATOM_UNSURE);
+        return;
+    }
+    const Block *classes = column_block(run->index, input->column, run->leaf, active);
+    lanes_clear(out);
+    out->types.of[LANE_UNSURE] = classes->types.of[LANE_UNSURE] & active;
+    for (Mask rest = classes->types.of[LANE_BOXED] & active; rest != 0;) {
+        unsigned lane = take_lane(&rest);
+        Memo *memo = find_memo(run->index, input->atom.cell.pointer, classes->cells[lane].pointer);
+        if (memo->job_class != input->atom.cell.pointer || memo->slot_class != classes->cells[lane].pointer)
+            *memo = (Memo){input->atom.cell.pointer, classes->cells[lane].pointer,
+                           evaluate_opaque(run, position, &run->leaf->lanes[lane])};
+        lane_types_add(&out->types, lane_bit(lane), memo->result);
+        out->own[lane] = memo->result.cell;
+    }
+}
+
+static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out);
+
+static uint32_t after(const Run *run, uint32_t position)
+{
+    return position + run->terms[position].size;
+}
+
+static void run_lazy(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    Operator op = run->terms[position].op;
+    run_term(run, position + 1, active, out);
+    if (op != OP_ELVIS)
+        lanes_make_logical(out, active);
+    Mask open = op == OP_ELVIS ? out->types.of[LANE_UNDEFINED] & active : lanes_unsettled(op, out, active);
+    if (open == 0)
+        return;
+    Lanes right;
+    run_term(run, after(run, position + 1), open, &right);
+    if (op == OP_ELVIS) {
+        lanes_merge(out, open, &right);
+    } else {
+        lanes_make_logical(&right, open);
+        lanes_apply_logical(op, out, &right, open);
+    }
+}
+
+static void run_strict(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    Lanes left;
+    Lanes right;
+    run_term(run, position + 1, active, &left);
+    run_term(run, after(run, position + 1), active, &right);
+    lanes_apply(run->terms[position].op, &left, &right, active, out);
+}
+
+static void run_conditional(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    run_term(run, position + 1, active, out);
+    lanes_make_logical(out, active);
+    Mask decided = out->types.of[LANE_BOOLEAN] & active;
+    const Mask branches[] = {decided & out->types.truth, decided & ~out->types.truth};
+    position++;
+    for (size_t i = 0; i < G_N_ELEMENTS(branches); i++) {
+        position = after(run, position);
+        if (branches[i] == active) {
+            run_term(run, position, active, out);
+        } else if (branches[i] != 0) {
+            Lanes branch;
+            run_term(run, position, branches[i], &branch);
+            lanes_merge(out, branches[i], &branch);
+        }
+    }
+}
+
+static void run_unary(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    Lanes operand;
+    run_term(run, position + 1, active, &operand);
+    if (run->terms[position].kind == TERM_UNARY) {
+        lanes_apply_unary(run->terms[position].op, &operand, active, out);
+        return;
+    }
+    lanes_fill(out, (Atom){.type = LANE_REAL});
+    lanes_numbers(&operand, active, out->own);
+    out->types.of[LANE_UNSURE] = operand.types.of[LANE_UNSURE];
+    out->types.of[LANE_REAL] = ~operand.types.of[LANE_UNSURE];
+}
+
+static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    const Term *term = &run->terms[position];
+    const Input *input = &run->binding->inputs[position];
+    if (term->kind == TERM_OPAQUE) {
+        run_opaque(run, position, active, out);
+    } else if (input->column != NULL) {
+        const Block *block = column_block(run->index, input->column, run->leaf, active);
+        out->types = block->types;
+        out->cells = block->cells;
+    } else if (is_input(term)) {
+        lanes_fill(out, input->atom);
+    } else if (term->kind == TERM_CONDITIONAL) {
+        run_conditional(run, position, active, out);
+    } else if (term->kind != TERM_BINARY) {
+        run_unary(run, position, active, out);
+    } else if (term->op == OP_AND || term->op == OP_OR || term->op == OP_ELVIS) {
+        run_lazy(run, position, active, out);
+    } else {
+        run_strict(run, position, active, out);
+    }
+}
+
+void program_run(Index *index, const Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
+                 Lanes *out)
+{
+    run_term(&(Run){index, binding, binding->folded.program->terms, job, leaf}, 0, active, out);
+}
+
+typedef struct {
+    Mask known, passing, unsure;
+    uint32_t stamp;
+} Verdict;
+
+static Verdict *find_verdict(Index *index, Binding *binding, const Leaf *leaf)
+{
+    Verdict **page = (Verdict **)by_leaf(&binding->verdicts, &index->plan_store, leaf->id / VERDICTS_PER_PAGE,
+                                         leaf->section->id_limit / VERDICTS_PER_PAGE + 1);
+    if (G_UNLIKELY(*page == NULL))
+        *page = intern_allocate(&index->plan_store, VERDICTS_PER_PAGE * sizeof(Verdict));
+    Verdict *verdict = &(*page)[leaf->id % VERDICTS_PER_PAGE];
+    verdict->known &= ~born_since(leaf, verdict->stamp);
+    verdict->stamp = leaf->born_at;
+    return verdict;
+}
+
+Mask clause_run(Index *index, Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
+                Mask *unsure)
+{
+    const Program *program = binding->folded.program;
+    bool shared = binding->users > 1 && !program->live;
+    Verdict once = {0};
+    Verdict *verdict = shared ? find_verdict(index, binding, leaf) : &once;
+    if (active & ~verdict->known) {
+        /* More lanes cost little more, unless the evaluator is called for each. */
+        Mask missing = (shared && !program->opaque ? leaf->occupied : active) & ~verdict->known;
+        Lanes result;
+        program_run(index, binding, job, leaf, missing, &result);
+        verdict->known |= missing;
+        verdict->unsure = (verdict->unsure & ~missing) | (result.types.of[LANE_UNSURE] & missing);
+        lanes_make_logical(&result, missing);
+        verdict->passing = (verdict->passing & ~missing) | lanes_true(&result, missing);
+    }
+    *unsure |= verdict->unsure & active;
+    return (verdict->passing | verdict->unsure) & active;
+}
