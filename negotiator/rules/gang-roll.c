@@ -49,7 +49,7 @@ static void find_running(const RuleContext *context, Gang *gang)
         const Job *job = named->members->pdata[i];
         const Slot *slot = job_slot(context->pool, context->evaluator, job);
         g_autofree char *submitter = slot != NULL ? job_submitter_name(context->evaluator, job->ad) : NULL;
-        if (g_strcmp0(submitter, gang->submitter->name) != 0)
+        if (slot == NULL || strcmp(submitter, gang->submitter->name) != 0)
             continue;
         g_ptr_array_add(gang->running, (void *)slot);
         gang->preempting +=

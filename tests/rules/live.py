@@ -138,8 +138,7 @@ class Live(PoolTest):
         self.assertEqual(self.machines(), "ba")
 
     def test_the_worker_pins_a_job_to_its_threads(self):
-        self.start_server()
-        self.start("worker")
+        self.start_server("WORKER_CGROUP = none\n", "--with-worker")
         self.haggle("submit", self.write("pin.sub", "executable = /bin/grep\noutput = out\ncpu_placement = pack\n"
                                                     "arguments = Cpus_allowed_list /proc/self/status\nqueue\n"))
         self.wait_until(lambda: self.query("HISTORY", "JobStatus"), [COMPLETED])
