@@ -32,6 +32,7 @@ static void clause_free(void *data)
     expr_unref(clause->expr);
     expr_unref(clause->nearest.value);
     expr_unref(clause->nearest.wanted);
+    expr_unref(clause->nearest.utmost);
     if (clause->instead != NULL)
         name_unref(clause->instead);
     if (clause->missing != NULL)

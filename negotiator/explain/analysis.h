@@ -27,7 +27,7 @@ typedef struct {
     const Expr *wanted;  /* likewise for the job's side, on that slot */
     uint32_t slot;       /* its position */
     uint32_t failures;   /* how many clauses it fails, this one included */
-    bool overall;        /* no slot that fails more comes nearer */
+    const Expr *utmost;  /* the nearest value on any slot that fails the clause, whatever else it fails */
 } Nearest;
 
 typedef struct {

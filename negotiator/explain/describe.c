@@ -42,13 +42,17 @@ static void describe_nearest(const Clause *clause, GString *out)
         g_string_append(out, expr_name(nearest->offered)->text);
     else
         g_string_append(out, "value");
-    if (clause->passed == 0 && nearest->overall)
-        g_string_append(out, " on offer is ");
-    else if (nearest->failures == 1)
-        g_string_append(out, " on a slot that otherwise fits is ");
-    else
-        g_string_append(out, " on the slots that come closest is ");
-    append_expr(out, nearest->value);
+    const char *where = nearest->failures == 1 ? "a slot that otherwise fits" : "the slots that come closest";
+    if (clause->passed > 0) {
+        g_string_append_printf(out, " on %s is ", where);
+        append_expr(out, nearest->value);
+    } else {
+        append_expr(g_string_append(out, " on offer is "), nearest->utmost);
+        if (!expr_equal(nearest->utmost, nearest->value)) {
+            append_expr(g_string_append(out, ", or "), nearest->value);
+            g_string_append_printf(out, " on %s", where);
+        }
+    }
     g_string_append(out, clause->side == CLAUSE_SLOT ? ", and the job has " : ", and the job needs ");
     append_expr(out, nearest->wanted);
 }

@@ -18,7 +18,7 @@ static int slot_likeness(const Expr *operand, const Ad *owner, bool owner_is_slo
 
 void nearest_begin(NearestSearch *search, Clause *clause, const Ad *owner)
 {
-    *search = (NearestSearch){.best = &clause->nearest, .least_distance = INFINITY};
+    *search = (NearestSearch){.best = &clause->nearest};
     if (expr_kind(clause->expr) != EXPR_BINARY)
         return;
     Operator op = expr_operator(clause->expr);
@@ -61,7 +61,11 @@ void nearest_offer(NearestSearch *search, uint32_t slot, uint32_t failures, Valu
     double distance = distance_between(best->nearness, offered, wanted);
     if (isnan(distance))
         return;
-    search->least_distance = fmin(search->least_distance, distance);
+    if (best->utmost == NULL || distance < search->least_distance) {
+        expr_unref(best->utmost);
+        best->utmost = expr_from_value(offered);
+        search->least_distance = distance;
+    }
     if (best->value == NULL || failures < best->failures ||
         (failures == best->failures && distance < search->distance)) {
         expr_unref(best->value);
@@ -72,5 +76,4 @@ void nearest_offer(NearestSearch *search, uint32_t slot, uint32_t failures, Valu
         best->failures = failures;
         search->distance = distance;
     }
-    best->overall = search->distance <= search->least_distance;
 }

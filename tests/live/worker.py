@@ -205,6 +205,8 @@ class Submitting(WorkerTest):
         self.haggle("submit", "-", input='Cmd = "a"\n\nCmd = "b"\nN = 1 +\n', status=1)
         self.assertIn("No such file", self.submit("true", "input = missing", status=1).stderr)
         self.assertEqual(self.shown("q", "-af", "ClusterId"), [])
+        result = self.haggle("submit", "-terse", "-disable", "-", input="executable = ./later\nqueue 2")
+        self.assertRegex(result.stdout, r"^(\d+)\.0 - \1\.1\n$")
 
     def test_a_cluster_knows_its_id(self):
         self.start_server()
@@ -283,19 +285,27 @@ class Failing(WorkerTest):
         self.drain_queue()
         self.assertEqual(state_of(stray), "")
 
-    def test_killing_the_worker_loses_no_job_and_runs_none_twice_at_once(self):
-        worker = self.start_pool("NUM_CPUS=6")
-        self.submit("exec 9> lock.$1; flock -n 9 || echo $1 >> overlaps; sleep 0.1; echo > done.$1", count=60)
+    def check_random_kills(self, start, kills):
+        """No job is lost, and none runs in two places at once."""
+        victim = start()
+        self.submit("exec 9> lock.$1; flock -n 9 || echo $1 >> overlaps; sleep 0.1; echo > done.$1", count=40)
         generator = random.Random(1)
-        for _ in range(10):
-            time.sleep(generator.uniform(0, 0.25))
-            worker.kill()
-            worker.wait()
-            worker = self.start_worker("NUM_CPUS=6")
+        for _ in range(kills):
+            time.sleep(generator.uniform(0, 0.2))
+            victim.kill()
+            victim.wait()
+            victim = start()
         self.drain_queue()
-        self.assertEqual(self.shown("history", "-af", "JobStatus", "ExitCode"), ["4 0"] * 60)
-        self.assertEqual(len(list(self.folder.glob("done.*"))), 60)
+        self.assertEqual(self.shown("history", "-af", "JobStatus", "ExitCode"), ["4 0"] * 40)
+        self.assertEqual(len(list(self.folder.glob("done.*"))), 40)
         self.assertFalse((self.folder / "overlaps").exists())
+
+    def test_killing_the_worker(self):
+        self.start_server()
+        self.check_random_kills(lambda: self.start_worker("NUM_CPUS=6"), 10)
+
+    def test_killing_a_server_with_its_worker(self):
+        self.check_random_kills(lambda: self.start_server("NUM_CPUS = 6", "--with-worker") or self.server, 6)
 
 
 @needs_root

@@ -64,6 +64,9 @@ static const struct {
      "no slot passes both PartitionableSlot and RequestMemory <= Memory (the largest Memory on offer is "
      "4000, and "
      "the job needs 4096)"},
+    {"Requirements = Memory > 9000 && HasDocker",
+     "no slot passes Memory > 9000 (the largest Memory on offer is 8000, or 1000 on a slot that otherwise "
+     "fits, and the job needs 9000)"},
     {"Requirements = A; A = B && true; B = A", "no slot passes A"},
 };
 

@@ -14,7 +14,7 @@ enum {
     DRAIN_BYTES = 1 << 16
 };
 
-static gboolean dry_run, terse;
+static gboolean dry_run, terse, unchecked;
 static GStrv appended;
 static char *batch_name, *queue_words;
 
@@ -26,6 +26,7 @@ static const GOptionEntry options[] = {
      "WORDS"},
     {"batch-name", 0, 0, G_OPTION_ARG_STRING, &batch_name, "Show the jobs under this name in haggle q",
      "NAME"},
+    {"disable", 0, 0, G_OPTION_ARG_NONE, &unchecked, "Only warn of files that are missing", NULL},
     {"terse", 0, 0, G_OPTION_ARG_NONE, &terse, "Print only the first and last job's ids", NULL},
     G_OPTION_ENTRY_NULL,
 };
@@ -47,7 +48,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Operands, operands_clear)
 static char *word_after_dry_run(char **argv)
 {
     for (; *argv != NULL; argv++)
-        if (g_str_has_prefix(*argv, "-d") || g_str_has_prefix(*argv, "--d"))
+        if (g_str_has_prefix(*argv, "-dr") || g_str_has_prefix(*argv, "--dr"))
             return g_strdup(argv[1]);
     return NULL;
 }
@@ -162,7 +163,7 @@ static bool submit(const Operands *operands, GError **error)
         .first_lines = lines_of(operands->first_lines),
         .last_lines = lines_of(operands->last_lines),
         .queue = queue_words,
-        .files_may_be_missing = dry_run,
+        .files_may_be_missing = dry_run || unchecked,
         .reserve_cluster = reserve_cluster,
         .data = &sender,
     };
