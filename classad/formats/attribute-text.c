@@ -76,7 +76,7 @@ static bool json_literal_print(GString *out, Value value)
         value = value_real(value.real);
     if (value.type == VALUE_UNDEFINED)
         g_string_append(out, "null");
-    else if (value.type == VALUE_STRING)
+    else if (value.type == VALUE_STRING && !g_str_has_prefix(value.string, JSON_EXPR_START))
         json_string_print(out, value.string, value.length);
     else if (value.type == VALUE_REAL ? isfinite(value.real)
                                       : value.type == VALUE_BOOLEAN || value.type == VALUE_INTEGER)

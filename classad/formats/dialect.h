@@ -7,6 +7,10 @@
 
 #include "classad/formats/ad-cache.h"
 
+/* What JSON puts around an expression, once its escapes are undone. */
+#define JSON_EXPR_START "/Expr("
+#define JSON_EXPR_END ")/"
+
 /* The decoding of one piece. */
 typedef struct {
     const char *name; /* borrowed from the piece or the decoder */

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-#define EXPR_START "/Expr("
-#define EXPR_END ")/"
 #define EXPR_END_AS_WRITTEN ")\\/\""
 
 static const Punctuation punctuation = {'[', ']', '{', '}', ','};
@@ -32,17 +30,24 @@ static int on_number(void *data, const char *text, size_t length)
     return nest_add_source(&((Decoder *)data)->nest, text, length);
 }
 
-/* Only escaped slashes mark an expression, so the text as written decides. */
+/* HTCondor escapes the slashes around an expression, and jq and its like drop those escapes. Without them,
+ * the text is a string unless it holds what HTCondor would have wrapped: an expression that is no literal. */
 static int on_string(void *data, const unsigned char *bytes, size_t length)
 {
     Decoder *decoder = data;
-    const char *text = (const char *)bytes;
+    const char *text = (const char *)bytes, *end = text + length;
+    if (!starts_with(text, end, JSON_EXPR_START) ||
+        !starts_with(end - strlen(JSON_EXPR_END), end, JSON_EXPR_END))
+        return nest_add_string(&decoder->nest, text, length);
+    const char *source = text + strlen(JSON_EXPR_START);
+    size_t source_length = length - strlen(JSON_EXPR_START JSON_EXPR_END);
     const char *written_end = decoder->object->str + yajl_get_bytes_consumed(decoder->parser);
-    if (starts_with(text, text + length, EXPR_START) &&
-        starts_with(written_end - strlen(EXPR_END_AS_WRITTEN), written_end, EXPR_END_AS_WRITTEN))
-        return nest_add_source(&decoder->nest, text + strlen(EXPR_START),
-                               length - strlen(EXPR_START EXPR_END));
-    return nest_add_string(&decoder->nest, text, length);
+    if (starts_with(written_end - strlen(EXPR_END_AS_WRITTEN), written_end, EXPR_END_AS_WRITTEN))
+        return nest_add_source(&decoder->nest, source, source_length);
+    g_autoptr(ConstExpr) expr = expr_parse(source, source_length, SYNTAX_NEW, NULL, NULL);
+    if (expr == NULL || expr_kind(expr) == EXPR_LITERAL)
+        return nest_add_string(&decoder->nest, text, length);
+    return nest_add(&decoder->nest, g_steal_pointer(&expr));
 }
 
 static int on_key(void *data, const unsigned char *bytes, size_t length)

@@ -41,6 +41,8 @@ static const char *string_end(const char *text, const char *end, bool in_markup)
         ['>'] = MARKUP,
         ['&'] = MARKUP,
     };
+    if (starts_with(text, end, JSON_EXPR_START))
+        return text;
     uint8_t stop = in_markup ? MARKUP : SPECIAL;
     while (text < end && kinds[(uint8_t)*text] < stop)
         text++;

@@ -68,6 +68,7 @@ static const Expr *random_value(const Sketch *sketch, const Name *name)
         "%d999999999999999",
         "\"%d, in a string that runs on well past what is compared at once\"",
         "%d ?: error",
+        "\"/Expr(A%d)/\"",
         "true",
     };
     size_t kind = below(sketch, 10) > 0 ? name->hash : (size_t)below(sketch, 1000);

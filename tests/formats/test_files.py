@@ -120,9 +120,12 @@ class Files(HaggleTest):
         result = self.haggle("q", "--jobs", "-", input=f'A = "{"x" * 1000}"\n' * 70000, status=1)
         self.assertIn("standard input:1: the ad is longer than 64 MiB", result.stderr)
 
-    def test_only_escaped_slashes_make_an_expression(self):
-        ad = r'{"A": "\/Expr(1 + 2)\/", "B": "/Expr(1 + 2)/"}'
-        self.assertEqual(self.haggle("q", "--jobs", "-", "-af:V", "A", "B", input=ad).stdout, '3 "/Expr(1 + 2)/"\n')
+    def test_expressions_survive_the_loss_of_their_escapes(self):
+        ads = r'{"A": "\/Expr(1)\/"} {"A": "/Expr(1)/"} {"A": "x"} {"A": "/Expr(1 + 2)/"} {"A": "/Expr(1 +)/"}'
+        self.assertEqual(self.haggle("q", "--jobs", "-", "-af:V", "A", input=ads).stdout.splitlines(),
+                         ["1", '"/Expr(1)/"', '"x"', "3", '"/Expr(1 +)/"'])
+        written = self.haggle("q", "--jobs", "-", "-json", input='A = "/Expr(1 + 2)/"').stdout
+        self.assertEqual(self.haggle("q", "--jobs", "-", "-af", "A", input=written).stdout, "/Expr(1 + 2)/\n")
 
     def test_the_accountants_log_is_replayed(self):
         common = {"MyType": "Accounting", "IsAccountingGroup": False, "LastUpdate": 1800000000}

@@ -1,4 +1,4 @@
-"""haggle status and haggle q on model-written ads.
+"""haggle status and haggle q on model-written ads and on a live pool.
 
 listings.txt holds commands and their output. Up to `status -claimed`, that is also what HTCondor 25.7.2 prints,
 but for the widths of some columns and the S after a static machine's slots.
@@ -13,9 +13,11 @@ import subprocess
 import unittest
 
 from harness import HAGGLE, SOURCE, HaggleTest
+from pool import PoolTest, ad, machine
 
 HERE = SOURCE / "tests/formats"
 FILES = {"status": ("--slots", "slots.ads"), "q": ("--jobs", "jobs.ads")}
+TIMES = re.compile(r"-- .*|\d\+\d\d:\d\d:\d\d")
 
 
 class Listings(HaggleTest):
@@ -88,6 +90,25 @@ class Listings(HaggleTest):
         self.addCleanup(os.close, terminal)
         subprocess.run([HAGGLE, "status", "--slots", slots, "-af", "Name"], stdout=terminal, check=True)
         self.assertIn(b"a\\x1b[2J", os.read(screen, 100))
+
+
+class LiveListings(PoolTest):
+    def test_a_live_pool_lists_as_its_files_do(self):
+        self.start_server()
+        self.haggle("advertise", self.write("slots", machine("b", Big="Cpus > 2") + machine("a", 2, Big="Cpus > 2")))
+        self.haggle("submit", self.write("jobs", ad(RequestCpus=4, Cmd='"/bin/true"') * 3))
+        self.haggle("cycle")
+        saved = {"status": ("--slots", self.write("saved-slots", self.haggle("status", "-long").stdout)),
+                 "q": ("--jobs", self.write("saved-jobs", self.haggle("q", "-long").stdout))}
+        self.assertEqual(self.haggle("q", "-af", "JobStatus").stdout.split(), ["2", "1", "1"])
+        for call in ("status", "status -compact", "status -claimed", "status -constraint Big -af Name MY.Cpus",
+                     "status a -af size(MY)>9 eval(\"Cpus\")", "status -sort Cpus -attributes Name,Memory -json",
+                     "q", "q -nobatch", "q -run", "q -idle", "q -constraint ProcId>=0 -af:j RequestCpus"):
+            command, *options = call.split()
+            with self.subTest(call=call):
+                live, from_file = (TIMES.sub("", self.haggle(command, *source, *options).stdout)
+                                   for source in ((), saved[command]))
+                self.assertEqual(live, from_file)
 
 
 if __name__ == "__main__":
