@@ -3,6 +3,7 @@ libhaggle_a_SOURCES += \
 	collector/client.c collector/client.h \
 	collector/cluster.c collector/cluster.h \
 	collector/database.c collector/database.h \
+	collector/expr-cache.c collector/expr-cache.h \
 	collector/home.c collector/home.h \
 	collector/literal.h \
 	collector/privacy.c collector/privacy.h \

@@ -143,6 +143,7 @@ void ad_list_free(Haggle__AdList *list)
 typedef struct {
     GPtrArray *names, *expressions, *bases;
     const Ad *implied_base; /* of the entries that name none */
+    ExprCache *cache;
 } Unpacker;
 
 static bool unpack_dictionary(const Unpacker *unpacker, const Haggle__AdList *list, GError **error)
@@ -153,8 +154,7 @@ static bool unpack_dictionary(const Unpacker *unpacker, const Haggle__AdList *li
         g_ptr_array_add(unpacker->names, (void *)name_intern(list->names[i], strlen(list->names[i])));
     }
     for (size_t i = 0; i < list->n_expressions; i++) {
-        const char *text = list->expressions[i];
-        const Expr *expr = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, error);
+        const Expr *expr = expr_cache_parse(unpacker->cache, list->expressions[i], error);
         if (expr == NULL) {
             g_prefix_error(error, "expression %zu of the ad list: ", i);
             return false;
@@ -195,12 +195,13 @@ static bool unpack_entries(const Unpacker *unpacker, Haggle__AdList__Entry *cons
     return true;
 }
 
-static bool unpack(const Haggle__AdList *list, const Ad *implied_base, GPtrArray *ads, GError **error)
+static bool unpack(const Haggle__AdList *list, const Ad *implied_base, ExprCache *cache, GPtrArray *ads,
+                   GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_full(list->n_names, (GDestroyNotify)name_unref);
     g_autoptr(GPtrArray) expressions = g_ptr_array_new_full(list->n_expressions, (GDestroyNotify)expr_unref);
     g_autoptr(GPtrArray) bases = ad_array_new();
-    Unpacker unpacker = {names, expressions, bases, implied_base};
+    Unpacker unpacker = {names, expressions, bases, implied_base, cache};
     return unpack_dictionary(&unpacker, list, error) &&
            unpack_entries(&unpacker, list->bases, list->n_bases, bases, error) &&
            unpack_entries(&unpacker, list->ads, list->n_ads, ads, error);
@@ -208,9 +209,14 @@ static bool unpack(const Haggle__AdList *list, const Ad *implied_base, GPtrArray
 
 bool ad_list_unpack(const Haggle__AdList *list, GPtrArray *ads, GError **error)
 {
+    return ad_list_unpack_cached(list, NULL, ads, error);
+}
+
+bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArray *ads, GError **error)
+{
     if (list == NULL)
         return true;
-    return unpack(list, NULL, ads, error) &&
+    return unpack(list, NULL, cache, ads, error) &&
            (*list->text == '\0' ||
             ads_read_text("the request", list->text, strlen(list->text), ads_collect, ads, error));
 }
@@ -220,7 +226,7 @@ const Ad *ad_decode(const void *bytes, size_t length, const Ad *base, GError **e
     Haggle__AdList *list = haggle__ad_list__unpack(NULL, length, bytes);
     g_autoptr(GPtrArray) ads = ad_array_new();
     bool decoded = list != NULL && list->n_ads == 1
-                       ? unpack(list, base, ads, error)
+                       ? unpack(list, base, NULL, ads, error)
                        : REFUSE(error, INVALID, "the bytes are not those of an ad");
     haggle__ad_list__free_unpacked(list, NULL);
     if (!decoded)

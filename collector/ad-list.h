@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/ad.h"
+#include "collector/expr-cache.h"
 #include "collector/protocol.h"
 
 /* Free with ad_list_free(), or hold in g_autoptr(Haggle__AdList). */
@@ -13,6 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Haggle__AdList, ad_list_free)
 
 /* Appends to an ad_array_new(). A NULL list is an empty one. */
 bool ad_list_unpack(const Haggle__AdList *list, GPtrArray *ads, GError **error);
+/* The same, sharing expressions with earlier lists. */
+bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArray *ads, GError **error);
 
 /* One ad's own attributes, without its base, as the bytes of an AdList. Replaces what `bytes` held. */
 void ad_encode(const Ad *ad, GByteArray *bytes);

@@ -5,6 +5,7 @@
  * part below keeps indexes that follow its puts, and so follow a rollback too. */
 #pragma once
 
+#include "collector/expr-cache.h"
 #include "collector/queue.h"
 #include "tools/serve/settings.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     Settings *settings;
     Store *store;
     Queue *queue;
+    ExprCache *advertised; /* needs no lock */
     struct Leases *leases;
     struct Claims *claims;
     struct Slots *slots;
