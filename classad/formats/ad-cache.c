@@ -147,6 +147,11 @@ const Ad *ad_cache_end_ad(AdCache *cache)
     return ad;
 }
 
+size_t ad_cache_count(const AdCache *cache)
+{
+    return cache->draft.count;
+}
+
 const Name *ad_cache_conflict(const AdCache *cache)
 {
     return cache->draft.conflict;

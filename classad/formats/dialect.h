@@ -61,6 +61,8 @@ AdCache *ad_cache_for_dialect(const Dialect *dialect);
 void ad_cache_follow(Scan *scan);
 /* Adds the piece from the cursor up to `end`, and moves the cursor there, or to the fault. */
 Step ad_cache_add_piece(Scan *scan, const char *end);
+/* The attributes of the ad being read. */
+size_t ad_cache_count(const AdCache *cache);
 /* Name, Owner, ClusterId or ProcId, if the ad being read has two values for it; else NULL. */
 const Name *ad_cache_conflict(const AdCache *cache);
 

@@ -75,9 +75,10 @@ bool stream_refill(Stream *stream, GError **error)
     Scan *scan = &stream->scan;
     size_t kept = scan->end - scan->cursor, filled = kept;
     size_t in_ad = scan->in_ad ? cursor_position(stream) - stream->ad_start : 0;
-    if (in_ad + kept > LIMIT_AD_BYTES) {
-        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_LIMIT, "%s:%zu: the ad is longer than %d MiB",
-                    stream->source.name, scan->in_ad ? stream->ad_line : scan->line, LIMIT_AD_BYTES >> 20);
+    if (in_ad + kept > LIMIT_AD_BYTES || (scan->in_ad && ad_cache_count(scan->cache) > LIMIT_AD_ATTRIBUTES)) {
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_LIMIT,
+                    "%s:%zu: the ad is longer than %d MiB or %d attributes", stream->source.name,
+                    scan->in_ad ? stream->ad_line : scan->line, LIMIT_AD_BYTES >> 20, LIMIT_AD_ATTRIBUTES);
         return false;
     }
     bool line_is_open = scan->end > stream->buffer && scan->end[-1] != '\n';

@@ -9,6 +9,7 @@
 enum {
     /* The text of one ad. */
     LIMIT_AD_BYTES = 64 << 20,
+    LIMIT_AD_ATTRIBUTES = 500000,
 };
 
 typedef struct {

@@ -117,8 +117,9 @@ class Files(HaggleTest):
         self.assertIn(".: Is a directory", self.haggle("q", "--jobs", ".", status=1).stderr)
 
     def test_an_endless_ad_is_refused(self):
-        result = self.haggle("q", "--jobs", "-", input=f'A = "{"x" * 1000}"\n' * 70000, status=1)
-        self.assertIn("standard input:1: the ad is longer than 64 MiB", result.stderr)
+        for text in (f'A = "{"x" * 1000}"\n' * 70000, "".join(f"a{n}=1\n" for n in range(520000))):
+            result = self.haggle("q", "--jobs", "-", input=text, status=1)
+            self.assertIn("standard input:1: the ad is longer than 64 MiB or 500000 attributes", result.stderr)
 
     def test_expressions_survive_the_loss_of_their_escapes(self):
         ads = r'{"A": "\/Expr(1)\/"} {"A": "/Expr(1)/"} {"A": "x"} {"A": "/Expr(1 + 2)/"} {"A": "/Expr(1 +)/"}'
