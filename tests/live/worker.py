@@ -190,6 +190,7 @@ class Submitting(WorkerTest):
         self.assertEqual(warning, "haggle: warning: no machine in the pool can run job 3.700 or those like it: no slot "
                          "passes TARGET.Memory >= RequestMemory (the largest Memory on offer is 2048, and the job "
                          "needs 4096)\n")
+        self.assertEqual(self.submit("true", "requirements = false", count=5).stderr.count("warning"), 1)
 
     def test_looks_beyond_the_first_slots(self):
         self.start_server()

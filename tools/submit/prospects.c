@@ -22,6 +22,7 @@ typedef struct {
     const Ad *job;       /* being tried */
     GPtrArray *names;    /* that trials have read of jobs */
     bool needs_standing; /* one was a Submitter* attribute, which only a cycle knows */
+    GHashTable *reasons; /* that have been given */
 } Prospects;
 
 static void on_lookup(const Scope *scope, const Name *name, void *data)
@@ -83,23 +84,24 @@ static bool may_fit(Prospects *prospects, const Scope *job)
     }
 }
 
-/* Returns whether it warned. */
-static bool try_job(Prospects *prospects, const SubmissionIter *iter)
+static void try_job(Prospects *prospects, const SubmissionIter *iter)
 {
     g_autoptr(ConstAd) queued = sender_preview(prospects->sender, iter->job, iter->cluster, iter->proc, NULL);
     Scope job = {.ad = prospects->job = queued};
     if (queued == NULL || may_fit(prospects, &job))
-        return false;
+        return;
     const GPtrArray *slots = prospects->slots;
     g_autoptr(Analysis) analysis =
         analysis_new(prospects->evaluator, &job, (const Ad *const *)slots->pdata, slots->len);
+    prospects->trials += slots->len;
     if (analysis->conflict->len == 0)
-        return false;
+        return;
     g_autoptr(GString) reason = g_string_new(NULL);
     analysis_describe_conflict(analysis, reason);
+    if (!g_hash_table_add(prospects->reasons, g_strdup(reason->str)))
+        return;
     output_warning("warning: no machine in the pool can run job %" PRId64 ".%" PRId64 "%s: %s", iter->cluster,
                    iter->proc, iter->submission->jobs->len > 1 ? " or those like it" : "", reason->str);
-    return true;
 }
 
 void warn_of_hopeless_jobs(const Sender *sender, const Submission *submission)
@@ -108,16 +110,18 @@ void warn_of_hopeless_jobs(const Sender *sender, const Submission *submission)
     g_autoptr(GPtrArray) slots = ad_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
-    Prospects prospects = {.sender = sender, .evaluator = evaluator, .slots = slots, .names = names};
+    g_autoptr(GHashTable) reasons = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Prospects prospects = {
+        .sender = sender, .evaluator = evaluator, .slots = slots, .names = names, .reasons = reasons};
     if (!fetch_more(&prospects) || slots->len == 0)
         return;
     evaluator_observe(evaluator, on_lookup, &prospects);
-    unsigned warnings = 0;
     SubmissionIter iter = {.submission = submission};
-    while (warnings < MAX_WARNINGS && prospects.trials < MAX_TRIALS && submission_next(&iter)) {
+    while (g_hash_table_size(reasons) < MAX_WARNINGS && prospects.trials < MAX_TRIALS &&
+           submission_next(&iter)) {
         if (g_hash_table_contains(tried, signature_of(&prospects, iter.job)))
             continue;
-        warnings += try_job(&prospects, &iter);
+        try_job(&prospects, &iter);
         g_hash_table_add(tried, signature_of(&prospects, iter.job));
     }
 }
