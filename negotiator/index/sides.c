@@ -7,16 +7,6 @@ enum {
 
 static const Scope nobody;
 
-static guint hash_expr(gconstpointer expr)
-{
-    return (guint)expr_hash(expr);
-}
-
-static gboolean exprs_equal(gconstpointer a, gconstpointer b)
-{
-    return expr_equal(a, b);
-}
-
 static void release_expr(gpointer expr)
 {
     expr_unref(expr);
@@ -27,7 +17,7 @@ void sides_init(Sides *sides, Matcher *matcher)
     *sides = (Sides){
         .matcher = matcher,
         .key = g_array_new(FALSE, FALSE, sizeof(uintptr_t)),
-        .exprs = g_hash_table_new_full(hash_expr, exprs_equal, release_expr, NULL),
+        .exprs = g_hash_table_new_full(expr_table_hash, expr_table_equal, release_expr, NULL),
     };
 }
 

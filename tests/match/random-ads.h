@@ -1,0 +1,9 @@
+/* Seeded slots, jobs and knobs whose expressions are random: of every type, undefined, in error, circular,
+ * and reading the clock, chance and the figures that matches change. */
+#pragma once
+
+#include "negotiator/match/policy.h"
+#include "tests/negotiator/random-pool.h"
+
+/* Fills the pool's slots and jobs, and the expressions of the policy, which the caller releases. */
+void random_ads_fill(RandomPool *pool, MatchPolicy *policy);
