@@ -77,6 +77,19 @@ char *auth_usable_methods(GStrv configured, const char *offered, GString *failur
     return g_string_free(usable, false);
 }
 
+bool auth_check_methods(const Security *security, AccessLevel level, GError **error)
+{
+    const LevelPolicy *policy = &security->levels[level];
+    g_autoptr(GString) lacking = g_string_new(NULL);
+    g_autofree char *usable = auth_usable_methods(policy->methods, NULL, lacking);
+    if (*usable != '\0' || policy->authentication != NEED_REQUIRED)
+        return true;
+    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY,
+                "%s authentication is required (%s); add FS or IDTOKENS to the methods", level_name(level),
+                lacking->str);
+    return false;
+}
+
 static bool attempt(Authentication *auth, const Method *method, bool as_client)
 {
     const char *failure = as_client ? method->client(auth) : method->server(auth);

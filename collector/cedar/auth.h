@@ -21,6 +21,8 @@ bool auth_as_server(Authentication *auth, const char *methods);
 /* Those of the configured methods that Haggle has and the peer offers (any, if NULL), as HTCondor spells
  * them. Adds to `failures`, if any, the names of those that it lacks. Free with g_free(). */
 char *auth_usable_methods(GStrv configured, const char *offered, GString *failures);
+/* Fails if the level requires authentication by methods that Haggle lacks. */
+bool auth_check_methods(const Security *security, AccessLevel level, GError **error);
 
 /* One side of one method. Each gives NULL on success, or why not. */
 const char *auth_fs_client(Authentication *auth);

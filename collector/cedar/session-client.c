@@ -102,16 +102,12 @@ static void negotiate(Authentication *auth, CedarCommand command)
 {
     const LevelPolicy *policy = &auth->security->levels[LEVEL_CLIENT];
     g_autoptr(GString) failures = g_string_new(NULL);
-    g_autofree char *methods = auth_usable_methods(policy->methods, NULL, failures);
-    if (*methods == '\0' && policy->authentication == NEED_REQUIRED) {
-        cedar_fail(auth->stream, CEDAR_ERROR_SECURITY, "cannot authenticate (%s)", failures->str);
-        return;
-    }
+    g_autofree char *methods = auth_usable_methods(policy->methods, NULL, NULL);
     g_autoptr(CedarExchange) exchange = cedar_exchange_new();
     propose(auth->stream, policy, command, methods, exchange);
     g_autoptr(ConstAd) terms = cedar_get_last_ad(auth->stream);
     auth->terms = terms;
-    auth->failures = g_string_truncate(failures, 0);
+    auth->failures = failures;
     if (cedar_check(auth->stream, NULL) && authenticate(auth, policy) &&
         agree_on_key(auth->stream, policy, terms, exchange))
         read_verdict(auth->stream);
@@ -120,6 +116,8 @@ static void negotiate(Authentication *auth, CedarCommand command)
 static CedarStream *call(const Security *security, const Callee *callee, const SharedSession *session,
                          CedarCommand command, GError **error)
 {
+    if (!auth_check_methods(security, LEVEL_CLIENT, error))
+        return NULL;
     g_autoptr(CedarAddress) address = cedar_address_parse(callee->address, CEDAR_DEFAULT_PORT, error);
     g_autoptr(CedarStream) stream = address ? cedar_address_connect(address, callee->timeout, error) : NULL;
     if (stream == NULL)

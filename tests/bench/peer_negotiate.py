@@ -102,9 +102,9 @@ def usage_of(pid: int) -> tuple[float, float]:
 
 
 @contextlib.contextmanager
-def running_daemon(program: Path, config: Path, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
+def running_daemon(config: Path, *command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
     environment = {"CONDOR_CONFIG": str(config), "PATH": os.environ["PATH"]}
-    with subprocess.Popen([program, "-f", *flags], env=environment) as daemon:
+    with subprocess.Popen([*command, "-f"], env=environment) as daemon:
         try:
             yield daemon
         finally:
@@ -146,11 +146,12 @@ def negotiate(options: argparse.Namespace, home: Path) -> dict[str, object]:
         port = probe.getsockname()[1]
     config = prepare_home(home, port, options)
 
-    with running_daemon(options.bin / "condor_collector", config, "-p", str(port)) as collector:
+    with running_daemon(config, options.bin / "condor_collector", "-p", str(port)) as collector:
         wait_for(home / "CollectorLog", "DaemonCore: command socket", collector, 30)
         advertise(port, slots, submitter_ads(schedd, slots), not options.whole_slots)
         collector_seconds, collector_mib = usage_of(collector.pid)
-        with running_daemon(options.bin / "condor_negotiator", config) as negotiator:
+        command = [options.haggle, "htcondor"] if options.haggle else [options.bin / "condor_negotiator"]
+        with running_daemon(config, *command) as negotiator:
             wait_for(home / "NegotiatorLog", "Finished Negotiation Cycle", negotiator, options.timeout)
             seconds, mib = usage_of(negotiator.pid)
     server.join(30 if schedd.runs else 0)
@@ -162,6 +163,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
     parser.add_argument("--bin", type=Path, required=True, help="the folder with HTCondor's daemons")
+    parser.add_argument("--haggle", type=Path, help="run this program in place of HTCondor's negotiator")
     parser.add_argument("--set", action="append", default=[], metavar="KNOB=VALUE")
     parser.add_argument("--whole-slots", action="store_true",
                         help="match each partitionable slot once, as HTCondor does by default")

@@ -21,6 +21,7 @@ SECTIONS = [
     "growth",
     "interfaces",
     "agreement",
+    "negotiator",
     "live",
 ]
 

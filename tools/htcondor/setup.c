@@ -129,19 +129,6 @@ static bool read_insignificant(Setup *setup, GError **error)
     return setup->insignificant != NULL;
 }
 
-static bool check_methods(const Security *security, GError **error)
-{
-    const LevelPolicy *client = &security->levels[LEVEL_CLIENT];
-    g_autoptr(GString) lacking = g_string_new(NULL);
-    g_autofree char *usable = auth_usable_methods(client->methods, NULL, lacking);
-    if (*usable != '\0' || client->authentication != NEED_REQUIRED)
-        return true;
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY,
-                "the pool requires authentication (%s); add FS or IDTOKENS to its AUTHENTICATION_METHODS",
-                lacking->str);
-    return false;
-}
-
 static bool read_policy(Setup *setup, GError **error)
 {
     Policy *policy = setup->policy = policy_new(setup->config, error);
@@ -157,7 +144,7 @@ static bool read_all(Setup *setup, const char *local_name, GError **error)
 {
     const Config *config = setup->config;
     setup->security = security_new(config, false, error);
-    if (setup->security == NULL || !check_methods(setup->security, error))
+    if (setup->security == NULL || !auth_check_methods(setup->security, LEVEL_CLIENT, error))
         return false;
     setup->collectors = cedar_collectors(config, NULL, error);
     return setup->collectors != NULL && read_policy(setup, error) && read_times(setup, error) &&
