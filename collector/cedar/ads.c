@@ -29,7 +29,8 @@ static inline bool is_secret(const char *line)
             return false;
         break;
     default:
-        return false;
+        /* HTCondor starts each line with a plain name. Anything else might spell one of these. */
+        return line[0] != '\0' && !g_ascii_isalpha(line[0]);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (starts_with_name(line, names[i]))

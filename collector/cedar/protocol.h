@@ -16,9 +16,6 @@ typedef enum {
 /* Peers choose their dialect by this, so it names the release whose dialect Haggle speaks. */
 #define CEDAR_VERSION "$CondorVersion: 23.9.6 2024-08-08 Haggle $"
 
-/* What is sent in place of a string that is absent. */
-#define CEDAR_NULL_STRING "\xff"
-
 typedef enum {
     CEDAR_QUERY_SLOTS = 5,
     CEDAR_QUERY_SCHEDDS = 6,
@@ -40,6 +37,7 @@ typedef enum {
     CEDAR_END_NEGOTIATE = 425,
     CEDAR_SET_PRIORITY = 449,
     CEDAR_GET_PRIORITIES = 451,
+    CEDAR_PLAIN_CONFIG_VALUE = 457,
     CEDAR_RESET_USAGE = 458,
     CEDAR_SET_FACTOR = 459,
     CEDAR_RESET_ALL_USAGE = 460,

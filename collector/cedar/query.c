@@ -108,10 +108,8 @@ static GStrv ask_config(const Security *security, const Callee *daemon, const ch
     cedar_put_string(stream, question);
     cedar_put_end(stream);
     g_autoptr(GStrvBuilder) answer = g_strv_builder_new();
-    for (int i = 0; i < MAX_KNOBS && cedar_has_more(stream); i++) {
-        const char *text = cedar_get_string(stream, NULL);
-        g_strv_builder_add(answer, g_str_equal(text, CEDAR_NULL_STRING) ? "" : text);
-    }
+    for (int i = 0; i < MAX_KNOBS && cedar_has_more(stream); i++)
+        g_strv_builder_add(answer, cedar_get_string(stream, NULL));
     return cedar_check(stream, error) ? g_strv_builder_end(answer) : NULL;
 }
 

@@ -76,7 +76,7 @@ static bool authenticate(Authentication *auth, const LevelPolicy *policy)
                     (wanted && cedar_ad_number(auth->terms, NAME("AuthRequired"), true) != 0);
     const char *theirs = cedar_ad_text(auth->terms, NAME("AuthMethodsList"));
     g_autofree char *shared = auth_usable_methods(policy->methods, theirs, NULL);
-    if ((wanted && auth_as_client(auth, shared)) || !required)
+    if ((wanted && (*shared != '\0' || !required) && auth_as_client(auth, shared)) || !required)
         return cedar_check(auth->stream, NULL);
     g_auto(GStrv) their_methods = macro_split_list(theirs);
     g_free(auth_usable_methods(their_methods, NULL, auth->failures));

@@ -160,8 +160,9 @@ static bool admit_negotiated(Admission *admission, const Ad *request)
     ad_builder_set_string(verdict, NAME("ReturnCode"), allowed ? "AUTHORIZED" : "DENIED");
     ad_builder_set_string(verdict, NAME("User"), peer_user(admission->peer));
     ad_builder_set_string(verdict, NAME("Sid"), id);
-    /* The list may not be empty. With a command that nobody gives, no client tries the session again. */
-    ad_builder_set_string(verdict, NAME("ValidCommands"), "60024");
+    /* The session has expired already, but condor_ping finds it by the command. */
+    g_autofree char *command = g_strdup_printf("%" G_GINT64_FORMAT, admission->command);
+    ad_builder_set_string(verdict, NAME("ValidCommands"), command);
     cedar_put_last_ad(admission->stream, verdict);
     return cedar_flush(admission->stream) && (allowed || deny(admission));
 }

@@ -7,6 +7,7 @@ G_DEFINE_QUARK(cedar - error - quark, cedar_error)
 
 enum {
     HEADER_SIZE = 5,
+    ABSENT = 0xAD, /* a string that is absent: this one byte, with no NUL */
     DIGEST_SIZE = 32,
     SEND_SIZE = 64 * 1024,
     RECEIVE_SIZE = 64 * 1024,
@@ -285,7 +286,11 @@ void cedar_put_text(CedarStream *stream, const char *text, size_t length)
 
 void cedar_put_string(CedarStream *stream, const char *text)
 {
-    cedar_put_text(stream, text, strlen(text));
+    static const uint8_t absent = ABSENT;
+    if (text != NULL)
+        cedar_put_text(stream, text, strlen(text));
+    else
+        cedar_put_text(stream, (const char *)&absent, 0);
 }
 
 static const uint8_t *peek_wire(CedarStream *stream, size_t count)
@@ -351,7 +356,10 @@ double cedar_get_real(CedarStream *stream)
 {
     double fraction = (double)cedar_get_integer(stream) / INT32_MAX;
     int64_t exponent = cedar_get_integer(stream);
-    return ldexp(fraction, (int)CLAMP(exponent, -4096, 4096));
+    /* The wire keeps 31 bits, cut and not rounded, so 42 comes as 41.99999999. */
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(digits, sizeof digits, "%.8g", ldexp(fraction, (int)CLAMP(exponent, -4096, 4096)));
+    return g_ascii_strtod(digits, NULL);
 }
 
 /* Reads on to the next NUL, and counts the bytes up to and with it. */
@@ -361,6 +369,8 @@ static size_t measure_string(CedarStream *stream)
     size_t searched = 0;
     do {
         const uint8_t *start = message->data + message->start;
+        if (queue_size(message) > 0 && *start == ABSENT)
+            return 1;
         const uint8_t *nul = memchr(start + searched, '\0', queue_size(message) - searched);
         if (nul != NULL)
             return (size_t)(nul - start) + 1;
@@ -374,7 +384,8 @@ const char *cedar_get_string(CedarStream *stream, size_t *length)
     size_t size = cedar_is_encrypted(stream) ? (size_t)cedar_get_integer(stream) : measure_string(stream);
     const char *text = (const char *)cedar_get_bytes(stream, size);
     if (text == NULL || size == 0 || text[size - 1] != '\0') {
-        cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "a string has no end");
+        if (text == NULL || size != 1 || (uint8_t)*text != ABSENT)
+            cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "a string has no end");
         text = "";
         size = 1;
     }

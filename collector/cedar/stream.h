@@ -43,6 +43,7 @@ bool cedar_fail(CedarStream *stream, CedarError code, const char *format, ...) G
 bool cedar_check(const CedarStream *stream, GError **error);
 
 void cedar_put_integer(CedarStream *stream, int64_t integer);
+/* NULL sends an absent string, which is read as "". */
 void cedar_put_string(CedarStream *stream, const char *text);
 /* The text has a NUL at text[length]. */
 void cedar_put_text(CedarStream *stream, const char *text, size_t length);

@@ -2,7 +2,7 @@
 # and are built in fuzzing/, which also keeps each corpus and any input that fails.
 # To add one, write NAME.c and NAME.seeds here, and append NAME to the list.
 
-FUZZ_TARGETS = expression evaluator ads config messages
+FUZZ_TARGETS = cedar expression evaluator ads config messages
 FUZZ_SECONDS = 600
 FUZZ_OPTIONS = -max_len=4096 -timeout=60 -print_final_stats=1
 FUZZ_SANITIZERS = -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
@@ -25,6 +25,7 @@ fuzz-%: fuzzing/Makefile
 	$(AM_V_CCLD)$(LIBTOOL) --silent --tag=CC --mode=link $(COMPILE) -fsanitize=fuzzer -o $@ \
 		$(filter-out %.la,$^) libclassad.la $(PROGRAM_LIBS) $(LIBS)
 
+cedar.fuzzer: tests/htcondor/garble.c
 expression.fuzzer evaluator.fuzzer: tests/classad/properties.c
 $(patsubst %,%.fuzzer,$(filter-out expression evaluator ads,$(FUZZ_TARGETS))): libhaggle.a
 

@@ -18,10 +18,19 @@ def request(text: bytes) -> bytes:
     return importlib.import_module("wire").frame(**json.loads(text))
 
 
+def cedar_input(text: bytes) -> bytes:
+    """A JSON list: the number of a dialogue, then its messages."""
+    sys.path.append(str(HERE.parent / "htcondor"))
+    dialogue, *messages = json.loads(text)
+    return bytes([dialogue]) + b"".join(importlib.import_module("plain_cedar").message(*part) for part in messages)
+
+
 def seeds(target: str) -> list[bytes]:
     if target not in CASE_FIELDS:
         path = HERE / f"{target}.seeds"
         parts = path.read_bytes().split(b"%%\n") if path.exists() else []
+        if target == "cedar":
+            return [*map(cedar_input, parts)]
         return [*map(request, parts)] if target == "messages" else parts
     lines = [line for path in (HERE.parent / "classad").glob("*.jsonl") for line in path.read_bytes().splitlines()]
     cases = map(json.loads, lines)

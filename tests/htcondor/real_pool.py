@@ -24,14 +24,14 @@ PATIENCE = 90
 
 def eventually(look, what="a condition"):
     """Gives the first true result. A tool that fails meanwhile is tried again."""
-    deadline, last = time.monotonic() + PATIENCE, None
+    deadline, last, pause = time.monotonic() + PATIENCE, None, 0.005
     while time.monotonic() < deadline:
         try:
             if last := look():
                 return last
         except (AssertionError, OSError) as error:
             last = error
-        time.sleep(0.2)
+        time.sleep(pause := min(2 * pause, 0.3))
     raise AssertionError(f"waited in vain for {what}; last: {last!r}")
 
 

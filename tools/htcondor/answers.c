@@ -13,6 +13,7 @@ const Ad *answers_terms(const Setup *setup, const Pool *pool)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new(), read = pool_significant_names(pool);
     g_ptr_array_extend(names, read, NULL, NULL);
+    add_names_in(setup->policy->match.job_constraint, names);
     g_ptr_array_add(names, (gpointer)NAME("RequestCpus"));
     if (setup->policy->global_job_priorities)
         g_ptr_array_add(names, (gpointer)NAME("JobPrio"));
@@ -147,7 +148,7 @@ static char *describe_rejection(const Obstacle *obstacle)
         g_string_append(text, "submitter limit exceeded: ");
     else if (obstacle->reason == WAIT_GROUP_SHARE || obstacle->reason == WAIT_GROUP_CAP)
         g_string_append(text, "group quota exceeded: ");
-    else if (g_strcmp0(obstacle->rule, "concurrency") == 0 && obstacle->subject != NULL)
+    else if (g_strcmp0(obstacle->rule, "concurrency-limit") == 0 && obstacle->subject != NULL)
         g_string_append_printf(text, "concurrency limit %s reached: ", obstacle->subject);
     obstacle_describe(obstacle, text);
     return g_string_free(text, false);

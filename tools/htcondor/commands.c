@@ -198,14 +198,22 @@ static void send_knob(const Call *call, const char *name)
     const Config *config = call->setup->config;
     const char *raw = config_raw_value(config, name);
     g_autofree char *value = raw != NULL ? config_expand(config, name, NULL) : NULL;
-    cedar_put_string(call->stream, value != NULL ? value : CEDAR_NULL_STRING);
+    cedar_put_string(call->stream, value);
     if (value == NULL)
         return;
     g_autofree char *definition = g_strconcat(name, " = ", raw, NULL), *origin = config_origin(config, name);
     cedar_put_string(call->stream, definition);
     cedar_put_string(call->stream, config_is_set(config, name) ? origin : "<Default>");
-    cedar_put_string(call->stream, CEDAR_NULL_STRING); /* the default */
-    cedar_put_string(call->stream, "0");               /* how often it was used */
+    cedar_put_string(call->stream, NULL); /* the default */
+    cedar_put_string(call->stream, "0");  /* how often it was used */
+}
+
+static void send_plain_config(const Call *call)
+{
+    g_autofree char *value = config_expand(call->setup->config, cedar_get_string(call->stream, NULL), NULL);
+    cedar_get_end(call->stream);
+    cedar_put_string(call->stream, value != NULL && *value != '\0' ? value : "Not defined");
+    cedar_put_end(call->stream);
 }
 
 static void send_config(const Call *call)
@@ -232,6 +240,7 @@ static const Handler handlers[] = {
      .serve = reschedule},
     {CEDAR_RECONFIG, NEEDS(ADMINISTRATOR), .serve = reconfigure},
     {CEDAR_RECONFIG_FULL, NEEDS(ADMINISTRATOR), .serve = reconfigure},
+    {CEDAR_PLAIN_CONFIG_VALUE, NEEDS(READ), .serve = send_plain_config},
     {CEDAR_CONFIG_VALUE, NEEDS(READ), .serve = send_config},
     {CEDAR_QUERY_NEGOTIATORS, NEEDS(READ), .serve = answer_query},
     {CEDAR_QUERY_ACCOUNTS, NEEDS(READ), .serve = answer_query},

@@ -16,16 +16,6 @@ struct Offers {
     GPtrArray *slots; /* of SlotOffer */
 };
 
-static void append_references(GString *names, const Expr *expr)
-{
-    if (expr == NULL)
-        return;
-    if (expr_kind(expr) == EXPR_REFERENCE || expr_kind(expr) == EXPR_SELECT)
-        g_string_append_printf(names, " %s", expr_name(expr)->text);
-    for (size_t i = 0; i < expr_child_count(expr); i++)
-        append_references(names, expr_child(expr, i));
-}
-
 static bool can_preempt_by_priority(const Policy *policy)
 {
     const Expr *requirements = policy->match.preemption_requirements;
@@ -38,8 +28,11 @@ static bool can_preempt_by_priority(const Policy *policy)
 static const Expr *slot_projection(const Policy *policy, bool for_matching)
 {
     g_autoptr(GString) names = g_string_new(ACCOUNTING_NAMES);
-    append_references(names, policy->match.slot_weight);
-    append_references(names, policy->match.pool_size_constraint);
+    g_autoptr(GPtrArray) read = g_ptr_array_new();
+    add_names_in(policy->match.slot_weight, read);
+    add_names_in(policy->match.pool_size_constraint, read);
+    for (guint i = 0; i < read->len; i++)
+        g_string_append_printf(names, " %s", ((const Name *)read->pdata[i])->text);
     if (!for_matching)
         return expr_from_string(names->str);
     if (policy->match.preemption && can_preempt_by_priority(policy))

@@ -29,7 +29,7 @@ typedef struct {
     GPtrArray *woken;    /* of const Ad: offline slots that were matched */
     GPtrArray *shut_out; /* of const Job */
     uint64_t jobs;
-    uint32_t slots, matches, rejections;
+    uint32_t slots, candidates, matches, rejections;
 } Round;
 
 static void round_clear(Round *round)
@@ -90,12 +90,14 @@ static bool fetch_slots(Round *round, GError **error)
     return true;
 }
 
-static void remember_occupied(Negotiator *negotiator, const Pool *pool)
+static void survey_slots(Round *round)
 {
-    const GPtrArray *slots = pool_slots(pool);
+    Negotiator *negotiator = round->negotiator;
+    const GPtrArray *slots = pool_slots(round->pool);
     g_ptr_array_set_size(negotiator->occupied, 0);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
+        round->candidates += slot->candidate;
         if (slot->occupant != NULL)
             g_ptr_array_add(negotiator->occupied, (gpointer)ad_ref(slot->ad));
     }
@@ -114,7 +116,7 @@ static void settle_accounts(Round *round)
     const Policy *policy = round->setup->policy;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     ledger_observe(negotiator->ledger, policy, round->pool, round->now);
-    remember_occupied(negotiator, round->pool);
+    survey_slots(round);
     g_autoptr(GPtrArray) pending = apply_handouts(round, round->pool);
     for (guint i = 0; i < pending->len; i++) {
         const Handout *handout = pending->pdata[i];
@@ -266,6 +268,14 @@ static void write_match_log(const Round *round)
     close(log);
 }
 
+static guint count_schedds(const GPtrArray *submitters)
+{
+    g_autoptr(GHashTable) addresses = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < submitters->len; i++)
+        g_hash_table_add(addresses, (char *)submitter_schedd_address(submitters->pdata[i]));
+    return g_hash_table_size(addresses);
+}
+
 static void publish_figures(const Round *round, int64_t began, double seconds, double cpu_seconds)
 {
     AdBuilder *figures = ad_builder_new(NULL);
@@ -275,6 +285,9 @@ static void publish_figures(const Round *round, int64_t began, double seconds, d
     ad_builder_set(figures, NAME("CpuTime"), value_real(cpu_seconds));
     ad_builder_set(figures, NAME("TotalSlots"), value_integer(round->slots));
     ad_builder_set(figures, NAME("ActiveSubmitterCount"), value_integer(round->submitters->len));
+    ad_builder_set(figures, NAME("CandidateSlots"), value_integer(round->candidates));
+    ad_builder_set(figures, NAME("NumSchedulers"), value_integer(count_schedds(round->submitters)));
+    ad_builder_set(figures, NAME("NumJobsConsidered"), value_integer(round->matches + round->rejections));
     ad_builder_set(figures, NAME("NumIdleJobs"), value_integer((int64_t)round->jobs));
     ad_builder_set(figures, NAME("Matches"), value_integer(round->matches));
     ad_builder_set(figures, NAME("Rejections"), value_integer(round->rejections));

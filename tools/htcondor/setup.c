@@ -207,3 +207,13 @@ void setup_log_warnings(const Setup *setup)
     for (guint i = 0; i < setup->policy->warnings->len; i++)
         g_warning("%s", (const char *)setup->policy->warnings->pdata[i]);
 }
+
+void add_names_in(const Expr *expr, GPtrArray *names)
+{
+    if (expr == NULL)
+        return;
+    if (expr_kind(expr) == EXPR_REFERENCE || expr_kind(expr) == EXPR_SELECT)
+        g_ptr_array_add(names, (gpointer)expr_name(expr));
+    for (size_t i = 0; i < expr_child_count(expr); i++)
+        add_names_in(expr_child(expr, i), names);
+}

@@ -35,3 +35,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Setup, setup_unref)
 bool setup_query(const Setup *setup, const AdQuery *query, GPtrArray *ads, GError **error);
 /* Logs what the configuration has that does nothing. */
 void setup_log_warnings(const Setup *setup);
+
+/* Appends, as const Name, what a knob's expression refers to in either ad. The expression may be NULL. */
+void add_names_in(const Expr *expr, GPtrArray *names);

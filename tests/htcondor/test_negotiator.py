@@ -1,0 +1,344 @@
+"""haggle htcondor between a collector and schedds of the test's own, with no security."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+import unittest
+
+import plain_cedar as cedar
+from harness import HAGGLE, HaggleTest
+from plain_cedar import Collector, Schedd, message, text
+from real_pool import eventually
+
+ANN, BOB = "ann@example.org", "bob@example.org"
+ACCOUNTANT_LOG = """\
+101 Accountant. * *
+103 Accountant. LastUpdateTime {}
+101 Customer.ann@example.org * *
+103 Customer.ann@example.org Priority 12.5
+103 Customer.ann@example.org PriorityFactor {}
+103 Customer.ann@example.org WeightedAccumulatedUsage 7200.0
+103 Customer.ann@example.org Ceiling 9
+"""
+
+
+def request(cluster, count=1, **more):
+    return {"ClusterId": cluster, "ProcId": 0, "Owner": '"someone"', "AutoClusterId": cluster, "RequestCpus": 1,
+            "RequestMemory": 128, "RequestDisk": 1024, "Requirements": "true", "_condor_RESOURCE_COUNT": count} | more
+
+
+def partitionable(cpus):
+    return {"PartitionableSlot": "true", "Cpus": cpus, "MachineResources": '"Cpus Memory Disk"'}
+
+
+class NegotiatorTest(HaggleTest):
+    def setUp(self):
+        super().setUp()
+        self.collector = Collector()
+        self.addCleanup(self.collector.close)
+        self.environment["CONDOR_CONFIG"] = str(self.folder / "config")
+        self.log = self.folder / "NegotiatorLog"
+        self.configure()
+
+    def configure(self, *lines):
+        self.write("config", "\n".join([
+            f"LOG = {self.folder}", "SPOOL = $(LOG)", f"CONDOR_IDS = {os.getuid()}.{os.getgid()}",
+            f"COLLECTOR_HOST = {self.collector.address[1:-1]}", "NETWORK_INTERFACE = 127.0.0.1", "NO_DNS = true",
+            "NETWORK_HOSTNAME = cm.example.org", "SEC_DEFAULT_NEGOTIATION = OPTIONAL", "ALLOW_DAEMON = 127.0.0.1",
+            "ALLOW_ADMINISTRATOR = 127.0.0.1", "NEGOTIATOR_INTERVAL = 3600", "NEGOTIATOR_CYCLE_DELAY = 0", *lines, ""]))
+
+    def add_slot(self, name, ids=1, secrets=(), **more):
+        identity = {"Name": f'"{name}"', "MyAddress": '"<127.0.0.1:9>"'}
+        slot = identity | {"State": '"Unclaimed"', "Cpus": 1, "Memory": 4096, "Disk": 10 ** 6, "SlotWeight": "Cpus",
+                           "Requirements": "true", "Rank": 0, "LastHeardFrom": int(time.time())} | more
+        self.collector.slots.append(slot)
+        claims = " ".join(f"{name}#{number}#SECRET" for number in range(ids))
+        if ids:
+            self.collector.secrets.append(identity | {"ClaimIdList" if ids > 1 else "Capability": f'"{claims}"'}
+                                          | dict(secrets))
+        return slot
+
+    def add_schedd(self, requests, kind=Schedd):
+        schedd = kind(requests)
+        self.addCleanup(schedd.close)
+        self.collector.schedds.append(schedd)
+        return schedd
+
+    def cycles(self):
+        return re.findall(r"Finished Negotiation Cycle: (\d+) matches", self.log.read_text() if self.log.exists() else "")
+
+    def after_cycle(self, cause):
+        """Gives the number of matches."""
+        before = len(self.cycles())
+        cause()
+        return int(eventually(lambda: self.cycles()[before:], "a cycle")[0])
+
+    def start(self, *arguments):
+        def launch():
+            self.process = subprocess.Popen([HAGGLE, "htcondor", *arguments], env=self.environment)
+            self.addCleanup(self.process.wait)
+            self.addCleanup(self.process.kill)
+
+        return self.after_cycle(launch)
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait()
+
+    def ask(self, *parts):
+        port = int(re.findall(r"at <127.0.0.1:(\d+)", self.log.read_text())[-1])
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(message(*parts))
+            return list(cedar.messages(connection))
+
+    def cycle(self):
+        return self.after_cycle(lambda: self.ask(cedar.RESCHEDULE))
+
+    def matches(self, schedd, count):
+        eventually(lambda: len(schedd.matches) >= count, f"{count} matches")
+        self.assertEqual(len(schedd.matches), count)
+        return schedd.matches
+
+    def account(self, name):
+        (answer,) = self.ask(cedar.QUERY_ACCOUNTS, {"Requirements": f'Name == "{name}"'})
+        return answer.ad() if answer.integer() else None
+
+
+class Matching(NegotiatorTest):
+    def test_a_match_has_the_claim_id_and_the_whole_ad(self):
+        self.configure("GROUP_NAMES = physics", "GROUP_QUOTA_physics = 5", "NEGOTIATOR_MATCH_EXPRS = Pool",
+                       'Pool = "north"', "NEGOTIATOR_JOB_CONSTRAINT = Stage =!= 2")
+        self.add_slot("a", Requirements="false", NegotiatorRequirements='TARGET.Project =!= "x"', Rack='"r\\"1"',
+                      ClaimId='"SECRET"', Broken="1 +")
+        schedd = self.add_schedd({"physics." + ANN: [request(7, ConcurrencyLimits='"DB"')]})
+        self.start()
+        ((submitter, claim, slot),) = self.matches(schedd, 1)
+        self.assertEqual((submitter, claim), ("physics." + ANN, "a#0#SECRET"))
+        expected = {"Rack": '"r\\"1"', "Requirements": "false", "Broken": "error", "NegotiatorMatchExprPool": '"north"',
+                    "_condor_RESOURCE_CLUSTER": "7", "_condor_RESOURCE_PROC": "0", "RemoteGroup": '"physics"',
+                    "RemoteNegotiatingGroup": '"physics"', "MatchedConcurrencyLimits": '"db"', "ClaimId": None}
+        self.assertEqual({name: slot.get(name) for name in expected}, expected)
+        significant = set(text(schedd.openings[0], "AutoClusterAttrs").lower().split(","))
+        self.assertLessEqual({"project", "stage", "requestcpus"}, significant)
+        self.assertFalse({"clusterid", "procid", "qdate", "currenttime", "enteredcurrentstatus"} & significant)
+        self.assertEqual(schedd.openings[0]["NegotiatorJobConstraint"], "Stage =!= 2")
+        self.assertIn("Matched 7.0 physics.ann@example.org", (self.folder / "MatchLog").read_text())
+
+    def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
+        self.configure("DB_LIMIT = 1")
+        for name in "abcd":
+            self.add_slot(name)
+        schedd = self.add_schedd({ANN: [request(9, 2, ConcurrencyLimits='"db"'), request(5, Requirements="false"),
+                                        request(4, 2)]})
+        self.start()
+        self.assertEqual([slot["_condor_RESOURCE_CLUSTER"] for _, _, slot in self.matches(schedd, 3)], ["9", "4", "4"])
+        eventually(lambda: len(schedd.rejections) == 2)
+        for rejection, pattern in zip(schedd.rejections, [r"^concurrency limit db reached: .* \|9\|9\.0\|$",
+                                                          r"^no match found: .* \|5\|5\.0\|$"]):
+            self.assertRegex(rejection, pattern)
+
+    def test_a_slot_is_matched_once_for_each_claim_id(self):
+        self.add_slot("none", ids=0)
+        self.add_slot("whole", **partitionable(8))
+        self.add_slot("cut", ids=3, ConsumptionCpus=1, ConsumptionMemory=128, ConsumptionDisk=1024, **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(1, 20)]})
+        self.start()
+        self.assertCountEqual([claim for _, claim, _ in self.matches(schedd, 4)],
+                              ["whole#0#SECRET", "cut#0#SECRET", "cut#1#SECRET", "cut#2#SECRET"])
+        self.assertEqual(self.cycle(), 0)
+
+    def test_a_claim_id_goes_out_again_only_on_a_fresh_ad(self):
+        self.configure("DB_LIMIT = 1")
+        slot = self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1, 2, ConcurrencyLimits='"db"')]})
+        self.assertEqual((self.start(), self.cycle()), (1, 0))
+        self.stop(signal.SIGKILL)
+        # The promised slot holds the limit, so this one stays free.
+        self.add_slot("b")
+        self.assertEqual(self.start(), 0)
+        slot["LastHeardFrom"] += 1000
+        self.assertEqual(self.cycle(), 1)
+        self.assertEqual([claim for _, claim, _ in self.matches(schedd, 2)], ["a#0#SECRET"] * 2)
+        for path in self.folder.iterdir():
+            self.assertNotIn("SECRET", path.read_text(), path)
+
+    def test_accounts_follow_what_the_schedd_makes_of_a_partitionable_slot(self):
+        slot = self.add_slot("p", **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(1, 3, RequestCpus=2)]})
+        self.start()
+        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 2)
+        schedd.requests, slot["Cpus"], self.collector.secrets[0]["Capability"] = {}, 2, '"next#SECRET"'
+        for name in "123":
+            self.add_slot(name, Cpus=2, State='"Claimed"', RemoteUser=f'"{ANN}"')
+        self.cycle()
+        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 6)
+
+    def test_a_quota_below_every_machine_gets_one_match_in_the_second_cycle(self):
+        self.configure("GROUP_NAMES = small", "GROUP_QUOTA_small = 4")
+        for name in "pq":
+            self.add_slot(name, **partitionable(8))
+        self.add_schedd({"small." + name: [request(1, 5)] for name in (ANN, BOB)})
+        self.assertEqual([self.start(), self.cycle(), self.cycle(), self.cycle()], [0, 1, 0, 0])
+
+    def test_preempting_dynamic_slots_sends_their_claim_ids(self):
+        self.configure("ALLOW_PSLOT_PREEMPTION = true", "PREEMPTION_REQUIREMENTS = true")
+        machine = {"Machine": '"m"', "SlotID": 1}
+        self.add_slot("slot1@m", secrets={"ChildClaimIds": '{"one#SECRET", "two#SECRET"}'}, **partitionable(0),
+                      ChildName='{"slot1_1@m", "slot1_2@m"}', **machine)
+        for name in "slot1_1@m", "slot1_2@m":
+            self.add_slot(name, State='"Claimed"', RemoteUser=f'"{BOB}"', DynamicSlot="true", CurrentRank=0, **machine)
+        schedd = self.add_schedd({ANN: [request(1, RequestCpus=2, Requirements="TARGET.Cpus >= RequestCpus",
+                                                WantPslotPreemption="true")]})
+        self.start()
+        self.assertEqual(self.matches(schedd, 1)[0][1], "slot1@m#0#SECRET one#SECRET two#SECRET")
+
+    def test_an_offline_slot_is_reported_for_waking(self):
+        self.add_slot("asleep", ids=0, Offline="true")
+        schedd = self.add_schedd({ANN: [request(1)]})
+        self.start()
+        self.assertEqual(self.matches(schedd, 1)[0][1], "null")
+        self.assertIn("MachineLastMatchTime", eventually(lambda: self.collector.got(cedar.MERGE_SLOT))[0])
+
+
+class BadSchedds(NegotiatorTest):
+    def test_a_dead_or_senseless_schedd_costs_only_its_own_jobs(self):
+        answers = [b"HTTP/1.1 400 Bad Request\r\n\r\n", message(77), message(cedar.REQUEST, 10 ** 9),
+                   message(cedar.REQUEST, 1, "no attribute", "", ""), message(cedar.REQUEST, {"Owner": '"x"'}),
+                   message(cedar.REQUEST, request(1)) + message(cedar.REQUEST)]
+        for number, answer in enumerate(answers):
+            senseless = self.add_schedd({f"a{number}@example.org": []})
+            senseless.list_requests = lambda connection, _, answer=answer: connection.sendall(answer)
+        self.add_schedd({"a@example.org": []}).close()
+        self.add_slot("a")
+        good = self.add_schedd({BOB: [request(1)]})
+        self.start()
+        self.matches(good, 1)
+        self.assertEqual(self.log.read_text().count("warning: the schedd at"), len(answers) + 1)
+
+    def test_a_slow_schedd_joins_the_next_cycle(self):
+        self.configure("NEGOTIATOR_SCHEDD_PATIENCE = 0.1", "NEGOTIATOR_TIMEOUT = 600")
+        for name in "ab":
+            self.add_slot(name)
+        slow, quick = self.add_schedd({ANN: [request(1)]}), self.add_schedd({BOB: [request(1)]})
+        released = threading.Event()
+        slow.list_requests = lambda *arguments: (released.wait(), Schedd.list_requests(slow, *arguments))
+        self.start()
+        self.matches(quick, 1)
+        quick.requests = {}
+        released.set()
+        self.matches(slow, 1)
+
+    def test_a_schedd_that_hangs_up_on_one_submitter_still_serves_the_next(self):
+        self.add_slot("a")
+        schedd = self.add_schedd({ANN: [], BOB: [request(1, 10 ** 15)]})
+        schedd.list_requests = lambda connection, name: (
+            connection.shutdown(socket.SHUT_RDWR) if name == ANN else Schedd.list_requests(schedd, connection, name))
+        self.start()
+        self.assertEqual(self.matches(schedd, 1)[0][0], BOB)
+
+
+class Accounts(NegotiatorTest):
+    def figures(self):
+        account = self.account(ANN)
+        return [round(float(account[name])) for name in ("PriorityFactor", "WeightedAccumulatedUsage", "Ceiling")]
+
+    def test_accounts_come_from_htcondor_once_and_go_back(self):
+        original = ACCOUNTANT_LOG.format(int(time.time()), 40)
+        theirs = self.write("Accountantnew.log", original)
+        self.start()
+        self.assertEqual(self.figures(), [40, 7200, 9])
+        self.ask(cedar.SET_CEILING, ANN, 3)
+        self.stop(signal.SIGKILL)
+        self.start()
+        self.assertEqual((self.figures(), theirs.read_text()), ([40, 7200, 3], original))
+        exported = self.haggle("htcondor", "--export-accounts", "-").stdout
+        self.assertIn("103 Customer.ann@example.org Ceiling 3\n", exported)
+        self.assertAlmostEqual(float(re.search(r"example.org Priority (.*)", exported)[1]), 12.5, 1)
+
+        self.stop()
+        later = int(time.time()) + 100
+        os.utime(self.write("Accountantnew.log", ACCOUNTANT_LOG.format(later, 7)), (later, later))
+        self.start()
+        self.assertEqual(self.figures(), [7, 7200, 9])
+
+    def test_damaged_accounts_stop_the_start_and_stay_as_they_are(self):
+        for name, damaged in ("Accountantnew.log", "101 Customer.a * *\n103 Customer.a Priority (\n101 x * *\n"), \
+                             ("Accountant.log", "[ Name = \n"):
+            path = self.write(name, damaged)
+            self.assertRegex(self.haggle("htcondor", status=1).stderr, name + r":\d")
+            self.assertEqual(path.read_text(), damaged)
+
+    def test_a_local_name_has_its_own_knobs_name_and_accounts(self):
+        self.configure("SECOND.DEFAULT_PRIO_FACTOR = 25", "include command : echo NEGOTIATOR_INTERVAL = 77")
+        self.start("-local-name", "second")
+        self.ask(cedar.SET_CEILING, ANN, 3)
+        self.assertEqual(self.figures(), [25, 0, 3])
+        self.assertEqual(self.account(ANN)["NegotiatorName"], '"second@cm.example.org"')
+        self.assertEqual(self.ask(cedar.CONFIG_VALUE, "NEGOTIATOR_INTERVAL")[0].string(), "77")
+        self.assertFalse((self.folder / "Accountant.log").exists())
+
+
+class Control(NegotiatorTest):
+    def test_signals(self):
+        self.start()
+        for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "stays as it was"):
+            self.configure(line)
+            self.process.send_signal(signal.SIGHUP)
+            eventually(lambda: outcome in self.log.read_text())
+            self.assertEqual(self.ask(cedar.CONFIG_VALUE, "DEFAULT_PRIO_FACTOR")[0].string(), "5")
+        self.assertEqual(self.stop(), 0)
+        eventually(lambda: self.collector.got(cedar.INVALIDATE_NEGOTIATOR))
+        self.configure()
+        self.start()
+        self.assertEqual(self.stop(signal.SIGQUIT), 0)
+
+    def test_edits_need_the_pools_authorisation(self):
+        for lines in ["ALLOW_ADMINISTRATOR = root@*"], ["DENY_ADMINISTRATOR = 127.*"], \
+                ["SEC_ADMINISTRATOR_INTEGRITY = REQUIRED"], ["SEC_ADMINISTRATOR_AUTHENTICATION = REQUIRED"]:
+            self.configure(*lines)
+            self.start()
+            self.ask(cedar.SET_CEILING, ANN, 3)
+            self.assertIsNone(self.account(ANN), lines)
+            self.stop()
+
+    def test_a_collector_that_skips_required_security_is_not_asked(self):
+        for feature, complaint in ("AUTHENTICATION", "authentication failed"), ("ENCRYPTION", "no AES"):
+            self.configure(f"SEC_CLIENT_{feature} = REQUIRED")
+            self.assertIn(complaint, self.haggle("status", "--pool", self.collector.address, status=1).stderr)
+        self.assertEqual({command for command, _ in self.collector.received}, {cedar.AUTHENTICATE})
+
+    def test_security_that_haggle_cannot_follow_stops_the_start(self):
+        for lines, named in [(["use SECURITY : Site_Special"], "Site_Special"),
+                             (["SEC_DEFAULT_CRYPTO_METHODS = 3DES"], "3DES"),
+                             (["SEC_DAEMON_ENCRYPTION = maybe"], "SEC_DAEMON_ENCRYPTION"),
+                             (["use SECURITY : Strong", "SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS"], "KERBEROS")]:
+            self.configure(*lines)
+            self.assertIn(named, self.haggle("htcondor", status=1).stderr)
+            self.assertIn(named, self.log.read_text())
+            self.assertIn(named, self.haggle("config", "check", "--htcondor", "--config", "config", status=1).stdout)
+
+    def test_config_check_flags_rules_that_cannot_hold(self):
+        self.write("rules", "NEGOTIATOR_ARGS = htcondor\nSTART_LIMIT_NAMES = io\nSTART_LIMIT_io_COUNT = 1\n"
+                            "RESERVATION_DELAY = 60\n")
+        self.write("jobs", 'Owner = "ann"\nGangName = "g"\n')
+        report = self.haggle("config", "check", "--config", "rules", "--jobs", "jobs", "--json", status=1).stdout
+        flagged = re.findall(r'"(\w+)[^"]* cannot hold in an HTCondor pool', json.dumps(json.loads(report)))
+        self.assertCountEqual(flagged, ["START_LIMIT_NAMES", "RESERVATION_DELAY", "GangName"])
+
+    def test_pool_shows_no_secret_and_names_a_dead_collector(self):
+        self.add_slot("a", ClaimId='"SECRET"', _condor_PrivKey='"SECRET"', Capability='"SECRET"')
+        shown = self.haggle("status", "--pool", self.collector.address, "-long").stdout
+        self.assertIn('Name = "a"', shown)
+        self.assertNotIn("SECRET", shown)
+        self.collector.close()
+        self.environment["CONDOR_CONFIG"] = "ONLY_ENV"
+        self.assertIn("the collector at", self.haggle("status", "--pool", self.collector.address, status=1).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
