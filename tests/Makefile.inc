@@ -22,6 +22,7 @@ include tests/config/Makefile.inc
 include tests/negotiator/Makefile.inc
 include tests/match/Makefile.inc
 include tests/rules/Makefile.inc
+include tests/reports/Makefile.inc
 include tests/submit/Makefile.inc
 include tests/live/Makefile.inc
 include tests/htcondor/Makefile.inc

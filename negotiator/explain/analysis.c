@@ -193,7 +193,9 @@ static void find_missing(Tally *tally, const Ad *const *others, size_t count)
         if (any_has(others, count, names->pdata[i]))
             continue;
         clause->missing = name_ref(names->pdata[i]);
-        clause->instead = similar_name(others[0], clause->missing);
+        /* GPUs is one letter from Cpus, and no slip for it. */
+        if (!g_str_has_suffix(clause->missing->key->text, "gpus"))
+            clause->instead = similar_name(others[0], clause->missing);
     }
 }
 

@@ -1,5 +1,6 @@
 /* An analysis in words. */
 #include "negotiator/explain/analysis.h"
+#include "negotiator/explain/clauses.h"
 
 #include <string.h>
 
@@ -38,8 +39,11 @@ static void describe_nearest(const Clause *clause, GString *out)
         [NEAREST_LARGEST] = "largest", [NEAREST_SMALLEST] = "smallest", [NEAREST_CLOSEST] = "nearest"};
     const Nearest *nearest = &clause->nearest;
     g_string_append_printf(out, "the %s ", words[nearest->nearness]);
-    if (expr_kind(nearest->offered) == EXPR_REFERENCE || expr_kind(nearest->offered) == EXPR_SELECT)
-        g_string_append(out, expr_name(nearest->offered)->text);
+    const Expr *offered = without_parentheses(nearest->offered);
+    if (expr_kind(offered) == EXPR_BINARY && expr_operator(offered) == OP_ELVIS)
+        offered = expr_child(offered, 0);
+    if (expr_kind(offered) == EXPR_REFERENCE || expr_kind(offered) == EXPR_SELECT)
+        g_string_append(out, expr_name(offered)->text);
     else
         g_string_append(out, "value");
     const char *where = nearest->failures == 1 ? "a slot that otherwise fits" : "the slots that come closest";

@@ -20,6 +20,7 @@ SECTIONS = [
     "rules",
     "growth",
     "interfaces",
+    "reports",
     "agreement",
     "negotiator",
     "live",

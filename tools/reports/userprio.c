@@ -135,8 +135,10 @@ static void print_table(const Inquiry *inquiry, const GPtrArray *accounts, int64
     for (guint i = 0; i < accounts->len; i++)
         latest = MAX(latest, ad_integer(inquiry->evaluator, accounts->pdata[i], NAME("LastUsageTime"), 0));
     PriorityView view = choose_view(inquiry->snapshot->now);
-    /* In a new pool, no account has been used yet. */
-    view.active_from = latest == 0 && given.active_from == NULL ? -1 : active_from;
+    view.active_from = active_from;
+    /* Of an old file, or a pool at rest, the last day is the last on which it was used. */
+    if (latest < active_from && given.active_from == NULL)
+        view.active_from = latest - DAY;
     priority_table_print(accounts, &view);
     output_flush();
     if (latest < view.active_from)

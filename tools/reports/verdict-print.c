@@ -68,7 +68,7 @@ static void print_machines(const Verdict *verdict)
         [MISFIT_OCCUPIED] = "in use, and the job may not preempt there",
         [MISFIT_NONE] = "with room for it",
     };
-    print_heading("%s would run it if empty. When its submitter last had a turn, there were:",
+    print_heading("%s would run it if empty. When the cycle came to it, there were:",
                   counted(verdict->analysis->fit_count, "machine").text);
     g_autoptr(Table) table = table_new((const TableColumn[]){{NULL, ALIGN_RIGHT}, {NULL, ALIGN_PROSE}}, 2);
     for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++) {

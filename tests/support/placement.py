@@ -1,4 +1,4 @@
-"""What the tests of placement rules on files share."""
+"""What the tests of placement rules and reports on files share."""
 
 import json
 from collections import Counter
