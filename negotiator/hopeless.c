@@ -17,6 +17,9 @@ const Ad *slot_vacated(const Ad *slot)
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         ad_builder_remove(builder, marks[i]);
     ad_builder_set_string(builder, NAME("State"), "Unclaimed");
+    /* A cycle gives slots this, and no recent start adds to it here. */
+    const Expr *load = ad_lookup(slot, NAME("LoadAvg"));
+    ad_builder_take(builder, NAME("AdjustedLoadAvg"), load != NULL ? expr_ref(load) : expr_from_integer(0));
     return ad_builder_end(builder);
 }
 

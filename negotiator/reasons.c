@@ -40,15 +40,14 @@ static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, 
 static Obstacle share_obstacle(const Cycle *cycle, const Contender *contender, const Offer *offer)
 {
     const PieTerms *terms = &contender->last.terms;
-    if (terms->group != NULL) {
-        double usage = group_record(cycle, terms->group)->usage;
-        if (usage + offer->cost > terms->allowance + TOLERANCE)
-            return (Obstacle){.reason = WAIT_GROUP_SHARE,
-                              .subject = terms->group->name,
-                              .used = usage,
-                              .limit = terms->allowance,
-                              .needed = offer->cost};
-    }
+    /* The pie of autoregrouped submitters has an allowance and no group. No priority gets past that. */
+    double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : contender->record->usage;
+    if (contender->last.known && usage + offer->cost > terms->allowance + TOLERANCE)
+        return (Obstacle){.reason = WAIT_GROUP_SHARE,
+                          .subject = terms->group != NULL ? terms->group->name : ROOT_GROUP_NAME,
+                          .used = usage,
+                          .limit = terms->allowance,
+                          .needed = offer->cost};
     double share = contender->last.known ? contender->last.target : contender->record->entitled;
     /* If the share does not bind, this offer was not to be had during the submitter's turn. */
     if (contender->record->usage + offer->cost <= share + TOLERANCE)

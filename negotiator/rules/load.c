@@ -144,7 +144,8 @@ static void explain_no_slot(void *data, Wait *waits, uint32_t count)
     matcher_rollback(context->matcher, mark);
     for (uint32_t i = 0; i < count; i++) {
         const Slot *slot = would_fit[i];
-        if (slot == NULL)
+        Offer regardless;
+        if (slot == NULL || cycle_best_offer(context->cycle, waits[i].jobs[0], &regardless))
             continue;
         double measured = ad_number(context->evaluator, slot->ad, NAME("LoadAvg"), 0);
         double adjusted = measured + pending_load(load->windows, windows_get(load->windows, slot->name));

@@ -64,6 +64,7 @@ static void lift_rule(RandomPool *pool, const Obstacle *obstacle)
         {"affinity", "", "Affinity AntiAffinity", ""},
         {"gpus", "", "RequireGPUs RequestGPUs", ""},
         {"cpu-placement", "", "CpuPlacement", "CpuTopology"},
+        {"load-adjustment", "JOB_LOAD_ADJUSTMENT = 0\n", "", ""},
         {"reservation", "RESERVATION_DELAY = 1000000000\n", "QDate", ""},
     };
     if (g_str_equal(obstacle->rule, "concurrency-limit")) {
@@ -152,7 +153,8 @@ static void check_evidence(const Verdict *verdict, const char *label)
     bool never = obstacle->reason == WAIT_NO_MACHINE;
     ck_assert_msg(never == (verdict->analysis->conflict->len > 0) || verdict->offers > 0, "%s: conflict",
                   label);
-    if (never || obstacle->reason == WAIT_NO_SLOT)
+    bool may_preempt = verdict->inquiry->negotiation->policy->match.preemption;
+    if (never || (obstacle->reason == WAIT_NO_SLOT && !may_preempt))
         ck_assert_msg(verdict->offers == 0, "%s: a slot was free", label);
     if (obstacle->reason == WAIT_CEILING)
         ck_assert_msg(obstacle->limit == verdict->submitter->ceiling, "%s: another ceiling", label);

@@ -46,6 +46,10 @@ static void note_other_match(Watch *watch, const Decision *decision)
 static void note_wait(Watch *watch, const Decision *decision)
 {
     const GPtrArray *slots = pool_slots(watch->pool);
+    /* An earlier look may find a slot that others take before the submitter's turn. The end then stands. */
+    if (watch->waiting != NULL && decision->wait->obstacle.reason == WAIT_NO_SLOT &&
+        matcher_any(decision->matcher, decision->request))
+        return;
     for (guint i = 0; i < slots->len; i++)
         watch->at_wait[i] = misfit_find(decision->matcher, watch->evaluator, watch->job, slots->pdata[i]);
     ad_unref(watch->waiting);
