@@ -52,15 +52,17 @@ class Live(PoolTest):
         self.assertEqual([(ad["Demand"], ad["Usage"], ad["Bound"]) for ad in self.report("quota", "bio")],
                          [(3, 1, "cap")])
         self.assertEqual(self.report("quota", "bio", "--set", "GROUP_QUOTA_bio=2")[0]["Usage"], 2)
-        self.assertRegex(self.haggle("userprio").stdout, r"\nbio +1.00 no +1 .* 3 +\n  ana@example.org +50\d.\d\d +1000.00 ")
+        self.assertRegex(self.haggle("userprio").stdout,
+                         r"\nbio +1.00 no +1 .* 3 +\n  ana@example.org +50\d.\d\d +1000.00 ")
 
     def test_edits(self):
         user = self.fill()
-        for option, value, name, said in [("-setfactor", 20, "PriorityFactor", "priority factor of U was set to 20.000000"),
-                                          ("-setceiling", 1, "Ceiling", "ceiling of U was set to 1"),
-                                          ("-setfloor", 1, "Floor", "floor of U was set to 1"),
-                                          ("-setbegin", 5, "BeginUsageTime", "Begin Usage Time of U was set to 5")]:
-            self.assertEqual(self.haggle("userprio", option, user, value).stdout, f"The {said.replace(' U ', f' {user} ')}\n")
+        for option, value, name, subject, shown in [("-setfactor", 2, "PriorityFactor", "priority factor", "2.000000"),
+                                                    ("-setceiling", 1, "Ceiling", "ceiling", "1"),
+                                                    ("-setfloor", 1, "Floor", "floor", "1"),
+                                                    ("-setbegin", 5, "BeginUsageTime", "Begin Usage Time", "5")]:
+            said = self.haggle("userprio", option, user, value).stdout
+            self.assertEqual(said, f"The {subject} of {user} was set to {shown}\n")
             self.assertEqual(self.report("userprio", user)[0][name], value)
 
         other = "bo@example.org"
@@ -85,8 +87,8 @@ class Live(PoolTest):
 
     def test_shares_resources_and_hours(self):
         user = self.fill()
-        self.assertEqual([(ad["Entitled"], ad["UsageBefore"], ad["IdleJobs"]) for ad in self.report("userprio", "-shares")],
-                         [(2, 2, 1)])
+        self.assertEqual([(ad["Entitled"], ad["UsageBefore"], ad["IdleJobs"])
+                          for ad in self.report("userprio", "-shares")], [(2, 2, 1)])
         self.assertIn("Number of Resources Used: 2", self.haggle("userprio", "-getreslist", user).stdout)
         self.wait_until(lambda: [(ad["Name"], ad.get("Share"), ad.get("TargetShare"))
                                  for ad in self.report("userprio", "-since", "7d")], [(user, 1, 1)])

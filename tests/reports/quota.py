@@ -42,7 +42,8 @@ class Quota(PlacementTest):
     def test_subtrees_in_order(self):
         self.config += "GROUP_NAMES = $(GROUP_NAMES), bio-2, bio.cells\nGROUP_QUOTA_DYNAMIC_bio.cells = 0.5\n"
         self.assertEqual(list(self.groups()), ["<none>", "bio", "bio.cells", "bio-2", "chem", "phys"])
-        self.assertEqual({name: figures[0] for name, figures in self.groups("BIO").items()}, {"bio": 60, "bio.cells": 30})
+        self.assertEqual({name: figures[0] for name, figures in self.groups("BIO").items()},
+                         {"bio": 60, "bio.cells": 30})
         self.assertIn("did you mean chem?", self.haggle("quota", "chen", *self.snapshot(), status=1).stderr)
 
 

@@ -37,8 +37,8 @@ class Waiting(WhyTest):
     def test_a_request_that_no_machine_meets_gets_the_nearest_value(self):
         self.slots = [whole("a", Disk=2000), whole("b", Disk=5000)]
         self.jobs = cluster(1, Requirements="TARGET.Disk >= 8000", RequestDisk=1)
-        printed = self.assertSays("1.0", "no-machine", "can never run here: no slot passes TARGET.Disk >= 8000 "
-                                  "(the largest Disk on offer is 5000, and the job needs 8000).")
+        printed = self.assertSays("1.0", "no-machine", "can never run here: the largest Disk on offer is 5000, and "
+                                  "the job needs 8000.")
         self.assertTrue(printed["can_never_run"])
 
     def test_the_nearest_value_is_named_through_a_default(self):
@@ -60,6 +60,10 @@ class Waiting(WhyTest):
     def test_a_job_without_gpus_is_not_told_that_it_mistyped_cpus(self):
         self.slots, self.jobs = [whole("a", Requirements="TARGET.RequestGPUs > 0")], cluster(1)
         self.assertRegex(self.why("1.0")["sentence"], r"\(the job has no RequestGPUs\)\.$")
+
+    def test_a_mistyped_attribute(self):
+        self.slots, self.jobs = [whole("a", HasDocker=True)], cluster(1, Requirements="TARGET.HasDokcer")
+        self.assertSays("1.0", "no-machine", "can never run here: no slot has HasDokcer; did you mean HasDocker?")
 
     def test_an_empty_pool(self):
         self.jobs = cluster(1)
@@ -97,8 +101,8 @@ class Waiting(WhyTest):
     def test_ceiling(self):
         self.slots, self.jobs = [machine("a")], cluster(1, 4) + cluster(2, cpus=4)
         self.accounts = [{"Name": '"ana@localhost"', "Priority": 500, "Ceiling": 3}]
-        self.assertSays("1.3", "ceiling", "waits at a ceiling: the submitter's ceiling is 3, with 3 in use, and the job "
-                        "needs 1.")
+        self.assertSays("1.3", "ceiling", "waits at a ceiling: the submitter's ceiling is 3, with 3 in use, and the "
+                        "job needs 1.")
         printed = self.assertSays("2.0", "ceiling", "can never run: it needs 4, and the submitter's ceiling is 3.")
         self.assertTrue(printed["can_never_run"])
 
@@ -212,7 +216,8 @@ class Slots(WhyTest):
     def test_states(self):
         self.slots = [whole("a", Mips=2), whole("b", Mips=1), whole("c", State='"Owner"'),
                       whole("d", RemoteUser='"bo@localhost"', State='"Claimed"')]
-        self.assertEqual(self.why("--slot", "slot1@b")["sentence"], "Slot slot1@b stands idle because no job is waiting.")
+        self.assertEqual(self.why("--slot", "slot1@b")["sentence"],
+                         "Slot slot1@b stands idle because no job is waiting.")
         self.jobs, self.config = cluster(1), FASTEST
         self.assertEqual([self.why("--slot", name)["reason"] for name in "abcd"],
                          ["matched", "outranked", "closed", "occupied"])
@@ -244,8 +249,8 @@ class Queue(WhyTest):
         expected = self.haggle("why", "2.0", *self.snapshot()).stdout
         for option in ("-better-analyze", "-better", "-analyze", "-better-analyze:summary"):
             self.assertEqual(self.haggle("q", "2.0", option, *self.snapshot()).stdout, expected)
-        printed = self.haggle("q", "-better-analyze", "-reverse", "-machine", "a", "-jobads", "jobs", "-slotads", "slots",
-                              "-json")
+        printed = self.haggle("q", "-better-analyze", "-reverse", "-machine", "a", "-jobads", "jobs",
+                              "-slotads", "slots", "-json")
         self.assertEqual(json.loads(printed.stdout)["slots"], ["slot1@a"])
 
     def test_a_slip_gets_the_nearest(self):

@@ -1,8 +1,11 @@
 """What the tests of real processes share."""
 
+import contextlib
 import os
+import pty
 import subprocess
 import tempfile
+import termios
 import unittest
 from pathlib import Path
 
@@ -35,3 +38,18 @@ class HaggleTest(unittest.TestCase):
         result = subprocess.run([HAGGLE, *map(str, arguments)], capture_output=True, text=True, **options)
         self.assertEqual(result.returncode, status, f"haggle {arguments}\n{result.stdout}{result.stderr}")
         return result
+
+    def on_terminal(self, *arguments, columns):
+        """What the program shows on a colour terminal of that width."""
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        termios.tcsetwinsize(terminal, (24, columns))
+        environment = self.environment | {"TERM": "xterm", "NO_COLOR": ""}
+        shown = b""
+        with subprocess.Popen([HAGGLE, *map(str, arguments)], stdout=terminal, cwd=self.folder, env=environment) as run:
+            os.close(terminal)
+            with contextlib.suppress(OSError):  # Linux tells of the end of a terminal's output so
+                while chunk := os.read(screen, 65536):
+                    shown += chunk
+        self.assertEqual(run.returncode, 0)
+        return shown.decode()

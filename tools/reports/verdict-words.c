@@ -4,6 +4,7 @@
 #include "tools/reports/verdict.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static int64_t job_integer(const Verdict *verdict, const Name *name)
 {
@@ -54,11 +55,16 @@ void obstacle_predicate(const Obstacle *obstacle, GString *out)
 static void tell_never(const Verdict *verdict, GString *out)
 {
     g_string_append(out, "can never run here: ");
+    const GPtrArray *conflict = verdict->analysis->conflict;
+    const Clause *only = conflict->len == 1 ? conflict->pdata[0] : NULL;
+    /* That says it all, and the evidence has the clause. */
+    if (only != NULL && only->side != CLAUSE_SLOT && clause_describe_remedy(only, out))
+        return;
     if (verdict->analysis->slot_count == 0)
         g_string_append(out, verdict->inquiry->snapshot->slots->len == 0
                                  ? "the pool has no slots"
                                  : "NEGOTIATOR_SLOT_CONSTRAINT leaves every slot out");
-    else if (verdict->analysis->conflict->len > 0)
+    else if (conflict->len > 0)
         analysis_describe_conflict(verdict->analysis, out);
     else
         obstacle_describe(&verdict->wait->obstacle, out);
@@ -176,7 +182,7 @@ char *verdict_sentence(const Verdict *verdict)
     GString *out = g_string_new(NULL);
     g_string_printf(out, "Job %s ", verdict->name.text);
     tellers[verdict->fate](verdict, out);
-    if (out->str[out->len - 1] != '.')
+    if (strchr(".?", out->str[out->len - 1]) == NULL)
         g_string_append_c(out, '.');
     return g_string_free(out, FALSE);
 }
