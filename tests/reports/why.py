@@ -61,6 +61,12 @@ class Waiting(WhyTest):
         self.slots, self.jobs = [whole("a", Requirements="TARGET.RequestGPUs > 0")], cluster(1)
         self.assertRegex(self.why("1.0")["sentence"], r"\(the job has no RequestGPUs\)\.$")
 
+    def test_a_large_conflict_is_left_to_the_evidence(self):
+        self.slots = [whole(name, A=name != "a", B=name != "b", C=name != "c") for name in "abc"]
+        self.jobs = cluster(1, Requirements="TARGET.A && TARGET.B && TARGET.C")
+        self.assertSays("1.0", "no-machine", "can never run here: 3 clauses of Requirements conflict, and no machine "
+                        "passes them all.")
+
     def test_a_mistyped_attribute(self):
         self.slots, self.jobs = [whole("a", HasDocker=True)], cluster(1, Requirements="TARGET.HasDokcer")
         self.assertSays("1.0", "no-machine", "can never run here: no slot has HasDokcer; did you mean HasDocker?")

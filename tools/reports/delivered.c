@@ -75,9 +75,9 @@ static void count_runs(Delivery *delivery, const Inquiry *inquiry)
         [METER_MEMORY] = "MemoryProvisioned ?: RequestMemory",
         [METER_WEIGHT] = "MachineAttrSlotWeight0 ?: CpusProvisioned ?: RequestCpus",
         [RUN_START] = "JobCurrentStartDate ?: JobStartDate",
-        [RUN_END] = "member(JobStatus, {2, 6, 7}) ? time() : (CompletionDate ?: 0) > 0 ? CompletionDate : "
-                    "(LastVacateTime ?: 0) >= (JobCurrentStartDate ?: JobStartDate) ? LastVacateTime : "
-                    "EnteredCurrentStatus"};
+        [RUN_END] = ("member(JobStatus, {2, 6, 7}) ? time() : (CompletionDate ?: 0) > 0 ? CompletionDate : "
+                     "(LastVacateTime ?: 0) >= (JobCurrentStartDate ?: JobStartDate) ? LastVacateTime : "
+                     "EnteredCurrentStatus")};
     const Expr *exprs[RUN_FIGURE_COUNT];
     for (size_t i = 0; i < RUN_FIGURE_COUNT; i++)
         exprs[i] = expr_parse_trusted(sources[i]);

@@ -64,6 +64,9 @@ static void tell_never(const Verdict *verdict, GString *out)
         g_string_append(out, verdict->inquiry->snapshot->slots->len == 0
                                  ? "the pool has no slots"
                                  : "NEGOTIATOR_SLOT_CONSTRAINT leaves every slot out");
+    else if (conflict->len > 2)
+        g_string_append_printf(out, "%u clauses of Requirements conflict, and no machine passes them all",
+                               conflict->len);
     else if (conflict->len > 0)
         analysis_describe_conflict(verdict->analysis, out);
     else
