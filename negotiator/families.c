@@ -3,6 +3,7 @@
  * Trying a family means changing its slot, asking the plain evaluator and rolling back, so the families are
  * surveyed once for a submitter's shape, and its further jobs try them again in the order found. */
 #include "negotiator/cycle-private.h"
+#include "negotiator/match/standing.h"
 #include "negotiator/rules/tenants.h"
 
 #include <stdlib.h>
@@ -16,21 +17,57 @@ typedef struct {
 typedef struct {
     const Child *children; /* lowest CurrentRank first */
     uint32_t count;
-    double ranks[RANK_COUNT]; /* of its offer in the survey */
+    /* Of its offer in a survey. */
+    OfferKind kind;
+    double cost, ranks[RANK_COUNT];
 } Family;
+
+typedef struct {
+    const Shape *shape;
+    const Submitter *submitter;
+    bool by_priority;
+    GArray *families; /* those that had an offer, best first */
+    uint32_t moment;
+    bool may_grow; /* a later match may give another family an offer */
+} Survey;
+
+/* What PREEMPTION_REQUIREMENTS said of an occupant. */
+typedef struct {
+    uint64_t asked_in;
+    bool allowed;
+} Verdict;
 
 struct Families {
     Cycle *cycle;
     GArray *children, *families;
     GPtrArray *victims; /* of the offer last tried */
+    GHashTable *surveys;
+    Survey *survey; /* for the job being asked about */
 
-    /* The families that had an offer, best first, and what they were surveyed for. */
-    GArray *survey;
-    const Shape *shape;
-    const Submitter *submitter;
-    bool by_priority;
-    uint32_t moment;
+    /* By Submitter.index, if PREEMPTION_REQUIREMENTS reads nothing but the two submitters' standing. */
+    Verdict *verdicts;
+    uint64_t question; /* numbers the calls of families_find() */
+    bool reads_usage;
 };
+
+static guint survey_hash(const void *key)
+{
+    const Survey *survey = key;
+    return survey->shape->index * 8191 + survey->submitter->index;
+}
+
+static gboolean survey_equal(const void *left, const void *right)
+{
+    const Survey *a = left, *b = right;
+    return a->shape == b->shape && a->submitter == b->submitter && a->by_priority == b->by_priority;
+}
+
+static void survey_free(void *data)
+{
+    Survey *survey = data;
+    g_array_unref(survey->families);
+    g_free(survey);
+}
 
 static int compare_children(const void *left, const void *right)
 {
@@ -58,8 +95,15 @@ Families *families_new(Cycle *cycle)
         .children = g_array_new(FALSE, FALSE, sizeof(Child)),
         .families = g_array_new(FALSE, FALSE, sizeof(Family)),
         .victims = g_ptr_array_new(),
-        .survey = g_array_new(FALSE, FALSE, sizeof(Family)),
+        .surveys = g_hash_table_new_full(survey_hash, survey_equal, survey_free, NULL),
     };
+    bool reads_ads;
+    unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_ads);
+    families->reads_usage =
+        (figures & (STANDING_OF_SLOT_LIVE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE)) != 0;
+    if (!reads_ads)
+        families->verdicts = g_new0(Verdict, cycle->result->submitter_count);
+
     const GPtrArray *slots = pool_slots(cycle->context.pool);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
@@ -85,7 +129,8 @@ void families_free(Families *families)
 {
     g_array_unref(families->children);
     g_array_unref(families->families);
-    g_array_unref(families->survey);
+    g_hash_table_unref(families->surveys);
+    g_free(families->verdicts);
     g_ptr_array_unref(families->victims);
     g_free(families);
 }
@@ -99,6 +144,19 @@ static Value ask_slot(const Cycle *cycle, const Expr *expr, const Slot *slot, co
     const Scope my = matcher_slot_scope(cycle->matcher, slot),
                 target = matcher_job_scope(cycle->matcher, job);
     return evaluate(cycle->context.evaluator, expr, &my, &target);
+}
+
+static bool may_preempt(Families *families, const Slot *slot, const Job *job)
+{
+    Verdict unshared = {0};
+    Verdict *verdict = families->verdicts != NULL ? &families->verdicts[slot->occupant->index] : &unshared;
+    if (verdict->asked_in != families->question) {
+        const Expr *test = families->cycle->policy->match.preemption_requirements;
+        verdict->asked_in = families->question;
+        verdict->allowed =
+            slot->occupant != job->submitter && value_is_true(ask_slot(families->cycle, test, slot, job));
+    }
+    return verdict->allowed;
 }
 
 static double amount_left(const Cycle *cycle, const Slot *slot, const Name *resource)
@@ -135,17 +193,17 @@ static bool merge_until_fit(Families *families, const Family *family, const Job 
     double rank = rank_or(ask_slot(cycle, ad_lookup(parent->ad, NAME("Rank")), parent, job), 0);
     for (const Child *child = family->children; child < family->children + family->count; child++) {
         bool by_rank = rank > child->current_rank;
-        if (rank < child->current_rank || (!by_rank && !families->by_priority))
+        if (rank < child->current_rank || (!by_rank && !families->survey->by_priority))
             break;
-        if (!matcher_is_candidate(cycle->matcher, child->slot))
-            continue;
-        if (!by_rank && (child->slot->occupant == job->submitter ||
-                         !value_is_true(ask_slot(cycle, policy->preemption_requirements, child->slot, job))))
+        if ((!by_rank && !may_preempt(families, child->slot, job)) ||
+            !matcher_is_candidate(cycle->matcher, child->slot))
             continue;
         /* A slot that fits as it is needs no victim: if the job could not have it, that was for its price. */
         if (families->victims->len == 0 &&
-            matcher_consider(cycle->matcher, job, parent, offer) == REFUSAL_NONE)
+            matcher_consider(cycle->matcher, job, parent, offer) == REFUSAL_NONE) {
+            families->survey->may_grow = true;
             break;
+        }
         g_ptr_array_add(families->victims, (void *)child->slot);
         merge_child(cycle, child);
         if (matcher_consider(cycle->matcher, job, parent, offer) != REFUSAL_NONE)
@@ -190,32 +248,56 @@ static int compare_families(const void *left, const void *right)
 
 static void take_survey(Families *families, const Job *job)
 {
-    families->shape = job->shape;
-    families->submitter = job->submitter;
-    families->moment = families->cycle->moment;
-    g_array_set_size(families->survey, 0);
+    Survey *survey = families->survey;
+    survey->moment = families->cycle->moment;
+    survey->may_grow = families->reads_usage;
+    g_array_set_size(survey->families, 0);
     for (guint i = 0; i < families->families->len; i++) {
         Family family = g_array_index(families->families, Family, i);
         Offer offer;
         if (try_family(families, &family, job, NULL, &offer)) {
+            family.kind = offer.kind;
+            family.cost = offer.cost;
             memcpy(family.ranks, offer.ranks, sizeof family.ranks);
-            g_array_append_val(families->survey, family);
+            g_array_append_val(survey->families, family);
         }
     }
-    g_array_sort(families->survey, compare_families);
+    g_array_sort(survey->families, compare_families);
+}
+
+static void open_survey(Families *families, const Request *request)
+{
+    enum {
+        MAX_SURVEYS = 256
+    };
+    const Job *job = request->job;
+    Survey key = {.shape = job->shape,
+                  .submitter = job->submitter,
+                  .by_priority = request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0};
+    families->survey = g_hash_table_lookup(families->surveys, &key);
+    if (families->survey != NULL)
+        return;
+    if (g_hash_table_size(families->surveys) == MAX_SURVEYS)
+        families_forget(families);
+    key.families = g_array_new(FALSE, FALSE, sizeof(Family));
+    families->survey = g_memdup2(&key, sizeof key);
+    g_hash_table_add(families->surveys, families->survey);
+    take_survey(families, job);
 }
 
 /* Families that no longer have an offer leave the survey. */
 static bool first_in_survey(Families *families, const Request *request, Offer *offer)
 {
-    for (guint i = 0; i < families->survey->len;) {
-        const Family *family = &g_array_index(families->survey, Family, i);
-        if (try_family(families, family, request->job, request, offer))
+    GArray *list = families->survey->families;
+    for (guint i = 0; i < list->len;) {
+        const Family *family = &g_array_index(list, Family, i);
+        bool too_dear = family->cost > request->max_cost[family->kind];
+        if (!too_dear && try_family(families, family, request->job, request, offer))
             return true;
-        if (try_family(families, family, request->job, NULL, offer))
+        if (too_dear || try_family(families, family, request->job, NULL, offer))
             i++;
         else
-            g_array_remove_index(families->survey, i);
+            g_array_remove_index(list, i);
     }
     return false;
 }
@@ -226,15 +308,11 @@ bool families_find(Families *families, const Request *request, bool found, Offer
     const Job *job = request->job;
     if (!ad_boolean(cycle->context.evaluator, job->ad, NAME("WantPslotPreemption"), false))
         return false;
-    bool by_priority = request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0;
-    if (families->shape != job->shape || families->submitter != job->submitter ||
-        families->by_priority != by_priority) {
-        families->by_priority = by_priority;
-        take_survey(families, job);
-    }
+    families->question++;
+    open_survey(families, request);
     Offer offer;
     bool fits = first_in_survey(families, request, &offer);
-    if (!fits && families->moment != cycle->moment) {
+    if (!fits && families->survey->may_grow && families->survey->moment != cycle->moment) {
         take_survey(families, job);
         fits = first_in_survey(families, request, &offer);
     }
@@ -255,5 +333,5 @@ void families_make_room(Families *families, const Offer *offer)
 
 void families_forget(Families *families)
 {
-    families->shape = NULL;
+    g_hash_table_remove_all(families->surveys);
 }

@@ -1,6 +1,25 @@
 /* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
  * back only for what depends on the slot. */
 #include "negotiator/cycle-private.h"
+#include "negotiator/match/reach.h"
+#include "negotiator/match/standing.h"
+
+unsigned figures_read_by(const Expr *expr, bool *reads_more)
+{
+    Reach reach = {0};
+    reach_start(&reach, NULL);
+    if (expr != NULL)
+        reach_expr(&reach, expr, REACH_BOTH_ADS);
+    unsigned figures = (reach.traits & EXPR_READS_ANY_NAME) != 0 ? ~0U : 0;
+    *reads_more = (reach.traits & (EXPR_READS_ANY_NAME | EXPR_READS_RANDOM)) != 0;
+    for (uint32_t i = 0; i < reach.lookup_count; i++) {
+        const Name *name = reach.lookups[i].name;
+        figures |= standing_bit(name);
+        *reads_more |= standing_bit(name) == 0 && name_scope(name) == SCOPE_NAME_NONE;
+    }
+    reach_clear(&reach);
+    return figures;
+}
 
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared)
 {

@@ -4,7 +4,6 @@
  * what it was. Its pie then matches nothing, so the group rests until the allowance grows. Such a pie may
  * still drop a submitter whose last slot others have taken, which moves the shares of the next. So a group
  * that rests through others' matches wakes a few steps early, and first drops those that it missed. */
-#include "negotiator/match/reach.h"
 #include "negotiator/match/standing.h"
 #include "negotiator/share/pie.h"
 #include "negotiator/share/quota.h"
@@ -268,20 +267,6 @@ static void negotiate_round(Rounds *rounds)
     take_step(rounds, rounds->last_step);
 }
 
-static bool reads_occupant_usage(const Expr *expr)
-{
-    if (expr == NULL)
-        return false;
-    Reach reach = {0};
-    reach_start(&reach, NULL);
-    reach_expr(&reach, expr, REACH_BOTH_ADS);
-    bool reads = (reach.traits & EXPR_READS_ANY_NAME) != 0;
-    for (uint32_t i = 0; i < reach.lookup_count; i++)
-        reads |= (standing_bit(reach.lookups[i].name) & STANDING_OF_SLOT_LIVE) != 0;
-    reach_clear(&reach);
-    return reads;
-}
-
 /* Returns whether any group left part of its allocation for others. */
 static bool release_unused(Rounds *rounds)
 {
@@ -318,8 +303,9 @@ void groups_negotiate(Cycle *cycle)
     g_autofree Entrant *entrants = g_new0(Entrant, result->group_count);
     g_autofree Entrant **order = g_new(Entrant *, result->group_count);
     Rounds rounds = {.cycle = cycle, .entrants = entrants, .order = order, .count = result->group_count};
-    rounds.restless =
-        cycle->families != NULL || reads_occupant_usage(cycle->policy->match.preemption_requirements);
+    bool reads_more;
+    unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_more);
+    rounds.restless = cycle->families != NULL || (figures & STANDING_OF_SLOT_LIVE) != 0;
     g_autofree Seat *storage = make_lists(&rounds);
 
     for (result->rounds = 1;; result->rounds++) {
