@@ -24,8 +24,10 @@ typedef struct Affinity Affinity;
 
 typedef struct {
     Affinity *state;
-    int index; /* in AFFINITY_KEYS */
+    int index;             /* in AFFINITY_KEYS */
+    bool attracts, repels; /* whether an Affinity goes by it, and an AntiAffinity */
     Domains domains;
+    Peer **last_obstacle; /* by slot: a resident that clashed with some job, as it may with the next */
 } Key;
 
 typedef struct {
@@ -36,6 +38,7 @@ typedef struct {
     guint harmless;
     const Peer *last_holder; /* for which the lockout was last charged */
     uint64_t listed_in;
+    bool has_obstacles; /* a slot of it may have a last_obstacle */
 } Domain;
 
 struct Affinity {
@@ -48,6 +51,8 @@ struct Affinity {
     GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
     GPtrArray *near;
     uint64_t listing;
+    const Job *asking; /* the last job that an offer was admitted or refused for */
+    Peer *asker;
 };
 
 static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
@@ -72,7 +77,7 @@ static GPtrArray *homes_of(const Affinity *state, const Peer *peer)
 static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slot)
 {
     Resident resident = {.peer = peer, .slot = slot};
-    if (peers_use_key(state->peers, WISH_AFFINITY, domain->key->index)) {
+    if (domain->key->attracts) {
         if (peer->index >= state->homes->len)
             g_ptr_array_set_size(state->homes, (gint)peer->index + 1);
         if (homes_of(state, peer) == NULL)
@@ -110,6 +115,7 @@ static void domain_free(void *domain)
 static void key_free(void *key)
 {
     domains_clear(&((Key *)key)->domains);
+    g_free(((Key *)key)->last_obstacle);
     g_free(key);
 }
 
@@ -123,14 +129,16 @@ static void homes_free(void *homes)
 static void open_key(Affinity *state, int index)
 {
     bool attracts = peers_use_key(state->peers, WISH_AFFINITY, index);
-    if (!attracts && !peers_use_key(state->peers, WISH_ANTI_AFFINITY, index))
+    bool repels = peers_use_key(state->peers, WISH_ANTI_AFFINITY, index);
+    if (!attracts && !repels)
         return;
     Key *key = state->by_index[index] = g_new(Key, 1);
-    *key = (Key){.state = state, .index = index};
+    *key = (Key){.state = state, .index = index, .attracts = attracts, .repels = repels};
     domains_init(&key->domains, state->context->pool, state->key_names->pdata[index], load_domain,
                  domain_free, key);
     g_ptr_array_add(state->keys, key);
     const GPtrArray *slots = pool_slots(state->context->pool);
+    key->last_obstacle = g_new0(Peer *, slots->len);
     for (guint i = 0; attracts && i < slots->len; i++)
         domain_of(&key->domains, slots->pdata[i]);
 }
@@ -240,15 +248,15 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
     return false;
 }
 
-static bool repels(const Affinity *state, Peer *subject, Peer *object, const Domain *domain)
+static bool repels(const Affinity *state, Peer *subject, Peer *object, const Key *key)
 {
-    return subject->wishes[WISH_ANTI_AFFINITY].key == domain->key->index &&
+    return subject->wishes[WISH_ANTI_AFFINITY].key == key->index &&
            peer_wishes(state->peers, subject, WISH_ANTI_AFFINITY, object);
 }
 
-static bool clash(const Affinity *state, Peer *peer, const Resident *resident, const Domain *domain)
+static bool clash(const Affinity *state, Peer *peer, Peer *other, const Key *key)
 {
-    return repels(state, peer, resident->peer, domain) || repels(state, resident->peer, peer, domain);
+    return repels(state, peer, other, key) || repels(state, other, peer, key);
 }
 
 static bool is_displaced(const Resident *resident, const Offer *offer)
@@ -256,18 +264,27 @@ static bool is_displaced(const Resident *resident, const Offer *offer)
     return offer->kind != OFFER_FREE && resident->slot == offer->slot && offer->cut_count == 0;
 }
 
-static bool has_clash(const Affinity *state, Peer *peer, Domain *domain, const Offer *offer)
+static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *offer)
 {
+    Peer **obstacle = &key->last_obstacle[offer->slot->index];
+    if (*obstacle != NULL && offer->kind == OFFER_FREE && clash(state, peer, *obstacle, key))
+        return true;
+    Domain *domain = domain_of(&key->domains, offer->slot);
+    if (domain == NULL)
+        return false;
     const Resident *residents = (const Resident *)domain->residents->data;
     if (domain->asker != peer) {
         domain->asker = peer;
         domain->harmless = 0;
     }
     for (guint i = domain->harmless; i < domain->residents->len; i++) {
-        if (!clash(state, peer, &residents[i], domain))
+        if (!clash(state, peer, residents[i].peer, key)) {
             domain->harmless += domain->harmless == i;
-        else if (!is_displaced(&residents[i], offer))
+        } else if (!is_displaced(&residents[i], offer)) {
+            *obstacle = residents[i].peer;
+            domain->has_obstacles = true;
             return true;
+        }
     }
     return false;
 }
@@ -277,8 +294,8 @@ static void describe_clash(const Affinity *state, Peer *peer, const Domain *doma
     uint32_t unwanted = 0, unwilling = 0;
     for (guint i = 0; i < domain->residents->len; i++) {
         Peer *other = g_array_index(domain->residents, Resident, i).peer;
-        unwanted += repels(state, peer, other, domain);
-        unwilling += repels(state, other, peer, domain);
+        unwanted += repels(state, peer, other, domain->key);
+        unwilling += repels(state, other, peer, domain->key);
     }
     uint32_t jobs = unwanted > 0 ? unwanted : unwilling;
     obstacle_fill(why, domain->group->value, jobs, 0, 1, "%s %s has %g job%s %s",
@@ -360,12 +377,15 @@ static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *of
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     Affinity *state = data;
-    Peer *peer = peer_of_idle(state->peers, job);
+    if (state->asking != job)
+        state->asker = peer_of_idle(state->peers, job);
+    state->asking = job;
+    Peer *peer = state->asker;
     for (guint i = 0; i < state->keys->len; i++) {
-        Domain *domain = domain_of(&((Key *)state->keys->pdata[i])->domains, offer->slot);
-        if (domain != NULL && has_clash(state, peer, domain, offer)) {
+        Key *key = state->keys->pdata[i];
+        if (key->repels && has_clash(state, peer, key, offer)) {
             if (why != NULL)
-                describe_clash(state, peer, domain, why);
+                describe_clash(state, peer, domain_of(&key->domains, offer->slot), why);
             return ADMIT_NEVER;
         }
     }
@@ -412,6 +432,9 @@ static void take_back(void *data, const Match *match)
                 g_ptr_array_remove_index(homes, homes->len - 1);
             g_array_set_size(domain->residents, domain->residents->len - 1);
             domain->asker = domain->last_holder = NULL;
+            for (guint s = 0; domain->has_obstacles && s < domain->group->members->len; s++)
+                key->last_obstacle[((const Slot *)domain->group->members->pdata[s])->index] = NULL;
+            domain->has_obstacles = false;
         }
         mark_victims(key, match, false);
     }

@@ -333,7 +333,7 @@ static bool could_starve(const RuleContext *context, const Job *job)
         return false;
     return ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) > 1 ||
            needs_machine_to_itself(context->evaluator, job) ||
-           (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job));
+           (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL));
 }
 
 static void hold_for_run(Holds *holds, Reservation *reservation)

@@ -35,6 +35,7 @@ struct Lockout {
     Peers *peers;
     Lock *locks; /* by slot */
     GArray *changes, *aversions;
+    GPtrArray *one_slot;
     Rival *rivals;        /* by shape */
     uint64_t search, era; /* an era lasts until a match is taken back */
     guint last_found;     /* where in its list the last rival was: the next one usually is too */
@@ -50,8 +51,10 @@ Lockout *lockout_new(const RuleContext *context, Peers *peers)
         .changes = g_array_new(FALSE, FALSE, sizeof(LockChange)),
         .aversions = g_array_new(FALSE, FALSE, sizeof(Aversion)),
         .rivals = g_new0(Rival, pool_shape_limit(context->pool)),
+        .one_slot = g_ptr_array_new(),
         .era = 1,
     };
+    g_ptr_array_set_size(lockout->one_slot, 1);
     return lockout;
 }
 
@@ -60,6 +63,7 @@ void lockout_free(Lockout *lockout)
     g_free(lockout->locks);
     g_array_unref(lockout->changes);
     g_array_unref(lockout->aversions);
+    g_ptr_array_unref(lockout->one_slot);
     g_free(lockout->rivals);
     g_free(lockout);
 }
@@ -112,12 +116,12 @@ static bool rival_fits(Lockout *lockout, const Job *job, const Slot *slot, Size 
     bool checked = rival->checked_in == lockout->era;
     if ((checked && rival->fits_nowhere) || size_copies(room, rival->size) < 1)
         return false;
-    Offer offer;
-    if (matcher_consider(context->matcher, job, slot, &offer) == REFUSAL_NONE)
+    lockout->one_slot->pdata[0] = (void *)slot;
+    if (fits_free_slot(context, job, lockout->one_slot))
         return true;
     if (!checked) {
         rival->checked_in = lockout->era;
-        rival->fits_nowhere = !fits_free_slot(context, job);
+        rival->fits_nowhere = !fits_free_slot(context, job, NULL);
     }
     return false;
 }

@@ -75,6 +75,8 @@ static inline bool peer_wishes(Peers *peers, Peer *subject, WishKind kind, Peer 
     const Wish *wish = &subject->wishes[kind];
     if (wish->expr == NULL)
         return false;
+    if (expr_kind(wish->expr) == EXPR_LITERAL)
+        return value_is_true(expr_literal(wish->expr));
     uint32_t hash = wish->guard >= 0 ? object->values[wish->guard].hash : 0;
     return (hash == 0 || hash == wish->guard_hash) && peer_evaluate(peers, subject, kind, object);
 }

@@ -69,9 +69,9 @@ void flips_undo(GPtrArray *flips)
         *flag = !*flag;
 }
 
-bool fits_free_slot(const RuleContext *context, const Job *job)
+bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray *among)
 {
-    Request request = {.job = job};
+    Request request = {.job = job, .among = among};
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
         request.max_cost[kind] = kind == OFFER_FREE ? INFINITY : -1;
     return matcher_any(context->matcher, &request);

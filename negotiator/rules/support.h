@@ -27,8 +27,8 @@ GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
 /* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it changed. */
 void flips_undo(GPtrArray *flips);
 
-/* Whether any free slot makes the job an offer, whatever the limits and rules. */
-bool fits_free_slot(const RuleContext *context, const Job *job);
+/* Whether any free slot makes the job an offer, whatever the limits and rules. `among` may be NULL. */
+bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray *among);
 
 /* The two resources that quick estimates go by. */
 typedef struct {

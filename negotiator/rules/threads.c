@@ -9,16 +9,23 @@
 #include <string.h>
 
 typedef struct {
+    const Topology *surveyed; /* that `vacancy` is of; NULL once a thread has changed hands */
+    Vacancy vacancy;
     uint32_t id_limit;
     bool busy[]; /* by thread id */
 } Machine;
+
+typedef struct {
+    Placement placement; /* PLACEMENT_COUNT for one that is unknown */
+    double cpus;         /* its RequestCpus; 0 if that depends on the slot */
+} Wanted;
 
 typedef struct {
     const RuleContext *context;
     Domains machines;
     GHashTable *by_text;         /* of Topology, by the expression */
     const Topology **topologies; /* by slot; set when its machine is loaded */
-    uint8_t *placements;         /* by shape; PLACEMENT_COUNT for one that is unknown */
+    Wanted *wanted;              /* by shape */
     GPtrArray *flips;            /* the changes to `busy`, for flips_undo() */
     uint16_t chosen[MAX_THREADS];
     bool others[MAX_THREADS]; /* stands in for `busy` on a slot that has threads of its own */
@@ -110,7 +117,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     state->by_text =
         g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
     state->topologies = g_new0(const Topology *, pool_slots(context->pool)->len);
-    state->placements = g_new0(uint8_t, pool_shape_limit(context->pool));
+    state->wanted = g_new0(Wanted, pool_shape_limit(context->pool));
     state->flips = g_ptr_array_new();
     return state;
 }
@@ -121,7 +128,7 @@ static void end(void *data)
     domains_clear(&state->machines);
     g_hash_table_unref(state->by_text);
     g_free(state->topologies);
-    g_free(state->placements);
+    g_free(state->wanted);
     g_ptr_array_unref(state->flips);
     g_free(state);
 }
@@ -137,7 +144,7 @@ static Concern concern(void *data, const Job *job)
     uint8_t placement = 0;
     while (placement < PLACEMENT_COUNT && g_ascii_strcasecmp(name, placement_names[placement]) != 0)
         placement++;
-    state->placements[job->shape->index] = placement;
+    state->wanted[job->shape->index] = (Wanted){placement, job_size(state->context->evaluator, job).cpus};
     return placement == PLACEMENT_COUNT ? CONCERN_JOB : CONCERN_OFFER | CONCERN_RECORD;
 }
 
@@ -166,7 +173,8 @@ static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double
 {
     Evaluator *evaluator = state->context->evaluator;
     Demand demand = {.machine = domain_of(&state->machines, slot)};
-    demand.placement = state->placements[job->shape->index];
+    const Wanted *wanted = &state->wanted[job->shape->index];
+    demand.placement = wanted->placement;
     demand.topology = state->topologies[slot->index];
     if (demand.topology == NULL)
         return demand;
@@ -183,11 +191,52 @@ static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double
                     fmax(1, topology_vacancy(demand.topology, demand.busy).threads));
     } else if (cut == WHOLE_SLOT || demand.placement == PLACEMENT_EXCLUSIVE) {
         Scope my = {.ad = job->ad}, target = {.ad = slot->ad};
-        cpus = 1;
-        value_to_number(evaluate_attribute(evaluator, NAME("RequestCpus"), &my, &target), &cpus);
+        cpus = wanted->cpus > 0 ? wanted->cpus : 1;
+        if (wanted->cpus <= 0)
+            value_to_number(evaluate_attribute(evaluator, NAME("RequestCpus"), &my, &target), &cpus);
     }
-    demand.cpus = (uint32_t)fmax(0, fmin(ceil(cpus - TOLERANCE), MAX_THREADS + 1));
+    demand.cpus = cpus > 0 ? (uint32_t)(MIN(cpus, MAX_THREADS + 1) + 1 - TOLERANCE) : 0;
     return demand;
+}
+
+static Vacancy vacancy_for(const Demand *demand)
+{
+    Machine *machine = demand->machine;
+    if (demand->busy != machine->busy)
+        return topology_vacancy(demand->topology, demand->busy);
+    if (machine->surveyed != demand->topology)
+        machine->vacancy = topology_vacancy(demand->topology, demand->busy);
+    machine->surveyed = demand->topology;
+    return machine->vacancy;
+}
+
+/* What topology_choose() would return. The vacancy alone nearly always tells. */
+static uint32_t threads_available(Threads *state, const Demand *demand)
+{
+    const Topology *topology = demand->topology;
+    if (topology == NULL)
+        return 0;
+    Vacancy free = vacancy_for(demand);
+    uint32_t cpus = demand->cpus;
+    switch (demand->placement) {
+    case PLACEMENT_SCATTER:
+        return cpus <= free.cores ? cpus : 0;
+    case PLACEMENT_EXCLUSIVE:
+        if (cpus > free.whole_cores || topology_is_even(topology))
+            return cpus <= free.whole_cores ? cpus * topology->widest : 0;
+        break;
+    case PLACEMENT_PACK:
+        if (cpus > free.threads)
+            return 0;
+        if (topology_is_even(topology) && cpus <= free.whole_cores * topology->widest)
+            return cpus;
+        if (topology_is_even(topology) && cpus % topology->widest == 0)
+            return 0;
+        break;
+    default:
+        return cpus <= free.threads ? cpus : 0;
+    }
+    return topology_choose(topology, demand->busy, demand->placement, cpus, state->chosen);
 }
 
 static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
@@ -201,7 +250,7 @@ static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
                           : "one that is not a list of lists of distinct thread ids");
         return;
     }
-    Vacancy free = topology_vacancy(demand->topology, demand->busy);
+    Vacancy free = vacancy_for(demand);
     g_autoptr(GString) need = g_string_new("");
     g_string_printf(need, demand->placement == PLACEMENT_EXCLUSIVE ? "%g whole core%s" : "%g thread%s",
                     COUNTED(demand->cpus));
@@ -248,10 +297,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         return ADMIT_YES;
     if (demand.topology != NULL && demand.cpus == 0)
         return ADMIT_YES;
-    uint32_t threads =
-        demand.topology == NULL
-            ? 0
-            : topology_choose(demand.topology, demand.busy, demand.placement, demand.cpus, state->chosen);
+    uint32_t threads = threads_available(state, &demand);
     if (threads == 0) {
         if (why != NULL)
             describe(&demand, offer->slot, why);
@@ -291,6 +337,7 @@ static void record(void *data, const Match *match)
     if (demand.topology == NULL)
         return;
     Machine *machine = demand.machine;
+    machine->surveyed = NULL;
     for (uint32_t i = 0; i < match->victim_count; i++)
         if (match->victims[i] != match->slot)
             mark_own_threads(state, match->victims[i], machine->busy, machine->id_limit, false, state->flips);
@@ -307,9 +354,13 @@ static void record(void *data, const Match *match)
         cycle_assign(state->context->cycle, NAME("AssignedCpus"), list_threads(state->chosen, count));
 }
 
-static void take_back(void *state, G_GNUC_UNUSED const Match *match)
+static void take_back(void *data, const Match *match)
 {
-    flips_undo(((Threads *)state)->flips);
+    Threads *state = data;
+    flips_undo(state->flips);
+    Machine *machine = domain_of(&state->machines, match->slot);
+    if (machine != NULL)
+        machine->surveyed = NULL;
 }
 
 const Rule rule_threads = {

@@ -82,7 +82,7 @@ Vacancy topology_vacancy(const Topology *topology, const bool *busy)
 
 uint32_t topology_fewest_cores(const Topology *topology, uint32_t cpus)
 {
-    if (topology->thread_count == topology->core_count * topology->widest)
+    if (topology_is_even(topology))
         return (cpus + topology->widest - 1) / topology->widest;
     uint32_t cores = 0, threads = 0;
     for (uint32_t width = topology->widest; width > 0; width--) {

@@ -32,6 +32,12 @@ Topology *topology_new(const Expr *list);
 /* Accepts NULL. */
 void topology_free(Topology *topology);
 
+/* Whether all cores have the same number of threads. */
+static inline bool topology_is_even(const Topology *topology)
+{
+    return topology->thread_count == topology->core_count * topology->widest;
+}
+
 /* Picks among the threads that are not busy, by id, for a job of `cpus` CPUs. Returns how many it picked,
  * which is `cpus` unless the placement is exclusive, or 0 if they cannot be had. */
 uint32_t topology_choose(const Topology *topology, const bool *busy, Placement placement, uint32_t cpus,
