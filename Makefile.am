@@ -10,10 +10,11 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -D_GNU_SOURCE \
 LANGUAGE_CFLAGS = -std=gnu11 -Wall -Wextra -ffp-contract=off -fno-strict-aliasing
 AM_CFLAGS = $(LANGUAGE_CFLAGS) $(WERROR) $(LTO_CFLAGS) $(TSAN_CFLAGS)
 AM_LDFLAGS = $(NO_LTO_LDFLAGS)
+ARFLAGS = cr
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap LICENSE
+EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples
 TESTS =
 # Those of TESTS that also run under ThreadSanitizer.
 THREADED_TESTS =
@@ -64,5 +65,6 @@ include tools/worker/Makefile.inc
 include tools/reports/Makefile.inc
 include tools/simulate/Makefile.inc
 include tools/htcondor/Makefile.inc
+include tools/manual/Makefile.inc
 include tests/Makefile.inc
 include .ci/Makefile.inc

@@ -1,7 +1,6 @@
 # `make lint` checks the files that git tracks. `make tools/main.c.tidy` runs clang-tidy on one.
 
 TRACKED = cd $(top_srcdir) && git ls-files
-TIDY_SOURCES = $(shell $(TRACKED) '*.c')
 
 .PHONY: lint lint-format lint-scripts lint-tidy
 lint: lint-format lint-scripts lint-tidy
@@ -14,7 +13,7 @@ lint-scripts:
 	$(TRACKED) bootstrap .ci/run '*.sh' '*.bash' 'debian/*.post*' | xargs shellcheck
 
 lint-tidy: $(BUILT_SOURCES)
-	$(MAKE) $(AM_MAKEFLAGS) $(TIDY_SOURCES:=.tidy)
+	$(MAKE) $(AM_MAKEFLAGS) $$($(TRACKED) '*.c' | sed 's/$$/.tidy/')
 
 %.c.tidy: %.c
 	$(AM_V_at)clang-tidy --quiet $< -- -fno-caret-diagnostics $(DEFS) $(AM_CPPFLAGS) $(LANGUAGE_CFLAGS)
