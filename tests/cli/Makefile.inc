@@ -1,0 +1,2 @@
+TESTS += tests/cli/commands.py tests/cli/docs.py
+EXTRA_DIST += tests/cli/commands.py tests/cli/docs.py

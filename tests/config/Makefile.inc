@@ -5,6 +5,6 @@ tests_config_macros_LDADD = $(CHECK_LDADD)
 EXTRA_DIST += tests/config/language.cases
 
 TESTS += tests/config/test_config.py tests/config/test_check.py
-EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py docs/knobs.md docs/ranks.md
+EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py
 TESTS += tests/config/test_policies.py
 EXTRA_DIST += tests/config/test_policies.py

@@ -12,4 +12,4 @@ check_PROGRAMS += tests/negotiator/ledger
 tests_negotiator_ledger_LDADD = $(RANDOM_POOL_LDADD)
 
 TESTS += tests/negotiator/ledger tests/negotiator/negotiate.py
-EXTRA_DIST += tests/negotiator/negotiate.py examples/config examples/jobs.ads examples/slots.ads examples/userprio.ads
+EXTRA_DIST += tests/negotiator/negotiate.py

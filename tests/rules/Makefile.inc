@@ -3,4 +3,4 @@ tests_rules_properties_SOURCES = tests/rules/properties.c tests/rules/random-rul
 tests_rules_properties_LDADD = $(RANDOM_POOL_LDADD)
 
 TESTS += tests/rules/properties tests/rules/rules.py tests/rules/live.py
-EXTRA_DIST += examples/placement tests/support/placement.py tests/rules/rules.py tests/rules/live.py
+EXTRA_DIST += tests/support/placement.py tests/rules/rules.py tests/rules/live.py
