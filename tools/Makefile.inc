@@ -3,6 +3,6 @@ libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/
 libhaggle_a_SOURCES += tools/log.c tools/log.h
 libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
 libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c tools/snapshot-files.h
-libhaggle_a_SOURCES += tools/config.c
+libhaggle_a_SOURCES += tools/config.c tools/config-options.c tools/config-options.h
 libhaggle_a_SOURCES += tools/eval.c
 libhaggle_a_SOURCES += tools/placement/rebalance.c tools/placement/reservations.c

@@ -74,30 +74,40 @@ static const GOptionEntry *find_exact(const Parser *parser, const char *name)
     return NULL;
 }
 
+/* The entry that starts with `name`, among the hidden ones or the others. Several are an error. */
+static bool find_by_start(const Parser *parser, const char *name, bool hidden, const GOptionEntry **found,
+                          GError **error)
+{
+    for (const GOptionEntry *entry = first_entry(parser); entry->long_name != NULL; entry++) {
+        if (help_lists(entry) == hidden || g_str_has_suffix(entry->long_name, ":") ||
+            !g_str_has_prefix(entry->long_name, name))
+            continue;
+        if (*found != NULL)
+            return usage_error(error, "--%s could be --%s or --%s", name, (*found)->long_name,
+                               entry->long_name);
+        *found = entry;
+    }
+    return true;
+}
+
 static const GOptionEntry *find_entry(const Parser *parser, const char *name, GError **error)
 {
     const GOptionEntry *found = find_exact(parser, name);
+    if ((found == NULL && !find_by_start(parser, name, false, &found, error)) ||
+        (found == NULL && !find_by_start(parser, name, true, &found, error)))
+        return NULL;
     if (found != NULL)
         return found;
 
     Suggestion suggestion = {.typed = name};
-    for (const GOptionEntry *entry = first_entry(parser); entry->long_name != NULL; entry++) {
-        if (g_str_has_suffix(entry->long_name, ":"))
-            continue;
-        suggestion_offer(&suggestion, entry->long_name);
-        if (!g_str_has_prefix(entry->long_name, name))
-            continue;
-        if (found != NULL) {
-            usage_error(error, "--%s could be --%s or --%s", name, found->long_name, entry->long_name);
-            return NULL;
-        }
-        found = entry;
-    }
-    if (found == NULL && suggestion.nearest != NULL)
+    for (const GOptionEntry *entry = first_entry(parser); entry->long_name != NULL; entry++)
+        if (help_lists(entry))
+            suggestion_offer(&suggestion, entry->long_name);
+    if (suggestion.nearest != NULL)
         usage_error(error, "unknown option --%s; did you mean --%s?", name, suggestion.nearest);
-    else if (found == NULL)
+    else
         usage_error(error, "unknown option --%s", name);
-    return found;
+    return NULL;
 }
 
 static bool is_option(const char *word)

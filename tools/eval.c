@@ -3,6 +3,7 @@
 #include "classad/typed.h"
 #include "config/config.h"
 #include "tools/command.h"
+#include "tools/config-options.h"
 #include "tools/output/output.h"
 
 #include <stdio.h>
@@ -136,10 +137,13 @@ static bool run_lines(Session *session, bool follow_clock)
 }
 
 /* Loading a configuration defines its maps for userMap(). */
-static bool define_user_maps(const char *path, GError **error)
+static bool define_user_maps(GError **error)
 {
-    g_autoptr(Config) config = path != NULL ? config_load(&(ConfigSources){.path = path}, error) : NULL;
-    return path == NULL || config != NULL;
+    ConfigSources sources = config_options_given();
+    if (sources.path == NULL && sources.settings == NULL)
+        return true;
+    g_autoptr(Config) config = config_load(&sources, error);
+    return config != NULL;
 }
 
 static bool run(int argc, char **argv, GError **error)
@@ -147,7 +151,6 @@ static bool run(int argc, char **argv, GError **error)
     g_autofree char *my = NULL;
     g_autofree char *target = NULL;
     g_autofree char *format = NULL;
-    g_autofree char *config = NULL;
     gint64 now = G_MININT64;
     const GOptionEntry options[] = {
         {"my", 0, 0, G_OPTION_ARG_FILENAME, &my, "The expression's own ad: [ bracketed text ] or a file",
@@ -157,11 +160,10 @@ static bool run(int argc, char **argv, GError **error)
          "old (the default), new, or raw for unquoted strings", "FORMAT"},
         {"now", 0, 0, G_OPTION_ARG_INT64, &now, "The time, in seconds since 1970; it also seeds random()",
          "EPOCH"},
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &config,
-         "The configuration that defines the maps of userMap()", "FILE"},
         G_OPTION_ENTRY_NULL,
     };
-    if (!command_parse(&command_eval, (const GOptionEntry *[]){options, NULL}, &argc, &argv, error))
+    if (!command_parse(&command_eval, (const GOptionEntry *[]){options, config_options, NULL}, &argc, &argv,
+                       error))
         return false;
     if (argc > 2)
         return usage_error(error, "expected one expression; put quotes around it");
@@ -170,7 +172,7 @@ static bool run(int argc, char **argv, GError **error)
     g_auto(Session) session = {.evaluator = evaluator_new(follow_clock ? time(NULL) : now),
                                .format = (Format)choice};
     evaluator_seed(session.evaluator, follow_clock ? g_random_int() : (uint64_t)now);
-    if (choice < 0 || !define_user_maps(config, error) || !read_ad("--my", my, &session.my, error) ||
+    if (choice < 0 || !define_user_maps(error) || !read_ad("--my", my, &session.my, error) ||
         !read_ad("--target", target, &session.target, error))
         return false;
     if (argc < 2 || strcmp(argv[1], "-") == 0)

@@ -18,6 +18,11 @@ const char *help_operands(const Command *command)
     return operands + strspn(operands, " ");
 }
 
+bool help_lists(const GOptionEntry *entry)
+{
+    return !(entry->flags & G_OPTION_FLAG_HIDDEN) && !g_str_has_suffix(entry->long_name, ":");
+}
+
 static void print_examples(const char *examples)
 {
     output_text("\nExample:\n");
@@ -57,7 +62,7 @@ void help_print_command(const Command *command, const GOptionEntry *entries)
     output_printf("Usage: haggle %s " ANY_OPTIONS "%s%s\n\n%s\n\nOptions:\n", command->name,
                   *operands ? " " : "", operands, command->summary);
     for (; entries->long_name != NULL; entries++)
-        if (!(entries->flags & G_OPTION_FLAG_HIDDEN) && !g_str_has_suffix(entries->long_name, ":"))
+        if (help_lists(entries))
             print_option(entries);
     print_examples(command->example);
 }

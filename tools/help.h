@@ -7,5 +7,8 @@
 void help_print_overview(const Command *const *commands);
 void help_print_command(const Command *command, const GOptionEntry *entries);
 
+/* Whether --help shows the option. */
+bool help_lists(const GOptionEntry *entry);
+
 /* A command's usage line after its name and "[OPTION...]". */
 const char *help_operands(const Command *command);

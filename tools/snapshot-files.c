@@ -4,6 +4,7 @@
 #include "classad/formats/reader.h"
 #include "negotiator/defaults.h"
 #include "tools/output/output.h"
+#include "tools/output/progress.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -168,7 +169,7 @@ static bool read_files(Loading *loading, const SnapshotFiles *files, GError **er
                                                 if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
             g_ptr_array_set_size(loading->others, 0);
             if (loading->wanted != 0 && g_hash_table_add(seen, *path) &&
-                (!ads_read_file(*path, take_ad, loading, error) || !check_found(loading, error)))
+                (!progress_read_ads(*path, take_ad, loading, error) || !check_found(loading, error)))
                 return false;
         }
     }

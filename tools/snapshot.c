@@ -2,6 +2,7 @@
 #include "tools/snapshot.h"
 
 #include "tools/command.h"
+#include "tools/config-options.h"
 #include "tools/htcondor/snapshot.h"
 #include "tools/output/output.h"
 #include "tools/snapshot-files.h"
@@ -13,9 +14,7 @@
 
 static struct {
     SnapshotFiles files;
-    char *config, *local_name, *home, *pool;
-    char **settings;
-    gboolean run_commands;
+    char *local_name, *home, *pool;
     gint64 now;
 } given = {.now = NO_TIME};
 
@@ -36,31 +35,30 @@ static const struct {
      {"inputfile", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME_ARRAY, &given.files.accounts, NULL,
       "FILE"}},
     {SNAPSHOT_CONFIG,
-     {"config", 0, 0, G_OPTION_ARG_FILENAME, &given.config, "An HTCondor configuration", "FILE"}},
-    {SNAPSHOT_CONFIG,
-     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.settings, "Set a knob, after the configuration",
-      "KNOB=VALUE"}},
-    {SNAPSHOT_CONFIG,
      {"local-name", 0, 0, G_OPTION_ARG_FILENAME, &given.local_name, "Prefer knobs that start with NAME.",
       "NAME"}},
-    {SNAPSHOT_CONFIG,
-     {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &given.run_commands,
-      "Run the commands that the configuration includes", NULL}},
     {AD_PARTS, {"now", 0, 0, G_OPTION_ARG_INT64, &given.now, "The time, in seconds since 1970", "EPOCH"}},
-    {ALL_PARTS,
-     {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "Ask the live pool in this folder", "DIR"}},
+    {ALL_PARTS, {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "The live pool's state folder", "DIR"}},
     {ALL_PARTS,
      {"pool", 0, 0, G_OPTION_ARG_FILENAME, &given.pool, "Read the HTCondor pool with this collector",
       "HOST[:PORT]"}},
 };
 
+/* Options for parts that a command does not need are taken in silence, so that one list serves all. */
+static GOptionEntry hidden_unless(bool is_needed, GOptionEntry entry)
+{
+    entry.flags |= is_needed ? 0 : G_OPTION_FLAG_HIDDEN;
+    return entry;
+}
+
 const GOptionEntry *snapshot_options(SnapshotParts parts)
 {
-    static GOptionEntry entries[G_N_ELEMENTS(options) + 3];
+    static GOptionEntry entries[G_N_ELEMENTS(options) + CONFIG_OPTION_COUNT + 3];
     size_t count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-        if (options[i].parts & parts)
-            entries[count++] = options[i].entry;
+        entries[count++] = hidden_unless(options[i].parts & parts, options[i].entry);
+    for (size_t i = 0; i < CONFIG_OPTION_COUNT; i++)
+        entries[count++] = hidden_unless(parts & SNAPSHOT_CONFIG, config_options[i]);
     /* As condor_status and condor_q spell them. A format after a colon is not needed. */
     if (parts == SNAPSHOT_SLOTS || parts == SNAPSHOT_JOBS) {
         static char *format;
@@ -82,7 +80,8 @@ const GOptionEntry *snapshot_options(SnapshotParts parts)
 static SnapshotParts parts_in_files(void)
 {
     return (given.files.slots ? SNAPSHOT_SLOTS : 0) | (given.files.jobs ? SNAPSHOT_JOBS : 0) |
-           (given.files.accounts ? SNAPSHOT_ACCOUNTS : 0) | (given.config ? SNAPSHOT_CONFIG : 0);
+           (given.files.accounts ? SNAPSHOT_ACCOUNTS : 0) |
+           (config_options_given().path ? SNAPSHOT_CONFIG : 0);
 }
 
 static bool names_a_pool(void)
@@ -112,7 +111,8 @@ const char *snapshot_home(void)
 
 bool snapshot_is_amended(void)
 {
-    return given.config != NULL || given.settings != NULL || given.now != NO_TIME;
+    ConfigSources config = config_options_given();
+    return config.path != NULL || config.settings != NULL || given.now != NO_TIME;
 }
 
 const char *snapshot_jobs_path(void)
@@ -131,17 +131,13 @@ static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFi
 
 static bool amend_config(Config *config, GError **error)
 {
-    return config_apply_settings(config, (const char *const *)given.settings, error);
+    return config_apply_settings(config, config_options_given().settings, error);
 }
 
 static Config *load_config(GError **error)
 {
-    ConfigSources sources = {
-        .path = given.config,
-        .settings = (const char *const *)given.settings,
-        .local_name = given.local_name,
-        .run_commands = given.run_commands,
-    };
+    ConfigSources sources = config_options_given();
+    sources.local_name = given.local_name;
     Config *config = config_load(&sources, error);
     for (const char *const *warning = config ? config_warnings(config) : NULL; warning && *warning; warning++)
         output_warning("%s", *warning);

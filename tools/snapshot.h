@@ -24,7 +24,7 @@ typedef struct {
     const char *home;   /* its folder, if one was named */
 } Snapshot;
 
-/* --slots, --jobs, --userprio, --config, --set, --now, --home and --pool, as far as the parts need them.
+/* --slots, --jobs, --userprio, --config, --set, --now, --home and --pool, listed if the parts need them.
  * The table is for command_parse(), and snapshot_load() acts on what it parsed. */
 const GOptionEntry *snapshot_options(SnapshotParts parts);
 

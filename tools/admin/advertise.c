@@ -2,6 +2,7 @@
 #include "classad/formats/reader.h"
 #include "tools/command.h"
 #include "tools/output/output.h"
+#include "tools/output/progress.h"
 #include "tools/serve/connect.h"
 
 static gboolean withdraw, ignored;
@@ -86,7 +87,7 @@ static bool run(int argc, char **argv, GError **error)
     Reading reading = {ads, evaluator};
     for (char **path = paths; *path != NULL; path++) {
         guint before = ads->len;
-        if (!ads_read_file(*path, collect_named, &reading, error))
+        if (!progress_read_ads(*path, collect_named, &reading, error))
             return false;
         if (ads->len == before)
             return REFUSE(error, INVALID, "%s: there is no ad in it", *path);

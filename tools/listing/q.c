@@ -3,8 +3,11 @@
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
 #include "tools/listing/job-tables.h"
+#include "tools/listing/nearest-job.h"
 #include "tools/listing/operands.h"
+#include "tools/output/output.h"
 #include "tools/reports/why.h"
+#include "tools/snapshot-live.h"
 
 #include <string.h>
 
@@ -62,6 +65,19 @@ static bool require_operands(AdOutput *output, int argc, char **argv, JobListing
     return true;
 }
 
+/* As with condor_q, a job that is not there is no failure. */
+static void warn_of_no_job(const Snapshot *snapshot, const char *word)
+{
+    g_autoptr(Snapshot) whole = NULL;
+    if (snapshot_jobs_path() == NULL) {
+        LiveFilter names = {.projection = (const char *[]){"ClusterId", "ProcId", "Owner", "User", NULL}};
+        snapshot = whole = snapshot_load_filtered(SNAPSHOT_JOBS, &names, NULL);
+    }
+    g_autofree char *message = snapshot != NULL ? no_such_job_message(snapshot->jobs, word) : NULL;
+    if (message != NULL)
+        output_warning("%s", message);
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
     if (why_takes_over(&argc, argv))
@@ -74,6 +90,7 @@ static bool run(int argc, char **argv, GError **error)
     if (output == NULL)
         return false;
     JobListing listing = {.partial = ad_output_may_omit(output)};
+    bool names_one = argc == 2 && !listing.partial && !(running || idle || held);
     if (!choose_view(output, &listing.view, error) || !require_operands(output, argc, argv, &listing, error))
         return false;
 
@@ -95,6 +112,8 @@ static bool run(int argc, char **argv, GError **error)
     listing.source = source;
     listing.now = snapshot->now;
     job_tables_print(jobs, &listing);
+    if (names_one && jobs->len == 0)
+        warn_of_no_job(snapshot, argv[1]);
     return true;
 }
 

@@ -124,6 +124,11 @@ void json_real(Json *json, const char *key, double value)
         json_null(json, key);
         return;
     }
+    /* Most figures are whole, and printf is slow on reals. */
+    if (fabs(value) < 1e15 && value == trunc(value)) {
+        json_integer(json, key, (int64_t)value);
+        return;
+    }
     /* yajl's own twenty digits would print 0.1 as 0.10000000000000000555. */
     char text[G_ASCII_DTOSTR_BUF_SIZE];
     g_ascii_formatd(text, sizeof text, "%.15g", value);

@@ -2,6 +2,7 @@
 
 #include "tools/output/terminal.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@ enum {
     DELAY_MICROSECONDS = 500000,
     INTERVAL_MICROSECONDS = 100000,
     AMOUNT_COLUMNS = 12,
+    ADS_PER_REPORT = 256,
 };
 
 static GMutex lock;
@@ -25,8 +27,8 @@ static void draw(const char *task, uint64_t done, uint64_t total)
     columns -= AMOUNT_COLUMNS;
     g_autoptr(GString) label = g_string_new(NULL);
     terminal_append(label, task);
-    g_autofree char *amount =
-        total > 0 ? g_strdup_printf("%.0f%%", 100.0 * (double)done / (double)total) : g_format_size(done);
+    g_autofree char *amount = total > 0 ? g_strdup_printf("%.0f%%", 100.0 * (double)done / (double)total)
+                                        : g_strdup_printf("%" PRIu64, done);
     fprintf(stderr, ERASE_LINE "%.*s: %s", (int)terminal_fit(label->str, &columns), label->str, amount);
     is_shown = true;
 }
@@ -51,4 +53,28 @@ void progress_clear(void)
         fputs(ERASE_LINE, stderr);
     is_shown = false;
     g_mutex_unlock(&lock);
+}
+
+typedef struct {
+    const char *task;
+    AdSink sink;
+    void *data;
+    uint64_t count;
+} Reading;
+
+static bool count_ad(const Ad *ad, size_t line, void *data, GError **error)
+{
+    Reading *reading = data;
+    if (reading->count++ % ADS_PER_REPORT == 0)
+        progress_show(reading->task, reading->count, 0);
+    return reading->sink(ad, line, reading->data, error);
+}
+
+bool progress_read_ads(const char *path, AdSink sink, void *data, GError **error)
+{
+    g_autofree char *task =
+        g_strconcat("Ads read from ", g_str_equal(path, "-") ? "standard input" : path, NULL);
+    bool is_read = ads_read_file(path, count_ad, &(Reading){task, sink, data, 0}, error);
+    progress_clear();
+    return is_read;
 }

@@ -1,8 +1,8 @@
 #include "tools/queue/choice.h"
 
 #include "collector/queue.h"
-#include "config/suggest.h"
 #include "tools/command.h"
+#include "tools/listing/nearest-job.h"
 #include "tools/serve/connect.h"
 
 static GStrv constraints;
@@ -107,16 +107,10 @@ void choice_suggest(const Choice *choice, GError *error)
     query.projection = (char *[]){"ClusterId", "ProcId"};
     query.n_projection = 2;
     g_autoptr(GPtrArray) jobs = live_query(&query, NULL, NULL);
+    if (jobs == NULL)
+        return;
     const Haggle__Selection__Id *typed = choice->selection.ids[0];
-    StoreKey typed_key = job_key((JobId){typed->cluster, typed->proc});
-    Suggestion suggestion = {.typed = typed_key.text};
-    g_autoptr(GStringChunk) keys = g_string_chunk_new(4096);
-    for (guint i = jobs != NULL ? jobs->len : 0; i-- > 0;) {
-        JobId id = job_id(jobs->pdata[i]);
-        suggestion_offer(
-            &suggestion,
-            g_string_chunk_insert(keys, job_key((JobId){id.cluster, typed->proc < 0 ? -1 : id.proc}).text));
-    }
-    g_autofree char *hint = suggestion_hint(&suggestion), *message = error->message;
+    g_autofree char *hint = nearest_job_hint(jobs, (JobId){typed->cluster, typed->proc});
+    g_autofree char *message = error->message;
     error->message = g_strconcat(message, hint, NULL);
 }

@@ -3,6 +3,7 @@
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
 #include "tools/listing/operands.h"
+#include "tools/output/progress.h"
 #include "tools/serve/connect.h"
 
 static gboolean forwards, backwards;
@@ -48,7 +49,7 @@ static GPtrArray *fetch(const LiveFilter *filter, int64_t *now, bool *latest_fir
     *latest_first = path == NULL;
     if (path != NULL) {
         g_autoptr(GPtrArray) jobs = ad_array_new();
-        return ads_read_file(path, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
+        return progress_read_ads(path, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
     }
     Haggle__Selection selection = HAGGLE__SELECTION__INIT;
     Haggle__Query query = HAGGLE__QUERY__INIT;

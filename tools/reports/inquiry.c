@@ -1,12 +1,10 @@
 #include "tools/reports/inquiry.h"
 
 #include "collector/client.h"
-#include "collector/queue.h"
 #include "config/suggest.h"
+#include "tools/listing/nearest-job.h"
 #include "tools/listing/operands.h"
-#include "tools/queue/choice.h"
 
-#include <math.h>
 #include <string.h>
 
 G_DEFINE_QUARK(haggle_report_error, report_error)
@@ -14,7 +12,8 @@ G_DEFINE_QUARK(haggle_report_error, report_error)
 static gboolean whole_slots;
 
 const GOptionEntry inquiry_options[] = {
-    {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &whole_slots, "As for haggle negotiate", NULL},
+    {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &whole_slots,
+     "Match a partitionable slot once, unless it has a consumption policy", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -58,56 +57,10 @@ static bool holds_of(Evaluator *evaluator, const Expr *condition, const Ad *ad)
     return value_is_true(evaluate(evaluator, condition, &(Scope){.ad = ad}, NULL));
 }
 
-static JobId id_of(Evaluator *evaluator, const Ad *job)
-{
-    return (JobId){ad_integer(evaluator, job, NAME("ClusterId"), 0),
-                   ad_integer(evaluator, job, NAME("ProcId"), 0)};
-}
-
-/* Another job of the cluster; else one that is a slip of the fingers away; else the closest in number. */
-static char *nearest_id(const Inquiry *inquiry, JobId typed)
-{
-    const GPtrArray *jobs = inquiry->snapshot->jobs;
-    g_autoptr(GStringChunk) texts = g_string_chunk_new(4096);
-    StoreKey typed_text = job_key(typed);
-    Suggestion slip = {.typed = typed_text.text};
-    JobId closest = {0};
-    double least[2] = {INFINITY, INFINITY};
-    for (guint i = 0; i < jobs->len; i++) {
-        JobId id = id_of(inquiry->evaluator, jobs->pdata[i]);
-        id.proc = typed.proc < 0 ? -1 : id.proc;
-        double gap[2] = {fabs((double)id.cluster - (double)typed.cluster),
-                         fabs((double)id.proc - (double)typed.proc)};
-        if (gap[0] < least[0] || (gap[0] == least[0] && gap[1] < least[1])) {
-            memcpy(least, gap, sizeof gap);
-            closest = id;
-        }
-        if (id.proc == typed.proc)
-            suggestion_offer(&slip, g_string_chunk_insert(texts, job_key(id).text));
-    }
-    StoreKey closest_text = job_key(closest);
-    if (jobs->len > 0 && (least[0] <= 1 || slip.nearest == NULL))
-        slip.nearest = closest_text.text;
-    return suggestion_hint(&slip);
-}
-
-static char *nearest_text(const Inquiry *inquiry, const GPtrArray *ads, const Name *name, const char *typed)
-{
-    Suggestion suggestion = {.typed = typed};
-    for (guint i = 0; i < ads->len; i++)
-        suggestion_offer(&suggestion, ad_string(inquiry->evaluator, ads->pdata[i], name, ""));
-    return suggestion_hint(&suggestion);
-}
-
 static void report_no_job(const Inquiry *inquiry, const char *word, GError **error)
 {
-    JobId id;
-    bool is_id = job_id_parse(word, &id);
-    const Name *owner = strchr(word, '@') != NULL ? NAME("User") : NAME("Owner");
-    g_autofree char *hint =
-        is_id ? nearest_id(inquiry, id) : nearest_text(inquiry, inquiry->snapshot->jobs, owner, word);
-    const char *what = !is_id ? "job of" : id.proc < 0 ? "cluster" : "job";
-    g_set_error(error, REPORT_ERROR, 0, "there is no %s %s%s", what, word, hint);
+    g_autofree char *message = no_such_job_message(inquiry->snapshot->jobs, word);
+    g_set_error_literal(error, REPORT_ERROR, 0, message);
 }
 
 static bool add_from_history(const Inquiry *inquiry, const char *word, const Expr *named)

@@ -7,7 +7,7 @@ enum {
 static char *home;
 
 const GOptionEntry live_options[] = {
-    {"home", 0, 0, G_OPTION_ARG_FILENAME, &home, "The pool's state folder (default: HAGGLE_HOME)", "DIR"},
+    {"home", 0, 0, G_OPTION_ARG_FILENAME, &home, "The live pool's state folder", "DIR"},
     G_OPTION_ENTRY_NULL,
 };
 

@@ -1,5 +1,6 @@
 #include "collector/home.h"
 #include "tools/command.h"
+#include "tools/config-options.h"
 #include "tools/log.h"
 #include "tools/serve/connect.h"
 #include "tools/serve/daemon.h"
@@ -15,16 +16,10 @@ enum {
     WANTED_DESCRIPTORS = 65536
 };
 
-static char *config_path;
-static GStrv settings;
-static gboolean run_commands, with_worker;
+static gboolean with_worker;
 
 static const GOptionEntry options[] = {
-    {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "The pool's configuration", "FILE"},
-    {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, over the configuration", "KNOB=VALUE"},
     {"with-worker", 0, 0, G_OPTION_ARG_NONE, &with_worker, "Also run jobs on this machine", NULL},
-    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
-     "Run the commands that the configuration includes", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -92,8 +87,8 @@ static gboolean on_termination(void *data)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_serve, (const GOptionEntry *[]){options, live_options, NULL}, &argc, &argv,
-                       error))
+    if (!command_parse(&command_serve, (const GOptionEntry *[]){config_options, options, live_options, NULL},
+                       &argc, &argv, error))
         return false;
     g_autofree char *home = make_home(error);
     if (home == NULL)
@@ -105,8 +100,7 @@ static bool run(int argc, char **argv, GError **error)
     g_unix_signal_add(SIGHUP, on_hangup, &daemon);
     g_unix_signal_add(SIGTERM, on_termination, &serving);
     g_unix_signal_add(SIGINT, on_termination, &serving);
-    ConfigSources config = {
-        .path = config_path, .settings = (const char *const *)settings, .run_commands = run_commands};
+    ConfigSources config = config_options_given();
     daemon = daemon_start(&(DaemonOptions){home, config, on_reconfigured, &serving}, error);
     if (daemon == NULL ||
         (with_worker && (serving.companion = companion_start(home, &config, error)) == NULL))

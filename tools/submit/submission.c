@@ -5,6 +5,7 @@
 #include "config/macros-private.h"
 #include "tools/command.h"
 #include "tools/output/output.h"
+#include "tools/output/progress.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -62,7 +63,7 @@ static bool read_ads(Submission *submission, const char *path, const char *text,
     g_autoptr(Evaluator) evaluator = evaluator_new(options->now);
     AdIntake intake = {submission, evaluator, options->folder, 0};
     return text != NULL ? ads_read_text(path, text, strlen(text), take_ad, &intake, error)
-                        : ads_read_file(path, take_ad, &intake, error);
+                        : progress_read_ads(path, take_ad, &intake, error);
 }
 
 bool submission_read(Submission *submission, const char *path, const SubmitOptions *options, GError **error)

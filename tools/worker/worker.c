@@ -2,6 +2,7 @@
 #include "collector/home.h"
 #include "config/range.h"
 #include "tools/command.h"
+#include "tools/config-options.h"
 #include "tools/log.h"
 #include "tools/serve/connect.h"
 #include "tools/worker/cgroup.h"
@@ -23,16 +24,9 @@ enum {
     LOCK_PAUSE_MICROSECONDS = 20000,
 };
 
-static char *config_path;
-static GStrv knob_settings;
 static char *machine_name;
-static gboolean run_commands;
 
 static const GOptionEntry options[] = {
-    {"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path, "Read the configuration from FILE", "FILE"},
-    {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &knob_settings, "Set a knob, after the file", "KNOB=VALUE"},
-    {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
-     "Run the commands that the configuration includes", NULL},
     {"name", 0, 0, G_OPTION_ARG_STRING, &machine_name, "Offer the machine under this name", "NAME"},
     G_OPTION_ENTRY_NULL,
 };
@@ -73,8 +67,7 @@ static void warn_of_passed_over(const Config *config)
 
 static bool settings_load(WorkerSettings *settings, GError **error)
 {
-    ConfigSources sources = {
-        .path = config_path, .settings = (const char *const *)knob_settings, .run_commands = run_commands};
+    ConfigSources sources = config_options_given();
     g_autoptr(Config) config = config_load(&sources, error);
     if (config == NULL)
         return false;
@@ -174,7 +167,7 @@ static bool run(int argc, char **argv, GError **error)
     /* How the worker calls itself, once for each job. */
     if (argc >= 3 && strcmp(argv[1], "--keeper") == 0)
         return keeper_run(argv[2], argv[3], error);
-    const GOptionEntry *tables[] = {options, live_options, NULL};
+    const GOptionEntry *tables[] = {config_options, options, live_options, NULL};
     return command_parse(&command_worker, tables, &argc, &argv, error) && work(error);
 }
 

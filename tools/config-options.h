@@ -1,0 +1,10 @@
+/* --config, --set and --run-config-commands, for every command that reads a configuration. */
+#pragma once
+
+#include "config/config.h"
+
+#define CONFIG_OPTION_COUNT 3
+extern const GOptionEntry config_options[CONFIG_OPTION_COUNT + 1];
+
+/* What command_parse() found. */
+ConfigSources config_options_given(void);
