@@ -22,6 +22,7 @@ typedef struct {
     Windows *paused;
     GPtrArray *list;     /* of Reservation; NULL if no job is overdue */
     Holds *holds;        /* NULL until they are chosen */
+    double *durations;   /* by shape: its AllowedExecuteDuration, or 0 */
     GPtrArray *released; /* for each match, the Hold that it took a job off, or NULL */
 } Reservations;
 
@@ -50,6 +51,7 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     state->paused =
         windows_new(RESERVATION_RULE, "reservation-pause", pause, notes, context->evaluator, context->now);
     state->list = reservations_find(context, settings, state->paused);
+    state->durations = state->list != NULL ? g_new(double, pool_shape_limit(context->pool)) : NULL;
     return state;
 }
 
@@ -67,6 +69,7 @@ static void end(void *data)
     g_clear_pointer(&state->list, g_ptr_array_unref);
     holds_free(state->holds);
     windows_free(state->paused);
+    g_free(state->durations);
     g_ptr_array_unref(state->released);
     g_free(state);
 }
@@ -76,6 +79,8 @@ static Concern concern(void *data, const Job *job)
     const Reservations *state = data;
     if (state->list == NULL || state->list->len == 0)
         return CONCERN_NONE;
+    state->durations[job->shape->index] =
+        ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
     /* Shapes are also asked about while the holds are being chosen. */
     bool reserves = state->holds == NULL;
     for (guint r = 0; r < state->list->len && !reserves; r++) {
@@ -107,8 +112,8 @@ static bool leaves_enough(const RuleContext *context, const Hold *hold, const Of
     for (guint i = 0; i < hold->resources->len; i++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
         double cut = cut_amount(offer->cut, offer->cut_count, resource->name);
-        if (cut > 0 &&
-            amount_free(context, hold->slot, resource->name) - cut < hold->jobs * resource->each - TOLERANCE)
+        double needed = cut + hold->jobs * resource->each - TOLERANCE;
+        if (cut > 0 && (resource->free < needed || amount_free(context, hold->slot, resource->name) < needed))
             return false;
     }
     return true;
@@ -145,12 +150,13 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (hold == NULL || hold->jobs == 0 || offer->kind != OFFER_FREE || is_for(hold, job) ||
         leaves_enough(state->context, hold, offer))
         return ADMIT_YES;
-    double duration = ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
+    double duration = state->durations[job->shape->index];
     if (duration > 0 && duration <= seconds_to_spare(state, hold))
         return ADMIT_YES;
     if (why != NULL)
         describe(state, hold, duration, why);
-    return ADMIT_NO;
+    /* The holder may share its shape with other submitters' jobs. */
+    return hold->resources->len > 0 && hold->run->shape != job->shape ? ADMIT_NEVER : ADMIT_NO;
 }
 
 /* A hold that has more places than its run has jobs left; the furthest from ready if there are several. */
@@ -181,6 +187,12 @@ static void record(void *data, const Match *match)
         hold = spare_hold(state, match->job);
     if (hold != NULL)
         hold->jobs--;
+    /* The matcher offers a slot anew only once it has changed. */
+    if (hold != NULL && hold->slot != match->slot && hold->resources->len > 0) {
+        const Name *any = g_array_index(hold->resources, HeldResource, 0).name;
+        matcher_set(state->context->matcher, hold->slot, any,
+                    quantity_value(amount_free(state->context, hold->slot, any)));
+    }
     g_ptr_array_add(state->released, hold);
 }
 

@@ -16,8 +16,16 @@ typedef struct {
 typedef struct {
     const StartLimit *limit;
     Windows *windows;
-    uint32_t full; /* how many of them are; while none is, nothing is evaluated until a job starts */
+    uint32_t full;    /* how many of them are; while none is, nothing is evaluated until a job starts */
+    Window **by_slot; /* where PER reads the slot alone; made when needed */
 } Gate;
+
+/* What a shape's jobs settle of a limit, whatever the slot. */
+typedef struct {
+    bool applies;    /* the constraint holds, or may */
+    bool tests_slot; /* it reads the slot */
+    Window *window;  /* NULL if PER does */
+} Passage;
 
 typedef struct {
     Gate *gate;
@@ -30,7 +38,7 @@ typedef struct {
     const RuleContext *context;
     Gate *gates;
     uint32_t gate_count;
-    bool *reads_slot; /* by shape, then gate */
+    Passage *passages; /* by shape, then gate */
     GArray *starts;
     GString *scratch;
 } StartLimits;
@@ -106,7 +114,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         .context = context,
         .gates = g_new0(Gate, limits->len),
         .gate_count = limits->len,
-        .reads_slot = g_new0(bool, (size_t)pool_shape_limit(context->pool) * limits->len),
+        .passages = g_new0(Passage, (size_t)pool_shape_limit(context->pool) * limits->len),
         .starts = g_array_new(FALSE, FALSE, sizeof(Start)),
         .scratch = g_string_new(""),
     };
@@ -125,73 +133,108 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
 static void end(void *data)
 {
     StartLimits *state = data;
-    for (uint32_t i = 0; i < state->gate_count; i++)
+    for (uint32_t i = 0; i < state->gate_count; i++) {
         windows_free(state->gates[i].windows);
+        g_free(state->gates[i].by_slot);
+    }
     g_free(state->gates);
-    g_free(state->reads_slot);
+    g_free(state->passages);
     g_array_unref(state->starts);
     g_string_free(state->scratch, TRUE);
     g_free(state);
 }
 
-/* The window that this start would count in, or NULL if the limit does not apply to it. */
-static const char *key_for(StartLimits *state, const StartLimit *limit, const Job *job, const Ad *slot)
+typedef struct {
+    const Ad *ad;
+    bool read;
+} Watch;
+
+static void note_lookup(const Scope *scope, const Name *name, void *data)
+{
+    Watch *watch = data;
+    watch->read |= scope->ad == watch->ad && (name == NULL || name_scope(name) == SCOPE_NAME_NONE);
+}
+
+/* Also tells whether one of the two ads was read. */
+static Value ask(const StartLimits *state, const Expr *expr, const Job *job, const Ad *slot, Watch *watch)
 {
     Evaluator *evaluator = state->context->evaluator;
-    Scope my = {.ad = job->ad}, target = {.ad = slot};
     evaluator_reset(evaluator);
     /* The answer must be the same when the job is admitted and when it is counted. */
     evaluator_seed(evaluator, 0);
-    if (limit->constraint != NULL && !value_is_true(evaluate(evaluator, limit->constraint, &my, &target)))
+    evaluator_observe(evaluator, watch != NULL ? note_lookup : NULL, watch);
+    Value value = evaluate(evaluator, expr, &(Scope){.ad = job->ad}, &(Scope){.ad = slot});
+    evaluator_observe(evaluator, NULL, NULL);
+    return value;
+}
+
+static Window *window_by_per(const StartLimits *state, const Gate *gate, const Job *job, const Ad *slot,
+                             Watch *watch)
+{
+    if (gate->limit->per == NULL)
+        return windows_get(gate->windows, "");
+    const char *key = value_key(ask(state, gate->limit->per, job, slot, watch), state->scratch);
+    return windows_get(gate->windows, key != NULL ? key : "undefined");
+}
+
+static Passage *passage_of(const StartLimits *state, const Gate *gate, const Job *job)
+{
+    return &state->passages[(size_t)job->shape->index * state->gate_count + (gate - state->gates)];
+}
+
+static bool depends_on_slot(const Passage *passage)
+{
+    return passage->applies && (passage->tests_slot || passage->window == NULL);
+}
+
+/* The window that this start would count in, or NULL if the limit does not apply to it. The slot may be NULL
+ * if it makes no difference. */
+static Window *window_for(const StartLimits *state, Gate *gate, const Job *job, const Slot *slot)
+{
+    const Passage *passage = passage_of(state, gate, job);
+    if (!passage->applies || slot == NULL)
+        return passage->window;
+    if (passage->tests_slot && !value_is_true(ask(state, gate->limit->constraint, job, slot->ad, NULL)))
         return NULL;
-    if (limit->per == NULL)
-        return "";
-    const char *key = value_key(evaluate(evaluator, limit->per, &my, &target), state->scratch);
-    return key != NULL ? key : "undefined";
-}
-
-typedef struct {
-    const Ad *slot;
-    bool read;
-} SlotWatch;
-
-static void watch_slot(const Scope *scope, const Name *name, void *data)
-{
-    SlotWatch *watch = data;
-    watch->read |= scope->ad == watch->slot && (name == NULL || name_scope(name) == SCOPE_NAME_NONE);
-}
-
-static bool *reads_slot(const StartLimits *state, const Job *job)
-{
-    return &state->reads_slot[(size_t)job->shape->index * state->gate_count];
+    if (passage->window != NULL)
+        return passage->window;
+    if (gate->by_slot == NULL)
+        gate->by_slot = g_new0(Window *, pool_slots(state->context->pool)->len);
+    if (gate->by_slot[slot->index] != NULL)
+        return gate->by_slot[slot->index];
+    Watch of_job = {.ad = job->ad};
+    Window *window = window_by_per(state, gate, job, slot->ad, &of_job);
+    gate->by_slot[slot->index] = of_job.read ? NULL : window;
+    return window;
 }
 
 static Concern concern(void *data, const Job *job)
 {
-    StartLimits *state = data;
+    const StartLimits *state = data;
     g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
     unsigned wanted = CONCERN_NONE;
-    for (uint32_t i = 0; i < state->gate_count; i++) {
-        SlotWatch watch = {.slot = blank};
-        evaluator_observe(state->context->evaluator, watch_slot, &watch);
-        bool applies = key_for(state, state->gates[i].limit, job, blank) != NULL;
-        evaluator_observe(state->context->evaluator, NULL, NULL);
-        reads_slot(state, job)[i] = watch.read;
-        if (watch.read || applies)
-            wanted |= CONCERN_RECORD | (watch.read ? CONCERN_OFFER : CONCERN_JOB);
+    for (const Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
+        const Expr *constraint = gate->limit->constraint;
+        Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
+        bool holds = constraint == NULL || value_is_true(ask(state, constraint, job, blank, &by_constraint));
+        if (!holds && !by_constraint.read)
+            continue;
+        Window *window = window_by_per(state, gate, job, blank, &by_per);
+        Passage *passage = passage_of(state, gate, job);
+        *passage = (Passage){true, by_constraint.read, by_per.read ? NULL : window};
+        wanted |= CONCERN_RECORD | (depends_on_slot(passage) ? CONCERN_OFFER : CONCERN_JOB);
     }
     return wanted;
 }
 
-static void describe(const Gate *gate, const char *key, Obstacle *why)
+static void describe(const Gate *gate, const Window *window, Obstacle *why)
 {
     const StartLimit *limit = gate->limit;
-    const Window *window = windows_get(gate->windows, key);
     g_autoptr(GString) text = g_string_new("");
     g_string_printf(text, "start limit %s has let %g of %g jobs start", limit->name, window_total(window),
                     limit->count);
     if (limit->per != NULL)
-        g_string_append_printf(text, " for %s", key);
+        g_string_append_printf(text, " for %s", window->key);
     if (limit->window > 0)
         g_string_append_printf(text, " in the last %.0f s", limit->window);
     else
@@ -203,17 +246,16 @@ static void describe(const Gate *gate, const char *key, Obstacle *why)
 }
 
 /* Asks the limits that read the slot if there is one, and otherwise the rest. */
-static bool gates_are_open(StartLimits *state, const Job *job, const Ad *slot, Obstacle *why)
+static bool gates_are_open(const StartLimits *state, const Job *job, const Slot *slot, Obstacle *why)
 {
-    for (uint32_t i = 0; i < state->gate_count; i++) {
-        const Gate *gate = &state->gates[i];
-        if (gate->full == 0 || reads_slot(state, job)[i] != (slot != NULL))
+    for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
+        if (gate->full == 0 || depends_on_slot(passage_of(state, gate, job)) != (slot != NULL))
             continue;
-        const char *key = key_for(state, gate->limit, job, slot);
-        if (key == NULL || windows_total(gate->windows, key) < gate->limit->count)
+        const Window *window = window_for(state, gate, job, slot);
+        if (window == NULL || window_total(window) < gate->limit->count)
             continue;
         if (why != NULL)
-            describe(gate, key, why);
+            describe(gate, window, why);
         return false;
     }
     return true;
@@ -226,17 +268,16 @@ static bool admit_job(void *state, const Job *job, Obstacle *why)
 
 static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle *why)
 {
-    return gates_are_open(state, job, offer->slot->ad, why) ? ADMIT_YES : ADMIT_NEVER;
+    return gates_are_open(state, job, offer->slot, why) ? ADMIT_YES : ADMIT_NEVER;
 }
 
 static void record(void *data, const Match *match)
 {
     StartLimits *state = data;
     for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
-        const char *key = key_for(state, gate->limit, match->job, match->slot->ad);
-        if (key == NULL)
+        Start start = {gate, window_for(state, gate, match->job, match->slot), match->job, match->slot};
+        if (start.window == NULL)
             continue;
-        Start start = {gate, windows_get(gate->windows, key), match->job, match->slot};
         start.window->added++;
         gate->full += window_total(start.window) >= gate->limit->count;
         g_array_append_val(state->starts, start);
