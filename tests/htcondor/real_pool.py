@@ -112,7 +112,7 @@ class RealPool:
                    and self.run("condor_status", "-negotiator"), "the pool to start")
 
     def pid_of(self, program):
-        started = re.findall(rf'Started .*process "\S*/{program}\b[^"]*", pid and pgroup = (\d+)', self.log("MasterLog"))
+        started = re.findall(rf'Started .*process "\S*/{program}", pid and pgroup = (\d+)', self.log("MasterLog"))
         return int(started[-1])
 
     def kill_and_await(self, program):

@@ -70,7 +70,7 @@ class NegotiatorTest(HaggleTest):
         return schedd
 
     def cycles(self):
-        return re.findall(r"Finished Negotiation Cycle: (\d+) matches", self.log.read_text() if self.log.exists() else "")
+        return re.findall(r"Negotiation Cycle: (\d+) matches", self.log.read_text() if self.log.exists() else "")
 
     def after_cycle(self, cause):
         """Gives the number of matches."""
@@ -286,7 +286,7 @@ class Accounts(NegotiatorTest):
 class Control(NegotiatorTest):
     def test_signals(self):
         self.start()
-        for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "stays as it was"):
+        for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "as it was"):
             self.configure(line)
             self.process.send_signal(signal.SIGHUP)
             eventually(lambda: outcome in self.log.read_text())

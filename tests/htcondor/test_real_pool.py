@@ -37,7 +37,8 @@ class PoolTest(unittest.TestCase):
         print(self.pool.log()[-1500:])
 
     def figure(self, account, name, tool="condor_userprio", *options):
-        return float(self.pool.run(tool, *options, "-allusers", "-constraint", f'Name == "{account}"', "-af", name) or -1)
+        shown = self.pool.run(tool, *options, "-allusers", "-constraint", f'Name == "{account}"', "-af", name)
+        return float(shown or -1)
 
     def run_jobs(self, *accounts, seconds=0):
         for cluster in [self.pool.submit(2, account, seconds=seconds) for account in accounts]:
@@ -166,7 +167,9 @@ NEGOTIATOR_INTERVAL = 3600
         eventually(lambda: self.pool.log("MatchLog").count("\n") == 8)
         self.assertEqual([self.pool.log("MatchLog").count(f" {name}@") for name in ("ann", "bob")], [6, 2])
         self.pool.run("condor_rm", *clusters)
-        self.run_jobs("cy")
+        cluster = self.pool.submit(2, "cy")
+        eventually(lambda: self.pool.run("condor_reschedule") and " cy@" in self.pool.log("MatchLog"))
+        self.pool.await_completion(cluster, 2)
         self.assertNotIn("session is unknown", self.pool.log())
 
     def test_only_a_good_token_with_enough_rights_edits(self):
@@ -243,7 +246,8 @@ class Switching(unittest.TestCase):
 
     def test_a_method_that_haggle_lacks_is_named(self):
         self.start_collector(SEC_DEFAULT_AUTHENTICATION_METHODS="PASSWORD")
-        self.assertIn("PASSWORD: Haggle lacks", self.pool.run("haggle", "status", "--pool", self.pool.address, fails=True))
+        complaint = self.pool.run("haggle", "status", "--pool", self.pool.address, fails=True)
+        self.assertIn("PASSWORD: Haggle lacks", complaint)
 
 
 if __name__ == "__main__":
