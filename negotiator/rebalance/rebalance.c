@@ -9,6 +9,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A cycle on a large pool takes milliseconds, so its machines are freed in this many batches, not singly. */
+enum {
+    BATCHES = 64
+};
+
 const char *move_reason_name(MoveReason reason)
 {
     static const char *const names[] = {[MOVE_REQUIREMENTS] = "requirements",
@@ -57,18 +62,38 @@ static GPtrArray *companions_of(WhatIf *what_if, Runner *runner)
     return all;
 }
 
-static bool move_with_gang(WhatIf *what_if, Runner *runner, MoveReason reason, const char *detail,
-                           GArray *moves)
+static GPtrArray *groups_new(void)
 {
-    g_autoptr(GPtrArray) all = companions_of(what_if, runner);
-    runner->stuck = runner->stuck || !what_if_move(what_if, all, NULL);
-    if (runner->stuck)
+    return g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+}
+
+/* Each runner gets one try. */
+static void add_gang(WhatIf *what_if, GPtrArray *groups, Runner *runner)
+{
+    if (runner->tried)
+        return;
+    GPtrArray *gang = companions_of(what_if, runner);
+    for (guint i = 0; i < gang->len; i++)
+        ((Runner *)gang->pdata[i])->tried = true;
+    g_ptr_array_add(groups, gang);
+}
+
+static void add_companion(GArray *moves, const Runner *runner, MoveReason reason)
+{
+    add_move(moves, runner, reason, "it moves with the rest of its gang");
+}
+
+static bool move_with_gang(WhatIf *what_if, Runner *runner, const char *detail, GArray *moves)
+{
+    g_autoptr(GPtrArray) groups = groups_new();
+    add_gang(what_if, groups, runner);
+    what_if_move(what_if, groups, NULL);
+    if (groups->len == 0)
         return false;
-    add_move(moves, runner, reason, detail);
-    g_autofree char *along = g_strdup_printf("its gang moves with job %" PRId64 ".%" PRId64,
-                                             runner->job->cluster, runner->job->proc);
-    for (guint i = 1; i < all->len; i++)
-        add_move(moves, all->pdata[i], reason, along);
+    const GPtrArray *gang = groups->pdata[0];
+    add_move(moves, runner, MOVE_ANTI_AFFINITY, detail);
+    for (guint i = 1; i < gang->len; i++)
+        add_companion(moves, gang->pdata[i], MOVE_ANTI_AFFINITY);
     return true;
 }
 
@@ -107,11 +132,25 @@ static char *broken_clause(WhatIf *what_if, const Runner *runner)
     return NULL;
 }
 
-static void mend_requirements(WhatIf *what_if, Runner *runner, GArray *moves)
+static void mend_requirements(WhatIf *what_if, GArray *moves)
 {
-    g_autofree char *detail = runner->moved_to == NULL ? broken_clause(what_if, runner) : NULL;
-    if (detail != NULL && !move_with_gang(what_if, runner, MOVE_REQUIREMENTS, detail, moves))
-        add_move(moves, runner, MOVE_REQUIREMENTS, detail);
+    const GPtrArray *runners = what_if->runners;
+    g_autoptr(GPtrArray) details = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) groups = groups_new();
+    for (guint i = 0; i < runners->len; i++) {
+        g_ptr_array_add(details, broken_clause(what_if, runners->pdata[i]));
+        if (details->pdata[i] != NULL)
+            add_gang(what_if, groups, runners->pdata[i]);
+    }
+    what_if_move(what_if, groups, NULL);
+    for (guint i = 0; i < runners->len; i++) {
+        Runner *runner = runners->pdata[i];
+        runner->listed = details->pdata[i] != NULL;
+        if (runner->listed)
+            add_move(moves, runner, MOVE_REQUIREMENTS, details->pdata[i]);
+        else if (runner->moved_to != NULL)
+            add_companion(moves, runner, MOVE_REQUIREMENTS);
+    }
 }
 
 /* The jobs in the runner's domain that its AntiAffinity is true of. Sets *unknown for one that has no ad. */
@@ -163,11 +202,11 @@ static void part(WhatIf *what_if, Runner *later, Runner *earlier, const char *pl
 {
     g_autofree char *detail = describe_clash(earlier, place);
     g_autofree char *other_detail = describe_clash(later, place);
-    bool listed = later->stuck;
-    if (!move_with_gang(what_if, later, MOVE_ANTI_AFFINITY, detail, moves) &&
-        !(earlier != NULL && move_with_gang(what_if, earlier, MOVE_ANTI_AFFINITY, other_detail, moves)) &&
-        !listed)
-        add_move(moves, later, MOVE_ANTI_AFFINITY, detail);
+    if (move_with_gang(what_if, later, detail, moves) ||
+        (earlier != NULL && move_with_gang(what_if, earlier, other_detail, moves)) || later->listed)
+        return;
+    later->listed = true;
+    add_move(moves, later, MOVE_ANTI_AFFINITY, detail);
 }
 
 static void mend_anti_affinity(WhatIf *what_if, Runner *runner, GArray *moves)
@@ -249,26 +288,49 @@ static bool is_on_busy_machine(WhatIf *what_if, const Slot *slot)
     return tenants->len > 0;
 }
 
-/* A gang is not stopped for this, and a OnePerMachine job belongs where it is. */
-static bool free_machine(WhatIf *what_if, const char *machine, GArray *moves)
+/* NULL unless all may move. A gang is not stopped for this, and a OnePerMachine job belongs where it is. */
+static GPtrArray *runners_on(WhatIf *what_if, const char *machine)
 {
     g_autoptr(GArray) tenants = tenants_of_machine(what_if, machine);
     g_autoptr(GPtrArray) runners = g_ptr_array_new();
     for (guint i = 0; i < tenants->len; i++) {
         const Job *job = g_array_index(tenants, Tenant, i).job;
-        if (job == NULL || job_attribute(job->ad, NAME("GangName")) != NULL ||
-            ((const Runner *)job->data)->stuck ||
+        const Runner *runner = job != NULL ? job->data : NULL;
+        if (runner == NULL || runner->tried || runner->moved_to != NULL ||
+            job_attribute(job->ad, NAME("GangName")) != NULL ||
             ad_boolean(what_if->evaluator, job->ad, NAME("OnePerMachine"), false))
-            return false;
+            return NULL;
         g_ptr_array_add(runners, job->data);
     }
     g_ptr_array_sort(runners, compare_runners);
-    if (!what_if_move(what_if, runners, is_on_busy_machine))
-        return false;
-    g_autofree char *detail = g_strdup_printf("moving %g job%s frees %s", COUNTED(runners->len), machine);
-    for (guint i = 0; i < runners->len; i++)
-        add_move(moves, runners->pdata[i], MOVE_FREES_MACHINE, detail);
-    return true;
+    return g_steal_pointer(&runners);
+}
+
+/* `room` is the free Cpus of the busy machines. */
+static void free_batch(WhatIf *what_if, const Machine *batch, guint count, double *room, GArray *moves)
+{
+    g_autoptr(GPtrArray) groups = groups_new();
+    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
+    double left = *room;
+    for (const Machine *machine = batch; machine < batch + count; machine++) {
+        GPtrArray *runners =
+            machine->used + machine->free <= left + TOLERANCE ? runners_on(what_if, machine->name) : NULL;
+        if (runners == NULL)
+            continue;
+        left -= machine->used + machine->free;
+        g_ptr_array_add(groups, runners);
+        g_hash_table_insert(sources, runners, (void *)machine);
+    }
+    what_if_move(what_if, groups, is_on_busy_machine);
+    for (guint g = 0; g < groups->len; g++) {
+        const GPtrArray *runners = groups->pdata[g];
+        const Machine *machine = g_hash_table_lookup(sources, runners);
+        *room -= machine->used + machine->free;
+        g_autofree char *detail =
+            g_strdup_printf("moving %g job%s frees %s", COUNTED(runners->len), machine->name);
+        for (guint i = 0; i < runners->len; i++)
+            add_move(moves, runners->pdata[i], MOVE_FREES_MACHINE, detail);
+    }
 }
 
 static void free_machines(WhatIf *what_if, GArray *moves)
@@ -277,11 +339,9 @@ static void free_machines(WhatIf *what_if, GArray *moves)
     double room = 0;
     for (guint i = 0; i < machines->len; i++)
         room += g_array_index(machines, Machine, i).free;
-    for (guint i = 0; i < machines->len; i++) {
-        const Machine *machine = &g_array_index(machines, Machine, i);
-        if (machine->used + machine->free <= room + TOLERANCE && free_machine(what_if, machine->name, moves))
-            room -= machine->used + machine->free;
-    }
+    guint size = (machines->len + BATCHES - 1) / BATCHES;
+    for (guint i = 0; i < machines->len; i += size)
+        free_batch(what_if, &g_array_index(machines, Machine, i), MIN(size, machines->len - i), &room, moves);
 }
 
 GArray *rebalance_plan(const GPtrArray *slots, const GPtrArray *jobs, const Ledger *ledger,
@@ -292,8 +352,7 @@ GArray *rebalance_plan(const GPtrArray *slots, const GPtrArray *jobs, const Ledg
     g_array_set_clear_func(moves, move_clear);
     GPtrArray *runners = what_if->runners;
     g_ptr_array_sort(runners, compare_runners);
-    for (guint i = 0; i < runners->len; i++)
-        mend_requirements(what_if, runners->pdata[i], moves);
+    mend_requirements(what_if, moves);
     for (guint i = 0; i < runners->len; i++)
         mend_anti_affinity(what_if, runners->pdata[i], moves);
     free_machines(what_if, moves);

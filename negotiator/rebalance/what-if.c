@@ -179,11 +179,8 @@ static void undo_all(WhatIf *what_if, const GPtrArray *runners)
         put_job(what_if, runners->pdata[i], ad_ref(((const Runner *)runners->pdata[i])->ad));
 }
 
-bool what_if_move(WhatIf *what_if, const GPtrArray *runners, bool (*accept)(WhatIf *, const Slot *))
+static void stop_all(WhatIf *what_if, const GPtrArray *runners)
 {
-    for (guint i = 0; i < runners->len; i++)
-        if (((const Runner *)runners->pdata[i])->moved_to != NULL)
-            return false;
     for (guint i = 0; i < runners->len; i++)
         vacate(what_if,
                job_slot(what_if->pool, what_if->evaluator, ((const Runner *)runners->pdata[i])->job));
@@ -191,20 +188,45 @@ bool what_if_move(WhatIf *what_if, const GPtrArray *runners, bool (*accept)(What
         Runner *runner = runners->pdata[i];
         put_job(what_if, runner, claim_stop_job(what_if->evaluator, runner->ad, what_if->now));
     }
+}
 
-    const CycleOptions options = {.explain = EXPLAIN_NOTHING};
-    g_autoptr(CycleResult) result =
-        cycle_run(what_if->pool, what_if->ledger, what_if->policy, what_if->now, &options);
-    bool moves = result->match_count == runners->len;
-    for (uint32_t i = 0; moves && i < result->match_count; i++)
-        moves = !result->matches[i].copy && (accept == NULL || accept(what_if, result->matches[i].slot));
-    if (moves) {
-        cycle_commit(result, what_if->policy, what_if->ledger);
-        start_all(what_if, result);
-    } else {
-        undo_all(what_if, runners);
+/* Returns whether there was none to drop. */
+static bool drop_unplaced(WhatIf *what_if, GPtrArray *groups, const CycleResult *result, AcceptFunc accept)
+{
+    g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL);
+    for (const Match *match = result->matches; match < result->matches + result->match_count; match++)
+        if (!match->copy && (accept == NULL || accept(what_if, match->slot)))
+            g_hash_table_add(placed, match->job->data);
+    guint count = groups->len;
+    for (guint g = count; g-- > 0;) {
+        const GPtrArray *group = groups->pdata[g];
+        bool complete = true;
+        for (guint i = 0; i < group->len; i++)
+            complete &= g_hash_table_contains(placed, group->pdata[i]);
+        if (!complete)
+            g_ptr_array_remove_index(groups, g);
     }
-    g_array_set_size(what_if->undo, 0);
-    pool_prepare(what_if->pool, what_if->now);
-    return moves;
+    return groups->len == count;
+}
+
+/* The groups that stay take their room back, so the rest must be tried again. */
+void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
+{
+    for (bool settled = false; !settled && groups->len > 0;) {
+        g_autoptr(GPtrArray) runners = g_ptr_array_new();
+        for (guint i = 0; i < groups->len; i++)
+            g_ptr_array_extend(runners, groups->pdata[i], NULL, NULL);
+        stop_all(what_if, runners);
+        g_autoptr(CycleResult) result = cycle_run(what_if->pool, what_if->ledger, what_if->policy,
+                                                  what_if->now, &(CycleOptions){.explain = EXPLAIN_NOTHING});
+        settled = drop_unplaced(what_if, groups, result, accept);
+        if (settled) {
+            cycle_commit(result, what_if->policy, what_if->ledger);
+            start_all(what_if, result);
+        } else {
+            undo_all(what_if, runners);
+        }
+        g_array_set_size(what_if->undo, 0);
+        pool_prepare(what_if->pool, what_if->now);
+    }
 }

@@ -7,8 +7,8 @@
 typedef struct {
     const Ad *ad; /* as it was given */
     Job *job;
-    char *moved_to; /* the Machine, once it has been moved */
-    bool stuck;     /* the caller's to use */
+    char *moved_to;     /* the Machine, once it has been moved */
+    bool tried, listed; /* the caller's to use */
 } Runner;
 
 typedef struct {
@@ -29,6 +29,9 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
 void what_if_free(WhatIf *what_if);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WhatIf, what_if_free)
 
-/* Stops the runners and runs a cycle. If every one is matched, to a slot that `accept` (if not NULL) agrees
- * to, they run there from now on; otherwise nothing has changed. */
-bool what_if_move(WhatIf *what_if, const GPtrArray *runners, bool (*accept)(WhatIf *, const Slot *));
+typedef bool (*AcceptFunc)(WhatIf *what_if, const Slot *slot);
+
+/* `groups` holds arrays of runners that have not moved, each in one group. Stops them all and runs a cycle. A
+ * group moves if each of its runners is matched, to a slot that `accept` (if not NULL) agrees to. The others
+ * are left as they were, and removed from the array. */
+void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept);
