@@ -90,8 +90,9 @@ class Preempt(Workload):
         for number in self.scaled(1000):
             rank = self.pick("0.0", "0.0", "0.0", f"TARGET.Owner == {quoted(self.pick(*self.people)[0])}")
             for core in range(1, 9):
-                yield self.slot(f"desk{number:05}.example.org", f"slot{core}", Cpus=1, Memory=self.pick(2048, 4096, 8192),
-                                Disk=5 * 10**7, Rank=rank, **(self.claim() if self.random.random() < 0.9 else {}))
+                yield self.slot(f"desk{number:05}.example.org", f"slot{core}", Cpus=1,
+                                Memory=self.pick(2048, 4096, 8192), Disk=5 * 10**7, Rank=rank,
+                                **(self.claim() if self.random.random() < 0.9 else {}))
 
     def jobs(self) -> Iterator[Ad]:
         for number in self.scaled(800):
