@@ -2,6 +2,7 @@
 
 #include "collector/home.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
@@ -14,6 +15,8 @@
 
 enum {
     BACKLOG = 4096,
+    /* When descriptors run out, the client stays in the backlog, and would be tried again at once. */
+    ACCEPT_PAUSE_MICROSECONDS = 200000,
     /* Beyond the limit, so that whoever runs the pool can always reach it. */
     OWNER_RESERVE = 32,
     /* One user's requests may together take this many times the size limit, apart from small ones. */
@@ -30,7 +33,7 @@ typedef struct {
 
 struct Server {
     ServerHandlers handlers;
-    GSocketService *listener;
+    GPtrArray *listeners; /* of GSource, each of which owns its socket */
     int folder;
     pthread_mutex_t lock; /* over the rest, and connections' `holding`, `idle` and `link` */
     pthread_cond_t emptied;
@@ -295,11 +298,12 @@ static void *run_connection(void *data)
     return NULL;
 }
 
+/* Takes over `plain`, so that the connection's thread is its only owner. */
 static Connection *connection_new(Server *server, GSocketConnection *plain)
 {
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){.server = server,
-                               .plain = g_object_ref(plain),
+                               .plain = plain,
                                .uid = (uid_t)-1,
                                .idle = true,
                                .link.data = connection,
@@ -315,11 +319,22 @@ static Connection *connection_new(Server *server, GSocketConnection *plain)
     return connection;
 }
 
-static gboolean accept_client(G_GNUC_UNUSED GSocketService *listener, GSocketConnection *plain,
-                              G_GNUC_UNUSED GObject *source, void *data)
+static gboolean accept_client(GSocket *listener, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Server *server = data;
-    Connection *connection = connection_new(server, plain);
+    int descriptor = accept4(g_socket_get_fd(listener), NULL, NULL, SOCK_CLOEXEC);
+    if (descriptor < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        g_warning("cannot accept a client: %s", g_strerror(errno));
+        g_usleep(ACCEPT_PAUSE_MICROSECONDS);
+    }
+    GSocket *socket = descriptor >= 0 ? g_socket_new_from_fd(descriptor, NULL) : NULL;
+    if (socket == NULL) {
+        if (descriptor >= 0)
+            close(descriptor);
+        return G_SOURCE_CONTINUE;
+    }
+    Connection *connection = connection_new(server, g_socket_connection_factory_create_connection(socket));
+    g_object_unref(socket);
     g_autofree char *key = g_strdup_printf("uid %u", connection->uid);
     g_autoptr(GError) error = NULL;
     pthread_mutex_lock(&server->lock);
@@ -334,28 +349,30 @@ static gboolean accept_client(G_GNUC_UNUSED GSocketService *listener, GSocketCon
         g_thread_unref(thread);
     else
         end_connection(connection, error);
-    return TRUE;
+    return G_SOURCE_CONTINUE;
+}
+
+static void stop_listening(void *source)
+{
+    g_source_destroy(source);
+    g_source_unref(source);
 }
 
 Server *server_new(const ServerHandlers *handlers)
 {
     Server *server = g_new(Server, 1);
     *server = (Server){.handlers = *handlers,
-                       .listener = g_socket_service_new(),
+                       .listeners = g_ptr_array_new_with_free_func(stop_listening),
                        .folder = -1,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .emptied = PTHREAD_COND_INITIALIZER,
                        .holdings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, holding_free)};
-    g_socket_listener_set_backlog(G_SOCKET_LISTENER(server->listener), BACKLOG);
-    g_signal_connect(server->listener, "incoming", G_CALLBACK(accept_client), server);
     return server;
 }
 
 void server_free(Server *server)
 {
-    g_socket_service_stop(server->listener);
-    g_socket_listener_close(G_SOCKET_LISTENER(server->listener));
-    g_object_unref(server->listener);
+    g_ptr_array_unref(server->listeners);
     if (server->folder >= 0) {
         unlinkat(server->folder, HOME_SOCKET, 0);
         close(server->folder);
@@ -382,8 +399,18 @@ void server_configure(Server *server, const ServerLimits *limits, TlsCredentials
 
 static bool listen_on(Server *server, GSocketAddress *address, GError **error)
 {
-    return g_socket_listener_add_address(G_SOCKET_LISTENER(server->listener), address, G_SOCKET_TYPE_STREAM,
-                                         G_SOCKET_PROTOCOL_DEFAULT, NULL, NULL, error);
+    g_autoptr(GSocket) socket = g_socket_new(g_socket_address_get_family(address), G_SOCKET_TYPE_STREAM,
+                                             G_SOCKET_PROTOCOL_DEFAULT, error);
+    if (socket == NULL)
+        return false;
+    g_socket_set_listen_backlog(socket, BACKLOG);
+    if (!g_socket_bind(socket, address, TRUE, error) || !g_socket_listen(socket, error))
+        return false;
+    GSource *source = g_socket_create_source(socket, G_IO_IN, NULL);
+    g_source_set_callback(source, G_SOURCE_FUNC(accept_client), server, NULL);
+    g_source_attach(source, NULL);
+    g_ptr_array_add(server->listeners, source);
+    return true;
 }
 
 bool server_listen_locally(Server *server, const char *home, GError **error)

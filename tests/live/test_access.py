@@ -160,6 +160,11 @@ class Limits(PoolTest):
 
 @unittest.skipUnless(shutil.which("openssl"), "no openssl to make certificates")
 class Tls(PoolTest):
+    def setUp(self):
+        super().setUp()
+        # LeakSanitizer misreads the thread-local storage of GIO's TLS module, and crashes.
+        self.environment["ASAN_OPTIONS"] = self.environment.get("ASAN_OPTIONS", "") + ":intercept_tls_get_addr=0"
+
     def certify(self, name, authority=None, *options):
         signing = ["-CA", f"{authority}.pem", "-CAkey", f"{authority}.key", "-addext", "basicConstraints=CA:FALSE"]
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
