@@ -118,7 +118,7 @@ static bool in_netgroup(Check *check, const char *group)
     static GMutex lock;
     g_auto(GStrv) user = g_strsplit(peer_user(check->peer), "@", 2);
     const char *host = host_name(check);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     return user[0] != NULL && innetgr(group, host, user[0], user[1] != NULL ? user[1] : "") != 0;
 }
 

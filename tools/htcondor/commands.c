@@ -58,7 +58,7 @@ static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edi
         g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "that is not the name of an account");
         return false;
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     g_autoptr(Ledger) edited = ledger_copy(negotiator->ledger);
     if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value, time(NULL), error) ||
         !state_save(negotiator->setup, edited, negotiator->handouts, error))
@@ -121,7 +121,7 @@ static void edit(const Call *call)
 
 static GPtrArray *current_ads(const Call *call)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->negotiator->lock);
     if (call->handler->command == CEDAR_QUERY_ACCOUNTS)
         return negotiator_accounting_ads(call->negotiator);
     GPtrArray *ads = ad_array_new();

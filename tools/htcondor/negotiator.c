@@ -6,14 +6,14 @@
 
 Setup *negotiator_setup(Negotiator *negotiator)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     return setup_ref(negotiator->setup);
 }
 
 void negotiator_reconfigure(Negotiator *negotiator)
 {
     static GMutex one_at_a_time;
-    g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&one_at_a_time);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&one_at_a_time);
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = config_load(&negotiator->sources, &error);
     Setup *setup = config != NULL ? setup_new(&config, negotiator->sources.local_name, &error) : NULL;
@@ -24,7 +24,7 @@ void negotiator_reconfigure(Negotiator *negotiator)
     negotiator_open_log(negotiator, setup);
     setup_log_warnings(setup);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     g_clear_pointer(&negotiator->result, cycle_result_free);
     setup_unref(negotiator->setup);
     negotiator->setup = setup;
@@ -35,7 +35,7 @@ void negotiator_reconfigure(Negotiator *negotiator)
 
 void negotiator_ask(Negotiator *negotiator, bool *wish)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     *wish = true;
     g_cond_broadcast(&negotiator->changed);
 }

@@ -114,7 +114,7 @@ static void settle_accounts(Round *round)
 {
     Negotiator *negotiator = round->negotiator;
     const Policy *policy = round->setup->policy;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     ledger_observe(negotiator->ledger, policy, round->pool, round->now);
     survey_slots(round);
     g_autoptr(GPtrArray) pending = apply_handouts(round, round->pool);
@@ -176,7 +176,7 @@ static CycleResult *make_matches(Round *round, Pool *pool, const Policy *policy)
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%D %T");
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     for (uint32_t i = 0; i < result->match_count; i++)
         if (!result->matches[i].copy)
             grant(round, &result->matches[i], stamp);
@@ -208,7 +208,7 @@ static void match_whole_slots(Round *round)
     g_autoptr(CycleResult) result = make_matches(round, round->pool, round->setup->policy);
     round->rejections = answers_reject(result);
     find_shut_out(result, round->shut_out);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     if (negotiator->setup == round->setup) {
         g_clear_pointer(&negotiator->result, cycle_result_free);
         negotiator->result = g_steal_pointer(&result);

@@ -278,7 +278,7 @@ static void name_the_failed(Schedds *schedds, const GPtrArray *submitters, GStri
 GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submitters, const Ad *terms,
                          GString *failed)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
     for (guint i = 0; i < submitters->len; i++) {
         Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
         if (schedd->stage == STAGE_IDLE)
@@ -305,7 +305,7 @@ GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submit
 
 void schedds_deliver(Schedds *schedds, Setup *setup)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
     g_autoptr(GList) all = g_hash_table_get_values(schedds->by_address);
     for (const GList *item = all; item != NULL; item = item->next)
         if (((Schedd *)item->data)->stage == STAGE_IN_CYCLE)
@@ -315,7 +315,7 @@ void schedds_deliver(Schedds *schedds, Setup *setup)
 
 void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const Grant *grant, void *data), void *data)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
     for (guint i = 0; i < schedds->undelivered->len; i++) {
         const GPtrArray *grants = ((const Docket *)schedds->undelivered->pdata[i])->grants;
         for (guint k = 0; k < grants->len; k++) {
