@@ -77,6 +77,17 @@ static void print_match(Printer *printer, const Match *match)
     print_line(printer, json);
 }
 
+void obstacle_print_figures(Json *json, const Obstacle *obstacle)
+{
+    if (obstacle->subject != NULL)
+        json_string(json, "subject", obstacle->subject);
+    if (obstacle->needed > 0) {
+        json_real(json, "used", obstacle->used);
+        json_real(json, "limit", obstacle->limit);
+        json_real(json, "needed", obstacle->needed);
+    }
+}
+
 /* All but the job's id is written once for the whole run. */
 static void print_wait(Printer *printer, const Wait *wait)
 {
@@ -86,13 +97,7 @@ static void print_wait(Printer *printer, const Wait *wait)
     json_string(json, "reason", obstacle_name(obstacle));
     obstacle_describe(obstacle, g_string_truncate(printer->text, 0));
     json_string(json, "detail", printer->text->str);
-    if (obstacle->subject != NULL)
-        json_string(json, "subject", obstacle->subject);
-    if (obstacle->needed > 0) {
-        json_real(json, "used", obstacle->used);
-        json_real(json, "limit", obstacle->limit);
-        json_real(json, "needed", obstacle->needed);
-    }
+    obstacle_print_figures(json, obstacle);
     end_line(printer, json);
 
     for (uint32_t i = 0; i < wait->count; i++) {

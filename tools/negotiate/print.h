@@ -2,10 +2,13 @@
 #pragma once
 
 #include "negotiator/result.h"
+#include "tools/output/json.h"
 
 void result_print_table(const CycleResult *result);
 void result_print_tsv(const CycleResult *result);
 void result_print_json(const CycleResult *result);
 
+/* The subject and the numbers, where it has them, as members of the open object. */
+void obstacle_print_figures(Json *json, const Obstacle *obstacle);
 /* Such as 12.0. */
 void job_id_append(GString *out, const Job *job);

@@ -21,11 +21,13 @@ static const Ad *as_shown(const Inquiry *inquiry, const Ad *derived, bool rolled
     const Ad *source = account != NULL ? account->source : NULL;
     bool complete = source != NULL && ad_lookup(source, NAME("AccountingGroup")) != NULL &&
                     ad_lookup(source, NAME("IsAccountingGroup")) != NULL;
-    AdBuilder *builder = ad_builder_new(complete && negotiation->result == NULL ? source : derived);
+    bool as_read = complete && negotiation->result == NULL;
+    AdBuilder *builder = ad_builder_new(as_read ? source : derived);
     if (ad_integer(evaluator, derived, NAME("LastUsageTime"), 0) == 0 &&
         (source == NULL || ad_lookup(source, NAME("LastUsageTime")) == NULL))
         ad_builder_remove(builder, NAME("LastUsageTime"));
-    if (!ad_boolean(evaluator, derived, NAME("IsAccountingGroup"), false))
+    if (!ad_boolean(evaluator, derived, NAME("IsAccountingGroup"), false) ||
+        (as_read && !rolled_up && !snapshot_is_live()))
         return ad_builder_end(builder);
 
     /* A group has a factor only if one is set for it; but a roll-up shows the default. */

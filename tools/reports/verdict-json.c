@@ -1,4 +1,5 @@
 /* A verdict and its evidence, for programs. */
+#include "tools/negotiate/print.h"
 #include "tools/reports/verdict.h"
 
 static void print_expr(Json *json, const char *key, const Expr *expr)
@@ -58,13 +59,7 @@ static void print_wait(Json *json, const Verdict *verdict)
     const Obstacle *obstacle = &verdict->wait->obstacle;
     json_boolean(json, "can_never_run",
                  obstacle->reason == WAIT_NO_MACHINE || obstacle_is_permanent(obstacle));
-    if (obstacle->subject != NULL)
-        json_string(json, "subject", obstacle->subject);
-    if (obstacle->needed > 0) {
-        json_real(json, "used", obstacle->used);
-        json_real(json, "limit", obstacle->limit);
-        json_real(json, "needed", obstacle->needed);
-    }
+    obstacle_print_figures(json, obstacle);
     json_integer(json, "jobs_ahead", verdict->ahead);
     json_begin_object(json, "machines");
     for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++)
