@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    BATCHES = 4,
+    BATCHES = 2,
     SEEDS_PER_BATCH = 60,
     JOBS_PER_POOL = 4,
     MAX_LIFTS = 24,
