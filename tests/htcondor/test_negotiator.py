@@ -284,6 +284,11 @@ class Accounts(NegotiatorTest):
 
 
 class Control(NegotiatorTest):
+    def test_cycles_are_20_seconds_apart_unless_the_pool_says_otherwise(self):
+        self.write("config", (self.folder / "config").read_text().replace("NEGOTIATOR_CYCLE_DELAY", "UNUSED"))
+        self.start()
+        self.assertEqual(self.ask(cedar.CONFIG_VALUE, "NEGOTIATOR_CYCLE_DELAY")[0].string(), "20")
+
     def test_signals(self):
         self.start()
         for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "as it was"):

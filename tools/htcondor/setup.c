@@ -15,7 +15,6 @@
     "Submitter(UserPrio|(User|Group)ResourcesInUse|Group|GroupQuota|NegotiatingGroup|Autoregroup)|MY|TARGET"
 
 enum {
-    HTCONDOR_CYCLE_DELAY = 20,
     MAX_SECONDS = 100000000,
 };
 
@@ -30,10 +29,10 @@ static bool read_seconds(const Config *config, const char *knob, double least, d
 
 static bool read_times(Setup *setup, GError **error)
 {
-    const Config *config = setup->config;
-    setup->cycle_delay = HTCONDOR_CYCLE_DELAY;
-    return (!config_is_set(config, "NEGOTIATOR_CYCLE_DELAY") ||
-            read_seconds(config, "NEGOTIATOR_CYCLE_DELAY", 0, &setup->cycle_delay, error)) &&
+    Config *config = setup->config;
+    return (config_is_set(config, "NEGOTIATOR_CYCLE_DELAY") ||
+            config_read_text(config, "HTCondor's default", "NEGOTIATOR_CYCLE_DELAY = 20", error)) &&
+           read_seconds(config, "NEGOTIATOR_CYCLE_DELAY", 0, &setup->cycle_delay, error) &&
            read_seconds(config, "NEGOTIATOR_INTERVAL", 1, &setup->interval, error) &&
            read_seconds(config, "NEGOTIATOR_UPDATE_INTERVAL", 1, &setup->update_interval, error) &&
            read_seconds(config, "QUERY_TIMEOUT", 1, &setup->query_timeout, error) &&
