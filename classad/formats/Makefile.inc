@@ -7,4 +7,4 @@ libclassad_la_SOURCES += \
 	classad/formats/nest.h classad/formats/pattern.c classad/formats/pattern.h \
 	classad/formats/reader.c classad/formats/reader.h classad/formats/scan.c \
 	classad/formats/segments.c classad/formats/stream.c classad/formats/stream.h classad/formats/writer.c \
-	classad/formats/writer.h classad/formats/xml-reader.c
+	classad/formats/swf.c classad/formats/writer.h classad/formats/xml-reader.c

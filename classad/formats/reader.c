@@ -84,6 +84,8 @@ static bool read_source(Source source, off_t size, AdSink sink, void *data, GErr
         return false;
     if (dialect == NULL)
         return true;
+    if (swf_starts(stream.scan.cursor, stream.scan.end))
+        return swf_read(&stream, sink, data, error);
     if (accountant_log_starts(stream.scan.cursor, stream.scan.end))
         return accountant_log_read(&stream, sink, data, error);
     if (!segments_read_ads(&stream, size, dialect, sink, data, error) ||

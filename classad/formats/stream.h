@@ -50,6 +50,9 @@ bool stream_read_ads(Stream *stream, const Dialect *dialect, AdSink sink, void *
 bool segments_read_ads(Stream *stream, off_t size, const Dialect *dialect, AdSink sink, void *data,
                        GError **error);
 
+bool swf_starts(const char *text, const char *end);
+bool swf_read(Stream *stream, AdSink sink, void *data, GError **error);
+
 bool accountant_log_starts(const char *text, const char *end);
 bool accountant_log_read(Stream *stream, AdSink sink, void *data, GError **error);
 
