@@ -1,5 +1,8 @@
-/* The values of a job's JobStatus. */
+/* The values of a job's JobStatus and JobUniverse. */
 #pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
 
 typedef enum {
     JOB_IDLE = 1,
@@ -10,3 +13,17 @@ typedef enum {
     JOB_TRANSFERRING_OUTPUT = 6,
     JOB_SUSPENDED = 7,
 } JobStatus;
+
+typedef enum {
+    UNIVERSE_VANILLA = 5,
+    UNIVERSE_SCHEDULER = 7,
+    UNIVERSE_GRID = 9,
+    UNIVERSE_JAVA = 10,
+    UNIVERSE_PARALLEL = 11,
+    UNIVERSE_LOCAL = 12,
+} Universe;
+
+static inline bool universe_needs_slot(int64_t universe)
+{
+    return universe != UNIVERSE_SCHEDULER && universe != UNIVERSE_GRID && universe != UNIVERSE_LOCAL;
+}

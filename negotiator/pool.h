@@ -91,5 +91,8 @@ Slot *pool_find_slot(Pool *pool, const char *name);
 /* The job attributes that the slots and the policy read, as const Name. The caller frees the array. */
 GPtrArray *pool_significant_names(const Pool *pool);
 
+/* What a slot counts for in fair share. */
+double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);
+
 /* The submitter that a job is charged to. Free with g_free(). */
 char *job_submitter_name(Evaluator *evaluator, const Ad *job);

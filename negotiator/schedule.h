@@ -3,6 +3,9 @@
 
 #include "config/config.h"
 
+/* Before the victims of a preemption look for a slot. At once, two submitters could trade one for ever. */
+#define VICTIM_SECONDS 1
+
 typedef struct {
     double delay, interval; /* NEGOTIATOR_CYCLE_DELAY and NEGOTIATOR_INTERVAL */
     double last;            /* when the last cycle ended, or the pool started */

@@ -1,11 +1,10 @@
 #include "tools/config-options.h"
 
-static char *path;
-static GStrv settings;
+static GStrv paths, settings;
 static gboolean run_commands;
 
 const GOptionEntry config_options[] = {
-    {"config", 0, 0, G_OPTION_ARG_FILENAME, &path, "An HTCondor configuration", "FILE"},
+    {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, "An HTCondor configuration", "FILE"},
     {"set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "Set a knob, after the configuration", "KNOB=VALUE"},
     {"run-config-commands", 0, 0, G_OPTION_ARG_NONE, &run_commands,
      "Run the commands that the configuration includes", NULL},
@@ -14,6 +13,12 @@ const GOptionEntry config_options[] = {
 
 ConfigSources config_options_given(void)
 {
-    return (ConfigSources){
-        .path = path, .settings = (const char *const *)settings, .run_commands = run_commands};
+    return (ConfigSources){.path = paths != NULL ? paths[g_strv_length(paths) - 1] : NULL,
+                           .settings = (const char *const *)settings,
+                           .run_commands = run_commands};
+}
+
+const char *const *config_options_paths(void)
+{
+    return (const char *const *)paths;
 }

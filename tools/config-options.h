@@ -8,3 +8,5 @@ extern const GOptionEntry config_options[CONFIG_OPTION_COUNT + 1];
 
 /* What command_parse() found. */
 ConfigSources config_options_given(void);
+/* Every --config, NULL-terminated, of which the above has the last; NULL if there is none. */
+const char *const *config_options_paths(void);

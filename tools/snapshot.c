@@ -120,6 +120,16 @@ const char *snapshot_jobs_path(void)
     return given.files.jobs != NULL ? *given.files.jobs : NULL;
 }
 
+const char *const *snapshot_job_paths(void)
+{
+    return (const char *const *)given.files.jobs;
+}
+
+const int64_t *snapshot_now(void)
+{
+    return given.now != NO_TIME ? &given.now : NULL;
+}
+
 static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
 {
     if (given.pool != NULL && given.home != NULL)
@@ -134,14 +144,20 @@ static bool amend_config(Config *config, GError **error)
     return config_apply_settings(config, config_options_given().settings, error);
 }
 
-static Config *load_config(GError **error)
+Config *snapshot_read_config(const char *path, GError **error)
 {
     ConfigSources sources = config_options_given();
+    sources.path = path;
     sources.local_name = given.local_name;
     Config *config = config_load(&sources, error);
     for (const char *const *warning = config ? config_warnings(config) : NULL; warning && *warning; warning++)
         output_warning("%s", *warning);
     return config;
+}
+
+static Config *load_config(GError **error)
+{
+    return snapshot_read_config(config_options_given().path, error);
 }
 
 static bool check_files_suffice(SnapshotParts parts, GError **error)

@@ -39,6 +39,11 @@ const char *snapshot_home(void);
 bool snapshot_is_amended(void);
 /* The first file of --jobs, or NULL. */
 const char *snapshot_jobs_path(void);
+/* Each file of --jobs, NULL-terminated; and --now. Either is NULL if not given. */
+const char *const *snapshot_job_paths(void);
+const int64_t *snapshot_now(void);
+/* That file, or none if NULL, under --set and the other options. Prints its warnings. */
+Config *snapshot_read_config(const char *path, GError **error);
 
 /* With no file of ads, the parts come from the live pool. Otherwise slots and jobs each need a file, unless
  * --home names a pool for the rest. There is always a config, if only the defaults. */

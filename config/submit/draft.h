@@ -6,16 +6,8 @@
  * The first failure is kept in the draft, so steps return nothing. */
 #pragma once
 
+#include "config/job-status.h"
 #include "config/submit/description.h"
-
-typedef enum {
-    UNIVERSE_VANILLA = 5,
-    UNIVERSE_SCHEDULER = 7,
-    UNIVERSE_GRID = 9,
-    UNIVERSE_JAVA = 10,
-    UNIVERSE_PARALLEL = 11,
-    UNIVERSE_LOCAL = 12,
-} Universe;
 
 typedef struct {
     char *text;

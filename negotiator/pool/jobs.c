@@ -6,9 +6,6 @@
 #include <string.h>
 
 enum {
-    UNIVERSE_SCHEDULER = 7,
-    UNIVERSE_GRID = 9,
-    UNIVERSE_LOCAL = 12,
     PREFETCH_DISTANCE = 8,
 };
 
@@ -42,8 +39,7 @@ static bool waits_for_a_slot(Pool *pool, const Ad *ad)
 {
     if (integer_of(pool, ad, NAME("JobStatus")) != JOB_IDLE)
         return false;
-    int64_t universe = integer_of(pool, ad, NAME("JobUniverse"));
-    return universe != UNIVERSE_SCHEDULER && universe != UNIVERSE_GRID && universe != UNIVERSE_LOCAL &&
+    return universe_needs_slot(integer_of(pool, ad, NAME("JobUniverse"))) &&
            pool_meets(pool, pool->policy->job_constraint, ad);
 }
 

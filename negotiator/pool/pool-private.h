@@ -193,7 +193,6 @@ void slots_index_pending(Pool *pool);
 /* Takes the slot out of every index, and leaves it pending or not as it was. */
 void slot_withdraw(Pool *pool, SlotEntry *entry);
 const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
-double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);
 
 /* slot-families.c */
 

@@ -24,6 +24,7 @@ SECTIONS = [
     "agreement",
     "negotiator",
     "live",
+    "simulate",
 ]
 
 

@@ -11,8 +11,6 @@
 
 #define KB_PER_MB 1024.0
 enum {
-    UNIVERSE_VANILLA = 5,
-    UNIVERSE_SCHEDULER = 7,
     STATUS_COUNT = JOB_SUSPENDED + 1,
 };
 

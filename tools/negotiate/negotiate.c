@@ -1,5 +1,6 @@
 /* haggle negotiate: what the next cycle does. It changes nothing. */
 #include "negotiator/hopeless.h"
+#include "negotiator/schedule.h"
 #include "tools/command.h"
 #include "tools/negotiate/negotiation.h"
 #include "tools/negotiate/print.h"
@@ -13,15 +14,17 @@ typedef enum {
 } Format;
 
 static const char *const formats[] = {"table", "tsv", "json", NULL};
-static const char *const engines[] = {[ENGINE_INDEXED] = "indexed", [ENGINE_REFERENCE] = "reference", NULL};
 static void (*const printers[])(const CycleResult *) = {result_print_table, result_print_tsv,
                                                         result_print_json};
+static void (*const comparers[])(const CycleResult *, const CycleResult *, const char *) = {
+    results_compare_table, results_compare_tsv, results_compare_json};
 
 static const SnapshotParts parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
 
 typedef struct {
     int format, engine;
     gboolean whole_slots, stats;
+    char *against;
 } Options;
 
 static bool parse_options(Options *options, int argc, char **argv, GError **error)
@@ -36,6 +39,8 @@ static bool parse_options(Options *options, int argc, char **argv, GError **erro
          "Match with the indexed engine (the default) or the reference scan", "ENGINE"},
         {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &options->whole_slots,
          "Match a partitionable slot once, unless it has a consumption policy", NULL},
+        {"against", 0, 0, G_OPTION_ARG_FILENAME, &options->against,
+         "Show who gains and who loses under this other configuration", "FILE"},
         {"stats", 0, 0, G_OPTION_ARG_NONE, &options->stats,
          "End standard error with counts and times, as JSON", NULL},
         G_OPTION_ENTRY_NULL,
@@ -47,7 +52,7 @@ static bool parse_options(Options *options, int argc, char **argv, GError **erro
         json && format == NULL ? FORMAT_JSON : command_choice("--format", format, formats, error);
     if (options->format < 0)
         return false;
-    options->engine = command_choice("--engine", engine, engines, error);
+    options->engine = command_choice("--engine", engine, engine_names, error);
     return options->engine >= 0;
 }
 
@@ -61,9 +66,36 @@ static void print_stats(const Snapshot *snapshot, const Negotiation *negotiation
                 snapshot->load_seconds, cycle_seconds);
 }
 
+static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, const Options *options,
+                              GError **error)
+{
+    Negotiation *negotiation = negotiation_new(config, snapshot->accounts, error);
+    if (negotiation == NULL)
+        return NULL;
+    negotiation->policy->match.engine = options->engine;
+    negotiation->policy->match.whole_slots = options->whole_slots;
+    bool shows_reasons = options->format != FORMAT_TSV && options->against == NULL;
+    const CycleOptions cycle = {.explain = shows_reasons ? EXPLAIN_FULLY : EXPLAIN_NOTHING};
+    negotiation_run(negotiation, snapshot->slots, snapshot->jobs, snapshot->now, &cycle);
+    return negotiation;
+}
+
+/* The other configuration is read only now, since reading it replaces the maps of userMap(). */
+static bool compare(const Snapshot *snapshot, const CycleResult *result, const Options *options,
+                    GError **error)
+{
+    g_autoptr(Config) config = snapshot_read_config(options->against, error);
+    if (config == NULL || (snapshot_is_live() && !schedule_set_running_defaults(config, error)))
+        return false;
+    g_autoptr(Negotiation) other = negotiate(snapshot, config, options, error);
+    if (other != NULL)
+        comparers[options->format](result, other->result, options->against);
+    return other != NULL;
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
-    Options options = {0};
+    static Options options;
     if (!parse_options(&options, argc, argv, error))
         return false;
     /* These two last until the process ends: freeing a large pool takes longer than its cycle. */
@@ -74,17 +106,17 @@ static bool run(int argc, char **argv, GError **error)
         return false;
 
     int64_t start = g_get_monotonic_time();
-    negotiation = negotiation_new(snapshot->config, snapshot->accounts, error);
+    negotiation = negotiate(snapshot, snapshot->config, &options, error);
     if (negotiation == NULL)
         return false;
-    negotiation->policy->match.engine = options.engine;
-    negotiation->policy->match.whole_slots = options.whole_slots;
-    const CycleOptions cycle = {.explain = options.format == FORMAT_TSV ? EXPLAIN_NOTHING : EXPLAIN_FULLY};
-    negotiation_run(negotiation, snapshot->slots, snapshot->jobs, snapshot->now, &cycle);
     double cycle_seconds = (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC;
 
-    result_mark_hopeless(negotiation->result, negotiation->pool, negotiation->policy);
-    printers[options.format](negotiation->result);
+    if (options.against == NULL) {
+        result_mark_hopeless(negotiation->result, negotiation->pool, negotiation->policy);
+        printers[options.format](negotiation->result);
+    } else if (!compare(snapshot, negotiation->result, &options, error)) {
+        return false;
+    }
     if (options.stats)
         print_stats(snapshot, negotiation, cycle_seconds);
     return true;

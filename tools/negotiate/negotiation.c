@@ -4,6 +4,8 @@
 #include "config/job-status.h"
 #include "tools/output/output.h"
 
+const char *const engine_names[] = {[ENGINE_INDEXED] = "indexed", [ENGINE_REFERENCE] = "reference", NULL};
+
 Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GError **error)
 {
     g_autoptr(Negotiation) negotiation = g_new0(Negotiation, 1);

@@ -3,6 +3,9 @@
 
 #include "negotiator/cycle.h"
 
+/* For --engine: by Engine, NULL-terminated. */
+extern const char *const engine_names[];
+
 typedef struct {
     Policy *policy; /* its engine and whole_slots may be set until the first run */
     Ledger *ledger;

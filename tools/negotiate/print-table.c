@@ -6,13 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void print_section(const char *title, const Table *table)
-{
-    output_printf("%s%s%s\n", terminal_style(STYLE_BOLD), title, terminal_style(STYLE_PLAIN));
-    table_print(table);
-    output_text("\n");
-}
-
 static void add_weight(Table *table, double weight)
 {
     table_addf(table, "%.12g", round(weight * 100) / 100 + 0.0);
@@ -37,7 +30,7 @@ static void print_groups(const CycleResult *result)
         table_add_integer(table, record->waiting);
         table_add(table, group_bound_name(record->bound));
     }
-    print_section("Groups, in slot weight", table);
+    table_print_section(table, "Groups, in slot weight");
 }
 
 static void print_submitters(const CycleResult *result)
@@ -58,7 +51,7 @@ static void print_submitters(const CycleResult *result)
         table_add_integer(table, record->matched);
         table_add_integer(table, submitter_waiting(record));
     }
-    print_section("Submitters, in slot weight and jobs", table);
+    table_print_section(table, "Submitters, in slot weight and jobs");
 }
 
 static bool takes_the_same(const Match *a, const Match *b)
@@ -101,7 +94,7 @@ static void print_matches(const CycleResult *result)
         table_add(table, match->slot->name);
         table_add(table, take->str);
     }
-    print_section("Matches", table);
+    table_print_section(table, "Matches");
 }
 
 /* A submitter's jobs that wait for one reason. */
@@ -148,7 +141,7 @@ static void print_waits(const CycleResult *result)
             next++;
         add_rows(table, first, next);
     }
-    print_section("Waiting", table);
+    table_print_section(table, "Waiting");
 }
 
 void result_print_table(const CycleResult *result)

@@ -191,3 +191,10 @@ void table_print(const Table *table)
 {
     table_print_within(table, terminal_columns(STDOUT_FILENO));
 }
+
+void table_print_section(const Table *table, const char *title)
+{
+    output_printf("%s%s%s\n", terminal_style(STYLE_BOLD), title, terminal_style(STYLE_PLAIN));
+    table_print(table);
+    output_text("\n");
+}

@@ -37,6 +37,8 @@ typedef enum {
 void table_set_layout(Table *table, TableLayout layout);
 
 void table_print(const Table *table);
+/* Under a title, and followed by a blank line. */
+void table_print_section(const Table *table, const char *title);
 
 /* The same for a given width, or 0 for any. */
 void table_print_within(const Table *table, size_t width);

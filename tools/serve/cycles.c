@@ -10,8 +10,6 @@
 
 static const double METER_SECONDS = 60;
 static const double RETRY_SECONDS = 5;
-/* Before the victims of a preemption look for a slot. At once, two submitters could trade one for ever. */
-static const double VICTIM_SECONDS = 1;
 
 /* A client that waits for a cycle. */
 typedef struct {

@@ -1,0 +1,250 @@
+/* The first configuration runs here, and each other in a child process: the maps of userMap() belong to a
+ * process, and threads would contend for the reference counts of the ads that they share. */
+#include "tools/simulate/runs.h"
+
+#include "tools/command.h"
+#include "tools/negotiate/print.h"
+#include "tools/output/duration.h"
+#include "tools/output/output.h"
+#include "tools/output/progress.h"
+#include "tools/output/terminal.h"
+#include "tools/snapshot.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_RUNS = 26, /* they are named A to Z */
+    /* No run is further ahead of another than this, so that after Ctrl-C they soon meet. */
+    LEAD_SECONDS = 4 * 3600,
+    NAP_MICROSECONDS = 1000,
+    DRAW_MICROSECONDS = 100000,
+    BAR_COLUMNS = 24,
+};
+
+/* In memory that the processes share. */
+typedef struct {
+    _Atomic int64_t stop; /* NEVER until Ctrl-C */
+    _Atomic bool failed;
+    struct {
+        /* The time that it is moving to; NEVER once it has ended. Each has a cache line of its own. */
+        _Alignas(64) _Atomic int64_t next;
+    } runs[MAX_RUNS];
+} Board;
+
+typedef struct {
+    pid_t pid;
+    FILE *results;
+} Child;
+
+typedef struct {
+    const Runs *runs;
+    Board *board;
+    guint count, place;
+    Child children[MAX_RUNS];
+    int64_t began, next_draw;
+    int64_t free_until; /* it need not look at the others before this time */
+    GString *line;
+} Runner;
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(G_GNUC_UNUSED int signal_number)
+{
+    interrupted = 1;
+}
+
+static void draw_progress(Runner *runner, int64_t now, double done)
+{
+    int64_t clock = g_get_monotonic_time();
+    if (clock < runner->next_draw)
+        return;
+    runner->next_draw = clock + DRAW_MICROSECONDS;
+    g_autoptr(GString) text = g_string_new("[");
+    for (int i = 0; i < BAR_COLUMNS; i++)
+        g_string_append_c(text, i < done * BAR_COLUMNS ? '#' : '.');
+    g_string_append_printf(text, "] %s simulated", duration_format(now - runner->runs->workload->start).text);
+    double left = (double)(clock - runner->began) / G_USEC_PER_SEC * fraction_of(1 - done, done);
+    if (done > 0 && left < MAX_SECONDS)
+        g_string_append_printf(text, ", about %s left", duration_format((int64_t)left + 1).text);
+    progress_show(text->str, (uint64_t)(done * 1000), 1000);
+}
+
+static void call_halt(const Runner *runner, int64_t now)
+{
+    int64_t furthest = now;
+    for (guint i = 0; i < runner->count; i++) {
+        int64_t next = runner->board->runs[i].next;
+        furthest = i != runner->place && next != NEVER ? MAX(furthest, next) : furthest;
+    }
+    runner->board->stop = furthest;
+}
+
+static bool has_ended(const Child *child)
+{
+    siginfo_t state = {0};
+    return waitid(P_PID, child->pid, &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0;
+}
+
+/* How far the others let this run go. */
+static int64_t leash(const Runner *runner)
+{
+    int64_t slowest = NEVER - LEAD_SECONDS;
+    for (guint i = 0; i < runner->count; i++) {
+        int64_t next = runner->board->runs[i].next;
+        if (runner->place == 0 && i > 0 && has_ended(&runner->children[i]) &&
+            runner->board->runs[i].next != NEVER)
+            runner->board->failed = true;
+        slowest = i != runner->place ? MIN(slowest, next) : slowest;
+    }
+    return slowest + LEAD_SECONDS;
+}
+
+static int64_t pace(int64_t now, int64_t next, double done, void *data)
+{
+    Runner *runner = data;
+    Board *board = runner->board;
+    atomic_store_explicit(&board->runs[runner->place].next, next, memory_order_relaxed);
+    for (;;) {
+        if (runner->place == 0 && interrupted && board->stop == NEVER)
+            call_halt(runner, now);
+        if (runner->place == 0)
+            draw_progress(runner, now, done);
+        if (board->failed)
+            return now;
+        if (board->stop != NEVER || next <= runner->free_until ||
+            next <= (runner->free_until = leash(runner)))
+            return board->stop;
+        g_usleep(NAP_MICROSECONDS);
+    }
+}
+
+static void print_start(int64_t now, const Match *match, const char *slot, void *data)
+{
+    GString *line = ((Runner *)data)->line;
+    g_string_printf(line, "%" PRId64 "\t", now);
+    job_id_append(line, match->job);
+    const char *fields[] = {slot, match->submitter->name, match->preempted ? match->preempted->name : "-"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        terminal_append(g_string_append_c(line, '\t'), fields[i]);
+    output_drain(g_string_append_c(line, '\n'));
+}
+
+static Outcome *simulate(Runner *runner, Config *config, GError **error)
+{
+    const Runs *runs = runner->runs;
+    Watcher watcher = {pace, runs->prints_starts ? print_start : NULL, runner};
+    g_autoptr(Simulation) simulation =
+        config != NULL ? simulation_new(runs->workload, config, runs->engine, error) : NULL;
+    Outcome *outcome = simulation != NULL ? simulation_run(simulation, &watcher, error) : NULL;
+    if (outcome == NULL)
+        runner->board->failed = true;
+    runner->board->runs[runner->place].next = NEVER;
+    return outcome;
+}
+
+static G_NORETURN void be_child(Runner *runner, FILE *results)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    (void)signal(SIGINT, SIG_IGN);
+    g_autoptr(GError) error = NULL;
+    Config *config = snapshot_read_config(runner->runs->paths[runner->place], &error);
+    const Outcome *outcome = simulate(runner, config, &error);
+    if (outcome == NULL)
+        output_warning("%s", error->message);
+    _exit(outcome != NULL && outcome_send(outcome, results) && fflush(results) == 0 ? 0 : 1);
+}
+
+static bool start_child(Runner *runner, guint place, GError **error)
+{
+    int ends[2];
+    pid_t pid = pipe(ends) == 0 ? fork() : -1;
+    if (pid < 0) {
+        g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FORK, "cannot start a process: %s",
+                    g_strerror(errno));
+        return false;
+    }
+    close(ends[pid == 0 ? 0 : 1]);
+    if (pid == 0) {
+        runner->place = place;
+        be_child(runner, fdopen(ends[1], "w"));
+    }
+    runner->children[place] = (Child){pid, fdopen(ends[0], "r")};
+    return true;
+}
+
+/* The others may be far from done, if the work goes slower under them. */
+static void await_children(Runner *runner)
+{
+    for (guint i = 1; i < runner->count; i++) {
+        while (runner->board->runs[i].next != NEVER && !has_ended(&runner->children[i])) {
+            if (interrupted && runner->board->stop == NEVER)
+                call_halt(runner, runner->runs->workload->start);
+            g_usleep(NAP_MICROSECONDS);
+        }
+    }
+}
+
+static bool collect(const Runner *runner, guint place, GPtrArray *outcomes, GError **error)
+{
+    const Child *child = &runner->children[place];
+    Outcome *outcome = outcome_receive(child->results);
+    (void)fclose(child->results);
+    waitpid(child->pid, NULL, 0);
+    g_ptr_array_add(outcomes, outcome);
+    if (outcome == NULL && *error == NULL)
+        g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED, "the run of %s failed",
+                    runner->runs->paths[place]);
+    return outcome != NULL;
+}
+
+static GPtrArray *run_all(Runner *runner, GError **error)
+{
+    const Runs *runs = runner->runs;
+    guint started = 1;
+    while (started < runner->count && start_child(runner, started, error))
+        started++;
+    if (started < runner->count)
+        runner->board->failed = true;
+    g_autoptr(GPtrArray) outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)outcome_free);
+    g_ptr_array_add(outcomes, started == runner->count ? simulate(runner, runs->first, error) : NULL);
+    runner->count = started;
+    await_children(runner);
+    progress_clear();
+    bool succeeded = outcomes->pdata[0] != NULL;
+    for (guint i = 1; i < started; i++)
+        succeeded &= collect(runner, i, outcomes, error);
+    for (guint i = 0; succeeded && i < outcomes->len; i++)
+        ((Outcome *)outcomes->pdata[i])->label = runs->paths != NULL ? runs->paths[i] : NULL;
+    return succeeded ? g_steal_pointer(&outcomes) : NULL;
+}
+
+GPtrArray *runs_perform(const Runs *runs, GError **error)
+{
+    guint count = runs->paths != NULL ? g_strv_length((char **)runs->paths) : 1;
+    if (count > MAX_RUNS) {
+        usage_error(error, "at most %d configurations can be compared", MAX_RUNS);
+        return NULL;
+    }
+    Board *board = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (board == MAP_FAILED)
+        g_error("cannot map memory: %s", g_strerror(errno));
+    board->stop = NEVER;
+    for (guint i = 0; i < count; i++)
+        board->runs[i].next = runs->workload->start;
+    /* A second Ctrl-C ends the program. */
+    sigaction(SIGINT,
+              &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART}, NULL);
+    output_flush();
+    g_autoptr(GString) line = g_string_new(NULL);
+    Runner runner = {runs, board, count, .began = g_get_monotonic_time(), .line = line};
+    GPtrArray *outcomes = run_all(&runner, error);
+    munmap(board, sizeof(Board));
+    return outcomes;
+}

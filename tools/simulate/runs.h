@@ -1,0 +1,15 @@
+/* Runs several configurations on one workload at once, with a progress bar and Ctrl-C. */
+#pragma once
+
+#include "tools/simulate/simulation.h"
+
+typedef struct {
+    const Workload *workload;
+    Config *first;            /* already read, since the workload takes its defaults from it */
+    const char *const *paths; /* of every configuration, NULL-terminated; NULL if `first` is from no file */
+    Engine engine;
+    bool prints_starts; /* of the first, as tsv */
+} Runs;
+
+/* Of Outcome, in order. After Ctrl-C they all end at one time. */
+GPtrArray *runs_perform(const Runs *runs, GError **error);

@@ -1,0 +1,25 @@
+/* The results as tables of text, which the terminal and the report both show. */
+#pragma once
+
+#include "tools/output/table.h"
+#include "tools/simulate/outcome.h"
+#include "tools/simulate/workload.h"
+
+typedef struct {
+    const char *title;
+    GArray *columns;  /* of TableColumn */
+    GPtrArray *cells; /* of char *, row by row; users' text, unescaped */
+} Sheet;
+
+/* Of Sheet: the tables of one outcome, or of several side by side. None is empty. */
+GPtrArray *sheets_new(const GPtrArray *outcomes);
+/* Of char *: sentences on what was run, and on what was left out. */
+GPtrArray *summary_lines(const Workload *workload, const GPtrArray *outcomes);
+
+void results_print_table(const Workload *workload, const GPtrArray *outcomes);
+void results_print_json(const Workload *workload, const GPtrArray *outcomes);
+
+/* "gains", "loses" or "same": by core-hours or, if those are within 1%, by mean wait. Either may be NULL. */
+const char *party_verdict(const Party *before, const Party *after);
+/* Such as 2024-01-01 00:00 UTC. Free with g_free(). */
+char *utc_text(int64_t time);
