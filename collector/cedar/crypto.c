@@ -21,7 +21,7 @@ void cedar_random(void *bytes, size_t count)
 CedarKey cedar_derive(const void *secret, size_t secret_size, const void *salt, size_t salt_size,
                       const char *purpose)
 {
-    CedarKey key;
+    CedarKey key = {0};
     size_t size = sizeof key.bytes;
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, NULL);
     require(context != NULL && EVP_PKEY_derive_init(context) > 0 &&

@@ -72,7 +72,7 @@ static bool read_texts(CedarStream *stream)
 {
     const char *text = cedar_get_string(stream, NULL);
     g_autoptr(CedarAddress) address = cedar_address_parse(text, CEDAR_DEFAULT_PORT, NULL);
-    g_autoptr(SharedSession) session = shared_session_parse(text);
+    G_GNUC_UNUSED g_autoptr(SharedSession) session = shared_session_parse(text);
     g_autoptr(Token) token = token_from_client(security(), text);
     g_assert_true(token == NULL && (address == NULL || address->endpoints->len > 0));
     cedar_get_real(stream);

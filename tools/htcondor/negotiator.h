@@ -52,5 +52,5 @@ void negotiator_withdraw_ad(Negotiator *negotiator);
 const Ad *negotiator_own_ad(const Negotiator *negotiator);
 GPtrArray *negotiator_accounting_ads(const Negotiator *negotiator);
 
-/* Serves one connection, and unrefs it. */
-void negotiator_serve(gpointer connection, gpointer negotiator);
+/* Serves one connection, and unrefs it. `data` is the negotiator. */
+void negotiator_serve(gpointer connection, gpointer data);
