@@ -14,6 +14,7 @@ typedef struct {
     GHashTable *positions; /* a name, expression or base, to 1 plus its position */
     GString *scratch;
     const GPtrArray *wanted; /* NULL for every attribute */
+    bool for_disk;
 } Packer;
 
 static uint32_t remember(Packer *packer, const void *item, GPtrArray *array, void *packed)
@@ -33,8 +34,9 @@ static uint32_t pack_name(Packer *packer, const Name *name)
     uint32_t number = recall(packer, name);
     if (number == 0) {
         /* Other protobuf libraries refuse a whole message for one string that is not UTF-8. */
-        g_autofree char *valid =
-            g_utf8_validate(name->text, -1, NULL) ? NULL : g_utf8_make_valid(name->text, -1);
+        g_autofree char *valid = packer->for_disk || g_utf8_validate(name->text, -1, NULL)
+                                     ? NULL
+                                     : g_utf8_make_valid(name->text, -1);
         number = remember(packer, name, packer->owned->names,
                           g_string_chunk_insert(packer->owned->text, valid ?: name->text));
     }
@@ -83,7 +85,7 @@ static uint32_t pack_base(Packer *packer, const Ad *base)
     return number != 0 ? number : remember(packer, base, packer->owned->bases, pack_entry(packer, base));
 }
 
-static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray *wanted, bool with_bases)
+static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray *wanted, bool for_disk)
 {
     OwnedList *owned = g_new(OwnedList, 1);
     *owned = (OwnedList){.list = HAGGLE__AD_LIST__INIT,
@@ -94,10 +96,10 @@ static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray 
                          .ads = g_ptr_array_new_full(count, g_free)};
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Packer packer = {owned, positions, scratch, wanted};
+    Packer packer = {owned, positions, scratch, wanted, for_disk};
     for (size_t i = 0; i < count; i++) {
         Haggle__AdList__Entry *entry = pack_entry(&packer, ads[i]);
-        entry->parent = with_bases && ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
+        entry->parent = !for_disk && ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
         g_ptr_array_add(owned->ads, entry);
     }
     Haggle__AdList *list = &owned->list;
@@ -114,17 +116,17 @@ static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray 
 
 Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
 {
-    return pack(ads, count, NULL, true);
+    return pack(ads, count, NULL, false);
 }
 
 Haggle__AdList *ad_list_pack_some(const Ad *const *ads, size_t count, const GPtrArray *names)
 {
-    return pack(ads, count, names, true);
+    return pack(ads, count, names, false);
 }
 
 void ad_encode(const Ad *ad, GByteArray *bytes)
 {
-    g_autoptr(Haggle__AdList) list = pack(&ad, 1, NULL, false);
+    g_autoptr(Haggle__AdList) list = pack(&ad, 1, NULL, true);
     g_byte_array_set_size(bytes, haggle__ad_list__get_packed_size(list));
     haggle__ad_list__pack(list, bytes->data);
 }

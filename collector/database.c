@@ -13,6 +13,8 @@ enum {
     FORMAT_VERSION = 1,
     /* A request can repeat one long expression in many ads, which the disk would hold once for each. */
     MAX_TRANSACTION_BYTES = 1 << 30,
+    /* Far below the longest expression that can be read back. */
+    MAX_ROW_BYTES = 4 << 20,
 };
 
 static const char *const table_names[STORE_DURABLE_COUNT] = {
@@ -39,7 +41,7 @@ struct Database {
     int64_t last_base;
     GByteArray *bytes;
     size_t written;
-    Durability durability;
+    bool bounded, unsynced;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
@@ -263,7 +265,9 @@ static bool run_with_ad(Database *database, sqlite3_stmt *statement, const Ad *a
 {
     ad_encode(ad, database->bytes);
     database->written += database->bytes->len;
-    if (database->written > MAX_TRANSACTION_BYTES)
+    if (database->bounded && database->bytes->len > MAX_ROW_BYTES)
+        return REFUSE(error, LIMIT, "a job may take at most %d bytes", MAX_ROW_BYTES);
+    if (database->bounded && database->written > MAX_TRANSACTION_BYTES)
         return REFUSE(error, LIMIT, "one change may write at most %d bytes", MAX_TRANSACTION_BYTES);
     sqlite3_bind_blob(statement, 1, database->bytes->data, (int)database->bytes->len, SQLITE_STATIC);
     return run(database, statement, error);
@@ -327,11 +331,12 @@ static void settle_bases(Database *database, bool committed)
 
 static bool begin(Database *database, Durability durability, GError **error)
 {
-    const char *pragma =
-        durability == COMMIT_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
-    if (durability != database->durability && !execute(database, pragma, error))
+    bool unsynced = durability == COMMIT_UNSYNCED;
+    const char *pragma = unsynced ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL";
+    if (unsynced != database->unsynced && !execute(database, pragma, error))
         return false;
-    database->durability = durability;
+    database->unsynced = unsynced;
+    database->bounded = durability == COMMIT_BOUNDED;
     database->written = 0;
     return execute(database, "BEGIN IMMEDIATE", error);
 }
@@ -352,7 +357,8 @@ bool database_write(Database *database, const StoreChange *changes, size_t count
         execute(database, "ROLLBACK", NULL);
         /* Whatever the log has taken of a full disk, it can then use again. */
         sqlite3_wal_checkpoint_v2(database->sql, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
+        if (error != NULL && (*error)->code == HAGGLE__REPLY__STATUS__STORAGE)
+            g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
     }
     settle_bases(database, written);
     return written;

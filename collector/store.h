@@ -42,6 +42,9 @@ typedef struct {
 typedef enum {
     COMMIT_SYNCED,   /* survives a power cut */
     COMMIT_UNSYNCED, /* survives the end of the process */
+    /* Synced, and refused if it is large. For what users write, so that the pool's own changes, which must
+     * not fail, stay small. */
+    COMMIT_BOUNDED,
 } Durability;
 
 typedef struct {

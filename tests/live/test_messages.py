@@ -32,6 +32,17 @@ class Messages(PoolTest):
         path = self.write("job.ad", ad(Cmd='"/bin/true"', Padding='"' + "x" * 1_000_000 + '"'))
         self.assertIn("MAX_MESSAGE_SIZE", self.haggle("submit", path, status=1).stderr)
 
+    def test_a_job_too_large_to_read_back_is_refused(self):
+        self.start_server()
+        self.submit()
+        large = {"names": ["A"], "expressions": ['"' + "é" * 600_000 + '"'], "ads": [{"attributes": [0, 0]}]}
+        for request in {"submit": {"jobs": large}}, {"act": {"action": "EDIT", "edits": large}}:
+            with self.assertRaisesRegex(Refused, "LIMIT: a job may take at most 4194304 bytes"):
+                self.call(**request)
+        with self.assertRaisesRegex(Refused, "LIMIT: a job may have at most 10000 attributes"):
+            self.submit(**{f"A{number}": 1 for number in range(10_000)})
+        self.assertEqual(self.query("JOBS", "A"), [None])
+
     def test_nonsense_is_refused(self):
         self.start_server()
         with self.assertRaisesRegex(Refused, "INVALID: the message is not a valid haggle.Request"):

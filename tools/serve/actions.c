@@ -224,7 +224,7 @@ static bool act_on(const Act *act, const GPtrArray *chosen, uint64_t *count, GEr
             return false;
         }
     }
-    return service_commit(service, COMMIT_SYNCED, error);
+    return service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
 }
 
 bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GError **error)

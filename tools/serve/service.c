@@ -66,13 +66,14 @@ bool service_commit(Service *service, Durability durability, GError **error)
         return true;
     }
     service_rollback(service);
-    service->failed_writes++;
-    g_warning("%s", failure->message);
+    if (failure->code == HAGGLE__REPLY__STATUS__STORAGE) {
+        service->failed_writes++;
+        g_warning("%s", failure->message);
+    }
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
 
-/* Nothing here writes to the disk, so a server can start on a full one and be asked what it holds. */
 static bool restore(Service *service, GError **error)
 {
     WITH_LOCK(service);

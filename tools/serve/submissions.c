@@ -129,7 +129,7 @@ static bool enqueue(Session *session, const GPtrArray *jobs, int64_t last_cluste
     store_set_counter(service->store, CLUSTER_COUNTER,
                       MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
     service->tally.jobs_submitted += jobs->len;
-    return service_commit(service, COMMIT_SYNCED, error);
+    return service_commit(service, COMMIT_BOUNDED, error);
 }
 
 static bool sizes_add_up(const uint32_t *sizes, size_t count, size_t total)
