@@ -82,8 +82,9 @@ static char *common_name(GTlsCertificate *certificate)
 }
 
 /* A server is asked about every client's certificate, sound or not. */
-static gboolean accept_if_sound(G_GNUC_UNUSED GTlsConnection *connection, G_GNUC_UNUSED GTlsCertificate *certificate,
-                                GTlsCertificateFlags faults, G_GNUC_UNUSED void *data)
+static gboolean accept_if_sound(G_GNUC_UNUSED GTlsConnection *connection,
+                                G_GNUC_UNUSED GTlsCertificate *certificate, GTlsCertificateFlags faults,
+                                G_GNUC_UNUSED void *data)
 {
     return faults == 0;
 }

@@ -4,6 +4,8 @@ In a `sh` block each command must succeed. In a `console` block it must also pri
 stands for any text. A block that starts with `# NAME.EXT` is a file that the page's commands read.
 """
 
+import fnmatch
+import glob
 import re
 import shutil
 import subprocess
@@ -43,6 +45,11 @@ def trimmed(text):
     return "\n".join(line.rstrip() for line in text.splitlines()).strip("\n")
 
 
+def fits(output, expected):
+    parts = [glob.escape(part.strip()) for part in trimmed(expected).split("...")]
+    return fnmatch.fnmatchcase(trimmed(output).strip(), "*".join(parts))
+
+
 class Manual(PoolTest):
     def run_page(self, page, shown):
         shutil.copytree(SOURCE / "examples", self.folder / "examples", copy_function=shutil.copyfile)
@@ -67,10 +74,8 @@ class Manual(PoolTest):
         self.assertEqual(shell.returncode, 0, f"{shown[len(outputs) - 1][0]}\n{outputs[-1:]}")
         for (line, expected), output in zip(shown, outputs, strict=True):
             # What a command in the background prints depends on when one looks.
-            if expected is not None and not line.endswith("&"):
-                pattern = ".*".join(re.escape(part.strip()) for part in trimmed(expected).split("..."))
-                if not re.fullmatch(pattern, trimmed(output).strip(), re.DOTALL):
-                    self.assertEqual(trimmed(output), trimmed(expected), line)
+            if expected is not None and not line.endswith("&") and not fits(output, expected):
+                self.assertEqual(trimmed(output), trimmed(expected), line)
 
     def test_links_lead_somewhere(self):
         for page in PAGES:

@@ -41,7 +41,7 @@ WITHOUT_POOL = [
     ("PREEMPTION_REQUIREMENTS = MY.SubmitterUserPrio < 5", ["1 warning scopes-exchanged"], "Write TARGET."),
     (f"{PRE} = 5\n{POST} = 0", ["1 warning rank-constant", "2 note rank-constant"], ""),
     ("use POLICY : Fastest_Frist\nuse FEATURE : GPUs", ["1 warning unknown-template"], "Fastest_First?"),
-    ("NEGOTIATOR_ARGS = htcondor\nuse SECURITY : Lax", ["2 error unknown-template"], ""),
+    ("NEGOTIATOR_ARGS = htcondor\nuse SECURITY : Lax", ["0 note cannot-hold", "2 error unknown-template"], ""),
 ]
 
 ON_POOL = [

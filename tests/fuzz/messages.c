@@ -9,7 +9,9 @@ static void check_stored_form(const Ad *ad)
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     ad_encode(ad, bytes);
     g_autoptr(ConstAd) copy = ad_decode(bytes->data, bytes->len, ad->base, NULL);
-    fuzz_require(copy != NULL && ad_size(copy) == ad_size(ad) ? NULL : "an ad that was taken in can be read from disk");
+    fuzz_require(copy != NULL && ad_size(copy) == ad_size(ad)
+                     ? NULL
+                     : "an ad that was taken in can be read from disk");
 }
 
 static void read_ads(const Haggle__AdList *list)
@@ -22,7 +24,8 @@ static void read_ads(const Haggle__AdList *list)
     g_autoptr(GPtrArray) names = projection_names((char *[]){"Requirements"}, 1, ads);
     g_autoptr(Haggle__AdList) packed = ad_list_pack_some((const Ad *const *)ads->pdata, ads->len, names);
     g_autoptr(GPtrArray) copies = ad_array_new();
-    fuzz_require(ad_list_unpack(packed, copies, NULL) && copies->len == ads->len ? NULL : "ads can be sent on");
+    fuzz_require(ad_list_unpack(packed, copies, NULL) && copies->len == ads->len ? NULL
+                                                                                 : "ads can be sent on");
 }
 
 static void read_selection(const Haggle__Selection *selection)

@@ -20,8 +20,7 @@ static const GOptionEntry finish_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 static const GOptionEntry prio_options[] = {
-    {"to", 'p', 0, G_OPTION_ARG_INT64, &new_priority, "Set JobPrio to this; higher goes first",
-     "NUMBER"},
+    {"to", 'p', 0, G_OPTION_ARG_INT64, &new_priority, "Set JobPrio to this; higher goes first", "NUMBER"},
     G_OPTION_ENTRY_NULL,
 };
 
