@@ -66,16 +66,24 @@ const Block *column_fill(Index *index, Column *column, const Leaf *leaf, Mask wa
     Mask missing = wanted & ~block->filled;
     if (missing == 0)
         return block;
+    if ((block->filled & leaf->occupied) == 0) {
+        block->filled = 0;
+        block->least = INFINITY;
+        block->greatest = -INFINITY;
+    }
     block->filled |= missing;
-    block->types.truth &= ~missing;
-    for (LaneType type = 0; type < LANE_TYPE_COUNT; type++)
-        block->types.of[type] &= ~missing;
+    lane_types_merge(&block->types, missing, &(LaneTypes){0});
     unsigned figures = section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     while (missing != 0) {
         unsigned lane = take_lane(&missing);
         Atom atom = lane_value(index, column, &leaf->lanes[lane], figures);
         lane_types_add(&block->types, lane_bit(lane), atom);
         block->cells[lane] = atom.cell;
+        if (atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL) {
+            /* NaN passes no limit. */
+            block->least = isnan(atom.cell.number) ? NAN : MIN(atom.cell.number, block->least);
+            block->greatest = MAX(atom.cell.number, block->greatest);
+        }
     }
     return block;
 }

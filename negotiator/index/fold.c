@@ -354,9 +354,8 @@ void fold_add_conjuncts(Folder *folder, const Expr *expr)
 
 static bool fold_number(Folder *folder, const Name *name)
 {
-    g_autoptr(ConstExpr) reference = expr_new_reference(name);
     uint32_t start = emit(folder, TERM_NUMBER, NULL, NULL);
-    bool own = fold_reference(folder, sides_canonical(folder->sides, reference), REFERS_MY);
+    bool own = fold_reference(folder, sides_keep(folder->sides, expr_new_reference(name)), REFERS_MY);
     close_term(folder, start, 0);
     return own;
 }
@@ -377,6 +376,11 @@ bool fold_add_rank_test(Folder *folder, Operator op)
         g_array_append_val(folder->clauses, clause);
     }
     return !own;
+}
+
+uint32_t fold_clause_count(const Folder *folder)
+{
+    return folder->clauses->len;
 }
 
 Conjuncts fold_conjuncts(Folder *folder)

@@ -73,4 +73,5 @@ void fold_add_conjuncts(Folder *folder, const Expr *expr);
 /* `Rank op CurrentRank`, where one that is no number is 0. Returns false, and adds nothing, if it reads the
  * slot alone. */
 bool fold_add_rank_test(Folder *folder, Operator op);
+uint32_t fold_clause_count(const Folder *folder);
 Conjuncts fold_conjuncts(Folder *folder);

@@ -3,8 +3,8 @@
  * Slots of a family are folded once into a seating, and sit in the sections that their programs name
  * (seating.c). Jobs of a profile are folded once into a plan, which has a track through each section
  * (plan.c). A track binds programs to the job's values, and runs them on a leaf at a time (run.c), over
- * columns that are filled as they are needed (columns.c). The search (search.c) walks the leaves in order of
- * rank. A lane that the programs are unsure of is left to the plain evaluator. */
+ * columns that are filled as they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in
+ * order of rank. A lane that the programs are unsure of is left to the plain evaluator. */
 #pragma once
 
 #include "negotiator/index/section.h"
@@ -14,7 +14,8 @@ struct Seating {
     const SlotFamily *family;
     OfferKind kind;
     Conjuncts conjuncts;
-    bool ranks_are_gate; /* its Rank and CurrentRank read the slot alone */
+    uint32_t preemption_clauses; /* the first; unlike Requirements, they see the job's own requests */
+    bool ranks_are_gate;         /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
     Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
 };
@@ -93,6 +94,7 @@ typedef struct {
     LaneTypes types;
     Mask filled;
     uint32_t stamp;
+    double least, greatest; /* bounds on its numbers, if it is a column's */
     Cell cells[LANE_COUNT];
 } Block;
 
@@ -133,21 +135,34 @@ typedef struct {
 /* A program with the job's values, for one section. Jobs with the same values share one. */
 typedef struct {
     Folded folded;
+    const Viewpoint *job; /* of its first user */
     uint32_t root;
     uint32_t users;
-    ByLeaf verdicts; /* pages of them, once a second track uses it */
-    Input inputs[];  /* by term */
+    ByLeaf results; /* once it is shared: pages of verdicts for a clause, and blocks for a rank */
+    Input inputs[]; /* by term */
 } Binding;
 
+enum {
+    /* In place of a slot's root. A program's results are kept in one form only. */
+    ROOT_JOB_CLAUSE = 0,
+    ROOT_JOB_RANK = 1,
+};
+
+typedef struct {
+    Mask known, passing, unsure;
+    uint32_t stamp;
+} Verdict;
+
+/* Made if need be. It knows nothing of the lanes born since it was last asked for. */
+Verdict *verdict_at(Index *index, ByLeaf *pages, const Leaf *leaf);
+
 Atom job_input(Index *index, const Folded *folded, uint32_t position, const Viewpoint *job);
-/* `root` counts only for a slot's program. */
+/* The viewpoint is kept. */
 Binding *program_bind(Index *index, Section *section, const Folded *folded, uint32_t root,
                       const Viewpoint *job);
-void program_run(Index *index, const Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
-                 Lanes *out);
+void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lanes *out);
 /* The lanes in which the clause may be true. Adds to *unsure those in which it may not. */
-Mask clause_run(Index *index, Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
-                Mask *unsure);
+Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Mask *unsure);
 
 /* plan.c */
 
@@ -170,12 +185,12 @@ struct Cut {
 
 /* The leaves in which a search is known to find nothing. */
 typedef struct {
-    uint64_t serial;
     uint64_t *closed; /* by leaf id */
     uint32_t room;
     uint32_t checked_at;
     uint32_t first_open;
     uint32_t rollbacks;
+    ByLeaf never;         /* verdicts whose known lanes an admit function has refused for good */
     double least_refused; /* the lowest cost among the offers in closed leaves */
 } Progress;
 
@@ -188,6 +203,7 @@ typedef struct {
     bool hopeless;
     bool bound; /* if not, it has only the limits of the cut */
     bool doubtful;
+    bool costly_ranks; /* the evaluator works some out */
     Limit *limits;
     Binding **clauses; /* the live ones last */
     uint32_t limit_count, clause_count, lasting_count;

@@ -17,15 +17,14 @@ typedef struct InternEntry {
 
 void intern_store_clear(InternStore *store)
 {
-    arena_clear(&store->arena);
+    region_clear(&store->region);
     g_free(store->entries);
     *store = (InternStore){0};
 }
 
 void *intern_allocate(InternStore *store, size_t size)
 {
-    store->size += size;
-    return memset(arena_allocate(&store->arena, size), 0, size);
+    return memset(region_allocate(&store->region, size), 0, size);
 }
 
 void *intern_enlarge(InternStore *store, const void *old, size_t old_size, size_t size)
@@ -51,6 +50,14 @@ static void grow(InternStore *store)
     }
 }
 
+static bool same_words(const uintptr_t *a, const uintptr_t *b, size_t count)
+{
+    uintptr_t difference = 0;
+    for (size_t i = 0; i < count; i++)
+        difference |= a[i] ^ b[i];
+    return difference == 0;
+}
+
 void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size, bool *is_new)
 {
     if (store->count * 2 >= store->mask)
@@ -67,7 +74,7 @@ void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size
             *entry = (InternEntry){hash, (uint32_t)words,
                                    intern_enlarge(store, key, key_size, key_size + record_size)};
             store->count++;
-        } else if (entry->hash != hash || entry->words != words || memcmp(entry->key, key, key_size) != 0) {
+        } else if (entry->hash != hash || entry->words != words || !same_words(entry->key, key, words)) {
             continue;
         }
         return entry->key + words;

@@ -1,15 +1,14 @@
 /* Memory that is freed all at once, with a table that gives equal keys one record. */
 #pragma once
 
-#include "classad/arena.h"
+#include "negotiator/region.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* All zeroes is an empty store. */
 typedef struct {
-    Arena arena;
-    size_t size;
+    Region region;
     struct InternEntry *entries;
     size_t count, mask;
 } InternStore;

@@ -4,7 +4,7 @@
 
 /* The choice is made while the program is being linked, which is too early for ThreadSanitizer. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define KERNEL __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
+#define KERNEL __attribute__((target_clones("avx2", "default"), optimize("O3")))
 #else
 #define KERNEL
 #endif
@@ -68,38 +68,51 @@ KERNEL void cells_fill(Cell *out, Cell value)
         out[i].bits = value.bits;
 }
 
-static inline uint64_t choose(Mask lanes, int lane, uint64_t inside, uint64_t outside)
-{
-    uint64_t chosen = -(uint64_t)((lanes & bits[lane]) != 0);
-    return (inside & chosen) | (outside & ~chosen);
-}
+/* Compilers vectorise the loops above reliably, but not those that choose by a mask. */
+enum {
+    WIDTH = 4
+};
+typedef uint64_t Words __attribute__((vector_size(WIDTH * sizeof(Cell)), aligned(sizeof(Cell)), may_alias));
+typedef double Numbers __attribute__((vector_size(WIDTH * sizeof(Cell))));
+
+#define WORDS_AT(array, i) (*(Words *)&(array)[i])
+#define EACH(word) ((Words){0} + (word))
+#define AMONG(lanes, i) ((Words)((EACH(lanes) & WORDS_AT(bits, i)) == WORDS_AT(bits, i)))
+#define CHOOSE(chosen, inside, outside) (((inside) & (chosen)) | ((outside) & ~(chosen)))
+#define GREATER(a, b) CHOOSE((Words)((Numbers)(a) > (Numbers)(b)), a, b)
 
 KERNEL void cells_set(Cell *out, Mask lanes, Cell value)
 {
-    for (int i = 0; i < LANE_COUNT; i++)
-        out[i].bits = choose(lanes, i, value.bits, out[i].bits);
+    for (int i = 0; i < LANE_COUNT; i += WIDTH)
+        WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), EACH(value.bits), WORDS_AT(out, i));
 }
 
-KERNEL void cells_copy(Cell *restrict out, Mask lanes, const Cell *restrict from)
+KERNEL void cells_set_truth(Cell *out, Mask lanes, Mask truth)
 {
-    for (int i = 0; i < LANE_COUNT; i++)
-        out[i].bits = choose(lanes, i, from[i].bits, out[i].bits);
+    const uint64_t one = (Cell){.number = 1}.bits;
+    for (int i = 0; i < LANE_COUNT; i += WIDTH)
+        WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), AMONG(truth, i) & EACH(one), WORDS_AT(out, i));
 }
 
-/* Maps doubles to integers of the same order, and back. A maximum of integers vectorises as it stands. */
-static inline int64_t ordered(uint64_t number)
+KERNEL void cells_copy(Cell *out, Mask lanes, const Cell *from)
 {
-    return (int64_t)(number ^ (uint64_t)((int64_t)number >> 63) >> 1);
+    for (int i = 0; i < LANE_COUNT; i += WIDTH)
+        WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), WORDS_AT(from, i), WORDS_AT(out, i));
 }
 
 KERNEL double cells_maximum(const Cell *a, Mask lanes)
 {
-    int64_t best = INT64_MIN;
-    for (int i = 0; i < LANE_COUNT; i++) {
-        int64_t key = (int64_t)choose(lanes, i, (uint64_t)ordered(a[i].bits), (uint64_t)INT64_MIN);
-        best = key > best ? key : best;
+    const Words lowest = EACH((Cell){.number = -INFINITY}.bits);
+    /* Several, so that no comparison waits for the last. */
+    Words best[WIDTH] = {lowest, lowest, lowest, lowest};
+    for (int i = 0; i < LANE_COUNT; i += WIDTH) {
+        Words next = CHOOSE(AMONG(lanes, i), WORDS_AT(a, i), lowest);
+        best[i / WIDTH % WIDTH] = GREATER(next, best[i / WIDTH % WIDTH]);
     }
-    return (Cell){.bits = (uint64_t)ordered((uint64_t)best)}.number;
+    best[0] = GREATER(best[0], best[1]);
+    best[2] = GREATER(best[2], best[3]);
+    Numbers last = (Numbers)GREATER(best[0], best[2]);
+    return MAX(MAX(last[0], last[1]), MAX(last[2], last[3]));
 }
 
 KERNEL Mask stamps_after(const uint32_t *stamps, uint32_t stamp)

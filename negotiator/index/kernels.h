@@ -48,6 +48,7 @@ Mask cells_calculate(Operator op, const Cell *a, const Cell *b, double zero, Cel
 void cells_fill(Cell *out, Cell value);
 /* These change only the given lanes. */
 void cells_set(Cell *out, Mask lanes, Cell value);
+void cells_set_truth(Cell *out, Mask lanes, Mask truth);
 void cells_copy(Cell *out, Mask lanes, const Cell *from);
 /* Of at least one lane, none of which is NaN. */
 double cells_maximum(const Cell *a, Mask lanes);

@@ -47,8 +47,7 @@ void lanes_count_booleans(Lanes *lanes, Mask active)
     if (booleans == 0)
         return;
     own_cells(lanes);
-    cells_set(lanes->own, booleans, (Cell){.number = 0});
-    cells_set(lanes->own, booleans & lanes->types.truth, (Cell){.number = 1});
+    cells_set_truth(lanes->own, booleans, lanes->types.truth);
 }
 
 Mask lanes_true(const Lanes *lanes, Mask active)
@@ -122,9 +121,7 @@ void lanes_make_logical(Lanes *lanes, Mask active)
 
 void lanes_merge(Lanes *lanes, Mask taken, const Lanes *from)
 {
-    for (LaneType type = 0; type < LANE_TYPE_COUNT; type++)
-        lanes->types.of[type] = (lanes->types.of[type] & ~taken) | (from->types.of[type] & taken);
-    lanes->types.truth = (lanes->types.truth & ~taken) | (from->types.truth & taken);
+    lane_types_merge(&lanes->types, taken, &from->types);
     if ((from->types.of[LANE_INTEGER] | from->types.of[LANE_REAL] | from->types.of[LANE_BOXED]) & taken) {
         own_cells(lanes);
         cells_copy(lanes->own, taken, from->cells);

@@ -48,6 +48,13 @@ static inline void lane_types_add(LaneTypes *types, Mask lanes, Atom atom)
         types->truth |= lanes;
 }
 
+static inline void lane_types_merge(LaneTypes *types, Mask taken, const LaneTypes *from)
+{
+    for (LaneType type = 0; type < LANE_TYPE_COUNT; type++)
+        types->of[type] = (types->of[type] & ~taken) | (from->of[type] & taken);
+    types->truth = (types->truth & ~taken) | (from->truth & taken);
+}
+
 static inline Mask numeric_lanes(const LaneTypes *types)
 {
     return types->of[LANE_BOOLEAN] | types->of[LANE_INTEGER] | types->of[LANE_REAL];

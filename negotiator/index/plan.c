@@ -128,7 +128,7 @@ Track *plan_track(Index *index, Plan *plan, Section *section)
     Track *track = *place = plan_allocate(index, sizeof *track);
     track->plan = plan;
     track->section = section;
-    track->serial = track->progress.serial = ++index->serial;
+    track->serial = ++index->serial;
     track->progress.least_refused = INFINITY;
     track->cost = NAN;
     track->cut = find_cut(index, plan, section->cutter);
@@ -156,7 +156,7 @@ static Operator mirrored(Operator op)
     }
 }
 
-static bool bind_as_limit(Index *index, Track *track, const Folded *clause)
+static bool bind_as_limit(Index *index, Track *track, const Folded *clause, const Viewpoint *viewpoint)
 {
     const Program *program = clause->program;
     const Term *terms = program->terms;
@@ -167,7 +167,7 @@ static bool bind_as_limit(Index *index, Track *track, const Folded *clause)
     uint32_t job = 3 - slot;
     if (terms[slot].kind != TERM_SLOT_ATTRIBUTE || !term_is_from_job(program, &terms[job]))
         return false;
-    Atom atom = job_input(index, clause, job, &track->cut->job);
+    Atom atom = job_input(index, clause, job, viewpoint);
     if (atom.type != LANE_INTEGER && (atom.type != LANE_REAL || isnan(atom.cell.number)))
         return false;
     Column *column = column_for_names(track->section, COLUMN_ATTRIBUTE, terms[slot].name);
@@ -175,11 +175,10 @@ static bool bind_as_limit(Index *index, Track *track, const Folded *clause)
     return true;
 }
 
-static void bind_clause(Index *index, Track *track, const Folded *clause, uint32_t root)
+static void bind_clause(Index *index, Track *track, const Folded *clause, uint32_t root, const Viewpoint *job)
 {
-    if (!bind_as_limit(index, track, clause))
-        track->clauses[track->clause_count++] =
-            program_bind(index, track->section, clause, root, &track->cut->job);
+    if (!bind_as_limit(index, track, clause, job))
+        track->clauses[track->clause_count++] = program_bind(index, track->section, clause, root, job);
 }
 
 /* A request that depends on the slot is not rounded here, but must at least not be more than is left. */
@@ -197,10 +196,11 @@ static void bind_unknown_requests(Index *index, Track *track)
         const Expr *left = expr_new_select(expr_new_reference(NAME("TARGET")), resource->name);
         const Expr *least =
             expr_new_binary(OP_SUBTRACT, expr_ref(request), expr_from_value(value_real(1e-6)));
-        g_autoptr(ConstExpr) fits = expr_new_binary(OP_ISNT, expr_new_binary(OP_GREATER, least, left),
-                                                    expr_from_value(value_boolean(true)));
-        Folded folded = fold_expr(index->folder, sides_canonical(&index->sides, fits));
-        track->clauses[track->clause_count++] = program_bind(index, track->section, &folded, 0, job);
+        const Expr *fits = expr_new_binary(OP_ISNT, expr_new_binary(OP_GREATER, least, left),
+                                           expr_from_value(value_boolean(true)));
+        Folded folded = fold_expr(index->folder, sides_keep(&index->sides, fits));
+        track->clauses[track->clause_count++] =
+            program_bind(index, track->section, &folded, ROOT_JOB_CLAUSE, job);
     }
 }
 
@@ -254,9 +254,10 @@ void track_bind(Index *index, Track *track)
     if (track->cut->job.unknown_count > 0)
         bind_unknown_requests(index, track);
     for (uint32_t i = 0; i < slot->clause_count; i++)
-        bind_clause(index, track, &slot->clauses[i], KNOB_COUNT + i);
+        bind_clause(index, track, &slot->clauses[i], KNOB_COUNT + i,
+                    i < track->section->model->preemption_clauses ? &plan->viewpoint : &track->cut->job);
     for (uint32_t i = 0; i < plan->conjuncts.clause_count; i++)
-        bind_clause(index, track, &plan->conjuncts.clauses[i], 0);
+        bind_clause(index, track, &plan->conjuncts.clauses[i], ROOT_JOB_CLAUSE, &track->cut->job);
     order_clauses(track);
 }
 
@@ -276,11 +277,10 @@ void plan_find_rank(Index *index, Plan *plan)
 }
 
 /* Returns the lanes that gave no number, and adds to *unsure. */
-static Mask run_rank(Index *index, const Track *track, const Binding *binding, const Leaf *leaf, Mask lanes,
-                     Cell *out, Mask *unsure)
+static Mask run_rank(Index *index, Binding *binding, const Leaf *leaf, Mask lanes, Cell *out, Mask *unsure)
 {
     Lanes result;
-    program_run(index, binding, &track->plan->viewpoint, leaf, lanes, &result);
+    rank_run(index, binding, leaf, lanes, &result);
     *unsure |= result.types.of[LANE_UNSURE] & lanes;
     return lanes & ~lanes_numbers(&result, lanes, out) & ~*unsure;
 }
@@ -293,15 +293,15 @@ static Mask run_knob(Index *index, Track *track, const Leaf *leaf, RankLevel lev
     const Folded *folded = &track->section->model->knobs[knob];
     if (track->ranks[level] == NULL)
         track->ranks[level] = program_bind(index, track->section, folded, knob, job);
-    lanes = run_rank(index, track, track->ranks[level], leaf, lanes, out, unsure);
+    lanes = run_rank(index, track->ranks[level], leaf, lanes, out, unsure);
     if (lanes == 0)
         return 0;
     if (track->exchanged_ranks[level] == NULL) {
         folder_start_job(index->folder, job->scope.ad, &index->plan_store);
         const Folded exchanged = fold_expr(index->folder, folded->source);
-        track->exchanged_ranks[level] = program_bind(index, track->section, &exchanged, 0, job);
+        track->exchanged_ranks[level] = program_bind(index, track->section, &exchanged, ROOT_JOB_RANK, job);
     }
-    return run_rank(index, track, track->exchanged_ranks[level], leaf, lanes, out, unsure);
+    return run_rank(index, track->exchanged_ranks[level], leaf, lanes, out, unsure);
 }
 
 void track_rank(Index *index, Track *track, const Leaf *leaf, RankLevel level, Mask lanes, Cell *out)
@@ -315,9 +315,11 @@ void track_rank(Index *index, Track *track, const Leaf *leaf, RankLevel level, M
         unranked = run_knob(index, track, leaf, level, lanes, out, &unsure);
     } else {
         if (track->ranks[level] == NULL)
-            track->ranks[level] = program_bind(index, track->section, &plan->rank, 0, &plan->viewpoint);
-        unranked = run_rank(index, track, track->ranks[level], leaf, lanes, out, &unsure);
+            track->ranks[level] =
+                program_bind(index, track->section, &plan->rank, ROOT_JOB_RANK, &plan->viewpoint);
+        unranked = run_rank(index, track->ranks[level], leaf, lanes, out, &unsure);
     }
+    track->costly_ranks |= unsure != 0 || track->ranks[level]->folded.program->opaque;
     if (unranked != 0)
         cells_set(out, unranked, (Cell){.number = level == RANK_JOB ? 0 : -INFINITY});
     while (unsure != 0) {

@@ -55,7 +55,6 @@ Progress *track_progress(Index *index, Track *track, const Request *request)
         progress->room == track->progress.room ? progress->closed : intern_allocate(&index->plan_store, size);
     *progress = track->progress;
     progress->closed = memcpy(closed, track->progress.closed, size);
-    progress->serial = ++index->serial;
     progress->rollbacks = index->matcher->rollbacks;
     return progress;
 }

@@ -56,7 +56,7 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
     const Program *program = folded->program;
     BindingKey *key =
         (BindingKey *)index_key(index, (sizeof *key + program->count * sizeof(KeyAtom)) / sizeof(uintptr_t));
-    *key = (BindingKey){(uintptr_t)section, (uintptr_t)program, program->side == SIDE_SLOT ? root : 0};
+    *key = (BindingKey){(uintptr_t)section, (uintptr_t)program, root};
     size_t count = 0;
     for (uint32_t i = 0; i < program->count; i++) {
         if (!term_is_from_job(program, &program->terms[i]))
@@ -75,6 +75,7 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
     if (!is_new)
         return binding;
     binding->folded = *folded;
+    binding->job = job;
     binding->root = root;
     const KeyAtom *next = key->atoms;
     for (uint32_t i = 0; i < program->count; i++) {
@@ -96,7 +97,6 @@ typedef struct {
     Index *index;
     const Binding *binding;
     const Term *terms;
-    const Viewpoint *job;
     const Leaf *leaf;
 } Run;
 
@@ -116,9 +116,9 @@ static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *en
     const Scope slot = slot_scope(matcher, entrant->state, matcher->slot_figures);
     const Folded *folded = &run->binding->folded;
     if (folded->program->side == SIDE_JOB)
-        return sides_evaluate(&run->index->sides, folded->exprs[position], &run->job->scope, &slot);
+        return sides_evaluate(&run->index->sides, folded->exprs[position], &run->binding->job->scope, &slot);
     const Expr *expr = seating_root(entrant->seating, run->binding->root)->exprs[position];
-    return sides_evaluate(&run->index->sides, expr, &slot, &run->job->scope);
+    return sides_evaluate(&run->index->sides, expr, &slot, &run->binding->job->scope);
 }
 
 /* Evaluated once for each pair of classes that the memos hold. */
@@ -234,41 +234,68 @@ static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out)
     }
 }
 
-void program_run(Index *index, const Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
-                 Lanes *out)
+static void program_run(Index *index, const Binding *binding, const Leaf *leaf, Mask active, Lanes *out)
 {
-    run_term(&(Run){index, binding, binding->folded.program->terms, job, leaf}, 0, active, out);
+    run_term(&(Run){index, binding, binding->folded.program->terms, leaf}, 0, active, out);
 }
 
-typedef struct {
-    Mask known, passing, unsure;
-    uint32_t stamp;
-} Verdict;
-
-static Verdict *find_verdict(Index *index, Binding *binding, const Leaf *leaf)
+static bool is_remembered(const Binding *binding)
 {
-    Verdict **page = (Verdict **)by_leaf(&binding->verdicts, &index->plan_store, leaf->id / VERDICTS_PER_PAGE,
+    return binding->users > 1 && !binding->folded.program->live;
+}
+
+/* For a program that is remembered: more lanes cost little more, unless the evaluator is called for each. */
+static Mask worth_running(const Binding *binding, const Leaf *leaf, Mask active)
+{
+    return binding->folded.program->opaque ? active : leaf->occupied;
+}
+
+void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lanes *out)
+{
+    if (!is_remembered(binding) || binding->folded.program->count == 1) {
+        program_run(index, binding, leaf, active, out);
+        return;
+    }
+    Block **place =
+        (Block **)by_leaf(&binding->results, &index->plan_store, leaf->id, leaf->section->id_limit);
+    if (*place == NULL)
+        *place = intern_allocate(&index->plan_store, sizeof(Block));
+    Block *block = *place;
+    block->filled &= ~born_since(leaf, block->stamp);
+    block->stamp = leaf->born_at;
+    if (active & ~block->filled) {
+        Mask missing = worth_running(binding, leaf, active) & ~block->filled;
+        program_run(index, binding, leaf, missing, out);
+        lanes_count_booleans(out, missing);
+        lane_types_merge(&block->types, missing, &out->types);
+        cells_copy(block->cells, missing, out->cells);
+        block->filled |= missing;
+    }
+    out->types = block->types;
+    out->cells = block->cells;
+}
+
+Verdict *verdict_at(Index *index, ByLeaf *pages, const Leaf *leaf)
+{
+    Verdict **page = (Verdict **)by_leaf(pages, &index->plan_store, leaf->id / VERDICTS_PER_PAGE,
                                          leaf->section->id_limit / VERDICTS_PER_PAGE + 1);
     if (G_UNLIKELY(*page == NULL))
         *page = intern_allocate(&index->plan_store, VERDICTS_PER_PAGE * sizeof(Verdict));
     Verdict *verdict = &(*page)[leaf->id % VERDICTS_PER_PAGE];
-    verdict->known &= ~born_since(leaf, verdict->stamp);
+    if (verdict->known != 0)
+        verdict->known &= ~born_since(leaf, verdict->stamp);
     verdict->stamp = leaf->born_at;
     return verdict;
 }
 
-Mask clause_run(Index *index, Binding *binding, const Viewpoint *job, const Leaf *leaf, Mask active,
-                Mask *unsure)
+Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Mask *unsure)
 {
-    const Program *program = binding->folded.program;
-    bool shared = binding->users > 1 && !program->live;
     Verdict once = {0};
-    Verdict *verdict = shared ? find_verdict(index, binding, leaf) : &once;
+    Verdict *verdict = is_remembered(binding) ? verdict_at(index, &binding->results, leaf) : &once;
     if (active & ~verdict->known) {
-        /* More lanes cost little more, unless the evaluator is called for each. */
-        Mask missing = (shared && !program->opaque ? leaf->occupied : active) & ~verdict->known;
+        Mask missing = (verdict != &once ? worth_running(binding, leaf, active) : active) & ~verdict->known;
         Lanes result;
-        program_run(index, binding, job, leaf, missing, &result);
+        program_run(index, binding, leaf, missing, &result);
         verdict->known |= missing;
         verdict->unsure = (verdict->unsure & ~missing) | (result.types.of[LANE_UNSURE] & missing);
         lanes_make_logical(&result, missing);

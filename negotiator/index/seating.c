@@ -49,6 +49,7 @@ static Seating *seating_new(Index *index, const SlotFamily *family, OfferKind ki
             !fold_add_rank_test(folder, kind == OFFER_RANK_PREEMPTION ? OP_GREATER : OP_EQUAL);
     if (kind == OFFER_PRIORITY_PREEMPTION)
         fold_add_conjuncts(folder, index->matcher->policy->preemption_requirements);
+    seating->preemption_clauses = fold_clause_count(folder);
     fold_add_conjuncts(folder, ad_lookup(family->closure->ad, NAME("Requirements")));
     seating->conjuncts = fold_conjuncts(folder);
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
@@ -63,10 +64,11 @@ static Section *section_new(Index *index, OfferKind kind, unsigned dynamic)
         .store = &index->sides.store,
         .index = index->sections->len,
         .kind = kind,
-        .dynamic = dynamic,
         .least_cost = INFINITY,
         .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(Entrant)),
     };
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
     g_ptr_array_add(index->sections, section);
     return section;
 }
@@ -91,7 +93,7 @@ static Section *find_section(Index *index, const Seating *seating, unsigned dyna
     uint32_t root_count = KNOB_COUNT + seating->conjuncts.clause_count;
     uintptr_t *key = index_key(index, 4 + root_count);
     key[0] = KEY_SECTION;
-    key[1] = seating->kind;
+    key[1] = (uintptr_t)seating->preemption_clauses * OFFER_KIND_COUNT + seating->kind;
     key[2] = dynamic;
     key[3] = (uintptr_t)cutter;
     for (uint32_t root = 0; root < root_count; root++)

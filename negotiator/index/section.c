@@ -71,6 +71,14 @@ static void drop_leaf(Leaf *leaf)
     section->unused = leaf;
 }
 
+/* For a leaf that is not empty. */
+static void summarise(Leaf *leaf)
+{
+    leaf->first = leaf->lanes[leaf->order[0]];
+    leaf->is_level =
+        leaf->first.ranks[KNOB_PRE_JOB] == leaf->lanes[leaf->order[leaf->count - 1]].ranks[KNOB_PRE_JOB];
+}
+
 static void give_lane(Leaf *leaf, uint32_t place, const Entrant *entrant)
 {
     Section *section = leaf->section;
@@ -83,6 +91,7 @@ static void give_lane(Leaf *leaf, uint32_t place, const Entrant *entrant)
     leaf->order[place] = (uint8_t)lane;
     leaf->count++;
     *entrant->seat = (Seat){leaf, lane};
+    summarise(leaf);
 
     leaf->born_before = leaf->born_at;
     leaf->births[lane] = leaf->born_at = ++section->clock;
@@ -112,8 +121,7 @@ static Leaf *find_leaf(const Section *section, const Entrant *entrant)
     uint32_t low = 0;
     for (uint32_t high = section->leaf_count; high - low > 1;) {
         uint32_t middle = (low + high) / 2;
-        const Leaf *leaf = section->leaves[middle];
-        if (compare_entrants(&leaf->lanes[leaf->order[0]], entrant) < 0)
+        if (compare_entrants(&section->leaves[middle]->first, entrant) < 0)
             low = middle;
         else
             high = middle;
@@ -191,4 +199,6 @@ void section_remove(Seat *seat)
     leaf->occupied &= ~lane_bit(seat->lane);
     if (leaf->count == 0 || merge_into(leaf, leaf->position - 1) || merge_into(leaf, leaf->position + 1))
         drop_leaf(leaf);
+    else
+        summarise(leaf);
 }

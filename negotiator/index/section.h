@@ -49,14 +49,14 @@ typedef struct {
 typedef struct {
     uint64_t track;
     uint32_t stamp;
-    Mask alive;  /* not known to fail */
-    Mask unsure; /* of those, the ones not known to pass */
+    Mask alive;    /* not known to fail */
+    Mask untested; /* of those, the ones that have passed only the track's limits */
+    Mask unsure;   /* and the ones that only the plain evaluator can pass */
+    Mask top_of;   /* lanes whose best is `top`, with these ranks */
+    unsigned top;
+    double top_ranks[RANK_COUNT];
     Mask ranked[RANK_COUNT];
     Cell *ranks[RANK_COUNT]; /* made on demand */
-    Mask top;                /* the best of `top_of`, if that is not 0 */
-    Mask top_of;
-    uint64_t never_for; /* the progress that `never` belongs to */
-    Mask never;
 } LeafView;
 
 struct Leaf {
@@ -66,6 +66,8 @@ struct Leaf {
     uint32_t count;
     uint32_t born_at, born_before; /* the last two births */
     uint32_t last_born;
+    bool is_level;       /* its lanes all have one pre-job rank */
+    Entrant first;       /* a copy of its best */
     Leaf *older, *newer; /* by last birth */
     LeafView view;
     uint8_t order[LANE_COUNT]; /* its lanes, best first */
@@ -84,10 +86,10 @@ struct Section {
     InternStore *store;
     uint32_t index;
     OfferKind kind;
-    const Cutter *cutter; /* NULL if slots are taken whole */
-    const Seating *model; /* for the programs */
-    unsigned dynamic;     /* a bit for each knob that depends on the job */
-    bool plain;           /* it has no programs: every offer is worked out by the plain evaluator */
+    const Cutter *cutter;    /* NULL if slots are taken whole */
+    const Seating *model;    /* for the programs */
+    unsigned dynamic_levels; /* a bit for the level of each knob that depends on the job */
+    bool plain;              /* it has no programs: every offer is worked out by the plain evaluator */
     double least_cost;
 
     Leaf **leaves;

@@ -1,5 +1,7 @@
 #include "negotiator/index/sides.h"
 
+#include "negotiator/match/hash.h"
+
 enum {
     /* Less than the evaluator's limit on references, and far less than that on work. */
     MANY_STEPS = 300
@@ -67,9 +69,7 @@ bool side_has(Sides *sides, Side side, const Name *name)
     if (!is_new)
         return *has;
     /* Its address must not come to mean another name. */
-    const Expr *holder = expr_new_reference(name->key);
-    sides_canonical(sides, holder);
-    expr_unref(holder);
+    sides_keep(sides, expr_new_reference(name->key));
     if (sides->layouts[side] == NULL)
         sides->layouts[side] = distinct_layouts(sides->matcher->pool, side);
     *has = is_given_in_cycle(sides, side, name);
@@ -78,21 +78,34 @@ bool side_has(Sides *sides, Side side, const Name *name)
     return *has;
 }
 
-const Expr *sides_canonical(Sides *sides, const Expr *expr)
+const Expr *sides_keep(Sides *sides, const Expr *expr)
 {
     if (!expr_is_node(expr))
         return expr;
     const Expr *known = g_hash_table_lookup(sides->exprs, expr);
-    if (known != NULL)
-        return known;
-    g_hash_table_add(sides->exprs, (void *)expr_ref(expr));
-    return expr;
+    if (known == NULL) {
+        g_hash_table_add(sides->exprs, (void *)expr);
+        return expr;
+    }
+    expr_unref(expr);
+    return known;
+}
+
+const Expr *sides_canonical(Sides *sides, const Expr *expr)
+{
+    if (!expr_is_node(expr))
+        return expr;
+    __auto_type recent = &sides->recent[hash_step(0, (uintptr_t)expr) % RECENT_EXPRS];
+    if (recent->given != expr) {
+        recent->given = expr;
+        recent->canonical = sides_keep(sides, expr_ref(expr));
+    }
+    return recent->canonical;
 }
 
 static const Expr *box(Sides *sides, Value value)
 {
-    g_autoptr(ConstExpr) literal = expr_from_value(value);
-    return sides_canonical(sides, literal);
+    return sides_keep(sides, expr_from_value(value));
 }
 
 static Atom atom_of(Sides *sides, Value value)

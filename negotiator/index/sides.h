@@ -38,12 +38,19 @@ typedef struct {
     const Name *names[];
 } NameSet;
 
+enum {
+    RECENT_EXPRS = 256
+};
+
 typedef struct {
     Matcher *matcher;
     InternStore store; /* lasts the cycle */
     Reach reach;
-    GArray *key;           /* scratch, of uintptr_t */
-    GHashTable *exprs;     /* holds a reference to one of each set of equal expressions */
+    GArray *key;       /* scratch, of uintptr_t */
+    GHashTable *exprs; /* holds a reference to one of each set of equal expressions */
+    struct {
+        const Expr *given, *canonical;
+    } recent[RECENT_EXPRS];
     GPtrArray *layouts[2]; /* of each side's ads; made on demand */
     /* Some part of an expression was so much work that the whole may pass the evaluator's limits. */
     bool near_limits;
@@ -54,7 +61,9 @@ void sides_clear(Sides *sides);
 
 /* Whether any ad on that side may have the attribute. */
 bool side_has(Sides *sides, Side side, const Name *name);
-/* One address for equal expressions. It lasts the cycle. */
+/* One address for equal expressions, which lasts the cycle. The first takes over the reference to its
+ * argument, and the second is for one that itself lasts the cycle. */
+const Expr *sides_keep(Sides *sides, const Expr *expr);
 const Expr *sides_canonical(Sides *sides, const Expr *expr);
 
 /* For an expression that is known to read nothing else. `other` may be NULL. */

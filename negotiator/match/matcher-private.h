@@ -40,7 +40,7 @@ struct Matcher {
     size_t candidates_left;
     GArray *undo;
     uint32_t rollbacks;
-    Arena arena;
+    Region region;
 
     Index *index; /* made on demand, by the indexed engine */
     Override *slot_overrides, *price_overrides;

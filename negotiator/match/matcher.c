@@ -61,9 +61,9 @@ Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
     for (guint i = 0; i < pool->offering->len; i++)
         matcher->states[i] = (SlotState){.slot = pool->offering->pdata[i]};
     size_t room = MAX_JOB_OVERRIDES + variable_count(matcher);
-    matcher->slot_overrides = arena_allocate(&matcher->arena, room * sizeof(Override));
+    matcher->slot_overrides = region_allocate(&matcher->region, room * sizeof(Override));
     matcher->price_overrides =
-        arena_allocate(&matcher->arena, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
+        region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
     survey(matcher);
     return matcher;
 }
@@ -76,7 +76,7 @@ void matcher_free(Matcher *matcher)
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
     g_array_unref(matcher->undo);
     g_free(matcher->states);
-    arena_clear(&matcher->arena);
+    region_clear(&matcher->region);
     evaluator_reset(matcher->evaluator);
     evaluator_take_reads(matcher->evaluator);
     g_free(matcher);
@@ -103,7 +103,7 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
         return state;
     if (matcher->other_states == NULL)
         matcher->other_states = g_hash_table_new(NULL, NULL);
-    state = arena_allocate(&matcher->arena, sizeof *state);
+    state = region_allocate(&matcher->region, sizeof *state);
     *state = matcher_state(matcher, slot);
     g_hash_table_insert(matcher->other_states, (void *)slot, state);
     return state;
@@ -140,7 +140,7 @@ static void change(Matcher *matcher, SlotState *state, const Name *name, Value v
     size_t room = variable_count(matcher) + (state->slot->partitionable ? resource_count(state->slot) : 0);
     g_return_if_fail(state->changed_count < room);
     if (state->changed == NULL)
-        state->changed = arena_allocate(&matcher->arena, room * sizeof(Override));
+        state->changed = region_allocate(&matcher->region, room * sizeof(Override));
     log_change(matcher, state, UNDO_FIRST_CHANGE, VALUE_OF_UNDEFINED);
     state->changed[state->changed_count++] = (Override){name, value};
 }

@@ -71,7 +71,8 @@ double amount_left(Matcher *matcher, const SlotState *state, const Name *resourc
             return left;
         }
     }
-    value_to_number(own_value(matcher->evaluator, state->slot->ad, resource), &left);
+    value_to_number(fact_value(matcher->evaluator, state->slot->ad, ad_lookup(state->slot->ad, resource)),
+                    &left);
     return left;
 }
 

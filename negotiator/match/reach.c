@@ -55,11 +55,6 @@ void reach_clear(Reach *reach)
     *reach = (Reach){0};
 }
 
-bool reach_has_lookup(const Reach *reach, const Name *name)
-{
-    return seen_place(reach, name)->epoch == reach->epoch;
-}
-
 static const Expr *find(const Ad *ad, const Name *name)
 {
     return ad != NULL ? ad_lookup(ad, name) : NULL;
@@ -103,10 +98,9 @@ static void look_up_all(Reach *reach)
     if (reach->whole)
         return;
     reach->whole = true;
-    const Name *name = NULL;
-    const Expr *expr = NULL;
-    for (AdIter iter = {.ad = reach->ad}; reach->ad != NULL && ad_iter_next(&iter, &name, &expr);)
-        look_up(reach, name);
+    for (const Ad *ad = reach->ad; ad != NULL; ad = ad->base)
+        for (uint32_t i = 0; i < ad->count; i++)
+            look_up(reach, ad_layout_name(ad->layout, i));
 }
 
 Reference reference_kind(const Expr *expr, const Ad *ad)

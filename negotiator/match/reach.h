@@ -54,8 +54,6 @@ void reach_attributes(Reach *reach, const Name *const *names, size_t count, Reac
 void reach_everything(Reach *reach, ReachMode mode);
 void reach_mention(Reach *reach, const Name *name);
 
-bool reach_has_lookup(const Reach *reach, const Name *name);
-
 typedef enum {
     REFERS_ELSEWHERE,
     REFERS_UNSCOPED, /* Name */

@@ -27,12 +27,14 @@ static void word_free(gpointer data)
 void vocabulary_init(Vocabulary *vocabulary)
 {
     *vocabulary = (Vocabulary){.words = g_ptr_array_new(),
+                               .unusual = g_ptr_array_new(),
                                .index = g_hash_table_new_full(word_hash, word_equal, word_free, NULL)};
 }
 
 void vocabulary_clear(Vocabulary *vocabulary)
 {
     g_ptr_array_unref(vocabulary->words);
+    g_ptr_array_unref(vocabulary->unusual);
     g_hash_table_unref(vocabulary->index);
 }
 
@@ -48,6 +50,19 @@ Word *vocabulary_use(Vocabulary *vocabulary, Mention mention)
     }
     word->users++;
     return word;
+}
+
+static void summarise(Vocabulary *vocabulary)
+{
+    g_ptr_array_set_size(vocabulary->unusual, 0);
+    vocabulary->standing = 0;
+    for (guint i = 0; i < vocabulary->words->len; i++) {
+        Mention *word = vocabulary->words->pdata[i];
+        if (word->name == NULL || word->guard != NULL)
+            g_ptr_array_add(vocabulary->unusual, word);
+        else
+            vocabulary->standing |= standing_bit(word->name);
+    }
 }
 
 bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new)
@@ -72,7 +87,27 @@ bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new)
         *first_new = old;
     vocabulary->settled = words->len;
     vocabulary->may_have_lost = false;
+    if (changed)
+        summarise(vocabulary);
     return changed;
+}
+
+/* There can be far more words than an ad has attributes: each GPU's ad has a name of its own. */
+void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
+                      void (*visit)(const Mention *word, void *data), void *data)
+{
+    bool many = vocabulary->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
+    const GPtrArray *listed = many ? vocabulary->unusual : vocabulary->words;
+    for (guint i = 0; i < (many ? listed->len : vocabulary->settled); i++)
+        visit(listed->pdata[i], data);
+    for (; many && ad != NULL; ad = ad->base) {
+        for (uint32_t i = 0; i < ad->count; i++) {
+            const Word *word =
+                g_hash_table_lookup(vocabulary->index, &(Mention){.name = ad->layout->names[i]->key});
+            if (word != NULL)
+                visit(&word->mention, data);
+        }
+    }
 }
 
 static guint closure_hash(gconstpointer key)
@@ -107,54 +142,57 @@ void closure_table_clear(ClosureTable *table)
 }
 
 /* Absent attributes are left out: which ones they are follows from those that are present. */
-static Closure make_key(ClosureTable *table, const Reach *reach, uint32_t first_lookup, uint64_t variant)
+static Closure make_key(ClosureTable *table, const Findings *findings, uint64_t variant)
 {
-    if (table->scratch->len < reach->lookup_count)
-        g_array_set_size(table->scratch, reach->lookup_count);
+    if (table->scratch->len < findings->lookup_count)
+        g_array_set_size(table->scratch, findings->lookup_count);
     Closure key = {.lookups = (Lookup *)(void *)table->scratch->data,
                    .any_literal = table->any_literal,
                    .variant = variant};
-    for (uint32_t i = first_lookup; i < reach->lookup_count; i++) {
-        Lookup lookup = reach->lookups[i];
+    for (uint32_t i = 0; i < findings->lookup_count; i++) {
+        Lookup lookup = findings->lookups[i];
         if (lookup.expr == NULL)
             continue;
-        bool abstract = table->any_literal && expr_kind(lookup.expr) == EXPR_LITERAL;
-        key.hash += hash_step(lookup.name->hash, abstract ? 0 : expr_hash(lookup.expr));
+        key.hash += hash_step(lookup.name->hash,
+                              table->any_literal ? hash_unless_literal(lookup.expr) : expr_hash(lookup.expr));
         key.lookups[key.lookup_count++] = lookup;
     }
     return key;
 }
 
-static Closure *closure_new(ClosureTable *table, const Closure *key, const Reach *reach)
+static Closure *closure_new(ClosureTable *table, const Closure *key, const Findings *findings)
 {
     Closure *closure = g_malloc(sizeof *closure + key->lookup_count * sizeof(Lookup) +
-                                reach->mention_count * sizeof(Word *));
+                                findings->mention_count * sizeof(Word *));
     *closure = *key;
-    closure->ad = ad_ref(reach->ad);
-    closure->traits = reach->traits;
-    closure->whole = reach->whole;
+    closure->ad = ad_ref(findings->ad);
+    closure->traits = findings->traits;
+    closure->standing = findings->standing;
+    closure->whole = findings->whole;
     closure->lookups = (Lookup *)(closure + 1);
     for (uint32_t i = 0; i < key->lookup_count; i++)
         closure->lookups[i] = key->lookups[i];
-    for (uint32_t i = 0; i < reach->lookup_count; i++)
-        closure->standing |= standing_bit(reach->lookups[i].name);
 
     closure->words = (Word **)(closure->lookups + key->lookup_count);
-    closure->word_count = reach->mention_count;
-    for (uint32_t i = 0; i < reach->mention_count; i++) {
-        closure->words[i] = vocabulary_use(table->vocabulary, reach->mentions[i]);
-        closure->mentions_any |= reach->mentions[i].name == NULL;
+    closure->word_count = findings->mention_count;
+    for (uint32_t i = 0; i < findings->mention_count; i++) {
+        if (findings->words[i] == NULL)
+            findings->words[i] = vocabulary_use(table->vocabulary, findings->mentions[i]);
+        else
+            findings->words[i]->users++;
+        closure->words[i] = findings->words[i];
+        closure->mentions_any |= findings->mentions[i].name == NULL;
     }
     g_hash_table_add(table->closures, closure);
     return closure;
 }
 
-Closure *closure_acquire(ClosureTable *table, const Reach *reach, uint32_t first_lookup, uint64_t variant)
+Closure *closure_acquire(ClosureTable *table, const Findings *findings, uint64_t variant)
 {
-    Closure key = make_key(table, reach, first_lookup, variant);
+    Closure key = make_key(table, findings, variant);
     Closure *closure = g_hash_table_lookup(table->closures, &key);
     if (closure == NULL)
-        closure = closure_new(table, &key, reach);
+        closure = closure_new(table, &key, findings);
     closure->users++;
     return closure;
 }

@@ -2,18 +2,20 @@
  * Vocabularies: what a set of closures can read of the other side. */
 #pragma once
 
-#include "negotiator/match/reach.h"
+#include "negotiator/pool/readings.h"
 
-typedef struct {
+struct Word {
     Mention mention;
     uint32_t users;
-} Word;
+};
 
 typedef struct {
     GPtrArray *words; /* of Word; the unused ones stay until the vocabulary is settled */
     GHashTable *index;
     guint settled; /* the words from here on are new */
     bool may_have_lost;
+    GPtrArray *unusual; /* the settled words that have a guard, or no name */
+    unsigned standing;  /* the figures that they name */
 } Vocabulary;
 
 void vocabulary_init(Vocabulary *vocabulary);
@@ -22,6 +24,9 @@ Word *vocabulary_use(Vocabulary *vocabulary, Mention mention);
 /* Drops the unused words. Returns whether any word came or went since the last call, and sets *first_new
  * (which may be NULL) to the place of the first that came. */
 bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new);
+/* Calls back with each settled word that the ad may have, and may call back with others. */
+void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
+                      void (*visit)(const Mention *word, void *data), void *data);
 
 typedef struct Closure Closure;
 struct Closure {
@@ -51,16 +56,7 @@ void closure_table_init(ClosureTable *table, Vocabulary *vocabulary, bool any_li
 /* Every closure has been released. */
 void closure_table_clear(ClosureTable *table);
 
-/* The closure of what the reach has found from the given lookup on, with one more user. */
-Closure *closure_acquire(ClosureTable *table, const Reach *reach, uint32_t first_lookup, uint64_t variant);
+/* With one more user. */
+Closure *closure_acquire(ClosureTable *table, const Findings *findings, uint64_t variant);
 /* Accepts NULL. */
 void closure_release(ClosureTable *table, Closure *closure);
-
-static inline bool lookups_agree(const Expr *a, const Expr *b, bool any_literal)
-{
-    if (a == b || a == NULL || b == NULL)
-        return a == b;
-    if (any_literal && expr_kind(a) == EXPR_LITERAL)
-        return expr_kind(b) == EXPR_LITERAL;
-    return expr_equal(a, b);
-}

@@ -1,17 +1,34 @@
 /* Finding each new job's place: whether it is idle, its submitter and its shape. */
 #include "config/job-status.h"
+#include "negotiator/match/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    PREFETCH_DISTANCE = 8,
+    PREFETCH_DISTANCE = 24,
 };
+
+/* The first three name the submitter. */
+typedef enum {
+    FACT_ACCOUNTING_GROUP,
+    FACT_OWNER,
+    FACT_USER,
+    FACT_STATUS,
+    FACT_UNIVERSE,
+    FACT_CLUSTER,
+    FACT_PRIORITY,
+    FACT_CPUS,
+    FACT_REQUIREMENTS,
+    FACT_RANK,
+    FACT_PROC,
+    FACT_COUNT,
+} Fact;
 
 static const char *text_of(Evaluator *evaluator, const Ad *ad, const Name *name)
 {
-    Value value = own_value(evaluator, ad, name);
+    Value value = fact_value(evaluator, ad, ad_lookup(ad, name));
     return value.type == VALUE_STRING && value.length > 0 ? value.string : NULL;
 }
 
@@ -27,35 +44,41 @@ char *job_submitter_name(Evaluator *evaluator, const Ad *job)
     return g_strconcat(name, domain, NULL);
 }
 
-static int64_t integer_of(Pool *pool, const Ad *ad, const Name *name)
+static int64_t integer_of(Pool *pool, const Ad *ad, const Expr *fact)
 {
-    Value value = own_value(pool->evaluator, ad, name);
+    Value value = fact_value(pool->evaluator, ad, fact);
     if (value.type == VALUE_REAL)
         value = value_truncated(value.real);
     return value.type == VALUE_INTEGER ? value.integer : 0;
 }
 
-static bool waits_for_a_slot(Pool *pool, const Ad *ad)
+static bool waits_for_a_slot(Pool *pool, const Ad *ad, const Expr *const *facts)
 {
-    if (integer_of(pool, ad, NAME("JobStatus")) != JOB_IDLE)
+    if (integer_of(pool, ad, facts[FACT_STATUS]) != JOB_IDLE)
         return false;
-    return universe_needs_slot(integer_of(pool, ad, NAME("JobUniverse"))) &&
+    return universe_needs_slot(integer_of(pool, ad, facts[FACT_UNIVERSE])) &&
            pool_meets(pool, pool->policy->job_constraint, ad);
 }
 
-static Closure *acquire_peers(Pool *pool, const Ad *ad)
+static Closure *acquire_peers(Pool *pool, Readings *readings, const Ad *ad)
 {
     const GPtrArray *names = pool->policy->peer_names;
-    bool any = false;
+    uint64_t variant = 0;
     for (guint i = 0; names != NULL && i < names->len; i++) {
-        if (ad_lookup(ad, names->pdata[i]) == NULL)
-            continue;
-        if (!any)
-            reach_start(&pool->reach, ad);
-        any = true;
-        reach_attribute(&pool->reach, names->pdata[i], REACH_PLAIN);
+        const Expr *expr = ad_lookup(ad, names->pdata[i]);
+        if (expr != NULL)
+            variant = hash_step(variant, expr_hash(expr)) | 1;
     }
-    return any ? closure_acquire(&pool->peer_table, &pool->reach, 0, 0) : NULL;
+    if (variant == 0)
+        return NULL;
+    Reading *reading = readings_recall(readings, ad, variant);
+    if (reading == NULL) {
+        reading = readings_add(readings, ad, variant);
+        reach_start(&pool->reach, ad);
+        reach_attributes(&pool->reach, (const Name *const *)names->pdata, names->len, REACH_PLAIN);
+        reading_record(readings, reading, &pool->reach);
+    }
+    return closure_acquire(&pool->peer_table, &reading->parts[0], 0);
 }
 
 static void enqueue(Pool *pool, JobEntry *entry)
@@ -68,39 +91,38 @@ static void enqueue(Pool *pool, JobEntry *entry)
     pool_touch_submitter(pool, submitter);
 }
 
-/* The last job that was examined in full. Most jobs differ from it only in attributes that do not matter,
- * which comparing their own values shows. */
+/* The last idle job that was examined in full. Most jobs differ from it only in attributes that do not
+ * matter, which comparing a few of their own values shows. */
 typedef struct {
     const JobEntry *entry;
     int proc_position;
-    GByteArray *harmless; /* by position in its layout */
+    GArray *telling; /* of Place: those of its own values that do matter */
 } Precedent;
 
-static void set_precedent(Pool *pool, Precedent *precedent, const JobEntry *entry)
+static void set_precedent(Precedent *precedent, const JobEntry *entry, const Reading *reading)
 {
-    const Name *const names[] = {NAME("JobStatus"),      NAME("JobUniverse"), NAME("ClusterId"),
-                                 NAME("JobPrio"),        NAME("Owner"),       NAME("User"),
-                                 NAME("AccountingGroup")};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        reach_attribute(&pool->reach, names[i], REACH_PLAIN);
-    reach_expr(&pool->reach, pool->policy->job_constraint, REACH_PLAIN);
     precedent->entry = entry;
     precedent->proc_position = ad_layout_find(entry->job.ad->layout, NAME("ProcId"));
-    g_byte_array_set_size(precedent->harmless, entry->job.ad->count + 1);
-    memset(precedent->harmless->data, 0, entry->job.ad->count);
+    size_t most = 0;
+    for (uint32_t part = 0; part < reading->part_count; part++)
+        most += reading->parts[part].lookup_count;
+    g_array_set_size(precedent->telling, (guint)most);
+    guint count = 0;
+    for (uint32_t part = 0; part < reading->part_count; part++)
+        for (uint32_t i = 0; i < reading->parts[part].lookup_count; i++)
+            if (reading->places[part][i] >= 0)
+                g_array_index(precedent->telling, Place, count++) = reading->places[part][i];
+    g_array_set_size(precedent->telling, count);
 }
 
-static bool differs_harmlessly(const Pool *pool, const Precedent *precedent, const Ad *ad)
+static bool differs_harmlessly(const Precedent *precedent, const Ad *ad)
 {
     const Ad *model = precedent->entry->job.ad;
     if (ad->layout != model->layout || ad->base != model->base)
         return false;
-    guint8 *harmless = precedent->harmless->data;
-    for (uint32_t i = 0; i < ad->count; i++) {
-        if (harmless[i] || ad->values[i] == model->values[i])
-            continue;
-        harmless[i] = !pool->reach.whole && !reach_has_lookup(&pool->reach, ad_layout_name(ad->layout, i));
-        if (!harmless[i] && !lookups_agree(ad->values[i], model->values[i], false))
+    for (guint i = 0; i < precedent->telling->len; i++) {
+        Place place = g_array_index(precedent->telling, Place, i);
+        if (!lookups_agree(ad->values[place], model->values[place], false))
             return false;
     }
     return true;
@@ -109,7 +131,7 @@ static bool differs_harmlessly(const Pool *pool, const Precedent *precedent, con
 static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *entry)
 {
     const Ad *ad = entry->job.ad;
-    if (precedent->entry == NULL || !differs_harmlessly(pool, precedent, ad))
+    if (precedent->entry == NULL || !differs_harmlessly(precedent, ad))
         return false;
     const Expr *proc =
         precedent->proc_position >= 0 ? ad->values[precedent->proc_position] : ad_lookup(ad, NAME("ProcId"));
@@ -127,50 +149,85 @@ static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *e
     return true;
 }
 
-static void examine(Pool *pool, Precedent *precedent, JobEntry *entry)
+static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, const Expr *const *facts)
 {
-    Job *job = &entry->job;
-    const Ad *ad = job->ad;
-    job->cluster = integer_of(pool, ad, NAME("ClusterId"));
-    job->proc = integer_of(pool, ad, NAME("ProcId"));
-    job->priority = integer_of(pool, ad, NAME("JobPrio"));
-    entry->peers = acquire_peers(pool, ad);
-    if (entry->peers != NULL)
-        precedent->entry = NULL;
-    if (!waits_for_a_slot(pool, ad)) {
-        entry->stage = JOB_OTHER;
-        entry->position = pool->other_jobs->len;
-        g_ptr_array_add(pool->other_jobs, entry);
-        ad_index_add(pool->other_job_index, entry);
-        pool_note_clock(pool, pool->clocked_jobs, entry);
-        return;
+    Pool *pool = batch->pool;
+    const Ad *ad = entry->job.ad;
+    Submitter **submitter = batch_submitter(batch, facts);
+    if (*submitter == NULL) {
+        g_autofree char *name = job_submitter_name(pool->evaluator, ad);
+        *submitter = &pool_submitter(pool, name)->submitter;
     }
-    g_autofree char *submitter = job_submitter_name(pool->evaluator, ad);
-    job->submitter = &pool_submitter(pool, submitter)->submitter;
+    entry->job.submitter = *submitter;
     double cpus = 1;
-    value_to_number(own_value(pool->evaluator, ad, NAME("RequestCpus")), &cpus);
+    value_to_number(fact_value(pool->evaluator, ad, facts[FACT_CPUS]), &cpus);
     entry->cpus = cpus >= 0 ? cpus : 0;
-    job->shape = shape_acquire(pool, ad);
+
+    /* Even, unlike the variant of a reading for peers. */
+    uint64_t variant =
+        hash_step(hash_unless_literal(facts[FACT_REQUIREMENTS]), hash_unless_literal(facts[FACT_RANK]) << 1)
+        << 1;
+    const Reading *reading = shape_reading(batch, ad, variant, batch->facts.names, FACT_PROC);
+    entry->job.shape = shape_acquire(pool, reading);
     enqueue(pool, entry);
     if (pool_note_clock(pool, pool->clocked_jobs, entry))
         precedent->entry = NULL;
     else
-        set_precedent(pool, precedent, entry);
+        set_precedent(precedent, entry, reading);
+}
+
+static void examine(Batch *batch, Precedent *precedent, JobEntry *entry)
+{
+    Pool *pool = batch->pool;
+    Job *job = &entry->job;
+    const Expr *facts[FACT_COUNT];
+    facts_read(&batch->facts, job->ad, facts);
+    job->cluster = integer_of(pool, job->ad, facts[FACT_CLUSTER]);
+    job->proc = integer_of(pool, job->ad, facts[FACT_PROC]);
+    job->priority = integer_of(pool, job->ad, facts[FACT_PRIORITY]);
+    entry->peers = acquire_peers(pool, &batch->readings, job->ad);
+    if (waits_for_a_slot(pool, job->ad, facts)) {
+        examine_idle(batch, precedent, entry, facts);
+        return;
+    }
+    entry->stage = JOB_OTHER;
+    entry->position = pool->other_jobs->len;
+    g_ptr_array_add(pool->other_jobs, entry);
+    ad_index_add(pool->other_job_index, entry);
+    pool_note_clock(pool, pool->clocked_jobs, entry);
 }
 
 void jobs_index_pending(Pool *pool)
 {
     GPtrArray *pending = pool->pending_jobs;
-    g_autoptr(GByteArray) harmless = g_byte_array_new();
-    Precedent precedent = {.harmless = harmless};
+    if (pending->len == 0)
+        return;
+    const Name *const names[FACT_COUNT] = {
+        [FACT_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
+        [FACT_OWNER] = NAME("Owner"),
+        [FACT_USER] = NAME("User"),
+        [FACT_STATUS] = NAME("JobStatus"),
+        [FACT_UNIVERSE] = NAME("JobUniverse"),
+        [FACT_CLUSTER] = NAME("ClusterId"),
+        [FACT_PRIORITY] = NAME("JobPrio"),
+        [FACT_CPUS] = NAME("RequestCpus"),
+        [FACT_REQUIREMENTS] = NAME("Requirements"),
+        [FACT_RANK] = NAME("Rank"),
+        [FACT_PROC] = NAME("ProcId"),
+    };
+    g_autoptr(Batch) batch = batch_new(pool, names, FACT_COUNT);
+    g_autoptr(GArray) telling = g_array_new(FALSE, FALSE, sizeof(Place));
+    Precedent precedent = {.telling = telling};
     for (guint i = 0; i < pending->len; i++) {
         const JobEntry *ahead =
             i + PREFETCH_DISTANCE < pending->len ? pending->pdata[i + PREFETCH_DISTANCE] : NULL;
-        if (ahead != NULL)
+        if (ahead != NULL) {
             __builtin_prefetch(ahead->job.ad);
+            __builtin_prefetch(&ahead->job.ad->values[4]);
+        }
         JobEntry *entry = pending->pdata[i];
         if (entry != NULL && !follow_precedent(pool, &precedent, entry))
-            examine(pool, &precedent, entry);
+            examine(batch, &precedent, entry);
     }
     g_ptr_array_set_size(pending, 0);
 }

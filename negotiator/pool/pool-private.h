@@ -1,7 +1,6 @@
 /* The pool's insides, which the matcher reads too. */
 #pragma once
 
-#include "classad/arena.h"
 #include "negotiator/match/resources.h"
 #include "negotiator/pool.h"
 #include "negotiator/pool/closure.h"
@@ -31,10 +30,7 @@ typedef struct {
     uint32_t index;                /* its place in the pool's families */
     const ResourceList *resources; /* NULL if its slots are taken whole */
     bool occupied;
-    Lookup *tests; /* what a slot must have, or lack, to belong */
-    uint32_t test_count;
-    uint32_t wanted_count; /* of the attributes that jobs read, those that are no literal here */
-    uint32_t recent_row;
+    bool read_by_jobs; /* some attribute that jobs read is no literal */
 } SlotFamily;
 
 typedef struct {
@@ -88,14 +84,9 @@ typedef struct {
 
 /* Fixed-size records, reused. */
 typedef struct {
-    Arena arena;
+    Region region;
     void *unused;
 } Slab;
-
-enum {
-    RECENT_ROWS = 256,
-    RECENT_WAYS = 8,
-};
 
 struct Pool {
     const MatchPolicy *policy;
@@ -107,7 +98,6 @@ struct Pool {
     GPtrArray *slots, *offering, *limit_holders, *pending_slots, *families;
     GHashTable *slots_by_name; /* made on demand */
     GHashTable *resource_lists;
-    SlotFamily *recent[RECENT_ROWS][RECENT_WAYS];
     size_t candidate_count;
     Tally size;
 
@@ -160,30 +150,59 @@ static inline void prefetch_ad(const Ad *ad)
 {
     enum {
         CACHE_LINE = 64,
-        TYPICAL_SIZE = 6 * CACHE_LINE,
+        TYPICAL_SIZE = 8 * CACHE_LINE,
     };
     for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
         __builtin_prefetch((const char *)ad + offset);
 }
 
-/* MY.name with no target, without starting an evaluation for a literal. */
-static inline Value own_value(Evaluator *evaluator, const Ad *ad, const Name *name)
+/* An attribute's value with no target, without starting an evaluation for a literal. */
+static inline Value fact_value(Evaluator *evaluator, const Ad *ad, const Expr *expr)
 {
-    const Expr *expr = ad_lookup(ad, name);
     if (expr == NULL)
         return VALUE_OF_UNDEFINED;
     if (expr_kind(expr) == EXPR_LITERAL)
         return expr_literal(expr);
     evaluator_seed(evaluator, 0);
-    return evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
+    return evaluate(evaluator, expr, &(Scope){.ad = ad}, NULL);
 }
+
+enum {
+    NAMING_FACTS = 3,
+    KNOWN_SUBMITTERS = 512,
+};
+
+/* What is remembered while a batch of ads is indexed. */
+typedef struct {
+    Pool *pool;
+    FactReader facts;
+    Readings readings;
+    const Expr *resources_text;
+    const ResourceList *resources;
+    struct {
+        const Expr *facts[NAMING_FACTS];
+        Submitter *submitter;
+    } known[KNOWN_SUBMITTERS];
+} Batch;
 
 /* pool.c */
 
 /* Made if need be. Its public figures are brought up to date at the end of pool_prepare(). */
 SubmitterEntry *pool_submitter(Pool *pool, const char *name);
-void pool_touch_submitter(Pool *pool, SubmitterEntry *entry);
 bool pool_meets(Pool *pool, const Expr *constraint, const Ad *ad);
+Batch *batch_new(Pool *pool, const Name *const *fact_names, size_t fact_count);
+void batch_free(Batch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
+/* Where the submitter is kept that these attributes name. NULL is there unless it is known. */
+Submitter **batch_submitter(Batch *batch, const Expr *const *naming_facts);
+
+static inline void pool_touch_submitter(Pool *pool, SubmitterEntry *entry)
+{
+    if (!entry->touched)
+        g_ptr_array_add(pool->touched_submitters, entry);
+    entry->touched = true;
+}
+
 /* Notes whether the evaluations since the last call read the clock. */
 bool pool_note_clock(Pool *pool, GHashTable *clocked, void *member);
 
@@ -196,7 +215,7 @@ const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
 
 /* slot-families.c */
 
-void family_join(Pool *pool, SlotEntry *entry);
+void family_join(Batch *batch, SlotEntry *entry);
 void family_leave(Pool *pool, SlotEntry *entry);
 /* After a change in what jobs read of slots. */
 void families_review(Pool *pool, guint first_new_word);
@@ -210,9 +229,17 @@ void job_make_pending(Pool *pool, JobEntry *entry);
 
 /* shapes.c */
 
-/* Leaves the pool's reach holding all that the shape depends on. */
-Shape *shape_acquire(Pool *pool, const Ad *ad);
-void shape_share(Shape *shape);
+/* Its parts are what the profile depends on, what the shape does besides, and then what the attributes named
+ * and the job constraint do. */
+const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
+                             size_t count);
+Shape *shape_acquire(Pool *pool, const Reading *reading);
+
+static inline void shape_share(Shape *shape)
+{
+    ((ShapeEntry *)shape)->closure->users++;
+}
+
 void shape_release(Pool *pool, Shape *shape);
 
 /* queue.c */

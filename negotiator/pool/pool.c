@@ -1,5 +1,5 @@
 /* The pool's life, its members, and the order in which they are indexed. */
-#include "negotiator/match/standing.h"
+#include "negotiator/match/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@ static void *slab_take(Slab *slab, size_t size)
 {
     void *record = slab->unused;
     if (record == NULL)
-        return arena_allocate(&slab->arena, size);
+        return region_allocate(&slab->region, size);
     slab->unused = *(void **)record;
     return record;
 }
@@ -129,11 +129,33 @@ SubmitterEntry *pool_submitter(Pool *pool, const char *name)
     return entry;
 }
 
-void pool_touch_submitter(Pool *pool, SubmitterEntry *entry)
+Batch *batch_new(Pool *pool, const Name *const *fact_names, size_t fact_count)
 {
-    if (!entry->touched)
-        g_ptr_array_add(pool->touched_submitters, entry);
-    entry->touched = true;
+    Batch *batch = g_new0(Batch, 1);
+    batch->pool = pool;
+    batch->facts.names = fact_names;
+    batch->facts.count = fact_count;
+    return batch;
+}
+
+void batch_free(Batch *batch)
+{
+    region_clear(&batch->readings.region);
+    g_free(batch);
+}
+
+Submitter **batch_submitter(Batch *batch, const Expr *const *naming_facts)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < NAMING_FACTS; i++)
+        hash = hash_step(hash, (uintptr_t)naming_facts[i]);
+    __auto_type known = &batch->known[hash % KNOWN_SUBMITTERS];
+    for (size_t i = 0; i < NAMING_FACTS; i++) {
+        if (known->facts[i] != naming_facts[i] || hash_unless_literal(naming_facts[i]) != 0)
+            known->submitter = NULL;
+        known->facts[i] = naming_facts[i];
+    }
+    return &known->submitter;
 }
 
 static void drop_submitter(Pool *pool, SubmitterEntry *entry)
@@ -270,8 +292,8 @@ void pool_free(Pool *pool)
     vocabulary_clear(&pool->job_words);
     vocabulary_clear(&pool->slot_words);
     vocabulary_clear(&pool->peer_words);
-    arena_clear(&pool->slot_slab.arena);
-    arena_clear(&pool->job_slab.arena);
+    region_clear(&pool->slot_slab.region);
+    region_clear(&pool->job_slab.region);
     reach_clear(&pool->reach);
     evaluator_free(pool->evaluator);
     g_free(pool);

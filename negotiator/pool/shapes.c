@@ -1,26 +1,20 @@
 /* Sorting jobs into shapes by the attributes that matching can read. */
 #include "negotiator/pool/pool-private.h"
 
-static void reach_words(Reach *reach, const Vocabulary *vocabulary)
+static void reach_word(const Mention *word, void *data)
 {
-    for (guint i = 0; i < vocabulary->settled; i++) {
-        const Mention *word = vocabulary->words->pdata[i];
-        if (word->guard != NULL && ad_lookup(reach->ad, word->guard) == NULL)
-            continue;
-        if (word->name != NULL)
-            reach_attribute(reach, word->name, REACH_PLAIN);
-        else
-            reach_everything(reach, REACH_PLAIN);
-    }
+    Reach *reach = data;
+    if (word->guard != NULL && ad_lookup(reach->ad, word->guard) == NULL)
+        return;
+    if (word->name != NULL)
+        reach_attribute(reach, word->name, REACH_PLAIN);
+    else
+        reach_everything(reach, REACH_PLAIN);
 }
 
-static Profile *profile_acquire(Pool *pool)
+static Profile *profile_acquire(Pool *pool, const Findings *findings)
 {
-    Reach *reach = &pool->reach;
-    reach_attribute(reach, NAME("Requirements"), REACH_PLAIN);
-    reach_attribute(reach, NAME("Rank"), REACH_PLAIN);
-    reach_words(reach, &pool->job_words);
-    Closure *closure = closure_acquire(&pool->profile_table, reach, 0, 0);
+    Closure *closure = closure_acquire(&pool->profile_table, findings, 0);
     if (closure->data == NULL) {
         Profile *profile = closure->data = g_new(Profile, 1);
         profile->closure = closure;
@@ -48,18 +42,35 @@ static void reach_for_rules(Pool *pool)
         reach_expr(reach, policy->job_exprs->pdata[i], REACH_OWN_GUARDS);
     for (guint i = 0; policy->peer_names != NULL && i < policy->peer_names->len; i++)
         reach_attribute(reach, policy->peer_names->pdata[i], REACH_PLAIN);
-    reach_words(reach, &pool->peer_words);
+    vocabulary_visit(&pool->peer_words, reach->ad, reach_word, reach);
 }
 
-Shape *shape_acquire(Pool *pool, const Ad *ad)
+const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
+                             size_t count)
 {
+    Reading *reading = readings_recall(&batch->readings, ad, variant);
+    if (reading != NULL)
+        return reading;
+    Pool *pool = batch->pool;
     Reach *reach = &pool->reach;
+    reading = readings_add(&batch->readings, ad, variant);
     reach_start(reach, ad);
-    Profile *profile = profile_acquire(pool);
-    uint32_t first_lookup = reach->lookup_count;
-    reach->mention_count = 0;
+    reach_attribute(reach, NAME("Requirements"), REACH_PLAIN);
+    reach_attribute(reach, NAME("Rank"), REACH_PLAIN);
+    vocabulary_visit(&pool->job_words, ad, reach_word, reach);
+    reading_record(&batch->readings, reading, reach)->standing |= pool->job_words.standing;
     reach_for_rules(pool);
-    Closure *closure = closure_acquire(&pool->shape_table, reach, first_lookup, (uintptr_t)profile);
+    reading_record(&batch->readings, reading, reach);
+    reach_attributes(reach, names, count, REACH_PLAIN);
+    reach_expr(reach, pool->policy->job_constraint, REACH_PLAIN);
+    reading_record(&batch->readings, reading, reach);
+    return reading;
+}
+
+Shape *shape_acquire(Pool *pool, const Reading *reading)
+{
+    Profile *profile = profile_acquire(pool, &reading->parts[0]);
+    Closure *closure = closure_acquire(&pool->shape_table, &reading->parts[1], (uintptr_t)profile);
     if (closure->data != NULL) {
         profile_release(pool, profile);
         return closure->data;
@@ -68,11 +79,6 @@ Shape *shape_acquire(Pool *pool, const Ad *ad)
     *entry = (ShapeEntry){{.ad = closure->ad}, closure, profile};
     list_add(pool->shapes, entry, offsetof(Shape, index));
     return &entry->shape;
-}
-
-void shape_share(Shape *shape)
-{
-    ((ShapeEntry *)shape)->closure->users++;
 }
 
 void shape_release(Pool *pool, Shape *shape)

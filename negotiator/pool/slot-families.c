@@ -1,50 +1,38 @@
 /* Sorting the slots that can make offers into families by their expressions. */
-#include "negotiator/match/hash.h"
 #include "negotiator/match/matcher.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <string.h>
 
-static const ResourceList *resources_to_cut(Pool *pool, const Slot *slot)
+static const ResourceList *listed_resources(Batch *batch, const Ad *ad)
 {
-    if (!slot->partitionable)
-        return NULL;
-    const char *text = resource_list_text(pool->evaluator, slot->ad);
+    Pool *pool = batch->pool;
+    const Expr *expr = ad_lookup(ad, NAME("MachineResources"));
+    if (batch->resources != NULL && expr == batch->resources_text && hash_unless_literal(expr) == 0)
+        return batch->resources;
+    const char *text = resource_list_text(pool->evaluator, ad);
     ResourceList *list = g_hash_table_lookup(pool->resource_lists, text);
     if (list == NULL) {
         list = resource_list_parse(text);
         g_hash_table_insert(pool->resource_lists, g_strdup(text), list);
     }
+    batch->resources_text = expr;
+    return batch->resources = list;
+}
+
+static const ResourceList *resources_to_cut(Batch *batch, const Slot *slot)
+{
+    if (!slot->partitionable)
+        return NULL;
+    const Pool *pool = batch->pool;
+    const ResourceList *list = listed_resources(batch, slot->ad);
     for (uint32_t i = 0; pool->policy->whole_slots && i < list->count; i++)
         if (ad_lookup(slot->ad, list->items[i].consumption) == NULL)
             return NULL;
     return list->count > 0 ? list : NULL;
 }
 
-static bool is_computed(const Ad *ad, const Name *name)
-{
-    const Expr *expr = ad_lookup(ad, name);
-    return expr != NULL && expr_kind(expr) != EXPR_LITERAL;
-}
-
-/* An attribute that a job reads may read the job in turn, unless it is a literal. */
-static uint32_t count_wanted(const Pool *pool, const Ad *ad, guint first_word, Reach *reach)
-{
-    uint32_t count = 0;
-    for (guint i = first_word; i < pool->slot_words.settled; i++) {
-        const Name *name = ((const Mention *)pool->slot_words.words->pdata[i])->name;
-        if (name != NULL && !is_computed(ad, name))
-            continue;
-        count++;
-        if (reach != NULL && name != NULL)
-            reach_attribute(reach, name, REACH_GUARDS);
-        else if (reach != NULL)
-            reach_everything(reach, REACH_GUARDS);
-    }
-    return count;
-}
-
-static uint32_t reach_slot(Pool *pool, const Slot *slot, const ResourceList *resources)
+static void reach_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)
 {
     const MatchPolicy *policy = pool->policy;
     Reach *reach = &pool->reach;
@@ -65,97 +53,78 @@ static uint32_t reach_slot(Pool *pool, const Slot *slot, const ResourceList *res
         reach_expr(reach, policy->preemption_requirements, REACH_GUARDS);
         reach_expr(reach, policy->preemption_rank, REACH_GUARDS);
     }
-    return count_wanted(pool, slot->ad, 0, reach);
 }
 
-static SlotFamily *acquire_family(Pool *pool, const Slot *slot, const ResourceList *resources)
+/* An attribute that a job reads may read the job in turn, unless it is a literal. */
+static void reach_if_computed(const Mention *word, void *reach)
 {
-    uint32_t wanted_count = reach_slot(pool, slot, resources);
-    const Reach *reach = &pool->reach;
+    if (word->name == NULL)
+        reach_everything(reach, REACH_GUARDS);
+    else if (hash_unless_literal(ad_lookup(((const Reach *)reach)->ad, word->name)) != 0)
+        reach_attribute(reach, word->name, REACH_GUARDS);
+}
+
+static void reach_word(const Mention *word, void *reach)
+{
+    if (word->name != NULL)
+        reach_attribute(reach, word->name, REACH_GUARDS);
+}
+
+/* The reading also holds the literals that jobs read, which are not part of the family. */
+static SlotFamily *read_family(Batch *batch, Reading *reading, const Slot *slot,
+                               const ResourceList *resources)
+{
+    Pool *pool = batch->pool;
+    Reach *reach = &pool->reach;
+    reach_for_offers(pool, slot, resources);
+    uint32_t lookups_for_offers = reach->lookup_count;
+    vocabulary_visit(&pool->slot_words, slot->ad, reach_if_computed, reach);
+    bool read_by_jobs = reach->lookup_count > lookups_for_offers;
+    const Findings *findings = reading_record(&batch->readings, reading, reach);
+    vocabulary_visit(&pool->slot_words, slot->ad, reach_word, reach);
+    reading_record(&batch->readings, reading, reach);
+
     bool occupied = slot->occupant != NULL;
-    Closure *closure = closure_acquire(&pool->family_table, reach, 0, (uintptr_t)resources + occupied);
-    SlotFamily *family = closure->data;
-    if (family == NULL) {
-        family = closure->data = g_new(SlotFamily, 1);
-        *family = (SlotFamily){
-            .closure = closure, .resources = resources, .occupied = occupied, .recent_row = NOWHERE};
-        /* With every attribute read, a slot could pass these tests and still have more. */
-        if (!reach->whole) {
-            family->tests = g_memdup2(reach->lookups, reach->lookup_count * sizeof(Lookup));
-            family->test_count = reach->lookup_count;
-        }
+    Closure *closure = closure_acquire(&pool->family_table, findings, (uintptr_t)resources + occupied);
+    if (closure->data == NULL) {
+        SlotFamily *family = closure->data = g_new(SlotFamily, 1);
+        *family = (SlotFamily){.closure = closure, .resources = resources, .occupied = occupied};
         list_add(pool->families, family, offsetof(SlotFamily, index));
     }
-    family->wanted_count = wanted_count;
+    SlotFamily *family = closure->data;
+    family->read_by_jobs |= read_by_jobs;
     return family;
 }
 
-static bool belongs(const Pool *pool, const SlotFamily *family, const Slot *slot,
-                    const ResourceList *resources)
+static SlotFamily *acquire_family(Batch *batch, const Slot *slot)
 {
-    if (family->resources != resources || family->occupied != (slot->occupant != NULL))
-        return false;
-    for (const Lookup *test = family->tests; test < family->tests + family->test_count; test++)
-        if (!lookups_agree(test->expr, ad_lookup(slot->ad, test->name), true))
-            return false;
-    return count_wanted(pool, slot->ad, 0, NULL) == family->wanted_count;
-}
-
-/* The attributes in which families most often differ choose the row of recent families to try. */
-static uint32_t recent_row(const Slot *slot)
-{
-    const Name *const telling[] = {NAME("Start"), NAME("Rank")};
-    uint64_t hash = slot->occupant != NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(telling); i++) {
-        const Expr *expr = ad_lookup(slot->ad, telling[i]);
-        if (expr != NULL && expr_kind(expr) != EXPR_LITERAL)
-            hash = hash_step(hash, expr_hash(expr));
+    const ResourceList *resources = resources_to_cut(batch, slot);
+    bool occupied = slot->occupant != NULL;
+    /* Families most often differ in these two. */
+    uint64_t variant = hash_unless_literal(ad_lookup(slot->ad, NAME("Start"))) +
+                       hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + (uintptr_t)resources +
+                       occupied;
+    Reading *reading = readings_recall(&batch->readings, slot->ad, variant);
+    SlotFamily *family = reading != NULL ? reading->data : NULL;
+    if (family != NULL && family->resources == resources && family->occupied == occupied) {
+        family->closure->users++;
+        return family;
     }
-    return hash % RECENT_ROWS;
+    reading = readings_add(&batch->readings, slot->ad, variant);
+    return reading->data = read_family(batch, reading, slot, resources);
 }
 
-static void forget_recent(Pool *pool, SlotFamily *family)
+void family_join(Batch *batch, SlotEntry *entry)
 {
-    for (size_t way = 0; family->recent_row != NOWHERE && way < RECENT_WAYS; way++)
-        if (pool->recent[family->recent_row][way] == family)
-            pool->recent[family->recent_row][way] = NULL;
-    family->recent_row = NOWHERE;
-}
-
-static SlotFamily *find_family(Pool *pool, const Slot *slot)
-{
-    const ResourceList *resources = resources_to_cut(pool, slot);
-    uint32_t row = recent_row(slot);
-    SlotFamily **recent = pool->recent[row];
-    for (size_t way = 0; way < RECENT_WAYS; way++) {
-        if (recent[way] != NULL && belongs(pool, recent[way], slot, resources)) {
-            recent[way]->closure->users++;
-            return recent[way];
-        }
-    }
-    SlotFamily *family = acquire_family(pool, slot, resources);
-    forget_recent(pool, family);
-    if (family->tests != NULL) {
-        memmove(recent + 1, recent, (RECENT_WAYS - 1) * sizeof(SlotFamily *));
-        recent[0] = family;
-        family->recent_row = row;
-    }
-    return family;
-}
-
-void family_join(Pool *pool, SlotEntry *entry)
-{
-    entry->family = find_family(pool, &entry->slot);
-    list_add(pool->offering, entry, offsetof(SlotEntry, offering_at));
+    entry->family = acquire_family(batch, &entry->slot);
+    list_add(batch->pool->offering, entry, offsetof(SlotEntry, offering_at));
 }
 
 static void release_family(Pool *pool, SlotFamily *family)
 {
     Closure *closure = family->closure;
     if (closure->users == 1) {
-        forget_recent(pool, family);
         list_remove(pool->families, family, offsetof(SlotFamily, index));
-        g_free(family->tests);
         g_free(family);
     }
     closure_release(&pool->family_table, closure);
@@ -169,15 +138,32 @@ void family_leave(Pool *pool, SlotEntry *entry)
     release_family(pool, g_steal_pointer(&entry->family));
 }
 
+static bool has_computed_word(Batch *batch, const Ad *ad)
+{
+    const Expr *facts[MAX_FACTS];
+    facts_read(&batch->facts, ad, facts);
+    for (size_t i = 0; i < batch->facts.count; i++)
+        if (hash_unless_literal(facts[i]) != 0)
+            return true;
+    return false;
+}
+
 void families_review(Pool *pool, guint first_new_word)
 {
-    memset(pool->recent, 0, sizeof pool->recent);
+    const Name *names[MAX_FACTS];
+    size_t count = pool->slot_words.settled - first_new_word;
+    bool all = count > MAX_FACTS;
+    for (size_t i = 0; !all && i < count; i++) {
+        names[i] = ((const Mention *)pool->slot_words.words->pdata[first_new_word + i])->name;
+        all = names[i] == NULL;
+    }
+    g_autoptr(Batch) batch = batch_new(pool, names, count);
     for (guint i = 0; i < pool->offering->len; i++) {
         SlotEntry *entry = pool->offering->pdata[i];
         SlotFamily *old = entry->family;
-        if (old->wanted_count == 0 && count_wanted(pool, entry->slot.ad, first_new_word, NULL) == 0)
+        if (!all && !old->read_by_jobs && !has_computed_word(batch, entry->slot.ad))
             continue;
-        entry->family = find_family(pool, &entry->slot);
+        entry->family = acquire_family(batch, &entry->slot);
         release_family(pool, old);
     }
 }

@@ -8,22 +8,50 @@ enum {
     PREFETCH_DISTANCE = 4
 };
 
-const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad)
+typedef enum {
+    FACT_ACCOUNTING_GROUP,
+    FACT_REMOTE_USER,
+    FACT_NAME,
+    FACT_PARTITIONABLE,
+    FACT_WEIGHT,
+    FACT_STATE,
+    FACT_RETIREMENT,
+    FACT_RANK,
+    FACT_CURRENT_RANK,
+    FACT_LIMITS,
+    FACT_COUNT,
+} Fact;
+
+static const Expr *choose_weight(const MatchPolicy *policy, const Expr *own)
 {
     if (!policy->use_slot_weights)
         return NULL;
-    const Expr *own = policy->force_slot_weight ? NULL : ad_lookup(ad, NAME("SlotWeight"));
-    return own != NULL ? own : policy->slot_weight;
+    return own != NULL && !policy->force_slot_weight ? own : policy->slot_weight;
+}
+
+const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad)
+{
+    return choose_weight(policy, ad_lookup(ad, NAME("SlotWeight")));
+}
+
+static double weigh(Evaluator *evaluator, const Expr *expr, const Scope *slot, bool partitionable)
+{
+    const Expr *named = expr != NULL && expr_kind(expr) == EXPR_REFERENCE && slot->override_count == 0
+                            ? ad_lookup(slot->ad, expr_name(expr))
+                            : NULL;
+    double weight = 1;
+    if (named != NULL) {
+        value_to_number(fact_value(evaluator, slot->ad, named), &weight);
+    } else if (expr != NULL) {
+        evaluator_seed(evaluator, 0);
+        value_to_number(evaluate(evaluator, expr, slot, NULL), &weight);
+    }
+    return isfinite(weight) && (weight > 0 || (partitionable && weight == 0)) ? weight : 1;
 }
 
 double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable)
 {
-    const Expr *expr = slot_weight_expr(policy, slot->ad);
-    double weight = 1;
-    evaluator_seed(evaluator, 0);
-    if (expr != NULL)
-        value_to_number(evaluate(evaluator, expr, slot, NULL), &weight);
-    return isfinite(weight) && (weight > 0 || (partitionable && weight == 0)) ? weight : 1;
+    return weigh(evaluator, slot_weight_expr(policy, slot->ad), slot, partitionable);
 }
 
 static bool state_allows_matches(Value state)
@@ -36,55 +64,53 @@ static bool state_allows_matches(Value state)
     return true;
 }
 
-static bool is_candidate(Pool *pool, const Slot *slot)
+static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *facts)
 {
     if (slot->occupant != NULL && !pool->policy->preemption)
         return false;
     double retirement = 0;
     if (!pool->policy->early_preemption)
-        value_to_number(own_value(pool->evaluator, slot->ad, NAME("RetirementTimeRemaining")), &retirement);
-    return retirement <= 0 && state_allows_matches(own_value(pool->evaluator, slot->ad, NAME("State")));
+        value_to_number(fact_value(pool->evaluator, slot->ad, facts[FACT_RETIREMENT]), &retirement);
+    return retirement <= 0 && state_allows_matches(fact_value(pool->evaluator, slot->ad, facts[FACT_STATE]));
 }
 
 /* False if the attribute reads anything. */
-static bool constant_rank(Pool *pool, const Ad *ad, const Name *name, double *rank)
+static bool constant_rank(Pool *pool, const Expr *expr, double *rank)
 {
-    const Expr *expr = ad_lookup(ad, name);
     if (expr != NULL && expr_traits(expr) != 0)
         return false;
-    value_to_number(own_value(pool->evaluator, ad, name), rank);
+    value_to_number(fact_value(pool->evaluator, NULL, expr), rank);
     return !isnan(*rank);
 }
 
 /* Under the default policy most slots are busy, and no job can preempt them. They then cost a cycle nothing.
  */
-static bool is_beyond_preemption(Pool *pool, const Ad *ad)
+static bool is_beyond_preemption(Pool *pool, const Expr *const *facts)
 {
-    if (policy_may_preempt_by_priority(pool->policy))
-        return false;
     double rank = 0;
     double current = 0;
-    return constant_rank(pool, ad, NAME("Rank"), &rank) &&
-           constant_rank(pool, ad, NAME("CurrentRank"), &current) && rank <= current;
+    return !policy_may_preempt_by_priority(pool->policy) && constant_rank(pool, facts[FACT_RANK], &rank) &&
+           constant_rank(pool, facts[FACT_CURRENT_RANK], &current) && rank <= current;
 }
 
-static Submitter *find_occupant(Pool *pool, const Ad *ad)
+static Submitter *find_occupant(Batch *batch, const Ad *ad, const Expr *const *facts)
 {
-    Value name = own_value(pool->evaluator, ad, NAME("AccountingGroup"));
-    if (name.type != VALUE_STRING || name.length == 0)
-        name = own_value(pool->evaluator, ad, NAME("RemoteUser"));
-    return name.type == VALUE_STRING && name.length > 0 ? &pool_submitter(pool, name.string)->submitter
-                                                        : NULL;
+    Submitter **occupant = batch_submitter(
+        batch, (const Expr *[NAMING_FACTS]){facts[FACT_ACCOUNTING_GROUP], facts[FACT_REMOTE_USER]});
+    for (Fact fact = FACT_ACCOUNTING_GROUP; *occupant == NULL && fact <= FACT_REMOTE_USER; fact++) {
+        Value name = fact_value(batch->pool->evaluator, ad, facts[fact]);
+        if (name.type == VALUE_STRING && name.length > 0)
+            *occupant = &pool_submitter(batch->pool, name.string)->submitter;
+    }
+    return *occupant;
 }
 
-static void name_slot(Pool *pool, SlotEntry *entry)
+static void name_slot(Pool *pool, SlotEntry *entry, const Expr *expr)
 {
-    const Expr *expr = ad_lookup(entry->slot.ad, NAME("Name"));
-    if (expr != NULL && expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_STRING)
-        entry->slot.name = expr_literal(expr).string;
-    else
-        entry->slot.name = entry->computed_name =
-            g_strdup(ad_string(pool->evaluator, entry->slot.ad, NAME("Name"), ""));
+    Value name = fact_value(pool->evaluator, entry->slot.ad, expr);
+    entry->slot.name = name.type == VALUE_STRING ? name.string : "";
+    if (hash_unless_literal(expr) != 0)
+        entry->slot.name = entry->computed_name = g_strdup(entry->slot.name);
     if (pool->slots_by_name != NULL)
         g_hash_table_replace(pool->slots_by_name, (void *)entry->slot.name, entry);
 }
@@ -104,37 +130,56 @@ static void account(Pool *pool, const Slot *slot, int sign)
     }
 }
 
-static void examine(Pool *pool, SlotEntry *entry)
+static void examine(Batch *batch, SlotEntry *entry)
 {
+    Pool *pool = batch->pool;
     const MatchPolicy *policy = pool->policy;
     Slot *slot = &entry->slot;
     const Ad *ad = slot->ad;
-    name_slot(pool, entry);
-    slot->partitionable = value_is_true(own_value(pool->evaluator, ad, NAME("PartitionableSlot")));
-    slot->weight = slot_weight(policy, pool->evaluator, &(Scope){.ad = ad}, slot->partitionable);
+    const Expr *facts[FACT_COUNT];
+    facts_read(&batch->facts, ad, facts);
+    name_slot(pool, entry, facts[FACT_NAME]);
+    slot->partitionable = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_PARTITIONABLE]));
+    slot->weight = weigh(pool->evaluator, choose_weight(policy, facts[FACT_WEIGHT]), &(Scope){.ad = ad},
+                         slot->partitionable);
     slot->visible = pool_meets(pool, policy->slot_constraint, ad);
     if (slot->visible) {
         slot->counted = pool_meets(pool, policy->pool_size_constraint, ad);
-        slot->occupant = find_occupant(pool, ad);
-        slot->candidate = is_candidate(pool, slot);
+        slot->occupant = find_occupant(batch, ad, facts);
+        slot->candidate = is_candidate(pool, slot, facts);
     }
     account(pool, slot, 1);
-    if (slot->occupant != NULL && ad_lookup(ad, NAME("ConcurrencyLimits")) != NULL)
+    if (slot->occupant != NULL && facts[FACT_LIMITS] != NULL)
         list_add(pool->limit_holders, entry, offsetof(SlotEntry, holder_at));
-    if (slot->candidate && (slot->occupant == NULL || !is_beyond_preemption(pool, ad)))
-        family_join(pool, entry);
+    if (slot->candidate && (slot->occupant == NULL || !is_beyond_preemption(pool, facts)))
+        family_join(batch, entry);
     pool_note_clock(pool, pool->clocked_slots, entry);
 }
 
 void slots_index_pending(Pool *pool)
 {
     GPtrArray *pending = pool->pending_slots;
+    if (pending->len == 0)
+        return;
+    const Name *const names[FACT_COUNT] = {
+        [FACT_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
+        [FACT_REMOTE_USER] = NAME("RemoteUser"),
+        [FACT_NAME] = NAME("Name"),
+        [FACT_PARTITIONABLE] = NAME("PartitionableSlot"),
+        [FACT_WEIGHT] = NAME("SlotWeight"),
+        [FACT_STATE] = NAME("State"),
+        [FACT_RETIREMENT] = NAME("RetirementTimeRemaining"),
+        [FACT_RANK] = NAME("Rank"),
+        [FACT_CURRENT_RANK] = NAME("CurrentRank"),
+        [FACT_LIMITS] = NAME("ConcurrencyLimits"),
+    };
+    g_autoptr(Batch) batch = batch_new(pool, names, FACT_COUNT);
     for (guint i = 0; i < pending->len; i++) {
         if (i + PREFETCH_DISTANCE < pending->len)
             prefetch_ad(((const Slot *)pending->pdata[i + PREFETCH_DISTANCE])->ad);
         SlotEntry *entry = pending->pdata[i];
         entry->pending_at = NOWHERE;
-        examine(pool, entry);
+        examine(batch, entry);
     }
     g_ptr_array_set_size(pending, 0);
 }

@@ -46,6 +46,13 @@ static Job *add_job(Pool *pool, const Ad *ad)
     return pool_add_job(pool, started, (void *)ad);
 }
 
+/* Taking a reference stalls on a cache miss, so later ads are fetched ahead. */
+static const Ad *next_ad(const GPtrArray *ads, guint index)
+{
+    __builtin_prefetch(ads->pdata[MIN(index + 16, ads->len - 1)], 1);
+    return ads->pdata[index];
+}
+
 void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs)
 {
     if (negotiation->pool != NULL)
@@ -53,9 +60,9 @@ void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GP
     negotiation->pool = pool_new(&negotiation->policy->match);
     negotiation->jobs = g_ptr_array_sized_new(jobs->len);
     for (guint i = 0; i < slots->len; i++)
-        pool_add_slot(negotiation->pool, slots->pdata[i], NULL);
+        pool_add_slot(negotiation->pool, next_ad(slots, i), NULL);
     for (guint i = 0; i < jobs->len; i++)
-        g_ptr_array_add(negotiation->jobs, add_job(negotiation->pool, jobs->pdata[i]));
+        g_ptr_array_add(negotiation->jobs, add_job(negotiation->pool, next_ad(jobs, i)));
 }
 
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
