@@ -25,6 +25,7 @@ include tests/rules/Makefile.inc
 include tests/reports/Makefile.inc
 include tests/submit/Makefile.inc
 include tests/live/Makefile.inc
+include tests/simulate/Makefile.inc
 include tests/htcondor/Makefile.inc
 include tests/cli/Makefile.inc
 include tests/bench/Makefile.inc

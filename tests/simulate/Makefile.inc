@@ -1,0 +1,3 @@
+SIMULATE_TESTS = tests/simulate/theory.py tests/simulate/inputs.py tests/simulate/live.py tests/simulate/report.py
+TESTS += $(SIMULATE_TESTS)
+EXTRA_DIST += $(SIMULATE_TESTS) tests/simulate/scenario.py
