@@ -119,7 +119,7 @@ class Shares(PlacementTest):
                           for ad in self.report("userprio", "-shares")],
                          [(1, "ana@localhost", 30, 6, 25), (2, "bo@localhost", 10, 15, 15)])
         rows = self.haggle("userprio", "-shares", *self.snapshot()).stdout.splitlines()[1:3]
-        self.assertEqual([row.split()[-1] for row in rows], ["####" + 16 * ".", "#######+++"])
+        self.assertEqual([row.split()[-1] for row in rows], ["####" + 16 * "-", "#######+++"])
 
     def test_getreslist(self):
         self.assertEqual(self.haggle("userprio", "-getreslist", "ana@localhost", *self.snapshot()).stdout,

@@ -13,7 +13,7 @@ enum {
     BAR_WIDTH = 20
 };
 
-/* `#` for what is held within the entitlement, `+` for what is held beyond it, `.` for the rest of it. */
+/* `#` for what is held within the entitlement, `+` for what is held beyond it, `-` for the rest of it. */
 static Words bar(double held, double entitled, double scale)
 {
     Words words = {""};
@@ -21,7 +21,7 @@ static Words bar(double held, double entitled, double scale)
     for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
         cells[i] = cells[i] > TOLERANCE ? fmax(1, round(BAR_WIDTH * cells[i] / scale)) : 0;
     for (int i = 0; i < BAR_WIDTH && i < fmax(cells[0], cells[1]); i++)
-        words.text[i] = (char)(i >= cells[0] ? '.' : i < cells[1] ? '#' : '+');
+        words.text[i] = (char)(i >= cells[0] ? '-' : i < cells[1] ? '#' : '+');
     return words;
 }
 
@@ -57,7 +57,7 @@ static void print_shares(const GPtrArray *submitters, double pool_size)
         STYLE_DIM,
         "In slot weight, of the pool's %s. Next is what it holds after the next cycle; Idle counts jobs.",
         amount(pool_size).text);
-    print_prose(STYLE_DIM, "The bar: # held, + held beyond the entitlement, . entitled and not held.");
+    print_prose(STYLE_DIM, "The bar: # held, + held beyond the entitlement, - entitled and not held.");
 }
 
 bool userprio_shares(const AdOutput *output, GError **error)
