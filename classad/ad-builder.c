@@ -1,7 +1,7 @@
 #include "classad/ad.h"
 
 /* Up to this many changes are searched one by one, and need no allocation of their own. */
-#define FEW_CHANGES 16
+#define FEW_CHANGES 32
 
 typedef struct {
     const Name *name;

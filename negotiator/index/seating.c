@@ -156,6 +156,27 @@ static bool own_rank(Index *index, const Folded *knob, const Viewpoint *slot, do
     return atom.type != LANE_UNSURE;
 }
 
+/* A slot that stays in the pool keeps the ranks that depend on its ad alone from one cycle to the next. */
+static bool lasting_rank(Index *index, const Seating *seating, RankKnob knob, const SlotState *state,
+                         const Viewpoint *slot, double *rank)
+{
+    SlotEntry *entry = slot_entry(state->slot);
+    const Folded *folded = &seating->knobs[knob];
+    if (!folded->own || knob >= G_N_ELEMENTS(entry->ranks) || slot->scope.override_count > 0)
+        return own_rank(index, folded, slot, rank);
+    if (!(entry->known_ranks >> knob & 1)) {
+        Evaluator *evaluator = index->matcher->evaluator;
+        evaluator_take_reads(evaluator);
+        Atom atom = sides_evaluate(&index->sides, folded->source, &slot->scope, NULL);
+        if (atom.type == LANE_UNSURE || !atom_rank(atom, rank))
+            return own_rank(index, folded, slot, rank);
+        entry->ranks[knob] = *rank;
+        entry->known_ranks |= (evaluator_take_reads(evaluator) == 0 && !index->sides.near_limits) << knob;
+    }
+    *rank = entry->ranks[knob];
+    return true;
+}
+
 static void take_seat(Index *index, const SlotState *state, const Viewpoint *slot, OfferKind kind, Seat *seat)
 {
     const SlotFamily *family = slot_entry(state->slot)->family;
@@ -172,7 +193,7 @@ static void take_seat(Index *index, const SlotState *state, const Viewpoint *slo
 
     unsigned dynamic = 0;
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++) {
-        if (!own_rank(index, &seating->knobs[knob], slot, &entrant.ranks[knob])) {
+        if (!lasting_rank(index, seating, knob, state, slot, &entrant.ranks[knob])) {
             entrant.ranks[knob] = INFINITY;
             dynamic |= 1U << knob;
         }
@@ -182,11 +203,25 @@ static void take_seat(Index *index, const SlotState *state, const Viewpoint *slo
     section_add(seating->sections[dynamic], &entrant);
 }
 
+/* The usual cut takes a core at least. In a busy pool most partitionable slots have none left. */
+static bool is_used_up(Matcher *matcher, const SlotState *state, const ResourceList *resources)
+{
+    for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
+        const Resource *resource = &resources->items[i];
+        if (name_equal(resource->name, NAME("Cpus")))
+            return ad_lookup(state->slot->ad, resource->consumption) == NULL &&
+                   !amount_fits(1, amount_left(matcher, state, resource->name));
+    }
+    return false;
+}
+
 static void seat_slot(Index *index, const SlotState *state)
 {
     Matcher *matcher = index->matcher;
     const SlotFamily *family = slot_entry(state->slot)->family;
     if (state->removed || (family->resources != NULL && family->resources->count > MAX_SLOT_RESOURCES))
+        return;
+    if (is_used_up(matcher, state, family->resources))
         return;
     Seat *seats = index->seats[state - matcher->states].seats;
     const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};

@@ -37,6 +37,8 @@ typedef struct {
     Slot slot;
     SlotFamily *family; /* NULL unless it might make some job an offer */
     uint32_t offering_at, holder_at, pending_at;
+    uint8_t known_ranks; /* a bit for each of these, which the index keeps */
+    double ranks[2];     /* before and after the job's */
     char *computed_name;
 } SlotEntry;
 
