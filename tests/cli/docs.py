@@ -21,6 +21,7 @@ OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|sudo|systemctl|make|cc
 READERS_FILES = """
 cp examples/slots.ads examples/jobs.ads examples/userprio.ads .
 cp examples/config condor_config
+mkdir docs
 haggle status --slots slots.ads -xml | gzip >slots.xml.gz
 printf 'executable = /bin/true\\nqueue\\n' >job.sub
 cp /bin/true simulate.sh

@@ -59,7 +59,8 @@ class Traces(SimulationTest):
         slots = machine("node", 1, TotalSlotCpus=4) + ad(Name='"slot1_1@node"', DynamicSlot=True, Cpus=3,
                                                          RemoteUser='"old"')
         slots += ad(Name='"slot1@static"', Cpus=4, RemoteUser='"old"', State='"Claimed"')
-        output = self.replay([job(1, "ana", 0, 5, proc, RequestCpus=4) for proc in (0, 1)], "--format", "tsv", slots=slots)
+        jobs = [job(1, "ana", 0, 5, proc, RequestCpus=4) for proc in (0, 1)]
+        output = self.replay(jobs, "--format", "tsv", slots=slots)
         self.assertEqual(sorted(line.split("\t")[0:3:2] for line in output.stdout.splitlines()),
                          [[str(START), "slot1@static"], [str(START), "slot1_1@node"]])
 
@@ -110,7 +111,7 @@ class Scenarios(SimulationTest):
                  ([machines(), job(1, "ana", 0, 1, QDate=None)], 1, "none of the jobs can be replayed")]
         for ads, status, message in cases:
             self.assertIn(message, self.run_scenario(ads, status=status).stderr)
-        self.assertIn("none/out.html: No such", self.run_scenario(ENDLESS, "--report", "none/out.html", status=1).stderr)
+        self.assertIn("no/out.html: No such", self.run_scenario(ENDLESS, "--report", "no/out.html", status=1).stderr)
         self.assertIn("there is no work", self.haggle("simulate", status=2).stderr)
 
 

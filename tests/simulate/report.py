@@ -15,7 +15,8 @@ CHROMIUM = shutil.which("chromium")
 AWKWARD = ["<script>document.title=1</script>", "</title></svg><img src=x>", "a&amp;b'\"", "W" * 200, "名前\uffff"]
 CROWD = [machines(8, 32), *(stream(name, Backlog=20, RunTime=7200, RequestCpus=4) for name in AWKWARD),
          stream("x", Rate=60, RunTime="3600 * Exponential").replace(
-             'Owner = "x"', 'Owner = strcat("user", Index % 400)\nAccountingGroup = strcat("g", Index % 20, ".", Owner)')]
+             'Owner = "x"',
+             'Owner = strcat("user", Index % 400)\nAccountingGroup = strcat("g", Index % 20, ".", Owner)')]
 GROUPS = f"NEGOTIATOR_CYCLE_DELAY = 600\nGROUP_NAMES = {' '.join(f'g{index}' for index in range(20))}\n" + "".join(
     f"GROUP_QUOTA_g{index} = 4\n" for index in range(20)) + "GROUP_ACCEPT_SURPLUS = true\n"
 

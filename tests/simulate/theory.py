@@ -18,7 +18,8 @@ class Theory(SimulationTest):
             self.assertAlmostEqual(by_name(result["submitters"])["ana"]["real_priority"], 64 / 2 ** halvings)
 
     def test_factors_of_1000_and_4000_settle_at_two_to_one(self):
-        ads = [machines(3, 20), account("ana", PriorityFactor=1000), account("ben", PriorityFactor=4000),
+        ads = [machines(3, 20), account("ana", PriorityFactor=1000),
+               account("ben", PriorityFactor=4000).replace("@localhost", ""),
                *(stream(owner, Backlog=100, RunTime="1800 + random(3600)") for owner in ("ana", "ben"))]
         early, late = (by_name(self.simulate(ads, "--duration", days, config=SLOW + "PRIORITY_HALFLIFE = 21600")
                                ["submitters"]) for days in ("3d", "6d"))
@@ -27,10 +28,11 @@ class Theory(SimulationTest):
         self.assertAlmostEqual(late["ana"]["share"], late["ana"]["target_share"], delta=0.04)
 
     def test_saturated_groups_get_their_quotas(self):
-        quotas = {"physics": 0.5, "biology": 0.3, "physics.hep": 0.8, "physics.astro": 0.2}
+        quotas = {"physics": 0.625, "biology": 0.375, "physics.hep": 0.8, "physics.astro": 0.2}
         config = SLOW + f"GROUP_NAMES = {' '.join(quotas)} guests\nGROUP_QUOTA_guests = 20\n"
-        config += "GROUP_QUOTA_DYNAMIC_physics = 0.625\nGROUP_QUOTA_DYNAMIC_biology = 0.375\n"
-        config += "GROUP_QUOTA_DYNAMIC_physics.hep = 0.8\nGROUP_QUOTA_DYNAMIC_physics.astro = 0.2\n"
+        config += "".join(f"GROUP_QUOTA_DYNAMIC_{name} = {quota}\n" for name, quota in quotas.items())
+        # Otherwise physics has its whole quota to spare as well, and lends it to its subgroups.
+        config += "NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION = false\n"
         wanted = {"physics.hep": 0.4, "physics.astro": 0.1, "biology": 0.3, "guests": 0.2}
         ads = [machines(10, 10), *(stream("ana", group, Backlog=150, RunTime="3600 * (1 + Exponential)")
                                    for group in wanted)]
@@ -39,7 +41,7 @@ class Theory(SimulationTest):
                              ["groups"])
             for name, share in (wanted | {"physics": 0.5}).items():
                 self.assertAlmostEqual(groups[name]["share"], share, delta=0.01, msg=name)
-                self.assertAlmostEqual(groups[name]["target_share"], share, delta=0.02, msg=name)
+                self.assertAlmostEqual(groups[name]["target_share"], share, delta=0.001, msg=name)
 
     def test_a_whole_machine_job_starts_only_with_reservations(self):
         ads = [machines(2, 8), stream("ana", Backlog=30, RunTime="600 + random(3000)"),
@@ -67,7 +69,8 @@ class Events(SimulationTest):
     def test_wait_percentiles_by_size(self):
         result = self.simulate([machines(1, 3), *(job(1, "ana", 0, 10, proc, RequestCpus=3) for proc in range(100))])
         waits = {"mean": 495, "p50": 490, "p90": 890, "p99": 980, "max": 990}
-        self.assertEqual(result["job_sizes"], [{"cores": "3-4", "submitted": 100, "started": 100, "wait_seconds": waits}])
+        self.assertEqual(result["job_sizes"],
+                         [{"cores": "3-4", "submitted": 100, "started": 100, "wait_seconds": waits}])
         self.assertEqual((result["submitters"][0]["wait_seconds"], result["end"] - result["start"]), (waits, 1000))
 
     def test_cycles_keep_their_delay_and_interval(self):
@@ -124,7 +127,8 @@ class Events(SimulationTest):
         self.assertEqual(self.simulate(ads, "--duration", 1500)["cut_short"], 2)
 
     def test_both_engines_agree_and_the_books_balance(self):
-        ads = [machines(3, 8, GPUs=2, Rank='TARGET.Owner == "user0"'), machines(2, 4, "desk", LeaveAfter="9000 + random(9000)"),
+        ads = [machines(3, 8, GPUs=2, Rank='TARGET.Owner == "user0"'),
+               machines(2, 4, "desk", LeaveAfter="9000 + random(9000)"),
                machines(3, 2, "static", PartitionableSlot=False),
                stream("x", Rate=12, BatchSize="1 + random(6)", RequestCpus="{1, 1, 2, 4, 8}[random(5)]",
                       RequestGPUs="random(8) == 0 ? 1 : 0", RunTime="1500 * Exponential")

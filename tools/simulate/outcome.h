@@ -26,6 +26,7 @@ typedef struct {
     uint64_t preemptions, evictions; /* the second by machines that left */
     double core_seconds, lost_core_seconds;
     double weight_seconds, target_seconds;
+    double share, target_share;     /* those two, as fractions of all */
     double priority, real_priority; /* a submitter's, at the end */
     Waits waits;
     /* By bin: the mean of the cores in use, which for a group leaves its subgroups out; and a submitter's

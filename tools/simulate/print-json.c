@@ -46,7 +46,6 @@ static void write_parties(Json *json, const char *key, const Outcome *outcome, O
                           const Outcome *first)
 {
     g_autoptr(GHashTable) earlier = outcome_index(first, list);
-    double delivered = outcome->totals.all.weight_seconds;
     json_begin_array(json, key);
     for (guint i = 0; i < outcome->lists[list]->len && (list != LIST_GROUPS || outcome_has_groups(outcome));
          i++) {
@@ -54,8 +53,8 @@ static void write_parties(Json *json, const char *key, const Outcome *outcome, O
         json_begin_object(json, NULL);
         json_string(json, "name", party->name);
         write_figures(json, party);
-        json_real(json, "share", fraction_of(party->weight_seconds, delivered));
-        json_real(json, "target_share", fraction_of(party->target_seconds, delivered));
+        json_real(json, "share", party->share);
+        json_real(json, "target_share", party->target_share);
         if (list == LIST_SUBMITTERS) {
             json_string(json, "group",
                         ((const Party *)outcome->lists[LIST_GROUPS]->pdata[party->group])->name);

@@ -73,15 +73,14 @@ static void list_resources(GPtrArray *sheets, const Outcome *outcome)
 
 static void list_shares(Sheet *sheet, const Outcome *outcome, OutcomeList list)
 {
-    double delivered = outcome->totals.all.weight_seconds;
     for (guint i = 0; i < outcome->lists[list]->len; i++) {
         const Party *party = outcome->lists[list]->pdata[i];
         if (party->submitted == 0)
             continue;
         add_cell(sheet, "%s", party->name);
         add_hours(sheet, party->core_seconds);
-        add_percentage(sheet, party->weight_seconds, delivered);
-        add_percentage(sheet, party->target_seconds, delivered);
+        add_percentage(sheet, party->share, 1);
+        add_percentage(sheet, party->target_share, 1);
         add_count(sheet, party->completed);
         add_count(sheet, party->waiting);
         add_count(sheet, party->preemptions);

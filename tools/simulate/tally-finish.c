@@ -114,6 +114,20 @@ static void sum_up_cores(const Tally *tally)
     }
 }
 
+/* Cores that stood idle are in the targets but in no share, so the targets are scaled down to add up to 1. */
+static void work_out_shares(const Tally *tally, guint first, guint end, bool of_groups)
+{
+    double delivered = tally->all->party->weight_seconds, targets = 0;
+    for (guint i = first; i < end; i++)
+        if (!of_groups || meter_at(tally, i)->parent == tally->all)
+            targets += meter_at(tally, i)->party->target_seconds;
+    for (guint i = first; i < end; i++) {
+        Party *party = meter_at(tally, i)->party;
+        party->share = fraction_of(party->weight_seconds, delivered);
+        party->target_share = fraction_of(party->target_seconds, MAX(delivered, targets));
+    }
+}
+
 static int compare_submitters(const void *left, const void *right)
 {
     const Party *a = *(const Party *const *)left, *b = *(const Party *const *)right;
@@ -144,6 +158,8 @@ Outcome *tally_finish(Tally *tally)
         meter_advance(meter_at(tally, i), tally->now);
     outcome->totals.end = tally->now;
     outcome->totals.reserved_idle_core_hours = reservation_idle_core_hours(tally->ledger, tally->now);
+    work_out_shares(tally, 1, first_submitter_meter(tally), true);
+    work_out_shares(tally, first_submitter_meter(tally), tally->meters->len, false);
     sum_up_waits(tally);
     sum_up_cores(tally);
     list_sizes(tally);

@@ -17,11 +17,25 @@ static Meter *group_meter(const Tally *tally, const Group *group)
     return meter_at(tally, 1 + group->index);
 }
 
+/* An account written by hand may leave out the domain. Charging would open a new one in its place. */
+static void adopt_account(const Tally *tally, const char *name)
+{
+    g_autofree char *bare = g_strndup(name, strcspn(name, "@"));
+    const Account *given = ledger_find(tally->ledger, bare);
+    if (given == NULL || given->is_group || ledger_find(tally->ledger, name) != NULL)
+        return;
+    Account account = *given;
+    account.name = name;
+    g_autoptr(ConstAd) ad = account_to_ad(&account);
+    ledger_put_ad(tally->ledger, tally->policy, ad, NULL);
+}
+
 static Meter *submitter_meter(Tally *tally, const char *name)
 {
     Meter *meter = g_hash_table_lookup(tally->by_submitter, name);
     if (meter != NULL)
         return meter;
+    adopt_account(tally, name);
     const Group *group = group_of_submitter(tally->policy->groups, name);
     Party *party = outcome_add(tally->outcome, LIST_SUBMITTERS, name);
     party->group = group->index;
@@ -85,9 +99,11 @@ Tally *tally_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator, int
                   group->depth > 1 ? group_meter(tally, group->parent) : tally->all);
     }
     const GPtrArray *accounts = ledger_accounts(ledger);
-    for (guint i = 0; i < accounts->len; i++)
-        if (!((const Account *)accounts->pdata[i])->is_group)
-            submitter_meter(tally, ((const Account *)accounts->pdata[i])->name);
+    for (guint i = 0; i < accounts->len; i++) {
+        const Account *account = accounts->pdata[i];
+        if (!account->is_group && strchr(account->name, '@') != NULL)
+            submitter_meter(tally, account->name);
+    }
     return tally;
 }
 

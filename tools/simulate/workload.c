@@ -5,6 +5,7 @@
 #include "negotiator/explain/analysis.h"
 #include "negotiator/hopeless.h"
 #include "tools/command.h"
+#include "tools/output/progress.h"
 #include "tools/simulate/stream.h"
 #include "tools/simulate/trace.h"
 
@@ -146,7 +147,7 @@ static bool read_files(Loader *loader, const char *const *paths, GError **error)
 {
     for (const char *const *path = paths; path != NULL && *path != NULL; path++) {
         loader->path = *path;
-        if (!ads_read_file(*path, take_ad, loader, error))
+        if (!progress_read_ads(*path, take_ad, loader, error))
             return false;
     }
     return true;
