@@ -2,6 +2,11 @@
 
 #include "classad/formats/reader.h"
 
+enum {
+    /* A longer list has enough to share within itself, and would only flush a cache. */
+    FEW_ADS = 1024
+};
+
 /* A list with the storage that it points into. */
 typedef struct {
     Haggle__AdList list;
@@ -218,7 +223,7 @@ bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArr
 {
     if (list == NULL)
         return true;
-    return unpack(list, NULL, cache, ads, error) &&
+    return unpack(list, NULL, list->n_ads <= FEW_ADS ? cache : NULL, ads, error) &&
            (*list->text == '\0' ||
             ads_read_text("the request", list->text, strlen(list->text), ads_collect, ads, error));
 }

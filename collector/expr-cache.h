@@ -1,5 +1,5 @@
-/* Expressions that were parsed lately, by their text. Machines that advertise one at a time say much the same
- * as each other and as before, and so share it. Any thread may use a cache. */
+/* Expressions that were parsed lately, by their text. Slots and jobs that come a few at a time say much the
+ * same as earlier ones, and so share it. Any thread may use a cache. */
 #pragma once
 
 #include "classad/expr.h"

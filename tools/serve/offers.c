@@ -9,11 +9,6 @@
 
 #include <math.h>
 
-enum {
-    /* A longer list has enough to share within itself. */
-    FEW_ADS = 256
-};
-
 bool type_is_slot(const char *type)
 {
     return type == NULL || *type == '\0' || g_ascii_strcasecmp(type, "Machine") == 0 ||
@@ -88,9 +83,7 @@ static bool take_in_all(const Session *session, const Haggle__Advertise *request
     g_autoptr(Evaluator) evaluator = evaluator_new(g_get_real_time() / G_USEC_PER_SEC);
     g_autoptr(ConstExpr) identity = expr_from_string(session->user);
     Intake intake = {defaults, evaluator, identity, session->settings->lifetime, request->confirms_stops};
-    bool few = request->ads != NULL && request->ads->n_ads <= FEW_ADS;
-    if (defaults == NULL ||
-        !ad_list_unpack_cached(request->ads, few ? session->service->advertised : NULL, ads, error))
+    if (defaults == NULL || !ad_list_unpack_cached(request->ads, session->service->expressions, ads, error))
         return false;
     for (guint i = 0; i < ads->len; i++) {
         if (!take_in(&intake, (const Ad **)&ads->pdata[i], error)) {

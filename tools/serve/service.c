@@ -101,7 +101,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .settings = settings_ref(settings),
                          .store = store,
                          .queue = queue_new(store),
-                         .advertised = expr_cache_new(),
+                         .expressions = expr_cache_new(),
                          .leases = leases_new(),
                          .claims = claims_new(),
                          .slots = slots_new(),
@@ -123,7 +123,7 @@ void service_free(Service *service)
     slots_free(service->slots);
     claims_free(service->claims);
     leases_free(service->leases);
-    expr_cache_free(service->advertised);
+    expr_cache_free(service->expressions);
     queue_free(service->queue);
     store_free(service->store);
     settings_unref(service->settings);

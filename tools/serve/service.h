@@ -21,7 +21,7 @@ typedef struct {
     Settings *settings;
     Store *store;
     Queue *queue;
-    ExprCache *advertised; /* needs no lock */
+    ExprCache *expressions; /* needs no lock */
     struct Leases *leases;
     struct Claims *claims;
     struct Slots *slots;

@@ -146,7 +146,7 @@ static bool sizes_add_up(const uint32_t *sizes, size_t count, size_t total)
 static bool submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error)
 {
     g_autoptr(GPtrArray) jobs = ad_array_new();
-    if (!ad_list_unpack(request->jobs, jobs, error))
+    if (!ad_list_unpack_cached(request->jobs, session->service->expressions, jobs, error))
         return false;
     uint32_t all = jobs->len;
     const uint32_t *sizes = request->n_cluster_sizes > 0 ? request->cluster_sizes : &all;
