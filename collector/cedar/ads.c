@@ -66,7 +66,7 @@ const Ad *cedar_get_ad(CedarStream *stream, AdCache *cache, AdManner manner)
     int64_t count = cedar_get_integer(stream);
     if (count < 0 || count > CEDAR_MAX_ATTRIBUTES)
         cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "an ad has more than %d attributes", CEDAR_MAX_ATTRIBUTES);
-    while (count-- > 0 && read_attribute(stream, cache, manner))
+    for (int64_t i = 0; i < count && read_attribute(stream, cache, manner); i++)
         ;
     if (!(manner & AD_WITHOUT_TYPES)) {
         cedar_get_string(stream, NULL);

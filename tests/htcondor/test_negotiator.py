@@ -209,7 +209,7 @@ class BadSchedds(NegotiatorTest):
     def test_a_dead_or_senseless_schedd_costs_only_its_own_jobs(self):
         answers = [b"HTTP/1.1 400 Bad Request\r\n\r\n", message(77), message(cedar.REQUEST, 10 ** 9),
                    message(cedar.REQUEST, 1, "no attribute", "", ""), message(cedar.REQUEST, {"Owner": '"x"'}),
-                   message(cedar.REQUEST, request(1)) + message(cedar.REQUEST)]
+                   message(cedar.REQUEST, -2 ** 63), message(cedar.REQUEST, request(1)) + message(cedar.REQUEST)]
         for number, answer in enumerate(answers):
             senseless = self.add_schedd({f"a{number}@example.org": []})
             senseless.list_requests = lambda connection, _, answer=answer: connection.sendall(answer)
