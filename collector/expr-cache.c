@@ -4,7 +4,7 @@
 
 enum {
     /* The cache starts afresh when it holds this much. */
-    MAX_BYTES = 4 << 20,
+    MAX_BYTES = 1 << 20,
     BYTES_PER_ENTRY = 128,
     MAX_TEXT = 16384,
 };
