@@ -4,16 +4,17 @@
 #include "tools/simulate/sheets.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     LEFT = 76,
-    RIGHT = CHART_WIDTH - 250,
+    RIGHT = CHART_WIDTH - 284,
     TOP = 36,
     BOTTOM = CHART_HEIGHT - 48,
     LEGEND_LEFT = RIGHT + 18,
     LEGEND_STEP = 19,
-    LEGEND_COLUMNS = 30,
-    TITLE_COLUMNS = 100,
+    LEGEND_EMS = 19,
+    TITLE_EMS = 52,
     MOST_TICKS = 6,
 };
 
@@ -73,18 +74,40 @@ void markup_append(GString *out, const char *text)
     g_string_append(out, escaped);
 }
 
-/* The whole text shows when the pointer rests on it. */
-static void append_fitted(GString *out, const char *text, size_t columns)
+/* In ems, on the generous side: the reader's font is not known. */
+static double width_of(const char *character)
+{
+    if ((unsigned char)*character >= 0x80)
+        return g_unichar_iswide(g_utf8_get_char(character)) ? 1.2 : 0.8;
+    if (strchr("WMmw@%", *character) != NULL)
+        return 1;
+    if (strchr("iljtfr.,:;/'|!() ", *character) != NULL)
+        return 0.42;
+    return g_ascii_islower(*character) || g_ascii_isdigit(*character) ? 0.64 : 0.84;
+}
+
+/* Names tend to differ at their ends, so it is the middle that goes. The whole text then shows when the
+ * pointer rests on it. */
+static void append_fitted(GString *out, const char *text, double ems)
 {
     g_autoptr(GString) safe = g_string_new(NULL);
-    if (terminal_append(safe, text) <= columns) {
+    terminal_append(safe, text);
+    const char *head = safe->str, *tail = safe->str + safe->len;
+    for (double left = 0, right = 0; head < tail;) {
+        bool from_head = left <= right;
+        const char *next = from_head ? head : g_utf8_prev_char(tail);
+        *(from_head ? &left : &right) += width_of(next);
+        if (left + right > ems)
+            break;
+        *(from_head ? &head : &tail) = from_head ? g_utf8_next_char(head) : next;
+    }
+    if (head == tail) {
         markup_append(out, text);
         return;
     }
-    columns--;
-    g_string_truncate(safe, terminal_fit(safe->str, &columns));
-    markup_append(out, safe->str);
-    g_string_append(out, "…<title>");
+    g_autofree char *shown = g_strdup_printf("%.*s…%s", (int)(head - safe->str), safe->str, tail);
+    markup_append(out, shown);
+    g_string_append(out, "<title>");
     markup_append(out, text);
     g_string_append(out, "</title>");
 }
@@ -282,7 +305,7 @@ static void draw_legend(const Canvas *canvas)
                                colours[series->colour], series->style == SERIES_AREA ? 12 : 2,
                                series->style == SERIES_DASHED ? " stroke-dasharray='5 4'" : "");
         g_string_append_printf(out, "<text class='legend' x='%d' y='%d'>", LEGEND_LEFT + 22, y + 4);
-        append_fitted(out, series->name, LEGEND_COLUMNS);
+        append_fitted(out, series->name, LEGEND_EMS);
         g_string_append(out, "</text>\n");
         y += LEGEND_STEP;
     }
@@ -308,7 +331,7 @@ void charts_draw(const GPtrArray *charts, GString *out)
                                "<g transform='translate(0 %u)'>\n"
                                "<text class='title' x='%d' y='22' font-size='14' font-weight='bold'>",
                                CHART_HEIGHT * i, LEFT);
-        append_fitted(out, canvas.chart->title, TITLE_COLUMNS);
+        append_fitted(out, canvas.chart->title, TITLE_EMS);
         g_string_append(out, "</text>\n");
         draw_y_axis(&canvas);
         draw_series(&canvas);
