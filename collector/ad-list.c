@@ -4,7 +4,9 @@
 
 enum {
     /* A longer list has enough to share within itself, and would only flush a cache. */
-    FEW_ADS = 1024
+    FEW_ADS = 1024,
+    /* Within one ad, spelling an expression this short again costs less than finding it. */
+    SHORT_TEXT = 64,
 };
 
 /* A list with the storage that it points into. */
@@ -22,10 +24,11 @@ typedef struct {
     bool for_disk;
 } Packer;
 
-static uint32_t remember(Packer *packer, const void *item, GPtrArray *array, void *packed)
+static uint32_t remember(Packer *packer, const void *item, GPtrArray *array, void *packed, bool may_recur)
 {
     g_ptr_array_add(array, packed);
-    g_hash_table_insert(packer->positions, (void *)item, GUINT_TO_POINTER(array->len));
+    if (may_recur)
+        g_hash_table_insert(packer->positions, (void *)item, GUINT_TO_POINTER(array->len));
     return array->len;
 }
 
@@ -43,7 +46,7 @@ static uint32_t pack_name(Packer *packer, const Name *name)
                                      ? NULL
                                      : g_utf8_make_valid(name->text, -1);
         number = remember(packer, name, packer->owned->names,
-                          g_string_chunk_insert(packer->owned->text, valid ?: name->text));
+                          g_string_chunk_insert(packer->owned->text, valid ?: name->text), !packer->for_disk);
     }
     return number - 1;
 }
@@ -54,7 +57,8 @@ static uint32_t pack_expression(Packer *packer, const Expr *expr)
     if (number == 0) {
         expr_print(g_string_truncate(packer->scratch, 0), expr, SYNTAX_EXACT);
         number = remember(packer, expr, packer->owned->expressions,
-                          g_string_chunk_insert(packer->owned->text, packer->scratch->str));
+                          g_string_chunk_insert(packer->owned->text, packer->scratch->str),
+                          !packer->for_disk || packer->scratch->len > SHORT_TEXT);
     }
     return number - 1;
 }
@@ -87,14 +91,15 @@ static Haggle__AdList__Entry *pack_entry(Packer *packer, const Ad *ad)
 static uint32_t pack_base(Packer *packer, const Ad *base)
 {
     uint32_t number = recall(packer, base);
-    return number != 0 ? number : remember(packer, base, packer->owned->bases, pack_entry(packer, base));
+    return number != 0 ? number
+                       : remember(packer, base, packer->owned->bases, pack_entry(packer, base), true);
 }
 
 static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray *wanted, bool for_disk)
 {
     OwnedList *owned = g_new(OwnedList, 1);
     *owned = (OwnedList){.list = HAGGLE__AD_LIST__INIT,
-                         .text = g_string_chunk_new(4096),
+                         .text = g_string_chunk_new(1024),
                          .names = g_ptr_array_new(),
                          .expressions = g_ptr_array_new(),
                          .bases = g_ptr_array_new_with_free_func(g_free),
