@@ -73,6 +73,8 @@ const Block *column_fill(Index *index, Column *column, const Leaf *leaf, Mask wa
     }
     block->filled |= missing;
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
+    for (Mask rest = missing; rest != 0;)
+        __builtin_prefetch(leaf->lanes[take_lane(&rest)].state->slot->ad);
     unsigned figures = section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     while (missing != 0) {
         unsigned lane = take_lane(&missing);

@@ -37,6 +37,11 @@ typedef struct {
 } Memo;
 
 typedef struct Plan Plan;
+typedef struct Binding Binding;
+
+enum {
+    RECENT_BINDINGS = 1024
+};
 
 struct Index {
     Matcher *matcher;
@@ -49,7 +54,8 @@ struct Index {
 
     InternStore plan_store; /* emptied when it grows too large */
     Plan **plans;           /* by profile, for those that all submitters share */
-    GArray *key;
+    GArray *key, *limits;   /* scratch */
+    Binding *recent_bindings[RECENT_BINDINGS];
     uint64_t serial;
     uint32_t searches;
     const Job *job; /* of the current search */
@@ -133,14 +139,14 @@ typedef struct {
 } Input;
 
 /* A program with the job's values, for one section. Jobs with the same values share one. */
-typedef struct {
+struct Binding {
     Folded folded;
     const Viewpoint *job; /* of its first user */
     uint32_t root;
     uint32_t users;
     ByLeaf results; /* once it is shared: pages of verdicts for a clause, and blocks for a rank */
     Input inputs[]; /* by term */
-} Binding;
+};
 
 enum {
     /* In place of a slot's root. A program's results are kept in one form only. */

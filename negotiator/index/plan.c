@@ -249,8 +249,13 @@ void track_bind(Index *index, Track *track)
     const Conjuncts *slot = &track->section->model->conjuncts;
     size_t most = plan->conjuncts.clause_count + slot->clause_count + track->cut->job.unknown_count;
     track->clauses = plan_allocate(index, most * sizeof(Binding *));
-    track->limits = intern_enlarge(&index->plan_store, track->limits, track->limit_count * sizeof(Limit),
-                                   (track->limit_count + most) * sizeof(Limit));
+    /* Most limits merge, so they are gathered elsewhere. */
+    Limit *of_cut = track->limits;
+    uint32_t cut_count = track->limit_count;
+    g_array_set_size(index->limits, (guint)(cut_count + most + 1));
+    track->limits = (Limit *)(void *)index->limits->data;
+    for (uint32_t i = 0; i < cut_count; i++)
+        track->limits[i] = of_cut[i];
     if (track->cut->job.unknown_count > 0)
         bind_unknown_requests(index, track);
     for (uint32_t i = 0; i < slot->clause_count; i++)
@@ -259,6 +264,10 @@ void track_bind(Index *index, Track *track)
     for (uint32_t i = 0; i < plan->conjuncts.clause_count; i++)
         bind_clause(index, track, &plan->conjuncts.clauses[i], ROOT_JOB_CLAUSE, &track->cut->job);
     order_clauses(track);
+    size_t size = track->limit_count * sizeof(Limit);
+    track->limits =
+        memcpy(of_cut != NULL && track->limit_count == cut_count ? of_cut : plan_allocate(index, size),
+               track->limits, size);
 }
 
 void plan_find_rank(Index *index, Plan *plan)

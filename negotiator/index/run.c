@@ -67,10 +67,16 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
         key->atoms[count++] = (KeyAtom){atom.type, atom.cell};
     }
 
+    /* Most jobs give a program the values that the last one did. A record follows its key. */
+    size_t key_size = sizeof *key + count * sizeof(KeyAtom);
+    Binding **recent =
+        &index->recent_bindings[hash_step(key->section + root, key->program) % RECENT_BINDINGS];
     bool is_new = false;
-    Binding *binding = intern_record(&index->plan_store, (const uintptr_t *)key,
-                                     (sizeof *key + count * sizeof(KeyAtom)) / sizeof(uintptr_t),
-                                     sizeof *binding + program->count * sizeof(Input), &is_new);
+    if (*recent == NULL || (*recent)->folded.program != program ||
+        memcmp((char *)*recent - key_size, key, key_size) != 0)
+        *recent = intern_record(&index->plan_store, (const uintptr_t *)key, key_size / sizeof(uintptr_t),
+                                sizeof(Binding) + program->count * sizeof(Input), &is_new);
+    Binding *binding = *recent;
     binding->users++;
     if (!is_new)
         return binding;

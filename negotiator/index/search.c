@@ -20,6 +20,7 @@ static Index *index_new(Matcher *matcher)
     index->changed = g_ptr_array_new();
     index->plans = g_new0(Plan *, pool->profiles->len);
     index->key = g_array_new(FALSE, FALSE, sizeof(uintptr_t));
+    index->limits = g_array_new(FALSE, FALSE, sizeof(Limit));
     index_seat_slots(index);
     return index;
 }
@@ -32,6 +33,7 @@ void index_free(Index *index)
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
     g_array_unref(index->key);
+    g_array_unref(index->limits);
     g_free(index->seatings);
     g_free(index->seats);
     g_free(index->plans);
@@ -113,6 +115,7 @@ static Index *ready_index(Matcher *matcher)
         index_reseat_changed(index);
     if (index->plan_store.region.size > MAX_PLAN_BYTES) {
         intern_store_clear(&index->plan_store);
+        memset(index->recent_bindings, 0, sizeof index->recent_bindings);
         memset(index->plans, 0, matcher->pool->profiles->len * sizeof(Plan *));
     }
     index->searches++;
