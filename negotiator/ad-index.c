@@ -163,8 +163,11 @@ static const Column *column_for(AdIndex *index, const Name *name, AdKeyFunc key)
     *column = (Column){.name = name_ref(name), .key = key};
     if (key != NULL)
         column->groups = g_hash_table_new_full(text_hash_folded, text_equal_folded, NULL, group_free);
-    for (guint i = 0; i < index->items->len; i++)
-        column_add(index, column, index->items->pdata[i]);
+    const GPtrArray *items = index->items;
+    for (guint i = 0; i < items->len; i++) {
+        __builtin_prefetch(ad_of(items->pdata[MIN(i + 16, items->len - 1)]));
+        column_add(index, column, items->pdata[i]);
+    }
     g_ptr_array_add(index->columns, column);
     return column;
 }

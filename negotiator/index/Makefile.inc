@@ -4,4 +4,4 @@ libhaggle_a_SOURCES += negotiator/index/columns.c negotiator/index/fold.c negoti
 	negotiator/index/leaf.c negotiator/index/search.h \
 	negotiator/index/plan.c negotiator/index/progress.c negotiator/index/run.c negotiator/index/search.c \
 	negotiator/index/seating.c negotiator/index/section.c negotiator/index/section.h \
-	negotiator/index/sides.c negotiator/index/sides.h
+	negotiator/index/sides.c negotiator/index/sides.h negotiator/index/watched.c negotiator/index/watched.h

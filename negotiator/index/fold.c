@@ -124,10 +124,10 @@ static bool may_be_overridden(const Folder *folder, const Name *name)
 
 static bool reach_reads_own_ad_alone(const Folder *folder, const Reach *reach)
 {
-    if (reach->whole || (reach->traits & EXPR_READS_RANDOM))
+    if (reach_is_unbounded(reach) || (reach->traits & EXPR_READS_RANDOM))
         return false;
     for (uint32_t i = 0; i < reach->mention_count; i++)
-        if (reach->mentions[i].name == NULL || other_side_has(folder, reach->mentions[i].name))
+        if (other_side_has(folder, reach->mentions[i].name))
             return false;
     for (uint32_t i = 0; i < reach->lookup_count; i++)
         if (own_figure(folder, reach->lookups[i].name) & STANDING_OF_SLOT_LIVE)
@@ -162,9 +162,12 @@ static bool fold_opaque(Folder *folder, const Expr *expr)
         return emit_own(folder, expr);
     reach_start(reach, folder->ad);
     reach_expr(reach, expr, REACH_BOTH_ADS);
-    if (reach->whole || (reach->traits & EXPR_READS_RANDOM))
+    if (reach->traits & EXPR_READS_RANDOM)
         return emit_unsure(folder);
-    emit(folder, TERM_OPAQUE, shared_names(folder, reach), expr);
+    if (reach_is_unbounded(reach))
+        emit(folder, TERM_WATCHED, watched_for(folder->sides, expr, folder->side), NULL);
+    else
+        emit(folder, TERM_OPAQUE, shared_names(folder, reach), expr);
     return false;
 }
 
@@ -179,8 +182,6 @@ static bool emit_own_attribute(Folder *folder, const Expr *reference)
 
 static bool fold_definition(Folder *folder, const Expr *reference, const Expr *definition)
 {
-    if (folder->reference_depth == MAX_REFERENCE_DEPTH)
-        return emit_unsure(folder);
     uint32_t start = folder->count;
     folder->reference_depth++;
     bool own = fold(folder, definition);
@@ -249,7 +250,8 @@ static bool fold_node(Folder *folder, const Expr *expr)
         return fold_operation(folder, expr, TERM_CONDITIONAL, 0);
     if (is_call_of_is_undefined(expr))
         return fold_operation(folder, expr, TERM_BINARY, OP_IS);
-    return fold_opaque(folder, expr);
+    const Expr *meaning = reach_spell_out(&folder->sides->reach, expr);
+    return meaning != NULL ? fold(folder, meaning) : fold_opaque(folder, expr);
 }
 
 static bool fold(Folder *folder, const Expr *expr)
@@ -257,9 +259,8 @@ static bool fold(Folder *folder, const Expr *expr)
     expr = without_parentheses(expr);
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
         return emit_own(folder, expr);
-    if (++folder->steps > MAX_STEPS)
-        return emit_unsure(folder);
-    if (folder->depth == MAX_DEPTH) {
+    if (++folder->steps > MAX_STEPS || folder->depth == MAX_DEPTH ||
+        folder->reference_depth > MAX_REFERENCE_DEPTH) {
         folder->too_large = true;
         return emit_unsure(folder);
     }
@@ -285,7 +286,7 @@ static const Program *intern_program(Folder *folder)
     for (const Term *term = program->terms; term < program->terms + program->count; term++) {
         program->live |=
             term->kind == TERM_SLOT_ATTRIBUTE && (standing_bit(term->name) & STANDING_OF_SLOT_LIVE);
-        program->opaque |= term->kind == TERM_OPAQUE;
+        program->opaque |= term->kind == TERM_OPAQUE || term->kind == TERM_WATCHED;
     }
     return program;
 }

@@ -4,14 +4,15 @@
  * Programs are interned, so ads that differ only in their constants share them. */
 #pragma once
 
-#include "negotiator/index/sides.h"
+#include "negotiator/index/watched.h"
 
 typedef enum {
     TERM_CONSTANT, /* undefined, error or a boolean */
     TERM_HOLE,     /* an expression over the program's own ad */
     TERM_JOB_ATTRIBUTE,
     TERM_SLOT_ATTRIBUTE,
-    TERM_OPAQUE, /* an expression over both ads that only the evaluator knows, such as a call */
+    TERM_OPAQUE,  /* an expression over both ads that only the evaluator knows, such as a call */
+    TERM_WATCHED, /* likewise, and only evaluating it tells what it reads */
     TERM_UNSURE,
     TERM_UNARY,
     TERM_BINARY,
@@ -27,6 +28,7 @@ typedef struct {
     union {
         const Expr *constant;
         const Name *name;
+        Watched *watched;
         const NameSet *names; /* that an opaque term may read of the other ad */
     };
 } Term;
@@ -41,7 +43,7 @@ typedef struct {
 
 static inline bool term_is_from_job(const Program *program, const Term *term)
 {
-    return term->kind == TERM_JOB_ATTRIBUTE || term->kind == TERM_OPAQUE ||
+    return term->kind == TERM_JOB_ATTRIBUTE || term->kind == TERM_OPAQUE || term->kind == TERM_WATCHED ||
            (term->kind == TERM_HOLE && program->side == SIDE_JOB);
 }
 

@@ -209,7 +209,9 @@ static bool job_passes_gates(Index *index, Track *track)
     const Conjuncts *conjuncts = &track->plan->conjuncts;
     for (uint32_t i = 0; i < conjuncts->gate_count; i++) {
         Atom atom = sides_evaluate_alone(&index->sides, conjuncts->gates[i], &track->cut->job, false);
-        if (!atom_may_be_true(atom, &track->doubtful))
+        bool aborted = atom.type == LANE_UNSURE && track->cut->job.unknown_count == 0 &&
+                       evaluator_aborted(index->matcher->evaluator);
+        if (aborted || !atom_may_be_true(atom, &track->doubtful))
             return false;
     }
     return true;

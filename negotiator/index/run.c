@@ -20,6 +20,8 @@ Atom job_input(Index *index, const Folded *folded, uint32_t position, const View
     const Expr *own = folded->program->side == SIDE_JOB ? folded->exprs[position] : NULL;
     if (term->kind == TERM_JOB_ATTRIBUTE)
         return sides_attribute(sides, term->name, job);
+    if (term->kind == TERM_WATCHED)
+        return watched_class(sides, term->watched, job);
     if (term->kind == TERM_OPAQUE)
         return sides_class(sides, job, own, term->names);
     return job->unknown_count > 0 ? sides_evaluate_alone(sides, own, job, false)
@@ -62,7 +64,8 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
         if (!term_is_from_job(program, &program->terms[i]))
             continue;
         Atom atom = job_input(index, folded, i, job);
-        if (atom.type == LANE_BOXED && program->terms[i].kind != TERM_OPAQUE)
+        if (atom.type == LANE_BOXED && program->terms[i].kind != TERM_OPAQUE &&
+            program->terms[i].kind != TERM_WATCHED)
             atom.cell.box = sides_canonical(&index->sides, atom.cell.box);
         key->atoms[count++] = (KeyAtom){atom.type, atom.cell};
     }
@@ -119,12 +122,21 @@ static Memo *find_memo(Index *index, const void *job_class, const void *slot_cla
 static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *entrant)
 {
     Matcher *matcher = run->index->matcher;
+    const Job *asker = run->index->job;
+    if (is_set_aside(matcher, asker))
+        return ATOM_UNSURE;
     const Scope slot = slot_scope(matcher, entrant->state, matcher->slot_figures);
-    const Folded *folded = &run->binding->folded;
-    if (folded->program->side == SIDE_JOB)
-        return sides_evaluate(&run->index->sides, folded->exprs[position], &run->binding->job->scope, &slot);
-    const Expr *expr = seating_root(entrant->seating, run->binding->root)->exprs[position];
-    return sides_evaluate(&run->index->sides, expr, &slot, &run->binding->job->scope);
+    const Binding *binding = run->binding;
+    Atom result;
+    if (binding->folded.program->side == SIDE_JOB) {
+        result =
+            sides_evaluate(&run->index->sides, binding->folded.exprs[position], &binding->job->scope, &slot);
+    } else {
+        const Expr *expr = seating_root(entrant->seating, binding->root)->exprs[position];
+        result = sides_evaluate(&run->index->sides, expr, &slot, &binding->job->scope);
+    }
+    watch_for_runaway(matcher, asker, entrant->state->slot);
+    return result;
 }
 
 /* Evaluated once for each pair of classes that the memos hold. */
@@ -147,6 +159,26 @@ static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *ou
         lane_types_add(&out->types, lane_bit(lane), memo->result);
         out->own[lane] = memo->result.cell;
     }
+}
+
+static void run_watched(const Run *run, uint32_t position, Mask active, Lanes *out)
+{
+    Index *index = run->index;
+    Matcher *matcher = index->matcher;
+    Atom class = run->binding->inputs[position].atom;
+    lanes_clear(out);
+    while (active != 0 && class.type != LANE_UNSURE && !is_set_aside(matcher, index->job)) {
+        unsigned lane = take_lane(&active);
+        const SlotState *state = run->leaf->lanes[lane].state;
+        const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures),
+                                .side = SIDE_SLOT};
+        Atom result =
+            watched_evaluate(&index->sides, run->terms[position].watched, class, run->binding->job, &slot);
+        watch_for_runaway(matcher, index->job, state->slot);
+        lane_types_add(&out->types, lane_bit(lane), result);
+        out->own[lane] = result.cell;
+    }
+    out->types.of[LANE_UNSURE] |= active;
 }
 
 static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out);
@@ -223,6 +255,8 @@ static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out)
     const Input *input = &run->binding->inputs[position];
     if (term->kind == TERM_OPAQUE) {
         run_opaque(run, position, active, out);
+    } else if (term->kind == TERM_WATCHED) {
+        run_watched(run, position, active, out);
     } else if (input->column != NULL) {
         const Block *block = column_block(run->index, input->column, run->leaf, active);
         out->types = block->types;

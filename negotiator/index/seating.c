@@ -133,7 +133,9 @@ static bool passes_gates(Index *index, const Seating *seating, const Viewpoint *
     const Expr **gates = seating->conjuncts.gates;
     for (uint32_t i = 0; i < seating->conjuncts.gate_count; i++) {
         const Expr *gate = gates[i];
-        if (!atom_may_be_true(sides_evaluate(&index->sides, gate, &slot->scope, NULL), doubtful)) {
+        Atom atom = sides_evaluate(&index->sides, gate, &slot->scope, NULL);
+        bool aborted = atom.type == LANE_UNSURE && evaluator_aborted(index->matcher->evaluator);
+        if (aborted || !atom_may_be_true(atom, doubtful)) {
             gates[i] = gates[0];
             gates[0] = gate;
             return false;

@@ -125,7 +125,7 @@ static Atom atom_of_literal(const Expr *literal)
 static Atom conclude(Sides *sides, Value value)
 {
     Evaluator *evaluator = sides->matcher->evaluator;
-    sides->near_limits |= evaluator_steps(evaluator) > MANY_STEPS;
+    sides->near_limits |= evaluator_steps(evaluator) > MANY_STEPS && !evaluator_aborted(evaluator);
     Atom atom = evaluator_aborted(evaluator) ? ATOM_UNSURE : atom_of(sides, value);
     if (atom.type >= LANE_BOXED)
         evaluator_reset(evaluator);
@@ -139,7 +139,7 @@ Atom sides_evaluate(Sides *sides, const Expr *expr, const Scope *my, const Scope
     return conclude(sides, evaluate(sides->matcher->evaluator, expr, my, other != NULL ? other : &nobody));
 }
 
-static bool is_unknown(const Viewpoint *viewpoint, const Name *name)
+bool viewpoint_lacks(const Viewpoint *viewpoint, const Name *name)
 {
     if (viewpoint->side == SIDE_SLOT)
         return viewpoint->scope.override_count > 0 && (standing_bit(name) & STANDING_OF_SLOT_LIVE);
@@ -163,7 +163,7 @@ static void watch_lookup(const Scope *scope, const Name *name, void *data)
     else if (scope == &nobody)
         watch->depends |= side_has(watch->sides, other_side(watch->viewpoint->side), name);
     else
-        watch->depends |= is_unknown(watch->viewpoint, name);
+        watch->depends |= viewpoint_lacks(watch->viewpoint, name);
 }
 
 Atom sides_evaluate_alone(Sides *sides, const Expr *expr, const Viewpoint *viewpoint, bool exchanged)
@@ -189,9 +189,22 @@ static const Override *find_override(const Scope *scope, const Name *name)
     return NULL;
 }
 
+static const Expr *definition(Sides *sides, const Scope *scope, Lookup lookup)
+{
+    const Override *override = find_override(scope, lookup.name);
+    if (override != NULL)
+        return box(sides, override->value);
+    return lookup.expr != NULL ? sides_canonical(sides, lookup.expr) : NULL;
+}
+
+const Expr *sides_definition(Sides *sides, const Scope *scope, const Name *name)
+{
+    return definition(sides, scope, (Lookup){name, ad_lookup(scope->ad, name)});
+}
+
 Atom sides_attribute(Sides *sides, const Name *name, const Viewpoint *viewpoint)
 {
-    if (viewpoint->unknown_count > 0 && is_unknown(viewpoint, name))
+    if (viewpoint->unknown_count > 0 && viewpoint_lacks(viewpoint, name))
         return ATOM_UNSURE;
     const Override *override = find_override(&viewpoint->scope, name);
     if (override != NULL)
@@ -219,11 +232,8 @@ bool atom_may_be_true(Atom atom, bool *unsure)
 static bool reach_is_closed(Sides *sides, Side side, uint32_t seed_count)
 {
     const Reach *reach = &sides->reach;
-    if (reach->whole || (reach->traits & EXPR_READS_RANDOM))
+    if (reach_is_unbounded(reach) || (reach->traits & EXPR_READS_RANDOM))
         return false;
-    for (uint32_t i = 0; i < reach->mention_count; i++)
-        if (reach->mentions[i].name == NULL)
-            return false;
     for (uint32_t i = seed_count; i < reach->lookup_count; i++)
         if (side_has(sides, other_side(side), reach->lookups[i].name))
             return false;
@@ -248,14 +258,13 @@ Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, con
     key[length++] = KEY_CLASS;
     key[length++] = expr != NULL ? (uintptr_t)sides_canonical(sides, expr) : 0;
     for (const Lookup *lookup = reach->lookups; lookup < reach->lookups + reach->lookup_count; lookup++) {
-        if (is_unknown(viewpoint, lookup->name))
+        if (viewpoint_lacks(viewpoint, lookup->name))
             return ATOM_UNSURE;
-        const Override *override = find_override(&viewpoint->scope, lookup->name);
-        if (override == NULL && lookup->expr == NULL)
-            continue;
-        key[length++] = (uintptr_t)lookup->name;
-        key[length++] = (uintptr_t)(override != NULL ? box(sides, override->value)
-                                                     : sides_canonical(sides, lookup->expr));
+        const Expr *defined = definition(sides, &viewpoint->scope, *lookup);
+        if (defined != NULL) {
+            key[length++] = (uintptr_t)lookup->name;
+            key[length++] = (uintptr_t)defined;
+        }
     }
     bool is_new = false;
     return (Atom){LANE_BOXED, {.pointer = intern_record(&sides->store, key, length, 0, &is_new)}};

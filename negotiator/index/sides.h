@@ -22,6 +22,7 @@ typedef enum {
     KEY_CLASS,
     KEY_CUTTER,
     KEY_SECTION,
+    KEY_WATCHED,
     KEY_PRESENCE, /* plus a side */
 } KeyKind;
 
@@ -65,6 +66,11 @@ bool side_has(Sides *sides, Side side, const Name *name);
  * argument, and the second is for one that itself lasts the cycle. */
 const Expr *sides_keep(Sides *sides, const Expr *expr);
 const Expr *sides_canonical(Sides *sides, const Expr *expr);
+
+/* Whether the attribute's value differs by slot, or from one search to the next. */
+bool viewpoint_lacks(const Viewpoint *viewpoint, const Name *name);
+/* The attribute as it stands, as one address for equal ones; NULL if absent. */
+const Expr *sides_definition(Sides *sides, const Scope *scope, const Name *name);
 
 /* For an expression that is known to read nothing else. `other` may be NULL. */
 Atom sides_evaluate(Sides *sides, const Expr *expr, const Scope *my, const Scope *other);

@@ -7,6 +7,7 @@
 enum {
     UNDO_REMOVAL = -1,
     UNDO_FIRST_CHANGE = -2,
+    MAY_DRAW = EXPR_READS_RANDOM | EXPR_READS_ANY_NAME,
 };
 
 typedef struct {
@@ -19,13 +20,13 @@ static void note_closure(Matcher *matcher, const Closure *closure, bool reads_an
 {
     matcher->slot_figures |=
         reads_any_slot_attribute ? STANDING_OF_SLOT : closure->standing & STANDING_OF_SLOT;
-    matcher->uses_random |= (closure->traits & EXPR_READS_RANDOM) != 0;
+    matcher->uses_random |= (closure->traits & MAY_DRAW) != 0;
 }
 
 static void survey(Matcher *matcher)
 {
     const Pool *pool = matcher->pool;
-    matcher->uses_random = (pool->policy_traits & EXPR_READS_RANDOM) != 0;
+    matcher->uses_random = (pool->policy_traits & MAY_DRAW) != 0;
     for (guint i = 0; i < pool->profiles->len; i++) {
         const Closure *closure = ((const Profile *)pool->profiles->pdata[i])->closure;
         note_closure(matcher, closure, closure->mentions_any);
@@ -74,6 +75,7 @@ void matcher_free(Matcher *matcher)
         return;
     g_clear_pointer(&matcher->index, index_free);
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
+    g_clear_pointer(&matcher->runaways, g_hash_table_unref);
     g_array_unref(matcher->undo);
     g_free(matcher->states);
     region_clear(&matcher->region);
@@ -246,8 +248,11 @@ Scope matcher_job_scope(Matcher *matcher, const Job *job)
 
 static bool search(Matcher *matcher, const Request *request, Offer *best)
 {
-    return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
-                                                       : index_search(matcher, request, best);
+    if (is_set_aside(matcher, request->job))
+        return false;
+    bool found = matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
+                                                             : index_search(matcher, request, best);
+    return found && !is_set_aside(matcher, request->job);
 }
 
 bool matcher_find(Matcher *matcher, const Request *request, Offer *best)

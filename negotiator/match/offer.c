@@ -14,6 +14,8 @@ enum {
 
 typedef struct {
     Matcher *matcher;
+    const Job *asker;
+    const Slot *offerer;
     Scope job, slot;
 } Pair;
 
@@ -25,8 +27,18 @@ static Pair pair_up(Matcher *matcher, const Job *job, const SlotState *state, un
         seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
         evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
     }
-    return (Pair){matcher, job_scope(matcher, job, job_figures(job)),
+    return (Pair){matcher, job, state->slot, job_scope(matcher, job, job_figures(job)),
                   slot_scope(matcher, state, matcher->slot_figures)};
+}
+
+/* NULL is undefined. */
+static Value evaluate_in(const Pair *pair, const Expr *expr, const Scope *my, const Scope *target)
+{
+    if (expr == NULL || is_set_aside(pair->matcher, pair->asker))
+        return VALUE_OF_UNDEFINED;
+    Value value = evaluate(pair->matcher->evaluator, expr, my, target);
+    watch_for_runaway(pair->matcher, pair->asker, pair->offerer);
+    return value;
 }
 
 static void ask(Asking *asking, const Scope *job, size_t count)
@@ -93,8 +105,7 @@ static bool make_cut(const Pair *pair, const SlotState *state, const ResourceLis
         Portion *portion = &offer->cut[offer->cut_count++];
         *portion = (Portion){resource->name, NAN};
         const Expr *amount = amount_expr(resource, state->slot->ad);
-        value_to_number(evaluate(pair->matcher->evaluator, amount, &pair->slot, &asking.scope),
-                        &portion->amount);
+        value_to_number(evaluate_in(pair, amount, &pair->slot, &asking.scope), &portion->amount);
         if (!amount_fits(portion->amount, amount_left(pair->matcher, state, resource->name)))
             return false;
     }
@@ -140,13 +151,13 @@ void matcher_price(Matcher *matcher, Offer *offer)
 
 static bool accepts(const Pair *pair, const Scope *my, const Scope *target)
 {
-    return value_is_true(evaluate_attribute(pair->matcher->evaluator, NAME("Requirements"), my, target));
+    return value_is_true(evaluate_in(pair, ad_lookup(my->ad, NAME("Requirements")), my, target));
 }
 
 static double own_rank(const Pair *pair, const Name *name, const Scope *my, const Scope *target)
 {
     double rank = 0;
-    rank_of(evaluate_attribute(pair->matcher->evaluator, name, my, target), &rank);
+    rank_of(evaluate_in(pair, ad_lookup(my->ad, name), my, target), &rank);
     return rank;
 }
 
@@ -158,8 +169,8 @@ static bool may_preempt(const Pair *pair, const Job *job, Offer *offer)
     if (rank != current)
         return rank > current;
     const Expr *allowed = pair->matcher->policy->preemption_requirements;
-    return offer->slot->occupant != job->submitter && allowed != NULL &&
-           value_is_true(evaluate(pair->matcher->evaluator, allowed, &pair->slot, &pair->job));
+    return offer->slot->occupant != job->submitter &&
+           value_is_true(evaluate_in(pair, allowed, &pair->slot, &pair->job));
 }
 
 Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer)
@@ -205,8 +216,8 @@ double offer_rank(Matcher *matcher, const Job *job, const SlotState *state, Rank
     if (knob == NULL || (level == RANK_PREEMPTION && state->slot->occupant == NULL))
         return 0;
     double rank = -INFINITY;
-    if (!rank_of(evaluate(matcher->evaluator, knob, &pair.slot, &pair.job), &rank))
-        rank_of(evaluate(matcher->evaluator, knob, &pair.job, &pair.slot), &rank);
+    if (!rank_of(evaluate_in(&pair, knob, &pair.slot, &pair.job), &rank))
+        rank_of(evaluate_in(&pair, knob, &pair.job, &pair.slot), &rank);
     return rank;
 }
 

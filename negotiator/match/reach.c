@@ -1,5 +1,6 @@
 #include "negotiator/match/reach.h"
 
+#include "classad/eval.h"
 #include "negotiator/match/standing.h"
 
 enum {
@@ -52,6 +53,7 @@ void reach_clear(Reach *reach)
     g_free(reach->lookups);
     g_free(reach->mentions);
     g_free(reach->seen);
+    g_clear_pointer(&reach->spelled_out, g_hash_table_unref);
     *reach = (Reach){0};
 }
 
@@ -131,6 +133,41 @@ bool is_call_of_is_undefined(const Expr *expr)
            name_equal(expr_name(expr), NAME("isUndefined"));
 }
 
+static void release_expr(gpointer expr)
+{
+    expr_unref(expr);
+}
+
+const Expr *reach_spell_out(Reach *reach, const Expr *call)
+{
+    if (expr_kind(call) != EXPR_CALL || !name_equal(expr_name(call), NAME("eval")) ||
+        expr_child_count(call) != 1 || expr_traits(expr_child(call, 0)) != 0)
+        return NULL;
+    if (reach->spelled_out == NULL)
+        reach->spelled_out =
+            g_hash_table_new_full(expr_table_hash, expr_table_equal, release_expr, release_expr);
+    gpointer known = NULL;
+    if (g_hash_table_lookup_extended(reach->spelled_out, call, NULL, &known))
+        return known;
+    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    Value text = evaluate(evaluator, expr_child(call, 0), NULL, NULL);
+    const Expr *meaning =
+        text.type == VALUE_STRING ? expr_parse(text.string, text.length, SYNTAX_NEW, NULL, NULL) : NULL;
+    if (meaning != NULL && (expr_traits(meaning) & EXPR_READS_ANY_NAME))
+        expr_unref(g_steal_pointer(&meaning));
+    g_hash_table_insert(reach->spelled_out, (void *)expr_ref(call), (void *)meaning);
+    return meaning;
+}
+
+/* Whether the call itself can read attributes that it does not name, rather than one of its arguments. */
+static bool call_reads_any_name(const Expr *call)
+{
+    if (!(expr_traits(call) & EXPR_READS_ANY_NAME) || expr_call_is_strict(call))
+        return false;
+    return !name_equal(expr_name(call), NAME("countMatches")) &&
+           !name_equal(expr_name(call), NAME("evalInEachContext"));
+}
+
 /* The X of a condition that is true whenever X is undefined, or NULL. */
 static const Expr *tested_for_absence(const Expr *condition)
 {
@@ -207,7 +244,11 @@ static void visit(Reach *reach, const Expr *expr, ReachMode mode, const Name *gu
     if (!(expr_traits(expr) & EXPR_READS_NAMES))
         return;
     ExprKind kind = expr_kind(expr);
-    if (kind == EXPR_REFERENCE || kind == EXPR_SELECT || kind == EXPR_ABSOLUTE) {
+    const Expr *meaning = kind == EXPR_CALL ? reach_spell_out(reach, expr) : NULL;
+    if (meaning != NULL) {
+        reach->traits |= expr_traits(meaning);
+        visit(reach, meaning, mode, guard);
+    } else if (kind == EXPR_REFERENCE || kind == EXPR_SELECT || kind == EXPR_ABSOLUTE) {
         visit_reference(reach, expr, mode, guard);
     } else if (kind == EXPR_AD) {
         visit_nested_ad(reach, expr_ad(expr), mode, guard);
@@ -222,7 +263,7 @@ static void visit(Reach *reach, const Expr *expr, ReachMode mode, const Name *gu
         /* A list's items, and a lazy call's arguments, may be evaluated in another ad than their own. */
         if (kind == EXPR_LIST || (kind == EXPR_CALL && !expr_call_is_strict(expr)))
             mode |= REACH_BOTH_ADS;
-        if (kind == EXPR_CALL && (expr_traits(expr) & EXPR_READS_ANY_NAME)) {
+        if (kind == EXPR_CALL && call_reads_any_name(expr)) {
             look_up_all(reach);
             add_mention(reach, NULL, guard);
         }
@@ -275,4 +316,12 @@ void reach_mention(Reach *reach, const Name *name)
 {
     mention(reach, name, NULL);
     follow(reach, REACH_PLAIN);
+}
+
+bool reach_is_unbounded(const Reach *reach)
+{
+    for (uint32_t i = 0; i < reach->mention_count; i++)
+        if (reach->mentions[i].name == NULL)
+            return true;
+    return reach->whole;
 }

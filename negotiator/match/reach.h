@@ -39,6 +39,7 @@ typedef struct {
     uint32_t seen_mask;
     uint32_t epoch;
     struct SeenName *seen;
+    GHashTable *spelled_out; /* made on demand */
 } Reach;
 
 /* All zeroes is a reach that can be started. The ad may be NULL. Everything found is borrowed from it, or
@@ -53,6 +54,11 @@ void reach_attribute(Reach *reach, const Name *name, ReachMode mode);
 void reach_attributes(Reach *reach, const Name *const *names, size_t count, ReachMode mode);
 void reach_everything(Reach *reach, ReachMode mode);
 void reach_mention(Reach *reach, const Name *name);
+
+/* Whether any attribute at all may be read, of either ad. */
+bool reach_is_unbounded(const Reach *reach);
+/* What a call of eval() on constant text stands for, or else NULL. It lasts until reach_clear(). */
+const Expr *reach_spell_out(Reach *reach, const Expr *call);
 
 typedef enum {
     REFERS_ELSEWHERE,

@@ -254,6 +254,7 @@ void pool_prepare(Pool *pool, int64_t now)
         stale |= vocabulary_settle(&pool->peer_words, NULL);
     } while (stale);
     settle_submitters(pool);
+    reach_clear(&pool->reach);
 }
 
 void pool_free(Pool *pool)

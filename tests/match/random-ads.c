@@ -26,7 +26,7 @@ static const char *const call_forms =
     "countMatches(TARGET.Wish, MY.Devices)|{@, @}[1]|[Level = @].Level|(time() % 7)|split(@)[0]";
 
 static const char *const rare_forms =
-    "random(3)|eval(\"Size\")|eval(strcat(\"Le\", \"vel\"))|TARGET[Site]|MY[\"Tag\"]|"
+    "eval(Site)|random(3)|eval(\"Size\")|eval(strcat(\"Le\", \"vel\"))|TARGET[Site]|MY[\"Tag\"]|"
     "size(TARGET)|.Size|toplevel.Size|RIGHT.Level";
 
 static void add_expr(RandomPool *pool, GString *out, int depth)
@@ -41,7 +41,7 @@ static void add_expr(RandomPool *pool, GString *out, int depth)
         return;
     }
     const char *choices = random_chance(pool, 0.15) ? call_forms : forms;
-    for (const char *form = random_pick(pool, random_chance(pool, 0.01) ? rare_forms : choices); *form;
+    for (const char *form = random_pick(pool, random_chance(pool, 0.02) ? rare_forms : choices); *form;
          form++) {
         if (*form == '@')
             add_expr(pool, out, depth - 1);
