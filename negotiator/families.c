@@ -107,8 +107,7 @@ Families *families_new(Cycle *cycle)
     const GPtrArray *slots = pool_slots(cycle->context.pool);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
-        if (slot->occupant == NULL || !slot->candidate ||
-            !ad_boolean(evaluator, slot->ad, NAME("DynamicSlot"), false))
+        if (slot->occupant == NULL || !slot->candidate || !slot->dynamic)
             continue;
         Value rank = evaluate_attribute(evaluator, NAME("CurrentRank"), &(Scope){.ad = slot->ad}, NULL);
         Child child = {slot, slot_parent(cycle->context.pool, slot->name), rank_or(rank, 0)};

@@ -38,7 +38,7 @@ typedef struct Slot {
     const char *name;
     Submitter *occupant; /* NULL if free */
     double weight;
-    bool partitionable;
+    bool partitionable, dynamic;
     bool visible;   /* within NEGOTIATOR_SLOT_CONSTRAINT */
     bool counted;   /* in the pool size */
     bool candidate; /* as at the start of a cycle */

@@ -13,6 +13,7 @@ typedef enum {
     FACT_REMOTE_USER,
     FACT_NAME,
     FACT_PARTITIONABLE,
+    FACT_DYNAMIC,
     FACT_WEIGHT,
     FACT_STATE,
     FACT_RETIREMENT,
@@ -140,6 +141,7 @@ static void examine(Batch *batch, SlotEntry *entry)
     facts_read(&batch->facts, ad, facts);
     name_slot(pool, entry, facts[FACT_NAME]);
     slot->partitionable = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_PARTITIONABLE]));
+    slot->dynamic = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_DYNAMIC]));
     slot->weight = weigh(pool->evaluator, choose_weight(policy, facts[FACT_WEIGHT]), &(Scope){.ad = ad},
                          slot->partitionable);
     slot->visible = pool_meets(pool, policy->slot_constraint, ad);
@@ -166,6 +168,7 @@ void slots_index_pending(Pool *pool)
         [FACT_REMOTE_USER] = NAME("RemoteUser"),
         [FACT_NAME] = NAME("Name"),
         [FACT_PARTITIONABLE] = NAME("PartitionableSlot"),
+        [FACT_DYNAMIC] = NAME("DynamicSlot"),
         [FACT_WEIGHT] = NAME("SlotWeight"),
         [FACT_STATE] = NAME("State"),
         [FACT_RETIREMENT] = NAME("RetirementTimeRemaining"),

@@ -68,7 +68,7 @@ static void add_site(const Holds *holds, GArray *sites, const Slot *slot)
 {
     Evaluator *evaluator = holds->context->evaluator;
     if (!slot->visible || (!slot->candidate && slot->occupant == NULL) ||
-        (!slot->partitionable && ad_boolean(evaluator, slot->ad, NAME("DynamicSlot"), false)))
+        (!slot->partitionable && slot->dynamic))
         return;
     Site site = {.slot = slot};
     if (slot->occupant == NULL)

@@ -50,17 +50,32 @@ static int compare_reservations(const void *left, const void *right)
     return (a->run > b->run) - (a->run < b->run);
 }
 
+/* A long queue of a few shapes in turn has a run for each job. Only the first of each shape may reserve. */
+enum {
+    RUNS_PER_SHAPE = 4,
+};
+
+typedef struct {
+    const Submitter *submitter;
+    uint32_t count;
+} Tries;
+
 GPtrArray *reservations_find(const RuleContext *context, const ReservationSettings *settings,
                              const Windows *paused)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(reservation_free);
     const GPtrArray *submitters = pool_submitters(context->pool);
+    g_autofree Tries *by_shape = g_new0(Tries, pool_shape_limit(context->pool));
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         const SubmitterRecord *record = cycle_submitter(context->cycle, submitter);
         if (record->usage >= record->entitled - TOLERANCE)
             continue;
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
+            Tries *tries = &by_shape[run->shape->index];
+            *tries = (Tries){submitter, tries->submitter == submitter ? tries->count + 1 : 1};
+            if (tries->count > RUNS_PER_SHAPE)
+                continue;
             Reservation reservation = {.job = run->jobs[0], .run = run};
             reservation.since = job_idle_since(context, reservation.job);
             if ((double)(context->now - reservation.since) >= settings->delay &&

@@ -98,6 +98,13 @@ class Events(SimulationTest):
         self.assertEqual([start[0] for start in self.starts(ads, config=config)], [0, 0, 45, 45, 90])
         self.assertEqual(self.simulate(ads, config=config)["idle_core_hours"], {"start-limit": (3 + 1) * 45 / HOUR})
 
+    def test_a_long_queue_of_mixed_jobs_keeps_its_reasons(self):
+        ads = [machines(1, 8), account("ana", Ceiling=3),
+               stream("ana", Count=3000, RequestMemory="100 + Index % 2", RunTime=600)]
+        result = self.simulate(ads, "--duration", "2h")
+        self.assertEqual({reason: round(hours, 6) for reason, hours in result["idle_core_hours"].items()},
+                         {"ceiling": 10})
+
     def test_machines_join_and_leave(self):
         ads = [machines(1, 1, "night", JoinAfter=100, LeaveAfter=200, RepeatEvery=1000),
                machines(1, 1, "late", JoinAfter=1500), job(1, "ana", 0, 150)]

@@ -131,13 +131,13 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
     return true;
 }
 
-static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t now)
+static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t now, bool explained)
 {
     machines_update_pool(simulation);
     jobs_update_pool(simulation);
     ledger_advance(ledger, simulation->policy, now);
     return cycle_run(simulation->pool, ledger, simulation->policy, now,
-                     &(CycleOptions){.explain = EXPLAIN_AT_END});
+                     &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
@@ -160,8 +160,8 @@ static void run_cycle(Simulation *simulation)
     simulation->last_cycle = now;
     simulation->last_cycle_had_jobs = all->waiting > 0;
     simulation->cycle_number++;
-    tally_before_cycle(simulation->tally);
-    g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, now);
+    g_autoptr(CycleResult) result =
+        negotiate(simulation, simulation->ledger, now, tally_wants_reasons(simulation->tally));
     uint64_t preemptions = all->preemptions;
     for (uint32_t i = 0; i < result->match_count; i++)
         match_start(simulation, &result->matches[i]);
@@ -193,7 +193,7 @@ static bool time_alone_helps(Simulation *simulation)
 {
     g_autoptr(Ledger) ledger = ledger_copy(simulation->ledger);
     for (int64_t ahead = 0; ahead <= PATIENCE_SECONDS; ahead += LOOK_AHEAD_STEP_SECONDS) {
-        g_autoptr(CycleResult) result = negotiate(simulation, ledger, simulation->now + ahead);
+        g_autoptr(CycleResult) result = negotiate(simulation, ledger, simulation->now + ahead, false);
         if (result->match_count > 0)
             return true;
     }
@@ -246,8 +246,8 @@ static void set_clock(Simulation *simulation, int64_t now)
 
 static void count_waiting_jobs(Simulation *simulation)
 {
-    tally_before_cycle(simulation->tally);
-    g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now);
+    tally_settle_blame(simulation->tally);
+    g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
     result_mark_hopeless(result, simulation->pool, simulation->policy);
     g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)

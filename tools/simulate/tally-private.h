@@ -5,6 +5,8 @@
 enum {
     /* 1, 2, 3-4, 5-8 and so on. */
     SIZE_CLASSES = 32,
+    /* Reasons are found for about this many runs of waiting jobs in each cycle, on average. */
+    WAITS_PER_CYCLE = 500,
 };
 
 /* Sums up a party over time. A change to one goes on to its parent: from a submitter through its groups to
@@ -52,6 +54,7 @@ struct Tally {
     GHashTable *reasons; /* of Amount, by name */
     Amount *cycle_delay, *no_slot;
     GArray *blames;
+    uint32_t cycles_unexplained; /* that are yet to go by these blames */
     double blamed_cpus, explained_cores, explained_core_seconds;
 
     int64_t bin_start;

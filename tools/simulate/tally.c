@@ -256,6 +256,10 @@ void tally_start(Tally *tally, Stub *stub, const Ad *claimed, double weight)
     stub->weight = weight;
     tally->no_slot->used += stub->idle_core_seconds;
     stub->idle_core_seconds = 0;
+    Blame *blame =
+        stub->blame < tally->blames->len ? &g_array_index(tally->blames, Blame, stub->blame) : NULL;
+    if (blame != NULL && blame->core_seconds == &stub->idle_core_seconds)
+        blame->core_seconds = &tally->no_slot->used;
     use_resources(tally, claimed, 1);
     apply(tally, stub, (Change){.started = !stub->has_started, .running = 1, .waiting = -1});
     if (stub->has_started)
@@ -283,7 +287,12 @@ void tally_stop(Tally *tally, Stub *stub, const Ad *claimed, Ending ending)
                    .lost_core_seconds = completed ? 0 : stub->cores * (double)(tally->now - stub->started)});
 }
 
-void tally_before_cycle(Tally *tally)
+bool tally_wants_reasons(const Tally *tally)
+{
+    return tally->cycles_unexplained == 0;
+}
+
+void tally_settle_blame(Tally *tally)
 {
     for (guint i = 0; i < tally->blames->len; i++) {
         const Blame *blame = &g_array_index(tally->blames, Blame, i);
@@ -304,10 +313,10 @@ static void blame_waits(Tally *tally, const CycleResult *result)
         blame->core_seconds = wait->obstacle.reason == WAIT_NO_SLOT
                                   ? &first->idle_core_seconds
                                   : &reason_named(tally, obstacle_name(&wait->obstacle))->used;
+        first->blame = i;
         blame->cpus = first->requested_cpus * wait->count;
         tally->blamed_cpus += blame->cpus;
     }
-    tally->explained_cores = MIN(idle_cores_wanted(tally), tally->blamed_cpus);
 }
 
 static void entitle(const Tally *tally, Meter *meter, double weight)
@@ -325,8 +334,17 @@ void tally_after_cycle(Tally *tally, const CycleResult *result)
         const GroupRecord *record = &result->groups[i];
         entitle(tally, group_meter(tally, record->group), i > 0 ? record->subtree_quota : record->quota);
     }
-    if (idle_cores_wanted(tally) > 0)
-        blame_waits(tally, result);
+    if (tally_wants_reasons(tally)) {
+        tally_settle_blame(tally);
+        tally->cycles_unexplained = result->wait_count / WAITS_PER_CYCLE;
+        if (idle_cores_wanted(tally) > 0 || tally->cycles_unexplained > 0)
+            blame_waits(tally, result);
+    } else {
+        /* A queue that has shrunk is looked at again sooner. */
+        tally->cycles_unexplained =
+            MIN(tally->cycles_unexplained - 1, tally->all->party->waiting / WAITS_PER_CYCLE);
+    }
+    tally->explained_cores = MIN(idle_cores_wanted(tally), tally->blamed_cpus);
 }
 
 void tally_left_waiting(Tally *tally, Stub *stub, bool hopeless)

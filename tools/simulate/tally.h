@@ -15,6 +15,7 @@ typedef struct {
     double requested_cpus;
     double cores, weight;     /* while it runs */
     double idle_core_seconds; /* for which it headed jobs that no slot fitted */
+    uint32_t blame;           /* its place in the last list of those, if it is there */
     bool has_started;
 } Stub;
 
@@ -42,11 +43,13 @@ void tally_start(Tally *tally, Stub *stub, const Ad *claimed, double weight);
 /* Unless it is complete, the job waits again. */
 void tally_stop(Tally *tally, Stub *stub, const Ad *claimed, Ending ending);
 
-/* Around each cycle, the second once its matches have started. The data of each Job starts with a Stub. */
-void tally_before_cycle(Tally *tally);
+/* Finding reasons takes time in proportion to the queue, so behind a long one only some cycles need to. */
+bool tally_wants_reasons(const Tally *tally);
+/* Once its matches have started. The data of each Job starts with a Stub. */
 void tally_after_cycle(Tally *tally, const CycleResult *result);
 
-/* At the end, after tally_before_cycle(): for each job that waits. */
+/* At the end: the first once, and then the second for each job that waits. */
+void tally_settle_blame(Tally *tally);
 void tally_left_waiting(Tally *tally, Stub *stub, bool hopeless);
 /* The caller's to free, and the last call but tally_free(). */
 Outcome *tally_finish(Tally *tally);
