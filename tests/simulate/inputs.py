@@ -129,7 +129,7 @@ class Comparisons(SimulationTest):
         for run, config in zip(runs, ("", self.OTHER)):
             alone = self.simulate(self.WORK, "--duration", "12h", config=config)
             self.assertEqual(run["submitters"], alone["submitters"])
-        table = self.run_scenario(self.WORK, "--duration", "12h", "--config", "other.config").stdout
+        table = self.run_scenario(self.WORK, "--duration", "12h", "--config", "/dev/stdin", input=self.OTHER).stdout
         self.assertRegex(table, r"\nben@localhost .* gains\nlab.ana@localhost .* loses\n")
 
     def test_each_configuration_has_its_own_user_maps(self):

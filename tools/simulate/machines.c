@@ -244,11 +244,14 @@ void match_start(Simulation *simulation, const Match *match)
     Match made = *match;
     made.job = &started;
 
-    const SimJob *occupant = match->slot->occupant != NULL ? match->slot->data : NULL;
-    Machine *machine = occupant != NULL ? occupant->machine : match->slot->data;
-    job->number = occupant != NULL         ? occupant->number
-                  : machine->partitionable ? free_number(simulation, machine)
-                                           : 0;
+    Machine *machine = match->slot->data;
+    if (match->slot->occupant != NULL) {
+        const SimJob *occupant = match->slot->data;
+        machine = occupant->machine;
+        job->number = occupant->number;
+    } else {
+        job->number = machine->partitionable ? free_number(simulation, machine) : 0;
+    }
     stop_victims(simulation, match);
     const Ad *slot = match->slot->partitionable ? remainder_of(simulation, machine) : match->slot->ad;
     job->claim = ad_builder_end(claim_new(simulation->evaluator, &made, slot, job->number, simulation->now));

@@ -79,10 +79,13 @@ static Snapshot *load_snapshot(GError **error)
                            "or --scenario FILE");
         return NULL;
     }
-    /* Asked for a configuration alone that no option names, it would take that of any pool that runs. */
-    g_autoptr(Snapshot) snapshot = snapshot_load(parts != 0 ? parts | SNAPSHOT_CONFIG : 0, error);
+    /* A snapshot has the last of several configurations, which may be a pipe that can be read only once. And
+     * with no option at all it has that of any pool that runs. */
     const char *const *paths = config_options_paths();
-    if (snapshot != NULL && (parts == 0 || (paths != NULL && paths[1] != NULL))) {
+    bool brings_config = parts != 0 && (paths == NULL || paths[1] == NULL);
+    g_autoptr(Snapshot) snapshot =
+        snapshot_load(brings_config ? parts | SNAPSHOT_CONFIG : parts & ~SNAPSHOT_CONFIG, error);
+    if (snapshot != NULL && !brings_config) {
         config_free(snapshot->config);
         snapshot->config = snapshot_read_config(paths != NULL ? paths[0] : NULL, error);
     }
@@ -101,6 +104,8 @@ static bool check_replayable(const Workload *workload, bool is_shown_later, GErr
         if (is_empty || !is_shown_later)
             output_warning("%s", text);
     }
+    if (is_empty && !any_skipped)
+        output_warning("there are no jobs to run");
     if (is_empty && any_skipped)
         g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, "none of the jobs can be replayed");
     return !(is_empty && any_skipped);
