@@ -62,8 +62,14 @@ typedef struct {
     double gained, lost; /* weight matched, and preempted */
     double usage;
     uint32_t idle, matched; /* jobs */
+    uint32_t copies;        /* matches whose job stays idle */
     bool excluded;          /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
 } SubmitterRecord;
+
+static inline uint32_t submitter_started(const SubmitterRecord *record)
+{
+    return record->matched + record->copies;
+}
 
 /* How many of its jobs are still idle. */
 static inline uint32_t submitter_waiting(const SubmitterRecord *record)

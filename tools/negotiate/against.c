@@ -76,9 +76,9 @@ static void add_side(Difference *difference, const CycleResult *result, int side
         const SubmitterRecord *record = &result->submitters[i];
         Holding *holding = holding_of(&difference->submitters, record->name);
         holding->usage[side] = record->usage;
-        holding->started[side] = record->matched;
+        holding->started[side] = submitter_started(record);
         if (result->group_count > 1)
-            holding_of(&difference->groups, record->group->name)->started[side] += record->matched;
+            holding_of(&difference->groups, record->group->name)->started[side] += submitter_started(record);
     }
     for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
         Move *move = g_hash_table_lookup(difference->moves.by_key, match->job->data);

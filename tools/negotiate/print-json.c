@@ -120,7 +120,7 @@ static void print_submitter(Printer *printer, const SubmitterRecord *record)
     json_real(json, "got", record->gained);
     json_real(json, "lost", record->lost);
     json_real(json, "usage", record->usage);
-    json_integer(json, "matched", record->matched);
+    json_integer(json, "matched", submitter_started(record));
     json_integer(json, "waiting", submitter_waiting(record));
     print_line(printer, json);
 }

@@ -48,7 +48,7 @@ static void print_submitters(const CycleResult *result)
         const double weights[] = {record->usage_before, record->entitled, record->gained, record->lost};
         for (size_t j = 0; j < G_N_ELEMENTS(weights); j++)
             add_weight(table, weights[j]);
-        table_add_integer(table, record->matched);
+        table_add_integer(table, submitter_started(record));
         table_add_integer(table, submitter_waiting(record));
     }
     table_print_section(table, "Submitters, in slot weight and jobs");
