@@ -98,6 +98,7 @@ struct Cycle {
     SeatList floor_list;      /* room for the list of a floor pie; no seats if no one has a floor */
     ShapeState *shapes;
     uint64_t stamp; /* numbers turns and passes over lists */
+    uint64_t turns; /* how many have been taken */
     Turn turn;
 
     ActiveRule rules[RULE_COUNT];
@@ -196,10 +197,11 @@ Families *families_new(Cycle *cycle);
 void families_free(Families *families);
 /* Replaces *best, which holds an offer if `found`, and cycle->victims, if it has a better one. */
 bool families_find(Families *families, const Request *request, bool found, Offer *best);
+bool families_any(Families *families, const Request *request);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
 void families_make_room(Families *families, const Offer *offer);
-/* After a rollback. */
-void families_forget(Families *families);
+/* After a match is made, changed or undone. Accepts NULL. */
+void families_note_match(Families *families, const Match *match);
 
 /* reasons.c. Leaves the matcher and the rules rewound. */
 void cycle_find_reasons(Cycle *cycle);

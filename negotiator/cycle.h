@@ -32,6 +32,8 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
     const GPtrArray *among;
+    /* For tests: every group gets every round-robin step, and each job tries every family of slots. */
+    bool without_shortcuts;
 } CycleOptions;
 
 /* The pool was made with policy->match. The cycle prepares it for `now`, and changes nothing else.

@@ -31,7 +31,7 @@ static void apply_cost(Cycle *cycle, const Match *match, int sign)
     double cost = sign * match->cost;
     add_usage(cycle, record, cost);
     record->gained += cost;
-    record->matched += match->copy ? 0 : sign;
+    *(match->copy ? &record->copies : &record->matched) += sign;
     cycle->turn.spent += cost;
     if (match->kind == OFFER_FREE)
         cycle->turn.spent_free += cost;
@@ -93,6 +93,7 @@ void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
             matcher_take(cycle->matcher, &(Offer){.slot = slot});
     }
     name_victims(cycle, &matches[mark]);
+    families_note_match(cycle->families, &matches[mark]);
 }
 
 static void preempt(Cycle *cycle, const Offer *offer)
@@ -137,6 +138,7 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
     if (cycle->assigned != NULL)
         match.assigned = ad_builder_end(g_steal_pointer(&cycle->assigned));
     matcher_take(cycle->matcher, offer);
+    families_note_match(cycle->families, &match);
 
     g_array_append_val(cycle->matches, match);
     g_array_append_val(cycle->undo, undo);
@@ -148,12 +150,11 @@ void cycle_rewind(Cycle *cycle, uint32_t moment)
     if (moment >= cycle->moment)
         return;
     matcher_rollback(cycle->matcher, g_array_index(cycle->undo, MatchUndo, moment).matcher_mark);
-    if (cycle->families != NULL)
-        families_forget(cycle->families);
     while (cycle->moment > moment) {
         cycle->moment--;
         const Match *match = &g_array_index(cycle->matches, Match, cycle->moment);
         const MatchUndo *undo = &g_array_index(cycle->undo, MatchUndo, cycle->moment);
+        families_note_match(cycle->families, match);
         rules_take_back(cycle, match, undo->recorded_by);
         for (uint32_t i = cycle->charges->len; i > undo->first_charge; i--)
             apply_charge(cycle, &g_array_index(cycle->charges, Charge, i - 1), -1);

@@ -156,8 +156,8 @@ bool search_find(Search *search, Offer *best)
 
 bool search_any(Search *search)
 {
-    Offer unused;
-    if (search->cycle->families != NULL)
-        return search_find(search, &unused);
-    return allows_anything(&search->request) && matcher_any(search->cycle->matcher, &search->request);
+    const Cycle *cycle = search->cycle;
+    const Request *request = &search->request;
+    return (allows_anything(request) && matcher_any(cycle->matcher, request)) ||
+           (cycle->families != NULL && allows_preemption(request) && families_any(cycle->families, request));
 }

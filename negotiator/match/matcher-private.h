@@ -80,9 +80,6 @@ const Expr *amount_expr(const Resource *resource, const Ad *slot);
 /* 0 if it is no number. */
 double amount_left(Matcher *matcher, const SlotState *state, const Name *resource);
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion);
-/* The attribute that is a slot's whole weight, or NULL. If it is a resource, what is cut of it is the cost.
- */
-const Name *weighing_attribute(const MatchPolicy *policy, const Ad *slot);
 double offer_cost(Matcher *matcher, const SlotState *state, const Offer *offer);
 
 static inline bool amount_fits(double amount, double left)

@@ -103,6 +103,9 @@ bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
  * call to the matcher about a slot, or a job. */
 Scope matcher_slot_scope(Matcher *matcher, const Slot *slot);
 Scope matcher_job_scope(Matcher *matcher, const Job *job);
+/* The attribute that is a slot's whole weight, or NULL. If it is a resource, what is cut of it is the cost.
+ */
+const Name *weighing_attribute(const MatchPolicy *policy, const Ad *slot);
 /* Works out the cost again after a change to the cut. */
 void matcher_price(Matcher *matcher, Offer *offer);
 

@@ -114,6 +114,7 @@ static bool serve(Spin *spin, Seat *seat)
         .headroom = headroom,
         .lenient = lenient,
     };
+    cycle->turns++;
     bool done = turn_take(cycle, seat);
     spin->left -= cycle->turn.spent;
     return done;

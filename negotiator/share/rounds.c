@@ -1,20 +1,12 @@
 /* The rounds in which groups get their pies, and the sweep that follows them.
  *
  * At a low round-robin rate there are thousands of steps, and in most of them a small group's allowance is
- * what it was. Its pie then matches nothing, so the group rests until the allowance grows. Such a pie may
- * still drop a submitter whose last slot others have taken, which moves the shares of the next. So a group
- * that rests through others' matches wakes a few steps early, and first drops those that it missed. */
-#include "negotiator/match/standing.h"
+ * what it was. A pie that changed nothing would change nothing again, so the group rests until its allowance
+ * grows or a match is made. If the pie never looked at a slot, the matches of other groups do not wake it. */
 #include "negotiator/share/pie.h"
 #include "negotiator/share/quota.h"
 
 #include <stdlib.h>
-
-/* In steps. */
-enum {
-    EARLY_WAKING = 3,
-    SHORTEST_REST = 8,
-};
 
 /* It ends at step `until`, or sooner if the group's usage or one of the two counts moves. */
 typedef struct {
@@ -41,7 +33,6 @@ typedef struct {
     uint32_t count, order_count;
     double widest;
     double last_step;
-    bool restless; /* any match may open a preemption to any group */
 } Rounds;
 
 static bool regroups(const Group *group)
@@ -172,23 +163,14 @@ static double step_of_growth(const Rounds *rounds, const Entrant *entrant, doubl
 }
 
 /* After a pie that changed nothing. */
-static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, double step)
+static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, bool searched)
 {
     const Cycle *cycle = rounds->cycle;
     Rest rest = {.usage = entrant->record->usage, .charges = cycle->charges->len, .moment = cycle->moment};
-    bool full = terms->group != NULL && rest.usage >= terms->allowance - TOLERANCE;
     /* Without preemption, the pie of a full group does not even spin. */
-    if (full && !terms->preemption) {
-        rest.until = step_of_growth(rounds, entrant, floor(rest.usage + TOLERANCE));
-        rest.through_matches = true;
-        return rest;
-    }
-    rest.until = step_of_growth(rounds, entrant, terms->allowance);
-    double end = lesser(rest.until, rounds->last_step);
-    if (full && !rounds->restless && end - step > SHORTEST_REST) {
-        rest.until = end - EARLY_WAKING;
-        rest.through_matches = true;
-    }
+    bool shut = terms->group != NULL && !terms->preemption && rest.usage >= terms->allowance - TOLERANCE;
+    rest.until = step_of_growth(rounds, entrant, shut ? floor(rest.usage + TOLERANCE) : terms->allowance);
+    rest.through_matches = terms->group != NULL && !searched;
     return rest;
 }
 
@@ -224,16 +206,14 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
     }
     PieTerms terms = terms_at(rounds, entrant, step);
     entrant->record->allowance = terms.allowance;
-    uint32_t moment = cycle->moment, listed;
-    bool catching_up = entrant->rest.through_matches && entrant->rest.moment != moment &&
-                       step >= entrant->rest.until && terms.preemption;
-    do {
-        listed = entrant->list.count;
-        pie_slice(cycle, &entrant->list, &terms);
-    } while (catching_up && cycle->moment == moment && entrant->list.count < listed);
+    uint32_t moment = cycle->moment, listed = entrant->list.count;
+    uint64_t turns = cycle->turns;
+    pie_slice(cycle, &entrant->list, &terms);
 
     bool futile = cycle->moment == moment && entrant->list.count == listed;
-    entrant->rest = futile ? plan_rest(rounds, entrant, &terms, step) : (Rest){0};
+    entrant->rest = futile && !cycle->options.without_shortcuts
+                        ? plan_rest(rounds, entrant, &terms, cycle->turns != turns)
+                        : (Rest){0};
     note_first_chance(rounds, entrant, terms.allowance);
     return entrant->list.count > 0;
 }
@@ -303,9 +283,6 @@ void groups_negotiate(Cycle *cycle)
     g_autofree Entrant *entrants = g_new0(Entrant, result->group_count);
     g_autofree Entrant **order = g_new(Entrant *, result->group_count);
     Rounds rounds = {.cycle = cycle, .entrants = entrants, .order = order, .count = result->group_count};
-    bool reads_more;
-    unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_more);
-    rounds.restless = cycle->families != NULL || (figures & STANDING_OF_SLOT_LIVE) != 0;
     g_autofree Seat *storage = make_lists(&rounds);
 
     for (result->rounds = 1;; result->rounds++) {

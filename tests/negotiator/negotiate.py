@@ -172,9 +172,23 @@ class PartitionablePreemption(Negotiate):
         config = self.config + "PREEMPTION_REQUIREMENTS = RemoteUserPrio > 2 * SubmitterUserPrio"
         self.assert_starts(self.cycle(slots, jobs(3, "ana", self.wide), config, **arguments), {"ana": 2})
 
+    def test_a_machine_is_ranked_as_earlier_matches_left_it(self):
+        config = self.config + "NEGOTIATOR_PRE_JOB_RANK = 0\nPREEMPTION_RANK = -CurrentRank"
+        slots = self.pool(5, (0, 2)) + self.pool(5, (1, 3), name="k")
+        result = self.cycle(slots, jobs(4, "ana", "WantPslotPreemption = true; Requirements = PartitionableSlot"),
+                            config)
+        self.assertEqual([match["victims"] for match in result["matches"]],
+                         [["slot1_1@m"], ["slot1_1@k"], ["slot1_2@m"], ["slot1_2@k"]])
+
     def test_pool_and_job_must_both_ask(self):
         self.assert_starts(self.cycle(self.pool(5), jobs(1, "ana", self.wide)), {})
         self.assert_starts(self.cycle(self.pool(5), jobs(1, "ana", "RequestCpus = 3"), self.config), {})
+
+
+class Copies(Negotiate):
+    def test_each_copy_counts_as_a_start(self):
+        result = self.cycle(machine(8) + machine(8, name="k"), jobs(1, "ana", "OnePerMachine = true"))
+        self.assertEqual([(each["matched"], each["waiting"]) for each in result["submitters"]], [(2, 1)])
 
 
 class Reasons(Negotiate):

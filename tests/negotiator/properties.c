@@ -243,6 +243,20 @@ static void check_engines_agree(uint32_t seed)
     assert_same(seed, indexed->result, reference->result);
 }
 
+static void check_shortcuts_change_nothing(uint32_t seed)
+{
+    g_autoptr(RandomPool) pool = random_pool_new(seed);
+    g_string_append(pool->config, "\nGROUP_QUOTA_ROUND_ROBIN_RATE = 1\n");
+    /* There, a job's choice among machines may go by usage as it was earlier in the cycle. */
+    if (strstr(pool->config->str, "ResourcesInUse") != NULL)
+        g_string_append(pool->config, "ALLOW_PSLOT_PREEMPTION = false\n");
+    g_autoptr(Negotiation) quick = random_pool_negotiate(pool, ENGINE_INDEXED);
+    g_autoptr(Negotiation) plain = random_pool_prepare(pool, ENGINE_INDEXED);
+    const CycleOptions options = {.without_shortcuts = true};
+    negotiation_run(plain, pool->slots, pool->jobs, RANDOM_POOL_NOW, &options);
+    assert_same(seed, quick->result, plain->result);
+}
+
 static void check_order_is_irrelevant(uint32_t seed)
 {
     g_autoptr(RandomPool) pool = random_pool_new(seed);
@@ -292,8 +306,9 @@ static void check_updates_equal_a_fresh_pool(uint32_t seed)
     }
 }
 
-static void (*const properties[])(uint32_t seed) = {
-    check_invariants, check_engines_agree, check_order_is_irrelevant, check_updates_equal_a_fresh_pool};
+static void (*const properties[])(uint32_t seed) = {check_invariants, check_engines_agree,
+                                                    check_shortcuts_change_nothing, check_order_is_irrelevant,
+                                                    check_updates_equal_a_fresh_pool};
 
 START_TEST(property_holds)
 {
