@@ -13,11 +13,19 @@ static const Constant slot_constants[] = {{"Cpus", "1"}, {"Rank", "0.0"}};
 static const Constant job_constants[] = {
     {"JobStatus", "1"}, {"RequestCpus", "1"}, {"RequestMemory", "1"}, {"RequestDisk", "1"}};
 
+/* As strings these would be passed over or misread: "2GB" would be cut as 2 MiB. */
+static const char *const slot_unquoted[] = {"Cpus",    "Memory", "Disk",         "GPUs", "PartitionableSlot",
+                                            "MaxJobs", "Start",  "Requirements", "Rank"};
+static const char *const job_unquoted[] = {"RequestCpus", "RequestMemory", "RequestDisk",  "RequestGPUs",
+                                           "RequireGPUs", "JobStatus",     "JobPrio",      "Requirements",
+                                           "Rank",        "Affinity",      "AntiAffinity", "OnePerMachine"};
+
 struct Defaults {
     char *domain;
     Evaluator *evaluator;
     const Ad *slot, *job; /* the constants */
-    GHashTable *parsed;   /* text -> Expr, so that like ads share their Requirements */
+    const Name *slot_unquoted[G_N_ELEMENTS(slot_unquoted)], *job_unquoted[G_N_ELEMENTS(job_unquoted)];
+    GHashTable *parsed; /* text -> Expr, so that like ads share their Requirements */
 };
 
 /* An ad being completed. Nothing is built until something is missing. */
@@ -48,6 +56,10 @@ Defaults *defaults_new(const Config *config, GError **error)
         .job = ad_of_constants(job_constants, G_N_ELEMENTS(job_constants)),
         .parsed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)expr_unref),
     };
+    for (size_t i = 0; i < G_N_ELEMENTS(slot_unquoted); i++)
+        defaults->slot_unquoted[i] = name_permanent(slot_unquoted[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(job_unquoted); i++)
+        defaults->job_unquoted[i] = name_permanent(job_unquoted[i]);
     /* The cycle adds recent starts to this; whatever else reads Requirements sees it as it is. */
     if (config_is_set(config, "JOB_LOAD_ADJUSTMENT")) {
         g_autoptr(ConstAd) usual = defaults->slot;
@@ -102,6 +114,43 @@ static const char *text_of(const Draft *draft, const Name *name)
 {
     const char *text = ad_string(draft->defaults->evaluator, draft->ad, name, "");
     return *text != '\0' ? text : NULL;
+}
+
+/* HTCondor's own ads have both, and one odd ad among those must not stop a whole pool's cycle. */
+static bool is_typed(const Draft *draft, const Name *status)
+{
+    return lacks(draft, status) || lacks(draft, NAME("Requirements"));
+}
+
+static bool check_unquoted(const Draft *draft, const Name *const *names, size_t count, GError **error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Expr *expr = ad_lookup(draft->ad, names[i]);
+        if (expr == NULL || expr_kind(expr) != EXPR_LITERAL || expr_literal(expr).type != VALUE_STRING)
+            continue;
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID,
+                    "%s is a string: write a number or an expression, with no quotes and no unit (in JSON, "
+                    "an expression is \"\\/Expr(...)\\/\")",
+                    names[i]->text);
+        return false;
+    }
+    return true;
+}
+
+static bool check_no_submit_commands(const Draft *draft, GError **error)
+{
+    const Name *const spellings[][2] = {{NAME("request_cpus"), NAME("RequestCpus")},
+                                        {NAME("request_memory"), NAME("RequestMemory")},
+                                        {NAME("request_disk"), NAME("RequestDisk")},
+                                        {NAME("request_gpus"), NAME("RequestGPUs")}};
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (lacks(draft, spellings[i][0]) || !lacks(draft, spellings[i][1]))
+            continue;
+        g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, "%s is a submit command: in an ad, write %s",
+                    spellings[i][0]->text, spellings[i][1]->text);
+        return false;
+    }
+    return true;
 }
 
 static void set_joined(Draft *draft, const Name *name, const char *local, const char *domain)
@@ -217,6 +266,9 @@ static void supply_claim(Draft *draft)
 bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
 {
     Draft draft = {defaults, *ad, NULL};
+    if (is_typed(&draft, NAME("State")) &&
+        !check_unquoted(&draft, defaults->slot_unquoted, G_N_ELEMENTS(slot_unquoted), error))
+        return false;
     const char *name = text_of(&draft, NAME("Name"));
     if (name == NULL && lacks(&draft, NAME("Name")) && (name = text_of(&draft, NAME("Machine"))) != NULL)
         ad_builder_set_string(edit(&draft), NAME("Name"), name);
@@ -228,8 +280,7 @@ bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
     supply_identity(&draft, name);
     supply_claim(&draft);
     supply_constants(&draft, defaults->slot);
-    if (lacks(&draft, NAME("MachineResources")) &&
-        ad_boolean(defaults->evaluator, *ad, NAME("PartitionableSlot"), false)) {
+    if (defaults_must_list_resources(defaults, *ad)) {
         g_autofree char *list = list_resources(&draft);
         ad_builder_set_string(edit(&draft), NAME("MachineResources"), list);
     }
@@ -243,11 +294,11 @@ static int compare_texts(const void *left, const void *right)
     return g_ascii_strcasecmp(*(char *const *)left, *(char *const *)right);
 }
 
-static void supply_job_requirements(Draft *draft)
+/* Adds the resources other than the basic ones that the job has a Request for. Borrows their names. */
+static void add_custom_requests(GPtrArray *custom, const Ad *job)
 {
     static const char prefix[] = "request";
-    g_autoptr(GPtrArray) custom = g_ptr_array_new();
-    AdIter iter = {.ad = draft->ad};
+    AdIter iter = {.ad = job};
     const Name *name;
     const Expr *expr;
     while (ad_iter_next(&iter, &name, &expr)) {
@@ -258,6 +309,12 @@ static void supply_job_requirements(Draft *draft)
         if (is_resource_name(resource) && !is_basic_resource(resource))
             g_ptr_array_add(custom, (void *)resource);
     }
+}
+
+static void supply_job_requirements(Draft *draft)
+{
+    g_autoptr(GPtrArray) custom = g_ptr_array_new();
+    add_custom_requests(custom, draft->ad);
     g_ptr_array_sort(custom, compare_texts);
 
     g_autoptr(GString) text = g_string_new("(TARGET.Cpus ?: RequestCpus) >= RequestCpus && "
@@ -279,6 +336,10 @@ bool defaults_complete_job(Defaults *defaults, const Ad **ad, GError **error)
                     "a job needs an Owner, in double quotes, such as Owner = \"ana\"");
         return false;
     }
+    if (is_typed(&draft, NAME("JobStatus")) &&
+        (!check_unquoted(&draft, defaults->job_unquoted, G_N_ELEMENTS(job_unquoted), error) ||
+         !check_no_submit_commands(&draft, error)))
+        return false;
     const char *address = user != NULL ? user : owner;
     if (strchr(address, '@') == NULL)
         set_joined(&draft, NAME("User"), address, defaults->domain);
@@ -291,6 +352,42 @@ bool defaults_complete_job(Defaults *defaults, const Ad **ad, GError **error)
     if (lacks(&draft, NAME("Requirements")))
         supply_job_requirements(&draft);
     return finish(&draft, ad);
+}
+
+bool defaults_must_list_resources(Defaults *defaults, const Ad *slot)
+{
+    return ad_lookup(slot, NAME("MachineResources")) == NULL &&
+           ad_boolean(defaults->evaluator, slot, NAME("PartitionableSlot"), false);
+}
+
+static void list_requested(Defaults *defaults, const Ad **ad, GHashTable *requested)
+{
+    Draft draft = {defaults, *ad, NULL};
+    g_autoptr(GString) list = g_string_new(text_of(&draft, NAME("MachineResources")));
+    AdIter iter = {.ad = *ad};
+    const Name *name;
+    const Expr *expr;
+    while (ad_iter_next(&iter, &name, &expr)) {
+        if (name_equal(name, NAME("GPUs")) || !g_hash_table_contains(requested, name->key->text) ||
+            ad_number(defaults->evaluator, *ad, name, -1) < 0)
+            continue;
+        g_string_append_printf(list, " %s", name->text);
+        ad_builder_set_string(edit(&draft), NAME("MachineResources"), list->str);
+    }
+    finish(&draft, ad);
+}
+
+void defaults_list_requested(Defaults *defaults, GPtrArray *slots, const GArray *places,
+                             const GPtrArray *jobs)
+{
+    g_autoptr(GHashTable) requested = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) custom = g_ptr_array_new();
+    for (guint i = 0; places->len > 0 && i < jobs->len; i++)
+        add_custom_requests(custom, jobs->pdata[i]);
+    for (guint i = 0; i < custom->len; i++)
+        g_hash_table_add(requested, g_ascii_strdown(custom->pdata[i], -1));
+    for (guint i = 0; custom->len > 0 && i < places->len; i++)
+        list_requested(defaults, (const Ad **)&slots->pdata[g_array_index(places, uint32_t, i)], requested);
 }
 
 static bool has_ids(const Ad *job)

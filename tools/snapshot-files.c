@@ -27,6 +27,7 @@ typedef struct {
     Defaults *defaults;
     Evaluator *evaluator; /* never reset, as identities borrow from it */
     GArray *slot_identities, *job_identities;
+    GArray *unlisted; /* the places of slots that gave no MachineResources */
     bool jobs_ascend; /* so that none repeats */
 
     const char *path;
@@ -67,6 +68,8 @@ static SnapshotParts part_of_untyped(const Ad *ad, SnapshotParts wanted)
 
 static bool complete_slot(Loading *loading, const Ad **ad, Identity identity, GError **error)
 {
+    if (defaults_must_list_resources(loading->defaults, *ad))
+        g_array_append_val(loading->unlisted, identity.place);
     if (!defaults_complete_slot(loading->defaults, ad, error))
         return false;
     identity.text = ad_string(loading->evaluator, *ad, NAME("Name"), "");
@@ -238,12 +241,14 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GPtrArray) others = ad_array_new();
-    Loading loading = {snapshot,        parts, defaults, evaluator, slots, jobs, .jobs_ascend = true,
-                       .others = others};
+    g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    Loading loading = {
+        snapshot, parts, defaults, evaluator, slots, jobs, unlisted, .jobs_ascend = true, .others = others};
     if (!read_files(&loading, files, error))
         return false;
     if (parts & SNAPSHOT_AS_WRITTEN)
         return true;
+    defaults_list_requested(defaults, snapshot->slots, unlisted, snapshot->jobs);
     drop_repeats(snapshot->slots, slots);
     if (!loading.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);

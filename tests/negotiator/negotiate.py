@@ -63,6 +63,21 @@ class Defaults(Negotiate):
         self.assert_starts(self.cycle(static(1), jobs(1, "ana", "RequestDisk = 5000")), {"ana": 1})
         self.assert_waits(self.cycle(static(1), jobs(1, "ana", "RequestFPGAs = 1")), ("no-machine",))
 
+    def test_a_custom_resource_is_cut_without_being_listed(self):
+        result = self.cycle(machine(8, "Licenses = 2; Mips = 1"), jobs(3, "ana", "requestlicenses = 1") + jobs(2, "bo"))
+        self.assert_starts(result, {"ana": 2, "bo": 2})
+
+    def test_what_would_be_misread_is_refused(self):
+        for slot, job, message in [('Disk = "4"', "", "slots:1: Disk is a string"),
+                                   ("", 'RequestMemory = "2GB"', "jobs:1: RequestMemory is a string"),
+                                   ("", 'AntiAffinity = "true"', "jobs:1: AntiAffinity is a string"),
+                                   ("", "request_cpus = 16", "in an ad, write RequestCpus")]:
+            self.assertIn(message, self.run_on(machine(8, slot), jobs(1, "ana", job), status=1).stderr)
+
+    def test_one_odd_job_from_htcondor_does_not_stop_the_cycle(self):
+        odd = jobs(1, "bo", 'JobStatus = 1; Requirements = false; RequestMemory = "2GB"')
+        self.assert_starts(self.cycle(machine(8), odd + jobs(1, "ana")), {"ana": 1})
+
     def test_start_is_honoured(self):
         result = self.cycle(static(2, 'START = TARGET.Owner == "bo"'), jobs(1, "ana") + jobs(1, "bo"))
         self.assert_starts(result, {"bo": 1})
