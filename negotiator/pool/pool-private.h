@@ -29,6 +29,7 @@ typedef struct {
     Closure *closure;
     uint32_t index;                /* its place in the pool's families */
     const ResourceList *resources; /* NULL if its slots are taken whole */
+    uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
     bool occupied;
     bool read_by_jobs; /* some attribute that jobs read is no literal */
 } SlotFamily;

@@ -1,4 +1,5 @@
 /* Sorting the slots that can make offers into families by their expressions. */
+#include "negotiator/match/hash.h"
 #include "negotiator/match/matcher.h"
 #include "negotiator/pool/pool-private.h"
 
@@ -70,9 +71,21 @@ static void reach_word(const Mention *word, void *reach)
         reach_attribute(reach, word->name, REACH_GUARDS);
 }
 
+/* The index takes these from one slot of a family for all, so here a literal's value counts. */
+static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
+{
+    const Expr *requirements = ad_lookup(slot, NAME("Requirements"));
+    uint64_t hash = requirements != NULL ? expr_hash(requirements) : 0;
+    for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
+        const Expr *amount = ad_lookup(slot, resources->items[i].consumption);
+        hash = hash_step(hash, amount != NULL ? expr_hash(amount) : 0);
+    }
+    return hash;
+}
+
 /* The reading also holds the literals that jobs read, which are not part of the family. */
 static SlotFamily *read_family(Batch *batch, Reading *reading, const Slot *slot,
-                               const ResourceList *resources)
+                               const ResourceList *resources, uint64_t terms)
 {
     Pool *pool = batch->pool;
     Reach *reach = &pool->reach;
@@ -85,10 +98,12 @@ static SlotFamily *read_family(Batch *batch, Reading *reading, const Slot *slot,
     reading_record(&batch->readings, reading, reach);
 
     bool occupied = slot->occupant != NULL;
-    Closure *closure = closure_acquire(&pool->family_table, findings, (uintptr_t)resources + occupied);
+    Closure *closure =
+        closure_acquire(&pool->family_table, findings, terms + (uintptr_t)resources + occupied);
     if (closure->data == NULL) {
         SlotFamily *family = closure->data = g_new(SlotFamily, 1);
-        *family = (SlotFamily){.closure = closure, .resources = resources, .occupied = occupied};
+        *family =
+            (SlotFamily){.closure = closure, .resources = resources, .terms = terms, .occupied = occupied};
         list_add(pool->families, family, offsetof(SlotFamily, index));
     }
     SlotFamily *family = closure->data;
@@ -100,18 +115,20 @@ static SlotFamily *acquire_family(Batch *batch, const Slot *slot)
 {
     const ResourceList *resources = resources_to_cut(batch, slot);
     bool occupied = slot->occupant != NULL;
+    uint64_t terms = hash_terms(slot->ad, resources);
     /* Families most often differ in these two. */
     uint64_t variant = hash_unless_literal(ad_lookup(slot->ad, NAME("Start"))) +
                        hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + (uintptr_t)resources +
-                       occupied;
+                       occupied + terms;
     Reading *reading = readings_recall(&batch->readings, slot->ad, variant);
     SlotFamily *family = reading != NULL ? reading->data : NULL;
-    if (family != NULL && family->resources == resources && family->occupied == occupied) {
+    if (family != NULL && family->resources == resources && family->terms == terms &&
+        family->occupied == occupied) {
         family->closure->users++;
         return family;
     }
     reading = readings_add(&batch->readings, slot->ad, variant);
-    return reading->data = read_family(batch, reading, slot, resources);
+    return reading->data = read_family(batch, reading, slot, resources, terms);
 }
 
 void family_join(Batch *batch, SlotEntry *entry)

@@ -152,6 +152,12 @@ class Matching(NegotiatorTest):
                               ["whole#0#SECRET", "cut#0#SECRET", "cut#1#SECRET", "cut#2#SECRET"])
         self.assertEqual(self.cycle(), 0)
 
+    def test_slots_that_differ_only_in_a_literal_consumption_are_cut_differently(self):
+        for name, cpus in ("a", 8), ("b", 2):
+            self.add_slot(name, ids=9, ConsumptionCpus=cpus, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
+        self.add_schedd({ANN: [request(1, 20)]})
+        self.assertEqual(self.start(), 5)
+
     def test_a_claim_id_goes_out_again_only_on_a_fresh_ad(self):
         self.configure("DB_LIMIT = 1")
         slot = self.add_slot("a")
