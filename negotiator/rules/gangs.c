@@ -8,7 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-/* Members that differ are tried in this many orders, with those that found no slot moved to the front. */
+/* Members that differ are tried in this many orders, with those that found no slot moved to the front,
+ * and then largest first. */
 enum {
     MAX_ORDERS = 3
 };
@@ -383,6 +384,29 @@ static bool try_order(Gangs *state, Progress *progress, GPtrArray *next)
     return true;
 }
 
+static int larger_first(const void *left, const void *right, void *evaluator)
+{
+    Size a = job_size(evaluator, (*(const JobRun *const *)left)->jobs[0]);
+    Size b = job_size(evaluator, (*(const JobRun *const *)right)->jobs[0]);
+    if (a.cpus != b.cpus)
+        return a.cpus > b.cpus ? -1 : 1;
+    return (a.memory < b.memory) - (a.memory > b.memory);
+}
+
+static bool try_orders(Gangs *state, Progress *progress)
+{
+    size_t bytes = state->order->len * sizeof(void *);
+    for (int tries = 0; tries < MAX_ORDERS; tries++) {
+        g_ptr_array_set_size(state->next_order, 0);
+        if (try_order(state, progress, state->next_order))
+            return true;
+        if (memcmp(state->order->pdata, state->next_order->pdata, bytes) == 0)
+            break;
+        memcpy(state->order->pdata, state->next_order->pdata, bytes);
+    }
+    return false;
+}
+
 static void start_together(Gangs *state, Progress *progress)
 {
     GPtrArray *runs = progress->gang->runs;
@@ -396,12 +420,9 @@ static void start_together(Gangs *state, Progress *progress)
     }
     state->placing = progress;
     progress->attempted = true;
-    for (int tries = 0; tries < MAX_ORDERS; tries++) {
-        g_ptr_array_set_size(state->next_order, 0);
-        if (try_order(state, progress, state->next_order) ||
-            memcmp(state->order->pdata, state->next_order->pdata, runs->len * sizeof(void *)) == 0)
-            break;
-        memcpy(state->order->pdata, state->next_order->pdata, runs->len * sizeof(void *));
+    if (!try_orders(state, progress) && runs->len > 1) {
+        g_ptr_array_sort_with_data(state->order, larger_first, state->context->evaluator);
+        try_order(state, progress, state->next_order);
     }
     state->placing = NULL;
 }

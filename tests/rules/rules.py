@@ -360,6 +360,11 @@ class Gangs(PlacementTest):
         self.config = "NEGOTIATOR_PRE_JOB_RANK = 0"
         self.assertEqual(self.negotiate().jobs, ["2.0", "1.0"])
 
+    def test_the_largest_members_go_first_if_all_else_fails(self):
+        self.slots, self.config = [machine("a", 4), machine("b", 2), machine("c", 1)], SPREAD
+        self.jobs = [job for cpus in (1, 2, 4) for job in cluster(cpus, cpus=cpus, GangName='"x"')]
+        self.assertEqual(self.negotiate().jobs, ["4.0", "2.0", "1.0"])
+
     def test_a_gang_is_one_job_for_the_round_up(self):
         self.jobs = self.gang(1, 8) + self.gang(2, 2) + cluster(3, 12, "bo")
         self.assertEqual(self.negotiate().by_owner, {"ana": 8, "bo": 4})
