@@ -1,7 +1,9 @@
 #include "negotiator/defaults.h"
 
 #include "classad/eval.h"
+#include "negotiator/rules/tenants.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,17 +118,23 @@ static const char *text_of(const Draft *draft, const Name *name)
     return *text != '\0' ? text : NULL;
 }
 
-/* HTCondor's own ads have both, and one odd ad among those must not stop a whole pool's cycle. */
-static bool is_typed(const Draft *draft, const Name *status)
+static bool is_quoted(const Draft *draft, const Name *name)
 {
-    return lacks(draft, status) || lacks(draft, NAME("Requirements"));
+    const Expr *expr = ad_lookup(draft->ad, name);
+    return expr != NULL && expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_STRING;
+}
+
+/* HTCondor's own ads have the status and the number, and one odd ad among those must not stop a pool's cycle.
+ */
+static bool is_typed(const Draft *draft, const Name *status, const Name *number)
+{
+    return lacks(draft, status) || lacks(draft, NAME("Requirements")) || is_quoted(draft, number);
 }
 
 static bool check_unquoted(const Draft *draft, const Name *const *names, size_t count, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
-        const Expr *expr = ad_lookup(draft->ad, names[i]);
-        if (expr == NULL || expr_kind(expr) != EXPR_LITERAL || expr_literal(expr).type != VALUE_STRING)
+        if (!is_quoted(draft, names[i]))
             continue;
         g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID,
                     "%s is a string: write a number or an expression, with no quotes and no unit (in JSON, "
@@ -266,7 +274,7 @@ static void supply_claim(Draft *draft)
 bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
 {
     Draft draft = {defaults, *ad, NULL};
-    if (is_typed(&draft, NAME("State")) &&
+    if (is_typed(&draft, NAME("State"), NAME("Cpus")) &&
         !check_unquoted(&draft, defaults->slot_unquoted, G_N_ELEMENTS(slot_unquoted), error))
         return false;
     const char *name = text_of(&draft, NAME("Name"));
@@ -336,7 +344,7 @@ bool defaults_complete_job(Defaults *defaults, const Ad **ad, GError **error)
                     "a job needs an Owner, in double quotes, such as Owner = \"ana\"");
         return false;
     }
-    if (is_typed(&draft, NAME("JobStatus")) &&
+    if (is_typed(&draft, NAME("JobStatus"), NAME("JobStatus")) &&
         (!check_unquoted(&draft, defaults->job_unquoted, G_N_ELEMENTS(job_unquoted), error) ||
          !check_no_submit_commands(&draft, error)))
         return false;
@@ -445,6 +453,44 @@ void defaults_number_jobs(GPtrArray *jobs)
             proc = ++cluster_end(ends, id_of(evaluator, job, NAME("ClusterId")))->last_proc;
         if (ad_lookup(job, NAME("ProcId")) == NULL)
             ad_builder_set(builder, NAME("ProcId"), value_integer(proc));
+        jobs->pdata[i] = (void *)ad_builder_end(builder);
+        ad_unref(job);
+    }
+}
+
+/* Slots' names by their JobId. Borrows from the evaluator and the ads. */
+static GHashTable *hosts_by_job_id(Evaluator *evaluator, const GPtrArray *slots)
+{
+    GHashTable *hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < slots->len; i++) {
+        const char *id = ad_string(evaluator, slots->pdata[i], NAME("JobId"), NULL);
+        if (id == NULL)
+            continue;
+        /* Jobs of different schedds may share an id, which then says nothing. */
+        const char *name = ad_string(evaluator, slots->pdata[i], NAME("Name"), NULL);
+        g_hash_table_insert(hosts, (void *)id, g_hash_table_contains(hosts, id) ? NULL : (void *)name);
+    }
+    return hosts;
+}
+
+void defaults_locate_jobs(GPtrArray *jobs, const GPtrArray *slots)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(GHashTable) hosts = NULL;
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (!job_is_running(evaluator, job) || ad_lookup(job, NAME("RemoteHost")) != NULL)
+            continue;
+        if (hosts == NULL)
+            hosts = hosts_by_job_id(evaluator, slots);
+        g_autofree char *id =
+            g_strdup_printf("%" PRId64 ".%" PRId64, id_of(evaluator, job, NAME("ClusterId")),
+                            id_of(evaluator, job, NAME("ProcId")));
+        const char *host = g_hash_table_lookup(hosts, id);
+        if (host == NULL)
+            continue;
+        AdBuilder *builder = ad_builder_new(job);
+        ad_builder_set_string(builder, NAME("RemoteHost"), host);
         jobs->pdata[i] = (void *)ad_builder_end(builder);
         ad_unref(job);
     }

@@ -30,3 +30,5 @@ void defaults_list_requested(Defaults *defaults, GPtrArray *slots, const GArray 
 
 /* Gives ids to the jobs of an ad_array_new() that lack them, in order and clear of the ids in use. */
 void defaults_number_jobs(GPtrArray *jobs);
+/* Gives a running job that lacks a RemoteHost the name of the slot whose JobId is its id. */
+void defaults_locate_jobs(GPtrArray *jobs, const GPtrArray *slots);

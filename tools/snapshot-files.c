@@ -252,6 +252,7 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     drop_repeats(snapshot->slots, slots);
     if (!loading.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);
+    defaults_locate_jobs(snapshot->jobs, snapshot->slots);
     defaults_number_jobs(snapshot->jobs);
     return true;
 }

@@ -69,6 +69,7 @@ class Defaults(Negotiate):
 
     def test_what_would_be_misread_is_refused(self):
         for slot, job, message in [('Disk = "4"', "", "slots:1: Disk is a string"),
+                                   ("", 'JobStatus = "1"; Requirements = true', "jobs:1: JobStatus is a string"),
                                    ("", 'RequestMemory = "2GB"', "jobs:1: RequestMemory is a string"),
                                    ("", 'AntiAffinity = "true"', "jobs:1: AntiAffinity is a string"),
                                    ("", "request_cpus = 16", "in an ad, write RequestCpus")]:
@@ -77,6 +78,12 @@ class Defaults(Negotiate):
     def test_one_odd_job_from_htcondor_does_not_stop_the_cycle(self):
         odd = jobs(1, "bo", 'JobStatus = 1; Requirements = false; RequestMemory = "2GB"')
         self.assert_starts(self.cycle(machine(8), odd + jobs(1, "ana")), {"ana": 1})
+
+    def test_a_running_job_is_found_by_its_slots_job_id(self):
+        slots = machine(7) + ['Name = "slot1_1@m"; RemoteUser = "bo"; JobId = "9.0"']
+        running = jobs(1, "bo", "ClusterId = 9; ProcId = 0; JobStatus = 2; AntiAffinity = true")
+        result = self.cycle(slots, running + jobs(1, "ana"))
+        self.assertEqual([job["reason"] for job in result["unmatched"]], ["affinity"])
 
     def test_start_is_honoured(self):
         result = self.cycle(static(2, 'START = TARGET.Owner == "bo"'), jobs(1, "ana") + jobs(1, "bo"))
