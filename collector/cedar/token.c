@@ -192,7 +192,9 @@ static bool has_expired(const Token *token, int64_t now)
 static Token *find_in_file(const char *path, const char *trust_domain, GStrv keys, int64_t now)
 {
     g_autofree char *contents = read_secret(path, NULL);
-    g_auto(GStrv) lines = g_strsplit(contents != NULL ? contents : "", "\n", 0);
+    const char *text = contents != NULL ? contents : "", *byte_order_mark = "\xEF\xBB\xBF";
+    text += g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", 0);
     for (char **line = lines; *line != NULL; line++) {
         g_autoptr(Token) token = *g_strstrip(*line) != '#' ? token_parse(*line, true) : NULL;
         if (token != NULL && *token_subject(token) != '\0' && !has_expired(token, now) &&

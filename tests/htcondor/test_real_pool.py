@@ -197,7 +197,10 @@ NEGOTIATOR_INTERVAL = 3600
 
     def test_haggle_shows_its_own_token(self):
         status = "haggle", "status", "--pool", self.pool.address
-        self.assertIn("slot1@", self.pool.run(*status, **self.with_token("reader", "reader@example.org")))
+        reader = self.with_token("reader", "reader@example.org")
+        self.assertIn("slot1@", self.pool.run(*status, **reader))
+        self.pool.write("reader/token", "\ufeff" + (self.pool.folder / "reader/token").read_text().split()[-1])
+        self.assertIn("slot1@", self.pool.run(*status, **reader))
         key = self.pool.write("other-key", os.urandom(32))
         wrong = self.with_token("wrong", "reader@example.org", SEC_TOKEN_POOL_SIGNING_KEY_FILE=key)
         self.assertIn("the token was refused", self.pool.run(*status, fails=True, **wrong))
