@@ -88,6 +88,17 @@ static inline void **by_leaf(ByLeaf *table, InternStore *store, uint32_t place, 
     return &table->items[place];
 }
 
+/* The leaves in which a search is known to find nothing. */
+typedef struct {
+    uint64_t *closed; /* by leaf id */
+    uint32_t room;
+    uint32_t checked_at;
+    uint32_t first_open;
+    uint32_t rollbacks;
+    ByLeaf never;         /* verdicts whose known lanes an admit function has refused for good */
+    double least_refused; /* the lowest cost among the offers in closed leaves */
+} Progress;
+
 /* seating.c */
 
 void index_seat_slots(Index *index);
@@ -144,8 +155,9 @@ struct Binding {
     const Viewpoint *job; /* of its first user */
     uint32_t root;
     uint32_t users;
-    ByLeaf results; /* once it is shared: pages of verdicts for a clause, and blocks for a rank */
-    Input inputs[]; /* by term */
+    ByLeaf results;     /* once it is shared: pages of verdicts for a clause, and blocks for a rank */
+    Progress *failures; /* made on demand: the leaves in which the clause holds nowhere */
+    Input inputs[];     /* by term */
 };
 
 enum {
@@ -189,17 +201,6 @@ struct Cut {
     Portion *portions;
 };
 
-/* The leaves in which a search is known to find nothing. */
-typedef struct {
-    uint64_t *closed; /* by leaf id */
-    uint32_t room;
-    uint32_t checked_at;
-    uint32_t first_open;
-    uint32_t rollbacks;
-    ByLeaf never;         /* verdicts whose known lanes an admit function has refused for good */
-    double least_refused; /* the lowest cost among the offers in closed leaves */
-} Progress;
-
 typedef struct {
     Plan *plan;
     Section *section;
@@ -208,6 +209,7 @@ typedef struct {
     double cost; /* NaN unless it is the same for all slots */
     bool hopeless;
     bool bound; /* if not, it has only the limits of the cut */
+    bool has_learnt;
     bool doubtful;
     bool costly_ranks; /* the evaluator works some out */
     Limit *limits;
@@ -241,3 +243,7 @@ void track_rank(Index *index, Track *track, const Leaf *leaf, RankLevel level, M
 
 /* Brought up to date, as is the track's own. */
 Progress *track_progress(Index *index, Track *track, const Request *request);
+void progress_close(Progress *progress, const Leaf *leaf, double least_refused);
+void binding_note_failure(Index *index, Binding *clause, const Leaf *leaf);
+/* Closes the leaves in which other jobs have found one of the track's clauses to hold nowhere. */
+void track_learn_failures(Index *index, Track *track, Progress *progress);

@@ -199,12 +199,6 @@ static bool try_lane(Search *search, Leaf *leaf, unsigned lane, bool unsure, Ref
     return true;
 }
 
-static void close_leaf(Progress *progress, const Leaf *leaf, double least_refused)
-{
-    progress->closed[leaf->id / LANE_COUNT] |= lane_bit(leaf->id % LANE_COUNT);
-    progress->least_refused = MIN(progress->least_refused, least_refused);
-}
-
 static Mask test_lanes(Search *search, Leaf *leaf, Mask lanes)
 {
     LeafView *view = &leaf->view;
@@ -248,7 +242,7 @@ void search_leaf(Search *search, Leaf *leaf, Mask lanes)
     }
     if (search->progress == NULL || !refusals.lasting)
         return;
-    close_leaf(search->progress, leaf, refusals.least_cost);
+    progress_close(search->progress, leaf, refusals.least_cost);
     if (view->alive == 0)
-        close_leaf(&track->progress, leaf, INFINITY);
+        progress_close(&track->progress, leaf, INFINITY);
 }

@@ -58,3 +58,34 @@ Progress *track_progress(Index *index, Track *track, const Request *request)
     progress->rollbacks = index->matcher->rollbacks;
     return progress;
 }
+
+void progress_close(Progress *progress, const Leaf *leaf, double least_refused)
+{
+    progress->closed[leaf->id / LANE_COUNT] |= lane_bit(leaf->id % LANE_COUNT);
+    progress->least_refused = MIN(progress->least_refused, least_refused);
+}
+
+void binding_note_failure(Index *index, Binding *clause, const Leaf *leaf)
+{
+    if (clause->failures == NULL) {
+        clause->failures = intern_allocate(&index->plan_store, sizeof(Progress));
+        clause->failures->least_refused = INFINITY;
+    }
+    catch_up(index, clause->failures, leaf->section, 0);
+    progress_close(clause->failures, leaf, INFINITY);
+}
+
+void track_learn_failures(Index *index, Track *track, Progress *progress)
+{
+    track->has_learnt = true;
+    for (uint32_t i = 0; i < track->lasting_count; i++) {
+        Progress *failures = track->clauses[i]->failures;
+        if (failures == NULL)
+            continue;
+        catch_up(index, failures, track->section, 0);
+        for (uint32_t word = 0; word * LANE_COUNT < track->section->id_limit; word++) {
+            track->progress.closed[word] |= failures->closed[word];
+            progress->closed[word] |= failures->closed[word];
+        }
+    }
+}

@@ -341,6 +341,8 @@ Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, M
         lanes_make_logical(&result, missing);
         verdict->passing = (verdict->passing & ~missing) | lanes_true(&result, missing);
     }
+    if (verdict != &once && (leaf->occupied & (~verdict->known | verdict->passing | verdict->unsure)) == 0)
+        binding_note_failure(index, binding, leaf);
     *unsure |= verdict->unsure & active;
     return (verdict->passing | verdict->unsure) & active;
 }

@@ -87,6 +87,8 @@ static void search_section(Search *search, Section *section)
             if (is_settled(search, section->kind, &leaf->first) || search->track->hopeless)
                 return;
             search_leaf(search, leaf, ~(Mask)0);
+            if (search->track->bound && !search->track->has_learnt)
+                track_learn_failures(search->index, search->track, progress);
         }
         if (position == progress->first_open && is_closed(progress, id))
             progress->first_open++;
