@@ -79,12 +79,7 @@ static double amount_of(const Service *service, const Ad *slot, const Name *name
 
 static double weight_of(const Service *service, const Ad *slot)
 {
-    const MatchPolicy *policy = &service->settings->policy->match;
-    const Expr *expr = ad_lookup(slot, NAME("SlotWeight")) ?: policy->slot_weight;
-    double weight = 1;
-    if (policy->use_slot_weights && expr != NULL)
-        value_to_number(evaluate(service->evaluator, expr, &(Scope){.ad = slot}, NULL), &weight);
-    return isfinite(weight) && weight > 0 ? weight : 1;
+    return slot_weight(&service->settings->policy->match, service->evaluator, &(Scope){.ad = slot}, false);
 }
 
 /* The submitter is borrowed, and NULL if the slot is free or gone. */
