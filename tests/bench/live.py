@@ -87,7 +87,8 @@ class Churn:
     def __init__(self, pool: LivePool, case: Path):
         self.pool, self.dice = pool, random.Random(1)
         self.slots = list(itertools.islice(read_ads(case / "slots.ads"), 0, None, 10))
-        self.jobs = list(itertools.islice(read_ads(case / "jobs.ads"), 0, None, 20))
+        # Whole clusters, so that the queue stays like the one that was loaded.
+        self.jobs = [job for job in read_ads(case / "jobs.ads") if int(job["ClusterId"]) % 20 == 0]
         pool.run("advertise", case / "slots.ads")
         pool.run("submit", case / "jobs.ads")
 
@@ -100,7 +101,8 @@ class Churn:
         ended = self.dice.sample(running, min(len(running), max(1, len(self.jobs) // 10)))
         if ended:
             self.pool.run("finish", *(job.replace(" ", ".") for job in ended))
-            self.pool.run("submit", self.pool.write("new.ads", ads_text(self.dice.sample(self.jobs, len(ended)))))
+            first = self.dice.randrange(len(self.jobs) - len(ended) + 1)
+            self.pool.run("submit", self.pool.write("new.ads", ads_text(self.jobs[first:first + len(ended)])))
 
     def cycle(self) -> float:
         self.pool.run("cycle")
