@@ -75,7 +75,7 @@ class CheckTest(HaggleTest):
         result = self.haggle("config", "check", "--config", "main", "-json", *options, status=status)
         findings = json.loads(result.stdout)["findings"]
         self.assertEqual([f"{f['line']} {f['severity']} {f['kind']}" for f in findings], expected, findings)
-        self.assertTrue(all(f["file"] == "main" and f["remedy"] for f in findings))
+        self.assertTrue(all(f["file"] == ("main" if f["line"] else "configuration") and f["remedy"] for f in findings))
         self.assertIn(said, " ".join(f["problem"] + f["remedy"] for f in findings))
 
     def test_without_pool(self):

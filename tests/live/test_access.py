@@ -190,7 +190,7 @@ class Tls(PoolTest):
     def test_tcp_needs_a_certificate_from_the_pools_authority(self):
         for name, authority in ("authority", None), ("rival", None), ("stranger", "rival"):
             self.certify(name, authority)
-        for name in "ana", "node", "root":
+        for name in "remote-ana", "node", "root":
             self.certify(name, "authority")
         self.certify("server", "authority", "-addext", "subjectAltName=IP:127.0.0.1")
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -198,14 +198,14 @@ class Tls(PoolTest):
         self.start_server(f"TLS_LISTEN = 127.0.0.1:{self.port}\nTLS_CERTIFICATE = server.pem\nTLS_KEY = server.key\n"
                           "TLS_CA = authority.pem\nPOOL_MACHINES = node")
         slots = self.write("slots.ads", machine("a"))
-        self.assertIn("knows you as ana@localhost\n", self.remote("ana", "ping").stdout)
-        self.assertIn("POOL_MACHINES", self.remote("ana", "advertise", slots, status=1).stderr)
+        self.assertIn("knows you as remote-ana@localhost\n", self.remote("remote-ana", "ping").stdout)
+        self.assertIn("POOL_MACHINES", self.remote("remote-ana", "advertise", slots, status=1).stderr)
         self.remote("node", "advertise", slots)
-        self.remote("ana", "submit", self.write("job.ad", ad(Cmd='"/bin/true"')))
-        self.wait_until(lambda: self.query("JOBS", "Owner", "JobStatus"), [("ana", RUNNING)])
+        self.remote("remote-ana", "submit", self.write("job.ad", ad(Cmd='"/bin/true"')))
+        self.wait_until(lambda: self.query("JOBS", "Owner", "JobStatus"), [("remote-ana", RUNNING)])
         self.assertIn("only an administrator", self.remote("root", "ping", status=1).stderr)
         self.remote("stranger", "ping", status=1)
-        self.remote("ana", "ping", authority="rival", status=1)
+        self.remote("remote-ana", "ping", authority="rival", status=1)
         with socket.create_connection(("127.0.0.1", self.port)) as plain, suppress(ConnectionError):
             plain.sendall(frame(ping={}) + bytes(8))
             self.assertNotIn(b"localhost", plain.recv(4096))
