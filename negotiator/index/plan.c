@@ -104,11 +104,10 @@ static void add_limit(Track *track, Limit limit)
     track->limits[track->limit_count++] = limit;
 }
 
-static void limit_by_cut(Index *index, Track *track)
+static void limit_by_cut(Track *track)
 {
     const Cutter *cutter = track->cut->cutter;
     const Portion *portions = track->cut->portions;
-    track->limits = plan_allocate(index, cutter->resources->count * sizeof(Limit));
     for (uint32_t i = 0; i < cutter->resources->count; i++) {
         if (portions[i].amount > AMOUNT_TOLERANCE) {
             Column *left = column_for_names(track->section, COLUMN_ATTRIBUTE, portions[i].name->key);
@@ -135,8 +134,11 @@ Track *plan_track(Index *index, Plan *plan, Section *section)
     track->hopeless = track->cut->impossible;
     track->doubtful = section->plain || track->cut->job.unknown_count > 0;
     track->bound = section->plain;
+    track->clauses = plan_allocate(index, 0);
+    track->limits =
+        plan_allocate(index, section->cutter != NULL ? section->cutter->resources->count * sizeof(Limit) : 0);
     if (section->cutter != NULL)
-        limit_by_cut(index, track);
+        limit_by_cut(track);
     return track;
 }
 
@@ -268,8 +270,7 @@ void track_bind(Index *index, Track *track)
     order_clauses(track);
     size_t size = track->limit_count * sizeof(Limit);
     track->limits =
-        memcpy(of_cut != NULL && track->limit_count == cut_count ? of_cut : plan_allocate(index, size),
-               track->limits, size);
+        memcpy(track->limit_count == cut_count ? of_cut : plan_allocate(index, size), track->limits, size);
 }
 
 void plan_find_rank(Index *index, Plan *plan)

@@ -110,7 +110,8 @@ class Ranks(Varied):
     def config(self) -> Ad:
         return super().config() | {
             "NEGOTIATOR_PRE_JOB_RANK": "(MY.Rack =?= TARGET.DataRack) * 1000 - (MY.Cpus - TARGET.RequestCpus) / 8",
-            "NEGOTIATOR_POST_JOB_RANK": "(TARGET.RequestMemory - MY.Memory) * 10000000.0 + MY.Serial"}
+            # Small enough to survive HTCondor's 32-bit ranks.
+            "NEGOTIATOR_POST_JOB_RANK": "(TARGET.RequestMemory - MY.Memory) / 4096 * 32768 + MY.Serial"}
 
     def job_policy(self, number: int) -> Ad:
         return {"DataRack": self.pick("undefined", str(number % 40)),
@@ -206,7 +207,12 @@ class Groups(Submitters):
 
     def config(self) -> Ad:
         quotas = {f"GROUP_QUOTA_DYNAMIC_{group}": (0.099, 0.12, 0.19)[group.count(".")] for group in self.groups}
+        # HTCondor orders ties arbitrarily, so the digits of a group's name settle them.
+        digits = ", ".join(f"substr(AccountingGroup, {place}, 1)" for place in (7, 10, 13))
+        order = ('ifThenElse(AccountingGroup =?= "<none>", 1e9, (GroupQuota > 0 ?'
+                 f' int(GroupResourcesInUse / GroupQuota + 0.001) : 0) * 10000 + int(strcat("1", {digits})))')
         return super().config() | quotas | {"GROUP_NAMES": ", ".join(self.groups), "GROUP_ACCEPT_SURPLUS": "true",
+                                            "GROUP_SORT_EXPR": order,
                                             "NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": "false"}
 
 

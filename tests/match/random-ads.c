@@ -154,6 +154,27 @@ static void add_jobs(RandomPool *pool, double wildness)
     }
 }
 
+/* Makes some ads deltas on their neighbours that change, or hide, one attribute that matters. */
+static void add_variations(RandomPool *pool, GPtrArray *ads, const char *identity, const char *attributes)
+{
+    for (guint i = 1; i < ads->len; i++) {
+        if (!random_chance(pool, 0.25))
+            continue;
+        AdBuilder *builder = ad_builder_new(ads->pdata[i - 1]);
+        ad_builder_take(builder, name_permanent(identity),
+                        expr_ref(ad_lookup(ads->pdata[i], name_permanent(identity))));
+        const Name *name = name_permanent(random_pick(pool, attributes));
+        if (random_chance(pool, 0.2))
+            ad_builder_remove(builder, name);
+        else
+            ad_builder_take(
+                builder, name,
+                expr_parse_trusted(random_pick(pool, "true|true|false|0|1|2|\"a\"|Size|TARGET.Level")));
+        ad_unref(ads->pdata[i]);
+        ads->pdata[i] = (void *)ad_builder_end(builder);
+    }
+}
+
 static const Expr *random_knob(RandomPool *pool, const char *usual)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -169,6 +190,15 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
     double wildness = random_chance(pool, 0.5) ? 0.3 : 0.02;
     add_slots(pool, wildness);
     add_jobs(pool, wildness);
+    if (random_chance(pool, 0.5)) {
+        add_variations(
+            pool, pool->slots, "Name",
+            "Requirements|Requirements|Start|Rank|CurrentRank|ConsumptionCpus|ConsumptionGPUs|SlotWeight|"
+            "PartitionableSlot|Size|Rule|Load|Missing|RequestCpus|RemoteUserPrio|CurrentTime|Target");
+        add_variations(pool, pool->jobs, "ProcId",
+                       "Requirements|Start|Rank|RequestCpus|RequestGPUs|Size|Rule|Wish|Missing|Cpus|Site|"
+                       "SubmitterUserPrio|CurrentTime|Target");
+    }
     policy->slot_weight = expr_parse_trusted("Cpus");
     policy->pre_job_rank = random_knob(pool, "0|10 * MY.Rank - Cpus|-Memory|TARGET.Size|Load");
     policy->post_job_rank = random_knob(pool, "0|Size|TARGET.Memory - MY.RequestMemory");
