@@ -8,6 +8,7 @@
 typedef struct {
     char *user;         /* name@domain; NULL if not authenticated */
     GInetAddress *host; /* NULL if not on an Internet socket */
+    const char *method; /* by which a client authenticated; NULL if by none */
     unsigned barred;    /* a bit for each level that its token does not grant */
 } Peer;
 

@@ -120,8 +120,10 @@ bool auth_as_server(Authentication *auth, const char *methods)
         cedar_put_lone_integer(auth->stream, method != NULL ? method->bit : 0);
         if (method == NULL)
             return false;
-        if (attempt(auth, method, false))
+        if (attempt(auth, method, false)) {
+            auth->peer->method = method->spellings[0];
             break;
+        }
         left &= ~method->bit;
     }
     cedar_put_lone_integer(auth->stream, 0); /* no key follows: ECDH gives it */

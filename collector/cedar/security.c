@@ -65,6 +65,7 @@ bool level_needs_key(const LevelPolicy *level)
 
 typedef struct {
     const Config *config;
+    const char *subsystem; /* the ending of the knobs that are for this program alone */
     AccessLevel level;
     bool legacy;
     char knob[80]; /* where the last setting was found */
@@ -78,7 +79,7 @@ static bool read_setting(Reading *reading, const char *prefix, const char *suffi
         const char *name = level == LEVEL_COUNT ? "DEFAULT" : level_name(level);
         for (int general = 0; general < 2; general++) {
             g_snprintf(reading->knob, sizeof reading->knob, "%s_%s%s%s", prefix, name, suffix,
-                       general ? "" : "_NEGOTIATOR");
+                       general ? "" : reading->subsystem);
             if (!config_get_list(reading->config, reading->knob, value, error))
                 return false;
             if (*value != NULL)
@@ -178,7 +179,9 @@ static bool read_general(Security *security, const Config *config, GError **erro
         config_get_boolean(config, "SEC_TOKEN_POOL_SIGNING_KEY_IS_PASSWORD", &security->pool_key_is_password,
                            error) &&
         config_get_number(config, "SEC_TOKEN_MAX_AGE", &security->token_max_age, error) &&
-        config_get_expr(config, "SEC_TOKEN_REVOCATION_EXPR", &security->token_revocation, error);
+        config_get_expr(config, "SEC_TOKEN_REVOCATION_EXPR", &security->token_revocation, error) &&
+        (security->token_revocation != NULL || /* HTCondor still follows its older name */
+         config_get_expr(config, "SEC_TOKEN_BLACKLIST_EXPR", &security->token_revocation, error));
     security->use_dns = !no_dns;
     if (security->uid_domain == NULL)
         security->uid_domain = g_strdup(g_get_host_name());
@@ -196,7 +199,7 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
         return NULL;
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
-    Reading reading = {.config = config};
+    Reading reading = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
     if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &reading.legacy, error) ||
         !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error))
         return NULL;
@@ -204,11 +207,6 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
         if (!read_level(&reading, &security->levels[reading.level], error))
             return NULL;
     return g_steal_pointer(&security);
-}
-
-Security *security_ref(Security *security)
-{
-    return g_atomic_rc_box_acquire(security);
 }
 
 static void security_clear(gpointer data)

@@ -46,7 +46,6 @@ typedef struct {
 
 /* Fails on what Haggle could only follow by being less strict. A tool also looks for its user's tokens. */
 Security *security_new(const Config *config, bool is_tool, GError **error);
-Security *security_ref(Security *security);
 void security_unref(Security *security);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Security, security_unref)
 

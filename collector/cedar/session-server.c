@@ -30,11 +30,22 @@ static bool look_up_command(Admission *admission, int64_t command)
     return true;
 }
 
+bool cedar_has_level(const CedarStream *stream, const Security *security, AccessLevel level, const Peer *peer)
+{
+    const LevelPolicy *policy = &security->levels[level];
+    g_autofree char *method =
+        peer->method != NULL ? auth_usable_methods(policy->methods, peer->method, NULL) : NULL;
+    bool identified = method != NULL ? *method != '\0' : policy->authentication != NEED_REQUIRED;
+    return identified && (cedar_is_encrypted(stream) || !level_needs_key(policy)) &&
+           access_allows(security, level, peer);
+}
+
 static bool is_allowed(const Admission *admission)
 {
     unsigned levels = 1U << admission->clearance->level | admission->clearance->also;
     for (AccessLevel level = 0; level < LEVEL_COUNT; level++)
-        if ((levels & 1U << level) && access_allows(admission->gate->security, level, admission->peer))
+        if ((levels & 1U << level) &&
+            cedar_has_level(admission->stream, admission->gate->security, level, admission->peer))
             return true;
     return false;
 }
@@ -120,6 +131,17 @@ static AdBuilder *terms_new(const Security *security, const char *methods, const
     return terms;
 }
 
+/* A peer is asked who it is if that could win it another level that the command is open to. */
+static Need authentication_need(const Admission *admission)
+{
+    Need need = admission->policy->authentication;
+    for (AccessLevel level = 0; need == NEED_OPTIONAL && level < LEVEL_COUNT; level++)
+        if ((admission->clearance->also & 1U << level) &&
+            admission->gate->security->levels[level].authentication >= NEED_PREFERRED)
+            need = NEED_PREFERRED;
+    return need;
+}
+
 static bool settle_terms(Admission *admission, const Ad *request)
 {
     CedarStream *stream = admission->stream;
@@ -131,7 +153,7 @@ static bool settle_terms(Admission *admission, const Ad *request)
     const Name *feature = ad_lookup(request, NAME("AuthenticationNew")) != NULL ? NAME("AuthenticationNew")
                                                                                 : NAME("Authentication");
     bool required = false;
-    bool wanted = agree(admission, request, feature, admission->policy->authentication, &required);
+    bool wanted = agree(admission, request, feature, authentication_need(admission), &required);
     wanted = wanted && *methods != '\0';
 
     AdBuilder *terms = terms_new(admission->gate->security, methods, key_offer);

@@ -41,6 +41,10 @@ typedef struct {
 /* The server's side. False, with the stream failed, unless the peer may give the command. */
 bool cedar_admit(CedarStream *stream, const Gate *gate, Peer *peer, int64_t *command);
 
+/* Whether an admitted peer has a level: ALLOW_* lets it in, and its connection is as secure as SEC_* asks. */
+bool cedar_has_level(const CedarStream *stream, const Security *security, AccessLevel level,
+                     const Peer *peer);
+
 /* What both sides put in their first message. */
 AdBuilder *session_opening_new(void);
 void session_add_nonce(AdBuilder *builder);

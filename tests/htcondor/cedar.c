@@ -169,8 +169,8 @@ static const struct {
 START_TEST(access_follows_the_lists)
 {
     g_autoptr(Security) security = security_from(access_cases[_i].settings);
-    g_auto(Peer) peer = {g_strdup(access_cases[_i].user),
-                         g_inet_address_new_from_string(access_cases[_i].host), 0};
+    g_auto(Peer) peer = {.user = g_strdup(access_cases[_i].user),
+                         .host = g_inet_address_new_from_string(access_cases[_i].host)};
     ck_assert_int_eq(access_allows(security, access_cases[_i].level, &peer), access_cases[_i].allowed);
 }
 END_TEST
@@ -192,6 +192,7 @@ static const struct {
     {BY("IDTOKENS") KEY("open"), STRONG KEY("one"), "no token is for this pool"},
     {BY("IDTOKENS") KEY("one"), STRONG KEY("one") "SEC_TOKEN_REVOCATION_EXPR = nonsense",
      "the token was refused"},
+    {BY("IDTOKENS") KEY("one"), STRONG KEY("one") "SEC_TOKEN_BLACKLIST_EXPR = true", "the token was refused"},
     {BY("IDTOKENS, FS") KEY("one"), STRONG BY("IDTOKENS, FS") KEY("other"), "@example.org, encrypted"},
     {BY("ANONYMOUS"), STRONG BY("FS, ANONYMOUS"), "CONDOR_ANONYMOUS_USER@unmapped, encrypted"},
     {BY("ANONYMOUS"), STRONG, "authentication failed"},

@@ -16,6 +16,7 @@ from plain_cedar import Collector, Schedd, message, text
 from real_pool import eventually
 
 ANN, BOB = "ann@example.org", "bob@example.org"
+FIVE_AS_A_REAL = int(5 / 8 * (2 ** 31 - 1)), 3
 ACCOUNTANT_LOG = """\
 101 Accountant. * *
 103 Accountant. LastUpdateTime {}
@@ -314,12 +315,19 @@ class Control(NegotiatorTest):
             self.configure(*lines)
             self.start()
             self.ask(cedar.SET_CEILING, ANN, 3)
+            self.ask(cedar.SET_FACTOR, ANN, *FIVE_AS_A_REAL)
             self.assertIsNone(self.account(ANN), lines)
             self.stop()
+        self.configure()
+        self.start()
+        self.ask(cedar.SET_FACTOR, ANN, *FIVE_AS_A_REAL)
+        self.assertEqual(float(self.account(ANN)["PriorityFactor"]), 5)
 
     def test_a_collector_that_skips_required_security_is_not_asked(self):
-        for feature, complaint in ("AUTHENTICATION", "authentication failed"), ("ENCRYPTION", "no AES"):
-            self.configure(f"SEC_CLIENT_{feature} = REQUIRED")
+        for knob, complaint in [("SEC_CLIENT_AUTHENTICATION", "authentication failed"),
+                                ("SEC_CLIENT_ENCRYPTION", "no AES"), ("TOOL.SEC_CLIENT_ENCRYPTION", "no AES"),
+                                ("SEC_DEFAULT_INTEGRITY_TOOL", "no AES")]:
+            self.configure(f"{knob} = REQUIRED")
             self.assertIn(complaint, self.haggle("status", "--pool", self.collector.address, status=1).stderr)
         self.assertEqual({command for command, _ in self.collector.received}, {cedar.AUTHENTICATE})
 

@@ -75,7 +75,7 @@ static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edi
 /* Besides administrators, a map may let users set the factors of accounts whose names start a certain way. */
 static bool may_set_factor(const Call *call, const char *account, GError **error)
 {
-    if (access_allows(call->setup->security, LEVEL_ADMINISTRATOR, call->peer))
+    if (cedar_has_level(call->stream, call->setup->security, LEVEL_ADMINISTRATOR, call->peer))
         return true;
     const Expr *arguments[] = {expr_from_string("PRIORITY_FACTOR_AUTHORIZATION"),
                                expr_from_string(peer_user(call->peer))};
@@ -230,7 +230,7 @@ static void send_config(const Call *call)
     cedar_put_end(call->stream);
 }
 
-#define NEEDS(access) .clearance = {.level = LEVEL_##access}
+#define NEEDS(access) .clearance.level = LEVEL_##access
 #define EDITS(access, kind, form, flag) \
     NEEDS(access), .serve = edit, .edit = EDIT_##kind, .operands = OPERAND_##form, .option = flag
 
@@ -247,7 +247,8 @@ static const Handler handlers[] = {
     {CEDAR_GET_PRIORITIES, NEEDS(READ), .serve = send_priorities},
     {CEDAR_GET_PRIORITIES_ROLLED_UP, NEEDS(READ), .serve = send_priorities},
     {CEDAR_GET_RESOURCES, NEEDS(READ), .serve = send_resources},
-    {CEDAR_SET_FACTOR, EDITS(WRITE, FACTOR, NAME_AND_REAL, "-setfactor")},
+    {CEDAR_SET_FACTOR, EDITS(WRITE, FACTOR, NAME_AND_REAL, "-setfactor"),
+     .clearance.also = 1U << LEVEL_ADMINISTRATOR},
     {CEDAR_SET_PRIORITY, EDITS(ADMINISTRATOR, REAL_PRIORITY, NAME_AND_REAL, "-setprio")},
     {CEDAR_SET_CEILING, EDITS(ADMINISTRATOR, CEILING, NAME_AND_INTEGER, "-setceiling")},
     {CEDAR_SET_FLOOR, EDITS(ADMINISTRATOR, FLOOR, NAME_AND_INTEGER, "-setfloor")},

@@ -29,7 +29,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
 
 static Config *load_local_config(GError **error)
 {
-    ConfigSources sources = {.run_commands = true, .in_htcondor_pool = true, .without_user_maps = true};
+    /* As for HTCondor's tools, TOOL.KNOB comes before KNOB. */
+    ConfigSources sources = {
+        .local_name = "TOOL", .run_commands = true, .in_htcondor_pool = true, .without_user_maps = true};
     g_autoptr(GError) failure = NULL;
     Config *config = config_load(&sources, &failure);
     sources.path = "ONLY_ENV";
