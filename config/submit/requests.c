@@ -48,6 +48,9 @@ void step_requests(Draft *draft)
     set_request(draft, NAME("RequestCpus"), text != NULL ? text : "1", 0);
     text = DRAFT_TEXT(draft, "request_memory", "RequestMemory");
     set_request(draft, NAME("RequestMemory"), text != NULL ? text : draft->default_memory, MEBIBYTE);
+    /* So that a worker can tell the default from a limit that the user chose. */
+    if (text == NULL)
+        set_request(draft, NAME("DefaultRequestMemory"), draft->default_memory, MEBIBYTE);
     text = DRAFT_TEXT(draft, "request_disk", "RequestDisk");
     set_request(draft, NAME("RequestDisk"), text != NULL ? text : draft->default_disk, KIBIBYTE);
 }

@@ -127,6 +127,17 @@ class Running(WorkerTest):
         self.wait_for_queue("JobStatus HoldReasonCode", ["5 6", "5 7", "5 47", "5 34"])
         self.assertIn("RequestMemory of 20 MiB", self.shown("q", "4", "-af", "HoldReason")[0])
 
+    def test_a_job_that_requests_no_memory_gets_that_of_its_cores(self):
+        self.start_pool("NUM_CPUS=8")
+        using = "head -c {}000000 /dev/zero | tail | sleep {}; cat /proc/self/oom_score_adj".format
+        self.submit(using(160, 1))
+        self.haggle("submit", "-", input=f'Cmd = "{self.folder}/job1.sh"\n')
+        self.submit(using(160, 600), "request_memory = 128")
+        self.submit(using(300, 600))
+        self.wait_for_queue("ClusterId HoldReasonCode", ["3 34", "4 34"])
+        self.assertEqual(self.text_of("out.1.0"), "1000")
+        self.assertIn("no RequestMemory, and used more than the 256", self.shown("q", "4", "-af", "HoldReason")[0])
+
     def test_limits_go_to_a_cgroup(self):
         """A plain folder stands in for the kernel's."""
         groups = self.folder / "groups"

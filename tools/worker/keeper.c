@@ -43,6 +43,7 @@ typedef struct {
     /* On system_clock(). */
     double started, overdue_at, stop_at, kill_at, measure_at;
     gint64 memory_limit, memory_peak;
+    bool memory_requested;
 } Keeper;
 
 static double seconds_of(Keeper *keeper, const Name *name, const Scope *my, const Scope *target,
@@ -148,10 +149,15 @@ static bool reap(Keeper *keeper)
 
 static void fail_for_memory(Keeper *keeper)
 {
-    if (keeper->failure == NULL)
+    double limit = (double)keeper->memory_limit / MEBIBYTE;
+    if (keeper->failure == NULL && keeper->memory_requested)
         g_set_error(&keeper->failure, HOLD_ERROR, HOLD_OUT_OF_MEMORY,
-                    "the job used more memory than its RequestMemory of %.0f MiB",
-                    (double)keeper->memory_limit / MEBIBYTE);
+                    "the job used more memory than its RequestMemory of %.0f MiB", limit);
+    else if (keeper->failure == NULL)
+        g_set_error(
+            &keeper->failure, HOLD_ERROR, HOLD_OUT_OF_MEMORY,
+            "the job set no RequestMemory, and used more than the %.0f MiB of memory that go with its cores",
+            limit);
     keeper->kill_at = 0;
 }
 
@@ -207,15 +213,32 @@ static void watch(Keeper *keeper)
     }
 }
 
-/* A request that is an expression, or the 1 that stands for none, says less than what the slot granted. */
+/* The pool writes 1 where an ad has no request. */
+static bool requests_memory(Keeper *keeper)
+{
+    const Ad *job = keeper->job.ad;
+    const Expr *request = ad_lookup(job, NAME("RequestMemory"));
+    const Expr *fallback = ad_lookup(job, NAME("DefaultRequestMemory"));
+    if (request == NULL || (fallback != NULL && expr_equal(request, fallback)))
+        return false;
+    return expr_kind(request) != EXPR_LITERAL ||
+           ad_number(keeper->evaluator, job, NAME("RequestMemory"), 0) > 1;
+}
+
+/* A request that is an expression says less than what the slot granted. */
 static gint64 memory_limit(Keeper *keeper)
 {
-    double granted = ad_number(keeper->evaluator, keeper->slot.ad, NAME("Memory"), 0);
+    Evaluator *evaluator = keeper->evaluator;
+    const Ad *slot = keeper->slot.ad;
+    double limit = ad_number(evaluator, slot, NAME("Memory"), 0);
     const Expr *request = ad_lookup(keeper->job.ad, NAME("RequestMemory"));
-    double requested = 0;
-    if (request != NULL && expr_kind(request) == EXPR_LITERAL)
-        value_to_number(expr_literal(request), &requested);
-    double limit = (requested > 1 ? requested : granted) * MEBIBYTE;
+    if (!keeper->memory_requested)
+        limit = fmax(limit, floor(ad_number(evaluator, slot, NAME("TotalMemory"), 0) *
+                                  ad_number(evaluator, slot, NAME("Cpus"), 0) /
+                                  ad_number(evaluator, slot, NAME("TotalCpus"), INFINITY)));
+    else if (expr_kind(request) == EXPR_LITERAL)
+        value_to_number(expr_literal(request), &limit);
+    limit *= MEBIBYTE;
     return limit > 0 && limit < (double)G_MAXINT64 ? (gint64)limit : G_MAXINT64;
 }
 
@@ -231,7 +254,9 @@ static void run_job(Keeper *keeper, const char *record_name)
     keeper->overdue_at = allowed > 0 ? keeper->started + allowed : INFINITY;
     keeper->stop_at = keeper->kill_at = INFINITY;
     keeper->measure_at = keeper->started + TICK_SECONDS;
+    keeper->memory_requested = requests_memory(keeper);
     keeper->memory_limit = memory_limit(keeper);
+    launch->borrows_memory = !keeper->memory_requested;
 
     int report = -1;
     if ((keeper->cgroup != NULL && !cgroup_create(keeper->cgroup, keeper->memory_limit, &keeper->failure)) ||

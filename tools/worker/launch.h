@@ -25,7 +25,8 @@ typedef struct {
     char *input, *output, *error_output;
     GStrv arguments; /* the command first */
     GStrv environment;
-    GArray *cpus; /* of int; empty for any */
+    GArray *cpus;        /* of int; empty for any */
+    bool borrows_memory; /* it may use more than its slot has */
 } Launch;
 
 /* Whether this process can run jobs as that user. */

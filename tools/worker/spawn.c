@@ -39,6 +39,12 @@ static bool pin(const GArray *cpus, GError **error)
     return sched_setaffinity(0, sizeof sets, sets) == 0 || system_failure(error, "cannot use AssignedCpus");
 }
 
+/* If the machine runs out of memory, the kernel then spares the jobs that asked for theirs. */
+static void be_killed_first(void)
+{
+    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0, NULL);
+}
+
 static bool become_user(const Launch *launch, GError **error)
 {
     if (geteuid() != 0)
@@ -90,6 +96,8 @@ static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper
 {
     setsid();
     reset_signals();
+    if (launch->borrows_memory)
+        be_killed_first();
     if ((cgroup != NULL && !cgroup_enter(cgroup, error)) || !pin(launch->cpus, error) ||
         !become_user(launch, error))
         return HOLD_CANNOT_START;
