@@ -75,12 +75,18 @@ static void find_group_bounds(Cycle *cycle)
     }
     for (uint32_t i = 0; i < result->group_count; i++) {
         GroupRecord *record = &result->groups[i];
-        if (record->waiting == 0)
+        const GroupRecord *cap = tightest_cap(cycle, record->group, NULL);
+        if (record->waiting == 0) {
             record->bound = BOUND_DEMAND;
-        else if (result->group_count > 1 && record->usage >= floor(record->first_allocated + TOLERANCE))
+        } else if (cap != NULL && cap->subtree_usage >= floor(cap->cap + TOLERANCE)) {
+            /* No job's reason names a cap that is reached just as the slots run out. */
+            record->bound = BOUND_CAP;
+            record->capped_by = cap->group;
+        } else if (result->group_count > 1 && record->usage >= floor(record->first_allocated + TOLERANCE)) {
             record->bound = BOUND_ALLOCATION;
-        else
+        } else {
             record->bound = BOUND_SLOTS;
+        }
     }
     for (uint32_t i = 0; i < result->wait_count; i++) {
         const Wait *wait = &result->waits[i];

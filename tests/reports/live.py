@@ -55,6 +55,14 @@ class Live(PoolTest):
         self.assertRegex(self.haggle("userprio").stdout,
                          r"\nbio +1.00 no +1 .* 3 +\n  ana@example.org +50\d.\d\d +1000.00 ")
 
+    def test_quota_names_a_cap_though_no_slot_is_left(self):
+        self.start_server(CONFIG + "GROUP_NAMES = bio, geo\nGROUP_QUOTA_bio = 1\nGROUP_QUOTA_geo = 1\n")
+        self.advertise(machine("a", 2))
+        for group in ("bio", "geo"):
+            self.submit(2, AccountingGroup=f'"{group}.ana"')
+        self.cycle()
+        self.assertEqual([(ad["Usage"], ad["Bound"]) for ad in self.report("quota", "bio", "geo")], [(1, "cap")] * 2)
+
     def test_edits(self):
         user = self.fill()
         for option, value, name, subject, shown in [("-setfactor", 2, "PriorityFactor", "priority factor", "2.000000"),
