@@ -56,10 +56,7 @@ static Tally *tally_of(Survey *survey, ClauseSide side, const Expr *expr, const 
 
 static Value evaluate_on_side(Survey *survey, const Tally *tally, const Expr *expr)
 {
-    Pairing *pairing = &survey->pairing;
-    return tally->clause.side == CLAUSE_JOB
-               ? evaluate(pairing->evaluator, expr, &pairing->job, &pairing->slot)
-               : evaluate(pairing->evaluator, expr, &pairing->slot, &pairing->job);
+    return pairing_evaluate(&survey->pairing, expr, tally->clause.side == CLAUSE_JOB);
 }
 
 static bool record(Survey *survey, Tally *tally, Value outcome)
@@ -143,9 +140,15 @@ static void try_slot(Survey *survey, const Ad *slot)
     try_resources(survey);
     survey->analysis->slot_accepts += try_slot_clauses(survey);
     survey->analysis->fit_count += survey->failed->len == 0;
-    if (survey->failed->len == 0)
-        g_array_append_val(survey->analysis->fitting, survey->slot);
     learn_from_failures(survey);
+    if (survey->failed->len > 0)
+        return;
+    g_array_append_val(survey->analysis->fitting, survey->slot);
+    const Expr *rank = ad_lookup(survey->pairing.job.ad, NAME("Rank"));
+    if (rank != NULL) {
+        pairing_evaluate(&survey->pairing, rank, true);
+        survey->analysis->rank_given_up = pairing_gave_up(&survey->pairing, rank);
+    }
 }
 
 static void find_conflict(Survey *survey)
@@ -237,8 +240,10 @@ Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *
     if (count > 0 && analysis->fit_count == 0)
         find_conflict(&survey);
     for (guint i = 0; i < analysis->clauses->len; i++) {
+        Clause *clause = analysis->clauses->pdata[i];
+        clause->given_up = pairing_gave_up(&survey.pairing, clause->expr);
         bool of_job = i < survey.job_clause_count;
-        find_missing(analysis->clauses->pdata[i], of_job ? slots : &job->ad, of_job ? count : 1);
+        find_missing((Tally *)clause, of_job ? slots : &job->ad, of_job ? count : 1);
     }
     survey_clear(&survey);
     return analysis;
@@ -258,11 +263,8 @@ gssize analysis_first_fit(Evaluator *evaluator, const Scope *job, const Ad *cons
 {
     g_auto(Pairing) pairing;
     pairing_init(&pairing, evaluator, job);
-    const Name *requirements = NAME("Requirements");
     for (size_t i = 0; i < count; i++)
-        if (pairing_set_slot(&pairing, slots[i]) &&
-            value_is_true(evaluate_attribute(evaluator, requirements, &pairing.job, &pairing.slot)) &&
-            value_is_true(evaluate_attribute(evaluator, requirements, &pairing.slot, &pairing.job)))
+        if (pairing_fits(&pairing, slots[i]))
             return (gssize)i;
     return -1;
 }

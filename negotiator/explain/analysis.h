@@ -37,6 +37,7 @@ typedef struct {
     uint32_t passed;    /* of those */
     uint32_t undefined; /* of the rest: it was undefined or an error there, not false */
     uint32_t alone;     /* slots that would fit but for this clause */
+    bool given_up;      /* it kept passing the evaluator's work limit */
     Nearest nearest;
     const Name *missing; /* if it is undefined everywhere: an attribute it reads that the other side lacks */
     const Name *instead; /* and one that the other side has, if `missing` looks like a typo of it */
@@ -47,6 +48,7 @@ typedef struct {
     uint32_t job_accepts;  /* slots that pass all of the job's clauses */
     uint32_t slot_accepts; /* slots whose own clauses the job passes */
     uint32_t fit_count;    /* slots that pass everything */
+    bool rank_given_up;    /* the job's Rank keeps passing the work limit, so cycles set the job aside */
     GArray *fitting;       /* of uint32_t: their positions */
     GPtrArray *clauses;    /* of Clause: the job's in order, then the others as first met */
     /* The smallest set of those clauses that no slot passes together, the job's own preferred. Empty if a

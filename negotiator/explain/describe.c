@@ -63,11 +63,13 @@ static void describe_nearest(const Clause *clause, GString *out)
 
 bool clause_describe_remedy(const Clause *clause, GString *out)
 {
-    if (clause->missing != NULL)
+    if (clause->given_up)
+        g_string_append(out, "a clause is too much work to evaluate");
+    else if (clause->missing != NULL)
         describe_missing(clause, out);
     else if (clause->nearest.value != NULL)
         describe_nearest(clause, out);
-    return clause->missing != NULL || clause->nearest.value != NULL;
+    return clause->given_up || clause->missing != NULL || clause->nearest.value != NULL;
 }
 
 static void describe_clause(const Clause *clause, GString *out)

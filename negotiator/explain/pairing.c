@@ -1,8 +1,13 @@
 #include "negotiator/explain/pairing.h"
 
+#include "classad/limits.h"
 #include "negotiator/match/resources.h"
 
 #include <string.h>
+
+enum {
+    MAX_RUNAWAYS = 16
+};
 
 static const Name *prefixed(const char *prefix, const char *resource)
 {
@@ -48,6 +53,8 @@ void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
 {
     *pairing = (Pairing){.evaluator = evaluator, .plain_job = job};
     pairing->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
+    pairing->runaways =
+        g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref, NULL);
     pairing->resources_by_list =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 }
@@ -55,6 +62,7 @@ void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
 void pairing_clear(Pairing *pairing)
 {
     g_array_unref(pairing->overrides);
+    g_hash_table_unref(pairing->runaways);
     g_hash_table_unref(pairing->resources_by_list);
 }
 
@@ -71,6 +79,51 @@ GArray *pairing_resources(Pairing *pairing, const Ad *slot)
     return resources;
 }
 
+static bool runs_away_alone(Evaluator *evaluator, const Scope *slot)
+{
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = slot->ad}; ad_iter_next(&iter, &name, &expr);) {
+        evaluate(evaluator, expr, slot, NULL);
+        if (evaluator_steps(evaluator) > LIMIT_STEPS)
+            return true;
+    }
+    return false;
+}
+
+static guint count_runaways(const Pairing *pairing, const Expr *expr)
+{
+    bool known = pairing->plain_job->ad == pairing->runaway_job;
+    return known ? GPOINTER_TO_UINT(g_hash_table_lookup(pairing->runaways, expr)) : 0;
+}
+
+bool pairing_gave_up(const Pairing *pairing, const Expr *expr)
+{
+    return count_runaways(pairing, expr) >= MAX_RUNAWAYS;
+}
+
+static Value evaluate_watched(Pairing *pairing, const Expr *expr, const Scope *my, const Scope *target)
+{
+    if (pairing_gave_up(pairing, expr))
+        return VALUE_OF_ERROR;
+    Value value = evaluate(pairing->evaluator, expr, my, target);
+    if (evaluator_steps(pairing->evaluator) <= LIMIT_STEPS ||
+        runs_away_alone(pairing->evaluator, &pairing->slot))
+        return value;
+    if (pairing->runaway_job != pairing->plain_job->ad)
+        g_hash_table_remove_all(pairing->runaways);
+    pairing->runaway_job = pairing->plain_job->ad;
+    g_hash_table_insert(pairing->runaways, (void *)expr_ref(expr),
+                        GUINT_TO_POINTER(count_runaways(pairing, expr) + 1));
+    return value;
+}
+
+Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job)
+{
+    return of_job ? evaluate_watched(pairing, expr, &pairing->job, &pairing->slot)
+                  : evaluate_watched(pairing, expr, &pairing->slot, &pairing->job);
+}
+
 static void work_out_cut(Pairing *pairing, SlotResource *resource)
 {
     Override nothing = {resource->request, value_integer(0)};
@@ -81,7 +134,7 @@ static void work_out_cut(Pairing *pairing, SlotResource *resource)
     const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
     if (own != NULL || requested)
         resource->wanted =
-            evaluate(pairing->evaluator, own ? own : resource->usual_amount, &pairing->slot, &job);
+            evaluate_watched(pairing, own ? own : resource->usual_amount, &pairing->slot, &job);
     else
         resource->wanted = nothing.value;
     resource->offered = evaluate_attribute(pairing->evaluator, resource->name, &pairing->slot, NULL);
@@ -110,4 +163,16 @@ bool pairing_set_slot(Pairing *pairing, const Ad *slot)
     g_array_append_vals(pairing->overrides, job->overrides, job->override_count);
     pairing->job = (Scope){job->ad, (const Override *)pairing->overrides->data, pairing->overrides->len};
     return suffices;
+}
+
+static bool requirements_hold(Pairing *pairing, bool of_job)
+{
+    const Expr *requirements = ad_lookup(of_job ? pairing->job.ad : pairing->slot.ad, NAME("Requirements"));
+    return requirements != NULL && value_is_true(pairing_evaluate(pairing, requirements, of_job));
+}
+
+bool pairing_fits(Pairing *pairing, const Ad *slot)
+{
+    return pairing_set_slot(pairing, slot) && requirements_hold(pairing, true) &&
+           requirements_hold(pairing, false);
 }

@@ -19,6 +19,8 @@ typedef struct {
     const Scope *plain_job;
     GArray *overrides;
     GHashTable *resources_by_list;
+    const Ad *runaway_job; /* the last that passed the work limit */
+    GHashTable *runaways;  /* by expression: how often it has for that job */
 } Pairing;
 
 /* The job may be NULL if only pairing_resources() is called. */
@@ -30,6 +32,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pairing, pairing_clear)
 GArray *pairing_resources(Pairing *pairing, const Ad *slot);
 /* Resets the evaluator. Returns whether every resource suffices. */
 bool pairing_set_slot(Pairing *pairing, const Ad *slot);
+/* An expression of the job, or of the slot. Each try at one that passes the work limit costs milliseconds, so
+ * one that has done so for this job on several slots is given up, and is an error on the rest. */
+Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job);
+bool pairing_gave_up(const Pairing *pairing, const Expr *expr);
+/* Sets the slot, and returns whether every resource suffices and both Requirements hold. */
+bool pairing_fits(Pairing *pairing, const Ad *slot);
 
 /* The ads of the dynamic slots that are cut from a slot, or NULL. */
 typedef const GPtrArray *(*FamilyFunc)(const Ad *slot, void *data);

@@ -174,6 +174,42 @@ START_TEST(survives_a_clause_for_each_slot)
     ck_assert_int_eq(analysis->conflict->len, SLOTS);
 }
 
+/* An ad whose A0 is too much work. */
+static GString *doubling(void)
+{
+    GString *text = g_string_new("A40 = 1; ");
+    for (int i = 0; i < 40; i++)
+        g_string_append_printf(text, "A%d = A%d + A%d; ", i, i + 1, i + 1);
+    return text;
+}
+
+static GPtrArray *deep_slots_then_a_plain_one(const char *deep_slot, int count)
+{
+    GPtrArray *slots = ad_array_new();
+    g_autofree char *text = g_strdup_printf("[Requirements = true; Deep = true; %s]", deep_slot);
+    for (int i = 0; i < count; i++)
+        g_ptr_array_add(slots, (void *)parsed(text));
+    g_ptr_array_add(slots, (void *)parsed("[Requirements = true; Deep = false]"));
+    return slots;
+}
+
+START_TEST(a_job_that_keeps_running_away_is_set_aside)
+{
+    g_autoptr(GString) job = g_string_append(doubling(), "Requirements = !TARGET.Deep || A0 > 0");
+    g_autoptr(GPtrArray) slots = deep_slots_then_a_plain_one("", _i == 0 ? 3 : 20000);
+    g_autoptr(Analysis) analysis = analyse(job->str, slots);
+    ck_assert_int_eq(analysis->fit_count, _i == 0);
+    ck_assert_int_eq(analysis->slot_accepts, slots->len);
+}
+
+START_TEST(slots_that_run_away_set_no_job_aside)
+{
+    g_autoptr(GString) slot = doubling();
+    g_autoptr(GPtrArray) slots = deep_slots_then_a_plain_one(slot->str, 17);
+    g_autoptr(Analysis) analysis = analyse("Requirements = !TARGET.Deep || TARGET.A0 > 0", slots);
+    ck_assert_int_eq(analysis->fit_count, 1);
+}
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("explain");
@@ -183,6 +219,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, adds_back_dynamic_slots);
     tcase_add_loop_test(tests, conflict_is_smallest, 0, 40);
     tcase_add_test(tests, survives_a_clause_for_each_slot);
+    tcase_add_loop_test(tests, a_job_that_keeps_running_away_is_set_aside, 0, 2);
+    tcase_add_test(tests, slots_that_run_away_set_no_job_aside);
     Suite *suite = suite_create("explain");
     suite_add_tcase(suite, tests);
     return suite;

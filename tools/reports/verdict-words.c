@@ -99,6 +99,8 @@ static void tell_wait(const Verdict *verdict, GString *out)
     const Obstacle *obstacle = &verdict->wait->obstacle;
     if (obstacle->reason == WAIT_NO_MACHINE) {
         tell_never(verdict, out);
+    } else if (obstacle->reason == WAIT_NO_SLOT && verdict->analysis->rank_given_up) {
+        g_string_append(out, "is set aside in each cycle: its Rank is too much work to evaluate");
     } else if (obstacle->reason == WAIT_NO_SLOT) {
         tell_busy(verdict, out);
     } else {
