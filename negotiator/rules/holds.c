@@ -33,8 +33,9 @@ struct Holds {
     GArray *sites;
     Scope job;
     Pairing pairing;
-    double *promised; /* by submitter */
+    double *promised, *held_by; /* by submitter */
     double budget, held;
+    double part; /* of the budget, for one submitter */
     uint32_t count, tries;
     bool exhausted; /* a machine fitted, but was more than may be held */
 };
@@ -164,16 +165,6 @@ static const Ad *emptied_ad(Holds *holds, const Slot *slot)
     return emptied;
 }
 
-static bool fits_emptied(Holds *holds, const Ad *emptied)
-{
-    Pairing *pairing = &holds->pairing;
-    const Name *requirements = NAME("Requirements");
-    return pairing_set_slot(pairing, emptied) &&
-           value_is_true(
-               evaluate_attribute(pairing->evaluator, requirements, &pairing->job, &pairing->slot)) &&
-           value_is_true(evaluate_attribute(pairing->evaluator, requirements, &pairing->slot, &pairing->job));
-}
-
 static double emptied_weight(const Holds *holds, const Slot *slot, const Ad *emptied)
 {
     const MatchPolicy *policy = &holds->context->policy->match;
@@ -200,7 +191,7 @@ static Hold *plan_hold(Holds *holds, const Need *need, const Slot *slot)
     holds->tries++;
     holds->job = matcher_job_scope(holds->context->matcher, job);
     g_autoptr(ConstAd) emptied = emptied_ad(holds, slot);
-    if (!fits_emptied(holds, emptied))
+    if (!pairing_fits(&holds->pairing, emptied))
         return NULL;
 
     Hold *hold = g_new(Hold, 1);
@@ -235,6 +226,7 @@ static void count_hold(Holds *holds, Hold *hold, int sign)
 {
     holds->by_slot[hold->slot->index] = sign > 0 ? hold : NULL;
     holds->held += sign * hold->weight;
+    holds->held_by[hold->reservation->job->submitter->index] += sign * hold->weight;
     holds->count += sign;
     holds->promised[hold->reservation->job->submitter->index] += sign * hold->cost;
 }
@@ -243,6 +235,24 @@ static bool is_under_share(const Holds *holds, const Submitter *submitter)
 {
     const SubmitterRecord *record = cycle_submitter(holds->context->cycle, submitter);
     return record->usage + holds->promised[submitter->index] < record->entitled - TOLERANCE;
+}
+
+/* A submitter's first hold may be larger than its part. */
+static bool defer_if_past_part(const Holds *holds, Reservation *reservation, double more)
+{
+    double held = holds->held_by[reservation->job->submitter->index];
+    reservation->deferred = held > TOLERANCE && held + more > holds->part + TOLERANCE;
+    return reservation->deferred;
+}
+
+bool hold_has_room(const Hold *hold)
+{
+    for (guint i = 0; i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
+            return false;
+    }
+    return hold->slot->occupant == NULL;
 }
 
 /* Returns false if no more is to be held for this need. */
@@ -259,7 +269,10 @@ static bool try_site(Holds *holds, Need *need, const Slot *slot)
     if (hold == NULL)
         return true;
     const Job *job = need->run->jobs[0];
+    /* Room that is there already costs no wait, and a smaller job's hold would spoil it. */
+    bool counts_against_part = !need->reservation->is_gang && (hold->whole || !hold_has_room(hold));
     bool may_start =
+        !(counts_against_part && defer_if_past_part(holds, need->reservation, hold->weight)) &&
         cycle_may_start(holds->context->cycle, job, holds->promised[job->submitter->index] + hold->cost);
     holds->exhausted =
         may_start && holds->count > 0 && holds->held + hold->weight > holds->budget + TOLERANCE;
@@ -292,7 +305,7 @@ static bool try_sites(Holds *holds, Need *need, GArray *sites)
 static void meet_need(Holds *holds, Need *need)
 {
     g_autoptr(GArray) earlier = earlier_sites(holds, need->reservation->job->submitter);
-    if (try_sites(holds, need, earlier))
+    if (try_sites(holds, need, earlier) || need->reservation->deferred)
         try_sites(holds, need, all_sites(holds));
 }
 
@@ -347,7 +360,9 @@ static void hold_for_run(Holds *holds, Reservation *reservation)
     while (need.jobs < most && (double)(context->now - job_idle_since(context, need.run->jobs[need.jobs])) >=
                                    holds->settings->delay)
         need.jobs++;
-    meet_need(holds, &need);
+    need.jobs -= reservation->holds->len;
+    if (need.jobs > 0)
+        meet_need(holds, &need);
 }
 
 static void choose_for(Holds *holds, Reservation *reservation)
@@ -357,13 +372,40 @@ static void choose_for(Holds *holds, Reservation *reservation)
         holds->gangs = gang_roll_new(holds->context);
     const Gang *gang = holds->gangs != NULL ? gang_of_idle(holds->gangs, job) : NULL;
     reservation->is_gang = gang != NULL && gang_shortfall(gang) > 0;
-    reservation->holds = g_ptr_array_new_with_free_func(hold_free);
-    if (!is_under_share(holds, job->submitter) || !cycle_may_start(holds->context->cycle, job, 0))
+    if (defer_if_past_part(holds, reservation, 0) || !is_under_share(holds, job->submitter) ||
+        !cycle_may_start(holds->context->cycle, job, 0))
         return;
     if (gang == NULL)
         hold_for_run(holds, reservation);
     else if (reservation->is_gang && reservation->run == gang->runs->pdata[0])
         hold_for_gang(holds, reservation, gang);
+}
+
+static guint count_submitters(const GPtrArray *reservations)
+{
+    g_autoptr(GHashTable) submitters = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < reservations->len; i++)
+        g_hash_table_add(submitters, (void *)((const Reservation *)reservations->pdata[i])->job->submitter);
+    return g_hash_table_size(submitters);
+}
+
+/* Takes up the reservations that are new or deferred, and lets no submitter pass `part`. */
+static void choose_up_to(Holds *holds, GPtrArray *reservations, double part, Windows *paused)
+{
+    holds->part = part;
+    holds->exhausted = false;
+    for (guint i = 0; i < reservations->len && !holds->exhausted && holds->tries < MAX_TRIES; i++) {
+        Reservation *reservation = reservations->pdata[i];
+        if (reservation->holds != NULL && !reservation->deferred)
+            continue;
+        if (reservation->holds == NULL)
+            reservation->holds = g_ptr_array_new_with_free_func(hold_free);
+        uint32_t tries = holds->tries;
+        choose_for(holds, reservation);
+        if (reservation->holds->len == 0 && !reservation->deferred && !holds->exhausted &&
+            holds->tries - tries > LONG_SEARCH)
+            reservation_pause(reservation, paused);
+    }
 }
 
 Holds *holds_choose(const RuleContext *context, const ReservationSettings *settings, GPtrArray *reservations,
@@ -376,20 +418,18 @@ Holds *holds_choose(const RuleContext *context, const ReservationSettings *setti
         .settings = settings,
         .earlier = earlier,
         .promised = g_new0(double, pool_submitters(context->pool)->len),
+        .held_by = g_new0(double, pool_submitters(context->pool)->len),
         .budget = settings->max_fraction * pool_size(context->pool),
     };
     pairing_init(&holds->pairing, context->evaluator, &holds->job);
-    guint chosen = 0;
-    for (; chosen < reservations->len && !holds->exhausted && holds->tries < MAX_TRIES; chosen++) {
-        Reservation *reservation = reservations->pdata[chosen];
-        uint32_t tries = holds->tries;
-        choose_for(holds, reservation);
-        if (reservation->holds->len == 0 && !holds->exhausted && holds->tries - tries > LONG_SEARCH)
-            reservation_pause(reservation, paused);
-    }
-    for (guint i = reservations->len; i-- > 0;)
-        if (i >= chosen || ((const Reservation *)reservations->pdata[i])->holds->len == 0)
+    /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
+    choose_up_to(holds, reservations, holds->budget / count_submitters(reservations), paused);
+    choose_up_to(holds, reservations, INFINITY, paused);
+    for (guint i = reservations->len; i-- > 0;) {
+        const GPtrArray *chosen = ((const Reservation *)reservations->pdata[i])->holds;
+        if (chosen == NULL || chosen->len == 0)
             g_ptr_array_remove_index(reservations, i);
+    }
     return holds;
 }
 
@@ -401,6 +441,7 @@ void holds_free(Holds *holds)
     gang_roll_free(holds->gangs);
     g_clear_pointer(&holds->sites, g_array_unref);
     g_free(holds->promised);
+    g_free(holds->held_by);
     g_free(holds->by_slot);
     g_free(holds);
 }

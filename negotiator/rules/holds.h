@@ -18,6 +18,7 @@ typedef struct {
     const JobRun *run;
     int64_t since;
     bool is_gang;
+    bool deferred; /* its submitter has had its part of the limit */
     GPtrArray *holds;
 } Reservation;
 
@@ -56,6 +57,9 @@ Holds *holds_choose(const RuleContext *context, const ReservationSettings *setti
 void holds_free(Holds *holds);
 /* NULL if the slot is not held. */
 Hold *hold_on(const Holds *holds, const Slot *slot);
+
+/* Whether the resources that it holds were all free at the start of the cycle. */
+bool hold_has_room(const Hold *hold);
 
 /* When the hold's jobs could start, if those in their way run for as long as they are allowed. One with no
  * AllowedExecuteDuration is taken to have the backfill horizon left. */

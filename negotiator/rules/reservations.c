@@ -330,13 +330,8 @@ static const Ad *hold_note(const Reservations *state, const Hold *hold, GHashTab
 
 static bool was_ready(const Reservations *state, Hold *hold)
 {
-    if (hold->slot->occupant != NULL)
+    if (!hold_has_room(hold))
         return false;
-    for (guint i = 0; i < hold->resources->len; i++) {
-        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
-        if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
-            return false;
-    }
     if (!hold->whole)
         return true;
     g_autoptr(GArray) tenants = tenants_within(state->context->pool, state->context->evaluator, hold->slot);

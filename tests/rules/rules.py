@@ -472,6 +472,26 @@ class Reservations(PlacementTest):
         self.config += "RESERVATION_MAX_FRACTION = 1"
         self.assertEqual(self.held(), ["slot1@a", "slot1@b"])
 
+    def test_submitters_share_the_fraction(self):
+        self.slots += [machine(name) for name in "cdef"]
+        for name, job in zip("cdef", cluster(4, 4, "bo", cpus=7)):
+            self.occupy(name, job)
+        self.jobs += cluster(2, 9, cpus=8, QDate=0) + cluster(3, 1, "cy", cpus=4, QDate=1)
+        self.prioritise(ana=1, cy=1, bo=1000)
+        self.config += "RESERVATION_MAX_FRACTION = 0.67"
+        self.assertEqual(sorted(row["submitter"] for row in self.report("reservations")["reservations"]),
+                         ["ana@localhost"] * 3 + ["cy@localhost"])
+
+    def test_a_later_hold_does_not_spoil_a_machine_that_is_ready(self):
+        self.slots += [machine(name) for name in "cd"]
+        self.occupy("d", cluster(4, 1, "bo", cpus=7)[0])
+        self.jobs += cluster(2, 9, cpus=8, QDate=0) + cluster(3, 1, "cy", cpus=4, QDate=1)
+        self.prioritise(ana=2, cy=1, bo=1000)
+        self.accounts.append({"MyType": '"RuleNote"', "Rule": '"reservation"', "Name": '"reservation/slot1@b"',
+                              "Slot": '"slot1@b"', "Submitter": '"ana@localhost"'})
+        self.config += "RESERVATION_MAX_FRACTION = 0.7"
+        self.assertEqual(self.negotiate().by_owner, {"ana": 1})
+
     def test_a_gang_holds_all_that_it_needs_or_nothing(self):
         self.large = cluster(2, 3, cpus=4, QDate=0, GangName='"g"')
         self.negotiate_with()
