@@ -1,11 +1,13 @@
 /* haggle eval: one expression, or a line at a time. */
 #include "classad/eval.h"
+#include "classad/limits.h"
 #include "classad/typed.h"
 #include "config/config.h"
 #include "tools/command.h"
 #include "tools/config-options.h"
 #include "tools/output/output.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -90,15 +92,20 @@ static bool run_line(Session *session, const GRegex *assignment, size_t line, co
     return expr != NULL;
 }
 
-static bool prompt(bool interactive, char **buffer, size_t *capacity, ssize_t *length)
+/* Unlike getline(), it stops once the line is too long for an expression. */
+static bool prompt(bool interactive, GString *line)
 {
     if (interactive)
         output_text("> ");
     output_flush();
-    *length = getline(buffer, capacity, stdin);
-    if (*length < 0 && interactive)
+    g_string_truncate(line, 0);
+    int byte = 0;
+    while (line->len <= LIMIT_EXPRESSION_BYTES && (byte = getchar_unlocked()) != EOF && byte != '\n')
+        g_string_append_c(line, (char)byte);
+    bool ended = byte == EOF && line->len == 0;
+    if (ended && interactive)
         output_text("\n");
-    return *length >= 0;
+    return !ended;
 }
 
 /* A bad line is reported, and the next is read. Unless someone is typing, it also fails the command. */
@@ -110,14 +117,18 @@ static bool run_lines(Session *session, bool follow_clock)
                     G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     bool interactive = isatty(STDIN_FILENO);
     bool all_good = true;
-    g_autofree char *buffer = NULL;
-    size_t capacity = 0;
-    ssize_t length = 0;
+    g_autoptr(GString) typed = g_string_new(NULL);
     if (interactive)
         output_note("Type an expression, NAME = EXPR or TARGET.NAME = EXPR. Ctrl-D ends.");
-    for (size_t line = 1; prompt(interactive, &buffer, &capacity, &length); line++) {
-        if (strlen(buffer) < (size_t)length) {
+    for (size_t line = 1; prompt(interactive, typed); line++) {
+        char *buffer = typed->str;
+        if (strlen(buffer) < typed->len) {
             output_warning("standard input:%zu: there is a NUL byte; is the text in UTF-16?", line);
+            return false;
+        }
+        if (typed->len > LIMIT_EXPRESSION_BYTES) {
+            output_warning("standard input:%zu: the line is longer than %d MiB", line,
+                           LIMIT_EXPRESSION_BYTES >> 20);
             return false;
         }
         char *text =
@@ -133,7 +144,9 @@ static bool run_lines(Session *session, bool follow_clock)
             all_good = false;
         }
     }
-    return all_good || interactive;
+    if (ferror(stdin))
+        output_warning("standard input: %s", g_strerror(errno));
+    return !ferror(stdin) && (all_good || interactive);
 }
 
 /* Loading a configuration defines its maps for userMap(). */

@@ -62,6 +62,13 @@ class Eval(HaggleTest):
         self.assertEqual(result.stdout, "3\ntrue\nfalse\n")
         self.assertIn("standard input:7:6: syntax error", result.stderr)
 
+    def test_input_that_cannot_be_read_is_an_error(self):
+        self.assertIn("longer than 64 MiB", self.haggle("eval", input="1" * (65 << 20), status=1).stderr)
+        for path, cause in ("/dev/zero", "NUL byte"), (self.folder, "standard input: Is a directory"):
+            descriptor = os.open(path, os.O_RDONLY)
+            self.addCleanup(os.close, descriptor)
+            self.assertIn(cause, self.haggle("eval", stdin=descriptor, status=1).stderr)
+
     def test_prompt_at_a_terminal(self):
         keyboard, terminal = pty.openpty()
         self.addCleanup(os.close, keyboard)

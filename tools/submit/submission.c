@@ -73,7 +73,8 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
     struct stat status;
     bool is_file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
     g_autofree char *text = NULL;
-    if (!is_file || status.st_size <= MAX_DESCRIPTION_BYTES)
+    bool is_large = is_file && status.st_size > MAX_DESCRIPTION_BYTES;
+    if (!is_large)
         text = macro_load_file(path, is_file ? NULL : error);
     if (text == NULL && !is_file)
         return false;
@@ -81,8 +82,12 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
     bool described = text != NULL && (options->queue != NULL || description_recognise(text));
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     if (!(described ? description_read(path, text, options, submission->jobs, warnings, error)
-                    : read_ads(submission, path, text, options, error)))
+                    : read_ads(submission, path, text, options, error))) {
+        if (is_large && submission->jobs->len == 0)
+            g_prefix_error(error, "a description is at most %d MiB, so this was read as ads: ",
+                           MAX_DESCRIPTION_BYTES >> 20);
         return false;
+    }
     if (submission->jobs->len == 0)
         return macro_fail(error, CONFIG_ERROR_INVALID, "%s: there are no jobs to submit", path);
     if (described)
