@@ -5,7 +5,7 @@ libclassad_la_SOURCES += \
 	classad/expr.c classad/expr.h classad/interpret.c classad/limits.h classad/lookup.c \
 	classad/name.c classad/name.h classad/operators.c classad/parse.c classad/parse.h classad/print.c \
 	classad/times.c classad/times.h classad/typed.c classad/typed.h \
-	classad/user-map.h classad/value.h classad/words.c classad/words.h \
+	classad/literal.h classad/user-map.h classad/value.h classad/words.c classad/words.h \
 	classad/builtins/builtins.h classad/builtins/calendar.c classad/builtins/call.c \
 	classad/builtins/command-lines.c classad/builtins/lists.c classad/builtins/numbers.c \
 	classad/builtins/patterns.c classad/builtins/reflection.c classad/builtins/regex.c \

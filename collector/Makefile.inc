@@ -5,7 +5,6 @@ libhaggle_a_SOURCES += \
 	collector/database.c collector/database.h \
 	collector/expr-cache.c collector/expr-cache.h \
 	collector/home.c collector/home.h \
-	collector/literal.h \
 	collector/privacy.c collector/privacy.h \
 	collector/projection.c collector/projection.h \
 	collector/protocol.c collector/protocol.h \

@@ -1,6 +1,6 @@
 #include "collector/cluster.h"
 
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "collector/protocol.h"
 
 #include <inttypes.h>

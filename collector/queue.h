@@ -3,7 +3,7 @@
  * Every job has a literal ClusterId, ProcId, JobStatus, Owner and User. */
 #pragma once
 
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "collector/selector.h"
 #include "collector/store.h"
 #include "config/job-status.h"

@@ -1,6 +1,6 @@
 #include "collector/selector.h"
 
-#include "collector/literal.h"
+#include "classad/literal.h"
 
 JobId job_id(const Ad *job)
 {

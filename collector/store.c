@@ -1,7 +1,7 @@
 #include "collector/store.h"
 
+#include "classad/literal.h"
 #include "collector/database.h"
-#include "collector/literal.h"
 
 struct Store {
     GHashTable *tables[STORE_TABLE_COUNT];

@@ -1,6 +1,7 @@
 #include "negotiator/defaults.h"
 
 #include "classad/eval.h"
+#include "classad/literal.h"
 #include "negotiator/rules/tenants.h"
 
 #include <inttypes.h>
@@ -120,8 +121,7 @@ static const char *text_of(const Draft *draft, const Name *name)
 
 static bool is_quoted(const Draft *draft, const Name *name)
 {
-    const Expr *expr = ad_lookup(draft->ad, name);
-    return expr != NULL && expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_STRING;
+    return literal_string(draft->ad, name) != NULL;
 }
 
 /* HTCondor's own ads have the status and the number, and one odd ad among those must not stop a pool's cycle.

@@ -134,34 +134,22 @@ void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder)
     cedar_put_end(stream);
 }
 
-static Value literal_of(const Ad *ad, const Name *name)
-{
-    const Expr *expr = ad_lookup(ad, name);
-    return expr != NULL && expr_kind(expr) == EXPR_LITERAL ? expr_literal(expr) : VALUE_OF_UNDEFINED;
-}
-
-const char *cedar_ad_text(const Ad *ad, const Name *name)
-{
-    Value value = literal_of(ad, name);
-    return value.type == VALUE_STRING ? value.string : "";
-}
-
 int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback)
 {
-    Value value = literal_of(ad, name);
+    Value value = ad_literal(ad, name);
     return value.type == VALUE_INTEGER ? value.integer : fallback;
 }
 
 double cedar_ad_number(const Ad *ad, const Name *name, double fallback)
 {
-    value_to_number(literal_of(ad, name), &fallback);
+    value_to_number(ad_literal(ad, name), &fallback);
     return fallback;
 }
 
 static int compare_names(gconstpointer a, gconstpointer b)
 {
-    return strcmp(cedar_ad_text(*(const Ad *const *)a, NAME("Name")),
-                  cedar_ad_text(*(const Ad *const *)b, NAME("Name")));
+    return strcmp(literal_text(*(const Ad *const *)a, NAME("Name")),
+                  literal_text(*(const Ad *const *)b, NAME("Name")));
 }
 
 void cedar_sort_by_name(GPtrArray *ads)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/formats/ad-cache.h"
+#include "classad/literal.h"
 #include "collector/cedar/stream.h"
 
 enum {
@@ -29,7 +30,6 @@ const Ad *cedar_get_last_ad(CedarStream *stream);
 void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder);
 
 /* An attribute that is written as a literal. The text is "" if it is not, and is borrowed from the ad. */
-const char *cedar_ad_text(const Ad *ad, const Name *name);
 int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback);
 double cedar_ad_number(const Ad *ad, const Name *name, double fallback);
 void cedar_sort_by_name(GPtrArray *ads);

@@ -107,10 +107,10 @@ static bool get_valid_proof(CedarStream *stream, const Dialogue *dialogue, bool 
 const char *auth_token_client(Authentication *auth)
 {
     CedarStream *stream = auth->stream;
-    bool modern = cedar_version_is_since(cedar_ad_text(auth->terms, NAME("RemoteVersion")), 23, 9);
+    bool modern = cedar_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 23, 9);
     g_auto(Dialogue) dialogue = {0};
-    dialogue.token = token_for_server(auth->security, cedar_ad_text(auth->terms, NAME("TrustDomain")),
-                                      cedar_ad_text(auth->terms, NAME("IssuerKeys")),
+    dialogue.token = token_for_server(auth->security, literal_text(auth->terms, NAME("TrustDomain")),
+                                      literal_text(auth->terms, NAME("IssuerKeys")),
                                       modern ? "condor@password" : "condor_pool@");
     if (dialogue.token != NULL) {
         dialogue.client = g_strdup(token_subject(dialogue.token));

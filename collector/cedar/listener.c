@@ -35,7 +35,7 @@ static char *address_behind_shared_port(const CedarListener *listener)
     g_autoptr(GPtrArray) ads = ad_array_new();
     if (!ads_read_file(listener->shared_port_ad, ads_collect, ads, NULL) || ads->len == 0)
         return NULL;
-    const char *port = cedar_ad_text(ads->pdata[0], NAME("MyAddress"));
+    const char *port = literal_text(ads->pdata[0], NAME("MyAddress"));
     if (!g_str_has_suffix(port, ">"))
         return NULL;
     return g_strdup_printf("%.*s%c%ssock=%s>", (int)strlen(port) - 1, port, strchr(port, '?') ? '&' : '?',

@@ -57,7 +57,7 @@ static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
             return;
         if (cedar_ad_number(ad, NAME("Owner"), 1) == 0) {
             if (cedar_ad_number(ad, NAME("ErrorCode"), 0) != 0)
-                cedar_fail(stream, CEDAR_ERROR_INVALID, "%.200s", cedar_ad_text(ad, NAME("ErrorString")));
+                cedar_fail(stream, CEDAR_ERROR_INVALID, "%.200s", literal_text(ad, NAME("ErrorString")));
             return;
         }
         g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));

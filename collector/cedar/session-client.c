@@ -21,8 +21,8 @@ static AdBuilder *begin_request(CedarStream *stream, CedarCommand command)
 static bool read_verdict(CedarStream *stream)
 {
     g_autoptr(ConstAd) answer = cedar_get_last_ad(stream);
-    const char *verdict = cedar_ad_text(answer, NAME("ReturnCode"));
-    const char *user = cedar_ad_text(answer, NAME("User"));
+    const char *verdict = literal_text(answer, NAME("ReturnCode"));
+    const char *user = literal_text(answer, NAME("User"));
     if (g_str_equal(verdict, "AUTHORIZED"))
         return true;
     if (g_str_equal(verdict, "SID_NOT_FOUND"))
@@ -66,7 +66,7 @@ static void propose(CedarStream *stream, const LevelPolicy *policy, CedarCommand
 
 static bool says_yes(const Ad *terms, const Name *name)
 {
-    return g_str_equal(cedar_ad_text(terms, name), "YES");
+    return g_str_equal(literal_text(terms, name), "YES");
 }
 
 static bool authenticate(Authentication *auth, const LevelPolicy *policy)
@@ -74,7 +74,7 @@ static bool authenticate(Authentication *auth, const LevelPolicy *policy)
     bool wanted = says_yes(auth->terms, NAME("Authentication"));
     bool required = policy->authentication == NEED_REQUIRED ||
                     (wanted && cedar_ad_number(auth->terms, NAME("AuthRequired"), true) != 0);
-    const char *theirs = cedar_ad_text(auth->terms, NAME("AuthMethodsList"));
+    const char *theirs = literal_text(auth->terms, NAME("AuthMethodsList"));
     g_autofree char *shared = auth_usable_methods(policy->methods, theirs, NULL);
     if ((wanted && (*shared != '\0' || !required) && auth_as_client(auth, shared)) || !required)
         return cedar_check(auth->stream, NULL);
@@ -88,8 +88,8 @@ static bool agree_on_key(CedarStream *stream, const LevelPolicy *policy, const A
                          CedarExchange *exchange)
 {
     CedarKey key;
-    if (g_str_equal(cedar_ad_text(terms, NAME("CryptoMethods")), "AES") &&
-        cedar_exchange_finish(exchange, cedar_ad_text(terms, NAME("ECDHPublicKey")), &key)) {
+    if (g_str_equal(literal_text(terms, NAME("CryptoMethods")), "AES") &&
+        cedar_exchange_finish(exchange, literal_text(terms, NAME("ECDHPublicKey")), &key)) {
         cedar_encrypt(stream, &key);
         return true;
     }

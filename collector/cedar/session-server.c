@@ -67,7 +67,7 @@ static bool admit_plain(Admission *admission)
 static bool admit_resumed(Admission *admission, const Ad *request)
 {
     const SharedSession *family = admission->gate->family;
-    bool known = family != NULL && g_str_equal(cedar_ad_text(request, NAME("Sid")), family->id);
+    bool known = family != NULL && g_str_equal(literal_text(request, NAME("Sid")), family->id);
     if (cedar_ad_number(request, NAME("ResumeResponse"), false) != 0) {
         AdBuilder *answer = session_opening_new();
         ad_builder_set_string(answer, NAME("ReturnCode"), known ? "AUTHORIZED" : "SID_NOT_FOUND");
@@ -88,7 +88,7 @@ static bool admit_resumed(Admission *admission, const Ad *request)
 static bool agree(Admission *admission, const Ad *request, const Name *feature, Need own, bool *required)
 {
     Need theirs = NEED_NEVER;
-    need_from_text(cedar_ad_text(request, feature), &theirs);
+    need_from_text(literal_text(request, feature), &theirs);
     bool used = needs_agree_on(own, theirs);
     *required = MAX(own, theirs) == NEED_REQUIRED;
     if (*required && !used)
@@ -102,10 +102,10 @@ static char *agree_on_key(Admission *admission, const Ad *request, CedarKey *key
     bool must_encrypt = false, must_sign = false;
     agree(admission, request, NAME("Encryption"), admission->policy->encryption, &must_encrypt);
     agree(admission, request, NAME("Integrity"), admission->policy->integrity, &must_sign);
-    const char *ciphers = cedar_ad_text(request, NAME("CryptoMethods"));
+    const char *ciphers = literal_text(request, NAME("CryptoMethods"));
     g_autoptr(CedarExchange) exchange = cedar_exchange_new();
     if (strcasestr(ciphers, "AES") != NULL &&
-        cedar_exchange_finish(exchange, cedar_ad_text(request, NAME("ECDHPublicKey")), key))
+        cedar_exchange_finish(exchange, literal_text(request, NAME("ECDHPublicKey")), key))
         return cedar_exchange_offer(exchange);
     if (must_encrypt || must_sign)
         cedar_fail(admission->stream, CEDAR_ERROR_SECURITY,
@@ -148,7 +148,7 @@ static bool settle_terms(Admission *admission, const Ad *request)
     CedarKey key;
     g_autofree char *key_offer = agree_on_key(admission, request, &key);
     g_autoptr(GString) failures = g_string_new(NULL);
-    const char *offered = cedar_ad_text(request, NAME("AuthMethods"));
+    const char *offered = literal_text(request, NAME("AuthMethods"));
     g_autofree char *methods = auth_usable_methods(admission->policy->methods, offered, failures);
     const Name *feature = ad_lookup(request, NAME("AuthenticationNew")) != NULL ? NAME("AuthenticationNew")
                                                                                 : NAME("Authentication");
@@ -205,7 +205,7 @@ bool cedar_admit(CedarStream *stream, const Gate *gate, Peer *peer, int64_t *com
     if (!look_up_command(&admission,
                          only_asks ? cedar_ad_integer(request, NAME("AuthCommand"), -1) : *command))
         return false;
-    return g_str_equal(cedar_ad_text(request, NAME("UseSession")), "YES")
+    return g_str_equal(literal_text(request, NAME("UseSession")), "YES")
                ? admit_resumed(&admission, request)
                : admit_negotiated(&admission, request);
 }

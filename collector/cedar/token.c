@@ -153,15 +153,15 @@ void token_free(Token *token)
 
 const char *token_subject(const Token *token)
 {
-    return cedar_ad_text(token->claims, NAME("sub"));
+    return literal_text(token->claims, NAME("sub"));
 }
 
 Token *token_from_client(const Security *security, const char *text)
 {
     g_autoptr(Token) token = token_parse(text, false);
     CedarKey key;
-    if (token == NULL || !g_str_equal(cedar_ad_text(token->header, NAME("alg")), "HS256") ||
-        !read_signing_key(security, cedar_ad_text(token->header, NAME("kid")), &key))
+    if (token == NULL || !g_str_equal(literal_text(token->header, NAME("alg")), "HS256") ||
+        !read_signing_key(security, literal_text(token->header, NAME("kid")), &key))
         return NULL;
     token->signature = cedar_hmac(G_CHECKSUM_SHA256, &key, text, strlen(text));
     return g_steal_pointer(&token);
@@ -198,9 +198,9 @@ static Token *find_in_file(const char *path, const char *trust_domain, GStrv key
     for (char **line = lines; *line != NULL; line++) {
         g_autoptr(Token) token = *g_strstrip(*line) != '#' ? token_parse(*line, true) : NULL;
         if (token != NULL && *token_subject(token) != '\0' && !has_expired(token, now) &&
-            (*trust_domain == '\0' || g_str_equal(cedar_ad_text(token->claims, NAME("iss")), trust_domain)) &&
+            (*trust_domain == '\0' || g_str_equal(literal_text(token->claims, NAME("iss")), trust_domain)) &&
             (*keys == NULL ||
-             g_strv_contains((const char *const *)keys, cedar_ad_text(token->header, NAME("kid")))))
+             g_strv_contains((const char *const *)keys, literal_text(token->header, NAME("kid")))))
             return g_steal_pointer(&token);
     }
     return NULL;
@@ -250,7 +250,7 @@ const char *token_objection(const Security *security, const Token *token, int64_
 unsigned token_barred_levels(const Token *token)
 {
     static const char prefix[] = "condor:/";
-    g_auto(GStrv) scopes = macro_split_list(cedar_ad_text(token->claims, NAME("scope")));
+    g_auto(GStrv) scopes = macro_split_list(literal_text(token->claims, NAME("scope")));
     unsigned granted = 0;
     bool limited = false;
     for (char **scope = scopes; *scope != NULL; scope++) {

@@ -1,4 +1,5 @@
 /* The table of commands: the plain ones, which set one attribute, and what a Haggle pool does not provide. */
+#include "classad/literal.h"
 #include "config/submit/draft.h"
 #include "config/submit/signals.h"
 #include "config/suggest.h"
@@ -138,11 +139,9 @@ static bool asks_for_something(const Name *name, const Expr *expr)
 
 static void name_unmatched_universe(const Ad *job, GPtrArray *warnings, bool *named)
 {
-    const Expr *universe = ad_lookup(job, NAME("JobUniverse"));
-    double number = 0;
-    if (*named || universe == NULL || expr_kind(universe) != EXPR_LITERAL)
+    if (*named)
         return;
-    value_to_number(expr_literal(universe), &number);
+    double number = literal_number(job, NAME("JobUniverse"));
     *named = number == UNIVERSE_SCHEDULER || number == UNIVERSE_LOCAL || number == UNIVERSE_GRID;
     if (*named)
         g_ptr_array_add(warnings, g_strdup("universe: Haggle does not run scheduler, local or grid jobs; "

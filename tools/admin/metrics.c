@@ -1,5 +1,5 @@
 /* The live pool's figures in Prometheus's text format, or as its Negotiator ad. */
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "tools/command.h"
 #include "tools/listing/ad-output.h"
 #include "tools/output/output.h"

@@ -37,11 +37,11 @@ const Ad *answers_terms(const Setup *setup, const Pool *pool)
 /* A request has only the attributes that matching reads, and the submitter ad says whose it is. */
 static void charge_to(AdBuilder *job, const Ad *request, const char *submitter)
 {
-    const char *domain = strrchr(submitter, '@'), *owner = cedar_ad_text(request, NAME("Owner"));
+    const char *domain = strrchr(submitter, '@'), *owner = literal_text(request, NAME("Owner"));
     g_autofree char *account = g_strndup(submitter, (size_t)(domain - submitter));
     if (!g_str_equal(account, owner) || ad_lookup(request, NAME("AccountingGroup")) != NULL)
         ad_builder_set_string(job, NAME("AccountingGroup"), account);
-    if (!g_str_has_suffix(cedar_ad_text(request, NAME("User")), domain)) {
+    if (!g_str_has_suffix(literal_text(request, NAME("User")), domain)) {
         g_autofree char *user = g_strconcat(*owner != '\0' ? owner : account, domain, NULL);
         ad_builder_set_string(job, NAME("User"), user);
     }

@@ -36,7 +36,7 @@ void docket_free(Docket *docket)
 
 const char *docket_submitter(const Docket *docket)
 {
-    return cedar_ad_text(docket->submitter, NAME("Name"));
+    return literal_text(docket->submitter, NAME("Name"));
 }
 
 bool docket_has_answers(const Docket *docket)
@@ -52,7 +52,7 @@ static void open_negotiation(const Docket *docket, CedarStream *stream, const Ad
     AdBuilder *opening = ad_builder_new(terms);
     ad_builder_set_string(opening, NAME("Owner"), docket_submitter(docket));
     ad_builder_set_string(opening, NAME("SubmitterTag"),
-                          cedar_ad_text(docket->submitter, NAME("SubmitterTag")));
+                          literal_text(docket->submitter, NAME("SubmitterTag")));
     cedar_put_last_ad(stream, opening);
 }
 

@@ -151,13 +151,13 @@ void handouts_to_ads(const Handouts *handouts, GPtrArray *ads)
 
 bool handouts_put_ad(Handouts *handouts, const Ad *ad, int64_t now)
 {
-    if (!g_str_equal(cedar_ad_text(ad, NAME("MyType")), HANDOUT_TYPE))
+    if (!g_str_equal(literal_text(ad, NAME("MyType")), HANDOUT_TYPE))
         return false;
     Handout handout = {
-        .digest = (char *)cedar_ad_text(ad, NAME("Digest")),
-        .slot = (char *)cedar_ad_text(ad, NAME("Slot")),
-        .submitter = (char *)cedar_ad_text(ad, NAME("Submitter")),
-        .limits = (char *)cedar_ad_text(ad, NAME("Limits")),
+        .digest = (char *)literal_text(ad, NAME("Digest")),
+        .slot = (char *)literal_text(ad, NAME("Slot")),
+        .submitter = (char *)literal_text(ad, NAME("Submitter")),
+        .limits = (char *)literal_text(ad, NAME("Limits")),
         .time = cedar_ad_integer(ad, NAME("Time"), now),
         .heard = cedar_ad_integer(ad, NAME("Heard"), 0),
         .cost = cedar_ad_number(ad, NAME("Cost"), 1),

@@ -45,18 +45,18 @@ static const Expr *slot_projection(const Policy *policy, bool for_matching)
 
 static const char *startd_address(const Ad *ad)
 {
-    const char *address = cedar_ad_text(ad, NAME("MyAddress"));
-    return *address != '\0' ? address : cedar_ad_text(ad, NAME("StartdIpAddr"));
+    const char *address = literal_text(ad, NAME("MyAddress"));
+    return *address != '\0' ? address : literal_text(ad, NAME("StartdIpAddr"));
 }
 
 static guint hash_slot(gconstpointer ad)
 {
-    return g_str_hash(cedar_ad_text(ad, NAME("Name")));
+    return g_str_hash(literal_text(ad, NAME("Name")));
 }
 
 static gboolean same_name(gconstpointer a, gconstpointer b)
 {
-    return g_str_equal(cedar_ad_text(a, NAME("Name")), cedar_ad_text(b, NAME("Name")));
+    return g_str_equal(literal_text(a, NAME("Name")), literal_text(b, NAME("Name")));
 }
 
 static gboolean same_slot(gconstpointer a, gconstpointer b)
@@ -71,9 +71,9 @@ static int64_t last_heard(const Ad *slot)
 
 static GStrv claim_ids_in(const Ad *secrets)
 {
-    const char *list = cedar_ad_text(secrets, NAME("ClaimIdList"));
-    const char *id = cedar_ad_text(secrets, NAME("ClaimId"));
-    id = *id != '\0' ? id : cedar_ad_text(secrets, NAME("Capability"));
+    const char *list = literal_text(secrets, NAME("ClaimIdList"));
+    const char *id = literal_text(secrets, NAME("ClaimId"));
+    id = *id != '\0' ? id : literal_text(secrets, NAME("Capability"));
     /* An id may have commas in it, but no spaces. */
     return *list != '\0' || *id != '\0' ? g_strsplit(*list != '\0' ? list + strspn(list, " ") : id, " ", 0)
                                         : NULL;
@@ -135,7 +135,7 @@ static Offers *pair_up(const Setup *setup, const GPtrArray *slots, const GPtrArr
     offers->slots = g_ptr_array_new_full(slots->len, offer_free);
     for (guint i = 0; i < slots->len; i++) {
         const Ad *ad = slots->pdata[i];
-        if (*cedar_ad_text(ad, NAME("Name")) != '\0' && g_hash_table_lookup(latest, ad) == ad)
+        if (*literal_text(ad, NAME("Name")) != '\0' && g_hash_table_lookup(latest, ad) == ad)
             g_ptr_array_add(offers->slots, offer_new(setup, ad, g_hash_table_lookup(secrets, ad)));
     }
     return offers;
@@ -181,7 +181,7 @@ static bool is_cut(const Ad *slot, bool whole_slots)
 /* The cycle cuts the ids like any other resource, and so stops when they run out. */
 static void add_claims_resource(AdBuilder *builder, const SlotOffer *offer)
 {
-    const char *resources = cedar_ad_text(offer->ad, NAME("MachineResources"));
+    const char *resources = literal_text(offer->ad, NAME("MachineResources"));
     g_autofree char *more = g_strconcat(*resources != '\0' ? resources : "Cpus Memory Disk", " Claims", NULL);
     ad_builder_set_string(builder, NAME("MachineResources"), more);
     ad_builder_set(builder, NAME("Claims"), value_integer(g_strv_length(offer->claim_ids)));
@@ -216,7 +216,7 @@ void offers_fill_pool(Offers *offers, Pool *pool, bool whole_slots)
 static void add_held_part(Pool *pool, SlotOffer *offer, guint number, double weight, const Handout *handout)
 {
     AdBuilder *builder = ad_builder_new(offer->ad);
-    g_autofree char *name = g_strdup_printf("%s#%u", cedar_ad_text(offer->ad, NAME("Name")), number);
+    g_autofree char *name = g_strdup_printf("%s#%u", literal_text(offer->ad, NAME("Name")), number);
     ad_builder_set_string(builder, NAME("Name"), name);
     ad_builder_set_string(builder, NAME("State"), "Matched");
     ad_builder_set(builder, NAME("SlotWeight"), quantity_value(weight));
@@ -235,7 +235,7 @@ GPtrArray *offers_apply_handouts(Offers *offers, Pool *pool, Handouts *handouts,
     GPtrArray *all = g_ptr_array_new();
     for (guint i = 0; i < offers->slots->len; i++) {
         SlotOffer *offer = offers->slots->pdata[i];
-        const char *name = cedar_ad_text(offer->ad, NAME("Name"));
+        const char *name = literal_text(offer->ad, NAME("Name"));
         const GPtrArray *held = handouts_review(handouts, name, offer->claim_ids, offer->heard, grace, now);
         if (held == NULL)
             continue;

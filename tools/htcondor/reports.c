@@ -52,11 +52,11 @@ const Ad *report_resources(const GPtrArray *occupied, const char *submitter)
     guint count = 0;
     for (guint i = 0; i < occupied->len; i++) {
         const Ad *slot = occupied->pdata[i];
-        const char *group = cedar_ad_text(slot, NAME("AccountingGroup"));
-        if (!g_str_equal(*group != '\0' ? group : cedar_ad_text(slot, NAME("RemoteUser")), submitter))
+        const char *group = literal_text(slot, NAME("AccountingGroup"));
+        if (!g_str_equal(*group != '\0' ? group : literal_text(slot, NAME("RemoteUser")), submitter))
             continue;
         g_autofree char *name =
-            g_strconcat(cedar_ad_text(slot, NAME("Name")), "@", cedar_ad_text(slot, NAME("MyAddress")), NULL);
+            g_strconcat(literal_text(slot, NAME("Name")), "@", literal_text(slot, NAME("MyAddress")), NULL);
         set_numbered(report, "Name", ++count, expr_from_string(name));
         set_numbered(report, "StartTime", count,
                      expr_from_integer(cedar_ad_integer(slot, NAME("EnteredCurrentState"), 0)));

@@ -55,7 +55,7 @@ static bool fetch_submitters(Round *round, GError **error)
         return false;
     for (guint i = round->submitters->len; i-- > 0;) {
         const Ad *ad = round->submitters->pdata[i];
-        const char *name = cedar_ad_text(ad, NAME("Name"));
+        const char *name = literal_text(ad, NAME("Name"));
         if (cedar_ad_number(ad, NAME("IdleJobs"), 0) <= 0 || *name == '@' || strchr(name, '@') == NULL ||
             *submitter_schedd_address(ad) == '\0')
             g_ptr_array_remove_index_fast(round->submitters, i);
@@ -66,7 +66,7 @@ static bool fetch_submitters(Round *round, GError **error)
 
 static void withdraw(const Grant *grant, void *handouts)
 {
-    handouts_withdraw(handouts, cedar_ad_text(grant->slot, NAME("Name")), grant->digest);
+    handouts_withdraw(handouts, literal_text(grant->slot, NAME("Name")), grant->digest);
 }
 
 static bool fetch_slots(Round *round, GError **error)
@@ -140,7 +140,7 @@ static void log_match(Round *round, const Match *match, const char *stamp)
                         stamp, match->job->cluster, match->job->proc, match->submitter->name,
                         submitter_schedd_address(request->docket->submitter),
                         match->preempted ? match->preempted->name : "none",
-                        cedar_ad_text(match->slot->ad, NAME("MyAddress")), match->slot->name);
+                        literal_text(match->slot->ad, NAME("MyAddress")), match->slot->name);
     g_string_append(round->match_log, g_strdelimit(line, "\r\n\033", ' '));
     g_string_append_c(round->match_log, '\n');
 }
@@ -244,8 +244,8 @@ static void report_offline_matches(const Round *round)
         for (guint i = 0; stream != NULL && i < round->woken->len; i++) {
             const Ad *slot = round->woken->pdata[i];
             AdBuilder *news = ad_builder_new(NULL);
-            ad_builder_set_string(news, NAME("Name"), cedar_ad_text(slot, NAME("Name")));
-            ad_builder_set_string(news, NAME("StartdIpAddr"), cedar_ad_text(slot, NAME("StartdIpAddr")));
+            ad_builder_set_string(news, NAME("Name"), literal_text(slot, NAME("Name")));
+            ad_builder_set_string(news, NAME("StartdIpAddr"), literal_text(slot, NAME("StartdIpAddr")));
             ad_builder_set(news, NAME("MachineLastMatchTime"), value_integer(round->now));
             if (i > 0)
                 cedar_put_integer(stream, CEDAR_MERGE_SLOT);

@@ -37,8 +37,8 @@ struct Schedds {
 
 const char *submitter_schedd_address(const Ad *submitter)
 {
-    const char *address = cedar_ad_text(submitter, NAME("ScheddIpAddr"));
-    return *address != '\0' ? address : cedar_ad_text(submitter, NAME("MyAddress"));
+    const char *address = literal_text(submitter, NAME("ScheddIpAddr"));
+    return *address != '\0' ? address : literal_text(submitter, NAME("MyAddress"));
 }
 
 static void schedd_free(gpointer data)
@@ -66,7 +66,7 @@ static bool start_negotiation(Schedd *schedd, const Docket *docket, double deadl
     if (schedd->stream != NULL) {
         cedar_put_integer(schedd->stream, CEDAR_NEGOTIATE);
     } else {
-        Callee callee = {schedd->address, cedar_ad_text(docket->submitter, NAME("Capability")),
+        Callee callee = {schedd->address, literal_text(docket->submitter, NAME("Capability")),
                          setup->schedd_timeout};
         schedd->stream = cedar_call(setup->security, &callee, CEDAR_NEGOTIATE, error);
         if (schedd->stream == NULL)
@@ -271,7 +271,7 @@ static void name_the_failed(Schedds *schedds, const GPtrArray *submitters, GStri
         const Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
         if (schedd->stage != STAGE_IN_CYCLE && (schedd->failed || schedd->stage != STAGE_IDLE))
             g_string_append_printf(failed, "%s%s", failed->len > 0 ? ", " : "",
-                                   cedar_ad_text(submitters->pdata[i], NAME("Name")));
+                                   literal_text(submitters->pdata[i], NAME("Name")));
     }
 }
 

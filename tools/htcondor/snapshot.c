@@ -82,7 +82,7 @@ static void fetch_queue(gpointer task, gpointer data)
     const Source *source = data;
     AdQuery query = source->filter;
     query.command = CEDAR_QUERY_JOBS;
-    Callee schedd = {.address = cedar_ad_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
+    Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
     cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
@@ -104,7 +104,7 @@ static bool fetch_jobs(Source *source, GPtrArray *jobs, GError **error)
         g_autoptr(GError) failure = queues[i].failure;
         if (failure != NULL)
             output_warning("the jobs of the schedd %s are left out: %s",
-                           cedar_ad_text(queues[i].schedd, NAME("Name")), failure->message);
+                           literal_text(queues[i].schedd, NAME("Name")), failure->message);
         failures += failure != NULL;
         g_ptr_array_extend_and_steal(jobs, queues[i].jobs);
     }
@@ -129,7 +129,7 @@ static char *knob_pattern(void)
 static bool fetch_from_negotiator(const Source *source, const Ad *located, Snapshot *snapshot,
                                   SnapshotParts parts, const char *knobs, GError **error)
 {
-    Callee negotiator = {.address = cedar_ad_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
+    Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
     return (!(parts & SNAPSHOT_CONFIG) ||
             cedar_query_config(source->security, &negotiator, knobs, snapshot->config, error)) &&
            (!(parts & SNAPSHOT_ACCOUNTS) ||
@@ -161,7 +161,7 @@ static bool fetch_policy(const Source *source, Snapshot *snapshot, SnapshotParts
     cedar_sort_by_name(negotiators);
     if (negotiators->len > 1)
         output_warning("the pool has %u negotiators; this is the view of %s", negotiators->len,
-                       cedar_ad_text(negotiators->pdata[0], NAME("Name")));
+                       literal_text(negotiators->pdata[0], NAME("Name")));
     g_autofree char *knobs = knob_pattern();
     g_autoptr(GError) failure = NULL;
     if (negotiators->len > 0 &&

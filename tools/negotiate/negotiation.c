@@ -1,6 +1,6 @@
 #include "tools/negotiate/negotiation.h"
 
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "config/job-status.h"
 #include "tools/output/output.h"
 

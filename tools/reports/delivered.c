@@ -1,6 +1,6 @@
 /* haggle userprio -since: the hours that each submitter was given, against its target share. A live pool
  * meters both by the hour. Elsewhere the hours come from the jobs' own dates. */
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "collector/protocol.h"
 #include "tools/command.h"
 #include "tools/output/duration.h"

@@ -1,5 +1,5 @@
 /* haggle quota: each group's arithmetic. A live pool's last cycle and a cycle on files give the same ads. */
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "config/suggest.h"
 #include "tools/command.h"
 #include "tools/listing/ad-output.h"

@@ -1,5 +1,5 @@
 /* haggle userprio -shares and -getreslist: what submitters hold now. */
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "tools/listing/cells.h"
 #include "tools/output/output.h"
 #include "tools/reports/userprio.h"

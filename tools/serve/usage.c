@@ -1,6 +1,6 @@
 #include "tools/serve/usage.h"
 
-#include "collector/literal.h"
+#include "classad/literal.h"
 
 enum {
     HOUR = 3600

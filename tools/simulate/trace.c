@@ -1,7 +1,7 @@
 #include "tools/simulate/trace.h"
 
 #include "classad/formats/assembler.h"
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "config/job-status.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "tools/simulate/workload.h"
 
 #include "classad/formats/reader.h"
-#include "collector/literal.h"
+#include "classad/literal.h"
 #include "negotiator/explain/analysis.h"
 #include "negotiator/hopeless.h"
 #include "tools/command.h"

@@ -1,6 +1,7 @@
 #include "tools/worker/link.h"
 
 #include "classad/eval.h"
+#include "classad/literal.h"
 #include "tools/worker/launch.h"
 #include "tools/worker/lease.h"
 #include "tools/worker/machine.h"
@@ -34,13 +35,6 @@ struct Link {
 };
 
 static gboolean on_timer(void *data);
-
-static const char *text_of(const Ad *ad, const Name *name)
-{
-    const Expr *expr = ad_lookup(ad, name);
-    bool is_text = expr != NULL && expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_STRING;
-    return is_text ? expr_literal(expr).string : "";
-}
 
 static void set_timer(Link *link, double seconds)
 {
@@ -104,7 +98,7 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
         return true;
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
         return give_back(link, claim, error);
-    const char *owner = text_of(job, NAME("Owner"));
+    const char *owner = literal_text(job, NAME("Owner"));
     if (!launch_can_become(owner))
         return refuse_user(link, owner, error) && give_back(link, claim, error);
     runs_start(link->runs, claim, job);
@@ -168,7 +162,7 @@ static Client *dial(const Link *link, GError **error)
 /* Subscribing comes first, so that a second worker of the same name leaves the first one's ad alone. */
 static bool connect_to_pool(Link *link, GError **error)
 {
-    char *machine = (char *)text_of(link->machine, NAME("Machine"));
+    char *machine = (char *)literal_text(link->machine, NAME("Machine"));
     Haggle__Subscribe request = HAGGLE__SUBSCRIBE__INIT;
     request.machines = &machine;
     request.n_machines = 1;
@@ -202,7 +196,7 @@ static gboolean on_timer(void *data)
 
 static void withdraw(Link *link)
 {
-    char *name = (char *)text_of(link->machine, NAME("Name"));
+    char *name = (char *)literal_text(link->machine, NAME("Name"));
     Haggle__Withdraw request = HAGGLE__WITHDRAW__INIT;
     request.names = &name;
     request.n_names = 1;

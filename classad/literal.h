@@ -1,4 +1,4 @@
-/* Attributes that the server sets or has checked, read without evaluating anything. */
+/* Attributes that a program has written as plain values, read without evaluating anything. */
 #pragma once
 
 #include "classad/ad.h"
@@ -17,6 +17,13 @@ static inline const char *literal_string(const Ad *ad, const Name *name)
 {
     Value value = ad_literal(ad, name);
     return value.type == VALUE_STRING ? value.string : NULL;
+}
+
+/* Likewise, but empty unless it is a string. */
+static inline const char *literal_text(const Ad *ad, const Name *name)
+{
+    const char *text = literal_string(ad, name);
+    return text != NULL ? text : "";
 }
 
 /* 0 unless it is an integer or a boolean. */
