@@ -1,13 +1,14 @@
 #include "negotiator/claim.h"
 
 #include "config/job-status.h"
+#include "negotiator/match/resources.h"
 
 #include <inttypes.h>
 
 /* A name in MachineResources, with the attributes that go with it. */
 typedef struct {
     const Name *name, *assigned, *claimed, *available, *request, *total;
-} Resource;
+} ResourceNames;
 
 static const Name *prefixed(const char *prefix, const char *resource)
 {
@@ -17,7 +18,7 @@ static const Name *prefixed(const char *prefix, const char *resource)
 
 static void resource_clear(void *element)
 {
-    Resource *resource = element;
+    ResourceNames *resource = element;
     const Name *names[] = {resource->name,      resource->assigned, resource->claimed,
                            resource->available, resource->request,  resource->total};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -26,21 +27,21 @@ static void resource_clear(void *element)
 
 static GArray *parse_resources(const char *list)
 {
-    GArray *resources = g_array_new(FALSE, FALSE, sizeof(Resource));
+    GArray *resources = g_array_new(FALSE, FALSE, sizeof(ResourceNames));
     g_array_set_clear_func(resources, resource_clear);
-    g_auto(GStrv) words = g_strsplit_set(list, ", \t", -1);
-    for (char **word = words; *word != NULL; word++) {
-        if (**word == '\0' || g_ascii_strcasecmp(*word, "Swap") == 0)
-            continue;
-        Resource resource = {prefixed("", *word),        prefixed("Assigned", *word),
-                             prefixed("Claimed", *word), prefixed("Available", *word),
-                             prefixed("Request", *word), prefixed("TotalSlot", *word)};
+    ResourceList *parsed = resource_list_parse(list);
+    for (const Resource *item = parsed->items; item < parsed->items + parsed->count; item++) {
+        const char *word = item->name->text;
+        ResourceNames resource = {name_ref(item->name),      prefixed("Assigned", word),
+                                  prefixed("Claimed", word), prefixed("Available", word),
+                                  name_ref(item->request),   prefixed("TotalSlot", word)};
         g_array_append_val(resources, resource);
     }
+    resource_list_free(parsed);
     return resources;
 }
 
-/* Of Resource, valid until this thread's next call. Pools spell MachineResources in very few ways. */
+/* Of ResourceNames, valid until this thread's next call. Pools spell MachineResources in very few ways. */
 static const GArray *resources_of(Evaluator *evaluator, const Ad *slot)
 {
     enum {
@@ -52,7 +53,7 @@ static const GArray *resources_of(Evaluator *evaluator, const Ad *slot)
         known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
         g_private_set(&cache, known);
     }
-    const char *list = ad_string(evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk");
+    const char *list = resource_list_text(evaluator, slot);
     GArray *resources = g_hash_table_lookup(known, list);
     if (resources == NULL) {
         if (g_hash_table_size(known) == MAX_SPELLINGS)
@@ -119,8 +120,8 @@ static double amount_cut(Evaluator *evaluator, const Match *match, const Ad *slo
     return match->cut_count == 0 ? ad_number(evaluator, slot, resource, 0) : 0;
 }
 
-static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *slot, const Resource *resource,
-                            double amount)
+static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *slot,
+                            const ResourceNames *resource, double amount)
 {
     g_autoptr(GPtrArray) offered = ids_of(evaluator, slot, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
@@ -140,7 +141,7 @@ static void take_cut(AdBuilder *claim, Evaluator *evaluator, const Match *match,
     ad_builder_set(claim, NAME("DSlotId"), value_integer(number));
     const GArray *resources = resources_of(evaluator, slot);
     for (guint i = 0; i < resources->len; i++) {
-        const Resource *resource = &g_array_index(resources, Resource, i);
+        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
         double amount = amount_cut(evaluator, match, slot, resource->name);
         ad_builder_set(claim, resource->name, quantity_value(amount));
         if (amount > 0 && ad_lookup(slot, resource->assigned) != NULL)
@@ -156,8 +157,8 @@ static void take_whole(AdBuilder *claim, Evaluator *evaluator, const Ad *slot)
     copy_attribute(claim, slot, NAME("DSlotId"));
     const GArray *resources = resources_of(evaluator, slot);
     for (guint i = 0; i < resources->len; i++) {
-        copy_attribute(claim, slot, g_array_index(resources, Resource, i).name);
-        copy_attribute(claim, slot, g_array_index(resources, Resource, i).assigned);
+        copy_attribute(claim, slot, g_array_index(resources, ResourceNames, i).name);
+        copy_attribute(claim, slot, g_array_index(resources, ResourceNames, i).assigned);
     }
 }
 
@@ -198,7 +199,8 @@ AdBuilder *claim_new(Evaluator *evaluator, const Match *match, const Ad *slot, u
     return claim;
 }
 
-static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slot, const Resource *resource)
+static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slot,
+                         const ResourceNames *resource)
 {
     g_autoptr(GPtrArray) wanted = ids_of(evaluator, match->assigned, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
@@ -228,7 +230,7 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
     Scope of_job = {.ad = match->job->ad, .overrides = requests}, of_slot = {.ad = slot};
     const GArray *resources = resources_of(evaluator, slot);
     for (guint i = 0; match->cut_count > 0 && i < MIN(resources->len, MAX_SLOT_RESOURCES); i++) {
-        const Resource *resource = &g_array_index(resources, Resource, i);
+        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
         double amount = amount_cut(evaluator, match, slot, resource->name);
         if (amount > ad_number(evaluator, slot, resource->name, 0) + TOLERANCE ||
             !ids_are_free(evaluator, match, slot, resource))
@@ -241,7 +243,7 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
 }
 
 /* AvailableGPUs = { GPUs_GPU_47011616 } refers to the nested ad of the id "GPU-47011616". */
-static bool item_has_id(const Expr *item, const Resource *resource, const GPtrArray *ids)
+static bool item_has_id(const Expr *item, const ResourceNames *resource, const GPtrArray *ids)
 {
     for (guint i = 0; i < ids->len && expr_kind(item) == EXPR_REFERENCE; i++) {
         g_autofree char *attribute = g_strconcat(resource->name->text, "_", ids->pdata[i], NULL);
@@ -252,7 +254,7 @@ static bool item_has_id(const Expr *item, const Resource *resource, const GPtrAr
 }
 
 /* Keeps those of the slot's available devices that are among the ids, or those that are not. */
-static void filter_available(AdBuilder *builder, const Ad *slot, const Resource *resource,
+static void filter_available(AdBuilder *builder, const Ad *slot, const ResourceNames *resource,
                              const GPtrArray *ids, bool among)
 {
     const Expr *list = ad_lookup(slot, resource->available);
@@ -273,7 +275,7 @@ static void make_dynamic(AdBuilder *builder, Evaluator *evaluator, const Ad *off
     ad_builder_set_string(builder, NAME("SlotType"), "Dynamic");
     const GArray *resources = resources_of(evaluator, offered);
     for (guint i = 0; i < resources->len; i++) {
-        const Resource *resource = &g_array_index(resources, Resource, i);
+        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
         if (ad_lookup(offered, resource->total) != NULL)
             ad_builder_set(builder, resource->total,
                            quantity_value(ad_number(evaluator, claim, resource->name, 0)));
@@ -312,7 +314,7 @@ const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *offered, const Ad *claim
     return ad_builder_end(builder);
 }
 
-static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, const Resource *resource,
+static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, const ResourceNames *resource,
                      const Ad *const *claims, size_t count)
 {
     if (ad_lookup(slot, resource->name) == NULL)
@@ -337,7 +339,7 @@ const Ad *claim_remainder(Evaluator *evaluator, const Ad *slot, const Ad *const 
     AdBuilder *builder = ad_builder_new(slot);
     const GArray *resources = resources_of(evaluator, slot);
     for (guint i = 0; i < resources->len; i++)
-        subtract(builder, evaluator, slot, &g_array_index(resources, Resource, i), claims, count);
+        subtract(builder, evaluator, slot, &g_array_index(resources, ResourceNames, i), claims, count);
     int64_t children = ad_integer(evaluator, slot, NAME("NumDynamicSlots"), 0);
     ad_builder_set(builder, NAME("NumDynamicSlots"),
                    value_integer(CLAMP(children, 0, G_MAXINT32) + (int64_t)count));

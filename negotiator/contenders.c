@@ -32,7 +32,7 @@ static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
     return value_is_true(evaluate(evaluator, constraint, &scope, NULL));
 }
 
-/* An account written by hand may leave out the domain. */
+/* An account that a user typed may leave out the domain. */
 static const Account *find_account(const Ledger *ledger, const char *submitter)
 {
     const Account *account = ledger_find(ledger, submitter);

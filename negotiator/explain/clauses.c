@@ -5,13 +5,6 @@ enum {
     MAX_FOLLOWED = 64
 };
 
-const Expr *without_parentheses(const Expr *expr)
-{
-    while (expr_kind(expr) == EXPR_PARENTHESES)
-        expr = expr_child(expr, 0);
-    return expr;
-}
-
 const Name *clause_attribute(const Expr *expr, const Ad *ad, bool *of_other)
 {
     expr = without_parentheses(expr);

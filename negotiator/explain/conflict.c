@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-/* Looks at sets of failures. The exact search is exponential, so it is given about 20 ms. */
+/* Looks at sets of failures. The exact search is exponential, and stops after this many. */
 enum {
     SEARCH_BUDGET = 5000000
 };

@@ -247,16 +247,6 @@ static Say say_of(Trial *trial, const GPtrArray *slots, const Ad *job, bool any_
     return decided * SLOTS_PER_SAY >= slots->len ? SAY_SOME : SAY_NONE;
 }
 
-static guint hash_expr(gconstpointer expr)
-{
-    return (guint)expr_hash(expr);
-}
-
-static gboolean equal_exprs(gconstpointer a, gconstpointer b)
-{
-    return expr_equal(a, b);
-}
-
 static GPtrArray *slots_with_occupant(const GPtrArray *slots, bool occupied)
 {
     GPtrArray *chosen = g_ptr_array_new();
@@ -272,7 +262,7 @@ static void check_say(Trial *trial, const GPtrArray *jobs)
     g_autoptr(GPtrArray) slots = slots_with_occupant(trial->slots, false);
     if (slots->len < FEWEST_SLOTS_TO_ORDER)
         return;
-    g_autoptr(GHashTable) tried = g_hash_table_new(hash_expr, equal_exprs);
+    g_autoptr(GHashTable) tried = g_hash_table_new(expr_table_hash, expr_table_equal);
     Say most = SAY_NOT_WANTED;
     for (guint i = 0; i < jobs->len && most != SAY_SOME && g_hash_table_size(tried) < MOST_JOB_RANKS; i++) {
         const Expr *rank = ad_lookup(jobs->pdata[i], NAME("Rank"));

@@ -18,9 +18,7 @@ struct Offers {
 
 static bool can_preempt_by_priority(const Policy *policy)
 {
-    const Expr *requirements = policy->match.preemption_requirements;
-    return policy->pslot_preemption || (requirements != NULL && (expr_kind(requirements) != EXPR_LITERAL ||
-                                                                 value_is_true(expr_literal(requirements))));
+    return policy->pslot_preemption || policy_may_preempt_by_priority(&policy->match);
 }
 
 /* A slot that cannot be matched only counts as usage, and a few attributes say that. The collector adds

@@ -34,21 +34,11 @@ Json *json_new_string(GString *out, bool indented)
     return json;
 }
 
-static Json *new_printer(bool indented)
-{
-    Json *json = json_new_string(g_string_new(NULL), indented);
-    json->prints = true;
-    return json;
-}
-
 Json *json_new(void)
 {
-    return new_printer(true);
-}
-
-Json *json_new_line(void)
-{
-    return new_printer(false);
+    Json *json = json_new_string(g_string_new(NULL), true);
+    json->prints = true;
+    return json;
 }
 
 void json_free(Json *json)

@@ -7,11 +7,10 @@
 
 typedef struct Json Json;
 
-/* Indented, or on one line. */
+/* Prints, indented. */
 Json *json_new(void);
-Json *json_new_line(void);
 
-/* The same, appended to a string. */
+/* Appends to a string instead. */
 Json *json_new_string(GString *out, bool indented);
 
 /* Writes what is left, and a line end. */

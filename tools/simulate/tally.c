@@ -17,7 +17,7 @@ static Meter *group_meter(const Tally *tally, const Group *group)
     return meter_at(tally, 1 + group->index);
 }
 
-/* An account written by hand may leave out the domain. Charging would open a new one in its place. */
+/* An account that a user typed may leave out the domain. Charging would open a new one in its place. */
 static void adopt_account(const Tally *tally, const char *name)
 {
     g_autofree char *bare = g_strndup(name, strcspn(name, "@"));

@@ -1,6 +1,7 @@
 #include "tools/worker/resources.h"
 
 #include "config/range.h"
+#include "negotiator/result.h"
 
 #include <math.h>
 #include <string.h>
@@ -100,8 +101,7 @@ static bool describe_resource(AdBuilder *slot, const Config *config, const char 
             return blame(config, knob, "must be a list of ids, or a whole number up to 1024", error);
         ids = number_gpus((int)amount);
     }
-    bool whole = amount == floor(amount) && amount < 0x1p62;
-    ad_builder_set(slot, joined("", resource), whole ? value_integer((int64_t)amount) : value_real(amount));
+    ad_builder_set(slot, joined("", resource), quantity_value(amount));
     if (ids == NULL || *ids == NULL)
         return true;
     if (has_repeat(ids))
