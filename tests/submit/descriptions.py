@@ -125,6 +125,9 @@ class DryRun(HaggleTest):
     def column(self, name, text, *arguments):
         return [job.get(name, "").strip('"') for job in self.jobs(text, *arguments)]
 
+    def test_a_description_over_the_limit_is_told_so(self):
+        self.assertIn("a description is at most 64 MiB", self.submit("#" * (64 << 20) + "\nqueue", status=1).stderr)
+
     def test_commands(self):
         for commands, expected in COMMANDS:
             with self.subTest(commands):
