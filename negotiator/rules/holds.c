@@ -168,12 +168,8 @@ static const Ad *emptied_ad(Holds *holds, const Slot *slot)
 static double emptied_weight(const Holds *holds, const Slot *slot, const Ad *emptied)
 {
     const MatchPolicy *policy = &holds->context->policy->match;
-    const Expr *own = ad_lookup(emptied, NAME("SlotWeight"));
-    const Expr *expr = own != NULL ? own : policy->slot_weight;
-    double weight = slot->weight;
-    if (slot->partitionable && policy->use_slot_weights && expr != NULL)
-        value_to_number(evaluate(holds->context->evaluator, expr, &(Scope){.ad = emptied}, NULL), &weight);
-    return weight;
+    return slot->partitionable ? slot_weight(policy, holds->context->evaluator, &(Scope){.ad = emptied}, true)
+                               : slot->weight;
 }
 
 /* Free resources alone may not be enough for these. */

@@ -492,6 +492,15 @@ class Reservations(PlacementTest):
         self.config += "RESERVATION_MAX_FRACTION = 0.7"
         self.assertEqual(self.negotiate().by_owner, {"ana": 1})
 
+    def test_a_forced_slot_weight_also_weighs_holds(self):
+        self.large = cluster(2, 2, cpus=8, QDate=0)
+        self.prioritise(ana=1)
+        self.config += "FORCE_NEGOTIATOR_SLOT_WEIGHT = true\nSLOT_WEIGHT = 10 * Cpus\nRESERVATION_MAX_FRACTION = 0.5"
+        for slot in self.slots:
+            slot["SlotWeight"] = "Cpus"
+        self.negotiate_with()
+        self.assertEqual(self.held(), ["slot1@a"])
+
     def test_a_gang_holds_all_that_it_needs_or_nothing(self):
         self.large = cluster(2, 3, cpus=4, QDate=0, GangName='"g"')
         self.negotiate_with()
