@@ -3,6 +3,8 @@
 #include "classad/eval.h"
 #include "classad/formats/reader.h"
 #include "negotiator/defaults.h"
+#include "negotiator/match/matcher.h"
+#include "negotiator/match/resources.h"
 #include "tools/output/output.h"
 #include "tools/output/progress.h"
 
@@ -232,6 +234,30 @@ static void drop_repeats(GPtrArray *ads, const GArray *identities)
     g_ptr_array_set_size(ads, (int)count);
 }
 
+static bool lists_too_many_resources(Evaluator *evaluator, const Ad *slot)
+{
+    const char *text = resource_list_text(evaluator, slot);
+    size_t gaps = 0;
+    for (const char *gap = text; (gap = strpbrk(gap, ", \t")) != NULL; gap++)
+        gaps++;
+    ResourceList *list = gaps >= MAX_SLOT_RESOURCES ? resource_list_parse(text) : NULL;
+    bool too_many = list != NULL && list->count > MAX_SLOT_RESOURCES;
+    resource_list_free(list);
+    return too_many && ad_number(evaluator, slot, NAME("PartitionableSlot"), false) != 0;
+}
+
+static void warn_of_uncuttable(Evaluator *evaluator, const GPtrArray *slots, const GArray *identities)
+{
+    for (guint i = 0; i < identities->len; i++) {
+        const Identity *slot = &g_array_index(identities, Identity, i);
+        if (lists_too_many_resources(evaluator, slots->pdata[slot->place])) {
+            output_warning("%s:%zu: slot %s, like any with more than %d MachineResources, matches nothing",
+                           slot->path, slot->line, slot->text, MAX_SLOT_RESOURCES);
+            return;
+        }
+    }
+}
+
 bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const SnapshotFiles *files, GError **error)
 {
     g_autoptr(Defaults) defaults = defaults_new(snapshot->config, error);
@@ -249,6 +275,7 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     if (parts & SNAPSHOT_AS_WRITTEN)
         return true;
     defaults_list_requested(defaults, snapshot->slots, unlisted, snapshot->jobs);
+    warn_of_uncuttable(evaluator, snapshot->slots, slots);
     drop_repeats(snapshot->slots, slots);
     if (!loading.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);

@@ -67,6 +67,14 @@ class Defaults(Negotiate):
         result = self.cycle(machine(8, "Licenses = 2; Mips = 1"), jobs(3, "ana", "requestlicenses = 1") + jobs(2, "bo"))
         self.assert_starts(result, {"ana": 2, "bo": 2})
 
+    def test_a_slot_with_too_many_resources_is_named(self):
+        for count, started in (32, 1), (33, 0):
+            names = [f"R{i}" for i in range(count - 1)]
+            slot = machine(8, f'MachineResources = "Cpus, {", ".join(names)}"; ' + "".join(f"{n} = 1;" for n in names))
+            result = self.run_on(slot, jobs(1, "ana"), options=["--format", "tsv"])
+            self.assertEqual(len(result.stdout.splitlines()), started)
+            self.assertEqual("slots:1: slot slot1@m, like any with more than 32" in result.stderr, not started)
+
     def test_what_would_be_misread_is_refused(self):
         for slot, job, message in [('Disk = "4"', "", "slots:1: Disk is a string"),
                                    ("", 'JobStatus = "1"; Requirements = true', "jobs:1: JobStatus is a string"),
