@@ -25,6 +25,10 @@ class Jobs(PoolTest):
         self.assertEqual(self.haggle("wait", 1).stdout, "All jobs done.\n")
         self.assertEqual(self.haggle("history", "-af", "JobStatus", "ExitCode", "LastRemoteHost").stdout,
                          "4 3 slot1_1@a\n")
+        ended = int(self.haggle("history", "-af", "CompletionDate").stdout)
+        self.assertEqual([self.haggle("history", "-completedsince", since, "-af", "ProcId").stdout
+                          for since in (ended - 1, ended)], ["0\n", ""])
+        self.assertEqual(self.haggle("status", "-negotiator", "-af", "MyType").stdout, "Negotiator\n")
         heading, row = self.haggle("history").stdout.splitlines()
         self.assertEqual(heading.split(), "ID OWNER SUBMITTED RUN_TIME ST COMPLETED CMD".split())
         self.assertRegex(row, r"^ +1\.0 +ana .* C .* true$")

@@ -4,8 +4,9 @@
 #include "tools/listing/cells.h"
 #include "tools/listing/operands.h"
 #include "tools/listing/slot-tables.h"
+#include "tools/reports/inquiry.h"
 
-static gboolean compact, totals_only, claimed, available, any_type;
+static gboolean compact, totals_only, claimed, available, any_type, negotiator;
 
 static const GOptionEntry options[] = {
     {"compact", 0, 0, G_OPTION_ARG_NONE, &compact, "One line for each machine", NULL},
@@ -15,6 +16,8 @@ static const GOptionEntry options[] = {
     {"avail", 0, 0, G_OPTION_ARG_NONE, &available, "Only unclaimed slots with something left", NULL},
     {"any", 0, 0, G_OPTION_ARG_NONE, &any_type,
      "Take the file's ads of every type, for -af, -long and the like", NULL},
+    {"negotiator", 0, 0, G_OPTION_ARG_NONE, &negotiator,
+     "The live pool's Negotiator ad, for -af, -long and the like", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -22,6 +25,19 @@ static AdOrder slot_order(Evaluator *evaluator, const Ad *slot)
 {
     return (AdOrder){.texts = {ad_string(evaluator, slot, NAME("Machine"), ""),
                                ad_string(evaluator, slot, NAME("Name"), "")}};
+}
+
+static bool print_negotiator(AdOutput *output, GError **error)
+{
+    if (!snapshot_is_live())
+        return usage_error(error, "-negotiator is for Haggle's own live pool");
+    int64_t now = 0;
+    g_autoptr(GPtrArray) ads = inquiry_ask_pool(HAGGLE__QUERY__SOURCE__NEGOTIATOR, NULL, &now, error);
+    if (ads == NULL)
+        return false;
+    g_autoptr(GPtrArray) chosen = ad_output_select(output, ads, now, NULL);
+    ad_output_print(output, chosen, now);
+    return true;
 }
 
 static bool run(int argc, char **argv, GError **error)
@@ -34,8 +50,11 @@ static bool run(int argc, char **argv, GError **error)
     if (output == NULL)
         return false;
     bool prints_ads = ad_output_prints_ads(output);
-    if (any_type && !prints_ads)
-        return usage_error(error, "-any goes with -af, -format, -long, -json or -xml");
+    if ((any_type || negotiator) && !prints_ads)
+        return usage_error(error, "%s goes with -af, -format, -long, -json or -xml",
+                           any_type ? "-any" : "-negotiator");
+    if (negotiator)
+        return print_negotiator(output, error);
     if (argc > 1)
         ad_output_require(output, slots_named(argv + 1, argc - 1));
     if (claimed)

@@ -8,9 +8,12 @@
 
 static gboolean forwards, backwards;
 static char *path;
+static gint64 completed_since;
 
 static const GOptionEntry options[] = {
     {"file", 0, 0, G_OPTION_ARG_FILENAME, &path, "Read a history file in place of the live pool", "FILE"},
+    {"completedsince", 0, 0, G_OPTION_ARG_INT64, &completed_since, "Only jobs that completed after this time",
+     "EPOCH"},
     {"forwards", 0, 0, G_OPTION_ARG_NONE, &forwards, "The oldest first", NULL},
     {"backwards", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &backwards, NULL, NULL},
     G_OPTION_ENTRY_NULL,
@@ -81,6 +84,10 @@ static bool run(int argc, char **argv, GError **error)
         if (named == NULL)
             return false;
         ad_output_require(output, named);
+    }
+    if (completed_since > 0) {
+        g_autofree char *later = g_strdup_printf("CompletionDate > %" G_GINT64_FORMAT, completed_since);
+        ad_output_require(output, expr_parse_trusted(later));
     }
     bool prints_ads = ad_output_prints_ads(output), latest_first = true;
     int64_t now = g_get_real_time() / G_USEC_PER_SEC;
