@@ -233,11 +233,14 @@ static bool is_under_share(const Holds *holds, const Submitter *submitter)
     return record->usage + holds->promised[submitter->index] < record->entitled - TOLERANCE;
 }
 
-/* A submitter's first hold may be larger than its part. */
-static bool defer_if_past_part(const Holds *holds, Reservation *reservation, double more)
+/* A submitter's first hold may be larger than its part. Once one is deferred, so are its later ones, which
+ * spares each of them a search. */
+static bool defer_if_past_part(Holds *holds, Reservation *reservation, double more)
 {
-    double held = holds->held_by[reservation->job->submitter->index];
-    reservation->deferred = held > TOLERANCE && held + more > holds->part + TOLERANCE;
+    double *held = &holds->held_by[reservation->job->submitter->index];
+    reservation->deferred = *held > TOLERANCE && *held + more > holds->part + TOLERANCE;
+    if (reservation->deferred)
+        *held = INFINITY;
     return reservation->deferred;
 }
 
