@@ -1,9 +1,9 @@
 #include "classad/eval.h"
 #include "classad/formats/reader.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/output/output.h"
 #include "tools/output/progress.h"
-#include "tools/serve/connect.h"
 
 static gboolean withdraw, ignored;
 

@@ -1,7 +1,7 @@
 /* The commands that are one small request to the live pool. */
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/output/output.h"
-#include "tools/serve/connect.h"
 
 static double patience;
 static gboolean cancel, evict, graceful;

@@ -1,10 +1,10 @@
 /* The live pool's figures in Prometheus's text format, or as its Negotiator ad. */
 #include "classad/literal.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/listing/ad-output.h"
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"
-#include "tools/serve/connect.h"
 
 /* Rows of one name are neighbours, and the first has the help. A name that ends in _total is a counter. */
 typedef struct {

@@ -1,9 +1,9 @@
 /* The commands that change jobs in the queue. */
 #include "collector/queue.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/output/output.h"
 #include "tools/queue/choice.h"
-#include "tools/serve/connect.h"
 
 #define JOBS "[OPTION...] [JOB | CLUSTER | OWNER]..."
 #define NO_VALUE INT64_MIN

@@ -2,8 +2,8 @@
 
 #include "collector/queue.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/listing/nearest-job.h"
-#include "tools/serve/connect.h"
 
 static GStrv constraints;
 static gboolean all;

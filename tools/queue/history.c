@@ -1,10 +1,10 @@
 #include "classad/formats/reader.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
 #include "tools/listing/operands.h"
 #include "tools/output/progress.h"
-#include "tools/serve/connect.h"
 
 static gboolean forwards, backwards;
 static char *path;

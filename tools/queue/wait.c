@@ -1,7 +1,7 @@
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/output/output.h"
 #include "tools/queue/choice.h"
-#include "tools/serve/connect.h"
 
 /* How long a server may take to come back. */
 static const double RESTART_SECONDS = 300;

@@ -2,7 +2,6 @@ libhaggle_a_SOURCES += \
 	tools/serve/accounts.c tools/serve/accounts.h \
 	tools/serve/actions.c tools/serve/actions.h \
 	tools/serve/claims.c tools/serve/claims.h \
-	tools/serve/connect.c tools/serve/connect.h \
 	tools/serve/cycles.c tools/serve/cycles.h \
 	tools/serve/daemon.c tools/serve/daemon.h \
 	tools/serve/jobs.c tools/serve/jobs.h \

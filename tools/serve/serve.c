@@ -1,8 +1,8 @@
 #include "collector/home.h"
 #include "tools/command.h"
 #include "tools/config-options.h"
+#include "tools/connect.h"
 #include "tools/log.h"
-#include "tools/serve/connect.h"
 #include "tools/serve/daemon.h"
 #include "tools/worker/companion.h"
 

@@ -1,6 +1,6 @@
 #include "tools/submit/sender.h"
 
-#include "tools/serve/connect.h"
+#include "tools/connect.h"
 
 static bool meet_pool(Sender *sender, GError **error)
 {

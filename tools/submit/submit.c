@@ -1,8 +1,8 @@
 #include "classad/formats/writer.h"
 #include "config/macros-private.h"
 #include "tools/command.h"
+#include "tools/connect.h"
 #include "tools/output/output.h"
-#include "tools/serve/connect.h"
 #include "tools/submit/prospects.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "tools/serve/connect.h"
+#include "tools/connect.h"
 
 enum {
     PING_SECONDS = 30
