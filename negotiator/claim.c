@@ -1,7 +1,7 @@
 #include "negotiator/claim.h"
 
 #include "config/job-status.h"
-#include "negotiator/match/resources.h"
+#include "negotiator/pool/resources.h"
 
 #include <inttypes.h>
 

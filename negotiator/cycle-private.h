@@ -180,7 +180,7 @@ bool search_limit_by_rules(Search *search);
 /* Leaves in cycle->victims the slots that the offer would empty. */
 bool search_find(Search *search, Offer *best);
 bool search_any(Search *search);
-/* The set of standing figures (see match/standing.h) that an expression, which may be NULL, can read. */
+/* The set of standing figures (see pool/standing.h) that an expression, which may be NULL, can read. */
 unsigned figures_read_by(const Expr *expr, bool *reads_more);
 /* The group, of this one and its ancestors, with the least room under its cap; NULL if none has a cap.
  * Groups that also hold `spared`, if not NULL, are left out. */

@@ -3,8 +3,8 @@
  * Trying a family means changing its slot, asking the plain evaluator and rolling back, so what a family
  * offers a submitter's shape is worked out when first needed, and kept until a match changes the family. */
 #include "negotiator/cycle-private.h"
-#include "negotiator/match/resources.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/resources.h"
+#include "negotiator/pool/standing.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/tenants.h"
 

@@ -2,7 +2,7 @@
  * A policy does not refer to its Config, and any thread may read it. */
 #pragma once
 
-#include "negotiator/match/policy.h"
+#include "negotiator/pool/match-policy.h"
 #include "negotiator/share/groups.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "negotiator/ad-index.h"
-#include "negotiator/match/policy.h"
+#include "negotiator/pool/match-policy.h"
 
 typedef struct Pool Pool;
 typedef struct Submitter Submitter;

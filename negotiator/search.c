@@ -1,8 +1,8 @@
 /* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
  * back only for what depends on the slot. */
 #include "negotiator/cycle-private.h"
-#include "negotiator/match/reach.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/reach.h"
+#include "negotiator/pool/standing.h"
 
 unsigned figures_read_by(const Expr *expr, bool *reads_more)
 {

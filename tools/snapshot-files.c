@@ -4,7 +4,7 @@
 #include "classad/formats/reader.h"
 #include "negotiator/defaults.h"
 #include "negotiator/match/matcher.h"
-#include "negotiator/match/resources.h"
+#include "negotiator/pool/resources.h"
 #include "tools/output/output.h"
 #include "tools/output/progress.h"
 

@@ -1,7 +1,7 @@
 /* The shape of Requirements: its clauses, and which ad each part of one reads. */
 #pragma once
 
-#include "negotiator/match/reach.h"
+#include "negotiator/pool/reach.h"
 
 /* Replaces the array's contents with the conjuncts of the ad's Requirements, borrowed. A conjunct that only
  * names another attribute of the ad, as START does, is opened up. */

@@ -1,7 +1,7 @@
 #include "negotiator/explain/pairing.h"
 
 #include "classad/limits.h"
-#include "negotiator/match/resources.h"
+#include "negotiator/pool/resources.h"
 
 #include <string.h>
 

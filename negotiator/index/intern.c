@@ -1,6 +1,6 @@
 #include "negotiator/index/intern.h"
 
-#include "negotiator/match/hash.h"
+#include "negotiator/pool/hash.h"
 
 #include <string.h>
 

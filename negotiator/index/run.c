@@ -1,6 +1,6 @@
 /* Binding a program to a job's values, and running it on the lanes of a leaf. */
 #include "negotiator/index/index-private.h"
-#include "negotiator/match/hash.h"
+#include "negotiator/pool/hash.h"
 
 enum {
     VERDICTS_PER_PAGE = 16,

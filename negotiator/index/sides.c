@@ -1,6 +1,6 @@
 #include "negotiator/index/sides.h"
 
-#include "negotiator/match/hash.h"
+#include "negotiator/pool/hash.h"
 
 enum {
     /* Less than the evaluator's limit on references, and far less than that on work. */
@@ -9,17 +9,12 @@ enum {
 
 static const Scope nobody;
 
-static void release_expr(gpointer expr)
-{
-    expr_unref(expr);
-}
-
 void sides_init(Sides *sides, Matcher *matcher)
 {
     *sides = (Sides){
         .matcher = matcher,
         .key = g_array_new(FALSE, FALSE, sizeof(uintptr_t)),
-        .exprs = g_hash_table_new_full(expr_table_hash, expr_table_equal, release_expr, NULL),
+        .exprs = g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref, NULL),
     };
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classad/limits.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/match/matcher.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <math.h>
@@ -38,7 +38,6 @@ struct Matcher {
 
     SlotState *states;        /* by place among the pool's offering slots */
     GHashTable *other_states; /* made on demand, for the other candidates */
-    size_t candidates_left;
     GArray *undo;
     uint32_t rollbacks;
     Region region;

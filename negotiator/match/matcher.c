@@ -56,7 +56,6 @@ Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
         .standing = standing,
         .standing_data = data,
         .states = g_new(SlotState, pool->offering->len),
-        .candidates_left = pool->candidate_count,
         .undo = g_array_new(FALSE, FALSE, sizeof(Undo)),
     };
     for (guint i = 0; i < pool->offering->len; i++)
@@ -156,7 +155,6 @@ void matcher_take(Matcher *matcher, const Offer *offer)
     if (offer->cut_count == 0 && !state->removed) {
         log_change(matcher, state, UNDO_REMOVAL, VALUE_OF_UNDEFINED);
         state->removed = true;
-        matcher->candidates_left--;
     }
     tell_index(matcher, state);
 }
@@ -181,7 +179,6 @@ void matcher_rollback(Matcher *matcher, size_t mark)
         state->changes--;
         if (undo->position == UNDO_REMOVAL) {
             state->removed = false;
-            matcher->candidates_left++;
         } else if (undo->position == UNDO_FIRST_CHANGE) {
             state->changed_count--;
         } else {
@@ -191,11 +188,6 @@ void matcher_rollback(Matcher *matcher, size_t mark)
     }
     g_array_set_size(matcher->undo, (guint)mark);
     matcher->rollbacks++;
-}
-
-size_t matcher_candidates_left(const Matcher *matcher)
-{
-    return matcher->candidates_left;
 }
 
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot)

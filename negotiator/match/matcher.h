@@ -4,11 +4,8 @@
 #pragma once
 
 #include "negotiator/pool.h"
-
-/* A slot that lists more in MachineResources offers nothing. */
-enum {
-    MAX_SLOT_RESOURCES = 32
-};
+#include "negotiator/pool/resources.h"
+#include "negotiator/pool/standing.h"
 
 /* In rising order of preference. */
 typedef enum {
@@ -42,17 +39,6 @@ typedef struct {
     Portion cut[MAX_SLOT_RESOURCES];
 } Offer;
 
-/* What the Submitter* attributes of a job, or the Remote* ones of a slot, say. Only the two usage
- * figures and the negotiating group may change during a cycle. */
-typedef struct {
-    double priority;
-    double usage;
-    const char *group; /* NULL leaves the attributes about groups undefined */
-    double group_quota;
-    double group_usage;
-    const char *negotiating_group;
-    bool autoregroup;
-} Standing;
 typedef void (*StandingFunc)(const Submitter *submitter, Standing *standing, void *data);
 
 typedef enum {
@@ -97,7 +83,6 @@ void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value val
 size_t matcher_mark(const Matcher *matcher);
 void matcher_rollback(Matcher *matcher, size_t mark);
 
-size_t matcher_candidates_left(const Matcher *matcher);
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
 /* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next
  * call to the matcher about a slot, or a job. */

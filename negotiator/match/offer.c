@@ -1,7 +1,7 @@
 /* What one slot offers one job, by the plain evaluator. This is the definition that the index must agree
  * with. */
-#include "negotiator/match/hash.h"
 #include "negotiator/match/matcher-private.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/result.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "negotiator/pool/closure.h"
 
-#include "negotiator/match/hash.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/hash.h"
+#include "negotiator/pool/standing.h"
 
 static guint word_hash(gconstpointer key)
 {

@@ -1,6 +1,6 @@
 /* Finding each new job's place: whether it is idle, its submitter and its shape. */
 #include "config/job-status.h"
-#include "negotiator/match/hash.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <math.h>

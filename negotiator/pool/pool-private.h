@@ -1,9 +1,9 @@
 /* The pool's insides, which the matcher reads too. */
 #pragma once
 
-#include "negotiator/match/resources.h"
 #include "negotiator/pool.h"
 #include "negotiator/pool/closure.h"
+#include "negotiator/pool/resources.h"
 
 #define NOWHERE UINT32_MAX
 
@@ -101,7 +101,6 @@ struct Pool {
     GPtrArray *slots, *offering, *limit_holders, *pending_slots, *families;
     GHashTable *slots_by_name; /* made on demand */
     GHashTable *resource_lists;
-    size_t candidate_count;
     Tally size;
 
     GPtrArray *pending_jobs, *other_jobs, *shapes, *profiles;

@@ -1,5 +1,5 @@
 /* The pool's life, its members, and the order in which they are indexed. */
-#include "negotiator/match/hash.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <string.h>

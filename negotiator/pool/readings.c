@@ -1,7 +1,7 @@
 #include "negotiator/pool/readings.h"
 
-#include "negotiator/match/hash.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/hash.h"
+#include "negotiator/pool/standing.h"
 
 #include <stdlib.h>
 #include <string.h>

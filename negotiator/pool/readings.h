@@ -3,7 +3,7 @@
  * All of this borrows from the ads, and lasts for one batch of them. */
 #pragma once
 
-#include "negotiator/match/reach.h"
+#include "negotiator/pool/reach.h"
 #include "negotiator/region.h"
 
 enum {

@@ -1,6 +1,5 @@
 /* Sorting the slots that can make offers into families by their expressions. */
-#include "negotiator/match/hash.h"
-#include "negotiator/match/matcher.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <string.h>

@@ -121,8 +121,6 @@ static void account(Pool *pool, const Slot *slot, int sign)
 {
     if (slot->counted)
         tally_add(&pool->size, slot->weight, sign);
-    if (slot->candidate)
-        pool->candidate_count += sign;
     SubmitterEntry *occupant = (SubmitterEntry *)slot->occupant;
     if (occupant != NULL) {
         tally_add(&occupant->usage, slot->weight, sign);

@@ -2,7 +2,7 @@
  * and reading the clock, chance and the figures that matches change. */
 #pragma once
 
-#include "negotiator/match/policy.h"
+#include "negotiator/pool/match-policy.h"
 #include "tests/negotiator/random-pool.h"
 
 /* Fills the pool's slots and jobs, and the expressions of the policy, which the caller releases. */

@@ -1,6 +1,4 @@
-#include "negotiator/match/resources.h"
-
-#include "negotiator/match/matcher.h"
+#include "negotiator/pool/resources.h"
 
 #include <string.h>
 

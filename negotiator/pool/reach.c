@@ -1,7 +1,7 @@
-#include "negotiator/match/reach.h"
+#include "negotiator/pool/reach.h"
 
 #include "classad/eval.h"
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/standing.h"
 
 enum {
     FIRST_SEEN_SIZE = 128
@@ -133,19 +133,14 @@ bool is_call_of_is_undefined(const Expr *expr)
            name_equal(expr_name(expr), NAME("isUndefined"));
 }
 
-static void release_expr(gpointer expr)
-{
-    expr_unref(expr);
-}
-
 const Expr *reach_spell_out(Reach *reach, const Expr *call)
 {
     if (expr_kind(call) != EXPR_CALL || !name_equal(expr_name(call), NAME("eval")) ||
         expr_child_count(call) != 1 || expr_traits(expr_child(call, 0)) != 0)
         return NULL;
     if (reach->spelled_out == NULL)
-        reach->spelled_out =
-            g_hash_table_new_full(expr_table_hash, expr_table_equal, release_expr, release_expr);
+        reach->spelled_out = g_hash_table_new_full(expr_table_hash, expr_table_equal,
+                                                   (GDestroyNotify)expr_unref, (GDestroyNotify)expr_unref);
     gpointer known = NULL;
     if (g_hash_table_lookup_extended(reach->spelled_out, call, NULL, &known))
         return known;

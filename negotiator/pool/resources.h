@@ -3,6 +3,11 @@
 
 #include "classad/eval.h"
 
+/* A slot that lists more in MachineResources offers nothing. */
+enum {
+    MAX_SLOT_RESOURCES = 32
+};
+
 typedef struct {
     const Name *name;         /* Memory */
     const Name *request;      /* RequestMemory */

@@ -1,4 +1,4 @@
-#include "negotiator/match/standing.h"
+#include "negotiator/pool/standing.h"
 
 #include <string.h>
 

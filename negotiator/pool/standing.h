@@ -1,7 +1,19 @@
 /* The attributes that a job and an occupied slot have only while they are matched. */
 #pragma once
 
-#include "negotiator/match/matcher.h"
+#include "classad/eval.h"
+
+/* What the Submitter* attributes of a job, or the Remote* ones of a slot, say. Only the two usage
+ * figures and the negotiating group may change during a cycle. */
+typedef struct {
+    double priority;
+    double usage;
+    const char *group; /* NULL leaves the attributes about groups undefined */
+    double group_quota;
+    double group_usage;
+    const char *negotiating_group;
+    bool autoregroup;
+} Standing;
 
 typedef enum {
     SUBMITTER_PRIORITY,
