@@ -80,7 +80,8 @@ class Manual(PoolTest):
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
-            for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+            prose = re.sub(r"`[^`\n]*`", "", page.read_text())
+            for target in re.findall(r"\]\(([\w./-]+)[#)]", prose):
                 self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
 
     def test_the_readme_lists_every_page(self):
