@@ -12,9 +12,11 @@ AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE=
 EXTRA_DIST += tests/support/pool.py tests/support/wire.py
 EXTRA_DIST += tests/support/harness.py tests/support/totals.py
 
+EXTRA_DIST += tests/support/tsan.suppressions
 .PHONY: check-threads
 check-threads:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREADED_TESTS)'
+	TSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/support/tsan.suppressions' \
+		$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREADED_TESTS)'
 
 include tests/classad/Makefile.inc
 include tests/formats/Makefile.inc
