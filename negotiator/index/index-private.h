@@ -32,7 +32,7 @@ typedef struct {
 } SlotSeats;
 
 typedef struct {
-    const void *job_class, *slot_class;
+    uint32_t job_class, slot_class;
     Atom result;
 } Memo;
 

@@ -44,8 +44,8 @@ Atom atom_of_plain(Value value);
 static inline void lane_types_add(LaneTypes *types, Mask lanes, Atom atom)
 {
     types->of[atom.type] |= lanes;
-    if (atom.type == LANE_BOOLEAN && atom.cell.number != 0)
-        types->truth |= lanes;
+    /* No branch, since truths follow no pattern. */
+    types->truth |= lanes & -(Mask)((atom.type == LANE_BOOLEAN) & (atom.cell.bits != 0));
 }
 
 static inline void lane_types_merge(LaneTypes *types, Mask taken, const LaneTypes *from)

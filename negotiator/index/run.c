@@ -109,14 +109,15 @@ typedef struct {
     const Leaf *leaf;
 } Run;
 
-static Memo *find_memo(Index *index, const void *job_class, const void *slot_class)
+/* Where a job class's memos start. They are neighbours, so that a leaf touches few cache lines. */
+static size_t first_memo(Index *index, uint32_t job_class)
 {
     if (G_UNLIKELY(index->memos == NULL)) {
         size_t wanted = MIN(MOST_MEMOS, (size_t)index->matcher->pool->offering->len * MEMOS_PER_SLOT);
         index->memo_mask = ((size_t)1 << g_bit_storage(wanted - 1)) - 1;
         index->memos = g_new0(Memo, index->memo_mask + 1);
     }
-    return &index->memos[hash_step((uintptr_t)job_class << 20, (uintptr_t)slot_class) & index->memo_mask];
+    return hash_step(0, job_class);
 }
 
 static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *entrant)
@@ -150,15 +151,28 @@ static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *ou
     const Block *classes = column_block(run->index, input->column, run->leaf, active);
     lanes_clear(out);
     out->types.of[LANE_UNSURE] = classes->types.of[LANE_UNSURE] & active;
+    Index *index = run->index;
+    uint32_t job_class = (uint32_t)input->atom.cell.bits;
+    size_t first = first_memo(index, job_class);
+    /* Most results are booleans, whose masks can stay in registers. */
+    Mask booleans = 0;
+    Mask truth = 0;
     for (Mask rest = classes->types.of[LANE_BOXED] & active; rest != 0;) {
         unsigned lane = take_lane(&rest);
-        Memo *memo = find_memo(run->index, input->atom.cell.pointer, classes->cells[lane].pointer);
-        if (memo->job_class != input->atom.cell.pointer || memo->slot_class != classes->cells[lane].pointer)
-            *memo = (Memo){input->atom.cell.pointer, classes->cells[lane].pointer,
-                           evaluate_opaque(run, position, &run->leaf->lanes[lane])};
-        lane_types_add(&out->types, lane_bit(lane), memo->result);
-        out->own[lane] = memo->result.cell;
+        uint32_t slot_class = (uint32_t)classes->cells[lane].bits;
+        Memo *memo = &index->memos[(first + slot_class) & index->memo_mask];
+        if (memo->job_class != job_class || memo->slot_class != slot_class)
+            *memo = (Memo){job_class, slot_class, evaluate_opaque(run, position, &run->leaf->lanes[lane])};
+        if (memo->result.type == LANE_BOOLEAN) {
+            booleans |= lane_bit(lane);
+            truth |= (Mask)(memo->result.cell.bits != 0) << lane;
+        } else {
+            lane_types_add(&out->types, lane_bit(lane), memo->result);
+            out->own[lane] = memo->result.cell;
+        }
     }
+    out->types.of[LANE_BOOLEAN] = booleans;
+    out->types.truth = truth;
 }
 
 static void run_watched(const Run *run, uint32_t position, Mask active, Lanes *out)

@@ -250,7 +250,7 @@ Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, con
         g_array_set_size(sides->key, 2 * reach->lookup_count + 2);
     uintptr_t *key = (uintptr_t *)(void *)sides->key->data;
     size_t length = 0;
-    key[length++] = KEY_CLASS;
+    key[length++] = KEY_CLASS + viewpoint->side;
     key[length++] = expr != NULL ? (uintptr_t)sides_canonical(sides, expr) : 0;
     for (const Lookup *lookup = reach->lookups; lookup < reach->lookups + reach->lookup_count; lookup++) {
         if (viewpoint_lacks(viewpoint, lookup->name))
@@ -262,5 +262,8 @@ Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, con
         }
     }
     bool is_new = false;
-    return (Atom){LANE_BOXED, {.pointer = intern_record(&sides->store, key, length, 0, &is_new)}};
+    uint32_t *number = intern_record(&sides->store, key, length, sizeof *number, &is_new);
+    if (is_new)
+        *number = ++sides->class_counts[viewpoint->side];
+    return (Atom){LANE_BOXED, {.bits = *number}};
 }

@@ -19,11 +19,11 @@ static inline Side other_side(Side side)
 typedef enum {
     KEY_PROGRAM,
     KEY_NAMES,
-    KEY_CLASS,
     KEY_CUTTER,
     KEY_SECTION,
     KEY_WATCHED,
-    KEY_PRESENCE, /* plus a side */
+    KEY_CLASS,                    /* plus a side */
+    KEY_PRESENCE = KEY_CLASS + 2, /* likewise */
 } KeyKind;
 
 /* A scope, some of whose values may differ from slot to slot or from one search to the next. */
@@ -47,6 +47,7 @@ typedef struct {
     Matcher *matcher;
     InternStore store; /* lasts the cycle */
     Reach reach;
+    uint32_t class_counts[2];
     GArray *key;       /* scratch, of uintptr_t */
     GHashTable *exprs; /* holds a reference to one of each set of equal expressions */
     struct {
@@ -84,6 +85,6 @@ bool atom_rank(Atom atom, double *rank);
 /* Sets *unsure if that is all it may be. */
 bool atom_may_be_true(Atom atom, bool *unsure);
 
-/* Its pointer stands for all that an expression of this ad, or else some names read from it by the other
- * side, can read here. Unsure if that cannot be told. */
+/* Its bits, a number from 1 up, stand for all that an expression of this ad, or else some names read from it
+ * by the other side, can read here. Unsure if that cannot be told. */
 Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, const NameSet *names);
