@@ -9,6 +9,7 @@ from bench import Bench, duration, measure, print_table, ratio
 
 SMALL_REPEATS = 21
 SYNTAXES = {"JSON": "-json", "XML": "-xml", "bracketed": "-long:new"}
+FORMATS = {"XML": "xml", "bracketed": "new"}
 STATUS_VIEWS = ["-total", "-compact", "-long", *SYNTAXES.values(), "-af Name Cpus Memory",
                 "-constraint Cpus>4&&Memory>8192 -af Name"]
 QUEUE_VIEWS = ["-nobatch", "-totals", "-long", "-json", "-af ClusterId ProcId RequestMemory"]
@@ -34,7 +35,10 @@ def tasks(bench: Bench, slots: Path, jobs: Path) -> Iterator[Task]:
     for syntax, option in SYNTAXES.items():
         converted = slots.with_suffix(f".{syntax.lower()}")
         measure([bench.haggle, "status", "--slots", slots, option], converted)
-        yield status_task(f"reading {syntax}", converted, "-af Name")
+        # HTCondor must be told the format. Version 23 stops after the first ad of JSON, so it gets the long form.
+        source: list[str | Path] = ["-ads", slots] if syntax == "JSON" else [f"-ads:{FORMATS[syntax]}", converted]
+        yield Task(f"reading {syntax}", ["status", "--slots", converted, "-af", "Name"],
+                   ["condor_status", *source, "-af", "Name"])
         converted.unlink()
 
 
