@@ -4,3 +4,6 @@ tests_submit_explain_LDADD = $(CHECK_LDADD)
 
 TESTS += tests/submit/descriptions.py
 EXTRA_DIST += tests/submit/descriptions.py
+
+TESTS += tests/live/test_isolation.py
+EXTRA_DIST += tests/live/test_isolation.py

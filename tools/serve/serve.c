@@ -5,16 +5,11 @@
 #include "tools/log.h"
 #include "tools/serve/daemon.h"
 #include "tools/worker/companion.h"
+#include "tools/worker/system.h"
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-
-enum {
-    /* Two for each connection that the default limit allows, with plenty to spare. */
-    WANTED_DESCRIPTORS = 65536
-};
 
 static gboolean with_worker;
 
@@ -39,11 +34,8 @@ static char *make_home(GError **error)
 
 static void prepare_process(void)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, WANTED_DESCRIPTORS));
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    /* Each connection takes two descriptors. */
+    system_raise_file_limit();
     /* A write that fails is an error to report, whatever its cause. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -18,19 +18,22 @@ enum {
 typedef struct {
     Submission *submission;
     Evaluator *evaluator;
-    const char *folder;
+    const char *folder, *domain;
     int64_t stated_cluster; /* of the last ad */
 } AdIntake;
 
-/* The worker looks for a job's files in its Iwd, and people mean the folder that they are in. */
+/* The worker looks for a job's files in its Iwd, and people mean the folder that they are in, on the machines
+ * that see it. */
 static const Ad *with_folder(const AdIntake *intake, const Ad *job)
 {
-    const char *stated = ad_string(intake->evaluator, job, NAME("Iwd"), NULL);
-    if (stated != NULL ? g_path_is_absolute(stated) : ad_lookup(job, NAME("Iwd")) != NULL)
-        return ad_ref(job);
-    g_autofree char *folder = g_build_filename(intake->folder, stated, NULL);
     AdBuilder *builder = ad_builder_new(job);
-    ad_builder_set_string(builder, NAME("Iwd"), folder);
+    const char *stated = ad_string(intake->evaluator, job, NAME("Iwd"), NULL);
+    if (stated != NULL ? !g_path_is_absolute(stated) : ad_lookup(job, NAME("Iwd")) == NULL) {
+        g_autofree char *folder = g_build_filename(intake->folder, stated, NULL);
+        ad_builder_set_string(builder, NAME("Iwd"), folder);
+    }
+    if (intake->domain != NULL && ad_lookup(job, NAME("FileSystemDomain")) == NULL)
+        ad_builder_set_string(builder, NAME("FileSystemDomain"), intake->domain);
     return ad_builder_end(builder);
 }
 
@@ -60,8 +63,11 @@ static bool read_ads(Submission *submission, const char *path, const char *text,
 {
     if (options->first_lines != NULL || options->last_lines != NULL)
         return usage_error(error, "%s holds ads, and submit commands apply only to a description", path);
+    g_autofree char *domain = NULL;
+    if (!config_get_string(options->config, "FILESYSTEM_DOMAIN", &domain, error))
+        return false;
     g_autoptr(Evaluator) evaluator = evaluator_new(options->now);
-    AdIntake intake = {submission, evaluator, options->folder, 0};
+    AdIntake intake = {submission, evaluator, options->folder, domain, 0};
     return text != NULL ? ads_read_text(path, text, strlen(text), take_ad, &intake, error)
                         : progress_read_ads(path, take_ad, &intake, error);
 }

@@ -1,6 +1,7 @@
 #include "tools/worker/companion.h"
 
 #include "tools/worker/machine.h"
+#include "tools/worker/system.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -59,6 +60,7 @@ static void tie_to_server(void *data)
     const Companion *companion = data;
     (void)signal(SIGHUP, SIG_IGN);
     (void)signal(SIGTERM, SIG_DFL);
+    system_restore_file_limit();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != companion->server)
         _exit(0);

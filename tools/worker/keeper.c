@@ -5,8 +5,10 @@
 #include "tools/worker/cgroup.h"
 #include "tools/worker/launch.h"
 #include "tools/worker/lease.h"
+#include "tools/worker/mark.h"
 #include "tools/worker/processes.h"
 #include "tools/worker/record.h"
+#include "tools/worker/scratch.h"
 #include "tools/worker/system.h"
 
 #include <fcntl.h>
@@ -28,7 +30,8 @@ static const double MEASURING_SHARE = 0.01;
 typedef struct {
     Evaluator *evaluator;
     Scope job, slot;
-    const char *cgroup;
+    const char *scratch, *cgroup;
+    RecordNotes notes;
     const Lease *lease;
     GInputStream *orders; /* NULL once the worker is gone */
     int signals;
@@ -242,13 +245,38 @@ static gint64 memory_limit(Keeper *keeper)
     return limit > 0 && limit < (double)G_MAXINT64 ? (gint64)limit : G_MAXINT64;
 }
 
-static void run_job(Keeper *keeper, const char *record_name)
+static void blame_machine(Keeper *keeper, const char *unseen)
+{
+    keeper->notes.may_start_elsewhere = true;
+    g_strlcpy(keeper->notes.unseen, unseen, sizeof keeper->notes.unseen);
+    record_write_notes(KEEPER_RECORD, &keeper->notes, NULL);
+}
+
+static bool prepare_machine(Keeper *keeper, Launch *launch, GError **error)
+{
+    RecordNotes *notes = &keeper->notes;
+    notes->mark = launch->mark = mark_new();
+    notes->user = launch->uid;
+    notes->group = launch->gid;
+    g_strlcpy(notes->owner, launch->user, sizeof notes->owner);
+    g_strlcpy(notes->scratch, keeper->scratch, sizeof notes->scratch);
+    g_strlcpy(notes->cgroup, keeper->cgroup != NULL ? keeper->cgroup : "", sizeof notes->cgroup);
+    /* The scratch folder's descriptor lasts as long as the keeper. */
+    return record_write_notes(KEEPER_RECORD, notes, error) &&
+           scratch_create(keeper->scratch, launch->uid, launch->gid, keeper->job.ad, keeper->slot.ad,
+                          error) >= 0;
+}
+
+static void run_job(Keeper *keeper)
 {
     g_autoptr(Launch) launch =
-        launch_new(keeper->evaluator, keeper->job.ad, keeper->slot.ad, &keeper->failure);
+        launch_new(keeper->evaluator, keeper->job.ad, keeper->slot.ad, keeper->scratch, &keeper->failure);
     if (launch == NULL)
         return;
-    launch->environment = g_environ_setenv(launch->environment, RECORD_VARIABLE, record_name, TRUE);
+    if (!prepare_machine(keeper, launch, &keeper->failure)) {
+        blame_machine(keeper, "");
+        return;
+    }
     keeper->started = system_clock();
     double allowed = seconds_of(keeper, NAME("AllowedExecuteDuration"), &keeper->job, &keeper->slot, 0);
     keeper->overdue_at = allowed > 0 ? keeper->started + allowed : INFINITY;
@@ -263,7 +291,10 @@ static void run_job(Keeper *keeper, const char *record_name)
         !spawn_job(launch, keeper->cgroup, &keeper->leader, &report, &keeper->failure))
         return;
     watch(keeper);
-    spawn_succeeded(report, keeper->failure == NULL ? &keeper->failure : NULL);
+    g_autofree char *unseen = NULL;
+    spawn_succeeded(report, &unseen, keeper->failure == NULL ? &keeper->failure : NULL);
+    if (unseen != NULL)
+        blame_machine(keeper, unseen);
     if (keeper->cgroup != NULL && cgroup_ran_out_of_memory(keeper->cgroup))
         fail_for_memory(keeper);
 }
@@ -338,9 +369,12 @@ static int stand_apart(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-bool keeper_run(const char *record_name, const char *cgroup, GError **error)
+bool keeper_run(const char *scratch, const char *cgroup, GError **error)
 {
-    Keeper keeper = {.cgroup = cgroup, .signals = stand_apart(), .lease = lease_open(KEEPER_LEASE, error)};
+    Keeper keeper = {.scratch = scratch,
+                     .cgroup = cgroup,
+                     .signals = stand_apart(),
+                     .lease = lease_open(KEEPER_LEASE, error)};
     g_autoptr(GInputStream) orders = keeper.orders = g_unix_input_stream_new(KEEPER_ORDERS, FALSE);
     g_autoptr(Haggle__Claim) claim = keeper.lease != NULL ? read_order(orders, error) : NULL;
     g_autoptr(GPtrArray) ads = ad_array_new();
@@ -352,10 +386,11 @@ bool keeper_run(const char *record_name, const char *cgroup, GError **error)
     keeper.slot.ad = ads->pdata[0];
     keeper.job.ad = ads->pdata[1];
 
-    run_job(&keeper, record_name);
+    run_job(&keeper);
     bool recorded = record_end(&keeper, claim->id, error);
     g_clear_error(&keeper.failure);
     if (cgroup != NULL)
         cgroup_remove(cgroup);
+    scratch_remove(keeper.notes.scratch, keeper.notes.user, keeper.notes.group);
     return recorded;
 }

@@ -15,5 +15,5 @@ enum {
     KEEPER_LEASE,
 };
 
-/* `cgroup` is one to make for the job, or NULL. */
-bool keeper_run(const char *record_name, const char *cgroup, GError **error);
+/* Makes the scratch folder for the job, and the cgroup unless that is NULL. */
+bool keeper_run(const char *scratch, const char *cgroup, GError **error);

@@ -2,6 +2,7 @@
 
 #include "classad/words.h"
 #include "config/macros.h"
+#include "tools/worker/scratch.h"
 
 #include <math.h>
 #include <pwd.h>
@@ -100,6 +101,9 @@ static void add_default_variables(Launch *launch, Match *match, const struct pas
     set_variable(launch, "HOME", account->pw_dir);
     set_variable(launch, "USER", launch->user);
     set_variable(launch, "LOGNAME", launch->user);
+    set_variable(launch, "TMPDIR", launch->scratch);
+    set_variable(launch, "TMP", launch->scratch);
+    set_variable(launch, "TEMP", launch->scratch);
     double cpus = ad_number(evaluator, match->slot.ad, NAME("Cpus"), 1);
     for (size_t i = 0; i < G_N_ELEMENTS(THREAD_VARIABLES); i++)
         set_number(launch, THREAD_VARIABLES[i], (int64_t)fmax(1, cpus));
@@ -149,6 +153,17 @@ static void add_assigned_resources(Launch *launch, Match *match)
     set_variable(launch, "GPU_DEVICE_ORDINAL", ids->str);
 }
 
+/* These too, since a job may have been submitted by another, with its environment. */
+static void add_scratch_variables(Launch *launch)
+{
+    g_autofree char *job = g_build_filename(launch->scratch, SCRATCH_JOB_AD, NULL);
+    g_autofree char *machine = g_build_filename(launch->scratch, SCRATCH_MACHINE_AD, NULL);
+    set_variable(launch, "_CONDOR_SCRATCH_DIR", launch->scratch);
+    set_variable(launch, "_CONDOR_JOB_AD", job);
+    set_variable(launch, "_CONDOR_MACHINE_AD", machine);
+    set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
+}
+
 static void read_command(Launch *launch, Match *match)
 {
     g_autofree char *command = job_text(match, NAME("Cmd"), "");
@@ -195,7 +210,7 @@ bool launch_can_become(const char *user)
     return find_account(user) != NULL;
 }
 
-Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, GError **error)
+Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error)
 {
     const char *owner = ad_string(evaluator, job, NAME("Owner"), "");
     const struct passwd *account = find_account(owner);
@@ -209,6 +224,8 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, GError *
     launch->uid = account->pw_uid;
     launch->gid = account->pw_gid;
     launch->folder = job_text(&match, NAME("Iwd"), "/");
+    launch->scratch = g_strdup(scratch);
+    launch->command_was_seen = ad_number(evaluator, job, NAME("ExecutableSize"), 0) > 0;
     launch->input = job_text(&match, NAME("In"), "/dev/null");
     launch->output = job_text(&match, NAME("Out"), "/dev/null");
     launch->error_output = job_text(&match, NAME("Err"), "/dev/null");
@@ -218,6 +235,7 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, GError *
     add_default_variables(launch, &match, account);
     add_job_variables(launch, &match);
     add_assigned_resources(launch, &match);
+    add_scratch_variables(launch);
     return check_runnable(launch, &match, error) ? g_steal_pointer(&launch) : NULL;
 }
 
@@ -225,6 +243,7 @@ void launch_free(Launch *launch)
 {
     g_free(launch->user);
     g_free(launch->folder);
+    g_free(launch->scratch);
     g_free(launch->input);
     g_free(launch->output);
     g_free(launch->error_output);

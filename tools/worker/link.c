@@ -24,6 +24,7 @@ struct Link {
     Lease *lease;
     Runs *runs;
     GHashTable *refused; /* users whom the worker cannot become */
+    Unseen *unseen;
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
@@ -57,7 +58,8 @@ static bool advertise(Link *link, GError **error)
 {
     g_hash_table_foreach_remove(link->refused, can_become_now, NULL);
     g_autoptr(GList) refused = g_hash_table_get_keys(link->refused);
-    g_autoptr(ConstAd) offer = machine_offer(link->machine, refused, link->stopping);
+    double next_try = unseen_next_try(link->unseen);
+    g_autoptr(ConstAd) offer = machine_offer(link->machine, refused, link->unseen, link->stopping);
     g_autoptr(Haggle__AdList) ads = ad_list_pack(&offer, 1);
     Haggle__Advertise request = HAGGLE__ADVERTISE__INIT;
     request.ads = ads;
@@ -67,14 +69,14 @@ static bool advertise(Link *link, GError **error)
     if (reply == NULL)
         return false;
     lease_renew(link->lease, sent, reply->lifetime);
-    set_timer(link, fmin(link->update_interval, reply->lifetime / RENEWALS_PER_LIFETIME));
+    set_timer(link, fmin(fmin(link->update_interval, next_try), reply->lifetime / RENEWALS_PER_LIFETIME));
     return true;
 }
 
-static bool give_back(Link *link, const Haggle__Claim *claim, GError **error)
+static bool give_back(Link *link, guint64 claim, GError **error)
 {
     Haggle__Finish request = HAGGLE__FINISH__INIT;
-    request.claim = claim->id;
+    request.claim = claim;
     request.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     return call(link, &request.base, error);
 }
@@ -88,6 +90,20 @@ static bool refuse_user(Link *link, const char *user, GError **error)
     return advertise(link, error);
 }
 
+static bool report_end(const Haggle__Finish *end, const RecordNotes *notes, void *data, GError **error)
+{
+    Link *link = data;
+    bool stands = !notes->may_start_elsewhere || end->outcome != HAGGLE__FINISH__OUTCOME__FAILED;
+    if (!stands && *notes->unseen != '\0' &&
+        !unseen_everywhere(link->calls, link->machine, notes->owner, notes->unseen, &stands, error))
+        return false;
+    if (stands)
+        return call(link, &end->base, error);
+    g_warning("leaving a job of %s, and those like it, to other machines: %s", notes->owner, end->reason);
+    unseen_add(link->unseen, notes->owner, notes->unseen);
+    return advertise(link, error) && give_back(link, end->claim, error);
+}
+
 static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
 {
     g_autoptr(GPtrArray) ads = ad_array_new();
@@ -97,10 +113,10 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
     if (runs_update(link->runs, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
         return true;
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
-        return give_back(link, claim, error);
+        return give_back(link, claim->id, error);
     const char *owner = literal_text(job, NAME("Owner"));
     if (!launch_can_become(owner))
-        return refuse_user(link, owner, error) && give_back(link, claim, error);
+        return refuse_user(link, owner, error) && give_back(link, claim->id, error);
     runs_start(link->runs, claim, job);
     return true;
 }
@@ -110,7 +126,7 @@ static bool take_claims(Link *link, const Haggle__Reply *reply, GError **error)
     for (size_t i = 0; i < reply->n_claims; i++)
         if (!take_claim(link, reply->claims[i], error))
             return false;
-    return runs_report(link->runs, link->calls, error);
+    return runs_report(link->runs, report_end, error);
 }
 
 static void disconnect(Link *link)
@@ -208,7 +224,7 @@ static void settle(void *data)
 {
     Link *link = data;
     GError *error = NULL;
-    if (link->calls != NULL && !runs_report(link->runs, link->calls, &error))
+    if (link->calls != NULL && !runs_report(link->runs, report_end, &error))
         handle_break(link, error);
     if (!link->stopping || runs_any_alive(link->runs))
         return;
@@ -233,7 +249,9 @@ void link_configure(Link *link, const WorkerSettings *settings)
     ad_unref(link->machine);
     link->machine = ad_ref(settings->machine);
     link->update_interval = settings->update_interval;
-    runs_set_cgroup(link->runs, settings->cgroup);
+    runs_set_places(link->runs, settings->scratch_base, settings->cgroup);
+    g_clear_pointer(&link->unseen, unseen_free);
+    link->unseen = unseen_new();
     if (!link->stopping)
         set_timer(link, 0);
 }
@@ -258,6 +276,7 @@ void link_free(Link *link)
     runs_free(link->runs);
     ad_unref(link->machine);
     g_hash_table_unref(link->refused);
+    unseen_free(link->unseen);
     g_main_loop_unref(link->loop);
     g_free(link);
 }

@@ -8,6 +8,7 @@ typedef struct {
     const Ad *machine;
     double update_interval;
     char *cgroup; /* or NULL */
+    char *scratch_base;
 } WorkerSettings;
 
 typedef struct Link Link;

@@ -26,10 +26,14 @@ static const Published EXPRESSIONS[] = {
     {"MACHINEMAXVACATETIME", "MachineMaxVacateTime"},
 };
 
-/* Jobs that ask for file transfer run here, with their files where they are. Submit says so. */
+/* The worker moves no files, so a job that asks for transfer is served only if its files are here already. */
 static const char CONSTANTS[] = "[MyType = \"Machine\"; TargetType = \"Job\"; SlotID = 1; "
                                 "PartitionableSlot = true; SlotType = \"Partitionable\"; "
-                                "State = \"Unclaimed\"; Activity = \"Idle\"; HasFileTransfer = true]";
+                                "State = \"Unclaimed\"; Activity = \"Idle\"; "
+                                "HasFileTransfer = TARGET.FileSystemDomain == MY.FileSystemDomain]";
+
+/* Whatever its own Requirements say, a job runs only where its folder is. */
+static const char OPEN[] = "START && (TARGET.FileSystemDomain == MY.FileSystemDomain) =!= false";
 
 static bool publish_expression(AdBuilder *slot, const Config *config, Published published, GError **error)
 {
@@ -111,15 +115,15 @@ static const Expr *and_owner(const Expr *requirements, Operator comparison, cons
     return expr_new_binary(OP_AND, requirements, clause);
 }
 
-const Ad *machine_offer(const Ad *machine, GList *refused, bool closed)
+const Ad *machine_offer(const Ad *machine, GList *refused, const Unseen *unseen, bool closed)
 {
-    const Expr *requirements = expr_parse_trusted(closed ? "false" : "START");
+    const Expr *requirements = expr_parse_trusted(closed ? "false" : OPEN);
     if (geteuid() != 0)
         requirements = and_owner(requirements, OP_IS, g_get_user_name());
     for (; refused != NULL; refused = refused->next)
         requirements = and_owner(requirements, OP_ISNT, refused->data);
     AdBuilder *slot = ad_builder_new(machine);
-    ad_builder_take(slot, NAME("Requirements"), requirements);
+    ad_builder_take(slot, NAME("Requirements"), unseen_publish(unseen, slot, requirements));
     double load = 0;
     getloadavg(&load, 1);
     ad_builder_set(slot, NAME("LoadAvg"), value_real(round(load * 100) / 100));

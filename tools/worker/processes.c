@@ -4,7 +4,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static void add_children(GArray *family, GPid parent)
@@ -58,27 +57,4 @@ gint64 descendants_memory(gint64 limit)
     /* The exact figure makes the kernel walk the page tables. */
     return resident <= limit ? resident
                              : sum_kibibytes(family, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
-}
-
-static bool is_marked(GPid process, const char *mark)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", process);
-    g_autofree char *environment = NULL;
-    size_t length = 0;
-    return g_file_get_contents(path, &environment, &length, NULL) &&
-           memmem(environment, length, mark, strlen(mark) + 1) != NULL;
-}
-
-bool processes_kill_marked(const char *mark)
-{
-    bool found = false;
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    for (const char *name; processes != NULL && (name = g_dir_read_name(processes)) != NULL;) {
-        GPid process = (GPid)strtol(name, NULL, 10);
-        if (process <= 1 || !is_marked(process, mark))
-            continue;
-        GPid group = getpgid(process);
-        found |= kill(group > 1 && group != getpgrp() ? -group : process, SIGKILL) == 0;
-    }
-    return found;
 }

@@ -9,7 +9,3 @@ void descendants_signal(int signal, GPid except_group);
 
 /* Bytes of memory that no file backs. Pages that they share count once if the sum is over `limit`. */
 gint64 descendants_memory(gint64 limit);
-
-/* For a job whose keeper was killed: kills every process that started with this NAME=value in its
- * environment, and their process groups. Returns whether there were any. */
-bool processes_kill_marked(const char *mark);

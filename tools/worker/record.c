@@ -1,5 +1,7 @@
 #include "tools/worker/record.h"
 
+#include "tools/worker/system.h"
+
 #include <fcntl.h>
 #include <gio/gunixinputstream.h>
 #include <gio/gunixoutputstream.h>
@@ -9,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    RECORD_SIZE = 4096
+    NOTES_OFFSET = 4096, /* the end comes before */
+    RECORD_SIZE = NOTES_OFFSET + sizeof(RecordNotes),
 };
 
 static Record *record_new(const char *folder, const char *name)
@@ -39,16 +42,16 @@ Record *record_create(const char *folder, guint64 claim, const char *job)
     return record;
 }
 
-Record *record_open(const char *folder, const char *name)
+Record *record_open(const char *folder, const char *name, bool wait)
 {
     Record *record = record_new(folder, name);
     if (record->claim != 0)
         record->descriptor = open(record->path, O_RDWR | O_CLOEXEC);
-    if (record->descriptor < 0) {
+    if (record->descriptor < 0 ||
+        TEMP_FAILURE_RETRY(flock(record->descriptor, LOCK_EX | (wait ? 0 : LOCK_NB))) != 0) {
         record_close(record, false);
         return NULL;
     }
-    TEMP_FAILURE_RETRY(flock(record->descriptor, LOCK_EX));
     return record;
 }
 
@@ -66,6 +69,19 @@ void record_close(Record *record, bool delete)
         close(record->descriptor);
     g_free(record->path);
     g_free(record);
+}
+
+bool record_write_notes(int descriptor, const RecordNotes *notes, GError **error)
+{
+    return pwrite(descriptor, notes, sizeof *notes, NOTES_OFFSET) == sizeof *notes ||
+           system_failure(error, "cannot write the claim's record");
+}
+
+RecordNotes record_read_notes(const Record *record)
+{
+    RecordNotes notes;
+    bool whole = pread(record->descriptor, &notes, sizeof notes, NOTES_OFFSET) == sizeof notes;
+    return whole ? notes : (RecordNotes){0};
 }
 
 bool record_write_end(int descriptor, const Haggle__Finish *end, GError **error)

@@ -1,23 +1,18 @@
 #include "tools/worker/runs.h"
 
 #include "classad/eval.h"
-#include "tools/worker/cgroup.h"
 #include "tools/worker/keeper.h"
-#include "tools/worker/processes.h"
-#include "tools/worker/record.h"
+#include "tools/worker/sweeper.h"
 #include "tools/worker/system.h"
 
 #include <gio/gunixoutputstream.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    SWEEP_PAUSE_MICROSECONDS = 10000
-};
-
 struct Runs {
     char *folder;
-    char *cgroup;
+    char *scratch_base, *cgroup_base;
     int lease;
     GHashTable *by_claim; /* of Run */
     void (*on_end)(void *data);
@@ -27,7 +22,7 @@ struct Runs {
 typedef struct {
     Runs *runs;
     Record *record;
-    GOutputStream *orders; /* NULL once the keeper is gone */
+    GOutputStream *orders; /* NULL once the keeper and all of its job are gone */
     bool settled;          /* the server needs to hear nothing more */
 } Run;
 
@@ -47,25 +42,6 @@ static Run *add_run(Runs *runs, Record *record)
     return run;
 }
 
-static char *cgroup_of(const Run *run)
-{
-    return run->runs->cgroup != NULL ? g_build_filename(run->runs->cgroup, run->record->name, NULL) : NULL;
-}
-
-/* A keeper that wrote no end was killed, and may have left processes behind. */
-static void sweep_after_keeper(const Run *run)
-{
-    g_autoptr(Haggle__Finish) end = record_read_end(run->record);
-    if (end != NULL)
-        return;
-    g_autofree char *mark = g_strconcat(RECORD_VARIABLE "=", run->record->name, NULL);
-    while (processes_kill_marked(mark))
-        g_usleep(SWEEP_PAUSE_MICROSECONDS);
-    g_autofree char *cgroup = cgroup_of(run);
-    if (cgroup != NULL)
-        cgroup_remove(cgroup);
-}
-
 Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *data)
 {
     Runs *runs = g_new(Runs, 1);
@@ -73,9 +49,9 @@ Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *
     runs->by_claim = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, run_free);
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
-        Record *record = record_open(folder, name);
+        Record *record = record_open(folder, name, true);
         if (record != NULL)
-            sweep_after_keeper(add_run(runs, record));
+            sweep(add_run(runs, record)->record);
     }
     return runs;
 }
@@ -84,14 +60,17 @@ void runs_free(Runs *runs)
 {
     g_hash_table_unref(runs->by_claim);
     g_free(runs->folder);
-    g_free(runs->cgroup);
+    g_free(runs->scratch_base);
+    g_free(runs->cgroup_base);
     g_free(runs);
 }
 
-void runs_set_cgroup(Runs *runs, const char *base)
+void runs_set_places(Runs *runs, const char *scratch_base, const char *cgroup_base)
 {
-    g_free(runs->cgroup);
-    runs->cgroup = g_strdup(base);
+    g_free(runs->scratch_base);
+    g_free(runs->cgroup_base);
+    runs->scratch_base = g_strdup(scratch_base);
+    runs->cgroup_base = g_strdup(cgroup_base);
 }
 
 static char *word_for_job(const Ad *job)
@@ -127,12 +106,40 @@ bool runs_update(Runs *runs, const Haggle__Claim *claim, const Ad *job)
     return !run->settled;
 }
 
-static void on_keeper_exit(GPid keeper G_GNUC_UNUSED, int status G_GNUC_UNUSED, void *data)
+static void end_run(Run *run)
+{
+    g_clear_object(&run->orders);
+    run->runs->on_end(run->runs->data);
+}
+
+static void sweep_in_thread(GTask *task, void *source G_GNUC_UNUSED, void *record,
+                            GCancellable *cancel G_GNUC_UNUSED)
+{
+    sweep(record);
+    g_task_return_boolean(task, TRUE);
+}
+
+static void on_swept(GObject *source G_GNUC_UNUSED, GAsyncResult *result G_GNUC_UNUSED, void *run)
+{
+    end_run(run);
+}
+
+static void on_keeper_exit(GPid keeper G_GNUC_UNUSED, int status, void *data)
 {
     Run *run = data;
-    g_clear_object(&run->orders);
-    sweep_after_keeper(run);
-    run->runs->on_end(run->runs->data);
+    if (status == 0) {
+        end_run(run);
+        return;
+    }
+    /* A sweep may take long, and the other jobs' lease must be renewed meanwhile. */
+    g_autoptr(GTask) task = g_task_new(NULL, NULL, on_swept, run);
+    g_task_set_task_data(task, run->record, NULL);
+    g_task_run_in_thread(task, sweep_in_thread);
+}
+
+static void prepare_keeper(void *data G_GNUC_UNUSED)
+{
+    system_restore_file_limit();
 }
 
 static bool spawn_keeper(Run *run, GError **error)
@@ -141,15 +148,19 @@ static bool spawn_keeper(Run *run, GError **error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return system_failure(error, "cannot make a socket");
     g_autoptr(GOutputStream) orders = g_unix_output_stream_new(ends[0], TRUE);
-    g_autofree char *cgroup = cgroup_of(run);
-    const char *arguments[] = {"/proc/self/exe",  "haggle", "worker", "--keeper",
-                               run->record->name, cgroup,   NULL};
+    const Runs *runs = run->runs;
+    const char *name = run->record->name;
+    g_autofree char *cgroup =
+        runs->cgroup_base != NULL ? g_build_filename(runs->cgroup_base, name, NULL) : NULL;
+    /* Short, since jobs make sockets in it, and not to be guessed, since anyone may write beside it. */
+    g_autofree char *scratch = g_strdup_printf("%s/haggle-job%s", runs->scratch_base, strrchr(name, '-'));
+    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--keeper", scratch, cgroup, NULL};
     const int sources[] = {ends[1], run->record->descriptor, run->runs->lease};
     const int targets[] = {KEEPER_ORDERS, KEEPER_RECORD, KEEPER_LEASE};
     GPid keeper = 0;
     bool spawned = g_spawn_async_with_pipes_and_fds(
-        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL, -1, -1, -1,
-        sources, targets, G_N_ELEMENTS(sources), &keeper, NULL, NULL, NULL, error);
+        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_keeper, NULL,
+        -1, -1, -1, sources, targets, G_N_ELEMENTS(sources), &keeper, NULL, NULL, NULL, error);
     close(ends[1]);
     if (spawned) {
         run->orders = g_steal_pointer(&orders);
@@ -192,24 +203,24 @@ void runs_stop_all(Runs *runs)
         order(item->data, HAGGLE__CLAIM__STATE__STOP);
 }
 
-static bool report_end(const Run *run, Client *client, GError **error)
+static bool report_end(const Run *run, EndReporter report, GError **error)
 {
     g_autoptr(Haggle__Finish) end = record_read_end(run->record);
     Haggle__Finish lost = HAGGLE__FINISH__INIT;
     lost.claim = run->record->claim;
     lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
-    g_autoptr(Haggle__Reply) reply = client_call(client, end != NULL ? &end->base : &lost.base, error);
-    return reply != NULL;
+    RecordNotes notes = record_read_notes(run->record);
+    return report(end != NULL ? end : &lost, &notes, run->runs->data, error);
 }
 
-bool runs_report(Runs *runs, Client *client, GError **error)
+bool runs_report(Runs *runs, EndReporter report, GError **error)
 {
     g_autoptr(GList) all = g_hash_table_get_values(runs->by_claim);
     for (GList *item = all; item != NULL; item = item->next) {
         Run *run = item->data;
         if (run->orders != NULL)
             continue;
-        if (!run->settled && !report_end(run, client, error))
+        if (!run->settled && !report_end(run, report, error))
             return false;
         run->settled = true;
         g_hash_table_remove(runs->by_claim, &run->record->claim);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classad/ad.h"
-#include "collector/client.h"
+#include "tools/worker/record.h"
 
 typedef struct Runs Runs;
 
@@ -11,8 +11,8 @@ typedef struct Runs Runs;
 Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *data);
 void runs_free(Runs *runs);
 
-/* The cgroup under which later jobs get their own, or NULL. */
-void runs_set_cgroup(Runs *runs, const char *base);
+/* Where later jobs get their scratch folders, and their cgroups unless that is NULL. */
+void runs_set_places(Runs *runs, const char *scratch_base, const char *cgroup_base);
 
 /* Passes on a claim's new state. False if the claim, for that job (which may be NULL), is not known. */
 bool runs_update(Runs *runs, const Haggle__Claim *claim, const Ad *job);
@@ -21,7 +21,8 @@ void runs_start(Runs *runs, const Haggle__Claim *claim, const Ad *job);
 void runs_keep_only(Runs *runs, Haggle__Claim *const *claims, size_t count);
 void runs_stop_all(Runs *runs);
 
-/* Tells the server of each claim that has ended. False if the connection is lost, or the server cannot take
- * an end now. */
-bool runs_report(Runs *runs, Client *client, GError **error);
+/* Has `report` tell the server of each claim that has ended. False if it does: the connection is lost, or the
+ * server cannot take an end now. */
+typedef bool (*EndReporter)(const Haggle__Finish *end, const RecordNotes *notes, void *data, GError **error);
+bool runs_report(Runs *runs, EndReporter report, GError **error);
 bool runs_any_alive(const Runs *runs);

@@ -2,22 +2,27 @@
  */
 #include "tools/worker/cgroup.h"
 #include "tools/worker/launch.h"
+#include "tools/worker/mark.h"
 #include "tools/worker/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/ioprio.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Small enough to be written to a pipe at once. */
 typedef struct {
     int code;
     char reason[1000];
+    char unseen[3000];
 } Report;
 
 static void reset_signals(void)
@@ -39,10 +44,26 @@ static bool pin(const GArray *cpus, GError **error)
     return sched_setaffinity(0, sizeof sets, sets) == 0 || system_failure(error, "cannot use AssignedCpus");
 }
 
-/* If the machine runs out of memory, the kernel then spares the jobs that asked for theirs. */
-static void be_killed_first(void)
+/* If the machine runs out of memory, the kernel spares the jobs that asked for theirs, but not above others.
+ */
+static void set_oom_score(bool borrows_memory)
 {
-    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0, NULL);
+    static const char path[] = "/proc/self/oom_score_adj";
+    if (borrows_memory || system_read_figure(path, "") < 0)
+        g_file_set_contents_full(path, borrows_memory ? "1000" : "0", -1, G_FILE_SET_CONTENTS_NONE, 0, NULL);
+}
+
+/* A worker that was started at a low priority passes that on, but favours that it was given are its own. */
+static void drop_favours(void)
+{
+    int policy = sched_getscheduler(0);
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    if (getpriority(PRIO_PROCESS, 0) < 0)
+        setpriority(PRIO_PROCESS, 0, 0);
+    if (IOPRIO_PRIO_CLASS(syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0)) == IOPRIO_CLASS_RT)
+        syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, 0);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 }
 
 static bool become_user(const Launch *launch, GError **error)
@@ -91,13 +112,30 @@ static void run_command(const Launch *launch, GError **error)
     system_failure(error, "cannot run %s", command);
 }
 
+/* Notes the shortest start of the path that is out of reach, since other jobs will share it. */
+static void note_unseen(const char *path, Report *report)
+{
+    char *start = report->unseen;
+    if (*path != '/' || g_strlcpy(start, path, sizeof report->unseen) >= sizeof report->unseen) {
+        *start = '\0';
+        return;
+    }
+    for (char *slash = start; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+        *slash = '\0';
+        if (access(start, X_OK) != 0)
+            return;
+    }
+}
+
 /* Returns only if it fails. */
-static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper, GError **error)
+static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper, Report *report,
+                           GError **error)
 {
     setsid();
     reset_signals();
-    if (launch->borrows_memory)
-        be_killed_first();
+    mark_take(launch->mark);
+    set_oom_score(launch->borrows_memory);
+    drop_favours();
     if ((cgroup != NULL && !cgroup_enter(cgroup, error)) || !pin(launch->cpus, error) ||
         !become_user(launch, error))
         return HOLD_CANNOT_START;
@@ -107,7 +145,15 @@ static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper
         _exit(EXIT_FAILURE);
     if (chdir(launch->folder) != 0) {
         system_failure(error, "cannot enter %s", launch->folder);
+        note_unseen(launch->folder, report);
         return HOLD_BAD_FOLDER;
+    }
+    /* An empty mount point, or a folder of the same name, would pass for the job's. */
+    const char *command = launch->arguments[0];
+    if (launch->command_was_seen && *command == '/' && access(command, F_OK) != 0) {
+        system_failure(error, "cannot run %s", command);
+        note_unseen(command, report);
+        return HOLD_CANNOT_START;
     }
     if (!redirect(STDIN_FILENO, launch->input, O_RDONLY, error))
         return HOLD_CANNOT_OPEN_INPUT;
@@ -126,7 +172,8 @@ bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *repor
     *child = fork();
     if (*child == 0) {
         GError *failure = NULL;
-        Report failed = {.code = become_job(launch, cgroup, keeper, &failure)};
+        Report failed = {0};
+        failed.code = become_job(launch, cgroup, keeper, &failed, &failure);
         g_strlcpy(failed.reason, failure->message, sizeof failed.reason);
         _exit(write(ends[1], &failed, sizeof failed) < 0 ? 126 : 127);
     }
@@ -136,12 +183,14 @@ bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *repor
     return forked;
 }
 
-bool spawn_succeeded(int report, GError **error)
+bool spawn_succeeded(int report, char **unseen, GError **error)
 {
     Report failed;
     bool succeeded = read(report, &failed, sizeof failed) != sizeof failed;
     close(report);
     if (!succeeded)
         g_set_error(error, HOLD_ERROR, failed.code, "%.*s", (int)sizeof failed.reason, failed.reason);
+    if (!succeeded && *failed.unseen != '\0')
+        *unseen = g_strndup(failed.unseen, sizeof failed.unseen);
     return succeeded;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 bool system_failure(GError **error, const char *format, ...)
@@ -20,6 +21,20 @@ gint64 system_read_figure(const char *path, const char *label)
     g_autofree char *text = NULL;
     const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
     return found != NULL ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+static struct rlimit first_file_limit;
+
+void system_raise_file_limit(void)
+{
+    if (getrlimit(RLIMIT_NOFILE, &first_file_limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){first_file_limit.rlim_max, first_file_limit.rlim_max});
+}
+
+void system_restore_file_limit(void)
+{
+    if (first_file_limit.rlim_max != 0)
+        setrlimit(RLIMIT_NOFILE, &first_file_limit);
 }
 
 double system_clock(void)

@@ -10,5 +10,10 @@ bool system_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3)
 /* The number after `label` in a file of the kernel's, or 0. */
 gint64 system_read_figure(const char *path, const char *label);
 
+/* Lets this process open as many files as it may. */
+void system_raise_file_limit(void);
+/* Undoes that, in a child: programs that use select() fail with more. */
+void system_restore_file_limit(void);
+
 /* Seconds on a clock that every process shares, that is never set, and that runs while the machine sleeps. */
 double system_clock(void);

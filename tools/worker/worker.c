@@ -9,13 +9,13 @@
 #include "tools/worker/keeper.h"
 #include "tools/worker/link.h"
 #include "tools/worker/machine.h"
+#include "tools/worker/sweeper.h"
 #include "tools/worker/system.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,6 +35,7 @@ static void settings_clear(WorkerSettings *settings)
 {
     ad_unref(settings->machine);
     g_free(settings->cgroup);
+    g_free(settings->scratch_base);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WorkerSettings, settings_clear)
 
@@ -51,6 +52,16 @@ static bool choose_cgroup(const Config *config, char **cgroup, GError **error)
         return system_failure(error, "cannot use WORKER_CGROUP %s", *cgroup);
     g_message("limiting jobs' memory %s%s", *cgroup ? "with cgroups in " : "by measuring it", *cgroup ?: "");
     return true;
+}
+
+static bool choose_scratch_base(const Config *config, char **base, GError **error)
+{
+    g_autofree char *named = NULL;
+    if (config_is_set(config, "EXECUTE") && !config_get_string(config, "EXECUTE", &named, error))
+        return false;
+    *base = g_canonicalize_filename(named != NULL ? named : "/var/tmp", NULL);
+    return (g_mkdir_with_parents(*base, 0755) == 0 && access(*base, W_OK | X_OK) == 0) ||
+           system_failure(error, "set EXECUTE to a place for jobs' scratch folders: cannot use %s", *base);
 }
 
 static void warn_of_passed_over(const Config *config)
@@ -75,6 +86,7 @@ static bool settings_load(WorkerSettings *settings, GError **error)
     settings->machine = machine_describe(config, machine_name, error);
     return settings->machine != NULL &&
            config_get_at_least(config, "UPDATE_INTERVAL", 0.01, &settings->update_interval, error) &&
+           choose_scratch_base(config, &settings->scratch_base, error) &&
            choose_cgroup(config, &settings->cgroup, error);
 }
 
@@ -109,16 +121,6 @@ static bool take_folder(const char *folder, GError **error)
     return false;
 }
 
-/* Each job takes two descriptors. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static gboolean on_stop(void *link)
 {
     g_message("stopping");
@@ -142,7 +144,10 @@ static bool work(GError **error)
     log_start();
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGHUP, SIG_IGN);
-    raise_file_limit();
+    /* Jobs inherit this, and must be able to enter the folders that the worker makes. */
+    umask(022);
+    /* Each job takes two descriptors. */
+    system_raise_file_limit();
     g_auto(WorkerSettings) settings = {0};
     if (!settings_load(&settings, error))
         return false;
@@ -156,6 +161,7 @@ static bool work(GError **error)
         take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
     if (link == NULL)
         return false;
+    sweeper_start(folder);
     g_unix_signal_add(SIGTERM, on_stop, link);
     g_unix_signal_add(SIGINT, on_stop, link);
     g_unix_signal_add(SIGHUP, on_reconfigure, link);
@@ -164,9 +170,13 @@ static bool work(GError **error)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    /* How the worker calls itself, once for each job. */
+    /* How the worker calls itself. */
     if (argc >= 3 && strcmp(argv[1], "--keeper") == 0)
         return keeper_run(argv[2], argv[3], error);
+    if (argc == 3 && strcmp(argv[1], "--sweeper") == 0) {
+        sweeper_run(argv[2]);
+        return true;
+    }
     const GOptionEntry *tables[] = {config_options, options, live_options, NULL};
     return command_parse(&command_worker, tables, &argc, &argv, error) && work(error);
 }
