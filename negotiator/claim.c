@@ -185,6 +185,16 @@ static void name_occupant(AdBuilder *claim, Evaluator *evaluator, const Match *m
     ad_builder_set(claim, NAME("CurrentRank"), value_real(rank));
 }
 
+/* The machine's own ad lacks the match expressions, which either side's Requirements and Rank may read. */
+static const Ad *with_match_exprs(const Match *match, const Ad *slot)
+{
+    if (match->slot->match_exprs == NULL)
+        return ad_ref(slot);
+    AdBuilder *builder = ad_builder_new(slot);
+    ad_builder_merge(builder, match->slot->match_exprs);
+    return ad_builder_end(builder);
+}
+
 AdBuilder *claim_new(Evaluator *evaluator, const Match *match, const Ad *slot, uint32_t number, int64_t now)
 {
     AdBuilder *claim = ad_builder_new(NULL);
@@ -194,7 +204,10 @@ AdBuilder *claim_new(Evaluator *evaluator, const Match *match, const Ad *slot, u
         take_whole(claim, evaluator, slot);
     if (match->assigned != NULL)
         ad_builder_merge(claim, match->assigned);
-    name_occupant(claim, evaluator, match, slot);
+    if (match->slot->match_exprs != NULL)
+        ad_builder_merge(claim, match->slot->match_exprs);
+    g_autoptr(ConstAd) matched = with_match_exprs(match, slot);
+    name_occupant(claim, evaluator, match, matched);
     ad_builder_set(claim, NAME("JobStart"), value_integer(now));
     return claim;
 }
@@ -227,7 +240,8 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
     if (!in_same_hands(match->slot->ad, slot))
         return false;
     Override requests[MAX_SLOT_RESOURCES];
-    Scope of_job = {.ad = match->job->ad, .overrides = requests}, of_slot = {.ad = slot};
+    g_autoptr(ConstAd) matched = with_match_exprs(match, slot);
+    Scope of_job = {.ad = match->job->ad, .overrides = requests}, of_slot = {.ad = matched};
     const GArray *resources = resources_of(evaluator, slot);
     for (guint i = 0; match->cut_count > 0 && i < MIN(resources->len, MAX_SLOT_RESOURCES); i++) {
         const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
@@ -303,9 +317,13 @@ const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *offered, const Ad *claim
     AdBuilder *builder = ad_builder_new(offered);
     if (!ads_agree_on(offered, claim, NAME("Name")))
         make_dynamic(builder, evaluator, offered, claim);
-    /* The machine may have advertised an occupant of its own, whom this claim preempted. */
-    ad_builder_remove(builder, NAME("AccountingGroup"));
-    ad_builder_remove(builder, NAME("ConcurrencyLimits"));
+    /* The machine may have advertised an occupant or a pending claim, which this claim displaced. */
+    const Name *const displaced[] = {NAME("AccountingGroup"), NAME("ConcurrencyLimits"),
+                                     NAME("PreemptingUser"),  NAME("PreemptingAccountingGroup"),
+                                     NAME("PreemptingRank"),  NAME("PreemptingConcurrencyLimits")};
+    for (size_t i = 0; i < G_N_ELEMENTS(displaced); i++)
+        if (ad_lookup(offered, displaced[i]) != NULL)
+            ad_builder_remove(builder, displaced[i]);
     Value start = value_integer(ad_integer(evaluator, claim, NAME("JobStart"), 0));
     ad_builder_set(builder, NAME("EnteredCurrentState"), start);
     ad_builder_set(builder, NAME("EnteredCurrentActivity"), start);

@@ -23,9 +23,9 @@ static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
         {NAME("MyType"), text_value("Submitter")},
         {NAME("Name"), text_value(submitter->name)},
         {NAME("ScheddName"), schedd != NULL ? text_value(schedd) : VALUE_OF_UNDEFINED},
-        {NAME("IdleJobs"), value_integer(submitter->idle_count)},
+        {NAME("IdleJobs"), value_integer(submitter->demand_count)},
         {NAME("RunningJobs"), value_integer(submitter->slot_count)},
-        {NAME("WeightedIdleJobs"), value_real(submitter->idle_cpus)},
+        {NAME("WeightedIdleJobs"), value_real(submitter->demand_cpus)},
         {NAME("WeightedRunningJobs"), value_real(submitter->usage)},
     };
     const Scope scope = {.overrides = figures, .override_count = G_N_ELEMENTS(figures)};
@@ -84,19 +84,26 @@ static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
     if (record->excluded)
         return;
     if (cycle->policy->weighted_demand)
-        own->demand += submitter->usage + submitter->idle_cpus;
+        own->demand += submitter->usage + submitter->demand_cpus;
     else
-        own->demand += (double)submitter->slot_count + submitter->idle_count;
+        own->demand += (double)submitter->slot_count + submitter->demand_count;
     own->wanted = own->demand;
 }
 
 static int compare_seats(const void *left, const void *right)
 {
     const Seat *a = left, *b = right;
-    if (a->contender->record->priority == b->contender->record->priority &&
-        a->job_priority != b->job_priority)
-        return a->job_priority > b->job_priority ? -1 : 1;
+    if (a->contender->record->priority == b->contender->record->priority && a->highest != b->highest)
+        return a->highest > b->highest ? -1 : 1;
     return (a->contender > b->contender) - (a->contender < b->contender);
+}
+
+/* PreJobPrio1 and 2 come before JobPrio in the queue, so the lower seat's runs may be the earlier ones. */
+static void join_seats(Seat *seat, const Seat *lower)
+{
+    seat->first_run = MIN(seat->first_run, lower->first_run);
+    seat->end_run = MAX(seat->end_run, lower->end_run);
+    seat->lowest = lower->lowest;
 }
 
 /* With USE_GLOBAL_JOB_PRIOS, submitters of equal priority take turns by JobPrio: each has a seat for each
@@ -109,11 +116,11 @@ static void interleave_by_job_priority(SeatList *line, size_t run_count)
         Contender *contender = line->seats[i].contender;
         const Submitter *submitter = contender->record->submitter;
         if (submitter->run_count == 0)
-            seats[count++] = (Seat){.contender = contender, .job_priority = INT64_MIN};
+            seats[count++] = (Seat){.contender = contender, .highest = INT64_MIN, .lowest = INT64_MIN};
         for (uint32_t run = 0; run < submitter->run_count; run++) {
             int64_t priority = submitter->runs[run].jobs[0]->priority;
-            if (run == 0 || seats[count - 1].job_priority != priority)
-                seats[count++] = (Seat){contender, run, run, priority};
+            if (run == 0 || seats[count - 1].highest != priority)
+                seats[count++] = (Seat){contender, run, run, priority, priority};
             seats[count - 1].end_run++;
         }
     }
@@ -123,7 +130,7 @@ static void interleave_by_job_priority(SeatList *line, size_t run_count)
     *line = (SeatList){.seats = seats};
     for (uint32_t i = 0; i < count; i++) {
         if (i > 0 && seats[line->count - 1].contender == seats[i].contender)
-            seats[line->count - 1].end_run = seats[i].end_run;
+            join_seats(&seats[line->count - 1], &seats[i]);
         else
             seats[line->count++] = seats[i];
     }
@@ -136,8 +143,9 @@ static void seat_contenders(Cycle *cycle, size_t run_count)
     bool any_floor = false;
     for (uint32_t i = 0; i < cycle->result->submitter_count; i++) {
         const SubmitterRecord *record = cycle->contenders[i].record;
-        if (!record->excluded)
-            line->seats[line->count++] = (Seat){&cycle->contenders[i], 0, record->submitter->run_count, 0};
+        if (takes_part(record))
+            line->seats[line->count++] =
+                (Seat){&cycle->contenders[i], 0, record->submitter->run_count, INT64_MAX, INT64_MIN};
         any_floor |= record->floor > 0;
     }
     if (cycle->policy->global_job_priorities)

@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     Contender *contender;
     uint32_t first_run, end_run;
-    int64_t job_priority;
+    int64_t highest, lowest; /* of those runs, it has the ones whose JobPrio is in this range */
 } Seat;
 
 typedef struct {
@@ -118,6 +118,11 @@ struct Cycle {
 static inline Contender *contender_of(const Cycle *cycle, const Submitter *submitter)
 {
     return cycle->by_submitter[submitter->index];
+}
+
+static inline bool takes_part(const SubmitterRecord *record)
+{
+    return !record->excluded && submitter_is_active(record->submitter);
 }
 
 static inline GroupRecord *group_record(const Cycle *cycle, const Group *group)

@@ -5,7 +5,7 @@ static void tell_standing(const Submitter *submitter, Standing *standing, void *
 {
     const Cycle *cycle = data;
     const SubmitterRecord *record = cycle_submitter(cycle, submitter);
-    *standing = (Standing){.priority = record->priority, .usage = record->usage};
+    *standing = (Standing){.priority = record->priority, .usage = record->usage, .floor = record->floor};
     if (cycle->result->group_count == 1)
         return;
     const GroupRecord *group = group_record(cycle, record->group);
@@ -38,7 +38,7 @@ static void work_out_entitlements(Cycle *cycle)
     g_autofree double *claims = g_new0(double, result->group_count);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
-        if (record->excluded)
+        if (!takes_part(record))
             continue;
         claims[record->group->index] += cycle->contenders[i].claim;
         if (record->group->autoregroup && record->group->parent != NULL)
@@ -46,7 +46,7 @@ static void work_out_entitlements(Cycle *cycle)
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         SubmitterRecord *record = &result->submitters[i];
-        if (record->excluded)
+        if (!takes_part(record))
             continue;
         const GroupRecord *group = group_record(cycle, record->group);
         record->share = cycle->contenders[i].claim / claims[record->group->index];

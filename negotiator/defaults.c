@@ -260,6 +260,12 @@ static void supply_claim(Draft *draft)
         set_joined(draft, NAME("RemoteUser"), user, domain);
     if (group != NULL && strchr(group, '@') == NULL)
         set_joined(draft, NAME("AccountingGroup"), group, domain);
+    const Name *const pending[] = {NAME("PreemptingUser"), NAME("PreemptingAccountingGroup")};
+    for (size_t i = 0; i < G_N_ELEMENTS(pending); i++) {
+        const char *name = text_of(draft, pending[i]);
+        if (name != NULL && *name != '\0' && strchr(name, '@') == NULL)
+            set_joined(draft, pending[i], name, domain);
+    }
     if (!lacks(draft, NAME("State")))
         return;
 

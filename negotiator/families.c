@@ -46,7 +46,7 @@ typedef struct {
     uint64_t renewed_at; /* older bids are void */
 } Survey;
 
-/* What PREEMPTION_REQUIREMENTS said of an occupant. */
+/* What PREEMPTION_REQUIREMENTS said of a claimant. */
 typedef struct {
     uint64_t asked_in;
     bool allowed;
@@ -168,6 +168,10 @@ Families *families_new(Cycle *cycle)
         const Slot *slot = slots->pdata[i];
         if (slot->occupant == NULL || !slot->candidate || !slot->dynamic)
             continue;
+        /* Early preemption is for slots that are taken whole. */
+        if (cycle->policy->match.early_preemption &&
+            ad_number(evaluator, slot->ad, NAME("RetirementTimeRemaining"), 0) > 0)
+            continue;
         Value rank = evaluate_attribute(evaluator, NAME("CurrentRank"), &(Scope){.ad = slot->ad}, NULL);
         Child child = {.slot = slot,
                        .parent = slot_parent(cycle->context.pool, slot->name),
@@ -213,12 +217,12 @@ static Value ask_slot(const Cycle *cycle, const Expr *expr, const Slot *slot, co
 static bool may_preempt(Families *families, const Slot *slot, const Job *job)
 {
     Verdict unshared = {0};
-    Verdict *verdict = families->verdicts != NULL ? &families->verdicts[slot->occupant->index] : &unshared;
+    Verdict *verdict = families->verdicts != NULL ? &families->verdicts[slot->claimant->index] : &unshared;
     if (verdict->asked_in != families->question) {
         const Expr *test = families->cycle->policy->match.preemption_requirements;
         verdict->asked_in = families->question;
         verdict->allowed =
-            slot->occupant != job->submitter && value_is_true(ask_slot(families->cycle, test, slot, job));
+            slot->claimant != job->submitter && value_is_true(ask_slot(families->cycle, test, slot, job));
     }
     return verdict->allowed;
 }
@@ -409,7 +413,8 @@ static void open_survey(Families *families, const Request *request)
 static bool look_for(Families *families, const Request *request,
                      bool (*choose)(Families *, const Request *, Offer *), Offer *offer)
 {
-    if (!ad_boolean(families->cycle->context.evaluator, request->job->ad, NAME("WantPslotPreemption"), false))
+    /* A schedd sets this in every request, so the jobs in its queue lack it. */
+    if (!ad_boolean(families->cycle->context.evaluator, request->job->ad, NAME("WantPslotPreemption"), true))
         return false;
     open_survey(families, request);
     if (choose(families, request, offer))

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-#define NICE_USER_PREFIX "nice-user."
+#define NICE_USER_PREFIX "nice-user"
+#define MATCH_EXPR_PREFIX "NegotiatorMatchExpr"
 
 enum {
     MAX_ALLOCATION_ROUNDS = 1000
@@ -87,6 +88,30 @@ static bool read_rounds(Policy *policy, const Config *config, GError **error)
     return true;
 }
 
+static bool read_match_exprs(MatchPolicy *match, const Config *config, GError **error)
+{
+    g_auto(GStrv) knobs = NULL;
+    if (!config_get_list(config, "NEGOTIATOR_MATCH_EXPRS", &knobs, error))
+        return false;
+    if (knobs == NULL || *knobs == NULL)
+        return true;
+    g_autoptr(AdBuilder) builder = ad_builder_new(NULL);
+    for (char **knob = knobs; *knob != NULL; knob++) {
+        const Expr *expr = NULL;
+        if (!config_get_expr(config, *knob, &expr, error))
+            return false;
+        if (expr == NULL)
+            continue;
+        g_autofree char *text =
+            g_strconcat(g_str_has_prefix(*knob, MATCH_EXPR_PREFIX) ? "" : MATCH_EXPR_PREFIX, *knob, NULL);
+        const Name *name = name_intern(text, strlen(text));
+        ad_builder_take(builder, name, expr);
+        name_unref(name);
+    }
+    match->match_exprs = ad_builder_end(g_steal_pointer(&builder));
+    return true;
+}
+
 Policy *policy_new(const Config *config, GError **error)
 {
     g_autoptr(Policy) policy = g_new0(Policy, 1);
@@ -97,11 +122,13 @@ Policy *policy_new(const Config *config, GError **error)
     policy->warnings = g_ptr_array_new_with_free_func(g_free);
     policy->rule_settings = g_new0(void *, RULE_COUNT);
 
-    if (!read_fields(policy, config, error) || !read_rounds(policy, config, error))
+    if (!read_fields(policy, config, error) || !read_rounds(policy, config, error) ||
+        !read_match_exprs(match, config, error))
         return NULL;
     policy->groups = group_tree_new(config, policy->warnings, error);
     if (policy->groups == NULL)
         return NULL;
+    match->follow_rollups = policy->pslot_preemption;
     if (policy->pslot_preemption)
         g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY.WantPslotPreemption"));
     for (size_t i = 0; i < RULE_COUNT; i++)
@@ -120,6 +147,7 @@ void policy_free(Policy *policy)
             all_rules[i]->free_settings(policy->rule_settings[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(expressions); i++)
         expr_unref(*(const Expr **)field_of(policy, &expressions[i]));
+    ad_unref(policy->match.match_exprs);
     g_ptr_array_unref(policy->match.job_exprs);
     g_ptr_array_unref(policy->match.peer_names);
     g_ptr_array_unref(policy->match.slot_variables);
@@ -138,7 +166,7 @@ double policy_priority_factor(const Policy *policy, const char *submitter)
     if (group->priority_factor > 0)
         return group->priority_factor;
     const char *at = strrchr(submitter, '@');
-    if (policy->local_domain != NULL && at != NULL && g_ascii_strcasecmp(at + 1, policy->local_domain) != 0)
+    if (policy->local_domain != NULL && at != NULL && strcmp(at + 1, policy->local_domain) != 0)
         return policy->remote_factor;
     return policy->default_factor;
 }

@@ -15,14 +15,16 @@ typedef struct Submitter Submitter;
 typedef struct Shape {
     uint32_t index; /* below pool_shape_limit(), for tables */
     const Ad *ad;   /* of one such job */
+    bool parallel;  /* each job is one ad for all the nodes of a parallel job, and so takes no slot */
 } Shape;
 
 typedef struct Job {
     const Ad *ad;
     void *data; /* the owner's */
     int64_t cluster, proc, priority;
-    Submitter *submitter; /* NULL unless idle and within NEGOTIATOR_JOB_CONSTRAINT */
-    Shape *shape;         /* likewise */
+    int32_t pre_priority[2], post_priority[2]; /* PreJobPrio1 and 2, PostJobPrio1 and 2 */
+    Submitter *submitter;                      /* NULL unless idle and within NEGOTIATOR_JOB_CONSTRAINT */
+    Shape *shape;                              /* likewise */
 } Job;
 
 /* Neighbours in queue order that have one shape and one JobPrio. */
@@ -33,29 +35,41 @@ typedef struct {
 } JobRun;
 
 typedef struct Slot {
-    const Ad *ad;
-    void *data; /* the owner's */
+    const Ad *ad; /* as matching sees it; see slot_ad_for_matching() */
+    void *data;   /* the owner's */
     const char *name;
-    Submitter *occupant; /* NULL if free */
+    const Ad *match_exprs; /* the policy's, which a match passes on; may be NULL */
+    Submitter *occupant;   /* who is charged for it; NULL if free */
+    Submitter *claimant;   /* whom a job must displace: the owner of a pending claim, else the occupant */
     double weight;
     bool partitionable, dynamic;
-    bool visible;   /* within NEGOTIATOR_SLOT_CONSTRAINT */
-    bool counted;   /* in the pool size */
-    bool candidate; /* as at the start of a cycle */
-    uint32_t index; /* its place in pool_slots(), for tables */
+    bool visible;        /* within NEGOTIATOR_SLOT_CONSTRAINT */
+    bool counted;        /* in the pool size */
+    bool candidate;      /* as at the start of a cycle */
+    bool through_parent; /* it makes no offer itself, and only ALLOW_PSLOT_PREEMPTION takes it */
+    uint32_t index;      /* its place in pool_slots(), for tables */
 } Slot;
 
-/* Someone who has an idle job or occupies a slot. */
+/* Someone who has an idle job, occupies a slot or has a pending claim on one. */
 struct Submitter {
     const char *name;
     uint32_t index; /* its place in pool_submitters(), for tables */
     double usage;   /* the weight it occupies */
     uint32_t slot_count;
     uint32_t idle_count;
-    double idle_cpus;   /* RequestCpus of its idle jobs */
+    /* The idle jobs that its schedd would report: also those outside NEGOTIATOR_JOB_CONSTRAINT, but no
+     * parallel ones. Then their RequestCpus. */
+    uint32_t demand_count;
+    double demand_cpus;
     const JobRun *runs; /* its idle jobs, in queue order */
     uint32_t run_count;
 };
+
+/* Whether it takes a share. */
+static inline bool submitter_is_active(const Submitter *submitter)
+{
+    return submitter->demand_count > 0 || submitter->slot_count > 0;
+}
 
 /* The policy must outlive the pool. A new policy takes a new pool. */
 Pool *pool_new(const MatchPolicy *policy);
@@ -79,7 +93,7 @@ const GPtrArray *pool_submitters(const Pool *pool);
 const GPtrArray *pool_shapes(const Pool *pool);
 /* Jobs that are not idle, such as running ones. */
 const GPtrArray *pool_other_jobs(const Pool *pool);
-/* Occupied slots that have ConcurrencyLimits. */
+/* Occupied slots that have ConcurrencyLimits, and slots that have PreemptingConcurrencyLimits. */
 const GPtrArray *pool_limit_holders(const Pool *pool);
 
 /* To find pool_slots() and pool_other_jobs() by their attributes. */
@@ -90,6 +104,10 @@ Submitter *pool_find_submitter(const Pool *pool, const char *name);
 Slot *pool_find_slot(Pool *pool, const char *name);
 /* The job attributes that the slots and the policy read, as const Name. The caller frees the array. */
 GPtrArray *pool_significant_names(const Pool *pool);
+
+/* The ad with what a negotiator puts in before matching: the match expressions, NegotiatorRequirements as
+ * Requirements, and PreemptingRank as CurrentRank. Returns a new reference. */
+const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot);
 
 /* What a slot counts for in fair share. */
 double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);

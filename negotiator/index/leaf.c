@@ -143,7 +143,7 @@ static bool make_offer(const Search *search, const SlotState *state, bool unsure
     const Track *track = search->track;
     const Section *section = track->section;
     const Job *job = search->request->job;
-    if (section->kind == OFFER_PRIORITY_PREEMPTION && state->slot->occupant == job->submitter)
+    if (section->kind == OFFER_PRIORITY_PREEMPTION && state->slot->claimant == job->submitter)
         return false;
     if (unsure || search->index->sides.near_limits) {
         bool offered = offer_make(matcher, job, state, offer) == REFUSAL_NONE && offer->kind == section->kind;

@@ -213,7 +213,7 @@ static size_t add_standing(const Matcher *matcher, const Submitter *submitter, u
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
 {
     const Slot *slot = state->slot;
-    size_t count = add_standing(matcher, slot->occupant, figures & STANDING_OF_SLOT, matcher->slot_overrides);
+    size_t count = add_standing(matcher, slot->claimant, figures & STANDING_OF_SLOT, matcher->slot_overrides);
     if (count == 0)
         return (Scope){slot->ad, state->changed, state->changed_count};
     for (uint32_t i = 0; i < state->changed_count; i++)

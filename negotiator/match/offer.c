@@ -169,7 +169,7 @@ static bool may_preempt(const Pair *pair, const Job *job, Offer *offer)
     if (rank != current)
         return rank > current;
     const Expr *allowed = pair->matcher->policy->preemption_requirements;
-    return offer->slot->occupant != job->submitter &&
+    return offer->slot->claimant != job->submitter &&
            value_is_true(evaluate_in(pair, allowed, &pair->slot, &pair->job));
 }
 
@@ -194,7 +194,7 @@ Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Off
         refusal = REFUSAL_JOB_REQUIREMENTS;
     else if (!accepts(&pair, &pair.slot, &asking.scope))
         refusal = REFUSAL_SLOT_REQUIREMENTS;
-    else if (slot->occupant != NULL && !may_preempt(&pair, job, offer))
+    else if (slot->through_parent || (slot->occupant != NULL && !may_preempt(&pair, job, offer)))
         refusal = REFUSAL_OCCUPIED;
     offer->cost = offer_cost(matcher, state, offer);
     return refusal;

@@ -19,6 +19,10 @@ typedef enum {
     FACT_UNIVERSE,
     FACT_CLUSTER,
     FACT_PRIORITY,
+    FACT_PRE_PRIORITY_1,
+    FACT_PRE_PRIORITY_2,
+    FACT_POST_PRIORITY_1,
+    FACT_POST_PRIORITY_2,
     FACT_CPUS,
     FACT_REQUIREMENTS,
     FACT_RANK,
@@ -56,8 +60,32 @@ static bool waits_for_a_slot(Pool *pool, const Ad *ad, const Expr *const *facts)
 {
     if (integer_of(pool, ad, facts[FACT_STATUS]) != JOB_IDLE)
         return false;
-    return universe_needs_slot(integer_of(pool, ad, facts[FACT_UNIVERSE])) &&
-           pool_meets(pool, pool->policy->job_constraint, ad);
+    return universe_needs_slot(integer_of(pool, ad, facts[FACT_UNIVERSE]));
+}
+
+/* `haggle submit` makes a gang of a parallel job, with an ad for each node. HTCondor has one ad for all. */
+static bool is_parallel(Pool *pool, const Ad *ad, const Expr *const *facts)
+{
+    return integer_of(pool, ad, facts[FACT_UNIVERSE]) == UNIVERSE_PARALLEL &&
+           !pool->policy->jobs_are_requests && ad_lookup(ad, NAME("GangName")) == NULL;
+}
+
+static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *facts, int32_t *pair)
+{
+    for (size_t i = 0; i < 2; i++) {
+        int64_t priority = facts[i] != NULL ? integer_of(pool, ad, facts[i]) : 0;
+        pair[i] = (int32_t)CLAMP(priority, INT32_MIN, INT32_MAX);
+    }
+}
+
+/* `sign` is 1 as the job comes and -1 as it goes. */
+static void add_demand(Pool *pool, SubmitterEntry *submitter, const JobEntry *entry, int sign)
+{
+    if (entry->job.shape == NULL || !entry->job.shape->parallel) {
+        submitter->submitter.demand_count += sign;
+        tally_add(&submitter->demand_cpus, entry->cpus, sign);
+    }
+    pool_touch_submitter(pool, submitter);
 }
 
 static Closure *acquire_peers(Pool *pool, Readings *readings, const Ad *ad)
@@ -87,8 +115,7 @@ static void enqueue(Pool *pool, JobEntry *entry)
     entry->stage = JOB_QUEUED;
     idle_queue_add(&submitter->queue, &entry->job);
     submitter->submitter.idle_count++;
-    tally_add(&submitter->idle_cpus, entry->cpus, 1);
-    pool_touch_submitter(pool, submitter);
+    add_demand(pool, submitter, entry, 1);
 }
 
 /* The last idle job that was examined in full. Most jobs differ from it only in attributes that do not
@@ -149,7 +176,8 @@ static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *e
     return true;
 }
 
-static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, const Expr *const *facts)
+/* Returns the job's submitter, and notes how many cores it wants. */
+static Submitter *read_demand(Batch *batch, JobEntry *entry, const Expr *const *facts)
 {
     Pool *pool = batch->pool;
     const Ad *ad = entry->job.ad;
@@ -158,17 +186,32 @@ static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, co
         g_autofree char *name = job_submitter_name(pool->evaluator, ad);
         *submitter = &pool_submitter(pool, name)->submitter;
     }
-    entry->job.submitter = *submitter;
     double cpus = 1;
     value_to_number(fact_value(pool->evaluator, ad, facts[FACT_CPUS]), &cpus);
     entry->cpus = cpus >= 0 ? cpus : 0;
+    return *submitter;
+}
+
+/* A schedd does not know the negotiator's constraint when it reports how many jobs are idle. */
+static void leave_out(Batch *batch, JobEntry *entry, const Expr *const *facts)
+{
+    SubmitterEntry *submitter = (SubmitterEntry *)read_demand(batch, entry, facts);
+    g_hash_table_insert(batch->pool->left_out, entry, submitter);
+    add_demand(batch->pool, submitter, entry, 1);
+}
+
+static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, const Expr *const *facts)
+{
+    Pool *pool = batch->pool;
+    const Ad *ad = entry->job.ad;
+    entry->job.submitter = read_demand(batch, entry, facts);
 
     /* Even, unlike the variant of a reading for peers. */
     uint64_t variant =
         hash_step(hash_unless_literal(facts[FACT_REQUIREMENTS]), hash_unless_literal(facts[FACT_RANK]) << 1)
         << 1;
     const Reading *reading = shape_reading(batch, ad, variant, batch->facts.names, FACT_PROC);
-    entry->job.shape = shape_acquire(pool, reading);
+    entry->job.shape = shape_acquire(pool, reading, is_parallel(pool, ad, facts));
     enqueue(pool, entry);
     if (pool_note_clock(pool, pool->clocked_jobs, entry))
         precedent->entry = NULL;
@@ -185,10 +228,16 @@ static void examine(Batch *batch, Precedent *precedent, JobEntry *entry)
     job->cluster = integer_of(pool, job->ad, facts[FACT_CLUSTER]);
     job->proc = integer_of(pool, job->ad, facts[FACT_PROC]);
     job->priority = integer_of(pool, job->ad, facts[FACT_PRIORITY]);
+    read_priority_pair(pool, job->ad, &facts[FACT_PRE_PRIORITY_1], job->pre_priority);
+    read_priority_pair(pool, job->ad, &facts[FACT_POST_PRIORITY_1], job->post_priority);
     entry->peers = acquire_peers(pool, &batch->readings, job->ad);
     if (waits_for_a_slot(pool, job->ad, facts)) {
-        examine_idle(batch, precedent, entry, facts);
-        return;
+        if (pool_meets(pool, pool->policy->job_constraint, job->ad)) {
+            examine_idle(batch, precedent, entry, facts);
+            return;
+        }
+        if (!is_parallel(pool, job->ad, facts))
+            leave_out(batch, entry, facts);
     }
     entry->stage = JOB_OTHER;
     entry->position = pool->other_jobs->len;
@@ -210,6 +259,10 @@ void jobs_index_pending(Pool *pool)
         [FACT_UNIVERSE] = NAME("JobUniverse"),
         [FACT_CLUSTER] = NAME("ClusterId"),
         [FACT_PRIORITY] = NAME("JobPrio"),
+        [FACT_PRE_PRIORITY_1] = NAME("PreJobPrio1"),
+        [FACT_PRE_PRIORITY_2] = NAME("PreJobPrio2"),
+        [FACT_POST_PRIORITY_1] = NAME("PostJobPrio1"),
+        [FACT_POST_PRIORITY_2] = NAME("PostJobPrio2"),
         [FACT_CPUS] = NAME("RequestCpus"),
         [FACT_REQUIREMENTS] = NAME("Requirements"),
         [FACT_RANK] = NAME("Rank"),
@@ -244,8 +297,7 @@ static void dequeue(Pool *pool, JobEntry *entry)
     SubmitterEntry *submitter = (SubmitterEntry *)g_steal_pointer(&entry->job.submitter);
     idle_queue_remove(&submitter->queue, &entry->job);
     submitter->submitter.idle_count--;
-    tally_add(&submitter->idle_cpus, entry->cpus, -1);
-    pool_touch_submitter(pool, submitter);
+    add_demand(pool, submitter, entry, -1);
     shape_release(pool, g_steal_pointer(&entry->job.shape));
 }
 
@@ -262,6 +314,10 @@ void job_withdraw(Pool *pool, JobEntry *entry)
         last->position = entry->position;
         g_ptr_array_remove_index_fast(pool->other_jobs, entry->position);
         ad_index_remove(pool->other_job_index, entry);
+        void *submitter = NULL;
+        if (g_hash_table_size(pool->left_out) > 0 &&
+            g_hash_table_steal_extended(pool->left_out, entry, NULL, &submitter))
+            add_demand(pool, submitter, entry, -1);
     }
     closure_release(&pool->peer_table, g_steal_pointer(&entry->peers));
     if (g_hash_table_size(pool->clocked_jobs) > 0)

@@ -1,7 +1,7 @@
 /* The part of the policy that decides which slot a job takes. */
 #pragma once
 
-#include "classad/expr.h"
+#include "classad/ad.h"
 
 typedef enum {
     ENGINE_INDEXED,
@@ -14,6 +14,8 @@ typedef struct {
     bool whole_slots;
     bool preemption;
     bool early_preemption;
+    bool follow_rollups; /* a dynamic slot with PslotRollupInformation is matched only through its parent */
+    bool jobs_are_requests; /* a schedd made them, so each asks for one slot, whatever its universe */
     bool use_slot_weights;
     bool force_slot_weight; /* over a slot's own SlotWeight */
     const Expr *slot_weight;
@@ -24,6 +26,7 @@ typedef struct {
     const Expr *post_job_rank;
     const Expr *preemption_requirements;
     const Expr *preemption_rank;
+    const Ad *match_exprs; /* what NEGOTIATOR_MATCH_EXPRS adds to each slot; NULL if nothing */
 
     /* What rules read of a job, so that jobs that differ in it are of different shapes. */
     GPtrArray *job_exprs;  /* of const Expr, evaluated with MY the job and TARGET a slot */

@@ -81,7 +81,8 @@ typedef struct {
 typedef struct {
     Submitter submitter;
     IdleQueue queue;
-    Tally usage, idle_cpus;
+    Tally usage, demand_cpus;
+    uint32_t pending_claims;
     bool touched;
 } SubmitterEntry;
 
@@ -106,6 +107,7 @@ struct Pool {
     GPtrArray *pending_jobs, *other_jobs, *shapes, *profiles;
     GPtrArray *submitters, *touched_submitters;
     GHashTable *submitters_by_name;
+    GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
     AdIndex *slot_index, *other_job_index;
 
     /* Those whose place in the pool depends on the time. */
@@ -235,7 +237,7 @@ void job_make_pending(Pool *pool, JobEntry *entry);
  * and the job constraint do. */
 const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
                              size_t count);
-Shape *shape_acquire(Pool *pool, const Reading *reading);
+Shape *shape_acquire(Pool *pool, const Reading *reading, bool parallel);
 
 static inline void shape_share(Shape *shape)
 {

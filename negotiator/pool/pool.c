@@ -65,6 +65,7 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->submitters = g_ptr_array_new();
     pool->touched_submitters = g_ptr_array_new();
     pool->submitters_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    pool->left_out = g_hash_table_new(NULL, NULL);
     pool->clocked_slots = g_hash_table_new(NULL, NULL);
     pool->clocked_jobs = g_hash_table_new(NULL, NULL);
     vocabulary_init(&pool->job_words);
@@ -83,8 +84,9 @@ Pool *pool_new(const MatchPolicy *policy)
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 {
     SlotEntry *entry = slab_take(&pool->slot_slab, sizeof *entry);
-    *entry =
-        (SlotEntry){.slot = {.ad = ad_ref(ad), .data = data}, .offering_at = NOWHERE, .holder_at = NOWHERE};
+    *entry = (SlotEntry){.slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data},
+                         .offering_at = NOWHERE,
+                         .holder_at = NOWHERE};
     list_add(pool->slots, entry, offsetof(Slot, index));
     ad_index_add(pool->slot_index, entry);
     list_add(pool->pending_slots, entry, offsetof(SlotEntry, pending_at));
@@ -172,14 +174,14 @@ static void settle_submitters(Pool *pool)
     for (guint i = 0; i < pool->touched_submitters->len; i++) {
         SubmitterEntry *entry = pool->touched_submitters->pdata[i];
         Submitter *submitter = &entry->submitter;
-        if (submitter->idle_count == 0 && submitter->slot_count == 0) {
+        if (!submitter_is_active(submitter) && submitter->idle_count == 0 && entry->pending_claims == 0) {
             drop_submitter(pool, entry);
             continue;
         }
         entry->touched = false;
         idle_queue_settle(&entry->queue);
         submitter->usage = tally_total(&entry->usage);
-        submitter->idle_cpus = tally_total(&entry->idle_cpus);
+        submitter->demand_cpus = tally_total(&entry->demand_cpus);
         submitter->runs = (const JobRun *)(void *)entry->queue.runs->data;
         submitter->run_count = entry->queue.runs->len;
     }
@@ -284,6 +286,7 @@ void pool_free(Pool *pool)
     ad_index_free(pool->other_job_index);
     g_hash_table_unref(pool->resource_lists);
     g_hash_table_unref(pool->submitters_by_name);
+    g_hash_table_unref(pool->left_out);
     g_hash_table_unref(pool->clocked_slots);
     g_hash_table_unref(pool->clocked_jobs);
     closure_table_clear(&pool->family_table);

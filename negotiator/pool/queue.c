@@ -22,10 +22,21 @@ static const char *global_id(const Job *job)
     return is_text ? expr_literal(id).string : "";
 }
 
+/* Of two pairs of priorities that differ, the higher comes first. */
+static inline int compare_pairs(const int32_t *a, const int32_t *b)
+{
+    size_t deciding = a[0] == b[0];
+    return a[deciding] > b[deciding] ? -1 : 1;
+}
+
 static inline int compare_jobs(const Job *a, const Job *b)
 {
+    if (memcmp(a->pre_priority, b->pre_priority, sizeof a->pre_priority) != 0)
+        return compare_pairs(a->pre_priority, b->pre_priority);
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
+    if (memcmp(a->post_priority, b->post_priority, sizeof a->post_priority) != 0)
+        return compare_pairs(a->post_priority, b->post_priority);
     if (a->cluster != b->cluster)
         return a->cluster < b->cluster ? -1 : 1;
     if (a->proc != b->proc)

@@ -7,7 +7,7 @@
 #include "negotiator/region.h"
 
 enum {
-    MAX_FACTS = 12,
+    MAX_FACTS = 16,
     READING_ROWS = 64,
 };
 

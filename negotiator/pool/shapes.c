@@ -67,16 +67,16 @@ const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const
     return reading;
 }
 
-Shape *shape_acquire(Pool *pool, const Reading *reading)
+Shape *shape_acquire(Pool *pool, const Reading *reading, bool parallel)
 {
     Profile *profile = profile_acquire(pool, &reading->parts[0]);
-    Closure *closure = closure_acquire(&pool->shape_table, &reading->parts[1], (uintptr_t)profile);
+    Closure *closure = closure_acquire(&pool->shape_table, &reading->parts[1], (uintptr_t)profile + parallel);
     if (closure->data != NULL) {
         profile_release(pool, profile);
         return closure->data;
     }
     ShapeEntry *entry = closure->data = g_new(ShapeEntry, 1);
-    *entry = (ShapeEntry){{.ad = closure->ad}, closure, profile};
+    *entry = (ShapeEntry){{.ad = closure->ad, .parallel = parallel}, closure, profile};
     list_add(pool->shapes, entry, offsetof(Shape, index));
     return &entry->shape;
 }

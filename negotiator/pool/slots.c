@@ -11,6 +11,8 @@ enum {
 typedef enum {
     FACT_ACCOUNTING_GROUP,
     FACT_REMOTE_USER,
+    FACT_PENDING_GROUP,
+    FACT_PENDING_USER,
     FACT_NAME,
     FACT_PARTITIONABLE,
     FACT_DYNAMIC,
@@ -20,8 +22,32 @@ typedef enum {
     FACT_RANK,
     FACT_CURRENT_RANK,
     FACT_LIMITS,
+    FACT_PENDING_LIMITS,
     FACT_COUNT,
 } Fact;
+
+const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot)
+{
+    const Expr *requirements = ad_lookup(slot, NAME("NegotiatorRequirements"));
+    const Expr *rank = ad_lookup(slot, NAME("PreemptingRank"));
+    if (requirements != NULL && ad_lookup(slot, NAME("DrainedBy")) != NULL)
+        requirements = NULL;
+    double number = 0;
+    if (rank != NULL && expr_kind(rank) == EXPR_LITERAL && !value_to_number(expr_literal(rank), &number))
+        rank = NULL;
+    if (policy->match_exprs == NULL && requirements == NULL && rank == NULL)
+        return ad_ref(slot);
+    AdBuilder *builder = ad_builder_new(slot);
+    if (policy->match_exprs != NULL)
+        ad_builder_merge(builder, policy->match_exprs);
+    if (requirements != NULL) {
+        ad_builder_take(builder, NAME("Requirements"), expr_ref(requirements));
+        ad_builder_remove(builder, NAME("NegotiatorRequirements"));
+    }
+    if (rank != NULL)
+        ad_builder_take(builder, NAME("CurrentRank"), expr_ref(rank));
+    return ad_builder_end(builder);
+}
 
 static const Expr *choose_weight(const MatchPolicy *policy, const Expr *own)
 {
@@ -55,19 +81,21 @@ double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope 
     return weigh(evaluator, slot_weight_expr(policy, slot->ad), slot, partitionable);
 }
 
+static bool is_state(Value state, const char *name)
+{
+    return state.type == VALUE_STRING && (state.string[0] | ' ') == (name[0] | ' ') &&
+           g_ascii_strcasecmp(state.string, name) == 0;
+}
+
 static bool state_allows_matches(Value state)
 {
-    static const char *const closed[] = {"Owner", "Matched", "Preempting", "Drained"};
-    for (size_t i = 0; state.type == VALUE_STRING && i < G_N_ELEMENTS(closed); i++)
-        if ((state.string[0] | ' ') == (closed[i][0] | ' ') &&
-            g_ascii_strcasecmp(state.string, closed[i]) == 0)
-            return false;
-    return true;
+    return !is_state(state, "Owner") && !is_state(state, "Matched") && !is_state(state, "Preempting") &&
+           !is_state(state, "Drained");
 }
 
 static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *facts)
 {
-    if (slot->occupant != NULL && !pool->policy->preemption)
+    if (slot->claimant != NULL && (slot->occupant == NULL || !pool->policy->preemption))
         return false;
     double retirement = 0;
     if (!pool->policy->early_preemption)
@@ -94,16 +122,18 @@ static bool is_beyond_preemption(Pool *pool, const Expr *const *facts)
            constant_rank(pool, facts[FACT_CURRENT_RANK], &current) && rank <= current;
 }
 
-static Submitter *find_occupant(Batch *batch, const Ad *ad, const Expr *const *facts)
+/* The facts are an accounting group and a user, of which the first that is there counts. */
+static Submitter *find_submitter(Batch *batch, const Ad *ad, const Expr *const *facts)
 {
-    Submitter **occupant = batch_submitter(
-        batch, (const Expr *[NAMING_FACTS]){facts[FACT_ACCOUNTING_GROUP], facts[FACT_REMOTE_USER]});
-    for (Fact fact = FACT_ACCOUNTING_GROUP; *occupant == NULL && fact <= FACT_REMOTE_USER; fact++) {
-        Value name = fact_value(batch->pool->evaluator, ad, facts[fact]);
+    if (facts[0] == NULL && facts[1] == NULL)
+        return NULL;
+    Submitter **submitter = batch_submitter(batch, (const Expr *[NAMING_FACTS]){facts[0], facts[1]});
+    for (size_t i = 0; *submitter == NULL && i < 2; i++) {
+        Value name = fact_value(batch->pool->evaluator, ad, facts[i]);
         if (name.type == VALUE_STRING && name.length > 0)
-            *occupant = &pool_submitter(batch->pool, name.string)->submitter;
+            *submitter = &pool_submitter(batch->pool, name.string)->submitter;
     }
-    return *occupant;
+    return *submitter;
 }
 
 static void name_slot(Pool *pool, SlotEntry *entry, const Expr *expr)
@@ -127,6 +157,11 @@ static void account(Pool *pool, const Slot *slot, int sign)
         occupant->submitter.slot_count += sign;
         pool_touch_submitter(pool, occupant);
     }
+    if (slot->claimant != slot->occupant) {
+        SubmitterEntry *claimant = (SubmitterEntry *)slot->claimant;
+        claimant->pending_claims += sign;
+        pool_touch_submitter(pool, claimant);
+    }
 }
 
 static void examine(Batch *batch, SlotEntry *entry)
@@ -138,6 +173,7 @@ static void examine(Batch *batch, SlotEntry *entry)
     const Expr *facts[FACT_COUNT];
     facts_read(&batch->facts, ad, facts);
     name_slot(pool, entry, facts[FACT_NAME]);
+    slot->match_exprs = policy->match_exprs;
     slot->partitionable = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_PARTITIONABLE]));
     slot->dynamic = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_DYNAMIC]));
     slot->weight = weigh(pool->evaluator, choose_weight(policy, facts[FACT_WEIGHT]), &(Scope){.ad = ad},
@@ -145,13 +181,20 @@ static void examine(Batch *batch, SlotEntry *entry)
     slot->visible = pool_meets(pool, policy->slot_constraint, ad);
     if (slot->visible) {
         slot->counted = pool_meets(pool, policy->pool_size_constraint, ad);
-        slot->occupant = find_occupant(batch, ad, facts);
+        slot->occupant = find_submitter(batch, ad, &facts[FACT_ACCOUNTING_GROUP]);
+        Submitter *pending = find_submitter(batch, ad, &facts[FACT_PENDING_GROUP]);
+        slot->claimant = pending != NULL ? pending : slot->occupant;
         slot->candidate = is_candidate(pool, slot, facts);
+        slot->through_parent =
+            policy->follow_rollups && slot->dynamic && slot->occupant != NULL &&
+            value_is_true(fact_value(pool->evaluator, ad, ad_lookup(ad, NAME("PslotRollupInformation"))));
     }
     account(pool, slot, 1);
-    if (slot->occupant != NULL && facts[FACT_LIMITS] != NULL)
+    if ((slot->occupant != NULL && facts[FACT_LIMITS] != NULL) ||
+        (slot->visible && facts[FACT_PENDING_LIMITS] != NULL))
         list_add(pool->limit_holders, entry, offsetof(SlotEntry, holder_at));
-    if (slot->candidate && (slot->occupant == NULL || !is_beyond_preemption(pool, facts)))
+    if (slot->candidate && !slot->through_parent &&
+        (slot->occupant == NULL || !is_beyond_preemption(pool, facts)))
         family_join(batch, entry);
     pool_note_clock(pool, pool->clocked_slots, entry);
 }
@@ -164,6 +207,8 @@ void slots_index_pending(Pool *pool)
     const Name *const names[FACT_COUNT] = {
         [FACT_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
         [FACT_REMOTE_USER] = NAME("RemoteUser"),
+        [FACT_PENDING_GROUP] = NAME("PreemptingAccountingGroup"),
+        [FACT_PENDING_USER] = NAME("PreemptingUser"),
         [FACT_NAME] = NAME("Name"),
         [FACT_PARTITIONABLE] = NAME("PartitionableSlot"),
         [FACT_DYNAMIC] = NAME("DynamicSlot"),
@@ -173,6 +218,7 @@ void slots_index_pending(Pool *pool)
         [FACT_RANK] = NAME("Rank"),
         [FACT_CURRENT_RANK] = NAME("CurrentRank"),
         [FACT_LIMITS] = NAME("ConcurrencyLimits"),
+        [FACT_PENDING_LIMITS] = NAME("PreemptingConcurrencyLimits"),
     };
     g_autoptr(Batch) batch = batch_new(pool, names, FACT_COUNT);
     for (guint i = 0; i < pending->len; i++) {

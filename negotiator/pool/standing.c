@@ -12,11 +12,13 @@ static const Name *const *figure_names(void)
         [SUBMITTER_GROUP_USAGE] = "SubmitterGroupResourcesInUse",
         [SUBMITTER_NEGOTIATING_GROUP] = "SubmitterNegotiatingGroup",
         [SUBMITTER_AUTOREGROUP] = "SubmitterAutoregroup",
+        [SUBMITTOR_PRIORITY] = "SubmittorPrio",
         [REMOTE_PRIORITY] = "RemoteUserPrio",
         [REMOTE_USAGE] = "RemoteUserResourcesInUse",
         [REMOTE_GROUP] = "RemoteGroup",
         [REMOTE_GROUP_QUOTA] = "RemoteGroupQuota",
         [REMOTE_GROUP_USAGE] = "RemoteGroupResourcesInUse",
+        [REMOTE_FLOOR] = "RemoteUserFloor",
     };
     static const Name *names[STANDING_FIGURE_COUNT];
     static gsize made;
@@ -46,18 +48,23 @@ static Value text_or_undefined(const char *text)
 
 static Value figure_value(const Standing *standing, StandingFigure figure)
 {
-    if (figure == SUBMITTER_PRIORITY)
+    if (figure == SUBMITTER_PRIORITY || figure == SUBMITTOR_PRIORITY || figure == REMOTE_PRIORITY)
         return value_real(standing->priority);
-    if (figure == SUBMITTER_USAGE)
+    if (figure == SUBMITTER_USAGE || figure == REMOTE_USAGE)
         return value_real(standing->usage);
+    if (figure == REMOTE_FLOOR)
+        return value_truncated(standing->floor);
     if (standing->group == NULL)
         return VALUE_OF_UNDEFINED;
     switch (figure) {
     case SUBMITTER_GROUP:
+    case REMOTE_GROUP:
         return text_or_undefined(standing->group);
     case SUBMITTER_GROUP_QUOTA:
+    case REMOTE_GROUP_QUOTA:
         return value_real(standing->group_quota);
     case SUBMITTER_GROUP_USAGE:
+    case REMOTE_GROUP_USAGE:
         return value_real(standing->group_usage);
     case SUBMITTER_NEGOTIATING_GROUP:
         return text_or_undefined(standing->negotiating_group);
@@ -72,7 +79,7 @@ size_t standing_overrides(const Standing *standing, unsigned figures, Override *
     size_t count = 0;
     for (; figures != 0; figures &= figures - 1) {
         int figure = __builtin_ctz(figures);
-        out[count++] = (Override){names[figure], figure_value(standing, figure % REMOTE_PRIORITY)};
+        out[count++] = (Override){names[figure], figure_value(standing, figure)};
     }
     return count;
 }

@@ -8,6 +8,7 @@
 typedef struct {
     double priority;
     double usage;
+    double floor;
     const char *group; /* NULL leaves the attributes about groups undefined */
     double group_quota;
     double group_usage;
@@ -23,12 +24,13 @@ typedef enum {
     SUBMITTER_GROUP_USAGE,
     SUBMITTER_NEGOTIATING_GROUP,
     SUBMITTER_AUTOREGROUP,
-    /* In the order of the first five. */
+    SUBMITTOR_PRIORITY, /* the old name of the first */
     REMOTE_PRIORITY,
     REMOTE_USAGE,
     REMOTE_GROUP,
     REMOTE_GROUP_QUOTA,
     REMOTE_GROUP_USAGE,
+    REMOTE_FLOOR,
     STANDING_FIGURE_COUNT,
 } StandingFigure;
 

@@ -157,8 +157,15 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
         .recorded = g_ptr_array_new(),
     };
     const GPtrArray *holders = pool_limit_holders(context->pool);
-    for (guint i = 0; i < holders->len; i++)
-        hold(evaluate_needs(state, ((const Slot *)holders->pdata[i])->ad, NULL), 1);
+    for (guint i = 0; i < holders->len; i++) {
+        const Slot *slot = holders->pdata[i];
+        if (slot->occupant != NULL)
+            hold(evaluate_needs(state, slot->ad, NULL), 1);
+        Value pending = evaluate_attribute(context->evaluator, NAME("PreemptingConcurrencyLimits"),
+                                           &(Scope){.ad = slot->ad}, NULL);
+        if (pending.type == VALUE_STRING)
+            hold(parse_needs(state, pending), 1);
+    }
     return state;
 }
 

@@ -62,7 +62,7 @@ static void work_out_shares(Spin *spin, SeatList *list)
     spin->claims = 0;
     for (uint32_t i = 0; i < list->count; i++) {
         Contender *contender = list->seats[i].contender;
-        if (!spin->terms->preemption && contender->record->idle == 0)
+        if (!spin->terms->preemption && contender->record->submitter->demand_count == 0)
             continue;
         list->seats[kept++] = list->seats[i];
         if (count_once(contender, pass))

@@ -127,6 +127,14 @@ static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, u
     return true;
 }
 
+static bool seat_has(const Seat *seat, const JobRun *run)
+{
+    /* The usual seat has them all, which spares a look at the job. */
+    if (seat->highest == INT64_MAX && seat->lowest == INT64_MIN)
+        return true;
+    return run->jobs[0]->priority <= seat->highest && run->jobs[0]->priority >= seat->lowest;
+}
+
 bool turn_take(Cycle *cycle, Seat *seat)
 {
     if (!turn_goes_on(cycle))
@@ -138,7 +146,7 @@ bool turn_take(Cycle *cycle, Seat *seat)
 
     uint64_t stamp = ++cycle->stamp;
     for (uint32_t i = seat->first_run; i < seat->end_run; i++)
-        if (!take_run(cycle, &runs[i], &matched[i], stamp))
+        if (seat_has(seat, &runs[i]) && !take_run(cycle, &runs[i], &matched[i], stamp))
             return false;
     return !cycle->turn.over && !cycle->turn.priced_out;
 }

@@ -207,7 +207,7 @@ class Executor(PoolTest):
     def test_an_heir_takes_over_a_dynamic_slot(self):
         self.submit(Owner='"ana"', RequestCpus=2)
         self.expect(("1.0", "RUN"))
-        self.submit(2, Owner='"bo"', Urgency=1, RequestCpus=2)
+        self.submit(2, Owner='"bo"', Urgency=1, RequestCpus=2, WantPslotPreemption=False)
         self.expect(("1.0", "RETIRE"))
         self.assertEqual(self.cycle(), 0)
         self.finish("1.0", "STOPPED")

@@ -13,7 +13,7 @@ static const char *const names =
     "Size|Size|Level|Level|Site|Tag|Tag|Rule|Wish|Cpus|Memory|GPUs|RequestCpus|RequestMemory|RequestGPUs|"
     "Load|"
     "Missing|CurrentTime|SubmitterUserPrio|SubmitterGroup|SubmitterUserResourcesInUse|RemoteUserPrio|"
-    "RemoteGroupResourcesInUse|Rank|ProcId";
+    "SubmittorPrio|RemoteUserFloor|RemoteGroupResourcesInUse|Rank|ProcId";
 
 static const char *const forms =
     "(@ + @)|(@ - @)|(@ * @)|(@ / @)|(@ % @)|(@ < @)|(@ <= @)|(@ >= @)|(@ > @)|(@ == @)|(@ != @)|(@ =?= @)|"
@@ -128,6 +128,8 @@ static void add_slots(RandomPool *pool, double wildness)
             maybe_add(pool, text, 0.9, "Site", "\"a\"|\"b\"|\"Size\"");
             maybe_add(pool, text, busy, "RemoteUser", "\"ana\"|\"bo\"|\"cy\"");
             maybe_add(pool, text, 0.3, "CurrentRank", "0|1|2.0|\"x\"");
+            maybe_add(pool, text, busy / 3, "PreemptingUser", "\"ana\"|\"bo\"|\"dee\"");
+            maybe_add(pool, text, 0.1, "PreemptingRank", "0|1|2.0|\"x\"");
             g_ptr_array_add(pool->slots, (void *)ad_printf("%s Name = \"s%u\"", text->str, pool->slots->len));
         }
     }

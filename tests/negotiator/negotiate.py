@@ -210,9 +210,11 @@ class PartitionablePreemption(Negotiate):
         self.assertEqual([match["victims"] for match in result["matches"]],
                          [["slot1_1@m"], ["slot1_1@k"], ["slot1_2@m"], ["slot1_2@k"]])
 
-    def test_pool_and_job_must_both_ask(self):
+    def test_the_pool_must_allow_it_and_a_job_may_decline(self):
         self.assert_starts(self.cycle(self.pool(5), jobs(1, "ana", self.wide)), {})
-        self.assert_starts(self.cycle(self.pool(5), jobs(1, "ana", "RequestCpus = 3"), self.config), {})
+        self.assert_starts(self.cycle(self.pool(5), jobs(1, "ana", "RequestCpus = 3"), self.config), {"ana": 1})
+        declining = jobs(1, "ana", "RequestCpus = 3; WantPslotPreemption = false")
+        self.assert_starts(self.cycle(self.pool(5), declining, self.config), {})
 
 
 class Copies(Negotiate):

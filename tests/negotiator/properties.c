@@ -1,5 +1,6 @@
 /* What must hold of a cycle on any pool. The checks replay the matches on the ads with the plain evaluator,
  * and share no code with the cycle. */
+#include "config/job-status.h"
 #include "tests/negotiator/random-pool.h"
 #include "tests/support/suite.h"
 
@@ -58,10 +59,10 @@ static void charge(Replay *replay, const Submitter *submitter, double weight)
 }
 
 /* Returns whether the limits allow it. */
-static bool hold_limits(Replay *replay, const Ad *holder, const Slot *slot, bool take)
+static bool hold_listed(Replay *replay, const Name *name, const Ad *holder, const Slot *slot, bool take)
 {
-    Value list = evaluate_attribute(replay->evaluator, NAME("ConcurrencyLimits"), &(Scope){.ad = holder},
-                                    &(Scope){.ad = slot->ad});
+    Value list =
+        evaluate_attribute(replay->evaluator, name, &(Scope){.ad = holder}, &(Scope){.ad = slot->ad});
     g_autofree char *lower = g_ascii_strdown(list.type == VALUE_STRING ? list.string : "", -1);
     g_auto(GStrv) items = macro_split_list(lower);
     bool allowed = true;
@@ -75,6 +76,22 @@ static bool hold_limits(Replay *replay, const Ad *holder, const Slot *slot, bool
             g_hash_table_insert(replay->held, key, GINT_TO_POINTER(count));
     }
     return allowed;
+}
+
+static bool hold_limits(Replay *replay, const Ad *holder, const Slot *slot, bool take)
+{
+    return hold_listed(replay, NAME("ConcurrencyLimits"), holder, slot, take);
+}
+
+static bool is_parallel(const Replay *replay, const Job *job)
+{
+    return amount(replay, job->ad, "JobUniverse") == UNIVERSE_PARALLEL;
+}
+
+static const char *claimant_of(const Replay *replay, const Slot *slot)
+{
+    const char *user = ad_string(replay->evaluator, slot->ad, NAME("PreemptingUser"), slot->occupant->name);
+    return ad_string(replay->evaluator, slot->ad, NAME("PreemptingAccountingGroup"), user);
 }
 
 static bool fits(const Replay *replay, const Job *job, const Slot *slot, const SlotState *state)
@@ -127,6 +144,7 @@ static void replay_limits(Replay *replay, const Match *match)
 static void replay_match(Replay *replay, const Match *match)
 {
     REQUIRE(replay, g_hash_table_add(replay->matched, (void *)match->job));
+    REQUIRE(replay, !is_parallel(replay, match->job));
     REQUIRE(replay, (match->kind == OFFER_FREE) == (match->victim_count == 0));
     REQUIRE(replay,
             match->slot->occupant == NULL || (match->victim_count == 1 && match->victims[0] == match->slot));
@@ -138,7 +156,13 @@ static void replay_match(Replay *replay, const Match *match)
         const Slot *victim = match->victims[i];
         SlotState *lost = &replay->slots[victim->index];
         REQUIRE(replay, !lost->gone && replay->negotiation->policy->match.preemption);
-        REQUIRE(replay, match->kind == OFFER_RANK_PREEMPTION || victim->occupant != match->job->submitter);
+        REQUIRE(replay, match->kind == OFFER_RANK_PREEMPTION ||
+                            strcmp(claimant_of(replay, victim), match->submitter->name) != 0);
+        double rank = -1;
+        value_to_number(evaluate_attribute(replay->evaluator, NAME("Rank"), &(Scope){.ad = victim->ad},
+                                           &(Scope){.ad = match->job->ad}),
+                        &rank);
+        REQUIRE(replay, rank >= amount(replay, victim->ad, "PreemptingRank"));
         for (size_t r = 0; victim != match->slot && r < RESOURCE_COUNT; r++)
             enlarged.left[r] += lost->left[r];
         lost->gone = true;
@@ -162,11 +186,27 @@ static void check_no_slot_is_wasted(Replay *replay, const Wait *wait)
         REQUIRE(replay, wait->obstacle.reason != WAIT_NO_SLOT);
         /* What a submitter loses to preemption after its turn gives it no new one. */
         double peak = replay->usage[job->submitter->index] + wait->submitter->lost;
-        bool allowed = peak + cost <= wait->submitter->ceiling &&
+        bool allowed = !is_parallel(replay, job) && peak + cost <= wait->submitter->ceiling &&
                        within_caps(replay, wait->submitter, cost, NULL) &&
                        hold_limits(replay, job->ad, slot, false);
         /* A pool size that leaves slots out is a limit of its own. */
         REQUIRE(replay, !allowed || replay->negotiation->policy->match.pool_size_constraint != NULL);
+    }
+}
+
+static void check_queue_order(const Replay *replay, const Submitter *submitter)
+{
+    static const char *const keys[] = {"PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1",
+                                       "PostJobPrio2"};
+    const Job *last = NULL;
+    for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
+        for (uint32_t i = 0; i < run->count; last = run->jobs[i++]) {
+            double lead = 0;
+            for (size_t key = 0; last != NULL && lead == 0 && key < G_N_ELEMENTS(keys); key++)
+                lead = amount(replay, last->ad, keys[key]) - amount(replay, run->jobs[i]->ad, keys[key]);
+            REQUIRE(replay,
+                    last == NULL || lead > 0 || (lead == 0 && last->cluster <= run->jobs[i]->cluster));
+        }
     }
 }
 
@@ -182,9 +222,18 @@ static double knob_in(const RandomPool *pool, const char *knob)
     return line != NULL ? g_ascii_strtod(strchr(line, '=') + 1, NULL) : INFINITY;
 }
 
+static RandomPool *pool_with_parallel_jobs(uint32_t seed)
+{
+    RandomPool *pool = random_pool_new(seed);
+    for (guint i = 0; i < pool->jobs->len; i++)
+        if (random_chance(pool, 0.02))
+            ads_amend(pool->jobs, i, "JobUniverse = %d; MinHosts = 2", UNIVERSE_PARALLEL);
+    return pool;
+}
+
 static void check_invariants(uint32_t seed)
 {
-    g_autoptr(RandomPool) pool = random_pool_new(seed);
+    g_autoptr(RandomPool) pool = pool_with_parallel_jobs(seed);
     g_autoptr(Negotiation) negotiation = random_pool_negotiate(pool, ENGINE_INDEXED);
     const CycleResult *result = negotiation->result;
     const GPtrArray *slots = pool_slots(negotiation->pool);
@@ -212,12 +261,15 @@ static void check_invariants(uint32_t seed)
         if (slot->occupant != NULL)
             charge(&replay, slot->occupant, slot->weight);
         hold_limits(&replay, slot->ad, slot, true);
+        hold_listed(&replay, NAME("PreemptingConcurrencyLimits"), slot->ad, slot, true);
     }
     for (uint32_t i = 0; i < result->match_count; i++)
         replay_match(&replay, &result->matches[i]);
     for (const SubmitterRecord *record = result->submitters;
-         record < result->submitters + result->submitter_count; record++)
+         record < result->submitters + result->submitter_count; record++) {
         REQUIRE(&replay, fabs(record->usage - usage[record->submitter->index]) < TOLERANCE);
+        check_queue_order(&replay, record->submitter);
+    }
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
         check_no_slot_is_wasted(&replay, wait);
         check_reason(&replay, &wait->obstacle);
@@ -237,7 +289,7 @@ static void assert_same(uint32_t seed, const CycleResult *a, const CycleResult *
 
 static void check_engines_agree(uint32_t seed)
 {
-    g_autoptr(RandomPool) pool = random_pool_new(seed);
+    g_autoptr(RandomPool) pool = pool_with_parallel_jobs(seed);
     g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
     g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
     assert_same(seed, indexed->result, reference->result);

@@ -123,9 +123,12 @@ static void choose_policy(Plan *plan)
     choose_knob(plan, 0.1, "USE_GLOBAL_JOB_PRIOS", "true");
     choose_knob(plan, 0.05, "NEGOTIATOR_IGNORE_USER_PRIORITIES", "true");
     choose_knob(plan, 0.1, "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", "Site != \"north\"");
+    g_string_append(plan->pool->config, "Shift = \"day\"\n");
+    choose_knob(plan, 0.7, "NEGOTIATOR_MATCH_EXPRS", "Shift");
     if (plan->preemption) {
         choose_knob(plan, 0.8, "PREEMPTION_REQUIREMENTS",
-                    "true|RemoteUserPrio > 1.2 * SubmitterUserPrio|"
+                    "true|RemoteUserPrio > 1.2 * SubmitterUserPrio|RemoteUserPrio > "
+                    "SubmittorPrio|RemoteUserResourcesInUse > RemoteUserFloor|"
                     "RemoteUserResourcesInUse > SubmitterUserResourcesInUse + 2");
         choose_knob(plan, 0.3, "PREEMPTION_RANK", "-Mips|RemoteUserResourcesInUse");
         choose_knob(plan, 0.3, "ALLOW_PSLOT_PREEMPTION", "true");
@@ -156,6 +159,16 @@ static void add_person(Plan *plan, Person *person, const char *user)
                     (void *)ad_printf("%sName = \"%s@example.org\"", text->str, person->charged_to));
 }
 
+static void add_pending_claim(Plan *plan, GString *text)
+{
+    const Person *person = &plan->people[random_between(plan->pool, 0, plan->person_count - 1)];
+    g_string_append_printf(text, "PreemptingUser = \"%s@example.org\"; ", person->user);
+    if (random_chance(plan->pool, 0.8))
+        g_string_append_printf(text, "PreemptingAccountingGroup = \"%s@example.org\"; ", person->charged_to);
+    choose(plan, text, 0.8, "PreemptingRank", "0.0|2.0|10.0");
+    choose(plan, text, plan->limits ? 0.3 : 0, "PreemptingConcurrencyLimits", "\"db\"|\"io.east\"");
+}
+
 static void occupy(Plan *plan, GString *text)
 {
     const Person *person = &plan->people[random_between(plan->pool, 0, plan->person_count - 1)];
@@ -164,6 +177,8 @@ static void occupy(Plan *plan, GString *text)
                            "AccountingGroup = \"%s@example.org\"; CurrentRank = 0; ",
                            person->user, person->charged_to);
     choose(plan, text, plan->limits ? 0.1 : 0, "ConcurrencyLimits", "\"db\"|\"io.east\"");
+    if (random_chance(plan->pool, 0.15))
+        add_pending_claim(plan, text);
 }
 
 static void add_slot(Plan *plan, const GString *machine, int number, int child, bool partitionable)
@@ -178,11 +193,13 @@ static void add_slot(Plan *plan, const GString *machine, int number, int child, 
         g_string_append(text, "PartitionableSlot = true; MachineResources = \"Cpus Memory Disk GPUs\"; ");
     if (child > 0)
         g_string_append(text, "DynamicSlot = true; ");
+    choose(plan, text, child > 0 ? 0.5 : 0, "PslotRollupInformation", "true");
     if (child > 0 || (!partitionable && random_chance(plan->pool, plan->busy)))
         occupy(plan, text);
     else
         g_string_append_printf(text, "State = \"%s\"",
-                               random_chance(plan->pool, 0.05) ? "Owner" : "Unclaimed");
+                               random_chance(plan->pool, 0.1) ? random_pick(plan->pool, "Owner|Drained")
+                                                              : "Unclaimed");
     g_ptr_array_add(plan->pool->slots, (void *)ad_printf("%s", text->str));
 }
 
@@ -193,7 +210,9 @@ static void add_machine(Plan *plan, int number)
                                            "(TARGET.RequestGPUs ?: 0) <= GPUs; ");
     choose(plan, text, 1, "Site", "\"east\"|\"west\"|\"north\"");
     choose(plan, text, 0.9, "Mips", "800|3000|3000|5100");
-    choose(plan, text, 1, "Start", "true|true|true|TARGET.RequestMemory <= 2048|TARGET.Owner != \"bo\"");
+    choose(plan, text, 1, "Start",
+           "true|true|true|TARGET.RequestMemory <= 2048|TARGET.Owner != \"bo\"|"
+           "NegotiatorMatchExprShift =?= \"day\"");
     choose(plan, text, 1, "Rank",
            plan->preemption ? "0|0|10 * (TARGET.Owner == \"cy\")|TARGET.RequestCpus - 2" : "0");
     bool partitionable = random_chance(plan->pool, 0.5);
@@ -212,10 +231,14 @@ static void add_cluster(Plan *plan, const Person *person, int cluster)
     choose(plan, text, 1, "RequestMemory", "128|512|1024|2048|6144");
     choose(plan, text, 0.15, "RequestGPUs", "1|2");
     choose(plan, text, 0.3, "JobPrio", "-1|1|5");
+    choose(plan, text, 0.15, "PreJobPrio1", "-2|3");
+    choose(plan, text, 0.15, "PreJobPrio2", "-2|3");
+    choose(plan, text, 0.15, "PostJobPrio1", "-2|3");
+    choose(plan, text, 0.15, "PostJobPrio2", "-2|3");
     choose(plan, text, 1, "Requirements",
            "true|true|TARGET.Site != \"west\"|TARGET.Mips > 1000|TARGET.Missing");
     choose(plan, text, 0.4, "Rank", "TARGET.Mips|TARGET.Memory|-TARGET.Cpus");
-    choose(plan, text, 0.5, "WantPslotPreemption", "true");
+    choose(plan, text, 0.5, "WantPslotPreemption", "true|false");
     choose(plan, text, plan->limits ? 0.4 : 0, "ConcurrencyLimits",
            "\"db\"|\"DB:2\"|\"db, io.east\"|strcat(\"io.\", TARGET.Site)");
     g_autoptr(ConstAd) shared = ad_printf("%s", text->str);

@@ -13,14 +13,15 @@ static const char *const usual_attributes[] = {
         "EnteredCurrentActivity EnteredCurrentState GPUs ImageSize JobStart JobUniverse KeyboardIdle "
         "KFlops LastHeardFrom LoadAvg Machine Memory Mips Name NiceUser Offline OpSys "
         "PartitionableSlot Rank RemoteGroup RemoteGroupQuota RemoteGroupResourcesInUse "
-        "RemoteNegotiatingGroup RemoteOwner RemoteUser RemoteUserPrio RemoteUserResourcesInUse "
+        "RemoteNegotiatingGroup RemoteOwner RemoteUser RemoteUserFloor RemoteUserPrio "
+        "RemoteUserResourcesInUse "
         "SlotID SlotType SlotWeight State TotalCpus TotalGPUs TotalJobRuntime TotalLoadAvg "
         "TotalMemory TotalSlotCpus TotalSlotMemory",
     [SIDE_JOB] =
         "AccountingGroup AcctGroup ClusterId ConcurrencyLimits ImageSize JobPrio JobUniverse NiceUser "
         "Owner ProcId QDate Rank RequestCpus RequestDisk RequestGPUs RequestMemory "
         "SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse "
-        "SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse User",
+        "SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio User",
 };
 
 static const GPtrArray *ads_of(const Audit *audit, Side side)

@@ -9,14 +9,31 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return g_ascii_strcasecmp((*(const Name *const *)a)->text, (*(const Name *const *)b)->text);
 }
 
+static GPtrArray *names_read(const Policy *policy, const Pool *pool)
+{
+    GPtrArray *names = pool_significant_names(pool);
+    add_names_in(policy->match.job_constraint, names);
+    return names;
+}
+
+/* Otherwise requests need not say their priorities, since each schedd lists them in its queue's order. */
+static bool priorities_are_significant(const Policy *policy, const GPtrArray *read)
+{
+    bool significant = policy->global_job_priorities;
+    for (guint i = 0; i < read->len; i++)
+        significant |= name_equal(read->pdata[i], NAME("PreJobPrio1"));
+    return significant;
+}
+
 const Ad *answers_terms(const Setup *setup, const Pool *pool)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new(), read = pool_significant_names(pool);
-    g_ptr_array_extend(names, read, NULL, NULL);
-    add_names_in(setup->policy->match.job_constraint, names);
+    g_autoptr(GPtrArray) names = names_read(setup->policy, pool);
     g_ptr_array_add(names, (gpointer)NAME("RequestCpus"));
-    if (setup->policy->global_job_priorities)
-        g_ptr_array_add(names, (gpointer)NAME("JobPrio"));
+    const Name *const priorities[] = {NAME("PreJobPrio1"), NAME("PreJobPrio2"), NAME("JobPrio"),
+                                      NAME("PostJobPrio1"), NAME("PostJobPrio2")};
+    if (priorities_are_significant(setup->policy, names))
+        for (size_t i = 0; i < G_N_ELEMENTS(priorities); i++)
+            g_ptr_array_add(names, (gpointer)priorities[i]);
     g_ptr_array_sort(names, compare_names);
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < names->len; i++) {
@@ -47,8 +64,10 @@ static void charge_to(AdBuilder *job, const Ad *request, const char *submitter)
     }
 }
 
-uint64_t answers_add_jobs(Pool *pool, const GPtrArray *dockets)
+uint64_t answers_add_jobs(Pool *pool, const Policy *policy, const GPtrArray *dockets)
 {
+    g_autoptr(GPtrArray) read = names_read(policy, pool);
+    bool as_listed = !priorities_are_significant(policy, read);
     uint64_t count = 0;
     int64_t place = 0;
     for (guint i = 0; i < dockets->len; i++) {
@@ -58,9 +77,8 @@ uint64_t answers_add_jobs(Pool *pool, const GPtrArray *dockets)
             AdBuilder *builder = ad_builder_new(request->ad);
             charge_to(builder, request->ad, docket_submitter(docket));
             ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_IDLE));
-            /* The list is in the schedd's order. Unless something reads JobPrio, it can say just that. */
-            if (ad_lookup(request->ad, NAME("JobPrio")) == NULL)
-                ad_builder_set(builder, NAME("JobPrio"), value_integer(--place));
+            if (as_listed)
+                ad_builder_set(builder, NAME("PreJobPrio1"), value_integer(--place));
             g_autoptr(ConstAd) job = ad_builder_end(builder);
             for (uint32_t copy = 0; copy < request->count; copy++)
                 pool_add_job(pool, job, request);

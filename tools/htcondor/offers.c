@@ -5,12 +5,13 @@
 #define ACCOUNTING_NAMES                                                                           \
     "MyType Name Machine MyAddress StartdIpAddr LastHeardFrom State Activity EnteredCurrentState " \
     "PartitionableSlot DynamicSlot SlotID Cpus SlotWeight RemoteUser RemoteOwner AccountingGroup " \
-    "ConcurrencyLimits"
+    "ConcurrencyLimits PreemptingUser PreemptingAccountingGroup PreemptingConcurrencyLimits"
 #define PRIVATE_NAMES "Name MyAddress StartdIpAddr Capability ClaimId ClaimIdList"
 #define IS_CLAIMED "TARGET.State =?= \"Claimed\" && TARGET.PartitionableSlot =!= true"
 /* With such a Rank, no job can preempt by it. */
-#define HAS_NO_PREFERENCE \
-    "member(unparse(TARGET.Rank), {\"0\", \"0.0\"}) =?= true && (TARGET.CurrentRank >= 0) =?= true"
+#define HAS_NO_PREFERENCE                                                                    \
+    "member(unparse(TARGET.Rank), {\"0\", \"0.0\"}) =?= true && ((TARGET.PreemptingRank ?: " \
+    "TARGET.CurrentRank) >= 0) =?= true"
 
 struct Offers {
     GPtrArray *slots; /* of SlotOffer */
@@ -96,7 +97,9 @@ static SlotOffer *offer_new(const Setup *setup, const Ad *ad, const Ad *secrets)
 {
     SlotOffer *offer = g_new0(SlotOffer, 1);
     AdBuilder *builder = ad_builder_new(ad);
-    ad_builder_merge(builder, setup->match_exprs);
+    /* The schedd copies these from the match to the job. */
+    if (setup->policy->match.match_exprs != NULL)
+        ad_builder_merge(builder, setup->policy->match.match_exprs);
     offer->ad = ad_builder_end(builder);
     offer->heard = last_heard(ad);
     if (secrets != NULL) {
@@ -189,13 +192,12 @@ static void add_claims_resource(AdBuilder *builder, const SlotOffer *offer)
 static const Ad *ad_for_matching(const SlotOffer *offer, bool whole_slots)
 {
     AdBuilder *builder = ad_builder_new(offer->ad);
-    const Expr *stand_in = ad_lookup(offer->ad, NAME("NegotiatorRequirements"));
     bool claimable = offer->claim_ids != NULL && *offer->claim_ids != NULL;
     if (ad_lookup(offer->ad, NAME("Requirements")) == NULL || (needs_claim_id(offer) && !claimable) ||
-        offer->times_matched > 0)
+        offer->times_matched > 0) {
         ad_builder_set(builder, NAME("Requirements"), value_boolean(false));
-    else if (stand_in != NULL)
-        ad_builder_take(builder, NAME("Requirements"), expr_ref(stand_in));
+        ad_builder_remove(builder, NAME("NegotiatorRequirements"));
+    }
     if (claimable && needs_claim_id(offer) && is_cut(offer->ad, whole_slots))
         add_claims_resource(builder, offer);
     return ad_builder_end(builder);
@@ -219,6 +221,7 @@ static void add_held_part(Pool *pool, SlotOffer *offer, guint number, double wei
     ad_builder_set_string(builder, NAME("State"), "Matched");
     ad_builder_set(builder, NAME("SlotWeight"), quantity_value(weight));
     ad_builder_remove(builder, NAME("PartitionableSlot"));
+    ad_builder_remove(builder, NAME("PreemptingConcurrencyLimits"));
     if (handout != NULL) {
         ad_builder_set_string(builder, NAME("RemoteUser"), handout->submitter);
         ad_builder_remove(builder, NAME("AccountingGroup"));

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SUBMITTER_NAMES "Name MyAddress ScheddIpAddr SubmitterTag IdleJobs Capability"
+#define SUBMITTER_NAMES "Name MyAddress ScheddIpAddr SubmitterTag IdleJobs SkipMatchmaking Capability"
 
 enum {
     RETRY_SECONDS = 2,
@@ -56,8 +56,9 @@ static bool fetch_submitters(Round *round, GError **error)
     for (guint i = round->submitters->len; i-- > 0;) {
         const Ad *ad = round->submitters->pdata[i];
         const char *name = literal_text(ad, NAME("Name"));
-        if (cedar_ad_number(ad, NAME("IdleJobs"), 0) <= 0 || *name == '@' || strchr(name, '@') == NULL ||
-            *submitter_schedd_address(ad) == '\0')
+        if (cedar_ad_number(ad, NAME("IdleJobs"), 0) <= 0 ||
+            cedar_ad_number(ad, NAME("SkipMatchmaking"), false) != 0 || *name == '@' ||
+            strchr(name, '@') == NULL || *submitter_schedd_address(ad) == '\0')
             g_ptr_array_remove_index_fast(round->submitters, i);
     }
     cedar_sort_by_name(round->submitters);
@@ -129,7 +130,7 @@ static void fetch_requests(Round *round)
     pool_prepare(round->pool, round->now);
     g_autoptr(ConstAd) terms = answers_terms(round->setup, round->pool);
     round->dockets = schedds_fetch(round->schedds, round->setup, round->submitters, terms, round->failed);
-    round->jobs = answers_add_jobs(round->pool, round->dockets);
+    round->jobs = answers_add_jobs(round->pool, round->setup->policy, round->dockets);
 }
 
 static void log_match(Round *round, const Match *match, const char *stamp)

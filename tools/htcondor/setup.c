@@ -6,13 +6,12 @@
 #include <math.h>
 #include <string.h>
 
-#define MATCH_EXPR_PREFIX "NegotiatorMatchExpr"
-
 /* Slots and policies read these of themselves, or the cycle supplies them, or they change as a job runs. */
-#define NEVER_SIGNIFICANT                                                                          \
-    "CurrentTime|LastHeardFrom|MachineLastMatchTime|JobCurrentStartDate|JobState|TotalJobRunTime|" \
-    "Remote(User|Owner|UserPrio|UserFloor|(User|Group)ResourcesInUse|GroupQuota)|"                 \
-    "Submitter(UserPrio|(User|Group)ResourcesInUse|Group|GroupQuota|NegotiatingGroup|Autoregroup)|MY|TARGET"
+#define NEVER_SIGNIFICANT                                                                           \
+    "CurrentTime|LastHeardFrom|MachineLastMatchTime|JobCurrentStartDate|JobState|TotalJobRunTime|"  \
+    "Remote(User|Owner|UserPrio|UserFloor|(User|Group)ResourcesInUse|GroupQuota)|"                  \
+    "Submitter(UserPrio|(User|Group)ResourcesInUse|Group|GroupQuota|NegotiatingGroup|Autoregroup)|" \
+    "SubmittorPrio|MY|TARGET"
 
 enum {
     MAX_SECONDS = 100000000,
@@ -92,26 +91,6 @@ static bool read_name(Setup *setup, const char *local_name, GError **error)
     return true;
 }
 
-static bool read_match_exprs(Setup *setup, GError **error)
-{
-    g_auto(GStrv) knobs = NULL;
-    g_autoptr(AdBuilder) builder = ad_builder_new(NULL);
-    if (!config_get_list(setup->config, "NEGOTIATOR_MATCH_EXPRS", &knobs, error))
-        return false;
-    for (char **knob = knobs; knob != NULL && *knob != NULL; knob++) {
-        const Expr *expr = NULL;
-        if (!config_get_expr(setup->config, *knob, &expr, error))
-            return false;
-        g_autofree char *text =
-            g_strconcat(g_str_has_prefix(*knob, MATCH_EXPR_PREFIX) ? "" : MATCH_EXPR_PREFIX, *knob, NULL);
-        const Name *name = name_intern(text, strlen(text));
-        ad_builder_take(builder, name, expr);
-        name_unref(name);
-    }
-    setup->match_exprs = ad_builder_end(g_steal_pointer(&builder));
-    return true;
-}
-
 static bool read_insignificant(Setup *setup, GError **error)
 {
     g_auto(GStrv) names = NULL;
@@ -133,7 +112,7 @@ static bool read_policy(Setup *setup, GError **error)
     Policy *policy = setup->policy = policy_new(setup->config, error);
     if (policy == NULL)
         return false;
-    policy->match.whole_slots = true;
+    policy->match.whole_slots = policy->match.jobs_are_requests = true;
     setup->slot_constraint = g_steal_pointer(&policy->match.slot_constraint);
     setup->submitter_constraint = g_steal_pointer(&policy->submitter_constraint);
     return true;
@@ -148,7 +127,7 @@ static bool read_all(Setup *setup, const char *local_name, GError **error)
     setup->collectors = cedar_collectors(config, NULL, error);
     return setup->collectors != NULL && read_policy(setup, error) && read_times(setup, error) &&
            read_files(setup, local_name, error) && read_name(setup, local_name, error) &&
-           read_match_exprs(setup, error) && read_insignificant(setup, error) &&
+           read_insignificant(setup, error) &&
            config_get_boolean(config, "NEGOTIATOR_ADVERTISE_ACCOUNTING", &setup->advertise_accounting,
                               error) &&
            config_get_boolean(config, "NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE", &setup->read_before_cycle,
@@ -185,7 +164,6 @@ static void setup_clear(gpointer data)
         g_free(texts[i]);
     expr_unref(setup->slot_constraint);
     expr_unref(setup->submitter_constraint);
-    ad_unref(setup->match_exprs);
     g_clear_pointer(&setup->insignificant, g_regex_unref);
 }
 

@@ -21,7 +21,6 @@ typedef struct {
 
     /* The collector applies these two to its own ads, so the policy is left without them. May be NULL. */
     const Expr *slot_constraint, *submitter_constraint;
-    const Ad *match_exprs; /* what NEGOTIATOR_MATCH_EXPRS adds to each slot */
     GRegex *insignificant; /* attributes that are kept out of the schedds' autoclusters */
 } Setup;
 

@@ -8,6 +8,7 @@
 #include "tools/serve/tenure.h"
 
 #include <math.h>
+#include <string.h>
 
 #define CLAIM_COUNTER "claim"
 
@@ -105,6 +106,20 @@ static void record_rank(AdBuilder *job, const Name *name, double rank)
         ad_builder_remove(job, name);
 }
 
+/* As a schedd does, under their own names and as a record of the match. */
+static void pass_on_match_exprs(AdBuilder *job, const Ad *exprs)
+{
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = exprs}; exprs != NULL && ad_iter_next(&iter, &name, &expr);) {
+        g_autofree char *text = g_strconcat("MATCH_EXP_", name->text, NULL);
+        const Name *record = name_intern(text, strlen(text));
+        ad_builder_take(job, name, expr_ref(expr));
+        ad_builder_take(job, record, expr_ref(expr));
+        name_unref(record);
+    }
+}
+
 /* The job that is to start, with what the match was decided by. */
 static const Ad *matched_job(const Service *service, const Match *match, const Ad *stored)
 {
@@ -116,6 +131,7 @@ static const Ad *matched_job(const Service *service, const Match *match, const A
         int64_t cluster = match->job->cluster;
         job_set_proc(job, cluster, queue_next_proc(service->queue, cluster), service->now);
     }
+    pass_on_match_exprs(job, match->slot->match_exprs);
     ad_builder_set_string(job, NAME("MatchKind"), kinds[match->kind]);
     record_rank(job, NAME("MatchPreJobRank"), match->ranks[RANK_PRE_JOB]);
     record_rank(job, NAME("MatchJobRank"), match->ranks[RANK_JOB]);

@@ -1,0 +1,47 @@
+/* HTCondor's ad for a parallel job stands for all of its nodes, so no one slot will do for it. */
+#include "negotiator/rules/support.h"
+
+static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
+                   G_GNUC_UNUSED const GPtrArray *notes)
+{
+    const GPtrArray *shapes = pool_shapes(context->pool);
+    for (guint i = 0; i < shapes->len; i++)
+        if (((const Shape *)shapes->pdata[i])->parallel)
+            return (void *)context;
+    return NULL;
+}
+
+static Concern concern(G_GNUC_UNUSED void *state, const Job *job)
+{
+    return job->shape->parallel ? CONCERN_JOB : CONCERN_NONE;
+}
+
+static bool admit_job(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job, Obstacle *why)
+{
+    if (why != NULL)
+        *why =
+            (Obstacle){.needed = 1,
+                       .text = "it is one ad for all the nodes of a parallel-universe job, which only "
+                               "HTCondor's dedicated scheduler starts (`haggle submit` makes a gang of it)"};
+    return false;
+}
+
+/* A free slot would not help. */
+static void explain_no_slot(void *state, Wait *waits, uint32_t count)
+{
+    const RuleContext *context = state;
+    for (Wait *wait = waits; wait < waits + count; wait++) {
+        Obstacle why;
+        if (wait->obstacle.reason == WAIT_NO_SLOT && wait->jobs[0]->shape->parallel &&
+            !admit_job(state, wait->jobs[0], &why))
+            cycle_blame(context->cycle, &rule_parallel, wait, &why);
+    }
+}
+
+const Rule rule_parallel = {
+    .name = "parallel-universe",
+    .begin = begin,
+    .concern = concern,
+    .admit_job = admit_job,
+    .explain_no_slot = explain_no_slot,
+};
