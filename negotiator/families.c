@@ -289,6 +289,7 @@ static bool merge_until_fit(Families *families, const Family *family, const Job 
         merge(cycle, family, freed);
         if (matcher_consider(cycle->matcher, job, parent, offer) != REFUSAL_NONE)
             continue;
+        offer->merged = (Victims){(const Slot *const *)families->victims->pdata, families->victims->len};
         offer->kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION;
         offer->ranks[RANK_KIND] = offer->kind;
         offer->ranks[RANK_PREEMPTION] =
@@ -438,6 +439,8 @@ bool families_find(Families *families, const Request *request, bool found, Offer
     if (!look_for(families, request, best_offer, &offer) || (found && offer_compare(best, &offer) < 0))
         return false;
     *best = offer;
+    best->merged.slots =
+        cycle_result_keep(families->cycle->result, offer.merged.slots, offer.merged.count * sizeof(Slot *));
     g_ptr_array_set_size(families->cycle->victims, 0);
     g_ptr_array_extend(families->cycle->victims, families->victims, NULL, NULL);
     return true;

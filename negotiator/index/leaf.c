@@ -151,6 +151,7 @@ static bool make_offer(const Search *search, const SlotState *state, bool unsure
         return offered;
     }
     offer->slot = state->slot;
+    offer->merged = (Victims){0};
     offer->kind = section->kind;
     offer->cut_count = section->cutter != NULL ? section->cutter->resources->count : 0;
     for (uint32_t i = 0; i < offer->cut_count; i++)

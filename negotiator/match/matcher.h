@@ -30,14 +30,27 @@ typedef struct {
     double amount;
 } Portion;
 
+/* Slots whose jobs must stop. */
+typedef struct {
+    const Slot *const *slots;
+    uint32_t count;
+} Victims;
+
 typedef struct {
     const Slot *slot;
+    Victims merged; /* the dynamic slots that are preempted to make room in it, if any */
     OfferKind kind;
     double cost;
     double ranks[RANK_COUNT]; /* -INFINITY where a knob gives no number */
     uint32_t cut_count;       /* 0 if the slot is taken whole */
     Portion cut[MAX_SLOT_RESOURCES];
 } Offer;
+
+/* Borrowed from the offer. */
+static inline Victims offer_victims(const Offer *offer)
+{
+    return offer->merged.count > 0 ? offer->merged : (Victims){&offer->slot, offer->kind != OFFER_FREE};
+}
 
 typedef void (*StandingFunc)(const Submitter *submitter, Standing *standing, void *data);
 

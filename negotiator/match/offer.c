@@ -176,6 +176,7 @@ static bool may_preempt(const Pair *pair, const Job *job, Offer *offer)
 Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer)
 {
     const Slot *slot = offer->slot = state->slot;
+    offer->merged = (Victims){0};
     offer->kind = OFFER_FREE;
     offer->cost = 0;
     offer->cut_count = 0;

@@ -1,7 +1,10 @@
 /* Affinity and anti-affinity: which jobs may share a domain, the slots with one value of a key attribute.
  *
- * A job that is being preempted still keeps others out for the rest of the cycle, except the one that takes
- * its slot, but no longer attracts any. */
+ * A job that is being preempted still keeps others out for the rest of the cycle, except the one that
+ * preempts it, but no longer attracts any. */
+#include "negotiator/rules/affinity.h"
+
+#include "negotiator/rules/gangs.h"
 #include "negotiator/rules/lockout.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/tenants.h"
@@ -16,11 +19,10 @@ enum {
 typedef struct {
     Peer *peer;
     const Slot *slot;
-    bool leaving;
-    bool made_home; /* it added the domain to its peer's homes */
+    bool running;     /* since before the cycle */
+    uint32_t stopped; /* how many victims of this cycle are it, or of its gang */
+    bool made_home;   /* it added the domain to its peer's homes */
 } Resident;
-
-typedef struct Affinity Affinity;
 
 typedef struct {
     Affinity *state;
@@ -46,6 +48,8 @@ struct Affinity {
     const GPtrArray *key_names;
     Peers *peers;
     Lockout *lockout;
+    Gangs *gangs; /* may be NULL */
+    bool waived;
     GPtrArray *keys;  /* those in use */
     Key **by_index;   /* NULL for the others */
     GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
@@ -74,9 +78,9 @@ static GPtrArray *homes_of(const Affinity *state, const Peer *peer)
     return peer->index < state->homes->len ? state->homes->pdata[peer->index] : NULL;
 }
 
-static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slot)
+static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slot, bool running)
 {
-    Resident resident = {.peer = peer, .slot = slot};
+    Resident resident = {.peer = peer, .slot = slot, .running = running};
     if (domain->key->attracts) {
         if (peer->index >= state->homes->len)
             g_ptr_array_set_size(state->homes, (gint)peer->index + 1);
@@ -101,7 +105,7 @@ static void *load_domain(const AdGroup *group, void *data)
         const Tenant *tenant = &g_array_index(tenants, Tenant, i);
         g_autoptr(ConstAd) job = tenant_ad(context->evaluator, tenant);
         const Submitter *submitter = tenant_submitter(context->pool, context->evaluator, tenant);
-        move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot);
+        move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot, true);
     }
     return domain;
 }
@@ -210,6 +214,12 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     return state;
 }
 
+static void prepare(void *data)
+{
+    Affinity *state = data;
+    state->gangs = cycle_rule_state(state->context->cycle, &rule_gangs);
+}
+
 static void end(void *data)
 {
     Affinity *state = data;
@@ -259,9 +269,18 @@ static bool clash(const Affinity *state, Peer *peer, Peer *other, const Key *key
     return repels(state, peer, other, key) || repels(state, other, peer, key);
 }
 
-static bool is_displaced(const Resident *resident, const Offer *offer)
+/* Whether taking the offer stops the job: as a victim, or as the rest of a gang that nothing has hit yet. */
+static bool is_displaced(const Affinity *state, const Resident *resident, const Offer *offer)
 {
-    return offer->kind != OFFER_FREE && resident->slot == offer->slot && offer->cut_count == 0;
+    if (offer->kind == OFFER_FREE || !resident->running)
+        return false;
+    const GPtrArray *gang = resident->stopped == 0 ? gangs_stopped_with(state->gangs, resident->slot) : NULL;
+    Victims victims = offer_victims(offer);
+    for (uint32_t i = 0; i < victims.count; i++)
+        if (victims.slots[i] == resident->slot ||
+            (gang != NULL && gangs_stopped_with(state->gangs, victims.slots[i]) == gang))
+            return true;
+    return false;
 }
 
 static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *offer)
@@ -280,7 +299,7 @@ static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *
     for (guint i = domain->harmless; i < domain->residents->len; i++) {
         if (!clash(state, peer, residents[i].peer, key)) {
             domain->harmless += domain->harmless == i;
-        } else if (!is_displaced(&residents[i], offer)) {
+        } else if (!is_displaced(state, &residents[i], offer)) {
             *obstacle = residents[i].peer;
             domain->has_obstacles = true;
             return true;
@@ -289,11 +308,15 @@ static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *
     return false;
 }
 
-static void describe_clash(const Affinity *state, Peer *peer, const Domain *domain, Obstacle *why)
+static void describe_clash(const Affinity *state, Peer *peer, const Domain *domain, const Offer *offer,
+                           Obstacle *why)
 {
     uint32_t unwanted = 0, unwilling = 0;
     for (guint i = 0; i < domain->residents->len; i++) {
-        Peer *other = g_array_index(domain->residents, Resident, i).peer;
+        const Resident *resident = &g_array_index(domain->residents, Resident, i);
+        if (is_displaced(state, resident, offer))
+            continue;
+        Peer *other = resident->peer;
         unwanted += repels(state, peer, other, domain->key);
         unwilling += repels(state, other, peer, domain->key);
     }
@@ -331,22 +354,49 @@ static const GPtrArray *confine(void *data, const Job *job)
 {
     Affinity *state = data;
     g_ptr_array_set_size(state->near, 0);
-    bool anywhere = may_start_alone(state, peer_of_idle(state->peers, job), true);
+    bool anywhere = state->waived || may_start_alone(state, peer_of_idle(state->peers, job), true);
     return anywhere || state->near->len > MAX_CONFINED_SLOTS ? NULL : state->near;
 }
 
 static bool has_partner(const Affinity *state, Peer *peer, const Domain *domain, const Offer *offer)
 {
-    /* Which dynamic slots a partitionable one's preemption would empty is not known yet. */
-    bool may_be_victims = offer->kind != OFFER_FREE && offer->slot->partitionable;
     for (guint i = domain->residents->len; i-- > 0;) {
         const Resident *resident = &g_array_index(domain->residents, Resident, i);
-        if (!resident->leaving && !is_displaced(resident, offer) &&
-            !(may_be_victims && resident->slot->occupant != NULL) &&
-            peer_wishes(state->peers, peer, WISH_AFFINITY, resident->peer))
+        if (resident->stopped == 0 && peer_wishes(state->peers, peer, WISH_AFFINITY, resident->peer) &&
+            !is_displaced(state, resident, offer))
             return true;
     }
     return false;
+}
+
+static bool outlasts_offer(const Affinity *state, const Peer *peer, const Domain *home, const Offer *offer)
+{
+    for (guint i = 0; i < home->residents->len; i++) {
+        const Resident *resident = &g_array_index(home->residents, Resident, i);
+        if (resident->peer == peer && !is_displaced(state, resident, offer))
+            return true;
+    }
+    return false;
+}
+
+/* A job that wants its own kind is the first of them again if it preempts all the others. */
+static bool displaces_all_partners(const Affinity *state, Peer *peer, const Domain *domain,
+                                   const Offer *offer)
+{
+    if (offer->kind == OFFER_FREE || !peer_wishes(state->peers, peer, WISH_AFFINITY, peer))
+        return false;
+    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    bool any_here = false;
+    for (guint i = 0; i < partners->len; i++) {
+        const GPtrArray *homes = homes_of(state, partners->pdata[i]);
+        for (guint h = 0; homes != NULL && h < homes->len; h++) {
+            const Domain *home = homes->pdata[h];
+            if (home->key == domain->key && outlasts_offer(state, partners->pdata[i], home, offer))
+                return false;
+            any_here |= home == domain;
+        }
+    }
+    return any_here;
 }
 
 static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *offer, Obstacle *why)
@@ -359,7 +409,8 @@ static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *of
                           offer->slot->name);
         return ADMIT_NEVER;
     }
-    if (has_partner(state, peer, domain, offer) || may_start_alone(state, peer, false))
+    if (has_partner(state, peer, domain, offer) || may_start_alone(state, peer, false) ||
+        displaces_all_partners(state, peer, domain, offer))
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(
@@ -385,20 +436,32 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         Key *key = state->keys->pdata[i];
         if (key->repels && has_clash(state, peer, key, offer)) {
             if (why != NULL)
-                describe_clash(state, peer, domain_of(&key->domains, offer->slot), why);
+                describe_clash(state, peer, domain_of(&key->domains, offer->slot), offer, why);
             return ADMIT_NEVER;
         }
     }
-    return peer->wishes[WISH_AFFINITY].expr != NULL ? admit_near_partner(state, peer, offer, why) : ADMIT_YES;
+    bool wants_partner = peer->wishes[WISH_AFFINITY].expr != NULL && !state->waived;
+    return wants_partner ? admit_near_partner(state, peer, offer, why) : ADMIT_YES;
 }
 
-static void mark_victims(Key *key, const Match *match, bool leaving)
+static void mark_stopped(Key *key, const Slot *slot, int sign)
+{
+    const Domain *domain = domain_of(&key->domains, slot);
+    for (guint i = 0; domain != NULL && i < domain->residents->len; i++) {
+        Resident *resident = &g_array_index(domain->residents, Resident, i);
+        if (resident->running && resident->slot == slot)
+            resident->stopped += sign;
+    }
+}
+
+static void mark_victims(Key *key, const Match *match, int sign)
 {
     for (uint32_t v = 0; v < match->victim_count; v++) {
-        const Domain *domain = domain_of(&key->domains, match->victims[v]);
-        for (guint i = 0; domain != NULL && i < domain->residents->len; i++)
-            if (g_array_index(domain->residents, Resident, i).slot == match->victims[v])
-                g_array_index(domain->residents, Resident, i).leaving = leaving;
+        const GPtrArray *gang = gangs_stopped_with(key->state->gangs, match->victims[v]);
+        if (gang == NULL)
+            mark_stopped(key, match->victims[v], sign);
+        for (guint i = 0; gang != NULL && i < gang->len; i++)
+            mark_stopped(key, gang->pdata[i], sign);
     }
 }
 
@@ -408,10 +471,10 @@ static void record(void *data, const Match *match)
     Peer *peer = peer_of_idle(state->peers, match->job);
     for (guint i = 0; i < state->keys->len; i++) {
         Key *key = state->keys->pdata[i];
-        mark_victims(key, match, true);
+        mark_victims(key, match, 1);
         Domain *domain = domain_of(&key->domains, match->slot);
         if (domain != NULL)
-            move_in(state, domain, peer, match->slot);
+            move_in(state, domain, peer, match->slot, false);
     }
     lockout_record(state->lockout, match);
     charge_holder(state, peer, match->slot);
@@ -436,7 +499,7 @@ static void take_back(void *data, const Match *match)
                 key->last_obstacle[((const Slot *)domain->group->members->pdata[s])->index] = NULL;
             domain->has_obstacles = false;
         }
-        mark_victims(key, match, false);
+        mark_victims(key, match, -1);
     }
 }
 
@@ -446,11 +509,41 @@ static int64_t finish(void *state, G_GNUC_UNUSED GPtrArray *notes)
     return 0;
 }
 
+bool affinity_wants(Affinity *affinity, const Job *job, const Job *other)
+{
+    Peer *peer = peer_of_idle(affinity->peers, job);
+    return peer->wishes[WISH_AFFINITY].key != UNLISTED_KEY &&
+           peer_wishes(affinity->peers, peer, WISH_AFFINITY, peer_of_idle(affinity->peers, other));
+}
+
+bool affinity_sees_alike(Affinity *affinity, const Job *a, const Job *b)
+{
+    return peer_of_idle(affinity->peers, a) == peer_of_idle(affinity->peers, b);
+}
+
+bool affinity_starts_alone(Affinity *affinity, const Job *job)
+{
+    return affinity_wants(affinity, job, job) &&
+           may_start_alone(affinity, peer_of_idle(affinity->peers, job), false);
+}
+
+const AdGroup *affinity_domain(Affinity *affinity, const Job *job, const Slot *slot)
+{
+    const Domain *domain = domain_for(affinity, peer_of_idle(affinity->peers, job), WISH_AFFINITY, slot);
+    return domain != NULL ? domain->group : NULL;
+}
+
+void affinity_waive(Affinity *affinity, bool waived)
+{
+    affinity->waived = waived;
+}
+
 const Rule rule_affinity = {
     .name = "affinity",
     .configure = configure,
     .free_settings = (GDestroyNotify)g_ptr_array_unref,
     .begin = begin,
+    .prepare = prepare,
     .end = end,
     .concern = concern,
     .admit_job = admit_job,

@@ -1,8 +1,11 @@
 /* Gangs start whole or not at all, and are preempted whole.
  *
  * An attempt matches members one by one and is rolled back if too few find a slot. Under a GangKey the first
- * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots. */
-#include "negotiator/rules/gang-roll.h"
+ * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots.
+ * anchors.c does the like for members that an Affinity keeps together. */
+#include "negotiator/rules/gangs.h"
+
+#include "negotiator/rules/anchors.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
@@ -34,15 +37,18 @@ typedef struct {
     uint32_t started;
     uint32_t best; /* the most that any attempt matched */
     bool attempted;
+    bool fits_apart;             /* an attempt that failed would have done but for its members' Affinity */
     uint32_t victims, first_hit; /* members preempted, and the match that took the first */
 } Progress;
 
-typedef struct {
+struct Gangs {
     const RuleContext *context;
     GangRoll *roll;
     GPtrArray *progress; /* by gang */
     GPtrArray *keys;     /* of Domains */
     bool any_key;
+    Affinity *affinity;
+    Anchors *anchors;      /* NULL unless some job has an Affinity */
     const char **mistakes; /* by shape */
     uint32_t *shields;     /* by slot: gangs there that have new members. NULL if there can be none. */
 
@@ -51,7 +57,7 @@ typedef struct {
     GPtrArray *order, *next_order; /* of JobRun */
     uint64_t stamp;
     bool ignore_key;
-} Gangs;
+};
 
 static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
                       G_GNUC_UNUSED GError **error)
@@ -140,9 +146,18 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     return state;
 }
 
+static void prepare(void *data)
+{
+    Gangs *state = data;
+    state->affinity = cycle_rule_state(state->context->cycle, &rule_affinity);
+    if (state->affinity != NULL && any_shape_has(state->context->pool, NAME("Affinity")))
+        state->anchors = anchors_new(state->context, state->affinity);
+}
+
 static void end(void *data)
 {
     Gangs *state = data;
+    g_clear_pointer(&state->anchors, anchors_free);
     g_ptr_array_unref(state->order);
     g_ptr_array_unref(state->next_order);
     g_ptr_array_unref(state->keys);
@@ -185,6 +200,8 @@ static Concern concern(void *data, const Job *job)
     /* One shape may serve several submitters' gangs, and any one member may state the key. */
     if (state->any_key)
         wanted |= CONCERN_OFFER | CONCERN_CONFINE;
+    if (state->anchors != NULL)
+        wanted |= CONCERN_OFFER;
     return wanted | CONCERN_JOB | CONCERN_PLACE | CONCERN_RECORD;
 }
 
@@ -254,13 +271,18 @@ static Admission admit_to_domain(const Gangs *state, const Progress *progress, c
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     const Gangs *state = data;
-    if (offer->kind != OFFER_FREE && state->shields != NULL && state->shields[offer->slot->index] > 0) {
+    Victims victims = offer_victims(offer);
+    for (uint32_t i = 0; state->shields != NULL && i < victims.count; i++) {
+        if (state->shields[victims.slots[i]->index] == 0)
+            continue;
         if (why != NULL)
             obstacle_fill(why, offer->slot->name, 0, 0, 0,
                           "%s runs part of a gang that gains jobs in this cycle, and so is not preempted",
                           offer->slot->name);
         return ADMIT_NO;
     }
+    if (state->anchors != NULL && !anchors_admit(state->anchors, job, offer->slot))
+        return ADMIT_NO;
     const Progress *progress = state->any_key && !state->ignore_key ? progress_of_job(state, job) : NULL;
     if (progress == NULL || progress->domains == NULL)
         return ADMIT_YES;
@@ -285,13 +307,16 @@ static void count_victims(const Gangs *state, const Match *match, int sign)
     }
 }
 
-static void record(void *state, const Match *match)
+static void record(void *data, const Match *match)
 {
+    const Gangs *state = data;
     count_victims(state, match, 1);
     Progress *progress = progress_of_job(state, match->job);
     if (progress == NULL)
         return;
     progress->started++;
+    if (state->anchors != NULL && state->placing == progress)
+        anchors_record(state->anchors, match);
     if (progress->domains != NULL && progress->home == NULL)
         progress->home = domain_of(progress->domains, match->slot);
 }
@@ -307,40 +332,63 @@ static void take_back(void *state, const Match *match)
 /* Preempting a gang's running members would leave its new ones to start without them. */
 static void shield(const Gangs *state, const Gang *gang, int sign)
 {
-    AdIndex *slots = pool_slot_index(state->context->pool);
-    for (guint i = 0; state->shields != NULL && i < gang->running->len; i++) {
-        const Slot *own = gang->running->pdata[i];
-        state->shields[own->index] += sign;
-        const AdGroup *machine = ad_index_group_of(slots, NAME("Machine"), own->ad);
-        for (guint s = 0; machine != NULL && s < machine->members->len; s++) {
-            const Slot *slot = machine->members->pdata[s];
-            state->shields[slot->index] += slot->partitionable ? sign : 0;
-        }
-    }
+    for (guint i = 0; state->shields != NULL && i < gang->running->len; i++)
+        state->shields[((const Slot *)gang->running->pdata[i])->index] += sign;
 }
 
-/* Leaves the matches that it made, enough or not. */
-static bool match_members(const Gangs *state, const Progress *progress)
+/* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
+ * an Affinity they are gone through again. */
+static bool attempt(const Gangs *state, const Progress *progress)
 {
-    for (guint i = 0; i < state->order->len; i++)
-        while (cycle_place(state->context->cycle, state->order->pdata[i]))
-            if (still_needed(progress) == 0)
-                return true;
+    if (state->anchors != NULL)
+        anchors_begin_attempt(state->anchors);
+    uint32_t before = 0;
+    do {
+        before = progress->started;
+        for (guint i = 0; i < state->order->len; i++)
+            while (cycle_place(state->context->cycle, state->order->pdata[i]))
+                if (still_needed(progress) == 0)
+                    return true;
+    } while (state->anchors != NULL && progress->started > before);
     return false;
+}
+
+/* If not, no other place for an anchor would do. Leaves an attempt that failed. */
+static bool fits_without_affinity(Gangs *state, Progress *progress, uint32_t mark)
+{
+    affinity_waive(state->affinity, true);
+    Anchors *anchors = g_steal_pointer(&state->anchors);
+    bool fits = attempt(state, progress);
+    state->anchors = anchors;
+    affinity_waive(state->affinity, false);
+    if (fits)
+        cycle_rollback(state->context->cycle, mark);
+    return fits;
+}
+
+/* Leaves the matches of its last attempt, enough or not. */
+static bool match_members(Gangs *state, Progress *progress)
+{
+    uint32_t mark = cycle_mark(state->context->cycle);
+    bool enough = attempt(state, progress);
+    if (state->anchors == NULL)
+        return enough;
+    for (bool first = true; !enough && anchors_rule_out(state->anchors, progress->gang); first = false) {
+        cycle_rollback(state->context->cycle, mark);
+        if (first && !fits_without_affinity(state, progress, mark))
+            break;
+        progress->fits_apart |= !state->ignore_key;
+        enough = attempt(state, progress);
+    }
+    anchors_forget(state->anchors);
+    return enough;
 }
 
 static void learn_capacity(const Gangs *state, Domain *domain, const Progress *progress)
 {
     uint32_t needed = still_needed(progress);
-    const RuleContext *context = state->context;
-    bool may_preempt = matcher_may_offer(context->matcher, OFFER_RANK_PREEMPTION) ||
-                       matcher_may_offer(context->matcher, OFFER_PRIORITY_PREEMPTION);
-    Capacity capacity = {progress->smallest, context->policy->pslot_preemption ? INFINITY : 0};
-    for (guint i = 0; i < domain->group->members->len && capacity.copies < needed; i++) {
-        const Slot *slot = domain->group->members->pdata[i];
-        if (matcher_is_candidate(context->matcher, slot) && (slot->occupant == NULL || may_preempt))
-            capacity.copies += slot->partitionable ? size_copies(slot_room(context, slot), capacity.size) : 1;
-    }
+    Capacity capacity = {progress->smallest,
+                         slots_capacity(state->context, domain->group->members, progress->smallest, needed)};
     if (capacity.copies >= needed)
         return;
     if (domain->capacities == NULL)
@@ -349,7 +397,7 @@ static void learn_capacity(const Gangs *state, Domain *domain, const Progress *p
 }
 
 /* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
-static bool fits_without_key(Gangs *state, const Progress *progress)
+static bool fits_without_key(Gangs *state, Progress *progress)
 {
     uint32_t mark = cycle_mark(state->context->cycle);
     state->ignore_key = true;
@@ -415,8 +463,7 @@ static void start_together(Gangs *state, Progress *progress)
     progress->smallest = (Size){INFINITY, INFINITY};
     for (guint i = 0; progress->domains != NULL && i < runs->len; i++) {
         Size size = job_size(state->context->evaluator, ((const JobRun *)runs->pdata[i])->jobs[0]);
-        progress->smallest =
-            (Size){fmin(progress->smallest.cpus, size.cpus), fmin(progress->smallest.memory, size.memory)};
+        progress->smallest = size_least(progress->smallest, size);
     }
     state->placing = progress;
     progress->attempted = true;
@@ -448,14 +495,24 @@ static bool explain(void *state, const Job *job, Obstacle *why)
     uint32_t needed = still_needed(progress);
     if (needed == 0 || !progress->attempted)
         return false;
+    const char *within = gang->key != NULL ? " within one " : "",
+               *key = gang->key != NULL ? gang->key->text : "";
     double best = progress->best;
+    if (progress->fits_apart) {
+        obstacle_fill(
+            why, gang->name, 0, best, needed,
+            "gang %s needs %u jobs to start at once%s%s, and no place has room for those that their "
+            "Affinity keeps together",
+            gang->name, needed, within, key);
+        return true;
+    }
     for (guint i = 0; gang->key != NULL && i < progress->domains->records->len; i++) {
         double passed_over = known_capacity(progress->domains->records->pdata[i], progress->smallest);
         best = passed_over < needed ? fmax(best, passed_over) : best;
     }
     obstacle_fill(why, gang->name, 0, best, needed,
                   "gang %s needs %u jobs to start at once%s%s, and at most %g could", gang->name, needed,
-                  gang->key != NULL ? " within one " : "", gang->key != NULL ? gang->key->text : "", best);
+                  within, key, best);
     return true;
 }
 
@@ -471,10 +528,17 @@ static int64_t finish(void *data, G_GNUC_UNUSED GPtrArray *notes)
     return 0;
 }
 
+const GPtrArray *gangs_stopped_with(Gangs *gangs, const Slot *victim)
+{
+    const Gang *gang = gangs != NULL && victim->occupant != NULL ? gang_on_slot(gangs->roll, victim) : NULL;
+    return gang != NULL ? gang->running : NULL;
+}
+
 const Rule rule_gangs = {
     .name = "gang",
     .configure = configure,
     .begin = begin,
+    .prepare = prepare,
     .end = end,
     .concern = concern,
     .admit_job = admit_job,

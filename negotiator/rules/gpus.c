@@ -13,6 +13,7 @@ typedef struct {
     const Ad *as_slot;  /* made when needed: [ AvailableGPUs = { its properties } ] */
     const Shape *asker; /* the last shape that it was tested for */
     bool suits, taken;
+    bool available; /* to the offer or match in hand */
 } Device;
 
 typedef struct {
@@ -77,32 +78,47 @@ static void add_available(GArray *devices, Evaluator *evaluator, const Slot *slo
         g_array_append_vals(devices, &(Device){.id = g_strdup(id), .own = own}, 1);
 }
 
-static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, const Name *name, bool taken,
-                         GPtrArray *log)
+static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, const Name *name,
+                         void (*mark)(Device *))
 {
     g_auto(GStrv) ids = ad_ids(evaluator, ad, name);
     for (GStrv id = ids; *id != NULL; id++) {
         Device *device = find_device(devices, *id);
-        if (device == NULL || device->taken == taken)
-            continue;
-        device->taken = taken;
-        if (log != NULL)
-            g_ptr_array_add(log, &device->taken);
+        if (device != NULL)
+            mark(device);
     }
 }
 
-static void mark_tenants_devices(const Gpus *state, GArray *devices, const Slot *slot, bool taken,
-                                 GPtrArray *log)
+static void mark_tenants_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
 {
     Evaluator *evaluator = state->context->evaluator;
     g_autoptr(GArray) tenants = tenants_within(state->context->pool, evaluator, slot);
     for (guint i = 0; i < tenants->len; i++) {
         const Tenant *tenant = &g_array_index(tenants, Tenant, i);
         if (!tenant->slot->partitionable)
-            mark_devices(devices, evaluator, tenant->slot->ad, NAME("AssignedGPUs"), taken, log);
+            mark_devices(devices, evaluator, tenant->slot->ad, NAME("AssignedGPUs"), mark);
         if (tenant->job != NULL)
-            mark_devices(devices, evaluator, tenant->job->ad, NAME("AssignedGPUs"), taken, log);
+            mark_devices(devices, evaluator, tenant->job->ad, NAME("AssignedGPUs"), mark);
     }
+}
+
+static void mark_taken(Device *device)
+{
+    device->taken = true;
+}
+
+static void mark_available(Device *device)
+{
+    device->available = true;
+}
+
+/* A victim's devices go to the job that preempts it, and to no other. */
+static void find_available(const Gpus *state, GArray *devices, Victims victims)
+{
+    for (guint i = 0; i < devices->len; i++)
+        g_array_index(devices, Device, i).available = !g_array_index(devices, Device, i).taken;
+    for (uint32_t i = 0; i < victims.count; i++)
+        mark_tenants_devices(state, devices, victims.slots[i], mark_available);
 }
 
 static GArray *list_devices(const Gpus *state, const Slot *slot)
@@ -124,8 +140,8 @@ static GArray *list_devices(const Gpus *state, const Slot *slot)
     for (size_t i = 0; lists_free && i < expr_child_count(available); i++)
         add_available(devices, evaluator, slot, expr_child(available, i));
     if (slot->partitionable && devices->len > 0) {
-        mark_devices(devices, evaluator, slot->ad, NAME("ClaimedGPUs"), true, NULL);
-        mark_tenants_devices(state, devices, slot, true, NULL);
+        mark_devices(devices, evaluator, slot->ad, NAME("ClaimedGPUs"), mark_taken);
+        mark_tenants_devices(state, devices, slot, mark_taken);
     }
     return devices;
 }
@@ -236,13 +252,14 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         if (suitable)
             return ADMIT_YES;
     }
+    find_available(state, devices, offer->merged);
     uint32_t suitable = 0, free = 0;
     for (guint i = 0; i < devices->len; i++) {
         Device *device = &g_array_index(devices, Device, i);
         suitable += suits(state, device, job, slot);
-        free += device->suits && !device->taken;
+        free += device->suits && device->available;
     }
-    /* Which devices a preemption would free is not known yet, so then all must suit. */
+    /* A victim need not name its devices, and if all suit it does not matter which they are. */
     if (free >= wanted || (offer->kind != OFFER_FREE && suitable == devices->len && suitable >= wanted))
         return ADMIT_YES;
     if (why != NULL)
@@ -259,20 +276,19 @@ static void record(void *data, const Match *match)
     GArray *devices = devices_of(state, match->slot);
     if (devices->len == 0)
         return;
-    for (uint32_t i = 0; i < match->victim_count; i++)
-        if (match->victims[i] != match->slot)
-            mark_tenants_devices(state, devices, match->victims[i], false, state->flips);
+    find_available(state, devices, match_victims(match));
 
     double wanted =
         gpus_wanted(state, match->job, match->slot, cut_amount(match->cut, match->cut_count, NAME("GPUs")));
     g_autoptr(GString) ids = g_string_new("");
     for (guint i = 0, given = 0; i < devices->len && given < wanted; i++) {
         Device *device = &g_array_index(devices, Device, i);
-        if (device->taken || !suits(state, device, match->job, match->slot))
+        if (!device->available || !suits(state, device, match->job, match->slot))
             continue;
+        if (!device->taken)
+            g_ptr_array_add(state->flips, &device->taken);
         device->taken = true;
         given++;
-        g_ptr_array_add(state->flips, &device->taken);
         if (device->id != NULL)
             g_string_append(g_string_append(ids, ids->len > 0 ? "," : ""), device->id);
     }

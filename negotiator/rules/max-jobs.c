@@ -55,8 +55,7 @@ static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *o
 {
     const Occupancy *occupancy = occupancy_of(state, offer->slot);
     double jobs = occupancy->running + (double)occupancy->started;
-    /* A preemption frees at least the place that it takes. */
-    if (jobs + (offer->kind == OFFER_FREE) <= occupancy->limit && occupancy->limit >= 1)
+    if (jobs - offer_victims(offer).count + 1 <= occupancy->limit && occupancy->limit >= 1)
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,

@@ -91,6 +91,8 @@ const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *subm
 /* How many of a run's jobs are matched. They are always its first. */
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run);
 
+/* From prepare() on: what another rule's begin() returned. */
+void *cycle_rule_state(const Cycle *cycle, const Rule *rule);
 /* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */
 bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
 

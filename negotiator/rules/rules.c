@@ -33,6 +33,14 @@ void rules_begin(Cycle *cycle, const Ledger *ledger)
             cycle->rules[i].rule->prepare(cycle->rules[i].state);
 }
 
+void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
+{
+    for (uint32_t i = 0; i < cycle->rule_count; i++)
+        if (cycle->rules[i].rule == rule)
+            return cycle->rules[i].state;
+    return NULL;
+}
+
 ShapeState *rules_shape(Cycle *cycle, const Job *job)
 {
     ShapeState *shape = &cycle->shapes[job->shape->index];

@@ -111,6 +111,19 @@ double size_copies(Size room, Size job)
     return floor(MIN(by_cpus, by_memory) + TOLERANCE);
 }
 
+double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough)
+{
+    bool may_preempt = matcher_may_offer(context->matcher, OFFER_RANK_PREEMPTION) ||
+                       matcher_may_offer(context->matcher, OFFER_PRIORITY_PREEMPTION);
+    double copies = context->policy->pslot_preemption ? INFINITY : 0;
+    for (guint i = 0; i < slots->len && copies < enough; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (matcher_is_candidate(context->matcher, slot) && (slot->occupant == NULL || may_preempt))
+            copies += slot->partitionable ? size_copies(slot_room(context, slot), job) : 1;
+    }
+    return copies;
+}
+
 void domains_init(Domains *domains, Pool *pool, const Name *key, void *(*make)(const AdGroup *, void *),
                   GDestroyNotify free_record, void *data)
 {

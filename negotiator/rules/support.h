@@ -24,6 +24,11 @@ double cut_amount(const Portion *cut, uint32_t count, const Name *resource);
 /* The ids in a comma-separated string or in a list. Free with g_strfreev(). */
 GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
 
+static inline Victims match_victims(const Match *match)
+{
+    return (Victims){match->victims, match->victim_count};
+}
+
 /* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it changed. */
 void flips_undo(GPtrArray *flips);
 
@@ -35,12 +40,20 @@ typedef struct {
     double cpus, memory;
 } Size;
 
+static inline Size size_least(Size a, Size b)
+{
+    return (Size){MIN(a.cpus, b.cpus), MIN(a.memory, b.memory)};
+}
+
 /* The least that the job takes from a partitionable slot; 0 where that depends on the slot. */
 Size job_size(Evaluator *evaluator, const Job *job);
 /* What the slot has left now. INFINITY where a consumption policy, not the request, sets the cut. */
 Size slot_room(const RuleContext *context, const Slot *slot);
 /* No more than this many jobs of that size fit in the room. */
 double size_copies(Size room, Size job);
+
+/* No more than this many jobs of that size can still start on these slots. Stops counting at `enough`. */
+double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough);
 
 /* A rule's own record for each value of a slot attribute, such as each Machine, made when first needed. */
 typedef struct {

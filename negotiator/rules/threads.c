@@ -28,7 +28,7 @@ typedef struct {
     Wanted *wanted;              /* by shape */
     GPtrArray *flips;            /* the changes to `busy`, for flips_undo() */
     uint16_t chosen[MAX_THREADS];
-    bool others[MAX_THREADS]; /* stands in for `busy` on a slot that has threads of its own */
+    bool others[MAX_THREADS]; /* stands in for `busy` where a slot or a victim has threads of its own */
 } Threads;
 
 static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
@@ -49,30 +49,25 @@ static const Topology *topology_of(Threads *state, const Slot *slot)
     return topology;
 }
 
-/* Sets the flag of each thread that an attribute names, and logs the changes if asked to. */
+/* Sets the flag of each thread that an attribute names. */
 static bool mark_threads(Threads *state, const Ad *ad, const Name *name, bool *flags, uint32_t limit,
-                         bool value, GPtrArray *log)
+                         bool value)
 {
     if (ad_lookup(ad, name) == NULL)
         return false;
     g_auto(GStrv) ids = ad_ids(state->context->evaluator, ad, name);
     for (GStrv id = ids; *id != NULL; id++) {
         guint64 thread = 0;
-        if (limit == 0 || !g_ascii_string_to_unsigned(*id, 10, 0, limit - 1, &thread, NULL) ||
-            flags[thread] == value)
-            continue;
-        flags[thread] = value;
-        if (log != NULL)
-            g_ptr_array_add(log, &flags[thread]);
+        if (limit > 0 && g_ascii_string_to_unsigned(*id, 10, 0, limit - 1, &thread, NULL))
+            flags[thread] = value;
     }
     return *ids != NULL;
 }
 
 /* The same for the threads that belong to a static or dynamic slot, which it or its job names. */
-static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint32_t limit, bool value,
-                             GPtrArray *log)
+static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint32_t limit, bool value)
 {
-    if (!slot->partitionable && mark_threads(state, slot->ad, NAME("AssignedCpus"), flags, limit, value, log))
+    if (!slot->partitionable && mark_threads(state, slot->ad, NAME("AssignedCpus"), flags, limit, value))
         return true;
     if (ad_index_count(pool_other_job_index(state->context->pool), NAME("AssignedCpus")) == 0)
         return false;
@@ -80,7 +75,7 @@ static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint
     bool any = false;
     for (guint i = 0; i < tenants->len; i++) {
         const Job *job = g_array_index(tenants, Tenant, i).job;
-        any |= job != NULL && mark_threads(state, job->ad, NAME("AssignedCpus"), flags, limit, value, log);
+        any |= job != NULL && mark_threads(state, job->ad, NAME("AssignedCpus"), flags, limit, value);
     }
     return any;
 }
@@ -99,8 +94,8 @@ static void *load_machine(const AdGroup *group, void *data)
     machine->id_limit = limit;
     for (guint i = 0; i < slots->len && limit > 0; i++) {
         const Slot *slot = slots->pdata[i];
-        mark_threads(state, slot->ad, NAME("ClaimedCpus"), machine->busy, limit, true, NULL);
-        mark_own_threads(state, slot, machine->busy, limit, true, NULL);
+        mark_threads(state, slot->ad, NAME("ClaimedCpus"), machine->busy, limit, true);
+        mark_own_threads(state, slot, machine->busy, limit, true);
     }
     return machine;
 }
@@ -169,7 +164,24 @@ typedef struct {
     uint32_t cpus;
 } Demand;
 
-static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double cut)
+/* The threads that a job may not have. A victim's go to the job that preempts it, and to no other. */
+static const bool *out_of_reach(Threads *state, const Machine *machine, const Slot *slot, Victims victims)
+{
+    uint32_t limit = machine->id_limit;
+    if (!slot->partitionable && (slot->dynamic || ad_lookup(slot->ad, NAME("AssignedCpus")) != NULL)) {
+        memset(state->others, true, limit);
+        if (mark_own_threads(state, slot, state->others, limit, false))
+            return state->others;
+    }
+    if (victims.count == 0)
+        return machine->busy;
+    memcpy(state->others, machine->busy, limit);
+    for (uint32_t i = 0; i < victims.count; i++)
+        mark_own_threads(state, victims.slots[i], state->others, limit, false);
+    return state->others;
+}
+
+static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double cut, Victims victims)
 {
     Evaluator *evaluator = state->context->evaluator;
     Demand demand = {.machine = domain_of(&state->machines, slot)};
@@ -179,12 +191,7 @@ static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double
     if (demand.topology == NULL)
         return demand;
 
-    demand.busy = demand.machine->busy;
-    if (!slot->partitionable) {
-        memset(state->others, true, demand.machine->id_limit);
-        if (mark_own_threads(state, slot, state->others, demand.machine->id_limit, false, NULL))
-            demand.busy = state->others;
-    }
+    demand.busy = out_of_reach(state, demand.machine, slot, victims);
     double cpus = cut;
     if (cut == WHOLE_SLOT && demand.placement == PLACEMENT_ANY) {
         cpus = fmin(ad_number(evaluator, slot->ad, NAME("Cpus"), 1),
@@ -291,8 +298,8 @@ static bool charge_in_full(Threads *state, Offer *offer, uint32_t threads, Obsta
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     Threads *state = data;
-    Demand demand =
-        demand_of(state, job, offer->slot, cut_amount(offer->cut, offer->cut_count, NAME("Cpus")));
+    Demand demand = demand_of(state, job, offer->slot, cut_amount(offer->cut, offer->cut_count, NAME("Cpus")),
+                              offer_victims(offer));
     if (demand.placement == PLACEMENT_ANY && (demand.topology == NULL || offer->kind != OFFER_FREE))
         return ADMIT_YES;
     if (demand.topology != NULL && demand.cpus == 0)
@@ -332,16 +339,12 @@ static void record(void *data, const Match *match)
 {
     Threads *state = data;
     g_ptr_array_add(state->flips, NULL);
-    Demand demand =
-        demand_of(state, match->job, match->slot, cut_amount(match->cut, match->cut_count, NAME("Cpus")));
+    Demand demand = demand_of(state, match->job, match->slot,
+                              cut_amount(match->cut, match->cut_count, NAME("Cpus")), match_victims(match));
     if (demand.topology == NULL)
         return;
     Machine *machine = demand.machine;
     machine->surveyed = NULL;
-    for (uint32_t i = 0; i < match->victim_count; i++)
-        if (match->victims[i] != match->slot)
-            mark_own_threads(state, match->victims[i], machine->busy, machine->id_limit, false, state->flips);
-
     uint32_t count =
         topology_choose(demand.topology, demand.busy, demand.placement, demand.cpus, state->chosen);
     for (uint32_t i = 0; i < count; i++) {

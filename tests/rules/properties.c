@@ -167,7 +167,8 @@ static void check_affinity(const Outcome *outcome, const Placed *placed)
     {
         if (other != placed && other->stopped_by == NULL)
             REQUIRE(outcome, !is_repelled(outcome, placed, other) && !is_repelled(outcome, other, placed));
-        if (other < placed && wishes(outcome, placed, "Affinity", other)) {
+        if (other < placed && other->stopped_by != placed->match &&
+            wishes(outcome, placed, "Affinity", other)) {
             partner_anywhere = true;
             partner_near |=
                 share(outcome, placed, other, text(outcome, placed->job, "AffinityKey", "Machine"));
