@@ -59,6 +59,7 @@ static SubmitterRecord make_record(const Cycle *cycle, const Ledger *ledger, con
         .floor = account != NULL ? account->floor : 0,
         .usage_before = submitter->usage,
         .usage = submitter->usage,
+        .idle_cpus = submitter->demand_cpus,
         .idle = submitter->idle_count,
         .excluded = !meets_constraint(cycle, submitter),
     };

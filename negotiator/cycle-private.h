@@ -144,8 +144,6 @@ static inline double greater(double a, double b)
 /* result.c. What is kept lasts as long as the result. */
 CycleResult *cycle_result_new(int64_t now);
 void *cycle_result_keep(CycleResult *result, const void *data, size_t size);
-/* Accepts NULL. */
-const char *cycle_result_keep_text(CycleResult *result, const char *text);
 
 /* contenders.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);

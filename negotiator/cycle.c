@@ -4,17 +4,7 @@
 static void tell_standing(const Submitter *submitter, Standing *standing, void *data)
 {
     const Cycle *cycle = data;
-    const SubmitterRecord *record = cycle_submitter(cycle, submitter);
-    *standing = (Standing){.priority = record->priority, .usage = record->usage, .floor = record->floor};
-    if (cycle->result->group_count == 1)
-        return;
-    const GroupRecord *group = group_record(cycle, record->group);
-    const Group *negotiating = cycle->turn.terms.group;
-    standing->group = record->group->name;
-    standing->group_quota = group->quota;
-    standing->group_usage = group->usage;
-    standing->negotiating_group = negotiating != NULL ? negotiating->name : ROOT_GROUP_NAME;
-    standing->autoregroup = negotiating == NULL && record->group->autoregroup;
+    *standing = submitter_standing(cycle->result, cycle_submitter(cycle, submitter), cycle->turn.terms.group);
 }
 
 static void open_group_records(Cycle *cycle)

@@ -7,7 +7,8 @@
 /* Reasons are found once the matches are made, and never change them. */
 typedef enum {
     /* As below; then, for a job that no slot is left for, goes back to when its submitter last got
-     * something, to see whether a slot fitted then and what kept the job from it. */
+     * something, or to the start if it began with its share, to see whether a slot fitted then and what kept
+     * the job from it. */
     EXPLAIN_FULLY,
     /* What holds each job at the end of the cycle. Cheaper: enough to say why cores stand idle. */
     EXPLAIN_AT_END,

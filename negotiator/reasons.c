@@ -9,6 +9,7 @@ typedef struct {
     Contender *contender;
     Wait *waits;
     uint32_t count;
+    bool began_with_its_share;
 } Queue;
 
 /* Looks again under a narrower search. On failure, *offer is still the one that the new limit ruled out. */
@@ -21,39 +22,44 @@ static bool still_fits(Search *search, Offer *offer)
     return true;
 }
 
+static Obstacle bound_obstacle(WaitReason reason, const char *subject, double used, double limit,
+                               const Offer *offer)
+{
+    return (Obstacle){.reason = reason,
+                      .subject = subject,
+                      .used = used,
+                      .limit = limit,
+                      .needed = offer->cost,
+                      .whole_slot = offer->slot->partitionable && offer->cut_count == 0};
+}
+
 static Obstacle ceiling_obstacle(const SubmitterRecord *record, const Offer *offer)
 {
-    return (Obstacle){
-        .reason = WAIT_CEILING, .used = record->usage, .limit = record->ceiling, .needed = offer->cost};
+    return bound_obstacle(WAIT_CEILING, NULL, record->usage, record->ceiling, offer);
 }
 
 static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, const Offer *offer)
 {
     const GroupRecord *cap = tightest_cap(cycle, record->group, NULL);
-    return (Obstacle){.reason = WAIT_GROUP_CAP,
-                      .subject = cap->group->name,
-                      .used = cap->subtree_usage,
-                      .limit = cap->cap,
-                      .needed = offer->cost};
+    return bound_obstacle(WAIT_GROUP_CAP, cap->group->name, cap->subtree_usage, cap->cap, offer);
 }
 
-static Obstacle share_obstacle(const Cycle *cycle, const Contender *contender, const Offer *offer)
+static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const Offer *offer)
 {
     const PieTerms *terms = &contender->last.terms;
     /* The pie of autoregrouped submitters has an allowance and no group. No priority gets past that. */
     double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : contender->record->usage;
     if (contender->last.known && usage + offer->cost > terms->allowance + TOLERANCE)
-        return (Obstacle){.reason = WAIT_GROUP_SHARE,
-                          .subject = terms->group != NULL ? terms->group->name : ROOT_GROUP_NAME,
-                          .used = usage,
-                          .limit = terms->allowance,
-                          .needed = offer->cost};
+        return bound_obstacle(WAIT_GROUP_SHARE, terms->group != NULL ? terms->group->name : ROOT_GROUP_NAME,
+                              usage, terms->allowance, offer);
     double share = contender->last.known ? contender->last.target : contender->record->entitled;
-    /* If the share does not bind, this offer was not to be had during the submitter's turn. */
-    if (contender->record->usage + offer->cost <= share + TOLERANCE)
+    if (contender->record->usage + offer->cost > share + TOLERANCE)
+        return bound_obstacle(WAIT_SHARE, NULL, contender->record->usage, share, offer);
+    /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
+    if (offer->kind != OFFER_FREE || cycle->moment < cycle->matches->len)
         return (Obstacle){.reason = WAIT_NO_SLOT};
-    return (Obstacle){
-        .reason = WAIT_SHARE, .used = contender->record->usage, .limit = share, .needed = offer->cost};
+    return (Obstacle){.reason = WAIT_AFTER_TURN,
+                      .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
 }
 
 static Obstacle find_obstacle(Search *search, const Contender *contender)
@@ -69,8 +75,10 @@ static Obstacle find_obstacle(Search *search, const Contender *contender)
         return why;
     if (search_limit_by_headroom(search, record->ceiling - record->usage) && !still_fits(search, &offer))
         return ceiling_obstacle(record, &offer);
-    if (!rules_admit_job(cycle, job, &why))
+    if (!rules_admit_job(cycle, job, &why)) {
+        why.permanent = why.text == NULL && why.needed > why.limit + TOLERANCE;
         return why;
+    }
     /* If the rules admit the offer, it is at a cost that the ceiling does not. */
     if (search_limit_by_rules(search) && !still_fits(search, &offer))
         return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
@@ -116,6 +124,7 @@ void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
 /* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
 static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, const Wait **first_of_shape)
 {
+    bool before_its_chance = queue->contender->last.known && cycle->moment < queue->contender->last.moment;
     uint64_t stamp = ++cycle->stamp;
     bool open = false;
     cycle->turn.terms = *terms;
@@ -133,8 +142,10 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
         } else {
             wait->obstacle = first_of_shape[shape]->obstacle;
         }
-        wait->moment = cycle->moment;
         open |= wait->obstacle.reason == WAIT_NO_SLOT;
+        if (before_its_chance && wait->obstacle.reason == WAIT_NO_SLOT)
+            continue;
+        wait->moment = cycle->moment;
         tell_observer(&search, wait);
     }
     return open;
@@ -163,6 +174,17 @@ static int compare_latest_first(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* It got nothing, and it or its group began the cycle with all that it is due. So others went first. */
+static bool began_with_its_share(const Cycle *cycle, const Contender *contender)
+{
+    const SubmitterRecord *record = contender->record;
+    const GroupRecord *group = group_record(cycle, record->group);
+    double due_to_group = floor(greater(group->first_allocated, group->allowance) + TOLERANCE);
+    bool group_is_full = cycle->result->group_count > 1 && group->usage_before >= due_to_group - TOLERANCE;
+    return submitter_started(record) == 0 &&
+           (group_is_full || record->usage_before >= record->entitled - TOLERANCE);
+}
+
 /* Rewinding moves the records' live figures, which the result must keep as they ended. */
 static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, const Wait **first_of_shape)
 {
@@ -173,8 +195,16 @@ static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, co
     g_autofree void *groups = g_memdup2(result->groups, groups_size);
 
     qsort(queues, count, sizeof(Queue), compare_latest_first);
+    uint32_t passed_over = 0;
     for (uint32_t i = 0; i < count; i++) {
-        cycle_rewind(cycle, queues[i].contender->last.moment);
+        const Contender *contender = queues[i].contender;
+        cycle_rewind(cycle, contender->last.moment);
+        if (examine(cycle, &queues[i], &contender->last.terms, first_of_shape) && cycle->moment > 0 &&
+            queues[i].began_with_its_share)
+            queues[passed_over++] = queues[i];
+    }
+    for (uint32_t i = 0; i < passed_over; i++) {
+        cycle_rewind(cycle, 0);
         examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_shape);
     }
     memcpy(result->submitters, submitters, submitters_size);
@@ -196,8 +226,11 @@ void cycle_find_reasons(Cycle *cycle)
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         Contender *contender = &cycle->contenders[i];
         Queue queue = list_waits(result, contender);
+        queue.began_with_its_share = began_with_its_share(cycle, contender);
+        /* Slots may take a job in its group's own pie, and not in the last. */
         if (examine(cycle, &queue, &last_pie, first_of_shape) && contender->last.known &&
-            contender->last.moment < cycle->moment)
+            (contender->last.moment < cycle->moment || contender->last.terms.group != NULL ||
+             (queue.began_with_its_share && cycle->moment > 0)))
             open[open_count++] = queue;
     }
     rules_explain_no_slot(cycle);

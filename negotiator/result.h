@@ -61,6 +61,7 @@ typedef struct {
     double surcharge;    /* the part of usage that rules charge beyond its slots' weights */
     double gained, lost; /* weight matched, and preempted */
     double usage;
+    double idle_cpus;       /* RequestCpus of its idle jobs, at the start */
     uint32_t idle, matched; /* jobs */
     uint32_t copies;        /* matches whose job stays idle */
     bool excluded;          /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
@@ -97,8 +98,12 @@ typedef struct {
 } Match;
 
 typedef enum {
-    WAIT_NO_SLOT,     /* no candidate made it an offer: they are busy, or none fits */
-    WAIT_NO_MACHINE,  /* none would, even if empty; only result_mark_hopeless() tells this from the above */
+    WAIT_NO_SLOT, /* no candidate made it an offer: they are busy, or none fits */
+    /* Only result_mark_hopeless() tells the next three from the above. */
+    WAIT_CLOSED,      /* the machines that would take it are draining, or otherwise closed for now */
+    WAIT_CONDITION,   /* an open machine would take it, but for a passing condition in Requirements */
+    WAIT_NO_MACHINE,  /* none would, even if empty and free of passing conditions */
+    WAIT_AFTER_TURN,  /* a free slot fits it, but did not while its submitter had turns */
     WAIT_SHARE,       /* a slot fitted, but the submitter had had its share */
     WAIT_GROUP_SHARE, /* a slot fitted, but the group had used its allowance */
     WAIT_GROUP_CAP,
@@ -113,7 +118,9 @@ typedef struct {
     const char *rule;    /* for WAIT_RULE, the rule's name */
     const char *subject; /* the group, or the rule's own limit or key; may be NULL */
     double used, limit, needed;
-    const char *text; /* for WAIT_RULE, the rule's own words; may be NULL */
+    const char *text; /* the rule's own words, or the state or clause at fault; may be NULL */
+    bool permanent;   /* it needs more than the limit itself, on every machine */
+    bool whole_slot;  /* `needed` is the weight of a partitionable slot that is matched whole */
 } Obstacle;
 
 /* The jobs of one run that were left idle. */
@@ -142,10 +149,28 @@ typedef struct CycleResult {
 void cycle_result_free(CycleResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleResult, cycle_result_free)
 
+/* A copy that lasts as long as the result. Accepts NULL. */
+const char *cycle_result_keep_text(CycleResult *result, const char *text);
+
+/* What the Submitter* attributes say of the submitter in the pie of `negotiating`, which may be NULL. */
+Standing submitter_standing(const CycleResult *result, const SubmitterRecord *record,
+                            const Group *negotiating);
+
+/* The most that fair share could owe the submitter, whatever the others want. */
+double submitter_most_due(const CycleResult *result, const SubmitterRecord *record);
+/* What its jobs that still wait ask for, in cores, as far as that could be owed. */
+double submitter_unmet_demand(const CycleResult *result, const SubmitterRecord *record);
+
 /* A stable word for JSON and tables, such as "group-cap"; for WAIT_RULE, the rule's name. */
 const char *obstacle_name(const Obstacle *obstacle);
-/* Whether the job needs more than a hard limit allows, and so can never run. */
-bool obstacle_is_permanent(const Obstacle *obstacle);
+/* Whether the job fits no machine, or needs more than a hard limit allows. */
+bool obstacle_means_never(const Obstacle *obstacle);
+/* Whether no slot made the job an offer. */
+bool obstacle_is_lack_of_offers(const Obstacle *obstacle);
+static inline bool obstacle_is_of_group(const Obstacle *obstacle)
+{
+    return obstacle->reason == WAIT_GROUP_SHARE || obstacle->reason == WAIT_GROUP_CAP;
+}
 /* Appends one plain clause with the numbers. It holds users' text, unescaped. */
 void obstacle_describe(const Obstacle *obstacle, GString *out);
 const char *group_bound_name(GroupBound bound);

@@ -5,6 +5,7 @@
 #include "negotiator/explain/conflict.h"
 #include "negotiator/explain/nearest.h"
 #include "negotiator/explain/pairing.h"
+#include "negotiator/explain/passing.h"
 
 typedef struct {
     Clause clause; /* first, so that the two are freed as one */
@@ -13,11 +14,13 @@ typedef struct {
     uint32_t last_slot; /* plus one; a slot may spell a clause twice */
     NearestSearch search;
     const SlotResource *resource; /* on the present slot */
+    const Expr *waived;           /* of a job's clause that has a passing condition */
 } Tally;
 
 typedef struct {
     Analysis *analysis;
     Pairing pairing;
+    Passing *of_job, *of_slots; /* NULL unless passing conditions are waived */
     uint32_t slot;
     uint32_t job_clause_count;
     GHashTable *tallies[CLAUSE_SLOT + 1]; /* by side, then by expression */
@@ -29,14 +32,15 @@ typedef struct {
 static void clause_free(void *data)
 {
     Clause *clause = data;
+    expr_unref(((Tally *)data)->waived);
     expr_unref(clause->expr);
     expr_unref(clause->nearest.value);
     expr_unref(clause->nearest.wanted);
     expr_unref(clause->nearest.utmost);
-    if (clause->instead != NULL)
-        name_unref(clause->instead);
-    if (clause->missing != NULL)
-        name_unref(clause->missing);
+    const Name *const names[] = {clause->instead, clause->missing, clause->unknown};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (names[i] != NULL)
+            name_unref(names[i]);
     g_free(clause);
 }
 
@@ -59,18 +63,37 @@ static Value evaluate_on_side(Survey *survey, const Tally *tally, const Expr *ex
     return pairing_evaluate(&survey->pairing, expr, tally->clause.side == CLAUSE_JOB);
 }
 
+static bool has_no_value(Value value)
+{
+    return value.type == VALUE_UNDEFINED || value.type == VALUE_ERROR;
+}
+
+static bool is_waived(Survey *survey, const Tally *tally)
+{
+    const Ad *job = survey->pairing.job.ad, *slot = survey->pairing.slot.ad;
+    if (survey->of_job == NULL)
+        return false;
+    if (tally->clause.side == CLAUSE_RESOURCE)
+        return passing_is_read(survey->of_job, ad_lookup(job, tally->resource->request), job, NULL);
+    g_autoptr(ConstExpr) of_slot =
+        tally->clause.side == CLAUSE_SLOT ? passing_waive(survey->of_slots, tally->clause.expr, slot) : NULL;
+    const Expr *waived = of_slot != NULL ? of_slot : tally->waived;
+    return waived != NULL && value_is_true(evaluate_on_side(survey, tally, waived));
+}
+
 static bool record(Survey *survey, Tally *tally, Value outcome)
 {
-    bool passed = value_is_true(outcome);
+    bool passed = value_is_true(outcome), waived = !passed && is_waived(survey, tally);
     if (tally->last_slot == survey->slot + 1)
-        return passed;
+        return passed || waived;
     tally->last_slot = survey->slot + 1;
     tally->clause.applies++;
     tally->clause.passed += passed;
-    tally->clause.undefined += outcome.type == VALUE_UNDEFINED || outcome.type == VALUE_ERROR;
-    if (!passed)
+    tally->clause.waived += waived;
+    tally->clause.undefined += has_no_value(outcome);
+    if (!passed && !waived)
         g_array_append_val(survey->failed, tally->number);
-    return passed;
+    return passed || waived;
 }
 
 static bool try_job_clauses(Survey *survey)
@@ -90,8 +113,8 @@ static void try_resources(Survey *survey)
         const SlotResource *resource = &g_array_index(resources, SlotResource, i);
         Tally *tally = tally_of(survey, CLAUSE_RESOURCE, resource->clause, survey->pairing.slot.ad);
         tally->resource = resource;
-        bool unknown = resource->wanted.type == VALUE_UNDEFINED || resource->wanted.type == VALUE_ERROR;
-        record(survey, tally, unknown ? resource->wanted : value_boolean(resource->suffices));
+        record(survey, tally,
+               has_no_value(resource->wanted) ? resource->wanted : value_boolean(resource->suffices));
     }
 }
 
@@ -202,8 +225,44 @@ static void find_missing(Tally *tally, const Ad *const *others, size_t count)
     }
 }
 
+/* An unscoped name that neither side has is no fault of the slots if the job computes an attribute from it.
+ */
+static bool find_unknown(Survey *survey, Tally *tally, const Ad *const *slots, size_t count)
+{
+    Clause *clause = &tally->clause;
+    const Scope *job = survey->pairing.plain_job;
+    if (count == 0 || clause->undefined < clause->applies)
+        return false;
+    g_autoptr(GPtrArray) read = g_ptr_array_new();
+    g_autoptr(GPtrArray) absent = g_ptr_array_new();
+    if (clause->side == CLAUSE_SLOT)
+        clause_other_names(clause->expr, tally->owner, read);
+    else
+        clause_own_names(clause->expr, job->ad, read);
+    for (guint i = 0; i < read->len; i++) {
+        const Expr *expr = ad_lookup(job->ad, read->pdata[i]);
+        if (expr == NULL ||
+            !has_no_value(evaluate(survey->pairing.evaluator, expr, job, &(Scope){.ad = slots[0]})))
+            continue;
+        clause_absent_names(expr, job->ad, absent);
+        for (guint j = 0; j < absent->len && clause->missing == NULL; j++)
+            if (!any_has(slots, count, absent->pdata[j]))
+                clause->missing = name_ref(absent->pdata[j]);
+        g_ptr_array_set_size(absent, 0);
+        clause_other_names(expr, job->ad, absent);
+        if (clause->missing != NULL || absent->len == 0) {
+            clause->unknown = name_ref(read->pdata[i]);
+            return true;
+        }
+        g_ptr_array_set_size(absent, 0);
+    }
+    return false;
+}
+
 static void survey_clear(Survey *survey)
 {
+    g_clear_pointer(&survey->of_job, passing_free);
+    g_clear_pointer(&survey->of_slots, passing_free);
     pairing_clear(&survey->pairing);
     for (size_t i = 0; i < G_N_ELEMENTS(survey->tallies); i++)
         g_hash_table_unref(survey->tallies[i]);
@@ -227,7 +286,18 @@ static void survey_init(Survey *survey, Analysis *analysis, Evaluator *evaluator
     survey->job_clause_count = analysis->clauses->len;
 }
 
-Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count)
+static void waive_passing(Survey *survey, const Scope *job, const Ad *const *slots, size_t count)
+{
+    survey->of_job = passing_new(slots, count);
+    survey->of_slots = passing_new(&job->ad, 1);
+    for (uint32_t i = 0; i < survey->job_clause_count; i++) {
+        Tally *tally = survey->analysis->clauses->pdata[i];
+        tally->waived = passing_waive(survey->of_job, tally->clause.expr, job->ad);
+    }
+}
+
+Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count,
+                       AnalysisMode mode)
 {
     Analysis *analysis = g_new(Analysis, 1);
     *analysis = (Analysis){.slot_count = (uint32_t)count, .conflict = g_ptr_array_new()};
@@ -235,6 +305,9 @@ Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *
     analysis->fitting = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     Survey survey;
     survey_init(&survey, analysis, evaluator, job);
+    survey.pairing.whole_slots = (mode & ANALYSIS_WHOLE_SLOTS) != 0;
+    if (mode & ANALYSIS_WAIVE_PASSING)
+        waive_passing(&survey, job, slots, count);
     for (; survey.slot < count; survey.slot++)
         try_slot(&survey, slots[survey.slot]);
     if (count > 0 && analysis->fit_count == 0)
@@ -243,7 +316,8 @@ Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *
         Clause *clause = analysis->clauses->pdata[i];
         clause->given_up = pairing_gave_up(&survey.pairing, clause->expr);
         bool of_job = i < survey.job_clause_count;
-        find_missing((Tally *)clause, of_job ? slots : &job->ad, of_job ? count : 1);
+        if (clause->given_up || !find_unknown(&survey, (Tally *)clause, slots, count))
+            find_missing((Tally *)clause, of_job ? slots : &job->ad, of_job ? count : 1);
     }
     survey_clear(&survey);
     return analysis;

@@ -36,11 +36,13 @@ typedef struct {
     uint32_t applies;   /* the slots it concerns: all, for the job's clauses */
     uint32_t passed;    /* of those */
     uint32_t undefined; /* of the rest: it was undefined or an error there, not false */
+    uint32_t waived;    /* of the rest: it fails there only on a passing condition, and that is waived */
     uint32_t alone;     /* slots that would fit but for this clause */
     bool given_up;      /* it kept passing the evaluator's work limit */
     Nearest nearest;
     const Name *missing; /* if it is undefined everywhere: an attribute it reads that the other side lacks */
     const Name *instead; /* and one that the other side has, if `missing` looks like a typo of it */
+    const Name *unknown; /* an attribute of the job that has no value; `missing` is then what that lacks */
 } Clause;
 
 typedef struct {
@@ -57,17 +59,20 @@ typedef struct {
     GPtrArray *conflict;
 } Analysis;
 
+typedef enum {
+    ANALYSIS_PLAIN = 0,
+    ANALYSIS_WAIVE_PASSING = 1 << 0, /* a clause that fails only on a passing condition rules out no slot */
+    ANALYSIS_WHOLE_SLOTS = 1 << 1,   /* as in the MatchPolicy */
+} AnalysisMode;
+
 /* The job's scope may carry the Submitter* attributes. The evaluator is reset. */
-Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count);
+Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count,
+                       AnalysisMode mode);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 
 /* The position of the first slot that fits, or -1. Much quicker than a whole analysis. */
 gssize analysis_first_fit(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count);
-
-/* The machines as they would be with no job on them, in a new ad_array_new(): partitionable slots have
- * their TotalSlot amounts back, and dynamic slots are left out. A job that fits none can never run. */
-GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t count);
 
 /* These append plain words that hold users' text, unescaped. */
 
@@ -77,3 +82,6 @@ void clause_print(const Clause *clause, GString *out);
 bool clause_describe_remedy(const Clause *clause, GString *out);
 /* Such as "no slot passes TARGET.Disk >= RequestDisk (the largest ...)". For an analysis with a conflict. */
 void analysis_describe_conflict(const Analysis *analysis, GString *out);
+/* Such as "KeyboardIdle > 900 (KeyboardIdle is 12)". For a plain analysis of one slot that does not fit. */
+void analysis_describe_condition(const Analysis *analysis, Evaluator *evaluator, const Scope *job,
+                                 const Ad *slot, GString *out);

@@ -46,22 +46,45 @@ void clauses_split(const Ad *ad, GPtrArray *clauses)
     split(requirements != NULL ? requirements : expr_from_value(VALUE_OF_UNDEFINED), ad, clauses, &followed);
 }
 
-static void collect_names(const Expr *expr, const Ad *ad, GPtrArray *names, unsigned *followed)
+typedef enum {
+    NAMES_OF_OTHER,
+    NAMES_OWN,
+    NAMES_ABSENT,
+} NameKind;
+
+static bool is_of_kind(const Expr *reference, const Ad *ad, bool of_other, NameKind kind)
+{
+    bool present = !of_other && ad_lookup(ad, expr_name(reference)) != NULL;
+    if (kind == NAMES_ABSENT)
+        return !present && (!of_other || expr_kind(reference) == EXPR_REFERENCE);
+    return kind == NAMES_OWN ? present : of_other;
+}
+
+static void collect_names(const Expr *expr, const Ad *ad, NameKind kind, GPtrArray *names, unsigned *followed)
 {
     bool of_other = false;
     const Name *name = clause_attribute(expr, ad, &of_other);
     if (name == NULL) {
         for (size_t i = 0; i < expr_child_count(expr); i++)
-            collect_names(expr_child(expr, i), ad, names, followed);
-    } else if (of_other) {
+            collect_names(expr_child(expr, i), ad, kind, names, followed);
+    } else if (is_of_kind(without_parentheses(expr), ad, of_other, kind)) {
         g_ptr_array_add(names, (void *)name);
-    } else if (ad_lookup(ad, name) != NULL && (*followed)++ < MAX_FOLLOWED) {
-        collect_names(ad_lookup(ad, name), ad, names, followed);
+    } else if (!of_other && ad_lookup(ad, name) != NULL && (*followed)++ < MAX_FOLLOWED) {
+        collect_names(ad_lookup(ad, name), ad, kind, names, followed);
     }
 }
 
 void clause_other_names(const Expr *expr, const Ad *ad, GPtrArray *names)
 {
-    unsigned followed = 0;
-    collect_names(expr, ad, names, &followed);
+    collect_names(expr, ad, NAMES_OF_OTHER, names, &(unsigned){0});
+}
+
+void clause_own_names(const Expr *expr, const Ad *ad, GPtrArray *names)
+{
+    collect_names(expr, ad, NAMES_OWN, names, &(unsigned){0});
+}
+
+void clause_absent_names(const Expr *expr, const Ad *ad, GPtrArray *names)
+{
+    collect_names(expr, ad, NAMES_ABSENT, names, &(unsigned){0});
 }

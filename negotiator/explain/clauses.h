@@ -12,3 +12,7 @@ const Name *clause_attribute(const Expr *expr, const Ad *ad, bool *of_other);
 
 /* Appends the names of the other ad that the expression reads, through `ad`'s attributes too. Borrowed. */
 void clause_other_names(const Expr *expr, const Ad *ad, GPtrArray *names);
+/* Likewise those of `ad` that it names itself. */
+void clause_own_names(const Expr *expr, const Ad *ad, GPtrArray *names);
+/* Likewise those that `ad` lacks, and that it reads with MY or with no scope. */
+void clause_absent_names(const Expr *expr, const Ad *ad, GPtrArray *names);

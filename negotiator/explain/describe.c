@@ -1,6 +1,7 @@
 /* An analysis in words. */
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/clauses.h"
+#include "negotiator/explain/passing.h"
 
 #include <string.h>
 
@@ -33,6 +34,13 @@ static void describe_missing(const Clause *clause, GString *out)
         g_string_append_printf(out, "; did you mean %s?", clause->instead->text);
 }
 
+static void describe_unknown(const Clause *clause, GString *out)
+{
+    g_string_append_printf(out, "the job's %s has no value", clause->unknown->text);
+    if (clause->missing != NULL)
+        g_string_append_printf(out, ", because the job has no %s", clause->missing->text);
+}
+
 static void describe_nearest(const Clause *clause, GString *out)
 {
     static const char *const words[] = {
@@ -63,13 +71,16 @@ static void describe_nearest(const Clause *clause, GString *out)
 
 bool clause_describe_remedy(const Clause *clause, GString *out)
 {
+    size_t length = out->len;
     if (clause->given_up)
         g_string_append(out, "a clause is too much work to evaluate");
+    else if (clause->unknown != NULL)
+        describe_unknown(clause, out);
     else if (clause->missing != NULL)
         describe_missing(clause, out);
     else if (clause->nearest.value != NULL)
         describe_nearest(clause, out);
-    return clause->given_up || clause->missing != NULL || clause->nearest.value != NULL;
+    return out->len > length;
 }
 
 static void describe_clause(const Clause *clause, GString *out)
@@ -92,4 +103,52 @@ void analysis_describe_conflict(const Analysis *analysis, GString *out)
     }
     if (named < count)
         g_string_append_printf(out, " and %u more", count - named);
+}
+
+/* As the scope spells it, or NULL if it has no such attribute. */
+static const Name *spelling_in(const Scope *scope, const Name *name)
+{
+    for (size_t i = 0; i < scope->override_count; i++)
+        if (name_equal(scope->overrides[i].name, name))
+            return scope->overrides[i].name;
+    const Name *spelled = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = scope->ad}; ad_iter_next(&iter, &spelled, &expr);)
+        if (name_equal(spelled, name))
+            return spelled;
+    return NULL;
+}
+
+static void describe_figures(Evaluator *evaluator, const GPtrArray *names, const Scope *own,
+                             const Scope *other, GString *out)
+{
+    guint told = 0;
+    for (guint i = 0; i < names->len && told < MAX_CLAUSES_NAMED; i++) {
+        bool is_own = spelling_in(own, names->pdata[i]) != NULL;
+        const Name *name = spelling_in(is_own ? own : other, names->pdata[i]);
+        if (name == NULL)
+            continue;
+        g_string_append_printf(out, "%s%s is ", told++ == 0 ? " (" : ", ", name->text);
+        Value value = evaluate_attribute(evaluator, name, is_own ? own : other, is_own ? other : own);
+        if (value.type == VALUE_REAL)
+            g_string_append_printf(out, "%.10g", value.real);
+        else
+            value_print(out, value, SYNTAX_NEW);
+    }
+    g_string_append(out, told > 0 ? ")" : "");
+}
+
+void analysis_describe_condition(const Analysis *analysis, Evaluator *evaluator, const Scope *job,
+                                 const Ad *slot, GString *out)
+{
+    const Clause *clause = analysis->conflict->pdata[0];
+    const Scope machine = {.ad = slot};
+    bool of_slot = clause->side == CLAUSE_SLOT;
+    const Scope *own = of_slot ? &machine : job, *other = of_slot ? job : &machine;
+    g_autoptr(Passing) passing = passing_new(&other->ad, 1);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    passing_is_read(passing, clause->expr, own->ad, names);
+    g_string_append(out, of_slot ? "its own " : "the job's ");
+    append_expr(out, clause->expr);
+    describe_figures(evaluator, names, own, other, out);
 }

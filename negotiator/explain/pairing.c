@@ -2,6 +2,7 @@
 
 #include "classad/limits.h"
 #include "negotiator/pool/resources.h"
+#include "negotiator/result.h"
 
 #include <string.h>
 
@@ -66,17 +67,28 @@ void pairing_clear(Pairing *pairing)
     g_hash_table_unref(pairing->resources_by_list);
 }
 
-GArray *pairing_resources(Pairing *pairing, const Ad *slot)
+static GArray *resources_listed(Pairing *pairing, const char *list)
 {
-    const char *list = "";
-    if (ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false))
-        list = resource_list_text(pairing->evaluator, slot);
     GArray *resources = g_hash_table_lookup(pairing->resources_by_list, list);
     if (resources == NULL) {
         resources = resources_new(list);
         g_hash_table_insert(pairing->resources_by_list, g_strdup(list), resources);
     }
     return resources;
+}
+
+GArray *pairing_resources(Pairing *pairing, const Ad *slot)
+{
+    bool is_cut = ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false);
+    return resources_listed(pairing, is_cut ? resource_list_text(pairing->evaluator, slot) : "");
+}
+
+static bool has_consumption_policy(const Ad *slot, const GArray *resources)
+{
+    for (guint i = 0; i < resources->len; i++)
+        if (ad_lookup(slot, g_array_index(resources, SlotResource, i).consumption) == NULL)
+            return false;
+    return true;
 }
 
 static bool runs_away_alone(Evaluator *evaluator, const Scope *slot)
@@ -129,8 +141,13 @@ static void work_out_cut(Pairing *pairing, SlotResource *resource)
     Override nothing = {resource->request, value_integer(0)};
     Scope job = *pairing->plain_job;
     bool requested = ad_lookup(job.ad, resource->request) != NULL;
-    if (!requested)
-        job = (Scope){job.ad, &nothing, 1};
+    g_autofree Override *overrides = requested ? NULL : g_new(Override, job.override_count + 1);
+    if (!requested) {
+        overrides[0] = nothing;
+        for (size_t i = 0; i < job.override_count; i++)
+            overrides[i + 1] = job.overrides[i];
+        job = (Scope){job.ad, overrides, job.override_count + 1};
+    }
     const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
     if (own != NULL || requested)
         resource->wanted =
@@ -142,9 +159,9 @@ static void work_out_cut(Pairing *pairing, SlotResource *resource)
     double wanted = 0, offered = 0;
     value_to_number(resource->offered, &offered);
     bool is_number = value_to_number(resource->wanted, &wanted);
-    resource->suffices = is_number && wanted >= 0 && wanted <= offered;
+    resource->suffices = is_number && amount_fits(wanted, offered);
     if (is_number && requested)
-        g_array_append_vals(pairing->overrides, &(Override){resource->request, resource->wanted}, 1);
+        g_array_append_vals(pairing->overrides, &(Override){resource->request, quantity_value(wanted)}, 1);
 }
 
 bool pairing_set_slot(Pairing *pairing, const Ad *slot)
@@ -152,6 +169,8 @@ bool pairing_set_slot(Pairing *pairing, const Ad *slot)
     evaluator_reset(pairing->evaluator);
     pairing->slot = (Scope){.ad = slot};
     pairing->resources = pairing_resources(pairing, slot);
+    if (pairing->whole_slots && !has_consumption_policy(slot, pairing->resources))
+        pairing->resources = resources_listed(pairing, "");
     g_array_set_size(pairing->overrides, 0);
     bool suffices = true;
     for (guint i = 0; i < pairing->resources->len; i++) {

@@ -15,6 +15,7 @@ typedef struct {
     Evaluator *evaluator;
     Scope job, slot;
     GArray *resources; /* of SlotResource: what is cut from the present slot; empty if it is taken whole */
+    bool whole_slots;  /* as in the MatchPolicy; may be set after pairing_init() */
 
     const Scope *plain_job;
     GArray *overrides;

@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-#define AMOUNT_TOLERANCE 1e-9
-
 enum {
     /* Room for the overrides of one side: an amount for each resource, and its standing. */
     MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + STANDING_FIGURE_COUNT,
@@ -80,11 +78,6 @@ const Expr *amount_expr(const Resource *resource, const Ad *slot);
 double amount_left(Matcher *matcher, const SlotState *state, const Name *resource);
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion);
 double offer_cost(Matcher *matcher, const SlotState *state, const Offer *offer);
-
-static inline bool amount_fits(double amount, double left)
-{
-    return amount >= 0 && amount - AMOUNT_TOLERANCE <= left;
-}
 
 static inline double cost_of_cut(double weight_lost)
 {

@@ -8,6 +8,13 @@ enum {
     MAX_SLOT_RESOURCES = 32
 };
 
+#define AMOUNT_TOLERANCE 1e-9
+
+static inline bool amount_fits(double amount, double left)
+{
+    return amount >= 0 && amount - AMOUNT_TOLERANCE <= left;
+}
+
 typedef struct {
     const Name *name;         /* Memory */
     const Name *request;      /* RequestMemory */

@@ -1,6 +1,11 @@
-/* What haggle why says is true: on random pools, lifting the obstacle that it names starts the job or changes
- * the reason, and a matched job that is kept from its slot takes the one that it names as second. */
-#include "negotiator/hopeless.h"
+/* What haggle why says is true, on random pools with groups, rules and policies that depend on usage:
+ *
+ * - "never" only if no machine would take the job once it was empty and free of passing conditions, and
+ * "busy" only if no machine that would take it has room;
+ * - lifting the obstacle that it names starts the job or changes the reason;
+ * - a matched job that is kept from its slot takes the one that it names as second. */
+#include "classad/literal.h"
+#include "tests/reports/random-conditions.h"
 #include "tests/rules/random-rules.h"
 #include "tests/support/suite.h"
 #include "tools/reports/verdict.h"
@@ -98,10 +103,18 @@ static void reopen_account(RandomPool *pool, const SubmitterRecord *record, doub
 static void clear_the_way(RandomPool *pool, const Trial *trial, guint job)
 {
     g_ptr_array_unref(pool->slots);
-    pool->slots = empty_machines(trial->inquiry.negotiation->pool, RANDOM_POOL_NOW);
+    pool->slots = g_ptr_array_ref(trial->verdict->empty_machines->ads);
     for (guint i = 0; i < pool->jobs->len; i++)
         if (i != job)
             ads_amend(pool->jobs, i, "JobStatus = 5");
+}
+
+static guint slot_named(const RandomPool *pool, const char *name)
+{
+    guint i = 0;
+    while (!g_str_equal(literal_string(pool->slots->pdata[i], NAME("Name")), name))
+        i++;
+    return i;
 }
 
 static void lift(RandomPool *pool, const Trial *trial, guint job)
@@ -113,13 +126,23 @@ static void lift(RandomPool *pool, const Trial *trial, guint job)
         g_ptr_array_add(pool->slots,
                         (void *)ad_printf("Name = \"slot1@new\"; Machine = \"new\"; State = \"Unclaimed\"; "
                                           "Cpus = 1; Memory = 8192; Site = \"east\"; Mips = 2000; "
-                                          "Missing = true; Requirements = true"));
+                                          "Missing = true; Requirements = true; " SLOT_AT_REST));
+        break;
+    case WAIT_CLOSED:
+        random_conditions_reopen(pool, slot_named(pool, obstacle->subject));
+        break;
+    case WAIT_CONDITION:
+        if (strstr(obstacle->text, "OwnLimit") != NULL)
+            ads_amend(pool->jobs, job, JOB_AT_REST);
+        else
+            ads_amend(pool->slots, slot_named(pool, obstacle->subject), SLOT_AT_REST);
         break;
     case WAIT_NO_SLOT:
+    case WAIT_AFTER_TURN:
         clear_the_way(pool, trial, job);
         break;
     case WAIT_SHARE:
-        reopen_account(pool, record, 1e-9, record->ceiling);
+        reopen_account(pool, record, 1e-15, record->ceiling);
         g_string_append(pool->config,
                         "NEGOTIATOR_IGNORE_USER_PRIORITIES = false\nUSE_GLOBAL_JOB_PRIOS = false\n"
                         "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT = true\n");
@@ -142,6 +165,8 @@ static void lift(RandomPool *pool, const Trial *trial, guint job)
 static char *reason_of(const Verdict *verdict)
 {
     const Obstacle *obstacle = verdict->wait != NULL ? &verdict->wait->obstacle : NULL;
+    if (obstacle != NULL && (obstacle->reason == WAIT_CLOSED || obstacle->reason == WAIT_CONDITION))
+        return g_strdup(obstacle->text);
     bool several = obstacle != NULL && (obstacle->reason == WAIT_GROUP_CAP ||
                                         g_str_has_suffix(obstacle_name(obstacle), "-limit"));
     return g_strconcat(verdict_reason(verdict), " ", several ? obstacle->subject : "", NULL);
@@ -161,6 +186,55 @@ static void check_evidence(const Verdict *verdict, const char *label)
     if (obstacle->reason == WAIT_CEILING || obstacle->reason == WAIT_GROUP_CAP ||
         obstacle->reason == WAIT_GROUP_SHARE)
         ck_assert_msg(obstacle->used + obstacle->needed > obstacle->limit, "%s: there was room", label);
+}
+
+static void tell_standing(G_GNUC_UNUSED const Submitter *submitter, Standing *standing, void *data)
+{
+    *standing = *(const Standing *)data;
+}
+
+/* By the plain scan, with no share, rule or preemption. */
+static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const Ad *job, Standing standing,
+                           double max_cost)
+{
+    g_autoptr(ConstExpr) weight = expr_parse_trusted("Cpus");
+    const MatchPolicy policy = {.engine = ENGINE_REFERENCE,
+                                .use_slot_weights = true,
+                                .slot_weight = weight,
+                                .match_exprs = verdict->inquiry->negotiation->policy->match.match_exprs};
+    g_autoptr(Pool) pool = pool_new(&policy);
+    for (guint i = 0; i < slots->len; i++)
+        pool_add_slot(pool, slots->pdata[i], NULL);
+    const Request request = {.job = pool_add_job(pool, job, NULL),
+                             .max_cost = {-1, -1, [OFFER_FREE] = max_cost}};
+    pool_prepare(pool, RANDOM_POOL_NOW);
+    g_autoptr(Matcher) matcher = matcher_new(pool, RANDOM_POOL_NOW, tell_standing, &standing);
+    return matcher_any(matcher, &request);
+}
+
+static void check_never_and_busy(const RandomPool *pool, const GPtrArray *ideal, const Verdict *verdict,
+                                 const char *label)
+{
+    const Obstacle *obstacle = &verdict->wait->obstacle;
+    g_autoptr(GPtrArray) at_rest = ad_array_new();
+    g_ptr_array_add(at_rest, (void *)ad_ref(verdict->ad));
+    ads_amend(at_rest, 0, JOB_AT_REST);
+    bool could_run = any_slot_takes(verdict, ideal, at_rest->pdata[0], (Standing){0}, INFINITY);
+    ck_assert_msg((strstr(label, "never") != NULL) == obstacle_means_never(obstacle), "%s: never", label);
+    if (obstacle_is_lack_of_offers(obstacle))
+        ck_assert_msg(could_run == (obstacle->reason != WAIT_NO_MACHINE), "%s: on empty machines", label);
+    if (obstacle->permanent && obstacle->reason != WAIT_RULE)
+        ck_assert_msg(!any_slot_takes(verdict, ideal, at_rest->pdata[0], (Standing){0}, obstacle->limit),
+                      "%s: cheaper", label);
+
+    const CycleResult *result = verdict->inquiry->negotiation->result;
+    const SubmitterRecord *record = verdict->submitter;
+    Standing before = submitter_standing(result, record, record->group);
+    before.usage = record->usage_before;
+    before.group_usage = result->groups[record->group->index].usage_before;
+    if (strstr(label, "busy") != NULL)
+        ck_assert_msg(!any_slot_takes(verdict, pool->slots, verdict->ad, before, INFINITY),
+                      "%s: there is room", label);
 }
 
 static void check_second(RandomPool *pool, const Trial *trial, guint job, const char *label)
@@ -185,9 +259,10 @@ static void check_second(RandomPool *pool, const Trial *trial, guint job, const 
 }
 
 /* Lifts one obstacle after another, until the job starts. */
-static void follow_job(uint32_t seed, unsigned uses, guint pick, GHashTable *seen)
+static void follow_job(uint32_t seed, unsigned uses, bool conditions, guint pick, GHashTable *seen)
 {
     g_autoptr(RandomPool) pool = uses != 0 ? random_rules_new(seed, uses) : random_pool_new(seed);
+    g_autoptr(GPtrArray) ideal = conditions ? random_conditions_add(pool) : NULL;
     guint job = pick % pool->jobs->len;
     g_autofree char *lifted = NULL;
     for (int round = 0; round < MAX_LIFTS; round++) {
@@ -195,15 +270,19 @@ static void follow_job(uint32_t seed, unsigned uses, guint pick, GHashTable *see
         const Verdict *verdict = trial->verdict;
         g_autofree char *sentence = verdict_sentence(verdict);
         g_autofree char *label =
-            g_strdup_printf("seed %u, rules %#x, round %d: %s", seed, uses, round, sentence);
+            g_strdup_printf("seed %u, rules %#x, job %u, round %d: %s", seed, uses, job, round, sentence);
         g_autofree char *reason = reason_of(verdict);
         g_hash_table_add(seen, (char *)g_intern_string(verdict_reason(verdict)));
         ck_assert_msg(g_strcmp0(reason, lifted) != 0, "%s: that was lifted", label);
-        if (verdict->fate == FATE_MATCHED && uses == 0)
+        if (verdict->fate == FATE_MATCHED && uses == 0 && !conditions)
             check_second(pool, trial, job, label);
         if (verdict->fate != FATE_WAITS)
             return;
         check_evidence(verdict, label);
+        if (conditions && round == 0)
+            check_never_and_busy(pool, ideal, verdict, label);
+        if (verdict->wait->obstacle.reason == WAIT_CLOSED)
+            g_hash_table_add(seen, "closed");
         lift(pool, trial, job);
         g_free(lifted);
         lifted = g_steal_pointer(&reason);
@@ -211,7 +290,7 @@ static void follow_job(uint32_t seed, unsigned uses, guint pick, GHashTable *see
     ck_abort_msg("seed %u, rules %#x: job %u never starts", seed, uses, job);
 }
 
-static void follow_jobs(uint32_t batch, bool with_rules, const char *expected)
+static void follow_jobs(uint32_t batch, bool with_rules, bool conditions, const char *expected)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t seed = batch * SEEDS_PER_BATCH; seed < (batch + 1) * SEEDS_PER_BATCH; seed++) {
@@ -219,7 +298,7 @@ static void follow_jobs(uint32_t batch, bool with_rules, const char *expected)
                         : seed % 2 == 0 ? 1U << seed / 2 % USES_COUNT
                                         : (1U << USES_COUNT) - 1;
         for (guint pick = 0; pick < JOBS_PER_POOL; pick++)
-            follow_job(seed, uses, seed + 17 * pick, seen);
+            follow_job(seed, uses, conditions, seed + 17 * pick, seen);
     }
     g_auto(GStrv) reasons = macro_split_list(expected);
     for (char **reason = reasons; batch < BATCHES && *reason != NULL; reason++)
@@ -228,13 +307,20 @@ static void follow_jobs(uint32_t batch, bool with_rules, const char *expected)
 
 START_TEST(reasons_of_the_cycle_are_true)
 {
-    follow_jobs(_i, false, "matched no-machine no-slot share group-cap ceiling concurrency-limit");
+    follow_jobs(_i, false, false, "matched no-machine no-slot share group-cap ceiling concurrency-limit");
 }
 END_TEST
 
 START_TEST(reasons_of_the_rules_are_true)
 {
-    follow_jobs(_i, true, "gang affinity max-jobs");
+    follow_jobs(_i, true, false, "gang affinity max-jobs");
+}
+END_TEST
+
+START_TEST(reasons_under_passing_conditions_are_true)
+{
+    follow_jobs(_i, false, true, "no-machine no-slot closed condition share");
+    follow_jobs(_i, true, true, "no-machine no-slot closed condition");
 }
 END_TEST
 
@@ -247,6 +333,7 @@ Suite *test_suite(void)
     tcase_set_timeout(random, 300);
     tcase_add_loop_test(random, reasons_of_the_cycle_are_true, 0, batches);
     tcase_add_loop_test(random, reasons_of_the_rules_are_true, 0, batches);
+    tcase_add_loop_test(random, reasons_under_passing_conditions_are_true, 0, batches);
     suite_add_tcase(suite, random);
     return suite;
 }

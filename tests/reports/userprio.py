@@ -137,13 +137,65 @@ class Shares(PlacementTest):
         self.jobs += cluster(5, CompletionDate=NOW - 4 * HOUR - 1, **done)
         ana, = self.report("userprio", "-since", "4h", "ana")
         # Ana: 6 cores for 1 h and 7 for 2 h. Bo: 15 for 4 h.
-        self.assertEqual([ana[name] for name in ("CoreHours", "GpuHours", "Share", "TargetShare")], [20, 4, 0.25, 0.75])
+        self.assertEqual([ana[name] for name in ("CoreHours", "GpuHours", "Share")], [20, 4, 0.25])
         self.assertAlmostEqual(ana["MemoryGiBHours"], 4, delta=0.13)
-        text = self.haggle("userprio", "-since", "4h", *self.snapshot()).stdout
-        self.assertRegex(text, r"delivered 80 core-hours(.|\n)*bo@localhost +60.00 .* 75.0% +25.0% +\+50.0")
-        history = self.write("history", lines(self.jobs))
-        self.assertNotIn("Target ", self.haggle("userprio", "-since", "4h", "--jobs", history, "--now", NOW).stdout)
+        self.assertIn("delivered 80 core-hours", self.haggle("userprio", "-since", "4h", *self.snapshot()).stdout)
         self.haggle("userprio", "-since", "4h", *ACCOUNTS, status=2)
+
+
+class Targets(PlacementTest):
+    """Ten cores for four hours, and equal priorities."""
+
+    def setUp(self):
+        super().setUp()
+        self.slots = [machine("a", 10)]
+
+    def ran(self, owner, cpus, queued, start, end, **more):
+        """The times are hours ago."""
+        self.jobs += cluster(len(self.jobs) + 1, 1, owner, cpus, JobStatus=4, QDate=NOW - queued * HOUR,
+                             JobCurrentStartDate=NOW - start * HOUR, CompletionDate=NOW - end * HOUR, **more)
+
+    def targets(self):
+        return {ad["Name"].split("@")[0]: (round(ad["Share"], 6), round(ad["TargetShare"], 6))
+                for ad in self.report("userprio", "-since", "4h")}
+
+    def test_no_one_is_short_of_what_it_never_asked_for(self):
+        self.ran("ana", 1, 4, 4, 0)
+        self.ran("bo", 9, 4, 4, 0)
+        self.jobs += cluster(9, 50, "bo", QDate=NOW - 4 * HOUR)
+        self.assertEqual(self.targets(), {"ana": (0.1, 0.1), "bo": (0.9, 0.9)})
+
+    def test_a_share_is_owed_only_while_jobs_wait(self):
+        self.ran("bo", 10, 4, 4, 0)
+        self.jobs += cluster(9, 50, "ana", QDate=NOW - HOUR)
+        self.assertEqual(self.targets(), {"ana": (0, 0.125), "bo": (1, 0.875)})
+        self.assertRegex(self.haggle("userprio", "-since", "4h", *self.snapshot()).stdout, r"ana@localhost .* -12\.5")
+
+    def test_a_submitter_who_has_left_had_a_share_too(self):
+        self.ran("ana", 10, 4, 4, 2)
+        self.ran("bo", 10, 4, 2, 0)
+        self.assertEqual(self.targets(), {"ana": (0.5, 0.25), "bo": (0.5, 0.75)})
+
+    def test_a_hard_quota_is_all_that_is_owed(self):
+        self.config = ("GROUP_NAMES = g, h\nGROUP_QUOTA_g = 2\nGROUP_QUOTA_h = 4\nGROUP_ACCEPT_SURPLUS_h = true\n")
+        self.ran("x", 2, 4, 4, 0, AccountingGroup='"g.ana"')
+        self.ran("x", 8, 4, 4, 0, AccountingGroup='"h.bo"')
+        self.jobs += cluster(9, 50, QDate=NOW - 4 * HOUR, AccountingGroup='"g.ana"')
+        self.assertEqual(self.targets(), {"g.ana": (0.2, 0.2), "h.bo": (0.8, 0.8)})
+
+    def test_it_says_what_it_could_not_see(self):
+        self.ran("ana", 1, 3, 1, 0, NumJobStarts=2)
+        blind_spots = ["still in the queue are not counted", "no use in the first 3h", "only the latest run",
+                       "The wait of 1 job is not known", "as they are now"]
+        table = self.haggle("userprio", "-since", "4h", *self.snapshot()).stdout
+        warnings = self.haggle("userprio", "-since", "4h", "-json", *self.snapshot()).stderr
+        for words in blind_spots:
+            self.assertIn(words, table)
+            self.assertIn(words, warnings)
+        queue = self.write("queue", lines(cluster(1, JobStatus=2, JobCurrentStartDate=NOW - HOUR)))
+        text = self.haggle("userprio", "-since", "1h", "--jobs", queue, "--now", NOW).stdout
+        self.assertRegex(text, "have left the queue are not counted(.|\n)*Without --slots there are no targets")
+        self.assertNotIn("Target ", text)
 
 
 if __name__ == "__main__":

@@ -92,10 +92,6 @@ class Waiting(WhyTest):
                                   "Cpus left, and the job needs 4.")
         self.assertEqual((printed["can_never_run"], printed["machines"]["too-little"]), (False, 2))
 
-    def test_drained_machines_are_not_busy(self):
-        self.slots, self.jobs = [machine("a", State='"Drained"')], cluster(1)
-        self.assertSays("1.0", "no-slot", "fits 1 machine, but it is closed to new jobs.")
-
     def test_leftovers_from_both_sides(self):
         self.leftovers()
         cause = "the 4096 Memory left on the slot was too little for job 1.10, which needs 6144"

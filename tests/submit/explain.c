@@ -1,4 +1,5 @@
 #include "negotiator/explain/analysis.h"
+#include "negotiator/explain/emptied.h"
 #include "tests/support/suite.h"
 
 #include <string.h>
@@ -33,7 +34,7 @@ static Analysis *analyse(const char *attributes, const GPtrArray *slots)
     g_autoptr(ConstAd) job = parsed(text);
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
     const Ad *const *ads = (const Ad *const *)slots->pdata;
-    Analysis *analysis = analysis_new(evaluator, &(Scope){.ad = job}, ads, slots->len);
+    Analysis *analysis = analysis_new(evaluator, &(Scope){.ad = job}, ads, slots->len, ANALYSIS_PLAIN);
     ck_assert_int_eq(analysis_first_fit(evaluator, &(Scope){.ad = job}, ads, slots->len) >= 0,
                      analysis->fit_count > 0);
     return analysis;
@@ -67,7 +68,7 @@ static const struct {
     {"Requirements = Memory > 9000 && HasDocker",
      "no slot passes Memory > 9000 (the largest Memory on offer is 8000, or 1000 on a slot that otherwise "
      "fits, and the job needs 9000)"},
-    {"Requirements = A; A = B && true; B = A", "no slot passes A"},
+    {"Requirements = A; A = B && true; B = A", "no slot passes A (the job's A has no value)"},
 };
 
 START_TEST(names_the_conflict)
@@ -115,7 +116,7 @@ START_TEST(adds_back_dynamic_slots)
     g_autoptr(GPtrArray) slots = ad_array_new();
     g_ptr_array_add(slots, (void *)parsed("[Name = \"slot1_3@a_b\"; DynamicSlot = true; Cpus = 3]"));
     g_ptr_array_add(slots, (void *)parsed("[Name = \"slot1@a_b\"; PartitionableSlot = true; Cpus = 1]"));
-    g_ptr_array_add(slots, (void *)parsed("[Name = \"slot2_1@a_b\"; DynamicSlot = true; Cpus = 9]"));
+    g_ptr_array_add(slots, (void *)parsed("[Name = \"slot2_1@c\"; DynamicSlot = true; Cpus = 9]"));
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
     g_autoptr(GPtrArray) emptied = slots_emptied(evaluator, (const Ad *const *)slots->pdata, slots->len);
     ck_assert_int_eq(emptied->len, 1);

@@ -160,11 +160,11 @@ bool answers_grant(const Match *match, const Policy *policy, Evaluator *evaluato
 static char *describe_rejection(const Obstacle *obstacle)
 {
     GString *text = g_string_new(NULL);
-    if (obstacle->reason == WAIT_NO_SLOT || obstacle->reason == WAIT_NO_MACHINE)
+    if (obstacle_is_lack_of_offers(obstacle))
         g_string_append(text, "no match found: ");
     else if (obstacle->reason == WAIT_SHARE || obstacle->reason == WAIT_CEILING)
         g_string_append(text, "submitter limit exceeded: ");
-    else if (obstacle->reason == WAIT_GROUP_SHARE || obstacle->reason == WAIT_GROUP_CAP)
+    else if (obstacle_is_of_group(obstacle))
         g_string_append(text, "group quota exceeded: ");
     else if (g_strcmp0(obstacle->rule, "concurrency-limit") == 0 && obstacle->subject != NULL)
         g_string_append_printf(text, "concurrency limit %s reached: ", obstacle->subject);

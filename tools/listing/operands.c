@@ -20,8 +20,22 @@ static const Expr *any_of(char **words, size_t count, Condition condition)
                            any_of(words + count / 2, count - count / 2, condition));
 }
 
+static const Expr *starts_with(const Name *name, const char *start)
+{
+    const Expr *arguments[] = {expr_new_reference(name), expr_from_integer(0),
+                               expr_from_integer((int64_t)strlen(start))};
+    const Expr *prefix = expr_new_call(NAME("substr"), arguments, G_N_ELEMENTS(arguments));
+    return expr_new_binary(OP_EQUAL, prefix, expr_from_string(start));
+}
+
 static const Expr *job_condition(const char *word)
 {
+    const char *id = strchr(word, '#');
+    if (id != NULL && g_ascii_isdigit(id[1])) {
+        g_autofree char *schedd = g_strndup(word, id + 1 - word),
+                        *own = g_strndup(id + 1, strcspn(id + 1, "#"));
+        return expr_new_binary(OP_AND, job_condition(own), starts_with(NAME("GlobalJobId"), schedd));
+    }
     if (!g_ascii_isdigit(*word))
         return equals(strchr(word, '@') != NULL ? NAME("User") : NAME("Owner"), expr_from_string(word));
     char *rest = NULL;
@@ -51,10 +65,8 @@ static const Expr *slot_condition(const char *word)
     const Expr *named = expr_new_binary(OP_OR, equals(NAME("Name"), expr_from_string(word)),
                                         equals(NAME("Machine"), expr_from_string(word)));
     g_autofree char *start = g_strconcat(word, ".", NULL);
-    const Expr *arguments[] = {expr_new_reference(strchr(word, '@') != NULL ? NAME("Name") : NAME("Machine")),
-                               expr_from_integer(0), expr_from_integer((int64_t)strlen(start))};
-    const Expr *prefix = expr_new_call(NAME("substr"), arguments, G_N_ELEMENTS(arguments));
-    return expr_new_binary(OP_OR, named, expr_new_binary(OP_EQUAL, prefix, expr_from_string(start)));
+    return expr_new_binary(OP_OR, named,
+                           starts_with(strchr(word, '@') != NULL ? NAME("Name") : NAME("Machine"), start));
 }
 
 const Expr *slots_named(char **words, size_t count)

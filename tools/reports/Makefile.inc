@@ -1,5 +1,6 @@
 libhaggle_a_SOURCES += \
 	tools/reports/accounts.c tools/reports/choices.c tools/reports/choices.h tools/reports/delivered.c \
+	tools/reports/delivery.c tools/reports/delivery.h tools/reports/targets.c tools/reports/targets.h \
 	tools/reports/edits.c tools/reports/inquiry.c tools/reports/inquiry.h tools/reports/misfit.c \
 	tools/reports/misfit.h tools/reports/priority-rows.c tools/reports/priority-rows.h \
 	tools/reports/priority-table.c tools/reports/priority-table.h tools/reports/quota.c tools/reports/rank.c \

@@ -38,6 +38,47 @@ CycleResult *inquiry_run(Inquiry *inquiry, const CycleOptions *options)
     return inquiry->negotiation->result;
 }
 
+AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry)
+{
+    return inquiry->negotiation->policy->match.whole_slots ? ANALYSIS_WHOLE_SLOTS : ANALYSIS_PLAIN;
+}
+
+/* The caller frees it. NULL if the job does not say. */
+static char *schedd_of(Evaluator *evaluator, const Ad *job)
+{
+    const char *global_id = ad_string(evaluator, job, NAME("GlobalJobId"), "");
+    const char *end = strchr(global_id, '#');
+    return end != NULL ? g_strndup(global_id, end - global_id) : NULL;
+}
+
+static bool shares_its_id(const GPtrArray *jobs, const Ad *job)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *other = jobs->pdata[i];
+        if (ads_agree_on(job, other, NAME("ClusterId")) && ads_agree_on(job, other, NAME("ProcId")) &&
+            !ads_agree_on(job, other, NAME("GlobalJobId")))
+            return true;
+    }
+    return false;
+}
+
+Words inquiry_job_name(const Inquiry *inquiry, const Ad *job)
+{
+    Words id = job_ad_name(inquiry->evaluator, job);
+    g_autofree char *schedd = schedd_of(inquiry->evaluator, job);
+    return schedd != NULL && shares_its_id(inquiry->snapshot->jobs, job)
+               ? words_printf("%.*s#%s", MAX_SCHEDD_NAME, schedd, id.text)
+               : id;
+}
+
+void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key)
+{
+    json_string(json, key, job_ad_name(inquiry->evaluator, job).text);
+    g_autofree char *schedd = schedd_of(inquiry->evaluator, job);
+    if (schedd != NULL)
+        json_string(json, "schedd", schedd);
+}
+
 GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error)
 {
     Haggle__Selection selection = HAGGLE__SELECTION__INIT;

@@ -1,7 +1,10 @@
 /* A snapshot and the cycle on it that a report asks about, and the jobs and slots that a user names in it. */
 #pragma once
 
+#include "negotiator/explain/analysis.h"
 #include "tools/negotiate/negotiation.h"
+#include "tools/output/json.h"
+#include "tools/reports/words.h"
 #include "tools/snapshot.h"
 
 #define REPORT_ERROR (report_error_quark())
@@ -23,6 +26,14 @@ extern const GOptionEntry inquiry_options[];
 Inquiry *inquiry_open(SnapshotParts parts, GError **error);
 /* Runs the cycle on the whole snapshot, unless the pool has been filled otherwise. */
 CycleResult *inquiry_run(Inquiry *inquiry, const CycleOptions *options);
+
+/* The mode that sees slots as the inquiry's cycle does. */
+AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry);
+
+/* "12.0", or "ap1.example.org#12.0" if a job of another schedd has that id too. */
+Words inquiry_job_name(const Inquiry *inquiry, const Ad *job);
+/* Adds the job's id under `key`, and its "schedd" if its GlobalJobId has one. */
+void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key);
 
 /* Of const Ad, borrowed: the jobs of these owners, clusters and ids. A job that has left a live queue is
  * added to the snapshot from the history. Fails, with the nearest there is, on a word that names none. */

@@ -1,5 +1,6 @@
 #include "tools/reports/misfit.h"
 
+#include "negotiator/explain/emptied.h"
 #include "tools/reports/words.h"
 
 #include <math.h>
@@ -21,15 +22,17 @@ Misfit misfit_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const
     Offer offer;
     switch (matcher_consider(matcher, job, slot, &offer)) {
     case REFUSAL_NOT_CANDIDATE:
-        return (Misfit){.kind = slot->candidate          ? MISFIT_TAKEN
-                                : slot->occupant != NULL ? MISFIT_OCCUPIED
-                                                         : MISFIT_CLOSED};
+        return (Misfit){.kind = slot->candidate                         ? MISFIT_TAKEN
+                                : slot_closure(evaluator, slot) == NULL ? MISFIT_OCCUPIED
+                                                                        : MISFIT_CLOSED};
     case REFUSAL_CUT:
         return shortfall(matcher, evaluator, &offer);
     case REFUSAL_JOB_REQUIREMENTS:
         return (Misfit){.kind = MISFIT_JOB_REFUSES};
     case REFUSAL_SLOT_REQUIREMENTS:
-        return (Misfit){.kind = MISFIT_SLOT_REFUSES};
+        if (slot_closure(evaluator, slot) != NULL)
+            return (Misfit){.kind = MISFIT_CLOSED};
+        return (Misfit){.kind = slot->occupant != NULL ? MISFIT_OCCUPIED : MISFIT_SLOT_REFUSES};
     case REFUSAL_OCCUPIED:
         return (Misfit){.kind = MISFIT_OCCUPIED};
     default:
@@ -56,7 +59,7 @@ const char *misfit_name(MisfitKind kind)
     return names[kind];
 }
 
-void misfit_describe(const Misfit *misfit, const Job *job, GString *out)
+void misfit_describe(const Misfit *misfit, const char *job, GString *out)
 {
     static const char *const phrases[][2] = {
         [MISFIT_CLOSED] = {"the slot was closed to", ""},
@@ -68,11 +71,10 @@ void misfit_describe(const Misfit *misfit, const Job *job, GString *out)
     };
     if (misfit->kind == MISFIT_AMOUNT)
         g_string_append_printf(out, "the %s %s left on the slot was too little for job %s, which needs %s",
-                               amount(misfit->left).text, misfit->resource->text, job_name(job).text,
+                               amount(misfit->left).text, misfit->resource->text, job,
                                amount(misfit->needed).text);
     else
-        g_string_append_printf(out, "%s job %s%s", phrases[misfit->kind][0], job_name(job).text,
-                               phrases[misfit->kind][1]);
+        g_string_append_printf(out, "%s job %s%s", phrases[misfit->kind][0], job, phrases[misfit->kind][1]);
 }
 
 const Ad *scope_freeze(Scope scope)

@@ -5,7 +5,7 @@
 
 /* In the order in which the matcher asks, so a later one came nearer to a match. */
 typedef enum {
-    MISFIT_CLOSED, /* no candidate from the start, though no one occupies it */
+    MISFIT_CLOSED, /* as slot_closure() tells */
     MISFIT_TAKEN,  /* matched earlier in the cycle */
     MISFIT_AMOUNT,
     MISFIT_JOB_REFUSES,
@@ -29,7 +29,7 @@ bool misfit_is_nearer(const Misfit *a, const Misfit *b);
 const char *misfit_name(MisfitKind kind);
 /* A clause about "the slot", such as "the 4096 Memory left on the slot was too little for job 1.0, which
  * needs 6144". */
-void misfit_describe(const Misfit *misfit, const Job *job, GString *out);
+void misfit_describe(const Misfit *misfit, const char *job, GString *out);
 
 /* An ad that has what the scope has, to outlast the matcher. */
 const Ad *scope_freeze(Scope scope);

@@ -54,7 +54,9 @@ static GPtrArray *machines_of(const Inquiry *inquiry)
     for (guint i = 0; i < snapshot->slots->len; i++)
         pool_add_slot(pool, snapshot->slots->pdata[i], NULL);
     pool_prepare(pool, snapshot->now);
-    return empty_machines(pool, snapshot->now);
+    g_autoptr(EmptyMachines) machines =
+        empty_machines_new(pool, &inquiry->negotiation->policy->match, snapshot->now);
+    return g_ptr_array_ref(machines->ads);
 }
 
 /* By RankLevel; NULL for one that is not set. */

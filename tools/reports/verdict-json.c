@@ -18,6 +18,7 @@ static void print_clause(Json *json, const Analysis *analysis, const Clause *cla
     print_expr(json, "clause", clause->expr);
     json_integer(json, "applies", clause->applies);
     json_integer(json, "passed", clause->passed);
+    json_integer(json, "can_change", clause->waived);
     json_integer(json, "undefined", clause->undefined);
     json_integer(json, "sole_obstacle", clause->alone);
     json_boolean(json, "conflicts", g_ptr_array_find(analysis->conflict, clause, NULL));
@@ -57,8 +58,7 @@ static void print_misfit(Json *json, const Slot *slot, const Misfit *misfit)
 static void print_wait(Json *json, const Verdict *verdict)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
-    json_boolean(json, "can_never_run",
-                 obstacle->reason == WAIT_NO_MACHINE || obstacle_is_permanent(obstacle));
+    json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
     obstacle_print_figures(json, obstacle);
     json_integer(json, "jobs_ahead", verdict->ahead);
     json_begin_object(json, "machines");
@@ -112,7 +112,7 @@ static void print_standing(Json *json, const Verdict *verdict)
     json_begin_array(json, verdict->fate == FATE_WAITS ? "overtaken_by" : "overtakes");
     for (guint i = 0; i < verdict->overtakings->len; i++) {
         const Overtaking *overtaking = &g_array_index(verdict->overtakings, Overtaking, i);
-        g_autofree char *cause = overtaking_cause(overtaking);
+        g_autofree char *cause = overtaking_cause(verdict, overtaking);
         json_begin_object(json, NULL);
         json_string(json, "submitter", overtaking->rival->name);
         json_real(json, "priority", overtaking->rival->priority);
@@ -128,7 +128,7 @@ void verdict_print_json(const Verdict *verdict, Json *json, const char *key)
 {
     g_autofree char *sentence = verdict_sentence(verdict);
     json_begin_object(json, key);
-    json_string(json, "job", verdict->name.text);
+    inquiry_job_json(verdict->inquiry, verdict->ad, json, "job");
     json_string(json, "reason", verdict_reason(verdict));
     json_string(json, "sentence", sentence);
     if (verdict->chosen != NULL)

@@ -29,7 +29,10 @@ static void print_standing(const Verdict *verdict)
     if (verdict->ahead > 0)
         g_string_append_printf(text, ". It has %s waiting ahead of this one",
                                counted(verdict->ahead, "job").text);
-    print_heading("%s.", text->str);
+    /* The answer has said so already if the group is what holds the job. */
+    bool told = verdict->wait != NULL && obstacle_is_of_group(&verdict->wait->obstacle);
+    g_autofree char *unlisted = told ? NULL : verdict_unlisted_group(verdict);
+    print_heading("%s.%s%s", text->str, unlisted != NULL ? " " : "", unlisted != NULL ? unlisted : "");
 }
 
 static void print_overtakings(const Verdict *verdict)
@@ -47,7 +50,7 @@ static void print_overtakings(const Verdict *verdict)
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < MIN(all->len, MAX_RIVALS); i++) {
         const Overtaking *overtaking = &g_array_index(all, Overtaking, i);
-        g_autofree char *cause = overtaking_cause(overtaking);
+        g_autofree char *cause = overtaking_cause(verdict, overtaking);
         table_add(table, overtaking->rival->name);
         table_add(table, amount(overtaking->rival->priority).text);
         table_add_integer(table, overtaking->count);
@@ -60,7 +63,7 @@ static void print_overtakings(const Verdict *verdict)
 static void print_machines(const Verdict *verdict)
 {
     static const char *const states[] = {
-        [MISFIT_CLOSED] = "closed: in the Owner, Matched, Preempting or Drained state, or retiring",
+        [MISFIT_CLOSED] = "closed: draining, or in the Owner, Matched or Preempting state",
         [MISFIT_TAKEN] = "taken earlier in this cycle",
         [MISFIT_AMOUNT] = "too little left",
         [MISFIT_JOB_REFUSES] = "refused by the job's Requirements, as it now stands",
@@ -68,8 +71,9 @@ static void print_machines(const Verdict *verdict)
         [MISFIT_OCCUPIED] = "in use, and the job may not preempt there",
         [MISFIT_NONE] = "with room for it",
     };
-    print_heading("%s would run it if empty. When the cycle came to it, there were:",
-                  counted(verdict->analysis->fit_count, "machine").text);
+    print_heading(
+        "%s would run it if empty. %s, there were:", counted(verdict->analysis->fit_count, "machine").text,
+        verdict->wait->moment == 0 ? "When the cycle began" : "When the cycle came to it");
     g_autoptr(Table) table = table_new((const TableColumn[]){{NULL, ALIGN_RIGHT}, {NULL, ALIGN_PROSE}}, 2);
     for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++) {
         if (verdict->machines[kind] == 0)
@@ -90,13 +94,13 @@ static void add_clause(Table *table, const Analysis *analysis, const Clause *cla
         [CLAUSE_JOB] = "job", [CLAUSE_RESOURCE] = "request", [CLAUSE_SLOT] = "machine"};
     bool conflicts = g_ptr_array_find(analysis->conflict, clause, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    table_add(table, conflicts ? "*" : "");
+    table_add(table, conflicts ? "*" : clause->waived > 0 ? "~" : "");
     table_add(table, sides[clause->side]);
     table_addf(table, "%u of %u", clause->passed, clause->applies);
     table_style(table, conflicts ? STYLE_BAD : STYLE_PLAIN);
     clause_print(clause, text);
     table_add(table, text->str);
-    if (analysis->fit_count > 0 || !(conflicts || clause->passed == 0) ||
+    if (analysis->fit_count > 0 || !(conflicts || clause->passed + clause->waived == 0) ||
         !clause_describe_remedy(clause, g_string_assign(text, "-> ")))
         return;
     for (int blank = 0; blank < 3; blank++)
@@ -111,6 +115,14 @@ static int compare_by_refusals(const void *left, const void *right, void *confli
     int order = g_ptr_array_find(conflict, b, NULL) - g_ptr_array_find(conflict, a, NULL);
     uint32_t by_a = a->applies - a->passed, by_b = b->applies - b->passed;
     return order != 0 ? order : (by_a < by_b) - (by_a > by_b);
+}
+
+static bool any_is_waived(const Analysis *analysis)
+{
+    for (guint i = 0; i < analysis->clauses->len; i++)
+        if (((const Clause *)analysis->clauses->pdata[i])->waived > 0)
+            return true;
+    return false;
 }
 
 /* All of the job's clauses; of the machines' many, those that refuse it most. */
@@ -138,6 +150,9 @@ static void print_clauses(const Analysis *analysis)
                                               : "");
     table_print(table);
     print_rest(others->len, MAX_SLOT_CLAUSES, "machine clause");
+    if (any_is_waived(analysis))
+        print_prose(STYLE_DIM,
+                    "~ marks a clause that can change with time or use. It rules out no machine here.");
 }
 
 static void print_wait(const Verdict *verdict)
@@ -148,7 +163,7 @@ static void print_wait(const Verdict *verdict)
     if (verdict->wait->obstacle.reason != WAIT_NO_MACHINE)
         print_standing(verdict);
     print_overtakings(verdict);
-    if (analysis->slot_count > 0 && analysis->fit_count < analysis->slot_count)
+    if (analysis->fit_count < analysis->slot_count || any_is_waived(analysis))
         print_clauses(analysis);
 }
 

@@ -1,5 +1,6 @@
 /* A verdict in one sentence. */
 #include "config/job-status.h"
+#include "config/suggest.h"
 #include "tools/output/duration.h"
 #include "tools/reports/verdict.h"
 
@@ -34,13 +35,16 @@ const char *verdict_reason(const Verdict *verdict)
     }
 }
 
-void obstacle_predicate(const Obstacle *obstacle, GString *out)
+static void obstacle_predicate(const Obstacle *obstacle, GString *out)
 {
     static const char *const predicates[] = {
-        [WAIT_NO_SLOT] = "fits the pool, but the machines are busy",
+        [WAIT_NO_SLOT] = "fits the pool, but no slot is left for it",
+        [WAIT_CLOSED] = "fits only machines that are closed to new jobs",
+        [WAIT_CONDITION] = "waits for a condition that can change",
+        [WAIT_AFTER_TURN] = "waits for the cycle after",
         [WAIT_NO_MACHINE] = "can never run here",
         [WAIT_SHARE] = "waits because it would put its submitter over its share",
-        [WAIT_GROUP_SHARE] = "waits because its group has used its allocation",
+        [WAIT_GROUP_SHARE] = "waits because its group has had its share",
         [WAIT_GROUP_CAP] = "waits at a group cap",
         [WAIT_CEILING] = "waits at a ceiling",
         [WAIT_RULE] = "waits because a limit is reached",
@@ -50,6 +54,39 @@ void obstacle_predicate(const Obstacle *obstacle, GString *out)
         g_string_append_printf(out, "is held back by the %s rule", obstacle->rule);
     else
         g_string_append(out, predicates[obstacle->reason]);
+}
+
+void obstacle_tell(const Obstacle *obstacle, GString *out)
+{
+    if (!obstacle->permanent)
+        obstacle_predicate(obstacle, out);
+    if (obstacle->reason == WAIT_CLOSED)
+        g_string_append_printf(out, ": %s", obstacle->text);
+    else if (obstacle->reason != WAIT_NO_SLOT)
+        obstacle_describe(obstacle, g_string_append(out, obstacle->permanent ? "" : ": "));
+}
+
+char *verdict_unlisted_group(const Verdict *verdict)
+{
+    const GroupTree *tree = verdict->inquiry->negotiation->policy->groups;
+    const SubmitterRecord *record = verdict->submitter;
+    if (tree->count == 1)
+        return NULL;
+    g_autofree char *path = g_strndup(record->name, strcspn(record->name, "@"));
+    char *user = strrchr(path, '.');
+    if (user == NULL)
+        return record->group->parent == NULL
+                   ? g_strdup("It is in no group of GROUP_NAMES, so it shares what the groups leave.")
+                   : NULL;
+    *user = '\0';
+    if (group_tree_find(tree, path) != NULL)
+        return NULL;
+    Suggestion suggestion = {.typed = path};
+    for (uint32_t i = 1; i < tree->count; i++)
+        suggestion_offer(&suggestion, tree->groups[i].name);
+    g_autofree char *hint = suggestion_hint(&suggestion);
+    return g_strdup_printf("%s is not in GROUP_NAMES, so it counts as %s%s%s", path, record->group->name,
+                           hint, *hint == '\0' ? "." : "");
 }
 
 static void tell_never(const Verdict *verdict, GString *out)
@@ -73,20 +110,43 @@ static void tell_never(const Verdict *verdict, GString *out)
         obstacle_describe(&verdict->wait->obstacle, out);
 }
 
-static void tell_busy(const Verdict *verdict, GString *out)
+/* "Busy" is said only of machines that have no room before the cycle. */
+static void tell_lack_of_room(const Verdict *verdict, GString *out)
 {
-    uint32_t fit = verdict->analysis->fit_count;
     const uint32_t *machines = verdict->machines;
-    if (fit == 0) {
-        obstacle_predicate(&verdict->wait->obstacle, out);
+    bool one = verdict->analysis->fit_count == 1;
+    if (verdict->had_room) {
+        g_string_append(out, "jobs ahead of it take the room in this cycle");
         return;
     }
-    g_string_append_printf(out, "fits %s, but %s ", counted(fit, "machine").text,
-                           fit == 1 ? "it is" : "they are");
-    if (machines[MISFIT_CLOSED] == fit)
-        g_string_append(out, "closed to new jobs");
-    else
-        g_string_append(out, machines[MISFIT_CLOSED] > 0 ? "busy or closed to new jobs" : "busy");
+    uint32_t refusing = machines[MISFIT_JOB_REFUSES] + machines[MISFIT_SLOT_REFUSES];
+    const char *states[4] = {NULL};
+    size_t count = 0;
+    if (machines[MISFIT_CLOSED] + refusing < verdict->analysis->fit_count)
+        states[count++] = "busy";
+    if (machines[MISFIT_CLOSED] > 0)
+        states[count++] = "closed to new jobs";
+    if (refusing > 0)
+        states[count++] = one ? "ruled out by Requirements as it now stands"
+                              : "ruled out by Requirements as they now stand";
+    g_autofree char *joined = g_strjoinv(" or ", (char **)states);
+    g_string_append_printf(out, "%s %s", one ? "it is" : "they are", joined);
+}
+
+static void tell_no_slot(const Verdict *verdict, GString *out)
+{
+    uint32_t fit = verdict->analysis->fit_count;
+    if (fit == 0) {
+        obstacle_tell(&verdict->wait->obstacle, out);
+        return;
+    }
+    g_string_append_printf(out, "fits %s, but ", counted(fit, "machine").text);
+    if (verdict->wait->obstacle.reason == WAIT_CLOSED) {
+        g_string_append_printf(out, "%s closed to new jobs: %s", fit == 1 ? "it is" : "they are",
+                               verdict->wait->obstacle.text);
+        return;
+    }
+    tell_lack_of_room(verdict, out);
     if (verdict->nearest_slot != NULL)
         g_string_append_printf(out, ": %s%s%s has %s %s left, and the job needs %s",
                                fit > 1 ? "the nearest, " : "", verdict->nearest_slot->name,
@@ -101,15 +161,14 @@ static void tell_wait(const Verdict *verdict, GString *out)
         tell_never(verdict, out);
     } else if (obstacle->reason == WAIT_NO_SLOT && verdict->analysis->rank_given_up) {
         g_string_append(out, "is set aside in each cycle: its Rank is too much work to evaluate");
-    } else if (obstacle->reason == WAIT_NO_SLOT) {
-        tell_busy(verdict, out);
+    } else if (obstacle->reason == WAIT_NO_SLOT || obstacle->reason == WAIT_CLOSED) {
+        tell_no_slot(verdict, out);
     } else {
-        if (!obstacle_is_permanent(obstacle)) {
-            obstacle_predicate(obstacle, out);
-            g_string_append(out, ": ");
-        }
-        obstacle_describe(obstacle, out);
+        obstacle_tell(obstacle, out);
     }
+    g_autofree char *unlisted = obstacle_is_of_group(obstacle) ? verdict_unlisted_group(verdict) : NULL;
+    if (unlisted != NULL)
+        g_string_append_printf(out, ". %s", unlisted);
 }
 
 static void tell_match(const Verdict *verdict, GString *out)
@@ -192,17 +251,18 @@ char *verdict_sentence(const Verdict *verdict)
     return g_string_free(out, FALSE);
 }
 
-char *overtaking_cause(const Overtaking *overtaking)
+char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking)
 {
     GString *out = g_string_new(NULL);
-    misfit_describe(&overtaking->misfit, overtaking->waiting, out);
+    misfit_describe(&overtaking->misfit, inquiry_job_name(verdict->inquiry, overtaking->waiting->data).text,
+                    out);
     if (overtaking->misfit.kind != MISFIT_NONE)
         return g_string_free(out, FALSE);
     const Obstacle *obstacle = &overtaking->wait->obstacle;
     g_string_append(out, ", but ");
-    if (obstacle->reason == WAIT_NO_SLOT)
+    if (obstacle_is_lack_of_offers(obstacle) || obstacle->reason == WAIT_AFTER_TURN)
         g_string_append(out, "the turn was not that job's");
-    else if (obstacle_is_permanent(obstacle))
+    else if (obstacle->permanent)
         obstacle_describe(obstacle, g_string_append(out, "that job "));
     else
         obstacle_predicate(obstacle, g_string_append(out, "that job "));

@@ -70,6 +70,10 @@ static int64_t place_in_wait(const Wait *wait, const Job *job)
 static void observe(const Decision *decision, void *data)
 {
     Watch *watch = data;
+    if (decision->offer != NULL && decision->moment == 0) {
+        const Request free_slot = {.job = watch->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
+        watch->verdict->had_room = matcher_any(decision->matcher, &free_slot);
+    }
     if (decision->offer != NULL && decision->request->job == watch->job)
         note_own_match(watch, decision);
     else if (decision->offer != NULL)
@@ -132,16 +136,14 @@ static void find_overtakers(Verdict *verdict, const Watch *watch, const CycleRes
 
 static void survey_machines(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
 {
-    GPtrArray *machines = verdict->empty_machines = empty_machines(watch->pool, negotiation->result->now);
+    const EmptyMachines *machines = verdict->empty_machines =
+        empty_machines_new(watch->pool, &negotiation->policy->match, negotiation->result->now);
     verdict->analysis = analysis_new(watch->evaluator, &(Scope){.ad = watch->waiting},
-                                     (const Ad *const *)machines->pdata, machines->len);
+                                     (const Ad *const *)machines->ads->pdata, machines->ads->len,
+                                     inquiry_analysis_mode(verdict->inquiry) | ANALYSIS_WAIVE_PASSING);
     const GArray *fitting = verdict->analysis->fitting;
     for (guint i = 0; i < fitting->len; i++) {
-        const Ad *machine = machines->pdata[g_array_index(fitting, uint32_t, i)];
-        const Slot *slot =
-            pool_find_slot(negotiation->pool, ad_string(watch->evaluator, machine, NAME("Name"), ""));
-        if (slot == NULL)
-            continue;
+        const Slot *slot = machines->slots->pdata[g_array_index(fitting, uint32_t, i)];
         const Misfit *misfit = &watch->at_wait[slot->index];
         verdict->machines[misfit->kind]++;
         if (misfit->kind == MISFIT_AMOUNT &&
@@ -256,7 +258,7 @@ Verdict *verdict_new(Inquiry *inquiry, const Ad *job)
     Verdict *verdict = g_new(Verdict, 1);
     *verdict = (Verdict){.inquiry = inquiry,
                          .ad = job,
-                         .name = job_ad_name(inquiry->evaluator, job),
+                         .name = inquiry_job_name(inquiry, job),
                          .overtakings = g_array_new(FALSE, FALSE, sizeof(Overtaking))};
     int64_t status = ad_integer(inquiry->evaluator, job, NAME("JobStatus"), 0);
     if (status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT ||
@@ -281,7 +283,7 @@ void verdict_free(Verdict *verdict)
         negotiation_free(verdict->alone);
     }
     analysis_free(verdict->analysis);
-    g_clear_pointer(&verdict->empty_machines, g_ptr_array_unref);
+    g_clear_pointer(&verdict->empty_machines, empty_machines_free);
     g_clear_pointer(&verdict->choices, g_array_unref);
     g_array_unref(verdict->overtakings);
     g_free((char *)verdict->host.name);

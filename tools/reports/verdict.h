@@ -2,6 +2,7 @@
 #pragma once
 
 #include "negotiator/explain/analysis.h"
+#include "negotiator/explain/emptied.h"
 #include "tools/reports/choices.h"
 #include "tools/reports/inquiry.h"
 #include "tools/reports/misfit.h"
@@ -45,14 +46,15 @@ typedef struct {
     /* If it waits. */
     const Wait *wait;
     uint32_t ahead;     /* its submitter's waiting jobs before it */
-    Analysis *analysis; /* on the emptied machines */
+    bool had_room;      /* a free slot fitted it when the cycle began */
+    Analysis *analysis; /* on the emptied machines, with passing conditions waived */
     /* When the obstacle stood: how the machines that fit it when empty stood, and the offers of all slots. */
     uint32_t machines[MISFIT_KIND_COUNT], offers;
     const Slot *nearest_slot; /* of those with too little left, or NULL */
     Misfit nearest;
 
     /* Private. */
-    GPtrArray *empty_machines;
+    EmptyMachines *empty_machines;
     Negotiation *alone;
     Slot host;
     SlotChoice recorded;
@@ -68,9 +70,12 @@ const char *verdict_reason(const Verdict *verdict);
 /* The answer in one sentence. The caller frees it. */
 char *verdict_sentence(const Verdict *verdict);
 /* Why the job of the better priority did not take the slot. The caller frees it. */
-char *overtaking_cause(const Overtaking *overtaking);
-/* What follows "Job 1.0" to say that this holds it, such as "waits because a limit is reached". */
-void obstacle_predicate(const Obstacle *obstacle, GString *out);
+char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking);
+/* What follows "Job 1.0" to say that this holds it, such as "waits at a ceiling: the submitter's ...". */
+void obstacle_tell(const Obstacle *obstacle, GString *out);
+/* If the submitter's name has a group that GROUP_NAMES lacks, a sentence that says so; else NULL. The caller
+ * frees it. */
+char *verdict_unlisted_group(const Verdict *verdict);
 
 void verdict_print(const Verdict *verdict);
 void verdict_print_json(const Verdict *verdict, Json *json, const char *key);

@@ -18,6 +18,7 @@ typedef struct {
 } Row;
 
 typedef struct {
+    const Inquiry *inquiry;
     GHashTable *chosen; /* of const Ad; NULL for all */
     GPtrArray *rows;    /* of Row, the largest first */
     const Ad *first_waiting;
@@ -32,8 +33,10 @@ static bool is_chosen(const Summary *summary, const Job *job)
 /* A rule that speaks for itself may name a different slot or gang for each job, so those are summed. */
 static char *row_key(const Obstacle *obstacle)
 {
-    const char *subject = obstacle->text == NULL && obstacle->subject != NULL ? obstacle->subject : "";
-    return g_strdup_printf("%d %s %s", obstacle_is_permanent(obstacle), obstacle_name(obstacle), subject);
+    bool names_a_bound = obstacle->text == NULL && obstacle->reason != WAIT_AFTER_TURN;
+    const char *subject = names_a_bound && obstacle->subject != NULL ? obstacle->subject : "";
+    return g_strdup_printf("%d %d %s %s", obstacle->permanent, obstacle->reason, obstacle_name(obstacle),
+                           subject);
 }
 
 static void count_wait(Summary *summary, GHashTable *by_key, const Wait *wait)
@@ -91,10 +94,7 @@ static char *row_meaning(const Row *row)
 {
     const Obstacle *obstacle = &row->wait->obstacle;
     GString *text = g_string_new(NULL);
-    if (!obstacle_is_permanent(obstacle))
-        obstacle_predicate(obstacle, text);
-    if (obstacle->reason != WAIT_NO_SLOT)
-        obstacle_describe(obstacle, g_string_append(text, text->len > 0 ? ": " : ""));
+    obstacle_tell(obstacle, text);
     return g_string_free(text, FALSE);
 }
 
@@ -145,9 +145,9 @@ static void print_text(const Summary *summary, const char *sentence)
         table_add_integer(table, row->jobs);
         table_add_integer(table, row->submitters);
         table_add(table, obstacle_name(obstacle));
-        if (obstacle->reason == WAIT_NO_MACHINE || obstacle_is_permanent(obstacle))
+        if (obstacle_means_never(obstacle))
             table_style(table, STYLE_BAD);
-        table_add(table, job_name(row->job).text);
+        table_add(table, inquiry_job_name(summary->inquiry, row->job->data).text);
         table_add(table, meaning);
     }
     output_text("\n");
@@ -171,11 +171,10 @@ static void print_json(const Summary *summary, const char *sentence, Json *json)
         json_begin_object(json, NULL);
         json_string(json, "reason", obstacle_name(obstacle));
         json_string(json, "subject", obstacle->text == NULL ? obstacle->subject : NULL);
-        json_boolean(json, "can_never_run",
-                     obstacle->reason == WAIT_NO_MACHINE || obstacle_is_permanent(obstacle));
+        json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
         json_integer(json, "jobs", row->jobs);
         json_integer(json, "submitters", row->submitters);
-        json_string(json, "first", job_name(row->job).text);
+        inquiry_job_json(summary->inquiry, row->job->data, json, "first");
         json_string(json, "detail", meaning);
         json_end_object(json);
     }
@@ -188,7 +187,10 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     for (guint i = 0; jobs != NULL && i < jobs->len; i++)
         g_hash_table_add(chosen, jobs->pdata[i]);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
-    Summary summary = {.chosen = chosen, .rows = rows, .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
+    Summary summary = {.inquiry = inquiry,
+                       .chosen = chosen,
+                       .rows = rows,
+                       .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
     CycleResult *result = inquiry_run(inquiry, NULL);
     result_mark_hopeless(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
@@ -210,7 +212,7 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
         }
     } else if (json == NULL && rows->len > 0) {
         print_heading("For the evidence on one job: haggle why %s",
-                      job_name(((Row *)*rows->pdata)->job).text);
+                      inquiry_job_name(inquiry, ((Row *)*rows->pdata)->job->data).text);
     }
     if (json != NULL)
         json_end_object(json);

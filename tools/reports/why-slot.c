@@ -1,5 +1,6 @@
 /* haggle why --slot: what the next cycle starts on a slot or machine, and what keeps each other job off it.
  */
+#include "negotiator/explain/emptied.h"
 #include "tools/reports/verdict.h"
 #include "tools/reports/why.h"
 
@@ -88,8 +89,8 @@ static void observe(const Decision *decision, void *data)
 
 static void append_failed_clause(const Survey *survey, const Row *row, GString *out)
 {
-    g_autoptr(Analysis) analysis =
-        analysis_new(survey->inquiry->evaluator, &(Scope){.ad = row->job_ad}, &row->slot_ad, 1);
+    g_autoptr(Analysis) analysis = analysis_new(survey->inquiry->evaluator, &(Scope){.ad = row->job_ad},
+                                                &row->slot_ad, 1, inquiry_analysis_mode(survey->inquiry));
     for (guint i = 0; i < analysis->clauses->len; i++) {
         const Clause *clause = analysis->clauses->pdata[i];
         if (clause->passed > 0 || (clause->side == CLAUSE_JOB) != (row->misfit.kind == MISFIT_JOB_REFUSES))
@@ -102,13 +103,14 @@ static void append_failed_clause(const Survey *survey, const Row *row, GString *
 static char *row_example(const Survey *survey, const Row *row)
 {
     GString *text = g_string_new(NULL);
+    Words job = inquiry_job_name(survey->inquiry, row->job->data);
     if (row->misfit.kind != MISFIT_NONE) {
-        misfit_describe(&row->misfit, row->job, text);
+        misfit_describe(&row->misfit, job.text, text);
         if (row->job_ad != NULL)
             append_failed_clause(survey, row, text);
         return g_string_free(text, FALSE);
     }
-    g_string_printf(text, "job %s fits, but ", job_name(row->job).text);
+    g_string_printf(text, "job %s fits, but ", job.text);
     obstacle_describe(&row->obstacle, text);
     return g_string_free(text, FALSE);
 }
@@ -128,10 +130,8 @@ static const char *tell_closed(const Survey *survey, GString *out)
         g_string_append(out, "takes no jobs: NEGOTIATOR_SLOT_CONSTRAINT leaves it out");
         return "excluded";
     }
-    g_string_append_printf(out, "takes no jobs: it is in the %s state",
-                           ad_string(survey->inquiry->evaluator, slot->ad, NAME("State"), "unknown"));
-    if (ad_lookup(slot->ad, NAME("RetirementTimeRemaining")) != NULL)
-        g_string_append(out, ", and retiring");
+    const char *closure = slot_closure(survey->inquiry->evaluator, slot);
+    g_string_append_printf(out, "takes no jobs: it %s", closure != NULL ? closure : "has no Cpus left");
     return "closed";
 }
 
@@ -141,10 +141,10 @@ static const char *tell(const Survey *survey, GString *out)
     g_string_printf(out, "%s ", survey->title);
     if (survey->matches->len > 0) {
         const Match *first = survey->matches->pdata[0];
-        g_string_append_printf(out, "starts %s in the next cycle, %s%s of %s",
-                               counted(survey->matches->len, "job").text,
-                               survey->matches->len > 1 ? "the first being " : "", job_name(first->job).text,
-                               first->submitter->name);
+        g_string_append_printf(
+            out, "starts %s in the next cycle, %s%s of %s", counted(survey->matches->len, "job").text,
+            survey->matches->len > 1 ? "the first being " : "",
+            inquiry_job_name(survey->inquiry, first->job->data).text, first->submitter->name);
         if (first->preempted != NULL)
             g_string_append_printf(out, ", preempting %s", first->preempted->name);
         return "matched";
@@ -220,7 +220,7 @@ static void print_json(const Survey *survey, const char *reason, const char *sen
         json_begin_object(json, NULL);
         json_string(json, "cause", row->cause);
         json_integer(json, "jobs", row->jobs);
-        json_string(json, "example", job_name(row->job).text);
+        inquiry_job_json(survey->inquiry, row->job->data, json, "example");
         json_string(json, "detail", example);
         json_end_object(json);
     }
@@ -240,7 +240,7 @@ static void watch_cycle(Survey *survey, Inquiry *inquiry)
 {
     for (guint i = 0; i < survey->named->len; i++) {
         const Slot *slot = survey->named->pdata[i];
-        if (slot->candidate && slot->occupant == NULL)
+        if (slot->candidate && slot->occupant == NULL && slot_closure(inquiry->evaluator, slot) == NULL)
             g_ptr_array_add(survey->open, (void *)slot);
     }
     survey->any_open = survey->open->len > 0;

@@ -76,9 +76,11 @@ static bool keep_constrained(const Inquiry *inquiry, GPtrArray *jobs, GError **e
 static bool are_job_ids(char **words, int count)
 {
     JobId id;
-    for (int i = 0; i < count; i++)
-        if (!job_id_parse(words[i], &id) || id.proc < 0)
+    for (int i = 0; i < count; i++) {
+        const char *after_schedd = strchr(words[i], '#');
+        if (!job_id_parse(after_schedd != NULL ? after_schedd + 1 : words[i], &id) || id.proc < 0)
             return false;
+    }
     return count > 0;
 }
 
@@ -133,7 +135,7 @@ static bool run(int argc, char **argv, GError **error)
 
 const Command command_why = {
     .name = "why",
-    .arguments = "[OPTION...] [CLUSTER.PROC | CLUSTER | OWNER]...",
+    .arguments = "[OPTION...] [[SCHEDD#]CLUSTER.PROC | CLUSTER | OWNER]...",
     .summary = "Say why a job waits or starts where it does, or why a slot stands idle",
     .example = "haggle why 12.0 --slots slots.ads --jobs jobs.ads --userprio userprio.ads",
     .run = run,

@@ -4,9 +4,13 @@
 #include "negotiator/pool.h"
 #include "tools/output/table.h"
 
+enum {
+    MAX_SCHEDD_NAME = 255
+};
+
 /* Use as `amount(x).text` within one statement. */
 typedef struct {
-    char text[64];
+    char text[MAX_SCHEDD_NAME + 64];
 } Words;
 
 Words words_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -308,10 +308,12 @@ void accounts_record_cycle(Service *service, const CycleResult *result)
     for (const SubmitterRecord *record = result->submitters;
          record < result->submitters + result->submitter_count; record++)
         if (record->entitled > 0)
-            g_ptr_array_add(accounts->entitlements,
-                            charge_copy((Charge){.submitter = (char *)record->name,
-                                                 .since = service->now,
-                                                 .amounts[USAGE_ENTITLED] = record->entitled}));
+            g_ptr_array_add(
+                accounts->entitlements,
+                charge_copy((Charge){.submitter = (char *)record->name,
+                                     .since = service->now,
+                                     .amounts[USAGE_ENTITLED] = record->entitled,
+                                     .amounts[USAGE_WAITING] = submitter_unmet_demand(result, record)}));
 }
 
 void accounts_meter(Service *service)

@@ -64,11 +64,10 @@ void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_K
 
 static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
 {
-    const Name *names[] = {[USAGE_WEIGHT] = NAME("WeightedSeconds"),
-                           [USAGE_CPUS] = NAME("CpuSeconds"),
-                           [USAGE_GPUS] = NAME("GpuSeconds"),
-                           [USAGE_MEMORY] = NAME("MemorySeconds"),
-                           [USAGE_ENTITLED] = NAME("EntitledSeconds")};
+    const Name *names[] = {
+        [USAGE_WEIGHT] = NAME("WeightedSeconds"),   [USAGE_CPUS] = NAME("CpuSeconds"),
+        [USAGE_GPUS] = NAME("GpuSeconds"),          [USAGE_MEMORY] = NAME("MemorySeconds"),
+        [USAGE_ENTITLED] = NAME("EntitledSeconds"), [USAGE_WAITING] = NAME("WaitingSeconds")};
     const Sum *sum = data;
     g_autofree char *key = g_strconcat(store_key(sum->hour).text, " ", sum->submitter, NULL);
     const Ad *old = store_get(store, STORE_USAGE, key);

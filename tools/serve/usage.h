@@ -9,6 +9,7 @@ typedef enum {
     USAGE_GPUS,
     USAGE_MEMORY,
     USAGE_ENTITLED,
+    USAGE_WAITING,
     USAGE_KIND_COUNT,
 } UsageKind;
 

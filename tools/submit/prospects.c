@@ -1,6 +1,7 @@
 #include "tools/submit/prospects.h"
 
 #include "negotiator/explain/analysis.h"
+#include "negotiator/explain/emptied.h"
 #include "tools/output/output.h"
 
 #include <inttypes.h>
@@ -55,8 +56,11 @@ static bool fetch_more(Prospects *prospects)
     g_ptr_array_set_size(prospects->slots, 0);
     if (!client_query(prospects->sender->client, &query, prospects->slots, NULL, NULL))
         return false;
-    for (guint i = 0; i < prospects->slots->len; i++)
-        defaults_complete_slot(prospects->sender->defaults, (const Ad **)&prospects->slots->pdata[i], NULL);
+    for (guint i = 0; i < prospects->slots->len; i++) {
+        g_autoptr(ConstAd) slot = prospects->slots->pdata[i];
+        defaults_complete_slot(prospects->sender->defaults, &slot, NULL);
+        prospects->slots->pdata[i] = (void *)slot_vacated(slot);
+    }
     return true;
 }
 
@@ -91,8 +95,8 @@ static void try_job(Prospects *prospects, const SubmissionIter *iter)
     if (queued == NULL || may_fit(prospects, &job))
         return;
     const GPtrArray *slots = prospects->slots;
-    g_autoptr(Analysis) analysis =
-        analysis_new(prospects->evaluator, &job, (const Ad *const *)slots->pdata, slots->len);
+    g_autoptr(Analysis) analysis = analysis_new(prospects->evaluator, &job, (const Ad *const *)slots->pdata,
+                                                slots->len, ANALYSIS_WAIVE_PASSING);
     prospects->trials += slots->len;
     if (analysis->conflict->len == 0)
         return;

@@ -1,0 +1,218 @@
+#include "negotiator/explain/passing.h"
+
+#include "negotiator/explain/clauses.h"
+#include "negotiator/pool/standing.h"
+
+#include <string.h>
+
+/* References may be circular, or multiply. Past this many, what is left is waived whole. */
+enum {
+    MAX_OPENED = 64
+};
+
+struct Passing {
+    const Ad *const *others;
+    size_t other_count;
+    GHashTable *of_others; /* by Name: whether it is passing in any of them */
+    GHashTable *by_name;   /* by Name: whether it is one of the names below */
+    Reach reach, other_reach;
+};
+
+/* What a startd measures or counts anew in each ad. */
+static const char *const measured[] = {"activity",
+                                       "adjustedloadavg",
+                                       "clockday",
+                                       "clockmin",
+                                       "condorloadavg",
+                                       "consoleidle",
+                                       "cpubusytime",
+                                       "cpuisbusy",
+                                       "draining",
+                                       "keyboardidle",
+                                       "loadavg",
+                                       "enteredcurrentactivity",
+                                       "lastheardfrom",
+                                       "mycurrenttime",
+                                       "enteredcurrentstate",
+                                       "numdynamicslots",
+                                       "servertime",
+                                       "state",
+                                       "totalloadavg",
+                                       "totalcondorloadavg",
+                                       "virtualmemory",
+                                       NULL};
+
+static GHashTable *name_table_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, (GDestroyNotify)name_unref, NULL);
+}
+
+Passing *passing_new(const Ad *const *others, size_t count)
+{
+    Passing *passing = g_new(Passing, 1);
+    *passing = (Passing){
+        .others = others, .other_count = count, .of_others = name_table_new(), .by_name = name_table_new()};
+    return passing;
+}
+
+void passing_free(Passing *passing)
+{
+    g_hash_table_unref(passing->of_others);
+    g_hash_table_unref(passing->by_name);
+    reach_clear(&passing->reach);
+    reach_clear(&passing->other_reach);
+    g_free(passing);
+}
+
+static bool recall(GHashTable *table, const Name *name, bool *answer)
+{
+    void *known = NULL;
+    bool found = g_hash_table_lookup_extended(table, name->key, NULL, &known);
+    *answer = known != NULL;
+    return found;
+}
+
+static bool remember(GHashTable *table, const Name *name, bool answer)
+{
+    g_hash_table_insert(table, (void *)name_ref(name->key), GINT_TO_POINTER(answer));
+    return answer;
+}
+
+/* STARTD_SLOT_ATTRS gives each slot those of the others, as slot2_State and slot1_7_Activity. */
+static bool is_measured(Passing *passing, const Name *name)
+{
+    bool answer = false;
+    if (recall(passing->by_name, name, &answer))
+        return answer;
+    const char *text = name->key->text;
+    bool of_sibling = g_str_has_prefix(text, "slot") && g_ascii_isdigit(text[strlen("slot")]);
+    return remember(passing->by_name, name, of_sibling || g_strv_contains(measured, text));
+}
+
+/* These are in no ad until they are read. */
+static bool is_supplied(const Name *name)
+{
+    return name->is_clock ||
+           ((standing_bit(name) & STANDING_OF_JOB) != 0 && !name_equal(name, NAME("SubmitterGroup")));
+}
+
+/* Within the ad alone. */
+static bool finds_passing(Passing *passing, const Reach *reach, GPtrArray *names)
+{
+    bool found = (reach->traits & (EXPR_READS_CLOCK | EXPR_READS_RANDOM)) != 0;
+    for (const Lookup *lookup = reach->lookups; lookup < reach->lookups + reach->lookup_count; lookup++) {
+        if (!is_supplied(lookup->name) && (lookup->expr == NULL || !is_measured(passing, lookup->name)))
+            continue;
+        found = true;
+        if (names != NULL)
+            g_ptr_array_add(names, (void *)lookup->name);
+    }
+    return found;
+}
+
+static bool is_passing_in_others(Passing *passing, const Name *name)
+{
+    bool found = false;
+    if (recall(passing->of_others, name, &found))
+        return found;
+    bool by_name = is_measured(passing, name);
+    for (size_t i = 0; i < passing->other_count && !found; i++) {
+        const Expr *expr = ad_lookup(passing->others[i], name);
+        if (expr == NULL || (!by_name && expr_traits(expr) == 0))
+            continue;
+        reach_start(&passing->other_reach, passing->others[i]);
+        reach_attribute(&passing->other_reach, name, REACH_PLAIN);
+        found = finds_passing(passing, &passing->other_reach, NULL);
+    }
+    return remember(passing->of_others, name, found);
+}
+
+bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray *names)
+{
+    if (expr == NULL || expr_traits(expr) == 0)
+        return false;
+    Reach *reach = &passing->reach;
+    reach_start(reach, ad);
+    reach_expr(reach, expr, REACH_PLAIN);
+    bool found = finds_passing(passing, reach, names);
+    for (const Mention *read = reach->mentions; read < reach->mentions + reach->mention_count; read++) {
+        if (read->name != NULL && !is_passing_in_others(passing, read->name))
+            continue;
+        found = true;
+        if (names != NULL && read->name != NULL && !g_ptr_array_find(names, read->name, NULL))
+            g_ptr_array_add(names, (void *)read->name);
+    }
+    return found;
+}
+
+typedef struct {
+    Passing *passing;
+    const Ad *ad;
+    unsigned opened;
+} Waiver;
+
+static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted);
+
+static const Expr *waive_or_keep(Waiver *waiver, const Expr *expr, bool wanted)
+{
+    const Expr *waived = waive(waiver, expr, wanted);
+    return waived != NULL ? waived : expr_ref(expr);
+}
+
+static const Expr *waive_both(Waiver *waiver, const Expr *expr, bool wanted)
+{
+    const Expr *left = waive(waiver, expr_child(expr, 0), wanted);
+    const Expr *right = waive(waiver, expr_child(expr, 1), wanted);
+    if (left == NULL && right == NULL)
+        return NULL;
+    return expr_new_binary(expr_operator(expr), left != NULL ? left : expr_ref(expr_child(expr, 0)),
+                           right != NULL ? right : expr_ref(expr_child(expr, 1)));
+}
+
+/* `wanted` is the truth of this part that helps the whole: false under an odd number of negations. */
+static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted)
+{
+    expr = without_parentheses(expr);
+    if (expr_kind(expr) == EXPR_BINARY && (expr_operator(expr) == OP_AND || expr_operator(expr) == OP_OR))
+        return waive_both(waiver, expr, wanted);
+    if (!passing_is_read(waiver->passing, expr, waiver->ad, NULL))
+        return NULL;
+    if (expr_kind(expr) == EXPR_UNARY && expr_operator(expr) == OP_NOT)
+        return expr_new_unary(OP_NOT, waive_or_keep(waiver, expr_child(expr, 0), !wanted));
+    if (is_conditional(expr) && !passing_is_read(waiver->passing, expr_child(expr, 0), waiver->ad, NULL)) {
+        const Expr *parts[] = {expr_ref(expr_child(expr, 0)),
+                               waive_or_keep(waiver, expr_child(expr, 1), wanted),
+                               waive_or_keep(waiver, expr_child(expr, 2), wanted)};
+        return expr_new(EXPR_CONDITIONAL, NULL, parts, G_N_ELEMENTS(parts));
+    }
+    bool of_other = false;
+    const Name *name = clause_attribute(expr, waiver->ad, &of_other);
+    const Expr *named = name != NULL && !of_other ? ad_lookup(waiver->ad, name) : NULL;
+    const Expr *opened = named != NULL && waiver->opened++ < MAX_OPENED ? waive(waiver, named, wanted) : NULL;
+    return opened != NULL ? opened : expr_from_value(value_boolean(wanted));
+}
+
+const Expr *passing_waive(Passing *passing, const Expr *condition, const Ad *ad)
+{
+    if (!passing_is_read(passing, condition, ad, NULL))
+        return NULL;
+    return waive(&(Waiver){passing, ad, 0}, condition, true);
+}
+
+const Ad *passing_waive_ad(Passing *passing, const Ad *ad)
+{
+    const Expr *requirements = passing_waive(passing, ad_lookup(ad, NAME("Requirements")), ad);
+    AdBuilder *builder = NULL;
+    if (requirements != NULL)
+        ad_builder_take(builder = ad_builder_new(ad), NAME("Requirements"), requirements);
+    const Name *const requests[] = {NAME("RequestCpus"), NAME("RequestMemory"), NAME("RequestDisk"),
+                                    NAME("RequestGPUs")};
+    for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
+        if (!passing_is_read(passing, ad_lookup(ad, requests[i]), ad, NULL))
+            continue;
+        if (builder == NULL)
+            builder = ad_builder_new(ad);
+        ad_builder_set(builder, requests[i], value_integer(0));
+    }
+    return builder != NULL ? ad_builder_end(builder) : ad_ref(ad);
+}

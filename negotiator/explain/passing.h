@@ -1,0 +1,26 @@
+/* Passing conditions: the parts of Requirements whose truth can change with no one changing job or machine.
+ * They read the clock, chance, a machine's keyboard, load or state, or the submitter's usage or priority.
+ *
+ * A job that fails only such conditions may yet run, so whoever says "never" waives them first. */
+#pragma once
+
+#include "classad/ad.h"
+
+/* For the ads of one side. An attribute of the other side is passing if it is in any of `others`. */
+typedef struct Passing Passing;
+
+/* The array is borrowed. */
+Passing *passing_new(const Ad *const *others, size_t count);
+void passing_free(Passing *passing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Passing, passing_free)
+
+/* Whether the expression, as written in `ad`, can change. Appends the passing attributes that it reads, as
+ * const Name and borrowed, to `names` unless that is NULL. */
+bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray *names);
+
+/* The condition with each passing part replaced by the truth value that helps it hold. NULL if it has none.
+ */
+const Expr *passing_waive(Passing *passing, const Expr *condition, const Ad *ad);
+
+/* A new reference to the ad with its Requirements so waived, and with 0 for each request that can change. */
+const Ad *passing_waive_ad(Passing *passing, const Ad *ad);
