@@ -21,3 +21,7 @@ knobs-doc: haggle$(EXEEXT)
 libhaggle_a_SOURCES += config/suggest.c config/suggest.h
 
 libhaggle_a_SOURCES += config/job-status.h config/range.c config/range.h
+
+.PHONY: attributes-doc
+attributes-doc: haggle$(EXEEXT)
+	./haggle config --attribute-types >$(top_srcdir)/docs/attributes.md

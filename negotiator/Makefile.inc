@@ -5,3 +5,5 @@ libhaggle_a_SOURCES += negotiator/contenders.c negotiator/cycle.c negotiator/cyc
 	negotiator/ledger-ads.c negotiator/ledger-private.h negotiator/matches.c negotiator/policy.c \
 	negotiator/policy.h negotiator/reasons.c negotiator/result.c negotiator/result.h negotiator/search.c
 libhaggle_a_SOURCES += negotiator/hopeless.c negotiator/hopeless.h
+libhaggle_a_SOURCES += negotiator/ad-checker.c negotiator/ad-checker.h negotiator/attributes.c \
+	negotiator/attributes.h negotiator/attributes.def

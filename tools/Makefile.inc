@@ -7,3 +7,4 @@ libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c 
 libhaggle_a_SOURCES += tools/config.c tools/config-options.c tools/config-options.h
 libhaggle_a_SOURCES += tools/eval.c
 libhaggle_a_SOURCES += tools/placement/rebalance.c tools/placement/reservations.c
+libhaggle_a_SOURCES += tools/ad-file.c tools/ad-file.h

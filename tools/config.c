@@ -2,6 +2,7 @@
 #include "config/knobs.h"
 #include "config/suggest.h"
 #include "config/templates.h"
+#include "negotiator/attributes.h"
 #include "tools/audit/audit.h"
 #include "tools/command.h"
 #include "tools/output/json.h"
@@ -9,12 +10,14 @@
 
 #include <string.h>
 
-static gboolean as_json, values_only, lists_knobs, lists_policies, for_htcondor;
+static gboolean as_json, values_only, lists_knobs, lists_attributes, lists_policies, for_htcondor;
 
 static const GOptionEntry options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print values or findings as JSON", NULL},
     {"value", 0, 0, G_OPTION_ARG_NONE, &values_only, "Print each value alone", NULL},
     {"knobs", 0, 0, G_OPTION_ARG_NONE, &lists_knobs, "List the knobs that Haggle acts on", NULL},
+    {"attribute-types", 0, 0, G_OPTION_ARG_NONE, &lists_attributes,
+     "List the attributes of ads that it acts on", NULL},
     {"policies", 0, 0, G_OPTION_ARG_NONE, &lists_policies, "List the named policies", NULL},
     {"htcondor", 0, 0, G_OPTION_ARG_NONE, &for_htcondor, "Check for use in an HTCondor pool", NULL},
     G_OPTION_ENTRY_NULL,
@@ -47,6 +50,31 @@ static void print_knobs(void)
         print_markdown_cell(knobs[i].default_value, "`", NULL, NULL);
         print_markdown_cell(knobs[i].help, "", "<", "\\<");
         output_text("\n");
+    }
+}
+
+static void print_attributes(void)
+{
+    output_text(
+        "# Attributes\n\n"
+        "The attributes of ads that Haggle acts on, as `haggle config --attribute-types` prints them.\n"
+        "`make attributes-doc` writes this page from `negotiator/attributes.def`. A value of another type "
+        "gets\n"
+        "[a warning](formats.md#attributes-of-the-wrong-type). `<resource>` is any name in a slot's\n"
+        "`MachineResources`. One marked *open* may also name attributes that its own ad lacks, such as\n"
+        "those of the other side of a match.\n");
+    size_t count = 0;
+    const AttributeRow *rows = attribute_table(&count);
+    for (size_t i = 0; i < count; i++) {
+        AdKinds kind = rows[i].kind;
+        if (i == 0 || kind != rows[i - 1].kind)
+            output_printf("\n## %s\n\n| Attribute | Type | With another type |\n| --- | --- | --- |\n",
+                          kind == AD_SLOT      ? "Slots"
+                          : kind == AD_JOB     ? "Jobs"
+                          : kind == AD_ACCOUNT ? "Accounts"
+                                               : "Machine types and job streams");
+        output_printf("| `%s` | %s%s | %s |\n", rows[i].name, attribute_type_text(rows[i].type),
+                      rows[i].scope == READS_ITSELF ? "" : "; open", rows[i].consequence);
     }
 }
 
@@ -146,12 +174,16 @@ static bool run(int argc, char **argv, GError **error)
     if (!command_parse(&command_config, tables, &argc, &argv, error))
         return false;
     bool checks = argc > 1 && strcmp(argv[1], "check") == 0;
-    int operands_allowed = lists_knobs || lists_policies ? 0 : checks ? 1 : argc;
+    int operands_allowed = lists_knobs || lists_attributes || lists_policies ? 0 : checks ? 1 : argc;
     if (argc - 1 > operands_allowed)
         return usage_error(error, "unexpected argument '%s'%s", argv[operands_allowed + 1],
                            checks ? "; a file goes after --config" : "");
     if (lists_knobs) {
         print_knobs();
+        return true;
+    }
+    if (lists_attributes) {
+        print_attributes();
         return true;
     }
     if (lists_policies)

@@ -1,17 +1,19 @@
 #include "tools/snapshot-files.h"
 
 #include "classad/eval.h"
-#include "classad/formats/reader.h"
 #include "negotiator/defaults.h"
 #include "negotiator/match/matcher.h"
 #include "negotiator/pool/resources.h"
+#include "tools/ad-file.h"
 #include "tools/output/output.h"
-#include "tools/output/progress.h"
 
 #include <inttypes.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+G_STATIC_ASSERT((int)SNAPSHOT_SLOTS == AD_SLOT && (int)SNAPSHOT_JOBS == AD_JOB &&
+                (int)SNAPSHOT_ACCOUNTS == AD_ACCOUNT);
 
 /* What no two slots, or no two jobs, may share: a slot's name, or a job's schedd and id. */
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
     Snapshot *snapshot;
     SnapshotParts flags;
     Defaults *defaults;
+    AdChecker *checker;
     Evaluator *evaluator; /* never reset, as identities borrow from it */
     GArray *slot_identities, *job_identities;
     GArray *unlisted; /* the places of slots that gave no MachineResources */
@@ -36,37 +39,6 @@ typedef struct {
     SnapshotParts wanted, found;
     GPtrArray *others; /* the ads passed over, as long as none is found */
 } Loading;
-
-static SnapshotParts part_of_type(const char *type)
-{
-    static const struct {
-        const char *type;
-        SnapshotParts part;
-    } types[] = {
-        {"Job", SNAPSHOT_JOBS},          {"Machine", SNAPSHOT_SLOTS},
-        {"Slot", SNAPSHOT_SLOTS},        {"Accounting", SNAPSHOT_ACCOUNTS},
-        {"RuleNote", SNAPSHOT_ACCOUNTS},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (g_ascii_strcasecmp(type, types[i].type) == 0)
-            return types[i].part;
-    return 0;
-}
-
-static bool has_either(const Ad *ad, const Name *one, const Name *other)
-{
-    return ad_lookup(ad, one) != NULL || ad_lookup(ad, other) != NULL;
-}
-
-static SnapshotParts part_of_untyped(const Ad *ad, SnapshotParts wanted)
-{
-    if ((wanted & (wanted - 1)) == 0)
-        return wanted;
-    if (has_either(ad, NAME("Priority"), NAME("PriorityFactor")) ||
-        has_either(ad, NAME("Name1"), NAME("Ceiling")))
-        return SNAPSHOT_ACCOUNTS;
-    return has_either(ad, NAME("Owner"), NAME("User")) ? SNAPSHOT_JOBS : SNAPSHOT_SLOTS;
-}
 
 static bool complete_slot(Loading *loading, const Ad **ad, Identity identity, GError **error)
 {
@@ -112,10 +84,9 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
 {
     Loading *loading = data;
     g_autoptr(ConstAd) ad = taken;
-    const char *type =
-        loading->flags & SNAPSHOT_ANY_TYPE ? "" : ad_string(loading->evaluator, ad, NAME("MyType"), "");
-    SnapshotParts part =
-        (*type != '\0' ? part_of_type(type) : part_of_untyped(ad, loading->wanted)) & loading->wanted;
+    SnapshotParts part = loading->flags & SNAPSHOT_ANY_TYPE
+                             ? loading->wanted
+                             : ad_kind_among(ad, (AdKinds)loading->wanted) & loading->wanted;
     if (part == 0) {
         if (loading->found == 0)
             g_ptr_array_add(loading->others, (gpointer)g_steal_pointer(&ad));
@@ -131,29 +102,22 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
     return true;
 }
 
-/* A file with ads of other types alone is most likely the wrong file, unless it is only to be shown. */
-static bool check_found(const Loading *loading, GError **error)
+/* A file with ads of other types alone is most likely the wrong file, but may still be shown. */
+static bool read_file(Loading *loading, GError **error)
 {
-    if (loading->found != 0 || loading->others->len == 0)
-        return true;
-    SnapshotParts wanted = loading->wanted;
-    if (loading->flags & SNAPSHOT_AS_WRITTEN) {
-        for (guint i = 0; i < loading->others->len; i++)
-            g_ptr_array_add(array_of(loading->snapshot, wanted), (gpointer)ad_ref(loading->others->pdata[i]));
-        return true;
-    }
-    g_autofree char *message =
-        g_strdup_printf("%s: no %s here, but ads whose MyType is \"%s\"", loading->path,
-                        wanted & SNAPSHOT_SLOTS  ? "slots"
-                        : wanted & SNAPSHOT_JOBS ? "jobs"
-                                                 : "accounts",
-                        ad_string(loading->evaluator, loading->others->pdata[0], NAME("MyType"), ""));
-    if (wanted == SNAPSHOT_ACCOUNTS) {
-        output_warning("%s", message);
-        return true;
-    }
-    g_set_error_literal(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, message);
-    return false;
+    bool is_shown = loading->flags & SNAPSHOT_AS_WRITTEN;
+    AdFile file = {.path = loading->path,
+                   .wanted = (AdKinds)loading->wanted,
+                   .stand_ins = loading->flags & SNAPSHOT_ANY_TYPE ? ~0U : 0,
+                   .jobs = loading->flags & SNAPSHOT_SLOTS ? JOBS_IN_QUEUE : JOBS_OF_ANY_STATUS,
+                   .refuses_others = !is_shown && loading->wanted != SNAPSHOT_ACCOUNTS,
+                   .checker = loading->checker};
+    if (!ad_file_read(&file, take_ad, loading, error))
+        return false;
+    for (guint i = 0; is_shown && loading->found == 0 && i < loading->others->len; i++)
+        g_ptr_array_add(array_of(loading->snapshot, loading->wanted),
+                        (gpointer)ad_ref(loading->others->pdata[i]));
+    return true;
 }
 
 static SnapshotParts if_listed(char **paths, const char *path, SnapshotParts part)
@@ -173,8 +137,7 @@ static bool read_files(Loading *loading, const SnapshotFiles *files, GError **er
                                                 if_listed(files->jobs, *path, SNAPSHOT_JOBS) |
                                                 if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
             g_ptr_array_set_size(loading->others, 0);
-            if (loading->wanted != 0 && g_hash_table_add(seen, *path) &&
-                (!progress_read_ads(*path, take_ad, loading, error) || !check_found(loading, error)))
+            if (loading->wanted != 0 && g_hash_table_add(seen, *path) && !read_file(loading, error))
                 return false;
         }
     }
@@ -268,10 +231,14 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GPtrArray) others = ad_array_new();
     g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(AdChecker) checker = ad_checker_new();
     Loading loading = {
-        snapshot, parts, defaults, evaluator, slots, jobs, unlisted, .jobs_ascend = true, .others = others};
+        snapshot,        parts, defaults, checker, evaluator, slots, jobs, unlisted, .jobs_ascend = true,
+        .others = others};
     if (!read_files(&loading, files, error))
         return false;
+    ad_checker_compare(checker, snapshot->slots, snapshot->jobs);
+    warn_of_wrong_types(checker);
     if (parts & SNAPSHOT_AS_WRITTEN)
         return true;
     defaults_list_requested(defaults, snapshot->slots, unlisted, snapshot->jobs);

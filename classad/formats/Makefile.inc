@@ -6,5 +6,5 @@ libclassad_la_SOURCES += \
 	classad/formats/enclosed.c classad/formats/json-reader.c classad/formats/long.c classad/formats/nest.c \
 	classad/formats/nest.h classad/formats/pattern.c classad/formats/pattern.h \
 	classad/formats/reader.c classad/formats/reader.h classad/formats/scan.c \
-	classad/formats/segments.c classad/formats/stream.c classad/formats/stream.h classad/formats/writer.c \
+	classad/formats/segments.c classad/formats/stream.c classad/formats/stream.h classad/formats/text-kind.c classad/formats/text-kind.h classad/formats/writer.c \
 	classad/formats/swf.c classad/formats/writer.h classad/formats/xml-reader.c

@@ -46,9 +46,17 @@ static void break_line(GString *out, int indent)
     memset(g_string_set_size(out, start + indent)->str + start, ' ', indent);
 }
 
+char *utf8_repair(const char *text, size_t length)
+{
+    return g_utf8_validate_len(text, length, NULL) ? NULL : g_utf8_make_valid(text, (gssize)length);
+}
+
 static void json_escape(GString *out, const char *text, size_t length)
 {
     static const char named[] = "\"\\\b\f\n\r\t";
+    g_autofree char *repaired = utf8_repair(text, length);
+    if (repaired != NULL)
+        length = strlen(text = repaired);
     const char *run = text, *end = text + length;
     for (; text < end; text++) {
         if ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\')
@@ -231,10 +239,22 @@ static void xml_value_print(GString *out, const Expr *value, int indent)
     }
 }
 
+/* Values have escapes for what XML cannot hold, but names have none. */
+static void xml_name_append(GString *out, const Name *name)
+{
+    g_autofree char *repaired = utf8_repair(name->text, name->length);
+    for (const char *at = repaired ?: name->text; *at != '\0'; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        bool is_allowed = character >= ' ' && character != 0xFFFE && character != 0xFFFF;
+        g_string_append_unichar(out, is_allowed ? character : 0xFFFD);
+    }
+}
+
 static void xml_member_print(GString *out, const Name *name, const Expr *value, int indent)
 {
     size_t start = g_string_append(out, "<a n=\"")->len;
-    xml_escape_from(g_string_append_len(out, name->text, name->length), start, "&<>\"");
+    xml_name_append(out, name);
+    xml_escape_from(out, start, "&<>\"");
     xml_value_print(g_string_append(out, "\">"), value, indent);
     g_string_append(out, "</a>");
 }

@@ -1,5 +1,6 @@
 /* Tells the formats apart, and gives each to its reader. */
 #include "classad/formats/stream.h"
+#include "classad/formats/text-kind.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -73,31 +74,56 @@ static bool find_dialect(Stream *stream, const Dialect **dialect, GError **error
     }
 }
 
+static bool read_stream(Stream *stream, off_t size, AdSink sink, void *data, GError **error)
+{
+    const Dialect *dialect = NULL;
+    if (!find_dialect(stream, &dialect, error))
+        return false;
+    if (dialect == NULL)
+        return true;
+    if (swf_starts(stream->scan.cursor, stream->scan.end))
+        return swf_read(stream, sink, data, error);
+    if (accountant_log_starts(stream->scan.cursor, stream->scan.end))
+        return accountant_log_read(stream, sink, data, error);
+    if (!segments_read_ads(stream, size, dialect, sink, data, error) ||
+        !stream_read_ads(stream, dialect, sink, data, error))
+        return false;
+    if (stream->scan.open_lists == 0)
+        return true;
+    stream->scan.line--;
+    return refuse(stream,
+                  stream->scan.open_lists > 0 ? "syntax error: the text ends within a list of ads"
+                                              : "syntax error: a list of ads is closed, but was not opened",
+                  error);
+}
+
+static void explain_syntax_error(const char *sample, size_t length, GError *error)
+{
+    TextKind kind = text_kind_guess(sample, length);
+    if (kind == TEXT_UNKNOWN || kind == TEXT_ADS)
+        return;
+    g_autofree char *plain = error->message;
+    error->message = g_strdup_printf("%s; this looks like %s, not ads%s", plain, text_kind_name(kind),
+                                     kind == TEXT_TABLE ? " (-long or -json saves ads)" : "");
+}
+
 /* `size` is that of a file which can be read by position, or else 0. */
 static bool read_source(Source source, off_t size, AdSink sink, void *data, GError **error)
 {
     g_auto(Stream) stream = {0};
     stream_start(&stream, source, 1);
-    const Dialect *dialect = NULL;
-    if (!stream_refill(&stream, error) || !check_is_text(&stream, error) ||
-        !find_dialect(&stream, &dialect, error))
+    if (!stream_refill(&stream, error) || !check_is_text(&stream, error))
         return false;
-    if (dialect == NULL)
+    /* A pipe cannot be read again. */
+    size_t length = MIN(stream.scan.end - stream.scan.cursor, TEXT_SAMPLE_BYTES);
+    g_autofree char *sample = g_strndup(stream.scan.cursor, length);
+    GError *failure = NULL;
+    if (read_stream(&stream, size, sink, data, &failure))
         return true;
-    if (swf_starts(stream.scan.cursor, stream.scan.end))
-        return swf_read(&stream, sink, data, error);
-    if (accountant_log_starts(stream.scan.cursor, stream.scan.end))
-        return accountant_log_read(&stream, sink, data, error);
-    if (!segments_read_ads(&stream, size, dialect, sink, data, error) ||
-        !stream_read_ads(&stream, dialect, sink, data, error))
-        return false;
-    if (stream.scan.open_lists == 0)
-        return true;
-    stream.scan.line--;
-    return refuse(&stream,
-                  stream.scan.open_lists > 0 ? "syntax error: the text ends within a list of ads"
-                                             : "syntax error: a list of ads is closed, but was not opened",
-                  error);
+    if (g_error_matches(failure, CLASSAD_ERROR, CLASSAD_ERROR_SYNTAX))
+        explain_syntax_error(sample, length, failure);
+    g_propagate_error(error, failure);
+    return false;
 }
 
 bool ads_read_file(const char *path, AdSink sink, void *data, GError **error)

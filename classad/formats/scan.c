@@ -54,7 +54,9 @@ bool starts_with(const char *text, const char *end, const char *start)
 
 bool starts_remark(const char *text, const char *end)
 {
-    return starts_with(text, end, "#") || starts_with(text, end, "--") || starts_with(text, end, "***");
+    /* To pass over condor_q's complaint would be to take a schedd's jobs for none. */
+    return starts_with(text, end, "#") || starts_with(text, end, "***") ||
+           (starts_with(text, end, "--") && !starts_with(text, end, "-- Failed to fetch"));
 }
 
 bool scan_filler(Scan *scan, Step *step)

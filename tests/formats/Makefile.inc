@@ -6,3 +6,5 @@ THREADED_TESTS += tests/formats/properties
 TESTS += tests/formats/test_files.py tests/formats/test_listing.py
 EXTRA_DIST += tests/formats/test_files.py tests/formats/test_listing.py tests/formats/slots.ads \
 	tests/formats/jobs.ads tests/formats/listings.txt
+TESTS += tests/formats/test_mistakes.py
+EXTRA_DIST += tests/formats/test_mistakes.py

@@ -1,9 +1,8 @@
 #include "classad/eval.h"
-#include "classad/formats/reader.h"
+#include "tools/ad-file.h"
 #include "tools/command.h"
 #include "tools/connect.h"
 #include "tools/output/output.h"
-#include "tools/output/progress.h"
 
 static gboolean withdraw, ignored;
 
@@ -86,11 +85,9 @@ static bool run(int argc, char **argv, GError **error)
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
     Reading reading = {ads, evaluator};
     for (char **path = paths; *path != NULL; path++) {
-        guint before = ads->len;
-        if (!progress_read_ads(*path, collect_named, &reading, error))
+        AdFile file = {.path = *path, .wanted = AD_SLOT, .stand_ins = AD_OTHER, .refuses_empty = true};
+        if (!ad_file_read(&file, collect_named, &reading, error))
             return false;
-        if (ads->len == before)
-            return REFUSE(error, INVALID, "%s: there is no ad in it", *path);
     }
     return invalidates ? invalidate(&reading, error) : send_ads(ads, error);
 }

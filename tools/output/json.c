@@ -1,5 +1,6 @@
 #include "tools/output/json.h"
 
+#include "classad/formats/attribute-text.h"
 #include "tools/output/output.h"
 
 #include <math.h>
@@ -57,7 +58,7 @@ void json_free(Json *json)
 
 static void write_text(Json *json, const char *text)
 {
-    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    g_autofree char *repaired = utf8_repair(text, strlen(text));
     const char *valid = repaired ? repaired : text;
     yajl_gen_string(json->generator, (const unsigned char *)valid, strlen(valid));
 }

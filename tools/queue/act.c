@@ -1,5 +1,6 @@
 /* The commands that change jobs in the queue. */
 #include "collector/queue.h"
+#include "tools/ad-file.h"
 #include "tools/command.h"
 #include "tools/connect.h"
 #include "tools/output/output.h"
@@ -169,6 +170,9 @@ static bool run_qedit(int argc, char **argv, GError **error)
         if (choice == NULL || !read_edit(builder, &words, error))
             return false;
     g_autoptr(ConstAd) edits = ad_builder_end(g_steal_pointer(&builder));
+    g_autoptr(AdChecker) checker = ad_checker_new();
+    ad_checker_add_edits(checker, edits, "qedit");
+    warn_of_wrong_types(checker);
     uint64_t count = send_edits(edits, choice, error);
     for (size_t i = 0; count > 0 && i < edits->count; i++)
         output_printf("Set attribute \"%s\" for %" G_GUINT64_FORMAT " matching jobs.\n",

@@ -1,10 +1,10 @@
 #include "classad/formats/reader.h"
+#include "tools/ad-file.h"
 #include "tools/command.h"
 #include "tools/connect.h"
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
 #include "tools/listing/operands.h"
-#include "tools/output/progress.h"
 
 static gboolean forwards, backwards;
 static char *path;
@@ -52,7 +52,8 @@ static GPtrArray *fetch(const LiveFilter *filter, int64_t *now, bool *latest_fir
     *latest_first = path == NULL;
     if (path != NULL) {
         g_autoptr(GPtrArray) jobs = ad_array_new();
-        return progress_read_ads(path, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
+        AdFile file = {.path = path, .wanted = AD_JOB, .jobs = JOBS_IN_HISTORY};
+        return ad_file_read(&file, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
     }
     Haggle__Selection selection = HAGGLE__SELECTION__INIT;
     Haggle__Query query = HAGGLE__QUERY__INIT;

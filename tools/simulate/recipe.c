@@ -146,6 +146,14 @@ AdBuilder *draw_builder(const Draw *draw)
     return builder;
 }
 
+const Ad *recipe_sample(const Recipe *recipe)
+{
+    g_auto(Draw) draw = {0};
+    draw_init(&draw, recipe, 0, 0);
+    draw_next(&draw, 0, 0);
+    return ad_builder_end(draw_builder(&draw));
+}
+
 bool draw_number(Draw *draw, const Name *name, double most, double *number, GError **error)
 {
     if (ad_lookup(draw->recipe->ad, name) == NULL)

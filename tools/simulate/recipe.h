@@ -15,6 +15,8 @@ typedef struct {
 Recipe *recipe_new(const Ad *ad, const char *const *controls, const char *path, size_t line);
 void recipe_free(Recipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipe, recipe_free)
+/* One instance, to be checked. */
+const Ad *recipe_sample(const Recipe *recipe);
 
 /* The values of one instance. They depend on the seed and the calls made, and on nothing else. */
 typedef struct {

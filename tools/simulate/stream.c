@@ -37,10 +37,7 @@ static bool check_controls(const Recipe *recipe, GError **error)
 Recipe *job_stream_recipe(const Ad *ad, const char *path, size_t line, Defaults *defaults, GError **error)
 {
     g_autoptr(Recipe) recipe = recipe_new(ad, controls, path, line);
-    g_auto(Draw) draw = {0};
-    draw_init(&draw, recipe, 0, 0);
-    draw_next(&draw, 0, 0);
-    g_autoptr(ConstAd) sample = ad_builder_end(draw_builder(&draw));
+    g_autoptr(ConstAd) sample = recipe_sample(recipe);
     return check_controls(recipe, error) && defaults_complete_job(defaults, &sample, error)
                ? g_steal_pointer(&recipe)
                : NULL;

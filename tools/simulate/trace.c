@@ -8,6 +8,8 @@
 
 /* Far beyond any real date, so that a time plus any span fits. */
 #define LAST_DATE 1e12
+/* In 1973. Beside later dates, a QDate of 0 means that it is not known. */
+#define FIRST_REAL_DATE 100000000
 #define NO_ID (-1)
 
 /* What a job gathers by running, and what names its files. A new job has none of the former, and matching
@@ -45,8 +47,10 @@ struct Trace {
     GRegex *dropped, *zeroed;
     GHashTable *attributes; /* by Name */
     GHashTable *schedds;    /* "name#" to that as an Expr */
-    GArray *undated;        /* of guint: the jobs whose `queued` counts from the start */
-    int64_t first_arrival;
+    GArray *undated;        /* of guint: the jobs whose `queued` counts from an unknown time */
+    int64_t first_offset;   /* among those */
+    int64_t first_date;     /* among the others, 0 aside */
+    Skipped at_zero;        /* the jobs with a QDate of 0 */
     /* Neighbours are often alike, and then share one ad. */
     const Ad *last_stripped, *last_completed;
 };
@@ -63,7 +67,8 @@ Trace *trace_new(Workload *workload, Defaults *defaults)
         .attributes = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)name_unref, g_free),
         .schedds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)expr_unref),
         .undated = g_array_new(FALSE, FALSE, sizeof(guint)),
-        .first_arrival = NEVER,
+        .first_offset = NEVER,
+        .first_date = NEVER,
     };
     trace->assembler = assembler_new(&trace->draft);
     return trace;
@@ -80,6 +85,7 @@ void trace_free(Trace *trace)
     g_hash_table_unref(trace->attributes);
     g_hash_table_unref(trace->schedds);
     g_array_unref(trace->undated);
+    g_free(trace->at_zero.first);
     ad_unref(trace->last_stripped);
     ad_unref(trace->last_completed);
     g_free(trace);
@@ -167,26 +173,41 @@ static SkipCause plan(Trace *trace, const Ad *record)
     Workload *workload = trace->workload;
     PlannedJob job = {ad_ref(ad), (int64_t)queued, id_of(trace, record, NAME("ClusterId")),
                       (int32_t)id_of(trace, record, NAME("ProcId")), (int32_t)round(seconds)};
-    if (dated)
-        trace->first_arrival = MIN(trace->first_arrival, job.queued);
-    else
+    if (!dated) {
+        trace->first_offset = MIN(trace->first_offset, job.queued);
         g_array_append_val(trace->undated, workload->jobs->len);
+    } else if (job.queued > 0) {
+        trace->first_date = MIN(trace->first_date, job.queued);
+    }
     workload->last_cluster = MAX(workload->last_cluster, job.cluster);
     g_array_append_val(workload->jobs, job);
     return SKIP_COUNT;
 }
 
+static void count_job(Skipped *skipped, const char *path, size_t line)
+{
+    if (skipped->jobs++ == 0 && path != NULL)
+        skipped->first = g_strdup_printf("%s:%zu", path, line);
+}
+
 void trace_add(Trace *trace, const Ad *record, const char *path, size_t line)
 {
     SkipCause cause = plan(trace, record);
+    if (cause != SKIP_COUNT)
+        count_job(&trace->workload->skipped[cause], path, line);
+    else if (ad_integer(trace->evaluator, record, NAME("QDate"), -1) == 0)
+        count_job(&trace->at_zero, path, line);
     evaluator_reset(trace->evaluator);
-    if (cause != SKIP_COUNT && trace->workload->skipped[cause].jobs++ == 0 && path != NULL)
-        trace->workload->skipped[cause].first = g_strdup_printf("%s:%zu", path, line);
+}
+
+static bool zero_is_unknown(const Trace *trace)
+{
+    return trace->first_date != NEVER && trace->first_date >= FIRST_REAL_DATE;
 }
 
 int64_t trace_first_arrival(const Trace *trace)
 {
-    return trace->first_arrival;
+    return trace->at_zero.jobs > 0 && !zero_is_unknown(trace) ? 0 : trace->first_date;
 }
 
 static int compare_numbers(int64_t a, int64_t b)
@@ -230,16 +251,20 @@ void trace_finish(Trace *trace)
     Workload *workload = trace->workload;
     PlannedJob *jobs = (PlannedJob *)(void *)workload->jobs->data;
     for (guint i = 0; i < trace->undated->len; i++)
-        jobs[g_array_index(trace->undated, guint, i)].queued += workload->start;
+        jobs[g_array_index(trace->undated, guint, i)].queued += workload->start - trace->first_offset;
     g_array_sort(workload->jobs, compare_jobs);
 
+    Skipped *undated = &workload->skipped[SKIP_NO_QDATE];
+    if (zero_is_unknown(trace) && undated->first == NULL)
+        undated->first = g_steal_pointer(&trace->at_zero.first);
     guint kept = 0;
     for (guint i = 0; i < workload->jobs->len; i++) {
         PlannedJob job = jobs[i];
         bool has_ids = job.cluster != NO_ID && job.proc != NO_ID;
         bool repeated = has_ids && kept > 0 && compare_identities(&jobs[kept - 1], &job) == 0;
-        if (repeated || job.queued >= workload->end) {
-            workload->skipped[repeated ? SKIP_REPEATED : SKIP_TOO_LATE].jobs++;
+        bool is_undated = job.queued == 0 && zero_is_unknown(trace);
+        if (is_undated || repeated || job.queued >= workload->end) {
+            workload->skipped[is_undated ? SKIP_NO_QDATE : repeated ? SKIP_REPEATED : SKIP_TOO_LATE].jobs++;
             ad_unref(job.ad);
             continue;
         }

@@ -1,11 +1,10 @@
 #include "tools/simulate/workload.h"
 
-#include "classad/formats/reader.h"
 #include "classad/literal.h"
 #include "negotiator/explain/analysis.h"
 #include "negotiator/hopeless.h"
+#include "tools/ad-file.h"
 #include "tools/command.h"
-#include "tools/output/progress.h"
 #include "tools/simulate/stream.h"
 #include "tools/simulate/trace.h"
 
@@ -51,6 +50,7 @@ typedef struct {
     Defaults *defaults;
     Evaluator *evaluator;
     Trace *trace;
+    AdChecker *checker;
     GPtrArray *slots;
     GPtrArray *trace_slots; /* those in files of jobs, which count if there are no others */
     uint32_t type_count;
@@ -105,6 +105,7 @@ static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError *
     int digits = g_snprintf(NULL, 0, "%d", MAX((int)count - 1, 0));
     for (int64_t index = 0; index < (int64_t)count; index++) {
         g_autoptr(ConstAd) machine = machine_of_type(loader, &draw, index, digits);
+        ad_checker_add(loader->checker, machine, AD_SLOT, loader->path, line);
         if (!add_slot(loader, loader->slots, machine, error))
             return false;
     }
@@ -114,9 +115,12 @@ static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError *
 static bool add_stream(Loader *loader, const Ad *ad, size_t line, GError **error)
 {
     Recipe *recipe = job_stream_recipe(ad, loader->path, line, loader->defaults, error);
-    if (recipe != NULL)
-        g_ptr_array_add(loader->workload->streams, recipe);
-    return recipe != NULL;
+    if (recipe == NULL)
+        return false;
+    g_ptr_array_add(loader->workload->streams, recipe);
+    g_autoptr(ConstAd) sample = recipe_sample(recipe);
+    ad_checker_add(loader->checker, sample, AD_JOB, loader->path, line);
+    return true;
 }
 
 static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
@@ -147,7 +151,12 @@ static bool read_files(Loader *loader, const char *const *paths, GError **error)
 {
     for (const char *const *path = paths; path != NULL && *path != NULL; path++) {
         loader->path = *path;
-        if (!progress_read_ads(*path, take_ad, loader, error))
+        AdFile file = {.path = *path,
+                       .wanted = loader->in_scenario ? AD_SCENARIO : AD_JOB,
+                       .stand_ins = loader->in_scenario ? AD_SLOT | AD_JOB | AD_ACCOUNT : AD_SCENARIO,
+                       .jobs = JOBS_IN_HISTORY,
+                       .checker = loader->checker};
+        if (!ad_file_read(&file, take_ad, loader, error))
             return false;
     }
     return true;
@@ -254,6 +263,8 @@ static bool load(Loader *loader, const WorkloadSources *sources, GError **error)
     loader->in_scenario = true;
     if (!read_files(loader, sources->scenarios, error))
         return false;
+    ad_checker_compare(loader->checker, loader->slots, sources->queued);
+    warn_of_wrong_types(loader->checker);
 
     int64_t first = trace_first_arrival(loader->trace);
     workload->start = sources->start != NULL ? *sources->start : first != NEVER ? first : USUAL_START;
@@ -279,7 +290,8 @@ Workload *workload_load(const WorkloadSources *sources, const Config *config, GE
     g_autoptr(Trace) trace = trace_new(workload, defaults);
     g_autoptr(GPtrArray) slots = ad_array_new();
     g_autoptr(GPtrArray) trace_slots = ad_array_new();
-    Loader loader = {workload, defaults, evaluator, trace, slots, .trace_slots = trace_slots};
+    g_autoptr(AdChecker) checker = ad_checker_new();
+    Loader loader = {workload, defaults, evaluator, trace, checker, slots, .trace_slots = trace_slots};
     return load(&loader, sources, error) ? g_steal_pointer(&workload) : NULL;
 }
 

@@ -1,11 +1,10 @@
 #include "tools/submit/submission.h"
 
 #include "classad/eval.h"
-#include "classad/formats/reader.h"
 #include "config/macros-private.h"
+#include "tools/ad-file.h"
 #include "tools/command.h"
 #include "tools/output/output.h"
-#include "tools/output/progress.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -45,8 +44,12 @@ static bool take_ad(const Ad *ad, size_t line G_GNUC_UNUSED, void *data, GError 
     GArray *sizes = intake->submission->cluster_sizes;
     if (intake->submission->jobs->len == SUBMIT_MAX_JOBS)
         return macro_fail(error, CONFIG_ERROR_LIMIT, "one submit makes at most %d jobs", SUBMIT_MAX_JOBS);
-    if (g_ascii_strcasecmp(ad_string(intake->evaluator, job, NAME("MyType"), ""), "Machine") == 0)
+    AdKinds kind = ad_kind_among(job, AD_JOB);
+    if (kind == AD_SLOT)
         return macro_fail(error, CONFIG_ERROR_INVALID, "this is a machine's ad; see haggle advertise");
+    if (kind != AD_JOB)
+        return macro_fail(error, CONFIG_ERROR_INVALID, "this is no job: its MyType is \"%s\"",
+                          ad_string(intake->evaluator, job, NAME("MyType"), ""));
     int64_t cluster = ad_integer(intake->evaluator, job, NAME("ClusterId"), 0);
     if (sizes->len == 0 || cluster != intake->stated_cluster)
         g_array_set_size(sizes, sizes->len + 1);
@@ -68,8 +71,16 @@ static bool read_ads(Submission *submission, const char *path, const char *text,
         return false;
     g_autoptr(Evaluator) evaluator = evaluator_new(options->now);
     AdIntake intake = {submission, evaluator, options->folder, domain, 0};
-    return text != NULL ? ads_read_text(path, text, strlen(text), take_ad, &intake, error)
-                        : progress_read_ads(path, take_ad, &intake, error);
+    AdFile file = {.path = path, .text = text, .wanted = AD_JOB, .refuses_empty = true};
+    return ad_file_read(&file, take_ad, &intake, error);
+}
+
+static void check_described(const GPtrArray *jobs, const char *path)
+{
+    g_autoptr(AdChecker) checker = ad_checker_new();
+    for (guint i = 0; i < jobs->len; i++)
+        ad_checker_add(checker, jobs->pdata[i], AD_JOB, path, 0);
+    warn_of_wrong_types(checker);
 }
 
 bool submission_read(Submission *submission, const char *path, const SubmitOptions *options, GError **error)
@@ -96,8 +107,10 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
     }
     if (submission->jobs->len == 0)
         return macro_fail(error, CONFIG_ERROR_INVALID, "%s: there are no jobs to submit", path);
-    if (described)
+    if (described) {
         g_array_append_vals(submission->cluster_sizes, &(uint32_t){submission->jobs->len}, 1);
+        check_described(submission->jobs, path);
+    }
     jobs_name_unhonoured(submission->jobs, described, warnings);
     for (guint i = 0; i < warnings->len; i++)
         output_warning("warning: %s", (const char *)warnings->pdata[i]);
