@@ -22,6 +22,10 @@ static const Step SPECIAL_STEPS[] = {
     {.plain = step_environment},
     {.plain = step_requests, .shapes_requirements = true},
     {.plain = step_gpus, .shapes_requirements = true},
+    {.plain = step_cuda, .shapes_requirements = true},
+    {.plain = step_deferral, .shapes_requirements = true},
+    {.plain = step_checkpoints, .shapes_requirements = true},
+    {.plain = step_lease},
     {.plain = step_accounting},
     {.plain = step_limits},
     {.plain = step_state},
@@ -59,6 +63,13 @@ static bool is_custom_resource(const char *resource)
            !macro_name_equal(resource, "GPUs");
 }
 
+/* Slips so common that condor_submit makes no resource of them. They are warned of as unknown commands. */
+static bool is_misspelt_request(const char *resource)
+{
+    return macro_name_equal(resource, "cpu") || macro_name_equal(resource, "gpu") ||
+           macro_name_equal(resource, "gpu_memory") || macro_name_equal(resource, "gpus_memory");
+}
+
 static void add_request(Draft *draft, const char *resource)
 {
     g_autofree char *text = g_strconcat("Request", resource, NULL);
@@ -76,7 +87,7 @@ static void add_macro_step(Batch *batch, const Macro *macro)
     const char *attribute = after_prefix(macro->name, "MY.");
     const char *resource =
         attribute != NULL ? after_prefix(attribute, "Request") : after_prefix(macro->name, "request_");
-    bool is_request = is_custom_resource(resource);
+    bool is_request = is_custom_resource(resource) && (attribute != NULL || !is_misspelt_request(resource));
     if (is_request)
         add_request(batch->draft, resource);
     if (attribute != NULL)

@@ -1,13 +1,21 @@
 /* The table of commands: the plain ones, which set one attribute, and what a Haggle pool does not provide. */
 #include "classad/literal.h"
+#include "config/macros-private.h"
 #include "config/submit/draft.h"
 #include "config/submit/signals.h"
 #include "config/suggest.h"
 
 #include <string.h>
 
+enum {
+    USUAL_LEASE_SECONDS = 2400,
+    UNIVERSE_VM = 13,
+};
+
 typedef enum {
     READ_SPECIAL,
+    READ_NEVER,
+    READ_UNUSED,
     READ_STRING,
     READ_PATH,
     READ_EXPR,
@@ -29,6 +37,12 @@ typedef enum {
     LACKS_CREDENTIALS,
     LACKS_POLICY,
     LACKS_TIMING,
+    LACKS_CRON,
+    LACKS_SCRIPTS,
+    LACKS_ENCRYPTION,
+    LACKS_SIGNALS,
+    LACKS_SETUP,
+    LACKS_LEASE,
     LACK_COUNT,
 } Lack;
 
@@ -41,6 +55,13 @@ static const char *const CONSEQUENCES[LACK_COUNT] = {
     [LACKS_CREDENTIALS] = "Haggle passes on no credentials",
     [LACKS_POLICY] = "Haggle does not act on this; a job runs until it first exits",
     [LACKS_TIMING] = "Haggle queues every job now, and starts it as soon as it matches",
+    [LACKS_CRON] = "Haggle runs no job on a schedule, and will not run these jobs",
+    [LACKS_SCRIPTS] = "haggle worker runs the job's own command, and nothing before, beside or after it",
+    [LACKS_ENCRYPTION] = "haggle worker encrypts no folder, and will not run these jobs",
+    [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
+    [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
+    [LACKS_LEASE] =
+        "Haggle does not act on this; a slot is the job's for one run, while its worker keeps in touch",
 };
 
 typedef struct {
@@ -111,17 +132,25 @@ static const Expr *read_value(Draft *draft, Reading reading, const char *text)
 void step_plain_command(Draft *draft, size_t index)
 {
     const SubmitCommand *command = &COMMANDS[index];
-    const char *text =
-        command->reading != READ_SPECIAL ? DRAFT_TEXT(draft, command->name, command->attribute) : NULL;
+    if (command->reading == READ_SPECIAL || command->reading == READ_NEVER)
+        return;
+    const char *text = DRAFT_TEXT(draft, command->name, command->attribute);
+    if (command->reading == READ_UNUSED)
+        return;
     if (text != NULL)
         draft_take(draft, attribute_of(index), read_value(draft, command->reading, text));
+    else
+        draft_leave_unset(draft, attribute_of(index));
 }
 
 const char *command_like(const char *typed)
 {
+    if (macro_name_equal(typed, "request_gpu_memory") || macro_name_equal(typed, "request_gpus_memory"))
+        return "gpus_minimum_memory";
     Suggestion suggestion = {.typed = typed};
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-        suggestion_offer(&suggestion, COMMANDS[i].name);
+        if (COMMANDS[i].reading != READ_NEVER)
+            suggestion_offer(&suggestion, COMMANDS[i].name);
     return suggestion.nearest;
 }
 
@@ -134,7 +163,17 @@ static bool asks_for_something(const Name *name, const Expr *expr)
     if (value.type == VALUE_STRING)
         return name_equal(name, NAME("ShouldTransferFiles")) ? g_ascii_strcasecmp(value.string, "YES") == 0
                                                              : value.length > 0;
-    return value_is_true(value) != name_equal(name, NAME("OnExitRemove"));
+    if (name_equal(name, NAME("JobLeaseDuration")))
+        return value.type != VALUE_INTEGER || value.integer != USUAL_LEASE_SECONDS;
+    /* For these, 0 is an exit status or a time like any other. */
+    if (name_equal(name, NAME("SuccessCheckpointExitCode")) || name_equal(name, NAME("CronMinute")) ||
+        name_equal(name, NAME("CronHour")) || name_equal(name, NAME("CronDayOfWeek")))
+        return value.type != VALUE_UNDEFINED;
+    if (value.type == VALUE_UNDEFINED)
+        return false;
+    return value_is_true(value) !=
+           (name_equal(name, NAME("OnExitRemove")) || name_equal(name, NAME("WantJobNetworking")) ||
+            name_equal(name, NAME("EraseOutputAndErrorOnRestart")));
 }
 
 static void name_unmatched_universe(const Ad *job, GPtrArray *warnings, bool *named)
@@ -146,22 +185,33 @@ static void name_unmatched_universe(const Ad *job, GPtrArray *warnings, bool *na
     if (*named)
         g_ptr_array_add(warnings, g_strdup("universe: Haggle does not run scheduler, local or grid jobs; "
                                            "they will stay idle"));
+    if (number != UNIVERSE_JAVA && number != UNIVERSE_VM)
+        return;
+    *named = true;
+    g_ptr_array_add(warnings, g_strdup("universe: haggle worker starts no Java or other virtual machine"));
+}
+
+static bool have_same_names(const Ad *a, const Ad *b)
+{
+    return a->layout == b->layout &&
+           (a->base == b->base || (a->base != NULL && b->base != NULL && a->base->layout == b->base->layout));
 }
 
 void jobs_name_unhonoured(const GPtrArray *jobs, bool by_command, GPtrArray *warnings)
 {
     bool asked[G_N_ELEMENTS(COMMANDS)] = {false}, universe_named = false;
-    const Ad *previous = NULL;
+    size_t present[G_N_ELEMENTS(COMMANDS)], count = 0; /* what jobs with these names may yet ask for */
     for (guint j = 0; j < jobs->len; j++) {
         const Ad *job = jobs->pdata[j];
-        if (previous != NULL && job->base != NULL && job->base == previous->base &&
-            job->layout == previous->layout)
-            continue;
-        previous = job;
+        if (j == 0 || !have_same_names(job, jobs->pdata[j - 1])) {
+            count = 0;
+            for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+                if (COMMANDS[i].lack != LACKS_NONE && !asked[i] && ad_lookup(job, attribute_of(i)) != NULL)
+                    present[count++] = i;
+        }
         name_unmatched_universe(job, warnings, &universe_named);
-        for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-            if (COMMANDS[i].lack != LACKS_NONE && !asked[i])
-                asked[i] = asks_for_something(attribute_of(i), ad_lookup(job, attribute_of(i)));
+        for (const size_t *i = present; i < present + count; i++)
+            asked[*i] = asked[*i] || asks_for_something(attribute_of(*i), ad_lookup(job, attribute_of(*i)));
     }
     for (Lack lack = LACKS_NONE + 1; lack < LACK_COUNT; lack++) {
         g_autoptr(GString) names = g_string_new(NULL);

@@ -1,5 +1,6 @@
 /* Reading a description: its statements, and the macros that submit itself defines. */
 #include "config/macros-private.h"
+#include "config/submit/distribution.h"
 #include "config/submit/draft.h"
 #include "config/submit/queue.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     MacroDialect dialect;
     const char *source;
     GPtrArray *jobs;
+    GHashTable *variables; /* the Macros that queue statements have named */
+    bool parallel;
     bool queued; /* there was a queue statement */
     int64_t cluster, proc, step, row, node;
     char numbers[4][24]; /* the latest few that were asked for, since an expansion may hold several */
@@ -67,6 +70,17 @@ static const char *date_text(Reader *reader, const char *format)
     return draft_keep(&reader->draft, g_date_time_format(now, format));
 }
 
+static const char *distribution_text(Reader *reader, const char *name)
+{
+    Distribution distribution;
+    if (!distribution_detect(&distribution))
+        return NULL;
+    if (macro_name_equal(name, "OPSYSANDVER"))
+        return draft_keep(&reader->draft, g_strdup(distribution.name_and_major));
+    return number_text(reader,
+                       macro_name_equal(name, "OPSYSVER") ? distribution.version : distribution.major);
+}
+
 static const char *built_in_macro(const char *name, void *data)
 {
     Reader *reader = data;
@@ -79,7 +93,10 @@ static const char *built_in_macro(const char *name, void *data)
     if (macro_name_equal(name, "Step"))
         return number_text(reader, reader->step);
     if (macro_name_equal(name, "Node"))
-        return number_text(reader, reader->node);
+        return reader->parallel ? number_text(reader, reader->node) : NULL;
+    if (macro_name_equal(name, "OPSYSANDVER") || macro_name_equal(name, "OPSYSMAJORVER") ||
+        macro_name_equal(name, "OPSYSVER"))
+        return distribution_text(reader, name);
     if (macro_name_equal(name, "SUBMIT_TIME"))
         return number_text(reader, reader->draft.options->now);
     if (macro_name_equal(name, "YEAR") || macro_name_equal(name, "MONTH") || macro_name_equal(name, "DAY"))
@@ -87,12 +104,14 @@ static const char *built_in_macro(const char *name, void *data)
     const char *const texts[][2] = {{"SUBMIT_FILE", reader->source},
                                     {"ARCH", reader->draft.arch},
                                     {"OPSYS", reader->draft.system},
-                                    {"IsLinux", "true"},
-                                    {"IsWindows", "false"}};
+                                    {"SPOOL", reader->draft.spool},
+                                    {"TaskId", "0"},
+                                    {"IsLinux", "1"},
+                                    {"IsWindows", "0"}};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         if (macro_name_equal(name, texts[i][0]))
             return texts[i][1];
-    return NULL;
+    return draft_alias(&reader->draft, name);
 }
 
 static void on_warning(MacroOrigin origin, const char *message, void *data)
@@ -114,9 +133,8 @@ static bool read_lines(Reader *reader, const char *const *lines, GError **error)
 
 static int64_t count_nodes(Draft *draft)
 {
-    if (draft_universe(draft) != UNIVERSE_PARALLEL)
-        return 1;
-    int64_t nodes = draft_integer(draft, DRAFT_TEXT(draft, "machine_count", "MachineCount", "node_count"), 0);
+    int64_t nodes = draft_integer(
+        draft, DRAFT_TEXT(draft, "machine_count", "MachineCount", "node_count", "NodeCount"), 0);
     if (nodes < 1)
         draft_fail(draft, "the parallel universe needs a machine_count of at least 1");
     return MIN(nodes, SUBMIT_MAX_JOBS + 1);
@@ -125,7 +143,8 @@ static int64_t count_nodes(Draft *draft)
 static void make_row(Reader *reader, Batch *batch, size_t repeats)
 {
     Draft *draft = &reader->draft;
-    int64_t nodes = count_nodes(draft);
+    reader->parallel = draft_is_parallel(draft);
+    int64_t nodes = reader->parallel ? count_nodes(draft) : 1;
     draft->command = NULL;
     if (reader->proc + (int64_t)repeats * nodes > SUBMIT_MAX_JOBS)
         draft_fail(draft, "one submit makes at most %d jobs", SUBMIT_MAX_JOBS);
@@ -168,7 +187,7 @@ static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin o
     batch_end(batch);
     for (GStrv variable = queue->variables; *variable != NULL; variable++) {
         macros_set(draft->macros, *variable, "", origin);
-        g_hash_table_add(draft->used, (char *)macros_lookup(draft->macros, *variable)->name);
+        g_hash_table_add(reader->variables, (void *)macros_lookup(draft->macros, *variable));
     }
 }
 
@@ -203,9 +222,20 @@ static bool on_statement(MacroInput *input, const char *line, void *data, GError
     return run_queue(reader, arguments, input, error);
 }
 
-/* Conditions, and definitions that were replaced, use macros too. */
-static void warn_of_unused(Draft *draft, const char *text)
+/* DAGMan defines the last four for every node, and a name with a dot is by custom the user's own. */
+static bool may_go_unused(const char *name)
 {
+    static const char *const names[] = {"Item", "JOB", "RETRY", "DAG_STATUS", "FAILED_COUNT"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (macro_name_equal(name, names[i]))
+            return true;
+    return strchr(name, '.') != NULL;
+}
+
+/* Conditions, and definitions that were replaced, use macros too. */
+static void warn_of_unused(Reader *reader, const char *text)
+{
+    Draft *draft = &reader->draft;
     draft_scan(draft, text);
     for (const char *line = text; line != NULL; line = next_line(line)) {
         if (!starts_with_word(line, "if", "d!") && !starts_with_word(line, "elif", "d!"))
@@ -215,10 +245,12 @@ static void warn_of_unused(Draft *draft, const char *text)
     }
     for (size_t i = 0; i < macros_count(draft->macros); i++) {
         draft->command = macros_at(draft->macros, i);
-        if (g_hash_table_contains(draft->used, draft->command->name))
+        if (g_hash_table_contains(draft->used, draft->command->name) || may_go_unused(draft->command->name))
             continue;
         const char *like = command_like(draft->command->name);
-        if (like != NULL && macro_name_equal(like, draft->command->name))
+        if (g_hash_table_contains(reader->variables, draft->command))
+            draft_warn(draft, "nothing refers to this variable of the queue statement");
+        else if (like != NULL && macro_name_equal(like, draft->command->name))
             draft_warn(draft, "has no effect here");
         else
             draft_warn(draft, "is not a command that Haggle knows, and nothing refers to it%s%s%s",
@@ -260,6 +292,7 @@ static bool read_knobs(Draft *draft, GError **error)
     return config_get_string(config, "ARCH", &draft->arch, error) &&
            config_get_string(config, "OPSYS", &draft->system, error) &&
            config_get_string(config, "FILESYSTEM_DOMAIN", &draft->file_system_domain, error) &&
+           config_get_string(config, "SPOOL", &draft->spool, error) &&
            config_get_string(config, "APPEND_REQUIREMENTS", &draft->appended_requirements, error) &&
            config_get_string(config, "JOB_DEFAULT_REQUESTMEMORY", &draft->default_memory, error) &&
            config_get_string(config, "JOB_DEFAULT_REQUESTDISK", &draft->default_disk, error);
@@ -292,10 +325,12 @@ static void draft_clear(Draft *draft)
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     char *texts[] = {draft->arch,           draft->system,       draft->file_system_domain,
-                     draft->default_memory, draft->default_disk, draft->appended_requirements};
+                     draft->default_memory, draft->default_disk, draft->appended_requirements,
+                     draft->spool};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     parsed_text_clear(&draft->own_requirements);
+    parsed_text_clear(&draft->appended);
     parsed_text_clear(&draft->requirements);
     g_ptr_array_unref(draft->requests);
     g_ptr_array_unref(draft->scratch);
@@ -314,7 +349,7 @@ static bool read_description(Reader *reader, const char *text, GError **error)
     if (!reader->queued)
         return macro_fail(error, CONFIG_ERROR_INVALID, "%s: there is no queue statement", reader->source);
     if (reader->proc > 0)
-        warn_of_unused(draft, text);
+        warn_of_unused(reader, text);
     size_gangs(reader->jobs);
     return true;
 }
@@ -322,7 +357,9 @@ static bool read_description(Reader *reader, const char *text, GError **error)
 bool description_read(const char *source, const char *text, const SubmitOptions *options, GPtrArray *jobs,
                       GPtrArray *warnings, GError **error)
 {
-    Reader reader = {.draft = draft_new(options, warnings), .source = source, .jobs = jobs};
+    g_autoptr(GHashTable) variables = g_hash_table_new(NULL, NULL);
+    Reader reader = {
+        .draft = draft_new(options, warnings), .variables = variables, .source = source, .jobs = jobs};
     reader.dialect = (MacroDialect){.plus_attributes = true,
                                     .run_commands = true,
                                     .statement = on_statement,

@@ -15,6 +15,25 @@ static bool is_among(const char *name, const char *const *names)
     return names != NULL && *names != NULL;
 }
 
+const char *draft_alias(const Draft *draft, const char *name)
+{
+    static const struct {
+        const char *name, *text, *needs;
+    } aliases[] = {
+        {"JobId", "$(ClusterId).$(ProcId)", NULL},
+        {"JobListId", "$(ClusterId)", NULL},
+        {"request_cpus", "$(RequestCpus)", "RequestCpus"},
+        {"request_memory", "$(RequestMemory)", "RequestMemory"},
+        {"vm_vcpus", "$(request_cpus)", NULL},
+        {"vm_memory", "$(request_memory)", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++)
+        if (macro_name_equal(name, aliases[i].name) &&
+            (aliases[i].needs == NULL || macros_lookup(draft->macros, aliases[i].needs) != NULL))
+            return aliases[i].text;
+    return NULL;
+}
+
 static bool scan_text(Draft *draft, const char *text, unsigned depth);
 
 static bool scan_macro(Draft *draft, const Macro *macro, unsigned depth)
@@ -42,6 +61,9 @@ static bool scan_text(Draft *draft, const char *text, unsigned depth)
         g_auto(GStrv) words = g_strsplit_set(body, " \t,:()$+*%?<>=!&|\"", -1);
         for (GStrv word = words; *word != NULL; word++) {
             const Macro *macro = macros_lookup(draft->macros, *word);
+            const char *alias = macro == NULL ? draft_alias(draft, *word) : NULL;
+            if (alias != NULL)
+                varies |= scan_text(draft, alias, depth + 1);
             /* Only a function reads a name as arithmetic, such as Process-1. */
             varies |= macro != NULL ? scan_macro(draft, macro, depth)
                                     : is_among(*word, COUNTERS) || strpbrk(*word, "-/") != NULL;
@@ -68,7 +90,7 @@ const char *draft_text(Draft *draft, const char *const *names)
         if (macro == NULL)
             continue;
         draft->command = macro;
-        if (draft->serial == 1)
+        if (draft->serial <= 1)
             draft->varies |= scan_macro(draft, macro, 0);
         g_autoptr(GError) failure = NULL;
         char *text = macros_expand(draft->macros, macro->value, &failure);
@@ -192,6 +214,12 @@ void draft_take(Draft *draft, const Name *name, const Expr *expr)
         expr_unref(expr);
     else
         draft_force(draft, name, expr);
+}
+
+void draft_leave_unset(Draft *draft, const Name *name)
+{
+    if (draft->serial == 1 && ad_builder_lookup(draft->builder, name) == NULL)
+        g_ptr_array_add(draft->written, (void *)name->key);
 }
 
 void draft_set_string(Draft *draft, const Name *name, const char *text)

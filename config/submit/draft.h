@@ -25,8 +25,8 @@ typedef struct {
     GHashTable *used;   /* the names of the macros that something has read */
     GHashTable *sizes;  /* from a path to its KiB */
     char *arch, *system, *file_system_domain, *appended_requirements;
-    char *default_memory, *default_disk;
-    ParsedText own_requirements, requirements; /* the latest */
+    char *default_memory, *default_disk, *spool;
+    ParsedText own_requirements, appended, requirements; /* the latest */
 
     /* Of the present queue statement. */
     const char *const *variables;
@@ -40,6 +40,7 @@ typedef struct {
     AdBuilder *builder;
     size_t serial; /* from 1 within the statement */
     GPtrArray *scratch;
+    bool skips_file_checks, has_cuda_version;
 
     /* Of the present step. */
     bool varies;
@@ -60,6 +61,11 @@ int draft_choice(Draft *draft, const char *text, const char *const *choices);
 const char *draft_unquoted(Draft *draft, const char *text);
 const Expr *draft_parse(Draft *draft, const char *text);
 
+/* What a macro that submit defines in terms of others stands for, or NULL. */
+const char *draft_alias(const Draft *draft, const char *name);
+
+/* Whether the expression, which may be NULL, refers to that attribute of either ad. */
+bool expr_mentions(const Expr *expr, const Name *name);
 /* For sorting arrays of strings, whatever their letter case. */
 int compare_texts(const void *a, const void *b);
 /* Frees the string with the job. */
@@ -78,6 +84,11 @@ void draft_take(Draft *draft, const Name *name, const Expr *expr);
 void draft_set_string(Draft *draft, const Name *name, const char *text);
 void draft_set_expr(Draft *draft, const Name *name, const char *text);
 void draft_set_integer(Draft *draft, const Name *name, int64_t integer);
+/* A number or an expression. With a `unit`, in bytes, it may be a size such as 2GB. */
+void draft_set_amount(Draft *draft, const Name *name, const char *text, double unit);
+void draft_set_amount_or(Draft *draft, const Name *name, const char *text, double unit, int64_t otherwise);
+/* Notes that the step would set this attribute for another job, though not for this one. */
+void draft_leave_unset(Draft *draft, const Name *name);
 /* As draft_take(), for +Name itself. */
 void draft_force(Draft *draft, const Name *name, const Expr *expr);
 
@@ -90,6 +101,8 @@ void batch_end(Batch *batch);
 
 /* The steps. */
 Universe draft_universe(Draft *draft);
+bool draft_is_parallel(Draft *draft);
+bool draft_is_deferred(Draft *draft);
 const char *draft_path(Draft *draft, const char *path);
 void step_universe(Draft *draft);
 void step_folder(Draft *draft);
@@ -100,6 +113,10 @@ void step_environment(Draft *draft);
 void step_requests(Draft *draft);
 void step_gpus(Draft *draft);
 void step_custom_request(Draft *draft, const Macro *command);
+void step_cuda(Draft *draft);
+void step_deferral(Draft *draft);
+void step_checkpoints(Draft *draft);
+void step_lease(Draft *draft);
 void step_requirements(Draft *draft);
 void step_accounting(Draft *draft);
 void step_limits(Draft *draft);

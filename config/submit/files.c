@@ -1,4 +1,5 @@
 /* Where a job runs and what it reads: its universe, folder, executable and files, and the disk they take. */
+#include "config/macros-private.h"
 #include "config/submit/draft.h"
 
 #include <errno.h>
@@ -19,7 +20,14 @@ enum {
 
 static int universe_choice(Draft *draft)
 {
-    int choice = draft_choice(draft, DRAFT_TEXT(draft, "universe", "JobUniverse"), UNIVERSES);
+    const char *text = DRAFT_TEXT(draft, "universe", "JobUniverse");
+    guint64 number = 0;
+    if (text != NULL && g_ascii_isdigit(*text) &&
+        g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
+        for (int choice = 0; UNIVERSES[choice] != NULL; choice++)
+            if (UNIVERSE_NUMBERS[choice] == number)
+                return choice;
+    int choice = draft_choice(draft, text, UNIVERSES);
     return MAX(choice, 0);
 }
 
@@ -61,16 +69,19 @@ void step_universe(Draft *draft)
         draft_fail(draft, "docker needs a docker_image");
     if (choice == CHOICE_CONTAINER && docker == NULL && container == NULL)
         draft_fail(draft, "container needs a container_image");
+    if (docker != NULL && container != NULL)
+        draft_fail(draft, "give a docker_image or a container_image, not both");
     draft_set_string(draft, NAME("DockerImage"), docker);
+    if (docker != NULL && choice != CHOICE_DOCKER)
+        draft_set_expr(draft, NAME("WantDockerImage"), "true");
     if (docker != NULL || container != NULL)
         draft_set_expr(draft, choice == CHOICE_DOCKER ? NAME("WantDocker") : NAME("WantContainer"), "true");
     if (container == NULL)
         return;
     draft_set_expr(draft,
                    g_str_has_prefix(container, "docker:") ? NAME("WantDockerImage")
-                   : g_str_has_suffix(container, ".sif") || g_str_has_prefix(container, "oras:")
-                       ? NAME("WantSIF")
-                       : NAME("WantSandboxImage"),
+                   : g_str_has_suffix(container, ".sif")  ? NAME("WantSIF")
+                                                          : NAME("WantSandboxImage"),
                    "true");
     if (image_to_transfer(draft) != NULL)
         container = draft_keep(draft, g_path_get_basename(container));
@@ -84,7 +95,7 @@ static const char *path_from(Draft *draft, const char *folder, const char *path)
 
 static const char *job_folder(Draft *draft)
 {
-    const char *named = DRAFT_TEXT(draft, "initialdir", "initial_dir", "Iwd");
+    const char *named = DRAFT_TEXT(draft, "initialdir", "Iwd", "initial_dir", "job_iwd");
     return named != NULL ? path_from(draft, draft->options->folder, named) : draft->options->folder;
 }
 
@@ -101,12 +112,13 @@ static void report_missing(Draft *draft, const char *path, int cause)
 {
     if (strstr(path, "$$(") != NULL)
         return;
-    (draft->options->files_may_be_missing ? draft_warn : draft_fail)(draft, "%s: %s", path,
-                                                                     g_strerror(cause));
+    (draft->options->files_may_be_missing || draft->skips_file_checks ? draft_warn : draft_fail)(
+        draft, "%s: %s", path, g_strerror(cause));
 }
 
 void step_folder(Draft *draft)
 {
+    draft->skips_file_checks = draft_boolean(draft, DRAFT_TEXT(draft, "skip_filechecks"), false);
     const char *folder = job_folder(draft);
     struct stat status;
     if (stat(folder, &status) != 0)
@@ -146,15 +158,34 @@ static int64_t kibibytes_of(Draft *draft, const char *path)
     return size;
 }
 
+/* For a file that need be only on the machine that runs the job. */
+static int64_t kibibytes_if_here(Draft *draft, const char *path)
+{
+    bool is_here = g_hash_table_contains(draft->sizes, path) || access(path, F_OK) == 0;
+    return is_here ? kibibytes_of(draft, path) : 0;
+}
+
+static int64_t set_shell(Draft *draft)
+{
+    static const char shell[] = "/bin/sh";
+    draft_set_string(draft, NAME("Cmd"), shell);
+    draft_set_expr(draft, NAME("TransferExecutable"), "false");
+    return kibibytes_if_here(draft, shell);
+}
+
 /* Returns its size. A bare name that is not in the folder is looked for on the PATH. */
 static int64_t set_executable(Draft *draft)
 {
+    if (DRAFT_TEXT(draft, "shell") != NULL)
+        return set_shell(draft);
     bool contained = docker_image(draft) != NULL || container_image(draft) != NULL;
     bool is_here = draft_boolean(draft, DRAFT_TEXT(draft, "transfer_executable", "TransferExecutable"), true);
     const char *named = DRAFT_TEXT(draft, "executable", "Cmd");
     if (named == NULL) {
         draft->command = NULL;
-        if (!contained && draft_attribute(draft, NAME("Cmd")) == NULL)
+        if (contained)
+            draft_set_string(draft, NAME("Cmd"), "");
+        else if (draft_attribute(draft, NAME("Cmd")) == NULL)
             draft_fail(draft, "the job has no executable");
         return 0;
     }
@@ -170,7 +201,7 @@ static int64_t set_executable(Draft *draft)
         draft_warn(draft, "%s is not executable, so haggle worker will hold the job; see chmod +x", path);
     }
     draft_set_string(draft, NAME("Cmd"), path);
-    return is_here ? kibibytes_of(draft, path) : 0;
+    return is_here ? kibibytes_of(draft, path) : kibibytes_if_here(draft, draft_path(draft, path));
 }
 
 /* Trims the items of a list that commas separate, and adds up their sizes if asked to. */
@@ -186,21 +217,32 @@ static void add_files(Draft *draft, GString *list, const char *text, int64_t *ki
     }
 }
 
-/* Returns the size of the input. */
-static int64_t set_transfers(Draft *draft)
+/* Returns whether files may be transferred. */
+static bool set_transfer_mode(Draft *draft)
 {
-    static const char *const shoulds[] = {"IF_NEEDED", "YES", "NO", "TRUE", "FALSE", NULL};
-    static const char *const whens[] = {"ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", NULL};
-    int when =
-        draft_choice(draft, DRAFT_TEXT(draft, "when_to_transfer_output", "WhenToTransferOutput"), whens);
+    /* Each has three meanings, which come first; the others are spellings of those. */
+    static const int should_meanings[] = {0, 1, 2, 0, 1, 2, 1, 2};
+    static const char *const shoulds[] = {"IF_NEEDED", "YES",    "NO",    "AUTO", "TRUE",
+                                          "FALSE",     "ALWAYS", "NEVER", NULL};
+    static const char *const whens[] = {"ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "ONEXIT",
+                                        "ALWAYS",  "ONSUCCESS",        NULL};
+    const char *text = DRAFT_TEXT(draft, "when_to_transfer_output", "WhenToTransferOutput");
+    bool never = text != NULL && (macro_name_equal(text, "NEVER") || macro_name_equal(text, "NONE"));
+    int when = never ? -1 : draft_choice(draft, text, whens) % 3;
     int should =
         draft_choice(draft, DRAFT_TEXT(draft, "should_transfer_files", "ShouldTransferFiles"), shoulds);
-    const char *transfer = should < 0 ? shoulds[when == 1] : shoulds[should > 2 ? should - 2 : should];
+    const char *transfer = shoulds[should < 0 ? when == 1 : should_meanings[should]];
     draft_set_string(draft, NAME("ShouldTransferFiles"), transfer);
     bool transfers = strcmp(transfer, "NO") != 0;
     if (transfers)
         draft_set_string(draft, NAME("WhenToTransferOutput"), whens[MAX(when, 0)]);
+    return transfers;
+}
 
+/* Returns the size of the input. */
+static int64_t set_transfers(Draft *draft)
+{
+    bool transfers = set_transfer_mode(draft);
     int64_t kibibytes = 0;
     g_autoptr(GString) list = g_string_new(NULL);
     add_files(draft, list, DRAFT_TEXT(draft, "transfer_input_files", "TransferInputFiles"), &kibibytes);
@@ -212,8 +254,9 @@ static int64_t set_transfers(Draft *draft)
 
     const char *input = DRAFT_TEXT(draft, "input", "stdin");
     draft_set_string(draft, NAME("In"), input != NULL ? input : "/dev/null");
-    if (input != NULL)
-        kibibytes += kibibytes_of(draft, draft_path(draft, input));
+    int64_t input_size = input != NULL ? kibibytes_of(draft, draft_path(draft, input)) : 0;
+    if (draft_boolean(draft, DRAFT_TEXT(draft, "transfer_input", "TransferIn"), true))
+        kibibytes += input_size;
     return transfers ? kibibytes : 0;
 }
 
@@ -221,8 +264,10 @@ void step_files(Draft *draft)
 {
     int64_t executable = set_executable(draft), input = set_transfers(draft);
     draft_set_integer(draft, NAME("ExecutableSize"), executable);
-    draft_set_integer(draft, NAME("ImageSize"), executable);
-    draft_set_integer(draft, NAME("DiskUsage"), MAX(executable + input, 1));
+    draft_set_amount_or(draft, NAME("ImageSize"), DRAFT_TEXT(draft, "image_size", "ImageSize"), 1024,
+                        executable);
+    draft_set_amount_or(draft, NAME("DiskUsage"), DRAFT_TEXT(draft, "disk_usage", "DiskUsage"), 1024,
+                        MAX(executable + input, 1));
     draft_set_integer(draft, NAME("TransferInputSizeMB"), rounded_up(executable + input, 1024));
     draft_set_string(draft, NAME("FileSystemDomain"), draft->file_system_domain);
 }

@@ -32,7 +32,12 @@ static void set_words(Draft *draft, const Name *name, GStrv words)
 
 void step_arguments(Draft *draft)
 {
-    const char *text = DRAFT_TEXT(draft, "arguments", "Args");
+    const char *shell = DRAFT_TEXT(draft, "shell");
+    if (shell != NULL) {
+        set_words(draft, NAME("Arguments"), (char *[]){"-c", (char *)shell, NULL});
+        return;
+    }
+    const char *text = DRAFT_TEXT(draft, "arguments2", "arguments", "Args");
     if (text == NULL || *text == '"') {
         g_auto(GStrv) words = text != NULL ? read_quoted(draft, text) : NULL;
         set_words(draft, NAME("Arguments"), words);
@@ -84,7 +89,7 @@ static GStrv inherited_environment(Draft *draft)
 void step_environment(Draft *draft)
 {
     g_auto(GStrv) environment = inherited_environment(draft);
-    const char *text = DRAFT_TEXT(draft, "environment", "Env");
+    const char *text = DRAFT_TEXT(draft, "environment2", "environment", "Env");
     g_auto(GStrv) settings = text == NULL   ? NULL
                              : *text == '"' ? read_quoted(draft, text)
                                             : g_strsplit(text, ";", -1);

@@ -13,11 +13,12 @@
 #define INVALID(error, ...) macro_fail(error, CONFIG_ERROR_INVALID, __VA_ARGS__)
 
 /* [count] [variables] keyword [option] [slice] list */
-static const char GRAMMAR[] = "^(?<count>.*?)\\s*(?<variables>(?:(?<![\\w.])[a-z_][\\w.]*[\\s,]+)*?)"
-                              "(?<![\\w.])(?<keyword>in|from|matching)(?=[\\s(\\[]|$)\\s*"
-                              "(?:(?:(?<=matching\\s)|(?<=\\s\\s))(?<kind>files|dirs|any)(?=[\\s(\\[])\\s*"
-                              "|(?<=from\\s)(?<table>table)(?=[\\s(\\[])\\s*)?"
-                              "(?:\\[(?<slice>[-\\d\\s]*:[-\\d\\s:]*)\\]\\s*)?(?<list>.*)$";
+static const char GRAMMAR[] =
+    "^(?<count>.*?)\\s*(?<variables>(?:(?<![\\w.])[a-z_][\\w.]*[\\s,]+)*?)"
+    "(?<![\\w.])(?<keyword>in|from|matching)(?=[\\s(\\[]|$)\\s*"
+    "(?:(?:(?<=matching\\s)|(?<=\\s\\s))(?<kind>files|dirs|any)(?=[\\s(\\[])\\s*"
+    "|(?<=from\\s)(?<table>table)(?=[\\s(\\[])\\s*)?"
+    "(?:\\[(?<slice>[-\\d\\s]*:[-\\d\\s:]*|-?\\d+(?=\\][\\s(]))\\]\\s*)?(?<list>.*)$";
 
 const char *queue_arguments(const char *line)
 {
@@ -122,8 +123,9 @@ static bool apply_slice(QueueStatement *queue, const char *slice, GError **error
     g_auto(GStrv) parts = g_strsplit(slice, ":", 3);
     queue->first = slice_bound(parts[0], count, 0);
     queue->end = slice_bound(parts[1], count, count);
-    gint64 stride =
-        parts[2] != NULL && *g_strstrip(parts[2]) != '\0' ? g_ascii_strtoll(parts[2], NULL, 10) : 1;
+    gint64 stride = parts[1] != NULL && parts[2] != NULL && *g_strstrip(parts[2]) != '\0'
+                        ? g_ascii_strtoll(parts[2], NULL, 10)
+                        : 1;
     queue->stride = (size_t)MIN(stride, SUBMIT_MAX_JOBS);
     return stride > 0 || INVALID(error, "the step of [%s] must be above 0", slice);
 }

@@ -9,18 +9,20 @@ enum {
     HOLD_CODE_SUBMITTED_ON_HOLD = 15
 };
 
-static const char *submitter_word(Draft *draft, const char *text)
+static const char *submitter_word(Draft *draft, const char *text, const char *forbidden)
 {
     text = draft_unquoted(draft, text);
-    if (text != NULL && strpbrk(text, " \t\"@,") != NULL)
+    if (text != NULL && strpbrk(text, forbidden) != NULL)
         draft_fail(draft, "\"%.200s\" is not a name", text);
     return text;
 }
 
 void step_accounting(Draft *draft)
 {
-    const char *group = submitter_word(draft, DRAFT_TEXT(draft, "accounting_group", "AccountingGroup"));
-    const char *user = submitter_word(draft, DRAFT_TEXT(draft, "accounting_group_user", "AcctGroupUser"));
+    const char *group =
+        submitter_word(draft, DRAFT_TEXT(draft, "accounting_group", "AccountingGroup"), " \t\",@");
+    const char *user =
+        submitter_word(draft, DRAFT_TEXT(draft, "accounting_group_user", "AcctGroupUser"), " \t\",");
     if (draft_boolean(draft, DRAFT_TEXT(draft, "nice_user", "NiceUser"), false)) {
         if (group != NULL)
             draft_warn(draft, "has no effect beside accounting_group");
@@ -77,10 +79,17 @@ void step_state(Draft *draft)
     }
 }
 
+bool draft_is_parallel(Draft *draft)
+{
+    const char *wanted = DRAFT_TEXT(draft, "MY.WantParallelScheduling", "WantParallelScheduling");
+    bool is_wanted = draft_boolean(draft, wanted, false);
+    return draft_universe(draft) == UNIVERSE_PARALLEL || is_wanted;
+}
+
 /* Each node of a parallel job is a job here, and together they are a gang. */
 void step_parallel(Draft *draft)
 {
-    if (draft_universe(draft) != UNIVERSE_PARALLEL || DRAFT_TEXT(draft, "gang_name", "GangName") != NULL)
+    if (!draft_is_parallel(draft) || DRAFT_TEXT(draft, "gang_name", "GangName") != NULL)
         return;
     char *name = macros_expand(draft->macros, "parallel-$(ClusterId)", NULL);
     draft_set_string(draft, NAME("GangName"), draft_keep(draft, name));

@@ -130,7 +130,7 @@ class Scratch(IsolationTest):
         first, second = (self.text_of(f"out.1.{job}").splitlines() for job in (0, 1))
         scratch = first[0].split()[0]
         self.assertEqual(Path(scratch).parent, self.execute)
-        self.assertEqual(first, [f"{scratch} {scratch} {scratch} own", str(self.folder.resolve()), "700",
+        self.assertEqual(first, [" ".join([scratch] * 4), str(self.folder.resolve()), "700",
                                  "ProcId = 0", "Cpus = 1"])
         self.assertNotIn(scratch, second[0])
         self.wait_for_no_scratch()

@@ -179,6 +179,24 @@ class Running(WorkerTest):
         self.write("gate", "")
         self.drain_queue()
 
+    def test_the_clauses_that_submit_adds_pass(self):
+        self.start_pool()
+        self.submit("true", "should_transfer_files = yes\nwhen_to_transfer_output = on_success\n"
+                    "checkpoint_exit_code = 85\nencrypt_input_files = a")
+        self.haggle("submit", "-", input="shell = echo $$(CondorScratchDir) | grep -cx $TMPDIR\noutput = n\nqueue")
+        self.drain_queue()
+        self.assertEqual(self.text_of("n"), "1")
+
+    def test_a_deferred_job_waits_for_its_time(self):
+        self.start_pool()
+        start = int(time.time()) + 2
+        self.submit("date +%s", f"deferral_time = {start}\ndeferral_window = 600")
+        self.assertGreaterEqual(int(self.text_of("out.1.0")), start)
+        self.submit("true", f"deferral_time = {start + 500}")
+        self.wait_for_queue("ClusterId JobStatus", ["2 2"])
+        self.haggle("rm", "2")
+        self.wait_until(lambda: self.query("SLOTS", "SlotType"), ["Partitionable"])
+
     def test_a_parallel_job_starts_whole(self):
         self.start_pool("NUM_CPUS=3")
         self.submit(GATED)

@@ -90,6 +90,8 @@ REFUSALS = [
     ("environment = A\nqueue", 'expected NAME=value, not "A"'),
     ("+N = $(n)\nqueue n in 1 2 )", "job.sub:2: MY.N: "),
     ("a = $(b)\nb = $(a)\narguments = $(a)\nqueue", "refers to itself"),
+    ("cuda_version = new\nqueue", "job.sub:2: cuda_version: expected a version"),
+    ("docker_image = a\ncontainer_image = b\nqueue", "not both"),
     ("queue many", "job.sub:2: expected a number of jobs"),
     ("queue 1e9", "job.sub:2: one submit makes at most 1000000 jobs"),
     ("queue a from (\nx", "no line that starts with ) ends the list"),
@@ -99,6 +101,8 @@ REFUSALS = [
     ("", "there is no queue statement"),
 ]
 
+# From 25.12 on, condor_submit leaves the test of disk to machines that are as new.
+NEWER_DISK = '(versionGE(split(TARGET.CondorVersion)[1],"25.12.0") || (TARGET.Disk >= RequestDisk))'
 # All but these of condor_submit's attributes are compared, if Haggle's ad has them; and it must have those.
 UNCOMPARED = {"owner", "qdate", "enteredcurrentstatus", "onexitremove", "environment", "x509userproxy", "cmd"}
 MATCHED = re.compile("request|require|rank|acct|accounting|concurrency|job(universe|prio|status)|diskusage|imagesize|"
@@ -110,7 +114,7 @@ def parse_ads(text):
     return [dict(line.split(" = ", 1) for line in block.strip().splitlines()) for block in blocks]
 
 
-class DryRun(HaggleTest):
+class SubmitTest(HaggleTest):
     def setUp(self):
         super().setUp()
         self.write("run.sh", "#" * 3000).chmod(0o755)
@@ -125,6 +129,16 @@ class DryRun(HaggleTest):
     def column(self, name, text, *arguments):
         return [job.get(name, "").strip('"') for job in self.jobs(text, *arguments)]
 
+    def condor_jobs(self, program, path):
+        result = subprocess.run([program, "-dry-run", "-", "-disable", path], cwd=self.folder, text=True,
+                                env=self.environment | {"CONDOR_CONFIG": "/dev/null"}, capture_output=True)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        # The first block is the cluster and its first job, and each later one holds what differs.
+        blocks = [dict(re.findall(r"(?m)^(\w+)=(.*)$", block)) for block in re.split(r"(?m)^\.?$", result.stdout)]
+        return [blocks[0] | block for block in blocks if "ProcId" in block]
+
+
+class DryRun(SubmitTest):
     def test_a_description_over_the_limit_is_told_so(self):
         self.assertIn("a description is at most 64 MiB", self.submit("#" * (64 << 20) + "\nqueue", status=1).stderr)
 
@@ -163,9 +177,12 @@ class DryRun(HaggleTest):
                    "accounting_group": ["", "g"], "should_transfer_files": ["", "no", "yes"], "hold": ["no", "yes"],
                    "arguments": ["", "a", '"b"'], "requirements": ["", "Cpus>1"], "container_image": ["", "docker://x"],
                    "request_foo": ["", "1"], "+RequestBar": ["0", "1"], "transfer_input_files": ["", "s3://x"],
-                   "transfer_plugins": ["", "s3=p"], "output_destination": ["", "box://x"], "+JobPrio": ["1", "2"]}
+                   "transfer_plugins": ["", "s3=p"], "output_destination": ["", "box://x"], "+JobPrio": ["1", "2"],
+                   "cuda_version": ["", "12"], "deferral_time": ["", "5"], "checkpoint_exit_code": ["", "85"],
+                   "encrypt_execute_directory": ["", "true"], "cron_hour": ["", "1"], "shell": ["", "a"],
+                   "preserve_relative_paths": ["", "true"], "+OCUWanted": ["false", "true"]}
         generator = random.Random(1)
-        for _ in range(40):
+        for _ in range(120):
             names = generator.sample(sorted(choices), 3)
             rows = [",".join(generator.choice(choices[name]) for name in names) + f",{i}" for i in range(5)]
             head = "via = $(v0)\n" + "".join(f"{n} = $({v})\n" for n, v in zip(names, ("via", "v1", "v2")))
@@ -223,14 +240,6 @@ class DryRun(HaggleTest):
             self.assertIn(f'Iwd = "{self.folder.resolve()}"', result.stdout)
             self.assertIn("TransferInput: haggle worker does no file transfer", result.stderr)
 
-    def condor_jobs(self, program, path):
-        result = subprocess.run([program, "-dry-run", "-", "-disable", path], cwd=self.folder, text=True,
-                                env=self.environment | {"CONDOR_CONFIG": "/dev/null"}, capture_output=True)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        # The first block is the cluster and its first job, and each later one holds what differs.
-        blocks = [dict(re.findall(r"(?m)^(\w+)=(.*)$", block)) for block in re.split(r"(?m)^\.?$", result.stdout)]
-        return [blocks[0] | block for block in blocks if "ProcId" in block]
-
     @needs_shared
     def test_real_descriptions(self):
         """With CONDOR_SUBMIT set to that program of HTCondor 25, the two are compared."""
@@ -255,6 +264,7 @@ class DryRun(HaggleTest):
         for job, reference in zip(jobs, references):
             ours = {name.lower(): value for name, value in job.items()}
             theirs = {name.lower(): value for name, value in reference.items()}
+            theirs["requirements"] = theirs["requirements"].replace(NEWER_DISK, "(TARGET.Disk >= RequestDisk)")
             names = [name for name in theirs if name not in UNCOMPARED and (name in ours or MATCHED.match(name))]
             self.assertEqual({name: ours.get(name) for name in names}, {name: theirs[name] for name in names})
 

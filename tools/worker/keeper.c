@@ -45,6 +45,7 @@ typedef struct {
 
     /* On system_clock(). */
     double started, overdue_at, stop_at, kill_at, measure_at;
+    double allowed_seconds;
     gint64 memory_limit, memory_peak;
     bool memory_requested;
 } Keeper;
@@ -185,7 +186,7 @@ static double keep_time(Keeper *keeper, double now)
     if (running && now >= keeper->overdue_at && keeper->failure == NULL)
         g_set_error(&keeper->failure, HOLD_ERROR, HOLD_OUT_OF_TIME,
                     "the job ran longer than its AllowedExecuteDuration of %.0f seconds",
-                    keeper->overdue_at - keeper->started);
+                    keeper->allowed_seconds);
     double stop_at = fmin(fmin(keeper->stop_at, keeper->overdue_at), keeper->lease->stop_at);
     if (running && now >= stop_at)
         ask_to_stop(keeper, now);
@@ -279,7 +280,9 @@ static void run_job(Keeper *keeper)
     }
     keeper->started = system_clock();
     double allowed = seconds_of(keeper, NAME("AllowedExecuteDuration"), &keeper->job, &keeper->slot, 0);
-    keeper->overdue_at = allowed > 0 ? keeper->started + allowed : INFINITY;
+    double wait = fmax(0, difftime(launch->deferral_time, time(NULL)));
+    keeper->allowed_seconds = allowed;
+    keeper->overdue_at = allowed > 0 ? keeper->started + wait + allowed : INFINITY;
     keeper->stop_at = keeper->kill_at = INFINITY;
     keeper->measure_at = keeper->started + TICK_SECONDS;
     keeper->memory_requested = requests_memory(keeper);

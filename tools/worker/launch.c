@@ -1,7 +1,7 @@
 #include "tools/worker/launch.h"
 
 #include "classad/words.h"
-#include "config/macros.h"
+#include "config/macros-private.h"
 #include "tools/worker/scratch.h"
 
 #include <math.h>
@@ -17,6 +17,7 @@ G_DEFINE_QUARK(haggle_hold_error, hold_error)
 typedef struct {
     Evaluator *evaluator;
     Scope job, slot;
+    const char *scratch;
     GError *failure; /* the first */
 } Match;
 
@@ -48,6 +49,11 @@ static gboolean fill_placeholder(const GMatchInfo *found, GString *out, void *da
     g_autofree char *formula = g_match_info_fetch(found, 1);
     g_autofree char *name = g_match_info_fetch(found, 2);
     g_autofree char *fallback = g_match_info_fetch(found, 3);
+    if (*formula == '\0' &&
+        (macro_name_equal(name, "CondorScratchDir") || macro_name_equal(name, "DOLLARDOLLAR"))) {
+        g_string_append(out, macro_name_equal(name, "DOLLARDOLLAR") ? "$$" : match->scratch);
+        return FALSE;
+    }
     if (*formula != '\0' ? append_value(match->evaluator, formula, &match->job, &match->slot, out)
                          : append_value(match->evaluator, name, &match->slot, &match->job, out))
         return FALSE;
@@ -101,9 +107,6 @@ static void add_default_variables(Launch *launch, Match *match, const struct pas
     set_variable(launch, "HOME", account->pw_dir);
     set_variable(launch, "USER", launch->user);
     set_variable(launch, "LOGNAME", launch->user);
-    set_variable(launch, "TMPDIR", launch->scratch);
-    set_variable(launch, "TMP", launch->scratch);
-    set_variable(launch, "TEMP", launch->scratch);
     double cpus = ad_number(evaluator, match->slot.ad, NAME("Cpus"), 1);
     for (size_t i = 0; i < G_N_ELEMENTS(THREAD_VARIABLES); i++)
         set_number(launch, THREAD_VARIABLES[i], (int64_t)fmax(1, cpus));
@@ -159,6 +162,9 @@ static void add_scratch_variables(Launch *launch)
     g_autofree char *job = g_build_filename(launch->scratch, SCRATCH_JOB_AD, NULL);
     g_autofree char *machine = g_build_filename(launch->scratch, SCRATCH_MACHINE_AD, NULL);
     set_variable(launch, "_CONDOR_SCRATCH_DIR", launch->scratch);
+    set_variable(launch, "TMPDIR", launch->scratch);
+    set_variable(launch, "TMP", launch->scratch);
+    set_variable(launch, "TEMP", launch->scratch);
     set_variable(launch, "_CONDOR_JOB_AD", job);
     set_variable(launch, "_CONDOR_MACHINE_AD", machine);
     set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
@@ -218,7 +224,7 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
         g_set_error(error, HOLD_ERROR, HOLD_CANNOT_START, "cannot become the user %s", owner);
         return NULL;
     }
-    Match match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}};
+    Match match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}, .scratch = scratch};
     g_autoptr(Launch) launch = g_new0(Launch, 1);
     launch->user = g_strdup(owner);
     launch->uid = account->pw_uid;
@@ -226,6 +232,7 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     launch->folder = job_text(&match, NAME("Iwd"), "/");
     launch->scratch = g_strdup(scratch);
     launch->command_was_seen = ad_number(evaluator, job, NAME("ExecutableSize"), 0) > 0;
+    launch->deferral_time = ad_integer(evaluator, job, NAME("DeferralTime"), 0);
     launch->input = job_text(&match, NAME("In"), "/dev/null");
     launch->output = job_text(&match, NAME("Out"), "/dev/null");
     launch->error_output = job_text(&match, NAME("Err"), "/dev/null");

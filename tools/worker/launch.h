@@ -25,7 +25,8 @@ typedef struct {
     char *input, *output, *error_output;
     GStrv arguments; /* the command first */
     GStrv environment;
-    GArray *cpus; /* of int; empty for any */
+    GArray *cpus;         /* of int; empty for any */
+    time_t deferral_time; /* the command waits for it */
     guint64 mark;
     bool command_was_seen; /* by submit */
     bool borrows_memory;   /* it may use more than its slot has */

@@ -73,10 +73,11 @@ static bool advertise(Link *link, GError **error)
     return true;
 }
 
-static bool give_back(Link *link, guint64 claim, GError **error)
+static bool give_back(Link *link, guint64 claim, const char *reason, GError **error)
 {
     Haggle__Finish request = HAGGLE__FINISH__INIT;
     request.claim = claim;
+    request.reason = (char *)reason;
     request.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     return call(link, &request.base, error);
 }
@@ -101,7 +102,7 @@ static bool report_end(const Haggle__Finish *end, const RecordNotes *notes, void
         return call(link, &end->base, error);
     g_warning("leaving a job of %s, and those like it, to other machines: %s", notes->owner, end->reason);
     unseen_add(link->unseen, notes->owner, notes->unseen);
-    return advertise(link, error) && give_back(link, end->claim, error);
+    return advertise(link, error) && give_back(link, end->claim, end->reason, error);
 }
 
 static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
@@ -113,10 +114,11 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
     if (runs_update(link->runs, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
         return true;
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
-        return give_back(link, claim->id, error);
+        return give_back(link, claim->id, "", error);
     const char *owner = literal_text(job, NAME("Owner"));
     if (!launch_can_become(owner))
-        return refuse_user(link, owner, error) && give_back(link, claim->id, error);
+        return refuse_user(link, owner, error) &&
+               give_back(link, claim->id, "its user has no account on the machine", error);
     runs_start(link->runs, claim, job);
     return true;
 }

@@ -1,5 +1,7 @@
 #include "tools/worker/machine.h"
 
+#include "config/macros-private.h"
+#include "config/submit/distribution.h"
 #include "tools/worker/hardware.h"
 #include "tools/worker/resources.h"
 
@@ -26,11 +28,15 @@ static const Published EXPRESSIONS[] = {
     {"MACHINEMAXVACATETIME", "MachineMaxVacateTime"},
 };
 
-/* The worker moves no files, so a job that asks for transfer is served only if its files are here already. */
-static const char CONSTANTS[] = "[MyType = \"Machine\"; TargetType = \"Job\"; SlotID = 1; "
-                                "PartitionableSlot = true; SlotType = \"Partitionable\"; "
-                                "State = \"Unclaimed\"; Activity = \"Idle\"; "
-                                "HasFileTransfer = TARGET.FileSystemDomain == MY.FileSystemDomain]";
+/* The worker moves no files, so a job that asks for transfer is served only if its files are here already.
+ * condor_submit's clauses test CondorVersion, which is therefore the one whose descriptions Haggle reads. */
+static const char CONSTANTS[] =
+    "[MyType = \"Machine\"; TargetType = \"Job\"; SlotID = 1; "
+    "PartitionableSlot = true; SlotType = \"Partitionable\"; "
+    "State = \"Unclaimed\"; Activity = \"Idle\"; "
+    "HasFileTransfer = TARGET.FileSystemDomain == MY.FileSystemDomain; "
+    "HasPerFileEncryption = HasFileTransfer; HasSelfCheckpointTransfers = HasFileTransfer; "
+    "HasJobDeferral = true; CondorVersion = \"$CondorVersion: " MACRO_LANGUAGE_VERSION " Haggle $\"]";
 
 /* Whatever its own Requirements say, a job runs only where its folder is. */
 static const char OPEN[] = "START && (TARGET.FileSystemDomain == MY.FileSystemDomain) =!= false";
@@ -83,17 +89,13 @@ static bool set_names(AdBuilder *slot, const Config *config, const char *name, G
 
 static void describe_distribution(AdBuilder *slot)
 {
-    g_autofree char *id = g_get_os_info(G_OS_INFO_KEY_NAME);
-    g_autofree char *version = g_get_os_info(G_OS_INFO_KEY_VERSION_ID);
-    if (id == NULL || version == NULL)
+    Distribution distribution;
+    if (!distribution_detect(&distribution))
         return;
-    g_autofree char *name =
-        g_str_has_prefix(id, "Red Hat") ? g_strdup("RedHat") : g_strndup(id, strcspn(id, " "));
-    long major = strtol(version, NULL, 10);
-    g_autofree char *both = g_strdup_printf("%s%ld", name, major);
-    ad_builder_set_string(slot, NAME("OpSysName"), name);
-    ad_builder_set(slot, NAME("OpSysMajorVer"), value_integer(major));
-    ad_builder_set_string(slot, NAME("OpSysAndVer"), both);
+    ad_builder_set_string(slot, NAME("OpSysName"), distribution.name);
+    ad_builder_set(slot, NAME("OpSysMajorVer"), value_integer(distribution.major));
+    ad_builder_set(slot, NAME("OpSysVer"), value_integer(distribution.version));
+    ad_builder_set_string(slot, NAME("OpSysAndVer"), distribution.name_and_major);
 }
 
 const Ad *machine_describe(const Config *config, const char *name, GError **error)

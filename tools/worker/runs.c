@@ -207,6 +207,7 @@ static bool report_end(const Run *run, EndReporter report, GError **error)
 {
     g_autoptr(Haggle__Finish) end = record_read_end(run->record);
     Haggle__Finish lost = HAGGLE__FINISH__INIT;
+    lost.reason = "its keeper was killed, or could not start";
     lost.claim = run->record->claim;
     lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     RecordNotes notes = record_read_notes(run->record);

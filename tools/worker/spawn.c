@@ -155,6 +155,9 @@ static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper
         note_unseen(command, report);
         return HOLD_CANNOT_START;
     }
+    struct timespec start = {.tv_sec = launch->deferral_time};
+    while (start.tv_sec > 0 && clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &start, NULL) == EINTR)
+        continue;
     if (!redirect(STDIN_FILENO, launch->input, O_RDONLY, error))
         return HOLD_CANNOT_OPEN_INPUT;
     if (!redirect_outputs(launch, error))
