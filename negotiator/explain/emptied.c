@@ -217,9 +217,9 @@ const char *slot_closure(Evaluator *evaluator, const Slot *slot)
                                                  : "is retiring";
 }
 
-static bool could_be_visible(Evaluator *evaluator, const Expr *constraint, const Ad *machine)
+static bool could_be_visible(Evaluator *evaluator, Passing *passing, const Expr *constraint,
+                             const Ad *machine)
 {
-    g_autoptr(Passing) passing = passing_new(NULL, 0);
     g_autoptr(ConstExpr) waived = passing_waive(passing, constraint, machine);
     return value_is_true(
         evaluate(evaluator, waived != NULL ? waived : constraint, &(Scope){.ad = machine}, NULL));
@@ -232,6 +232,7 @@ EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, i
     for (guint i = 0; i < slots->len; i++)
         ads[i] = ((const Slot *)slots->pdata[i])->ad;
     g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    g_autoptr(Passing) passing = passing_new(NULL, 0);
     Machines machines = {.slots = ads, .count = slots->len};
     pairing_init(&machines.pairing, evaluator, NULL);
     EmptyMachines *empty = g_new(EmptyMachines, 1);
@@ -242,7 +243,7 @@ EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, i
             continue;
         g_autoptr(ConstAd) emptied = slot_emptied(&machines.pairing, slot->ad, family_among, &machines);
         g_autoptr(ConstAd) vacated = slot_vacated(emptied);
-        if (!slot->visible && !could_be_visible(evaluator, policy->slot_constraint, vacated))
+        if (!slot->visible && !could_be_visible(evaluator, passing, policy->slot_constraint, vacated))
             continue;
         g_ptr_array_add(empty->ads, (void *)g_steal_pointer(&vacated));
         g_ptr_array_add(empty->slots, (void *)slot);

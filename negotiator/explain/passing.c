@@ -7,10 +7,20 @@
 
 /* References may be circular, or multiply. Past this many, what is left is waived whole. */
 enum {
-    MAX_OPENED = 64
+    MAX_OPENED = 64,
+    MAX_KNOWN_WAIVERS = 16,
 };
 
+/* The result of one waiver. It holds for any ad that differs from this one only in its literals. */
+typedef struct {
+    const Ad *ad;
+    const Expr *waived; /* may be NULL */
+    Lookup *lookups;
+    uint32_t lookup_count;
+} KnownWaiver;
+
 struct Passing {
+    GHashTable *known; /* by condition: a GPtrArray of KnownWaiver */
     const Ad *const *others;
     size_t other_count;
     GHashTable *of_others; /* by Name: whether it is passing in any of them */
@@ -52,11 +62,14 @@ Passing *passing_new(const Ad *const *others, size_t count)
     Passing *passing = g_new(Passing, 1);
     *passing = (Passing){
         .others = others, .other_count = count, .of_others = name_table_new(), .by_name = name_table_new()};
+    passing->known = g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref,
+                                           (GDestroyNotify)g_ptr_array_unref);
     return passing;
 }
 
 void passing_free(Passing *passing)
 {
+    g_hash_table_unref(passing->known);
     g_hash_table_unref(passing->of_others);
     g_hash_table_unref(passing->by_name);
     reach_clear(&passing->reach);
@@ -192,11 +205,55 @@ static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted)
     return opened != NULL ? opened : expr_from_value(value_boolean(wanted));
 }
 
+static void known_waiver_free(void *data)
+{
+    KnownWaiver *known = data;
+    ad_unref(known->ad);
+    expr_unref(known->waived);
+    g_free(known->lookups);
+    g_free(known);
+}
+
+static bool holds_for(const KnownWaiver *known, const Ad *ad)
+{
+    for (const Lookup *lookup = known->lookups; lookup < known->lookups + known->lookup_count; lookup++) {
+        const Expr *then = lookup->expr, *now = ad_lookup(ad, lookup->name);
+        if (then != now && (then == NULL || now == NULL ||
+                            (expr_traits(then) + expr_traits(now) != 0 && !expr_equal(then, now))))
+            return false;
+    }
+    return true;
+}
+
+static const KnownWaiver *find_waiver(Passing *passing, const Expr *condition, const Ad *ad)
+{
+    GPtrArray *all = g_hash_table_lookup(passing->known, condition);
+    if (all == NULL) {
+        all = g_ptr_array_new_with_free_func(known_waiver_free);
+        g_hash_table_insert(passing->known, (void *)expr_ref(condition), all);
+    }
+    for (guint i = all->len; i-- > 0;)
+        if (holds_for(all->pdata[i], ad))
+            return all->pdata[i];
+    if (all->len == MAX_KNOWN_WAIVERS)
+        g_ptr_array_remove_index(all, 0);
+    bool is_read = passing_is_read(passing, condition, ad, NULL);
+    const Reach *reach = &passing->reach;
+    KnownWaiver *known = g_new(KnownWaiver, 1);
+    *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(reach->lookups, reach->lookup_count * sizeof(Lookup)),
+                           reach->lookup_count};
+    if (is_read)
+        known->waived = waive(&(Waiver){passing, ad, 0}, condition, true);
+    g_ptr_array_add(all, known);
+    return known;
+}
+
 const Expr *passing_waive(Passing *passing, const Expr *condition, const Ad *ad)
 {
-    if (!passing_is_read(passing, condition, ad, NULL))
+    if (condition == NULL || expr_traits(condition) == 0)
         return NULL;
-    return waive(&(Waiver){passing, ad, 0}, condition, true);
+    const Expr *waived = find_waiver(passing, condition, ad)->waived;
+    return waived != NULL ? expr_ref(waived) : NULL;
 }
 
 const Ad *passing_waive_ad(Passing *passing, const Ad *ad)
