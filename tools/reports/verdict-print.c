@@ -117,10 +117,10 @@ static int compare_by_refusals(const void *left, const void *right, void *confli
     return order != 0 ? order : (by_a < by_b) - (by_a > by_b);
 }
 
-static bool any_is_waived(const Analysis *analysis)
+static bool any_is_waived(const GPtrArray *clauses)
 {
-    for (guint i = 0; i < analysis->clauses->len; i++)
-        if (((const Clause *)analysis->clauses->pdata[i])->waived > 0)
+    for (guint i = 0; i < clauses->len; i++)
+        if (((const Clause *)clauses->pdata[i])->waived > 0)
             return true;
     return false;
 }
@@ -131,17 +131,20 @@ static void print_clauses(const Analysis *analysis)
     static const TableColumn columns[] = {
         {"", ALIGN_LEFT}, {"Side", ALIGN_LEFT}, {"Passing", ALIGN_RIGHT}, {"Clause", ALIGN_PROSE}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     for (guint i = 0; i < analysis->clauses->len; i++) {
         Clause *clause = analysis->clauses->pdata[i];
         if (clause->side == CLAUSE_JOB)
-            add_clause(table, analysis, clause);
+            g_ptr_array_add(shown, clause);
         else if (clause->passed < clause->applies)
             g_ptr_array_add(others, clause);
     }
     g_ptr_array_sort_with_data(others, compare_by_refusals, analysis->conflict);
     for (guint i = 0; i < MIN(others->len, MAX_SLOT_CLAUSES); i++)
-        add_clause(table, analysis, others->pdata[i]);
+        g_ptr_array_add(shown, others->pdata[i]);
+    for (guint i = 0; i < shown->len; i++)
+        add_clause(table, analysis, shown->pdata[i]);
 
     print_heading("Of %s, taken as empty, the job accepts %u, is accepted by %u, and fits %u%s:",
                   counted(analysis->slot_count, "machine").text, analysis->job_accepts,
@@ -150,7 +153,7 @@ static void print_clauses(const Analysis *analysis)
                                               : "");
     table_print(table);
     print_rest(others->len, MAX_SLOT_CLAUSES, "machine clause");
-    if (any_is_waived(analysis))
+    if (any_is_waived(shown))
         print_prose(STYLE_DIM,
                     "~ marks a clause that can change with time or use. It rules out no machine here.");
 }
@@ -163,7 +166,7 @@ static void print_wait(const Verdict *verdict)
     if (verdict->wait->obstacle.reason != WAIT_NO_MACHINE)
         print_standing(verdict);
     print_overtakings(verdict);
-    if (analysis->fit_count < analysis->slot_count || any_is_waived(analysis))
+    if (analysis->fit_count < analysis->slot_count || any_is_waived(analysis->clauses))
         print_clauses(analysis);
 }
 
