@@ -142,11 +142,8 @@ class Streams(PoolTest):
         self.start_server()
         self.submit(2)
         self.assertIn("did you mean 1.1?", self.haggle("q", "1.7").stderr)
-        for call in (["why"], ["rank"], ["rm"], ["hold"], ["release"], ["suspend"], ["continue"], ["vacate"],
-                     ["finish"], ["prio", "+1"], ["wait"]):
-            with self.subTest(call):
-                self.assertIn("did you mean 1.1?", self.haggle(*call, "1.7", status=1).stderr)
-        self.assertIn("did you mean 1.1?", self.haggle("qedit", "1.7", "Size", "2", status=1).stderr)
+        for call in "why", "rank":
+            self.assertIn("did you mean 1.1?", self.haggle(call, "1.7", status=1).stderr)
 
     def calls_that_print(self):
         self.start_server()

@@ -8,7 +8,7 @@ import unittest
 from contextlib import suppress
 from pathlib import Path
 
-from pool import IDLE, OTHER_USER, RUNNING, USER, PoolTest, ad, machine, needs_root
+from pool import HELD, IDLE, OTHER_USER, RUNNING, USER, PoolTest, ad, machine, needs_root
 from wire import Refused, frame
 
 GROUPS = f"""
@@ -38,11 +38,13 @@ class Users(PoolTest):
         self.submit(user=USER)
         self.submit(user=OTHER_USER)
         self.wait_until(self.statuses, [RUNNING] * 2)
-        for words in (["rm", 1], ["rm", 2, 1], ["hold", USER], ["release", "1.0"], ["suspend", 1], ["continue", 1],
+        for words in (["rm", 1], ["hold", USER], ["release", "1.0"], ["suspend", 1], ["continue", 1],
                       ["vacate", 1], ["prio", "+1", 1], ["qedit", 1, "Cmd", '"/bin/sh"']):
             self.denied("you may change only your own", OTHER_USER, *words)
         self.denied("POOL_MACHINES", OTHER_USER, "finish", 2)
         self.assertEqual(self.statuses(), [RUNNING] * 2)
+        self.assertIn("denied to hold all jobs in cluster 1", self.haggle_as(OTHER_USER, "hold", 2, 1).stderr)
+        self.assertEqual(self.statuses(), [RUNNING, HELD])
         self.haggle_as(OTHER_USER, "rm", "-all")
         self.assertEqual(self.query("JOBS", "Owner"), [USER])
 

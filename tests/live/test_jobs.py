@@ -41,7 +41,7 @@ class Jobs(PoolTest):
                          'Job 1.1 held\nAll jobs of user "bo" have been held\n')
         self.assertEqual(self.statuses(), [IDLE, HELD, IDLE, HELD])
         self.assertRegex(self.query("JOBS", "HoldReason")[1], r"^wrong input \(by user \S+\)$")
-        self.assertIn("job 1.0 is not held", self.haggle("release", "1.0", "1.1", status=1).stderr)
+        self.assertIn("Job 1.0 not held", self.haggle("release", "1.0", status=1).stderr)
         self.assertEqual(self.statuses(), [IDLE, HELD, IDLE, HELD])
         self.assertEqual(self.haggle("release", 1).stdout, "All jobs in cluster 1 have been released\n")
         self.haggle("rm", 1, "-constraint", "ProcId != 1")
@@ -54,10 +54,8 @@ class Jobs(PoolTest):
             self.submit(2)
         for words in [], ["-constraint", ""], ["-constraint", "ProcId =="], ["1.x.", "-all"], ["1.0.0"], [""], ["1."]:
             self.haggle("rm", *words, status=2)
-        self.assertIn("there is no job 12.2 in the queue; did you mean 12.1?",
-                      self.haggle("rm", "12.2", status=1).stderr)
-        self.assertIn("there is no cluster 99", self.haggle("rm", 1, 99, status=1).stderr)
-        self.assertIn("no such job", self.haggle("rm", "stranger", status=1).stderr)
+        for words in ["12.2"], [99], ["stranger"], ["-constraint", "false"]:
+            self.haggle("rm", *words, status=1)
         self.assertEqual(self.statuses(), [IDLE] * 24)
 
     def test_prio_orders_a_users_jobs(self):

@@ -99,6 +99,7 @@ static bool evict(const Report *report, const char *home, GError **error)
     Haggle__Act request = HAGGLE__ACT__INIT;
     request.action = HAGGLE__ACT__ACTION__EVICT;
     request.selection = &selection;
+    request.partial = true;
     g_autoptr(Client) client = client_connect(home, error);
     g_autoptr(Haggle__Reply) reply = client != NULL ? client_call(client, &request.base, error) : NULL;
     return reply != NULL;

@@ -31,38 +31,45 @@ static bool parse(const Command *command, const GOptionEntry *own, int *argc, ch
                          argv, error);
 }
 
-/* Gives how many jobs were changed, or 0 with an error. */
-static uint64_t send_act(Haggle__Act request, Choice *choice, const char *done, GError **error)
+/* Changes the jobs that it can, and tells of the others. NULL if it changed none, with an error unless it has
+ * told why. */
+static Haggle__Reply *send_act(Haggle__Act request, Choice *choice, const char *done, GError **error)
 {
-    if (choice_is_empty(choice))
-        return usage_error(error, "name a job, a cluster or an owner, or give -constraint or -all");
-    request.selection = &choice->selection;
-    GError *failure = NULL;
-    g_autoptr(Haggle__Reply) reply = live_call(&request.base, &failure);
-    if (reply == NULL) {
-        choice_suggest(choice, failure);
-        g_propagate_error(error, failure);
-        return 0;
+    if (choice_is_empty(choice)) {
+        usage_error(error, "name a job, a cluster or an owner, or give -constraint or -all");
+        return NULL;
     }
-    if (reply->count == 0)
+    request.selection = &choice->selection;
+    request.partial = true;
+    g_autoptr(Haggle__Reply) reply = live_call(&request.base, error);
+    if (reply == NULL)
+        return NULL;
+    for (size_t i = 0; i < reply->n_misses; i++)
+        output_note("%s", reply->misses[i]->error);
+    if (reply->count == 0 && reply->n_misses == 0)
         (void)REFUSE(error, NOT_FOUND, "there is no such job that can be %s", done);
-    return reply->count;
+    return reply->count > 0 ? g_steal_pointer(&reply) : NULL;
 }
 
 /* In the words of HTCondor's tools. */
-static void report(const Haggle__Selection *selection, const char *done)
+static void report(const Haggle__Selection *selection, const Haggle__Reply *reply, const char *done)
 {
     if (*selection->constraint != '\0') {
         output_safe_printf("All jobs matching constraint %s have been %s\n", selection->constraint, done);
         return;
     }
+    g_autoptr(GHashTable) missed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < reply->n_misses; i++)
+        g_hash_table_add(missed, reply->misses[i]->operand);
     for (size_t i = 0; i < selection->n_ids; i++) {
         JobId id = {selection->ids[i]->cluster, selection->ids[i]->proc};
-        output_printf(id.proc < 0 ? "All jobs in cluster %s have been %s\n" : "Job %s %s\n", job_key(id).text,
-                      done);
+        if (!g_hash_table_contains(missed, job_key(id).text))
+            output_printf(id.proc < 0 ? "All jobs in cluster %s have been %s\n" : "Job %s %s\n",
+                          job_key(id).text, done);
     }
     for (size_t i = 0; i < selection->n_owners; i++)
-        output_safe_printf("All jobs of user \"%s\" have been %s\n", selection->owners[i], done);
+        if (!g_hash_table_contains(missed, selection->owners[i]))
+            output_safe_printf("All jobs of user \"%s\" have been %s\n", selection->owners[i], done);
     if (selection->n_ids == 0 && selection->n_owners == 0)
         output_printf("All jobs have been %s\n", done);
 }
@@ -94,13 +101,14 @@ static bool run_plain(int argc, char **argv, GError **error)
     request.action = plain_acts[i].action;
     request.reason = reason ?: "";
     request.amount = exit_code;
-    if (choice == NULL || send_act(request, choice, plain_acts[i].done, error) == 0)
-        return false;
-    report(&choice->selection, plain_acts[i].done);
-    return true;
+    g_autoptr(Haggle__Reply) reply =
+        choice != NULL ? send_act(request, choice, plain_acts[i].done, error) : NULL;
+    if (reply != NULL)
+        report(&choice->selection, reply, plain_acts[i].done);
+    return reply != NULL;
 }
 
-static uint64_t send_edits(const Ad *edits, Choice *choice, GError **error)
+static Haggle__Reply *send_edits(const Ad *edits, Choice *choice, GError **error)
 {
     g_autoptr(Haggle__AdList) list = ad_list_pack(&edits, 1);
     Haggle__Act request = HAGGLE__ACT__INIT;
@@ -122,12 +130,12 @@ static bool run_prio(int argc, char **argv, GError **error)
     g_autoptr(Choice) choice = choice_new(argv + 1 + adds, argc - 1 - adds, error);
     if (choice == NULL)
         return false;
-    if (adds)
-        return send_act(request, choice, "edited", error) > 0;
     AdBuilder *builder = ad_builder_new(NULL);
     ad_builder_set(builder, NAME("JobPrio"), value_integer(new_priority));
     g_autoptr(ConstAd) edits = ad_builder_end(builder);
-    return send_edits(edits, choice, error) > 0;
+    g_autoptr(Haggle__Reply) reply =
+        adds ? send_act(request, choice, "edited", error) : send_edits(edits, choice, error);
+    return reply != NULL;
 }
 
 /* Reads NAME VALUE or NAME=VALUE, and moves past it. */
@@ -173,11 +181,12 @@ static bool run_qedit(int argc, char **argv, GError **error)
     g_autoptr(AdChecker) checker = ad_checker_new();
     ad_checker_add_edits(checker, edits, "qedit");
     warn_of_wrong_types(checker);
-    uint64_t count = send_edits(edits, choice, error);
-    for (size_t i = 0; count > 0 && i < edits->count; i++)
+    g_autoptr(Haggle__Reply) reply = send_edits(edits, choice, error);
+    for (size_t i = 0; reply != NULL && i < edits->count; i++)
         output_printf("Set attribute \"%s\" for %" G_GUINT64_FORMAT " matching jobs.\n",
-                      ad_layout_name(edits->layout, i)->text, count);
-    return count > 0;
+                      ad_layout_name(edits->layout, i)->text, reply->count);
+    /* Unlike HTCondor's other tools, condor_qedit fails if it misses any job. */
+    return reply != NULL && reply->n_misses == 0;
 }
 
 const Command command_rm = {"rm", JOBS, "Remove jobs from the queue, stopping those that run",

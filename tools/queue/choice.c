@@ -2,8 +2,6 @@
 
 #include "collector/queue.h"
 #include "tools/command.h"
-#include "tools/connect.h"
-#include "tools/listing/nearest-job.h"
 
 static GStrv constraints;
 static gboolean all;
@@ -96,21 +94,4 @@ bool choice_is_empty(const Choice *choice)
     const Haggle__Selection *selection = &choice->selection;
     return selection->n_ids == 0 && selection->n_owners == 0 && *selection->constraint == '\0' &&
            !choice->all;
-}
-
-void choice_suggest(const Choice *choice, GError *error)
-{
-    if (!g_error_matches(error, POOL_ERROR, HAGGLE__REPLY__STATUS__NOT_FOUND) || choice->selection.n_ids != 1)
-        return;
-    Haggle__Query query = HAGGLE__QUERY__INIT;
-    query.source = HAGGLE__QUERY__SOURCE__JOBS;
-    query.projection = (char *[]){"ClusterId", "ProcId"};
-    query.n_projection = 2;
-    g_autoptr(GPtrArray) jobs = live_query(&query, NULL, NULL);
-    if (jobs == NULL)
-        return;
-    const Haggle__Selection__Id *typed = choice->selection.ids[0];
-    g_autofree char *hint = nearest_job_hint(jobs, (JobId){typed->cluster, typed->proc});
-    g_autofree char *message = error->message;
-    error->message = g_strconcat(message, hint, NULL);
 }

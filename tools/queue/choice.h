@@ -22,5 +22,3 @@ void choice_free(Choice *choice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Choice, choice_free)
 
 bool choice_is_empty(const Choice *choice);
-/* Adds to an error about an unknown job the nearest id that the queue has. */
-void choice_suggest(const Choice *choice, GError *error);

@@ -7,6 +7,7 @@ libhaggle_a_SOURCES += \
 	tools/serve/jobs.c tools/serve/jobs.h \
 	tools/serve/leases.c tools/serve/leases.h \
 	tools/serve/mirror.c tools/serve/mirror.h \
+	tools/serve/misses.c tools/serve/misses.h \
 	tools/serve/offers.c tools/serve/offers.h \
 	tools/serve/queries.c tools/serve/queries.h \
 	tools/serve/records.c tools/serve/records.h \
@@ -19,4 +20,5 @@ libhaggle_a_SOURCES += \
 	tools/serve/streams.c tools/serve/streams.h \
 	tools/serve/submissions.c tools/serve/submissions.h \
 	tools/serve/tenure.c tools/serve/tenure.h \
-	tools/serve/usage.c tools/serve/usage.h
+	tools/serve/usage.c tools/serve/usage.h \
+	tools/serve/waiters.c tools/serve/waiters.h

@@ -4,11 +4,21 @@
 #include "collector/cluster.h"
 #include "collector/privacy.h"
 #include "tools/serve/jobs.h"
+#include "tools/serve/misses.h"
 #include "tools/serve/tenure.h"
 
 enum {
     MAX_REASON_BYTES = 1000
 };
+
+/* What became of a job. An operand that names several jobs has the last of their fates in this order. */
+typedef enum {
+    FATE_NOT_FOUND,
+    FATE_WRONG_STATE,
+    FATE_DENIED,
+    FATE_OUTSIDE_CONSTRAINT,
+    FATE_CHANGED,
+} Fate;
 
 typedef struct {
     Session *session;
@@ -18,6 +28,7 @@ typedef struct {
     const char *reason;
     const Ad *edits;
     bool edits_identity;
+    GHashTable *fates; /* by operand */
 } Act;
 
 /* `claim` is NULL if the job has none. */
@@ -95,10 +106,8 @@ static bool add_priority(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *cla
     return true;
 }
 
-static bool complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, GError **error)
+static bool complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
 {
-    if (!session_may_finish(act->session, claim, error))
-        return false;
     Haggle__Finish ending = HAGGLE__FINISH__INIT;
     ending.code = (int32_t)CLAMP(act->request->amount, G_MININT32, G_MAXINT32);
     claim_finish(act->service, claim, &ending, NULL);
@@ -111,25 +120,40 @@ static bool complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, 
 
 static const struct {
     Deed deed;
+    const char *verb;
     const char *done;      /* for the log and for reasons */
     unsigned statuses;     /* of the jobs that it applies to */
     unsigned claim_states; /* 0 if it needs no claim */
-    const char *otherwise; /* what a job is that it does not apply to */
+    const char *otherwise; /* what a job is that it does not apply to, in HTCondor's words */
 } actions[] = {
-    [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "removed", NOT_REMOVED, 0, "is already being removed"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "held", NOT_REMOVED & ~BIT(JOB_HELD), 0,
-                                   "is already held or removed"},
-    [HAGGLE__ACT__ACTION__RELEASE] = {release, "released", BIT(JOB_HELD), 0, "is not held"},
-    [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspended", ~0U, BIT(CLAIM_RUN),
-                                      "is not running"},
-    [HAGGLE__ACT__ACTION__CONTINUE] = {suspend_or_continue, "continued", ~0U, BIT(CLAIM_SUSPEND),
-                                       "is not suspended"},
-    [HAGGLE__ACT__ACTION__EVICT] = {evict, "evicted", ~0U, ON_SLOT, "is not running"},
-    [HAGGLE__ACT__ACTION__EDIT] = {edit, "edited", NOT_REMOVED, 0, "is being removed"},
-    [HAGGLE__ACT__ACTION__ADD_PRIORITY] = {add_priority, "changed the priority of", NOT_REMOVED, 0,
-                                           "is being removed"},
-    [HAGGLE__ACT__ACTION__COMPLETE] = {complete, "finished", ~0U, ~BIT(CLAIM_WAIT), "is not running"},
+    [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "remove", "removed", NOT_REMOVED, 0,
+                                     "already marked for removal"},
+    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD), 0, "already held"},
+    [HAGGLE__ACT__ACTION__RELEASE] = {release, "release", "released", BIT(JOB_HELD), 0,
+                                      "not held to be released"},
+    [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspend", "suspended", ~0U, BIT(CLAIM_RUN),
+                                      "not running to be suspended"},
+    [HAGGLE__ACT__ACTION__CONTINUE] = {suspend_or_continue, "continue", "continued", ~0U, BIT(CLAIM_SUSPEND),
+                                       "not running to be continued"},
+    [HAGGLE__ACT__ACTION__EVICT] = {evict, "vacate", "evicted", ~0U, ON_SLOT, "not running to be vacated"},
+    [HAGGLE__ACT__ACTION__EDIT] = {edit, "edit", "edited", NOT_REMOVED, 0, NULL},
+    [HAGGLE__ACT__ACTION__ADD_PRIORITY] = {add_priority, "edit", "changed the priority of", NOT_REMOVED, 0,
+                                           NULL},
+    [HAGGLE__ACT__ACTION__COMPLETE] = {complete, "finish", "finished", ~0U, ~BIT(CLAIM_WAIT),
+                                       "not running to be finished"},
 };
+
+static const char *wrong_state(const Act *act, const Ad *job)
+{
+    Haggle__Act__Action action = act->request->action;
+    if (job_status(job) == JOB_REMOVED)
+        return actions[HAGGLE__ACT__ACTION__REMOVE].otherwise;
+    if (action == HAGGLE__ACT__ACTION__SUSPEND && job_status(job) == JOB_SUSPENDED)
+        return "already suspended";
+    if (action == HAGGLE__ACT__ACTION__CONTINUE && job_status(job) == JOB_RUNNING)
+        return "already running";
+    return actions[action].otherwise;
+}
 
 static bool applies(const Act *act, const Ad *job, const Claim *claim)
 {
@@ -155,79 +179,168 @@ static bool read_edits(Act *act, GPtrArray *ads, GError **error)
     return true;
 }
 
-static GPtrArray *named_jobs(const Act *act, GError **error)
+static Fate fate_of(const Act *act, const char *operand)
 {
-    WITH_LOCK(act->service);
-    for (guint i = 0; i < act->selector->ids->len; i++) {
-        JobId id = g_array_index(act->selector->ids, JobId, i);
-        if (!queue_has(act->service->queue, id)) {
-            (void)REFUSE(error, NOT_FOUND, "there is no %s %s in the queue", id.proc < 0 ? "cluster" : "job",
-                         job_key(id).text);
-            return NULL;
-        }
-    }
-    return queue_select(act->service->queue, act->selector);
+    return GPOINTER_TO_INT(g_hash_table_lookup(act->fates, operand));
 }
 
-/* Whether the job is to be changed. An error is set if that fails the request. */
-static bool is_chosen(const Act *act, const Ad *job, GError **error)
+static void raise_fate(const Act *act, const char *operand, Fate fate)
 {
-    const Session *session = act->session;
-    if (session->is_administrator || g_str_equal(job_owner(job), session->user))
+    if (fate > fate_of(act, operand))
+        g_hash_table_insert(act->fates, g_strdup(operand), GINT_TO_POINTER(fate));
+}
+
+/* For each operand that names the job. */
+static void note_fate(const Act *act, const Ad *job, Fate fate)
+{
+    const JobId ids[] = {job_id(job), {job_id(job).cluster, -1}};
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
+        if (selector_has_id(act->selector, ids[i]))
+            raise_fate(act, job_key(ids[i]).text, fate);
+    const char *owners[] = {job_owner(job), literal_string(job, NAME("User"))};
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++)
+        if (g_hash_table_contains(act->selector->owners, owners[i]))
+            raise_fate(act, owners[i], fate);
+}
+
+static bool is_within_constraint(const Act *act, const Ad *job, bool is_own)
+{
+    if (is_own)
         return selector_admits(act->selector, job);
-    if (act->request->action == HAGGLE__ACT__ACTION__COMPLETE) {
-        g_autoptr(GPtrArray) censored = ad_array_new();
-        g_ptr_array_add(censored, (void *)ad_ref(job));
-        jobs_censor(censored, session->user);
-        return selector_admits(act->selector, censored->pdata[0]);
-    }
-    if (act->selector->ids->len == 0 && g_hash_table_size(act->selector->owners) == 0)
-        return false;
-    return REFUSE(error, DENIED, "job %s is %s's, and you may change only your own",
-                  job_key(job_id(job)).text, job_owner(job));
+    g_autoptr(GPtrArray) censored = ad_array_new();
+    g_ptr_array_add(censored, (void *)ad_ref(job));
+    jobs_censor(censored, act->session->user);
+    return selector_admits(act->selector, censored->pdata[0]);
 }
 
-static bool keep_chosen(const Act *act, GPtrArray *jobs, GError **error)
+/* Whether the job is to be changed. If not, its fate is noted. */
+static bool is_chosen(const Act *act, const Ad *job)
 {
-    GError *failure = NULL;
-    for (guint i = jobs->len; i-- > 0 && failure == NULL;)
-        if (!is_chosen(act, jobs->pdata[i], &failure))
+    bool is_own = act->session->is_administrator || g_str_equal(job_owner(job), act->session->user);
+    bool allowed = is_own || act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
+    if (allowed && is_within_constraint(act, job, is_own))
+        return true;
+    note_fate(act, job, allowed ? FATE_OUTSIDE_CONSTRAINT : FATE_DENIED);
+    return false;
+}
+
+static GPtrArray *choose_jobs(const Act *act, GError **error)
+{
+    g_autoptr(GPtrArray) jobs = queue_select(service_lock(act->service)->queue, act->selector);
+    service_unlock(act->service);
+    for (guint i = jobs->len; i-- > 0;)
+        if (!is_chosen(act, jobs->pdata[i]))
             g_ptr_array_remove_index_fast(jobs, i);
-    if (failure != NULL) {
-        g_propagate_error(error, failure);
-        return false;
-    }
     jobs_sort(jobs);
-    return act->edits == NULL || jobs->len * ad_size(act->edits) <= MAX_STORED_ATTRIBUTES ||
-           REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
+    if (act->edits == NULL || jobs->len * ad_size(act->edits) <= MAX_STORED_ATTRIBUTES)
+        return g_steal_pointer(&jobs);
+    (void)REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
+    return NULL;
+}
+
+static bool act_on(const Act *act, const Ad *job, Claim *claim, uint64_t *count, GError **error)
+{
+    Haggle__Act__Action action = act->request->action;
+    Fate fate = applies(act, job, claim) ? FATE_CHANGED : FATE_WRONG_STATE;
+    if (fate == FATE_CHANGED && action == HAGGLE__ACT__ACTION__COMPLETE &&
+        !session_may_finish(act->session, claim, act->request->partial ? NULL : error)) {
+        note_fate(act, job, FATE_DENIED);
+        return act->request->partial;
+    }
+    note_fate(act, job, fate);
+    *count += fate == FATE_CHANGED;
+    return fate != FATE_CHANGED || actions[action].deed(act, job, claim, error);
+}
+
+/* `jobs` is what the operand names, such as "job 12.0". */
+static void add_denial(const Act *act, GPtrArray *misses, const char *operand, const char *jobs)
+{
+    bool finishes = act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
+    misses_add(misses, operand, "Permission denied to %s %s: %s", actions[act->request->action].verb, jobs,
+               finishes ? "you did not advertise the slot" : "you may change only your own");
+}
+
+static void add_job_miss(const Act *act, GPtrArray *misses, const char *key, Fate fate)
+{
+    g_autofree char *job = g_strconcat("job ", key, NULL);
+    if (fate == FATE_DENIED)
+        add_denial(act, misses, key, job);
+    else if (fate == FATE_WRONG_STATE)
+        misses_add(misses, key, "Job %s %s", key,
+                   wrong_state(act, store_get(act->service->store, STORE_JOBS, key)));
+    else
+        misses_add(misses, key, "Job %s not found", key);
+}
+
+static void add_group_miss(const Act *act, GPtrArray *misses, const char *operand, bool is_owner, Fate fate)
+{
+    g_autofree char *jobs =
+        g_strdup_printf(is_owner ? "all jobs of user \"%s\"" : "all jobs in cluster %s", operand);
+    if (fate == FATE_DENIED)
+        add_denial(act, misses, operand, jobs);
+    else
+        misses_add(misses, operand, "Couldn't find/%s %s", actions[act->request->action].verb, jobs);
+}
+
+static bool fail_on_miss(const GPtrArray *misses, Fate fate, GError **error)
+{
+    static const Haggle__Reply__Status statuses[] = {[FATE_NOT_FOUND] = HAGGLE__REPLY__STATUS__NOT_FOUND,
+                                                     [FATE_WRONG_STATE] = HAGGLE__REPLY__STATUS__CONFLICT,
+                                                     [FATE_DENIED] = HAGGLE__REPLY__STATUS__DENIED};
+    const Haggle__Miss *last = misses->pdata[misses->len - 1];
+    g_set_error_literal(error, POOL_ERROR, (int)statuses[fate], last->error);
+    return false;
+}
+
+/* Fails on those that a request for all or nothing cannot pass over. */
+static bool list_misses(const Act *act, GPtrArray *misses, GError **error)
+{
+    bool partial = act->request->partial;
+    const GArray *ids = act->selector->ids;
+    for (guint i = 0; i < ids->len; i++) {
+        const JobId *id = &g_array_index(ids, JobId, i);
+        StoreKey key = job_key(*id);
+        Fate fate = fate_of(act, key.text);
+        if (fate > FATE_DENIED || (i > 0 && job_id_compare(id - 1, id) == 0))
+            continue;
+        if (id->proc >= 0)
+            add_job_miss(act, misses, key.text, fate);
+        else
+            add_group_miss(act, misses, key.text, false, fate);
+        if (!partial && (id->proc >= 0 || fate != FATE_WRONG_STATE))
+            return fail_on_miss(misses, fate, error);
+    }
+    GHashTableIter iter;
+    void *owner;
+    for (g_hash_table_iter_init(&iter, act->selector->owners); g_hash_table_iter_next(&iter, &owner, NULL);) {
+        Fate fate = fate_of(act, owner);
+        if (fate <= FATE_DENIED)
+            add_group_miss(act, misses, owner, true, fate);
+        if (!partial && fate == FATE_DENIED)
+            return fail_on_miss(misses, fate, error);
+    }
+    return true;
 }
 
 /* The jobs were chosen without the lock, so one that has changed since is judged again. */
-static bool act_on(const Act *act, const GPtrArray *chosen, uint64_t *count, GError **error)
+static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count, GPtrArray *misses,
+                       GError **error)
 {
     Service *service = act->service;
     WITH_LOCK(service);
     for (guint i = 0; i < chosen->len; i++) {
-        JobId id = job_id(chosen->pdata[i]);
-        StoreKey key = job_key(id);
+        StoreKey key = job_key(job_id(chosen->pdata[i]));
         const Ad *job = store_get(service->store, STORE_JOBS, key.text);
-        if (job == NULL || (job != chosen->pdata[i] && !is_chosen(act, job, NULL)))
-            continue;
-        Claim *claim = claims_of_job(service->claims, key.text);
-        if (!applies(act, job, claim)) {
-            if (selector_has_id(act->selector, id))
-                return REFUSE(error, CONFLICT, "job %s %s", key.text,
-                              actions[act->request->action].otherwise);
-        } else if (actions[act->request->action].deed(act, job, claim, error)) {
-            ++*count;
-        } else {
+        if (job != NULL && (job == chosen->pdata[i] || is_chosen(act, job)) &&
+            !act_on(act, job, claims_of_job(service->claims, key.text), count, error))
             return false;
-        }
     }
-    return service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
+    return list_misses(act, misses, error) &&
+           service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
 }
 
-bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GError **error)
+bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *misses,
+                GError **error)
 {
     if (request->action == HAGGLE__ACT__ACTION__NONE || (size_t)request->action >= G_N_ELEMENTS(actions))
         return REFUSE(error, INVALID, "this server knows no action %d", request->action);
@@ -242,16 +355,20 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
                                   : g_strdup_printf("%s by user %s", done, session->user);
     g_autoptr(Selector) selector = selector_new(request->selection, error);
     g_autoptr(GPtrArray) edits = ad_array_new();
+    g_autoptr(GHashTable) fates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Act act = {.session = session,
                .service = session->service,
                .request = request,
                .selector = selector,
-               .reason = reason};
+               .reason = reason,
+               .fates = fates};
     if (selector == NULL || (request->action == HAGGLE__ACT__ACTION__EDIT && !read_edits(&act, edits, error)))
         return false;
-    g_autoptr(GPtrArray) jobs = named_jobs(&act, error);
-    if (jobs == NULL || !keep_chosen(&act, jobs, error) || !act_on(&act, jobs, &reply->count, error))
+    g_autoptr(GPtrArray) jobs = choose_jobs(&act, error);
+    if (jobs == NULL || !act_on_all(&act, jobs, &reply->count, misses, error))
         return false;
+    if (request->partial)
+        reply_set_misses(reply, misses);
     if (reply->count > 0)
         g_message("%s %s %" G_GUINT64_FORMAT " job%s", session->user, done, reply->count,
                   reply->count == 1 ? "" : "s");

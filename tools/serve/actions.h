@@ -3,4 +3,6 @@
 
 #include "tools/serve/session.h"
 
-bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GError **error);
+/* The reply borrows what this adds to `misses`. */
+bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *misses,
+                GError **error);

@@ -4,11 +4,13 @@
 #include "tools/serve/accounts.h"
 #include "tools/serve/actions.h"
 #include "tools/serve/cycles.h"
+#include "tools/serve/misses.h"
 #include "tools/serve/offers.h"
 #include "tools/serve/queries.h"
 #include "tools/serve/streams.h"
 #include "tools/serve/submissions.h"
 #include "tools/serve/tenure.h"
+#include "tools/serve/waiters.h"
 
 struct Daemon {
     DaemonOptions options;
@@ -54,7 +56,8 @@ bool daemon_reconfigure(Daemon *daemon, GError **error)
     return true;
 }
 
-static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply *reply, GError **error)
+static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply *reply, GPtrArray *misses,
+                     GError **error)
 {
     Session *session = &visit->session;
     switch (request->kind_case) {
@@ -71,7 +74,7 @@ static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply
     case HAGGLE__REQUEST__KIND_SUBMIT:
         return answer_submit(session, request->submit, reply, error);
     case HAGGLE__REQUEST__KIND_ACT:
-        return answer_act(session, request->act, reply, error);
+        return answer_act(session, request->act, reply, misses, error);
     case HAGGLE__REQUEST__KIND_WAIT:
         return answer_wait(session, request->wait, reply, error);
     case HAGGLE__REQUEST__KIND_SUBSCRIBE:
@@ -113,7 +116,9 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
         reply.identity = &identity;
     if (request->kind_case == HAGGLE__REQUEST__KIND_GET_CONFIGURATION)
         reply.text = text = settings_text(settings, session->is_administrator);
-    return dispatch(visit, request, &reply, error) && connection_reply(session->connection, &reply, error);
+    g_autoptr(GPtrArray) misses = misses_new();
+    return dispatch(visit, request, &reply, misses, error) &&
+           connection_reply(session->connection, &reply, error);
 }
 
 static void *open_visit(Connection *connection, void *data)

@@ -7,6 +7,7 @@
 #include "tools/serve/slots.h"
 #include "tools/serve/streams.h"
 #include "tools/serve/submissions.h"
+#include "tools/serve/waiters.h"
 
 double steady_clock(void)
 {
@@ -26,6 +27,7 @@ static void announce_change(const StoreChange *change, void *data)
 {
     Service *service = data;
     streams_announce(service->streams, change);
+    waiters_announce(&service->waiters, change);
     cycles_announce(service->cycles, change);
 }
 

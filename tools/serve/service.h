@@ -28,6 +28,7 @@ typedef struct {
     struct Accounts *accounts;
     struct Streams *streams;
     struct Cycles *cycles;
+    GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */
     Tally tally;          /* since the server started */
     Tally committed_tally;

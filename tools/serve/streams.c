@@ -1,7 +1,6 @@
 #include "tools/serve/streams.h"
 
 #include "collector/ad-list.h"
-#include "collector/privacy.h"
 #include "tools/serve/slots.h"
 
 #include <math.h>
@@ -14,7 +13,6 @@ typedef struct {
 
 struct Streams {
     GHashTable *subscribers; /* by machine: a Watch of the claims that have changed */
-    GQueue waiters;          /* a Watch of the jobs that are still in the queue */
 };
 
 Streams *streams_new(void)
@@ -30,28 +28,15 @@ void streams_free(Streams *streams)
     g_free(streams);
 }
 
-static GHashTable *key_set_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
 void streams_announce(Streams *streams, const StoreChange *change)
 {
-    if (change->table == STORE_CLAIMS) {
-        const Ad *claim = change->after != NULL ? change->after : change->before;
-        const Watch *watch =
-            g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
-        if (watch != NULL && claim_state(claim) != CLAIM_WAIT &&
-            g_hash_table_add(watch->keys, g_strdup(change->key)) && g_hash_table_size(watch->keys) == 1)
-            connection_wake(watch->connection);
-    }
-    if (change->table != STORE_JOBS || change->after != NULL)
+    if (change->table != STORE_CLAIMS)
         return;
-    for (GList *link = streams->waiters.head; link != NULL; link = link->next) {
-        const Watch *watch = link->data;
-        if (g_hash_table_remove(watch->keys, change->key) && g_hash_table_size(watch->keys) == 0)
-            connection_wake(watch->connection);
-    }
+    const Ad *claim = change->after != NULL ? change->after : change->before;
+    const Watch *watch = g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
+    if (watch != NULL && claim_state(claim) != CLAIM_WAIT &&
+        g_hash_table_add(watch->keys, g_strdup(change->key)) && g_hash_table_size(watch->keys) == 1)
+        connection_wake(watch->connection);
 }
 
 /* A claim as it stood under the lock. */
@@ -131,7 +116,7 @@ bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError
 {
     Service *service = session->service;
     GHashTable *subscribers = service->streams->subscribers;
-    g_autoptr(GHashTable) keys = key_set_new();
+    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Watch watch = {session->connection, keys};
     WITH_LOCK(service);
     if (!still_listed(session, error))
@@ -153,54 +138,4 @@ bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError
     for (size_t i = 0; i < request->n_machines; i++)
         g_hash_table_remove(subscribers, request->machines[i]);
     return false;
-}
-
-static GPtrArray *awaited_jobs(const Session *session, const Selector *selector, GError **error)
-{
-    Service *service = session->service;
-    WITH_LOCK(service);
-    for (guint i = 0; i < selector->ids->len; i++) {
-        JobId id = g_array_index(selector->ids, JobId, i);
-        const bool known = queue_has(service->queue, (JobId){id.cluster, -1})
-                               ? id.proc < queue_next_proc(service->queue, id.cluster)
-                               : id.cluster > 0 && id.cluster <= service->last_cluster;
-        if (!known) {
-            (void)REFUSE(error, NOT_FOUND, "there has never been a job %s", job_key(id).text);
-            return NULL;
-        }
-    }
-    return queue_select(service->queue, selector);
-}
-
-static gboolean has_left(void *key, G_GNUC_UNUSED void *value, void *store)
-{
-    return store_get(store, STORE_JOBS, key) == NULL;
-}
-
-bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *reply, GError **error)
-{
-    double deadline = request->timeout > 0 ? steady_clock() + request->timeout : INFINITY;
-    g_autoptr(Selector) selector = selector_new(request->selection, error);
-    g_autoptr(GPtrArray) jobs = selector != NULL ? awaited_jobs(session, selector, error) : NULL;
-    if (jobs == NULL)
-        return false;
-    if (!session->is_administrator && selector->constraint != NULL)
-        jobs_censor(jobs, session->user);
-    g_autoptr(GHashTable) keys = key_set_new();
-    for (guint i = 0; i < jobs->len; i++)
-        if (selector_admits(selector, jobs->pdata[i]))
-            g_hash_table_add(keys, g_strdup(job_key(job_id(jobs->pdata[i])).text));
-    g_clear_pointer(&jobs, g_ptr_array_unref);
-
-    Service *service = session->service;
-    Watch watch = {session->connection, keys};
-    WITH_LOCK(service);
-    g_hash_table_foreach_remove(keys, has_left, service->store);
-    g_queue_push_tail(&service->streams->waiters, &watch);
-    bool present = true;
-    while (present && g_hash_table_size(keys) > 0 && steady_clock() < deadline)
-        present = session_sleep(session, deadline - steady_clock(), error);
-    g_queue_remove(&service->streams->waiters, &watch);
-    reply->count = g_hash_table_size(keys);
-    return present;
 }

@@ -1,4 +1,4 @@
-/* Clients that wait for changes: executors for their machines' claims, and users for jobs to leave. */
+/* Executors that follow their machines' claims. */
 #pragma once
 
 #include "tools/serve/session.h"
@@ -12,4 +12,3 @@ void streams_announce(Streams *streams, const StoreChange *change);
 
 /* Returns only when the client has gone, or is refused. */
 bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError **error);
-bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *reply, GError **error);
