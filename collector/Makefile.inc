@@ -1,5 +1,6 @@
 libhaggle_a_SOURCES += \
 	collector/ad-list.c collector/ad-list.h \
+	collector/backup.c collector/backup.h \
 	collector/client.c collector/client.h \
 	collector/cluster.c collector/cluster.h \
 	collector/database.c collector/database.h \
@@ -11,6 +12,7 @@ libhaggle_a_SOURCES += \
 	collector/queue.c collector/queue.h \
 	collector/selector.c collector/selector.h \
 	collector/server.c collector/server.h \
+	collector/state-files.c collector/state-files.h \
 	collector/store.c collector/store.h \
 	collector/tls.c collector/tls.h
 

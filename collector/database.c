@@ -1,13 +1,9 @@
 #include "collector/database.h"
 
 #include "collector/ad-list.h"
+#include "collector/state-files.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sqlite3.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     FORMAT_VERSION = 1,
@@ -33,7 +29,8 @@ typedef struct {
 } Base;
 
 struct Database {
-    int lock;
+    StateFiles *files;
+    bool lost; /* the files no longer hold what has been written */
     sqlite3 *sql;
     sqlite3_stmt *put[STORE_DURABLE_COUNT], *remove[STORE_DURABLE_COUNT], *put_base, *remove_base;
     GHashTable *bases;   /* Base, by its ad */
@@ -72,19 +69,6 @@ static bool run(Database *database, sqlite3_stmt *statement, GError **error)
     bool done = check(database->sql, sqlite3_step(statement), error);
     sqlite3_reset(statement);
     return done;
-}
-
-static bool lock_file(Database *database, const char *path, GError **error)
-{
-    struct stat status;
-    database->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (database->lock < 0 || fstat(database->lock, &status) != 0)
-        return REFUSE(error, STORAGE, "%s", g_strerror(errno));
-    if (flock(database->lock, LOCK_EX | LOCK_NB) != 0)
-        return REFUSE(error, CONFLICT, "%s",
-                      errno == EWOULDBLOCK ? "another server is already running on this folder"
-                                           : g_strerror(errno));
-    return status.st_uid == geteuid() || REFUSE(error, DENIED, "the file belongs to another user");
 }
 
 static bool read_version(sqlite3 *sql, int *version, GError **error)
@@ -131,6 +115,7 @@ static bool create_tables(Database *database, GError **error)
 static bool connect_to_file(Database *database, const char *path, GError **error)
 {
     int version = 0;
+    database->unsynced = false;
     int status = sqlite3_open_v2(path, &database->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (!check(database->sql, status, error))
         return false;
@@ -139,9 +124,8 @@ static bool connect_to_file(Database *database, const char *path, GError **error
         return false;
     }
     /* SQLite gives its other files this one's mode, which a restored backup may have lost. */
-    if (fchmod(database->lock, 0600) != 0)
-        return REFUSE(error, STORAGE, "%s", g_strerror(errno));
-    return (version > 0 || create_tables(database, error)) &&
+    return state_files_make_private(database->files, error) &&
+           (version > 0 || create_tables(database, error)) &&
            execute(
                database,
                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",
@@ -239,22 +223,32 @@ Database *database_open(const char *home, RowSink sink, void *data, GError **err
     database->touched = g_hash_table_new(NULL, NULL);
     database->bytes = g_byte_array_new();
     g_autofree char *path = g_build_filename(home, DATABASE_FILE, NULL);
-    if (lock_file(database, path, error) && peek_at_version(path, error) &&
-        connect_to_file(database, path, error) && prepare_statements(database, error) &&
-        read_rows(database, sink, data, error))
+    database->files = state_files_open(home, error);
+    if (database->files != NULL && peek_at_version(path, error) && connect_to_file(database, path, error) &&
+        prepare_statements(database, error) && read_rows(database, sink, data, error)) {
+        database->lost = !state_files_accept_write(database->files);
         return g_steal_pointer(&database);
+    }
     g_prefix_error(error, "%s: ", path);
     return NULL;
 }
 
+static void disconnect(Database *database)
+{
+    if (database->sql == NULL)
+        return;
+    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(database->sql, NULL));)
+        sqlite3_finalize(statement);
+    /* The names may now be those of someone else's files. */
+    if (database->lost)
+        sqlite3_db_config(database->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close(g_steal_pointer(&database->sql));
+}
+
 void database_close(Database *database)
 {
-    for (sqlite3_stmt *statement;
-         database->sql != NULL && (statement = sqlite3_next_stmt(database->sql, NULL));)
-        sqlite3_finalize(statement);
-    sqlite3_close(database->sql);
-    if (database->lock >= 0)
-        close(database->lock);
+    disconnect(database);
+    g_clear_pointer(&database->files, state_files_close);
     g_hash_table_unref(database->touched);
     g_hash_table_unref(database->bases);
     g_byte_array_unref(database->bytes);
@@ -341,25 +335,76 @@ static bool begin(Database *database, Durability durability, GError **error)
     return execute(database, "BEGIN IMMEDIATE", error);
 }
 
-bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,
-                    GError **error)
+bool changes_are_durable(const StoreChange *changes, size_t count)
 {
-    size_t first = 0;
-    while (first < count && changes[first].table >= STORE_DURABLE_COUNT)
-        first++;
-    if (first == count)
-        return true;
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].table < STORE_DURABLE_COUNT)
+            return true;
+    return false;
+}
+
+static bool transact(Database *database, const StoreChange *changes, size_t count, Durability durability,
+                     GError **error)
+{
     bool written = begin(database, durability, error);
-    for (size_t i = first; written && i < count; i++)
+    for (size_t i = 0; written && i < count; i++)
         written = changes[i].table >= STORE_DURABLE_COUNT || write_change(database, &changes[i], error);
     written = written && write_bases(database, error) && execute(database, "COMMIT", error);
     if (!written) {
         execute(database, "ROLLBACK", NULL);
         /* Whatever the log has taken of a full disk, it can then use again. */
         sqlite3_wal_checkpoint_v2(database->sql, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        if (error != NULL && (*error)->code == HAGGLE__REPLY__STATUS__STORAGE)
-            g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
     }
     settle_bases(database, written);
     return written;
+}
+
+bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,
+                    GError **error)
+{
+    g_assert(!database->lost);
+    bool written = transact(database, changes, count, durability, error);
+    database->lost = !state_files_accept_write(database->files);
+    return written;
+}
+
+bool database_is_intact(Database *database)
+{
+    database->lost = database->lost || !state_files_are_intact(database->files);
+    return !database->lost;
+}
+
+/* The draft's name changes once it is written, so none of it may stay in a log. */
+static bool write_draft(Database *database, const char *path, const StoreChange *changes, size_t count,
+                        GError **error)
+{
+    g_hash_table_remove_all(database->bases);
+    bool written =
+        connect_to_file(database, path, error) && execute(database, "PRAGMA journal_mode = MEMORY", error) &&
+        prepare_statements(database, error) && transact(database, changes, count, COMMIT_SYNCED, error);
+    disconnect(database);
+    return written;
+}
+
+bool database_rewrite(Database *database, const StoreChange *changes, size_t count, GError **error)
+{
+    g_assert(database->lost);
+    StateFiles *files = database->files;
+    if (!state_files_check_folder(files, error))
+        return false;
+    disconnect(database);
+    g_autofree char *draft = state_files_begin_draft(files, error);
+    int version = 0;
+    /* Reading opens the new log. */
+    if (draft == NULL || !write_draft(database, draft, changes, count, error) ||
+        !state_files_adopt_draft(files, error) ||
+        !connect_to_file(database, state_files_path(files), error) || !prepare_statements(database, error) ||
+        !read_version(database->sql, &version, error))
+        return false;
+    if (!state_files_accept_write(files))
+        return REFUSE(error, STORAGE, "something else keeps changing %s", state_files_path(files));
+    database->lost = false;
+    g_warning("%s or its log was deleted, replaced or changed, so it has been written afresh from memory",
+              state_files_path(files));
+    return true;
 }

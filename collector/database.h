@@ -7,8 +7,6 @@
 
 #include "collector/store.h"
 
-#define DATABASE_FILE "state.db"
-
 typedef struct Database Database;
 
 /* Takes over the reference to the ad. */
@@ -19,6 +17,13 @@ typedef void (*RowSink)(StoreTable table, const char *key, const Ad *ad, void *d
 Database *database_open(const char *home, RowSink sink, void *data, GError **error);
 void database_close(Database *database);
 
-/* Writes all the changes to durable tables, or none. */
+/* Whether any of the changes is to a durable table. */
+bool changes_are_durable(const StoreChange *changes, size_t count);
+/* Writes all the changes to durable tables, or none. The files may have been lost meanwhile. */
 bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,
                     GError **error);
+
+/* Whether the folder holds what has been written. Once false, it stays so until a rewrite succeeds. */
+bool database_is_intact(Database *database);
+/* Puts in place of the files a new database, which has what these changes make of an empty one. */
+bool database_rewrite(Database *database, const StoreChange *changes, size_t count, GError **error);

@@ -2,6 +2,7 @@
 
 #include "classad/literal.h"
 #include "collector/database.h"
+#include "collector/protocol.h"
 
 struct Store {
     GHashTable *tables[STORE_TABLE_COUNT];
@@ -147,10 +148,52 @@ bool store_is_changed(const Store *store)
     return store->journal->len > 0;
 }
 
+static StoreChange undoing(const StoreChange *done)
+{
+    return (StoreChange){done->table, done->key, .before = done->after, .after = done->before};
+}
+
+/* If the files have been lost, writes them again from memory, less the last `unwritten` puts. */
+static bool keep_on_disk(Store *store, guint unwritten, GError **error)
+{
+    if (database_is_intact(store->database))
+        return true;
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(StoreChange));
+    for (StoreChange row = {0}; row.table < STORE_DURABLE_COUNT; row.table++) {
+        GHashTableIter iter;
+        store_iterate(store, row.table, &iter);
+        while (g_hash_table_iter_next(&iter, (void **)&row.key, (void **)&row.after))
+            g_array_append_val(changes, row);
+    }
+    for (guint i = 1; i <= unwritten; i++) {
+        StoreChange undo = undoing(&g_array_index(store->journal, StoreChange, store->journal->len - i));
+        g_array_append_val(changes, undo);
+    }
+    return database_rewrite(store->database, (const StoreChange *)changes->data, changes->len, error);
+}
+
+bool store_keep_on_disk(Store *store, GError **error)
+{
+    return keep_on_disk(store, store->journal->len, error);
+}
+
+static bool write_journal(Store *store, Durability durability, GError **error)
+{
+    const StoreChange *changes = (const StoreChange *)store->journal->data;
+    guint count = store->journal->len;
+    if (!changes_are_durable(changes, count) ||
+        (keep_on_disk(store, count, error) &&
+         database_write(store->database, changes, count, durability, error) && keep_on_disk(store, 0, error)))
+        return true;
+    if (error != NULL && (*error)->code == HAGGLE__REPLY__STATUS__STORAGE)
+        g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
+    return false;
+}
+
 bool store_commit(Store *store, Durability durability, GError **error)
 {
     const StoreChange *changes = (const StoreChange *)store->journal->data;
-    if (!database_write(store->database, changes, store->journal->len, durability, error)) {
+    if (!write_journal(store, durability, error)) {
         store_rollback(store);
         return false;
     }
@@ -163,8 +206,8 @@ bool store_commit(Store *store, Durability durability, GError **error)
 void store_rollback(Store *store)
 {
     for (guint i = store->journal->len; i-- > 0;) {
-        const StoreChange *done = &g_array_index(store->journal, StoreChange, i);
-        apply(store, &(StoreChange){done->table, done->key, .before = done->after, .after = done->before});
+        StoreChange undo = undoing(&g_array_index(store->journal, StoreChange, i));
+        apply(store, &undo);
     }
     reset_journal(store);
 }

@@ -84,3 +84,7 @@ void store_set_counter(Store *store, const char *name, int64_t value);
 bool store_is_changed(const Store *store);
 bool store_commit(Store *store, Durability durability, GError **error);
 void store_rollback(Store *store);
+
+/* Writes the files again from memory if they have been deleted, replaced or changed. A commit that writes
+ * does so too. */
+bool store_keep_on_disk(Store *store, GError **error);

@@ -3,7 +3,6 @@
 import itertools
 import random
 import resource
-import shutil
 import sqlite3
 import threading
 import time
@@ -150,19 +149,6 @@ class Disk(PoolTest):
         self.start_server()
         self.assertIn("another server is already running", self.haggle("serve", status=1).stderr)
         self.haggle("ping")
-
-    def test_a_backup_of_a_running_pool_can_be_served(self):
-        self.start_server()
-        self.submit(2)
-        with closing(sqlite3.connect(self.home / "state.db")) as database:
-            database.execute("VACUUM INTO ?", [str(self.folder / "backup.db")])
-        self.submit()
-        self.stop_server()
-        shutil.rmtree(self.home)
-        self.write("home/state.db", (self.folder / "backup.db").read_bytes())
-        self.start_server()
-        self.assertEqual(self.statuses(), [IDLE] * 2)
-        self.assertEqual((self.home / "state.db").stat().st_mode & 0o777, 0o600)
 
 
 class Formats(PoolTest):

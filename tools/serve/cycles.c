@@ -209,6 +209,7 @@ static bool take_step(Cycles *cycles)
         return false;
     leases_expire(service);
     if (steady_clock() >= cycles->next_metering) {
+        service_keep_on_disk(service);
         accounts_meter(service);
         cycles->next_metering = steady_clock() + METER_SECONDS;
     }

@@ -76,6 +76,15 @@ bool service_commit(Service *service, Durability durability, GError **error)
     return false;
 }
 
+void service_keep_on_disk(Service *service)
+{
+    g_autoptr(GError) error = NULL;
+    if (store_keep_on_disk(service->store, &error))
+        return;
+    service->failed_writes++;
+    g_warning("the pool's state is not on disk: %s", error->message);
+}
+
 static bool restore(Service *service, GError **error)
 {
     WITH_LOCK(service);
@@ -120,6 +129,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
 void service_free(Service *service)
 {
     cycles_free(service->cycles);
+    service_keep_on_disk(service);
     streams_free(service->streams);
     accounts_free(service->accounts);
     slots_free(service->slots);

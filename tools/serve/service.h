@@ -55,6 +55,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockedService, service_unlock)
 /* Derives what follows from the puts, such as slots and charges, and writes it all, or else rolls back. */
 bool service_commit(Service *service, Durability durability, GError **error);
 void service_rollback(Service *service);
+/* For when nothing is being committed, which would notice that the state's files have gone. */
+void service_keep_on_disk(Service *service);
 
 /* These two take the lock themselves. */
 Settings *service_settings(Service *service);
