@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -109,6 +110,16 @@ class Orphans(IsolationTest):
         self.drain_queue()
         self.assertEqual(self.text_of("runs"), "run\nrun")
         self.wait_for_no_scratch()
+
+    def test_a_process_that_keeps_forking_is_caught(self):
+        self.start_pool()
+        hop = self.write("hop.py", "import os, time\nfor _ in range(20000):\n    time.sleep(0.001)\n"
+                         "    if os.fork(): os._exit(0)\n    os.setsid()\n")
+        self.submit("exec 9>> lock; flock -n 9 || echo overlap >> runs; echo run >> runs; [ -e pid.$1 ] && exit\n"
+                    f"{sys.executable} {hop}; " + GATED)
+        os.kill(parent_of(self.process_of("1.0")), signal.SIGKILL)
+        self.drain_queue()
+        self.assertEqual(self.text_of("runs"), "run\nrun")
 
     def test_another_job_is_spared(self):
         self.start_pool("NUM_CPUS=3")
@@ -220,6 +231,13 @@ class Domains(IsolationTest):
         self.submit("true", "should_transfer_files = yes", user=user)
         self.drain_queue()
 
+    def test_a_worker_on_the_servers_machine_takes_its_domain(self):
+        self.start_server("FILESYSTEM_DOMAIN = site")
+        self.start_worker()
+        self.submit("true")
+        self.drain_queue()
+        self.check_lost_folder()
+
     def check_missing_mount(self, commands):
         self.start_server("FILESYSTEM_DOMAIN = site")
         self.write("data/run.sh", "#!/bin/sh\n").chmod(0o755)
@@ -252,7 +270,7 @@ class Domains(IsolationTest):
         self.check_lost_folder()
 
     def test_one_machine_holds_it_at_once(self):
-        self.start_pool()
+        self.start_server("FILESYSTEM_DOMAIN = site", "--with-worker")
         self.check_lost_folder()
         self.assertNotIn("to other machines", self.log.read_text())
 

@@ -83,7 +83,8 @@ Companion *companion_start(const char *home, const ConfigSources *sources, GErro
     if (machine == NULL)
         return NULL;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add_many(words, "/proc/self/exe", "haggle", "worker", "--home", home, NULL);
+    g_strv_builder_add_many(words, "/proc/self/exe", "haggle", "worker", "--beside-server", "--home", home,
+                            NULL);
     if (sources->path != NULL)
         g_strv_builder_add_many(words, "--config", sources->path, NULL);
     if (sources->run_commands)

@@ -21,6 +21,8 @@ struct Link {
     const char *home;
     const Ad *machine;
     double update_interval;
+    bool follows_domain; /* of the pool, whose server is on this machine */
+    bool beside_server;
     Lease *lease;
     Runs *runs;
     GHashTable *refused; /* users whom the worker cannot become */
@@ -54,8 +56,29 @@ static gboolean can_become_now(void *user, void *value G_GNUC_UNUSED, void *data
     return launch_can_become(user);
 }
 
+/* Jobs that are submitted on this machine get their domain from the server's configuration. */
+static bool follow_domain(Link *link, GError **error)
+{
+    Haggle__GetConfiguration request = HAGGLE__GET_CONFIGURATION__INIT;
+    g_autoptr(Haggle__Reply) reply = client_call(link->calls, &request.base, error);
+    if (reply == NULL)
+        return false;
+    g_autoptr(Config) config = config_new();
+    g_autofree char *domain = NULL;
+    if (config_read_text(config, "the pool's configuration", reply->text, NULL) &&
+        config_get_string(config, "FILESYSTEM_DOMAIN", &domain, NULL) && domain != NULL) {
+        g_autoptr(ConstAd) before = link->machine;
+        AdBuilder *machine = ad_builder_new(before);
+        ad_builder_set_string(machine, NAME("FileSystemDomain"), domain);
+        link->machine = ad_builder_end(machine);
+    }
+    return true;
+}
+
 static bool advertise(Link *link, GError **error)
 {
+    if (link->follows_domain && !follow_domain(link, error))
+        return false;
     g_hash_table_foreach_remove(link->refused, can_become_now, NULL);
     g_autoptr(GList) refused = g_hash_table_get_keys(link->refused);
     double next_try = unseen_next_try(link->unseen);
@@ -96,7 +119,8 @@ static bool report_end(const Haggle__Finish *end, const RecordNotes *notes, void
     Link *link = data;
     bool stands = !notes->may_start_elsewhere || end->outcome != HAGGLE__FINISH__OUTCOME__FAILED;
     if (!stands && *notes->unseen != '\0' &&
-        !unseen_everywhere(link->calls, link->machine, notes->owner, notes->unseen, &stands, error))
+        !unseen_everywhere(link->calls, link->machine, link->beside_server || link->follows_domain,
+                           notes->owner, notes->unseen, &stands, error))
         return false;
     if (stands)
         return call(link, &end->base, error);
@@ -180,7 +204,7 @@ static Client *dial(const Link *link, GError **error)
 /* Subscribing comes first, so that a second worker of the same name leaves the first one's ad alone. */
 static bool connect_to_pool(Link *link, GError **error)
 {
-    char *machine = (char *)literal_text(link->machine, NAME("Machine"));
+    g_autofree char *machine = g_strdup(literal_text(link->machine, NAME("Machine")));
     Haggle__Subscribe request = HAGGLE__SUBSCRIBE__INIT;
     request.machines = &machine;
     request.n_machines = 1;
@@ -251,6 +275,9 @@ void link_configure(Link *link, const WorkerSettings *settings)
     ad_unref(link->machine);
     link->machine = ad_ref(settings->machine);
     link->update_interval = settings->update_interval;
+    link->follows_domain =
+        !settings->names_domain && (link->home != NULL || g_getenv("HAGGLE_SERVER") == NULL);
+    link->beside_server = settings->beside_server;
     runs_set_places(link->runs, settings->scratch_base, settings->cgroup);
     g_clear_pointer(&link->unseen, unseen_free);
     link->unseen = unseen_new();

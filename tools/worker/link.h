@@ -9,6 +9,8 @@ typedef struct {
     double update_interval;
     char *cgroup; /* or NULL */
     char *scratch_base;
+    bool names_domain;  /* the configuration decides the machine's FileSystemDomain */
+    bool beside_server; /* the server started this worker */
 } WorkerSettings;
 
 typedef struct Link Link;

@@ -130,8 +130,8 @@ static bool names_this_host(const char *domain)
            g_ascii_strcasecmp(domain, host) == 0;
 }
 
-bool unseen_everywhere(Client *client, const Ad *machine, const char *user, const char *path,
-                       bool *everywhere, GError **error)
+bool unseen_everywhere(Client *client, const Ad *machine, bool hosts_server, const char *user,
+                       const char *path, bool *everywhere, GError **error)
 {
     Haggle__Query query = HAGGLE__QUERY__INIT;
     query.source = HAGGLE__QUERY__SOURCE__ADVERTISED;
@@ -152,6 +152,6 @@ bool unseen_everywhere(Client *client, const Ad *machine, const char *user, cons
         others++;
         tried += has_tried(slot, prefix);
     }
-    *everywhere = tried == others && (others > 0 || names_this_host(domain));
+    *everywhere = tried == others && (others > 0 || hosts_server || names_this_host(domain));
     return true;
 }

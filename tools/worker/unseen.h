@@ -22,6 +22,6 @@ double unseen_next_try(const Unseen *unseen);
 const Expr *unseen_publish(const Unseen *unseen, AdBuilder *slot, const Expr *requirements);
 
 /* Asks the pool whether the path is the job's fault: no other machine of the domain is left to try, and
- * either some have tried or this one is the domain's own host. */
-bool unseen_everywhere(Client *client, const Ad *machine, const char *user, const char *path,
-                       bool *everywhere, GError **error);
+ * either some have tried or this one is the server's or the domain's own host. */
+bool unseen_everywhere(Client *client, const Ad *machine, bool hosts_server, const char *user,
+                       const char *path, bool *everywhere, GError **error);

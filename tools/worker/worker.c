@@ -9,6 +9,7 @@
 #include "tools/worker/keeper.h"
 #include "tools/worker/link.h"
 #include "tools/worker/machine.h"
+#include "tools/worker/mark.h"
 #include "tools/worker/sweeper.h"
 #include "tools/worker/system.h"
 
@@ -25,9 +26,11 @@ enum {
 };
 
 static char *machine_name;
+static gboolean beside_server;
 
 static const GOptionEntry options[] = {
     {"name", 0, 0, G_OPTION_ARG_STRING, &machine_name, "Offer the machine under this name", "NAME"},
+    {"beside-server", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &beside_server, NULL, NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -83,6 +86,9 @@ static bool settings_load(WorkerSettings *settings, GError **error)
     if (config == NULL)
         return false;
     warn_of_passed_over(config);
+    settings->names_domain =
+        config_is_set(config, "FILESYSTEM_DOMAIN") || config_is_set(config, "NETWORK_HOSTNAME");
+    settings->beside_server = beside_server;
     settings->machine = machine_describe(config, machine_name, error);
     return settings->machine != NULL &&
            config_get_at_least(config, "UPDATE_INTERVAL", 0.01, &settings->update_interval, error) &&
@@ -161,6 +167,9 @@ static bool work(GError **error)
         take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
     if (link == NULL)
         return false;
+    if (mark_new() == 0)
+        g_warning(
+            "the hard limit on file locks is low, so a job's processes cannot be found if its keeper dies");
     sweeper_start(folder);
     g_unix_signal_add(SIGTERM, on_stop, link);
     g_unix_signal_add(SIGINT, on_stop, link);
