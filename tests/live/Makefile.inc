@@ -6,5 +6,5 @@ tests_live_stale_matches_LDADD = $(CHECK_LDADD)
 TESTS += $(SERVER_TESTS) tests/live/stale-matches
 THREADED_TESTS += tests/live/test_threads.py
 EXTRA_DIST += $(SERVER_TESTS) tests/live/state-1.sql
-TESTS += tests/live/worker.py
-EXTRA_DIST += tests/live/worker.py
+TESTS += tests/live/worker.py tests/live/test_isolation.py
+EXTRA_DIST += tests/live/worker.py tests/live/test_isolation.py

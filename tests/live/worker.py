@@ -225,7 +225,7 @@ class Submitting(WorkerTest):
         self.start_server()
         self.haggle("advertise", "-", input="".join(f'[Name = "n{i}"; N = {i}]' for i in range(600)))
         for number in (0, 300, 599):
-            self.assertEqual(self.haggle("submit", "-", input=f"Requirements = N == {number}\n").stderr, "")
+            self.assertEqual(self.haggle("submit", "-", input=f'[Cmd = "a"; Requirements = N == {number}]').stderr, "")
         warning = self.haggle("submit", "-", input="Requirements = N == 700\n").stderr
         self.assertIn("the nearest N on offer is 599", warning)
 

@@ -4,6 +4,3 @@ tests_submit_explain_LDADD = $(CHECK_LDADD)
 
 TESTS += tests/submit/descriptions.py tests/submit/agreement.py
 EXTRA_DIST += tests/submit/descriptions.py tests/submit/agreement.py tests/submit/agreement.txt
-
-TESTS += tests/live/test_isolation.py
-EXTRA_DIST += tests/live/test_isolation.py
