@@ -11,6 +11,7 @@ libhaggle_a_SOURCES += \
 	config/macros.c config/macros.h config/macros-private.h \
 	config/reader.c \
 	config/templates.c config/templates.h \
+	config/unfollowed.c config/unfollowed.h \
 	config/user-maps.c
 EXTRA_DIST += config/knobs
 

@@ -48,7 +48,16 @@ static bool compare_version(const char *comparison, bool *truth)
     return theirs[0] != NULL && macro_text_to_boolean(question, truth);
 }
 
-static bool test(const MacroReader *reader, const char *condition, bool *truth, GError **error)
+/* The forms that HTCondor takes, after any `!`. */
+static bool is_simple(const char *condition)
+{
+    return g_regex_match_simple("^(|true|false|yes|no|[-+]?[\\d.]+(e[-+]?\\d+)?|defined(\\s+(use\\s+)?\\S+)?"
+                                "|version\\s*[<>=!]=?\\s*\\d+\\.\\d+(\\.\\d+)?)$",
+                                condition, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static bool test(const MacroReader *reader, const char *condition, MacroOrigin origin, bool *truth,
+                 GError **error)
 {
     g_autofree char *expanded = macros_expand(reader->macros, condition, error);
     if (expanded == NULL)
@@ -56,6 +65,11 @@ static bool test(const MacroReader *reader, const char *condition, bool *truth, 
     g_autofree char *whole = g_strdup(g_strstrip(expanded));
     bool negated = *expanded == '!';
     char *text = g_strchug(expanded + negated);
+    if (reader->dialect->note_extension != NULL && !is_simple(text))
+        macro_note_extension(
+            reader->dialect, origin, "a condition of this form",
+            "Test a boolean, `defined NAME`, `defined use CATEGORY:NAME` or `version >= 24.0`. "
+            "For more, set X = EXPRESSION and write `if $INT(X)`.");
     char *rest = NULL;
     bool understood = *condition != '\0';
     *truth = false;
@@ -108,7 +122,7 @@ bool conditionals_step(Conditionals *conditionals, const MacroReader *reader, co
         return macro_fail(error, CONFIG_ERROR_INVALID, "%s after else", keyword);
     open->in_else = is_else;
     open->active = is_else && !open->settled;
-    if (!is_else && !open->settled && !test(reader, condition, &open->active, error))
+    if (!is_else && !open->settled && !test(reader, condition, origin, &open->active, error))
         return false;
     open->settled = open->settled || open->active;
     return true;

@@ -6,9 +6,11 @@
 struct Config {
     Macros *macros;
     MacroDialect dialect;
-    GPtrArray *warnings;          /* NULL-terminated */
-    GArray *unknown_templates;    /* of UnknownTemplate */
-    GStringChunk *template_texts; /* what those point to */
+    GPtrArray *warnings;    /* NULL-terminated */
+    GArray *template_uses;  /* of TemplateUse */
+    GArray *extensions;     /* of Extension */
+    GPtrArray *asked_about; /* the Templates that `if defined use` has named */
+    GStringChunk *texts;    /* what those point to */
     char *local_name;
     char *root; /* the main file's folder */
 };

@@ -29,23 +29,47 @@ static void keep_warning(MacroOrigin origin, const char *message, void *data)
     g_ptr_array_add(config->warnings, g_strdup_printf("%s: %s", place, message));
 }
 
+static MacroOrigin keep_origin(Config *config, MacroOrigin origin)
+{
+    return (MacroOrigin){g_string_chunk_insert_const(config->texts, origin.source), origin.line};
+}
+
+static void keep_extension(MacroOrigin origin, const char *form, const char *remedy, void *data)
+{
+    Config *config = data;
+    g_array_append_vals(config->extensions, &(Extension){keep_origin(config, origin), form, remedy}, 1);
+}
+
+/* One of Haggle's templates may use another, and then has the same origin. */
+static bool follows_guarded_use(const Config *config, MacroOrigin origin)
+{
+    const GArray *uses = config->template_uses;
+    const TemplateUse *last = uses->len > 0 ? &g_array_index(uses, TemplateUse, uses->len - 1) : NULL;
+    return last != NULL && last->is_guarded && last->origin.line == origin.line &&
+           g_str_equal(last->origin.source, origin.source);
+}
+
 static const char *find_template(const char *category, const char *name, MacroOrigin origin, void *data)
 {
     Config *config = data;
     const Template *template = template_find(category, name);
-    if (template != NULL || origin.source == NULL)
+    if (origin.source == NULL) {
+        if (template != NULL && !g_ptr_array_find(config->asked_about, template, NULL))
+            g_ptr_array_add(config->asked_about, (void *)template);
         return template ? template->text : NULL;
+    }
     g_autofree char *place = macro_origin_text(origin);
     g_autofree char *description = g_strdup_printf("%s: use %s : %s", place, category, name);
-    GStringChunk *texts = config->template_texts;
-    UnknownTemplate unknown = {
-        .category = g_string_chunk_insert_const(texts, category),
-        .name = g_string_chunk_insert_const(texts, name),
-        .description = g_string_chunk_insert_const(texts, description),
-        .origin = {g_string_chunk_insert_const(texts, origin.source), origin.line},
+    TemplateUse use = {
+        .category = g_string_chunk_insert_const(config->texts, category),
+        .name = g_string_chunk_insert_const(config->texts, name),
+        .description = g_string_chunk_insert_const(config->texts, description),
+        .origin = keep_origin(config, origin),
+        .is_guarded =
+            g_ptr_array_find(config->asked_about, template, NULL) || follows_guarded_use(config, origin),
     };
-    g_array_append_val(config->unknown_templates, unknown);
-    return NULL;
+    g_array_append_val(config->template_uses, use);
+    return template ? template->text : NULL;
 }
 
 Config *config_new(void)
@@ -54,10 +78,15 @@ Config *config_new(void)
     config->macros = macros_new();
     macros_set_fallback(config->macros, default_value, config);
     macros_add_prefix(config->macros, "NEGOTIATOR");
-    config->dialect = (MacroDialect){.find_template = find_template, .warn = keep_warning, .data = config};
+    config->dialect = (MacroDialect){.find_template = find_template,
+                                     .warn = keep_warning,
+                                     .note_extension = keep_extension,
+                                     .data = config};
     config->warnings = g_ptr_array_new_null_terminated(1, g_free, true);
-    config->unknown_templates = g_array_new(false, false, sizeof(UnknownTemplate));
-    config->template_texts = g_string_chunk_new(256);
+    config->template_uses = g_array_new(false, false, sizeof(TemplateUse));
+    config->extensions = g_array_new(false, false, sizeof(Extension));
+    config->asked_about = g_ptr_array_new();
+    config->texts = g_string_chunk_new(256);
     return config;
 }
 
@@ -67,8 +96,10 @@ void config_free(Config *config)
         return;
     macros_free(config->macros);
     g_ptr_array_unref(config->warnings);
-    g_array_unref(config->unknown_templates);
-    g_string_chunk_free(config->template_texts);
+    g_array_unref(config->template_uses);
+    g_array_unref(config->extensions);
+    g_ptr_array_unref(config->asked_about);
+    g_string_chunk_free(config->texts);
     g_free(config->local_name);
     g_free(config->root);
     g_free(config);
@@ -81,18 +112,24 @@ const char *const *config_warnings(const Config *config)
 
 const char *config_unknown_template(const Config *config, const char *category)
 {
-    for (guint i = 0; i < config->unknown_templates->len; i++) {
-        const UnknownTemplate *unknown = &g_array_index(config->unknown_templates, UnknownTemplate, i);
-        if (macro_name_equal(unknown->category, category))
-            return unknown->description;
+    for (guint i = 0; i < config->template_uses->len; i++) {
+        const TemplateUse *use = &g_array_index(config->template_uses, TemplateUse, i);
+        if (macro_name_equal(use->category, category) && template_find(category, use->name) == NULL)
+            return use->description;
     }
     return NULL;
 }
 
-const UnknownTemplate *config_unknown_templates(const Config *config, size_t *count)
+const TemplateUse *config_template_uses(const Config *config, size_t *count)
 {
-    *count = config->unknown_templates->len;
-    return (const UnknownTemplate *)config->unknown_templates->data;
+    *count = config->template_uses->len;
+    return (const TemplateUse *)config->template_uses->data;
+}
+
+const Extension *config_extensions(const Config *config, size_t *count)
+{
+    *count = config->extensions->len;
+    return (const Extension *)config->extensions->data;
 }
 
 bool config_read_file(Config *config, const char *path, GError **error)

@@ -35,13 +35,21 @@ const char *const *config_warnings(const Config *config);
  * did not apply; else NULL. Borrowed. */
 const char *config_unknown_template(const Config *config, const char *category);
 
-/* A `use` line that was passed over. */
+/* A template that a `use` line named, whether or not Haggle has it. */
 typedef struct {
     const char *category, *name;
     const char *description;
     MacroOrigin origin;
-} UnknownTemplate;
-const UnknownTemplate *config_unknown_templates(const Config *config, size_t *count);
+    bool is_guarded; /* by `if defined use`, so that a program which lacks it does not get here */
+} TemplateUse;
+const TemplateUse *config_template_uses(const Config *config, size_t *count);
+
+/* A place where a file relies on Haggle's reading more than HTCondor does. */
+typedef struct {
+    MacroOrigin origin;
+    const char *form, *remedy;
+} Extension;
+const Extension *config_extensions(const Config *config, size_t *count);
 
 /* One file, with what it includes. */
 bool config_read_file(Config *config, const char *path, GError **error);

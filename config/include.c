@@ -66,6 +66,13 @@ char *macro_locate(const char *path, MacroOrigin origin)
     return g_steal_pointer(&beside);
 }
 
+void macro_note_location(const MacroDialect *dialect, MacroOrigin origin, const char *path, const char *found)
+{
+    if (!g_str_equal(path, found))
+        macro_note_extension(dialect, origin, "a path from the folder of the file that names it",
+                             "Write the whole path, which may start with $(CONFIG_ROOT).");
+}
+
 static bool has_room(MacroReader *reader, GError **error)
 {
     if (reader->depth > MACRO_MAX_INCLUDE_DEPTH)
@@ -86,7 +93,8 @@ bool macro_include(MacroReader *reader, const char *options, const char *target,
     g_autofree char *source =
         inclusion.command ? g_strdup(inclusion.target) : macro_locate(inclusion.target, origin);
     g_autofree char *text = inclusion.command ? load_command(reader->dialect, &inclusion, &failure)
-                                              : macro_load_file(source, &failure);
+                                              : macro_load_source(reader->dialect, source, &failure);
+    macro_note_location(reader->dialect, origin, inclusion.target, source);
     if (text != NULL)
         return macro_reader_read(reader, text, (MacroOrigin){source, 0}, false, error);
     if (!inclusion.optional) {

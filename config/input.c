@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static char *decode(const GString *bytes, const char *source, GError **error)
+static char *decode(const GString *bytes, const char *source, const MacroDialect *dialect, GError **error)
 {
     gsize length = bytes->len;
     bool wide = g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff");
@@ -16,6 +16,15 @@ static char *decode(const GString *bytes, const char *source, GError **error)
         macro_fail(error, CONFIG_ERROR_INVALID, "%s: is not a text file", source);
         return NULL;
     }
+    const char *carriage_return = strchr(text, '\r');
+    const char *form = wide                                     ? "UTF-16"
+                       : g_str_has_prefix(text, "\xef\xbb\xbf") ? "a byte-order mark"
+                       : carriage_return != NULL && strchr(text, '\n') == NULL
+                           ? "lines that end in a carriage return alone"
+                           : NULL;
+    if (dialect != NULL && form != NULL)
+        macro_note_extension(dialect, (MacroOrigin){source, 1}, form,
+                             "Save the file as plain UTF-8, with Unix line ends.");
     return g_steal_pointer(&text);
 }
 
@@ -25,7 +34,7 @@ static void set_system_error(const char *source, GError **error)
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "%s: %s", source, g_strerror(cause));
 }
 
-static char *load_stream(FILE *stream, const char *source, GError **error)
+static char *load_stream(FILE *stream, const char *source, const MacroDialect *dialect, GError **error)
 {
     g_autoptr(GString) bytes = g_string_new(NULL);
     char chunk[16384];
@@ -42,21 +51,26 @@ static char *load_stream(FILE *stream, const char *source, GError **error)
         }
         g_string_append_len(bytes, chunk, (gssize)length);
     }
-    return decode(bytes, source, error);
+    return decode(bytes, source, dialect, error);
 }
 
-char *macro_load_file(const char *path, GError **error)
+char *macro_load_source(const MacroDialect *dialect, const char *path, GError **error)
 {
     if (strcmp(path, "-") == 0)
-        return load_stream(stdin, path, error);
+        return load_stream(stdin, path, dialect, error);
     FILE *stream = fopen(path, "re");
     if (stream == NULL) {
         set_system_error(path, error);
         return NULL;
     }
-    char *text = load_stream(stream, path, error);
+    char *text = load_stream(stream, path, dialect, error);
     (void)fclose(stream);
     return text;
+}
+
+char *macro_load_file(const char *path, GError **error)
+{
+    return macro_load_source(NULL, path, error);
 }
 
 char *macro_load_command(const char *command, GError **error)

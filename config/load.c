@@ -1,5 +1,7 @@
 /* The sources of a configuration, in HTCondor's order. */
+#include "classad/formats/text-kind.h"
 #include "config/config-private.h"
+#include "config/templates.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -53,6 +55,7 @@ static bool include(Config *config, const char *source, MacroOrigin origin, GErr
 static bool read_local_folder(const Loading *loading, const char *path, MacroOrigin origin, GError **error)
 {
     g_autofree char *found = macro_locate(path, origin);
+    macro_note_location(&loading->config->dialect, origin, path, found);
     if (g_file_test(found, G_FILE_TEST_IS_DIR))
         return read_folder(loading->config, found, error);
     macro_warn(&loading->config->dialect, origin, "passed over LOCAL_CONFIG_DIR %s, which is not here", path);
@@ -119,13 +122,45 @@ static char *find_pool_file(const Config *config, GError **error)
     return NULL;
 }
 
+static bool sets_a_knob(const Config *config)
+{
+    g_auto(GStrv) names = config_names(config);
+    for (char **name = names; *name != NULL; name++)
+        if (strchr(*name, '_') != NULL && knob_find(*name) != NULL)
+            return true;
+    return false;
+}
+
+/* Ads in the long form, and many error messages, are good definitions of macros. */
+static bool read_main_file(Config *config, const char *path, GError **error)
+{
+    g_autofree char *text = macro_load_source(&config->dialect, path, error);
+    if (text == NULL)
+        return false;
+    MacroOrigin origin = {path, 0};
+    if (text[strspn(text, " \t\r\n")] == '\0' && !g_str_equal(path, "/dev/null"))
+        macro_warn(&config->dialect, origin, "the file is empty, so it sets no knob");
+    g_autoptr(GError) failure = NULL;
+    bool is_read = config_read_text(config, path, text, &failure);
+    TextKind kind = sets_a_knob(config) ? TEXT_CONFIG : text_kind_guess(text, strlen(text));
+    bool is_other = kind != TEXT_CONFIG && kind != TEXT_UNKNOWN && !(is_read && kind == TEXT_TABLE);
+    g_autofree char *likeness =
+        is_other ? g_strdup_printf("this looks like %s, not a configuration", text_kind_name(kind)) : NULL;
+    if (!is_read)
+        g_set_error(error, failure->domain, failure->code, "%s%s%s", failure->message, is_other ? "; " : "",
+                    likeness ?: "");
+    else if (is_other)
+        macro_warn(&config->dialect, origin, "%s", likeness);
+    return is_read;
+}
+
 static bool read_main(Config *config, const char *path, GError **error)
 {
     bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
     config->root = is_folder ? g_strdup(path) : g_path_get_dirname(path);
     if (g_str_has_suffix(path, "|"))
         return include(config, path, (MacroOrigin){"configuration", 0}, error);
-    return is_folder ? read_folder(config, path, error) : config_read_file(config, path, error);
+    return is_folder ? read_folder(config, path, error) : read_main_file(config, path, error);
 }
 
 static bool read_user_file(Config *config, GError **error)
@@ -192,19 +227,22 @@ static bool apply_automatic_templates(Config *config, GError **error)
 
 bool config_apply_settings(Config *config, const char *const *settings, GError **error)
 {
-    guint earlier = config->unknown_templates->len;
+    guint earlier = config->template_uses->len;
     for (; settings != NULL && *settings != NULL; settings++) {
         MacroReader reader = reader_of(config);
         reader.overrides = true;
         if (!macro_reader_read(&reader, *settings, (MacroOrigin){"--set", 0}, true, error))
             return false;
     }
-    if (config->unknown_templates->len == earlier)
-        return true;
     /* A file's template may be for another daemon, but one given here was meant to act. */
-    const UnknownTemplate *unknown = &g_array_index(config->unknown_templates, UnknownTemplate, earlier);
-    return macro_fail(error, CONFIG_ERROR_INVALID,
-                      "%s: no such template; `haggle config --policies` lists them", unknown->description);
+    for (guint i = earlier; i < config->template_uses->len; i++) {
+        const TemplateUse *use = &g_array_index(config->template_uses, TemplateUse, i);
+        if (template_find(use->category, use->name) == NULL)
+            return macro_fail(error, CONFIG_ERROR_INVALID,
+                              "%s: no such template; `haggle config --policies` lists them",
+                              use->description);
+    }
+    return true;
 }
 
 Config *config_load(const ConfigSources *sources, GError **error)

@@ -61,6 +61,8 @@ bool macro_text_to_boolean(const char *text, bool *truth);
 /* The whole of a file or of a command's output, as UTF-8 with no NUL. */
 char *macro_load_file(const char *path, GError **error);
 char *macro_load_command(const char *command, GError **error);
+/* macro_load_file() for a file of statements, which also notes an encoding that HTCondor does not read. */
+char *macro_load_source(const MacroDialect *dialect, const char *path, GError **error);
 
 struct MacroInput {
     const char *next;
@@ -84,9 +86,15 @@ typedef struct {
 bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start, bool fixed_origin,
                        GError **error);
 void macro_warn(const MacroDialect *dialect, MacroOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Does nothing for text that is not a line of a file, such as an option. */
+void macro_note_extension(const MacroDialect *dialect, MacroOrigin origin, const char *form,
+                          const char *remedy);
 
 /* A relative path starts from the working folder, as in HTCondor, or failing that from the origin's. */
 char *macro_locate(const char *path, MacroOrigin origin);
+/* Notes it as an extension if macro_locate() found the path beside the origin. */
+void macro_note_location(const MacroDialect *dialect, MacroOrigin origin, const char *path,
+                         const char *found);
 /* `include OPTIONS : TARGET` and `use CATEGORY : TEMPLATES`. Their errors name an origin. */
 bool macro_include(MacroReader *reader, const char *options, const char *target, MacroOrigin origin,
                    GError **error);

@@ -91,6 +91,8 @@ typedef struct {
     const char *(*find_template)(const char *category, const char *name, MacroOrigin origin, void *data);
     /* Gets `warning : TEXT`, and word of what was passed over. May be NULL. */
     void (*warn)(MacroOrigin origin, const char *message, void *data);
+    /* Gets each use of a form that HTCondor does not read. The texts are literals. May be NULL. */
+    void (*note_extension)(MacroOrigin origin, const char *form, const char *remedy, void *data);
     void *data;
 } MacroDialect;
 

@@ -21,6 +21,13 @@ void macro_warn(const MacroDialect *dialect, MacroOrigin origin, const char *for
         dialect->warn(origin, message, dialect->data);
 }
 
+void macro_note_extension(const MacroDialect *dialect, MacroOrigin origin, const char *form,
+                          const char *remedy)
+{
+    if (dialect->note_extension != NULL && origin.line > 0)
+        dialect->note_extension(origin, form, remedy, dialect->data);
+}
+
 static const char *skip_spaces(const char *text)
 {
     return text + strspn(text, " \t");
@@ -48,6 +55,8 @@ static bool define(Reading *reading, const char *word, const char *value, GError
         return false;
     if (!macro_name_is_valid(spelled))
         return macro_fail(error, CONFIG_ERROR_INVALID, "\"%.200s\" is not a name", word);
+    if (strchr(spelled, '-') != NULL)
+        macro_note_extension(reader->dialect, reading->origin, "a name with a hyphen", "Use an underscore.");
     g_autofree char *name = g_strconcat(attribute ? "MY." : "", spelled, NULL);
     const Macro *hiding = reader->overrides ? macros_lookup(reader->macros, name) : NULL;
     return macros_define(reader->macros, hiding ? hiding->name : name, value, reading->origin, error);
@@ -86,8 +95,12 @@ static bool read_simple(Reading *reading, const char *line, const char *word, co
     const MacroDialect *dialect = reading->reader->dialect;
     if (*rest == '=')
         return define(reading, word, skip_spaces(rest + 1), error);
-    if (g_str_has_prefix(rest, "@="))
+    if (g_str_has_prefix(rest, "@=")) {
+        if (rest == line + strlen(word))
+            macro_note_extension(dialect, reading->origin, "@= straight after a name",
+                                 "Put a space before it.");
         return define_block(reading, word, skip_spaces(rest + 2), error);
+    }
     if (conditionals_is_keyword(word))
         return conditionals_step(&reading->conditionals, reading->reader, word, rest, reading->origin, error);
     if (!conditionals_active(&reading->conditionals))
@@ -104,8 +117,12 @@ static bool read_simple(Reading *reading, const char *line, const char *word, co
 
 static bool read_statement(Reading *reading, const char *line, GError **error)
 {
-    if (*line == '[' && strchr(line, '=') == NULL)
+    if (*line == '[' && strchr(line, '=') == NULL) {
+        if (strpbrk(line, " \t") != NULL)
+            macro_note_extension(reading->reader->dialect, reading->origin, "a [heading] with spaces",
+                                 "Make it a comment.");
         return true;
+    }
     const char *end = end_of_word(line);
     g_autofree char *word = g_strndup(line, end - line);
     const char *rest = skip_spaces(end);
@@ -156,6 +173,6 @@ bool macros_read_text(Macros *macros, const MacroDialect *dialect, const char *s
 
 bool macros_read_file(Macros *macros, const MacroDialect *dialect, const char *path, GError **error)
 {
-    g_autofree char *text = macro_load_file(path, error);
+    g_autofree char *text = macro_load_source(dialect, path, error);
     return text != NULL && macros_read_text(macros, dialect, path, text, error);
 }

@@ -123,3 +123,95 @@ const Template *template_find(const char *category, const char *name)
             return &templates[i];
     return NULL;
 }
+
+static const struct {
+    const char *category;
+    bool has_daemon_policy;
+    const char *const *names;
+} htcondor_templates[] = {
+    {"POLICY", false, (const char *const[]){"Always_Run_Jobs", NULL}},
+    {"POLICY", true,
+     (const char *const[]){"Desktop", "Desktop_Hours", "Desktop_Idle", "UWCS_Desktop",
+                           "Hold_If_Cpus_Exceeded", "Hold_If_Disk_Exceeded", "Hold_If_Memory_Exceeded",
+                           "Hold_If_Runtime_Exceeds", "Limit_Job_Runtimes",
+                           "OnlyRegisteredCheckpointDestinations", "Preempt_If", "Preempt_If_Cpus_Exceeded",
+                           "Preempt_If_Disk_Exceeded", "Preempt_If_Memory_Exceeded",
+                           "Preempt_If_Runtime_Exceeds", "Startd_Publish_CpusUsage", "Want_Hold_If", NULL}},
+    {"FEATURE", false,
+     (const char *const[]){"Adstash", "ChildCollector", "Ganglia", "Librarian", "Metricd", "Remote_Config",
+                           "Remote_Runtime_Config", "TestingMode_Policy_Values", "UWCS_Desktop_Policy_Values",
+                           NULL}},
+    {"FEATURE", true,
+     (const char *const[]){"AssignAccountingGroup",
+                           "AssignProjectName",
+                           "CommonCloudAttributesAWS",
+                           "CommonCloudAttributesGoogle",
+                           "ContinuousCronHook",
+                           "DefaultCheckpointDestination",
+                           "GPUs",
+                           "GPUsMonitor",
+                           "HPC_Annex",
+                           "JobsHaveInstanceIDs",
+                           "Krb",
+                           "Monitor",
+                           "OAuth",
+                           "OneShotCronHook",
+                           "PartitionableSlot",
+                           "PelicanCache",
+                           "PelicanRetryPolicy",
+                           "PeriodicCronHook",
+                           "Policy_Expr_Fragments",
+                           "Policy_Hours_To_Start",
+                           "ScheddCronContinuous",
+                           "ScheddCronOneShot",
+                           "ScheddCronPeriodic",
+                           "ScheddUserMapFile",
+                           "SetJobAttrFromUserMap",
+                           "StartdCronContinuous",
+                           "StartdCronOneShot",
+                           "StartdCronPeriodic",
+                           "StaticSlots",
+                           NULL}},
+    {"ROLE", false,
+     (const char *const[]){"CentralManager", "Execute", "Personal", "Submit", "get_htcondor_central_manager",
+                           "get_htcondor_execute", "get_htcondor_submit", NULL}},
+    {"SECURITY", false,
+     (const char *const[]){"FIPS", "Host_Based", "Recommended", "Recommended_v24_0", "Recommended_v9_0",
+                           "Strong", "User_Based", "With_Authentication", "get_htcondor_idtokens", NULL}},
+    {"EXPERIMENTAL", false,
+     (const char *const[]){"CollectorNode", "HAD", "HADFixedPort", "HADReplication", "HADSharedPort", NULL}},
+    {"UPGRADE", false,
+     (const char *const[]){"Discard", "DiscardIf", "DiscardIfX", "DiscardX", "Discard_VMware", NULL}},
+};
+
+/* The row that lists it, or -1. */
+static int find_htcondors(const char *category, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_templates); i++)
+        for (const char *const *known = htcondor_templates[i].names; *known != NULL; known++)
+            if (macro_name_equal(*known, name) && macro_name_equal(htcondor_templates[i].category, category))
+                return (int)i;
+    return -1;
+}
+
+bool template_is_htcondors(const char *category, const char *name)
+{
+    return find_htcondors(category, name) >= 0;
+}
+
+bool template_has_daemon_policy(const char *category, const char *name)
+{
+    int row = find_htcondors(category, name);
+    return row >= 0 && htcondor_templates[row].has_daemon_policy;
+}
+
+void template_suggest(Suggestion *suggestion, const char *category, bool with_own)
+{
+    for (size_t i = 0; with_own && i < G_N_ELEMENTS(templates); i++)
+        if (macro_name_equal(templates[i].category, category))
+            suggestion_offer(suggestion, templates[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_templates); i++)
+        for (const char *const *known = htcondor_templates[i].names; *known != NULL; known++)
+            if (macro_name_equal(htcondor_templates[i].category, category))
+                suggestion_offer(suggestion, *known);
+}

@@ -2,6 +2,9 @@
  * bear on negotiation or security, cut down to the knobs that do. */
 #pragma once
 
+#include "config/suggest.h"
+
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -14,3 +17,10 @@ typedef struct {
 const Template *template_table(size_t *count);
 /* NULL if there is none. */
 const Template *template_find(const char *category, const char *name);
+
+/* Whether HTCondor 25 has the template. Its daemons refuse a configuration that uses any other. */
+bool template_is_htcondors(const char *category, const char *name);
+/* Whether it is one of those and sets policy for a schedd, a startd or a starter. */
+bool template_has_daemon_policy(const char *category, const char *name);
+/* Offers the names of HTCondor's templates of the category, and those of Haggle's own if asked. */
+void template_suggest(Suggestion *suggestion, const char *category, bool with_own);

@@ -109,6 +109,11 @@ const char *snapshot_home(void)
     return given.home;
 }
 
+bool snapshot_is_htcondor(void)
+{
+    return given.pool != NULL;
+}
+
 bool snapshot_is_amended(void)
 {
     ConfigSources config = config_options_given();

@@ -35,6 +35,8 @@ SnapshotParts snapshot_in_files(void);
 /* Whether all ads come from Haggle's own live pool, the one that client_connect(snapshot_home()) reaches. */
 bool snapshot_is_live(void);
 const char *snapshot_home(void);
+/* Whether --pool names an HTCondor pool. */
+bool snapshot_is_htcondor(void);
 /* Whether --config, --set or --now puts a pool under other terms than its own. */
 bool snapshot_is_amended(void);
 /* The first file of --jobs, or NULL. */

@@ -8,3 +8,5 @@ TESTS += tests/config/test_config.py tests/config/test_check.py
 EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py
 TESTS += tests/config/test_policies.py
 EXTRA_DIST += tests/config/test_policies.py
+TESTS += tests/config/test_other_daemons.py
+EXTRA_DIST += tests/config/test_other_daemons.py

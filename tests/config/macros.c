@@ -166,9 +166,12 @@ START_TEST(defaults_and_templates_are_valid)
     for (size_t i = 0; i < count; i++) {
         g_autofree char *line = g_strdup_printf("use %s : %s", templates[i].category, templates[i].name);
         g_autoptr(Config) config = configured(line);
-        size_t unknown = 0;
-        config_unknown_templates(config, &unknown);
-        ck_assert_uint_eq(unknown, 0);
+        size_t used = 0;
+        const TemplateUse *uses = config_template_uses(config, &used);
+        for (size_t k = 0; k < used; k++)
+            ck_assert_ptr_nonnull(template_find(uses[k].category, uses[k].name));
+        ck_assert(template_is_htcondors(templates[i].category, templates[i].name) ==
+                  (templates[i].help == NULL));
         assert_knobs_have_their_types(config);
     }
 }

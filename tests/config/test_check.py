@@ -13,7 +13,7 @@ GROUPS = "GROUP_NAMES = a, b\nGROUP_QUOTA_DYNAMIC_a = 0.5\nGROUP_QUOTA_DYNAMIC_b
 WITHOUT_POOL = [
     ("", [], ""),
     (GROUPS + "SCHEDD_DEBUG = D_PID\nNEGOTIATOR_ARGS = -f\nGROUP_SIZE = 2\nX = $(GROUP_SIZE)", [], ""),
-    ("STARTD = /usr/sbin/condor_startd\nSTARTD_ENFORCE_DISK_LIMITS = true", [], ""),
+    ("STARTD = /usr/sbin/condor_startd\nSTARTD_ENFORCE_DISK_LIMITS = true", ["2 warning not-followed"], ""),
     (f"\n{PRE} = (Mips +", ["2 error syntax"], "at character 8"),
     ("PRIORITY_HALFLIFE = 1 day\nGROUP_AUTOREGROUP = ja", ["1 error bad-value", "2 error bad-value"], "true or false"),
     ("\nPRIORITY_HALFLIFE = -1", ["2 error bad-value"], "PRIORITY_HALFLIFE"),
@@ -40,7 +40,7 @@ WITHOUT_POOL = [
     (f"{PRE} = TARGET.Mips + TARGET.Mips", ["1 warning scopes-exchanged"], "Write MY.Mips"),
     ("PREEMPTION_REQUIREMENTS = MY.SubmitterUserPrio < 5", ["1 warning scopes-exchanged"], "Write TARGET."),
     (f"{PRE} = 5\n{POST} = 0", ["1 warning rank-constant", "2 note rank-constant"], ""),
-    ("use POLICY : Fastest_Frist\nuse FEATURE : GPUs", ["1 warning unknown-template"], "Fastest_First?"),
+    ("use POLICY : Fastest_Frist\nuse FEATURE : Ganglia", ["1 warning unknown-template"], "Fastest_First?"),
     ("NEGOTIATOR_ARGS = htcondor\nuse SECURITY : Lax", ["0 note cannot-hold", "2 error unknown-template"], ""),
 ]
 

@@ -1,6 +1,5 @@
 /* Values that their knob's type does not allow. */
 #include "config/knobs.h"
-#include "config/templates.h"
 #include "tools/audit/audit.h"
 
 static const char *remedy_for(KnobType type)
@@ -39,26 +38,6 @@ static void check_value(Audit *audit, const char *name, const Knob *knob)
                            error);
 }
 
-/* Most that Haggle lacks are for other daemons, so only security and near misses are reported. */
-static void check_template(Audit *audit, const UnknownTemplate *unknown)
-{
-    Suggestion suggestion = {.typed = unknown->name};
-    size_t count = 0;
-    const Template *templates = template_table(&count);
-    for (size_t i = 0; i < count; i++)
-        if (macro_name_equal(templates[i].category, unknown->category))
-            suggestion_offer(&suggestion, templates[i].name);
-    bool is_security = macro_name_equal(unknown->category, "SECURITY");
-    if (!is_security && suggestion.nearest == NULL)
-        return;
-    g_autofree char *remedy = suggestion.nearest ? g_strdup_printf("Did you mean %s?", suggestion.nearest)
-                                                 : g_strdup("Write out its SEC_ and ALLOW_ knobs.");
-    Severity severity = is_security && audit->for_htcondor ? SEVERITY_ERROR : SEVERITY_WARNING;
-    g_autofree char *problem =
-        g_strdup_printf("Haggle knows no template %s : %s", unknown->category, unknown->name);
-    audit_report_at(audit, (Finding){severity, "unknown-template", NULL, remedy}, unknown->origin, problem);
-}
-
 void audit_values(Audit *audit)
 {
     g_auto(GStrv) names = config_names(audit->config);
@@ -67,8 +46,4 @@ void audit_values(Audit *audit)
         if (knob != NULL)
             check_value(audit, *name, knob);
     }
-    size_t count = 0;
-    const UnknownTemplate *unknown = config_unknown_templates(audit->config, &count);
-    for (size_t i = 0; i < count; i++)
-        check_template(audit, &unknown[i]);
 }

@@ -2,6 +2,7 @@
 
 #include "config/knobs.h"
 #include "config/range.h"
+#include "config/unfollowed.h"
 #include "negotiator/defaults.h"
 
 static bool read_count(const Config *config, const char *knob, double least, unsigned *count, GError **error)
@@ -75,6 +76,7 @@ Settings *settings_load(const ConfigSources *sources, GError **error)
     settings->domain = g_strdup(defaults_domain(defaults));
     for (const char *const *warning = config_warnings(settings->config); *warning != NULL; warning++)
         g_warning("%s", *warning);
+    config_log_unfollowed(settings->config);
     for (guint i = 0; i < settings->policy->warnings->len; i++)
         g_warning("%s", (char *)settings->policy->warnings->pdata[i]);
     return g_steal_pointer(&settings);

@@ -1,6 +1,8 @@
 #include "classad/eval.h"
 #include "collector/home.h"
 #include "config/range.h"
+#include "config/unfollowed.h"
+#include "negotiator/ad-checker.h"
 #include "tools/command.h"
 #include "tools/config-options.h"
 #include "tools/connect.h"
@@ -71,12 +73,16 @@ static void warn_of_passed_over(const Config *config)
 {
     for (const char *const *warning = config_warnings(config); *warning != NULL; warning++)
         g_warning("%s", *warning);
-    size_t count = 0;
-    const UnknownTemplate *templates = config_unknown_templates(config, &count);
-    for (const UnknownTemplate *use = templates; use < templates + count; use++)
-        if (g_ascii_strcasecmp(use->category, "POLICY") == 0 ||
-            g_ascii_strcasecmp(use->category, "FEATURE") == 0)
-            g_warning("%s: the worker does not apply this template", use->description);
+    config_log_unfollowed(config);
+}
+
+static void warn_of_wrong_attributes(const Ad *machine, const char *source)
+{
+    g_autoptr(AdChecker) checker = ad_checker_new();
+    ad_checker_add(checker, machine, AD_SLOT, source, 0);
+    g_auto(GStrv) warnings = ad_checker_warnings(checker);
+    for (char **warning = warnings; *warning != NULL; warning++)
+        g_warning("%s", *warning);
 }
 
 static bool settings_load(WorkerSettings *settings, GError **error)
@@ -90,6 +96,8 @@ static bool settings_load(WorkerSettings *settings, GError **error)
         config_is_set(config, "FILESYSTEM_DOMAIN") || config_is_set(config, "NETWORK_HOSTNAME");
     settings->beside_server = beside_server;
     settings->machine = machine_describe(config, machine_name, error);
+    if (settings->machine != NULL)
+        warn_of_wrong_attributes(settings->machine, sources.path ?: "--set");
     return settings->machine != NULL &&
            config_get_at_least(config, "UPDATE_INTERVAL", 0.01, &settings->update_interval, error) &&
            choose_scratch_base(config, &settings->scratch_base, error) &&
