@@ -245,6 +245,31 @@ bool config_apply_settings(Config *config, const char *const *settings, GError *
     return true;
 }
 
+/* A number or an expression with such a slip is an error, but any text is a string or a list. */
+static void warn_of_odd_text(Config *config, const char *name)
+{
+    const Knob *knob = knob_find(name);
+    bool is_text = knob != NULL ? knob->type == KNOB_STRING || knob->type == KNOB_LIST
+                                : macro_name_equal(name, "UID_DOMAIN");
+    g_autofree char *value = is_text ? config_expand(config, name, NULL) : NULL;
+    if (value == NULL || strchr(value, '\n') != NULL)
+        return;
+    MacroOrigin origin = config_macro_origin(config, name);
+    if (strstr(value, " #") != NULL || strstr(value, "\t#") != NULL)
+        macro_warn(&config->dialect, origin,
+                   "the # and what follows are part of %s: a comment needs a line of its own", name);
+    else if (*value == '"' && (knob == NULL || !g_str_has_prefix(knob->name, "MACHINE_RESOURCE_")))
+        macro_warn(&config->dialect, origin, "the quotes are part of %s: write its value without them", name);
+}
+
+static Config *checked(Config *config)
+{
+    g_auto(GStrv) names = config_names(config);
+    for (char **name = names; *name != NULL; name++)
+        warn_of_odd_text(config, *name);
+    return config;
+}
+
 Config *config_load(const ConfigSources *sources, GError **error)
 {
     g_autoptr(Config) config = config_new();
@@ -258,7 +283,7 @@ Config *config_load(const ConfigSources *sources, GError **error)
         apply_automatic_templates(config, &failure) &&
         config_apply_settings(config, sources->settings, &failure) &&
         (sources->without_user_maps || config_define_user_maps(config, sources->in_htcondor_pool, &failure)))
-        return g_steal_pointer(&config);
+        return checked(g_steal_pointer(&config));
     bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);
     g_set_error(error, failure->domain, failure->code, "%s%s", failure->message,
                 refused ? "; --run-config-commands allows it" : "");

@@ -144,6 +144,18 @@ static bool read_statement(Reading *reading, const char *line, GError **error)
     return read_simple(reading, line, word, rest, error) || macro_origin_blame(reading->origin, error);
 }
 
+/* Text pasted from a web page has these, and they look like spaces. A description's may be in a file's name.
+ */
+static void replace_no_break_spaces(const Reading *reading, GString *statement)
+{
+    const MacroDialect *dialect = reading->reader->dialect;
+    if (dialect->statement != NULL || strchr(statement->str, '"') != NULL ||
+        g_string_replace(statement, "\xc2\xa0", " ", 0) == 0)
+        return;
+    g_string_truncate(statement, strlen(g_strstrip(statement->str)));
+    macro_note_extension(dialect, reading->origin, "a no-break space as a space", "Type a plain space.");
+}
+
 bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start, bool fixed_origin,
                        GError **error)
 {
@@ -154,9 +166,12 @@ bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start,
     g_autoptr(GString) statement = g_string_new(NULL);
     Reading reading = {.reader = reader, .input = {text, line, start, fixed_origin}};
     reader->depth++;
-    while (macro_input_statement(&reading.input, statement, &reading.origin))
-        if (!read_statement(&reading, statement->str, error))
+    while (macro_input_statement(&reading.input, statement, &reading.origin)) {
+        replace_no_break_spaces(&reading, statement);
+        if (statement->len > 0 && statement->str[0] != '#' &&
+            !read_statement(&reading, statement->str, error))
             return false;
+    }
     reader->depth--;
     if (reading.conditionals.depth == 0)
         return true;

@@ -22,8 +22,15 @@ typedef struct {
     const AttributeRow *family;
     char *family_prefix; /* in lower case */
     const AttributeRow *resource;
-    GHashTable *bases; /* from a base ad to a GArray of the Suspects in it */
+    GHashTable *layouts; /* from a layout to a GArray of the Places in it */
+    GHashTable *bases;   /* from a base ad to a GArray of the Suspects in it */
 } Schema;
+
+/* Where a layout has the attribute of a row. */
+typedef struct {
+    uint32_t position;
+    const AttributeRow *row;
+} Place;
 
 /* An attribute that may be wrong. The name is borrowed from an ad. */
 typedef struct {
@@ -104,6 +111,8 @@ static void schema_init(Schema *schema, AdKinds kind)
     schema->rows = g_new(const AttributeRow *, names->len);
     for (guint i = 0; i < names->len; i++)
         schema->rows[ad_layout_find(schema->names, names->pdata[i])] = named->pdata[i];
+    schema->layouts =
+        g_hash_table_new_full(NULL, NULL, (GDestroyNotify)ad_layout_unref, (GDestroyNotify)g_array_unref);
     schema->bases =
         g_hash_table_new_full(NULL, NULL, (GDestroyNotify)ad_unref, (GDestroyNotify)g_array_unref);
 }
@@ -131,6 +140,7 @@ void ad_checker_free(AdChecker *checker)
         ad_layout_unref(schema->names);
         g_free(schema->rows);
         g_free(schema->family_prefix);
+        g_clear_pointer(&schema->layouts, g_hash_table_unref);
         g_clear_pointer(&schema->bases, g_hash_table_unref);
     }
     evaluator_free(checker->evaluator);
@@ -186,8 +196,9 @@ static bool is_surely_right(const Visit *visit, const AttributeRow *row, const E
     ExprKind kind = expr_kind(expr);
     if (kind == EXPR_LITERAL) {
         Value value = expr_literal(expr);
-        return value.type == VALUE_UNDEFINED || attribute_type_allows(row->type, value) ||
-               is_word_in_family(visit, row, value);
+        return value.type == VALUE_UNDEFINED
+                   ? attribute_may_be_undefined(row)
+                   : attribute_type_allows(row->type, value) || is_word_in_family(visit, row, value);
     }
     if (row->type == ATTRIBUTE_TOPOLOGY)
         return is_topology(visit->checker, expr);
@@ -261,11 +272,12 @@ static bool has_default(const Name *name)
            name_equal(name, NAME("RequestDisk"));
 }
 
-/* The first name in the expression that the ad lacks. Branches and calls may mean to give undefined. */
+/* The first name in the expression that the ad lacks. A branch or a map may mean to give undefined. */
 static const Name *missing_name(const Ad *ad, const Expr *expr)
 {
     ExprKind kind = expr_kind(expr);
-    if (kind == EXPR_CONDITIONAL || expr_is_if_then_else(expr))
+    if (kind == EXPR_CONDITIONAL || expr_is_if_then_else(expr) ||
+        (kind == EXPR_CALL && name_equal(expr_name(expr), NAME("userMap"))))
         return NULL;
     bool is_scoped = kind == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE &&
                      name_is_special(expr_name(expr_child(expr, 0)));
@@ -299,7 +311,7 @@ static void check_value(const Visit *visit, Suspect suspect, const Expr *expr)
     bool lacks_quotes = attribute_type_is_text(row->type) && expr_kind(expr) != EXPR_CALL;
     if (visit->checker->ad_is_partial && missing != NULL && !is_yes_or_no(missing) && !lacks_quotes)
         return;
-    if (!is_undefined || row->type == ATTRIBUTE_TOPOLOGY) {
+    if (!is_undefined || row->type == ATTRIBUTE_TOPOLOGY || expr_kind(expr) == EXPR_LITERAL) {
         report(visit, suspect, missing, false);
     } else if (missing != NULL) {
         bool is_certain =
@@ -331,16 +343,45 @@ static void check_suspect(const Visit *visit, Suspect suspect, const Expr *writt
         check_value(visit, suspect, expr);
 }
 
+static const GArray *places_in(const Schema *schema, const AdLayout *layout)
+{
+    GArray *places = g_hash_table_lookup(schema->layouts, layout);
+    if (places != NULL)
+        return places;
+    places = g_array_new(FALSE, FALSE, sizeof(Place));
+    for (uint32_t i = 0; i < layout->count; i++) {
+        Place place = {i, row_of(schema, layout->names[i])};
+        if (place.row != NULL)
+            g_array_append_val(places, place);
+    }
+    remember(schema->layouts, ad_layout_ref(layout), places);
+    return places;
+}
+
+/* Most of what differs between ads is counts and dates, so those get no further call. */
+static inline bool needs_check(const Visit *visit, const AttributeRow *row, const Expr *expr)
+{
+    if (expr == NULL)
+        return false;
+    if (!expr_is_node(expr) && (row->type == ATTRIBUTE_NUMBER || row->type == ATTRIBUTE_AMOUNT)) {
+        Value value = expr_literal(expr);
+        if (value.type == VALUE_INTEGER && value.integer >= 0)
+            return false;
+    }
+    return !is_surely_right(visit, row, expr);
+}
+
 static const GArray *suspects_in_base(const Visit *visit, const Ad *base)
 {
     GArray *suspects = g_hash_table_lookup(visit->schema->bases, base);
     if (suspects != NULL)
         return suspects;
     suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
-    for (uint32_t i = 0; i < base->count; i++) {
-        Suspect suspect = {base->layout->names[i], row_of(visit->schema, base->layout->names[i])};
-        if (suspect.row != NULL && !is_surely_right(visit, suspect.row, base->values[i]))
-            g_array_append_val(suspects, suspect);
+    const GArray *places = places_in(visit->schema, base->layout);
+    for (guint i = 0; i < places->len; i++) {
+        Place place = g_array_index(places, Place, i);
+        if (needs_check(visit, place.row, base->values[place.position]))
+            g_array_append_vals(suspects, &(Suspect){base->layout->names[place.position], place.row}, 1);
     }
     remember(visit->schema->bases, ad_ref(base), suspects);
     return suspects;
@@ -363,19 +404,15 @@ static const GPtrArray *custom_resources(const Visit *visit, const Expr *list)
     return names;
 }
 
-static void check_attribute(const Visit *visit, Suspect suspect, const Expr *expr)
-{
-    if (suspect.row != NULL && expr != NULL && !is_surely_right(visit, suspect.row, expr))
-        check_suspect(visit, suspect, expr);
-}
-
 static void check_resources(const Visit *visit)
 {
     const Expr *list = ad_lookup(visit->ad, NAME("MachineResources"));
     const GPtrArray *names = list != NULL ? custom_resources(visit, list) : NULL;
-    for (guint i = 0; names != NULL && i < names->len; i++)
-        check_attribute(visit, (Suspect){names->pdata[i], visit->schema->resource},
-                        ad_lookup(visit->ad, names->pdata[i]));
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const Expr *amount = ad_lookup(visit->ad, names->pdata[i]);
+        if (needs_check(visit, visit->schema->resource, amount))
+            check_suspect(visit, (Suspect){names->pdata[i], visit->schema->resource}, amount);
+    }
 }
 
 void ad_checker_add(AdChecker *checker, const Ad *ad, AdKinds kind, const char *source, size_t line)
@@ -386,9 +423,12 @@ void ad_checker_add(AdChecker *checker, const Ad *ad, AdKinds kind, const char *
     if (schema->names == NULL)
         schema_init(schema, kind);
     const Visit visit = {checker, schema, ad, source, line};
-    for (uint32_t i = 0; i < ad->count; i++) {
-        const Name *name = ad->layout->names[i];
-        check_attribute(&visit, (Suspect){name, row_of(schema, name)}, ad->values[i]);
+    const GArray *places = places_in(schema, ad->layout);
+    for (guint i = 0; i < places->len; i++) {
+        Place own = g_array_index(places, Place, i);
+        if (needs_check(&visit, own.row, ad->values[own.position]))
+            check_suspect(&visit, (Suspect){ad->layout->names[own.position], own.row},
+                          ad->values[own.position]);
     }
     const GArray *inherited = ad->base != NULL ? suspects_in_base(&visit, ad->base) : NULL;
     for (guint i = 0; inherited != NULL && i < inherited->len; i++) {

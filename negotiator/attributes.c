@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #define LIMIT_SEPARATORS ", \t\r\n"
 
@@ -39,7 +40,7 @@ AdKinds ad_stated_kind(const Ad *ad)
     };
     const char *type = literal_text(ad, NAME("MyType"));
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (g_ascii_strcasecmp(type, types[i].type) == 0)
+        if (strcasecmp(type, types[i].type) == 0)
             return types[i].kind;
     return *type != '\0' ? AD_OTHER : 0;
 }
@@ -91,9 +92,17 @@ bool attribute_type_is_text(AttributeType type)
 static bool is_among(const char *text, const char *const *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (g_ascii_strcasecmp(text, words[i]) == 0)
+        if (strcasecmp(text, words[i]) == 0)
             return true;
     return false;
+}
+
+bool attribute_may_be_undefined(const AttributeRow *row)
+{
+    static const char *const with_defaults[] = {"Cpus",        "Memory",        "Disk",
+                                                "RequestCpus", "RequestMemory", "RequestDisk",
+                                                "JobStatus",   "Requirements",  "Start"};
+    return !is_among(row->name, with_defaults, G_N_ELEMENTS(with_defaults));
 }
 
 /* A name that no knob can spell has no limit, and a bad count would be taken for 1. */

@@ -47,6 +47,8 @@ typedef struct {
 } AttributeRow;
 
 const AttributeRow *attribute_table(size_t *count);
+/* Whether `undefined`, which is JSON's null, does what leaving the attribute out does. */
+bool attribute_may_be_undefined(const AttributeRow *row);
 /* With its article, such as "a string". */
 const char *attribute_type_text(AttributeType type);
 /* Whether a value is of the type and well formed. A topology is told from its expression instead. */

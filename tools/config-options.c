@@ -1,5 +1,7 @@
 #include "tools/config-options.h"
 
+#include "tools/output/output.h"
+
 static GStrv paths, settings;
 static gboolean run_commands;
 
@@ -21,4 +23,12 @@ ConfigSources config_options_given(void)
 const char *const *config_options_paths(void)
 {
     return (const char *const *)paths;
+}
+
+Config *config_load_and_warn(const ConfigSources *sources, GError **error)
+{
+    Config *config = config_load(sources, error);
+    for (const char *const *warning = config ? config_warnings(config) : NULL; warning && *warning; warning++)
+        output_warning("%s", *warning);
+    return config;
 }

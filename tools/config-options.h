@@ -10,3 +10,6 @@ extern const GOptionEntry config_options[CONFIG_OPTION_COUNT + 1];
 ConfigSources config_options_given(void);
 /* Every --config, NULL-terminated, of which the above has the last; NULL if there is none. */
 const char *const *config_options_paths(void);
+
+/* config_load() for a command that is no daemon: it prints the warnings. */
+Config *config_load_and_warn(const ConfigSources *sources, GError **error);

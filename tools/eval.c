@@ -155,7 +155,7 @@ static bool define_user_maps(GError **error)
     ConfigSources sources = config_options_given();
     if (sources.path == NULL && sources.settings == NULL)
         return true;
-    g_autoptr(Config) config = config_load(&sources, error);
+    g_autoptr(Config) config = config_load_and_warn(&sources, error);
     return config != NULL;
 }
 

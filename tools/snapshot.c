@@ -4,7 +4,6 @@
 #include "tools/command.h"
 #include "tools/config-options.h"
 #include "tools/htcondor/snapshot.h"
-#include "tools/output/output.h"
 #include "tools/snapshot-files.h"
 #include "tools/snapshot-live.h"
 
@@ -154,10 +153,7 @@ Config *snapshot_read_config(const char *path, GError **error)
     ConfigSources sources = config_options_given();
     sources.path = path;
     sources.local_name = given.local_name;
-    Config *config = config_load(&sources, error);
-    for (const char *const *warning = config ? config_warnings(config) : NULL; warning && *warning; warning++)
-        output_warning("%s", *warning);
-    return config;
+    return config_load_and_warn(&sources, error);
 }
 
 static Config *load_config(GError **error)

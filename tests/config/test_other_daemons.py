@@ -51,6 +51,7 @@ HAGGLE_ONLY = [
     "if defined a b\nendif",
     "if defined use POLICY : Pack\nendif",
     "A-B = 1",
+    "A\xa0= 1",
     "A@=end\n1\n@end",
     "[a] b",
     "\ufeffA = 1",
@@ -122,6 +123,13 @@ class Check(HaggleTest):
             self.assertRegex(self.haggle("config", "--config", "wrong", status=status).stderr, f"wrong:.*{cause}")
         self.write("right", 'Owner = "ana"\nSTARTD_ATTRS = Owner\n')
         self.assertEqual(self.haggle("config", "--config", "right").stderr, "")
+
+    def test_text_that_is_not_what_it_seems(self):
+        self.write("pasted", "GROUP_NAMES =\xa0a,\xa0b\n\xa0\n\xa0# c\n")
+        self.assertEqual(self.haggle("config", "--config", "pasted", "--value").stdout, "a, b\n")
+        self.write("typed", 'UID_DOMAIN = a # checked\nGROUP_NAMES = "a, b"\nMACHINE_RESOURCE_GPUs = "a, b"\n')
+        said = self.haggle("config", "--config", "typed").stderr
+        self.assertEqual(re.findall(r"typed:(\d): the (\S+)", said), [("1", "#"), ("2", "quotes")])
 
 
 class Daemons(PoolTest):

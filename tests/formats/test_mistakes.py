@@ -42,6 +42,7 @@ WRONG_IN_JOBS = [
     'AllowedExecuteDuration = "1h"',
     "RequestGPUs = one",
     "RequestMemory = -1",
+    "RequestCpus = undefined",
     'RequestLicences = "2"',
     'Rank = ("Mips")',
     'KillSig = "SIGNONE"',
@@ -60,6 +61,7 @@ WRONG_IN_SLOTS = [
     'Tokens = "4"\nMachineResources = "Cpus Memory Tokens"',
     'ConsumptionCpus = "1"',
     "Start = no",
+    "Cpus = undefined",
 ]
 RIGHT_IN_JOBS = [
     "ConcurrencyLimits = Licence",
