@@ -196,6 +196,10 @@ class WrongFiles(Files):
             self.assert_named(ad(**usual, MyType=f'"{name}"'), name, others)
         self.assert_named(MACHINES, "MachineType", ["slots", "accounts"])
 
+    def test_slots_as_a_scenario(self):
+        self.write("slots", ad(**SLOT, MyType='"Machine"'))
+        self.assertIn("no jobs to run in slots", self.said("simulate", "--scenario", "slots"))
+
     def test_history_and_queue(self):
         self.assertIn("jobs: no job here has ended", self.said("history", "--file", "jobs"))
         self.write("jobs", ad(**ENDED))

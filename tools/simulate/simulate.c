@@ -104,8 +104,10 @@ static bool check_replayable(const Workload *workload, bool is_shown_later, GErr
         if (is_empty || !is_shown_later)
             output_warning("%s", text);
     }
-    if (is_empty && !any_skipped)
-        output_warning("there are no jobs to run");
+    if (is_empty && !any_skipped) {
+        g_autofree char *paths = given.scenarios != NULL ? g_strjoinv(", ", given.scenarios) : NULL;
+        output_warning("there are no jobs to run%s%s", paths != NULL ? " in " : "", paths ?: "");
+    }
     if (is_empty && any_skipped)
         g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, "none of the jobs can be replayed");
     return !(is_empty && any_skipped);
