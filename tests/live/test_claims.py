@@ -172,7 +172,7 @@ class Executor(PoolTest):
     def test_suspend_continue_and_vacate(self):
         self.submit()
         self.expect(("1.0", "RUN"))
-        self.assertIn("is not suspended", self.haggle("continue", "1.0", status=1).stderr)
+        self.assertIn("already running", self.haggle("continue", "1.0", status=1).stderr)
         for command, notice, status in [("suspend", "SUSPEND", SUSPENDED), ("continue", "RUN", RUNNING),
                                         ("suspend", "SUSPEND", SUSPENDED), ("vacate", "RETIRE", RUNNING)]:
             self.haggle(command, "1.0")
