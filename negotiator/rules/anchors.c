@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+/* Each search passes over all that is ruled out. Past this many, the domains that are left are listed once,
+ * and the anchor is confined to each in turn. */
+enum {
+    MANY_RULED_OUT = 16
+};
+
 /* A match of this attempt, the first of its shape. */
 typedef struct {
     const Job *job;
@@ -19,6 +25,7 @@ typedef struct {
     uint32_t needed;
     Size smallest;
     GHashTable *has_room; /* by AdGroup, in this attempt */
+    GPtrArray *left;      /* of AdGroup, the best last; NULL until they are listed */
 } Tie;
 
 struct Anchors {
@@ -32,6 +39,7 @@ static void tie_clear(void *data)
     Tie *tie = data;
     g_hash_table_unref(tie->ruled_out);
     g_hash_table_unref(tie->has_room);
+    g_clear_pointer(&tie->left, g_ptr_array_unref);
 }
 
 Anchors *anchors_new(const RuleContext *context, Affinity *affinity)
@@ -114,21 +122,111 @@ static Tie *tie_for(Anchors *anchors, const Gang *gang, const Placed *anchor, co
     return &g_array_index(anchors->ties, Tie, anchors->ties->len - 1);
 }
 
+static Tie *listed_tie(const Anchors *anchors, const Job *anchor)
+{
+    for (guint i = 0; i < anchors->ties->len; i++) {
+        Tie *tie = &g_array_index(anchors->ties, Tie, i);
+        if (tie->anchor == anchor && tie->left != NULL)
+            return tie;
+    }
+    return NULL;
+}
+
+static const AdGroup *next_domain(const Tie *tie)
+{
+    return tie->left->len > 0 ? tie->left->pdata[tie->left->len - 1] : NULL;
+}
+
+static int compare_offers(const void *a, const void *b)
+{
+    return offer_compare(a, b);
+}
+
+/* A slot that makes no offer comes last, since a rollback or a preemption may yet make room. */
+static void list_domains(const Anchors *anchors, Tie *tie)
+{
+    const RuleContext *context = anchors->context;
+    const GPtrArray *slots = pool_slots(context->pool);
+    g_autoptr(GArray) offers = g_array_new(FALSE, FALSE, sizeof(Offer));
+    for (guint i = 0; i < slots->len; i++) {
+        Offer offer;
+        if (matcher_consider(context->matcher, tie->anchor, slots->pdata[i], &offer) != REFUSAL_NONE)
+            offer.ranks[RANK_PRE_JOB] = -INFINITY;
+        g_array_append_val(offers, offer);
+    }
+    g_array_sort(offers, compare_offers);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) best_first = g_ptr_array_new();
+    for (guint i = 0; i < offers->len; i++) {
+        const Slot *slot = g_array_index(offers, Offer, i).slot;
+        void *domain = (void *)affinity_domain(anchors->affinity, tie->follower, slot);
+        if (domain != NULL && !g_hash_table_contains(tie->ruled_out, domain) && g_hash_table_add(listed, domain))
+            g_ptr_array_add(best_first, domain);
+    }
+    tie->left = g_ptr_array_sized_new(best_first->len);
+    for (guint i = best_first->len; i-- > 0;)
+        g_ptr_array_add(tie->left, best_first->pdata[i]);
+}
+
+static bool is_placed(const Anchors *anchors, const Job *job)
+{
+    for (guint i = 0; i < anchors->placed->len; i++)
+        if (g_array_index(anchors->placed, Placed, i).job == job)
+            return true;
+    return false;
+}
+
+/* It stands in for a member like it, which has found no domain. */
+static bool is_substitute(const Anchors *anchors, const Placed *anchor)
+{
+    for (guint i = 0; anchor->alone && i < anchors->ties->len; i++) {
+        const Job *earlier = g_array_index(anchors->ties, Tie, i).anchor;
+        if (affinity_sees_alike(anchors->affinity, earlier, anchor->job) && !is_placed(anchors, earlier))
+            return true;
+    }
+    return false;
+}
+
+static void rule_out(Anchors *anchors, const Gang *gang, const Placed *anchor, const Job *follower)
+{
+    Tie *tie = tie_for(anchors, gang, anchor, follower);
+    const AdGroup *domain = affinity_domain(anchors->affinity, follower, anchor->slot);
+    bool is_new = g_hash_table_add(tie->ruled_out, (void *)domain);
+    g_assert(is_new);
+    /* One that must itself follow another cannot be sent just anywhere. */
+    bool is_free = anchor->alone || job_attribute(anchor->job->ad, NAME("Affinity")) == NULL;
+    if (tie->left != NULL)
+        g_ptr_array_remove_index(tie->left, tie->left->len - 1);
+    else if (is_free && g_hash_table_size(tie->ruled_out) == MANY_RULED_OUT && !listed_tie(anchors, anchor->job))
+        list_domains(anchors, tie);
+}
+
 bool anchors_rule_out(Anchors *anchors, const Gang *gang)
 {
+    for (guint i = 0; i < anchors->ties->len; i++) {
+        const Tie *tie = &g_array_index(anchors->ties, Tie, i);
+        if (tie->left != NULL && tie->left->len > 0 && !is_placed(anchors, tie->anchor)) {
+            g_ptr_array_remove_index(tie->left, tie->left->len - 1);
+            return true;
+        }
+    }
+    bool needs_all = gang_shortfall(gang) == gang->idle;
     for (guint i = 0; i < gang->runs->len; i++) {
         const JobRun *run = gang->runs->pdata[i];
         bool complete = cycle_matched(anchors->context->cycle, run) == run->count;
         const Placed *anchor = complete ? NULL : anchor_of(anchors, run->jobs[0]);
-        if (anchor == NULL)
-            continue;
-        const AdGroup *domain = affinity_domain(anchors->affinity, run->jobs[0], anchor->slot);
-        bool is_new =
-            g_hash_table_add(tie_for(anchors, gang, anchor, run->jobs[0])->ruled_out, (void *)domain);
-        g_assert(is_new);
-        return true;
+        if (anchor != NULL && !(needs_all && is_substitute(anchors, anchor))) {
+            rule_out(anchors, gang, anchor, run->jobs[0]);
+            return true;
+        }
     }
     return false;
+}
+
+const GPtrArray *anchors_confine(const Anchors *anchors, const Job *job)
+{
+    const Tie *tie = listed_tie(anchors, job);
+    return tie != NULL && next_domain(tie) != NULL ? next_domain(tie)->members : NULL;
 }
 
 static bool has_room(const Anchors *anchors, const Tie *tie, const AdGroup *domain)
@@ -149,7 +247,7 @@ bool anchors_admit(Anchors *anchors, const Job *job, const Slot *slot)
         if (tie->anchor != job)
             continue;
         const AdGroup *domain = affinity_domain(anchors->affinity, tie->follower, slot);
-        if (domain == NULL || g_hash_table_contains(tie->ruled_out, domain) ||
+        if (domain == NULL || (tie->left != NULL && domain != next_domain(tie)) || g_hash_table_contains(tie->ruled_out, domain) ||
             !has_room(anchors, tie, domain))
             return false;
     }

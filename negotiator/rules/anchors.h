@@ -21,3 +21,5 @@ void anchors_record(Anchors *anchors, const Match *match);
 /* After an attempt that failed, and before its rollback. False if no anchor could be the cause. */
 bool anchors_rule_out(Anchors *anchors, const Gang *gang);
 bool anchors_admit(Anchors *anchors, const Job *job, const Slot *slot);
+/* As a rule's confine(). */
+const GPtrArray *anchors_confine(const Anchors *anchors, const Job *job);

@@ -198,10 +198,8 @@ static Concern concern(void *data, const Job *job)
     if (gang == NULL)
         return wanted | CONCERN_VICTIM;
     /* One shape may serve several submitters' gangs, and any one member may state the key. */
-    if (state->any_key)
+    if (state->any_key || state->anchors != NULL)
         wanted |= CONCERN_OFFER | CONCERN_CONFINE;
-    if (state->anchors != NULL)
-        wanted |= CONCERN_OFFER;
     return wanted | CONCERN_JOB | CONCERN_PLACE | CONCERN_RECORD;
 }
 
@@ -292,6 +290,9 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
 static const GPtrArray *confine(void *data, const Job *job)
 {
     const Gangs *state = data;
+    const GPtrArray *next = state->anchors != NULL ? anchors_confine(state->anchors, job) : NULL;
+    if (next != NULL)
+        return next;
     const Domain *home = progress_of_job(state, job)->home;
     return home != NULL && !state->ignore_key ? home->group->members : NULL;
 }

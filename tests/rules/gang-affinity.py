@@ -23,6 +23,11 @@ class GangAffinity(PlacementTest):
         self.jobs = cluster(1, 4, RequestGPUs=1, **TOGETHER)
         self.assertEqual(self.negotiate().machines, list("cccc"))
 
+    def test_however_many_rank_higher(self):
+        self.slots = [machine(f"m{n}", 8 + n, GPUs=4 if n in (50, 55) else 3) for n in range(60)]
+        self.jobs = cluster(1, 2, RequestGPUs=1, **TOGETHER) + cluster(1, cpus=2, RequestGPUs=2, ProcId=2, **TOGETHER)
+        self.assertEqual(self.negotiate().machines, ["m50"] * 3)
+
     def test_members_may_follow_a_leader_that_comes_first_or_last(self):
         for leader in (1, 3):
             self.jobs = (cluster(2, 3, GangName='"g"', Affinity='TARGET.Role == "leader"') +
