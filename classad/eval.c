@@ -46,6 +46,21 @@ bool evaluator_aborted(const Evaluator *evaluator)
     return evaluator->halt != HALT_NONE;
 }
 
+bool evaluator_ran_away(const Evaluator *evaluator)
+{
+    return evaluator->halt == HALT_WORK;
+}
+
+bool evaluator_blames_attribute(const Evaluator *evaluator)
+{
+    return evaluator->blame != BLAME_EXPRESSION;
+}
+
+bool evaluator_blames_target(const Evaluator *evaluator)
+{
+    return evaluator->blame == BLAME_TARGET_ATTRIBUTE;
+}
+
 const char *evaluator_abort_cause(const Evaluator *evaluator)
 {
     return evaluator->halt == HALT_WORK ? "it takes more work than one evaluation is allowed"
@@ -54,7 +69,7 @@ const char *evaluator_abort_cause(const Evaluator *evaluator)
 
 int64_t evaluator_steps(const Evaluator *evaluator)
 {
-    return LIMIT_STEPS - evaluator->steps_left;
+    return evaluator->steps_allowed - evaluator->steps_left;
 }
 
 ExprTraits evaluator_take_reads(Evaluator *evaluator)
@@ -75,6 +90,7 @@ Value evaluator_recover(Evaluator *evaluator, Value value)
     if (evaluator->halt != HALT_DEPTH)
         return value;
     evaluator->halt = HALT_NONE;
+    evaluator->blame = BLAME_EXPRESSION;
     return VALUE_OF_ERROR;
 }
 
@@ -221,8 +237,9 @@ static inline void enter_scope(const Evaluator *evaluator, AdValue *side, const 
 
 static inline Mark begin(Evaluator *evaluator, const Scope *my, const Scope *target)
 {
-    evaluator->steps_left = LIMIT_STEPS;
+    evaluator->steps_left = evaluator->steps_allowed = LIMIT_STEPS;
     evaluator->halt = HALT_NONE;
+    evaluator->blame = BLAME_EXPRESSION;
     evaluator->sides_found = 0;
     enter_scope(evaluator, &evaluator->my, my, target != NULL ? &evaluator->target : NULL);
     if (target != NULL)
@@ -245,6 +262,14 @@ static inline Value finish(Evaluator *evaluator, Mark mark, Value result)
 Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target)
 {
     Mark mark = begin(evaluator, my, target);
+    return finish(evaluator, mark, interpret_tree(evaluator, expr, &evaluator->my));
+}
+
+Value evaluate_within(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target,
+                      int64_t steps)
+{
+    Mark mark = begin(evaluator, my, target);
+    evaluator->steps_left = evaluator->steps_allowed = steps;
     return finish(evaluator, mark, interpret_tree(evaluator, expr, &evaluator->my));
 }
 

@@ -31,13 +31,22 @@ void evaluator_reset(Evaluator *evaluator);
 
 /* Either scope may be NULL. */
 Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target);
+/* With a lower limit on work than that of limits.h. */
+Value evaluate_within(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target,
+                      int64_t steps);
 /* MY.name; undefined if absent. */
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target);
 /* A call for which expr_call_is_strict() holds, on one scalar value for each of its children. */
 Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments);
 /* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
 bool evaluator_aborted(const Evaluator *evaluator);
-/* Why it was, in words for users. */
+/* Whether that was for the limit on work. */
+bool evaluator_ran_away(const Evaluator *evaluator);
+/* The fault lies with the innermost attribute that took most of the work, or else with the expression itself.
+ * These tell whether it lay with an attribute, and whether with one of the target's. */
+bool evaluator_blames_attribute(const Evaluator *evaluator);
+bool evaluator_blames_target(const Evaluator *evaluator);
+/* Why it was given up, in words for users. */
 const char *evaluator_abort_cause(const Evaluator *evaluator);
 /* The work of the last evaluation, as limits.h counts it. */
 int64_t evaluator_steps(const Evaluator *evaluator);

@@ -42,14 +42,31 @@ typedef enum {
     HALT_WORK,     /* final */
 } Halt;
 
+typedef enum {
+    BLAME_EXPRESSION,
+    BLAME_MY_ATTRIBUTE,
+    BLAME_TARGET_ATTRIBUTE,
+} Blame;
+
+/* An attribute that is being evaluated, and all else that its evaluation depends on. */
+typedef struct {
+    const Expr *expr; /* NULL for none */
+    const AdValue *frame;
+    uint64_t random_state;
+    unsigned catchers;
+} Visit;
+
 typedef struct RegexCache RegexCache;
 
 struct Evaluator {
-    int64_t steps_left;
+    int64_t steps_left, steps_allowed;
     unsigned depth; /* the summed heights of the trees being evaluated */
     unsigned reference_depth;
     unsigned context_depth;
+    unsigned catchers; /* operations under way that might turn a cycle into an ordinary error */
+    Visit watched;     /* one of those under way: to meet it again is a cycle */
     Halt halt;
+    Blame blame; /* for the halt */
     ExprTraits reads;
     unsigned sides_found; /* which of MY and TARGET, in `my` and in `target`, no attribute hides */
     AdValue my;

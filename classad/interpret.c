@@ -4,16 +4,58 @@
  * no caller has to check. */
 #include "classad/builtins/builtins.h"
 
-Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+enum {
+    /* Few evaluations follow more references at once, and so few pay for the watch for cycles. */
+    FIRST_WATCHED_DEPTH = 4
+};
+
+static void blame_ad(Evaluator *evaluator, const AdValue *frame)
 {
-    if (G_UNLIKELY(evaluator->reference_depth >= LIMIT_REFERENCE_DEPTH)) {
-        evaluator->halt = MAX(evaluator->halt, HALT_DEPTH);
-        return VALUE_OF_ERROR;
-    }
+    while (frame != NULL && frame->scope == NULL)
+        frame = frame->parent;
+    evaluator->blame =
+        frame != NULL && frame->scope != evaluator->my.scope ? BLAME_TARGET_ATTRIBUTE : BLAME_MY_ATTRIBUTE;
+}
+
+static inline Value descend_into(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+{
+    int64_t left_on_entry = evaluator->steps_left;
     evaluator->reference_depth++;
     Value value = interpret_tree(evaluator, expr, frame);
     evaluator->reference_depth--;
+    /* A halt unwinds the innermost attribute first. */
+    if (G_UNLIKELY(evaluator->halt != HALT_NONE) && evaluator->blame == BLAME_EXPRESSION &&
+        left_on_entry - evaluator->steps_left > evaluator->steps_allowed - left_on_entry)
+        blame_ad(evaluator, frame);
     return value;
+}
+
+/* A cycle would end at the limit on depth, but only after hundreds of turns. Watching the attribute at each
+ * depth that is a power of two (Brent's method) finds it within a few, with the same result. */
+G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+{
+    const Visit outer = evaluator->watched;
+    unsigned depth = evaluator->reference_depth;
+    bool is_cycle = outer.expr == expr && outer.frame == frame && outer.catchers == evaluator->catchers &&
+                    outer.random_state == evaluator->random_state;
+    if (is_cycle && evaluator->halt == HALT_NONE)
+        blame_ad(evaluator, frame);
+    if (is_cycle || depth >= LIMIT_REFERENCE_DEPTH) {
+        evaluator->halt = MAX(evaluator->halt, HALT_DEPTH);
+        return VALUE_OF_ERROR;
+    }
+    if ((depth & (depth - 1)) == 0)
+        evaluator->watched = (Visit){expr, frame, evaluator->random_state, evaluator->catchers};
+    Value value = descend_into(evaluator, expr, frame);
+    evaluator->watched = outer;
+    return value;
+}
+
+Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+{
+    return G_LIKELY(evaluator->reference_depth < FIRST_WATCHED_DEPTH)
+               ? descend_into(evaluator, expr, frame)
+               : descend_watching(evaluator, expr, frame);
 }
 
 Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, const AdValue *frame)
@@ -113,7 +155,7 @@ static Value selection(Evaluator *evaluator, const Expr *node, const AdValue *fr
     return select_from(evaluator, interpret(evaluator, expr_child(node, 0), frame), expr_name(node), frame);
 }
 
-static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+static Value pick(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     Value base = interpret(evaluator, expr_child(node, 0), frame);
     Value index = interpret(evaluator, expr_child(node, 1), frame);
@@ -133,6 +175,22 @@ static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *fr
     Binding binding = lookup_own(evaluator, base.ad, name);
     name_unref(name);
     return evaluator_recover(evaluator, interpret_binding(evaluator, binding));
+}
+
+static Value subscript(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    evaluator->catchers++;
+    Value value = pick(evaluator, node, frame);
+    evaluator->catchers--;
+    return value;
+}
+
+static Value call_builtin(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    evaluator->catchers++;
+    Value value = builtin_interpret(evaluator, node, frame);
+    evaluator->catchers--;
+    return value;
 }
 
 static Value binary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
@@ -164,7 +222,11 @@ static Value conditional(Evaluator *evaluator, const Expr *node, const AdValue *
 
 Value builtin_if_then_else(const Call *call)
 {
-    return conditional(call->evaluator, call->node, call->frame);
+    /* Unlike some other calls, it lets a cycle through. */
+    call->evaluator->catchers--;
+    Value value = conditional(call->evaluator, call->node, call->frame);
+    call->evaluator->catchers++;
+    return value;
 }
 
 static Value written_list(Evaluator *evaluator, const Expr *node, const AdValue *frame)
@@ -192,6 +254,6 @@ static Value unary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 NodeInterpreter *const node_interpreters[] = {
     [EXPR_REFERENCE] = reference, [EXPR_ABSOLUTE] = absolute,       [EXPR_SELECT] = selection,
     [EXPR_SUBSCRIPT] = subscript, [EXPR_PARENTHESES] = parentheses, [EXPR_UNARY] = unary,
-    [EXPR_BINARY] = binary,       [EXPR_CONDITIONAL] = conditional, [EXPR_CALL] = builtin_interpret,
+    [EXPR_BINARY] = binary,       [EXPR_CONDITIONAL] = conditional, [EXPR_CALL] = call_builtin,
     [EXPR_LIST] = written_list,   [EXPR_AD] = written_ad,
 };

@@ -123,6 +123,8 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     work_out_entitlements(cycle);
 
     cycle->matcher = context->matcher = matcher_new(context->pool, context->now, tell_standing, cycle);
+    GPtrArray *warnings = matcher_warnings(cycle->matcher);
+    cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
         cycle->families = families_new(cycle);
     rules_begin(cycle, ledger);

@@ -2,6 +2,7 @@
 
 #include "classad/eval.h"
 #include "classad/literal.h"
+#include "negotiator/requests.h"
 #include "negotiator/rules/tenants.h"
 
 #include <inttypes.h>
@@ -202,19 +203,6 @@ static void set_requirements(Draft *draft, const char *text)
     ad_builder_take(edit(draft), NAME("Requirements"), expr_ref(expr));
 }
 
-static bool is_resource_name(const char *word)
-{
-    const char *rest = word + strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
-    return g_ascii_isalpha(*word) && *rest == '\0' && g_ascii_strcasecmp(word, "Swap") != 0;
-}
-
-/* Every machine has some of these, so a slot that does not say how much is taken to have enough. */
-static bool is_basic_resource(const char *word)
-{
-    return g_ascii_strcasecmp(word, "Cpus") == 0 || g_ascii_strcasecmp(word, "Memory") == 0 ||
-           g_ascii_strcasecmp(word, "Disk") == 0;
-}
-
 static char *list_resources(const Draft *draft)
 {
     const char *listed = text_of(draft, NAME("MachineResources"));
@@ -303,33 +291,10 @@ bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
     return finish(&draft, ad);
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return g_ascii_strcasecmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* Adds the resources other than the basic ones that the job has a Request for. Borrows their names. */
-static void add_custom_requests(GPtrArray *custom, const Ad *job)
-{
-    static const char prefix[] = "request";
-    AdIter iter = {.ad = job};
-    const Name *name;
-    const Expr *expr;
-    while (ad_iter_next(&iter, &name, &expr)) {
-        /* RequestedChroot and the like are no requests. */
-        if (!g_str_has_prefix(name->key->text, prefix) || g_str_has_prefix(name->text, "Requested"))
-            continue;
-        const char *resource = name->text + strlen(prefix);
-        if (is_resource_name(resource) && !is_basic_resource(resource))
-            g_ptr_array_add(custom, (void *)resource);
-    }
-}
-
 static void supply_job_requirements(Draft *draft)
 {
     g_autoptr(GPtrArray) custom = g_ptr_array_new();
-    add_custom_requests(custom, draft->ad);
-    g_ptr_array_sort(custom, compare_texts);
+    requests_add_custom(custom, draft->ad);
 
     g_autoptr(GString) text = g_string_new("(TARGET.Cpus ?: RequestCpus) >= RequestCpus && "
                                            "(TARGET.Memory ?: RequestMemory) >= RequestMemory && "
@@ -397,7 +362,7 @@ void defaults_list_requested(Defaults *defaults, GPtrArray *slots, const GArray 
     g_autoptr(GHashTable) requested = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) custom = g_ptr_array_new();
     for (guint i = 0; places->len > 0 && i < jobs->len; i++)
-        add_custom_requests(custom, jobs->pdata[i]);
+        requests_add_custom(custom, jobs->pdata[i]);
     for (guint i = 0; i < custom->len; i++)
         g_hash_table_add(requested, g_ascii_strdown(custom->pdata[i], -1));
     for (guint i = 0; custom->len > 0 && i < places->len; i++)

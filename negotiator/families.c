@@ -219,7 +219,7 @@ static bool may_preempt(Families *families, const Slot *slot, const Job *job)
     Verdict unshared = {0};
     Verdict *verdict = families->verdicts != NULL ? &families->verdicts[slot->claimant->index] : &unshared;
     if (verdict->asked_in != families->question) {
-        const Expr *test = families->cycle->policy->match.preemption_requirements;
+        const Expr *test = matcher_policy(families->cycle->matcher)->preemption_requirements;
         verdict->asked_in = families->question;
         verdict->allowed =
             slot->claimant != job->submitter && value_is_true(ask_slot(families->cycle, test, slot, job));
@@ -265,7 +265,7 @@ static bool fits_already(const Families *families, const Child *child, const Job
 static bool merge_until_fit(Families *families, const Family *family, const Job *job, Offer *offer)
 {
     const Cycle *cycle = families->cycle;
-    const MatchPolicy *policy = &cycle->policy->match;
+    const MatchPolicy *policy = matcher_policy(cycle->matcher);
     const Slot *parent = family->children->parent;
     double rank = rank_or(ask_slot(cycle, family->rank, parent, job), 0);
     double freed[MAX_SLOT_RESOURCES + 1];

@@ -71,8 +71,11 @@ static Obstacle find_obstacle(Search *search, const Contender *contender)
     Offer offer;
     if (record->excluded)
         return (Obstacle){.reason = WAIT_EXCLUDED};
-    if (!search_any(search) || !search_find(search, &offer))
+    if (!search_any(search) || !search_find(search, &offer)) {
+        why.text = cycle_result_keep_text(cycle->result, matcher_why_set_aside(cycle->matcher, job));
+        why.reason = why.text != NULL ? WAIT_SET_ASIDE : WAIT_NO_SLOT;
         return why;
+    }
     if (search_limit_by_headroom(search, record->ceiling - record->usage) && !still_fits(search, &offer))
         return ceiling_obstacle(record, &offer);
     if (!rules_admit_job(cycle, job, &why)) {

@@ -32,6 +32,7 @@ void cycle_result_free(CycleResult *result)
         ad_unref(result->matches[i].assigned);
     for (size_t i = 0; i < RULE_COUNT; i++)
         g_clear_pointer(&result->notes[i], g_ptr_array_unref);
+    g_clear_pointer(&result->warnings, g_ptr_array_unref);
     arena_clear(&result->storage->arena);
     g_free(result->storage);
     g_free(result->notes);
@@ -78,7 +79,7 @@ const char *obstacle_name(const Obstacle *obstacle)
         [WAIT_NO_SLOT] = "no-slot",         [WAIT_CLOSED] = "no-slot",        [WAIT_CONDITION] = "condition",
         [WAIT_NO_MACHINE] = "no-machine",   [WAIT_AFTER_TURN] = "after-turn", [WAIT_SHARE] = "share",
         [WAIT_GROUP_SHARE] = "group-share", [WAIT_GROUP_CAP] = "group-cap",   [WAIT_CEILING] = "ceiling",
-        [WAIT_EXCLUDED] = "excluded",
+        [WAIT_EXCLUDED] = "excluded",       [WAIT_SET_ASIDE] = "set-aside",
     };
     return obstacle->reason == WAIT_RULE ? obstacle->rule : names[obstacle->reason];
 }
@@ -140,6 +141,7 @@ void obstacle_describe(const Obstacle *obstacle, GString *out)
                                obstacle->text);
         break;
     case WAIT_CONDITION:
+    case WAIT_SET_ASIDE:
         g_string_append(out, obstacle->text);
         break;
     case WAIT_AFTER_TURN:

@@ -109,7 +109,8 @@ typedef enum {
     WAIT_GROUP_CAP,
     WAIT_CEILING,
     WAIT_RULE,
-    WAIT_EXCLUDED, /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
+    WAIT_EXCLUDED,  /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
+    WAIT_SET_ASIDE, /* an expression of its own, or of every slot, passes the evaluator's limits */
 } WaitReason;
 
 /* A bound that a job ran into: `used` of `limit` were taken, and it needed `needed` more. */
@@ -143,6 +144,7 @@ typedef struct CycleResult {
     GroupRecord *groups;         /* by Group.index; the root alone without GROUP_NAMES */
     uint32_t match_count, wait_count, submitter_count, group_count;
     GPtrArray **notes;             /* by place in all_rules[]: what each rule now remembers, or NULL */
+    GPtrArray *warnings;           /* as matcher_warnings(); may be NULL */
     struct ResultStorage *storage; /* private */
 } CycleResult;
 

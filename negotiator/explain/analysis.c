@@ -167,11 +167,6 @@ static void try_slot(Survey *survey, const Ad *slot)
     if (survey->failed->len > 0)
         return;
     g_array_append_val(survey->analysis->fitting, survey->slot);
-    const Expr *rank = ad_lookup(survey->pairing.job.ad, NAME("Rank"));
-    if (rank != NULL) {
-        pairing_evaluate(&survey->pairing, rank, true);
-        survey->analysis->rank_given_up = pairing_gave_up(&survey->pairing, rank);
-    }
 }
 
 static void find_conflict(Survey *survey)

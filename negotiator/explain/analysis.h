@@ -50,7 +50,6 @@ typedef struct {
     uint32_t job_accepts;  /* slots that pass all of the job's clauses */
     uint32_t slot_accepts; /* slots whose own clauses the job passes */
     uint32_t fit_count;    /* slots that pass everything */
-    bool rank_given_up;    /* the job's Rank keeps passing the work limit, so cycles set the job aside */
     GArray *fitting;       /* of uint32_t: their positions */
     GPtrArray *clauses;    /* of Clause: the job's in order, then the others as first met */
     /* The smallest set of those clauses that no slot passes together, the job's own preferred. Empty if a

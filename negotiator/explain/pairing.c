@@ -1,14 +1,10 @@
 #include "negotiator/explain/pairing.h"
 
-#include "classad/limits.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/result.h"
 
 #include <string.h>
-
-enum {
-    MAX_RUNAWAYS = 16
-};
 
 static const Name *prefixed(const char *prefix, const char *resource)
 {
@@ -54,8 +50,6 @@ void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
 {
     *pairing = (Pairing){.evaluator = evaluator, .plain_job = job};
     pairing->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
-    pairing->runaways =
-        g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref, NULL);
     pairing->resources_by_list =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 }
@@ -63,7 +57,7 @@ void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
 void pairing_clear(Pairing *pairing)
 {
     g_array_unref(pairing->overrides);
-    g_hash_table_unref(pairing->runaways);
+    runaways_clear(&pairing->runaways);
     g_hash_table_unref(pairing->resources_by_list);
 }
 
@@ -91,43 +85,23 @@ static bool has_consumption_policy(const Ad *slot, const GArray *resources)
     return true;
 }
 
-static bool runs_away_alone(Evaluator *evaluator, const Scope *slot)
+static uint64_t runaway_key(const Pairing *pairing, const Expr *expr, bool of_job)
 {
-    const Name *name = NULL;
-    const Expr *expr = NULL;
-    for (AdIter iter = {.ad = slot->ad}; ad_iter_next(&iter, &name, &expr);) {
-        evaluate(evaluator, expr, slot, NULL);
-        if (evaluator_steps(evaluator) > LIMIT_STEPS)
-            return true;
-    }
-    return false;
-}
-
-static guint count_runaways(const Pairing *pairing, const Expr *expr)
-{
-    bool known = pairing->plain_job->ad == pairing->runaway_job;
-    return known ? GPOINTER_TO_UINT(g_hash_table_lookup(pairing->runaways, expr)) : 0;
+    return hash_step(expr_hash(expr), (uintptr_t)pairing->plain_job->ad + of_job);
 }
 
 bool pairing_gave_up(const Pairing *pairing, const Expr *expr)
 {
-    return count_runaways(pairing, expr) >= MAX_RUNAWAYS;
+    return runaways_count(&pairing->runaways, runaway_key(pairing, expr, true)).of_my >= MANY_RUNAWAYS ||
+           runaways_count(&pairing->runaways, runaway_key(pairing, expr, false)).of_target >= MANY_RUNAWAYS;
 }
 
 static Value evaluate_watched(Pairing *pairing, const Expr *expr, const Scope *my, const Scope *target)
 {
     if (pairing_gave_up(pairing, expr))
         return VALUE_OF_ERROR;
-    Value value = evaluate(pairing->evaluator, expr, my, target);
-    if (evaluator_steps(pairing->evaluator) <= LIMIT_STEPS ||
-        runs_away_alone(pairing->evaluator, &pairing->slot))
-        return value;
-    if (pairing->runaway_job != pairing->plain_job->ad)
-        g_hash_table_remove_all(pairing->runaways);
-    pairing->runaway_job = pairing->plain_job->ad;
-    g_hash_table_insert(pairing->runaways, (void *)expr_ref(expr),
-                        GUINT_TO_POINTER(count_runaways(pairing, expr) + 1));
-    return value;
+    uint64_t key = runaway_key(pairing, expr, my != &pairing->slot);
+    return runaways_evaluate(&pairing->runaways, key, pairing->evaluator, expr, my, target);
 }
 
 Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job)

@@ -1,7 +1,7 @@
 /* One job beside one slot at a time, as Requirements see them: with each request read as the amount cut. */
 #pragma once
 
-#include "classad/eval.h"
+#include "negotiator/match/runaway.h"
 
 typedef struct {
     const Name *name, *request, *consumption, *total, *available;
@@ -20,8 +20,7 @@ typedef struct {
     const Scope *plain_job;
     GArray *overrides;
     GHashTable *resources_by_list;
-    const Ad *runaway_job; /* the last that passed the work limit */
-    GHashTable *runaways;  /* by expression: how often it has for that job */
+    Runaways runaways;
 } Pairing;
 
 /* The job may be NULL if only pairing_resources() is called. */
@@ -33,8 +32,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pairing, pairing_clear)
 GArray *pairing_resources(Pairing *pairing, const Ad *slot);
 /* Resets the evaluator. Returns whether every resource suffices. */
 bool pairing_set_slot(Pairing *pairing, const Ad *slot);
-/* An expression of the job, or of the slot. Each try at one that passes the work limit costs milliseconds, so
- * one that has done so for this job on several slots is given up, and is an error on the rest. */
+/* An expression of the job, or of the slot. One that has run away through the job's fault on so many slots
+ * that a cycle would set the job aside is given up, and is an error on the rest. */
 Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job);
 bool pairing_gave_up(const Pairing *pairing, const Expr *expr);
 /* Sets the slot, and returns whether every resource suffices and both Requirements hold. */

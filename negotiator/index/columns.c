@@ -43,8 +43,10 @@ static Atom lane_value(Index *index, const Column *column, const Entrant *entran
     switch (column->kind) {
     case COLUMN_ATTRIBUTE:
         return sides_attribute(sides, column->operand, &slot);
-    case COLUMN_HOLE:
-        return sides_evaluate(sides, expr, &slot.scope, NULL);
+    case COLUMN_HOLE: {
+        Atom atom = sides_evaluate(sides, expr, &slot.scope, NULL);
+        return column->term == 0 ? atom_of_whole(atom) : atom;
+    }
     default:
         return sides_class(sides, &slot, expr, column->operand);
     }

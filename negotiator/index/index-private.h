@@ -63,6 +63,11 @@ struct Index {
     size_t memo_mask;
 };
 
+static inline bool index_bars_pairs(const Index *index)
+{
+    return G_UNLIKELY(index->matcher->screen != NULL) && screen_bars_pairs(index->matcher->screen);
+}
+
 /* Room for so many words of a key, until the next call. */
 static inline uintptr_t *index_key(Index *index, size_t words)
 {

@@ -25,6 +25,15 @@ typedef struct {
 } Atom;
 
 #define ATOM_UNSURE ((Atom){.type = LANE_UNSURE})
+/* The evaluation was given up. As a part of an expression that is unsure, since the rest may not need it. */
+#define ATOM_ABORTED ((Atom){LANE_UNSURE, {.bits = 1}})
+
+/* For the value of a whole rank, amount or conjunct. */
+static inline Atom atom_of_whole(Atom atom)
+{
+    return atom.type == LANE_UNSURE && atom.cell.bits == ATOM_ABORTED.cell.bits ? (Atom){.type = LANE_ERROR}
+                                                                                : atom;
+}
 
 typedef struct {
     Mask of[LANE_TYPE_COUNT];

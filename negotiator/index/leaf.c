@@ -40,6 +40,16 @@ static void forget_ranks(LeafView *view, Mask lanes)
         view->ranked[level] &= ~lanes;
 }
 
+static Mask without_set_aside(const Index *index, const Leaf *leaf, Mask lanes)
+{
+    for (Mask rest = index_bars_pairs(index) ? lanes : 0; rest != 0;) {
+        unsigned lane = take_lane(&rest);
+        if (screen_bars_slot_from(index->matcher->screen, leaf->lanes[lane].state->slot, index->job))
+            lanes &= ~lane_bit(lane);
+    }
+    return lanes;
+}
+
 /* Brings the leaf's view up to date for this track. */
 static void look_at(Index *index, Track *track, Leaf *leaf)
 {
@@ -53,7 +63,8 @@ static void look_at(Index *index, Track *track, Leaf *leaf)
     forget_ranks(view, fresh);
 
     Mask unsure = leaf->doubtful;
-    Mask lanes = apply_limits(index, track, leaf, fresh & leaf->occupied, &unsure);
+    Mask lanes =
+        apply_limits(index, track, leaf, without_set_aside(index, leaf, fresh & leaf->occupied), &unsure);
     if (lanes != 0 && !track->bound) {
         track_bind(index, track);
         lanes = apply_limits(index, track, leaf, lanes, &unsure);

@@ -57,7 +57,7 @@ static void work_out_portions(Index *index, const Plan *plan, Cut *cut, const Na
     for (uint32_t i = 0; i < resources->count; i++) {
         Portion *portion = &cut->portions[i];
         *portion = (Portion){resources->items[i].name, NAN};
-        Atom amount = sides_evaluate_alone(&index->sides, cut->cutter->amounts[i], &job, true);
+        Atom amount = atom_of_whole(sides_evaluate_alone(&index->sides, cut->cutter->amounts[i], &job, true));
         if (amount.type == LANE_UNSURE)
             unknown[(*unknown_count)++] = resources->items[i].request;
         else
@@ -211,9 +211,7 @@ static bool job_passes_gates(Index *index, Track *track)
     const Conjuncts *conjuncts = &track->plan->conjuncts;
     for (uint32_t i = 0; i < conjuncts->gate_count; i++) {
         Atom atom = sides_evaluate_alone(&index->sides, conjuncts->gates[i], &track->cut->job, false);
-        bool aborted = atom.type == LANE_UNSURE && track->cut->job.unknown_count == 0 &&
-                       evaluator_aborted(index->matcher->evaluator);
-        if (aborted || !atom_may_be_true(atom, &track->doubtful))
+        if (!atom_may_be_true(atom_of_whole(atom), &track->doubtful))
             return false;
     }
     return true;
@@ -279,7 +277,7 @@ void plan_find_rank(Index *index, Plan *plan)
     const Expr *rank = ad_lookup(plan->job->ad, NAME("Rank"));
     if (rank == NULL)
         return;
-    Atom atom = sides_evaluate_alone(&index->sides, rank, &plan->viewpoint, false);
+    Atom atom = atom_of_whole(sides_evaluate_alone(&index->sides, rank, &plan->viewpoint, false));
     plan->rank_varies = atom.type == LANE_UNSURE;
     atom_rank(atom, &plan->fixed_rank);
     if (plan->rank_varies) {

@@ -123,21 +123,13 @@ static size_t first_memo(Index *index, uint32_t job_class)
 static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *entrant)
 {
     Matcher *matcher = run->index->matcher;
-    const Job *asker = run->index->job;
-    if (is_set_aside(matcher, asker))
-        return ATOM_UNSURE;
+    Sides *sides = &run->index->sides;
     const Scope slot = slot_scope(matcher, entrant->state, matcher->slot_figures);
     const Binding *binding = run->binding;
-    Atom result;
-    if (binding->folded.program->side == SIDE_JOB) {
-        result =
-            sides_evaluate(&run->index->sides, binding->folded.exprs[position], &binding->job->scope, &slot);
-    } else {
-        const Expr *expr = seating_root(entrant->seating, binding->root)->exprs[position];
-        result = sides_evaluate(&run->index->sides, expr, &slot, &binding->job->scope);
-    }
-    watch_for_runaway(matcher, asker, entrant->state->slot);
-    return result;
+    if (binding->folded.program->side == SIDE_JOB)
+        return sides_evaluate(sides, binding->folded.exprs[position], &binding->job->scope, &slot);
+    const Expr *expr = seating_root(entrant->seating, binding->root)->exprs[position];
+    return sides_evaluate(sides, expr, &slot, &binding->job->scope);
 }
 
 /* Evaluated once for each pair of classes that the memos hold. */
@@ -167,7 +159,8 @@ static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *ou
             booleans |= lane_bit(lane);
             truth |= (Mask)(memo->result.cell.bits != 0) << lane;
         } else {
-            lane_types_add(&out->types, lane_bit(lane), memo->result);
+            lane_types_add(&out->types, lane_bit(lane),
+                           position == 0 ? atom_of_whole(memo->result) : memo->result);
             out->own[lane] = memo->result.cell;
         }
     }
@@ -181,15 +174,14 @@ static void run_watched(const Run *run, uint32_t position, Mask active, Lanes *o
     Matcher *matcher = index->matcher;
     Atom class = run->binding->inputs[position].atom;
     lanes_clear(out);
-    while (active != 0 && class.type != LANE_UNSURE && !is_set_aside(matcher, index->job)) {
+    while (active != 0 && class.type != LANE_UNSURE) {
         unsigned lane = take_lane(&active);
         const SlotState *state = run->leaf->lanes[lane].state;
         const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures),
                                 .side = SIDE_SLOT};
         Atom result =
             watched_evaluate(&index->sides, run->terms[position].watched, class, run->binding->job, &slot);
-        watch_for_runaway(matcher, index->job, state->slot);
-        lane_types_add(&out->types, lane_bit(lane), result);
+        lane_types_add(&out->types, lane_bit(lane), position == 0 ? atom_of_whole(result) : result);
         out->own[lane] = result.cell;
     }
     out->types.of[LANE_UNSURE] |= active;
@@ -298,10 +290,11 @@ static bool is_remembered(const Binding *binding)
     return binding->users > 1 && !binding->folded.program->live;
 }
 
-/* For a program that is remembered: more lanes cost little more, unless the evaluator is called for each. */
-static Mask worth_running(const Binding *binding, const Leaf *leaf, Mask active)
+/* For a program that is remembered: more lanes cost little more, unless the evaluator is called for each,
+ * or they may be set aside. */
+static Mask worth_running(const Index *index, const Binding *binding, const Leaf *leaf, Mask active)
 {
-    return binding->folded.program->opaque ? active : leaf->occupied;
+    return binding->folded.program->opaque || index_bars_pairs(index) ? active : leaf->occupied;
 }
 
 void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lanes *out)
@@ -318,7 +311,7 @@ void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lan
     block->filled &= ~born_since(leaf, block->stamp);
     block->stamp = leaf->born_at;
     if (active & ~block->filled) {
-        Mask missing = worth_running(binding, leaf, active) & ~block->filled;
+        Mask missing = worth_running(index, binding, leaf, active) & ~block->filled;
         program_run(index, binding, leaf, missing, out);
         lanes_count_booleans(out, missing);
         lane_types_merge(&block->types, missing, &out->types);
@@ -347,7 +340,8 @@ Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, M
     Verdict once = {0};
     Verdict *verdict = is_remembered(binding) ? verdict_at(index, &binding->results, leaf) : &once;
     if (active & ~verdict->known) {
-        Mask missing = (verdict != &once ? worth_running(binding, leaf, active) : active) & ~verdict->known;
+        Mask missing =
+            (verdict != &once ? worth_running(index, binding, leaf, active) : active) & ~verdict->known;
         Lanes result;
         program_run(index, binding, leaf, missing, &result);
         verdict->known |= missing;

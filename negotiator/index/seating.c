@@ -115,8 +115,8 @@ static Section *find_section(Index *index, const Seating *seating, unsigned dyna
 
 static bool passes_rank_gate(Index *index, OfferKind kind, const Viewpoint *slot, bool *doubtful)
 {
-    Atom atoms[] = {sides_attribute(&index->sides, NAME("Rank"), slot),
-                    sides_attribute(&index->sides, NAME("CurrentRank"), slot)};
+    Atom atoms[] = {atom_of_whole(sides_attribute(&index->sides, NAME("Rank"), slot)),
+                    atom_of_whole(sides_attribute(&index->sides, NAME("CurrentRank"), slot))};
     double rank = 0;
     double current = 0;
     atom_rank(atoms[0], &rank);
@@ -134,8 +134,7 @@ static bool passes_gates(Index *index, const Seating *seating, const Viewpoint *
     for (uint32_t i = 0; i < seating->conjuncts.gate_count; i++) {
         const Expr *gate = gates[i];
         Atom atom = sides_evaluate(&index->sides, gate, &slot->scope, NULL);
-        bool aborted = atom.type == LANE_UNSURE && evaluator_aborted(index->matcher->evaluator);
-        if (aborted || !atom_may_be_true(atom, doubtful)) {
+        if (!atom_may_be_true(atom_of_whole(atom), doubtful)) {
             gates[i] = gates[0];
             gates[0] = gate;
             return false;
@@ -164,7 +163,8 @@ static bool lasting_rank(Index *index, const Seating *seating, RankKnob knob, co
 {
     SlotEntry *entry = slot_entry(state->slot);
     const Folded *folded = &seating->knobs[knob];
-    if (!folded->own || knob >= G_N_ELEMENTS(entry->ranks) || slot->scope.override_count > 0)
+    if (!folded->own || knob >= G_N_ELEMENTS(entry->ranks) || slot->scope.override_count > 0 ||
+        index->matcher->policy != index->matcher->pool->policy)
         return own_rank(index, folded, slot, rank);
     if (!(entry->known_ranks >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
@@ -223,7 +223,8 @@ static void seat_slot(Index *index, const SlotState *state)
     const SlotFamily *family = slot_entry(state->slot)->family;
     if (state->removed || (family->resources != NULL && family->resources->count > MAX_SLOT_RESOURCES))
         return;
-    if (is_used_up(matcher, state, family->resources))
+    if (is_used_up(matcher, state, family->resources) ||
+        (matcher->screen != NULL && screen_bars_slot(matcher->screen, state->slot)))
         return;
     Seat *seats = index->seats[state - matcher->states].seats;
     const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};

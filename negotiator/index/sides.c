@@ -121,7 +121,7 @@ static Atom conclude(Sides *sides, Value value)
 {
     Evaluator *evaluator = sides->matcher->evaluator;
     sides->near_limits |= evaluator_steps(evaluator) > MANY_STEPS && !evaluator_aborted(evaluator);
-    Atom atom = evaluator_aborted(evaluator) ? ATOM_UNSURE : atom_of(sides, value);
+    Atom atom = evaluator_aborted(evaluator) ? ATOM_ABORTED : atom_of(sides, value);
     if (atom.type >= LANE_BOXED)
         evaluator_reset(evaluator);
     return atom;

@@ -1,9 +1,8 @@
 /* The matcher's insides, shared by the plain evaluation of offers and by both engines. */
 #pragma once
 
-#include "classad/limits.h"
 #include "negotiator/match/matcher.h"
-#include "negotiator/pool/pool-private.h"
+#include "negotiator/match/screen.h"
 
 #include <math.h>
 
@@ -40,8 +39,8 @@ struct Matcher {
     uint32_t rollbacks;
     Region region;
 
-    GHashTable *runaways; /* made on demand: by profile, the slots on which it passed the work limit */
-    Index *index;         /* made on demand, by the indexed engine */
+    Screen *screen; /* NULL unless something is set aside */
+    Index *index;   /* made on demand, by the indexed engine */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[STANDING_FIGURE_COUNT];
 };
@@ -94,23 +93,6 @@ const Expr *rank_knob(const MatchPolicy *policy, RankLevel level);
 static inline bool rank_of(Value value, double *rank)
 {
     return (value.type != VALUE_REAL || !isnan(value.real)) && value_to_number(value, rank);
-}
-
-/* runaway.c */
-
-void runaway_note(Matcher *matcher, const Job *job, const Slot *slot);
-bool runaway_is_known(const Matcher *matcher, const Job *job);
-
-/* After each evaluation over a job and a slot. */
-static inline void watch_for_runaway(Matcher *matcher, const Job *job, const Slot *slot)
-{
-    if (G_UNLIKELY(evaluator_steps(matcher->evaluator) > LIMIT_STEPS))
-        runaway_note(matcher, job, slot);
-}
-
-static inline bool is_set_aside(const Matcher *matcher, const Job *job)
-{
-    return G_UNLIKELY(matcher->runaways != NULL) && runaway_is_known(matcher, job);
 }
 
 /* The engines. Without `best`, any offer will do. */

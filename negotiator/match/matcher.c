@@ -64,6 +64,9 @@ Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
     matcher->slot_overrides = region_allocate(&matcher->region, room * sizeof(Override));
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
+    matcher->screen = screen_new(pool);
+    if (matcher->screen != NULL)
+        matcher->policy = screen_policy(matcher->screen);
     survey(matcher);
     return matcher;
 }
@@ -74,13 +77,28 @@ void matcher_free(Matcher *matcher)
         return;
     g_clear_pointer(&matcher->index, index_free);
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
-    g_clear_pointer(&matcher->runaways, g_hash_table_unref);
+    screen_free(matcher->screen);
     g_array_unref(matcher->undo);
     g_free(matcher->states);
     region_clear(&matcher->region);
     evaluator_reset(matcher->evaluator);
     evaluator_take_reads(matcher->evaluator);
     g_free(matcher);
+}
+
+GPtrArray *matcher_warnings(const Matcher *matcher)
+{
+    return matcher->screen != NULL ? screen_warnings(matcher->screen) : NULL;
+}
+
+const char *matcher_why_set_aside(const Matcher *matcher, const Job *job)
+{
+    return matcher->screen != NULL ? screen_reason(matcher->screen, job) : NULL;
+}
+
+const MatchPolicy *matcher_policy(const Matcher *matcher)
+{
+    return matcher->policy;
 }
 
 static SlotState *known_state(const Matcher *matcher, const Slot *slot)
@@ -240,11 +258,10 @@ Scope matcher_job_scope(Matcher *matcher, const Job *job)
 
 static bool search(Matcher *matcher, const Request *request, Offer *best)
 {
-    if (is_set_aside(matcher, request->job))
+    if (matcher->screen != NULL && screen_bars_job(matcher->screen, request->job))
         return false;
-    bool found = matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
-                                                             : index_search(matcher, request, best);
-    return found && !is_set_aside(matcher, request->job);
+    return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
+                                                       : index_search(matcher, request, best);
 }
 
 bool matcher_find(Matcher *matcher, const Request *request, Offer *best)

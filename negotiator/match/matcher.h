@@ -80,6 +80,14 @@ Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 
+/* A sentence, as char *, for each job, slot or knob that is set aside (see screen.h); NULL if there is none.
+ * They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */
+GPtrArray *matcher_warnings(const Matcher *matcher);
+/* A clause that says why the job may get no offer on that account, or NULL. */
+const char *matcher_why_set_aside(const Matcher *matcher, const Job *job);
+/* The pool's, less any knob that is set aside. */
+const MatchPolicy *matcher_policy(const Matcher *matcher);
+
 /* The most preferred offer that the request allows. Asking again in vain is cheap. */
 bool matcher_find(Matcher *matcher, const Request *request, Offer *best);
 /* Whether there is any such offer; cheaper, because nothing is ranked. */

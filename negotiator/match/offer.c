@@ -14,8 +14,6 @@ enum {
 
 typedef struct {
     Matcher *matcher;
-    const Job *asker;
-    const Slot *offerer;
     Scope job, slot;
 } Pair;
 
@@ -27,18 +25,14 @@ static Pair pair_up(Matcher *matcher, const Job *job, const SlotState *state, un
         seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
         evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
     }
-    return (Pair){matcher, job, state->slot, job_scope(matcher, job, job_figures(job)),
+    return (Pair){matcher, job_scope(matcher, job, job_figures(job)),
                   slot_scope(matcher, state, matcher->slot_figures)};
 }
 
 /* NULL is undefined. */
 static Value evaluate_in(const Pair *pair, const Expr *expr, const Scope *my, const Scope *target)
 {
-    if (expr == NULL || is_set_aside(pair->matcher, pair->asker))
-        return VALUE_OF_UNDEFINED;
-    Value value = evaluate(pair->matcher->evaluator, expr, my, target);
-    watch_for_runaway(pair->matcher, pair->asker, pair->offerer);
-    return value;
+    return expr != NULL ? evaluate(pair->matcher->evaluator, expr, my, target) : VALUE_OF_UNDEFINED;
 }
 
 static void ask(Asking *asking, const Scope *job, size_t count)
@@ -182,6 +176,10 @@ Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Off
     offer->cut_count = 0;
     if (state->removed)
         return REFUSAL_NOT_CANDIDATE;
+    if (matcher->screen != NULL && screen_bars_job(matcher->screen, job))
+        return REFUSAL_JOB_REQUIREMENTS;
+    if (matcher->screen != NULL && screen_bars_slot_from(matcher->screen, slot, job))
+        return REFUSAL_SLOT_REQUIREMENTS;
     const Pair pair = pair_up(matcher, job, state, DRAW_OFFER);
     const SlotFamily *family = slot_entry(slot)->family;
     const ResourceList *resources = family != NULL ? family->resources : NULL;

@@ -1,49 +1,51 @@
-/* The evaluator gives up on an expression that is too much work, but only after milliseconds. So that one job
- * cannot spend them on every slot, it is set aside for the cycle once that has happened on several. */
-#include "negotiator/match/matcher-private.h"
+#include "negotiator/match/runaway.h"
+
+#include "classad/limits.h"
 
 enum {
-    MAX_RUNAWAY_SLOTS = 16
+    REDUCED_STEPS = LIMIT_STEPS / 100,
+    /* Past this many under all keys, each key has only its first at the full price. */
+    MOST_AT_FULL_PRICE = 4 * MANY_RUNAWAYS,
 };
 
-static bool runs_away(Evaluator *evaluator, const Closure *closure, const Scope *my, const Scope *target)
+typedef struct {
+    uint64_t key; /* first, as the table's key */
+    RunawayCount count;
+} Entry;
+
+void runaways_clear(Runaways *runaways)
 {
-    for (uint32_t i = 0; i < closure->lookup_count; i++) {
-        evaluate_attribute(evaluator, closure->lookups[i].name, my, target);
-        if (evaluator_steps(evaluator) > LIMIT_STEPS)
-            return true;
+    g_clear_pointer(&runaways->counts, g_hash_table_unref);
+    runaways->at_full_price = 0;
+}
+
+static Entry *find_entry(const Runaways *runaways, uint64_t key)
+{
+    return runaways->counts != NULL ? g_hash_table_lookup(runaways->counts, &key) : NULL;
+}
+
+RunawayCount runaways_count(const Runaways *runaways, uint64_t key)
+{
+    const Entry *entry = find_entry(runaways, key);
+    return entry != NULL ? entry->count : (RunawayCount){0};
+}
+
+Value runaways_evaluate(Runaways *runaways, uint64_t key, Evaluator *evaluator, const Expr *expr,
+                        const Scope *my, const Scope *target)
+{
+    Entry *entry = find_entry(runaways, key);
+    bool reduced = entry != NULL && (entry->count.of_my + entry->count.of_target >= MANY_RUNAWAYS ||
+                                     runaways->at_full_price >= MOST_AT_FULL_PRICE);
+    Value value = evaluate_within(evaluator, expr, my, target, reduced ? REDUCED_STEPS : LIMIT_STEPS);
+    if (!evaluator_ran_away(evaluator))
+        return value;
+    if (runaways->counts == NULL)
+        runaways->counts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    if (entry == NULL) {
+        entry = g_memdup2(&(Entry){.key = key}, sizeof *entry);
+        g_hash_table_add(runaways->counts, entry);
     }
-    return false;
-}
-
-static bool job_is_to_blame(Evaluator *evaluator, const Job *job, const Slot *slot)
-{
-    const Scope job_scope = {.ad = job->ad};
-    const Scope slot_scope = {.ad = slot->ad};
-    const SlotFamily *family = slot_entry(slot)->family;
-    return runs_away(evaluator, shape_profile(job->shape)->closure, &job_scope, &slot_scope) &&
-           (family == NULL || !runs_away(evaluator, family->closure, &slot_scope, NULL));
-}
-
-void runaway_note(Matcher *matcher, const Job *job, const Slot *slot)
-{
-    if (job->shape == NULL)
-        return;
-    if (matcher->runaways == NULL)
-        matcher->runaways = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    Profile *profile = shape_profile(job->shape);
-    GPtrArray *slots = g_hash_table_lookup(matcher->runaways, profile);
-    if (slots == NULL) {
-        slots = g_ptr_array_new();
-        g_hash_table_insert(matcher->runaways, profile, slots);
-    }
-    if (!g_ptr_array_find(slots, slot, NULL) && job_is_to_blame(matcher->evaluator, job, slot))
-        g_ptr_array_add(slots, (void *)slot);
-}
-
-bool runaway_is_known(const Matcher *matcher, const Job *job)
-{
-    const GPtrArray *slots =
-        job->shape != NULL ? g_hash_table_lookup(matcher->runaways, shape_profile(job->shape)) : NULL;
-    return slots != NULL && slots->len >= MAX_RUNAWAY_SLOTS;
+    ++*(evaluator_blames_target(evaluator) ? &entry->count.of_target : &entry->count.of_my);
+    runaways->at_full_price += !reduced;
+    return value;
 }

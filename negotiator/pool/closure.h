@@ -38,6 +38,7 @@ struct Closure {
     const Ad *ad;      /* one that has these lookups */
     unsigned standing; /* the figures that it names */
     bool whole, mentions_any;
+    uint8_t suspicion; /* which match/suspects.c keeps */
     ExprTraits traits;
     uint32_t users;
     Word **words;

@@ -160,7 +160,8 @@ static void list_domains(const Anchors *anchors, Tie *tie)
     for (guint i = 0; i < offers->len; i++) {
         const Slot *slot = g_array_index(offers, Offer, i).slot;
         void *domain = (void *)affinity_domain(anchors->affinity, tie->follower, slot);
-        if (domain != NULL && !g_hash_table_contains(tie->ruled_out, domain) && g_hash_table_add(listed, domain))
+        if (domain != NULL && !g_hash_table_contains(tie->ruled_out, domain) &&
+            g_hash_table_add(listed, domain))
             g_ptr_array_add(best_first, domain);
     }
     tie->left = g_ptr_array_sized_new(best_first->len);
@@ -197,7 +198,8 @@ static void rule_out(Anchors *anchors, const Gang *gang, const Placed *anchor, c
     bool is_free = anchor->alone || job_attribute(anchor->job->ad, NAME("Affinity")) == NULL;
     if (tie->left != NULL)
         g_ptr_array_remove_index(tie->left, tie->left->len - 1);
-    else if (is_free && g_hash_table_size(tie->ruled_out) == MANY_RULED_OUT && !listed_tie(anchors, anchor->job))
+    else if (is_free && g_hash_table_size(tie->ruled_out) == MANY_RULED_OUT &&
+             !listed_tie(anchors, anchor->job))
         list_domains(anchors, tie);
 }
 
@@ -247,8 +249,8 @@ bool anchors_admit(Anchors *anchors, const Job *job, const Slot *slot)
         if (tie->anchor != job)
             continue;
         const AdGroup *domain = affinity_domain(anchors->affinity, tie->follower, slot);
-        if (domain == NULL || (tie->left != NULL && domain != next_domain(tie)) || g_hash_table_contains(tie->ruled_out, domain) ||
-            !has_room(anchors, tie, domain))
+        if (domain == NULL || (tie->left != NULL && domain != next_domain(tie)) ||
+            g_hash_table_contains(tie->ruled_out, domain) || !has_room(anchors, tie, domain))
             return false;
     }
     return true;

@@ -8,6 +8,7 @@
 enum {
     BATCHES = 8,
     SEEDS_PER_BATCH = 60,
+    RUNAWAY_SEEDS_PER_BATCH = 6,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -134,8 +135,9 @@ static void disturb(Trial *trial)
     }
 }
 
-/* Returns how many searches found an offer. */
-static unsigned run_trial(uint32_t seed)
+/* Returns how many searches found an offer. With `set_aside`, which counts the pools in which something is,
+ * some ads run away. */
+static unsigned run_trial(uint32_t seed, unsigned *set_aside)
 {
     g_autoptr(RandomPool) random = random_pool_new(seed);
     g_ptr_array_set_size(random->slots, 0);
@@ -146,6 +148,8 @@ static unsigned run_trial(uint32_t seed)
     MatchPolicy policy = {.preemption = true, .use_slot_weights = true, .slot_variables = variables};
     policy.whole_slots = random_chance(random, 0.1);
     random_ads_fill(random, &policy);
+    if (set_aside != NULL)
+        random_ads_add_runaways(random);
 
     Trial trial = {.seed = seed, .random = random};
     for (int engine = 0; engine < ENGINE_COUNT; engine++) {
@@ -153,6 +157,8 @@ static unsigned run_trial(uint32_t seed)
         trial.rigs[engine].policy.engine = engine;
         rig_start(&trial, &trial.rigs[engine]);
     }
+    if (set_aside != NULL)
+        *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
     for (guint job = 0; trial.searches < SEARCHES; trial.searches++) {
         if (random_chance(random, 0.3))
             job = random_between(random, 0, (int)random->jobs->len - 1);
@@ -172,8 +178,17 @@ START_TEST(engines_agree)
 {
     unsigned found = 0;
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++)
-        found += run_trial(seed);
+        found += run_trial(seed, NULL);
     ck_assert_uint_gt(found, SEEDS_PER_BATCH * SEARCHES / 10);
+}
+END_TEST
+
+START_TEST(engines_agree_on_ads_that_run_away)
+{
+    unsigned set_aside = 0;
+    for (uint32_t i = 0; i < RUNAWAY_SEEDS_PER_BATCH; i++)
+        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside);
+    ck_assert(set_aside > 0 || _i >= BATCHES);
 }
 END_TEST
 
@@ -183,8 +198,9 @@ Suite *test_suite(void)
     Suite *suite = suite_create("engines");
     TCase *random = tcase_create("random expressions");
     tcase_set_timeout(random, 300);
-    tcase_add_loop_test(random, engines_agree, 0,
-                        more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES);
+    int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
+    tcase_add_loop_test(random, engines_agree, 0, batches);
+    tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
     suite_add_tcase(suite, random);
     return suite;
 }

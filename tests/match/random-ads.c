@@ -209,3 +209,31 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
         random_knob(pool, "true|false|RemoteUserPrio > SubmitterUserPrio|"
                           "RemoteGroupResourcesInUse > SubmitterGroupResourcesInUse");
 }
+
+static void add_runaways(RandomPool *pool, GPtrArray *ads, const char *attributes)
+{
+    enum {
+        DOUBLINGS = 20
+    };
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int i = 0; i < DOUBLINGS; i++)
+        g_string_append_printf(text, "A%d = A%d + A%d; ", i, i + 1, i + 1);
+    g_string_append_printf(text, "A%d = %s; Loop = %s; %s = %s", DOUBLINGS,
+                           random_pick(pool, "1|Size|TARGET.Size"),
+                           random_pick(pool, "Loop + 1|TARGET.Size + Loop"), random_pick(pool, attributes),
+                           random_pick(pool, "A0|TARGET.Size =?= 1 ? A0 : 1|Size =?= 1 ? 1 : A0|Loop|"
+                                             "TARGET.Level =?= 1 ? Loop : 1|isError(Loop)"));
+    double share = random_chance(pool, 0.5) ? 0.05 : 0.4;
+    for (guint i = 0; i < ads->len; i++)
+        if (random_chance(pool, share))
+            ads_amend(ads, i, "%s", text->str);
+}
+
+void random_ads_add_runaways(RandomPool *pool)
+{
+    int sides = random_between(pool, 1, 3);
+    if (sides & 1)
+        add_runaways(pool, pool->slots, "Requirements|Requirements|Start|Rank|ConsumptionCpus|Rule");
+    if (sides & 2)
+        add_runaways(pool, pool->jobs, "Requirements|Requirements|Rank|RequestMemory|Wish");
+}

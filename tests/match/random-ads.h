@@ -7,3 +7,5 @@
 
 /* Fills the pool's slots and jobs, and the expressions of the policy, which the caller releases. */
 void random_ads_fill(RandomPool *pool, MatchPolicy *policy);
+/* Gives some of the slots or jobs an expression that is too much work, or refers to itself. */
+void random_ads_add_runaways(RandomPool *pool);

@@ -45,9 +45,10 @@ class Waiting(WhyTest):
         self.slots = [whole(f"m{n}", Serial=n) for n in range(2000)]
         doubling = {f"A{n}": f"A{n + 1} + A{n + 1}" for n in range(40)} | {"A40": "TARGET.Serial"}
         self.jobs = cluster(1, Requirements="A0 > 0", **doubling)
-        self.assertSays("1.0", "no-machine", "can never run here: a clause is too much work to evaluate.")
+        self.assertSays("1.0", "set-aside",
+                        "is set aside in each cycle: its Requirements is too much work to evaluate.")
         self.jobs = cluster(1, Rank="A0", **doubling)
-        self.assertSays("1.0", "no-slot", "is set aside in each cycle: its Rank is too much work to evaluate.")
+        self.assertSays("1.0", "set-aside", "is set aside in each cycle: its Rank is too much work to evaluate.")
 
     def test_the_nearest_value_is_named_through_a_default(self):
         self.slots, self.jobs = [machine("a")], cluster(1, RequestMemory=131072)

@@ -25,6 +25,7 @@ void negotiation_free(Negotiation *negotiation)
     cycle_result_free(negotiation->result);
     g_clear_pointer(&negotiation->pool, pool_free);
     g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
+    warnings_clear(&negotiation->warnings);
     ledger_free(negotiation->ledger);
     policy_free(negotiation->policy);
     g_free(negotiation);
@@ -72,4 +73,5 @@ void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPt
     cycle_result_free(negotiation->result);
     negotiation->result =
         cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, options);
+    warnings_tell(&negotiation->warnings, negotiation->result->warnings, output_warning);
 }

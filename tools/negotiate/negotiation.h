@@ -2,6 +2,7 @@
 #pragma once
 
 #include "negotiator/cycle.h"
+#include "negotiator/warnings.h"
 
 /* For --engine: by Engine, NULL-terminated. */
 extern const char *const engine_names[];
@@ -12,6 +13,7 @@ typedef struct {
     Pool *pool;          /* NULL until the first run */
     GPtrArray *jobs;     /* of Job, in the order of the ads; the data of each is the ad as given */
     CycleResult *result; /* of the last run */
+    Warnings warnings;
 } Negotiation;
 
 /* `accounts` may be NULL. Prints the policy's warnings. */
@@ -24,6 +26,7 @@ bool job_awaits_its_slot(const Ad *job);
 
 /* Makes the pool, unless there is one. The jobs must outlast it. */
 void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs);
-/* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL. */
+/* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL.
+ * Prints the cycle's warnings. */
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
                      const CycleOptions *options);

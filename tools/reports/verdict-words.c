@@ -49,6 +49,7 @@ static void obstacle_predicate(const Obstacle *obstacle, GString *out)
         [WAIT_CEILING] = "waits at a ceiling",
         [WAIT_RULE] = "waits because a limit is reached",
         [WAIT_EXCLUDED] = "is not negotiated",
+        [WAIT_SET_ASIDE] = "is set aside in each cycle",
     };
     if (obstacle->reason == WAIT_RULE && obstacle->text != NULL)
         g_string_append_printf(out, "is held back by the %s rule", obstacle->rule);
@@ -159,8 +160,6 @@ static void tell_wait(const Verdict *verdict, GString *out)
     const Obstacle *obstacle = &verdict->wait->obstacle;
     if (obstacle->reason == WAIT_NO_MACHINE) {
         tell_never(verdict, out);
-    } else if (obstacle->reason == WAIT_NO_SLOT && verdict->analysis->rank_given_up) {
-        g_string_append(out, "is set aside in each cycle: its Rank is too much work to evaluate");
     } else if (obstacle->reason == WAIT_NO_SLOT || obstacle->reason == WAIT_CLOSED) {
         tell_no_slot(verdict, out);
     } else {

@@ -3,6 +3,7 @@
 #include "collector/ad-list.h"
 #include "collector/cluster.h"
 #include "negotiator/defaults.h"
+#include "negotiator/requests.h"
 #include "tools/serve/jobs.h"
 
 void session_release_clusters(Session *session)
@@ -84,6 +85,7 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
         return REFUSE(error, INVALID, "it is a slot; `haggle advertise` takes those");
     ad_unref(*job);
     *job = as_new(admitter, sent);
+    requests_enforce(job);
     return defaults_complete_job(admitter->defaults, job, error) &&
            job_check_identity(admitter->session, job, error);
 }

@@ -2,6 +2,7 @@
 
 #include "negotiator/cycle.h"
 #include "negotiator/schedule.h"
+#include "negotiator/warnings.h"
 #include "tools/simulate/agenda.h"
 #include "tools/simulate/simulation.h"
 #include "tools/simulate/stream.h"
@@ -56,6 +57,7 @@ struct Simulation {
     const Watcher *watcher;
     Policy *policy;
     Defaults *defaults;
+    Warnings warnings;
     Ledger *ledger;
     Pool *pool;
     Schedule schedule;

@@ -104,6 +104,7 @@ void simulation_free(Simulation *simulation)
     g_clear_pointer(&simulation->tally, tally_free);
     evaluator_free(simulation->evaluator);
     ledger_free(simulation->ledger);
+    warnings_clear(&simulation->warnings);
     defaults_free(simulation->defaults);
     policy_free(simulation->policy);
     g_free(simulation);
@@ -136,8 +137,10 @@ static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t no
     machines_update_pool(simulation);
     jobs_update_pool(simulation);
     ledger_advance(ledger, simulation->policy, now);
-    return cycle_run(simulation->pool, ledger, simulation->policy, now,
-                     &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
+    CycleResult *result = cycle_run(simulation->pool, ledger, simulation->policy, now,
+                                    &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
+    warnings_tell(&simulation->warnings, result->warnings, output_warning);
+    return result;
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */

@@ -1,5 +1,7 @@
 #include "tools/simulate/stream.h"
 
+#include "negotiator/requests.h"
+
 #include <math.h>
 
 enum {
@@ -115,6 +117,7 @@ static bool draw_batch(JobStream *stream, Defaults *defaults, const Ad **ad, int
     if (!draw_number(&stream->jobs, NAME("BatchSize"), MAX_BATCH, &size, error) ||
         !defaults_complete_job(defaults, ad, error))
         return false;
+    requests_enforce(ad);
     *count = CLAMP((int64_t)size, 1, stream->left);
     stream->left -= *count;
     stream->submitted += *count;

@@ -3,6 +3,7 @@
 #include "classad/formats/assembler.h"
 #include "classad/literal.h"
 #include "config/job-status.h"
+#include "negotiator/requests.h"
 
 #include <math.h>
 
@@ -137,6 +138,8 @@ static const Ad *as_submitted(Trace *trace, const Ad *record)
         trace->last_completed = ad_ref(stripped);
         if (!defaults_complete_job(trace->defaults, &trace->last_completed, NULL))
             g_clear_pointer(&trace->last_completed, ad_unref);
+        else
+            requests_enforce(&trace->last_completed);
     }
     ad_unref(trace->last_stripped);
     trace->last_stripped = stripped;

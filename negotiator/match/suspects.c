@@ -1,0 +1,168 @@
+#include "negotiator/match/suspects.h"
+
+#include "classad/limits.h"
+
+#include <string.h>
+
+enum {
+    /* Ordinary expressions have a few hundred nodes, and are a few dozen deep. */
+    MANY_NODES = 10000,
+    MANY_LEVELS = 300,
+    LONG_STRING_BYTES = 32 << 10,
+    /* How many ads a call such as countMatches() is taken to visit. */
+    CONTEXTS = 16,
+    /* A pattern's choices are its groups and optional items, and each repetition counts as several. */
+    MANY_CHOICES = 12,
+    CHOICES_PER_REPETITION = 3,
+};
+
+typedef struct {
+    const Ad *ad;
+    bool literals_differ; /* among the ads that it stands for */
+    bool eval_is_suspect;
+    size_t nodes;
+} Walk;
+
+static bool may_backtrack(const char *pattern)
+{
+    unsigned choices = 0;
+    for (const char *mark = pattern; (mark = strpbrk(mark, "(?*+{")) != NULL; mark++) {
+        bool repeats = *mark != '(' && *mark != '?';
+        choices += repeats ? CHOICES_PER_REPETITION : 1;
+        if (choices >= MANY_CHOICES || (repeats && mark > pattern && mark[-1] == ')'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_one_of(const Name *name, const Name *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (name_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+/* A pattern that the other ad supplies is that ad's concern. */
+static bool has_suspect_pattern(const Walk *walk, const Expr *call)
+{
+    const Name *const functions[] = {NAME("regexp"),  NAME("regexpMember"), NAME("regexps"),
+                                     NAME("replace"), NAME("replaceAll"),   NAME("stringList_regexpMember")};
+    if (!is_one_of(expr_name(call), functions, G_N_ELEMENTS(functions)))
+        return false;
+    const Expr *pattern = without_parentheses(expr_child(call, 0));
+    Reference reference = reference_kind(pattern, walk->ad);
+    if (reference != REFERS_ELSEWHERE) {
+        if (walk->ad == NULL)
+            return true;
+        pattern = reference != REFERS_TARGET ? ad_lookup(walk->ad, expr_name(pattern)) : NULL;
+        if (pattern == NULL || walk->literals_differ)
+            return pattern != NULL;
+    }
+    if (expr_kind(pattern) != EXPR_LITERAL)
+        return true;
+    return expr_literal(pattern).type == VALUE_STRING && may_backtrack(expr_literal(pattern).string);
+}
+
+G_GNUC_NO_INLINE static bool has_expressions(const Ad *nested)
+{
+    const Name *name = NULL;
+    const Expr *value = NULL;
+    for (AdIter iter = {.ad = nested}; ad_iter_next(&iter, &name, &value);)
+        if (expr_kind(value) != EXPR_LITERAL)
+            return true;
+    return false;
+}
+
+static ScopeName scope_named(const Expr *expr)
+{
+    return expr_kind(expr) == EXPR_REFERENCE ? name_scope(expr_name(expr)) : SCOPE_NAME_NONE;
+}
+
+static bool visit(Walk *walk, const Expr *expr, size_t weight, unsigned level);
+
+static bool visit_definition(Walk *walk, const Name *name, size_t weight, unsigned level)
+{
+    const Expr *definition = walk->ad != NULL ? ad_lookup(walk->ad, name) : NULL;
+    if (definition == NULL || !expr_is_node(definition) ||
+        (walk->literals_differ && expr_kind(definition) == EXPR_LITERAL))
+        return false;
+    return visit(walk, definition, weight, level + 1);
+}
+
+G_GNUC_NO_INLINE static bool visit_call(Walk *walk, const Expr *call, size_t weight, unsigned level)
+{
+    const Name *function = expr_name(call);
+    if ((expr_child_count(call) > 0 && has_suspect_pattern(walk, call)) ||
+        (walk->eval_is_suspect && name_equal(function, NAME("eval"))))
+        return true;
+    if (name_equal(function, NAME("countMatches")) || name_equal(function, NAME("evalInEachContext")))
+        weight *= CONTEXTS;
+    for (size_t i = 0; i < expr_child_count(call); i++)
+        if (visit(walk, expr_child(call, i), weight, level + 1))
+            return true;
+    return false;
+}
+
+/* Follows references without remembering them, as the evaluator does, and so meets a cycle as depth. */
+static bool visit(Walk *walk, const Expr *expr, size_t weight, unsigned level)
+{
+    /* A node's first child is next in this loop, since chains of operators lean that way. */
+    for (; (walk->nodes += weight) <= MANY_NODES && level <= MANY_LEVELS;
+         expr = expr_child(expr, 0), level++) {
+        ExprKind kind = expr_kind(expr);
+        if (kind == EXPR_LITERAL) {
+            if (expr_literal(expr).type == VALUE_STRING)
+                walk->nodes += weight * (expr_literal(expr).length / BYTES_PER_STEP);
+            return walk->nodes > MANY_NODES;
+        }
+        if (kind == EXPR_SELECT && scope_named(expr_child(expr, 0)) == SCOPE_NAME_TARGET)
+            return false;
+        if (kind == EXPR_REFERENCE || kind == EXPR_ABSOLUTE ||
+            (kind == EXPR_SELECT && scope_named(expr_child(expr, 0)) != SCOPE_NAME_NONE))
+            return visit_definition(walk, expr_name(expr), weight, level);
+        if (kind == EXPR_CALL)
+            return visit_call(walk, expr, weight, level);
+        if (kind == EXPR_AD)
+            return has_expressions(expr_ad(expr));
+        if (expr_child_count(expr) == 0)
+            return false;
+        for (size_t i = 1; i < expr_child_count(expr); i++)
+            if (visit(walk, expr_child(expr, i), weight, level + 1))
+                return true;
+    }
+    return true;
+}
+
+bool expr_is_suspect(const Expr *expr, const Closure *closure)
+{
+    Walk walk = {0};
+    /* eval() can reach any attribute, and so is suspect once one of them is. */
+    if (closure != NULL)
+        walk = (Walk){closure->ad, closure->any_literal, (closure->suspicion & SUSPICION_OF_EXPRESSIONS) != 0,
+                      0};
+    return expr != NULL && visit(&walk, expr, 1, 0);
+}
+
+static bool is_suspect_string(Value value)
+{
+    return value.type == VALUE_STRING && (value.length > LONG_STRING_BYTES || may_backtrack(value.string));
+}
+
+Suspicion closure_suspicion(Closure *closure)
+{
+    if (closure->suspicion != 0)
+        return closure->suspicion;
+    Suspicion found = SUSPICION_KNOWN;
+    for (uint32_t i = 0; i < closure->lookup_count; i++) {
+        const Expr *expr = closure->lookups[i].expr;
+        if (expr_kind(expr) != EXPR_LITERAL) {
+            if (!(found & SUSPICION_OF_EXPRESSIONS) && expr_is_suspect(expr, closure))
+                found |= SUSPICION_OF_EXPRESSIONS;
+        } else if (!closure->any_literal && is_suspect_string(expr_literal(expr))) {
+            found |= SUSPICION_OF_STRINGS;
+        }
+    }
+    closure->suspicion = found;
+    return found;
+}
