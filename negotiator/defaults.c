@@ -265,6 +265,15 @@ static void supply_claim(Draft *draft)
         ad_builder_set_string(edit(draft), NAME("RemoteOwner"), occupant);
 }
 
+/* Without Requirements or Start, nothing says that a job may fill the machine while it drains. */
+static void close_if_drained(Draft *draft)
+{
+    const char *state = text_of(draft, NAME("State"));
+    if (state != NULL && g_ascii_strcasecmp(state, "Drained") == 0 && lacks(draft, NAME("Start")) &&
+        lacks(draft, NAME("DrainedBy")))
+        ad_builder_set_string(edit(draft), NAME("DrainedBy"), "");
+}
+
 bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
 {
     Draft draft = {defaults, *ad, NULL};
@@ -286,8 +295,10 @@ bool defaults_complete_slot(Defaults *defaults, const Ad **ad, GError **error)
         g_autofree char *list = list_resources(&draft);
         ad_builder_set_string(edit(&draft), NAME("MachineResources"), list);
     }
-    if (lacks(&draft, NAME("Requirements")))
+    if (lacks(&draft, NAME("Requirements"))) {
+        close_if_drained(&draft);
         supply_slot_requirements(&draft);
+    }
     return finish(&draft, ad);
 }
 

@@ -287,7 +287,7 @@ static bool merge_until_fit(Families *families, const Family *family, const Job 
         if (size_copies(room, families->job_size) < 1)
             continue;
         merge(cycle, family, freed);
-        if (matcher_consider(cycle->matcher, job, parent, offer) != REFUSAL_NONE)
+        if (matcher_consider_merged(cycle->matcher, job, parent, offer) != REFUSAL_NONE)
             continue;
         offer->merged = (Victims){(const Slot *const *)families->victims->pdata, families->victims->len};
         offer->kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION;

@@ -210,6 +210,7 @@ void result_mark_hopeless(CycleResult *result, const Pool *pool, const Policy *p
         return;
     Trial trial = {.result = result, .policy = policy, .match = policy->match};
     trial.match.slot_constraint = trial.match.job_constraint = NULL;
+    trial.match.shutdown_threshold = 0;
     trial.match.pre_job_rank = trial.match.post_job_rank = NULL;
     judge(&trial, pool, samples);
     for (uint32_t i = 0; i < result->wait_count; i++)

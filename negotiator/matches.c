@@ -88,7 +88,7 @@ void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
         if (slot->occupant == NULL || !g_hash_table_add(cycle->stopped, (void *)slot))
             continue;
         g_ptr_array_add(cycle->victims, (void *)slot);
-        add_charge(cycle, slot->occupant, -slot->weight, true);
+        add_charge(cycle, slot->occupant, -slot_charge(slot), true);
         if (matcher_is_candidate(cycle->matcher, slot))
             matcher_take(cycle->matcher, &(Offer){.slot = slot});
     }
@@ -100,8 +100,8 @@ static void preempt(Cycle *cycle, const Offer *offer)
 {
     for (uint32_t i = 0; i < cycle->victims->len; i++) {
         const Slot *victim = cycle->victims->pdata[i];
-        bool in_part = victim == offer->slot && offer->cut_count > 0;
-        add_charge(cycle, victim->occupant, in_part ? -offer->cost : -victim->weight, true);
+        bool in_part = victim == offer->slot && offer->cut_count > 0 && !victim->discounted;
+        add_charge(cycle, victim->occupant, in_part ? -offer->cost : -slot_charge(victim), true);
         if (victim != offer->slot)
             matcher_take(cycle->matcher, &(Offer){.slot = victim});
     }

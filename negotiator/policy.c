@@ -34,6 +34,7 @@ static const Field switches[] = {
     {"NEGOTIATOR_CONSIDER_PREEMPTION", offsetof(Policy, match.preemption)},
     {"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", offsetof(Policy, match.early_preemption)},
     {"NEGOTIATOR_USE_SLOT_WEIGHTS", offsetof(Policy, match.use_slot_weights)},
+    {"NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", offsetof(Policy, match.discount_suspended)},
     {"FORCE_NEGOTIATOR_SLOT_WEIGHT", offsetof(Policy, match.force_slot_weight)},
     {"NEGOTIATOR_IGNORE_USER_PRIORITIES", offsetof(Policy, ignore_priorities)},
     {"USE_GLOBAL_JOB_PRIOS", offsetof(Policy, global_job_priorities)},
@@ -67,7 +68,9 @@ static bool read_fields(Policy *policy, const Config *config, GError **error)
          field++)
         if (!config_get_at_least(config, field->knob, TOLERANCE, field_of(policy, field), error))
             return false;
-    return config_get_string(config, "ACCOUNTANT_LOCAL_DOMAIN", &policy->local_domain, error);
+    return config_get_number(config, "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", &policy->match.shutdown_threshold,
+                             error) &&
+           config_get_string(config, "ACCOUNTANT_LOCAL_DOMAIN", &policy->local_domain, error);
 }
 
 static bool read_rounds(Policy *policy, const Config *config, GError **error)

@@ -45,6 +45,8 @@ typedef struct Slot {
     bool partitionable, dynamic;
     bool visible;        /* within NEGOTIATOR_SLOT_CONSTRAINT */
     bool counted;        /* in the pool size */
+    bool shutting_down;  /* within NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD */
+    bool discounted;     /* see slot_is_discounted() */
     bool candidate;      /* as at the start of a cycle */
     bool through_parent; /* it makes no offer itself, and only ALLOW_PSLOT_PREEMPTION takes it */
     uint32_t index;      /* its place in pool_slots(), for tables */
@@ -108,6 +110,15 @@ GPtrArray *pool_significant_names(const Pool *pool);
 /* The ad with what a negotiator puts in before matching: the match expressions, NegotiatorRequirements as
  * Requirements, and PreemptingRank as CurrentRank. Returns a new reference. */
 const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot);
+
+/* Whether NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES spares the occupant the slot's weight. */
+bool slot_is_discounted(const MatchPolicy *policy, Evaluator *evaluator, const Ad *slot);
+
+/* What the slot adds to its occupant's usage. */
+static inline double slot_charge(const Slot *slot)
+{
+    return slot->discounted ? 0 : slot->weight;
+}
 
 /* What a slot counts for in fair share. */
 double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);

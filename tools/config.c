@@ -169,7 +169,7 @@ static bool print_values(const Config *config, char **names)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    const SnapshotParts pool_parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS;
+    const SnapshotParts pool_parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS;
     const GOptionEntry *tables[] = {options, snapshot_options(SNAPSHOT_CONFIG | pool_parts), NULL};
     if (!command_parse(&command_config, tables, &argc, &argv, error))
         return false;

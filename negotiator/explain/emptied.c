@@ -206,6 +206,8 @@ const char *slot_closure(Evaluator *evaluator, const Slot *slot)
         return "is draining";
     if (is_in_state(slot->ad, "Owner"))
         return "is in the Owner state";
+    if (slot->shutting_down)
+        return "is about to shut down";
     bool in_use = ad_lookup(slot->ad, NAME("RemoteUser")) != NULL || slot->claimant != NULL ||
                   (slot->partitionable && ad_number(evaluator, slot->ad, NAME("Cpus"), 1) <= 0);
     if (slot->candidate || in_use)

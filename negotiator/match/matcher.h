@@ -127,5 +127,8 @@ typedef enum {
 
 /* What one slot offers one job, by the plain evaluator. Fills the offer as far as it got. */
 Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
+/* The same for a partitionable slot that has taken in its victims' resources. As in HTCondor, the ranks see a
+ * RemoteUser there, so that they can tell it from a free slot. */
+Refusal matcher_consider_merged(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
 /* Negative if a is preferred. */
 int offer_compare(const Offer *a, const Offer *b);

@@ -17,6 +17,7 @@ typedef enum {
     FACT_USER,
     FACT_STATUS,
     FACT_UNIVERSE,
+    FACT_WANT_PARALLEL,
     FACT_CLUSTER,
     FACT_PRIORITY,
     FACT_PRE_PRIORITY_1,
@@ -66,8 +67,13 @@ static bool waits_for_a_slot(Pool *pool, const Ad *ad, const Expr *const *facts)
 /* `haggle submit` makes a gang of a parallel job, with an ad for each node. HTCondor has one ad for all. */
 static bool is_parallel(Pool *pool, const Ad *ad, const Expr *const *facts)
 {
-    return integer_of(pool, ad, facts[FACT_UNIVERSE]) == UNIVERSE_PARALLEL &&
-           !pool->policy->jobs_are_requests && ad_lookup(ad, NAME("GangName")) == NULL;
+    if (pool->policy->jobs_are_requests ||
+        (integer_of(pool, ad, facts[FACT_UNIVERSE]) != UNIVERSE_PARALLEL &&
+         !value_is_true(fact_value(pool->evaluator, ad, facts[FACT_WANT_PARALLEL]))))
+        return false;
+    Value gang = fact_value(pool->evaluator, ad, ad_lookup(ad, NAME("GangName")));
+    return gang.type == VALUE_UNDEFINED || gang.type == VALUE_ERROR ||
+           (gang.type == VALUE_STRING && gang.length == 0);
 }
 
 static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *facts, int32_t *pair)
@@ -257,6 +263,7 @@ void jobs_index_pending(Pool *pool)
         [FACT_USER] = NAME("User"),
         [FACT_STATUS] = NAME("JobStatus"),
         [FACT_UNIVERSE] = NAME("JobUniverse"),
+        [FACT_WANT_PARALLEL] = NAME("WantParallelScheduling"),
         [FACT_CLUSTER] = NAME("ClusterId"),
         [FACT_PRIORITY] = NAME("JobPrio"),
         [FACT_PRE_PRIORITY_1] = NAME("PreJobPrio1"),

@@ -16,6 +16,8 @@ typedef struct {
     bool early_preemption;
     bool follow_rollups; /* a dynamic slot with PslotRollupInformation is matched only through its parent */
     bool jobs_are_requests; /* a schedd made them, so each asks for one slot, whatever its universe */
+    bool discount_suspended;
+    double shutdown_threshold; /* seconds; 0 for none */
     bool use_slot_weights;
     bool force_slot_weight; /* over a slot's own SlotWeight */
     const Expr *slot_weight;

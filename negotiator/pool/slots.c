@@ -87,20 +87,50 @@ static bool is_state(Value state, const char *name)
            g_ascii_strcasecmp(state.string, name) == 0;
 }
 
-static bool state_allows_matches(Value state)
+bool slot_is_discounted(const MatchPolicy *policy, Evaluator *evaluator, const Ad *slot)
 {
-    return !is_state(state, "Owner") && !is_state(state, "Matched") && !is_state(state, "Preempting") &&
-           !is_state(state, "Drained");
+    return policy->discount_suspended &&
+           is_state(fact_value(evaluator, slot, ad_lookup(slot, NAME("Activity"))), "Suspended");
+}
+
+/* While HTCondor drains a machine, its Requirements say which jobs may fill it. `haggle drain`, which signs
+ * with DrainedBy, allows none. */
+static bool state_allows_matches(const Ad *slot, Value state)
+{
+    if (is_state(state, "Drained"))
+        return ad_lookup(slot, NAME("DrainedBy")) == NULL;
+    return !is_state(state, "Owner") && !is_state(state, "Matched") && !is_state(state, "Preempting");
+}
+
+/* The startd's own tests are put to it as at a later time. */
+static bool shuts_down_soon(Pool *pool, SlotEntry *entry)
+{
+    const Ad *slot = entry->slot.ad;
+    const Expr *graceful = ad_lookup(slot, NAME("DaemonShutdown"));
+    const Expr *fast = ad_lookup(slot, NAME("DaemonShutdownFast"));
+    if (graceful == NULL && fast == NULL)
+        return false;
+    double now = (double)pool->now;
+    if (!value_to_number(fact_value(pool->evaluator, slot, ad_lookup(slot, NAME("MyCurrentTime"))), &now))
+        g_hash_table_add(pool->clocked_slots, entry);
+    evaluator_seed(pool->evaluator, 0);
+    const Override later = {NAME("CurrentTime"), value_truncated(now + pool->policy->shutdown_threshold)};
+    const Scope then = {slot, &later, 1};
+    return (graceful != NULL && value_is_true(evaluate(pool->evaluator, graceful, &then, NULL))) ||
+           (fast != NULL && value_is_true(evaluate(pool->evaluator, fast, &then, NULL)));
 }
 
 static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *facts)
 {
     if (slot->claimant != NULL && (slot->occupant == NULL || !pool->policy->preemption))
         return false;
+    if (slot->shutting_down)
+        return false;
     double retirement = 0;
     if (!pool->policy->early_preemption)
         value_to_number(fact_value(pool->evaluator, slot->ad, facts[FACT_RETIREMENT]), &retirement);
-    return retirement <= 0 && state_allows_matches(fact_value(pool->evaluator, slot->ad, facts[FACT_STATE]));
+    return retirement <= 0 &&
+           state_allows_matches(slot->ad, fact_value(pool->evaluator, slot->ad, facts[FACT_STATE]));
 }
 
 /* False if the attribute reads anything. */
@@ -153,7 +183,7 @@ static void account(Pool *pool, const Slot *slot, int sign)
         tally_add(&pool->size, slot->weight, sign);
     SubmitterEntry *occupant = (SubmitterEntry *)slot->occupant;
     if (occupant != NULL) {
-        tally_add(&occupant->usage, slot->weight, sign);
+        tally_add(&occupant->usage, slot_charge(slot), sign);
         occupant->submitter.slot_count += sign;
         pool_touch_submitter(pool, occupant);
     }
@@ -184,6 +214,8 @@ static void examine(Batch *batch, SlotEntry *entry)
         slot->occupant = find_submitter(batch, ad, &facts[FACT_ACCOUNTING_GROUP]);
         Submitter *pending = find_submitter(batch, ad, &facts[FACT_PENDING_GROUP]);
         slot->claimant = pending != NULL ? pending : slot->occupant;
+        slot->shutting_down = policy->shutdown_threshold > 0 && shuts_down_soon(pool, entry);
+        slot->discounted = slot_is_discounted(policy, pool->evaluator, ad);
         slot->candidate = is_candidate(pool, slot, facts);
         slot->through_parent =
             policy->follow_rollups && slot->dynamic && slot->occupant != NULL &&

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ad_files import Ad, read_ads, text
-from peer_schedd import Schedd, frame, occupant_of, pack_ad, pack_int
+from peer_schedd import Schedd, claim_id, frame, occupant_of, pack_ad, pack_int
 
 UPDATE_STARTD_AD, UPDATE_SUBMITTOR_AD, QUERY_SUBMITTOR_ADS = 0, 11, 12
 CLOCK = re.compile(r"\btime\(\)|\bCurrentTime\b", re.IGNORECASE)
@@ -35,11 +35,23 @@ def advertised(slot: Ad, sliced: bool) -> Ad:
     address = '"<127.0.0.1:9>"'
     ad = slot | {"MyAddress": address, "StartdIpAddr": address, "WantClaiming": "false"}
     ad.pop("AddressV1", None)
+    if "ChildName" in slot:
+        del ad["WantClaiming"]
     if sliced and slot.get("PartitionableSlot") == "true":
         for name in text(slot, "MachineResources").replace(",", " ").split():
             request, quantum = f"TARGET.Request{name}", QUANTUM.get(name.lower())
             ad.setdefault(f"Consumption{name}", f"quantize({request},{{{quantum}}})" if quantum else request)
     return ad
+
+
+def secrets(slot: Ad) -> bytes:
+    """The private ad, without which HTCondor preempts none of a partitionable slot's dynamic slots."""
+    if "ChildName" not in slot:
+        return b""
+    children = re.findall(r'"([^"]*)"', slot["ChildName"])
+    return pack_ad({"MyType": '"Machine"', "Name": slot["Name"], "MyAddress": '"<127.0.0.1:9>"',
+                    "ClaimId": f'"{claim_id(text(slot, "Name"))}"', "NumDynamicSlots": str(len(children)),
+                    "ChildClaimIds": "{" + ", ".join(f'"{claim_id(child)}"' for child in children) + "}"})
 
 
 def stop_clock(slots: list[Ad], now: str) -> None:
@@ -56,6 +68,7 @@ def submitter_ads(schedd: Schedd, slots: list[Ad]) -> Iterator[Ad]:
             weight[occupant] += int(slot["Cpus"])
     for name in {*schedd.jobs, *running}:
         idle = schedd.jobs[name]
+        priorities = sorted({int(job.get("JobPrio", "0")) for job in idle}, reverse=True)
         yield {
             "MyType": '"Submitter"',
             "Name": f'"{name}"',
@@ -69,7 +82,7 @@ def submitter_ads(schedd: Schedd, slots: list[Ad]) -> Iterator[Ad]:
             "WeightedIdleJobs": str(sum(int(job["RequestCpus"]) for job in idle)),
             "RunningJobs": str(running[name]),
             "WeightedRunningJobs": str(weight[name]),
-        }
+        } | ({"JobPrioArray": f'"{",".join(map(str, priorities))}"'} if idle else {})
 
 
 def write_accountant_log(path: Path, accounts: Iterator[Ad]) -> None:
@@ -114,7 +127,7 @@ def running_daemon(config: Path, *command: str | Path) -> Iterator[subprocess.Po
 def advertise(port: int, slots: list[Ad], submitters: Iterator[Ad], sliced: bool) -> None:
     with socket.create_connection(("127.0.0.1", port)) as collector:
         for slot in [*slots, USED_UP_SLOT]:
-            collector.sendall(frame(pack_int(UPDATE_STARTD_AD) + pack_ad(advertised(slot, sliced))))
+            collector.sendall(frame(pack_int(UPDATE_STARTD_AD) + pack_ad(advertised(slot, sliced)) + secrets(slot)))
         for submitter in submitters:
             collector.sendall(frame(pack_int(UPDATE_SUBMITTOR_AD) + pack_ad(submitter)))
         # The answer to a query on the same connection shows that every update has been read.
@@ -123,7 +136,7 @@ def advertise(port: int, slots: list[Ad], submitters: Iterator[Ad], sliced: bool
         collector.recv(1)
 
 
-def prepare_home(home: Path, port: int, options: argparse.Namespace) -> Path:
+def prepare_home(home: Path, options: argparse.Namespace) -> Path:
     """Writes the accounts and the configuration. Started as root, the daemons read them as another user."""
     home.chmod(0o777)
     write_accountant_log(home / "Accountantnew.log", read_ads(options.case / "userprio.ads"))
@@ -131,7 +144,7 @@ def prepare_home(home: Path, port: int, options: argparse.Namespace) -> Path:
     (home / "config").write_text("\n".join([
         (options.case / "config").read_text(), Path(__file__).with_name("peer.config").read_text(),
         f"LOCAL_DIR = {home}", f"CONDOR_IDS = {os.getuid() or 1}.{os.getgid() or 1}",
-        f"COLLECTOR_HOST = 127.0.0.1:{port}", *options.set, ""]))
+        "COLLECTOR_HOST = 127.0.0.1:0", f"COLLECTOR_ADDRESS_FILE = {home}/collector-address", *options.set, ""]))
     return home / "config"
 
 
@@ -142,12 +155,14 @@ def negotiate(options: argparse.Namespace, home: Path) -> dict[str, object]:
     schedd = Schedd(list(read_ads(options.case / "jobs.ads")), occupants)
     server = threading.Thread(target=schedd.serve, daemon=True)
     server.start()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    config = prepare_home(home, port, options)
+    config = prepare_home(home, options)
 
-    with running_daemon(config, options.bin / "condor_collector", "-p", str(port)) as collector:
-        wait_for(home / "CollectorLog", "DaemonCore: command socket", collector, 30)
+    # The collector chooses its own port, since another process could take one that was chosen for it.
+    with running_daemon(config, options.bin / "condor_collector") as collector:
+        wait_for(home / "collector-address", ">", collector, 30)
+        port = int(re.split(r"[:?>]", (home / "collector-address").read_text())[1])
+        with config.open("a") as more:
+            print(f"COLLECTOR_HOST = 127.0.0.1:{port}", file=more)
         advertise(port, slots, submitter_ads(schedd, slots), not options.whole_slots)
         collector_seconds, collector_mib = usage_of(collector.pid)
         command = [options.haggle, "htcondor"] if options.haggle else [options.bin / "condor_negotiator"]
@@ -155,8 +170,8 @@ def negotiate(options: argparse.Namespace, home: Path) -> dict[str, object]:
             wait_for(home / "NegotiatorLog", "Finished Negotiation Cycle", negotiator, options.timeout)
             seconds, mib = usage_of(negotiator.pid)
     server.join(30 if schedd.runs else 0)
-    return {"matches": schedd.matches, "negotiator_seconds": seconds, "collector_seconds": collector_seconds,
-            "peak_mib": mib + collector_mib}
+    return {"matches": schedd.matches, "victims": schedd.victims, "negotiator_seconds": seconds,
+            "collector_seconds": collector_seconds, "peak_mib": mib + collector_mib}
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ad_files import Ad, text
 
 NEGOTIATE, NO_MORE_JOBS, JOB_INFO, PERMISSION_AND_AD, SEND_RESOURCE_REQUEST_LIST = 416, 418, 419, 472, 518
+PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -25,8 +26,20 @@ def job_id(job: Ad) -> str:
     return f"{job['ClusterId']}.{job['ProcId']}"
 
 
-def queue_order(job: Ad) -> tuple[int, int, int]:
-    return -int(job.get("JobPrio", "0")), int(job["ClusterId"]), int(job["ProcId"])
+def queue_order(job: Ad) -> tuple[int, ...]:
+    return *(-int(job.get(name, "0")) for name in PRIORITIES), int(job["ClusterId"]), int(job["ProcId"])
+
+
+def meets(job: Ad, constraint: str) -> bool:
+    """Evaluates the one form of NEGOTIATOR_JOB_CONSTRAINT that the cases use: `Attribute < number`."""
+    if not constraint:
+        return True
+    name, bound = (part.strip() for part in constraint.split("<"))
+    return name in job and int(job[name]) < int(bound)
+
+
+def claim_id(slot: str) -> str:
+    return f"<127.0.0.1:9>#1#1#{slot}"
 
 
 def pack_int(value: int) -> bytes:
@@ -71,13 +84,16 @@ class Schedd:
         self.run_of: dict[str, tuple[str, deque[Ad]]] = {}
         self.shapes: dict[frozenset[tuple[str, str]], int] = {}
         self.matches: list[str] = []
+        self.victims: list[list[str]] = []
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"<127.0.0.1:{self.listener.getsockname()[1]}>"
 
-    def group_into_runs(self, submitter: str, significant: str) -> None:
+    def group_into_runs(self, submitter: str, significant: str, constraint: str) -> None:
         runs: list[tuple[Ad, deque[Ad]]] = []
         roots = [*significant.lower().split(","), "requirements", "rank", "concurrencylimits"]
         for job in self.jobs[submitter]:
+            if not meets(job, constraint):
+                continue
             names = {name.lower(): name for name in job}
             request: Ad = {}
             pending = roots + [name for name in names if name.startswith("request")]
@@ -89,24 +105,28 @@ class Schedd:
                         pending += IDENTIFIER.findall(job[name].lower())
             shape = self.shapes.setdefault(frozenset(request.items()), len(self.shapes))
             request["AutoClusterId"] = str(shape)
-            if not runs or runs[-1][0] != request:
+            if not runs or runs[-1][0] != request or runs[-1][1][0].get("JobPrio") != job.get("JobPrio"):
                 runs.append((request, deque()))
             runs[-1][1].append(job)
             self.run_of[job_id(job)] = submitter, runs[-1][1]
         self.runs[submitter] = runs
 
-    def requests(self, submitter: str) -> Iterator[bytes]:
+    def requests(self, submitter: str, lowest: float, highest: float) -> Iterator[bytes]:
         for request, jobs in self.runs[submitter]:
-            if jobs:
+            if jobs and lowest <= int(jobs[0].get("JobPrio", "0")) <= highest:
                 identity = {name: jobs[0][name] for name in ("ClusterId", "ProcId", "Owner")}
-                count = {"_condor_RESOURCE_COUNT": str(len(jobs))}
+                count = {"_condor_RESOURCE_COUNT": str(len(jobs)), "WantPslotPreemption": "true"}
                 yield frame(pack_int(JOB_INFO) + pack_ad(request | identity | count))
 
     def record(self, message: bytes) -> None:
         asked = f"{field(message, '_condor_RESOURCE_CLUSTER')}.{field(message, '_condor_RESOURCE_PROC')}"
         submitter, jobs = self.run_of[asked]
         slot = field(message, "Name")
-        self.matches.append(f"{job_id(jobs.popleft())}\t{slot}\t{submitter}\t{self.occupants.get(slot, '-')}")
+        # After the slot's own claim id come those of the dynamic slots that make room.
+        victims = [each.rpartition("#")[2] for each in message[8:message.index(0, 8)].decode().split()[1:]]
+        preempted = self.occupants.get(victims[0] if victims else slot, "-")
+        self.matches.append(f"{job_id(jobs.popleft())}\t{slot}\t{submitter}\t{preempted}")
+        self.victims.append(victims)
 
     def serve(self) -> None:
         connection, _ = self.listener.accept()
@@ -117,8 +137,10 @@ class Schedd:
             if command == NEGOTIATE:
                 submitter = field(message, "Owner")
                 if submitter not in self.runs:
-                    self.group_into_runs(submitter, field(message, "AutoClusterAttrs"))
-                offers = self.requests(submitter)
+                    self.group_into_runs(submitter, field(message, "AutoClusterAttrs"),
+                                         field(message, "NegotiatorJobConstraint"))
+                offers = self.requests(submitter, float(field(message, "JOBPRIO_MIN") or "-inf"),
+                                       float(field(message, "JOBPRIO_MAX") or "inf"))
             elif command == SEND_RESOURCE_REQUEST_LIST:
                 (wanted,) = struct.unpack_from(">q", message, 8)
                 batch = [offer for _, offer in zip(range(wanted), offers)]

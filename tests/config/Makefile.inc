@@ -6,7 +6,11 @@ EXTRA_DIST += tests/config/language.cases
 
 TESTS += tests/config/test_config.py tests/config/test_check.py
 EXTRA_DIST += tests/config/test_config.py tests/config/test_check.py
-TESTS += tests/config/test_policies.py
-EXTRA_DIST += tests/config/test_policies.py
 TESTS += tests/config/test_other_daemons.py
 EXTRA_DIST += tests/config/test_other_daemons.py
+TESTS += tests/config/test_policies.py tests/config/test_coverage.py
+EXTRA_DIST += tests/config/test_policies.py tests/config/test_coverage.py
+
+.PHONY: coverage-doc
+coverage-doc:
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/config/test_coverage.py write

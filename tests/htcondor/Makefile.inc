@@ -8,6 +8,8 @@ tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
 .PHONY: check-htcondor
 check-htcondor: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_pool.py
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_agreement.py
 
 EXTRA_DIST += tests/htcondor/plain_cedar.py tests/htcondor/pool.config tests/htcondor/real_pool.py \
-	tests/htcondor/test_negotiator.py tests/htcondor/test_real_pool.py
+	tests/htcondor/test_negotiator.py tests/htcondor/test_real_pool.py tests/htcondor/scenarios.py \
+	tests/htcondor/test_agreement.py

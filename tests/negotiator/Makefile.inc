@@ -11,5 +11,5 @@ EXTRA_DIST += tests/negotiator/cases.py tests/negotiator/cases.tar.xz
 check_PROGRAMS += tests/negotiator/ledger
 tests_negotiator_ledger_LDADD = $(RANDOM_POOL_LDADD)
 
-TESTS += tests/negotiator/ledger tests/negotiator/negotiate.py
-EXTRA_DIST += tests/negotiator/negotiate.py
+TESTS += tests/negotiator/ledger tests/negotiator/negotiate.py tests/negotiator/htcondor_rules.py tests/negotiator/live.py
+EXTRA_DIST += tests/negotiator/negotiate.py tests/negotiator/htcondor_rules.py tests/negotiator/live.py tests/negotiator/recorded

@@ -1,7 +1,8 @@
 """Both engines on the model-written and generated pools of cases.tar.xz, and on real sites' ads.
 
 A case is a folder of inputs with expected.tsv. The answers under same/ are HTCondor's. Those under different/
-meet a deliberate difference, and htcondor.tsv there is what HTCondor does.
+meet a deliberate difference, and htcondor.tsv there is what HTCondor does. The cases under recorded/ come from
+tests/htcondor/test_agreement.py, with the answers of HTCondor 23.9 (25.14 gives the same).
 """
 
 import json
@@ -26,10 +27,18 @@ class Cases(HaggleTest):
                 if member.isfile():
                     self.write(member.name, archive.extractfile(member).read())
         self.assertEqual(len(list(self.folder.glob("*/*/expected.tsv"))), 166)
-        for answer in sorted(self.folder.glob("*/*/expected*.tsv")):
+        self.check_answers(self.folder, "*/*/expected*.tsv")
+
+    def test_matches_recorded_from_htcondor(self):
+        self.check_answers(SOURCE / "tests/negotiator/recorded", "*/expected*.tsv")
+
+    def check_answers(self, folder, pattern):
+        answers = sorted(folder.glob(pattern))
+        self.assertGreater(len(answers), 5)
+        for answer in answers:
             options = options_for(answer.parent) + (["--whole-slots"] if "whole" in answer.name else [])
             for engine in ENGINES:
-                with self.subTest(answer=str(answer.relative_to(self.folder)), engine=engine):
+                with self.subTest(answer=str(answer.relative_to(folder)), engine=engine):
                     result = self.haggle("negotiate", *options, "--format", "tsv", "--engine", engine)
                     self.assertEqual(result.stdout, answer.read_text())
 

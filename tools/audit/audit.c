@@ -196,6 +196,7 @@ bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
         .config = snapshot->config,
         .slots = snapshot->slots ? snapshot->slots : none,
         .jobs = snapshot->jobs ? snapshot->jobs : none,
+        .accounts = snapshot->accounts ? snapshot->accounts : none,
         .now = snapshot->now,
         .for_htcondor = for_htcondor || starts_haggle_as_negotiator(snapshot->config),
         .findings = findings,

@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     const Config *config;
-    const GPtrArray *slots, *jobs; /* of const Ad; empty if not given */
+    const GPtrArray *slots, *jobs, *accounts; /* of const Ad; empty if not given */
     int64_t now;
     bool for_htcondor; /* Haggle is to be the negotiator of an HTCondor pool */
     GroupTree *groups; /* from audit_groups() on; NULL if the group knobs are unreadable */

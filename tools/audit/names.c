@@ -1,54 +1,9 @@
-/* Knobs that have no effect: mistyped ones, and those of HTCondor's negotiator that Haggle lacks. */
+/* Knobs that have no effect: mistyped ones, and those that only look like the negotiator's. */
 #include "config/knobs.h"
 #include "tools/audit/audit.h"
+#include "tools/audit/coverage.h"
 
 #include <string.h>
-
-#define TUNING "Haggle has no need of it. Remove it, unless HTCondor's negotiator reads this file too."
-#define LOGGING "The log has one level; `haggle why` gives the reasons for its decisions."
-#define NO_EQUIVALENT "Haggle has no equivalent. Remove it, or see that the pool can do without."
-
-/* A row counts only while the table of knobs lacks the name. A warning is for one that changes matches,
- * unless it is set to false. */
-static const struct {
-    const char *name;
-    Severity severity;
-    const char *remedy;
-} htcondor_knobs[] = {
-    {"HFS_MAX_ALLOCATION_ROUNDS", SEVERITY_WARNING, "Use GROUP_QUOTA_MAX_ALLOCATION_ROUNDS."},
-    {"HFS_ROUND_ROBIN_RATE", SEVERITY_WARNING, "Use GROUP_QUOTA_ROUND_ROBIN_RATE."},
-    {"NEGOTIATOR_CROSS_SLOT_PRIOS", SEVERITY_WARNING, NO_EQUIVALENT},
-    {"NEGOTIATOR_DEPTH_FIRST", SEVERITY_WARNING,
-     "To fill machines in turn, copy the two ranks that `haggle config --policies` lists for Pack."},
-    {"NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", SEVERITY_WARNING, NO_EQUIVALENT},
-    {"NEGOTIATOR_IGNORE_JOB_RANKS", SEVERITY_WARNING,
-     "Put the pool's preference in NEGOTIATOR_PRE_JOB_RANK."},
-    {"NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", SEVERITY_WARNING,
-     "Leave such slots out with NEGOTIATOR_SLOT_CONSTRAINT."},
-    {"MATCH_WORKING_CM_SLOTS", SEVERITY_WARNING, NO_EQUIVALENT},
-    {"STARTD_AD_REEVAL_EXPR", SEVERITY_WARNING, NO_EQUIVALENT},
-    {"COLLECTOR_HOST_FOR_NEGOTIATOR", SEVERITY_WARNING, "Use NEGOTIATOR.COLLECTOR_HOST."},
-    {"NEGOTIATOR_MIN_INTERVAL", SEVERITY_NOTE, "Use NEGOTIATOR_CYCLE_DELAY."},
-    {"NEGOTIATOR_DEBUG", SEVERITY_NOTE, LOGGING},
-    {"MAX_ACCOUNTANT_DATABASE_SIZE", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATION_CYCLE_STATS_LENGTH", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_INFORM_STARTD", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_MATCHLIST_CACHING", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_MAX_TIME_PER_CYCLE", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_MAX_TIME_PER_PIESPIN", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_MAX_TIME_PER_SUBMITTER", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_NUM_THREADS", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_PREFETCH_REQUESTS", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_PREFETCH_REQUESTS_MAX_TIME", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_SOCKET_CACHE_SIZE", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_UPDATE_AFTER_CYCLE", SEVERITY_NOTE, TUNING},
-    {"NEGOTIATOR_USE_NONBLOCKING_STARTD_CONTACT", SEVERITY_NOTE, TUNING},
-    {"PREEMPTION_RANK_STABLE", SEVERITY_NOTE, TUNING},
-    {"PREEMPTION_REQUIREMENTS_STABLE", SEVERITY_NOTE, TUNING},
-    {"USE_RESOURCE_REQUEST_COUNTS", SEVERITY_NOTE, TUNING},
-};
 
 /* The longer a name, the less likely that another daemon's knob comes near it: STARTD is no typo of START. */
 enum {
@@ -61,22 +16,6 @@ static bool is_typo(const Suggestion *suggestion)
     size_t length = strlen(suggestion->typed);
     size_t edits = (length >= LENGTH_FOR_ONE_EDIT) + (length >= LENGTH_FOR_TWO_EDITS);
     return suggestion->nearest != NULL && suggestion->distance <= edits;
-}
-
-static bool report_htcondor_knob(Audit *audit, const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_knobs); i++) {
-        if (!macro_name_equal(name, htcondor_knobs[i].name))
-            continue;
-        bool in_use = true;
-        config_get_boolean(audit->config, name, &in_use, NULL);
-        audit_report(audit,
-                     (Finding){in_use ? htcondor_knobs[i].severity : SEVERITY_NOTE, "not-acted-on", name,
-                               htcondor_knobs[i].remedy},
-                     "Haggle does not act on %s", name);
-        return true;
-    }
-    return false;
 }
 
 static bool is_per_group(const Knob *knob)
@@ -131,8 +70,7 @@ static char *intended_name(const Audit *audit, const char *name)
 
     Suggestion suggestion = {.typed = name};
     knob_suggest(&suggestion);
-    for (size_t i = 0; i < G_N_ELEMENTS(htcondor_knobs); i++)
-        suggestion_offer(&suggestion, htcondor_knobs[i].name);
+    coverage_suggest(&suggestion);
     char *intended = is_typo(&suggestion) ? g_strdup(suggestion.nearest) : NULL;
     size_t count = 0;
     const Knob *knobs = knob_table(&count);
@@ -199,7 +137,7 @@ static void check_name(Audit *audit, const char *name)
             report_unknown_group(audit, name, group);
         return;
     }
-    if (report_htcondor_knob(audit, name) || audit_is_mentioned(audit, name) || report_typo(audit, name) ||
+    if (coverage_names_knob(name) || audit_is_mentioned(audit, name) || report_typo(audit, name) ||
         !looks_like_negotiator_knob(name))
         return;
     audit_report(audit,

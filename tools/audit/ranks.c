@@ -15,7 +15,7 @@ enum {
     FEWEST_SLOTS_TO_ORDER = 3,
     /* Users have a say if their Rank decides among one slot in so many; fewer ties are coincidence. */
     SLOTS_PER_SAY = 10,
-    STANDING_COUNT = 6,
+    STANDING_COUNT = 7,
 };
 
 typedef struct {
@@ -39,13 +39,14 @@ static void note_lookup(const Scope *scope, const Name *name, void *data)
 }
 
 /* Stand-ins for the figures that only a cycle knows. */
-static void fill_standing(Override *overrides, const char *prefix)
+static void fill_standing(Override *overrides, const char *prefix, const char *one_more)
 {
     static const char *const numbers[] = {"UserPrio", "UserResourcesInUse", "GroupQuota",
                                           "GroupResourcesInUse"};
     static const char *const texts[] = {"Group", "NegotiatingGroup"};
-    G_STATIC_ASSERT(G_N_ELEMENTS(numbers) + G_N_ELEMENTS(texts) == STANDING_COUNT);
-    for (size_t i = 0; i < STANDING_COUNT; i++) {
+    G_STATIC_ASSERT(G_N_ELEMENTS(numbers) + G_N_ELEMENTS(texts) + 1 == STANDING_COUNT);
+    overrides[STANDING_COUNT - 1] = (Override){name_permanent(one_more), value_real(1)};
+    for (size_t i = 0; i < STANDING_COUNT - 1; i++) {
         bool is_number = i < G_N_ELEMENTS(numbers);
         g_autofree char *name =
             g_strconcat(prefix, is_number ? numbers[i] : texts[i - G_N_ELEMENTS(numbers)], NULL);
@@ -301,8 +302,8 @@ static void try_on_pool(Trial *trial)
     trial->slot_reads = slot_reads;
     trial->job_reads = job_reads;
     trial->job = (Scope){NULL, trial->submitter, STANDING_COUNT};
-    fill_standing(trial->submitter, "Submitter");
-    fill_standing(trial->occupant, "Remote");
+    fill_standing(trial->submitter, "Submitter", "SubmittorPrio");
+    fill_standing(trial->occupant, "Remote", "RemoteUserFloor");
 
     evaluator_observe(evaluator, note_lookup, trial);
     Survey survey = {.fewest_unranked = slots->len};

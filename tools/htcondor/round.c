@@ -162,7 +162,7 @@ static void grant(Round *round, const Match *match, const char *stamp)
     ledger_charge(negotiator->ledger, policy, match->submitter->name, charge, 1, round->now);
     for (uint32_t i = 0; i < match->victim_count; i++)
         ledger_charge(negotiator->ledger, policy, match->victims[i]->occupant->name,
-                      -match->victims[i]->weight, -1, round->now);
+                      -slot_charge(match->victims[i]), -1, round->now);
 }
 
 /* Runs a cycle, and has its handouts on disk before any id is sent. */

@@ -79,7 +79,10 @@ static double amount_of(const Service *service, const Ad *slot, const Name *name
 
 static double weight_of(const Service *service, const Ad *slot)
 {
-    return slot_weight(&service->settings->policy->match, service->evaluator, &(Scope){.ad = slot}, false);
+    const MatchPolicy *policy = &service->settings->policy->match;
+    if (slot_is_discounted(policy, service->evaluator, slot))
+        return 0;
+    return slot_weight(policy, service->evaluator, &(Scope){.ad = slot}, false);
 }
 
 /* The submitter is borrowed, and NULL if the slot is free or gone. */

@@ -1,0 +1,32 @@
+ClusterId = 1
+Owner = "eli"
+User = "eli@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 2
+RequestMemory = 2048
+Requirements = true
+Rank = 0.0
+ProcId = 0
+
+ClusterId = 1
+Owner = "eli"
+User = "eli@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 2
+RequestMemory = 2048
+Requirements = true
+Rank = 0.0
+ProcId = 1
+
+ClusterId = 1
+Owner = "eli"
+User = "eli@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 2
+RequestMemory = 2048
+Requirements = true
+Rank = 0.0
+ProcId = 2

@@ -1,0 +1,32 @@
+ClusterId = 1
+Owner = "dee"
+User = "dee@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 1
+RequestMemory = 1024
+Requirements = true
+Rank = 0.0
+ProcId = 0
+
+ClusterId = 1
+Owner = "dee"
+User = "dee@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 1
+RequestMemory = 1024
+Requirements = true
+Rank = 0.0
+ProcId = 1
+
+ClusterId = 1
+Owner = "dee"
+User = "dee@example.org"
+JobStatus = 1
+JobPrio = 0
+RequestCpus = 1
+RequestMemory = 1024
+Requirements = true
+Rank = 0.0
+ProcId = 2
