@@ -154,8 +154,9 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
     return open;
 }
 
-static Queue list_waits(CycleResult *result, Contender *contender)
+static Queue list_waits(const Cycle *cycle, Contender *contender)
 {
+    CycleResult *result = cycle->result;
     const Submitter *submitter = contender->record->submitter;
     Queue queue = {.contender = contender, .waits = &result->waits[result->wait_count]};
     for (uint32_t i = 0; i < submitter->run_count; i++) {
@@ -163,7 +164,8 @@ static Queue list_waits(CycleResult *result, Contender *contender)
         uint32_t matched = contender->matched[i];
         if (matched < run->count)
             queue.waits[queue.count++] = (Wait){
-                .submitter = contender->record, .jobs = run->jobs + matched, .count = run->count - matched};
+                .submitter = contender->record, .jobs = run->jobs + matched, .count = run->count - matched,
+ .slot_set_aside = cycle_result_keep_text(result, matcher_slot_set_aside(cycle->matcher, run->jobs[0]))};
     }
     result->wait_count += queue.count;
     return queue;
@@ -228,7 +230,7 @@ void cycle_find_reasons(Cycle *cycle)
     const PieTerms last_pie = {.allowance = INFINITY, .sweep = true};
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         Contender *contender = &cycle->contenders[i];
-        Queue queue = list_waits(result, contender);
+        Queue queue = list_waits(cycle, contender);
         queue.began_with_its_share = began_with_its_share(cycle, contender);
         /* Slots may take a job in its group's own pie, and not in the last. */
         if (examine(cycle, &queue, &last_pie, first_of_shape) && contender->last.known &&

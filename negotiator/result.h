@@ -131,6 +131,7 @@ typedef struct {
     uint32_t count;
     uint32_t moment; /* how many matches had been made when the obstacle stood */
     Obstacle obstacle;
+    const char *slot_set_aside; /* as matcher_slot_set_aside() */
 } Wait;
 
 typedef struct CycleResult {

@@ -96,6 +96,11 @@ const char *matcher_why_set_aside(const Matcher *matcher, const Job *job)
     return matcher->screen != NULL ? screen_reason(matcher->screen, job) : NULL;
 }
 
+const char *matcher_slot_set_aside(const Matcher *matcher, const Job *job)
+{
+    return matcher->screen != NULL ? screen_barred_by(matcher->screen, job) : NULL;
+}
+
 const MatchPolicy *matcher_policy(const Matcher *matcher)
 {
     return matcher->policy;

@@ -85,6 +85,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 GPtrArray *matcher_warnings(const Matcher *matcher);
 /* A clause that says why the job may get no offer on that account, or NULL. */
 const char *matcher_why_set_aside(const Matcher *matcher, const Job *job);
+/* Words that name one slot that is set aside from the job, and its fault; or NULL. */
+const char *matcher_slot_set_aside(const Matcher *matcher, const Job *job);
 /* The pool's, less any knob that is set aside. */
 const MatchPolicy *matcher_policy(const Matcher *matcher);
 

@@ -31,7 +31,8 @@ typedef struct {
 typedef struct {
     bool set_aside;
     uint32_t barred_slots;
-    char *reason; /* a clause about the job; NULL if nothing is amiss */
+    char *reason;    /* a clause about the job; NULL if nothing is amiss */
+    char *barred_by; /* a clause about one slot at fault that is set aside from it, or NULL */
     bool at_fault;
     const Job *first;
     uint32_t count;
@@ -282,11 +283,14 @@ static void blame(Screen *screen, const SlotClass *class, Fault fault, uint32_t 
             continue;
         verdict->barred_slots += class->slots->len;
         verdict->at_fault |= jobs_at_fault;
+        if (verdict->barred_by == NULL && !jobs_at_fault)
+            verdict->barred_by =
+                g_strdup_printf("%s, whose %s %s", first_slot(class)->name, attribute, words);
         if (verdict->reason == NULL && jobs_at_fault)
             verdict->reason = g_strdup_printf("for this job, a slot's %s %s", attribute, words);
         else if (verdict->reason == NULL && verdict->barred_slots == screen->slots->len)
-            verdict->reason = g_strdup_printf("every slot is set aside from it, such as %s, whose %s %s",
-                                              first_slot(class)->name, attribute, words);
+            verdict->reason =
+                g_strdup_printf("every slot is set aside from it, such as %s", verdict->barred_by);
     }
 }
 
@@ -458,8 +462,10 @@ void screen_free(Screen *screen)
 {
     if (screen == NULL)
         return;
-    for (guint i = 0; i < screen->pool->profiles->len; i++)
+    for (guint i = 0; i < screen->pool->profiles->len; i++) {
         g_free(screen->verdicts[i].reason);
+        g_free(screen->verdicts[i].barred_by);
+    }
     g_free(screen->verdicts);
     g_free(screen->class_of);
     g_ptr_array_unref(screen->classes);
@@ -513,4 +519,9 @@ GPtrArray *screen_warnings(const Screen *screen)
 const char *screen_reason(const Screen *screen, const Job *job)
 {
     return job->shape != NULL ? screen->verdicts[shape_profile(job->shape)->index].reason : NULL;
+}
+
+const char *screen_barred_by(const Screen *screen, const Job *job)
+{
+    return job->shape != NULL ? screen->verdicts[shape_profile(job->shape)->index].barred_by : NULL;
 }

@@ -24,6 +24,7 @@ bool screen_bars_slot_from(const Screen *screen, const Slot *slot, const Job *jo
 /* Whether any slot is set aside from some jobs only. */
 bool screen_bars_pairs(const Screen *screen);
 
-/* As matcher_warnings() and matcher_why_set_aside(). */
+/* As matcher_warnings(), matcher_why_set_aside() and matcher_slot_set_aside(). */
 GPtrArray *screen_warnings(const Screen *screen);
 const char *screen_reason(const Screen *screen, const Job *job);
+const char *screen_barred_by(const Screen *screen, const Job *job);

@@ -57,6 +57,8 @@ const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const
     reach_start(reach, ad);
     reach_attribute(reach, NAME("Requirements"), REACH_PLAIN);
     reach_attribute(reach, NAME("Rank"), REACH_PLAIN);
+    /* A rank knob may be evaluated in the job, whose own attributes of these names would hide the scopes. */
+    reach_attributes(reach, (const Name *[]){NAME("MY"), NAME("TARGET")}, 2, REACH_PLAIN);
     vocabulary_visit(&pool->job_words, ad, reach_word, reach);
     reading_record(&batch->readings, reading, reach)->standing |= pool->job_words.standing;
     reach_for_rules(pool);

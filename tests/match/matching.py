@@ -43,6 +43,11 @@ class Matching(HaggleTest):
         pairs, _ = self.negotiate(slots, ["Size = 0; Level = 0", "Size = 0; Level = 1", "Size = 1; Level = 0"])
         self.assertEqual(pairs, [("1.1", "s001"), ("1.2", "s000")])
 
+    def test_an_attribute_that_hides_a_scope_counts(self):
+        slots, jobs = ["Mips = 1", "Mips = 2", "Mips = 3"], ["Requirements = true", "Requirements = true; Target = 1"]
+        pairs, _ = self.negotiate(slots, jobs, "NEGOTIATOR_PRE_JOB_RANK = TARGET.Mips")
+        self.assertEqual(pairs, [("1.0", "s002"), ("1.1", "s000")])
+
     def test_preemption_sees_the_request_and_not_the_cut(self):
         slot = ('PartitionableSlot = true; Cpus = 4; Memory = 4096; RemoteUser = "bo@localhost"; '
                 "Rank = TARGET.RequestMemory == 100")

@@ -78,7 +78,7 @@ class Slots(Runaways):
         outcome = self.negotiate()
         self.assertEqual((outcome.machines, outcome.jobs[-1]), (["good"] * 40 + ["odd"], "2.0"))
         self.assertEqual(self.warnings(), [f"slot slot1@odd is set aside from each job for which its Start {TOO_MUCH}"])
-        self.assertIn("slot1@odd is set aside", self.haggle("why", *self.snapshot(), "1.200").stderr)
+        self.assertIn(f"set aside from it: slot1@odd, whose Start {TOO_MUCH}", self.report("why", "1.200")["sentence"])
 
     def test_a_job_with_no_other_slot_is_told(self):
         self.slots, self.jobs = [machine("odd", Start=BACKTRACKS)], long_args(1, 1)

@@ -168,6 +168,9 @@ static void tell_wait(const Verdict *verdict, GString *out)
     g_autofree char *unlisted = obstacle_is_of_group(obstacle) ? verdict_unlisted_group(verdict) : NULL;
     if (unlisted != NULL)
         g_string_append_printf(out, ". %s", unlisted);
+    if (verdict->wait->slot_set_aside != NULL && obstacle_is_lack_of_offers(obstacle))
+        g_string_append_printf(out, ". At least one slot is set aside from it: %s",
+                               verdict->wait->slot_set_aside);
 }
 
 static void tell_match(const Verdict *verdict, GString *out)
