@@ -163,9 +163,12 @@ static Queue list_waits(const Cycle *cycle, Contender *contender)
         const JobRun *run = &submitter->runs[i];
         uint32_t matched = contender->matched[i];
         if (matched < run->count)
-            queue.waits[queue.count++] = (Wait){
-                .submitter = contender->record, .jobs = run->jobs + matched, .count = run->count - matched,
- .slot_set_aside = cycle_result_keep_text(result, matcher_slot_set_aside(cycle->matcher, run->jobs[0]))};
+            queue.waits[queue.count++] =
+                (Wait){.submitter = contender->record,
+                       .jobs = run->jobs + matched,
+                       .count = run->count - matched,
+                       .slot_set_aside = cycle_result_keep_text(
+                           result, matcher_slot_set_aside(cycle->matcher, run->jobs[0]))};
     }
     result->wait_count += queue.count;
     return queue;

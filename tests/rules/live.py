@@ -34,6 +34,14 @@ class Live(PoolTest):
         self.limit(1)
         self.wait_until(self.statuses, [RUNNING] * 5)
 
+    def test_a_slot_that_is_set_aside_is_logged_once(self):
+        self.start_server()
+        self.advertise(machine("odd", Start="Start && true"), machine("good", 1))
+        self.submit(2)
+        for _ in range(3):
+            self.assertEqual(self.machines(), "good")
+        self.assertEqual(self.log.read_text().count("slot slot1@odd is set aside: its Start refers to itself"), 1)
+
     def test_load_adjustment_is_remembered(self):
         self.start_server("JOB_LOAD_ADJUSTMENT = 1\nLOAD_ADJUSTMENT_DECAY_TIME = 1e6\n")
         for load in (0.5, 0.6):

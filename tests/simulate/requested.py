@@ -1,6 +1,8 @@
 """In the live pool and the simulator, a job runs only where the resources that it requests are."""
 
+import sqlite3
 import unittest
+from contextlib import closing
 
 from pool import IDLE, RUNNING, PoolTest, machine
 from scenario import SimulationTest, job, stream
@@ -36,6 +38,25 @@ class Live(PoolTest):
             self.submit(RequestGPUs=request, RequestLabel='"text"', **OWN)
         self.cycle()
         self.assertEqual(self.statuses(), [RUNNING] * 3)
+
+    def test_no_edit_takes_the_clause_away(self):
+        self.submit(**OWN)
+        for edit in (("RequestGPUs", "1"), ("Requirements", "true"), ("Note", "1")):
+            self.haggle("qedit", "1.0", *edit)
+        self.assertEqual(self.haggle("q", "-long").stdout.count("TARGET.GPUs"), 1)
+        self.advertise(slots())
+        self.assertEqual(self.cycle(), 0)
+
+    def test_a_stored_job_that_lacks_the_clause_gets_it(self):
+        self.submit(WantingGPUs=1, **OWN)
+        self.stop_server()
+        with closing(sqlite3.connect(self.home / "state.db")) as database, database:
+            database.create_function("rename", 1, lambda stored: stored.replace(b"WantingGPUs", b"RequestGPUs"))
+            for table in ("jobs", "bases"):
+                database.execute(f"UPDATE {table} SET ad = rename(ad)")
+        self.start_server()
+        self.advertise(slots())
+        self.assertEqual((self.cycle(), self.query("JOBS", "RequestGPUs")), (0, [1]))
 
 
 class Simulated(SimulationTest):

@@ -3,6 +3,7 @@
 #include "collector/ad-list.h"
 #include "collector/cluster.h"
 #include "collector/privacy.h"
+#include "negotiator/requests.h"
 #include "tools/serve/jobs.h"
 #include "tools/serve/misses.h"
 #include "tools/serve/tenure.h"
@@ -85,6 +86,7 @@ static bool edit(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, GErr
     AdBuilder *builder = ad_builder_new(job);
     ad_builder_merge(builder, act->edits);
     g_autoptr(ConstAd) edited = ad_builder_end(builder);
+    requests_enforce(&edited);
     if (ad_size(edited) > MAX_JOB_ATTRIBUTES)
         return REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES);
     if (act->edits_identity && !job_check_identity(act->session, &edited, error))

@@ -1,6 +1,7 @@
 #include "tools/serve/cycles.h"
 
 #include "negotiator/cycle.h"
+#include "negotiator/warnings.h"
 #include "tools/serve/accounts.h"
 #include "tools/serve/leases.h"
 #include "tools/serve/mirror.h"
@@ -33,6 +34,7 @@ struct Cycles {
     /* The thread's own. */
     Settings *settings;
     Mirror *mirror;
+    Warnings warnings;
 };
 
 Cycles *cycles_new(Service *service)
@@ -59,6 +61,7 @@ void cycles_free(Cycles *cycles)
     changes_clear(&cycles->changes);
     cycle_record_unref(cycles->last);
     g_clear_pointer(&cycles->mirror, mirror_free);
+    warnings_clear(&cycles->warnings);
     settings_unref(cycles->settings);
     g_free(cycles);
 }
@@ -132,6 +135,7 @@ static CycleRecord *negotiate(Cycles *cycles)
     changes_clear(&changes);
     Pool *pool = cycles->mirror->pool;
     CycleResult *result = cycle_run(pool, ledger, policy, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
+    warnings_log(&cycles->warnings, result->warnings);
     CycleRecord *record = cycle_record_new(result, pool, cycles->settings, steady_clock() - began);
     service_lock(service);
     return record;

@@ -1,5 +1,6 @@
 #include "tools/serve/service.h"
 
+#include "negotiator/requests.h"
 #include "tools/serve/accounts.h"
 #include "tools/serve/claims.h"
 #include "tools/serve/cycles.h"
@@ -85,6 +86,15 @@ void service_keep_on_disk(Service *service)
     g_warning("the pool's state is not on disk: %s", error->message);
 }
 
+/* A state that 0.1.0 wrote may hold jobs that lack the clauses. */
+static void enforce_requests(Store *store)
+{
+    g_autoptr(GPtrArray) jobs = store_ads(store, STORE_JOBS);
+    for (guint i = 0; i < jobs->len; i++)
+        if (requests_enforce((const Ad **)&jobs->pdata[i]))
+            store_put(store, STORE_JOBS, job_key(job_id(jobs->pdata[i])).text, jobs->pdata[i]);
+}
+
 static bool restore(Service *service, GError **error)
 {
     WITH_LOCK(service);
@@ -98,6 +108,7 @@ static bool restore(Service *service, GError **error)
         store_put(service->store, STORE_OFFERS, name, offer);
         leases_renew(service->leases, STORE_OFFERS, name, offer);
     }
+    enforce_requests(service->store);
     slots_derive(service);
     return store_commit(service->store, COMMIT_UNSYNCED, error) && accounts_start(service, error);
 }
