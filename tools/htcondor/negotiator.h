@@ -1,6 +1,7 @@
 /* What the negotiator's threads share: one runs cycles, one advertises, and others serve commands. */
 #pragma once
 
+#include "negotiator/warnings.h"
 #include "collector/cedar/listener.h"
 #include "tools/htcondor/state.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     CedarListener *listener;
     SharedSession *family; /* may be NULL */
     int64_t started;
+    Warnings warnings; /* the cycles' thread's own */
 
     GMutex lock; /* for all below */
     GCond changed;

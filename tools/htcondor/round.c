@@ -174,6 +174,7 @@ static CycleResult *make_matches(Round *round, Pool *pool, const Policy *policy)
     g_autoptr(Ledger) ledger = ledger_copy(negotiator->ledger);
     g_mutex_unlock(&negotiator->lock);
     CycleResult *result = cycle_run(pool, ledger, policy, round->now, NULL);
+    warnings_log(&negotiator->warnings, result->warnings);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%D %T");
 
