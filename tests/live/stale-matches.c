@@ -2,6 +2,7 @@
  * cycle's thread. */
 #include "classad/formats/reader.h"
 #include "collector/database.h"
+#include "collector/state-files.h"
 #include "negotiator/cycle.h"
 #include "negotiator/defaults.h"
 #include "tests/support/suite.h"

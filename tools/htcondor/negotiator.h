@@ -1,8 +1,8 @@
 /* What the negotiator's threads share: one runs cycles, one advertises, and others serve commands. */
 #pragma once
 
-#include "negotiator/warnings.h"
 #include "collector/cedar/listener.h"
+#include "negotiator/warnings.h"
 #include "tools/htcondor/state.h"
 
 enum {
