@@ -8,3 +8,5 @@ libhaggle_a_SOURCES += negotiator/contenders.c negotiator/cycle.c negotiator/cyc
 libhaggle_a_SOURCES += negotiator/hopeless.c negotiator/hopeless.h
 libhaggle_a_SOURCES += negotiator/ad-checker.c negotiator/ad-checker.h negotiator/attributes.c \
 	negotiator/attributes.h negotiator/attributes.def
+libhaggle_a_SOURCES += negotiator/clock-step.c negotiator/clock-step.h
+libhaggle_a_SOURCES += negotiator/restart.c negotiator/restart.h

@@ -382,6 +382,8 @@ const Ad *claim_start_job(Evaluator *evaluator, const Ad *job, const Ad *claimed
         ad_builder_set(builder, NAME("JobStartDate"), value_integer(now));
     ad_builder_set(builder, NAME("NumJobStarts"),
                    quantity_value(ad_number(evaluator, job, NAME("NumJobStarts"), 0) + 1));
+    if (ad_lookup(job, NAME("JobCoolDownExpiration")) != NULL)
+        ad_builder_remove(builder, NAME("JobCoolDownExpiration"));
     copy_attribute(builder, claimed, NAME("AssignedCpus"));
     copy_attribute(builder, claimed, NAME("AssignedGPUs"));
     return ad_builder_end(builder);

@@ -1,6 +1,7 @@
 libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/help.c tools/help.h
 
 libhaggle_a_SOURCES += tools/log.c tools/log.h
+libhaggle_a_SOURCES += tools/pool-clock.c tools/pool-clock.h
 libhaggle_a_SOURCES += tools/connect.c tools/connect.h
 libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
 libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c tools/snapshot-files.h

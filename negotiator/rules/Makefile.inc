@@ -1,5 +1,5 @@
 libhaggle_a_SOURCES += negotiator/rules/rule.h negotiator/rules/rules.c negotiator/rules/rules.def
-libhaggle_a_SOURCES += negotiator/rules/concurrency.c negotiator/rules/parallel.c
+libhaggle_a_SOURCES += negotiator/rules/concurrency.c negotiator/rules/cool-down.c negotiator/rules/parallel.c
 libhaggle_a_SOURCES += negotiator/ad-index.c negotiator/ad-index.h
 libhaggle_a_SOURCES += negotiator/rules/support.c negotiator/rules/support.h negotiator/rules/tenants.c \
 	negotiator/rules/tenants.h negotiator/rules/windows.c negotiator/rules/windows.h

@@ -11,6 +11,7 @@ import time
 import unittest
 
 import plain_cedar as cedar
+from clock import YEAR, Clock
 from harness import HAGGLE, HaggleTest
 from plain_cedar import Collector, Schedd, message, text
 from real_pool import eventually
@@ -272,6 +273,39 @@ class Accounts(NegotiatorTest):
         os.utime(self.write("Accountantnew.log", ACCOUNTANT_LOG.format(later, 7)), (later, later))
         self.start()
         self.assertEqual(self.figures(), [7, 7200, 9])
+
+    def occupy_a_slot(self):
+        self.add_slot("a", State='"Claimed"', Activity='"Busy"', RemoteUser=f'"{ANN}"')
+
+    def assert_usage_grows_truly(self, began):
+        def used():
+            self.cycle()
+            return float(self.account(ANN)["WeightedAccumulatedUsage"]) - 7200
+
+        before = used()
+        eventually(lambda: used() > before, "more usage")
+        self.assertLessEqual(used(), time.monotonic() - began + 3)
+        self.assertAlmostEqual(float(self.account(ANN)["RealPriority"]), 12.5, delta=0.5)
+
+    def test_a_step_of_the_clock_is_not_charged_and_freezes_nothing(self):
+        clock, began = Clock(self.folder), time.monotonic()
+        self.environment = clock.applied_to(self.environment)
+        self.write("Accountantnew.log", ACCOUNTANT_LOG.format(int(time.time()), 40))
+        self.occupy_a_slot()
+        self.start()
+        for shift in YEAR, -YEAR, 0:
+            clock.set(shift)
+            self.assert_usage_grows_truly(began)
+
+    def test_accounts_that_are_ahead_of_the_clock_are_repaired_and_imported_once(self):
+        ahead, began = int(time.time()) + YEAR, time.monotonic()
+        os.utime(self.write("Accountantnew.log", ACCOUNTANT_LOG.format(ahead, 40)), (ahead, ahead))
+        self.occupy_a_slot()
+        self.start()
+        self.assert_usage_grows_truly(began)
+        self.stop()
+        self.start()
+        self.assertGreater(self.figures()[1], 7200)
 
     def test_damaged_accounts_stop_the_start_and_stay_as_they_are(self):
         for name, damaged in ("Accountantnew.log", "101 Customer.a * *\n103 Customer.a Priority (\n101 x * *\n"), \

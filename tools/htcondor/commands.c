@@ -60,7 +60,8 @@ static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edi
     }
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     g_autoptr(Ledger) edited = ledger_copy(negotiator->ledger);
-    if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value, time(NULL), error) ||
+    if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value,
+                     (int64_t)pool_clock_read(negotiator->clock), error) ||
         !state_save(negotiator->setup, edited, negotiator->handouts, error))
         return false;
     ledger_free(negotiator->ledger);

@@ -123,6 +123,20 @@ void handouts_expire(Handouts *handouts, int64_t now)
     g_hash_table_foreach_remove(handouts->by_slot, is_long_absent, &now);
 }
 
+void handouts_step(Handouts *handouts, ClockStep step)
+{
+    GHashTableIter iter;
+    Held *held;
+    for (g_hash_table_iter_init(&iter, handouts->by_slot);
+         g_hash_table_iter_next(&iter, NULL, (gpointer *)&held);) {
+        held->seen = clock_step_time(step, held->seen);
+        for (guint i = 0; i < held->handouts->len; i++) {
+            Handout *handout = held->handouts->pdata[i];
+            handout->time = clock_step_time(step, handout->time);
+        }
+    }
+}
+
 static void append_ad(gpointer data, gpointer ads)
 {
     const Handout *handout = data;

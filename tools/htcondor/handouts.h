@@ -4,6 +4,7 @@
  * goes out twice on the word of a stale ad. Only a digest of the id is kept. */
 #pragma once
 
+#include "negotiator/clock-step.h"
 #include "negotiator/result.h"
 
 typedef struct {
@@ -36,6 +37,7 @@ const GPtrArray *handouts_review(Handouts *handouts, const char *slot, GStrv cla
                                  double grace, int64_t now);
 /* Forgets the handouts of slots that no review has seen for long. */
 void handouts_expire(Handouts *handouts, int64_t now);
+void handouts_step(Handouts *handouts, ClockStep step);
 
 /* Appends to an ad_array_new(). */
 void handouts_to_ads(const Handouts *handouts, GPtrArray *ads);

@@ -231,6 +231,7 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     negotiator.log_to_terminal = to_terminal;
     negotiator.started = time(NULL);
+    negotiator.clock = pool_clock_take();
     negotiator.handouts = handouts_new();
     negotiator.occupied = ad_array_new();
     negotiator.deleted = g_ptr_array_new_with_free_func(g_free);

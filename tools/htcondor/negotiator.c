@@ -33,6 +33,21 @@ void negotiator_reconfigure(Negotiator *negotiator)
     g_message("Reconfigured");
 }
 
+int64_t negotiator_follow_clock(Negotiator *negotiator)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    PoolClock clock = pool_clock_take();
+    ClockStep step = clock_step_by(pool_clock_step(negotiator->clock, clock));
+    if (step.seconds != 0) {
+        negotiator->clock = clock;
+        clock_step_ledger(step, &negotiator->ledger, negotiator->setup->policy);
+        handouts_step(negotiator->handouts, step);
+        g_warning("the clock was set by %+" G_GINT64_FORMAT " s; the accounts' times move with it",
+                  step.seconds);
+    }
+    return (int64_t)pool_clock_read(negotiator->clock);
+}
+
 void negotiator_ask(Negotiator *negotiator, bool *wish)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);

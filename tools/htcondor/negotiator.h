@@ -4,6 +4,7 @@
 #include "collector/cedar/listener.h"
 #include "negotiator/warnings.h"
 #include "tools/htcondor/state.h"
+#include "tools/pool-clock.h"
 
 enum {
     CYCLES_SHOWN = 3,
@@ -19,6 +20,7 @@ typedef struct {
 
     GMutex lock; /* for all below */
     GCond changed;
+    PoolClock clock; /* that of the ledger and the handouts; only the cycles' thread changes it */
     Setup *setup;
     Ledger *ledger;
     Handouts *handouts;
@@ -33,6 +35,8 @@ typedef struct {
 Setup *negotiator_setup(Negotiator *negotiator);
 /* Reads the configuration again. If it is bad, says so in the log and keeps the old one. */
 void negotiator_reconfigure(Negotiator *negotiator);
+/* The time, after moving the ledger and the handouts with the wall clock if that has been set. */
+int64_t negotiator_follow_clock(Negotiator *negotiator);
 /* Sets cycle_wanted or update_wanted. The lock is not held. */
 void negotiator_ask(Negotiator *negotiator, bool *wish);
 /* With the lock held, waits for a change or until that many seconds after the monotonic time `since`.

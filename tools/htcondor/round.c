@@ -82,7 +82,7 @@ static bool fetch_slots(Round *round, GError **error)
     round->offers = offers_fetch(round->setup, for_matching, for_matching || has_handouts, error);
     if (round->offers == NULL)
         return false;
-    round->now = time(NULL);
+    round->now = negotiator_follow_clock(negotiator);
     evaluator_set_now(round->evaluator, round->now);
     round->pool = pool_new(&round->setup->policy->match);
     offers_fill_pool(round->offers, round->pool, true);
@@ -151,7 +151,8 @@ static void grant(Round *round, const Match *match, const char *stamp)
     Negotiator *negotiator = round->negotiator;
     const Policy *policy = round->setup->policy;
     double charge = 0;
-    if (!answers_grant(match, policy, round->evaluator, time(NULL), negotiator->handouts, &charge))
+    if (!answers_grant(match, policy, round->evaluator, (int64_t)pool_clock_read(negotiator->clock),
+                       negotiator->handouts, &charge))
         return;
     round->matches++;
     log_match(round, match, stamp);

@@ -2,10 +2,13 @@
 
 #include "classad/formats/reader.h"
 #include "classad/formats/writer.h"
+#include "classad/literal.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <string.h>
+
+#define IMPORT_NOTES "import"
 
 typedef struct {
     Ledger *ledger;
@@ -24,10 +27,9 @@ static bool take_ad(const Ad *read, G_GNUC_UNUSED size_t line, void *data, GErro
 static Ledger *load(const char *path, const Policy *policy, Handouts *handouts, GError **error)
 {
     g_autoptr(Ledger) ledger = ledger_new();
-    if (!ads_read_file(path, take_ad, &(Loading){ledger, handouts, policy}, error))
-        return NULL;
-    ledger_apply_policy(ledger, policy);
-    return g_steal_pointer(&ledger);
+    return ads_read_file(path, take_ad, &(Loading){ledger, handouts, policy}, error)
+               ? g_steal_pointer(&ledger)
+               : NULL;
 }
 
 /* 0 only if there is no such file. One that cannot be looked at is then read, which says why. */
@@ -39,7 +41,25 @@ static time_t last_change(const char *path)
     return path != NULL && errno != ENOENT;
 }
 
-Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error)
+/* Once a clock has been set back, the log that was imported looks newer than what has been made of it. */
+static void note_import(Ledger *ledger)
+{
+    AdBuilder *note = ledger_note_new(IMPORT_NOTES, "Accountantnew.log");
+    ad_builder_set(note, NAME("LogUpdateTime"), value_integer(ledger_updated(ledger)));
+    g_autoptr(GPtrArray) notes = ad_array_new();
+    g_ptr_array_add(notes, (void *)ad_builder_end(note));
+    ledger_set_notes(ledger, IMPORT_NOTES, notes);
+}
+
+static bool is_news(const Ledger *imported, const Ledger *own)
+{
+    const GPtrArray *notes = ledger_notes(own, IMPORT_NOTES);
+    return ledger_updated(imported) > ledger_updated(own) &&
+           (notes == NULL ||
+            ledger_updated(imported) != literal_integer(notes->pdata[0], NAME("LogUpdateTime")));
+}
+
+static Ledger *load_latest(const Setup *setup, Handouts *handouts, GError **error)
 {
     const char *own = setup->state_file, *theirs = setup->accountant_log;
     g_autoptr(Ledger) ledger = NULL;
@@ -48,10 +68,27 @@ Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error)
     if (last_change(theirs) <= last_change(own))
         return ledger != NULL ? g_steal_pointer(&ledger) : ledger_new();
     g_autoptr(Ledger) imported = load(theirs, setup->policy, handouts, ledger == NULL ? error : NULL);
-    if (imported == NULL || (ledger != NULL && ledger_updated(imported) <= ledger_updated(ledger)))
+    if (imported == NULL || (ledger != NULL && !is_news(imported, ledger)))
         return g_steal_pointer(&ledger);
     g_message("Imported %u accounts from %s", ledger_accounts(imported)->len, theirs);
+    note_import(imported);
     return g_steal_pointer(&imported);
+}
+
+Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error)
+{
+    Ledger *ledger = load_latest(setup, handouts, error);
+    if (ledger == NULL)
+        return NULL;
+    ClockStep back = clock_step_back_to(g_get_real_time() / G_USEC_PER_SEC, ledger_updated(ledger));
+    handouts_step(handouts, back);
+    if (back.seconds != 0) {
+        clock_step_ledger(back, &ledger, setup->policy);
+        g_warning("the accounts were %" G_GINT64_FORMAT " s ahead of the clock, and have been moved back",
+                  -back.seconds);
+    }
+    ledger_apply_policy(ledger, setup->policy);
+    return ledger;
 }
 
 bool state_save(const Setup *setup, const Ledger *ledger, const Handouts *handouts, GError **error)

@@ -19,7 +19,7 @@ const char job_table_attributes[] =
     "Cmd Args Arguments MemoryUsage ImageSize ServerTime ShadowBday JobCurrentStartDate "
     "LastRemoteWallClockTime RemoteHost LastRemoteHost NumJobStarts RequestCpus RequestMemory "
     "EnteredCurrentStatus HoldReason TransferringInput TransferringOutput TotalSubmitProcs DAGManJobId "
-    "DAGNodeName DAG_NodesTotal DAG_NodesDone";
+    "DAGNodeName DAG_NodesTotal DAG_NodesDone JobCoolDownExpiration";
 
 /* 0 for a status that is not known. */
 static size_t status_of(Evaluator *evaluator, const Ad *job)
@@ -48,10 +48,16 @@ static void add_run_time(Table *table, Evaluator *evaluator, const Ad *job, int6
     table_add_elapsed(table, seconds);
 }
 
-static void add_job_cells(Table *table, Evaluator *evaluator, const Ad *job)
+static bool job_is_cooling_down(Evaluator *evaluator, const Ad *job, int64_t now)
+{
+    return ad_integer(evaluator, job, NAME("JobCoolDownExpiration"), now) > now &&
+           status_of(evaluator, job) == JOB_IDLE;
+}
+
+static void add_job_cells(Table *table, Evaluator *evaluator, const Ad *job, int64_t now)
 {
     double image = ad_number(evaluator, job, NAME("ImageSize"), 0) / KB_PER_MB;
-    table_add(table, job_status_letter(evaluator, job));
+    table_add(table, job_is_cooling_down(evaluator, job, now) ? "Ic" : job_status_letter(evaluator, job));
     table_add_integer(table, ad_integer(evaluator, job, NAME("JobPrio"), 0));
     table_add_decimal(table, ad_number(evaluator, job, NAME("MemoryUsage"), image), 1, "");
     table_add_job_command(table, evaluator, job);
@@ -121,7 +127,7 @@ static Table *list_jobs(Evaluator *evaluator, const GPtrArray *jobs, JobView vie
             table_add_date(table, amount_of(evaluator, job, NAME("QDate")));
             add_run_time(table, evaluator, job, ad_integer(evaluator, job, NAME("ServerTime"), now));
             if (view == JOB_VIEW_JOBS)
-                add_job_cells(table, evaluator, job);
+                add_job_cells(table, evaluator, job, ad_integer(evaluator, job, NAME("ServerTime"), now));
             else
                 table_add(table, ad_string(evaluator, job, NAME("RemoteHost"), ""));
         }
@@ -304,13 +310,18 @@ void job_tables_print(const GPtrArray *jobs, const JobListing *listing)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new(listing->now);
     size_t counts[STATUS_COUNT] = {0};
+    size_t cooling = 0;
     int64_t server_time = 0;
     for (guint i = 0; i < jobs->len; i++) {
         counts[status_of(evaluator, jobs->pdata[i])]++;
         int64_t time = amount_of(evaluator, jobs->pdata[i], NAME("ServerTime"));
         server_time = MAX(server_time, time);
+        cooling += job_is_cooling_down(evaluator, jobs->pdata[i], time > 0 ? time : listing->now);
     }
     print_banner(listing->source, server_time > 0 ? server_time : listing->now);
+    if (cooling > 0)
+        output_printf("-- %zu idle job%s cooling down before a restart; `haggle why` tells for how long\n",
+                      cooling, cooling == 1 ? " is" : "s are");
     if (listing->view != JOB_VIEW_TOTALS) {
         g_autoptr(Table) table =
             listing->view == JOB_VIEW_BATCHES

@@ -20,5 +20,6 @@ libhaggle_a_SOURCES += \
 	tools/serve/streams.c tools/serve/streams.h \
 	tools/serve/submissions.c tools/serve/submissions.h \
 	tools/serve/tenure.c tools/serve/tenure.h \
+	tools/serve/timeline.c tools/serve/timeline.h \
 	tools/serve/usage.c tools/serve/usage.h \
 	tools/serve/waiters.c tools/serve/waiters.h

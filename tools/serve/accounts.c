@@ -228,20 +228,45 @@ bool accounts_reload(Service *service, GError **error)
     return true;
 }
 
-bool accounts_start(Service *service, GError **error)
+int64_t accounts_last_written(const Service *service)
 {
-    int64_t last_sign_of_life = store_counter(service->store, METERED_COUNTER);
+    int64_t last = store_counter(service->store, METERED_COUNTER);
     g_autoptr(GPtrArray) rows = store_ads(service->store, STORE_ACCOUNTS);
     for (guint i = 0; i < rows->len; i++)
-        last_sign_of_life = MAX(last_sign_of_life, literal_integer(rows->pdata[i], NAME("LastUpdate")));
+        last = MAX(last, literal_integer(rows->pdata[i], NAME("LastUpdate")));
+    return last;
+}
+
+bool accounts_start(Service *service, GError **error)
+{
     double lifetime = 0;
     g_autoptr(GPtrArray) offers = store_ads(service->store, STORE_CLAIMED_SLOTS);
     for (guint i = 0; i < offers->len; i++)
         lifetime = MAX(lifetime, literal_number(offers->pdata[i], NAME("ClassAdLifetime")));
-    double expiry = (double)last_sign_of_life + ceil(lifetime);
+    double expiry = (double)accounts_last_written(service) + ceil(lifetime);
     service->accounts->outage_start = (int64_t)MIN((double)service->now, expiry);
     service->accounts->outage_end = service->now;
     return accounts_reload(service, error);
+}
+
+void accounts_step_usage(Service *service, ClockStep step)
+{
+    store_set_counter(service->store, METERED_COUNTER,
+                      clock_step_time(step, store_counter(service->store, METERED_COUNTER)));
+    usage_step(service->store, step, service->now);
+}
+
+void accounts_follow_step(Service *service, ClockStep step)
+{
+    Accounts *accounts = service->accounts;
+    int64_t *times[] = {&accounts->last_metered, &accounts->outage_start, &accounts->outage_end};
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
+        *times[i] = clock_step_time(step, *times[i]);
+    for (guint i = 0; i < accounts->entitlements->len; i++) {
+        Charge *entitlement = accounts->entitlements->pdata[i];
+        entitlement->since = clock_step_time(step, entitlement->since);
+    }
+    accounts_reload(service, NULL);
 }
 
 static void touch_all(Service *service)

@@ -4,7 +4,7 @@
  * function of that row and the time, so a restart can neither lose usage nor charge it twice. */
 #pragma once
 
-#include "negotiator/ledger.h"
+#include "negotiator/clock-step.h"
 #include "negotiator/result.h"
 #include "tools/serve/session.h"
 
@@ -20,6 +20,13 @@ void accounts_index(Accounts *accounts, const StoreChange *change);
 bool accounts_start(Service *service, GError **error);
 /* Drops what is not on disk. */
 bool accounts_reload(Service *service, GError **error);
+
+/* The latest time up to which the store accounts for anything. */
+int64_t accounts_last_written(const Service *service);
+/* When the clock has been set: moves the hourly usage in the store, and once that is committed along with the
+ * accounts' rows, what is in memory. */
+void accounts_step_usage(Service *service, ClockStep step);
+void accounts_follow_step(Service *service, ClockStep step);
 
 /* The steps of a transaction: before its commit, and after its success or failure. */
 void accounts_settle(Service *service);

@@ -44,7 +44,7 @@ static bool remove_job(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSE
         return true;
     }
     job_put(act->service, builder);
-    claim_stop(act->service, claim, CLAIM_STOP, 0);
+    claim_stop(act->service, claim);
     return true;
 }
 
@@ -52,7 +52,7 @@ static bool hold(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GErr
 {
     job_put(act->service, job_hold(act->service, job, act->reason, HOLD_CODE_USER_REQUEST));
     if (claim != NULL)
-        claim_stop(act->service, claim, CLAIM_STOP, 0);
+        claim_stop(act->service, claim);
     return true;
 }
 
@@ -63,6 +63,7 @@ static bool release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, G
     ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
     ad_builder_remove(builder, NAME("HoldReason"));
     ad_builder_remove(builder, NAME("HoldReasonCode"));
+    restart_forget(builder);
     job_put(act->service, builder);
     return true;
 }
@@ -77,7 +78,8 @@ static bool suspend_or_continue(const Act *act, const Ad *job, Claim *claim, G_G
 
 static bool evict(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
 {
-    claim_stop(act->service, claim, CLAIM_RETIRE, 0);
+    g_autofree char *reason = g_strconcat("it was vacated by user ", act->session->user, NULL);
+    claim_retire(act->service, claim, reason, 0);
     return true;
 }
 

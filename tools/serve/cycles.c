@@ -159,7 +159,7 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
         wake_within(cycles, VICTIM_SECONDS);
     if (record->result->next_cycle > 0) {
         int64_t next = MAX(record->result->next_cycle, record->result->now + 1);
-        wake_within(cycles, (double)next - (double)g_get_real_time() / G_USEC_PER_SEC + 0.001);
+        wake_within(cycles, (double)next - pool_clock_read(service->clock) + 0.001);
     }
     record->commit_seconds = steady_clock() - began;
     record->number = cycles->last != NULL ? cycles->last->number + 1 : 1;
@@ -176,8 +176,10 @@ static void run_cycle(Cycles *cycles)
     cycles->schedule.wake = 0;
     for (GList *link = cycles->callers.head; link != NULL; link = link->next)
         ((Caller *)link->data)->taken = true;
+    PoolClock clock = cycles->service->clock;
     g_autoptr(CycleRecord) record = negotiate(cycles);
-    if (cycles->settings != cycles->service->settings) {
+    /* Whatever outdated it has asked for another. */
+    if (cycles->settings != cycles->service->settings || clock.booted != cycles->service->clock.booted) {
         cycles->forced |= forced;
         return;
     }

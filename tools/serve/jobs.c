@@ -46,7 +46,7 @@ bool job_attribute_is_fixed(const Name *name)
                            NAME("JobCurrentStartDate"),
                            NAME("AssignedCpus"),
                            NAME("AssignedGPUs")};
-    return is_among(name, names, G_N_ELEMENTS(names));
+    return is_among(name, names, G_N_ELEMENTS(names)) || restart_keeps_attribute(name);
 }
 
 #define IDENTITY_NAMES                                                                                 \

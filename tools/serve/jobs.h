@@ -6,6 +6,7 @@
 enum {
     HOLD_CODE_USER_REQUEST = 1,
     HOLD_CODE_SUBMITTED_ON_HOLD = 15,
+    HOLD_CODE_SYSTEM_POLICY = 26,
 };
 
 /* Ends the builder, and puts the job in the queue under its own id. */

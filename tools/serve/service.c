@@ -8,7 +8,10 @@
 #include "tools/serve/slots.h"
 #include "tools/serve/streams.h"
 #include "tools/serve/submissions.h"
+#include "tools/serve/timeline.h"
 #include "tools/serve/waiters.h"
+
+#include <math.h>
 
 double steady_clock(void)
 {
@@ -35,8 +38,7 @@ static void announce_change(const StoreChange *change, void *data)
 Service *service_lock(Service *service)
 {
     pthread_mutex_lock(&service->lock);
-    service->now = g_get_real_time() / G_USEC_PER_SEC;
-    evaluator_set_now(service->evaluator, service->now);
+    timeline_read_clock(service);
     return service;
 }
 
@@ -100,6 +102,7 @@ static bool restore(Service *service, GError **error)
     WITH_LOCK(service);
     store_observe(service->store, &(StoreObserver){index_change, announce_change, service});
     service->started = service->now;
+    timeline_start(service);
     service->last_cluster = store_counter(service->store, CLUSTER_COUNTER);
     GHashTableIter iter;
     void *name, *offer;
@@ -110,7 +113,10 @@ static bool restore(Service *service, GError **error)
     }
     enforce_requests(service->store);
     slots_derive(service);
-    return store_commit(service->store, COMMIT_UNSYNCED, error) && accounts_start(service, error);
+    if (!store_commit(service->store, COMMIT_UNSYNCED, error) || !accounts_start(service, error))
+        return false;
+    service->follows_clock_from = 0;
+    return true;
 }
 
 Service *service_open(const char *home, Settings *settings, GError **error)
@@ -130,6 +136,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .accounts = accounts_new(),
                          .streams = streams_new(),
                          .cycles = cycles_new(service),
+                         .clock = pool_clock_take(),
+                         .follows_clock_from = INFINITY,
                          .evaluator = evaluator_new(0)};
     if (!restore(service, error))
         return NULL;

@@ -7,6 +7,7 @@
 
 #include "collector/expr-cache.h"
 #include "collector/queue.h"
+#include "tools/pool-clock.h"
 #include "tools/serve/settings.h"
 
 #include <pthread.h>
@@ -34,7 +35,9 @@ typedef struct {
     Tally committed_tally;
     uint64_t failed_writes;
     int64_t started;
-    int64_t now; /* when the lock was taken */
+    PoolClock clock;
+    double follows_clock_from; /* on the steady clock: until then, a step of the wall clock has to wait */
+    int64_t now;               /* on `clock`, when the lock was taken */
     Evaluator *evaluator;
 } Service;
 

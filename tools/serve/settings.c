@@ -71,7 +71,8 @@ Settings *settings_load(const ConfigSources *sources, GError **error)
     g_autoptr(Defaults) defaults = defaults_new(settings->config, error);
     settings->policy = defaults != NULL ? policy_new(settings->config, error) : NULL;
     if (settings->policy == NULL || !schedule_configure(&settings->schedule, settings->config, error) ||
-        !read_limits(settings, error) || !read_tls(settings, error) || !read_people(settings, error))
+        !restart_configure(&settings->restarts, settings->config, error) || !read_limits(settings, error) ||
+        !read_tls(settings, error) || !read_people(settings, error))
         return NULL;
     settings->domain = g_strdup(defaults_domain(defaults));
     for (const char *const *warning = config_warnings(settings->config); *warning != NULL; warning++)

@@ -3,6 +3,7 @@
 
 #include "collector/server.h"
 #include "negotiator/policy.h"
+#include "negotiator/restart.h"
 #include "negotiator/schedule.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     Config *config;
     Policy *policy;
     Schedule schedule;
+    RestartPolicy restarts;
     ServerLimits limits;
     char *listen;                /* NULL for the Unix socket only */
     TlsCredentials *credentials; /* likewise */

@@ -82,7 +82,7 @@ static bool stop_victims(const Starter *starter, const Match *match, int64_t hei
         if (victim == NULL)
             continue;
         bool in_the_way = g_ptr_array_find(starter->victims, victim, NULL);
-        claim_stop(service, victim, CLAIM_RETIRE, in_the_way ? heir : 0);
+        claim_retire(service, victim, VACATED_BY_PREEMPTION, in_the_way ? heir : 0);
         wait |= in_the_way && claim_on(service, match->victims[i]) != NULL;
         service->tally.jobs_preempted++;
     }

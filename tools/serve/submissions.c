@@ -5,6 +5,7 @@
 #include "negotiator/defaults.h"
 #include "negotiator/requests.h"
 #include "tools/serve/jobs.h"
+#include "tools/serve/timeline.h"
 
 void session_release_clusters(Session *session)
 {
@@ -68,6 +69,7 @@ static const Ad *as_new(const Admitter *admitter, const Ad *job)
         ad_builder_set_string(builder, NAME("HoldReason"), "submitted on hold at user's request");
         ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
     }
+    restart_forget(builder);
     drop_if_set(builder, NAME("RemoteHost"));
     drop_if_set(builder, NAME("JobCurrentStartDate"));
     drop_if_set(builder, NAME("AssignedCpus"));
@@ -108,9 +110,9 @@ static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
     return defaults != NULL;
 }
 
-static const Ad *stamp_new(void)
+static const Ad *stamp_new(PoolClock clock)
 {
-    Value now = value_integer(g_get_real_time() / G_USEC_PER_SEC);
+    Value now = value_integer((int64_t)pool_clock_read(clock));
     AdBuilder *stamp = ad_builder_new(NULL);
     ad_builder_set_string(stamp, NAME("MyType"), "Job");
     ad_builder_set(stamp, NAME("QDate"), now);
@@ -118,15 +120,19 @@ static const Ad *stamp_new(void)
     return ad_builder_end(stamp);
 }
 
-static bool enqueue(Session *session, const GPtrArray *jobs, int64_t last_cluster, GError **error)
+/* The jobs' times are on `clock`. */
+static bool enqueue(Session *session, const GPtrArray *jobs, PoolClock clock, int64_t last_cluster,
+                    GError **error)
 {
     Service *service = session->service;
     WITH_LOCK(service);
+    ClockStep step = clock_step_by(pool_clock_step(clock, service->clock));
     for (guint i = 0; i < jobs->len; i++) {
         const Ad *job = jobs->pdata[i];
         if (queue_count_of_owner(service->queue, job_owner(job)) >= service->settings->jobs_per_owner)
             return refuse_too_many(service->settings, job_owner(job), error);
-        store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
+        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
+                   step.seconds != 0 ? clock_step_job(step, job) : ad_ref(job));
     }
     store_set_counter(service->store, CLUSTER_COUNTER,
                       MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
@@ -165,9 +171,10 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     if (session->reserved == 0)
         reserve(session, clusters);
     int64_t first = session->first_reserved;
-    g_autoptr(ConstAd) stamp = stamp_new();
+    PoolClock clock = pool_clock_take();
+    g_autoptr(ConstAd) stamp = stamp_new(clock);
     if (!clusters_form(jobs, sizes, clusters, first, stamp, error) ||
-        !enqueue(session, jobs, first + (int64_t)clusters - 1, error))
+        !enqueue(session, jobs, clock, first + (int64_t)clusters - 1, error))
         return false;
     session->first_reserved += (int64_t)clusters;
     session->reserved -= clusters;

@@ -5,7 +5,9 @@
 #include "tools/serve/jobs.h"
 #include "tools/serve/slots.h"
 
-static const Haggle__Finish STOPPED = {.outcome = HAGGLE__FINISH__OUTCOME__STOPPED};
+enum {
+    MAX_REASON_BYTES = 1000
+};
 
 static void put_claim(Service *service, int64_t number, AdBuilder *builder, ClaimState state)
 {
@@ -64,18 +66,39 @@ void claim_set_state(Service *service, Claim *claim, ClaimState state)
     put_claim(service, claim->number, copy_of(claim), state);
 }
 
-void claim_stop(Service *service, Claim *claim, ClaimState state, int64_t heir)
+static void end_at_once(Service *service, Claim *claim, const char *reason)
+{
+    Haggle__Finish ending = HAGGLE__FINISH__INIT;
+    ending.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+    ending.reason = (char *)reason;
+    ending.blameless = true;
+    claim_finish(service, claim, &ending, NULL);
+}
+
+static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const char *reason, int64_t heir)
 {
     if (claim->state == CLAIM_WAIT || !literal_integer(offer_of(service, claim), NAME("ConfirmsStops"))) {
-        claim_finish(service, claim, &STOPPED, NULL);
+        end_at_once(service, claim, reason);
         return;
     }
     AdBuilder *builder = copy_of(claim);
+    if (state == CLAIM_RETIRE && claim->state < CLAIM_RETIRE)
+        ad_builder_set_string(builder, NAME("VacateReason"), reason);
     if (heir != 0)
         ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
     put_claim(service, claim->number, builder, MAX(state, claim->state));
     if (job_status(job_of(service, claim)) == JOB_SUSPENDED)
         job_put(service, job_change_status(service, job_of(service, claim), JOB_RUNNING));
+}
+
+void claim_stop(Service *service, Claim *claim)
+{
+    ask_to_stop(service, claim, CLAIM_STOP, "", 0);
+}
+
+void claim_retire(Service *service, Claim *claim, const char *reason, int64_t heir)
+{
+    ask_to_stop(service, claim, CLAIM_RETIRE, reason, heir);
 }
 
 static void record_usage(AdBuilder *job, const Ad *usage)
@@ -118,6 +141,24 @@ static void complete(Service *service, const Ad *job, const Haggle__Finish *endi
     service->tally.jobs_completed++;
 }
 
+static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
+{
+    bool asked = claim->state == CLAIM_RETIRE;
+    const char *given = asked ? literal_text(claim->ad, NAME("VacateReason")) : ending->reason;
+    g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
+    Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
+                                 .is_failure = !asked && !ending->blameless};
+    const RestartPolicy *policy = &service->settings->restarts;
+    g_autoptr(ConstAd) waiting = restart_job(policy, job, interruption, service->now);
+    g_autofree char *hold_reason = interruption.is_failure ? restart_hold_reason(policy, waiting) : NULL;
+    if (hold_reason == NULL) {
+        store_put(service->store, STORE_JOBS, claim->job, waiting);
+        return;
+    }
+    job_put(service, job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY));
+    g_message("job %s is held: %s", claim->job, hold_reason);
+}
+
 static void start_if_clear(Service *service, Claim *heir)
 {
     for (GList *link = claims_on_offer(service->claims, heir->offer); link != NULL; link = link->next)
@@ -139,6 +180,8 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         complete(service, job, ending);
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__FAILED && job_status(job) != JOB_HELD)
         job_put(service, job_hold(service, job, ending->reason, ending->code));
+    else if (job_status(job) == JOB_IDLE && claim->state <= CLAIM_RETIRE)
+        requeue(service, claim, job, ending);
     else
         store_put(service->store, STORE_JOBS, claim->job, job);
 
@@ -156,7 +199,7 @@ void claims_drain(Service *service, const char *offer, bool evict)
         next = link->next;
         Claim *claim = link->data;
         if (claim->state == CLAIM_WAIT || (evict && claim->state < CLAIM_RETIRE))
-            claim_stop(service, claim, CLAIM_RETIRE, 0);
+            claim_retire(service, claim, "its machine was drained", 0);
     }
 }
 
@@ -164,7 +207,7 @@ void claims_end_all_on(Service *service, const char *offer)
 {
     claims_drain(service, offer, false);
     for (GList *link; (link = claims_on_offer(service->claims, offer)) != NULL;)
-        claim_finish(service, link->data, &STOPPED, NULL);
+        end_at_once(service, link->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)

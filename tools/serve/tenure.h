@@ -11,8 +11,10 @@ const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, c
 
 /* For CLAIM_RUN and CLAIM_SUSPEND. */
 void claim_set_state(Service *service, Claim *claim, ClaimState state);
-/* For CLAIM_RETIRE and CLAIM_STOP. Ends the claim at once if no executor will confirm the stop. */
-void claim_stop(Service *service, Claim *claim, ClaimState state, int64_t heir);
+/* These two end the claim at once if no executor will confirm the stop. The first is for a job that has been
+ * held or removed, and the second for one that is to run again, with a reason as in an Interruption. */
+void claim_stop(Service *service, Claim *claim);
+void claim_retire(Service *service, Claim *claim, const char *reason, int64_t heir);
 /* The claim's processes are gone. `usage` may be NULL. */
 void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage);
 

@@ -47,27 +47,38 @@ void usage_free(Usage *usage)
     g_free(usage);
 }
 
+static Sum *sum_for(Usage *usage, const char *submitter, int64_t hour)
+{
+    Sum wanted = {.hour = hour, .submitter = (char *)submitter};
+    Sum *sum = g_hash_table_lookup(usage->sums, &wanted);
+    if (sum == NULL) {
+        wanted.submitter = g_strdup(submitter);
+        g_hash_table_add(usage->sums, sum = g_memdup2(&wanted, sizeof wanted));
+    }
+    return sum;
+}
+
 void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
                int64_t to)
 {
     for (int64_t hour = from - from % HOUR; from < to; from = hour += HOUR) {
-        Sum wanted = {.hour = hour, .submitter = (char *)submitter};
-        Sum *sum = g_hash_table_lookup(usage->sums, &wanted);
-        if (sum == NULL) {
-            wanted.submitter = g_strdup(submitter);
-            g_hash_table_add(usage->sums, sum = g_memdup2(&wanted, sizeof wanted));
-        }
+        Sum *sum = sum_for(usage, submitter, hour);
         for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
             sum->seconds[kind] += amounts[kind] * (double)(MIN(to, hour + HOUR) - from);
     }
 }
 
-static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
+static const Name *attribute_of(UsageKind kind)
 {
     const Name *names[] = {
         [USAGE_WEIGHT] = NAME("WeightedSeconds"),   [USAGE_CPUS] = NAME("CpuSeconds"),
         [USAGE_GPUS] = NAME("GpuSeconds"),          [USAGE_MEMORY] = NAME("MemorySeconds"),
         [USAGE_ENTITLED] = NAME("EntitledSeconds"), [USAGE_WAITING] = NAME("WaitingSeconds")};
+    return names[kind];
+}
+
+static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
+{
     const Sum *sum = data;
     g_autofree char *key = g_strconcat(store_key(sum->hour).text, " ", sum->submitter, NULL);
     const Ad *old = store_get(store, STORE_USAGE, key);
@@ -75,8 +86,9 @@ static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
     ad_builder_set_string(builder, NAME("Name"), sum->submitter);
     ad_builder_set(builder, NAME("Hour"), value_integer(sum->hour));
     for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
-        ad_builder_set(builder, names[kind],
-                       value_real(sum->seconds[kind] + (old != NULL ? literal_number(old, names[kind]) : 0)));
+        ad_builder_set(
+            builder, attribute_of(kind),
+            value_real(sum->seconds[kind] + (old != NULL ? literal_number(old, attribute_of(kind)) : 0)));
     store_take(store, STORE_USAGE, key, ad_builder_end(builder));
     return TRUE;
 }
@@ -100,4 +112,26 @@ void usage_trim(Usage *usage, Store *store, int64_t before)
             g_ptr_array_add(old, key);
     for (guint i = 0; i < old->len; i++)
         store_put(store, STORE_USAGE, old->pdata[i], NULL);
+}
+
+void usage_step(Store *store, ClockStep step, int64_t now)
+{
+    Usage *moved = usage_new();
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key, *ad;
+    for (store_iterate(store, STORE_USAGE, &iter); g_hash_table_iter_next(&iter, &key, &ad);) {
+        int64_t hour = literal_integer(ad, NAME("Hour"));
+        int64_t middle = MIN(clock_step_time(step, hour) + HOUR / 2, now);
+        if (middle - middle % HOUR == hour)
+            continue;
+        Sum *sum = sum_for(moved, literal_text(ad, NAME("Name")), middle - middle % HOUR);
+        for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
+            sum->seconds[kind] += literal_number(ad, attribute_of(kind));
+        g_ptr_array_add(old, key);
+    }
+    for (guint i = 0; i < old->len; i++)
+        store_put(store, STORE_USAGE, old->pdata[i], NULL);
+    usage_flush(moved, store);
+    usage_free(moved);
 }

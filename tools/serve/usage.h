@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/store.h"
+#include "negotiator/clock-step.h"
 
 typedef enum {
     USAGE_WEIGHT,
@@ -26,3 +27,5 @@ void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_K
 void usage_flush(Usage *usage, Store *store);
 /* Removes the hours that began before a time. */
 void usage_trim(Usage *usage, Store *store, int64_t before);
+/* Moves each of the store's hours to the one nearest to where the step takes it, and none past `now`. */
+void usage_step(Store *store, ClockStep step, int64_t now);

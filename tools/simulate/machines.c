@@ -88,7 +88,11 @@ static void vacate(Simulation *simulation, SimJob *job, Ending ending)
 static void requeue(Simulation *simulation, SimJob *job, Ending ending)
 {
     vacate(simulation, job, ending);
-    sim_job_set_ad(simulation, job, claim_stop_job(simulation->evaluator, job->ad, simulation->now));
+    g_autoptr(ConstAd) stopped = claim_stop_job(simulation->evaluator, job->ad, simulation->now);
+    Interruption interruption = {.reason = ending == ENDING_PREEMPTED ? VACATED_BY_PREEMPTION
+                                                                      : VACATED_BY_MACHINE_LOSS};
+    sim_job_set_ad(simulation, job,
+                   restart_job(&simulation->restarts, stopped, interruption, simulation->now));
     if (job->source != NULL)
         job->source->stream.idle++;
 }

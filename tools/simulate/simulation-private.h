@@ -1,6 +1,7 @@
 #pragma once
 
 #include "negotiator/cycle.h"
+#include "negotiator/restart.h"
 #include "negotiator/schedule.h"
 #include "negotiator/warnings.h"
 #include "tools/simulate/agenda.h"
@@ -61,6 +62,7 @@ struct Simulation {
     Ledger *ledger;
     Pool *pool;
     Schedule schedule;
+    RestartPolicy restarts;
     Evaluator *evaluator;
     Tally *tally;
     Agenda agenda;

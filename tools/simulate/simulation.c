@@ -33,7 +33,8 @@ static Ledger *opening_ledger(const Simulation *simulation, GError **error)
 static bool configure(Simulation *simulation, Config *config, GError **error)
 {
     if (!schedule_set_running_defaults(config, error) ||
-        !schedule_configure(&simulation->schedule, config, error))
+        !schedule_configure(&simulation->schedule, config, error) ||
+        !restart_configure(&simulation->restarts, config, error))
         return false;
     Policy *policy = simulation->policy = policy_new(config, error);
     if (policy == NULL)

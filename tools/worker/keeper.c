@@ -39,6 +39,7 @@ typedef struct {
     GPid leader; /* 0 once it has ended */
     int status;  /* the leader's */
     bool suspended;
+    bool signalled;     /* the keeper itself, perhaps by its job */
     bool asked_to_stop; /* before the leader ended */
     bool killed;        /* likewise */
     GError *failure;    /* why the job is to be held */
@@ -130,8 +131,10 @@ static void take_order(Keeper *keeper)
 static void take_signal(Keeper *keeper)
 {
     struct signalfd_siginfo signal;
-    if (read(keeper->signals, &signal, sizeof signal) == sizeof signal && signal.ssi_signo != SIGCHLD)
+    if (read(keeper->signals, &signal, sizeof signal) == sizeof signal && signal.ssi_signo != SIGCHLD) {
+        keeper->signalled = true;
         obey(keeper, HAGGLE__CLAIM__STATE__STOP);
+    }
 }
 
 /* Returns whether any process is left. */
@@ -342,6 +345,9 @@ static bool record_end(const Keeper *keeper, guint64 claim, GError **error)
             g_utf8_make_valid(keeper->failure->message, (gssize)strnlen(keeper->failure->message, 1000));
     } else if (was_stopped(keeper)) {
         end.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+        end.blameless = !keeper->signalled;
+        end.reason = keeper->signalled ? "its keeper was sent a signal to stop"
+                                       : "its worker stopped, or lost the server";
     } else if (WIFEXITED(keeper->status)) {
         end.outcome = HAGGLE__FINISH__OUTCOME__EXITED;
         end.code = WEXITSTATUS(keeper->status);

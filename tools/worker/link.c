@@ -101,6 +101,7 @@ static bool give_back(Link *link, guint64 claim, const char *reason, GError **er
     Haggle__Finish request = HAGGLE__FINISH__INIT;
     request.claim = claim;
     request.reason = (char *)reason;
+    request.blameless = true;
     request.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     return call(link, &request.base, error);
 }

@@ -24,6 +24,7 @@ typedef struct {
     Record *record;
     GOutputStream *orders; /* NULL once the keeper and all of its job are gone */
     bool settled;          /* the server needs to hear nothing more */
+    bool blameless;        /* its worker has ended or is ending, so the job is not why it was lost */
 } Run;
 
 static void run_free(void *data)
@@ -50,8 +51,10 @@ Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
         Record *record = record_open(folder, name, true);
-        if (record != NULL)
-            sweep(add_run(runs, record)->record);
+        if (record == NULL)
+            continue;
+        add_run(runs, record)->blameless = true;
+        sweep(record);
     }
     return runs;
 }
@@ -199,8 +202,10 @@ void runs_keep_only(Runs *runs, Haggle__Claim *const *claims, size_t count)
 void runs_stop_all(Runs *runs)
 {
     g_autoptr(GList) all = g_hash_table_get_values(runs->by_claim);
-    for (GList *item = all; item != NULL; item = item->next)
+    for (GList *item = all; item != NULL; item = item->next) {
+        ((Run *)item->data)->blameless = true;
         order(item->data, HAGGLE__CLAIM__STATE__STOP);
+    }
 }
 
 static bool report_end(const Run *run, EndReporter report, GError **error)
@@ -211,7 +216,9 @@ static bool report_end(const Run *run, EndReporter report, GError **error)
     lost.claim = run->record->claim;
     lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     RecordNotes notes = record_read_notes(run->record);
-    return report(end != NULL ? end : &lost, &notes, run->runs->data, error);
+    Haggle__Finish *told = end != NULL ? end : &lost;
+    told->blameless |= run->blameless;
+    return report(told, &notes, run->runs->data, error);
 }
 
 bool runs_report(Runs *runs, EndReporter report, GError **error)
