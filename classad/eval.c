@@ -13,6 +13,13 @@ Evaluator *evaluator_new(int64_t now)
     return evaluator;
 }
 
+Evaluator *evaluator_new_with_maps(int64_t now, const UserMaps *maps)
+{
+    Evaluator *evaluator = evaluator_new(now);
+    evaluator_set_user_maps(evaluator, maps);
+    return evaluator;
+}
+
 void evaluator_free(Evaluator *evaluator)
 {
     if (evaluator == NULL)
@@ -22,12 +29,25 @@ void evaluator_free(Evaluator *evaluator)
     g_clear_pointer(&evaluator->regexes, regex_cache_free);
     if (evaluator->buffer != NULL)
         g_string_free(evaluator->buffer, TRUE);
+    user_maps_unref(evaluator->user_maps);
     g_free(evaluator);
 }
 
 void evaluator_set_now(Evaluator *evaluator, int64_t now)
 {
     evaluator->now = now;
+}
+
+void evaluator_set_user_maps(Evaluator *evaluator, const UserMaps *maps)
+{
+    const UserMaps *old = evaluator->user_maps;
+    evaluator->user_maps = user_maps_ref(maps);
+    user_maps_unref(old);
+}
+
+bool evaluator_read_user_maps(const Evaluator *evaluator)
+{
+    return evaluator->read_user_maps;
 }
 
 void evaluator_seed(Evaluator *evaluator, uint64_t seed)

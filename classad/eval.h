@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/ad.h"
+#include "classad/user-map.h"
 
 /* A value that stands in front of an ad's attribute, without making a new ad. */
 typedef struct {
@@ -20,10 +21,16 @@ typedef struct Evaluator Evaluator;
 
 /* time() and CurrentTime give `now`. Nothing here reads a clock. */
 Evaluator *evaluator_new(int64_t now);
+/* The one above has no maps for userMap(). Whatever evaluates a pool's policy or ads takes its
+ * configuration's. */
+Evaluator *evaluator_new_with_maps(int64_t now, const UserMaps *maps);
 void evaluator_free(Evaluator *evaluator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evaluator, evaluator_free)
 
 void evaluator_set_now(Evaluator *evaluator, int64_t now);
+void evaluator_set_user_maps(Evaluator *evaluator, const UserMaps *maps);
+/* Whether any evaluation has looked for a map, found or not. */
+bool evaluator_read_user_maps(const Evaluator *evaluator);
 /* What random() gives from here on depends on this seed alone. Constant time. */
 void evaluator_seed(Evaluator *evaluator, uint64_t seed);
 /* Frees the strings, lists and ads of earlier results. Constant time if there are none. */

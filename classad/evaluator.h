@@ -80,6 +80,8 @@ struct Evaluator {
     GPtrArray *kept; /* expressions that values point into; made on demand, like the next two */
     GString *buffer;
     RegexCache *regexes;
+    const UserMaps *user_maps;
+    bool read_user_maps;
 };
 
 /* Counts work. False if the evaluation has been given up, and its results no longer matter. */

@@ -13,8 +13,9 @@ struct Config {
     GStringChunk *texts;    /* what those point to */
     char *local_name;
     char *root; /* the main file's folder */
+    UserMaps *user_maps;
 };
 
-/* Gives userMap() the maps that the configuration names. One whose file is missing is an error if
- * `required`, and otherwise a warning. */
+/* Reads the maps that the configuration names, in place of those it had. One whose file is missing is an
+ * error if `required`, and otherwise a warning. */
 bool config_define_user_maps(Config *config, bool required, GError **error);

@@ -102,6 +102,7 @@ void config_free(Config *config)
     g_string_chunk_free(config->texts);
     g_free(config->local_name);
     g_free(config->root);
+    user_maps_unref(config->user_maps);
     g_free(config);
 }
 

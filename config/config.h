@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/expr.h"
+#include "classad/user-map.h"
 #include "config/knobs.h"
 #include "config/macros.h"
 
@@ -20,14 +21,16 @@ typedef struct {
     /* Be a daemon of an HTCondor pool: without a path, find the main file as HTCondor does (CONDOR_CONFIG,
      * then the usual places), and let a missing local file be an error. */
     bool in_htcondor_pool;
-    bool without_user_maps; /* leave the process's maps as they are */
+    bool without_user_maps; /* do not read the maps' files */
 } ConfigSources;
 
 /* Reads the main file, LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, the _CONDOR_ variables and the settings, and
- * defines the maps of userMap(), which belong to the process. */
+ * the maps of userMap(). It changes nothing outside the configuration. */
 Config *config_load(const ConfigSources *sources, GError **error);
-/* The last step of config_load(), for a configuration that came another way. */
+/* The last steps of config_load(), the settings and the maps, for a configuration that came another way. */
 bool config_apply_settings(Config *config, const char *const *settings, GError **error);
+/* For evaluator_new_with_maps(). Borrowed; NULL if there are none. */
+const UserMaps *config_user_maps(const Config *config);
 /* What loading passed over and the user should hear of, each as "file:line: text". Borrowed, NULL-terminated.
  */
 const char *const *config_warnings(const Config *config);

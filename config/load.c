@@ -225,7 +225,7 @@ static bool apply_automatic_templates(Config *config, GError **error)
     return true;
 }
 
-bool config_apply_settings(Config *config, const char *const *settings, GError **error)
+static bool read_settings(Config *config, const char *const *settings, GError **error)
 {
     guint earlier = config->template_uses->len;
     for (; settings != NULL && *settings != NULL; settings++) {
@@ -270,6 +270,11 @@ static Config *checked(Config *config)
     return config;
 }
 
+bool config_apply_settings(Config *config, const char *const *settings, GError **error)
+{
+    return read_settings(config, settings, error) && config_define_user_maps(config, false, error);
+}
+
 Config *config_load(const ConfigSources *sources, GError **error)
 {
     g_autoptr(Config) config = config_new();
@@ -280,8 +285,7 @@ Config *config_load(const ConfigSources *sources, GError **error)
     }
     g_autoptr(GError) failure = NULL;
     if (read_files(config, sources, &failure) && read_environment(config, &failure) &&
-        apply_automatic_templates(config, &failure) &&
-        config_apply_settings(config, sources->settings, &failure) &&
+        apply_automatic_templates(config, &failure) && read_settings(config, sources->settings, &failure) &&
         (sources->without_user_maps || config_define_user_maps(config, sources->in_htcondor_pool, &failure)))
         return checked(g_steal_pointer(&config));
     bool refused = g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_COMMAND);

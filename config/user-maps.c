@@ -18,7 +18,7 @@ static bool define_map(Config *config, const char *name, bool required, GError *
     g_autofree char *text = found ? macro_load_file(found, error) : config_expand(config, data_knob, error);
     if (text == NULL)
         return found != NULL && macro_origin_blame(origin, error);
-    if (user_map_define(name, text, error))
+    if (user_maps_define(config->user_maps, name, text, error))
         return true;
     g_prefix_error(error, "%s:", found ? found : data_knob);
     return macro_origin_blame(origin, error);
@@ -29,8 +29,15 @@ bool config_define_user_maps(Config *config, bool required, GError **error)
     g_auto(GStrv) names = NULL;
     if (!config_get_list(config, "NEGOTIATOR_CLASSAD_USER_MAP_NAMES", &names, error))
         return false;
+    user_maps_unref(config->user_maps);
+    config->user_maps = names != NULL ? user_maps_new() : NULL;
     for (char **name = names; name != NULL && *name != NULL; name++)
         if (!define_map(config, *name, required, error))
             return false;
     return true;
+}
+
+const UserMaps *config_user_maps(const Config *config)
+{
+    return config->user_maps;
 }

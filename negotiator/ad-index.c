@@ -69,11 +69,11 @@ static void column_free(void *data)
     g_free(column);
 }
 
-AdIndex *ad_index_new(const GPtrArray *items)
+AdIndex *ad_index_new(const GPtrArray *items, const UserMaps *maps)
 {
     AdIndex *index = g_new(AdIndex, 1);
-    *index =
-        (AdIndex){items, g_ptr_array_new_with_free_func(column_free), evaluator_new(0), g_string_new("")};
+    *index = (AdIndex){items, g_ptr_array_new_with_free_func(column_free), evaluator_new_with_maps(0, maps),
+                       g_string_new("")};
     return index;
 }
 

@@ -26,7 +26,7 @@ gboolean text_equal_folded(const void *a, const void *b);
 typedef struct AdIndex AdIndex;
 
 /* The owner reports each change to `items`, which it keeps. */
-AdIndex *ad_index_new(const GPtrArray *items);
+AdIndex *ad_index_new(const GPtrArray *items, const UserMaps *maps);
 void ad_index_free(AdIndex *index);
 /* Stops keeping any answer up to date. */
 void ad_index_forget(AdIndex *index);

@@ -109,7 +109,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
 {
     RuleContext *context = &cycle->context;
     pool_prepare(context->pool, context->now);
-    context->evaluator = evaluator_new(context->now);
+    context->evaluator = evaluator_new_with_maps(context->now, context->policy->match.user_maps);
     cycle->result = cycle_result_new(context->now);
     cycle->result->pool_size = size_to_share(context);
     cycle->shapes = g_new0(ShapeState, pool_shape_limit(context->pool));

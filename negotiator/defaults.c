@@ -55,7 +55,7 @@ Defaults *defaults_new(const Config *config, GError **error)
     Defaults *defaults = g_new(Defaults, 1);
     *defaults = (Defaults){
         .domain = domain != NULL ? domain : g_strdup("localhost"),
-        .evaluator = evaluator_new(0),
+        .evaluator = evaluator_new_with_maps(0, config_user_maps(config)),
         .slot = ad_of_constants(slot_constants, G_N_ELEMENTS(slot_constants)),
         .job = ad_of_constants(job_constants, G_N_ELEMENTS(job_constants)),
         .parsed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)expr_unref),

@@ -166,7 +166,8 @@ static void try_waived(Trial *trial, const GPtrArray *samples)
 
 static void judge(Trial *trial, const Pool *pool, GPtrArray *samples)
 {
-    g_autoptr(Evaluator) evaluator = trial->evaluator = evaluator_new(trial->result->now);
+    g_autoptr(Evaluator) evaluator = trial->evaluator =
+        evaluator_new_with_maps(trial->result->now, trial->match.user_maps);
     g_autoptr(EmptyMachines) empty = trial->empty =
         empty_machines_new(pool, &trial->policy->match, trial->result->now);
     g_autofree Machine *machines = trial->machines = g_new(Machine, empty->ads->len);

@@ -119,6 +119,7 @@ Policy *policy_new(const Config *config, GError **error)
 {
     g_autoptr(Policy) policy = g_new0(Policy, 1);
     MatchPolicy *match = &policy->match;
+    match->user_maps = user_maps_ref(config_user_maps(config));
     match->job_exprs = g_ptr_array_new_with_free_func((GDestroyNotify)expr_unref);
     match->peer_names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     match->slot_variables = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
@@ -151,6 +152,7 @@ void policy_free(Policy *policy)
     for (size_t i = 0; i < G_N_ELEMENTS(expressions); i++)
         expr_unref(*(const Expr **)field_of(policy, &expressions[i]));
     ad_unref(policy->match.match_exprs);
+    user_maps_unref(policy->match.user_maps);
     g_ptr_array_unref(policy->match.job_exprs);
     g_ptr_array_unref(policy->match.peer_names);
     g_ptr_array_unref(policy->match.slot_variables);

@@ -149,13 +149,14 @@ static bool run_lines(Session *session, bool follow_clock)
     return !ferror(stdin) && (all_good || interactive);
 }
 
-/* Loading a configuration defines its maps for userMap(). */
-static bool define_user_maps(GError **error)
+static bool load_user_maps(Evaluator *evaluator, GError **error)
 {
     ConfigSources sources = config_options_given();
     if (sources.path == NULL && sources.settings == NULL)
         return true;
     g_autoptr(Config) config = config_load_and_warn(&sources, error);
+    if (config != NULL)
+        evaluator_set_user_maps(evaluator, config_user_maps(config));
     return config != NULL;
 }
 
@@ -185,7 +186,7 @@ static bool run(int argc, char **argv, GError **error)
     g_auto(Session) session = {.evaluator = evaluator_new(follow_clock ? time(NULL) : now),
                                .format = (Format)choice};
     evaluator_seed(session.evaluator, follow_clock ? g_random_int() : (uint64_t)now);
-    if (choice < 0 || !define_user_maps(error) || !read_ad("--my", my, &session.my, error) ||
+    if (choice < 0 || !load_user_maps(session.evaluator, error) || !read_ad("--my", my, &session.my, error) ||
         !read_ad("--target", target, &session.target, error))
         return false;
     if (argc < 2 || strcmp(argv[1], "-") == 0)

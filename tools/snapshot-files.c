@@ -226,7 +226,8 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     g_autoptr(Defaults) defaults = defaults_new(snapshot->config, error);
     if (defaults == NULL)
         return false;
-    g_autoptr(Evaluator) evaluator = evaluator_new(snapshot->now);
+    g_autoptr(Evaluator) evaluator =
+        evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
     g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(Identity));
     g_autoptr(GPtrArray) others = ad_array_new();

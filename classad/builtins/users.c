@@ -38,10 +38,12 @@ typedef struct {
     GPtrArray *rules;
     GPtrArray *patterns;  /* in order */
     GHashTable *literals; /* the first rule for each user */
+    char *text;
 } UserMap;
 
-static GHashTable *maps; /* by lower-case name */
-static GRWLock maps_lock;
+struct UserMaps {
+    GHashTable *by_name; /* in lower case */
+};
 
 static void map_rule_free(gpointer data)
 {
@@ -58,7 +60,31 @@ static void user_map_free(gpointer data)
     g_hash_table_unref(map->literals);
     g_ptr_array_unref(map->patterns);
     g_ptr_array_unref(map->rules);
+    g_free(map->text);
     g_free(map);
+}
+
+UserMaps *user_maps_new(void)
+{
+    UserMaps *maps = g_atomic_rc_box_new(UserMaps);
+    maps->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, user_map_free);
+    return maps;
+}
+
+const UserMaps *user_maps_ref(const UserMaps *maps)
+{
+    return maps != NULL ? g_atomic_rc_box_acquire((UserMaps *)maps) : NULL;
+}
+
+static void user_maps_clear(gpointer maps)
+{
+    g_hash_table_unref(((UserMaps *)maps)->by_name);
+}
+
+void user_maps_unref(const UserMaps *maps)
+{
+    if (maps != NULL)
+        g_atomic_rc_box_release_full((UserMaps *)maps, user_maps_clear);
 }
 
 /* A word, or text between two of one of the `quotes`, in which a backslash protects that quote. */
@@ -104,11 +130,11 @@ static const char *add_rule(UserMap *map, Evaluator *checker, const char *text, 
     return NULL;
 }
 
-bool user_map_define(const char *name, const char *text, GError **error)
+bool user_maps_define(UserMaps *maps, const char *name, const char *text, GError **error)
 {
     UserMap *map = g_new(UserMap, 1);
     *map = (UserMap){g_ptr_array_new_with_free_func(map_rule_free), g_ptr_array_new(),
-                     g_hash_table_new(g_str_hash, g_str_equal)};
+                     g_hash_table_new(g_str_hash, g_str_equal), g_strdup(text)};
     g_autoptr(Evaluator) checker = evaluator_new(0);
     g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
     for (size_t i = 0; lines[i] != NULL; i++) {
@@ -120,19 +146,20 @@ bool user_map_define(const char *name, const char *text, GError **error)
             return false;
         }
     }
-    g_rw_lock_writer_lock(&maps_lock);
-    if (maps == NULL)
-        maps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, user_map_free);
-    g_hash_table_replace(maps, g_ascii_strdown(name, -1), map);
-    g_rw_lock_writer_unlock(&maps_lock);
+    g_hash_table_replace(maps->by_name, g_ascii_strdown(name, -1), map);
     return true;
 }
 
-void user_maps_clear(void)
+static const UserMap *find_map(const UserMaps *maps, const char *name)
 {
-    g_rw_lock_writer_lock(&maps_lock);
-    g_clear_pointer(&maps, g_hash_table_unref);
-    g_rw_lock_writer_unlock(&maps_lock);
+    g_autofree char *key = g_ascii_strdown(name, -1);
+    return maps != NULL ? g_hash_table_lookup(maps->by_name, key) : NULL;
+}
+
+const char *user_maps_text(const UserMaps *maps, const char *name)
+{
+    const UserMap *map = find_map(maps, name);
+    return map != NULL ? map->text : NULL;
 }
 
 static bool apply_map(Evaluator *evaluator, const UserMap *map, Value user, GString *result)
@@ -156,12 +183,9 @@ static bool apply_map(Evaluator *evaluator, const UserMap *map, Value user, GStr
 
 static bool map_user(const Call *call, GString *result)
 {
-    g_autofree char *name = g_ascii_strdown(call->arguments[0].string, -1);
-    g_rw_lock_reader_lock(&maps_lock);
-    const UserMap *map = maps != NULL ? g_hash_table_lookup(maps, name) : NULL;
-    bool mapped = map != NULL && apply_map(call->evaluator, map, call->arguments[1], result);
-    g_rw_lock_reader_unlock(&maps_lock);
-    return mapped;
+    call->evaluator->read_user_maps = true;
+    const UserMap *map = find_map(call->evaluator->user_maps, call->arguments[0].string);
+    return map != NULL && apply_map(call->evaluator, map, call->arguments[1], result);
 }
 
 /* userMap(map, user) gives the whole result. With a preference, it gives that item of the result, or

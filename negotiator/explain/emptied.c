@@ -233,7 +233,7 @@ EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, i
     g_autofree const Ad **ads = g_new(const Ad *, slots->len);
     for (guint i = 0; i < slots->len; i++)
         ads[i] = ((const Slot *)slots->pdata[i])->ad;
-    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, policy->user_maps);
     g_autoptr(Passing) passing = passing_new(NULL, 0);
     Machines machines = {.slots = ads, .count = slots->len};
     pairing_init(&machines.pairing, evaluator, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/ad.h"
+#include "classad/user-map.h"
 
 typedef enum {
     ENGINE_INDEXED,
@@ -29,6 +30,7 @@ typedef struct {
     const Expr *preemption_requirements;
     const Expr *preemption_rank;
     const Ad *match_exprs; /* what NEGOTIATOR_MATCH_EXPRS adds to each slot; NULL if nothing */
+    const UserMaps *user_maps;
 
     /* What rules read of a job, so that jobs that differ in it are of different shapes. */
     GPtrArray *job_exprs;  /* of const Expr, evaluated with MY the job and TARGET a slot */

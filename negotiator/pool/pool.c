@@ -50,7 +50,7 @@ Pool *pool_new(const MatchPolicy *policy)
 {
     Pool *pool = g_new0(Pool, 1);
     pool->policy = policy;
-    pool->evaluator = evaluator_new(0);
+    pool->evaluator = evaluator_new_with_maps(0, policy->user_maps);
     pool->slots = g_ptr_array_new();
     pool->offering = g_ptr_array_new();
     pool->limit_holders = g_ptr_array_new();
@@ -75,8 +75,8 @@ Pool *pool_new(const MatchPolicy *policy)
     closure_table_init(&pool->profile_table, &pool->slot_words, false);
     closure_table_init(&pool->shape_table, &pool->slot_words, false);
     closure_table_init(&pool->peer_table, &pool->peer_words, true);
-    pool->slot_index = ad_index_new(pool->slots);
-    pool->other_job_index = ad_index_new(pool->other_jobs);
+    pool->slot_index = ad_index_new(pool->slots, policy->user_maps);
+    pool->other_job_index = ad_index_new(pool->other_jobs, policy->user_maps);
     learn_policy_words(pool);
     return pool;
 }

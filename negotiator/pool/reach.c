@@ -146,8 +146,9 @@ const Expr *reach_spell_out(Reach *reach, const Expr *call)
         return known;
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
     Value text = evaluate(evaluator, expr_child(call, 0), NULL, NULL);
-    const Expr *meaning =
-        text.type == VALUE_STRING ? expr_parse(text.string, text.length, SYNTAX_NEW, NULL, NULL) : NULL;
+    /* Text from a map is constant only under one configuration. */
+    bool is_constant = text.type == VALUE_STRING && !evaluator_read_user_maps(evaluator);
+    const Expr *meaning = is_constant ? expr_parse(text.string, text.length, SYNTAX_NEW, NULL, NULL) : NULL;
     if (meaning != NULL && (expr_traits(meaning) & EXPR_READS_ANY_NAME))
         expr_unref(g_steal_pointer(&meaning));
     g_hash_table_insert(reach->spelled_out, (void *)expr_ref(call), (void *)meaning);

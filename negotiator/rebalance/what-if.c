@@ -39,7 +39,7 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
     WhatIf *what_if = g_new(WhatIf, 1);
     *what_if = (WhatIf){
         .pool = pool_new(&policy->match),
-        .evaluator = evaluator_new(now),
+        .evaluator = evaluator_new_with_maps(now, policy->match.user_maps),
         .runners = g_ptr_array_new_with_free_func(runner_free),
         .policy = policy,
         .ledger = ledger_copy(ledger),

@@ -194,16 +194,21 @@ START_TEST(user_maps_answer)
         {"userMap(\"groups\", \"CMS42\")", "\"cms_42\""},
         {"userMap(\"groups\", \"bo\", \"art\", \"guests\")", "\"guests\""},
     };
-    ck_assert(
-        user_map_define("Groups", "# who\r\n* ana physics,chemistry\r\n\r\n* /^cms(\\d+)$/i cms_\\1", NULL));
-    for (size_t i = 0; i < G_N_ELEMENTS(answers); i++) {
-        g_autofree char *actual = answer(answers[i][0], NULL, NULL);
-        ck_assert_str_eq(actual, answers[i][1]);
-    }
+    g_autoptr(UserMaps) maps = user_maps_new();
+    ck_assert(user_maps_define(maps, "Groups",
+                               "# who\r\n* ana physics,chemistry\r\n\r\n* /^cms(\\d+)$/i cms_\\1", NULL));
     g_autoptr(GError) error = NULL;
-    ck_assert(!user_map_define("groups", "* ana a\n* /(/ b\n", &error));
+    ck_assert(!user_maps_define(maps, "groups", "* ana a\n* /(/ b\n", &error));
     ck_assert_str_eq(error->message, "2: the regular expression is malformed");
-    user_maps_clear();
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, maps);
+    for (size_t i = 0; i < G_N_ELEMENTS(answers); i++) {
+        g_autoptr(ConstExpr) call = expr_parse_trusted(answers[i][0]);
+        g_autoptr(GString) actual = g_string_new(NULL);
+        value_print(actual, evaluate(evaluator, call, NULL, NULL), SYNTAX_NEW);
+        ck_assert_str_eq(actual->str, answers[i][1]);
+    }
+    g_autofree char *without_maps = answer(answers[0][0], NULL, NULL);
+    ck_assert_str_eq(without_maps, "undefined");
 }
 
 Suite *test_suite(void)

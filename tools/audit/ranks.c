@@ -294,7 +294,7 @@ static void try_on_pool(Trial *trial)
     g_ptr_array_add(blank, (Ad *)ad_builder_end(ad_builder_new(NULL)));
     const GPtrArray *jobs = audit->jobs->len > 0 ? audit->jobs : blank;
 
-    g_autoptr(Evaluator) evaluator = evaluator_new(audit->now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(audit->now, config_user_maps(audit->config));
     g_autoptr(GHashTable) slot_reads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
     g_autoptr(GHashTable) job_reads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
     trial->slots = slots;

@@ -81,7 +81,7 @@ static bool may_set_factor(const Call *call, const char *account, GError **error
     const Expr *arguments[] = {expr_from_string("PRIORITY_FACTOR_AUTHORIZATION"),
                                expr_from_string(peer_user(call->peer))};
     g_autoptr(ConstExpr) lookup = expr_new_call(NAME("userMap"), arguments, G_N_ELEMENTS(arguments));
-    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(call->setup->config));
     Value mapped = evaluate(evaluator, lookup, NULL, NULL);
     bool listed = call->peer->user != NULL && mapped.type == VALUE_STRING;
     g_auto(GStrv) prefixes = macro_split_list(listed ? mapped.string : "");
@@ -137,7 +137,8 @@ static void answer_query(const Call *call)
     const Expr *constraint = ad_lookup(query, NAME("Requirements"));
     int64_t left = cedar_ad_integer(query, NAME("LimitResults"), 0);
     g_autoptr(GPtrArray) ads = current_ads(call);
-    g_autoptr(Evaluator) evaluator = evaluator_new(time(NULL));
+    g_autoptr(Evaluator) evaluator =
+        evaluator_new_with_maps(time(NULL), config_user_maps(call->setup->config));
     for (guint i = 0; i < ads->len; i++) {
         evaluator_reset(evaluator);
         Scope scope = {.ad = ads->pdata[i]};

@@ -325,6 +325,7 @@ static bool run_round(Negotiator *negotiator, Schedds *schedds, bool *had_shut_o
         .woken = ad_array_new(),
         .shut_out = g_ptr_array_new(),
     };
+    evaluator_set_user_maps(round.evaluator, config_user_maps(round.setup->config));
     negotiator_open_log(negotiator, round.setup);
     if (!fetch_submitters(&round, error) || !fetch_slots(&round, error))
         return false;

@@ -52,6 +52,7 @@ struct AdOutput {
     LiveFilter filter;
     GString *filter_text;
     GPtrArray *filter_names;
+    const UserMaps *user_maps;
 };
 
 void ad_output_free(AdOutput *output)
@@ -64,6 +65,7 @@ void ad_output_free(AdOutput *output)
     fields_free(output->fields);
     g_string_free(output->filter_text, TRUE);
     g_ptr_array_unref(output->filter_names);
+    user_maps_unref(output->user_maps);
     g_free(output);
 }
 
@@ -252,9 +254,15 @@ static void sort_ads(GPtrArray *ads, const GPtrArray *sort_keys, Evaluator *eval
         ads->pdata[i] = (gpointer)rows[i].ad;
 }
 
+void ad_output_set_user_maps(AdOutput *output, const UserMaps *maps)
+{
+    g_assert(output->user_maps == NULL);
+    output->user_maps = user_maps_ref(maps);
+}
+
 GPtrArray *ad_output_select(const AdOutput *output, const GPtrArray *ads, int64_t now, AdOrderOf order)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, output->user_maps);
     GPtrArray *selected = g_ptr_array_sized_new(ads->len);
     for (guint i = 0; i < ads->len; i++) {
         if (output->constraint == NULL ||
@@ -287,7 +295,7 @@ static const Ad *cut_down(const Ad *ad, const GPtrArray *attributes)
 void ad_output_print(const AdOutput *output, const GPtrArray *ads, int64_t now)
 {
     if (output->fields != NULL) {
-        fields_print(output->fields, ads, now);
+        fields_print(output->fields, ads, now, output->user_maps);
         return;
     }
     g_autoptr(GString) out = g_string_new(NULL);

@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AdOutput, ad_output_free)
 void ad_output_require(AdOutput *output, const Expr *condition);
 /* Whether there is a condition or a limit. */
 bool ad_output_may_omit(const AdOutput *output);
+/* For userMap() in the user's expressions. At most once. */
+void ad_output_set_user_maps(AdOutput *output, const UserMaps *maps);
+
 /* Whether ad_output_print() is wanted, and not the command's table. */
 bool ad_output_prints_ads(const AdOutput *output);
 /* What a live pool must send. `names`, with spaces between, are the attributes that the command itself reads.

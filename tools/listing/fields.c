@@ -264,9 +264,9 @@ static void print_aligned(const Fields *fields, const GPtrArray *ads, Evaluator 
     }
 }
 
-void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now)
+void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const UserMaps *maps)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, maps);
     g_autoptr(GString) out = g_string_new(NULL);
     if (fields->headings && ads->len > 0)
         print_aligned(fields, ads, evaluator, out);

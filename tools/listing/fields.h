@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/eval.h"
+#include "classad/user-map.h"
 
 typedef struct Fields Fields;
 
@@ -14,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fields, fields_free)
 
 /* Of const Expr: all that printing evaluates. */
 const GPtrArray *fields_expressions(const Fields *fields);
-void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now);
+void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const UserMaps *maps);
 
 /* An expression typed as an option's value. Fails with a USAGE_ERROR. */
 const Expr *option_expression(const char *option, const char *source, GError **error);

@@ -128,7 +128,8 @@ static bool run(int argc, char **argv, GError **error)
 
     g_autoptr(GArray) moves = rebalance_plan(snapshot->slots, snapshot->jobs, negotiation->ledger,
                                              negotiation->policy, snapshot->now);
-    g_autoptr(Evaluator) evaluator = evaluator_new(snapshot->now);
+    g_autoptr(Evaluator) evaluator =
+        evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
     Report report = {.evaluator = evaluator, .moves = moves, .applied = apply};
     for (guint i = 0; i < moves->len; i++)
         report.movable += g_array_index(moves, Move, i).destination != NULL;

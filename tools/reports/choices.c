@@ -75,7 +75,7 @@ static const Ad *as_if_idle(const Ad *job)
 GArray *choices_alone(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, const Ad *job,
                       int64_t now)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, negotiation->policy->match.user_maps);
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
     for (guint i = 0; i < jobs->len; i++)
         if (jobs->pdata[i] != job && ad_integer(evaluator, jobs->pdata[i], NAME("JobStatus"), 0) != JOB_IDLE)

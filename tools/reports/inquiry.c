@@ -27,7 +27,7 @@ Inquiry *inquiry_open(SnapshotParts parts, GError **error)
     if (inquiry.negotiation == NULL)
         return NULL;
     inquiry.negotiation->policy->match.whole_slots = whole_slots;
-    inquiry.evaluator = evaluator_new(snapshot->now);
+    inquiry.evaluator = evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
     return &inquiry;
 }
 

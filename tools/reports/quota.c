@@ -33,7 +33,7 @@ static int compare_in_tree(const void *left, const void *right)
     return (*a == '.' ? 1 : (guchar)g_ascii_tolower(*a)) - (*b == '.' ? 1 : (guchar)g_ascii_tolower(*b));
 }
 
-static GPtrArray *load_groups(int64_t *now, GError **error)
+static GPtrArray *load_groups(AdOutput *output, int64_t *now, GError **error)
 {
     if (snapshot_is_live() && !snapshot_is_amended()) {
         GPtrArray *last =
@@ -45,6 +45,7 @@ static GPtrArray *load_groups(int64_t *now, GError **error)
     Inquiry *inquiry = inquiry_open(EVERY_PART, error);
     if (inquiry == NULL)
         return NULL;
+    ad_output_set_user_maps(output, config_user_maps(inquiry->snapshot->config));
     const CycleResult *result = inquiry_run(inquiry, NULL);
     *now = result->now;
     GPtrArray *groups = ad_array_new();
@@ -170,7 +171,7 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     int64_t now = 0;
     g_autoptr(AdOutput) output = ad_output_new(error);
-    g_autoptr(GPtrArray) groups = output != NULL ? load_groups(&now, error) : NULL;
+    g_autoptr(GPtrArray) groups = output != NULL ? load_groups(output, &now, error) : NULL;
     if (groups == NULL)
         return false;
     if (groups->len == 1)

@@ -60,7 +60,7 @@ static void print_shares(const GPtrArray *submitters, double pool_size)
     print_prose(STYLE_DIM, "The bar: # held, + held beyond the entitlement, - entitled and not held.");
 }
 
-bool userprio_shares(const AdOutput *output, GError **error)
+bool userprio_shares(AdOutput *output, GError **error)
 {
     Inquiry *inquiry = inquiry_open(EVERY_PART, error);
     if (inquiry == NULL)
@@ -69,6 +69,7 @@ bool userprio_shares(const AdOutput *output, GError **error)
     g_autoptr(GPtrArray) submitters = ad_array_new();
     for (uint32_t i = 0; i < result->submitter_count; i++)
         g_ptr_array_add(submitters, (void *)submitter_record_ad(&result->submitters[i]));
+    ad_output_set_user_maps(output, config_user_maps(inquiry->snapshot->config));
     g_autoptr(GPtrArray) selected = ad_output_select(output, submitters, result->now, NULL);
     if (ad_output_prints_ads(output))
         ad_output_print(output, selected, result->now);
@@ -100,7 +101,7 @@ static AdOrder by_name(Evaluator *evaluator, const Ad *slot)
     return (AdOrder){.texts = {ad_string(evaluator, slot, NAME("Name"), "")}};
 }
 
-bool userprio_resources(const char *submitter, const AdOutput *output, GError **error)
+bool userprio_resources(const char *submitter, AdOutput *output, GError **error)
 {
     Inquiry *inquiry = inquiry_open(EVERY_PART & ~SNAPSHOT_JOBS, error);
     if (inquiry == NULL)
@@ -121,6 +122,7 @@ bool userprio_resources(const char *submitter, const AdOutput *output, GError **
     for (guint i = 0; occupant != NULL && i < slots->len; i++)
         if (((const Slot *)slots->pdata[i])->occupant == occupant)
             g_ptr_array_add(held, (void *)((const Slot *)slots->pdata[i])->ad);
+    ad_output_set_user_maps(output, config_user_maps(inquiry->snapshot->config));
     g_autoptr(GPtrArray) selected = ad_output_select(output, held, snapshot->now, by_name);
     if (ad_output_prints_ads(output))
         ad_output_print(output, selected, snapshot->now);

@@ -145,7 +145,7 @@ static void print_table(const Inquiry *inquiry, const GPtrArray *accounts, int64
         output_warning("no account was used in that time; -allusers shows them all");
 }
 
-static bool show_accounts(const AdOutput *output, const GPtrArray *names, int64_t active_from, GError **error)
+static bool show_accounts(AdOutput *output, const GPtrArray *names, int64_t active_from, GError **error)
 {
     SnapshotParts in_files = snapshot_in_files() & (SNAPSHOT_SLOTS | SNAPSHOT_JOBS);
     SnapshotParts cycle_parts = in_files & SNAPSHOT_JOBS ? in_files | SNAPSHOT_SLOTS : in_files;
@@ -156,6 +156,7 @@ static bool show_accounts(const AdOutput *output, const GPtrArray *names, int64_
     g_autoptr(GPtrArray) accounts = userprio_accounts(inquiry, given.rolled_up);
     if (!check_names(inquiry, accounts, names, error))
         return false;
+    ad_output_set_user_maps(output, config_user_maps(inquiry->snapshot->config));
     g_autoptr(GPtrArray) selected = ad_output_select(output, accounts, now, NULL);
     if (!ad_output_prints_ads(output)) {
         bool everyone = given.all_users || names->len > 0;

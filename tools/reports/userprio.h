@@ -18,6 +18,6 @@ bool userprio_edit_is_asked(void);
 /* The operands hold the value, if the edit takes one. */
 bool userprio_edit(char **operands, int count, GError **error);
 
-bool userprio_shares(const AdOutput *output, GError **error);
+bool userprio_shares(AdOutput *output, GError **error);
 bool userprio_since(const char *duration, const AdOutput *output, GError **error);
-bool userprio_resources(const char *submitter, const AdOutput *output, GError **error);
+bool userprio_resources(const char *submitter, AdOutput *output, GError **error);

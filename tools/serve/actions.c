@@ -357,7 +357,7 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
     g_autofree char *reason = *request->reason != '\0'
                                   ? g_strdup_printf("%s (by user %s)", request->reason, session->user)
                                   : g_strdup_printf("%s by user %s", done, session->user);
-    g_autoptr(Selector) selector = selector_new(request->selection, error);
+    g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     g_autoptr(GPtrArray) edits = ad_array_new();
     g_autoptr(GHashTable) fates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Act act = {.session = session,

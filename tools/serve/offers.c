@@ -80,7 +80,8 @@ static bool take_in_all(const Session *session, const Haggle__Advertise *request
                         GError **error)
 {
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
-    g_autoptr(Evaluator) evaluator = evaluator_new(g_get_real_time() / G_USEC_PER_SEC);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(g_get_real_time() / G_USEC_PER_SEC,
+                                                             config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) identity = expr_from_string(session->user);
     Intake intake = {defaults, evaluator, identity, session->settings->lifetime, request->confirms_stops};
     if (defaults == NULL || !ad_list_unpack_cached(request->ads, session->service->expressions, ads, error))

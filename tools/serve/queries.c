@@ -97,7 +97,7 @@ static GPtrArray *filter(const GPtrArray *ads, const Haggle__Query *query, const
 
 bool answer_query(Session *session, const Haggle__Query *request, Haggle__Reply *reply, GError **error)
 {
-    g_autoptr(Selector) selector = selector_new(request->selection, error);
+    g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     if (selector == NULL)
         return false;
     g_autoptr(GPtrArray) all = source_ads(session, request, selector);

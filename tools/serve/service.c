@@ -138,7 +138,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .cycles = cycles_new(service),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
-                         .evaluator = evaluator_new(0)};
+                         .evaluator = evaluator_new_with_maps(0, config_user_maps(settings->config))};
     if (!restore(service, error))
         return NULL;
     cycles_start(service->cycles);
@@ -168,18 +168,25 @@ Settings *service_settings(Service *service)
     return settings_ref(service->settings);
 }
 
+/* Gives the reference to the settings that were in force. */
+static Settings *exchange_settings(Service *service, Settings *settings)
+{
+    Settings *old = service->settings;
+    service->settings = settings_ref(settings);
+    evaluator_set_user_maps(service->evaluator, config_user_maps(settings->config));
+    return old;
+}
+
 bool service_reconfigure(Service *service, Settings *settings, GError **error)
 {
     WITH_LOCK(service);
-    g_autoptr(Settings) old = service->settings;
-    service->settings = settings_ref(settings);
+    g_autoptr(Settings) old = exchange_settings(service, settings);
     accounts_change_policy(service, old->policy);
     if (service_commit(service, COMMIT_SYNCED, error)) {
         cycles_ask(service->cycles);
         return true;
     }
-    service->settings = settings_ref(old);
-    settings_unref(settings);
+    settings_unref(exchange_settings(service, old));
     accounts_reload(service, NULL);
     return false;
 }

@@ -48,6 +48,14 @@ bool session_speaks_for(const Session *session, const Ad *advertised)
            g_strcmp0(literal_string(advertised, NAME("AuthenticatedIdentity")), session->user) == 0;
 }
 
+Selector *session_selector(const Session *session, const Haggle__Selection *selection, GError **error)
+{
+    Selector *selector = selector_new(selection, error);
+    if (selector != NULL)
+        evaluator_set_user_maps(selector->evaluator, config_user_maps(session->settings->config));
+    return selector;
+}
+
 bool session_sleep(const Session *session, double seconds, GError **error)
 {
     service_unlock(session->service);

@@ -29,5 +29,8 @@ bool session_is_machine(const Session *session, const char *deed, GError **error
 /* Whether a machine's session may act for an advertised ad. */
 bool session_speaks_for(const Session *session, const Ad *advertised);
 
+/* A selector whose constraint sees the pool's maps. */
+Selector *session_selector(const Session *session, const Haggle__Selection *selection, GError **error);
+
 /* As connection_sleep(), for a caller that holds the lock, which is free meanwhile. */
 bool session_sleep(const Session *session, double seconds, GError **error);

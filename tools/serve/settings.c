@@ -104,20 +104,38 @@ void settings_unref(Settings *settings)
     g_free(settings);
 }
 
+static void append_knob(GString *text, const char *name, const char *expanded)
+{
+    g_autoptr(GString) value = g_string_new(expanded);
+    g_string_replace(value, "$", "$(DOLLAR)", 0);
+    bool is_block = strchr(value->str, '\n') != NULL || g_str_has_suffix(value->str, "\\");
+    g_string_append_printf(text, is_block ? "%s @=end_of_value\n%s\n@end_of_value\n" : "%s = %s\n", name,
+                           value->str);
+}
+
+/* The maps as they were read: a client may not reach their files, which may also have changed since. */
+static void append_user_maps(GString *text, const Config *config)
+{
+    g_auto(GStrv) names = NULL;
+    config_get_list(config, "NEGOTIATOR_CLASSAD_USER_MAP_NAMES", &names, NULL);
+    for (char **name = names; name != NULL && *name != NULL; name++) {
+        g_autofree char *knob = g_strconcat("CLASSAD_USER_MAPDATA_", *name, NULL);
+        append_knob(text, knob, user_maps_text(config_user_maps(config), *name) ?: "");
+    }
+}
+
 char *settings_text(const Settings *settings, bool other_names)
 {
+    static const char map_knobs[] = "CLASSAD_USER_MAP";
     GString *text = g_string_new(NULL);
     g_auto(GStrv) names = config_names(settings->config);
     for (char **name = names; *name != NULL; name++) {
         g_autofree char *expanded = NULL;
-        if ((!other_names && knob_find(*name) == NULL) ||
-            !config_get_string(settings->config, *name, &expanded, NULL))
-            continue;
-        g_autoptr(GString) value = g_string_new(expanded);
-        g_string_replace(value, "$", "$(DOLLAR)", 0);
-        bool is_block = strchr(value->str, '\n') != NULL || g_str_has_suffix(value->str, "\\");
-        g_string_append_printf(text, is_block ? "%s @=end_of_value\n%s\n@end_of_value\n" : "%s = %s\n", *name,
-                               value->str);
+        if ((other_names || knob_find(*name) != NULL) &&
+            g_ascii_strncasecmp(*name, map_knobs, strlen(map_knobs)) != 0 &&
+            config_get_string(settings->config, *name, &expanded, NULL))
+            append_knob(text, *name, expanded);
     }
+    append_user_maps(text, settings->config);
     return g_string_free(text, FALSE);
 }

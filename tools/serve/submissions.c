@@ -97,7 +97,7 @@ static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
     if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
         return refuse_too_many(session->settings, session->user, error);
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
-    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) owner = expr_from_string(session->user);
     Admitter admitter = {session, defaults, evaluator, owner};
     for (guint i = 0; defaults != NULL && i < jobs->len; i++) {

@@ -104,7 +104,7 @@ static bool report_misses(const Session *session, const Haggle__Wait *request, c
 /* An array of StoreKey. */
 static GArray *awaited_keys(const Session *session, const Haggle__Wait *request, GError **error)
 {
-    g_autoptr(Selector) selector = selector_new(request->selection, error);
+    g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     if (selector == NULL)
         return NULL;
     g_autoptr(GPtrArray) misses = misses_new();

@@ -52,11 +52,14 @@ static void survey_attribute(Survey *survey, const Name *name)
         g_ptr_array_add(survey->recipe->drawn, (void *)name);
 }
 
-Recipe *recipe_new(const Ad *ad, const char *const *controls, const char *path, size_t line)
+Recipe *recipe_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
+                   size_t line)
 {
     Recipe *recipe = g_new(Recipe, 1);
-    *recipe = (Recipe){
-        .ad = ad_ref(ad), .drawn = g_ptr_array_new(), .origin = g_strdup_printf("%s:%zu", path, line)};
+    *recipe = (Recipe){.ad = ad_ref(ad),
+                       .drawn = g_ptr_array_new(),
+                       .origin = g_strdup_printf("%s:%zu", path, line),
+                       .user_maps = user_maps_ref(maps)};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     AdBuilder *shared = ad_builder_new(NULL);
     ad_builder_merge(shared, ad);
@@ -80,6 +83,7 @@ void recipe_free(Recipe *recipe)
     ad_unref(recipe->shared);
     g_ptr_array_unref(recipe->drawn);
     g_free(recipe->origin);
+    user_maps_unref(recipe->user_maps);
     g_free(recipe);
 }
 
@@ -91,7 +95,8 @@ static Override *value_at(const Draw *draw, guint place)
 void draw_init(Draw *draw, const Recipe *recipe, uint64_t seed, uint32_t place)
 {
     const guint32 words[] = {(guint32)seed, (guint32)(seed >> 32), place};
-    *draw = (Draw){recipe, evaluator_new(0), g_rand_new_with_seed_array(words, G_N_ELEMENTS(words)),
+    *draw = (Draw){recipe, evaluator_new_with_maps(0, recipe->user_maps),
+                   g_rand_new_with_seed_array(words, G_N_ELEMENTS(words)),
                    g_array_new(FALSE, FALSE, sizeof(Override))};
     uint64_t high = g_rand_int(draw->random);
     evaluator_seed(draw->evaluator, high << 32 | g_rand_int(draw->random));

@@ -9,10 +9,12 @@ typedef struct {
     const Ad *shared; /* without the drawn attributes and the controls */
     GPtrArray *drawn; /* of const Name, each after those that it reads */
     char *origin;     /* file:line */
+    const UserMaps *user_maps;
 } Recipe;
 
 /* `controls` are the NULL-terminated names that steer the simulator, and are no part of what is made. */
-Recipe *recipe_new(const Ad *ad, const char *const *controls, const char *path, size_t line);
+Recipe *recipe_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
+                   size_t line);
 void recipe_free(Recipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipe, recipe_free)
 /* One instance, to be checked. */

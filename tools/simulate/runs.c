@@ -1,5 +1,5 @@
-/* The first configuration runs here, and each other in a child process: the maps of userMap() belong to a
- * process, and threads would contend for the reference counts of the ads that they share. */
+/* The first configuration runs here, and each other in a child process: threads would contend for the
+ * reference counts of the ads that they share. */
 #include "tools/simulate/runs.h"
 
 #include "tools/command.h"

@@ -51,7 +51,7 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
     g_autoptr(Simulation) simulation = g_new(Simulation, 1);
     *simulation = (Simulation){
         .workload = workload,
-        .evaluator = evaluator_new(workload->start),
+        .evaluator = evaluator_new_with_maps(workload->start, config_user_maps(config)),
         .now = workload->start,
         .last_cluster = workload->last_cluster,
         .outdated_machines = g_ptr_array_new(),

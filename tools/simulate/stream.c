@@ -36,9 +36,10 @@ static bool check_controls(const Recipe *recipe, GError **error)
            refuse("a JobStream needs a Count, a Rate or a Backlog", error);
 }
 
-Recipe *job_stream_recipe(const Ad *ad, const char *path, size_t line, Defaults *defaults, GError **error)
+Recipe *job_stream_recipe(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
+                          Defaults *defaults, GError **error)
 {
-    g_autoptr(Recipe) recipe = recipe_new(ad, controls, path, line);
+    g_autoptr(Recipe) recipe = recipe_new(ad, controls, maps, path, line);
     g_autoptr(ConstAd) sample = recipe_sample(recipe);
     return check_controls(recipe, error) && defaults_complete_job(defaults, &sample, error)
                ? g_steal_pointer(&recipe)

@@ -14,7 +14,8 @@ typedef struct {
 } JobStream;
 
 /* Checks all that can be checked before the run. */
-Recipe *job_stream_recipe(const Ad *ad, const char *path, size_t line, Defaults *defaults, GError **error);
+Recipe *job_stream_recipe(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
+                          Defaults *defaults, GError **error);
 bool job_stream_is_endless(const Recipe *recipe);
 
 /* Errors here and below start with the stream's file and line. It is to be cleared even after one. */

@@ -48,6 +48,7 @@ char *skipped_describe(const Workload *workload, SkipCause cause)
 typedef struct {
     Workload *workload;
     Defaults *defaults;
+    const UserMaps *user_maps;
     Evaluator *evaluator;
     Trace *trace;
     AdChecker *checker;
@@ -94,7 +95,7 @@ static const Ad *machine_of_type(const Loader *loader, Draw *draw, int64_t index
 
 static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError **error)
 {
-    g_autoptr(Recipe) recipe = recipe_new(ad, type_controls, loader->path, line);
+    g_autoptr(Recipe) recipe = recipe_new(ad, type_controls, loader->user_maps, loader->path, line);
     g_auto(Draw) draw = {0};
     draw_init(&draw, recipe, loader->workload->seed, FIRST_TYPE_PLACE + loader->type_count++);
     double count = 1;
@@ -114,7 +115,7 @@ static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError *
 
 static bool add_stream(Loader *loader, const Ad *ad, size_t line, GError **error)
 {
-    Recipe *recipe = job_stream_recipe(ad, loader->path, line, loader->defaults, error);
+    Recipe *recipe = job_stream_recipe(ad, loader->user_maps, loader->path, line, loader->defaults, error);
     if (recipe == NULL)
         return false;
     g_ptr_array_add(loader->workload->streams, recipe);
@@ -286,12 +287,13 @@ Workload *workload_load(const WorkloadSources *sources, const Config *config, GE
         .streams = g_ptr_array_new_with_free_func((GDestroyNotify)recipe_free),
         .accounts = ad_array_new(),
     };
-    g_autoptr(Evaluator) evaluator = evaluator_new(0);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(config));
     g_autoptr(Trace) trace = trace_new(workload, defaults);
     g_autoptr(GPtrArray) slots = ad_array_new();
     g_autoptr(GPtrArray) trace_slots = ad_array_new();
     g_autoptr(AdChecker) checker = ad_checker_new();
-    Loader loader = {workload, defaults, evaluator, trace, checker, slots, .trace_slots = trace_slots};
+    Loader loader = {workload, defaults, config_user_maps(config),  evaluator, trace,
+                     checker,  slots,    .trace_slots = trace_slots};
     return load(&loader, sources, error) ? g_steal_pointer(&workload) : NULL;
 }
 

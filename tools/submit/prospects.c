@@ -110,7 +110,7 @@ static void try_job(Prospects *prospects, const SubmissionIter *iter)
 
 void warn_of_hopeless_jobs(const Sender *sender, const Submission *submission)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(sender->now);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(sender->now, config_user_maps(sender->config));
     g_autoptr(GPtrArray) slots = ad_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);

@@ -13,7 +13,8 @@ static bool meet_pool(Sender *sender, GError **error)
     if (greeting->identity != NULL)
         sender->user = g_strdup(greeting->identity->user);
     sender->now = knobs->now;
-    return config_read_text(sender->config, "the pool's configuration", knobs->text, error);
+    return config_read_text(sender->config, "the pool's configuration", knobs->text, error) &&
+           config_apply_settings(sender->config, NULL, error);
 }
 
 bool sender_open(Sender *sender, bool needs_pool, GError **error)
