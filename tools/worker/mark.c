@@ -16,7 +16,7 @@ static const guint64 LEAST_MARK = G_GUINT64_CONSTANT(1) << 48;
 
 enum {
     /* On a busy machine, some process ends during every search. */
-    MAX_DOUBTFUL_SEARCHES = 20
+    MAX_DOUBTFUL_SEARCHES = 1000
 };
 
 guint64 mark_new(void)
@@ -39,6 +39,9 @@ typedef struct {
     char *column;      /* the mark, as the hard limit's column shows it */
     GHashTable *found; /* from an id to its pidfd */
     GHashTable *ended; /* ids of the job's processes that wait only to be reaped */
+    /* Ids that are not the job's, as far as `found` goes. Passing over them makes a repeated search quick
+     * enough to catch a process that keeps moving to a new id. */
+    GHashTable *others;
 } Search;
 
 static bool has_ended(int process, int milliseconds)
@@ -69,9 +72,12 @@ static bool examine(Search *search, GPid id)
     bool is_ours = !vanished && (strstr(limits, search->column) != NULL || has_found_parent(search, id));
     if (is_ours && !has_ended(process, 0) && pidfd_send_signal(process, SIGSTOP, NULL, 0) == 0) {
         g_hash_table_insert(search->found, GINT_TO_POINTER(id), GINT_TO_POINTER(process));
+        g_hash_table_remove_all(search->others);
         return true;
     }
     close(process);
+    if (!vanished && !is_ours)
+        g_hash_table_add(search->others, GINT_TO_POINTER(id));
     return vanished || (is_ours && g_hash_table_add(search->ended, GINT_TO_POINTER(id)));
 }
 
@@ -82,7 +88,8 @@ static bool search_once(Search *search)
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes != NULL && (name = g_dir_read_name(processes)) != NULL;) {
         GPid id = (GPid)strtol(name, NULL, 10);
-        if (id > 1 && !g_hash_table_contains(search->found, GINT_TO_POINTER(id)))
+        if (id > 1 && !g_hash_table_contains(search->found, GINT_TO_POINTER(id)) &&
+            !g_hash_table_contains(search->others, GINT_TO_POINTER(id)))
             doubtful |= examine(search, id);
     }
     return doubtful;
@@ -107,7 +114,8 @@ void mark_kill(guint64 mark)
     g_autofree char *column = g_strdup_printf(" %-20" G_GUINT64_FORMAT " locks", mark);
     g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ended = g_hash_table_new(NULL, NULL);
-    Search search = {column, found, ended};
+    g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
+    Search search = {column, found, ended, others};
     do {
         for (int i = 0; i < MAX_DOUBTFUL_SEARCHES && search_once(&search); i++)
             continue;
