@@ -85,6 +85,12 @@ class WithheldJobs(Negotiate):
     def test_a_gang_of_its_nodes_starts(self):
         self.assert_starts(self.cycle(static(3), jobs(2, "ana", 'JobUniverse = 11; GangName = "g"')), {"ana": 2})
 
+    def test_a_job_waits_out_its_cool_down(self):
+        queue = [f'Owner = "ana"; ClusterId = 1; ProcId = {i}; JobCoolDownExpiration = {NOW + 5 - 10 * i}'
+                 for i in range(2)]
+        result = self.cycle(static(2), queue)
+        self.assertEqual((order(result), reasons(result)), (["1.1"], {"cool-down"}))
+
 
 class Slots(Negotiate):
     def test_match_expressions_are_seen_by_both_sides(self):
