@@ -106,8 +106,10 @@ class Wait(PoolTest):
         self.assertEqual(waiter.wait(PATIENCE), 0)
 
     def test_many_holds_take_few_lines(self):
-        self.submit(50, JobStatus=HELD)
-        self.assertEqual(len(self.haggle("wait", 2, "-wait", 0.01, status=1).stderr.splitlines()), 12)
+        self.submit(50, JobStatus=HELD, HoldReason='"not yet"')
+        lines = self.haggle("wait", 2, "-wait", 0.01, status=1).stderr.splitlines()
+        self.assertEqual(len(lines), 12)
+        self.assertIn("the time expired", lines[-1])
 
     def test_an_unknown_job_does_not_end_the_wait_for_the_others(self):
         waiter = self.start_waiter(7, 1)

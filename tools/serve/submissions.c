@@ -65,10 +65,11 @@ static const Ad *as_new(const Admitter *admitter, const Ad *job)
     JobStatus status = held ? JOB_HELD : JOB_IDLE;
     if (job_status(job) != status || ad_literal(job, NAME("JobStatus")).type != VALUE_INTEGER)
         ad_builder_set(builder, NAME("JobStatus"), value_integer(status));
-    if (held && ad_lookup(job, NAME("HoldReason")) == NULL) {
+    bool has_reason = ad_lookup(job, NAME("HoldReason")) != NULL;
+    if (held && !has_reason)
         ad_builder_set_string(builder, NAME("HoldReason"), "submitted on hold at user's request");
+    if (held && (!has_reason || ad_lookup(job, NAME("HoldReasonCode")) == NULL))
         ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
-    }
     restart_forget(builder);
     drop_if_set(builder, NAME("RemoteHost"));
     drop_if_set(builder, NAME("JobCurrentStartDate"));
