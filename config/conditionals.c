@@ -26,7 +26,7 @@ static bool is_defined(const MacroReader *reader, char *name)
     const char *value = macros_raw_value(reader->macros, name);
     bool truth = false;
     /* `defined $(X)` asks whether X gave anything, and a number is no name. */
-    return value ? *value != '\0' : macro_text_to_boolean(name, &truth);
+    return value ? *value != '\0' : macro_text_to_boolean(name, NULL, &truth);
 }
 
 /* The comparison ends with the parts given, so 25.7.2 equals 25.7. */
@@ -45,7 +45,7 @@ static bool compare_version(const char *comparison, bool *truth)
             difference = g_ascii_strtoll(ours[i], NULL, 10) - part;
     }
     g_autofree char *question = g_strdup_printf("%" G_GINT64_FORMAT " %s 0", difference, operator);
-    return theirs[0] != NULL && macro_text_to_boolean(question, truth);
+    return theirs[0] != NULL && macro_text_to_boolean(question, NULL, truth);
 }
 
 /* The forms that HTCondor takes, after any `!`. */
@@ -77,10 +77,10 @@ static bool test(const MacroReader *reader, const char *condition, MacroOrigin o
         *truth = is_defined(reader, rest);
     } else if ((rest = after_word(text, "version")) != NULL) {
         understood = compare_version(rest, truth);
-    } else if (*text != '\0' && macro_text_to_boolean(whole, truth)) {
+    } else if (*text != '\0' && macro_text_to_boolean(whole, NULL, truth)) {
         return true;
     } else if (*text != '\0') {
-        understood = macro_text_to_boolean(text, truth);
+        understood = macro_text_to_boolean(text, NULL, truth);
     }
     *truth = *truth != negated;
     return understood || macro_fail(error, CONFIG_ERROR_INVALID,

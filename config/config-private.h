@@ -13,7 +13,6 @@ struct Config {
     GStringChunk *texts;    /* what those point to */
     char *local_name;
     char *root; /* the main file's folder */
-    UserMaps *user_maps;
 };
 
 /* Reads the maps that the configuration names, in place of those it had. One whose file is missing is an

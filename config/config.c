@@ -102,7 +102,6 @@ void config_free(Config *config)
     g_string_chunk_free(config->texts);
     g_free(config->local_name);
     g_free(config->root);
-    user_maps_unref(config->user_maps);
     g_free(config);
 }
 
@@ -229,14 +228,14 @@ bool config_get_list(const Config *config, const char *knob, GStrv *value, GErro
 bool config_get_boolean(const Config *config, const char *knob, bool *value, GError **error)
 {
     g_autofree char *text = expand_scalar(config, knob, error);
-    return text != NULL && (*text == '\0' || macro_text_to_boolean(text, value) ||
+    return text != NULL && (*text == '\0' || macro_text_to_boolean(text, config_user_maps(config), value) ||
                             wrong_type(config, knob, text, "true or false", error));
 }
 
 bool config_get_number(const Config *config, const char *knob, double *value, GError **error)
 {
     g_autofree char *text = expand_scalar(config, knob, error);
-    return text != NULL && (*text == '\0' || macro_text_to_number(text, value) ||
+    return text != NULL && (*text == '\0' || macro_text_to_number(text, config_user_maps(config), value) ||
                             wrong_type(config, knob, text, "a number", error));
 }
 

@@ -176,6 +176,11 @@ static bool expand(Expansion *expansion, GString *out, const char *text, GError 
     return append(out, text, strlen(text), error);
 }
 
+const UserMaps *expansion_user_maps(const Expansion *expansion)
+{
+    return macros_user_maps(expansion->macros);
+}
+
 char *expansion_text(Expansion *expansion, const char *text, GError **error)
 {
     GString *out = g_string_new(NULL);

@@ -26,22 +26,22 @@ static void constant_clear(Constant *constant)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Constant, constant_clear)
 
-static Constant constant_of(const char *text)
+static Constant constant_of(const char *text, const UserMaps *maps)
 {
     Constant constant = {expr_parse(text, strlen(text), SYNTAX_OLD, NULL, NULL), NULL, VALUE_OF_ERROR};
     if (constant.expr != NULL) {
-        constant.evaluator = evaluator_new(time(NULL));
+        constant.evaluator = evaluator_new_with_maps(time(NULL), maps);
         constant.value = evaluate(constant.evaluator, constant.expr, NULL, NULL);
     }
     return constant;
 }
 
-bool macro_text_to_number(const char *text, double *number)
+bool macro_text_to_number(const char *text, const UserMaps *maps, double *number)
 {
     char *end = NULL;
     double found = g_ascii_strtod(text, &end);
     if (end == text || *end != '\0') {
-        g_auto(Constant) constant = constant_of(text);
+        g_auto(Constant) constant = constant_of(text, maps);
         if (!value_to_number(constant.value, &found))
             return false;
     }
@@ -51,11 +51,11 @@ bool macro_text_to_number(const char *text, double *number)
     return true;
 }
 
-bool macro_text_to_boolean(const char *text, bool *truth)
+bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth)
 {
     double number = macro_name_equal(text, "true") || macro_name_equal(text, "yes");
     if (number == 0 && !macro_name_equal(text, "false") && !macro_name_equal(text, "no") &&
-        !macro_text_to_number(text, &number))
+        !macro_text_to_number(text, maps, &number))
         return false;
     *truth = number != 0;
     return true;
@@ -78,7 +78,7 @@ static bool integer_operand(const Call *call, const char *argument, int64_t *int
     g_autofree char *text = operand(call, argument, error);
     if (text == NULL)
         return false;
-    g_auto(Constant) constant = constant_of(text);
+    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
     double number = 0;
     if (!value_to_number(constant.value, &number) || !(fabs(number) < 0x1p63)) {
         refuse(call, text, "is not an integer", error);
@@ -137,7 +137,7 @@ static char *call_real(const Call *call, GError **error)
     double number = 0;
     if (text == NULL)
         return NULL;
-    if (!macro_text_to_number(text, &number))
+    if (!macro_text_to_number(text, expansion_user_maps(call->expansion), &number))
         return refuse(call, text, "is not a number", error);
     if (call->rest == NULL)
         return g_strdup_printf("%.16G", number);
@@ -151,7 +151,7 @@ static char *call_string(const Call *call, GError **error)
     g_autofree char *format = text ? checked_format(call, "s", "", error) : NULL;
     if (format == NULL)
         return NULL;
-    g_auto(Constant) constant = constant_of(text);
+    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
     return print_with(format, constant.value.type == VALUE_STRING ? constant.value.string : text);
 }
 
@@ -160,7 +160,7 @@ static char *call_eval(const Call *call, GError **error)
     g_autofree char *text = operand(call, call->first, error);
     if (text == NULL)
         return NULL;
-    g_auto(Constant) constant = constant_of(text);
+    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
     if (constant.value.type == VALUE_STRING)
         return g_strdup(constant.value.string);
     GString *out = g_string_new(NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/eval.h"
+#include "classad/user-map.h"
 #include "config/macros.h"
 
 /* The version of HTCondor that `if version` compares. */
@@ -49,14 +50,19 @@ typedef struct Expansion Expansion;
 char *expansion_text(Expansion *expansion, const char *text, GError **error);
 /* The expanded value of the macro of that name, or a copy of `otherwise` if there is none. */
 char *expansion_value(Expansion *expansion, const char *name, const char *otherwise, GError **error);
+const UserMaps *expansion_user_maps(const Expansion *expansion);
 
 bool macro_function_exists(const char *name);
 /* The arguments are already expanded, and may be overwritten. */
 char *macro_function_call(Expansion *expansion, const char *name, char *arguments, GError **error);
 
 /* A ClassAd expression of constants, or yes or no. These leave the result alone if it is anything else. */
-bool macro_text_to_number(const char *text, double *number);
-bool macro_text_to_boolean(const char *text, bool *truth);
+bool macro_text_to_number(const char *text, const UserMaps *maps, double *number);
+bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth);
+
+/* The maps that userMap() reads in $EVAL() and its like. They may be NULL. */
+void macros_set_user_maps(Macros *macros, const UserMaps *maps);
+const UserMaps *macros_user_maps(const Macros *macros);
 
 /* The whole of a file or of a command's output, as UTF-8 with no NUL. */
 char *macro_load_file(const char *path, GError **error);

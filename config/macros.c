@@ -13,6 +13,7 @@ struct Macros {
     size_t value_bytes;
     MacroFallback fallback;
     void *fallback_data;
+    const UserMaps *user_maps;
 };
 
 bool macro_fail(GError **error, ConfigError code, const char *format, ...)
@@ -82,6 +83,7 @@ void macros_free(Macros *macros)
     g_ptr_array_unref(macros->in_order);
     g_ptr_array_unref(macros->prefixes);
     g_string_chunk_free(macros->texts);
+    user_maps_unref(macros->user_maps);
     g_free(macros);
 }
 
@@ -180,4 +182,16 @@ size_t macros_count(const Macros *macros)
 const Macro *macros_at(const Macros *macros, size_t index)
 {
     return macros->in_order->pdata[index];
+}
+
+void macros_set_user_maps(Macros *macros, const UserMaps *maps)
+{
+    const UserMaps *old = macros->user_maps;
+    macros->user_maps = user_maps_ref(maps);
+    user_maps_unref(old);
+}
+
+const UserMaps *macros_user_maps(const Macros *macros)
+{
+    return macros->user_maps;
 }

@@ -135,7 +135,7 @@ void draft_warn(Draft *draft, const char *format, ...)
 
 bool draft_boolean(Draft *draft, const char *text, bool otherwise)
 {
-    if (text != NULL && !macro_text_to_boolean(text, &otherwise))
+    if (text != NULL && !macro_text_to_boolean(text, NULL, &otherwise))
         draft_fail(draft, "expected true or false, not \"%.200s\"", text);
     return otherwise;
 }
@@ -145,7 +145,7 @@ int64_t draft_integer(Draft *draft, const char *text, int64_t otherwise)
     double number = 0;
     if (text == NULL)
         return otherwise;
-    if (macro_text_to_number(text, &number) && number == floor(number) && fabs(number) < 0x1p62)
+    if (macro_text_to_number(text, NULL, &number) && number == floor(number) && fabs(number) < 0x1p62)
         return (int64_t)number;
     draft_fail(draft, "expected a whole number, not \"%.200s\"", text);
     return otherwise;

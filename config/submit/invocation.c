@@ -73,7 +73,7 @@ static GStrv inherited_environment(Draft *draft)
 {
     const char *text = DRAFT_TEXT(draft, "getenv", "get_env");
     bool all = false;
-    if (text == NULL || (macro_text_to_boolean(text, &all) && !all))
+    if (text == NULL || (macro_text_to_boolean(text, NULL, &all) && !all))
         return g_new0(char *, 1);
     g_auto(GStrv) patterns = macro_split_list(all ? "" : draft_keep(draft, g_ascii_strdown(text, -1)));
     g_autoptr(GStrvBuilder) settings = g_strv_builder_new();

@@ -33,7 +33,8 @@ const char *queue_arguments(const char *line)
 static bool parse_count(QueueStatement *queue, const char *text, GError **error)
 {
     double count = 1;
-    if (*text != '\0' && (!macro_text_to_number(text, &count) || !(count >= 0) || count != floor(count)))
+    if (*text != '\0' &&
+        (!macro_text_to_number(text, NULL, &count) || !(count >= 0) || count != floor(count)))
         return INVALID(error, "expected a number of jobs, or `in`, `from` or `matching`, not \"%.200s\"",
                        text);
     queue->repeats = (size_t)fmin(count, SUBMIT_MAX_JOBS + 1);
