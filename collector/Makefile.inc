@@ -5,6 +5,7 @@ libhaggle_a_SOURCES += \
 	collector/cluster.c collector/cluster.h \
 	collector/database.c collector/database.h \
 	collector/expr-cache.c collector/expr-cache.h \
+	collector/folder-origin.c collector/folder-origin.h \
 	collector/home.c collector/home.h \
 	collector/privacy.c collector/privacy.h \
 	collector/projection.c collector/projection.h \

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import unittest
@@ -35,6 +36,14 @@ def take_own_mounts(hidden=None):
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     if hidden:
         subprocess.run(["mount", "-t", "tmpfs", "none", hidden], check=True)
+
+
+def be_host(name, hidden=None):
+    """In a child: it is on a machine of that name from here on."""
+    clone_newuts = 0x4000000
+    assert ctypes.CDLL(None).unshare(clone_newuts) == 0
+    socket.sethostname(name)
+    take_own_mounts(hidden)
 
 
 class IsolationTest(WorkerTest):
@@ -136,7 +145,7 @@ class Scratch(IsolationTest):
         self.start_pool("NUM_CPUS=3")
         self.submit('s=$_CONDOR_SCRATCH_DIR; echo $s $TMPDIR $TMP $TEMP; pwd; [ -O $s ] && stat -c %a $s; '
                     'grep -h "^ProcId\\|^Cpus" $_CONDOR_JOB_AD $_CONDOR_MACHINE_AD',
-                    "environment = _CONDOR_SCRATCH_DIR=/;TEMP=own", count=2, user=user)
+                    "environment = _CONDOR_SCRATCH_DIR=/outer;TEMP=/outer", count=2, user=user)
         self.drain_queue()
         first, second = (self.text_of(f"out.1.{job}").splitlines() for job in (0, 1))
         scratch = first[0].split()[0]
@@ -145,6 +154,11 @@ class Scratch(IsolationTest):
                                  "ProcId = 0", "Cpus = 1"])
         self.assertNotIn(scratch, second[0])
         self.wait_for_no_scratch()
+
+    def test_a_jobs_own_place_for_temporary_files_stands(self):
+        self.start_pool()
+        self.submit('[ "$TMP" = "$_CONDOR_SCRATCH_DIR" ] && echo $TMPDIR', "environment = TMPDIR=/big/disk")
+        self.assertEqual(self.text_of("out.1.0"), "/big/disk")
 
     def test_any_tree_is_removed_and_no_link_followed(self):
         user, start_worker = self.start_unprivileged_pool()
@@ -237,6 +251,41 @@ class Domains(IsolationTest):
         self.submit("true")
         self.drain_queue()
         self.check_lost_folder()
+
+    def test_another_host_that_sees_the_folder_needs_no_setting(self):
+        self.start_server()
+        self.start_named("node", "NETWORK_HOSTNAME=node.example.org")
+        self.submit("true", "should_transfer_files = no",
+                    env=self.environment | {"_CONDOR_NETWORK_HOSTNAME": "login.example.org"})
+        self.drain_queue()
+
+    def test_which_folders_of_another_host_pass_for_the_jobs(self):
+        self.start_pool()
+        self.submit("true", "hold = true")
+        _, file_system, inode, path = self.query("JOBS", "IwdOrigin")[0].split()
+        if file_system == "network":
+            self.skipTest("the test's folder is not on a local disk")
+        for origin, runs in [(f"container {file_system} {inode}", True), (f"client network {inode}", True),
+                             (f"{socket.gethostname()} rebooted:1 0", True), ("", True),
+                             (f"clone other:1 {inode}", False), ("client network 0", False)]:
+            job = self.submit("true", "hold = true").stdout.split()[-1] + "0"
+            self.haggle("qedit", job, "IwdOrigin", f'"{origin} {path}"')
+            self.haggle("release", job)
+            waited = self.haggle("wait", job, status=0 if runs else 1)
+            self.assertEqual("FILESYSTEM_DOMAIN" in waited.stderr, not runs, origin)
+
+    @needs_mounts
+    def test_a_folder_of_the_same_name_is_not_the_jobs(self):
+        self.start_server()
+        data = self.folder / "data"
+        data.mkdir()
+        self.start_named("busy", "START=false", preexec_fn=lambda: be_host("busy"))
+        self.start_named("blind", preexec_fn=lambda: be_host("blind", data))
+        self.submit("true", "initialdir = data", count=12)
+        self.wait_until(lambda: "to other machines" in self.log.read_text())
+        self.start_named("sighted", preexec_fn=lambda: be_host("sighted"))
+        self.drain_queue()
+        self.assertEqual(len(list(data.iterdir())), 12)
 
     def check_missing_mount(self, commands):
         self.start_server("FILESYSTEM_DOMAIN = site")

@@ -136,6 +136,11 @@ char *settings_text(const Settings *settings, bool other_names)
             config_get_string(settings->config, *name, &expanded, NULL))
             append_knob(text, *name, expanded);
     }
+    /* Its default is a host's name, and every client must take the same one. */
+    g_autofree char *domain = NULL;
+    if (!config_is_set(settings->config, "FILESYSTEM_DOMAIN") &&
+        config_get_string(settings->config, "FILESYSTEM_DOMAIN", &domain, NULL))
+        append_knob(text, "FILESYSTEM_DOMAIN", domain);
     append_user_maps(text, settings->config);
     return g_string_free(text, FALSE);
 }

@@ -1,6 +1,8 @@
 #include "tools/submit/submission.h"
 
 #include "classad/eval.h"
+#include "classad/literal.h"
+#include "collector/folder-origin.h"
 #include "config/macros-private.h"
 #include "tools/ad-file.h"
 #include "tools/command.h"
@@ -115,6 +117,25 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
     for (guint i = 0; i < warnings->len; i++)
         output_warning("warning: %s", (const char *)warnings->pdata[i]);
     return true;
+}
+
+void submission_note_origins(Submission *submission)
+{
+    g_autofree char *folder = NULL;
+    g_autofree char *origin = NULL;
+    for (guint i = 0; i < submission->jobs->len; i++) {
+        g_autoptr(ConstAd) job = submission->jobs->pdata[i];
+        const char *own = literal_text(job, NAME("Iwd"));
+        if (g_strcmp0(own, folder) != 0) {
+            g_free(folder);
+            g_free(origin);
+            folder = g_strdup(own);
+            origin = folder_origin_describe(folder);
+        }
+        AdBuilder *builder = ad_builder_new(job);
+        ad_builder_set_string(builder, NAME("IwdOrigin"), origin ?: "");
+        submission->jobs->pdata[i] = (void *)ad_builder_end(builder);
+    }
 }
 
 void submission_clear(Submission *submission)

@@ -11,6 +11,8 @@ typedef struct {
 
 /* Prints the warnings. The path "-" is standard input. */
 bool submission_read(Submission *submission, const char *path, const SubmitOptions *options, GError **error);
+/* Gives each job its IwdOrigin. */
+void submission_note_origins(Submission *submission);
 void submission_clear(Submission *submission);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Submission, submission_clear)
 

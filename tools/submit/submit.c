@@ -110,6 +110,7 @@ static bool print_jobs(const Sender *sender, Submission *submission, GError **er
 
 static bool send_jobs(const Sender *sender, Submission *submission, GError **error)
 {
+    submission_note_origins(submission);
     g_autoptr(Haggle__AdList) jobs =
         ad_list_pack((const Ad *const *)submission->jobs->pdata, submission->jobs->len);
     Haggle__Submit request = HAGGLE__SUBMIT__INIT;

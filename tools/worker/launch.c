@@ -161,10 +161,14 @@ static void add_scratch_variables(Launch *launch)
 {
     g_autofree char *job = g_build_filename(launch->scratch, SCRATCH_JOB_AD, NULL);
     g_autofree char *machine = g_build_filename(launch->scratch, SCRATCH_MACHINE_AD, NULL);
+    /* The job's own place for temporary files stands, unless it is that other job's scratch folder. */
+    static const char *const temporary[] = {"TMPDIR", "TMP", "TEMP"};
+    for (size_t i = 0; i < G_N_ELEMENTS(temporary); i++) {
+        const char *own = g_environ_getenv(launch->environment, temporary[i]);
+        if (own == NULL || g_strcmp0(own, g_environ_getenv(launch->environment, "_CONDOR_SCRATCH_DIR")) == 0)
+            set_variable(launch, temporary[i], launch->scratch);
+    }
     set_variable(launch, "_CONDOR_SCRATCH_DIR", launch->scratch);
-    set_variable(launch, "TMPDIR", launch->scratch);
-    set_variable(launch, "TMP", launch->scratch);
-    set_variable(launch, "TEMP", launch->scratch);
     set_variable(launch, "_CONDOR_JOB_AD", job);
     set_variable(launch, "_CONDOR_MACHINE_AD", machine);
     set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
@@ -230,6 +234,8 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     launch->uid = account->pw_uid;
     launch->gid = account->pw_gid;
     launch->folder = job_text(&match, NAME("Iwd"), "/");
+    bool checks_origin = ad_lookup(slot, NAME("ChecksIwdOrigin")) != NULL;
+    launch->folder_origin = g_strdup(checks_origin ? ad_string(evaluator, job, NAME("IwdOrigin"), "") : "");
     launch->scratch = g_strdup(scratch);
     launch->command_was_seen = ad_number(evaluator, job, NAME("ExecutableSize"), 0) > 0;
     launch->deferral_time = ad_integer(evaluator, job, NAME("DeferralTime"), 0);
@@ -250,6 +256,7 @@ void launch_free(Launch *launch)
 {
     g_free(launch->user);
     g_free(launch->folder);
+    g_free(launch->folder_origin);
     g_free(launch->scratch);
     g_free(launch->input);
     g_free(launch->output);

@@ -22,6 +22,7 @@ typedef struct {
     uid_t uid;
     gid_t gid;
     char *folder, *scratch;
+    char *folder_origin; /* that the folder must have; may be empty */
     char *input, *output, *error_output;
     GStrv arguments; /* the command first */
     GStrv environment;

@@ -21,8 +21,8 @@ struct Link {
     const char *home;
     const Ad *machine;
     double update_interval;
-    bool follows_domain; /* of the pool, whose server is on this machine */
-    bool beside_server;
+    bool follows_domain; /* of the pool */
+    bool hosts_server;
     Lease *lease;
     Runs *runs;
     GHashTable *refused; /* users whom the worker cannot become */
@@ -56,7 +56,7 @@ static gboolean can_become_now(void *user, void *value G_GNUC_UNUSED, void *data
     return launch_can_become(user);
 }
 
-/* Jobs that are submitted on this machine get their domain from the server's configuration. */
+/* Jobs get their domain from the server's configuration. Nobody has said that this machine has its files. */
 static bool follow_domain(Link *link, GError **error)
 {
     Haggle__GetConfiguration request = HAGGLE__GET_CONFIGURATION__INIT;
@@ -70,6 +70,7 @@ static bool follow_domain(Link *link, GError **error)
         g_autoptr(ConstAd) before = link->machine;
         AdBuilder *machine = ad_builder_new(before);
         ad_builder_set_string(machine, NAME("FileSystemDomain"), domain);
+        ad_builder_set(machine, NAME("ChecksIwdOrigin"), value_boolean(true));
         link->machine = ad_builder_end(machine);
     }
     return true;
@@ -120,8 +121,8 @@ static bool report_end(const Haggle__Finish *end, const RecordNotes *notes, void
     Link *link = data;
     bool stands = !notes->may_start_elsewhere || end->outcome != HAGGLE__FINISH__OUTCOME__FAILED;
     if (!stands && *notes->unseen != '\0' &&
-        !unseen_everywhere(link->calls, link->machine, link->beside_server || link->follows_domain,
-                           notes->owner, notes->unseen, &stands, error))
+        !unseen_everywhere(link->calls, link->machine, link->hosts_server, notes->owner, notes->unseen,
+                           &stands, error))
         return false;
     if (stands)
         return call(link, &end->base, error);
@@ -276,9 +277,9 @@ void link_configure(Link *link, const WorkerSettings *settings)
     ad_unref(link->machine);
     link->machine = ad_ref(settings->machine);
     link->update_interval = settings->update_interval;
-    link->follows_domain =
-        !settings->names_domain && (link->home != NULL || g_getenv("HAGGLE_SERVER") == NULL);
-    link->beside_server = settings->beside_server;
+    link->follows_domain = !settings->names_domain;
+    bool uses_socket = link->home != NULL || g_getenv("HAGGLE_SERVER") == NULL;
+    link->hosts_server = settings->beside_server || (link->follows_domain && uses_socket);
     runs_set_places(link->runs, settings->scratch_base, settings->cgroup);
     g_clear_pointer(&link->unseen, unseen_free);
     link->unseen = unseen_new();

@@ -1,5 +1,6 @@
 /* The steps between fork() and exec(). Nothing that the job names is touched before the process is its user.
  */
+#include "collector/folder-origin.h"
 #include "tools/worker/cgroup.h"
 #include "tools/worker/launch.h"
 #include "tools/worker/mark.h"
@@ -145,6 +146,15 @@ static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper
         _exit(EXIT_FAILURE);
     if (chdir(launch->folder) != 0) {
         system_failure(error, "cannot enter %s", launch->folder);
+        note_unseen(launch->folder, report);
+        return HOLD_BAD_FOLDER;
+    }
+    if (!folder_origin_matches(launch->folder_origin, launch->folder)) {
+        g_set_error(
+            error, HOLD_ERROR, HOLD_BAD_FOLDER,
+            "%s is not the folder of that name that the job was submitted with; if the machines do share "
+            "it, set the same FILESYSTEM_DOMAIN for the server and the workers",
+            launch->folder);
         note_unseen(launch->folder, report);
         return HOLD_BAD_FOLDER;
     }

@@ -92,8 +92,7 @@ static bool settings_load(WorkerSettings *settings, GError **error)
     if (config == NULL)
         return false;
     warn_of_passed_over(config);
-    settings->names_domain =
-        config_is_set(config, "FILESYSTEM_DOMAIN") || config_is_set(config, "NETWORK_HOSTNAME");
+    settings->names_domain = config_is_set(config, "FILESYSTEM_DOMAIN");
     settings->beside_server = beside_server;
     settings->machine = machine_describe(config, machine_name, error);
     if (settings->machine != NULL)
