@@ -156,6 +156,9 @@ static inline Value interpret_tree(Evaluator *evaluator, const Expr *expr, const
 
 /* For a tree that was reached by name, and so may be part of a cycle. */
 Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *frame);
+/* The same for a tree that is evaluated in another ad than its owner, which takes the blame for it. */
+Value interpret_in_context(Evaluator *evaluator, const Expr *expr, const AdValue *frame,
+                           const AdValue *owner);
 Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, const AdValue *frame);
 
 /* lookup.c */

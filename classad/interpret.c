@@ -17,7 +17,8 @@ static void blame_ad(Evaluator *evaluator, const AdValue *frame)
         frame != NULL && frame->scope != evaluator->my.scope ? BLAME_TARGET_ATTRIBUTE : BLAME_MY_ATTRIBUTE;
 }
 
-static inline Value descend_into(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+static inline Value descend_into(Evaluator *evaluator, const Expr *expr, const AdValue *frame,
+                                 const AdValue *owner)
 {
     int64_t left_on_entry = evaluator->steps_left;
     evaluator->reference_depth++;
@@ -26,27 +27,28 @@ static inline Value descend_into(Evaluator *evaluator, const Expr *expr, const A
     /* A halt unwinds the innermost attribute first. */
     if (G_UNLIKELY(evaluator->halt != HALT_NONE) && evaluator->blame == BLAME_EXPRESSION &&
         left_on_entry - evaluator->steps_left > evaluator->steps_allowed - left_on_entry)
-        blame_ad(evaluator, frame);
+        blame_ad(evaluator, owner);
     return value;
 }
 
 /* A cycle would end at the limit on depth, but only after hundreds of turns. Watching the attribute at each
  * depth that is a power of two (Brent's method) finds it within a few, with the same result. */
-G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
+G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr *expr, const AdValue *frame,
+                                               const AdValue *owner)
 {
     const Visit outer = evaluator->watched;
     unsigned depth = evaluator->reference_depth;
     bool is_cycle = outer.expr == expr && outer.frame == frame && outer.catchers == evaluator->catchers &&
                     outer.random_state == evaluator->random_state;
     if (is_cycle && evaluator->halt == HALT_NONE)
-        blame_ad(evaluator, frame);
+        blame_ad(evaluator, owner);
     if (is_cycle || depth >= LIMIT_REFERENCE_DEPTH) {
         evaluator->halt = MAX(evaluator->halt, HALT_DEPTH);
         return VALUE_OF_ERROR;
     }
     if ((depth & (depth - 1)) == 0)
         evaluator->watched = (Visit){expr, frame, evaluator->random_state, evaluator->catchers};
-    Value value = descend_into(evaluator, expr, frame);
+    Value value = descend_into(evaluator, expr, frame, owner);
     evaluator->watched = outer;
     return value;
 }
@@ -54,8 +56,14 @@ G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr 
 Value interpret_reached(Evaluator *evaluator, const Expr *expr, const AdValue *frame)
 {
     return G_LIKELY(evaluator->reference_depth < FIRST_WATCHED_DEPTH)
-               ? descend_into(evaluator, expr, frame)
-               : descend_watching(evaluator, expr, frame);
+               ? descend_into(evaluator, expr, frame, frame)
+               : descend_watching(evaluator, expr, frame, frame);
+}
+
+Value interpret_in_context(Evaluator *evaluator, const Expr *expr, const AdValue *frame, const AdValue *owner)
+{
+    return evaluator->reference_depth < FIRST_WATCHED_DEPTH ? descend_into(evaluator, expr, frame, owner)
+                                                            : descend_watching(evaluator, expr, frame, owner);
 }
 
 Value interpret_item(Evaluator *evaluator, const ListValue *list, size_t index, const AdValue *frame)

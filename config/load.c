@@ -138,8 +138,6 @@ static bool read_main_file(Config *config, const char *path, GError **error)
     if (text == NULL)
         return false;
     MacroOrigin origin = {path, 0};
-    if (text[strspn(text, " \t\r\n")] == '\0' && !g_str_equal(path, "/dev/null"))
-        macro_warn(&config->dialect, origin, "the file is empty, so it sets no knob");
     g_autoptr(GError) failure = NULL;
     bool is_read = config_read_text(config, path, text, &failure);
     TextKind kind = sets_a_knob(config) ? TEXT_CONFIG : text_kind_guess(text, strlen(text));

@@ -183,10 +183,12 @@ static bool is_topology(AdChecker *checker, const Expr *expr)
     return true;
 }
 
-/* A family's prefix also starts names that are no amounts, such as RequestedChroot. */
+/* A family's prefix also starts names that are no amounts, such as RequestedChroot and RequestedFiles. */
 static bool is_word_in_family(const Visit *visit, const AttributeRow *row, Value value)
 {
-    return row == visit->schema->family && value.type == VALUE_STRING && !g_ascii_isdigit(value.string[0]);
+    return row == visit->schema->family &&
+           (value.type == VALUE_LIST || value.type == VALUE_AD ||
+            (value.type == VALUE_STRING && !g_ascii_isdigit(value.string[0])));
 }
 
 /* Whether the expression is right in any ad. What may read another ad is not evaluated, which would be slow

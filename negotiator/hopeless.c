@@ -180,11 +180,18 @@ static void judge(Trial *trial, const Pool *pool, GPtrArray *samples)
         try_waived(trial, samples);
 }
 
+/* Quotas follow the pool's size, which a constraint may have cut for a while. */
+static bool cap_may_grow(const Obstacle *obstacle, const MatchPolicy *policy)
+{
+    return obstacle->limit > 0 && (policy->slot_constraint != NULL || policy->pool_size_constraint != NULL);
+}
+
 /* Where a group's own pie ignores its cap, a job that is larger may still start there. */
 static bool is_in_doubt(const Obstacle *obstacle, const Policy *policy)
 {
     bool hard =
-        obstacle->reason == WAIT_CEILING || (obstacle->reason == WAIT_GROUP_CAP && policy->strict_quota);
+        obstacle->reason == WAIT_CEILING || (obstacle->reason == WAIT_GROUP_CAP && policy->strict_quota &&
+                                             !cap_may_grow(obstacle, &policy->match));
     return obstacle->reason == WAIT_NO_SLOT || (hard && obstacle->needed > obstacle->limit + TOLERANCE);
 }
 

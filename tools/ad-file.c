@@ -124,6 +124,9 @@ static bool check_kinds(const Reading *reading, GError **error)
     /* This is how to say that there are none. */
     if ((reading->found & file->stand_ins) || (g_str_equal(file->path, "/dev/null") && !is_refused))
         return true;
+    /* A new pool has no accounts. */
+    if (reading->first == NULL && file->wanted == AD_ACCOUNT && !is_refused)
+        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (!(kinds[i].kind & file->wanted & ~reading->found))
             continue;

@@ -159,7 +159,7 @@ Value builtin_unresolved(const Call *call)
 }
 
 /* Inside the context, unscoped names fall back to the other ad of the match that it belongs to. */
-static Value evaluate_in(Evaluator *evaluator, const Expr *expr, Value context)
+static Value evaluate_in(Evaluator *evaluator, const Expr *expr, const AdValue *owner, Value context)
 {
     if (context.type != VALUE_AD)
         return context.type == VALUE_UNDEFINED ? context : VALUE_OF_ERROR;
@@ -167,7 +167,7 @@ static Value evaluate_in(Evaluator *evaluator, const Expr *expr, Value context)
     *frame = *context.ad;
     for (const AdValue *outer = frame->parent; outer != NULL; outer = outer->parent)
         frame->partner = outer->partner;
-    return interpret_reached(evaluator, expr, frame);
+    return interpret_in_context(evaluator, expr, frame, owner);
 }
 
 static Value sealed(Evaluator *evaluator, Value result)
@@ -200,10 +200,11 @@ static Value each_context(const Call *call)
         return VALUE_OF_ERROR;
     size_t count = value_list_length(contexts);
     Value *results = evaluator_values(evaluator, count);
+    const AdValue *owner = binding.frame ?: call->frame;
     int64_t matches = 0;
     for (size_t i = 0; i < count; i++) {
         Value result =
-            evaluator_recover(evaluator, evaluate_in(evaluator, expr, call_item(call, contexts, i)));
+            evaluator_recover(evaluator, evaluate_in(evaluator, expr, owner, call_item(call, contexts, i)));
         results[i] = call->variant ? result : sealed(evaluator, evaluator_weigh(evaluator, result));
         matches += value_is_true(result);
     }

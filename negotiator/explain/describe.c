@@ -13,7 +13,8 @@ enum {
 static void append_expr(GString *out, const Expr *expr)
 {
     size_t start = out->len;
-    expr_print(out, expr, SYNTAX_NEW);
+    /* Two numbers that differ must not look the same. */
+    expr_print(out, expr, SYNTAX_EXACT);
     g_string_erase(out, (gssize)start, (gssize)strspn(out->str + start, " "));
     if (out->len - start <= MAX_EXPRESSION_CHARACTERS)
         return;

@@ -1,6 +1,7 @@
 #include "negotiator/match/suspects.h"
 
 #include "classad/limits.h"
+#include "negotiator/pool/pool-private.h"
 
 #include <string.h>
 
@@ -165,4 +166,9 @@ Suspicion closure_suspicion(Closure *closure)
     }
     closure->suspicion = found;
     return found;
+}
+
+bool shape_is_suspect_to_rules(const Shape *shape)
+{
+    return closure_suspicion(((const ShapeEntry *)shape)->closure) & SUSPICION_OF_EXPRESSIONS;
 }

@@ -2,6 +2,7 @@
  * here, so that an ordinary cycle evaluates nothing for the screen. */
 #pragma once
 
+#include "negotiator/pool.h"
 #include "negotiator/pool/closure.h"
 
 /* The closure is that of the ad that has the expression, or NULL for a knob. */
@@ -16,3 +17,5 @@ typedef enum {
 
 /* Worked out once in the closure's life. */
 Suspicion closure_suspicion(Closure *closure);
+/* Whether an expression of its jobs' that only rules read is suspect. */
+bool shape_is_suspect_to_rules(const Shape *shape);

@@ -5,7 +5,8 @@ libhaggle_a_SOURCES += negotiator/rules/support.c negotiator/rules/support.h neg
 	negotiator/rules/tenants.h negotiator/rules/windows.c negotiator/rules/windows.h
 libhaggle_a_SOURCES += negotiator/rules/start-limits.c negotiator/rules/load.c
 libhaggle_a_SOURCES += negotiator/rules/topology.c negotiator/rules/topology.h negotiator/rules/threads.c \
-	negotiator/rules/gpus.c
+	negotiator/rules/gpus.c negotiator/rules/gpus.h
+libhaggle_a_SOURCES += negotiator/rules/set-aside.c negotiator/rules/set-aside.h
 libhaggle_a_SOURCES += negotiator/rules/peers.c negotiator/rules/peers.h negotiator/rules/lockout.c \
 	negotiator/rules/lockout.h negotiator/rules/affinity.c negotiator/rules/affinity.h
 libhaggle_a_SOURCES += negotiator/rules/max-jobs.c negotiator/rules/one-per-machine.c

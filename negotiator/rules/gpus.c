@@ -1,4 +1,6 @@
 /* Gives each job its GPUs by id, from among those that meet its RequireGPUs. */
+#include "negotiator/rules/gpus.h"
+
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/tenants.h"
 
@@ -180,12 +182,17 @@ static bool has_requirement(const Job *job)
     return job_attribute(job->ad, NAME("RequireGPUs")) != NULL;
 }
 
-/* By the clause that submit puts in Requirements, so that the two cannot disagree. */
-static bool suits(const Gpus *state, Device *device, const Job *job, const Slot *slot)
+const Expr *gpus_test(void)
 {
     static const Expr *test;
     if (g_once_init_enter(&test))
         g_once_init_leave(&test, expr_parse_trusted("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)"));
+    return test;
+}
+
+/* By the clause that submit puts in Requirements, so that the two cannot disagree. */
+static bool suits(const Gpus *state, Device *device, const Job *job, const Slot *slot)
+{
     if (device->asker == job->shape)
         return device->suits;
     device->asker = job->shape;
@@ -200,7 +207,7 @@ static bool suits(const Gpus *state, Device *device, const Job *job, const Slot 
         device->as_slot = ad_builder_end(as_slot);
     }
     Scope my = {.ad = job->ad}, target = {.ad = device->as_slot};
-    device->suits = value_is_true(evaluate(state->context->evaluator, test, &my, &target));
+    device->suits = value_is_true(evaluate(state->context->evaluator, gpus_test(), &my, &target));
     return device->suits;
 }
 

@@ -1,6 +1,7 @@
 #include "negotiator/rules/peers.h"
 
 #include "negotiator/explain/clauses.h"
+#include "negotiator/match/runaway.h"
 #include "negotiator/rules/support.h"
 
 #include <string.h>
@@ -21,6 +22,7 @@ struct Peers {
     GHashTable *distinct;
     Peer **by_shape; /* the last one asked for */
     Peer *probe;
+    Runaways runaways;     /* a running job cannot be set aside */
     GHashTable **by_value; /* by name, made when needed: arrays of Peer by the hash of their value */
 };
 
@@ -283,6 +285,7 @@ void peers_free(Peers *peers)
         g_clear_pointer(&peers->by_value[i], g_hash_table_unref);
     g_free(peers->by_value);
     g_free(peers->probe);
+    runaways_clear(&peers->runaways);
     g_free(peers->by_shape);
     g_hash_table_unref(peers->distinct);
     g_ptr_array_unref(peers->all);
@@ -314,7 +317,9 @@ bool peer_evaluate(Peers *peers, Peer *subject, WishKind kind, Peer *object)
     Scope my = {.ad = subject->ad}, target = {.ad = object->ad};
     evaluator_reset(evaluator);
     evaluator_seed(evaluator, 0);
-    bool answer = value_is_true(evaluate(evaluator, subject->wishes[kind].expr, &my, &target));
+    const Expr *wish = subject->wishes[kind].expr;
+    bool answer =
+        value_is_true(runaways_evaluate(&peers->runaways, expr_hash(wish), evaluator, wish, &my, &target));
     object->as_object[kind].other = subject;
     subject->as_subject[kind].other = object;
     return object->as_object[kind].answer = subject->as_subject[kind].answer = answer;

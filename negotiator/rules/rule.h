@@ -91,6 +91,9 @@ const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *subm
 /* How many of a run's jobs are matched. They are always its first. */
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run);
 
+/* In begin(): adds to the result's warnings, taking over the text. */
+void cycle_warn(Cycle *cycle, char *text);
+
 /* From prepare() on: what another rule's begin() returned. */
 void *cycle_rule_state(const Cycle *cycle, const Rule *rule);
 /* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */

@@ -60,12 +60,19 @@ ShapeState *rules_shape(Cycle *cycle, const Job *job)
     return shape;
 }
 
+void cycle_warn(Cycle *cycle, char *text)
+{
+    if (cycle->result->warnings == NULL)
+        cycle->result->warnings = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_insert(cycle->result->warnings, 0, text);
+}
+
 void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why)
 {
     if (why == NULL)
         return;
-    why->reason = WAIT_RULE;
-    why->rule = rule->name;
+    why->reason = rule == &rule_set_aside ? WAIT_SET_ASIDE : WAIT_RULE;
+    why->rule = why->reason == WAIT_RULE ? rule->name : NULL;
     why->subject = cycle_result_keep_text(cycle->result, why->subject);
     why->text = cycle_result_keep_text(cycle->result, why->text);
 }

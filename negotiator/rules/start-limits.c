@@ -1,6 +1,7 @@
 /* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW seconds. */
 #include "config/macros.h"
 #include "config/range.h"
+#include "negotiator/rules/set-aside.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/windows.h"
 
@@ -16,6 +17,7 @@ typedef struct {
 typedef struct {
     const StartLimit *limit;
     Windows *windows;
+    bool set_aside;
     uint32_t full;    /* how many of them are; while none is, nothing is evaluated until a job starts */
     Window **by_slot; /* where PER reads the slot alone; made when needed */
 } Gate;
@@ -123,6 +125,8 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         gate->limit = limits->pdata[i];
         gate->windows = windows_new(rule_start_limits.name, gate->limit->title, (int64_t)gate->limit->window,
                                     notes, context->evaluator, context->now);
+        gate->set_aside = set_aside_knob(context, gate->limit->title, gate->limit->constraint) ||
+                          set_aside_knob(context, gate->limit->title, gate->limit->per);
         gate->full = gate->limit->count == 0;
         for (guint w = 0; w < gate->windows->all->len; w++)
             gate->full += window_total(gate->windows->all->pdata[w]) >= gate->limit->count;
@@ -214,6 +218,8 @@ static Concern concern(void *data, const Job *job)
     g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
     unsigned wanted = CONCERN_NONE;
     for (const Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
+        if (gate->set_aside)
+            continue;
         const Expr *constraint = gate->limit->constraint;
         Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
         bool holds = constraint == NULL || value_is_true(ask(state, constraint, job, blank, &by_constraint));

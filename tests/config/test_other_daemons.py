@@ -86,7 +86,7 @@ class Check(HaggleTest):
     def test_policy_that_the_live_pool_lacks(self):
         for line in UNFOLLOWED:
             with self.subTest(line):
-                self.assertIn((2, "warning", "not-followed"), self.kinds("\n" + line))
+                self.assertIn((2, "note", "not-followed"), self.kinds("\n" + line))
                 self.assertNotIn("not-followed", str(self.kinds(line, "--htcondor")))
         self.assertEqual(self.kinds(FOLLOWED), [])
         self.assertEqual(self.kinds("PREEMPT = false"), [(1, "note", "not-followed")])
@@ -112,7 +112,6 @@ class Check(HaggleTest):
 
     def test_a_file_of_another_kind(self):
         for text, status, cause in [
-            ("", 0, "is empty"),
             (ad(MyType='"Machine"', Cpus=4), 0, "a file of ads"),
             (ad(Owner='"ana"'), 0, "a file of ads"),
             ('[\n{\n"Name": "n"\n}\n]\n', 1, "a file of ads"),
@@ -121,8 +120,9 @@ class Check(HaggleTest):
         ]:
             self.write("wrong", text)
             self.assertRegex(self.haggle("config", "--config", "wrong", status=status).stderr, f"wrong:.*{cause}")
-        self.write("right", 'Owner = "ana"\nSTARTD_ATTRS = Owner\n')
-        self.assertEqual(self.haggle("config", "--config", "right").stderr, "")
+        for text in "", 'Owner = "ana"\nSTARTD_ATTRS = Owner\n':
+            self.write("right", text)
+            self.assertEqual(self.haggle("config", "--config", "right").stderr, "")
 
     def test_text_that_is_not_what_it_seems(self):
         self.write("pasted", "GROUP_NAMES =\xa0a,\xa0b\n\xa0\n\xa0# c\n")
@@ -139,6 +139,11 @@ class Daemons(PoolTest):
         self.haggle("reconfig")
         named = re.findall(r"config:(\d): the live pool does not follow (\w+)", self.log.read_text())
         self.assertEqual(named, [("2", "MAX_JOBS_RUNNING"), ("1", "PREEMPT"), ("2", "what")])
+
+    def test_it_fails_the_check_of_a_live_pool_only(self):
+        self.start_server("PREEMPT = true\n")
+        self.assertRegex(self.haggle("config", "check", "--home", self.home, status=1).stdout, "warning: .*PREEMPT")
+        self.assertRegex(self.haggle("config", "check", "--config", "config").stdout, "note: .*PREEMPT")
 
     def test_the_worker_names_it(self):
         self.start_server()

@@ -187,7 +187,8 @@ class WrongFiles(Files):
 
     def test_empty(self):
         for text in "", "\n# nothing\n", "[]\n":
-            self.assert_named(text, "no ad in it", self.READERS)
+            self.assert_named(text, "no ad in it", set(self.READERS) - {"accounts"})
+            self.assertEqual(self.haggle("userprio", "--userprio", "wrong").stderr, "")
 
     def test_ads_of_another_kind(self):
         for kind, usual, name in ("slots", SLOT, "Machine"), ("jobs", JOB, "Job"), ("accounts", ACCOUNT, "Accounting"):

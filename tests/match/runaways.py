@@ -116,6 +116,42 @@ class Slots(Runaways):
         self.assertEqual(warnings[20:], ["and 10 more set aside"])
 
 
+class Rules(Runaways):
+    def setUp(self):
+        super().setUp()
+        self.slots = [machine(f"m{n}", GPUs=1, AvailableGPUs=f'{{ [Id = "{"a" * 60}!"] }}') for n in range(20)]
+        self.config = "X_LIMIT = 5\n"
+
+    def test_a_job_does_not_slip_past_the_rule(self):
+        for name, value in [("Affinity", "A0 > 0"), ("AntiAffinity", "A0 > 0"), ("AntiAffinity", BACKTRACKS),
+                            ("RequireGPUs", "A0 > 0"), ("RequireGPUs", 'regexp("^(a|aa)+$", Id)'),
+                            ("ConcurrencyLimits", 'strcat("x:", A0)')]:
+            with self.subTest(name=name, value=value):
+                self.jobs = cluster(1, RequestGPUs=1, Requirements=True, **{name: value}, **doubling("1"))
+                self.jobs += long_args(2, 5)
+                outcome = self.negotiate()
+                self.assertEqual(outcome.reasons, {"1.0": "set-aside"})
+                self.assertEqual(outcome.texts["1.0"], f"its {name} {TOO_MUCH}")
+
+    def test_the_clause_that_submit_adds_is_the_fault_of_the_job_and_not_of_the_device(self):
+        self.jobs = cluster(1, RequestGPUs=1, RequireGPUs='regexp("^(a|aa)+$", Id)',
+                            Requirements="countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs")
+        self.assertEqual(self.warnings(), [f"job 1.0 is set aside: its Requirements {TOO_MUCH}"])
+
+    def test_one_odd_job_of_another_does_not_stop_it(self):
+        self.jobs = cluster(1, AntiAffinity=BACKTRACKS, Args='"a"') + long_args(2, 1, owner="bo")
+        self.jobs += [job for n in range(3, 9) for job in cluster(n, Args=f'"{n}"')]
+        self.assertIn("1.0", self.negotiate().jobs)
+
+    def test_a_start_limit(self):
+        self.jobs = long_args(1, 30)
+        for part in ("CONSTRAINT", "PER"):
+            self.config = ("START_LIMIT_NAMES = a\nSTART_LIMIT_a_COUNT = 1\n"
+                           f"START_LIMIT_a_{part} = {BACKTRACKS.replace('TARGET', 'MY')}\n")
+            self.assertEqual(len(self.negotiate().jobs), 30)
+            self.assertEqual(self.warnings(), [f"START_LIMIT_a is set aside: it {TOO_MUCH}"])
+
+
 class Knobs(Runaways):
     def test_a_rank_is_left_out(self):
         self.slots, self.jobs = [machine(f"m{n}") for n in range(50)], long_args(1, 100)

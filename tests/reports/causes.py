@@ -137,6 +137,11 @@ class Room(CauseTest):
         printed = self.assertCause("1.1", "no-slot", "fits 1 machine")
         self.assertEqual((printed["requirements"]["fit"], self.negotiate().jobs), (1, ["1.0"]))
 
+    def test_amounts_that_differ_do_not_look_the_same(self):
+        self.slots = [machine("a", Share=0.3)]
+        self.jobs = cluster(1, Need="0.1 * 3", Requirements="TARGET.Share >= Need")
+        self.assertCause("1.0", "no-machine", "is 0.3, and the job needs 0.30000000000000004", never=True)
+
     def test_a_whole_slot_is_not_cut_in_the_evidence_either(self):
         self.slots, self.jobs = [machine("a", 2, Requirements=True)], cluster(1, 2, cpus=4, Requirements=True)
         self.assertEqual(self.assertCause("1.1", "no-slot", "fits 1", "--whole-slots")["requirements"]["fit"], 1)
@@ -181,6 +186,13 @@ class Limits(CauseTest):
         self.assertCause("1.0", "ceiling", "it needs 4", never=True)
         self.slots.append(static("small", RemoteUser='"bo"'))
         self.assertCause("1.0", "ceiling", "the job needs 4")
+
+    def test_a_cap_that_a_constraint_has_shrunk_does_not_mean_never(self):
+        self.slots = [machine("a", 4), machine("b", 60, State='"Owner"', Requirements=False)]
+        self.jobs = cluster(1, cpus=4, AccountingGroup='"lab.ana"')
+        for knob in "NEGOTIATOR_SLOT_CONSTRAINT", "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT":
+            self.config = f'GROUP_NAMES = lab\nGROUP_QUOTA_DYNAMIC_lab = 0.25\n{knob} = State != "Owner"\n'
+            self.assertCause("1.0", "group-cap", "the cap of lab is 1")
 
     def test_a_whole_slot_is_not_what_the_job_needs(self):
         self.config = "GROUP_NAMES = lab\nGROUP_QUOTA_lab = 4\n"

@@ -199,6 +199,7 @@ bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
         .accounts = snapshot->accounts ? snapshot->accounts : none,
         .now = snapshot->now,
         .for_htcondor = for_htcondor || starts_haggle_as_negotiator(snapshot->config),
+        .for_live_pool = snapshot->home != NULL || (snapshot->live & SNAPSHOT_CONFIG),
         .findings = findings,
         .words = words,
     };

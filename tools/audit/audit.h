@@ -14,10 +14,11 @@ typedef struct {
     const Config *config;
     const GPtrArray *slots, *jobs, *accounts; /* of const Ad; empty if not given */
     int64_t now;
-    bool for_htcondor; /* Haggle is to be the negotiator of an HTCondor pool */
-    GroupTree *groups; /* from audit_groups() on; NULL if the group knobs are unreadable */
-    GArray *findings;  /* private */
-    GHashTable *words; /* private */
+    bool for_htcondor;  /* Haggle is to be the negotiator of an HTCondor pool */
+    bool for_live_pool; /* the configuration is a live pool's own */
+    GroupTree *groups;  /* from audit_groups() on; NULL if the group knobs are unreadable */
+    GArray *findings;   /* private */
+    GHashTable *words;  /* private */
 } Audit;
 
 typedef struct {
