@@ -146,14 +146,15 @@ static void try_waived(Trial *trial, const GPtrArray *samples)
 {
     const GPtrArray *machines = trial->empty->ads;
     g_autoptr(Pool) pool = pool_new(&trial->match);
-    g_autoptr(Passing) of_jobs = passing_new((const Ad *const *)machines->pdata, machines->len);
+    g_autoptr(Passing) of_jobs =
+        passing_new(PASSING_IN_JOBS, (const Ad *const *)machines->pdata, machines->len);
     g_autofree const Ad **jobs = g_new(const Ad *, samples->len);
     for (guint i = 0; i < samples->len; i++) {
         Sample *sample = samples->pdata[i];
         jobs[i] = sample->ad;
         sample->job = add_waived_job(pool, of_jobs, sample->ad);
     }
-    g_autoptr(Passing) of_machines = passing_new(jobs, samples->len);
+    g_autoptr(Passing) of_machines = passing_new(PASSING_IN_MACHINES, jobs, samples->len);
     for (guint i = 0; i < machines->len; i++) {
         g_autoptr(ConstAd) waived = passing_waive_ad(of_machines, machines->pdata[i]);
         pool_add_slot(pool, waived, &trial->machines[i]);

@@ -283,8 +283,8 @@ static void survey_init(Survey *survey, Analysis *analysis, Evaluator *evaluator
 
 static void waive_passing(Survey *survey, const Scope *job, const Ad *const *slots, size_t count)
 {
-    survey->of_job = passing_new(slots, count);
-    survey->of_slots = passing_new(&job->ad, 1);
+    survey->of_job = passing_new(PASSING_IN_JOBS, slots, count);
+    survey->of_slots = passing_new(PASSING_IN_MACHINES, &job->ad, 1);
     for (uint32_t i = 0; i < survey->job_clause_count; i++) {
         Tally *tally = survey->analysis->clauses->pdata[i];
         tally->waived = passing_waive(survey->of_job, tally->clause.expr, job->ad);

@@ -146,9 +146,10 @@ void analysis_describe_condition(const Analysis *analysis, Evaluator *evaluator,
     const Scope machine = {.ad = slot};
     bool of_slot = clause->side == CLAUSE_SLOT;
     const Scope *own = of_slot ? &machine : job, *other = of_slot ? job : &machine;
-    g_autoptr(Passing) passing = passing_new(&other->ad, 1);
+    g_autoptr(Passing) passing = passing_new(of_slot ? PASSING_IN_MACHINES : PASSING_IN_JOBS, &other->ad, 1);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    passing_is_read(passing, clause->expr, own->ad, names);
+    if (!passing_is_read(passing, clause->expr, own->ad, names))
+        clause_own_names(clause->expr, own->ad, names);
     g_string_append(out, of_slot ? "its own " : "the job's ");
     append_expr(out, clause->expr);
     describe_figures(evaluator, names, own, other, out);

@@ -93,16 +93,25 @@ static const GPtrArray *family_among(const Ad *slot, void *data)
     return g_hash_table_lookup(machines->families, slot);
 }
 
-/* For a slot that states no total. NULL if nothing is cut from it. */
+/* For a slot that states no total: with what its dynamic slots hold, or else with its ChildCpus and the like.
+ * NULL if nothing is cut from it. */
 static const Expr *add_up_family(Evaluator *evaluator, const Ad *slot, const GPtrArray *family,
                                  const Name *resource)
 {
-    if (family == NULL)
+    g_autofree char *text = g_strconcat("Child", resource->text, NULL);
+    const Name *rollup = name_intern(text, strlen(text));
+    const Expr *list = ad_lookup(slot, rollup);
+    name_unref(rollup);
+    if (family == NULL && list == NULL)
         return NULL;
-    double total = ad_number(evaluator, slot, resource, 0);
-    for (guint i = 0; i < family->len; i++)
+    double total = 0;
+    if (family == NULL) {
+        g_autoptr(ConstExpr) sum = expr_new_call(NAME("sum"), (const Expr *[]){expr_ref(list)}, 1);
+        value_to_number(evaluate(evaluator, sum, &(Scope){.ad = slot}, NULL), &total);
+    }
+    for (guint i = 0; family != NULL && i < family->len; i++)
         total += ad_number(evaluator, family->pdata[i], resource, 0);
-    return expr_from_value(quantity_value(total));
+    return expr_from_value(quantity_value(total + ad_number(evaluator, slot, resource, 0)));
 }
 
 const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data)
@@ -234,7 +243,7 @@ EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, i
     for (guint i = 0; i < slots->len; i++)
         ads[i] = ((const Slot *)slots->pdata[i])->ad;
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, policy->user_maps);
-    g_autoptr(Passing) passing = passing_new(NULL, 0);
+    g_autoptr(Passing) passing = passing_new(PASSING_IN_KNOBS, NULL, 0);
     Machines machines = {.slots = ads, .count = slots->len};
     pairing_init(&machines.pairing, evaluator, NULL);
     EmptyMachines *empty = g_new(EmptyMachines, 1);

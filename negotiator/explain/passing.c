@@ -20,6 +20,7 @@ typedef struct {
 } KnownWaiver;
 
 struct Passing {
+    PassingPlace place;
     GHashTable *known; /* by condition: a GPtrArray of KnownWaiver */
     const Ad *const *others;
     size_t other_count;
@@ -57,11 +58,14 @@ static GHashTable *name_table_new(void)
     return g_hash_table_new_full(NULL, NULL, (GDestroyNotify)name_unref, NULL);
 }
 
-Passing *passing_new(const Ad *const *others, size_t count)
+Passing *passing_new(PassingPlace place, const Ad *const *others, size_t count)
 {
     Passing *passing = g_new(Passing, 1);
-    *passing = (Passing){
-        .others = others, .other_count = count, .of_others = name_table_new(), .by_name = name_table_new()};
+    *passing = (Passing){.place = place,
+                         .others = others,
+                         .other_count = count,
+                         .of_others = name_table_new(),
+                         .by_name = name_table_new()};
     passing->known = g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref,
                                            (GDestroyNotify)g_ptr_array_unref);
     return passing;
@@ -205,6 +209,28 @@ static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted)
     return opened != NULL ? opened : expr_from_value(value_boolean(wanted));
 }
 
+/* The clauses of a machine's Requirements, each waived whole if it reads the machine alone. */
+static const Expr *waive_clauses(Waiver *waiver, const Expr *condition)
+{
+    const Expr *expr = without_parentheses(condition);
+    if (expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_AND) {
+        const Expr *left = waive_clauses(waiver, expr_child(expr, 0));
+        return expr_new_binary(OP_AND, left, waive_clauses(waiver, expr_child(expr, 1)));
+    }
+    bool of_other = false;
+    const Name *name = clause_attribute(expr, waiver->ad, &of_other);
+    const Expr *named = name != NULL && !of_other ? ad_lookup(waiver->ad, name) : NULL;
+    if (named != NULL && expr_traits(named) == 0 && name_equal(name, NAME("START")))
+        return expr_ref(expr);
+    if (named != NULL && expr_traits(named) != 0 && waiver->opened++ < MAX_OPENED)
+        return waive_clauses(waiver, named);
+    Reach *reach = &waiver->passing->reach;
+    reach_start(reach, waiver->ad);
+    reach_expr(reach, expr, REACH_PLAIN);
+    bool shuts_out_all = reach->lookup_count > 0 && reach->mention_count == 0;
+    return shuts_out_all ? expr_from_value(value_boolean(true)) : waive_or_keep(waiver, expr, true);
+}
+
 static void known_waiver_free(void *data)
 {
     KnownWaiver *known = data;
@@ -242,7 +268,9 @@ static const KnownWaiver *find_waiver(Passing *passing, const Expr *condition, c
     KnownWaiver *known = g_new(KnownWaiver, 1);
     *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(reach->lookups, reach->lookup_count * sizeof(Lookup)),
                            reach->lookup_count};
-    if (is_read)
+    if (passing->place == PASSING_IN_MACHINES)
+        known->waived = waive_clauses(&(Waiver){passing, ad, 0}, condition);
+    else if (is_read)
         known->waived = waive(&(Waiver){passing, ad, 0}, condition, true);
     g_ptr_array_add(all, known);
     return known;

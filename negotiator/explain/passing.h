@@ -1,5 +1,6 @@
 /* Passing conditions: the parts of Requirements whose truth can change with no one changing job or machine.
- * They read the clock, chance, a machine's keyboard, load or state, or the submitter's usage or priority.
+ * They read the clock, chance, a machine's keyboard, load or state, or the submitter's usage or priority. A
+ * machine's clause that reads nothing of the job, such as a health flag, is one too: it shuts out every job.
  *
  * A job that fails only such conditions may yet run, so whoever says "never" waives them first. */
 #pragma once
@@ -9,8 +10,14 @@
 /* For the ads of one side. An attribute of the other side is passing if it is in any of `others`. */
 typedef struct Passing Passing;
 
+typedef enum {
+    PASSING_IN_JOBS,
+    PASSING_IN_MACHINES,
+    PASSING_IN_KNOBS,
+} PassingPlace;
+
 /* The array is borrowed. */
-Passing *passing_new(const Ad *const *others, size_t count);
+Passing *passing_new(PassingPlace place, const Ad *const *others, size_t count);
 void passing_free(Passing *passing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Passing, passing_free)
 

@@ -217,7 +217,8 @@ class Inheritance(IsolationTest):
         self.submit("ulimit -n; umask; nice; ls /proc/self/fd | xargs")
         self.haggle("submit", "-", input='Cmd = "grep"\nArgs = "^Sig[BI] /proc/self/status"\nOut = "signals"\n')
         self.drain_queue()
-        self.assertEqual(self.text_of("out.1.0").splitlines(), ["200", "0022", str(max(os.nice(0), 0)), "0 1 2 3"])
+        nice = str(0 if os.geteuid() == 0 else os.nice(0))
+        self.assertEqual(self.text_of("out.1.0").splitlines(), ["200", "0022", nice, "0 1 2 3"])
         # The C library keeps the signals from 32 on to itself.
         self.assertEqual([line[-7:] for line in self.text_of("signals").splitlines()], ["0000000"] * 2)
 

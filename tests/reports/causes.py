@@ -73,6 +73,8 @@ class PassingConditions(CauseTest):
             ("!Typing", {"Typing": "ConsoleIdle < 60", "ConsoleIdle": 1}, " (ConsoleIdle is 1)"),
             ('slot2_State != "Claimed"', {"slot2_State": '"Claimed"'}, ' (slot2_State is "Claimed")'),
             (f"time() > {NOW + 5}", {}, ""),
+            ("NODE_IS_HEALTHY is true", {"NODE_IS_HEALTHY": False}, " (NODE_IS_HEALTHY is false)"),
+            ("StartJobs", {"StartJobs": False}, " (StartJobs is false)"),
         ]:
             with self.subTest(start):
                 self.slots = [static("a", Start=start, **attributes)]
@@ -98,7 +100,8 @@ class PassingConditions(CauseTest):
     def test_a_lasting_clause_beside_a_passing_one_still_means_never(self):
         self.jobs = cluster(1)
         for start in ('KeyboardIdle > 900 && TARGET.Owner == "bo"', '!(KeyboardIdle < 900 || TARGET.Owner != "bo")',
-                      'TARGET.Owner == "bo" ? KeyboardIdle > 900 : false'):
+                      'TARGET.Owner == "bo" ? KeyboardIdle > 900 : false',
+                      'KeyboardIdle == 1 && TARGET.Owner == "bo"'):
             with self.subTest(start):
                 self.slots = [static("a", Start=start, KeyboardIdle=12)]
                 self.assertCause("1.0", "no-machine", "Owner", never=True)
@@ -126,6 +129,16 @@ class Room(CauseTest):
                 self.slots = [{"Name": quoted(parent), "PartitionableSlot": True, "Cpus": 2} | common,
                               {"Name": quoted(child), "DynamicSlot": True, "Cpus": 2, "RemoteUser": '"bo"'} | common]
                 self.assertCause("1.0", "no-slot", "fits 1 machine, but it is busy")
+
+    def test_a_parent_without_its_dynamic_slots(self):
+        self.slots, self.jobs = [machine("a", 0, ChildCpus="{2, 2}")], cluster(1, cpus=4)
+        self.assertCause("1.0", "no-slot", "it is busy")
+
+    def test_a_machine_that_never_starts_jobs(self):
+        self.slots, self.jobs = [static("a", Start=False)], cluster(1)
+        self.assertCause("1.0", "no-machine", "its own START", never=True)
+        self.slots.append(static("b", Start=True, State='"Owner"'))
+        self.assertCause("1.0", "no-slot", "slot1@b is in the Owner state")
 
     def test_a_dynamic_slot_without_its_parent(self):
         self.slots, self.jobs = [static("a", DynamicSlot=True, RemoteUser='"bo"')], cluster(1)
