@@ -260,6 +260,20 @@ class Domains(IsolationTest):
                     env=self.environment | {"_CONDOR_NETWORK_HOSTNAME": "login.example.org"})
         self.drain_queue()
 
+    def test_queued_jobs_follow_the_default_domain_to_its_new_name(self):
+        self.start_server("NETWORK_HOSTNAME = old.example.org")
+        self.submit("true", count=2)
+        self.submit("true", '+FileSystemDomain = "far"')
+        self.stop_server()
+        self.start_server("NETWORK_HOSTNAME = new.example.org")
+        self.assertEqual(self.query("JOBS", "FileSystemDomain"), ["new.example.org"] * 2 + ["far"])
+        for name in "site", "other":
+            self.write("config", f"FILESYSTEM_DOMAIN = {name}")
+            self.haggle("reconfig")
+            self.assertEqual(self.query("JOBS", "FileSystemDomain"), ["site", "site", "far"])
+        self.start_worker("FILESYSTEM_DOMAIN=site")
+        self.wait_for_queue("ClusterId", ["2"])
+
     def test_which_folders_of_another_host_pass_for_the_jobs(self):
         self.start_pool()
         self.submit("true", "hold = true")

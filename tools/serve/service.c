@@ -1,5 +1,6 @@
 #include "tools/serve/service.h"
 
+#include "classad/literal.h"
 #include "negotiator/requests.h"
 #include "tools/serve/accounts.h"
 #include "tools/serve/claims.h"
@@ -97,6 +98,32 @@ static void enforce_requests(Store *store)
             store_put(store, STORE_JOBS, job_key(job_id(jobs->pdata[i])).text, jobs->pdata[i]);
 }
 
+/* Jobs that got the default FileSystemDomain would wait for ever once the host is renamed or the knob is set,
+ * so they take the new name. The counter has a hash of that default, -1 if the knob was set, and 0 from
+ * 0.1.0. */
+static void follow_file_system_domain(Store *store, const Config *config)
+{
+    static const char counter[] = "default file system domain";
+    g_autofree char *domain = NULL;
+    g_autofree char *host = NULL;
+    if (!config_get_string(config, "FILESYSTEM_DOMAIN", &domain, NULL) || domain == NULL ||
+        !config_get_string(config, "FULL_HOSTNAME", &host, NULL) || host == NULL)
+        return;
+    int64_t former = store_counter(store, counter) ?: g_str_hash(host), hash = g_str_hash(domain);
+    store_set_counter(store, counter, config_is_set(config, "FILESYSTEM_DOMAIN") ? -1 : hash);
+    if (former == hash || former < 0)
+        return;
+    g_autoptr(GPtrArray) jobs = store_ads(store, STORE_JOBS);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (g_str_hash(literal_text(job, NAME("FileSystemDomain"))) != former)
+            continue;
+        AdBuilder *builder = ad_builder_new(job);
+        ad_builder_set_string(builder, NAME("FileSystemDomain"), domain);
+        store_take(store, STORE_JOBS, job_key(job_id(job)).text, ad_builder_end(builder));
+    }
+}
+
 static bool restore(Service *service, GError **error)
 {
     WITH_LOCK(service);
@@ -112,6 +139,7 @@ static bool restore(Service *service, GError **error)
         leases_renew(service->leases, STORE_OFFERS, name, offer);
     }
     enforce_requests(service->store);
+    follow_file_system_domain(service->store, service->settings->config);
     slots_derive(service);
     if (!store_commit(service->store, COMMIT_UNSYNCED, error) || !accounts_start(service, error))
         return false;
@@ -182,6 +210,7 @@ bool service_reconfigure(Service *service, Settings *settings, GError **error)
     WITH_LOCK(service);
     g_autoptr(Settings) old = exchange_settings(service, settings);
     accounts_change_policy(service, old->policy);
+    follow_file_system_domain(service->store, settings->config);
     if (service_commit(service, COMMIT_SYNCED, error)) {
         cycles_ask(service->cycles);
         return true;
