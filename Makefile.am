@@ -1,4 +1,4 @@
-# Each folder's Makefile.inc appends to the lists that start here.
+# Each top folder's Makefile.inc appends to the lists that start here.
 
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
@@ -14,57 +14,28 @@ ARFLAGS = cr
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples
-TESTS =
-# Those of TESTS that also run under ThreadSanitizer.
-THREADED_TESTS =
-check_PROGRAMS =
+EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples tests
 
-# The language alone.
+# One library for each top folder, from the highest layer down, so that the linker too refuses a call upwards.
+noinst_LIBRARIES = libtools.a libserver.a libworker.a libsimulator.a libhtcondor.a libnegotiator.a libsubmit.a \
+	libcollector.a libconfig.a
 noinst_LTLIBRARIES = libclassad.la
-libclassad_la_SOURCES =
-nodist_libclassad_la_SOURCES =
-libclassad_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-libclassad_la_LIBADD = $(CLASSAD_LIBS)
-
-# Everything else but main(), so that tests can link it.
-noinst_LIBRARIES = libhaggle.a
-libhaggle_a_SOURCES =
-nodist_libhaggle_a_SOURCES =
+LDADD = $(noinst_LIBRARIES) libclassad.la $(PROGRAM_LIBS)
 
 bin_PROGRAMS = haggle
 haggle_SOURCES = tools/main.c
 # Overrides AM_LDFLAGS: the program alone is worth the time that link-time optimisation takes.
 haggle_LDFLAGS = -Wl,-O1,--as-needed
-LDADD = libhaggle.a libclassad.la $(PROGRAM_LIBS)
 
 include classad/Makefile.inc
-include classad/formats/Makefile.inc
-include classad/library/Makefile.inc
 include config/Makefile.inc
-include config/submit/Makefile.inc
+include submit/Makefile.inc
 include negotiator/Makefile.inc
-include negotiator/pool/Makefile.inc
-include negotiator/share/Makefile.inc
-include negotiator/match/Makefile.inc
-include negotiator/index/Makefile.inc
-include negotiator/rules/Makefile.inc
-include negotiator/explain/Makefile.inc
 include collector/Makefile.inc
-include collector/cedar/Makefile.inc
+include server/Makefile.inc
+include worker/Makefile.inc
+include simulator/Makefile.inc
+include htcondor/Makefile.inc
 include tools/Makefile.inc
-include tools/output/Makefile.inc
-include tools/audit/Makefile.inc
-include tools/listing/Makefile.inc
-include tools/negotiate/Makefile.inc
-include tools/serve/Makefile.inc
-include tools/submit/Makefile.inc
-include tools/queue/Makefile.inc
-include tools/admin/Makefile.inc
-include tools/worker/Makefile.inc
-include tools/reports/Makefile.inc
-include tools/simulate/Makefile.inc
-include tools/htcondor/Makefile.inc
-include tools/manual/Makefile.inc
 include tests/Makefile.inc
 include .ci/Makefile.inc

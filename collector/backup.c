@@ -1,6 +1,6 @@
 #include "collector/backup.h"
 
-#include "collector/protocol.h"
+#include "collector/rpc/protocol.h"
 #include "collector/state-files.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "collector/database.h"
 
-#include "collector/ad-list.h"
+#include "collector/rpc/ad-list.h"
 #include "collector/state-files.h"
 
 #include <sqlite3.h>

@@ -1,6 +1,6 @@
 #include "collector/privacy.h"
 
-#include "collector/queue.h"
+#include "server/queue.h"
 
 #define PRIVATE_NAMES                    \
     {                                    \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classad/eval.h"
-#include "collector/protocol.h"
+#include "collector/rpc/protocol.h"
 
 typedef struct {
     int64_t cluster;

@@ -1,6 +1,6 @@
 #include "collector/state-files.h"
 
-#include "collector/protocol.h"
+#include "collector/rpc/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>

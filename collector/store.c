@@ -2,7 +2,7 @@
 
 #include "classad/literal.h"
 #include "collector/database.h"
-#include "collector/protocol.h"
+#include "collector/rpc/protocol.h"
 
 struct Store {
     GHashTable *tables[STORE_TABLE_COUNT];

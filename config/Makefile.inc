@@ -1,28 +1,31 @@
-libhaggle_a_SOURCES += \
+libconfig_a_SOURCES = \
 	config/builtins.c config/builtins.h \
 	config/conditionals.c \
-	config/config.c config/config.h config/config-private.h \
+	config/config-private.h \
+	config/config.c config/config.h \
 	config/expand.c \
 	config/functions.c \
 	config/include.c \
 	config/input.c \
 	config/knobs.c config/knobs.h \
 	config/load.c \
-	config/macros.c config/macros.h config/macros-private.h \
+	config/macros-private.h \
+	config/macros.c config/macros.h \
+	config/range.c config/range.h \
 	config/reader.c \
+	config/suggest.c config/suggest.h \
 	config/templates.c config/templates.h \
 	config/unfollowed.c config/unfollowed.h \
-	config/user-maps.c
-EXTRA_DIST += config/knobs
+	config/user-maps.c \
+	config/knobs/all.def \
+	config/knobs/files.def \
+	config/knobs/htcondor.def \
+	config/knobs/negotiator.def \
+	config/knobs/placement.def \
+	config/knobs/pool.def \
+	config/knobs/submit.def \
+	config/knobs/worker.def
 
 .PHONY: knobs-doc
 knobs-doc: haggle$(EXEEXT)
 	./haggle config --knobs >$(top_srcdir)/docs/knobs.md
-
-libhaggle_a_SOURCES += config/suggest.c config/suggest.h
-
-libhaggle_a_SOURCES += config/job-status.h config/range.c config/range.h
-
-.PHONY: attributes-doc
-attributes-doc: haggle$(EXEEXT)
-	./haggle config --attribute-types >$(top_srcdir)/docs/attributes.md

@@ -1,12 +1,108 @@
+libnegotiator_a_SOURCES = \
+	negotiator/accountant/ledger-ads.c \
+	negotiator/accountant/ledger-private.h \
+	negotiator/accountant/ledger.c negotiator/accountant/ledger.h \
+	negotiator/ads/ad-checker.c negotiator/ads/ad-checker.h \
+	negotiator/ads/attributes.c negotiator/ads/attributes.def negotiator/ads/attributes.h \
+	negotiator/ads/defaults.c negotiator/ads/defaults.h \
+	negotiator/ads/requests.c negotiator/ads/requests.h \
+	negotiator/cycle/cycle-private.h \
+	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \
+	negotiator/cycle/matches.c \
+	negotiator/cycle/pie.c negotiator/cycle/pie.h \
+	negotiator/cycle/pslot-preemption.c \
+	negotiator/cycle/quota.c negotiator/cycle/quota.h \
+	negotiator/cycle/reasons.c \
+	negotiator/cycle/rounds.c \
+	negotiator/cycle/rule-calls.c \
+	negotiator/cycle/search.c \
+	negotiator/cycle/submitters.c \
+	negotiator/cycle/turn.c \
+	negotiator/explain/analysis.c negotiator/explain/analysis.h \
+	negotiator/explain/conflict.c negotiator/explain/conflict.h \
+	negotiator/explain/describe.c \
+	negotiator/explain/nearest.c negotiator/explain/nearest.h \
+	negotiator/explain/no-offer.c negotiator/explain/no-offer.h \
+	negotiator/explain/passing.c negotiator/explain/passing.h \
+	negotiator/live/claim.c negotiator/live/claim.h \
+	negotiator/live/clock-step.c negotiator/live/clock-step.h \
+	negotiator/live/pool-clock.c negotiator/live/pool-clock.h \
+	negotiator/live/restart.c negotiator/live/restart.h \
+	negotiator/live/schedule.c negotiator/live/schedule.h \
+	negotiator/live/warnings.c negotiator/live/warnings.h \
+	negotiator/match/emptied.c negotiator/match/emptied.h \
+	negotiator/match/matcher-private.h \
+	negotiator/match/matcher.c negotiator/match/matcher.h \
+	negotiator/match/offer.c \
+	negotiator/match/pairing.c negotiator/match/pairing.h \
+	negotiator/match/probes.c negotiator/match/probes.h \
+	negotiator/match/runaway.c negotiator/match/runaway.h \
+	negotiator/match/scan.c \
+	negotiator/match/screen.c negotiator/match/screen.h \
+	negotiator/match/suspects.c negotiator/match/suspects.h \
+	negotiator/match/index/columns.c \
+	negotiator/match/index/fold.c negotiator/match/index/fold.h \
+	negotiator/match/index/index-private.h \
+	negotiator/match/index/indexed-slots.c \
+	negotiator/match/index/intern.c negotiator/match/index/intern.h \
+	negotiator/match/index/kernels.c negotiator/match/index/kernels.h \
+	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
+	negotiator/match/index/leaf.c \
+	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
+	negotiator/match/index/plan.c \
+	negotiator/match/index/progress.c \
+	negotiator/match/index/run.c \
+	negotiator/match/index/search.c negotiator/match/index/search.h \
+	negotiator/match/index/section.c negotiator/match/index/section.h \
+	negotiator/match/index/traced-expr.c negotiator/match/index/traced-expr.h \
+	negotiator/policy/groups.c negotiator/policy/groups.h \
+	negotiator/policy/policy.c negotiator/policy/policy.h \
+	negotiator/pool/ad-index.c negotiator/pool/ad-index.h \
+	negotiator/pool/autoclusters.c \
+	negotiator/pool/clauses.c negotiator/pool/clauses.h \
+	negotiator/pool/hash.h \
+	negotiator/pool/idle-queue.c \
+	negotiator/pool/jobs.c \
+	negotiator/pool/layout-cache.c negotiator/pool/layout-cache.h \
+	negotiator/pool/match-policy.h \
+	negotiator/pool/pool-private.h \
+	negotiator/pool/pool.c negotiator/pool/pool.h \
+	negotiator/pool/references.c negotiator/pool/references.h \
+	negotiator/pool/region.c negotiator/pool/region.h \
+	negotiator/pool/resources.c negotiator/pool/resources.h \
+	negotiator/pool/running-jobs.c negotiator/pool/running-jobs.h \
+	negotiator/pool/signature.c negotiator/pool/signature.h \
+	negotiator/pool/slot-classes.c \
+	negotiator/pool/slots.c \
+	negotiator/pool/submitter-figures.c negotiator/pool/submitter-figures.h \
+	negotiator/rebalance/rebalance.c negotiator/rebalance/rebalance.h \
+	negotiator/rebalance/what-if.c negotiator/rebalance/what-if.h \
+	negotiator/result/result.c negotiator/result/result.h \
+	negotiator/rules/affinity.c negotiator/rules/affinity.h \
+	negotiator/rules/anchors.c negotiator/rules/anchors.h \
+	negotiator/rules/concurrency.c \
+	negotiator/rules/cool-down.c \
+	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
+	negotiator/rules/gangs.c negotiator/rules/gangs.h \
+	negotiator/rules/gpus.c negotiator/rules/gpus.h \
+	negotiator/rules/holds.c negotiator/rules/holds.h \
+	negotiator/rules/load.c \
+	negotiator/rules/lockout.c negotiator/rules/lockout.h \
+	negotiator/rules/max-jobs.c \
+	negotiator/rules/one-per-machine.c \
+	negotiator/rules/overdue.c \
+	negotiator/rules/parallel.c \
+	negotiator/rules/peers.c negotiator/rules/peers.h \
+	negotiator/rules/reservations.c negotiator/rules/reservations.h \
+	negotiator/rules/rule.h \
+	negotiator/rules/rules.def \
+	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
+	negotiator/rules/start-limits.c \
+	negotiator/rules/support.c negotiator/rules/support.h \
+	negotiator/rules/threads.c \
+	negotiator/rules/topology.c negotiator/rules/topology.h \
+	negotiator/rules/windows.c negotiator/rules/windows.h
 
-libhaggle_a_SOURCES += negotiator/claim.c negotiator/claim.h negotiator/schedule.c negotiator/schedule.h
-libhaggle_a_SOURCES += negotiator/contenders.c negotiator/cycle.c negotiator/cycle.h negotiator/cycle-private.h \
-	negotiator/requests.c negotiator/requests.h negotiator/warnings.c negotiator/warnings.h \
-	negotiator/defaults.c negotiator/defaults.h negotiator/families.c negotiator/ledger.c negotiator/ledger.h \
-	negotiator/ledger-ads.c negotiator/ledger-private.h negotiator/matches.c negotiator/policy.c \
-	negotiator/policy.h negotiator/reasons.c negotiator/result.c negotiator/result.h negotiator/search.c
-libhaggle_a_SOURCES += negotiator/hopeless.c negotiator/hopeless.h
-libhaggle_a_SOURCES += negotiator/ad-checker.c negotiator/ad-checker.h negotiator/attributes.c \
-	negotiator/attributes.h negotiator/attributes.def
-libhaggle_a_SOURCES += negotiator/clock-step.c negotiator/clock-step.h
-libhaggle_a_SOURCES += negotiator/restart.c negotiator/restart.h
+.PHONY: attributes-doc
+attributes-doc: haggle$(EXEEXT)
+	./haggle config --attribute-types >$(top_srcdir)/docs/attributes.md

@@ -1,34 +1,122 @@
-# Check suites link tests/support/suite-main.c, which runs their test_suite().
-# Python tests drive real processes through tests/support/harness.py.
+# The tests' folders mirror the source's. A suite in C is a program of its own, with the main() of
+# tests/support/suite-main.c. A test_*.py drives real processes through tests/support/harness.py.
 
-CHECK_LDADD = tests/support/libsupport.a $(LDADD) $(CHECK_LIBS)
+check_PROGRAMS = \
+	tests/classad/conformance \
+	tests/classad/formats/properties \
+	tests/classad/interfaces \
+	tests/classad/library \
+	tests/classad/limits \
+	tests/config/macros \
+	tests/htcondor/cedar \
+	tests/negotiator/accountant/ledger \
+	tests/negotiator/cycle/properties \
+	tests/negotiator/explain/analysis \
+	tests/negotiator/match/engines \
+	tests/negotiator/rules/properties \
+	tests/server/stale-matches \
+	tests/tools/why/truth
+
+TESTS = \
+	$(check_PROGRAMS) \
+	tests/classad/formats/test_files.py \
+	tests/classad/test_installed.py \
+	tests/htcondor/test_negotiator.py \
+	tests/negotiator/cycle/test_cases.py \
+	tests/negotiator/cycle/test_htcondor_rules.py \
+	tests/negotiator/cycle/test_negotiate.py \
+	tests/negotiator/live/test_htcondor_attributes.py \
+	tests/negotiator/match/test_matching.py \
+	tests/negotiator/match/test_runaways.py \
+	tests/negotiator/rules/test_gang_affinity.py \
+	tests/negotiator/rules/test_live.py \
+	tests/negotiator/rules/test_rules.py \
+	tests/negotiator/rules/test_victims.py \
+	tests/server/test_access.py \
+	tests/server/test_claims.py \
+	tests/server/test_clock.py \
+	tests/server/test_commands.py \
+	tests/server/test_jobs.py \
+	tests/server/test_messages.py \
+	tests/server/test_operations.py \
+	tests/server/test_recovery.py \
+	tests/server/test_state_files.py \
+	tests/server/test_threads.py \
+	tests/server/test_user_maps.py \
+	tests/simulator/test_inputs.py \
+	tests/simulator/test_live.py \
+	tests/simulator/test_report.py \
+	tests/simulator/test_requested.py \
+	tests/simulator/test_theory.py \
+	tests/submit/test_agreement.py \
+	tests/submit/test_descriptions.py \
+	tests/tools/config/test_check.py \
+	tests/tools/config/test_config.py \
+	tests/tools/config/test_coverage.py \
+	tests/tools/config/test_other_daemons.py \
+	tests/tools/config/test_policies.py \
+	tests/tools/listing/test_listing.py \
+	tests/tools/source/test_mistakes.py \
+	tests/tools/test_commands.py \
+	tests/tools/test_docs.py \
+	tests/tools/test_eval.py \
+	tests/tools/test_live_reports.py \
+	tests/tools/test_quota.py \
+	tests/tools/test_rank.py \
+	tests/tools/userprio/test_userprio.py \
+	tests/tools/why/test_causes.py \
+	tests/tools/why/test_why.py \
+	tests/worker/test_isolation.py \
+	tests/worker/test_restarts.py \
+	tests/worker/test_worker.py
+
 check_LIBRARIES = tests/support/libsupport.a
-tests_support_libsupport_a_SOURCES = tests/support/suite-main.c tests/support/suite.h
+tests_support_libsupport_a_SOURCES = tests/support/suite-main.c tests/support/random-pool.c \
+	tests/support/random-rules.c tests/classad/cases.c tests/classad/properties.c
+CHECK_LDADD = tests/support/libsupport.a $(LDADD) $(CHECK_LIBS)
+
+tests_classad_library_LDADD = tests/support/libsupport.a libhaggle-classad.la $(CHECK_LIBS)
+tests_classad_conformance_LDADD = $(CHECK_LDADD)
+tests_classad_formats_properties_LDADD = $(CHECK_LDADD)
+tests_classad_interfaces_LDADD = $(CHECK_LDADD)
+tests_classad_limits_LDADD = $(CHECK_LDADD)
+tests_config_macros_LDADD = $(CHECK_LDADD)
+tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
+tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
+tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
+tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
+tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
+tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
+tests_server_stale_matches_LDADD = $(CHECK_LDADD)
+tests_tools_why_truth_LDADD = $(CHECK_LDADD)
+
+tests_htcondor_cedar_SOURCES = tests/htcondor/cedar.c tests/htcondor/garble.c
+tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c
+tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
+	HAGGLE_CC='$(CC) $(CFLAGS) $(TSAN_CFLAGS) $(LDFLAGS)' \
 	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
-EXTRA_DIST += tests/support/pool.py tests/support/wire.py
-EXTRA_DIST += tests/support/harness.py tests/support/totals.py
 
-EXTRA_DIST += tests/support/tsan.suppressions
+# Those that also run under ThreadSanitizer.
+THREADED_TESTS = tests/classad/library tests/classad/formats/properties tests/server/test_threads.py
 .PHONY: check-threads
 check-threads:
 	TSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/support/tsan.suppressions' \
 		$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREADED_TESTS)'
 
-include tests/classad/Makefile.inc
-include tests/formats/Makefile.inc
-include tests/config/Makefile.inc
-include tests/negotiator/Makefile.inc
-include tests/match/Makefile.inc
-include tests/rules/Makefile.inc
-include tests/reports/Makefile.inc
-include tests/submit/Makefile.inc
-include tests/live/Makefile.inc
-include tests/simulate/Makefile.inc
-include tests/htcondor/Makefile.inc
-include tests/cli/Makefile.inc
+# HAGGLE_PEER is a folder that tests/bench/install-peer.sh filled. HAGGLE_HTCONDOR25, if set, is a conda
+# prefix with htcondor-utils 25. Started as root, the daemons run as user 1, who must be able to read both.
+.PHONY: check-htcondor
+check-htcondor: haggle$(EXEEXT)
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_pool.py
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_agreement.py
+
+.PHONY: coverage-doc
+coverage-doc:
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/tools/config/test_coverage.py write
+
 include tests/bench/Makefile.inc
 include tests/fuzz/Makefile.inc

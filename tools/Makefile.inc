@@ -1,11 +1,95 @@
-libhaggle_a_SOURCES += tools/command.c tools/command.h tools/commands.def tools/help.c tools/help.h
+libtools_a_SOURCES = \
+	tools/eval.c \
+	tools/htcondor.c \
+	tools/quota.c \
+	tools/rank.c \
+	tools/rebalance.c \
+	tools/reservations.c \
+	tools/worker.c \
+	tools/admin/advertise.c \
+	tools/admin/backup.c \
+	tools/admin/control.c \
+	tools/admin/metrics.c \
+	tools/command/command.c tools/command/command.h \
+	tools/command/commands.def \
+	tools/command/config-options.c tools/command/config-options.h \
+	tools/command/connect.c tools/command/connect.h \
+	tools/command/help.c tools/command/help.h \
+	tools/command/log.c tools/command/log.h \
+	tools/config/config.c \
+	tools/config/check/check.c tools/config/check/check.h \
+	tools/config/check/checks.def \
+	tools/config/check/coverage.c tools/config/check/coverage.def tools/config/check/coverage.h \
+	tools/config/check/groups.c \
+	tools/config/check/htcondor.c \
+	tools/config/check/live-pool.c \
+	tools/config/check/names.c \
+	tools/config/check/ranks.c \
+	tools/config/check/scopes.c \
+	tools/config/check/templates.c \
+	tools/config/check/values.c \
+	tools/listing/ad-output.c tools/listing/ad-output.h \
+	tools/listing/job-tables.c tools/listing/job-tables.h \
+	tools/listing/q.c \
+	tools/listing/slot-tables.c tools/listing/slot-tables.h \
+	tools/listing/status.c \
+	tools/negotiate/against.c \
+	tools/negotiate/negotiate.c \
+	tools/negotiate/print-json.c \
+	tools/negotiate/print-table.c \
+	tools/negotiate/print-tsv.c \
+	tools/negotiate/print.h \
+	tools/output/cells.c tools/output/cells.h \
+	tools/output/chart.c tools/output/chart.h \
+	tools/output/duration.c tools/output/duration.h \
+	tools/output/fields.c tools/output/fields.h \
+	tools/output/json.c tools/output/json.h \
+	tools/output/output.c tools/output/output.h \
+	tools/output/progress.c tools/output/progress.h \
+	tools/output/table.c tools/output/table.h \
+	tools/output/terminal.c tools/output/terminal.h \
+	tools/output/words.c tools/output/words.h \
+	tools/queue/act.c \
+	tools/queue/history.c \
+	tools/queue/wait.c \
+	tools/serve/child-worker.c tools/serve/child-worker.h \
+	tools/serve/serve.c \
+	tools/simulate/print-json.c \
+	tools/simulate/report.c tools/simulate/report.h \
+	tools/simulate/runs.c tools/simulate/runs.h \
+	tools/simulate/sheets.c tools/simulate/sheets.h \
+	tools/simulate/simulate.c \
+	tools/source/ad-file.c tools/source/ad-file.h \
+	tools/source/inquiry.c tools/source/inquiry.h \
+	tools/source/job-choice.c tools/source/job-choice.h \
+	tools/source/nearest-job.c tools/source/nearest-job.h \
+	tools/source/negotiation.c tools/source/negotiation.h \
+	tools/source/operands.c tools/source/operands.h \
+	tools/source/snapshot-files.c tools/source/snapshot-files.h \
+	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
+	tools/source/snapshot-live.c tools/source/snapshot-live.h \
+	tools/source/snapshot.c tools/source/snapshot.h \
+	tools/submit/sender.c tools/submit/sender.h \
+	tools/submit/submission.c tools/submit/submission.h \
+	tools/submit/submit.c \
+	tools/submit/unmatchable-warning.c tools/submit/unmatchable-warning.h \
+	tools/userprio/accounts.c \
+	tools/userprio/delivery.c tools/userprio/delivery.h \
+	tools/userprio/edits.c \
+	tools/userprio/priority-rows.c tools/userprio/priority-rows.h \
+	tools/userprio/priority-table.c tools/userprio/priority-table.h \
+	tools/userprio/shares.c \
+	tools/userprio/since.c \
+	tools/userprio/targets.c tools/userprio/targets.h \
+	tools/userprio/userprio.c tools/userprio/userprio.h \
+	tools/why/choices.c tools/why/choices.h \
+	tools/why/mismatch.c tools/why/mismatch.h \
+	tools/why/verdict-json.c \
+	tools/why/verdict-print.c \
+	tools/why/verdict-words.c \
+	tools/why/verdict.c tools/why/verdict.h \
+	tools/why/why-queue.c \
+	tools/why/why-slot.c \
+	tools/why/why.c tools/why/why.h
 
-libhaggle_a_SOURCES += tools/log.c tools/log.h
-libhaggle_a_SOURCES += tools/pool-clock.c tools/pool-clock.h
-libhaggle_a_SOURCES += tools/connect.c tools/connect.h
-libhaggle_a_SOURCES += tools/snapshot-live.c tools/snapshot-live.h
-libhaggle_a_SOURCES += tools/snapshot.c tools/snapshot.h tools/snapshot-files.c tools/snapshot-files.h
-libhaggle_a_SOURCES += tools/config.c tools/config-options.c tools/config-options.h
-libhaggle_a_SOURCES += tools/eval.c
-libhaggle_a_SOURCES += tools/placement/rebalance.c tools/placement/reservations.c
-libhaggle_a_SOURCES += tools/ad-file.c tools/ad-file.h
+include tools/manual/Makefile.inc

@@ -1,10 +1,10 @@
 /* haggle eval: one expression, or a line at a time. */
 #include "classad/eval.h"
+#include "classad/formats/arguments.h"
 #include "classad/limits.h"
-#include "classad/typed.h"
 #include "config/config.h"
-#include "tools/command.h"
-#include "tools/config-options.h"
+#include "tools/command/command.h"
+#include "tools/command/config-options.h"
 #include "tools/output/output.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "build-config.h"
 #include "config/suggest.h"
-#include "tools/command.h"
-#include "tools/help.h"
+#include "tools/command/command.h"
+#include "tools/command/help.h"
 #include "tools/output/output.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum {
 
 static const Command *const commands[] = {
 #define COMMAND(name) &command_##name,
-#include "tools/commands.def"
+#include "tools/command/commands.def"
 #undef COMMAND
     NULL,
 };

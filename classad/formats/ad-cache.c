@@ -5,8 +5,8 @@
  *  4. by a hash of its whole text, or of its name if a pattern may read it (pattern.h). */
 #include "classad/arena.h"
 #include "classad/formats/assembler.h"
-#include "classad/formats/echo.h"
 #include "classad/formats/pattern.h"
+#include "classad/formats/previous-ad.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL

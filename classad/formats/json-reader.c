@@ -1,5 +1,5 @@
 /* JSON: an object for each ad, in an array or one after another. yajl decodes each new member. */
-#include "classad/formats/nest.h"
+#include "classad/formats/value-builder.h"
 
 #include <string.h>
 #include <yajl/yajl_parse.h>

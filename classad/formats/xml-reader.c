@@ -1,7 +1,7 @@
 /* XML: <c> ads of <a n="Name"> attributes, in <classads>. expat decodes each new attribute.
  *
  * As in HTCondor, the outer element may be missing, repeated or left open. The DTD is never read. */
-#include "classad/formats/nest.h"
+#include "classad/formats/value-builder.h"
 #include "classad/times.h"
 
 #include <expat.h>

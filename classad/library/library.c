@@ -2,9 +2,9 @@
 #include "classad/library/haggle-classad.h"
 
 #include "classad/eval.h"
+#include "classad/formats/arguments.h"
 #include "classad/formats/reader.h"
 #include "classad/formats/writer.h"
-#include "classad/typed.h"
 
 #include <string.h>
 #include <time.h>

@@ -1,11 +1,11 @@
 #include "negotiator/explain/analysis.h"
 
 #include "config/suggest.h"
-#include "negotiator/explain/clauses.h"
 #include "negotiator/explain/conflict.h"
 #include "negotiator/explain/nearest.h"
-#include "negotiator/explain/pairing.h"
 #include "negotiator/explain/passing.h"
+#include "negotiator/match/pairing.h"
+#include "negotiator/pool/clauses.h"
 
 typedef struct {
     Clause clause; /* first, so that the two are freed as one */

@@ -1,7 +1,7 @@
 /* An analysis in words. */
 #include "negotiator/explain/analysis.h"
-#include "negotiator/explain/clauses.h"
 #include "negotiator/explain/passing.h"
+#include "negotiator/pool/clauses.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "negotiator/explain/nearest.h"
 
 #include "config/suggest.h"
-#include "negotiator/explain/clauses.h"
+#include "negotiator/pool/clauses.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "negotiator/explain/passing.h"
 
-#include "negotiator/explain/clauses.h"
-#include "negotiator/pool/standing.h"
+#include "negotiator/pool/clauses.h"
+#include "negotiator/pool/submitter-figures.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The slots as a cycle changes them, and the undo log. */
 #include "negotiator/match/matcher-private.h"
-#include "negotiator/result.h"
+#include "negotiator/result/result.h"
 
 #include <string.h>
 

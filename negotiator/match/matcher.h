@@ -3,9 +3,9 @@
  * as it was. */
 #pragma once
 
-#include "negotiator/pool.h"
+#include "negotiator/pool/pool.h"
 #include "negotiator/pool/resources.h"
-#include "negotiator/pool/standing.h"
+#include "negotiator/pool/submitter-figures.h"
 
 /* In rising order of preference. */
 typedef enum {

@@ -2,7 +2,7 @@
  * with. */
 #include "negotiator/match/matcher-private.h"
 #include "negotiator/pool/hash.h"
-#include "negotiator/result.h"
+#include "negotiator/result/result.h"
 
 #include <math.h>
 #include <string.h>

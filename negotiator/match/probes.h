@@ -2,8 +2,8 @@
 #pragma once
 
 #include "negotiator/match/runaway.h"
-#include "negotiator/pool/closure.h"
 #include "negotiator/pool/match-policy.h"
+#include "negotiator/pool/signature.h"
 
 typedef struct {
     GArray *list;

@@ -2,8 +2,8 @@
  * here, so that an ordinary cycle evaluates nothing for the screen. */
 #pragma once
 
-#include "negotiator/pool.h"
-#include "negotiator/pool/closure.h"
+#include "negotiator/pool/pool.h"
+#include "negotiator/pool/signature.h"
 
 /* The closure is that of the ad that has the expression, or NULL for a knob. */
 bool expr_is_suspect(const Expr *expr, const Closure *closure);

@@ -1,5 +1,5 @@
 /* Finding each new job's place: whether it is idle, its submitter and its shape. */
-#include "config/job-status.h"
+#include "classad/job-status.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 

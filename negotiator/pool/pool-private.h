@@ -1,9 +1,9 @@
 /* The pool's insides, which the matcher reads too. */
 #pragma once
 
-#include "negotiator/pool.h"
-#include "negotiator/pool/closure.h"
+#include "negotiator/pool/pool.h"
 #include "negotiator/pool/resources.h"
+#include "negotiator/pool/signature.h"
 
 #define NOWHERE UINT32_MAX
 

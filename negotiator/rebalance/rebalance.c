@@ -1,10 +1,10 @@
 #include "negotiator/rebalance/rebalance.h"
 
-#include "negotiator/explain/clauses.h"
+#include "negotiator/pool/clauses.h"
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rebalance/what-if.h"
 #include "negotiator/rules/peers.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <inttypes.h>
 #include <string.h>

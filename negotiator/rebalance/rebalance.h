@@ -1,7 +1,7 @@
 /* Which running jobs would be better off elsewhere, and where the next cycle would put them. */
 #pragma once
 
-#include "negotiator/ledger.h"
+#include "negotiator/accountant/ledger.h"
 
 typedef enum {
     MOVE_REQUIREMENTS,

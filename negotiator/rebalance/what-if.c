@@ -1,10 +1,10 @@
 #include "negotiator/rebalance/what-if.h"
 
 #include "config/macros.h"
-#include "negotiator/claim.h"
-#include "negotiator/hopeless.h"
+#include "negotiator/explain/no-offer.h"
+#include "negotiator/live/claim.h"
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <string.h>
 

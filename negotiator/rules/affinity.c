@@ -4,10 +4,10 @@
  * preempts it, but no longer attracts any. */
 #include "negotiator/rules/affinity.h"
 
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/gangs.h"
 #include "negotiator/rules/lockout.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <string.h>
 

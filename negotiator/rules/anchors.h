@@ -6,7 +6,7 @@
 #pragma once
 
 #include "negotiator/rules/affinity.h"
-#include "negotiator/rules/gang-roll.h"
+#include "negotiator/rules/gang-members.h"
 
 typedef struct Anchors Anchors;
 

@@ -1,8 +1,8 @@
 /* Gives each job its GPUs by id, from among those that meet its RequireGPUs. */
 #include "negotiator/rules/gpus.h"
 
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "negotiator/rules/holds.h"
 
-#include "negotiator/explain/pairing.h"
-#include "negotiator/rules/gang-roll.h"
+#include "negotiator/match/pairing.h"
+#include "negotiator/rules/gang-members.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>

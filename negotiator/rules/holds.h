@@ -2,8 +2,8 @@
  * a submitter's earlier machines come before all others, so that they go on emptying. */
 #pragma once
 
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/rule.h"
-#include "negotiator/rules/tenants.h"
 #include "negotiator/rules/windows.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* A slot's MaxJobs bounds the number of jobs on it, those of its dynamic slots included. */
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* OnePerMachine: a cluster keeps one job on every machine that it fits. Its last job stays idle as the model,
  * and once the others have started each match is for a copy of it. */
-#include "config/job-status.h"
+#include "classad/job-status.h"
 #include "config/range.h"
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 #include "negotiator/rules/windows.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Who may reserve, and when the machines that they hold will be ready. */
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/holds.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "negotiator/rules/peers.h"
 
-#include "negotiator/explain/clauses.h"
 #include "negotiator/match/runaway.h"
+#include "negotiator/pool/clauses.h"
 #include "negotiator/rules/support.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
  * IdleCpus, and IdleCoreSeconds as of Updated. One more, with no Slot, sums the last three over all time. */
 #pragma once
 
-#include "negotiator/ledger.h"
+#include "negotiator/accountant/ledger.h"
 
 #define RESERVATION_RULE "reservation"
 

@@ -6,8 +6,8 @@
  * what it reads of jobs in the MatchPolicy. */
 #pragma once
 
-#include "negotiator/ledger.h"
-#include "negotiator/result.h"
+#include "negotiator/accountant/ledger.h"
+#include "negotiator/result/result.h"
 
 typedef struct Cycle Cycle;
 

@@ -1,7 +1,7 @@
 /* Gives each job on a slot with a CpuTopology its own hardware threads, as its CpuPlacement asks.
  * Thread ids belong to the machine, so slots that share one never give out the same thread. */
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
-#include "negotiator/rules/tenants.h"
 #include "negotiator/rules/topology.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * What was added at time t counts until just before t + length. */
 #pragma once
 
-#include "negotiator/ledger.h"
+#include "negotiator/accountant/ledger.h"
 
 typedef struct {
     int64_t time;

@@ -2,5 +2,3 @@
 .PHONY: bench
 bench: haggle$(EXEEXT)
 	$(PYTHON) -B $(top_srcdir)/tests/bench/run.py --haggle haggle$(EXEEXT) --folder bench $(BENCH)
-
-EXTRA_DIST += tests/bench

@@ -27,7 +27,4 @@ fuzz-%: fuzzing/Makefile
 
 cedar.fuzzer: tests/htcondor/garble.c
 expression.fuzzer evaluator.fuzzer: tests/classad/properties.c
-$(patsubst %,%.fuzzer,$(filter-out expression evaluator ads,$(FUZZ_TARGETS))): libhaggle.a
-
-EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/seeds.py $(FUZZ_TARGETS:%=tests/fuzz/%.c) \
-	$(wildcard $(srcdir)/tests/fuzz/*.seeds)
+$(patsubst %,%.fuzzer,$(filter-out expression evaluator ads,$(FUZZ_TARGETS))): $(noinst_LIBRARIES)

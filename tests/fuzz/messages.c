@@ -1,6 +1,6 @@
 /* The live pool's decoder: a stream of requests, and the ads and selections in them. */
-#include "collector/ad-list.h"
 #include "collector/projection.h"
+#include "collector/rpc/ad-list.h"
 #include "collector/selector.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* The wire code by itself: streams, ads, access lists, and sessions between Haggle's own two sides. */
-#include "collector/cedar/address.h"
-#include "collector/cedar/session.h"
+#include "htcondor/cedar/address.h"
+#include "htcondor/cedar/session.h"
 #include "tests/htcondor/garble.h"
 #include "tests/support/suite.h"
 

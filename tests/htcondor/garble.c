@@ -1,9 +1,9 @@
 #include "tests/htcondor/garble.h"
 
-#include "collector/cedar/address.h"
-#include "collector/cedar/session.h"
-#include "collector/cedar/token.h"
-#include "tools/htcondor/docket.h"
+#include "htcondor/cedar/address.h"
+#include "htcondor/cedar/session.h"
+#include "htcondor/cedar/token.h"
+#include "htcondor/submitter-requests.h"
 
 #include <sys/socket.h>
 

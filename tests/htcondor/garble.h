@@ -1,7 +1,7 @@
 /* Gives bytes to each decoder of HTCondor's wire protocol, as a peer would. For the fuzzer and the tests. */
 #pragma once
 
-#include "collector/cedar/stream.h"
+#include "htcondor/cedar/stream.h"
 
 enum {
     /* The socket's buffer holds this much, so that no second thread is needed. */

@@ -64,7 +64,7 @@ class RealPool:
         self.haggle = shutil.copy(HAGGLE, self.folder / "haggle")
         head = f"PEER = {PEER}\nPOOL = {self.folder}\nPORT = {self.address.split(':')[1]}\nPOOL_USER = {USER.pw_name}\n"
         self.write("config", head + (SOURCE / "tests/htcondor/pool.config").read_text())
-        switch = (SOURCE / "tools/htcondor/99-haggle.conf").read_text()
+        switch = (SOURCE / "htcondor/99-haggle.conf").read_text()
         self.write("config.d/50-haggle", switch.replace("/usr/bin/haggle", str(self.haggle)))
         self.write("config.d/60-test", settings)
         self.environment = {"CONDOR_CONFIG": str(self.folder / "config"), "PATH": os.environ["PATH"],

@@ -1,7 +1,7 @@
 """Haggle's matches against those of HTCondor's own negotiator, on generated pools and in a running one.
 `make check-htcondor` runs this.
 
-`test_agreement.py record FAMILY SEED...` keeps pools, with HTCondor's matches, under tests/negotiator/recorded.
+`test_agreement.py record FAMILY SEED...` keeps pools, with HTCondor's matches, under tests/negotiator/cycle/recorded.
 """
 
 import json
@@ -96,7 +96,7 @@ class UnderHTCondor(UnderHaggle):
 
 def record(family, *seeds):
     for seed in seeds:
-        scenario, case = Scenario(family, seed), SOURCE / "tests/negotiator/recorded" / f"{family}-{seed}"
+        scenario, case = Scenario(family, seed), SOURCE / "tests/negotiator/cycle/recorded" / f"{family}-{seed}"
         matches = htcondors_cycle(scenario, case)["matches"]
         answer = case / ("expected-whole-slots.tsv" if scenario.whole_slots else "expected.tsv")
         answer.write_text("".join(f"{match}\n" for match in matches))

@@ -14,7 +14,7 @@ PATIENCE = 120  # seconds; only a failing test waits this long
 
 def read_schema():
     """Fields as (name, type, number, repeated) by message, and enums' names by number."""
-    text = re.sub(r"//.*", "", (SOURCE / "collector" / "haggle.proto").read_text())
+    text = re.sub(r"//.*", "", (SOURCE / "collector/rpc/haggle.proto").read_text())
     messages, enums, scopes = {}, {}, []
     for words in map(str.split, re.findall(r"[^;{}]*[;{}]", text.replace("=", " "))):
         words = " ".join(words).rstrip(";").split()

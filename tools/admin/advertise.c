@@ -1,8 +1,8 @@
 #include "classad/eval.h"
-#include "tools/ad-file.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/output/output.h"
+#include "tools/source/ad-file.h"
 
 static gboolean withdraw, ignored;
 

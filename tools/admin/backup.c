@@ -1,9 +1,9 @@
 #include "collector/backup.h"
 
-#include "collector/home.h"
+#include "collector/rpc/home.h"
 #include "collector/state-files.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 /* The commands that are one small request to the live pool. */
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/output/output.h"
 
 static double patience;

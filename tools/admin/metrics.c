@@ -1,7 +1,7 @@
 /* The live pool's figures in Prometheus's text format, or as its Negotiator ad. */
 #include "classad/literal.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/listing/ad-output.h"
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"

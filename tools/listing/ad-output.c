@@ -1,8 +1,8 @@
 #include "tools/listing/ad-output.h"
 
 #include "classad/formats/writer.h"
-#include "tools/command.h"
-#include "tools/listing/fields.h"
+#include "tools/command/command.h"
+#include "tools/output/fields.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "classad/eval.h"
-#include "tools/snapshot-live.h"
+#include "tools/source/snapshot-live.h"
 
 /* For command_parse(). */
 extern const GOptionEntry ad_output_options[];

@@ -1,7 +1,7 @@
 #include "tools/listing/job-tables.h"
 
-#include "config/job-status.h"
-#include "tools/listing/cells.h"
+#include "classad/job-status.h"
+#include "tools/output/cells.h"
 #include "tools/output/output.h"
 
 #include <inttypes.h>

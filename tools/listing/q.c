@@ -1,13 +1,13 @@
 /* haggle q */
-#include "tools/command.h"
+#include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
-#include "tools/listing/cells.h"
 #include "tools/listing/job-tables.h"
-#include "tools/listing/nearest-job.h"
-#include "tools/listing/operands.h"
+#include "tools/output/cells.h"
 #include "tools/output/output.h"
-#include "tools/reports/why.h"
-#include "tools/snapshot-live.h"
+#include "tools/source/nearest-job.h"
+#include "tools/source/operands.h"
+#include "tools/source/snapshot-live.h"
+#include "tools/why/why.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* haggle negotiate: what the next cycle does. It changes nothing. */
-#include "negotiator/hopeless.h"
-#include "negotiator/schedule.h"
-#include "tools/command.h"
-#include "tools/negotiate/negotiation.h"
+#include "negotiator/explain/no-offer.h"
+#include "negotiator/live/schedule.h"
+#include "tools/command/command.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/output.h"
-#include "tools/snapshot.h"
+#include "tools/source/negotiation.h"
+#include "tools/source/snapshot.h"
 
 typedef enum {
     FORMAT_TABLE,

@@ -1,7 +1,7 @@
 /* A cycle's result on standard output. */
 #pragma once
 
-#include "negotiator/result.h"
+#include "negotiator/result/result.h"
 #include "tools/output/json.h"
 
 void result_print_table(const CycleResult *result);

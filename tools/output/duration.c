@@ -1,6 +1,6 @@
 #include "tools/output/duration.h"
 
-#include "tools/command.h"
+#include "tools/command/command.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 /* The commands that change jobs in the queue. */
-#include "collector/queue.h"
-#include "tools/ad-file.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "server/queue.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/output/output.h"
-#include "tools/queue/choice.h"
+#include "tools/source/ad-file.h"
+#include "tools/source/job-choice.h"
 
 #define JOBS "[OPTION...] [JOB | CLUSTER | OWNER]..."
 #define NO_VALUE INT64_MIN

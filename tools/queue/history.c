@@ -1,10 +1,10 @@
 #include "classad/formats/reader.h"
-#include "tools/ad-file.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/listing/ad-output.h"
-#include "tools/listing/cells.h"
-#include "tools/listing/operands.h"
+#include "tools/output/cells.h"
+#include "tools/source/ad-file.h"
+#include "tools/source/operands.h"
 
 static gboolean forwards, backwards;
 static char *path;

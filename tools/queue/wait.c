@@ -1,8 +1,8 @@
-#include "collector/queue.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "server/queue.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/output/output.h"
-#include "tools/queue/choice.h"
+#include "tools/source/job-choice.h"
 
 /* How long a server may take to come back. */
 static const double RESTART_SECONDS = 300;

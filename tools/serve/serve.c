@@ -1,11 +1,11 @@
-#include "collector/home.h"
-#include "tools/command.h"
-#include "tools/config-options.h"
-#include "tools/connect.h"
-#include "tools/log.h"
-#include "tools/serve/daemon.h"
-#include "tools/worker/companion.h"
-#include "tools/worker/system.h"
+#include "collector/rpc/home.h"
+#include "server/daemon.h"
+#include "tools/command/command.h"
+#include "tools/command/config-options.h"
+#include "tools/command/connect.h"
+#include "tools/command/log.h"
+#include "tools/serve/child-worker.h"
+#include "worker/system.h"
 
 #include <errno.h>
 #include <glib-unix.h>

@@ -1,8 +1,8 @@
 /* The results as files to look at. */
 #pragma once
 
-#include "tools/simulate/outcome.h"
-#include "tools/simulate/workload.h"
+#include "simulator/outcome.h"
+#include "simulator/workload.h"
 
 /* One HTML page that needs nothing else. */
 GString *report_page(const Workload *workload, const GPtrArray *outcomes);

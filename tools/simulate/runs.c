@@ -2,13 +2,13 @@
  * reference counts of the ads that they share. */
 #include "tools/simulate/runs.h"
 
-#include "tools/command.h"
+#include "tools/command/command.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
 #include "tools/output/progress.h"
 #include "tools/output/terminal.h"
-#include "tools/snapshot.h"
+#include "tools/source/snapshot.h"
 
 #include <errno.h>
 #include <inttypes.h>

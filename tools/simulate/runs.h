@@ -1,7 +1,7 @@
 /* Runs several configurations on one workload at once, with a progress bar and Ctrl-C. */
 #pragma once
 
-#include "tools/simulate/simulation.h"
+#include "simulator/simulation.h"
 
 typedef struct {
     const Workload *workload;

@@ -1,9 +1,9 @@
 /* The results as tables of text, which the terminal and the report both show. */
 #pragma once
 
+#include "simulator/outcome.h"
+#include "simulator/workload.h"
 #include "tools/output/table.h"
-#include "tools/simulate/outcome.h"
-#include "tools/simulate/workload.h"
 
 typedef struct {
     const char *title;

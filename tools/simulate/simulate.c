@@ -1,13 +1,13 @@
 /* haggle simulate: a pool's work on a virtual clock, under one configuration or several. */
-#include "tools/command.h"
-#include "tools/config-options.h"
-#include "tools/negotiate/negotiation.h"
+#include "tools/command/command.h"
+#include "tools/command/config-options.h"
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
 #include "tools/simulate/report.h"
 #include "tools/simulate/runs.h"
 #include "tools/simulate/sheets.h"
-#include "tools/snapshot.h"
+#include "tools/source/negotiation.h"
+#include "tools/source/snapshot.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "tools/submit/sender.h"
 
-#include "tools/connect.h"
+#include "tools/command/connect.h"
 
 static bool meet_pool(Sender *sender, GError **error)
 {

@@ -1,8 +1,8 @@
 /* Who submits, to which pool, and what the queue will make of their jobs. */
 #pragma once
 
-#include "collector/client.h"
-#include "negotiator/defaults.h"
+#include "collector/rpc/client.h"
+#include "negotiator/ads/defaults.h"
 
 typedef struct {
     Client *client; /* NULL in a dry run with no pool */

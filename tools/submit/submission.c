@@ -4,9 +4,9 @@
 #include "classad/literal.h"
 #include "collector/folder-origin.h"
 #include "config/macros-private.h"
-#include "tools/ad-file.h"
-#include "tools/command.h"
+#include "tools/command/command.h"
 #include "tools/output/output.h"
+#include "tools/source/ad-file.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* The jobs of one submit, from ads or from a description. */
 #pragma once
 
-#include "config/submit/description.h"
+#include "submit/description.h"
 
 typedef struct {
     GPtrArray *jobs;       /* of const Ad */

@@ -1,9 +1,9 @@
 #include "classad/formats/writer.h"
 #include "config/macros-private.h"
-#include "tools/command.h"
-#include "tools/connect.h"
+#include "tools/command/command.h"
+#include "tools/command/connect.h"
 #include "tools/output/output.h"
-#include "tools/submit/prospects.h"
+#include "tools/submit/unmatchable-warning.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,0 +1,32 @@
+libhtcondor_a_SOURCES = \
+	htcondor/advertise.c \
+	htcondor/answers.c htcondor/answers.h \
+	htcondor/collector-slots.c htcondor/collector-slots.h \
+	htcondor/commands.c \
+	htcondor/negotiator.c htcondor/negotiator.h \
+	htcondor/pending-claims.c htcondor/pending-claims.h \
+	htcondor/reports.c htcondor/reports.h \
+	htcondor/round.c \
+	htcondor/schedds.c htcondor/schedds.h \
+	htcondor/setup.c htcondor/setup.h \
+	htcondor/state.c htcondor/state.h \
+	htcondor/submitter-requests.c htcondor/submitter-requests.h \
+	htcondor/cedar/access.c htcondor/cedar/access.h \
+	htcondor/cedar/address.c htcondor/cedar/address.h \
+	htcondor/cedar/ads.c htcondor/cedar/ads.h \
+	htcondor/cedar/auth-fs.c \
+	htcondor/cedar/auth-token.c \
+	htcondor/cedar/auth.c htcondor/cedar/auth.h \
+	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
+	htcondor/cedar/listener.c htcondor/cedar/listener.h \
+	htcondor/cedar/protocol.h \
+	htcondor/cedar/query.c htcondor/cedar/query.h \
+	htcondor/cedar/security.c htcondor/cedar/security.h \
+	htcondor/cedar/session-client.c \
+	htcondor/cedar/session-server.c \
+	htcondor/cedar/session.c htcondor/cedar/session.h \
+	htcondor/cedar/stream.c htcondor/cedar/stream.h \
+	htcondor/cedar/token.c htcondor/cedar/token.h
+
+htcondor_configdir = $(pkgdatadir)/config.d
+dist_htcondor_config_DATA = htcondor/99-haggle.conf

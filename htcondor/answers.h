@@ -1,0 +1,17 @@
+/* Between the schedds' requests and the cycle: requests become jobs, and the result becomes answers. */
+#pragma once
+
+#include "htcondor/collector-slots.h"
+#include "htcondor/submitter-requests.h"
+
+/* What every negotiation of the cycle opens with. The pool has the slots, and is prepared. */
+const Ad *answers_terms(const Setup *setup, const Pool *pool);
+/* Gives how many jobs the dockets ask for. */
+uint64_t answers_add_jobs(Pool *pool, const Policy *policy, const GPtrArray *dockets);
+
+/* Puts the match in its docket. False if the slot's private ad lacks an id that it takes. If an id goes
+ * with it, adds a handout. Sets *charge to the weight that the job itself will occupy. */
+bool answers_grant(const Match *match, const Policy *policy, Evaluator *evaluator, int64_t now,
+                   Handouts *handouts, double *charge);
+/* Gives each request that is left waiting its reason, and says how many there are. */
+uint32_t answers_reject(const CycleResult *result);

@@ -1,0 +1,131 @@
+#include "htcondor/cedar/auth.h"
+
+static const char *anonymous_client(Authentication *auth)
+{
+    return cedar_get_lone_integer(auth->stream) == 1 ? NULL : "refused";
+}
+
+static const char *anonymous_server(Authentication *auth)
+{
+    cedar_put_lone_integer(auth->stream, 1);
+    auth->peer->user = g_strdup("CONDOR_ANONYMOUS_USER@unmapped");
+    return NULL;
+}
+
+typedef struct {
+    const char *const spellings[5]; /* the first goes on the wire */
+    int64_t bit;
+    const char *(*client)(Authentication *auth);
+    const char *(*server)(Authentication *auth);
+} Method;
+
+static const Method all_methods[] = {
+    {{"FS"}, 4, auth_fs_client, auth_fs_server},
+    {{"TOKEN", "TOKENS", "IDTOKEN", "IDTOKENS"}, 2048, auth_token_client, auth_token_server},
+    {{"ANONYMOUS"}, 128, anonymous_client, anonymous_server},
+};
+
+static const Method *find_method(const char *name)
+{
+    g_autofree char *upper = g_ascii_strup(name, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(all_methods); i++)
+        if (g_strv_contains(all_methods[i].spellings, upper))
+            return &all_methods[i];
+    return NULL;
+}
+
+static int64_t bits_of(const char *methods)
+{
+    g_auto(GStrv) names = macro_split_list(methods);
+    int64_t bits = 0;
+    for (char **name = names; *name != NULL; name++) {
+        const Method *method = find_method(*name);
+        bits |= method != NULL ? method->bit : 0;
+    }
+    return bits;
+}
+
+/* The first in the list whose bit is set. */
+static const Method *choose(const char *methods, int64_t bits)
+{
+    g_auto(GStrv) names = macro_split_list(methods);
+    for (char **name = names; *name != NULL; name++) {
+        const Method *method = find_method(*name);
+        if (method != NULL && (method->bit & bits))
+            return method;
+    }
+    return NULL;
+}
+
+static void note_failure(GString *failures, const char *method, const char *why)
+{
+    if (failures != NULL)
+        g_string_append_printf(failures, "%s%.40s: %s", failures->len > 0 ? "; " : "", method, why);
+}
+
+char *auth_usable_methods(GStrv configured, const char *offered, GString *failures)
+{
+    int64_t bits = offered != NULL ? bits_of(offered) : -1;
+    GString *usable = g_string_new(NULL);
+    for (char **name = configured; *name != NULL; name++) {
+        const Method *method = find_method(*name);
+        if (method == NULL)
+            note_failure(failures, *name, "Haggle lacks this method");
+        else if (method->bit & bits)
+            g_string_append_printf(usable, "%s%s", usable->len > 0 ? "," : "", method->spellings[0]);
+    }
+    return g_string_free(usable, false);
+}
+
+bool auth_check_methods(const Security *security, AccessLevel level, GError **error)
+{
+    const LevelPolicy *policy = &security->levels[level];
+    g_autoptr(GString) lacking = g_string_new(NULL);
+    g_autofree char *usable = auth_usable_methods(policy->methods, NULL, lacking);
+    if (*usable != '\0' || policy->authentication != NEED_REQUIRED)
+        return true;
+    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY,
+                "%s authentication is required (%s); add FS or IDTOKENS to the methods", level_name(level),
+                lacking->str);
+    return false;
+}
+
+static bool attempt(Authentication *auth, const Method *method, bool as_client)
+{
+    const char *failure = as_client ? method->client(auth) : method->server(auth);
+    if (failure != NULL)
+        note_failure(auth->failures, method->spellings[0], failure);
+    return failure == NULL;
+}
+
+bool auth_as_client(Authentication *auth, const char *methods)
+{
+    for (int64_t left = bits_of(methods);;) {
+        cedar_put_lone_integer(auth->stream, left);
+        const Method *method = choose(methods, cedar_get_lone_integer(auth->stream) & left);
+        if (method == NULL)
+            return false;
+        if (attempt(auth, method, true))
+            break;
+        left &= ~method->bit;
+    }
+    return cedar_get_lone_integer(auth->stream) == 0 ||
+           cedar_fail(auth->stream, CEDAR_ERROR_SECURITY, "the key exchange predates HTCondor 9.9");
+}
+
+bool auth_as_server(Authentication *auth, const char *methods)
+{
+    for (int64_t left = -1;;) {
+        const Method *method = choose(methods, cedar_get_lone_integer(auth->stream) & left);
+        cedar_put_lone_integer(auth->stream, method != NULL ? method->bit : 0);
+        if (method == NULL)
+            return false;
+        if (attempt(auth, method, false)) {
+            auth->peer->method = method->spellings[0];
+            break;
+        }
+        left &= ~method->bit;
+    }
+    cedar_put_lone_integer(auth->stream, 0); /* no key follows: ECDH gives it */
+    return true;
+}

@@ -1,0 +1,187 @@
+#include "htcondor/cedar/query.h"
+
+#include "htcondor/cedar/address.h"
+
+#include <string.h>
+
+#define MAX_ANSWER_BYTES ((size_t)1 << (sizeof(size_t) >= 8 ? 35 : 31))
+
+enum {
+    /* An answer that keeps coming may take this many timeouts in all. */
+    TIMEOUTS_PER_ANSWER = 20,
+    MAX_KNOBS = 100000,
+};
+
+static const char *target_type(CedarCommand command)
+{
+    switch (command) {
+    case CEDAR_QUERY_SLOTS:
+    case CEDAR_QUERY_PRIVATE_SLOTS:
+        return "Machine";
+    case CEDAR_QUERY_SCHEDDS:
+        return "Scheduler";
+    case CEDAR_QUERY_SUBMITTERS:
+        return "Submitter";
+    case CEDAR_QUERY_NEGOTIATORS:
+        return "Negotiator";
+    case CEDAR_QUERY_ACCOUNTS:
+        return "Accounting";
+    default:
+        return "Job";
+    }
+}
+
+static void put_query(CedarStream *stream, const AdQuery *query)
+{
+    AdBuilder *ad = ad_builder_new(NULL);
+    ad_builder_set_string(ad, NAME("MyType"), "Query");
+    ad_builder_set_string(ad, NAME("TargetType"), target_type(query->command));
+    ad_builder_set(ad, NAME("Requirements"), value_boolean(true));
+    if (query->constraint != NULL)
+        ad_builder_take(ad, NAME("Requirements"), expr_ref(query->constraint));
+    if (query->projection != NULL)
+        ad_builder_take(ad, NAME("Projection"), expr_ref(query->projection));
+    if (query->manner & AD_WITH_SECRETS)
+        ad_builder_set(ad, NAME("SendPrivateAttributes"), value_boolean(true));
+    if (query->command == CEDAR_QUERY_JOBS)
+        ad_builder_set(ad, NAME("SendServerTime"), value_boolean(false));
+    cedar_put_last_ad(stream, ad);
+}
+
+/* A schedd sends a message for each job, and last a summary whose Owner is a number. */
+static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
+{
+    for (;;) {
+        g_autoptr(ConstAd) ad = cedar_get_ad(stream, cache, AD_PUBLIC);
+        if (!cedar_get_end(stream))
+            return;
+        if (cedar_ad_number(ad, NAME("Owner"), 1) == 0) {
+            if (cedar_ad_number(ad, NAME("ErrorCode"), 0) != 0)
+                cedar_fail(stream, CEDAR_ERROR_INVALID, "%.200s", literal_text(ad, NAME("ErrorString")));
+            return;
+        }
+        g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));
+    }
+}
+
+bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *query, GPtrArray *ads,
+                 GError **error)
+{
+    g_autoptr(CedarStream) stream = cedar_call(security, daemon, query->command, error);
+    if (stream == NULL)
+        return false;
+    cedar_set_timeouts(stream, daemon->timeout, TIMEOUTS_PER_ANSWER * daemon->timeout);
+    cedar_set_allowance(stream, MAX_ANSWER_BYTES);
+    put_query(stream, query);
+    g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
+    guint before = ads->len;
+    if (query->command == CEDAR_QUERY_JOBS)
+        get_jobs(stream, cache, ads);
+    else
+        while (cedar_get_integer(stream) != 0)
+            g_ptr_array_add(ads, (gpointer)cedar_get_ad(stream, cache, query->manner));
+    if (cedar_check(stream, error))
+        return true;
+    g_ptr_array_set_size(ads, (gint)before);
+    return false;
+}
+
+bool cedar_query_pool(const Security *security, GStrv collectors, double timeout, const AdQuery *query,
+                      GPtrArray *ads, GError **error)
+{
+    for (char **collector = collectors; *collector != NULL; collector++) {
+        g_clear_error(error);
+        if (cedar_query(security, &(Callee){.address = *collector, .timeout = timeout}, query, ads, error))
+            return true;
+        g_prefix_error(error, "the collector at %s: ", *collector);
+    }
+    return false;
+}
+
+/* The strings of the answer, of which the first is the value if the question is a knob's name. */
+static GStrv ask_config(const Security *security, const Callee *daemon, const char *question, GError **error)
+{
+    g_autoptr(CedarStream) stream = cedar_call(security, daemon, CEDAR_CONFIG_VALUE, error);
+    if (stream == NULL)
+        return NULL;
+    cedar_set_allowance(stream, CEDAR_MAX_STRING);
+    cedar_put_string(stream, question);
+    cedar_put_end(stream);
+    g_autoptr(GStrvBuilder) answer = g_strv_builder_new();
+    for (int i = 0; i < MAX_KNOBS && cedar_has_more(stream); i++)
+        g_strv_builder_add(answer, cedar_get_string(stream, NULL));
+    return cedar_check(stream, error) ? g_strv_builder_end(answer) : NULL;
+}
+
+static bool is_knob_name(const char *text)
+{
+    return g_regex_match_simple("^[A-Za-z0-9_.]+\\z", text, G_REGEX_RAW, 0);
+}
+
+bool cedar_query_config(const Security *security, const Callee *daemon, const char *pattern, Config *config,
+                        GError **error)
+{
+    g_autofree char *question = g_strconcat("?names:", pattern, NULL);
+    g_auto(GStrv) names = ask_config(security, daemon, question, error);
+    for (char **name = names; names != NULL && *name != NULL; name++) {
+        if (!is_knob_name(*name))
+            continue;
+        g_auto(GStrv) answer = ask_config(security, daemon, *name, error);
+        if (answer == NULL)
+            return false;
+        /* The third string is where the value comes from. Haggle has the defaults already. */
+        if (g_strv_length(answer) < 3 || g_str_equal(answer[2], "<Default>"))
+            continue;
+        /* The value is expanded, so nothing in it may act as a statement or a macro here. */
+        g_autoptr(GString) line = g_string_new(g_strdelimit(answer[0], "\r\n", ' '));
+        g_string_replace(line, "$", "$(DOLLAR)", 0);
+        g_string_prepend(g_string_prepend(line, " = "), *name);
+        if (!config_read_text(config, "the pool's configuration", line->str, error))
+            return false;
+    }
+    return names != NULL;
+}
+
+/* A collector on port 0 took any free one, and says which in a file. */
+static char *read_address_file(const Config *config, GError **error)
+{
+    g_autofree char *path = config_expand(config, "COLLECTOR_ADDRESS_FILE", error);
+    char *address = NULL;
+    if (path == NULL || !g_file_get_contents(path, &address, NULL, error))
+        return NULL;
+    address[strcspn(address, "\n")] = '\0';
+    return address;
+}
+
+static char *complete_address(const Config *config, const char *host, double port, GError **error)
+{
+    size_t length = strcspn(host, "?");
+    g_autofree char *endpoint = g_strndup(host, length);
+    if (g_str_has_suffix(endpoint, ":0"))
+        return read_address_file(config, error);
+    if (*host == '<' || (strchr(endpoint, ':') != NULL && !g_str_has_suffix(endpoint, "]")))
+        return g_strdup(host);
+    return g_strdup_printf("%s:%.0f%s", endpoint, port, host + length);
+}
+
+GStrv cedar_collectors(const Config *config, const char *hosts, GError **error)
+{
+    g_auto(GStrv) list = hosts != NULL ? macro_split_list(hosts) : NULL;
+    double port = CEDAR_DEFAULT_PORT;
+    if ((hosts == NULL && !config_get_list(config, "COLLECTOR_HOST", &list, error)) ||
+        !config_get_number(config, "COLLECTOR_PORT", &port, error))
+        return NULL;
+    if (list == NULL || *list == NULL) {
+        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "%s names no collector",
+                    hosts != NULL ? "--pool" : "COLLECTOR_HOST");
+        return NULL;
+    }
+    g_autoptr(GStrvBuilder) addresses = g_strv_builder_new();
+    for (char **host = list; *host != NULL; host++) {
+        g_autofree char *address = complete_address(config, *host, port, error);
+        if (address == NULL)
+            return NULL;
+        g_strv_builder_add(addresses, address);
+    }
+    return g_strv_builder_end(addresses);
+}

@@ -1,0 +1,153 @@
+#include "htcondor/cedar/address.h"
+#include "htcondor/cedar/auth.h"
+#include "htcondor/cedar/session.h"
+
+/* A server answers with those that it shares, so offering them too lets an error name what it wanted. */
+#define LACKING_METHODS "KERBEROS,SSL,SCITOKENS,PASSWORD,MUNGE,FS_REMOTE,CLAIMTOBE"
+
+enum {
+    HANDSHAKE_BYTES = 1024 * 1024,
+};
+
+static AdBuilder *begin_request(CedarStream *stream, CedarCommand command)
+{
+    cedar_put_integer(stream, CEDAR_AUTHENTICATE);
+    AdBuilder *request = session_opening_new();
+    ad_builder_set(request, NAME("Command"), value_integer(command));
+    ad_builder_set_string(request, NAME("CryptoMethods"), "AES");
+    return request;
+}
+
+static bool read_verdict(CedarStream *stream)
+{
+    g_autoptr(ConstAd) answer = cedar_get_last_ad(stream);
+    const char *verdict = literal_text(answer, NAME("ReturnCode"));
+    const char *user = literal_text(answer, NAME("User"));
+    if (g_str_equal(verdict, "AUTHORIZED"))
+        return true;
+    if (g_str_equal(verdict, "SID_NOT_FOUND"))
+        return cedar_fail(stream, CEDAR_ERROR_SESSION_UNKNOWN, "it does not know the session");
+    return cedar_fail(stream, CEDAR_ERROR_SECURITY, "its ALLOW and DENY settings refuse %.200s",
+                      *user != '\0' ? user : UNAUTHENTICATED_USER);
+}
+
+static void resume(CedarStream *stream, const SharedSession *session, CedarCommand command, Peer *server)
+{
+    AdBuilder *request = begin_request(stream, command);
+    ad_builder_set_string(request, NAME("UseSession"), "YES");
+    ad_builder_set_string(request, NAME("Sid"), session->id);
+    ad_builder_set(request, NAME("ResumeResponse"), value_boolean(true));
+    session_add_nonce(request);
+    cedar_put_last_ad(stream, request);
+    if (read_verdict(stream))
+        cedar_encrypt(stream, &session->key);
+    server->user = g_strdup("submit-side@matchsession");
+}
+
+static void propose(CedarStream *stream, const LevelPolicy *policy, CedarCommand command, const char *methods,
+                    CedarExchange *exchange)
+{
+    AdBuilder *request = begin_request(stream, command);
+    g_autofree char *offer = cedar_exchange_offer(exchange);
+    g_autofree char *all_methods = g_strconcat(methods, "," LACKING_METHODS, NULL);
+    ad_builder_set_string(request, NAME("AuthMethods"), all_methods);
+    ad_builder_set_string(request, NAME("ECDHPublicKey"), offer);
+    ad_builder_set_string(request, NAME("OutgoingNegotiation"), need_name(policy->negotiation));
+    ad_builder_set_string(request, NAME("Authentication"), need_name(policy->authentication));
+    ad_builder_set_string(request, NAME("AuthenticationNew"), need_name(policy->authentication));
+    ad_builder_set_string(request, NAME("Encryption"), need_name(policy->encryption));
+    ad_builder_set_string(request, NAME("Integrity"), need_name(policy->integrity));
+    ad_builder_set_string(request, NAME("Enact"), "NO");
+    ad_builder_set_string(request, NAME("NewSession"), "YES");
+    ad_builder_set_string(request, NAME("SessionDuration"), "60");
+    ad_builder_set_string(request, NAME("Subsystem"), "NEGOTIATOR");
+    cedar_put_last_ad(stream, request);
+}
+
+static bool says_yes(const Ad *terms, const Name *name)
+{
+    return g_str_equal(literal_text(terms, name), "YES");
+}
+
+static bool authenticate(Authentication *auth, const LevelPolicy *policy)
+{
+    bool wanted = says_yes(auth->terms, NAME("Authentication"));
+    bool required = policy->authentication == NEED_REQUIRED ||
+                    (wanted && cedar_ad_number(auth->terms, NAME("AuthRequired"), true) != 0);
+    const char *theirs = literal_text(auth->terms, NAME("AuthMethodsList"));
+    g_autofree char *shared = auth_usable_methods(policy->methods, theirs, NULL);
+    if ((wanted && (*shared != '\0' || !required) && auth_as_client(auth, shared)) || !required)
+        return cedar_check(auth->stream, NULL);
+    g_auto(GStrv) their_methods = macro_split_list(theirs);
+    g_free(auth_usable_methods(their_methods, NULL, auth->failures));
+    return cedar_fail(auth->stream, CEDAR_ERROR_SECURITY, "authentication failed (%s)",
+                      auth->failures->len > 0 ? auth->failures->str : "it accepts none of Haggle's methods");
+}
+
+static bool agree_on_key(CedarStream *stream, const LevelPolicy *policy, const Ad *terms,
+                         CedarExchange *exchange)
+{
+    CedarKey key;
+    if (g_str_equal(literal_text(terms, NAME("CryptoMethods")), "AES") &&
+        cedar_exchange_finish(exchange, literal_text(terms, NAME("ECDHPublicKey")), &key)) {
+        cedar_encrypt(stream, &key);
+        return true;
+    }
+    return !(level_needs_key(policy) || says_yes(terms, NAME("Encryption")) ||
+             says_yes(terms, NAME("Integrity"))) ||
+           cedar_fail(stream, CEDAR_ERROR_SECURITY, "it offers no AES, and Haggle lacks BLOWFISH and 3DES");
+}
+
+static void negotiate(Authentication *auth, CedarCommand command)
+{
+    const LevelPolicy *policy = &auth->security->levels[LEVEL_CLIENT];
+    g_autoptr(GString) failures = g_string_new(NULL);
+    g_autofree char *methods = auth_usable_methods(policy->methods, NULL, NULL);
+    g_autoptr(CedarExchange) exchange = cedar_exchange_new();
+    propose(auth->stream, policy, command, methods, exchange);
+    g_autoptr(ConstAd) terms = cedar_get_last_ad(auth->stream);
+    auth->terms = terms;
+    auth->failures = failures;
+    if (cedar_check(auth->stream, NULL) && authenticate(auth, policy) &&
+        agree_on_key(auth->stream, policy, terms, exchange))
+        read_verdict(auth->stream);
+}
+
+static CedarStream *call(const Security *security, const Callee *callee, const SharedSession *session,
+                         CedarCommand command, GError **error)
+{
+    if (!auth_check_methods(security, LEVEL_CLIENT, error))
+        return NULL;
+    g_autoptr(CedarAddress) address = cedar_address_parse(callee->address, CEDAR_DEFAULT_PORT, error);
+    g_autoptr(CedarStream) stream = address ? cedar_address_connect(address, callee->timeout, error) : NULL;
+    if (stream == NULL)
+        return NULL;
+    g_auto(Peer) server = {.host = cedar_peer_host(stream)};
+    cedar_set_allowance(stream, HANDSHAKE_BYTES);
+    if (session != NULL)
+        resume(stream, session, command, &server);
+    else if (security->levels[LEVEL_CLIENT].negotiation >= NEED_PREFERRED)
+        negotiate(&(Authentication){stream, security, .shared_port_id = address->shared_port_id, &server},
+                  command);
+    else
+        cedar_put_integer(stream, command);
+    if (cedar_check(stream, NULL) && !access_allows(security, LEVEL_CLIENT, &server))
+        cedar_fail(stream, CEDAR_ERROR_SECURITY, "ALLOW_CLIENT and DENY_CLIENT refuse it");
+    cedar_set_allowance(stream, SIZE_MAX);
+    return cedar_check(stream, error) ? g_steal_pointer(&stream) : NULL;
+}
+
+CedarStream *cedar_call(const Security *security, const Callee *callee, CedarCommand command, GError **error)
+{
+    g_autoptr(SharedSession) session = callee->capability != NULL && security->match_sessions
+                                           ? shared_session_parse(callee->capability)
+                                           : NULL;
+    g_autoptr(GError) failure = NULL;
+    CedarStream *stream = call(security, callee, session, command, &failure);
+    /* A schedd that has restarted knows nothing of the session in its old ad. */
+    if (session != NULL && g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_SESSION_UNKNOWN))
+        return call(security, callee, NULL, command, error);
+    if (stream == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return stream;
+}

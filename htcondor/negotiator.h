@@ -1,0 +1,62 @@
+/* What the negotiator's threads share: one runs cycles, one advertises, and others serve commands. */
+#pragma once
+
+#include "htcondor/cedar/listener.h"
+#include "htcondor/state.h"
+#include "negotiator/live/pool-clock.h"
+#include "negotiator/live/warnings.h"
+
+enum {
+    CYCLES_SHOWN = 3,
+};
+
+typedef struct {
+    ConfigSources sources;
+    bool log_to_terminal;
+    CedarListener *listener;
+    SharedSession *family; /* may be NULL */
+    int64_t started;
+    Warnings warnings; /* the cycles' thread's own */
+
+    GMutex lock; /* for all below */
+    GCond changed;
+    PoolClock clock; /* that of the ledger and the handouts; only the cycles' thread changes it */
+    Setup *setup;
+    Ledger *ledger;
+    Handouts *handouts;
+    CycleResult *result;            /* the last under this setup, or NULL */
+    GPtrArray *occupied;            /* of const Ad: the claimed slots of the last cycle */
+    const Ad *cycles[CYCLES_SHOWN]; /* their figures, latest first; NULL if there are fewer */
+    GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
+    bool cycle_wanted, update_wanted;
+} Negotiator;
+
+/* The caller unrefs it. */
+Setup *negotiator_setup(Negotiator *negotiator);
+/* Reads the configuration again. If it is bad, says so in the log and keeps the old one. */
+void negotiator_reconfigure(Negotiator *negotiator);
+/* The time, after moving the ledger and the handouts with the wall clock if that has been set. */
+int64_t negotiator_follow_clock(Negotiator *negotiator);
+/* Sets cycle_wanted or update_wanted. The lock is not held. */
+void negotiator_ask(Negotiator *negotiator, bool *wish);
+/* With the lock held, waits for a change or until that many seconds after the monotonic time `since`.
+ * False if that time has come. */
+bool negotiator_wait(Negotiator *negotiator, gint64 since, double seconds);
+
+/* Sends standard error to the log, and starts a new one if it has grown too large. */
+void negotiator_open_log(const Negotiator *negotiator, const Setup *setup);
+/* A descriptor to append to the file, after renaming it if it is larger than `max_size`; or -1. */
+int log_file_open(const char *path, double max_size);
+
+/* The bodies of two threads, which take the negotiator and never return. */
+gpointer negotiator_run_cycles(gpointer negotiator);
+gpointer negotiator_run_updates(gpointer negotiator);
+/* Takes the Negotiator ad out of the collectors. */
+void negotiator_withdraw_ad(Negotiator *negotiator);
+
+/* These two need the lock. */
+const Ad *negotiator_own_ad(const Negotiator *negotiator);
+GPtrArray *negotiator_accounting_ads(const Negotiator *negotiator);
+
+/* Serves one connection, and unrefs it. `data` is the negotiator. */
+void negotiator_serve(gpointer connection, gpointer data);

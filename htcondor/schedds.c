@@ -1,0 +1,328 @@
+#include "htcondor/schedds.h"
+
+enum {
+    MAX_THREADS = 1000,
+    MAX_REQUEST_BYTES = 256 << 20,
+};
+
+typedef enum {
+    STAGE_IDLE,
+    STAGE_FETCHING,
+    STAGE_READY,
+    STAGE_IN_CYCLE,
+    STAGE_DELIVERING,
+} Stage;
+
+/* While fetching or delivering, a schedd belongs to its thread, but for `stage` and `awaited`. */
+typedef struct {
+    char *address;
+    Stage stage;
+    bool awaited;
+    bool failed; /* in its last dialogue */
+    Setup *setup;
+    const Ad *terms;
+    GPtrArray *dockets;
+    CedarStream *stream; /* kept open between cycles */
+} Schedd;
+
+struct Schedds {
+    GHashTable *by_address;
+    GThreadPool *threads;
+    GMutex lock;
+    GCond progress;
+    GPtrArray *undelivered; /* of Docket */
+    void (*answered_late)(void *data);
+    void *data;
+};
+
+const char *submitter_schedd_address(const Ad *submitter)
+{
+    const char *address = literal_text(submitter, NAME("ScheddIpAddr"));
+    return *address != '\0' ? address : literal_text(submitter, NAME("MyAddress"));
+}
+
+static void schedd_free(gpointer data)
+{
+    Schedd *schedd = data;
+    g_free(schedd->address);
+    g_clear_pointer(&schedd->setup, setup_unref);
+    ad_unref(schedd->terms);
+    g_ptr_array_unref(schedd->dockets);
+    g_clear_pointer(&schedd->stream, cedar_stream_free);
+    g_free(schedd);
+}
+
+static double seconds_now(void)
+{
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+/* A schedd ends each negotiation in silence, and keeps the connection for the next. */
+static bool start_negotiation(Schedd *schedd, const Docket *docket, double deadline, GError **error)
+{
+    const Setup *setup = schedd->setup;
+    if (schedd->stream != NULL && !cedar_stream_is_idle(schedd->stream))
+        g_clear_pointer(&schedd->stream, cedar_stream_free);
+    if (schedd->stream != NULL) {
+        cedar_put_integer(schedd->stream, CEDAR_NEGOTIATE);
+    } else {
+        Callee callee = {schedd->address, literal_text(docket->submitter, NAME("Capability")),
+                         setup->schedd_timeout};
+        schedd->stream = cedar_call(setup->security, &callee, CEDAR_NEGOTIATE, error);
+        if (schedd->stream == NULL)
+            return false;
+    }
+    cedar_set_timeouts(schedd->stream, setup->schedd_timeout, deadline - seconds_now());
+    return true;
+}
+
+/* A schedd hangs up on a submitter that it no longer has. That is no reason to give up on its others. */
+static bool end_negotiation(Schedd *schedd, const Docket *docket, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (cedar_check(schedd->stream, &failure))
+        return true;
+    g_clear_pointer(&schedd->stream, cedar_stream_free);
+    if (!g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_CLOSED)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    g_warning("the schedd at %s hung up on %s", schedd->address, docket_submitter(docket));
+    return true;
+}
+
+static bool fetch(Schedd *schedd, double deadline, GError **error)
+{
+    g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
+    Ration left = {MAX_SCHEDD_REQUESTS, MAX_SCHEDD_JOBS};
+    size_t bytes = MAX_REQUEST_BYTES;
+    for (guint i = 0; i < schedd->dockets->len; i++) {
+        Docket *docket = schedd->dockets->pdata[i];
+        /* Each submitter leaves half of what remains, so that one cannot crowd out those after it. */
+        uint32_t parts = i + 1 < schedd->dockets->len ? 2 : 1;
+        Ration given = {MAX(left.requests / parts, 1), MAX(left.jobs / parts, 1)}, ration = given;
+        if (!start_negotiation(schedd, docket, deadline, error))
+            return false;
+        cedar_set_allowance(schedd->stream, bytes);
+        if (!docket_fetch(docket, schedd->stream, schedd->terms, cache, &ration))
+            g_ptr_array_set_size(docket->requests, 0);
+        bytes = cedar_allowance(schedd->stream);
+        left.requests -= MIN(left.requests, given.requests - ration.requests);
+        left.jobs -= MIN(left.jobs, given.jobs - ration.jobs);
+        if (!end_negotiation(schedd, docket, error))
+            return false;
+    }
+    return true;
+}
+
+static bool deliver(Schedd *schedd, double deadline, GError **error)
+{
+    g_autoptr(GHashTable) texts = cedar_texts_new();
+    for (guint i = 0; i < schedd->dockets->len; i++) {
+        Docket *docket = schedd->dockets->pdata[i];
+        if (!docket_has_answers(docket))
+            continue;
+        if (!start_negotiation(schedd, docket, deadline, error))
+            return false;
+        docket_deliver(docket, schedd->stream, schedd->terms, texts);
+        if (!end_negotiation(schedd, docket, error))
+            return false;
+    }
+    return true;
+}
+
+static bool has_requests(const Schedd *schedd)
+{
+    for (guint i = 0; i < schedd->dockets->len; i++)
+        if (((const Docket *)schedd->dockets->pdata[i])->requests->len > 0)
+            return true;
+    return false;
+}
+
+static void retire_dockets(Schedds *schedds, Schedd *schedd)
+{
+    while (schedd->dockets->len > 0) {
+        g_autoptr(Docket) docket = g_ptr_array_steal_index_fast(schedd->dockets, 0);
+        const GPtrArray *grants = docket->grants;
+        if (grants->len > 0 && !((const Grant *)grants->pdata[grants->len - 1])->sent)
+            g_ptr_array_add(schedds->undelivered, g_steal_pointer(&docket));
+    }
+    schedd->stage = STAGE_IDLE;
+}
+
+static void converse(gpointer task, gpointer data)
+{
+    Schedd *schedd = task;
+    Schedds *schedds = data;
+    g_autoptr(GError) error = NULL;
+    double deadline = seconds_now() + schedd->setup->schedd_total_time;
+    bool fetching = schedd->stage == STAGE_FETCHING;
+    bool succeeded = fetching ? fetch(schedd, deadline, &error) : deliver(schedd, deadline, &error);
+    if (!succeeded)
+        g_warning("the schedd at %s: %s", schedd->address, error->message);
+
+    g_mutex_lock(&schedds->lock);
+    schedd->failed = !succeeded;
+    bool ready = fetching && succeeded && has_requests(schedd), late = ready && !schedd->awaited;
+    if (ready)
+        schedd->stage = STAGE_READY;
+    else
+        retire_dockets(schedds, schedd);
+    schedd->awaited = false;
+    g_cond_signal(&schedds->progress);
+    g_mutex_unlock(&schedds->lock);
+    if (late)
+        schedds->answered_late(schedds->data);
+}
+
+Schedds *schedds_new(void (*answered_late)(void *data), void *data)
+{
+    Schedds *schedds = g_new0(Schedds, 1);
+    schedds->by_address = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, schedd_free);
+    schedds->threads = g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL);
+    schedds->undelivered = g_ptr_array_new_with_free_func((GDestroyNotify)docket_free);
+    schedds->answered_late = answered_late;
+    schedds->data = data;
+    return schedds;
+}
+
+static Schedd *schedd_at(Schedds *schedds, const char *address)
+{
+    Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
+    if (schedd == NULL) {
+        schedd = g_new0(Schedd, 1);
+        schedd->address = g_strdup(address);
+        schedd->dockets = g_ptr_array_new_with_free_func((GDestroyNotify)docket_free);
+        g_hash_table_insert(schedds->by_address, schedd->address, schedd);
+    }
+    return schedd;
+}
+
+static void dispatch(Schedds *schedds, Schedd *schedd, Stage stage)
+{
+    schedd->stage = stage;
+    schedd->awaited = true;
+    g_thread_pool_push(schedds->threads, schedd, NULL);
+}
+
+typedef struct {
+    guint awaited;
+    bool anyone_waits; /* on those schedds */
+} Outlook;
+
+/* A schedd that failed last time may well fail again, and the jobs that come meanwhile are waiting too. */
+static Outlook look_ahead(GList *all)
+{
+    Outlook outlook = {.anyone_waits = true};
+    bool anyone_ready = false;
+    for (const GList *item = all; item != NULL; item = item->next) {
+        const Schedd *schedd = item->data;
+        outlook.awaited += schedd->awaited;
+        anyone_ready = anyone_ready || schedd->stage == STAGE_READY;
+        if (schedd->awaited && schedd->stage == STAGE_FETCHING && !schedd->failed)
+            outlook.anyone_waits = false;
+    }
+    outlook.anyone_waits = outlook.anyone_waits || anyone_ready;
+    return outlook;
+}
+
+static void wait_with_patience(Schedds *schedds, GList *all, double patience)
+{
+    gint64 limit = G_MAXINT64;
+    for (Outlook outlook; (outlook = look_ahead(all)).awaited > 0;) {
+        if (outlook.anyone_waits && limit == G_MAXINT64)
+            limit = g_get_monotonic_time() + (gint64)(patience * G_USEC_PER_SEC);
+        if (limit == G_MAXINT64)
+            g_cond_wait(&schedds->progress, &schedds->lock);
+        else if (!g_cond_wait_until(&schedds->progress, &schedds->lock, limit))
+            break;
+    }
+    for (const GList *item = all; item != NULL; item = item->next)
+        ((Schedd *)item->data)->awaited = false;
+}
+
+static gboolean is_unneeded(G_GNUC_UNUSED gpointer address, gpointer data, G_GNUC_UNUSED gpointer unused)
+{
+    const Schedd *schedd = data;
+    return schedd->stage == STAGE_IDLE && schedd->dockets->len == 0;
+}
+
+static int compare_addresses(gconstpointer a, gconstpointer b)
+{
+    return g_strcmp0(((const Schedd *)a)->address, ((const Schedd *)b)->address);
+}
+
+static void start_fetching(Schedds *schedds, Schedd *schedd, Setup *setup, const Ad *terms)
+{
+    if (schedd->setup != setup) {
+        /* The connection was made under other security settings. */
+        g_clear_pointer(&schedd->stream, cedar_stream_free);
+        g_clear_pointer(&schedd->setup, setup_unref);
+        schedd->setup = setup_ref(setup);
+    }
+    ad_unref(schedd->terms);
+    schedd->terms = ad_ref(terms);
+    dispatch(schedds, schedd, STAGE_FETCHING);
+}
+
+static void name_the_failed(Schedds *schedds, const GPtrArray *submitters, GString *failed)
+{
+    for (guint i = 0; i < submitters->len; i++) {
+        const Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
+        if (schedd->stage != STAGE_IN_CYCLE && (schedd->failed || schedd->stage != STAGE_IDLE))
+            g_string_append_printf(failed, "%s%s", failed->len > 0 ? ", " : "",
+                                   literal_text(submitters->pdata[i], NAME("Name")));
+    }
+}
+
+GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submitters, const Ad *terms,
+                         GString *failed)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    for (guint i = 0; i < submitters->len; i++) {
+        Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
+        if (schedd->stage == STAGE_IDLE)
+            g_ptr_array_add(schedd->dockets, docket_new(submitters->pdata[i]));
+    }
+    g_hash_table_foreach_remove(schedds->by_address, is_unneeded, NULL);
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(schedds->by_address), compare_addresses);
+    for (const GList *item = all; item != NULL; item = item->next)
+        if (((Schedd *)item->data)->stage == STAGE_IDLE)
+            start_fetching(schedds, item->data, setup, terms);
+    wait_with_patience(schedds, all, setup->schedd_patience);
+
+    GPtrArray *dockets = g_ptr_array_new();
+    for (const GList *item = all; item != NULL; item = item->next) {
+        Schedd *schedd = item->data;
+        if (schedd->stage == STAGE_READY) {
+            schedd->stage = STAGE_IN_CYCLE;
+            g_ptr_array_extend(dockets, schedd->dockets, NULL, NULL);
+        }
+    }
+    name_the_failed(schedds, submitters, failed);
+    return dockets;
+}
+
+void schedds_deliver(Schedds *schedds, Setup *setup)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    g_autoptr(GList) all = g_hash_table_get_values(schedds->by_address);
+    for (const GList *item = all; item != NULL; item = item->next)
+        if (((Schedd *)item->data)->stage == STAGE_IN_CYCLE)
+            dispatch(schedds, item->data, STAGE_DELIVERING);
+    wait_with_patience(schedds, all, setup->schedd_patience);
+}
+
+void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const Grant *grant, void *data), void *data)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
+    for (guint i = 0; i < schedds->undelivered->len; i++) {
+        const GPtrArray *grants = ((const Docket *)schedds->undelivered->pdata[i])->grants;
+        for (guint k = 0; k < grants->len; k++) {
+            const Grant *grant = grants->pdata[k];
+            if (!grant->sent && grant->digest != NULL)
+                withdraw(grant, data);
+        }
+    }
+    g_ptr_array_set_size(schedds->undelivered, 0);
+}

@@ -1,0 +1,50 @@
+/* One negotiation cycle: a function of the pool, the ledger, the policy and the time. */
+#pragma once
+
+#include "negotiator/accountant/ledger.h"
+#include "negotiator/result/result.h"
+
+/* Reasons are found once the matches are made, and never change them. */
+typedef enum {
+    /* As below; then, for a job that no slot is left for, goes back to when its submitter last got
+     * something, or to the start if it began with its share, to see whether a slot fitted then and what kept
+     * the job from it. */
+    EXPLAIN_FULLY,
+    /* What holds each job at the end of the cycle. Cheaper: enough to say why cores stand idle. */
+    EXPLAIN_AT_END,
+    /* No waits at all. */
+    EXPLAIN_NOTHING,
+} Explain;
+
+/* A job is about to take an offer, or the reason why it waits has been found. Both may be told more than
+ * once for a job (a gang is taken back, a better reason is found), and the last telling stands. */
+typedef struct {
+    Matcher *matcher;                 /* the slots at that moment, to examine but not to change */
+    const Request *request;           /* the job, with the bounds and rules that applied to it */
+    const Offer *offer;               /* NULL if it waits */
+    const Wait *wait;                 /* NULL if it matches; request->job is the first of its jobs */
+    const SubmitterRecord *submitter; /* at that moment */
+    uint32_t moment;                  /* how many matches have been made */
+} Decision;
+
+typedef struct {
+    Explain explain;
+    void (*observe)(const Decision *decision, void *data); /* optional */
+    void *data;
+    /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
+    const GPtrArray *among;
+    /* For tests: every group gets every round-robin step, and each job tries every family of slots. */
+    bool without_shortcuts;
+} CycleOptions;
+
+/* The pool was made with policy->match. The cycle prepares it for `now`, and changes nothing else.
+ * `options` may be NULL. */
+CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, int64_t now,
+                       const CycleOptions *options);
+
+/* Gives the ledger what rules remember of the cycle. Charging the matches is up to whoever starts them. */
+void cycle_commit(const CycleResult *result, const Policy *policy, Ledger *ledger);
+
+/* Accounting ads as `condor_userprio -modular` has them: the groups, then the submitters by name. Quotas,
+ * demand and shares come from `result`; if that is NULL, they stay as in the ads that were read. */
+GPtrArray *accounting_ads(const Ledger *ledger, const Policy *policy, const CycleResult *result);

@@ -1,0 +1,175 @@
+#include "negotiator/cycle/pie.h"
+
+typedef struct {
+    Cycle *cycle;
+    const PieTerms *terms;
+    bool first, lenient;
+    double size;       /* what the shares are of */
+    double claims;     /* summed over the list */
+    double group_room; /* at the start of the spin */
+    double left;
+} Spin;
+
+bool pie_may_preempt(const Cycle *cycle, bool preemption)
+{
+    return preemption &&
+           (cycle->families != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
+            matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
+}
+
+bool pie_has_slots(const Cycle *cycle, bool preemption)
+{
+    return matcher_may_offer(cycle->matcher, OFFER_FREE) || pie_may_preempt(cycle, preemption);
+}
+
+static double group_room(const Cycle *cycle, const PieTerms *terms)
+{
+    if (terms->group == NULL)
+        return INFINITY;
+    return greater(0, terms->allowance - group_record(cycle, terms->group)->usage);
+}
+
+static bool allowance_is_used(const Spin *spin)
+{
+    return !spin->lenient && group_room(spin->cycle, spin->terms) <= TOLERANCE;
+}
+
+static double target_of(const Spin *spin, const Contender *contender)
+{
+    return contender->claim / spin->claims * spin->size;
+}
+
+static double slice_of(const Spin *spin, const Contender *contender)
+{
+    double slice = INFINITY;
+    if (!spin->cycle->policy->ignore_priorities)
+        slice = greater(0, target_of(spin, contender) - contender->record->usage);
+    return spin->terms->preemption ? slice : lesser(slice, spin->group_room);
+}
+
+/* A submitter with several seats has one share. */
+static bool count_once(Contender *contender, uint64_t pass)
+{
+    bool first = contender->counted_in != pass;
+    contender->counted_in = pass;
+    return first;
+}
+
+static void work_out_shares(Spin *spin, SeatList *list)
+{
+    uint64_t pass = ++spin->cycle->stamp;
+    uint32_t kept = 0;
+    spin->claims = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        Contender *contender = list->seats[i].contender;
+        if (!spin->terms->preemption && contender->record->submitter->demand_count == 0)
+            continue;
+        list->seats[kept++] = list->seats[i];
+        if (count_once(contender, pass))
+            spin->claims += contender->claim;
+    }
+    list->count = kept;
+
+    pass = ++spin->cycle->stamp;
+    spin->group_room = group_room(spin->cycle, spin->terms);
+    spin->left = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        if (count_once(list->seats[i].contender, pass))
+            spin->left += slice_of(spin, list->seats[i].contender);
+}
+
+/* Returns whether the submitter is dropped. */
+static bool serve(Spin *spin, Seat *seat)
+{
+    Cycle *cycle = spin->cycle;
+    Contender *contender = seat->contender;
+    const SubmitterRecord *record = contender->record;
+    /* Those ahead may have rounded up into its share. */
+    double target = lesser(target_of(spin, contender), record->usage + greater(0, spin->left));
+    if (!contender->last.known)
+        contender_note_chance(cycle, contender, spin->terms, target);
+
+    double headroom = record->ceiling - record->usage;
+    if (record->idle == 0 || headroom <= TOLERANCE)
+        return true;
+    if (!spin->first && spin->left < -TOLERANCE)
+        return false;
+
+    double slice = slice_of(spin, contender);
+    double limit = lesser(slice, spin->left);
+    if (spin->terms->for_floors)
+        limit = lesser(limit, record->floor - record->usage);
+    /* Leniency buys nothing but rank preemptions. */
+    bool lenient = spin->lenient &&
+                   (cycle->families != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
+    if (limit <= TOLERANCE && !lenient)
+        return false;
+
+    cycle->turn = (Turn){
+        .contender = contender,
+        .terms = *spin->terms,
+        .target = target,
+        .limit = limit,
+        .free_slice = lesser(slice, spin->group_room),
+        .headroom = headroom,
+        .lenient = lenient,
+    };
+    cycle->turns++;
+    bool done = turn_take(cycle, seat);
+    spin->left -= cycle->turn.spent;
+    return done;
+}
+
+/* Returns whether another spin could come out differently. */
+static bool spin_once(Spin *spin, SeatList *list)
+{
+    Cycle *cycle = spin->cycle;
+    if (allowance_is_used(spin))
+        return false;
+    work_out_shares(spin, list);
+    if (!spin->terms->preemption && spin->left <= TOLERANCE)
+        return false;
+
+    uint32_t moment = cycle->moment;
+    uint32_t count = list->count, kept = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (allowance_is_used(spin) || !serve(spin, &list->seats[i]))
+            list->seats[kept++] = list->seats[i];
+    list->count = kept;
+    return kept < count || cycle->moment > moment;
+}
+
+static Spin first_spin(Cycle *cycle, const PieTerms *terms)
+{
+    return (Spin){
+        .cycle = cycle,
+        .terms = terms,
+        .first = true,
+        .lenient = terms->preemption,
+        .size = lesser(cycle->result->pool_size, terms->allowance),
+    };
+}
+
+static void lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *terms)
+{
+    SeatList *below = &cycle->floor_list;
+    below->count = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        const SubmitterRecord *record = list->seats[i].contender->record;
+        if (record->usage < record->floor - TOLERANCE)
+            below->seats[below->count++] = list->seats[i];
+    }
+    PieTerms extra = *terms;
+    extra.for_floors = true;
+    Spin spin = first_spin(cycle, &extra);
+    spin_once(&spin, below);
+}
+
+void pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms)
+{
+    if (cycle->floor_list.seats != NULL && !terms->sweep)
+        lift_to_floors(cycle, list, terms);
+    Spin spin = first_spin(cycle, terms);
+    while (list->count > 0 && pie_has_slots(cycle, terms->preemption) && spin_once(&spin, list))
+        spin.first = spin.lenient = false;
+}

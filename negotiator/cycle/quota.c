@@ -1,0 +1,153 @@
+#include "negotiator/cycle/quota.h"
+
+#include <math.h>
+
+static void divide_among_children(const Policy *policy, GroupRecord *records, GroupRecord *parent)
+{
+    GroupRecord *children = &records[parent->group->first_child];
+    uint32_t count = parent->group->child_count;
+    double whole = parent->subtree_quota;
+    if (whole <= 0)
+        return;
+
+    double fixed = 0, fractions = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const Group *child = children[i].group;
+        *(child->quota_kind == QUOTA_STATIC ? &fixed : &fractions) += child->configured;
+    }
+    double shrink = !policy->oversubscription && fixed > whole ? whole / fixed : 1;
+    double per_fraction = MAX(0, whole - fixed * shrink) / MAX(1, fractions);
+
+    double given = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const Group *child = children[i].group;
+        children[i].subtree_quota =
+            child->configured * (child->quota_kind == QUOTA_STATIC ? shrink : per_fraction);
+        given += children[i].subtree_quota;
+    }
+    double left = whole - given > TOLERANCE ? whole - given : 0;
+    parent->quota = policy->oversubscription && parent->group->parent != NULL ? whole : left;
+}
+
+void quotas_assign(const Policy *policy, double pool_size, GroupRecord *records)
+{
+    records[0].subtree_quota = pool_size;
+    for (uint32_t i = 0; i < policy->groups->count; i++) {
+        GroupRecord *record = &records[i];
+        const Group *group = record->group;
+        divide_among_children(policy, records, record);
+        if (group->accepts_surplus)
+            record->cap = INFINITY;
+        else
+            record->cap = group->quota_kind == QUOTA_STATIC ? group->configured : record->subtree_quota;
+    }
+}
+
+typedef struct {
+    double want, weight, granted;
+} Claim;
+
+/* A group's claim on its parent's spare, and its own submitters' claim on the group's. */
+typedef struct {
+    Claim subtree, own;
+    double spare;
+} Claims;
+
+typedef struct {
+    GroupRecord *records;
+    Claims *claims;
+    Claim **claimants; /* scratch */
+} Allocation;
+
+/* Shares out `amount`, again and again as claimants fill up, and returns what no one took. */
+static double fill_claims(Claim **claims, uint32_t count, double amount, bool equally)
+{
+    for (bool someone_filled = true; someone_filled && amount > 0;) {
+        double total = 0;
+        for (uint32_t i = 0; i < count; i++)
+            if (claims[i]->want > 0)
+                total += equally ? 1 : claims[i]->weight;
+        if (total <= 0)
+            break;
+
+        double excess = 0;
+        someone_filled = false;
+        for (uint32_t i = 0; i < count; i++) {
+            Claim *claim = claims[i];
+            if (claim->want <= 0)
+                continue;
+            double part = amount * (equally ? 1 : claim->weight) / total;
+            double taken = MIN(part, claim->want);
+            someone_filled |= part >= claim->want;
+            excess += part - taken;
+            claim->want -= taken;
+            claim->granted += taken;
+        }
+        amount = excess;
+    }
+    return amount;
+}
+
+/* Shares `amount` between the group and its children that accept surplus; returns the rest. */
+static double share_surplus(Allocation *allocation, const Group *group, double amount)
+{
+    if (amount <= 0)
+        return 0;
+    Claim *own = &allocation->claims[group->index].own;
+    uint32_t end = group->first_child + group->child_count;
+    uint32_t count = 0;
+    for (uint32_t i = group->first_child; i < end; i++)
+        if (allocation->records[i].group->accepts_surplus)
+            allocation->claimants[count++] = &allocation->claims[i].subtree;
+    allocation->claimants[count++] = own;
+
+    amount = fill_claims(allocation->claimants, count, amount, false);
+    amount = fill_claims(allocation->claimants, count, amount, true);
+
+    for (uint32_t i = group->first_child; i < end; i++) {
+        Claim *child = &allocation->claims[i].subtree;
+        share_surplus(allocation, allocation->records[i].group, child->granted);
+        child->granted = 0;
+    }
+    return amount;
+}
+
+static void allocate_group(Allocation *allocation, GroupRecord *record)
+{
+    const Group *group = record->group;
+    Claims *claims = &allocation->claims[group->index];
+    record->allocated = MIN(record->wanted, record->quota);
+    record->surplus_given = record->quota - record->allocated;
+    claims->own = (Claim){.want = record->wanted - record->allocated, .weight = record->quota};
+
+    double rest = share_surplus(allocation, group, claims->spare + record->surplus_given);
+
+    claims->subtree = (Claim){.want = claims->own.want, .weight = record->subtree_quota};
+    for (uint32_t i = group->first_child; i < group->first_child + group->child_count; i++)
+        if (allocation->records[i].group->accepts_surplus)
+            claims->subtree.want += allocation->claims[i].subtree.want;
+    if (group->parent != NULL)
+        allocation->claims[group->parent->index].spare += rest;
+}
+
+void quotas_allocate(const Policy *policy, double pool_size, GroupRecord *records)
+{
+    uint32_t count = policy->groups->count;
+    g_autofree Claims *claims = g_new0(Claims, count);
+    g_autofree Claim **claimants = g_new(Claim *, count);
+    Allocation allocation = {records, claims, claimants};
+
+    for (uint32_t i = count; i-- > 0;)
+        allocate_group(&allocation, &records[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        records[i].surplus_received = claims[i].own.granted;
+        records[i].allocated += claims[i].own.granted;
+    }
+
+    GroupRecord *root = &records[0];
+    if (root->group->autoregroup) {
+        root->wanted += pool_size - root->allocated;
+        root->quota = root->allocated = pool_size;
+        root->surplus_received = root->surplus_given = 0;
+    }
+}

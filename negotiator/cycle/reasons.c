@@ -1,0 +1,247 @@
+/* Why each job that is still idle waits. The matching loop spends nothing on this: afterwards, each
+ * submitter's shapes are put to the same search again, with one limit added at a time. */
+#include "negotiator/cycle/cycle-private.h"
+
+#include <stdlib.h>
+
+/* The jobs of one submitter that wait, as a stretch of the result's waits. */
+typedef struct {
+    Contender *contender;
+    Wait *waits;
+    uint32_t count;
+    bool began_with_its_share;
+} Queue;
+
+/* Looks again under a narrower search. On failure, *offer is still the one that the new limit ruled out. */
+static bool still_fits(Search *search, Offer *offer)
+{
+    Offer next;
+    if (!search_find(search, &next))
+        return false;
+    *offer = next;
+    return true;
+}
+
+static Obstacle bound_obstacle(WaitReason reason, const char *subject, double used, double limit,
+                               const Offer *offer)
+{
+    return (Obstacle){.reason = reason,
+                      .subject = subject,
+                      .used = used,
+                      .limit = limit,
+                      .needed = offer->cost,
+                      .whole_slot = offer->slot->partitionable && offer->cut_count == 0};
+}
+
+static Obstacle ceiling_obstacle(const SubmitterRecord *record, const Offer *offer)
+{
+    return bound_obstacle(WAIT_CEILING, NULL, record->usage, record->ceiling, offer);
+}
+
+static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, const Offer *offer)
+{
+    const GroupRecord *cap = tightest_cap(cycle, record->group, NULL);
+    return bound_obstacle(WAIT_GROUP_CAP, cap->group->name, cap->subtree_usage, cap->cap, offer);
+}
+
+static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const Offer *offer)
+{
+    const PieTerms *terms = &contender->last.terms;
+    /* The pie of autoregrouped submitters has an allowance and no group. No priority gets past that. */
+    double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : contender->record->usage;
+    if (contender->last.known && usage + offer->cost > terms->allowance + TOLERANCE)
+        return bound_obstacle(WAIT_GROUP_SHARE, terms->group != NULL ? terms->group->name : ROOT_GROUP_NAME,
+                              usage, terms->allowance, offer);
+    double share = contender->last.known ? contender->last.target : contender->record->entitled;
+    if (contender->record->usage + offer->cost > share + TOLERANCE)
+        return bound_obstacle(WAIT_SHARE, NULL, contender->record->usage, share, offer);
+    /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
+    if (offer->kind != OFFER_FREE || cycle->moment < cycle->matches->len)
+        return (Obstacle){.reason = WAIT_NO_SLOT};
+    return (Obstacle){.reason = WAIT_AFTER_TURN,
+                      .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
+}
+
+static Obstacle find_obstacle(Search *search, const Contender *contender)
+{
+    Cycle *cycle = search->cycle;
+    const Job *job = search->request.job;
+    const SubmitterRecord *record = contender->record;
+    Obstacle why = {.reason = WAIT_NO_SLOT};
+    Offer offer;
+    if (record->excluded)
+        return (Obstacle){.reason = WAIT_EXCLUDED};
+    if (!search_any(search) || !search_find(search, &offer)) {
+        why.text = cycle_result_keep_text(cycle->result, matcher_why_set_aside(cycle->matcher, job));
+        why.reason = why.text != NULL ? WAIT_SET_ASIDE : WAIT_NO_SLOT;
+        return why;
+    }
+    if (search_limit_by_headroom(search, record->ceiling - record->usage) && !still_fits(search, &offer))
+        return ceiling_obstacle(record, &offer);
+    if (!rules_admit_job(cycle, job, &why)) {
+        why.permanent = why.text == NULL && why.needed > why.limit + TOLERANCE;
+        return why;
+    }
+    /* If the rules admit the offer, it is at a cost that the ceiling does not. */
+    if (search_limit_by_rules(search) && !still_fits(search, &offer))
+        return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
+                                                                        : ceiling_obstacle(record, &offer);
+    if (search_limit_by_caps(search, &cycle->turn.terms) && !still_fits(search, &offer))
+        return cap_obstacle(cycle, record, &offer);
+    if (rules_explain(cycle, job, &why))
+        return why;
+    return share_obstacle(cycle, contender, &offer);
+}
+
+static void open_search(Search *search, Cycle *cycle, const Job *job)
+{
+    search_init(search, cycle, job, cycle->policy->match.preemption);
+    search->request.among = cycle->options.among;
+}
+
+static void tell_observer(const Search *search, const Wait *wait)
+{
+    const Cycle *cycle = search->cycle;
+    if (cycle->options.observe != NULL) {
+        Decision decision = {cycle->matcher, &search->request, NULL, wait, wait->submitter, cycle->moment};
+        cycle->options.observe(&decision, cycle->options.data);
+    }
+}
+
+bool cycle_best_offer(Cycle *cycle, const Job *job, Offer *offer)
+{
+    Search search;
+    open_search(&search, cycle, job);
+    return search_find(&search, offer);
+}
+
+void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
+{
+    rules_sign(cycle, rule, why);
+    wait->obstacle = *why;
+    Search search;
+    open_search(&search, cycle, wait->jobs[0]);
+    tell_observer(&search, wait);
+}
+
+/* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
+static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, const Wait **first_of_shape)
+{
+    bool before_its_chance = queue->contender->last.known && cycle->moment < queue->contender->last.moment;
+    uint64_t stamp = ++cycle->stamp;
+    bool open = false;
+    cycle->turn.terms = *terms;
+    for (Wait *wait = queue->waits; wait < queue->waits + queue->count; wait++) {
+        if (wait->obstacle.reason != WAIT_NO_SLOT)
+            continue;
+        const Job *job = wait->jobs[0];
+        uint32_t shape = job->shape->index;
+        Search search;
+        open_search(&search, cycle, job);
+        if (cycle->shapes[shape].skipped_in != stamp) {
+            cycle->shapes[shape].skipped_in = stamp;
+            first_of_shape[shape] = wait;
+            wait->obstacle = find_obstacle(&search, queue->contender);
+        } else {
+            wait->obstacle = first_of_shape[shape]->obstacle;
+        }
+        open |= wait->obstacle.reason == WAIT_NO_SLOT;
+        if (before_its_chance && wait->obstacle.reason == WAIT_NO_SLOT)
+            continue;
+        wait->moment = cycle->moment;
+        tell_observer(&search, wait);
+    }
+    return open;
+}
+
+static Queue list_waits(const Cycle *cycle, Contender *contender)
+{
+    CycleResult *result = cycle->result;
+    const Submitter *submitter = contender->record->submitter;
+    Queue queue = {.contender = contender, .waits = &result->waits[result->wait_count]};
+    for (uint32_t i = 0; i < submitter->run_count; i++) {
+        const JobRun *run = &submitter->runs[i];
+        uint32_t matched = contender->matched[i];
+        if (matched < run->count)
+            queue.waits[queue.count++] =
+                (Wait){.submitter = contender->record,
+                       .jobs = run->jobs + matched,
+                       .count = run->count - matched,
+                       .slot_set_aside = cycle_result_keep_text(
+                           result, matcher_slot_set_aside(cycle->matcher, run->jobs[0]))};
+    }
+    result->wait_count += queue.count;
+    return queue;
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    const Contender *a = ((const Queue *)left)->contender, *b = ((const Queue *)right)->contender;
+    if (a->last.moment != b->last.moment)
+        return a->last.moment > b->last.moment ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* It got nothing, and it or its group began the cycle with all that it is due. So others went first. */
+static bool began_with_its_share(const Cycle *cycle, const Contender *contender)
+{
+    const SubmitterRecord *record = contender->record;
+    const GroupRecord *group = group_record(cycle, record->group);
+    double due_to_group = floor(greater(group->first_allocated, group->allowance) + TOLERANCE);
+    bool group_is_full = cycle->result->group_count > 1 && group->usage_before >= due_to_group - TOLERANCE;
+    return submitter_started(record) == 0 &&
+           (group_is_full || record->usage_before >= record->entitled - TOLERANCE);
+}
+
+/* Rewinding moves the records' live figures, which the result must keep as they ended. */
+static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, const Wait **first_of_shape)
+{
+    CycleResult *result = cycle->result;
+    size_t submitters_size = result->submitter_count * sizeof(SubmitterRecord);
+    size_t groups_size = result->group_count * sizeof(GroupRecord);
+    g_autofree void *submitters = g_memdup2(result->submitters, submitters_size);
+    g_autofree void *groups = g_memdup2(result->groups, groups_size);
+
+    qsort(queues, count, sizeof(Queue), compare_latest_first);
+    uint32_t passed_over = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const Contender *contender = queues[i].contender;
+        cycle_rewind(cycle, contender->last.moment);
+        if (examine(cycle, &queues[i], &contender->last.terms, first_of_shape) && cycle->moment > 0 &&
+            queues[i].began_with_its_share)
+            queues[passed_over++] = queues[i];
+    }
+    for (uint32_t i = 0; i < passed_over; i++) {
+        cycle_rewind(cycle, 0);
+        examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_shape);
+    }
+    memcpy(result->submitters, submitters, submitters_size);
+    memcpy(result->groups, groups, groups_size);
+}
+
+void cycle_find_reasons(Cycle *cycle)
+{
+    CycleResult *result = cycle->result;
+    size_t run_count = 0;
+    for (uint32_t i = 0; i < result->submitter_count; i++)
+        run_count += result->submitters[i].submitter->run_count;
+    result->waits = g_new(Wait, run_count + 1);
+    g_autofree const Wait **first_of_shape = g_new(const Wait *, pool_shape_limit(cycle->context.pool));
+    g_autofree Queue *open = g_new(Queue, result->submitter_count);
+    uint32_t open_count = 0;
+
+    const PieTerms last_pie = {.allowance = INFINITY, .sweep = true};
+    for (uint32_t i = 0; i < result->submitter_count; i++) {
+        Contender *contender = &cycle->contenders[i];
+        Queue queue = list_waits(cycle, contender);
+        queue.began_with_its_share = began_with_its_share(cycle, contender);
+        /* Slots may take a job in its group's own pie, and not in the last. */
+        if (examine(cycle, &queue, &last_pie, first_of_shape) && contender->last.known &&
+            (contender->last.moment < cycle->moment || contender->last.terms.group != NULL ||
+             (queue.began_with_its_share && cycle->moment > 0)))
+            open[open_count++] = queue;
+    }
+    rules_explain_no_slot(cycle);
+    if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)
+        examine_last_chances(cycle, open, open_count, first_of_shape);
+}

@@ -1,0 +1,296 @@
+/* The rounds in which groups get their pies, and the sweep that follows them.
+ *
+ * At a low round-robin rate there are thousands of steps, and in most of them a small group's allowance is
+ * what it was. A pie that changed nothing would change nothing again, so the group rests until its allowance
+ * grows or a match is made. If the pie never looked at a slot, the matches of other groups do not wake it. */
+#include "negotiator/cycle/pie.h"
+#include "negotiator/cycle/quota.h"
+
+#include <stdlib.h>
+
+/* It ends at step `until`, or sooner if the group's usage or one of the two counts moves. */
+typedef struct {
+    double until;
+    double usage;
+    uint32_t charges; /* preemptions and surcharges */
+    uint32_t moment;
+    bool through_matches; /* `moment` does not end it */
+} Rest;
+
+typedef struct {
+    GroupRecord *record;
+    SeatList list;
+    double before; /* its usage at the start of the round */
+    double sort_key;
+    bool had_chance;
+    Rest rest;
+} Entrant;
+
+typedef struct {
+    Cycle *cycle;
+    Entrant *entrants; /* by Group.index */
+    Entrant **order;   /* those that may still get a pie in this round */
+    uint32_t count, order_count;
+    double widest;
+    double last_step;
+} Rounds;
+
+static bool regroups(const Group *group)
+{
+    return group->autoregroup && group->parent != NULL;
+}
+
+/* Returns the storage behind the lists. */
+static Seat *make_lists(Rounds *rounds)
+{
+    const SeatList *line = &rounds->cycle->line;
+    for (uint32_t i = 0; i < line->count; i++) {
+        const Group *group = line->seats[i].contender->record->group;
+        rounds->entrants[group->index].list.count++;
+        rounds->entrants[0].list.count += regroups(group);
+    }
+    Seat *storage = g_new(Seat, 2 * (size_t)line->count + 1);
+    Seat *next = storage;
+    for (uint32_t i = 0; i < rounds->count; i++) {
+        Entrant *entrant = &rounds->entrants[i];
+        uint32_t room = entrant->list.count;
+        *entrant = (Entrant){.record = &rounds->cycle->result->groups[i], .list.seats = next};
+        next += room;
+    }
+    for (uint32_t i = 0; i < line->count; i++) {
+        const Group *group = line->seats[i].contender->record->group;
+        SeatList *own = &rounds->entrants[group->index].list, *root = &rounds->entrants[0].list;
+        own->seats[own->count++] = line->seats[i];
+        if (regroups(group))
+            root->seats[root->count++] = line->seats[i];
+    }
+    return storage;
+}
+
+static double sort_key(const Cycle *cycle, const GroupRecord *record)
+{
+    const char *name = record->group->name;
+    const Override figures[] = {
+        {NAME("AccountingGroup"), value_string(name, strlen(name))},
+        {NAME("GroupQuota"), value_real(record->quota)},
+        {NAME("GroupResourcesInUse"), value_real(record->usage)},
+        {NAME("GroupResourcesAllocated"), value_real(record->allocated)},
+    };
+    const Scope scope = {.overrides = figures, .override_count = G_N_ELEMENTS(figures)};
+    double key = INFINITY;
+    if (cycle->policy->group_sort != NULL)
+        value_to_number(evaluate(cycle->context.evaluator, cycle->policy->group_sort, &scope, NULL), &key);
+    return isnan(key) ? INFINITY : key;
+}
+
+static int compare_entrants(const void *left, const void *right)
+{
+    const Entrant *a = *(Entrant *const *)left, *b = *(Entrant *const *)right;
+    const Group *first = a->record->group, *second = b->record->group;
+    bool first_last = first->parent == NULL && first->autoregroup;
+    bool second_last = second->parent == NULL && second->autoregroup;
+    if (first_last != second_last)
+        return first_last ? 1 : -1;
+    if (fabs(a->sort_key - b->sort_key) > TOLERANCE)
+        return a->sort_key < b->sort_key ? -1 : 1;
+    if (first->depth != second->depth)
+        return first->depth < second->depth ? -1 : 1;
+    return g_ascii_strcasecmp(first->name, second->name);
+}
+
+static void begin_round(Rounds *rounds, bool first)
+{
+    const Cycle *cycle = rounds->cycle;
+    rounds->widest = 0;
+    rounds->order_count = 0;
+    for (uint32_t i = 0; i < rounds->count; i++) {
+        Entrant *entrant = &rounds->entrants[i];
+        const GroupRecord *record = entrant->record;
+        entrant->before = record->usage;
+        entrant->rest = (Rest){0};
+        double reach = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
+        rounds->widest = greater(rounds->widest, reach - entrant->before);
+        if (first || entrant->list.count > 0) {
+            entrant->sort_key = sort_key(cycle, record);
+            rounds->order[rounds->order_count++] = entrant;
+        }
+    }
+    rounds->last_step = greater(1, ceil((rounds->widest - TOLERANCE) / cycle->policy->round_robin_rate));
+    qsort(rounds->order, rounds->order_count, sizeof(Entrant *), compare_entrants);
+    for (uint32_t i = 0; first && i < rounds->order_count; i++) {
+        rounds->order[i]->record->place = i + 1;
+        rounds->order[i]->record->sort_key = rounds->order[i]->sort_key;
+    }
+}
+
+static bool gets_pies(const Rounds *rounds, const Entrant *entrant)
+{
+    double allocated = entrant->record->allocated;
+    return allocated > TOLERANCE &&
+           (rounds->cycle->policy->match.preemption || entrant->before < allocated - TOLERANCE);
+}
+
+static double full_room(const Entrant *entrant)
+{
+    return greater(entrant->record->allocated, entrant->record->quota) - entrant->before;
+}
+
+static PieTerms terms_at(const Rounds *rounds, const Entrant *entrant, double step)
+{
+    const Policy *policy = rounds->cycle->policy;
+    const Group *group = entrant->record->group;
+    double room = full_room(entrant);
+    if (room > TOLERANCE && rounds->widest > TOLERANCE)
+        room *= lesser(step * policy->round_robin_rate, rounds->widest) / rounds->widest;
+    const GroupRecord *cap = policy->strict_quota ? tightest_cap(rounds->cycle, group, NULL) : NULL;
+    if (cap != NULL)
+        room = lesser(room, greater(0, cap->cap - cap->subtree_usage));
+    return (PieTerms){
+        .group = group->parent == NULL && group->autoregroup ? NULL : group,
+        .allowance = floor(entrant->before + room + TOLERANCE),
+        .preemption = policy->match.preemption,
+    };
+}
+
+/* The first step at which the group's allowance may pass this one; INFINITY if that would change nothing. */
+static double step_of_growth(const Rounds *rounds, const Entrant *entrant, double allowance)
+{
+    if (allowance > entrant->record->usage + rounds->cycle->result->pool_size ||
+        terms_at(rounds, entrant, rounds->last_step).allowance <= allowance)
+        return INFINITY;
+    double part = (allowance + 1 - entrant->before - TOLERANCE) / full_room(entrant);
+    return floor(part * rounds->widest / rounds->cycle->policy->round_robin_rate * (1 - TOLERANCE));
+}
+
+/* After a pie that changed nothing. */
+static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, bool searched)
+{
+    const Cycle *cycle = rounds->cycle;
+    Rest rest = {.usage = entrant->record->usage, .charges = cycle->charges->len, .moment = cycle->moment};
+    /* Without preemption, the pie of a full group does not even spin. */
+    bool shut = terms->group != NULL && !terms->preemption && rest.usage >= terms->allowance - TOLERANCE;
+    rest.until = step_of_growth(rounds, entrant, shut ? floor(rest.usage + TOLERANCE) : terms->allowance);
+    rest.through_matches = terms->group != NULL && !searched;
+    return rest;
+}
+
+static bool is_resting(const Cycle *cycle, const Entrant *entrant, double step)
+{
+    const Rest *rest = &entrant->rest;
+    return step < rest->until && (rest->through_matches || rest->moment == cycle->moment) &&
+           rest->charges == cycle->charges->len && rest->usage == entrant->record->usage;
+}
+
+/* Those whom the group's first pie did not reach had their chance when it ended. */
+static void note_first_chance(const Rounds *rounds, Entrant *entrant, double allowance)
+{
+    if (entrant->had_chance)
+        return;
+    entrant->had_chance = true;
+    const Group *group = entrant->record->group;
+    PieTerms terms = {.group = group, .allowance = allowance};
+    for (uint32_t i = 0; i < entrant->list.count; i++) {
+        Contender *contender = entrant->list.seats[i].contender;
+        if (!contender->last.known && contender->record->group == group)
+            contender_note_chance(rounds->cycle, contender, &terms, contender->record->entitled);
+    }
+}
+
+/* Returns whether the group may get another pie in this round. */
+static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
+{
+    Cycle *cycle = rounds->cycle;
+    if (!gets_pies(rounds, entrant)) {
+        note_first_chance(rounds, entrant, entrant->record->allocated);
+        return false;
+    }
+    PieTerms terms = terms_at(rounds, entrant, step);
+    entrant->record->allowance = terms.allowance;
+    uint32_t moment = cycle->moment, listed = entrant->list.count;
+    uint64_t turns = cycle->turns;
+    pie_slice(cycle, &entrant->list, &terms);
+
+    bool futile = cycle->moment == moment && entrant->list.count == listed;
+    entrant->rest = futile && !cycle->options.without_shortcuts
+                        ? plan_rest(rounds, entrant, &terms, cycle->turns != turns)
+                        : (Rest){0};
+    note_first_chance(rounds, entrant, terms.allowance);
+    return entrant->list.count > 0;
+}
+
+/* Returns the next step at which a group may be awake. */
+static double take_step(Rounds *rounds, double step)
+{
+    const Cycle *cycle = rounds->cycle;
+    uint32_t moment = cycle->moment, kept = 0;
+    double next = rounds->last_step;
+    for (uint32_t i = 0; i < rounds->order_count; i++) {
+        Entrant *entrant = rounds->order[i];
+        if (is_resting(cycle, entrant, step) || give_pie(rounds, entrant, step)) {
+            rounds->order[kept++] = entrant;
+            next = lesser(next, entrant->rest.until);
+        }
+    }
+    rounds->order_count = kept;
+    if (!pie_has_slots(cycle, cycle->policy->match.preemption))
+        return rounds->last_step;
+    /* The product keeps a step beyond the range of whole doubles moving. */
+    double following = lesser(greater(step + 1, step * (1 + TOLERANCE)), rounds->last_step);
+    return cycle->moment != moment ? following : greater(following, next);
+}
+
+static void negotiate_round(Rounds *rounds)
+{
+    double step = 1;
+    while (step < rounds->last_step && rounds->order_count > 0)
+        step = take_step(rounds, step);
+    take_step(rounds, rounds->last_step);
+}
+
+/* Returns whether any group left part of its allocation for others. */
+static bool release_unused(Rounds *rounds)
+{
+    bool any = false;
+    for (uint32_t i = 0; i < rounds->count; i++) {
+        GroupRecord *record = rounds->entrants[i].record;
+        if (record->usage < record->allocated - TOLERANCE) {
+            record->wanted = record->usage;
+            any = true;
+        }
+    }
+    return any;
+}
+
+static void sweep(Cycle *cycle, Seat *storage)
+{
+    SeatList list = {.seats = storage};
+    for (uint32_t i = 0; i < cycle->line.count; i++) {
+        const SubmitterRecord *record = cycle->line.seats[i].contender->record;
+        if (submitter_waiting(record) > 0)
+            list.seats[list.count++] = cycle->line.seats[i];
+    }
+    uint32_t first = cycle->moment;
+    pie_slice(cycle, &list, &(PieTerms){.allowance = INFINITY, .sweep = true});
+    for (uint32_t i = first; i < cycle->moment; i++) {
+        const Match *match = &g_array_index(cycle->matches, Match, i);
+        group_record(cycle, match->submitter->group)->swept += match->cost;
+    }
+}
+
+void groups_negotiate(Cycle *cycle)
+{
+    CycleResult *result = cycle->result;
+    g_autofree Entrant *entrants = g_new0(Entrant, result->group_count);
+    g_autofree Entrant **order = g_new(Entrant *, result->group_count);
+    Rounds rounds = {.cycle = cycle, .entrants = entrants, .order = order, .count = result->group_count};
+    g_autofree Seat *storage = make_lists(&rounds);
+
+    for (result->rounds = 1;; result->rounds++) {
+        begin_round(&rounds, result->rounds == 1);
+        negotiate_round(&rounds);
+        if (result->rounds == cycle->policy->max_rounds || !release_unused(&rounds))
+            break;
+        quotas_allocate(cycle->policy, result->pool_size, result->groups);
+    }
+    sweep(cycle, storage);
+}

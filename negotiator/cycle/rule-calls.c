@@ -1,0 +1,181 @@
+/* Puts the cycle's questions to the rules that are in use and concern the job. */
+#include "negotiator/cycle/cycle-private.h"
+
+const Rule *const all_rules[RULE_COUNT] = {
+#define RULE(name) &rule_##name,
+#include "negotiator/rules/rules.def"
+#undef RULE
+};
+
+G_STATIC_ASSERT(RULE_COUNT <= 16);
+
+/* Takes the first rule off a mask of ShapeState; NULL once it is empty. */
+static const ActiveRule *next_rule(const Cycle *cycle, unsigned *mask)
+{
+    if (*mask == 0)
+        return NULL;
+    const ActiveRule *active = &cycle->rules[__builtin_ctz(*mask)];
+    *mask &= *mask - 1;
+    return active;
+}
+
+void rules_begin(Cycle *cycle, const Ledger *ledger)
+{
+    for (uint32_t i = 0; i < RULE_COUNT; i++) {
+        const Rule *rule = all_rules[i];
+        void *state =
+            rule->begin(&cycle->context, cycle->policy->rule_settings[i], ledger_notes(ledger, rule->name));
+        if (state != NULL)
+            cycle->rules[cycle->rule_count++] = (ActiveRule){rule, state, i};
+    }
+    for (uint32_t i = 0; i < cycle->rule_count; i++)
+        if (cycle->rules[i].rule->prepare != NULL)
+            cycle->rules[i].rule->prepare(cycle->rules[i].state);
+}
+
+void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
+{
+    for (uint32_t i = 0; i < cycle->rule_count; i++)
+        if (cycle->rules[i].rule == rule)
+            return cycle->rules[i].state;
+    return NULL;
+}
+
+ShapeState *rules_shape(Cycle *cycle, const Job *job)
+{
+    ShapeState *shape = &cycle->shapes[job->shape->index];
+    if (shape->known)
+        return shape;
+    shape->known = true;
+    for (uint32_t i = 0; i < cycle->rule_count; i++) {
+        Concern concern = cycle->rules[i].rule->concern(cycle->rules[i].state, job);
+        uint16_t bit = 1U << i;
+        shape->check_job |= concern & CONCERN_JOB ? bit : 0;
+        shape->check_offer |= concern & CONCERN_OFFER ? bit : 0;
+        shape->confine |= concern & CONCERN_CONFINE ? bit : 0;
+        shape->record |= concern & CONCERN_RECORD ? bit : 0;
+        shape->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
+        shape->place |= concern & CONCERN_PLACE ? bit : 0;
+    }
+    return shape;
+}
+
+void cycle_warn(Cycle *cycle, char *text)
+{
+    if (cycle->result->warnings == NULL)
+        cycle->result->warnings = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_insert(cycle->result->warnings, 0, text);
+}
+
+void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why)
+{
+    if (why == NULL)
+        return;
+    why->reason = rule == &rule_set_aside ? WAIT_SET_ASIDE : WAIT_RULE;
+    why->rule = why->reason == WAIT_RULE ? rule->name : NULL;
+    why->subject = cycle_result_keep_text(cycle->result, why->subject);
+    why->text = cycle_result_keep_text(cycle->result, why->text);
+}
+
+bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why)
+{
+    unsigned mask = rules_shape(cycle, job)->check_job;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
+        if (!active->rule->admit_job(active->state, job, why)) {
+            rules_sign(cycle, active->rule, why);
+            return false;
+        }
+    }
+    return true;
+}
+
+Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why)
+{
+    unsigned mask = rules_shape(cycle, job)->check_offer;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
+        Admission answer = active->rule->admit_offer(active->state, job, offer, why);
+        if (answer != ADMIT_YES) {
+            rules_sign(cycle, active->rule, why);
+            return answer;
+        }
+    }
+    return ADMIT_YES;
+}
+
+const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
+{
+    const GPtrArray *fewest = NULL;
+    unsigned mask = rules_shape(cycle, job)->confine;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
+        const GPtrArray *slots = active->rule->confine(active->state, job);
+        if (fewest == NULL || (slots != NULL && slots->len < fewest->len))
+            fewest = slots;
+    }
+    return fewest;
+}
+
+uint16_t rules_record(Cycle *cycle, const Match *match)
+{
+    const ShapeState *shape = rules_shape(cycle, match->job);
+    uint16_t concerned = shape->record | (match->victim_count > 0 ? shape->record_victim : 0);
+    unsigned mask = concerned;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;)
+        active->rule->record(active->state, match);
+    return concerned;
+}
+
+void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by)
+{
+    for (uint32_t i = cycle->rule_count; i-- > 0;) {
+        const ActiveRule *active = &cycle->rules[i];
+        if ((recorded_by >> i & 1) != 0 && active->rule->take_back != NULL)
+            active->rule->take_back(active->state, match);
+    }
+}
+
+bool rules_place(Cycle *cycle, const JobRun *run)
+{
+    unsigned mask = rules_shape(cycle, run->jobs[0])->place;
+    const ActiveRule *active = next_rule(cycle, &mask);
+    if (active != NULL)
+        active->rule->place(active->state, run);
+    return active != NULL;
+}
+
+bool rules_explain(Cycle *cycle, const Job *job, Obstacle *why)
+{
+    unsigned mask = rules_shape(cycle, job)->place;
+    const ActiveRule *active = next_rule(cycle, &mask);
+    if (active == NULL || active->rule->explain == NULL || !active->rule->explain(active->state, job, why))
+        return false;
+    rules_sign(cycle, active->rule, why);
+    return true;
+}
+
+void rules_explain_no_slot(Cycle *cycle)
+{
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->explain_no_slot != NULL)
+            active->rule->explain_no_slot(active->state, cycle->result->waits, cycle->result->wait_count);
+}
+
+void rules_finish(Cycle *cycle)
+{
+    CycleResult *result = cycle->result;
+    for (uint32_t i = 0; i < cycle->rule_count; i++) {
+        const ActiveRule *active = &cycle->rules[i];
+        if (active->rule->finish == NULL)
+            continue;
+        result->notes[active->index] = ad_array_new();
+        int64_t wanted = active->rule->finish(active->state, result->notes[active->index]);
+        if (wanted != 0 && (result->next_cycle == 0 || wanted < result->next_cycle))
+            result->next_cycle = wanted;
+    }
+}
+
+void rules_end(Cycle *cycle)
+{
+    for (uint32_t i = 0; i < cycle->rule_count; i++)
+        if (cycle->rules[i].rule->end != NULL)
+            cycle->rules[i].rule->end(cycle->rules[i].state);
+}

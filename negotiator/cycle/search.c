@@ -1,0 +1,163 @@
+/* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
+ * back only for what depends on the slot. */
+#include "negotiator/cycle/cycle-private.h"
+#include "negotiator/pool/references.h"
+#include "negotiator/pool/submitter-figures.h"
+
+unsigned figures_read_by(const Expr *expr, bool *reads_more)
+{
+    Reach reach = {0};
+    reach_start(&reach, NULL);
+    if (expr != NULL)
+        reach_expr(&reach, expr, REACH_BOTH_ADS);
+    unsigned figures = (reach.traits & EXPR_READS_ANY_NAME) != 0 ? ~0U : 0;
+    *reads_more = (reach.traits & (EXPR_READS_ANY_NAME | EXPR_READS_RANDOM)) != 0;
+    for (uint32_t i = 0; i < reach.lookup_count; i++) {
+        const Name *name = reach.lookups[i].name;
+        figures |= standing_bit(name);
+        *reads_more |= standing_bit(name) == 0 && name_scope(name) == SCOPE_NAME_NONE;
+    }
+    reach_clear(&reach);
+    return figures;
+}
+
+const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared)
+{
+    const GroupRecord *tightest = NULL;
+    for (; group->parent != NULL; group = group->parent) {
+        if (group->accepts_surplus)
+            continue;
+        if (spared != NULL && group_is_within(spared, group))
+            break;
+        const GroupRecord *record = group_record(cycle, group);
+        if (tightest == NULL || record->cap - record->subtree_usage < tightest->cap - tightest->subtree_usage)
+            tightest = record;
+    }
+    return tightest;
+}
+
+/* Dynamic slots preempted for their parent may have several occupants, so then every cap is checked. */
+static bool preemption_is_within_caps(const Search *search, const Offer *offer)
+{
+    const Submitter *occupant = offer->slot->occupant;
+    const Group *spared = occupant != NULL ? contender_of(search->cycle, occupant)->record->group : NULL;
+    const GroupRecord *cap = tightest_cap(search->cycle, search->capped, spared);
+    return cap == NULL || cap->subtree_usage + offer->cost <= cap->cap + TOLERANCE;
+}
+
+static Admission admit(Offer *offer, void *data)
+{
+    const Search *search = data;
+    if (search->ask_rules) {
+        Admission answer = rules_admit_offer(search->cycle, search->request.job, offer, NULL);
+        if (answer != ADMIT_YES)
+            return answer;
+        /* A rule may have raised the cost. */
+        if (offer->cost > search->request.max_cost[offer->kind])
+            return ADMIT_NO;
+    }
+    if (search->capped != NULL && offer->kind == OFFER_PRIORITY_PREEMPTION &&
+        !preemption_is_within_caps(search, offer))
+        return ADMIT_NO;
+    return ADMIT_YES;
+}
+
+void search_init(Search *search, Cycle *cycle, const Job *job, bool preemption)
+{
+    *search = (Search){.request = {.job = job, .data = search}, .cycle = cycle};
+    for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++) {
+        bool possible = kind == OFFER_FREE || preemption;
+        if (possible && cycle->families == NULL)
+            possible = matcher_may_offer(cycle->matcher, kind);
+        search->request.max_cost[kind] = possible ? INFINITY : -1;
+    }
+}
+
+static void limit_cost(Search *search, OfferKind kind, double room)
+{
+    double *bound = &search->request.max_cost[kind];
+    *bound = room > TOLERANCE ? lesser(*bound, room + TOLERANCE) : -1;
+}
+
+bool search_limit_by_headroom(Search *search, double headroom)
+{
+    if (isinf(headroom))
+        return false;
+    limit_cost(search, OFFER_FREE, headroom);
+    limit_cost(search, OFFER_PRIORITY_PREEMPTION, headroom);
+    /* Rank preemption may pass a ceiling, but not start from it. */
+    if (headroom <= TOLERANCE)
+        limit_cost(search, OFFER_RANK_PREEMPTION, headroom);
+    return true;
+}
+
+bool search_limit_by_caps(Search *search, const PieTerms *terms)
+{
+    const Cycle *cycle = search->cycle;
+    const Group *group = contender_of(cycle, search->request.job->submitter)->record->group;
+    if (!(cycle->policy->strict_quota || terms->sweep) || (group->autoregroup && terms->group == NULL))
+        return false;
+    const GroupRecord *cap = tightest_cap(cycle, group, NULL);
+    if (cap == NULL)
+        return false;
+    limit_cost(search, OFFER_FREE, cap->cap - cap->subtree_usage);
+    if (search->request.max_cost[OFFER_PRIORITY_PREEMPTION] >= 0) {
+        search->capped = group;
+        search->request.admit = admit;
+    }
+    return true;
+}
+
+bool search_limit_by_rules(Search *search)
+{
+    search->ask_rules = rules_shape(search->cycle, search->request.job)->check_offer != 0;
+    if (search->ask_rules) {
+        search->request.admit = admit;
+        if (search->request.among == NULL)
+            search->request.among = rules_confine(search->cycle, search->request.job);
+    }
+    return search->ask_rules;
+}
+
+bool cycle_may_start(Cycle *cycle, const Job *job, double cost)
+{
+    const SubmitterRecord *record = cycle_submitter(cycle, job->submitter);
+    Search search = {.request = {.job = job, .max_cost = {-1, -1, INFINITY}}, .cycle = cycle};
+    search_limit_by_headroom(&search, record->ceiling - record->usage);
+    search_limit_by_caps(&search, &(PieTerms){.sweep = true});
+    return cost <= search.request.max_cost[OFFER_FREE] && rules_admit_job(cycle, job, NULL);
+}
+
+static bool allows_preemption(const Request *request)
+{
+    return request->max_cost[OFFER_RANK_PREEMPTION] >= 0 || request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0;
+}
+
+static bool allows_anything(const Request *request)
+{
+    return request->max_cost[OFFER_FREE] >= 0 || allows_preemption(request);
+}
+
+bool search_find(Search *search, Offer *best)
+{
+    Cycle *cycle = search->cycle;
+    const Request *request = &search->request;
+    bool found = allows_anything(request) && matcher_find(cycle->matcher, request, best);
+    if (cycle->victims->len > 0)
+        g_ptr_array_set_size(cycle->victims, 0);
+    if (found && best->kind == OFFER_FREE)
+        return true;
+    if (found)
+        g_ptr_array_add(cycle->victims, (void *)best->slot);
+    if (cycle->families != NULL && allows_preemption(request))
+        found |= families_find(cycle->families, request, found, best);
+    return found;
+}
+
+bool search_any(Search *search)
+{
+    const Cycle *cycle = search->cycle;
+    const Request *request = &search->request;
+    return (allows_anything(request) && matcher_any(cycle->matcher, request)) ||
+           (cycle->families != NULL && allows_preemption(request) && families_any(cycle->families, request));
+}

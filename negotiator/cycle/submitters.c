@@ -1,0 +1,186 @@
+/* Who takes part in a cycle, and in what order. */
+#include "negotiator/cycle/cycle-private.h"
+
+#include <stdlib.h>
+
+static Value text_value(const char *text)
+{
+    return value_string(text, strlen(text));
+}
+
+/* The constraint sees what a schedd's Submitter ad would say. */
+static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
+{
+    const Expr *constraint = cycle->policy->submitter_constraint;
+    if (constraint == NULL)
+        return true;
+    Evaluator *evaluator = cycle->context.evaluator;
+    const char *global_id = NULL;
+    if (submitter->run_count > 0)
+        global_id = ad_string(evaluator, submitter->runs[0].jobs[0]->ad, NAME("GlobalJobId"), NULL);
+    g_autofree char *schedd = global_id != NULL ? g_strndup(global_id, strcspn(global_id, "#")) : NULL;
+    const Override figures[] = {
+        {NAME("MyType"), text_value("Submitter")},
+        {NAME("Name"), text_value(submitter->name)},
+        {NAME("ScheddName"), schedd != NULL ? text_value(schedd) : VALUE_OF_UNDEFINED},
+        {NAME("IdleJobs"), value_integer(submitter->demand_count)},
+        {NAME("RunningJobs"), value_integer(submitter->slot_count)},
+        {NAME("WeightedIdleJobs"), value_real(submitter->demand_cpus)},
+        {NAME("WeightedRunningJobs"), value_real(submitter->usage)},
+    };
+    const Scope scope = {.overrides = figures, .override_count = G_N_ELEMENTS(figures)};
+    return value_is_true(evaluate(evaluator, constraint, &scope, NULL));
+}
+
+/* An account that a user typed may leave out the domain. */
+static const Account *find_account(const Ledger *ledger, const char *submitter)
+{
+    const Account *account = ledger_find(ledger, submitter);
+    const char *at = account == NULL ? strrchr(submitter, '@') : NULL;
+    if (at != NULL) {
+        g_autofree char *bare = g_strndup(submitter, at - submitter);
+        account = ledger_find(ledger, bare);
+    }
+    return account != NULL && !account->is_group ? account : NULL;
+}
+
+static SubmitterRecord make_record(const Cycle *cycle, const Ledger *ledger, const Submitter *submitter)
+{
+    const Account *account = find_account(ledger, submitter->name);
+    double factor =
+        account != NULL ? account->factor : policy_priority_factor(cycle->policy, submitter->name);
+    return (SubmitterRecord){
+        .name = cycle_result_keep_text(cycle->result, submitter->name),
+        .submitter = submitter,
+        .group = group_of_submitter(cycle->policy->groups, submitter->name),
+        .priority = account != NULL ? account->priority : MIN_REAL_PRIORITY * factor,
+        .factor = factor,
+        .ceiling = account != NULL && account->ceiling >= 0 ? account->ceiling : INFINITY,
+        .floor = account != NULL ? account->floor : 0,
+        .usage_before = submitter->usage,
+        .usage = submitter->usage,
+        .idle_cpus = submitter->demand_cpus,
+        .idle = submitter->idle_count,
+        .excluded = !meets_constraint(cycle, submitter),
+    };
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    const SubmitterRecord *a = left, *b = right;
+    if (a->priority != b->priority)
+        return a->priority < b->priority ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
+{
+    const Submitter *submitter = record->submitter;
+    GroupRecord *own = group_record(cycle, record->group);
+    own->usage = own->usage_before += submitter->usage;
+    for (const Group *group = record->group; group != NULL; group = group->parent) {
+        GroupRecord *above = group_record(cycle, group);
+        above->subtree_usage = above->subtree_usage_before += submitter->usage;
+    }
+    if (record->excluded)
+        return;
+    if (cycle->policy->weighted_demand)
+        own->demand += submitter->usage + submitter->demand_cpus;
+    else
+        own->demand += (double)submitter->slot_count + submitter->demand_count;
+    own->wanted = own->demand;
+}
+
+static int compare_seats(const void *left, const void *right)
+{
+    const Seat *a = left, *b = right;
+    if (a->contender->record->priority == b->contender->record->priority && a->highest != b->highest)
+        return a->highest > b->highest ? -1 : 1;
+    return (a->contender > b->contender) - (a->contender < b->contender);
+}
+
+/* PreJobPrio1 and 2 come before JobPrio in the queue, so the lower seat's runs may be the earlier ones. */
+static void join_seats(Seat *seat, const Seat *lower)
+{
+    seat->first_run = MIN(seat->first_run, lower->first_run);
+    seat->end_run = MAX(seat->end_run, lower->end_run);
+    seat->lowest = lower->lowest;
+}
+
+/* With USE_GLOBAL_JOB_PRIOS, submitters of equal priority take turns by JobPrio: each has a seat for each
+ * stretch of its jobs that no other's come between. */
+static void interleave_by_job_priority(SeatList *line, size_t run_count)
+{
+    Seat *seats = g_new(Seat, run_count + line->count + 1);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < line->count; i++) {
+        Contender *contender = line->seats[i].contender;
+        const Submitter *submitter = contender->record->submitter;
+        if (submitter->run_count == 0)
+            seats[count++] = (Seat){.contender = contender, .highest = INT64_MIN, .lowest = INT64_MIN};
+        for (uint32_t run = 0; run < submitter->run_count; run++) {
+            int64_t priority = submitter->runs[run].jobs[0]->priority;
+            if (run == 0 || seats[count - 1].highest != priority)
+                seats[count++] = (Seat){contender, run, run, priority, priority};
+            seats[count - 1].end_run++;
+        }
+    }
+    qsort(seats, count, sizeof(Seat), compare_seats);
+
+    g_free(line->seats);
+    *line = (SeatList){.seats = seats};
+    for (uint32_t i = 0; i < count; i++) {
+        if (i > 0 && seats[line->count - 1].contender == seats[i].contender)
+            join_seats(&seats[line->count - 1], &seats[i]);
+        else
+            seats[line->count++] = seats[i];
+    }
+}
+
+static void seat_contenders(Cycle *cycle, size_t run_count)
+{
+    SeatList *line = &cycle->line;
+    line->seats = g_new(Seat, cycle->result->submitter_count + 1);
+    bool any_floor = false;
+    for (uint32_t i = 0; i < cycle->result->submitter_count; i++) {
+        const SubmitterRecord *record = cycle->contenders[i].record;
+        if (takes_part(record))
+            line->seats[line->count++] =
+                (Seat){&cycle->contenders[i], 0, record->submitter->run_count, INT64_MAX, INT64_MIN};
+        any_floor |= record->floor > 0;
+    }
+    if (cycle->policy->global_job_priorities)
+        interleave_by_job_priority(line, run_count);
+    if (any_floor)
+        cycle->floor_list.seats = g_new(Seat, line->count + 1);
+}
+
+void cycle_line_up(Cycle *cycle, const Ledger *ledger)
+{
+    CycleResult *result = cycle->result;
+    const GPtrArray *submitters = pool_submitters(cycle->context.pool);
+    uint32_t count = submitters->len;
+    size_t run_count = 0;
+    result->submitter_count = count;
+    result->submitters = g_new(SubmitterRecord, count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        const Submitter *submitter = submitters->pdata[i];
+        result->submitters[i] = make_record(cycle, ledger, submitter);
+        run_count += submitter->run_count;
+    }
+    qsort(result->submitters, count, sizeof(SubmitterRecord), compare_records);
+
+    cycle->contenders = g_new(Contender, count);
+    cycle->by_submitter = g_new(Contender *, count);
+    uint32_t *matched = cycle->run_matched = g_new0(uint32_t, run_count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        SubmitterRecord *record = &result->submitters[i];
+        record->place = i + 1;
+        cycle->contenders[i] =
+            (Contender){.record = record, .claim = 1 / record->priority, .matched = matched};
+        cycle->by_submitter[record->submitter->index] = &cycle->contenders[i];
+        matched += record->submitter->run_count;
+        add_to_groups(cycle, record);
+    }
+    seat_contenders(cycle, run_count);
+}

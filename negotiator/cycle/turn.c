@@ -1,0 +1,152 @@
+/* One submitter's turn: its jobs in queue order, for as long as its slice lasts. */
+#include "negotiator/cycle/pie.h"
+
+void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTerms *terms, double target)
+{
+    if (terms->for_floors)
+        return;
+    contender->last.known = true;
+    contender->last.moment = cycle->moment;
+    contender->last.terms = *terms;
+    contender->last.target = target;
+}
+
+static uint32_t *run_matched(const Cycle *cycle, const JobRun *run)
+{
+    const Submitter *submitter = run->jobs[0]->submitter;
+    return &contender_of(cycle, submitter)->matched[run - submitter->runs];
+}
+
+uint32_t cycle_matched(const Cycle *cycle, const JobRun *run)
+{
+    return *run_matched(cycle, run);
+}
+
+/* The most that an offer may cost out of what is left of a bound; negative if nothing is left. */
+static double price_limit(double left, bool round_up)
+{
+    if (round_up)
+        return INFINITY;
+    return left > TOLERANCE ? left + TOLERANCE : -1;
+}
+
+static bool find_affordable(Turn *turn, Search *search, Offer *offer)
+{
+    double *max_cost = search->request.max_cost;
+    double hard_free = max_cost[OFFER_FREE], hard_preemption = max_cost[OFFER_PRIORITY_PREEMPTION];
+    double free_price =
+        turn->over ? -1 : price_limit(turn->free_slice - turn->spent_free, turn->round_up_free);
+    double preemption_price =
+        turn->over ? -1 : price_limit(turn->limit - turn->spent, turn->round_up_preemption);
+
+    max_cost[OFFER_FREE] = lesser(hard_free, free_price);
+    max_cost[OFFER_PRIORITY_PREEMPTION] = lesser(hard_preemption, preemption_price);
+    if (search_find(search, offer))
+        return true;
+
+    /* One job priced out keeps the submitter in the pie, and so does being over: no need to ask again. */
+    if (!turn->priced_out && !turn->over) {
+        max_cost[OFFER_FREE] = free_price < hard_free ? hard_free : -1;
+        max_cost[OFFER_PRIORITY_PREEMPTION] = preemption_price < hard_preemption ? hard_preemption : -1;
+        max_cost[OFFER_RANK_PREEMPTION] = -1;
+        turn->priced_out = search_any(search);
+    }
+    return false;
+}
+
+static bool place(Cycle *cycle, const JobRun *run, bool copy)
+{
+    Turn *turn = &cycle->turn;
+    uint32_t *matched = run_matched(cycle, run);
+    if (*matched == run->count)
+        return false;
+    const Job *job = run->jobs[*matched];
+    if (!rules_admit_job(cycle, job, NULL))
+        return false;
+
+    Search search;
+    search_init(&search, cycle, job, turn->terms.preemption);
+    search_limit_by_headroom(&search, turn->headroom - turn->spent);
+    search_limit_by_caps(&search, &turn->terms);
+    search_limit_by_rules(&search);
+    Offer offer;
+    if (!find_affordable(turn, &search, &offer))
+        return false;
+    cycle_make_match(cycle, &search, &offer, copy ? NULL : matched);
+    return true;
+}
+
+bool cycle_place(Cycle *cycle, const JobRun *run)
+{
+    return place(cycle, run, false);
+}
+
+bool cycle_place_copy(Cycle *cycle, const JobRun *run)
+{
+    return place(cycle, run, true);
+}
+
+static bool turn_goes_on(Cycle *cycle)
+{
+    Turn *turn = &cycle->turn;
+    turn->over = turn->spent >= turn->limit - TOLERANCE;
+    turn->round_up_free = turn->spent_free <= TOLERANCE && turn->free_slice > TOLERANCE;
+    turn->round_up_preemption = turn->spent <= TOLERANCE && turn->limit > TOLERANCE;
+    if (turn->spent >= turn->headroom - TOLERANCE)
+        return false;
+    return !turn->over || turn->lenient;
+}
+
+/* The submitter stays in the pie, and no later job could pay for anything. */
+static bool turn_is_decided(const Cycle *cycle)
+{
+    const Turn *turn = &cycle->turn;
+    return turn->priced_out && turn->free_slice <= TOLERANCE &&
+           !pie_may_preempt(cycle, turn->terms.preemption);
+}
+
+/* Returns false if the turn ended on the way. */
+static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, uint64_t stamp)
+{
+    Turn *turn = &cycle->turn;
+    ShapeState *shape = &cycle->shapes[run->shape->index];
+    while (*matched < run->count && shape->skipped_in != stamp) {
+        uint32_t before = cycle->moment;
+        if (!rules_place(cycle, run))
+            cycle_place(cycle, run);
+        if (cycle->moment == before) {
+            shape->skipped_in = stamp;
+            return !turn_is_decided(cycle);
+        }
+        for (uint32_t i = before + 1; i < cycle->moment; i++)
+            g_array_index(cycle->matches, Match, i).with_previous = true;
+        contender_note_chance(cycle, turn->contender, &turn->terms, turn->target);
+        if (!turn_goes_on(cycle))
+            return false;
+    }
+    return true;
+}
+
+static bool seat_has(const Seat *seat, const JobRun *run)
+{
+    /* The usual seat has them all, which spares a look at the job. */
+    if (seat->highest == INT64_MAX && seat->lowest == INT64_MIN)
+        return true;
+    return run->jobs[0]->priority <= seat->highest && run->jobs[0]->priority >= seat->lowest;
+}
+
+bool turn_take(Cycle *cycle, Seat *seat)
+{
+    if (!turn_goes_on(cycle))
+        return false;
+    const JobRun *runs = seat->contender->record->submitter->runs;
+    const uint32_t *matched = seat->contender->matched;
+    while (seat->first_run < seat->end_run && matched[seat->first_run] == runs[seat->first_run].count)
+        seat->first_run++;
+
+    uint64_t stamp = ++cycle->stamp;
+    for (uint32_t i = seat->first_run; i < seat->end_run; i++)
+        if (seat_has(seat, &runs[i]) && !take_run(cycle, &runs[i], &matched[i], stamp))
+            return false;
+    return !cycle->turn.over && !cycle->turn.priced_out;
+}

@@ -1,0 +1,271 @@
+#include "negotiator/match/emptied.h"
+
+#include "classad/literal.h"
+#include "negotiator/explain/passing.h"
+#include "negotiator/match/pairing.h"
+#include "negotiator/result/result.h"
+
+#include <string.h>
+
+/* A device with properties is a nested ad, such as GPUs_CUDA0, and AvailableGPUs lists the free ones. */
+static void free_devices(AdBuilder *emptied, const Ad *slot, const SlotResource *resource)
+{
+    g_autofree char *prefix = g_strconcat(resource->name->text, "_", NULL);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = slot}; ad_iter_next(&iter, &name, &expr);)
+        if (expr_kind(expr) == EXPR_AD && g_ascii_strncasecmp(name->text, prefix, strlen(prefix)) == 0)
+            g_ptr_array_add(devices, (void *)expr_new_reference(name));
+    if (devices->len > 0)
+        ad_builder_take(emptied, resource->available,
+                        expr_new_list((const Expr *const *)devices->pdata, devices->len));
+}
+
+typedef struct {
+    Pairing pairing;
+    const Ad *const *slots;
+    size_t count;
+    GHashTable *parents;  /* the partitionable slots by name and by Machine; made when first needed */
+    GHashTable *families; /* by parent: its dynamic slots; likewise */
+} Machines;
+
+static void machines_clear(Machines *machines)
+{
+    pairing_clear(&machines->pairing);
+    g_clear_pointer(&machines->parents, g_hash_table_unref);
+    g_clear_pointer(&machines->families, g_hash_table_unref);
+}
+
+static GHashTable *index_parents(const Machines *machines)
+{
+    Evaluator *evaluator = machines->pairing.evaluator;
+    GHashTable *parents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const Name *const keys[] = {NAME("Machine"), NAME("Name")};
+    for (size_t key = 0; key < G_N_ELEMENTS(keys); key++)
+        for (size_t i = 0; i < machines->count; i++)
+            if (ad_boolean(evaluator, machines->slots[i], NAME("PartitionableSlot"), false))
+                g_hash_table_replace(parents,
+                                     g_strdup(ad_string(evaluator, machines->slots[i], keys[key], "")),
+                                     (void *)machines->slots[i]);
+    g_hash_table_remove(parents, "");
+    return parents;
+}
+
+/* slot1_7@host is cut from slot1@host, or else from a partitionable slot that is named host or is on it. */
+static const Ad *parent_of(Machines *machines, const Ad *dynamic)
+{
+    Evaluator *evaluator = machines->pairing.evaluator;
+    if (machines->parents == NULL)
+        machines->parents = index_parents(machines);
+    const char *name = ad_string(evaluator, dynamic, NAME("Name"), ""), *at = strchrnul(name, '@');
+    const char *number = memrchr(name, '_', at - name);
+    g_autofree char *usual = g_strdup_printf("%.*s%s", (int)((number ? number : at) - name), name, at);
+    const char *const keys[] = {usual, at + (*at != '\0'),
+                                ad_string(evaluator, dynamic, NAME("Machine"), "")};
+    const Ad *parent = NULL;
+    for (size_t i = 0; parent == NULL && i < G_N_ELEMENTS(keys); i++)
+        parent = g_hash_table_lookup(machines->parents, keys[i]);
+    return parent;
+}
+
+static bool is_dynamic(const Machines *machines, const Ad *slot)
+{
+    return ad_boolean(machines->pairing.evaluator, slot, NAME("DynamicSlot"), false);
+}
+
+static const GPtrArray *family_among(const Ad *slot, void *data)
+{
+    Machines *machines = data;
+    if (machines->families != NULL)
+        return g_hash_table_lookup(machines->families, slot);
+    machines->families = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < machines->count; i++) {
+        const Ad *parent =
+            is_dynamic(machines, machines->slots[i]) ? parent_of(machines, machines->slots[i]) : NULL;
+        if (parent == NULL)
+            continue;
+        GPtrArray *family = g_hash_table_lookup(machines->families, parent);
+        if (family == NULL)
+            g_hash_table_insert(machines->families, (void *)parent, family = g_ptr_array_new());
+        g_ptr_array_add(family, (void *)machines->slots[i]);
+    }
+    return g_hash_table_lookup(machines->families, slot);
+}
+
+/* For a slot that states no total: with what its dynamic slots hold, or else with its ChildCpus and the like.
+ * NULL if nothing is cut from it. */
+static const Expr *add_up_family(Evaluator *evaluator, const Ad *slot, const GPtrArray *family,
+                                 const Name *resource)
+{
+    g_autofree char *text = g_strconcat("Child", resource->text, NULL);
+    const Name *rollup = name_intern(text, strlen(text));
+    const Expr *list = ad_lookup(slot, rollup);
+    name_unref(rollup);
+    if (family == NULL && list == NULL)
+        return NULL;
+    double total = 0;
+    if (family == NULL) {
+        g_autoptr(ConstExpr) sum = expr_new_call(NAME("sum"), (const Expr *[]){expr_ref(list)}, 1);
+        value_to_number(evaluate(evaluator, sum, &(Scope){.ad = slot}, NULL), &total);
+    }
+    for (guint i = 0; family != NULL && i < family->len; i++)
+        total += ad_number(evaluator, family->pdata[i], resource, 0);
+    return expr_from_value(quantity_value(total + ad_number(evaluator, slot, resource, 0)));
+}
+
+const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data)
+{
+    const GArray *resources = pairing_resources(pairing, slot);
+    AdBuilder *emptied = ad_builder_new(slot);
+    for (guint i = 0; i < resources->len; i++) {
+        const SlotResource *resource = &g_array_index(resources, SlotResource, i);
+        const Expr *stated = ad_lookup(slot, resource->total), *left = ad_lookup(slot, resource->name);
+        g_autoptr(ConstExpr) total =
+            stated != NULL ? expr_ref(stated)
+                           : add_up_family(pairing->evaluator, slot, family(slot, data), resource->name);
+        if (total == NULL || (left != NULL && expr_equal(total, left)))
+            continue;
+        ad_builder_take(emptied, resource->name, g_steal_pointer(&total));
+        if (ad_lookup(slot, resource->available) != NULL)
+            free_devices(emptied, slot, resource);
+    }
+    return ad_builder_end(emptied);
+}
+
+GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t count)
+{
+    Machines machines = {.slots = slots, .count = count};
+    pairing_init(&machines.pairing, evaluator, NULL);
+    GPtrArray *emptied = ad_array_new();
+    for (size_t i = 0; i < count; i++)
+        if (!is_dynamic(&machines, slots[i]))
+            g_ptr_array_add(emptied,
+                            (void *)slot_emptied(&machines.pairing, slots[i], family_among, &machines));
+    machines_clear(&machines);
+    return emptied;
+}
+
+static bool is_in_state(const Ad *slot, const char *state)
+{
+    const char *actual = literal_string(slot, NAME("State"));
+    return actual != NULL && g_ascii_strcasecmp(actual, state) == 0;
+}
+
+static bool is_literally(const Ad *slot, const Name *name, bool truth)
+{
+    return ad_lookup(slot, name) == expr_from_value(value_boolean(truth));
+}
+
+static bool is_draining(const Ad *slot)
+{
+    return is_in_state(slot, "Drained") || is_literally(slot, NAME("Draining"), true);
+}
+
+/* A startd that takes no job for now publishes false in place of Requirements, and one that drains may
+ * publish the START for filler jobs in place of its own. What it does not publish is taken to accept. */
+static void reopen(AdBuilder *builder, const Ad *slot)
+{
+    bool draining = is_draining(slot), with_owner = is_in_state(slot, "Owner");
+    if (!draining && !with_owner && !is_in_state(slot, "Matched") && !is_in_state(slot, "Preempting"))
+        return;
+    bool shut = is_literally(slot, NAME("Requirements"), false);
+    bool by_haggle = ad_lookup(slot, NAME("DrainedBy")) != NULL;
+    if (ad_lookup(slot, NAME("Start")) == NULL || (draining && !shut && !by_haggle) ||
+        ((draining || with_owner) && is_literally(slot, NAME("Start"), false)))
+        ad_builder_set(builder, NAME("Start"), value_boolean(true));
+    if (!shut)
+        return;
+    bool has_limits = ad_lookup(slot, NAME("WithinResourceLimits")) != NULL;
+    ad_builder_take(builder, NAME("Requirements"),
+                    expr_parse_trusted(has_limits ? "START && WithinResourceLimits" : "START"));
+}
+
+const Ad *slot_vacated(const Ad *slot)
+{
+    const Name *const marks[] = {NAME("RemoteUser"),
+                                 NAME("RemoteOwner"),
+                                 NAME("AccountingGroup"),
+                                 NAME("PreemptingUser"),
+                                 NAME("PreemptingAccountingGroup"),
+                                 NAME("RetirementTimeRemaining")};
+    const struct {
+        const Name *name;
+        Value value;
+    } at_rest[] = {{NAME("Activity"), value_string("Idle", strlen("Idle"))},
+                   {NAME("Draining"), value_boolean(false)},
+                   {NAME("NumDynamicSlots"), value_integer(0)}};
+    AdBuilder *builder = ad_builder_new(slot);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        ad_builder_remove(builder, marks[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(at_rest); i++)
+        if (ad_lookup(slot, at_rest[i].name) != NULL)
+            ad_builder_set(builder, at_rest[i].name, at_rest[i].value);
+    ad_builder_set_string(builder, NAME("State"), "Unclaimed");
+    reopen(builder, slot);
+    /* A cycle gives slots this, and no recent start adds to it here. */
+    const Expr *load = ad_lookup(slot, NAME("LoadAvg"));
+    ad_builder_take(builder, NAME("AdjustedLoadAvg"), load != NULL ? expr_ref(load) : expr_from_integer(0));
+    return ad_builder_end(builder);
+}
+
+const char *slot_closure(Evaluator *evaluator, const Slot *slot)
+{
+    if (is_draining(slot->ad))
+        return "is draining";
+    if (is_in_state(slot->ad, "Owner"))
+        return "is in the Owner state";
+    if (slot->shutting_down)
+        return "is about to shut down";
+    bool in_use = ad_lookup(slot->ad, NAME("RemoteUser")) != NULL || slot->claimant != NULL ||
+                  (slot->partitionable && ad_number(evaluator, slot->ad, NAME("Cpus"), 1) <= 0);
+    if (slot->candidate || in_use)
+        return NULL;
+    if (!slot->visible)
+        return "is left out by NEGOTIATOR_SLOT_CONSTRAINT as it now stands";
+    return is_in_state(slot->ad, "Matched")      ? "is in the Matched state"
+           : is_in_state(slot->ad, "Preempting") ? "is in the Preempting state"
+                                                 : "is retiring";
+}
+
+static bool could_be_visible(Evaluator *evaluator, Passing *passing, const Expr *constraint,
+                             const Ad *machine)
+{
+    g_autoptr(ConstExpr) waived = passing_waive(passing, constraint, machine);
+    return value_is_true(
+        evaluate(evaluator, waived != NULL ? waived : constraint, &(Scope){.ad = machine}, NULL));
+}
+
+EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, int64_t now)
+{
+    const GPtrArray *slots = pool_slots(pool);
+    g_autofree const Ad **ads = g_new(const Ad *, slots->len);
+    for (guint i = 0; i < slots->len; i++)
+        ads[i] = ((const Slot *)slots->pdata[i])->ad;
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, policy->user_maps);
+    g_autoptr(Passing) passing = passing_new(PASSING_IN_KNOBS, NULL, 0);
+    Machines machines = {.slots = ads, .count = slots->len};
+    pairing_init(&machines.pairing, evaluator, NULL);
+    EmptyMachines *empty = g_new(EmptyMachines, 1);
+    *empty = (EmptyMachines){ad_array_new(), g_ptr_array_new()};
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (slot->dynamic && parent_of(&machines, slot->ad) != NULL)
+            continue;
+        g_autoptr(ConstAd) emptied = slot_emptied(&machines.pairing, slot->ad, family_among, &machines);
+        g_autoptr(ConstAd) vacated = slot_vacated(emptied);
+        if (!slot->visible && !could_be_visible(evaluator, passing, policy->slot_constraint, vacated))
+            continue;
+        g_ptr_array_add(empty->ads, (void *)g_steal_pointer(&vacated));
+        g_ptr_array_add(empty->slots, (void *)slot);
+    }
+    machines_clear(&machines);
+    return empty;
+}
+
+void empty_machines_free(EmptyMachines *machines)
+{
+    g_ptr_array_unref(machines->ads);
+    g_ptr_array_unref(machines->slots);
+    g_free(machines);
+}

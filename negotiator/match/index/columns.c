@@ -1,0 +1,93 @@
+/* Columns: one value for each slot of a section, worked out when a program first asks for its lane. */
+#include "negotiator/match/index/index-private.h"
+
+static Column *find_column(Section *section, Column model)
+{
+    bool is_new = false;
+    const uintptr_t key[] = {(uintptr_t)section, model.kind, (uintptr_t)model.operand, model.root,
+                             model.term};
+    Column *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column, &is_new);
+    if (is_new) {
+        *column = model;
+        column->live = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
+                       (standing_bit(model.operand) & STANDING_OF_SLOT_LIVE);
+    }
+    return column;
+}
+
+Column *column_for_names(Section *section, ColumnKind kind, const void *operand)
+{
+    return find_column(section, (Column){.kind = kind, .operand = operand});
+}
+
+Column *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term)
+{
+    return find_column(section, (Column){.kind = kind, .root = root, .term = term});
+}
+
+static Atom lane_value(Index *index, const Column *column, const Entrant *entrant, unsigned figures)
+{
+    Sides *sides = &index->sides;
+    const Expr *expr = NULL;
+    if (column->kind == COLUMN_HOLE || column->kind == COLUMN_OPAQUE_CLASS)
+        expr = seating_root(entrant->seating, column->root)->exprs[column->term];
+    if (column->kind == COLUMN_HOLE && expr_kind(expr) == EXPR_LITERAL)
+        return sides_evaluate(sides, expr, NULL, NULL);
+    if (column->kind == COLUMN_ATTRIBUTE && figures != 0) {
+        const Expr *own = ad_lookup(entrant->state->slot->ad, column->operand);
+        unsigned figure = standing_bit(column->operand);
+        if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
+            figures = figure;
+    }
+    const Viewpoint slot = {.scope = slot_scope(index->matcher, entrant->state, figures), .side = SIDE_SLOT};
+    switch (column->kind) {
+    case COLUMN_ATTRIBUTE:
+        return sides_attribute(sides, column->operand, &slot);
+    case COLUMN_HOLE: {
+        Atom atom = sides_evaluate(sides, expr, &slot.scope, NULL);
+        return column->term == 0 ? atom_of_whole(atom) : atom;
+    }
+    default:
+        return sides_class(sides, &slot, expr, column->operand);
+    }
+}
+
+const Block *column_fill(Index *index, Column *column, const Leaf *leaf, Mask wanted)
+{
+    const Section *section = leaf->section;
+    Block **place = (Block **)by_leaf(&column->blocks, section->store, leaf->id, section->id_limit);
+    if (*place == NULL)
+        *place = intern_allocate(section->store, sizeof(Block));
+    Block *block = *place;
+    if (column->live)
+        block->filled = block->stamp == index->searches ? block->filled : 0;
+    else
+        block->filled &= ~born_since(leaf, block->stamp);
+    block->stamp = column->live ? index->searches : section->clock;
+
+    Mask missing = wanted & ~block->filled;
+    if (missing == 0)
+        return block;
+    if ((block->filled & leaf->occupied) == 0) {
+        block->filled = 0;
+        block->least = INFINITY;
+        block->greatest = -INFINITY;
+    }
+    block->filled |= missing;
+    lane_types_merge(&block->types, missing, &(LaneTypes){0});
+    for (Mask rest = missing; rest != 0;)
+        __builtin_prefetch(leaf->lanes[take_lane(&rest)].state->slot->ad);
+    unsigned figures = section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
+    while (missing != 0) {
+        unsigned lane = take_lane(&missing);
+        Atom atom = lane_value(index, column, &leaf->lanes[lane], figures);
+        lane_types_add(&block->types, lane_bit(lane), atom);
+        block->cells[lane] = atom.cell;
+        if (atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL) {
+            /* NaN passes no limit. */
+            block->least = isnan(atom.cell.number) ? NAN : MIN(atom.cell.number, block->least);
+            block->greatest = MAX(atom.cell.number, block->greatest);
+        }
+    }
+    return block;
+}

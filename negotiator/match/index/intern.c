@@ -1,0 +1,82 @@
+#include "negotiator/match/index/intern.h"
+
+#include "negotiator/pool/hash.h"
+
+#include <string.h>
+
+enum {
+    FIRST_TABLE_SIZE = 256
+};
+
+/* The record follows the key. */
+typedef struct InternEntry {
+    uint32_t hash;
+    uint32_t words;
+    uintptr_t *key;
+} InternEntry;
+
+void intern_store_clear(InternStore *store)
+{
+    region_clear(&store->region);
+    g_free(store->entries);
+    *store = (InternStore){0};
+}
+
+void *intern_allocate(InternStore *store, size_t size)
+{
+    return memset(region_allocate(&store->region, size), 0, size);
+}
+
+void *intern_enlarge(InternStore *store, const void *old, size_t old_size, size_t size)
+{
+    void *copy = intern_allocate(store, size);
+    return old_size > 0 ? memcpy(copy, old, old_size) : copy;
+}
+
+static void grow(InternStore *store)
+{
+    g_autofree InternEntry *old = store->entries;
+    size_t old_size = old != NULL ? store->mask + 1 : 0;
+    size_t size = MAX(old_size * 4, FIRST_TABLE_SIZE);
+    store->entries = g_new0(InternEntry, size);
+    store->mask = size - 1;
+    for (size_t i = 0; i < old_size; i++) {
+        if (old[i].key == NULL)
+            continue;
+        size_t bucket = old[i].hash;
+        while (store->entries[bucket & store->mask].key != NULL)
+            bucket++;
+        store->entries[bucket & store->mask] = old[i];
+    }
+}
+
+static bool same_words(const uintptr_t *a, const uintptr_t *b, size_t count)
+{
+    uintptr_t difference = 0;
+    for (size_t i = 0; i < count; i++)
+        difference |= a[i] ^ b[i];
+    return difference == 0;
+}
+
+void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size, bool *is_new)
+{
+    if (store->count * 2 >= store->mask)
+        grow(store);
+    uint64_t full_hash = 0;
+    for (size_t i = 0; i < words; i++)
+        full_hash = hash_step(full_hash, key[i]);
+    uint32_t hash = (uint32_t)full_hash;
+    size_t key_size = words * sizeof *key;
+    for (size_t bucket = hash;; bucket++) {
+        InternEntry *entry = &store->entries[bucket & store->mask];
+        *is_new = entry->key == NULL;
+        if (*is_new) {
+            *entry = (InternEntry){hash, (uint32_t)words,
+                                   intern_enlarge(store, key, key_size, key_size + record_size)};
+            store->count++;
+        } else if (entry->hash != hash || entry->words != words || !same_words(entry->key, key, words)) {
+            continue;
+        }
+        return entry->key + words;
+    }
+}

@@ -1,0 +1,204 @@
+#include "negotiator/match/index/section.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Leaves start, and are merged, no fuller than this if their slots move about. */
+    ROOMY_COUNT = 48
+};
+
+static inline int compare_entrants(const Entrant *a, const Entrant *b)
+{
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        if (a->ranks[knob] != b->ranks[knob])
+            return a->ranks[knob] > b->ranks[knob] ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static void renumber(Section *section, uint32_t from)
+{
+    for (uint32_t position = from; position < section->leaf_count; position++) {
+        section->leaves[position]->position = position;
+        section->leaf_ids[position] = section->leaves[position]->id;
+    }
+    section->reshaped_at = ++section->clock;
+}
+
+static Leaf *add_leaf(Section *section, uint32_t position)
+{
+    uint32_t count = section->leaf_count++;
+    if (count == section->leaf_room) {
+        section->leaf_room = count * 2 + 1;
+        section->leaves = intern_enlarge(section->store, section->leaves, count * sizeof(Leaf *),
+                                         section->leaf_room * sizeof(Leaf *));
+        section->leaf_ids = intern_enlarge(section->store, section->leaf_ids, count * sizeof(uint32_t),
+                                           section->leaf_room * sizeof(uint32_t));
+    }
+    Leaf *leaf = section->unused;
+    if (leaf != NULL) {
+        section->unused = g_steal_pointer(&leaf->older);
+    } else {
+        leaf = intern_allocate(section->store, sizeof *leaf);
+        leaf->section = section;
+        leaf->id = section->id_limit++;
+    }
+    memmove(section->leaves + position + 1, section->leaves + position, (count - position) * sizeof(Leaf *));
+    section->leaves[position] = leaf;
+    renumber(section, position);
+    return leaf;
+}
+
+static void unlink_leaf(Leaf *leaf)
+{
+    if (leaf->older != NULL)
+        leaf->older->newer = leaf->newer;
+    if (leaf->newer != NULL)
+        leaf->newer->older = leaf->older;
+    else if (leaf->section->newest == leaf)
+        leaf->section->newest = leaf->older;
+    leaf->older = leaf->newer = NULL;
+}
+
+static void drop_leaf(Leaf *leaf)
+{
+    Section *section = leaf->section;
+    Leaf **place = section->leaves + leaf->position;
+    memmove(place, place + 1, (--section->leaf_count - leaf->position) * sizeof(Leaf *));
+    renumber(section, leaf->position);
+    unlink_leaf(leaf);
+    leaf->older = section->unused;
+    section->unused = leaf;
+}
+
+/* For a leaf that is not empty. */
+static void summarise(Leaf *leaf)
+{
+    leaf->first = leaf->lanes[leaf->order[0]];
+    leaf->is_level =
+        leaf->first.ranks[KNOB_PRE_JOB] == leaf->lanes[leaf->order[leaf->count - 1]].ranks[KNOB_PRE_JOB];
+}
+
+static void give_lane(Leaf *leaf, uint32_t place, const Entrant *entrant)
+{
+    Section *section = leaf->section;
+    unsigned lane = first_lane(~leaf->occupied);
+    leaf->lanes[lane] = *entrant;
+    leaf->occupied |= lane_bit(lane);
+    leaf->doubtful = entrant->doubtful ? leaf->doubtful | lane_bit(lane) : leaf->doubtful & ~lane_bit(lane);
+    if (place < leaf->count)
+        memmove(leaf->order + place + 1, leaf->order + place, leaf->count - place);
+    leaf->order[place] = (uint8_t)lane;
+    leaf->count++;
+    *entrant->seat = (Seat){leaf, lane};
+    summarise(leaf);
+
+    leaf->born_before = leaf->born_at;
+    leaf->births[lane] = leaf->born_at = ++section->clock;
+    leaf->last_born = lane;
+    if (section->newest != leaf) {
+        unlink_leaf(leaf);
+        leaf->older = section->newest;
+        if (leaf->older != NULL)
+            leaf->older->newer = leaf;
+        section->newest = leaf;
+    }
+}
+
+/* Moves the lanes from one place in the order to the end, to a place in another leaf. */
+static void move_lanes(Leaf *from, uint32_t first, Leaf *to, uint32_t place)
+{
+    for (uint32_t i = first; i < from->count; i++) {
+        give_lane(to, place++, &from->lanes[from->order[i]]);
+        from->occupied &= ~lane_bit(from->order[i]);
+    }
+    from->count = first;
+}
+
+/* The last leaf whose best lane comes before the entrant, or else the first. */
+static Leaf *find_leaf(const Section *section, const Entrant *entrant)
+{
+    uint32_t low = 0;
+    for (uint32_t high = section->leaf_count; high - low > 1;) {
+        uint32_t middle = (low + high) / 2;
+        if (compare_entrants(&section->leaves[middle]->first, entrant) < 0)
+            low = middle;
+        else
+            high = middle;
+    }
+    return section->leaves[low];
+}
+
+static uint32_t find_place(const Leaf *leaf, const Entrant *entrant)
+{
+    uint32_t low = 0;
+    for (uint32_t high = leaf->count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        if (compare_entrants(&leaf->lanes[leaf->order[middle]], entrant) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void section_add(Section *section, const Entrant *entrant)
+{
+    if (section->cutter == NULL)
+        section->least_cost = MIN(section->least_cost, entrant->state->slot->weight);
+    if (section->waiting != NULL) {
+        g_array_append_vals(section->waiting, entrant, 1);
+        return;
+    }
+    Leaf *leaf = section->leaf_count > 0 ? find_leaf(section, entrant) : add_leaf(section, 0);
+    if (leaf->count == LANE_COUNT) {
+        move_lanes(leaf, LANE_COUNT / 2, add_leaf(section, leaf->position + 1), 0);
+        leaf = find_leaf(section, entrant);
+    }
+    give_lane(leaf, find_place(leaf, entrant), entrant);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return compare_entrants(*(const Entrant *const *)a, *(const Entrant *const *)b);
+}
+
+void section_build(Section *section)
+{
+    g_autoptr(GArray) waiting = g_steal_pointer(&section->waiting);
+    g_autofree const Entrant **sorted = g_new(const Entrant *, waiting->len + 1);
+    for (guint i = 0; i < waiting->len; i++)
+        sorted[i] = &g_array_index(waiting, Entrant, i);
+    qsort(sorted, waiting->len, sizeof(Entrant *), compare_addresses);
+    uint32_t fill = section->cutter != NULL ? ROOMY_COUNT : LANE_COUNT;
+    Leaf *leaf = NULL;
+    for (guint i = 0; i < waiting->len; i++) {
+        if (leaf == NULL || leaf->count == fill)
+            leaf = add_leaf(section, section->leaf_count);
+        give_lane(leaf, leaf->count, sorted[i]);
+    }
+}
+
+static bool merge_into(Leaf *leaf, uint32_t position)
+{
+    Section *section = leaf->section;
+    Leaf *neighbour = position < section->leaf_count ? section->leaves[position] : NULL;
+    if (neighbour == NULL || leaf->count > neighbour->count || leaf->count + neighbour->count > ROOMY_COUNT)
+        return false;
+    move_lanes(leaf, 0, neighbour, position < leaf->position ? neighbour->count : 0);
+    return true;
+}
+
+void section_remove(Seat *seat)
+{
+    Leaf *leaf = g_steal_pointer(&seat->leaf);
+    if (leaf == NULL)
+        return;
+    uint8_t *place = memchr(leaf->order, (int)seat->lane, leaf->count);
+    memmove(place, place + 1, (size_t)(leaf->order + --leaf->count - place));
+    leaf->occupied &= ~lane_bit(seat->lane);
+    if (leaf->count == 0 || merge_into(leaf, leaf->position - 1) || merge_into(leaf, leaf->position + 1))
+        drop_leaf(leaf);
+    else
+        summarise(leaf);
+}

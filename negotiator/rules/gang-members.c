@@ -1,0 +1,153 @@
+#include "negotiator/rules/gang-members.h"
+
+#include "negotiator/pool/running-jobs.h"
+#include "negotiator/rules/support.h"
+
+#include <math.h>
+#include <string.h>
+
+struct GangRoll {
+    const RuleContext *context;
+    GPtrArray *gangs;
+    GHashTable *distinct;
+    Gang **by_shape; /* the last one asked for */
+    GString *scratch;
+};
+
+static guint hash_gang(const void *data)
+{
+    const Gang *gang = data;
+    return text_hash_folded(gang->name) + gang->submitter->index * 0x9E3779B1U;
+}
+
+static gboolean equal_gangs(const void *left, const void *right)
+{
+    const Gang *a = left, *b = right;
+    return a->submitter == b->submitter && text_equal_folded(a->name, b->name);
+}
+
+static void gang_free(void *data)
+{
+    Gang *gang = data;
+    g_free(gang->name);
+    g_clear_pointer(&gang->key, name_unref);
+    g_ptr_array_unref(gang->runs);
+    g_ptr_array_unref(gang->running);
+    g_free(gang);
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+    return strcmp((*(const Slot *const *)a)->name, (*(const Slot *const *)b)->name);
+}
+
+static void find_running(const RuleContext *context, Gang *gang)
+{
+    const AdGroup *named =
+        ad_index_find(pool_other_job_index(context->pool), NAME("GangName"), ad_key, gang->name);
+    for (guint i = 0; named != NULL && i < named->members->len; i++) {
+        const Job *job = named->members->pdata[i];
+        const Slot *slot = job_slot(context->pool, context->evaluator, job);
+        g_autofree char *submitter = slot != NULL ? job_submitter_name(context->evaluator, job->ad) : NULL;
+        if (slot == NULL || strcmp(submitter, gang->submitter->name) != 0)
+            continue;
+        g_ptr_array_add(gang->running, (void *)slot);
+        gang->preempting +=
+            text_equal_folded(ad_string(context->evaluator, slot->ad, NAME("State"), ""), "Preempting");
+    }
+    g_ptr_array_sort(gang->running, compare_slots);
+}
+
+static Gang *find_gang(GangRoll *roll, const Ad *job, const Submitter *submitter)
+{
+    const char *name = ad_key(roll->context->evaluator, job, NAME("GangName"), roll->scratch);
+    if (name == NULL || *name == '\0')
+        return NULL;
+    Gang *gang = g_hash_table_lookup(roll->distinct, &(Gang){.submitter = submitter, .name = (char *)name});
+    if (gang != NULL)
+        return gang;
+    gang = g_new(Gang, 1);
+    *gang = (Gang){.submitter = submitter, .name = g_strdup(name), .index = roll->gangs->len};
+    gang->runs = g_ptr_array_new();
+    gang->running = g_ptr_array_new();
+    find_running(roll->context, gang);
+    g_ptr_array_add(roll->gangs, gang);
+    g_hash_table_add(roll->distinct, gang);
+    return gang;
+}
+
+static Gang *find_idle(GangRoll *roll, const Job *job)
+{
+    Gang **last = &roll->by_shape[job->shape->index];
+    if (*last == NULL || (*last)->submitter != job->submitter)
+        *last = find_gang(roll, job->ad, job->submitter);
+    return *last;
+}
+
+const Gang *gang_of_idle(GangRoll *roll, const Job *job)
+{
+    return find_idle(roll, job);
+}
+
+const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied)
+{
+    g_autoptr(GArray) tenants = tenants_of(roll->context->pool, roll->context->evaluator, occupied);
+    const Job *job = tenants->len > 0 ? g_array_index(tenants, Tenant, 0).job : NULL;
+    return job != NULL && occupied->occupant != NULL ? find_gang(roll, job->ad, occupied->occupant) : NULL;
+}
+
+static void enrol(GangRoll *roll, const JobRun *run)
+{
+    const Job *job = run->jobs[0];
+    Gang *gang = find_idle(roll, job);
+    if (gang == NULL)
+        return;
+    Evaluator *evaluator = roll->context->evaluator;
+    g_ptr_array_add(gang->runs, (void *)run);
+    gang->idle += run->count;
+    double size = ceil(ad_number(evaluator, job->ad, NAME("GangSize"), 0));
+    gang->size = (uint32_t)fmin(fmax(gang->size, size), UINT32_MAX);
+    const char *key = gang->key == NULL ? ad_string(evaluator, job->ad, NAME("GangKey"), "") : "";
+    if (*key != '\0')
+        gang->key = name_intern(key, strlen(key));
+}
+
+GangRoll *gang_roll_new(const RuleContext *context)
+{
+    GangRoll *roll = g_new(GangRoll, 1);
+    *roll = (GangRoll){
+        .context = context,
+        .gangs = g_ptr_array_new_with_free_func(gang_free),
+        .distinct = g_hash_table_new(hash_gang, equal_gangs),
+        .by_shape = g_new0(Gang *, pool_shape_limit(context->pool)),
+        .scratch = g_string_new(""),
+    };
+    const GPtrArray *submitters = pool_submitters(context->pool);
+    for (guint i = 0; i < submitters->len; i++) {
+        const Submitter *submitter = submitters->pdata[i];
+        for (uint32_t run = 0; run < submitter->run_count; run++)
+            enrol(roll, &submitter->runs[run]);
+    }
+    for (guint i = 0; i < roll->gangs->len; i++) {
+        Gang *gang = roll->gangs->pdata[i];
+        if (gang->size == 0)
+            gang->size = gang->idle + gang->running->len;
+    }
+    return roll;
+}
+
+void gang_roll_free(GangRoll *roll)
+{
+    if (roll == NULL)
+        return;
+    g_hash_table_unref(roll->distinct);
+    g_ptr_array_unref(roll->gangs);
+    g_free(roll->by_shape);
+    g_string_free(roll->scratch, TRUE);
+    g_free(roll);
+}
+
+const GPtrArray *gang_roll_list(const GangRoll *roll)
+{
+    return roll->gangs;
+}

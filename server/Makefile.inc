@@ -1,0 +1,26 @@
+libserver_a_SOURCES = \
+	server/accounts.c server/accounts.h \
+	server/actions.c server/actions.h \
+	server/advertised.c server/advertised.h \
+	server/claim-lifecycle.c server/claim-lifecycle.h \
+	server/claims.c server/claims.h \
+	server/cluster.c server/cluster.h \
+	server/cycles.c server/cycles.h \
+	server/daemon.c server/daemon.h \
+	server/jobs.c server/jobs.h \
+	server/leases.c server/leases.h \
+	server/mirror.c server/mirror.h \
+	server/misses.c server/misses.h \
+	server/queries.c server/queries.h \
+	server/queue.c server/queue.h \
+	server/records.c server/records.h \
+	server/service.c server/service.h \
+	server/session.c server/session.h \
+	server/settings.c server/settings.h \
+	server/slots.c server/slots.h \
+	server/starts.c server/starts.h \
+	server/streams.c server/streams.h \
+	server/submissions.c server/submissions.h \
+	server/timeline.c server/timeline.h \
+	server/usage.c server/usage.h \
+	server/waiters.c server/waiters.h

@@ -1,0 +1,238 @@
+#include "server/claim-lifecycle.h"
+
+#include "collector/rpc/ad-list.h"
+#include "negotiator/live/claim.h"
+#include "server/jobs.h"
+#include "server/slots.h"
+
+enum {
+    MAX_REASON_BYTES = 1000
+};
+
+static void put_claim(Service *service, int64_t number, AdBuilder *builder, ClaimState state)
+{
+    ad_builder_set_string(builder, NAME("ClaimState"), claim_state_name(state));
+    store_take(service->store, STORE_CLAIMS, store_key(number).text, ad_builder_end(builder));
+}
+
+/* Stands on no base, so that it is one row on disk. */
+static AdBuilder *copy_of(const Claim *claim)
+{
+    AdBuilder *builder = ad_builder_new(NULL);
+    ad_builder_merge(builder, claim->ad);
+    return builder;
+}
+
+static const Ad *offer_of(const Service *service, const Claim *claim)
+{
+    return store_get(service->store, STORE_OFFERS, claim->offer);
+}
+
+static const Ad *job_of(const Service *service, const Claim *claim)
+{
+    return store_get(service->store, STORE_JOBS, claim->job);
+}
+
+static void start_job(Service *service, Claim *claim, const Ad *job)
+{
+    const Ad *slot = slots_claimed(service, claim);
+    store_take(service->store, STORE_JOBS, claim->job,
+               claim_start_job(service->evaluator, job, slot, service->now));
+    service->tally.jobs_started++;
+}
+
+const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job,
+                         bool wait)
+{
+    ad_builder_set(builder, NAME("ClaimNumber"), value_integer(number));
+    ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(offer, NAME("Name"))));
+    ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(offer, NAME("Machine"))));
+    put_claim(service, number, builder, wait ? CLAIM_WAIT : CLAIM_RUN);
+    Claim *claim = claims_find(service->claims, number);
+    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->offer) == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->offer, offer);
+    if (wait) {
+        AdBuilder *matched = ad_builder_new(job);
+        ad_builder_set_string(matched, NAME("RemoteHost"), claim->name);
+        job_put(service, matched);
+    } else {
+        start_job(service, claim, job);
+    }
+    return claim;
+}
+
+void claim_set_state(Service *service, Claim *claim, ClaimState state)
+{
+    put_claim(service, claim->number, copy_of(claim), state);
+}
+
+static void end_at_once(Service *service, Claim *claim, const char *reason)
+{
+    Haggle__Finish ending = HAGGLE__FINISH__INIT;
+    ending.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+    ending.reason = (char *)reason;
+    ending.blameless = true;
+    claim_finish(service, claim, &ending, NULL);
+}
+
+static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const char *reason, int64_t heir)
+{
+    if (claim->state == CLAIM_WAIT || !literal_integer(offer_of(service, claim), NAME("ConfirmsStops"))) {
+        end_at_once(service, claim, reason);
+        return;
+    }
+    AdBuilder *builder = copy_of(claim);
+    if (state == CLAIM_RETIRE && claim->state < CLAIM_RETIRE)
+        ad_builder_set_string(builder, NAME("VacateReason"), reason);
+    if (heir != 0)
+        ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
+    put_claim(service, claim->number, builder, MAX(state, claim->state));
+    if (job_status(job_of(service, claim)) == JOB_SUSPENDED)
+        job_put(service, job_change_status(service, job_of(service, claim), JOB_RUNNING));
+}
+
+void claim_stop(Service *service, Claim *claim)
+{
+    ask_to_stop(service, claim, CLAIM_STOP, "", 0);
+}
+
+void claim_retire(Service *service, Claim *claim, const char *reason, int64_t heir)
+{
+    ask_to_stop(service, claim, CLAIM_RETIRE, reason, heir);
+}
+
+static void record_usage(AdBuilder *job, const Ad *usage)
+{
+    const Name *name;
+    const Expr *expr;
+    for (AdIter iter = {.ad = usage}; usage != NULL && ad_iter_next(&iter, &name, &expr);) {
+        ValueType type = ad_literal(usage, name).type;
+        if ((type == VALUE_INTEGER || type == VALUE_REAL) && !job_attribute_is_fixed(name) &&
+            !job_attribute_is_identity(name))
+            ad_builder_take(job, name, expr_ref(expr));
+    }
+}
+
+/* The job as it was before, in all but its place and its run time. */
+static const Ad *job_off_slot(Service *service, const Claim *claim, const Ad *usage)
+{
+    const Ad *job = job_of(service, claim);
+    g_autoptr(ConstAd) stopped =
+        claim->state == CLAIM_WAIT ? ad_ref(job) : claim_stop_job(service->evaluator, job, service->now);
+    AdBuilder *builder = ad_builder_new(stopped);
+    ad_builder_remove(builder, NAME("RemoteHost"));
+    if (job_status(job) == JOB_HELD || job_status(job) == JOB_REMOVED) {
+        ad_builder_set(builder, NAME("JobStatus"), ad_literal(job, NAME("JobStatus")));
+        ad_builder_set(builder, NAME("EnteredCurrentStatus"), ad_literal(job, NAME("EnteredCurrentStatus")));
+    }
+    record_usage(builder, usage);
+    return ad_builder_end(builder);
+}
+
+static void complete(Service *service, const Ad *job, const Haggle__Finish *ending)
+{
+    bool by_signal = ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED;
+    AdBuilder *builder = job_change_status(service, job, JOB_COMPLETED);
+    ad_builder_set(builder, NAME("CompletionDate"), value_integer(service->now));
+    ad_builder_set(builder, NAME("ExitBySignal"), value_boolean(by_signal));
+    ad_builder_set(builder, by_signal ? NAME("ExitSignal") : NAME("ExitCode"), value_integer(ending->code));
+    ad_builder_remove(builder, by_signal ? NAME("ExitCode") : NAME("ExitSignal"));
+    queue_retire(service->queue, ad_builder_end(builder));
+    service->tally.jobs_completed++;
+}
+
+static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
+{
+    bool asked = claim->state == CLAIM_RETIRE;
+    const char *given = asked ? literal_text(claim->ad, NAME("VacateReason")) : ending->reason;
+    g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
+    Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
+                                 .is_failure = !asked && !ending->blameless};
+    const RestartPolicy *policy = &service->settings->restarts;
+    g_autoptr(ConstAd) waiting = restart_job(policy, job, interruption, service->now);
+    g_autofree char *hold_reason = interruption.is_failure ? restart_hold_reason(policy, waiting) : NULL;
+    if (hold_reason == NULL) {
+        store_put(service->store, STORE_JOBS, claim->job, waiting);
+        return;
+    }
+    job_put(service, job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY));
+    g_message("job %s is held: %s", claim->job, hold_reason);
+}
+
+static void start_if_clear(Service *service, Claim *heir)
+{
+    for (GList *link = claims_on_offer(service->claims, heir->offer); link != NULL; link = link->next)
+        if (((Claim *)link->data)->heir == heir->number)
+            return;
+    AdBuilder *builder = copy_of(heir);
+    ad_builder_set(builder, NAME("JobStart"), value_integer(service->now));
+    put_claim(service, heir->number, builder, CLAIM_RUN);
+    start_job(service, heir, job_of(service, heir));
+}
+
+void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage)
+{
+    g_autoptr(ConstAd) job = job_off_slot(service, claim, usage);
+    if (job_status(job) == JOB_REMOVED)
+        queue_retire(service->queue, ad_ref(job));
+    else if (ending->outcome == HAGGLE__FINISH__OUTCOME__EXITED ||
+             ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
+        complete(service, job, ending);
+    else if (ending->outcome == HAGGLE__FINISH__OUTCOME__FAILED && job_status(job) != JOB_HELD)
+        job_put(service, job_hold(service, job, ending->reason, ending->code));
+    else if (job_status(job) == JOB_IDLE && claim->state <= CLAIM_RETIRE)
+        requeue(service, claim, job, ending);
+    else
+        store_put(service->store, STORE_JOBS, claim->job, job);
+
+    Claim *heir = claims_find(service->claims, claim->heir);
+    if (claim->on_offer.prev == NULL && claim->on_offer.next == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->offer, NULL);
+    store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
+    if (heir != NULL)
+        start_if_clear(service, heir);
+}
+
+void claims_drain(Service *service, const char *offer, bool evict)
+{
+    for (GList *link = claims_on_offer(service->claims, offer), *next; link != NULL; link = next) {
+        next = link->next;
+        Claim *claim = link->data;
+        if (claim->state == CLAIM_WAIT || (evict && claim->state < CLAIM_RETIRE))
+            claim_retire(service, claim, "its machine was drained", 0);
+    }
+}
+
+void claims_end_all_on(Service *service, const char *offer)
+{
+    claims_drain(service, offer, false);
+    for (GList *link; (link = claims_on_offer(service->claims, offer)) != NULL;)
+        end_at_once(service, link->data, VACATED_BY_MACHINE_LOSS);
+}
+
+bool session_may_finish(const Session *session, const Claim *claim, GError **error)
+{
+    return session_speaks_for(session, offer_of(session->service, claim)) ||
+           REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
+                  session->user);
+}
+
+bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error)
+{
+    g_autoptr(GPtrArray) usage = ad_array_new();
+    if (!session_is_machine(session, "report the end of a job", error) ||
+        !ad_list_unpack(request->usage, usage, error))
+        return false;
+    if ((unsigned)request->outcome > HAGGLE__FINISH__OUTCOME__FAILED || usage->len > 1)
+        return REFUSE(error, INVALID, "a Finish takes a known outcome and at most one ad");
+    Service *service = session->service;
+    WITH_LOCK(service);
+    Claim *claim = claims_find(service->claims, (int64_t)request->claim);
+    if (claim == NULL || claim->state == CLAIM_WAIT)
+        return true;
+    if (!session_may_finish(session, claim, error))
+        return false;
+    claim_finish(service, claim, request, usage->len > 0 ? usage->pdata[0] : NULL);
+    reply->count = 1;
+    return service_commit(service, COMMIT_SYNCED, error);
+}

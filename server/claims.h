@@ -1,0 +1,42 @@
+/* Indexes over the store's claims.
+ *
+ * A claim that preempts others on a machine whose executor confirms stops WAITs, as their heir, until they
+ * have ended. Its job is idle meanwhile, but has a RemoteHost, as does every job that has a claim. */
+#pragma once
+
+#include "server/service.h"
+
+typedef enum {
+    CLAIM_RUN = HAGGLE__CLAIM__STATE__RUN,
+    CLAIM_SUSPEND = HAGGLE__CLAIM__STATE__SUSPEND,
+    CLAIM_RETIRE = HAGGLE__CLAIM__STATE__RETIRE,
+    CLAIM_STOP = HAGGLE__CLAIM__STATE__STOP,
+    CLAIM_WAIT,
+} ClaimState;
+
+/* Follows the claim's ad in the store, and is freed when that goes. */
+typedef struct {
+    const Ad *ad;
+    int64_t number, heir; /* heir is 0 if there is none */
+    ClaimState state;
+    const char *offer, *name, *machine, *job; /* borrowed from the ad; `job` is a key */
+    GList on_offer, on_machine;
+    const Ad *shown, *shown_from; /* slots.c's: the slot, and the offer that it was derived from */
+} Claim;
+
+typedef struct Claims Claims;
+
+Claims *claims_new(void);
+void claims_free(Claims *claims);
+void claims_index(Claims *claims, const StoreChange *change);
+
+ClaimState claim_state(const Ad *claim);
+const char *claim_state_name(ClaimState state);
+/* NULL if there is none. */
+Claim *claims_find(const Claims *claims, int64_t number);
+Claim *claims_of_job(const Claims *claims, const char *job);
+/* Lists of Claim. */
+GList *claims_on_offer(const Claims *claims, const char *offer);
+GList *claims_on_machine(const Claims *claims, const char *machine);
+/* Whether any claim shows as a slot of this name. */
+bool claims_hold_name(const Claims *claims, const char *name);

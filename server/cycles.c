@@ -1,0 +1,264 @@
+#include "server/cycles.h"
+
+#include "negotiator/cycle/cycle.h"
+#include "negotiator/live/warnings.h"
+#include "server/accounts.h"
+#include "server/leases.h"
+#include "server/mirror.h"
+#include "server/starts.h"
+
+#include <math.h>
+
+static const double METER_SECONDS = 60;
+static const double RETRY_SECONDS = 5;
+
+/* A client that waits for a cycle. */
+typedef struct {
+    Connection *connection;
+    bool taken, done; /* by a cycle that began after it asked */
+    uint32_t matches;
+    GError *error;
+} Caller;
+
+struct Cycles {
+    Service *service;
+    pthread_t thread;
+    pthread_cond_t alarm;
+    bool running, stopping;
+    Schedule schedule;
+    bool forced;
+    double sleeps_until, next_metering;
+    Changes changes;
+    GQueue callers;
+    CycleRecord *last;
+    /* The thread's own. */
+    Settings *settings;
+    Mirror *mirror;
+    Warnings warnings;
+};
+
+Cycles *cycles_new(Service *service)
+{
+    Cycles *cycles = g_new(Cycles, 1);
+    *cycles = (Cycles){
+        .service = service, .schedule = {.last = steady_clock(), .changed = true}, .changes = changes_new()};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&cycles->alarm, &attributes);
+    return cycles;
+}
+
+void cycles_free(Cycles *cycles)
+{
+    service_lock(cycles->service);
+    cycles->stopping = true;
+    pthread_cond_signal(&cycles->alarm);
+    service_unlock(cycles->service);
+    if (cycles->running)
+        pthread_join(cycles->thread, NULL);
+    pthread_cond_destroy(&cycles->alarm);
+    changes_clear(&cycles->changes);
+    cycle_record_unref(cycles->last);
+    g_clear_pointer(&cycles->mirror, mirror_free);
+    warnings_clear(&cycles->warnings);
+    settings_unref(cycles->settings);
+    g_free(cycles);
+}
+
+void cycles_ask(Cycles *cycles)
+{
+    cycles->schedule.changed = true;
+    pthread_cond_signal(&cycles->alarm);
+}
+
+void cycles_announce(Cycles *cycles, const StoreChange *change)
+{
+    if (changes_add(&cycles->changes, change) && !cycles->schedule.changed)
+        cycles_ask(cycles);
+}
+
+void cycles_look_again(Cycles *cycles)
+{
+    if (leases_next_expiry(cycles->service->leases) < cycles->sleeps_until)
+        pthread_cond_signal(&cycles->alarm);
+}
+
+CycleRecord *cycles_last(const Cycles *cycles)
+{
+    return cycles->last;
+}
+
+static void tell_callers(Cycles *cycles, uint32_t matches, const GError *error)
+{
+    for (GList *link = cycles->callers.head; link != NULL; link = link->next) {
+        Caller *caller = link->data;
+        if (!caller->taken || caller->done)
+            continue;
+        caller->done = true;
+        caller->matches = matches;
+        caller->error = error != NULL ? g_error_copy(error) : NULL;
+        connection_wake(caller->connection);
+    }
+}
+
+static void wake_within(Cycles *cycles, double seconds)
+{
+    double wake = steady_clock() + seconds;
+    cycles->schedule.wake = cycles->schedule.wake > 0 ? MIN(cycles->schedule.wake, wake) : wake;
+}
+
+/* Leaves the lock while it negotiates. */
+static CycleRecord *negotiate(Cycles *cycles)
+{
+    Service *service = cycles->service;
+    double began = steady_clock();
+    g_autoptr(Settings) outdated = NULL;
+    bool afresh = cycles->settings != service->settings;
+    if (afresh) {
+        outdated = cycles->settings;
+        cycles->settings = settings_ref(service->settings);
+        changes_add_everything(&cycles->changes, service->store);
+    }
+    Changes changes = cycles->changes;
+    cycles->changes = changes_new();
+    g_autoptr(Ledger) ledger = accounts_ledger(service);
+    int64_t now = service->now;
+    service_unlock(service);
+
+    const Policy *policy = cycles->settings->policy;
+    if (afresh) {
+        g_clear_pointer(&cycles->mirror, mirror_free);
+        cycles->mirror = mirror_new(&policy->match);
+    }
+    mirror_update(cycles->mirror, &changes);
+    changes_clear(&changes);
+    Pool *pool = cycles->mirror->pool;
+    CycleResult *result = cycle_run(pool, ledger, policy, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
+    warnings_log(&cycles->warnings, result->warnings);
+    CycleRecord *record = cycle_record_new(result, pool, cycles->settings, steady_clock() - began);
+    service_lock(service);
+    return record;
+}
+
+static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
+{
+    Service *service = cycles->service;
+    double began = steady_clock();
+    bool changed = cycles->schedule.changed;
+    uint64_t preempted = service->tally.jobs_preempted;
+    record->started = starts_make(service, record->result, record->dropped);
+    accounts_record_cycle(service, record->result);
+    bool committed = service_commit(service, record->started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
+    cycles->schedule.changed = changed;
+    if (!committed) {
+        wake_within(cycles, RETRY_SECONDS);
+        return false;
+    }
+    if (service->tally.jobs_preempted > preempted)
+        wake_within(cycles, VICTIM_SECONDS);
+    if (record->result->next_cycle > 0) {
+        int64_t next = MAX(record->result->next_cycle, record->result->now + 1);
+        wake_within(cycles, (double)next - pool_clock_read(service->clock) + 0.001);
+    }
+    record->commit_seconds = steady_clock() - began;
+    record->number = cycles->last != NULL ? cycles->last->number + 1 : 1;
+    record->total_seconds = record->seconds + (cycles->last != NULL ? cycles->last->total_seconds : 0);
+    cycle_record_unref(cycles->last);
+    cycles->last = cycle_record_ref(record);
+    return true;
+}
+
+static void run_cycle(Cycles *cycles)
+{
+    bool forced = cycles->forced;
+    cycles->forced = cycles->schedule.changed = false;
+    cycles->schedule.wake = 0;
+    for (GList *link = cycles->callers.head; link != NULL; link = link->next)
+        ((Caller *)link->data)->taken = true;
+    PoolClock clock = cycles->service->clock;
+    g_autoptr(CycleRecord) record = negotiate(cycles);
+    /* Whatever outdated it has asked for another. */
+    if (cycles->settings != cycles->service->settings || clock.booted != cycles->service->clock.booted) {
+        cycles->forced |= forced;
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    if (record_cycle(cycles, record, &error) && record->started > 0)
+        g_message("cycle %" G_GUINT64_FORMAT ": %u matched, %u left idle, in %.1f ms", record->number,
+                  record->started, record->idle_jobs - MIN(record->idle_jobs, record->started),
+                  1000 * record->seconds);
+    tell_callers(cycles, record->started, error);
+    cycles->schedule.last = steady_clock();
+}
+
+static double cycle_due(Cycles *cycles)
+{
+    cycles->schedule.delay = cycles->service->settings->schedule.delay;
+    cycles->schedule.interval = cycles->service->settings->schedule.interval;
+    return cycles->forced ? 0 : schedule_due(&cycles->schedule);
+}
+
+static void sleep_until(Cycles *cycles, double until)
+{
+    cycles->sleeps_until = until;
+    struct timespec deadline = {.tv_sec = (time_t)until, .tv_nsec = (long)(fmod(until, 1) * 1e9)};
+    pthread_cond_timedwait(&cycles->alarm, &cycles->service->lock, &deadline);
+}
+
+/* False once the thread is to end. */
+static bool take_step(Cycles *cycles)
+{
+    Service *service = cycles->service;
+    WITH_LOCK(service);
+    if (cycles->stopping)
+        return false;
+    leases_expire(service);
+    if (steady_clock() >= cycles->next_metering) {
+        service_keep_on_disk(service);
+        accounts_meter(service);
+        cycles->next_metering = steady_clock() + METER_SECONDS;
+    }
+    double due = cycle_due(cycles);
+    if (due <= steady_clock())
+        run_cycle(cycles);
+    else
+        sleep_until(cycles, fmin(due, fmin(cycles->next_metering, leases_next_expiry(service->leases))));
+    return true;
+}
+
+static void *run_thread(void *cycles)
+{
+    while (take_step(cycles))
+        continue;
+    return NULL;
+}
+
+void cycles_start(Cycles *cycles)
+{
+    int failure = pthread_create(&cycles->thread, NULL, run_thread, cycles);
+    if (failure != 0)
+        g_error("cannot start a thread: %s", g_strerror(failure));
+    cycles->running = true;
+}
+
+bool answer_cycle(Session *session, Haggle__Reply *reply, GError **error)
+{
+    Service *service = session->service;
+    Cycles *cycles = service->cycles;
+    Caller caller = {.connection = session->connection};
+    WITH_LOCK(service);
+    g_queue_push_tail(&cycles->callers, &caller);
+    cycles->forced |= session->is_administrator;
+    cycles_ask(cycles);
+    bool present = true;
+    while (present && !caller.done)
+        present = session_sleep(session, INFINITY, error);
+    g_queue_remove(&cycles->callers, &caller);
+    reply->count = caller.matches;
+    if (present && caller.error != NULL)
+        g_propagate_error(error, g_error_copy(caller.error));
+    bool recorded = present && caller.error == NULL;
+    g_clear_error(&caller.error);
+    return recorded;
+}

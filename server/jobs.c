@@ -1,0 +1,146 @@
+#include "server/jobs.h"
+
+/* Anyone may ask to go last. */
+#define NICE_GROUP "nice-user"
+
+void job_put(Service *service, AdBuilder *job)
+{
+    const Ad *ad = ad_builder_end(job);
+    store_take(service->store, STORE_JOBS, job_key(job_id(ad)).text, ad);
+}
+
+AdBuilder *job_change_status(const Service *service, const Ad *job, JobStatus status)
+{
+    AdBuilder *builder = ad_builder_new(job);
+    ad_builder_set(builder, NAME("JobStatus"), value_integer(status));
+    ad_builder_set(builder, NAME("EnteredCurrentStatus"), value_integer(service->now));
+    return builder;
+}
+
+AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code)
+{
+    AdBuilder *builder = job_change_status(service, job, JOB_HELD);
+    ad_builder_set_string(builder, NAME("HoldReason"), reason);
+    ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
+    return builder;
+}
+
+static bool is_among(const Name *name, const Name *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (name_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+bool job_attribute_is_fixed(const Name *name)
+{
+    const Name *names[] = {NAME("MyType"),
+                           NAME("ClusterId"),
+                           NAME("ProcId"),
+                           NAME("GlobalJobId"),
+                           NAME("QDate"),
+                           NAME("JobStatus"),
+                           NAME("EnteredCurrentStatus"),
+                           NAME("RemoteHost"),
+                           NAME("JobCurrentStartDate"),
+                           NAME("AssignedCpus"),
+                           NAME("AssignedGPUs")};
+    return is_among(name, names, G_N_ELEMENTS(names)) || restart_keeps_attribute(name);
+}
+
+#define IDENTITY_NAMES                                                                                 \
+    {                                                                                                  \
+        NAME("Owner"), NAME("User"), NAME("AccountingGroup"), NAME("AcctGroup"), NAME("AcctGroupUser") \
+    }
+
+bool job_attribute_is_identity(const Name *name)
+{
+    const Name *names[] = IDENTITY_NAMES;
+    return is_among(name, names, G_N_ELEMENTS(names));
+}
+
+/* An expression could give one name when checked and another when charged. */
+static bool identity_is_literal(const Ad *job, GError **error)
+{
+    const Name *names[] = IDENTITY_NAMES;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        Value value = ad_literal(job, names[i]);
+        bool optional = i >= 2;
+        if (!(value.type == VALUE_STRING && value.length > 0) && !(optional && value.type == VALUE_UNDEFINED))
+            return REFUSE(error, INVALID, "%s must be a name in double quotes", names[i]->text);
+    }
+    return true;
+}
+
+static bool check_own_name(const Session *session, const Ad *job, const Name *name, const char *domain,
+                           GError **error)
+{
+    const char *given = literal_string(job, name);
+    if (given == NULL)
+        return true;
+    const char *rest = g_str_has_prefix(given, session->user) ? given + strlen(session->user) : NULL;
+    if (rest != NULL && (domain != NULL ? *rest == '@' && g_str_equal(rest + 1, domain) : *rest == '\0'))
+        return true;
+    return REFUSE(error, DENIED, "%s must be your own name, \"%s%s%s\", and not \"%s\"", name->text,
+                  session->user, domain != NULL ? "@" : "", domain != NULL ? domain : "", given);
+}
+
+static bool may_charge(const Session *session, const Group *group)
+{
+    const char *const *users = session->settings->group_users->pdata[group->index];
+    return users != NULL && (g_strv_contains(users, "*") || g_strv_contains(users, session->user));
+}
+
+/* The group's name as configured. */
+static const char *check_group(const Session *session, const char *name, GError **error)
+{
+    const Policy *policy = session->settings->policy;
+    const Group *group = group_tree_find(policy->groups, name);
+    if (group == NULL && g_str_equal(name, NICE_GROUP))
+        return NICE_GROUP;
+    if (group == NULL || group->parent == NULL)
+        (void)REFUSE(error, DENIED, "this pool has no accounting group \"%s\" (GROUP_NAMES)", name);
+    else if (!may_charge(session, group))
+        (void)REFUSE(error, DENIED, "%s may not charge jobs to %s (GROUP_USERS_%s)", session->user,
+                     group->name, group->name);
+    else
+        return group->name;
+    return NULL;
+}
+
+static bool check_account(const Session *session, const Ad **job, GError **error)
+{
+    const char *account = literal_string(*job, NAME("AccountingGroup"));
+    if (account == NULL || g_str_equal(account, session->user))
+        return true;
+    g_autofree char *suffix = g_strconcat(".", session->user, NULL);
+    if (!g_str_has_suffix(account, suffix))
+        return REFUSE(error, DENIED,
+                      "AccountingGroup must be \"GROUP%s\", with your own name, and not \"%s\"", suffix,
+                      account);
+    g_autofree char *spelled = g_strndup(account, strlen(account) - strlen(suffix));
+    const char *configured = check_group(session, spelled, error);
+    if (configured != NULL && !g_str_equal(configured, spelled)) {
+        g_autoptr(ConstAd) given = *job;
+        g_autofree char *corrected = g_strconcat(configured, suffix, NULL);
+        AdBuilder *builder = ad_builder_new(given);
+        ad_builder_set_string(builder, NAME("AccountingGroup"), corrected);
+        *job = ad_builder_end(builder);
+    }
+    return configured != NULL;
+}
+
+bool job_check_identity(const Session *session, const Ad **job, GError **error)
+{
+    if (!identity_is_literal(*job, error))
+        return false;
+    if (session->is_administrator)
+        return true;
+    const char *group = literal_string(*job, NAME("AcctGroup"));
+    return check_own_name(session, *job, NAME("Owner"), NULL, error) &&
+           check_own_name(session, *job, NAME("User"), session->settings->domain, error) &&
+           check_own_name(session, *job, NAME("AcctGroupUser"), NULL, error) &&
+           (group == NULL || check_group(session, group, error) != NULL) &&
+           check_account(session, job, error);
+}

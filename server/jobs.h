@@ -1,0 +1,24 @@
+/* Steps that several requests take with a job. */
+#pragma once
+
+#include "server/session.h"
+
+enum {
+    HOLD_CODE_USER_REQUEST = 1,
+    HOLD_CODE_SUBMITTED_ON_HOLD = 15,
+    HOLD_CODE_SYSTEM_POLICY = 26,
+};
+
+/* Ends the builder, and puts the job in the queue under its own id. */
+void job_put(Service *service, AdBuilder *job);
+AdBuilder *job_change_status(const Service *service, const Ad *job, JobStatus status);
+AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code);
+
+/* What only the server sets. */
+bool job_attribute_is_fixed(const Name *name);
+/* What says whose a job is, and who is charged for it. */
+bool job_attribute_is_identity(const Name *name);
+
+/* Whether the session may have a job so named. Replaces *job, which the caller owns, if it spells its group
+ * otherwise than the configuration does: another spelling would be another account. */
+bool job_check_identity(const Session *session, const Ad **job, GError **error);

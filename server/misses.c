@@ -1,0 +1,32 @@
+#include "server/misses.h"
+
+static void miss_free(void *data)
+{
+    Haggle__Miss *miss = data;
+    g_free(miss->operand);
+    g_free(miss->error);
+    g_free(miss);
+}
+
+GPtrArray *misses_new(void)
+{
+    return g_ptr_array_new_with_free_func(miss_free);
+}
+
+void misses_add(GPtrArray *misses, const char *operand, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    Haggle__Miss miss = HAGGLE__MISS__INIT;
+    miss.operand = g_utf8_make_valid(operand, -1);
+    miss.error = g_utf8_make_valid(sentence, -1);
+    g_ptr_array_add(misses, g_memdup2(&miss, sizeof miss));
+}
+
+void reply_set_misses(Haggle__Reply *reply, const GPtrArray *misses)
+{
+    reply->misses = (Haggle__Miss **)misses->pdata;
+    reply->n_misses = misses->len;
+}

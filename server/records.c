@@ -1,0 +1,206 @@
+#include "server/records.h"
+
+#include "build-config.h"
+
+#include <math.h>
+
+CycleRecord *cycle_record_new(CycleResult *result, const Pool *pool, Settings *settings, double seconds)
+{
+    CycleRecord *record = g_new(CycleRecord, 1);
+    *record = (CycleRecord){.refs = 1,
+                            .settings = settings_ref(settings),
+                            .result = result,
+                            .jobs = ad_array_new(),
+                            .slots = ad_array_new(),
+                            .dropped = g_new0(bool, result->match_count),
+                            .slot_count = pool_slots(pool)->len,
+                            .shape_count = pool_shapes(pool)->len,
+                            .seconds = seconds};
+    for (uint32_t i = 0; i < result->match_count; i++) {
+        g_ptr_array_add(record->jobs, (void *)ad_ref(result->matches[i].job->ad));
+        g_ptr_array_add(record->slots, (void *)ad_ref(result->matches[i].slot->ad));
+    }
+    for (uint32_t i = 0; i < result->wait_count; i++)
+        g_ptr_array_add(record->jobs, (void *)ad_ref(result->waits[i].jobs[0]->ad));
+    for (uint32_t i = 0; i < result->submitter_count; i++)
+        record->idle_jobs += result->submitters[i].idle;
+    return record;
+}
+
+CycleRecord *cycle_record_ref(CycleRecord *record)
+{
+    g_atomic_int_inc(&record->refs);
+    return record;
+}
+
+void cycle_record_unref(CycleRecord *record)
+{
+    if (record == NULL || !g_atomic_int_dec_and_test(&record->refs))
+        return;
+    cycle_result_free(record->result);
+    g_ptr_array_unref(record->jobs);
+    g_ptr_array_unref(record->slots);
+    g_free(record->dropped);
+    settings_unref(record->settings);
+    g_free(record);
+}
+
+typedef struct {
+    const Name *name;
+    double number;
+} Figure;
+
+/* A figure that is not finite, such as an absent ceiling, is left undefined. */
+static void set_figures(AdBuilder *builder, const Figure *figures, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(figures[i].number))
+            ad_builder_set(builder, figures[i].name, quantity_value(figures[i].number));
+}
+
+static AdBuilder *ad_of(const char *type, const char *name, const Figure *figures, size_t count)
+{
+    AdBuilder *builder = ad_builder_new(NULL);
+    ad_builder_set_string(builder, NAME("MyType"), type);
+    ad_builder_set_string(builder, NAME("Name"), name);
+    set_figures(builder, figures, count);
+    return builder;
+}
+
+static void set_text(AdBuilder *builder, const Name *name, const char *text)
+{
+    if (text != NULL)
+        ad_builder_set_string(builder, name, text);
+}
+
+const Ad *group_record_ad(const GroupRecord *record)
+{
+    const Figure figures[] = {{NAME("ConfigQuota"), record->group->configured},
+                              {NAME("SubtreeQuota"), record->subtree_quota},
+                              {NAME("EffectiveQuota"), record->quota},
+                              {NAME("Cap"), record->cap},
+                              {NAME("Demand"), record->demand},
+                              {NAME("Wanted"), record->wanted},
+                              {NAME("Allocated"), record->allocated},
+                              {NAME("FirstAllocated"), record->first_allocated},
+                              {NAME("SurplusReceived"), record->surplus_received},
+                              {NAME("SurplusGiven"), record->surplus_given},
+                              {NAME("Place"), record->place},
+                              {NAME("UsageBefore"), record->usage_before},
+                              {NAME("Usage"), record->usage},
+                              {NAME("SubtreeUsage"), record->subtree_usage},
+                              {NAME("Swept"), record->swept},
+                              {NAME("WaitingJobs"), record->waiting}};
+    AdBuilder *builder = ad_of("Group", record->group->name, figures, G_N_ELEMENTS(figures));
+    ad_builder_set(builder, NAME("DynamicQuota"), value_boolean(record->group->quota_kind == QUOTA_DYNAMIC));
+    set_text(builder, NAME("Bound"), group_bound_name(record->bound));
+    set_text(builder, NAME("CappedBy"), record->capped_by != NULL ? record->capped_by->name : NULL);
+    return ad_builder_end(builder);
+}
+
+const Ad *submitter_record_ad(const SubmitterRecord *record)
+{
+    const Figure figures[] = {
+        {NAME("Place"), record->place},           {NAME("Priority"), record->priority},
+        {NAME("PriorityFactor"), record->factor}, {NAME("Ceiling"), record->ceiling},
+        {NAME("Floor"), record->floor},           {NAME("Share"), record->share},
+        {NAME("Entitled"), record->entitled},     {NAME("UsageBefore"), record->usage_before},
+        {NAME("Usage"), record->usage},           {NAME("IdleJobs"), record->idle},
+        {NAME("MatchedJobs"), record->matched}};
+    AdBuilder *builder = ad_of("Submitter", record->name, figures, G_N_ELEMENTS(figures));
+    set_text(builder, NAME("Group"), record->group->name);
+    return ad_builder_end(builder);
+}
+
+static const Ad *match_ad(const Match *match, const Ad *job, const Ad *slot)
+{
+    const Figure figures[] = {{NAME("Cost"), match->cost},
+                              {NAME("PreJobRank"), match->ranks[RANK_PRE_JOB]},
+                              {NAME("JobRank"), match->ranks[RANK_JOB]},
+                              {NAME("PostJobRank"), match->ranks[RANK_POST_JOB]}};
+    AdBuilder *builder = ad_of("Match", job_key(job_id(job)).text, figures, G_N_ELEMENTS(figures));
+    set_text(builder, NAME("Slot"), literal_string(slot, NAME("Name")));
+    set_text(builder, NAME("Submitter"), match->submitter->name);
+    set_text(builder, NAME("Preempted"), match->preempted != NULL ? match->preempted->name : NULL);
+    return ad_builder_end(builder);
+}
+
+static const Ad *wait_ad(const Wait *wait, const Ad *first_job)
+{
+    const Obstacle *obstacle = &wait->obstacle;
+    const Figure figures[] = {{NAME("Jobs"), wait->count},
+                              {NAME("Used"), obstacle->used},
+                              {NAME("Limit"), obstacle->limit},
+                              {NAME("Needed"), obstacle->needed}};
+    AdBuilder *builder = ad_of("Wait", job_key(job_id(first_job)).text, figures, G_N_ELEMENTS(figures));
+    g_autoptr(GString) text = g_string_new(NULL);
+    obstacle_describe(obstacle, text);
+    set_text(builder, NAME("Submitter"), wait->submitter->name);
+    set_text(builder, NAME("Reason"), obstacle_name(obstacle));
+    set_text(builder, NAME("Subject"), obstacle->subject);
+    set_text(builder, NAME("Description"), text->str);
+    return ad_builder_end(builder);
+}
+
+void cycle_record_ads(const CycleRecord *record, GPtrArray *ads)
+{
+    const CycleResult *result = record->result;
+    void *const *jobs = record->jobs->pdata;
+    for (uint32_t i = 0; i < result->group_count; i++)
+        g_ptr_array_add(ads, (void *)group_record_ad(&result->groups[i]));
+    for (uint32_t i = 0; i < result->submitter_count; i++)
+        g_ptr_array_add(ads, (void *)submitter_record_ad(&result->submitters[i]));
+    for (uint32_t i = 0; i < result->match_count; i++)
+        if (!record->dropped[i])
+            g_ptr_array_add(ads, (void *)match_ad(&result->matches[i], jobs[i], record->slots->pdata[i]));
+    for (uint32_t i = 0; i < result->wait_count; i++)
+        g_ptr_array_add(ads, (void *)wait_ad(&result->waits[i], jobs[result->match_count + i]));
+}
+
+static void describe_cycle(AdBuilder *builder, const CycleRecord *last)
+{
+    const CycleResult *result = last->result;
+    const Figure figures[] = {
+        {NAME("Cycles"), (double)last->number},
+        {NAME("CycleSeconds"), last->total_seconds},
+        {NAME("LastNegotiationCycleTime0"), (double)result->now},
+        {NAME("LastNegotiationCycleDuration0"), last->seconds},
+        {NAME("LastNegotiationCycleCommitDuration0"), last->commit_seconds},
+        {NAME("LastNegotiationCycleTotalSlots0"), last->slot_count},
+        {NAME("LastNegotiationCyclePoolSize0"), result->pool_size},
+        {NAME("LastNegotiationCycleNumIdleJobs0"), last->idle_jobs},
+        {NAME("LastNegotiationCycleJobShapes0"), last->shape_count},
+        {NAME("LastNegotiationCycleActiveSubmitterCount0"), result->submitter_count},
+        {NAME("LastNegotiationCycleMatches0"), last->started},
+        {NAME("LastNegotiationCycleStaleMatches0"), result->match_count - last->started},
+    };
+    set_figures(builder, figures, G_N_ELEMENTS(figures));
+}
+
+const Ad *negotiator_ad(const Service *service, const CycleRecord *last)
+{
+    const Tally *tally = &service->tally;
+    const Figure figures[] = {
+        {NAME("DaemonStartTime"), (double)service->started},
+        {NAME("Cycles"), 0},
+        {NAME("TotalSlots"), (double)store_count(service->store, STORE_SLOTS)},
+        {NAME("TotalClaims"), (double)store_count(service->store, STORE_CLAIMS)},
+        {NAME("TotalIdleJobs"), (double)queue_count_in_status(service->queue, JOB_IDLE)},
+        {NAME("TotalRunningJobs"), (double)queue_count_in_status(service->queue, JOB_RUNNING)},
+        {NAME("TotalRemovedJobs"), (double)queue_count_in_status(service->queue, JOB_REMOVED)},
+        {NAME("TotalHeldJobs"), (double)queue_count_in_status(service->queue, JOB_HELD)},
+        {NAME("TotalSuspendedJobs"), (double)queue_count_in_status(service->queue, JOB_SUSPENDED)},
+        {NAME("JobsSubmitted"), (double)tally->jobs_submitted},
+        {NAME("JobsStarted"), (double)tally->jobs_started},
+        {NAME("JobsCompleted"), (double)tally->jobs_completed},
+        {NAME("JobsPreempted"), (double)tally->jobs_preempted},
+        {NAME("UpdatesTotal"), (double)tally->ads_updated},
+        {NAME("AdsExpired"), (double)tally->ads_expired},
+        {NAME("FailedWrites"), (double)service->failed_writes},
+    };
+    AdBuilder *builder = ad_of("Negotiator", g_get_host_name(), figures, G_N_ELEMENTS(figures));
+    set_text(builder, NAME("HaggleVersion"), PACKAGE_VERSION);
+    if (last != NULL)
+        describe_cycle(builder, last);
+    return ad_builder_end(builder);
+}

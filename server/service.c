@@ -1,0 +1,221 @@
+#include "server/service.h"
+
+#include "classad/literal.h"
+#include "negotiator/ads/requests.h"
+#include "server/accounts.h"
+#include "server/claims.h"
+#include "server/cycles.h"
+#include "server/leases.h"
+#include "server/slots.h"
+#include "server/streams.h"
+#include "server/submissions.h"
+#include "server/timeline.h"
+#include "server/waiters.h"
+
+#include <math.h>
+
+double steady_clock(void)
+{
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+static void index_change(const StoreChange *change, void *data)
+{
+    Service *service = data;
+    queue_index(service->queue, change);
+    claims_index(service->claims, change);
+    slots_index(service->slots, change);
+    accounts_index(service->accounts, change);
+}
+
+static void announce_change(const StoreChange *change, void *data)
+{
+    Service *service = data;
+    streams_announce(service->streams, change);
+    waiters_announce(&service->waiters, change);
+    cycles_announce(service->cycles, change);
+}
+
+Service *service_lock(Service *service)
+{
+    pthread_mutex_lock(&service->lock);
+    timeline_read_clock(service);
+    return service;
+}
+
+void service_unlock(Service *service)
+{
+    if (store_is_changed(service->store))
+        service_rollback(service);
+    evaluator_reset(service->evaluator);
+    pthread_mutex_unlock(&service->lock);
+}
+
+void service_rollback(Service *service)
+{
+    store_rollback(service->store);
+    queue_forget_retired(service->queue);
+    slots_forget_changes(service->slots);
+    accounts_roll_back(service);
+    service->tally = service->committed_tally;
+}
+
+bool service_commit(Service *service, Durability durability, GError **error)
+{
+    queue_file_history(service->queue, service->settings->history_jobs);
+    slots_derive(service);
+    accounts_settle(service);
+    g_autoptr(GError) failure = NULL;
+    if (store_commit(service->store, durability, &failure)) {
+        accounts_committed(service->accounts);
+        service->committed_tally = service->tally;
+        return true;
+    }
+    service_rollback(service);
+    if (failure->code == HAGGLE__REPLY__STATUS__STORAGE) {
+        service->failed_writes++;
+        g_warning("%s", failure->message);
+    }
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+void service_keep_on_disk(Service *service)
+{
+    g_autoptr(GError) error = NULL;
+    if (store_keep_on_disk(service->store, &error))
+        return;
+    service->failed_writes++;
+    g_warning("the pool's state is not on disk: %s", error->message);
+}
+
+/* A state that 0.1.0 wrote may hold jobs that lack the clauses. */
+static void enforce_requests(Store *store)
+{
+    g_autoptr(GPtrArray) jobs = store_ads(store, STORE_JOBS);
+    for (guint i = 0; i < jobs->len; i++)
+        if (requests_enforce((const Ad **)&jobs->pdata[i]))
+            store_put(store, STORE_JOBS, job_key(job_id(jobs->pdata[i])).text, jobs->pdata[i]);
+}
+
+/* Jobs that got the default FileSystemDomain would wait for ever once the host is renamed or the knob is set,
+ * so they take the new name. The counter has a hash of that default, -1 if the knob was set, and 0 from
+ * 0.1.0. */
+static void follow_file_system_domain(Store *store, const Config *config)
+{
+    static const char counter[] = "default file system domain";
+    g_autofree char *domain = NULL;
+    g_autofree char *host = NULL;
+    if (!config_get_string(config, "FILESYSTEM_DOMAIN", &domain, NULL) || domain == NULL ||
+        !config_get_string(config, "FULL_HOSTNAME", &host, NULL) || host == NULL)
+        return;
+    int64_t former = store_counter(store, counter) ?: g_str_hash(host), hash = g_str_hash(domain);
+    store_set_counter(store, counter, config_is_set(config, "FILESYSTEM_DOMAIN") ? -1 : hash);
+    if (former == hash || former < 0)
+        return;
+    g_autoptr(GPtrArray) jobs = store_ads(store, STORE_JOBS);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (g_str_hash(literal_text(job, NAME("FileSystemDomain"))) != former)
+            continue;
+        AdBuilder *builder = ad_builder_new(job);
+        ad_builder_set_string(builder, NAME("FileSystemDomain"), domain);
+        store_take(store, STORE_JOBS, job_key(job_id(job)).text, ad_builder_end(builder));
+    }
+}
+
+static bool restore(Service *service, GError **error)
+{
+    WITH_LOCK(service);
+    store_observe(service->store, &(StoreObserver){index_change, announce_change, service});
+    service->started = service->now;
+    timeline_start(service);
+    service->last_cluster = store_counter(service->store, CLUSTER_COUNTER);
+    GHashTableIter iter;
+    void *name, *offer;
+    for (store_iterate(service->store, STORE_CLAIMED_SLOTS, &iter);
+         g_hash_table_iter_next(&iter, &name, &offer);) {
+        store_put(service->store, STORE_OFFERS, name, offer);
+        leases_renew(service->leases, STORE_OFFERS, name, offer);
+    }
+    enforce_requests(service->store);
+    follow_file_system_domain(service->store, service->settings->config);
+    slots_derive(service);
+    if (!store_commit(service->store, COMMIT_UNSYNCED, error) || !accounts_start(service, error))
+        return false;
+    service->follows_clock_from = 0;
+    return true;
+}
+
+Service *service_open(const char *home, Settings *settings, GError **error)
+{
+    Store *store = store_open(home, error);
+    if (store == NULL)
+        return NULL;
+    g_autoptr(Service) service = g_new(Service, 1);
+    *service = (Service){.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .settings = settings_ref(settings),
+                         .store = store,
+                         .queue = queue_new(store),
+                         .expressions = expr_cache_new(),
+                         .leases = leases_new(),
+                         .claims = claims_new(),
+                         .slots = slots_new(),
+                         .accounts = accounts_new(),
+                         .streams = streams_new(),
+                         .cycles = cycles_new(service),
+                         .clock = pool_clock_take(),
+                         .follows_clock_from = INFINITY,
+                         .evaluator = evaluator_new_with_maps(0, config_user_maps(settings->config))};
+    if (!restore(service, error))
+        return NULL;
+    cycles_start(service->cycles);
+    return g_steal_pointer(&service);
+}
+
+void service_free(Service *service)
+{
+    cycles_free(service->cycles);
+    service_keep_on_disk(service);
+    streams_free(service->streams);
+    accounts_free(service->accounts);
+    slots_free(service->slots);
+    claims_free(service->claims);
+    leases_free(service->leases);
+    expr_cache_free(service->expressions);
+    queue_free(service->queue);
+    store_free(service->store);
+    settings_unref(service->settings);
+    evaluator_free(service->evaluator);
+    g_free(service);
+}
+
+Settings *service_settings(Service *service)
+{
+    WITH_LOCK(service);
+    return settings_ref(service->settings);
+}
+
+/* Gives the reference to the settings that were in force. */
+static Settings *exchange_settings(Service *service, Settings *settings)
+{
+    Settings *old = service->settings;
+    service->settings = settings_ref(settings);
+    evaluator_set_user_maps(service->evaluator, config_user_maps(settings->config));
+    return old;
+}
+
+bool service_reconfigure(Service *service, Settings *settings, GError **error)
+{
+    WITH_LOCK(service);
+    g_autoptr(Settings) old = exchange_settings(service, settings);
+    accounts_change_policy(service, old->policy);
+    follow_file_system_domain(service->store, settings->config);
+    if (service_commit(service, COMMIT_SYNCED, error)) {
+        cycles_ask(service->cycles);
+        return true;
+    }
+    settings_unref(exchange_settings(service, old));
+    accounts_reload(service, NULL);
+    return false;
+}

@@ -1,0 +1,156 @@
+#include "server/slots.h"
+
+#include "negotiator/live/claim.h"
+
+struct Slots {
+    GHashTable *touched; /* the set of offers' names */
+    GHashTable *vacated; /* the set of names that claims have given up */
+};
+
+Slots *slots_new(void)
+{
+    Slots *slots = g_new(Slots, 1);
+    slots->touched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    slots->vacated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return slots;
+}
+
+void slots_free(Slots *slots)
+{
+    g_hash_table_unref(slots->touched);
+    g_hash_table_unref(slots->vacated);
+    g_free(slots);
+}
+
+void slots_mark(Slots *slots, const char *offer)
+{
+    g_hash_table_add(slots->touched, g_strdup(offer));
+}
+
+void slots_index(Slots *slots, const StoreChange *change)
+{
+    if (change->table == STORE_OFFERS)
+        slots_mark(slots, change->key);
+    if (change->table != STORE_CLAIMS)
+        return;
+    const Ad *claim = change->after != NULL ? change->after : change->before;
+    slots_mark(slots, literal_string(claim, NAME("AdvertisedName")));
+    if (change->after == NULL)
+        g_hash_table_add(slots->vacated, g_strdup(literal_string(claim, NAME("Name"))));
+}
+
+void slots_forget_changes(Slots *slots)
+{
+    g_hash_table_remove_all(slots->touched);
+    g_hash_table_remove_all(slots->vacated);
+}
+
+const Ad *slots_claimed(Service *service, Claim *claim)
+{
+    const Ad *offer = store_get(service->store, STORE_OFFERS, claim->offer);
+    if (claim->shown_from != offer) {
+        ad_unref(claim->shown);
+        ad_unref(claim->shown_from);
+        claim->shown = claim_slot_ad(service->evaluator, offer, claim->ad);
+        claim->shown_from = ad_ref(offer);
+    }
+    return claim->shown;
+}
+
+/* An heir that takes over a slot shows in place of the claim that it waits for. */
+static bool is_superseded(const Service *service, const Claim *claim)
+{
+    const Claim *heir = claim->heir != 0 ? claims_find(service->claims, claim->heir) : NULL;
+    return heir != NULL && g_str_equal(heir->name, claim->name);
+}
+
+const Ad *slots_remainder(Service *service, const char *offer, GPtrArray *gone)
+{
+    g_autoptr(GPtrArray) ads = g_ptr_array_new();
+    for (GList *link = claims_on_offer(service->claims, offer); link != NULL; link = link->next) {
+        const Claim *claim = link->data;
+        if ((gone == NULL || !g_ptr_array_find(gone, claim, NULL)) && !is_superseded(service, claim))
+            g_ptr_array_add(ads, (void *)claim->ad);
+    }
+    return claim_remainder(service->evaluator, store_get(service->store, STORE_OFFERS, offer),
+                           (const Ad *const *)ads->pdata, ads->len);
+}
+
+static void show(Service *service, const char *name, AdBuilder *builder)
+{
+    g_autoptr(ConstAd) slot = ad_builder_end(builder);
+    const Ad *old = store_get(service->store, STORE_SLOTS, name);
+    if (old == NULL || old->base != slot->base || !ad_equal(old, slot))
+        store_put(service->store, STORE_SLOTS, name, slot);
+}
+
+static void set_state(AdBuilder *slot, const char *state, const char *activity)
+{
+    ad_builder_set_string(slot, NAME("State"), state);
+    ad_builder_set_string(slot, NAME("Activity"), activity);
+}
+
+static void set_draining(AdBuilder *slot, const Ad *drain)
+{
+    ad_builder_merge(slot, drain);
+    ad_builder_set(slot, NAME("Draining"), value_boolean(true));
+}
+
+static void show_claim(Service *service, Claim *claim, const Ad *drain)
+{
+    AdBuilder *slot = ad_builder_new(slots_claimed(service, claim));
+    if (drain != NULL) {
+        set_draining(slot, drain);
+        set_state(slot, "Claimed", "Retiring");
+        ad_builder_set(slot, NAME("Requirements"), value_boolean(false));
+    }
+    if (claim->state == CLAIM_SUSPEND)
+        set_state(slot, "Claimed", "Suspended");
+    else if (claim->state != CLAIM_RUN)
+        set_state(slot, "Preempting", claim->state == CLAIM_STOP ? "Vacating" : "Retiring");
+    show(service, claim->name, slot);
+}
+
+static void derive(Service *service, const char *name)
+{
+    const Ad *offer = store_get(service->store, STORE_OFFERS, name);
+    if (offer == NULL) {
+        store_put(service->store, STORE_SLOTS, name, NULL);
+        return;
+    }
+    const Ad *drain = store_get(service->store, STORE_DRAINS, name);
+    if (drain == NULL)
+        drain = store_get(service->store, STORE_DRAINS, literal_string(offer, NAME("Machine")));
+    GList *claims = claims_on_offer(service->claims, name);
+    if (claims == NULL && drain == NULL) {
+        store_put(service->store, STORE_SLOTS, name, offer);
+        return;
+    }
+    for (GList *link = claims; link != NULL; link = link->next)
+        if (!is_superseded(service, link->data))
+            show_claim(service, link->data, drain);
+    if (claims_hold_name(service->claims, name))
+        return;
+
+    g_autoptr(ConstAd) remainder = slots_remainder(service, name, NULL);
+    AdBuilder *slot = ad_builder_new(remainder);
+    if (drain != NULL) {
+        set_draining(slot, drain);
+        set_state(slot, "Drained", claims != NULL ? "Retiring" : "Idle");
+    } else if (!ad_boolean(service->evaluator, offer, NAME("PartitionableSlot"), false)) {
+        /* It was cut when it was partitionable, and cannot be taken whole until those claims end. */
+        set_state(slot, "Owner", "Idle");
+    }
+    show(service, name, slot);
+}
+
+void slots_derive(Service *service)
+{
+    GHashTableIter iter;
+    void *name;
+    for (g_hash_table_iter_init(&iter, service->slots->vacated); g_hash_table_iter_next(&iter, &name, NULL);)
+        store_put(service->store, STORE_SLOTS, name, NULL);
+    for (g_hash_table_iter_init(&iter, service->slots->touched); g_hash_table_iter_next(&iter, &name, NULL);)
+        derive(service, name);
+    slots_forget_changes(service->slots);
+}

@@ -1,0 +1,194 @@
+#include "server/submissions.h"
+
+#include "collector/rpc/ad-list.h"
+#include "negotiator/ads/defaults.h"
+#include "negotiator/ads/requests.h"
+#include "server/cluster.h"
+#include "server/jobs.h"
+#include "server/timeline.h"
+
+void session_release_clusters(Session *session)
+{
+    if (session->reserved == 0)
+        return;
+    WITH_LOCK(session->service);
+    if (session->service->last_cluster == session->first_reserved + session->reserved - 1)
+        session->service->last_cluster -= session->reserved;
+    session->reserved = 0;
+}
+
+static void reserve(Session *session, uint32_t clusters)
+{
+    session_release_clusters(session);
+    WITH_LOCK(session->service);
+    session->first_reserved = session->service->last_cluster + 1;
+    session->reserved = clusters;
+    session->service->last_cluster += clusters;
+}
+
+static bool refuse_too_many(const Settings *settings, const char *owner, GError **error)
+{
+    return REFUSE(error, LIMIT, "%s may have at most %u jobs in the queue (MAX_JOBS_PER_OWNER)", owner,
+                  settings->jobs_per_owner);
+}
+
+bool answer_reserve(Session *session, const Haggle__Reserve *request, Haggle__Reply *reply, GError **error)
+{
+    if (request->clusters > session->settings->jobs_per_owner && !session->is_administrator)
+        return refuse_too_many(session->settings, session->user, error);
+    reserve(session, request->clusters);
+    reply->first_cluster = session->first_reserved;
+    return true;
+}
+
+typedef struct {
+    const Session *session;
+    Defaults *defaults;
+    Evaluator *evaluator;
+    const Expr *owner;
+} Admitter;
+
+static void drop_if_set(AdBuilder *builder, const Name *name)
+{
+    if (ad_builder_lookup(builder, name) != NULL)
+        ad_builder_remove(builder, name);
+}
+
+/* An ad may come from `haggle q -long`, with the marks of an earlier life. */
+static const Ad *as_new(const Admitter *admitter, const Ad *job)
+{
+    AdBuilder *builder = ad_builder_new(job);
+    if (ad_lookup(job, NAME("Owner")) == NULL &&
+        (ad_lookup(job, NAME("User")) == NULL || !admitter->session->is_administrator))
+        ad_builder_take(builder, NAME("Owner"), expr_ref(admitter->owner));
+    bool held = ad_integer(admitter->evaluator, job, NAME("JobStatus"), JOB_IDLE) == JOB_HELD;
+    JobStatus status = held ? JOB_HELD : JOB_IDLE;
+    if (job_status(job) != status || ad_literal(job, NAME("JobStatus")).type != VALUE_INTEGER)
+        ad_builder_set(builder, NAME("JobStatus"), value_integer(status));
+    bool has_reason = ad_lookup(job, NAME("HoldReason")) != NULL;
+    if (held && !has_reason)
+        ad_builder_set_string(builder, NAME("HoldReason"), "submitted on hold at user's request");
+    if (held && (!has_reason || ad_lookup(job, NAME("HoldReasonCode")) == NULL))
+        ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
+    restart_forget(builder);
+    drop_if_set(builder, NAME("RemoteHost"));
+    drop_if_set(builder, NAME("JobCurrentStartDate"));
+    drop_if_set(builder, NAME("AssignedCpus"));
+    drop_if_set(builder, NAME("AssignedGPUs"));
+    return ad_builder_end(builder);
+}
+
+static bool admit(const Admitter *admitter, const Ad **job, GError **error)
+{
+    evaluator_reset(admitter->evaluator);
+    g_autoptr(ConstAd) sent = ad_ref(*job);
+    if (ad_size(sent) > MAX_JOB_ATTRIBUTES)
+        return REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES);
+    if (g_ascii_strcasecmp(literal_string(sent, NAME("MyType")) ?: "Job", "Machine") == 0)
+        return REFUSE(error, INVALID, "it is a slot; `haggle advertise` takes those");
+    ad_unref(*job);
+    *job = as_new(admitter, sent);
+    requests_enforce(job);
+    return defaults_complete_job(admitter->defaults, job, error) &&
+           job_check_identity(admitter->session, job, error);
+}
+
+static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
+{
+    if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
+        return refuse_too_many(session->settings, session->user, error);
+    g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(session->settings->config));
+    g_autoptr(ConstExpr) owner = expr_from_string(session->user);
+    Admitter admitter = {session, defaults, evaluator, owner};
+    for (guint i = 0; defaults != NULL && i < jobs->len; i++) {
+        if (!admit(&admitter, (const Ad **)&jobs->pdata[i], error)) {
+            if (jobs->len > 1)
+                g_prefix_error(error, "job %u of %u: ", i + 1, jobs->len);
+            return false;
+        }
+    }
+    return defaults != NULL;
+}
+
+static const Ad *stamp_new(PoolClock clock)
+{
+    Value now = value_integer((int64_t)pool_clock_read(clock));
+    AdBuilder *stamp = ad_builder_new(NULL);
+    ad_builder_set_string(stamp, NAME("MyType"), "Job");
+    ad_builder_set(stamp, NAME("QDate"), now);
+    ad_builder_set(stamp, NAME("EnteredCurrentStatus"), now);
+    return ad_builder_end(stamp);
+}
+
+/* The jobs' times are on `clock`. */
+static bool enqueue(Session *session, const GPtrArray *jobs, PoolClock clock, int64_t last_cluster,
+                    GError **error)
+{
+    Service *service = session->service;
+    WITH_LOCK(service);
+    ClockStep step = clock_step_by(pool_clock_step(clock, service->clock));
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (queue_count_of_owner(service->queue, job_owner(job)) >= service->settings->jobs_per_owner)
+            return refuse_too_many(service->settings, job_owner(job), error);
+        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
+                   step.seconds != 0 ? clock_step_job(step, job) : ad_ref(job));
+    }
+    store_set_counter(service->store, CLUSTER_COUNTER,
+                      MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
+    service->tally.jobs_submitted += jobs->len;
+    return service_commit(service, COMMIT_BOUNDED, error);
+}
+
+static bool sizes_add_up(const uint32_t *sizes, size_t count, size_t total)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (sizes[i] == 0)
+            return false;
+        sum += sizes[i];
+    }
+    return sum == total;
+}
+
+static bool submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error)
+{
+    g_autoptr(GPtrArray) jobs = ad_array_new();
+    if (!ad_list_unpack_cached(request->jobs, session->service->expressions, jobs, error))
+        return false;
+    uint32_t all = jobs->len;
+    const uint32_t *sizes = request->n_cluster_sizes > 0 ? request->cluster_sizes : &all;
+    size_t clusters = MAX(request->n_cluster_sizes, 1);
+    if (all == 0)
+        return REFUSE(error, INVALID, "there is no job to submit");
+    if (!sizes_add_up(sizes, clusters, all))
+        return REFUSE(error, INVALID, "the clusters' sizes do not divide the %u jobs", all);
+    if (session->reserved > 0 && session->reserved < clusters)
+        return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters,
+                      session->reserved);
+    if (!admit_all(session, jobs, error))
+        return false;
+    if (session->reserved == 0)
+        reserve(session, clusters);
+    int64_t first = session->first_reserved;
+    PoolClock clock = pool_clock_take();
+    g_autoptr(ConstAd) stamp = stamp_new(clock);
+    if (!clusters_form(jobs, sizes, clusters, first, stamp, error) ||
+        !enqueue(session, jobs, clock, first + (int64_t)clusters - 1, error))
+        return false;
+    session->first_reserved += (int64_t)clusters;
+    session->reserved -= clusters;
+    reply->first_cluster = first;
+    reply->count = all;
+    g_message("%s submitted %u job%s from cluster %s", session->user, all, all == 1 ? "" : "s",
+              store_key(first).text);
+    return true;
+}
+
+bool answer_submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error)
+{
+    bool queued = submit(session, request, reply, error);
+    session_release_clusters(session);
+    return queued;
+}

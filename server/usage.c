@@ -1,0 +1,137 @@
+#include "server/usage.h"
+
+#include "classad/literal.h"
+
+enum {
+    HOUR = 3600
+};
+
+typedef struct {
+    int64_t hour;
+    char *submitter;
+    double seconds[USAGE_KIND_COUNT];
+} Sum;
+
+struct Usage {
+    GHashTable *sums;
+    int64_t trimmed; /* the hour before which nothing is left */
+};
+
+static guint sum_hash(const void *sum)
+{
+    return g_str_hash(((const Sum *)sum)->submitter) + (guint)((const Sum *)sum)->hour;
+}
+
+static gboolean sum_equal(const void *a, const void *b)
+{
+    const Sum *first = a, *second = b;
+    return first->hour == second->hour && g_str_equal(first->submitter, second->submitter);
+}
+
+static void sum_free(void *sum)
+{
+    g_free(((Sum *)sum)->submitter);
+    g_free(sum);
+}
+
+Usage *usage_new(void)
+{
+    Usage *usage = g_new0(Usage, 1);
+    usage->sums = g_hash_table_new_full(sum_hash, sum_equal, sum_free, NULL);
+    return usage;
+}
+
+void usage_free(Usage *usage)
+{
+    g_hash_table_unref(usage->sums);
+    g_free(usage);
+}
+
+static Sum *sum_for(Usage *usage, const char *submitter, int64_t hour)
+{
+    Sum wanted = {.hour = hour, .submitter = (char *)submitter};
+    Sum *sum = g_hash_table_lookup(usage->sums, &wanted);
+    if (sum == NULL) {
+        wanted.submitter = g_strdup(submitter);
+        g_hash_table_add(usage->sums, sum = g_memdup2(&wanted, sizeof wanted));
+    }
+    return sum;
+}
+
+void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
+               int64_t to)
+{
+    for (int64_t hour = from - from % HOUR; from < to; from = hour += HOUR) {
+        Sum *sum = sum_for(usage, submitter, hour);
+        for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
+            sum->seconds[kind] += amounts[kind] * (double)(MIN(to, hour + HOUR) - from);
+    }
+}
+
+static const Name *attribute_of(UsageKind kind)
+{
+    const Name *names[] = {
+        [USAGE_WEIGHT] = NAME("WeightedSeconds"),   [USAGE_CPUS] = NAME("CpuSeconds"),
+        [USAGE_GPUS] = NAME("GpuSeconds"),          [USAGE_MEMORY] = NAME("MemorySeconds"),
+        [USAGE_ENTITLED] = NAME("EntitledSeconds"), [USAGE_WAITING] = NAME("WaitingSeconds")};
+    return names[kind];
+}
+
+static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
+{
+    const Sum *sum = data;
+    g_autofree char *key = g_strconcat(store_key(sum->hour).text, " ", sum->submitter, NULL);
+    const Ad *old = store_get(store, STORE_USAGE, key);
+    AdBuilder *builder = ad_builder_new(NULL);
+    ad_builder_set_string(builder, NAME("Name"), sum->submitter);
+    ad_builder_set(builder, NAME("Hour"), value_integer(sum->hour));
+    for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        ad_builder_set(
+            builder, attribute_of(kind),
+            value_real(sum->seconds[kind] + (old != NULL ? literal_number(old, attribute_of(kind)) : 0)));
+    store_take(store, STORE_USAGE, key, ad_builder_end(builder));
+    return TRUE;
+}
+
+void usage_flush(Usage *usage, Store *store)
+{
+    g_hash_table_foreach_remove(usage->sums, flush_sum, store);
+}
+
+void usage_trim(Usage *usage, Store *store, int64_t before)
+{
+    before -= before % HOUR;
+    if (before == usage->trimmed)
+        return;
+    usage->trimmed = before;
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key, *ad;
+    for (store_iterate(store, STORE_USAGE, &iter); g_hash_table_iter_next(&iter, &key, &ad);)
+        if (literal_integer(ad, NAME("Hour")) < before)
+            g_ptr_array_add(old, key);
+    for (guint i = 0; i < old->len; i++)
+        store_put(store, STORE_USAGE, old->pdata[i], NULL);
+}
+
+void usage_step(Store *store, ClockStep step, int64_t now)
+{
+    Usage *moved = usage_new();
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key, *ad;
+    for (store_iterate(store, STORE_USAGE, &iter); g_hash_table_iter_next(&iter, &key, &ad);) {
+        int64_t hour = literal_integer(ad, NAME("Hour"));
+        int64_t middle = MIN(clock_step_time(step, hour) + HOUR / 2, now);
+        if (middle - middle % HOUR == hour)
+            continue;
+        Sum *sum = sum_for(moved, literal_text(ad, NAME("Name")), middle - middle % HOUR);
+        for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
+            sum->seconds[kind] += literal_number(ad, attribute_of(kind));
+        g_ptr_array_add(old, key);
+    }
+    for (guint i = 0; i < old->len; i++)
+        store_put(store, STORE_USAGE, old->pdata[i], NULL);
+    usage_flush(moved, store);
+    usage_free(moved);
+}

@@ -1,0 +1,302 @@
+/* The virtual clock: it jumps to the next event or cycle, whichever is first. */
+#include "negotiator/explain/no-offer.h"
+#include "simulator/simulation-private.h"
+#include "tools/output/output.h"
+
+#include <math.h>
+
+enum {
+    /* Without a duration, how long jobs that do not start or never complete are given. */
+    PATIENCE_SECONDS = 7 * 86400,
+    LOOK_AHEAD_STEP_SECONDS = 1800,
+};
+
+/* The accounts as they stand, but as of the start and with nothing in use. */
+static Ledger *opening_ledger(const Simulation *simulation, GError **error)
+{
+    g_autoptr(Ledger) given = ledger_from_ads(simulation->workload->accounts, simulation->policy, error);
+    if (given == NULL)
+        return NULL;
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    const GPtrArray *accounts = ledger_accounts(given);
+    for (guint i = 0; i < accounts->len; i++) {
+        Account account = *(const Account *)accounts->pdata[i];
+        account.updated = ledger_time(simulation);
+        account.weight_in_use = account.surcharge = 0;
+        account.slots_in_use = 0;
+        account.source = NULL;
+        g_ptr_array_add(ads, (void *)account_to_ad(&account));
+    }
+    return ledger_from_ads(ads, simulation->policy, error);
+}
+
+static bool configure(Simulation *simulation, Config *config, GError **error)
+{
+    if (!schedule_set_running_defaults(config, error) ||
+        !schedule_configure(&simulation->schedule, config, error) ||
+        !restart_configure(&simulation->restarts, config, error))
+        return false;
+    Policy *policy = simulation->policy = policy_new(config, error);
+    if (policy == NULL)
+        return false;
+    for (guint i = 0; i < policy->warnings->len; i++)
+        output_warning("%s", (const char *)policy->warnings->pdata[i]);
+    simulation->defaults = defaults_new(config, error);
+    simulation->ledger = simulation->defaults != NULL ? opening_ledger(simulation, error) : NULL;
+    return simulation->ledger != NULL;
+}
+
+Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, GError **error)
+{
+    g_autoptr(Simulation) simulation = g_new(Simulation, 1);
+    *simulation = (Simulation){
+        .workload = workload,
+        .evaluator = evaluator_new_with_maps(workload->start, config_user_maps(config)),
+        .now = workload->start,
+        .last_cluster = workload->last_cluster,
+        .outdated_machines = g_ptr_array_new(),
+        .outdated_jobs = g_ptr_array_new(),
+        .outdated_slots = g_ptr_array_new(),
+        .claims = g_ptr_array_new(),
+        .last_cycle_had_jobs = true,
+        .last_progress = workload->start,
+    };
+    agenda_init(&simulation->agenda);
+    if (!configure(simulation, config, error))
+        return NULL;
+    simulation->policy->match.engine = engine;
+    simulation->pool = pool_new(&simulation->policy->match);
+    simulation->tally = tally_new(simulation->ledger, simulation->policy, simulation->evaluator,
+                                  workload->start, workload->end);
+    /* So the first cycle is at the start. */
+    simulation->schedule.last = (double)workload->start - simulation->schedule.delay;
+
+    simulation->machines = g_new(Machine, workload->machines->len);
+    for (guint i = 0; i < workload->machines->len; i++)
+        machine_init(simulation, &simulation->machines[i],
+                     &g_array_index(workload->machines, PlannedMachine, i));
+    simulation->sources = g_new0(Source, workload->streams->len);
+    for (guint i = 0; i < workload->streams->len; i++) {
+        if (!job_stream_open(&simulation->sources[i].stream, workload, i, error))
+            return NULL;
+        source_plan(simulation, &simulation->sources[i]);
+    }
+    return g_steal_pointer(&simulation);
+}
+
+void simulation_free(Simulation *simulation)
+{
+    if (simulation == NULL)
+        return;
+    pool_free(simulation->pool);
+    while (simulation->jobs.head != NULL)
+        sim_job_free(simulation, simulation->jobs.head->data);
+    for (guint i = 0; simulation->machines != NULL && i < simulation->workload->machines->len; i++)
+        machine_clear(&simulation->machines[i]);
+    for (guint i = 0; simulation->sources != NULL && i < simulation->workload->streams->len; i++)
+        job_stream_clear(&simulation->sources[i].stream);
+    g_free(simulation->machines);
+    g_free(simulation->sources);
+    g_ptr_array_unref(simulation->outdated_machines);
+    g_ptr_array_unref(simulation->outdated_jobs);
+    g_ptr_array_unref(simulation->outdated_slots);
+    g_ptr_array_unref(simulation->claims);
+    agenda_clear(&simulation->agenda);
+    g_clear_pointer(&simulation->tally, tally_free);
+    evaluator_free(simulation->evaluator);
+    ledger_free(simulation->ledger);
+    warnings_clear(&simulation->warnings);
+    defaults_free(simulation->defaults);
+    policy_free(simulation->policy);
+    g_free(simulation);
+}
+
+static bool handle(Simulation *simulation, Event *event, GError **error)
+{
+    simulation->schedule.changed = true;
+    switch (event->kind) {
+    case EVENT_JOB_ENDS:
+        tenant_finish(simulation, CONTAINER_OF(event, SimJob, event));
+        break;
+    case EVENT_RETIREMENT_ENDS:
+        tenant_end_retirement(simulation, CONTAINER_OF(event, SimJob, event));
+        break;
+    case EVENT_MACHINE_LEAVES:
+        machine_leave(simulation, CONTAINER_OF(event, Machine, event));
+        break;
+    case EVENT_MACHINE_JOINS:
+        machine_join(simulation, CONTAINER_OF(event, Machine, event));
+        break;
+    case EVENT_STREAM_SUBMITS:
+        return source_submit(simulation, CONTAINER_OF(event, Source, event), error);
+    }
+    return true;
+}
+
+static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t now, bool explained)
+{
+    machines_update_pool(simulation);
+    jobs_update_pool(simulation);
+    ledger_advance(ledger, simulation->policy, now);
+    CycleResult *result = cycle_run(simulation->pool, ledger, simulation->policy, now,
+                                    &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
+    warnings_tell(&simulation->warnings, result->warnings, output_warning);
+    return result;
+}
+
+/* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
+static bool cycle_would_be_idle(const Simulation *simulation)
+{
+    const Party *all = tally_so_far(simulation->tally);
+    return all->waiting == 0 && !simulation->last_cycle_had_jobs &&
+           (all->running == 0 ||
+            (double)(simulation->now - simulation->last_cycle) < simulation->schedule.interval);
+}
+
+static void run_cycle(Simulation *simulation)
+{
+    Schedule *schedule = &simulation->schedule;
+    int64_t now = simulation->now;
+    *schedule = (Schedule){schedule->delay, schedule->interval, .last = (double)now};
+    if (cycle_would_be_idle(simulation))
+        return;
+    const Party *all = tally_so_far(simulation->tally);
+    simulation->last_cycle = now;
+    simulation->last_cycle_had_jobs = all->waiting > 0;
+    simulation->cycle_number++;
+    g_autoptr(CycleResult) result =
+        negotiate(simulation, simulation->ledger, now, tally_wants_reasons(simulation->tally));
+    uint64_t preemptions = all->preemptions;
+    for (uint32_t i = 0; i < result->match_count; i++)
+        match_start(simulation, &result->matches[i]);
+    cycle_commit(result, simulation->policy, simulation->ledger);
+    tally_after_cycle(simulation->tally, result);
+    if (all->preemptions > preemptions)
+        schedule->wake = (double)now + VICTIM_SECONDS;
+    else if (result->next_cycle > 0)
+        schedule->wake = (double)MAX(result->next_cycle, now + 1);
+}
+
+static int64_t cycle_due(const Simulation *simulation)
+{
+    return (int64_t)ceil(fmin(schedule_due(&simulation->schedule), (double)simulation->now + MAX_SECONDS));
+}
+
+/* An empty pool's cycles are passed over at once, but they decide when the one after an event may start. */
+static void pass_empty_cycles(Simulation *simulation, int64_t until)
+{
+    Schedule *schedule = &simulation->schedule;
+    double period = ceil(fmax(schedule->delay, schedule->interval));
+    if (tally_so_far(simulation->tally)->running == 0 && cycle_would_be_idle(simulation) &&
+        !schedule->changed)
+        schedule->last += period * fmax(0, floor(((double)until - 1 - schedule->last) / period));
+}
+
+/* Whether any job would start if nothing but time went on. */
+static bool time_alone_helps(Simulation *simulation)
+{
+    g_autoptr(Ledger) ledger = ledger_copy(simulation->ledger);
+    for (int64_t ahead = 0; ahead <= PATIENCE_SECONDS; ahead += LOOK_AHEAD_STEP_SECONDS) {
+        g_autoptr(CycleResult) result = negotiate(simulation, ledger, simulation->now + ahead, false);
+        if (result->match_count > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool more_will_arrive(const Simulation *simulation)
+{
+    for (guint i = 0; i < simulation->workload->streams->len; i++)
+        if (simulation->sources[i].event.position != 0)
+            return true;
+    return false;
+}
+
+/* For a run without a duration. `next` is the time of the next event. */
+static bool work_is_done(Simulation *simulation, int64_t next, int64_t *looked_ahead_at)
+{
+    const Party *all = tally_so_far(simulation->tally);
+    bool overdue = simulation->now > simulation->last_progress + simulation->longest_run + PATIENCE_SECONDS;
+    if (jobs_next_arrival(simulation) != NEVER || (all->running > 0 && !overdue) ||
+        more_will_arrive(simulation))
+        return false;
+    if (all->waiting == 0 || overdue)
+        return true;
+    if (next != NEVER || simulation->schedule.changed || *looked_ahead_at == simulation->last_progress)
+        return false;
+    *looked_ahead_at = simulation->last_progress;
+    return !time_alone_helps(simulation);
+}
+
+static double fraction_done(const Simulation *simulation)
+{
+    const Workload *workload = simulation->workload;
+    if (workload->end != NEVER)
+        return (double)(simulation->now - workload->start) / (double)(workload->end - workload->start);
+    const Party *all = tally_so_far(simulation->tally);
+    double expected = (double)all->submitted + workload->jobs->len - simulation->next_planned;
+    for (guint i = 0; i < workload->streams->len; i++)
+        expected += job_stream_expected(&simulation->sources[i].stream, simulation->now);
+    return fraction_of((double)all->completed, expected);
+}
+
+static void set_clock(Simulation *simulation, int64_t now)
+{
+    simulation->now = now;
+    evaluator_reset(simulation->evaluator);
+    evaluator_set_now(simulation->evaluator, now);
+    tally_advance(simulation->tally, now);
+}
+
+static void count_waiting_jobs(Simulation *simulation)
+{
+    tally_settle_blame(simulation->tally);
+    g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
+    result_mark_hopeless(result, simulation->pool, simulation->policy);
+    g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
+    for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)
+        for (uint32_t i = 0; wait->obstacle.reason == WAIT_NO_MACHINE && i < wait->count; i++)
+            g_hash_table_add(hopeless, wait->jobs[i]->data);
+    for (const GList *link = simulation->jobs.head; link != NULL; link = link->next) {
+        SimJob *job = link->data;
+        if (job->claim == NULL)
+            tally_left_waiting(simulation->tally, &job->stub,
+                               !job->stub.has_started && g_hash_table_contains(hopeless, job));
+    }
+}
+
+/* Everything that is due now. Nothing arrives or starts in the last instant of a run. */
+static bool take_step(Simulation *simulation, bool is_last, GError **error)
+{
+    for (Event *event; (event = agenda_take(&simulation->agenda, simulation->now)) != NULL;)
+        if ((!is_last || event->kind == EVENT_JOB_ENDS) && !handle(simulation, event, error))
+            return false;
+    if (is_last)
+        return true;
+    jobs_arrive(simulation);
+    if (cycle_due(simulation) <= simulation->now)
+        run_cycle(simulation);
+    return true;
+}
+
+Outcome *simulation_run(Simulation *simulation, const Watcher *watcher, GError **error)
+{
+    simulation->watcher = watcher;
+    int64_t end = simulation->workload->end, stop = NEVER, looked_ahead_at = NEVER;
+    for (bool is_last = false;;) {
+        if (!take_step(simulation, is_last, error))
+            return NULL;
+        int64_t next = MIN(agenda_next_time(&simulation->agenda), jobs_next_arrival(simulation));
+        if (is_last || (end == NEVER && work_is_done(simulation, next, &looked_ahead_at)))
+            break;
+        pass_empty_cycles(simulation, MIN(next, end));
+        next = MAX(simulation->now, MIN(MIN(next, end), cycle_due(simulation)));
+        stop = watcher->pace(simulation->now, next, fraction_done(simulation), watcher->data);
+        is_last = next >= MIN(stop, end);
+        set_clock(simulation, MAX(simulation->now, MIN(next, stop)));
+    }
+    count_waiting_jobs(simulation);
+    Outcome *outcome = tally_finish(simulation->tally);
+    outcome->totals.interrupted = stop <= simulation->now && simulation->now < end;
+    return outcome;
+}

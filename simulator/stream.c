@@ -1,0 +1,154 @@
+#include "simulator/stream.h"
+
+#include "negotiator/ads/requests.h"
+
+#include <math.h>
+
+enum {
+    MAX_BATCH = 1000000,
+    MAX_RATE = 10000000,
+    /* How often a rate that reads the clock is read, and how long it may stay 0 before the stream ends. */
+    RATE_STEP_SECONDS = 60,
+    MAX_LULL_SECONDS = 366 * 86400,
+};
+
+static const char *const controls[] = {"MyType",  "Count", "Rate", "BatchSize", "Backlog",
+                                       "RunTime", "Begin", "End",  NULL};
+
+static bool has(const Recipe *recipe, const Name *name)
+{
+    return ad_lookup(recipe->ad, name) != NULL;
+}
+
+static bool refuse(const char *cause, GError **error)
+{
+    g_set_error_literal(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, cause);
+    return false;
+}
+
+static bool check_controls(const Recipe *recipe, GError **error)
+{
+    if (!has(recipe, NAME("RunTime")))
+        return refuse("a JobStream needs a RunTime, in seconds", error);
+    if (has(recipe, NAME("Rate")) && has(recipe, NAME("Backlog")))
+        return refuse("a JobStream has a Rate or a Backlog, not both", error);
+    return has(recipe, NAME("Rate")) || has(recipe, NAME("Backlog")) || has(recipe, NAME("Count")) ||
+           refuse("a JobStream needs a Count, a Rate or a Backlog", error);
+}
+
+Recipe *job_stream_recipe(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
+                          Defaults *defaults, GError **error)
+{
+    g_autoptr(Recipe) recipe = recipe_new(ad, controls, maps, path, line);
+    g_autoptr(ConstAd) sample = recipe_sample(recipe);
+    return check_controls(recipe, error) && defaults_complete_job(defaults, &sample, error)
+               ? g_steal_pointer(&recipe)
+               : NULL;
+}
+
+bool job_stream_is_endless(const Recipe *recipe)
+{
+    return !has(recipe, NAME("Count")) && !has(recipe, NAME("End"));
+}
+
+static bool blame(const JobStream *stream, GError **error)
+{
+    g_prefix_error(error, "%s: ", stream->jobs.recipe->origin);
+    return false;
+}
+
+/* A Poisson process: the next submission comes when the rate has added up to an exponential amount. */
+static bool schedule_next(JobStream *stream, GError **error)
+{
+    Draw *draw = &stream->gaps;
+    double needed = draw_exponential(draw), last = fmin((double)stream->end, stream->due + MAX_LULL_SECONDS);
+    while (stream->due < last) {
+        double rate = 0;
+        evaluator_reset(draw->evaluator);
+        evaluator_set_now(draw->evaluator, (int64_t)stream->due);
+        if (!draw_number(draw, NAME("Rate"), MAX_RATE, &rate, error))
+            return false;
+        double gap = rate > 0 ? 3600 * needed / rate : INFINITY;
+        if (gap <= RATE_STEP_SECONDS || !(evaluator_take_reads(draw->evaluator) & EXPR_READS_CLOCK)) {
+            stream->due += gap;
+            if (stream->due < (double)stream->end)
+                return true;
+            break;
+        }
+        needed -= rate * RATE_STEP_SECONDS / 3600;
+        stream->due += RATE_STEP_SECONDS;
+    }
+    stream->due = INFINITY;
+    return true;
+}
+
+bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place, GError **error)
+{
+    const Recipe *recipe = workload->streams->pdata[place];
+    *stream = (JobStream){0};
+    draw_init(&stream->jobs, recipe, workload->seed, 2 * place);
+    draw_init(&stream->gaps, recipe, workload->seed, 2 * place + 1);
+    Draw *draw = &stream->gaps;
+    draw_next(draw, 0, workload->start);
+    double begin = 0, end = MAX_SECONDS, count = 0x1p62, backlog = 0;
+    if (!draw_number(draw, NAME("Begin"), MAX_SECONDS, &begin, error) ||
+        !draw_number(draw, NAME("End"), MAX_SECONDS, &end, error) ||
+        !draw_number(draw, NAME("Count"), INT32_MAX, &count, error) ||
+        !draw_number(draw, NAME("Backlog"), MAX_BATCH, &backlog, error))
+        return blame(stream, error);
+    draw_clear(draw);
+    draw_init(draw, recipe, workload->seed, 2 * place + 1);
+    stream->begin = workload->start + (int64_t)begin;
+    stream->end = MIN(workload->start + (int64_t)end, workload->end);
+    stream->backlog = (int64_t)backlog;
+    stream->left = has(recipe, NAME("Backlog")) && stream->backlog == 0 ? 0 : (int64_t)count;
+    stream->due = stream->left > 0 && stream->begin < stream->end ? (double)stream->begin : INFINITY;
+    return !has(recipe, NAME("Rate")) || schedule_next(stream, error) || blame(stream, error);
+}
+
+void job_stream_clear(JobStream *stream)
+{
+    draw_clear(&stream->jobs);
+    draw_clear(&stream->gaps);
+}
+
+static bool draw_batch(JobStream *stream, Defaults *defaults, const Ad **ad, int64_t *count, GError **error)
+{
+    double size = 1;
+    if (!draw_number(&stream->jobs, NAME("BatchSize"), MAX_BATCH, &size, error) ||
+        !defaults_complete_job(defaults, ad, error))
+        return false;
+    requests_enforce(ad);
+    *count = CLAMP((int64_t)size, 1, stream->left);
+    stream->left -= *count;
+    stream->submitted += *count;
+    if (stream->left == 0 || (stream->backlog > 0 && stream->idle + *count >= stream->backlog))
+        stream->due = INFINITY;
+    return !has(stream->jobs.recipe, NAME("Rate")) || schedule_next(stream, error);
+}
+
+const Ad *job_stream_batch(JobStream *stream, Defaults *defaults, int64_t now, int64_t *count, GError **error)
+{
+    draw_next(&stream->jobs, stream->batches++, now);
+    g_autoptr(ConstAd) ad = ad_builder_end(draw_builder(&stream->jobs));
+    return draw_batch(stream, defaults, &ad, count, error) || blame(stream, error) ? g_steal_pointer(&ad)
+                                                                                   : NULL;
+}
+
+bool job_stream_run_time(JobStream *stream, int32_t *seconds, GError **error)
+{
+    double drawn = 0;
+    if (!draw_number(&stream->jobs, NAME("RunTime"), INFINITY, &drawn, error))
+        return blame(stream, error);
+    *seconds = (int32_t)CLAMP(round(drawn), 1, MAX_SECONDS);
+    return true;
+}
+
+double job_stream_expected(const JobStream *stream, int64_t now)
+{
+    if (stream->left <= INT32_MAX)
+        return (double)stream->left;
+    return now > stream->begin && now < stream->end
+               ? (double)stream->submitted * (double)(stream->end - now) / (double)(now - stream->begin)
+               : 0;
+}

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "simulator/tally.h"
+
+enum {
+    /* 1, 2, 3-4, 5-8 and so on. */
+    SIZE_CLASSES = 32,
+    /* Reasons are found for about this many runs of waiting jobs in each cycle, on average. */
+    WAITS_PER_CYCLE = 500,
+};
+
+/* Sums up a party over time. A change to one goes on to its parent: from a submitter through its groups to
+ * the pool. */
+struct Meter {
+    Party *party;
+    Meter *parent;
+    uint32_t index; /* in the tally's meters */
+    int64_t since;
+    double cores, weight, waiting_cpus, entitled;
+    double binned_core_seconds;
+};
+
+typedef struct {
+    const Name *name;
+    Amount *amount;
+    double in_use, on_offer;
+} Gauge;
+
+/* Idle cores that the last cycle put down to one cause. */
+typedef struct {
+    double *core_seconds;
+    double cpus;
+} Blame;
+
+typedef struct {
+    uint32_t seconds, meter;
+    uint8_t size_class;
+} WaitRecord;
+
+struct Tally {
+    Outcome *outcome;
+    Ledger *ledger;
+    const Policy *policy;
+    Evaluator *evaluator;
+    int64_t now;
+
+    Meter *all;
+    GPtrArray *meters; /* the pool's, the groups' by index, then the submitters' */
+    GHashTable *by_submitter;
+    GArray *gauges; /* Cpus first */
+    GArray *waits;  /* of WaitRecord */
+    Party sizes[SIZE_CLASSES];
+
+    GHashTable *reasons; /* of Amount, by name */
+    Amount *cycle_delay, *no_slot;
+    GArray *blames;
+    uint32_t cycles_unexplained; /* that are yet to go by these blames */
+    double blamed_cpus, explained_cores, explained_core_seconds;
+
+    int64_t bin_start;
+    struct {
+        double offered_cores, waiting_jobs, running_jobs;
+    } bin; /* summed over its seconds */
+};
+
+static inline guint first_submitter_meter(const Tally *tally)
+{
+    return 1 + tally->policy->groups->count;
+}
+
+static inline Meter *meter_at(const Tally *tally, guint index)
+{
+    return tally->meters->pdata[index];
+}
+
+void meter_advance(Meter *meter, int64_t now);
+/* Records the bin that ends now, and starts the next. */
+void tally_close_bin(Tally *tally);
+/* Makes room for another bin. */
+void tally_widen_bins(Tally *tally);

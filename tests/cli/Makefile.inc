@@ -1,2 +1,0 @@
-TESTS += tests/cli/commands.py tests/cli/docs.py
-EXTRA_DIST += tests/cli/commands.py tests/cli/docs.py

@@ -1,0 +1,206 @@
+/* The indexed engine against the reference scan, search by search, as slots are cut, changed and put back. */
+#include "negotiator/match/matcher.h"
+#include "tests/negotiator/match/random-ads.h"
+#include "tests/support/suite.h"
+
+#include <math.h>
+
+enum {
+    BATCHES = 8,
+    SEEDS_PER_BATCH = 60,
+    RUNAWAY_SEEDS_PER_BATCH = 6,
+    SEARCHES = 120,
+    ENGINE_COUNT = 2,
+};
+
+typedef struct {
+    MatchPolicy policy;
+    Pool *pool;
+    Matcher *matcher;
+    GPtrArray *slots, *jobs;
+    size_t mark;
+} Rig;
+
+typedef struct {
+    uint32_t seed;
+    RandomPool *random;
+    Rig rigs[ENGINE_COUNT];
+    int usage[3];
+    unsigned searches, found;
+} Trial;
+
+static int *usage_of(Trial *trial, const Submitter *submitter)
+{
+    return &trial->usage[submitter->name[0] - 'a'];
+}
+
+static void tell_standing(const Submitter *submitter, Standing *standing, void *data)
+{
+    int usage = *usage_of(data, submitter);
+    *standing = (Standing){.priority = submitter->name[0] - 'a', .usage = usage, .group_usage = usage % 3};
+    if (submitter->name[0] != 'c')
+        standing->group = standing->negotiating_group = submitter->name[0] == 'a' ? "a" : "b";
+}
+
+static Admission admit(Offer *offer, void *data)
+{
+    const Trial *trial = data;
+    guint hash = g_str_hash(offer->slot->name);
+    if (hash % 4 == 0)
+        return ADMIT_NEVER;
+    return (hash + trial->searches) % 3 == 0 ? ADMIT_NO : ADMIT_YES;
+}
+
+static void rig_start(Trial *trial, Rig *rig)
+{
+    rig->pool = pool_new(&rig->policy);
+    rig->slots = g_ptr_array_new();
+    rig->jobs = g_ptr_array_new();
+    for (guint i = 0; i < trial->random->slots->len; i++)
+        g_ptr_array_add(rig->slots, pool_add_slot(rig->pool, trial->random->slots->pdata[i], NULL));
+    for (guint i = 0; i < trial->random->jobs->len; i++)
+        g_ptr_array_add(rig->jobs, pool_add_job(rig->pool, trial->random->jobs->pdata[i], NULL));
+    pool_prepare(rig->pool, RANDOM_POOL_NOW);
+    rig->matcher = matcher_new(rig->pool, RANDOM_POOL_NOW, tell_standing, trial);
+}
+
+static void rig_stop(Rig *rig)
+{
+    matcher_free(rig->matcher);
+    pool_free(rig->pool);
+    g_ptr_array_unref(rig->slots);
+    g_ptr_array_unref(rig->jobs);
+}
+
+static char *describe(bool found, const Offer *offer)
+{
+    if (!found)
+        return g_strdup("nothing");
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s costs %.17g, ranks", offer->slot->name, offer->cost);
+    for (RankLevel level = 0; level < RANK_COUNT; level++)
+        g_string_append_printf(text, " %.17g", offer->ranks[level] + 0.0);
+    for (uint32_t i = 0; i < offer->cut_count; i++)
+        g_string_append_printf(text, ", %s %.17g", offer->cut[i].name->text, offer->cut[i].amount);
+    return g_string_free(text, FALSE);
+}
+
+static void compare_search(Trial *trial, guint job)
+{
+    RandomPool *random = trial->random;
+    Request request = {.admit = random_chance(random, 0.3) ? admit : NULL, .data = trial};
+    for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
+        request.max_cost[kind] = random_chance(random, 0.7) ? INFINITY : random_between(random, -1, 3) + 1e-9;
+    guint stride = random_chance(random, 0.1) ? (guint)random_between(random, 1, 9) : 0;
+    bool ask_any = random_chance(random, 0.3);
+    bool take = random_chance(random, 0.8);
+    g_auto(GStrv) answers = g_new0(char *, ENGINE_COUNT + 1);
+    bool found = false;
+    for (int engine = 0; engine < ENGINE_COUNT; engine++) {
+        Rig *rig = &trial->rigs[engine];
+        g_autoptr(GPtrArray) among = stride > 0 ? g_ptr_array_new() : NULL;
+        for (guint i = 0; among != NULL && i < rig->slots->len; i += stride)
+            g_ptr_array_add(among, rig->slots->pdata[i]);
+        request.job = rig->jobs->pdata[job];
+        request.among = among;
+        Offer offer;
+        bool any = ask_any && matcher_any(rig->matcher, &request);
+        found = matcher_find(rig->matcher, &request, &offer);
+        if (ask_any && any != found)
+            ck_abort_msg("seed %u, search %u: any and find disagree", trial->seed, trial->searches);
+        answers[engine] = describe(found, &offer);
+        if (found && take)
+            matcher_take(rig->matcher, &offer);
+    }
+    if (strcmp(answers[0], answers[1]) != 0)
+        ck_abort_msg("seed %u, search %u, job %u: the index finds %s; the scan %s", trial->seed,
+                     trial->searches, job, answers[ENGINE_INDEXED], answers[ENGINE_REFERENCE]);
+    trial->found += found;
+    *usage_of(trial, request.job->submitter) += found && take;
+}
+
+static void disturb(Trial *trial)
+{
+    RandomPool *random = trial->random;
+    int action = random_between(random, 0, 19);
+    int slot = random_between(random, 0, (int)random->slots->len - 1);
+    Value load = value_integer(random_between(random, 0, 4));
+    for (Rig *rig = trial->rigs; rig < trial->rigs + ENGINE_COUNT; rig++) {
+        if (action == 0)
+            rig->mark = matcher_mark(rig->matcher);
+        else if (action == 1)
+            matcher_rollback(rig->matcher, rig->mark);
+        else if (action < 4 && rig->policy.slot_variables->len > 0)
+            matcher_set(rig->matcher, rig->slots->pdata[slot], NAME("Load"), load);
+    }
+}
+
+/* Returns how many searches found an offer. With `set_aside`, which counts the pools in which something is,
+ * some ads run away. */
+static unsigned run_trial(uint32_t seed, unsigned *set_aside)
+{
+    g_autoptr(RandomPool) random = random_pool_new(seed);
+    g_ptr_array_set_size(random->slots, 0);
+    g_ptr_array_set_size(random->jobs, 0);
+    g_autoptr(GPtrArray) variables = g_ptr_array_new();
+    if (random_chance(random, 0.3))
+        g_ptr_array_add(variables, (void *)NAME("Load"));
+    MatchPolicy policy = {.preemption = true, .use_slot_weights = true, .slot_variables = variables};
+    policy.whole_slots = random_chance(random, 0.1);
+    random_ads_fill(random, &policy);
+    if (set_aside != NULL)
+        random_ads_add_runaways(random);
+
+    Trial trial = {.seed = seed, .random = random};
+    for (int engine = 0; engine < ENGINE_COUNT; engine++) {
+        trial.rigs[engine].policy = policy;
+        trial.rigs[engine].policy.engine = engine;
+        rig_start(&trial, &trial.rigs[engine]);
+    }
+    if (set_aside != NULL)
+        *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
+    for (guint job = 0; trial.searches < SEARCHES; trial.searches++) {
+        if (random_chance(random, 0.3))
+            job = random_between(random, 0, (int)random->jobs->len - 1);
+        compare_search(&trial, job);
+        disturb(&trial);
+    }
+    for (int engine = 0; engine < ENGINE_COUNT; engine++)
+        rig_stop(&trial.rigs[engine]);
+    const Expr *knobs[] = {policy.slot_weight, policy.pre_job_rank, policy.post_job_rank,
+                           policy.preemption_rank, policy.preemption_requirements};
+    for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
+        expr_unref(knobs[i]);
+    return trial.found;
+}
+
+START_TEST(engines_agree)
+{
+    unsigned found = 0;
+    for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++)
+        found += run_trial(seed, NULL);
+    ck_assert_uint_gt(found, SEEDS_PER_BATCH * SEARCHES / 10);
+}
+END_TEST
+
+START_TEST(engines_agree_on_ads_that_run_away)
+{
+    unsigned set_aside = 0;
+    for (uint32_t i = 0; i < RUNAWAY_SEEDS_PER_BATCH; i++)
+        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside);
+    ck_assert(set_aside > 0 || _i >= BATCHES);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const char *more = g_getenv("HAGGLE_TEST_BATCHES");
+    Suite *suite = suite_create("engines");
+    TCase *random = tcase_create("random expressions");
+    tcase_set_timeout(random, 300);
+    int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
+    tcase_add_loop_test(random, engines_agree, 0, batches);
+    tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
+    suite_add_tcase(suite, random);
+    return suite;
+}

@@ -1,0 +1,11 @@
+/* Seeded slots, jobs and knobs whose expressions are random: of every type, undefined, in error, circular,
+ * and reading the clock, chance and the figures that matches change. */
+#pragma once
+
+#include "negotiator/pool/match-policy.h"
+#include "tests/support/random-pool.h"
+
+/* Fills the pool's slots and jobs, and the expressions of the policy, which the caller releases. */
+void random_ads_fill(RandomPool *pool, MatchPolicy *policy);
+/* Gives some of the slots or jobs an expression that is too much work, or refers to itself. */
+void random_ads_add_runaways(RandomPool *pool);

@@ -1,0 +1,214 @@
+/* Running the parts of the check, and printing what they find. */
+#include "tools/config/check/check.h"
+
+#include "config/knobs.h"
+#include "negotiator/policy/policy.h"
+#include "tools/output/json.h"
+#include "tools/output/output.h"
+#include "tools/output/terminal.h"
+
+#include <string.h>
+
+typedef struct {
+    Severity severity;
+    const char *kind;
+    MacroOrigin origin;
+    char *knob, *problem, *remedy;
+} Record;
+
+static const struct {
+    const char *name;
+    Style style;
+} severities[] = {
+    [SEVERITY_ERROR] = {"error", STYLE_BAD},
+    [SEVERITY_WARNING] = {"warning", STYLE_WARNING},
+    [SEVERITY_NOTE] = {"note", STYLE_DIM},
+};
+
+static void record_clear(gpointer data)
+{
+    Record *record = data;
+    g_free(record->knob);
+    g_free(record->problem);
+    g_free(record->remedy);
+}
+
+void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const char *problem)
+{
+    Record record = {
+        .severity = finding.severity,
+        .kind = finding.kind,
+        .origin = origin,
+        .knob = g_strdup(finding.knob),
+        .problem = g_strdup(problem),
+        .remedy = g_strdup(finding.remedy),
+    };
+    g_array_append_val(audit->findings, record);
+}
+
+void audit_report(Audit *audit, Finding finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *problem = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    MacroOrigin origin =
+        finding.knob ? config_macro_origin(audit->config, finding.knob) : (MacroOrigin){"configuration", 0};
+    audit_report_at(audit, finding, origin, problem);
+}
+
+/* The knob that an error's "file:line: KNOB" blames, and in *problem the message from there on. */
+static char *blamed_knob(const Config *config, const char *message, const char **problem)
+{
+    for (const char *gap = strstr(message, ": "); gap != NULL; gap = strstr(gap + 1, ": ")) {
+        g_autofree char *knob = g_strndup(gap + 2, strcspn(gap + 2, ": "));
+        g_autofree char *origin = config_origin(config, knob);
+        if (g_str_has_prefix(message, origin) && message + strlen(origin) == gap) {
+            *problem = gap + 2;
+            return g_steal_pointer(&knob);
+        }
+    }
+    return NULL;
+}
+
+void audit_report_error(Audit *audit, Finding finding, const GError *error)
+{
+    const char *problem = error->message;
+    g_autofree char *knob = blamed_knob(audit->config, error->message, &problem);
+    if (knob != NULL)
+        finding.knob = knob;
+    for (guint i = 0; i < audit->findings->len; i++)
+        if (g_ascii_strcasecmp(g_array_index(audit->findings, Record, i).problem, problem) == 0)
+            return;
+    audit_report(audit, finding, "%s", problem);
+}
+
+static guint count_of(const Audit *audit, Severity severity)
+{
+    guint count = 0;
+    for (guint i = 0; i < audit->findings->len; i++)
+        count += g_array_index(audit->findings, Record, i).severity == severity;
+    return count;
+}
+
+const Expr *audit_own_expr(const Audit *audit, const char *knob)
+{
+    const Expr *expr = NULL;
+    g_autofree char *text = config_expand(audit->config, knob, NULL);
+    if (config_is_set(audit->config, knob) && g_strcmp0(text, knob_find(knob)->default_value) != 0)
+        config_get_expr(audit->config, knob, &expr, NULL);
+    return expr;
+}
+
+static GHashTable *words_in_values(const Config *config)
+{
+    GHashTable *words = g_hash_table_new_full(macro_name_hash, macro_name_equal, g_free, NULL);
+    g_auto(GStrv) names = config_names(config);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *value = g_strdup(config_raw_value(config, *name));
+        g_autofree GStrv found =
+            macro_split_list(g_strcanon(value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.", ' '));
+        for (char **word = found; *word != NULL; word++)
+            g_hash_table_add(words, *word);
+    }
+    return words;
+}
+
+bool audit_is_mentioned(const Audit *audit, const char *word)
+{
+    return g_hash_table_contains(audit->words, word);
+}
+
+/* Ranges, and the rules' own knobs, are known only to the code that reads them. */
+static void try_policy(Audit *audit)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Policy) policy = policy_new(audit->config, &error);
+    if (policy == NULL)
+        audit_report_error(audit, (Finding){SEVERITY_ERROR, "bad-value", NULL, "Correct the value."}, error);
+}
+
+static int compare_places(gconstpointer a, gconstpointer b)
+{
+    MacroOrigin first = ((const Record *)a)->origin;
+    MacroOrigin second = ((const Record *)b)->origin;
+    int order = strcmp(first.source, second.source);
+    return order != 0 ? order : (first.line > second.line) - (first.line < second.line);
+}
+
+static void print_json(const Audit *audit)
+{
+    g_autoptr(Json) json = json_new();
+    json_begin_object(json, NULL);
+    json_integer(json, "slots", audit->slots->len);
+    json_integer(json, "jobs", audit->jobs->len);
+    json_begin_array(json, "findings");
+    for (guint i = 0; i < audit->findings->len; i++) {
+        const Record *record = &g_array_index(audit->findings, Record, i);
+        json_begin_object(json, NULL);
+        json_string(json, "severity", severities[record->severity].name);
+        json_string(json, "kind", record->kind);
+        json_string(json, "knob", record->knob);
+        json_string(json, "file", record->origin.source);
+        json_integer(json, "line", record->origin.line);
+        json_string(json, "problem", record->problem);
+        json_string(json, "remedy", record->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void print_text(const Audit *audit)
+{
+    for (guint i = 0; i < audit->findings->len; i++) {
+        const Record *record = &g_array_index(audit->findings, Record, i);
+        g_autofree char *place = macro_origin_text(record->origin);
+        output_safe_printf("%s: ", place);
+        output_printf("%s%s%s: ", terminal_style(severities[record->severity].style),
+                      severities[record->severity].name, terminal_style(STYLE_PLAIN));
+        output_safe_printf("%s\n    %s\n", record->problem, record->remedy);
+    }
+    if (audit->findings->len == 0)
+        output_text("No problems found.");
+    for (size_t severity = 0; audit->findings->len > 0 && severity < G_N_ELEMENTS(severities); severity++) {
+        guint count = count_of(audit, (Severity)severity);
+        output_printf("%u %s%s%s", count, severities[severity].name, count == 1 ? "" : "s",
+                      severity == SEVERITY_NOTE ? "." : ", ");
+    }
+    output_text(audit->slots->len > 0 ? "\n" : " Give --slots and --jobs to try the ranks on a pool.\n");
+}
+
+static bool starts_haggle_as_negotiator(const Config *config)
+{
+    g_auto(GStrv) arguments = NULL;
+    config_get_list(config, "NEGOTIATOR_ARGS", &arguments, NULL);
+    return arguments != NULL && g_strv_contains((const char *const *)arguments, "htcondor");
+}
+
+bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
+{
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    g_autoptr(GHashTable) words = words_in_values(snapshot->config);
+    g_autoptr(GArray) findings = g_array_new(false, false, sizeof(Record));
+    g_array_set_clear_func(findings, record_clear);
+    Audit audit = {
+        .config = snapshot->config,
+        .slots = snapshot->slots ? snapshot->slots : none,
+        .jobs = snapshot->jobs ? snapshot->jobs : none,
+        .accounts = snapshot->accounts ? snapshot->accounts : none,
+        .now = snapshot->now,
+        .for_htcondor = for_htcondor || starts_haggle_as_negotiator(snapshot->config),
+        .for_live_pool = snapshot->home != NULL || (snapshot->live & SNAPSHOT_CONFIG),
+        .findings = findings,
+        .words = words,
+    };
+#define AUDIT(name) audit_##name(&audit);
+#include "tools/config/check/checks.def"
+#undef AUDIT
+    g_clear_pointer(&audit.groups, group_tree_free);
+    try_policy(&audit);
+    g_array_sort(findings, compare_places);
+    (as_json ? print_json : print_text)(&audit);
+    return count_of(&audit, SEVERITY_NOTE) == findings->len;
+}

@@ -1,0 +1,50 @@
+/* `haggle config check`. Each part is a file that defines audit_NAME(), and a line in audits.def. */
+#pragma once
+
+#include "negotiator/policy/groups.h"
+#include "tools/source/snapshot.h"
+
+typedef enum {
+    SEVERITY_ERROR,   /* Haggle refuses the configuration */
+    SEVERITY_WARNING, /* it does not do what it seems to */
+    SEVERITY_NOTE,    /* worth knowing; does not fail the check */
+} Severity;
+
+typedef struct {
+    const Config *config;
+    const GPtrArray *slots, *jobs, *accounts; /* of const Ad; empty if not given */
+    int64_t now;
+    bool for_htcondor;  /* Haggle is to be the negotiator of an HTCondor pool */
+    bool for_live_pool; /* the configuration is a live pool's own */
+    GroupTree *groups;  /* from audit_groups() on; NULL if the group knobs are unreadable */
+    GArray *findings;   /* private */
+    GHashTable *words;  /* private */
+} Audit;
+
+typedef struct {
+    Severity severity;
+    const char *kind; /* a literal, such as "typo", that scripts match on */
+    const char *knob; /* whose file and line are shown; may be NULL */
+    const char *remedy;
+} Finding;
+
+/* The format gives the problem. Copies the texts. */
+void audit_report(Audit *audit, Finding finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* For a line that sets no knob. */
+void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const char *problem);
+/* Reports a getter's error, without the place that its message starts with, unless it has been reported. */
+void audit_report_error(Audit *audit, Finding finding, const GError *error);
+
+/* The knob's expression if the user gave it one that parses and is not the default; else NULL. */
+const Expr *audit_own_expr(const Audit *audit, const char *knob);
+/* Whether the expression names something that only a job can give. */
+bool audit_needs_job(const Audit *audit, const Expr *expr);
+/* Whether the value of any knob has this word in it, so that a macro of that name is in use. */
+bool audit_is_mentioned(const Audit *audit, const char *word);
+
+#define AUDIT(name) void audit_##name(Audit *audit);
+#include "tools/config/check/checks.def"
+#undef AUDIT
+
+/* Prints the findings, and returns whether there were only notes. */
+bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json);

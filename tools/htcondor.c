@@ -1,0 +1,248 @@
+/* haggle htcondor: the negotiator of an HTCondor pool, as condor_master starts and stops it. */
+#include "build-config.h"
+#include "htcondor/negotiator.h"
+#include "tools/command/command.h"
+#include "tools/command/log.h"
+#include "tools/output/output.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
+
+enum {
+    MAX_CLIENTS = 256,
+    MAX_WAITING_CLIENTS = 256,
+};
+
+extern const Command command_htcondor;
+
+static bool find_daemon_user(const Config *config, uid_t *user, gid_t *group, GError **error)
+{
+    g_autofree char *ids = g_strdup(g_getenv("CONDOR_IDS"));
+    if (ids == NULL && !config_get_string(config, "CONDOR_IDS", &ids, error))
+        return false;
+    const struct passwd *condor = ids == NULL ? getpwnam("condor") : NULL;
+    g_auto(GStrv) parts = g_strsplit(ids != NULL ? ids : "", ".", 2);
+    guint64 numbers[2] = {condor != NULL ? condor->pw_uid : 0, condor != NULL ? condor->pw_gid : 0};
+    if (condor == NULL && (g_strv_length(parts) != 2 ||
+                           !g_ascii_string_to_unsigned(parts[0], 10, 0, INT32_MAX, &numbers[0], NULL) ||
+                           !g_ascii_string_to_unsigned(parts[1], 10, 0, INT32_MAX, &numbers[1], NULL))) {
+        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID,
+                    "started as root, Haggle needs a user named condor, or CONDOR_IDS as UID.GID");
+        return false;
+    }
+    *user = (uid_t)numbers[0];
+    *group = (gid_t)numbers[1];
+    return true;
+}
+
+/* Like HTCondor's daemons, it keeps root as the real user, to read keys and tokens with. */
+static bool become_daemon_user(const Config *config, GError **error)
+{
+    uid_t user = 0;
+    gid_t group = 0;
+    if (geteuid() != 0)
+        return true;
+    if (!find_daemon_user(config, &user, &group, error))
+        return false;
+    const struct passwd *entry = getpwuid(user);
+    if ((entry != NULL ? initgroups(entry->pw_name, group) : setgroups(1, &group)) == 0 &&
+        setegid(group) == 0 && seteuid(user) == 0)
+        return true;
+    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "cannot become user %u: %s", user,
+                g_strerror(errno));
+    return false;
+}
+
+/* The master's children take one another to know this session, and try it before any other. */
+static SharedSession *take_family_session(void)
+{
+    static const char label[] = "FamilySessionKey:";
+    const char *inherited = g_getenv("CONDOR_PRIVATE_INHERIT");
+    const char *found = inherited != NULL ? strstr(inherited, label) : NULL;
+    g_autofree char *capability = found != NULL ? g_strndup(found, strcspn(found, " ")) : NULL;
+    g_unsetenv("CONDOR_PRIVATE_INHERIT");
+    return capability != NULL ? shared_session_parse(capability + strlen(label)) : NULL;
+}
+
+/* Other threads may be waiting on peers, so the process ends without them. The lock keeps them from changing
+ * the accounts or advertising again. */
+static G_GNUC_NORETURN void stop(Negotiator *negotiator, bool graceful)
+{
+    cedar_listener_close(negotiator->listener);
+    g_mutex_lock(&negotiator->lock);
+    if (graceful)
+        negotiator_withdraw_ad(negotiator);
+    g_message("Stopped");
+    _exit(EXIT_SUCCESS);
+}
+
+static gboolean on_signal(int descriptor, G_GNUC_UNUSED GIOCondition condition, gpointer negotiator)
+{
+    struct signalfd_siginfo received;
+    if (read(descriptor, &received, sizeof received) != sizeof received)
+        return G_SOURCE_CONTINUE;
+    if (received.ssi_signo != SIGHUP)
+        stop(negotiator, received.ssi_signo != SIGQUIT);
+    negotiator_reconfigure(negotiator);
+    return G_SOURCE_CONTINUE;
+}
+
+/* Before any thread starts, so that all of them have the signals blocked. */
+static void watch_signals(Negotiator *negotiator)
+{
+    static const int watched[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
+        sigaddset(&set, watched[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    g_unix_fd_add(signalfd(-1, &set, SFD_CLOEXEC), G_IO_IN, on_signal, negotiator);
+    /* A new master would start a second negotiator beside this one. */
+    if (g_getenv("CONDOR_INHERIT") != NULL)
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+static void on_connection(GSocket *socket, void *threads)
+{
+    if (g_thread_pool_unprocessed(threads) < MAX_WAITING_CLIENTS)
+        g_thread_pool_push(threads, socket, NULL);
+    else
+        g_object_unref(socket);
+}
+
+static bool announce(Negotiator *negotiator, GError **error)
+{
+    const Setup *setup = negotiator->setup;
+    g_autofree char *address = cedar_listener_address(negotiator->listener);
+    g_message("Haggle %s is the negotiator %s at %s, as process %d", PACKAGE_VERSION, setup->name, address,
+              (int)getpid());
+    g_autofree char *text = g_strconcat(address, "\n" CEDAR_VERSION "\n", NULL);
+    return setup->address_file == NULL || g_file_set_contents(setup->address_file, text, -1, error);
+}
+
+static bool serve(Negotiator *negotiator, GError **error)
+{
+    const Setup *setup = negotiator->setup;
+    watch_signals(negotiator);
+    setup_log_warnings(setup);
+    negotiator->ledger = state_load(setup, negotiator->handouts, error);
+    if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->handouts, error))
+        return false;
+    GThreadPool *clients = g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL);
+    negotiator->listener = cedar_listener_new(setup->config, on_connection, clients, error);
+    if (negotiator->listener == NULL || !announce(negotiator, error))
+        return false;
+    g_thread_unref(g_thread_new("updates", negotiator_run_updates, negotiator));
+    g_thread_unref(g_thread_new("cycles", negotiator_run_cycles, negotiator));
+    for (;;)
+        g_main_context_iteration(NULL, true);
+}
+
+/* Under the master, standard error goes nowhere, so a failure to start is written where it will be found. */
+static void record_failure(const Negotiator *negotiator, const Config *config, const GError *failure)
+{
+    g_autofree char *path = config != NULL ? config_expand(config, "NEGOTIATOR_LOG", NULL) : NULL;
+    int log = negotiator->log_to_terminal ? -1 : log_file_open(path, 0);
+    if (log < 0) {
+        if (g_getenv("CONDOR_INHERIT") != NULL)
+            syslog(LOG_DAEMON | LOG_ERR, "haggle htcondor cannot start: %s", failure->message);
+        return;
+    }
+    dup2(log, STDERR_FILENO);
+    close(log);
+    g_warning("cannot start: %s", failure->message);
+}
+
+static bool start(Negotiator *negotiator, GError **error)
+{
+    negotiator->family = take_family_session();
+    log_start();
+    int terminal = dup(STDERR_FILENO);
+    g_autoptr(Config) config = config_load(&negotiator->sources, error);
+    if (config != NULL && become_daemon_user(config, error) &&
+        (negotiator->setup = setup_new(&config, negotiator->sources.local_name, error)) != NULL) {
+        negotiator_open_log(negotiator, negotiator->setup);
+        serve(negotiator, error);
+    }
+    record_failure(negotiator, negotiator->setup != NULL ? negotiator->setup->config : config, *error);
+    dup2(terminal, STDERR_FILENO);
+    return false;
+}
+
+static bool export_accounts(Negotiator *negotiator, const char *path, GError **error)
+{
+    log_start();
+    g_autoptr(Config) config = config_load(&negotiator->sources, error);
+    g_autoptr(Setup) setup =
+        config != NULL ? setup_new(&config, negotiator->sources.local_name, error) : NULL;
+    if (setup == NULL)
+        return false;
+    if (!g_file_test(setup->state_file, G_FILE_TEST_EXISTS)) {
+        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "there are no accounts in %s",
+                    setup->state_file);
+        return false;
+    }
+    g_autoptr(Ledger) ledger = state_load(setup, negotiator->handouts, error);
+    if (ledger == NULL)
+        return false;
+    g_autoptr(GString) log = state_export(ledger);
+    if (g_str_equal(path, "-")) {
+        output_drain(log);
+        return true;
+    }
+    /* HTCondor's negotiator has to write the file too. */
+    g_autofree char *folder = g_path_get_dirname(path);
+    struct stat place;
+    return g_file_set_contents(path, log->str, (gssize)log->len, error) &&
+           (geteuid() != 0 || stat(folder, &place) != 0 || lchown(path, place.st_uid, place.st_gid) == 0);
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    static Negotiator negotiator = {.sources = {.run_commands = true, .in_htcondor_pool = true}};
+    g_autofree char *export_path = NULL;
+    gboolean to_terminal = false, foreground = false;
+    const GOptionEntry entries[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &negotiator.sources.path,
+         "The pool's configuration, if not where HTCondor finds it", "FILE"},
+        {"local-name", 0, 0, G_OPTION_ARG_FILENAME, &negotiator.sources.local_name,
+         "Be a further negotiator, and prefer knobs that start with NAME.", "NAME"},
+        {"terminal", 't', 0, G_OPTION_ARG_NONE, &to_terminal, "Log to standard error, not to NEGOTIATOR_LOG",
+         NULL},
+        {"foreground", 'f', 0, G_OPTION_ARG_NONE, &foreground, "Stay in the foreground, as it always does",
+         NULL},
+        {"export-accounts", 0, 0, G_OPTION_ARG_FILENAME, &export_path,
+         "Only write the accounts as an Accountantnew.log for HTCondor's negotiator", "FILE"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const GOptionEntry *const tables[] = {entries, NULL};
+    if (!command_parse(&command_htcondor, tables, &argc, &argv, error))
+        return false;
+    negotiator.log_to_terminal = to_terminal;
+    negotiator.started = time(NULL);
+    negotiator.clock = pool_clock_take();
+    negotiator.handouts = handouts_new();
+    negotiator.occupied = ad_array_new();
+    negotiator.deleted = g_ptr_array_new_with_free_func(g_free);
+    negotiator.update_wanted = true;
+    return export_path != NULL ? export_accounts(&negotiator, export_path, error) : start(&negotiator, error);
+}
+
+const Command command_htcondor = {
+    .name = "htcondor",
+    .arguments = "[OPTION...]",
+    .summary = "Be the negotiator of an HTCondor pool",
+    .example = "CONDOR_CONFIG=/etc/condor/condor_config haggle htcondor -t",
+    .run = run,
+};

@@ -1,0 +1,71 @@
+#include "tools/output/words.h"
+
+#include "negotiator/result/result.h"
+#include "tools/output/output.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+Words words_printf(const char *format, ...)
+{
+    Words words;
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(words.text, sizeof words.text, format, arguments);
+    va_end(arguments);
+    return words;
+}
+
+Words amount(double number)
+{
+    bool tiny = fabs(number) > TOLERANCE && fabs(number) < 0.01;
+    return tiny ? words_printf("%.2g", number) : words_printf("%.15g", round(number * 100) / 100 + 0.0);
+}
+
+Words counted(uint64_t count, const char *noun)
+{
+    return words_printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+Words job_name(const Job *job)
+{
+    return words_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
+}
+
+Words job_ad_name(Evaluator *evaluator, const Ad *job)
+{
+    return job_name(&(Job){.cluster = ad_integer(evaluator, job, NAME("ClusterId"), 0),
+                           .proc = ad_integer(evaluator, job, NAME("ProcId"), 0)});
+}
+
+G_GNUC_PRINTF(2, 0) static void print_paragraph(Style style, const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autoptr(Table) table = table_new(&(TableColumn){NULL, ALIGN_PROSE}, 1);
+    table_add(table, text);
+    table_style(table, style);
+    table_print(table);
+}
+
+void print_prose(Style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_paragraph(style, format, arguments);
+    va_end(arguments);
+}
+
+void print_heading(const char *format, ...)
+{
+    output_text("\n");
+    va_list arguments;
+    va_start(arguments, format);
+    print_paragraph(STYLE_PLAIN, format, arguments);
+    va_end(arguments);
+}
+
+void print_rest(size_t count, size_t shown, const char *noun)
+{
+    if (count > shown)
+        print_prose(STYLE_DIM, "(and %zu more %s%s)", count - shown, noun, count - shown == 1 ? "" : "s");
+}

@@ -1,0 +1,148 @@
+/* haggle rebalance: the running jobs that should move, and with --apply their eviction. */
+#include "negotiator/rebalance/rebalance.h"
+#include "collector/rpc/client.h"
+#include "tools/command/command.h"
+#include "tools/output/json.h"
+#include "tools/output/output.h"
+#include "tools/output/table.h"
+#include "tools/source/negotiation.h"
+#include "tools/source/snapshot.h"
+
+#include <inttypes.h>
+
+static const SnapshotParts parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
+
+typedef struct {
+    Evaluator *evaluator;
+    const GArray *moves;
+    uint32_t movable;
+    bool applied;
+} Report;
+
+static char *id_of(const Report *report, const Move *move)
+{
+    return g_strdup_printf("%" PRId64 ".%" PRId64,
+                           ad_integer(report->evaluator, move->job, NAME("ClusterId"), 0),
+                           ad_integer(report->evaluator, move->job, NAME("ProcId"), 0));
+}
+
+static void print_json(const Report *report)
+{
+    g_autoptr(Json) json = json_new();
+    json_begin_object(json, NULL);
+    json_begin_array(json, "moves");
+    for (guint i = 0; i < report->moves->len; i++) {
+        const Move *move = &g_array_index(report->moves, Move, i);
+        g_autofree char *id = id_of(report, move);
+        json_begin_object(json, NULL);
+        json_string(json, "job", id);
+        json_string(json, "owner", ad_string(report->evaluator, move->job, NAME("Owner"), NULL));
+        json_string(json, "slot", ad_string(report->evaluator, move->job, NAME("RemoteHost"), NULL));
+        json_string(json, "reason", move_reason_name(move->reason));
+        json_string(json, "detail", move->detail);
+        json_string(json, "destination", move->destination);
+        json_boolean(json, "evicted", report->applied && move->destination != NULL);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void print_table(const Report *report)
+{
+    if (report->moves->len == 0) {
+        output_text("No running job needs to move.\n");
+        return;
+    }
+    static const TableColumn columns[] = {{"Job", ALIGN_LEFT},
+                                          {"Owner", ALIGN_LEFT},
+                                          {"Slot", ALIGN_LEFT},
+                                          {"Fits on", ALIGN_LEFT},
+                                          {"Why", ALIGN_PROSE}};
+    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
+    for (guint i = 0; i < report->moves->len; i++) {
+        const Move *move = &g_array_index(report->moves, Move, i);
+        g_autofree char *id = id_of(report, move);
+        table_add(table, id);
+        table_add(table, ad_string(report->evaluator, move->job, NAME("Owner"), ""));
+        table_add(table, ad_string(report->evaluator, move->job, NAME("RemoteHost"), ""));
+        table_add(table, move->destination != NULL ? move->destination : "nowhere");
+        table_addf(table, "%s: %s", move_reason_name(move->reason), move->detail);
+    }
+    table_print(table);
+    if (report->applied)
+        output_printf("\nEvicted %u of %u.\n", report->movable, report->moves->len);
+    else
+        output_printf("\n%u of %u fit elsewhere.%s\n", report->movable, report->moves->len,
+                      report->movable > 0 ? " Nothing has changed: --apply evicts those." : "");
+}
+
+static bool evict(const Report *report, const char *home, GError **error)
+{
+    g_autofree Haggle__Selection__Id *ids = g_new(Haggle__Selection__Id, report->movable);
+    g_autofree Haggle__Selection__Id **list = g_new(Haggle__Selection__Id *, report->movable);
+    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
+    selection.ids = list;
+    for (guint i = 0; i < report->moves->len; i++) {
+        const Move *move = &g_array_index(report->moves, Move, i);
+        if (move->destination == NULL)
+            continue;
+        Haggle__Selection__Id *id = list[selection.n_ids] = &ids[selection.n_ids];
+        haggle__selection__id__init(id);
+        id->cluster = ad_integer(report->evaluator, move->job, NAME("ClusterId"), 0);
+        id->proc = ad_integer(report->evaluator, move->job, NAME("ProcId"), 0);
+        selection.n_ids++;
+    }
+    /* An empty selection would mean every job. */
+    if (selection.n_ids == 0)
+        return true;
+    Haggle__Act request = HAGGLE__ACT__INIT;
+    request.action = HAGGLE__ACT__ACTION__EVICT;
+    request.selection = &selection;
+    request.partial = true;
+    g_autoptr(Client) client = client_connect(home, error);
+    g_autoptr(Haggle__Reply) reply = client != NULL ? client_call(client, &request.base, error) : NULL;
+    return reply != NULL;
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    gboolean apply = FALSE, json = FALSE;
+    const GOptionEntry entries[] = {
+        {"apply", 0, 0, G_OPTION_ARG_NONE, &apply, "Evict the listed jobs that fit elsewhere", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    const GOptionEntry *const tables[] = {snapshot_options(parts), entries, NULL};
+    if (!command_parse(&command_rebalance, tables, &argc, &argv, error))
+        return false;
+    const Snapshot *snapshot = snapshot_load_until_exit(parts, NULL, error);
+    if (snapshot == NULL)
+        return false;
+    if (apply && (~snapshot->live & (SNAPSHOT_SLOTS | SNAPSHOT_JOBS)) != 0)
+        return usage_error(error, "--apply needs the slots and jobs of a live Haggle pool");
+    g_autoptr(Negotiation) negotiation = negotiation_new(snapshot->config, snapshot->accounts, error);
+    if (negotiation == NULL)
+        return false;
+    negotiation->policy->match.preemption = false;
+
+    g_autoptr(GArray) moves = rebalance_plan(snapshot->slots, snapshot->jobs, negotiation->ledger,
+                                             negotiation->policy, snapshot->now);
+    g_autoptr(Evaluator) evaluator =
+        evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
+    Report report = {.evaluator = evaluator, .moves = moves, .applied = apply};
+    for (guint i = 0; i < moves->len; i++)
+        report.movable += g_array_index(moves, Move, i).destination != NULL;
+    if (apply && !evict(&report, snapshot->home, error))
+        return false;
+    (json ? print_json : print_table)(&report);
+    return true;
+}
+
+const Command command_rebalance = {
+    .name = "rebalance",
+    .arguments = "[OPTION...]",
+    .summary = "List the running jobs that should move, or evict them",
+    .example = "haggle rebalance --apply",
+    .run = run,
+};

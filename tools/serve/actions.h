@@ -1,8 +1,0 @@
-/* Changes to jobs in the queue: rm, hold, qedit and the like. */
-#pragma once
-
-#include "tools/serve/session.h"
-
-/* The reply borrows what this adds to `misses`. */
-bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *misses,
-                GError **error);

@@ -1,9 +1,0 @@
-/* Clients that wait for jobs to leave the queue. */
-#pragma once
-
-#include "tools/serve/session.h"
-
-/* For the store's observer. */
-void waiters_announce(const GQueue *waiters, const StoreChange *change);
-
-bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *reply, GError **error);

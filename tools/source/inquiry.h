@@ -1,0 +1,45 @@
+/* A snapshot and the cycle on it that a report asks about, and the jobs and slots that a user names in it. */
+#pragma once
+
+#include "negotiator/explain/analysis.h"
+#include "tools/output/json.h"
+#include "tools/output/words.h"
+#include "tools/source/negotiation.h"
+#include "tools/source/snapshot.h"
+
+#define REPORT_ERROR (report_error_quark())
+GQuark report_error_quark(void);
+
+#define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
+
+typedef struct {
+    const Snapshot *snapshot;
+    Negotiation *negotiation;
+    Evaluator *evaluator;
+} Inquiry;
+
+/* --whole-slots, for command_parse(). */
+extern const GOptionEntry inquiry_options[];
+
+/* Loads the snapshot and reads its policy and accounts; the pool is left for negotiation_fill(). It lasts
+ * until the process ends, as freeing a large pool takes longer than its cycle. Once in a process. */
+Inquiry *inquiry_open(SnapshotParts parts, GError **error);
+/* Runs the cycle on the whole snapshot, unless the pool has been filled otherwise. */
+CycleResult *inquiry_run(Inquiry *inquiry, const CycleOptions *options);
+
+/* The mode that sees slots as the inquiry's cycle does. */
+AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry);
+
+/* "12.0", or "ap1.example.org#12.0" if a job of another schedd has that id too. */
+Words inquiry_job_name(const Inquiry *inquiry, const Ad *job);
+/* Adds the job's id under `key`, and its "schedd" if its GlobalJobId has one. */
+void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key);
+
+/* Of const Ad, borrowed: the jobs of these owners, clusters and ids. A job that has left a live queue is
+ * added to the snapshot from the history. Fails, with the nearest there is, on a word that names none. */
+GPtrArray *inquiry_find_jobs(Inquiry *inquiry, char **words, size_t count, GError **error);
+/* Of const Slot, by name: the slot of that name, or those of that machine. The pool is prepared. */
+GPtrArray *inquiry_find_slots(Inquiry *inquiry, char *word, GError **error);
+
+/* Asks the live pool of snapshot_is_live(). `constraint` and `now` may be NULL. */
+GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error);

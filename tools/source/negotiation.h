@@ -1,0 +1,32 @@
+/* A cycle on a snapshot, for the commands that show or explain one. */
+#pragma once
+
+#include "negotiator/cycle/cycle.h"
+#include "negotiator/live/warnings.h"
+
+/* For --engine: by Engine, NULL-terminated. */
+extern const char *const engine_names[];
+
+typedef struct {
+    Policy *policy; /* its engine and whole_slots may be set until the first run */
+    Ledger *ledger;
+    Pool *pool;          /* NULL until the first run */
+    GPtrArray *jobs;     /* of Job, in the order of the ads; the data of each is the ad as given */
+    CycleResult *result; /* of the last run */
+    Warnings warnings;
+} Negotiation;
+
+/* `accounts` may be NULL. Prints the policy's warnings. */
+Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GError **error);
+void negotiation_free(Negotiation *negotiation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Negotiation, negotiation_free)
+
+/* In a live pool, a job that is matched stays idle until its slot is vacated. It needs no second slot. */
+bool job_awaits_its_slot(const Ad *job);
+
+/* Makes the pool, unless there is one. The jobs must outlast it. */
+void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs);
+/* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL.
+ * Prints the cycle's warnings. */
+void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
+                     const CycleOptions *options);

@@ -1,0 +1,187 @@
+#include "tools/source/snapshot-htcondor.h"
+
+#include "htcondor/cedar/query.h"
+#include "tools/output/output.h"
+
+#include <string.h>
+
+enum {
+    MAX_SCHEDDS_AT_ONCE = 32,
+    /* HTCondor's negotiator answers nothing while its cycle runs, which may be for minutes. */
+    NEGOTIATOR_TIMEOUT = 10,
+};
+
+typedef struct {
+    Security *security;
+    GStrv collectors;
+    double timeout;
+    AdQuery filter; /* for slots and jobs; the command is unset */
+} Source;
+
+static void source_clear(Source *source)
+{
+    g_clear_pointer(&source->security, security_unref);
+    g_strfreev(source->collectors);
+    expr_unref(source->filter.constraint);
+    expr_unref(source->filter.projection);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
+
+static Config *load_local_config(GError **error)
+{
+    /* As for HTCondor's tools, TOOL.KNOB comes before KNOB. */
+    ConfigSources sources = {
+        .local_name = "TOOL", .run_commands = true, .in_htcondor_pool = true, .without_user_maps = true};
+    g_autoptr(GError) failure = NULL;
+    Config *config = config_load(&sources, &failure);
+    sources.path = "ONLY_ENV";
+    if (g_error_matches(failure, CONFIG_ERROR, CONFIG_ERROR_NOT_FOUND))
+        return config_load(&sources, error);
+    if (config == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return config;
+}
+
+static bool source_open(Source *source, const char *hosts, const LiveFilter *filter, GError **error)
+{
+    g_autoptr(Config) config = load_local_config(error);
+    if (config == NULL || !config_get_number(config, "QUERY_TIMEOUT", &source->timeout, error) ||
+        (source->security = security_new(config, true, error)) == NULL ||
+        (source->collectors = cedar_collectors(config, hosts, error)) == NULL)
+        return false;
+    if (filter != NULL && filter->constraint != NULL)
+        source->filter.constraint =
+            expr_parse(filter->constraint, strlen(filter->constraint), SYNTAX_NEW, NULL, NULL);
+    if (filter != NULL && filter->projection != NULL) {
+        g_autofree char *names = g_strjoinv(" ", (char **)filter->projection);
+        source->filter.projection = expr_from_string(names);
+    }
+    return true;
+}
+
+static bool ask_collector(const Source *source, AdQuery query, GPtrArray *ads, GError **error)
+{
+    return cedar_query_pool(source->security, source->collectors, source->timeout, &query, ads, error);
+}
+
+static bool locate(const Source *source, CedarCommand kind, GPtrArray *daemons, GError **error)
+{
+    g_autoptr(ConstExpr) wanted = expr_from_string("Name MyAddress");
+    return ask_collector(source, (AdQuery){.command = kind, .projection = wanted}, daemons, error);
+}
+
+typedef struct {
+    const Ad *schedd;
+    GPtrArray *jobs;
+    GError *failure;
+} Queue;
+
+static void fetch_queue(gpointer task, gpointer data)
+{
+    Queue *queue = task;
+    const Source *source = data;
+    AdQuery query = source->filter;
+    query.command = CEDAR_QUERY_JOBS;
+    Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
+    cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
+}
+
+static bool fetch_jobs(Source *source, GPtrArray *jobs, GError **error)
+{
+    g_autoptr(GPtrArray) schedds = ad_array_new();
+    if (!locate(source, CEDAR_QUERY_SCHEDDS, schedds, error))
+        return false;
+    cedar_sort_by_name(schedds);
+    g_autofree Queue *queues = g_new(Queue, schedds->len);
+    GThreadPool *threads = g_thread_pool_new(fetch_queue, source, MAX_SCHEDDS_AT_ONCE, false, NULL);
+    for (guint i = 0; i < schedds->len; i++) {
+        queues[i] = (Queue){.schedd = schedds->pdata[i], .jobs = ad_array_new()};
+        g_thread_pool_push(threads, &queues[i], NULL);
+    }
+    g_thread_pool_free(threads, false, true);
+    guint failures = 0;
+    for (guint i = 0; i < schedds->len; i++) {
+        g_autoptr(GError) failure = queues[i].failure;
+        if (failure != NULL)
+            output_warning("the jobs of the schedd %s are left out: %s",
+                           literal_text(queues[i].schedd, NAME("Name")), failure->message);
+        failures += failure != NULL;
+        g_ptr_array_extend_and_steal(jobs, queues[i].jobs);
+    }
+    if (failures > 0 && failures == schedds->len)
+        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_CLOSED, "no schedd gave its jobs");
+    return failures == 0 || failures < schedds->len;
+}
+
+/* The knobs that Haggle knows, with or without a daemon's prefix. */
+static char *knob_pattern(void)
+{
+    size_t count = 0;
+    const Knob *knobs = knob_table(&count);
+    GString *pattern = g_string_new("^(NEGOTIATOR[.])?(");
+    for (const Knob *knob = knobs; knob < knobs + count; knob++) {
+        g_string_append_len(pattern, knob->name, (gssize)knob_prefix_length(knob));
+        g_string_append_printf(pattern, "%s%s|", knob_is_family(knob) ? ".+" : "", knob_suffix(knob));
+    }
+    return g_string_free(g_string_append(pattern, "UID_DOMAIN)$"), false);
+}
+
+static bool fetch_from_negotiator(const Source *source, const Ad *located, Snapshot *snapshot,
+                                  SnapshotParts parts, const char *knobs, GError **error)
+{
+    Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
+    return (!(parts & SNAPSHOT_CONFIG) ||
+            cedar_query_config(source->security, &negotiator, knobs, snapshot->config, error)) &&
+           (!(parts & SNAPSHOT_ACCOUNTS) ||
+            cedar_query(source->security, &negotiator, &(AdQuery){.command = CEDAR_QUERY_ACCOUNTS},
+                        snapshot->accounts, error));
+}
+
+/* The collector is the second best: it has only recent accounts, but it reads the same files as a rule. */
+static bool fetch_from_collector(const Source *source, Snapshot *snapshot, SnapshotParts parts,
+                                 const char *knobs, GError **error)
+{
+    bool has_knobs = !(parts & SNAPSHOT_CONFIG);
+    for (char **address = source->collectors; !has_knobs && *address != NULL; address++) {
+        g_clear_error(error);
+        Callee collector = {.address = *address, .timeout = source->timeout};
+        has_knobs = cedar_query_config(source->security, &collector, knobs, snapshot->config, error);
+        g_prefix_error(error, "cannot read the pool's configuration (--config can stand in for it): ");
+    }
+    return has_knobs &&
+           (!(parts & SNAPSHOT_ACCOUNTS) ||
+            ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error));
+}
+
+static bool fetch_policy(const Source *source, Snapshot *snapshot, SnapshotParts parts, GError **error)
+{
+    g_autoptr(GPtrArray) negotiators = ad_array_new();
+    if (!locate(source, CEDAR_QUERY_NEGOTIATORS, negotiators, error))
+        return false;
+    cedar_sort_by_name(negotiators);
+    if (negotiators->len > 1)
+        output_warning("the pool has %u negotiators; this is the view of %s", negotiators->len,
+                       literal_text(negotiators->pdata[0], NAME("Name")));
+    g_autofree char *knobs = knob_pattern();
+    g_autoptr(GError) failure = NULL;
+    if (negotiators->len > 0 &&
+        fetch_from_negotiator(source, negotiators->pdata[0], snapshot, parts, knobs, &failure))
+        return true;
+    if (failure != NULL)
+        output_warning("the collector stands in for the negotiator: %s", failure->message);
+    return fetch_from_collector(source, snapshot, parts, knobs, error);
+}
+
+bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char *hosts,
+                            const LiveFilter *filter, GError **error)
+{
+    g_auto(Source) source = {0};
+    if (!source_open(&source, hosts, filter, error))
+        return false;
+    AdQuery slots = source.filter;
+    slots.command = CEDAR_QUERY_SLOTS;
+    return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS)) ||
+            fetch_policy(&source, snapshot, parts, error)) &&
+           (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
+           (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot->jobs, error));
+}

@@ -1,0 +1,21 @@
+/* The live pool as the source of a snapshot. */
+#pragma once
+
+#include "collector/rpc/protocol.h"
+#include "tools/source/snapshot.h"
+
+/* What a command will look at, so that the server need send no more. It applies to slots and jobs, and the
+ * command still filters for itself. */
+struct LiveFilter {
+    const char *constraint; /* in the bracketed syntax; or NULL */
+    /* Attribute names, NULL-terminated; NULL for all. Those that they refer to come too. */
+    const char *const *projection;
+};
+
+/* The query has a selection, and borrows from the filter, which may be NULL. */
+void live_filter_apply(const LiveFilter *filter, Haggle__Query *query);
+
+/* Appends the parts to the snapshot's arrays (rules' notes go with the accounts), reads the server's
+ * configuration into its config, and sets `now` to the server's time. `home` and `filter` may be NULL. */
+bool snapshot_load_live(Snapshot *snapshot, SnapshotParts parts, const char *home, const LiveFilter *filter,
+                        GError **error);

@@ -1,0 +1,39 @@
+/* The hours that each submitter was given in a period, and its target. A live pool meters them by the hour.
+ * Elsewhere they come from the jobs' own dates. */
+#pragma once
+
+#include "tools/userprio/targets.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    METER_CPUS,
+    METER_GPUS,
+    METER_MEMORY,
+    METER_WEIGHT,
+    METER_TARGET,
+    METER_COUNT,
+} Meter;
+
+typedef struct {
+    double seconds[METER_COUNT];
+    Demand *demands; /* by slice */
+} Recipient;
+
+typedef struct {
+    GHashTable *recipients; /* by submitter */
+    double totals[METER_COUNT];
+    int64_t from, now;
+    GPtrArray *blind_spots; /* of char *: a sentence on each thing that the source could not show */
+
+    /* Targets are set slice by slice, since a share that is not asked for at the time is not owed later. */
+    double slices_from, slice_seconds;
+    size_t slice_count;
+} Delivery;
+
+/* For the last `length` seconds, from the snapshot's source. */
+Delivery *delivery_read(int64_t length, GError **error);
+void delivery_free(Delivery *delivery);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Delivery, delivery_free)

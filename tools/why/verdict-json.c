@@ -1,0 +1,141 @@
+/* A verdict and its evidence, for programs. */
+#include "tools/negotiate/print.h"
+#include "tools/why/verdict.h"
+
+static void print_expr(Json *json, const char *key, const Expr *expr)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    expr_print(text, expr, SYNTAX_NEW);
+    json_string(json, key, g_strchug(text->str));
+}
+
+static void print_clause(Json *json, const Analysis *analysis, const Clause *clause)
+{
+    static const char *const sides[] = {
+        [CLAUSE_JOB] = "job", [CLAUSE_RESOURCE] = "request", [CLAUSE_SLOT] = "machine"};
+    json_begin_object(json, NULL);
+    json_string(json, "side", sides[clause->side]);
+    print_expr(json, "clause", clause->expr);
+    json_integer(json, "applies", clause->applies);
+    json_integer(json, "passed", clause->passed);
+    json_integer(json, "can_change", clause->waived);
+    json_integer(json, "undefined", clause->undefined);
+    json_integer(json, "sole_obstacle", clause->alone);
+    json_boolean(json, "conflicts", g_ptr_array_find(analysis->conflict, clause, NULL));
+    if (clause->nearest.value != NULL)
+        print_expr(json, "nearest", clause->nearest.value);
+    g_autoptr(GString) remedy = g_string_new(NULL);
+    if (clause_describe_remedy(clause, remedy))
+        json_string(json, "remedy", remedy->str);
+    json_end_object(json);
+}
+
+static void print_requirements(Json *json, const Analysis *analysis)
+{
+    json_begin_object(json, "requirements");
+    json_integer(json, "machines", analysis->slot_count);
+    json_integer(json, "job_accepts", analysis->job_accepts);
+    json_integer(json, "machine_accepts", analysis->slot_accepts);
+    json_integer(json, "fit", analysis->fit_count);
+    json_begin_array(json, "clauses");
+    for (guint i = 0; i < analysis->clauses->len; i++)
+        print_clause(json, analysis, analysis->clauses->pdata[i]);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void print_misfit(Json *json, const Slot *slot, const Misfit *misfit)
+{
+    json_string(json, "slot", slot->name);
+    json_string(json, "cause", misfit_name(misfit->kind));
+    if (misfit->kind != MISFIT_AMOUNT)
+        return;
+    json_string(json, "resource", misfit->resource->text);
+    json_real(json, "left", misfit->left);
+    json_real(json, "needed", misfit->needed);
+}
+
+static void print_wait(Json *json, const Verdict *verdict)
+{
+    const Obstacle *obstacle = &verdict->wait->obstacle;
+    json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
+    obstacle_print_figures(json, obstacle);
+    json_integer(json, "jobs_ahead", verdict->ahead);
+    json_begin_object(json, "machines");
+    for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++)
+        json_integer(json, misfit_name(kind), verdict->machines[kind]);
+    json_end_object(json);
+    if (verdict->nearest_slot != NULL) {
+        json_begin_object(json, "nearest");
+        print_misfit(json, verdict->nearest_slot, &verdict->nearest);
+        json_end_object(json);
+    }
+    print_requirements(json, verdict->analysis);
+}
+
+static void print_choices(Json *json, const Verdict *verdict)
+{
+    choice_print_json(json, "chosen", verdict->chosen);
+    if (verdict->second != NULL) {
+        choice_print_json(json, verdict->match != NULL ? "second" : "best_other_now", verdict->second);
+        json_string(json, "decided_by", rank_key(choices_decider(verdict->chosen, verdict->second)));
+    }
+    if (verdict->forgone != NULL)
+        choice_print_json(json, "forgone", verdict->forgone);
+    if (verdict->overruled != NULL)
+        choice_print_json(json, "own_favourite", verdict->overruled);
+    if (verdict->match == NULL)
+        return;
+    json_integer(json, "offers", verdict->choices->len);
+    json_string(json, "preempted", verdict->match->preempted ? verdict->match->preempted->name : NULL);
+}
+
+static void print_standing(Json *json, const Verdict *verdict)
+{
+    const SubmitterRecord *record = verdict->submitter;
+    json_begin_object(json, "submitter");
+    json_string(json, "name", record->name);
+    json_string(json, "group", record->group->name);
+    json_integer(json, "place", record->place);
+    const struct {
+        const char *key;
+        double number;
+    } figures[] = {{"priority", record->priority},
+                   {"entitled", record->entitled},
+                   {"had", record->usage_before},
+                   {"got", record->gained},
+                   {"ceiling", record->ceiling}};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        json_real(json, figures[i].key, figures[i].number);
+    json_end_object(json);
+
+    json_begin_array(json, verdict->fate == FATE_WAITS ? "overtaken_by" : "overtakes");
+    for (guint i = 0; i < verdict->overtakings->len; i++) {
+        const Overtaking *overtaking = &g_array_index(verdict->overtakings, Overtaking, i);
+        g_autofree char *cause = overtaking_cause(verdict, overtaking);
+        json_begin_object(json, NULL);
+        json_string(json, "submitter", overtaking->rival->name);
+        json_real(json, "priority", overtaking->rival->priority);
+        json_integer(json, "jobs", overtaking->count);
+        print_misfit(json, overtaking->slot, &overtaking->misfit);
+        json_string(json, "detail", cause);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void verdict_print_json(const Verdict *verdict, Json *json, const char *key)
+{
+    g_autofree char *sentence = verdict_sentence(verdict);
+    json_begin_object(json, key);
+    inquiry_job_json(verdict->inquiry, verdict->ad, json, "job");
+    json_string(json, "reason", verdict_reason(verdict));
+    json_string(json, "sentence", sentence);
+    if (verdict->chosen != NULL)
+        print_choices(json, verdict);
+    if (verdict->submitter != NULL)
+        print_standing(json, verdict);
+    if (verdict->wait != NULL)
+        print_wait(json, verdict);
+    json_end_object(json);
+}

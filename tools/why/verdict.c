@@ -1,0 +1,291 @@
+#include "tools/why/verdict.h"
+
+#include "classad/job-status.h"
+#include "negotiator/explain/no-offer.h"
+
+#include <math.h>
+#include <string.h>
+
+/* What is noted while the cycle runs, as the slots change under it. */
+typedef struct {
+    Verdict *verdict;
+    const Job *job;
+    const Pool *pool;
+    Evaluator *evaluator;
+    GArray *at_matches; /* of Misfit, by moment: the job and the slot that another job took */
+    Misfit *at_wait;    /* by slot: when the job's obstacle stood */
+    const Ad *waiting;  /* the job as it then stood */
+    GHashTable *left;   /* by the last job of each run: its Misfit with the slot that this job took */
+} Watch;
+
+static void note_own_match(Watch *watch, const Decision *decision)
+{
+    const GPtrArray *among = decision->request->among;
+    g_clear_pointer(&watch->verdict->choices, g_array_unref);
+    watch->verdict->choices = choices_new(decision, among != NULL ? among : pool_slots(watch->pool));
+
+    const GPtrArray *submitters = pool_submitters(watch->pool);
+    for (guint i = 0; i < submitters->len; i++) {
+        const Submitter *submitter = submitters->pdata[i];
+        for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
+            const Job *last = run->jobs[run->count - 1];
+            Misfit misfit = misfit_find(decision->matcher, watch->evaluator, last, decision->offer->slot);
+            g_hash_table_insert(watch->left, (void *)last, g_memdup2(&misfit, sizeof misfit));
+        }
+    }
+}
+
+static void note_other_match(Watch *watch, const Decision *decision)
+{
+    g_array_set_size(watch->at_matches, decision->moment + 1);
+    if (decision->request->job->submitter != watch->job->submitter)
+        g_array_index(watch->at_matches, Misfit, decision->moment) =
+            misfit_find(decision->matcher, watch->evaluator, watch->job, decision->offer->slot);
+}
+
+static void note_wait(Watch *watch, const Decision *decision)
+{
+    const GPtrArray *slots = pool_slots(watch->pool);
+    /* An earlier look may find a slot that others take before the submitter's turn. The end then stands. */
+    if (watch->waiting != NULL && decision->wait->obstacle.reason == WAIT_NO_SLOT &&
+        matcher_any(decision->matcher, decision->request))
+        return;
+    for (guint i = 0; i < slots->len; i++)
+        watch->at_wait[i] = misfit_find(decision->matcher, watch->evaluator, watch->job, slots->pdata[i]);
+    ad_unref(watch->waiting);
+    watch->waiting = scope_freeze(matcher_job_scope(decision->matcher, watch->job));
+}
+
+/* The job's place among those of the wait, or -1. */
+static int64_t place_in_wait(const Wait *wait, const Job *job)
+{
+    if (wait->jobs[0]->shape != job->shape)
+        return -1;
+    for (uint32_t i = 0; i < wait->count; i++)
+        if (wait->jobs[i] == job)
+            return i;
+    return -1;
+}
+
+static void observe(const Decision *decision, void *data)
+{
+    Watch *watch = data;
+    if (decision->offer != NULL && decision->moment == 0) {
+        const Request free_slot = {.job = watch->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
+        watch->verdict->had_room = matcher_any(decision->matcher, &free_slot);
+    }
+    if (decision->offer != NULL && decision->request->job == watch->job)
+        note_own_match(watch, decision);
+    else if (decision->offer != NULL)
+        note_other_match(watch, decision);
+    else if (place_in_wait(decision->wait, watch->job) >= 0)
+        note_wait(watch, decision);
+}
+
+static void weigh_choices(Verdict *verdict)
+{
+    const SlotChoice *all = &g_array_index(verdict->choices, SlotChoice, 0);
+    const SlotChoice *favourite = NULL;
+    for (const SlotChoice *choice = all; choice < all + verdict->choices->len; choice++) {
+        if (choice->slot == verdict->match->slot)
+            verdict->chosen = choice;
+        else if (choice->bar == BAR_NONE && verdict->second == NULL)
+            verdict->second = choice;
+        if (choice->bar == BAR_NONE &&
+            (favourite == NULL || choice->ranks[RANK_JOB] > favourite->ranks[RANK_JOB]))
+            favourite = choice;
+    }
+    verdict->forgone = all->bar != BAR_NONE ? all : NULL;
+    verdict->overruled = favourite != verdict->chosen ? favourite : NULL;
+}
+
+/* The better priorities that are left waiting, each by its first job. */
+static void find_overtaken(Verdict *verdict, const Watch *watch, const CycleResult *result)
+{
+    for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
+        const SubmitterRecord *rival = wait->submitter;
+        bool first = wait == result->waits || wait[-1].submitter != rival;
+        const Misfit *misfit = g_hash_table_lookup(watch->left, wait->jobs[wait->count - 1]);
+        if (!first || misfit == NULL || rival->priority >= verdict->submitter->priority)
+            continue;
+        Overtaking overtaking = {rival,         submitter_waiting(rival), wait,
+                                 wait->jobs[0], verdict->match->slot,     *misfit};
+        g_array_append_val(verdict->overtakings, overtaking);
+    }
+}
+
+/* The worse priorities that start jobs, by cause, each with its nearest miss. */
+static void find_overtakers(Verdict *verdict, const Watch *watch, const CycleResult *result)
+{
+    g_autofree Overtaking *tallies = g_new0(Overtaking, (size_t)result->submitter_count * MISFIT_KIND_COUNT);
+    for (uint32_t i = 0; i < result->match_count; i++) {
+        const Match *match = &result->matches[i];
+        if (match->submitter->priority <= verdict->submitter->priority)
+            continue;
+        const Misfit *misfit = &g_array_index(watch->at_matches, Misfit, i);
+        Overtaking *tally = &tallies[(match->submitter->place - 1) * MISFIT_KIND_COUNT + misfit->kind];
+        if (tally->count == 0 || misfit_is_nearer(misfit, &tally->misfit))
+            *tally =
+                (Overtaking){match->submitter, tally->count, verdict->wait, watch->job, match->slot, *misfit};
+        tally->count++;
+    }
+    for (size_t i = 0; i < (size_t)result->submitter_count * MISFIT_KIND_COUNT; i++)
+        if (tallies[i].count > 0)
+            g_array_append_val(verdict->overtakings, tallies[i]);
+}
+
+static void survey_machines(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
+{
+    const EmptyMachines *machines = verdict->empty_machines =
+        empty_machines_new(watch->pool, &negotiation->policy->match, negotiation->result->now);
+    verdict->analysis = analysis_new(watch->evaluator, &(Scope){.ad = watch->waiting},
+                                     (const Ad *const *)machines->ads->pdata, machines->ads->len,
+                                     inquiry_analysis_mode(verdict->inquiry) | ANALYSIS_WAIVE_PASSING);
+    const GArray *fitting = verdict->analysis->fitting;
+    for (guint i = 0; i < fitting->len; i++) {
+        const Slot *slot = machines->slots->pdata[g_array_index(fitting, uint32_t, i)];
+        const Misfit *misfit = &watch->at_wait[slot->index];
+        verdict->machines[misfit->kind]++;
+        if (misfit->kind == MISFIT_AMOUNT &&
+            (verdict->nearest_slot == NULL || misfit_is_nearer(misfit, &verdict->nearest))) {
+            verdict->nearest_slot = slot;
+            verdict->nearest = *misfit;
+        }
+    }
+    for (guint i = 0; i < pool_slots(watch->pool)->len; i++)
+        verdict->offers += watch->at_wait[i].kind == MISFIT_NONE;
+}
+
+static void judge_wait(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
+{
+    CycleResult *result = negotiation->result;
+    Wait *wait = result->waits;
+    for (; place_in_wait(wait, watch->job) < 0; wait++)
+        verdict->ahead += wait->submitter->submitter == watch->job->submitter ? wait->count : 0;
+    verdict->ahead += place_in_wait(wait, watch->job);
+    verdict->fate = FATE_WAITS;
+    verdict->wait = wait;
+    verdict->submitter = wait->submitter;
+
+    CycleResult this_wait = *result;
+    this_wait.waits = wait;
+    this_wait.wait_count = 1;
+    result_mark_hopeless(&this_wait, negotiation->pool, negotiation->policy);
+    survey_machines(verdict, watch, negotiation);
+    if (wait->obstacle.reason != WAIT_NO_MACHINE)
+        find_overtakers(verdict, watch, result);
+}
+
+static const Job *job_of_ad(const Negotiation *negotiation, const Ad *ad)
+{
+    guint i = 0;
+    while (((const Job *)negotiation->jobs->pdata[i])->data != ad)
+        i++;
+    return negotiation->jobs->pdata[i];
+}
+
+static void judge_idle(Verdict *verdict, Inquiry *inquiry)
+{
+    Negotiation *negotiation = inquiry->negotiation;
+    negotiation_fill(negotiation, inquiry->snapshot->slots, inquiry->snapshot->jobs);
+    pool_prepare(negotiation->pool, inquiry->snapshot->now);
+    const Job *job = job_of_ad(negotiation, verdict->ad);
+    verdict->fate = FATE_OUTSIDE;
+    if (job->submitter == NULL)
+        return;
+
+    g_autoptr(GArray) at_matches = g_array_new(FALSE, TRUE, sizeof(Misfit));
+    g_autofree Misfit *at_wait = g_new0(Misfit, pool_slots(negotiation->pool)->len);
+    g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Watch watch = {verdict, job, negotiation->pool, inquiry->evaluator, at_matches, at_wait, NULL, left};
+    const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &watch});
+    for (uint32_t i = 0; i < result->match_count; i++)
+        if (result->matches[i].job == job)
+            verdict->match = &result->matches[i];
+    if (verdict->match != NULL) {
+        verdict->fate = FATE_MATCHED;
+        verdict->submitter = verdict->match->submitter;
+        weigh_choices(verdict);
+        find_overtaken(verdict, &watch, result);
+    } else {
+        judge_wait(verdict, &watch, negotiation);
+    }
+    ad_unref(watch.waiting);
+}
+
+static const char *host_part(const char *slot_name)
+{
+    const char *at = strchr(slot_name, '@');
+    return at != NULL ? at + 1 : slot_name;
+}
+
+/* A live pool records the ranks of a match, but not what came second. Today's best other offer stands in. */
+static void judge_started(Verdict *verdict, const Inquiry *inquiry)
+{
+    Evaluator *evaluator = inquiry->evaluator;
+    const Ad *ad = verdict->ad;
+    verdict->fate = FATE_STARTED;
+    verdict->host.name = g_strdup(ad_string(evaluator, ad, NAME("RemoteHost"), NULL));
+    const char *kind = ad_string(evaluator, ad, NAME("MatchKind"), NULL);
+    if (kind == NULL || verdict->host.name == NULL)
+        return;
+    SlotChoice *recorded = &verdict->recorded;
+    recorded->slot = &verdict->host;
+    recorded->kind = g_str_has_prefix(kind, "rank")       ? OFFER_RANK_PREEMPTION
+                     : g_str_has_prefix(kind, "priority") ? OFFER_PRIORITY_PREEMPTION
+                                                          : OFFER_FREE;
+    recorded->ranks[RANK_PRE_JOB] = ad_number(evaluator, ad, NAME("MatchPreJobRank"), -INFINITY);
+    recorded->ranks[RANK_JOB] = ad_number(evaluator, ad, NAME("MatchJobRank"), 0);
+    recorded->ranks[RANK_POST_JOB] = ad_number(evaluator, ad, NAME("MatchPostJobRank"), -INFINITY);
+    recorded->ranks[RANK_KIND] = recorded->kind;
+    verdict->chosen = recorded;
+
+    const Snapshot *snapshot = inquiry->snapshot;
+    verdict->alone = g_new(Negotiation, 1);
+    *verdict->alone =
+        (Negotiation){.policy = inquiry->negotiation->policy, .ledger = inquiry->negotiation->ledger};
+    verdict->choices = choices_alone(verdict->alone, snapshot->slots, snapshot->jobs, ad, snapshot->now);
+    for (guint i = verdict->choices->len; i-- > 0;) {
+        const SlotChoice *choice = &g_array_index(verdict->choices, SlotChoice, i);
+        if (choice->bar == BAR_NONE &&
+            !g_str_equal(host_part(choice->slot->name), host_part(verdict->host.name)))
+            verdict->second = choice;
+    }
+}
+
+Verdict *verdict_new(Inquiry *inquiry, const Ad *job)
+{
+    Verdict *verdict = g_new(Verdict, 1);
+    *verdict = (Verdict){.inquiry = inquiry,
+                         .ad = job,
+                         .name = inquiry_job_name(inquiry, job),
+                         .overtakings = g_array_new(FALSE, FALSE, sizeof(Overtaking))};
+    int64_t status = ad_integer(inquiry->evaluator, job, NAME("JobStatus"), 0);
+    if (status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT ||
+        job_awaits_its_slot(job))
+        judge_started(verdict, inquiry);
+    else if (status == JOB_HELD)
+        verdict->fate = FATE_HELD;
+    else if (status == JOB_REMOVED || status == JOB_COMPLETED)
+        verdict->fate = FATE_ENDED;
+    else
+        judge_idle(verdict, inquiry);
+    return verdict;
+}
+
+void verdict_free(Verdict *verdict)
+{
+    if (verdict == NULL)
+        return;
+    if (verdict->alone != NULL) {
+        verdict->alone->policy = NULL;
+        verdict->alone->ledger = NULL;
+        negotiation_free(verdict->alone);
+    }
+    analysis_free(verdict->analysis);
+    g_clear_pointer(&verdict->empty_machines, empty_machines_free);
+    g_clear_pointer(&verdict->choices, g_array_unref);
+    g_array_unref(verdict->overtakings);
+    g_free((char *)verdict->host.name);
+    g_free(verdict);
+}

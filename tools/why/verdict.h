@@ -1,0 +1,81 @@
+/* What the next cycle does with one job, and the evidence, gathered by watching that cycle. */
+#pragma once
+
+#include "negotiator/explain/analysis.h"
+#include "negotiator/match/emptied.h"
+#include "tools/output/words.h"
+#include "tools/source/inquiry.h"
+#include "tools/why/choices.h"
+#include "tools/why/mismatch.h"
+
+typedef enum {
+    FATE_MATCHED,
+    FATE_WAITS,
+    FATE_STARTED, /* it has a slot already */
+    FATE_HELD,
+    FATE_ENDED,
+    FATE_OUTSIDE, /* idle, but not the negotiator's to match */
+} Fate;
+
+/* Jobs of a worse priority that start while a job of a better one waits, for one cause. */
+typedef struct {
+    const SubmitterRecord *rival; /* the submitter who is not the one asked about */
+    uint32_t count;               /* of the rival's jobs that start, or that wait */
+    const Wait *wait;             /* of the better priority */
+    const Job *waiting;           /* one of that */
+    const Slot *slot;             /* that the worse priority takes */
+    Misfit misfit;                /* of the two, at that moment */
+} Overtaking;
+
+typedef struct {
+    const Inquiry *inquiry;
+    const Ad *ad;
+    Words name;
+    Fate fate;
+    const SubmitterRecord *submitter; /* if it is matched or waits */
+    GArray *overtakings;              /* of Overtaking, by the rival's place in line */
+
+    /* If it is matched; or has started, and its ad has the ranks of that match. */
+    const Match *match;
+    GArray *choices;             /* of SlotChoice: at the match; for a job that has started, now */
+    const SlotChoice *chosen;    /* or NULL */
+    const SlotChoice *second;    /* the best other offer that it could have taken, or NULL */
+    const SlotChoice *forgone;   /* the best offer of all, if that was barred */
+    const SlotChoice *overruled; /* the one that its own Rank prefers, if that is another */
+
+    /* If it waits. */
+    const Wait *wait;
+    uint32_t ahead;     /* its submitter's waiting jobs before it */
+    bool had_room;      /* a free slot fitted it when the cycle began */
+    Analysis *analysis; /* on the emptied machines, with passing conditions waived */
+    /* When the obstacle stood: how the machines that fit it when empty stood, and the offers of all slots. */
+    uint32_t machines[MISFIT_KIND_COUNT], offers;
+    const Slot *nearest_slot; /* of those with too little left, or NULL */
+    Misfit nearest;
+
+    /* Private. */
+    EmptyMachines *empty_machines;
+    Negotiation *alone;
+    Slot host;
+    SlotChoice recorded;
+} Verdict;
+
+/* `job` is one of the snapshot's. The verdict is valid until the inquiry's next cycle. */
+Verdict *verdict_new(Inquiry *inquiry, const Ad *job);
+void verdict_free(Verdict *verdict);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
+
+/* A stable word: that of obstacle_name() for a job that waits. */
+const char *verdict_reason(const Verdict *verdict);
+/* The answer in one sentence. The caller frees it. */
+char *verdict_sentence(const Verdict *verdict);
+/* Why the job of the better priority did not take the slot. The caller frees it. */
+char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking);
+/* What follows "Job 1.0" to say that this holds it, such as "waits at a ceiling: the submitter's ...". */
+void obstacle_tell(const Obstacle *obstacle, GString *out);
+/* If the submitter's name has a group that GROUP_NAMES lacks, a sentence that says so; else NULL. The caller
+ * frees it. */
+char *verdict_unlisted_group(const Verdict *verdict);
+
+void verdict_print(const Verdict *verdict);
+void verdict_print_json(const Verdict *verdict, Json *json, const char *key);

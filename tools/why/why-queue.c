@@ -1,0 +1,219 @@
+/* haggle why, for many jobs: the queue by reason. */
+#include "classad/job-status.h"
+#include "negotiator/explain/no-offer.h"
+#include "tools/output/output.h"
+#include "tools/why/verdict.h"
+#include "tools/why/why.h"
+
+enum {
+    MAX_ROWS = 30
+};
+
+/* The jobs that wait for one reason. */
+typedef struct {
+    const Wait *wait; /* the first */
+    const Job *job;
+    const SubmitterRecord *last_submitter;
+    uint32_t jobs, submitters;
+} Row;
+
+typedef struct {
+    const Inquiry *inquiry;
+    GHashTable *chosen; /* of const Ad; NULL for all */
+    GPtrArray *rows;    /* of Row, the largest first */
+    const Ad *first_waiting;
+    uint32_t total, matched, waiting, running, held;
+} Summary;
+
+static bool is_chosen(const Summary *summary, const Job *job)
+{
+    return summary->chosen == NULL || g_hash_table_contains(summary->chosen, job->data);
+}
+
+/* A rule that speaks for itself may name a different slot or gang for each job, so those are summed. */
+static char *row_key(const Obstacle *obstacle)
+{
+    bool names_a_bound = obstacle->text == NULL && obstacle->reason != WAIT_AFTER_TURN;
+    const char *subject = names_a_bound && obstacle->subject != NULL ? obstacle->subject : "";
+    return g_strdup_printf("%d %d %s %s", obstacle->permanent, obstacle->reason, obstacle_name(obstacle),
+                           subject);
+}
+
+static void count_wait(Summary *summary, GHashTable *by_key, const Wait *wait)
+{
+    Row *row = NULL;
+    for (uint32_t i = 0; i < wait->count; i++) {
+        if (!is_chosen(summary, wait->jobs[i]))
+            continue;
+        if (row == NULL) {
+            g_autofree char *key = row_key(&wait->obstacle);
+            row = g_hash_table_lookup(by_key, key);
+            if (row == NULL) {
+                row = g_memdup2(&(Row){.wait = wait, .job = wait->jobs[i]}, sizeof(Row));
+                g_ptr_array_add(summary->rows, row);
+                g_hash_table_insert(by_key, g_steal_pointer(&key), row);
+            }
+            row->submitters += row->last_submitter != wait->submitter;
+            row->last_submitter = wait->submitter;
+        }
+        if (summary->waiting++ == 0)
+            summary->first_waiting = wait->jobs[i]->data;
+        row->jobs++;
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    return (a->jobs < b->jobs) - (a->jobs > b->jobs);
+}
+
+static void count_jobs(Summary *summary, const Inquiry *inquiry)
+{
+    const CycleResult *result = inquiry->negotiation->result;
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < result->wait_count; i++)
+        count_wait(summary, by_key, &result->waits[i]);
+    g_ptr_array_sort(summary->rows, compare_rows);
+    for (uint32_t i = 0; i < result->match_count; i++)
+        summary->matched += !result->matches[i].copy && is_chosen(summary, result->matches[i].job);
+
+    const GPtrArray *others = pool_other_jobs(inquiry->negotiation->pool);
+    for (guint i = 0; i < others->len; i++) {
+        const Job *job = others->pdata[i];
+        if (!is_chosen(summary, job))
+            continue;
+        int64_t status = ad_integer(inquiry->evaluator, job->ad, NAME("JobStatus"), 0);
+        summary->held += status == JOB_HELD;
+        summary->running +=
+            status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT;
+    }
+}
+
+static char *row_meaning(const Row *row)
+{
+    const Obstacle *obstacle = &row->wait->obstacle;
+    GString *text = g_string_new(NULL);
+    obstacle_tell(obstacle, text);
+    return g_string_free(text, FALSE);
+}
+
+static char *summary_sentence(const Summary *summary)
+{
+    if (summary->total == 0)
+        return g_strdup(summary->chosen != NULL ? "No job meets the constraint." : "The queue is empty.");
+    const struct {
+        uint32_t count;
+        const char *one, *many;
+    } parts[] = {
+        {summary->matched, "starts in the next cycle", "start in the next cycle"},
+        {summary->waiting, "waits", "wait"},
+        {summary->running, "is running", "are running"},
+        {summary->held, "is held", "are held"},
+        {summary->total - summary->matched - summary->waiting - summary->running - summary->held,
+         "has ended or is not negotiated", "have ended or are not negotiated"},
+    };
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "Of %s, ", counted(summary->total, "job").text);
+    uint32_t told = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i].count == 0)
+            continue;
+        const char *joint = told == 0 ? "" : told + parts[i].count == summary->total ? " and " : ", ";
+        g_string_append_printf(text, "%s%u %s", joint, parts[i].count,
+                               parts[i].count == 1 ? parts[i].one : parts[i].many);
+        told += parts[i].count;
+    }
+    return g_string_free(g_string_append_c(text, '.'), FALSE);
+}
+
+static void print_text(const Summary *summary, const char *sentence)
+{
+    static const TableColumn columns[] = {{"Jobs", ALIGN_RIGHT},
+                                          {"Users", ALIGN_RIGHT},
+                                          {"Reason", ALIGN_LEFT},
+                                          {"First", ALIGN_RIGHT},
+                                          {"That job", ALIGN_PROSE}};
+    print_prose(STYLE_BOLD, "%s", sentence);
+    if (summary->rows->len == 0)
+        return;
+    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
+    for (guint i = 0; i < MIN(summary->rows->len, MAX_ROWS); i++) {
+        const Row *row = summary->rows->pdata[i];
+        const Obstacle *obstacle = &row->wait->obstacle;
+        g_autofree char *meaning = row_meaning(row);
+        table_add_integer(table, row->jobs);
+        table_add_integer(table, row->submitters);
+        table_add(table, obstacle_name(obstacle));
+        if (obstacle_means_never(obstacle))
+            table_style(table, STYLE_BAD);
+        table_add(table, inquiry_job_name(summary->inquiry, row->job->data).text);
+        table_add(table, meaning);
+    }
+    output_text("\n");
+    table_print(table);
+    print_rest(summary->rows->len, MAX_ROWS, "reason");
+}
+
+static void print_json(const Summary *summary, const char *sentence, Json *json)
+{
+    json_string(json, "sentence", sentence);
+    json_integer(json, "jobs", summary->total);
+    json_integer(json, "matched", summary->matched);
+    json_integer(json, "waiting", summary->waiting);
+    json_integer(json, "running", summary->running);
+    json_integer(json, "held", summary->held);
+    json_begin_array(json, "reasons");
+    for (guint i = 0; i < summary->rows->len; i++) {
+        const Row *row = summary->rows->pdata[i];
+        const Obstacle *obstacle = &row->wait->obstacle;
+        g_autofree char *meaning = row_meaning(row);
+        json_begin_object(json, NULL);
+        json_string(json, "reason", obstacle_name(obstacle));
+        json_string(json, "subject", obstacle->text == NULL ? obstacle->subject : NULL);
+        json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
+        json_integer(json, "jobs", row->jobs);
+        json_integer(json, "submitters", row->submitters);
+        inquiry_job_json(summary->inquiry, row->job->data, json, "first");
+        json_string(json, "detail", meaning);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
+{
+    g_autoptr(GHashTable) chosen = jobs != NULL ? g_hash_table_new(NULL, NULL) : NULL;
+    for (guint i = 0; jobs != NULL && i < jobs->len; i++)
+        g_hash_table_add(chosen, jobs->pdata[i]);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
+    Summary summary = {.inquiry = inquiry,
+                       .chosen = chosen,
+                       .rows = rows,
+                       .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
+    CycleResult *result = inquiry_run(inquiry, NULL);
+    result_mark_hopeless(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
+    count_jobs(&summary, inquiry);
+
+    g_autofree char *sentence = summary_sentence(&summary);
+    if (json != NULL) {
+        json_begin_object(json, NULL);
+        print_json(&summary, sentence, json);
+    } else {
+        print_text(&summary, sentence);
+    }
+    if (jobs != NULL && summary.first_waiting != NULL) {
+        g_autoptr(Verdict) verdict = verdict_new(inquiry, summary.first_waiting);
+        if (json != NULL) {
+            verdict_print_json(verdict, json, "first_waiting");
+        } else {
+            output_text("\n");
+            verdict_print(verdict);
+        }
+    } else if (json == NULL && rows->len > 0) {
+        print_heading("For the evidence on one job: haggle why %s",
+                      inquiry_job_name(inquiry, ((Row *)*rows->pdata)->job->data).text);
+    }
+    if (json != NULL)
+        json_end_object(json);
+}

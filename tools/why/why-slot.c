@@ -1,0 +1,289 @@
+/* haggle why --slot: what the next cycle starts on a slot or machine, and what keeps each other job off it.
+ */
+#include "negotiator/match/emptied.h"
+#include "tools/why/verdict.h"
+#include "tools/why/why.h"
+
+enum {
+    MAX_ROWS = 12
+};
+
+/* The waiting jobs that one cause keeps off the slots, and the one of them that comes nearest. */
+typedef struct {
+    const char *cause;
+    uint32_t jobs;
+    const Job *job;
+    Misfit misfit;
+    Obstacle obstacle;          /* if it fits */
+    const Ad *job_ad, *slot_ad; /* as they stood, if Requirements refuse */
+} Row;
+
+typedef struct {
+    const Inquiry *inquiry;
+    const char *title; /* such as "Slot slot1@a" */
+    const GPtrArray *named;
+    GPtrArray *open; /* those that are free candidates; or all, if none is */
+    bool any_open;
+    GPtrArray *rows; /* of Row, the largest first */
+    GHashTable *by_cause;
+    GPtrArray *matches; /* of const Match */
+    uint32_t waiting;
+    /* The last wait's findings, which hold for the next of the same shape and submitter. */
+    const Job *last_job;
+    const Slot *last_slot;
+    Misfit last_misfit;
+} Survey;
+
+static void row_free(void *data)
+{
+    Row *row = data;
+    ad_unref(row->job_ad);
+    ad_unref(row->slot_ad);
+    g_free(row);
+}
+
+static void find_nearest_slot(Survey *survey, Matcher *matcher, const Job *job)
+{
+    const Job *last = survey->last_job;
+    survey->last_job = job;
+    if (last != NULL && last->shape == job->shape && last->submitter == job->submitter)
+        return;
+    for (guint i = 0; i < survey->open->len; i++) {
+        Misfit misfit = misfit_find(matcher, survey->inquiry->evaluator, job, survey->open->pdata[i]);
+        if (i == 0 || misfit.kind > survey->last_misfit.kind ||
+            misfit_is_nearer(&misfit, &survey->last_misfit)) {
+            survey->last_misfit = misfit;
+            survey->last_slot = survey->open->pdata[i];
+        }
+    }
+}
+
+static void observe(const Decision *decision, void *data)
+{
+    Survey *survey = data;
+    const Wait *wait = decision->wait;
+    if (wait == NULL)
+        return;
+    const Job *job = wait->jobs[0];
+    find_nearest_slot(survey, decision->matcher, job);
+    const Misfit *misfit = &survey->last_misfit;
+    const char *cause =
+        misfit->kind == MISFIT_NONE ? obstacle_name(&wait->obstacle) : misfit_name(misfit->kind);
+    g_autofree char *key = g_strconcat(cause, " ", misfit->resource ? misfit->resource->key->text : "", NULL);
+    Row *row = g_hash_table_lookup(survey->by_cause, key);
+    if (row == NULL) {
+        row = g_memdup2(&(Row){cause, 0, job, *misfit, wait->obstacle, NULL, NULL}, sizeof(Row));
+        if (misfit->kind == MISFIT_JOB_REFUSES || misfit->kind == MISFIT_SLOT_REFUSES) {
+            row->job_ad = scope_freeze(matcher_job_scope(decision->matcher, job));
+            row->slot_ad = scope_freeze(matcher_slot_scope(decision->matcher, survey->last_slot));
+        }
+        g_ptr_array_add(survey->rows, row);
+        g_hash_table_insert(survey->by_cause, g_steal_pointer(&key), row);
+    } else if (misfit->kind == MISFIT_AMOUNT && misfit->needed < row->misfit.needed) {
+        row->job = job;
+        row->misfit = *misfit;
+    }
+    row->jobs += wait->count;
+    survey->waiting += wait->count;
+}
+
+static void append_failed_clause(const Survey *survey, const Row *row, GString *out)
+{
+    g_autoptr(Analysis) analysis = analysis_new(survey->inquiry->evaluator, &(Scope){.ad = row->job_ad},
+                                                &row->slot_ad, 1, inquiry_analysis_mode(survey->inquiry));
+    for (guint i = 0; i < analysis->clauses->len; i++) {
+        const Clause *clause = analysis->clauses->pdata[i];
+        if (clause->passed > 0 || (clause->side == CLAUSE_JOB) != (row->misfit.kind == MISFIT_JOB_REFUSES))
+            continue;
+        clause_print(clause, g_string_append(out, ", at "));
+        return;
+    }
+}
+
+static char *row_example(const Survey *survey, const Row *row)
+{
+    GString *text = g_string_new(NULL);
+    Words job = inquiry_job_name(survey->inquiry, row->job->data);
+    if (row->misfit.kind != MISFIT_NONE) {
+        misfit_describe(&row->misfit, job.text, text);
+        if (row->job_ad != NULL)
+            append_failed_clause(survey, row, text);
+        return g_string_free(text, FALSE);
+    }
+    g_string_printf(text, "job %s fits, but ", job.text);
+    obstacle_describe(&row->obstacle, text);
+    return g_string_free(text, FALSE);
+}
+
+/* For a machine, it speaks of an occupied slot if there is one. */
+static const char *tell_closed(const Survey *survey, GString *out)
+{
+    const Slot *slot = survey->named->pdata[0];
+    for (guint i = survey->named->len; i-- > 0;)
+        if (((const Slot *)survey->named->pdata[i])->occupant != NULL)
+            slot = survey->named->pdata[i];
+    if (slot->occupant != NULL) {
+        g_string_append_printf(out, "is not idle: it is in use by %s", slot->occupant->name);
+        return "occupied";
+    }
+    if (!slot->visible) {
+        g_string_append(out, "takes no jobs: NEGOTIATOR_SLOT_CONSTRAINT leaves it out");
+        return "excluded";
+    }
+    const char *closure = slot_closure(survey->inquiry->evaluator, slot);
+    g_string_append_printf(out, "takes no jobs: it %s", closure != NULL ? closure : "has no Cpus left");
+    return "closed";
+}
+
+/* Gives the stable word for it. */
+static const char *tell(const Survey *survey, GString *out)
+{
+    g_string_printf(out, "%s ", survey->title);
+    if (survey->matches->len > 0) {
+        const Match *first = survey->matches->pdata[0];
+        g_string_append_printf(
+            out, "starts %s in the next cycle, %s%s of %s", counted(survey->matches->len, "job").text,
+            survey->matches->len > 1 ? "the first being " : "",
+            inquiry_job_name(survey->inquiry, first->job->data).text, first->submitter->name);
+        if (first->preempted != NULL)
+            g_string_append_printf(out, ", preempting %s", first->preempted->name);
+        return "matched";
+    }
+    if (!survey->any_open)
+        return tell_closed(survey, out);
+    const Slot *slot = survey->open->pdata[0];
+    bool used_up = survey->open->len == 1 && slot->partitionable &&
+                   ad_number(survey->inquiry->evaluator, slot->ad, NAME("Cpus"), 1) <= 0;
+    if (used_up) {
+        g_string_append(out, "is not idle: all its Cpus are in use");
+        return "occupied";
+    }
+    if (survey->waiting == 0) {
+        bool any_idle = survey->inquiry->negotiation->result->match_count > 0;
+        g_string_append(out, any_idle
+                                 ? "stands idle because every idle job starts on a slot that ranks higher"
+                                 : "stands idle because no job is waiting");
+        return any_idle ? "outranked" : "no-jobs";
+    }
+    const Row *row = survey->rows->pdata[0];
+    g_autofree char *example = row_example(survey, row);
+    if (survey->waiting == 1)
+        g_string_append_printf(out, "stands idle because %s", example);
+    else
+        g_string_append_printf(out,
+                               "stands idle because none of the %u waiting jobs can start there; for %s "
+                               "of them it is as for this one: %s",
+                               survey->waiting, row->jobs == survey->waiting ? "all" : amount(row->jobs).text,
+                               example);
+    return row->cause;
+}
+
+static void print_text(const Survey *survey, const char *sentence)
+{
+    static const TableColumn columns[] = {
+        {"Jobs", ALIGN_RIGHT}, {"Cause", ALIGN_LEFT}, {"For example", ALIGN_PROSE}};
+    print_prose(STYLE_BOLD, "%s", sentence);
+    if (survey->rows->len == 0)
+        return;
+    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
+    for (guint i = 0; i < MIN(survey->rows->len, MAX_ROWS); i++) {
+        const Row *row = survey->rows->pdata[i];
+        g_autofree char *example = row_example(survey, row);
+        table_add_integer(table, row->jobs);
+        table_add(table, row->cause);
+        table_add(table, example);
+    }
+    print_heading("What keeps the waiting jobs off it, at the end of that cycle:");
+    table_print(table);
+    print_rest(survey->rows->len, MAX_ROWS, "cause");
+}
+
+static void print_json(const Survey *survey, const char *reason, const char *sentence)
+{
+    g_autoptr(Json) json = json_new();
+    json_begin_object(json, NULL);
+    json_begin_array(json, "slots");
+    for (guint i = 0; i < survey->named->len; i++)
+        json_string(json, NULL, ((const Slot *)survey->named->pdata[i])->name);
+    json_end_array(json);
+    json_string(json, "reason", reason);
+    json_string(json, "sentence", sentence);
+    json_begin_array(json, "starts");
+    for (guint i = 0; i < survey->matches->len; i++)
+        json_string(json, NULL, job_name(((const Match *)survey->matches->pdata[i])->job).text);
+    json_end_array(json);
+    json_integer(json, "waiting", survey->waiting);
+    json_begin_array(json, "causes");
+    for (guint i = 0; i < survey->rows->len; i++) {
+        const Row *row = survey->rows->pdata[i];
+        g_autofree char *example = row_example(survey, row);
+        json_begin_object(json, NULL);
+        json_string(json, "cause", row->cause);
+        json_integer(json, "jobs", row->jobs);
+        inquiry_job_json(survey->inquiry, row->job->data, json, "example");
+        json_string(json, "detail", example);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    /* Jobs that fit and are held back say more about an idle slot than any number that do not fit. */
+    int order = (b->misfit.kind == MISFIT_NONE) - (a->misfit.kind == MISFIT_NONE);
+    return order != 0 ? order : (a->jobs < b->jobs) - (a->jobs > b->jobs);
+}
+
+static void watch_cycle(Survey *survey, Inquiry *inquiry)
+{
+    for (guint i = 0; i < survey->named->len; i++) {
+        const Slot *slot = survey->named->pdata[i];
+        if (slot->candidate && slot->occupant == NULL && slot_closure(inquiry->evaluator, slot) == NULL)
+            g_ptr_array_add(survey->open, (void *)slot);
+    }
+    survey->any_open = survey->open->len > 0;
+    if (!survey->any_open)
+        g_ptr_array_extend(survey->open, (GPtrArray *)survey->named, NULL, NULL);
+    const CycleOptions options = {
+        .explain = EXPLAIN_AT_END, .observe = observe, .data = survey, .among = survey->open};
+    const CycleResult *result = inquiry_run(inquiry, &options);
+    g_ptr_array_sort(survey->rows, compare_rows);
+    for (uint32_t i = 0; i < result->match_count; i++)
+        if (g_ptr_array_find((GPtrArray *)survey->named, result->matches[i].slot, NULL))
+            g_ptr_array_add(survey->matches, &result->matches[i]);
+}
+
+bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error)
+{
+    const Snapshot *snapshot = inquiry->snapshot;
+    negotiation_fill(inquiry->negotiation, snapshot->slots, snapshot->jobs);
+    pool_prepare(inquiry->negotiation->pool, snapshot->now);
+    g_autoptr(GPtrArray) named = inquiry_find_slots(inquiry, name, error);
+    if (named == NULL)
+        return false;
+    g_autofree char *title = named->len == 1 ? g_strconcat("Slot ", ((Slot *)*named->pdata)->name, NULL)
+                                             : g_strconcat("Machine ", name, NULL);
+    g_autoptr(GPtrArray) open = g_ptr_array_new();
+    g_autoptr(GPtrArray) matches = g_ptr_array_new();
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(row_free);
+    g_autoptr(GHashTable) by_cause = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Survey survey = {.inquiry = inquiry,
+                     .title = title,
+                     .named = named,
+                     .open = open,
+                     .rows = rows,
+                     .by_cause = by_cause,
+                     .matches = matches};
+    watch_cycle(&survey, inquiry);
+
+    g_autoptr(GString) sentence = g_string_new(NULL);
+    const char *reason = tell(&survey, sentence);
+    g_string_append_c(sentence, '.');
+    if (as_json)
+        print_json(&survey, reason, sentence->str);
+    else
+        print_text(&survey, sentence->str);
+    return true;
+}

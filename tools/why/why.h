@@ -1,0 +1,13 @@
+/* The forms of haggle why other than that for one job. */
+#pragma once
+
+#include "tools/output/json.h"
+#include "tools/source/inquiry.h"
+
+/* Sums up by reason the jobs of an array of const Ad, and explains the first that waits; or, if the array is
+ * NULL, sums up the whole queue. Prints JSON if `json` is not NULL. */
+void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json);
+bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error);
+
+/* Whether the arguments of haggle q ask for -better-analyze. If so, they become those of haggle why. */
+bool why_takes_over(int *argc, char **argv);

@@ -1,0 +1,268 @@
+#include "worker/launch.h"
+
+#include "classad/words.h"
+#include "config/macros-private.h"
+#include "worker/scratch.h"
+
+#include <math.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+G_DEFINE_QUARK(haggle_hold_error, hold_error)
+
+#define CANNOT_START(error, ...) (g_set_error(error, HOLD_ERROR, HOLD_CANNOT_START, __VA_ARGS__), false)
+
+typedef struct {
+    Evaluator *evaluator;
+    Scope job, slot;
+    const char *scratch;
+    GError *failure; /* the first */
+} Match;
+
+/* Libraries that otherwise start a thread for every CPU of the machine. */
+static const char *const THREAD_VARIABLES[] = {
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS",
+    "GOMAXPROCS",      "PYTHON_CPU_COUNT",     "TF_NUM_THREADS",  "ROOT_MAX_THREADS",
+};
+
+/* Appends the expression's value, unless it has none. */
+static bool append_value(Evaluator *evaluator, const char *text, const Scope *my, const Scope *target,
+                         GString *out)
+{
+    g_autoptr(ConstExpr) expr = expr_parse(text, strlen(text), SYNTAX_OLD, NULL, NULL);
+    Value value = expr != NULL ? evaluate(evaluator, expr, my, target) : VALUE_OF_ERROR;
+    if (value.type == VALUE_UNDEFINED || value.type == VALUE_ERROR)
+        return false;
+    if (value.type == VALUE_STRING)
+        g_string_append(out, value.string);
+    else
+        value_print(out, value, SYNTAX_OLD);
+    return true;
+}
+
+static gboolean fill_placeholder(const GMatchInfo *found, GString *out, void *data)
+{
+    Match *match = data;
+    g_autofree char *whole = g_match_info_fetch(found, 0);
+    g_autofree char *formula = g_match_info_fetch(found, 1);
+    g_autofree char *name = g_match_info_fetch(found, 2);
+    g_autofree char *fallback = g_match_info_fetch(found, 3);
+    if (*formula == '\0' &&
+        (macro_name_equal(name, "CondorScratchDir") || macro_name_equal(name, "DOLLARDOLLAR"))) {
+        g_string_append(out, macro_name_equal(name, "DOLLARDOLLAR") ? "$$" : match->scratch);
+        return FALSE;
+    }
+    if (*formula != '\0' ? append_value(match->evaluator, formula, &match->job, &match->slot, out)
+                         : append_value(match->evaluator, name, &match->slot, &match->job, out))
+        return FALSE;
+    if (fallback != NULL && *fallback == ':')
+        g_string_append(out, fallback + 1);
+    else if (match->failure == NULL)
+        g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s has no value on this slot", whole);
+    return FALSE;
+}
+
+/* A string attribute, with $$(Name), $$(Name:default) and $$([expression]) filled in from the slot. */
+static char *job_text(Match *match, const Name *name, const char *fallback)
+{
+    Value value = evaluate_attribute(match->evaluator, name, &match->job, &match->slot);
+    if (value.type != VALUE_STRING && value.type != VALUE_UNDEFINED && match->failure == NULL)
+        g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s is not a string", name->text);
+    if (value.type != VALUE_STRING || value.length == 0)
+        return g_strdup(fallback);
+    if (strstr(value.string, "$$(") == NULL)
+        return g_strdup(value.string);
+    g_autoptr(GRegex) placeholder =
+        g_regex_new("\\$\\$\\((?:\\[(.+?)\\]|(\\w+)(:[^)]*)?)\\)", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(placeholder, value.string, -1, 0, 0, fill_placeholder, match, NULL);
+}
+
+/* The words of an attribute in HTCondor's quoted notation; NULL if it is absent or empty. */
+static GStrv job_words(Match *match, const Name *name)
+{
+    g_autofree char *text = job_text(match, name, NULL);
+    GStrv words = text != NULL ? words_split(text, true) : NULL;
+    if (text != NULL && words == NULL && match->failure == NULL)
+        g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s has an open quote", name->text);
+    return words;
+}
+
+static void set_variable(Launch *launch, const char *name, const char *value)
+{
+    launch->environment = g_environ_setenv(launch->environment, name, value, TRUE);
+}
+
+static void set_number(Launch *launch, const char *name, int64_t number)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, number);
+    set_variable(launch, name, text);
+}
+
+static void add_default_variables(Launch *launch, Match *match, const struct passwd *account)
+{
+    Evaluator *evaluator = match->evaluator;
+    set_variable(launch, "PATH", "/usr/local/bin:/usr/bin:/bin");
+    set_variable(launch, "HOME", account->pw_dir);
+    set_variable(launch, "USER", launch->user);
+    set_variable(launch, "LOGNAME", launch->user);
+    double cpus = ad_number(evaluator, match->slot.ad, NAME("Cpus"), 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(THREAD_VARIABLES); i++)
+        set_number(launch, THREAD_VARIABLES[i], (int64_t)fmax(1, cpus));
+    if (ad_lookup(match->job.ad, NAME("GangName")) != NULL) {
+        set_number(launch, "_CONDOR_PROCNO", ad_integer(evaluator, match->job.ad, NAME("ProcId"), 0));
+        set_number(launch, "_CONDOR_NPROCS", ad_integer(evaluator, match->job.ad, NAME("GangSize"), 1));
+    }
+}
+
+static void add_job_variables(Launch *launch, Match *match)
+{
+    g_auto(GStrv) settings = job_words(match, NAME("Environment"));
+    if (settings == NULL) {
+        g_autofree char *plain = job_text(match, NAME("Env"), "");
+        settings = g_strsplit(plain, ";", -1);
+    }
+    for (GStrv setting = settings; *setting != NULL; setting++) {
+        char *equals = strchr(g_strchug(*setting), '=');
+        if (equals != NULL && equals != *setting) {
+            *equals = '\0';
+            set_variable(launch, *setting, equals + 1);
+        } else if (**setting != '\0' && match->failure == NULL) {
+            g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START,
+                        "the environment has an entry that is not NAME=value");
+        }
+    }
+}
+
+/* These come last, so that a copy of the submitter's environment cannot point at another job's GPUs. */
+static void add_assigned_resources(Launch *launch, Match *match)
+{
+    const Name *name = NULL;
+    const Expr *expr = NULL;
+    for (AdIter iter = {.ad = match->slot.ad}; ad_iter_next(&iter, &name, &expr);) {
+        if (g_ascii_strncasecmp(name->text, "Assigned", strlen("Assigned")) != 0)
+            continue;
+        g_autofree char *variable = g_strconcat("_CONDOR_", name->text, NULL);
+        set_variable(launch, variable, ad_string(match->evaluator, match->slot.ad, name, ""));
+    }
+    if (ad_lookup(match->slot.ad, NAME("GPUs")) == NULL)
+        return;
+    g_autoptr(GString) ids =
+        g_string_new(ad_string(match->evaluator, match->slot.ad, NAME("AssignedGPUs"), ""));
+    g_string_replace(ids, "CUDA", "", 0);
+    g_string_replace(ids, " ", "", 0);
+    set_variable(launch, "CUDA_VISIBLE_DEVICES", ids->str);
+    set_variable(launch, "GPU_DEVICE_ORDINAL", ids->str);
+}
+
+/* These too, since a job may have been submitted by another, with its environment. */
+static void add_scratch_variables(Launch *launch)
+{
+    g_autofree char *job = g_build_filename(launch->scratch, SCRATCH_JOB_AD, NULL);
+    g_autofree char *machine = g_build_filename(launch->scratch, SCRATCH_MACHINE_AD, NULL);
+    /* The job's own place for temporary files stands, unless it is that other job's scratch folder. */
+    static const char *const temporary[] = {"TMPDIR", "TMP", "TEMP"};
+    for (size_t i = 0; i < G_N_ELEMENTS(temporary); i++) {
+        const char *own = g_environ_getenv(launch->environment, temporary[i]);
+        if (own == NULL || g_strcmp0(own, g_environ_getenv(launch->environment, "_CONDOR_SCRATCH_DIR")) == 0)
+            set_variable(launch, temporary[i], launch->scratch);
+    }
+    set_variable(launch, "_CONDOR_SCRATCH_DIR", launch->scratch);
+    set_variable(launch, "_CONDOR_JOB_AD", job);
+    set_variable(launch, "_CONDOR_MACHINE_AD", machine);
+    set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
+}
+
+static void read_command(Launch *launch, Match *match)
+{
+    g_autofree char *command = job_text(match, NAME("Cmd"), "");
+    g_auto(GStrv) arguments = job_words(match, NAME("Arguments"));
+    if (arguments == NULL) {
+        g_autofree char *plain = job_text(match, NAME("Args"), "");
+        arguments = words_split(plain, false);
+    }
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, command);
+    g_strv_builder_addv(words, (const char **)arguments);
+    launch->arguments = g_strv_builder_end(words);
+}
+
+static void read_cpus(Launch *launch, Match *match)
+{
+    g_auto(GStrv) ids =
+        macro_split_list(ad_string(match->evaluator, match->slot.ad, NAME("AssignedCpus"), ""));
+    for (GStrv id = ids; *id != NULL; id++) {
+        int cpu = (int)strtol(*id, NULL, 10);
+        g_array_append_val(launch->cpus, cpu);
+    }
+}
+
+static bool check_runnable(const Launch *launch, Match *match, GError **error)
+{
+    if (match->failure != NULL) {
+        g_propagate_error(error, match->failure);
+        return false;
+    }
+    if (ad_lookup(match->job.ad, NAME("DockerImage")) || ad_lookup(match->job.ad, NAME("ContainerImage")))
+        return CANNOT_START(error, "the job asks for a container, and haggle worker runs none");
+    return *launch->arguments[0] != '\0' || CANNOT_START(error, "the job has no Cmd");
+}
+
+static const struct passwd *find_account(const char *user)
+{
+    const struct passwd *account = getpwnam(user);
+    return account != NULL && (geteuid() == 0 || geteuid() == account->pw_uid) ? account : NULL;
+}
+
+bool launch_can_become(const char *user)
+{
+    return find_account(user) != NULL;
+}
+
+Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error)
+{
+    const char *owner = ad_string(evaluator, job, NAME("Owner"), "");
+    const struct passwd *account = find_account(owner);
+    if (account == NULL) {
+        g_set_error(error, HOLD_ERROR, HOLD_CANNOT_START, "cannot become the user %s", owner);
+        return NULL;
+    }
+    Match match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}, .scratch = scratch};
+    g_autoptr(Launch) launch = g_new0(Launch, 1);
+    launch->user = g_strdup(owner);
+    launch->uid = account->pw_uid;
+    launch->gid = account->pw_gid;
+    launch->folder = job_text(&match, NAME("Iwd"), "/");
+    bool checks_origin = ad_lookup(slot, NAME("ChecksIwdOrigin")) != NULL;
+    launch->folder_origin = g_strdup(checks_origin ? ad_string(evaluator, job, NAME("IwdOrigin"), "") : "");
+    launch->scratch = g_strdup(scratch);
+    launch->command_was_seen = ad_number(evaluator, job, NAME("ExecutableSize"), 0) > 0;
+    launch->deferral_time = ad_integer(evaluator, job, NAME("DeferralTime"), 0);
+    launch->input = job_text(&match, NAME("In"), "/dev/null");
+    launch->output = job_text(&match, NAME("Out"), "/dev/null");
+    launch->error_output = job_text(&match, NAME("Err"), "/dev/null");
+    launch->cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    read_command(launch, &match);
+    read_cpus(launch, &match);
+    add_default_variables(launch, &match, account);
+    add_job_variables(launch, &match);
+    add_assigned_resources(launch, &match);
+    add_scratch_variables(launch);
+    return check_runnable(launch, &match, error) ? g_steal_pointer(&launch) : NULL;
+}
+
+void launch_free(Launch *launch)
+{
+    g_free(launch->user);
+    g_free(launch->folder);
+    g_free(launch->folder_origin);
+    g_free(launch->scratch);
+    g_free(launch->input);
+    g_free(launch->output);
+    g_free(launch->error_output);
+    g_strfreev(launch->arguments);
+    g_strfreev(launch->environment);
+    g_array_unref(launch->cpus);
+    g_free(launch);
+}

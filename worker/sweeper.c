@@ -1,0 +1,91 @@
+#include "worker/sweeper.h"
+
+#include "worker/cgroup.h"
+#include "worker/mark.h"
+#include "worker/scratch.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    RESTART_MILLISECONDS = 1000
+};
+
+/* A worker has one. */
+static struct {
+    char *folder;
+    int input; /* never written to: it closes when the worker dies */
+} sweeper;
+
+void sweep(const Record *record)
+{
+    RecordNotes notes = record_read_notes(record);
+    g_autoptr(Haggle__Finish) end = record_read_end(record);
+    /* A keeper writes the end only once every process is gone. */
+    if (end == NULL)
+        mark_kill(notes.mark);
+    if (*notes.cgroup != '\0')
+        cgroup_remove(notes.cgroup);
+    if (*notes.scratch != '\0')
+        scratch_remove(notes.scratch, notes.user, notes.group);
+}
+
+static gboolean spawn_sweeper(void *data);
+
+static void on_sweeper_exit(GPid process G_GNUC_UNUSED, int status G_GNUC_UNUSED, void *data)
+{
+    close(sweeper.input);
+    g_timeout_add(RESTART_MILLISECONDS, spawn_sweeper, data);
+}
+
+/* What kills the worker's process group spares it. */
+static void leave_session(void *data G_GNUC_UNUSED)
+{
+    setsid();
+}
+
+static gboolean spawn_sweeper(void *data)
+{
+    char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--sweeper", sweeper.folder, NULL};
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_CLOEXEC_PIPES;
+    g_autoptr(GError) error = NULL;
+    GPid process = 0;
+    if (g_spawn_async_with_pipes(NULL, arguments, NULL, flags, leave_session, NULL, &process, &sweeper.input,
+                                 NULL, NULL, &error)) {
+        g_child_watch_add(process, on_sweeper_exit, data);
+    } else {
+        g_warning("cannot start the sweeper: %s", error->message);
+        g_timeout_add(RESTART_MILLISECONDS, spawn_sweeper, data);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+void sweeper_start(const char *folder)
+{
+    sweeper.folder = g_strdup(folder);
+    spawn_sweeper(NULL);
+}
+
+/* Records that are locked have a keeper, which may take long over its job, so the others come first. */
+static void sweep_folder(const char *folder, bool wait)
+{
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
+        Record *record = record_open(folder, name, wait);
+        if (record == NULL)
+            continue;
+        sweep(record);
+        record_close(record, false);
+    }
+}
+
+void sweeper_run(const char *folder)
+{
+    prctl(PR_SET_NAME, "haggle-sweeper");
+    char nothing = 0;
+    while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &nothing, 1)) > 0)
+        continue;
+    sweep_folder(folder, false);
+    sweep_folder(folder, true);
+}

@@ -1,0 +1,16 @@
+/* Cleaning up after a keeper that was killed.
+ *
+ * The worker does that while it lives. In case it dies too, it keeps one more process, the sweeper, which
+ * waits for that and then does the same. So no part of a job runs on while another machine starts it. */
+#pragma once
+
+#include "worker/record.h"
+
+/* Kills what is left of the job and removes its scratch folder. The keeper must be gone. Any thread may call
+ * this. */
+void sweep(const Record *record);
+
+/* Starts a sweeper for the folder of records, and another whenever that one dies. */
+void sweeper_start(const char *folder);
+/* What that process does. */
+void sweeper_run(const char *folder);

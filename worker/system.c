@@ -1,0 +1,45 @@
+#include "worker/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+bool system_failure(GError **error, const char *format, ...)
+{
+    int cause = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "%s: %s", text, g_strerror(cause));
+    return false;
+}
+
+gint64 system_read_figure(const char *path, const char *label)
+{
+    g_autofree char *text = NULL;
+    const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
+    return found != NULL ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+static struct rlimit first_file_limit;
+
+void system_raise_file_limit(void)
+{
+    if (getrlimit(RLIMIT_NOFILE, &first_file_limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){first_file_limit.rlim_max, first_file_limit.rlim_max});
+}
+
+void system_restore_file_limit(void)
+{
+    if (first_file_limit.rlim_max != 0)
+        setrlimit(RLIMIT_NOFILE, &first_file_limit);
+}
+
+double system_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
