@@ -14,7 +14,7 @@ CycleRecord *cycle_record_new(CycleResult *result, const Pool *pool, Settings *s
                             .slots = ad_array_new(),
                             .dropped = g_new0(bool, result->match_count),
                             .slot_count = pool_slots(pool)->len,
-                            .shape_count = pool_shapes(pool)->len,
+                            .autocluster_count = pool_autoclusters(pool)->len,
                             .seconds = seconds};
     for (uint32_t i = 0; i < result->match_count; i++) {
         g_ptr_array_add(record->jobs, (void *)ad_ref(result->matches[i].job->ad));
@@ -169,7 +169,7 @@ static void describe_cycle(AdBuilder *builder, const CycleRecord *last)
         {NAME("LastNegotiationCycleTotalSlots0"), last->slot_count},
         {NAME("LastNegotiationCyclePoolSize0"), result->pool_size},
         {NAME("LastNegotiationCycleNumIdleJobs0"), last->idle_jobs},
-        {NAME("LastNegotiationCycleJobShapes0"), last->shape_count},
+        {NAME("LastNegotiationCycleJobShapes0"), last->autocluster_count},
         {NAME("LastNegotiationCycleActiveSubmitterCount0"), result->submitter_count},
         {NAME("LastNegotiationCycleMatches0"), last->started},
         {NAME("LastNegotiationCycleStaleMatches0"), result->match_count - last->started},

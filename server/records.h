@@ -11,7 +11,7 @@ typedef struct {
     CycleResult *result;     /* its pointers into the pool last only until the next cycle */
     GPtrArray *jobs, *slots; /* the ads of each match; after those, the first job of each wait */
     bool *dropped;           /* by match */
-    uint32_t slot_count, shape_count, idle_jobs, started;
+    uint32_t slot_count, autocluster_count, idle_jobs, started;
     uint64_t number;
     double seconds, commit_seconds;
     double total_seconds; /* of all cycles so far */

@@ -252,7 +252,7 @@ static void count_waiting_jobs(Simulation *simulation)
 {
     tally_settle_blame(simulation->tally);
     g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
-    result_mark_hopeless(result, simulation->pool, simulation->policy);
+    result_explain_no_offer(result, simulation->pool, simulation->policy);
     g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)
         for (uint32_t i = 0; wait->obstacle.reason == WAIT_NO_MACHINE && i < wait->count; i++)

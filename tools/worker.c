@@ -176,7 +176,7 @@ static bool work(GError **error)
         return false;
     if (mark_new() == 0)
         g_warning(
-            "the hard limit on file locks is low, so a job's processes cannot be found if its keeper dies");
+            "the hard limit on file locks is low, so a job's processes cannot be found if its starter dies");
     sweeper_start(folder);
     g_unix_signal_add(SIGTERM, on_stop, link);
     g_unix_signal_add(SIGINT, on_stop, link);
@@ -187,8 +187,8 @@ static bool work(GError **error)
 static bool run(int argc, char **argv, GError **error)
 {
     /* How the worker calls itself. */
-    if (argc >= 3 && strcmp(argv[1], "--keeper") == 0)
-        return keeper_run(argv[2], argv[3], error);
+    if (argc >= 3 && strcmp(argv[1], "--starter") == 0)
+        return starter_run(argv[2], argv[3], error);
     if (argc == 3 && strcmp(argv[1], "--sweeper") == 0) {
         sweeper_run(argv[2]);
         return true;

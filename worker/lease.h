@@ -1,4 +1,4 @@
-/* How long jobs may go on without word from the server. The worker renews the lease, and keepers read it
+/* How long jobs may go on without word from the server. The worker renews the lease, and starters read it
  * from shared memory, so that jobs stop in time even if the worker hangs. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Finds a job's processes after its keeper has died, when they are no longer anyone's descendants.
+/* Finds a job's processes after its starter has died, when they are no longer anyone's descendants.
  *
  * Each job has a random number, its mark, as its hard limit on file locks (RLIMIT_LOCKS). Linux does not
  * enforce that limit, shows it to everyone in /proc, and passes it on through fork(), exec() and setsid(),

@@ -1,4 +1,4 @@
-/* A job's processes, as /proc shows them. Its keeper is their subreaper, so they are the keeper's
+/* A job's processes, as /proc shows them. Its starter is their subreaper, so they are the starter's
  * descendants even after they leave the job's process group or their parent dies. */
 #pragma once
 

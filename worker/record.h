@@ -1,6 +1,6 @@
 /* A file for each claim that was started here and whose end the server has not yet acknowledged.
  *
- * The job's keeper holds a lock on the file while it lives, and writes the job's end into it. So a worker
+ * The job's starter holds a lock on the file while it lives, and writes the job's end into it. So a worker
  * that was killed can learn afterwards which jobs ran to their end, and none runs a second time. */
 #pragma once
 
@@ -18,8 +18,8 @@ typedef struct {
     int descriptor; /* locked */
 } Record;
 
-/* What the keeper notes beside the end. Whatever it is about to make comes here first, so that it can be
- * cleaned up if the keeper dies. Texts are empty where there is nothing. */
+/* What the starter notes beside the end. Whatever it is about to make comes here first, so that it can be
+ * cleaned up if the starter dies. Texts are empty where there is nothing. */
 typedef struct {
     guint64 mark;
     uid_t user;
@@ -33,16 +33,16 @@ typedef struct {
 
 /* `job` is a word that tells this job from another that had the claim's id in an earlier pool. */
 Record *record_create(const char *folder, guint64 claim, const char *job);
-/* NULL if the file is no record, or has a keeper that this is not to wait for. */
+/* NULL if the file is no record, or has a starter that this is not to wait for. */
 Record *record_open(const char *folder, const char *name, bool wait);
 bool record_is_for(const Record *record, const char *job);
 /* Leaves the file, unless `delete`. */
 void record_close(Record *record, bool delete);
 
 bool record_write_notes(int descriptor, const RecordNotes *notes, GError **error);
-/* All zero if the keeper wrote none. */
+/* All zero if the starter wrote none. */
 RecordNotes record_read_notes(const Record *record);
 
 bool record_write_end(int descriptor, const Haggle__Finish *end, GError **error);
-/* NULL if the keeper wrote none. */
+/* NULL if the starter wrote none. */
 Haggle__Finish *record_read_end(const Record *record);

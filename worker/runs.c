@@ -22,7 +22,7 @@ struct Runs {
 typedef struct {
     Runs *runs;
     Record *record;
-    GOutputStream *orders; /* NULL once the keeper and all of its job are gone */
+    GOutputStream *orders; /* NULL once the starter and all of its job are gone */
     bool settled;          /* the server needs to hear nothing more */
     bool blameless;        /* its worker has ended or is ending, so the job is not why it was lost */
 } Run;
@@ -87,7 +87,7 @@ static void order(Run *run, Haggle__Claim__State state)
     Haggle__Claim message = HAGGLE__CLAIM__INIT;
     message.state = state;
     run->settled |= state == HAGGLE__CLAIM__STATE__ENDED;
-    /* A keeper that is not listening is about to be reaped. */
+    /* A starter that is not listening is about to be reaped. */
     if (run->orders != NULL)
         message_write(run->orders, &message.base, NULL);
 }
@@ -127,7 +127,7 @@ static void on_swept(GObject *source G_GNUC_UNUSED, GAsyncResult *result G_GNUC_
     end_run(run);
 }
 
-static void on_keeper_exit(GPid keeper G_GNUC_UNUSED, int status, void *data)
+static void on_starter_exit(GPid starter G_GNUC_UNUSED, int status, void *data)
 {
     Run *run = data;
     if (status == 0) {
@@ -140,12 +140,12 @@ static void on_keeper_exit(GPid keeper G_GNUC_UNUSED, int status, void *data)
     g_task_run_in_thread(task, sweep_in_thread);
 }
 
-static void prepare_keeper(void *data G_GNUC_UNUSED)
+static void prepare_starter(void *data G_GNUC_UNUSED)
 {
     system_restore_file_limit();
 }
 
-static bool spawn_keeper(Run *run, GError **error)
+static bool spawn_starter(Run *run, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -157,17 +157,17 @@ static bool spawn_keeper(Run *run, GError **error)
         runs->cgroup_base != NULL ? g_build_filename(runs->cgroup_base, name, NULL) : NULL;
     /* Short, since jobs make sockets in it, and not to be guessed, since anyone may write beside it. */
     g_autofree char *scratch = g_strdup_printf("%s/haggle-job%s", runs->scratch_base, strrchr(name, '-'));
-    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--keeper", scratch, cgroup, NULL};
+    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--starter", scratch, cgroup, NULL};
     const int sources[] = {ends[1], run->record->descriptor, run->runs->lease};
-    const int targets[] = {KEEPER_ORDERS, KEEPER_RECORD, KEEPER_LEASE};
-    GPid keeper = 0;
+    const int targets[] = {STARTER_ORDERS, STARTER_RECORD, STARTER_LEASE};
+    GPid starter = 0;
     bool spawned = g_spawn_async_with_pipes_and_fds(
-        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_keeper, NULL,
-        -1, -1, -1, sources, targets, G_N_ELEMENTS(sources), &keeper, NULL, NULL, NULL, error);
+        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_starter, NULL,
+        -1, -1, -1, sources, targets, G_N_ELEMENTS(sources), &starter, NULL, NULL, NULL, error);
     close(ends[1]);
     if (spawned) {
         run->orders = g_steal_pointer(&orders);
-        g_child_watch_add(keeper, on_keeper_exit, run);
+        g_child_watch_add(starter, on_starter_exit, run);
     }
     return spawned;
 }
@@ -177,7 +177,7 @@ void runs_start(Runs *runs, const Haggle__Claim *claim, const Ad *job)
     g_autofree char *word = word_for_job(job);
     Run *run = add_run(runs, record_create(runs->folder, claim->id, word));
     g_autoptr(GError) failure = NULL;
-    if (spawn_keeper(run, &failure)) {
+    if (spawn_starter(run, &failure)) {
         message_write(run->orders, &claim->base, NULL);
         return;
     }
@@ -212,7 +212,7 @@ static bool report_end(const Run *run, EndReporter report, GError **error)
 {
     g_autoptr(Haggle__Finish) end = record_read_end(run->record);
     Haggle__Finish lost = HAGGLE__FINISH__INIT;
-    lost.reason = "its keeper was killed, or could not start";
+    lost.reason = "its starter was killed, or could not start";
     lost.claim = run->record->claim;
     lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     RecordNotes notes = record_read_notes(run->record);

@@ -1,4 +1,4 @@
-/* The claims that this worker has started, each with its keeper, until the server has heard of their end. */
+/* The claims that this worker has started, each with its starter, until the server has heard of their end. */
 #pragma once
 
 #include "classad/ad.h"
@@ -6,8 +6,8 @@
 
 typedef struct Runs Runs;
 
-/* Takes over what an earlier worker left in the folder, once its keepers and their jobs are gone. `on_end` is
- * called from the main loop whenever a keeper has exited. */
+/* Takes over what an earlier worker left in the folder, once its starters and their jobs are gone. `on_end`
+ * is called from the main loop whenever a starter has exited. */
 Runs *runs_new(const char *folder, int lease, void (*on_end)(void *data), void *data);
 void runs_free(Runs *runs);
 

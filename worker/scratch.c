@@ -135,7 +135,7 @@ static void empty_tree(int top)
 void scratch_remove(const char *path, uid_t user, gid_t group)
 {
     /* Root's rights would also delete others' files that the user has moved in. The ids are this thread's. A
-     * keeper that was killed early may have left the folder in root's hands. */
+     * starter that was killed early may have left the folder in root's hands. */
     struct stat status;
     if (lstat(path, &status) != 0)
         return;

@@ -129,7 +129,7 @@ static void note_unseen(const char *path, Report *report)
 }
 
 /* Returns only if it fails. */
-static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper, Report *report,
+static HoldCode become_job(const Launch *launch, const char *cgroup, GPid starter, Report *report,
                            GError **error)
 {
     setsid();
@@ -142,7 +142,7 @@ static HoldCode become_job(const Launch *launch, const char *cgroup, GPid keeper
         return HOLD_CANNOT_START;
     /* Changing user clears this, so it comes afterwards. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != keeper)
+    if (getppid() != starter)
         _exit(EXIT_FAILURE);
     if (chdir(launch->folder) != 0) {
         system_failure(error, "cannot enter %s", launch->folder);
@@ -181,12 +181,12 @@ bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *repor
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return system_failure(error, "cannot make a pipe");
-    GPid keeper = getpid();
+    GPid starter = getpid();
     *child = fork();
     if (*child == 0) {
         GError *failure = NULL;
         Report failed = {0};
-        failed.code = become_job(launch, cgroup, keeper, &failed, &failure);
+        failed.code = become_job(launch, cgroup, starter, &failed, &failure);
         g_strlcpy(failed.reason, failure->message, sizeof failed.reason);
         _exit(write(ends[1], &failed, sizeof failed) < 0 ? 126 : 127);
     }

@@ -22,7 +22,7 @@ void sweep(const Record *record)
 {
     RecordNotes notes = record_read_notes(record);
     g_autoptr(Haggle__Finish) end = record_read_end(record);
-    /* A keeper writes the end only once every process is gone. */
+    /* A starter writes the end only once every process is gone. */
     if (end == NULL)
         mark_kill(notes.mark);
     if (*notes.cgroup != '\0')
@@ -67,7 +67,7 @@ void sweeper_start(const char *folder)
     spawn_sweeper(NULL);
 }
 
-/* Records that are locked have a keeper, which may take long over its job, so the others come first. */
+/* Records that are locked have a starter, which may take long over its job, so the others come first. */
 static void sweep_folder(const char *folder, bool wait)
 {
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);

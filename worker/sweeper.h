@@ -1,4 +1,4 @@
-/* Cleaning up after a keeper that was killed.
+/* Cleaning up after a starter that was killed.
  *
  * The worker does that while it lives. In case it dies too, it keeps one more process, the sweeper, which
  * waits for that and then does the same. So no part of a job runs on while another machine starts it. */
@@ -6,7 +6,7 @@
 
 #include "worker/record.h"
 
-/* Kills what is left of the job and removes its scratch folder. The keeper must be gone. Any thread may call
+/* Kills what is left of the job and removes its scratch folder. The starter must be gone. Any thread may call
  * this. */
 void sweep(const Record *record);
 

@@ -51,7 +51,7 @@ static bool is_attribute(const Expr *expr, const Ad *job, bool of_slot, const ch
     if (expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_ELVIS &&
         expr_equal(expr_child(expr, 1), expr_from_integer(0)))
         expr = expr_child(expr, 0);
-    Reference kind = reference_kind(expr, job);
+    ReferenceKind kind = reference_kind(expr, job);
     return kind != REFERS_ELSEWHERE && (kind == REFERS_TARGET) == of_slot &&
            g_ascii_strncasecmp(expr_name(expr)->text, prefix, strlen(prefix)) == 0 &&
            g_ascii_strcasecmp(expr_name(expr)->text + strlen(prefix), resource) == 0;

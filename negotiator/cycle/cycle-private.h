@@ -25,7 +25,7 @@ typedef struct {
     /* When it last got a match, or else first had its chance; reasons are sought there. */
     struct {
         bool known;
-        uint32_t moment;
+        uint32_t matches_made;
         PieTerms terms;
         double target; /* its share of that pie */
     } last;
@@ -43,12 +43,12 @@ typedef struct {
     uint32_t count;
 } SeatList;
 
-/* What is known of a shape, by Shape.index. Each mask has a bit for each rule in use. */
+/* What is known of an autocluster, by Autocluster.index. Each mask has a bit for each rule in use. */
 typedef struct {
     uint64_t skipped_in; /* the turn in which it last went without */
     bool known;
     uint16_t check_job, check_offer, confine, record, record_victim, place;
-} ShapeState;
+} AutoclusterState;
 
 typedef struct {
     Contender *contender;
@@ -96,7 +96,7 @@ struct Cycle {
     uint32_t *run_matched;    /* backs Contender.matched */
     SeatList line;            /* everyone who negotiates, in order */
     SeatList floor_list;      /* room for the list of a floor pie; no seats if no one has a floor */
-    ShapeState *shapes;
+    AutoclusterState *autoclusters;
     uint64_t stamp; /* numbers turns and passes over lists */
     uint64_t turns; /* how many have been taken */
     Turn turn;
@@ -106,7 +106,7 @@ struct Cycle {
 
     GArray *matches, *undo; /* of Match and MatchUndo */
     GArray *charges;
-    uint32_t moment; /* how many of the matches stand */
+    uint32_t matches_made; /* how many of the matches stand */
     /* Of the match being made. */
     GPtrArray *victims;
     AdBuilder *assigned;
@@ -150,7 +150,7 @@ void cycle_line_up(Cycle *cycle, const Ledger *ledger);
 
 /* rules/rules.c */
 void rules_begin(Cycle *cycle, const Ledger *ledger);
-ShapeState *rules_shape(Cycle *cycle, const Job *job);
+AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job);
 bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why);
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why);
 const GPtrArray *rules_confine(Cycle *cycle, const Job *job);
@@ -193,7 +193,7 @@ const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Gr
 /* With no `run_matched` to advance, the match is for a copy of the job. */
 void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, uint32_t *run_matched);
 /* Puts slots, shares and rules back as they were at that moment, but keeps the list of matches. */
-void cycle_rewind(Cycle *cycle, uint32_t moment);
+void cycle_rewind(Cycle *cycle, uint32_t matches_made);
 
 /* families.c: making room in a partitionable slot by preempting its dynamic slots. */
 Families *families_new(Cycle *cycle);

@@ -1,10 +1,10 @@
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
 
-static void tell_standing(const Submitter *submitter, Standing *standing, void *data)
+static void tell_figures(const Submitter *submitter, SubmitterFigures *standing, void *data)
 {
     const Cycle *cycle = data;
-    *standing = submitter_standing(cycle->result, cycle_submitter(cycle, submitter), cycle->turn.terms.group);
+    *standing = submitter_figures(cycle->result, cycle_submitter(cycle, submitter), cycle->turn.terms.group);
 }
 
 static void open_group_records(Cycle *cycle)
@@ -112,7 +112,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     context->evaluator = evaluator_new_with_maps(context->now, context->policy->match.user_maps);
     cycle->result = cycle_result_new(context->now);
     cycle->result->pool_size = size_to_share(context);
-    cycle->shapes = g_new0(ShapeState, pool_shape_limit(context->pool));
+    cycle->autoclusters = g_new0(AutoclusterState, pool_autocluster_limit(context->pool));
     cycle->matches = g_array_new(FALSE, FALSE, sizeof(Match));
     cycle->undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo));
     cycle->charges = g_array_new(FALSE, FALSE, sizeof(Charge));
@@ -122,7 +122,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle_line_up(cycle, ledger);
     work_out_entitlements(cycle);
 
-    cycle->matcher = context->matcher = matcher_new(context->pool, context->now, tell_standing, cycle);
+    cycle->matcher = context->matcher = matcher_new(context->pool, context->now, tell_figures, cycle);
     GPtrArray *warnings = matcher_warnings(cycle->matcher);
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
@@ -141,7 +141,7 @@ static CycleResult *cycle_end(Cycle *cycle)
     g_free(cycle->run_matched);
     g_free(cycle->line.seats);
     g_free(cycle->floor_list.seats);
-    g_free(cycle->shapes);
+    g_free(cycle->autoclusters);
     g_array_unref(cycle->undo);
     g_array_unref(cycle->charges);
     g_ptr_array_unref(cycle->victims);

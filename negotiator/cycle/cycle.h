@@ -24,7 +24,7 @@ typedef struct {
     const Offer *offer;               /* NULL if it waits */
     const Wait *wait;                 /* NULL if it matches; request->job is the first of its jobs */
     const SubmitterRecord *submitter; /* at that moment */
-    uint32_t moment;                  /* how many matches have been made */
+    uint32_t matches_made;            /* how many matches have been made */
 } Decision;
 
 typedef struct {

@@ -124,7 +124,8 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
     };
     memcpy(match.ranks, offer->ranks, sizeof match.ranks);
     if (cycle->options.observe != NULL) {
-        Decision decision = {cycle->matcher, &search->request, offer, NULL, match.submitter, cycle->moment};
+        Decision decision = {cycle->matcher, &search->request, offer,
+                             NULL,           match.submitter,  cycle->matches_made};
         cycle->options.observe(&decision, cycle->options.data);
     }
 
@@ -142,18 +143,18 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
 
     g_array_append_val(cycle->matches, match);
     g_array_append_val(cycle->undo, undo);
-    cycle->moment++;
+    cycle->matches_made++;
 }
 
-void cycle_rewind(Cycle *cycle, uint32_t moment)
+void cycle_rewind(Cycle *cycle, uint32_t matches_made)
 {
-    if (moment >= cycle->moment)
+    if (matches_made >= cycle->matches_made)
         return;
-    matcher_rollback(cycle->matcher, g_array_index(cycle->undo, MatchUndo, moment).matcher_mark);
-    while (cycle->moment > moment) {
-        cycle->moment--;
-        const Match *match = &g_array_index(cycle->matches, Match, cycle->moment);
-        const MatchUndo *undo = &g_array_index(cycle->undo, MatchUndo, cycle->moment);
+    matcher_rollback(cycle->matcher, g_array_index(cycle->undo, MatchUndo, matches_made).matcher_mark);
+    while (cycle->matches_made > matches_made) {
+        cycle->matches_made--;
+        const Match *match = &g_array_index(cycle->matches, Match, cycle->matches_made);
+        const MatchUndo *undo = &g_array_index(cycle->undo, MatchUndo, cycle->matches_made);
         families_note_match(cycle->families, match);
         rules_take_back(cycle, match, undo->recorded_by);
         for (uint32_t i = cycle->charges->len; i > undo->first_charge; i--)
@@ -167,7 +168,7 @@ void cycle_rewind(Cycle *cycle, uint32_t moment)
 
 uint32_t cycle_mark(const Cycle *cycle)
 {
-    return cycle->moment;
+    return cycle->matches_made;
 }
 
 void cycle_rollback(Cycle *cycle, uint32_t mark)

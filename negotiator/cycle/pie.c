@@ -130,13 +130,13 @@ static bool spin_once(Spin *spin, SeatList *list)
     if (!spin->terms->preemption && spin->left <= TOLERANCE)
         return false;
 
-    uint32_t moment = cycle->moment;
+    uint32_t matches_made = cycle->matches_made;
     uint32_t count = list->count, kept = 0;
     for (uint32_t i = 0; i < count; i++)
         if (allowance_is_used(spin) || !serve(spin, &list->seats[i]))
             list->seats[kept++] = list->seats[i];
     list->count = kept;
-    return kept < count || cycle->moment > moment;
+    return kept < count || cycle->matches_made > matches_made;
 }
 
 static Spin first_spin(Cycle *cycle, const PieTerms *terms)

@@ -1,7 +1,8 @@
 /* ALLOW_PSLOT_PREEMPTION: making room in a partitionable slot by preempting its dynamic slots.
  *
  * Trying a family means changing its slot, asking the plain evaluator and rolling back, so what a family
- * offers a submitter's shape is worked out when first needed, and kept until a match changes the family. */
+ * offers a submitter's autocluster is worked out when first needed, and kept until a match changes the
+ * family. */
 #include "negotiator/cycle/cycle-private.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/pool/running-jobs.h"
@@ -39,7 +40,7 @@ typedef struct {
 } Bid;
 
 typedef struct {
-    const Shape *shape;
+    const Autocluster *autocluster;
     const Submitter *submitter;
     bool by_priority;
     Bid *bids;           /* by family */
@@ -71,13 +72,14 @@ struct Families {
 static guint survey_hash(const void *key)
 {
     const Survey *survey = key;
-    return survey->shape->index * 8191 + survey->submitter->index;
+    return survey->autocluster->index * 8191 + survey->submitter->index;
 }
 
 static gboolean survey_equal(const void *left, const void *right)
 {
     const Survey *a = left, *b = right;
-    return a->shape == b->shape && a->submitter == b->submitter && a->by_priority == b->by_priority;
+    return a->autocluster == b->autocluster && a->submitter == b->submitter &&
+           a->by_priority == b->by_priority;
 }
 
 static void survey_free(void *data)
@@ -159,7 +161,7 @@ Families *families_new(Cycle *cycle)
     bool reads_ads;
     unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_ads);
     families->reads_usage =
-        (figures & (STANDING_OF_SLOT_LIVE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE)) != 0;
+        (figures & (FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE)) != 0;
     if (!reads_ads)
         families->verdicts = g_new0(Verdict, cycle->result->submitter_count);
 
@@ -395,7 +397,7 @@ static void open_survey(Families *families, const Request *request)
     families->job_size = plain ? (Size){0} : job_size(families->cycle->context.evaluator, job);
     if (plain)
         g_hash_table_remove_all(families->surveys);
-    Survey key = {.shape = job->shape,
+    Survey key = {.autocluster = job->autocluster,
                   .submitter = job->submitter,
                   .by_priority = request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0,
                   .renewed_at = families->clock};

@@ -1,5 +1,5 @@
 /* Why each job that is still idle waits. The matching loop spends nothing on this: afterwards, each
- * submitter's shapes are put to the same search again, with one limit added at a time. */
+ * submitter's autoclusters are put to the same search again, with one limit added at a time. */
 #include "negotiator/cycle/cycle-private.h"
 
 #include <stdlib.h>
@@ -56,7 +56,7 @@ static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const O
     if (contender->record->usage + offer->cost > share + TOLERANCE)
         return bound_obstacle(WAIT_SHARE, NULL, contender->record->usage, share, offer);
     /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
-    if (offer->kind != OFFER_FREE || cycle->moment < cycle->matches->len)
+    if (offer->kind != OFFER_FREE || cycle->matches_made < cycle->matches->len)
         return (Obstacle){.reason = WAIT_NO_SLOT};
     return (Obstacle){.reason = WAIT_AFTER_TURN,
                       .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
@@ -103,7 +103,8 @@ static void tell_observer(const Search *search, const Wait *wait)
 {
     const Cycle *cycle = search->cycle;
     if (cycle->options.observe != NULL) {
-        Decision decision = {cycle->matcher, &search->request, NULL, wait, wait->submitter, cycle->moment};
+        Decision decision = {cycle->matcher, &search->request, NULL,
+                             wait,           wait->submitter,  cycle->matches_made};
         cycle->options.observe(&decision, cycle->options.data);
     }
 }
@@ -125,9 +126,11 @@ void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
 }
 
 /* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
-static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, const Wait **first_of_shape)
+static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms,
+                    const Wait **first_of_autocluster)
 {
-    bool before_its_chance = queue->contender->last.known && cycle->moment < queue->contender->last.moment;
+    bool before_its_chance =
+        queue->contender->last.known && cycle->matches_made < queue->contender->last.matches_made;
     uint64_t stamp = ++cycle->stamp;
     bool open = false;
     cycle->turn.terms = *terms;
@@ -135,20 +138,20 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms, con
         if (wait->obstacle.reason != WAIT_NO_SLOT)
             continue;
         const Job *job = wait->jobs[0];
-        uint32_t shape = job->shape->index;
+        uint32_t autocluster = job->autocluster->index;
         Search search;
         open_search(&search, cycle, job);
-        if (cycle->shapes[shape].skipped_in != stamp) {
-            cycle->shapes[shape].skipped_in = stamp;
-            first_of_shape[shape] = wait;
+        if (cycle->autoclusters[autocluster].skipped_in != stamp) {
+            cycle->autoclusters[autocluster].skipped_in = stamp;
+            first_of_autocluster[autocluster] = wait;
             wait->obstacle = find_obstacle(&search, queue->contender);
         } else {
-            wait->obstacle = first_of_shape[shape]->obstacle;
+            wait->obstacle = first_of_autocluster[autocluster]->obstacle;
         }
         open |= wait->obstacle.reason == WAIT_NO_SLOT;
         if (before_its_chance && wait->obstacle.reason == WAIT_NO_SLOT)
             continue;
-        wait->moment = cycle->moment;
+        wait->matches_made = cycle->matches_made;
         tell_observer(&search, wait);
     }
     return open;
@@ -177,8 +180,8 @@ static Queue list_waits(const Cycle *cycle, Contender *contender)
 static int compare_latest_first(const void *left, const void *right)
 {
     const Contender *a = ((const Queue *)left)->contender, *b = ((const Queue *)right)->contender;
-    if (a->last.moment != b->last.moment)
-        return a->last.moment > b->last.moment ? -1 : 1;
+    if (a->last.matches_made != b->last.matches_made)
+        return a->last.matches_made > b->last.matches_made ? -1 : 1;
     return (a > b) - (a < b);
 }
 
@@ -194,7 +197,8 @@ static bool began_with_its_share(const Cycle *cycle, const Contender *contender)
 }
 
 /* Rewinding moves the records' live figures, which the result must keep as they ended. */
-static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, const Wait **first_of_shape)
+static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count,
+                                 const Wait **first_of_autocluster)
 {
     CycleResult *result = cycle->result;
     size_t submitters_size = result->submitter_count * sizeof(SubmitterRecord);
@@ -206,14 +210,14 @@ static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count, co
     uint32_t passed_over = 0;
     for (uint32_t i = 0; i < count; i++) {
         const Contender *contender = queues[i].contender;
-        cycle_rewind(cycle, contender->last.moment);
-        if (examine(cycle, &queues[i], &contender->last.terms, first_of_shape) && cycle->moment > 0 &&
-            queues[i].began_with_its_share)
+        cycle_rewind(cycle, contender->last.matches_made);
+        if (examine(cycle, &queues[i], &contender->last.terms, first_of_autocluster) &&
+            cycle->matches_made > 0 && queues[i].began_with_its_share)
             queues[passed_over++] = queues[i];
     }
     for (uint32_t i = 0; i < passed_over; i++) {
         cycle_rewind(cycle, 0);
-        examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_shape);
+        examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_autocluster);
     }
     memcpy(result->submitters, submitters, submitters_size);
     memcpy(result->groups, groups, groups_size);
@@ -226,7 +230,8 @@ void cycle_find_reasons(Cycle *cycle)
     for (uint32_t i = 0; i < result->submitter_count; i++)
         run_count += result->submitters[i].submitter->run_count;
     result->waits = g_new(Wait, run_count + 1);
-    g_autofree const Wait **first_of_shape = g_new(const Wait *, pool_shape_limit(cycle->context.pool));
+    g_autofree const Wait **first_of_autocluster =
+        g_new(const Wait *, pool_autocluster_limit(cycle->context.pool));
     g_autofree Queue *open = g_new(Queue, result->submitter_count);
     uint32_t open_count = 0;
 
@@ -236,12 +241,12 @@ void cycle_find_reasons(Cycle *cycle)
         Queue queue = list_waits(cycle, contender);
         queue.began_with_its_share = began_with_its_share(cycle, contender);
         /* Slots may take a job in its group's own pie, and not in the last. */
-        if (examine(cycle, &queue, &last_pie, first_of_shape) && contender->last.known &&
-            (contender->last.moment < cycle->moment || contender->last.terms.group != NULL ||
-             (queue.began_with_its_share && cycle->moment > 0)))
+        if (examine(cycle, &queue, &last_pie, first_of_autocluster) && contender->last.known &&
+            (contender->last.matches_made < cycle->matches_made || contender->last.terms.group != NULL ||
+             (queue.began_with_its_share && cycle->matches_made > 0)))
             open[open_count++] = queue;
     }
     rules_explain_no_slot(cycle);
     if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)
-        examine_last_chances(cycle, open, open_count, first_of_shape);
+        examine_last_chances(cycle, open, open_count, first_of_autocluster);
 }

@@ -13,7 +13,7 @@ typedef struct {
     double until;
     double usage;
     uint32_t charges; /* preemptions and surcharges */
-    uint32_t moment;
+    uint32_t matches_made;
     bool through_matches; /* `moment` does not end it */
 } Rest;
 
@@ -166,7 +166,8 @@ static double step_of_growth(const Rounds *rounds, const Entrant *entrant, doubl
 static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, bool searched)
 {
     const Cycle *cycle = rounds->cycle;
-    Rest rest = {.usage = entrant->record->usage, .charges = cycle->charges->len, .moment = cycle->moment};
+    Rest rest = {
+        .usage = entrant->record->usage, .charges = cycle->charges->len, .matches_made = cycle->matches_made};
     /* Without preemption, the pie of a full group does not even spin. */
     bool shut = terms->group != NULL && !terms->preemption && rest.usage >= terms->allowance - TOLERANCE;
     rest.until = step_of_growth(rounds, entrant, shut ? floor(rest.usage + TOLERANCE) : terms->allowance);
@@ -177,7 +178,7 @@ static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTer
 static bool is_resting(const Cycle *cycle, const Entrant *entrant, double step)
 {
     const Rest *rest = &entrant->rest;
-    return step < rest->until && (rest->through_matches || rest->moment == cycle->moment) &&
+    return step < rest->until && (rest->through_matches || rest->matches_made == cycle->matches_made) &&
            rest->charges == cycle->charges->len && rest->usage == entrant->record->usage;
 }
 
@@ -206,11 +207,11 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
     }
     PieTerms terms = terms_at(rounds, entrant, step);
     entrant->record->allowance = terms.allowance;
-    uint32_t moment = cycle->moment, listed = entrant->list.count;
+    uint32_t matches_made = cycle->matches_made, listed = entrant->list.count;
     uint64_t turns = cycle->turns;
     pie_slice(cycle, &entrant->list, &terms);
 
-    bool futile = cycle->moment == moment && entrant->list.count == listed;
+    bool futile = cycle->matches_made == matches_made && entrant->list.count == listed;
     entrant->rest = futile && !cycle->options.without_shortcuts
                         ? plan_rest(rounds, entrant, &terms, cycle->turns != turns)
                         : (Rest){0};
@@ -222,7 +223,7 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
 static double take_step(Rounds *rounds, double step)
 {
     const Cycle *cycle = rounds->cycle;
-    uint32_t moment = cycle->moment, kept = 0;
+    uint32_t matches_made = cycle->matches_made, kept = 0;
     double next = rounds->last_step;
     for (uint32_t i = 0; i < rounds->order_count; i++) {
         Entrant *entrant = rounds->order[i];
@@ -236,7 +237,7 @@ static double take_step(Rounds *rounds, double step)
         return rounds->last_step;
     /* The product keeps a step beyond the range of whole doubles moving. */
     double following = lesser(greater(step + 1, step * (1 + TOLERANCE)), rounds->last_step);
-    return cycle->moment != moment ? following : greater(following, next);
+    return cycle->matches_made != matches_made ? following : greater(following, next);
 }
 
 static void negotiate_round(Rounds *rounds)
@@ -269,9 +270,9 @@ static void sweep(Cycle *cycle, Seat *storage)
         if (submitter_waiting(record) > 0)
             list.seats[list.count++] = cycle->line.seats[i];
     }
-    uint32_t first = cycle->moment;
+    uint32_t first = cycle->matches_made;
     pie_slice(cycle, &list, &(PieTerms){.allowance = INFINITY, .sweep = true});
-    for (uint32_t i = first; i < cycle->moment; i++) {
+    for (uint32_t i = first; i < cycle->matches_made; i++) {
         const Match *match = &g_array_index(cycle->matches, Match, i);
         group_record(cycle, match->submitter->group)->swept += match->cost;
     }

@@ -9,7 +9,7 @@ const Rule *const all_rules[RULE_COUNT] = {
 
 G_STATIC_ASSERT(RULE_COUNT <= 16);
 
-/* Takes the first rule off a mask of ShapeState; NULL once it is empty. */
+/* Takes the first rule off a mask of AutoclusterState; NULL once it is empty. */
 static const ActiveRule *next_rule(const Cycle *cycle, unsigned *mask)
 {
     if (*mask == 0)
@@ -41,23 +41,23 @@ void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
     return NULL;
 }
 
-ShapeState *rules_shape(Cycle *cycle, const Job *job)
+AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
 {
-    ShapeState *shape = &cycle->shapes[job->shape->index];
-    if (shape->known)
-        return shape;
-    shape->known = true;
+    AutoclusterState *autocluster = &cycle->autoclusters[job->autocluster->index];
+    if (autocluster->known)
+        return autocluster;
+    autocluster->known = true;
     for (uint32_t i = 0; i < cycle->rule_count; i++) {
         Concern concern = cycle->rules[i].rule->concern(cycle->rules[i].state, job);
         uint16_t bit = 1U << i;
-        shape->check_job |= concern & CONCERN_JOB ? bit : 0;
-        shape->check_offer |= concern & CONCERN_OFFER ? bit : 0;
-        shape->confine |= concern & CONCERN_CONFINE ? bit : 0;
-        shape->record |= concern & CONCERN_RECORD ? bit : 0;
-        shape->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
-        shape->place |= concern & CONCERN_PLACE ? bit : 0;
+        autocluster->check_job |= concern & CONCERN_JOB ? bit : 0;
+        autocluster->check_offer |= concern & CONCERN_OFFER ? bit : 0;
+        autocluster->confine |= concern & CONCERN_CONFINE ? bit : 0;
+        autocluster->record |= concern & CONCERN_RECORD ? bit : 0;
+        autocluster->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
+        autocluster->place |= concern & CONCERN_PLACE ? bit : 0;
     }
-    return shape;
+    return autocluster;
 }
 
 void cycle_warn(Cycle *cycle, char *text)
@@ -79,7 +79,7 @@ void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why)
 
 bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why)
 {
-    unsigned mask = rules_shape(cycle, job)->check_job;
+    unsigned mask = rules_autocluster(cycle, job)->check_job;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
         if (!active->rule->admit_job(active->state, job, why)) {
             rules_sign(cycle, active->rule, why);
@@ -91,7 +91,7 @@ bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why)
 
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why)
 {
-    unsigned mask = rules_shape(cycle, job)->check_offer;
+    unsigned mask = rules_autocluster(cycle, job)->check_offer;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
         Admission answer = active->rule->admit_offer(active->state, job, offer, why);
         if (answer != ADMIT_YES) {
@@ -105,7 +105,7 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
 const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
 {
     const GPtrArray *fewest = NULL;
-    unsigned mask = rules_shape(cycle, job)->confine;
+    unsigned mask = rules_autocluster(cycle, job)->confine;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
         const GPtrArray *slots = active->rule->confine(active->state, job);
         if (fewest == NULL || (slots != NULL && slots->len < fewest->len))
@@ -116,8 +116,8 @@ const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
 
 uint16_t rules_record(Cycle *cycle, const Match *match)
 {
-    const ShapeState *shape = rules_shape(cycle, match->job);
-    uint16_t concerned = shape->record | (match->victim_count > 0 ? shape->record_victim : 0);
+    const AutoclusterState *autocluster = rules_autocluster(cycle, match->job);
+    uint16_t concerned = autocluster->record | (match->victim_count > 0 ? autocluster->record_victim : 0);
     unsigned mask = concerned;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;)
         active->rule->record(active->state, match);
@@ -135,7 +135,7 @@ void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by)
 
 bool rules_place(Cycle *cycle, const JobRun *run)
 {
-    unsigned mask = rules_shape(cycle, run->jobs[0])->place;
+    unsigned mask = rules_autocluster(cycle, run->jobs[0])->place;
     const ActiveRule *active = next_rule(cycle, &mask);
     if (active != NULL)
         active->rule->place(active->state, run);
@@ -144,7 +144,7 @@ bool rules_place(Cycle *cycle, const JobRun *run)
 
 bool rules_explain(Cycle *cycle, const Job *job, Obstacle *why)
 {
-    unsigned mask = rules_shape(cycle, job)->place;
+    unsigned mask = rules_autocluster(cycle, job)->place;
     const ActiveRule *active = next_rule(cycle, &mask);
     if (active == NULL || active->rule->explain == NULL || !active->rule->explain(active->state, job, why))
         return false;

@@ -6,18 +6,18 @@
 
 unsigned figures_read_by(const Expr *expr, bool *reads_more)
 {
-    Reach reach = {0};
-    reach_start(&reach, NULL);
+    References refs = {0};
+    references_start(&refs, NULL);
     if (expr != NULL)
-        reach_expr(&reach, expr, REACH_BOTH_ADS);
-    unsigned figures = (reach.traits & EXPR_READS_ANY_NAME) != 0 ? ~0U : 0;
-    *reads_more = (reach.traits & (EXPR_READS_ANY_NAME | EXPR_READS_RANDOM)) != 0;
-    for (uint32_t i = 0; i < reach.lookup_count; i++) {
-        const Name *name = reach.lookups[i].name;
-        figures |= standing_bit(name);
-        *reads_more |= standing_bit(name) == 0 && name_scope(name) == SCOPE_NAME_NONE;
+        references_add_expr(&refs, expr, FOLLOW_BOTH_ADS);
+    unsigned figures = (refs.traits & EXPR_READS_ANY_NAME) != 0 ? ~0U : 0;
+    *reads_more = (refs.traits & (EXPR_READS_ANY_NAME | EXPR_READS_RANDOM)) != 0;
+    for (uint32_t i = 0; i < refs.lookup_count; i++) {
+        const Name *name = refs.lookups[i].name;
+        figures |= figure_bit(name);
+        *reads_more |= figure_bit(name) == 0 && name_scope(name) == SCOPE_NAME_NONE;
     }
-    reach_clear(&reach);
+    references_clear(&refs);
     return figures;
 }
 
@@ -110,7 +110,7 @@ bool search_limit_by_caps(Search *search, const PieTerms *terms)
 
 bool search_limit_by_rules(Search *search)
 {
-    search->ask_rules = rules_shape(search->cycle, search->request.job)->check_offer != 0;
+    search->ask_rules = rules_autocluster(search->cycle, search->request.job)->check_offer != 0;
     if (search->ask_rules) {
         search->request.admit = admit;
         if (search->request.among == NULL)

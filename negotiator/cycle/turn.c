@@ -6,7 +6,7 @@ void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTe
     if (terms->for_floors)
         return;
     contender->last.known = true;
-    contender->last.moment = cycle->moment;
+    contender->last.matches_made = cycle->matches_made;
     contender->last.terms = *terms;
     contender->last.target = target;
 }
@@ -109,16 +109,16 @@ static bool turn_is_decided(const Cycle *cycle)
 static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, uint64_t stamp)
 {
     Turn *turn = &cycle->turn;
-    ShapeState *shape = &cycle->shapes[run->shape->index];
-    while (*matched < run->count && shape->skipped_in != stamp) {
-        uint32_t before = cycle->moment;
+    AutoclusterState *autocluster = &cycle->autoclusters[run->autocluster->index];
+    while (*matched < run->count && autocluster->skipped_in != stamp) {
+        uint32_t before = cycle->matches_made;
         if (!rules_place(cycle, run))
             cycle_place(cycle, run);
-        if (cycle->moment == before) {
-            shape->skipped_in = stamp;
+        if (cycle->matches_made == before) {
+            autocluster->skipped_in = stamp;
             return !turn_is_decided(cycle);
         }
-        for (uint32_t i = before + 1; i < cycle->moment; i++)
+        for (uint32_t i = before + 1; i < cycle->matches_made; i++)
             g_array_index(cycle->matches, Match, i).with_previous = true;
         contender_note_chance(cycle, turn->contender, &turn->terms, turn->target);
         if (!turn_goes_on(cycle))

@@ -4,7 +4,8 @@
  *   2. empty, open or not, with the passing conditions of both sides waived.
  *
  * The first that takes it gives the reason, and "never" is said only if neither does. Each is a pool of its
- * own with one job for each submitter and shape, so the work is that of the index, not of jobs times slots.
+ * own with one job for each submitter and autocluster, so the work is that of the index, not of jobs times
+ * slots.
  */
 #include "negotiator/explain/no-offer.h"
 
@@ -13,7 +14,8 @@
 
 #include <math.h>
 
-/* A submitter's waiting jobs of one shape. They have one obstacle, which is worked out for the first. */
+/* A submitter's waiting jobs of one autocluster. They have one obstacle, which is worked out for the first.
+ */
 typedef struct {
     const SubmitterRecord *submitter;
     const Ad *ad;
@@ -37,13 +39,13 @@ typedef struct {
     const Sample *asking;
 } Trial;
 
-static Standing standing_of(const Trial *trial, const SubmitterRecord *record)
+static SubmitterFigures standing_of(const Trial *trial, const SubmitterRecord *record)
 {
-    return submitter_standing(trial->result, record, record->group);
+    return submitter_figures(trial->result, record, record->group);
 }
 
 /* No slot has an occupant, so this is always about the job being tried. */
-static void tell_standing(G_GNUC_UNUSED const Submitter *submitter, Standing *standing, void *data)
+static void tell_figures(G_GNUC_UNUSED const Submitter *submitter, SubmitterFigures *standing, void *data)
 {
     const Trial *trial = data;
     *standing = standing_of(trial, trial->asking->submitter);
@@ -67,7 +69,7 @@ static void try_open_machines(Trial *trial, GPtrArray *samples)
         sample->job = pool_add_job(pool, sample->ad, NULL);
     }
     pool_prepare(pool, trial->result->now);
-    g_autoptr(Matcher) matcher = matcher_new(pool, trial->result->now, tell_standing, trial);
+    g_autoptr(Matcher) matcher = matcher_new(pool, trial->result->now, tell_figures, trial);
     guint kept = 0;
     for (guint i = 0; i < samples->len; i++) {
         Sample *sample = samples->pdata[i];
@@ -93,9 +95,9 @@ static Admission admit_within_limit(Offer *offer, void *obstacle)
 
 static Obstacle name_passing_cause(Trial *trial, const Sample *sample, const Machine *machine)
 {
-    const Standing standing = standing_of(trial, sample->submitter);
-    Override figures[STANDING_FIGURE_COUNT];
-    const Scope job = {sample->ad, figures, standing_overrides(&standing, STANDING_OF_JOB, figures)};
+    const SubmitterFigures standing = standing_of(trial, sample->submitter);
+    Override figures[SUBMITTER_FIGURE_COUNT];
+    const Scope job = {sample->ad, figures, figure_overrides(&standing, FIGURES_OF_JOB, figures)};
     g_autoptr(Analysis) analysis =
         analysis_new(trial->evaluator, &job, &machine->ad, 1,
                      trial->match.whole_slots ? ANALYSIS_WHOLE_SLOTS : ANALYSIS_PLAIN);
@@ -160,7 +162,7 @@ static void try_waived(Trial *trial, const GPtrArray *samples)
         pool_add_slot(pool, waived, &trial->machines[i]);
     }
     pool_prepare(pool, trial->result->now);
-    g_autoptr(Matcher) matcher = matcher_new(pool, trial->result->now, tell_standing, trial);
+    g_autoptr(Matcher) matcher = matcher_new(pool, trial->result->now, tell_figures, trial);
     for (guint i = 0; i < samples->len; i++)
         judge_waived(trial, matcher, samples->pdata[i]);
 }
@@ -174,7 +176,7 @@ static void judge(Trial *trial, const Pool *pool, GPtrArray *samples)
     g_autofree Machine *machines = trial->machines = g_new(Machine, empty->ads->len);
     for (guint i = 0; i < empty->ads->len; i++) {
         const Slot *slot = empty->slots->pdata[i];
-        machines[i] = (Machine){empty->ads->pdata[i], slot, slot_closure(evaluator, slot)};
+        machines[i] = (Machine){empty->ads->pdata[i], slot, slot_closed_because(evaluator, slot)};
     }
     try_open_machines(trial, samples);
     if (samples->len > 0)
@@ -196,17 +198,17 @@ static bool is_in_doubt(const Obstacle *obstacle, const Policy *policy)
     return obstacle->reason == WAIT_NO_SLOT || (hard && obstacle->needed > obstacle->limit + TOLERANCE);
 }
 
-void result_mark_hopeless(CycleResult *result, const Pool *pool, const Policy *policy)
+void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy *policy)
 {
     g_autoptr(GPtrArray) samples = g_ptr_array_new();
     g_autofree Sample *storage = g_new(Sample, result->wait_count);
     g_autofree Sample **by_wait = g_new0(Sample *, result->wait_count);
-    g_autofree Sample **by_shape = g_new0(Sample *, pool_shape_limit(pool));
+    g_autofree Sample **by_autocluster = g_new0(Sample *, pool_autocluster_limit(pool));
     for (uint32_t i = 0; i < result->wait_count; i++) {
         const Wait *wait = &result->waits[i];
         if (!is_in_doubt(&wait->obstacle, policy))
             continue;
-        Sample **sample = &by_shape[wait->jobs[0]->shape->index];
+        Sample **sample = &by_autocluster[wait->jobs[0]->autocluster->index];
         if (*sample == NULL || (*sample)->submitter != wait->submitter ||
             (*sample)->obstacle.reason != wait->obstacle.reason) {
             *sample = &storage[samples->len];

@@ -7,4 +7,4 @@
 /* Tries the waiting jobs on empty machines. That tells WAIT_CLOSED, WAIT_CONDITION and WAIT_NO_MACHINE from
  * WAIT_NO_SLOT, and whether a ceiling or a cap is permanent. It takes further pools, so it is no part of the
  * cycle. `pool` is as the cycle left it. */
-void result_mark_hopeless(CycleResult *result, const Pool *pool, const Policy *policy);
+void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy *policy);

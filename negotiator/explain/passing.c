@@ -26,7 +26,7 @@ struct Passing {
     size_t other_count;
     GHashTable *of_others; /* by Name: whether it is passing in any of them */
     GHashTable *by_name;   /* by Name: whether it is one of the names below */
-    Reach reach, other_reach;
+    References refs, other_refs;
 };
 
 /* What a startd measures or counts anew in each ad. */
@@ -76,8 +76,8 @@ void passing_free(Passing *passing)
     g_hash_table_unref(passing->known);
     g_hash_table_unref(passing->of_others);
     g_hash_table_unref(passing->by_name);
-    reach_clear(&passing->reach);
-    reach_clear(&passing->other_reach);
+    references_clear(&passing->refs);
+    references_clear(&passing->other_refs);
     g_free(passing);
 }
 
@@ -110,14 +110,14 @@ static bool is_measured(Passing *passing, const Name *name)
 static bool is_supplied(const Name *name)
 {
     return name->is_clock ||
-           ((standing_bit(name) & STANDING_OF_JOB) != 0 && !name_equal(name, NAME("SubmitterGroup")));
+           ((figure_bit(name) & FIGURES_OF_JOB) != 0 && !name_equal(name, NAME("SubmitterGroup")));
 }
 
 /* Within the ad alone. */
-static bool finds_passing(Passing *passing, const Reach *reach, GPtrArray *names)
+static bool finds_passing(Passing *passing, const References *refs, GPtrArray *names)
 {
-    bool found = (reach->traits & (EXPR_READS_CLOCK | EXPR_READS_RANDOM)) != 0;
-    for (const Lookup *lookup = reach->lookups; lookup < reach->lookups + reach->lookup_count; lookup++) {
+    bool found = (refs->traits & (EXPR_READS_CLOCK | EXPR_READS_RANDOM)) != 0;
+    for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++) {
         if (!is_supplied(lookup->name) && (lookup->expr == NULL || !is_measured(passing, lookup->name)))
             continue;
         found = true;
@@ -137,9 +137,9 @@ static bool is_passing_in_others(Passing *passing, const Name *name)
         const Expr *expr = ad_lookup(passing->others[i], name);
         if (expr == NULL || (!by_name && expr_traits(expr) == 0))
             continue;
-        reach_start(&passing->other_reach, passing->others[i]);
-        reach_attribute(&passing->other_reach, name, REACH_PLAIN);
-        found = finds_passing(passing, &passing->other_reach, NULL);
+        references_start(&passing->other_refs, passing->others[i]);
+        references_add_attribute(&passing->other_refs, name, FOLLOW_PLAIN);
+        found = finds_passing(passing, &passing->other_refs, NULL);
     }
     return remember(passing->of_others, name, found);
 }
@@ -148,11 +148,11 @@ bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray
 {
     if (expr == NULL || expr_traits(expr) == 0)
         return false;
-    Reach *reach = &passing->reach;
-    reach_start(reach, ad);
-    reach_expr(reach, expr, REACH_PLAIN);
-    bool found = finds_passing(passing, reach, names);
-    for (const Mention *read = reach->mentions; read < reach->mentions + reach->mention_count; read++) {
+    References *refs = &passing->refs;
+    references_start(refs, ad);
+    references_add_expr(refs, expr, FOLLOW_PLAIN);
+    bool found = finds_passing(passing, refs, names);
+    for (const TargetRef *read = refs->targets; read < refs->targets + refs->target_count; read++) {
         if (read->name != NULL && !is_passing_in_others(passing, read->name))
             continue;
         found = true;
@@ -224,10 +224,10 @@ static const Expr *waive_clauses(Waiver *waiver, const Expr *condition)
         return expr_ref(expr);
     if (named != NULL && expr_traits(named) != 0 && waiver->opened++ < MAX_OPENED)
         return waive_clauses(waiver, named);
-    Reach *reach = &waiver->passing->reach;
-    reach_start(reach, waiver->ad);
-    reach_expr(reach, expr, REACH_PLAIN);
-    bool shuts_out_all = reach->lookup_count > 0 && reach->mention_count == 0;
+    References *refs = &waiver->passing->refs;
+    references_start(refs, waiver->ad);
+    references_add_expr(refs, expr, FOLLOW_PLAIN);
+    bool shuts_out_all = refs->lookup_count > 0 && refs->target_count == 0;
     return shuts_out_all ? expr_from_value(value_boolean(true)) : waive_or_keep(waiver, expr, true);
 }
 
@@ -264,10 +264,10 @@ static const KnownWaiver *find_waiver(Passing *passing, const Expr *condition, c
     if (all->len == MAX_KNOWN_WAIVERS)
         g_ptr_array_remove_index(all, 0);
     bool is_read = passing_is_read(passing, condition, ad, NULL);
-    const Reach *reach = &passing->reach;
+    const References *refs = &passing->refs;
     KnownWaiver *known = g_new(KnownWaiver, 1);
-    *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(reach->lookups, reach->lookup_count * sizeof(Lookup)),
-                           reach->lookup_count};
+    *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(refs->lookups, refs->lookup_count * sizeof(Lookup)),
+                           refs->lookup_count};
     if (passing->place == PASSING_IN_MACHINES)
         known->waived = waive_clauses(&(Waiver){passing, ad, 0}, condition);
     else if (is_read)

@@ -209,7 +209,7 @@ const Ad *slot_vacated(const Ad *slot)
     return ad_builder_end(builder);
 }
 
-const char *slot_closure(Evaluator *evaluator, const Slot *slot)
+const char *slot_closed_because(Evaluator *evaluator, const Slot *slot)
 {
     if (is_draining(slot->ad))
         return "is draining";

@@ -12,7 +12,7 @@ const Ad *slot_vacated(const Ad *slot);
 
 /* If the slot takes no new job for now, whatever the job: words to follow its name, such as "is draining".
  * Else NULL. */
-const char *slot_closure(Evaluator *evaluator, const Slot *slot);
+const char *slot_closed_because(Evaluator *evaluator, const Slot *slot);
 
 typedef struct {
     GPtrArray *ads;   /* of const Ad: emptied and vacated */

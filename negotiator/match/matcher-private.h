@@ -8,7 +8,7 @@
 
 enum {
     /* Room for the overrides of one side: an amount for each resource, and its standing. */
-    MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + STANDING_FIGURE_COUNT,
+    MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + SUBMITTER_FIGURE_COUNT,
 };
 
 /* A candidate as the cycle has changed it. */
@@ -27,7 +27,7 @@ struct Matcher {
     const MatchPolicy *policy;
     Evaluator *evaluator;
     int64_t now;
-    StandingFunc standing;
+    SubmitterFiguresFunc standing;
     void *standing_data;
     unsigned slot_figures; /* those that any ad or knob may read */
     bool uses_random;
@@ -42,7 +42,7 @@ struct Matcher {
     Screen *screen; /* NULL unless something is set aside */
     Index *index;   /* made on demand, by the indexed engine */
     Override *slot_overrides, *price_overrides;
-    Override job_overrides[STANDING_FIGURE_COUNT];
+    Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };
 
 /* matcher.c */
@@ -55,8 +55,8 @@ Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
 /* Those that matching may read. */
 static inline unsigned job_figures(const Job *job)
 {
-    const Closure *closure = job->shape != NULL ? shape_profile(job->shape)->closure : NULL;
-    return closure != NULL && !closure->whole ? closure->standing & STANDING_OF_JOB : STANDING_OF_JOB;
+    const Closure *closure = job->autocluster != NULL ? autocluster_profile(job->autocluster)->closure : NULL;
+    return closure != NULL && !closure->whole ? closure->standing & FIGURES_OF_JOB : FIGURES_OF_JOB;
 }
 
 /* offer.c */

@@ -18,8 +18,7 @@ typedef struct {
 
 static void note_closure(Matcher *matcher, const Closure *closure, bool reads_any_slot_attribute)
 {
-    matcher->slot_figures |=
-        reads_any_slot_attribute ? STANDING_OF_SLOT : closure->standing & STANDING_OF_SLOT;
+    matcher->slot_figures |= reads_any_slot_attribute ? FIGURES_OF_SLOT : closure->standing & FIGURES_OF_SLOT;
     matcher->uses_random |= (closure->traits & MAY_DRAW) != 0;
 }
 
@@ -29,7 +28,7 @@ static void survey(Matcher *matcher)
     matcher->uses_random = (pool->policy_traits & MAY_DRAW) != 0;
     for (guint i = 0; i < pool->profiles->len; i++) {
         const Closure *closure = ((const Profile *)pool->profiles->pdata[i])->closure;
-        note_closure(matcher, closure, closure->mentions_any);
+        note_closure(matcher, closure, closure->reads_any_target);
     }
     for (guint i = 0; i < pool->families->len; i++) {
         const SlotFamily *family = pool->families->pdata[i];
@@ -45,7 +44,7 @@ static size_t variable_count(const Matcher *matcher)
     return matcher->policy->slot_variables != NULL ? matcher->policy->slot_variables->len : 0;
 }
 
-Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data)
+Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc standing, void *data)
 {
     Matcher *matcher = g_new(Matcher, 1);
     *matcher = (Matcher){
@@ -228,15 +227,15 @@ static size_t add_standing(const Matcher *matcher, const Submitter *submitter, u
 {
     if (submitter == NULL || figures == 0)
         return 0;
-    Standing standing = {0};
+    SubmitterFigures standing = {0};
     matcher->standing(submitter, &standing, matcher->standing_data);
-    return standing_overrides(&standing, figures, out);
+    return figure_overrides(&standing, figures, out);
 }
 
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
 {
     const Slot *slot = state->slot;
-    size_t count = add_standing(matcher, slot->claimant, figures & STANDING_OF_SLOT, matcher->slot_overrides);
+    size_t count = add_standing(matcher, slot->claimant, figures & FIGURES_OF_SLOT, matcher->slot_overrides);
     if (count == 0)
         return (Scope){slot->ad, state->changed, state->changed_count};
     for (uint32_t i = 0; i < state->changed_count; i++)
@@ -246,19 +245,19 @@ Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
 
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures)
 {
-    size_t count = add_standing(matcher, job->submitter, figures & STANDING_OF_JOB, matcher->job_overrides);
+    size_t count = add_standing(matcher, job->submitter, figures & FIGURES_OF_JOB, matcher->job_overrides);
     return (Scope){job->ad, matcher->job_overrides, count};
 }
 
 Scope matcher_slot_scope(Matcher *matcher, const Slot *slot)
 {
     const SlotState state = matcher_state(matcher, slot);
-    return slot_scope(matcher, &state, STANDING_OF_SLOT);
+    return slot_scope(matcher, &state, FIGURES_OF_SLOT);
 }
 
 Scope matcher_job_scope(Matcher *matcher, const Job *job)
 {
-    return job_scope(matcher, job, STANDING_OF_JOB);
+    return job_scope(matcher, job, FIGURES_OF_JOB);
 }
 
 static bool search(Matcher *matcher, const Request *request, Offer *best)

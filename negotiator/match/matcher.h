@@ -52,12 +52,13 @@ static inline Victims offer_victims(const Offer *offer)
     return offer->merged.count > 0 ? offer->merged : (Victims){&offer->slot, offer->kind != OFFER_FREE};
 }
 
-typedef void (*StandingFunc)(const Submitter *submitter, Standing *standing, void *data);
+typedef void (*SubmitterFiguresFunc)(const Submitter *submitter, SubmitterFigures *standing, void *data);
 
 typedef enum {
     ADMIT_YES,
     ADMIT_NO,
-    ADMIT_NEVER, /* nor, by this function, for a job of this shape, until the slot changes or a rollback */
+    ADMIT_NEVER, /* nor, by this function, for a job of this autocluster, until the slot changes or a rollback
+                  */
 } Admission;
 
 typedef struct {
@@ -76,7 +77,7 @@ typedef struct {
 typedef struct Matcher Matcher;
 
 /* The pool is prepared for `now`, and does not change while the matcher lives. */
-Matcher *matcher_new(Pool *pool, int64_t now, StandingFunc standing, void *data);
+Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc standing, void *data);
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 

@@ -21,7 +21,7 @@ typedef struct {
 static Pair pair_up(Matcher *matcher, const Job *job, const SlotState *state, unsigned draw)
 {
     if (matcher->uses_random) {
-        uint64_t seed = job->shape != NULL ? shape_profile(job->shape)->closure->hash : 0;
+        uint64_t seed = job->autocluster != NULL ? autocluster_profile(job->autocluster)->closure->hash : 0;
         seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
         evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
     }

@@ -40,7 +40,7 @@ static const Name *as_written(const Ad *ad, const Name *key)
 
 static const Expr *definition_to_split(const Splitter *splitter, const Expr *expr, unsigned last)
 {
-    Reference kind = reference_kind(expr, splitter->ad);
+    ReferenceKind kind = reference_kind(expr, splitter->ad);
     if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || last + 1 == MAX_SPLIT_REFERENCES)
         return NULL;
     for (unsigned i = 0; i <= last; i++)
@@ -78,7 +78,7 @@ static void add_requirements(GArray *list, const Closure *closure)
         g_array_set_size(list, list->len - 1);
 }
 
-static ProbeKind kind_of(const Name *attribute, const Reach *of_knobs)
+static ProbeKind kind_of(const Name *attribute, const References *of_knobs)
 {
     if (of_knobs == NULL)
         return name_equal(attribute, NAME("Rank")) ? PROBE_ALWAYS : PROBE_IF_READ;
@@ -91,7 +91,7 @@ static ProbeKind kind_of(const Name *attribute, const Reach *of_knobs)
 }
 
 /* `of_knobs` is NULL for a job. */
-static Probes *probes_new(Closure *closure, const Reach *of_knobs)
+static Probes *probes_new(Closure *closure, const References *of_knobs)
 {
     Probes *probes = g_new(Probes, 1);
     *probes = (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new(), 0,
@@ -105,17 +105,17 @@ static Probes *probes_new(Closure *closure, const Reach *of_knobs)
         Probe probe = {kind_of(lookup->name, of_knobs), as_written(closure->ad, lookup->name), lookup->expr};
         g_array_append_val(probes->list, probe);
     }
-    Reach reach = {0};
-    reach_start(&reach, closure->ad);
+    References refs = {0};
+    references_start(&refs, closure->ad);
     for (guint i = 0; i < probes->list->len; i++) {
         const Expr *expr = g_array_index(probes->list, Probe, i).expr;
-        reach_expr(&reach, expr, REACH_PLAIN);
+        references_add_expr(&refs, expr, FOLLOW_PLAIN);
         probes->key += expr_is_suspect(expr, closure) ? hash_step(0, expr_hash(expr)) : 0;
     }
-    for (uint32_t i = 0; i < reach.lookup_count; i++)
-        if (reach.lookups[i].expr != NULL)
-            g_ptr_array_add(probes->inputs, (void *)reach.lookups[i].name);
-    reach_clear(&reach);
+    for (uint32_t i = 0; i < refs.lookup_count; i++)
+        if (refs.lookups[i].expr != NULL)
+            g_ptr_array_add(probes->inputs, (void *)refs.lookups[i].name);
+    references_clear(&refs);
     return probes;
 }
 
@@ -126,13 +126,13 @@ Probes *probes_of_slots(Closure *family, const MatchPolicy *policy)
     const Expr *const knobs[] = {policy->pre_job_rank, policy->post_job_rank, policy->preemption_rank,
                                  policy->preemption_requirements};
     const Name *const own[] = {NAME("Rank"), NAME("CurrentRank"), NAME("SlotWeight")};
-    Reach reach = {0};
-    reach_start(&reach, NULL);
-    reach_attributes(&reach, own, G_N_ELEMENTS(own), REACH_PLAIN);
+    References refs = {0};
+    references_start(&refs, NULL);
+    references_add_attributes(&refs, own, G_N_ELEMENTS(own), FOLLOW_PLAIN);
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
-        reach_expr(&reach, knobs[i], REACH_PLAIN);
-    Probes *probes = probes_new(family, &reach);
-    reach_clear(&reach);
+        references_add_expr(&refs, knobs[i], FOLLOW_PLAIN);
+    Probes *probes = probes_new(family, &refs);
+    references_clear(&refs);
     return probes;
 }
 
@@ -150,7 +150,7 @@ void probes_free(Probes *probes)
     g_free(probes);
 }
 
-static bool mentions(const Closure *closure, const Name *attribute)
+static bool targets(const Closure *closure, const Name *attribute)
 {
     for (uint32_t i = 0; i < closure->word_count; i++)
         if (closure->words[i]->mention.name == attribute->key)
@@ -210,7 +210,7 @@ Fault probes_try(Prober *prober, const Probes *probes, const Ad *ad, const Ad *o
     Trial trial = {prober, probes->key, {.ad = ad}, {.ad = other}, false};
     for (guint i = 0; i < probes->list->len; i++) {
         const Probe *probe = &g_array_index(probes->list, Probe, i);
-        if (probe->kind == PROBE_IF_READ && !mentions(of_other, probe->attribute))
+        if (probe->kind == PROBE_IF_READ && !targets(of_other, probe->attribute))
             continue;
         if (probe->kind != PROBE_CONJUNCT)
             trial.read_other = probe->kind == PROBE_IF_READ;

@@ -377,7 +377,7 @@ static void name_jobs(Screen *screen)
     for (guint i = 0; i < screen->pool->submitters->len; i++) {
         const Submitter *submitter = screen->pool->submitters->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            JobVerdict *verdict = &screen->verdicts[shape_profile(run->shape)->index];
+            JobVerdict *verdict = &screen->verdicts[autocluster_profile(run->autocluster)->index];
             if (!verdict->at_fault)
                 continue;
             if (verdict->first == NULL)
@@ -490,7 +490,8 @@ static const SlotClass *class_of(const Screen *screen, const Slot *slot)
 
 bool screen_bars_job(const Screen *screen, const Job *job)
 {
-    return job->shape != NULL && screen->verdicts[shape_profile(job->shape)->index].set_aside;
+    return job->autocluster != NULL &&
+           screen->verdicts[autocluster_profile(job->autocluster)->index].set_aside;
 }
 
 bool screen_bars_slot(const Screen *screen, const Slot *slot)
@@ -508,7 +509,8 @@ bool screen_bars_slot_from(const Screen *screen, const Slot *slot, const Job *jo
 {
     const SlotClass *class = class_of(screen, slot);
     return class != NULL &&
-           (job->shape != NULL ? class_bars(class, shape_profile(job->shape)) : class->bars_all);
+           (job->autocluster != NULL ? class_bars(class, autocluster_profile(job->autocluster))
+                                     : class->bars_all);
 }
 
 GPtrArray *screen_warnings(const Screen *screen)
@@ -518,10 +520,12 @@ GPtrArray *screen_warnings(const Screen *screen)
 
 const char *screen_reason(const Screen *screen, const Job *job)
 {
-    return job->shape != NULL ? screen->verdicts[shape_profile(job->shape)->index].reason : NULL;
+    return job->autocluster != NULL ? screen->verdicts[autocluster_profile(job->autocluster)->index].reason
+                                    : NULL;
 }
 
 const char *screen_barred_by(const Screen *screen, const Job *job)
 {
-    return job->shape != NULL ? screen->verdicts[shape_profile(job->shape)->index].barred_by : NULL;
+    return job->autocluster != NULL ? screen->verdicts[autocluster_profile(job->autocluster)->index].barred_by
+                                    : NULL;
 }

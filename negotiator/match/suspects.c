@@ -52,7 +52,7 @@ static bool has_suspect_pattern(const Walk *walk, const Expr *call)
     if (!is_one_of(expr_name(call), functions, G_N_ELEMENTS(functions)))
         return false;
     const Expr *pattern = without_parentheses(expr_child(call, 0));
-    Reference reference = reference_kind(pattern, walk->ad);
+    ReferenceKind reference = reference_kind(pattern, walk->ad);
     if (reference != REFERS_ELSEWHERE) {
         if (walk->ad == NULL)
             return true;
@@ -168,7 +168,7 @@ Suspicion closure_suspicion(Closure *closure)
     return found;
 }
 
-bool shape_is_suspect_to_rules(const Shape *shape)
+bool autocluster_is_suspect_to_rules(const Autocluster *autocluster)
 {
-    return closure_suspicion(((const ShapeEntry *)shape)->closure) & SUSPICION_OF_EXPRESSIONS;
+    return closure_suspicion(((const AutoclusterEntry *)autocluster)->closure) & SUSPICION_OF_EXPRESSIONS;
 }

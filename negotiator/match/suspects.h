@@ -18,4 +18,4 @@ typedef enum {
 /* Worked out once in the closure's life. */
 Suspicion closure_suspicion(Closure *closure);
 /* Whether an expression of its jobs' that only rules read is suspect. */
-bool shape_is_suspect_to_rules(const Shape *shape);
+bool autocluster_is_suspect_to_rules(const Autocluster *autocluster);

@@ -1,4 +1,4 @@
-/* The shape of Requirements: its clauses, and which ad each part of one reads. */
+/* The autocluster of Requirements: its clauses, and which ad each part of one reads. */
 #pragma once
 
 #include "negotiator/pool/references.h"

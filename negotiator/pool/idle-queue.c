@@ -62,7 +62,7 @@ static void put(IdleQueue *queue, uint32_t position, Job *job)
 
 static bool continues(const JobRun *run, const Job *job)
 {
-    return run->shape == job->shape && run->jobs[0]->priority == job->priority;
+    return run->autocluster == job->autocluster && run->jobs[0]->priority == job->priority;
 }
 
 static void extend_runs(IdleQueue *queue, uint32_t position)
@@ -72,7 +72,7 @@ static void extend_runs(IdleQueue *queue, uint32_t position)
     if (last != NULL && last->count > 0 && last->jobs + last->count == place && continues(last, *place))
         last->count++;
     else
-        g_array_append_vals(queue->runs, &(JobRun){(*place)->shape, place, 1}, 1);
+        g_array_append_vals(queue->runs, &(JobRun){(*place)->autocluster, place, 1}, 1);
 }
 
 static void close_gaps(IdleQueue *queue)
@@ -201,7 +201,7 @@ void idle_queue_settle(IdleQueue *queue)
         if (run.count == 0)
             continue;
         JobRun *last = kept > 0 ? run_at(queue, kept - 1) : NULL;
-        if (last != NULL && last->shape == run.shape && continues(last, run.jobs[0]))
+        if (last != NULL && last->autocluster == run.autocluster && continues(last, run.jobs[0]))
             join(queue, last, &run);
         else
             *run_at(queue, kept++) = run;

@@ -1,4 +1,4 @@
-/* Finding each new job's place: whether it is idle, its submitter and its shape. */
+/* Finding each new job's place: whether it is idle, its submitter and its autocluster. */
 #include "classad/job-status.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
@@ -87,7 +87,7 @@ static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *fact
 /* `sign` is 1 as the job comes and -1 as it goes. */
 static void add_demand(Pool *pool, SubmitterEntry *submitter, const JobEntry *entry, int sign)
 {
-    if (entry->job.shape == NULL || !entry->job.shape->parallel) {
+    if (entry->job.autocluster == NULL || !entry->job.autocluster->parallel) {
         submitter->submitter.demand_count += sign;
         tally_add(&submitter->demand_cpus, entry->cpus, sign);
     }
@@ -108,9 +108,9 @@ static Closure *acquire_peers(Pool *pool, Readings *readings, const Ad *ad)
     Reading *reading = readings_recall(readings, ad, variant);
     if (reading == NULL) {
         reading = readings_add(readings, ad, variant);
-        reach_start(&pool->reach, ad);
-        reach_attributes(&pool->reach, (const Name *const *)names->pdata, names->len, REACH_PLAIN);
-        reading_record(readings, reading, &pool->reach);
+        references_start(&pool->refs, ad);
+        references_add_attributes(&pool->refs, (const Name *const *)names->pdata, names->len, FOLLOW_PLAIN);
+        reading_record(readings, reading, &pool->refs);
     }
     return closure_acquire(&pool->peer_table, &reading->parts[0], 0);
 }
@@ -175,7 +175,7 @@ static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *e
     entry->job.ad = ad;
     entry->job.data = data;
     entry->job.proc = expr_literal(proc).integer;
-    shape_share(entry->job.shape);
+    autocluster_share(entry->job.autocluster);
     if (entry->peers != NULL)
         entry->peers->users++;
     enqueue(pool, entry);
@@ -216,8 +216,8 @@ static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, co
     uint64_t variant =
         hash_step(hash_unless_literal(facts[FACT_REQUIREMENTS]), hash_unless_literal(facts[FACT_RANK]) << 1)
         << 1;
-    const Reading *reading = shape_reading(batch, ad, variant, batch->facts.names, FACT_PROC);
-    entry->job.shape = shape_acquire(pool, reading, is_parallel(pool, ad, facts));
+    const Reading *reading = autocluster_reading(batch, ad, variant, batch->facts.names, FACT_PROC);
+    entry->job.autocluster = autocluster_acquire(pool, reading, is_parallel(pool, ad, facts));
     enqueue(pool, entry);
     if (pool_note_clock(pool, pool->clocked_jobs, entry))
         precedent->entry = NULL;
@@ -305,7 +305,7 @@ static void dequeue(Pool *pool, JobEntry *entry)
     idle_queue_remove(&submitter->queue, &entry->job);
     submitter->submitter.idle_count--;
     add_demand(pool, submitter, entry, -1);
-    shape_release(pool, g_steal_pointer(&entry->job.shape));
+    autocluster_release(pool, g_steal_pointer(&entry->job.autocluster));
 }
 
 void job_withdraw(Pool *pool, JobEntry *entry)

@@ -94,19 +94,19 @@ static int compare_lookups(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-Findings *reading_record(Readings *readings, Reading *reading, const Reach *reach)
+Findings *reading_record(Readings *readings, Reading *reading, const References *refs)
 {
     Region *region = &readings->region;
     Findings *findings = &reading->parts[reading->part_count];
-    *findings = (Findings){.ad = reach->ad, .traits = reach->traits, .whole = reach->whole};
+    *findings = (Findings){.ad = refs->ad, .traits = refs->traits, .whole = refs->whole};
 
     /* A name that is in neither layout needs no test. */
-    Lookup *found = region_allocate(region, (reach->lookup_count - reading->lookups_used) * sizeof(Lookup));
-    for (; reading->lookups_used < reach->lookup_count; reading->lookups_used++) {
-        Lookup lookup = reach->lookups[reading->lookups_used];
-        findings->standing |= standing_bit(lookup.name);
+    Lookup *found = region_allocate(region, (refs->lookup_count - reading->lookups_used) * sizeof(Lookup));
+    for (; reading->lookups_used < refs->lookup_count; reading->lookups_used++) {
+        Lookup lookup = refs->lookups[reading->lookups_used];
+        findings->standing |= figure_bit(lookup.name);
         if (lookup.expr != NULL ||
-            (reach->ad->base != NULL && ad_layout_find(reach->ad->layout, lookup.name) >= 0))
+            (refs->ad->base != NULL && ad_layout_find(refs->ad->layout, lookup.name) >= 0))
             found[findings->lookup_count++] = lookup;
     }
     qsort(found, findings->lookup_count, sizeof(Lookup), compare_lookups);
@@ -114,14 +114,14 @@ Findings *reading_record(Readings *readings, Reading *reading, const Reach *reac
     Place *places = reading->places[reading->part_count++] =
         region_allocate(region, findings->lookup_count * sizeof(Place));
     for (uint32_t i = 0; i < findings->lookup_count; i++)
-        places[i] = find_place(reach->ad, found[i].name);
+        places[i] = find_place(refs->ad, found[i].name);
 
-    findings->mention_count = reach->mention_count - reading->mentions_used;
-    Mention *mentions = region_allocate(region, findings->mention_count * sizeof(Mention));
-    for (uint32_t i = 0; i < findings->mention_count; i++)
-        mentions[i] = reach->mentions[reading->mentions_used++];
-    findings->mentions = mentions;
-    findings->words = memset(region_allocate(region, findings->mention_count * sizeof(Word *)), 0,
-                             findings->mention_count * sizeof(Word *));
+    findings->target_count = refs->target_count - reading->mentions_used;
+    TargetRef *targets = region_allocate(region, findings->target_count * sizeof(TargetRef));
+    for (uint32_t i = 0; i < findings->target_count; i++)
+        targets[i] = refs->targets[reading->mentions_used++];
+    findings->targets = targets;
+    findings->words = memset(region_allocate(region, findings->target_count * sizeof(Word *)), 0,
+                             findings->target_count * sizeof(Word *));
     return findings;
 }

@@ -30,14 +30,14 @@ void facts_read(FactReader *reader, const Ad *ad, const Expr **facts);
 
 typedef struct Word Word;
 
-/* What one or more walks of a Reach found. */
+/* What one or more walks of a References found. */
 typedef struct {
     const Ad *ad;
     Lookup *lookups; /* in an order that depends on the names alone */
     uint32_t lookup_count;
-    const Mention *mentions;
+    const TargetRef *targets;
     Word **words; /* for the mentions; NULL until a closure has been made of them */
-    uint32_t mention_count;
+    uint32_t target_count;
     ExprTraits traits;
     unsigned standing; /* the figures that were looked up */
     bool whole;
@@ -69,7 +69,7 @@ typedef struct {
 Reading *readings_recall(Readings *readings, const Ad *ad, uint64_t variant);
 Reading *readings_add(Readings *readings, const Ad *ad, uint64_t variant);
 /* Adds a part: what the reach has found since the last. */
-Findings *reading_record(Readings *readings, Reading *reading, const Reach *reach);
+Findings *reading_record(Readings *readings, Reading *reading, const References *refs);
 
 static inline uint64_t hash_unless_literal(const Expr *expr)
 {

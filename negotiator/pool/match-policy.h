@@ -32,7 +32,7 @@ typedef struct {
     const Ad *match_exprs; /* what NEGOTIATOR_MATCH_EXPRS adds to each slot; NULL if nothing */
     const UserMaps *user_maps;
 
-    /* What rules read of a job, so that jobs that differ in it are of different shapes. */
+    /* What rules read of a job, so that jobs that differ in it are of different autoclusters. */
     GPtrArray *job_exprs;  /* of const Expr, evaluated with MY the job and TARGET a slot */
     GPtrArray *peer_names; /* of const Name: attributes that hold expressions over another job */
     /* Slot attributes that rules change with matcher_set(). */

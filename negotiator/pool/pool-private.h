@@ -43,17 +43,18 @@ typedef struct {
     char *computed_name;
 } SlotEntry;
 
-/* Jobs that are the same to the slots and the ranks. The shapes of a profile differ only to the rules. */
+/* Jobs that are the same to the slots and the ranks. The autoclusters of a profile differ only to the rules.
+ */
 typedef struct {
     Closure *closure;
     uint32_t index; /* its place in the pool's profiles */
 } Profile;
 
 typedef struct {
-    Shape shape;
+    Autocluster autocluster;
     Closure *closure; /* what the rules read besides */
     Profile *profile;
-} ShapeEntry;
+} AutoclusterEntry;
 
 typedef enum {
     JOB_PENDING,
@@ -96,7 +97,7 @@ struct Pool {
     const MatchPolicy *policy;
     Evaluator *evaluator;
     int64_t now;
-    Reach reach;
+    References refs;
     Slab slot_slab, job_slab;
 
     GPtrArray *slots, *offering, *limit_holders, *pending_slots, *families;
@@ -104,7 +105,7 @@ struct Pool {
     GHashTable *resource_lists;
     Tally size;
 
-    GPtrArray *pending_jobs, *other_jobs, *shapes, *profiles;
+    GPtrArray *pending_jobs, *other_jobs, *autoclusters, *profiles;
     GPtrArray *submitters, *touched_submitters;
     GHashTable *submitters_by_name;
     GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
@@ -114,7 +115,7 @@ struct Pool {
     GHashTable *clocked_slots, *clocked_jobs;
 
     Vocabulary job_words, slot_words, peer_words; /* what is read of jobs, of slots, and of jobs by jobs */
-    ClosureTable family_table, profile_table, shape_table, peer_table;
+    ClosureTable family_table, profile_table, autocluster_table, peer_table;
     ExprTraits policy_traits;
 };
 
@@ -128,9 +129,9 @@ static inline JobEntry *job_entry(const Job *job)
     return (JobEntry *)job;
 }
 
-static inline Profile *shape_profile(const Shape *shape)
+static inline Profile *autocluster_profile(const Autocluster *autocluster)
 {
-    return ((const ShapeEntry *)shape)->profile;
+    return ((const AutoclusterEntry *)autocluster)->profile;
 }
 
 /* Arrays whose members know their place, at `offset` in each. */
@@ -231,20 +232,20 @@ void jobs_index_pending(Pool *pool);
 void job_withdraw(Pool *pool, JobEntry *entry);
 void job_make_pending(Pool *pool, JobEntry *entry);
 
-/* shapes.c */
+/* autoclusters.c */
 
-/* Its parts are what the profile depends on, what the shape does besides, and then what the attributes named
- * and the job constraint do. */
-const Reading *shape_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
-                             size_t count);
-Shape *shape_acquire(Pool *pool, const Reading *reading, bool parallel);
+/* Its parts are what the profile depends on, what the autocluster does besides, and then what the attributes
+ * named and the job constraint do. */
+const Reading *autocluster_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
+                                   size_t count);
+Autocluster *autocluster_acquire(Pool *pool, const Reading *reading, bool parallel);
 
-static inline void shape_share(Shape *shape)
+static inline void autocluster_share(Autocluster *autocluster)
 {
-    ((ShapeEntry *)shape)->closure->users++;
+    ((AutoclusterEntry *)autocluster)->closure->users++;
 }
 
-void shape_release(Pool *pool, Shape *shape);
+void autocluster_release(Pool *pool, Autocluster *autocluster);
 
 /* queue.c */
 

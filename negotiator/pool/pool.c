@@ -22,27 +22,27 @@ static void slab_return(Slab *slab, void *record)
 /* A rank knob may be tried with the ads exchanged, so each name in it is read from both. */
 static void add_policy_word(Pool *pool, const Name *name)
 {
-    vocabulary_use(&pool->job_words, (Mention){.name = name});
-    vocabulary_use(&pool->slot_words, (Mention){.name = name});
+    vocabulary_use(&pool->job_words, (TargetRef){.name = name});
+    vocabulary_use(&pool->slot_words, (TargetRef){.name = name});
 }
 
 static void learn_policy_words(Pool *pool)
 {
     const MatchPolicy *policy = pool->policy;
-    Reach *reach = &pool->reach;
-    reach_start(reach, NULL);
-    reach_expr(reach, policy->pre_job_rank, REACH_BOTH_ADS);
-    reach_expr(reach, policy->post_job_rank, REACH_BOTH_ADS);
+    References *refs = &pool->refs;
+    references_start(refs, NULL);
+    references_add_expr(refs, policy->pre_job_rank, FOLLOW_BOTH_ADS);
+    references_add_expr(refs, policy->post_job_rank, FOLLOW_BOTH_ADS);
     if (policy->preemption) {
-        reach_expr(reach, policy->preemption_requirements, REACH_BOTH_ADS);
-        reach_expr(reach, policy->preemption_rank, REACH_BOTH_ADS);
+        references_add_expr(refs, policy->preemption_requirements, FOLLOW_BOTH_ADS);
+        references_add_expr(refs, policy->preemption_rank, FOLLOW_BOTH_ADS);
     }
-    for (uint32_t i = 0; i < reach->mention_count; i++)
-        add_policy_word(pool, reach->mentions[i].name);
-    if (reach->whole)
+    for (uint32_t i = 0; i < refs->target_count; i++)
+        add_policy_word(pool, refs->targets[i].name);
+    if (refs->whole)
         add_policy_word(pool, NULL);
-    pool->policy_traits = reach->traits;
-    vocabulary_use(&pool->job_words, (Mention){.name = NAME("RequestCpus")->key});
+    pool->policy_traits = refs->traits;
+    vocabulary_use(&pool->job_words, (TargetRef){.name = NAME("RequestCpus")->key});
     vocabulary_settle(&pool->slot_words, NULL);
 }
 
@@ -60,7 +60,7 @@ Pool *pool_new(const MatchPolicy *policy)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)resource_list_free);
     pool->pending_jobs = g_ptr_array_new();
     pool->other_jobs = g_ptr_array_new();
-    pool->shapes = g_ptr_array_new();
+    pool->autoclusters = g_ptr_array_new();
     pool->profiles = g_ptr_array_new();
     pool->submitters = g_ptr_array_new();
     pool->touched_submitters = g_ptr_array_new();
@@ -73,7 +73,7 @@ Pool *pool_new(const MatchPolicy *policy)
     vocabulary_init(&pool->peer_words);
     closure_table_init(&pool->family_table, &pool->job_words, true);
     closure_table_init(&pool->profile_table, &pool->slot_words, false);
-    closure_table_init(&pool->shape_table, &pool->slot_words, false);
+    closure_table_init(&pool->autocluster_table, &pool->slot_words, false);
     closure_table_init(&pool->peer_table, &pool->peer_words, true);
     pool->slot_index = ad_index_new(pool->slots, policy->user_maps);
     pool->other_job_index = ad_index_new(pool->other_jobs, policy->user_maps);
@@ -238,7 +238,7 @@ static void make_idle_jobs_pending(Pool *pool)
     }
 }
 
-/* Shapes depend on what slots and other jobs read, and what slots read depends on which of their
+/* Autoclusters depend on what slots and other jobs read, and what slots read depends on which of their
  * attributes jobs read. Words are seldom new, so this seldom goes round twice. */
 void pool_prepare(Pool *pool, int64_t now)
 {
@@ -256,7 +256,7 @@ void pool_prepare(Pool *pool, int64_t now)
         stale |= vocabulary_settle(&pool->peer_words, NULL);
     } while (stale);
     settle_submitters(pool);
-    reach_clear(&pool->reach);
+    references_clear(&pool->refs);
 }
 
 void pool_free(Pool *pool)
@@ -275,10 +275,10 @@ void pool_free(Pool *pool)
             pool_remove_job(pool, pool->pending_jobs->pdata[i]);
     settle_submitters(pool);
 
-    GPtrArray *const arrays[] = {
-        pool->slots,    pool->offering,     pool->limit_holders,     pool->pending_slots,
-        pool->families, pool->pending_jobs, pool->other_jobs,        pool->shapes,
-        pool->profiles, pool->submitters,   pool->touched_submitters};
+    GPtrArray *const arrays[] = {pool->slots,         pool->offering,          pool->limit_holders,
+                                 pool->pending_slots, pool->families,          pool->pending_jobs,
+                                 pool->other_jobs,    pool->autoclusters,      pool->profiles,
+                                 pool->submitters,    pool->touched_submitters};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_clear_pointer(&pool->slots_by_name, g_hash_table_unref);
@@ -291,14 +291,14 @@ void pool_free(Pool *pool)
     g_hash_table_unref(pool->clocked_jobs);
     closure_table_clear(&pool->family_table);
     closure_table_clear(&pool->profile_table);
-    closure_table_clear(&pool->shape_table);
+    closure_table_clear(&pool->autocluster_table);
     closure_table_clear(&pool->peer_table);
     vocabulary_clear(&pool->job_words);
     vocabulary_clear(&pool->slot_words);
     vocabulary_clear(&pool->peer_words);
     region_clear(&pool->slot_slab.region);
     region_clear(&pool->job_slab.region);
-    reach_clear(&pool->reach);
+    references_clear(&pool->refs);
     evaluator_free(pool->evaluator);
     g_free(pool);
 }
@@ -308,9 +308,9 @@ double pool_size(const Pool *pool)
     return tally_total(&pool->size);
 }
 
-uint32_t pool_shape_limit(const Pool *pool)
+uint32_t pool_autocluster_limit(const Pool *pool)
 {
-    return pool->shapes->len;
+    return pool->autoclusters->len;
 }
 
 const GPtrArray *pool_slots(const Pool *pool)
@@ -323,9 +323,9 @@ const GPtrArray *pool_submitters(const Pool *pool)
     return pool->submitters;
 }
 
-const GPtrArray *pool_shapes(const Pool *pool)
+const GPtrArray *pool_autoclusters(const Pool *pool)
 {
-    return pool->shapes;
+    return pool->autoclusters;
 }
 
 const GPtrArray *pool_other_jobs(const Pool *pool)
@@ -370,7 +370,7 @@ GPtrArray *pool_significant_names(const Pool *pool)
 {
     GPtrArray *names = g_ptr_array_new();
     for (guint i = 0; i < pool->job_words.settled; i++) {
-        const Name *name = ((const Mention *)pool->job_words.words->pdata[i])->name;
+        const Name *name = ((const TargetRef *)pool->job_words.words->pdata[i])->name;
         if (name != NULL && !g_ptr_array_find(names, name, NULL))
             g_ptr_array_add(names, (void *)name);
     }

@@ -12,11 +12,11 @@ typedef struct Pool Pool;
 typedef struct Submitter Submitter;
 
 /* Jobs that are the same in every attribute that matching reads. */
-typedef struct Shape {
-    uint32_t index; /* below pool_shape_limit(), for tables */
+typedef struct Autocluster {
+    uint32_t index; /* below pool_autocluster_limit(), for tables */
     const Ad *ad;   /* of one such job */
     bool parallel;  /* each job is one ad for all the nodes of a parallel job, and so takes no slot */
-} Shape;
+} Autocluster;
 
 typedef struct Job {
     const Ad *ad;
@@ -24,12 +24,12 @@ typedef struct Job {
     int64_t cluster, proc, priority;
     int32_t pre_priority[2], post_priority[2]; /* PreJobPrio1 and 2, PostJobPrio1 and 2 */
     Submitter *submitter;                      /* NULL unless idle and within NEGOTIATOR_JOB_CONSTRAINT */
-    Shape *shape;                              /* likewise */
+    Autocluster *autocluster;                  /* likewise */
 } Job;
 
-/* Neighbours in queue order that have one shape and one JobPrio. */
+/* Neighbours in queue order that have one autocluster and one JobPrio. */
 typedef struct {
-    Shape *shape;
+    Autocluster *autocluster;
     Job *const *jobs;
     uint32_t count;
 } JobRun;
@@ -88,11 +88,11 @@ void pool_remove_job(Pool *pool, Job *job);
 void pool_prepare(Pool *pool, int64_t now);
 
 double pool_size(const Pool *pool);
-uint32_t pool_shape_limit(const Pool *pool);
+uint32_t pool_autocluster_limit(const Pool *pool);
 /* These are in no stated order. */
 const GPtrArray *pool_slots(const Pool *pool);
 const GPtrArray *pool_submitters(const Pool *pool);
-const GPtrArray *pool_shapes(const Pool *pool);
+const GPtrArray *pool_autoclusters(const Pool *pool);
 /* Jobs that are not idle, such as running ones. */
 const GPtrArray *pool_other_jobs(const Pool *pool);
 /* Occupied slots that have ConcurrencyLimits, and slots that have PreemptingConcurrencyLimits. */

@@ -13,48 +13,48 @@ typedef struct SeenName {
     bool mentioned; /* with no guard */
 } SeenName;
 
-static SeenName *seen_place(const Reach *reach, const Name *name)
+static SeenName *seen_place(const References *refs, const Name *name)
 {
     for (uint32_t bucket = name->hash;; bucket++) {
-        SeenName *seen = &reach->seen[bucket & reach->seen_mask];
-        if (seen->epoch != reach->epoch || seen->key == name->key)
+        SeenName *seen = &refs->seen[bucket & refs->seen_mask];
+        if (seen->epoch != refs->epoch || seen->key == name->key)
             return seen;
     }
 }
 
-static void grow(Reach *reach)
+static void grow(References *refs)
 {
-    g_autofree SeenName *old = reach->seen;
-    uint32_t old_size = old != NULL ? reach->seen_mask + 1 : 0;
+    g_autofree SeenName *old = refs->seen;
+    uint32_t old_size = old != NULL ? refs->seen_mask + 1 : 0;
     uint32_t size = MAX(old_size * 2, FIRST_SEEN_SIZE);
-    reach->seen = g_new0(SeenName, size);
-    reach->seen_mask = size - 1;
-    reach->lookups = g_renew(Lookup, reach->lookups, size / 2);
+    refs->seen = g_new0(SeenName, size);
+    refs->seen_mask = size - 1;
+    refs->lookups = g_renew(Lookup, refs->lookups, size / 2);
     for (uint32_t i = 0; i < old_size; i++)
-        if (old[i].epoch == reach->epoch)
-            *seen_place(reach, old[i].key) = old[i];
+        if (old[i].epoch == refs->epoch)
+            *seen_place(refs, old[i].key) = old[i];
 }
 
-void reach_start(Reach *reach, const Ad *ad)
+void references_start(References *refs, const Ad *ad)
 {
-    if (reach->epoch == UINT32_MAX)
-        reach_clear(reach);
-    reach->ad = ad;
-    reach->lookup_count = reach->mention_count = reach->followed = 0;
-    reach->traits = 0;
-    reach->whole = false;
-    reach->epoch++;
-    if (reach->seen == NULL)
-        grow(reach);
+    if (refs->epoch == UINT32_MAX)
+        references_clear(refs);
+    refs->ad = ad;
+    refs->lookup_count = refs->target_count = refs->followed = 0;
+    refs->traits = 0;
+    refs->whole = false;
+    refs->epoch++;
+    if (refs->seen == NULL)
+        grow(refs);
 }
 
-void reach_clear(Reach *reach)
+void references_clear(References *refs)
 {
-    g_free(reach->lookups);
-    g_free(reach->mentions);
-    g_free(reach->seen);
-    g_clear_pointer(&reach->spelled_out, g_hash_table_unref);
-    *reach = (Reach){0};
+    g_free(refs->lookups);
+    g_free(refs->targets);
+    g_free(refs->seen);
+    g_clear_pointer(&refs->spelled_out, g_hash_table_unref);
+    *refs = (References){0};
 }
 
 static const Expr *find(const Ad *ad, const Name *name)
@@ -62,50 +62,50 @@ static const Expr *find(const Ad *ad, const Name *name)
     return ad != NULL ? ad_lookup(ad, name) : NULL;
 }
 
-static SeenName *look_up(Reach *reach, const Name *name)
+static SeenName *look_up(References *refs, const Name *name)
 {
-    SeenName *seen = seen_place(reach, name);
-    if (seen->epoch == reach->epoch)
+    SeenName *seen = seen_place(refs, name);
+    if (seen->epoch == refs->epoch)
         return seen;
-    if (reach->lookup_count == (reach->seen_mask + 1) / 2) {
-        grow(reach);
-        seen = seen_place(reach, name);
+    if (refs->lookup_count == (refs->seen_mask + 1) / 2) {
+        grow(refs);
+        seen = seen_place(refs, name);
     }
-    *seen = (SeenName){name->key, reach->epoch, false};
-    reach->lookups[reach->lookup_count++] = (Lookup){name->key, find(reach->ad, name)};
+    *seen = (SeenName){name->key, refs->epoch, false};
+    refs->lookups[refs->lookup_count++] = (Lookup){name->key, find(refs->ad, name)};
     return seen;
 }
 
-static void add_mention(Reach *reach, const Name *name, const Name *guard)
+static void add_target(References *refs, const Name *name, const Name *guard)
 {
-    if (reach->mention_count == reach->mention_room) {
-        reach->mention_room = MAX(reach->mention_room * 2, FIRST_SEEN_SIZE);
-        reach->mentions = g_renew(Mention, reach->mentions, reach->mention_room);
+    if (refs->target_count == refs->target_room) {
+        refs->target_room = MAX(refs->target_room * 2, FIRST_SEEN_SIZE);
+        refs->targets = g_renew(TargetRef, refs->targets, refs->target_room);
     }
-    reach->mentions[reach->mention_count++] = (Mention){name != NULL ? name->key : NULL, guard};
+    refs->targets[refs->target_count++] = (TargetRef){name != NULL ? name->key : NULL, guard};
 }
 
 /* Also a lookup, since an expression that the other ad evaluates has its scopes the other way round. */
-static void mention(Reach *reach, const Name *name, const Name *guard)
+static void mention(References *refs, const Name *name, const Name *guard)
 {
-    SeenName *seen = look_up(reach, name);
+    SeenName *seen = look_up(refs, name);
     if (seen->mentioned)
         return;
     seen->mentioned = guard == NULL;
-    add_mention(reach, name, guard);
+    add_target(refs, name, guard);
 }
 
-static void look_up_all(Reach *reach)
+static void look_up_all(References *refs)
 {
-    if (reach->whole)
+    if (refs->whole)
         return;
-    reach->whole = true;
-    for (const Ad *ad = reach->ad; ad != NULL; ad = ad->base)
+    refs->whole = true;
+    for (const Ad *ad = refs->ad; ad != NULL; ad = ad->base)
         for (uint32_t i = 0; i < ad->count; i++)
-            look_up(reach, ad_layout_name(ad->layout, i));
+            look_up(refs, ad_layout_name(ad->layout, i));
 }
 
-Reference reference_kind(const Expr *expr, const Ad *ad)
+ReferenceKind reference_kind(const Expr *expr, const Ad *ad)
 {
     if (expr_kind(expr) == EXPR_REFERENCE)
         return name_scope(expr_name(expr)) == SCOPE_NAME_NONE ? REFERS_UNSCOPED : REFERS_ELSEWHERE;
@@ -133,16 +133,16 @@ bool is_call_of_is_undefined(const Expr *expr)
            name_equal(expr_name(expr), NAME("isUndefined"));
 }
 
-const Expr *reach_spell_out(Reach *reach, const Expr *call)
+const Expr *references_spell_out(References *refs, const Expr *call)
 {
     if (expr_kind(call) != EXPR_CALL || !name_equal(expr_name(call), NAME("eval")) ||
         expr_child_count(call) != 1 || expr_traits(expr_child(call, 0)) != 0)
         return NULL;
-    if (reach->spelled_out == NULL)
-        reach->spelled_out = g_hash_table_new_full(expr_table_hash, expr_table_equal,
-                                                   (GDestroyNotify)expr_unref, (GDestroyNotify)expr_unref);
+    if (refs->spelled_out == NULL)
+        refs->spelled_out = g_hash_table_new_full(expr_table_hash, expr_table_equal,
+                                                  (GDestroyNotify)expr_unref, (GDestroyNotify)expr_unref);
     gpointer known = NULL;
-    if (g_hash_table_lookup_extended(reach->spelled_out, call, NULL, &known))
+    if (g_hash_table_lookup_extended(refs->spelled_out, call, NULL, &known))
         return known;
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
     Value text = evaluate(evaluator, expr_child(call, 0), NULL, NULL);
@@ -151,7 +151,7 @@ const Expr *reach_spell_out(Reach *reach, const Expr *call)
     const Expr *meaning = is_constant ? expr_parse(text.string, text.length, SYNTAX_NEW, NULL, NULL) : NULL;
     if (meaning != NULL && (expr_traits(meaning) & EXPR_READS_ANY_NAME))
         expr_unref(g_steal_pointer(&meaning));
-    g_hash_table_insert(reach->spelled_out, (void *)expr_ref(call), (void *)meaning);
+    g_hash_table_insert(refs->spelled_out, (void *)expr_ref(call), (void *)meaning);
     return meaning;
 }
 
@@ -179,23 +179,23 @@ static const Expr *tested_for_absence(const Expr *condition)
     return undefined ? expr_child(condition, 0) : NULL;
 }
 
-static void visit(Reach *reach, const Expr *expr, ReachMode mode, const Name *guard);
+static void visit(References *refs, const Expr *expr, ReferenceMode mode, const Name *guard);
 
 /* For what is evaluated only if the condition is not true. */
-static void visit_unless(Reach *reach, const Expr *condition, const Expr *expr, ReachMode mode,
+static void visit_unless(References *refs, const Expr *condition, const Expr *expr, ReferenceMode mode,
                          const Name *guard)
 {
-    bool wanted = (mode & (REACH_GUARDS | REACH_OWN_GUARDS)) && !(mode & REACH_BOTH_ADS);
+    bool wanted = (mode & (FOLLOW_GUARDS | FOLLOW_OWN_GUARDS)) && !(mode & FOLLOW_BOTH_ADS);
     const Expr *tested = wanted ? tested_for_absence(condition) : NULL;
-    Reference kind = tested != NULL ? reference_kind(tested, reach->ad) : REFERS_ELSEWHERE;
-    if (kind != REFERS_ELSEWHERE && !expr_name(tested)->is_clock && standing_bit(expr_name(tested)) == 0) {
-        bool absent = find(reach->ad, expr_name(tested)) == NULL;
-        if (kind == REFERS_MY && absent && (mode & REACH_OWN_GUARDS))
+    ReferenceKind kind = tested != NULL ? reference_kind(tested, refs->ad) : REFERS_ELSEWHERE;
+    if (kind != REFERS_ELSEWHERE && !expr_name(tested)->is_clock && figure_bit(expr_name(tested)) == 0) {
+        bool absent = find(refs->ad, expr_name(tested)) == NULL;
+        if (kind == REFERS_MY && absent && (mode & FOLLOW_OWN_GUARDS))
             return;
-        if ((kind == REFERS_TARGET || (kind == REFERS_UNSCOPED && absent)) && (mode & REACH_GUARDS))
+        if ((kind == REFERS_TARGET || (kind == REFERS_UNSCOPED && absent)) && (mode & FOLLOW_GUARDS))
             guard = expr_name(tested)->key;
     }
-    visit(reach, expr, mode, guard);
+    visit(refs, expr, mode, guard);
 }
 
 static bool names_a_scope(const Expr *expr)
@@ -203,121 +203,121 @@ static bool names_a_scope(const Expr *expr)
     return expr_kind(expr) == EXPR_REFERENCE && name_scope(expr_name(expr)) != SCOPE_NAME_NONE;
 }
 
-static void visit_reference(Reach *reach, const Expr *expr, ReachMode mode, const Name *guard)
+static void visit_reference(References *refs, const Expr *expr, ReferenceMode mode, const Name *guard)
 {
     const Name *name = expr_name(expr);
     const Expr *base = expr_child_count(expr) > 0 ? expr_child(expr, 0) : NULL;
     if (base != NULL && names_a_scope(base))
-        look_up(reach, expr_name(base));
+        look_up(refs, expr_name(base));
     else if (base != NULL)
-        visit(reach, base, mode | REACH_BOTH_ADS, guard);
+        visit(refs, base, mode | FOLLOW_BOTH_ADS, guard);
 
-    Reference kind = mode & REACH_BOTH_ADS ? REFERS_ELSEWHERE : reference_kind(expr, reach->ad);
-    if (kind == REFERS_MY || (kind == REFERS_UNSCOPED && find(reach->ad, name) != NULL))
-        look_up(reach, name);
+    ReferenceKind kind = mode & FOLLOW_BOTH_ADS ? REFERS_ELSEWHERE : reference_kind(expr, refs->ad);
+    if (kind == REFERS_MY || (kind == REFERS_UNSCOPED && find(refs->ad, name) != NULL))
+        look_up(refs, name);
     else
-        mention(reach, name, guard);
+        mention(refs, name, guard);
 
     /* An ad used as a value: any of its attributes may be read. */
     if (name_scope(name) != SCOPE_NAME_NONE) {
         if (name_scope(name) != SCOPE_NAME_TARGET || base != NULL)
-            look_up_all(reach);
+            look_up_all(refs);
         if (name_scope(name) != SCOPE_NAME_MY || base != NULL)
-            add_mention(reach, NULL, guard);
+            add_target(refs, NULL, guard);
     }
 }
 
-static void visit_nested_ad(Reach *reach, const Ad *ad, ReachMode mode, const Name *guard)
+static void visit_nested_ad(References *refs, const Ad *ad, ReferenceMode mode, const Name *guard)
 {
     const Name *name = NULL;
     const Expr *value = NULL;
     for (AdIter iter = {.ad = ad}; ad_iter_next(&iter, &name, &value);)
-        visit(reach, value, mode | REACH_BOTH_ADS, guard);
+        visit(refs, value, mode | FOLLOW_BOTH_ADS, guard);
 }
 
-static void visit(Reach *reach, const Expr *expr, ReachMode mode, const Name *guard)
+static void visit(References *refs, const Expr *expr, ReferenceMode mode, const Name *guard)
 {
     if (!(expr_traits(expr) & EXPR_READS_NAMES))
         return;
     ExprKind kind = expr_kind(expr);
-    const Expr *meaning = kind == EXPR_CALL ? reach_spell_out(reach, expr) : NULL;
+    const Expr *meaning = kind == EXPR_CALL ? references_spell_out(refs, expr) : NULL;
     if (meaning != NULL) {
-        reach->traits |= expr_traits(meaning);
-        visit(reach, meaning, mode, guard);
+        refs->traits |= expr_traits(meaning);
+        visit(refs, meaning, mode, guard);
     } else if (kind == EXPR_REFERENCE || kind == EXPR_SELECT || kind == EXPR_ABSOLUTE) {
-        visit_reference(reach, expr, mode, guard);
+        visit_reference(refs, expr, mode, guard);
     } else if (kind == EXPR_AD) {
-        visit_nested_ad(reach, expr_ad(expr), mode, guard);
+        visit_nested_ad(refs, expr_ad(expr), mode, guard);
     } else if (is_conditional(expr)) {
-        visit(reach, expr_child(expr, 0), mode, guard);
-        visit(reach, expr_child(expr, 1), mode, guard);
-        visit_unless(reach, expr_child(expr, 0), expr_child(expr, 2), mode, guard);
+        visit(refs, expr_child(expr, 0), mode, guard);
+        visit(refs, expr_child(expr, 1), mode, guard);
+        visit_unless(refs, expr_child(expr, 0), expr_child(expr, 2), mode, guard);
     } else if (kind == EXPR_BINARY && expr_operator(expr) == OP_OR) {
-        visit(reach, expr_child(expr, 0), mode, guard);
-        visit_unless(reach, expr_child(expr, 0), expr_child(expr, 1), mode, guard);
+        visit(refs, expr_child(expr, 0), mode, guard);
+        visit_unless(refs, expr_child(expr, 0), expr_child(expr, 1), mode, guard);
     } else {
         /* A list's items, and a lazy call's arguments, may be evaluated in another ad than their own. */
         if (kind == EXPR_LIST || (kind == EXPR_CALL && !expr_call_is_strict(expr)))
-            mode |= REACH_BOTH_ADS;
+            mode |= FOLLOW_BOTH_ADS;
         if (kind == EXPR_CALL && call_reads_any_name(expr)) {
-            look_up_all(reach);
-            add_mention(reach, NULL, guard);
+            look_up_all(refs);
+            add_target(refs, NULL, guard);
         }
         for (size_t i = 0; i < expr_child_count(expr); i++)
-            visit(reach, expr_child(expr, i), mode, guard);
+            visit(refs, expr_child(expr, i), mode, guard);
     }
 }
 
 /* The lookups are their own work list, so a long chain of references takes no stack. */
-static void follow(Reach *reach, ReachMode mode)
+static void follow(References *refs, ReferenceMode mode)
 {
-    while (reach->followed < reach->lookup_count) {
-        const Expr *expr = reach->lookups[reach->followed++].expr;
+    while (refs->followed < refs->lookup_count) {
+        const Expr *expr = refs->lookups[refs->followed++].expr;
         if (expr != NULL && expr_traits(expr) != 0) {
-            reach->traits |= expr_traits(expr);
-            visit(reach, expr, mode, NULL);
+            refs->traits |= expr_traits(expr);
+            visit(refs, expr, mode, NULL);
         }
     }
 }
 
-void reach_expr(Reach *reach, const Expr *expr, ReachMode mode)
+void references_add_expr(References *refs, const Expr *expr, ReferenceMode mode)
 {
     if (expr == NULL)
         return;
-    reach->traits |= expr_traits(expr);
-    visit(reach, expr, mode, NULL);
-    follow(reach, mode);
+    refs->traits |= expr_traits(expr);
+    visit(refs, expr, mode, NULL);
+    follow(refs, mode);
 }
 
-void reach_attribute(Reach *reach, const Name *name, ReachMode mode)
+void references_add_attribute(References *refs, const Name *name, ReferenceMode mode)
 {
-    look_up(reach, name);
-    follow(reach, mode);
+    look_up(refs, name);
+    follow(refs, mode);
 }
 
-void reach_attributes(Reach *reach, const Name *const *names, size_t count, ReachMode mode)
+void references_add_attributes(References *refs, const Name *const *names, size_t count, ReferenceMode mode)
 {
     for (size_t i = 0; i < count; i++)
-        look_up(reach, names[i]);
-    follow(reach, mode);
+        look_up(refs, names[i]);
+    follow(refs, mode);
 }
 
-void reach_everything(Reach *reach, ReachMode mode)
+void references_add_all(References *refs, ReferenceMode mode)
 {
-    look_up_all(reach);
-    follow(reach, mode);
+    look_up_all(refs);
+    follow(refs, mode);
 }
 
-void reach_mention(Reach *reach, const Name *name)
+void references_add_target(References *refs, const Name *name)
 {
-    mention(reach, name, NULL);
-    follow(reach, REACH_PLAIN);
+    mention(refs, name, NULL);
+    follow(refs, FOLLOW_PLAIN);
 }
 
-bool reach_is_unbounded(const Reach *reach)
+bool references_are_unbounded(const References *refs)
 {
-    for (uint32_t i = 0; i < reach->mention_count; i++)
-        if (reach->mentions[i].name == NULL)
+    for (uint32_t i = 0; i < refs->target_count; i++)
+        if (refs->targets[i].name == NULL)
             return true;
-    return reach->whole;
+    return refs->whole;
 }

@@ -15,60 +15,60 @@ typedef struct {
 typedef struct {
     const Name *name;
     const Name *guard;
-} Mention;
+} TargetRef;
 
 typedef enum {
-    REACH_PLAIN = 0,
-    REACH_BOTH_ADS = 1 << 0,   /* any name may be looked up in either ad, as inside a list */
-    REACH_GUARDS = 1 << 1,     /* note the guards of mentions */
-    REACH_OWN_GUARDS = 1 << 2, /* pass over what `MY.X =?= undefined` rules out */
-} ReachMode;
+    FOLLOW_PLAIN = 0,
+    FOLLOW_BOTH_ADS = 1 << 0,   /* any name may be looked up in either ad, as inside a list */
+    FOLLOW_GUARDS = 1 << 1,     /* note the guards of mentions */
+    FOLLOW_OWN_GUARDS = 1 << 2, /* pass over what `MY.X =?= undefined` rules out */
+} ReferenceMode;
 
 typedef struct {
     const Ad *ad;
     Lookup *lookups; /* each name once, in the order found */
     uint32_t lookup_count;
-    Mention *mentions; /* may repeat a name under different guards */
-    uint32_t mention_count;
+    TargetRef *targets; /* may repeat a name under different guards */
+    uint32_t target_count;
     ExprTraits traits;
     bool whole; /* every attribute of the ad is among the lookups */
 
     /* Private. */
     uint32_t followed;
-    uint32_t mention_room;
+    uint32_t target_room;
     uint32_t seen_mask;
     uint32_t epoch;
     struct SeenName *seen;
     GHashTable *spelled_out; /* made on demand */
-} Reach;
+} References;
 
 /* All zeroes is a reach that can be started. The ad may be NULL. Everything found is borrowed from it, or
  * from the expressions and names given. */
-void reach_start(Reach *reach, const Ad *ad);
-void reach_clear(Reach *reach);
+void references_start(References *refs, const Ad *ad);
+void references_clear(References *refs);
 
 /* These add to what has been found, following references within the ad. */
-void reach_expr(Reach *reach, const Expr *expr, ReachMode mode);
-void reach_attribute(Reach *reach, const Name *name, ReachMode mode);
+void references_add_expr(References *refs, const Expr *expr, ReferenceMode mode);
+void references_add_attribute(References *refs, const Name *name, ReferenceMode mode);
 /* Their lookups come first. */
-void reach_attributes(Reach *reach, const Name *const *names, size_t count, ReachMode mode);
-void reach_everything(Reach *reach, ReachMode mode);
-void reach_mention(Reach *reach, const Name *name);
+void references_add_attributes(References *refs, const Name *const *names, size_t count, ReferenceMode mode);
+void references_add_all(References *refs, ReferenceMode mode);
+void references_add_target(References *refs, const Name *name);
 
 /* Whether any attribute at all may be read, of either ad. */
-bool reach_is_unbounded(const Reach *reach);
-/* What a call of eval() on constant text stands for, or else NULL. It lasts until reach_clear(). */
-const Expr *reach_spell_out(Reach *reach, const Expr *call);
+bool references_are_unbounded(const References *refs);
+/* What a call of eval() on constant text stands for, or else NULL. It lasts until references_clear(). */
+const Expr *references_spell_out(References *refs, const Expr *call);
 
 typedef enum {
     REFERS_ELSEWHERE,
     REFERS_UNSCOPED, /* Name */
     REFERS_MY,       /* MY.Name */
     REFERS_TARGET,   /* TARGET.Name */
-} Reference;
+} ReferenceKind;
 
 /* Which plain kind of reference this is, if any, in an ad that may define MY or TARGET for itself. */
-Reference reference_kind(const Expr *expr, const Ad *ad);
+ReferenceKind reference_kind(const Expr *expr, const Ad *ad);
 
 static inline const Expr *without_parentheses(const Expr *expr)
 {

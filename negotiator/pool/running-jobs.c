@@ -60,7 +60,7 @@ static void add_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, AdKeyFu
 {
     const AdGroup *jobs = ad_index_find(pool_other_job_index(pool), NAME("RemoteHost"), key, slot->name);
     for (guint i = 0; jobs != NULL && i < jobs->members->len; i++) {
-        Tenant tenant = {slot, jobs->members->pdata[i]};
+        RunningJob tenant = {slot, jobs->members->pdata[i]};
         if (key == host_key || job_slot(pool, evaluator, tenant.job) == slot)
             g_array_append_val(tenants, tenant);
     }
@@ -73,12 +73,12 @@ static void add_tenants(Pool *pool, Evaluator *evaluator, const Slot *slot, GArr
     if (slot->partitionable)
         add_jobs(pool, evaluator, slot, parent_key, tenants);
     if (tenants->len == before && slot->occupant != NULL)
-        g_array_append_vals(tenants, &(Tenant){.slot = slot}, 1);
+        g_array_append_vals(tenants, &(RunningJob){.slot = slot}, 1);
 }
 
-GArray *tenants_on(Pool *pool, Evaluator *evaluator, const GPtrArray *slots)
+GArray *running_jobs_on(Pool *pool, Evaluator *evaluator, const GPtrArray *slots)
 {
-    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(Tenant));
+    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(RunningJob));
     for (guint i = 0; i < slots->len; i++)
         add_tenants(pool, evaluator, slots->pdata[i], tenants);
     return tenants;
@@ -86,7 +86,7 @@ GArray *tenants_on(Pool *pool, Evaluator *evaluator, const GPtrArray *slots)
 
 GArray *tenants_of(Pool *pool, Evaluator *evaluator, const Slot *slot)
 {
-    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(Tenant));
+    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(RunningJob));
     add_tenants(pool, evaluator, slot, tenants);
     return tenants;
 }
@@ -98,7 +98,7 @@ static bool is_cut_from(Evaluator *evaluator, const Slot *slot, const Slot *pare
            ad_boolean(evaluator, slot->ad, NAME("DynamicSlot"), strchr(slot->name, '_') != NULL);
 }
 
-GArray *tenants_within(Pool *pool, Evaluator *evaluator, const Slot *slot)
+GArray *running_jobs_within(Pool *pool, Evaluator *evaluator, const Slot *slot)
 {
     GArray *tenants = tenants_of(pool, evaluator, slot);
     const AdGroup *machine =
@@ -109,7 +109,7 @@ GArray *tenants_within(Pool *pool, Evaluator *evaluator, const Slot *slot)
     return tenants;
 }
 
-const Ad *tenant_ad(Evaluator *evaluator, const Tenant *tenant)
+const Ad *tenant_ad(Evaluator *evaluator, const RunningJob *tenant)
 {
     if (tenant->job != NULL)
         return ad_ref(tenant->job->ad);
@@ -133,7 +133,7 @@ const Ad *tenant_ad(Evaluator *evaluator, const Tenant *tenant)
     return ad_builder_end(job);
 }
 
-const Submitter *tenant_submitter(Pool *pool, Evaluator *evaluator, const Tenant *tenant)
+const Submitter *tenant_submitter(Pool *pool, Evaluator *evaluator, const RunningJob *tenant)
 {
     if (tenant->slot->occupant != NULL)
         return tenant->slot->occupant;
@@ -141,7 +141,8 @@ const Submitter *tenant_submitter(Pool *pool, Evaluator *evaluator, const Tenant
     return name != NULL ? pool_find_submitter(pool, name) : NULL;
 }
 
-double tenant_amount(Evaluator *evaluator, const Tenant *tenant, const Name *resource, const Name *request)
+double tenant_amount(Evaluator *evaluator, const RunningJob *tenant, const Name *resource,
+                     const Name *request)
 {
     if (tenant->slot->partitionable && tenant->job != NULL)
         return ad_number(evaluator, tenant->job->ad, request, 0);

@@ -5,14 +5,14 @@
 
 static guint word_hash(gconstpointer key)
 {
-    const Mention *mention = key;
+    const TargetRef *mention = key;
     return (guint)hash_step(hash_step(0, (uintptr_t)mention->name), (uintptr_t)mention->guard);
 }
 
 static gboolean word_equal(gconstpointer left, gconstpointer right)
 {
-    const Mention *a = left;
-    const Mention *b = right;
+    const TargetRef *a = left;
+    const TargetRef *b = right;
     return a->name == b->name && a->guard == b->guard;
 }
 
@@ -38,7 +38,7 @@ void vocabulary_clear(Vocabulary *vocabulary)
     g_hash_table_unref(vocabulary->index);
 }
 
-Word *vocabulary_use(Vocabulary *vocabulary, Mention mention)
+Word *vocabulary_use(Vocabulary *vocabulary, TargetRef mention)
 {
     Word *word = g_hash_table_lookup(vocabulary->index, &mention);
     if (word == NULL) {
@@ -57,11 +57,11 @@ static void summarise(Vocabulary *vocabulary)
     g_ptr_array_set_size(vocabulary->unusual, 0);
     vocabulary->standing = 0;
     for (guint i = 0; i < vocabulary->words->len; i++) {
-        Mention *word = vocabulary->words->pdata[i];
+        TargetRef *word = vocabulary->words->pdata[i];
         if (word->name == NULL || word->guard != NULL)
             g_ptr_array_add(vocabulary->unusual, word);
         else
-            vocabulary->standing |= standing_bit(word->name);
+            vocabulary->standing |= figure_bit(word->name);
     }
 }
 
@@ -94,7 +94,7 @@ bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new)
 
 /* There can be far more words than an ad has attributes: each GPU's ad has a name of its own. */
 void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
-                      void (*visit)(const Mention *word, void *data), void *data)
+                      void (*visit)(const TargetRef *word, void *data), void *data)
 {
     bool many = vocabulary->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
     const GPtrArray *listed = many ? vocabulary->unusual : vocabulary->words;
@@ -103,7 +103,7 @@ void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
     for (; many && ad != NULL; ad = ad->base) {
         for (uint32_t i = 0; i < ad->count; i++) {
             const Word *word =
-                g_hash_table_lookup(vocabulary->index, &(Mention){.name = ad->layout->names[i]->key});
+                g_hash_table_lookup(vocabulary->index, &(TargetRef){.name = ad->layout->names[i]->key});
             if (word != NULL)
                 visit(&word->mention, data);
         }
@@ -163,7 +163,7 @@ static Closure make_key(ClosureTable *table, const Findings *findings, uint64_t 
 static Closure *closure_new(ClosureTable *table, const Closure *key, const Findings *findings)
 {
     Closure *closure = g_malloc(sizeof *closure + key->lookup_count * sizeof(Lookup) +
-                                findings->mention_count * sizeof(Word *));
+                                findings->target_count * sizeof(Word *));
     *closure = *key;
     closure->ad = ad_ref(findings->ad);
     closure->traits = findings->traits;
@@ -174,14 +174,14 @@ static Closure *closure_new(ClosureTable *table, const Closure *key, const Findi
         closure->lookups[i] = key->lookups[i];
 
     closure->words = (Word **)(closure->lookups + key->lookup_count);
-    closure->word_count = findings->mention_count;
-    for (uint32_t i = 0; i < findings->mention_count; i++) {
+    closure->word_count = findings->target_count;
+    for (uint32_t i = 0; i < findings->target_count; i++) {
         if (findings->words[i] == NULL)
-            findings->words[i] = vocabulary_use(table->vocabulary, findings->mentions[i]);
+            findings->words[i] = vocabulary_use(table->vocabulary, findings->targets[i]);
         else
             findings->words[i]->users++;
         closure->words[i] = findings->words[i];
-        closure->mentions_any |= findings->mentions[i].name == NULL;
+        closure->reads_any_target |= findings->targets[i].name == NULL;
     }
     g_hash_table_add(table->closures, closure);
     return closure;

@@ -5,7 +5,7 @@
 #include "negotiator/pool/layout-cache.h"
 
 struct Word {
-    Mention mention;
+    TargetRef mention;
     uint32_t users;
 };
 
@@ -20,13 +20,13 @@ typedef struct {
 
 void vocabulary_init(Vocabulary *vocabulary);
 void vocabulary_clear(Vocabulary *vocabulary);
-Word *vocabulary_use(Vocabulary *vocabulary, Mention mention);
+Word *vocabulary_use(Vocabulary *vocabulary, TargetRef mention);
 /* Drops the unused words. Returns whether any word came or went since the last call, and sets *first_new
  * (which may be NULL) to the place of the first that came. */
 bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new);
 /* Calls back with each settled word that the ad may have, and may call back with others. */
 void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
-                      void (*visit)(const Mention *word, void *data), void *data);
+                      void (*visit)(const TargetRef *word, void *data), void *data);
 
 typedef struct Closure Closure;
 struct Closure {
@@ -37,7 +37,7 @@ struct Closure {
     uint64_t variant;  /* tells apart closures that agree in their lookups */
     const Ad *ad;      /* one that has these lookups */
     unsigned standing; /* the figures that it names */
-    bool whole, mentions_any;
+    bool whole, reads_any_target;
     uint8_t suspicion; /* which match/suspects.c keeps */
     ExprTraits traits;
     uint32_t users;

@@ -35,39 +35,39 @@ static const ResourceList *resources_to_cut(Batch *batch, const Slot *slot)
 static void reach_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)
 {
     const MatchPolicy *policy = pool->policy;
-    Reach *reach = &pool->reach;
-    reach_start(reach, slot->ad);
+    References *refs = &pool->refs;
+    references_start(refs, slot->ad);
     /* No guards in these: a request that the job lacks reads as 0. */
     for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
-        reach_attribute(reach, resources->items[i].consumption, REACH_PLAIN);
-        reach_attribute(reach, resources->items[i].name, REACH_PLAIN);
-        reach_mention(reach, resources->items[i].request);
+        references_add_attribute(refs, resources->items[i].consumption, FOLLOW_PLAIN);
+        references_add_attribute(refs, resources->items[i].name, FOLLOW_PLAIN);
+        references_add_target(refs, resources->items[i].request);
     }
-    reach_attribute(reach, NAME("Requirements"), REACH_GUARDS);
-    reach_attribute(reach, NAME("SlotWeight"), REACH_GUARDS);
-    reach_expr(reach, policy->pre_job_rank, REACH_GUARDS);
-    reach_expr(reach, policy->post_job_rank, REACH_GUARDS);
+    references_add_attribute(refs, NAME("Requirements"), FOLLOW_GUARDS);
+    references_add_attribute(refs, NAME("SlotWeight"), FOLLOW_GUARDS);
+    references_add_expr(refs, policy->pre_job_rank, FOLLOW_GUARDS);
+    references_add_expr(refs, policy->post_job_rank, FOLLOW_GUARDS);
     if (slot->occupant != NULL) {
-        reach_attribute(reach, NAME("Rank"), REACH_GUARDS);
-        reach_attribute(reach, NAME("CurrentRank"), REACH_GUARDS);
-        reach_expr(reach, policy->preemption_requirements, REACH_GUARDS);
-        reach_expr(reach, policy->preemption_rank, REACH_GUARDS);
+        references_add_attribute(refs, NAME("Rank"), FOLLOW_GUARDS);
+        references_add_attribute(refs, NAME("CurrentRank"), FOLLOW_GUARDS);
+        references_add_expr(refs, policy->preemption_requirements, FOLLOW_GUARDS);
+        references_add_expr(refs, policy->preemption_rank, FOLLOW_GUARDS);
     }
 }
 
 /* An attribute that a job reads may read the job in turn, unless it is a literal. */
-static void reach_if_computed(const Mention *word, void *reach)
+static void reach_if_computed(const TargetRef *word, void *refs)
 {
     if (word->name == NULL)
-        reach_everything(reach, REACH_GUARDS);
-    else if (hash_unless_literal(ad_lookup(((const Reach *)reach)->ad, word->name)) != 0)
-        reach_attribute(reach, word->name, REACH_GUARDS);
+        references_add_all(refs, FOLLOW_GUARDS);
+    else if (hash_unless_literal(ad_lookup(((const References *)refs)->ad, word->name)) != 0)
+        references_add_attribute(refs, word->name, FOLLOW_GUARDS);
 }
 
-static void reach_word(const Mention *word, void *reach)
+static void reach_word(const TargetRef *word, void *refs)
 {
     if (word->name != NULL)
-        reach_attribute(reach, word->name, REACH_GUARDS);
+        references_add_attribute(refs, word->name, FOLLOW_GUARDS);
 }
 
 /* The index takes these from one slot of a family for all, so here a literal's value counts. */
@@ -87,14 +87,14 @@ static SlotFamily *read_family(Batch *batch, Reading *reading, const Slot *slot,
                                const ResourceList *resources, uint64_t terms)
 {
     Pool *pool = batch->pool;
-    Reach *reach = &pool->reach;
+    References *refs = &pool->refs;
     reach_for_offers(pool, slot, resources);
-    uint32_t lookups_for_offers = reach->lookup_count;
-    vocabulary_visit(&pool->slot_words, slot->ad, reach_if_computed, reach);
-    bool read_by_jobs = reach->lookup_count > lookups_for_offers;
-    const Findings *findings = reading_record(&batch->readings, reading, reach);
-    vocabulary_visit(&pool->slot_words, slot->ad, reach_word, reach);
-    reading_record(&batch->readings, reading, reach);
+    uint32_t lookups_for_offers = refs->lookup_count;
+    vocabulary_visit(&pool->slot_words, slot->ad, reach_if_computed, refs);
+    bool read_by_jobs = refs->lookup_count > lookups_for_offers;
+    const Findings *findings = reading_record(&batch->readings, reading, refs);
+    vocabulary_visit(&pool->slot_words, slot->ad, reach_word, refs);
+    reading_record(&batch->readings, reading, refs);
 
     bool occupied = slot->occupant != NULL;
     Closure *closure =
@@ -170,7 +170,7 @@ void families_review(Pool *pool, guint first_new_word)
     size_t count = pool->slot_words.settled - first_new_word;
     bool all = count > MAX_FACTS;
     for (size_t i = 0; !all && i < count; i++) {
-        names[i] = ((const Mention *)pool->slot_words.words->pdata[first_new_word + i])->name;
+        names[i] = ((const TargetRef *)pool->slot_words.words->pdata[first_new_word + i])->name;
         all = names[i] == NULL;
     }
     g_autoptr(Batch) batch = batch_new(pool, names, count);

@@ -4,7 +4,7 @@
 
 static const Name *const *figure_names(void)
 {
-    static const char *const texts[STANDING_FIGURE_COUNT] = {
+    static const char *const texts[SUBMITTER_FIGURE_COUNT] = {
         [SUBMITTER_PRIORITY] = "SubmitterUserPrio",
         [SUBMITTER_USAGE] = "SubmitterUserResourcesInUse",
         [SUBMITTER_GROUP] = "SubmitterGroup",
@@ -20,22 +20,22 @@ static const Name *const *figure_names(void)
         [REMOTE_GROUP_USAGE] = "RemoteGroupResourcesInUse",
         [REMOTE_FLOOR] = "RemoteUserFloor",
     };
-    static const Name *names[STANDING_FIGURE_COUNT];
+    static const Name *names[SUBMITTER_FIGURE_COUNT];
     static gsize made;
     if (g_once_init_enter(&made)) {
-        for (size_t i = 0; i < STANDING_FIGURE_COUNT; i++)
+        for (size_t i = 0; i < SUBMITTER_FIGURE_COUNT; i++)
             names[i] = name_permanent(texts[i]);
         g_once_init_leave(&made, 1);
     }
     return names;
 }
 
-unsigned standing_bit(const Name *name)
+unsigned figure_bit(const Name *name)
 {
     if (name->length < strlen("RemoteGroup") || (name->key->text[0] != 'r' && name->key->text[0] != 's'))
         return 0;
     const Name *const *names = figure_names();
-    for (unsigned figure = 0; figure < STANDING_FIGURE_COUNT; figure++)
+    for (unsigned figure = 0; figure < SUBMITTER_FIGURE_COUNT; figure++)
         if (name_equal(names[figure], name))
             return 1U << figure;
     return 0;
@@ -46,7 +46,7 @@ static Value text_or_undefined(const char *text)
     return text != NULL ? value_string(text, strlen(text)) : VALUE_OF_UNDEFINED;
 }
 
-static Value figure_value(const Standing *standing, StandingFigure figure)
+static Value figure_value(const SubmitterFigures *standing, SubmitterFigure figure)
 {
     if (figure == SUBMITTER_PRIORITY || figure == SUBMITTOR_PRIORITY || figure == REMOTE_PRIORITY)
         return value_real(standing->priority);
@@ -73,7 +73,7 @@ static Value figure_value(const Standing *standing, StandingFigure figure)
     }
 }
 
-size_t standing_overrides(const Standing *standing, unsigned figures, Override *out)
+size_t figure_overrides(const SubmitterFigures *standing, unsigned figures, Override *out)
 {
     const Name *const *names = figure_names();
     size_t count = 0;

@@ -14,7 +14,7 @@ typedef struct {
     double group_usage;
     const char *negotiating_group;
     bool autoregroup;
-} Standing;
+} SubmitterFigures;
 
 typedef enum {
     SUBMITTER_PRIORITY,
@@ -31,18 +31,18 @@ typedef enum {
     REMOTE_GROUP_QUOTA,
     REMOTE_GROUP_USAGE,
     REMOTE_FLOOR,
-    STANDING_FIGURE_COUNT,
-} StandingFigure;
+    SUBMITTER_FIGURE_COUNT,
+} SubmitterFigure;
 
 /* Sets of figures. */
 enum {
-    STANDING_OF_JOB = (1 << REMOTE_PRIORITY) - 1,
-    STANDING_OF_SLOT = (1 << STANDING_FIGURE_COUNT) - 1 - STANDING_OF_JOB,
-    STANDING_OF_SLOT_LIVE = 1 << REMOTE_USAGE | 1 << REMOTE_GROUP_USAGE,
+    FIGURES_OF_JOB = (1 << REMOTE_PRIORITY) - 1,
+    FIGURES_OF_SLOT = (1 << SUBMITTER_FIGURE_COUNT) - 1 - FIGURES_OF_JOB,
+    FIGURES_OF_SLOT_USAGE = 1 << REMOTE_USAGE | 1 << REMOTE_GROUP_USAGE,
 };
 
 /* The set that holds just this name's figure, or 0. */
-unsigned standing_bit(const Name *name);
+unsigned figure_bit(const Name *name);
 
 /* Writes an override for each figure in the set, and returns their number. */
-size_t standing_overrides(const Standing *standing, unsigned figures, Override *out);
+size_t figure_overrides(const SubmitterFigures *standing, unsigned figures, Override *out);

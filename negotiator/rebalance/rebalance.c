@@ -166,9 +166,9 @@ static GPtrArray *find_unwanted(WhatIf *what_if, const Runner *runner, char **pl
     if (domain == NULL)
         return unwanted;
     *place = g_strdup_printf("%s %s", ((const Name *)keys->pdata[key])->text, domain->value);
-    g_autoptr(GArray) tenants = tenants_on(what_if->pool, evaluator, domain->members);
+    g_autoptr(GArray) tenants = running_jobs_on(what_if->pool, evaluator, domain->members);
     for (guint i = 0; i < tenants->len; i++) {
-        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
+        const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
         g_autoptr(ConstAd) other = tenant_ad(evaluator, tenant);
         Scope my = {.ad = runner->job->ad}, target = {.ad = other};
         if (tenant->job == runner->job ||
@@ -261,9 +261,9 @@ static GArray *busy_machines(WhatIf *what_if)
             double cpus = ad_number(what_if->evaluator, slot->ad, NAME("Cpus"), 1);
             machine.free += slot->occupant == NULL && slot->candidate ? cpus : 0;
         }
-        g_autoptr(GArray) tenants = tenants_on(what_if->pool, what_if->evaluator, group->members);
+        g_autoptr(GArray) tenants = running_jobs_on(what_if->pool, what_if->evaluator, group->members);
         for (guint t = 0; t < tenants->len; t++)
-            machine.used += tenant_amount(what_if->evaluator, &g_array_index(tenants, Tenant, t),
+            machine.used += tenant_amount(what_if->evaluator, &g_array_index(tenants, RunningJob, t),
                                           NAME("Cpus"), NAME("RequestCpus"));
         if (tenants->len > 0) {
             machine.name = g_strdup(group->value);
@@ -274,27 +274,27 @@ static GArray *busy_machines(WhatIf *what_if)
     return machines;
 }
 
-static GArray *tenants_of_machine(WhatIf *what_if, const char *machine)
+static GArray *running_jobs_of_machine(WhatIf *what_if, const char *machine)
 {
     const AdGroup *slots = ad_index_find(pool_slot_index(what_if->pool), NAME("Machine"), ad_key, machine);
-    return tenants_on(what_if->pool, what_if->evaluator, slots->members);
+    return running_jobs_on(what_if->pool, what_if->evaluator, slots->members);
 }
 
 /* Moving to an empty machine, the one just left included, frees none. */
 static bool is_on_busy_machine(WhatIf *what_if, const Slot *slot)
 {
     g_autoptr(GArray) tenants =
-        tenants_of_machine(what_if, ad_string(what_if->evaluator, slot->ad, NAME("Machine"), ""));
+        running_jobs_of_machine(what_if, ad_string(what_if->evaluator, slot->ad, NAME("Machine"), ""));
     return tenants->len > 0;
 }
 
 /* NULL unless all may move. A gang is not stopped for this, and a OnePerMachine job belongs where it is. */
 static GPtrArray *runners_on(WhatIf *what_if, const char *machine)
 {
-    g_autoptr(GArray) tenants = tenants_of_machine(what_if, machine);
+    g_autoptr(GArray) tenants = running_jobs_of_machine(what_if, machine);
     g_autoptr(GPtrArray) runners = g_ptr_array_new();
     for (guint i = 0; i < tenants->len; i++) {
-        const Job *job = g_array_index(tenants, Tenant, i).job;
+        const Job *job = g_array_index(tenants, RunningJob, i).job;
         const Runner *runner = job != NULL ? job->data : NULL;
         if (runner == NULL || runner->tried || runner->moved_to != NULL ||
             job_attribute(job->ad, NAME("GangName")) != NULL ||

@@ -43,10 +43,11 @@ void cycle_result_free(CycleResult *result)
     g_free(result);
 }
 
-Standing submitter_standing(const CycleResult *result, const SubmitterRecord *record,
-                            const Group *negotiating)
+SubmitterFigures submitter_figures(const CycleResult *result, const SubmitterRecord *record,
+                                   const Group *negotiating)
 {
-    Standing standing = {.priority = record->priority, .usage = record->usage, .floor = record->floor};
+    SubmitterFigures standing = {
+        .priority = record->priority, .usage = record->usage, .floor = record->floor};
     if (result->group_count == 1)
         return standing;
     const GroupRecord *group = &result->groups[record->group->index];

@@ -99,7 +99,7 @@ typedef struct {
 
 typedef enum {
     WAIT_NO_SLOT, /* no candidate made it an offer: they are busy, or none fits */
-    /* Only result_mark_hopeless() tells the next three from the above. */
+    /* Only result_explain_no_offer() tells the next three from the above. */
     WAIT_CLOSED,      /* the machines that would take it are draining, or otherwise closed for now */
     WAIT_CONDITION,   /* an open machine would take it, but for a passing condition in Requirements */
     WAIT_NO_MACHINE,  /* none would, even if empty and free of passing conditions */
@@ -129,7 +129,7 @@ typedef struct {
     const SubmitterRecord *submitter;
     Job *const *jobs;
     uint32_t count;
-    uint32_t moment; /* how many matches had been made when the obstacle stood */
+    uint32_t matches_made; /* how many matches had been made when the obstacle stood */
     Obstacle obstacle;
     const char *slot_set_aside; /* as matcher_slot_set_aside() */
 } Wait;
@@ -156,8 +156,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleResult, cycle_result_free)
 const char *cycle_result_keep_text(CycleResult *result, const char *text);
 
 /* What the Submitter* attributes say of the submitter in the pie of `negotiating`, which may be NULL. */
-Standing submitter_standing(const CycleResult *result, const SubmitterRecord *record,
-                            const Group *negotiating);
+SubmitterFigures submitter_figures(const CycleResult *result, const SubmitterRecord *record,
+                                   const Group *negotiating);
 
 /* The most that fair share could owe the submitter, whatever the others want. */
 double submitter_most_due(const CycleResult *result, const SubmitterRecord *record);

@@ -100,9 +100,9 @@ static void *load_domain(const AdGroup *group, void *data)
     const RuleContext *context = key->state->context;
     Domain *domain = g_new(Domain, 1);
     *domain = (Domain){.key = key, .group = group, .residents = g_array_new(FALSE, FALSE, sizeof(Resident))};
-    g_autoptr(GArray) tenants = tenants_on(context->pool, context->evaluator, group->members);
+    g_autoptr(GArray) tenants = running_jobs_on(context->pool, context->evaluator, group->members);
     for (guint i = 0; i < tenants->len; i++) {
-        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
+        const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
         g_autoptr(ConstAd) job = tenant_ad(context->evaluator, tenant);
         const Submitter *submitter = tenant_submitter(context->pool, context->evaluator, tenant);
         move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot, true);
@@ -175,7 +175,7 @@ static void charge_running_holders(const Affinity *state)
     const GPtrArray *jobs = peers_running_with_aversion(state->peers);
     g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Resident));
     for (guint i = 0; i < jobs->len; i++) {
-        Tenant tenant = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
+        RunningJob tenant = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
         const Submitter *submitter =
             tenant.slot != NULL ? tenant_submitter(context->pool, context->evaluator, &tenant) : NULL;
         if (submitter == NULL)
@@ -194,7 +194,7 @@ static void charge_running_holders(const Affinity *state)
 static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
 {
     const GPtrArray *key_names = settings;
-    Peers *peers = pool_shapes(context->pool)->len > 0 ? peers_new(context, key_names) : NULL;
+    Peers *peers = pool_autoclusters(context->pool)->len > 0 ? peers_new(context, key_names) : NULL;
     if (peers == NULL)
         return NULL;
     Affinity *state = g_new(Affinity, 1);

@@ -10,7 +10,7 @@ enum {
     MANY_RULED_OUT = 16
 };
 
-/* A match of this attempt, the first of its shape. */
+/* A match of this attempt, the first of its autocluster. */
 typedef struct {
     const Job *job;
     const Slot *slot;
@@ -73,7 +73,7 @@ void anchors_begin_attempt(Anchors *anchors)
 void anchors_record(Anchors *anchors, const Match *match)
 {
     for (guint i = anchors->placed->len; i-- > 0;)
-        if (g_array_index(anchors->placed, Placed, i).job->shape == match->job->shape)
+        if (g_array_index(anchors->placed, Placed, i).job->autocluster == match->job->autocluster)
             return;
     Placed placed = {match->job, match->slot, affinity_starts_alone(anchors->affinity, match->job)};
     g_array_append_val(anchors->placed, placed);

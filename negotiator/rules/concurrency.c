@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct {
     const RuleContext *context;
-    GHashTable *settings;    /* lower-case knob -> Setting */
-    GHashTable *limits;      /* name -> Limit */
-    GHashTable *lists;       /* text -> GArray of Need */
-    const GArray **by_shape; /* NULL where the needs depend on the slot */
-    GPtrArray *recorded;     /* the needs of each match */
+    GHashTable *settings;          /* lower-case knob -> Setting */
+    GHashTable *limits;            /* name -> Limit */
+    GHashTable *lists;             /* text -> GArray of Need */
+    const GArray **by_autocluster; /* NULL where the needs depend on the slot */
+    GPtrArray *recorded;           /* the needs of each match */
 } Concurrency;
 
 static void setting_free(void *data)
@@ -153,7 +153,7 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
         .settings = (GHashTable *)settings,
         .limits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .lists = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-        .by_shape = g_new0(const GArray *, pool_shape_limit(context->pool)),
+        .by_autocluster = g_new0(const GArray *, pool_autocluster_limit(context->pool)),
         .recorded = g_ptr_array_new(),
     };
     const GPtrArray *holders = pool_limit_holders(context->pool);
@@ -174,7 +174,7 @@ static void end(void *data)
     Concurrency *state = data;
     g_hash_table_unref(state->limits);
     g_hash_table_unref(state->lists);
-    g_free(state->by_shape);
+    g_free(state->by_autocluster);
     g_ptr_array_unref(state->recorded);
     g_free(state);
 }
@@ -202,13 +202,13 @@ static Concern concern(void *data, const Job *job)
     evaluator_observe(state->context->evaluator, NULL, NULL);
     if (probe.read)
         return CONCERN_OFFER | CONCERN_RECORD;
-    state->by_shape[job->shape->index] = needs;
+    state->by_autocluster[job->autocluster->index] = needs;
     return needs->len > 0 ? CONCERN_JOB | CONCERN_RECORD : CONCERN_NONE;
 }
 
 static const GArray *needs_on(Concurrency *state, const Job *job, const Slot *slot)
 {
-    const GArray *needs = state->by_shape[job->shape->index];
+    const GArray *needs = state->by_autocluster[job->autocluster->index];
     if (needs != NULL)
         return needs;
     const Scope scope = matcher_slot_scope(state->context->matcher, slot);
@@ -238,7 +238,7 @@ static bool has_room(const GArray *needs, Obstacle *why)
 static bool admit_job(void *data, const Job *job, Obstacle *why)
 {
     const Concurrency *state = data;
-    return has_room(state->by_shape[job->shape->index], why);
+    return has_room(state->by_autocluster[job->autocluster->index], why);
 }
 
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)

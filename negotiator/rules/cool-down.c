@@ -26,9 +26,9 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
     CoolDown state = {context->evaluator, .now = context->now};
-    const GPtrArray *shapes = pool_shapes(context->pool);
-    for (guint i = 0; i < shapes->len; i++) {
-        int64_t expiration = expiration_of(&state, ((const Shape *)shapes->pdata[i])->ad);
+    const GPtrArray *autoclusters = pool_autoclusters(context->pool);
+    for (guint i = 0; i < autoclusters->len; i++) {
+        int64_t expiration = expiration_of(&state, ((const Autocluster *)autoclusters->pdata[i])->ad);
         if (expiration > MAX(state.now, 0) &&
             (state.next_expiration == 0 || expiration < state.next_expiration))
             state.next_expiration = expiration;

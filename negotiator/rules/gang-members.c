@@ -10,7 +10,7 @@ struct GangRoll {
     const RuleContext *context;
     GPtrArray *gangs;
     GHashTable *distinct;
-    Gang **by_shape; /* the last one asked for */
+    Gang **by_autocluster; /* the last one asked for */
     GString *scratch;
 };
 
@@ -78,7 +78,7 @@ static Gang *find_gang(GangRoll *roll, const Ad *job, const Submitter *submitter
 
 static Gang *find_idle(GangRoll *roll, const Job *job)
 {
-    Gang **last = &roll->by_shape[job->shape->index];
+    Gang **last = &roll->by_autocluster[job->autocluster->index];
     if (*last == NULL || (*last)->submitter != job->submitter)
         *last = find_gang(roll, job->ad, job->submitter);
     return *last;
@@ -92,7 +92,7 @@ const Gang *gang_of_idle(GangRoll *roll, const Job *job)
 const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied)
 {
     g_autoptr(GArray) tenants = tenants_of(roll->context->pool, roll->context->evaluator, occupied);
-    const Job *job = tenants->len > 0 ? g_array_index(tenants, Tenant, 0).job : NULL;
+    const Job *job = tenants->len > 0 ? g_array_index(tenants, RunningJob, 0).job : NULL;
     return job != NULL && occupied->occupant != NULL ? find_gang(roll, job->ad, occupied->occupant) : NULL;
 }
 
@@ -119,7 +119,7 @@ GangRoll *gang_roll_new(const RuleContext *context)
         .context = context,
         .gangs = g_ptr_array_new_with_free_func(gang_free),
         .distinct = g_hash_table_new(hash_gang, equal_gangs),
-        .by_shape = g_new0(Gang *, pool_shape_limit(context->pool)),
+        .by_autocluster = g_new0(Gang *, pool_autocluster_limit(context->pool)),
         .scratch = g_string_new(""),
     };
     const GPtrArray *submitters = pool_submitters(context->pool);
@@ -142,7 +142,7 @@ void gang_roll_free(GangRoll *roll)
         return;
     g_hash_table_unref(roll->distinct);
     g_ptr_array_unref(roll->gangs);
-    g_free(roll->by_shape);
+    g_free(roll->by_autocluster);
     g_string_free(roll->scratch, TRUE);
     g_free(roll);
 }

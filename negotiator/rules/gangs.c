@@ -49,7 +49,7 @@ struct Gangs {
     bool any_key;
     Affinity *affinity;
     Anchors *anchors;      /* NULL unless some job has an Affinity */
-    const char **mistakes; /* by shape */
+    const char **mistakes; /* by autocluster */
     uint32_t *shields;     /* by slot: gangs there that have new members. NULL if there can be none. */
 
     /* Of the attempt under way. */
@@ -125,7 +125,8 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
     bool preemption = context->policy->match.preemption;
-    if (!any_shape_has(context->pool, NAME("GangName")) && !any_shape_has(context->pool, NAME("GangSize")) &&
+    if (!any_autocluster_has(context->pool, NAME("GangName")) &&
+        !any_autocluster_has(context->pool, NAME("GangSize")) &&
         !(preemption && ad_index_count(pool_other_job_index(context->pool), NAME("GangName")) > 0))
         return NULL;
     Gangs *state = g_new(Gangs, 1);
@@ -134,8 +135,8 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         .roll = gang_roll_new(context),
         .progress = g_ptr_array_new_with_free_func(g_free),
         .keys = g_ptr_array_new_with_free_func(domains_free),
-        .any_key = any_shape_has(context->pool, NAME("GangKey")),
-        .mistakes = g_new0(const char *, pool_shape_limit(context->pool)),
+        .any_key = any_autocluster_has(context->pool, NAME("GangKey")),
+        .mistakes = g_new0(const char *, pool_autocluster_limit(context->pool)),
         .order = g_ptr_array_new(),
         .next_order = g_ptr_array_new(),
     };
@@ -150,7 +151,7 @@ static void prepare(void *data)
 {
     Gangs *state = data;
     state->affinity = cycle_rule_state(state->context->cycle, &rule_affinity);
-    if (state->affinity != NULL && any_shape_has(state->context->pool, NAME("Affinity")))
+    if (state->affinity != NULL && any_autocluster_has(state->context->pool, NAME("Affinity")))
         state->anchors = anchors_new(state->context, state->affinity);
 }
 
@@ -191,13 +192,13 @@ static Concern concern(void *data, const Job *job)
 {
     const Gangs *state = data;
     const Gang *gang = gang_of_idle(state->roll, job);
-    state->mistakes[job->shape->index] = find_mistake(state, job, gang);
-    if (state->mistakes[job->shape->index] != NULL)
+    state->mistakes[job->autocluster->index] = find_mistake(state, job, gang);
+    if (state->mistakes[job->autocluster->index] != NULL)
         return CONCERN_JOB;
     unsigned wanted = state->shields != NULL ? CONCERN_OFFER : CONCERN_NONE;
     if (gang == NULL)
         return wanted | CONCERN_VICTIM;
-    /* One shape may serve several submitters' gangs, and any one member may state the key. */
+    /* One autocluster may serve several submitters' gangs, and any one member may state the key. */
     if (state->any_key || state->anchors != NULL)
         wanted |= CONCERN_OFFER | CONCERN_CONFINE;
     return wanted | CONCERN_JOB | CONCERN_PLACE | CONCERN_RECORD;
@@ -206,7 +207,7 @@ static Concern concern(void *data, const Job *job)
 static bool admit_job(void *data, const Job *job, Obstacle *why)
 {
     const Gangs *state = data;
-    const char *mistake = state->mistakes[job->shape->index];
+    const char *mistake = state->mistakes[job->autocluster->index];
     if (mistake != NULL) {
         if (why != NULL)
             obstacle_fill(why, NULL, 0, 0, 0, "%s", mistake);

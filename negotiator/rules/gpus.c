@@ -10,10 +10,10 @@
 #define DEVICE_PREFIX "GPUs_"
 
 typedef struct {
-    char *id;           /* NULL if the slot only counts its GPUs */
-    const Ad *own;      /* its nested ad, borrowed; or NULL */
-    const Ad *as_slot;  /* made when needed: [ AvailableGPUs = { its properties } ] */
-    const Shape *asker; /* the last shape that it was tested for */
+    char *id;                 /* NULL if the slot only counts its GPUs */
+    const Ad *own;            /* its nested ad, borrowed; or NULL */
+    const Ad *as_slot;        /* made when needed: [ AvailableGPUs = { its properties } ] */
+    const Autocluster *asker; /* the last autocluster that it was tested for */
     bool suits, taken;
     bool available; /* to the offer or match in hand */
 } Device;
@@ -94,9 +94,9 @@ static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, co
 static void mark_tenants_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
 {
     Evaluator *evaluator = state->context->evaluator;
-    g_autoptr(GArray) tenants = tenants_within(state->context->pool, evaluator, slot);
+    g_autoptr(GArray) tenants = running_jobs_within(state->context->pool, evaluator, slot);
     for (guint i = 0; i < tenants->len; i++) {
-        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
+        const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
         if (!tenant->slot->partitionable)
             mark_devices(devices, evaluator, tenant->slot->ad, NAME("AssignedGPUs"), mark);
         if (tenant->job != NULL)
@@ -193,9 +193,9 @@ const Expr *gpus_test(void)
 /* By the clause that submit puts in Requirements, so that the two cannot disagree. */
 static bool suits(const Gpus *state, Device *device, const Job *job, const Slot *slot)
 {
-    if (device->asker == job->shape)
+    if (device->asker == job->autocluster)
         return device->suits;
-    device->asker = job->shape;
+    device->asker = job->autocluster;
     device->suits = !has_requirement(job);
     if (device->suits)
         return true;

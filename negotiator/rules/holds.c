@@ -150,10 +150,10 @@ static const GPtrArray *list_family(G_GNUC_UNUSED const Ad *slot, void *data)
         return family->ads;
     family->ads = g_ptr_array_new();
     g_autoptr(GArray) tenants =
-        tenants_within(family->context->pool, family->context->evaluator, family->slot);
+        running_jobs_within(family->context->pool, family->context->evaluator, family->slot);
     for (guint i = 0; i < tenants->len; i++)
-        if (g_array_index(tenants, Tenant, i).slot != family->slot)
-            g_ptr_array_add(family->ads, (void *)g_array_index(tenants, Tenant, i).slot->ad);
+        if (g_array_index(tenants, RunningJob, i).slot != family->slot)
+            g_ptr_array_add(family->ads, (void *)g_array_index(tenants, RunningJob, i).slot->ad);
     return family->ads;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     const GPtrArray *slots;
 } Aversion;
 
-/* What is known of a shape as a rival. */
+/* What is known of an autocluster as a rival. */
 typedef struct {
     uint64_t tried_in;   /* the last search for a rival that tried it */
     uint64_t checked_in; /* the era in which `fits_nowhere` was found */
@@ -36,7 +36,7 @@ struct Lockout {
     Lock *locks; /* by slot */
     GArray *changes, *aversions;
     GPtrArray *one_slot;
-    Rival *rivals;        /* by shape */
+    Rival *rivals;        /* by autocluster */
     uint64_t search, era; /* an era lasts until a match is taken back */
     guint last_found;     /* where in its list the last rival was: the next one usually is too */
 };
@@ -50,7 +50,7 @@ Lockout *lockout_new(const RuleContext *context, Peers *peers)
         .locks = g_new0(Lock, pool_slots(context->pool)->len),
         .changes = g_array_new(FALSE, FALSE, sizeof(LockChange)),
         .aversions = g_array_new(FALSE, FALSE, sizeof(Aversion)),
-        .rivals = g_new0(Rival, pool_shape_limit(context->pool)),
+        .rivals = g_new0(Rival, pool_autocluster_limit(context->pool)),
         .one_slot = g_ptr_array_new(),
         .era = 1,
     };
@@ -107,7 +107,7 @@ void lockout_take_back(Lockout *lockout)
 static bool rival_fits(Lockout *lockout, const Job *job, const Slot *slot, Size room)
 {
     const RuleContext *context = lockout->context;
-    Rival *rival = &lockout->rivals[job->shape->index];
+    Rival *rival = &lockout->rivals[job->autocluster->index];
     if (rival->tried_in == lockout->search)
         return false;
     if (rival->tried_in == 0)

@@ -25,7 +25,7 @@ typedef struct {
     double max_starts;
     GHashTable *services; /* by name */
     GHashTable *by_job;   /* of Service */
-    bool *shared;         /* by shape: whether several services have it */
+    bool *shared;         /* by autocluster: whether several services have it */
     Domains machines;
     Windows *starts; /* by service and machine */
     GString *scratch;
@@ -102,15 +102,16 @@ static bool is_service(const OnePerMachine *state, const Job *job)
 static void enrol_all(OnePerMachine *state)
 {
     const Pool *pool = state->context->pool;
-    g_autofree const Service **by_shape = g_new0(const Service *, pool_shape_limit(pool));
+    g_autofree const Service **by_autocluster = g_new0(const Service *, pool_autocluster_limit(pool));
     for (guint i = 0; i < pool_submitters(pool)->len; i++) {
         const Submitter *submitter = pool_submitters(pool)->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            uint32_t shape = run->shape->index;
+            uint32_t autocluster = run->autocluster->index;
             for (uint32_t j = 0; j < run->count && is_service(state, run->jobs[j]); j++) {
                 const Service *service = enrol(state, run->jobs[j]);
-                state->shared[shape] |= by_shape[shape] != NULL && by_shape[shape] != service;
-                by_shape[shape] = service;
+                state->shared[autocluster] |=
+                    by_autocluster[autocluster] != NULL && by_autocluster[autocluster] != service;
+                by_autocluster[autocluster] = service;
             }
         }
     }
@@ -118,7 +119,7 @@ static void enrol_all(OnePerMachine *state)
 
 static void *begin(const RuleContext *context, const void *settings, const GPtrArray *notes)
 {
-    if (!any_shape_has(context->pool, NAME("OnePerMachine")))
+    if (!any_autocluster_has(context->pool, NAME("OnePerMachine")))
         return NULL;
     OnePerMachine *state = g_new(OnePerMachine, 1);
     *state = (OnePerMachine){
@@ -126,7 +127,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         .max_starts = *(const double *)settings,
         .services = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_free),
         .by_job = g_hash_table_new(NULL, NULL),
-        .shared = g_new0(bool, pool_shape_limit(context->pool)),
+        .shared = g_new0(bool, pool_autocluster_limit(context->pool)),
         .starts = windows_new(rule_one_per_machine.name, "OnePerMachine", MINUTE, notes, context->evaluator,
                               context->now),
         .scratch = g_string_new(""),
@@ -181,7 +182,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
                           "ONE_PER_MACHINE_STARTS_PER_MINUTE is %g",
                           starts, machine->value, state->max_starts);
     }
-    return state->shared[job->shape->index] ? ADMIT_NO : ADMIT_NEVER;
+    return state->shared[job->autocluster->index] ? ADMIT_NO : ADMIT_NEVER;
 }
 
 static void count_copy(OnePerMachine *state, const Match *match, int sign)

@@ -50,9 +50,10 @@ static int compare_reservations(const void *left, const void *right)
     return (a->run > b->run) - (a->run < b->run);
 }
 
-/* A long queue of a few shapes in turn has a run for each job. Only the first of each shape may reserve. */
+/* A long queue of a few autoclusters in turn has a run for each job. Only the first of each autocluster may
+ * reserve. */
 enum {
-    RUNS_PER_SHAPE = 4,
+    RUNS_PER_AUTOCLUSTER = 4,
 };
 
 typedef struct {
@@ -65,16 +66,16 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(reservation_free);
     const GPtrArray *submitters = pool_submitters(context->pool);
-    g_autofree Tries *by_shape = g_new0(Tries, pool_shape_limit(context->pool));
+    g_autofree Tries *by_autocluster = g_new0(Tries, pool_autocluster_limit(context->pool));
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         const SubmitterRecord *record = cycle_submitter(context->cycle, submitter);
         if (record->usage >= record->entitled - TOLERANCE)
             continue;
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            Tries *tries = &by_shape[run->shape->index];
+            Tries *tries = &by_autocluster[run->autocluster->index];
             *tries = (Tries){submitter, tries->submitter == submitter ? tries->count + 1 : 1};
-            if (tries->count > RUNS_PER_SHAPE)
+            if (tries->count > RUNS_PER_AUTOCLUSTER)
                 continue;
             Reservation reservation = {.job = run->jobs[0], .run = run};
             reservation.since = job_idle_since(context, reservation.job);
@@ -88,12 +89,12 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
 }
 
 typedef struct {
-    Tenant tenant;
+    RunningJob tenant;
     double time;
 } Departure;
 
 static double departure_time(const RuleContext *context, const ReservationSettings *settings,
-                             const Tenant *tenant)
+                             const RunningJob *tenant)
 {
     Evaluator *evaluator = context->evaluator;
     const Ad *job = tenant->job != NULL ? tenant->job->ad : tenant->slot->ad;
@@ -118,11 +119,11 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
 {
     if (hold->ready != 0)
         return hold->ready;
-    g_autoptr(GArray) tenants = tenants_within(context->pool, context->evaluator, hold->slot);
+    g_autoptr(GArray) tenants = running_jobs_within(context->pool, context->evaluator, hold->slot);
     g_autoptr(GArray) departures = g_array_new(FALSE, FALSE, sizeof(Departure));
     hold->ready = (double)context->now;
     for (guint i = 0; i < tenants->len; i++) {
-        Departure departure = {.tenant = g_array_index(tenants, Tenant, i)};
+        Departure departure = {.tenant = g_array_index(tenants, RunningJob, i)};
         departure.time = departure_time(context, settings, &departure.tenant);
         g_array_append_val(departures, departure);
         if (hold->whole)

@@ -4,16 +4,16 @@
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
-    const GPtrArray *shapes = pool_shapes(context->pool);
-    for (guint i = 0; i < shapes->len; i++)
-        if (((const Shape *)shapes->pdata[i])->parallel)
+    const GPtrArray *autoclusters = pool_autoclusters(context->pool);
+    for (guint i = 0; i < autoclusters->len; i++)
+        if (((const Autocluster *)autoclusters->pdata[i])->parallel)
             return (void *)context;
     return NULL;
 }
 
 static Concern concern(G_GNUC_UNUSED void *state, const Job *job)
 {
-    return job->shape->parallel ? CONCERN_JOB : CONCERN_NONE;
+    return job->autocluster->parallel ? CONCERN_JOB : CONCERN_NONE;
 }
 
 static bool admit_job(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job, Obstacle *why)
@@ -32,7 +32,7 @@ static void explain_no_slot(void *state, Wait *waits, uint32_t count)
     const RuleContext *context = state;
     for (Wait *wait = waits; wait < waits + count; wait++) {
         Obstacle why;
-        if (wait->obstacle.reason == WAIT_NO_SLOT && wait->jobs[0]->shape->parallel &&
+        if (wait->obstacle.reason == WAIT_NO_SLOT && wait->jobs[0]->autocluster->parallel &&
             !admit_job(state, wait->jobs[0], &why))
             cycle_blame(context->cycle, &rule_parallel, wait, &why);
     }

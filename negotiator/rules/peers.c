@@ -16,11 +16,11 @@ struct Peers {
     const GPtrArray *keys;
     bool *used_keys;     /* by key, then kind */
     GPtrArray *names;    /* that the wishes read, on either side; borrowed */
-    bool reads_any_name; /* then no two running jobs, and no two shapes, are one peer */
+    bool reads_any_name; /* then no two running jobs, and no two autoclusters, are one peer */
     GPtrArray *averse;
     GPtrArray *all;
     GHashTable *distinct;
-    Peer **by_shape; /* the last one asked for */
+    Peer **by_autocluster; /* the last one asked for */
     Peer *probe;
     Runaways runaways;     /* a running job cannot be set aside */
     GHashTable **by_value; /* by name, made when needed: arrays of Peer by the hash of their value */
@@ -201,9 +201,9 @@ static Peer *find_peer(Peers *peers, const Ad *job, const Submitter *submitter, 
 
 Peer *peer_of_idle(Peers *peers, const Job *job)
 {
-    Peer **last = &peers->by_shape[job->shape->index];
+    Peer **last = &peers->by_autocluster[job->autocluster->index];
     if (*last == NULL || (*last)->submitter != job->submitter)
-        *last = find_peer(peers, job->shape->ad, job->submitter, job->shape);
+        *last = find_peer(peers, job->autocluster->ad, job->submitter, job->autocluster);
     return *last;
 }
 
@@ -229,10 +229,10 @@ static void note_wishes(Peers *peers)
         g_ptr_array_add(peers->names, (void *)wish_name(kind));
     for (WishKind kind = 0; kind < WISH_COUNT; kind++)
         g_ptr_array_add(peers->names, (void *)wish_key_name(kind));
-    const GPtrArray *shapes = pool_shapes(pool), *others = pool_other_jobs(pool);
-    for (guint i = 0; i < shapes->len; i++)
+    const GPtrArray *autoclusters = pool_autoclusters(pool), *others = pool_other_jobs(pool);
+    for (guint i = 0; i < autoclusters->len; i++)
         for (WishKind kind = 0; kind < WISH_COUNT; kind++)
-            note_wish(peers, ((const Shape *)shapes->pdata[i])->ad, kind);
+            note_wish(peers, ((const Autocluster *)autoclusters->pdata[i])->ad, kind);
     uint32_t averse = ad_index_count(pool_other_job_index(pool), wish_name(WISH_ANTI_AFFINITY));
     for (guint i = 0; i < others->len && peers->averse->len < averse; i++)
         if (note_wish(peers, ((const Job *)others->pdata[i])->ad, WISH_ANTI_AFFINITY))
@@ -256,8 +256,8 @@ static void list_idle(Peers *peers)
 Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
 {
     Pool *pool = context->pool;
-    if (!any_shape_has(pool, wish_name(WISH_ANTI_AFFINITY)) &&
-        !any_shape_has(pool, wish_name(WISH_AFFINITY)) &&
+    if (!any_autocluster_has(pool, wish_name(WISH_ANTI_AFFINITY)) &&
+        !any_autocluster_has(pool, wish_name(WISH_AFFINITY)) &&
         ad_index_count(pool_other_job_index(pool), wish_name(WISH_ANTI_AFFINITY)) == 0)
         return NULL;
     Peers *peers = g_new(Peers, 1);
@@ -269,7 +269,7 @@ Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
         .averse = g_ptr_array_new(),
         .all = g_ptr_array_new_with_free_func(peer_free),
         .distinct = g_hash_table_new(hash_peer, equal_peers),
-        .by_shape = g_new0(Peer *, pool_shape_limit(pool)),
+        .by_autocluster = g_new0(Peer *, pool_autocluster_limit(pool)),
     };
     note_wishes(peers);
     peers->by_value = g_new0(GHashTable *, peers->names->len);
@@ -286,7 +286,7 @@ void peers_free(Peers *peers)
     g_free(peers->by_value);
     g_free(peers->probe);
     runaways_clear(&peers->runaways);
-    g_free(peers->by_shape);
+    g_free(peers->by_autocluster);
     g_hash_table_unref(peers->distinct);
     g_ptr_array_unref(peers->all);
     g_ptr_array_unref(peers->averse);

@@ -22,7 +22,7 @@ typedef struct {
     Windows *paused;
     GPtrArray *list;     /* of Reservation; NULL if no job is overdue */
     Holds *holds;        /* NULL until they are chosen */
-    double *durations;   /* by shape: its AllowedExecuteDuration, or 0 */
+    double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0 */
     GPtrArray *released; /* for each match, the Hold that it took a job off, or NULL */
 } Reservations;
 
@@ -51,7 +51,7 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     state->paused =
         windows_new(RESERVATION_RULE, "reservation-pause", pause, notes, context->evaluator, context->now);
     state->list = reservations_find(context, settings, state->paused);
-    state->durations = state->list != NULL ? g_new(double, pool_shape_limit(context->pool)) : NULL;
+    state->durations = state->list != NULL ? g_new(double, pool_autocluster_limit(context->pool)) : NULL;
     return state;
 }
 
@@ -79,21 +79,21 @@ static Concern concern(void *data, const Job *job)
     const Reservations *state = data;
     if (state->list == NULL || state->list->len == 0)
         return CONCERN_NONE;
-    state->durations[job->shape->index] =
+    state->durations[job->autocluster->index] =
         ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
-    /* Shapes are also asked about while the holds are being chosen. */
+    /* Autoclusters are also asked about while the holds are being chosen. */
     bool reserves = state->holds == NULL;
     for (guint r = 0; r < state->list->len && !reserves; r++) {
         const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
         for (guint i = 0; i < holds->len; i++)
-            reserves |= ((const Hold *)holds->pdata[i])->run->shape == job->shape;
+            reserves |= ((const Hold *)holds->pdata[i])->run->autocluster == job->autocluster;
     }
     return reserves ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_OFFER;
 }
 
 static bool is_for(const Hold *hold, const Job *job)
 {
-    return hold != NULL && hold->jobs > 0 && hold->run->shape == job->shape &&
+    return hold != NULL && hold->jobs > 0 && hold->run->autocluster == job->autocluster &&
            hold->reservation->job->submitter == job->submitter;
 }
 
@@ -150,13 +150,13 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (hold == NULL || hold->jobs == 0 || offer->kind != OFFER_FREE || is_for(hold, job) ||
         leaves_enough(state->context, hold, offer))
         return ADMIT_YES;
-    double duration = state->durations[job->shape->index];
+    double duration = state->durations[job->autocluster->index];
     if (duration > 0 && duration <= seconds_to_spare(state, hold))
         return ADMIT_YES;
     if (why != NULL)
         describe(state, hold, duration, why);
-    /* The holder may share its shape with other submitters' jobs. */
-    return hold->resources->len > 0 && hold->run->shape != job->shape ? ADMIT_NEVER : ADMIT_NO;
+    /* The holder may share its autocluster with other submitters' jobs. */
+    return hold->resources->len > 0 && hold->run->autocluster != job->autocluster ? ADMIT_NEVER : ADMIT_NO;
 }
 
 /* A hold that has more places than its run has jobs left; the furthest from ready if there are several. */
@@ -334,7 +334,8 @@ static bool was_ready(const Reservations *state, Hold *hold)
         return false;
     if (!hold->whole)
         return true;
-    g_autoptr(GArray) tenants = tenants_within(state->context->pool, state->context->evaluator, hold->slot);
+    g_autoptr(GArray) tenants =
+        running_jobs_within(state->context->pool, state->context->evaluator, hold->slot);
     return tenants->len == 0;
 }
 

@@ -2,8 +2,8 @@
  *
  * A rule is one file that defines `const Rule rule_NAME`, and a line in rules.def. The cycle knows none by
  * name, and asks nothing of a rule that is not in use or does not concern the job. Every hook but begin()
- * and concern() is optional. A hook sees one job of a shape and speaks for all of them, so a rule lists
- * what it reads of jobs in the MatchPolicy. */
+ * and concern() is optional. A hook sees one job of an autocluster and speaks for all of them, so a rule
+ * lists what it reads of jobs in the MatchPolicy. */
 #pragma once
 
 #include "negotiator/accountant/ledger.h"
@@ -21,7 +21,7 @@ typedef struct {
     int64_t now;
 } RuleContext;
 
-/* Which hooks a rule wants for a shape. */
+/* Which hooks a rule wants for an autocluster. */
 typedef enum {
     CONCERN_NONE = 0,
     CONCERN_JOB = 1 << 0,     /* admit_job */
@@ -44,7 +44,7 @@ typedef struct {
     /* Once every rule has begun, and before any match. */
     void (*prepare)(void *state);
     GDestroyNotify end;
-    /* Asked once for each shape that the cycle tries, before any hook below. */
+    /* Asked once for each autocluster that the cycle tries, before any hook below. */
     Concern (*concern)(void *state, const Job *job);
 
     /* Whether the job may start at all, and whether it may take this offer (see Request.admit). `why` is
@@ -61,7 +61,8 @@ typedef struct {
     void (*take_back)(void *state, const Match *match);
 
     /* The turn has come to this run, and the rule starts its jobs, alone or with others of the submitter,
-     * through cycle_place(). If it leaves no new match, the shape is skipped for the rest of the turn. */
+     * through cycle_place(). If it leaves no new match, the autocluster is skipped for the rest of the turn.
+     */
     void (*place)(void *state, const JobRun *run);
     /* Whether place() is why the job waits, though a slot fits it and no hard limit is in the way. */
     bool (*explain)(void *state, const Job *job, Obstacle *why);

@@ -20,15 +20,15 @@ typedef struct {
 /* False if either side has no ad. */
 static bool trials_init(Trials *trials, const RuleContext *context)
 {
-    const GPtrArray *shapes = pool_shapes(context->pool), *slots = pool_slots(context->pool);
+    const GPtrArray *autoclusters = pool_autoclusters(context->pool), *slots = pool_slots(context->pool);
     const GPtrArray *others = pool_other_jobs(context->pool);
     *trials = (Trials){.context = context};
-    if (shapes->len == 0 || slots->len == 0)
+    if (autoclusters->len == 0 || slots->len == 0)
         return false;
     for (size_t i = 0; i < SAMPLE; i++) {
-        size_t job = i * (shapes->len + others->len) / SAMPLE;
-        trials->jobs[i] = job < shapes->len ? ((const Shape *)shapes->pdata[job])->ad
-                                            : ((const Job *)others->pdata[job - shapes->len])->ad;
+        size_t job = i * (autoclusters->len + others->len) / SAMPLE;
+        trials->jobs[i] = job < autoclusters->len ? ((const Autocluster *)autoclusters->pdata[job])->ad
+                                                  : ((const Job *)others->pdata[job - autoclusters->len])->ad;
         trials->slots[i] = ((const Slot *)slots->pdata[i * slots->len / SAMPLE])->ad;
     }
     return true;
@@ -88,7 +88,7 @@ static const char *find_fault(Trials *trials, const Ad *job)
     return is_at_fault(trials, gpus_test(), job, trials->slots, true) ? "RequireGPUs" : NULL;
 }
 
-/* The state is the fault of each shape. */
+/* The state is the fault of each autocluster. */
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
@@ -96,15 +96,16 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     if (!trials_init(&trials, context))
         return NULL;
     const char **faults = NULL;
-    const GPtrArray *shapes = pool_shapes(context->pool);
-    for (guint i = 0; i < shapes->len; i++) {
-        const Shape *shape = shapes->pdata[i];
-        const char *fault = shape_is_suspect_to_rules(shape) ? find_fault(&trials, shape->ad) : NULL;
+    const GPtrArray *autoclusters = pool_autoclusters(context->pool);
+    for (guint i = 0; i < autoclusters->len; i++) {
+        const Autocluster *autocluster = autoclusters->pdata[i];
+        const char *fault =
+            autocluster_is_suspect_to_rules(autocluster) ? find_fault(&trials, autocluster->ad) : NULL;
         if (fault == NULL)
             continue;
         if (faults == NULL)
-            faults = g_new0(const char *, pool_shape_limit(context->pool));
-        faults[shape->index] = fault;
+            faults = g_new0(const char *, pool_autocluster_limit(context->pool));
+        faults[autocluster->index] = fault;
     }
     runaways_clear(&trials.runaways);
     return faults;
@@ -112,7 +113,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
 
 static const char *fault_of(const void *state, const Job *job)
 {
-    return ((const char *const *)state)[job->shape->index];
+    return ((const char *const *)state)[job->autocluster->index];
 }
 
 static Concern concern(void *state, const Job *job)

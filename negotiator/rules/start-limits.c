@@ -22,7 +22,7 @@ typedef struct {
     Window **by_slot; /* where PER reads the slot alone; made when needed */
 } Gate;
 
-/* What a shape's jobs settle of a limit, whatever the slot. */
+/* What an autocluster's jobs settle of a limit, whatever the slot. */
 typedef struct {
     bool applies;    /* the constraint holds, or may */
     bool tests_slot; /* it reads the slot */
@@ -40,7 +40,7 @@ typedef struct {
     const RuleContext *context;
     Gate *gates;
     uint32_t gate_count;
-    Passage *passages; /* by shape, then gate */
+    Passage *passages; /* by autocluster, then gate */
     GArray *starts;
     GString *scratch;
 } StartLimits;
@@ -116,7 +116,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         .context = context,
         .gates = g_new0(Gate, limits->len),
         .gate_count = limits->len,
-        .passages = g_new0(Passage, (size_t)pool_shape_limit(context->pool) * limits->len),
+        .passages = g_new0(Passage, (size_t)pool_autocluster_limit(context->pool) * limits->len),
         .starts = g_array_new(FALSE, FALSE, sizeof(Start)),
         .scratch = g_string_new(""),
     };
@@ -183,7 +183,7 @@ static Window *window_by_per(const StartLimits *state, const Gate *gate, const J
 
 static Passage *passage_of(const StartLimits *state, const Gate *gate, const Job *job)
 {
-    return &state->passages[(size_t)job->shape->index * state->gate_count + (gate - state->gates)];
+    return &state->passages[(size_t)job->autocluster->index * state->gate_count + (gate - state->gates)];
 }
 
 static bool depends_on_slot(const Passage *passage)

@@ -23,11 +23,11 @@ const Expr *job_attribute(const Ad *job, const Name *name)
     return is_undefined ? NULL : expr;
 }
 
-bool any_shape_has(const Pool *pool, const Name *name)
+bool any_autocluster_has(const Pool *pool, const Name *name)
 {
-    const GPtrArray *shapes = pool_shapes(pool);
-    for (guint i = 0; i < shapes->len; i++)
-        if (ad_lookup(((const Shape *)shapes->pdata[i])->ad, name) != NULL)
+    const GPtrArray *autoclusters = pool_autoclusters(pool);
+    for (guint i = 0; i < autoclusters->len; i++)
+        if (ad_lookup(((const Autocluster *)autoclusters->pdata[i])->ad, name) != NULL)
             return true;
     return false;
 }

@@ -3,12 +3,12 @@
 
 #include "negotiator/rules/rule.h"
 
-/* Tells the pool that jobs which differ in these attributes are of different shapes. Ends with NULL. */
+/* Tells the pool that jobs which differ in these attributes are of different autoclusters. Ends with NULL. */
 void rule_reads(MatchPolicy *match, const char *attribute, ...) G_GNUC_NULL_TERMINATED;
 /* NULL if the attribute is absent, or is written as `undefined`. */
 const Expr *job_attribute(const Ad *job, const Name *name);
 /* Whether any idle job has the attribute. */
-bool any_shape_has(const Pool *pool, const Name *name);
+bool any_autocluster_has(const Pool *pool, const Name *name);
 
 /* Fills in a refusal. The text lasts until this thread's next call. */
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,

@@ -25,7 +25,7 @@ typedef struct {
     Domains machines;
     GHashTable *by_text;         /* of Topology, by the expression */
     const Topology **topologies; /* by slot; set when its machine is loaded */
-    Wanted *wanted;              /* by shape */
+    Wanted *wanted;              /* by autocluster */
     GPtrArray *flips;            /* the changes to `busy`, for flips_undo() */
     uint16_t chosen[MAX_THREADS];
     bool others[MAX_THREADS]; /* stands in for `busy` where a slot or a victim has threads of its own */
@@ -74,7 +74,7 @@ static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint
     g_autoptr(GArray) tenants = tenants_of(state->context->pool, state->context->evaluator, slot);
     bool any = false;
     for (guint i = 0; i < tenants->len; i++) {
-        const Job *job = g_array_index(tenants, Tenant, i).job;
+        const Job *job = g_array_index(tenants, RunningJob, i).job;
         any |= job != NULL && mark_threads(state, job->ad, NAME("AssignedCpus"), flags, limit, value);
     }
     return any;
@@ -104,7 +104,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
     if (ad_index_count(pool_slot_index(context->pool), NAME("CpuTopology")) == 0 &&
-        !any_shape_has(context->pool, NAME("CpuPlacement")))
+        !any_autocluster_has(context->pool, NAME("CpuPlacement")))
         return NULL;
     Threads *state = g_new(Threads, 1);
     state->context = context;
@@ -112,7 +112,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     state->by_text =
         g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
     state->topologies = g_new0(const Topology *, pool_slots(context->pool)->len);
-    state->wanted = g_new0(Wanted, pool_shape_limit(context->pool));
+    state->wanted = g_new0(Wanted, pool_autocluster_limit(context->pool));
     state->flips = g_ptr_array_new();
     return state;
 }
@@ -139,7 +139,8 @@ static Concern concern(void *data, const Job *job)
     uint8_t placement = 0;
     while (placement < PLACEMENT_COUNT && g_ascii_strcasecmp(name, placement_names[placement]) != 0)
         placement++;
-    state->wanted[job->shape->index] = (Wanted){placement, job_size(state->context->evaluator, job).cpus};
+    state->wanted[job->autocluster->index] =
+        (Wanted){placement, job_size(state->context->evaluator, job).cpus};
     return placement == PLACEMENT_COUNT ? CONCERN_JOB : CONCERN_OFFER | CONCERN_RECORD;
 }
 
@@ -185,7 +186,7 @@ static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double
 {
     Evaluator *evaluator = state->context->evaluator;
     Demand demand = {.machine = domain_of(&state->machines, slot)};
-    const Wanted *wanted = &state->wanted[job->shape->index];
+    const Wanted *wanted = &state->wanted[job->autocluster->index];
     demand.placement = wanted->placement;
     demand.topology = state->topologies[slot->index];
     if (demand.topology == NULL)

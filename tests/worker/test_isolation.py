@@ -79,12 +79,12 @@ class Orphans(IsolationTest):
         bystander = subprocess.Popen(["sleep", "600"], env=environment, user=user)
         self.addCleanup(bystander.wait)
         self.addCleanup(bystander.kill)
-        keeper = parent_of(job)
+        starter = parent_of(job)
         if with_worker:
-            os.kill(keeper, signal.SIGSTOP)
+            os.kill(starter, signal.SIGSTOP)
             worker.kill()
             worker.wait()
-        os.kill(keeper, signal.SIGKILL)
+        os.kill(starter, signal.SIGKILL)
         self.wait_until(lambda: not any(map(state_of, strays)))
         self.wait_for_no_scratch()
         if with_worker:
@@ -93,11 +93,11 @@ class Orphans(IsolationTest):
         self.assertEqual(self.text_of("runs"), "run\nrun")
         self.assertIn(state_of(bystander.pid), ("R", "S"))
 
-    def test_the_keeper_dies(self):
+    def test_the_starter_dies(self):
         self.start_server()
         self.check_kill(self.start_worker, None, with_worker=False)
 
-    def test_the_keeper_and_the_worker_die(self):
+    def test_the_starter_and_the_worker_die(self):
         self.start_server()
         self.check_kill(self.start_worker, None, with_worker=True)
 

@@ -130,28 +130,28 @@ class Restarts(PoolTest):
 
 
 class OnAWorker(WorkerTest):
-    def test_a_job_that_signals_its_keeper_is_held(self):
+    def test_a_job_that_signals_its_starter_is_held(self):
         self.start_server(NO_WAIT)
         self.start_worker()
         for name in "KILL", "TERM", "USR1":
             self.submit(f"kill -{name} $PPID; sleep 600")
         self.wait_for_queue("JobStatus NumJobStarts", [f"{HELD} 3"] * 3)
         for reason in self.query("JOBS", "HoldReason"):
-            self.assertIn("its keeper was", reason)
+            self.assertIn("its starter was", reason)
 
     def test_a_job_whose_worker_or_machine_goes_is_not(self):
         self.start_server("JOB_RESTART_DELAY = 0\nMAX_JOB_FAILURES = 1")
         self.submit(GATED)
-        for end, with_keeper in (signal.SIGTERM, False), (signal.SIGKILL, False), (signal.SIGKILL, True):
+        for end, with_starter in (signal.SIGTERM, False), (signal.SIGKILL, False), (signal.SIGKILL, True):
             worker = self.start_worker()
-            keeper = parent_of(self.process_of("1.0"))
+            starter = parent_of(self.process_of("1.0"))
             (self.folder / "pid.1.0").unlink()
-            if with_keeper:
-                os.kill(keeper, signal.SIGSTOP)
+            if with_starter:
+                os.kill(starter, signal.SIGSTOP)
             worker.send_signal(end)
             worker.wait()
-            if with_keeper:
-                os.kill(keeper, signal.SIGKILL)
+            if with_starter:
+                os.kill(starter, signal.SIGKILL)
         self.start_worker()
         self.wait_for_queue("JobStatus NumJobStarts", [f"{RUNNING} 4"])
 

@@ -307,7 +307,7 @@ class Failing(WorkerTest):
     def test_jobs_stop_when_the_worker_hangs(self):
         self.check_cut_off(lambda server, worker: worker)
 
-    def test_a_killed_keeper_leaves_nothing(self):
+    def test_a_killed_starter_leaves_nothing(self):
         self.start_pool()
         self.submit("[ -e pid.stray ] && exit; setsid sleep 600 & echo $! > pid.stray; " + GATED)
         stray = self.process_of("stray")

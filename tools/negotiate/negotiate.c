@@ -61,7 +61,7 @@ static void print_stats(const Snapshot *snapshot, const Negotiation *negotiation
     output_flush();
     output_note("{\"slots\": %u, \"jobs\": %u, \"shapes\": %u, \"submitters\": %u, \"matches\": %u, "
                 "\"load_seconds\": %.6f, \"cycle_seconds\": %.6f}",
-                snapshot->slots->len, snapshot->jobs->len, pool_shapes(negotiation->pool)->len,
+                snapshot->slots->len, snapshot->jobs->len, pool_autoclusters(negotiation->pool)->len,
                 negotiation->result->submitter_count, negotiation->result->match_count,
                 snapshot->load_seconds, cycle_seconds);
 }
@@ -112,7 +112,7 @@ static bool run(int argc, char **argv, GError **error)
     double cycle_seconds = (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC;
 
     if (options.against == NULL) {
-        result_mark_hopeless(negotiation->result, negotiation->pool, negotiation->policy);
+        result_explain_no_offer(negotiation->result, negotiation->pool, negotiation->policy);
         printers[options.format](negotiation->result);
     } else if (!compare(snapshot, negotiation->result, &options, error)) {
         return false;

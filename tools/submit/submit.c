@@ -175,7 +175,7 @@ static bool submit(const Operands *operands, GError **error)
         return false;
     output_flush();
     if (sender.client != NULL)
-        warn_of_hopeless_jobs(&sender, &submission);
+        warn_of_unmatchable_jobs(&sender, &submission);
     return true;
 }
 

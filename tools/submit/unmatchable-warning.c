@@ -108,7 +108,7 @@ static void try_job(Prospects *prospects, const SubmissionIter *iter)
                    iter->proc, iter->submission->jobs->len > 1 ? " or those like it" : "", reason->str);
 }
 
-void warn_of_hopeless_jobs(const Sender *sender, const Submission *submission)
+void warn_of_unmatchable_jobs(const Sender *sender, const Submission *submission)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(sender->now, config_user_maps(sender->config));
     g_autoptr(GPtrArray) slots = ad_array_new();

@@ -5,31 +5,31 @@
 
 /* In the order in which the matcher asks, so a later one came nearer to a match. */
 typedef enum {
-    MISFIT_CLOSED, /* as slot_closure() tells */
-    MISFIT_TAKEN,  /* matched earlier in the cycle */
-    MISFIT_AMOUNT,
-    MISFIT_JOB_REFUSES,
-    MISFIT_SLOT_REFUSES,
-    MISFIT_OCCUPIED,
-    MISFIT_NONE,
-    MISFIT_KIND_COUNT,
-} MisfitKind;
+    MISMATCH_CLOSED, /* as slot_closed_because() tells */
+    MISMATCH_TAKEN,  /* matched earlier in the cycle */
+    MISMATCH_AMOUNT,
+    MISMATCH_JOB_REFUSES,
+    MISMATCH_SLOT_REFUSES,
+    MISMATCH_OCCUPIED,
+    MISMATCH_NONE,
+    MISMATCH_KIND_COUNT,
+} MismatchKind;
 
 typedef struct {
-    MisfitKind kind;
-    /* For MISFIT_AMOUNT: the first resource that falls short. */
+    MismatchKind kind;
+    /* For MISMATCH_AMOUNT: the first resource that falls short. */
     const Name *resource;
     double left, needed;
-} Misfit;
+} Mismatch;
 
-Misfit misfit_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const Slot *slot);
+Mismatch mismatch_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const Slot *slot);
 /* Whether both are shortfalls, and the first has more of what the job needs. */
-bool misfit_is_nearer(const Misfit *a, const Misfit *b);
+bool mismatch_is_nearer(const Mismatch *a, const Mismatch *b);
 /* A stable word for JSON. */
-const char *misfit_name(MisfitKind kind);
+const char *mismatch_name(MismatchKind kind);
 /* A clause about "the slot", such as "the 4096 Memory left on the slot was too little for job 1.0, which
  * needs 6144". */
-void misfit_describe(const Misfit *misfit, const char *job, GString *out);
+void mismatch_describe(const Mismatch *mismatch, const char *job, GString *out);
 
 /* An ad that has what the scope has, to outlast the matcher. */
 const Ad *scope_freeze(Scope scope);

@@ -44,15 +44,15 @@ static void print_requirements(Json *json, const Analysis *analysis)
     json_end_object(json);
 }
 
-static void print_misfit(Json *json, const Slot *slot, const Misfit *misfit)
+static void print_mismatch(Json *json, const Slot *slot, const Mismatch *mismatch)
 {
     json_string(json, "slot", slot->name);
-    json_string(json, "cause", misfit_name(misfit->kind));
-    if (misfit->kind != MISFIT_AMOUNT)
+    json_string(json, "cause", mismatch_name(mismatch->kind));
+    if (mismatch->kind != MISMATCH_AMOUNT)
         return;
-    json_string(json, "resource", misfit->resource->text);
-    json_real(json, "left", misfit->left);
-    json_real(json, "needed", misfit->needed);
+    json_string(json, "resource", mismatch->resource->text);
+    json_real(json, "left", mismatch->left);
+    json_real(json, "needed", mismatch->needed);
 }
 
 static void print_wait(Json *json, const Verdict *verdict)
@@ -62,12 +62,12 @@ static void print_wait(Json *json, const Verdict *verdict)
     obstacle_print_figures(json, obstacle);
     json_integer(json, "jobs_ahead", verdict->ahead);
     json_begin_object(json, "machines");
-    for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++)
-        json_integer(json, misfit_name(kind), verdict->machines[kind]);
+    for (MismatchKind kind = 0; kind < MISMATCH_KIND_COUNT; kind++)
+        json_integer(json, mismatch_name(kind), verdict->machines[kind]);
     json_end_object(json);
     if (verdict->nearest_slot != NULL) {
         json_begin_object(json, "nearest");
-        print_misfit(json, verdict->nearest_slot, &verdict->nearest);
+        print_mismatch(json, verdict->nearest_slot, &verdict->nearest);
         json_end_object(json);
     }
     print_requirements(json, verdict->analysis);
@@ -117,7 +117,7 @@ static void print_standing(Json *json, const Verdict *verdict)
         json_string(json, "submitter", overtaking->rival->name);
         json_real(json, "priority", overtaking->rival->priority);
         json_integer(json, "jobs", overtaking->count);
-        print_misfit(json, overtaking->slot, &overtaking->misfit);
+        print_mismatch(json, overtaking->slot, &overtaking->mismatch);
         json_string(json, "detail", cause);
         json_end_object(json);
     }

@@ -63,26 +63,26 @@ static void print_overtakings(const Verdict *verdict)
 static void print_machines(const Verdict *verdict)
 {
     static const char *const states[] = {
-        [MISFIT_CLOSED] = "closed: draining, or in the Owner, Matched or Preempting state",
-        [MISFIT_TAKEN] = "taken earlier in this cycle",
-        [MISFIT_AMOUNT] = "too little left",
-        [MISFIT_JOB_REFUSES] = "refused by the job's Requirements, as it now stands",
-        [MISFIT_SLOT_REFUSES] = "refusing the job, as it now stands",
-        [MISFIT_OCCUPIED] = "in use, and the job may not preempt there",
-        [MISFIT_NONE] = "with room for it",
+        [MISMATCH_CLOSED] = "closed: draining, or in the Owner, Matched or Preempting state",
+        [MISMATCH_TAKEN] = "taken earlier in this cycle",
+        [MISMATCH_AMOUNT] = "too little left",
+        [MISMATCH_JOB_REFUSES] = "refused by the job's Requirements, as it now stands",
+        [MISMATCH_SLOT_REFUSES] = "refusing the job, as it now stands",
+        [MISMATCH_OCCUPIED] = "in use, and the job may not preempt there",
+        [MISMATCH_NONE] = "with room for it",
     };
     print_heading(
         "%s would run it if empty. %s, there were:", counted(verdict->analysis->fit_count, "machine").text,
-        verdict->wait->moment == 0 ? "When the cycle began" : "When the cycle came to it");
+        verdict->wait->matches_made == 0 ? "When the cycle began" : "When the cycle came to it");
     g_autoptr(Table) table = table_new((const TableColumn[]){{NULL, ALIGN_RIGHT}, {NULL, ALIGN_PROSE}}, 2);
-    for (MisfitKind kind = 0; kind < MISFIT_KIND_COUNT; kind++) {
+    for (MismatchKind kind = 0; kind < MISMATCH_KIND_COUNT; kind++) {
         if (verdict->machines[kind] == 0)
             continue;
         table_addf(table, "  %u", verdict->machines[kind]);
-        table_addf(table, "%s%s", kind == MISFIT_AMOUNT ? "with " : "", states[kind]);
+        table_addf(table, "%s%s", kind == MISMATCH_AMOUNT ? "with " : "", states[kind]);
     }
-    if (verdict->offers > verdict->machines[MISFIT_NONE]) {
-        table_addf(table, "  %u", verdict->offers - verdict->machines[MISFIT_NONE]);
+    if (verdict->offers > verdict->machines[MISMATCH_NONE]) {
+        table_addf(table, "  %u", verdict->offers - verdict->machines[MISMATCH_NONE]);
         table_add(table, "more slots that it could take or preempt");
     }
     table_print(table);

@@ -120,12 +120,12 @@ static void tell_lack_of_room(const Verdict *verdict, GString *out)
         g_string_append(out, "jobs ahead of it take the room in this cycle");
         return;
     }
-    uint32_t refusing = machines[MISFIT_JOB_REFUSES] + machines[MISFIT_SLOT_REFUSES];
+    uint32_t refusing = machines[MISMATCH_JOB_REFUSES] + machines[MISMATCH_SLOT_REFUSES];
     const char *states[4] = {NULL};
     size_t count = 0;
-    if (machines[MISFIT_CLOSED] + refusing < verdict->analysis->fit_count)
+    if (machines[MISMATCH_CLOSED] + refusing < verdict->analysis->fit_count)
         states[count++] = "busy";
-    if (machines[MISFIT_CLOSED] > 0)
+    if (machines[MISMATCH_CLOSED] > 0)
         states[count++] = "closed to new jobs";
     if (refusing > 0)
         states[count++] = one ? "ruled out by Requirements as it now stands"
@@ -256,9 +256,9 @@ char *verdict_sentence(const Verdict *verdict)
 char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking)
 {
     GString *out = g_string_new(NULL);
-    misfit_describe(&overtaking->misfit, inquiry_job_name(verdict->inquiry, overtaking->waiting->data).text,
-                    out);
-    if (overtaking->misfit.kind != MISFIT_NONE)
+    mismatch_describe(&overtaking->mismatch,
+                      inquiry_job_name(verdict->inquiry, overtaking->waiting->data).text, out);
+    if (overtaking->mismatch.kind != MISMATCH_NONE)
         return g_string_free(out, FALSE);
     const Obstacle *obstacle = &overtaking->wait->obstacle;
     g_string_append(out, ", but ");

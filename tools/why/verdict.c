@@ -12,10 +12,10 @@ typedef struct {
     const Job *job;
     const Pool *pool;
     Evaluator *evaluator;
-    GArray *at_matches; /* of Misfit, by moment: the job and the slot that another job took */
-    Misfit *at_wait;    /* by slot: when the job's obstacle stood */
+    GArray *at_matches; /* of Mismatch, by moment: the job and the slot that another job took */
+    Mismatch *at_wait;  /* by slot: when the job's obstacle stood */
     const Ad *waiting;  /* the job as it then stood */
-    GHashTable *left;   /* by the last job of each run: its Misfit with the slot that this job took */
+    GHashTable *left;   /* by the last job of each run: its Mismatch with the slot that this job took */
 } Watch;
 
 static void note_own_match(Watch *watch, const Decision *decision)
@@ -29,18 +29,19 @@ static void note_own_match(Watch *watch, const Decision *decision)
         const Submitter *submitter = submitters->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
             const Job *last = run->jobs[run->count - 1];
-            Misfit misfit = misfit_find(decision->matcher, watch->evaluator, last, decision->offer->slot);
-            g_hash_table_insert(watch->left, (void *)last, g_memdup2(&misfit, sizeof misfit));
+            Mismatch mismatch =
+                mismatch_find(decision->matcher, watch->evaluator, last, decision->offer->slot);
+            g_hash_table_insert(watch->left, (void *)last, g_memdup2(&mismatch, sizeof mismatch));
         }
     }
 }
 
 static void note_other_match(Watch *watch, const Decision *decision)
 {
-    g_array_set_size(watch->at_matches, decision->moment + 1);
+    g_array_set_size(watch->at_matches, decision->matches_made + 1);
     if (decision->request->job->submitter != watch->job->submitter)
-        g_array_index(watch->at_matches, Misfit, decision->moment) =
-            misfit_find(decision->matcher, watch->evaluator, watch->job, decision->offer->slot);
+        g_array_index(watch->at_matches, Mismatch, decision->matches_made) =
+            mismatch_find(decision->matcher, watch->evaluator, watch->job, decision->offer->slot);
 }
 
 static void note_wait(Watch *watch, const Decision *decision)
@@ -51,7 +52,7 @@ static void note_wait(Watch *watch, const Decision *decision)
         matcher_any(decision->matcher, decision->request))
         return;
     for (guint i = 0; i < slots->len; i++)
-        watch->at_wait[i] = misfit_find(decision->matcher, watch->evaluator, watch->job, slots->pdata[i]);
+        watch->at_wait[i] = mismatch_find(decision->matcher, watch->evaluator, watch->job, slots->pdata[i]);
     ad_unref(watch->waiting);
     watch->waiting = scope_freeze(matcher_job_scope(decision->matcher, watch->job));
 }
@@ -59,7 +60,7 @@ static void note_wait(Watch *watch, const Decision *decision)
 /* The job's place among those of the wait, or -1. */
 static int64_t place_in_wait(const Wait *wait, const Job *job)
 {
-    if (wait->jobs[0]->shape != job->shape)
+    if (wait->jobs[0]->autocluster != job->autocluster)
         return -1;
     for (uint32_t i = 0; i < wait->count; i++)
         if (wait->jobs[i] == job)
@@ -70,7 +71,7 @@ static int64_t place_in_wait(const Wait *wait, const Job *job)
 static void observe(const Decision *decision, void *data)
 {
     Watch *watch = data;
-    if (decision->offer != NULL && decision->moment == 0) {
+    if (decision->offer != NULL && decision->matches_made == 0) {
         const Request free_slot = {.job = watch->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
         watch->verdict->had_room = matcher_any(decision->matcher, &free_slot);
     }
@@ -105,11 +106,11 @@ static void find_overtaken(Verdict *verdict, const Watch *watch, const CycleResu
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
         const SubmitterRecord *rival = wait->submitter;
         bool first = wait == result->waits || wait[-1].submitter != rival;
-        const Misfit *misfit = g_hash_table_lookup(watch->left, wait->jobs[wait->count - 1]);
-        if (!first || misfit == NULL || rival->priority >= verdict->submitter->priority)
+        const Mismatch *mismatch = g_hash_table_lookup(watch->left, wait->jobs[wait->count - 1]);
+        if (!first || mismatch == NULL || rival->priority >= verdict->submitter->priority)
             continue;
         Overtaking overtaking = {rival,         submitter_waiting(rival), wait,
-                                 wait->jobs[0], verdict->match->slot,     *misfit};
+                                 wait->jobs[0], verdict->match->slot,     *mismatch};
         g_array_append_val(verdict->overtakings, overtaking);
     }
 }
@@ -117,19 +118,20 @@ static void find_overtaken(Verdict *verdict, const Watch *watch, const CycleResu
 /* The worse priorities that start jobs, by cause, each with its nearest miss. */
 static void find_overtakers(Verdict *verdict, const Watch *watch, const CycleResult *result)
 {
-    g_autofree Overtaking *tallies = g_new0(Overtaking, (size_t)result->submitter_count * MISFIT_KIND_COUNT);
+    g_autofree Overtaking *tallies =
+        g_new0(Overtaking, (size_t)result->submitter_count * MISMATCH_KIND_COUNT);
     for (uint32_t i = 0; i < result->match_count; i++) {
         const Match *match = &result->matches[i];
         if (match->submitter->priority <= verdict->submitter->priority)
             continue;
-        const Misfit *misfit = &g_array_index(watch->at_matches, Misfit, i);
-        Overtaking *tally = &tallies[(match->submitter->place - 1) * MISFIT_KIND_COUNT + misfit->kind];
-        if (tally->count == 0 || misfit_is_nearer(misfit, &tally->misfit))
-            *tally =
-                (Overtaking){match->submitter, tally->count, verdict->wait, watch->job, match->slot, *misfit};
+        const Mismatch *mismatch = &g_array_index(watch->at_matches, Mismatch, i);
+        Overtaking *tally = &tallies[(match->submitter->place - 1) * MISMATCH_KIND_COUNT + mismatch->kind];
+        if (tally->count == 0 || mismatch_is_nearer(mismatch, &tally->mismatch))
+            *tally = (Overtaking){match->submitter, tally->count, verdict->wait,
+                                  watch->job,       match->slot,  *mismatch};
         tally->count++;
     }
-    for (size_t i = 0; i < (size_t)result->submitter_count * MISFIT_KIND_COUNT; i++)
+    for (size_t i = 0; i < (size_t)result->submitter_count * MISMATCH_KIND_COUNT; i++)
         if (tallies[i].count > 0)
             g_array_append_val(verdict->overtakings, tallies[i]);
 }
@@ -144,16 +146,16 @@ static void survey_machines(Verdict *verdict, const Watch *watch, Negotiation *n
     const GArray *fitting = verdict->analysis->fitting;
     for (guint i = 0; i < fitting->len; i++) {
         const Slot *slot = machines->slots->pdata[g_array_index(fitting, uint32_t, i)];
-        const Misfit *misfit = &watch->at_wait[slot->index];
-        verdict->machines[misfit->kind]++;
-        if (misfit->kind == MISFIT_AMOUNT &&
-            (verdict->nearest_slot == NULL || misfit_is_nearer(misfit, &verdict->nearest))) {
+        const Mismatch *mismatch = &watch->at_wait[slot->index];
+        verdict->machines[mismatch->kind]++;
+        if (mismatch->kind == MISMATCH_AMOUNT &&
+            (verdict->nearest_slot == NULL || mismatch_is_nearer(mismatch, &verdict->nearest))) {
             verdict->nearest_slot = slot;
-            verdict->nearest = *misfit;
+            verdict->nearest = *mismatch;
         }
     }
     for (guint i = 0; i < pool_slots(watch->pool)->len; i++)
-        verdict->offers += watch->at_wait[i].kind == MISFIT_NONE;
+        verdict->offers += watch->at_wait[i].kind == MISMATCH_NONE;
 }
 
 static void judge_wait(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
@@ -170,7 +172,7 @@ static void judge_wait(Verdict *verdict, const Watch *watch, Negotiation *negoti
     CycleResult this_wait = *result;
     this_wait.waits = wait;
     this_wait.wait_count = 1;
-    result_mark_hopeless(&this_wait, negotiation->pool, negotiation->policy);
+    result_explain_no_offer(&this_wait, negotiation->pool, negotiation->policy);
     survey_machines(verdict, watch, negotiation);
     if (wait->obstacle.reason != WAIT_NO_MACHINE)
         find_overtakers(verdict, watch, result);
@@ -194,8 +196,8 @@ static void judge_idle(Verdict *verdict, Inquiry *inquiry)
     if (job->submitter == NULL)
         return;
 
-    g_autoptr(GArray) at_matches = g_array_new(FALSE, TRUE, sizeof(Misfit));
-    g_autofree Misfit *at_wait = g_new0(Misfit, pool_slots(negotiation->pool)->len);
+    g_autoptr(GArray) at_matches = g_array_new(FALSE, TRUE, sizeof(Mismatch));
+    g_autofree Mismatch *at_wait = g_new0(Mismatch, pool_slots(negotiation->pool)->len);
     g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Watch watch = {verdict, job, negotiation->pool, inquiry->evaluator, at_matches, at_wait, NULL, left};
     const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &watch});

@@ -24,7 +24,7 @@ typedef struct {
     const Wait *wait;             /* of the better priority */
     const Job *waiting;           /* one of that */
     const Slot *slot;             /* that the worse priority takes */
-    Misfit misfit;                /* of the two, at that moment */
+    Mismatch mismatch;            /* of the two, at that moment */
 } Overtaking;
 
 typedef struct {
@@ -49,9 +49,9 @@ typedef struct {
     bool had_room;      /* a free slot fitted it when the cycle began */
     Analysis *analysis; /* on the emptied machines, with passing conditions waived */
     /* When the obstacle stood: how the machines that fit it when empty stood, and the offers of all slots. */
-    uint32_t machines[MISFIT_KIND_COUNT], offers;
+    uint32_t machines[MISMATCH_KIND_COUNT], offers;
     const Slot *nearest_slot; /* of those with too little left, or NULL */
-    Misfit nearest;
+    Mismatch nearest;
 
     /* Private. */
     EmptyMachines *empty_machines;

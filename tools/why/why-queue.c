@@ -192,7 +192,7 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
                        .rows = rows,
                        .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
     CycleResult *result = inquiry_run(inquiry, NULL);
-    result_mark_hopeless(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
+    result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
 
     g_autofree char *sentence = summary_sentence(&summary);

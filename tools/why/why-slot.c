@@ -13,7 +13,7 @@ typedef struct {
     const char *cause;
     uint32_t jobs;
     const Job *job;
-    Misfit misfit;
+    Mismatch mismatch;
     Obstacle obstacle;          /* if it fits */
     const Ad *job_ad, *slot_ad; /* as they stood, if Requirements refuse */
 } Row;
@@ -28,10 +28,10 @@ typedef struct {
     GHashTable *by_cause;
     GPtrArray *matches; /* of const Match */
     uint32_t waiting;
-    /* The last wait's findings, which hold for the next of the same shape and submitter. */
+    /* The last wait's findings, which hold for the next of the same autocluster and submitter. */
     const Job *last_job;
     const Slot *last_slot;
-    Misfit last_misfit;
+    Mismatch last_mismatch;
 } Survey;
 
 static void row_free(void *data)
@@ -46,13 +46,13 @@ static void find_nearest_slot(Survey *survey, Matcher *matcher, const Job *job)
 {
     const Job *last = survey->last_job;
     survey->last_job = job;
-    if (last != NULL && last->shape == job->shape && last->submitter == job->submitter)
+    if (last != NULL && last->autocluster == job->autocluster && last->submitter == job->submitter)
         return;
     for (guint i = 0; i < survey->open->len; i++) {
-        Misfit misfit = misfit_find(matcher, survey->inquiry->evaluator, job, survey->open->pdata[i]);
-        if (i == 0 || misfit.kind > survey->last_misfit.kind ||
-            misfit_is_nearer(&misfit, &survey->last_misfit)) {
-            survey->last_misfit = misfit;
+        Mismatch mismatch = mismatch_find(matcher, survey->inquiry->evaluator, job, survey->open->pdata[i]);
+        if (i == 0 || mismatch.kind > survey->last_mismatch.kind ||
+            mismatch_is_nearer(&mismatch, &survey->last_mismatch)) {
+            survey->last_mismatch = mismatch;
             survey->last_slot = survey->open->pdata[i];
         }
     }
@@ -66,22 +66,23 @@ static void observe(const Decision *decision, void *data)
         return;
     const Job *job = wait->jobs[0];
     find_nearest_slot(survey, decision->matcher, job);
-    const Misfit *misfit = &survey->last_misfit;
+    const Mismatch *mismatch = &survey->last_mismatch;
     const char *cause =
-        misfit->kind == MISFIT_NONE ? obstacle_name(&wait->obstacle) : misfit_name(misfit->kind);
-    g_autofree char *key = g_strconcat(cause, " ", misfit->resource ? misfit->resource->key->text : "", NULL);
+        mismatch->kind == MISMATCH_NONE ? obstacle_name(&wait->obstacle) : mismatch_name(mismatch->kind);
+    g_autofree char *key =
+        g_strconcat(cause, " ", mismatch->resource ? mismatch->resource->key->text : "", NULL);
     Row *row = g_hash_table_lookup(survey->by_cause, key);
     if (row == NULL) {
-        row = g_memdup2(&(Row){cause, 0, job, *misfit, wait->obstacle, NULL, NULL}, sizeof(Row));
-        if (misfit->kind == MISFIT_JOB_REFUSES || misfit->kind == MISFIT_SLOT_REFUSES) {
+        row = g_memdup2(&(Row){cause, 0, job, *mismatch, wait->obstacle, NULL, NULL}, sizeof(Row));
+        if (mismatch->kind == MISMATCH_JOB_REFUSES || mismatch->kind == MISMATCH_SLOT_REFUSES) {
             row->job_ad = scope_freeze(matcher_job_scope(decision->matcher, job));
             row->slot_ad = scope_freeze(matcher_slot_scope(decision->matcher, survey->last_slot));
         }
         g_ptr_array_add(survey->rows, row);
         g_hash_table_insert(survey->by_cause, g_steal_pointer(&key), row);
-    } else if (misfit->kind == MISFIT_AMOUNT && misfit->needed < row->misfit.needed) {
+    } else if (mismatch->kind == MISMATCH_AMOUNT && mismatch->needed < row->mismatch.needed) {
         row->job = job;
-        row->misfit = *misfit;
+        row->mismatch = *mismatch;
     }
     row->jobs += wait->count;
     survey->waiting += wait->count;
@@ -93,7 +94,8 @@ static void append_failed_clause(const Survey *survey, const Row *row, GString *
                                                 &row->slot_ad, 1, inquiry_analysis_mode(survey->inquiry));
     for (guint i = 0; i < analysis->clauses->len; i++) {
         const Clause *clause = analysis->clauses->pdata[i];
-        if (clause->passed > 0 || (clause->side == CLAUSE_JOB) != (row->misfit.kind == MISFIT_JOB_REFUSES))
+        if (clause->passed > 0 ||
+            (clause->side == CLAUSE_JOB) != (row->mismatch.kind == MISMATCH_JOB_REFUSES))
             continue;
         clause_print(clause, g_string_append(out, ", at "));
         return;
@@ -104,8 +106,8 @@ static char *row_example(const Survey *survey, const Row *row)
 {
     GString *text = g_string_new(NULL);
     Words job = inquiry_job_name(survey->inquiry, row->job->data);
-    if (row->misfit.kind != MISFIT_NONE) {
-        misfit_describe(&row->misfit, job.text, text);
+    if (row->mismatch.kind != MISMATCH_NONE) {
+        mismatch_describe(&row->mismatch, job.text, text);
         if (row->job_ad != NULL)
             append_failed_clause(survey, row, text);
         return g_string_free(text, FALSE);
@@ -130,7 +132,7 @@ static const char *tell_closed(const Survey *survey, GString *out)
         g_string_append(out, "takes no jobs: NEGOTIATOR_SLOT_CONSTRAINT leaves it out");
         return "excluded";
     }
-    const char *closure = slot_closure(survey->inquiry->evaluator, slot);
+    const char *closure = slot_closed_because(survey->inquiry->evaluator, slot);
     g_string_append_printf(out, "takes no jobs: it %s", closure != NULL ? closure : "has no Cpus left");
     return "closed";
 }
@@ -232,7 +234,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
     /* Jobs that fit and are held back say more about an idle slot than any number that do not fit. */
-    int order = (b->misfit.kind == MISFIT_NONE) - (a->misfit.kind == MISFIT_NONE);
+    int order = (b->mismatch.kind == MISMATCH_NONE) - (a->mismatch.kind == MISMATCH_NONE);
     return order != 0 ? order : (a->jobs < b->jobs) - (a->jobs > b->jobs);
 }
 
@@ -240,7 +242,8 @@ static void watch_cycle(Survey *survey, Inquiry *inquiry)
 {
     for (guint i = 0; i < survey->named->len; i++) {
         const Slot *slot = survey->named->pdata[i];
-        if (slot->candidate && slot->occupant == NULL && slot_closure(inquiry->evaluator, slot) == NULL)
+        if (slot->candidate && slot->occupant == NULL &&
+            slot_closed_because(inquiry->evaluator, slot) == NULL)
             g_ptr_array_add(survey->open, (void *)slot);
     }
     survey->any_open = survey->open->len > 0;

@@ -10,7 +10,7 @@ static Column *find_column(Section *section, Column model)
     if (is_new) {
         *column = model;
         column->live = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
-                       (standing_bit(model.operand) & STANDING_OF_SLOT_LIVE);
+                       (figure_bit(model.operand) & FIGURES_OF_SLOT_USAGE);
     }
     return column;
 }
@@ -35,7 +35,7 @@ static Atom lane_value(Index *index, const Column *column, const Entrant *entran
         return sides_evaluate(sides, expr, NULL, NULL);
     if (column->kind == COLUMN_ATTRIBUTE && figures != 0) {
         const Expr *own = ad_lookup(entrant->state->slot->ad, column->operand);
-        unsigned figure = standing_bit(column->operand);
+        unsigned figure = figure_bit(column->operand);
         if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
             figures = figure;
     }

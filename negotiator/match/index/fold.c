@@ -106,8 +106,8 @@ static bool other_side_has(const Folder *folder, const Name *name)
 static unsigned own_figure(const Folder *folder, const Name *name)
 {
     if (folder->side == SIDE_JOB)
-        return standing_bit(name) & STANDING_OF_JOB;
-    return folder->family->occupied ? standing_bit(name) & STANDING_OF_SLOT : 0;
+        return figure_bit(name) & FIGURES_OF_JOB;
+    return folder->family->occupied ? figure_bit(name) & FIGURES_OF_SLOT : 0;
 }
 
 /* Whether the cycle may put a value in front of the ad's own. */
@@ -122,27 +122,27 @@ static bool may_be_overridden(const Folder *folder, const Name *name)
     return policy_varies(folder->sides->matcher->policy, name);
 }
 
-static bool reach_reads_own_ad_alone(const Folder *folder, const Reach *reach)
+static bool reach_reads_own_ad_alone(const Folder *folder, const References *refs)
 {
-    if (reach_is_unbounded(reach) || (reach->traits & EXPR_READS_RANDOM))
+    if (references_are_unbounded(refs) || (refs->traits & EXPR_READS_RANDOM))
         return false;
-    for (uint32_t i = 0; i < reach->mention_count; i++)
-        if (other_side_has(folder, reach->mentions[i].name))
+    for (uint32_t i = 0; i < refs->target_count; i++)
+        if (other_side_has(folder, refs->targets[i].name))
             return false;
-    for (uint32_t i = 0; i < reach->lookup_count; i++)
-        if (own_figure(folder, reach->lookups[i].name) & STANDING_OF_SLOT_LIVE)
+    for (uint32_t i = 0; i < refs->lookup_count; i++)
+        if (own_figure(folder, refs->lookups[i].name) & FIGURES_OF_SLOT_USAGE)
             return false;
     return true;
 }
 
-static const NameSet *shared_names(Folder *folder, const Reach *reach)
+static const NameSet *shared_names(Folder *folder, const References *refs)
 {
-    g_autofree uintptr_t *key = g_new(uintptr_t, reach->lookup_count + 1);
+    g_autofree uintptr_t *key = g_new(uintptr_t, refs->lookup_count + 1);
     uint32_t count = 0;
     key[0] = KEY_NAMES;
-    for (uint32_t i = 0; i < reach->lookup_count; i++)
-        if (other_side_has(folder, reach->lookups[i].name))
-            key[++count] = (uintptr_t)reach->lookups[i].name;
+    for (uint32_t i = 0; i < refs->lookup_count; i++)
+        if (other_side_has(folder, refs->lookups[i].name))
+            key[++count] = (uintptr_t)refs->lookups[i].name;
     bool is_new = false;
     NameSet *set =
         intern_record(&folder->sides->store, key, count + 1, sizeof *set + count * sizeof(Name *), &is_new);
@@ -155,19 +155,19 @@ static bool fold_opaque(Folder *folder, const Expr *expr)
 {
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
         return emit_own(folder, expr);
-    Reach *reach = &folder->sides->reach;
-    reach_start(reach, folder->ad);
-    reach_expr(reach, expr, REACH_PLAIN);
-    if (reach_reads_own_ad_alone(folder, reach))
+    References *refs = &folder->sides->refs;
+    references_start(refs, folder->ad);
+    references_add_expr(refs, expr, FOLLOW_PLAIN);
+    if (reach_reads_own_ad_alone(folder, refs))
         return emit_own(folder, expr);
-    reach_start(reach, folder->ad);
-    reach_expr(reach, expr, REACH_BOTH_ADS);
-    if (reach->traits & EXPR_READS_RANDOM)
+    references_start(refs, folder->ad);
+    references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
+    if (refs->traits & EXPR_READS_RANDOM)
         return emit_unsure(folder);
-    if (reach_is_unbounded(reach))
+    if (references_are_unbounded(refs))
         emit(folder, TERM_WATCHED, watched_for(folder->sides, expr, folder->side), NULL);
     else
-        emit(folder, TERM_OPAQUE, shared_names(folder, reach), expr);
+        emit(folder, TERM_OPAQUE, shared_names(folder, refs), expr);
     return false;
 }
 
@@ -192,12 +192,12 @@ static bool fold_definition(Folder *folder, const Expr *reference, const Expr *d
     return own ? emit_own(folder, reference) : emit_attribute(folder, folder->side, expr_name(reference));
 }
 
-static bool fold_reference(Folder *folder, const Expr *expr, Reference kind)
+static bool fold_reference(Folder *folder, const Expr *expr, ReferenceKind kind)
 {
     const Name *name = expr_name(expr);
     if (kind != REFERS_TARGET) {
         unsigned figure = own_figure(folder, name);
-        if (figure & STANDING_OF_SLOT_LIVE)
+        if (figure & FIGURES_OF_SLOT_USAGE)
             return emit_attribute(folder, SIDE_SLOT, name);
         const Expr *definition = ad_lookup(folder->ad, name);
         if (figure == 0 && definition != NULL && expr_kind(definition) != EXPR_LITERAL)
@@ -239,7 +239,7 @@ static bool fold_operation(Folder *folder, const Expr *expr, TermKind kind, Oper
 
 static bool fold_node(Folder *folder, const Expr *expr)
 {
-    Reference reference = reference_kind(expr, folder->ad);
+    ReferenceKind reference = reference_kind(expr, folder->ad);
     if (reference != REFERS_ELSEWHERE)
         return fold_reference(folder, expr, reference);
     if (expr_kind(expr) == EXPR_UNARY)
@@ -250,7 +250,7 @@ static bool fold_node(Folder *folder, const Expr *expr)
         return fold_operation(folder, expr, TERM_CONDITIONAL, 0);
     if (is_call_of_is_undefined(expr))
         return fold_operation(folder, expr, TERM_BINARY, OP_IS);
-    const Expr *meaning = reach_spell_out(&folder->sides->reach, expr);
+    const Expr *meaning = references_spell_out(&folder->sides->refs, expr);
     return meaning != NULL ? fold(folder, meaning) : fold_opaque(folder, expr);
 }
 
@@ -285,7 +285,7 @@ static const Program *intern_program(Folder *folder)
     memcpy(program->terms, folder->key.terms, terms_size);
     for (const Term *term = program->terms; term < program->terms + program->count; term++) {
         program->live |=
-            term->kind == TERM_SLOT_ATTRIBUTE && (standing_bit(term->name) & STANDING_OF_SLOT_LIVE);
+            term->kind == TERM_SLOT_ATTRIBUTE && (figure_bit(term->name) & FIGURES_OF_SLOT_USAGE);
         program->opaque |= term->kind == TERM_OPAQUE || term->kind == TERM_WATCHED;
     }
     return program;
@@ -323,7 +323,7 @@ Folded fold_expr(Folder *folder, const Expr *expr)
 /* The expression that a conjunct only refers to, or NULL. */
 static const Expr *definition_to_split(const Folder *folder, const Expr *expr)
 {
-    Reference kind = reference_kind(expr, folder->ad);
+    ReferenceKind kind = reference_kind(expr, folder->ad);
     if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || folder->reference_depth == MAX_REFERENCE_DEPTH ||
         own_figure(folder, expr_name(expr)) != 0 || may_be_overridden(folder, expr_name(expr)))
         return NULL;

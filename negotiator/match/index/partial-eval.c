@@ -21,7 +21,7 @@ void sides_init(Sides *sides, Matcher *matcher)
 void sides_clear(Sides *sides)
 {
     intern_store_clear(&sides->store);
-    reach_clear(&sides->reach);
+    references_clear(&sides->refs);
     g_array_unref(sides->key);
     g_hash_table_unref(sides->exprs);
     g_clear_pointer(&sides->layouts[SIDE_JOB], g_ptr_array_unref);
@@ -50,8 +50,8 @@ static bool is_given_in_cycle(const Sides *sides, Side side, const Name *name)
 {
     const Matcher *matcher = sides->matcher;
     if (side == SIDE_JOB)
-        return standing_bit(name) & STANDING_OF_JOB;
-    if ((standing_bit(name) & STANDING_OF_SLOT) && matcher->may_offer[OFFER_RANK_PREEMPTION])
+        return figure_bit(name) & FIGURES_OF_JOB;
+    if ((figure_bit(name) & FIGURES_OF_SLOT) && matcher->may_offer[OFFER_RANK_PREEMPTION])
         return true;
     return policy_varies(matcher->policy, name);
 }
@@ -137,7 +137,7 @@ Atom sides_evaluate(Sides *sides, const Expr *expr, const Scope *my, const Scope
 bool viewpoint_lacks(const Viewpoint *viewpoint, const Name *name)
 {
     if (viewpoint->side == SIDE_SLOT)
-        return viewpoint->scope.override_count > 0 && (standing_bit(name) & STANDING_OF_SLOT_LIVE);
+        return viewpoint->scope.override_count > 0 && (figure_bit(name) & FIGURES_OF_SLOT_USAGE);
     for (uint32_t i = 0; i < viewpoint->unknown_count; i++)
         if (name_equal(viewpoint->unknown[i], name))
             return true;
@@ -226,33 +226,33 @@ bool atom_may_be_true(Atom atom, bool *unsure)
 
 static bool reach_is_closed(Sides *sides, Side side, uint32_t seed_count)
 {
-    const Reach *reach = &sides->reach;
-    if (reach_is_unbounded(reach) || (reach->traits & EXPR_READS_RANDOM))
+    const References *refs = &sides->refs;
+    if (references_are_unbounded(refs) || (refs->traits & EXPR_READS_RANDOM))
         return false;
-    for (uint32_t i = seed_count; i < reach->lookup_count; i++)
-        if (side_has(sides, other_side(side), reach->lookups[i].name))
+    for (uint32_t i = seed_count; i < refs->lookup_count; i++)
+        if (side_has(sides, other_side(side), refs->lookups[i].name))
             return false;
     return true;
 }
 
 Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, const NameSet *names)
 {
-    Reach *reach = &sides->reach;
-    reach_start(reach, viewpoint->scope.ad);
+    References *refs = &sides->refs;
+    references_start(refs, viewpoint->scope.ad);
     if (expr != NULL)
-        reach_expr(reach, expr, REACH_BOTH_ADS);
+        references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
     else
-        reach_attributes(reach, names->names, names->count, REACH_BOTH_ADS);
-    if (!reach_is_closed(sides, viewpoint->side, expr != NULL ? reach->lookup_count : names->count))
+        references_add_attributes(refs, names->names, names->count, FOLLOW_BOTH_ADS);
+    if (!reach_is_closed(sides, viewpoint->side, expr != NULL ? refs->lookup_count : names->count))
         return ATOM_UNSURE;
 
-    if (sides->key->len < 2 * reach->lookup_count + 2)
-        g_array_set_size(sides->key, 2 * reach->lookup_count + 2);
+    if (sides->key->len < 2 * refs->lookup_count + 2)
+        g_array_set_size(sides->key, 2 * refs->lookup_count + 2);
     uintptr_t *key = (uintptr_t *)(void *)sides->key->data;
     size_t length = 0;
     key[length++] = KEY_CLASS + viewpoint->side;
     key[length++] = expr != NULL ? (uintptr_t)sides_canonical(sides, expr) : 0;
-    for (const Lookup *lookup = reach->lookups; lookup < reach->lookups + reach->lookup_count; lookup++) {
+    for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++) {
         if (viewpoint_lacks(viewpoint, lookup->name))
             return ATOM_UNSURE;
         const Expr *defined = definition(sides, &viewpoint->scope, *lookup);

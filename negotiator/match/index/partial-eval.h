@@ -46,7 +46,7 @@ enum {
 typedef struct {
     Matcher *matcher;
     InternStore store; /* lasts the cycle */
-    Reach reach;
+    References refs;
     uint32_t class_counts[2];
     GArray *key;       /* scratch, of uintptr_t */
     GHashTable *exprs; /* holds a reference to one of each set of equal expressions */

@@ -19,7 +19,7 @@ static Viewpoint keep_viewpoint(Index *index, const Scope *scope)
 Plan *plan_for(Index *index, const Job *job)
 {
     Matcher *matcher = index->matcher;
-    const Profile *profile = shape_profile(job->shape);
+    const Profile *profile = autocluster_profile(job->autocluster);
     bool by_submitter = matcher->may_offer[OFFER_PRIORITY_PREEMPTION];
     unsigned figures = job_figures(job);
     Plan **plan = &index->plans[profile->index];
@@ -28,8 +28,8 @@ Plan *plan_for(Index *index, const Job *job)
 
     const Scope scope = job_scope(matcher, job, figures);
     if (figures != 0 || by_submitter) {
-        uint64_t key[2 + 2 * STANDING_FIGURE_COUNT] = {(uintptr_t)profile,
-                                                       by_submitter ? (uintptr_t)job->submitter : 0};
+        uint64_t key[2 + 2 * SUBMITTER_FIGURE_COUNT] = {(uintptr_t)profile,
+                                                        by_submitter ? (uintptr_t)job->submitter : 0};
         for (size_t i = 0; i < scope.override_count; i++) {
             key[2 + 2 * i] = scope.overrides[i].value.type;
             key[3 + 2 * i] = (uint64_t)scope.overrides[i].value.integer;

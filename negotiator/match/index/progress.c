@@ -34,7 +34,7 @@ static void catch_up(Index *index, Progress *progress, const Section *section, d
     progress->checked_at = section->clock;
 }
 
-/* What an admit function will never allow is remembered apart, for each shape. */
+/* What an admit function will never allow is remembered apart, for each autocluster. */
 Progress *track_progress(Index *index, Track *track, const Request *request)
 {
     const Section *section = track->section;
@@ -44,7 +44,8 @@ Progress *track_progress(Index *index, Track *track, const Request *request)
         return &track->progress;
 
     bool is_new = false;
-    const uintptr_t key[] = {(uintptr_t)track, (uintptr_t)request->job->shape, (uintptr_t)request->admit};
+    const uintptr_t key[] = {(uintptr_t)track, (uintptr_t)request->job->autocluster,
+                             (uintptr_t)request->admit};
     Progress *progress = intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof *progress, &is_new);
     if (!is_new && progress->rollbacks == index->matcher->rollbacks) {
         catch_up(index, progress, section, max_cost);

@@ -65,7 +65,7 @@ static bool enter_section(Search *search, Section *section, const Entrant *best_
     if (is_settled(search, section->kind, best_entrant))
         return false;
     search->fleeting =
-        section->kind != OFFER_FREE && (search->index->matcher->slot_figures & STANDING_OF_SLOT_LIVE);
+        section->kind != OFFER_FREE && (search->index->matcher->slot_figures & FIGURES_OF_SLOT_USAGE);
     search->track = plan_track(search->index, search->plan, section);
     return !search->track->hopeless && !(search->track->cost > max_cost);
 }

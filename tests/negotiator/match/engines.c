@@ -34,10 +34,11 @@ static int *usage_of(Trial *trial, const Submitter *submitter)
     return &trial->usage[submitter->name[0] - 'a'];
 }
 
-static void tell_standing(const Submitter *submitter, Standing *standing, void *data)
+static void tell_figures(const Submitter *submitter, SubmitterFigures *standing, void *data)
 {
     int usage = *usage_of(data, submitter);
-    *standing = (Standing){.priority = submitter->name[0] - 'a', .usage = usage, .group_usage = usage % 3};
+    *standing =
+        (SubmitterFigures){.priority = submitter->name[0] - 'a', .usage = usage, .group_usage = usage % 3};
     if (submitter->name[0] != 'c')
         standing->group = standing->negotiating_group = submitter->name[0] == 'a' ? "a" : "b";
 }
@@ -61,7 +62,7 @@ static void rig_start(Trial *trial, Rig *rig)
     for (guint i = 0; i < trial->random->jobs->len; i++)
         g_ptr_array_add(rig->jobs, pool_add_job(rig->pool, trial->random->jobs->pdata[i], NULL));
     pool_prepare(rig->pool, RANDOM_POOL_NOW);
-    rig->matcher = matcher_new(rig->pool, RANDOM_POOL_NOW, tell_standing, trial);
+    rig->matcher = matcher_new(rig->pool, RANDOM_POOL_NOW, tell_figures, trial);
 }
 
 static void rig_stop(Rig *rig)

@@ -188,14 +188,14 @@ static void check_evidence(const Verdict *verdict, const char *label)
         ck_assert_msg(obstacle->used + obstacle->needed > obstacle->limit, "%s: there was room", label);
 }
 
-static void tell_standing(G_GNUC_UNUSED const Submitter *submitter, Standing *standing, void *data)
+static void tell_figures(G_GNUC_UNUSED const Submitter *submitter, SubmitterFigures *standing, void *data)
 {
-    *standing = *(const Standing *)data;
+    *standing = *(const SubmitterFigures *)data;
 }
 
 /* By the plain scan, with no share, rule or preemption. */
-static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const Ad *job, Standing standing,
-                           double max_cost)
+static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const Ad *job,
+                           SubmitterFigures standing, double max_cost)
 {
     g_autoptr(ConstExpr) weight = expr_parse_trusted("Cpus");
     const MatchPolicy policy = {.engine = ENGINE_REFERENCE,
@@ -208,7 +208,7 @@ static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const
     const Request request = {.job = pool_add_job(pool, job, NULL),
                              .max_cost = {-1, -1, [OFFER_FREE] = max_cost}};
     pool_prepare(pool, RANDOM_POOL_NOW);
-    g_autoptr(Matcher) matcher = matcher_new(pool, RANDOM_POOL_NOW, tell_standing, &standing);
+    g_autoptr(Matcher) matcher = matcher_new(pool, RANDOM_POOL_NOW, tell_figures, &standing);
     return matcher_any(matcher, &request);
 }
 
@@ -219,17 +219,18 @@ static void check_never_and_busy(const RandomPool *pool, const GPtrArray *ideal,
     g_autoptr(GPtrArray) at_rest = ad_array_new();
     g_ptr_array_add(at_rest, (void *)ad_ref(verdict->ad));
     ads_amend(at_rest, 0, JOB_AT_REST);
-    bool could_run = any_slot_takes(verdict, ideal, at_rest->pdata[0], (Standing){0}, INFINITY);
+    bool could_run = any_slot_takes(verdict, ideal, at_rest->pdata[0], (SubmitterFigures){0}, INFINITY);
     ck_assert_msg((strstr(label, "never") != NULL) == obstacle_means_never(obstacle), "%s: never", label);
     if (obstacle_is_lack_of_offers(obstacle))
         ck_assert_msg(could_run == (obstacle->reason != WAIT_NO_MACHINE), "%s: on empty machines", label);
     if (obstacle->permanent && obstacle->reason != WAIT_RULE)
-        ck_assert_msg(!any_slot_takes(verdict, ideal, at_rest->pdata[0], (Standing){0}, obstacle->limit),
-                      "%s: cheaper", label);
+        ck_assert_msg(
+            !any_slot_takes(verdict, ideal, at_rest->pdata[0], (SubmitterFigures){0}, obstacle->limit),
+            "%s: cheaper", label);
 
     const CycleResult *result = verdict->inquiry->negotiation->result;
     const SubmitterRecord *record = verdict->submitter;
-    Standing before = submitter_standing(result, record, record->group);
+    SubmitterFigures before = submitter_figures(result, record, record->group);
     before.usage = record->usage_before;
     before.group_usage = result->groups[record->group->index].usage_before;
     if (strstr(label, "busy") != NULL)
