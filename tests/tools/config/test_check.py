@@ -13,7 +13,7 @@ GROUPS = "GROUP_NAMES = a, b\nGROUP_QUOTA_DYNAMIC_a = 0.5\nGROUP_QUOTA_DYNAMIC_b
 WITHOUT_POOL = [
     ("", [], ""),
     (GROUPS + "SCHEDD_DEBUG = D_PID\nNEGOTIATOR_ARGS = -f\nGROUP_SIZE = 2\nX = $(GROUP_SIZE)", [], ""),
-    ("STARTD = /usr/sbin/condor_startd\nSTARTD_ENFORCE_DISK_LIMITS = true", ["2 warning not-followed"], ""),
+    ("STARTD = /usr/sbin/condor_startd\nSTARTD_ENFORCE_DISK_LIMITS = true", ["2 note not-followed"], ""),
     (f"\n{PRE} = (Mips +", ["2 error syntax"], "at character 8"),
     ("PRIORITY_HALFLIFE = 1 day\nGROUP_AUTOREGROUP = ja", ["1 error bad-value", "2 error bad-value"], "true or false"),
     ("\nPRIORITY_HALFLIFE = -1", ["2 error bad-value"], "PRIORITY_HALFLIFE"),
