@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -D_GNU_SOURCE \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
-	$(CLASSAD_CFLAGS) $(PROGRAM_CFLAGS) $(CHECK_CFLAGS)
+	$(CLASSAD_CFLAGS) $(PROGRAM_CFLAGS) $(CHECK_CFLAGS) $(INVARIANT_CPPFLAGS)
 # Without contraction, vector loops and the scalar evaluator round alike on every CPU.
 # The indexes view records as words, and GCC 12 miscompiles the group rounds under strict aliasing.
 LANGUAGE_CFLAGS = -std=gnu11 -Wall -Wextra -ffp-contract=off -fno-strict-aliasing

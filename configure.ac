@@ -36,6 +36,9 @@ AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; ./bootstrap 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_ENABLE([invariants], [AS_HELP_STRING([--enable-invariants], [assert costly invariants, for tests])])
+AS_IF([test "$enable_invariants" = yes], [AC_SUBST([INVARIANT_CPPFLAGS], [-DCHECK_INVARIANTS])])
+
 AC_ARG_ENABLE([lto], [AS_HELP_STRING([--enable-lto], [optimise the program across files, with GCC])])
 AS_IF([test "$enable_lto" = yes && ! $CC --version | grep -q clang], [
     AC_SUBST([LTO_CFLAGS], ["-flto=auto -ffat-lto-objects"])

@@ -7,6 +7,7 @@ libclassad_la_SOURCES = \
 	classad/expr.c classad/expr.h \
 	classad/interpret.c \
 	classad/job-status.h \
+	classad/invariant.h \
 	classad/layout.c classad/layout.h \
 	classad/limits.h \
 	classad/literal.h \
