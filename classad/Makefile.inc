@@ -16,6 +16,7 @@ libclassad_la_SOURCES = \
 	classad/operators.c \
 	classad/parse.c classad/parse.h \
 	classad/print.c \
+	classad/quantity.h \
 	classad/times.c classad/times.h \
 	classad/user-map.h \
 	classad/value.h \

@@ -1,7 +1,7 @@
 #include "worker/resources.h"
 
+#include "classad/quantity.h"
 #include "config/range.h"
-#include "negotiator/result/result.h"
 
 #include <math.h>
 #include <string.h>

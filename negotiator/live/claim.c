@@ -343,7 +343,7 @@ static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, c
         left -= ad_number(evaluator, claims[i], resource->name, 0);
         add_ids(taken, evaluator, claims[i], resource->assigned);
     }
-    ad_builder_set(builder, resource->name, quantity_value(left > TOLERANCE ? left : 0));
+    ad_builder_set(builder, resource->name, quantity_left(left));
     if (taken->len > 0) {
         set_ids(builder, resource->claimed, taken);
         filter_available(builder, slot, resource, taken, false);

@@ -1,9 +1,9 @@
 #include "negotiator/match/emptied.h"
 
 #include "classad/literal.h"
+#include "classad/quantity.h"
 #include "negotiator/explain/passing.h"
 #include "negotiator/match/pairing.h"
-#include "negotiator/result/result.h"
 
 #include <string.h>
 

@@ -80,7 +80,7 @@ double offer_cost(Matcher *matcher, const SlotState *state, const Offer *offer);
 
 static inline double cost_of_cut(double weight_lost)
 {
-    return weight_lost > AMOUNT_TOLERANCE ? weight_lost : 1;
+    return weight_lost > TOLERANCE ? weight_lost : 1;
 }
 
 /* As matcher_consider(), without the ranks. */

@@ -1,8 +1,8 @@
 /* What one slot offers one job, by the plain evaluator. This is the definition that the index must agree
  * with. */
+#include "classad/quantity.h"
 #include "negotiator/match/matcher-private.h"
 #include "negotiator/pool/hash.h"
-#include "negotiator/result/result.h"
 
 #include <math.h>
 #include <string.h>
@@ -84,8 +84,7 @@ double amount_left(Matcher *matcher, const SlotState *state, const Name *resourc
 
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion)
 {
-    double left = amount_left(matcher, state, portion->name) - portion->amount;
-    return quantity_value(left > AMOUNT_TOLERANCE ? left : 0);
+    return quantity_left(amount_left(matcher, state, portion->name) - portion->amount);
 }
 
 static bool make_cut(const Pair *pair, const SlotState *state, const ResourceList *resources, Offer *offer)

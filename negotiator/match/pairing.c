@@ -1,8 +1,8 @@
 #include "negotiator/match/pairing.h"
 
+#include "classad/quantity.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/resources.h"
-#include "negotiator/result/result.h"
 
 #include <string.h>
 

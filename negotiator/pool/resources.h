@@ -2,17 +2,16 @@
 #pragma once
 
 #include "classad/eval.h"
+#include "classad/quantity.h"
 
 /* A slot that lists more in MachineResources offers nothing. */
 enum {
     MAX_SLOT_RESOURCES = 32
 };
 
-#define AMOUNT_TOLERANCE 1e-9
-
 static inline bool amount_fits(double amount, double left)
 {
-    return amount >= 0 && amount - AMOUNT_TOLERANCE <= left;
+    return amount >= 0 && amount - TOLERANCE <= left;
 }
 
 typedef struct {

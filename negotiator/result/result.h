@@ -4,18 +4,9 @@
  * records' names included, is the result's own and outlasts changes to the pool. */
 #pragma once
 
+#include "classad/quantity.h"
 #include "negotiator/match/matcher.h"
 #include "negotiator/policy/groups.h"
-
-/* Real quantities that differ by less are equal. */
-#define TOLERANCE 1e-9
-
-/* An integer if it is whole, as HTCondor's ads have their amounts. */
-static inline Value quantity_value(double amount)
-{
-    Value whole = value_truncated(amount);
-    return whole.type == VALUE_INTEGER && (double)whole.integer == amount ? whole : value_real(amount);
-}
 
 /* Why a group got no more. */
 typedef enum {

@@ -1,6 +1,6 @@
 #include "tools/output/words.h"
 
-#include "negotiator/result/result.h"
+#include "classad/quantity.h"
 #include "tools/output/output.h"
 
 #include <inttypes.h>

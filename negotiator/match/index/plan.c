@@ -109,9 +109,9 @@ static void limit_by_cut(Track *track)
     const Cutter *cutter = track->cut->cutter;
     const Portion *portions = track->cut->portions;
     for (uint32_t i = 0; i < cutter->resources->count; i++) {
-        if (portions[i].amount > AMOUNT_TOLERANCE) {
+        if (portions[i].amount > TOLERANCE) {
             Column *left = column_for_names(track->section, COLUMN_ATTRIBUTE, portions[i].name->key);
-            add_limit(track, (Limit){left, OP_GREATER_OR_EQUAL, portions[i].amount - AMOUNT_TOLERANCE});
+            add_limit(track, (Limit){left, OP_GREATER_OR_EQUAL, portions[i].amount - TOLERANCE});
         }
     }
     if (cutter->weighing >= 0 && !isnan(portions[cutter->weighing].amount))
