@@ -3,14 +3,14 @@ libhtcondor_a_SOURCES = \
 	htcondor/answers.c htcondor/answers.h \
 	htcondor/collector-slots.c htcondor/collector-slots.h \
 	htcondor/commands.c \
+	htcondor/cycles.c \
+	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
-	htcondor/pending-claims.c htcondor/pending-claims.h \
 	htcondor/reports.c htcondor/reports.h \
-	htcondor/round.c \
+	htcondor/request-list.c htcondor/request-list.h \
 	htcondor/schedds.c htcondor/schedds.h \
 	htcondor/setup.c htcondor/setup.h \
 	htcondor/state.c htcondor/state.h \
-	htcondor/submitter-requests.c htcondor/submitter-requests.h \
 	htcondor/cedar/access.c htcondor/cedar/access.h \
 	htcondor/cedar/address.c htcondor/cedar/address.h \
 	htcondor/cedar/ads.c htcondor/cedar/ads.h \

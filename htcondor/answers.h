@@ -2,7 +2,7 @@
 #pragma once
 
 #include "htcondor/collector-slots.h"
-#include "htcondor/submitter-requests.h"
+#include "htcondor/request-list.h"
 
 /* What every negotiation of the cycle opens with. The pool has the slots, and is prepared. */
 const Ad *answers_terms(const Setup *setup, const Pool *pool);

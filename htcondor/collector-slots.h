@@ -1,7 +1,7 @@
 /* The collector's slots with their claim ids, as one cycle sees them. */
 #pragma once
 
-#include "htcondor/pending-claims.h"
+#include "htcondor/issued-claims.h"
 #include "htcondor/setup.h"
 
 /* The `data` of the pool's slots. */

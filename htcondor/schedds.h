@@ -4,8 +4,8 @@
  * the next cycle. One thread calls these functions. */
 #pragma once
 
+#include "htcondor/request-list.h"
 #include "htcondor/setup.h"
-#include "htcondor/submitter-requests.h"
 
 typedef struct Schedds Schedds;
 

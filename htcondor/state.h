@@ -1,7 +1,7 @@
 /* What the negotiator keeps on disk, and the way from HTCondor's accounts and back to them. */
 #pragma once
 
-#include "htcondor/pending-claims.h"
+#include "htcondor/issued-claims.h"
 #include "htcondor/setup.h"
 #include "negotiator/accountant/ledger.h"
 

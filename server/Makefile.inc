@@ -10,7 +10,7 @@ libserver_a_SOURCES = \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
 	server/mirror.c server/mirror.h \
-	server/misses.c server/misses.h \
+	server/operand-errors.c server/operand-errors.h \
 	server/queries.c server/queries.h \
 	server/queue.c server/queue.h \
 	server/records.c server/records.h \

@@ -6,7 +6,7 @@
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
-#include "server/misses.h"
+#include "server/operand-errors.h"
 
 enum {
     MAX_REASON_BYTES = 1000

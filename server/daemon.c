@@ -6,7 +6,7 @@
 #include "server/advertised.h"
 #include "server/claim-lifecycle.h"
 #include "server/cycles.h"
-#include "server/misses.h"
+#include "server/operand-errors.h"
 #include "server/queries.h"
 #include "server/streams.h"
 #include "server/submissions.h"

@@ -3,7 +3,7 @@
 #include "collector/privacy.h"
 #include "collector/rpc/ad-list.h"
 #include "server/jobs.h"
-#include "server/misses.h"
+#include "server/operand-errors.h"
 
 #include <math.h>
 

@@ -4,10 +4,10 @@
 #include "negotiator/live/restart.h"
 #include "negotiator/live/schedule.h"
 #include "negotiator/live/warnings.h"
-#include "simulator/agenda.h"
+#include "simulator/event-queue.h"
+#include "simulator/metrics.h"
 #include "simulator/simulation.h"
 #include "simulator/stream.h"
-#include "simulator/tally.h"
 
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "negotiator/ads/defaults.h"
-#include "simulator/recipe.h"
+#include "simulator/ad-template.h"
 
 #define NEVER INT64_MAX
 /* About 68 years. It bounds every span of time, so that sums of them cannot overflow. */

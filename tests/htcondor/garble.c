@@ -3,7 +3,7 @@
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/session.h"
 #include "htcondor/cedar/token.h"
-#include "htcondor/submitter-requests.h"
+#include "htcondor/request-list.h"
 
 #include <sys/socket.h>
 

@@ -1,6 +1,6 @@
 /* The tally's series over time, and the figures that only the end gives. */
 #include "negotiator/rules/reservations.h"
-#include "simulator/tally-private.h"
+#include "simulator/metrics-private.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulator/tally.h"
+#include "simulator/metrics.h"
 
 enum {
     /* 1, 2, 3-4, 5-8 and so on. */

@@ -1,5 +1,5 @@
 /* The tally while the simulation runs. */
-#include "simulator/tally-private.h"
+#include "simulator/metrics-private.h"
 #include "simulator/workload.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "htcondor/submitter-requests.h"
+#include "htcondor/request-list.h"
 
 static void request_free(gpointer data)
 {

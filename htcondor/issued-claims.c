@@ -1,4 +1,4 @@
-#include "htcondor/pending-claims.h"
+#include "htcondor/issued-claims.h"
 
 #include "htcondor/cedar/ads.h"
 

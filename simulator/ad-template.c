@@ -1,4 +1,4 @@
-#include "simulator/recipe.h"
+#include "simulator/ad-template.h"
 
 #include <math.h>
 

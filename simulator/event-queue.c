@@ -1,4 +1,4 @@
-#include "simulator/agenda.h"
+#include "simulator/event-queue.h"
 
 enum {
     KIND_SHIFT = 60,

@@ -1,4 +1,4 @@
-#include "server/misses.h"
+#include "server/operand-errors.h"
 
 static void miss_free(void *data)
 {
