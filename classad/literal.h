@@ -33,10 +33,21 @@ static inline int64_t literal_integer(const Ad *ad, const Name *name)
     return value.type == VALUE_INTEGER || value.type == VALUE_BOOLEAN ? value.integer : 0;
 }
 
-/* 0 unless it is a number. */
+/* The fallback unless it is an integer. */
+static inline int64_t literal_integer_or(const Ad *ad, const Name *name, int64_t fallback)
+{
+    Value value = ad_literal(ad, name);
+    return value.type == VALUE_INTEGER ? value.integer : fallback;
+}
+
+/* The fallback unless it is a number or a boolean. */
+static inline double literal_number_or(const Ad *ad, const Name *name, double fallback)
+{
+    value_to_number(ad_literal(ad, name), &fallback);
+    return fallback;
+}
+
 static inline double literal_number(const Ad *ad, const Name *name)
 {
-    double number = 0;
-    value_to_number(ad_literal(ad, name), &number);
-    return number;
+    return literal_number_or(ad, name, 0);
 }

@@ -11,18 +11,18 @@ typedef enum {
     STORE_JOBS,          /* by "cluster.proc" */
     STORE_HISTORY,       /* jobs that have left the queue, by a rising number */
     STORE_CLAIMS,        /* by number */
-    STORE_CLAIMED_SLOTS, /* a copy of each offer that has claims, which must outlast a restart */
+    STORE_CLAIMED_SLOTS, /* a copy of each advertised slot that has claims, to outlast a restart */
     STORE_DRAINS,        /* by the name of a machine or slot */
     STORE_ACCOUNTS,      /* by name */
     STORE_NOTES,         /* what rules remember, by rule and name */
     STORE_USAGE,         /* by hour and submitter */
     STORE_COUNTERS,
     /* The rest are in memory only. */
-    STORE_OFFERS,    /* slots as advertised, by name */
-    STORE_SLOTS,     /* slots as they stand with their claims, by name */
-    STORE_OTHER_ADS, /* by type and name */
+    STORE_ADVERTISED, /* slots as advertised, by name */
+    STORE_SLOTS,      /* slots as they stand with their claims, by name */
+    STORE_OTHER_ADS,  /* by type and name */
     STORE_TABLE_COUNT,
-    STORE_DURABLE_COUNT = STORE_OFFERS,
+    STORE_DURABLE_COUNT = STORE_ADVERTISED,
 } StoreTable;
 
 typedef struct {

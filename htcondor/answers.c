@@ -64,18 +64,18 @@ static void charge_to(AdBuilder *job, const Ad *request, const char *submitter)
     }
 }
 
-uint64_t answers_add_jobs(Pool *pool, const Policy *policy, const GPtrArray *dockets)
+uint64_t answers_add_jobs(Pool *pool, const Policy *policy, const GPtrArray *request_lists)
 {
     g_autoptr(GPtrArray) read = names_read(policy, pool);
     bool as_listed = !priorities_are_significant(policy, read);
     uint64_t count = 0;
     int64_t place = 0;
-    for (guint i = 0; i < dockets->len; i++) {
-        const Docket *docket = dockets->pdata[i];
-        for (guint k = 0; k < docket->requests->len; k++) {
-            JobRequest *request = docket->requests->pdata[k];
+    for (guint i = 0; i < request_lists->len; i++) {
+        const RequestList *list = request_lists->pdata[i];
+        for (guint k = 0; k < list->requests->len; k++) {
+            JobRequest *request = list->requests->pdata[k];
             AdBuilder *builder = ad_builder_new(request->ad);
-            charge_to(builder, request->ad, docket_submitter(docket));
+            charge_to(builder, request->ad, request_list_submitter(list));
             ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_IDLE));
             if (as_listed)
                 ad_builder_set(builder, NAME("PreJobPrio1"), value_integer(--place));
@@ -95,7 +95,7 @@ static char *claim_ids_for(const Match *match, const char *own_id)
     for (uint32_t i = 0; own_id != NULL && match->slot->partitionable && i < match->victim_count; i++) {
         if (match->victims[i] == match->slot)
             continue;
-        const char *id = offer_child_claim_id(match->slot->data, match->victims[i]->name);
+        const char *id = collector_slot_child_claim_id(match->slot->data, match->victims[i]->name);
         if (id == NULL)
             return NULL;
         g_string_append_printf(ids, " %s", id);
@@ -106,7 +106,7 @@ static char *claim_ids_for(const Match *match, const char *own_id)
 static const Ad *matched_slot_ad(const Match *match, const Policy *policy, const char *limits)
 {
     const JobRequest *request = match->job->data;
-    AdBuilder *ad = ad_builder_new(((const SlotOffer *)match->slot->data)->ad);
+    AdBuilder *ad = ad_builder_new(((const CollectorSlot *)match->slot->data)->ad);
     ad_builder_take(ad, NAME("_condor_RESOURCE_CLUSTER"),
                     expr_ref(ad_lookup(request->ad, NAME("ClusterId"))));
     ad_builder_take(ad, NAME("_condor_RESOURCE_PROC"), expr_ref(ad_lookup(request->ad, NAME("ProcId"))));
@@ -130,29 +130,29 @@ static double first_job_weight(const Match *match, Evaluator *evaluator, const S
     return has_leftovers ? match->cost * wanted / cores : match->cost;
 }
 
-bool answers_grant(const Match *match, const Policy *policy, Evaluator *evaluator, int64_t now,
-                   Handouts *handouts, double *charge)
+bool answers_add_match(const Match *match, const Policy *policy, Evaluator *evaluator, int64_t now,
+                       IssuedClaims *issued, double *charge)
 {
-    SlotOffer *offer = match->slot->data;
+    CollectorSlot *listed = match->slot->data;
     const char *claim_id = NULL;
-    Grant grant = {.claim_ids =
-                       offer_take_claim_id(offer, &claim_id) ? claim_ids_for(match, claim_id) : NULL};
-    if (grant.claim_ids == NULL)
+    MatchAnswer answer = {
+        .claim_ids = collector_slot_take_claim_id(listed, &claim_id) ? claim_ids_for(match, claim_id) : NULL};
+    if (answer.claim_ids == NULL)
         return false;
     evaluator_reset(evaluator);
-    Scope job = {.ad = match->job->ad}, slot = {.ad = offer->ad};
+    Scope job = {.ad = match->job->ad}, slot = {.ad = listed->ad};
     Value value = evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &job, &slot);
     g_autofree char *limits = g_ascii_strdown(value.type == VALUE_STRING ? value.string : "", -1);
-    grant.slot = matched_slot_ad(match, policy, limits);
-    *charge = offer_is_offline(offer) ? 0 : first_job_weight(match, evaluator, &job, &slot);
+    answer.slot = matched_slot_ad(match, policy, limits);
+    *charge = collector_slot_is_offline(listed) ? 0 : first_job_weight(match, evaluator, &job, &slot);
     if (claim_id != NULL) {
-        grant.digest = handout_digest(claim_id);
-        handouts_add(handouts,
-                     &(Handout){grant.digest, (char *)match->slot->name, (char *)match->submitter->name,
-                                limits, now, offer->heard, match->cost, *charge});
+        answer.digest = issued_claim_digest(claim_id);
+        issued_claims_add(issued, &(IssuedClaim){answer.digest, (char *)match->slot->name,
+                                                 (char *)match->submitter->name, limits, now, listed->heard,
+                                                 match->cost, *charge});
     }
     const JobRequest *request = match->job->data;
-    g_ptr_array_add(request->docket->grants, g_memdup2(&grant, sizeof grant));
+    g_ptr_array_add(request->list->matches, g_memdup2(&answer, sizeof answer));
     return true;
 }
 

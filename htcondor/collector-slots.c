@@ -13,8 +13,8 @@
     "member(unparse(TARGET.Rank), {\"0\", \"0.0\"}) =?= true && ((TARGET.PreemptingRank ?: " \
     "TARGET.CurrentRank) >= 0) =?= true"
 
-struct Offers {
-    GPtrArray *slots; /* of SlotOffer */
+struct CollectorSlots {
+    GPtrArray *slots; /* of CollectorSlot */
 };
 
 static bool can_preempt_by_priority(const Policy *policy)
@@ -65,7 +65,7 @@ static gboolean same_slot(gconstpointer a, gconstpointer b)
 
 static int64_t last_heard(const Ad *slot)
 {
-    return cedar_ad_integer(slot, NAME("LastHeardFrom"), 0);
+    return literal_integer_or(slot, NAME("LastHeardFrom"), 0);
 }
 
 static GStrv claim_ids_in(const Ad *secrets)
@@ -93,34 +93,34 @@ static void drop_empty_and_repeated(GStrv ids)
     *kept = NULL;
 }
 
-static SlotOffer *offer_new(const Setup *setup, const Ad *ad, const Ad *secrets)
+static CollectorSlot *collector_slot_new(const Setup *setup, const Ad *ad, const Ad *secrets)
 {
-    SlotOffer *offer = g_new0(SlotOffer, 1);
+    CollectorSlot *listed = g_new0(CollectorSlot, 1);
     AdBuilder *builder = ad_builder_new(ad);
     /* The schedd copies these from the match to the job. */
     if (setup->policy->match.match_exprs != NULL)
         ad_builder_merge(builder, setup->policy->match.match_exprs);
-    offer->ad = ad_builder_end(builder);
-    offer->heard = last_heard(ad);
+    listed->ad = ad_builder_end(builder);
+    listed->heard = last_heard(ad);
     if (secrets != NULL) {
-        offer->secrets = ad_ref(secrets);
-        offer->claim_ids = claim_ids_in(secrets);
+        listed->secrets = ad_ref(secrets);
+        listed->claim_ids = claim_ids_in(secrets);
     }
-    if (offer->claim_ids != NULL && g_strv_length(offer->claim_ids) > 1)
-        drop_empty_and_repeated(offer->claim_ids);
-    return offer;
+    if (listed->claim_ids != NULL && g_strv_length(listed->claim_ids) > 1)
+        drop_empty_and_repeated(listed->claim_ids);
+    return listed;
 }
 
-static void offer_free(gpointer data)
+static void collector_slot_free(gpointer data)
 {
-    SlotOffer *offer = data;
-    ad_unref(offer->ad);
-    ad_unref(offer->secrets);
-    g_strfreev(offer->claim_ids);
-    g_free(offer);
+    CollectorSlot *listed = data;
+    ad_unref(listed->ad);
+    ad_unref(listed->secrets);
+    g_strfreev(listed->claim_ids);
+    g_free(listed);
 }
 
-static Offers *pair_up(const Setup *setup, const GPtrArray *slots, const GPtrArray *privates)
+static CollectorSlots *pair_up(const Setup *setup, const GPtrArray *slots, const GPtrArray *privates)
 {
     g_autoptr(GHashTable) secrets = g_hash_table_new(hash_slot, same_slot);
     for (guint i = 0; i < privates->len; i++)
@@ -132,17 +132,18 @@ static Offers *pair_up(const Setup *setup, const GPtrArray *slots, const GPtrArr
         if (rival == NULL || last_heard(rival) < last_heard(slots->pdata[i]))
             g_hash_table_add(latest, slots->pdata[i]);
     }
-    Offers *offers = g_new(Offers, 1);
-    offers->slots = g_ptr_array_new_full(slots->len, offer_free);
+    CollectorSlots *fetched = g_new(CollectorSlots, 1);
+    fetched->slots = g_ptr_array_new_full(slots->len, collector_slot_free);
     for (guint i = 0; i < slots->len; i++) {
         const Ad *ad = slots->pdata[i];
         if (*literal_text(ad, NAME("Name")) != '\0' && g_hash_table_lookup(latest, ad) == ad)
-            g_ptr_array_add(offers->slots, offer_new(setup, ad, g_hash_table_lookup(secrets, ad)));
+            g_ptr_array_add(fetched->slots, collector_slot_new(setup, ad, g_hash_table_lookup(secrets, ad)));
     }
-    return offers;
+    return fetched;
 }
 
-Offers *offers_fetch(const Setup *setup, bool for_matching, bool with_claim_ids, GError **error)
+CollectorSlots *collector_slots_fetch(const Setup *setup, bool for_matching, bool with_claim_ids,
+                                      GError **error)
 {
     g_autoptr(ConstExpr) wanted_secrets =
         expr_from_string(setup->policy->pslot_preemption ? PRIVATE_NAMES " ChildClaimIds" : PRIVATE_NAMES);
@@ -157,111 +158,115 @@ Offers *offers_fetch(const Setup *setup, bool for_matching, bool with_claim_ids,
     return pair_up(setup, slots, privates);
 }
 
-void offers_free(Offers *offers)
+void collector_slots_free(CollectorSlots *fetched)
 {
-    g_ptr_array_unref(offers->slots);
-    g_free(offers);
+    g_ptr_array_unref(fetched->slots);
+    g_free(fetched);
 }
 
-bool offer_is_offline(const SlotOffer *offer)
+bool collector_slot_is_offline(const CollectorSlot *listed)
 {
-    return cedar_ad_number(offer->ad, NAME("Offline"), false) != 0;
+    return literal_number_or(listed->ad, NAME("Offline"), false) != 0;
 }
 
-static bool needs_claim_id(const SlotOffer *offer)
+static bool needs_claim_id(const CollectorSlot *listed)
 {
-    return !offer_is_offline(offer) && cedar_ad_number(offer->ad, NAME("WantClaiming"), true) != 0;
+    return !collector_slot_is_offline(listed) &&
+           literal_number_or(listed->ad, NAME("WantClaiming"), true) != 0;
 }
 
 static bool is_cut(const Ad *slot, bool whole_slots)
 {
-    return cedar_ad_number(slot, NAME("PartitionableSlot"), false) != 0 &&
+    return literal_number_or(slot, NAME("PartitionableSlot"), false) != 0 &&
            (!whole_slots || ad_lookup(slot, NAME("ConsumptionCpus")) != NULL);
 }
 
 /* The cycle cuts the ids like any other resource, and so stops when they run out. */
-static void add_claims_resource(AdBuilder *builder, const SlotOffer *offer)
+static void add_claims_resource(AdBuilder *builder, const CollectorSlot *listed)
 {
-    const char *resources = literal_text(offer->ad, NAME("MachineResources"));
+    const char *resources = literal_text(listed->ad, NAME("MachineResources"));
     g_autofree char *more = g_strconcat(*resources != '\0' ? resources : "Cpus Memory Disk", " Claims", NULL);
     ad_builder_set_string(builder, NAME("MachineResources"), more);
-    ad_builder_set(builder, NAME("Claims"), value_integer(g_strv_length(offer->claim_ids)));
+    ad_builder_set(builder, NAME("Claims"), value_integer(g_strv_length(listed->claim_ids)));
     ad_builder_set(builder, NAME("ConsumptionClaims"), value_integer(1));
 }
 
-static const Ad *ad_for_matching(const SlotOffer *offer, bool whole_slots)
+static const Ad *ad_for_matching(const CollectorSlot *listed, bool whole_slots)
 {
-    AdBuilder *builder = ad_builder_new(offer->ad);
-    bool claimable = offer->claim_ids != NULL && *offer->claim_ids != NULL;
-    if (ad_lookup(offer->ad, NAME("Requirements")) == NULL || (needs_claim_id(offer) && !claimable) ||
-        offer->times_matched > 0) {
+    AdBuilder *builder = ad_builder_new(listed->ad);
+    bool claimable = listed->claim_ids != NULL && *listed->claim_ids != NULL;
+    if (ad_lookup(listed->ad, NAME("Requirements")) == NULL || (needs_claim_id(listed) && !claimable) ||
+        listed->times_matched > 0) {
         ad_builder_set(builder, NAME("Requirements"), value_boolean(false));
         ad_builder_remove(builder, NAME("NegotiatorRequirements"));
     }
-    if (claimable && needs_claim_id(offer) && is_cut(offer->ad, whole_slots))
-        add_claims_resource(builder, offer);
+    if (claimable && needs_claim_id(listed) && is_cut(listed->ad, whole_slots))
+        add_claims_resource(builder, listed);
     return ad_builder_end(builder);
 }
 
-void offers_fill_pool(Offers *offers, Pool *pool, bool whole_slots)
+void collector_slots_fill_pool(CollectorSlots *fetched, Pool *pool, bool whole_slots)
 {
-    for (guint i = 0; i < offers->slots->len; i++) {
-        SlotOffer *offer = offers->slots->pdata[i];
-        g_autoptr(ConstAd) ad = ad_for_matching(offer, whole_slots);
-        offer->slot = pool_add_slot(pool, ad, offer);
+    for (guint i = 0; i < fetched->slots->len; i++) {
+        CollectorSlot *listed = fetched->slots->pdata[i];
+        g_autoptr(ConstAd) ad = ad_for_matching(listed, whole_slots);
+        listed->slot = pool_add_slot(pool, ad, listed);
     }
 }
 
-/* A part of the slot that is out of the cycle, and is the handout's submitter's if there is one. */
-static void add_held_part(Pool *pool, SlotOffer *offer, guint number, double weight, const Handout *handout)
+/* A part of the slot that is out of the cycle, and is the issued claim's submitter's if there is one. */
+static void add_held_part(Pool *pool, CollectorSlot *listed, guint number, double weight,
+                          const IssuedClaim *claim)
 {
-    AdBuilder *builder = ad_builder_new(offer->ad);
-    g_autofree char *name = g_strdup_printf("%s#%u", literal_text(offer->ad, NAME("Name")), number);
+    AdBuilder *builder = ad_builder_new(listed->ad);
+    g_autofree char *name = g_strdup_printf("%s#%u", literal_text(listed->ad, NAME("Name")), number);
     ad_builder_set_string(builder, NAME("Name"), name);
     ad_builder_set_string(builder, NAME("State"), "Matched");
     ad_builder_set(builder, NAME("SlotWeight"), quantity_value(weight));
     ad_builder_remove(builder, NAME("PartitionableSlot"));
     ad_builder_remove(builder, NAME("PreemptingConcurrencyLimits"));
-    if (handout != NULL) {
-        ad_builder_set_string(builder, NAME("RemoteUser"), handout->submitter);
+    if (claim != NULL) {
+        ad_builder_set_string(builder, NAME("RemoteUser"), claim->submitter);
         ad_builder_remove(builder, NAME("AccountingGroup"));
-        ad_builder_set_string(builder, NAME("ConcurrencyLimits"), handout->limits);
+        ad_builder_set_string(builder, NAME("ConcurrencyLimits"), claim->limits);
     }
     g_autoptr(ConstAd) ad = ad_builder_end(builder);
-    pool_add_slot(pool, ad, offer);
+    pool_add_slot(pool, ad, listed);
 }
 
-GPtrArray *offers_apply_handouts(Offers *offers, Pool *pool, Handouts *handouts, double grace, int64_t now)
+GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, Pool *pool, IssuedClaims *issued,
+                                        double grace, int64_t now)
 {
     GPtrArray *all = g_ptr_array_new();
-    for (guint i = 0; i < offers->slots->len; i++) {
-        SlotOffer *offer = offers->slots->pdata[i];
-        const char *name = literal_text(offer->ad, NAME("Name"));
-        const GPtrArray *held = handouts_review(handouts, name, offer->claim_ids, offer->heard, grace, now);
+    for (guint i = 0; i < fetched->slots->len; i++) {
+        CollectorSlot *listed = fetched->slots->pdata[i];
+        const char *name = literal_text(listed->ad, NAME("Name"));
+        const GPtrArray *held =
+            issued_claims_review(issued, name, listed->claim_ids, listed->heard, grace, now);
         if (held == NULL)
             continue;
-        double left = offer->slot->weight;
-        pool_remove_slot(pool, g_steal_pointer(&offer->slot));
+        double left = listed->slot->weight;
+        pool_remove_slot(pool, g_steal_pointer(&listed->slot));
         for (guint k = 0; k < held->len; k++) {
-            const Handout *handout = held->pdata[k];
-            add_held_part(pool, offer, k, handout->cost, handout);
-            left -= handout->cost;
+            const IssuedClaim *claim = held->pdata[k];
+            add_held_part(pool, listed, k, claim->cost, claim);
+            left -= claim->cost;
             g_ptr_array_add(all, held->pdata[k]);
         }
         if (left > TOLERANCE)
-            add_held_part(pool, offer, held->len, left, NULL);
+            add_held_part(pool, listed, held->len, left, NULL);
     }
-    handouts_expire(handouts, now);
+    issued_claims_expire(issued, now);
     return all;
 }
 
-bool offer_take_claim_id(SlotOffer *offer, const char **claim_id)
+bool collector_slot_take_claim_id(CollectorSlot *listed, const char **claim_id)
 {
     *claim_id = NULL;
-    if (needs_claim_id(offer) &&
-        (offer->claim_ids == NULL || (*claim_id = offer->claim_ids[offer->times_matched]) == NULL))
+    if (needs_claim_id(listed) &&
+        (listed->claim_ids == NULL || (*claim_id = listed->claim_ids[listed->times_matched]) == NULL))
         return false;
-    offer->times_matched++;
+    listed->times_matched++;
     return true;
 }
 
@@ -275,12 +280,12 @@ static const char *text_item(const Expr *list, size_t index)
                : NULL;
 }
 
-const char *offer_child_claim_id(const SlotOffer *offer, const char *child)
+const char *collector_slot_child_claim_id(const CollectorSlot *listed, const char *child)
 {
-    const Expr *names = ad_lookup(offer->ad, NAME("ChildName"));
+    const Expr *names = ad_lookup(listed->ad, NAME("ChildName"));
     const char *name;
-    for (size_t i = 0; offer->secrets != NULL && (name = text_item(names, i)) != NULL; i++)
+    for (size_t i = 0; listed->secrets != NULL && (name = text_item(names, i)) != NULL; i++)
         if (g_str_equal(name, child))
-            return text_item(ad_lookup(offer->secrets, NAME("ChildClaimIds")), i);
+            return text_item(ad_lookup(listed->secrets, NAME("ChildClaimIds")), i);
     return NULL;
 }

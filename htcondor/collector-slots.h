@@ -12,24 +12,26 @@ typedef struct {
     guint times_matched;
     int64_t heard;
     Slot *slot; /* in the pool */
-} SlotOffer;
+} CollectorSlot;
 
-typedef struct Offers Offers;
+typedef struct CollectorSlots CollectorSlots;
 
-/* Without `for_matching`, fetches only what accounting and the review of handouts need. */
-Offers *offers_fetch(const Setup *setup, bool for_matching, bool with_claim_ids, GError **error);
-void offers_free(Offers *offers);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Offers, offers_free)
+/* Without `for_matching`, fetches only what accounting and the review of issued claims need. */
+CollectorSlots *collector_slots_fetch(const Setup *setup, bool for_matching, bool with_claim_ids,
+                                      GError **error);
+void collector_slots_free(CollectorSlots *fetched);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorSlots, collector_slots_free)
 
 /* Adds the slots as the collector has them. Each can be matched once for each of its claim ids, and
  * not at all if it was matched in an earlier pool. */
-void offers_fill_pool(Offers *offers, Pool *pool, bool whole_slots);
-/* Shows each slot that has a handout as taken by that submitter. Gives the handouts, as const Handout, which
- * are valid until the next change to them. */
-GPtrArray *offers_apply_handouts(Offers *offers, Pool *pool, Handouts *handouts, double grace, int64_t now);
+void collector_slots_fill_pool(CollectorSlots *fetched, Pool *pool, bool whole_slots);
+/* Shows each slot that has an issued claim as taken by that submitter. Gives the issued claims, as const
+ * IssuedClaim, which are valid until the next change to them. */
+GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, Pool *pool, IssuedClaims *issued,
+                                        double grace, int64_t now);
 
-bool offer_is_offline(const SlotOffer *offer);
+bool collector_slot_is_offline(const CollectorSlot *listed);
 /* Gives the next unused id, or NULL if the slot is matched without one. False if the ids have run out. */
-bool offer_take_claim_id(SlotOffer *offer, const char **claim_id);
+bool collector_slot_take_claim_id(CollectorSlot *listed, const char **claim_id);
 /* The id of the claim on one of a partitionable slot's dynamic slots, or NULL. */
-const char *offer_child_claim_id(const SlotOffer *offer, const char *child);
+const char *collector_slot_child_claim_id(const CollectorSlot *listed, const char *child);

@@ -16,37 +16,37 @@ typedef struct {
     Negotiator *negotiator;
     Setup *setup;
     CedarStream *stream;
-    const Peer *peer;
+    const CedarPeer *peer;
     const Handler *handler;
-} Call;
+} CommandCall;
 
 typedef enum {
     OPERAND_NONE,
     OPERAND_NAME,
     OPERAND_NAME_AND_INTEGER,
     OPERAND_NAME_AND_REAL,
-} Operands;
+} OperandKind;
 
 struct Handler {
     CedarCommand command;
     Clearance clearance;
-    void (*serve)(const Call *call);
+    void (*serve)(const CommandCall *call);
     /* For edits. */
     AccountEdit edit;
-    Operands operands;
+    OperandKind operands;
     const char *option; /* of condor_userprio */
 };
 
-static void do_nothing(G_GNUC_UNUSED const Call *call)
+static void do_nothing(G_GNUC_UNUSED const CommandCall *call)
 {
 }
 
-static void reschedule(const Call *call)
+static void reschedule(const CommandCall *call)
 {
     negotiator_ask(call->negotiator, &call->negotiator->cycle_wanted);
 }
 
-static void reconfigure(const Call *call)
+static void reconfigure(const CommandCall *call)
 {
     negotiator_reconfigure(call->negotiator);
 }
@@ -62,7 +62,7 @@ static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edi
     g_autoptr(Ledger) edited = ledger_copy(negotiator->ledger);
     if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value,
                      (int64_t)pool_clock_read(negotiator->clock), error) ||
-        !state_save(negotiator->setup, edited, negotiator->handouts, error))
+        !state_save(negotiator->setup, edited, negotiator->issued, error))
         return false;
     ledger_free(negotiator->ledger);
     negotiator->ledger = g_steal_pointer(&edited);
@@ -74,7 +74,7 @@ static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edi
 }
 
 /* Besides administrators, a map may let users set the factors of accounts whose names start a certain way. */
-static bool may_set_factor(const Call *call, const char *account, GError **error)
+static bool may_set_factor(const CommandCall *call, const char *account, GError **error)
 {
     if (cedar_has_level(call->stream, call->setup->security, LEVEL_ADMINISTRATOR, call->peer))
         return true;
@@ -94,7 +94,7 @@ static bool may_set_factor(const Call *call, const char *account, GError **error
     return false;
 }
 
-static void edit(const Call *call)
+static void edit(const CommandCall *call)
 {
     const Handler *handler = call->handler;
     CedarStream *stream = call->stream;
@@ -120,7 +120,7 @@ static void edit(const Call *call)
     cedar_put_last_ad(stream, answer);
 }
 
-static GPtrArray *current_ads(const Call *call)
+static GPtrArray *current_ads(const CommandCall *call)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->negotiator->lock);
     if (call->handler->command == CEDAR_QUERY_ACCOUNTS)
@@ -131,11 +131,11 @@ static GPtrArray *current_ads(const Call *call)
 }
 
 /* A projection is passed over: it only saves bytes, and these ads are small. */
-static void answer_query(const Call *call)
+static void answer_query(const CommandCall *call)
 {
     g_autoptr(ConstAd) query = cedar_get_last_ad(call->stream);
     const Expr *constraint = ad_lookup(query, NAME("Requirements"));
-    int64_t left = cedar_ad_integer(query, NAME("LimitResults"), 0);
+    int64_t left = literal_integer_or(query, NAME("LimitResults"), 0);
     g_autoptr(GPtrArray) ads = current_ads(call);
     g_autoptr(Evaluator) evaluator =
         evaluator_new_with_maps(time(NULL), config_user_maps(call->setup->config));
@@ -152,14 +152,14 @@ static void answer_query(const Call *call)
     cedar_put_lone_integer(call->stream, false);
 }
 
-static void send_report(const Call *call, const Ad *report)
+static void send_report(const CommandCall *call, const Ad *report)
 {
     cedar_put_ad(call->stream, report, NULL, AD_WITHOUT_TYPES);
     cedar_put_end(call->stream);
     ad_unref(report);
 }
 
-static void send_priorities(const Call *call)
+static void send_priorities(const CommandCall *call)
 {
     Negotiator *negotiator = call->negotiator;
     g_mutex_lock(&negotiator->lock);
@@ -170,7 +170,7 @@ static void send_priorities(const Call *call)
     send_report(call, report_priorities(accounts, setup->policy->groups, rolled_up));
 }
 
-static void send_resources(const Call *call)
+static void send_resources(const CommandCall *call)
 {
     g_autofree char *submitter = g_strdup(cedar_get_string(call->stream, NULL));
     cedar_get_end(call->stream);
@@ -180,7 +180,7 @@ static void send_resources(const Call *call)
     send_report(call, report);
 }
 
-static void send_knob_names(const Call *call, const char *pattern)
+static void send_knob_names(const CommandCall *call, const char *pattern)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     g_auto(GStrv) names = config_names(call->setup->config);
@@ -195,7 +195,7 @@ static void send_knob_names(const Call *call, const char *pattern)
         cedar_put_string(call->stream, regex != NULL ? "" : "!error:regex:0: it does not compile");
 }
 
-static void send_knob(const Call *call, const char *name)
+static void send_knob(const CommandCall *call, const char *name)
 {
     const Config *config = call->setup->config;
     const char *raw = config_raw_value(config, name);
@@ -210,7 +210,7 @@ static void send_knob(const Call *call, const char *name)
     cedar_put_string(call->stream, "0");  /* how often it was used */
 }
 
-static void send_plain_config(const Call *call)
+static void send_plain_config(const CommandCall *call)
 {
     g_autofree char *value = config_expand(call->setup->config, cedar_get_string(call->stream, NULL), NULL);
     cedar_get_end(call->stream);
@@ -218,7 +218,7 @@ static void send_plain_config(const Call *call)
     cedar_put_end(call->stream);
 }
 
-static void send_config(const Call *call)
+static void send_config(const CommandCall *call)
 {
     g_autofree char *question = g_strdup(cedar_get_string(call->stream, NULL));
     cedar_get_end(call->stream);
@@ -281,7 +281,7 @@ static const Clearance *clearance_of(int64_t command)
     return handler != NULL ? &handler->clearance : NULL;
 }
 
-static void confirm_access(const Call *call)
+static void confirm_access(const CommandCall *call)
 {
     AdBuilder *answer = ad_builder_new(NULL);
     ad_builder_set(answer, NAME("AuthorizationSucceeded"), value_boolean(true));
@@ -299,13 +299,13 @@ void negotiator_serve(gpointer connection, gpointer data)
         return;
     }
     g_autoptr(Setup) setup = negotiator_setup(negotiator);
-    Gate gate = {setup->security, clearance_of, cedar_listener_shared_port_id(negotiator->listener),
-                 negotiator->family};
-    g_auto(Peer) peer = {0};
+    CedarServerRules rules = {setup->security, clearance_of,
+                              cedar_listener_shared_port_id(negotiator->listener), negotiator->family};
+    g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
-    if (cedar_admit(stream, &gate, &peer, &command)) {
+    if (cedar_admit(stream, &rules, &peer, &command)) {
         cedar_set_timeouts(stream, CLIENT_SILENCE, CLIENT_TOTAL_TIME);
-        Call call = {negotiator, setup, stream, &peer, find_handler(command)};
+        CommandCall call = {negotiator, setup, stream, &peer, find_handler(command)};
         (command == CEDAR_SECURITY_QUERY ? confirm_access : call.handler->serve)(&call);
         cedar_flush(stream);
     }

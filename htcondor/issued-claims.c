@@ -10,173 +10,173 @@ enum {
 };
 
 typedef struct {
-    GPtrArray *handouts;
+    GPtrArray *issued;
     int64_t seen;
-} Held;
+} SlotClaims;
 
-struct Handouts {
-    GHashTable *by_slot; /* of Held */
+struct IssuedClaims {
+    GHashTable *by_slot; /* of SlotClaims */
 };
 
-static void handout_free(gpointer data)
+static void issued_claim_free(gpointer data)
 {
-    Handout *handout = data;
-    g_free(handout->digest);
-    g_free(handout->slot);
-    g_free(handout->submitter);
-    g_free(handout->limits);
-    g_free(handout);
+    IssuedClaim *claim = data;
+    g_free(claim->digest);
+    g_free(claim->slot);
+    g_free(claim->submitter);
+    g_free(claim->limits);
+    g_free(claim);
 }
 
 static void held_free(gpointer held)
 {
-    g_ptr_array_unref(((Held *)held)->handouts);
+    g_ptr_array_unref(((SlotClaims *)held)->issued);
     g_free(held);
 }
 
-Handouts *handouts_new(void)
+IssuedClaims *issued_claims_new(void)
 {
-    Handouts *handouts = g_new(Handouts, 1);
-    handouts->by_slot = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, held_free);
-    return handouts;
+    IssuedClaims *issued = g_new(IssuedClaims, 1);
+    issued->by_slot = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, held_free);
+    return issued;
 }
 
-void handouts_free(Handouts *handouts)
+void issued_claims_free(IssuedClaims *issued)
 {
-    g_hash_table_unref(handouts->by_slot);
-    g_free(handouts);
+    g_hash_table_unref(issued->by_slot);
+    g_free(issued);
 }
 
-char *handout_digest(const char *claim_id)
+char *issued_claim_digest(const char *claim_id)
 {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, claim_id, -1);
 }
 
-static void keep(Handouts *handouts, const Handout *handout, int64_t seen)
+static void keep(IssuedClaims *issued, const IssuedClaim *claim, int64_t seen)
 {
-    Held *held = g_hash_table_lookup(handouts->by_slot, handout->slot);
+    SlotClaims *held = g_hash_table_lookup(issued->by_slot, claim->slot);
     if (held == NULL) {
-        held = g_new(Held, 1);
-        held->handouts = g_ptr_array_new_with_free_func(handout_free);
-        g_hash_table_insert(handouts->by_slot, g_strdup(handout->slot), held);
+        held = g_new(SlotClaims, 1);
+        held->issued = g_ptr_array_new_with_free_func(issued_claim_free);
+        g_hash_table_insert(issued->by_slot, g_strdup(claim->slot), held);
     }
     held->seen = seen;
-    Handout *copy = g_memdup2(handout, sizeof *handout);
-    copy->digest = g_strdup(handout->digest);
-    copy->slot = g_strdup(handout->slot);
-    copy->submitter = g_strdup(handout->submitter);
-    copy->limits = g_strdup(handout->limits);
-    g_ptr_array_add(held->handouts, copy);
+    IssuedClaim *copy = g_memdup2(claim, sizeof *claim);
+    copy->digest = g_strdup(claim->digest);
+    copy->slot = g_strdup(claim->slot);
+    copy->submitter = g_strdup(claim->submitter);
+    copy->limits = g_strdup(claim->limits);
+    g_ptr_array_add(held->issued, copy);
 }
 
-void handouts_add(Handouts *handouts, const Handout *handout)
+void issued_claims_add(IssuedClaims *issued, const IssuedClaim *claim)
 {
-    keep(handouts, handout, handout->time);
+    keep(issued, claim, claim->time);
 }
 
-void handouts_withdraw(Handouts *handouts, const char *slot, const char *digest)
+void issued_claims_withdraw(IssuedClaims *issued, const char *slot, const char *digest)
 {
-    const Held *held = g_hash_table_lookup(handouts->by_slot, slot);
-    for (guint i = held != NULL ? held->handouts->len : 0; i-- > 0;)
-        if (g_str_equal(((Handout *)held->handouts->pdata[i])->digest, digest))
-            g_ptr_array_remove_index_fast(held->handouts, i);
-    if (held != NULL && held->handouts->len == 0)
-        g_hash_table_remove(handouts->by_slot, slot);
+    const SlotClaims *held = g_hash_table_lookup(issued->by_slot, slot);
+    for (guint i = held != NULL ? held->issued->len : 0; i-- > 0;)
+        if (g_str_equal(((IssuedClaim *)held->issued->pdata[i])->digest, digest))
+            g_ptr_array_remove_index_fast(held->issued, i);
+    if (held != NULL && held->issued->len == 0)
+        g_hash_table_remove(issued->by_slot, slot);
 }
 
-bool handouts_are_empty(const Handouts *handouts)
+bool issued_claims_are_empty(const IssuedClaims *issued)
 {
-    return g_hash_table_size(handouts->by_slot) == 0;
+    return g_hash_table_size(issued->by_slot) == 0;
 }
 
-const GPtrArray *handouts_review(Handouts *handouts, const char *slot, GStrv claim_ids, int64_t heard,
-                                 double grace, int64_t now)
+const GPtrArray *issued_claims_review(IssuedClaims *issued, const char *slot, GStrv claim_ids, int64_t heard,
+                                      double grace, int64_t now)
 {
-    Held *held = g_hash_table_lookup(handouts->by_slot, slot);
+    SlotClaims *held = g_hash_table_lookup(issued->by_slot, slot);
     /* With no private ad there is nothing to hand out, and no news of the ids either. */
     if (held == NULL || claim_ids == NULL)
         return NULL;
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **id = claim_ids; *id != NULL; id++)
-        g_hash_table_add(listed, handout_digest(*id));
-    for (guint i = held->handouts->len; i-- > 0;) {
-        const Handout *handout = held->handouts->pdata[i];
+        g_hash_table_add(listed, issued_claim_digest(*id));
+    for (guint i = held->issued->len; i-- > 0;) {
+        const IssuedClaim *claim = held->issued->pdata[i];
         /* The first test holds even if the collector's clock runs ahead of this one. */
-        bool fresh = heard != handout->heard && (double)heard >= (double)handout->time + grace;
-        if (fresh || !g_hash_table_contains(listed, handout->digest))
-            g_ptr_array_remove_index_fast(held->handouts, i);
+        bool fresh = heard != claim->heard && (double)heard >= (double)claim->time + grace;
+        if (fresh || !g_hash_table_contains(listed, claim->digest))
+            g_ptr_array_remove_index_fast(held->issued, i);
     }
     held->seen = now;
-    if (held->handouts->len > 0)
-        return held->handouts;
-    g_hash_table_remove(handouts->by_slot, slot);
+    if (held->issued->len > 0)
+        return held->issued;
+    g_hash_table_remove(issued->by_slot, slot);
     return NULL;
 }
 
 static gboolean is_long_absent(G_GNUC_UNUSED gpointer slot, gpointer held, gpointer now)
 {
-    return *(int64_t *)now - ((Held *)held)->seen > ABSENCE_SECONDS;
+    return *(int64_t *)now - ((SlotClaims *)held)->seen > ABSENCE_SECONDS;
 }
 
-void handouts_expire(Handouts *handouts, int64_t now)
+void issued_claims_expire(IssuedClaims *issued, int64_t now)
 {
-    g_hash_table_foreach_remove(handouts->by_slot, is_long_absent, &now);
+    g_hash_table_foreach_remove(issued->by_slot, is_long_absent, &now);
 }
 
-void handouts_step(Handouts *handouts, ClockStep step)
+void issued_claims_step(IssuedClaims *issued, ClockStep step)
 {
     GHashTableIter iter;
-    Held *held;
-    for (g_hash_table_iter_init(&iter, handouts->by_slot);
+    SlotClaims *held;
+    for (g_hash_table_iter_init(&iter, issued->by_slot);
          g_hash_table_iter_next(&iter, NULL, (gpointer *)&held);) {
         held->seen = clock_step_time(step, held->seen);
-        for (guint i = 0; i < held->handouts->len; i++) {
-            Handout *handout = held->handouts->pdata[i];
-            handout->time = clock_step_time(step, handout->time);
+        for (guint i = 0; i < held->issued->len; i++) {
+            IssuedClaim *claim = held->issued->pdata[i];
+            claim->time = clock_step_time(step, claim->time);
         }
     }
 }
 
 static void append_ad(gpointer data, gpointer ads)
 {
-    const Handout *handout = data;
+    const IssuedClaim *claim = data;
     AdBuilder *ad = ad_builder_new(NULL);
     ad_builder_set_string(ad, NAME("MyType"), HANDOUT_TYPE);
-    ad_builder_set_string(ad, NAME("Digest"), handout->digest);
-    ad_builder_set_string(ad, NAME("Slot"), handout->slot);
-    ad_builder_set_string(ad, NAME("Submitter"), handout->submitter);
-    ad_builder_set_string(ad, NAME("Limits"), handout->limits);
-    ad_builder_set(ad, NAME("Time"), value_integer(handout->time));
-    ad_builder_set(ad, NAME("Heard"), value_integer(handout->heard));
-    ad_builder_set(ad, NAME("Cost"), quantity_value(handout->cost));
-    ad_builder_set(ad, NAME("Charge"), quantity_value(handout->charge));
+    ad_builder_set_string(ad, NAME("Digest"), claim->digest);
+    ad_builder_set_string(ad, NAME("Slot"), claim->slot);
+    ad_builder_set_string(ad, NAME("Submitter"), claim->submitter);
+    ad_builder_set_string(ad, NAME("Limits"), claim->limits);
+    ad_builder_set(ad, NAME("Time"), value_integer(claim->time));
+    ad_builder_set(ad, NAME("Heard"), value_integer(claim->heard));
+    ad_builder_set(ad, NAME("Cost"), quantity_value(claim->cost));
+    ad_builder_set(ad, NAME("Charge"), quantity_value(claim->charge));
     g_ptr_array_add(ads, (gpointer)ad_builder_end(ad));
 }
 
 static void append_ads(G_GNUC_UNUSED gpointer slot, gpointer held, gpointer ads)
 {
-    g_ptr_array_foreach(((Held *)held)->handouts, append_ad, ads);
+    g_ptr_array_foreach(((SlotClaims *)held)->issued, append_ad, ads);
 }
 
-void handouts_to_ads(const Handouts *handouts, GPtrArray *ads)
+void issued_claims_to_ads(const IssuedClaims *issued, GPtrArray *ads)
 {
-    g_hash_table_foreach(handouts->by_slot, append_ads, ads);
+    g_hash_table_foreach(issued->by_slot, append_ads, ads);
 }
 
-bool handouts_put_ad(Handouts *handouts, const Ad *ad, int64_t now)
+bool issued_claims_put_ad(IssuedClaims *issued, const Ad *ad, int64_t now)
 {
     if (!g_str_equal(literal_text(ad, NAME("MyType")), HANDOUT_TYPE))
         return false;
-    Handout handout = {
+    IssuedClaim claim = {
         .digest = (char *)literal_text(ad, NAME("Digest")),
         .slot = (char *)literal_text(ad, NAME("Slot")),
         .submitter = (char *)literal_text(ad, NAME("Submitter")),
         .limits = (char *)literal_text(ad, NAME("Limits")),
-        .time = cedar_ad_integer(ad, NAME("Time"), now),
-        .heard = cedar_ad_integer(ad, NAME("Heard"), 0),
-        .cost = cedar_ad_number(ad, NAME("Cost"), 1),
-        .charge = cedar_ad_number(ad, NAME("Charge"), 1),
+        .time = literal_integer_or(ad, NAME("Time"), now),
+        .heard = literal_integer_or(ad, NAME("Heard"), 0),
+        .cost = literal_number_or(ad, NAME("Cost"), 1),
+        .charge = literal_number_or(ad, NAME("Charge"), 1),
     };
-    keep(handouts, &handout, now);
+    keep(issued, &claim, now);
     return true;
 }

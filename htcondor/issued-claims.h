@@ -1,7 +1,7 @@
 /* The claim ids that schedds were given and that the collector still shows as unused.
  *
- * A handout holds its slot out of the cycles until the collector has heard from the startd again, so no id
- * goes out twice on the word of a stale ad. Only a digest of the id is kept. */
+ * An issued claim holds its slot out of the cycles until the collector has heard from the startd again, so no
+ * id goes out twice on the word of a stale ad. Only a digest of the id is kept. */
 #pragma once
 
 #include "negotiator/live/clock-step.h"
@@ -14,32 +14,32 @@ typedef struct {
     int64_t heard; /* the slot's LastHeardFrom at that time */
     double cost;   /* as the cycle counted it */
     double charge; /* what the first job will occupy, which is less if it takes a partitionable slot whole */
-} Handout;
+} IssuedClaim;
 
-typedef struct Handouts Handouts;
+typedef struct IssuedClaims IssuedClaims;
 
-Handouts *handouts_new(void);
-void handouts_free(Handouts *handouts);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Handouts, handouts_free)
+IssuedClaims *issued_claims_new(void);
+void issued_claims_free(IssuedClaims *issued);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IssuedClaims, issued_claims_free)
 
 /* Free with g_free(). */
-char *handout_digest(const char *claim_id);
+char *issued_claim_digest(const char *claim_id);
 
-/* Copies the handout. */
-void handouts_add(Handouts *handouts, const Handout *handout);
+/* Copies the issued claim. */
+void issued_claims_add(IssuedClaims *issued, const IssuedClaim *claim);
 /* For an id that never left the process. */
-void handouts_withdraw(Handouts *handouts, const char *slot, const char *digest);
-bool handouts_are_empty(const Handouts *handouts);
+void issued_claims_withdraw(IssuedClaims *issued, const char *slot, const char *digest);
+bool issued_claims_are_empty(const IssuedClaims *issued);
 
-/* Forgets those of the slot's handouts whose id is gone, or that an ad heard `grace` seconds later still
- * shows unused. Gives the rest, as const Handout, or NULL. */
-const GPtrArray *handouts_review(Handouts *handouts, const char *slot, GStrv claim_ids, int64_t heard,
-                                 double grace, int64_t now);
-/* Forgets the handouts of slots that no review has seen for long. */
-void handouts_expire(Handouts *handouts, int64_t now);
-void handouts_step(Handouts *handouts, ClockStep step);
+/* Forgets those of the slot's issued claims whose id is gone, or that an ad heard `grace` seconds later still
+ * shows unused. Gives the rest, as const IssuedClaim, or NULL. */
+const GPtrArray *issued_claims_review(IssuedClaims *issued, const char *slot, GStrv claim_ids, int64_t heard,
+                                      double grace, int64_t now);
+/* Forgets the issued claims of slots that no review has seen for long. */
+void issued_claims_expire(IssuedClaims *issued, int64_t now);
+void issued_claims_step(IssuedClaims *issued, ClockStep step);
 
 /* Appends to an ad_array_new(). */
-void handouts_to_ads(const Handouts *handouts, GPtrArray *ads);
+void issued_claims_to_ads(const IssuedClaims *issued, GPtrArray *ads);
 /* False if the ad is of another type. */
-bool handouts_put_ad(Handouts *handouts, const Ad *ad, int64_t now);
+bool issued_claims_put_ad(IssuedClaims *issued, const Ad *ad, int64_t now);

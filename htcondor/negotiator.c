@@ -41,7 +41,7 @@ int64_t negotiator_follow_clock(Negotiator *negotiator)
     if (step.seconds != 0) {
         negotiator->clock = clock;
         clock_step_ledger(step, &negotiator->ledger, negotiator->setup->policy);
-        handouts_step(negotiator->handouts, step);
+        issued_claims_step(negotiator->issued, step);
         g_warning("the clock was set by %+" G_GINT64_FORMAT " s; the accounts' times move with it",
                   step.seconds);
     }

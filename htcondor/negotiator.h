@@ -20,10 +20,10 @@ typedef struct {
 
     GMutex lock; /* for all below */
     GCond changed;
-    PoolClock clock; /* that of the ledger and the handouts; only the cycles' thread changes it */
+    PoolClock clock; /* that of the ledger and the issued claims; only the cycles' thread changes it */
     Setup *setup;
     Ledger *ledger;
-    Handouts *handouts;
+    IssuedClaims *issued;
     CycleResult *result;            /* the last under this setup, or NULL */
     GPtrArray *occupied;            /* of const Ad: the claimed slots of the last cycle */
     const Ad *cycles[CYCLES_SHOWN]; /* their figures, latest first; NULL if there are fewer */
@@ -35,7 +35,7 @@ typedef struct {
 Setup *negotiator_setup(Negotiator *negotiator);
 /* Reads the configuration again. If it is bad, says so in the log and keeps the old one. */
 void negotiator_reconfigure(Negotiator *negotiator);
-/* The time, after moving the ledger and the handouts with the wall clock if that has been set. */
+/* The time, after moving the ledger and the issued claims with the wall clock if that has been set. */
 int64_t negotiator_follow_clock(Negotiator *negotiator);
 /* Sets cycle_wanted or update_wanted. The lock is not held. */
 void negotiator_ask(Negotiator *negotiator, bool *wish);

@@ -18,7 +18,7 @@ static void roll_up(AdBuilder *report, const GPtrArray *accounts, const GroupTre
 {
     g_autofree double *totals = g_new0(double, groups->count);
     for (uint32_t i = groups->count; i-- > 0;) {
-        totals[i] += cedar_ad_number(accounts->pdata[i], figure, 0);
+        totals[i] += literal_number_or(accounts->pdata[i], figure, 0);
         if (groups->groups[i].parent != NULL)
             totals[groups->groups[i].parent->index] += totals[i];
         set_numbered(report, figure->text, i + 1, expr_from_value(quantity_value(totals[i])));
@@ -59,7 +59,7 @@ const Ad *report_resources(const GPtrArray *occupied, const char *submitter)
             g_strconcat(literal_text(slot, NAME("Name")), "@", literal_text(slot, NAME("MyAddress")), NULL);
         set_numbered(report, "Name", ++count, expr_from_string(name));
         set_numbered(report, "StartTime", count,
-                     expr_from_integer(cedar_ad_integer(slot, NAME("EnteredCurrentState"), 0)));
+                     expr_from_integer(literal_integer_or(slot, NAME("EnteredCurrentState"), 0)));
     }
     return ad_builder_end(report);
 }

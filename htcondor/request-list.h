@@ -9,42 +9,43 @@ enum {
     MAX_SCHEDD_JOBS = 1000000,
 };
 
-typedef struct Docket Docket;
+typedef struct RequestList RequestList;
 
 /* A run of equal jobs. */
 typedef struct {
     const Ad *ad; /* of the first */
     uint32_t count;
-    Docket *docket;
+    RequestList *list;
     char *rejection; /* why some are left without a match, or NULL */
 } JobRequest;
 
 typedef struct {
     const Ad *slot; /* with what the negotiator adds to a match */
     char *claim_ids;
-    char *digest; /* of its handout; NULL if there is none */
+    char *digest; /* of its issued claim; NULL if there is none */
     bool sent;    /* or may have been */
-} Grant;
+} MatchAnswer;
 
-struct Docket {
+struct RequestList {
     const Ad *submitter;
     GPtrArray *requests; /* of JobRequest */
-    GPtrArray *grants;   /* of Grant */
+    GPtrArray *matches;  /* of MatchAnswer */
 };
 
-Docket *docket_new(const Ad *submitter);
-void docket_free(Docket *docket);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Docket, docket_free)
+RequestList *request_list_new(const Ad *submitter);
+void request_list_free(RequestList *list);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RequestList, request_list_free)
 
-const char *docket_submitter(const Docket *docket);
-bool docket_has_answers(const Docket *docket);
+const char *request_list_submitter(const RequestList *list);
+bool request_list_has_answers(const RequestList *list);
 
 /* What may still be taken from the schedd in this cycle. */
 typedef struct {
     uint32_t requests, jobs;
-} Ration;
+} RequestBudget;
 
 /* Each is one negotiation, on a stream where the NEGOTIATE command has just been given. `terms` has what
  * is the same for all submitters. */
-bool docket_fetch(Docket *docket, CedarStream *stream, const Ad *terms, AdCache *cache, Ration *ration);
-bool docket_deliver(Docket *docket, CedarStream *stream, const Ad *terms, GHashTable *texts);
+bool request_list_fetch(RequestList *list, CedarStream *stream, const Ad *terms, AdCache *cache,
+                        RequestBudget *budget);
+bool request_list_deliver(RequestList *list, CedarStream *stream, const Ad *terms, GHashTable *texts);

@@ -21,7 +21,7 @@ typedef struct {
     bool failed; /* in its last dialogue */
     Setup *setup;
     const Ad *terms;
-    GPtrArray *dockets;
+    GPtrArray *request_lists;
     CedarStream *stream; /* kept open between cycles */
 } Schedd;
 
@@ -30,7 +30,7 @@ struct Schedds {
     GThreadPool *threads;
     GMutex lock;
     GCond progress;
-    GPtrArray *undelivered; /* of Docket */
+    GPtrArray *undelivered; /* of RequestList */
     void (*answered_late)(void *data);
     void *data;
 };
@@ -47,7 +47,7 @@ static void schedd_free(gpointer data)
     g_free(schedd->address);
     g_clear_pointer(&schedd->setup, setup_unref);
     ad_unref(schedd->terms);
-    g_ptr_array_unref(schedd->dockets);
+    g_ptr_array_unref(schedd->request_lists);
     g_clear_pointer(&schedd->stream, cedar_stream_free);
     g_free(schedd);
 }
@@ -58,7 +58,7 @@ static double seconds_now(void)
 }
 
 /* A schedd ends each negotiation in silence, and keeps the connection for the next. */
-static bool start_negotiation(Schedd *schedd, const Docket *docket, double deadline, GError **error)
+static bool start_negotiation(Schedd *schedd, const RequestList *list, double deadline, GError **error)
 {
     const Setup *setup = schedd->setup;
     if (schedd->stream != NULL && !cedar_stream_is_idle(schedd->stream))
@@ -66,7 +66,7 @@ static bool start_negotiation(Schedd *schedd, const Docket *docket, double deadl
     if (schedd->stream != NULL) {
         cedar_put_integer(schedd->stream, CEDAR_NEGOTIATE);
     } else {
-        Callee callee = {schedd->address, literal_text(docket->submitter, NAME("Capability")),
+        Callee callee = {schedd->address, literal_text(list->submitter, NAME("Capability")),
                          setup->schedd_timeout};
         schedd->stream = cedar_call(setup->security, &callee, CEDAR_NEGOTIATE, error);
         if (schedd->stream == NULL)
@@ -77,7 +77,7 @@ static bool start_negotiation(Schedd *schedd, const Docket *docket, double deadl
 }
 
 /* A schedd hangs up on a submitter that it no longer has. That is no reason to give up on its others. */
-static bool end_negotiation(Schedd *schedd, const Docket *docket, GError **error)
+static bool end_negotiation(Schedd *schedd, const RequestList *list, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     if (cedar_check(schedd->stream, &failure))
@@ -87,29 +87,29 @@ static bool end_negotiation(Schedd *schedd, const Docket *docket, GError **error
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
-    g_warning("the schedd at %s hung up on %s", schedd->address, docket_submitter(docket));
+    g_warning("the schedd at %s hung up on %s", schedd->address, request_list_submitter(list));
     return true;
 }
 
 static bool fetch(Schedd *schedd, double deadline, GError **error)
 {
     g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
-    Ration left = {MAX_SCHEDD_REQUESTS, MAX_SCHEDD_JOBS};
+    RequestBudget left = {MAX_SCHEDD_REQUESTS, MAX_SCHEDD_JOBS};
     size_t bytes = MAX_REQUEST_BYTES;
-    for (guint i = 0; i < schedd->dockets->len; i++) {
-        Docket *docket = schedd->dockets->pdata[i];
+    for (guint i = 0; i < schedd->request_lists->len; i++) {
+        RequestList *list = schedd->request_lists->pdata[i];
         /* Each submitter leaves half of what remains, so that one cannot crowd out those after it. */
-        uint32_t parts = i + 1 < schedd->dockets->len ? 2 : 1;
-        Ration given = {MAX(left.requests / parts, 1), MAX(left.jobs / parts, 1)}, ration = given;
-        if (!start_negotiation(schedd, docket, deadline, error))
+        uint32_t parts = i + 1 < schedd->request_lists->len ? 2 : 1;
+        RequestBudget given = {MAX(left.requests / parts, 1), MAX(left.jobs / parts, 1)}, budget = given;
+        if (!start_negotiation(schedd, list, deadline, error))
             return false;
         cedar_set_allowance(schedd->stream, bytes);
-        if (!docket_fetch(docket, schedd->stream, schedd->terms, cache, &ration))
-            g_ptr_array_set_size(docket->requests, 0);
+        if (!request_list_fetch(list, schedd->stream, schedd->terms, cache, &budget))
+            g_ptr_array_set_size(list->requests, 0);
         bytes = cedar_allowance(schedd->stream);
-        left.requests -= MIN(left.requests, given.requests - ration.requests);
-        left.jobs -= MIN(left.jobs, given.jobs - ration.jobs);
-        if (!end_negotiation(schedd, docket, error))
+        left.requests -= MIN(left.requests, given.requests - budget.requests);
+        left.jobs -= MIN(left.jobs, given.jobs - budget.jobs);
+        if (!end_negotiation(schedd, list, error))
             return false;
     }
     return true;
@@ -118,14 +118,14 @@ static bool fetch(Schedd *schedd, double deadline, GError **error)
 static bool deliver(Schedd *schedd, double deadline, GError **error)
 {
     g_autoptr(GHashTable) texts = cedar_texts_new();
-    for (guint i = 0; i < schedd->dockets->len; i++) {
-        Docket *docket = schedd->dockets->pdata[i];
-        if (!docket_has_answers(docket))
+    for (guint i = 0; i < schedd->request_lists->len; i++) {
+        RequestList *list = schedd->request_lists->pdata[i];
+        if (!request_list_has_answers(list))
             continue;
-        if (!start_negotiation(schedd, docket, deadline, error))
+        if (!start_negotiation(schedd, list, deadline, error))
             return false;
-        docket_deliver(docket, schedd->stream, schedd->terms, texts);
-        if (!end_negotiation(schedd, docket, error))
+        request_list_deliver(list, schedd->stream, schedd->terms, texts);
+        if (!end_negotiation(schedd, list, error))
             return false;
     }
     return true;
@@ -133,19 +133,19 @@ static bool deliver(Schedd *schedd, double deadline, GError **error)
 
 static bool has_requests(const Schedd *schedd)
 {
-    for (guint i = 0; i < schedd->dockets->len; i++)
-        if (((const Docket *)schedd->dockets->pdata[i])->requests->len > 0)
+    for (guint i = 0; i < schedd->request_lists->len; i++)
+        if (((const RequestList *)schedd->request_lists->pdata[i])->requests->len > 0)
             return true;
     return false;
 }
 
-static void retire_dockets(Schedds *schedds, Schedd *schedd)
+static void retire_request_lists(Schedds *schedds, Schedd *schedd)
 {
-    while (schedd->dockets->len > 0) {
-        g_autoptr(Docket) docket = g_ptr_array_steal_index_fast(schedd->dockets, 0);
-        const GPtrArray *grants = docket->grants;
-        if (grants->len > 0 && !((const Grant *)grants->pdata[grants->len - 1])->sent)
-            g_ptr_array_add(schedds->undelivered, g_steal_pointer(&docket));
+    while (schedd->request_lists->len > 0) {
+        g_autoptr(RequestList) list = g_ptr_array_steal_index_fast(schedd->request_lists, 0);
+        const GPtrArray *matches = list->matches;
+        if (matches->len > 0 && !((const MatchAnswer *)matches->pdata[matches->len - 1])->sent)
+            g_ptr_array_add(schedds->undelivered, g_steal_pointer(&list));
     }
     schedd->stage = STAGE_IDLE;
 }
@@ -167,7 +167,7 @@ static void converse(gpointer task, gpointer data)
     if (ready)
         schedd->stage = STAGE_READY;
     else
-        retire_dockets(schedds, schedd);
+        retire_request_lists(schedds, schedd);
     schedd->awaited = false;
     g_cond_signal(&schedds->progress);
     g_mutex_unlock(&schedds->lock);
@@ -180,7 +180,7 @@ Schedds *schedds_new(void (*answered_late)(void *data), void *data)
     Schedds *schedds = g_new0(Schedds, 1);
     schedds->by_address = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, schedd_free);
     schedds->threads = g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL);
-    schedds->undelivered = g_ptr_array_new_with_free_func((GDestroyNotify)docket_free);
+    schedds->undelivered = g_ptr_array_new_with_free_func((GDestroyNotify)request_list_free);
     schedds->answered_late = answered_late;
     schedds->data = data;
     return schedds;
@@ -192,7 +192,7 @@ static Schedd *schedd_at(Schedds *schedds, const char *address)
     if (schedd == NULL) {
         schedd = g_new0(Schedd, 1);
         schedd->address = g_strdup(address);
-        schedd->dockets = g_ptr_array_new_with_free_func((GDestroyNotify)docket_free);
+        schedd->request_lists = g_ptr_array_new_with_free_func((GDestroyNotify)request_list_free);
         g_hash_table_insert(schedds->by_address, schedd->address, schedd);
     }
     return schedd;
@@ -208,12 +208,12 @@ static void dispatch(Schedds *schedds, Schedd *schedd, Stage stage)
 typedef struct {
     guint awaited;
     bool anyone_waits; /* on those schedds */
-} Outlook;
+} AwaitedSchedds;
 
 /* A schedd that failed last time may well fail again, and the jobs that come meanwhile are waiting too. */
-static Outlook look_ahead(GList *all)
+static AwaitedSchedds look_ahead(GList *all)
 {
-    Outlook outlook = {.anyone_waits = true};
+    AwaitedSchedds outlook = {.anyone_waits = true};
     bool anyone_ready = false;
     for (const GList *item = all; item != NULL; item = item->next) {
         const Schedd *schedd = item->data;
@@ -229,7 +229,7 @@ static Outlook look_ahead(GList *all)
 static void wait_with_patience(Schedds *schedds, GList *all, double patience)
 {
     gint64 limit = G_MAXINT64;
-    for (Outlook outlook; (outlook = look_ahead(all)).awaited > 0;) {
+    for (AwaitedSchedds outlook; (outlook = look_ahead(all)).awaited > 0;) {
         if (outlook.anyone_waits && limit == G_MAXINT64)
             limit = g_get_monotonic_time() + (gint64)(patience * G_USEC_PER_SEC);
         if (limit == G_MAXINT64)
@@ -244,7 +244,7 @@ static void wait_with_patience(Schedds *schedds, GList *all, double patience)
 static gboolean is_unneeded(G_GNUC_UNUSED gpointer address, gpointer data, G_GNUC_UNUSED gpointer unused)
 {
     const Schedd *schedd = data;
-    return schedd->stage == STAGE_IDLE && schedd->dockets->len == 0;
+    return schedd->stage == STAGE_IDLE && schedd->request_lists->len == 0;
 }
 
 static int compare_addresses(gconstpointer a, gconstpointer b)
@@ -282,7 +282,7 @@ GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submit
     for (guint i = 0; i < submitters->len; i++) {
         Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
         if (schedd->stage == STAGE_IDLE)
-            g_ptr_array_add(schedd->dockets, docket_new(submitters->pdata[i]));
+            g_ptr_array_add(schedd->request_lists, request_list_new(submitters->pdata[i]));
     }
     g_hash_table_foreach_remove(schedds->by_address, is_unneeded, NULL);
     g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(schedds->by_address), compare_addresses);
@@ -291,16 +291,16 @@ GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submit
             start_fetching(schedds, item->data, setup, terms);
     wait_with_patience(schedds, all, setup->schedd_patience);
 
-    GPtrArray *dockets = g_ptr_array_new();
+    GPtrArray *request_lists = g_ptr_array_new();
     for (const GList *item = all; item != NULL; item = item->next) {
         Schedd *schedd = item->data;
         if (schedd->stage == STAGE_READY) {
             schedd->stage = STAGE_IN_CYCLE;
-            g_ptr_array_extend(dockets, schedd->dockets, NULL, NULL);
+            g_ptr_array_extend(request_lists, schedd->request_lists, NULL, NULL);
         }
     }
     name_the_failed(schedds, submitters, failed);
-    return dockets;
+    return request_lists;
 }
 
 void schedds_deliver(Schedds *schedds, Setup *setup)
@@ -313,15 +313,16 @@ void schedds_deliver(Schedds *schedds, Setup *setup)
     wait_with_patience(schedds, all, setup->schedd_patience);
 }
 
-void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const Grant *grant, void *data), void *data)
+void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const MatchAnswer *answer, void *data),
+                         void *data)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
     for (guint i = 0; i < schedds->undelivered->len; i++) {
-        const GPtrArray *grants = ((const Docket *)schedds->undelivered->pdata[i])->grants;
-        for (guint k = 0; k < grants->len; k++) {
-            const Grant *grant = grants->pdata[k];
-            if (!grant->sent && grant->digest != NULL)
-                withdraw(grant, data);
+        const GPtrArray *matches = ((const RequestList *)schedds->undelivered->pdata[i])->matches;
+        for (guint k = 0; k < matches->len; k++) {
+            const MatchAnswer *answer = matches->pdata[k];
+            if (!answer->sent && answer->digest != NULL)
+                withdraw(answer, data);
         }
     }
     g_ptr_array_set_size(schedds->undelivered, 0);

@@ -12,22 +12,22 @@
 
 typedef struct {
     Ledger *ledger;
-    Handouts *handouts;
+    IssuedClaims *issued;
     const Policy *policy;
-} Loading;
+} StateLoader;
 
 static bool take_ad(const Ad *read, G_GNUC_UNUSED size_t line, void *data, GError **error)
 {
-    const Loading *loading = data;
+    const StateLoader *loader = data;
     g_autoptr(ConstAd) ad = read;
-    return handouts_put_ad(loading->handouts, ad, time(NULL)) ||
-           ledger_put_ad(loading->ledger, loading->policy, ad, error);
+    return issued_claims_put_ad(loader->issued, ad, time(NULL)) ||
+           ledger_put_ad(loader->ledger, loader->policy, ad, error);
 }
 
-static Ledger *load(const char *path, const Policy *policy, Handouts *handouts, GError **error)
+static Ledger *load(const char *path, const Policy *policy, IssuedClaims *issued, GError **error)
 {
     g_autoptr(Ledger) ledger = ledger_new();
-    return ads_read_file(path, take_ad, &(Loading){ledger, handouts, policy}, error)
+    return ads_read_file(path, take_ad, &(StateLoader){ledger, issued, policy}, error)
                ? g_steal_pointer(&ledger)
                : NULL;
 }
@@ -59,15 +59,15 @@ static bool is_news(const Ledger *imported, const Ledger *own)
             ledger_updated(imported) != literal_integer(notes->pdata[0], NAME("LogUpdateTime")));
 }
 
-static Ledger *load_latest(const Setup *setup, Handouts *handouts, GError **error)
+static Ledger *load_latest(const Setup *setup, IssuedClaims *issued, GError **error)
 {
     const char *own = setup->state_file, *theirs = setup->accountant_log;
     g_autoptr(Ledger) ledger = NULL;
-    if (last_change(own) > 0 && (ledger = load(own, setup->policy, handouts, error)) == NULL)
+    if (last_change(own) > 0 && (ledger = load(own, setup->policy, issued, error)) == NULL)
         return NULL;
     if (last_change(theirs) <= last_change(own))
         return ledger != NULL ? g_steal_pointer(&ledger) : ledger_new();
-    g_autoptr(Ledger) imported = load(theirs, setup->policy, handouts, ledger == NULL ? error : NULL);
+    g_autoptr(Ledger) imported = load(theirs, setup->policy, issued, ledger == NULL ? error : NULL);
     if (imported == NULL || (ledger != NULL && !is_news(imported, ledger)))
         return g_steal_pointer(&ledger);
     g_message("Imported %u accounts from %s", ledger_accounts(imported)->len, theirs);
@@ -75,13 +75,13 @@ static Ledger *load_latest(const Setup *setup, Handouts *handouts, GError **erro
     return g_steal_pointer(&imported);
 }
 
-Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error)
+Ledger *state_load(const Setup *setup, IssuedClaims *issued, GError **error)
 {
-    Ledger *ledger = load_latest(setup, handouts, error);
+    Ledger *ledger = load_latest(setup, issued, error);
     if (ledger == NULL)
         return NULL;
     ClockStep back = clock_step_back_to(g_get_real_time() / G_USEC_PER_SEC, ledger_updated(ledger));
-    handouts_step(handouts, back);
+    issued_claims_step(issued, back);
     if (back.seconds != 0) {
         clock_step_ledger(back, &ledger, setup->policy);
         g_warning("the accounts were %" G_GINT64_FORMAT " s ahead of the clock, and have been moved back",
@@ -91,10 +91,10 @@ Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error)
     return ledger;
 }
 
-bool state_save(const Setup *setup, const Ledger *ledger, const Handouts *handouts, GError **error)
+bool state_save(const Setup *setup, const Ledger *ledger, const IssuedClaims *issued, GError **error)
 {
     g_autoptr(GPtrArray) ads = ledger_to_ads(ledger);
-    handouts_to_ads(handouts, ads);
+    issued_claims_to_ads(issued, ads);
     g_autoptr(GString) text = g_string_new(NULL);
     AdWriter *writer = ad_writer_new(AD_FORMAT_BRACKETED, text);
     for (guint i = 0; i < ads->len; i++)

@@ -6,9 +6,9 @@
 #include "negotiator/accountant/ledger.h"
 
 /* Takes the accounts from HTCondor's log if Haggle has none, or if HTCondor's negotiator has run since. */
-Ledger *state_load(const Setup *setup, Handouts *handouts, GError **error);
+Ledger *state_load(const Setup *setup, IssuedClaims *issued, GError **error);
 /* Replaces the file at once, and returns when it is on disk. */
-bool state_save(const Setup *setup, const Ledger *ledger, const Handouts *handouts, GError **error);
+bool state_save(const Setup *setup, const Ledger *ledger, const IssuedClaims *issued, GError **error);
 
 /* The text of an Accountantnew.log. */
 GString *state_export(const Ledger *ledger);

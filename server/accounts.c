@@ -16,13 +16,13 @@ typedef struct {
     int64_t claim; /* 0 if the machine advertised the occupant itself */
     int64_t since; /* when it was last metered */
     double amounts[USAGE_KIND_COUNT];
-} Charge;
+} UsageRate;
 
 struct Accounts {
     Ledger *ledger;
     GHashTable *charges;     /* by slot */
-    GPtrArray *entitlements; /* of Charge, from the last cycle */
-    Usage *usage, *entitled;
+    GPtrArray *entitlements; /* of UsageRate, from the last cycle */
+    HourlyUsage *usage, *entitled;
     GHashTable *touched_slots, *touched_accounts;
     bool ahead_of_disk; /* in the open transaction */
     bool reloaded;      /* any account may differ from its row */
@@ -32,7 +32,7 @@ struct Accounts {
 
 static void charge_free(void *charge)
 {
-    g_free(((Charge *)charge)->submitter);
+    g_free(((UsageRate *)charge)->submitter);
     g_free(charge);
 }
 
@@ -86,21 +86,22 @@ static double weight_of(const Service *service, const Ad *slot)
 }
 
 /* The submitter is borrowed, and NULL if the slot is free or gone. */
-static Charge price(const Service *service, const Ad *slot)
+static UsageRate price(const Service *service, const Ad *slot)
 {
     if (!may_be_occupied(slot))
-        return (Charge){0};
+        return (UsageRate){0};
     const char *user = ad_string(service->evaluator, slot, NAME("RemoteUser"), NULL);
-    return (Charge){.submitter = (char *)ad_string(service->evaluator, slot, NAME("AccountingGroup"), user),
-                    .claim = literal_integer(slot, NAME("ClaimNumber")),
-                    .since = service->now,
-                    .amounts = {[USAGE_WEIGHT] = weight_of(service, slot),
-                                [USAGE_CPUS] = amount_of(service, slot, NAME("Cpus")),
-                                [USAGE_GPUS] = amount_of(service, slot, NAME("GPUs")),
-                                [USAGE_MEMORY] = amount_of(service, slot, NAME("Memory"))}};
+    return (UsageRate){.submitter =
+                           (char *)ad_string(service->evaluator, slot, NAME("AccountingGroup"), user),
+                       .claim = literal_integer(slot, NAME("ClaimNumber")),
+                       .since = service->now,
+                       .amounts = {[USAGE_WEIGHT] = weight_of(service, slot),
+                                   [USAGE_CPUS] = amount_of(service, slot, NAME("Cpus")),
+                                   [USAGE_GPUS] = amount_of(service, slot, NAME("GPUs")),
+                                   [USAGE_MEMORY] = amount_of(service, slot, NAME("Memory"))}};
 }
 
-static Charge *charge_copy(Charge charge)
+static UsageRate *charge_copy(UsageRate charge)
 {
     charge.submitter = g_strdup(charge.submitter);
     return g_memdup2(&charge, sizeof charge);
@@ -121,7 +122,7 @@ static void book(Service *service, const char *submitter, double weight, int64_t
     touch_account(service->accounts, group_of_submitter(policy->groups, submitter)->name);
 }
 
-static void meter(const Service *service, Usage *usage, Charge *charge)
+static void meter(const Service *service, HourlyUsage *usage, UsageRate *charge)
 {
     const Accounts *accounts = service->accounts;
     int64_t now = service->now;
@@ -134,8 +135,8 @@ static gboolean follow_slot(void *name, G_GNUC_UNUSED void *value, void *data)
 {
     Service *service = data;
     Accounts *accounts = service->accounts;
-    Charge *old = g_hash_table_lookup(accounts->charges, name);
-    Charge new = price(service, store_get(service->store, STORE_SLOTS, name));
+    UsageRate *old = g_hash_table_lookup(accounts->charges, name);
+    UsageRate new = price(service, store_get(service->store, STORE_SLOTS, name));
     if (old != NULL && old->claim == new.claim &&g_strcmp0(old->submitter, new.submitter) == 0) {
         if (new.amounts[USAGE_WEIGHT] != old->amounts[USAGE_WEIGHT])
             book(service, old->submitter, new.amounts[USAGE_WEIGHT] - old->amounts[USAGE_WEIGHT], 0);
@@ -198,7 +199,7 @@ static void charge_afresh(Service *service)
     GHashTableIter iter;
     void *name, *slot;
     for (store_iterate(service->store, STORE_SLOTS, &iter); g_hash_table_iter_next(&iter, &name, &slot);) {
-        Charge charge = price(service, slot);
+        UsageRate charge = price(service, slot);
         if (charge.submitter == NULL)
             continue;
         if (charge.claim != 0)
@@ -240,9 +241,9 @@ int64_t accounts_last_written(const Service *service)
 bool accounts_start(Service *service, GError **error)
 {
     double lifetime = 0;
-    g_autoptr(GPtrArray) offers = store_ads(service->store, STORE_CLAIMED_SLOTS);
-    for (guint i = 0; i < offers->len; i++)
-        lifetime = MAX(lifetime, literal_number(offers->pdata[i], NAME("ClassAdLifetime")));
+    g_autoptr(GPtrArray) advertised = store_ads(service->store, STORE_CLAIMED_SLOTS);
+    for (guint i = 0; i < advertised->len; i++)
+        lifetime = MAX(lifetime, literal_number(advertised->pdata[i], NAME("ClassAdLifetime")));
     double expiry = (double)accounts_last_written(service) + ceil(lifetime);
     service->accounts->outage_start = (int64_t)MIN((double)service->now, expiry);
     service->accounts->outage_end = service->now;
@@ -263,7 +264,7 @@ void accounts_follow_step(Service *service, ClockStep step)
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
         *times[i] = clock_step_time(step, *times[i]);
     for (guint i = 0; i < accounts->entitlements->len; i++) {
-        Charge *entitlement = accounts->entitlements->pdata[i];
+        UsageRate *entitlement = accounts->entitlements->pdata[i];
         entitlement->since = clock_step_time(step, entitlement->since);
     }
     accounts_reload(service, NULL);
@@ -338,10 +339,10 @@ void accounts_record_cycle(Service *service, const CycleResult *result)
         if (record->entitled > 0)
             g_ptr_array_add(
                 accounts->entitlements,
-                charge_copy((Charge){.submitter = (char *)record->name,
-                                     .since = service->now,
-                                     .amounts[USAGE_ENTITLED] = record->entitled,
-                                     .amounts[USAGE_WAITING] = submitter_unmet_demand(result, record)}));
+                charge_copy((UsageRate){.submitter = (char *)record->name,
+                                        .since = service->now,
+                                        .amounts[USAGE_ENTITLED] = record->entitled,
+                                        .amounts[USAGE_WAITING] = submitter_unmet_demand(result, record)}));
 }
 
 void accounts_meter(Service *service)

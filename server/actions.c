@@ -12,14 +12,14 @@ enum {
     MAX_REASON_BYTES = 1000
 };
 
-/* What became of a job. An operand that names several jobs has the last of their fates in this order. */
+/* What became of a job. An operand that names several jobs has the last of their outcomes in this order. */
 typedef enum {
-    FATE_NOT_FOUND,
-    FATE_WRONG_STATE,
-    FATE_DENIED,
-    FATE_OUTSIDE_CONSTRAINT,
-    FATE_CHANGED,
-} Fate;
+    OUTCOME_NOT_FOUND,
+    OUTCOME_WRONG_STATE,
+    OUTCOME_DENIED,
+    OUTCOME_OUTSIDE_CONSTRAINT,
+    OUTCOME_CHANGED,
+} ActOutcome;
 
 typedef struct {
     Session *session;
@@ -29,7 +29,7 @@ typedef struct {
     const char *reason;
     const Ad *edits;
     bool edits_identity;
-    GHashTable *fates; /* by operand */
+    GHashTable *outcomes; /* by operand */
 } Act;
 
 /* `claim` is NULL if the job has none. */
@@ -183,28 +183,28 @@ static bool read_edits(Act *act, GPtrArray *ads, GError **error)
     return true;
 }
 
-static Fate fate_of(const Act *act, const char *operand)
+static ActOutcome outcome_of(const Act *act, const char *operand)
 {
-    return GPOINTER_TO_INT(g_hash_table_lookup(act->fates, operand));
+    return GPOINTER_TO_INT(g_hash_table_lookup(act->outcomes, operand));
 }
 
-static void raise_fate(const Act *act, const char *operand, Fate fate)
+static void raise_outcome(const Act *act, const char *operand, ActOutcome outcome)
 {
-    if (fate > fate_of(act, operand))
-        g_hash_table_insert(act->fates, g_strdup(operand), GINT_TO_POINTER(fate));
+    if (outcome > outcome_of(act, operand))
+        g_hash_table_insert(act->outcomes, g_strdup(operand), GINT_TO_POINTER(outcome));
 }
 
 /* For each operand that names the job. */
-static void note_fate(const Act *act, const Ad *job, Fate fate)
+static void note_outcome(const Act *act, const Ad *job, ActOutcome outcome)
 {
     const JobId ids[] = {job_id(job), {job_id(job).cluster, -1}};
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
         if (selector_has_id(act->selector, ids[i]))
-            raise_fate(act, job_key(ids[i]).text, fate);
+            raise_outcome(act, job_key(ids[i]).text, outcome);
     const char *owners[] = {job_owner(job), literal_string(job, NAME("User"))};
     for (size_t i = 0; i < G_N_ELEMENTS(owners); i++)
         if (g_hash_table_contains(act->selector->owners, owners[i]))
-            raise_fate(act, owners[i], fate);
+            raise_outcome(act, owners[i], outcome);
 }
 
 static bool is_within_constraint(const Act *act, const Ad *job, bool is_own)
@@ -217,14 +217,14 @@ static bool is_within_constraint(const Act *act, const Ad *job, bool is_own)
     return selector_admits(act->selector, censored->pdata[0]);
 }
 
-/* Whether the job is to be changed. If not, its fate is noted. */
+/* Whether the job is to be changed. If not, its outcome is noted. */
 static bool is_chosen(const Act *act, const Ad *job)
 {
     bool is_own = act->session->is_administrator || g_str_equal(job_owner(job), act->session->user);
     bool allowed = is_own || act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
     if (allowed && is_within_constraint(act, job, is_own))
         return true;
-    note_fate(act, job, allowed ? FATE_OUTSIDE_CONSTRAINT : FATE_DENIED);
+    note_outcome(act, job, allowed ? OUTCOME_OUTSIDE_CONSTRAINT : OUTCOME_DENIED);
     return false;
 }
 
@@ -245,89 +245,90 @@ static GPtrArray *choose_jobs(const Act *act, GError **error)
 static bool act_on(const Act *act, const Ad *job, Claim *claim, uint64_t *count, GError **error)
 {
     Haggle__Act__Action action = act->request->action;
-    Fate fate = applies(act, job, claim) ? FATE_CHANGED : FATE_WRONG_STATE;
-    if (fate == FATE_CHANGED && action == HAGGLE__ACT__ACTION__COMPLETE &&
+    ActOutcome outcome = applies(act, job, claim) ? OUTCOME_CHANGED : OUTCOME_WRONG_STATE;
+    if (outcome == OUTCOME_CHANGED && action == HAGGLE__ACT__ACTION__COMPLETE &&
         !session_may_finish(act->session, claim, act->request->partial ? NULL : error)) {
-        note_fate(act, job, FATE_DENIED);
+        note_outcome(act, job, OUTCOME_DENIED);
         return act->request->partial;
     }
-    note_fate(act, job, fate);
-    *count += fate == FATE_CHANGED;
-    return fate != FATE_CHANGED || actions[action].deed(act, job, claim, error);
+    note_outcome(act, job, outcome);
+    *count += outcome == OUTCOME_CHANGED;
+    return outcome != OUTCOME_CHANGED || actions[action].deed(act, job, claim, error);
 }
 
 /* `jobs` is what the operand names, such as "job 12.0". */
-static void add_denial(const Act *act, GPtrArray *misses, const char *operand, const char *jobs)
+static void add_denial(const Act *act, GPtrArray *errors, const char *operand, const char *jobs)
 {
     bool finishes = act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
-    misses_add(misses, operand, "Permission denied to %s %s: %s", actions[act->request->action].verb, jobs,
-               finishes ? "you did not advertise the slot" : "you may change only your own");
+    operand_errors_add(errors, operand, "Permission denied to %s %s: %s", actions[act->request->action].verb,
+                       jobs, finishes ? "you did not advertise the slot" : "you may change only your own");
 }
 
-static void add_job_miss(const Act *act, GPtrArray *misses, const char *key, Fate fate)
+static void add_job_miss(const Act *act, GPtrArray *errors, const char *key, ActOutcome outcome)
 {
     g_autofree char *job = g_strconcat("job ", key, NULL);
-    if (fate == FATE_DENIED)
-        add_denial(act, misses, key, job);
-    else if (fate == FATE_WRONG_STATE)
-        misses_add(misses, key, "Job %s %s", key,
-                   wrong_state(act, store_get(act->service->store, STORE_JOBS, key)));
+    if (outcome == OUTCOME_DENIED)
+        add_denial(act, errors, key, job);
+    else if (outcome == OUTCOME_WRONG_STATE)
+        operand_errors_add(errors, key, "Job %s %s", key,
+                           wrong_state(act, store_get(act->service->store, STORE_JOBS, key)));
     else
-        misses_add(misses, key, "Job %s not found", key);
+        operand_errors_add(errors, key, "Job %s not found", key);
 }
 
-static void add_group_miss(const Act *act, GPtrArray *misses, const char *operand, bool is_owner, Fate fate)
+static void add_group_miss(const Act *act, GPtrArray *errors, const char *operand, bool is_owner,
+                           ActOutcome outcome)
 {
     g_autofree char *jobs =
         g_strdup_printf(is_owner ? "all jobs of user \"%s\"" : "all jobs in cluster %s", operand);
-    if (fate == FATE_DENIED)
-        add_denial(act, misses, operand, jobs);
+    if (outcome == OUTCOME_DENIED)
+        add_denial(act, errors, operand, jobs);
     else
-        misses_add(misses, operand, "Couldn't find/%s %s", actions[act->request->action].verb, jobs);
+        operand_errors_add(errors, operand, "Couldn't find/%s %s", actions[act->request->action].verb, jobs);
 }
 
-static bool fail_on_miss(const GPtrArray *misses, Fate fate, GError **error)
+static bool fail_on_miss(const GPtrArray *errors, ActOutcome outcome, GError **error)
 {
-    static const Haggle__Reply__Status statuses[] = {[FATE_NOT_FOUND] = HAGGLE__REPLY__STATUS__NOT_FOUND,
-                                                     [FATE_WRONG_STATE] = HAGGLE__REPLY__STATUS__CONFLICT,
-                                                     [FATE_DENIED] = HAGGLE__REPLY__STATUS__DENIED};
-    const Haggle__Miss *last = misses->pdata[misses->len - 1];
-    g_set_error_literal(error, POOL_ERROR, (int)statuses[fate], last->error);
+    static const Haggle__Reply__Status statuses[] = {[OUTCOME_NOT_FOUND] = HAGGLE__REPLY__STATUS__NOT_FOUND,
+                                                     [OUTCOME_WRONG_STATE] = HAGGLE__REPLY__STATUS__CONFLICT,
+                                                     [OUTCOME_DENIED] = HAGGLE__REPLY__STATUS__DENIED};
+    const Haggle__Miss *last = errors->pdata[errors->len - 1];
+    g_set_error_literal(error, POOL_ERROR, (int)statuses[outcome], last->error);
     return false;
 }
 
 /* Fails on those that a request for all or nothing cannot pass over. */
-static bool list_misses(const Act *act, GPtrArray *misses, GError **error)
+static bool list_misses(const Act *act, GPtrArray *errors, GError **error)
 {
     bool partial = act->request->partial;
     const GArray *ids = act->selector->ids;
     for (guint i = 0; i < ids->len; i++) {
         const JobId *id = &g_array_index(ids, JobId, i);
         StoreKey key = job_key(*id);
-        Fate fate = fate_of(act, key.text);
-        if (fate > FATE_DENIED || (i > 0 && job_id_compare(id - 1, id) == 0))
+        ActOutcome outcome = outcome_of(act, key.text);
+        if (outcome > OUTCOME_DENIED || (i > 0 && job_id_compare(id - 1, id) == 0))
             continue;
         if (id->proc >= 0)
-            add_job_miss(act, misses, key.text, fate);
+            add_job_miss(act, errors, key.text, outcome);
         else
-            add_group_miss(act, misses, key.text, false, fate);
-        if (!partial && (id->proc >= 0 || fate != FATE_WRONG_STATE))
-            return fail_on_miss(misses, fate, error);
+            add_group_miss(act, errors, key.text, false, outcome);
+        if (!partial && (id->proc >= 0 || outcome != OUTCOME_WRONG_STATE))
+            return fail_on_miss(errors, outcome, error);
     }
     GHashTableIter iter;
     void *owner;
     for (g_hash_table_iter_init(&iter, act->selector->owners); g_hash_table_iter_next(&iter, &owner, NULL);) {
-        Fate fate = fate_of(act, owner);
-        if (fate <= FATE_DENIED)
-            add_group_miss(act, misses, owner, true, fate);
-        if (!partial && fate == FATE_DENIED)
-            return fail_on_miss(misses, fate, error);
+        ActOutcome outcome = outcome_of(act, owner);
+        if (outcome <= OUTCOME_DENIED)
+            add_group_miss(act, errors, owner, true, outcome);
+        if (!partial && outcome == OUTCOME_DENIED)
+            return fail_on_miss(errors, outcome, error);
     }
     return true;
 }
 
 /* The jobs were chosen without the lock, so one that has changed since is judged again. */
-static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count, GPtrArray *misses,
+static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count, GPtrArray *errors,
                        GError **error)
 {
     Service *service = act->service;
@@ -339,11 +340,11 @@ static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count,
             !act_on(act, job, claims_of_job(service->claims, key.text), count, error))
             return false;
     }
-    return list_misses(act, misses, error) &&
+    return list_misses(act, errors, error) &&
            service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
 }
 
-bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *misses,
+bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *errors,
                 GError **error)
 {
     if (request->action == HAGGLE__ACT__ACTION__NONE || (size_t)request->action >= G_N_ELEMENTS(actions))
@@ -359,20 +360,20 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
                                   : g_strdup_printf("%s by user %s", done, session->user);
     g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     g_autoptr(GPtrArray) edits = ad_array_new();
-    g_autoptr(GHashTable) fates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) outcomes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Act act = {.session = session,
                .service = session->service,
                .request = request,
                .selector = selector,
                .reason = reason,
-               .fates = fates};
+               .outcomes = outcomes};
     if (selector == NULL || (request->action == HAGGLE__ACT__ACTION__EDIT && !read_edits(&act, edits, error)))
         return false;
     g_autoptr(GPtrArray) jobs = choose_jobs(&act, error);
-    if (jobs == NULL || !act_on_all(&act, jobs, &reply->count, misses, error))
+    if (jobs == NULL || !act_on_all(&act, jobs, &reply->count, errors, error))
         return false;
     if (request->partial)
-        reply_set_misses(reply, misses);
+        reply_set_operand_errors(reply, errors);
     if (reply->count > 0)
         g_message("%s %s %" G_GUINT64_FORMAT " job%s", session->user, done, reply->count,
                   reply->count == 1 ? "" : "s");

@@ -17,7 +17,7 @@ bool type_is_slot(const char *type)
 
 static StoreTable table_of(const char *type)
 {
-    return type_is_slot(type) ? STORE_OFFERS : STORE_OTHER_ADS;
+    return type_is_slot(type) ? STORE_ADVERTISED : STORE_OTHER_ADS;
 }
 
 static char *key_of(const char *type, const char *name)
@@ -123,12 +123,12 @@ static bool put_ad(const Session *session, const char *key, StoreTable table, co
     const Ad *old = store_get(store, table, key);
     if (!may_replace(session, old, error))
         return false;
-    if (old == NULL && table == STORE_OFFERS && claims_hold_name(session->service->claims, key))
+    if (old == NULL && table == STORE_ADVERTISED && claims_hold_name(session->service->claims, key))
         return REFUSE(error, CONFLICT, "%s is a dynamic slot of this pool's own making", key);
     if (old != NULL && ad_equal(old, ad))
         return true;
     store_put(store, table, key, ad);
-    const Ad *kept = table == STORE_OFFERS ? store_get(store, STORE_CLAIMED_SLOTS, key) : NULL;
+    const Ad *kept = table == STORE_ADVERTISED ? store_get(store, STORE_CLAIMED_SLOTS, key) : NULL;
     if (kept != NULL && terms_differ(kept, ad))
         store_put(store, STORE_CLAIMED_SLOTS, key, ad);
     return true;
@@ -155,7 +155,7 @@ bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle
     for (guint i = 0; i < ads->len; i++)
         if (!put_ad(session, keys->pdata[i], tables[i], ads->pdata[i], error))
             return false;
-    service->tally.ads_updated += reply->count = ads->len;
+    service->counts.ads_updated += reply->count = ads->len;
     if (!service_commit(service, COMMIT_UNSYNCED, error))
         return false;
     for (guint i = 0; i < ads->len; i++)
@@ -164,11 +164,11 @@ bool answer_advertise(Session *session, const Haggle__Advertise *request, Haggle
     return true;
 }
 
-bool offers_withdraw(Service *service, StoreTable table, const char *key)
+bool advertised_withdraw(Service *service, StoreTable table, const char *key)
 {
     if (store_get(service->store, table, key) == NULL)
         return false;
-    if (table == STORE_OFFERS)
+    if (table == STORE_ADVERTISED)
         claims_end_all_on(service, key);
     store_put(service->store, table, key, NULL);
     return true;
@@ -185,7 +185,7 @@ bool answer_withdraw(Session *session, const Haggle__Withdraw *request, Haggle__
         g_autofree char *key = key_of(request->type, request->names[i]);
         if (!may_replace(session, store_get(service->store, table, key), error))
             return false;
-        reply->count += offers_withdraw(service, table, key);
+        reply->count += advertised_withdraw(service, table, key);
     }
     return service_commit(service, COMMIT_SYNCED, error);
 }
@@ -208,10 +208,11 @@ bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply 
         return REFUSE(error, NOT_FOUND, "nothing was drained under the name %s", request->name);
     store_take(service->store, STORE_DRAINS, request->name, request->cancel ? NULL : drain_ad(session));
     GHashTableIter iter;
-    void *name, *offer;
-    for (store_iterate(service->store, STORE_OFFERS, &iter); g_hash_table_iter_next(&iter, &name, &offer);) {
+    void *name, *advertised;
+    for (store_iterate(service->store, STORE_ADVERTISED, &iter);
+         g_hash_table_iter_next(&iter, &name, &advertised);) {
         if (!g_str_equal(name, request->name) &&
-            !g_str_equal(literal_string(offer, NAME("Machine")), request->name))
+            !g_str_equal(literal_string(advertised, NAME("Machine")), request->name))
             continue;
         reply->count++;
         slots_mark(service->slots, name);

@@ -1,4 +1,4 @@
-/* Advertised ads. A slot's is its offer: what the machine has, before any claim. */
+/* Advertised ads. A slot's says what the machine has, before any claim. */
 #pragma once
 
 #include "server/session.h"
@@ -9,7 +9,7 @@ bool answer_withdraw(Session *session, const Haggle__Withdraw *request, Haggle__
 bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply *reply, GError **error);
 
 /* Removes the ad, if there is one, and ends its claims. */
-bool offers_withdraw(Service *service, StoreTable table, const char *key);
+bool advertised_withdraw(Service *service, StoreTable table, const char *key);
 
 /* A type of NULL or "" is Machine. */
 bool type_is_slot(const char *type);

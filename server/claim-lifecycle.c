@@ -23,9 +23,9 @@ static AdBuilder *copy_of(const Claim *claim)
     return builder;
 }
 
-static const Ad *offer_of(const Service *service, const Claim *claim)
+static const Ad *advertised_of(const Service *service, const Claim *claim)
 {
-    return store_get(service->store, STORE_OFFERS, claim->offer);
+    return store_get(service->store, STORE_ADVERTISED, claim->advertised);
 }
 
 static const Ad *job_of(const Service *service, const Claim *claim)
@@ -38,19 +38,19 @@ static void start_job(Service *service, Claim *claim, const Ad *job)
     const Ad *slot = slots_claimed(service, claim);
     store_take(service->store, STORE_JOBS, claim->job,
                claim_start_job(service->evaluator, job, slot, service->now));
-    service->tally.jobs_started++;
+    service->counts.jobs_started++;
 }
 
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job,
-                         bool wait)
+const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised,
+                         const Ad *job, bool wait)
 {
     ad_builder_set(builder, NAME("ClaimNumber"), value_integer(number));
-    ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(offer, NAME("Name"))));
-    ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(offer, NAME("Machine"))));
+    ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(advertised, NAME("Name"))));
+    ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(advertised, NAME("Machine"))));
     put_claim(service, number, builder, wait ? CLAIM_WAIT : CLAIM_RUN);
     Claim *claim = claims_find(service->claims, number);
-    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->offer) == NULL)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->offer, offer);
+    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->advertised) == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->advertised, advertised);
     if (wait) {
         AdBuilder *matched = ad_builder_new(job);
         ad_builder_set_string(matched, NAME("RemoteHost"), claim->name);
@@ -77,7 +77,8 @@ static void end_at_once(Service *service, Claim *claim, const char *reason)
 
 static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const char *reason, int64_t heir)
 {
-    if (claim->state == CLAIM_WAIT || !literal_integer(offer_of(service, claim), NAME("ConfirmsStops"))) {
+    if (claim->state == CLAIM_WAIT ||
+        !literal_integer(advertised_of(service, claim), NAME("ConfirmsStops"))) {
         end_at_once(service, claim, reason);
         return;
     }
@@ -138,7 +139,7 @@ static void complete(Service *service, const Ad *job, const Haggle__Finish *endi
     ad_builder_set(builder, by_signal ? NAME("ExitSignal") : NAME("ExitCode"), value_integer(ending->code));
     ad_builder_remove(builder, by_signal ? NAME("ExitCode") : NAME("ExitSignal"));
     queue_retire(service->queue, ad_builder_end(builder));
-    service->tally.jobs_completed++;
+    service->counts.jobs_completed++;
 }
 
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
@@ -161,7 +162,8 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
 
 static void start_if_clear(Service *service, Claim *heir)
 {
-    for (GList *link = claims_on_offer(service->claims, heir->offer); link != NULL; link = link->next)
+    for (GList *link = claims_on_advertised(service->claims, heir->advertised); link != NULL;
+         link = link->next)
         if (((Claim *)link->data)->heir == heir->number)
             return;
     AdBuilder *builder = copy_of(heir);
@@ -186,16 +188,16 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->on_offer.prev == NULL && claim->on_offer.next == NULL)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->offer, NULL);
+    if (claim->on_advertised.prev == NULL && claim->on_advertised.next == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->advertised, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
         start_if_clear(service, heir);
 }
 
-void claims_drain(Service *service, const char *offer, bool evict)
+void claims_drain(Service *service, const char *advertised, bool evict)
 {
-    for (GList *link = claims_on_offer(service->claims, offer), *next; link != NULL; link = next) {
+    for (GList *link = claims_on_advertised(service->claims, advertised), *next; link != NULL; link = next) {
         next = link->next;
         Claim *claim = link->data;
         if (claim->state == CLAIM_WAIT || (evict && claim->state < CLAIM_RETIRE))
@@ -203,16 +205,16 @@ void claims_drain(Service *service, const char *offer, bool evict)
     }
 }
 
-void claims_end_all_on(Service *service, const char *offer)
+void claims_end_all_on(Service *service, const char *advertised)
 {
-    claims_drain(service, offer, false);
-    for (GList *link; (link = claims_on_offer(service->claims, offer)) != NULL;)
+    claims_drain(service, advertised, false);
+    for (GList *link; (link = claims_on_advertised(service->claims, advertised)) != NULL;)
         end_at_once(service, link->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)
 {
-    return session_speaks_for(session, offer_of(session->service, claim)) ||
+    return session_speaks_for(session, advertised_of(session->service, claim)) ||
            REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
                   session->user);
 }

@@ -6,8 +6,8 @@
 
 /* Ends the builder from claim_new(), and starts the job, unless it must `wait` for claims whose heir it is.
  */
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *offer, const Ad *job,
-                         bool wait);
+const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised,
+                         const Ad *job, bool wait);
 
 /* For CLAIM_RUN and CLAIM_SUSPEND. */
 void claim_set_state(Service *service, Claim *claim, ClaimState state);
@@ -18,9 +18,9 @@ void claim_retire(Service *service, Claim *claim, const char *reason, int64_t he
 /* The claim's processes are gone. `usage` may be NULL. */
 void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage);
 
-void claims_end_all_on(Service *service, const char *offer);
+void claims_end_all_on(Service *service, const char *advertised);
 /* Drops the claims that have yet to start, and retires the others if `evict`. */
-void claims_drain(Service *service, const char *offer, bool evict);
+void claims_drain(Service *service, const char *advertised, bool evict);
 
 bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error);
 bool session_may_finish(const Session *session, const Claim *claim, GError **error);

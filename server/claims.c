@@ -8,8 +8,8 @@ static const char *const state_names[] = {[CLAIM_RUN] = "Run",
 
 struct Claims {
     GHashTable *by_number, *by_job;
-    GHashTable *by_offer, *by_machine; /* to a GQueue */
-    GHashTable *names;                 /* to a count */
+    GHashTable *by_advertised, *by_machine; /* to a GQueue */
+    GHashTable *names;                      /* to a count */
 };
 
 static void claim_free(void *data)
@@ -31,7 +31,7 @@ Claims *claims_new(void)
     Claims *claims = g_new(Claims, 1);
     *claims = (Claims){.by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, claim_free),
                        .by_job = table_by_text(NULL),
-                       .by_offer = table_by_text(g_free),
+                       .by_advertised = table_by_text(g_free),
                        .by_machine = table_by_text(g_free),
                        .names = table_by_text(NULL)};
     return claims;
@@ -39,7 +39,7 @@ Claims *claims_new(void)
 
 void claims_free(Claims *claims)
 {
-    GHashTable *tables[] = {claims->by_number, claims->by_job, claims->by_offer, claims->by_machine,
+    GHashTable *tables[] = {claims->by_number, claims->by_job, claims->by_advertised, claims->by_machine,
                             claims->names};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
@@ -67,7 +67,7 @@ static void read_claim(Claim *claim, const Ad *ad)
     claim->ad = ad_ref(ad);
     claim->heir = literal_integer(ad, NAME("HeirClaimNumber"));
     claim->state = claim_state(ad);
-    claim->offer = literal_string(ad, NAME("AdvertisedName"));
+    claim->advertised = literal_string(ad, NAME("AdvertisedName"));
     claim->name = literal_string(ad, NAME("Name"));
     claim->machine = literal_string(ad, NAME("Machine"));
     claim->job = literal_string(ad, NAME("JobId"));
@@ -106,11 +106,11 @@ void claims_index(Claims *claims, const StoreChange *change)
     Claim *claim = claims_find(claims, number);
     if (claim == NULL) {
         claim = g_new(Claim, 1);
-        *claim = (Claim){.number = number, .on_offer.data = claim, .on_machine.data = claim};
+        *claim = (Claim){.number = number, .on_advertised.data = claim, .on_machine.data = claim};
         read_claim(claim, change->after);
         g_hash_table_insert(claims->by_number, &claim->number, claim);
         g_hash_table_insert(claims->by_job, g_strdup(claim->job), claim);
-        join(claims->by_offer, claim->offer, &claim->on_offer);
+        join(claims->by_advertised, claim->advertised, &claim->on_advertised);
         join(claims->by_machine, claim->machine, &claim->on_machine);
         count_name(claims, claim->name, 1);
     } else if (change->after != NULL) {
@@ -118,7 +118,7 @@ void claims_index(Claims *claims, const StoreChange *change)
     } else {
         count_name(claims, claim->name, -1);
         leave(claims->by_machine, claim->machine, &claim->on_machine);
-        leave(claims->by_offer, claim->offer, &claim->on_offer);
+        leave(claims->by_advertised, claim->advertised, &claim->on_advertised);
         g_hash_table_remove(claims->by_job, claim->job);
         g_hash_table_remove(claims->by_number, &number);
     }
@@ -140,9 +140,9 @@ static GList *members(GHashTable *lists, const char *key)
     return list != NULL ? list->head : NULL;
 }
 
-GList *claims_on_offer(const Claims *claims, const char *offer)
+GList *claims_on_advertised(const Claims *claims, const char *advertised)
 {
-    return members(claims->by_offer, offer);
+    return members(claims->by_advertised, advertised);
 }
 
 GList *claims_on_machine(const Claims *claims, const char *machine)

@@ -19,9 +19,9 @@ typedef struct {
     const Ad *ad;
     int64_t number, heir; /* heir is 0 if there is none */
     ClaimState state;
-    const char *offer, *name, *machine, *job; /* borrowed from the ad; `job` is a key */
-    GList on_offer, on_machine;
-    const Ad *shown, *shown_from; /* slots.c's: the slot, and the offer that it was derived from */
+    const char *advertised, *name, *machine, *job; /* borrowed from the ad; `job` is a key */
+    GList on_advertised, on_machine;
+    const Ad *shown, *shown_from; /* slots.c's: the slot, and the advertised slot that it was derived from */
 } Claim;
 
 typedef struct Claims Claims;
@@ -36,7 +36,7 @@ const char *claim_state_name(ClaimState state);
 Claim *claims_find(const Claims *claims, int64_t number);
 Claim *claims_of_job(const Claims *claims, const char *job);
 /* Lists of Claim. */
-GList *claims_on_offer(const Claims *claims, const char *offer);
+GList *claims_on_advertised(const Claims *claims, const char *advertised);
 GList *claims_on_machine(const Claims *claims, const char *machine);
 /* Whether any claim shows as a slot of this name. */
 bool claims_hold_name(const Claims *claims, const char *name);

@@ -146,7 +146,7 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
     Service *service = cycles->service;
     double began = steady_clock();
     bool changed = cycles->schedule.changed;
-    uint64_t preempted = service->tally.jobs_preempted;
+    uint64_t preempted = service->counts.jobs_preempted;
     record->started = starts_make(service, record->result, record->dropped);
     accounts_record_cycle(service, record->result);
     bool committed = service_commit(service, record->started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
@@ -155,7 +155,7 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
         wake_within(cycles, RETRY_SECONDS);
         return false;
     }
-    if (service->tally.jobs_preempted > preempted)
+    if (service->counts.jobs_preempted > preempted)
         wake_within(cycles, VICTIM_SECONDS);
     if (record->result->next_cycle > 0) {
         int64_t next = MAX(record->result->next_cycle, record->result->now + 1);

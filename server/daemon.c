@@ -22,7 +22,7 @@ struct Daemon {
 typedef struct {
     Session session;
     Daemon *daemon;
-} Visit;
+} DaemonSession;
 
 static bool reconfigure(Daemon *daemon, GError **error)
 {
@@ -56,8 +56,8 @@ bool daemon_reconfigure(Daemon *daemon, GError **error)
     return true;
 }
 
-static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply *reply, GPtrArray *misses,
-                     GError **error)
+static bool dispatch(DaemonSession *visit, const Haggle__Request *request, Haggle__Reply *reply,
+                     GPtrArray *misses, GError **error)
 {
     Session *session = &visit->session;
     switch (request->kind_case) {
@@ -99,7 +99,7 @@ static bool dispatch(Visit *visit, const Haggle__Request *request, Haggle__Reply
 
 static bool answer(void *data, const Haggle__Request *request, GError **error)
 {
-    Visit *visit = data;
+    DaemonSession *visit = data;
     Session *session = &visit->session;
     g_autoptr(Settings) settings = service_settings(session->service);
     session_renew(session, settings);
@@ -116,7 +116,7 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
         reply.identity = &identity;
     if (request->kind_case == HAGGLE__REQUEST__KIND_GET_CONFIGURATION)
         reply.text = text = settings_text(settings, session->is_administrator);
-    g_autoptr(GPtrArray) misses = misses_new();
+    g_autoptr(GPtrArray) misses = operand_errors_new();
     return dispatch(visit, request, &reply, misses, error) &&
            connection_reply(session->connection, &reply, error);
 }
@@ -124,7 +124,7 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
 static void *open_visit(Connection *connection, void *data)
 {
     Daemon *daemon = data;
-    Visit visit = {
+    DaemonSession visit = {
         {.service = daemon->service, .connection = connection, .user = connection_peer(connection)->name},
         daemon};
     return g_memdup2(&visit, sizeof visit);
@@ -132,7 +132,7 @@ static void *open_visit(Connection *connection, void *data)
 
 static void close_visit(void *data)
 {
-    Visit *visit = data;
+    DaemonSession *visit = data;
     session_release_clusters(&visit->session);
     settings_unref(visit->session.settings);
     g_free(visit);

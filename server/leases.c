@@ -8,7 +8,7 @@
 static const double GRAIN_SECONDS = 0.1;
 static const double RETRY_SECONDS = 5;
 
-static const StoreTable leased[] = {STORE_OFFERS, STORE_OTHER_ADS};
+static const StoreTable leased[] = {STORE_ADVERTISED, STORE_OTHER_ADS};
 
 struct Leases {
     GHashTable *ends[G_N_ELEMENTS(leased)]; /* a key, to a double */
@@ -65,11 +65,11 @@ void leases_expire(Service *service)
         for (g_hash_table_iter_init(&iter, leases->ends[i]); g_hash_table_iter_next(&iter, &key, &end);) {
             if (!is_over(key, end, &clock))
                 next_expiry = MIN(next_expiry, *(double *)end);
-            else if (offers_withdraw(service, leased[i], key) && expired++ == 0)
+            else if (advertised_withdraw(service, leased[i], key) && expired++ == 0)
                 first = g_strdup(key);
         }
     }
-    service->tally.ads_expired += expired;
+    service->counts.ads_expired += expired;
     if (!service_commit(service, COMMIT_SYNCED, NULL)) {
         leases->next_expiry = clock + RETRY_SECONDS;
         return;

@@ -1,6 +1,6 @@
 #include "server/operand-errors.h"
 
-static void miss_free(void *data)
+static void operand_error_free(void *data)
 {
     Haggle__Miss *miss = data;
     g_free(miss->operand);
@@ -8,12 +8,12 @@ static void miss_free(void *data)
     g_free(miss);
 }
 
-GPtrArray *misses_new(void)
+GPtrArray *operand_errors_new(void)
 {
-    return g_ptr_array_new_with_free_func(miss_free);
+    return g_ptr_array_new_with_free_func(operand_error_free);
 }
 
-void misses_add(GPtrArray *misses, const char *operand, const char *format, ...)
+void operand_errors_add(GPtrArray *misses, const char *operand, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -25,7 +25,7 @@ void misses_add(GPtrArray *misses, const char *operand, const char *format, ...)
     g_ptr_array_add(misses, g_memdup2(&miss, sizeof miss));
 }
 
-void reply_set_misses(Haggle__Reply *reply, const GPtrArray *misses)
+void reply_set_operand_errors(Haggle__Reply *reply, const GPtrArray *misses)
 {
     reply->misses = (Haggle__Miss **)misses->pdata;
     reply->n_misses = misses->len;

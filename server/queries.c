@@ -51,7 +51,7 @@ static GPtrArray *stored_ads(Service *service, const Haggle__Query *query, const
     case HAGGLE__QUERY__SOURCE__HISTORY:
         return queue_history(service->queue, selector);
     case HAGGLE__QUERY__SOURCE__ADVERTISED:
-        return store_ads(service->store, type_is_slot(query->type) ? STORE_OFFERS : STORE_OTHER_ADS);
+        return store_ads(service->store, type_is_slot(query->type) ? STORE_ADVERTISED : STORE_OTHER_ADS);
     case HAGGLE__QUERY__SOURCE__RULE_MEMORY:
         return store_ads(service->store, STORE_NOTES);
     case HAGGLE__QUERY__SOURCE__USAGE:

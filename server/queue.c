@@ -8,7 +8,7 @@ typedef struct {
     int64_t proc_limit;
 } Cluster;
 
-struct Queue {
+struct JobQueue {
     Store *store;
     GHashTable *clusters; /* the set of Cluster, by id */
     GHashTable *owners;   /* a name, to a size_t that counts its jobs */
@@ -24,17 +24,17 @@ StoreKey job_key(JobId id)
     return key;
 }
 
-Queue *queue_new(Store *store)
+JobQueue *queue_new(Store *store)
 {
-    Queue *queue = g_new(Queue, 1);
-    *queue = (Queue){.store = store,
-                     .clusters = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-                     .owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                     .retired = ad_array_new()};
+    JobQueue *queue = g_new(JobQueue, 1);
+    *queue = (JobQueue){.store = store,
+                        .clusters = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                        .owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                        .retired = ad_array_new()};
     return queue;
 }
 
-void queue_free(Queue *queue)
+void queue_free(JobQueue *queue)
 {
     g_hash_table_unref(queue->clusters);
     g_hash_table_unref(queue->owners);
@@ -42,7 +42,7 @@ void queue_free(Queue *queue)
     g_free(queue);
 }
 
-static void count_job(Queue *queue, const Ad *job, int step)
+static void count_job(JobQueue *queue, const Ad *job, int step)
 {
     JobId id = job_id(job);
     Cluster *cluster = g_hash_table_lookup(queue->clusters, &id.cluster);
@@ -64,7 +64,7 @@ static void count_job(Queue *queue, const Ad *job, int step)
     queue->in_status[MIN(job_status(job), JOB_SUSPENDED)] += step;
 }
 
-void queue_index(Queue *queue, const StoreChange *change)
+void queue_index(JobQueue *queue, const StoreChange *change)
 {
     if (change->table == STORE_HISTORY && change->after != NULL) {
         JobId id = job_id(change->after);
@@ -80,36 +80,36 @@ void queue_index(Queue *queue, const StoreChange *change)
         count_job(queue, change->before, -1);
 }
 
-size_t queue_count_of_owner(const Queue *queue, const char *owner)
+size_t queue_count_of_owner(const JobQueue *queue, const char *owner)
 {
     const size_t *owned = g_hash_table_lookup(queue->owners, owner);
     return owned != NULL ? *owned : 0;
 }
 
-size_t queue_count_in_status(const Queue *queue, JobStatus status)
+size_t queue_count_in_status(const JobQueue *queue, JobStatus status)
 {
     return queue->in_status[status];
 }
 
-bool queue_has(const Queue *queue, JobId id)
+bool queue_has(const JobQueue *queue, JobId id)
 {
     return id.proc < 0 ? g_hash_table_contains(queue->clusters, &id.cluster)
                        : store_get(queue->store, STORE_JOBS, job_key(id).text) != NULL;
 }
 
-int64_t queue_next_proc(const Queue *queue, int64_t cluster)
+int64_t queue_next_proc(const JobQueue *queue, int64_t cluster)
 {
     return ((const Cluster *)g_hash_table_lookup(queue->clusters, &cluster))->proc_limit;
 }
 
-static void add_job(const Queue *queue, JobId id, GPtrArray *jobs)
+static void add_job(const JobQueue *queue, JobId id, GPtrArray *jobs)
 {
     const Ad *job = store_get(queue->store, STORE_JOBS, job_key(id).text);
     if (job != NULL)
         g_ptr_array_add(jobs, (void *)ad_ref(job));
 }
 
-static void add_by_id(const Queue *queue, const GArray *ids, GPtrArray *jobs)
+static void add_by_id(const JobQueue *queue, const GArray *ids, GPtrArray *jobs)
 {
     const JobId *last = NULL;
     for (guint i = 0; i < ids->len; i++) {
@@ -125,7 +125,7 @@ static void add_by_id(const Queue *queue, const GArray *ids, GPtrArray *jobs)
     }
 }
 
-GPtrArray *queue_select(const Queue *queue, const Selector *selector)
+GPtrArray *queue_select(const JobQueue *queue, const Selector *selector)
 {
     GPtrArray *jobs = ad_array_new();
     if (selector->ids->len > 0 && g_hash_table_size(selector->owners) == 0) {
@@ -156,13 +156,13 @@ void jobs_sort(GPtrArray *jobs)
     g_free(rows);
 }
 
-void queue_retire(Queue *queue, const Ad *job)
+void queue_retire(JobQueue *queue, const Ad *job)
 {
     store_put(queue->store, STORE_JOBS, job_key(job_id(job)).text, NULL);
     g_ptr_array_add(queue->retired, (void *)job);
 }
 
-void queue_file_history(Queue *queue, size_t limit)
+void queue_file_history(JobQueue *queue, size_t limit)
 {
     Store *store = queue->store;
     const GPtrArray *retired = queue->retired;
@@ -177,12 +177,12 @@ void queue_file_history(Queue *queue, size_t limit)
     queue_forget_retired(queue);
 }
 
-void queue_forget_retired(Queue *queue)
+void queue_forget_retired(JobQueue *queue)
 {
     g_ptr_array_set_size(queue->retired, 0);
 }
 
-GPtrArray *queue_history(const Queue *queue, const Selector *selector)
+GPtrArray *queue_history(const JobQueue *queue, const Selector *selector)
 {
     GPtrArray *jobs = ad_array_new();
     int64_t number = store_counter(queue->store, HISTORY_COUNTER);

@@ -21,28 +21,28 @@ static inline const char *job_owner(const Ad *job)
     return literal_string(job, NAME("Owner"));
 }
 
-typedef struct Queue Queue;
+typedef struct JobQueue JobQueue;
 
-Queue *queue_new(Store *store);
-void queue_free(Queue *queue);
+JobQueue *queue_new(Store *store);
+void queue_free(JobQueue *queue);
 /* For the store's observer. */
-void queue_index(Queue *queue, const StoreChange *change);
+void queue_index(JobQueue *queue, const StoreChange *change);
 
-size_t queue_count_of_owner(const Queue *queue, const char *owner);
-size_t queue_count_in_status(const Queue *queue, JobStatus status);
-bool queue_has(const Queue *queue, JobId id);
+size_t queue_count_of_owner(const JobQueue *queue, const char *owner);
+size_t queue_count_in_status(const JobQueue *queue, JobStatus status);
+bool queue_has(const JobQueue *queue, JobId id);
 /* For a cluster in the queue: a ProcId above those in it and in the history. */
-int64_t queue_next_proc(const Queue *queue, int64_t cluster);
+int64_t queue_next_proc(const JobQueue *queue, int64_t cluster);
 /* A new ad_array_new() of the jobs that the selector names, in no stated order. Its constraint is left to
  * the caller, who need not hold up others with it. */
-GPtrArray *queue_select(const Queue *queue, const Selector *selector);
+GPtrArray *queue_select(const JobQueue *queue, const Selector *selector);
 void jobs_sort(GPtrArray *jobs);
 
 /* Takes the job out of the queue, and over the reference to its last ad. */
-void queue_retire(Queue *queue, const Ad *job);
+void queue_retire(JobQueue *queue, const Ad *job);
 /* Before a commit: puts the retired jobs in the history, which keeps the latest `limit`. */
-void queue_file_history(Queue *queue, size_t limit);
+void queue_file_history(JobQueue *queue, size_t limit);
 /* After a rollback. */
-void queue_forget_retired(Queue *queue);
+void queue_forget_retired(JobQueue *queue);
 /* A new ad_array_new(), latest first. */
-GPtrArray *queue_history(const Queue *queue, const Selector *selector);
+GPtrArray *queue_history(const JobQueue *queue, const Selector *selector);

@@ -179,7 +179,7 @@ static void describe_cycle(AdBuilder *builder, const CycleRecord *last)
 
 const Ad *negotiator_ad(const Service *service, const CycleRecord *last)
 {
-    const Tally *tally = &service->tally;
+    const ServiceCounts *counts = &service->counts;
     const Figure figures[] = {
         {NAME("DaemonStartTime"), (double)service->started},
         {NAME("Cycles"), 0},
@@ -190,12 +190,12 @@ const Ad *negotiator_ad(const Service *service, const CycleRecord *last)
         {NAME("TotalRemovedJobs"), (double)queue_count_in_status(service->queue, JOB_REMOVED)},
         {NAME("TotalHeldJobs"), (double)queue_count_in_status(service->queue, JOB_HELD)},
         {NAME("TotalSuspendedJobs"), (double)queue_count_in_status(service->queue, JOB_SUSPENDED)},
-        {NAME("JobsSubmitted"), (double)tally->jobs_submitted},
-        {NAME("JobsStarted"), (double)tally->jobs_started},
-        {NAME("JobsCompleted"), (double)tally->jobs_completed},
-        {NAME("JobsPreempted"), (double)tally->jobs_preempted},
-        {NAME("UpdatesTotal"), (double)tally->ads_updated},
-        {NAME("AdsExpired"), (double)tally->ads_expired},
+        {NAME("JobsSubmitted"), (double)counts->jobs_submitted},
+        {NAME("JobsStarted"), (double)counts->jobs_started},
+        {NAME("JobsCompleted"), (double)counts->jobs_completed},
+        {NAME("JobsPreempted"), (double)counts->jobs_preempted},
+        {NAME("UpdatesTotal"), (double)counts->ads_updated},
+        {NAME("AdsExpired"), (double)counts->ads_expired},
         {NAME("FailedWrites"), (double)service->failed_writes},
     };
     AdBuilder *builder = ad_of("Negotiator", g_get_host_name(), figures, G_N_ELEMENTS(figures));

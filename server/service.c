@@ -57,7 +57,7 @@ void service_rollback(Service *service)
     queue_forget_retired(service->queue);
     slots_forget_changes(service->slots);
     accounts_roll_back(service);
-    service->tally = service->committed_tally;
+    service->counts = service->committed_counts;
 }
 
 bool service_commit(Service *service, Durability durability, GError **error)
@@ -68,7 +68,7 @@ bool service_commit(Service *service, Durability durability, GError **error)
     g_autoptr(GError) failure = NULL;
     if (store_commit(service->store, durability, &failure)) {
         accounts_committed(service->accounts);
-        service->committed_tally = service->tally;
+        service->committed_counts = service->counts;
         return true;
     }
     service_rollback(service);
@@ -132,11 +132,11 @@ static bool restore(Service *service, GError **error)
     timeline_start(service);
     service->last_cluster = store_counter(service->store, CLUSTER_COUNTER);
     GHashTableIter iter;
-    void *name, *offer;
+    void *name, *advertised;
     for (store_iterate(service->store, STORE_CLAIMED_SLOTS, &iter);
-         g_hash_table_iter_next(&iter, &name, &offer);) {
-        store_put(service->store, STORE_OFFERS, name, offer);
-        leases_renew(service->leases, STORE_OFFERS, name, offer);
+         g_hash_table_iter_next(&iter, &name, &advertised);) {
+        store_put(service->store, STORE_ADVERTISED, name, advertised);
+        leases_renew(service->leases, STORE_ADVERTISED, name, advertised);
     }
     enforce_requests(service->store);
     follow_file_system_domain(service->store, service->settings->config);

@@ -15,24 +15,24 @@
 typedef struct {
     uint64_t ads_updated, ads_expired;
     uint64_t jobs_submitted, jobs_started, jobs_completed, jobs_preempted;
-} Tally;
+} ServiceCounts;
 
 typedef struct {
     pthread_mutex_t lock;
     Settings *settings;
     Store *store;
-    Queue *queue;
+    JobQueue *queue;
     ExprCache *expressions; /* needs no lock */
     struct Leases *leases;
     struct Claims *claims;
-    struct Slots *slots;
+    struct StaleSlots *slots;
     struct Accounts *accounts;
     struct Streams *streams;
     struct Cycles *cycles;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */
-    Tally tally;          /* since the server started */
-    Tally committed_tally;
+    ServiceCounts counts; /* since the server started */
+    ServiceCounts committed_counts;
     uint64_t failed_writes;
     int64_t started;
     PoolClock clock;

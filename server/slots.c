@@ -2,34 +2,34 @@
 
 #include "negotiator/live/claim.h"
 
-struct Slots {
-    GHashTable *touched; /* the set of offers' names */
+struct StaleSlots {
+    GHashTable *touched; /* the set of advertised slots' names */
     GHashTable *vacated; /* the set of names that claims have given up */
 };
 
-Slots *slots_new(void)
+StaleSlots *slots_new(void)
 {
-    Slots *slots = g_new(Slots, 1);
+    StaleSlots *slots = g_new(StaleSlots, 1);
     slots->touched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     slots->vacated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return slots;
 }
 
-void slots_free(Slots *slots)
+void slots_free(StaleSlots *slots)
 {
     g_hash_table_unref(slots->touched);
     g_hash_table_unref(slots->vacated);
     g_free(slots);
 }
 
-void slots_mark(Slots *slots, const char *offer)
+void slots_mark(StaleSlots *slots, const char *advertised)
 {
-    g_hash_table_add(slots->touched, g_strdup(offer));
+    g_hash_table_add(slots->touched, g_strdup(advertised));
 }
 
-void slots_index(Slots *slots, const StoreChange *change)
+void slots_index(StaleSlots *slots, const StoreChange *change)
 {
-    if (change->table == STORE_OFFERS)
+    if (change->table == STORE_ADVERTISED)
         slots_mark(slots, change->key);
     if (change->table != STORE_CLAIMS)
         return;
@@ -39,7 +39,7 @@ void slots_index(Slots *slots, const StoreChange *change)
         g_hash_table_add(slots->vacated, g_strdup(literal_string(claim, NAME("Name"))));
 }
 
-void slots_forget_changes(Slots *slots)
+void slots_forget_changes(StaleSlots *slots)
 {
     g_hash_table_remove_all(slots->touched);
     g_hash_table_remove_all(slots->vacated);
@@ -47,12 +47,12 @@ void slots_forget_changes(Slots *slots)
 
 const Ad *slots_claimed(Service *service, Claim *claim)
 {
-    const Ad *offer = store_get(service->store, STORE_OFFERS, claim->offer);
-    if (claim->shown_from != offer) {
+    const Ad *advertised = store_get(service->store, STORE_ADVERTISED, claim->advertised);
+    if (claim->shown_from != advertised) {
         ad_unref(claim->shown);
         ad_unref(claim->shown_from);
-        claim->shown = claim_slot_ad(service->evaluator, offer, claim->ad);
-        claim->shown_from = ad_ref(offer);
+        claim->shown = claim_slot_ad(service->evaluator, advertised, claim->ad);
+        claim->shown_from = ad_ref(advertised);
     }
     return claim->shown;
 }
@@ -64,15 +64,15 @@ static bool is_superseded(const Service *service, const Claim *claim)
     return heir != NULL && g_str_equal(heir->name, claim->name);
 }
 
-const Ad *slots_remainder(Service *service, const char *offer, GPtrArray *gone)
+const Ad *slots_remainder(Service *service, const char *advertised, GPtrArray *gone)
 {
     g_autoptr(GPtrArray) ads = g_ptr_array_new();
-    for (GList *link = claims_on_offer(service->claims, offer); link != NULL; link = link->next) {
+    for (GList *link = claims_on_advertised(service->claims, advertised); link != NULL; link = link->next) {
         const Claim *claim = link->data;
         if ((gone == NULL || !g_ptr_array_find(gone, claim, NULL)) && !is_superseded(service, claim))
             g_ptr_array_add(ads, (void *)claim->ad);
     }
-    return claim_remainder(service->evaluator, store_get(service->store, STORE_OFFERS, offer),
+    return claim_remainder(service->evaluator, store_get(service->store, STORE_ADVERTISED, advertised),
                            (const Ad *const *)ads->pdata, ads->len);
 }
 
@@ -113,17 +113,17 @@ static void show_claim(Service *service, Claim *claim, const Ad *drain)
 
 static void derive(Service *service, const char *name)
 {
-    const Ad *offer = store_get(service->store, STORE_OFFERS, name);
-    if (offer == NULL) {
+    const Ad *advertised = store_get(service->store, STORE_ADVERTISED, name);
+    if (advertised == NULL) {
         store_put(service->store, STORE_SLOTS, name, NULL);
         return;
     }
     const Ad *drain = store_get(service->store, STORE_DRAINS, name);
     if (drain == NULL)
-        drain = store_get(service->store, STORE_DRAINS, literal_string(offer, NAME("Machine")));
-    GList *claims = claims_on_offer(service->claims, name);
+        drain = store_get(service->store, STORE_DRAINS, literal_string(advertised, NAME("Machine")));
+    GList *claims = claims_on_advertised(service->claims, name);
     if (claims == NULL && drain == NULL) {
-        store_put(service->store, STORE_SLOTS, name, offer);
+        store_put(service->store, STORE_SLOTS, name, advertised);
         return;
     }
     for (GList *link = claims; link != NULL; link = link->next)
@@ -137,7 +137,7 @@ static void derive(Service *service, const char *name)
     if (drain != NULL) {
         set_draining(slot, drain);
         set_state(slot, "Drained", claims != NULL ? "Retiring" : "Idle");
-    } else if (!ad_boolean(service->evaluator, offer, NAME("PartitionableSlot"), false)) {
+    } else if (!ad_boolean(service->evaluator, advertised, NAME("PartitionableSlot"), false)) {
         /* It was cut when it was partitionable, and cannot be taken whole until those claims end. */
         set_state(slot, "Owner", "Idle");
     }

@@ -1,24 +1,25 @@
-/* Derives the slots as they stand from the offers, their claims and the drains. */
+/* Derives the slots as they stand from the advertised slots, their claims and the drains. */
 #pragma once
 
 #include "server/claims.h"
 
-typedef struct Slots Slots;
+typedef struct StaleSlots StaleSlots;
 
-Slots *slots_new(void);
-void slots_free(Slots *slots);
-/* Notes the offers that a put to offers or claims touches. */
-void slots_index(Slots *slots, const StoreChange *change);
+StaleSlots *slots_new(void);
+void slots_free(StaleSlots *slots);
+/* Notes the advertised slots that a put to advertised slots or claims touches. */
+void slots_index(StaleSlots *slots, const StoreChange *change);
 /* The same for one that a drain touches. */
-void slots_mark(Slots *slots, const char *offer);
+void slots_mark(StaleSlots *slots, const char *advertised);
 
-/* Brings STORE_SLOTS up to date, in proportion to the claims on the offers that were touched. */
+/* Brings STORE_SLOTS up to date, in proportion to the claims on the advertised slots that were touched. */
 void slots_derive(Service *service);
 /* After a rollback. */
-void slots_forget_changes(Slots *slots);
+void slots_forget_changes(StaleSlots *slots);
 
 /* The claim's slot as its executor is told it, without a word of draining or stopping. Borrowed until the
- * claim or its offer changes. */
+ * claim or its advertised slot changes. */
 const Ad *slots_claimed(Service *service, Claim *claim);
-/* What the claims leave of a partitionable offer, as if those in `gone`, which may be NULL, had ended. */
-const Ad *slots_remainder(Service *service, const char *offer, GPtrArray *gone);
+/* What the claims leave of a partitionable advertised slot, as if those in `gone`, which may be NULL, had
+ * ended. */
+const Ad *slots_remainder(Service *service, const char *advertised, GPtrArray *gone);

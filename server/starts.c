@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     Service *service;
     GHashTable *cuttings; /* by Slot */
-    GPtrArray *victims;   /* of the match in hand: the claims on its own offer */
+    GPtrArray *victims;   /* of the match in hand: the claims on its own advertised slot */
     int64_t last_claim;
 } Starter;
 
@@ -58,12 +58,12 @@ static Claim *claim_on(const Service *service, const Slot *slot)
     return claim != NULL && g_str_equal(claim->name, slot->name) ? claim : NULL;
 }
 
-static bool gather_victims(const Starter *starter, const Match *match, const char *offer)
+static bool gather_victims(const Starter *starter, const Match *match, const char *advertised)
 {
     g_ptr_array_set_size(starter->victims, 0);
     for (uint32_t i = 0; i < match->victim_count; i++) {
         Claim *victim = claim_on(starter->service, match->victims[i]);
-        if (victim == NULL || !g_str_equal(victim->offer, offer))
+        if (victim == NULL || !g_str_equal(victim->advertised, advertised))
             continue;
         if (victim->state >= CLAIM_RETIRE)
             return false;
@@ -84,16 +84,17 @@ static bool stop_victims(const Starter *starter, const Match *match, int64_t hei
         bool in_the_way = g_ptr_array_find(starter->victims, victim, NULL);
         claim_retire(service, victim, VACATED_BY_PREEMPTION, in_the_way ? heir : 0);
         wait |= in_the_way && claim_on(service, match->victims[i]) != NULL;
-        service->tally.jobs_preempted++;
+        service->counts.jobs_preempted++;
     }
     return wait;
 }
 
-static uint32_t free_number(const Service *service, const char *offer, Cutting *cutting)
+static uint32_t free_number(const Service *service, const char *advertised, Cutting *cutting)
 {
     for (;;) {
-        g_autofree char *name = claim_dynamic_name(offer, ++cutting->last_number);
-        if (!claims_hold_name(service->claims, name) && store_get(service->store, STORE_OFFERS, name) == NULL)
+        g_autofree char *name = claim_dynamic_name(advertised, ++cutting->last_number);
+        if (!claims_hold_name(service->claims, name) &&
+            store_get(service->store, STORE_ADVERTISED, name) == NULL)
             return cutting->last_number;
     }
 }
@@ -139,7 +140,7 @@ static const Ad *matched_job(const Service *service, const Match *match, const A
     return ad_builder_end(job);
 }
 
-static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, const Ad *offer,
+static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, const Ad *advertised,
                                const Ad *stored)
 {
     Service *service = starter->service;
@@ -148,7 +149,7 @@ static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, 
     uint32_t number = match.slot->partitionable ? free_number(service, match.slot->name, cutting) : 0;
     AdBuilder *claim = claim_new(service->evaluator, &match, cutting->ad, number, service->now);
     bool wait = stop_victims(starter, &match, ++starter->last_claim);
-    return claims_open(service, claim, starter->last_claim, offer, ad, wait);
+    return claims_open(service, claim, starter->last_claim, advertised, ad, wait);
 }
 
 static bool start(Starter *starter, const Match *match)
@@ -157,12 +158,13 @@ static bool start(Starter *starter, const Match *match)
     const Reflection *job = match->job->data;
     Cutting *cutting = cutting_of(starter, match->slot);
     const Claim *occupant = claim_on(service, match->slot);
-    const Ad *offer =
-        store_get(service->store, STORE_OFFERS, occupant != NULL ? occupant->offer : match->slot->name);
-    if (store_get(service->store, STORE_JOBS, job->key) != job->stored || cutting == NULL || offer == NULL)
+    const Ad *advertised = store_get(service->store, STORE_ADVERTISED,
+                                     occupant != NULL ? occupant->advertised : match->slot->name);
+    if (store_get(service->store, STORE_JOBS, job->key) != job->stored || cutting == NULL ||
+        advertised == NULL)
         return false;
-    const char *offer_name = literal_string(offer, NAME("Name"));
-    if (!gather_victims(starter, match, offer_name))
+    const char *advertised_name = literal_string(advertised, NAME("Name"));
+    if (!gather_victims(starter, match, advertised_name))
         return false;
 
     bool makes_room = match->slot->partitionable && match->victim_count > 0;
@@ -170,12 +172,12 @@ static bool start(Starter *starter, const Match *match)
         return false;
     if (makes_room) {
         cutting->as_foreseen = false;
-        replace_ad(cutting, slots_remainder(service, offer_name, starter->victims));
+        replace_ad(cutting, slots_remainder(service, advertised_name, starter->victims));
     }
     bool fits = cutting->as_foreseen || claim_fits(service->evaluator, match, cutting->ad);
-    const Claim *claim = fits ? open_claim(starter, *match, cutting, offer, job->stored) : NULL;
+    const Claim *claim = fits ? open_claim(starter, *match, cutting, advertised, job->stored) : NULL;
     if (makes_room)
-        replace_ad(cutting, slots_remainder(service, offer_name, NULL));
+        replace_ad(cutting, slots_remainder(service, advertised_name, NULL));
     else if (fits && match->slot->partitionable)
         replace_ad(cutting, claim_remainder(service->evaluator, cutting->ad, &claim->ad, 1));
     evaluator_reset(service->evaluator);

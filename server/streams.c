@@ -9,10 +9,10 @@
 typedef struct {
     Connection *connection;
     GHashTable *keys;
-} Watch;
+} KeyWatch;
 
 struct Streams {
-    GHashTable *subscribers; /* by machine: a Watch of the claims that have changed */
+    GHashTable *subscribers; /* by machine: a KeyWatch of the claims that have changed */
 };
 
 Streams *streams_new(void)
@@ -33,7 +33,7 @@ void streams_announce(Streams *streams, const StoreChange *change)
     if (change->table != STORE_CLAIMS)
         return;
     const Ad *claim = change->after != NULL ? change->after : change->before;
-    const Watch *watch = g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
+    const KeyWatch *watch = g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
     if (watch != NULL && claim_state(claim) != CLAIM_WAIT &&
         g_hash_table_add(watch->keys, g_strdup(change->key)) && g_hash_table_size(watch->keys) == 1)
         connection_wake(watch->connection);
@@ -43,11 +43,11 @@ void streams_announce(Streams *streams, const StoreChange *change)
 typedef struct {
     Haggle__Claim message;
     const Ad *ads[2]; /* the slot and the job */
-} Notice;
+} ClaimNotice;
 
 static void notice_free(void *data)
 {
-    Notice *notice = data;
+    ClaimNotice *notice = data;
     g_clear_pointer(&notice->message.ads, ad_list_free);
     ad_unref(notice->ads[0]);
     ad_unref(notice->ads[1]);
@@ -60,10 +60,10 @@ static void add_notice(const Session *session, int64_t number, GPtrArray *notice
     Claim *claim = claims_find(service->claims, number);
     if (claim != NULL &&
         (claim->state == CLAIM_WAIT ||
-         !session_speaks_for(session, store_get(service->store, STORE_OFFERS, claim->offer))))
+         !session_speaks_for(session, store_get(service->store, STORE_ADVERTISED, claim->advertised))))
         return;
-    Notice *notice = g_new(Notice, 1);
-    *notice = (Notice){.message = HAGGLE__CLAIM__INIT};
+    ClaimNotice *notice = g_new(ClaimNotice, 1);
+    *notice = (ClaimNotice){.message = HAGGLE__CLAIM__INIT};
     notice->message.id = number;
     notice->message.state = claim != NULL ? (Haggle__Claim__State)claim->state : HAGGLE__CLAIM__STATE__ENDED;
     if (claim != NULL)
@@ -75,12 +75,12 @@ static void add_notice(const Session *session, int64_t number, GPtrArray *notice
 
 static int compare_notices(const void *a, const void *b)
 {
-    uint64_t first = (*(Notice *const *)a)->message.id, second = (*(Notice *const *)b)->message.id;
+    uint64_t first = (*(ClaimNotice *const *)a)->message.id, second = (*(ClaimNotice *const *)b)->message.id;
     return (first > second) - (first < second);
 }
 
 /* Leaves the lock while it writes. */
-static bool send_notices(const Session *session, const Watch *watch, GError **error)
+static bool send_notices(const Session *session, const KeyWatch *watch, GError **error)
 {
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(notice_free);
     GHashTableIter iter;
@@ -92,7 +92,7 @@ static bool send_notices(const Session *session, const Watch *watch, GError **er
 
     g_ptr_array_sort(notices, compare_notices);
     for (guint i = 0; i < notices->len; i++) {
-        Notice *notice = notices->pdata[i];
+        ClaimNotice *notice = notices->pdata[i];
         if (notice->ads[0] != NULL)
             notice->message.ads = ad_list_pack(notice->ads, notice->ads[1] != NULL ? 2 : 1);
     }
@@ -117,7 +117,7 @@ bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError
     Service *service = session->service;
     GHashTable *subscribers = service->streams->subscribers;
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Watch watch = {session->connection, keys};
+    KeyWatch watch = {session->connection, keys};
     WITH_LOCK(service);
     if (!still_listed(session, error))
         return false;

@@ -137,7 +137,7 @@ static bool enqueue(Session *session, const GPtrArray *jobs, PoolClock clock, in
     }
     store_set_counter(service->store, CLUSTER_COUNTER,
                       MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
-    service->tally.jobs_submitted += jobs->len;
+    service->counts.jobs_submitted += jobs->len;
     return service_commit(service, COMMIT_BOUNDED, error);
 }
 

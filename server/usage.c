@@ -10,47 +10,47 @@ typedef struct {
     int64_t hour;
     char *submitter;
     double seconds[USAGE_KIND_COUNT];
-} Sum;
+} HourSum;
 
-struct Usage {
+struct HourlyUsage {
     GHashTable *sums;
     int64_t trimmed; /* the hour before which nothing is left */
 };
 
 static guint sum_hash(const void *sum)
 {
-    return g_str_hash(((const Sum *)sum)->submitter) + (guint)((const Sum *)sum)->hour;
+    return g_str_hash(((const HourSum *)sum)->submitter) + (guint)((const HourSum *)sum)->hour;
 }
 
 static gboolean sum_equal(const void *a, const void *b)
 {
-    const Sum *first = a, *second = b;
+    const HourSum *first = a, *second = b;
     return first->hour == second->hour && g_str_equal(first->submitter, second->submitter);
 }
 
 static void sum_free(void *sum)
 {
-    g_free(((Sum *)sum)->submitter);
+    g_free(((HourSum *)sum)->submitter);
     g_free(sum);
 }
 
-Usage *usage_new(void)
+HourlyUsage *usage_new(void)
 {
-    Usage *usage = g_new0(Usage, 1);
+    HourlyUsage *usage = g_new0(HourlyUsage, 1);
     usage->sums = g_hash_table_new_full(sum_hash, sum_equal, sum_free, NULL);
     return usage;
 }
 
-void usage_free(Usage *usage)
+void usage_free(HourlyUsage *usage)
 {
     g_hash_table_unref(usage->sums);
     g_free(usage);
 }
 
-static Sum *sum_for(Usage *usage, const char *submitter, int64_t hour)
+static HourSum *sum_for(HourlyUsage *usage, const char *submitter, int64_t hour)
 {
-    Sum wanted = {.hour = hour, .submitter = (char *)submitter};
-    Sum *sum = g_hash_table_lookup(usage->sums, &wanted);
+    HourSum wanted = {.hour = hour, .submitter = (char *)submitter};
+    HourSum *sum = g_hash_table_lookup(usage->sums, &wanted);
     if (sum == NULL) {
         wanted.submitter = g_strdup(submitter);
         g_hash_table_add(usage->sums, sum = g_memdup2(&wanted, sizeof wanted));
@@ -58,11 +58,11 @@ static Sum *sum_for(Usage *usage, const char *submitter, int64_t hour)
     return sum;
 }
 
-void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
-               int64_t to)
+void usage_add(HourlyUsage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT],
+               int64_t from, int64_t to)
 {
     for (int64_t hour = from - from % HOUR; from < to; from = hour += HOUR) {
-        Sum *sum = sum_for(usage, submitter, hour);
+        HourSum *sum = sum_for(usage, submitter, hour);
         for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
             sum->seconds[kind] += amounts[kind] * (double)(MIN(to, hour + HOUR) - from);
     }
@@ -79,7 +79,7 @@ static const Name *attribute_of(UsageKind kind)
 
 static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
 {
-    const Sum *sum = data;
+    const HourSum *sum = data;
     g_autofree char *key = g_strconcat(store_key(sum->hour).text, " ", sum->submitter, NULL);
     const Ad *old = store_get(store, STORE_USAGE, key);
     AdBuilder *builder = ad_builder_new(NULL);
@@ -93,12 +93,12 @@ static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
     return TRUE;
 }
 
-void usage_flush(Usage *usage, Store *store)
+void usage_flush(HourlyUsage *usage, Store *store)
 {
     g_hash_table_foreach_remove(usage->sums, flush_sum, store);
 }
 
-void usage_trim(Usage *usage, Store *store, int64_t before)
+void usage_trim(HourlyUsage *usage, Store *store, int64_t before)
 {
     before -= before % HOUR;
     if (before == usage->trimmed)
@@ -116,7 +116,7 @@ void usage_trim(Usage *usage, Store *store, int64_t before)
 
 void usage_step(Store *store, ClockStep step, int64_t now)
 {
-    Usage *moved = usage_new();
+    HourlyUsage *moved = usage_new();
     g_autoptr(GPtrArray) old = g_ptr_array_new();
     GHashTableIter iter;
     void *key, *ad;
@@ -125,7 +125,7 @@ void usage_step(Store *store, ClockStep step, int64_t now)
         int64_t middle = MIN(clock_step_time(step, hour) + HOUR / 2, now);
         if (middle - middle % HOUR == hour)
             continue;
-        Sum *sum = sum_for(moved, literal_text(ad, NAME("Name")), middle - middle % HOUR);
+        HourSum *sum = sum_for(moved, literal_text(ad, NAME("Name")), middle - middle % HOUR);
         for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
             sum->seconds[kind] += literal_number(ad, attribute_of(kind));
         g_ptr_array_add(old, key);

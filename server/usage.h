@@ -15,17 +15,17 @@ typedef enum {
 } UsageKind;
 
 /* Sums that have yet to be put in the store. */
-typedef struct Usage Usage;
+typedef struct HourlyUsage HourlyUsage;
 
-Usage *usage_new(void);
-void usage_free(Usage *usage);
+HourlyUsage *usage_new(void);
+void usage_free(HourlyUsage *usage);
 
 /* The submitter held these amounts from one time to the other. */
-void usage_add(Usage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT], int64_t from,
-               int64_t to);
+void usage_add(HourlyUsage *usage, const char *submitter, const double amounts[USAGE_KIND_COUNT],
+               int64_t from, int64_t to);
 /* Adds the sums to the store's, and starts afresh. */
-void usage_flush(Usage *usage, Store *store);
+void usage_flush(HourlyUsage *usage, Store *store);
 /* Removes the hours that began before a time. */
-void usage_trim(Usage *usage, Store *store, int64_t before);
+void usage_trim(HourlyUsage *usage, Store *store, int64_t before);
 /* Moves each of the store's hours to the one nearest to where the step takes it, and none past `now`. */
 void usage_step(Store *store, ClockStep step, int64_t now);

@@ -74,7 +74,7 @@ void waiters_announce(const GQueue *waiters, const StoreChange *change)
     }
 }
 
-static GPtrArray *named_jobs(Service *service, const Selector *selector, GPtrArray *misses)
+static GPtrArray *named_jobs(Service *service, const Selector *selector, GPtrArray *errors)
 {
     WITH_LOCK(service);
     for (guint i = 0; i < selector->ids->len; i++) {
@@ -83,21 +83,21 @@ static GPtrArray *named_jobs(Service *service, const Selector *selector, GPtrArr
                                ? id.proc < queue_next_proc(service->queue, id.cluster)
                                : id.cluster > 0 && id.cluster <= service->last_cluster;
         if (!known)
-            misses_add(misses, job_key(id).text, "there has never been a job %s", job_key(id).text);
+            operand_errors_add(errors, job_key(id).text, "there has never been a job %s", job_key(id).text);
     }
     return queue_select(service->queue, selector);
 }
 
-static bool report_misses(const Session *session, const Haggle__Wait *request, const GPtrArray *misses,
+static bool report_misses(const Session *session, const Haggle__Wait *request, const GPtrArray *errors,
                           GError **error)
 {
-    if (misses->len == 0)
+    if (errors->len == 0)
         return true;
     if (!request->reports)
-        return REFUSE(error, NOT_FOUND, "%s", ((const Haggle__Miss *)misses->pdata[0])->error);
+        return REFUSE(error, NOT_FOUND, "%s", ((const Haggle__Miss *)errors->pdata[0])->error);
     Haggle__Reply reply = HAGGLE__REPLY__INIT;
     reply.more = true;
-    reply_set_misses(&reply, misses);
+    reply_set_operand_errors(&reply, errors);
     return connection_reply(session->connection, &reply, error);
 }
 
@@ -107,9 +107,9 @@ static GArray *awaited_keys(const Session *session, const Haggle__Wait *request,
     g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     if (selector == NULL)
         return NULL;
-    g_autoptr(GPtrArray) misses = misses_new();
-    g_autoptr(GPtrArray) jobs = named_jobs(session->service, selector, misses);
-    if (!report_misses(session, request, misses, error))
+    g_autoptr(GPtrArray) errors = operand_errors_new();
+    g_autoptr(GPtrArray) jobs = named_jobs(session->service, selector, errors);
+    if (!report_misses(session, request, errors, error))
         return NULL;
     if (!session->is_administrator && selector->constraint != NULL)
         jobs_censor(jobs, session->user);

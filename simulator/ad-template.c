@@ -11,9 +11,9 @@ enum {
 };
 
 typedef struct {
-    Recipe *recipe;
+    AdTemplate *template;
     GHashTable *seen; /* the set of names' keys */
-} Survey;
+} DrawnSearch;
 
 static const Name *given_name(int place)
 {
@@ -21,19 +21,19 @@ static const Name *given_name(int place)
     return names[place];
 }
 
-static void survey_attribute(Survey *survey, const Name *name);
+static void survey_attribute(DrawnSearch *search, const Name *name);
 
 /* Whether the expression itself names one of the given values. */
-static bool survey_expr(Survey *survey, const Expr *expr)
+static bool survey_expr(DrawnSearch *search, const Expr *expr)
 {
     bool varies = false;
     if (expr_kind(expr) == EXPR_REFERENCE || expr_kind(expr) == EXPR_SELECT) {
         for (int i = 0; i < GIVEN_COUNT; i++)
             varies |= name_equal(expr_name(expr), given_name(i));
-        survey_attribute(survey, expr_name(expr));
+        survey_attribute(search, expr_name(expr));
     }
     for (size_t i = 0; i < expr_child_count(expr); i++)
-        varies |= survey_expr(survey, expr_child(expr, i));
+        varies |= survey_expr(search, expr_child(expr, i));
     return varies;
 }
 
@@ -43,23 +43,23 @@ static bool reads_the_other_ad(const Name *name)
            name_equal(name, NAME("Start"));
 }
 
-static void survey_attribute(Survey *survey, const Name *name)
+static void survey_attribute(DrawnSearch *search, const Name *name)
 {
-    const Expr *expr = ad_lookup(survey->recipe->ad, name);
-    if (expr == NULL || reads_the_other_ad(name) || !g_hash_table_add(survey->seen, (void *)name->key))
+    const Expr *expr = ad_lookup(search->template->ad, name);
+    if (expr == NULL || reads_the_other_ad(name) || !g_hash_table_add(search->seen, (void *)name->key))
         return;
-    if (survey_expr(survey, expr) || (expr_traits(expr) & EXPR_READS_RANDOM))
-        g_ptr_array_add(survey->recipe->drawn, (void *)name);
+    if (survey_expr(search, expr) || (expr_traits(expr) & EXPR_READS_RANDOM))
+        g_ptr_array_add(search->template->drawn, (void *)name);
 }
 
-Recipe *recipe_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
-                   size_t line)
+AdTemplate *ad_template_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
+                            size_t line)
 {
-    Recipe *recipe = g_new(Recipe, 1);
-    *recipe = (Recipe){.ad = ad_ref(ad),
-                       .drawn = g_ptr_array_new(),
-                       .origin = g_strdup_printf("%s:%zu", path, line),
-                       .user_maps = user_maps_ref(maps)};
+    AdTemplate *template = g_new(AdTemplate, 1);
+    *template = (AdTemplate){.ad = ad_ref(ad),
+                             .drawn = g_ptr_array_new(),
+                             .origin = g_strdup_printf("%s:%zu", path, line),
+                             .user_maps = user_maps_ref(maps)};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     AdBuilder *shared = ad_builder_new(NULL);
     ad_builder_merge(shared, ad);
@@ -70,21 +70,21 @@ Recipe *recipe_new(const Ad *ad, const char *const *controls, const UserMaps *ma
     }
     g_autoptr(GPtrArray) names = ad_names_for_printing(ad);
     for (guint i = 0; i < names->len; i++)
-        survey_attribute(&(Survey){recipe, seen}, names->pdata[i]);
-    recipe->shared = ad_builder_end(shared);
-    return recipe;
+        survey_attribute(&(DrawnSearch){template, seen}, names->pdata[i]);
+    template->shared = ad_builder_end(shared);
+    return template;
 }
 
-void recipe_free(Recipe *recipe)
+void ad_template_free(AdTemplate *template)
 {
-    if (recipe == NULL)
+    if (template == NULL)
         return;
-    ad_unref(recipe->ad);
-    ad_unref(recipe->shared);
-    g_ptr_array_unref(recipe->drawn);
-    g_free(recipe->origin);
-    user_maps_unref(recipe->user_maps);
-    g_free(recipe);
+    ad_unref(template->ad);
+    ad_unref(template->shared);
+    g_ptr_array_unref(template->drawn);
+    g_free(template->origin);
+    user_maps_unref(template->user_maps);
+    g_free(template);
 }
 
 static Override *value_at(const Draw *draw, guint place)
@@ -92,10 +92,10 @@ static Override *value_at(const Draw *draw, guint place)
     return &g_array_index(draw->values, Override, place);
 }
 
-void draw_init(Draw *draw, const Recipe *recipe, uint64_t seed, uint32_t place)
+void draw_init(Draw *draw, const AdTemplate *template, uint64_t seed, uint32_t place)
 {
     const guint32 words[] = {(guint32)seed, (guint32)(seed >> 32), place};
-    *draw = (Draw){recipe, evaluator_new_with_maps(0, recipe->user_maps),
+    *draw = (Draw){template, evaluator_new_with_maps(0, template->user_maps),
                    g_rand_new_with_seed_array(words, G_N_ELEMENTS(words)),
                    g_array_new(FALSE, FALSE, sizeof(Override))};
     uint64_t high = g_rand_int(draw->random);
@@ -118,7 +118,7 @@ double draw_exponential(Draw *draw)
 
 Value draw_value(Draw *draw, const Name *name)
 {
-    const Expr *expr = ad_lookup(draw->recipe->ad, name);
+    const Expr *expr = ad_lookup(draw->template->ad, name);
     if (expr == NULL)
         return VALUE_OF_UNDEFINED;
     if (expr_traits(expr) & EXPR_READS_NAMES) {
@@ -126,7 +126,7 @@ Value draw_value(Draw *draw, const Name *name)
         double radius = sqrt(2 * draw_exponential(draw));
         value_at(draw, AT_NORMAL)->value = value_real(radius * cos(2 * G_PI * g_rand_double(draw->random)));
     }
-    return evaluate(draw->evaluator, expr, &(Scope){draw->recipe->ad, value_at(draw, 0), draw->values->len},
+    return evaluate(draw->evaluator, expr, &(Scope){draw->template->ad, value_at(draw, 0), draw->values->len},
                     NULL);
 }
 
@@ -136,8 +136,8 @@ void draw_next(Draw *draw, int64_t index, int64_t now)
     evaluator_set_now(draw->evaluator, now);
     g_array_set_size(draw->values, GIVEN_COUNT);
     value_at(draw, AT_INDEX)->value = value_integer(index);
-    for (guint i = 0; i < draw->recipe->drawn->len; i++) {
-        const Name *name = draw->recipe->drawn->pdata[i];
+    for (guint i = 0; i < draw->template->drawn->len; i++) {
+        const Name *name = draw->template->drawn->pdata[i];
         Override drawn = {name, draw_value(draw, name)};
         g_array_append_val(draw->values, drawn);
     }
@@ -145,23 +145,23 @@ void draw_next(Draw *draw, int64_t index, int64_t now)
 
 AdBuilder *draw_builder(const Draw *draw)
 {
-    AdBuilder *builder = ad_builder_new(draw->recipe->shared);
+    AdBuilder *builder = ad_builder_new(draw->template->shared);
     for (guint i = GIVEN_COUNT; i < draw->values->len; i++)
         ad_builder_set(builder, value_at(draw, i)->name, value_at(draw, i)->value);
     return builder;
 }
 
-const Ad *recipe_sample(const Recipe *recipe)
+const Ad *ad_template_sample(const AdTemplate *template)
 {
     g_auto(Draw) draw = {0};
-    draw_init(&draw, recipe, 0, 0);
+    draw_init(&draw, template, 0, 0);
     draw_next(&draw, 0, 0);
     return ad_builder_end(draw_builder(&draw));
 }
 
 bool draw_number(Draw *draw, const Name *name, double most, double *number, GError **error)
 {
-    if (ad_lookup(draw->recipe->ad, name) == NULL)
+    if (ad_lookup(draw->template->ad, name) == NULL)
         return true;
     Value value = draw_value(draw, name);
     double found = -1;

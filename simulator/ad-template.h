@@ -10,26 +10,26 @@ typedef struct {
     GPtrArray *drawn; /* of const Name, each after those that it reads */
     char *origin;     /* file:line */
     const UserMaps *user_maps;
-} Recipe;
+} AdTemplate;
 
 /* `controls` are the NULL-terminated names that steer the simulator, and are no part of what is made. */
-Recipe *recipe_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
-                   size_t line);
-void recipe_free(Recipe *recipe);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipe, recipe_free)
+AdTemplate *ad_template_new(const Ad *ad, const char *const *controls, const UserMaps *maps, const char *path,
+                            size_t line);
+void ad_template_free(AdTemplate *template);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AdTemplate, ad_template_free)
 /* One instance, to be checked. */
-const Ad *recipe_sample(const Recipe *recipe);
+const Ad *ad_template_sample(const AdTemplate *template);
 
 /* The values of one instance. They depend on the seed and the calls made, and on nothing else. */
 typedef struct {
-    const Recipe *recipe;
+    const AdTemplate *template;
     Evaluator *evaluator;
     GRand *random;
     GArray *values; /* of Override */
 } Draw;
 
-/* `place` tells recipes apart, so that adding one leaves the others' numbers alone. */
-void draw_init(Draw *draw, const Recipe *recipe, uint64_t seed, uint32_t place);
+/* `place` tells templates apart, so that adding one leaves the others' numbers alone. */
+void draw_init(Draw *draw, const AdTemplate *template, uint64_t seed, uint32_t place);
 void draw_clear(Draw *draw);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draw, draw_clear)
 

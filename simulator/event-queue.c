@@ -9,43 +9,43 @@ typedef struct {
     int64_t time;
     uint64_t order;
     Event *event;
-} Entry;
+} QueuedEvent;
 
-void agenda_init(Agenda *agenda)
+void event_queue_init(EventQueue *events)
 {
-    *agenda = (Agenda){.heap = g_array_new(FALSE, FALSE, sizeof(Entry))};
-    g_array_set_size(agenda->heap, 1);
+    *events = (EventQueue){.heap = g_array_new(FALSE, FALSE, sizeof(QueuedEvent))};
+    g_array_set_size(events->heap, 1);
 }
 
-void agenda_clear(Agenda *agenda)
+void event_queue_clear(EventQueue *events)
 {
-    g_array_unref(agenda->heap);
+    g_array_unref(events->heap);
 }
 
-static Entry *entries_of(const Agenda *agenda)
+static QueuedEvent *entries_of(const EventQueue *events)
 {
-    return (Entry *)(void *)agenda->heap->data;
+    return (QueuedEvent *)(void *)events->heap->data;
 }
 
-static bool precedes(const Entry *a, const Entry *b)
+static bool precedes(const QueuedEvent *a, const QueuedEvent *b)
 {
     return a->time != b->time ? a->time < b->time : a->order < b->order;
 }
 
-static void put(Entry *entries, uint32_t position, Entry entry)
+static void put(QueuedEvent *entries, uint32_t position, QueuedEvent entry)
 {
     entries[position] = entry;
     entry.event->position = position;
 }
 
 /* Finds the entry's place, given a hole. */
-static void settle(Agenda *agenda, uint32_t hole, Entry entry)
+static void settle(EventQueue *events, uint32_t hole, QueuedEvent entry)
 {
-    Entry *entries = entries_of(agenda);
+    QueuedEvent *entries = entries_of(events);
     for (; hole > 1 && precedes(&entry, &entries[hole / 2]); hole /= 2)
         put(entries, hole, entries[hole / 2]);
-    for (uint32_t child; (child = 2 * hole) < agenda->heap->len; hole = child) {
-        child += child + 1 < agenda->heap->len && precedes(&entries[child + 1], &entries[child]);
+    for (uint32_t child; (child = 2 * hole) < events->heap->len; hole = child) {
+        child += child + 1 < events->heap->len && precedes(&entries[child + 1], &entries[child]);
         if (!precedes(&entries[child], &entry))
             break;
         put(entries, hole, entries[child]);
@@ -53,36 +53,36 @@ static void settle(Agenda *agenda, uint32_t hole, Entry entry)
     put(entries, hole, entry);
 }
 
-void agenda_plan(Agenda *agenda, Event *event, EventKind kind, int64_t time)
+void event_queue_plan(EventQueue *events, Event *event, EventKind kind, int64_t time)
 {
     event->kind = kind;
-    g_array_set_size(agenda->heap, agenda->heap->len + 1);
-    settle(agenda, agenda->heap->len - 1,
-           (Entry){time, (uint64_t)kind << KIND_SHIFT | agenda->planned++, event});
+    g_array_set_size(events->heap, events->heap->len + 1);
+    settle(events, events->heap->len - 1,
+           (QueuedEvent){time, (uint64_t)kind << KIND_SHIFT | events->planned++, event});
 }
 
-void agenda_cancel(Agenda *agenda, Event *event)
+void event_queue_cancel(EventQueue *events, Event *event)
 {
     uint32_t hole = event->position;
     if (hole == 0)
         return;
     event->position = 0;
-    Entry last = entries_of(agenda)[agenda->heap->len - 1];
-    g_array_set_size(agenda->heap, agenda->heap->len - 1);
-    if (hole < agenda->heap->len)
-        settle(agenda, hole, last);
+    QueuedEvent last = entries_of(events)[events->heap->len - 1];
+    g_array_set_size(events->heap, events->heap->len - 1);
+    if (hole < events->heap->len)
+        settle(events, hole, last);
 }
 
-int64_t agenda_next_time(const Agenda *agenda)
+int64_t event_queue_next_time(const EventQueue *events)
 {
-    return agenda->heap->len > 1 ? entries_of(agenda)[1].time : INT64_MAX;
+    return events->heap->len > 1 ? entries_of(events)[1].time : INT64_MAX;
 }
 
-Event *agenda_take(Agenda *agenda, int64_t now)
+Event *event_queue_take(EventQueue *events, int64_t now)
 {
-    if (agenda_next_time(agenda) > now)
+    if (event_queue_next_time(events) > now)
         return NULL;
-    Event *event = entries_of(agenda)[1].event;
-    agenda_cancel(agenda, event);
+    Event *event = entries_of(events)[1].event;
+    event_queue_cancel(events, event);
     return event;
 }

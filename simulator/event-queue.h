@@ -24,17 +24,17 @@ typedef struct {
 typedef struct {
     GArray *heap;
     uint64_t planned;
-} Agenda;
+} EventQueue;
 
-void agenda_init(Agenda *agenda);
-void agenda_clear(Agenda *agenda);
+void event_queue_init(EventQueue *events);
+void event_queue_clear(EventQueue *events);
 
 /* The event is not yet planned. */
-void agenda_plan(Agenda *agenda, Event *event, EventKind kind, int64_t time);
+void event_queue_plan(EventQueue *events, Event *event, EventKind kind, int64_t time);
 /* Does nothing unless the event is planned. */
-void agenda_cancel(Agenda *agenda, Event *event);
+void event_queue_cancel(EventQueue *events, Event *event);
 
 /* INT64_MAX if there is none. */
-int64_t agenda_next_time(const Agenda *agenda);
+int64_t event_queue_next_time(const EventQueue *events);
 /* Takes off the next event if it is due by `now`; otherwise NULL. */
-Event *agenda_take(Agenda *agenda, int64_t now);
+Event *event_queue_take(EventQueue *events, int64_t now);

@@ -17,13 +17,13 @@ void sim_job_set_ad(Simulation *simulation, SimJob *job, const Ad *ad)
     job->outdated = true;
 }
 
-SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, Stub stub, int32_t run_seconds)
+SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, int32_t run_seconds)
 {
     SimJob *job = g_new(SimJob, 1);
-    *job = (SimJob){.stub = stub, .link.data = job, .run_seconds = run_seconds};
+    *job = (SimJob){.measured = measured, .link.data = job, .run_seconds = run_seconds};
     g_queue_push_tail_link(&simulation->jobs, &job->link);
     sim_job_set_ad(simulation, job, ad_builder_end(ad));
-    tally_arrival(simulation->tally, &job->stub);
+    metrics_arrival(simulation->metrics, &job->measured);
     return job;
 }
 
@@ -55,7 +55,7 @@ void jobs_update_pool(Simulation *simulation)
     g_ptr_array_set_size(simulation->outdated_jobs, 0);
 }
 
-static SimJob *submit(Simulation *simulation, const PlannedJob *planned, Stub stub)
+static SimJob *submit(Simulation *simulation, const PlannedJob *planned, JobMetrics measured)
 {
     AdBuilder *ad = ad_builder_new(planned->ad);
     ad_builder_set(ad, NAME("ClusterId"), value_integer(planned->cluster));
@@ -66,7 +66,7 @@ static SimJob *submit(Simulation *simulation, const PlannedJob *planned, Stub st
     simulation->schedule.changed = true;
     simulation->last_progress = simulation->now;
     simulation->longest_run = MAX(simulation->longest_run, planned->run_seconds);
-    return sim_job_add(simulation, ad, stub, planned->run_seconds);
+    return sim_job_add(simulation, ad, measured, planned->run_seconds);
 }
 
 int64_t jobs_next_arrival(const Simulation *simulation)
@@ -80,48 +80,48 @@ int64_t jobs_next_arrival(const Simulation *simulation)
 void jobs_arrive(Simulation *simulation)
 {
     const Ad *model = NULL;
-    Stub stub = {0};
+    JobMetrics measured = {0};
     while (jobs_next_arrival(simulation) <= simulation->now) {
         const PlannedJob *planned =
             &g_array_index(simulation->workload->jobs, PlannedJob, simulation->next_planned++);
         if (planned->ad != model)
-            stub = tally_stub(simulation->tally, model = planned->ad);
-        submit(simulation, planned, stub);
+            measured = metrics_for_job(simulation->metrics, model = planned->ad);
+        submit(simulation, planned, measured);
     }
 }
 
-void source_plan(Simulation *simulation, Source *source)
+void sim_stream_plan(Simulation *simulation, SimStream *source)
 {
-    JobStream *stream = &source->stream;
+    JobStream *stream = &source->jobs;
     if (source->event.position != 0)
         return;
     if (stream->idle < stream->backlog && stream->left > 0 && simulation->now < stream->end)
         stream->due = (double)MAX(simulation->now, stream->begin);
     if (stream->due < (double)stream->end)
-        agenda_plan(&simulation->agenda, &source->event, EVENT_STREAM_SUBMITS, (int64_t)stream->due);
+        event_queue_plan(&simulation->events, &source->event, EVENT_STREAM_SUBMITS, (int64_t)stream->due);
 }
 
-bool source_submit(Simulation *simulation, Source *source, GError **error)
+bool sim_stream_submit(Simulation *simulation, SimStream *source, GError **error)
 {
-    JobStream *stream = &source->stream;
+    JobStream *stream = &source->jobs;
     int64_t count = 0;
     g_autoptr(ConstAd) ad = job_stream_batch(stream, simulation->defaults, simulation->now, &count, error);
     if (ad == NULL)
         return false;
-    if (tally_so_far(simulation->tally)->waiting + count > MAX_WAITING_JOBS) {
+    if (metrics_so_far(simulation->metrics)->waiting + count > MAX_WAITING_JOBS) {
         g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_LIMIT,
                     "%s: more than %d jobs wait at once; a Backlog gives endless demand without that",
-                    stream->jobs.recipe->origin, MAX_WAITING_JOBS);
+                    stream->jobs.template->origin, MAX_WAITING_JOBS);
         return false;
     }
-    Stub stub = tally_stub(simulation->tally, ad);
+    JobMetrics measured = metrics_for_job(simulation->metrics, ad);
     PlannedJob planned = {ad, simulation->now, .cluster = ++simulation->last_cluster};
     for (; planned.proc < count; planned.proc++) {
         if (!job_stream_run_time(stream, &planned.run_seconds, error))
             return false;
-        submit(simulation, &planned, stub)->source = source;
+        submit(simulation, &planned, measured)->stream = source;
     }
     stream->idle += count;
-    source_plan(simulation, source);
+    sim_stream_plan(simulation, source);
     return true;
 }

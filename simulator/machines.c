@@ -1,37 +1,38 @@
-/* Machines as they join and leave, and the jobs that they run. A slot's data is its Machine if it is free,
+/* Machines as they join and leave, and the jobs that they run. A slot's data is its SimMachine if it is free,
  * and otherwise its SimJob. */
 #include "negotiator/live/claim.h"
 #include "simulator/simulation-private.h"
 
 #include <math.h>
 
-void machine_init(Simulation *simulation, Machine *machine, const PlannedMachine *plan)
+void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMachine *plan)
 {
-    *machine = (Machine){.plan = plan,
-                         .offered = ad_ref(plan->ad),
-                         .round_start = simulation->now,
-                         .tenants = g_ptr_array_new()};
+    *machine = (SimMachine){.plan = plan,
+                            .offered = ad_ref(plan->ad),
+                            .period_start = simulation->now,
+                            .tenants = g_ptr_array_new()};
     /* Some defaults depend on the configuration. This cannot fail, as the ad has been completed before. */
     defaults_complete_slot(simulation->defaults, &machine->offered, NULL);
     machine->partitionable = ad_boolean(simulation->evaluator, plan->ad, NAME("PartitionableSlot"), false);
-    agenda_plan(&simulation->agenda, &machine->event, EVENT_MACHINE_JOINS, simulation->now + plan->joins);
+    event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_JOINS,
+                     simulation->now + plan->joins);
 }
 
-void machine_clear(Machine *machine)
+void machine_clear(SimMachine *machine)
 {
     ad_unref(machine->offered);
     ad_unref(machine->remainder);
     g_ptr_array_unref(machine->tenants);
 }
 
-static void mark_outdated(Simulation *simulation, Machine *machine)
+static void mark_outdated(Simulation *simulation, SimMachine *machine)
 {
     if (!machine->outdated)
         g_ptr_array_add(simulation->outdated_machines, machine);
     machine->outdated = true;
 }
 
-static const Ad *remainder_of(Simulation *simulation, Machine *machine)
+static const Ad *remainder_of(Simulation *simulation, SimMachine *machine)
 {
     if (machine->remainder != NULL)
         return machine->remainder;
@@ -52,7 +53,7 @@ void machines_update_pool(Simulation *simulation)
         pool_remove_slot(pool, simulation->outdated_slots->pdata[i]);
     g_ptr_array_set_size(simulation->outdated_slots, 0);
     for (guint i = 0; i < simulation->outdated_machines->len; i++) {
-        Machine *machine = simulation->outdated_machines->pdata[i];
+        SimMachine *machine = simulation->outdated_machines->pdata[i];
         machine->outdated = false;
         if (machine->slot != NULL)
             pool_remove_slot(pool, g_steal_pointer(&machine->slot));
@@ -70,16 +71,16 @@ static void withdraw_slot(Simulation *simulation, SimJob *job)
 
 static void vacate(Simulation *simulation, SimJob *job, Ending ending)
 {
-    Machine *machine = job->machine;
+    SimMachine *machine = job->machine;
     machine->tenants->pdata[job->number] = NULL;
     machine->tenant_count--;
     g_clear_pointer(&machine->remainder, ad_unref);
     mark_outdated(simulation, machine);
     withdraw_slot(simulation, job);
-    agenda_cancel(&simulation->agenda, &job->event);
-    ledger_charge(simulation->ledger, simulation->policy, stub_submitter(&job->stub), -job->stub.weight, -1,
-                  ledger_time(simulation));
-    tally_stop(simulation->tally, &job->stub, job->claimed, ending);
+    event_queue_cancel(&simulation->events, &job->event);
+    ledger_charge(simulation->ledger, simulation->policy, job_metrics_submitter(&job->measured),
+                  -job->measured.weight, -1, ledger_time(simulation));
+    metrics_stop(simulation->metrics, &job->measured, job->claimed, ending);
     g_clear_pointer(&job->claim, ad_unref);
     g_clear_pointer(&job->claimed, ad_unref);
 }
@@ -93,45 +94,45 @@ static void requeue(Simulation *simulation, SimJob *job, Ending ending)
                                                                       : VACATED_BY_MACHINE_LOSS};
     sim_job_set_ad(simulation, job,
                    restart_job(&simulation->restarts, stopped, interruption, simulation->now));
-    if (job->source != NULL)
-        job->source->stream.idle++;
+    if (job->stream != NULL)
+        job->stream->jobs.idle++;
 }
 
-void tenant_finish(Simulation *simulation, SimJob *job)
+void sim_job_finish(Simulation *simulation, SimJob *job)
 {
     vacate(simulation, job,
-           simulation->now - job->stub.started < job->run_seconds ? ENDING_CUT_SHORT : ENDING_COMPLETED);
+           simulation->now - job->measured.started < job->run_seconds ? ENDING_CUT_SHORT : ENDING_COMPLETED);
     sim_job_set_ad(simulation, job, NULL);
     if (!job->is_copy)
         simulation->last_progress = simulation->now;
 }
 
-void machine_join(Simulation *simulation, Machine *machine)
+void machine_join(Simulation *simulation, SimMachine *machine)
 {
     machine->present = true;
     mark_outdated(simulation, machine);
-    tally_machine(simulation->tally, machine->offered, 1);
+    metrics_machine(simulation->metrics, machine->offered, 1);
     if (machine->plan->leaves != NEVER)
-        agenda_plan(&simulation->agenda, &machine->event, EVENT_MACHINE_LEAVES,
-                    machine->round_start + machine->plan->leaves);
+        event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_LEAVES,
+                         machine->period_start + machine->plan->leaves);
 }
 
-void machine_leave(Simulation *simulation, Machine *machine)
+void machine_leave(Simulation *simulation, SimMachine *machine)
 {
     for (guint i = 0; i < machine->tenants->len; i++)
         if (machine->tenants->pdata[i] != NULL)
             requeue(simulation, machine->tenants->pdata[i], ENDING_EVICTED);
     machine->present = false;
     mark_outdated(simulation, machine);
-    tally_machine(simulation->tally, machine->offered, -1);
-    machine->round_start += machine->plan->period;
+    metrics_machine(simulation->metrics, machine->offered, -1);
+    machine->period_start += machine->plan->period;
     if (machine->plan->period > 0)
-        agenda_plan(&simulation->agenda, &machine->event, EVENT_MACHINE_JOINS,
-                    machine->round_start + machine->plan->joins);
+        event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_JOINS,
+                         machine->period_start + machine->plan->joins);
 }
 
 /* The highest so far in this cycle, and at least `number`. */
-static uint32_t spend_number(const Simulation *simulation, Machine *machine, uint32_t number)
+static uint32_t spend_number(const Simulation *simulation, SimMachine *machine, uint32_t number)
 {
     if (machine->numbered_in != simulation->cycle_number)
         machine->last_number = 0;
@@ -139,7 +140,7 @@ static uint32_t spend_number(const Simulation *simulation, Machine *machine, uin
     return machine->last_number = MAX(machine->last_number, number);
 }
 
-static uint32_t free_number(const Simulation *simulation, Machine *machine)
+static uint32_t free_number(const Simulation *simulation, SimMachine *machine)
 {
     uint32_t number = spend_number(simulation, machine, 0) + 1;
     while (number < machine->tenants->len && machine->tenants->pdata[number] != NULL)
@@ -175,20 +176,21 @@ static void plan_end(Simulation *simulation, SimJob *job)
     if (retirement > 0)
         show_retirement(job, retirement);
     if (retirement > 0 && simulation->now + retirement < job->ends)
-        agenda_plan(&simulation->agenda, &job->event, EVENT_RETIREMENT_ENDS, simulation->now + retirement);
+        event_queue_plan(&simulation->events, &job->event, EVENT_RETIREMENT_ENDS,
+                         simulation->now + retirement);
     else
-        agenda_plan(&simulation->agenda, &job->event, EVENT_JOB_ENDS, job->ends);
+        event_queue_plan(&simulation->events, &job->event, EVENT_JOB_ENDS, job->ends);
 }
 
-void tenant_end_retirement(Simulation *simulation, SimJob *job)
+void sim_job_end_retirement(Simulation *simulation, SimJob *job)
 {
     show_retirement(job, 0);
     withdraw_slot(simulation, job);
     sim_job_set_ad(simulation, job, ad_ref(job->ad));
-    agenda_plan(&simulation->agenda, &job->event, EVENT_JOB_ENDS, job->ends);
+    event_queue_plan(&simulation->events, &job->event, EVENT_JOB_ENDS, job->ends);
 }
 
-static void occupy(Simulation *simulation, Machine *machine, SimJob *job)
+static void occupy(Simulation *simulation, SimMachine *machine, SimJob *job)
 {
     Evaluator *evaluator = simulation->evaluator;
     if (job->number >= machine->tenants->len)
@@ -204,13 +206,13 @@ static void occupy(Simulation *simulation, Machine *machine, SimJob *job)
     job->claimed = claim_slot_ad(evaluator, machine->offered, job->claim);
     sim_job_set_ad(simulation, job, claim_start_job(evaluator, job->ad, job->claimed, simulation->now));
     double weight = slot_weight(&simulation->policy->match, evaluator, &(Scope){.ad = job->claimed}, false);
-    ledger_charge(simulation->ledger, simulation->policy, stub_submitter(&job->stub), weight, 1,
+    ledger_charge(simulation->ledger, simulation->policy, job_metrics_submitter(&job->measured), weight, 1,
                   ledger_time(simulation));
-    tally_start(simulation->tally, &job->stub, job->claimed, weight);
+    metrics_start(simulation->metrics, &job->measured, job->claimed, weight);
     plan_end(simulation, job);
-    if (job->source != NULL) {
-        job->source->stream.idle--;
-        source_plan(simulation, job->source);
+    if (job->stream != NULL) {
+        job->stream->jobs.idle--;
+        sim_stream_plan(simulation, job->stream);
     }
 }
 
@@ -218,7 +220,8 @@ static SimJob *copy_of(Simulation *simulation, SimJob *model, int64_t proc)
 {
     AdBuilder *ad = ad_builder_new(model->ad);
     ad_builder_set(ad, NAME("ProcId"), value_integer(proc));
-    SimJob *copy = sim_job_add(simulation, ad, tally_stub(simulation->tally, model->ad), model->run_seconds);
+    SimJob *copy =
+        sim_job_add(simulation, ad, metrics_for_job(simulation->metrics, model->ad), model->run_seconds);
     copy->is_copy = true;
     return copy;
 }
@@ -248,7 +251,7 @@ void match_start(Simulation *simulation, const Match *match)
     Match made = *match;
     made.job = &started;
 
-    Machine *machine = match->slot->data;
+    SimMachine *machine = match->slot->data;
     if (match->slot->occupant != NULL) {
         const SimJob *occupant = match->slot->data;
         machine = occupant->machine;

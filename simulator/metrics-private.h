@@ -9,12 +9,12 @@ enum {
     WAITS_PER_CYCLE = 500,
 };
 
-/* Sums up a party over time. A change to one goes on to its parent: from a submitter through its groups to
+/* Sums up a JobStats over time. A change to one goes on to its parent: from a submitter through its groups to
  * the pool. */
-struct Meter {
-    Party *party;
-    Meter *parent;
-    uint32_t index; /* in the tally's meters */
+struct StatsMeter {
+    JobStats *stats;
+    StatsMeter *parent;
+    uint32_t index; /* in the metrics' meters */
     int64_t since;
     double cores, weight, waiting_cpus, entitled;
     double binned_core_seconds;
@@ -30,32 +30,32 @@ typedef struct {
 typedef struct {
     double *core_seconds;
     double cpus;
-} Blame;
+} IdleCause;
 
 typedef struct {
     uint32_t seconds, meter;
     uint8_t size_class;
 } WaitRecord;
 
-struct Tally {
+struct Metrics {
     Outcome *outcome;
     Ledger *ledger;
     const Policy *policy;
     Evaluator *evaluator;
     int64_t now;
 
-    Meter *all;
+    StatsMeter *all;
     GPtrArray *meters; /* the pool's, the groups' by index, then the submitters' */
     GHashTable *by_submitter;
     GArray *gauges; /* Cpus first */
     GArray *waits;  /* of WaitRecord */
-    Party sizes[SIZE_CLASSES];
+    JobStats sizes[SIZE_CLASSES];
 
     GHashTable *reasons; /* of Amount, by name */
     Amount *cycle_delay, *no_slot;
-    GArray *blames;
-    uint32_t cycles_unexplained; /* that are yet to go by these blames */
-    double blamed_cpus, explained_cores, explained_core_seconds;
+    GArray *causes;
+    uint32_t cycles_unexplained; /* that are yet to go by these causes */
+    double caused_cpus, explained_cores, explained_core_seconds;
 
     int64_t bin_start;
     struct {
@@ -63,18 +63,18 @@ struct Tally {
     } bin; /* summed over its seconds */
 };
 
-static inline guint first_submitter_meter(const Tally *tally)
+static inline guint first_submitter_meter(const Metrics *metrics)
 {
-    return 1 + tally->policy->groups->count;
+    return 1 + metrics->policy->groups->count;
 }
 
-static inline Meter *meter_at(const Tally *tally, guint index)
+static inline StatsMeter *meter_at(const Metrics *metrics, guint index)
 {
-    return tally->meters->pdata[index];
+    return metrics->meters->pdata[index];
 }
 
-void meter_advance(Meter *meter, int64_t now);
+void meter_advance(StatsMeter *meter, int64_t now);
 /* Records the bin that ends now, and starts the next. */
-void tally_close_bin(Tally *tally);
+void metrics_close_bin(Metrics *metrics);
 /* Makes room for another bin. */
-void tally_widen_bins(Tally *tally);
+void metrics_widen_bins(Metrics *metrics);

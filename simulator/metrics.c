@@ -1,203 +1,203 @@
-/* The tally while the simulation runs. */
+/* The metrics while the simulation runs. */
 #include "simulator/metrics-private.h"
 #include "simulator/workload.h"
 
 #include <math.h>
 
-static Meter *add_meter(Tally *tally, Party *party, Meter *parent)
+static StatsMeter *add_meter(Metrics *metrics, JobStats *stats, StatsMeter *parent)
 {
-    Meter *meter = g_new(Meter, 1);
-    *meter = (Meter){party, parent, tally->meters->len, .since = tally->now};
-    g_ptr_array_add(tally->meters, meter);
+    StatsMeter *meter = g_new(StatsMeter, 1);
+    *meter = (StatsMeter){stats, parent, metrics->meters->len, .since = metrics->now};
+    g_ptr_array_add(metrics->meters, meter);
     return meter;
 }
 
-static Meter *group_meter(const Tally *tally, const Group *group)
+static StatsMeter *group_meter(const Metrics *metrics, const Group *group)
 {
-    return meter_at(tally, 1 + group->index);
+    return meter_at(metrics, 1 + group->index);
 }
 
 /* An account that a user typed may leave out the domain. Charging would open a new one in its place. */
-static void adopt_account(const Tally *tally, const char *name)
+static void adopt_account(const Metrics *metrics, const char *name)
 {
     g_autofree char *bare = g_strndup(name, strcspn(name, "@"));
-    const Account *given = ledger_find(tally->ledger, bare);
-    if (given == NULL || given->is_group || ledger_find(tally->ledger, name) != NULL)
+    const Account *given = ledger_find(metrics->ledger, bare);
+    if (given == NULL || given->is_group || ledger_find(metrics->ledger, name) != NULL)
         return;
     Account account = *given;
     account.name = name;
     g_autoptr(ConstAd) ad = account_to_ad(&account);
-    ledger_put_ad(tally->ledger, tally->policy, ad, NULL);
+    ledger_put_ad(metrics->ledger, metrics->policy, ad, NULL);
 }
 
-static Meter *submitter_meter(Tally *tally, const char *name)
+static StatsMeter *submitter_meter(Metrics *metrics, const char *name)
 {
-    Meter *meter = g_hash_table_lookup(tally->by_submitter, name);
+    StatsMeter *meter = g_hash_table_lookup(metrics->by_submitter, name);
     if (meter != NULL)
         return meter;
-    adopt_account(tally, name);
-    const Group *group = group_of_submitter(tally->policy->groups, name);
-    Party *party = outcome_add(tally->outcome, LIST_SUBMITTERS, name);
-    party->group = group->index;
-    meter = add_meter(tally, party, group_meter(tally, group));
-    g_hash_table_insert(tally->by_submitter, (void *)party->name, meter);
+    adopt_account(metrics, name);
+    const Group *group = group_of_submitter(metrics->policy->groups, name);
+    JobStats *stats = outcome_add(metrics->outcome, LIST_SUBMITTERS, name);
+    stats->group = group->index;
+    meter = add_meter(metrics, stats, group_meter(metrics, group));
+    g_hash_table_insert(metrics->by_submitter, (void *)stats->name, meter);
     return meter;
 }
 
-static Amount *reason_named(Tally *tally, const char *name)
+static Amount *reason_named(Metrics *metrics, const char *name)
 {
-    Amount *reason = g_hash_table_lookup(tally->reasons, name);
+    Amount *reason = g_hash_table_lookup(metrics->reasons, name);
     if (reason == NULL) {
-        reason = outcome_add(tally->outcome, LIST_REASONS, name);
-        g_hash_table_insert(tally->reasons, (void *)reason->name, reason);
+        reason = outcome_add(metrics->outcome, LIST_REASONS, name);
+        g_hash_table_insert(metrics->reasons, (void *)reason->name, reason);
     }
     return reason;
 }
 
-static Gauge *gauge_at(const Tally *tally, guint index)
+static Gauge *gauge_at(const Metrics *metrics, guint index)
 {
-    return &g_array_index(tally->gauges, Gauge, index);
+    return &g_array_index(metrics->gauges, Gauge, index);
 }
 
-static void add_gauges(Tally *tally, const char *list)
+static void add_gauges(Metrics *metrics, const char *list)
 {
     g_auto(GStrv) names = macro_split_list(list);
     for (char **text = names; *text != NULL; text++) {
         bool known = g_ascii_strcasecmp(*text, "Swap") == 0;
-        for (guint i = 0; i < tally->gauges->len; i++)
-            known |= g_ascii_strcasecmp(*text, gauge_at(tally, i)->name->text) == 0;
+        for (guint i = 0; i < metrics->gauges->len; i++)
+            known |= g_ascii_strcasecmp(*text, gauge_at(metrics, i)->name->text) == 0;
         if (known)
             continue;
-        Gauge gauge = {name_permanent(*text), .amount = outcome_add(tally->outcome, LIST_RESOURCES, *text)};
-        g_array_append_val(tally->gauges, gauge);
+        Gauge gauge = {name_permanent(*text), .amount = outcome_add(metrics->outcome, LIST_RESOURCES, *text)};
+        g_array_append_val(metrics->gauges, gauge);
     }
 }
 
-Tally *tally_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator, int64_t start, int64_t end)
+Metrics *metrics_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator, int64_t start, int64_t end)
 {
-    Tally *tally = g_new0(Tally, 1);
-    tally->outcome = outcome_new();
-    tally->ledger = ledger;
-    tally->policy = policy;
-    tally->evaluator = evaluator;
-    tally->now = tally->bin_start = tally->outcome->totals.start = start;
-    tally->outcome->totals.bin_seconds = end != NEVER ? (end - start + MAX_BINS - 1) / MAX_BINS : 1;
-    tally->meters = g_ptr_array_new_with_free_func(g_free);
-    tally->by_submitter = g_hash_table_new(g_str_hash, g_str_equal);
-    tally->gauges = g_array_new(FALSE, FALSE, sizeof(Gauge));
-    tally->waits = g_array_new(FALSE, FALSE, sizeof(WaitRecord));
-    tally->reasons = g_hash_table_new(g_str_hash, g_str_equal);
-    tally->blames = g_array_new(FALSE, FALSE, sizeof(Blame));
-    tally->cycle_delay = reason_named(tally, "cycle-delay");
-    tally->no_slot = reason_named(tally, obstacle_name(&(Obstacle){.reason = WAIT_NO_SLOT}));
-    add_gauges(tally, "Cpus Memory Disk GPUs");
+    Metrics *metrics = g_new0(Metrics, 1);
+    metrics->outcome = outcome_new();
+    metrics->ledger = ledger;
+    metrics->policy = policy;
+    metrics->evaluator = evaluator;
+    metrics->now = metrics->bin_start = metrics->outcome->totals.start = start;
+    metrics->outcome->totals.bin_seconds = end != NEVER ? (end - start + MAX_BINS - 1) / MAX_BINS : 1;
+    metrics->meters = g_ptr_array_new_with_free_func(g_free);
+    metrics->by_submitter = g_hash_table_new(g_str_hash, g_str_equal);
+    metrics->gauges = g_array_new(FALSE, FALSE, sizeof(Gauge));
+    metrics->waits = g_array_new(FALSE, FALSE, sizeof(WaitRecord));
+    metrics->reasons = g_hash_table_new(g_str_hash, g_str_equal);
+    metrics->causes = g_array_new(FALSE, FALSE, sizeof(IdleCause));
+    metrics->cycle_delay = reason_named(metrics, "cycle-delay");
+    metrics->no_slot = reason_named(metrics, obstacle_name(&(Obstacle){.reason = WAIT_NO_SLOT}));
+    add_gauges(metrics, "Cpus Memory Disk GPUs");
 
-    tally->all = add_meter(tally, &tally->outcome->totals.all, NULL);
+    metrics->all = add_meter(metrics, &metrics->outcome->totals.all, NULL);
     for (uint32_t i = 0; i < policy->groups->count; i++) {
         const Group *group = &policy->groups->groups[i];
-        add_meter(tally, outcome_add(tally->outcome, LIST_GROUPS, group->name),
-                  group->depth > 1 ? group_meter(tally, group->parent) : tally->all);
+        add_meter(metrics, outcome_add(metrics->outcome, LIST_GROUPS, group->name),
+                  group->depth > 1 ? group_meter(metrics, group->parent) : metrics->all);
     }
     const GPtrArray *accounts = ledger_accounts(ledger);
     for (guint i = 0; i < accounts->len; i++) {
         const Account *account = accounts->pdata[i];
         if (!account->is_group && strchr(account->name, '@') != NULL)
-            submitter_meter(tally, account->name);
+            submitter_meter(metrics, account->name);
     }
-    return tally;
+    return metrics;
 }
 
-void tally_free(Tally *tally)
+void metrics_free(Metrics *metrics)
 {
-    outcome_free(tally->outcome);
-    g_ptr_array_unref(tally->meters);
-    g_hash_table_unref(tally->by_submitter);
-    g_array_unref(tally->gauges);
-    g_array_unref(tally->waits);
-    g_hash_table_unref(tally->reasons);
-    g_array_unref(tally->blames);
-    g_free(tally);
+    outcome_free(metrics->outcome);
+    g_ptr_array_unref(metrics->meters);
+    g_hash_table_unref(metrics->by_submitter);
+    g_array_unref(metrics->gauges);
+    g_array_unref(metrics->waits);
+    g_hash_table_unref(metrics->reasons);
+    g_array_unref(metrics->causes);
+    g_free(metrics);
 }
 
-const Party *tally_so_far(const Tally *tally)
+const JobStats *metrics_so_far(const Metrics *metrics)
 {
-    return tally->all->party;
+    return metrics->all->stats;
 }
 
-void meter_advance(Meter *meter, int64_t now)
+void meter_advance(StatsMeter *meter, int64_t now)
 {
     double seconds = (double)(now - meter->since);
     meter->since = now;
-    meter->party->core_seconds += meter->cores * seconds;
-    meter->party->weight_seconds += meter->weight * seconds;
-    meter->party->target_seconds += MIN(meter->entitled, meter->weight + meter->waiting_cpus) * seconds;
+    meter->stats->core_seconds += meter->cores * seconds;
+    meter->stats->weight_seconds += meter->weight * seconds;
+    meter->stats->target_seconds += MIN(meter->entitled, meter->weight + meter->waiting_cpus) * seconds;
 }
 
-static double idle_cores_wanted(const Tally *tally)
+static double idle_cores_wanted(const Metrics *metrics)
 {
-    const Gauge *cpus = gauge_at(tally, 0);
-    double idle = MIN(cpus->on_offer - cpus->in_use, tally->all->waiting_cpus);
+    const Gauge *cpus = gauge_at(metrics, 0);
+    double idle = MIN(cpus->on_offer - cpus->in_use, metrics->all->waiting_cpus);
     return idle > TOLERANCE ? idle : 0;
 }
 
-static void pass_time(Tally *tally, int64_t now)
+static void pass_time(Metrics *metrics, int64_t now)
 {
-    double seconds = (double)(now - tally->now);
-    tally->now = now;
-    for (guint i = 0; i < tally->gauges->len; i++) {
-        const Gauge *gauge = gauge_at(tally, i);
+    double seconds = (double)(now - metrics->now);
+    metrics->now = now;
+    for (guint i = 0; i < metrics->gauges->len; i++) {
+        const Gauge *gauge = gauge_at(metrics, i);
         gauge->amount->used += gauge->in_use * seconds;
         gauge->amount->offered += gauge->on_offer * seconds;
     }
     /* What came free or arrived since the last cycle waits only for the next. */
-    double idle = idle_cores_wanted(tally), explained = MIN(idle, tally->explained_cores);
-    tally->explained_core_seconds += explained * seconds;
-    tally->cycle_delay->used += (idle - explained) * seconds;
-    tally->bin.offered_cores += gauge_at(tally, 0)->on_offer * seconds;
-    tally->bin.waiting_jobs += (double)tally->all->party->waiting * seconds;
-    tally->bin.running_jobs += (double)tally->all->party->running * seconds;
+    double idle = idle_cores_wanted(metrics), explained = MIN(idle, metrics->explained_cores);
+    metrics->explained_core_seconds += explained * seconds;
+    metrics->cycle_delay->used += (idle - explained) * seconds;
+    metrics->bin.offered_cores += gauge_at(metrics, 0)->on_offer * seconds;
+    metrics->bin.waiting_jobs += (double)metrics->all->stats->waiting * seconds;
+    metrics->bin.running_jobs += (double)metrics->all->stats->running * seconds;
 }
 
-void tally_advance(Tally *tally, int64_t now)
+void metrics_advance(Metrics *metrics, int64_t now)
 {
-    const Totals *totals = &tally->outcome->totals;
-    while (tally->bin_start + totals->bin_seconds < now) {
-        pass_time(tally, tally->bin_start + totals->bin_seconds);
-        tally_close_bin(tally);
+    const Totals *totals = &metrics->outcome->totals;
+    while (metrics->bin_start + totals->bin_seconds < now) {
+        pass_time(metrics, metrics->bin_start + totals->bin_seconds);
+        metrics_close_bin(metrics);
         if (totals->bin_count == MAX_BINS)
-            tally_widen_bins(tally);
+            metrics_widen_bins(metrics);
     }
-    pass_time(tally, now);
+    pass_time(metrics, now);
 }
 
-static double amount_in(const Tally *tally, const Ad *ad, const Name *name)
+static double amount_in(const Metrics *metrics, const Ad *ad, const Name *name)
 {
-    double amount = ad_number(tally->evaluator, ad, name, 0);
+    double amount = ad_number(metrics->evaluator, ad, name, 0);
     return isfinite(amount) && amount > 0 ? amount : 0;
 }
 
-void tally_machine(Tally *tally, const Ad *offered, int sign)
+void metrics_machine(Metrics *metrics, const Ad *offered, int sign)
 {
-    add_gauges(tally, ad_string(tally->evaluator, offered, NAME("MachineResources"), ""));
-    for (guint i = 0; i < tally->gauges->len; i++)
-        gauge_at(tally, i)->on_offer += sign * amount_in(tally, offered, gauge_at(tally, i)->name);
+    add_gauges(metrics, ad_string(metrics->evaluator, offered, NAME("MachineResources"), ""));
+    for (guint i = 0; i < metrics->gauges->len; i++)
+        gauge_at(metrics, i)->on_offer += sign * amount_in(metrics, offered, gauge_at(metrics, i)->name);
 }
 
-Stub tally_stub(Tally *tally, const Ad *job)
+JobMetrics metrics_for_job(Metrics *metrics, const Ad *job)
 {
-    g_autofree char *name = job_submitter_name(tally->evaluator, job);
-    double cpus = amount_in(tally, job, NAME("RequestCpus"));
-    return (Stub){.meter = submitter_meter(tally, name), .requested_cpus = cpus > 0 ? cpus : 1};
+    g_autofree char *name = job_submitter_name(metrics->evaluator, job);
+    double cpus = amount_in(metrics, job, NAME("RequestCpus"));
+    return (JobMetrics){.meter = submitter_meter(metrics, name), .requested_cpus = cpus > 0 ? cpus : 1};
 }
 
-const char *stub_submitter(const Stub *stub)
+const char *job_metrics_submitter(const JobMetrics *measured)
 {
-    return stub->meter->party->name;
+    return measured->meter->stats->name;
 }
 
-static uint8_t size_class(const Stub *stub)
+static uint8_t size_class(const JobMetrics *measured)
 {
-    guint cpus = (guint)ceil(fmin(stub->requested_cpus, INT32_MAX));
+    guint cpus = (guint)ceil(fmin(measured->requested_cpus, INT32_MAX));
     return cpus > 1 ? g_bit_storage(cpus - 1) : 0;
 }
 
@@ -205,153 +205,156 @@ static uint8_t size_class(const Stub *stub)
 typedef struct {
     int submitted, started, completed, running, waiting, preemptions, evictions;
     double lost_core_seconds;
-} Change;
+} StatsChange;
 
-static void apply(const Tally *tally, const Stub *stub, Change change)
+static void apply(const Metrics *metrics, const JobMetrics *measured, StatsChange change)
 {
-    for (Meter *meter = stub->meter; meter != NULL; meter = meter->parent) {
-        meter_advance(meter, tally->now);
-        Party *party = meter->party;
-        party->submitted += change.submitted;
-        party->started += change.started;
-        party->completed += change.completed;
-        party->running += change.running;
-        party->waiting += change.waiting;
-        party->preemptions += change.preemptions;
-        party->evictions += change.evictions;
-        party->lost_core_seconds += change.lost_core_seconds;
+    for (StatsMeter *meter = measured->meter; meter != NULL; meter = meter->parent) {
+        meter_advance(meter, metrics->now);
+        JobStats *stats = meter->stats;
+        stats->submitted += change.submitted;
+        stats->started += change.started;
+        stats->completed += change.completed;
+        stats->running += change.running;
+        stats->waiting += change.waiting;
+        stats->preemptions += change.preemptions;
+        stats->evictions += change.evictions;
+        stats->lost_core_seconds += change.lost_core_seconds;
         /* Fractions would otherwise leave a residue behind the last job. */
-        meter->cores = party->running > 0 ? meter->cores + change.running * stub->cores : 0;
-        meter->weight = party->running > 0 ? meter->weight + change.running * stub->weight : 0;
+        meter->cores = stats->running > 0 ? meter->cores + change.running * measured->cores : 0;
+        meter->weight = stats->running > 0 ? meter->weight + change.running * measured->weight : 0;
         meter->waiting_cpus =
-            party->waiting > 0 ? meter->waiting_cpus + change.waiting * stub->requested_cpus : 0;
+            stats->waiting > 0 ? meter->waiting_cpus + change.waiting * measured->requested_cpus : 0;
     }
 }
 
-void tally_arrival(Tally *tally, Stub *stub)
+void metrics_arrival(Metrics *metrics, JobMetrics *measured)
 {
-    stub->arrived = tally->now;
-    tally->sizes[size_class(stub)].submitted++;
-    apply(tally, stub, (Change){.submitted = 1, .waiting = 1});
+    measured->arrived = metrics->now;
+    metrics->sizes[size_class(measured)].submitted++;
+    apply(metrics, measured, (StatsChange){.submitted = 1, .waiting = 1});
 }
 
-static double record_wait(Tally *tally, const Stub *stub)
+static double record_wait(Metrics *metrics, const JobMetrics *measured)
 {
-    WaitRecord record = {(uint32_t)MIN(tally->now - stub->arrived, MAX_SECONDS), stub->meter->index,
-                         size_class(stub)};
-    g_array_append_val(tally->waits, record);
+    WaitRecord record = {(uint32_t)MIN(metrics->now - measured->arrived, MAX_SECONDS), measured->meter->index,
+                         size_class(measured)};
+    g_array_append_val(metrics->waits, record);
     return record.seconds;
 }
 
-static void use_resources(Tally *tally, const Ad *claimed, int sign)
+static void use_resources(Metrics *metrics, const Ad *claimed, int sign)
 {
-    for (guint i = 0; i < tally->gauges->len; i++)
-        gauge_at(tally, i)->in_use += sign * amount_in(tally, claimed, gauge_at(tally, i)->name);
+    for (guint i = 0; i < metrics->gauges->len; i++)
+        gauge_at(metrics, i)->in_use += sign * amount_in(metrics, claimed, gauge_at(metrics, i)->name);
 }
 
-void tally_start(Tally *tally, Stub *stub, const Ad *claimed, double weight)
+void metrics_start(Metrics *metrics, JobMetrics *measured, const Ad *claimed, double weight)
 {
-    stub->started = tally->now;
-    stub->cores = amount_in(tally, claimed, NAME("Cpus"));
-    stub->weight = weight;
-    tally->no_slot->used += stub->idle_core_seconds;
-    stub->idle_core_seconds = 0;
-    Blame *blame =
-        stub->blame < tally->blames->len ? &g_array_index(tally->blames, Blame, stub->blame) : NULL;
-    if (blame != NULL && blame->core_seconds == &stub->idle_core_seconds)
-        blame->core_seconds = &tally->no_slot->used;
-    use_resources(tally, claimed, 1);
-    apply(tally, stub, (Change){.started = !stub->has_started, .running = 1, .waiting = -1});
-    if (stub->has_started)
+    measured->started = metrics->now;
+    measured->cores = amount_in(metrics, claimed, NAME("Cpus"));
+    measured->weight = weight;
+    metrics->no_slot->used += measured->idle_core_seconds;
+    measured->idle_core_seconds = 0;
+    IdleCause *cause = measured->cause < metrics->causes->len
+                           ? &g_array_index(metrics->causes, IdleCause, measured->cause)
+                           : NULL;
+    if (cause != NULL && cause->core_seconds == &measured->idle_core_seconds)
+        cause->core_seconds = &metrics->no_slot->used;
+    use_resources(metrics, claimed, 1);
+    apply(metrics, measured, (StatsChange){.started = !measured->has_started, .running = 1, .waiting = -1});
+    if (measured->has_started)
         return;
-    stub->has_started = true;
-    tally->sizes[size_class(stub)].started++;
-    Totals *totals = &tally->outcome->totals;
-    double wait = record_wait(tally, stub);
+    measured->has_started = true;
+    metrics->sizes[size_class(measured)].started++;
+    Totals *totals = &metrics->outcome->totals;
+    double wait = record_wait(metrics, measured);
     totals->starts[totals->bin_count]++;
     totals->total_waits[totals->bin_count] += wait;
     totals->longest_waits[totals->bin_count] = MAX(totals->longest_waits[totals->bin_count], wait);
 }
 
-void tally_stop(Tally *tally, Stub *stub, const Ad *claimed, Ending ending)
+void metrics_stop(Metrics *metrics, JobMetrics *measured, const Ad *claimed, Ending ending)
 {
     bool completed = ending <= ENDING_CUT_SHORT;
-    use_resources(tally, claimed, -1);
-    tally->outcome->totals.cut_short += ending == ENDING_CUT_SHORT;
-    apply(tally, stub,
-          (Change){.completed = completed,
-                   .running = -1,
-                   .waiting = !completed,
-                   .preemptions = ending == ENDING_PREEMPTED,
-                   .evictions = ending == ENDING_EVICTED,
-                   .lost_core_seconds = completed ? 0 : stub->cores * (double)(tally->now - stub->started)});
+    use_resources(metrics, claimed, -1);
+    metrics->outcome->totals.cut_short += ending == ENDING_CUT_SHORT;
+    apply(metrics, measured,
+          (StatsChange){.completed = completed,
+                        .running = -1,
+                        .waiting = !completed,
+                        .preemptions = ending == ENDING_PREEMPTED,
+                        .evictions = ending == ENDING_EVICTED,
+                        .lost_core_seconds =
+                            completed ? 0 : measured->cores * (double)(metrics->now - measured->started)});
 }
 
-bool tally_wants_reasons(const Tally *tally)
+bool metrics_wants_reasons(const Metrics *metrics)
 {
-    return tally->cycles_unexplained == 0;
+    return metrics->cycles_unexplained == 0;
 }
 
-void tally_settle_blame(Tally *tally)
+void metrics_settle_causes(Metrics *metrics)
 {
-    for (guint i = 0; i < tally->blames->len; i++) {
-        const Blame *blame = &g_array_index(tally->blames, Blame, i);
-        *blame->core_seconds += tally->explained_core_seconds * blame->cpus / tally->blamed_cpus;
+    for (guint i = 0; i < metrics->causes->len; i++) {
+        const IdleCause *cause = &g_array_index(metrics->causes, IdleCause, i);
+        *cause->core_seconds += metrics->explained_core_seconds * cause->cpus / metrics->caused_cpus;
     }
-    g_array_set_size(tally->blames, 0);
-    tally->blamed_cpus = tally->explained_cores = tally->explained_core_seconds = 0;
+    g_array_set_size(metrics->causes, 0);
+    metrics->caused_cpus = metrics->explained_cores = metrics->explained_core_seconds = 0;
 }
 
-/* Whether no slot fits because none ever could is only known at the end, so the job keeps that blame. */
-static void blame_waits(Tally *tally, const CycleResult *result)
+/* Whether no slot fits because none ever could is only known at the end, so the job keeps that time. */
+static void attribute_to_waits(Metrics *metrics, const CycleResult *result)
 {
-    g_array_set_size(tally->blames, result->wait_count);
+    g_array_set_size(metrics->causes, result->wait_count);
     for (uint32_t i = 0; i < result->wait_count; i++) {
         const Wait *wait = &result->waits[i];
-        Stub *first = wait->jobs[0]->data;
-        Blame *blame = &g_array_index(tally->blames, Blame, i);
-        blame->core_seconds = wait->obstacle.reason == WAIT_NO_SLOT
+        JobMetrics *first = wait->jobs[0]->data;
+        IdleCause *cause = &g_array_index(metrics->causes, IdleCause, i);
+        cause->core_seconds = wait->obstacle.reason == WAIT_NO_SLOT
                                   ? &first->idle_core_seconds
-                                  : &reason_named(tally, obstacle_name(&wait->obstacle))->used;
-        first->blame = i;
-        blame->cpus = first->requested_cpus * wait->count;
-        tally->blamed_cpus += blame->cpus;
+                                  : &reason_named(metrics, obstacle_name(&wait->obstacle))->used;
+        first->cause = i;
+        cause->cpus = first->requested_cpus * wait->count;
+        metrics->caused_cpus += cause->cpus;
     }
 }
 
-static void entitle(const Tally *tally, Meter *meter, double weight)
+static void entitle(const Metrics *metrics, StatsMeter *meter, double weight)
 {
-    meter_advance(meter, tally->now);
+    meter_advance(meter, metrics->now);
     meter->entitled = weight;
 }
 
-void tally_after_cycle(Tally *tally, const CycleResult *result)
+void metrics_after_cycle(Metrics *metrics, const CycleResult *result)
 {
-    tally->outcome->totals.cycles++;
+    metrics->outcome->totals.cycles++;
     for (uint32_t i = 0; i < result->submitter_count; i++)
-        entitle(tally, submitter_meter(tally, result->submitters[i].name), result->submitters[i].entitled);
+        entitle(metrics, submitter_meter(metrics, result->submitters[i].name),
+                result->submitters[i].entitled);
     for (uint32_t i = 0; i < result->group_count; i++) {
         const GroupRecord *record = &result->groups[i];
-        entitle(tally, group_meter(tally, record->group), i > 0 ? record->subtree_quota : record->quota);
+        entitle(metrics, group_meter(metrics, record->group), i > 0 ? record->subtree_quota : record->quota);
     }
-    if (tally_wants_reasons(tally)) {
-        tally_settle_blame(tally);
-        tally->cycles_unexplained = result->wait_count / WAITS_PER_CYCLE;
-        if (idle_cores_wanted(tally) > 0 || tally->cycles_unexplained > 0)
-            blame_waits(tally, result);
+    if (metrics_wants_reasons(metrics)) {
+        metrics_settle_causes(metrics);
+        metrics->cycles_unexplained = result->wait_count / WAITS_PER_CYCLE;
+        if (idle_cores_wanted(metrics) > 0 || metrics->cycles_unexplained > 0)
+            attribute_to_waits(metrics, result);
     } else {
         /* A queue that has shrunk is looked at again sooner. */
-        tally->cycles_unexplained =
-            MIN(tally->cycles_unexplained - 1, tally->all->party->waiting / WAITS_PER_CYCLE);
+        metrics->cycles_unexplained =
+            MIN(metrics->cycles_unexplained - 1, metrics->all->stats->waiting / WAITS_PER_CYCLE);
     }
-    tally->explained_cores = MIN(idle_cores_wanted(tally), tally->blamed_cpus);
+    metrics->explained_cores = MIN(idle_cores_wanted(metrics), metrics->caused_cpus);
 }
 
-void tally_left_waiting(Tally *tally, Stub *stub, bool hopeless)
+void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool hopeless)
 {
     Obstacle obstacle = {.reason = hopeless ? WAIT_NO_MACHINE : WAIT_NO_SLOT};
-    reason_named(tally, obstacle_name(&obstacle))->used += stub->idle_core_seconds;
-    tally->outcome->totals.hopeless += hopeless;
-    if (!stub->has_started)
-        record_wait(tally, stub);
+    reason_named(metrics, obstacle_name(&obstacle))->used += measured->idle_core_seconds;
+    metrics->outcome->totals.hopeless += hopeless;
+    if (!measured->has_started)
+        record_wait(metrics, measured);
 }

@@ -5,19 +5,19 @@
 #include "negotiator/result/result.h"
 #include "simulator/outcome.h"
 
-typedef struct Tally Tally;
-typedef struct Meter Meter;
+typedef struct Metrics Metrics;
+typedef struct StatsMeter StatsMeter;
 
-/* What the tally keeps with each job. */
+/* What the metrics keep with each job. */
 typedef struct {
-    Meter *meter; /* its submitter's */
+    StatsMeter *meter; /* its submitter's */
     int64_t arrived, started;
     double requested_cpus;
     double cores, weight;     /* while it runs */
     double idle_core_seconds; /* for which it headed jobs that no slot fitted */
-    uint32_t blame;           /* its place in the last list of those, if it is there */
+    uint32_t cause;           /* its place in the last list of those, if it is there */
     bool has_started;
-} Stub;
+} JobMetrics;
 
 typedef enum {
     ENDING_COMPLETED,
@@ -27,32 +27,32 @@ typedef enum {
 } Ending;
 
 /* `end` may be NEVER. It advances the ledger to read priorities. */
-Tally *tally_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator, int64_t start, int64_t end);
-void tally_free(Tally *tally);
+Metrics *metrics_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator, int64_t start, int64_t end);
+void metrics_free(Metrics *metrics);
 
 /* The calls below happen at this time. */
-void tally_advance(Tally *tally, int64_t now);
+void metrics_advance(Metrics *metrics, int64_t now);
 
 /* `sign` is 1 as it joins and -1 as it leaves. */
-void tally_machine(Tally *tally, const Ad *offered, int sign);
+void metrics_machine(Metrics *metrics, const Ad *offered, int sign);
 
-Stub tally_stub(Tally *tally, const Ad *job);
-const char *stub_submitter(const Stub *stub);
-void tally_arrival(Tally *tally, Stub *stub);
-void tally_start(Tally *tally, Stub *stub, const Ad *claimed, double weight);
+JobMetrics metrics_for_job(Metrics *metrics, const Ad *job);
+const char *job_metrics_submitter(const JobMetrics *measured);
+void metrics_arrival(Metrics *metrics, JobMetrics *measured);
+void metrics_start(Metrics *metrics, JobMetrics *measured, const Ad *claimed, double weight);
 /* Unless it is complete, the job waits again. */
-void tally_stop(Tally *tally, Stub *stub, const Ad *claimed, Ending ending);
+void metrics_stop(Metrics *metrics, JobMetrics *measured, const Ad *claimed, Ending ending);
 
 /* Finding reasons takes time in proportion to the queue, so behind a long one only some cycles need to. */
-bool tally_wants_reasons(const Tally *tally);
-/* Once its matches have started. The data of each Job starts with a Stub. */
-void tally_after_cycle(Tally *tally, const CycleResult *result);
+bool metrics_wants_reasons(const Metrics *metrics);
+/* Once its matches have started. The data of each Job starts with a JobMetrics. */
+void metrics_after_cycle(Metrics *metrics, const CycleResult *result);
 
 /* At the end: the first once, and then the second for each job that waits. */
-void tally_settle_blame(Tally *tally);
-void tally_left_waiting(Tally *tally, Stub *stub, bool hopeless);
-/* The caller's to free, and the last call but tally_free(). */
-Outcome *tally_finish(Tally *tally);
+void metrics_settle_causes(Metrics *metrics);
+void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool hopeless);
+/* The caller's to free, and the last call but metrics_free(). */
+Outcome *metrics_finish(Metrics *metrics);
 
 /* Its counts of jobs are always current. */
-const Party *tally_so_far(const Tally *tally);
+const JobStats *metrics_so_far(const Metrics *metrics);

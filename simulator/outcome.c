@@ -5,7 +5,7 @@
 /* Every row starts with its name, whose text follows the row. */
 static size_t row_size(OutcomeList list)
 {
-    return list < LIST_RESOURCES ? sizeof(Party) : sizeof(Amount);
+    return list < LIST_RESOURCES ? sizeof(JobStats) : sizeof(Amount);
 }
 
 static const char *row_name(const void *row)

@@ -32,7 +32,7 @@ typedef struct {
     /* By bin: the mean of the cores in use, which for a group leaves its subgroups out; and a submitter's
      * priority at the bin's end, or 0 before it had one. */
     float cores[MAX_BINS], priorities[MAX_BINS];
-} Party;
+} JobStats;
 
 /* A resource in unit-seconds, or a reason for idle cores in core-seconds. */
 typedef struct {
@@ -41,9 +41,9 @@ typedef struct {
 } Amount;
 
 typedef enum {
-    LIST_SUBMITTERS, /* of Party, most core-seconds first */
-    LIST_GROUPS,     /* of Party, by Group.index */
-    LIST_SIZES,      /* of Party, smallest first */
+    LIST_SUBMITTERS, /* of JobStats, most core-seconds first */
+    LIST_GROUPS,     /* of JobStats, by Group.index */
+    LIST_SIZES,      /* of JobStats, smallest first */
     LIST_RESOURCES,  /* of Amount, Cpus first */
     LIST_REASONS,    /* of Amount, largest first */
     LIST_COUNT,
@@ -56,7 +56,7 @@ typedef struct {
     uint64_t hopeless;  /* waiting jobs that would fit no machine even if it were empty */
     uint64_t cut_short; /* completed jobs that were ended by their AllowedExecuteDuration */
     double reserved_idle_core_hours;
-    Party all;
+    JobStats all;
     int64_t bin_seconds; /* the last bin may be shorter */
     uint32_t bin_count;
     /* By bin: means, then the waits of the jobs that first started in it. */
@@ -94,9 +94,9 @@ static inline double fraction_of(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-static inline double party_mean_wait(const Party *party)
+static inline double stats_mean_wait(const JobStats *stats)
 {
-    return fraction_of(party->waits.total, (double)party->waits.jobs);
+    return fraction_of(stats->waits.total, (double)stats->waits.jobs);
 }
 
 static inline bool outcome_has_groups(const Outcome *outcome)

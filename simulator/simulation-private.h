@@ -13,15 +13,15 @@
 
 typedef struct {
     Event event;
-    JobStream stream;
-} Source;
+    JobStream jobs;
+} SimStream;
 
 typedef struct {
     Event event;
     const PlannedMachine *plan;
     const Ad *offered;
     bool partitionable, present;
-    int64_t round_start; /* from which its times count */
+    int64_t period_start; /* from which its times count */
     /* Of SimJob or NULL, by the number of the dynamic slot. One that has the slot whole is at 0. */
     GPtrArray *tenants;
     uint32_t tenant_count;
@@ -31,22 +31,22 @@ typedef struct {
     /* As in the live pool, the numbers given in one cycle only rise. */
     uint64_t numbered_in;
     uint32_t last_number;
-} Machine;
+} SimMachine;
 
 typedef struct {
-    Stub stub;
+    JobMetrics measured;
     Event event;
     GList link;
     const Ad *ad;
     Job *job; /* in the pool */
-    Source *source;
+    SimStream *stream;
     int32_t run_seconds;
     uint32_t copies; /* of a OnePerMachine job, so far */
     bool is_copy;
     bool outdated; /* `job` is to be replaced before the next cycle */
 
     /* Of its last start. The ads are NULL unless it runs. */
-    Machine *machine;
+    SimMachine *machine;
     uint32_t number;
     const Ad *claim, *claimed;
     Slot *slot; /* in the pool; NULL until the first cycle after its start */
@@ -64,12 +64,12 @@ struct Simulation {
     Schedule schedule;
     RestartPolicy restarts;
     Evaluator *evaluator;
-    Tally *tally;
-    Agenda agenda;
+    Metrics *metrics;
+    EventQueue events;
     int64_t now;
 
-    Machine *machines;
-    Source *sources;
+    SimMachine *machines;
+    SimStream *streams;
     GQueue jobs;
     guint next_planned;
     int64_t last_cluster;
@@ -92,8 +92,8 @@ static inline int64_t ledger_time(const Simulation *simulation)
 }
 
 /* jobs.c */
-/* Queues a job whose ad is complete. The stub comes from tally_stub(). */
-SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, Stub stub, int32_t run_seconds);
+/* Queues a job whose ad is complete. `measured` comes from metrics_for_job(). */
+SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, int32_t run_seconds);
 /* Takes over the reference to the ad. With NULL the job has left the queue, and is freed in time. */
 void sim_job_set_ad(Simulation *simulation, SimJob *job, const Ad *ad);
 void sim_job_free(Simulation *simulation, SimJob *job);
@@ -101,15 +101,15 @@ void jobs_update_pool(Simulation *simulation);
 /* Those of the trace that are due. */
 void jobs_arrive(Simulation *simulation);
 int64_t jobs_next_arrival(const Simulation *simulation);
-void source_plan(Simulation *simulation, Source *source);
-bool source_submit(Simulation *simulation, Source *source, GError **error);
+void sim_stream_plan(Simulation *simulation, SimStream *stream);
+bool sim_stream_submit(Simulation *simulation, SimStream *stream, GError **error);
 
 /* machines.c */
-void machine_init(Simulation *simulation, Machine *machine, const PlannedMachine *plan);
-void machine_clear(Machine *machine);
-void machine_join(Simulation *simulation, Machine *machine);
-void machine_leave(Simulation *simulation, Machine *machine);
+void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMachine *plan);
+void machine_clear(SimMachine *machine);
+void machine_join(Simulation *simulation, SimMachine *machine);
+void machine_leave(Simulation *simulation, SimMachine *machine);
 void machines_update_pool(Simulation *simulation);
 void match_start(Simulation *simulation, const Match *match);
-void tenant_end_retirement(Simulation *simulation, SimJob *job);
-void tenant_finish(Simulation *simulation, SimJob *job);
+void sim_job_end_retirement(Simulation *simulation, SimJob *job);
+void sim_job_finish(Simulation *simulation, SimJob *job);

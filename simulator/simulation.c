@@ -61,25 +61,25 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
         .last_cycle_had_jobs = true,
         .last_progress = workload->start,
     };
-    agenda_init(&simulation->agenda);
+    event_queue_init(&simulation->events);
     if (!configure(simulation, config, error))
         return NULL;
     simulation->policy->match.engine = engine;
     simulation->pool = pool_new(&simulation->policy->match);
-    simulation->tally = tally_new(simulation->ledger, simulation->policy, simulation->evaluator,
-                                  workload->start, workload->end);
+    simulation->metrics = metrics_new(simulation->ledger, simulation->policy, simulation->evaluator,
+                                      workload->start, workload->end);
     /* So the first cycle is at the start. */
     simulation->schedule.last = (double)workload->start - simulation->schedule.delay;
 
-    simulation->machines = g_new(Machine, workload->machines->len);
+    simulation->machines = g_new(SimMachine, workload->machines->len);
     for (guint i = 0; i < workload->machines->len; i++)
         machine_init(simulation, &simulation->machines[i],
                      &g_array_index(workload->machines, PlannedMachine, i));
-    simulation->sources = g_new0(Source, workload->streams->len);
+    simulation->streams = g_new0(SimStream, workload->streams->len);
     for (guint i = 0; i < workload->streams->len; i++) {
-        if (!job_stream_open(&simulation->sources[i].stream, workload, i, error))
+        if (!job_stream_open(&simulation->streams[i].jobs, workload, i, error))
             return NULL;
-        source_plan(simulation, &simulation->sources[i]);
+        sim_stream_plan(simulation, &simulation->streams[i]);
     }
     return g_steal_pointer(&simulation);
 }
@@ -93,16 +93,16 @@ void simulation_free(Simulation *simulation)
         sim_job_free(simulation, simulation->jobs.head->data);
     for (guint i = 0; simulation->machines != NULL && i < simulation->workload->machines->len; i++)
         machine_clear(&simulation->machines[i]);
-    for (guint i = 0; simulation->sources != NULL && i < simulation->workload->streams->len; i++)
-        job_stream_clear(&simulation->sources[i].stream);
+    for (guint i = 0; simulation->streams != NULL && i < simulation->workload->streams->len; i++)
+        job_stream_clear(&simulation->streams[i].jobs);
     g_free(simulation->machines);
-    g_free(simulation->sources);
+    g_free(simulation->streams);
     g_ptr_array_unref(simulation->outdated_machines);
     g_ptr_array_unref(simulation->outdated_jobs);
     g_ptr_array_unref(simulation->outdated_slots);
     g_ptr_array_unref(simulation->claims);
-    agenda_clear(&simulation->agenda);
-    g_clear_pointer(&simulation->tally, tally_free);
+    event_queue_clear(&simulation->events);
+    g_clear_pointer(&simulation->metrics, metrics_free);
     evaluator_free(simulation->evaluator);
     ledger_free(simulation->ledger);
     warnings_clear(&simulation->warnings);
@@ -116,19 +116,19 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
     simulation->schedule.changed = true;
     switch (event->kind) {
     case EVENT_JOB_ENDS:
-        tenant_finish(simulation, CONTAINER_OF(event, SimJob, event));
+        sim_job_finish(simulation, CONTAINER_OF(event, SimJob, event));
         break;
     case EVENT_RETIREMENT_ENDS:
-        tenant_end_retirement(simulation, CONTAINER_OF(event, SimJob, event));
+        sim_job_end_retirement(simulation, CONTAINER_OF(event, SimJob, event));
         break;
     case EVENT_MACHINE_LEAVES:
-        machine_leave(simulation, CONTAINER_OF(event, Machine, event));
+        machine_leave(simulation, CONTAINER_OF(event, SimMachine, event));
         break;
     case EVENT_MACHINE_JOINS:
-        machine_join(simulation, CONTAINER_OF(event, Machine, event));
+        machine_join(simulation, CONTAINER_OF(event, SimMachine, event));
         break;
     case EVENT_STREAM_SUBMITS:
-        return source_submit(simulation, CONTAINER_OF(event, Source, event), error);
+        return sim_stream_submit(simulation, CONTAINER_OF(event, SimStream, event), error);
     }
     return true;
 }
@@ -147,7 +147,7 @@ static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t no
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
 static bool cycle_would_be_idle(const Simulation *simulation)
 {
-    const Party *all = tally_so_far(simulation->tally);
+    const JobStats *all = metrics_so_far(simulation->metrics);
     return all->waiting == 0 && !simulation->last_cycle_had_jobs &&
            (all->running == 0 ||
             (double)(simulation->now - simulation->last_cycle) < simulation->schedule.interval);
@@ -160,17 +160,17 @@ static void run_cycle(Simulation *simulation)
     *schedule = (Schedule){schedule->delay, schedule->interval, .last = (double)now};
     if (cycle_would_be_idle(simulation))
         return;
-    const Party *all = tally_so_far(simulation->tally);
+    const JobStats *all = metrics_so_far(simulation->metrics);
     simulation->last_cycle = now;
     simulation->last_cycle_had_jobs = all->waiting > 0;
     simulation->cycle_number++;
     g_autoptr(CycleResult) result =
-        negotiate(simulation, simulation->ledger, now, tally_wants_reasons(simulation->tally));
+        negotiate(simulation, simulation->ledger, now, metrics_wants_reasons(simulation->metrics));
     uint64_t preemptions = all->preemptions;
     for (uint32_t i = 0; i < result->match_count; i++)
         match_start(simulation, &result->matches[i]);
     cycle_commit(result, simulation->policy, simulation->ledger);
-    tally_after_cycle(simulation->tally, result);
+    metrics_after_cycle(simulation->metrics, result);
     if (all->preemptions > preemptions)
         schedule->wake = (double)now + VICTIM_SECONDS;
     else if (result->next_cycle > 0)
@@ -187,7 +187,7 @@ static void pass_empty_cycles(Simulation *simulation, int64_t until)
 {
     Schedule *schedule = &simulation->schedule;
     double period = ceil(fmax(schedule->delay, schedule->interval));
-    if (tally_so_far(simulation->tally)->running == 0 && cycle_would_be_idle(simulation) &&
+    if (metrics_so_far(simulation->metrics)->running == 0 && cycle_would_be_idle(simulation) &&
         !schedule->changed)
         schedule->last += period * fmax(0, floor(((double)until - 1 - schedule->last) / period));
 }
@@ -207,7 +207,7 @@ static bool time_alone_helps(Simulation *simulation)
 static bool more_will_arrive(const Simulation *simulation)
 {
     for (guint i = 0; i < simulation->workload->streams->len; i++)
-        if (simulation->sources[i].event.position != 0)
+        if (simulation->streams[i].event.position != 0)
             return true;
     return false;
 }
@@ -215,7 +215,7 @@ static bool more_will_arrive(const Simulation *simulation)
 /* For a run without a duration. `next` is the time of the next event. */
 static bool work_is_done(Simulation *simulation, int64_t next, int64_t *looked_ahead_at)
 {
-    const Party *all = tally_so_far(simulation->tally);
+    const JobStats *all = metrics_so_far(simulation->metrics);
     bool overdue = simulation->now > simulation->last_progress + simulation->longest_run + PATIENCE_SECONDS;
     if (jobs_next_arrival(simulation) != NEVER || (all->running > 0 && !overdue) ||
         more_will_arrive(simulation))
@@ -233,10 +233,10 @@ static double fraction_done(const Simulation *simulation)
     const Workload *workload = simulation->workload;
     if (workload->end != NEVER)
         return (double)(simulation->now - workload->start) / (double)(workload->end - workload->start);
-    const Party *all = tally_so_far(simulation->tally);
+    const JobStats *all = metrics_so_far(simulation->metrics);
     double expected = (double)all->submitted + workload->jobs->len - simulation->next_planned;
     for (guint i = 0; i < workload->streams->len; i++)
-        expected += job_stream_expected(&simulation->sources[i].stream, simulation->now);
+        expected += job_stream_expected(&simulation->streams[i].jobs, simulation->now);
     return fraction_of((double)all->completed, expected);
 }
 
@@ -245,12 +245,12 @@ static void set_clock(Simulation *simulation, int64_t now)
     simulation->now = now;
     evaluator_reset(simulation->evaluator);
     evaluator_set_now(simulation->evaluator, now);
-    tally_advance(simulation->tally, now);
+    metrics_advance(simulation->metrics, now);
 }
 
 static void count_waiting_jobs(Simulation *simulation)
 {
-    tally_settle_blame(simulation->tally);
+    metrics_settle_causes(simulation->metrics);
     g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
     result_explain_no_offer(result, simulation->pool, simulation->policy);
     g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
@@ -260,15 +260,15 @@ static void count_waiting_jobs(Simulation *simulation)
     for (const GList *link = simulation->jobs.head; link != NULL; link = link->next) {
         SimJob *job = link->data;
         if (job->claim == NULL)
-            tally_left_waiting(simulation->tally, &job->stub,
-                               !job->stub.has_started && g_hash_table_contains(hopeless, job));
+            metrics_left_waiting(simulation->metrics, &job->measured,
+                                 !job->measured.has_started && g_hash_table_contains(hopeless, job));
     }
 }
 
 /* Everything that is due now. Nothing arrives or starts in the last instant of a run. */
 static bool take_step(Simulation *simulation, bool is_last, GError **error)
 {
-    for (Event *event; (event = agenda_take(&simulation->agenda, simulation->now)) != NULL;)
+    for (Event *event; (event = event_queue_take(&simulation->events, simulation->now)) != NULL;)
         if ((!is_last || event->kind == EVENT_JOB_ENDS) && !handle(simulation, event, error))
             return false;
     if (is_last)
@@ -286,7 +286,7 @@ Outcome *simulation_run(Simulation *simulation, const Watcher *watcher, GError *
     for (bool is_last = false;;) {
         if (!take_step(simulation, is_last, error))
             return NULL;
-        int64_t next = MIN(agenda_next_time(&simulation->agenda), jobs_next_arrival(simulation));
+        int64_t next = MIN(event_queue_next_time(&simulation->events), jobs_next_arrival(simulation));
         if (is_last || (end == NEVER && work_is_done(simulation, next, &looked_ahead_at)))
             break;
         pass_empty_cycles(simulation, MIN(next, end));
@@ -296,7 +296,7 @@ Outcome *simulation_run(Simulation *simulation, const Watcher *watcher, GError *
         set_clock(simulation, MAX(simulation->now, MIN(next, stop)));
     }
     count_waiting_jobs(simulation);
-    Outcome *outcome = tally_finish(simulation->tally);
+    Outcome *outcome = metrics_finish(simulation->metrics);
     outcome->totals.interrupted = stop <= simulation->now && simulation->now < end;
     return outcome;
 }

@@ -15,9 +15,9 @@ enum {
 static const char *const controls[] = {"MyType",  "Count", "Rate", "BatchSize", "Backlog",
                                        "RunTime", "Begin", "End",  NULL};
 
-static bool has(const Recipe *recipe, const Name *name)
+static bool has(const AdTemplate *template, const Name *name)
 {
-    return ad_lookup(recipe->ad, name) != NULL;
+    return ad_lookup(template->ad, name) != NULL;
 }
 
 static bool refuse(const char *cause, GError **error)
@@ -26,34 +26,34 @@ static bool refuse(const char *cause, GError **error)
     return false;
 }
 
-static bool check_controls(const Recipe *recipe, GError **error)
+static bool check_controls(const AdTemplate *template, GError **error)
 {
-    if (!has(recipe, NAME("RunTime")))
+    if (!has(template, NAME("RunTime")))
         return refuse("a JobStream needs a RunTime, in seconds", error);
-    if (has(recipe, NAME("Rate")) && has(recipe, NAME("Backlog")))
+    if (has(template, NAME("Rate")) && has(template, NAME("Backlog")))
         return refuse("a JobStream has a Rate or a Backlog, not both", error);
-    return has(recipe, NAME("Rate")) || has(recipe, NAME("Backlog")) || has(recipe, NAME("Count")) ||
+    return has(template, NAME("Rate")) || has(template, NAME("Backlog")) || has(template, NAME("Count")) ||
            refuse("a JobStream needs a Count, a Rate or a Backlog", error);
 }
 
-Recipe *job_stream_recipe(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
-                          Defaults *defaults, GError **error)
+AdTemplate *job_stream_template(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
+                                Defaults *defaults, GError **error)
 {
-    g_autoptr(Recipe) recipe = recipe_new(ad, controls, maps, path, line);
-    g_autoptr(ConstAd) sample = recipe_sample(recipe);
-    return check_controls(recipe, error) && defaults_complete_job(defaults, &sample, error)
-               ? g_steal_pointer(&recipe)
+    g_autoptr(AdTemplate) template = ad_template_new(ad, controls, maps, path, line);
+    g_autoptr(ConstAd) sample = ad_template_sample(template);
+    return check_controls(template, error) && defaults_complete_job(defaults, &sample, error)
+               ? g_steal_pointer(&template)
                : NULL;
 }
 
-bool job_stream_is_endless(const Recipe *recipe)
+bool job_stream_is_endless(const AdTemplate *template)
 {
-    return !has(recipe, NAME("Count")) && !has(recipe, NAME("End"));
+    return !has(template, NAME("Count")) && !has(template, NAME("End"));
 }
 
-static bool blame(const JobStream *stream, GError **error)
+static bool cause(const JobStream *stream, GError **error)
 {
-    g_prefix_error(error, "%s: ", stream->jobs.recipe->origin);
+    g_prefix_error(error, "%s: ", stream->jobs.template->origin);
     return false;
 }
 
@@ -84,10 +84,10 @@ static bool schedule_next(JobStream *stream, GError **error)
 
 bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place, GError **error)
 {
-    const Recipe *recipe = workload->streams->pdata[place];
+    const AdTemplate *template = workload->streams->pdata[place];
     *stream = (JobStream){0};
-    draw_init(&stream->jobs, recipe, workload->seed, 2 * place);
-    draw_init(&stream->gaps, recipe, workload->seed, 2 * place + 1);
+    draw_init(&stream->jobs, template, workload->seed, 2 * place);
+    draw_init(&stream->gaps, template, workload->seed, 2 * place + 1);
     Draw *draw = &stream->gaps;
     draw_next(draw, 0, workload->start);
     double begin = 0, end = MAX_SECONDS, count = 0x1p62, backlog = 0;
@@ -95,15 +95,15 @@ bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place
         !draw_number(draw, NAME("End"), MAX_SECONDS, &end, error) ||
         !draw_number(draw, NAME("Count"), INT32_MAX, &count, error) ||
         !draw_number(draw, NAME("Backlog"), MAX_BATCH, &backlog, error))
-        return blame(stream, error);
+        return cause(stream, error);
     draw_clear(draw);
-    draw_init(draw, recipe, workload->seed, 2 * place + 1);
+    draw_init(draw, template, workload->seed, 2 * place + 1);
     stream->begin = workload->start + (int64_t)begin;
     stream->end = MIN(workload->start + (int64_t)end, workload->end);
     stream->backlog = (int64_t)backlog;
-    stream->left = has(recipe, NAME("Backlog")) && stream->backlog == 0 ? 0 : (int64_t)count;
+    stream->left = has(template, NAME("Backlog")) && stream->backlog == 0 ? 0 : (int64_t)count;
     stream->due = stream->left > 0 && stream->begin < stream->end ? (double)stream->begin : INFINITY;
-    return !has(recipe, NAME("Rate")) || schedule_next(stream, error) || blame(stream, error);
+    return !has(template, NAME("Rate")) || schedule_next(stream, error) || cause(stream, error);
 }
 
 void job_stream_clear(JobStream *stream)
@@ -124,14 +124,14 @@ static bool draw_batch(JobStream *stream, Defaults *defaults, const Ad **ad, int
     stream->submitted += *count;
     if (stream->left == 0 || (stream->backlog > 0 && stream->idle + *count >= stream->backlog))
         stream->due = INFINITY;
-    return !has(stream->jobs.recipe, NAME("Rate")) || schedule_next(stream, error);
+    return !has(stream->jobs.template, NAME("Rate")) || schedule_next(stream, error);
 }
 
 const Ad *job_stream_batch(JobStream *stream, Defaults *defaults, int64_t now, int64_t *count, GError **error)
 {
     draw_next(&stream->jobs, stream->batches++, now);
     g_autoptr(ConstAd) ad = ad_builder_end(draw_builder(&stream->jobs));
-    return draw_batch(stream, defaults, &ad, count, error) || blame(stream, error) ? g_steal_pointer(&ad)
+    return draw_batch(stream, defaults, &ad, count, error) || cause(stream, error) ? g_steal_pointer(&ad)
                                                                                    : NULL;
 }
 
@@ -139,7 +139,7 @@ bool job_stream_run_time(JobStream *stream, int32_t *seconds, GError **error)
 {
     double drawn = 0;
     if (!draw_number(&stream->jobs, NAME("RunTime"), INFINITY, &drawn, error))
-        return blame(stream, error);
+        return cause(stream, error);
     *seconds = (int32_t)CLAMP(round(drawn), 1, MAX_SECONDS);
     return true;
 }

@@ -14,9 +14,9 @@ typedef struct {
 } JobStream;
 
 /* Checks all that can be checked before the run. */
-Recipe *job_stream_recipe(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
-                          Defaults *defaults, GError **error);
-bool job_stream_is_endless(const Recipe *recipe);
+AdTemplate *job_stream_template(const Ad *ad, const UserMaps *maps, const char *path, size_t line,
+                                Defaults *defaults, GError **error);
+bool job_stream_is_endless(const AdTemplate *template);
 
 /* Errors here and below start with the stream's file and line. It is to be cleared even after one. */
 bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place, GError **error);

@@ -37,7 +37,7 @@ typedef enum {
 typedef struct {
     Treatment treatment;
     Spelling spelling;
-} Attribute;
+} TraceAttribute;
 
 struct Trace {
     Workload *workload;
@@ -92,12 +92,12 @@ void trace_free(Trace *trace)
     g_free(trace);
 }
 
-static const Attribute *attribute_of(Trace *trace, const Name *name)
+static const TraceAttribute *attribute_of(Trace *trace, const Name *name)
 {
-    Attribute *attribute = g_hash_table_lookup(trace->attributes, name);
+    TraceAttribute *attribute = g_hash_table_lookup(trace->attributes, name);
     if (attribute != NULL)
         return attribute;
-    attribute = g_new(Attribute, 1);
+    attribute = g_new(TraceAttribute, 1);
     attribute->spelling = assembler_spelling(trace->assembler, name->text, name->length);
     attribute->treatment = name_equal(name, NAME("GlobalJobId"))                ? KEEP_SCHEDD
                            : g_regex_match(trace->dropped, name->text, 0, NULL) ? DROP
@@ -125,7 +125,7 @@ static const Ad *as_submitted(Trace *trace, const Ad *record)
     const Name *name;
     const Expr *expr;
     for (AdIter iter = {.ad = record}; ad_iter_next(&iter, &name, &expr);) {
-        const Attribute *attribute = attribute_of(trace, name);
+        const TraceAttribute *attribute = attribute_of(trace, name);
         if (attribute->treatment == KEEP_SCHEDD)
             expr = schedd_of(trace, record);
         if (attribute->treatment != DROP)

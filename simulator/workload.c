@@ -95,9 +95,10 @@ static const Ad *machine_of_type(const Loader *loader, Draw *draw, int64_t index
 
 static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError **error)
 {
-    g_autoptr(Recipe) recipe = recipe_new(ad, type_controls, loader->user_maps, loader->path, line);
+    g_autoptr(AdTemplate) template =
+        ad_template_new(ad, type_controls, loader->user_maps, loader->path, line);
     g_auto(Draw) draw = {0};
-    draw_init(&draw, recipe, loader->workload->seed, FIRST_TYPE_PLACE + loader->type_count++);
+    draw_init(&draw, template, loader->workload->seed, FIRST_TYPE_PLACE + loader->type_count++);
     double count = 1;
     if (!draw_number(&draw, NAME("Count"), MAX_MACHINES, &count, error))
         return false;
@@ -115,11 +116,12 @@ static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError *
 
 static bool add_stream(Loader *loader, const Ad *ad, size_t line, GError **error)
 {
-    Recipe *recipe = job_stream_recipe(ad, loader->user_maps, loader->path, line, loader->defaults, error);
-    if (recipe == NULL)
+    AdTemplate *template =
+        job_stream_template(ad, loader->user_maps, loader->path, line, loader->defaults, error);
+    if (template == NULL)
         return false;
-    g_ptr_array_add(loader->workload->streams, recipe);
-    g_autoptr(ConstAd) sample = recipe_sample(recipe);
+    g_ptr_array_add(loader->workload->streams, template);
+    g_autoptr(ConstAd) sample = ad_template_sample(template);
     ad_checker_add(loader->checker, sample, AD_JOB, loader->path, line);
     return true;
 }
@@ -238,7 +240,7 @@ static bool plan_machines(const Loader *loader, GError **error)
 static bool check_work(const Workload *workload, GError **error)
 {
     for (guint i = 0; workload->end == NEVER && i < workload->streams->len; i++) {
-        const Recipe *stream = workload->streams->pdata[i];
+        const AdTemplate *stream = workload->streams->pdata[i];
         if (job_stream_is_endless(stream))
             return usage_error(error, "%s: this stream has no Count or End, so give --duration",
                                stream->origin);
@@ -284,7 +286,7 @@ Workload *workload_load(const WorkloadSources *sources, const Config *config, GE
         .seed = sources->seed,
         .machines = g_array_new(FALSE, FALSE, sizeof(PlannedMachine)),
         .jobs = g_array_new(FALSE, FALSE, sizeof(PlannedJob)),
-        .streams = g_ptr_array_new_with_free_func((GDestroyNotify)recipe_free),
+        .streams = g_ptr_array_new_with_free_func((GDestroyNotify)ad_template_free),
         .accounts = ad_array_new(),
     };
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(config));

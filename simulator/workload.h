@@ -47,7 +47,7 @@ typedef struct {
     uint64_t seed;
     GArray *machines;    /* of PlannedMachine */
     GArray *jobs;        /* of PlannedJob, in order of arrival */
-    GPtrArray *streams;  /* of Recipe */
+    GPtrArray *streams;  /* of AdTemplate */
     GPtrArray *accounts; /* of const Ad */
     int64_t last_cluster;
     Skipped skipped[SKIP_COUNT];

@@ -136,8 +136,8 @@ static bool serve(Negotiator *negotiator, GError **error)
     const Setup *setup = negotiator->setup;
     watch_signals(negotiator);
     setup_log_warnings(setup);
-    negotiator->ledger = state_load(setup, negotiator->handouts, error);
-    if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->handouts, error))
+    negotiator->ledger = state_load(setup, negotiator->issued, error);
+    if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->issued, error))
         return false;
     GThreadPool *clients = g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL);
     negotiator->listener = cedar_listener_new(setup->config, on_connection, clients, error);
@@ -193,7 +193,7 @@ static bool export_accounts(Negotiator *negotiator, const char *path, GError **e
                     setup->state_file);
         return false;
     }
-    g_autoptr(Ledger) ledger = state_load(setup, negotiator->handouts, error);
+    g_autoptr(Ledger) ledger = state_load(setup, negotiator->issued, error);
     if (ledger == NULL)
         return false;
     g_autoptr(GString) log = state_export(ledger);
@@ -232,7 +232,7 @@ static bool run(int argc, char **argv, GError **error)
     negotiator.log_to_terminal = to_terminal;
     negotiator.started = time(NULL);
     negotiator.clock = pool_clock_take();
-    negotiator.handouts = handouts_new();
+    negotiator.issued = issued_claims_new();
     negotiator.occupied = ad_array_new();
     negotiator.deleted = g_ptr_array_new_with_free_func(g_free);
     negotiator.update_wanted = true;

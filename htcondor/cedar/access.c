@@ -3,18 +3,18 @@
 #include <netdb.h>
 #include <string.h>
 
-void peer_clear(Peer *peer)
+void peer_clear(CedarPeer *peer)
 {
     g_clear_pointer(&peer->user, g_free);
     g_clear_object(&peer->host);
 }
 
-const char *peer_user(const Peer *peer)
+const char *peer_user(const CedarPeer *peer)
 {
     return peer->user != NULL ? peer->user : UNAUTHENTICATED_USER;
 }
 
-char *peer_describe(const Peer *peer)
+char *peer_describe(const CedarPeer *peer)
 {
     g_autofree char *host = peer->host != NULL ? g_inet_address_to_string(peer->host) : NULL;
     return g_strdup_printf("%s from %s", peer_user(peer), host != NULL ? host : "this machine");
@@ -76,14 +76,14 @@ static bool name_resolves_to(const char *name, GInetAddress *host)
 
 typedef struct {
     const Security *security;
-    const Peer *peer;
+    const CedarPeer *peer;
     char *address;
     char *host_name;
     bool looked_up;
-} Check;
+} AccessCheck;
 
 /* Whoever owns an address chooses its reverse name, so the name has to lead back to the address. */
-static const char *host_name(Check *check)
+static const char *host_name(AccessCheck *check)
 {
     if (!check->looked_up && check->security->use_dns && check->peer->host != NULL) {
         g_autoptr(GResolver) resolver = g_resolver_get_default();
@@ -95,7 +95,7 @@ static const char *host_name(Check *check)
     return check->host_name != NULL ? check->host_name : check->address;
 }
 
-static bool host_matches(Check *check, const char *pattern)
+static bool host_matches(AccessCheck *check, const char *pattern)
 {
     bool contains = false;
     if (g_str_equal(pattern, "*"))
@@ -113,7 +113,7 @@ static bool host_matches(Check *check, const char *pattern)
     return check->security->use_dns && name_resolves_to(name, check->peer->host);
 }
 
-static bool in_netgroup(Check *check, const char *group)
+static bool in_netgroup(AccessCheck *check, const char *group)
 {
     static GMutex lock;
     g_auto(GStrv) user = g_strsplit(peer_user(check->peer), "@", 2);
@@ -123,7 +123,7 @@ static bool in_netgroup(Check *check, const char *group)
 }
 
 /* USER@DOMAIN/HOST, either half alone, or +NETGROUP. */
-static bool entry_matches(Check *check, const char *entry)
+static bool entry_matches(AccessCheck *check, const char *entry)
 {
     if (entry[0] == '+')
         return in_netgroup(check, entry + 1);
@@ -137,7 +137,7 @@ static bool entry_matches(Check *check, const char *entry)
     return user_matches(pattern, user) && host_matches(check, slash + 1);
 }
 
-static bool list_matches(Check *check, GStrv list)
+static bool list_matches(AccessCheck *check, GStrv list)
 {
     for (char **entry = list; entry != NULL && *entry != NULL; entry++)
         if (entry_matches(check, *entry))
@@ -145,7 +145,7 @@ static bool list_matches(Check *check, GStrv list)
     return false;
 }
 
-static bool level_allows(Check *check, AccessLevel level)
+static bool level_allows(AccessCheck *check, AccessLevel level)
 {
     const LevelPolicy *policy = &check->security->levels[level];
     if (list_matches(check, policy->deny))
@@ -158,9 +158,9 @@ static bool level_allows(Check *check, AccessLevel level)
     return false;
 }
 
-bool access_allows(const Security *security, AccessLevel level, const Peer *peer)
+bool access_allows(const Security *security, AccessLevel level, const CedarPeer *peer)
 {
-    Check check = {.security = security, .peer = peer};
+    AccessCheck check = {.security = security, .peer = peer};
     check.address = peer->host != NULL ? g_inet_address_to_string(peer->host) : g_strdup("");
     bool allowed = (peer->barred & 1U << level) == 0 && level_allows(&check, level);
     g_free(check.address);

@@ -10,14 +10,14 @@ typedef struct {
     GInetAddress *host; /* NULL if not on an Internet socket */
     const char *method; /* by which a client authenticated; NULL if by none */
     unsigned barred;    /* a bit for each level that its token does not grant */
-} Peer;
+} CedarPeer;
 
-void peer_clear(Peer *peer);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Peer, peer_clear)
+void peer_clear(CedarPeer *peer);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CedarPeer, peer_clear)
 
-const char *peer_user(const Peer *peer);
+const char *peer_user(const CedarPeer *peer);
 /* "user from address". Free with g_free(). */
-char *peer_describe(const Peer *peer);
+char *peer_describe(const CedarPeer *peer);
 
 /* May look up host names. */
-bool access_allows(const Security *security, AccessLevel level, const Peer *peer);
+bool access_allows(const Security *security, AccessLevel level, const CedarPeer *peer);

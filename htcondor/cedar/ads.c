@@ -134,18 +134,6 @@ void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder)
     cedar_put_end(stream);
 }
 
-int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback)
-{
-    Value value = ad_literal(ad, name);
-    return value.type == VALUE_INTEGER ? value.integer : fallback;
-}
-
-double cedar_ad_number(const Ad *ad, const Name *name, double fallback)
-{
-    value_to_number(ad_literal(ad, name), &fallback);
-    return fallback;
-}
-
 static int compare_names(gconstpointer a, gconstpointer b)
 {
     return strcmp(literal_text(*(const Ad *const *)a, NAME("Name")),

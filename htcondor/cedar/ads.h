@@ -29,9 +29,6 @@ void cedar_put_ad(CedarStream *stream, const Ad *ad, GHashTable *texts, AdManner
 const Ad *cedar_get_last_ad(CedarStream *stream);
 void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder);
 
-/* An attribute that is written as a literal, or else the fallback. */
-int64_t cedar_ad_integer(const Ad *ad, const Name *name, int64_t fallback);
-double cedar_ad_number(const Ad *ad, const Name *name, double fallback);
 void cedar_sort_by_name(GPtrArray *ads);
 
 /* For "$CondorVersion: 23.9.6 ...". */

@@ -10,7 +10,7 @@ typedef struct {
     const Security *security;
     const Ad *terms;            /* the server's answer to the client's first message */
     const char *shared_port_id; /* the server's, or NULL */
-    Peer *peer;                 /* receives what the method learns of the other side */
+    CedarPeer *peer;            /* receives what the method learns of the other side */
     GString *failures;          /* receives why each method failed */
 } Authentication;
 

@@ -55,8 +55,8 @@ static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
         g_autoptr(ConstAd) ad = cedar_get_ad(stream, cache, AD_PUBLIC);
         if (!cedar_get_end(stream))
             return;
-        if (cedar_ad_number(ad, NAME("Owner"), 1) == 0) {
-            if (cedar_ad_number(ad, NAME("ErrorCode"), 0) != 0)
+        if (literal_number_or(ad, NAME("Owner"), 1) == 0) {
+            if (literal_number_or(ad, NAME("ErrorCode"), 0) != 0)
                 cedar_fail(stream, CEDAR_ERROR_INVALID, "%.200s", literal_text(ad, NAME("ErrorString")));
             return;
         }

@@ -35,16 +35,16 @@ AccessLevel level_implied(AccessLevel level)
     return levels[level].implied;
 }
 
-const char *need_name(Need need)
+const char *need_name(SecurityNeed need)
 {
     static const char *const names[] = {"NEVER", "OPTIONAL", "PREFERRED", "REQUIRED"};
     return names[need];
 }
 
-bool need_from_text(const char *text, Need *need)
+bool need_from_text(const char *text, SecurityNeed *need)
 {
     static const char *const initials[] = {"NF", "O", "P", "RYT"};
-    for (Need candidate = NEED_NEVER; *text != '\0' && candidate <= NEED_REQUIRED; candidate++) {
+    for (SecurityNeed candidate = NEED_NEVER; *text != '\0' && candidate <= NEED_REQUIRED; candidate++) {
         if (strchr(initials[candidate], g_ascii_toupper(*text)) != NULL) {
             *need = candidate;
             return true;
@@ -53,7 +53,7 @@ bool need_from_text(const char *text, Need *need)
     return false;
 }
 
-bool needs_agree_on(Need a, Need b)
+bool needs_agree_on(SecurityNeed a, SecurityNeed b)
 {
     return MIN(a, b) != NEED_NEVER && MAX(a, b) >= NEED_PREFERRED;
 }
@@ -69,76 +69,76 @@ typedef struct {
     AccessLevel level;
     bool legacy;
     char knob[80]; /* where the last setting was found */
-} Reading;
+} KnobSearch;
 
 /* A level takes what it does not set from a wider one, and last from DEFAULT. */
-static bool read_setting(Reading *reading, const char *prefix, const char *suffix, GStrv *value,
+static bool read_setting(KnobSearch *search, const char *prefix, const char *suffix, GStrv *value,
                          GError **error)
 {
-    for (AccessLevel level = reading->level;;) {
+    for (AccessLevel level = search->level;;) {
         const char *name = level == LEVEL_COUNT ? "DEFAULT" : level_name(level);
         for (int general = 0; general < 2; general++) {
-            g_snprintf(reading->knob, sizeof reading->knob, "%s_%s%s%s", prefix, name, suffix,
-                       general ? "" : reading->subsystem);
-            if (!config_get_list(reading->config, reading->knob, value, error))
+            g_snprintf(search->knob, sizeof search->knob, "%s_%s%s%s", prefix, name, suffix,
+                       general ? "" : search->subsystem);
+            if (!config_get_list(search->config, search->knob, value, error))
                 return false;
             if (*value != NULL)
                 return true;
         }
         if (level == LEVEL_COUNT)
             return true;
-        level = level == LEVEL_ADVERTISE_SCHEDD            ? LEVEL_DAEMON
-                : level == LEVEL_DAEMON && reading->legacy ? LEVEL_WRITE
-                                                           : LEVEL_COUNT;
+        level = level == LEVEL_ADVERTISE_SCHEDD           ? LEVEL_DAEMON
+                : level == LEVEL_DAEMON && search->legacy ? LEVEL_WRITE
+                                                          : LEVEL_COUNT;
     }
 }
 
-static bool refuse(const Reading *reading, GStrv value, const char *problem, GError **error)
+static bool refuse(const KnobSearch *search, GStrv value, const char *problem, GError **error)
 {
-    g_autofree char *origin = config_origin(reading->config, reading->knob);
+    g_autofree char *origin = config_origin(search->config, search->knob);
     g_autofree char *text = g_strjoinv(", ", value);
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY, "%s: %s = %s: %s", origin, reading->knob, text,
+    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY, "%s: %s = %s: %s", origin, search->knob, text,
                 problem);
     return false;
 }
 
-static bool read_need(Reading *reading, const char *suffix, Need *need, GError **error)
+static bool read_need(KnobSearch *search, const char *suffix, SecurityNeed *need, GError **error)
 {
     g_auto(GStrv) value = NULL;
-    return read_setting(reading, "SEC", suffix, &value, error) &&
+    return read_setting(search, "SEC", suffix, &value, error) &&
            (value == NULL || (value[0] != NULL && need_from_text(value[0], need)) ||
-            refuse(reading, value, "give REQUIRED, PREFERRED, OPTIONAL or NEVER", error));
+            refuse(search, value, "give REQUIRED, PREFERRED, OPTIONAL or NEVER", error));
 }
 
-static bool check_ciphers(Reading *reading, GError **error)
+static bool check_ciphers(KnobSearch *search, GError **error)
 {
     g_auto(GStrv) ciphers = NULL;
-    if (!read_setting(reading, "SEC", "_CRYPTO_METHODS", &ciphers, error))
+    if (!read_setting(search, "SEC", "_CRYPTO_METHODS", &ciphers, error))
         return false;
     for (char **cipher = ciphers; cipher != NULL && *cipher != NULL; cipher++)
         if (g_ascii_strcasecmp(*cipher, "AES") == 0)
             return true;
-    return ciphers == NULL || refuse(reading, ciphers, "Haggle lacks these ciphers, and has only AES", error);
+    return ciphers == NULL || refuse(search, ciphers, "Haggle lacks these ciphers, and has only AES", error);
 }
 
-static bool read_level(Reading *reading, LevelPolicy *level, GError **error)
+static bool read_level(KnobSearch *search, LevelPolicy *level, GError **error)
 {
     *level = (LevelPolicy){.negotiation = NEED_PREFERRED,
                            .authentication = NEED_OPTIONAL,
                            .encryption = NEED_OPTIONAL,
                            .integrity = NEED_OPTIONAL};
-    if (!read_need(reading, "_NEGOTIATION", &level->negotiation, error) ||
-        !read_need(reading, "_AUTHENTICATION", &level->authentication, error) ||
-        !read_need(reading, "_ENCRYPTION", &level->encryption, error) ||
-        !read_need(reading, "_INTEGRITY", &level->integrity, error) ||
-        !read_setting(reading, "SEC", "_AUTHENTICATION_METHODS", &level->methods, error) ||
-        !read_setting(reading, "ALLOW", "", &level->allow, error) ||
-        !read_setting(reading, "DENY", "", &level->deny, error) || !check_ciphers(reading, error))
+    if (!read_need(search, "_NEGOTIATION", &level->negotiation, error) ||
+        !read_need(search, "_AUTHENTICATION", &level->authentication, error) ||
+        !read_need(search, "_ENCRYPTION", &level->encryption, error) ||
+        !read_need(search, "_INTEGRITY", &level->integrity, error) ||
+        !read_setting(search, "SEC", "_AUTHENTICATION_METHODS", &level->methods, error) ||
+        !read_setting(search, "ALLOW", "", &level->allow, error) ||
+        !read_setting(search, "DENY", "", &level->deny, error) || !check_ciphers(search, error))
         return false;
     if (level->methods == NULL)
         level->methods = macro_split_list("FS IDTOKENS");
     /* Each of them takes a negotiation. */
-    Need strictest = MAX(level->authentication, MAX(level->encryption, level->integrity));
+    SecurityNeed strictest = MAX(level->authentication, MAX(level->encryption, level->integrity));
     if (strictest == NEED_REQUIRED || level->negotiation != NEED_NEVER)
         level->negotiation = MAX(level->negotiation, strictest);
     return true;
@@ -199,12 +199,12 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
         return NULL;
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
-    Reading reading = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
-    if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &reading.legacy, error) ||
+    KnobSearch search = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
+    if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &search.legacy, error) ||
         !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error))
         return NULL;
-    for (reading.level = is_tool ? LEVEL_CLIENT : 0; reading.level < LEVEL_COUNT; reading.level++)
-        if (!read_level(&reading, &security->levels[reading.level], error))
+    for (search.level = is_tool ? LEVEL_CLIENT : 0; search.level < LEVEL_COUNT; search.level++)
+        if (!read_level(&search, &security->levels[search.level], error))
             return NULL;
     return g_steal_pointer(&security);
 }

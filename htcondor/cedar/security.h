@@ -21,10 +21,10 @@ typedef enum {
     NEED_OPTIONAL,
     NEED_PREFERRED,
     NEED_REQUIRED,
-} Need;
+} SecurityNeed;
 
 typedef struct {
-    Need negotiation, authentication, encryption, integrity;
+    SecurityNeed negotiation, authentication, encryption, integrity;
     GStrv methods;     /* of authentication, as configured */
     GStrv allow, deny; /* NULL if unset */
 } LevelPolicy;
@@ -55,10 +55,10 @@ AccessLevel level_from_name(const char *name);
 /* The next level that comes with this one, or LEVEL_COUNT. */
 AccessLevel level_implied(AccessLevel level);
 
-const char *need_name(Need need);
+const char *need_name(SecurityNeed need);
 /* As in HTCondor, the first letter decides, and yes and no are synonyms. */
-bool need_from_text(const char *text, Need *need);
+bool need_from_text(const char *text, SecurityNeed *need);
 /* Whether a feature is used between two sides with these needs. They cannot agree if one requires it and
  * the answer is no. */
-bool needs_agree_on(Need a, Need b);
+bool needs_agree_on(SecurityNeed a, SecurityNeed b);
 bool level_needs_key(const LevelPolicy *level);

@@ -31,7 +31,7 @@ static bool read_verdict(CedarStream *stream)
                       *user != '\0' ? user : UNAUTHENTICATED_USER);
 }
 
-static void resume(CedarStream *stream, const SharedSession *session, CedarCommand command, Peer *server)
+static void resume(CedarStream *stream, const SharedSession *session, CedarCommand command, CedarPeer *server)
 {
     AdBuilder *request = begin_request(stream, command);
     ad_builder_set_string(request, NAME("UseSession"), "YES");
@@ -73,7 +73,7 @@ static bool authenticate(Authentication *auth, const LevelPolicy *policy)
 {
     bool wanted = says_yes(auth->terms, NAME("Authentication"));
     bool required = policy->authentication == NEED_REQUIRED ||
-                    (wanted && cedar_ad_number(auth->terms, NAME("AuthRequired"), true) != 0);
+                    (wanted && literal_number_or(auth->terms, NAME("AuthRequired"), true) != 0);
     const char *theirs = literal_text(auth->terms, NAME("AuthMethodsList"));
     g_autofree char *shared = auth_usable_methods(policy->methods, theirs, NULL);
     if ((wanted && (*shared != '\0' || !required) && auth_as_client(auth, shared)) || !required)
@@ -122,7 +122,7 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
     g_autoptr(CedarStream) stream = address ? cedar_address_connect(address, callee->timeout, error) : NULL;
     if (stream == NULL)
         return NULL;
-    g_auto(Peer) server = {.host = cedar_peer_host(stream)};
+    g_auto(CedarPeer) server = {.host = cedar_peer_host(stream)};
     cedar_set_allowance(stream, HANDSHAKE_BYTES);
     if (session != NULL)
         resume(stream, session, command, &server);

@@ -36,14 +36,14 @@ typedef struct {
     const Clearance *(*clearance_of)(int64_t command); /* NULL for an unknown command */
     const char *shared_port_id;                        /* may be NULL */
     const SharedSession *family;                       /* may be NULL */
-} Gate;
+} CedarServerRules;
 
 /* The server's side. False, with the stream failed, unless the peer may give the command. */
-bool cedar_admit(CedarStream *stream, const Gate *gate, Peer *peer, int64_t *command);
+bool cedar_admit(CedarStream *stream, const CedarServerRules *rules, CedarPeer *peer, int64_t *command);
 
 /* Whether an admitted peer has a level: ALLOW_* lets it in, and its connection is as secure as SEC_* asks. */
 bool cedar_has_level(const CedarStream *stream, const Security *security, AccessLevel level,
-                     const Peer *peer);
+                     const CedarPeer *peer);
 
 /* What both sides put in their first message. */
 AdBuilder *session_opening_new(void);

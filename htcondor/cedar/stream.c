@@ -19,11 +19,11 @@ enum {
 typedef struct {
     uint8_t *data;
     size_t start, end, capacity;
-} Queue;
+} ByteQueue;
 
 typedef struct {
-    Queue packets; /* as on the wire */
-    Queue message; /* plain text of the current message */
+    ByteQueue packets; /* as on the wire */
+    ByteQueue message; /* plain text of the current message */
     CedarCipher *cipher;
     GChecksum *transcript;
     size_t transcript_size;
@@ -40,12 +40,12 @@ struct CedarStream {
     gint64 silence, deadline; /* microseconds */
 };
 
-static size_t queue_size(const Queue *queue)
+static size_t queue_size(const ByteQueue *queue)
 {
     return queue->end - queue->start;
 }
 
-static uint8_t *queue_reserve(Queue *queue, size_t count)
+static uint8_t *queue_reserve(ByteQueue *queue, size_t count)
 {
     if (queue->start > 0 && (queue->start == queue->end || queue->end + count > queue->capacity)) {
         memmove(queue->data, queue->data + queue->start, queue_size(queue));
@@ -59,14 +59,14 @@ static uint8_t *queue_reserve(Queue *queue, size_t count)
     return queue->data + queue->end;
 }
 
-static uint8_t *queue_extend(Queue *queue, size_t count)
+static uint8_t *queue_extend(ByteQueue *queue, size_t count)
 {
     uint8_t *room = queue_reserve(queue, count);
     queue->end += count;
     return room;
 }
 
-static const uint8_t *queue_take(Queue *queue, size_t count)
+static const uint8_t *queue_take(ByteQueue *queue, size_t count)
 {
     queue->start += count;
     return queue->data + queue->start - count;
@@ -229,7 +229,7 @@ static size_t transfer(CedarStream *stream, GIOCondition direction, uint8_t *byt
 
 bool cedar_flush(CedarStream *stream)
 {
-    Queue *packets = &stream->out.packets;
+    ByteQueue *packets = &stream->out.packets;
     while (stream->failure == NULL && queue_size(packets) > 0)
         packets->start += transfer(stream, G_IO_OUT, packets->data + packets->start, queue_size(packets));
     return stream->failure == NULL;
@@ -295,7 +295,7 @@ void cedar_put_string(CedarStream *stream, const char *text)
 
 static const uint8_t *peek_wire(CedarStream *stream, size_t count)
 {
-    Queue *packets = &stream->in.packets;
+    ByteQueue *packets = &stream->in.packets;
     while (queue_size(packets) < count && cedar_flush(stream)) {
         size_t room = MAX(count - queue_size(packets), RECEIVE_SIZE);
         uint8_t *end = queue_reserve(packets, room);
@@ -365,7 +365,7 @@ double cedar_get_real(CedarStream *stream)
 /* Reads on to the next NUL, and counts the bytes up to and with it. */
 static size_t measure_string(CedarStream *stream)
 {
-    const Queue *message = &stream->in.message;
+    const ByteQueue *message = &stream->in.message;
     size_t searched = 0;
     do {
         const uint8_t *start = message->data + message->start;
@@ -404,7 +404,7 @@ bool cedar_has_more(CedarStream *stream)
 
 bool cedar_get_end(CedarStream *stream)
 {
-    Queue *message = &stream->in.message;
+    ByteQueue *message = &stream->in.message;
     do
         message->start = message->end;
     while (!stream->last_packet_read && read_packet(stream));

@@ -186,7 +186,7 @@ static Token *token_make(const Security *security, const char *key_name, const c
 static bool has_expired(const Token *token, int64_t now)
 {
     return ad_lookup(token->claims, NAME("exp")) != NULL &&
-           cedar_ad_number(token->claims, NAME("exp"), 0) < (double)now;
+           literal_number_or(token->claims, NAME("exp"), 0) < (double)now;
 }
 
 static Token *find_in_file(const char *path, const char *trust_domain, GStrv keys, int64_t now)
@@ -239,7 +239,7 @@ const char *token_objection(const Security *security, const Token *token, int64_
         return "the token is a capability, which Haggle lacks";
     if (has_expired(token, now))
         return "the token has expired";
-    double age = (double)now - cedar_ad_number(token->claims, NAME("iat"), (double)now);
+    double age = (double)now - literal_number_or(token->claims, NAME("iat"), (double)now);
     if (security->token_max_age > 0 && age > security->token_max_age)
         return "the token is older than SEC_TOKEN_MAX_AGE";
     if (security->token_revocation != NULL && is_revoked(security->token_revocation, token, now))

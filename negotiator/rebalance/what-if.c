@@ -19,12 +19,12 @@ typedef struct {
     char *name;
 } SlotChange;
 
-static void runner_free(void *data)
+static void movable_free(void *data)
 {
-    Runner *runner = data;
-    ad_unref(runner->ad);
-    g_free(runner->moved_to);
-    g_free(runner);
+    MovableJob *movable = data;
+    ad_unref(movable->ad);
+    g_free(movable->moved_to);
+    g_free(movable);
 }
 
 static void change_clear(void *data)
@@ -40,7 +40,7 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
     *what_if = (WhatIf){
         .pool = pool_new(&policy->match),
         .evaluator = evaluator_new_with_maps(now, policy->match.user_maps),
-        .runners = g_ptr_array_new_with_free_func(runner_free),
+        .movables = g_ptr_array_new_with_free_func(movable_free),
         .policy = policy,
         .ledger = ledger_copy(ledger),
         .now = now,
@@ -53,10 +53,10 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
     for (guint i = 0; i < jobs->len; i++) {
         if (!job_is_running(what_if->evaluator, jobs->pdata[i]))
             continue;
-        Runner *runner = g_new(Runner, 1);
-        *runner = (Runner){.ad = ad_ref(jobs->pdata[i]),
-                           .job = pool_add_job(what_if->pool, jobs->pdata[i], runner)};
-        g_ptr_array_add(what_if->runners, runner);
+        MovableJob *movable = g_new(MovableJob, 1);
+        *movable = (MovableJob){.ad = ad_ref(jobs->pdata[i]),
+                                .job = pool_add_job(what_if->pool, jobs->pdata[i], movable)};
+        g_ptr_array_add(what_if->movables, movable);
     }
     pool_prepare(what_if->pool, now);
     return what_if;
@@ -66,7 +66,7 @@ void what_if_free(WhatIf *what_if)
 {
     pool_free(what_if->pool);
     evaluator_free(what_if->evaluator);
-    g_ptr_array_unref(what_if->runners);
+    g_ptr_array_unref(what_if->movables);
     ledger_free(what_if->ledger);
     g_array_unref(what_if->undo);
     g_free(what_if);
@@ -89,10 +89,10 @@ static void put_slot(WhatIf *what_if, const char *name, const Ad *ad)
 }
 
 /* Takes over the ad. */
-static void put_job(WhatIf *what_if, Runner *runner, const Ad *ad)
+static void put_job(WhatIf *what_if, MovableJob *movable, const Ad *ad)
 {
-    pool_remove_job(what_if->pool, runner->job);
-    runner->job = pool_add_job(what_if->pool, ad, runner);
+    pool_remove_job(what_if->pool, movable->job);
+    movable->job = pool_add_job(what_if->pool, ad, movable);
     ad_unref(ad);
 }
 
@@ -141,7 +141,7 @@ static void vacate(WhatIf *what_if, const Slot *slot)
 
 /* A match as ads, which outlast the changes to the pool that they lead to. */
 typedef struct {
-    Runner *runner;
+    MovableJob *movable;
     char *slot;
     const Ad *claim;
 } Start;
@@ -158,9 +158,9 @@ static void start_all(WhatIf *what_if, const CycleResult *result)
     for (Start *start = starts; start < starts + result->match_count; start++) {
         const Slot *slot = pool_find_slot(what_if->pool, start->slot);
         const Ad *claimed = claim_slot_ad(evaluator, slot->ad, start->claim);
-        start->runner->moved_to = g_strdup(ad_string(evaluator, claimed, NAME("Machine"), start->slot));
-        put_job(what_if, start->runner,
-                claim_start_job(evaluator, start->runner->job->ad, claimed, what_if->now));
+        start->movable->moved_to = g_strdup(ad_string(evaluator, claimed, NAME("Machine"), start->slot));
+        put_job(what_if, start->movable,
+                claim_start_job(evaluator, start->movable->job->ad, claimed, what_if->now));
         if (slot->partitionable)
             put_slot(what_if, start->slot, claim_remainder(evaluator, slot->ad, &start->claim, 1));
         put_slot(what_if, ad_string(evaluator, claimed, NAME("Name"), ""), claimed);
@@ -169,24 +169,24 @@ static void start_all(WhatIf *what_if, const CycleResult *result)
     }
 }
 
-static void undo_all(WhatIf *what_if, const GPtrArray *runners)
+static void undo_all(WhatIf *what_if, const GPtrArray *movables)
 {
     for (guint i = what_if->undo->len; i-- > 0;) {
         SlotChange change = g_array_index(what_if->undo, SlotChange, i);
         put_slot(what_if, change.name, change.before != NULL ? ad_ref(change.before) : NULL);
     }
-    for (guint i = 0; i < runners->len; i++)
-        put_job(what_if, runners->pdata[i], ad_ref(((const Runner *)runners->pdata[i])->ad));
+    for (guint i = 0; i < movables->len; i++)
+        put_job(what_if, movables->pdata[i], ad_ref(((const MovableJob *)movables->pdata[i])->ad));
 }
 
-static void stop_all(WhatIf *what_if, const GPtrArray *runners)
+static void stop_all(WhatIf *what_if, const GPtrArray *movables)
 {
-    for (guint i = 0; i < runners->len; i++)
+    for (guint i = 0; i < movables->len; i++)
         vacate(what_if,
-               job_slot(what_if->pool, what_if->evaluator, ((const Runner *)runners->pdata[i])->job));
-    for (guint i = 0; i < runners->len; i++) {
-        Runner *runner = runners->pdata[i];
-        put_job(what_if, runner, claim_stop_job(what_if->evaluator, runner->ad, what_if->now));
+               job_slot(what_if->pool, what_if->evaluator, ((const MovableJob *)movables->pdata[i])->job));
+    for (guint i = 0; i < movables->len; i++) {
+        MovableJob *movable = movables->pdata[i];
+        put_job(what_if, movable, claim_stop_job(what_if->evaluator, movable->ad, what_if->now));
     }
 }
 
@@ -213,10 +213,10 @@ static bool drop_unplaced(WhatIf *what_if, GPtrArray *groups, const CycleResult 
 void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
 {
     for (bool settled = false; !settled && groups->len > 0;) {
-        g_autoptr(GPtrArray) runners = g_ptr_array_new();
+        g_autoptr(GPtrArray) movables = g_ptr_array_new();
         for (guint i = 0; i < groups->len; i++)
-            g_ptr_array_extend(runners, groups->pdata[i], NULL, NULL);
-        stop_all(what_if, runners);
+            g_ptr_array_extend(movables, groups->pdata[i], NULL, NULL);
+        stop_all(what_if, movables);
         g_autoptr(CycleResult) result = cycle_run(what_if->pool, what_if->ledger, what_if->policy,
                                                   what_if->now, &(CycleOptions){.explain = EXPLAIN_NOTHING});
         settled = drop_unplaced(what_if, groups, result, accept);
@@ -224,7 +224,7 @@ void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
             cycle_commit(result, what_if->policy, what_if->ledger);
             start_all(what_if, result);
         } else {
-            undo_all(what_if, runners);
+            undo_all(what_if, movables);
         }
         g_array_set_size(what_if->undo, 0);
         pool_prepare(what_if->pool, what_if->now);

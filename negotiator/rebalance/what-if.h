@@ -9,12 +9,12 @@ typedef struct {
     Job *job;
     char *moved_to;     /* the Machine, once it has been moved */
     bool tried, listed; /* the caller's to use */
-} Runner;
+} MovableJob;
 
 typedef struct {
     Pool *pool; /* prepared, and valid until the next move is tried */
     Evaluator *evaluator;
-    GPtrArray *runners;
+    GPtrArray *movables;
 
     const Policy *policy;
     Ledger *ledger;
@@ -31,7 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WhatIf, what_if_free)
 
 typedef bool (*AcceptFunc)(WhatIf *what_if, const Slot *slot);
 
-/* `groups` holds arrays of runners that have not moved, each in one group. Stops them all and runs a cycle. A
- * group moves if each of its runners is matched, to a slot that `accept` (if not NULL) agrees to. The others
+/* `groups` holds arrays of jobs that have not moved, each in one group. Stops them all and runs a cycle. A
+ * group moves if each of its jobs is matched, to a slot that `accept` (if not NULL) agrees to. The others
  * are left as they were, and removed from the array. */
 void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept);

@@ -169,8 +169,8 @@ static const struct {
 START_TEST(access_follows_the_lists)
 {
     g_autoptr(Security) security = security_from(access_cases[_i].settings);
-    g_auto(Peer) peer = {.user = g_strdup(access_cases[_i].user),
-                         .host = g_inet_address_new_from_string(access_cases[_i].host)};
+    g_auto(CedarPeer) peer = {.user = g_strdup(access_cases[_i].user),
+                              .host = g_inet_address_new_from_string(access_cases[_i].host)};
     ck_assert_int_eq(access_allows(security, access_cases[_i].level, &peer), access_cases[_i].allowed);
 }
 END_TEST
@@ -219,10 +219,10 @@ static gpointer answer_with_name(gpointer data)
     const Server *server = data;
     g_autoptr(GSocket) connection = g_socket_accept(server->listener, NULL, NULL);
     g_autoptr(CedarStream) stream = connection != NULL ? cedar_stream_new(connection) : NULL;
-    g_auto(Peer) peer = {0};
+    g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     if (stream != NULL &&
-        cedar_admit(stream, &(Gate){server->security, reading, NULL, NULL}, &peer, &command)) {
+        cedar_admit(stream, &(CedarServerRules){server->security, reading, NULL, NULL}, &peer, &command)) {
         cedar_get_lone_integer(stream);
         cedar_put_string(stream, peer_user(&peer));
         cedar_put_end(stream);

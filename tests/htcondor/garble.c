@@ -49,9 +49,10 @@ static const Clearance *anything_reads(G_GNUC_UNUSED int64_t command)
 
 static bool admit(CedarStream *stream)
 {
-    g_auto(Peer) peer = {0};
+    g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
-    bool admitted = cedar_admit(stream, &(Gate){security(), anything_reads, NULL, NULL}, &peer, &command);
+    bool admitted =
+        cedar_admit(stream, &(CedarServerRules){security(), anything_reads, NULL, NULL}, &peer, &command);
     /* There is no key, and no folder to make. */
     g_assert_true(peer.user == NULL || g_str_has_suffix(peer.user, "@unmapped"));
     return admitted;
@@ -60,11 +61,11 @@ static bool admit(CedarStream *stream)
 static bool fetch_requests(CedarStream *stream)
 {
     g_autoptr(ConstAd) empty = ad_builder_end(ad_builder_new(NULL));
-    g_autoptr(Docket) docket = docket_new(empty);
+    g_autoptr(RequestList) list = request_list_new(empty);
     g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
-    Ration ration = {10, 1000};
-    bool fetched = docket_fetch(docket, stream, empty, cache, &ration);
-    g_assert_true(ration.requests <= 10 && ration.jobs <= 1000);
+    RequestBudget budget = {10, 1000};
+    bool fetched = request_list_fetch(list, stream, empty, cache, &budget);
+    g_assert_true(budget.requests <= 10 && budget.jobs <= 1000);
     return fetched;
 }
 

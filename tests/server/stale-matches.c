@@ -45,7 +45,7 @@ static void put_ads(Service *service, const char *text)
         if (is_job)
             store_put(service->store, STORE_JOBS, job_key(job_id(*ad)).text, *ad);
         else
-            store_put(service->store, STORE_OFFERS, literal_string(*ad, NAME("Name")), *ad);
+            store_put(service->store, STORE_ADVERTISED, literal_string(*ad, NAME("Name")), *ad);
     }
     ck_assert(service_commit(service, COMMIT_UNSYNCED, NULL));
 }
@@ -62,7 +62,7 @@ static void check_running(const Service *service, const char *expected, uint32_t
     ck_assert_uint_eq(started, running->len / strlen("1.0 "));
     ck_assert_uint_eq(store_count(service->store, STORE_CLAIMS), started);
     ck_assert_uint_eq(store_count(service->store, STORE_SLOTS), 2 + started);
-    ck_assert_uint_eq(service->tally.jobs_started, started);
+    ck_assert_uint_eq(service->counts.jobs_started, started);
 }
 
 static void run_case(Service *service, const char *change, const char *expected)

@@ -6,39 +6,39 @@ static void write_count(Json *json, const char *key, uint64_t count)
     json_integer(json, key, (int64_t)count);
 }
 
-static void write_waits(Json *json, const Party *party)
+static void write_waits(Json *json, const JobStats *stats)
 {
     json_begin_object(json, "wait_seconds");
-    json_real(json, "mean", party_mean_wait(party));
-    json_integer(json, "p50", party->waits.p50);
-    json_integer(json, "p90", party->waits.p90);
-    json_integer(json, "p99", party->waits.p99);
-    json_integer(json, "max", party->waits.max);
+    json_real(json, "mean", stats_mean_wait(stats));
+    json_integer(json, "p50", stats->waits.p50);
+    json_integer(json, "p90", stats->waits.p90);
+    json_integer(json, "p99", stats->waits.p99);
+    json_integer(json, "max", stats->waits.max);
     json_end_object(json);
 }
 
-static void write_figures(Json *json, const Party *party)
+static void write_figures(Json *json, const JobStats *stats)
 {
-    json_real(json, "core_hours", hours_of(party->core_seconds));
+    json_real(json, "core_hours", hours_of(stats->core_seconds));
     json_begin_object(json, "jobs");
-    write_count(json, "submitted", party->submitted);
-    write_count(json, "started", party->started);
-    write_count(json, "completed", party->completed);
-    write_count(json, "running", party->running);
-    write_count(json, "waiting", party->waiting);
+    write_count(json, "submitted", stats->submitted);
+    write_count(json, "started", stats->started);
+    write_count(json, "completed", stats->completed);
+    write_count(json, "running", stats->running);
+    write_count(json, "waiting", stats->waiting);
     json_end_object(json);
-    write_waits(json, party);
-    write_count(json, "preemptions", party->preemptions);
-    write_count(json, "evictions", party->evictions);
-    json_real(json, "lost_core_hours", hours_of(party->lost_core_seconds));
+    write_waits(json, stats);
+    write_count(json, "preemptions", stats->preemptions);
+    write_count(json, "evictions", stats->evictions);
+    json_real(json, "lost_core_hours", hours_of(stats->lost_core_seconds));
 }
 
-static void write_change(Json *json, const Party *before, const Party *party)
+static void write_change(Json *json, const JobStats *before, const JobStats *stats)
 {
     json_begin_object(json, "change");
-    json_real(json, "core_hours", hours_of(party->core_seconds - before->core_seconds));
-    json_real(json, "mean_wait_seconds", party_mean_wait(party) - party_mean_wait(before));
-    json_string(json, "verdict", party_verdict(before, party));
+    json_real(json, "core_hours", hours_of(stats->core_seconds - before->core_seconds));
+    json_real(json, "mean_wait_seconds", stats_mean_wait(stats) - stats_mean_wait(before));
+    json_string(json, "verdict", stats_verdict(before, stats));
     json_end_object(json);
 }
 
@@ -49,21 +49,21 @@ static void write_parties(Json *json, const char *key, const Outcome *outcome, O
     json_begin_array(json, key);
     for (guint i = 0; i < outcome->lists[list]->len && (list != LIST_GROUPS || outcome_has_groups(outcome));
          i++) {
-        const Party *party = outcome->lists[list]->pdata[i];
+        const JobStats *stats = outcome->lists[list]->pdata[i];
         json_begin_object(json, NULL);
-        json_string(json, "name", party->name);
-        write_figures(json, party);
-        json_real(json, "share", party->share);
-        json_real(json, "target_share", party->target_share);
+        json_string(json, "name", stats->name);
+        write_figures(json, stats);
+        json_real(json, "share", stats->share);
+        json_real(json, "target_share", stats->target_share);
         if (list == LIST_SUBMITTERS) {
             json_string(json, "group",
-                        ((const Party *)outcome->lists[LIST_GROUPS]->pdata[party->group])->name);
-            json_real(json, "priority", party->priority);
-            json_real(json, "real_priority", party->real_priority);
+                        ((const JobStats *)outcome->lists[LIST_GROUPS]->pdata[stats->group])->name);
+            json_real(json, "priority", stats->priority);
+            json_real(json, "real_priority", stats->real_priority);
         }
-        const Party *before = outcome != first ? g_hash_table_lookup(earlier, party->name) : NULL;
+        const JobStats *before = outcome != first ? g_hash_table_lookup(earlier, stats->name) : NULL;
         if (before != NULL)
-            write_change(json, before, party);
+            write_change(json, before, stats);
         json_end_object(json);
     }
     json_end_array(json);
@@ -73,7 +73,7 @@ static void write_sizes(Json *json, const GPtrArray *sizes)
 {
     json_begin_array(json, "job_sizes");
     for (guint i = 0; i < sizes->len; i++) {
-        const Party *size = sizes->pdata[i];
+        const JobStats *size = sizes->pdata[i];
         json_begin_object(json, NULL);
         json_string(json, "cores", size->name);
         write_count(json, "submitted", size->submitted);

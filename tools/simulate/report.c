@@ -46,11 +46,11 @@ typedef struct {
     double cores;
 } Contender;
 
-static double total_cores(const Party *party)
+static double total_cores(const JobStats *stats)
 {
     double total = 0;
     for (size_t bin = 0; bin < MAX_BINS; bin++)
-        total += party->cores[bin];
+        total += stats->cores[bin];
     return total;
 }
 
@@ -73,11 +73,11 @@ static Palette palette_of(const GPtrArray *outcomes, OutcomeList list)
 {
     g_autoptr(GArray) contenders = g_array_new(FALSE, FALSE, sizeof(Contender));
     for (guint place = 0; place < outcomes->len; place++) {
-        const GPtrArray *parties = ((const Outcome *)outcomes->pdata[place])->lists[list];
-        for (guint i = 0; i < parties->len; i++) {
-            const Party *party = parties->pdata[i];
-            Contender contender = {party->name, total_cores(party)};
-            if (contender.cores > 0 || (list == LIST_SUBMITTERS && party->submitted > 0))
+        const GPtrArray *all_stats = ((const Outcome *)outcomes->pdata[place])->lists[list];
+        for (guint i = 0; i < all_stats->len; i++) {
+            const JobStats *stats = all_stats->pdata[i];
+            Contender contender = {stats->name, total_cores(stats)};
+            if (contender.cores > 0 || (list == LIST_SUBMITTERS && stats->submitted > 0))
                 g_array_append_val(contenders, contender);
         }
     }
@@ -107,18 +107,18 @@ static void add_values(Series *series, const float *values)
 
 static void plot_cores(Chart *chart, const Outcome *outcome, OutcomeList list, const Palette *palette)
 {
-    g_autoptr(GHashTable) parties = outcome_index(outcome, list);
+    g_autoptr(GHashTable) all_stats = outcome_index(outcome, list);
     for (int colour = 0; colour < palette->count; colour++) {
-        const Party *party = g_hash_table_lookup(parties, palette->names[colour]);
-        if (party != NULL)
-            add_values(chart_add(chart, party->name, SERIES_AREA, colour), party->cores);
+        const JobStats *stats = g_hash_table_lookup(all_stats, palette->names[colour]);
+        if (stats != NULL)
+            add_values(chart_add(chart, stats->name, SERIES_AREA, colour), stats->cores);
     }
     Series rest = {0};
     guint count = 0;
     for (guint i = 0; i < outcome->lists[list]->len; i++) {
-        const Party *party = outcome->lists[list]->pdata[i];
-        if (colour_of(palette, party->name) == COLOUR_REST && total_cores(party) > 0) {
-            add_values(&rest, party->cores);
+        const JobStats *stats = outcome->lists[list]->pdata[i];
+        if (colour_of(palette, stats->name) == COLOUR_REST && total_cores(stats) > 0) {
+            add_values(&rest, stats->cores);
             count++;
         }
     }
@@ -138,27 +138,27 @@ static void plot_submitters(Chart *chart, const Outcome *outcome, const Palettes
     plot_cores(chart, outcome, LIST_SUBMITTERS, &palettes->submitters);
 }
 
-static void add_priorities(Series *series, const Party *party)
+static void add_priorities(Series *series, const JobStats *stats)
 {
     for (size_t bin = 0; bin < MAX_BINS; bin++)
-        series->values[bin] = party->priorities[bin] > 0 ? party->priorities[bin] : NAN;
+        series->values[bin] = stats->priorities[bin] > 0 ? stats->priorities[bin] : NAN;
 }
 
 static void plot_priorities(Chart *chart, const Outcome *outcome, const Palettes *palettes)
 {
     chart->logarithmic = true;
     const Palette *palette = &palettes->submitters;
-    g_autoptr(GHashTable) parties = outcome_index(outcome, LIST_SUBMITTERS);
+    g_autoptr(GHashTable) all_stats = outcome_index(outcome, LIST_SUBMITTERS);
     for (int colour = 0; colour < palette->count; colour++) {
-        const Party *party = g_hash_table_lookup(parties, palette->names[colour]);
-        if (party != NULL)
-            add_priorities(chart_add(chart, party->name, SERIES_LINE, colour), party);
+        const JobStats *stats = g_hash_table_lookup(all_stats, palette->names[colour]);
+        if (stats != NULL)
+            add_priorities(chart_add(chart, stats->name, SERIES_LINE, colour), stats);
     }
     g_autoptr(GPtrArray) rest = g_ptr_array_new();
     for (guint i = 0; i < outcome->lists[LIST_SUBMITTERS]->len; i++) {
-        Party *party = outcome->lists[LIST_SUBMITTERS]->pdata[i];
-        if (party->submitted > 0 && colour_of(palette, party->name) == COLOUR_REST)
-            g_ptr_array_add(rest, party);
+        JobStats *stats = outcome->lists[LIST_SUBMITTERS]->pdata[i];
+        if (stats->submitted > 0 && colour_of(palette, stats->name) == COLOUR_REST)
+            g_ptr_array_add(rest, stats);
     }
     guint shown = MIN(rest->len, MOST_GREY_LINES);
     g_autofree char *name = shown < rest->len ? g_strdup_printf("%u of %u others", shown, rest->len)

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-static const Party NOBODY;
+static const JobStats NOBODY;
 
 static void sheet_free(void *data)
 {
@@ -74,31 +74,31 @@ static void list_resources(GPtrArray *sheets, const Outcome *outcome)
 static void list_shares(Sheet *sheet, const Outcome *outcome, OutcomeList list)
 {
     for (guint i = 0; i < outcome->lists[list]->len; i++) {
-        const Party *party = outcome->lists[list]->pdata[i];
-        if (party->submitted == 0)
+        const JobStats *stats = outcome->lists[list]->pdata[i];
+        if (stats->submitted == 0)
             continue;
-        add_cell(sheet, "%s", party->name);
-        add_hours(sheet, party->core_seconds);
-        add_percentage(sheet, party->share, 1);
-        add_percentage(sheet, party->target_share, 1);
-        add_count(sheet, party->completed);
-        add_count(sheet, party->waiting);
-        add_count(sheet, party->preemptions);
-        add_hours(sheet, party->lost_core_seconds);
+        add_cell(sheet, "%s", stats->name);
+        add_hours(sheet, stats->core_seconds);
+        add_percentage(sheet, stats->share, 1);
+        add_percentage(sheet, stats->target_share, 1);
+        add_count(sheet, stats->completed);
+        add_count(sheet, stats->waiting);
+        add_count(sheet, stats->preemptions);
+        add_hours(sheet, stats->lost_core_seconds);
     }
 }
 
-static void list_waits(Sheet *sheet, const GPtrArray *parties)
+static void list_waits(Sheet *sheet, const GPtrArray *all_stats)
 {
-    for (guint i = 0; i < parties->len; i++) {
-        const Party *party = parties->pdata[i];
-        if (party->submitted == 0)
+    for (guint i = 0; i < all_stats->len; i++) {
+        const JobStats *stats = all_stats->pdata[i];
+        if (stats->submitted == 0)
             continue;
-        add_cell(sheet, "%s", party->name);
-        add_count(sheet, party->submitted);
-        add_count(sheet, party->submitted - party->started);
-        const double waits[] = {party_mean_wait(party), party->waits.p50, party->waits.p90, party->waits.p99,
-                                party->waits.max};
+        add_cell(sheet, "%s", stats->name);
+        add_count(sheet, stats->submitted);
+        add_count(sheet, stats->submitted - stats->started);
+        const double waits[] = {stats_mean_wait(stats), stats->waits.p50, stats->waits.p90, stats->waits.p99,
+                                stats->waits.max};
         for (size_t j = 0; j < G_N_ELEMENTS(waits); j++)
             add_duration(sheet, waits[j]);
     }
@@ -140,7 +140,7 @@ static void add_run_column(Sheet *sheet, const char *heading, guint place, Align
 
 static void add_figures(Sheet *sheet, const Outcome *outcome)
 {
-    const Party *all = &outcome->totals.all;
+    const JobStats *all = &outcome->totals.all;
     const Amount *cpus = outcome->lists[LIST_RESOURCES]->pdata[0];
     double idle = 0;
     for (guint i = 0; i < outcome->lists[LIST_REASONS]->len; i++)
@@ -156,15 +156,15 @@ static void add_figures(Sheet *sheet, const Outcome *outcome)
     add_hours(sheet, idle);
 }
 
-const char *party_verdict(const Party *before, const Party *after)
+const char *stats_verdict(const JobStats *before, const JobStats *after)
 {
     before = before ?: &NOBODY;
     after = after ?: &NOBODY;
     double gained = after->core_seconds - before->core_seconds;
     if (fabs(gained) > 0.01 * before->core_seconds)
         return gained > 0 ? "gains" : "loses";
-    double saved = party_mean_wait(before) - party_mean_wait(after);
-    if (fabs(saved) > fmax(60, 0.05 * party_mean_wait(before)))
+    double saved = stats_mean_wait(before) - stats_mean_wait(after);
+    if (fabs(saved) > fmax(60, 0.05 * stats_mean_wait(before)))
         return saved > 0 ? "gains" : "loses";
     return "same";
 }
@@ -172,17 +172,17 @@ const char *party_verdict(const Party *before, const Party *after)
 /* One name under each configuration. */
 typedef struct {
     const char *name;
-    const Party *parties[];
+    const JobStats *all_stats[];
 } Row;
 
 static int compare_gains(const void *left, const void *right)
 {
     const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
-    double gap = (b->parties[1]->core_seconds - b->parties[0]->core_seconds) -
-                 (a->parties[1]->core_seconds - a->parties[0]->core_seconds);
+    double gap = (b->all_stats[1]->core_seconds - b->all_stats[0]->core_seconds) -
+                 (a->all_stats[1]->core_seconds - a->all_stats[0]->core_seconds);
     if (gap == 0)
-        gap = (party_mean_wait(a->parties[1]) - party_mean_wait(a->parties[0])) -
-              (party_mean_wait(b->parties[1]) - party_mean_wait(b->parties[0]));
+        gap = (stats_mean_wait(a->all_stats[1]) - stats_mean_wait(a->all_stats[0])) -
+              (stats_mean_wait(b->all_stats[1]) - stats_mean_wait(b->all_stats[0]));
     return (gap > 0) - (gap < 0);
 }
 
@@ -191,21 +191,21 @@ static GPtrArray *rows_of(const GPtrArray *outcomes, OutcomeList list)
     GPtrArray *rows = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint place = 0; place < outcomes->len; place++) {
-        const GPtrArray *parties = ((const Outcome *)outcomes->pdata[place])->lists[list];
-        for (guint i = 0; i < parties->len; i++) {
-            const Party *party = parties->pdata[i];
-            if (party->submitted == 0)
+        const GPtrArray *all_stats = ((const Outcome *)outcomes->pdata[place])->lists[list];
+        for (guint i = 0; i < all_stats->len; i++) {
+            const JobStats *stats = all_stats->pdata[i];
+            if (stats->submitted == 0)
                 continue;
-            Row *row = g_hash_table_lookup(by_name, party->name);
+            Row *row = g_hash_table_lookup(by_name, stats->name);
             if (row == NULL) {
-                row = g_malloc(sizeof(Row) + outcomes->len * sizeof(Party *));
-                row->name = party->name;
+                row = g_malloc(sizeof(Row) + outcomes->len * sizeof(JobStats *));
+                row->name = stats->name;
                 for (guint other = 0; other < outcomes->len; other++)
-                    row->parties[other] = &NOBODY;
+                    row->all_stats[other] = &NOBODY;
                 g_ptr_array_add(rows, row);
                 g_hash_table_insert(by_name, (void *)row->name, row);
             }
-            row->parties[place] = party;
+            row->all_stats[place] = stats;
         }
     }
     return rows;
@@ -229,21 +229,23 @@ static void compare_parties(Sheet *sheet, const GPtrArray *outcomes, OutcomeList
 
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = rows->pdata[i];
-        const Party *const *parties = row->parties;
+        const JobStats *const *all_stats = row->all_stats;
         add_cell(sheet, "%s", row->name);
         for (guint place = 0; has_hours && place < outcomes->len; place++)
-            parties[place] != &NOBODY ? add_hours(sheet, parties[place]->core_seconds) : add_cell(sheet, "-");
+            all_stats[place] != &NOBODY ? add_hours(sheet, all_stats[place]->core_seconds)
+                                        : add_cell(sheet, "-");
         for (guint place = 1; has_hours && place < outcomes->len; place++)
-            parties[0] != &NOBODY &&parties[place] != &NOBODY
-                ? add_cell(sheet, "%+.1f", hours_of(parties[place]->core_seconds - parties[0]->core_seconds))
+            all_stats[0] != &NOBODY &&all_stats[place] != &NOBODY
+                ? add_cell(sheet, "%+.1f",
+                           hours_of(all_stats[place]->core_seconds - all_stats[0]->core_seconds))
                 : add_cell(sheet, "-");
         for (guint place = 0; place < outcomes->len; place++)
-            parties[place] != &NOBODY ? add_duration(sheet, party_mean_wait(parties[place]))
-                                      : add_cell(sheet, "-");
+            all_stats[place] != &NOBODY ? add_duration(sheet, stats_mean_wait(all_stats[place]))
+                                        : add_cell(sheet, "-");
         for (guint place = 1; place < outcomes->len; place++)
             add_cell(sheet, "%s",
-                     parties[0] != &NOBODY && parties[place] != &NOBODY
-                         ? party_verdict(parties[0], parties[place])
+                     all_stats[0] != &NOBODY && all_stats[place] != &NOBODY
+                         ? stats_verdict(all_stats[0], all_stats[place])
                          : "-");
     }
 }
@@ -311,7 +313,7 @@ char *utc_text(int64_t time)
 static char *summary_of(const Outcome *outcome, guint place, guint count)
 {
     const Totals *totals = &outcome->totals;
-    const Party *all = &totals->all;
+    const JobStats *all = &totals->all;
     GString *text = g_string_new(NULL);
     if (count > 1)
         g_string_printf(text, "%c is %s. ", 'A' + place, outcome->label);
