@@ -18,3 +18,14 @@ static inline Value quantity_left(double left)
 {
     return quantity_value(left > TOLERANCE ? left : 0);
 }
+
+/* Without the care for NaN that makes fmin() a call. */
+static inline double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b)
+{
+    return a > b ? a : b;
+}

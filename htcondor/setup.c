@@ -2,6 +2,7 @@
 
 #include "classad/ad.h"
 #include "htcondor/cedar/auth.h"
+#include "negotiator/rules/rules.h"
 
 #include <math.h>
 #include <string.h>

@@ -77,11 +77,13 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/submitter-figures.c negotiator/pool/submitter-figures.h \
 	negotiator/rebalance/rebalance.c negotiator/rebalance/rebalance.h \
 	negotiator/rebalance/what-if.c negotiator/rebalance/what-if.h \
+	negotiator/result/result-ads.c negotiator/result/result-ads.h \
 	negotiator/result/result.c negotiator/result/result.h \
 	negotiator/rules/affinity.c negotiator/rules/affinity.h \
 	negotiator/rules/anchors.c negotiator/rules/anchors.h \
 	negotiator/rules/concurrency.c \
 	negotiator/rules/cool-down.c \
+	negotiator/rules/cycle-services.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
@@ -95,6 +97,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/peers.c negotiator/rules/peers.h \
 	negotiator/rules/reservations.c negotiator/rules/reservations.h \
 	negotiator/rules/rule.h \
+	negotiator/rules/rules.c negotiator/rules/rules.h \
 	negotiator/rules/rules.def \
 	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
 	negotiator/rules/start-limits.c \

@@ -1,7 +1,7 @@
 #include "server/accounts.h"
 
 #include "negotiator/cycle/cycle.h"
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/rules.h"
 #include "server/cycles.h"
 #include "server/usage.h"
 

@@ -1,6 +1,7 @@
 #include "server/records.h"
 
 #include "build-config.h"
+#include "negotiator/result/result-ads.h"
 
 #include <math.h>
 
@@ -71,45 +72,6 @@ static void set_text(AdBuilder *builder, const Name *name, const char *text)
 {
     if (text != NULL)
         ad_builder_set_string(builder, name, text);
-}
-
-const Ad *group_record_ad(const GroupRecord *record)
-{
-    const Figure figures[] = {{NAME("ConfigQuota"), record->group->configured},
-                              {NAME("SubtreeQuota"), record->subtree_quota},
-                              {NAME("EffectiveQuota"), record->quota},
-                              {NAME("Cap"), record->cap},
-                              {NAME("Demand"), record->demand},
-                              {NAME("Wanted"), record->wanted},
-                              {NAME("Allocated"), record->allocated},
-                              {NAME("FirstAllocated"), record->first_allocated},
-                              {NAME("SurplusReceived"), record->surplus_received},
-                              {NAME("SurplusGiven"), record->surplus_given},
-                              {NAME("Place"), record->place},
-                              {NAME("UsageBefore"), record->usage_before},
-                              {NAME("Usage"), record->usage},
-                              {NAME("SubtreeUsage"), record->subtree_usage},
-                              {NAME("Swept"), record->swept},
-                              {NAME("WaitingJobs"), record->waiting}};
-    AdBuilder *builder = ad_of("Group", record->group->name, figures, G_N_ELEMENTS(figures));
-    ad_builder_set(builder, NAME("DynamicQuota"), value_boolean(record->group->quota_kind == QUOTA_DYNAMIC));
-    set_text(builder, NAME("Bound"), group_bound_name(record->bound));
-    set_text(builder, NAME("CappedBy"), record->capped_by != NULL ? record->capped_by->name : NULL);
-    return ad_builder_end(builder);
-}
-
-const Ad *submitter_record_ad(const SubmitterRecord *record)
-{
-    const Figure figures[] = {
-        {NAME("Place"), record->place},           {NAME("Priority"), record->priority},
-        {NAME("PriorityFactor"), record->factor}, {NAME("Ceiling"), record->ceiling},
-        {NAME("Floor"), record->floor},           {NAME("Share"), record->share},
-        {NAME("Entitled"), record->entitled},     {NAME("UsageBefore"), record->usage_before},
-        {NAME("Usage"), record->usage},           {NAME("IdleJobs"), record->idle},
-        {NAME("MatchedJobs"), record->matched}};
-    AdBuilder *builder = ad_of("Submitter", record->name, figures, G_N_ELEMENTS(figures));
-    set_text(builder, NAME("Group"), record->group->name);
-    return ad_builder_end(builder);
 }
 
 static const Ad *match_ad(const Match *match, const Ad *job, const Ad *slot)

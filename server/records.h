@@ -24,8 +24,6 @@ CycleRecord *cycle_record_ref(CycleRecord *record);
 void cycle_record_unref(CycleRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleRecord, cycle_record_unref)
 
-const Ad *group_record_ad(const GroupRecord *record);
-const Ad *submitter_record_ad(const SubmitterRecord *record);
 /* Appends ads of MyType Group, Submitter, Match and Wait. */
 void cycle_record_ads(const CycleRecord *record, GPtrArray *ads);
 /* The server's counters, and the figures of the last cycle, which may be NULL. Needs the lock. */

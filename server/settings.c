@@ -4,6 +4,7 @@
 #include "config/range.h"
 #include "config/unfollowed.h"
 #include "negotiator/ads/defaults.h"
+#include "negotiator/rules/rules.h"
 
 static bool read_count(const Config *config, const char *knob, double least, unsigned *count, GError **error)
 {

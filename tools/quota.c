@@ -1,7 +1,7 @@
 /* haggle quota: each group's arithmetic. A live pool's last cycle and a cycle on files give the same ads. */
 #include "classad/literal.h"
 #include "config/suggest.h"
-#include "server/records.h"
+#include "negotiator/result/result-ads.h"
 #include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
 #include "tools/output/output.h"

@@ -1,6 +1,6 @@
 /* The ledger as ads: HTCondor's Accounting ads, and the notes of rules. */
 #include "negotiator/accountant/ledger-private.h"
-#include "negotiator/cycle/cycle.h"
+#include "negotiator/result/result-ads.h"
 
 #include <math.h>
 #include <string.h>
@@ -235,16 +235,11 @@ GPtrArray *ledger_to_ads(const Ledger *ledger)
     return ads;
 }
 
-static void describe_quota(AdBuilder *builder, const GroupRecord *record)
+static void set_fields(AdBuilder *builder, RecordFields fields)
 {
-    const Group *group = record->group;
-    const char *surplus = group->autoregroup ? "regroup" : group->accepts_surplus ? "byquota" : "no";
-    ad_builder_set_string(builder, NAME("SurplusPolicy"), surplus);
-    set_real(builder, NAME("ConfigQuota"), group->configured);
-    set_real(builder, NAME("EffectiveQuota"), record->quota);
-    set_real(builder, NAME("SubtreeQuota"), record->subtree_quota);
-    set_real(builder, NAME("GroupSortKey"), MIN(record->sort_key, G_MAXFLOAT));
-    set_real(builder, NAME("Requested"), record->demand);
+    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++)
+        if (field->accounting != NULL)
+            ad_builder_set(builder, field->accounting, field->value);
 }
 
 static void add_group_ads(GPtrArray *ads, const Ledger *ledger, const Policy *policy,
@@ -264,7 +259,7 @@ static void add_group_ads(GPtrArray *ads, const Ledger *ledger, const Policy *po
         const Group *above = group->parent != NULL ? group->parent : group;
         ad_builder_set_string(builder, NAME("AccountingGroup"), above->name);
         if (result != NULL)
-            describe_quota(builder, &result->groups[group->index]);
+            set_fields(builder, group_fields(&result->groups[group->index]));
         if (result != NULL || ad_builder_lookup(builder, NAME("HierWeightedResourcesUsed")) == NULL)
             set_real(builder, NAME("HierWeightedResourcesUsed"), subtree_use[group->index]);
         g_ptr_array_add(ads, (void *)ad_builder_end(builder));
@@ -293,14 +288,12 @@ GPtrArray *accounting_ads(const Ledger *ledger, const Policy *policy, const Cycl
         if (account->is_group && (result != NULL || group_tree_find(policy->groups, account->name) != NULL))
             continue;
         AdBuilder *builder = describe_account(account);
+        SubmitterRecord inactive = {.name = account->name,
+                                    .group = group_of_submitter(policy->groups, account->name)};
         if (result != NULL || ad_builder_lookup(builder, NAME("AccountingGroup")) == NULL)
-            ad_builder_set_string(builder, NAME("AccountingGroup"),
-                                  group_of_submitter(policy->groups, account->name)->name);
-        if (result != NULL) {
-            const SubmitterRecord *record = g_hash_table_lookup(records, account->name);
-            set_real(builder, NAME("SubmitterShare"), record != NULL ? record->share : 0);
-            set_real(builder, NAME("SubmitterLimit"), record != NULL ? record->entitled : 0);
-        }
+            ad_builder_set_string(builder, NAME("AccountingGroup"), inactive.group->name);
+        if (result != NULL)
+            set_fields(builder, submitter_fields(g_hash_table_lookup(records, account->name) ?: &inactive));
         g_ptr_array_add(ads, (void *)ad_builder_end(builder));
     }
     return ads;

@@ -1,9 +1,11 @@
-/* What outlasts a cycle: the accounts of submitters and groups, and the notes that rules keep.
+/* The accountant, which keeps priorities and usage. Its data is the ledger, and that word means nothing else:
+ * the accounts of submitters and groups, and the notes that rules keep. It is all that outlasts a cycle.
  * One thread uses a ledger at a time; a copy is how another gets one. */
 #pragma once
 
 #include "negotiator/policy/policy.h"
 #include "negotiator/pool/pool.h"
+#include "negotiator/result/result.h"
 
 #define MIN_REAL_PRIORITY 0.5
 
@@ -41,8 +43,10 @@ Ledger *ledger_from_ads(const GPtrArray *ads, const Policy *policy, GError **err
 /* The accounts by name, then the notes: all that ledger_from_ads() needs to give this ledger back.
  * Each has a MyType and a Name, which together are unique. */
 GPtrArray *ledger_to_ads(const Ledger *ledger);
-/* An Accounting ad. For what condor_userprio shows, see accounting_ads(). */
 const Ad *account_to_ad(const Account *account);
+/* Accounting ads as `condor_userprio -modular` has them: the groups, then the submitters by name. Quotas,
+ * demand and shares come from `result`; if that is NULL, they stay as in the ads that were read. */
+GPtrArray *accounting_ads(const Ledger *ledger, const Policy *policy, const CycleResult *result);
 
 /* NULL if there is none. Valid until the account is deleted. */
 const Account *ledger_find(const Ledger *ledger, const char *name);

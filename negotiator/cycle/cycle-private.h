@@ -2,7 +2,7 @@
 #pragma once
 
 #include "negotiator/cycle/cycle.h"
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/cycle-services.h"
 
 #include <math.h>
 #include <string.h>
@@ -79,7 +79,6 @@ typedef struct {
 typedef struct {
     const Rule *rule;
     void *state;
-    uint32_t index; /* in all_rules[] */
 } ActiveRule;
 
 typedef struct Families Families;
@@ -129,21 +128,6 @@ static inline GroupRecord *group_record(const Cycle *cycle, const Group *group)
 {
     return &cycle->result->groups[group->index];
 }
-
-/* Without the care for NaN that makes fmin() a call. */
-static inline double lesser(double a, double b)
-{
-    return a < b ? a : b;
-}
-
-static inline double greater(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-/* result.c. What is kept lasts as long as the result. */
-CycleResult *cycle_result_new(int64_t now);
-void *cycle_result_keep(CycleResult *result, const void *data, size_t size);
 
 /* contenders.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);

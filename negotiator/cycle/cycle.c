@@ -171,7 +171,7 @@ CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, i
 void cycle_commit(const CycleResult *result, const Policy *policy, Ledger *ledger)
 {
     for (uint32_t i = 0; i < RULE_COUNT; i++)
-        ledger_set_notes(ledger, all_rules[i]->name, result->notes[i]);
+        ledger_set_notes(ledger, all_rules[i]->name, g_hash_table_lookup(result->notes, all_rules[i]->name));
     ledger_clear_surcharges(ledger, policy, result->now);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];

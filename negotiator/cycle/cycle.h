@@ -3,6 +3,7 @@
 
 #include "negotiator/accountant/ledger.h"
 #include "negotiator/result/result.h"
+#include "negotiator/rules/rules.h"
 
 /* Reasons are found once the matches are made, and never change them. */
 typedef enum {
@@ -44,7 +45,3 @@ CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, i
 
 /* Gives the ledger what rules remember of the cycle. Charging the matches is up to whoever starts them. */
 void cycle_commit(const CycleResult *result, const Policy *policy, Ledger *ledger);
-
-/* Accounting ads as `condor_userprio -modular` has them: the groups, then the submitters by name. Quotas,
- * demand and shares come from `result`; if that is NULL, they stay as in the ads that were read. */
-GPtrArray *accounting_ads(const Ledger *ledger, const Policy *policy, const CycleResult *result);

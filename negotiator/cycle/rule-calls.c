@@ -1,12 +1,6 @@
 /* Puts the cycle's questions to the rules that are in use and concern the job. */
 #include "negotiator/cycle/cycle-private.h"
 
-const Rule *const all_rules[RULE_COUNT] = {
-#define RULE(name) &rule_##name,
-#include "negotiator/rules/rules.def"
-#undef RULE
-};
-
 G_STATIC_ASSERT(RULE_COUNT <= 16);
 
 /* Takes the first rule off a mask of AutoclusterState; NULL once it is empty. */
@@ -24,9 +18,9 @@ void rules_begin(Cycle *cycle, const Ledger *ledger)
     for (uint32_t i = 0; i < RULE_COUNT; i++) {
         const Rule *rule = all_rules[i];
         void *state =
-            rule->begin(&cycle->context, cycle->policy->rule_settings[i], ledger_notes(ledger, rule->name));
+            rule->begin(&cycle->context, cycle->policy->rules[i].data, ledger_notes(ledger, rule->name));
         if (state != NULL)
-            cycle->rules[cycle->rule_count++] = (ActiveRule){rule, state, i};
+            cycle->rules[cycle->rule_count++] = (ActiveRule){rule, state};
     }
     for (uint32_t i = 0; i < cycle->rule_count; i++)
         if (cycle->rules[i].rule->prepare != NULL)
@@ -166,8 +160,9 @@ void rules_finish(Cycle *cycle)
         const ActiveRule *active = &cycle->rules[i];
         if (active->rule->finish == NULL)
             continue;
-        result->notes[active->index] = ad_array_new();
-        int64_t wanted = active->rule->finish(active->state, result->notes[active->index]);
+        GPtrArray *notes = ad_array_new();
+        g_hash_table_insert(result->notes, (char *)active->rule->name, notes);
+        int64_t wanted = active->rule->finish(active->state, notes);
         if (wanted != 0 && (result->next_cycle == 0 || wanted < result->next_cycle))
             result->next_cycle = wanted;
     }

@@ -1,7 +1,7 @@
 #include "negotiator/policy/policy.h"
 
+#include "classad/quantity.h"
 #include "config/range.h"
-#include "negotiator/rules/rule.h"
 
 #include <string.h>
 
@@ -115,7 +115,7 @@ static bool read_match_exprs(MatchPolicy *match, const Config *config, GError **
     return true;
 }
 
-Policy *policy_new(const Config *config, GError **error)
+Policy *policy_new_without_rules(const Config *config, GError **error)
 {
     g_autoptr(Policy) policy = g_new0(Policy, 1);
     MatchPolicy *match = &policy->match;
@@ -124,7 +124,6 @@ Policy *policy_new(const Config *config, GError **error)
     match->peer_names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     match->slot_variables = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     policy->warnings = g_ptr_array_new_with_free_func(g_free);
-    policy->rule_settings = g_new0(void *, RULE_COUNT);
 
     if (!read_fields(policy, config, error) || !read_rounds(policy, config, error) ||
         !read_match_exprs(match, config, error))
@@ -135,10 +134,6 @@ Policy *policy_new(const Config *config, GError **error)
     match->follow_rollups = policy->pslot_preemption;
     if (policy->pslot_preemption)
         g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY.WantPslotPreemption"));
-    for (size_t i = 0; i < RULE_COUNT; i++)
-        if (all_rules[i]->configure != NULL &&
-            !all_rules[i]->configure(config, match, &policy->rule_settings[i], error))
-            return NULL;
     return g_steal_pointer(&policy);
 }
 
@@ -146,9 +141,9 @@ void policy_free(Policy *policy)
 {
     if (policy == NULL)
         return;
-    for (size_t i = 0; i < RULE_COUNT; i++)
-        if (policy->rule_settings[i] != NULL && all_rules[i]->free_settings != NULL)
-            all_rules[i]->free_settings(policy->rule_settings[i]);
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (policy->rules[i].free != NULL)
+            g_clear_pointer(&policy->rules[i].data, policy->rules[i].free);
     for (size_t i = 0; i < G_N_ELEMENTS(expressions); i++)
         expr_unref(*(const Expr **)field_of(policy, &expressions[i]));
     ad_unref(policy->match.match_exprs);
@@ -158,7 +153,7 @@ void policy_free(Policy *policy)
     g_ptr_array_unref(policy->match.slot_variables);
     g_ptr_array_unref(policy->warnings);
     group_tree_free(policy->groups);
-    g_free(policy->rule_settings);
+    g_free(policy->rules);
     g_free(policy->local_domain);
     g_free(policy);
 }

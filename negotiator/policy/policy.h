@@ -5,6 +5,12 @@
 #include "negotiator/policy/groups.h"
 #include "negotiator/pool/match-policy.h"
 
+/* What one rule made of its knobs. The policy only keeps it, and frees it. */
+typedef struct {
+    void *data; /* may be NULL */
+    GDestroyNotify free;
+} RuleSettings;
+
 typedef struct {
     /* For pool_new(). A command may set the engine and whole_slots before that. */
     MatchPolicy match;
@@ -26,11 +32,13 @@ typedef struct {
     uint32_t max_rounds;
     double round_robin_rate;
 
-    void **rule_settings; /* by place in all_rules[] */
-    GPtrArray *warnings;  /* of char *, for the user */
+    RuleSettings *rules; /* by place in all_rules[] */
+    size_t rule_count;
+    GPtrArray *warnings; /* of char *, for the user */
 } Policy;
 
-Policy *policy_new(const Config *config, GError **error);
+/* The first half of policy_new(), in rules/rules.h, which goes on to read the rules' knobs. */
+Policy *policy_new_without_rules(const Config *config, GError **error);
 void policy_free(Policy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 

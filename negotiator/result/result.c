@@ -1,5 +1,9 @@
+#include "negotiator/result/result.h"
+
 #include "classad/arena.h"
-#include "negotiator/cycle/cycle-private.h"
+
+#include <math.h>
+#include <string.h>
 
 struct ResultStorage {
     Arena arena;
@@ -9,7 +13,7 @@ CycleResult *cycle_result_new(int64_t now)
 {
     CycleResult *result = g_new0(CycleResult, 1);
     result->now = now;
-    result->notes = g_new0(GPtrArray *, RULE_COUNT);
+    result->notes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     result->storage = g_new0(struct ResultStorage, 1);
     return result;
 }
@@ -30,12 +34,10 @@ void cycle_result_free(CycleResult *result)
         return;
     for (uint32_t i = 0; i < result->match_count; i++)
         ad_unref(result->matches[i].assigned);
-    for (size_t i = 0; i < RULE_COUNT; i++)
-        g_clear_pointer(&result->notes[i], g_ptr_array_unref);
     g_clear_pointer(&result->warnings, g_ptr_array_unref);
     arena_clear(&result->storage->arena);
     g_free(result->storage);
-    g_free(result->notes);
+    g_hash_table_unref(result->notes);
     g_free(result->matches);
     g_free(result->waits);
     g_free(result->submitters);

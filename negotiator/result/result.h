@@ -135,15 +135,17 @@ typedef struct CycleResult {
     SubmitterRecord *submitters; /* the active ones, by place */
     GroupRecord *groups;         /* by Group.index; the root alone without GROUP_NAMES */
     uint32_t match_count, wait_count, submitter_count, group_count;
-    GPtrArray **notes;             /* by place in all_rules[]: what each rule now remembers, or NULL */
+    GHashTable *notes;             /* by a rule's name, the array of ads that it now remembers */
     GPtrArray *warnings;           /* as matcher_warnings(); may be NULL */
     struct ResultStorage *storage; /* private */
 } CycleResult;
 
+CycleResult *cycle_result_new(int64_t now);
 void cycle_result_free(CycleResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleResult, cycle_result_free)
 
-/* A copy that lasts as long as the result. Accepts NULL. */
+/* Copies that last as long as the result; NULL for no bytes, or no text. */
+void *cycle_result_keep(CycleResult *result, const void *data, size_t size);
 const char *cycle_result_keep_text(CycleResult *result, const char *text);
 
 /* What the Submitter* attributes say of the submitter in the pie of `negotiating`, which may be NULL. */

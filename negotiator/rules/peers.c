@@ -45,7 +45,7 @@ const char *wish_key(Evaluator *evaluator, const Ad *job, WishKind kind)
 
 const GPtrArray *affinity_keys(const Policy *policy)
 {
-    return policy->rule_settings[RULE_INDEX_affinity];
+    return policy->rules[RULE_INDEX_affinity].data;
 }
 
 int affinity_key_index(const GPtrArray *keys, const char *key)

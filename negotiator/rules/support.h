@@ -1,7 +1,8 @@
 /* What several rules have in common. */
 #pragma once
 
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/cycle-services.h"
+#include "negotiator/rules/rules.h"
 
 /* Tells the pool that jobs which differ in these attributes are of different autoclusters. Ends with NULL. */
 void rule_reads(MatchPolicy *match, const char *attribute, ...) G_GNUC_NULL_TERMINATED;

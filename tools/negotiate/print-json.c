@@ -1,4 +1,5 @@
 /* Each match and each idle job takes one line, so that the output also serves grep. */
+#include "negotiator/result/result-ads.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/json.h"
 
@@ -109,33 +110,19 @@ static void print_wait(Printer *printer, const Wait *wait)
     }
 }
 
-static void print_submitter(Printer *printer, const SubmitterRecord *record)
+static void print_record(Printer *printer, RecordFields fields)
 {
     Json *json = begin_line(printer);
-    json_string(json, "name", record->name);
-    json_string(json, "group", record->group->name);
-    json_real(json, "priority", record->priority);
-    json_real(json, "had", record->usage_before);
-    json_real(json, "entitled", record->entitled);
-    json_real(json, "got", record->gained);
-    json_real(json, "lost", record->lost);
-    json_real(json, "usage", record->usage);
-    json_integer(json, "matched", submitter_started(record));
-    json_integer(json, "waiting", submitter_waiting(record));
-    print_line(printer, json);
-}
-
-static void print_group(Printer *printer, const GroupRecord *record)
-{
-    Json *json = begin_line(printer);
-    json_string(json, "name", record->group->name);
-    json_real(json, "quota", record->quota);
-    json_real(json, "demand", record->demand);
-    json_real(json, "allocated", record->first_allocated);
-    json_real(json, "had", record->usage_before);
-    json_real(json, "usage", record->usage);
-    json_integer(json, "waiting", record->waiting);
-    json_string(json, "bound", group_bound_name(record->bound));
+    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++) {
+        if (field->key == NULL)
+            continue;
+        if (field->value.type == VALUE_STRING)
+            json_string(json, field->key, field->value.string);
+        else if (field->value.type == VALUE_INTEGER)
+            json_integer(json, field->key, field->value.integer);
+        else
+            json_real(json, field->key, field->value.real);
+    }
     print_line(printer, json);
 }
 
@@ -152,11 +139,11 @@ void result_print_json(const CycleResult *result)
     json_real(json, "pool_size", result->pool_size);
     json_begin_array(json, "submitters");
     for (uint32_t i = 0; i < result->submitter_count; i++)
-        print_submitter(&printer, &result->submitters[i]);
+        print_record(&printer, submitter_fields(&result->submitters[i]));
     json_end_array(json);
     json_begin_array(json, "groups");
     for (uint32_t i = 0; result->group_count > 1 && i < result->group_count; i++)
-        print_group(&printer, &result->groups[i]);
+        print_record(&printer, group_fields(&result->groups[i]));
     json_end_array(json);
     json_begin_array(json, "matches");
     for (uint32_t i = 0; i < result->match_count; i++)

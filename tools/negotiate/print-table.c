@@ -1,4 +1,5 @@
 /* The result for people: the shares, the matches, and why the rest wait. */
+#include "negotiator/result/result-ads.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/output.h"
 #include "tools/output/table.h"
@@ -6,51 +7,47 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void add_weight(Table *table, double weight)
+static Table *record_table_new(RecordFields fields)
 {
-    table_addf(table, "%.12g", round(weight * 100) / 100 + 0.0);
+    TableColumn columns[MAX_RECORD_FIELDS];
+    size_t count = 0;
+    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++)
+        if (field->heading != NULL)
+            columns[count++] =
+                (TableColumn){field->heading, field->value.type == VALUE_STRING ? ALIGN_LEFT : ALIGN_RIGHT};
+    return table_new(columns, count);
+}
+
+static void add_record(Table *table, RecordFields fields)
+{
+    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++) {
+        if (field->heading == NULL)
+            continue;
+        if (field->value.type == VALUE_STRING)
+            table_add(table, field->value.string);
+        else if (field->value.type == VALUE_INTEGER)
+            table_add_integer(table, field->value.integer);
+        else if (g_str_equal(field->heading, "Priority"))
+            table_addf(table, field->value.real < 1e9 ? "%.2f" : "%.3g", field->value.real);
+        else
+            table_addf(table, "%.12g", round(field->value.real * 100) / 100 + 0.0);
+    }
 }
 
 static void print_groups(const CycleResult *result)
 {
-    static const TableColumn columns[] = {
-        {"Group", ALIGN_LEFT}, {"Quota", ALIGN_RIGHT}, {"Demand", ALIGN_RIGHT},  {"Allocated", ALIGN_RIGHT},
-        {"Had", ALIGN_RIGHT},  {"Has", ALIGN_RIGHT},   {"Waiting", ALIGN_RIGHT}, {"Bound by", ALIGN_LEFT},
-    };
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (const GroupRecord *record = result->groups; record < result->groups + result->group_count;
-         record++) {
-        if (record->demand <= 0 && record->usage_before <= 0 && record->waiting == 0)
-            continue;
-        table_add(table, record->group->name);
-        const double weights[] = {record->quota, record->demand, record->first_allocated,
-                                  record->usage_before, record->usage};
-        for (size_t i = 0; i < G_N_ELEMENTS(weights); i++)
-            add_weight(table, weights[i]);
-        table_add_integer(table, record->waiting);
-        table_add(table, group_bound_name(record->bound));
-    }
+    g_autoptr(Table) table = record_table_new(group_fields(result->groups));
+    for (const GroupRecord *group = result->groups; group < result->groups + result->group_count; group++)
+        if (group->demand > 0 || group->usage_before > 0 || group->waiting > 0)
+            add_record(table, group_fields(group));
     table_print_section(table, "Groups, in slot weight");
 }
 
 static void print_submitters(const CycleResult *result)
 {
-    static const TableColumn columns[] = {
-        {"Submitter", ALIGN_LEFT}, {"Priority", ALIGN_RIGHT}, {"Had", ALIGN_RIGHT},
-        {"Entitled", ALIGN_RIGHT}, {"Got", ALIGN_RIGHT},      {"Lost", ALIGN_RIGHT},
-        {"Started", ALIGN_RIGHT},  {"Waiting", ALIGN_RIGHT},
-    };
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (uint32_t i = 0; i < result->submitter_count; i++) {
-        const SubmitterRecord *record = &result->submitters[i];
-        table_add(table, record->name);
-        table_addf(table, record->priority < 1e9 ? "%.2f" : "%.3g", record->priority);
-        const double weights[] = {record->usage_before, record->entitled, record->gained, record->lost};
-        for (size_t j = 0; j < G_N_ELEMENTS(weights); j++)
-            add_weight(table, weights[j]);
-        table_add_integer(table, submitter_started(record));
-        table_add_integer(table, submitter_waiting(record));
-    }
+    g_autoptr(Table) table = record_table_new(submitter_fields(result->submitters));
+    for (uint32_t i = 0; i < result->submitter_count; i++)
+        add_record(table, submitter_fields(&result->submitters[i]));
     table_print_section(table, "Submitters, in slot weight and jobs");
 }
 

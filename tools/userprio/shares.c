@@ -1,6 +1,6 @@
 /* haggle userprio -shares and -getreslist: what submitters hold now. */
 #include "classad/literal.h"
-#include "server/records.h"
+#include "negotiator/result/result-ads.h"
 #include "tools/output/cells.h"
 #include "tools/output/output.h"
 #include "tools/output/words.h"

@@ -1,3 +1,4 @@
+#include "negotiator/rules/rules.h"
 #include "tests/support/random-pool.h"
 #include "tests/support/suite.h"
 

@@ -2,7 +2,7 @@
 #include "tools/config/check/check.h"
 
 #include "config/knobs.h"
-#include "negotiator/policy/policy.h"
+#include "negotiator/rules/rules.h"
 #include "tools/output/json.h"
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"
