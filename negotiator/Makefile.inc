@@ -35,11 +35,11 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/matcher.c negotiator/match/matcher.h \
 	negotiator/match/offer.c \
 	negotiator/match/pairing.c negotiator/match/pairing.h \
-	negotiator/match/probes.c negotiator/match/probes.h \
+	negotiator/match/trials.c negotiator/match/trials.h \
 	negotiator/match/runaway.c negotiator/match/runaway.h \
 	negotiator/match/scan.c \
-	negotiator/match/screen.c negotiator/match/screen.h \
-	negotiator/match/suspects.c negotiator/match/suspects.h \
+	negotiator/match/set-aside.c negotiator/match/set-aside.h \
+	negotiator/match/risks.c negotiator/match/risks.h \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
 	negotiator/match/index/index-private.h \
@@ -50,7 +50,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
 	negotiator/match/index/plan.c \
-	negotiator/match/index/progress.c \
+	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \

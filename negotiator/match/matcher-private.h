@@ -2,7 +2,7 @@
 #pragma once
 
 #include "negotiator/match/matcher.h"
-#include "negotiator/match/screen.h"
+#include "negotiator/match/set-aside.h"
 
 #include <math.h>
 

@@ -81,7 +81,7 @@ Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc standing, voi
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 
-/* A sentence, as char *, for each job, slot or knob that is set aside (see screen.h); NULL if there is none.
+/* A sentence, as char *, for each job, slot or knob that is set aside (see set-aside.h); NULL if there is none.
  * They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */
 GPtrArray *matcher_warnings(const Matcher *matcher);
 /* A clause that says why the job may get no offer on that account, or NULL. */

@@ -38,7 +38,7 @@ struct Closure {
     const Ad *ad;      /* one that has these lookups */
     unsigned standing; /* the figures that it names */
     bool whole, reads_any_target;
-    uint8_t suspicion; /* which match/suspects.c keeps */
+    uint8_t suspicion; /* which match/risks.c keeps */
     ExprTraits traits;
     uint32_t users;
     Word **words;

@@ -3,7 +3,7 @@
 #include "negotiator/rules/set-aside.h"
 
 #include "negotiator/match/runaway.h"
-#include "negotiator/match/suspects.h"
+#include "negotiator/match/risks.h"
 #include "negotiator/rules/gpus.h"
 #include "negotiator/rules/support.h"
 

@@ -1,4 +1,4 @@
-/* What match/screen.h does for the search, for the expressions that only rules evaluate. */
+/* What match/set-aside.h does for the search, for the expressions that only rules evaluate. */
 #pragma once
 
 #include "negotiator/rules/rule.h"

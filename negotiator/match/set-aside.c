@@ -1,8 +1,8 @@
-#include "negotiator/match/screen.h"
+#include "negotiator/match/set-aside.h"
 
 #include "classad/limits.h"
-#include "negotiator/match/probes.h"
-#include "negotiator/match/suspects.h"
+#include "negotiator/match/trials.h"
+#include "negotiator/match/risks.h"
 #include "negotiator/pool/hash.h"
 
 #include <inttypes.h>

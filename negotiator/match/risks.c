@@ -1,4 +1,4 @@
-#include "negotiator/match/suspects.h"
+#include "negotiator/match/risks.h"
 
 #include "classad/limits.h"
 #include "negotiator/pool/pool-private.h"

@@ -1,6 +1,6 @@
-#include "negotiator/match/probes.h"
+#include "negotiator/match/trials.h"
 
-#include "negotiator/match/suspects.h"
+#include "negotiator/match/risks.h"
 #include "negotiator/pool/hash.h"
 
 typedef enum {
