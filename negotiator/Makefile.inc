@@ -35,11 +35,12 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/matcher.c negotiator/match/matcher.h \
 	negotiator/match/offer.c \
 	negotiator/match/pairing.c negotiator/match/pairing.h \
-	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/risks.c negotiator/match/risks.h \
 	negotiator/match/runaway.c negotiator/match/runaway.h \
 	negotiator/match/scan.c \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
-	negotiator/match/risks.c negotiator/match/risks.h \
+	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
 	negotiator/match/index/index-private.h \
@@ -50,7 +51,6 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
 	negotiator/match/index/plan.c \
-	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \
@@ -59,6 +59,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/policy/policy.c negotiator/policy/policy.h \
 	negotiator/pool/ad-index.c negotiator/pool/ad-index.h \
 	negotiator/pool/autoclusters.c \
+	negotiator/pool/classes.h \
 	negotiator/pool/clauses.c negotiator/pool/clauses.h \
 	negotiator/pool/hash.h \
 	negotiator/pool/idle-queue.c \

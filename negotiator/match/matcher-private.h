@@ -3,11 +3,12 @@
 
 #include "negotiator/match/matcher.h"
 #include "negotiator/match/set-aside.h"
+#include "negotiator/pool/region.h"
 
 #include <math.h>
 
 enum {
-    /* Room for the overrides of one side: an amount for each resource, and its standing. */
+    /* Room for the overrides of one side: an amount for each resource, and its submitter's figures. */
     MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + SUBMITTER_FIGURE_COUNT,
 };
 
@@ -20,15 +21,16 @@ typedef struct {
     bool removed;
 } SlotState;
 
-typedef struct Index Index;
+typedef struct MatchIndex MatchIndex;
 
 struct Matcher {
     Pool *pool;
+    const PoolClasses *classes;
     const MatchPolicy *policy;
     Evaluator *evaluator;
     int64_t now;
-    SubmitterFiguresFunc standing;
-    void *standing_data;
+    SubmitterFiguresFunc figures_of;
+    void *figures_data;
     unsigned slot_figures; /* those that any ad or knob may read */
     bool uses_random;
     bool may_offer[OFFER_KIND_COUNT];
@@ -39,8 +41,8 @@ struct Matcher {
     uint32_t rollbacks;
     Region region;
 
-    Screen *screen; /* NULL unless something is set aside */
-    Index *index;   /* made on demand, by the indexed engine */
+    SetAside *set_aside; /* NULL unless something is set aside */
+    MatchIndex *index;   /* made on demand, by the indexed engine */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };
@@ -48,15 +50,15 @@ struct Matcher {
 /* matcher.c */
 
 SlotState matcher_state(const Matcher *matcher, const Slot *slot);
-/* With the standing figures in the set. Valid until the next call. */
+/* With the submitter's figures in the set. Valid until the next call. */
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
 
 /* Those that matching may read. */
 static inline unsigned job_figures(const Job *job)
 {
-    const Closure *closure = job->autocluster != NULL ? autocluster_profile(job->autocluster)->closure : NULL;
-    return closure != NULL && !closure->whole ? closure->standing & FIGURES_OF_JOB : FIGURES_OF_JOB;
+    const Signature *signature = job->autocluster != NULL ? job->autocluster->job_class->signature : NULL;
+    return signature != NULL && !signature->whole ? signature->figures & FIGURES_OF_JOB : FIGURES_OF_JOB;
 }
 
 /* offer.c */
@@ -100,5 +102,5 @@ static inline bool rank_of(Value value, double *rank)
 bool scan_search(Matcher *matcher, const Request *request, Offer *best);
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best);
-void index_note_change(Index *index, const SlotState *state);
-void index_free(Index *index);
+void index_note_change(MatchIndex *index, const SlotState *state);
+void index_free(MatchIndex *index);

@@ -14,26 +14,27 @@ typedef struct {
     SlotState *state;
     int position; /* of the override that held the old value, or one of the above */
     Value old;
-} Undo;
+} UndoEntry;
 
-static void note_closure(Matcher *matcher, const Closure *closure, bool reads_any_slot_attribute)
+static void note_signature(Matcher *matcher, const Signature *signature, bool reads_any_slot_attribute)
 {
-    matcher->slot_figures |= reads_any_slot_attribute ? FIGURES_OF_SLOT : closure->standing & FIGURES_OF_SLOT;
-    matcher->uses_random |= (closure->traits & MAY_DRAW) != 0;
+    matcher->slot_figures |=
+        reads_any_slot_attribute ? FIGURES_OF_SLOT : signature->figures & FIGURES_OF_SLOT;
+    matcher->uses_random |= (signature->traits & MAY_DRAW) != 0;
 }
 
-static void survey(Matcher *matcher)
+static void note_signatures(Matcher *matcher)
 {
-    const Pool *pool = matcher->pool;
-    matcher->uses_random = (pool->policy_traits & MAY_DRAW) != 0;
-    for (guint i = 0; i < pool->profiles->len; i++) {
-        const Closure *closure = ((const Profile *)pool->profiles->pdata[i])->closure;
-        note_closure(matcher, closure, closure->reads_any_target);
+    const PoolClasses *classes = matcher->classes;
+    matcher->uses_random = (classes->policy_traits & MAY_DRAW) != 0;
+    for (guint i = 0; i < classes->of_jobs->len; i++) {
+        const Signature *signature = ((const JobClass *)classes->of_jobs->pdata[i])->signature;
+        note_signature(matcher, signature, signature->reads_any_target);
     }
-    for (guint i = 0; i < pool->families->len; i++) {
-        const SlotFamily *family = pool->families->pdata[i];
-        note_closure(matcher, family->closure, family->closure->whole);
-        matcher->may_offer[family->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE] = true;
+    for (guint i = 0; i < classes->of_slots->len; i++) {
+        const SlotClass *slot_class = classes->of_slots->pdata[i];
+        note_signature(matcher, slot_class->signature, slot_class->signature->whole);
+        matcher->may_offer[slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE] = true;
     }
     matcher->may_offer[OFFER_PRIORITY_PREEMPTION] =
         matcher->may_offer[OFFER_RANK_PREEMPTION] && policy_may_preempt_by_priority(matcher->policy);
@@ -44,29 +45,31 @@ static size_t variable_count(const Matcher *matcher)
     return matcher->policy->slot_variables != NULL ? matcher->policy->slot_variables->len : 0;
 }
 
-Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc standing, void *data)
+Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, void *data)
 {
+    const PoolClasses *classes = pool_classes(pool);
     Matcher *matcher = g_new(Matcher, 1);
     *matcher = (Matcher){
         .pool = pool,
-        .policy = pool->policy,
-        .evaluator = pool->evaluator,
+        .classes = classes,
+        .policy = pool_policy(pool),
+        .evaluator = pool_evaluator(pool),
         .now = now,
-        .standing = standing,
-        .standing_data = data,
-        .states = g_new(SlotState, pool->offering->len),
-        .undo = g_array_new(FALSE, FALSE, sizeof(Undo)),
+        .figures_of = figures_of,
+        .figures_data = data,
+        .states = g_new(SlotState, classes->offering->len),
+        .undo = g_array_new(FALSE, FALSE, sizeof(UndoEntry)),
     };
-    for (guint i = 0; i < pool->offering->len; i++)
-        matcher->states[i] = (SlotState){.slot = pool->offering->pdata[i]};
+    for (guint i = 0; i < classes->offering->len; i++)
+        matcher->states[i] = (SlotState){.slot = classes->offering->pdata[i]};
     size_t room = MAX_JOB_OVERRIDES + variable_count(matcher);
     matcher->slot_overrides = region_allocate(&matcher->region, room * sizeof(Override));
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
-    matcher->screen = screen_new(pool);
-    if (matcher->screen != NULL)
-        matcher->policy = screen_policy(matcher->screen);
-    survey(matcher);
+    matcher->set_aside = set_aside_new(pool);
+    if (matcher->set_aside != NULL)
+        matcher->policy = set_aside_policy(matcher->set_aside);
+    note_signatures(matcher);
     return matcher;
 }
 
@@ -76,7 +79,7 @@ void matcher_free(Matcher *matcher)
         return;
     g_clear_pointer(&matcher->index, index_free);
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
-    screen_free(matcher->screen);
+    set_aside_free(matcher->set_aside);
     g_array_unref(matcher->undo);
     g_free(matcher->states);
     region_clear(&matcher->region);
@@ -87,17 +90,17 @@ void matcher_free(Matcher *matcher)
 
 GPtrArray *matcher_warnings(const Matcher *matcher)
 {
-    return matcher->screen != NULL ? screen_warnings(matcher->screen) : NULL;
+    return matcher->set_aside != NULL ? set_aside_warnings(matcher->set_aside) : NULL;
 }
 
 const char *matcher_why_set_aside(const Matcher *matcher, const Job *job)
 {
-    return matcher->screen != NULL ? screen_reason(matcher->screen, job) : NULL;
+    return matcher->set_aside != NULL ? set_aside_reason(matcher->set_aside, job) : NULL;
 }
 
 const char *matcher_slot_set_aside(const Matcher *matcher, const Job *job)
 {
-    return matcher->screen != NULL ? screen_barred_by(matcher->screen, job) : NULL;
+    return matcher->set_aside != NULL ? set_aside_example_slot(matcher->set_aside, job) : NULL;
 }
 
 const MatchPolicy *matcher_policy(const Matcher *matcher)
@@ -107,7 +110,7 @@ const MatchPolicy *matcher_policy(const Matcher *matcher)
 
 static SlotState *known_state(const Matcher *matcher, const Slot *slot)
 {
-    uint32_t place = slot_entry(slot)->offering_at;
+    uint32_t place = slot->offering_at;
     if (place != NOWHERE)
         return &matcher->states[place];
     return matcher->other_states != NULL ? g_hash_table_lookup(matcher->other_states, slot) : NULL;
@@ -134,21 +137,22 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
 
 static void tell_index(const Matcher *matcher, const SlotState *state)
 {
-    if (matcher->index != NULL && slot_entry(state->slot)->family != NULL)
+    if (matcher->index != NULL && state->slot->slot_class != NULL)
         index_note_change(matcher->index, state);
 }
 
 static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
 {
-    g_array_append_vals(matcher->undo, &(Undo){state, position, old}, 1);
+    g_array_append_vals(matcher->undo, &(UndoEntry){state, position, old}, 1);
     state->changes++;
 }
 
 static size_t resource_count(const Slot *slot)
 {
-    const SlotFamily *family = slot_entry(slot)->family;
-    return family != NULL && family->resources != NULL ? MIN(family->resources->count, MAX_SLOT_RESOURCES)
-                                                       : MAX_SLOT_RESOURCES;
+    const SlotClass *slot_class = slot->slot_class;
+    return slot_class != NULL && slot_class->resources != NULL
+               ? MIN(slot_class->resources->count, MAX_SLOT_RESOURCES)
+               : MAX_SLOT_RESOURCES;
 }
 
 static void change(Matcher *matcher, SlotState *state, const Name *name, Value value)
@@ -196,7 +200,7 @@ size_t matcher_mark(const Matcher *matcher)
 void matcher_rollback(Matcher *matcher, size_t mark)
 {
     for (size_t i = matcher->undo->len; i-- > mark;) {
-        const Undo *undo = &g_array_index(matcher->undo, Undo, i);
+        const UndoEntry *undo = &g_array_index(matcher->undo, UndoEntry, i);
         SlotState *state = undo->state;
         state->changes--;
         if (undo->position == UNDO_REMOVAL) {
@@ -222,20 +226,19 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
     return matcher->may_offer[kind];
 }
 
-static size_t add_standing(const Matcher *matcher, const Submitter *submitter, unsigned figures,
-                           Override *out)
+static size_t add_figures(const Matcher *matcher, const Submitter *submitter, unsigned figures, Override *out)
 {
     if (submitter == NULL || figures == 0)
         return 0;
-    SubmitterFigures standing = {0};
-    matcher->standing(submitter, &standing, matcher->standing_data);
-    return figure_overrides(&standing, figures, out);
+    SubmitterFigures values = {0};
+    matcher->figures_of(submitter, &values, matcher->figures_data);
+    return figure_overrides(&values, figures, out);
 }
 
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
 {
     const Slot *slot = state->slot;
-    size_t count = add_standing(matcher, slot->claimant, figures & FIGURES_OF_SLOT, matcher->slot_overrides);
+    size_t count = add_figures(matcher, slot->claimant, figures & FIGURES_OF_SLOT, matcher->slot_overrides);
     if (count == 0)
         return (Scope){slot->ad, state->changed, state->changed_count};
     for (uint32_t i = 0; i < state->changed_count; i++)
@@ -245,7 +248,7 @@ Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures)
 
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures)
 {
-    size_t count = add_standing(matcher, job->submitter, figures & FIGURES_OF_JOB, matcher->job_overrides);
+    size_t count = add_figures(matcher, job->submitter, figures & FIGURES_OF_JOB, matcher->job_overrides);
     return (Scope){job->ad, matcher->job_overrides, count};
 }
 
@@ -262,7 +265,7 @@ Scope matcher_job_scope(Matcher *matcher, const Job *job)
 
 static bool search(Matcher *matcher, const Request *request, Offer *best)
 {
-    if (matcher->screen != NULL && screen_bars_job(matcher->screen, request->job))
+    if (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, request->job))
         return false;
     return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
                                                        : index_search(matcher, request, best);

@@ -1,6 +1,7 @@
 /* Which slot for this job: the slots as one cycle finds and changes them, and the search over them.
- * The matcher knows nothing of shares or rules; they speak through the request. It leaves the pool
- * as it was. */
+ * The matcher knows nothing of shares or rules; they speak through the request. It changes
+ * nothing that the pool's users can see: matches go to the matcher's own copy of each slot's state. It does
+ * borrow the pool's evaluator, and fills the two memos that pool/classes.h sets apart for it. */
 #pragma once
 
 #include "negotiator/pool/pool.h"
@@ -52,7 +53,7 @@ static inline Victims offer_victims(const Offer *offer)
     return offer->merged.count > 0 ? offer->merged : (Victims){&offer->slot, offer->kind != OFFER_FREE};
 }
 
-typedef void (*SubmitterFiguresFunc)(const Submitter *submitter, SubmitterFigures *standing, void *data);
+typedef void (*SubmitterFiguresFunc)(const Submitter *submitter, SubmitterFigures *figures, void *data);
 
 typedef enum {
     ADMIT_YES,
@@ -77,12 +78,12 @@ typedef struct {
 typedef struct Matcher Matcher;
 
 /* The pool is prepared for `now`, and does not change while the matcher lives. */
-Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc standing, void *data);
+Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, void *data);
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 
-/* A sentence, as char *, for each job, slot or knob that is set aside (see set-aside.h); NULL if there is none.
- * They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */
+/* A sentence, as char *, for each job, slot or knob that is set aside (see set-aside.h); NULL if there is
+ * none. They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */
 GPtrArray *matcher_warnings(const Matcher *matcher);
 /* A clause that says why the job may get no offer on that account, or NULL. */
 const char *matcher_why_set_aside(const Matcher *matcher, const Job *job);

@@ -21,7 +21,7 @@ typedef struct {
 static Pair pair_up(Matcher *matcher, const Job *job, const SlotState *state, unsigned draw)
 {
     if (matcher->uses_random) {
-        uint64_t seed = job->autocluster != NULL ? autocluster_profile(job->autocluster)->closure->hash : 0;
+        uint64_t seed = job->autocluster != NULL ? job->autocluster->job_class->signature->hash : 0;
         seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
         evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
     }
@@ -77,7 +77,7 @@ double amount_left(Matcher *matcher, const SlotState *state, const Name *resourc
             return left;
         }
     }
-    value_to_number(fact_value(matcher->evaluator, state->slot->ad, ad_lookup(state->slot->ad, resource)),
+    value_to_number(value_in_ad(matcher->evaluator, state->slot->ad, ad_lookup(state->slot->ad, resource)),
                     &left);
     return left;
 }
@@ -175,13 +175,13 @@ Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Off
     offer->cut_count = 0;
     if (state->removed)
         return REFUSAL_NOT_CANDIDATE;
-    if (matcher->screen != NULL && screen_bars_job(matcher->screen, job))
+    if (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, job))
         return REFUSAL_JOB_REQUIREMENTS;
-    if (matcher->screen != NULL && screen_bars_slot_from(matcher->screen, slot, job))
+    if (matcher->set_aside != NULL && set_aside_has_pair(matcher->set_aside, slot, job))
         return REFUSAL_SLOT_REQUIREMENTS;
     const Pair pair = pair_up(matcher, job, state, DRAW_OFFER);
-    const SlotFamily *family = slot_entry(slot)->family;
-    const ResourceList *resources = family != NULL ? family->resources : NULL;
+    const SlotClass *slot_class = slot->slot_class;
+    const ResourceList *resources = slot_class != NULL ? slot_class->resources : NULL;
     if (resources != NULL && !make_cut(&pair, state, resources, offer))
         return REFUSAL_CUT;
 

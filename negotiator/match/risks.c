@@ -1,7 +1,6 @@
 #include "negotiator/match/risks.h"
 
 #include "classad/limits.h"
-#include "negotiator/pool/pool-private.h"
 
 #include <string.h>
 
@@ -20,9 +19,9 @@ enum {
 typedef struct {
     const Ad *ad;
     bool literals_differ; /* among the ads that it stands for */
-    bool eval_is_suspect;
+    bool eval_is_risky;
     size_t nodes;
-} Walk;
+} RiskWalk;
 
 static bool may_backtrack(const char *pattern)
 {
@@ -45,7 +44,7 @@ static bool is_one_of(const Name *name, const Name *const *names, size_t count)
 }
 
 /* A pattern that the other ad supplies is that ad's concern. */
-static bool has_suspect_pattern(const Walk *walk, const Expr *call)
+static bool has_risky_pattern(const RiskWalk *walk, const Expr *call)
 {
     const Name *const functions[] = {NAME("regexp"),  NAME("regexpMember"), NAME("regexps"),
                                      NAME("replace"), NAME("replaceAll"),   NAME("stringList_regexpMember")};
@@ -80,9 +79,9 @@ static ScopeName scope_named(const Expr *expr)
     return expr_kind(expr) == EXPR_REFERENCE ? name_scope(expr_name(expr)) : SCOPE_NAME_NONE;
 }
 
-static bool visit(Walk *walk, const Expr *expr, size_t weight, unsigned level);
+static bool visit(RiskWalk *walk, const Expr *expr, size_t weight, unsigned level);
 
-static bool visit_definition(Walk *walk, const Name *name, size_t weight, unsigned level)
+static bool visit_definition(RiskWalk *walk, const Name *name, size_t weight, unsigned level)
 {
     const Expr *definition = walk->ad != NULL ? ad_lookup(walk->ad, name) : NULL;
     if (definition == NULL || !expr_is_node(definition) ||
@@ -91,11 +90,11 @@ static bool visit_definition(Walk *walk, const Name *name, size_t weight, unsign
     return visit(walk, definition, weight, level + 1);
 }
 
-G_GNUC_NO_INLINE static bool visit_call(Walk *walk, const Expr *call, size_t weight, unsigned level)
+G_GNUC_NO_INLINE static bool visit_call(RiskWalk *walk, const Expr *call, size_t weight, unsigned level)
 {
     const Name *function = expr_name(call);
-    if ((expr_child_count(call) > 0 && has_suspect_pattern(walk, call)) ||
-        (walk->eval_is_suspect && name_equal(function, NAME("eval"))))
+    if ((expr_child_count(call) > 0 && has_risky_pattern(walk, call)) ||
+        (walk->eval_is_risky && name_equal(function, NAME("eval"))))
         return true;
     if (name_equal(function, NAME("countMatches")) || name_equal(function, NAME("evalInEachContext")))
         weight *= CONTEXTS;
@@ -106,7 +105,7 @@ G_GNUC_NO_INLINE static bool visit_call(Walk *walk, const Expr *call, size_t wei
 }
 
 /* Follows references without remembering them, as the evaluator does, and so meets a cycle as depth. */
-static bool visit(Walk *walk, const Expr *expr, size_t weight, unsigned level)
+static bool visit(RiskWalk *walk, const Expr *expr, size_t weight, unsigned level)
 {
     /* A node's first child is next in this loop, since chains of operators lean that way. */
     for (; (walk->nodes += weight) <= MANY_NODES && level <= MANY_LEVELS;
@@ -135,40 +134,40 @@ static bool visit(Walk *walk, const Expr *expr, size_t weight, unsigned level)
     return true;
 }
 
-bool expr_is_suspect(const Expr *expr, const Closure *closure)
+bool expr_is_risky(const Expr *expr, const Signature *signature)
 {
-    Walk walk = {0};
-    /* eval() can reach any attribute, and so is suspect once one of them is. */
-    if (closure != NULL)
-        walk = (Walk){closure->ad, closure->any_literal, (closure->suspicion & SUSPICION_OF_EXPRESSIONS) != 0,
-                      0};
+    RiskWalk walk = {0};
+    /* eval() can reach any attribute, and so is risky once one of them is. */
+    if (signature != NULL)
+        walk =
+            (RiskWalk){signature->ad, signature->any_literal, (signature->risks & RISKY_EXPRESSIONS) != 0, 0};
     return expr != NULL && visit(&walk, expr, 1, 0);
 }
 
-static bool is_suspect_string(Value value)
+static bool is_risky_string(Value value)
 {
     return value.type == VALUE_STRING && (value.length > LONG_STRING_BYTES || may_backtrack(value.string));
 }
 
-Suspicion closure_suspicion(Closure *closure)
+Risks signature_risks(Signature *signature)
 {
-    if (closure->suspicion != 0)
-        return closure->suspicion;
-    Suspicion found = SUSPICION_KNOWN;
-    for (uint32_t i = 0; i < closure->lookup_count; i++) {
-        const Expr *expr = closure->lookups[i].expr;
+    if (signature->risks != 0)
+        return signature->risks;
+    Risks found = RISKS_KNOWN;
+    for (uint32_t i = 0; i < signature->lookup_count; i++) {
+        const Expr *expr = signature->lookups[i].expr;
         if (expr_kind(expr) != EXPR_LITERAL) {
-            if (!(found & SUSPICION_OF_EXPRESSIONS) && expr_is_suspect(expr, closure))
-                found |= SUSPICION_OF_EXPRESSIONS;
-        } else if (!closure->any_literal && is_suspect_string(expr_literal(expr))) {
-            found |= SUSPICION_OF_STRINGS;
+            if (!(found & RISKY_EXPRESSIONS) && expr_is_risky(expr, signature))
+                found |= RISKY_EXPRESSIONS;
+        } else if (!signature->any_literal && is_risky_string(expr_literal(expr))) {
+            found |= RISKY_STRINGS;
         }
     }
-    closure->suspicion = found;
+    signature->risks = found;
     return found;
 }
 
-bool autocluster_is_suspect_to_rules(const Autocluster *autocluster)
+bool autocluster_is_risky_to_rules(const Autocluster *autocluster)
 {
-    return closure_suspicion(((const AutoclusterEntry *)autocluster)->closure) & SUSPICION_OF_EXPRESSIONS;
+    return signature_risks(autocluster->signature) & RISKY_EXPRESSIONS;
 }

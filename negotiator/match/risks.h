@@ -2,20 +2,19 @@
  * here, so that an ordinary cycle evaluates nothing for the screen. */
 #pragma once
 
-#include "negotiator/pool/pool.h"
-#include "negotiator/pool/signature.h"
+#include "negotiator/pool/classes.h"
 
-/* The closure is that of the ad that has the expression, or NULL for a knob. */
-bool expr_is_suspect(const Expr *expr, const Closure *closure);
+/* The signature is that of the ad that has the expression, or NULL for a knob. */
+bool expr_is_risky(const Expr *expr, const Signature *signature);
 
 typedef enum {
-    SUSPICION_KNOWN = 1 << 0,
-    SUSPICION_OF_EXPRESSIONS = 1 << 1,
+    RISKS_KNOWN = 1 << 0,
+    RISKY_EXPRESSIONS = 1 << 1,
     /* It has a string that could be too much as the pattern, or the text, of the other ad's expression. */
-    SUSPICION_OF_STRINGS = 1 << 2,
-} Suspicion;
+    RISKY_STRINGS = 1 << 2,
+} Risks;
 
-/* Worked out once in the closure's life. */
-Suspicion closure_suspicion(Closure *closure);
-/* Whether an expression of its jobs' that only rules read is suspect. */
-bool autocluster_is_suspect_to_rules(const Autocluster *autocluster);
+/* Worked out once in the signature's life. */
+Risks signature_risks(Signature *signature);
+/* Whether an expression of its jobs' that only rules read is risky. */
+bool autocluster_is_risky_to_rules(const Autocluster *autocluster);

@@ -11,7 +11,7 @@ enum {
 typedef struct {
     uint64_t key; /* first, as the table's key */
     RunawayCount count;
-} Entry;
+} RunawayEntry;
 
 void runaways_clear(Runaways *runaways)
 {
@@ -19,21 +19,21 @@ void runaways_clear(Runaways *runaways)
     runaways->at_full_price = 0;
 }
 
-static Entry *find_entry(const Runaways *runaways, uint64_t key)
+static RunawayEntry *find_entry(const Runaways *runaways, uint64_t key)
 {
     return runaways->counts != NULL ? g_hash_table_lookup(runaways->counts, &key) : NULL;
 }
 
 RunawayCount runaways_count(const Runaways *runaways, uint64_t key)
 {
-    const Entry *entry = find_entry(runaways, key);
+    const RunawayEntry *entry = find_entry(runaways, key);
     return entry != NULL ? entry->count : (RunawayCount){0};
 }
 
 Value runaways_evaluate(Runaways *runaways, uint64_t key, Evaluator *evaluator, const Expr *expr,
                         const Scope *my, const Scope *target)
 {
-    Entry *entry = find_entry(runaways, key);
+    RunawayEntry *entry = find_entry(runaways, key);
     bool reduced = entry != NULL && (entry->count.of_my + entry->count.of_target >= MANY_RUNAWAYS ||
                                      runaways->at_full_price >= MOST_AT_FULL_PRICE);
     Value value = evaluate_within(evaluator, expr, my, target, reduced ? REDUCED_STEPS : LIMIT_STEPS);
@@ -42,7 +42,7 @@ Value runaways_evaluate(Runaways *runaways, uint64_t key, Evaluator *evaluator, 
     if (runaways->counts == NULL)
         runaways->counts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     if (entry == NULL) {
-        entry = g_memdup2(&(Entry){.key = key}, sizeof *entry);
+        entry = g_memdup2(&(RunawayEntry){.key = key}, sizeof *entry);
         g_hash_table_add(runaways->counts, entry);
     }
     ++*(evaluator_blames_target(evaluator) ? &entry->count.of_target : &entry->count.of_my);

@@ -1,8 +1,8 @@
 #include "negotiator/match/set-aside.h"
 
 #include "classad/limits.h"
-#include "negotiator/match/trials.h"
 #include "negotiator/match/risks.h"
+#include "negotiator/match/trials.h"
 #include "negotiator/pool/hash.h"
 
 #include <inttypes.h>
@@ -13,312 +13,312 @@ enum {
      * misses is rare, and so costs the searches little. */
     SAMPLE_TRIALS = 2048,
     SAMPLE_STEPS = 16 * LIMIT_STEPS,
-    /* Once a side has cost this much, a suspect that fails in its sample is set aside altogether. */
+    /* Once a side has cost this much, a risky that fails in its sample is set aside altogether. */
     THOROUGH_STEPS = 200 * LIMIT_STEPS,
     STEPS_PER_TRIAL = 100,
     SAMPLE_OF_KNOWN_FAULT = 2 * MANY_RUNAWAYS,
 };
 
-/* Slots of one family that agree in all that its probes read. */
+/* Slots of one slot class that agree in all that its probes read. */
 typedef struct {
-    const Probes *probes;
+    const TrialExprs *exprs;
     GPtrArray *slots; /* by name */
     uint64_t hash;
     bool bars_all;
-    bool *bars; /* by Profile.index; NULL if it bars none, or all */
-} SlotClass;
+    bool *bars; /* by JobClass.index; NULL if it bars none, or all */
+} AlikeSlots;
 
 typedef struct {
-    bool set_aside;
+    bool from_all;
     uint32_t barred_slots;
     char *reason;    /* a clause about the job; NULL if nothing is amiss */
     char *barred_by; /* a clause about one slot at fault that is set aside from it, or NULL */
     bool at_fault;
     const Job *first;
     uint32_t count;
-} JobVerdict;
+} JobFindings;
 
-struct Screen {
+struct SetAside {
     Pool *pool;
+    const PoolClasses *classes;
     MatchPolicy policy;
     bool lacks_knobs, bars_pairs;
-    GPtrArray *slots, *profiles; /* in the order of trials: by name, and by hash */
-    GPtrArray *probes, *classes;
-    SlotClass **class_of; /* by place among the offering slots */
-    JobVerdict *verdicts; /* by Profile.index */
+    GPtrArray *slots, *job_classes; /* in the order of trials: by name, and by hash */
+    GPtrArray *exprs, *alike_sets;
+    AlikeSlots **alike_of;     /* by place among the offering slots */
+    JobFindings *job_findings; /* by JobClass.index */
     GPtrArray *warnings;
-    Prober prober;
+    TrialRunner runner;
 };
 
-static const char *fault_words(FaultKind kind)
+static const char *fault_words(TrialFaultKind kind)
 {
     return kind == FAULT_CYCLE ? "refers to itself, or through too many attributes"
                                : "is too much work to evaluate";
 }
 
-/* One suspect against the ads of the other side. */
+/* One risky against the ads of the other side. */
 typedef struct {
-    Screen *screen;
-    const Probes *probes;
+    SetAside *set_aside;
+    const TrialExprs *exprs;
     const Ad *ad;
     bool is_job;
-    uint32_t place, suspects; /* its own among those of its side, and how many there are */
-} Inquiry;
+    uint32_t place, risky_count; /* its own among those of its side, and how many there are */
+} RiskyAd;
 
-static uint32_t other_count(const Inquiry *inquiry)
+static uint32_t other_count(const RiskyAd *risky)
 {
-    return (inquiry->is_job ? inquiry->screen->slots : inquiry->screen->profiles)->len;
+    return (risky->is_job ? risky->set_aside->slots : risky->set_aside->job_classes)->len;
 }
 
-static Fault try_other(const Inquiry *inquiry, uint32_t other)
+static TrialFault try_other(const RiskyAd *risky, uint32_t other)
 {
-    Screen *screen = inquiry->screen;
-    screen->prober.steps += STEPS_PER_TRIAL;
-    if (inquiry->is_job) {
-        const SlotEntry *slot = screen->slots->pdata[other];
-        return probes_try(&screen->prober, inquiry->probes, inquiry->ad, slot->slot.ad,
-                          slot->family->closure);
+    SetAside *set_aside = risky->set_aside;
+    set_aside->runner.steps += STEPS_PER_TRIAL;
+    if (risky->is_job) {
+        const Slot *slot = set_aside->slots->pdata[other];
+        return trial_run(&set_aside->runner, risky->exprs, risky->ad, slot->ad, slot->slot_class->signature);
     }
-    Closure *job = ((const Profile *)screen->profiles->pdata[other])->closure;
-    return probes_try(&screen->prober, inquiry->probes, inquiry->ad, job->ad, job);
+    Signature *job = ((const JobClass *)set_aside->job_classes->pdata[other])->signature;
+    return trial_run(&set_aside->runner, risky->exprs, risky->ad, job->ad, job);
 }
 
-/* The first fault in an even sample of the other side, which starts elsewhere for each suspect. */
-static Fault try_sample(const Inquiry *inquiry)
+/* The first fault in an even sample of the other side, which starts elsewhere for each risky. */
+static TrialFault try_sample(const RiskyAd *risky)
 {
-    const Prober *prober = &inquiry->screen->prober;
-    bool known = runaways_count(&prober->runaways, inquiry->probes->key).of_my > 0;
-    uint32_t count = other_count(inquiry);
-    uint32_t size = MIN(count, MAX(SAMPLE_TRIALS / inquiry->suspects, known ? SAMPLE_OF_KNOWN_FAULT : 1));
-    int64_t last_step = known ? INT64_MAX : prober->steps + SAMPLE_STEPS / inquiry->suspects;
-    for (uint32_t i = 0; i < size && prober->steps <= last_step; i++) {
-        Fault fault = try_other(inquiry, (uint32_t)(((uint64_t)i * count / size + inquiry->place) % count));
+    const TrialRunner *runner = &risky->set_aside->runner;
+    bool known = runaways_count(&runner->runaways, risky->exprs->key).of_my > 0;
+    uint32_t count = other_count(risky);
+    uint32_t size = MIN(count, MAX(SAMPLE_TRIALS / risky->risky_count, known ? SAMPLE_OF_KNOWN_FAULT : 1));
+    int64_t last_step = known ? INT64_MAX : runner->steps + SAMPLE_STEPS / risky->risky_count;
+    for (uint32_t i = 0; i < size && runner->steps <= last_step; i++) {
+        TrialFault fault = try_other(risky, (uint32_t)(((uint64_t)i * count / size + risky->place) % count));
         if (fault.kind != FAULT_NONE)
             return fault;
     }
-    return (Fault){.kind = FAULT_NONE};
+    return (TrialFault){.kind = FAULT_NONE};
 }
 
-static bool may_be_thorough(const Screen *screen)
+static bool may_be_thorough(const SetAside *set_aside)
 {
-    return screen->prober.steps < THOROUGH_STEPS;
+    return set_aside->runner.steps < THOROUGH_STEPS;
 }
 
 /* A cycle of references is quick to find, so an ad that has one is set aside only from what it cannot match.
  */
-static bool always_cycles(const Inquiry *inquiry)
+static bool always_cycles(const RiskyAd *risky)
 {
-    if (!may_be_thorough(inquiry->screen))
+    if (!may_be_thorough(risky->set_aside))
         return false;
-    for (uint32_t i = 0; i < other_count(inquiry); i++)
-        if (try_other(inquiry, i).kind != FAULT_CYCLE)
+    for (uint32_t i = 0; i < other_count(risky); i++)
+        if (try_other(risky, i).kind != FAULT_CYCLE)
             return false;
     return true;
 }
 
-static bool job_is_at_fault(const Inquiry *inquiry, Fault first)
+static bool job_is_at_fault(const RiskyAd *risky, TrialFault first)
 {
-    uint32_t slots = other_count(inquiry);
+    uint32_t slots = other_count(risky);
     uint32_t enough = first.forbids_match ? MIN(slots, MANY_RUNAWAYS) : MANY_RUNAWAYS;
     if (first.whatever_other)
         return slots >= enough;
     if (first.kind == FAULT_CYCLE)
-        return always_cycles(inquiry);
-    if (!may_be_thorough(inquiry->screen))
+        return always_cycles(risky);
+    if (!may_be_thorough(risky->set_aside))
         return slots >= enough;
     uint32_t faults = 0;
     for (uint32_t i = 0; i < slots && faults < enough; i++)
-        faults += try_other(inquiry, i).kind >= FAULT_WORK;
+        faults += try_other(risky, i).kind >= FAULT_WORK;
     return faults == enough;
 }
 
-/* Leaves in screen->profiles those that are not set aside. */
-static void screen_jobs(Screen *screen)
+/* Leaves in screen->job classes those that are not set aside. */
+static void try_jobs(SetAside *set_aside)
 {
-    GPtrArray *profiles = screen->profiles;
-    Inquiry inquiry = {.screen = screen, .is_job = true};
-    for (guint i = 0; i < profiles->len; i++)
-        inquiry.suspects += closure_suspicion(((Profile *)profiles->pdata[i])->closure) != SUSPICION_KNOWN;
+    GPtrArray *job_classes = set_aside->job_classes;
+    RiskyAd risky = {.set_aside = set_aside, .is_job = true};
+    for (guint i = 0; i < job_classes->len; i++)
+        risky.risky_count += signature_risks(((JobClass *)job_classes->pdata[i])->signature) != RISKS_KNOWN;
     guint kept = 0;
-    for (guint i = 0; i < profiles->len; i++) {
-        Profile *profile = profiles->pdata[i];
-        JobVerdict *verdict = &screen->verdicts[profile->index];
-        Probes *probes = probes_of_jobs(profile->closure);
-        if (probes != NULL) {
-            inquiry.probes = probes;
-            inquiry.ad = profile->closure->ad;
-            Fault fault = try_sample(&inquiry);
-            verdict->set_aside = verdict->at_fault =
-                fault.kind != FAULT_NONE && job_is_at_fault(&inquiry, fault);
-            if (verdict->set_aside)
-                verdict->reason = g_strdup_printf(fault.kind == FAULT_STRING
-                                                      ? "with a pattern or text of this job's, a slot's %s %s"
-                                                      : "its %s %s",
-                                                  fault.attribute->text, fault_words(fault.kind));
-            inquiry.place++;
-            probes_free(probes);
+    for (guint i = 0; i < job_classes->len; i++) {
+        JobClass *job_class = job_classes->pdata[i];
+        JobFindings *found = &set_aside->job_findings[job_class->index];
+        TrialExprs *exprs = trial_exprs_of_jobs(job_class->signature);
+        if (exprs != NULL) {
+            risky.exprs = exprs;
+            risky.ad = job_class->signature->ad;
+            TrialFault fault = try_sample(&risky);
+            found->from_all = found->at_fault = fault.kind != FAULT_NONE && job_is_at_fault(&risky, fault);
+            if (found->from_all)
+                found->reason = g_strdup_printf(fault.kind == FAULT_STRING
+                                                    ? "with a pattern or text of this job's, a slot's %s %s"
+                                                    : "its %s %s",
+                                                fault.attribute->text, fault_words(fault.kind));
+            risky.place++;
+            trial_exprs_free(exprs);
         }
-        if (!verdict->set_aside)
-            profiles->pdata[kept++] = profile;
+        if (!found->from_all)
+            job_classes->pdata[kept++] = job_class;
     }
-    g_ptr_array_set_size(profiles, (gint)kept);
+    g_ptr_array_set_size(job_classes, (gint)kept);
 }
 
-static guint class_hash(const void *class)
+static guint alike_hash(const void *alike)
 {
-    return (guint)((const SlotClass *)class)->hash;
+    return (guint)((const AlikeSlots *)alike)->hash;
 }
 
-static const Slot *first_slot(const SlotClass *class)
+static const Slot *first_slot(const AlikeSlots *alike)
 {
-    return class->slots->pdata[0];
+    return alike->slots->pdata[0];
 }
 
-static bool class_bars(const SlotClass *class, const Profile *profile)
+static bool alike_bars(const AlikeSlots *alike, const JobClass *job_class)
 {
-    return class->bars_all || (class->bars != NULL && class->bars[profile->index]);
+    return alike->bars_all || (alike->bars != NULL && alike->bars[job_class->index]);
 }
 
-static gboolean class_equal(const void *left, const void *right)
+static gboolean alike_equal(const void *left, const void *right)
 {
-    const SlotClass *a = left, *b = right;
-    return a->probes == b->probes && a->hash == b->hash;
+    const AlikeSlots *a = left, *b = right;
+    return a->exprs == b->exprs && a->hash == b->hash;
 }
 
-static void class_free(void *data)
+static void alike_free(void *data)
 {
-    SlotClass *class = data;
-    g_ptr_array_unref(class->slots);
-    g_free(class->bars);
-    g_free(class);
+    AlikeSlots *alike = data;
+    g_ptr_array_unref(alike->slots);
+    g_free(alike->bars);
+    g_free(alike);
 }
 
 static int largest_first(const void *left, const void *right)
 {
-    const SlotClass *a = *(SlotClass *const *)left, *b = *(SlotClass *const *)right;
+    const AlikeSlots *a = *(AlikeSlots *const *)left, *b = *(AlikeSlots *const *)right;
     if (a->slots->len != b->slots->len)
         return a->slots->len > b->slots->len ? -1 : 1;
     return strcmp(first_slot(a)->name, first_slot(b)->name);
 }
 
-static void sort_into_classes(Screen *screen)
+static void find_alike_slots(SetAside *set_aside)
 {
-    const GPtrArray *families = screen->pool->families;
-    for (guint i = 0; i < families->len; i++)
-        g_ptr_array_add(screen->probes,
-                        probes_of_slots(((SlotFamily *)families->pdata[i])->closure, screen->pool->policy));
-    g_autoptr(GHashTable) known = g_hash_table_new(class_hash, class_equal);
-    for (guint i = 0; i < screen->slots->len; i++) {
-        SlotEntry *entry = screen->slots->pdata[i];
-        SlotClass key = {.probes = screen->probes->pdata[entry->family->index], .hash = entry->family->index};
-        if (key.probes == NULL)
+    const GPtrArray *slot_classes = set_aside->classes->of_slots;
+    for (guint i = 0; i < slot_classes->len; i++)
+        g_ptr_array_add(set_aside->exprs,
+                        trial_exprs_of_slots(((SlotClass *)slot_classes->pdata[i])->signature,
+                                             pool_policy(set_aside->pool)));
+    g_autoptr(GHashTable) known = g_hash_table_new(alike_hash, alike_equal);
+    for (guint i = 0; i < set_aside->slots->len; i++) {
+        Slot *slot = set_aside->slots->pdata[i];
+        AlikeSlots key = {.exprs = set_aside->exprs->pdata[slot->slot_class->index],
+                          .hash = slot->slot_class->index};
+        if (key.exprs == NULL)
             continue;
-        for (guint n = 0; n < key.probes->inputs->len; n++) {
-            const Expr *input = ad_lookup(entry->slot.ad, key.probes->inputs->pdata[n]);
+        for (guint n = 0; n < key.exprs->inputs->len; n++) {
+            const Expr *input = ad_lookup(slot->ad, key.exprs->inputs->pdata[n]);
             key.hash = hash_step(key.hash, input != NULL ? expr_hash(input) : 0);
         }
-        SlotClass *class = g_hash_table_lookup(known, &key);
-        if (class == NULL) {
-            class = g_memdup2(&key, sizeof key);
-            class->slots = g_ptr_array_new();
-            g_hash_table_add(known, class);
-            g_ptr_array_add(screen->classes, class);
+        AlikeSlots *alike = g_hash_table_lookup(known, &key);
+        if (alike == NULL) {
+            alike = g_memdup2(&key, sizeof key);
+            alike->slots = g_ptr_array_new();
+            g_hash_table_add(known, alike);
+            g_ptr_array_add(set_aside->alike_sets, alike);
         }
-        g_ptr_array_add(class->slots, entry);
-        screen->class_of[entry->offering_at] = class;
+        g_ptr_array_add(alike->slots, slot);
+        set_aside->alike_of[slot->offering_at] = alike;
     }
-    g_ptr_array_sort(screen->classes, largest_first);
+    g_ptr_array_sort(set_aside->alike_sets, largest_first);
 }
 
-/* Returns how many profiles it is set aside from. */
-static uint32_t find_bars(const Inquiry *inquiry, SlotClass *class, Fault first)
+/* Returns how many job classes it is set aside from. */
+static uint32_t find_bars(const RiskyAd *risky, AlikeSlots *alike, TrialFault first)
 {
-    Screen *screen = inquiry->screen;
-    const GPtrArray *profiles = screen->profiles;
-    if (first.kind == FAULT_CYCLE && !first.whatever_other && !may_be_thorough(screen))
+    SetAside *set_aside = risky->set_aside;
+    const GPtrArray *job_classes = set_aside->job_classes;
+    if (first.kind == FAULT_CYCLE && !first.whatever_other && !may_be_thorough(set_aside))
         return 0;
-    class->bars_all = first.whatever_other || !may_be_thorough(screen);
-    if (class->bars_all)
-        return profiles->len;
-    class->bars = g_new0(bool, screen->pool->profiles->len);
+    alike->bars_all = first.whatever_other || !may_be_thorough(set_aside);
+    if (alike->bars_all)
+        return job_classes->len;
+    alike->bars = g_new0(bool, set_aside->classes->of_jobs->len);
     uint32_t count = 0;
-    for (guint i = 0; i < profiles->len; i++)
-        count += class->bars[((const Profile *)profiles->pdata[i])->index] =
-            try_other(inquiry, i).kind != FAULT_NONE;
-    class->bars_all = count == profiles->len;
-    screen->bars_pairs |= !class->bars_all;
+    for (guint i = 0; i < job_classes->len; i++)
+        count += alike->bars[((const JobClass *)job_classes->pdata[i])->index] =
+            try_other(risky, i).kind != FAULT_NONE;
+    alike->bars_all = count == job_classes->len;
+    set_aside->bars_pairs |= !alike->bars_all;
     return count;
 }
 
-/* The jobs are the fault if each has a suspect string, or if most slots have the expression and most jobs do
+/* The jobs are the fault if each has a risky string, or if most slots have the expression and most jobs do
  * well with it. */
-static bool are_jobs_at_fault(const Screen *screen, const SlotClass *class, Fault fault, uint32_t barred)
+static bool are_jobs_at_fault(const SetAside *set_aside, const AlikeSlots *alike, TrialFault fault,
+                              uint32_t barred)
 {
     if (barred == 0 || fault.whatever_other)
         return false;
-    if (2 * barred < screen->profiles->len && 2 * class->slots->len > screen->slots->len)
+    if (2 * barred < set_aside->job_classes->len && 2 * alike->slots->len > set_aside->slots->len)
         return true;
-    for (guint i = 0; i < screen->profiles->len; i++) {
-        const Profile *profile = screen->profiles->pdata[i];
-        if (class_bars(class, profile) && !(closure_suspicion(profile->closure) & SUSPICION_OF_STRINGS))
+    for (guint i = 0; i < set_aside->job_classes->len; i++) {
+        const JobClass *job_class = set_aside->job_classes->pdata[i];
+        if (alike_bars(alike, job_class) && !(signature_risks(job_class->signature) & RISKY_STRINGS))
             return false;
     }
     return true;
 }
 
-static void blame(Screen *screen, const SlotClass *class, Fault fault, uint32_t barred)
+static void blame(SetAside *set_aside, const AlikeSlots *alike, TrialFault fault, uint32_t barred)
 {
-    bool jobs_at_fault = are_jobs_at_fault(screen, class, fault, barred);
+    bool jobs_at_fault = are_jobs_at_fault(set_aside, alike, fault, barred);
     const char *attribute = fault.attribute->text, *words = fault_words(fault.kind);
-    for (guint i = 0; !jobs_at_fault && i < class->slots->len; i++)
-        g_ptr_array_add(screen->warnings,
+    for (guint i = 0; !jobs_at_fault && i < alike->slots->len; i++)
+        g_ptr_array_add(set_aside->warnings,
                         g_strdup_printf(fault.whatever_other
                                             ? "slot %s is set aside: its %s %s"
                                             : "slot %s is set aside from each job for which its %s %s",
-                                        ((const Slot *)class->slots->pdata[i])->name, attribute, words));
-    for (guint i = 0; barred > 0 && i < screen->profiles->len; i++) {
-        const Profile *profile = screen->profiles->pdata[i];
-        JobVerdict *verdict = &screen->verdicts[profile->index];
-        if (!class_bars(class, profile))
+                                        ((const Slot *)alike->slots->pdata[i])->name, attribute, words));
+    for (guint i = 0; barred > 0 && i < set_aside->job_classes->len; i++) {
+        const JobClass *job_class = set_aside->job_classes->pdata[i];
+        JobFindings *found = &set_aside->job_findings[job_class->index];
+        if (!alike_bars(alike, job_class))
             continue;
-        verdict->barred_slots += class->slots->len;
-        verdict->at_fault |= jobs_at_fault;
-        if (verdict->barred_by == NULL && !jobs_at_fault)
-            verdict->barred_by =
-                g_strdup_printf("%s, whose %s %s", first_slot(class)->name, attribute, words);
-        if (verdict->reason == NULL && jobs_at_fault)
-            verdict->reason = g_strdup_printf("for this job, a slot's %s %s", attribute, words);
-        else if (verdict->reason == NULL && verdict->barred_slots == screen->slots->len)
-            verdict->reason =
-                g_strdup_printf("every slot is set aside from it, such as %s", verdict->barred_by);
+        found->barred_slots += alike->slots->len;
+        found->at_fault |= jobs_at_fault;
+        if (found->barred_by == NULL && !jobs_at_fault)
+            found->barred_by = g_strdup_printf("%s, whose %s %s", first_slot(alike)->name, attribute, words);
+        if (found->reason == NULL && jobs_at_fault)
+            found->reason = g_strdup_printf("for this job, a slot's %s %s", attribute, words);
+        else if (found->reason == NULL && found->barred_slots == set_aside->slots->len)
+            found->reason = g_strdup_printf("every slot is set aside from it, such as %s", found->barred_by);
     }
 }
 
-static void screen_slots(Screen *screen)
+static void try_slots(SetAside *set_aside)
 {
-    sort_into_classes(screen);
-    screen->prober.steps = 0;
-    for (guint i = 0; i < screen->classes->len; i++) {
-        SlotClass *class = screen->classes->pdata[i];
-        const Inquiry inquiry = {screen, class->probes,       first_slot(class)->ad, false,
-                                 i,      screen->classes->len};
-        Fault fault = try_sample(&inquiry);
+    find_alike_slots(set_aside);
+    set_aside->runner.steps = 0;
+    for (guint i = 0; i < set_aside->alike_sets->len; i++) {
+        AlikeSlots *alike = set_aside->alike_sets->pdata[i];
+        const RiskyAd risky = {
+            set_aside, alike->exprs, first_slot(alike)->ad, false, i, set_aside->alike_sets->len};
+        TrialFault fault = try_sample(&risky);
         if (fault.kind != FAULT_NONE)
-            blame(screen, class, fault, find_bars(&inquiry, class, fault));
+            blame(set_aside, alike, fault, find_bars(&risky, alike, fault));
     }
 }
 
 /* A knob that gives no number is also tried the other way round. */
-static bool knob_runs_away(Screen *screen, const Expr *knob)
+static bool knob_runs_away(SetAside *set_aside, const Expr *knob)
 {
-    Evaluator *evaluator = screen->prober.evaluator;
-    guint slots = screen->slots->len, profiles = screen->profiles->len;
-    guint size = profiles > 0 ? MIN(MAX(slots, profiles), SAMPLE_TRIALS) : 0;
+    Evaluator *evaluator = set_aside->runner.evaluator;
+    guint slots = set_aside->slots->len, job_classes = set_aside->job_classes->len;
+    guint size = job_classes > 0 ? MIN(MAX(slots, job_classes), SAMPLE_TRIALS) : 0;
     int64_t steps = 0;
     for (size_t i = 0; i < size && steps < SAMPLE_STEPS; i++) {
         const Scope sides[] = {
-            {.ad = ((const Slot *)screen->slots->pdata[i * slots / size])->ad},
-            {.ad = ((const Profile *)screen->profiles->pdata[i * profiles / size])->closure->ad}};
+            {.ad = ((const Slot *)set_aside->slots->pdata[i * slots / size])->ad},
+            {.ad = ((const JobClass *)set_aside->job_classes->pdata[i * job_classes / size])->signature->ad}};
         for (size_t my = 0; my < G_N_ELEMENTS(sides); my++) {
             evaluator_reset(evaluator);
             evaluator_seed(evaluator, 0);
@@ -336,24 +336,24 @@ static bool knob_runs_away(Screen *screen, const Expr *knob)
 typedef struct {
     const char *name;
     size_t offset;
-} Knob;
+} KnobField;
 
-static const Knob knobs[] = {
+static const KnobField knobs[] = {
     {"NEGOTIATOR_PRE_JOB_RANK", offsetof(MatchPolicy, pre_job_rank)},
     {"NEGOTIATOR_POST_JOB_RANK", offsetof(MatchPolicy, post_job_rank)},
     {"PREEMPTION_RANK", offsetof(MatchPolicy, preemption_rank)},
     {"PREEMPTION_REQUIREMENTS", offsetof(MatchPolicy, preemption_requirements)},
 };
 
-static void screen_knobs(Screen *screen)
+static void try_knobs(SetAside *set_aside)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++) {
-        const Expr **knob = G_STRUCT_MEMBER_P(&screen->policy, knobs[i].offset);
-        if (!expr_is_suspect(*knob, NULL) || !knob_runs_away(screen, *knob))
+        const Expr **knob = G_STRUCT_MEMBER_P(&set_aside->policy, knobs[i].offset);
+        if (!expr_is_risky(*knob, NULL) || !knob_runs_away(set_aside, *knob))
             continue;
         *knob = NULL;
-        screen->lacks_knobs = true;
-        g_ptr_array_add(screen->warnings,
+        set_aside->lacks_knobs = true;
+        g_ptr_array_add(set_aside->warnings,
                         g_strdup_printf("%s is set aside: it %s", knobs[i].name, fault_words(FAULT_WORK)));
     }
 }
@@ -365,49 +365,50 @@ static int compare_job_ids(const Job *a, const Job *b)
     return (a->proc > b->proc) - (a->proc < b->proc);
 }
 
-static int compare_verdicts(const void *a, const void *b)
+static int compare_findings(const void *a, const void *b)
 {
-    return compare_job_ids((*(JobVerdict *const *)a)->first, (*(JobVerdict *const *)b)->first);
+    return compare_job_ids((*(JobFindings *const *)a)->first, (*(JobFindings *const *)b)->first);
 }
 
-/* One warning for each profile, under its lowest id. These go first, since the slots' may be very many. */
-static void name_jobs(Screen *screen)
+/* One warning for each job class, under its lowest id. These go first, since the slots' may be very many. */
+static void name_jobs(SetAside *set_aside)
 {
     g_autoptr(GPtrArray) at_fault = g_ptr_array_new();
-    for (guint i = 0; i < screen->pool->submitters->len; i++) {
-        const Submitter *submitter = screen->pool->submitters->pdata[i];
+    for (guint i = 0; i < pool_submitters(set_aside->pool)->len; i++) {
+        const Submitter *submitter = pool_submitters(set_aside->pool)->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            JobVerdict *verdict = &screen->verdicts[autocluster_profile(run->autocluster)->index];
-            if (!verdict->at_fault)
+            JobFindings *found = &set_aside->job_findings[run->autocluster->job_class->index];
+            if (!found->at_fault)
                 continue;
-            if (verdict->first == NULL)
-                g_ptr_array_add(at_fault, verdict);
-            if (verdict->first == NULL || compare_job_ids(run->jobs[0], verdict->first) < 0)
-                verdict->first = run->jobs[0];
-            verdict->count += run->count;
+            if (found->first == NULL)
+                g_ptr_array_add(at_fault, found);
+            if (found->first == NULL || compare_job_ids(run->jobs[0], found->first) < 0)
+                found->first = run->jobs[0];
+            found->count += run->count;
         }
     }
-    g_ptr_array_sort(at_fault, compare_verdicts);
+    g_ptr_array_sort(at_fault, compare_findings);
     for (guint i = 0; i < at_fault->len; i++) {
-        const JobVerdict *verdict = at_fault->pdata[i];
-        g_ptr_array_insert(
-            screen->warnings, (gint)i,
-            g_strdup_printf("job %" PRId64 ".%" PRId64 " is set aside%s%s: %s", verdict->first->cluster,
-                            verdict->first->proc, verdict->set_aside ? "" : " from some slots",
-                            verdict->count > 1 ? ", with those like it" : "", verdict->reason));
+        const JobFindings *found = at_fault->pdata[i];
+        g_ptr_array_insert(set_aside->warnings, (gint)i,
+                           g_strdup_printf("job %" PRId64 ".%" PRId64 " is set aside%s%s: %s",
+                                           found->first->cluster, found->first->proc,
+                                           found->from_all ? "" : " from some slots",
+                                           found->count > 1 ? ", with those like it" : "", found->reason));
     }
 }
 
-static bool has_suspects(const Pool *pool)
+static bool has_risks(const Pool *pool)
 {
-    for (guint i = 0; i < pool->profiles->len; i++)
-        if (closure_suspicion(((Profile *)pool->profiles->pdata[i])->closure) != SUSPICION_KNOWN)
+    const PoolClasses *classes = pool_classes(pool);
+    for (guint i = 0; i < classes->of_jobs->len; i++)
+        if (signature_risks(((JobClass *)classes->of_jobs->pdata[i])->signature) != RISKS_KNOWN)
             return true;
-    for (guint i = 0; i < pool->families->len; i++)
-        if (closure_suspicion(((SlotFamily *)pool->families->pdata[i])->closure) != SUSPICION_KNOWN)
+    for (guint i = 0; i < classes->of_slots->len; i++)
+        if (signature_risks(((SlotClass *)classes->of_slots->pdata[i])->signature) != RISKS_KNOWN)
             return true;
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
-        if (expr_is_suspect(G_STRUCT_MEMBER(const Expr *, pool->policy, knobs[i].offset), NULL))
+        if (expr_is_risky(G_STRUCT_MEMBER(const Expr *, pool_policy(pool), knobs[i].offset), NULL))
             return true;
     return false;
 }
@@ -419,7 +420,8 @@ static int compare_names(const void *a, const void *b)
 
 static int compare_hashes(const void *left, const void *right)
 {
-    uint64_t a = (*(Profile *const *)left)->closure->hash, b = (*(Profile *const *)right)->closure->hash;
+    uint64_t a = (*(JobClass *const *)left)->signature->hash,
+             b = (*(JobClass *const *)right)->signature->hash;
     return (a > b) - (a < b);
 }
 
@@ -431,101 +433,101 @@ static GPtrArray *sorted(GPtrArray *members, GCompareFunc compare)
     return copy;
 }
 
-Screen *screen_new(Pool *pool)
+SetAside *set_aside_new(Pool *pool)
 {
-    if (pool->offering->len == 0 || pool->profiles->len == 0 || !has_suspects(pool))
+    const PoolClasses *classes = pool_classes(pool);
+    if (classes->offering->len == 0 || classes->of_jobs->len == 0 || !has_risks(pool))
         return NULL;
-    Screen *screen = g_new(Screen, 1);
-    *screen = (Screen){
+    SetAside *set_aside = g_new(SetAside, 1);
+    *set_aside = (SetAside){
         .pool = pool,
-        .policy = *pool->policy,
-        .slots = sorted(pool->offering, compare_names),
-        .profiles = sorted(pool->profiles, compare_hashes),
-        .probes = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
-        .classes = g_ptr_array_new_with_free_func(class_free),
-        .class_of = g_new0(SlotClass *, pool->offering->len),
-        .verdicts = g_new0(JobVerdict, pool->profiles->len),
+        .classes = classes,
+        .policy = *pool_policy(pool),
+        .slots = sorted(classes->offering, compare_names),
+        .job_classes = sorted(classes->of_jobs, compare_hashes),
+        .exprs = g_ptr_array_new_with_free_func((GDestroyNotify)trial_exprs_free),
+        .alike_sets = g_ptr_array_new_with_free_func(alike_free),
+        .alike_of = g_new0(AlikeSlots *, classes->offering->len),
+        .job_findings = g_new0(JobFindings, classes->of_jobs->len),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .prober = {.evaluator = pool->evaluator},
+        .runner = {.evaluator = pool_evaluator(pool)},
     };
-    screen_jobs(screen);
-    screen_knobs(screen);
-    screen_slots(screen);
-    name_jobs(screen);
-    evaluator_reset(pool->evaluator);
-    if (screen->warnings->len == 0)
-        g_clear_pointer(&screen, screen_free);
-    return screen;
+    try_jobs(set_aside);
+    try_knobs(set_aside);
+    try_slots(set_aside);
+    name_jobs(set_aside);
+    evaluator_reset(pool_evaluator(pool));
+    if (set_aside->warnings->len == 0)
+        g_clear_pointer(&set_aside, set_aside_free);
+    return set_aside;
 }
 
-void screen_free(Screen *screen)
+void set_aside_free(SetAside *set_aside)
 {
-    if (screen == NULL)
+    if (set_aside == NULL)
         return;
-    for (guint i = 0; i < screen->pool->profiles->len; i++) {
-        g_free(screen->verdicts[i].reason);
-        g_free(screen->verdicts[i].barred_by);
+    for (guint i = 0; i < set_aside->classes->of_jobs->len; i++) {
+        g_free(set_aside->job_findings[i].reason);
+        g_free(set_aside->job_findings[i].barred_by);
     }
-    g_free(screen->verdicts);
-    g_free(screen->class_of);
-    g_ptr_array_unref(screen->classes);
-    g_ptr_array_unref(screen->probes);
-    g_ptr_array_unref(screen->slots);
-    g_ptr_array_unref(screen->profiles);
-    g_ptr_array_unref(screen->warnings);
-    runaways_clear(&screen->prober.runaways);
-    g_free(screen);
+    g_free(set_aside->job_findings);
+    g_free(set_aside->alike_of);
+    g_ptr_array_unref(set_aside->alike_sets);
+    g_ptr_array_unref(set_aside->exprs);
+    g_ptr_array_unref(set_aside->slots);
+    g_ptr_array_unref(set_aside->job_classes);
+    g_ptr_array_unref(set_aside->warnings);
+    runaways_clear(&set_aside->runner.runaways);
+    g_free(set_aside);
 }
 
-const MatchPolicy *screen_policy(const Screen *screen)
+const MatchPolicy *set_aside_policy(const SetAside *set_aside)
 {
-    return screen->lacks_knobs ? &screen->policy : screen->pool->policy;
+    return set_aside->lacks_knobs ? &set_aside->policy : pool_policy(set_aside->pool);
 }
 
-static const SlotClass *class_of(const Screen *screen, const Slot *slot)
+static const AlikeSlots *alike_of(const SetAside *set_aside, const Slot *slot)
 {
-    uint32_t place = slot_entry(slot)->offering_at;
-    return place != NOWHERE ? screen->class_of[place] : NULL;
+    uint32_t place = slot->offering_at;
+    return place != NOWHERE ? set_aside->alike_of[place] : NULL;
 }
 
-bool screen_bars_job(const Screen *screen, const Job *job)
+bool set_aside_has_job(const SetAside *set_aside, const Job *job)
 {
-    return job->autocluster != NULL &&
-           screen->verdicts[autocluster_profile(job->autocluster)->index].set_aside;
+    return job->autocluster != NULL && set_aside->job_findings[job->autocluster->job_class->index].from_all;
 }
 
-bool screen_bars_slot(const Screen *screen, const Slot *slot)
+bool set_aside_has_slot(const SetAside *set_aside, const Slot *slot)
 {
-    const SlotClass *class = class_of(screen, slot);
-    return class != NULL && class->bars_all;
+    const AlikeSlots *alike = alike_of(set_aside, slot);
+    return alike != NULL && alike->bars_all;
 }
 
-bool screen_bars_pairs(const Screen *screen)
+bool set_aside_has_any_pair(const SetAside *set_aside)
 {
-    return screen->bars_pairs;
+    return set_aside->bars_pairs;
 }
 
-bool screen_bars_slot_from(const Screen *screen, const Slot *slot, const Job *job)
+bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *job)
 {
-    const SlotClass *class = class_of(screen, slot);
-    return class != NULL &&
-           (job->autocluster != NULL ? class_bars(class, autocluster_profile(job->autocluster))
-                                     : class->bars_all);
+    const AlikeSlots *alike = alike_of(set_aside, slot);
+    return alike != NULL &&
+           (job->autocluster != NULL ? alike_bars(alike, job->autocluster->job_class) : alike->bars_all);
 }
 
-GPtrArray *screen_warnings(const Screen *screen)
+GPtrArray *set_aside_warnings(const SetAside *set_aside)
 {
-    return screen->warnings;
+    return set_aside->warnings;
 }
 
-const char *screen_reason(const Screen *screen, const Job *job)
+const char *set_aside_reason(const SetAside *set_aside, const Job *job)
 {
-    return job->autocluster != NULL ? screen->verdicts[autocluster_profile(job->autocluster)->index].reason
+    return job->autocluster != NULL ? set_aside->job_findings[job->autocluster->job_class->index].reason
                                     : NULL;
 }
 
-const char *screen_barred_by(const Screen *screen, const Job *job)
+const char *set_aside_example_slot(const SetAside *set_aside, const Job *job)
 {
-    return job->autocluster != NULL ? screen->verdicts[autocluster_profile(job->autocluster)->index].barred_by
+    return job->autocluster != NULL ? set_aside->job_findings[job->autocluster->job_class->index].barred_by
                                     : NULL;
 }

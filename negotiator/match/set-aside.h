@@ -6,25 +6,25 @@
  * the rules. */
 #pragma once
 
-#include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/classes.h"
 
-typedef struct Screen Screen;
+typedef struct SetAside SetAside;
 
 /* NULL if nothing is at fault, as in any ordinary pool. */
-Screen *screen_new(Pool *pool);
+SetAside *set_aside_new(Pool *pool);
 /* Accepts NULL. */
-void screen_free(Screen *screen);
+void set_aside_free(SetAside *set_aside);
 
 /* The pool's policy, or a copy without the knobs that are at fault. */
-const MatchPolicy *screen_policy(const Screen *screen);
+const MatchPolicy *set_aside_policy(const SetAside *set_aside);
 /* Whether the job is set aside from every slot, the slot from every job, or the slot from this job. */
-bool screen_bars_job(const Screen *screen, const Job *job);
-bool screen_bars_slot(const Screen *screen, const Slot *slot);
-bool screen_bars_slot_from(const Screen *screen, const Slot *slot, const Job *job);
+bool set_aside_has_job(const SetAside *set_aside, const Job *job);
+bool set_aside_has_slot(const SetAside *set_aside, const Slot *slot);
+bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *job);
 /* Whether any slot is set aside from some jobs only. */
-bool screen_bars_pairs(const Screen *screen);
+bool set_aside_has_any_pair(const SetAside *set_aside);
 
 /* As matcher_warnings(), matcher_why_set_aside() and matcher_slot_set_aside(). */
-GPtrArray *screen_warnings(const Screen *screen);
-const char *screen_reason(const Screen *screen, const Job *job);
-const char *screen_barred_by(const Screen *screen, const Job *job);
+GPtrArray *set_aside_warnings(const SetAside *set_aside);
+const char *set_aside_reason(const SetAside *set_aside, const Job *job);
+const char *set_aside_example_slot(const SetAside *set_aside, const Job *job);

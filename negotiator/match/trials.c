@@ -4,17 +4,17 @@
 #include "negotiator/pool/hash.h"
 
 typedef enum {
-    PROBE_CONJUNCT, /* of Requirements; these come first, in order */
-    PROBE_AMOUNT,   /* a consumption policy */
-    PROBE_ALWAYS,   /* something else that every offer reads, such as Rank */
-    PROBE_IF_READ,  /* by the other ad */
-} ProbeKind;
+    TRIAL_CONJUNCT, /* of Requirements; these come first, in order */
+    TRIAL_AMOUNT,   /* a consumption policy */
+    TRIAL_ALWAYS,   /* something else that every offer reads, such as Rank */
+    TRIAL_IF_READ,  /* by the other ad */
+} TrialKind;
 
 typedef struct {
-    ProbeKind kind;
+    TrialKind kind;
     const Name *attribute;
     const Expr *expr;
-} Probe;
+} TrialExpr;
 
 enum {
     MAX_SPLIT_REFERENCES = 8,
@@ -25,7 +25,7 @@ typedef struct {
     const Ad *ad;
     GArray *list;
     const Name *path[MAX_SPLIT_REFERENCES]; /* the attributes being split, from Requirements on */
-} Splitter;
+} ConjunctSplitter;
 
 /* For messages: the name in the ad's own letter case. */
 static const Name *as_written(const Ad *ad, const Name *key)
@@ -38,7 +38,7 @@ static const Name *as_written(const Ad *ad, const Name *key)
     return key;
 }
 
-static const Expr *definition_to_split(const Splitter *splitter, const Expr *expr, unsigned last)
+static const Expr *definition_to_split(const ConjunctSplitter *splitter, const Expr *expr, unsigned last)
 {
     ReferenceKind kind = reference_kind(expr, splitter->ad);
     if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || last + 1 == MAX_SPLIT_REFERENCES)
@@ -50,7 +50,7 @@ static const Expr *definition_to_split(const Splitter *splitter, const Expr *exp
     return definition != NULL && expr_kind(definition) != EXPR_LITERAL ? definition : NULL;
 }
 
-static void add_conjuncts(Splitter *splitter, const Expr *expr, unsigned last)
+static void add_conjuncts(ConjunctSplitter *splitter, const Expr *expr, unsigned last)
 {
     expr = without_parentheses(expr);
     bool may_split = splitter->list->len < MAX_CONJUNCTS;
@@ -62,66 +62,67 @@ static void add_conjuncts(Splitter *splitter, const Expr *expr, unsigned last)
         add_conjuncts(splitter, expr_child(expr, 0), last);
         add_conjuncts(splitter, expr_child(expr, 1), last);
     } else {
-        g_array_append_vals(splitter->list, &(Probe){PROBE_CONJUNCT, splitter->path[last], expr}, 1);
+        g_array_append_vals(splitter->list, &(TrialExpr){TRIAL_CONJUNCT, splitter->path[last], expr}, 1);
     }
 }
 
-/* Those before a suspect one may guard it. Those after the last do not matter, and are the ones that tell
+/* Those before a risky one may guard it. Those after the last do not matter, and are the ones that tell
  * most slots apart. */
-static void add_requirements(GArray *list, const Closure *closure)
+static void add_requirements(GArray *list, const Signature *signature)
 {
-    Splitter splitter = {closure->ad, list, {NAME("Requirements")}};
-    const Expr *requirements = ad_lookup(closure->ad, NAME("Requirements"));
+    ConjunctSplitter splitter = {signature->ad, list, {NAME("Requirements")}};
+    const Expr *requirements = ad_lookup(signature->ad, NAME("Requirements"));
     if (requirements != NULL)
         add_conjuncts(&splitter, requirements, 0);
-    while (list->len > 0 && !expr_is_suspect(g_array_index(list, Probe, list->len - 1).expr, closure))
+    while (list->len > 0 && !expr_is_risky(g_array_index(list, TrialExpr, list->len - 1).expr, signature))
         g_array_set_size(list, list->len - 1);
 }
 
-static ProbeKind kind_of(const Name *attribute, const References *of_knobs)
+static TrialKind kind_of(const Name *attribute, const References *of_knobs)
 {
     if (of_knobs == NULL)
-        return name_equal(attribute, NAME("Rank")) ? PROBE_ALWAYS : PROBE_IF_READ;
+        return name_equal(attribute, NAME("Rank")) ? TRIAL_ALWAYS : TRIAL_IF_READ;
     if (g_str_has_prefix(attribute->key->text, "consumption"))
-        return PROBE_AMOUNT;
+        return TRIAL_AMOUNT;
     for (uint32_t i = 0; i < of_knobs->lookup_count; i++)
         if (name_equal(of_knobs->lookups[i].name, attribute))
-            return PROBE_ALWAYS;
-    return PROBE_IF_READ;
+            return TRIAL_ALWAYS;
+    return TRIAL_IF_READ;
 }
 
 /* `of_knobs` is NULL for a job. */
-static Probes *probes_new(Closure *closure, const References *of_knobs)
+static TrialExprs *trial_exprs_new(Signature *signature, const References *of_knobs)
 {
-    Probes *probes = g_new(Probes, 1);
-    *probes = (Probes){g_array_new(FALSE, FALSE, sizeof(Probe)), g_ptr_array_new(), 0,
-                       (closure_suspicion(closure) & SUSPICION_OF_STRINGS) != 0};
-    add_requirements(probes->list, closure);
-    for (const Lookup *lookup = closure->lookups; lookup < closure->lookups + closure->lookup_count;
+    TrialExprs *exprs = g_new(TrialExprs, 1);
+    *exprs = (TrialExprs){g_array_new(FALSE, FALSE, sizeof(TrialExpr)), g_ptr_array_new(), 0,
+                          (signature_risks(signature) & RISKY_STRINGS) != 0};
+    add_requirements(exprs->list, signature);
+    for (const Lookup *lookup = signature->lookups; lookup < signature->lookups + signature->lookup_count;
          lookup++) {
         if (name_equal(lookup->name, NAME("Requirements")) || expr_kind(lookup->expr) == EXPR_LITERAL ||
-            !expr_is_suspect(lookup->expr, closure))
+            !expr_is_risky(lookup->expr, signature))
             continue;
-        Probe probe = {kind_of(lookup->name, of_knobs), as_written(closure->ad, lookup->name), lookup->expr};
-        g_array_append_val(probes->list, probe);
+        TrialExpr tried = {kind_of(lookup->name, of_knobs), as_written(signature->ad, lookup->name),
+                           lookup->expr};
+        g_array_append_val(exprs->list, tried);
     }
     References refs = {0};
-    references_start(&refs, closure->ad);
-    for (guint i = 0; i < probes->list->len; i++) {
-        const Expr *expr = g_array_index(probes->list, Probe, i).expr;
+    references_start(&refs, signature->ad);
+    for (guint i = 0; i < exprs->list->len; i++) {
+        const Expr *expr = g_array_index(exprs->list, TrialExpr, i).expr;
         references_add_expr(&refs, expr, FOLLOW_PLAIN);
-        probes->key += expr_is_suspect(expr, closure) ? hash_step(0, expr_hash(expr)) : 0;
+        exprs->key += expr_is_risky(expr, signature) ? hash_step(0, expr_hash(expr)) : 0;
     }
     for (uint32_t i = 0; i < refs.lookup_count; i++)
         if (refs.lookups[i].expr != NULL)
-            g_ptr_array_add(probes->inputs, (void *)refs.lookups[i].name);
+            g_ptr_array_add(exprs->inputs, (void *)refs.lookups[i].name);
     references_clear(&refs);
-    return probes;
+    return exprs;
 }
 
-Probes *probes_of_slots(Closure *family, const MatchPolicy *policy)
+TrialExprs *trial_exprs_of_slots(Signature *slot_class, const MatchPolicy *policy)
 {
-    if (closure_suspicion(family) == SUSPICION_KNOWN)
+    if (signature_risks(slot_class) == RISKS_KNOWN)
         return NULL;
     const Expr *const knobs[] = {policy->pre_job_rank, policy->post_job_rank, policy->preemption_rank,
                                  policy->preemption_requirements};
@@ -131,72 +132,64 @@ Probes *probes_of_slots(Closure *family, const MatchPolicy *policy)
     references_add_attributes(&refs, own, G_N_ELEMENTS(own), FOLLOW_PLAIN);
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
         references_add_expr(&refs, knobs[i], FOLLOW_PLAIN);
-    Probes *probes = probes_new(family, &refs);
+    TrialExprs *exprs = trial_exprs_new(slot_class, &refs);
     references_clear(&refs);
-    return probes;
+    return exprs;
 }
 
-Probes *probes_of_jobs(Closure *profile)
+TrialExprs *trial_exprs_of_jobs(Signature *job_class)
 {
-    return closure_suspicion(profile) != SUSPICION_KNOWN ? probes_new(profile, NULL) : NULL;
+    return signature_risks(job_class) != RISKS_KNOWN ? trial_exprs_new(job_class, NULL) : NULL;
 }
 
-void probes_free(Probes *probes)
+void trial_exprs_free(TrialExprs *exprs)
 {
-    if (probes == NULL)
+    if (exprs == NULL)
         return;
-    g_array_unref(probes->list);
-    g_ptr_array_unref(probes->inputs);
-    g_free(probes);
-}
-
-static bool targets(const Closure *closure, const Name *attribute)
-{
-    for (uint32_t i = 0; i < closure->word_count; i++)
-        if (closure->words[i]->mention.name == attribute->key)
-            return true;
-    return false;
+    g_array_unref(exprs->list);
+    g_ptr_array_unref(exprs->inputs);
+    g_free(exprs);
 }
 
 typedef struct {
-    Prober *prober;
+    TrialRunner *runner;
     uint64_t key;
     Scope own, other;
     bool read_other;
-} Trial;
+} TrialPair;
 
 static void note_lookup(const Scope *scope, G_GNUC_UNUSED const Name *name, void *data)
 {
-    Trial *trial = data;
+    TrialPair *trial = data;
     trial->read_other |= scope == &trial->other;
 }
 
-static Value try_expr(Trial *trial, const Expr *expr, const Scope *my, const Scope *target)
+static Value try_expr(TrialPair *trial, const Expr *expr, const Scope *my, const Scope *target)
 {
-    Evaluator *evaluator = trial->prober->evaluator;
+    Evaluator *evaluator = trial->runner->evaluator;
     evaluator_reset(evaluator);
     evaluator_seed(evaluator, 0);
     evaluator_observe(evaluator, note_lookup, trial);
-    Value value = runaways_evaluate(&trial->prober->runaways, trial->key, evaluator, expr, my, target);
+    Value value = runaways_evaluate(&trial->runner->runaways, trial->key, evaluator, expr, my, target);
     evaluator_observe(evaluator, NULL, NULL);
-    trial->prober->steps += evaluator_steps(evaluator);
+    trial->runner->steps += evaluator_steps(evaluator);
     return value;
 }
 
-/* A slot that is itself suspect answers for its own expressions. */
-static Fault try_strings(Trial *trial, Closure *of_other)
+/* A slot that is itself risky answers for its own expressions. */
+static TrialFault try_strings(TrialPair *trial, Signature *of_other)
 {
-    Evaluator *evaluator = trial->prober->evaluator;
+    Evaluator *evaluator = trial->runner->evaluator;
     const Name *const attributes[] = {NAME("Requirements"), NAME("Rank")};
-    for (size_t i = 0; i < G_N_ELEMENTS(attributes) && closure_suspicion(of_other) == SUSPICION_KNOWN; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes) && signature_risks(of_other) == RISKS_KNOWN; i++) {
         const Expr *expr = ad_lookup(trial->other.ad, attributes[i]);
         if (expr == NULL)
             continue;
         try_expr(trial, expr, &trial->other, &trial->own);
         if (evaluator_ran_away(evaluator))
-            return (Fault){FAULT_STRING, attributes[i], i == 0, false};
+            return (TrialFault){FAULT_STRING, attributes[i], i == 0, false};
     }
-    return (Fault){.kind = FAULT_NONE};
+    return (TrialFault){.kind = FAULT_NONE};
 }
 
 static bool ends_conjunction(Value value)
@@ -204,25 +197,27 @@ static bool ends_conjunction(Value value)
     return value.type != VALUE_UNDEFINED && !value_is_true(value);
 }
 
-Fault probes_try(Prober *prober, const Probes *probes, const Ad *ad, const Ad *other, Closure *of_other)
+TrialFault trial_run(TrialRunner *runner, const TrialExprs *exprs, const Ad *ad, const Ad *other,
+                     Signature *of_other)
 {
-    Evaluator *evaluator = prober->evaluator;
-    Trial trial = {prober, probes->key, {.ad = ad}, {.ad = other}, false};
-    for (guint i = 0; i < probes->list->len; i++) {
-        const Probe *probe = &g_array_index(probes->list, Probe, i);
-        if (probe->kind == PROBE_IF_READ && !targets(of_other, probe->attribute))
+    Evaluator *evaluator = runner->evaluator;
+    TrialPair trial = {runner, exprs->key, {.ad = ad}, {.ad = other}, false};
+    for (guint i = 0; i < exprs->list->len; i++) {
+        const TrialExpr *tried = &g_array_index(exprs->list, TrialExpr, i);
+        if (tried->kind == TRIAL_IF_READ && !signature_targets(of_other, tried->attribute))
             continue;
-        if (probe->kind != PROBE_CONJUNCT)
-            trial.read_other = probe->kind == PROBE_IF_READ;
-        Value value = try_expr(&trial, probe->expr, &trial.own, &trial.other);
-        bool needed = probe->kind <= PROBE_AMOUNT;
+        if (tried->kind != TRIAL_CONJUNCT)
+            trial.read_other = tried->kind == TRIAL_IF_READ;
+        Value value = try_expr(&trial, tried->expr, &trial.own, &trial.other);
+        bool needed = tried->kind <= TRIAL_AMOUNT;
         bool ran_away = evaluator_ran_away(evaluator);
         if (evaluator_aborted(evaluator) && !evaluator_blames_target(evaluator) && (needed || ran_away))
-            return (Fault){ran_away ? FAULT_WORK : FAULT_CYCLE, probe->attribute, needed, !trial.read_other};
+            return (TrialFault){ran_away ? FAULT_WORK : FAULT_CYCLE, tried->attribute, needed,
+                                !trial.read_other};
         /* The later conjuncts are not reached. */
-        while (probe->kind == PROBE_CONJUNCT && ends_conjunction(value) && i + 1 < probes->list->len &&
-               g_array_index(probes->list, Probe, i + 1).kind == PROBE_CONJUNCT)
+        while (tried->kind == TRIAL_CONJUNCT && ends_conjunction(value) && i + 1 < exprs->list->len &&
+               g_array_index(exprs->list, TrialExpr, i + 1).kind == TRIAL_CONJUNCT)
             i++;
     }
-    return probes->has_suspect_strings ? try_strings(&trial, of_other) : (Fault){.kind = FAULT_NONE};
+    return exprs->has_risky_strings ? try_strings(&trial, of_other) : (TrialFault){.kind = FAULT_NONE};
 }

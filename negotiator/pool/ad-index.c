@@ -12,7 +12,7 @@ typedef struct {
     AdKeyFunc key;      /* NULL if the column only counts */
     GHashTable *groups; /* of AdGroup, by value */
     uint32_t count;
-} Column;
+} AttrColumn;
 
 struct AdIndex {
     const GPtrArray *items;
@@ -63,7 +63,7 @@ static void group_free(void *data)
 
 static void column_free(void *data)
 {
-    Column *column = data;
+    AttrColumn *column = data;
     name_unref(column->name);
     g_clear_pointer(&column->groups, g_hash_table_unref);
     g_free(column);
@@ -91,14 +91,14 @@ static const Ad *ad_of(const void *item)
 }
 
 /* The clock and the seed are fixed, so that an ad is always sought where it was filed. */
-static const char *key_of(AdIndex *index, const Column *column, const Ad *ad)
+static const char *key_of(AdIndex *index, const AttrColumn *column, const Ad *ad)
 {
     evaluator_reset(index->evaluator);
     evaluator_seed(index->evaluator, 0);
     return column->key(index->evaluator, ad, column->name, index->scratch);
 }
 
-static void column_add(AdIndex *index, Column *column, void *item)
+static void column_add(AdIndex *index, AttrColumn *column, void *item)
 {
     if (column->key == NULL) {
         column->count += ad_lookup(ad_of(item), column->name) != NULL;
@@ -118,7 +118,7 @@ static void column_add(AdIndex *index, Column *column, void *item)
     g_ptr_array_add(group->members, item);
 }
 
-static void column_remove(AdIndex *index, Column *column, void *item)
+static void column_remove(AdIndex *index, AttrColumn *column, void *item)
 {
     if (column->key == NULL) {
         column->count -= ad_lookup(ad_of(item), column->name) != NULL;
@@ -152,15 +152,15 @@ void ad_index_remove(AdIndex *index, void *item)
         column_remove(index, index->columns->pdata[i], item);
 }
 
-static const Column *column_for(AdIndex *index, const Name *name, AdKeyFunc key)
+static const AttrColumn *column_for(AdIndex *index, const Name *name, AdKeyFunc key)
 {
     for (guint i = 0; i < index->columns->len; i++) {
-        const Column *column = index->columns->pdata[i];
+        const AttrColumn *column = index->columns->pdata[i];
         if (column->key == key && name_equal(column->name, name))
             return column;
     }
-    Column *column = g_new(Column, 1);
-    *column = (Column){.name = name_ref(name), .key = key};
+    AttrColumn *column = g_new(AttrColumn, 1);
+    *column = (AttrColumn){.name = name_ref(name), .key = key};
     if (key != NULL)
         column->groups = g_hash_table_new_full(text_hash_folded, text_equal_folded, NULL, group_free);
     const GPtrArray *items = index->items;
@@ -184,7 +184,7 @@ const AdGroup *ad_index_find(AdIndex *index, const Name *name, AdKeyFunc key, co
 
 const AdGroup *ad_index_group_of(AdIndex *index, const Name *name, const Ad *ad)
 {
-    const Column *column = column_for(index, name, ad_key);
+    const AttrColumn *column = column_for(index, name, ad_key);
     const char *value = key_of(index, column, ad);
     return value != NULL ? g_hash_table_lookup(column->groups, value) : NULL;
 }

@@ -1,39 +1,39 @@
 /* Sorting jobs into autoclusters by the attributes that matching can read. */
 #include "negotiator/pool/pool-private.h"
 
-static void reach_word(const TargetRef *word, void *data)
+static void follow_significant(const TargetRef *attr, void *data)
 {
     References *refs = data;
-    if (word->guard != NULL && ad_lookup(refs->ad, word->guard) == NULL)
+    if (attr->guard != NULL && ad_lookup(refs->ad, attr->guard) == NULL)
         return;
-    if (word->name != NULL)
-        references_add_attribute(refs, word->name, FOLLOW_PLAIN);
+    if (attr->name != NULL)
+        references_add_attribute(refs, attr->name, FOLLOW_PLAIN);
     else
         references_add_all(refs, FOLLOW_PLAIN);
 }
 
-static Profile *profile_acquire(Pool *pool, const Findings *findings)
+static JobClass *job_class_acquire(Pool *pool, const RefSet *set)
 {
-    Closure *closure = closure_acquire(&pool->profile_table, findings, 0);
-    if (closure->data == NULL) {
-        Profile *profile = closure->data = g_new(Profile, 1);
-        profile->closure = closure;
-        list_add(pool->profiles, profile, offsetof(Profile, index));
+    Signature *signature = signature_acquire(&pool->signatures.job_classes, set, 0);
+    if (signature->data == NULL) {
+        JobClass *job_class = signature->data = g_new(JobClass, 1);
+        job_class->signature = signature;
+        list_add(pool->classes.of_jobs, job_class, offsetof(JobClass, index));
     }
-    return closure->data;
+    return signature->data;
 }
 
-static void profile_release(Pool *pool, Profile *profile)
+static void job_class_release(Pool *pool, JobClass *job_class)
 {
-    Closure *closure = profile->closure;
-    if (closure->users == 1) {
-        list_remove(pool->profiles, profile, offsetof(Profile, index));
-        g_free(profile);
+    Signature *signature = job_class->signature;
+    if (signature->users == 1) {
+        list_remove(pool->classes.of_jobs, job_class, offsetof(JobClass, index));
+        g_free(job_class);
     }
-    closure_release(&pool->profile_table, closure);
+    signature_release(&pool->signatures.job_classes, signature);
 }
 
-static void reach_for_rules(Pool *pool)
+static void follow_for_rules(Pool *pool)
 {
     const MatchPolicy *policy = pool->policy;
     References *refs = &pool->refs;
@@ -42,56 +42,55 @@ static void reach_for_rules(Pool *pool)
         references_add_expr(refs, policy->job_exprs->pdata[i], FOLLOW_OWN_GUARDS);
     for (guint i = 0; policy->peer_names != NULL && i < policy->peer_names->len; i++)
         references_add_attribute(refs, policy->peer_names->pdata[i], FOLLOW_PLAIN);
-    vocabulary_visit(&pool->peer_words, refs->ad, reach_word, refs);
+    significant_visit(&pool->significant.of_peers, refs->ad, follow_significant, refs);
 }
 
-const Reading *autocluster_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
+const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
                                    size_t count)
 {
-    Reading *reading = readings_recall(&batch->readings, ad, variant);
-    if (reading != NULL)
-        return reading;
+    CachedRefs *cached = layout_cache_find(&batch->cache, ad, variant);
+    if (cached != NULL)
+        return cached;
     Pool *pool = batch->pool;
     References *refs = &pool->refs;
-    reading = readings_add(&batch->readings, ad, variant);
+    cached = layout_cache_add(&batch->cache, ad, variant);
     references_start(refs, ad);
     references_add_attribute(refs, NAME("Requirements"), FOLLOW_PLAIN);
     references_add_attribute(refs, NAME("Rank"), FOLLOW_PLAIN);
     /* A rank knob may be evaluated in the job, whose own attributes of these names would hide the scopes. */
     references_add_attributes(refs, (const Name *[]){NAME("MY"), NAME("TARGET")}, 2, FOLLOW_PLAIN);
-    vocabulary_visit(&pool->job_words, ad, reach_word, refs);
-    reading_record(&batch->readings, reading, refs)->standing |= pool->job_words.standing;
-    reach_for_rules(pool);
-    reading_record(&batch->readings, reading, refs);
+    significant_visit(&pool->significant.of_jobs, ad, follow_significant, refs);
+    layout_cache_record(&batch->cache, cached, refs)->figures |= pool->significant.of_jobs.figures;
+    follow_for_rules(pool);
+    layout_cache_record(&batch->cache, cached, refs);
     references_add_attributes(refs, names, count, FOLLOW_PLAIN);
     references_add_expr(refs, pool->policy->job_constraint, FOLLOW_PLAIN);
-    reading_record(&batch->readings, reading, refs);
-    return reading;
+    layout_cache_record(&batch->cache, cached, refs);
+    return cached;
 }
 
-Autocluster *autocluster_acquire(Pool *pool, const Reading *reading, bool parallel)
+Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel)
 {
-    Profile *profile = profile_acquire(pool, &reading->parts[0]);
-    Closure *closure =
-        closure_acquire(&pool->autocluster_table, &reading->parts[1], (uintptr_t)profile + parallel);
-    if (closure->data != NULL) {
-        profile_release(pool, profile);
-        return closure->data;
+    JobClass *job_class = job_class_acquire(pool, &cached->parts[0]);
+    Signature *signature =
+        signature_acquire(&pool->signatures.autoclusters, &cached->parts[1], (uintptr_t)job_class + parallel);
+    if (signature->data != NULL) {
+        job_class_release(pool, job_class);
+        return signature->data;
     }
-    AutoclusterEntry *entry = closure->data = g_new(AutoclusterEntry, 1);
-    *entry = (AutoclusterEntry){{.ad = closure->ad, .parallel = parallel}, closure, profile};
-    list_add(pool->autoclusters, entry, offsetof(Autocluster, index));
-    return &entry->autocluster;
+    Autocluster *autocluster = signature->data = g_new(Autocluster, 1);
+    *autocluster = (Autocluster){0, signature->ad, parallel, job_class, signature};
+    list_add(pool->jobs.autoclusters, autocluster, offsetof(Autocluster, index));
+    return autocluster;
 }
 
 void autocluster_release(Pool *pool, Autocluster *autocluster)
 {
-    AutoclusterEntry *entry = (AutoclusterEntry *)autocluster;
-    Closure *closure = entry->closure;
-    if (closure->users == 1) {
-        list_remove(pool->autoclusters, entry, offsetof(Autocluster, index));
-        profile_release(pool, entry->profile);
-        g_free(entry);
+    Signature *signature = autocluster->signature;
+    if (signature->users == 1) {
+        list_remove(pool->jobs.autoclusters, autocluster, offsetof(Autocluster, index));
+        job_class_release(pool, autocluster->job_class);
+        g_free(autocluster);
     }
-    closure_release(&pool->autocluster_table, closure);
+    signature_release(&pool->signatures.autoclusters, signature);
 }

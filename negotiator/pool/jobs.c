@@ -12,28 +12,28 @@ enum {
 
 /* The first three name the submitter. */
 typedef enum {
-    FACT_ACCOUNTING_GROUP,
-    FACT_OWNER,
-    FACT_USER,
-    FACT_STATUS,
-    FACT_UNIVERSE,
-    FACT_WANT_PARALLEL,
-    FACT_CLUSTER,
-    FACT_PRIORITY,
-    FACT_PRE_PRIORITY_1,
-    FACT_PRE_PRIORITY_2,
-    FACT_POST_PRIORITY_1,
-    FACT_POST_PRIORITY_2,
-    FACT_CPUS,
-    FACT_REQUIREMENTS,
-    FACT_RANK,
-    FACT_PROC,
-    FACT_COUNT,
-} Fact;
+    ATTR_ACCOUNTING_GROUP,
+    ATTR_OWNER,
+    ATTR_USER,
+    ATTR_STATUS,
+    ATTR_UNIVERSE,
+    ATTR_WANT_PARALLEL,
+    ATTR_CLUSTER,
+    ATTR_PRIORITY,
+    ATTR_PRE_PRIORITY_1,
+    ATTR_PRE_PRIORITY_2,
+    ATTR_POST_PRIORITY_1,
+    ATTR_POST_PRIORITY_2,
+    ATTR_CPUS,
+    ATTR_REQUIREMENTS,
+    ATTR_RANK,
+    ATTR_PROC,
+    ATTR_COUNT,
+} JobAttr;
 
 static const char *text_of(Evaluator *evaluator, const Ad *ad, const Name *name)
 {
-    Value value = fact_value(evaluator, ad, ad_lookup(ad, name));
+    Value value = value_in_ad(evaluator, ad, ad_lookup(ad, name));
     return value.type == VALUE_STRING && value.length > 0 ? value.string : NULL;
 }
 
@@ -49,37 +49,37 @@ char *job_submitter_name(Evaluator *evaluator, const Ad *job)
     return g_strconcat(name, domain, NULL);
 }
 
-static int64_t integer_of(Pool *pool, const Ad *ad, const Expr *fact)
+static int64_t integer_of(Pool *pool, const Ad *ad, const Expr *expr)
 {
-    Value value = fact_value(pool->evaluator, ad, fact);
+    Value value = value_in_ad(pool->evaluator, ad, expr);
     if (value.type == VALUE_REAL)
         value = value_truncated(value.real);
     return value.type == VALUE_INTEGER ? value.integer : 0;
 }
 
-static bool waits_for_a_slot(Pool *pool, const Ad *ad, const Expr *const *facts)
+static bool waits_for_a_slot(Pool *pool, const Ad *ad, const Expr *const *exprs)
 {
-    if (integer_of(pool, ad, facts[FACT_STATUS]) != JOB_IDLE)
+    if (integer_of(pool, ad, exprs[ATTR_STATUS]) != JOB_IDLE)
         return false;
-    return universe_needs_slot(integer_of(pool, ad, facts[FACT_UNIVERSE]));
+    return universe_needs_slot(integer_of(pool, ad, exprs[ATTR_UNIVERSE]));
 }
 
 /* `haggle submit` makes a gang of a parallel job, with an ad for each node. HTCondor has one ad for all. */
-static bool is_parallel(Pool *pool, const Ad *ad, const Expr *const *facts)
+static bool is_parallel(Pool *pool, const Ad *ad, const Expr *const *exprs)
 {
     if (pool->policy->jobs_are_requests ||
-        (integer_of(pool, ad, facts[FACT_UNIVERSE]) != UNIVERSE_PARALLEL &&
-         !value_is_true(fact_value(pool->evaluator, ad, facts[FACT_WANT_PARALLEL]))))
+        (integer_of(pool, ad, exprs[ATTR_UNIVERSE]) != UNIVERSE_PARALLEL &&
+         !value_is_true(value_in_ad(pool->evaluator, ad, exprs[ATTR_WANT_PARALLEL]))))
         return false;
-    Value gang = fact_value(pool->evaluator, ad, ad_lookup(ad, NAME("GangName")));
+    Value gang = value_in_ad(pool->evaluator, ad, ad_lookup(ad, NAME("GangName")));
     return gang.type == VALUE_UNDEFINED || gang.type == VALUE_ERROR ||
            (gang.type == VALUE_STRING && gang.length == 0);
 }
 
-static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *facts, int32_t *pair)
+static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *exprs, int32_t *pair)
 {
     for (size_t i = 0; i < 2; i++) {
-        int64_t priority = facts[i] != NULL ? integer_of(pool, ad, facts[i]) : 0;
+        int64_t priority = exprs[i] != NULL ? integer_of(pool, ad, exprs[i]) : 0;
         pair[i] = (int32_t)CLAMP(priority, INT32_MIN, INT32_MAX);
     }
 }
@@ -89,12 +89,12 @@ static void add_demand(Pool *pool, SubmitterEntry *submitter, const JobEntry *en
 {
     if (entry->job.autocluster == NULL || !entry->job.autocluster->parallel) {
         submitter->submitter.demand_count += sign;
-        tally_add(&submitter->demand_cpus, entry->cpus, sign);
+        sum_add(&submitter->demand_cpus, entry->cpus, sign);
     }
     pool_touch_submitter(pool, submitter);
 }
 
-static Closure *acquire_peers(Pool *pool, Readings *readings, const Ad *ad)
+static Signature *acquire_peers(Pool *pool, LayoutCache *cache, const Ad *ad)
 {
     const GPtrArray *names = pool->policy->peer_names;
     uint64_t variant = 0;
@@ -105,14 +105,14 @@ static Closure *acquire_peers(Pool *pool, Readings *readings, const Ad *ad)
     }
     if (variant == 0)
         return NULL;
-    Reading *reading = readings_recall(readings, ad, variant);
-    if (reading == NULL) {
-        reading = readings_add(readings, ad, variant);
+    CachedRefs *cached = layout_cache_find(cache, ad, variant);
+    if (cached == NULL) {
+        cached = layout_cache_add(cache, ad, variant);
         references_start(&pool->refs, ad);
         references_add_attributes(&pool->refs, (const Name *const *)names->pdata, names->len, FOLLOW_PLAIN);
-        reading_record(readings, reading, &pool->refs);
+        layout_cache_record(cache, cached, &pool->refs);
     }
-    return closure_acquire(&pool->peer_table, &reading->parts[0], 0);
+    return signature_acquire(&pool->signatures.peers, &cached->parts[0], 0);
 }
 
 static void enqueue(Pool *pool, JobEntry *entry)
@@ -129,53 +129,53 @@ static void enqueue(Pool *pool, JobEntry *entry)
 typedef struct {
     const JobEntry *entry;
     int proc_position;
-    GArray *telling; /* of Place: those of its own values that do matter */
-} Precedent;
+    GArray *significant; /* of AttrPlace: those of its own values that do matter */
+} PreviousJob;
 
-static void set_precedent(Precedent *precedent, const JobEntry *entry, const Reading *reading)
+static void set_previous(PreviousJob *previous, const JobEntry *entry, const CachedRefs *cached)
 {
-    precedent->entry = entry;
-    precedent->proc_position = ad_layout_find(entry->job.ad->layout, NAME("ProcId"));
+    previous->entry = entry;
+    previous->proc_position = ad_layout_find(entry->job.ad->layout, NAME("ProcId"));
     size_t most = 0;
-    for (uint32_t part = 0; part < reading->part_count; part++)
-        most += reading->parts[part].lookup_count;
-    g_array_set_size(precedent->telling, (guint)most);
+    for (uint32_t part = 0; part < cached->part_count; part++)
+        most += cached->parts[part].lookup_count;
+    g_array_set_size(previous->significant, (guint)most);
     guint count = 0;
-    for (uint32_t part = 0; part < reading->part_count; part++)
-        for (uint32_t i = 0; i < reading->parts[part].lookup_count; i++)
-            if (reading->places[part][i] >= 0)
-                g_array_index(precedent->telling, Place, count++) = reading->places[part][i];
-    g_array_set_size(precedent->telling, count);
+    for (uint32_t part = 0; part < cached->part_count; part++)
+        for (uint32_t i = 0; i < cached->parts[part].lookup_count; i++)
+            if (cached->places[part][i] >= 0)
+                g_array_index(previous->significant, AttrPlace, count++) = cached->places[part][i];
+    g_array_set_size(previous->significant, count);
 }
 
-static bool differs_harmlessly(const Precedent *precedent, const Ad *ad)
+static bool differs_harmlessly(const PreviousJob *previous, const Ad *ad)
 {
-    const Ad *model = precedent->entry->job.ad;
+    const Ad *model = previous->entry->job.ad;
     if (ad->layout != model->layout || ad->base != model->base)
         return false;
-    for (guint i = 0; i < precedent->telling->len; i++) {
-        Place place = g_array_index(precedent->telling, Place, i);
+    for (guint i = 0; i < previous->significant->len; i++) {
+        AttrPlace place = g_array_index(previous->significant, AttrPlace, i);
         if (!lookups_agree(ad->values[place], model->values[place], false))
             return false;
     }
     return true;
 }
 
-static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *entry)
+static bool copy_previous(Pool *pool, const PreviousJob *previous, JobEntry *entry)
 {
     const Ad *ad = entry->job.ad;
-    if (precedent->entry == NULL || !differs_harmlessly(precedent, ad))
+    if (previous->entry == NULL || !differs_harmlessly(previous, ad))
         return false;
     const Expr *proc =
-        precedent->proc_position >= 0 ? ad->values[precedent->proc_position] : ad_lookup(ad, NAME("ProcId"));
+        previous->proc_position >= 0 ? ad->values[previous->proc_position] : ad_lookup(ad, NAME("ProcId"));
     if (proc == NULL || expr_kind(proc) != EXPR_LITERAL || expr_literal(proc).type != VALUE_INTEGER)
         return false;
     void *data = entry->job.data;
-    *entry = *precedent->entry;
+    *entry = *previous->entry;
     entry->job.ad = ad;
     entry->job.data = data;
     entry->job.proc = expr_literal(proc).integer;
-    autocluster_share(entry->job.autocluster);
+    entry->job.autocluster->signature->users++;
     if (entry->peers != NULL)
         entry->peers->users++;
     enqueue(pool, entry);
@@ -183,101 +183,101 @@ static bool follow_precedent(Pool *pool, const Precedent *precedent, JobEntry *e
 }
 
 /* Returns the job's submitter, and notes how many cores it wants. */
-static Submitter *read_demand(Batch *batch, JobEntry *entry, const Expr *const *facts)
+static Submitter *read_demand(PoolBatch *batch, JobEntry *entry, const Expr *const *exprs)
 {
     Pool *pool = batch->pool;
     const Ad *ad = entry->job.ad;
-    Submitter **submitter = batch_submitter(batch, facts);
+    Submitter **submitter = batch_submitter(batch, exprs);
     if (*submitter == NULL) {
         g_autofree char *name = job_submitter_name(pool->evaluator, ad);
         *submitter = &pool_submitter(pool, name)->submitter;
     }
     double cpus = 1;
-    value_to_number(fact_value(pool->evaluator, ad, facts[FACT_CPUS]), &cpus);
+    value_to_number(value_in_ad(pool->evaluator, ad, exprs[ATTR_CPUS]), &cpus);
     entry->cpus = cpus >= 0 ? cpus : 0;
     return *submitter;
 }
 
 /* A schedd does not know the negotiator's constraint when it reports how many jobs are idle. */
-static void leave_out(Batch *batch, JobEntry *entry, const Expr *const *facts)
+static void leave_out(PoolBatch *batch, JobEntry *entry, const Expr *const *exprs)
 {
-    SubmitterEntry *submitter = (SubmitterEntry *)read_demand(batch, entry, facts);
-    g_hash_table_insert(batch->pool->left_out, entry, submitter);
+    SubmitterEntry *submitter = (SubmitterEntry *)read_demand(batch, entry, exprs);
+    g_hash_table_insert(batch->pool->jobs.left_out, entry, submitter);
     add_demand(batch->pool, submitter, entry, 1);
 }
 
-static void examine_idle(Batch *batch, Precedent *precedent, JobEntry *entry, const Expr *const *facts)
+static void examine_idle(PoolBatch *batch, PreviousJob *previous, JobEntry *entry, const Expr *const *exprs)
 {
     Pool *pool = batch->pool;
     const Ad *ad = entry->job.ad;
-    entry->job.submitter = read_demand(batch, entry, facts);
+    entry->job.submitter = read_demand(batch, entry, exprs);
 
-    /* Even, unlike the variant of a reading for peers. */
+    /* Even, unlike the variant of a entry for peers. */
     uint64_t variant =
-        hash_step(hash_unless_literal(facts[FACT_REQUIREMENTS]), hash_unless_literal(facts[FACT_RANK]) << 1)
+        hash_step(hash_unless_literal(exprs[ATTR_REQUIREMENTS]), hash_unless_literal(exprs[ATTR_RANK]) << 1)
         << 1;
-    const Reading *reading = autocluster_reading(batch, ad, variant, batch->facts.names, FACT_PROC);
-    entry->job.autocluster = autocluster_acquire(pool, reading, is_parallel(pool, ad, facts));
+    const CachedRefs *cached = autocluster_refs(batch, ad, variant, batch->attrs.names, ATTR_PROC);
+    entry->job.autocluster = autocluster_acquire(pool, cached, is_parallel(pool, ad, exprs));
     enqueue(pool, entry);
-    if (pool_note_clock(pool, pool->clocked_jobs, entry))
-        precedent->entry = NULL;
+    if (pool_note_clock(pool, pool->jobs.clock_readers, entry))
+        previous->entry = NULL;
     else
-        set_precedent(precedent, entry, reading);
+        set_previous(previous, entry, cached);
 }
 
-static void examine(Batch *batch, Precedent *precedent, JobEntry *entry)
+static void examine(PoolBatch *batch, PreviousJob *previous, JobEntry *entry)
 {
     Pool *pool = batch->pool;
     Job *job = &entry->job;
-    const Expr *facts[FACT_COUNT];
-    facts_read(&batch->facts, job->ad, facts);
-    job->cluster = integer_of(pool, job->ad, facts[FACT_CLUSTER]);
-    job->proc = integer_of(pool, job->ad, facts[FACT_PROC]);
-    job->priority = integer_of(pool, job->ad, facts[FACT_PRIORITY]);
-    read_priority_pair(pool, job->ad, &facts[FACT_PRE_PRIORITY_1], job->pre_priority);
-    read_priority_pair(pool, job->ad, &facts[FACT_POST_PRIORITY_1], job->post_priority);
-    entry->peers = acquire_peers(pool, &batch->readings, job->ad);
-    if (waits_for_a_slot(pool, job->ad, facts)) {
+    const Expr *exprs[ATTR_COUNT];
+    attrs_read(&batch->attrs, job->ad, exprs);
+    job->cluster = integer_of(pool, job->ad, exprs[ATTR_CLUSTER]);
+    job->proc = integer_of(pool, job->ad, exprs[ATTR_PROC]);
+    job->priority = integer_of(pool, job->ad, exprs[ATTR_PRIORITY]);
+    read_priority_pair(pool, job->ad, &exprs[ATTR_PRE_PRIORITY_1], job->pre_priority);
+    read_priority_pair(pool, job->ad, &exprs[ATTR_POST_PRIORITY_1], job->post_priority);
+    entry->peers = acquire_peers(pool, &batch->cache, job->ad);
+    if (waits_for_a_slot(pool, job->ad, exprs)) {
         if (pool_meets(pool, pool->policy->job_constraint, job->ad)) {
-            examine_idle(batch, precedent, entry, facts);
+            examine_idle(batch, previous, entry, exprs);
             return;
         }
-        if (!is_parallel(pool, job->ad, facts))
-            leave_out(batch, entry, facts);
+        if (!is_parallel(pool, job->ad, exprs))
+            leave_out(batch, entry, exprs);
     }
     entry->stage = JOB_OTHER;
-    entry->position = pool->other_jobs->len;
-    g_ptr_array_add(pool->other_jobs, entry);
-    ad_index_add(pool->other_job_index, entry);
-    pool_note_clock(pool, pool->clocked_jobs, entry);
+    entry->position = pool->jobs.others->len;
+    g_ptr_array_add(pool->jobs.others, entry);
+    ad_index_add(pool->jobs.other_index, entry);
+    pool_note_clock(pool, pool->jobs.clock_readers, entry);
 }
 
 void jobs_index_pending(Pool *pool)
 {
-    GPtrArray *pending = pool->pending_jobs;
+    GPtrArray *pending = pool->jobs.pending;
     if (pending->len == 0)
         return;
-    const Name *const names[FACT_COUNT] = {
-        [FACT_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
-        [FACT_OWNER] = NAME("Owner"),
-        [FACT_USER] = NAME("User"),
-        [FACT_STATUS] = NAME("JobStatus"),
-        [FACT_UNIVERSE] = NAME("JobUniverse"),
-        [FACT_WANT_PARALLEL] = NAME("WantParallelScheduling"),
-        [FACT_CLUSTER] = NAME("ClusterId"),
-        [FACT_PRIORITY] = NAME("JobPrio"),
-        [FACT_PRE_PRIORITY_1] = NAME("PreJobPrio1"),
-        [FACT_PRE_PRIORITY_2] = NAME("PreJobPrio2"),
-        [FACT_POST_PRIORITY_1] = NAME("PostJobPrio1"),
-        [FACT_POST_PRIORITY_2] = NAME("PostJobPrio2"),
-        [FACT_CPUS] = NAME("RequestCpus"),
-        [FACT_REQUIREMENTS] = NAME("Requirements"),
-        [FACT_RANK] = NAME("Rank"),
-        [FACT_PROC] = NAME("ProcId"),
+    const Name *const names[ATTR_COUNT] = {
+        [ATTR_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
+        [ATTR_OWNER] = NAME("Owner"),
+        [ATTR_USER] = NAME("User"),
+        [ATTR_STATUS] = NAME("JobStatus"),
+        [ATTR_UNIVERSE] = NAME("JobUniverse"),
+        [ATTR_WANT_PARALLEL] = NAME("WantParallelScheduling"),
+        [ATTR_CLUSTER] = NAME("ClusterId"),
+        [ATTR_PRIORITY] = NAME("JobPrio"),
+        [ATTR_PRE_PRIORITY_1] = NAME("PreJobPrio1"),
+        [ATTR_PRE_PRIORITY_2] = NAME("PreJobPrio2"),
+        [ATTR_POST_PRIORITY_1] = NAME("PostJobPrio1"),
+        [ATTR_POST_PRIORITY_2] = NAME("PostJobPrio2"),
+        [ATTR_CPUS] = NAME("RequestCpus"),
+        [ATTR_REQUIREMENTS] = NAME("Requirements"),
+        [ATTR_RANK] = NAME("Rank"),
+        [ATTR_PROC] = NAME("ProcId"),
     };
-    g_autoptr(Batch) batch = batch_new(pool, names, FACT_COUNT);
-    g_autoptr(GArray) telling = g_array_new(FALSE, FALSE, sizeof(Place));
-    Precedent precedent = {.telling = telling};
+    g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
+    g_autoptr(GArray) significant = g_array_new(FALSE, FALSE, sizeof(AttrPlace));
+    PreviousJob previous = {.significant = significant};
     for (guint i = 0; i < pending->len; i++) {
         const JobEntry *ahead =
             i + PREFETCH_DISTANCE < pending->len ? pending->pdata[i + PREFETCH_DISTANCE] : NULL;
@@ -286,8 +286,8 @@ void jobs_index_pending(Pool *pool)
             __builtin_prefetch(&ahead->job.ad->values[4]);
         }
         JobEntry *entry = pending->pdata[i];
-        if (entry != NULL && !follow_precedent(pool, &precedent, entry))
-            examine(batch, &precedent, entry);
+        if (entry != NULL && !copy_previous(pool, &previous, entry))
+            examine(batch, &previous, entry);
     }
     g_ptr_array_set_size(pending, 0);
 }
@@ -295,8 +295,8 @@ void jobs_index_pending(Pool *pool)
 void job_make_pending(Pool *pool, JobEntry *entry)
 {
     entry->stage = JOB_PENDING;
-    entry->position = pool->pending_jobs->len;
-    g_ptr_array_add(pool->pending_jobs, entry);
+    entry->position = pool->jobs.pending->len;
+    g_ptr_array_add(pool->jobs.pending, entry);
 }
 
 static void dequeue(Pool *pool, JobEntry *entry)
@@ -311,22 +311,22 @@ static void dequeue(Pool *pool, JobEntry *entry)
 void job_withdraw(Pool *pool, JobEntry *entry)
 {
     if (entry->stage == JOB_PENDING) {
-        pool->pending_jobs->pdata[entry->position] = NULL;
+        pool->jobs.pending->pdata[entry->position] = NULL;
         return;
     }
     if (entry->stage == JOB_QUEUED) {
         dequeue(pool, entry);
     } else {
-        JobEntry *last = pool->other_jobs->pdata[pool->other_jobs->len - 1];
+        JobEntry *last = pool->jobs.others->pdata[pool->jobs.others->len - 1];
         last->position = entry->position;
-        g_ptr_array_remove_index_fast(pool->other_jobs, entry->position);
-        ad_index_remove(pool->other_job_index, entry);
+        g_ptr_array_remove_index_fast(pool->jobs.others, entry->position);
+        ad_index_remove(pool->jobs.other_index, entry);
         void *submitter = NULL;
-        if (g_hash_table_size(pool->left_out) > 0 &&
-            g_hash_table_steal_extended(pool->left_out, entry, NULL, &submitter))
+        if (g_hash_table_size(pool->jobs.left_out) > 0 &&
+            g_hash_table_steal_extended(pool->jobs.left_out, entry, NULL, &submitter))
             add_demand(pool, submitter, entry, -1);
     }
-    closure_release(&pool->peer_table, g_steal_pointer(&entry->peers));
-    if (g_hash_table_size(pool->clocked_jobs) > 0)
-        g_hash_table_remove(pool->clocked_jobs, entry);
+    signature_release(&pool->signatures.peers, g_steal_pointer(&entry->peers));
+    if (g_hash_table_size(pool->jobs.clock_readers) > 0)
+        g_hash_table_remove(pool->jobs.clock_readers, entry);
 }

@@ -20,7 +20,7 @@ static uint64_t hash_layouts(const Ad *ad)
     return hash_step((uintptr_t)ad->layout << 16, (uintptr_t)base_layout(ad));
 }
 
-static Place find_place(const Ad *ad, const Name *name)
+static AttrPlace find_place(const Ad *ad, const Name *name)
 {
     int position = ad_layout_find(ad->layout, name);
     if (position >= 0 || ad->base == NULL)
@@ -28,16 +28,16 @@ static Place find_place(const Ad *ad, const Name *name)
     return -2 - ad_layout_find(ad->base->layout, name);
 }
 
-static inline const Expr *expr_at(const Ad *ad, Place place)
+static inline const Expr *expr_at(const Ad *ad, AttrPlace place)
 {
     if (place >= 0)
         return ad->values[place];
     return place != NO_PLACE ? ad->base->values[-2 - place] : NULL;
 }
 
-void facts_read(FactReader *reader, const Ad *ad, const Expr **facts)
+void attrs_read(AttrReader *reader, const Ad *ad, const Expr **exprs)
 {
-    __auto_type row = &reader->rows[hash_layouts(ad) % READING_ROWS];
+    __auto_type row = &reader->rows[hash_layouts(ad) % CACHE_ROWS];
     if (row->own != ad->layout || row->base != base_layout(ad)) {
         row->own = ad->layout;
         row->base = base_layout(ad);
@@ -45,46 +45,46 @@ void facts_read(FactReader *reader, const Ad *ad, const Expr **facts)
             row->places[i] = find_place(ad, reader->names[i]);
     }
     for (size_t i = 0; i < reader->count; i++)
-        facts[i] = expr_at(ad, row->places[i]);
+        exprs[i] = expr_at(ad, row->places[i]);
 }
 
-static Reading **row_of(Readings *readings, const Ad *ad, uint64_t variant)
+static CachedRefs **row_of(LayoutCache *cache, const Ad *ad, uint64_t variant)
 {
-    return &readings->rows[hash_step(hash_layouts(ad), variant) % G_N_ELEMENTS(readings->rows)];
+    return &cache->rows[hash_step(hash_layouts(ad), variant) % G_N_ELEMENTS(cache->rows)];
 }
 
 /* Each expression that agrees takes the old one's place, so the next ad's is likely to be the very same. */
-static bool holds_for(Reading *reading, const Ad *ad)
+static bool holds_for(CachedRefs *cached, const Ad *ad)
 {
-    for (uint32_t part = 0; part < reading->part_count; part++) {
-        Findings *findings = &reading->parts[part];
-        findings->ad = ad;
-        for (uint32_t i = 0; i < findings->lookup_count; i++) {
-            const Expr *expr = expr_at(ad, reading->places[part][i]);
-            if (!lookups_agree(findings->lookups[i].expr, expr, true))
+    for (uint32_t part = 0; part < cached->part_count; part++) {
+        RefSet *set = &cached->parts[part];
+        set->ad = ad;
+        for (uint32_t i = 0; i < set->lookup_count; i++) {
+            const Expr *expr = expr_at(ad, cached->places[part][i]);
+            if (!lookups_agree(set->lookups[i].expr, expr, true))
                 return false;
-            findings->lookups[i].expr = expr;
+            set->lookups[i].expr = expr;
         }
     }
     return true;
 }
 
-Reading *readings_recall(Readings *readings, const Ad *ad, uint64_t variant)
+CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t variant)
 {
-    Reading *reading = *row_of(readings, ad, variant);
-    for (int tries = 0; reading != NULL && tries < MAX_TRIES; tries++, reading = reading->next)
-        if (reading->own == ad->layout && reading->base == base_layout(ad) && reading->variant == variant &&
-            holds_for(reading, ad))
-            return reading;
+    CachedRefs *cached = *row_of(cache, ad, variant);
+    for (int tries = 0; cached != NULL && tries < MAX_TRIES; tries++, cached = cached->next)
+        if (cached->own == ad->layout && cached->base == base_layout(ad) && cached->variant == variant &&
+            holds_for(cached, ad))
+            return cached;
     return NULL;
 }
 
-Reading *readings_add(Readings *readings, const Ad *ad, uint64_t variant)
+CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant)
 {
-    Reading **row = row_of(readings, ad, variant);
-    Reading *reading = region_allocate(&readings->region, sizeof *reading);
-    *reading = (Reading){.next = *row, .own = ad->layout, .base = base_layout(ad), .variant = variant};
-    return *row = reading;
+    CachedRefs **row = row_of(cache, ad, variant);
+    CachedRefs *cached = region_allocate(&cache->region, sizeof *cached);
+    *cached = (CachedRefs){.next = *row, .own = ad->layout, .base = base_layout(ad), .variant = variant};
+    return *row = cached;
 }
 
 static int compare_lookups(const void *left, const void *right)
@@ -94,34 +94,34 @@ static int compare_lookups(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-Findings *reading_record(Readings *readings, Reading *reading, const References *refs)
+RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs)
 {
-    Region *region = &readings->region;
-    Findings *findings = &reading->parts[reading->part_count];
-    *findings = (Findings){.ad = refs->ad, .traits = refs->traits, .whole = refs->whole};
+    Region *region = &cache->region;
+    RefSet *set = &cached->parts[cached->part_count];
+    *set = (RefSet){.ad = refs->ad, .traits = refs->traits, .whole = refs->whole};
 
     /* A name that is in neither layout needs no test. */
-    Lookup *found = region_allocate(region, (refs->lookup_count - reading->lookups_used) * sizeof(Lookup));
-    for (; reading->lookups_used < refs->lookup_count; reading->lookups_used++) {
-        Lookup lookup = refs->lookups[reading->lookups_used];
-        findings->standing |= figure_bit(lookup.name);
+    Lookup *found = region_allocate(region, (refs->lookup_count - cached->lookups_used) * sizeof(Lookup));
+    for (; cached->lookups_used < refs->lookup_count; cached->lookups_used++) {
+        Lookup lookup = refs->lookups[cached->lookups_used];
+        set->figures |= figure_bit(lookup.name);
         if (lookup.expr != NULL ||
             (refs->ad->base != NULL && ad_layout_find(refs->ad->layout, lookup.name) >= 0))
-            found[findings->lookup_count++] = lookup;
+            found[set->lookup_count++] = lookup;
     }
-    qsort(found, findings->lookup_count, sizeof(Lookup), compare_lookups);
-    findings->lookups = found;
-    Place *places = reading->places[reading->part_count++] =
-        region_allocate(region, findings->lookup_count * sizeof(Place));
-    for (uint32_t i = 0; i < findings->lookup_count; i++)
+    qsort(found, set->lookup_count, sizeof(Lookup), compare_lookups);
+    set->lookups = found;
+    AttrPlace *places = cached->places[cached->part_count++] =
+        region_allocate(region, set->lookup_count * sizeof(AttrPlace));
+    for (uint32_t i = 0; i < set->lookup_count; i++)
         places[i] = find_place(refs->ad, found[i].name);
 
-    findings->target_count = refs->target_count - reading->mentions_used;
-    TargetRef *targets = region_allocate(region, findings->target_count * sizeof(TargetRef));
-    for (uint32_t i = 0; i < findings->target_count; i++)
-        targets[i] = refs->targets[reading->mentions_used++];
-    findings->targets = targets;
-    findings->words = memset(region_allocate(region, findings->target_count * sizeof(Word *)), 0,
-                             findings->target_count * sizeof(Word *));
-    return findings;
+    set->target_count = refs->target_count - cached->targets_used;
+    TargetRef *targets = region_allocate(region, set->target_count * sizeof(TargetRef));
+    for (uint32_t i = 0; i < set->target_count; i++)
+        targets[i] = refs->targets[cached->targets_used++];
+    set->targets = targets;
+    set->attrs = memset(region_allocate(region, set->target_count * sizeof(SignificantAttr *)), 0,
+                        set->target_count * sizeof(SignificantAttr *));
+    return set;
 }

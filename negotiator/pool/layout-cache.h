@@ -7,12 +7,12 @@
 #include "negotiator/pool/region.h"
 
 enum {
-    MAX_FACTS = 16,
-    READING_ROWS = 64,
+    MAX_READER_ATTRS = 16,
+    CACHE_ROWS = 64,
 };
 
 /* Positions among an ad's own values count from 0, and those among its base's down from -2. */
-typedef int32_t Place;
+typedef int32_t AttrPlace;
 #define NO_PLACE (-1)
 
 /* A fixed list of attributes. */
@@ -21,14 +21,14 @@ typedef struct {
     size_t count;
     struct {
         const AdLayout *own, *base;
-        Place places[MAX_FACTS];
-    } rows[READING_ROWS];
-} FactReader;
+        AttrPlace places[MAX_READER_ATTRS];
+    } rows[CACHE_ROWS];
+} AttrReader;
 
-/* `facts` gets the expression of each name, or NULL. */
-void facts_read(FactReader *reader, const Ad *ad, const Expr **facts);
+/* `expressions` gets the expression of each name, or NULL. */
+void attrs_read(AttrReader *reader, const Ad *ad, const Expr **exprs);
 
-typedef struct Word Word;
+typedef struct SignificantAttr SignificantAttr;
 
 /* What one or more walks of a References found. */
 typedef struct {
@@ -36,40 +36,40 @@ typedef struct {
     Lookup *lookups; /* in an order that depends on the names alone */
     uint32_t lookup_count;
     const TargetRef *targets;
-    Word **words; /* for the mentions; NULL until a closure has been made of them */
+    SignificantAttr **attrs; /* for the targets; NULL until a signature has been made of them */
     uint32_t target_count;
     ExprTraits traits;
-    unsigned standing; /* the figures that were looked up */
+    unsigned figures; /* the figures that were looked up */
     bool whole;
-} Findings;
+} RefSet;
 
 enum {
-    MAX_READING_PARTS = 3
+    MAX_CACHED_PARTS = 3
 };
 
-typedef struct Reading Reading;
-struct Reading {
-    Reading *next;
+typedef struct CachedRefs CachedRefs;
+struct CachedRefs {
+    CachedRefs *next;
     const AdLayout *own, *base;
     uint64_t variant;
-    Findings parts[MAX_READING_PARTS];
-    Place *places[MAX_READING_PARTS];
+    RefSet parts[MAX_CACHED_PARTS];
+    AttrPlace *places[MAX_CACHED_PARTS];
     uint32_t part_count;
-    uint32_t lookups_used, mentions_used; /* of the reach, while it is being recorded */
-    void *data;                           /* the caller's */
+    uint32_t lookups_used, targets_used; /* of the References, while it is being recorded */
+    void *data;                          /* the caller's */
 };
 
 typedef struct {
     Region region;
-    Reading *rows[READING_ROWS * 4];
-} Readings;
+    CachedRefs *rows[CACHE_ROWS * 4];
+} LayoutCache;
 
-/* An earlier reading that holds for this ad, with the ad's own literals in it, or NULL. The variant is
- * whatever else the reading depends on, and may hash the expressions that most often differ. */
-Reading *readings_recall(Readings *readings, const Ad *ad, uint64_t variant);
-Reading *readings_add(Readings *readings, const Ad *ad, uint64_t variant);
-/* Adds a part: what the reach has found since the last. */
-Findings *reading_record(Readings *readings, Reading *reading, const References *refs);
+/* An earlier entry that holds for this ad, with the ad's own literals in it, or NULL. The variant is
+ * whatever else the entry depends on, and may hash the expressions that most often differ. */
+CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t variant);
+CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant);
+/* Adds a part: what the References has found since the last. */
+RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs);
 
 static inline uint64_t hash_unless_literal(const Expr *expr)
 {

@@ -1,60 +1,32 @@
-/* The pool's insides, which the matcher reads too. */
+/* The pool's insides. */
 #pragma once
 
-#include "negotiator/pool/pool.h"
-#include "negotiator/pool/resources.h"
+#include "negotiator/pool/classes.h"
 #include "negotiator/pool/signature.h"
-
-#define NOWHERE UINT32_MAX
 
 /* A sum that is exact, so that it does not depend on the order of its terms or on those taken back. */
 typedef struct {
     __int128 units;
-} Tally;
+} ExactSum;
 
-static inline void tally_add(Tally *tally, double amount, int sign)
+static inline void sum_add(ExactSum *sum, double amount, int sign)
 {
     amount = sign * CLAMP(amount, -0x1p60, 0x1p60);
     int64_t whole = (int64_t)amount;
-    tally->units += (__int128)whole * (INT64_C(1) << 44) + (int64_t)((amount - (double)whole) * 0x1p44);
+    sum->units += (__int128)whole * (INT64_C(1) << 44) + (int64_t)((amount - (double)whole) * 0x1p44);
 }
 
-static inline double tally_total(const Tally *tally)
+static inline double sum_total(const ExactSum *sum)
 {
-    return (double)tally->units * 0x1p-44;
+    return (double)sum->units * 0x1p-44;
 }
-
-/* Slots whose expressions are the same, as far as matching reads them; their literals may differ. */
-typedef struct {
-    Closure *closure;
-    uint32_t index;                /* its place in the pool's families */
-    const ResourceList *resources; /* NULL if its slots are taken whole */
-    uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
-    bool occupied;
-    bool read_by_jobs; /* some attribute that jobs read is no literal */
-} SlotFamily;
 
 typedef struct {
     Slot slot;
-    SlotFamily *family; /* NULL unless it might make some job an offer */
-    uint32_t offering_at, holder_at, pending_at;
-    uint8_t known_ranks; /* a bit for each of these, which the index keeps */
-    double ranks[2];     /* before and after the job's */
+    uint32_t holder_at, pending_at;
+    KeptRanks ranks;
     char *computed_name;
 } SlotEntry;
-
-/* Jobs that are the same to the slots and the ranks. The autoclusters of a profile differ only to the rules.
- */
-typedef struct {
-    Closure *closure;
-    uint32_t index; /* its place in the pool's profiles */
-} Profile;
-
-typedef struct {
-    Autocluster autocluster;
-    Closure *closure; /* what the rules read besides */
-    Profile *profile;
-} AutoclusterEntry;
 
 typedef enum {
     JOB_PENDING,
@@ -64,7 +36,7 @@ typedef enum {
 
 typedef struct {
     Job job;
-    Closure *peers; /* of its expressions over other jobs, or NULL */
+    Signature *peers; /* of its expressions over other jobs, or NULL */
     double cpus;
     uint32_t position : 30; /* in the array that its stage names */
     uint32_t stage : 2;
@@ -82,7 +54,7 @@ typedef struct {
 typedef struct {
     Submitter submitter;
     IdleQueue queue;
-    Tally usage, demand_cpus;
+    ExactSum usage, demand_cpus;
     uint32_t pending_claims;
     bool touched;
 } SubmitterEntry;
@@ -93,30 +65,45 @@ typedef struct {
     void *unused;
 } Slab;
 
+typedef struct {
+    Slab slab;
+    GPtrArray *all, *pending, *limit_holders;
+    GHashTable *by_name;        /* made on demand */
+    GHashTable *clock_readers;  /* those whose place in the pool depends on the time */
+    GHashTable *resource_lists; /* by the text of MachineResources */
+    AdIndex *index;
+    ExactSum size;
+} PoolSlots;
+
+/* The idle jobs are in their submitters' queues. */
+typedef struct {
+    Slab slab;
+    GPtrArray *pending, *others, *autoclusters;
+    GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
+    GHashTable *clock_readers;
+    AdIndex *other_index;
+} PoolJobs;
+
 struct Pool {
     const MatchPolicy *policy;
     Evaluator *evaluator;
     int64_t now;
-    References refs;
-    Slab slot_slab, job_slab;
+    References refs; /* scratch */
 
-    GPtrArray *slots, *offering, *limit_holders, *pending_slots, *families;
-    GHashTable *slots_by_name; /* made on demand */
-    GHashTable *resource_lists;
-    Tally size;
-
-    GPtrArray *pending_jobs, *other_jobs, *autoclusters, *profiles;
-    GPtrArray *submitters, *touched_submitters;
-    GHashTable *submitters_by_name;
-    GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
-    AdIndex *slot_index, *other_job_index;
-
-    /* Those whose place in the pool depends on the time. */
-    GHashTable *clocked_slots, *clocked_jobs;
-
-    Vocabulary job_words, slot_words, peer_words; /* what is read of jobs, of slots, and of jobs by jobs */
-    ClosureTable family_table, profile_table, autocluster_table, peer_table;
-    ExprTraits policy_traits;
+    PoolSlots slots;
+    PoolJobs jobs;
+    struct {
+        GPtrArray *all, *touched;
+        GHashTable *by_name;
+    } submitters;
+    PoolClasses classes;
+    struct {
+        SignificantAttrs of_jobs, of_slots;
+        SignificantAttrs of_peers; /* what jobs read of other jobs */
+    } significant;
+    struct {
+        SignatureTable slot_classes, job_classes, autoclusters, peers;
+    } signatures;
 };
 
 static inline SlotEntry *slot_entry(const Slot *slot)
@@ -127,11 +114,6 @@ static inline SlotEntry *slot_entry(const Slot *slot)
 static inline JobEntry *job_entry(const Job *job)
 {
     return (JobEntry *)job;
-}
-
-static inline Profile *autocluster_profile(const Autocluster *autocluster)
-{
-    return ((const AutoclusterEntry *)autocluster)->profile;
 }
 
 /* Arrays whose members know their place, at `offset` in each. */
@@ -151,79 +133,57 @@ static inline void list_remove(GPtrArray *list, void *member, size_t offset)
     G_STRUCT_MEMBER(uint32_t, member, offset) = NOWHERE;
 }
 
-static inline void prefetch_ad(const Ad *ad)
-{
-    enum {
-        CACHE_LINE = 64,
-        TYPICAL_SIZE = 8 * CACHE_LINE,
-    };
-    for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)ad + offset);
-}
-
-/* An attribute's value with no target, without starting an evaluation for a literal. */
-static inline Value fact_value(Evaluator *evaluator, const Ad *ad, const Expr *expr)
-{
-    if (expr == NULL)
-        return VALUE_OF_UNDEFINED;
-    if (expr_kind(expr) == EXPR_LITERAL)
-        return expr_literal(expr);
-    evaluator_seed(evaluator, 0);
-    return evaluate(evaluator, expr, &(Scope){.ad = ad}, NULL);
-}
-
 enum {
-    NAMING_FACTS = 3,
+    NAMING_ATTRS = 3,
     KNOWN_SUBMITTERS = 512,
 };
 
 /* What is remembered while a batch of ads is indexed. */
 typedef struct {
     Pool *pool;
-    FactReader facts;
-    Readings readings;
+    AttrReader attrs;
+    LayoutCache cache;
     const Expr *resources_text;
     const ResourceList *resources;
     struct {
-        const Expr *facts[NAMING_FACTS];
+        const Expr *exprs[NAMING_ATTRS];
         Submitter *submitter;
     } known[KNOWN_SUBMITTERS];
-} Batch;
+} PoolBatch;
 
 /* pool.c */
 
 /* Made if need be. Its public figures are brought up to date at the end of pool_prepare(). */
 SubmitterEntry *pool_submitter(Pool *pool, const char *name);
 bool pool_meets(Pool *pool, const Expr *constraint, const Ad *ad);
-Batch *batch_new(Pool *pool, const Name *const *fact_names, size_t fact_count);
-void batch_free(Batch *batch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
+PoolBatch *batch_new(Pool *pool, const Name *const *names, size_t count);
+void batch_free(PoolBatch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PoolBatch, batch_free)
 /* Where the submitter is kept that these attributes name. NULL is there unless it is known. */
-Submitter **batch_submitter(Batch *batch, const Expr *const *naming_facts);
+Submitter **batch_submitter(PoolBatch *batch, const Expr *const *naming);
 
 static inline void pool_touch_submitter(Pool *pool, SubmitterEntry *entry)
 {
     if (!entry->touched)
-        g_ptr_array_add(pool->touched_submitters, entry);
+        g_ptr_array_add(pool->submitters.touched, entry);
     entry->touched = true;
 }
 
 /* Notes whether the evaluations since the last call read the clock. */
-bool pool_note_clock(Pool *pool, GHashTable *clocked, void *member);
+bool pool_note_clock(Pool *pool, GHashTable *clock_readers, void *member);
 
 /* slots.c */
 
 void slots_index_pending(Pool *pool);
 /* Takes the slot out of every index, and leaves it pending or not as it was. */
 void slot_withdraw(Pool *pool, SlotEntry *entry);
-const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
 
-/* slot-families.c */
+/* slot-classes.c */
 
-void family_join(Batch *batch, SlotEntry *entry);
-void family_leave(Pool *pool, SlotEntry *entry);
+void slot_class_join(PoolBatch *batch, SlotEntry *entry);
+void slot_class_leave(Pool *pool, SlotEntry *entry);
 /* After a change in what jobs read of slots. */
-void families_review(Pool *pool, guint first_new_word);
+void slot_classes_review(Pool *pool, guint first_new);
 
 /* jobs.c */
 
@@ -234,20 +194,14 @@ void job_make_pending(Pool *pool, JobEntry *entry);
 
 /* autoclusters.c */
 
-/* Its parts are what the profile depends on, what the autocluster does besides, and then what the attributes
- * named and the job constraint do. */
-const Reading *autocluster_reading(Batch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
+/* Its parts are what the job class depends on, what the autocluster does besides, and then what the
+ * attributes named and the job constraint do. */
+const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
                                    size_t count);
-Autocluster *autocluster_acquire(Pool *pool, const Reading *reading, bool parallel);
-
-static inline void autocluster_share(Autocluster *autocluster)
-{
-    ((AutoclusterEntry *)autocluster)->closure->users++;
-}
-
+Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel);
 void autocluster_release(Pool *pool, Autocluster *autocluster);
 
-/* queue.c */
+/* idle-queue.c */
 
 void idle_queue_init(IdleQueue *queue);
 void idle_queue_clear(IdleQueue *queue);

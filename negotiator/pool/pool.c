@@ -20,13 +20,13 @@ static void slab_return(Slab *slab, void *record)
 }
 
 /* A rank knob may be tried with the ads exchanged, so each name in it is read from both. */
-static void add_policy_word(Pool *pool, const Name *name)
+static void add_policy_attr(Pool *pool, const Name *name)
 {
-    vocabulary_use(&pool->job_words, (TargetRef){.name = name});
-    vocabulary_use(&pool->slot_words, (TargetRef){.name = name});
+    significant_use(&pool->significant.of_jobs, (TargetRef){.name = name});
+    significant_use(&pool->significant.of_slots, (TargetRef){.name = name});
 }
 
-static void learn_policy_words(Pool *pool)
+static void add_policy_attrs(Pool *pool)
 {
     const MatchPolicy *policy = pool->policy;
     References *refs = &pool->refs;
@@ -38,12 +38,12 @@ static void learn_policy_words(Pool *pool)
         references_add_expr(refs, policy->preemption_rank, FOLLOW_BOTH_ADS);
     }
     for (uint32_t i = 0; i < refs->target_count; i++)
-        add_policy_word(pool, refs->targets[i].name);
+        add_policy_attr(pool, refs->targets[i].name);
     if (refs->whole)
-        add_policy_word(pool, NULL);
-    pool->policy_traits = refs->traits;
-    vocabulary_use(&pool->job_words, (TargetRef){.name = NAME("RequestCpus")->key});
-    vocabulary_settle(&pool->slot_words, NULL);
+        add_policy_attr(pool, NULL);
+    pool->classes.policy_traits = refs->traits;
+    significant_use(&pool->significant.of_jobs, (TargetRef){.name = NAME("RequestCpus")->key});
+    significant_settle(&pool->significant.of_slots, NULL);
 }
 
 Pool *pool_new(const MatchPolicy *policy)
@@ -51,61 +51,61 @@ Pool *pool_new(const MatchPolicy *policy)
     Pool *pool = g_new0(Pool, 1);
     pool->policy = policy;
     pool->evaluator = evaluator_new_with_maps(0, policy->user_maps);
-    pool->slots = g_ptr_array_new();
-    pool->offering = g_ptr_array_new();
-    pool->limit_holders = g_ptr_array_new();
-    pool->pending_slots = g_ptr_array_new();
-    pool->families = g_ptr_array_new();
-    pool->resource_lists =
+    pool->slots.all = g_ptr_array_new();
+    pool->classes.offering = g_ptr_array_new();
+    pool->slots.limit_holders = g_ptr_array_new();
+    pool->slots.pending = g_ptr_array_new();
+    pool->classes.of_slots = g_ptr_array_new();
+    pool->slots.resource_lists =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)resource_list_free);
-    pool->pending_jobs = g_ptr_array_new();
-    pool->other_jobs = g_ptr_array_new();
-    pool->autoclusters = g_ptr_array_new();
-    pool->profiles = g_ptr_array_new();
-    pool->submitters = g_ptr_array_new();
-    pool->touched_submitters = g_ptr_array_new();
-    pool->submitters_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    pool->left_out = g_hash_table_new(NULL, NULL);
-    pool->clocked_slots = g_hash_table_new(NULL, NULL);
-    pool->clocked_jobs = g_hash_table_new(NULL, NULL);
-    vocabulary_init(&pool->job_words);
-    vocabulary_init(&pool->slot_words);
-    vocabulary_init(&pool->peer_words);
-    closure_table_init(&pool->family_table, &pool->job_words, true);
-    closure_table_init(&pool->profile_table, &pool->slot_words, false);
-    closure_table_init(&pool->autocluster_table, &pool->slot_words, false);
-    closure_table_init(&pool->peer_table, &pool->peer_words, true);
-    pool->slot_index = ad_index_new(pool->slots, policy->user_maps);
-    pool->other_job_index = ad_index_new(pool->other_jobs, policy->user_maps);
-    learn_policy_words(pool);
+    pool->jobs.pending = g_ptr_array_new();
+    pool->jobs.others = g_ptr_array_new();
+    pool->jobs.autoclusters = g_ptr_array_new();
+    pool->classes.of_jobs = g_ptr_array_new();
+    pool->submitters.all = g_ptr_array_new();
+    pool->submitters.touched = g_ptr_array_new();
+    pool->submitters.by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    pool->jobs.left_out = g_hash_table_new(NULL, NULL);
+    pool->slots.clock_readers = g_hash_table_new(NULL, NULL);
+    pool->jobs.clock_readers = g_hash_table_new(NULL, NULL);
+    significant_init(&pool->significant.of_jobs);
+    significant_init(&pool->significant.of_slots);
+    significant_init(&pool->significant.of_peers);
+    signature_table_init(&pool->signatures.slot_classes, &pool->significant.of_jobs, true);
+    signature_table_init(&pool->signatures.job_classes, &pool->significant.of_slots, false);
+    signature_table_init(&pool->signatures.autoclusters, &pool->significant.of_slots, false);
+    signature_table_init(&pool->signatures.peers, &pool->significant.of_peers, true);
+    pool->slots.index = ad_index_new(pool->slots.all, policy->user_maps);
+    pool->jobs.other_index = ad_index_new(pool->jobs.others, policy->user_maps);
+    add_policy_attrs(pool);
     return pool;
 }
 
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 {
-    SlotEntry *entry = slab_take(&pool->slot_slab, sizeof *entry);
-    *entry = (SlotEntry){.slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data},
-                         .offering_at = NOWHERE,
-                         .holder_at = NOWHERE};
-    list_add(pool->slots, entry, offsetof(Slot, index));
-    ad_index_add(pool->slot_index, entry);
-    list_add(pool->pending_slots, entry, offsetof(SlotEntry, pending_at));
+    SlotEntry *entry = slab_take(&pool->slots.slab, sizeof *entry);
+    *entry = (SlotEntry){
+        .slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data, .offering_at = NOWHERE},
+        .holder_at = NOWHERE};
+    list_add(pool->slots.all, entry, offsetof(Slot, index));
+    ad_index_add(pool->slots.index, entry);
+    list_add(pool->slots.pending, entry, offsetof(SlotEntry, pending_at));
     return &entry->slot;
 }
 
 void pool_remove_slot(Pool *pool, Slot *slot)
 {
     slot_withdraw(pool, slot_entry(slot));
-    list_remove(pool->pending_slots, slot, offsetof(SlotEntry, pending_at));
-    list_remove(pool->slots, slot, offsetof(Slot, index));
-    ad_index_remove(pool->slot_index, slot);
+    list_remove(pool->slots.pending, slot, offsetof(SlotEntry, pending_at));
+    list_remove(pool->slots.all, slot, offsetof(Slot, index));
+    ad_index_remove(pool->slots.index, slot);
     ad_unref(slot->ad);
-    slab_return(&pool->slot_slab, slot);
+    slab_return(&pool->slots.slab, slot);
 }
 
 Job *pool_add_job(Pool *pool, const Ad *ad, void *data)
 {
-    JobEntry *entry = slab_take(&pool->job_slab, sizeof *entry);
+    JobEntry *entry = slab_take(&pool->jobs.slab, sizeof *entry);
     *entry = (JobEntry){.job = {.ad = ad_ref(ad), .data = data}};
     job_make_pending(pool, entry);
     return &entry->job;
@@ -115,55 +115,55 @@ void pool_remove_job(Pool *pool, Job *job)
 {
     job_withdraw(pool, job_entry(job));
     ad_unref(job->ad);
-    slab_return(&pool->job_slab, job);
+    slab_return(&pool->jobs.slab, job);
 }
 
 SubmitterEntry *pool_submitter(Pool *pool, const char *name)
 {
-    SubmitterEntry *entry = g_hash_table_lookup(pool->submitters_by_name, name);
+    SubmitterEntry *entry = g_hash_table_lookup(pool->submitters.by_name, name);
     if (entry != NULL)
         return entry;
     entry = g_new0(SubmitterEntry, 1);
     entry->submitter.name = g_strdup(name);
     idle_queue_init(&entry->queue);
-    list_add(pool->submitters, entry, offsetof(Submitter, index));
-    g_hash_table_insert(pool->submitters_by_name, (void *)entry->submitter.name, entry);
+    list_add(pool->submitters.all, entry, offsetof(Submitter, index));
+    g_hash_table_insert(pool->submitters.by_name, (void *)entry->submitter.name, entry);
     return entry;
 }
 
-Batch *batch_new(Pool *pool, const Name *const *fact_names, size_t fact_count)
+PoolBatch *batch_new(Pool *pool, const Name *const *names, size_t count)
 {
-    Batch *batch = g_new0(Batch, 1);
+    PoolBatch *batch = g_new0(PoolBatch, 1);
     batch->pool = pool;
-    batch->facts.names = fact_names;
-    batch->facts.count = fact_count;
+    batch->attrs.names = names;
+    batch->attrs.count = count;
     return batch;
 }
 
-void batch_free(Batch *batch)
+void batch_free(PoolBatch *batch)
 {
-    region_clear(&batch->readings.region);
+    region_clear(&batch->cache.region);
     g_free(batch);
 }
 
-Submitter **batch_submitter(Batch *batch, const Expr *const *naming_facts)
+Submitter **batch_submitter(PoolBatch *batch, const Expr *const *naming)
 {
     uint64_t hash = 0;
-    for (size_t i = 0; i < NAMING_FACTS; i++)
-        hash = hash_step(hash, (uintptr_t)naming_facts[i]);
+    for (size_t i = 0; i < NAMING_ATTRS; i++)
+        hash = hash_step(hash, (uintptr_t)naming[i]);
     __auto_type known = &batch->known[hash % KNOWN_SUBMITTERS];
-    for (size_t i = 0; i < NAMING_FACTS; i++) {
-        if (known->facts[i] != naming_facts[i] || hash_unless_literal(naming_facts[i]) != 0)
+    for (size_t i = 0; i < NAMING_ATTRS; i++) {
+        if (known->exprs[i] != naming[i] || hash_unless_literal(naming[i]) != 0)
             known->submitter = NULL;
-        known->facts[i] = naming_facts[i];
+        known->exprs[i] = naming[i];
     }
     return &known->submitter;
 }
 
 static void drop_submitter(Pool *pool, SubmitterEntry *entry)
 {
-    list_remove(pool->submitters, entry, offsetof(Submitter, index));
-    g_hash_table_remove(pool->submitters_by_name, entry->submitter.name);
+    list_remove(pool->submitters.all, entry, offsetof(Submitter, index));
+    g_hash_table_remove(pool->submitters.by_name, entry->submitter.name);
     idle_queue_clear(&entry->queue);
     g_free((char *)entry->submitter.name);
     g_free(entry);
@@ -171,8 +171,8 @@ static void drop_submitter(Pool *pool, SubmitterEntry *entry)
 
 static void settle_submitters(Pool *pool)
 {
-    for (guint i = 0; i < pool->touched_submitters->len; i++) {
-        SubmitterEntry *entry = pool->touched_submitters->pdata[i];
+    for (guint i = 0; i < pool->submitters.touched->len; i++) {
+        SubmitterEntry *entry = pool->submitters.touched->pdata[i];
         Submitter *submitter = &entry->submitter;
         if (!submitter_is_active(submitter) && submitter->idle_count == 0 && entry->pending_claims == 0) {
             drop_submitter(pool, entry);
@@ -180,12 +180,12 @@ static void settle_submitters(Pool *pool)
         }
         entry->touched = false;
         idle_queue_settle(&entry->queue);
-        submitter->usage = tally_total(&entry->usage);
-        submitter->demand_cpus = tally_total(&entry->demand_cpus);
+        submitter->usage = sum_total(&entry->usage);
+        submitter->demand_cpus = sum_total(&entry->demand_cpus);
         submitter->runs = (const JobRun *)(void *)entry->queue.runs->data;
         submitter->run_count = entry->queue.runs->len;
     }
-    g_ptr_array_set_size(pool->touched_submitters, 0);
+    g_ptr_array_set_size(pool->submitters.touched, 0);
 }
 
 bool pool_meets(Pool *pool, const Expr *constraint, const Ad *ad)
@@ -196,12 +196,12 @@ bool pool_meets(Pool *pool, const Expr *constraint, const Ad *ad)
     return value_is_true(evaluate(pool->evaluator, constraint, &(Scope){.ad = ad}, NULL));
 }
 
-bool pool_note_clock(Pool *pool, GHashTable *clocked, void *member)
+bool pool_note_clock(Pool *pool, GHashTable *clock_readers, void *member)
 {
     evaluator_reset(pool->evaluator);
     if (!(evaluator_take_reads(pool->evaluator) & EXPR_READS_CLOCK))
         return false;
-    g_hash_table_add(clocked, member);
+    g_hash_table_add(clock_readers, member);
     return true;
 }
 
@@ -211,12 +211,12 @@ static void set_clock(Pool *pool, int64_t now)
         return;
     pool->now = now;
     evaluator_set_now(pool->evaluator, now);
-    g_autoptr(GList) slots = g_hash_table_get_keys(pool->clocked_slots);
+    g_autoptr(GList) slots = g_hash_table_get_keys(pool->slots.clock_readers);
     for (const GList *link = slots; link != NULL; link = link->next) {
         slot_withdraw(pool, link->data);
-        list_add(pool->pending_slots, link->data, offsetof(SlotEntry, pending_at));
+        list_add(pool->slots.pending, link->data, offsetof(SlotEntry, pending_at));
     }
-    g_autoptr(GList) jobs = g_hash_table_get_keys(pool->clocked_jobs);
+    g_autoptr(GList) jobs = g_hash_table_get_keys(pool->jobs.clock_readers);
     for (const GList *link = jobs; link != NULL; link = link->next) {
         job_withdraw(pool, link->data);
         job_make_pending(pool, link->data);
@@ -226,8 +226,8 @@ static void set_clock(Pool *pool, int64_t now)
 /* In queue order, in which neighbours are most alike. */
 static void make_idle_jobs_pending(Pool *pool)
 {
-    for (guint i = 0; i < pool->submitters->len; i++) {
-        IdleQueue *queue = &((SubmitterEntry *)pool->submitters->pdata[i])->queue;
+    for (guint i = 0; i < pool->submitters.all->len; i++) {
+        IdleQueue *queue = &((SubmitterEntry *)pool->submitters.all->pdata[i])->queue;
         for (uint32_t position = 0; position < queue->length; position++) {
             JobEntry *entry = job_entry(queue->jobs[position]);
             if (entry == NULL)
@@ -239,21 +239,21 @@ static void make_idle_jobs_pending(Pool *pool)
 }
 
 /* Autoclusters depend on what slots and other jobs read, and what slots read depends on which of their
- * attributes jobs read. Words are seldom new, so this seldom goes round twice. */
+ * attributes jobs read. Significant attributes are seldom new, so this seldom goes round twice. */
 void pool_prepare(Pool *pool, int64_t now)
 {
     set_clock(pool, now);
     slots_index_pending(pool);
-    bool stale = vocabulary_settle(&pool->job_words, NULL);
+    bool stale = significant_settle(&pool->significant.of_jobs, NULL);
     do {
         if (stale)
             make_idle_jobs_pending(pool);
         jobs_index_pending(pool);
-        guint first_new_word = 0;
-        if (vocabulary_settle(&pool->slot_words, &first_new_word))
-            families_review(pool, first_new_word);
-        stale = vocabulary_settle(&pool->job_words, NULL);
-        stale |= vocabulary_settle(&pool->peer_words, NULL);
+        guint first_new = 0;
+        if (significant_settle(&pool->significant.of_slots, &first_new))
+            slot_classes_review(pool, first_new);
+        stale = significant_settle(&pool->significant.of_jobs, NULL);
+        stale |= significant_settle(&pool->significant.of_peers, NULL);
     } while (stale);
     settle_submitters(pool);
     references_clear(&pool->refs);
@@ -263,114 +263,129 @@ void pool_free(Pool *pool)
 {
     if (pool == NULL)
         return;
-    ad_index_forget(pool->slot_index);
-    ad_index_forget(pool->other_job_index);
-    while (pool->slots->len > 0)
-        pool_remove_slot(pool, pool->slots->pdata[pool->slots->len - 1]);
-    while (pool->other_jobs->len > 0)
-        pool_remove_job(pool, pool->other_jobs->pdata[pool->other_jobs->len - 1]);
+    ad_index_forget(pool->slots.index);
+    ad_index_forget(pool->jobs.other_index);
+    while (pool->slots.all->len > 0)
+        pool_remove_slot(pool, pool->slots.all->pdata[pool->slots.all->len - 1]);
+    while (pool->jobs.others->len > 0)
+        pool_remove_job(pool, pool->jobs.others->pdata[pool->jobs.others->len - 1]);
     make_idle_jobs_pending(pool);
-    for (guint i = 0; i < pool->pending_jobs->len; i++)
-        if (pool->pending_jobs->pdata[i] != NULL)
-            pool_remove_job(pool, pool->pending_jobs->pdata[i]);
+    for (guint i = 0; i < pool->jobs.pending->len; i++)
+        if (pool->jobs.pending->pdata[i] != NULL)
+            pool_remove_job(pool, pool->jobs.pending->pdata[i]);
     settle_submitters(pool);
 
-    GPtrArray *const arrays[] = {pool->slots,         pool->offering,          pool->limit_holders,
-                                 pool->pending_slots, pool->families,          pool->pending_jobs,
-                                 pool->other_jobs,    pool->autoclusters,      pool->profiles,
-                                 pool->submitters,    pool->touched_submitters};
+    GPtrArray *const arrays[] = {pool->slots.all,      pool->classes.offering,  pool->slots.limit_holders,
+                                 pool->slots.pending,  pool->classes.of_slots,  pool->jobs.pending,
+                                 pool->jobs.others,    pool->jobs.autoclusters, pool->classes.of_jobs,
+                                 pool->submitters.all, pool->submitters.touched};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
-    g_clear_pointer(&pool->slots_by_name, g_hash_table_unref);
-    ad_index_free(pool->slot_index);
-    ad_index_free(pool->other_job_index);
-    g_hash_table_unref(pool->resource_lists);
-    g_hash_table_unref(pool->submitters_by_name);
-    g_hash_table_unref(pool->left_out);
-    g_hash_table_unref(pool->clocked_slots);
-    g_hash_table_unref(pool->clocked_jobs);
-    closure_table_clear(&pool->family_table);
-    closure_table_clear(&pool->profile_table);
-    closure_table_clear(&pool->autocluster_table);
-    closure_table_clear(&pool->peer_table);
-    vocabulary_clear(&pool->job_words);
-    vocabulary_clear(&pool->slot_words);
-    vocabulary_clear(&pool->peer_words);
-    region_clear(&pool->slot_slab.region);
-    region_clear(&pool->job_slab.region);
+    g_clear_pointer(&pool->slots.by_name, g_hash_table_unref);
+    ad_index_free(pool->slots.index);
+    ad_index_free(pool->jobs.other_index);
+    g_hash_table_unref(pool->slots.resource_lists);
+    g_hash_table_unref(pool->submitters.by_name);
+    g_hash_table_unref(pool->jobs.left_out);
+    g_hash_table_unref(pool->slots.clock_readers);
+    g_hash_table_unref(pool->jobs.clock_readers);
+    signature_table_clear(&pool->signatures.slot_classes);
+    signature_table_clear(&pool->signatures.job_classes);
+    signature_table_clear(&pool->signatures.autoclusters);
+    signature_table_clear(&pool->signatures.peers);
+    significant_clear(&pool->significant.of_jobs);
+    significant_clear(&pool->significant.of_slots);
+    significant_clear(&pool->significant.of_peers);
+    region_clear(&pool->slots.slab.region);
+    region_clear(&pool->jobs.slab.region);
     references_clear(&pool->refs);
     evaluator_free(pool->evaluator);
     g_free(pool);
 }
 
+const PoolClasses *pool_classes(const Pool *pool)
+{
+    return &pool->classes;
+}
+
+const MatchPolicy *pool_policy(const Pool *pool)
+{
+    return pool->policy;
+}
+
+Evaluator *pool_evaluator(Pool *pool)
+{
+    return pool->evaluator;
+}
+
 double pool_size(const Pool *pool)
 {
-    return tally_total(&pool->size);
+    return sum_total(&pool->slots.size);
 }
 
 uint32_t pool_autocluster_limit(const Pool *pool)
 {
-    return pool->autoclusters->len;
+    return pool->jobs.autoclusters->len;
 }
 
 const GPtrArray *pool_slots(const Pool *pool)
 {
-    return pool->slots;
+    return pool->slots.all;
 }
 
 const GPtrArray *pool_submitters(const Pool *pool)
 {
-    return pool->submitters;
+    return pool->submitters.all;
 }
 
 const GPtrArray *pool_autoclusters(const Pool *pool)
 {
-    return pool->autoclusters;
+    return pool->jobs.autoclusters;
 }
 
 const GPtrArray *pool_other_jobs(const Pool *pool)
 {
-    return pool->other_jobs;
+    return pool->jobs.others;
 }
 
 const GPtrArray *pool_limit_holders(const Pool *pool)
 {
-    return pool->limit_holders;
+    return pool->slots.limit_holders;
 }
 
 AdIndex *pool_slot_index(const Pool *pool)
 {
-    return pool->slot_index;
+    return pool->slots.index;
 }
 
 AdIndex *pool_other_job_index(const Pool *pool)
 {
-    return pool->other_job_index;
+    return pool->jobs.other_index;
 }
 
 Submitter *pool_find_submitter(const Pool *pool, const char *name)
 {
-    return g_hash_table_lookup(pool->submitters_by_name, name);
+    return g_hash_table_lookup(pool->submitters.by_name, name);
 }
 
 Slot *pool_find_slot(Pool *pool, const char *name)
 {
-    if (pool->slots_by_name == NULL) {
-        pool->slots_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-        for (guint i = 0; i < pool->slots->len; i++) {
-            Slot *slot = pool->slots->pdata[i];
+    if (pool->slots.by_name == NULL) {
+        pool->slots.by_name = g_hash_table_new(g_str_hash, g_str_equal);
+        for (guint i = 0; i < pool->slots.all->len; i++) {
+            Slot *slot = pool->slots.all->pdata[i];
             if (slot->name != NULL)
-                g_hash_table_replace(pool->slots_by_name, (void *)slot->name, slot);
+                g_hash_table_replace(pool->slots.by_name, (void *)slot->name, slot);
         }
     }
-    return g_hash_table_lookup(pool->slots_by_name, name);
+    return g_hash_table_lookup(pool->slots.by_name, name);
 }
 
 GPtrArray *pool_significant_names(const Pool *pool)
 {
     GPtrArray *names = g_ptr_array_new();
-    for (guint i = 0; i < pool->job_words.settled; i++) {
-        const Name *name = ((const TargetRef *)pool->job_words.words->pdata[i])->name;
+    for (guint i = 0; i < pool->significant.of_jobs.settled; i++) {
+        const Name *name = ((const TargetRef *)pool->significant.of_jobs.attrs->pdata[i])->name;
         if (name != NULL && !g_ptr_array_find(names, name, NULL))
             g_ptr_array_add(names, (void *)name);
     }

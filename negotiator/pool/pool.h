@@ -10,12 +10,21 @@
 
 typedef struct Pool Pool;
 typedef struct Submitter Submitter;
+/* These three are for the matcher; see classes.h. */
+typedef struct Signature Signature;
+typedef struct SlotClass SlotClass;
+typedef struct JobClass JobClass;
+
+/* In place of a position in an array. */
+#define NOWHERE UINT32_MAX
 
 /* Jobs that are the same in every attribute that matching reads. */
 typedef struct Autocluster {
     uint32_t index; /* below pool_autocluster_limit(), for tables */
     const Ad *ad;   /* of one such job */
     bool parallel;  /* each job is one ad for all the nodes of a parallel job, and so takes no slot */
+    JobClass *job_class;
+    Signature *signature; /* of what only the rules read */
 } Autocluster;
 
 typedef struct Job {
@@ -43,13 +52,15 @@ typedef struct Slot {
     Submitter *claimant;   /* whom a job must displace: the owner of a pending claim, else the occupant */
     double weight;
     bool partitionable, dynamic;
-    bool visible;        /* within NEGOTIATOR_SLOT_CONSTRAINT */
-    bool counted;        /* in the pool size */
-    bool shutting_down;  /* within NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD */
-    bool discounted;     /* see slot_is_discounted() */
-    bool candidate;      /* as at the start of a cycle */
-    bool through_parent; /* it makes no offer itself, and only ALLOW_PSLOT_PREEMPTION takes it */
-    uint32_t index;      /* its place in pool_slots(), for tables */
+    bool visible;          /* within NEGOTIATOR_SLOT_CONSTRAINT */
+    bool counted;          /* in the pool size */
+    bool shutting_down;    /* within NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD */
+    bool discounted;       /* see slot_is_discounted() */
+    bool candidate;        /* as at the start of a cycle */
+    bool through_parent;   /* it makes no offer itself, and only ALLOW_PSLOT_PREEMPTION takes it */
+    uint32_t index;        /* its place in pool_slots(), for tables */
+    uint32_t offering_at;  /* its place in PoolClasses.offering, or NOWHERE */
+    SlotClass *slot_class; /* NULL unless it might make some job an offer */
 } Slot;
 
 /* Someone who has an idle job, occupies a slot or has a pending claim on one. */

@@ -10,7 +10,7 @@ enum {
 typedef struct SeenName {
     const Name *key;
     uint32_t epoch;
-    bool mentioned; /* with no guard */
+    bool is_target; /* with no guard */
 } SeenName;
 
 static SeenName *seen_place(const References *refs, const Name *name)
@@ -86,12 +86,12 @@ static void add_target(References *refs, const Name *name, const Name *guard)
 }
 
 /* Also a lookup, since an expression that the other ad evaluates has its scopes the other way round. */
-static void mention(References *refs, const Name *name, const Name *guard)
+static void note_target(References *refs, const Name *name, const Name *guard)
 {
     SeenName *seen = look_up(refs, name);
-    if (seen->mentioned)
+    if (seen->is_target)
         return;
-    seen->mentioned = guard == NULL;
+    seen->is_target = guard == NULL;
     add_target(refs, name, guard);
 }
 
@@ -216,7 +216,7 @@ static void visit_reference(References *refs, const Expr *expr, ReferenceMode mo
     if (kind == REFERS_MY || (kind == REFERS_UNSCOPED && find(refs->ad, name) != NULL))
         look_up(refs, name);
     else
-        mention(refs, name, guard);
+        note_target(refs, name, guard);
 
     /* An ad used as a value: any of its attributes may be read. */
     if (name_scope(name) != SCOPE_NAME_NONE) {
@@ -310,7 +310,7 @@ void references_add_all(References *refs, ReferenceMode mode)
 
 void references_add_target(References *refs, const Name *name)
 {
-    mention(refs, name, NULL);
+    note_target(refs, name, NULL);
     follow(refs, FOLLOW_PLAIN);
 }
 

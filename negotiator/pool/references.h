@@ -20,7 +20,7 @@ typedef struct {
 typedef enum {
     FOLLOW_PLAIN = 0,
     FOLLOW_BOTH_ADS = 1 << 0,   /* any name may be looked up in either ad, as inside a list */
-    FOLLOW_GUARDS = 1 << 1,     /* note the guards of mentions */
+    FOLLOW_GUARDS = 1 << 1,     /* note the guards of targets */
     FOLLOW_OWN_GUARDS = 1 << 2, /* pass over what `MY.X =?= undefined` rules out */
 } ReferenceMode;
 
@@ -42,8 +42,8 @@ typedef struct {
     GHashTable *spelled_out; /* made on demand */
 } References;
 
-/* All zeroes is a reach that can be started. The ad may be NULL. Everything found is borrowed from it, or
- * from the expressions and names given. */
+/* All zeroes is a References that can be started. The ad may be NULL. Everything found is borrowed from it,
+ * or from the expressions and names given. */
 void references_start(References *refs, const Ad *ad);
 void references_clear(References *refs);
 

@@ -3,123 +3,123 @@
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/submitter-figures.h"
 
-static guint word_hash(gconstpointer key)
+static guint attr_hash(gconstpointer key)
 {
-    const TargetRef *mention = key;
-    return (guint)hash_step(hash_step(0, (uintptr_t)mention->name), (uintptr_t)mention->guard);
+    const TargetRef *target = key;
+    return (guint)hash_step(hash_step(0, (uintptr_t)target->name), (uintptr_t)target->guard);
 }
 
-static gboolean word_equal(gconstpointer left, gconstpointer right)
+static gboolean attr_equal(gconstpointer left, gconstpointer right)
 {
     const TargetRef *a = left;
     const TargetRef *b = right;
     return a->name == b->name && a->guard == b->guard;
 }
 
-static void word_free(gpointer data)
+static void attr_free(gpointer data)
 {
-    Word *word = data;
-    name_unref(word->mention.name);
-    name_unref(word->mention.guard);
-    g_free(word);
+    SignificantAttr *attr = data;
+    name_unref(attr->target.name);
+    name_unref(attr->target.guard);
+    g_free(attr);
 }
 
-void vocabulary_init(Vocabulary *vocabulary)
+void significant_init(SignificantAttrs *significant)
 {
-    *vocabulary = (Vocabulary){.words = g_ptr_array_new(),
-                               .unusual = g_ptr_array_new(),
-                               .index = g_hash_table_new_full(word_hash, word_equal, word_free, NULL)};
+    *significant = (SignificantAttrs){.attrs = g_ptr_array_new(),
+                                      .unusual = g_ptr_array_new(),
+                                      .index = g_hash_table_new_full(attr_hash, attr_equal, attr_free, NULL)};
 }
 
-void vocabulary_clear(Vocabulary *vocabulary)
+void significant_clear(SignificantAttrs *significant)
 {
-    g_ptr_array_unref(vocabulary->words);
-    g_ptr_array_unref(vocabulary->unusual);
-    g_hash_table_unref(vocabulary->index);
+    g_ptr_array_unref(significant->attrs);
+    g_ptr_array_unref(significant->unusual);
+    g_hash_table_unref(significant->index);
 }
 
-Word *vocabulary_use(Vocabulary *vocabulary, TargetRef mention)
+SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target)
 {
-    Word *word = g_hash_table_lookup(vocabulary->index, &mention);
-    if (word == NULL) {
-        word = g_new0(Word, 1);
-        word->mention.name = mention.name != NULL ? name_ref(mention.name) : NULL;
-        word->mention.guard = mention.guard != NULL ? name_ref(mention.guard) : NULL;
-        g_hash_table_add(vocabulary->index, word);
-        g_ptr_array_add(vocabulary->words, word);
+    SignificantAttr *attr = g_hash_table_lookup(significant->index, &target);
+    if (attr == NULL) {
+        attr = g_new0(SignificantAttr, 1);
+        attr->target.name = target.name != NULL ? name_ref(target.name) : NULL;
+        attr->target.guard = target.guard != NULL ? name_ref(target.guard) : NULL;
+        g_hash_table_add(significant->index, attr);
+        g_ptr_array_add(significant->attrs, attr);
     }
-    word->users++;
-    return word;
+    attr->users++;
+    return attr;
 }
 
-static void summarise(Vocabulary *vocabulary)
+static void summarise(SignificantAttrs *significant)
 {
-    g_ptr_array_set_size(vocabulary->unusual, 0);
-    vocabulary->standing = 0;
-    for (guint i = 0; i < vocabulary->words->len; i++) {
-        TargetRef *word = vocabulary->words->pdata[i];
-        if (word->name == NULL || word->guard != NULL)
-            g_ptr_array_add(vocabulary->unusual, word);
+    g_ptr_array_set_size(significant->unusual, 0);
+    significant->figures = 0;
+    for (guint i = 0; i < significant->attrs->len; i++) {
+        TargetRef *attr = significant->attrs->pdata[i];
+        if (attr->name == NULL || attr->guard != NULL)
+            g_ptr_array_add(significant->unusual, attr);
         else
-            vocabulary->standing |= figure_bit(word->name);
+            significant->figures |= figure_bit(attr->name);
     }
 }
 
-bool vocabulary_settle(Vocabulary *vocabulary, guint *first_new)
+bool significant_settle(SignificantAttrs *significant, guint *first_new)
 {
-    GPtrArray *words = vocabulary->words;
-    guint old = vocabulary->settled;
-    if (vocabulary->may_have_lost) {
+    GPtrArray *attrs = significant->attrs;
+    guint old = significant->settled;
+    if (significant->may_have_lost) {
         guint kept = 0;
-        for (guint i = 0; i < words->len; i++) {
-            Word *word = words->pdata[i];
-            if (word->users > 0) {
-                words->pdata[kept++] = word;
+        for (guint i = 0; i < attrs->len; i++) {
+            SignificantAttr *attr = attrs->pdata[i];
+            if (attr->users > 0) {
+                attrs->pdata[kept++] = attr;
                 continue;
             }
-            old -= i < vocabulary->settled;
-            g_hash_table_remove(vocabulary->index, word);
+            old -= i < significant->settled;
+            g_hash_table_remove(significant->index, attr);
         }
-        g_ptr_array_set_size(words, (gint)kept);
+        g_ptr_array_set_size(attrs, (gint)kept);
     }
-    bool changed = old != vocabulary->settled || old != words->len;
+    bool changed = old != significant->settled || old != attrs->len;
     if (first_new != NULL)
         *first_new = old;
-    vocabulary->settled = words->len;
-    vocabulary->may_have_lost = false;
+    significant->settled = attrs->len;
+    significant->may_have_lost = false;
     if (changed)
-        summarise(vocabulary);
+        summarise(significant);
     return changed;
 }
 
-/* There can be far more words than an ad has attributes: each GPU's ad has a name of its own. */
-void vocabulary_visit(const Vocabulary *vocabulary, const Ad *ad,
-                      void (*visit)(const TargetRef *word, void *data), void *data)
+/* There can be far more attributes than an ad has attributes: each GPU's ad has a name of its own. */
+void significant_visit(const SignificantAttrs *significant, const Ad *ad,
+                       void (*visit)(const TargetRef *attr, void *data), void *data)
 {
-    bool many = vocabulary->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
-    const GPtrArray *listed = many ? vocabulary->unusual : vocabulary->words;
-    for (guint i = 0; i < (many ? listed->len : vocabulary->settled); i++)
+    bool many = significant->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
+    const GPtrArray *listed = many ? significant->unusual : significant->attrs;
+    for (guint i = 0; i < (many ? listed->len : significant->settled); i++)
         visit(listed->pdata[i], data);
     for (; many && ad != NULL; ad = ad->base) {
         for (uint32_t i = 0; i < ad->count; i++) {
-            const Word *word =
-                g_hash_table_lookup(vocabulary->index, &(TargetRef){.name = ad->layout->names[i]->key});
-            if (word != NULL)
-                visit(&word->mention, data);
+            const SignificantAttr *attr =
+                g_hash_table_lookup(significant->index, &(TargetRef){.name = ad->layout->names[i]->key});
+            if (attr != NULL)
+                visit(&attr->target, data);
         }
     }
 }
 
-static guint closure_hash(gconstpointer key)
+static guint signature_hash(gconstpointer key)
 {
-    const Closure *closure = key;
-    return (guint)hash_step(closure->hash, closure->variant);
+    const Signature *signature = key;
+    return (guint)hash_step(signature->hash, signature->variant);
 }
 
-static gboolean closure_equal(gconstpointer left, gconstpointer right)
+static gboolean signature_equal(gconstpointer left, gconstpointer right)
 {
-    const Closure *a = left;
-    const Closure *b = right;
+    const Signature *a = left;
+    const Signature *b = right;
     if (a->hash != b->hash || a->variant != b->variant || a->lookup_count != b->lookup_count)
         return FALSE;
     for (uint32_t i = 0; i < a->lookup_count; i++)
@@ -129,28 +129,28 @@ static gboolean closure_equal(gconstpointer left, gconstpointer right)
     return TRUE;
 }
 
-void closure_table_init(ClosureTable *table, Vocabulary *vocabulary, bool any_literal)
+void signature_table_init(SignatureTable *table, SignificantAttrs *significant, bool any_literal)
 {
-    *table = (ClosureTable){g_hash_table_new(closure_hash, closure_equal), vocabulary, any_literal,
-                            g_array_new(FALSE, FALSE, sizeof(Lookup))};
+    *table = (SignatureTable){g_hash_table_new(signature_hash, signature_equal), significant, any_literal,
+                              g_array_new(FALSE, FALSE, sizeof(Lookup))};
 }
 
-void closure_table_clear(ClosureTable *table)
+void signature_table_clear(SignatureTable *table)
 {
-    g_hash_table_unref(table->closures);
+    g_hash_table_unref(table->signatures);
     g_array_unref(table->scratch);
 }
 
 /* Absent attributes are left out: which ones they are follows from those that are present. */
-static Closure make_key(ClosureTable *table, const Findings *findings, uint64_t variant)
+static Signature make_key(SignatureTable *table, const RefSet *set, uint64_t variant)
 {
-    if (table->scratch->len < findings->lookup_count)
-        g_array_set_size(table->scratch, findings->lookup_count);
-    Closure key = {.lookups = (Lookup *)(void *)table->scratch->data,
-                   .any_literal = table->any_literal,
-                   .variant = variant};
-    for (uint32_t i = 0; i < findings->lookup_count; i++) {
-        Lookup lookup = findings->lookups[i];
+    if (table->scratch->len < set->lookup_count)
+        g_array_set_size(table->scratch, set->lookup_count);
+    Signature key = {.lookups = (Lookup *)(void *)table->scratch->data,
+                     .any_literal = table->any_literal,
+                     .variant = variant};
+    for (uint32_t i = 0; i < set->lookup_count; i++) {
+        Lookup lookup = set->lookups[i];
         if (lookup.expr == NULL)
             continue;
         key.hash += hash_step(lookup.name->hash,
@@ -160,51 +160,59 @@ static Closure make_key(ClosureTable *table, const Findings *findings, uint64_t 
     return key;
 }
 
-static Closure *closure_new(ClosureTable *table, const Closure *key, const Findings *findings)
+static Signature *signature_new(SignatureTable *table, const Signature *key, const RefSet *set)
 {
-    Closure *closure = g_malloc(sizeof *closure + key->lookup_count * sizeof(Lookup) +
-                                findings->target_count * sizeof(Word *));
-    *closure = *key;
-    closure->ad = ad_ref(findings->ad);
-    closure->traits = findings->traits;
-    closure->standing = findings->standing;
-    closure->whole = findings->whole;
-    closure->lookups = (Lookup *)(closure + 1);
+    Signature *signature = g_malloc(sizeof *signature + key->lookup_count * sizeof(Lookup) +
+                                    set->target_count * sizeof(SignificantAttr *));
+    *signature = *key;
+    signature->ad = ad_ref(set->ad);
+    signature->traits = set->traits;
+    signature->figures = set->figures;
+    signature->whole = set->whole;
+    signature->lookups = (Lookup *)(signature + 1);
     for (uint32_t i = 0; i < key->lookup_count; i++)
-        closure->lookups[i] = key->lookups[i];
+        signature->lookups[i] = key->lookups[i];
 
-    closure->words = (Word **)(closure->lookups + key->lookup_count);
-    closure->word_count = findings->target_count;
-    for (uint32_t i = 0; i < findings->target_count; i++) {
-        if (findings->words[i] == NULL)
-            findings->words[i] = vocabulary_use(table->vocabulary, findings->targets[i]);
+    signature->attrs = (SignificantAttr **)(signature->lookups + key->lookup_count);
+    signature->attr_count = set->target_count;
+    for (uint32_t i = 0; i < set->target_count; i++) {
+        if (set->attrs[i] == NULL)
+            set->attrs[i] = significant_use(table->significant, set->targets[i]);
         else
-            findings->words[i]->users++;
-        closure->words[i] = findings->words[i];
-        closure->reads_any_target |= findings->targets[i].name == NULL;
+            set->attrs[i]->users++;
+        signature->attrs[i] = set->attrs[i];
+        signature->reads_any_target |= set->targets[i].name == NULL;
     }
-    g_hash_table_add(table->closures, closure);
-    return closure;
+    g_hash_table_add(table->signatures, signature);
+    return signature;
 }
 
-Closure *closure_acquire(ClosureTable *table, const Findings *findings, uint64_t variant)
+Signature *signature_acquire(SignatureTable *table, const RefSet *set, uint64_t variant)
 {
-    Closure key = make_key(table, findings, variant);
-    Closure *closure = g_hash_table_lookup(table->closures, &key);
-    if (closure == NULL)
-        closure = closure_new(table, &key, findings);
-    closure->users++;
-    return closure;
+    Signature key = make_key(table, set, variant);
+    Signature *signature = g_hash_table_lookup(table->signatures, &key);
+    if (signature == NULL)
+        signature = signature_new(table, &key, set);
+    signature->users++;
+    return signature;
 }
 
-void closure_release(ClosureTable *table, Closure *closure)
+void signature_release(SignatureTable *table, Signature *signature)
 {
-    if (closure == NULL || --closure->users > 0)
+    if (signature == NULL || --signature->users > 0)
         return;
-    g_hash_table_remove(table->closures, closure);
-    for (uint32_t i = 0; i < closure->word_count; i++)
-        if (--closure->words[i]->users == 0)
-            table->vocabulary->may_have_lost = true;
-    ad_unref(closure->ad);
-    g_free(closure);
+    g_hash_table_remove(table->signatures, signature);
+    for (uint32_t i = 0; i < signature->attr_count; i++)
+        if (--signature->attrs[i]->users == 0)
+            table->significant->may_have_lost = true;
+    ad_unref(signature->ad);
+    g_free(signature);
+}
+
+bool signature_targets(const Signature *signature, const Name *name)
+{
+    for (uint32_t i = 0; i < signature->attr_count; i++)
+        if (signature->attrs[i]->target.name == name->key)
+            return true;
+    return false;
 }

@@ -1,26 +1,26 @@
-/* Sorting the slots that can make offers into families by their expressions. */
+/* Sorting the slots that can make offers into slot classes by their expressions. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 #include <string.h>
 
-static const ResourceList *listed_resources(Batch *batch, const Ad *ad)
+static const ResourceList *listed_resources(PoolBatch *batch, const Ad *ad)
 {
     Pool *pool = batch->pool;
     const Expr *expr = ad_lookup(ad, NAME("MachineResources"));
     if (batch->resources != NULL && expr == batch->resources_text && hash_unless_literal(expr) == 0)
         return batch->resources;
     const char *text = resource_list_text(pool->evaluator, ad);
-    ResourceList *list = g_hash_table_lookup(pool->resource_lists, text);
+    ResourceList *list = g_hash_table_lookup(pool->slots.resource_lists, text);
     if (list == NULL) {
         list = resource_list_parse(text);
-        g_hash_table_insert(pool->resource_lists, g_strdup(text), list);
+        g_hash_table_insert(pool->slots.resource_lists, g_strdup(text), list);
     }
     batch->resources_text = expr;
     return batch->resources = list;
 }
 
-static const ResourceList *resources_to_cut(Batch *batch, const Slot *slot)
+static const ResourceList *resources_to_cut(PoolBatch *batch, const Slot *slot)
 {
     if (!slot->partitionable)
         return NULL;
@@ -32,7 +32,7 @@ static const ResourceList *resources_to_cut(Batch *batch, const Slot *slot)
     return list->count > 0 ? list : NULL;
 }
 
-static void reach_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)
+static void follow_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)
 {
     const MatchPolicy *policy = pool->policy;
     References *refs = &pool->refs;
@@ -56,21 +56,21 @@ static void reach_for_offers(Pool *pool, const Slot *slot, const ResourceList *r
 }
 
 /* An attribute that a job reads may read the job in turn, unless it is a literal. */
-static void reach_if_computed(const TargetRef *word, void *refs)
+static void follow_if_computed(const TargetRef *attr, void *refs)
 {
-    if (word->name == NULL)
+    if (attr->name == NULL)
         references_add_all(refs, FOLLOW_GUARDS);
-    else if (hash_unless_literal(ad_lookup(((const References *)refs)->ad, word->name)) != 0)
-        references_add_attribute(refs, word->name, FOLLOW_GUARDS);
+    else if (hash_unless_literal(ad_lookup(((const References *)refs)->ad, attr->name)) != 0)
+        references_add_attribute(refs, attr->name, FOLLOW_GUARDS);
 }
 
-static void reach_word(const TargetRef *word, void *refs)
+static void follow_significant(const TargetRef *attr, void *refs)
 {
-    if (word->name != NULL)
-        references_add_attribute(refs, word->name, FOLLOW_GUARDS);
+    if (attr->name != NULL)
+        references_add_attribute(refs, attr->name, FOLLOW_GUARDS);
 }
 
-/* The index takes these from one slot of a family for all, so here a literal's value counts. */
+/* The index takes these from one slot of a slot class for all, so here a literal's value counts. */
 static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
 {
     const Expr *requirements = ad_lookup(slot, NAME("Requirements"));
@@ -82,104 +82,104 @@ static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
     return hash;
 }
 
-/* The reading also holds the literals that jobs read, which are not part of the family. */
-static SlotFamily *read_family(Batch *batch, Reading *reading, const Slot *slot,
-                               const ResourceList *resources, uint64_t terms)
+/* The entry also holds the literals that jobs read, which are not part of the slot class. */
+static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Slot *slot,
+                                  const ResourceList *resources, uint64_t terms)
 {
     Pool *pool = batch->pool;
     References *refs = &pool->refs;
-    reach_for_offers(pool, slot, resources);
+    follow_for_offers(pool, slot, resources);
     uint32_t lookups_for_offers = refs->lookup_count;
-    vocabulary_visit(&pool->slot_words, slot->ad, reach_if_computed, refs);
+    significant_visit(&pool->significant.of_slots, slot->ad, follow_if_computed, refs);
     bool read_by_jobs = refs->lookup_count > lookups_for_offers;
-    const Findings *findings = reading_record(&batch->readings, reading, refs);
-    vocabulary_visit(&pool->slot_words, slot->ad, reach_word, refs);
-    reading_record(&batch->readings, reading, refs);
+    const RefSet *set = layout_cache_record(&batch->cache, cached, refs);
+    significant_visit(&pool->significant.of_slots, slot->ad, follow_significant, refs);
+    layout_cache_record(&batch->cache, cached, refs);
 
     bool occupied = slot->occupant != NULL;
-    Closure *closure =
-        closure_acquire(&pool->family_table, findings, terms + (uintptr_t)resources + occupied);
-    if (closure->data == NULL) {
-        SlotFamily *family = closure->data = g_new(SlotFamily, 1);
-        *family =
-            (SlotFamily){.closure = closure, .resources = resources, .terms = terms, .occupied = occupied};
-        list_add(pool->families, family, offsetof(SlotFamily, index));
+    Signature *signature =
+        signature_acquire(&pool->signatures.slot_classes, set, terms + (uintptr_t)resources + occupied);
+    if (signature->data == NULL) {
+        SlotClass *slot_class = signature->data = g_new(SlotClass, 1);
+        *slot_class =
+            (SlotClass){.signature = signature, .resources = resources, .terms = terms, .occupied = occupied};
+        list_add(pool->classes.of_slots, slot_class, offsetof(SlotClass, index));
     }
-    SlotFamily *family = closure->data;
-    family->read_by_jobs |= read_by_jobs;
-    return family;
+    SlotClass *slot_class = signature->data;
+    slot_class->read_by_jobs |= read_by_jobs;
+    return slot_class;
 }
 
-static SlotFamily *acquire_family(Batch *batch, const Slot *slot)
+static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
 {
     const ResourceList *resources = resources_to_cut(batch, slot);
     bool occupied = slot->occupant != NULL;
     uint64_t terms = hash_terms(slot->ad, resources);
-    /* Families most often differ in these two. */
+    /* Slot classes most often differ in these two. */
     uint64_t variant = hash_unless_literal(ad_lookup(slot->ad, NAME("Start"))) +
                        hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + (uintptr_t)resources +
                        occupied + terms;
-    Reading *reading = readings_recall(&batch->readings, slot->ad, variant);
-    SlotFamily *family = reading != NULL ? reading->data : NULL;
-    if (family != NULL && family->resources == resources && family->terms == terms &&
-        family->occupied == occupied) {
-        family->closure->users++;
-        return family;
+    CachedRefs *cached = layout_cache_find(&batch->cache, slot->ad, variant);
+    SlotClass *slot_class = cached != NULL ? cached->data : NULL;
+    if (slot_class != NULL && slot_class->resources == resources && slot_class->terms == terms &&
+        slot_class->occupied == occupied) {
+        slot_class->signature->users++;
+        return slot_class;
     }
-    reading = readings_add(&batch->readings, slot->ad, variant);
-    return reading->data = read_family(batch, reading, slot, resources, terms);
+    cached = layout_cache_add(&batch->cache, slot->ad, variant);
+    return cached->data = read_slot_class(batch, cached, slot, resources, terms);
 }
 
-void family_join(Batch *batch, SlotEntry *entry)
+void slot_class_join(PoolBatch *batch, SlotEntry *entry)
 {
-    entry->family = acquire_family(batch, &entry->slot);
-    list_add(batch->pool->offering, entry, offsetof(SlotEntry, offering_at));
+    entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
+    list_add(batch->pool->classes.offering, entry, offsetof(Slot, offering_at));
 }
 
-static void release_family(Pool *pool, SlotFamily *family)
+static void slot_class_release(Pool *pool, SlotClass *slot_class)
 {
-    Closure *closure = family->closure;
-    if (closure->users == 1) {
-        list_remove(pool->families, family, offsetof(SlotFamily, index));
-        g_free(family);
+    Signature *signature = slot_class->signature;
+    if (signature->users == 1) {
+        list_remove(pool->classes.of_slots, slot_class, offsetof(SlotClass, index));
+        g_free(slot_class);
     }
-    closure_release(&pool->family_table, closure);
+    signature_release(&pool->signatures.slot_classes, signature);
 }
 
-void family_leave(Pool *pool, SlotEntry *entry)
+void slot_class_leave(Pool *pool, SlotEntry *entry)
 {
-    if (entry->family == NULL)
+    if (entry->slot.slot_class == NULL)
         return;
-    list_remove(pool->offering, entry, offsetof(SlotEntry, offering_at));
-    release_family(pool, g_steal_pointer(&entry->family));
+    list_remove(pool->classes.offering, entry, offsetof(Slot, offering_at));
+    slot_class_release(pool, g_steal_pointer(&entry->slot.slot_class));
 }
 
-static bool has_computed_word(Batch *batch, const Ad *ad)
+static bool has_computed_attr(PoolBatch *batch, const Ad *ad)
 {
-    const Expr *facts[MAX_FACTS];
-    facts_read(&batch->facts, ad, facts);
-    for (size_t i = 0; i < batch->facts.count; i++)
-        if (hash_unless_literal(facts[i]) != 0)
+    const Expr *exprs[MAX_READER_ATTRS];
+    attrs_read(&batch->attrs, ad, exprs);
+    for (size_t i = 0; i < batch->attrs.count; i++)
+        if (hash_unless_literal(exprs[i]) != 0)
             return true;
     return false;
 }
 
-void families_review(Pool *pool, guint first_new_word)
+void slot_classes_review(Pool *pool, guint first_new)
 {
-    const Name *names[MAX_FACTS];
-    size_t count = pool->slot_words.settled - first_new_word;
-    bool all = count > MAX_FACTS;
+    const Name *names[MAX_READER_ATTRS];
+    size_t count = pool->significant.of_slots.settled - first_new;
+    bool all = count > MAX_READER_ATTRS;
     for (size_t i = 0; !all && i < count; i++) {
-        names[i] = ((const TargetRef *)pool->slot_words.words->pdata[first_new_word + i])->name;
+        names[i] = ((const TargetRef *)pool->significant.of_slots.attrs->pdata[first_new + i])->name;
         all = names[i] == NULL;
     }
-    g_autoptr(Batch) batch = batch_new(pool, names, count);
-    for (guint i = 0; i < pool->offering->len; i++) {
-        SlotEntry *entry = pool->offering->pdata[i];
-        SlotFamily *old = entry->family;
-        if (!all && !old->read_by_jobs && !has_computed_word(batch, entry->slot.ad))
+    g_autoptr(PoolBatch) batch = batch_new(pool, names, count);
+    for (guint i = 0; i < pool->classes.offering->len; i++) {
+        SlotEntry *entry = pool->classes.offering->pdata[i];
+        SlotClass *old = entry->slot.slot_class;
+        if (!all && !old->read_by_jobs && !has_computed_attr(batch, entry->slot.ad))
             continue;
-        entry->family = acquire_family(batch, &entry->slot);
-        release_family(pool, old);
+        entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
+        slot_class_release(pool, old);
     }
 }

@@ -9,22 +9,22 @@ enum {
 };
 
 typedef enum {
-    FACT_ACCOUNTING_GROUP,
-    FACT_REMOTE_USER,
-    FACT_PENDING_GROUP,
-    FACT_PENDING_USER,
-    FACT_NAME,
-    FACT_PARTITIONABLE,
-    FACT_DYNAMIC,
-    FACT_WEIGHT,
-    FACT_STATE,
-    FACT_RETIREMENT,
-    FACT_RANK,
-    FACT_CURRENT_RANK,
-    FACT_LIMITS,
-    FACT_PENDING_LIMITS,
-    FACT_COUNT,
-} Fact;
+    ATTR_ACCOUNTING_GROUP,
+    ATTR_REMOTE_USER,
+    ATTR_PENDING_GROUP,
+    ATTR_PENDING_USER,
+    ATTR_NAME,
+    ATTR_PARTITIONABLE,
+    ATTR_DYNAMIC,
+    ATTR_WEIGHT,
+    ATTR_STATE,
+    ATTR_RETIREMENT,
+    ATTR_RANK,
+    ATTR_CURRENT_RANK,
+    ATTR_LIMITS,
+    ATTR_PENDING_LIMITS,
+    ATTR_COUNT,
+} SlotAttr;
 
 const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot)
 {
@@ -68,7 +68,7 @@ static double weigh(Evaluator *evaluator, const Expr *expr, const Scope *slot, b
                             : NULL;
     double weight = 1;
     if (named != NULL) {
-        value_to_number(fact_value(evaluator, slot->ad, named), &weight);
+        value_to_number(value_in_ad(evaluator, slot->ad, named), &weight);
     } else if (expr != NULL) {
         evaluator_seed(evaluator, 0);
         value_to_number(evaluate(evaluator, expr, slot, NULL), &weight);
@@ -90,7 +90,7 @@ static bool is_state(Value state, const char *name)
 bool slot_is_discounted(const MatchPolicy *policy, Evaluator *evaluator, const Ad *slot)
 {
     return policy->discount_suspended &&
-           is_state(fact_value(evaluator, slot, ad_lookup(slot, NAME("Activity"))), "Suspended");
+           is_state(value_in_ad(evaluator, slot, ad_lookup(slot, NAME("Activity"))), "Suspended");
 }
 
 /* While HTCondor drains a machine, its Requirements say which jobs may fill it. `haggle drain`, which signs
@@ -111,8 +111,8 @@ static bool shuts_down_soon(Pool *pool, SlotEntry *entry)
     if (graceful == NULL && fast == NULL)
         return false;
     double now = (double)pool->now;
-    if (!value_to_number(fact_value(pool->evaluator, slot, ad_lookup(slot, NAME("MyCurrentTime"))), &now))
-        g_hash_table_add(pool->clocked_slots, entry);
+    if (!value_to_number(value_in_ad(pool->evaluator, slot, ad_lookup(slot, NAME("MyCurrentTime"))), &now))
+        g_hash_table_add(pool->slots.clock_readers, entry);
     evaluator_seed(pool->evaluator, 0);
     const Override later = {NAME("CurrentTime"), value_truncated(now + pool->policy->shutdown_threshold)};
     const Scope then = {slot, &later, 1};
@@ -120,7 +120,7 @@ static bool shuts_down_soon(Pool *pool, SlotEntry *entry)
            (fast != NULL && value_is_true(evaluate(pool->evaluator, fast, &then, NULL)));
 }
 
-static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *facts)
+static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *exprs)
 {
     if (slot->claimant != NULL && (slot->occupant == NULL || !pool->policy->preemption))
         return false;
@@ -128,9 +128,9 @@ static bool is_candidate(Pool *pool, const Slot *slot, const Expr *const *facts)
         return false;
     double retirement = 0;
     if (!pool->policy->early_preemption)
-        value_to_number(fact_value(pool->evaluator, slot->ad, facts[FACT_RETIREMENT]), &retirement);
+        value_to_number(value_in_ad(pool->evaluator, slot->ad, exprs[ATTR_RETIREMENT]), &retirement);
     return retirement <= 0 &&
-           state_allows_matches(slot->ad, fact_value(pool->evaluator, slot->ad, facts[FACT_STATE]));
+           state_allows_matches(slot->ad, value_in_ad(pool->evaluator, slot->ad, exprs[ATTR_STATE]));
 }
 
 /* False if the attribute reads anything. */
@@ -138,28 +138,28 @@ static bool constant_rank(Pool *pool, const Expr *expr, double *rank)
 {
     if (expr != NULL && expr_traits(expr) != 0)
         return false;
-    value_to_number(fact_value(pool->evaluator, NULL, expr), rank);
+    value_to_number(value_in_ad(pool->evaluator, NULL, expr), rank);
     return !isnan(*rank);
 }
 
 /* Under the default policy most slots are busy, and no job can preempt them. They then cost a cycle nothing.
  */
-static bool is_beyond_preemption(Pool *pool, const Expr *const *facts)
+static bool is_beyond_preemption(Pool *pool, const Expr *const *exprs)
 {
     double rank = 0;
     double current = 0;
-    return !policy_may_preempt_by_priority(pool->policy) && constant_rank(pool, facts[FACT_RANK], &rank) &&
-           constant_rank(pool, facts[FACT_CURRENT_RANK], &current) && rank <= current;
+    return !policy_may_preempt_by_priority(pool->policy) && constant_rank(pool, exprs[ATTR_RANK], &rank) &&
+           constant_rank(pool, exprs[ATTR_CURRENT_RANK], &current) && rank <= current;
 }
 
-/* The facts are an accounting group and a user, of which the first that is there counts. */
-static Submitter *find_submitter(Batch *batch, const Ad *ad, const Expr *const *facts)
+/* The expressions are an accounting group and a user, of which the first that is there counts. */
+static Submitter *find_submitter(PoolBatch *batch, const Ad *ad, const Expr *const *exprs)
 {
-    if (facts[0] == NULL && facts[1] == NULL)
+    if (exprs[0] == NULL && exprs[1] == NULL)
         return NULL;
-    Submitter **submitter = batch_submitter(batch, (const Expr *[NAMING_FACTS]){facts[0], facts[1]});
+    Submitter **submitter = batch_submitter(batch, (const Expr *[NAMING_ATTRS]){exprs[0], exprs[1]});
     for (size_t i = 0; *submitter == NULL && i < 2; i++) {
-        Value name = fact_value(batch->pool->evaluator, ad, facts[i]);
+        Value name = value_in_ad(batch->pool->evaluator, ad, exprs[i]);
         if (name.type == VALUE_STRING && name.length > 0)
             *submitter = &pool_submitter(batch->pool, name.string)->submitter;
     }
@@ -168,22 +168,22 @@ static Submitter *find_submitter(Batch *batch, const Ad *ad, const Expr *const *
 
 static void name_slot(Pool *pool, SlotEntry *entry, const Expr *expr)
 {
-    Value name = fact_value(pool->evaluator, entry->slot.ad, expr);
+    Value name = value_in_ad(pool->evaluator, entry->slot.ad, expr);
     entry->slot.name = name.type == VALUE_STRING ? name.string : "";
     if (hash_unless_literal(expr) != 0)
         entry->slot.name = entry->computed_name = g_strdup(entry->slot.name);
-    if (pool->slots_by_name != NULL)
-        g_hash_table_replace(pool->slots_by_name, (void *)entry->slot.name, entry);
+    if (pool->slots.by_name != NULL)
+        g_hash_table_replace(pool->slots.by_name, (void *)entry->slot.name, entry);
 }
 
 /* `sign` is 1 as the slot comes and -1 as it goes. */
 static void account(Pool *pool, const Slot *slot, int sign)
 {
     if (slot->counted)
-        tally_add(&pool->size, slot->weight, sign);
+        sum_add(&pool->slots.size, slot->weight, sign);
     SubmitterEntry *occupant = (SubmitterEntry *)slot->occupant;
     if (occupant != NULL) {
-        tally_add(&occupant->usage, slot_charge(slot), sign);
+        sum_add(&occupant->usage, slot_charge(slot), sign);
         occupant->submitter.slot_count += sign;
         pool_touch_submitter(pool, occupant);
     }
@@ -194,65 +194,65 @@ static void account(Pool *pool, const Slot *slot, int sign)
     }
 }
 
-static void examine(Batch *batch, SlotEntry *entry)
+static void examine(PoolBatch *batch, SlotEntry *entry)
 {
     Pool *pool = batch->pool;
     const MatchPolicy *policy = pool->policy;
     Slot *slot = &entry->slot;
     const Ad *ad = slot->ad;
-    const Expr *facts[FACT_COUNT];
-    facts_read(&batch->facts, ad, facts);
-    name_slot(pool, entry, facts[FACT_NAME]);
+    const Expr *exprs[ATTR_COUNT];
+    attrs_read(&batch->attrs, ad, exprs);
+    name_slot(pool, entry, exprs[ATTR_NAME]);
     slot->match_exprs = policy->match_exprs;
-    slot->partitionable = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_PARTITIONABLE]));
-    slot->dynamic = value_is_true(fact_value(pool->evaluator, ad, facts[FACT_DYNAMIC]));
-    slot->weight = weigh(pool->evaluator, choose_weight(policy, facts[FACT_WEIGHT]), &(Scope){.ad = ad},
+    slot->partitionable = value_is_true(value_in_ad(pool->evaluator, ad, exprs[ATTR_PARTITIONABLE]));
+    slot->dynamic = value_is_true(value_in_ad(pool->evaluator, ad, exprs[ATTR_DYNAMIC]));
+    slot->weight = weigh(pool->evaluator, choose_weight(policy, exprs[ATTR_WEIGHT]), &(Scope){.ad = ad},
                          slot->partitionable);
     slot->visible = pool_meets(pool, policy->slot_constraint, ad);
     if (slot->visible) {
         slot->counted = pool_meets(pool, policy->pool_size_constraint, ad);
-        slot->occupant = find_submitter(batch, ad, &facts[FACT_ACCOUNTING_GROUP]);
-        Submitter *pending = find_submitter(batch, ad, &facts[FACT_PENDING_GROUP]);
+        slot->occupant = find_submitter(batch, ad, &exprs[ATTR_ACCOUNTING_GROUP]);
+        Submitter *pending = find_submitter(batch, ad, &exprs[ATTR_PENDING_GROUP]);
         slot->claimant = pending != NULL ? pending : slot->occupant;
         slot->shutting_down = policy->shutdown_threshold > 0 && shuts_down_soon(pool, entry);
         slot->discounted = slot_is_discounted(policy, pool->evaluator, ad);
-        slot->candidate = is_candidate(pool, slot, facts);
+        slot->candidate = is_candidate(pool, slot, exprs);
         slot->through_parent =
             policy->follow_rollups && slot->dynamic && slot->occupant != NULL &&
-            value_is_true(fact_value(pool->evaluator, ad, ad_lookup(ad, NAME("PslotRollupInformation"))));
+            value_is_true(value_in_ad(pool->evaluator, ad, ad_lookup(ad, NAME("PslotRollupInformation"))));
     }
     account(pool, slot, 1);
-    if ((slot->occupant != NULL && facts[FACT_LIMITS] != NULL) ||
-        (slot->visible && facts[FACT_PENDING_LIMITS] != NULL))
-        list_add(pool->limit_holders, entry, offsetof(SlotEntry, holder_at));
+    if ((slot->occupant != NULL && exprs[ATTR_LIMITS] != NULL) ||
+        (slot->visible && exprs[ATTR_PENDING_LIMITS] != NULL))
+        list_add(pool->slots.limit_holders, entry, offsetof(SlotEntry, holder_at));
     if (slot->candidate && !slot->through_parent &&
-        (slot->occupant == NULL || !is_beyond_preemption(pool, facts)))
-        family_join(batch, entry);
-    pool_note_clock(pool, pool->clocked_slots, entry);
+        (slot->occupant == NULL || !is_beyond_preemption(pool, exprs)))
+        slot_class_join(batch, entry);
+    pool_note_clock(pool, pool->slots.clock_readers, entry);
 }
 
 void slots_index_pending(Pool *pool)
 {
-    GPtrArray *pending = pool->pending_slots;
+    GPtrArray *pending = pool->slots.pending;
     if (pending->len == 0)
         return;
-    const Name *const names[FACT_COUNT] = {
-        [FACT_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
-        [FACT_REMOTE_USER] = NAME("RemoteUser"),
-        [FACT_PENDING_GROUP] = NAME("PreemptingAccountingGroup"),
-        [FACT_PENDING_USER] = NAME("PreemptingUser"),
-        [FACT_NAME] = NAME("Name"),
-        [FACT_PARTITIONABLE] = NAME("PartitionableSlot"),
-        [FACT_DYNAMIC] = NAME("DynamicSlot"),
-        [FACT_WEIGHT] = NAME("SlotWeight"),
-        [FACT_STATE] = NAME("State"),
-        [FACT_RETIREMENT] = NAME("RetirementTimeRemaining"),
-        [FACT_RANK] = NAME("Rank"),
-        [FACT_CURRENT_RANK] = NAME("CurrentRank"),
-        [FACT_LIMITS] = NAME("ConcurrencyLimits"),
-        [FACT_PENDING_LIMITS] = NAME("PreemptingConcurrencyLimits"),
+    const Name *const names[ATTR_COUNT] = {
+        [ATTR_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
+        [ATTR_REMOTE_USER] = NAME("RemoteUser"),
+        [ATTR_PENDING_GROUP] = NAME("PreemptingAccountingGroup"),
+        [ATTR_PENDING_USER] = NAME("PreemptingUser"),
+        [ATTR_NAME] = NAME("Name"),
+        [ATTR_PARTITIONABLE] = NAME("PartitionableSlot"),
+        [ATTR_DYNAMIC] = NAME("DynamicSlot"),
+        [ATTR_WEIGHT] = NAME("SlotWeight"),
+        [ATTR_STATE] = NAME("State"),
+        [ATTR_RETIREMENT] = NAME("RetirementTimeRemaining"),
+        [ATTR_RANK] = NAME("Rank"),
+        [ATTR_CURRENT_RANK] = NAME("CurrentRank"),
+        [ATTR_LIMITS] = NAME("ConcurrencyLimits"),
+        [ATTR_PENDING_LIMITS] = NAME("PreemptingConcurrencyLimits"),
     };
-    g_autoptr(Batch) batch = batch_new(pool, names, FACT_COUNT);
+    g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
     for (guint i = 0; i < pending->len; i++) {
         if (i + PREFETCH_DISTANCE < pending->len)
             prefetch_ad(((const Slot *)pending->pdata[i + PREFETCH_DISTANCE])->ad);
@@ -269,12 +269,17 @@ void slot_withdraw(Pool *pool, SlotEntry *entry)
     if (entry->pending_at != NOWHERE)
         return;
     account(pool, slot, -1);
-    list_remove(pool->limit_holders, entry, offsetof(SlotEntry, holder_at));
-    family_leave(pool, entry);
-    if (pool->slots_by_name != NULL && g_hash_table_lookup(pool->slots_by_name, slot->name) == entry)
-        g_hash_table_remove(pool->slots_by_name, slot->name);
-    if (g_hash_table_size(pool->clocked_slots) > 0)
-        g_hash_table_remove(pool->clocked_slots, entry);
+    list_remove(pool->slots.limit_holders, entry, offsetof(SlotEntry, holder_at));
+    slot_class_leave(pool, entry);
+    if (pool->slots.by_name != NULL && g_hash_table_lookup(pool->slots.by_name, slot->name) == entry)
+        g_hash_table_remove(pool->slots.by_name, slot->name);
+    if (g_hash_table_size(pool->slots.clock_readers) > 0)
+        g_hash_table_remove(pool->slots.clock_readers, entry);
     g_clear_pointer(&entry->computed_name, g_free);
-    *slot = (Slot){.ad = slot->ad, .data = slot->data, .index = slot->index};
+    *slot = (Slot){.ad = slot->ad, .data = slot->data, .index = slot->index, .offering_at = NOWHERE};
+}
+
+KeptRanks *slot_kept_ranks(const Slot *slot)
+{
+    return &slot_entry(slot)->ranks;
 }

@@ -46,40 +46,40 @@ static Value text_or_undefined(const char *text)
     return text != NULL ? value_string(text, strlen(text)) : VALUE_OF_UNDEFINED;
 }
 
-static Value figure_value(const SubmitterFigures *standing, SubmitterFigure figure)
+static Value figure_value(const SubmitterFigures *values, SubmitterFigure figure)
 {
     if (figure == SUBMITTER_PRIORITY || figure == SUBMITTOR_PRIORITY || figure == REMOTE_PRIORITY)
-        return value_real(standing->priority);
+        return value_real(values->priority);
     if (figure == SUBMITTER_USAGE || figure == REMOTE_USAGE)
-        return value_real(standing->usage);
+        return value_real(values->usage);
     if (figure == REMOTE_FLOOR)
-        return value_truncated(standing->floor);
-    if (standing->group == NULL)
+        return value_truncated(values->floor);
+    if (values->group == NULL)
         return VALUE_OF_UNDEFINED;
     switch (figure) {
     case SUBMITTER_GROUP:
     case REMOTE_GROUP:
-        return text_or_undefined(standing->group);
+        return text_or_undefined(values->group);
     case SUBMITTER_GROUP_QUOTA:
     case REMOTE_GROUP_QUOTA:
-        return value_real(standing->group_quota);
+        return value_real(values->group_quota);
     case SUBMITTER_GROUP_USAGE:
     case REMOTE_GROUP_USAGE:
-        return value_real(standing->group_usage);
+        return value_real(values->group_usage);
     case SUBMITTER_NEGOTIATING_GROUP:
-        return text_or_undefined(standing->negotiating_group);
+        return text_or_undefined(values->negotiating_group);
     default:
-        return value_boolean(standing->autoregroup);
+        return value_boolean(values->autoregroup);
     }
 }
 
-size_t figure_overrides(const SubmitterFigures *standing, unsigned figures, Override *out)
+size_t figure_overrides(const SubmitterFigures *values, unsigned figures, Override *out)
 {
     const Name *const *names = figure_names();
     size_t count = 0;
     for (; figures != 0; figures &= figures - 1) {
         int figure = __builtin_ctz(figures);
-        out[count++] = (Override){names[figure], figure_value(standing, figure)};
+        out[count++] = (Override){names[figure], figure_value(values, figure)};
     }
     return count;
 }

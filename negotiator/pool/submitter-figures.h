@@ -45,4 +45,4 @@ enum {
 unsigned figure_bit(const Name *name);
 
 /* Writes an override for each figure in the set, and returns their number. */
-size_t figure_overrides(const SubmitterFigures *standing, unsigned figures, Override *out);
+size_t figure_overrides(const SubmitterFigures *values, unsigned figures, Override *out);

@@ -2,8 +2,8 @@
  * rule. Like the screen, this is settled before the first search, and so is the same for both engines. */
 #include "negotiator/rules/set-aside.h"
 
-#include "negotiator/match/runaway.h"
 #include "negotiator/match/risks.h"
+#include "negotiator/match/runaway.h"
 #include "negotiator/rules/gpus.h"
 #include "negotiator/rules/support.h"
 
@@ -58,7 +58,7 @@ static bool is_at_fault(Trials *trials, const Expr *expr, const Ad *job, const A
 bool set_aside_knob(const RuleContext *context, const char *name, const Expr *knob)
 {
     Trials trials;
-    if (!expr_is_suspect(knob, NULL) || !trials_init(&trials, context))
+    if (!expr_is_risky(knob, NULL) || !trials_init(&trials, context))
         return false;
     unsigned faults = 0;
     for (size_t i = 0; i < SAMPLE; i++)
@@ -100,7 +100,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     for (guint i = 0; i < autoclusters->len; i++) {
         const Autocluster *autocluster = autoclusters->pdata[i];
         const char *fault =
-            autocluster_is_suspect_to_rules(autocluster) ? find_fault(&trials, autocluster->ad) : NULL;
+            autocluster_is_risky_to_rules(autocluster) ? find_fault(&trials, autocluster->ad) : NULL;
         if (fault == NULL)
             continue;
         if (faults == NULL)

@@ -1,69 +1,72 @@
 /* Columns: one value for each slot of a section, worked out when a program first asks for its lane. */
 #include "negotiator/match/index/index-private.h"
 
-static Column *find_column(Section *section, Column model)
+static SlotColumn *find_column(Section *section, SlotColumn model)
 {
     bool is_new = false;
     const uintptr_t key[] = {(uintptr_t)section, model.kind, (uintptr_t)model.operand, model.root,
                              model.term};
-    Column *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column, &is_new);
+    SlotColumn *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column, &is_new);
     if (is_new) {
         *column = model;
-        column->live = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
-                       (figure_bit(model.operand) & FIGURES_OF_SLOT_USAGE);
+        column->reads_usage = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
+                              (figure_bit(model.operand) & FIGURES_OF_SLOT_USAGE);
     }
     return column;
 }
 
-Column *column_for_names(Section *section, ColumnKind kind, const void *operand)
+SlotColumn *column_for_names(Section *section, ColumnKind kind, const void *operand)
 {
-    return find_column(section, (Column){.kind = kind, .operand = operand});
+    return find_column(section, (SlotColumn){.kind = kind, .operand = operand});
 }
 
-Column *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term)
+SlotColumn *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term)
 {
-    return find_column(section, (Column){.kind = kind, .root = root, .term = term});
+    return find_column(section, (SlotColumn){.kind = kind, .root = root, .term = term});
 }
 
-static Atom lane_value(Index *index, const Column *column, const Entrant *entrant, unsigned figures)
+static Atom lane_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed,
+                       unsigned figures)
 {
-    Sides *sides = &index->sides;
+    PartialEvaluator *partial = &index->partial;
     const Expr *expr = NULL;
-    if (column->kind == COLUMN_HOLE || column->kind == COLUMN_OPAQUE_CLASS)
-        expr = seating_root(entrant->seating, column->root)->exprs[column->term];
-    if (column->kind == COLUMN_HOLE && expr_kind(expr) == EXPR_LITERAL)
-        return sides_evaluate(sides, expr, NULL, NULL);
+    if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS)
+        expr = program_at(indexed->programs, column->root)->exprs[column->term];
+    if (column->kind == COLUMN_PARAMETER && expr_kind(expr) == EXPR_LITERAL)
+        return partial_evaluate(partial, expr, NULL, NULL);
     if (column->kind == COLUMN_ATTRIBUTE && figures != 0) {
-        const Expr *own = ad_lookup(entrant->state->slot->ad, column->operand);
+        const Expr *own = ad_lookup(indexed->state->slot->ad, column->operand);
         unsigned figure = figure_bit(column->operand);
         if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
             figures = figure;
     }
-    const Viewpoint slot = {.scope = slot_scope(index->matcher, entrant->state, figures), .side = SIDE_SLOT};
+    const PartialScope slot = {.scope = slot_scope(index->matcher, indexed->state, figures),
+                               .side = SIDE_SLOT};
     switch (column->kind) {
     case COLUMN_ATTRIBUTE:
-        return sides_attribute(sides, column->operand, &slot);
-    case COLUMN_HOLE: {
-        Atom atom = sides_evaluate(sides, expr, &slot.scope, NULL);
+        return partial_attribute(partial, column->operand, &slot);
+    case COLUMN_PARAMETER: {
+        Atom atom = partial_evaluate(partial, expr, &slot.scope, NULL);
         return column->term == 0 ? atom_of_whole(atom) : atom;
     }
     default:
-        return sides_class(sides, &slot, expr, column->operand);
+        return partial_reads_id(partial, &slot, expr, column->operand);
     }
 }
 
-const Block *column_fill(Index *index, Column *column, const Leaf *leaf, Mask wanted)
+const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted)
 {
     const Section *section = leaf->section;
-    Block **place = (Block **)by_leaf(&column->blocks, section->store, leaf->id, section->id_limit);
+    LaneBlock **place =
+        (LaneBlock **)id_table_at(&column->blocks, section->store, leaf->id, section->id_limit);
     if (*place == NULL)
-        *place = intern_allocate(section->store, sizeof(Block));
-    Block *block = *place;
-    if (column->live)
+        *place = intern_allocate(section->store, sizeof(LaneBlock));
+    LaneBlock *block = *place;
+    if (column->reads_usage)
         block->filled = block->stamp == index->searches ? block->filled : 0;
     else
-        block->filled &= ~born_since(leaf, block->stamp);
-    block->stamp = column->live ? index->searches : section->clock;
+        block->filled &= ~inserted_since(leaf, block->stamp);
+    block->stamp = column->reads_usage ? index->searches : section->clock;
 
     Mask missing = wanted & ~block->filled;
     if (missing == 0)

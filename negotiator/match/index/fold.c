@@ -12,13 +12,13 @@ enum {
     KEY_HEAD_WORDS = 2,
 };
 
-struct Folder {
-    Sides *sides;
+struct FoldState {
+    PartialEvaluator *partial;
     InternStore *store;
-    Side side;
+    MatchSide side;
     const Ad *ad;
-    const SlotFamily *family;
-    GPtrArray *gates;
+    const SlotClass *slot_class;
+    GPtrArray *preconditions;
     GArray *clauses;
     unsigned steps, depth, reference_depth;
     bool too_large;
@@ -30,371 +30,371 @@ struct Folder {
     } key;
 };
 
-Folder *folder_new(Sides *sides)
+FoldState *fold_state_new(PartialEvaluator *partial)
 {
-    Folder *folder = g_new(Folder, 1);
-    folder->sides = sides;
-    folder->gates = g_ptr_array_new();
-    folder->clauses = g_array_new(FALSE, FALSE, sizeof(Folded));
-    folder->depth = folder->reference_depth = 0;
-    return folder;
+    FoldState *state = g_new(FoldState, 1);
+    state->partial = partial;
+    state->preconditions = g_ptr_array_new();
+    state->clauses = g_array_new(FALSE, FALSE, sizeof(Folded));
+    state->depth = state->reference_depth = 0;
+    return state;
 }
 
-void folder_free(Folder *folder)
+void fold_state_free(FoldState *state)
 {
-    g_ptr_array_unref(folder->gates);
-    g_array_unref(folder->clauses);
-    g_free(folder);
+    g_ptr_array_unref(state->preconditions);
+    g_array_unref(state->clauses);
+    g_free(state);
 }
 
-void folder_start_job(Folder *folder, const Ad *job, InternStore *store)
+void fold_start_job(FoldState *state, const Ad *job, InternStore *store)
 {
-    folder->store = store;
-    folder->side = SIDE_JOB;
-    folder->ad = job;
-    folder->family = NULL;
-    folder->steps = 0;
+    state->store = store;
+    state->side = SIDE_JOB;
+    state->ad = job;
+    state->slot_class = NULL;
+    state->steps = 0;
 }
 
-void folder_start_family(Folder *folder, const SlotFamily *family, InternStore *store)
+void fold_start_slots(FoldState *state, const SlotClass *slot_class, InternStore *store)
 {
-    folder_start_job(folder, family->closure->ad, store);
-    folder->side = SIDE_SLOT;
-    folder->family = family;
+    fold_start_job(state, slot_class->signature->ad, store);
+    state->side = SIDE_SLOT;
+    state->slot_class = slot_class;
 }
 
-static uint32_t emit(Folder *folder, TermKind kind, const void *operand, const Expr *expr)
+static uint32_t emit(FoldState *state, TermKind kind, const void *operand, const Expr *expr)
 {
-    if (folder->count == MAX_TERMS) {
-        folder->too_large = true;
-        folder->count--;
+    if (state->count == MAX_TERMS) {
+        state->too_large = true;
+        state->count--;
     }
-    folder->key.terms[folder->count] = (Term){.kind = kind, .size = 1, .constant = operand};
-    folder->exprs[folder->count] = expr;
-    return folder->count++;
+    state->key.terms[state->count] = (Term){.kind = kind, .size = 1, .constant = operand};
+    state->exprs[state->count] = expr;
+    return state->count++;
 }
 
 /* Each of the fold_ functions emits a term for the expression, and returns whether it reads the ad alone. */
-static bool fold(Folder *folder, const Expr *expr);
+static bool fold(FoldState *state, const Expr *expr);
 
-static bool emit_own(Folder *folder, const Expr *expr)
+static bool emit_own(FoldState *state, const Expr *expr)
 {
     if (expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type <= VALUE_BOOLEAN)
-        emit(folder, TERM_CONSTANT, expr, NULL);
+        emit(state, TERM_CONSTANT, expr, NULL);
     else
-        emit(folder, TERM_HOLE, NULL, expr);
+        emit(state, TERM_PARAMETER, NULL, expr);
     return true;
 }
 
-static bool emit_attribute(Folder *folder, Side side, const Name *name)
+static bool emit_attribute(FoldState *state, MatchSide side, const Name *name)
 {
-    emit(folder, side == SIDE_JOB ? TERM_JOB_ATTRIBUTE : TERM_SLOT_ATTRIBUTE, name->key, NULL);
+    emit(state, side == SIDE_JOB ? TERM_JOB_ATTRIBUTE : TERM_SLOT_ATTRIBUTE, name->key, NULL);
     return false;
 }
 
-static bool emit_unsure(Folder *folder)
+static bool emit_unresolved(FoldState *state)
 {
-    emit(folder, TERM_UNSURE, NULL, NULL);
+    emit(state, TERM_UNRESOLVED, NULL, NULL);
     return false;
 }
 
-static bool other_side_has(const Folder *folder, const Name *name)
+static bool other_side_has(const FoldState *state, const Name *name)
 {
-    return side_has(folder->sides, other_side(folder->side), name);
+    return partial_side_has(state->partial, other_side(state->side), name);
 }
 
-static unsigned own_figure(const Folder *folder, const Name *name)
+static unsigned own_figure(const FoldState *state, const Name *name)
 {
-    if (folder->side == SIDE_JOB)
+    if (state->side == SIDE_JOB)
         return figure_bit(name) & FIGURES_OF_JOB;
-    return folder->family->occupied ? figure_bit(name) & FIGURES_OF_SLOT : 0;
+    return state->slot_class->occupied ? figure_bit(name) & FIGURES_OF_SLOT : 0;
 }
 
 /* Whether the cycle may put a value in front of the ad's own. */
-static bool may_be_overridden(const Folder *folder, const Name *name)
+static bool may_be_overridden(const FoldState *state, const Name *name)
 {
-    if (folder->side == SIDE_JOB)
+    if (state->side == SIDE_JOB)
         return g_str_has_prefix(name->key->text, "request");
-    const ResourceList *resources = folder->family->resources;
+    const ResourceList *resources = state->slot_class->resources;
     for (uint32_t i = 0; resources != NULL && i < resources->count; i++)
         if (name_equal(resources->items[i].name, name))
             return true;
-    return policy_varies(folder->sides->matcher->policy, name);
+    return policy_varies(state->partial->matcher->policy, name);
 }
 
-static bool reach_reads_own_ad_alone(const Folder *folder, const References *refs)
+static bool reads_own_ad_alone(const FoldState *state, const References *refs)
 {
     if (references_are_unbounded(refs) || (refs->traits & EXPR_READS_RANDOM))
         return false;
     for (uint32_t i = 0; i < refs->target_count; i++)
-        if (other_side_has(folder, refs->targets[i].name))
+        if (other_side_has(state, refs->targets[i].name))
             return false;
     for (uint32_t i = 0; i < refs->lookup_count; i++)
-        if (own_figure(folder, refs->lookups[i].name) & FIGURES_OF_SLOT_USAGE)
+        if (own_figure(state, refs->lookups[i].name) & FIGURES_OF_SLOT_USAGE)
             return false;
     return true;
 }
 
-static const NameSet *shared_names(Folder *folder, const References *refs)
+static const NameList *shared_names(FoldState *state, const References *refs)
 {
     g_autofree uintptr_t *key = g_new(uintptr_t, refs->lookup_count + 1);
     uint32_t count = 0;
     key[0] = KEY_NAMES;
     for (uint32_t i = 0; i < refs->lookup_count; i++)
-        if (other_side_has(folder, refs->lookups[i].name))
+        if (other_side_has(state, refs->lookups[i].name))
             key[++count] = (uintptr_t)refs->lookups[i].name;
     bool is_new = false;
-    NameSet *set =
-        intern_record(&folder->sides->store, key, count + 1, sizeof *set + count * sizeof(Name *), &is_new);
+    NameList *set =
+        intern_record(&state->partial->store, key, count + 1, sizeof *set + count * sizeof(Name *), &is_new);
     set->count = count;
     memcpy(set->names, key + 1, count * sizeof(Name *));
     return set;
 }
 
-static bool fold_opaque(Folder *folder, const Expr *expr)
+static bool fold_opaque(FoldState *state, const Expr *expr)
 {
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
-        return emit_own(folder, expr);
-    References *refs = &folder->sides->refs;
-    references_start(refs, folder->ad);
+        return emit_own(state, expr);
+    References *refs = &state->partial->refs;
+    references_start(refs, state->ad);
     references_add_expr(refs, expr, FOLLOW_PLAIN);
-    if (reach_reads_own_ad_alone(folder, refs))
-        return emit_own(folder, expr);
-    references_start(refs, folder->ad);
+    if (reads_own_ad_alone(state, refs))
+        return emit_own(state, expr);
+    references_start(refs, state->ad);
     references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
     if (refs->traits & EXPR_READS_RANDOM)
-        return emit_unsure(folder);
+        return emit_unresolved(state);
     if (references_are_unbounded(refs))
-        emit(folder, TERM_WATCHED, watched_for(folder->sides, expr, folder->side), NULL);
+        emit(state, TERM_TRACED, traced_expr_for(state->partial, expr, state->side), NULL);
     else
-        emit(folder, TERM_OPAQUE, shared_names(folder, refs), expr);
+        emit(state, TERM_OPAQUE, shared_names(state, refs), expr);
     return false;
 }
 
 /* A slot's attribute is one column, however many programs read it. */
-static bool emit_own_attribute(Folder *folder, const Expr *reference)
+static bool emit_own_attribute(FoldState *state, const Expr *reference)
 {
-    if (folder->side == SIDE_JOB || expr_name(reference)->is_clock)
-        return emit_own(folder, reference);
-    emit_attribute(folder, SIDE_SLOT, expr_name(reference));
+    if (state->side == SIDE_JOB || expr_name(reference)->is_clock)
+        return emit_own(state, reference);
+    emit_attribute(state, SIDE_SLOT, expr_name(reference));
     return true;
 }
 
-static bool fold_definition(Folder *folder, const Expr *reference, const Expr *definition)
+static bool fold_definition(FoldState *state, const Expr *reference, const Expr *definition)
 {
-    uint32_t start = folder->count;
-    folder->reference_depth++;
-    bool own = fold(folder, definition);
-    folder->reference_depth--;
-    if (!own && !may_be_overridden(folder, expr_name(reference)))
+    uint32_t start = state->count;
+    state->reference_depth++;
+    bool own = fold(state, definition);
+    state->reference_depth--;
+    if (!own && !may_be_overridden(state, expr_name(reference)))
         return false;
-    folder->count = start;
-    return own ? emit_own(folder, reference) : emit_attribute(folder, folder->side, expr_name(reference));
+    state->count = start;
+    return own ? emit_own(state, reference) : emit_attribute(state, state->side, expr_name(reference));
 }
 
-static bool fold_reference(Folder *folder, const Expr *expr, ReferenceKind kind)
+static bool fold_reference(FoldState *state, const Expr *expr, ReferenceKind kind)
 {
     const Name *name = expr_name(expr);
     if (kind != REFERS_TARGET) {
-        unsigned figure = own_figure(folder, name);
+        unsigned figure = own_figure(state, name);
         if (figure & FIGURES_OF_SLOT_USAGE)
-            return emit_attribute(folder, SIDE_SLOT, name);
-        const Expr *definition = ad_lookup(folder->ad, name);
+            return emit_attribute(state, SIDE_SLOT, name);
+        const Expr *definition = ad_lookup(state->ad, name);
         if (figure == 0 && definition != NULL && expr_kind(definition) != EXPR_LITERAL)
-            return fold_definition(folder, expr, definition);
+            return fold_definition(state, expr, definition);
         if (figure != 0 || definition != NULL || kind == REFERS_MY || name->is_clock ||
-            !other_side_has(folder, name))
-            return emit_own_attribute(folder, expr);
-        if (folder->side == SIDE_SLOT && may_be_overridden(folder, name))
-            return emit_unsure(folder);
+            !other_side_has(state, name))
+            return emit_own_attribute(state, expr);
+        if (state->side == SIDE_SLOT && may_be_overridden(state, name))
+            return emit_unresolved(state);
     }
     if (name->is_clock)
-        return fold_opaque(folder, expr);
-    if (!other_side_has(folder, name))
-        return emit_own(folder, expr_from_value(VALUE_OF_UNDEFINED));
-    return emit_attribute(folder, other_side(folder->side), name);
+        return fold_opaque(state, expr);
+    if (!other_side_has(state, name))
+        return emit_own(state, expr_from_value(VALUE_OF_UNDEFINED));
+    return emit_attribute(state, other_side(state->side), name);
 }
 
-static void close_term(Folder *folder, uint32_t start, Operator op)
+static void close_term(FoldState *state, uint32_t start, Operator op)
 {
-    folder->key.terms[start].op = op;
-    folder->key.terms[start].size = folder->count - start;
+    state->key.terms[start].op = op;
+    state->key.terms[start].size = state->count - start;
 }
 
-static bool fold_operation(Folder *folder, const Expr *expr, TermKind kind, Operator op)
+static bool fold_operation(FoldState *state, const Expr *expr, TermKind kind, Operator op)
 {
-    uint32_t start = emit(folder, kind, NULL, NULL);
+    uint32_t start = emit(state, kind, NULL, NULL);
     bool own = true;
     for (size_t i = 0; i < expr_child_count(expr); i++)
-        own &= fold(folder, expr_child(expr, i));
+        own &= fold(state, expr_child(expr, i));
     if (own) {
-        folder->count = start;
-        return emit_own(folder, expr);
+        state->count = start;
+        return emit_own(state, expr);
     }
     if (kind == TERM_BINARY && expr_child_count(expr) == 1)
-        emit_own(folder, expr_from_value(VALUE_OF_UNDEFINED));
-    close_term(folder, start, op);
+        emit_own(state, expr_from_value(VALUE_OF_UNDEFINED));
+    close_term(state, start, op);
     return false;
 }
 
-static bool fold_node(Folder *folder, const Expr *expr)
+static bool fold_node(FoldState *state, const Expr *expr)
 {
-    ReferenceKind reference = reference_kind(expr, folder->ad);
+    ReferenceKind reference = reference_kind(expr, state->ad);
     if (reference != REFERS_ELSEWHERE)
-        return fold_reference(folder, expr, reference);
+        return fold_reference(state, expr, reference);
     if (expr_kind(expr) == EXPR_UNARY)
-        return fold_operation(folder, expr, TERM_UNARY, expr_operator(expr));
+        return fold_operation(state, expr, TERM_UNARY, expr_operator(expr));
     if (expr_kind(expr) == EXPR_BINARY)
-        return fold_operation(folder, expr, TERM_BINARY, expr_operator(expr));
+        return fold_operation(state, expr, TERM_BINARY, expr_operator(expr));
     if (is_conditional(expr))
-        return fold_operation(folder, expr, TERM_CONDITIONAL, 0);
+        return fold_operation(state, expr, TERM_CONDITIONAL, 0);
     if (is_call_of_is_undefined(expr))
-        return fold_operation(folder, expr, TERM_BINARY, OP_IS);
-    const Expr *meaning = references_spell_out(&folder->sides->refs, expr);
-    return meaning != NULL ? fold(folder, meaning) : fold_opaque(folder, expr);
+        return fold_operation(state, expr, TERM_BINARY, OP_IS);
+    const Expr *meaning = references_spell_out(&state->partial->refs, expr);
+    return meaning != NULL ? fold(state, meaning) : fold_opaque(state, expr);
 }
 
-static bool fold(Folder *folder, const Expr *expr)
+static bool fold(FoldState *state, const Expr *expr)
 {
     expr = without_parentheses(expr);
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
-        return emit_own(folder, expr);
-    if (++folder->steps > MAX_STEPS || folder->depth == MAX_DEPTH ||
-        folder->reference_depth > MAX_REFERENCE_DEPTH) {
-        folder->too_large = true;
-        return emit_unsure(folder);
+        return emit_own(state, expr);
+    if (++state->steps > MAX_STEPS || state->depth == MAX_DEPTH ||
+        state->reference_depth > MAX_REFERENCE_DEPTH) {
+        state->too_large = true;
+        return emit_unresolved(state);
     }
-    folder->depth++;
-    bool own = fold_node(folder, expr);
-    folder->depth--;
+    state->depth++;
+    bool own = fold_node(state, expr);
+    state->depth--;
     return own;
 }
 
-static const Program *intern_program(Folder *folder)
+static const Program *intern_program(FoldState *state)
 {
-    size_t terms_size = folder->count * sizeof(Term);
-    folder->key.head[0] = KEY_PROGRAM;
-    folder->key.head[1] = folder->side;
+    size_t terms_size = state->count * sizeof(Term);
+    state->key.head[0] = KEY_PROGRAM;
+    state->key.head[1] = state->side;
     bool is_new = false;
-    Program *program = intern_record(&folder->sides->store, (const uintptr_t *)&folder->key,
-                                     KEY_HEAD_WORDS + (size_t)folder->count * TERM_WORDS,
+    Program *program = intern_record(&state->partial->store, (const uintptr_t *)&state->key,
+                                     KEY_HEAD_WORDS + (size_t)state->count * TERM_WORDS,
                                      sizeof *program + terms_size, &is_new);
     if (!is_new)
         return program;
-    *program = (Program){.side = folder->side, .count = folder->count};
-    memcpy(program->terms, folder->key.terms, terms_size);
+    *program = (Program){.side = state->side, .count = state->count};
+    memcpy(program->terms, state->key.terms, terms_size);
     for (const Term *term = program->terms; term < program->terms + program->count; term++) {
-        program->live |=
+        program->reads_usage |=
             term->kind == TERM_SLOT_ATTRIBUTE && (figure_bit(term->name) & FIGURES_OF_SLOT_USAGE);
-        program->opaque |= term->kind == TERM_OPAQUE || term->kind == TERM_WATCHED;
+        program->opaque |= term->kind == TERM_OPAQUE || term->kind == TERM_TRACED;
     }
     return program;
 }
 
-static void begin(Folder *folder)
+static void begin(FoldState *state)
 {
-    folder->count = 0;
-    folder->too_large = false;
+    state->count = 0;
+    state->too_large = false;
 }
 
-static Folded finish(Folder *folder, const Expr *source, bool own)
+static Folded finish(FoldState *state, const Expr *source, bool own)
 {
-    size_t size = folder->count * sizeof(Expr *);
-    return (Folded){intern_program(folder), intern_enlarge(folder->store, folder->exprs, size, size), source,
+    size_t size = state->count * sizeof(Expr *);
+    return (Folded){intern_program(state), intern_enlarge(state->store, state->exprs, size, size), source,
                     own};
 }
 
-static bool fold_root(Folder *folder, const Expr *expr)
+static bool fold_root(FoldState *state, const Expr *expr)
 {
-    begin(folder);
-    bool own = fold(folder, expr);
-    if (!folder->too_large)
+    begin(state);
+    bool own = fold(state, expr);
+    if (!state->too_large)
         return own;
-    begin(folder);
-    return fold_opaque(folder, expr);
+    begin(state);
+    return fold_opaque(state, expr);
 }
 
-Folded fold_expr(Folder *folder, const Expr *expr)
+Folded fold_expr(FoldState *state, const Expr *expr)
 {
-    bool own = fold_root(folder, expr);
-    return finish(folder, expr, own);
+    bool own = fold_root(state, expr);
+    return finish(state, expr, own);
 }
 
 /* The expression that a conjunct only refers to, or NULL. */
-static const Expr *definition_to_split(const Folder *folder, const Expr *expr)
+static const Expr *definition_to_split(const FoldState *state, const Expr *expr)
 {
-    ReferenceKind kind = reference_kind(expr, folder->ad);
-    if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || folder->reference_depth == MAX_REFERENCE_DEPTH ||
-        own_figure(folder, expr_name(expr)) != 0 || may_be_overridden(folder, expr_name(expr)))
+    ReferenceKind kind = reference_kind(expr, state->ad);
+    if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || state->reference_depth == MAX_REFERENCE_DEPTH ||
+        own_figure(state, expr_name(expr)) != 0 || may_be_overridden(state, expr_name(expr)))
         return NULL;
-    const Expr *definition = ad_lookup(folder->ad, expr_name(expr));
+    const Expr *definition = ad_lookup(state->ad, expr_name(expr));
     return definition != NULL && expr_kind(definition) != EXPR_LITERAL ? definition : NULL;
 }
 
-void fold_add_conjuncts(Folder *folder, const Expr *expr)
+void fold_add_conjuncts(FoldState *state, const Expr *expr)
 {
     expr = expr != NULL ? without_parentheses(expr) : expr_from_value(VALUE_OF_UNDEFINED);
     if (expr_kind(expr) == EXPR_LITERAL && value_is_true(expr_literal(expr)))
         return;
-    bool may_split = ++folder->steps < MAX_STEPS;
-    const Expr *definition = may_split ? definition_to_split(folder, expr) : NULL;
+    bool may_split = ++state->steps < MAX_STEPS;
+    const Expr *definition = may_split ? definition_to_split(state, expr) : NULL;
     if (definition != NULL) {
-        folder->reference_depth++;
-        fold_add_conjuncts(folder, definition);
-        folder->reference_depth--;
+        state->reference_depth++;
+        fold_add_conjuncts(state, definition);
+        state->reference_depth--;
     } else if (may_split && expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_AND) {
-        fold_add_conjuncts(folder, expr_child(expr, 0));
-        fold_add_conjuncts(folder, expr_child(expr, 1));
-    } else if (fold_root(folder, expr)) {
-        g_ptr_array_add(folder->gates, (void *)expr);
+        fold_add_conjuncts(state, expr_child(expr, 0));
+        fold_add_conjuncts(state, expr_child(expr, 1));
+    } else if (fold_root(state, expr)) {
+        g_ptr_array_add(state->preconditions, (void *)expr);
     } else {
-        Folded clause = finish(folder, expr, false);
-        g_array_append_val(folder->clauses, clause);
+        Folded clause = finish(state, expr, false);
+        g_array_append_val(state->clauses, clause);
     }
 }
 
-static bool fold_number(Folder *folder, const Name *name)
+static bool fold_number(FoldState *state, const Name *name)
 {
-    uint32_t start = emit(folder, TERM_NUMBER, NULL, NULL);
-    bool own = fold_reference(folder, sides_keep(folder->sides, expr_new_reference(name)), REFERS_MY);
-    close_term(folder, start, 0);
+    uint32_t start = emit(state, TERM_NUMBER, NULL, NULL);
+    bool own = fold_reference(state, partial_keep(state->partial, expr_new_reference(name)), REFERS_MY);
+    close_term(state, start, 0);
     return own;
 }
 
-bool fold_add_rank_test(Folder *folder, Operator op)
+bool fold_add_rank_test(FoldState *state, Operator op)
 {
-    begin(folder);
-    uint32_t start = emit(folder, TERM_BINARY, NULL, NULL);
-    bool own = fold_number(folder, NAME("Rank"));
-    own &= fold_number(folder, NAME("CurrentRank"));
-    close_term(folder, start, op);
-    if (folder->too_large) {
-        begin(folder);
-        own = emit_unsure(folder);
+    begin(state);
+    uint32_t start = emit(state, TERM_BINARY, NULL, NULL);
+    bool own = fold_number(state, NAME("Rank"));
+    own &= fold_number(state, NAME("CurrentRank"));
+    close_term(state, start, op);
+    if (state->too_large) {
+        begin(state);
+        own = emit_unresolved(state);
     }
     if (!own) {
-        Folded clause = finish(folder, NULL, false);
-        g_array_append_val(folder->clauses, clause);
+        Folded clause = finish(state, NULL, false);
+        g_array_append_val(state->clauses, clause);
     }
     return !own;
 }
 
-uint32_t fold_clause_count(const Folder *folder)
+uint32_t fold_clause_count(const FoldState *state)
 {
-    return folder->clauses->len;
+    return state->clauses->len;
 }
 
-Conjuncts fold_conjuncts(Folder *folder)
+Conjuncts fold_conjuncts(FoldState *state)
 {
-    size_t gates_size = folder->gates->len * sizeof(Expr *);
-    size_t clauses_size = folder->clauses->len * sizeof(Folded);
+    size_t gates_size = state->preconditions->len * sizeof(Expr *);
+    size_t clauses_size = state->clauses->len * sizeof(Folded);
     Conjuncts conjuncts = {
-        .gates = intern_enlarge(folder->store, folder->gates->pdata, gates_size, gates_size),
-        .clauses = intern_enlarge(folder->store, folder->clauses->data, clauses_size, clauses_size),
-        .gate_count = folder->gates->len,
-        .clause_count = folder->clauses->len,
+        .preconditions = intern_enlarge(state->store, state->preconditions->pdata, gates_size, gates_size),
+        .clauses = intern_enlarge(state->store, state->clauses->data, clauses_size, clauses_size),
+        .precondition_count = state->preconditions->len,
+        .clause_count = state->clauses->len,
     };
-    g_ptr_array_set_size(folder->gates, 0);
-    g_array_set_size(folder->clauses, 0);
+    g_ptr_array_set_size(state->preconditions, 0);
+    g_array_set_size(state->clauses, 0);
     return conjuncts;
 }

@@ -1,75 +1,75 @@
 /* The indexed engine.
  *
- * Slots of a family are folded once into a seating, and sit in the sections that their programs name
- * (seating.c). Jobs of a profile are folded once into a plan, which has a track through each section
- * (plan.c). A track binds programs to the job's values, and runs them on a leaf at a time (run.c), over
+ * Slots of a slot class are folded once into a seating, and sit in the sections that their programs name
+ * (seating.c). Jobs of a job class are folded once into a plan, which has a plan through each section
+ * (plan.c). A plan binds programs to the job's values, and runs them on a leaf at a time (run.c), over
  * columns that are filled as they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in
- * order of rank. A lane that the programs are unsure of is left to the plain evaluator. */
+ * order of rank. A lane that the programs are unresolved of is left to the plain evaluator. */
 #pragma once
 
 #include "negotiator/match/index/section.h"
 
-/* One family's programs for one kind of offer. */
-struct Seating {
-    const SlotFamily *family;
+/* One slot class's programs for one kind of offer. */
+struct SlotPrograms {
+    const SlotClass *slot_class;
     OfferKind kind;
     Conjuncts conjuncts;
     uint32_t preemption_clauses; /* the first; unlike Requirements, they see the job's own requests */
-    bool ranks_are_gate;         /* its Rank and CurrentRank read the slot alone */
+    bool ranks_are_precondition; /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
     Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
 };
 
 /* A seating's programs are numbered: its knobs, then its clauses. */
-static inline const Folded *seating_root(const Seating *seating, uint32_t root)
+static inline const Folded *program_at(const SlotPrograms *programs, uint32_t root)
 {
-    return root < KNOB_COUNT ? &seating->knobs[root] : &seating->conjuncts.clauses[root - KNOB_COUNT];
+    return root < KNOB_COUNT ? &programs->knobs[root] : &programs->conjuncts.clauses[root - KNOB_COUNT];
 }
 
 typedef struct {
-    Seat seats[2]; /* an occupied slot has one for each kind of preemption */
+    LaneRef lanes_of[2]; /* an occupied slot has one for each kind of preemption */
     bool changed;
-} SlotSeats;
+} SlotLanes;
 
 typedef struct {
-    uint32_t job_class, slot_class;
+    uint32_t job_reads, slot_reads;
     Atom result;
-} Memo;
+} OpaqueMemo;
 
-typedef struct Plan Plan;
-typedef struct Binding Binding;
+typedef struct JobPlan JobPlan;
+typedef struct BoundProgram BoundProgram;
 
 enum {
     RECENT_BINDINGS = 1024
 };
 
-struct Index {
+struct MatchIndex {
     Matcher *matcher;
-    Sides sides;
-    Folder *folder;
-    Seating **seatings; /* by family and seat */
-    SlotSeats *seats;   /* as the matcher's states */
+    PartialEvaluator partial;
+    FoldState *folding;
+    SlotPrograms **programs; /* by slot class and seat */
+    SlotLanes *lanes_of;     /* as the matcher's states */
     GPtrArray *sections, *changed;
     bool built;
 
-    InternStore plan_store; /* emptied when it grows too large */
-    Plan **plans;           /* by profile, for those that all submitters share */
-    GArray *key, *limits;   /* scratch */
-    Binding *recent_bindings[RECENT_BINDINGS];
+    InternStore plan_store;   /* emptied when it grows too large */
+    JobPlan **job_plans;      /* by job class, for those that all submitters share */
+    GArray *key, *thresholds; /* scratch */
+    BoundProgram *recent_bindings[RECENT_BINDINGS];
     uint64_t serial;
     uint32_t searches;
     const Job *job; /* of the current search */
-    Memo *memos;
+    OpaqueMemo *memos;
     size_t memo_mask;
 };
 
-static inline bool index_bars_pairs(const Index *index)
+static inline bool index_has_pairs_set_aside(const MatchIndex *index)
 {
-    return G_UNLIKELY(index->matcher->screen != NULL) && screen_bars_pairs(index->matcher->screen);
+    return G_UNLIKELY(index->matcher->set_aside != NULL) && set_aside_has_any_pair(index->matcher->set_aside);
 }
 
 /* Room for so many words of a key, until the next call. */
-static inline uintptr_t *index_key(Index *index, size_t words)
+static inline uintptr_t *index_key(MatchIndex *index, size_t words)
 {
     if (index->key->len < words)
         g_array_set_size(index->key, (guint)words);
@@ -80,12 +80,12 @@ static inline uintptr_t *index_key(Index *index, size_t words)
 typedef struct {
     void **items;
     uint32_t room;
-} ByLeaf;
+} IdTable;
 
-static inline void **by_leaf(ByLeaf *table, InternStore *store, uint32_t place, uint32_t limit)
+static inline void **id_table_at(IdTable *table, InternStore *store, uint32_t place, uint32_t id_limit)
 {
     if (G_UNLIKELY(place >= table->room)) {
-        uint32_t room = MAX(limit, table->room * 2);
+        uint32_t room = MAX(id_limit, table->room * 2);
         table->items =
             intern_enlarge(store, table->items, table->room * sizeof(void *), room * sizeof(void *));
         table->room = room;
@@ -95,19 +95,19 @@ static inline void **by_leaf(ByLeaf *table, InternStore *store, uint32_t place, 
 
 /* The leaves in which a search is known to find nothing. */
 typedef struct {
-    uint64_t *closed; /* by leaf id */
+    uint64_t *bits; /* by leaf id */
     uint32_t room;
     uint32_t checked_at;
     uint32_t first_open;
     uint32_t rollbacks;
-    ByLeaf never;         /* verdicts whose known lanes an admit function has refused for good */
+    IdTable never;        /* results whose known lanes an admit function has refused for good */
     double least_refused; /* the lowest cost among the offers in closed leaves */
-} Progress;
+} ClosedLeaves;
 
 /* seating.c */
 
-void index_seat_slots(Index *index);
-void index_reseat_changed(Index *index);
+void index_insert_slots(MatchIndex *index);
+void index_move_changed(MatchIndex *index);
 
 /* columns.c */
 
@@ -117,32 +117,34 @@ typedef struct {
     Mask filled;
     uint32_t stamp;
     double least, greatest; /* bounds on its numbers, if it is a column's */
-    Cell cells[LANE_COUNT];
-} Block;
+    LaneCell cells[LANE_COUNT];
+} LaneBlock;
 
 typedef enum {
     COLUMN_ATTRIBUTE,
-    COLUMN_HOLE,
-    COLUMN_OPAQUE_CLASS, /* of the slot's own opaque term */
-    COLUMN_NAMES_CLASS,  /* of what a job's opaque term reads */
+    COLUMN_PARAMETER,
+    COLUMN_OWN_READS, /* of the slot's own opaque term */
+    COLUMN_JOB_READS, /* of what a job's opaque term reads */
 } ColumnKind;
 
-struct Column {
-    ByLeaf blocks;
+struct SlotColumn {
+    IdTable blocks;
     ColumnKind kind;
-    bool live;
+    bool reads_usage;
     const void *operand; /* a name or a set of them */
     uint32_t root, term;
 };
 
-Column *column_for_names(Section *section, ColumnKind kind, const void *operand);
-Column *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term);
-const Block *column_fill(Index *index, Column *column, const Leaf *leaf, Mask wanted);
+SlotColumn *column_for_names(Section *section, ColumnKind kind, const void *operand);
+SlotColumn *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term);
+const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted);
 
-static inline const Block *column_block(Index *index, Column *column, const Leaf *leaf, Mask wanted)
+static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *column, const Leaf *leaf,
+                                            Mask wanted)
 {
-    const Block *block = leaf->id < column->blocks.room ? column->blocks.items[leaf->id] : NULL;
-    if (block != NULL && block->stamp >= leaf->born_at && (wanted & ~block->filled) == 0 && !column->live)
+    const LaneBlock *block = leaf->id < column->blocks.room ? column->blocks.items[leaf->id] : NULL;
+    if (block != NULL && block->stamp >= leaf->inserted_at && (wanted & ~block->filled) == 0 &&
+        !column->reads_usage)
         return block;
     return column_fill(index, column, leaf, wanted);
 }
@@ -150,19 +152,19 @@ static inline const Block *column_block(Index *index, Column *column, const Leaf
 /* run.c */
 
 typedef struct {
-    Column *column; /* if it differs by slot; for an opaque term, the slot's class */
-    Atom atom;      /* if not; for an opaque term, the job's class */
-} Input;
+    SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's class */
+    Atom atom;          /* if not; for an opaque term, the job's class */
+} TermInput;
 
 /* A program with the job's values, for one section. Jobs with the same values share one. */
-struct Binding {
+struct BoundProgram {
     Folded folded;
-    const Viewpoint *job; /* of its first user */
+    const PartialScope *job; /* of its first user */
     uint32_t root;
     uint32_t users;
-    ByLeaf results;     /* once it is shared: pages of verdicts for a clause, and blocks for a rank */
-    Progress *failures; /* made on demand: the leaves in which the clause holds nowhere */
-    Input inputs[];     /* by term */
+    IdTable results;        /* once it is shared: pages of results for a clause, and blocks for a rank */
+    ClosedLeaves *failures; /* made on demand: the leaves in which the clause holds nowhere */
+    TermInput inputs[];     /* by term */
 };
 
 enum {
@@ -172,83 +174,84 @@ enum {
 };
 
 typedef struct {
-    Mask known, passing, unsure;
+    Mask known, passing, unresolved;
     uint32_t stamp;
-} Verdict;
+} LaneResults;
 
-/* Made if need be. It knows nothing of the lanes born since it was last asked for. */
-Verdict *verdict_at(Index *index, ByLeaf *pages, const Leaf *leaf);
+/* Made if need be. It knows nothing of the lanes inserted since it was last asked for. */
+LaneResults *lane_results_at(MatchIndex *index, IdTable *pages, const Leaf *leaf);
 
-Atom job_input(Index *index, const Folded *folded, uint32_t position, const Viewpoint *job);
-/* The viewpoint is kept. */
-Binding *program_bind(Index *index, Section *section, const Folded *folded, uint32_t root,
-                      const Viewpoint *job);
-void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lanes *out);
-/* The lanes in which the clause may be true. Adds to *unsure those in which it may not. */
-Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Mask *unsure);
+Atom job_input(MatchIndex *index, const Folded *folded, uint32_t position, const PartialScope *job);
+/* The scope is kept. */
+BoundProgram *program_bind(MatchIndex *index, Section *section, const Folded *folded, uint32_t root,
+                           const PartialScope *job);
+void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Lanes *out);
+/* The lanes in which the clause may be true. Adds to *unresolved those in which it may not. */
+Mask clause_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Mask *unresolved);
 
 /* plan.c */
 
 /* A clause that compares one attribute of the slot with a number. Most do. */
 typedef struct {
-    Column *column;
+    SlotColumn *column;
     Operator op;
     double number;
-} Limit;
+} Threshold;
 
-/* What a job takes from the slots of one cutter. */
-typedef struct Cut Cut;
-struct Cut {
-    Cut *next;
-    const Cutter *cutter;
+/* What a job takes from the slots of one consumption policy. */
+typedef struct JobCut JobCut;
+struct JobCut {
+    JobCut *next;
+    const ConsumptionPolicy *consumption;
     bool impossible;
-    Viewpoint job; /* as Requirements see it; has unknown requests unless all the portions are known */
+    PartialScope job; /* as Requirements see it; has unknown requests unless all the portions are known */
     Portion *portions;
 };
 
 typedef struct {
-    Plan *plan;
+    JobPlan *job_plan;
     Section *section;
-    Cut *cut;
+    JobCut *cut;
     uint64_t serial;
     double cost; /* NaN unless it is the same for all slots */
-    bool hopeless;
+    bool impossible;
     bool bound; /* if not, it has only the limits of the cut */
     bool has_learnt;
-    bool doubtful;
+    bool unresolved;
     bool costly_ranks; /* the evaluator works some out */
-    Limit *limits;
-    Binding **clauses; /* the live ones last */
-    uint32_t limit_count, clause_count, lasting_count;
-    Binding *ranks[RANK_COUNT], *exchanged_ranks[RANK_COUNT];
-    Progress progress;
-} Track;
+    Threshold *thresholds;
+    BoundProgram **clauses; /* the live ones last */
+    uint32_t threshold_count, clause_count, cacheable_count;
+    BoundProgram *ranks[RANK_COUNT], *exchanged_ranks[RANK_COUNT];
+    ClosedLeaves closed;
+} SectionPlan;
 
-struct Plan {
+struct JobPlan {
     const Job *job;
-    Viewpoint viewpoint;
+    PartialScope own;
     bool folded, ranked;
     Conjuncts conjuncts;
     Folded rank;
     bool rank_varies;
     double fixed_rank;
-    Cut *cuts;
-    ByLeaf tracks; /* by section */
+    JobCut *cuts;
+    IdTable section_plans; /* by section */
 };
 
-Plan *plan_for(Index *index, const Job *job);
-Track *plan_track(Index *index, Plan *plan, Section *section);
-/* Binds the rest of the track's clauses. */
-void track_bind(Index *index, Track *track);
-void plan_find_rank(Index *index, Plan *plan);
+JobPlan *job_plan_for(MatchIndex *index, const Job *job);
+SectionPlan *section_plan_for(MatchIndex *index, JobPlan *job_plan, Section *section);
+/* Binds the rest of the plan's clauses. */
+void plan_bind(MatchIndex *index, SectionPlan *plan);
+void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan);
 /* One dynamic rank of some lanes. */
-void track_rank(Index *index, Track *track, const Leaf *leaf, RankLevel level, Mask lanes, Cell *out);
+void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
+               LaneCell *out);
 
 /* progress.c */
 
-/* Brought up to date, as is the track's own. */
-Progress *track_progress(Index *index, Track *track, const Request *request);
-void progress_close(Progress *progress, const Leaf *leaf, double least_refused);
-void binding_note_failure(Index *index, Binding *clause, const Leaf *leaf);
-/* Closes the leaves in which other jobs have found one of the track's clauses to hold nowhere. */
-void track_learn_failures(Index *index, Track *track, Progress *progress);
+/* Brought up to date, as is the plan's own. */
+ClosedLeaves *plan_closed_leaves(MatchIndex *index, SectionPlan *plan, const Request *request);
+void close_leaf(ClosedLeaves *closed, const Leaf *leaf, double least_refused);
+void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *leaf);
+/* Closes the leaves in which other jobs have found one of the plan's clauses to hold nowhere. */
+void plan_learn_failures(MatchIndex *index, SectionPlan *plan, ClosedLeaves *closed);

@@ -1,71 +1,73 @@
-/* Giving each slot its lanes: folding its family, trying its gates and working out its own ranks. */
+/* Giving each slot its lanes: folding its slot class, trying its preconditions and working out its own ranks.
+ */
 #include "negotiator/match/index/index-private.h"
 
 enum {
-    /* Every search visits every section, so past this many, rare families share a plain one. */
+    /* Every search visits every section, so past this many, rare slot classes share a plain one. */
     MANY_SECTIONS = 128,
-    RARE_FAMILY = 4,
+    RARE_CLASS = 4,
     PREFETCH_DISTANCE = 4,
 };
 
-static const Cutter *find_cutter(Index *index, const SlotFamily *family)
+static const ConsumptionPolicy *find_consumption(MatchIndex *index, const SlotClass *slot_class)
 {
-    const ResourceList *resources = family->resources;
+    const ResourceList *resources = slot_class->resources;
     if (resources == NULL)
         return NULL;
-    const Ad *ad = family->closure->ad;
+    const Ad *ad = slot_class->signature->ad;
     const Name *weighing = weighing_attribute(index->matcher->policy, ad);
-    uintptr_t key[MAX_SLOT_RESOURCES + 3] = {KEY_CUTTER, (uintptr_t)resources, 0};
+    uintptr_t key[MAX_SLOT_RESOURCES + 3] = {KEY_CONSUMPTION, (uintptr_t)resources, 0};
     for (uint32_t i = 0; i < resources->count; i++) {
-        key[3 + i] = (uintptr_t)sides_canonical(&index->sides, amount_expr(&resources->items[i], ad));
+        key[3 + i] = (uintptr_t)partial_canonical(&index->partial, amount_expr(&resources->items[i], ad));
         if (weighing != NULL && name_equal(weighing, resources->items[i].name))
             key[2] = i + 1;
     }
     bool is_new = false;
-    Cutter *cutter = intern_record(&index->sides.store, key, resources->count + 3,
-                                   sizeof *cutter + resources->count * sizeof(Expr *), &is_new);
-    cutter->resources = resources;
-    cutter->weighing = (int)key[2] - 1;
+    ConsumptionPolicy *consumption =
+        intern_record(&index->partial.store, key, resources->count + 3,
+                      sizeof *consumption + resources->count * sizeof(Expr *), &is_new);
+    consumption->resources = resources;
+    consumption->weighing = (int)key[2] - 1;
     for (uint32_t i = 0; is_new && i < resources->count; i++)
-        cutter->amounts[i] = amount_expr(&resources->items[i], ad);
-    return cutter;
+        consumption->amounts[i] = amount_expr(&resources->items[i], ad);
+    return consumption;
 }
 
-static const Expr *knob_expr(const Index *index, OfferKind kind, RankKnob knob)
+static const Expr *knob_expr(const MatchIndex *index, OfferKind kind, RankKnob knob)
 {
     const Expr *expr = rank_knob(index->matcher->policy, knob_level(knob));
     return expr == NULL || (knob == KNOB_PREEMPTION && kind == OFFER_FREE) ? expr_from_integer(0) : expr;
 }
 
-static Seating *seating_new(Index *index, const SlotFamily *family, OfferKind kind)
+static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class, OfferKind kind)
 {
-    Folder *folder = index->folder;
-    Seating *seating = intern_allocate(&index->sides.store, sizeof *seating);
-    seating->family = family;
-    seating->kind = kind;
-    folder_start_family(folder, family, &index->sides.store);
+    FoldState *folding = index->folding;
+    SlotPrograms *programs = intern_allocate(&index->partial.store, sizeof *programs);
+    programs->slot_class = slot_class;
+    programs->kind = kind;
+    fold_start_slots(folding, slot_class, &index->partial.store);
     if (kind != OFFER_FREE)
-        seating->ranks_are_gate =
-            !fold_add_rank_test(folder, kind == OFFER_RANK_PREEMPTION ? OP_GREATER : OP_EQUAL);
+        programs->ranks_are_precondition =
+            !fold_add_rank_test(folding, kind == OFFER_RANK_PREEMPTION ? OP_GREATER : OP_EQUAL);
     if (kind == OFFER_PRIORITY_PREEMPTION)
-        fold_add_conjuncts(folder, index->matcher->policy->preemption_requirements);
-    seating->preemption_clauses = fold_clause_count(folder);
-    fold_add_conjuncts(folder, ad_lookup(family->closure->ad, NAME("Requirements")));
-    seating->conjuncts = fold_conjuncts(folder);
+        fold_add_conjuncts(folding, index->matcher->policy->preemption_requirements);
+    programs->preemption_clauses = fold_clause_count(folding);
+    fold_add_conjuncts(folding, ad_lookup(slot_class->signature->ad, NAME("Requirements")));
+    programs->conjuncts = fold_conjuncts(folding);
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        seating->knobs[knob] = fold_expr(folder, knob_expr(index, kind, knob));
-    return seating;
+        programs->knobs[knob] = fold_expr(folding, knob_expr(index, kind, knob));
+    return programs;
 }
 
-static Section *section_new(Index *index, OfferKind kind, unsigned dynamic)
+static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic)
 {
-    Section *section = intern_allocate(&index->sides.store, sizeof *section);
+    Section *section = intern_allocate(&index->partial.store, sizeof *section);
     *section = (Section){
-        .store = &index->sides.store,
+        .store = &index->partial.store,
         .index = index->sections->len,
         .kind = kind,
         .least_cost = INFINITY,
-        .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(Entrant)),
+        .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(IndexedSlot)),
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
         section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
@@ -73,12 +75,12 @@ static Section *section_new(Index *index, OfferKind kind, unsigned dynamic)
     return section;
 }
 
-static Section *plain_section(Index *index, OfferKind kind, unsigned dynamic)
+static Section *plain_section(MatchIndex *index, OfferKind kind, unsigned dynamic)
 {
     bool is_new = false;
     const uintptr_t key[] = {KEY_SECTION, kind, dynamic};
     Section **section =
-        intern_record(&index->sides.store, key, G_N_ELEMENTS(key), sizeof(Section *), &is_new);
+        intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *), &is_new);
     if (is_new) {
         *section = section_new(index, kind, dynamic);
         (*section)->plain = true;
@@ -87,56 +89,57 @@ static Section *plain_section(Index *index, OfferKind kind, unsigned dynamic)
     return *section;
 }
 
-static Section *find_section(Index *index, const Seating *seating, unsigned dynamic)
+static Section *find_section(MatchIndex *index, const SlotPrograms *programs, unsigned dynamic)
 {
-    const Cutter *cutter = find_cutter(index, seating->family);
-    uint32_t root_count = KNOB_COUNT + seating->conjuncts.clause_count;
+    const ConsumptionPolicy *consumption = find_consumption(index, programs->slot_class);
+    uint32_t root_count = KNOB_COUNT + programs->conjuncts.clause_count;
     uintptr_t *key = index_key(index, 4 + root_count);
     key[0] = KEY_SECTION;
-    key[1] = (uintptr_t)seating->preemption_clauses * OFFER_KIND_COUNT + seating->kind;
+    key[1] = (uintptr_t)programs->preemption_clauses * OFFER_KIND_COUNT + programs->kind;
     key[2] = dynamic;
-    key[3] = (uintptr_t)cutter;
+    key[3] = (uintptr_t)consumption;
     for (uint32_t root = 0; root < root_count; root++)
         key[4 + root] =
-            root >= KNOB_COUNT || (dynamic >> root & 1) ? (uintptr_t)seating_root(seating, root)->program : 0;
+            root >= KNOB_COUNT || (dynamic >> root & 1) ? (uintptr_t)program_at(programs, root)->program : 0;
     bool is_new = false;
-    Section **section = intern_record(&index->sides.store, key, 4 + root_count, sizeof(Section *), &is_new);
+    Section **section = intern_record(&index->partial.store, key, 4 + root_count, sizeof(Section *), &is_new);
     if (*section != NULL)
         return *section;
-    if (index->sections->len >= MANY_SECTIONS && seating->family->closure->users < RARE_FAMILY)
-        return plain_section(index, seating->kind, dynamic);
-    *section = section_new(index, seating->kind, dynamic);
-    (*section)->cutter = cutter;
-    (*section)->model = seating;
-    if (cutter != NULL)
+    if (index->sections->len >= MANY_SECTIONS && programs->slot_class->signature->users < RARE_CLASS)
+        return plain_section(index, programs->kind, dynamic);
+    *section = section_new(index, programs->kind, dynamic);
+    (*section)->consumption = consumption;
+    (*section)->model = programs;
+    if (consumption != NULL)
         (*section)->least_cost = 0;
     return *section;
 }
 
-static bool passes_rank_gate(Index *index, OfferKind kind, const Viewpoint *slot, bool *doubtful)
+static bool passes_rank_test(MatchIndex *index, OfferKind kind, const PartialScope *slot, bool *unresolved)
 {
-    Atom atoms[] = {atom_of_whole(sides_attribute(&index->sides, NAME("Rank"), slot)),
-                    atom_of_whole(sides_attribute(&index->sides, NAME("CurrentRank"), slot))};
+    Atom atoms[] = {atom_of_whole(partial_attribute(&index->partial, NAME("Rank"), slot)),
+                    atom_of_whole(partial_attribute(&index->partial, NAME("CurrentRank"), slot))};
     double rank = 0;
     double current = 0;
     atom_rank(atoms[0], &rank);
     atom_rank(atoms[1], &current);
-    *doubtful |= atoms[0].type == LANE_UNSURE || atoms[1].type == LANE_UNSURE;
-    return *doubtful || (kind == OFFER_RANK_PREEMPTION ? rank > current : rank == current);
+    *unresolved |= atoms[0].type == LANE_UNRESOLVED || atoms[1].type == LANE_UNRESOLVED;
+    return *unresolved || (kind == OFFER_RANK_PREEMPTION ? rank > current : rank == current);
 }
 
-/* The gate that stopped one slot goes first, since it is likely to stop the next. */
-static bool passes_gates(Index *index, const Seating *seating, const Viewpoint *slot, bool *doubtful)
+/* The precondition that stopped one slot goes first, since it is likely to stop the next. */
+static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs, const PartialScope *slot,
+                                bool *unresolved)
 {
-    if (seating->ranks_are_gate && !passes_rank_gate(index, seating->kind, slot, doubtful))
+    if (programs->ranks_are_precondition && !passes_rank_test(index, programs->kind, slot, unresolved))
         return false;
-    const Expr **gates = seating->conjuncts.gates;
-    for (uint32_t i = 0; i < seating->conjuncts.gate_count; i++) {
-        const Expr *gate = gates[i];
-        Atom atom = sides_evaluate(&index->sides, gate, &slot->scope, NULL);
-        if (!atom_may_be_true(atom_of_whole(atom), doubtful)) {
-            gates[i] = gates[0];
-            gates[0] = gate;
+    const Expr **preconditions = programs->conjuncts.preconditions;
+    for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
+        const Expr *precondition = preconditions[i];
+        Atom atom = partial_evaluate(&index->partial, precondition, &slot->scope, NULL);
+        if (!atom_may_be_true(atom_of_whole(atom), unresolved)) {
+            preconditions[i] = preconditions[0];
+            preconditions[0] = precondition;
             return false;
         }
     }
@@ -144,65 +147,67 @@ static bool passes_gates(Index *index, const Seating *seating, const Viewpoint *
 }
 
 /* False if the job has a say. */
-static bool own_rank(Index *index, const Folded *knob, const Viewpoint *slot, double *rank)
+static bool own_rank(MatchIndex *index, const Folded *knob, const PartialScope *slot, double *rank)
 {
     if (!knob->own)
         return false;
-    Atom atom = sides_evaluate(&index->sides, knob->source, &slot->scope, NULL);
-    if (atom.type == LANE_UNSURE || atom_rank(atom, rank))
-        return atom.type != LANE_UNSURE;
-    atom = sides_evaluate_alone(&index->sides, knob->source, slot, true);
-    if (atom.type != LANE_UNSURE && !atom_rank(atom, rank))
+    Atom atom = partial_evaluate(&index->partial, knob->source, &slot->scope, NULL);
+    if (atom.type == LANE_UNRESOLVED || atom_rank(atom, rank))
+        return atom.type != LANE_UNRESOLVED;
+    atom = partial_evaluate_alone(&index->partial, knob->source, slot, true);
+    if (atom.type != LANE_UNRESOLVED && !atom_rank(atom, rank))
         *rank = -INFINITY;
-    return atom.type != LANE_UNSURE;
+    return atom.type != LANE_UNRESOLVED;
 }
 
 /* A slot that stays in the pool keeps the ranks that depend on its ad alone from one cycle to the next. */
-static bool lasting_rank(Index *index, const Seating *seating, RankKnob knob, const SlotState *state,
-                         const Viewpoint *slot, double *rank)
+static bool kept_rank(MatchIndex *index, const SlotPrograms *programs, RankKnob knob, const SlotState *state,
+                      const PartialScope *slot, double *rank)
 {
-    SlotEntry *entry = slot_entry(state->slot);
-    const Folded *folded = &seating->knobs[knob];
-    if (!folded->own || knob >= G_N_ELEMENTS(entry->ranks) || slot->scope.override_count > 0 ||
-        index->matcher->policy != index->matcher->pool->policy)
+    KeptRanks *kept = slot_kept_ranks(state->slot);
+    const Folded *folded = &programs->knobs[knob];
+    if (!folded->own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
+        index->matcher->policy != pool_policy(index->matcher->pool))
         return own_rank(index, folded, slot, rank);
-    if (!(entry->known_ranks >> knob & 1)) {
+    if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
         evaluator_take_reads(evaluator);
-        Atom atom = sides_evaluate(&index->sides, folded->source, &slot->scope, NULL);
-        if (atom.type == LANE_UNSURE || !atom_rank(atom, rank))
+        Atom atom = partial_evaluate(&index->partial, folded->source, &slot->scope, NULL);
+        if (atom.type == LANE_UNRESOLVED || !atom_rank(atom, rank))
             return own_rank(index, folded, slot, rank);
-        entry->ranks[knob] = *rank;
-        entry->known_ranks |= (evaluator_take_reads(evaluator) == 0 && !index->sides.near_limits) << knob;
+        kept->values[knob] = *rank;
+        kept->known |= (evaluator_take_reads(evaluator) == 0 && !index->partial.near_limits) << knob;
     }
-    *rank = entry->ranks[knob];
+    *rank = kept->values[knob];
     return true;
 }
 
-static void take_seat(Index *index, const SlotState *state, const Viewpoint *slot, OfferKind kind, Seat *seat)
+static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
+                            OfferKind kind, LaneRef *ref)
 {
-    const SlotFamily *family = slot_entry(state->slot)->family;
-    Seating **known = &index->seatings[family->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
+    const SlotClass *slot_class = state->slot->slot_class;
+    SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
     if (*known == NULL)
-        *known = seating_new(index, family, kind);
-    Seating *seating = *known;
-    Entrant entrant = {.name = state->slot->name, .state = state, .seating = seating, .seat = seat};
-    if (!passes_gates(index, seating, slot, &entrant.doubtful))
+        *known = programs_new(index, slot_class, kind);
+    SlotPrograms *programs = *known;
+    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
+    if (!meets_preconditions(index, programs, slot, &indexed.unresolved))
         return;
-    /* A track tests only the resources that it takes some of. */
-    for (uint32_t i = 0; family->resources != NULL && i < family->resources->count; i++)
-        entrant.doubtful |= !(amount_left(index->matcher, state, family->resources->items[i].name) >= 0);
+    /* A plan tests only the resources that it takes some of. */
+    for (uint32_t i = 0; slot_class->resources != NULL && i < slot_class->resources->count; i++)
+        indexed.unresolved |=
+            !(amount_left(index->matcher, state, slot_class->resources->items[i].name) >= 0);
 
     unsigned dynamic = 0;
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++) {
-        if (!lasting_rank(index, seating, knob, state, slot, &entrant.ranks[knob])) {
-            entrant.ranks[knob] = INFINITY;
+        if (!kept_rank(index, programs, knob, state, slot, &indexed.ranks[knob])) {
+            indexed.ranks[knob] = INFINITY;
             dynamic |= 1U << knob;
         }
     }
-    if (seating->sections[dynamic] == NULL)
-        seating->sections[dynamic] = find_section(index, seating, dynamic);
-    section_add(seating->sections[dynamic], &entrant);
+    if (programs->sections[dynamic] == NULL)
+        programs->sections[dynamic] = find_section(index, programs, dynamic);
+    section_add(programs->sections[dynamic], &indexed);
 }
 
 /* The usual cut takes a core at least. In a busy pool most partitionable slots have none left. */
@@ -217,53 +222,55 @@ static bool is_used_up(Matcher *matcher, const SlotState *state, const ResourceL
     return false;
 }
 
-static void seat_slot(Index *index, const SlotState *state)
+static void insert_slot(MatchIndex *index, const SlotState *state)
 {
     Matcher *matcher = index->matcher;
-    const SlotFamily *family = slot_entry(state->slot)->family;
-    if (state->removed || (family->resources != NULL && family->resources->count > MAX_SLOT_RESOURCES))
+    const SlotClass *slot_class = state->slot->slot_class;
+    if (state->removed ||
+        (slot_class->resources != NULL && slot_class->resources->count > MAX_SLOT_RESOURCES))
         return;
-    if (is_used_up(matcher, state, family->resources) ||
-        (matcher->screen != NULL && screen_bars_slot(matcher->screen, state->slot)))
+    if (is_used_up(matcher, state, slot_class->resources) ||
+        (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, state->slot)))
         return;
-    Seat *seats = index->seats[state - matcher->states].seats;
-    const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
-    take_seat(index, state, &slot, family->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE, &seats[0]);
-    if (family->occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION])
-        take_seat(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &seats[1]);
+    LaneRef *lanes_of = index->lanes_of[state - matcher->states].lanes_of;
+    const PartialScope slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
+    insert_for_kind(index, state, &slot, slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE,
+                    &lanes_of[0]);
+    if (slot_class->occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION])
+        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &lanes_of[1]);
 }
 
-void index_seat_slots(Index *index)
+void index_insert_slots(MatchIndex *index)
 {
     const Matcher *matcher = index->matcher;
-    guint count = matcher->pool->offering->len;
+    guint count = matcher->classes->offering->len;
     for (guint i = 0; i < count; i++) {
         if (i + PREFETCH_DISTANCE < count)
             prefetch_ad(matcher->states[i + PREFETCH_DISTANCE].slot->ad);
-        seat_slot(index, &matcher->states[i]);
+        insert_slot(index, &matcher->states[i]);
     }
     for (guint i = 0; i < index->sections->len; i++)
         section_build(index->sections->pdata[i]);
     index->built = true;
 }
 
-void index_note_change(Index *index, const SlotState *state)
+void index_note_change(MatchIndex *index, const SlotState *state)
 {
-    SlotSeats *seats = &index->seats[state - index->matcher->states];
-    if (!seats->changed)
+    SlotLanes *lanes_of = &index->lanes_of[state - index->matcher->states];
+    if (!lanes_of->changed)
         g_ptr_array_add(index->changed, (void *)state);
-    seats->changed = true;
+    lanes_of->changed = true;
 }
 
-void index_reseat_changed(Index *index)
+void index_move_changed(MatchIndex *index)
 {
     for (guint i = 0; i < index->changed->len; i++) {
         const SlotState *state = index->changed->pdata[i];
-        SlotSeats *seats = &index->seats[state - index->matcher->states];
-        seats->changed = false;
-        section_remove(&seats->seats[0]);
-        section_remove(&seats->seats[1]);
-        seat_slot(index, state);
+        SlotLanes *lanes_of = &index->lanes_of[state - index->matcher->states];
+        lanes_of->changed = false;
+        section_remove(&lanes_of->lanes_of[0]);
+        section_remove(&lanes_of->lanes_of[1]);
+        insert_slot(index, state);
     }
     g_ptr_array_set_size(index->changed, 0);
 }

@@ -38,17 +38,18 @@ static const Mask bits[LANE_COUNT] = {BITS_16(0), BITS_16(16), BITS_16(32), BITS
         RETURN_MASK((left) != (right)); \
     }
 
-KERNEL Mask cells_compare(Operator op, const Cell *a, const Cell *b){COMPARE(op, a[i].number, b[i].number)}
+KERNEL Mask cells_compare(Operator op, const LaneCell *a,
+                          const LaneCell *b){COMPARE(op, a[i].number, b[i].number)}
 
-KERNEL Mask cells_compare_with(Operator op, const Cell *a, double b){COMPARE(op, a[i].number, b)}
+KERNEL Mask cells_compare_with(Operator op, const LaneCell *a, double b){COMPARE(op, a[i].number, b)}
 
-KERNEL Mask cells_same_bits(const Cell *a, Cell b)
+KERNEL Mask cells_same_bits(const LaneCell *a, LaneCell b)
 {
     RETURN_MASK(a[i].bits == b.bits);
 }
 
-KERNEL Mask cells_calculate(Operator op, const Cell *restrict a, const Cell *restrict b, double zero,
-                            Cell *restrict out)
+KERNEL Mask cells_calculate(Operator op, const LaneCell *restrict a, const LaneCell *restrict b, double zero,
+                            LaneCell *restrict out)
 {
     switch (op) {
     case OP_ADD:
@@ -62,7 +63,7 @@ KERNEL Mask cells_calculate(Operator op, const Cell *restrict a, const Cell *res
     }
 }
 
-KERNEL void cells_fill(Cell *out, Cell value)
+KERNEL void cells_fill(LaneCell *out, LaneCell value)
 {
     for (int i = 0; i < LANE_COUNT; i++)
         out[i].bits = value.bits;
@@ -72,8 +73,9 @@ KERNEL void cells_fill(Cell *out, Cell value)
 enum {
     WIDTH = 4
 };
-typedef uint64_t Words __attribute__((vector_size(WIDTH * sizeof(Cell)), aligned(sizeof(Cell)), may_alias));
-typedef double Numbers __attribute__((vector_size(WIDTH * sizeof(Cell))));
+typedef uint64_t Words
+    __attribute__((vector_size(WIDTH * sizeof(LaneCell)), aligned(sizeof(LaneCell)), may_alias));
+typedef double Numbers __attribute__((vector_size(WIDTH * sizeof(LaneCell))));
 
 #define WORDS_AT(array, i) (*(Words *)&(array)[i])
 #define EACH(word) ((Words){0} + (word))
@@ -81,28 +83,28 @@ typedef double Numbers __attribute__((vector_size(WIDTH * sizeof(Cell))));
 #define CHOOSE(chosen, inside, outside) (((inside) & (chosen)) | ((outside) & ~(chosen)))
 #define GREATER(a, b) CHOOSE((Words)((Numbers)(a) > (Numbers)(b)), a, b)
 
-KERNEL void cells_set(Cell *out, Mask lanes, Cell value)
+KERNEL void cells_set(LaneCell *out, Mask lanes, LaneCell value)
 {
     for (int i = 0; i < LANE_COUNT; i += WIDTH)
         WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), EACH(value.bits), WORDS_AT(out, i));
 }
 
-KERNEL void cells_set_truth(Cell *out, Mask lanes, Mask truth)
+KERNEL void cells_set_truth(LaneCell *out, Mask lanes, Mask truth)
 {
-    const uint64_t one = (Cell){.number = 1}.bits;
+    const uint64_t one = (LaneCell){.number = 1}.bits;
     for (int i = 0; i < LANE_COUNT; i += WIDTH)
         WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), AMONG(truth, i) & EACH(one), WORDS_AT(out, i));
 }
 
-KERNEL void cells_copy(Cell *out, Mask lanes, const Cell *from)
+KERNEL void cells_copy(LaneCell *out, Mask lanes, const LaneCell *from)
 {
     for (int i = 0; i < LANE_COUNT; i += WIDTH)
         WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), WORDS_AT(from, i), WORDS_AT(out, i));
 }
 
-KERNEL double cells_maximum(const Cell *a, Mask lanes)
+KERNEL double cells_maximum(const LaneCell *a, Mask lanes)
 {
-    const Words lowest = EACH((Cell){.number = -INFINITY}.bits);
+    const Words lowest = EACH((LaneCell){.number = -INFINITY}.bits);
     /* Several, so that no comparison waits for the last. */
     Words best[WIDTH] = {lowest, lowest, lowest, lowest};
     for (int i = 0; i < LANE_COUNT; i += WIDTH) {

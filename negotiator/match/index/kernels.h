@@ -15,7 +15,7 @@ typedef union {
     const Expr *box; /* a literal that is no plain number */
     const void *pointer;
     uint64_t bits;
-} Cell;
+} LaneCell;
 
 /* Below this size a double holds every integer, and the truncated quotient of two is exact. */
 #define EXACT_LIMIT 0x1p52
@@ -39,17 +39,17 @@ static inline unsigned take_lane(Mask *lanes)
 }
 
 /* For the six comparisons. */
-Mask cells_compare(Operator op, const Cell *a, const Cell *b);
-Mask cells_compare_with(Operator op, const Cell *a, double b);
-Mask cells_same_bits(const Cell *a, Cell b);
+Mask cells_compare(Operator op, const LaneCell *a, const LaneCell *b);
+Mask cells_compare_with(Operator op, const LaneCell *a, double b);
+Mask cells_same_bits(const LaneCell *a, LaneCell b);
 /* For +, -, * and /. `zero` is added to a product: 0.0 gives it no negative zero, and -0.0 leaves it alone.
  * Returns the lanes whose result is below EXACT_LIMIT in size. */
-Mask cells_calculate(Operator op, const Cell *a, const Cell *b, double zero, Cell *out);
-void cells_fill(Cell *out, Cell value);
+Mask cells_calculate(Operator op, const LaneCell *a, const LaneCell *b, double zero, LaneCell *out);
+void cells_fill(LaneCell *out, LaneCell value);
 /* These change only the given lanes. */
-void cells_set(Cell *out, Mask lanes, Cell value);
-void cells_set_truth(Cell *out, Mask lanes, Mask truth);
-void cells_copy(Cell *out, Mask lanes, const Cell *from);
+void cells_set(LaneCell *out, Mask lanes, LaneCell value);
+void cells_set_truth(LaneCell *out, Mask lanes, Mask truth);
+void cells_copy(LaneCell *out, Mask lanes, const LaneCell *from);
 /* Of at least one lane, none of which is NaN. */
-double cells_maximum(const Cell *a, Mask lanes);
+double cells_maximum(const LaneCell *a, Mask lanes);
 Mask stamps_after(const uint32_t *stamps, uint32_t stamp);

@@ -17,7 +17,7 @@ Atom atom_of_plain(Value value)
     Atom atom = {(LaneType)value.type, {0}};
     value_to_number(value, &atom.cell.number);
     bool too_large = value.type == VALUE_INTEGER && fabs(atom.cell.number) >= EXACT_LIMIT;
-    return value.type > VALUE_REAL || too_large ? ATOM_UNSURE : atom;
+    return value.type > VALUE_REAL || too_large ? ATOM_UNRESOLVED : atom;
 }
 
 void lanes_clear(Lanes *lanes)
@@ -62,7 +62,7 @@ Mask lanes_true(const Lanes *lanes, Mask active)
 static LaneType type_at(const LaneTypes *types, unsigned lane)
 {
     LaneType type = LANE_UNDEFINED;
-    while (type < LANE_UNSURE && !(types->of[type] & lane_bit(lane)))
+    while (type < LANE_UNRESOLVED && !(types->of[type] & lane_bit(lane)))
         type++;
     return type;
 }
@@ -151,7 +151,7 @@ static Mask calculate(Operator op, const Lanes *left, const Lanes *right, Mask n
     out->types.of[LANE_INTEGER] = integers & exact;
     if (op == OP_DIVIDE || (op == OP_MULTIPLY && reals != 0)) {
         for (integers &= exact; integers != 0;) {
-            Cell *cell = &out->own[take_lane(&integers)];
+            LaneCell *cell = &out->own[take_lane(&integers)];
             cell->number = (double)(int64_t)cell->number;
         }
     }
@@ -180,7 +180,7 @@ static void apply_by_groups(Operator op, const Lanes *left, const Lanes *right, 
 void lanes_apply(Operator op, Lanes *left, Lanes *right, Mask active, Lanes *out)
 {
     lanes_clear(out);
-    Mask unsure = (left->types.of[LANE_UNSURE] | right->types.of[LANE_UNSURE]) & active;
+    Mask unresolved = (left->types.of[LANE_UNRESOLVED] | right->types.of[LANE_UNRESOLVED]) & active;
     Mask numbers = numeric_lanes(&left->types) & numeric_lanes(&right->types) & active;
     Mask done = 0;
     if (numbers != 0 && op <= OP_ISNT && op != OP_MODULO) {
@@ -189,8 +189,8 @@ void lanes_apply(Operator op, Lanes *left, Lanes *right, Mask active, Lanes *out
         done = op <= OP_DIVIDE ? calculate(op, left, right, numbers, out)
                                : compare_numbers(op, left, right, numbers, out);
     }
-    out->types.of[LANE_UNSURE] = unsure;
-    apply_by_groups(op, left, right, active & ~done & ~unsure, out);
+    out->types.of[LANE_UNRESOLVED] = unresolved;
+    apply_by_groups(op, left, right, active & ~done & ~unresolved, out);
 }
 
 void lanes_apply_unary(Operator op, Lanes *operand, Mask active, Lanes *out)
@@ -204,8 +204,8 @@ void lanes_apply_unary(Operator op, Lanes *operand, Mask active, Lanes *out)
         lanes_fill(&minus_one, atom_of_plain(value_integer(-1)));
         active &= ~calculate(OP_MULTIPLY, operand, &minus_one, numbers, out);
     }
-    out->types.of[LANE_UNSURE] = operand->types.of[LANE_UNSURE] & active;
-    for (Mask rest = active & ~operand->types.of[LANE_UNSURE]; rest != 0;) {
+    out->types.of[LANE_UNRESOLVED] = operand->types.of[LANE_UNRESOLVED] & active;
+    for (Mask rest = active & ~operand->types.of[LANE_UNRESOLVED]; rest != 0;) {
         unsigned lane = first_lane(rest);
         LaneType type = type_at(&operand->types, lane);
         Mask group = rest & lanes_like(operand, type, lane);
@@ -224,7 +224,7 @@ Mask lanes_unsettled(Operator op, const Lanes *left, Mask active)
 /* After a boolean that does not settle the result, it is the right operand's. */
 void lanes_apply_logical(Operator op, Lanes *left, const Lanes *right, Mask unsettled)
 {
-    Mask undefined = left->types.of[LANE_UNDEFINED] & unsettled & ~right->types.of[LANE_UNSURE];
+    Mask undefined = left->types.of[LANE_UNDEFINED] & unsettled & ~right->types.of[LANE_UNRESOLVED];
     lanes_merge(left, unsettled, right);
     if (undefined == 0)
         return;
@@ -240,7 +240,7 @@ void lanes_apply_logical(Operator op, Lanes *left, const Lanes *right, Mask unse
     lanes_merge(left, undefined, &after);
 }
 
-Mask lanes_numbers(Lanes *lanes, Mask active, Cell *out)
+Mask lanes_numbers(Lanes *lanes, Mask active, LaneCell *out)
 {
     lanes_count_booleans(lanes, active);
     Mask numbers = numeric_lanes(&lanes->types) & active;

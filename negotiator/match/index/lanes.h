@@ -14,25 +14,27 @@ typedef enum {
     LANE_INTEGER, /* below EXACT_LIMIT in size */
     LANE_REAL,
     LANE_BOXED,
-    LANE_UNSURE, /* only the plain evaluator can tell */
+    LANE_UNRESOLVED, /* only the plain evaluator can tell */
     LANE_TYPE_COUNT,
 } LaneType;
 
 /* One lane's value. */
 typedef struct {
     LaneType type;
-    Cell cell; /* of a boolean too, as 0 or 1 */
+    LaneCell cell; /* of a boolean too, as 0 or 1 */
 } Atom;
 
-#define ATOM_UNSURE ((Atom){.type = LANE_UNSURE})
-/* The evaluation was given up. As a part of an expression that is unsure, since the rest may not need it. */
-#define ATOM_ABORTED ((Atom){LANE_UNSURE, {.bits = 1}})
+#define ATOM_UNRESOLVED ((Atom){.type = LANE_UNRESOLVED})
+/* The evaluation was given up. As a part of an expression that is unresolved, since the rest may not need it.
+ */
+#define ATOM_ABORTED ((Atom){LANE_UNRESOLVED, {.bits = 1}})
 
 /* For the value of a whole rank, amount or conjunct. */
 static inline Atom atom_of_whole(Atom atom)
 {
-    return atom.type == LANE_UNSURE && atom.cell.bits == ATOM_ABORTED.cell.bits ? (Atom){.type = LANE_ERROR}
-                                                                                : atom;
+    return atom.type == LANE_UNRESOLVED && atom.cell.bits == ATOM_ABORTED.cell.bits
+               ? (Atom){.type = LANE_ERROR}
+               : atom;
 }
 
 typedef struct {
@@ -43,11 +45,11 @@ typedef struct {
 /* Only the lanes that were asked for mean anything, here and in all results. */
 typedef struct {
     LaneTypes types;
-    const Cell *cells; /* `own`, or a column's */
-    Cell own[LANE_COUNT];
+    const LaneCell *cells; /* `own`, or a column's */
+    LaneCell own[LANE_COUNT];
 } Lanes;
 
-/* Unsure for a value that needs a box. */
+/* Unresolved for a value that needs a box. */
 Atom atom_of_plain(Value value);
 
 static inline void lane_types_add(LaneTypes *types, Mask lanes, Atom atom)
@@ -75,7 +77,7 @@ void lanes_fill(Lanes *lanes, Atom atom);
 void lanes_count_booleans(Lanes *lanes, Mask active);
 /* The lanes that value_is_true() holds for. */
 Mask lanes_true(const Lanes *lanes, Mask active);
-/* Leaves only booleans, undefined, error and unsure. */
+/* Leaves only booleans, undefined, error and unresolved. */
 void lanes_make_logical(Lanes *lanes, Mask active);
 /* Puts some lanes of `from` in place of those of `lanes`. */
 void lanes_merge(Lanes *lanes, Mask taken, const Lanes *from);
@@ -88,4 +90,4 @@ Mask lanes_unsettled(Operator op, const Lanes *left, Mask active);
 void lanes_apply_logical(Operator op, Lanes *left, const Lanes *right, Mask unsettled);
 
 /* Writes the lanes that are numbers, but not NaN, to `out`, and returns them. */
-Mask lanes_numbers(Lanes *lanes, Mask active, Cell *out);
+Mask lanes_numbers(Lanes *lanes, Mask active, LaneCell *out);

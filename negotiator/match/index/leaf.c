@@ -4,32 +4,33 @@
 
 #include <string.h>
 
-static Mask within_limit(const Limit *limit, const Block *block)
+static Mask meets_threshold(const Threshold *threshold, const LaneBlock *block)
 {
-    if (limit->op == OP_GREATER_OR_EQUAL && limit->number > block->greatest)
+    if (threshold->op == OP_GREATER_OR_EQUAL && threshold->number > block->greatest)
         return 0;
-    if (limit->op == OP_GREATER_OR_EQUAL && limit->number <= block->least)
+    if (threshold->op == OP_GREATER_OR_EQUAL && threshold->number <= block->least)
         return numeric_lanes(&block->types);
-    return numeric_lanes(&block->types) & cells_compare_with(limit->op, block->cells, limit->number);
+    return numeric_lanes(&block->types) & cells_compare_with(threshold->op, block->cells, threshold->number);
 }
 
-static Mask apply_limits(Index *index, const Track *track, const Leaf *leaf, Mask lanes, Mask *unsure)
+static Mask apply_thresholds(MatchIndex *index, const SectionPlan *plan, const Leaf *leaf, Mask lanes,
+                             Mask *unresolved)
 {
-    for (const Limit *limit = track->limits; lanes != 0 && limit < track->limits + track->limit_count;
-         limit++) {
-        const Block *block = column_block(index, limit->column, leaf, lanes);
-        Mask unknown = (block->types.of[LANE_BOXED] | block->types.of[LANE_UNSURE]) & lanes;
-        *unsure |= unknown;
-        lanes &= within_limit(limit, block) | unknown;
+    for (const Threshold *threshold = plan->thresholds;
+         lanes != 0 && threshold < plan->thresholds + plan->threshold_count; threshold++) {
+        const LaneBlock *block = column_block(index, threshold->column, leaf, lanes);
+        Mask unknown = (block->types.of[LANE_BOXED] | block->types.of[LANE_UNRESOLVED]) & lanes;
+        *unresolved |= unknown;
+        lanes &= meets_threshold(threshold, block) | unknown;
     }
     return lanes;
 }
 
-static Mask apply_clauses(Index *index, Binding *const *clauses, uint32_t count, const Leaf *leaf, Mask lanes,
-                          Mask *unsure)
+static Mask apply_clauses(MatchIndex *index, BoundProgram *const *clauses, uint32_t count, const Leaf *leaf,
+                          Mask lanes, Mask *unresolved)
 {
     for (uint32_t i = 0; lanes != 0 && i < count; i++)
-        lanes = clause_run(index, clauses[i], leaf, lanes, unsure);
+        lanes = clause_run(index, clauses[i], leaf, lanes, unresolved);
     return lanes;
 }
 
@@ -40,38 +41,38 @@ static void forget_ranks(LeafView *view, Mask lanes)
         view->ranked[level] &= ~lanes;
 }
 
-static Mask without_set_aside(const Index *index, const Leaf *leaf, Mask lanes)
+static Mask without_set_aside(const MatchIndex *index, const Leaf *leaf, Mask lanes)
 {
-    for (Mask rest = index_bars_pairs(index) ? lanes : 0; rest != 0;) {
+    for (Mask rest = index_has_pairs_set_aside(index) ? lanes : 0; rest != 0;) {
         unsigned lane = take_lane(&rest);
-        if (screen_bars_slot_from(index->matcher->screen, leaf->lanes[lane].state->slot, index->job))
+        if (set_aside_has_pair(index->matcher->set_aside, leaf->lanes[lane].state->slot, index->job))
             lanes &= ~lane_bit(lane);
     }
     return lanes;
 }
 
-/* Brings the leaf's view up to date for this track. */
-static void look_at(Index *index, Track *track, Leaf *leaf)
+/* Brings the leaf's view up to date for this plan. */
+static void look_at(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
 {
     LeafView *view = &leaf->view;
-    Mask fresh = view->track == track->serial ? born_since(leaf, view->stamp) : ~(Mask)0;
+    Mask fresh = view->plan == plan->serial ? inserted_since(leaf, view->stamp) : ~(Mask)0;
     view->alive &= leaf->occupied & ~fresh;
     if (fresh == 0)
         return;
-    view->track = track->serial;
-    view->stamp = leaf->born_at;
+    view->plan = plan->serial;
+    view->stamp = leaf->inserted_at;
     forget_ranks(view, fresh);
 
-    Mask unsure = leaf->doubtful;
-    Mask lanes =
-        apply_limits(index, track, leaf, without_set_aside(index, leaf, fresh & leaf->occupied), &unsure);
-    if (lanes != 0 && !track->bound) {
-        track_bind(index, track);
-        lanes = apply_limits(index, track, leaf, lanes, &unsure);
+    Mask unresolved = leaf->unresolved;
+    Mask lanes = apply_thresholds(index, plan, leaf, without_set_aside(index, leaf, fresh & leaf->occupied),
+                                  &unresolved);
+    if (lanes != 0 && !plan->bound) {
+        plan_bind(index, plan);
+        lanes = apply_thresholds(index, plan, leaf, lanes, &unresolved);
     }
-    view->alive |= track->hopeless ? 0 : lanes;
+    view->alive |= plan->impossible ? 0 : lanes;
     view->untested |= fresh;
-    view->unsure = (view->unsure & ~fresh) | (track->doubtful ? fresh : unsure & fresh);
+    view->unresolved = (view->unresolved & ~fresh) | (plan->unresolved ? fresh : unresolved & fresh);
 }
 
 static unsigned first_in_order(const Leaf *leaf, Mask lanes)
@@ -84,14 +85,14 @@ static unsigned first_in_order(const Leaf *leaf, Mask lanes)
     return *lane;
 }
 
-static const Cell *dynamic_ranks(Search *search, Leaf *leaf, RankLevel level, Mask lanes)
+static const LaneCell *dynamic_ranks(IndexSearch *search, Leaf *leaf, RankLevel level, Mask lanes)
 {
     LeafView *view = &leaf->view;
     if (view->ranks[level] == NULL)
-        view->ranks[level] = intern_allocate(leaf->section->store, LANE_COUNT * sizeof(Cell));
+        view->ranks[level] = intern_allocate(leaf->section->store, LANE_COUNT * sizeof(LaneCell));
     if (lanes & ~view->ranked[level]) {
         Mask missing = lanes & ~view->ranked[level];
-        track_rank(search->index, search->track, leaf, level, missing, view->ranks[level]);
+        plan_rank(search->index, search->plan, leaf, level, missing, view->ranks[level]);
         view->ranked[level] |= missing;
     }
     return view->ranks[level];
@@ -100,7 +101,7 @@ static const Cell *dynamic_ranks(Search *search, Leaf *leaf, RankLevel level, Ma
 /* Those of the lanes that tie with the first of them in a knob that the order gives. */
 static Mask tied_for_first(const Leaf *leaf, RankKnob knob, Mask lanes)
 {
-    if (knob == KNOB_PRE_JOB && leaf->is_level)
+    if (knob == KNOB_PRE_JOB && leaf->one_pre_job_rank)
         return lanes;
     double top = leaf->lanes[first_in_order(leaf, lanes)].ranks[knob];
     for (Mask rest = lanes; rest != 0;) {
@@ -112,7 +113,7 @@ static Mask tied_for_first(const Leaf *leaf, RankKnob knob, Mask lanes)
 }
 
 /* Leaves in the view the best of these lanes, and its ranks. */
-static void find_top(Search *search, Leaf *leaf, Mask lanes)
+static void find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
     LeafView *view = &leaf->view;
     if ((lanes & ~view->top_of) == 0 && (lanes & lane_bit(view->top)))
@@ -121,7 +122,7 @@ static void find_top(Search *search, Leaf *leaf, Mask lanes)
     for (RankLevel level = 0; search->dynamic >> level != 0; level++) {
         bool several = (lanes & (lanes - 1)) != 0;
         if (search->dynamic >> level & 1) {
-            const Cell *ranks = dynamic_ranks(search, leaf, level, lanes);
+            const LaneCell *ranks = dynamic_ranks(search, leaf, level, lanes);
             view->top_ranks[level] = several ? cells_maximum(ranks, lanes) : ranks[first_lane(lanes)].number;
             if (several)
                 lanes &= cells_compare_with(OP_EQUAL, ranks, view->top_ranks[level]);
@@ -135,7 +136,7 @@ static void find_top(Search *search, Leaf *leaf, Mask lanes)
             view->top_ranks[level] = static_rank(search, &leaf->lanes[view->top], level);
 }
 
-static bool top_could_win(Search *search, Leaf *leaf, Mask lanes)
+static bool top_could_win(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
     find_top(search, leaf, lanes);
     if (!search->found)
@@ -148,15 +149,15 @@ static bool top_could_win(Search *search, Leaf *leaf, Mask lanes)
 }
 
 /* All but the ranks. */
-static bool make_offer(const Search *search, const SlotState *state, bool unsure, Offer *offer)
+static bool make_offer(const IndexSearch *search, const SlotState *state, bool unresolved, Offer *offer)
 {
     Matcher *matcher = search->index->matcher;
-    const Track *track = search->track;
-    const Section *section = track->section;
+    const SectionPlan *plan = search->plan;
+    const Section *section = plan->section;
     const Job *job = search->request->job;
     if (section->kind == OFFER_PRIORITY_PREEMPTION && state->slot->claimant == job->submitter)
         return false;
-    if (unsure || search->index->sides.near_limits) {
+    if (unresolved || search->index->partial.near_limits) {
         bool offered = offer_make(matcher, job, state, offer) == REFUSAL_NONE && offer->kind == section->kind;
         evaluator_reset(matcher->evaluator);
         return offered;
@@ -164,36 +165,37 @@ static bool make_offer(const Search *search, const SlotState *state, bool unsure
     offer->slot = state->slot;
     offer->merged = (Victims){0};
     offer->kind = section->kind;
-    offer->cut_count = section->cutter != NULL ? section->cutter->resources->count : 0;
+    offer->cut_count = section->consumption != NULL ? section->consumption->resources->count : 0;
     for (uint32_t i = 0; i < offer->cut_count; i++)
-        offer->cut[i] = track->cut->portions[i];
-    offer->cost = isnan(track->cost) ? offer_cost(matcher, state, offer) : track->cost;
+        offer->cut[i] = plan->cut->portions[i];
+    offer->cost = isnan(plan->cost) ? offer_cost(matcher, state, offer) : plan->cost;
     return true;
 }
 
 /* What a leaf's refusals mean for later searches. */
 typedef struct {
-    bool lasting;
+    bool cacheable;
     double least_cost;
-} Refusals;
+} LeafRefusals;
 
-static bool is_admitted(Search *search, const Leaf *leaf, unsigned lane, Offer *offer, Refusals *refusals)
+static bool is_admitted(IndexSearch *search, const Leaf *leaf, unsigned lane, Offer *offer,
+                        LeafRefusals *refusals)
 {
     const Request *request = search->request;
     Admission admission = request->admit != NULL ? request->admit(offer, request->data) : ADMIT_YES;
-    if (admission == ADMIT_NEVER && search->progress != NULL)
-        verdict_at(search->index, &search->progress->never, leaf)->known |= lane_bit(lane);
-    refusals->lasting &= admission != ADMIT_NO;
+    if (admission == ADMIT_NEVER && search->closed != NULL)
+        lane_results_at(search->index, &search->closed->never, leaf)->known |= lane_bit(lane);
+    refusals->cacheable &= admission != ADMIT_NO;
     return admission == ADMIT_YES;
 }
 
-static bool try_lane(Search *search, Leaf *leaf, unsigned lane, bool unsure, Refusals *refusals)
+static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, bool unresolved, LeafRefusals *refusals)
 {
     Offer offer;
-    bool offered = make_offer(search, leaf->lanes[lane].state, unsure, &offer);
+    bool offered = make_offer(search, leaf->lanes[lane].state, unresolved, &offer);
     if (!offered || offer.cost > search->request->max_cost[offer.kind]) {
-        if (search->fleeting && unsure)
-            refusals->lasting = false;
+        if (search->reads_usage && unresolved)
+            refusals->cacheable = false;
         else if (offered)
             refusals->least_cost = MIN(refusals->least_cost, offer.cost);
         else
@@ -211,50 +213,50 @@ static bool try_lane(Search *search, Leaf *leaf, unsigned lane, bool unsure, Ref
     return true;
 }
 
-static Mask test_lanes(Search *search, Leaf *leaf, Mask lanes)
+static Mask test_lanes(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
     LeafView *view = &leaf->view;
     Mask untested = view->untested & view->alive;
     if (untested & lanes) {
-        const Track *track = search->track;
-        view->alive &= ~untested | apply_clauses(search->index, track->clauses, track->lasting_count, leaf,
-                                                 untested, &view->unsure);
+        const SectionPlan *plan = search->plan;
+        view->alive &= ~untested | apply_clauses(search->index, plan->clauses, plan->cacheable_count, leaf,
+                                                 untested, &view->unresolved);
         view->untested = 0;
     }
     return lanes & view->alive;
 }
 
-void search_leaf(Search *search, Leaf *leaf, Mask lanes)
+void search_leaf(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
-    Track *track = search->track;
+    SectionPlan *plan = search->plan;
     LeafView *view = &leaf->view;
-    look_at(search->index, track, leaf);
+    look_at(search->index, plan, leaf);
     lanes &= view->alive;
-    if (lanes != 0 && search->progress != NULL && search->progress->never.room > 0)
-        lanes &= ~verdict_at(search->index, &search->progress->never, leaf)->known;
-    if (search->fleeting)
+    if (lanes != 0 && search->closed != NULL && search->closed->never.room > 0)
+        lanes &= ~lane_results_at(search->index, &search->closed->never, leaf)->known;
+    if (search->reads_usage)
         forget_ranks(view, ~(Mask)0);
-    if (lanes != 0 && search->found && !track->costly_ranks && !top_could_win(search, leaf, lanes))
+    if (lanes != 0 && search->found && !plan->costly_ranks && !top_could_win(search, leaf, lanes))
         return;
 
     Mask tested = test_lanes(search, leaf, lanes);
-    Mask unsure = view->unsure;
-    lanes = apply_clauses(search->index, track->clauses + track->lasting_count,
-                          track->clause_count - track->lasting_count, leaf, tested, &unsure);
-    Refusals refusals = {.lasting = lanes == tested, .least_cost = INFINITY};
+    Mask unresolved = view->unresolved;
+    lanes = apply_clauses(search->index, plan->clauses + plan->cacheable_count,
+                          plan->clause_count - plan->cacheable_count, leaf, tested, &unresolved);
+    LeafRefusals refusals = {.cacheable = lanes == tested, .least_cost = INFINITY};
     while (lanes != 0) {
         if (search->best != NULL && !top_could_win(search, leaf, lanes))
             return;
         unsigned lane = search->best != NULL ? view->top : first_lane(lanes);
-        if (try_lane(search, leaf, lane, (unsure & lane_bit(lane)) != 0, &refusals)) {
+        if (try_lane(search, leaf, lane, (unresolved & lane_bit(lane)) != 0, &refusals)) {
             search->found = true;
             return;
         }
         lanes &= ~lane_bit(lane);
     }
-    if (search->progress == NULL || !refusals.lasting)
+    if (search->closed == NULL || !refusals.cacheable)
         return;
-    progress_close(search->progress, leaf, refusals.least_cost);
+    close_leaf(search->closed, leaf, refusals.least_cost);
     if (view->alive == 0)
-        progress_close(&track->progress, leaf, INFINITY);
+        close_leaf(&plan->closed, leaf, INFINITY);
 }

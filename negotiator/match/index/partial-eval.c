@@ -9,33 +9,33 @@ enum {
 
 static const Scope nobody;
 
-void sides_init(Sides *sides, Matcher *matcher)
+void partial_init(PartialEvaluator *partial, Matcher *matcher)
 {
-    *sides = (Sides){
+    *partial = (PartialEvaluator){
         .matcher = matcher,
         .key = g_array_new(FALSE, FALSE, sizeof(uintptr_t)),
         .exprs = g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref, NULL),
     };
 }
 
-void sides_clear(Sides *sides)
+void partial_clear(PartialEvaluator *partial)
 {
-    intern_store_clear(&sides->store);
-    references_clear(&sides->refs);
-    g_array_unref(sides->key);
-    g_hash_table_unref(sides->exprs);
-    g_clear_pointer(&sides->layouts[SIDE_JOB], g_ptr_array_unref);
-    g_clear_pointer(&sides->layouts[SIDE_SLOT], g_ptr_array_unref);
+    intern_store_clear(&partial->store);
+    references_clear(&partial->refs);
+    g_array_unref(partial->key);
+    g_hash_table_unref(partial->exprs);
+    g_clear_pointer(&partial->layouts[SIDE_JOB], g_ptr_array_unref);
+    g_clear_pointer(&partial->layouts[SIDE_SLOT], g_ptr_array_unref);
 }
 
-static GPtrArray *distinct_layouts(const Pool *pool, Side side)
+static GPtrArray *distinct_layouts(const PoolClasses *classes, MatchSide side)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     GPtrArray *layouts = g_ptr_array_new();
-    const GPtrArray *members = side == SIDE_JOB ? pool->profiles : pool->offering;
+    const GPtrArray *members = side == SIDE_JOB ? classes->of_jobs : classes->offering;
     const AdLayout *last[2] = {NULL};
     for (guint i = 0; i < members->len; i++) {
-        const Ad *ad = side == SIDE_JOB ? ((const Profile *)members->pdata[i])->closure->ad
+        const Ad *ad = side == SIDE_JOB ? ((const JobClass *)members->pdata[i])->signature->ad
                                         : ((const Slot *)members->pdata[i])->ad;
         for (size_t level = 0; ad != NULL; ad = ad->base, level++) {
             if (ad->layout != last[level] && g_hash_table_add(seen, (void *)ad->layout))
@@ -46,9 +46,9 @@ static GPtrArray *distinct_layouts(const Pool *pool, Side side)
     return layouts;
 }
 
-static bool is_given_in_cycle(const Sides *sides, Side side, const Name *name)
+static bool is_given_in_cycle(const PartialEvaluator *partial, MatchSide side, const Name *name)
 {
-    const Matcher *matcher = sides->matcher;
+    const Matcher *matcher = partial->matcher;
     if (side == SIDE_JOB)
         return figure_bit(name) & FIGURES_OF_JOB;
     if ((figure_bit(name) & FIGURES_OF_SLOT) && matcher->may_offer[OFFER_RANK_PREEMPTION])
@@ -56,124 +56,126 @@ static bool is_given_in_cycle(const Sides *sides, Side side, const Name *name)
     return policy_varies(matcher->policy, name);
 }
 
-bool side_has(Sides *sides, Side side, const Name *name)
+bool partial_side_has(PartialEvaluator *partial, MatchSide side, const Name *name)
 {
     bool is_new = false;
     const uintptr_t key[] = {KEY_PRESENCE + side, (uintptr_t)name->key};
-    bool *has = intern_record(&sides->store, key, G_N_ELEMENTS(key), sizeof *has, &is_new);
+    bool *has = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *has, &is_new);
     if (!is_new)
         return *has;
     /* Its address must not come to mean another name. */
-    sides_keep(sides, expr_new_reference(name->key));
-    if (sides->layouts[side] == NULL)
-        sides->layouts[side] = distinct_layouts(sides->matcher->pool, side);
-    *has = is_given_in_cycle(sides, side, name);
-    for (guint i = 0; !*has && i < sides->layouts[side]->len; i++)
-        *has = ad_layout_find(sides->layouts[side]->pdata[i], name) >= 0;
+    partial_keep(partial, expr_new_reference(name->key));
+    if (partial->layouts[side] == NULL)
+        partial->layouts[side] = distinct_layouts(partial->matcher->classes, side);
+    *has = is_given_in_cycle(partial, side, name);
+    for (guint i = 0; !*has && i < partial->layouts[side]->len; i++)
+        *has = ad_layout_find(partial->layouts[side]->pdata[i], name) >= 0;
     return *has;
 }
 
-const Expr *sides_keep(Sides *sides, const Expr *expr)
+const Expr *partial_keep(PartialEvaluator *partial, const Expr *expr)
 {
     if (!expr_is_node(expr))
         return expr;
-    const Expr *known = g_hash_table_lookup(sides->exprs, expr);
-    if (known == NULL) {
-        g_hash_table_add(sides->exprs, (void *)expr);
+    const Expr *kept = g_hash_table_lookup(partial->exprs, expr);
+    if (kept == NULL) {
+        g_hash_table_add(partial->exprs, (void *)expr);
         return expr;
     }
     expr_unref(expr);
-    return known;
+    return kept;
 }
 
-const Expr *sides_canonical(Sides *sides, const Expr *expr)
+const Expr *partial_canonical(PartialEvaluator *partial, const Expr *expr)
 {
     if (!expr_is_node(expr))
         return expr;
-    __auto_type recent = &sides->recent[hash_step(0, (uintptr_t)expr) % RECENT_EXPRS];
+    __auto_type recent = &partial->recent[hash_step(0, (uintptr_t)expr) % RECENT_EXPRS];
     if (recent->given != expr) {
         recent->given = expr;
-        recent->canonical = sides_keep(sides, expr_ref(expr));
+        recent->canonical = partial_keep(partial, expr_ref(expr));
     }
     return recent->canonical;
 }
 
-static const Expr *box(Sides *sides, Value value)
+static const Expr *box(PartialEvaluator *partial, Value value)
 {
-    return sides_keep(sides, expr_from_value(value));
+    return partial_keep(partial, expr_from_value(value));
 }
 
-static Atom atom_of(Sides *sides, Value value)
+static Atom atom_of(PartialEvaluator *partial, Value value)
 {
     Atom atom = atom_of_plain(value);
-    if (atom.type != LANE_UNSURE || value.type == VALUE_LIST || value.type == VALUE_AD)
+    if (atom.type != LANE_UNRESOLVED || value.type == VALUE_LIST || value.type == VALUE_AD)
         return atom;
-    return (Atom){LANE_BOXED, {.box = box(sides, value)}};
+    return (Atom){LANE_BOXED, {.box = box(partial, value)}};
 }
 
 static Atom atom_of_literal(const Expr *literal)
 {
     Atom atom = atom_of_plain(expr_literal(literal));
-    return atom.type != LANE_UNSURE ? atom : (Atom){LANE_BOXED, {.box = literal}};
+    return atom.type != LANE_UNRESOLVED ? atom : (Atom){LANE_BOXED, {.box = literal}};
 }
 
-static Atom conclude(Sides *sides, Value value)
+static Atom conclude(PartialEvaluator *partial, Value value)
 {
-    Evaluator *evaluator = sides->matcher->evaluator;
-    sides->near_limits |= evaluator_steps(evaluator) > MANY_STEPS && !evaluator_aborted(evaluator);
-    Atom atom = evaluator_aborted(evaluator) ? ATOM_ABORTED : atom_of(sides, value);
+    Evaluator *evaluator = partial->matcher->evaluator;
+    partial->near_limits |= evaluator_steps(evaluator) > MANY_STEPS && !evaluator_aborted(evaluator);
+    Atom atom = evaluator_aborted(evaluator) ? ATOM_ABORTED : atom_of(partial, value);
     if (atom.type >= LANE_BOXED)
         evaluator_reset(evaluator);
     return atom;
 }
 
-Atom sides_evaluate(Sides *sides, const Expr *expr, const Scope *my, const Scope *other)
+Atom partial_evaluate(PartialEvaluator *partial, const Expr *expr, const Scope *my, const Scope *other)
 {
     if (expr_kind(expr) == EXPR_LITERAL)
         return atom_of_literal(expr);
-    return conclude(sides, evaluate(sides->matcher->evaluator, expr, my, other != NULL ? other : &nobody));
+    return conclude(partial,
+                    evaluate(partial->matcher->evaluator, expr, my, other != NULL ? other : &nobody));
 }
 
-bool viewpoint_lacks(const Viewpoint *viewpoint, const Name *name)
+bool partial_scope_lacks(const PartialScope *own, const Name *name)
 {
-    if (viewpoint->side == SIDE_SLOT)
-        return viewpoint->scope.override_count > 0 && (figure_bit(name) & FIGURES_OF_SLOT_USAGE);
-    for (uint32_t i = 0; i < viewpoint->unknown_count; i++)
-        if (name_equal(viewpoint->unknown[i], name))
+    if (own->side == SIDE_SLOT)
+        return own->scope.override_count > 0 && (figure_bit(name) & FIGURES_OF_SLOT_USAGE);
+    for (uint32_t i = 0; i < own->unknown_count; i++)
+        if (name_equal(own->unknown[i], name))
             return true;
     return false;
 }
 
 typedef struct {
-    Sides *sides;
-    const Viewpoint *viewpoint;
+    PartialEvaluator *partial;
+    const PartialScope *own;
     bool depends;
-} Watch;
+} DependenceCheck;
 
-static void watch_lookup(const Scope *scope, const Name *name, void *data)
+static void check_lookup(const Scope *scope, const Name *name, void *data)
 {
-    Watch *watch = data;
+    DependenceCheck *check = data;
     if (name == NULL)
-        watch->depends = true;
+        check->depends = true;
     else if (scope == &nobody)
-        watch->depends |= side_has(watch->sides, other_side(watch->viewpoint->side), name);
+        check->depends |= partial_side_has(check->partial, other_side(check->own->side), name);
     else
-        watch->depends |= viewpoint_lacks(watch->viewpoint, name);
+        check->depends |= partial_scope_lacks(check->own, name);
 }
 
-Atom sides_evaluate_alone(Sides *sides, const Expr *expr, const Viewpoint *viewpoint, bool exchanged)
+Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
+                            bool exchanged)
 {
     if (expr_kind(expr) == EXPR_LITERAL)
         return atom_of_literal(expr);
-    Evaluator *evaluator = sides->matcher->evaluator;
-    Watch watch = {sides, viewpoint, false};
+    Evaluator *evaluator = partial->matcher->evaluator;
+    DependenceCheck check = {partial, own, false};
     evaluator_take_reads(evaluator);
-    evaluator_observe(evaluator, watch_lookup, &watch);
-    const Scope *scope = &viewpoint->scope;
+    evaluator_observe(evaluator, check_lookup, &check);
+    const Scope *scope = &own->scope;
     Value value = evaluate(evaluator, expr, exchanged ? &nobody : scope, exchanged ? scope : &nobody);
     evaluator_observe(evaluator, NULL, NULL);
-    Atom atom = conclude(sides, value);
-    return watch.depends || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNSURE : atom;
+    Atom atom = conclude(partial, value);
+    return check.depends || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNRESOLVED : atom;
 }
 
 static const Override *find_override(const Scope *scope, const Name *name)
@@ -184,29 +186,28 @@ static const Override *find_override(const Scope *scope, const Name *name)
     return NULL;
 }
 
-static const Expr *definition(Sides *sides, const Scope *scope, Lookup lookup)
+static const Expr *definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup)
 {
     const Override *override = find_override(scope, lookup.name);
     if (override != NULL)
-        return box(sides, override->value);
-    return lookup.expr != NULL ? sides_canonical(sides, lookup.expr) : NULL;
+        return box(partial, override->value);
+    return lookup.expr != NULL ? partial_canonical(partial, lookup.expr) : NULL;
 }
 
-const Expr *sides_definition(Sides *sides, const Scope *scope, const Name *name)
+const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, const Name *name)
 {
-    return definition(sides, scope, (Lookup){name, ad_lookup(scope->ad, name)});
+    return definition(partial, scope, (Lookup){name, ad_lookup(scope->ad, name)});
 }
 
-Atom sides_attribute(Sides *sides, const Name *name, const Viewpoint *viewpoint)
+Atom partial_attribute(PartialEvaluator *partial, const Name *name, const PartialScope *own)
 {
-    if (viewpoint->unknown_count > 0 && viewpoint_lacks(viewpoint, name))
-        return ATOM_UNSURE;
-    const Override *override = find_override(&viewpoint->scope, name);
+    if (own->unknown_count > 0 && partial_scope_lacks(own, name))
+        return ATOM_UNRESOLVED;
+    const Override *override = find_override(&own->scope, name);
     if (override != NULL)
-        return atom_of(sides, override->value);
-    const Expr *expr = ad_lookup(viewpoint->scope.ad, name);
-    return expr != NULL ? sides_evaluate_alone(sides, expr, viewpoint, false)
-                        : (Atom){.type = LANE_UNDEFINED};
+        return atom_of(partial, override->value);
+    const Expr *expr = ad_lookup(own->scope.ad, name);
+    return expr != NULL ? partial_evaluate_alone(partial, expr, own, false) : (Atom){.type = LANE_UNDEFINED};
 }
 
 bool atom_rank(Atom atom, double *rank)
@@ -216,54 +217,55 @@ bool atom_rank(Atom atom, double *rank)
     return atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL && rank_of(value_real(atom.cell.number), rank);
 }
 
-bool atom_may_be_true(Atom atom, bool *unsure)
+bool atom_may_be_true(Atom atom, bool *unresolved)
 {
-    *unsure |= atom.type == LANE_UNSURE;
+    *unresolved |= atom.type == LANE_UNRESOLVED;
     if (atom.type == LANE_BOXED)
         return value_is_true(expr_literal(atom.cell.box));
-    return atom.type == LANE_UNSURE || (atom.type >= LANE_BOOLEAN && atom.cell.number != 0);
+    return atom.type == LANE_UNRESOLVED || (atom.type >= LANE_BOOLEAN && atom.cell.number != 0);
 }
 
-static bool reach_is_closed(Sides *sides, Side side, uint32_t seed_count)
+static bool refs_are_closed(PartialEvaluator *partial, MatchSide side, uint32_t seed_count)
 {
-    const References *refs = &sides->refs;
+    const References *refs = &partial->refs;
     if (references_are_unbounded(refs) || (refs->traits & EXPR_READS_RANDOM))
         return false;
     for (uint32_t i = seed_count; i < refs->lookup_count; i++)
-        if (side_has(sides, other_side(side), refs->lookups[i].name))
+        if (partial_side_has(partial, other_side(side), refs->lookups[i].name))
             return false;
     return true;
 }
 
-Atom sides_class(Sides *sides, const Viewpoint *viewpoint, const Expr *expr, const NameSet *names)
+Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const Expr *expr,
+                      const NameList *names)
 {
-    References *refs = &sides->refs;
-    references_start(refs, viewpoint->scope.ad);
+    References *refs = &partial->refs;
+    references_start(refs, own->scope.ad);
     if (expr != NULL)
         references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
     else
         references_add_attributes(refs, names->names, names->count, FOLLOW_BOTH_ADS);
-    if (!reach_is_closed(sides, viewpoint->side, expr != NULL ? refs->lookup_count : names->count))
-        return ATOM_UNSURE;
+    if (!refs_are_closed(partial, own->side, expr != NULL ? refs->lookup_count : names->count))
+        return ATOM_UNRESOLVED;
 
-    if (sides->key->len < 2 * refs->lookup_count + 2)
-        g_array_set_size(sides->key, 2 * refs->lookup_count + 2);
-    uintptr_t *key = (uintptr_t *)(void *)sides->key->data;
+    if (partial->key->len < 2 * refs->lookup_count + 2)
+        g_array_set_size(partial->key, 2 * refs->lookup_count + 2);
+    uintptr_t *key = (uintptr_t *)(void *)partial->key->data;
     size_t length = 0;
-    key[length++] = KEY_CLASS + viewpoint->side;
-    key[length++] = expr != NULL ? (uintptr_t)sides_canonical(sides, expr) : 0;
+    key[length++] = KEY_READS + own->side;
+    key[length++] = expr != NULL ? (uintptr_t)partial_canonical(partial, expr) : 0;
     for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++) {
-        if (viewpoint_lacks(viewpoint, lookup->name))
-            return ATOM_UNSURE;
-        const Expr *defined = definition(sides, &viewpoint->scope, *lookup);
+        if (partial_scope_lacks(own, lookup->name))
+            return ATOM_UNRESOLVED;
+        const Expr *defined = definition(partial, &own->scope, *lookup);
         if (defined != NULL) {
             key[length++] = (uintptr_t)lookup->name;
             key[length++] = (uintptr_t)defined;
         }
     }
     bool is_new = false;
-    uint32_t *number = intern_record(&sides->store, key, length, sizeof *number, &is_new);
+    uint32_t *number = intern_record(&partial->store, key, length, sizeof *number, &is_new);
     if (is_new)
-        *number = ++sides->class_counts[viewpoint->side];
+        *number = ++partial->reads_id_counts[own->side];
     return (Atom){LANE_BOXED, {.bits = *number}};
 }

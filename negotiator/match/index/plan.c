@@ -3,32 +3,32 @@
 
 #include <string.h>
 
-static void *plan_allocate(Index *index, size_t size)
+static void *plan_allocate(MatchIndex *index, size_t size)
 {
     return intern_allocate(&index->plan_store, size);
 }
 
-static Viewpoint keep_viewpoint(Index *index, const Scope *scope)
+static PartialScope keep_scope(MatchIndex *index, const Scope *scope)
 {
     size_t size = scope->override_count * sizeof(Override);
     const Override *overrides = intern_enlarge(&index->plan_store, scope->overrides, size, size);
-    return (Viewpoint){.scope = {scope->ad, overrides, scope->override_count}, .side = SIDE_JOB};
+    return (PartialScope){.scope = {scope->ad, overrides, scope->override_count}, .side = SIDE_JOB};
 }
 
-/* Jobs share a plan if they have one profile and agree in all that is read of their standing. */
-Plan *plan_for(Index *index, const Job *job)
+/* Jobs share a plan if they have one job class and agree in all that is read of their submitter's figures. */
+JobPlan *job_plan_for(MatchIndex *index, const Job *job)
 {
     Matcher *matcher = index->matcher;
-    const Profile *profile = autocluster_profile(job->autocluster);
+    const JobClass *job_class = job->autocluster->job_class;
     bool by_submitter = matcher->may_offer[OFFER_PRIORITY_PREEMPTION];
     unsigned figures = job_figures(job);
-    Plan **plan = &index->plans[profile->index];
-    if (figures == 0 && !by_submitter && *plan != NULL)
-        return *plan;
+    JobPlan **job_plan = &index->job_plans[job_class->index];
+    if (figures == 0 && !by_submitter && *job_plan != NULL)
+        return *job_plan;
 
     const Scope scope = job_scope(matcher, job, figures);
     if (figures != 0 || by_submitter) {
-        uint64_t key[2 + 2 * SUBMITTER_FIGURE_COUNT] = {(uintptr_t)profile,
+        uint64_t key[2 + 2 * SUBMITTER_FIGURE_COUNT] = {(uintptr_t)job_class,
                                                         by_submitter ? (uintptr_t)job->submitter : 0};
         for (size_t i = 0; i < scope.override_count; i++) {
             key[2 + 2 * i] = scope.overrides[i].value.type;
@@ -36,51 +36,53 @@ Plan *plan_for(Index *index, const Job *job)
         }
         bool is_new = false;
         size_t words = (2 + 2 * scope.override_count) * sizeof *key / sizeof(uintptr_t);
-        plan = intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(Plan *), &is_new);
+        job_plan =
+            intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(JobPlan *), &is_new);
     }
-    if (*plan == NULL) {
-        *plan = plan_allocate(index, sizeof(Plan));
-        (*plan)->job = job;
-        (*plan)->viewpoint = keep_viewpoint(index, &scope);
+    if (*job_plan == NULL) {
+        *job_plan = plan_allocate(index, sizeof(JobPlan));
+        (*job_plan)->job = job;
+        (*job_plan)->own = keep_scope(index, &scope);
     }
-    return *plan;
+    return *job_plan;
 }
 
-static void work_out_portions(Index *index, const Plan *plan, Cut *cut, const Name **unknown,
+static void work_out_portions(MatchIndex *index, const JobPlan *job_plan, JobCut *cut, const Name **unknown,
                               uint32_t *unknown_count)
 {
-    const ResourceList *resources = cut->cutter->resources;
+    const ResourceList *resources = cut->consumption->resources;
     Asking asking;
-    asking_for_amounts(&asking, &plan->viewpoint.scope, resources);
-    const Viewpoint job = {.scope = asking.scope, .side = SIDE_JOB};
+    asking_for_amounts(&asking, &job_plan->own.scope, resources);
+    const PartialScope job = {.scope = asking.scope, .side = SIDE_JOB};
     cut->portions = plan_allocate(index, resources->count * sizeof(Portion));
     for (uint32_t i = 0; i < resources->count; i++) {
         Portion *portion = &cut->portions[i];
         *portion = (Portion){resources->items[i].name, NAN};
-        Atom amount = atom_of_whole(sides_evaluate_alone(&index->sides, cut->cutter->amounts[i], &job, true));
-        if (amount.type == LANE_UNSURE)
+        Atom amount =
+            atom_of_whole(partial_evaluate_alone(&index->partial, cut->consumption->amounts[i], &job, true));
+        if (amount.type == LANE_UNRESOLVED)
             unknown[(*unknown_count)++] = resources->items[i].request;
         else
             cut->impossible |= !atom_rank(amount, &portion->amount) || portion->amount < 0;
     }
 }
 
-static Cut *find_cut(Index *index, Plan *plan, const Cutter *cutter)
+static JobCut *find_cut(MatchIndex *index, JobPlan *job_plan, const ConsumptionPolicy *consumption)
 {
-    for (Cut *cut = plan->cuts; cut != NULL; cut = cut->next)
-        if (cut->cutter == cutter)
+    for (JobCut *cut = job_plan->cuts; cut != NULL; cut = cut->next)
+        if (cut->consumption == consumption)
             return cut;
-    Cut *cut = plan_allocate(index, sizeof *cut);
-    *cut = (Cut){.next = plan->cuts, .cutter = cutter, .job = plan->viewpoint};
-    plan->cuts = cut;
-    if (cutter == NULL)
+    JobCut *cut = plan_allocate(index, sizeof *cut);
+    *cut = (JobCut){.next = job_plan->cuts, .consumption = consumption, .job = job_plan->own};
+    job_plan->cuts = cut;
+    if (consumption == NULL)
         return cut;
     const Name *unknown[MAX_SLOT_RESOURCES];
     uint32_t unknown_count = 0;
-    work_out_portions(index, plan, cut, unknown, &unknown_count);
+    work_out_portions(index, job_plan, cut, unknown, &unknown_count);
     Asking asking;
-    asking_for_requirements(&asking, &plan->viewpoint.scope, cutter->resources, cut->portions);
-    cut->job = keep_viewpoint(index, &asking.scope);
+    asking_for_requirements(&asking, &job_plan->own.scope, consumption->resources, cut->portions);
+    cut->job = keep_scope(index, &asking.scope);
     size_t size = unknown_count * sizeof(Name *);
     cut->job.unknown = intern_enlarge(&index->plan_store, unknown, size, size);
     cut->job.unknown_count = unknown_count;
@@ -92,54 +94,55 @@ static bool is_lower_bound(Operator op)
     return op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
 }
 
-static void add_limit(Track *track, Limit limit)
+static void add_threshold(SectionPlan *plan, Threshold threshold)
 {
-    for (Limit *known = track->limits; known < track->limits + track->limit_count; known++) {
-        if (known->column != limit.column || !is_lower_bound(known->op) || !is_lower_bound(limit.op))
+    for (Threshold *other = plan->thresholds; other < plan->thresholds + plan->threshold_count; other++) {
+        if (other->column != threshold.column || !is_lower_bound(other->op) || !is_lower_bound(threshold.op))
             continue;
-        if (limit.number > known->number || (limit.number == known->number && limit.op == OP_GREATER))
-            *known = limit;
+        if (threshold.number > other->number ||
+            (threshold.number == other->number && threshold.op == OP_GREATER))
+            *other = threshold;
         return;
     }
-    track->limits[track->limit_count++] = limit;
+    plan->thresholds[plan->threshold_count++] = threshold;
 }
 
-static void limit_by_cut(Track *track)
+static void add_cut_thresholds(SectionPlan *plan)
 {
-    const Cutter *cutter = track->cut->cutter;
-    const Portion *portions = track->cut->portions;
-    for (uint32_t i = 0; i < cutter->resources->count; i++) {
+    const ConsumptionPolicy *consumption = plan->cut->consumption;
+    const Portion *portions = plan->cut->portions;
+    for (uint32_t i = 0; i < consumption->resources->count; i++) {
         if (portions[i].amount > TOLERANCE) {
-            Column *left = column_for_names(track->section, COLUMN_ATTRIBUTE, portions[i].name->key);
-            add_limit(track, (Limit){left, OP_GREATER_OR_EQUAL, portions[i].amount - TOLERANCE});
+            SlotColumn *left = column_for_names(plan->section, COLUMN_ATTRIBUTE, portions[i].name->key);
+            add_threshold(plan, (Threshold){left, OP_GREATER_OR_EQUAL, portions[i].amount - TOLERANCE});
         }
     }
-    if (cutter->weighing >= 0 && !isnan(portions[cutter->weighing].amount))
-        track->cost = cost_of_cut(portions[cutter->weighing].amount);
+    if (consumption->weighing >= 0 && !isnan(portions[consumption->weighing].amount))
+        plan->cost = cost_of_cut(portions[consumption->weighing].amount);
 }
 
-Track *plan_track(Index *index, Plan *plan, Section *section)
+SectionPlan *section_plan_for(MatchIndex *index, JobPlan *job_plan, Section *section)
 {
-    Track **place =
-        (Track **)by_leaf(&plan->tracks, &index->plan_store, section->index, index->sections->len);
+    SectionPlan **place = (SectionPlan **)id_table_at(&job_plan->section_plans, &index->plan_store,
+                                                      section->index, index->sections->len);
     if (*place != NULL)
         return *place;
-    Track *track = *place = plan_allocate(index, sizeof *track);
-    track->plan = plan;
-    track->section = section;
-    track->serial = ++index->serial;
-    track->progress.least_refused = INFINITY;
-    track->cost = NAN;
-    track->cut = find_cut(index, plan, section->cutter);
-    track->hopeless = track->cut->impossible;
-    track->doubtful = section->plain || track->cut->job.unknown_count > 0;
-    track->bound = section->plain;
-    track->clauses = plan_allocate(index, 0);
-    track->limits =
-        plan_allocate(index, section->cutter != NULL ? section->cutter->resources->count * sizeof(Limit) : 0);
-    if (section->cutter != NULL)
-        limit_by_cut(track);
-    return track;
+    SectionPlan *plan = *place = plan_allocate(index, sizeof *plan);
+    plan->job_plan = job_plan;
+    plan->section = section;
+    plan->serial = ++index->serial;
+    plan->closed.least_refused = INFINITY;
+    plan->cost = NAN;
+    plan->cut = find_cut(index, job_plan, section->consumption);
+    plan->impossible = plan->cut->impossible;
+    plan->unresolved = section->plain || plan->cut->job.unknown_count > 0;
+    plan->bound = section->plain;
+    plan->clauses = plan_allocate(index, 0);
+    plan->thresholds = plan_allocate(
+        index, section->consumption != NULL ? section->consumption->resources->count * sizeof(Threshold) : 0);
+    if (section->consumption != NULL)
+        add_cut_thresholds(plan);
+    return plan;
 }
 
 static Operator mirrored(Operator op)
@@ -158,182 +161,188 @@ static Operator mirrored(Operator op)
     }
 }
 
-static bool bind_as_limit(Index *index, Track *track, const Folded *clause, const Viewpoint *viewpoint)
+static bool bind_as_threshold(MatchIndex *index, SectionPlan *plan, const Folded *clause,
+                              const PartialScope *own)
 {
     const Program *program = clause->program;
     const Term *terms = program->terms;
-    if (program->count != 3 || program->live || program->opaque || terms[0].kind != TERM_BINARY ||
+    if (program->count != 3 || program->reads_usage || program->opaque || terms[0].kind != TERM_BINARY ||
         terms[0].op < OP_LESS || terms[0].op > OP_GREATER_OR_EQUAL)
         return false;
     uint32_t slot = terms[1].kind == TERM_SLOT_ATTRIBUTE ? 1 : 2;
     uint32_t job = 3 - slot;
     if (terms[slot].kind != TERM_SLOT_ATTRIBUTE || !term_is_from_job(program, &terms[job]))
         return false;
-    Atom atom = job_input(index, clause, job, viewpoint);
+    Atom atom = job_input(index, clause, job, own);
     if (atom.type != LANE_INTEGER && (atom.type != LANE_REAL || isnan(atom.cell.number)))
         return false;
-    Column *column = column_for_names(track->section, COLUMN_ATTRIBUTE, terms[slot].name);
-    add_limit(track, (Limit){column, slot == 1 ? terms[0].op : mirrored(terms[0].op), atom.cell.number});
+    SlotColumn *column = column_for_names(plan->section, COLUMN_ATTRIBUTE, terms[slot].name);
+    add_threshold(plan,
+                  (Threshold){column, slot == 1 ? terms[0].op : mirrored(terms[0].op), atom.cell.number});
     return true;
 }
 
-static void bind_clause(Index *index, Track *track, const Folded *clause, uint32_t root, const Viewpoint *job)
+static void bind_clause(MatchIndex *index, SectionPlan *plan, const Folded *clause, uint32_t root,
+                        const PartialScope *job)
 {
-    if (!bind_as_limit(index, track, clause, job))
-        track->clauses[track->clause_count++] = program_bind(index, track->section, clause, root, job);
+    if (!bind_as_threshold(index, plan, clause, job))
+        plan->clauses[plan->clause_count++] = program_bind(index, plan->section, clause, root, job);
 }
 
 /* A request that depends on the slot is not rounded here, but must at least not be more than is left. */
-static void bind_unknown_requests(Index *index, Track *track)
+static void bind_unknown_requests(MatchIndex *index, SectionPlan *plan)
 {
-    const Cutter *cutter = track->cut->cutter;
-    const Viewpoint *job = &track->plan->viewpoint;
-    folder_start_job(index->folder, job->scope.ad, &index->plan_store);
-    for (uint32_t i = 0; i < cutter->resources->count; i++) {
-        const Resource *resource = &cutter->resources->items[i];
+    const ConsumptionPolicy *consumption = plan->cut->consumption;
+    const PartialScope *job = &plan->job_plan->own;
+    fold_start_job(index->folding, job->scope.ad, &index->plan_store);
+    for (uint32_t i = 0; i < consumption->resources->count; i++) {
+        const Resource *resource = &consumption->resources->items[i];
         const Expr *request = ad_lookup(job->scope.ad, resource->request);
-        if (!isnan(track->cut->portions[i].amount) || request == NULL ||
-            cutter->amounts[i] != resource->usual_amount)
+        if (!isnan(plan->cut->portions[i].amount) || request == NULL ||
+            consumption->amounts[i] != resource->usual_amount)
             continue;
         const Expr *left = expr_new_select(expr_new_reference(NAME("TARGET")), resource->name);
         const Expr *least =
             expr_new_binary(OP_SUBTRACT, expr_ref(request), expr_from_value(value_real(1e-6)));
         const Expr *fits = expr_new_binary(OP_ISNT, expr_new_binary(OP_GREATER, least, left),
                                            expr_from_value(value_boolean(true)));
-        Folded folded = fold_expr(index->folder, sides_keep(&index->sides, fits));
-        track->clauses[track->clause_count++] =
-            program_bind(index, track->section, &folded, ROOT_JOB_CLAUSE, job);
+        Folded folded = fold_expr(index->folding, partial_keep(&index->partial, fits));
+        plan->clauses[plan->clause_count++] =
+            program_bind(index, plan->section, &folded, ROOT_JOB_CLAUSE, job);
     }
 }
 
-static bool job_passes_gates(Index *index, Track *track)
+static bool job_meets_preconditions(MatchIndex *index, SectionPlan *plan)
 {
-    const Conjuncts *conjuncts = &track->plan->conjuncts;
-    for (uint32_t i = 0; i < conjuncts->gate_count; i++) {
-        Atom atom = sides_evaluate_alone(&index->sides, conjuncts->gates[i], &track->cut->job, false);
-        if (!atom_may_be_true(atom_of_whole(atom), &track->doubtful))
+    const Conjuncts *conjuncts = &plan->job_plan->conjuncts;
+    for (uint32_t i = 0; i < conjuncts->precondition_count; i++) {
+        Atom atom =
+            partial_evaluate_alone(&index->partial, conjuncts->preconditions[i], &plan->cut->job, false);
+        if (!atom_may_be_true(atom_of_whole(atom), &plan->unresolved))
             return false;
     }
     return true;
 }
 
 /* Cheap clauses go first, and those that cannot be remembered last. */
-static void order_clauses(Track *track)
+static void order_clauses(SectionPlan *plan)
 {
-    for (uint32_t i = 0; i < track->clause_count; i++) {
-        Binding *clause = track->clauses[i];
+    for (uint32_t i = 0; i < plan->clause_count; i++) {
+        BoundProgram *clause = plan->clauses[i];
         const Program *program = clause->folded.program;
         uint32_t place = i;
         for (; place > 0; place--) {
-            const Program *before = track->clauses[place - 1]->folded.program;
-            if (before->live * 2 + before->opaque <= program->live * 2 + program->opaque)
+            const Program *before = plan->clauses[place - 1]->folded.program;
+            if (before->reads_usage * 2 + before->opaque <= program->reads_usage * 2 + program->opaque)
                 break;
-            track->clauses[place] = track->clauses[place - 1];
+            plan->clauses[place] = plan->clauses[place - 1];
         }
-        track->clauses[place] = clause;
-        track->lasting_count += !program->live;
+        plan->clauses[place] = clause;
+        plan->cacheable_count += !program->reads_usage;
     }
 }
 
-void track_bind(Index *index, Track *track)
+void plan_bind(MatchIndex *index, SectionPlan *plan)
 {
-    Plan *plan = track->plan;
-    track->bound = true;
-    if (!plan->folded) {
-        folder_start_job(index->folder, plan->job->ad, &index->plan_store);
-        fold_add_conjuncts(index->folder, ad_lookup(plan->job->ad, NAME("Requirements")));
-        plan->conjuncts = fold_conjuncts(index->folder);
-        plan->folded = true;
+    JobPlan *job_plan = plan->job_plan;
+    plan->bound = true;
+    if (!job_plan->folded) {
+        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
+        fold_add_conjuncts(index->folding, ad_lookup(job_plan->job->ad, NAME("Requirements")));
+        job_plan->conjuncts = fold_conjuncts(index->folding);
+        job_plan->folded = true;
     }
-    track->hopeless = !job_passes_gates(index, track);
-    if (track->hopeless)
+    plan->impossible = !job_meets_preconditions(index, plan);
+    if (plan->impossible)
         return;
-    const Conjuncts *slot = &track->section->model->conjuncts;
-    size_t most = plan->conjuncts.clause_count + slot->clause_count + track->cut->job.unknown_count;
-    track->clauses = plan_allocate(index, most * sizeof(Binding *));
+    const Conjuncts *slot = &plan->section->model->conjuncts;
+    size_t most = job_plan->conjuncts.clause_count + slot->clause_count + plan->cut->job.unknown_count;
+    plan->clauses = plan_allocate(index, most * sizeof(BoundProgram *));
     /* Most limits merge, so they are gathered elsewhere. */
-    Limit *of_cut = track->limits;
-    uint32_t cut_count = track->limit_count;
-    g_array_set_size(index->limits, (guint)(cut_count + most + 1));
-    track->limits = (Limit *)(void *)index->limits->data;
+    Threshold *of_cut = plan->thresholds;
+    uint32_t cut_count = plan->threshold_count;
+    g_array_set_size(index->thresholds, (guint)(cut_count + most + 1));
+    plan->thresholds = (Threshold *)(void *)index->thresholds->data;
     for (uint32_t i = 0; i < cut_count; i++)
-        track->limits[i] = of_cut[i];
-    if (track->cut->job.unknown_count > 0)
-        bind_unknown_requests(index, track);
+        plan->thresholds[i] = of_cut[i];
+    if (plan->cut->job.unknown_count > 0)
+        bind_unknown_requests(index, plan);
     for (uint32_t i = 0; i < slot->clause_count; i++)
-        bind_clause(index, track, &slot->clauses[i], KNOB_COUNT + i,
-                    i < track->section->model->preemption_clauses ? &plan->viewpoint : &track->cut->job);
-    for (uint32_t i = 0; i < plan->conjuncts.clause_count; i++)
-        bind_clause(index, track, &plan->conjuncts.clauses[i], ROOT_JOB_CLAUSE, &track->cut->job);
-    order_clauses(track);
-    size_t size = track->limit_count * sizeof(Limit);
-    track->limits =
-        memcpy(track->limit_count == cut_count ? of_cut : plan_allocate(index, size), track->limits, size);
+        bind_clause(index, plan, &slot->clauses[i], KNOB_COUNT + i,
+                    i < plan->section->model->preemption_clauses ? &job_plan->own : &plan->cut->job);
+    for (uint32_t i = 0; i < job_plan->conjuncts.clause_count; i++)
+        bind_clause(index, plan, &job_plan->conjuncts.clauses[i], ROOT_JOB_CLAUSE, &plan->cut->job);
+    order_clauses(plan);
+    size_t size = plan->threshold_count * sizeof(Threshold);
+    plan->thresholds = memcpy(plan->threshold_count == cut_count ? of_cut : plan_allocate(index, size),
+                              plan->thresholds, size);
 }
 
-void plan_find_rank(Index *index, Plan *plan)
+void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan)
 {
-    plan->ranked = true;
-    const Expr *rank = ad_lookup(plan->job->ad, NAME("Rank"));
+    job_plan->ranked = true;
+    const Expr *rank = ad_lookup(job_plan->job->ad, NAME("Rank"));
     if (rank == NULL)
         return;
-    Atom atom = atom_of_whole(sides_evaluate_alone(&index->sides, rank, &plan->viewpoint, false));
-    plan->rank_varies = atom.type == LANE_UNSURE;
-    atom_rank(atom, &plan->fixed_rank);
-    if (plan->rank_varies) {
-        folder_start_job(index->folder, plan->job->ad, &index->plan_store);
-        plan->rank = fold_expr(index->folder, rank);
+    Atom atom = atom_of_whole(partial_evaluate_alone(&index->partial, rank, &job_plan->own, false));
+    job_plan->rank_varies = atom.type == LANE_UNRESOLVED;
+    atom_rank(atom, &job_plan->fixed_rank);
+    if (job_plan->rank_varies) {
+        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
+        job_plan->rank = fold_expr(index->folding, rank);
     }
 }
 
-/* Returns the lanes that gave no number, and adds to *unsure. */
-static Mask run_rank(Index *index, Binding *binding, const Leaf *leaf, Mask lanes, Cell *out, Mask *unsure)
+/* Returns the lanes that gave no number, and adds to *unresolved. */
+static Mask run_rank(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask lanes, LaneCell *out,
+                     Mask *unresolved)
 {
     Lanes result;
     rank_run(index, binding, leaf, lanes, &result);
-    *unsure |= result.types.of[LANE_UNSURE] & lanes;
-    return lanes & ~lanes_numbers(&result, lanes, out) & ~*unsure;
+    *unresolved |= result.types.of[LANE_UNRESOLVED] & lanes;
+    return lanes & ~lanes_numbers(&result, lanes, out) & ~*unresolved;
 }
 
-static Mask run_knob(Index *index, Track *track, const Leaf *leaf, RankLevel level, Mask lanes, Cell *out,
-                     Mask *unsure)
+static Mask run_knob(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
+                     LaneCell *out, Mask *unresolved)
 {
-    const Viewpoint *job = &track->plan->viewpoint;
+    const PartialScope *job = &plan->job_plan->own;
     RankKnob knob = level_knob(level);
-    const Folded *folded = &track->section->model->knobs[knob];
-    if (track->ranks[level] == NULL)
-        track->ranks[level] = program_bind(index, track->section, folded, knob, job);
-    lanes = run_rank(index, track->ranks[level], leaf, lanes, out, unsure);
+    const Folded *folded = &plan->section->model->knobs[knob];
+    if (plan->ranks[level] == NULL)
+        plan->ranks[level] = program_bind(index, plan->section, folded, knob, job);
+    lanes = run_rank(index, plan->ranks[level], leaf, lanes, out, unresolved);
     if (lanes == 0)
         return 0;
-    if (track->exchanged_ranks[level] == NULL) {
-        folder_start_job(index->folder, job->scope.ad, &index->plan_store);
-        const Folded exchanged = fold_expr(index->folder, folded->source);
-        track->exchanged_ranks[level] = program_bind(index, track->section, &exchanged, ROOT_JOB_RANK, job);
+    if (plan->exchanged_ranks[level] == NULL) {
+        fold_start_job(index->folding, job->scope.ad, &index->plan_store);
+        const Folded exchanged = fold_expr(index->folding, folded->source);
+        plan->exchanged_ranks[level] = program_bind(index, plan->section, &exchanged, ROOT_JOB_RANK, job);
     }
-    return run_rank(index, track->exchanged_ranks[level], leaf, lanes, out, unsure);
+    return run_rank(index, plan->exchanged_ranks[level], leaf, lanes, out, unresolved);
 }
 
-void track_rank(Index *index, Track *track, const Leaf *leaf, RankLevel level, Mask lanes, Cell *out)
+void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
+               LaneCell *out)
 {
-    const Plan *plan = track->plan;
-    Mask unsure = 0;
+    const JobPlan *job_plan = plan->job_plan;
+    Mask unresolved = 0;
     Mask unranked = 0;
-    if (track->section->plain) {
-        unsure = lanes;
+    if (plan->section->plain) {
+        unresolved = lanes;
     } else if (level != RANK_JOB) {
-        unranked = run_knob(index, track, leaf, level, lanes, out, &unsure);
+        unranked = run_knob(index, plan, leaf, level, lanes, out, &unresolved);
     } else {
-        if (track->ranks[level] == NULL)
-            track->ranks[level] =
-                program_bind(index, track->section, &plan->rank, ROOT_JOB_RANK, &plan->viewpoint);
-        unranked = run_rank(index, track->ranks[level], leaf, lanes, out, &unsure);
+        if (plan->ranks[level] == NULL)
+            plan->ranks[level] =
+                program_bind(index, plan->section, &job_plan->rank, ROOT_JOB_RANK, &job_plan->own);
+        unranked = run_rank(index, plan->ranks[level], leaf, lanes, out, &unresolved);
     }
-    track->costly_ranks |= unsure != 0 || track->ranks[level]->folded.program->opaque;
+    plan->costly_ranks |= unresolved != 0 || plan->ranks[level]->folded.program->opaque;
     if (unranked != 0)
-        cells_set(out, unranked, (Cell){.number = level == RANK_JOB ? 0 : -INFINITY});
-    while (unsure != 0) {
-        unsigned lane = take_lane(&unsure);
+        cells_set(out, unranked, (LaneCell){.number = level == RANK_JOB ? 0 : -INFINITY});
+    while (unresolved != 0) {
+        unsigned lane = take_lane(&unresolved);
         out[lane].number = offer_rank(index->matcher, index->job, leaf->lanes[lane].state, level);
     }
 }

@@ -3,48 +3,48 @@
 #include "negotiator/pool/hash.h"
 
 enum {
-    VERDICTS_PER_PAGE = 16,
+    RESULTS_PER_PAGE = 16,
     MOST_MEMOS = 1 << 16,
     MEMOS_PER_SLOT = 8,
 };
 
 static bool is_input(const Term *term)
 {
-    return term->kind <= TERM_UNSURE;
+    return term->kind <= TERM_UNRESOLVED;
 }
 
-Atom job_input(Index *index, const Folded *folded, uint32_t position, const Viewpoint *job)
+Atom job_input(MatchIndex *index, const Folded *folded, uint32_t position, const PartialScope *job)
 {
-    Sides *sides = &index->sides;
+    PartialEvaluator *partial = &index->partial;
     const Term *term = &folded->program->terms[position];
     const Expr *own = folded->program->side == SIDE_JOB ? folded->exprs[position] : NULL;
     if (term->kind == TERM_JOB_ATTRIBUTE)
-        return sides_attribute(sides, term->name, job);
-    if (term->kind == TERM_WATCHED)
-        return watched_class(sides, term->watched, job);
+        return partial_attribute(partial, term->name, job);
+    if (term->kind == TERM_TRACED)
+        return traced_reads_id(partial, term->traced, job);
     if (term->kind == TERM_OPAQUE)
-        return sides_class(sides, job, own, term->names);
-    return job->unknown_count > 0 ? sides_evaluate_alone(sides, own, job, false)
-                                  : sides_evaluate(sides, own, &job->scope, NULL);
+        return partial_reads_id(partial, job, own, term->names);
+    return job->unknown_count > 0 ? partial_evaluate_alone(partial, own, job, false)
+                                  : partial_evaluate(partial, own, &job->scope, NULL);
 }
 
-static Column *input_column(Section *section, const Program *program, uint32_t root, uint32_t position)
+static SlotColumn *input_column(Section *section, const Program *program, uint32_t root, uint32_t position)
 {
     const Term *term = &program->terms[position];
     if (term->kind == TERM_SLOT_ATTRIBUTE)
         return column_for_names(section, COLUMN_ATTRIBUTE, term->name);
     if (term->kind == TERM_OPAQUE && program->side == SIDE_JOB)
-        return column_for_names(section, COLUMN_NAMES_CLASS, term->names);
-    if (program->side == SIDE_SLOT && (term->kind == TERM_OPAQUE || term->kind == TERM_HOLE))
-        return column_for_term(section, term->kind == TERM_HOLE ? COLUMN_HOLE : COLUMN_OPAQUE_CLASS, root,
-                               position);
+        return column_for_names(section, COLUMN_JOB_READS, term->names);
+    if (program->side == SIDE_SLOT && (term->kind == TERM_OPAQUE || term->kind == TERM_PARAMETER))
+        return column_for_term(section, term->kind == TERM_PARAMETER ? COLUMN_PARAMETER : COLUMN_OWN_READS,
+                               root, position);
     return NULL;
 }
 
 /* An atom in a key. */
 typedef struct {
     uint64_t type;
-    Cell cell;
+    LaneCell cell;
 } KeyAtom;
 
 typedef struct {
@@ -52,8 +52,8 @@ typedef struct {
     KeyAtom atoms[];
 } BindingKey;
 
-Binding *program_bind(Index *index, Section *section, const Folded *folded, uint32_t root,
-                      const Viewpoint *job)
+BoundProgram *program_bind(MatchIndex *index, Section *section, const Folded *folded, uint32_t root,
+                           const PartialScope *job)
 {
     const Program *program = folded->program;
     BindingKey *key =
@@ -65,21 +65,21 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
             continue;
         Atom atom = job_input(index, folded, i, job);
         if (atom.type == LANE_BOXED && program->terms[i].kind != TERM_OPAQUE &&
-            program->terms[i].kind != TERM_WATCHED)
-            atom.cell.box = sides_canonical(&index->sides, atom.cell.box);
+            program->terms[i].kind != TERM_TRACED)
+            atom.cell.box = partial_canonical(&index->partial, atom.cell.box);
         key->atoms[count++] = (KeyAtom){atom.type, atom.cell};
     }
 
     /* Most jobs give a program the values that the last one did. A record follows its key. */
     size_t key_size = sizeof *key + count * sizeof(KeyAtom);
-    Binding **recent =
+    BoundProgram **recent =
         &index->recent_bindings[hash_step(key->section + root, key->program) % RECENT_BINDINGS];
     bool is_new = false;
     if (*recent == NULL || (*recent)->folded.program != program ||
         memcmp((char *)*recent - key_size, key, key_size) != 0)
         *recent = intern_record(&index->plan_store, (const uintptr_t *)key, key_size / sizeof(uintptr_t),
-                                sizeof(Binding) + program->count * sizeof(Input), &is_new);
-    Binding *binding = *recent;
+                                sizeof(BoundProgram) + program->count * sizeof(TermInput), &is_new);
+    BoundProgram *binding = *recent;
     binding->users++;
     if (!is_new)
         return binding;
@@ -89,11 +89,12 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
     const KeyAtom *next = key->atoms;
     for (uint32_t i = 0; i < program->count; i++) {
         const Term *term = &program->terms[i];
-        Input *input = &binding->inputs[i];
+        TermInput *input = &binding->inputs[i];
         if (!is_input(term))
             continue;
         input->column = input_column(section, program, root, i);
-        input->atom = term->kind == TERM_CONSTANT ? atom_of_plain(expr_literal(term->constant)) : ATOM_UNSURE;
+        input->atom =
+            term->kind == TERM_CONSTANT ? atom_of_plain(expr_literal(term->constant)) : ATOM_UNRESOLVED;
         if (term_is_from_job(program, term)) {
             input->atom = (Atom){(LaneType)next->type, next->cell};
             next++;
@@ -103,58 +104,59 @@ Binding *program_bind(Index *index, Section *section, const Folded *folded, uint
 }
 
 typedef struct {
-    Index *index;
-    const Binding *binding;
+    MatchIndex *index;
+    const BoundProgram *binding;
     const Term *terms;
     const Leaf *leaf;
-} Run;
+} ProgramRun;
 
 /* Where a job class's memos start. They are neighbours, so that a leaf touches few cache lines. */
-static size_t first_memo(Index *index, uint32_t job_class)
+static size_t first_memo(MatchIndex *index, uint32_t job_reads)
 {
     if (G_UNLIKELY(index->memos == NULL)) {
-        size_t wanted = MIN(MOST_MEMOS, (size_t)index->matcher->pool->offering->len * MEMOS_PER_SLOT);
+        size_t wanted = MIN(MOST_MEMOS, (size_t)index->matcher->classes->offering->len * MEMOS_PER_SLOT);
         index->memo_mask = ((size_t)1 << g_bit_storage(wanted - 1)) - 1;
-        index->memos = g_new0(Memo, index->memo_mask + 1);
+        index->memos = g_new0(OpaqueMemo, index->memo_mask + 1);
     }
-    return hash_step(0, job_class);
+    return hash_step(0, job_reads);
 }
 
-static Atom evaluate_opaque(const Run *run, uint32_t position, const Entrant *entrant)
+static Atom evaluate_opaque(const ProgramRun *run, uint32_t position, const IndexedSlot *indexed)
 {
     Matcher *matcher = run->index->matcher;
-    Sides *sides = &run->index->sides;
-    const Scope slot = slot_scope(matcher, entrant->state, matcher->slot_figures);
-    const Binding *binding = run->binding;
+    PartialEvaluator *partial = &run->index->partial;
+    const Scope slot = slot_scope(matcher, indexed->state, matcher->slot_figures);
+    const BoundProgram *binding = run->binding;
     if (binding->folded.program->side == SIDE_JOB)
-        return sides_evaluate(sides, binding->folded.exprs[position], &binding->job->scope, &slot);
-    const Expr *expr = seating_root(entrant->seating, binding->root)->exprs[position];
-    return sides_evaluate(sides, expr, &slot, &binding->job->scope);
+        return partial_evaluate(partial, binding->folded.exprs[position], &binding->job->scope, &slot);
+    const Expr *expr = program_at(indexed->programs, binding->root)->exprs[position];
+    return partial_evaluate(partial, expr, &slot, &binding->job->scope);
 }
 
 /* Evaluated once for each pair of classes that the memos hold. */
-static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_opaque(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
-    const Input *input = &run->binding->inputs[position];
-    if (input->atom.type == LANE_UNSURE) {
-        lanes_fill(out, ATOM_UNSURE);
+    const TermInput *input = &run->binding->inputs[position];
+    if (input->atom.type == LANE_UNRESOLVED) {
+        lanes_fill(out, ATOM_UNRESOLVED);
         return;
     }
-    const Block *classes = column_block(run->index, input->column, run->leaf, active);
+    const LaneBlock *ids = column_block(run->index, input->column, run->leaf, active);
     lanes_clear(out);
-    out->types.of[LANE_UNSURE] = classes->types.of[LANE_UNSURE] & active;
-    Index *index = run->index;
-    uint32_t job_class = (uint32_t)input->atom.cell.bits;
-    size_t first = first_memo(index, job_class);
+    out->types.of[LANE_UNRESOLVED] = ids->types.of[LANE_UNRESOLVED] & active;
+    MatchIndex *index = run->index;
+    uint32_t job_reads = (uint32_t)input->atom.cell.bits;
+    size_t first = first_memo(index, job_reads);
     /* Most results are booleans, whose masks can stay in registers. */
     Mask booleans = 0;
     Mask truth = 0;
-    for (Mask rest = classes->types.of[LANE_BOXED] & active; rest != 0;) {
+    for (Mask rest = ids->types.of[LANE_BOXED] & active; rest != 0;) {
         unsigned lane = take_lane(&rest);
-        uint32_t slot_class = (uint32_t)classes->cells[lane].bits;
-        Memo *memo = &index->memos[(first + slot_class) & index->memo_mask];
-        if (memo->job_class != job_class || memo->slot_class != slot_class)
-            *memo = (Memo){job_class, slot_class, evaluate_opaque(run, position, &run->leaf->lanes[lane])};
+        uint32_t slot_reads = (uint32_t)ids->cells[lane].bits;
+        OpaqueMemo *memo = &index->memos[(first + slot_reads) & index->memo_mask];
+        if (memo->job_reads != job_reads || memo->slot_reads != slot_reads)
+            *memo =
+                (OpaqueMemo){job_reads, slot_reads, evaluate_opaque(run, position, &run->leaf->lanes[lane])};
         if (memo->result.type == LANE_BOOLEAN) {
             booleans |= lane_bit(lane);
             truth |= (Mask)(memo->result.cell.bits != 0) << lane;
@@ -168,33 +170,33 @@ static void run_opaque(const Run *run, uint32_t position, Mask active, Lanes *ou
     out->types.truth = truth;
 }
 
-static void run_watched(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_traced(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
-    Index *index = run->index;
+    MatchIndex *index = run->index;
     Matcher *matcher = index->matcher;
-    Atom class = run->binding->inputs[position].atom;
+    Atom reads = run->binding->inputs[position].atom;
     lanes_clear(out);
-    while (active != 0 && class.type != LANE_UNSURE) {
+    while (active != 0 && reads.type != LANE_UNRESOLVED) {
         unsigned lane = take_lane(&active);
         const SlotState *state = run->leaf->lanes[lane].state;
-        const Viewpoint slot = {.scope = slot_scope(matcher, state, matcher->slot_figures),
-                                .side = SIDE_SLOT};
+        const PartialScope slot = {.scope = slot_scope(matcher, state, matcher->slot_figures),
+                                   .side = SIDE_SLOT};
         Atom result =
-            watched_evaluate(&index->sides, run->terms[position].watched, class, run->binding->job, &slot);
+            traced_evaluate(&index->partial, run->terms[position].traced, reads, run->binding->job, &slot);
         lane_types_add(&out->types, lane_bit(lane), position == 0 ? atom_of_whole(result) : result);
         out->own[lane] = result.cell;
     }
-    out->types.of[LANE_UNSURE] |= active;
+    out->types.of[LANE_UNRESOLVED] |= active;
 }
 
-static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out);
+static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out);
 
-static uint32_t after(const Run *run, uint32_t position)
+static uint32_t after(const ProgramRun *run, uint32_t position)
 {
     return position + run->terms[position].size;
 }
 
-static void run_lazy(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_lazy(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     Operator op = run->terms[position].op;
     run_term(run, position + 1, active, out);
@@ -213,7 +215,7 @@ static void run_lazy(const Run *run, uint32_t position, Mask active, Lanes *out)
     }
 }
 
-static void run_strict(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_strict(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     Lanes left;
     Lanes right;
@@ -222,7 +224,7 @@ static void run_strict(const Run *run, uint32_t position, Mask active, Lanes *ou
     lanes_apply(run->terms[position].op, &left, &right, active, out);
 }
 
-static void run_conditional(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_conditional(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     run_term(run, position + 1, active, out);
     lanes_make_logical(out, active);
@@ -241,7 +243,7 @@ static void run_conditional(const Run *run, uint32_t position, Mask active, Lane
     }
 }
 
-static void run_unary(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_unary(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     Lanes operand;
     run_term(run, position + 1, active, &operand);
@@ -251,20 +253,20 @@ static void run_unary(const Run *run, uint32_t position, Mask active, Lanes *out
     }
     lanes_fill(out, (Atom){.type = LANE_REAL});
     lanes_numbers(&operand, active, out->own);
-    out->types.of[LANE_UNSURE] = operand.types.of[LANE_UNSURE];
-    out->types.of[LANE_REAL] = ~operand.types.of[LANE_UNSURE];
+    out->types.of[LANE_UNRESOLVED] = operand.types.of[LANE_UNRESOLVED];
+    out->types.of[LANE_REAL] = ~operand.types.of[LANE_UNRESOLVED];
 }
 
-static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out)
+static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     const Term *term = &run->terms[position];
-    const Input *input = &run->binding->inputs[position];
+    const TermInput *input = &run->binding->inputs[position];
     if (term->kind == TERM_OPAQUE) {
         run_opaque(run, position, active, out);
-    } else if (term->kind == TERM_WATCHED) {
-        run_watched(run, position, active, out);
+    } else if (term->kind == TERM_TRACED) {
+        run_traced(run, position, active, out);
     } else if (input->column != NULL) {
-        const Block *block = column_block(run->index, input->column, run->leaf, active);
+        const LaneBlock *block = column_block(run->index, input->column, run->leaf, active);
         out->types = block->types;
         out->cells = block->cells;
     } else if (is_input(term)) {
@@ -280,36 +282,37 @@ static void run_term(const Run *run, uint32_t position, Mask active, Lanes *out)
     }
 }
 
-static void program_run(Index *index, const Binding *binding, const Leaf *leaf, Mask active, Lanes *out)
+static void program_run(MatchIndex *index, const BoundProgram *binding, const Leaf *leaf, Mask active,
+                        Lanes *out)
 {
-    run_term(&(Run){index, binding, binding->folded.program->terms, leaf}, 0, active, out);
+    run_term(&(ProgramRun){index, binding, binding->folded.program->terms, leaf}, 0, active, out);
 }
 
-static bool is_remembered(const Binding *binding)
+static bool is_remembered(const BoundProgram *binding)
 {
-    return binding->users > 1 && !binding->folded.program->live;
+    return binding->users > 1 && !binding->folded.program->reads_usage;
 }
 
 /* For a program that is remembered: more lanes cost little more, unless the evaluator is called for each,
  * or they may be set aside. */
-static Mask worth_running(const Index *index, const Binding *binding, const Leaf *leaf, Mask active)
+static Mask worth_running(const MatchIndex *index, const BoundProgram *binding, const Leaf *leaf, Mask active)
 {
-    return binding->folded.program->opaque || index_bars_pairs(index) ? active : leaf->occupied;
+    return binding->folded.program->opaque || index_has_pairs_set_aside(index) ? active : leaf->occupied;
 }
 
-void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lanes *out)
+void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Lanes *out)
 {
     if (!is_remembered(binding) || binding->folded.program->count == 1) {
         program_run(index, binding, leaf, active, out);
         return;
     }
-    Block **place =
-        (Block **)by_leaf(&binding->results, &index->plan_store, leaf->id, leaf->section->id_limit);
+    LaneBlock **place =
+        (LaneBlock **)id_table_at(&binding->results, &index->plan_store, leaf->id, leaf->section->id_limit);
     if (*place == NULL)
-        *place = intern_allocate(&index->plan_store, sizeof(Block));
-    Block *block = *place;
-    block->filled &= ~born_since(leaf, block->stamp);
-    block->stamp = leaf->born_at;
+        *place = intern_allocate(&index->plan_store, sizeof(LaneBlock));
+    LaneBlock *block = *place;
+    block->filled &= ~inserted_since(leaf, block->stamp);
+    block->stamp = leaf->inserted_at;
     if (active & ~block->filled) {
         Mask missing = worth_running(index, binding, leaf, active) & ~block->filled;
         program_run(index, binding, leaf, missing, out);
@@ -322,35 +325,36 @@ void rank_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Lan
     out->cells = block->cells;
 }
 
-Verdict *verdict_at(Index *index, ByLeaf *pages, const Leaf *leaf)
+LaneResults *lane_results_at(MatchIndex *index, IdTable *pages, const Leaf *leaf)
 {
-    Verdict **page = (Verdict **)by_leaf(pages, &index->plan_store, leaf->id / VERDICTS_PER_PAGE,
-                                         leaf->section->id_limit / VERDICTS_PER_PAGE + 1);
+    LaneResults **page = (LaneResults **)id_table_at(pages, &index->plan_store, leaf->id / RESULTS_PER_PAGE,
+                                                     leaf->section->id_limit / RESULTS_PER_PAGE + 1);
     if (G_UNLIKELY(*page == NULL))
-        *page = intern_allocate(&index->plan_store, VERDICTS_PER_PAGE * sizeof(Verdict));
-    Verdict *verdict = &(*page)[leaf->id % VERDICTS_PER_PAGE];
-    if (verdict->known != 0)
-        verdict->known &= ~born_since(leaf, verdict->stamp);
-    verdict->stamp = leaf->born_at;
-    return verdict;
+        *page = intern_allocate(&index->plan_store, RESULTS_PER_PAGE * sizeof(LaneResults));
+    LaneResults *results = &(*page)[leaf->id % RESULTS_PER_PAGE];
+    if (results->known != 0)
+        results->known &= ~inserted_since(leaf, results->stamp);
+    results->stamp = leaf->inserted_at;
+    return results;
 }
 
-Mask clause_run(Index *index, Binding *binding, const Leaf *leaf, Mask active, Mask *unsure)
+Mask clause_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Mask *unresolved)
 {
-    Verdict once = {0};
-    Verdict *verdict = is_remembered(binding) ? verdict_at(index, &binding->results, leaf) : &once;
-    if (active & ~verdict->known) {
+    LaneResults once = {0};
+    LaneResults *results = is_remembered(binding) ? lane_results_at(index, &binding->results, leaf) : &once;
+    if (active & ~results->known) {
         Mask missing =
-            (verdict != &once ? worth_running(index, binding, leaf, active) : active) & ~verdict->known;
+            (results != &once ? worth_running(index, binding, leaf, active) : active) & ~results->known;
         Lanes result;
         program_run(index, binding, leaf, missing, &result);
-        verdict->known |= missing;
-        verdict->unsure = (verdict->unsure & ~missing) | (result.types.of[LANE_UNSURE] & missing);
+        results->known |= missing;
+        results->unresolved = (results->unresolved & ~missing) | (result.types.of[LANE_UNRESOLVED] & missing);
         lanes_make_logical(&result, missing);
-        verdict->passing = (verdict->passing & ~missing) | lanes_true(&result, missing);
+        results->passing = (results->passing & ~missing) | lanes_true(&result, missing);
     }
-    if (verdict != &once && (leaf->occupied & (~verdict->known | verdict->passing | verdict->unsure)) == 0)
+    if (results != &once &&
+        (leaf->occupied & (~results->known | results->passing | results->unresolved)) == 0)
         binding_note_failure(index, binding, leaf);
-    *unsure |= verdict->unsure & active;
-    return (verdict->passing | verdict->unsure) & active;
+    *unresolved |= results->unresolved & active;
+    return (results->passing | results->unresolved) & active;
 }

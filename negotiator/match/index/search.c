@@ -7,118 +7,117 @@
 /* Past this, plans are forgotten and made again as they are needed. */
 static const size_t MAX_PLAN_BYTES = (size_t)192 << 20;
 
-static Index *index_new(Matcher *matcher)
+static MatchIndex *index_new(Matcher *matcher)
 {
-    const Pool *pool = matcher->pool;
-    Index *index = g_new0(Index, 1);
+    const PoolClasses *classes = matcher->classes;
+    MatchIndex *index = g_new0(MatchIndex, 1);
     index->matcher = matcher;
-    sides_init(&index->sides, matcher);
-    index->folder = folder_new(&index->sides);
-    index->seatings = g_new0(Seating *, 2 * (size_t)pool->families->len);
-    index->seats = g_new0(SlotSeats, pool->offering->len);
+    partial_init(&index->partial, matcher);
+    index->folding = fold_state_new(&index->partial);
+    index->programs = g_new0(SlotPrograms *, 2 * (size_t)classes->of_slots->len);
+    index->lanes_of = g_new0(SlotLanes, classes->offering->len);
     index->sections = g_ptr_array_new();
     index->changed = g_ptr_array_new();
-    index->plans = g_new0(Plan *, pool->profiles->len);
+    index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
     index->key = g_array_new(FALSE, FALSE, sizeof(uintptr_t));
-    index->limits = g_array_new(FALSE, FALSE, sizeof(Limit));
-    index_seat_slots(index);
+    index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
+    index_insert_slots(index);
     return index;
 }
 
-void index_free(Index *index)
+void index_free(MatchIndex *index)
 {
     intern_store_clear(&index->plan_store);
-    folder_free(index->folder);
-    sides_clear(&index->sides);
+    fold_state_free(index->folding);
+    partial_clear(&index->partial);
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
     g_array_unref(index->key);
-    g_array_unref(index->limits);
-    g_free(index->seatings);
-    g_free(index->seats);
-    g_free(index->plans);
+    g_array_unref(index->thresholds);
+    g_free(index->programs);
+    g_free(index->lanes_of);
+    g_free(index->job_plans);
     g_free(index->memos);
     g_free(index);
 }
 
 /* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
-static bool is_settled(const Search *search, OfferKind kind, const Entrant *entrant)
+static bool is_settled(const IndexSearch *search, OfferKind kind, const IndexedSlot *indexed)
 {
     if (!search->found || search->best == NULL)
         return search->found;
     for (RankLevel level = 0; level < RANK_COUNT; level++) {
         if (search->dynamic >> level & 1)
             return false;
-        double rank = level == RANK_KIND ? kind : static_rank(search, entrant, level);
+        double rank = level == RANK_KIND ? kind : static_rank(search, indexed, level);
         if (rank != search->best->ranks[level])
             return rank < search->best->ranks[level];
     }
-    return strcmp(entrant->name, search->best->slot->name) > 0;
+    return strcmp(indexed->name, search->best->slot->name) > 0;
 }
 
-static bool enter_section(Search *search, Section *section, const Entrant *best_entrant)
+static bool enter_section(IndexSearch *search, Section *section, const IndexedSlot *best)
 {
     double max_cost = search->request->max_cost[section->kind];
     if (max_cost < section->least_cost)
         return false;
-    search->dynamic = section->dynamic_levels | (unsigned)search->plan->rank_varies << RANK_JOB;
-    if (is_settled(search, section->kind, best_entrant))
+    search->dynamic = section->dynamic_levels | (unsigned)search->job_plan->rank_varies << RANK_JOB;
+    if (is_settled(search, section->kind, best))
         return false;
-    search->fleeting =
+    search->reads_usage =
         section->kind != OFFER_FREE && (search->index->matcher->slot_figures & FIGURES_OF_SLOT_USAGE);
-    search->track = plan_track(search->index, search->plan, section);
-    return !search->track->hopeless && !(search->track->cost > max_cost);
+    search->plan = section_plan_for(search->index, search->job_plan, section);
+    return !search->plan->impossible && !(search->plan->cost > max_cost);
 }
 
-static bool is_closed(const Progress *progress, uint32_t leaf_id)
+static bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
 {
-    return progress->closed[leaf_id / LANE_COUNT] & lane_bit(leaf_id % LANE_COUNT);
+    return closed->bits[leaf_id / LANE_COUNT] & lane_bit(leaf_id % LANE_COUNT);
 }
 
-static void search_section(Search *search, Section *section)
+static void search_section(IndexSearch *search, Section *section)
 {
     if (section->leaf_count == 0 || !enter_section(search, section, &section->leaves[0]->first))
         return;
-    Progress *progress = search->progress = track_progress(search->index, search->track, search->request);
-    for (uint32_t position = progress->first_open; position < section->leaf_count; position++) {
+    ClosedLeaves *closed = search->closed = plan_closed_leaves(search->index, search->plan, search->request);
+    for (uint32_t position = closed->first_open; position < section->leaf_count; position++) {
         uint32_t id = section->leaf_ids[position];
-        if (!is_closed(progress, id)) {
+        if (!is_closed(closed, id)) {
             Leaf *leaf = section->leaves[position];
-            if (is_settled(search, section->kind, &leaf->first) || search->track->hopeless)
+            if (is_settled(search, section->kind, &leaf->first) || search->plan->impossible)
                 return;
             search_leaf(search, leaf, ~(Mask)0);
-            if (search->track->bound && !search->track->has_learnt)
-                track_learn_failures(search->index, search->track, progress);
+            if (search->plan->bound && !search->plan->has_learnt)
+                plan_learn_failures(search->index, search->plan, closed);
         }
-        if (position == progress->first_open && is_closed(progress, id))
-            progress->first_open++;
+        if (position == closed->first_open && is_closed(closed, id))
+            closed->first_open++;
     }
 }
 
-static void search_among(Search *search, const GPtrArray *slots)
+static void search_among(IndexSearch *search, const GPtrArray *slots)
 {
     for (guint i = 0; i < slots->len; i++) {
-        uint32_t place = slot_entry(slots->pdata[i])->offering_at;
+        uint32_t place = ((const Slot *)slots->pdata[i])->offering_at;
         for (size_t which = 0; place != NOWHERE && which < 2; which++) {
-            const Seat *seat = &search->index->seats[place].seats[which];
-            if (seat->leaf != NULL &&
-                enter_section(search, seat->leaf->section, &seat->leaf->lanes[seat->lane]))
-                search_leaf(search, seat->leaf, lane_bit(seat->lane));
+            const LaneRef *ref = &search->index->lanes_of[place].lanes_of[which];
+            if (ref->leaf != NULL && enter_section(search, ref->leaf->section, &ref->leaf->lanes[ref->lane]))
+                search_leaf(search, ref->leaf, lane_bit(ref->lane));
         }
     }
 }
 
-static Index *ready_index(Matcher *matcher)
+static MatchIndex *ready_index(Matcher *matcher)
 {
     if (matcher->index == NULL)
         matcher->index = index_new(matcher);
-    Index *index = matcher->index;
+    MatchIndex *index = matcher->index;
     if (index->changed->len > 0)
-        index_reseat_changed(index);
+        index_move_changed(index);
     if (index->plan_store.region.size > MAX_PLAN_BYTES) {
         intern_store_clear(&index->plan_store);
         memset(index->recent_bindings, 0, sizeof index->recent_bindings);
-        memset(index->plans, 0, matcher->pool->profiles->len * sizeof(Plan *));
+        memset(index->job_plans, 0, matcher->classes->of_jobs->len * sizeof(JobPlan *));
     }
     index->searches++;
     return index;
@@ -126,13 +125,14 @@ static Index *ready_index(Matcher *matcher)
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
-    Index *index = ready_index(matcher);
+    MatchIndex *index = ready_index(matcher);
     if (index->sections->len == 0)
         return false;
     index->job = request->job;
-    Search search = {.index = index, .request = request, .plan = plan_for(index, request->job), .best = best};
-    if (best != NULL && !search.plan->ranked)
-        plan_find_rank(index, search.plan);
+    IndexSearch search = {
+        .index = index, .request = request, .job_plan = job_plan_for(index, request->job), .best = best};
+    if (best != NULL && !search.job_plan->ranked)
+        job_plan_find_rank(index, search.job_plan);
     if (request->among != NULL) {
         search_among(&search, request->among);
         return search.found;

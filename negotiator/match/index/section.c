@@ -8,7 +8,7 @@ enum {
     ROOMY_COUNT = 48
 };
 
-static inline int compare_entrants(const Entrant *a, const Entrant *b)
+static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
 {
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
         if (a->ranks[knob] != b->ranks[knob])
@@ -75,27 +75,28 @@ static void drop_leaf(Leaf *leaf)
 static void summarise(Leaf *leaf)
 {
     leaf->first = leaf->lanes[leaf->order[0]];
-    leaf->is_level =
+    leaf->one_pre_job_rank =
         leaf->first.ranks[KNOB_PRE_JOB] == leaf->lanes[leaf->order[leaf->count - 1]].ranks[KNOB_PRE_JOB];
 }
 
-static void give_lane(Leaf *leaf, uint32_t place, const Entrant *entrant)
+static void give_lane(Leaf *leaf, uint32_t place, const IndexedSlot *indexed)
 {
     Section *section = leaf->section;
     unsigned lane = first_lane(~leaf->occupied);
-    leaf->lanes[lane] = *entrant;
+    leaf->lanes[lane] = *indexed;
     leaf->occupied |= lane_bit(lane);
-    leaf->doubtful = entrant->doubtful ? leaf->doubtful | lane_bit(lane) : leaf->doubtful & ~lane_bit(lane);
+    leaf->unresolved =
+        indexed->unresolved ? leaf->unresolved | lane_bit(lane) : leaf->unresolved & ~lane_bit(lane);
     if (place < leaf->count)
         memmove(leaf->order + place + 1, leaf->order + place, leaf->count - place);
     leaf->order[place] = (uint8_t)lane;
     leaf->count++;
-    *entrant->seat = (Seat){leaf, lane};
+    *indexed->ref = (LaneRef){leaf, lane};
     summarise(leaf);
 
-    leaf->born_before = leaf->born_at;
-    leaf->births[lane] = leaf->born_at = ++section->clock;
-    leaf->last_born = lane;
+    leaf->inserted_before = leaf->inserted_at;
+    leaf->lane_stamps[lane] = leaf->inserted_at = ++section->clock;
+    leaf->last_inserted = lane;
     if (section->newest != leaf) {
         unlink_leaf(leaf);
         leaf->older = section->newest;
@@ -115,13 +116,13 @@ static void move_lanes(Leaf *from, uint32_t first, Leaf *to, uint32_t place)
     from->count = first;
 }
 
-/* The last leaf whose best lane comes before the entrant, or else the first. */
-static Leaf *find_leaf(const Section *section, const Entrant *entrant)
+/* The last leaf whose best lane comes before the slot, or else the first. */
+static Leaf *find_leaf(const Section *section, const IndexedSlot *indexed)
 {
     uint32_t low = 0;
     for (uint32_t high = section->leaf_count; high - low > 1;) {
         uint32_t middle = (low + high) / 2;
-        if (compare_entrants(&section->leaves[middle]->first, entrant) < 0)
+        if (compare_slots(&section->leaves[middle]->first, indexed) < 0)
             low = middle;
         else
             high = middle;
@@ -129,12 +130,12 @@ static Leaf *find_leaf(const Section *section, const Entrant *entrant)
     return section->leaves[low];
 }
 
-static uint32_t find_place(const Leaf *leaf, const Entrant *entrant)
+static uint32_t find_place(const Leaf *leaf, const IndexedSlot *indexed)
 {
     uint32_t low = 0;
     for (uint32_t high = leaf->count; low < high;) {
         uint32_t middle = (low + high) / 2;
-        if (compare_entrants(&leaf->lanes[leaf->order[middle]], entrant) < 0)
+        if (compare_slots(&leaf->lanes[leaf->order[middle]], indexed) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -142,35 +143,35 @@ static uint32_t find_place(const Leaf *leaf, const Entrant *entrant)
     return low;
 }
 
-void section_add(Section *section, const Entrant *entrant)
+void section_add(Section *section, const IndexedSlot *indexed)
 {
-    if (section->cutter == NULL)
-        section->least_cost = MIN(section->least_cost, entrant->state->slot->weight);
+    if (section->consumption == NULL)
+        section->least_cost = MIN(section->least_cost, indexed->state->slot->weight);
     if (section->waiting != NULL) {
-        g_array_append_vals(section->waiting, entrant, 1);
+        g_array_append_vals(section->waiting, indexed, 1);
         return;
     }
-    Leaf *leaf = section->leaf_count > 0 ? find_leaf(section, entrant) : add_leaf(section, 0);
+    Leaf *leaf = section->leaf_count > 0 ? find_leaf(section, indexed) : add_leaf(section, 0);
     if (leaf->count == LANE_COUNT) {
         move_lanes(leaf, LANE_COUNT / 2, add_leaf(section, leaf->position + 1), 0);
-        leaf = find_leaf(section, entrant);
+        leaf = find_leaf(section, indexed);
     }
-    give_lane(leaf, find_place(leaf, entrant), entrant);
+    give_lane(leaf, find_place(leaf, indexed), indexed);
 }
 
 static int compare_addresses(const void *a, const void *b)
 {
-    return compare_entrants(*(const Entrant *const *)a, *(const Entrant *const *)b);
+    return compare_slots(*(const IndexedSlot *const *)a, *(const IndexedSlot *const *)b);
 }
 
 void section_build(Section *section)
 {
     g_autoptr(GArray) waiting = g_steal_pointer(&section->waiting);
-    g_autofree const Entrant **sorted = g_new(const Entrant *, waiting->len + 1);
+    g_autofree const IndexedSlot **sorted = g_new(const IndexedSlot *, waiting->len + 1);
     for (guint i = 0; i < waiting->len; i++)
-        sorted[i] = &g_array_index(waiting, Entrant, i);
-    qsort(sorted, waiting->len, sizeof(Entrant *), compare_addresses);
-    uint32_t fill = section->cutter != NULL ? ROOMY_COUNT : LANE_COUNT;
+        sorted[i] = &g_array_index(waiting, IndexedSlot, i);
+    qsort(sorted, waiting->len, sizeof(IndexedSlot *), compare_addresses);
+    uint32_t fill = section->consumption != NULL ? ROOMY_COUNT : LANE_COUNT;
     Leaf *leaf = NULL;
     for (guint i = 0; i < waiting->len; i++) {
         if (leaf == NULL || leaf->count == fill)
@@ -189,14 +190,14 @@ static bool merge_into(Leaf *leaf, uint32_t position)
     return true;
 }
 
-void section_remove(Seat *seat)
+void section_remove(LaneRef *ref)
 {
-    Leaf *leaf = g_steal_pointer(&seat->leaf);
+    Leaf *leaf = g_steal_pointer(&ref->leaf);
     if (leaf == NULL)
         return;
-    uint8_t *place = memchr(leaf->order, (int)seat->lane, leaf->count);
+    uint8_t *place = memchr(leaf->order, (int)ref->lane, leaf->count);
     memmove(place, place + 1, (size_t)(leaf->order + --leaf->count - place));
-    leaf->occupied &= ~lane_bit(seat->lane);
+    leaf->occupied &= ~lane_bit(ref->lane);
     if (leaf->count == 0 || merge_into(leaf, leaf->position - 1) || merge_into(leaf, leaf->position + 1))
         drop_leaf(leaf);
     else

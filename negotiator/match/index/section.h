@@ -1,16 +1,16 @@
 /* Sections: slots that share their programs, kept in order of the ranks that do not depend on the job.
  *
  * A section is a row of leaves, each with up to 64 slots in lanes of no particular order. A slot that
- * changes is taken out and born again in the lane where it now belongs. Every cache notes the section's
- * clock, and forgets just the lanes born since. */
+ * changes is taken out and inserted again in the lane where it now belongs. Every cache notes the section's
+ * clock, and forgets just the lanes inserted since. */
 #pragma once
 
 #include "negotiator/match/index/fold.h"
 
 typedef struct Section Section;
-typedef struct Seating Seating;
+typedef struct SlotPrograms SlotPrograms;
 typedef struct Leaf Leaf;
-typedef struct Column Column;
+typedef struct SlotColumn SlotColumn;
 
 /* The ranks that knobs give, in order. */
 typedef enum {
@@ -33,46 +33,46 @@ static inline RankKnob level_knob(RankLevel level)
 typedef struct {
     Leaf *leaf; /* NULL if the slot has no lane */
     uint32_t lane;
-} Seat;
+} LaneRef;
 
 /* A slot as a section holds it. */
 typedef struct {
     double ranks[KNOB_COUNT]; /* infinite where the job decides */
     const char *name;
     const SlotState *state;
-    const Seating *seating;
-    Seat *seat;
-    bool doubtful; /* its offers must be checked by the plain evaluator */
-} Entrant;
+    const SlotPrograms *programs;
+    LaneRef *ref;
+    bool unresolved; /* its offers must be checked by the plain evaluator */
+} IndexedSlot;
 
-/* What the last track to visit a leaf found there. */
+/* What the last plan to visit a leaf found there. */
 typedef struct {
-    uint64_t track;
+    uint64_t plan;
     uint32_t stamp;
-    Mask alive;    /* not known to fail */
-    Mask untested; /* of those, the ones that have passed only the track's limits */
-    Mask unsure;   /* and the ones that only the plain evaluator can pass */
-    Mask top_of;   /* lanes whose best is `top`, with these ranks */
+    Mask alive;      /* not known to fail */
+    Mask untested;   /* of those, the ones that have passed only the plan's limits */
+    Mask unresolved; /* and the ones that only the plain evaluator can pass */
+    Mask top_of;     /* lanes whose best is `top`, with these ranks */
     unsigned top;
     double top_ranks[RANK_COUNT];
     Mask ranked[RANK_COUNT];
-    Cell *ranks[RANK_COUNT]; /* made on demand */
+    LaneCell *ranks[RANK_COUNT]; /* made on demand */
 } LeafView;
 
 struct Leaf {
     Section *section;
     uint32_t id, position;
-    Mask occupied, doubtful;
+    Mask occupied, unresolved;
     uint32_t count;
-    uint32_t born_at, born_before; /* the last two births */
-    uint32_t last_born;
-    bool is_level;       /* its lanes all have one pre-job rank */
-    Entrant first;       /* a copy of its best */
-    Leaf *older, *newer; /* by last birth */
+    uint32_t inserted_at, inserted_before; /* the last two insertions */
+    uint32_t last_inserted;
+    bool one_pre_job_rank; /* its lanes all have one pre-job rank */
+    IndexedSlot first;     /* a copy of its best */
+    Leaf *older, *newer;   /* by last insertion */
     LeafView view;
     uint8_t order[LANE_COUNT]; /* its lanes, best first */
-    uint32_t births[LANE_COUNT];
-    Entrant lanes[LANE_COUNT];
+    uint32_t lane_stamps[LANE_COUNT];
+    IndexedSlot lanes[LANE_COUNT];
 };
 
 /* How slots are cut: the same for all that have the same resources and consumption policy. */
@@ -80,16 +80,16 @@ typedef struct {
     const ResourceList *resources;
     int weighing; /* the resource whose amount is the cost, or -1 */
     const Expr *amounts[];
-} Cutter;
+} ConsumptionPolicy;
 
 struct Section {
     InternStore *store;
     uint32_t index;
     OfferKind kind;
-    const Cutter *cutter;    /* NULL if slots are taken whole */
-    const Seating *model;    /* for the programs */
-    unsigned dynamic_levels; /* a bit for the level of each knob that depends on the job */
-    bool plain;              /* it has no programs: every offer is worked out by the plain evaluator */
+    const ConsumptionPolicy *consumption; /* NULL if slots are taken whole */
+    const SlotPrograms *model;            /* for the programs */
+    unsigned dynamic_levels;              /* a bit for the level of each knob that depends on the job */
+    bool plain; /* it has no programs: every offer is worked out by the plain evaluator */
     double least_cost;
 
     Leaf **leaves;
@@ -98,17 +98,18 @@ struct Section {
     Leaf *newest, *unused;
     uint32_t clock;
     uint32_t reshaped_at; /* when positions last changed */
-    GArray *waiting;      /* of Entrant, until the section is first built */
+    GArray *waiting;      /* of IndexedSlot, until the section is first built */
 };
 
-/* Until section_build(), entrants are only collected. */
-void section_add(Section *section, const Entrant *entrant);
+/* Until section_build(), slots are only collected. */
+void section_add(Section *section, const IndexedSlot *indexed);
 void section_build(Section *section);
-void section_remove(Seat *seat);
+void section_remove(LaneRef *ref);
 
-static inline Mask born_since(const Leaf *leaf, uint32_t stamp)
+static inline Mask inserted_since(const Leaf *leaf, uint32_t stamp)
 {
-    if (leaf->born_at <= stamp)
+    if (leaf->inserted_at <= stamp)
         return 0;
-    return leaf->born_before <= stamp ? lane_bit(leaf->last_born) : stamps_after(leaf->births, stamp);
+    return leaf->inserted_before <= stamp ? lane_bit(leaf->last_inserted)
+                                          : stamps_after(leaf->lane_stamps, stamp);
 }

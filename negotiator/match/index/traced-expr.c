@@ -4,72 +4,74 @@ enum {
     MAX_LEARNT = 64
 };
 
-struct Watched {
+struct TracedExpr {
     const Expr *expr;
-    Side side;
+    MatchSide side;
     uint32_t count;
     const Name *learnt[MAX_LEARNT];
 };
 
-Watched *watched_for(Sides *sides, const Expr *expr, Side side)
+TracedExpr *traced_expr_for(PartialEvaluator *partial, const Expr *expr, MatchSide side)
 {
     bool is_new = false;
-    const uintptr_t key[] = {KEY_WATCHED, (uintptr_t)sides_canonical(sides, expr), side};
-    Watched *watched = intern_record(&sides->store, key, G_N_ELEMENTS(key), sizeof *watched, &is_new);
-    watched->expr = expr;
-    watched->side = side;
-    return watched;
+    const uintptr_t key[] = {KEY_TRACED, (uintptr_t)partial_canonical(partial, expr), side};
+    TracedExpr *traced = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *traced, &is_new);
+    traced->expr = expr;
+    traced->side = side;
+    return traced;
 }
 
 /* A class's record is the number of names that it stands for. */
-Atom watched_class(Sides *sides, const Watched *watched, const Viewpoint *job)
+Atom traced_reads_id(PartialEvaluator *partial, const TracedExpr *traced, const PartialScope *job)
 {
-    uintptr_t key[MAX_LEARNT + 1] = {(uintptr_t)watched};
-    for (uint32_t i = 0; i < watched->count; i++) {
-        if (viewpoint_lacks(job, watched->learnt[i]))
-            return ATOM_UNSURE;
-        key[i + 1] = (uintptr_t)sides_definition(sides, &job->scope, watched->learnt[i]);
+    uintptr_t key[MAX_LEARNT + 1] = {(uintptr_t)traced};
+    for (uint32_t i = 0; i < traced->count; i++) {
+        if (partial_scope_lacks(job, traced->learnt[i]))
+            return ATOM_UNRESOLVED;
+        key[i + 1] = (uintptr_t)partial_definition(partial, &job->scope, traced->learnt[i]);
     }
     bool is_new = false;
-    uint32_t *covered = intern_record(&sides->store, key, watched->count + 1, sizeof *covered, &is_new);
-    *covered = watched->count;
+    uint32_t *covered = intern_record(&partial->store, key, traced->count + 1, sizeof *covered, &is_new);
+    *covered = traced->count;
     return (Atom){LANE_BOXED, {.pointer = covered}};
 }
 
 typedef struct {
-    Sides *sides;
-    Watched *watched;
+    PartialEvaluator *partial;
+    TracedExpr *traced;
     uint32_t covered;
-    const Viewpoint *slot;
+    const PartialScope *slot;
     bool read_more;
-} Lookout;
+} ReadTracer;
 
 static void note_lookup(const Scope *scope, const Name *name, void *data)
 {
-    Lookout *lookout = data;
-    if (scope == &lookout->slot->scope || name == NULL) {
-        lookout->read_more |= name == NULL || viewpoint_lacks(lookout->slot, name);
+    ReadTracer *tracer = data;
+    if (scope == &tracer->slot->scope || name == NULL) {
+        tracer->read_more |= name == NULL || partial_scope_lacks(tracer->slot, name);
         return;
     }
-    Watched *watched = lookout->watched;
+    TracedExpr *traced = tracer->traced;
     uint32_t place = 0;
-    while (place < watched->count && !name_equal(watched->learnt[place], name))
+    while (place < traced->count && !name_equal(traced->learnt[place], name))
         place++;
-    lookout->read_more |= place >= lookout->covered;
-    if (place == watched->count && place < MAX_LEARNT)
-        watched->learnt[watched->count++] =
-            expr_name(sides_keep(lookout->sides, expr_new_reference(name->key)));
+    tracer->read_more |= place >= tracer->covered;
+    if (place == traced->count && place < MAX_LEARNT)
+        traced->learnt[traced->count++] =
+            expr_name(partial_keep(tracer->partial, expr_new_reference(name->key)));
 }
 
-Atom watched_evaluate(Sides *sides, Watched *watched, Atom job_class, const Viewpoint *job,
-                      const Viewpoint *slot)
+Atom traced_evaluate(PartialEvaluator *partial, TracedExpr *traced, Atom job_reads, const PartialScope *job,
+                     const PartialScope *slot)
 {
-    Evaluator *evaluator = sides->matcher->evaluator;
-    Lookout lookout = {sides, watched, *(const uint32_t *)job_class.cell.pointer, slot, false};
+    Evaluator *evaluator = partial->matcher->evaluator;
+    ReadTracer tracer = {partial, traced, *(const uint32_t *)job_reads.cell.pointer, slot, false};
     evaluator_take_reads(evaluator);
-    evaluator_observe(evaluator, note_lookup, &lookout);
-    Atom result = watched->side == SIDE_JOB ? sides_evaluate(sides, watched->expr, &job->scope, &slot->scope)
-                                            : sides_evaluate(sides, watched->expr, &slot->scope, &job->scope);
+    evaluator_observe(evaluator, note_lookup, &tracer);
+    Atom result = traced->side == SIDE_JOB
+                      ? partial_evaluate(partial, traced->expr, &job->scope, &slot->scope)
+                      : partial_evaluate(partial, traced->expr, &slot->scope, &job->scope);
     evaluator_observe(evaluator, NULL, NULL);
-    return lookout.read_more || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNSURE : result;
+    return tracer.read_more || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNRESOLVED
+                                                                                     : result;
 }

@@ -1,15 +1,15 @@
 /* Expressions such as eval(Text), whose reads cannot be told in advance. The job attributes that one reads
- * are learnt by watching it, and jobs that agree in all those learnt so far share its results. */
+ * are learnt by tracing it, and jobs that agree in all those learnt so far share its results. */
 #pragma once
 
 #include "negotiator/match/index/partial-eval.h"
 
-typedef struct Watched Watched;
+typedef struct TracedExpr TracedExpr;
 
 /* `side` is that of the ad that has the expression. */
-Watched *watched_for(Sides *sides, const Expr *expr, Side side);
+TracedExpr *traced_expr_for(PartialEvaluator *partial, const Expr *expr, MatchSide side);
 /* As sides_class(). */
-Atom watched_class(Sides *sides, const Watched *watched, const Viewpoint *job);
-/* Unsure if it read more of the job than the class stands for. */
-Atom watched_evaluate(Sides *sides, Watched *watched, Atom job_class, const Viewpoint *job,
-                      const Viewpoint *slot);
+Atom traced_reads_id(PartialEvaluator *partial, const TracedExpr *traced, const PartialScope *job);
+/* Unresolved if it read more of the job than the class stands for. */
+Atom traced_evaluate(PartialEvaluator *partial, TracedExpr *traced, Atom job_reads, const PartialScope *job,
+                     const PartialScope *slot);

@@ -1,0 +1,90 @@
+/* What the matcher needs of a pool beyond pool.h: its slots and jobs sorted into classes that match alike.
+ * As there, all is valid from pool_prepare() until the next change. It is read-only, but for two memos that
+ * the pool stores for the matcher, so that they outlast a cycle: Signature.risks and KeptRanks. */
+#pragma once
+
+#include "negotiator/pool/pool.h"
+#include "negotiator/pool/references.h"
+#include "negotiator/pool/resources.h"
+
+/* The attributes of an ad that matching can read, kept once for all the ads that agree in them. */
+struct Signature {
+    uint64_t hash; /* the same in every process, whatever the order of the lookups */
+    Lookup *lookups;
+    uint32_t lookup_count;
+    bool any_literal; /* all literals count as equal */
+    const Ad *ad;     /* one that has these lookups */
+    unsigned figures; /* the submitter's figures that it names */
+    bool whole, reads_any_target;
+    uint8_t risks; /* 0 until match/risks.c has worked them out */
+    ExprTraits traits;
+    uint32_t users;
+
+    /* Private. */
+    uint64_t variant;               /* tells apart signatures that agree in their lookups */
+    struct SignificantAttr **attrs; /* what it reads of the other ad */
+    uint32_t attr_count;
+    void *data; /* its class or autocluster; NULL at first */
+};
+
+/* Whether it names this attribute of the other ad. */
+bool signature_targets(const Signature *signature, const Name *name);
+
+/* Slots whose expressions are the same, as far as matching reads them; their literals may differ. */
+struct SlotClass {
+    Signature *signature;
+    uint32_t index;                /* its place in PoolClasses.of_slots */
+    const ResourceList *resources; /* NULL if its slots are taken whole */
+    uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
+    bool occupied;
+    bool read_by_jobs; /* some attribute that jobs read is no literal */
+};
+
+/* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
+struct JobClass {
+    Signature *signature;
+    uint32_t index; /* its place in PoolClasses.of_jobs */
+};
+
+/* The arrays are in no stated order. */
+typedef struct {
+    GPtrArray *offering; /* the slots that have a class */
+    GPtrArray *of_slots, *of_jobs;
+    ExprTraits policy_traits; /* of the rank and preemption knobs */
+} PoolClasses;
+
+const PoolClasses *pool_classes(const Pool *pool);
+const MatchPolicy *pool_policy(const Pool *pool);
+/* Its clock is that of pool_prepare(). A borrower resets it. */
+Evaluator *pool_evaluator(Pool *pool);
+
+/* NEGOTIATOR_PRE_JOB_RANK and NEGOTIATOR_POST_JOB_RANK, where they follow from the slot's ad alone. */
+typedef struct {
+    uint8_t known; /* a bit for each */
+    double values[2];
+} KeptRanks;
+
+/* Empty at first, and kept until the slot leaves the pool. */
+KeptRanks *slot_kept_ranks(const Slot *slot);
+const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
+
+static inline void prefetch_ad(const Ad *ad)
+{
+    enum {
+        CACHE_LINE = 64,
+        TYPICAL_SIZE = 8 * CACHE_LINE,
+    };
+    for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)ad + offset);
+}
+
+/* An attribute's value with no target, without starting an evaluation for a literal. */
+static inline Value value_in_ad(Evaluator *evaluator, const Ad *ad, const Expr *expr)
+{
+    if (expr == NULL)
+        return VALUE_OF_UNDEFINED;
+    if (expr_kind(expr) == EXPR_LITERAL)
+        return expr_literal(expr);
+    evaluator_seed(evaluator, 0);
+    return evaluate(evaluator, expr, &(Scope){.ad = ad}, NULL);
+}
