@@ -5,6 +5,8 @@ No two slots and no two turns tie, and no pool meets a deliberate difference (se
 
 import random
 
+import case_file
+
 USERS = ("ana", "bo", "cy", "dee", "eli")
 DOMAIN = "example.org"
 FITS = "Start && TARGET.RequestCpus <= Cpus && TARGET.RequestMemory <= Memory"
@@ -66,12 +68,13 @@ class Scenario:
     def maybe_without_preemption(self):
         self.config |= self.sometimes(0.4, NEGOTIATOR_CONSIDER_PREEMPTION="false")
 
+    def as_case(self):
+        return {"now": f"{NOW}\n", "config": case_file.long_form([self.config]), "slots": self.slots,
+                "jobs": self.jobs, "userprio": self.accounts}
+
     def write(self, folder):
-        folder.mkdir(parents=True)
+        case_file.unpack(self.as_case(), folder)
         (folder / "now").write_text(f"{NOW}\n")
-        for name, ads in {"slots.ads": self.slots, "jobs.ads": self.jobs, "userprio.ads": self.accounts,
-                          "config": [self.config]}.items():
-            (folder / name).write_text("\n".join("".join(f"{key} = {ad[key]}\n" for key in ad) for ad in ads))
 
 
 def global_job_prios(pool):

@@ -1,16 +1,20 @@
 """Haggle's matches against those of HTCondor's own negotiator, on generated pools and in a running one.
 `make check-htcondor` runs this.
 
-`test_agreement.py record FAMILY SEED...` keeps pools, with HTCondor's matches, under tests/negotiator/cycle/recorded.
+`test_agreement.py record FAMILY SEED...` keeps pools, with HTCondor's matches, in
+tests/negotiator/cycle/cases/recorded.
 """
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import case_file
 from harness import SOURCE, HaggleTest
 from real_pool import PEER, RealPool, eventually
 from scenarios import FAMILIES, NOW, Scenario
@@ -96,10 +100,12 @@ class UnderHTCondor(UnderHaggle):
 
 def record(family, *seeds):
     for seed in seeds:
-        scenario, case = Scenario(family, seed), SOURCE / "tests/negotiator/cycle/recorded" / f"{family}-{seed}"
-        matches = htcondors_cycle(scenario, case)["matches"]
-        answer = case / ("expected-whole-slots.tsv" if scenario.whole_slots else "expected.tsv")
-        answer.write_text("".join(f"{match}\n" for match in matches))
+        scenario = Scenario(family, seed)
+        with tempfile.TemporaryDirectory() as folder:
+            matches = htcondors_cycle(scenario, Path(folder))["matches"]
+        title = "expected --whole-slots" if scenario.whole_slots else "expected"
+        case_file.write(SOURCE / f"tests/negotiator/cycle/cases/recorded/{family}-{seed}.case",
+                        scenario.as_case() | {title: "".join(f"{match}\n" for match in matches)})
 
 
 if __name__ == "__main__":

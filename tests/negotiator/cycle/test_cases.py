@@ -1,46 +1,45 @@
-"""Both engines on the model-written and generated pools of cases.tar.xz, and on real sites' ads.
-
-A case is a folder of inputs with expected.tsv. The answers under same/ are HTCondor's. Those under different/
-meet a deliberate difference, and htcondor.tsv there is what HTCondor does. The cases under recorded/ come from
-tests/htcondor/test_agreement.py, with the answers of HTCondor 23.9 (25.14 gives the same).
-"""
+"""Both engines on the pools of cases/, which its README describes, and on real sites' ads."""
 
 import json
-import tarfile
 import unittest
 
+import case_file
 from harness import SHARED, SOURCE, HaggleTest, needs_shared
 
+CASES = SOURCE / "tests/negotiator/cycle/cases"
 ENGINES = ("indexed", "reference")
-FILES = {"--slots": "slots.ads", "--jobs": "jobs.ads", "--userprio": "userprio.ads", "--config": "config"}
 
 
-def options_for(case):
-    options = [word for option, name in FILES.items() if (case / name).exists() for word in (option, case / name)]
-    return options + (["--now", (case / "now").read_text().strip()] if (case / "now").exists() else [])
+def options_for(folder):
+    return ["--slots", folder / "slots.ads", "--jobs", folder / "jobs.ads", "--userprio", folder / "userprio.ads",
+            "--config", folder / "config"]
 
 
 class Cases(HaggleTest):
-    def test_expected_matches(self):
-        with tarfile.open(SOURCE / "tests/negotiator/cycle/cases.tar.xz") as archive:
-            for member in archive:
-                if member.isfile():
-                    self.write(member.name, archive.extractfile(member).read())
-        self.assertEqual(len(list(self.folder.glob("*/*/expected.tsv"))), 166)
-        self.check_answers(self.folder, "*/*/expected*.tsv")
+    def test_htcondors_matches(self):
+        self.check_cases("same")
 
-    def test_matches_recorded_from_htcondor(self):
-        self.check_answers(SOURCE / "tests/negotiator/cycle/recorded", "*/expected*.tsv")
+    def test_deliberate_differences(self):
+        self.check_cases("different")
 
-    def check_answers(self, folder, pattern):
-        answers = sorted(folder.glob(pattern))
-        self.assertGreater(len(answers), 5)
-        for answer in answers:
-            options = options_for(answer.parent) + (["--whole-slots"] if "whole" in answer.name else [])
-            for engine in ENGINES:
-                with self.subTest(answer=str(answer.relative_to(folder)), engine=engine):
-                    result = self.haggle("negotiate", *options, "--format", "tsv", "--engine", engine)
-                    self.assertEqual(result.stdout, answer.read_text())
+    def test_matches_recorded_by_the_agreement_test(self):
+        self.check_cases("recorded")
+
+    def check_cases(self, kind):
+        paths = sorted((CASES / kind).glob("*.case"))
+        self.assertTrue(paths)
+        for path in paths:
+            case = case_file.read(path)
+            case_file.unpack(case, self.folder)
+            options = options_for(self.folder) + (["--now", case["now"].strip()] if "now" in case else [])
+            answers = [title for title in case if title.startswith("expected")]
+            self.assertTrue(answers, path)
+            for title in answers:
+                for engine in ENGINES:
+                    with self.subTest(case=path.name, answer=title, engine=engine):
+                        result = self.haggle("negotiate", *options, *title.split()[1:], "--format", "tsv",
+                                             "--engine", engine)
+                        self.assertEqual(result.stdout, case[title])
 
     def agreed(self, *options):
         outputs = [self.haggle("negotiate", *options, "--format=json", "--engine", each).stdout for each in ENGINES]

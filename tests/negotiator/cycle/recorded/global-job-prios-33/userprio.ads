@@ -1,7 +1,0 @@
-Name = "bo@example.org"
-PriorityFactor = 1000.0
-Priority = 500.0
-
-Name = "eli@example.org"
-PriorityFactor = 1000.0
-Priority = 2000.0
