@@ -2,12 +2,13 @@ libclassad_la_SOURCES = \
 	classad/ad-builder.c \
 	classad/ad.c classad/ad.h \
 	classad/arena.c classad/arena.h \
+	classad/argument-list.c classad/argument-list.h \
 	classad/eval.c classad/eval.h \
 	classad/evaluator.h \
 	classad/expr.c classad/expr.h \
 	classad/interpret.c \
-	classad/job-status.h \
 	classad/invariant.h \
+	classad/job-status.h \
 	classad/layout.c classad/layout.h \
 	classad/limits.h \
 	classad/literal.h \
@@ -17,10 +18,10 @@ libclassad_la_SOURCES = \
 	classad/parse.c classad/parse.h \
 	classad/print.c \
 	classad/quantity.h \
+	classad/signals.c classad/signals.h \
 	classad/times.c classad/times.h \
 	classad/user-map.h \
 	classad/value.h \
-	classad/words.c classad/words.h \
 	classad/builtins/builtins.h \
 	classad/builtins/calendar.c \
 	classad/builtins/call.c \

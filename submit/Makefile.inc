@@ -4,11 +4,10 @@ libsubmit_a_SOURCES = \
 	submit/commands.c submit/commands.def \
 	submit/description.c submit/description.h \
 	submit/distribution.c submit/distribution.h \
-	submit/draft.c submit/draft.h \
 	submit/features.c \
 	submit/files.c \
 	submit/invocation.c \
+	submit/job-builder.c submit/job-builder.h \
 	submit/queue.c submit/queue.h \
 	submit/requests.c \
-	submit/requirements.c \
-	submit/signals.c submit/signals.h
+	submit/requirements.c

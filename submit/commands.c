@@ -1,9 +1,9 @@
 /* The table of commands: the plain ones, which set one attribute, and what a Haggle pool does not provide. */
 #include "classad/literal.h"
+#include "classad/signals.h"
 #include "config/macros-private.h"
 #include "config/suggest.h"
-#include "submit/draft.h"
-#include "submit/signals.h"
+#include "submit/job-builder.h"
 
 #include <string.h>
 

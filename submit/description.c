@@ -1,7 +1,7 @@
 /* Reading a description: its statements, and the macros that submit itself defines. */
 #include "config/macros-private.h"
 #include "submit/distribution.h"
-#include "submit/draft.h"
+#include "submit/job-builder.h"
 #include "submit/queue.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Commands that ask something of the machine, and bring other attributes with them. */
-#include "submit/draft.h"
+#include "submit/job-builder.h"
 
 #include <string.h>
 

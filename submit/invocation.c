@@ -1,7 +1,7 @@
 /* Arguments and environment. Each has an old notation, and a new one that stands in double quotes. */
-#include "classad/words.h"
+#include "classad/argument-list.h"
 #include "config/macros-private.h"
-#include "submit/draft.h"
+#include "submit/job-builder.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The job's Requirements: the user's own, and the clauses that condor_submit adds. */
-#include "submit/draft.h"
+#include "submit/job-builder.h"
 
 #include <string.h>
 

@@ -1,15 +1,18 @@
 libtools_a_SOURCES = \
+	tools/advertise.c \
+	tools/backup.c \
 	tools/eval.c \
+	tools/history.c \
 	tools/htcondor.c \
+	tools/job-actions.c \
+	tools/metrics.c \
+	tools/pool-control.c \
 	tools/quota.c \
 	tools/rank.c \
 	tools/rebalance.c \
 	tools/reservations.c \
+	tools/wait.c \
 	tools/worker.c \
-	tools/admin/advertise.c \
-	tools/admin/backup.c \
-	tools/admin/control.c \
-	tools/admin/metrics.c \
 	tools/command/command.c tools/command/command.h \
 	tools/command/commands.def \
 	tools/command/config-options.c tools/command/config-options.h \
@@ -29,39 +32,35 @@ libtools_a_SOURCES = \
 	tools/config/check/templates.c \
 	tools/config/check/values.c \
 	tools/listing/ad-output.c tools/listing/ad-output.h \
-	tools/listing/job-tables.c tools/listing/job-tables.h \
-	tools/listing/q.c \
-	tools/listing/slot-tables.c tools/listing/slot-tables.h \
-	tools/listing/status.c \
+	tools/listing/cells.c tools/listing/cells.h \
+	tools/listing/fields.c tools/listing/fields.h \
 	tools/negotiate/against.c \
 	tools/negotiate/negotiate.c \
 	tools/negotiate/print-json.c \
 	tools/negotiate/print-table.c \
 	tools/negotiate/print-tsv.c \
 	tools/negotiate/print.h \
-	tools/output/cells.c tools/output/cells.h \
-	tools/output/chart.c tools/output/chart.h \
 	tools/output/duration.c tools/output/duration.h \
-	tools/output/fields.c tools/output/fields.h \
 	tools/output/json.c tools/output/json.h \
 	tools/output/output.c tools/output/output.h \
+	tools/output/phrases.c tools/output/phrases.h \
 	tools/output/progress.c tools/output/progress.h \
 	tools/output/table.c tools/output/table.h \
 	tools/output/terminal.c tools/output/terminal.h \
-	tools/output/words.c tools/output/words.h \
-	tools/queue/act.c \
-	tools/queue/history.c \
-	tools/queue/wait.c \
+	tools/q/job-tables.c tools/q/job-tables.h \
+	tools/q/q.c \
+	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \
 	tools/serve/serve.c \
+	tools/simulate/chart.c tools/simulate/chart.h \
+	tools/simulate/parallel-runs.c tools/simulate/parallel-runs.h \
 	tools/simulate/print-json.c \
 	tools/simulate/report.c tools/simulate/report.h \
-	tools/simulate/runs.c tools/simulate/runs.h \
 	tools/simulate/sheets.c tools/simulate/sheets.h \
 	tools/simulate/simulate.c \
 	tools/source/ad-file.c tools/source/ad-file.h \
 	tools/source/inquiry.c tools/source/inquiry.h \
-	tools/source/job-choice.c tools/source/job-choice.h \
+	tools/source/job-selection.c tools/source/job-selection.h \
 	tools/source/nearest-job.c tools/source/nearest-job.h \
 	tools/source/negotiation.c tools/source/negotiation.h \
 	tools/source/operands.c tools/source/operands.h \
@@ -69,8 +68,10 @@ libtools_a_SOURCES = \
 	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
 	tools/source/snapshot-live.c tools/source/snapshot-live.h \
 	tools/source/snapshot.c tools/source/snapshot.h \
-	tools/submit/sender.c tools/submit/sender.h \
+	tools/status/slot-tables.c tools/status/slot-tables.h \
+	tools/status/status.c \
 	tools/submit/submission.c tools/submit/submission.h \
+	tools/submit/submit-session.c tools/submit/submit-session.h \
 	tools/submit/submit.c \
 	tools/submit/unmatchable-warning.c tools/submit/unmatchable-warning.h \
 	tools/userprio/accounts.c \
@@ -82,7 +83,6 @@ libtools_a_SOURCES = \
 	tools/userprio/since.c \
 	tools/userprio/targets.c tools/userprio/targets.h \
 	tools/userprio/userprio.c tools/userprio/userprio.h \
-	tools/why/choices.c tools/why/choices.h \
 	tools/why/mismatch.c tools/why/mismatch.h \
 	tools/why/verdict-json.c \
 	tools/why/verdict-print.c \

@@ -5,7 +5,7 @@
 #include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
 #include "tools/output/output.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 #include "tools/source/inquiry.h"
 
 #include <math.h>

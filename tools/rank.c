@@ -3,9 +3,9 @@
 #include "negotiator/ads/defaults.h"
 #include "negotiator/explain/no-offer.h"
 #include "tools/command/command.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
+#include "tools/ranking/ranked-offers.h"
 #include "tools/source/inquiry.h"
-#include "tools/why/choices.h"
 
 #include <unistd.h>
 

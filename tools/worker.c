@@ -8,11 +8,11 @@
 #include "tools/command/connect.h"
 #include "tools/command/log.h"
 #include "worker/cgroup.h"
+#include "worker/cleaner.h"
+#include "worker/job-tag.h"
 #include "worker/link.h"
 #include "worker/machine.h"
-#include "worker/mark.h"
 #include "worker/starter.h"
-#include "worker/sweeper.h"
 #include "worker/system.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "worker/launch.h"
 
-#include "classad/words.h"
+#include "classad/argument-list.h"
 #include "config/macros-private.h"
 #include "worker/scratch.h"
 

@@ -2,10 +2,10 @@
 
 #include "classad/eval.h"
 #include "classad/literal.h"
+#include "worker/claim-table.h"
 #include "worker/launch.h"
 #include "worker/lease.h"
 #include "worker/machine.h"
-#include "worker/runs.h"
 #include "worker/system.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  */
 #include "collector/folder-origin.h"
 #include "worker/cgroup.h"
+#include "worker/job-tag.h"
 #include "worker/launch.h"
-#include "worker/mark.h"
 #include "worker/system.h"
 
 #include <errno.h>

@@ -1,13 +1,13 @@
 #include "worker/starter.h"
 
+#include "classad/signals.h"
 #include "collector/rpc/ad-list.h"
-#include "submit/signals.h"
 #include "worker/cgroup.h"
+#include "worker/claim-file.h"
+#include "worker/job-tag.h"
 #include "worker/launch.h"
 #include "worker/lease.h"
-#include "worker/mark.h"
 #include "worker/processes.h"
-#include "worker/record.h"
 #include "worker/scratch.h"
 #include "worker/system.h"
 

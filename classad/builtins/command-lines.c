@@ -1,6 +1,6 @@
 /* Functions of a job's arguments and environment. */
+#include "classad/argument-list.h"
 #include "classad/builtins/builtins.h"
-#include "classad/words.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "classad/signals.h"
 #include "negotiator/rules/topology.h"
-#include "submit/signals.h"
 
 #include <math.h>
 #include <string.h>

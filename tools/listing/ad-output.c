@@ -2,7 +2,7 @@
 
 #include "classad/formats/writer.h"
 #include "tools/command/command.h"
-#include "tools/output/fields.h"
+#include "tools/listing/fields.h"
 
 #include <string.h>
 

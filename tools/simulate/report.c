@@ -1,6 +1,6 @@
 #include "tools/simulate/report.h"
 
-#include "tools/output/chart.h"
+#include "tools/simulate/chart.h"
 #include "tools/simulate/sheets.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "negotiator/explain/analysis.h"
 #include "tools/output/json.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 #include "tools/source/negotiation.h"
 #include "tools/source/snapshot.h"
 

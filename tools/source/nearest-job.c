@@ -3,7 +3,7 @@
 #include "classad/eval.h"
 #include "config/suggest.h"
 #include "server/queue.h"
-#include "tools/source/job-choice.h"
+#include "tools/source/job-selection.h"
 
 #include <math.h>
 #include <string.h>

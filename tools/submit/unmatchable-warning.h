@@ -1,8 +1,8 @@
 /* The warning that no machine in the pool could ever run a job. */
 #pragma once
 
-#include "tools/submit/sender.h"
 #include "tools/submit/submission.h"
+#include "tools/submit/submit-session.h"
 
 /* Advice only: it gives up in silence if the pool stops answering, or if there is too much to look at. */
 void warn_of_unmatchable_jobs(const Sender *sender, const Submission *submission);

@@ -2,7 +2,7 @@
 #include "classad/formats/writer.h"
 #include "collector/rpc/client.h"
 #include "tools/command/command.h"
-#include "tools/output/fields.h"
+#include "tools/listing/fields.h"
 #include "tools/output/output.h"
 #include "tools/userprio/userprio.h"
 

@@ -1,9 +1,9 @@
 #include "tools/userprio/priority-table.h"
 
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/output/output.h"
+#include "tools/output/phrases.h"
 #include "tools/output/terminal.h"
-#include "tools/output/words.h"
 #include "tools/userprio/priority-rows.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* haggle userprio -shares and -getreslist: what submitters hold now. */
 #include "classad/literal.h"
 #include "negotiator/result/result-ads.h"
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/output/output.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 #include "tools/userprio/userprio.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "classad/literal.h"
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 #include "tools/userprio/delivery.h"
 #include "tools/userprio/userprio.h"
 

@@ -3,8 +3,8 @@
 
 #include "tools/command/command.h"
 #include "tools/output/output.h"
+#include "tools/output/phrases.h"
 #include "tools/output/terminal.h"
-#include "tools/output/words.h"
 #include "tools/userprio/priority-table.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "tools/why/mismatch.h"
 
 #include "negotiator/match/emptied.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 
 #include <math.h>
 

@@ -3,9 +3,9 @@
 
 #include "negotiator/explain/analysis.h"
 #include "negotiator/match/emptied.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
+#include "tools/ranking/ranked-offers.h"
 #include "tools/source/inquiry.h"
-#include "tools/why/choices.h"
 #include "tools/why/mismatch.h"
 
 typedef enum {

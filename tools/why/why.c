@@ -2,9 +2,9 @@
 #include "tools/why/why.h"
 
 #include "tools/command/command.h"
-#include "tools/output/fields.h"
+#include "tools/listing/fields.h"
 #include "tools/output/output.h"
-#include "tools/source/job-choice.h"
+#include "tools/source/job-selection.h"
 #include "tools/why/verdict.h"
 
 #include <string.h>

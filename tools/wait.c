@@ -2,7 +2,7 @@
 #include "tools/command/command.h"
 #include "tools/command/connect.h"
 #include "tools/output/output.h"
-#include "tools/source/job-choice.h"
+#include "tools/source/job-selection.h"
 
 /* How long a server may take to come back. */
 static const double RESTART_SECONDS = 300;

@@ -1,4 +1,4 @@
-#include "submit/draft.h"
+#include "submit/job-builder.h"
 
 #include "config/macros-private.h"
 

@@ -4,7 +4,7 @@
  * waits for that and then does the same. So no part of a job runs on while another machine starts it. */
 #pragma once
 
-#include "worker/record.h"
+#include "worker/claim-file.h"
 
 /* Kills what is left of the job and removes its scratch folder. The starter must be gone. Any thread may call
  * this. */

@@ -1,4 +1,4 @@
-#include "tools/source/job-choice.h"
+#include "tools/source/job-selection.h"
 
 #include "server/queue.h"
 #include "tools/command/command.h"

@@ -1,8 +1,8 @@
-#include "worker/runs.h"
+#include "worker/claim-table.h"
 
 #include "classad/eval.h"
+#include "worker/cleaner.h"
 #include "worker/starter.h"
-#include "worker/sweeper.h"
 #include "worker/system.h"
 
 #include <gio/gunixoutputstream.h>

@@ -1,10 +1,10 @@
 /* haggle status */
 #include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
-#include "tools/listing/slot-tables.h"
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/source/inquiry.h"
 #include "tools/source/operands.h"
+#include "tools/status/slot-tables.h"
 
 static gboolean compact, totals_only, claimed, available, any_type, negotiator;
 

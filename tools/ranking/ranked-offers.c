@@ -1,7 +1,7 @@
-#include "tools/why/choices.h"
+#include "tools/ranking/ranked-offers.h"
 
 #include "classad/job-status.h"
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 
 #include <math.h>
 #include <string.h>

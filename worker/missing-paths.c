@@ -1,4 +1,4 @@
-#include "worker/unseen.h"
+#include "worker/missing-paths.h"
 
 #include "classad/literal.h"
 #include "config/config.h"

@@ -1,4 +1,4 @@
-#include "tools/output/chart.h"
+#include "tools/simulate/chart.h"
 
 #include "tools/output/terminal.h"
 #include "tools/simulate/sheets.h"

@@ -4,7 +4,7 @@
 #include "tools/command/connect.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"
-#include "tools/source/job-choice.h"
+#include "tools/source/job-selection.h"
 
 #define JOBS "[OPTION...] [JOB | CLUSTER | OWNER]..."
 #define NO_VALUE INT64_MIN

@@ -1,4 +1,4 @@
-#include "tools/output/words.h"
+#include "tools/output/phrases.h"
 
 #include "classad/quantity.h"
 #include "tools/output/output.h"

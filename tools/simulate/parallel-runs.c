@@ -1,6 +1,6 @@
 /* The first configuration runs here, and each other in a child process: threads would contend for the
  * reference counts of the ads that they share. */
-#include "tools/simulate/runs.h"
+#include "tools/simulate/parallel-runs.h"
 
 #include "tools/command/command.h"
 #include "tools/negotiate/print.h"

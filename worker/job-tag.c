@@ -1,4 +1,4 @@
-#include "worker/mark.h"
+#include "worker/job-tag.h"
 
 #include "worker/system.h"
 

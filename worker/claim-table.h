@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classad/ad.h"
-#include "worker/record.h"
+#include "worker/claim-file.h"
 
 typedef struct Runs Runs;
 

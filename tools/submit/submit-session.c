@@ -1,4 +1,4 @@
-#include "tools/submit/sender.h"
+#include "tools/submit/submit-session.h"
 
 #include "tools/command/connect.h"
 

@@ -1,6 +1,6 @@
-#include "tools/listing/slot-tables.h"
+#include "tools/status/slot-tables.h"
 
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/output/output.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
-#include "tools/listing/job-tables.h"
+#include "tools/q/job-tables.h"
 
 #include "classad/job-status.h"
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/output/output.h"
 
 #include <inttypes.h>

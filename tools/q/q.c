@@ -1,9 +1,9 @@
 /* haggle q */
 #include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
-#include "tools/listing/job-tables.h"
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/output/output.h"
+#include "tools/q/job-tables.h"
 #include "tools/source/nearest-job.h"
 #include "tools/source/operands.h"
 #include "tools/source/snapshot-live.h"

@@ -1,4 +1,4 @@
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 
 #include "classad/job-status.h"
 #include "classad/times.h"

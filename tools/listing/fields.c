@@ -1,4 +1,4 @@
-#include "tools/output/fields.h"
+#include "tools/listing/fields.h"
 
 #include "tools/command/command.h"
 #include "tools/output/output.h"

@@ -1,4 +1,4 @@
-#include "classad/words.h"
+#include "classad/argument-list.h"
 
 #include <string.h>
 

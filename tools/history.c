@@ -2,7 +2,7 @@
 #include "tools/command/command.h"
 #include "tools/command/connect.h"
 #include "tools/listing/ad-output.h"
-#include "tools/output/cells.h"
+#include "tools/listing/cells.h"
 #include "tools/source/ad-file.h"
 #include "tools/source/operands.h"
 

@@ -1,4 +1,4 @@
-#include "worker/record.h"
+#include "worker/claim-file.h"
 
 #include "worker/system.h"
 

@@ -1,7 +1,7 @@
-#include "worker/sweeper.h"
+#include "worker/cleaner.h"
 
 #include "worker/cgroup.h"
-#include "worker/mark.h"
+#include "worker/job-tag.h"
 #include "worker/scratch.h"
 
 #include <signal.h>

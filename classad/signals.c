@@ -1,4 +1,4 @@
-#include "submit/signals.h"
+#include "classad/signals.h"
 
 #include <glib.h>
 #include <signal.h>
