@@ -14,11 +14,14 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 # For a folder, its subfolders from the lowest layer up. Those of one layer do not include each other.
+# "." stands for the files of the folder itself.
 LAYERS: dict[str, list[list[str]]] = {
     ".": [["classad"], ["config"], ["submit", "negotiator", "collector"],
           ["server", "worker", "simulator", "htcondor"], ["tools"], ["tests"]],
     "negotiator": [["pool"], ["match"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
                    ["live", "explain"], ["rebalance"]],
+    "tools": [["output"], ["command"], ["source"], ["listing", "ranking"],
+              [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"]],
 }
 INCLUDE = re.compile(r'#include "([^"]+/[^"]+)"')
 

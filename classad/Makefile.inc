@@ -3,6 +3,7 @@ libclassad_la_SOURCES = \
 	classad/ad.c classad/ad.h \
 	classad/arena.c classad/arena.h \
 	classad/argument-list.c classad/argument-list.h \
+	classad/builtin-calls.h \
 	classad/eval.c classad/eval.h \
 	classad/evaluator.h \
 	classad/expr.c classad/expr.h \

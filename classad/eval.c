@@ -1,6 +1,5 @@
 /* The evaluator's life, the start and end of an evaluation, and the storage of its values. */
-#include "classad/builtins/builtins.h"
-#include "classad/builtins/regex.h"
+#include "classad/builtin-calls.h"
 
 #include <math.h>
 #include <string.h>

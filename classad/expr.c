@@ -1,5 +1,5 @@
 /* Making, comparing and freeing the nodes of expressions. */
-#include "classad/builtins/builtins.h"
+#include "classad/builtin-calls.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL
@@ -146,7 +146,7 @@ const Expr *expr_new_call(const Name *function, const Expr *const *arguments, si
 {
     unsigned code = builtin_find(function, count);
     Expr *node = branch_new(EXPR_CALL, code, function, arguments, count);
-    node->traits |= builtin_traits(&builtins[code], count);
+    node->traits |= builtin_traits(code, count);
     return node;
 }
 

@@ -2,7 +2,7 @@
  *
  * When an evaluation is given up, evaluator->halt is set and every node gives error at once, so that
  * no caller has to check. */
-#include "classad/builtins/builtins.h"
+#include "classad/builtin-calls.h"
 
 enum {
     /* Few evaluations follow more references at once, and so few pay for the watch for cycles. */
@@ -226,15 +226,6 @@ static Value conditional(Evaluator *evaluator, const Expr *node, const AdValue *
     if (condition.type != VALUE_BOOLEAN)
         return condition;
     return interpret(evaluator, expr_child(node, condition.integer ? 1 : 2), frame);
-}
-
-Value builtin_if_then_else(const Call *call)
-{
-    /* Unlike some other calls, it lets a cycle through. */
-    call->evaluator->catchers--;
-    Value value = conditional(call->evaluator, call->node, call->frame);
-    call->evaluator->catchers++;
-    return value;
 }
 
 static Value written_list(Evaluator *evaluator, const Expr *node, const AdValue *frame)

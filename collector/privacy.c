@@ -1,6 +1,6 @@
 #include "collector/privacy.h"
 
-#include "server/queue.h"
+#include "classad/literal.h"
 
 #define PRIVATE_NAMES                    \
     {                                    \
@@ -66,8 +66,8 @@ void jobs_censor(GPtrArray *jobs, const char *user)
             base = ad_builder_end(rebase(job->base, NULL));
             g_hash_table_insert(public_bases, (void *)ad_ref(job->base), (void *)base);
         }
-        jobs->pdata[i] =
-            (void *)end_with_secrets(rebase(job, base), g_str_equal(job_owner(job), user) ? job : NULL);
+        bool own = g_str_equal(literal_text(job, NAME("Owner")), user);
+        jobs->pdata[i] = (void *)end_with_secrets(rebase(job, base), own ? job : NULL);
         ad_unref(job);
     }
 }

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "classad/eval.h"
-#include "classad/user-map.h"
 #include "config/macros.h"
-
-/* The version of HTCondor that `if version` compares. */
-#define MACRO_LANGUAGE_VERSION "25.7.2"
 
 /* docs/configuration.md states these. */
 enum {
-    MACRO_MAX_NESTING = 256,
     MACRO_MAX_VALUE_BYTES = 16 << 20,
     MACRO_MAX_TOTAL_BYTES = 256 << 20,
     MACRO_MAX_INCLUDE_DEPTH = 32,
@@ -18,24 +13,11 @@ enum {
     MACRO_MAX_LOCAL_SOURCES = 1000,
 };
 
-/* Sets the error and returns false. */
-bool macro_fail(GError **error, ConfigError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-bool macro_name_is_valid(const char *name);
-
 /* The unexpanded value from the set or its fallback; NULL if there is none. */
 const char *macros_raw_value(const Macros *macros, const char *name);
 /* The name without the set's prefix, if it has one. */
 const char *macros_strip_prefix(const Macros *macros, const char *name);
 
-/* $FUNCTION(body), where the function's name may be empty. */
-typedef struct {
-    const char *start; /* at the $ */
-    const char *body;
-    const char *close; /* at the ) */
-} MacroReference;
-
-bool macro_reference_next(const char *text, MacroReference *reference);
 /* The ) that matches the ( at open, or NULL. */
 const char *macro_closing_parenthesis(const char *open);
 /* Ends the text at its first separator outside parentheses and quotes, and returns what follows, or NULL. */
@@ -56,17 +38,10 @@ bool macro_function_exists(const char *name);
 /* The arguments are already expanded, and may be overwritten. */
 char *macro_function_call(Expansion *expansion, const char *name, char *arguments, GError **error);
 
-/* A ClassAd expression of constants, or yes or no. These leave the result alone if it is anything else. */
-bool macro_text_to_number(const char *text, const UserMaps *maps, double *number);
-bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth);
-
 /* The maps that userMap() reads in $EVAL() and its like. They may be NULL. */
 void macros_set_user_maps(Macros *macros, const UserMaps *maps);
 const UserMaps *macros_user_maps(const Macros *macros);
 
-/* The whole of a file or of a command's output, as UTF-8 with no NUL. */
-char *macro_load_file(const char *path, GError **error);
-char *macro_load_command(const char *command, GError **error);
 /* macro_load_file() for a file of statements, which also notes an encoding that HTCondor does not read. */
 char *macro_load_source(const MacroDialect *dialect, const char *path, GError **error);
 

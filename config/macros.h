@@ -5,8 +5,13 @@
  * in a set that none of them changes. */
 #pragma once
 
+#include "classad/user-map.h"
+
 #include <glib.h>
 #include <stdbool.h>
+
+/* The version of HTCondor that `if version` compares. */
+#define MACRO_LANGUAGE_VERSION "25.7.2"
 
 #define CONFIG_ERROR (config_error_quark())
 GQuark config_error_quark(void);
@@ -16,6 +21,9 @@ typedef enum {
     CONFIG_ERROR_COMMAND,   /* the text asks for a command, and commands are not allowed */
     CONFIG_ERROR_NOT_FOUND, /* this machine has no HTCondor configuration */
 } ConfigError;
+
+/* Sets the error and returns false. */
+bool macro_fail(GError **error, ConfigError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 typedef struct {
     const char *source; /* a file's name, or words such as "--set" */
@@ -33,6 +41,7 @@ typedef struct {
     MacroOrigin origin;
 } Macro;
 
+bool macro_name_is_valid(const char *name);
 /* For tables whose keys are names. */
 guint macro_name_hash(gconstpointer name);
 gboolean macro_name_equal(gconstpointer a, gconstpointer b);
@@ -65,6 +74,27 @@ const Macro *macros_at(const Macros *macros, size_t index);
 /* Replaces $(NAME), $(NAME:default) and the macro functions ($ENV, $INT, $F, ...). An unknown name gives
  * nothing, and $$(NAME) is left alone. The error names no origin. Free the result with g_free(). */
 char *macros_expand(const Macros *macros, const char *text, GError **error);
+
+enum {
+    MACRO_MAX_NESTING = 256 /* of references; docs/configuration.md states it */
+};
+
+/* $FUNCTION(body), where the function's name may be empty. */
+typedef struct {
+    const char *start; /* at the $ */
+    const char *body;
+    const char *close; /* at the ) */
+} MacroReference;
+
+bool macro_reference_next(const char *text, MacroReference *reference);
+
+/* A ClassAd expression of constants, or yes or no. These leave the result alone if it is anything else. */
+bool macro_text_to_number(const char *text, const UserMaps *maps, double *number);
+bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth);
+
+/* The whole of a file or of a command's output, as UTF-8 with no NUL. */
+char *macro_load_file(const char *path, GError **error);
+char *macro_load_command(const char *command, GError **error);
 
 /* The items of a list that commas or spaces separate. Free with g_strfreev(). */
 GStrv macro_split_list(const char *text);

@@ -1,5 +1,4 @@
 /* The steps of one queue statement, and which of them each job must take again. */
-#include "config/macros-private.h"
 #include "submit/job-builder.h"
 
 #include <string.h>

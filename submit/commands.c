@@ -1,7 +1,6 @@
 /* The table of commands: the plain ones, which set one attribute, and what a Haggle pool does not provide. */
 #include "classad/literal.h"
 #include "classad/signals.h"
-#include "config/macros-private.h"
 #include "config/suggest.h"
 #include "submit/job-builder.h"
 

@@ -1,5 +1,4 @@
 /* Reading a description: its statements, and the macros that submit itself defines. */
-#include "config/macros-private.h"
 #include "submit/distribution.h"
 #include "submit/job-builder.h"
 #include "submit/queue.h"

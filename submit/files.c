@@ -1,5 +1,4 @@
 /* Where a job runs and what it reads: its universe, folder, executable and files, and the disk they take. */
-#include "config/macros-private.h"
 #include "submit/job-builder.h"
 
 #include <errno.h>

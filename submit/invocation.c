@@ -1,6 +1,5 @@
 /* Arguments and environment. Each has an old notation, and a new one that stands in double quotes. */
 #include "classad/argument-list.h"
-#include "config/macros-private.h"
 #include "submit/job-builder.h"
 
 #include <string.h>

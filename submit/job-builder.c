@@ -1,7 +1,5 @@
 #include "submit/job-builder.h"
 
-#include "config/macros-private.h"
-
 #include <math.h>
 #include <string.h>
 

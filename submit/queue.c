@@ -1,6 +1,5 @@
 #include "submit/queue.h"
 
-#include "config/macros-private.h"
 #include "submit/description.h"
 
 #include <glob.h>

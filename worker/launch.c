@@ -1,7 +1,7 @@
 #include "worker/launch.h"
 
 #include "classad/argument-list.h"
-#include "config/macros-private.h"
+#include "config/macros.h"
 #include "worker/scratch.h"
 
 #include <math.h>

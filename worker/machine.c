@@ -1,6 +1,6 @@
 #include "worker/machine.h"
 
-#include "config/macros-private.h"
+#include "config/macros.h"
 #include "submit/distribution.h"
 #include "worker/hardware.h"
 #include "worker/resources.h"

@@ -1,7 +1,7 @@
 /* The builtin functions. table.c lists them, and says what is checked before each is called. */
 #pragma once
 
-#include "classad/evaluator.h"
+#include "classad/builtin-calls.h"
 
 typedef struct {
     Evaluator *evaluator;
@@ -38,13 +38,6 @@ typedef struct {
 
 extern const Builtin builtins[];
 
-/* The place in builtins[]. For an unknown name or a wrong count, that of one which gives error. */
-unsigned builtin_find(const Name *name, size_t argument_count);
-ExprTraits builtin_traits(const Builtin *builtin, size_t argument_count);
-
-Value builtin_interpret(Evaluator *evaluator, const Expr *node, const AdValue *frame);
-Value builtin_apply(Evaluator *evaluator, const Expr *node, const Value *arguments, const AdValue *frame);
-
 /* An optional string argument. */
 static inline const char *call_string(const Call *call, size_t index, const char *fallback)
 {
@@ -67,7 +60,7 @@ static inline Value call_finish_text(const Call *call, const GString *text)
 /* A list of the values that were gathered, which frees the array. */
 Value call_finish_list(const Call *call, GArray *values);
 
-/* interpret.c */
+/* call.c */
 BuiltinFunction builtin_if_then_else;
 
 /* numbers.c */

@@ -5,8 +5,9 @@ enum {
     FEW_ARGUMENTS = 4
 };
 
-ExprTraits builtin_traits(const Builtin *builtin, size_t argument_count)
+ExprTraits builtin_traits(unsigned code, size_t argument_count)
 {
+    const Builtin *builtin = &builtins[code];
     if (builtin->flags & READS_ANY_NAME)
         return EXPR_READS_ANY_NAME | EXPR_READS_NAMES;
     if (builtin->flags & READS_RANDOM)
@@ -16,8 +17,17 @@ ExprTraits builtin_traits(const Builtin *builtin, size_t argument_count)
 
 bool expr_call_is_strict(const Expr *call)
 {
-    const Builtin *builtin = &builtins[call->code];
-    return !(builtin->flags & (LAZY | CATCHES_CYCLES)) && builtin_traits(builtin, call->count) == 0;
+    return !(builtins[call->code].flags & (LAZY | CATCHES_CYCLES)) &&
+           builtin_traits(call->code, call->count) == 0;
+}
+
+Value builtin_if_then_else(const Call *call)
+{
+    /* Unlike some other calls, it lets a cycle through. */
+    call->evaluator->catchers--;
+    Value value = node_interpreters[EXPR_CONDITIONAL](call->evaluator, call->node, call->frame);
+    call->evaluator->catchers++;
+    return value;
 }
 
 bool expr_is_if_then_else(const Expr *expr)

@@ -1,7 +1,7 @@
 /* PCRE2 patterns, cached in the evaluator and paid for out of its steps. */
 #pragma once
 
-#include "classad/evaluator.h"
+#include "classad/builtin-calls.h"
 
 typedef struct Regex Regex;
 
@@ -24,5 +24,3 @@ RegexMatch regex_search(Evaluator *evaluator, Regex *regex, const char *subject,
 /* Appends the replacement with \0 to \9 filled in. False if it names a group that the match lacks. */
 bool regex_expand(Evaluator *evaluator, GString *out, const char *replacement, const char *subject,
                   RegexMatch match);
-
-void regex_cache_free(RegexCache *cache);

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-G_DEFINE_QUARK(haggle_usage_error, usage_error)
-
 static const GOptionEntry help_entry = {"help", 'h', 0, G_OPTION_ARG_NONE, NULL, "Show this help", NULL};
 
 typedef struct {
@@ -18,15 +16,6 @@ typedef struct {
     char **next;        /* the word to read */
     bool wants_help;
 } Parser;
-
-bool usage_error(GError **error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(USAGE_ERROR, 0, format, arguments));
-    va_end(arguments);
-    return false;
-}
 
 int command_choice(const char *option, const char *value, const char *const *choices, GError **error)
 {

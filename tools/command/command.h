@@ -1,12 +1,7 @@
 /* Subcommands, and the parsing of their arguments. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-/* An error in this domain is a wrong call, and gives exit status 2. Any other gives 1. */
-#define USAGE_ERROR (usage_error_quark())
-GQuark usage_error_quark(void);
+#include "tools/output/output.h"
 
 typedef struct {
     const char *name;
@@ -31,9 +26,6 @@ typedef struct {
  *  - `-NAME:TEXT` gives TEXT to the entry named "NAME:", if there is one, and then acts as -NAME. */
 bool command_parse(const Command *command, const GOptionEntry *const *tables, int *argc, char ***argv,
                    GError **error);
-
-/* Sets a USAGE_ERROR, and returns false. */
-bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The position of an option's value among the NULL-terminated choices; 0 if it is NULL. Otherwise -1, with
  * a USAGE_ERROR that lists them. */

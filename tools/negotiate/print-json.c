@@ -78,17 +78,6 @@ static void print_match(Printer *printer, const Match *match)
     print_line(printer, json);
 }
 
-void obstacle_print_figures(Json *json, const Obstacle *obstacle)
-{
-    if (obstacle->subject != NULL)
-        json_string(json, "subject", obstacle->subject);
-    if (obstacle->needed > 0) {
-        json_real(json, "used", obstacle->used);
-        json_real(json, "limit", obstacle->limit);
-        json_real(json, "needed", obstacle->needed);
-    }
-}
-
 /* All but the job's id is written once for the whole run. */
 static void print_wait(Printer *printer, const Wait *wait)
 {

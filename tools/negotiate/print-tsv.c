@@ -2,27 +2,6 @@
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"
 
-/* printf() would be most of the time that it takes to list a large queue. */
-static void append_integer(GString *out, int64_t number)
-{
-    char digits[24];
-    char *end = digits + sizeof digits, *start = end;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do
-        *--start = (char)('0' + rest % 10);
-    while ((rest /= 10) != 0);
-    if (number < 0)
-        *--start = '-';
-    g_string_append_len(out, start, end - start);
-}
-
-void job_id_append(GString *out, const Job *job)
-{
-    append_integer(out, job->cluster);
-    g_string_append_c(out, '.');
-    append_integer(out, job->proc);
-}
-
 void result_print_tsv(const CycleResult *result)
 {
     g_autoptr(GString) out = g_string_new(NULL);

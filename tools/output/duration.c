@@ -1,6 +1,6 @@
 #include "tools/output/duration.h"
 
-#include "tools/command/command.h"
+#include "tools/output/output.h"
 
 #include <inttypes.h>
 #include <math.h>

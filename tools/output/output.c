@@ -102,3 +102,14 @@ void output_note(const char *format, ...)
     print_diagnostic("", format, arguments);
     va_end(arguments);
 }
+
+G_DEFINE_QUARK(haggle_usage_error, usage_error)
+
+bool usage_error(GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(USAGE_ERROR, 0, format, arguments));
+    va_end(arguments);
+    return false;
+}

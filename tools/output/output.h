@@ -7,6 +7,13 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* An error in this domain is a wrong call, and gives exit status 2. Any other gives 1. */
+#define USAGE_ERROR (usage_error_quark())
+GQuark usage_error_quark(void);
+
+/* Sets a USAGE_ERROR, and returns false. */
+bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* main() calls these two. Flush also before waiting for anything. */
 void output_open(void);
 void output_flush(void);

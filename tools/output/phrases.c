@@ -27,6 +27,27 @@ Words counted(uint64_t count, const char *noun)
     return words_printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+/* printf() would be most of the time that it takes to list a large queue. */
+static void append_integer(GString *out, int64_t number)
+{
+    char digits[24];
+    char *end = digits + sizeof digits, *start = end;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--start = (char)('0' + rest % 10);
+    while ((rest /= 10) != 0);
+    if (number < 0)
+        *--start = '-';
+    g_string_append_len(out, start, end - start);
+}
+
+void job_id_append(GString *out, const Job *job)
+{
+    append_integer(out, job->cluster);
+    g_string_append_c(out, '.');
+    append_integer(out, job->proc);
+}
+
 Words job_name(const Job *job)
 {
     return words_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
@@ -68,4 +89,15 @@ void print_rest(size_t count, size_t shown, const char *noun)
 {
     if (count > shown)
         print_prose(STYLE_DIM, "(and %zu more %s%s)", count - shown, noun, count - shown == 1 ? "" : "s");
+}
+
+void obstacle_print_figures(Json *json, const Obstacle *obstacle)
+{
+    if (obstacle->subject != NULL)
+        json_string(json, "subject", obstacle->subject);
+    if (obstacle->needed > 0) {
+        json_real(json, "used", obstacle->used);
+        json_real(json, "limit", obstacle->limit);
+        json_real(json, "needed", obstacle->needed);
+    }
 }

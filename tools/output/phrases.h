@@ -1,7 +1,8 @@
 /* The wording and layout that the reports share. */
 #pragma once
 
-#include "negotiator/pool/pool.h"
+#include "negotiator/result/result.h"
+#include "tools/output/json.h"
 #include "tools/output/table.h"
 
 enum {
@@ -18,6 +19,8 @@ Words words_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 Words amount(double number);
 /* Such as "1 job" and "2 jobs". */
 Words counted(uint64_t count, const char *noun);
+/* Such as 12.0. */
+void job_id_append(GString *out, const Job *job);
 Words job_name(const Job *job);
 Words job_ad_name(Evaluator *evaluator, const Ad *job);
 
@@ -27,3 +30,6 @@ void print_prose(Style style, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void print_heading(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* "(N more NOUNs)" if `count` is above `shown`. */
 void print_rest(size_t count, size_t shown, const char *noun);
+
+/* The subject and the numbers, where it has them, as members of the open JSON object. */
+void obstacle_print_figures(Json *json, const Obstacle *obstacle);

@@ -7,7 +7,6 @@
 #include "tools/source/nearest-job.h"
 #include "tools/source/operands.h"
 #include "tools/source/snapshot-live.h"
-#include "tools/why/why.h"
 
 #include <string.h>
 
@@ -76,6 +75,46 @@ static void warn_of_no_job(const Snapshot *snapshot, const char *word)
     g_autofree char *message = snapshot != NULL ? no_such_job_message(snapshot->jobs, word) : NULL;
     if (message != NULL)
         output_warning("%s", message);
+}
+
+/* Whether the word is the option, or a start of it that has at least `shortest` letters. */
+static bool spells(const char *word, const char *option, size_t shortest)
+{
+    const char *name = word + strspn(word, "-");
+    size_t length = strcspn(name, ":");
+    return name > word && length >= shortest && g_ascii_strncasecmp(name, option, length) == 0;
+}
+
+static bool asks_for_analysis(const char *word)
+{
+    return spells(word, "better-analyze", 2) || spells(word, "better-analyse", 2) ||
+           spells(word, "analyze", 2) || spells(word, "analyse", 2);
+}
+
+/* Whether the arguments ask for -better-analyze. If so, they become those of haggle why. */
+static bool why_takes_over(int *argc, char **argv)
+{
+    /* condor_q's options, and what they are here. */
+    static const char *const others[][2] = {
+        {"jobads", "--jobs"},  {"slotads", "--slots"}, {"userprios", "--userprio"},
+        {"machine", "--slot"}, {"reverse", NULL},      {"allusers", NULL},
+        {"global", NULL},      {"nobatch", NULL}};
+    bool asked = false;
+    for (int i = 1; i < *argc; i++)
+        asked |= asks_for_analysis(argv[i]);
+    if (!asked)
+        return false;
+    int kept = 1;
+    for (int i = 1; i < *argc; i++) {
+        const char *word = asks_for_analysis(argv[i]) ? NULL : argv[i];
+        for (size_t j = 0; j < G_N_ELEMENTS(others); j++)
+            if (spells(argv[i], others[j][0], strlen(others[j][0])))
+                word = others[j][1];
+        if (word != NULL)
+            argv[kept++] = (char *)word;
+    }
+    argv[ *argc = kept] = NULL;
+    return true;
 }
 
 static bool run(int argc, char **argv, GError **error)

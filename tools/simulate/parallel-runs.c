@@ -3,9 +3,9 @@
 #include "tools/simulate/parallel-runs.h"
 
 #include "tools/command/command.h"
-#include "tools/negotiate/print.h"
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
+#include "tools/output/phrases.h"
 #include "tools/output/progress.h"
 #include "tools/output/terminal.h"
 #include "tools/source/snapshot.h"

@@ -3,7 +3,7 @@
 #include "classad/eval.h"
 #include "classad/literal.h"
 #include "collector/folder-origin.h"
-#include "config/macros-private.h"
+#include "config/macros.h"
 #include "tools/command/command.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"

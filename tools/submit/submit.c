@@ -1,5 +1,5 @@
 #include "classad/formats/writer.h"
-#include "config/macros-private.h"
+#include "config/macros.h"
 #include "tools/command/command.h"
 #include "tools/command/connect.h"
 #include "tools/output/output.h"

@@ -1,5 +1,4 @@
 /* A verdict and its evidence, for programs. */
-#include "tools/negotiate/print.h"
 #include "tools/why/verdict.h"
 
 static void print_expr(Json *json, const char *key, const Expr *expr)

@@ -8,6 +8,3 @@
  * NULL, sums up the whole queue. Prints JSON if `json` is not NULL. */
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json);
 bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error);
-
-/* Whether the arguments of haggle q ask for -better-analyze. If so, they become those of haggle why. */
-bool why_takes_over(int *argc, char **argv);
