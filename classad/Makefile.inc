@@ -2,7 +2,7 @@ libclassad_la_SOURCES = \
 	classad/ad-builder.c \
 	classad/ad.c classad/ad.h \
 	classad/arena.c classad/arena.h \
-	classad/argument-list.c classad/argument-list.h \
+	classad/arg-list.c classad/arg-list.h \
 	classad/builtin-calls.h \
 	classad/eval.c classad/eval.h \
 	classad/evaluator.h \

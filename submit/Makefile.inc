@@ -7,7 +7,7 @@ libsubmit_a_SOURCES = \
 	submit/features.c \
 	submit/files.c \
 	submit/invocation.c \
-	submit/job-builder.c submit/job-builder.h \
+	submit/job-maker.c submit/job-maker.h \
 	submit/queue.c submit/queue.h \
 	submit/requests.c \
 	submit/requirements.c

@@ -1,6 +1,6 @@
 /* How a job stands in the queue: who is charged for it, its order, its limits and its state. */
 #include "classad/job-status.h"
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The steps of one queue statement, and which of them each job must take again. */
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <string.h>
 

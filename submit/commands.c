@@ -2,7 +2,7 @@
 #include "classad/literal.h"
 #include "classad/signals.h"
 #include "config/suggest.h"
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reading a description: its statements, and the macros that submit itself defines. */
 #include "submit/distribution.h"
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 #include "submit/queue.h"
 
 #include <inttypes.h>

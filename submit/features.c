@@ -1,5 +1,5 @@
 /* Commands that ask something of the machine, and bring other attributes with them. */
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <string.h>
 

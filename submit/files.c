@@ -1,5 +1,5 @@
 /* Where a job runs and what it reads: its universe, folder, executable and files, and the disk they take. */
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -1,6 +1,6 @@
 /* Arguments and environment. Each has an old notation, and a new one that stands in double quotes. */
-#include "classad/argument-list.h"
-#include "submit/job-builder.h"
+#include "classad/arg-list.h"
+#include "submit/job-maker.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The resources that a job asks for. */
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The job's Requirements: the user's own, and the clauses that condor_submit adds. */
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <string.h>
 

@@ -9,10 +9,10 @@ libworker_a_SOURCES = \
 	worker/lease.c worker/lease.h \
 	worker/link.c worker/link.h \
 	worker/machine.c worker/machine.h \
-	worker/missing-paths.c worker/missing-paths.h \
 	worker/processes.c worker/processes.h \
 	worker/resources.c worker/resources.h \
 	worker/scratch.c worker/scratch.h \
 	worker/spawn.c \
 	worker/starter.c worker/starter.h \
-	worker/system.c worker/system.h
+	worker/system.c worker/system.h \
+	worker/unseen-paths.c worker/unseen-paths.h

@@ -1,6 +1,6 @@
 #include "worker/launch.h"
 
-#include "classad/argument-list.h"
+#include "classad/arg-list.h"
 #include "config/macros.h"
 #include "worker/scratch.h"
 

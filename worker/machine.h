@@ -3,7 +3,7 @@
 
 #include "classad/ad.h"
 #include "config/config.h"
-#include "worker/missing-paths.h"
+#include "worker/unseen-paths.h"
 
 /* What the hardware and the configuration say. `name` may be NULL. */
 const Ad *machine_describe(const Config *config, const char *name, GError **error);

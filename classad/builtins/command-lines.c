@@ -1,5 +1,5 @@
 /* Functions of a job's arguments and environment. */
-#include "classad/argument-list.h"
+#include "classad/arg-list.h"
 #include "classad/builtins/builtins.h"
 
 #include <string.h>

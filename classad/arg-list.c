@@ -1,4 +1,4 @@
-#include "classad/argument-list.h"
+#include "classad/arg-list.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "worker/missing-paths.h"
+#include "worker/unseen-paths.h"
 
 #include "classad/literal.h"
 #include "config/config.h"

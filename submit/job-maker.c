@@ -1,4 +1,4 @@
-#include "submit/job-builder.h"
+#include "submit/job-maker.h"
 
 #include <math.h>
 #include <string.h>
