@@ -6,14 +6,14 @@
 typedef struct {
     const Name *name;
     const Expr *expr; /* NULL removes the attribute */
-} Change;
+} AdChange;
 
 struct AdBuilder {
     const Ad *from;
-    Change *changes;
+    AdChange *changes;
     size_t count, capacity;
     GHashTable *index; /* beyond FEW_CHANGES: from a name's key to its place in changes, plus one */
-    Change first_changes[FEW_CHANGES];
+    AdChange first_changes[FEW_CHANGES];
 };
 
 AdBuilder *ad_builder_new(const Ad *from)
@@ -43,7 +43,7 @@ void ad_builder_free(AdBuilder *builder)
     g_free(builder);
 }
 
-static Change *find_change(const AdBuilder *builder, const Name *name)
+static AdChange *find_change(const AdBuilder *builder, const Name *name)
 {
     if (builder->index != NULL) {
         size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->index, name->key));
@@ -70,12 +70,12 @@ static void grow(AdBuilder *builder)
             index_change(builder, i);
     }
     builder->capacity *= 4;
-    builder->changes = g_renew(Change, builder->changes, builder->capacity);
+    builder->changes = g_renew(AdChange, builder->changes, builder->capacity);
 }
 
 void ad_builder_take(AdBuilder *builder, const Name *name, const Expr *expr)
 {
-    Change *change = find_change(builder, name);
+    AdChange *change = find_change(builder, name);
     if (change != NULL) {
         expr_unref(change->expr);
         change->expr = expr;
@@ -83,7 +83,7 @@ void ad_builder_take(AdBuilder *builder, const Name *name, const Expr *expr)
     }
     if (builder->count == builder->capacity)
         grow(builder);
-    builder->changes[builder->count] = (Change){name_ref(name), expr};
+    builder->changes[builder->count] = (AdChange){name_ref(name), expr};
     if (builder->index != NULL)
         index_change(builder, builder->count);
     builder->count++;
@@ -114,14 +114,14 @@ void ad_builder_merge(AdBuilder *builder, const Ad *ad)
 
 const Expr *ad_builder_lookup(const AdBuilder *builder, const Name *name)
 {
-    const Change *change = find_change(builder, name);
+    const AdChange *change = find_change(builder, name);
     if (change != NULL)
         return change->expr;
     return builder->from != NULL ? ad_lookup(builder->from, name) : NULL;
 }
 
 /* A removal takes a place in the layout only if there is an attribute of the base to hide. */
-static bool needs_place(const Change *change, const Ad *base)
+static bool needs_place(const AdChange *change, const Ad *base)
 {
     return change->expr != NULL || (base != NULL && ad_layout_find(base->layout, change->name) >= 0);
 }
@@ -129,7 +129,7 @@ static bool needs_place(const Change *change, const Ad *base)
 static bool fits_layout(const AdBuilder *builder, const Ad *delta)
 {
     for (size_t i = 0; i < builder->count; i++) {
-        const Change *change = &builder->changes[i];
+        const AdChange *change = &builder->changes[i];
         if ((ad_layout_find(delta->layout, change->name) >= 0) != needs_place(change, delta->base))
             return false;
     }
@@ -159,7 +159,7 @@ static const Ad *build(AdBuilder *builder)
     Ad *ad = ad_allocate(merged_layout(builder, delta, base), base);
     for (uint32_t i = 0; i < ad->count; i++) {
         const Name *name = ad->layout->names[i];
-        Change *change = find_change(builder, name);
+        AdChange *change = find_change(builder, name);
         if (change != NULL) {
             ad->values[i] = g_steal_pointer(&change->expr);
         } else {

@@ -4,7 +4,7 @@
 
 #define SPACES " \t\r\n"
 
-GStrv words_split(const char *text, bool version_2)
+GStrv arg_list_split(const char *text, bool version_2)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_autoptr(GString) word = g_string_new(NULL);
@@ -26,7 +26,7 @@ GStrv words_split(const char *text, bool version_2)
 }
 
 /* Like HTCondor, this quotes only the runs of characters that need it. */
-void words_append(GString *out, const char *word)
+void arg_list_append(GString *out, const char *word)
 {
     if (out->len > 0)
         g_string_append_c(out, ' ');

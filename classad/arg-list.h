@@ -7,6 +7,6 @@
 #include <stdbool.h>
 
 /* NULL if a quote is not closed. */
-GStrv words_split(const char *text, bool version_2);
+GStrv arg_list_split(const char *text, bool version_2);
 /* In version 2, after a space unless it is the first. */
-void words_append(GString *out, const char *word);
+void arg_list_append(GString *out, const char *word);

@@ -295,7 +295,7 @@ Value evaluate_within(Evaluator *evaluator, const Expr *expr, const Scope *my, c
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target)
 {
     Mark mark = begin(evaluator, my, target);
-    Binding binding = lookup_own(evaluator, &evaluator->my, name);
+    NameBinding binding = lookup_own(evaluator, &evaluator->my, name);
     return finish(evaluator, mark, interpret_binding(evaluator, binding));
 }
 

@@ -46,7 +46,7 @@ typedef enum {
     BLAME_EXPRESSION,
     BLAME_MY_ATTRIBUTE,
     BLAME_TARGET_ATTRIBUTE,
-} Blame;
+} HaltBlame;
 
 /* An attribute that is being evaluated, and all else that its evaluation depends on. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
     const AdValue *frame;
     uint64_t random_state;
     unsigned catchers;
-} Visit;
+} AttributeVisit;
 
 typedef struct RegexCache RegexCache;
 
@@ -63,10 +63,10 @@ struct Evaluator {
     unsigned depth; /* the summed heights of the trees being evaluated */
     unsigned reference_depth;
     unsigned context_depth;
-    unsigned catchers; /* operations under way that might turn a cycle into an ordinary error */
-    Visit watched;     /* one of those under way: to meet it again is a cycle */
+    unsigned catchers;      /* operations under way that might turn a cycle into an ordinary error */
+    AttributeVisit watched; /* one of those under way: to meet it again is a cycle */
     Halt halt;
-    Blame blame; /* for the halt */
+    HaltBlame blame; /* for the halt */
     ExprTraits reads;
     unsigned sides_found; /* which of MY and TARGET, in `my` and in `target`, no attribute hides */
     AdValue my;
@@ -168,9 +168,9 @@ typedef struct {
     const Expr *expr;
     const AdValue *frame; /* NULL if the name was not found */
     Value value;
-} Binding;
+} NameBinding;
 
-static inline Value interpret_binding(Evaluator *evaluator, Binding binding)
+static inline Value interpret_binding(Evaluator *evaluator, NameBinding binding)
 {
     if (binding.expr == NULL)
         return binding.value;
@@ -180,11 +180,11 @@ static inline Value interpret_binding(Evaluator *evaluator, Binding binding)
 }
 
 /* In this ad alone. */
-Binding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name);
+NameBinding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name);
 /* In this ad and those around it, and among the special names. */
-Binding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *name);
+NameBinding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *name);
 /* As lookup_outward(), and then in the other ad of a match. */
-Binding lookup_unscoped(Evaluator *evaluator, const AdValue *frame, const Name *name);
+NameBinding lookup_unscoped(Evaluator *evaluator, const AdValue *frame, const Name *name);
 /* The frame that `.name` starts from. */
 const AdValue *lookup_top(Evaluator *evaluator, const AdValue *frame);
 /* An ad value's attributes with its overrides applied, for uses of the ad as a whole. */

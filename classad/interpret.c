@@ -36,7 +36,7 @@ static inline Value descend_into(Evaluator *evaluator, const Expr *expr, const A
 G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr *expr, const AdValue *frame,
                                                const AdValue *owner)
 {
-    const Visit outer = evaluator->watched;
+    const AttributeVisit outer = evaluator->watched;
     unsigned depth = evaluator->reference_depth;
     bool is_cycle = outer.expr == expr && outer.frame == frame && outer.catchers == evaluator->catchers &&
                     outer.random_state == evaluator->random_state;
@@ -47,7 +47,7 @@ G_GNUC_NO_INLINE static Value descend_watching(Evaluator *evaluator, const Expr 
         return VALUE_OF_ERROR;
     }
     if ((depth & (depth - 1)) == 0)
-        evaluator->watched = (Visit){expr, frame, evaluator->random_state, evaluator->catchers};
+        evaluator->watched = (AttributeVisit){expr, frame, evaluator->random_state, evaluator->catchers};
     Value value = descend_into(evaluator, expr, frame, owner);
     evaluator->watched = outer;
     return value;
@@ -93,7 +93,7 @@ static inline Value follow(Evaluator *evaluator, const AdValue *frame, const Nam
     while (G_LIKELY(!(frame->watched & name_bit(name)))) {
         const Expr *expr = ad_lookup(frame->ad, name);
         if (expr != NULL)
-            return interpret_binding(evaluator, (Binding){.expr = expr, .frame = frame});
+            return interpret_binding(evaluator, (NameBinding){.expr = expr, .frame = frame});
         if (frame->parent != NULL || name_is_special(name))
             break;
         if (!unscoped || frame->partner == NULL)
@@ -180,7 +180,7 @@ static Value pick(Evaluator *evaluator, const Expr *node, const AdValue *frame)
     if (base.type != VALUE_AD || index.type != VALUE_STRING || !evaluator_spend(evaluator, index.length))
         return VALUE_OF_ERROR;
     const Name *name = name_intern(index.string, index.length);
-    Binding binding = lookup_own(evaluator, base.ad, name);
+    NameBinding binding = lookup_own(evaluator, base.ad, name);
     name_unref(name);
     return evaluator_recover(evaluator, interpret_binding(evaluator, binding));
 }

@@ -8,32 +8,32 @@ typedef struct {
     uint32_t hash;
     size_t count;
     const Name *const *names;
-} NameSet;
+} LayoutKey;
 
 /* A layout's registry entry lies just before it. */
 typedef struct {
-    NameSet set;
+    LayoutKey set;
     AdLayout *layout;
-} Entry;
+} RegisteredLayout;
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *registry;
 
-static Entry *entry_of(const AdLayout *layout)
+static RegisteredLayout *entry_of(const AdLayout *layout)
 {
-    return (Entry *)layout - 1;
+    return (RegisteredLayout *)layout - 1;
 }
 
 static guint entry_hash(gconstpointer entry)
 {
-    return ((const Entry *)entry)->set.hash;
+    return ((const RegisteredLayout *)entry)->set.hash;
 }
 
 /* One of the two is registered, so its buckets spare us sorting the other's names. */
 static gboolean entry_equal(gconstpointer a, gconstpointer b)
 {
-    const Entry *registered = ((const Entry *)a)->layout != NULL ? a : b;
-    const NameSet *set = &((const Entry *)(registered == a ? b : a))->set;
+    const RegisteredLayout *registered = ((const RegisteredLayout *)a)->layout != NULL ? a : b;
+    const LayoutKey *set = &((const RegisteredLayout *)(registered == a ? b : a))->set;
     const AdLayout *layout = registered->layout;
     if (layout->count != set->count)
         return FALSE;
@@ -72,15 +72,15 @@ static bool is_sorted(const AdLayout *layout)
     return true;
 }
 
-static AdLayout *layout_new(const NameSet *set)
+static AdLayout *layout_new(const LayoutKey *set)
 {
     size_t bucket_count = (size_t)2 << g_bit_storage(set->count);
-    Entry *entry = g_malloc0(sizeof(Entry) + sizeof(AdLayout) + set->count * sizeof(Name *) +
-                             bucket_count * sizeof(uint32_t));
+    RegisteredLayout *entry = g_malloc0(sizeof(RegisteredLayout) + sizeof(AdLayout) +
+                                        set->count * sizeof(Name *) + bucket_count * sizeof(uint32_t));
     AdLayout *layout = (AdLayout *)(entry + 1);
     uint32_t *buckets = (uint32_t *)&layout->names[set->count];
     *layout = (AdLayout){.refs = 1, .count = set->count, .mask = bucket_count - 1, .buckets = buckets};
-    *entry = (Entry){.set = {set->hash, set->count, layout->names}, .layout = layout};
+    *entry = (RegisteredLayout){.set = {set->hash, set->count, layout->names}, .layout = layout};
 
     for (size_t i = 0; i < set->count; i++)
         layout->names[i] = name_ref(set->names[i]);
@@ -97,14 +97,14 @@ static AdLayout *layout_new(const NameSet *set)
 
 const AdLayout *ad_layout_intern(const Name *const *names, size_t count)
 {
-    Entry probe = {.set = {.count = count, .names = names}};
+    RegisteredLayout probe = {.set = {.count = count, .names = names}};
     for (size_t i = 0; i < count; i++)
         probe.set.hash += names[i]->hash;
 
     pthread_mutex_lock(&registry_lock);
     if (registry == NULL)
         registry = g_hash_table_new(entry_hash, entry_equal);
-    const Entry *found = g_hash_table_lookup(registry, &probe);
+    const RegisteredLayout *found = g_hash_table_lookup(registry, &probe);
     const AdLayout *layout = found != NULL ? ad_layout_ref(found->layout) : layout_new(&probe.set);
     if (found == NULL)
         g_hash_table_add(registry, entry_of(layout));

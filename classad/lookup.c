@@ -1,14 +1,14 @@
 /* Finding what a name stands for. */
 #include "classad/evaluator.h"
 
-static const Binding not_found;
+static const NameBinding not_found;
 
-static Binding bind_ad(const AdValue *ad)
+static NameBinding bind_ad(const AdValue *ad)
 {
-    return ad != NULL ? (Binding){.frame = ad, .value = {.type = VALUE_AD, .ad = ad}} : not_found;
+    return ad != NULL ? (NameBinding){.frame = ad, .value = {.type = VALUE_AD, .ad = ad}} : not_found;
 }
 
-Binding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name)
+NameBinding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name)
 {
     const Scope *scope = frame->scope;
     if (scope != NULL && (frame->watched & name_bit(name))) {
@@ -16,10 +16,10 @@ Binding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name)
             evaluator->observer(scope, name, evaluator->observer_data);
         for (size_t i = 0; i < scope->override_count; i++)
             if (name_equal(scope->overrides[i].name, name))
-                return (Binding){.frame = frame, .value = scope->overrides[i].value};
+                return (NameBinding){.frame = frame, .value = scope->overrides[i].value};
     }
     const Expr *expr = frame->ad != NULL ? ad_lookup(frame->ad, name) : NULL;
-    return (Binding){.expr = expr, .frame = expr != NULL ? frame : NULL};
+    return (NameBinding){.expr = expr, .frame = expr != NULL ? frame : NULL};
 }
 
 const AdValue *lookup_top(Evaluator *evaluator, const AdValue *frame)
@@ -30,7 +30,7 @@ const AdValue *lookup_top(Evaluator *evaluator, const AdValue *frame)
 }
 
 /* Some special names have a meaning in every ad, and the others only in the two of a match. */
-static Binding lookup_special(Evaluator *evaluator, const AdValue *frame, const Name *name)
+static NameBinding lookup_special(Evaluator *evaluator, const AdValue *frame, const Name *name)
 {
     bool in_match = frame->partner != NULL || frame == &evaluator->match;
     switch (name_scope(name)) {
@@ -51,14 +51,14 @@ static Binding lookup_special(Evaluator *evaluator, const AdValue *frame, const 
     case SCOPE_NAME_RIGHT:
         return bind_ad(in_match ? &evaluator->target : NULL);
     default:
-        return (Binding){.frame = frame, .value = value_integer(evaluator_read_clock(evaluator))};
+        return (NameBinding){.frame = frame, .value = value_integer(evaluator_read_clock(evaluator))};
     }
 }
 
-Binding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *name)
+NameBinding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *name)
 {
     for (;;) {
-        Binding binding = lookup_own(evaluator, frame, name);
+        NameBinding binding = lookup_own(evaluator, frame, name);
         if (binding.frame == NULL && name_is_special(name))
             binding = lookup_special(evaluator, frame, name);
         if (binding.frame != NULL || frame->parent == NULL)
@@ -68,9 +68,9 @@ Binding lookup_outward(Evaluator *evaluator, const AdValue *frame, const Name *n
     }
 }
 
-Binding lookup_unscoped(Evaluator *evaluator, const AdValue *frame, const Name *name)
+NameBinding lookup_unscoped(Evaluator *evaluator, const AdValue *frame, const Name *name)
 {
-    Binding binding = lookup_outward(evaluator, frame, name);
+    NameBinding binding = lookup_outward(evaluator, frame, name);
     if (binding.frame == NULL && frame->partner != NULL)
         return lookup_outward(evaluator, frame->partner, name);
     return binding;

@@ -8,28 +8,28 @@
 typedef struct {
     const char *text;
     size_t length;
-} Spelling;
+} NameText;
 
 /* From each Spelling in use, which lies just before its Name. A count only falls to zero under the lock, so
  * whatever is found is alive. */
 static GHashTable *spellings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* ThreadSanitizer cannot see a GMutex */
 
-static Spelling *spelling_of(Name *name)
+static NameText *spelling_of(Name *name)
 {
-    return (Spelling *)name - 1;
+    return (NameText *)name - 1;
 }
 
 static guint spelling_hash(gconstpointer key)
 {
-    const Spelling *spelling = key;
+    const NameText *spelling = key;
     return (guint)XXH3_64bits(spelling->text, spelling->length);
 }
 
 static gboolean spelling_equal(gconstpointer first, gconstpointer second)
 {
-    const Spelling *a = first;
-    const Spelling *b = second;
+    const NameText *a = first;
+    const NameText *b = second;
     return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
 }
 
@@ -52,12 +52,12 @@ static ScopeName scope_of(const char *lower_case)
 
 static const Name *intern_locked(const char *text, size_t length)
 {
-    Spelling *spelling = g_hash_table_lookup(spellings, &(Spelling){text, length});
+    NameText *spelling = g_hash_table_lookup(spellings, &(NameText){text, length});
     if (spelling != NULL)
         return name_ref((const Name *)(spelling + 1));
-    spelling = g_malloc(sizeof(Spelling) + sizeof(Name) + length + 1);
+    spelling = g_malloc(sizeof(NameText) + sizeof(Name) + length + 1);
     Name *name = (Name *)(spelling + 1);
-    *spelling = (Spelling){name->text, length};
+    *spelling = (NameText){name->text, length};
     name->length = (uint32_t)length;
     name->refs = 1;
     memcpy(name->text, text, length);

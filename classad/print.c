@@ -51,7 +51,7 @@ typedef struct {
     Syntax syntax;
     bool multiline;
     int indent;
-} Printer;
+} ExprPrinter;
 
 static void print_quoted(GString *out, const char *text, size_t length, char quote)
 {
@@ -187,7 +187,7 @@ void value_print(GString *out, Value value, Syntax syntax)
     }
 }
 
-static void print_expr(Printer *printer, const Expr *expr);
+static void print_expr(ExprPrinter *printer, const Expr *expr);
 
 static int level_of(const Expr *expr)
 {
@@ -197,7 +197,7 @@ static int level_of(const Expr *expr)
 }
 
 /* Written parentheses are nodes. These are for trees that a program put together. */
-static void print_operand(Printer *printer, const Expr *operand, int lowest_level)
+static void print_operand(ExprPrinter *printer, const Expr *operand, int lowest_level)
 {
     bool enclose = level_of(operand) < lowest_level;
     if (enclose)
@@ -212,7 +212,7 @@ static bool is_literal_of(const Expr *expr, ValueType type)
     return expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == type;
 }
 
-static void print_unary(Printer *printer, const Expr *expr)
+static void print_unary(ExprPrinter *printer, const Expr *expr)
 {
     g_string_append_c(printer->out, ' ');
     g_string_append(printer->out, operators[expr_operator(expr)].text);
@@ -224,7 +224,7 @@ static void print_unary(Printer *printer, const Expr *expr)
         g_string_insert_c(printer->out, (gssize)start, ' ');
 }
 
-static void print_binary(Printer *printer, const Expr *expr)
+static void print_binary(ExprPrinter *printer, const Expr *expr)
 {
     Operator op = expr_operator(expr);
     const char *text = operators[op].text;
@@ -238,7 +238,7 @@ static void print_binary(Printer *printer, const Expr *expr)
     print_operand(printer, expr_child(expr, 1), operators[op].level + !groups_right);
 }
 
-static void print_break(Printer *printer, int indent_change, const char *on_one_line)
+static void print_break(ExprPrinter *printer, int indent_change, const char *on_one_line)
 {
     printer->indent += indent_change;
     if (printer->multiline && printer->out->len < MOST_INDENTED_BYTES)
@@ -247,7 +247,7 @@ static void print_break(Printer *printer, int indent_change, const char *on_one_
         g_string_append(printer->out, on_one_line);
 }
 
-static void print_opening(Printer *printer, char bracket, int indent, bool empty)
+static void print_opening(ExprPrinter *printer, char bracket, int indent, bool empty)
 {
     print_break(printer, indent, "");
     g_string_append_c(printer->out, bracket);
@@ -257,14 +257,14 @@ static void print_opening(Printer *printer, char bracket, int indent, bool empty
         print_break(printer, indent, " ");
 }
 
-static void print_closing(Printer *printer, char bracket, int indent)
+static void print_closing(ExprPrinter *printer, char bracket, int indent)
 {
     print_break(printer, -indent, " ");
     g_string_append_c(printer->out, bracket);
     printer->indent -= indent;
 }
 
-static void print_children(Printer *printer, const Expr *expr)
+static void print_children(ExprPrinter *printer, const Expr *expr)
 {
     for (size_t i = 0; i < expr_child_count(expr); i++) {
         if (i > 0)
@@ -296,7 +296,7 @@ GPtrArray *ad_names_for_printing(const Ad *ad)
     return names;
 }
 
-static void print_attributes(Printer *printer, const Ad *ad)
+static void print_attributes(ExprPrinter *printer, const Ad *ad)
 {
     g_autoptr(GPtrArray) names = ad_names_for_printing(ad);
     for (guint i = 0; i < names->len; i++) {
@@ -310,7 +310,7 @@ static void print_attributes(Printer *printer, const Ad *ad)
     }
 }
 
-static void print_expr(Printer *printer, const Expr *expr)
+static void print_expr(ExprPrinter *printer, const Expr *expr)
 {
     GString *out = printer->out;
     switch (expr_kind(expr)) {
@@ -371,10 +371,10 @@ static void print_expr(Printer *printer, const Expr *expr)
 
 void expr_print(GString *out, const Expr *expr, Syntax syntax)
 {
-    print_expr(&(Printer){.out = out, .syntax = syntax}, expr);
+    print_expr(&(ExprPrinter){.out = out, .syntax = syntax}, expr);
 }
 
 void expr_print_multiline(GString *out, const Expr *expr)
 {
-    print_expr(&(Printer){.out = out, .syntax = SYNTAX_NEW, .multiline = true}, expr);
+    print_expr(&(ExprPrinter){.out = out, .syntax = SYNTAX_NEW, .multiline = true}, expr);
 }

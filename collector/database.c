@@ -26,7 +26,7 @@ typedef struct {
     int64_t id;
     int64_t rows;    /* that stand on it, on disk; 0 if it is not there itself */
     int64_t pending; /* what the open transaction adds to that */
-} Base;
+} StoredBase;
 
 struct Database {
     StateFiles *files;
@@ -147,14 +147,14 @@ static bool prepare_statements(Database *database, GError **error)
 
 static void base_free(void *base)
 {
-    ad_unref(((Base *)base)->ad);
+    ad_unref(((StoredBase *)base)->ad);
     g_free(base);
 }
 
-static Base *add_base(Database *database, const Ad *ad, int64_t id)
+static StoredBase *add_base(Database *database, const Ad *ad, int64_t id)
 {
-    Base *base = g_new(Base, 1);
-    *base = (Base){.ad = ad_ref(ad), .id = id};
+    StoredBase *base = g_new(StoredBase, 1);
+    *base = (StoredBase){.ad = ad_ref(ad), .id = id};
     g_hash_table_insert(database->bases, (void *)ad, base);
     database->last_base = MAX(database->last_base, id);
     return base;
@@ -176,7 +176,7 @@ static bool read_bases(Database *database, GHashTable *by_id, GError **error)
         g_autoptr(ConstAd) ad = column_ad(row, NULL, error);
         if (ad == NULL)
             return false;
-        Base *base = add_base(database, ad, sqlite3_column_int64(row, 1));
+        StoredBase *base = add_base(database, ad, sqlite3_column_int64(row, 1));
         g_hash_table_insert(by_id, &base->id, base);
     }
     return check(database->sql, status, error);
@@ -192,7 +192,7 @@ static bool read_table(Database *database, StoreTable table, GHashTable *bases, 
     while ((status = sqlite3_step(row)) == SQLITE_ROW) {
         const char *key = (const char *)sqlite3_column_text(row, 1);
         int64_t id = sqlite3_column_int64(row, 2);
-        Base *base = g_hash_table_lookup(bases, &id);
+        StoredBase *base = g_hash_table_lookup(bases, &id);
         if (id != 0 && base == NULL)
             return REFUSE(error, STORAGE, "%s %s has lost its base", table_names[table], key);
         const Ad *ad = column_ad(row, base != NULL ? base->ad : NULL, error);
@@ -272,7 +272,7 @@ static int64_t count_on_base(Database *database, const Ad *ad, int rows)
 {
     if (ad == NULL || ad->base == NULL)
         return 0;
-    Base *base = g_hash_table_lookup(database->bases, ad->base);
+    StoredBase *base = g_hash_table_lookup(database->bases, ad->base);
     if (base == NULL)
         base = add_base(database, ad->base, database->last_base + 1);
     base->pending += rows;
@@ -295,7 +295,7 @@ static bool write_change(Database *database, const StoreChange *change, GError *
 static bool write_bases(Database *database, GError **error)
 {
     GHashTableIter iter;
-    Base *base;
+    StoredBase *base;
     for (g_hash_table_iter_init(&iter, database->touched);
          g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
         bool needed = base->rows + base->pending > 0;
@@ -312,7 +312,7 @@ static bool write_bases(Database *database, GError **error)
 static void settle_bases(Database *database, bool committed)
 {
     GHashTableIter iter;
-    Base *base;
+    StoredBase *base;
     for (g_hash_table_iter_init(&iter, database->touched);
          g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
         base->rows += committed ? base->pending : 0;

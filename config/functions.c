@@ -10,25 +10,25 @@ typedef struct {
     const char *name;
     const char *first; /* argument, trimmed */
     char *rest;        /* after the first comma, or NULL */
-} Call;
+} MacroCall;
 
 /* An evaluated text, with what its value lives in. */
 typedef struct {
     const Expr *expr;
     Evaluator *evaluator;
     Value value; /* error if the text does not parse */
-} Constant;
+} EvaluatedText;
 
-static void constant_clear(Constant *constant)
+static void constant_clear(EvaluatedText *constant)
 {
     g_clear_pointer(&constant->evaluator, evaluator_free);
     expr_unref(constant->expr);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Constant, constant_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EvaluatedText, constant_clear)
 
-static Constant constant_of(const char *text, const UserMaps *maps)
+static EvaluatedText constant_of(const char *text, const UserMaps *maps)
 {
-    Constant constant = {expr_parse(text, strlen(text), SYNTAX_OLD, NULL, NULL), NULL, VALUE_OF_ERROR};
+    EvaluatedText constant = {expr_parse(text, strlen(text), SYNTAX_OLD, NULL, NULL), NULL, VALUE_OF_ERROR};
     if (constant.expr != NULL) {
         constant.evaluator = evaluator_new_with_maps(time(NULL), maps);
         constant.value = evaluate(constant.evaluator, constant.expr, NULL, NULL);
@@ -41,7 +41,7 @@ bool macro_text_to_number(const char *text, const UserMaps *maps, double *number
     char *end = NULL;
     double found = g_ascii_strtod(text, &end);
     if (end == text || *end != '\0') {
-        g_auto(Constant) constant = constant_of(text, maps);
+        g_auto(EvaluatedText) constant = constant_of(text, maps);
         if (!value_to_number(constant.value, &found))
             return false;
     }
@@ -61,24 +61,24 @@ bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth)
     return true;
 }
 
-static char *refuse(const Call *call, const char *text, const char *complaint, GError **error)
+static char *refuse(const MacroCall *call, const char *text, const char *complaint, GError **error)
 {
     macro_fail(error, CONFIG_ERROR_INVALID, "$%s: \"%.200s\" %s", call->name, text, complaint);
     return NULL;
 }
 
 /* An argument is the name of a macro, or else stands for itself. */
-static char *operand(const Call *call, const char *argument, GError **error)
+static char *operand(const MacroCall *call, const char *argument, GError **error)
 {
     return expansion_value(call->expansion, argument, argument, error);
 }
 
-static bool integer_operand(const Call *call, const char *argument, int64_t *integer, GError **error)
+static bool integer_operand(const MacroCall *call, const char *argument, int64_t *integer, GError **error)
 {
     g_autofree char *text = operand(call, argument, error);
     if (text == NULL)
         return false;
-    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
+    g_auto(EvaluatedText) constant = constant_of(text, expansion_user_maps(call->expansion));
     double number = 0;
     if (!value_to_number(constant.value, &number) || !(fabs(number) < 0x1p63)) {
         refuse(call, text, "is not an integer", error);
@@ -89,7 +89,7 @@ static bool integer_operand(const Call *call, const char *argument, int64_t *int
 }
 
 /* The integers after the first argument, of which there are one or two. */
-static bool further_integers(const Call *call, int64_t *second, int64_t *third, GError **error)
+static bool further_integers(const MacroCall *call, int64_t *second, int64_t *third, GError **error)
 {
     if (call->rest == NULL)
         return macro_fail(error, CONFIG_ERROR_INVALID, "$%s needs two or three arguments", call->name);
@@ -108,7 +108,7 @@ static char *print_with(const char *format, ...)
 }
 
 /* The call's format, safe for printf: one conversion from those given, with the size put before it. */
-static char *checked_format(const Call *call, const char *conversions, const char *size, GError **error)
+static char *checked_format(const MacroCall *call, const char *conversions, const char *size, GError **error)
 {
     if (call->rest == NULL)
         return g_strdup_printf("%%%s%c", size, conversions[0]);
@@ -122,7 +122,7 @@ static char *checked_format(const Call *call, const char *conversions, const cha
     return g_strconcat(parts[1], size, parts[2], parts[3], NULL);
 }
 
-static char *call_int(const Call *call, GError **error)
+static char *call_int(const MacroCall *call, GError **error)
 {
     int64_t integer = 0;
     if (!integer_operand(call, call->first, &integer, error))
@@ -131,7 +131,7 @@ static char *call_int(const Call *call, GError **error)
     return format ? print_with(format, (long long)integer) : NULL;
 }
 
-static char *call_real(const Call *call, GError **error)
+static char *call_real(const MacroCall *call, GError **error)
 {
     g_autofree char *text = operand(call, call->first, error);
     double number = 0;
@@ -145,22 +145,22 @@ static char *call_real(const Call *call, GError **error)
     return format ? print_with(format, number) : NULL;
 }
 
-static char *call_string(const Call *call, GError **error)
+static char *call_string(const MacroCall *call, GError **error)
 {
     g_autofree char *text = operand(call, call->first, error);
     g_autofree char *format = text ? checked_format(call, "s", "", error) : NULL;
     if (format == NULL)
         return NULL;
-    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
+    g_auto(EvaluatedText) constant = constant_of(text, expansion_user_maps(call->expansion));
     return print_with(format, constant.value.type == VALUE_STRING ? constant.value.string : text);
 }
 
-static char *call_eval(const Call *call, GError **error)
+static char *call_eval(const MacroCall *call, GError **error)
 {
     g_autofree char *text = operand(call, call->first, error);
     if (text == NULL)
         return NULL;
-    g_auto(Constant) constant = constant_of(text, expansion_user_maps(call->expansion));
+    g_auto(EvaluatedText) constant = constant_of(text, expansion_user_maps(call->expansion));
     if (constant.value.type == VALUE_STRING)
         return g_strdup(constant.value.string);
     GString *out = g_string_new(NULL);
@@ -169,7 +169,7 @@ static char *call_eval(const Call *call, GError **error)
     return g_string_free(out, false);
 }
 
-static char *call_env(const Call *call, G_GNUC_UNUSED GError **error)
+static char *call_env(const MacroCall *call, G_GNUC_UNUSED GError **error)
 {
     g_autofree char *name = g_strjoin(",", call->first, call->rest, NULL);
     const char *otherwise = macro_cut(name, ':');
@@ -179,7 +179,7 @@ static char *call_env(const Call *call, G_GNUC_UNUSED GError **error)
     return g_strdup(value);
 }
 
-static char *call_substr(const Call *call, GError **error)
+static char *call_substr(const MacroCall *call, GError **error)
 {
     int64_t start = 0;
     int64_t length = INT64_MAX;
@@ -195,13 +195,13 @@ static char *call_substr(const Call *call, GError **error)
 }
 
 /* The items of a list that is spelled out, or of the one macro named. */
-static GStrv choices(const Call *call, char *list, GError **error)
+static GStrv choices(const MacroCall *call, char *list, GError **error)
 {
     g_autofree char *text = operand(call, g_strstrip(list), error);
     return text ? g_strsplit(text, ",", -1) : NULL;
 }
 
-static char *call_choice(const Call *call, GError **error)
+static char *call_choice(const MacroCall *call, GError **error)
 {
     int64_t index = 0;
     if (call->rest == NULL)
@@ -216,7 +216,7 @@ static char *call_choice(const Call *call, GError **error)
     return g_strdup(g_strstrip(items[index]));
 }
 
-static char *call_random_choice(const Call *call, GError **error)
+static char *call_random_choice(const MacroCall *call, GError **error)
 {
     g_autofree char *list = g_strjoin(",", call->first, call->rest, NULL);
     g_auto(GStrv) items = choices(call, list, error);
@@ -227,7 +227,7 @@ static char *call_random_choice(const Call *call, GError **error)
     return g_strdup(g_strstrip(items[g_random_int_range(0, (gint32)g_strv_length(items))]));
 }
 
-static char *call_random_integer(const Call *call, GError **error)
+static char *call_random_integer(const MacroCall *call, GError **error)
 {
     int64_t low = 0;
     int64_t high = 0;
@@ -276,7 +276,7 @@ static char *path_part(const char *path, const char *letters)
     return g_strndup(start, end - start);
 }
 
-static char *format_path(const Call *call, const char *letters, GError **error)
+static char *format_path(const MacroCall *call, const char *letters, GError **error)
 {
     g_autofree char *text = operand(call, call->first, error);
     if (text == NULL)
@@ -299,18 +299,18 @@ static char *format_path(const Call *call, const char *letters, GError **error)
     return g_strconcat(quote, part, quote, NULL);
 }
 
-static char *call_f(const Call *call, GError **error)
+static char *call_f(const MacroCall *call, GError **error)
 {
     g_autofree char *letters = g_ascii_strdown(call->name + 1, -1);
     return format_path(call, letters, error);
 }
 
-static char *call_dirname(const Call *call, GError **error)
+static char *call_dirname(const MacroCall *call, GError **error)
 {
     return format_path(call, "p", error);
 }
 
-static char *call_basename(const Call *call, GError **error)
+static char *call_basename(const MacroCall *call, GError **error)
 {
     char *name = format_path(call, "nx", error);
     if (name != NULL && call->rest != NULL && g_str_has_suffix(name, g_strstrip(call->rest)))
@@ -318,7 +318,7 @@ static char *call_basename(const Call *call, GError **error)
     return name;
 }
 
-typedef char *(*Function)(const Call *call, GError **error);
+typedef char *(*Function)(const MacroCall *call, GError **error);
 
 static Function find_function(const char *name)
 {
@@ -354,5 +354,5 @@ char *macro_function_call(Expansion *expansion, const char *name, char *argument
     char *rest = macro_cut(arguments, ',');
     Function function = find_function(name);
     g_assert(function != NULL);
-    return function(&(Call){expansion, name, g_strstrip(arguments), rest}, error);
+    return function(&(MacroCall){expansion, name, g_strstrip(arguments), rest}, error);
 }

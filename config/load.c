@@ -10,7 +10,7 @@ typedef struct {
     Config *config;
     const ConfigSources *sources;
     GHashTable *done; /* the local files and folders that were read */
-} Loading;
+} ConfigLoader;
 
 static MacroReader reader_of(Config *config)
 {
@@ -52,7 +52,8 @@ static bool include(Config *config, const char *source, MacroOrigin origin, GErr
     return macro_include(&reader, "", source, origin, error);
 }
 
-static bool read_local_folder(const Loading *loading, const char *path, MacroOrigin origin, GError **error)
+static bool read_local_folder(const ConfigLoader *loading, const char *path, MacroOrigin origin,
+                              GError **error)
 {
     g_autofree char *found = macro_locate(path, origin);
     macro_note_location(&loading->config->dialect, origin, path, found);
@@ -63,7 +64,7 @@ static bool read_local_folder(const Loading *loading, const char *path, MacroOri
 }
 
 /* Away from the pool, a copy of the main file names local files that only its own machine has. */
-static bool read_local_file(const Loading *loading, const char *path, MacroOrigin origin, GError **error)
+static bool read_local_file(const ConfigLoader *loading, const char *path, MacroOrigin origin, GError **error)
 {
     static const char required_knob[] = "REQUIRE_LOCAL_CONFIG_FILE";
     Config *config = loading->config;
@@ -79,10 +80,11 @@ static bool read_local_file(const Loading *loading, const char *path, MacroOrigi
     return true;
 }
 
-typedef bool (*LocalReader)(const Loading *loading, const char *path, MacroOrigin origin, GError **error);
+typedef bool (*LocalReader)(const ConfigLoader *loading, const char *path, MacroOrigin origin,
+                            GError **error);
 
 /* What is read may change the knob, and then reading goes on with what is new in it. */
-static bool read_listed(const Loading *loading, const char *knob, LocalReader read_one, GError **error)
+static bool read_listed(const ConfigLoader *loading, const char *knob, LocalReader read_one, GError **error)
 {
     for (;;) {
         g_autofree char *list = config_expand(loading->config, knob, error);
@@ -179,7 +181,7 @@ static bool read_files(Config *config, const ConfigSources *sources, GError **er
     if (path == NULL || strcmp(path, "ONLY_ENV") == 0)
         return path != NULL;
     g_autoptr(GHashTable) done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Loading loading = {config, sources, done};
+    ConfigLoader loading = {config, sources, done};
     return read_main(config, path, error) &&
            read_listed(&loading, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
            read_listed(&loading, "LOCAL_CONFIG_FILE", read_local_file, error) &&

@@ -9,7 +9,7 @@ typedef struct {
     MacroInput input;
     Conditionals conditionals;
     MacroOrigin origin; /* of the statement in hand */
-} Reading;
+} OpenText;
 
 void macro_warn(const MacroDialect *dialect, MacroOrigin origin, const char *format, ...)
 {
@@ -44,7 +44,7 @@ static const char *end_of_word(const char *line)
     return c;
 }
 
-static bool define(Reading *reading, const char *word, const char *value, GError **error)
+static bool define(OpenText *reading, const char *word, const char *value, GError **error)
 {
     const MacroReader *reader = reading->reader;
     if (!conditionals_active(&reading->conditionals))
@@ -62,7 +62,7 @@ static bool define(Reading *reading, const char *word, const char *value, GError
     return macros_define(reader->macros, hiding ? hiding->name : name, value, reading->origin, error);
 }
 
-static bool define_block(Reading *reading, const char *word, const char *tag, GError **error)
+static bool define_block(OpenText *reading, const char *word, const char *tag, GError **error)
 {
     g_autoptr(GString) value = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -77,7 +77,7 @@ static bool define_block(Reading *reading, const char *word, const char *tag, GE
     return macro_fail(error, CONFIG_ERROR_INVALID, "no line \"@%.200s\" ends the value of %.200s", tag, word);
 }
 
-static bool report(const Reading *reading, bool fatal, const char *text, GError **error)
+static bool report(const OpenText *reading, bool fatal, const char *text, GError **error)
 {
     g_autofree char *message = macros_expand(reading->reader->macros, text, error);
     if (message == NULL)
@@ -89,7 +89,7 @@ static bool report(const Reading *reading, bool fatal, const char *text, GError 
 }
 
 /* Any line that reads no other text. */
-static bool read_simple(Reading *reading, const char *line, const char *word, const char *rest,
+static bool read_simple(OpenText *reading, const char *line, const char *word, const char *rest,
                         GError **error)
 {
     const MacroDialect *dialect = reading->reader->dialect;
@@ -115,7 +115,7 @@ static bool read_simple(Reading *reading, const char *line, const char *word, co
     return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE, not \"%.200s\"", line);
 }
 
-static bool read_statement(Reading *reading, const char *line, GError **error)
+static bool read_statement(OpenText *reading, const char *line, GError **error)
 {
     if (*line == '[' && strchr(line, '=') == NULL) {
         if (strpbrk(line, " \t") != NULL)
@@ -146,7 +146,7 @@ static bool read_statement(Reading *reading, const char *line, GError **error)
 
 /* Text pasted from a web page has these, and they look like spaces. A description's may be in a file's name.
  */
-static void replace_no_break_spaces(const Reading *reading, GString *statement)
+static void replace_no_break_spaces(const OpenText *reading, GString *statement)
 {
     const MacroDialect *dialect = reading->reader->dialect;
     if (dialect->statement != NULL || strchr(statement->str, '"') != NULL ||
@@ -164,7 +164,7 @@ bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start,
         text += strlen(byte_order_mark);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) statement = g_string_new(NULL);
-    Reading reading = {.reader = reader, .input = {text, line, start, fixed_origin}};
+    OpenText reading = {.reader = reader, .input = {text, line, start, fixed_origin}};
     reader->depth++;
     while (macro_input_statement(&reading.input, statement, &reading.origin)) {
         replace_no_break_spaces(&reading, statement);

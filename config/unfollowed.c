@@ -99,7 +99,7 @@ typedef struct {
     const Config *config;
     GRegex *patterns[G_N_ELEMENTS(policies)]; /* each compiled when first needed */
     GArray *found;
-} Search;
+} UnfollowedSearch;
 
 static void unfollowed_clear(gpointer data)
 {
@@ -110,7 +110,7 @@ static void unfollowed_clear(gpointer data)
 }
 
 /* The row's place, or -1. */
-static int find_policy(Search *search, const char *name)
+static int find_policy(UnfollowedSearch *search, const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
         if (search->patterns[i] == NULL) {
@@ -141,7 +141,7 @@ static const char *without_daemon(const char *name)
     return name;
 }
 
-static void check_knob(Search *search, const char *name)
+static void check_knob(UnfollowedSearch *search, const char *name)
 {
     const char *plain = without_daemon(name);
     const Knob *knob = knob_find(plain);
@@ -164,7 +164,7 @@ static void check_knob(Search *search, const char *name)
     g_array_append_val(search->found, unfollowed);
 }
 
-static void check_template(Search *search, const TemplateUse *use)
+static void check_template(UnfollowedSearch *search, const TemplateUse *use)
 {
     if (!template_has_daemon_policy(use->category, use->name))
         return;
@@ -181,7 +181,7 @@ static void check_template(Search *search, const TemplateUse *use)
 
 GArray *config_unfollowed(const Config *config)
 {
-    Search search = {config, .found = g_array_new(FALSE, FALSE, sizeof(Unfollowed))};
+    UnfollowedSearch search = {config, .found = g_array_new(FALSE, FALSE, sizeof(Unfollowed))};
     g_array_set_clear_func(search.found, unfollowed_clear);
     g_auto(GStrv) names = config_names(config);
     for (char **name = names; *name != NULL; name++)

@@ -43,7 +43,7 @@ struct Trace {
     Workload *workload;
     Defaults *defaults;
     Evaluator *evaluator;
-    Draft draft;
+    AdDraft draft;
     Assembler *assembler;
     GRegex *dropped, *zeroed;
     GHashTable *attributes; /* by Name */

@@ -24,7 +24,7 @@ typedef enum {
     READ_SIGNAL,
     READ_PLACEMENT,
     READ_NOTIFICATION,
-} Reading;
+} CommandSyntax;
 
 typedef enum {
     LACKS_NONE,
@@ -65,7 +65,7 @@ static const char *const CONSEQUENCES[LACK_COUNT] = {
 
 typedef struct {
     const char *name, *attribute;
-    Reading reading;
+    CommandSyntax reading;
     Lack lack;
 } SubmitCommand;
 
@@ -88,58 +88,58 @@ size_t plain_command_count(void)
     return G_N_ELEMENTS(COMMANDS);
 }
 
-static const Expr *read_signal(Draft *draft, const char *text)
+static const Expr *read_signal(JobMaker *maker, const char *text)
 {
     const char *name = sigabbrev_np(signal_number(text));
     if (signal_number(text) != 0 && name != NULL)
-        return expr_from_string(draft_keep(draft, g_strconcat("SIG", name, NULL)));
-    draft_fail(draft, "\"%.200s\" is not a signal", text);
+        return expr_from_string(maker_keep(maker, g_strconcat("SIG", name, NULL)));
+    maker_fail(maker, "\"%.200s\" is not a signal", text);
     return NULL;
 }
 
-static const Expr *read_value(Draft *draft, Reading reading, const char *text)
+static const Expr *read_value(JobMaker *maker, CommandSyntax reading, const char *text)
 {
     static const char *const placements[] = {"any", "pack", "scatter", "exclusive", NULL};
     static const char *const notifications[] = {"never", "always", "complete", "error", "start", NULL};
     switch (reading) {
     case READ_PATH:
-        return expr_from_string(draft_path(draft, text));
+        return expr_from_string(maker_path(maker, text));
     case READ_EXPR:
-        return draft_parse(draft, text);
+        return maker_parse(maker, text);
     case READ_BOOLEAN:
-        return expr_from_value(value_boolean(draft_boolean(draft, text, false)));
+        return expr_from_value(value_boolean(maker_boolean(maker, text, false)));
     case READ_COUNT:
     case READ_INTEGER: {
-        int64_t integer = draft_integer(draft, text, 1);
+        int64_t integer = maker_integer(maker, text, 1);
         if (reading == READ_COUNT && integer < 1)
-            draft_fail(draft, "must be at least 1");
+            maker_fail(maker, "must be at least 1");
         return expr_from_integer(integer);
     }
     case READ_SIGNAL:
-        return read_signal(draft, text);
+        return read_signal(maker, text);
     case READ_PLACEMENT: {
-        int choice = draft_choice(draft, text, placements);
+        int choice = maker_choice(maker, text, placements);
         return choice >= 0 ? expr_from_string(placements[choice]) : NULL;
     }
     case READ_NOTIFICATION:
-        return expr_from_integer(draft_choice(draft, text, notifications));
+        return expr_from_integer(maker_choice(maker, text, notifications));
     default:
-        return expr_from_string(draft_unquoted(draft, text));
+        return expr_from_string(maker_unquoted(maker, text));
     }
 }
 
-void step_plain_command(Draft *draft, size_t index)
+void step_plain_command(JobMaker *maker, size_t index)
 {
     const SubmitCommand *command = &COMMANDS[index];
     if (command->reading == READ_SPECIAL || command->reading == READ_NEVER)
         return;
-    const char *text = DRAFT_TEXT(draft, command->name, command->attribute);
+    const char *text = MAKER_TEXT(maker, command->name, command->attribute);
     if (command->reading == READ_UNUSED)
         return;
     if (text != NULL)
-        draft_take(draft, attribute_of(index), read_value(draft, command->reading, text));
+        maker_take(maker, attribute_of(index), read_value(maker, command->reading, text));
     else
-        draft_leave_unset(draft, attribute_of(index));
+        maker_leave_unset(maker, attribute_of(index));
 }
 
 const char *command_like(const char *typed)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct {
-    Draft draft;
+    JobMaker maker;
     MacroDialect dialect;
     const char *source;
     GPtrArray *jobs;
@@ -57,16 +57,16 @@ static const char *number_text(Reader *reader, int64_t number)
 
 static const char *cluster_text(Reader *reader)
 {
-    Draft *draft = &reader->draft;
-    if (reader->cluster == 0 && draft->failure == NULL)
-        draft->options->reserve_cluster(&reader->cluster, draft->options->data, &draft->failure);
+    JobMaker *maker = &reader->maker;
+    if (reader->cluster == 0 && maker->failure == NULL)
+        maker->options->reserve_cluster(&reader->cluster, maker->options->data, &maker->failure);
     return number_text(reader, reader->cluster);
 }
 
 static const char *date_text(Reader *reader, const char *format)
 {
-    g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(reader->draft.options->now);
-    return draft_keep(&reader->draft, g_date_time_format(now, format));
+    g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(reader->maker.options->now);
+    return maker_keep(&reader->maker, g_date_time_format(now, format));
 }
 
 static const char *distribution_text(Reader *reader, const char *name)
@@ -75,7 +75,7 @@ static const char *distribution_text(Reader *reader, const char *name)
     if (!distribution_detect(&distribution))
         return NULL;
     if (macro_name_equal(name, "OPSYSANDVER"))
-        return draft_keep(&reader->draft, g_strdup(distribution.name_and_major));
+        return maker_keep(&reader->maker, g_strdup(distribution.name_and_major));
     return number_text(reader,
                        macro_name_equal(name, "OPSYSVER") ? distribution.version : distribution.major);
 }
@@ -97,27 +97,27 @@ static const char *built_in_macro(const char *name, void *data)
         macro_name_equal(name, "OPSYSVER"))
         return distribution_text(reader, name);
     if (macro_name_equal(name, "SUBMIT_TIME"))
-        return number_text(reader, reader->draft.options->now);
+        return number_text(reader, reader->maker.options->now);
     if (macro_name_equal(name, "YEAR") || macro_name_equal(name, "MONTH") || macro_name_equal(name, "DAY"))
         return date_text(reader, strlen(name) == 4 ? "%Y" : strlen(name) == 5 ? "%m" : "%d");
     const char *const texts[][2] = {{"SUBMIT_FILE", reader->source},
-                                    {"ARCH", reader->draft.arch},
-                                    {"OPSYS", reader->draft.system},
-                                    {"SPOOL", reader->draft.spool},
+                                    {"ARCH", reader->maker.arch},
+                                    {"OPSYS", reader->maker.system},
+                                    {"SPOOL", reader->maker.spool},
                                     {"TaskId", "0"},
                                     {"IsLinux", "1"},
                                     {"IsWindows", "0"}};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         if (macro_name_equal(name, texts[i][0]))
             return texts[i][1];
-    return draft_alias(&reader->draft, name);
+    return maker_alias(&reader->maker, name);
 }
 
 static void on_warning(MacroOrigin origin, const char *message, void *data)
 {
     Reader *reader = data;
     g_autofree char *place = macro_origin_text(origin);
-    g_ptr_array_add(reader->draft.warnings, g_strdup_printf("%s: %s", place, message));
+    g_ptr_array_add(reader->maker.warnings, g_strdup_printf("%s: %s", place, message));
 }
 
 static bool read_lines(Reader *reader, const char *const *lines, GError **error)
@@ -125,30 +125,30 @@ static bool read_lines(Reader *reader, const char *const *lines, GError **error)
     MacroDialect definitions = reader->dialect;
     definitions.statement = NULL;
     for (; lines != NULL && *lines != NULL; lines++)
-        if (!macros_read_text(reader->draft.macros, &definitions, "the command line", *lines, error))
+        if (!macros_read_text(reader->maker.macros, &definitions, "the command line", *lines, error))
             return false;
     return true;
 }
 
-static int64_t count_nodes(Draft *draft)
+static int64_t count_nodes(JobMaker *maker)
 {
-    int64_t nodes = draft_integer(
-        draft, DRAFT_TEXT(draft, "machine_count", "MachineCount", "node_count", "NodeCount"), 0);
+    int64_t nodes = maker_integer(
+        maker, MAKER_TEXT(maker, "machine_count", "MachineCount", "node_count", "NodeCount"), 0);
     if (nodes < 1)
-        draft_fail(draft, "the parallel universe needs a machine_count of at least 1");
+        maker_fail(maker, "the parallel universe needs a machine_count of at least 1");
     return MIN(nodes, SUBMIT_MAX_JOBS + 1);
 }
 
-static void make_row(Reader *reader, Batch *batch, size_t repeats)
+static void make_row(Reader *reader, QueueBatch *batch, size_t repeats)
 {
-    Draft *draft = &reader->draft;
-    reader->parallel = draft_is_parallel(draft);
-    int64_t nodes = reader->parallel ? count_nodes(draft) : 1;
-    draft->command = NULL;
+    JobMaker *maker = &reader->maker;
+    reader->parallel = maker_is_parallel(maker);
+    int64_t nodes = reader->parallel ? count_nodes(maker) : 1;
+    maker->command = NULL;
     if (reader->proc + (int64_t)repeats * nodes > SUBMIT_MAX_JOBS)
-        draft_fail(draft, "one submit makes at most %d jobs", SUBMIT_MAX_JOBS);
-    for (reader->step = 0; reader->step < (int64_t)repeats && draft->failure == NULL; reader->step++) {
-        for (reader->node = 0; reader->node < nodes && draft->failure == NULL; reader->node++) {
+        maker_fail(maker, "one submit makes at most %d jobs", SUBMIT_MAX_JOBS);
+    for (reader->step = 0; reader->step < (int64_t)repeats && maker->failure == NULL; reader->step++) {
+        for (reader->node = 0; reader->node < nodes && maker->failure == NULL; reader->node++) {
             const Ad *job = batch_make_job(batch, reader->proc);
             if (job != NULL)
                 g_ptr_array_add(reader->jobs, (void *)job);
@@ -158,54 +158,54 @@ static void make_row(Reader *reader, Batch *batch, size_t repeats)
 }
 
 /* A heading, or a file with other separators than commas and spaces, would silently make wrong jobs. */
-static void warn_of_short_item(Draft *draft, const QueueStatement *queue, size_t row)
+static void warn_of_short_item(JobMaker *maker, const QueueStatement *queue, size_t row)
 {
     guint count = g_strv_length(queue->variables);
-    const Macro *last = count > 1 ? macros_lookup(draft->macros, queue->variables[count - 1]) : NULL;
-    if (last == NULL || *last->value != '\0' || !g_hash_table_add(draft->warned, (void *)last))
+    const Macro *last = count > 1 ? macros_lookup(maker->macros, queue->variables[count - 1]) : NULL;
+    if (last == NULL || *last->value != '\0' || !g_hash_table_add(maker->warned, (void *)last))
         return;
     g_autofree char *place = macro_origin_text(last->origin);
-    g_ptr_array_add(draft->warnings, g_strdup_printf("%s: the item \"%.200s\" has no field for %s", place,
+    g_ptr_array_add(maker->warnings, g_strdup_printf("%s: the item \"%.200s\" has no field for %s", place,
                                                      (const char *)queue->items->pdata[row], last->name));
 }
 
 static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin origin)
 {
-    Draft *draft = &reader->draft;
-    Batch *batch = NULL;
-    for (size_t row = queue->first; row < queue->end && draft->failure == NULL; row += queue->stride) {
+    JobMaker *maker = &reader->maker;
+    QueueBatch *batch = NULL;
+    for (size_t row = queue->first; row < queue->end && maker->failure == NULL; row += queue->stride) {
         reader->row = (int64_t)row;
-        queue_bind(queue, row, draft->macros, origin);
-        warn_of_short_item(draft, queue, row);
+        queue_bind(queue, row, maker->macros, origin);
+        warn_of_short_item(maker, queue, row);
         if (batch == NULL)
-            batch = batch_begin(draft, (const char *const *)queue->variables);
+            batch = batch_begin(maker, (const char *const *)queue->variables);
         make_row(reader, batch, queue->repeats);
     }
     if (batch == NULL)
         return;
     batch_end(batch);
     for (GStrv variable = queue->variables; *variable != NULL; variable++) {
-        macros_set(draft->macros, *variable, "", origin);
-        g_hash_table_add(reader->variables, (void *)macros_lookup(draft->macros, *variable));
+        macros_set(maker->macros, *variable, "", origin);
+        g_hash_table_add(reader->variables, (void *)macros_lookup(maker->macros, *variable));
     }
 }
 
 static bool run_queue(Reader *reader, const char *arguments, MacroInput *input, GError **error)
 {
-    Draft *draft = &reader->draft;
+    JobMaker *maker = &reader->maker;
     MacroOrigin origin = input != NULL ? macro_input_origin(input) : (MacroOrigin){"-queue", 0};
     reader->queued = true;
-    if (!read_lines(reader, draft->options->last_lines, error))
+    if (!read_lines(reader, maker->options->last_lines, error))
         return false;
-    draft_scan(draft, arguments);
-    g_autofree char *expanded = macros_expand(draft->macros, arguments, error);
+    maker_scan(maker, arguments);
+    g_autofree char *expanded = macros_expand(maker->macros, arguments, error);
     g_auto(QueueStatement) queue = {0};
     if (expanded == NULL || !queue_parse(&queue, g_strstrip(expanded), input, error))
         return false;
     make_jobs(reader, &queue, origin);
-    if (draft->failure == NULL)
+    if (maker->failure == NULL)
         return true;
-    g_set_error_literal(error, draft->failure->domain, draft->failure->code, draft->failure->message);
+    g_set_error_literal(error, maker->failure->domain, maker->failure->code, maker->failure->message);
     return false;
 }
 
@@ -216,7 +216,7 @@ static bool on_statement(MacroInput *input, const char *line, void *data, GError
     if (arguments == NULL)
         return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE or queue, not \"%.200s\"",
                           line);
-    if (reader->draft.options->queue != NULL)
+    if (reader->maker.options->queue != NULL)
         return macro_fail(error, CONFIG_ERROR_INVALID, "-queue is for a description with no queue statement");
     return run_queue(reader, arguments, input, error);
 }
@@ -234,25 +234,25 @@ static bool may_go_unused(const char *name)
 /* Conditions, and definitions that were replaced, use macros too. */
 static void warn_of_unused(Reader *reader, const char *text)
 {
-    Draft *draft = &reader->draft;
-    draft_scan(draft, text);
+    JobMaker *maker = &reader->maker;
+    maker_scan(maker, text);
     for (const char *line = text; line != NULL; line = next_line(line)) {
         if (!starts_with_word(line, "if", "d!") && !starts_with_word(line, "elif", "d!"))
             continue;
         g_autofree char *reference = g_strdup_printf("$(%.*s)", (int)strcspn(line, "\r\n"), line);
-        draft_scan(draft, reference);
+        maker_scan(maker, reference);
     }
-    for (size_t i = 0; i < macros_count(draft->macros); i++) {
-        draft->command = macros_at(draft->macros, i);
-        if (g_hash_table_contains(draft->used, draft->command->name) || may_go_unused(draft->command->name))
+    for (size_t i = 0; i < macros_count(maker->macros); i++) {
+        maker->command = macros_at(maker->macros, i);
+        if (g_hash_table_contains(maker->used, maker->command->name) || may_go_unused(maker->command->name))
             continue;
-        const char *like = command_like(draft->command->name);
-        if (g_hash_table_contains(reader->variables, draft->command))
-            draft_warn(draft, "nothing refers to this variable of the queue statement");
-        else if (like != NULL && macro_name_equal(like, draft->command->name))
-            draft_warn(draft, "has no effect here");
+        const char *like = command_like(maker->command->name);
+        if (g_hash_table_contains(reader->variables, maker->command))
+            maker_warn(maker, "nothing refers to this variable of the queue statement");
+        else if (like != NULL && macro_name_equal(like, maker->command->name))
+            maker_warn(maker, "has no effect here");
         else
-            draft_warn(draft, "is not a command that Haggle knows, and nothing refers to it%s%s%s",
+            maker_warn(maker, "is not a command that Haggle knows, and nothing refers to it%s%s%s",
                        like ? "; did you mean " : "", like ? like : "", like ? "?" : "");
     }
 }
@@ -285,21 +285,21 @@ static void size_gangs(GPtrArray *jobs)
     }
 }
 
-static bool read_knobs(Draft *draft, GError **error)
+static bool read_knobs(JobMaker *maker, GError **error)
 {
-    const Config *config = draft->options->config;
-    return config_get_string(config, "ARCH", &draft->arch, error) &&
-           config_get_string(config, "OPSYS", &draft->system, error) &&
-           config_get_string(config, "FILESYSTEM_DOMAIN", &draft->file_system_domain, error) &&
-           config_get_string(config, "SPOOL", &draft->spool, error) &&
-           config_get_string(config, "APPEND_REQUIREMENTS", &draft->appended_requirements, error) &&
-           config_get_string(config, "JOB_DEFAULT_REQUESTMEMORY", &draft->default_memory, error) &&
-           config_get_string(config, "JOB_DEFAULT_REQUESTDISK", &draft->default_disk, error);
+    const Config *config = maker->options->config;
+    return config_get_string(config, "ARCH", &maker->arch, error) &&
+           config_get_string(config, "OPSYS", &maker->system, error) &&
+           config_get_string(config, "FILESYSTEM_DOMAIN", &maker->file_system_domain, error) &&
+           config_get_string(config, "SPOOL", &maker->spool, error) &&
+           config_get_string(config, "APPEND_REQUIREMENTS", &maker->appended_requirements, error) &&
+           config_get_string(config, "JOB_DEFAULT_REQUESTMEMORY", &maker->default_memory, error) &&
+           config_get_string(config, "JOB_DEFAULT_REQUESTDISK", &maker->default_disk, error);
 }
 
-static Draft draft_new(const SubmitOptions *options, GPtrArray *warnings)
+static JobMaker maker_new(const SubmitOptions *options, GPtrArray *warnings)
 {
-    return (Draft){
+    return (JobMaker){
         .options = options,
         .macros = macros_new(),
         .warnings = warnings,
@@ -315,33 +315,33 @@ static Draft draft_new(const SubmitOptions *options, GPtrArray *warnings)
     };
 }
 
-static void draft_clear(Draft *draft)
+static void maker_clear(JobMaker *maker)
 {
-    macros_free(draft->macros);
-    g_clear_error(&draft->failure);
-    GHashTable *tables[] = {draft->warned,    draft->used,   draft->sizes,
-                            draft->variation, draft->forced, draft->changeable};
+    macros_free(maker->macros);
+    g_clear_error(&maker->failure);
+    GHashTable *tables[] = {maker->warned,    maker->used,   maker->sizes,
+                            maker->variation, maker->forced, maker->changeable};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    char *texts[] = {draft->arch,           draft->system,       draft->file_system_domain,
-                     draft->default_memory, draft->default_disk, draft->appended_requirements,
-                     draft->spool};
+    char *texts[] = {maker->arch,           maker->system,       maker->file_system_domain,
+                     maker->default_memory, maker->default_disk, maker->appended_requirements,
+                     maker->spool};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
-    parsed_text_clear(&draft->own_requirements);
-    parsed_text_clear(&draft->appended);
-    parsed_text_clear(&draft->requirements);
-    g_ptr_array_unref(draft->requests);
-    g_ptr_array_unref(draft->scratch);
-    g_ptr_array_unref(draft->written);
+    parsed_text_clear(&maker->own_requirements);
+    parsed_text_clear(&maker->appended);
+    parsed_text_clear(&maker->requirements);
+    g_ptr_array_unref(maker->requests);
+    g_ptr_array_unref(maker->scratch);
+    g_ptr_array_unref(maker->written);
 }
 
 static bool read_description(Reader *reader, const char *text, GError **error)
 {
-    Draft *draft = &reader->draft;
-    const SubmitOptions *options = draft->options;
-    if (!read_knobs(draft, error) || !read_lines(reader, options->first_lines, error) ||
-        !macros_read_text(draft->macros, &reader->dialect, reader->source, text, error))
+    JobMaker *maker = &reader->maker;
+    const SubmitOptions *options = maker->options;
+    if (!read_knobs(maker, error) || !read_lines(reader, options->first_lines, error) ||
+        !macros_read_text(maker->macros, &reader->dialect, reader->source, text, error))
         return false;
     if (options->queue != NULL && !run_queue(reader, options->queue, NULL, error))
         return macro_origin_blame((MacroOrigin){reader->source, 0}, error);
@@ -358,19 +358,19 @@ bool description_read(const char *source, const char *text, const SubmitOptions 
 {
     g_autoptr(GHashTable) variables = g_hash_table_new(NULL, NULL);
     Reader reader = {
-        .draft = draft_new(options, warnings), .variables = variables, .source = source, .jobs = jobs};
+        .maker = maker_new(options, warnings), .variables = variables, .source = source, .jobs = jobs};
     reader.dialect = (MacroDialect){.plus_attributes = true,
                                     .run_commands = true,
                                     .statement = on_statement,
                                     .warn = on_warning,
                                     .data = &reader};
-    macros_set_fallback(reader.draft.macros, built_in_macro, &reader);
+    macros_set_fallback(reader.maker.macros, built_in_macro, &reader);
     bool read = read_description(&reader, text, error);
     /* The reader has blamed the queue statement, but this failure names its own line. */
-    if (!read && reader.draft.failure != NULL && reader.draft.failure_has_line) {
+    if (!read && reader.maker.failure != NULL && reader.maker.failure_has_line) {
         g_clear_error(error);
-        g_propagate_error(error, g_steal_pointer(&reader.draft.failure));
+        g_propagate_error(error, g_steal_pointer(&reader.maker.failure));
     }
-    draft_clear(&reader.draft);
+    maker_clear(&reader.maker);
     return read;
 }

@@ -17,22 +17,22 @@ enum {
     CHOICE_CONTAINER = 2,
 };
 
-static int universe_choice(Draft *draft)
+static int universe_choice(JobMaker *maker)
 {
-    const char *text = DRAFT_TEXT(draft, "universe", "JobUniverse");
+    const char *text = MAKER_TEXT(maker, "universe", "JobUniverse");
     guint64 number = 0;
     if (text != NULL && g_ascii_isdigit(*text) &&
         g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
         for (int choice = 0; UNIVERSES[choice] != NULL; choice++)
             if (UNIVERSE_NUMBERS[choice] == number)
                 return choice;
-    int choice = draft_choice(draft, text, UNIVERSES);
+    int choice = maker_choice(maker, text, UNIVERSES);
     return MAX(choice, 0);
 }
 
-Universe draft_universe(Draft *draft)
+Universe maker_universe(JobMaker *maker)
 {
-    return UNIVERSE_NUMBERS[universe_choice(draft)];
+    return UNIVERSE_NUMBERS[universe_choice(maker)];
 }
 
 static bool is_url(const char *path)
@@ -40,91 +40,91 @@ static bool is_url(const char *path)
     return strstr(path, "://") != NULL;
 }
 
-static const char *container_image(Draft *draft)
+static const char *container_image(JobMaker *maker)
 {
-    return draft_unquoted(draft, DRAFT_TEXT(draft, "container_image", "ContainerImage"));
+    return maker_unquoted(maker, MAKER_TEXT(maker, "container_image", "ContainerImage"));
 }
 
-static const char *docker_image(Draft *draft)
+static const char *docker_image(JobMaker *maker)
 {
-    return draft_unquoted(draft, DRAFT_TEXT(draft, "docker_image", "DockerImage"));
+    return maker_unquoted(maker, MAKER_TEXT(maker, "docker_image", "DockerImage"));
 }
 
 /* The image, if it is sent along with the job. */
-static const char *image_to_transfer(Draft *draft)
+static const char *image_to_transfer(JobMaker *maker)
 {
-    const char *image = container_image(draft);
+    const char *image = container_image(maker);
     bool stays = image == NULL || g_str_has_prefix(image, "docker:") || g_str_has_prefix(image, "oras:") ||
                  g_str_has_prefix(image, "/cvmfs/");
-    return !stays && draft_boolean(draft, DRAFT_TEXT(draft, "transfer_container"), true) ? image : NULL;
+    return !stays && maker_boolean(maker, MAKER_TEXT(maker, "transfer_container"), true) ? image : NULL;
 }
 
-void step_universe(Draft *draft)
+void step_universe(JobMaker *maker)
 {
-    const char *docker = docker_image(draft), *container = container_image(draft);
-    int choice = universe_choice(draft);
-    draft_set_integer(draft, NAME("JobUniverse"), UNIVERSE_NUMBERS[choice]);
+    const char *docker = docker_image(maker), *container = container_image(maker);
+    int choice = universe_choice(maker);
+    maker_set_integer(maker, NAME("JobUniverse"), UNIVERSE_NUMBERS[choice]);
     if (choice == CHOICE_DOCKER && docker == NULL)
-        draft_fail(draft, "docker needs a docker_image");
+        maker_fail(maker, "docker needs a docker_image");
     if (choice == CHOICE_CONTAINER && docker == NULL && container == NULL)
-        draft_fail(draft, "container needs a container_image");
+        maker_fail(maker, "container needs a container_image");
     if (docker != NULL && container != NULL)
-        draft_fail(draft, "give a docker_image or a container_image, not both");
-    draft_set_string(draft, NAME("DockerImage"), docker);
+        maker_fail(maker, "give a docker_image or a container_image, not both");
+    maker_set_string(maker, NAME("DockerImage"), docker);
     if (docker != NULL && choice != CHOICE_DOCKER)
-        draft_set_expr(draft, NAME("WantDockerImage"), "true");
+        maker_set_expr(maker, NAME("WantDockerImage"), "true");
     if (docker != NULL || container != NULL)
-        draft_set_expr(draft, choice == CHOICE_DOCKER ? NAME("WantDocker") : NAME("WantContainer"), "true");
+        maker_set_expr(maker, choice == CHOICE_DOCKER ? NAME("WantDocker") : NAME("WantContainer"), "true");
     if (container == NULL)
         return;
-    draft_set_expr(draft,
+    maker_set_expr(maker,
                    g_str_has_prefix(container, "docker:") ? NAME("WantDockerImage")
                    : g_str_has_suffix(container, ".sif")  ? NAME("WantSIF")
                                                           : NAME("WantSandboxImage"),
                    "true");
-    if (image_to_transfer(draft) != NULL)
-        container = draft_keep(draft, g_path_get_basename(container));
-    draft_set_string(draft, NAME("ContainerImage"), container);
+    if (image_to_transfer(maker) != NULL)
+        container = maker_keep(maker, g_path_get_basename(container));
+    maker_set_string(maker, NAME("ContainerImage"), container);
 }
 
-static const char *path_from(Draft *draft, const char *folder, const char *path)
+static const char *path_from(JobMaker *maker, const char *folder, const char *path)
 {
-    return g_path_is_absolute(path) ? path : draft_keep(draft, g_build_filename(folder, path, NULL));
+    return g_path_is_absolute(path) ? path : maker_keep(maker, g_build_filename(folder, path, NULL));
 }
 
-static const char *job_folder(Draft *draft)
+static const char *job_folder(JobMaker *maker)
 {
-    const char *named = DRAFT_TEXT(draft, "initialdir", "Iwd", "initial_dir", "job_iwd");
-    return named != NULL ? path_from(draft, draft->options->folder, named) : draft->options->folder;
+    const char *named = MAKER_TEXT(maker, "initialdir", "Iwd", "initial_dir", "job_iwd");
+    return named != NULL ? path_from(maker, maker->options->folder, named) : maker->options->folder;
 }
 
-const char *draft_path(Draft *draft, const char *path)
+const char *maker_path(JobMaker *maker, const char *path)
 {
-    const Macro *command = draft->command;
-    const char *folder = job_folder(draft);
-    draft->command = command;
-    return path_from(draft, folder, path);
+    const Macro *command = maker->command;
+    const char *folder = job_folder(maker);
+    maker->command = command;
+    return path_from(maker, folder, path);
 }
 
 /* A name with $$(...) is known only once the job has a slot. */
-static void report_missing(Draft *draft, const char *path, int cause)
+static void report_missing(JobMaker *maker, const char *path, int cause)
 {
     if (strstr(path, "$$(") != NULL)
         return;
-    (draft->options->files_may_be_missing || draft->skips_file_checks ? draft_warn : draft_fail)(
-        draft, "%s: %s", path, g_strerror(cause));
+    (maker->options->files_may_be_missing || maker->skips_file_checks ? maker_warn : maker_fail)(
+        maker, "%s: %s", path, g_strerror(cause));
 }
 
-void step_folder(Draft *draft)
+void step_folder(JobMaker *maker)
 {
-    draft->skips_file_checks = draft_boolean(draft, DRAFT_TEXT(draft, "skip_filechecks"), false);
-    const char *folder = job_folder(draft);
+    maker->skips_file_checks = maker_boolean(maker, MAKER_TEXT(maker, "skip_filechecks"), false);
+    const char *folder = job_folder(maker);
     struct stat status;
     if (stat(folder, &status) != 0)
-        report_missing(draft, folder, errno);
+        report_missing(maker, folder, errno);
     else if (!S_ISDIR(status.st_mode))
-        report_missing(draft, folder, ENOTDIR);
-    draft_set_string(draft, NAME("Iwd"), folder);
+        report_missing(maker, folder, ENOTDIR);
+    maker_set_string(maker, NAME("Iwd"), folder);
 }
 
 static int64_t rounded_up(int64_t amount, int64_t unit)
@@ -144,80 +144,80 @@ static int64_t folder_bytes(const char *path)
     return bytes;
 }
 
-static int64_t kibibytes_of(Draft *draft, const char *path)
+static int64_t kibibytes_of(JobMaker *maker, const char *path)
 {
     void *known = NULL;
-    if (g_hash_table_lookup_extended(draft->sizes, path, NULL, &known))
+    if (g_hash_table_lookup_extended(maker->sizes, path, NULL, &known))
         return (int64_t)GPOINTER_TO_SIZE(known);
     struct stat status = {0};
     if (stat(path, &status) != 0)
-        report_missing(draft, path, errno);
+        report_missing(maker, path, errno);
     int64_t size = rounded_up(S_ISDIR(status.st_mode) ? folder_bytes(path) : status.st_size, 1024);
-    g_hash_table_insert(draft->sizes, g_strdup(path), GSIZE_TO_POINTER(size));
+    g_hash_table_insert(maker->sizes, g_strdup(path), GSIZE_TO_POINTER(size));
     return size;
 }
 
 /* For a file that need be only on the machine that runs the job. */
-static int64_t kibibytes_if_here(Draft *draft, const char *path)
+static int64_t kibibytes_if_here(JobMaker *maker, const char *path)
 {
-    bool is_here = g_hash_table_contains(draft->sizes, path) || access(path, F_OK) == 0;
-    return is_here ? kibibytes_of(draft, path) : 0;
+    bool is_here = g_hash_table_contains(maker->sizes, path) || access(path, F_OK) == 0;
+    return is_here ? kibibytes_of(maker, path) : 0;
 }
 
-static int64_t set_shell(Draft *draft)
+static int64_t set_shell(JobMaker *maker)
 {
     static const char shell[] = "/bin/sh";
-    draft_set_string(draft, NAME("Cmd"), shell);
-    draft_set_expr(draft, NAME("TransferExecutable"), "false");
-    return kibibytes_if_here(draft, shell);
+    maker_set_string(maker, NAME("Cmd"), shell);
+    maker_set_expr(maker, NAME("TransferExecutable"), "false");
+    return kibibytes_if_here(maker, shell);
 }
 
 /* Returns its size. A bare name that is not in the folder is looked for on the PATH. */
-static int64_t set_executable(Draft *draft)
+static int64_t set_executable(JobMaker *maker)
 {
-    if (DRAFT_TEXT(draft, "shell") != NULL)
-        return set_shell(draft);
-    bool contained = docker_image(draft) != NULL || container_image(draft) != NULL;
-    bool is_here = draft_boolean(draft, DRAFT_TEXT(draft, "transfer_executable", "TransferExecutable"), true);
-    const char *named = DRAFT_TEXT(draft, "executable", "Cmd");
+    if (MAKER_TEXT(maker, "shell") != NULL)
+        return set_shell(maker);
+    bool contained = docker_image(maker) != NULL || container_image(maker) != NULL;
+    bool is_here = maker_boolean(maker, MAKER_TEXT(maker, "transfer_executable", "TransferExecutable"), true);
+    const char *named = MAKER_TEXT(maker, "executable", "Cmd");
     if (named == NULL) {
-        draft->command = NULL;
+        maker->command = NULL;
         if (contained)
-            draft_set_string(draft, NAME("Cmd"), "");
-        else if (draft_attribute(draft, NAME("Cmd")) == NULL)
-            draft_fail(draft, "the job has no executable");
+            maker_set_string(maker, NAME("Cmd"), "");
+        else if (maker_attribute(maker, NAME("Cmd")) == NULL)
+            maker_fail(maker, "the job has no executable");
         return 0;
     }
-    const char *path = is_here ? path_from(draft, draft->options->folder, named) : named;
-    bool is_new = is_here && !g_hash_table_contains(draft->sizes, path);
+    const char *path = is_here ? path_from(maker, maker->options->folder, named) : named;
+    bool is_new = is_here && !g_hash_table_contains(maker->sizes, path);
     if (is_new && access(path, F_OK) != 0) {
         char *found = contained                    ? g_strdup(named)
                       : strchr(named, '/') == NULL ? g_find_program_in_path(named)
                                                    : NULL;
-        path = found != NULL ? draft_keep(draft, found) : path;
+        path = found != NULL ? maker_keep(maker, found) : path;
         is_here = !contained;
     } else if (is_new && !contained && access(path, X_OK) != 0) {
-        draft_warn(draft, "%s is not executable, so haggle worker will hold the job; see chmod +x", path);
+        maker_warn(maker, "%s is not executable, so haggle worker will hold the job; see chmod +x", path);
     }
-    draft_set_string(draft, NAME("Cmd"), path);
-    return is_here ? kibibytes_of(draft, path) : kibibytes_if_here(draft, draft_path(draft, path));
+    maker_set_string(maker, NAME("Cmd"), path);
+    return is_here ? kibibytes_of(maker, path) : kibibytes_if_here(maker, maker_path(maker, path));
 }
 
 /* Trims the items of a list that commas separate, and adds up their sizes if asked to. */
-static void add_files(Draft *draft, GString *list, const char *text, int64_t *kibibytes)
+static void add_files(JobMaker *maker, GString *list, const char *text, int64_t *kibibytes)
 {
-    g_auto(GStrv) files = g_strsplit(text != NULL ? draft_unquoted(draft, text) : "", ",", -1);
+    g_auto(GStrv) files = g_strsplit(text != NULL ? maker_unquoted(maker, text) : "", ",", -1);
     for (GStrv file = files; *file != NULL; file++) {
         if (*g_strstrip(*file) == '\0')
             continue;
         g_string_append(g_string_append(list, list->len > 0 ? "," : ""), *file);
         if (kibibytes != NULL && !is_url(*file))
-            *kibibytes += kibibytes_of(draft, draft_path(draft, *file));
+            *kibibytes += kibibytes_of(maker, maker_path(maker, *file));
     }
 }
 
 /* Returns whether files may be transferred. */
-static bool set_transfer_mode(Draft *draft)
+static bool set_transfer_mode(JobMaker *maker)
 {
     /* Each has three meanings, which come first; the others are spellings of those. */
     static const int should_meanings[] = {0, 1, 2, 0, 1, 2, 1, 2};
@@ -225,55 +225,55 @@ static bool set_transfer_mode(Draft *draft)
                                           "FALSE",     "ALWAYS", "NEVER", NULL};
     static const char *const whens[] = {"ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "ONEXIT",
                                         "ALWAYS",  "ONSUCCESS",        NULL};
-    const char *text = DRAFT_TEXT(draft, "when_to_transfer_output", "WhenToTransferOutput");
+    const char *text = MAKER_TEXT(maker, "when_to_transfer_output", "WhenToTransferOutput");
     bool never = text != NULL && (macro_name_equal(text, "NEVER") || macro_name_equal(text, "NONE"));
-    int when = never ? -1 : draft_choice(draft, text, whens) % 3;
+    int when = never ? -1 : maker_choice(maker, text, whens) % 3;
     int should =
-        draft_choice(draft, DRAFT_TEXT(draft, "should_transfer_files", "ShouldTransferFiles"), shoulds);
+        maker_choice(maker, MAKER_TEXT(maker, "should_transfer_files", "ShouldTransferFiles"), shoulds);
     const char *transfer = shoulds[should < 0 ? when == 1 : should_meanings[should]];
-    draft_set_string(draft, NAME("ShouldTransferFiles"), transfer);
+    maker_set_string(maker, NAME("ShouldTransferFiles"), transfer);
     bool transfers = strcmp(transfer, "NO") != 0;
     if (transfers)
-        draft_set_string(draft, NAME("WhenToTransferOutput"), whens[MAX(when, 0)]);
+        maker_set_string(maker, NAME("WhenToTransferOutput"), whens[MAX(when, 0)]);
     return transfers;
 }
 
 /* Returns the size of the input. */
-static int64_t set_transfers(Draft *draft)
+static int64_t set_transfers(JobMaker *maker)
 {
-    bool transfers = set_transfer_mode(draft);
+    bool transfers = set_transfer_mode(maker);
     int64_t kibibytes = 0;
     g_autoptr(GString) list = g_string_new(NULL);
-    add_files(draft, list, DRAFT_TEXT(draft, "transfer_input_files", "TransferInputFiles"), &kibibytes);
-    add_files(draft, list, transfers ? image_to_transfer(draft) : NULL, &kibibytes);
-    draft_set_string(draft, NAME("TransferInput"), list->len > 0 ? list->str : NULL);
-    const char *outputs = DRAFT_TEXT(draft, "transfer_output_files", "TransferOutputFiles");
-    add_files(draft, g_string_truncate(list, 0), outputs, NULL);
-    draft_set_string(draft, NAME("TransferOutput"), outputs != NULL ? list->str : NULL);
+    add_files(maker, list, MAKER_TEXT(maker, "transfer_input_files", "TransferInputFiles"), &kibibytes);
+    add_files(maker, list, transfers ? image_to_transfer(maker) : NULL, &kibibytes);
+    maker_set_string(maker, NAME("TransferInput"), list->len > 0 ? list->str : NULL);
+    const char *outputs = MAKER_TEXT(maker, "transfer_output_files", "TransferOutputFiles");
+    add_files(maker, g_string_truncate(list, 0), outputs, NULL);
+    maker_set_string(maker, NAME("TransferOutput"), outputs != NULL ? list->str : NULL);
 
-    const char *input = DRAFT_TEXT(draft, "input", "stdin");
-    draft_set_string(draft, NAME("In"), input != NULL ? input : "/dev/null");
-    int64_t input_size = input != NULL ? kibibytes_of(draft, draft_path(draft, input)) : 0;
-    if (draft_boolean(draft, DRAFT_TEXT(draft, "transfer_input", "TransferIn"), true))
+    const char *input = MAKER_TEXT(maker, "input", "stdin");
+    maker_set_string(maker, NAME("In"), input != NULL ? input : "/dev/null");
+    int64_t input_size = input != NULL ? kibibytes_of(maker, maker_path(maker, input)) : 0;
+    if (maker_boolean(maker, MAKER_TEXT(maker, "transfer_input", "TransferIn"), true))
         kibibytes += input_size;
     return transfers ? kibibytes : 0;
 }
 
-void step_files(Draft *draft)
+void step_files(JobMaker *maker)
 {
-    int64_t executable = set_executable(draft), input = set_transfers(draft);
-    draft_set_integer(draft, NAME("ExecutableSize"), executable);
-    draft_set_amount_or(draft, NAME("ImageSize"), DRAFT_TEXT(draft, "image_size", "ImageSize"), 1024,
+    int64_t executable = set_executable(maker), input = set_transfers(maker);
+    maker_set_integer(maker, NAME("ExecutableSize"), executable);
+    maker_set_amount_or(maker, NAME("ImageSize"), MAKER_TEXT(maker, "image_size", "ImageSize"), 1024,
                         executable);
-    draft_set_amount_or(draft, NAME("DiskUsage"), DRAFT_TEXT(draft, "disk_usage", "DiskUsage"), 1024,
+    maker_set_amount_or(maker, NAME("DiskUsage"), MAKER_TEXT(maker, "disk_usage", "DiskUsage"), 1024,
                         MAX(executable + input, 1));
-    draft_set_integer(draft, NAME("TransferInputSizeMB"), rounded_up(executable + input, 1024));
-    draft_set_string(draft, NAME("FileSystemDomain"), draft->file_system_domain);
+    maker_set_integer(maker, NAME("TransferInputSizeMB"), rounded_up(executable + input, 1024));
+    maker_set_string(maker, NAME("FileSystemDomain"), maker->file_system_domain);
 }
 
-void step_output(Draft *draft)
+void step_output(JobMaker *maker)
 {
-    const char *output = DRAFT_TEXT(draft, "output", "stdout"), *error = DRAFT_TEXT(draft, "error", "stderr");
-    draft_set_string(draft, NAME("Out"), output != NULL ? output : "/dev/null");
-    draft_set_string(draft, NAME("Err"), error != NULL ? error : "/dev/null");
+    const char *output = MAKER_TEXT(maker, "output", "stdout"), *error = MAKER_TEXT(maker, "error", "stderr");
+    maker_set_string(maker, NAME("Out"), output != NULL ? output : "/dev/null");
+    maker_set_string(maker, NAME("Err"), error != NULL ? error : "/dev/null");
 }

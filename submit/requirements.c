@@ -4,7 +4,7 @@
 #include <string.h>
 
 typedef struct {
-    Draft *draft;
+    JobMaker *maker;
     GString *text;
     const Expr *own, *appended; /* either may be NULL */
 } Clauses;
@@ -46,18 +46,18 @@ G_GNUC_NULL_TERMINATED static void add(const Clauses *clauses, ...)
 
 static bool has(const Clauses *clauses, const Name *name)
 {
-    return draft_attribute(clauses->draft, name) != NULL;
+    return maker_attribute(clauses->maker, name) != NULL;
 }
 
 static const char *text_of(const Clauses *clauses, const Name *name)
 {
-    Value value = draft_literal(clauses->draft, name);
+    Value value = maker_literal(clauses->maker, name);
     return value.type == VALUE_STRING ? value.string : "";
 }
 
 static bool is_true(const Clauses *clauses, const Name *name)
 {
-    return value_is_true(draft_literal(clauses->draft, name));
+    return value_is_true(maker_literal(clauses->maker, name));
 }
 
 /* Asks for a feature of the machine, unless the user's own clauses speak of it. */
@@ -70,7 +70,7 @@ static void add_feature(const Clauses *clauses, bool needed, const Name *feature
 static bool may_exceed(const Clauses *clauses, const Name *request, double least)
 {
     double amount = least + 1;
-    value_to_number(draft_literal(clauses->draft, request), &amount);
+    value_to_number(maker_literal(clauses->maker, request), &amount);
     return has(clauses, request) && amount > least;
 }
 
@@ -96,7 +96,7 @@ static void add_platform(const Clauses *clauses, Universe universe)
         return;
     }
     if (!checks(clauses, NAME("Arch")))
-        add(clauses, "(TARGET.Arch == \"", clauses->draft->arch, "\")", NULL);
+        add(clauses, "(TARGET.Arch == \"", clauses->maker->arch, "\")", NULL);
     if (has(clauses, NAME("WantDocker")))
         add_docker(clauses);
     else if (has(clauses, NAME("WantContainer")))
@@ -106,14 +106,14 @@ static void add_platform(const Clauses *clauses, Universe universe)
                                                      : "HasDockerURL",
             NULL);
     else if (!checks_system(clauses))
-        add(clauses, "(TARGET.OpSys == \"", clauses->draft->system, "\")", NULL);
+        add(clauses, "(TARGET.OpSys == \"", clauses->maker->system, "\")", NULL);
 }
 
 /* An attribute such as RequestsReview = true only looks like a request. */
 static bool is_request(const Clauses *clauses, const Name *request)
 {
-    const Expr *expr = draft_attribute(clauses->draft, request);
-    Value value = draft_literal(clauses->draft, request);
+    const Expr *expr = maker_attribute(clauses->maker, request);
+    Value value = maker_literal(clauses->maker, request);
     if (expr == NULL || expr_kind(expr) == EXPR_LIST || expr_kind(expr) == EXPR_AD ||
         value.type == VALUE_BOOLEAN)
         return false;
@@ -146,7 +146,7 @@ static void add_resources(const Clauses *clauses, Universe universe)
     if (universe != UNIVERSE_GRID && may_exceed(clauses, NAME("RequestCpus"), 1) &&
         !checks(clauses, NAME("Cpus")))
         add(clauses, "(TARGET.Cpus >= RequestCpus)", NULL);
-    const GPtrArray *requests = clauses->draft->requests;
+    const GPtrArray *requests = clauses->maker->requests;
     for (guint i = 0; i < requests->len; i++)
         add_custom_resource(clauses, requests->pdata[i]);
     add_feature(clauses, has(clauses, NAME("ToolDaemonCmd")), NAME("HasTDP"));
@@ -190,7 +190,7 @@ static void add_plugins(const Clauses *clauses)
         if (!checks(clauses, NAME("HasFileTransferPluginMethods")))
             add(clauses, "stringListIMember(\"", scheme, "\", TARGET.HasFileTransferPluginMethods)", NULL);
     }
-    draft_set_string(clauses->draft, NAME("WantTransferPluginMethods"), wanted->len > 0 ? wanted->str : NULL);
+    maker_set_string(clauses->maker, NAME("WantTransferPluginMethods"), wanted->len > 0 ? wanted->str : NULL);
 }
 
 static void add_transfer_features(const Clauses *clauses)
@@ -229,7 +229,7 @@ static void add_file_access(const Clauses *clauses)
 
 static void add_other_features(const Clauses *clauses, Universe universe)
 {
-    if (draft_is_deferred(clauses->draft)) {
+    if (maker_is_deferred(clauses->maker)) {
         if (universe != UNIVERSE_LOCAL)
             add(clauses, "TARGET.HasJobDeferral", NULL);
         add(clauses,
@@ -238,7 +238,7 @@ static void add_other_features(const Clauses *clauses, Universe universe)
             NULL);
     }
     add_feature(clauses, is_true(clauses, NAME("WantFTOnCheckpoint")), NAME("HasSelfCheckpointTransfers"));
-    if (clauses->draft->has_cuda_version)
+    if (clauses->maker->has_cuda_version)
         add(clauses, "CUDAVersion <= TARGET.CUDAMaxSupportedVersion", NULL);
     if (is_true(clauses, NAME("OCUWanted")))
         add(clauses, "TARGET.OCU =?= true", NULL);
@@ -247,20 +247,20 @@ static void add_other_features(const Clauses *clauses, Universe universe)
 /* These slips are legal, and seldom do what was meant. */
 static void warn_of_own(const Clauses *clauses)
 {
-    Draft *draft = clauses->draft;
-    if (g_hash_table_contains(draft->forced, NAME("Requirements")->key))
-        draft_warn(draft, "has no effect beside +Requirements");
+    JobMaker *maker = clauses->maker;
+    if (g_hash_table_contains(maker->forced, NAME("Requirements")->key))
+        maker_warn(maker, "has no effect beside +Requirements");
     else if (expr_mentions(clauses->own, NAME("Memory")) && has(clauses, NAME("DefaultRequestMemory")) &&
-             !g_hash_table_contains(draft->forced, NAME("RequestMemory")->key))
-        draft_warn(draft, "a test of Memory sets none aside for the job; use request_memory");
+             !g_hash_table_contains(maker->forced, NAME("RequestMemory")->key))
+        maker_warn(maker, "a test of Memory sets none aside for the job; use request_memory");
 }
 
 /* Jobs in a row mostly have the same text. */
-static const Expr *parse_remembering(Draft *draft, ParsedText *last, const char *text)
+static const Expr *parse_remembering(JobMaker *maker, ParsedText *last, const char *text)
 {
     if (g_strcmp0(text, last->text) != 0) {
         parsed_text_clear(last);
-        *last = (ParsedText){g_strdup(text), draft_parse(draft, text)};
+        *last = (ParsedText){g_strdup(text), maker_parse(maker, text)};
     }
     return last->expr;
 }
@@ -271,18 +271,18 @@ void parsed_text_clear(ParsedText *parsed)
     expr_unref(parsed->expr);
 }
 
-void step_requirements(Draft *draft)
+void step_requirements(JobMaker *maker)
 {
-    Universe universe = draft_universe(draft);
-    const char *grid = DRAFT_TEXT(draft, "grid_resource", "GridResource");
-    const char *appended = draft->appended_requirements;
-    const char *own = DRAFT_TEXT(draft, "requirements");
+    Universe universe = maker_universe(maker);
+    const char *grid = MAKER_TEXT(maker, "grid_resource", "GridResource");
+    const char *appended = maker->appended_requirements;
+    const char *own = MAKER_TEXT(maker, "requirements");
     g_autoptr(GString) text = g_string_sized_new(400);
-    Clauses clauses = {draft, text,
-                       own != NULL ? parse_remembering(draft, &draft->own_requirements, own) : NULL,
-                       appended != NULL ? parse_remembering(draft, &draft->appended, appended) : NULL};
+    Clauses clauses = {maker, text,
+                       own != NULL ? parse_remembering(maker, &maker->own_requirements, own) : NULL,
+                       appended != NULL ? parse_remembering(maker, &maker->appended, appended) : NULL};
     if (checks(&clauses, NAME("Requirements")))
-        draft_fail(draft, "refers to itself; write $(requirements) for its earlier value");
+        maker_fail(maker, "refers to itself; write $(requirements) for its earlier value");
     if (own != NULL) {
         warn_of_own(&clauses);
         add(&clauses, "(", own, ")", NULL);
@@ -296,7 +296,7 @@ void step_requirements(Draft *draft)
             add_file_access(&clauses);
         add_other_features(&clauses, universe);
     }
-    const Expr *whole = parse_remembering(draft, &draft->requirements, text->len > 0 ? text->str : "true");
+    const Expr *whole = parse_remembering(maker, &maker->requirements, text->len > 0 ? text->str : "true");
     if (whole != NULL)
-        draft_take(draft, NAME("Requirements"), expr_ref(whole));
+        maker_take(maker, NAME("Requirements"), expr_ref(whole));
 }

@@ -18,7 +18,7 @@ static const GOptionEntry options[] = {
 typedef struct {
     GPtrArray *ads;
     Evaluator *evaluator;
-} Reading;
+} AdsToAdvertise;
 
 static const char *name_of(Evaluator *evaluator, const Ad *ad)
 {
@@ -28,7 +28,7 @@ static const char *name_of(Evaluator *evaluator, const Ad *ad)
 /* The server checks the ads too, but cannot tell the line. */
 static bool collect_named(const Ad *ad, G_GNUC_UNUSED size_t line, void *data, GError **error)
 {
-    const Reading *reading = data;
+    const AdsToAdvertise *reading = data;
     g_ptr_array_add(reading->ads, (void *)ad);
     evaluator_reset(reading->evaluator);
     return *name_of(reading->evaluator, ad) != '\0' ||
@@ -48,7 +48,7 @@ static bool send_withdrawal(char **names, size_t count, GError **error)
     return reply->count > 0 || REFUSE(error, NOT_FOUND, "no advertised slot is named %s", names[0]);
 }
 
-static bool invalidate(const Reading *reading, GError **error)
+static bool invalidate(const AdsToAdvertise *reading, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < reading->ads->len; i++)
@@ -83,7 +83,7 @@ static bool run(int argc, char **argv, GError **error)
 
     g_autoptr(GPtrArray) ads = ad_array_new();
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
-    Reading reading = {ads, evaluator};
+    AdsToAdvertise reading = {ads, evaluator};
     for (char **path = paths; *path != NULL; path++) {
         AdFile file = {.path = *path, .wanted = AD_SLOT, .stand_ins = AD_OTHER, .refuses_empty = true};
         if (!ad_file_read(&file, collect_named, &reading, error))

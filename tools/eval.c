@@ -17,22 +17,22 @@ typedef enum {
     FORMAT_OLD,
     FORMAT_NEW,
     FORMAT_RAW,
-} Format;
+} ValueFormat;
 
 typedef struct {
     Evaluator *evaluator;
     const Ad *my;
     const Ad *target; /* NULL if there is none */
-    Format format;
-} Session;
+    ValueFormat format;
+} EvalContext;
 
-static void session_clear(Session *session)
+static void session_clear(EvalContext *context)
 {
-    evaluator_free(session->evaluator);
-    ad_unref(session->my);
-    ad_unref(session->target);
+    evaluator_free(context->evaluator);
+    ad_unref(context->my);
+    ad_unref(context->target);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EvalContext, session_clear)
 
 static bool read_ad(const char *option, const char *argument, const Ad **ad, GError **error)
 {
@@ -43,27 +43,27 @@ static bool read_ad(const char *option, const char *argument, const Ad **ad, GEr
     return *ad != NULL;
 }
 
-static void print_value_of(const Session *session, const Expr *expr)
+static void print_value_of(const EvalContext *context, const Expr *expr)
 {
-    const Scope *target = session->target != NULL ? &(Scope){.ad = session->target} : NULL;
-    Value value = evaluate(session->evaluator, expr, &(Scope){.ad = session->my}, target);
+    const Scope *target = context->target != NULL ? &(Scope){.ad = context->target} : NULL;
+    Value value = evaluate(context->evaluator, expr, &(Scope){.ad = context->my}, target);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (session->format == FORMAT_RAW && value.type == VALUE_STRING)
+    if (context->format == FORMAT_RAW && value.type == VALUE_STRING)
         g_string_append(text, value.string);
     else
-        value_print(text, value, session->format == FORMAT_NEW ? SYNTAX_NEW : SYNTAX_OLD);
+        value_print(text, value, context->format == FORMAT_NEW ? SYNTAX_NEW : SYNTAX_OLD);
     output_safe_printf("%s\n", text->str);
-    if (evaluator_aborted(session->evaluator))
-        output_warning("the evaluation was given up: %s", evaluator_abort_cause(session->evaluator));
-    evaluator_reset(session->evaluator);
+    if (evaluator_aborted(context->evaluator))
+        output_warning("the evaluation was given up: %s", evaluator_abort_cause(context->evaluator));
+    evaluator_reset(context->evaluator);
 }
 
-static bool evaluate_text(const Session *session, const char *source, size_t line, const char *text,
+static bool evaluate_text(const EvalContext *context, const char *source, size_t line, const char *text,
                           GError **error)
 {
     g_autoptr(ConstExpr) expr = expr_parse_located(source, line, text, 0, error);
     if (expr != NULL)
-        print_value_of(session, expr);
+        print_value_of(context, expr);
     return expr != NULL;
 }
 
@@ -77,18 +77,18 @@ static void set_attribute(const Ad **ad, const char *name, const Expr *expr)
     *ad = ad_builder_end(builder);
 }
 
-static bool run_line(Session *session, const GRegex *assignment, size_t line, const char *text,
+static bool run_line(EvalContext *context, const GRegex *assignment, size_t line, const char *text,
                      GError **error)
 {
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(assignment, text, 0, &match))
-        return evaluate_text(session, "standard input", line, text, error);
+        return evaluate_text(context, "standard input", line, text, error);
     g_autofree char *left_side = g_match_info_fetch(match, 0);
     g_autofree char *target = g_match_info_fetch(match, 1);
     g_autofree char *name = g_match_info_fetch(match, 2);
     const Expr *expr = expr_parse_located("standard input", line, text, strlen(left_side), error);
     if (expr != NULL)
-        set_attribute(*target != '\0' ? &session->target : &session->my, name, expr);
+        set_attribute(*target != '\0' ? &context->target : &context->my, name, expr);
     return expr != NULL;
 }
 
@@ -109,7 +109,7 @@ static bool prompt(bool interactive, GString *line)
 }
 
 /* A bad line is reported, and the next is read. Unless someone is typing, it also fails the command. */
-static bool run_lines(Session *session, bool follow_clock)
+static bool run_lines(EvalContext *context, bool follow_clock)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     g_autoptr(GRegex) assignment =
@@ -137,9 +137,9 @@ static bool run_lines(Session *session, bool follow_clock)
         if (*first == '\0' || *first == '#' || g_str_has_prefix(first, "//"))
             continue;
         if (follow_clock)
-            evaluator_set_now(session->evaluator, time(NULL));
+            evaluator_set_now(context->evaluator, time(NULL));
         g_autoptr(GError) error = NULL;
-        if (!run_line(session, assignment, line, text, &error)) {
+        if (!run_line(context, assignment, line, text, &error)) {
             output_warning("%s", error->message);
             all_good = false;
         }
@@ -183,15 +183,15 @@ static bool run(int argc, char **argv, GError **error)
         return usage_error(error, "expected one expression; put quotes around it");
     int choice = command_choice("--format", format, (const char *[]){"old", "new", "raw", NULL}, error);
     bool follow_clock = now == G_MININT64;
-    g_auto(Session) session = {.evaluator = evaluator_new(follow_clock ? time(NULL) : now),
-                               .format = (Format)choice};
-    evaluator_seed(session.evaluator, follow_clock ? g_random_int() : (uint64_t)now);
-    if (choice < 0 || !load_user_maps(session.evaluator, error) || !read_ad("--my", my, &session.my, error) ||
-        !read_ad("--target", target, &session.target, error))
+    g_auto(EvalContext) context = {.evaluator = evaluator_new(follow_clock ? time(NULL) : now),
+                                   .format = (ValueFormat)choice};
+    evaluator_seed(context.evaluator, follow_clock ? g_random_int() : (uint64_t)now);
+    if (choice < 0 || !load_user_maps(context.evaluator, error) || !read_ad("--my", my, &context.my, error) ||
+        !read_ad("--target", target, &context.target, error))
         return false;
     if (argc < 2 || strcmp(argv[1], "-") == 0)
-        return run_lines(&session, follow_clock);
-    return evaluate_text(&session, "expression", 1, argv[1], error);
+        return run_lines(&context, follow_clock);
+    return evaluate_text(&context, "expression", 1, argv[1], error);
 }
 
 const Command command_eval = {

@@ -27,19 +27,19 @@ static const GOptionEntry prio_options[] = {
 
 static bool parse(const Command *command, const GOptionEntry *own, int *argc, char ***argv, GError **error)
 {
-    return command_parse(command, (const GOptionEntry *[]){choice_options, live_options, own, NULL}, argc,
-                         argv, error);
+    return command_parse(command, (const GOptionEntry *[]){job_selection_options, live_options, own, NULL},
+                         argc, argv, error);
 }
 
 /* Changes the jobs that it can, and tells of the others. NULL if it changed none, with an error unless it has
  * told why. */
-static Haggle__Reply *send_act(Haggle__Act request, Choice *choice, const char *done, GError **error)
+static Haggle__Reply *send_act(Haggle__Act request, JobSelection *named, const char *done, GError **error)
 {
-    if (choice_is_empty(choice)) {
+    if (job_selection_is_empty(named)) {
         usage_error(error, "name a job, a cluster or an owner, or give -constraint or -all");
         return NULL;
     }
-    request.selection = &choice->selection;
+    request.selection = &named->selection;
     request.partial = true;
     g_autoptr(Haggle__Reply) reply = live_call(&request.base, error);
     if (reply == NULL)
@@ -96,25 +96,25 @@ static bool run_plain(int argc, char **argv, GError **error)
         i++;
     if (!parse(plain_acts[i].command, plain_acts[i].options, &argc, &argv, error))
         return false;
-    g_autoptr(Choice) choice = choice_new(argv + 1, argc - 1, error);
+    g_autoptr(JobSelection) named = job_selection_new(argv + 1, argc - 1, error);
     Haggle__Act request = HAGGLE__ACT__INIT;
     request.action = plain_acts[i].action;
     request.reason = reason ?: "";
     request.amount = exit_code;
     g_autoptr(Haggle__Reply) reply =
-        choice != NULL ? send_act(request, choice, plain_acts[i].done, error) : NULL;
+        named != NULL ? send_act(request, named, plain_acts[i].done, error) : NULL;
     if (reply != NULL)
-        report(&choice->selection, reply, plain_acts[i].done);
+        report(&named->selection, reply, plain_acts[i].done);
     return reply != NULL;
 }
 
-static Haggle__Reply *send_edits(const Ad *edits, Choice *choice, GError **error)
+static Haggle__Reply *send_edits(const Ad *edits, JobSelection *named, GError **error)
 {
     g_autoptr(Haggle__AdList) list = ad_list_pack(&edits, 1);
     Haggle__Act request = HAGGLE__ACT__INIT;
     request.action = HAGGLE__ACT__ACTION__EDIT;
     request.edits = list;
-    return send_act(request, choice, "edited", error);
+    return send_act(request, named, "edited", error);
 }
 
 static bool run_prio(int argc, char **argv, GError **error)
@@ -127,14 +127,14 @@ static bool run_prio(int argc, char **argv, GError **error)
                 g_ascii_string_to_signed(argv[1], 10, G_MININT64, G_MAXINT64, &request.amount, NULL);
     if (adds == (new_priority != NO_VALUE))
         return usage_error(error, "give either -p NUMBER, or +NUMBER or -NUMBER before the jobs");
-    g_autoptr(Choice) choice = choice_new(argv + 1 + adds, argc - 1 - adds, error);
-    if (choice == NULL)
+    g_autoptr(JobSelection) named = job_selection_new(argv + 1 + adds, argc - 1 - adds, error);
+    if (named == NULL)
         return false;
     AdBuilder *builder = ad_builder_new(NULL);
     ad_builder_set(builder, NAME("JobPrio"), value_integer(new_priority));
     g_autoptr(ConstAd) edits = ad_builder_end(builder);
     g_autoptr(Haggle__Reply) reply =
-        adds ? send_act(request, choice, "edited", error) : send_edits(edits, choice, error);
+        adds ? send_act(request, named, "edited", error) : send_edits(edits, named, error);
     return reply != NULL;
 }
 
@@ -165,23 +165,23 @@ static bool run_qedit(int argc, char **argv, GError **error)
 {
     if (!parse(&command_qedit, NULL, &argc, &argv, error))
         return false;
-    int named = 0;
-    for (JobId id; 1 + named < argc && job_id_parse(argv[1 + named], &id);)
-        named++;
-    if (named == 0 && argc > 1 && !choice_by_option())
-        named = 1;
-    if (1 + named == argc)
+    int job_words = 0;
+    for (JobId id; 1 + job_words < argc && job_id_parse(argv[1 + job_words], &id);)
+        job_words++;
+    if (job_words == 0 && argc > 1 && !job_selection_by_option())
+        job_words = 1;
+    if (1 + job_words == argc)
         return usage_error(error, "name the jobs, then an attribute and its value");
-    g_autoptr(Choice) choice = choice_new(argv + 1, named, error);
+    g_autoptr(JobSelection) named = job_selection_new(argv + 1, job_words, error);
     g_autoptr(AdBuilder) builder = ad_builder_new(NULL);
-    for (char **words = argv + 1 + named; *words != NULL;)
-        if (choice == NULL || !read_edit(builder, &words, error))
+    for (char **words = argv + 1 + job_words; *words != NULL;)
+        if (named == NULL || !read_edit(builder, &words, error))
             return false;
     g_autoptr(ConstAd) edits = ad_builder_end(g_steal_pointer(&builder));
     g_autoptr(AdChecker) checker = ad_checker_new();
     ad_checker_add_edits(checker, edits, "qedit");
     warn_of_wrong_types(checker);
-    g_autoptr(Haggle__Reply) reply = send_edits(edits, choice, error);
+    g_autoptr(Haggle__Reply) reply = send_edits(edits, named, error);
     for (size_t i = 0; reply != NULL && i < edits->count; i++)
         output_printf("Set attribute \"%s\" for %" G_GUINT64_FORMAT " matching jobs.\n",
                       ad_layout_name(edits->layout, i)->text, reply->count);

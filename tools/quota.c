@@ -109,9 +109,9 @@ typedef struct {
     const Name *figure;
     const Name *usually; /* the column is left out while it equals this figure; or NULL */
     const char *legend;
-} Figure;
+} QuotaColumn;
 
-static bool is_telling(const Figure *figure, const GPtrArray *groups)
+static bool is_telling(const QuotaColumn *figure, const GPtrArray *groups)
 {
     bool telling = figure->usually == NULL;
     for (guint i = 0; !telling && i < groups->len; i++)
@@ -122,7 +122,7 @@ static bool is_telling(const Figure *figure, const GPtrArray *groups)
 
 static void print_table(const GPtrArray *groups)
 {
-    const Figure figures[] = {
+    const QuotaColumn figures[] = {
         {"Scaled", NAME("SubtreeQuota"), NULL, NULL},
         {"Own", NAME("EffectiveQuota"), NULL, NULL},
         {"Demand", NAME("Demand"), NULL, NULL},
@@ -136,9 +136,9 @@ static void print_table(const GPtrArray *groups)
          "Swept is the part of Used that came from slots that the rounds left over."},
     };
     TableColumn columns[G_N_ELEMENTS(figures) + 3] = {{"Group", ALIGN_LEFT}, {"Config", ALIGN_RIGHT}};
-    const Figure *shown[G_N_ELEMENTS(figures)];
+    const QuotaColumn *shown[G_N_ELEMENTS(figures)];
     size_t count = 0;
-    for (const Figure *figure = figures; figure < figures + G_N_ELEMENTS(figures); figure++) {
+    for (const QuotaColumn *figure = figures; figure < figures + G_N_ELEMENTS(figures); figure++) {
         if (!is_telling(figure, groups))
             continue;
         columns[count + 2] = (TableColumn){figure->heading, ALIGN_RIGHT};

@@ -76,7 +76,7 @@ static GPtrArray *rank_sources(const MatchPolicy *policy, const Ad *job)
     return sources;
 }
 
-static void print_json(const char *id, const GPtrArray *sources, const GArray *choices, size_t shown)
+static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)
 {
     g_autoptr(Json) json = json_new();
     json_begin_object(json, NULL);
@@ -86,30 +86,30 @@ static void print_json(const char *id, const GPtrArray *sources, const GArray *c
         if (level != RANK_KIND)
             json_string(json, rank_key(level), sources->pdata[level]);
     json_end_object(json);
-    json_integer(json, "offers", choices->len);
+    json_integer(json, "offers", ranking->len);
     json_begin_array(json, "slots");
-    for (guint i = 0; i < MIN(choices->len, shown); i++)
-        choice_print_json(json, NULL, &g_array_index(choices, SlotChoice, i));
+    for (guint i = 0; i < MIN(ranking->len, shown); i++)
+        ranked_offer_print_json(json, NULL, &g_array_index(ranking, RankedOffer, i));
     json_end_array(json);
     json_end_object(json);
 }
 
-static void print_text(const char *id, const GPtrArray *sources, const GArray *choices, size_t shown)
+static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)
 {
     g_autofree char *job = id != NULL ? g_strconcat("job ", id, NULL) : g_strdup("the job");
-    if (choices->len == 0) {
+    if (ranking->len == 0) {
         print_prose(STYLE_BOLD, "No slot makes %s an offer%s.", job,
                     emptied ? ", even when empty" : " now; --empty ranks the machines as if they were empty");
         return;
     }
-    print_prose(STYLE_BOLD, "Of %s that would take %s, it prefers %s.", counted(choices->len, "slot").text,
-                job, g_array_index(choices, SlotChoice, 0).slot->name);
+    print_prose(STYLE_BOLD, "Of %s that would take %s, it prefers %s.", counted(ranking->len, "slot").text,
+                job, g_array_index(ranking, RankedOffer, 0).slot->name);
     print_heading("The ranks, in the order in which they count, higher first:");
     static const char *const labels[] = {"NEGOTIATOR_PRE_JOB_RANK", "The job's Rank",
                                          "NEGOTIATOR_POST_JOB_RANK", NULL, "PREEMPTION_RANK"};
     bool preempts = false;
-    for (guint i = 0; i < MIN(choices->len, shown); i++)
-        preempts |= g_array_index(choices, SlotChoice, i).kind != OFFER_FREE;
+    for (guint i = 0; i < MIN(ranking->len, shown); i++)
+        preempts |= g_array_index(ranking, RankedOffer, i).kind != OFFER_FREE;
     g_autoptr(Table) table = table_new((const TableColumn[]){{NULL, ALIGN_RIGHT}, {NULL, ALIGN_PROSE}}, 2);
     for (RankLevel level = 0; level < (preempts ? RANK_COUNT : RANK_KIND); level++) {
         if (labels[level] == NULL)
@@ -119,7 +119,7 @@ static void print_text(const char *id, const GPtrArray *sources, const GArray *c
     }
     table_print(table);
     print_prose(STYLE_PLAIN, "%s", "");
-    choices_print(choices, shown, NULL);
+    ranking_print(ranking, shown, NULL);
 }
 
 static bool run(int argc, char **argv, GError **error)
@@ -146,12 +146,12 @@ static bool run(int argc, char **argv, GError **error)
 
     g_autoptr(GPtrArray) slots = emptied ? machines_of(inquiry) : g_ptr_array_ref(snapshot->slots);
     g_autoptr(GPtrArray) others = emptied ? ad_array_new() : g_ptr_array_ref(snapshot->jobs);
-    g_autoptr(GArray) choices = choices_alone(inquiry->negotiation, slots, others, job, snapshot->now);
+    g_autoptr(GArray) ranking = ranking_alone(inquiry->negotiation, slots, others, job, snapshot->now);
     g_autoptr(GPtrArray) sources = rank_sources(&inquiry->negotiation->policy->match, job);
-    Words id = job_ad_name(inquiry->evaluator, job);
+    Phrase id = job_ad_name(inquiry->evaluator, job);
     bool brief = !as_json && terminal_columns(STDOUT_FILENO) > 0;
     size_t shown = limit >= 0 ? (size_t)limit : brief ? ROWS_ON_A_TERMINAL : SIZE_MAX;
-    (as_json ? print_json : print_text)(queued || only_job ? id.text : NULL, sources, choices, shown);
+    (as_json ? print_json : print_text)(queued || only_job ? id.text : NULL, sources, ranking, shown);
     return true;
 }
 

@@ -17,40 +17,40 @@ typedef struct {
     const GArray *moves;
     uint32_t movable;
     bool applied;
-} Report;
+} PlannedMoves;
 
-static char *id_of(const Report *report, const Move *move)
+static char *id_of(const PlannedMoves *plan, const Move *move)
 {
     return g_strdup_printf("%" PRId64 ".%" PRId64,
-                           ad_integer(report->evaluator, move->job, NAME("ClusterId"), 0),
-                           ad_integer(report->evaluator, move->job, NAME("ProcId"), 0));
+                           ad_integer(plan->evaluator, move->job, NAME("ClusterId"), 0),
+                           ad_integer(plan->evaluator, move->job, NAME("ProcId"), 0));
 }
 
-static void print_json(const Report *report)
+static void print_json(const PlannedMoves *plan)
 {
     g_autoptr(Json) json = json_new();
     json_begin_object(json, NULL);
     json_begin_array(json, "moves");
-    for (guint i = 0; i < report->moves->len; i++) {
-        const Move *move = &g_array_index(report->moves, Move, i);
-        g_autofree char *id = id_of(report, move);
+    for (guint i = 0; i < plan->moves->len; i++) {
+        const Move *move = &g_array_index(plan->moves, Move, i);
+        g_autofree char *id = id_of(plan, move);
         json_begin_object(json, NULL);
         json_string(json, "job", id);
-        json_string(json, "owner", ad_string(report->evaluator, move->job, NAME("Owner"), NULL));
-        json_string(json, "slot", ad_string(report->evaluator, move->job, NAME("RemoteHost"), NULL));
+        json_string(json, "owner", ad_string(plan->evaluator, move->job, NAME("Owner"), NULL));
+        json_string(json, "slot", ad_string(plan->evaluator, move->job, NAME("RemoteHost"), NULL));
         json_string(json, "reason", move_reason_name(move->reason));
         json_string(json, "detail", move->detail);
         json_string(json, "destination", move->destination);
-        json_boolean(json, "evicted", report->applied && move->destination != NULL);
+        json_boolean(json, "evicted", plan->applied && move->destination != NULL);
         json_end_object(json);
     }
     json_end_array(json);
     json_end_object(json);
 }
 
-static void print_table(const Report *report)
+static void print_table(const PlannedMoves *plan)
 {
-    if (report->moves->len == 0) {
+    if (plan->moves->len == 0) {
         output_text("No running job needs to move.\n");
         return;
     }
@@ -60,37 +60,37 @@ static void print_table(const Report *report)
                                           {"Fits on", ALIGN_LEFT},
                                           {"Why", ALIGN_PROSE}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < report->moves->len; i++) {
-        const Move *move = &g_array_index(report->moves, Move, i);
-        g_autofree char *id = id_of(report, move);
+    for (guint i = 0; i < plan->moves->len; i++) {
+        const Move *move = &g_array_index(plan->moves, Move, i);
+        g_autofree char *id = id_of(plan, move);
         table_add(table, id);
-        table_add(table, ad_string(report->evaluator, move->job, NAME("Owner"), ""));
-        table_add(table, ad_string(report->evaluator, move->job, NAME("RemoteHost"), ""));
+        table_add(table, ad_string(plan->evaluator, move->job, NAME("Owner"), ""));
+        table_add(table, ad_string(plan->evaluator, move->job, NAME("RemoteHost"), ""));
         table_add(table, move->destination != NULL ? move->destination : "nowhere");
         table_addf(table, "%s: %s", move_reason_name(move->reason), move->detail);
     }
     table_print(table);
-    if (report->applied)
-        output_printf("\nEvicted %u of %u.\n", report->movable, report->moves->len);
+    if (plan->applied)
+        output_printf("\nEvicted %u of %u.\n", plan->movable, plan->moves->len);
     else
-        output_printf("\n%u of %u fit elsewhere.%s\n", report->movable, report->moves->len,
-                      report->movable > 0 ? " Nothing has changed: --apply evicts those." : "");
+        output_printf("\n%u of %u fit elsewhere.%s\n", plan->movable, plan->moves->len,
+                      plan->movable > 0 ? " Nothing has changed: --apply evicts those." : "");
 }
 
-static bool evict(const Report *report, const char *home, GError **error)
+static bool evict(const PlannedMoves *plan, const char *home, GError **error)
 {
-    g_autofree Haggle__Selection__Id *ids = g_new(Haggle__Selection__Id, report->movable);
-    g_autofree Haggle__Selection__Id **list = g_new(Haggle__Selection__Id *, report->movable);
+    g_autofree Haggle__Selection__Id *ids = g_new(Haggle__Selection__Id, plan->movable);
+    g_autofree Haggle__Selection__Id **list = g_new(Haggle__Selection__Id *, plan->movable);
     Haggle__Selection selection = HAGGLE__SELECTION__INIT;
     selection.ids = list;
-    for (guint i = 0; i < report->moves->len; i++) {
-        const Move *move = &g_array_index(report->moves, Move, i);
+    for (guint i = 0; i < plan->moves->len; i++) {
+        const Move *move = &g_array_index(plan->moves, Move, i);
         if (move->destination == NULL)
             continue;
         Haggle__Selection__Id *id = list[selection.n_ids] = &ids[selection.n_ids];
         haggle__selection__id__init(id);
-        id->cluster = ad_integer(report->evaluator, move->job, NAME("ClusterId"), 0);
-        id->proc = ad_integer(report->evaluator, move->job, NAME("ProcId"), 0);
+        id->cluster = ad_integer(plan->evaluator, move->job, NAME("ClusterId"), 0);
+        id->proc = ad_integer(plan->evaluator, move->job, NAME("ProcId"), 0);
         selection.n_ids++;
     }
     /* An empty selection would mean every job. */
@@ -130,12 +130,12 @@ static bool run(int argc, char **argv, GError **error)
                                              negotiation->policy, snapshot->now);
     g_autoptr(Evaluator) evaluator =
         evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
-    Report report = {.evaluator = evaluator, .moves = moves, .applied = apply};
+    PlannedMoves plan = {.evaluator = evaluator, .moves = moves, .applied = apply};
     for (guint i = 0; i < moves->len; i++)
-        report.movable += g_array_index(moves, Move, i).destination != NULL;
-    if (apply && !evict(&report, snapshot->home, error))
+        plan.movable += g_array_index(moves, Move, i).destination != NULL;
+    if (apply && !evict(&plan, snapshot->home, error))
         return false;
-    (json ? print_json : print_table)(&report);
+    (json ? print_json : print_table)(&plan);
     return true;
 }
 

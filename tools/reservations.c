@@ -14,15 +14,15 @@ typedef struct {
     const char *slot, *job, *submitter;
     int64_t jobs, waited, held;
     double idle_cpus, idle_core_hours;
-} Row;
+} HeldSlot;
 
 static GArray *list_rows(Evaluator *evaluator, const Ledger *ledger, int64_t now)
 {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(HeldSlot));
     const GPtrArray *notes = ledger_notes(ledger, RESERVATION_RULE);
     for (guint i = 0; notes != NULL && i < notes->len; i++) {
         const Ad *note = notes->pdata[i];
-        Row row = {
+        HeldSlot row = {
             .slot = ad_string(evaluator, note, NAME("Slot"), NULL),
             .job = ad_string(evaluator, note, NAME("JobId"), ""),
             .submitter = ad_string(evaluator, note, NAME("Submitter"), ""),
@@ -44,7 +44,7 @@ static void print_json(const GArray *rows, double idle_core_hours)
     json_begin_object(json, NULL);
     json_begin_array(json, "reservations");
     for (guint i = 0; i < rows->len; i++) {
-        const Row *row = &g_array_index(rows, Row, i);
+        const HeldSlot *row = &g_array_index(rows, HeldSlot, i);
         json_begin_object(json, NULL);
         json_string(json, "slot", row->slot);
         json_string(json, "job", row->job);
@@ -70,7 +70,7 @@ static void print_table(const GArray *rows, double idle_core_hours)
     };
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < rows->len; i++) {
-        const Row *row = &g_array_index(rows, Row, i);
+        const HeldSlot *row = &g_array_index(rows, HeldSlot, i);
         table_add(table, row->slot);
         table_add(table, row->job);
         table_add(table, row->submitter);

@@ -89,14 +89,15 @@ static Haggle__Reply *wait_across_restarts(Haggle__Selection *selection, Reports
 
 static bool run(int argc, char **argv, GError **error)
 {
-    if (!command_parse(&command_wait, (const GOptionEntry *[]){options, choice_options, live_options, NULL},
-                       &argc, &argv, error))
+    if (!command_parse(&command_wait,
+                       (const GOptionEntry *[]){options, job_selection_options, live_options, NULL}, &argc,
+                       &argv, error))
         return false;
-    g_autoptr(Choice) choice = choice_new(argv + 1, argc - 1, error);
-    g_autoptr(Haggle__Reply) ping = choice != NULL ? live_ping(0, error) : NULL;
+    g_autoptr(JobSelection) named = job_selection_new(argv + 1, argc - 1, error);
+    g_autoptr(Haggle__Reply) ping = named != NULL ? live_ping(0, error) : NULL;
     if (ping == NULL)
         return false;
-    Haggle__Selection selection = choice->selection;
+    Haggle__Selection selection = named->selection;
     if (argc == 1 && !ping->identity->administrator) {
         selection.owners = &ping->identity->user;
         selection.n_owners = 1;

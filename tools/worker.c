@@ -174,10 +174,10 @@ static bool work(GError **error)
         take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
     if (link == NULL)
         return false;
-    if (mark_new() == 0)
+    if (job_tag_new() == 0)
         g_warning(
             "the hard limit on file locks is low, so a job's processes cannot be found if its starter dies");
-    sweeper_start(folder);
+    cleaner_start(folder);
     g_unix_signal_add(SIGTERM, on_stop, link);
     g_unix_signal_add(SIGINT, on_stop, link);
     g_unix_signal_add(SIGHUP, on_reconfigure, link);
@@ -189,8 +189,8 @@ static bool run(int argc, char **argv, GError **error)
     /* How the worker calls itself. */
     if (argc >= 3 && strcmp(argv[1], "--starter") == 0)
         return starter_run(argv[2], argv[3], error);
-    if (argc == 3 && strcmp(argv[1], "--sweeper") == 0) {
-        sweeper_run(argv[2]);
+    if (argc == 3 && strcmp(argv[1], "--cleaner") == 0) {
+        cleaner_run(argv[2]);
         return true;
     }
     const GOptionEntry *tables[] = {config_options, options, live_options, NULL};

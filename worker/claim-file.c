@@ -12,91 +12,91 @@
 
 enum {
     NOTES_OFFSET = 4096, /* the end comes before */
-    RECORD_SIZE = NOTES_OFFSET + sizeof(RecordNotes),
+    CLAIM_FILE_SIZE = NOTES_OFFSET + sizeof(ClaimNotes),
 };
 
-static Record *record_new(const char *folder, const char *name)
+static ClaimFile *claim_file_new(const char *folder, const char *name)
 {
-    Record *record = g_new0(Record, 1);
-    record->path = g_build_filename(folder, name, NULL);
-    record->name = strrchr(record->path, '/') + 1;
-    record->claim = g_ascii_strtoull(name, NULL, 10);
-    record->descriptor = -1;
-    return record;
+    ClaimFile *file = g_new0(ClaimFile, 1);
+    file->path = g_build_filename(folder, name, NULL);
+    file->name = strrchr(file->path, '/') + 1;
+    file->claim = g_ascii_strtoull(name, NULL, 10);
+    file->descriptor = -1;
+    return file;
 }
 
-Record *record_create(const char *folder, guint64 claim, const char *job)
+ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job)
 {
     g_autofree char *name =
         g_strdup_printf("%" G_GUINT64_FORMAT "-%s-%08x%08x", claim, job, g_random_int(), g_random_int());
-    Record *record = record_new(folder, name);
-    record->descriptor = open(record->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ClaimFile *file = claim_file_new(folder, name);
+    file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     /* Space is taken now, because the job may fill the disk. If it is full already, the end still reaches
      * this worker through memory. */
-    if (record->descriptor < 0 || posix_fallocate(record->descriptor, 0, RECORD_SIZE) != 0) {
-        if (record->descriptor >= 0)
-            close(record->descriptor);
-        record->descriptor = memfd_create("haggle-record", MFD_CLOEXEC);
+    if (file->descriptor < 0 || posix_fallocate(file->descriptor, 0, CLAIM_FILE_SIZE) != 0) {
+        if (file->descriptor >= 0)
+            close(file->descriptor);
+        file->descriptor = memfd_create("haggle-record", MFD_CLOEXEC);
     }
-    flock(record->descriptor, LOCK_EX);
-    return record;
+    flock(file->descriptor, LOCK_EX);
+    return file;
 }
 
-Record *record_open(const char *folder, const char *name, bool wait)
+ClaimFile *claim_file_open(const char *folder, const char *name, bool wait)
 {
-    Record *record = record_new(folder, name);
-    if (record->claim != 0)
-        record->descriptor = open(record->path, O_RDWR | O_CLOEXEC);
-    if (record->descriptor < 0 ||
-        TEMP_FAILURE_RETRY(flock(record->descriptor, LOCK_EX | (wait ? 0 : LOCK_NB))) != 0) {
-        record_close(record, false);
+    ClaimFile *file = claim_file_new(folder, name);
+    if (file->claim != 0)
+        file->descriptor = open(file->path, O_RDWR | O_CLOEXEC);
+    if (file->descriptor < 0 ||
+        TEMP_FAILURE_RETRY(flock(file->descriptor, LOCK_EX | (wait ? 0 : LOCK_NB))) != 0) {
+        claim_file_close(file, false);
         return NULL;
     }
-    return record;
+    return file;
 }
 
-bool record_is_for(const Record *record, const char *job)
+bool claim_file_is_for(const ClaimFile *file, const char *job)
 {
-    g_autofree char *prefix = g_strdup_printf("%" G_GUINT64_FORMAT "-%s-", record->claim, job);
-    return g_str_has_prefix(record->name, prefix);
+    g_autofree char *prefix = g_strdup_printf("%" G_GUINT64_FORMAT "-%s-", file->claim, job);
+    return g_str_has_prefix(file->name, prefix);
 }
 
-void record_close(Record *record, bool delete)
+void claim_file_close(ClaimFile *file, bool delete)
 {
     if (delete)
-        unlink(record->path);
-    if (record->descriptor >= 0)
-        close(record->descriptor);
-    g_free(record->path);
-    g_free(record);
+        unlink(file->path);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    g_free(file->path);
+    g_free(file);
 }
 
-bool record_write_notes(int descriptor, const RecordNotes *notes, GError **error)
+bool claim_file_write_notes(int descriptor, const ClaimNotes *notes, GError **error)
 {
     return pwrite(descriptor, notes, sizeof *notes, NOTES_OFFSET) == sizeof *notes ||
            system_failure(error, "cannot write the claim's record");
 }
 
-RecordNotes record_read_notes(const Record *record)
+ClaimNotes claim_file_read_notes(const ClaimFile *file)
 {
-    RecordNotes notes;
-    bool whole = pread(record->descriptor, &notes, sizeof notes, NOTES_OFFSET) == sizeof notes;
-    return whole ? notes : (RecordNotes){0};
+    ClaimNotes notes;
+    bool whole = pread(file->descriptor, &notes, sizeof notes, NOTES_OFFSET) == sizeof notes;
+    return whole ? notes : (ClaimNotes){0};
 }
 
-bool record_write_end(int descriptor, const Haggle__Finish *end, GError **error)
+bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error)
 {
     g_autoptr(GOutputStream) stream = g_unix_output_stream_new(descriptor, FALSE);
     return message_write(stream, &end->base, error);
 }
 
-Haggle__Finish *record_read_end(const Record *record)
+Haggle__Finish *claim_file_read_end(const ClaimFile *file)
 {
-    lseek(record->descriptor, 0, SEEK_SET);
-    g_autoptr(GInputStream) stream = g_unix_input_stream_new(record->descriptor, FALSE);
+    lseek(file->descriptor, 0, SEEK_SET);
+    g_autoptr(GInputStream) stream = g_unix_input_stream_new(file->descriptor, FALSE);
     size_t length = 0;
     if (!message_read_length(stream, &length, NULL))
         return NULL;
     g_autoptr(Haggle__Finish) end = message_read(stream, &haggle__finish__descriptor, length, NULL);
-    return end != NULL && end->claim == record->claim ? g_steal_pointer(&end) : NULL;
+    return end != NULL && end->claim == file->claim ? g_steal_pointer(&end) : NULL;
 }

@@ -16,12 +16,12 @@ typedef struct {
     const char *name; /* the claim's id, the job's word and a random one, with dashes between */
     guint64 claim;
     int descriptor; /* locked */
-} Record;
+} ClaimFile;
 
 /* What the starter notes beside the end. Whatever it is about to make comes here first, so that it can be
  * cleaned up if the starter dies. Texts are empty where there is nothing. */
 typedef struct {
-    guint64 mark;
+    guint64 tag;
     uid_t user;
     gid_t group;
     char scratch[PATH_MAX], cgroup[PATH_MAX];
@@ -29,20 +29,20 @@ typedef struct {
      * that is empty, could not make the scratch folder. */
     bool may_start_elsewhere;
     char owner[LOGIN_NAME_MAX], unseen[PATH_MAX];
-} RecordNotes;
+} ClaimNotes;
 
 /* `job` is a word that tells this job from another that had the claim's id in an earlier pool. */
-Record *record_create(const char *folder, guint64 claim, const char *job);
-/* NULL if the file is no record, or has a starter that this is not to wait for. */
-Record *record_open(const char *folder, const char *name, bool wait);
-bool record_is_for(const Record *record, const char *job);
+ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job);
+/* NULL if the file is no claim's, or has a starter that this is not to wait for. */
+ClaimFile *claim_file_open(const char *folder, const char *name, bool wait);
+bool claim_file_is_for(const ClaimFile *file, const char *job);
 /* Leaves the file, unless `delete`. */
-void record_close(Record *record, bool delete);
+void claim_file_close(ClaimFile *file, bool delete);
 
-bool record_write_notes(int descriptor, const RecordNotes *notes, GError **error);
+bool claim_file_write_notes(int descriptor, const ClaimNotes *notes, GError **error);
 /* All zero if the starter wrote none. */
-RecordNotes record_read_notes(const Record *record);
+ClaimNotes claim_file_read_notes(const ClaimFile *file);
 
-bool record_write_end(int descriptor, const Haggle__Finish *end, GError **error);
+bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error);
 /* NULL if the starter wrote none. */
-Haggle__Finish *record_read_end(const Record *record);
+Haggle__Finish *claim_file_read_end(const ClaimFile *file);

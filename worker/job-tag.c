@@ -19,7 +19,7 @@ enum {
     MAX_DOUBTFUL_SEARCHES = 1000
 };
 
-guint64 mark_new(void)
+guint64 job_tag_new(void)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_LOCKS, &limit) != 0 || limit.rlim_max <= 2 * LEAST_MARK)
@@ -28,28 +28,28 @@ guint64 mark_new(void)
     return LEAST_MARK + random % (MIN(limit.rlim_max, G_MAXINT64) - LEAST_MARK);
 }
 
-void mark_take(guint64 mark)
+void job_tag_take(guint64 tag)
 {
-    if (mark != 0)
-        setrlimit(RLIMIT_LOCKS, &(struct rlimit){mark, mark});
+    if (tag != 0)
+        setrlimit(RLIMIT_LOCKS, &(struct rlimit){tag, tag});
 }
 
 /* Processes are held by pidfd, so that no signal reaches another that has taken over an id. */
 typedef struct {
-    char *column;      /* the mark, as the hard limit's column shows it */
+    char *column;      /* the tag, as the hard limit's column shows it */
     GHashTable *found; /* from an id to its pidfd */
     GHashTable *ended; /* ids of the job's processes that wait only to be reaped */
     /* Ids that are not the job's, as far as `found` goes. Passing over them makes a repeated search quick
      * enough to catch a process that keeps moving to a new id. */
     GHashTable *others;
-} Search;
+} TaggedProcesses;
 
 static bool has_ended(int process, int milliseconds)
 {
     return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, milliseconds)) != 0;
 }
 
-static bool has_found_parent(const Search *search, GPid id)
+static bool has_found_parent(const TaggedProcesses *search, GPid id)
 {
     if (g_hash_table_size(search->found) == 0)
         return false;
@@ -61,7 +61,7 @@ static bool has_found_parent(const Search *search, GPid id)
 
 /* Stops the process if it is the job's, which keeps its children attached to it. Returns whether it may have
  * made one that this search has not listed. */
-static bool examine(Search *search, GPid id)
+static bool examine(TaggedProcesses *search, GPid id)
 {
     int process = pidfd_open(id, 0);
     if (process < 0)
@@ -82,7 +82,7 @@ static bool examine(Search *search, GPid id)
 }
 
 /* Returns whether it must be done again. */
-static bool search_once(Search *search)
+static bool search_once(TaggedProcesses *search)
 {
     bool doubtful = false;
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
@@ -107,15 +107,15 @@ static gboolean await_process(void *id G_GNUC_UNUSED, void *process, void *data 
     return TRUE;
 }
 
-void mark_kill(guint64 mark)
+void job_tag_kill(guint64 tag)
 {
-    if (mark == 0)
+    if (tag == 0)
         return;
-    g_autofree char *column = g_strdup_printf(" %-20" G_GUINT64_FORMAT " locks", mark);
+    g_autofree char *column = g_strdup_printf(" %-20" G_GUINT64_FORMAT " locks", tag);
     g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ended = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
-    Search search = {column, found, ended, others};
+    TaggedProcesses search = {column, found, ended, others};
     do {
         for (int i = 0; i < MAX_DOUBTFUL_SEARCHES && search_once(&search); i++)
             continue;

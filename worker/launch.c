@@ -19,7 +19,7 @@ typedef struct {
     Scope job, slot;
     const char *scratch;
     GError *failure; /* the first */
-} Match;
+} JobOnSlot;
 
 /* Libraries that otherwise start a thread for every CPU of the machine. */
 static const char *const THREAD_VARIABLES[] = {
@@ -44,7 +44,7 @@ static bool append_value(Evaluator *evaluator, const char *text, const Scope *my
 
 static gboolean fill_placeholder(const GMatchInfo *found, GString *out, void *data)
 {
-    Match *match = data;
+    JobOnSlot *match = data;
     g_autofree char *whole = g_match_info_fetch(found, 0);
     g_autofree char *formula = g_match_info_fetch(found, 1);
     g_autofree char *name = g_match_info_fetch(found, 2);
@@ -65,7 +65,7 @@ static gboolean fill_placeholder(const GMatchInfo *found, GString *out, void *da
 }
 
 /* A string attribute, with $$(Name), $$(Name:default) and $$([expression]) filled in from the slot. */
-static char *job_text(Match *match, const Name *name, const char *fallback)
+static char *job_text(JobOnSlot *match, const Name *name, const char *fallback)
 {
     Value value = evaluate_attribute(match->evaluator, name, &match->job, &match->slot);
     if (value.type != VALUE_STRING && value.type != VALUE_UNDEFINED && match->failure == NULL)
@@ -80,10 +80,10 @@ static char *job_text(Match *match, const Name *name, const char *fallback)
 }
 
 /* The words of an attribute in HTCondor's quoted notation; NULL if it is absent or empty. */
-static GStrv job_words(Match *match, const Name *name)
+static GStrv job_words(JobOnSlot *match, const Name *name)
 {
     g_autofree char *text = job_text(match, name, NULL);
-    GStrv words = text != NULL ? words_split(text, true) : NULL;
+    GStrv words = text != NULL ? arg_list_split(text, true) : NULL;
     if (text != NULL && words == NULL && match->failure == NULL)
         g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START, "%s has an open quote", name->text);
     return words;
@@ -100,7 +100,7 @@ static void set_number(Launch *launch, const char *name, int64_t number)
     set_variable(launch, name, text);
 }
 
-static void add_default_variables(Launch *launch, Match *match, const struct passwd *account)
+static void add_default_variables(Launch *launch, JobOnSlot *match, const struct passwd *account)
 {
     Evaluator *evaluator = match->evaluator;
     set_variable(launch, "PATH", "/usr/local/bin:/usr/bin:/bin");
@@ -116,7 +116,7 @@ static void add_default_variables(Launch *launch, Match *match, const struct pas
     }
 }
 
-static void add_job_variables(Launch *launch, Match *match)
+static void add_job_variables(Launch *launch, JobOnSlot *match)
 {
     g_auto(GStrv) settings = job_words(match, NAME("Environment"));
     if (settings == NULL) {
@@ -136,7 +136,7 @@ static void add_job_variables(Launch *launch, Match *match)
 }
 
 /* These come last, so that a copy of the submitter's environment cannot point at another job's GPUs. */
-static void add_assigned_resources(Launch *launch, Match *match)
+static void add_assigned_resources(Launch *launch, JobOnSlot *match)
 {
     const Name *name = NULL;
     const Expr *expr = NULL;
@@ -174,13 +174,13 @@ static void add_scratch_variables(Launch *launch)
     set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
 }
 
-static void read_command(Launch *launch, Match *match)
+static void read_command(Launch *launch, JobOnSlot *match)
 {
     g_autofree char *command = job_text(match, NAME("Cmd"), "");
     g_auto(GStrv) arguments = job_words(match, NAME("Arguments"));
     if (arguments == NULL) {
         g_autofree char *plain = job_text(match, NAME("Args"), "");
-        arguments = words_split(plain, false);
+        arguments = arg_list_split(plain, false);
     }
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, command);
@@ -188,7 +188,7 @@ static void read_command(Launch *launch, Match *match)
     launch->arguments = g_strv_builder_end(words);
 }
 
-static void read_cpus(Launch *launch, Match *match)
+static void read_cpus(Launch *launch, JobOnSlot *match)
 {
     g_auto(GStrv) ids =
         macro_split_list(ad_string(match->evaluator, match->slot.ad, NAME("AssignedCpus"), ""));
@@ -198,7 +198,7 @@ static void read_cpus(Launch *launch, Match *match)
     }
 }
 
-static bool check_runnable(const Launch *launch, Match *match, GError **error)
+static bool check_runnable(const Launch *launch, JobOnSlot *match, GError **error)
 {
     if (match->failure != NULL) {
         g_propagate_error(error, match->failure);
@@ -228,7 +228,7 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
         g_set_error(error, HOLD_ERROR, HOLD_CANNOT_START, "cannot become the user %s", owner);
         return NULL;
     }
-    Match match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}, .scratch = scratch};
+    JobOnSlot match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}, .scratch = scratch};
     g_autoptr(Launch) launch = g_new0(Launch, 1);
     launch->user = g_strdup(owner);
     launch->uid = account->pw_uid;

@@ -28,7 +28,7 @@ typedef struct {
     GStrv environment;
     GArray *cpus;         /* of int; empty for any */
     time_t deferral_time; /* the command waits for it */
-    guint64 mark;
+    guint64 tag;
     bool command_was_seen; /* by submit */
     bool borrows_memory;   /* it may use more than its slot has */
 } Launch;

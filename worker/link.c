@@ -24,9 +24,9 @@ struct Link {
     bool follows_domain; /* of the pool */
     bool hosts_server;
     Lease *lease;
-    Runs *runs;
+    ClaimTable *table;
     GHashTable *refused; /* users whom the worker cannot become */
-    Unseen *unseen;
+    UnseenPaths *unseen;
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
@@ -116,7 +116,7 @@ static bool refuse_user(Link *link, const char *user, GError **error)
     return advertise(link, error);
 }
 
-static bool report_end(const Haggle__Finish *end, const RecordNotes *notes, void *data, GError **error)
+static bool report_end(const Haggle__Finish *end, const ClaimNotes *notes, void *data, GError **error)
 {
     Link *link = data;
     bool stands = !notes->may_start_elsewhere || end->outcome != HAGGLE__FINISH__OUTCOME__FAILED;
@@ -137,7 +137,7 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
     if (!ad_list_unpack(claim->ads, ads, error))
         return false;
     const Ad *job = ads->len == 2 ? ads->pdata[1] : NULL;
-    if (runs_update(link->runs, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
+    if (claim_table_update(link->table, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
         return true;
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
         return give_back(link, claim->id, "", error);
@@ -145,7 +145,7 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
     if (!launch_can_become(owner))
         return refuse_user(link, owner, error) &&
                give_back(link, claim->id, "its user has no account on the machine", error);
-    runs_start(link->runs, claim, job);
+    claim_table_start(link->table, claim, job);
     return true;
 }
 
@@ -154,7 +154,7 @@ static bool take_claims(Link *link, const Haggle__Reply *reply, GError **error)
     for (size_t i = 0; i < reply->n_claims; i++)
         if (!take_claim(link, reply->claims[i], error))
             return false;
-    return runs_report(link->runs, report_end, error);
+    return claim_table_report(link->table, report_end, error);
 }
 
 static void disconnect(Link *link)
@@ -215,7 +215,7 @@ static bool connect_to_pool(Link *link, GError **error)
     link->calls = reply != NULL ? dial(link, error) : NULL;
     if (link->calls == NULL || !advertise(link, error))
         return false;
-    runs_keep_only(link->runs, reply->claims, reply->n_claims);
+    claim_table_keep_only(link->table, reply->claims, reply->n_claims);
     if (!take_claims(link, reply, error))
         return false;
     /* The stream may be silent for any length of time. */
@@ -252,9 +252,9 @@ static void settle(void *data)
 {
     Link *link = data;
     GError *error = NULL;
-    if (link->calls != NULL && !runs_report(link->runs, report_end, &error))
+    if (link->calls != NULL && !claim_table_report(link->table, report_end, &error))
         handle_break(link, error);
-    if (!link->stopping || runs_any_alive(link->runs))
+    if (!link->stopping || claim_table_any_alive(link->table))
         return;
     if (link->calls != NULL)
         withdraw(link);
@@ -266,7 +266,7 @@ void link_stop(Link *link)
 {
     link->stopping = true;
     g_clear_handle_id(&link->timer, g_source_remove);
-    runs_stop_all(link->runs);
+    claim_table_stop_all(link->table);
     if (link->calls != NULL && !advertise(link, NULL))
         disconnect(link);
     settle(link);
@@ -280,7 +280,7 @@ void link_configure(Link *link, const WorkerSettings *settings)
     link->follows_domain = !settings->names_domain;
     bool uses_socket = link->home != NULL || g_getenv("HAGGLE_SERVER") == NULL;
     link->hosts_server = settings->beside_server || (link->follows_domain && uses_socket);
-    runs_set_places(link->runs, settings->scratch_base, settings->cgroup);
+    claim_table_set_places(link->table, settings->scratch_base, settings->cgroup);
     g_clear_pointer(&link->unseen, unseen_free);
     link->unseen = unseen_new();
     if (!link->stopping)
@@ -296,7 +296,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
     Link *link = g_new(Link, 1);
     *link = (Link){.home = home, .lease = lease, .loop = g_main_loop_new(NULL, FALSE)};
     link->refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    link->runs = runs_new(folder, descriptor, settle, link);
+    link->table = claim_table_new(folder, descriptor, settle, link);
     link_configure(link, settings);
     return link;
 }
@@ -304,7 +304,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
 void link_free(Link *link)
 {
     disconnect(link);
-    runs_free(link->runs);
+    claim_table_free(link->table);
     ad_unref(link->machine);
     g_hash_table_unref(link->refused);
     unseen_free(link->unseen);

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct Link Link;
 
-/* `home` is as for client_connect(), and `folder` is where records are kept. */
+/* `home` is as for client_connect(), and `folder` is where claim files are kept. */
 Link *link_new(const char *home, const char *folder, const WorkerSettings *settings, GError **error);
 void link_free(Link *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)

@@ -117,7 +117,7 @@ static const Expr *and_owner(const Expr *requirements, Operator comparison, cons
     return expr_new_binary(OP_AND, requirements, clause);
 }
 
-const Ad *machine_offer(const Ad *machine, GList *refused, const Unseen *unseen, bool closed)
+const Ad *machine_offer(const Ad *machine, GList *refused, const UnseenPaths *unseen, bool closed)
 {
     const Expr *requirements = expr_parse_trusted(closed ? "false" : OPEN);
     if (geteuid() != 0)

@@ -9,4 +9,4 @@
 const Ad *machine_describe(const Config *config, const char *name, GError **error);
 
 /* The ad to send now. Its Requirements leave out the jobs of the `refused` users, or all jobs if `closed`. */
-const Ad *machine_offer(const Ad *machine, GList *refused, const Unseen *unseen, bool closed);
+const Ad *machine_offer(const Ad *machine, GList *refused, const UnseenPaths *unseen, bool closed);

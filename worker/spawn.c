@@ -24,7 +24,7 @@ typedef struct {
     int code;
     char reason[1000];
     char unseen[3000];
-} Report;
+} SpawnFailure;
 
 static void reset_signals(void)
 {
@@ -114,7 +114,7 @@ static void run_command(const Launch *launch, GError **error)
 }
 
 /* Notes the shortest start of the path that is out of reach, since other jobs will share it. */
-static void note_unseen(const char *path, Report *report)
+static void note_unseen(const char *path, SpawnFailure *report)
 {
     char *start = report->unseen;
     if (*path != '/' || g_strlcpy(start, path, sizeof report->unseen) >= sizeof report->unseen) {
@@ -129,12 +129,12 @@ static void note_unseen(const char *path, Report *report)
 }
 
 /* Returns only if it fails. */
-static HoldCode become_job(const Launch *launch, const char *cgroup, GPid starter, Report *report,
+static HoldCode become_job(const Launch *launch, const char *cgroup, GPid starter, SpawnFailure *report,
                            GError **error)
 {
     setsid();
     reset_signals();
-    mark_take(launch->mark);
+    job_tag_take(launch->tag);
     set_oom_score(launch->borrows_memory);
     drop_favours();
     if ((cgroup != NULL && !cgroup_enter(cgroup, error)) || !pin(launch->cpus, error) ||
@@ -185,7 +185,7 @@ bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *repor
     *child = fork();
     if (*child == 0) {
         GError *failure = NULL;
-        Report failed = {0};
+        SpawnFailure failed = {0};
         failed.code = become_job(launch, cgroup, starter, &failed, &failure);
         g_strlcpy(failed.reason, failure->message, sizeof failed.reason);
         _exit(write(ends[1], &failed, sizeof failed) < 0 ? 126 : 127);
@@ -198,7 +198,7 @@ bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *repor
 
 bool spawn_succeeded(int report, char **unseen, GError **error)
 {
-    Report failed;
+    SpawnFailure failed;
     bool succeeded = read(report, &failed, sizeof failed) != sizeof failed;
     close(report);
     if (!succeeded)

@@ -31,7 +31,7 @@ typedef struct {
     Evaluator *evaluator;
     Scope job, slot;
     const char *scratch, *cgroup;
-    RecordNotes notes;
+    ClaimNotes notes;
     const Lease *lease;
     GInputStream *orders; /* NULL once the worker is gone */
     int signals;
@@ -253,20 +253,20 @@ static void blame_machine(Starter *starter, const char *unseen)
 {
     starter->notes.may_start_elsewhere = true;
     g_strlcpy(starter->notes.unseen, unseen, sizeof starter->notes.unseen);
-    record_write_notes(STARTER_RECORD, &starter->notes, NULL);
+    claim_file_write_notes(STARTER_CLAIM_FILE, &starter->notes, NULL);
 }
 
 static bool prepare_machine(Starter *starter, Launch *launch, GError **error)
 {
-    RecordNotes *notes = &starter->notes;
-    notes->mark = launch->mark = mark_new();
+    ClaimNotes *notes = &starter->notes;
+    notes->tag = launch->tag = job_tag_new();
     notes->user = launch->uid;
     notes->group = launch->gid;
     g_strlcpy(notes->owner, launch->user, sizeof notes->owner);
     g_strlcpy(notes->scratch, starter->scratch, sizeof notes->scratch);
     g_strlcpy(notes->cgroup, starter->cgroup != NULL ? starter->cgroup : "", sizeof notes->cgroup);
     /* The scratch folder's descriptor lasts as long as the starter. */
-    return record_write_notes(STARTER_RECORD, notes, error) &&
+    return claim_file_write_notes(STARTER_CLAIM_FILE, notes, error) &&
            scratch_create(starter->scratch, launch->uid, launch->gid, starter->job.ad, starter->slot.ad,
                           error) >= 0;
 }
@@ -333,7 +333,7 @@ static bool was_stopped(const Starter *starter)
            (WIFSIGNALED(starter->status) && (starter->killed || starter->stop_at == 0));
 }
 
-static bool record_end(const Starter *starter, guint64 claim, GError **error)
+static bool write_end(const Starter *starter, guint64 claim, GError **error)
 {
     g_autoptr(Haggle__AdList) usage = pack_usage(starter);
     g_autofree char *reason = NULL;
@@ -357,7 +357,7 @@ static bool record_end(const Starter *starter, guint64 claim, GError **error)
         end.outcome = HAGGLE__FINISH__OUTCOME__SIGNALED;
         end.code = WTERMSIG(starter->status);
     }
-    return record_write_end(STARTER_RECORD, &end, error);
+    return claim_file_write_end(STARTER_CLAIM_FILE, &end, error);
 }
 
 /* Leaves the worker's session, so that what kills the worker's process group spares the one that cleans up.
@@ -398,7 +398,7 @@ bool starter_run(const char *scratch, const char *cgroup, GError **error)
     starter.job.ad = ads->pdata[1];
 
     run_job(&starter);
-    bool recorded = record_end(&starter, claim->id, error);
+    bool recorded = write_end(&starter, claim->id, error);
     g_clear_error(&starter.failure);
     if (cgroup != NULL)
         cgroup_remove(cgroup);

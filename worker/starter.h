@@ -1,6 +1,6 @@
 /* The starter: a process that stands between the worker and one job.
  *
- * It starts the job, enforces its limits, stops it when told, and writes its end into the claim's record
+ * It starts the job, enforces its limits, stops it when told, and writes its end into the claim's file
  * once no process of it is left. It kills the job if the worker dies or the lease runs out. */
 #pragma once
 
@@ -11,7 +11,7 @@
  * job, and then one for each change of state. */
 enum {
     STARTER_ORDERS = 3,
-    STARTER_RECORD,
+    STARTER_CLAIM_FILE,
     STARTER_LEASE,
 };
 

@@ -18,27 +18,27 @@ enum {
 typedef struct {
     GPtrArray *prefixes;
     double pause, until;
-} Refusal;
+} UnseenEntry;
 
-struct Unseen {
-    GHashTable *by_user; /* of Refusal */
+struct UnseenPaths {
+    GHashTable *by_user; /* of UnseenEntry */
 };
 
 static void refusal_free(void *data)
 {
-    Refusal *refusal = data;
+    UnseenEntry *refusal = data;
     g_ptr_array_unref(refusal->prefixes);
     g_free(refusal);
 }
 
-Unseen *unseen_new(void)
+UnseenPaths *unseen_new(void)
 {
-    Unseen *unseen = g_new(Unseen, 1);
+    UnseenPaths *unseen = g_new(UnseenPaths, 1);
     unseen->by_user = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, refusal_free);
     return unseen;
 }
 
-void unseen_free(Unseen *unseen)
+void unseen_free(UnseenPaths *unseen)
 {
     g_hash_table_unref(unseen->by_user);
     g_free(unseen);
@@ -49,12 +49,12 @@ static char *prefix_of(const char *user, const char *path)
     return g_strconcat(user, ":", path, *path != '\0' ? "/" : "", NULL);
 }
 
-void unseen_add(Unseen *unseen, const char *user, const char *path)
+void unseen_add(UnseenPaths *unseen, const char *user, const char *path)
 {
-    Refusal *refusal = g_hash_table_lookup(unseen->by_user, user);
+    UnseenEntry *refusal = g_hash_table_lookup(unseen->by_user, user);
     if (refusal == NULL) {
-        refusal = g_new(Refusal, 1);
-        *refusal = (Refusal){g_ptr_array_new_with_free_func(g_free), 0, -INFINITY};
+        refusal = g_new(UnseenEntry, 1);
+        *refusal = (UnseenEntry){g_ptr_array_new_with_free_func(g_free), 0, -INFINITY};
         g_hash_table_insert(unseen->by_user, g_strdup(user), refusal);
     }
     double now = system_clock();
@@ -69,12 +69,12 @@ void unseen_add(Unseen *unseen, const char *user, const char *path)
         g_ptr_array_add(refusal->prefixes, g_steal_pointer(&prefix));
 }
 
-double unseen_next_try(const Unseen *unseen)
+double unseen_next_try(const UnseenPaths *unseen)
 {
     double now = system_clock(), next = INFINITY;
     g_autoptr(GList) refusals = g_hash_table_get_values(unseen->by_user);
     for (const GList *item = refusals; item != NULL; item = item->next) {
-        const Refusal *refusal = item->data;
+        const UnseenEntry *refusal = item->data;
         if (refusal->until > now)
             next = fmin(next, refusal->until - now);
     }
@@ -89,13 +89,13 @@ static const Expr *and_not_under(const Expr *clauses, const char *attribute, con
     return clauses != NULL ? expr_new_binary(OP_AND, clauses, clause) : clause;
 }
 
-const Expr *unseen_publish(const Unseen *unseen, AdBuilder *slot, const Expr *requirements)
+const Expr *unseen_publish(const UnseenPaths *unseen, AdBuilder *slot, const Expr *requirements)
 {
     g_autoptr(GPtrArray) listed = g_ptr_array_new();
     const Expr *clauses = NULL;
     g_autoptr(GList) refusals = g_hash_table_get_values(unseen->by_user);
     for (const GList *item = refusals; item != NULL; item = item->next) {
-        const Refusal *refusal = item->data;
+        const UnseenEntry *refusal = item->data;
         for (guint i = 0; refusal->until > system_clock() && i < refusal->prefixes->len; i++) {
             const char *prefix = refusal->prefixes->pdata[i];
             clauses = and_not_under(and_not_under(clauses, "Iwd", prefix), "Cmd", prefix);

@@ -7,19 +7,19 @@
 
 #include "collector/rpc/client.h"
 
-typedef struct Unseen Unseen;
+typedef struct UnseenPaths UnseenPaths;
 
-Unseen *unseen_new(void);
-void unseen_free(Unseen *unseen);
+UnseenPaths *unseen_new(void);
+void unseen_free(UnseenPaths *unseen);
 
 /* The empty path stands for all of the user's jobs. */
-void unseen_add(Unseen *unseen, const char *user, const char *path);
+void unseen_add(UnseenPaths *unseen, const char *user, const char *path);
 /* Seconds until the machine will next try a path again; infinite if there is none. */
-double unseen_next_try(const Unseen *unseen);
+double unseen_next_try(const UnseenPaths *unseen);
 
 /* Adds the attributes that say what the machine now refuses, and returns the Requirements, which it takes
  * over, with a clause for them. */
-const Expr *unseen_publish(const Unseen *unseen, AdBuilder *slot, const Expr *requirements);
+const Expr *unseen_publish(const UnseenPaths *unseen, AdBuilder *slot, const Expr *requirements);
 
 /* Asks the pool whether the path is the job's fault: no other machine of the domain is left to try, and
  * either some have tried or this one is the server's or the domain's own host. */

@@ -10,9 +10,9 @@ typedef struct {
     const Value *arguments; /* NULL for a LAZY builtin, which evaluates the node's children itself */
     size_t count;
     int variant;
-} Call;
+} BuiltinCall;
 
-typedef Value BuiltinFunction(const Call *call);
+typedef Value BuiltinFunction(const BuiltinCall *call);
 
 typedef enum {
     /* An undefined argument makes the result undefined, ... */
@@ -39,26 +39,26 @@ typedef struct {
 extern const Builtin builtins[];
 
 /* An optional string argument. */
-static inline const char *call_string(const Call *call, size_t index, const char *fallback)
+static inline const char *call_string(const BuiltinCall *call, size_t index, const char *fallback)
 {
     bool given = index < call->count && call->arguments[index].type == VALUE_STRING;
     return given ? call->arguments[index].string : fallback;
 }
 
 /* A list's item, evaluated where the call is, as HTCondor's functions have it. */
-static inline Value call_item(const Call *call, Value list, size_t index)
+static inline Value call_item(const BuiltinCall *call, Value list, size_t index)
 {
     return interpret_item(call->evaluator, list.list, index, call->frame);
 }
 
 /* Moves the text that was built in evaluator_buffer() into a value. */
-static inline Value call_finish_text(const Call *call, const GString *text)
+static inline Value call_finish_text(const BuiltinCall *call, const GString *text)
 {
     return evaluator_string(call->evaluator, text->str, text->len);
 }
 
 /* A list of the values that were gathered, which frees the array. */
-Value call_finish_list(const Call *call, GArray *values);
+Value call_finish_list(const BuiltinCall *call, GArray *values);
 
 /* call.c */
 BuiltinFunction builtin_if_then_else;
@@ -80,10 +80,10 @@ typedef enum {
     SUMMARY_AVERAGE,
     SUMMARY_MINIMUM,
     SUMMARY_MAXIMUM,
-} Summary;
+} ListSummary;
 BuiltinFunction builtin_size, builtin_summary, builtin_member, builtin_compare_items;
 /* Adds a number to a summary that starts as undefined. An average is gathered as a sum. */
-Value summary_add(Summary summary, Value so_far, Value number);
+Value summary_add(ListSummary summary, Value so_far, Value number);
 
 /* strings.c */
 BuiltinFunction builtin_first, builtin_strcat, builtin_join, builtin_substr, builtin_change_case,

@@ -8,17 +8,17 @@ enum {
     FORMATTED_BYTES = 1024,
 };
 
-static Value present(const Call *call)
+static Value present(const BuiltinCall *call)
 {
     return value_local_time((double)evaluator_read_clock(call->evaluator));
 }
 
-Value builtin_time(const Call *call)
+Value builtin_time(const BuiltinCall *call)
 {
     return value_integer(evaluator_read_clock(call->evaluator));
 }
 
-Value builtin_day_time(const Call *call)
+Value builtin_day_time(const BuiltinCall *call)
 {
     Value now = present(call);
     if (now.type == VALUE_ERROR)
@@ -28,7 +28,7 @@ Value builtin_day_time(const Call *call)
                                fields.tm_sec);
 }
 
-Value builtin_time_zone_offset(const Call *call)
+Value builtin_time_zone_offset(const BuiltinCall *call)
 {
     Value now = present(call);
     return now.type == VALUE_ERROR ? now : value_relative_time(now.offset);
@@ -42,7 +42,7 @@ static bool seconds_of(Value value, double *seconds)
     return value.type != VALUE_BOOLEAN && value_to_number(value, seconds);
 }
 
-Value builtin_abs_time(const Call *call)
+Value builtin_abs_time(const BuiltinCall *call)
 {
     if (call->count == 0)
         return present(call);
@@ -62,7 +62,7 @@ Value builtin_abs_time(const Call *call)
 }
 
 /* As in HTCondor, text gives a real number of seconds, and a number gives a relative time. */
-Value builtin_rel_time(const Call *call)
+Value builtin_rel_time(const BuiltinCall *call)
 {
     Value time = call->arguments[0];
     if (time.type == VALUE_STRING) {
@@ -76,7 +76,7 @@ Value builtin_rel_time(const Call *call)
 }
 
 /* An absolute time is read in the local zone, whatever its own offset. */
-Value builtin_time_field(const Call *call)
+Value builtin_time_field(const BuiltinCall *call)
 {
     Value time = call->arguments[0];
     if (time.type == VALUE_RELATIVE_TIME && call->variant >= FIELD_DAYS) {
@@ -133,7 +133,7 @@ static void split_span(AdBuilder *parts, double seconds)
     ad_builder_set(parts, NAME("Seconds"), value_real((span.seconds + span.fraction) * sign));
 }
 
-Value builtin_split_time(const Call *call)
+Value builtin_split_time(const BuiltinCall *call)
 {
     Value time = call->arguments[0];
     if (time.type != VALUE_RELATIVE_TIME)
@@ -149,14 +149,14 @@ Value builtin_split_time(const Call *call)
     return evaluator_ad(call->evaluator, expr_ad(kept), NULL);
 }
 
-static int part_of(const Call *call, const Name *name, int fallback)
+static int part_of(const BuiltinCall *call, const Name *name, int fallback)
 {
     Value part = interpret_binding(call->evaluator, lookup_own(call->evaluator, call->arguments[0].ad, name));
     return part.type == VALUE_INTEGER ? (int)CLAMP(part.integer, -1000000, 1000000) : fallback;
 }
 
 /* From an ad such as splitTime() gives. */
-static Value instant_from_parts(const Call *call)
+static Value instant_from_parts(const BuiltinCall *call)
 {
     struct tm fields = {
         .tm_year = part_of(call, NAME("Year"), 1900) - 1900,
@@ -170,7 +170,7 @@ static Value instant_from_parts(const Call *call)
     return value_absolute_time((double)(timegm(&fields) - offset), offset);
 }
 
-Value builtin_format_time(const Call *call)
+Value builtin_format_time(const BuiltinCall *call)
 {
     Value time = call->count == 0                      ? present(call)
                  : call->arguments[0].type == VALUE_AD ? instant_from_parts(call)
@@ -189,7 +189,7 @@ Value builtin_format_time(const Call *call)
     return evaluator_string(call->evaluator, text, length);
 }
 
-Value builtin_interval(const Call *call)
+Value builtin_interval(const BuiltinCall *call)
 {
     Value whole = value_to_integer(call->arguments[0]);
     Value time = whole.type == VALUE_INTEGER ? value_relative_time((double)whole.integer) : VALUE_OF_ERROR;

@@ -21,7 +21,7 @@ bool expr_call_is_strict(const Expr *call)
            builtin_traits(call->code, call->count) == 0;
 }
 
-Value builtin_if_then_else(const Call *call)
+Value builtin_if_then_else(const BuiltinCall *call)
 {
     /* Unlike some other calls, it lets a cycle through. */
     call->evaluator->catchers--;
@@ -67,7 +67,7 @@ static bool conform(Evaluator *evaluator, Value *argument, char letter)
     }
 }
 
-static Value check_and_call(Call *call, const Builtin *builtin, Value *arguments)
+static Value check_and_call(BuiltinCall *call, const Builtin *builtin, Value *arguments)
 {
     if (gives_undefined(builtin, arguments, call->count))
         return VALUE_OF_UNDEFINED;
@@ -89,7 +89,7 @@ static inline Value call_with(Evaluator *evaluator, const Expr *node, const Valu
                               const AdValue *frame)
 {
     const Builtin *builtin = &builtins[node->code];
-    Call call = {evaluator, node, frame, NULL, node->count, builtin->variant};
+    BuiltinCall call = {evaluator, node, frame, NULL, node->count, builtin->variant};
     if (builtin->flags & LAZY)
         return builtin->function(&call);
     Value few[FEW_ARGUMENTS];
@@ -117,7 +117,7 @@ Value builtin_apply(Evaluator *evaluator, const Expr *node, const Value *argumen
     return call_with(evaluator, node, arguments, frame);
 }
 
-Value call_finish_list(const Call *call, GArray *values)
+Value call_finish_list(const BuiltinCall *call, GArray *values)
 {
     size_t count = values->len;
     Value *copy = evaluator_values(call->evaluator, count);

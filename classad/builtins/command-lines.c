@@ -5,23 +5,23 @@
 #include <string.h>
 
 /* The optional second argument: 1, 2, or 0 if it is neither. */
-static int version_of(const Call *call)
+static int version_of(const BuiltinCall *call)
 {
     int64_t version = call->count > 1 ? call->arguments[1].integer : 2;
     return version == 1 || version == 2 ? (int)version : 0;
 }
 
 /* Splitting allocates for each word, so it costs more than reading the text. */
-static bool pay_for_splitting(const Call *call, Value text)
+static bool pay_for_splitting(const BuiltinCall *call, Value text)
 {
     return evaluator_spend(call->evaluator, 1 + text.length / 2);
 }
 
-Value builtin_args_to_list(const Call *call)
+Value builtin_args_to_list(const BuiltinCall *call)
 {
     if (version_of(call) == 0 || !pay_for_splitting(call, call->arguments[0]))
         return VALUE_OF_ERROR;
-    g_auto(GStrv) words = words_split(call->arguments[0].string, version_of(call) == 2);
+    g_auto(GStrv) words = arg_list_split(call->arguments[0].string, version_of(call) == 2);
     if (words == NULL)
         return VALUE_OF_ERROR;
     size_t count = g_strv_length(words);
@@ -31,7 +31,7 @@ Value builtin_args_to_list(const Call *call)
     return evaluator_list(call->evaluator, items, count);
 }
 
-Value builtin_list_to_args(const Call *call)
+Value builtin_list_to_args(const BuiltinCall *call)
 {
     if (version_of(call) == 0)
         return VALUE_OF_ERROR;
@@ -41,7 +41,7 @@ Value builtin_list_to_args(const Call *call)
         if (word.type != VALUE_STRING || (version_of(call) == 1 && strpbrk(word.string, " \t\r\n") != NULL))
             return VALUE_OF_ERROR;
         if (version_of(call) == 2)
-            words_append(text, word.string);
+            arg_list_append(text, word.string);
         else
             g_string_append(g_string_append(text, text->len > 0 ? " " : ""), word.string);
     }
@@ -70,16 +70,16 @@ static bool environment_add(GTree *environment, const char *setting)
     return true;
 }
 
-static Value environment_text(const Call *call, GTree *environment)
+static Value environment_text(const BuiltinCall *call, GTree *environment)
 {
     GString *text = evaluator_buffer(call->evaluator);
     for (GTreeNode *node = g_tree_node_first(environment); node != NULL; node = g_tree_node_next(node))
-        words_append(text, g_tree_node_key(node));
+        arg_list_append(text, g_tree_node_key(node));
     return call_finish_text(call, text);
 }
 
 /* Version 1 puts semicolons between settings, or the mark that the text starts with. */
-Value builtin_env_v1_to_v2(const Call *call)
+Value builtin_env_v1_to_v2(const BuiltinCall *call)
 {
     if (!pay_for_splitting(call, call->arguments[0]))
         return VALUE_OF_ERROR;
@@ -95,14 +95,15 @@ Value builtin_env_v1_to_v2(const Call *call)
     return environment_text(call, environment);
 }
 
-Value builtin_merge_environment(const Call *call)
+Value builtin_merge_environment(const BuiltinCall *call)
 {
     g_autoptr(GTree) environment = environment_new();
     for (size_t i = 0; i < call->count; i++) {
         if (call->arguments[i].type == VALUE_UNDEFINED)
             continue;
-        g_auto(GStrv) settings =
-            pay_for_splitting(call, call->arguments[i]) ? words_split(call->arguments[i].string, true) : NULL;
+        g_auto(GStrv) settings = pay_for_splitting(call, call->arguments[i])
+                                     ? arg_list_split(call->arguments[i].string, true)
+                                     : NULL;
         if (settings == NULL)
             return VALUE_OF_ERROR;
         for (char **setting = settings; *setting != NULL; setting++)

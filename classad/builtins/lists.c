@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-Value builtin_size(const Call *call)
+Value builtin_size(const BuiltinCall *call)
 {
     Value value = call->arguments[0];
     if (value.type == VALUE_STRING)
@@ -17,7 +17,7 @@ Value builtin_size(const Call *call)
     return value_integer((int64_t)count);
 }
 
-Value summary_add(Summary summary, Value so_far, Value number)
+Value summary_add(ListSummary summary, Value so_far, Value number)
 {
     if (so_far.type == VALUE_UNDEFINED)
         return number;
@@ -32,9 +32,9 @@ Value summary_add(Summary summary, Value so_far, Value number)
 }
 
 /* Undefined items are passed over. */
-Value builtin_summary(const Call *call)
+Value builtin_summary(const BuiltinCall *call)
 {
-    Summary summary = (Summary)call->variant;
+    ListSummary summary = (ListSummary)call->variant;
     Value result = VALUE_OF_UNDEFINED;
     size_t count = 0;
     for (size_t i = 0; i < value_list_length(call->arguments[0]); i++) {
@@ -51,7 +51,7 @@ Value builtin_summary(const Call *call)
     return summary == SUMMARY_AVERAGE ? value_apply(OP_DIVIDE, result, value_real((double)count)) : result;
 }
 
-Value builtin_member(const Call *call)
+Value builtin_member(const BuiltinCall *call)
 {
     Operator op = (Operator)call->variant;
     Value wanted = call->arguments[0];
@@ -85,7 +85,7 @@ static Value undefined_or_error(Value value)
 }
 
 /* The variant is whether every item must compare true. */
-Value builtin_compare_items(const Call *call)
+Value builtin_compare_items(const BuiltinCall *call)
 {
     bool needs_all = call->variant;
     Value list = call->arguments[1];

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-Value builtin_is_type(const Call *call)
+Value builtin_is_type(const BuiltinCall *call)
 {
     return value_boolean(call->arguments[0].type == (ValueType)call->variant);
 }
@@ -43,18 +43,18 @@ Value value_to_integer(Value value)
     return value_truncated(real);
 }
 
-Value builtin_int(const Call *call)
+Value builtin_int(const BuiltinCall *call)
 {
     return value_to_integer(call->arguments[0]);
 }
 
-Value builtin_real(const Call *call)
+Value builtin_real(const BuiltinCall *call)
 {
     double real = 0;
     return convert_to_real(call->arguments[0], &real) ? value_real(real) : VALUE_OF_ERROR;
 }
 
-Value builtin_bool(const Call *call)
+Value builtin_bool(const BuiltinCall *call)
 {
     Value value = call->arguments[0];
     if (value.type == VALUE_RELATIVE_TIME)
@@ -66,7 +66,7 @@ Value builtin_bool(const Call *call)
                                                                    : VALUE_OF_UNDEFINED;
 }
 
-Value builtin_round(const Call *call)
+Value builtin_round(const BuiltinCall *call)
 {
     static double (*const roundings[])(double) = {
         [ROUND_DOWN] = floor, [ROUND_UP] = ceil, [ROUND_TO_EVEN] = rint};
@@ -89,7 +89,7 @@ static Value integer_power(int64_t base, int64_t exponent)
     return value_integer(power);
 }
 
-Value builtin_pow(const Call *call)
+Value builtin_pow(const BuiltinCall *call)
 {
     Value base = call->arguments[0];
     Value exponent = call->arguments[1];
@@ -109,7 +109,7 @@ static Value quantize_integer(int64_t amount, int64_t quantum)
 }
 
 /* With a list, the first item that is large enough, or else a multiple of the last. */
-Value builtin_quantize(const Call *call)
+Value builtin_quantize(const BuiltinCall *call)
 {
     Value amount = call->arguments[0];
     Value quantum = call->arguments[1];
@@ -145,7 +145,7 @@ static uint64_t next_random(Evaluator *evaluator)
     return bits ^ bits >> 31;
 }
 
-Value builtin_random(const Call *call)
+Value builtin_random(const BuiltinCall *call)
 {
     Value bound = call->count > 0 ? call->arguments[0] : value_real(1);
     if (bound.type == VALUE_INTEGER && bound.integer > 0)

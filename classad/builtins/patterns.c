@@ -4,20 +4,20 @@
 
 #include <string.h>
 
-static Value matches(const Call *call, Value subject)
+static Value matches(const BuiltinCall *call, Value subject)
 {
     Regex *regex = regex_compile(call->evaluator, call->arguments[0].string, call_string(call, 2, ""));
     return regex != NULL ? regex_test(call->evaluator, regex, subject.string, subject.length)
                          : VALUE_OF_ERROR;
 }
 
-Value builtin_regexp(const Call *call)
+Value builtin_regexp(const BuiltinCall *call)
 {
     return matches(call, call->arguments[1]);
 }
 
 /* As in HTCondor, a malformed pattern matches no item. */
-Value builtin_regexp_member(const Call *call)
+Value builtin_regexp_member(const BuiltinCall *call)
 {
     Value result = value_boolean(false);
     for (size_t i = 0; i < value_list_length(call->arguments[1]); i++) {
@@ -32,7 +32,7 @@ Value builtin_regexp_member(const Call *call)
     return result;
 }
 
-Value builtin_replace(const Call *call)
+Value builtin_replace(const BuiltinCall *call)
 {
     Evaluator *evaluator = call->evaluator;
     Value subject = call->arguments[1];

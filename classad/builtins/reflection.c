@@ -8,7 +8,7 @@ enum {
     PARSE_STEPS = 8
 };
 
-Value builtin_eval(const Call *call)
+Value builtin_eval(const BuiltinCall *call)
 {
     Value text = call->arguments[0];
     if (!evaluator_spend(call->evaluator, PARSE_STEPS + text.length))
@@ -26,23 +26,24 @@ static bool is_reference(const Expr *expr)
 }
 
 /* What a reference leads to, unevaluated. */
-static Binding resolve(Evaluator *evaluator, const Expr *reference, const AdValue *frame)
+static NameBinding resolve(Evaluator *evaluator, const Expr *reference, const AdValue *frame)
 {
     if (expr_kind(reference) == EXPR_REFERENCE)
         return lookup_unscoped(evaluator, frame, expr_name(reference));
     if (expr_kind(reference) == EXPR_ABSOLUTE)
         return lookup_outward(evaluator, lookup_top(evaluator, frame), expr_name(reference));
     Value base = interpret(evaluator, expr_child(reference, 0), frame);
-    return base.type == VALUE_AD ? lookup_outward(evaluator, base.ad, expr_name(reference)) : (Binding){0};
+    return base.type == VALUE_AD ? lookup_outward(evaluator, base.ad, expr_name(reference))
+                                 : (NameBinding){0};
 }
 
 /* Only a plain name of the caller's own ad gives more than "". */
-Value builtin_unparse(const Call *call)
+Value builtin_unparse(const BuiltinCall *call)
 {
     const Expr *reference = expr_child(call->node, 0);
     if (!is_reference(reference))
         return VALUE_OF_ERROR;
-    Binding binding = {0};
+    NameBinding binding = {0};
     if (expr_kind(reference) == EXPR_REFERENCE)
         binding = lookup_own(call->evaluator, call->frame, expr_name(reference));
     GString *text = evaluator_buffer(call->evaluator);
@@ -92,7 +93,7 @@ static void gather_from_reference(Needs *needs, const Expr *reference, const AdV
             return;
         frame = base.ad;
     }
-    Binding binding = lookup_outward(needs->evaluator, frame, expr_name(reference));
+    NameBinding binding = lookup_outward(needs->evaluator, frame, expr_name(reference));
     if (binding.frame == NULL)
         need(needs, reference, false);
     else if (binding.expr != NULL)
@@ -124,7 +125,7 @@ static void gather_needs(Needs *needs, const Expr *expr, const AdValue *frame)
     needs->evaluator->depth--;
 }
 
-static Value any_name_matches(const Call *call, GTree *names)
+static Value any_name_matches(const BuiltinCall *call, GTree *names)
 {
     Value pattern = interpret(call->evaluator, expr_child(call->node, 1), call->frame);
     Regex *regex = pattern.type == VALUE_STRING ? regex_compile(call->evaluator, pattern.string, "i") : NULL;
@@ -138,12 +139,12 @@ static Value any_name_matches(const Call *call, GTree *names)
     return value_boolean(false);
 }
 
-Value builtin_unresolved(const Call *call)
+Value builtin_unresolved(const BuiltinCall *call)
 {
     const Expr *reference = expr_child(call->node, 0);
     if (!is_reference(reference))
         return VALUE_OF_ERROR;
-    Binding binding = resolve(call->evaluator, reference, call->frame);
+    NameBinding binding = resolve(call->evaluator, reference, call->frame);
     if (binding.frame == NULL || evaluator_aborted(call->evaluator))
         return VALUE_OF_UNDEFINED;
     g_autoptr(GTree) names = g_tree_new_full(compare_names, NULL, g_free, NULL);
@@ -182,11 +183,11 @@ static Value sealed(Evaluator *evaluator, Value result)
 
 /* The variant is whether to count the true results rather than list them all. A first argument that
  * is a reference stands for the expression it leads to. */
-static Value each_context(const Call *call)
+static Value each_context(const BuiltinCall *call)
 {
     Evaluator *evaluator = call->evaluator;
     const Expr *expr = expr_child(call->node, 0);
-    Binding binding = is_reference(expr) ? resolve(evaluator, expr, call->frame) : (Binding){0};
+    NameBinding binding = is_reference(expr) ? resolve(evaluator, expr, call->frame) : (NameBinding){0};
     if (binding.expr != NULL)
         expr = binding.expr;
     else if (binding.frame != NULL && binding.value.type != VALUE_AD)
@@ -211,7 +212,7 @@ static Value each_context(const Call *call)
     return call->variant ? value_integer(matches) : evaluator_list(evaluator, results, count);
 }
 
-Value builtin_each_context(const Call *call)
+Value builtin_each_context(const BuiltinCall *call)
 {
     Evaluator *evaluator = call->evaluator;
     if (evaluator->context_depth == LIMIT_CONTEXT_DEPTH) {

@@ -19,7 +19,7 @@ typedef struct {
     size_t length;
 } Items;
 
-static Items items_of(const Call *call, size_t index, const char *delimiters)
+static Items items_of(const BuiltinCall *call, size_t index, const char *delimiters)
 {
     Items items = {.evaluator = call->evaluator, .cursor = call_string(call, index, ""), .trims = true};
     items.delimiters[0] = 1; /* the end of the string */
@@ -60,7 +60,7 @@ static bool items_contain(Items items, const char *wanted, size_t length, bool i
     return false;
 }
 
-Value builtin_string_list_size(const Call *call)
+Value builtin_string_list_size(const BuiltinCall *call)
 {
     Items items = items_of(call, 0, call_string(call, 1, COMMA_OR_SPACE));
     int64_t count = 0;
@@ -83,9 +83,9 @@ static Value item_number(const Items *items)
 }
 
 /* The result is an integer, even as an average, if every item is. */
-Value builtin_string_list_summary(const Call *call)
+Value builtin_string_list_summary(const BuiltinCall *call)
 {
-    Summary summary = (Summary)call->variant;
+    ListSummary summary = (ListSummary)call->variant;
     Items items = items_of(call, 0, call_string(call, 1, COMMA_OR_SPACE));
     Value result = VALUE_OF_UNDEFINED;
     int64_t count = 0;
@@ -100,13 +100,13 @@ Value builtin_string_list_summary(const Call *call)
     return summary == SUMMARY_AVERAGE ? value_apply(OP_DIVIDE, result, value_integer(count)) : result;
 }
 
-static bool both_undefined(const Call *call)
+static bool both_undefined(const BuiltinCall *call)
 {
     return call->arguments[0].type == VALUE_UNDEFINED && call->arguments[1].type == VALUE_UNDEFINED;
 }
 
 /* Here and below, the variant is whether to ignore letter case, and an undefined list is empty. */
-Value builtin_string_list_member(const Call *call)
+Value builtin_string_list_member(const BuiltinCall *call)
 {
     Value wanted = call->arguments[0];
     if (wanted.type == VALUE_UNDEFINED)
@@ -154,7 +154,7 @@ static Overlap overlap_of(Items wanted, Items within, bool ignore_case)
     return overlap;
 }
 
-Value builtin_string_list_subset(const Call *call)
+Value builtin_string_list_subset(const BuiltinCall *call)
 {
     if (both_undefined(call))
         return VALUE_OF_UNDEFINED;
@@ -164,7 +164,7 @@ Value builtin_string_list_subset(const Call *call)
     return value_boolean(overlap.absent == 0 && (overlap.present > 0 || *call_string(call, 0, "") == '\0'));
 }
 
-Value builtin_string_lists_intersect(const Call *call)
+Value builtin_string_lists_intersect(const BuiltinCall *call)
 {
     const char *delimiters = call_string(call, 2, "");
     Items first = items_of(call, 0, *delimiters != '\0' ? delimiters : COMMA_OR_SPACE);
@@ -173,7 +173,7 @@ Value builtin_string_lists_intersect(const Call *call)
     return value_boolean(overlap_of(first, second, false).present > 0);
 }
 
-Value builtin_string_list_regexp(const Call *call)
+Value builtin_string_list_regexp(const BuiltinCall *call)
 {
     Items items = items_of(call, 1, call_string(call, 2, COMMA_OR_SPACE));
     if (!items_next(&items))

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-Value builtin_first(const Call *call)
+Value builtin_first(const BuiltinCall *call)
 {
     return call->arguments[0];
 }
@@ -29,7 +29,7 @@ static Value concatenate(Evaluator *evaluator, const Value *pieces, size_t count
     return value_string(text, (size_t)(end - text));
 }
 
-Value builtin_strcat(const Call *call)
+Value builtin_strcat(const BuiltinCall *call)
 {
     Value *pieces = evaluator_values(call->evaluator, call->count);
     for (size_t i = 0; i < call->count; i++) {
@@ -41,7 +41,7 @@ Value builtin_strcat(const Call *call)
 }
 
 /* join(separator, item...), join(separator, list) or join(list). Undefined items are passed over. */
-Value builtin_join(const Call *call)
+Value builtin_join(const BuiltinCall *call)
 {
     Value separator = value_string("", 0);
     if (call->count == 0)
@@ -69,7 +69,7 @@ Value builtin_join(const Call *call)
 }
 
 /* A negative offset counts from the end, and a negative length leaves that much off the end. */
-Value builtin_substr(const Call *call)
+Value builtin_substr(const BuiltinCall *call)
 {
     int64_t size = call->arguments[0].length;
     int64_t start = call->arguments[1].integer;
@@ -81,7 +81,7 @@ Value builtin_substr(const Call *call)
 }
 
 /* The variant is whether to make upper case. */
-Value builtin_change_case(const Call *call)
+Value builtin_change_case(const BuiltinCall *call)
 {
     Value text = call->arguments[0];
     char first = call->variant ? 'a' : 'A';
@@ -92,7 +92,7 @@ Value builtin_change_case(const Call *call)
 }
 
 /* The variant is whether to ignore letter case. */
-Value builtin_strcmp(const Call *call)
+Value builtin_strcmp(const BuiltinCall *call)
 {
     int order =
         (call->variant ? g_ascii_strcasecmp : strcmp)(call->arguments[0].string, call->arguments[1].string);
@@ -132,17 +132,17 @@ static int64_t compare_versions(const char *a, const char *b)
     return (signed char)a[differ] - (signed char)b[differ];
 }
 
-Value builtin_versioncmp(const Call *call)
+Value builtin_versioncmp(const BuiltinCall *call)
 {
     return value_integer(compare_versions(call->arguments[0].string, call->arguments[1].string));
 }
 
-Value builtin_version_test(const Call *call)
+Value builtin_version_test(const BuiltinCall *call)
 {
     return value_apply((Operator)call->variant, builtin_versioncmp(call), value_integer(0));
 }
 
-Value builtin_version_in_range(const Call *call)
+Value builtin_version_in_range(const BuiltinCall *call)
 {
     Value version = evaluator_text(call->evaluator, call->arguments[0]);
     Value lowest = evaluator_text(call->evaluator, call->arguments[1]);
@@ -156,7 +156,7 @@ Value builtin_version_in_range(const Call *call)
 }
 
 /* An item is empty only where the separator that ends it repeats the last one that was not a space. */
-Value builtin_split(const Call *call)
+Value builtin_split(const BuiltinCall *call)
 {
     const char *separators = call_string(call, 1, ", \t");
     size_t steps_per_item = 1 + strlen(separators) / BYTES_PER_STEP;
@@ -178,7 +178,7 @@ Value builtin_split(const Call *call)
 }
 
 /* The variant is the half that gets a name with no @. */
-Value builtin_split_at(const Call *call)
+Value builtin_split_at(const BuiltinCall *call)
 {
     Value name = call->arguments[0];
     Value *halves = evaluator_values(call->evaluator, 2);

@@ -7,7 +7,7 @@ enum {
     UNKNOWN_BUILTIN = 0
 };
 
-static Value builtin_unknown(G_GNUC_UNUSED const Call *call)
+static Value builtin_unknown(G_GNUC_UNUSED const BuiltinCall *call)
 {
     return VALUE_OF_ERROR;
 }

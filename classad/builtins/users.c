@@ -11,7 +11,7 @@ enum {
     PASSWORD_ENTRY_BYTES = 16384,
 };
 
-Value builtin_user_home(const Call *call)
+Value builtin_user_home(const BuiltinCall *call)
 {
     Value user = call->arguments[0];
     bool has_fallback = call_string(call, 1, NULL) != NULL;
@@ -181,7 +181,7 @@ static bool apply_map(Evaluator *evaluator, const UserMap *map, Value user, GStr
     return literal != NULL;
 }
 
-static bool map_user(const Call *call, GString *result)
+static bool map_user(const BuiltinCall *call, GString *result)
 {
     call->evaluator->read_user_maps = true;
     const UserMap *map = find_map(call->evaluator->user_maps, call->arguments[0].string);
@@ -190,7 +190,7 @@ static bool map_user(const Call *call, GString *result)
 
 /* userMap(map, user) gives the whole result. With a preference, it gives that item of the result, or
  * else the first. The fourth argument is for a user that the map lacks. */
-Value builtin_user_map(const Call *call)
+Value builtin_user_map(const BuiltinCall *call)
 {
     Value map = call->arguments[0];
     Value user = call->arguments[1];

@@ -24,7 +24,7 @@ typedef struct {
     size_t line;
     int64_t slots; /* of a customer: what the resources say that it holds */
     double weight;
-} Record;
+} LogRecord;
 
 typedef struct {
     const char *source;
@@ -35,7 +35,7 @@ typedef struct {
 
 static void record_free(gpointer record)
 {
-    ad_builder_free(((Record *)record)->attributes);
+    ad_builder_free(((LogRecord *)record)->attributes);
     g_free(record);
 }
 
@@ -73,9 +73,9 @@ static bool apply(Replay *replay, char *text, size_t line, GError **error)
                     line);
         return false;
     }
-    Record *record = g_hash_table_lookup(replay->records, key);
+    LogRecord *record = g_hash_table_lookup(replay->records, key);
     if (operation == LOG_CREATE && record == NULL) {
-        Record fresh = {.attributes = ad_builder_new(NULL), .line = line};
+        LogRecord fresh = {.attributes = ad_builder_new(NULL), .line = line};
         g_hash_table_insert(replay->records, g_strdup(key), g_memdup2(&fresh, sizeof fresh));
     } else if (operation == LOG_DESTROY) {
         g_hash_table_remove(replay->records, key);
@@ -130,7 +130,7 @@ static bool replay_stream(Replay *replay, Stream *stream, GError **error)
     return true;
 }
 
-static Value literal_of(const Record *record, const Name *name)
+static Value literal_of(const LogRecord *record, const Name *name)
 {
     const Expr *expr = record != NULL ? ad_builder_lookup(record->attributes, name) : NULL;
     return expr != NULL && expr_kind(expr) == EXPR_LITERAL ? expr_literal(expr) : VALUE_OF_UNDEFINED;
@@ -142,7 +142,7 @@ static void charge_resource(gpointer key, gpointer resource, gpointer records)
     if (!g_str_has_prefix(key, RESOURCE) || user.type != VALUE_STRING)
         return;
     g_autofree char *customer_key = g_strconcat(CUSTOMER, user.string, NULL);
-    Record *customer = g_hash_table_lookup(records, customer_key);
+    LogRecord *customer = g_hash_table_lookup(records, customer_key);
     double weight = 1;
     value_to_number(literal_of(resource, NAME("SlotWeight")), &weight);
     if (customer != NULL) {
@@ -152,7 +152,7 @@ static void charge_resource(gpointer key, gpointer resource, gpointer records)
 }
 
 /* The log's Priority is the real one, where an Accounting ad's is multiplied by the factor. */
-static const Ad *account_of(Record *record, const char *name, Value updated)
+static const Ad *account_of(LogRecord *record, const char *name, Value updated)
 {
     double real = 0.5, factor = 0;
     value_to_number(literal_of(record, NAME("Priority")), &real);
@@ -174,7 +174,7 @@ static const Ad *account_of(Record *record, const char *name, Value updated)
     return ad_builder_end(ad);
 }
 
-static bool deliver_accounts(GHashTable *records, const Source *source, AdSink sink, void *data,
+static bool deliver_accounts(GHashTable *records, const TextSource *source, AdSink sink, void *data,
                              GError **error)
 {
     g_hash_table_foreach(records, charge_resource, records);
@@ -182,7 +182,7 @@ static bool deliver_accounts(GHashTable *records, const Source *source, AdSink s
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(records), (GCompareFunc)strcmp);
     for (const GList *item = keys; item != NULL; item = item->next) {
         const char *key = item->data;
-        Record *record = g_hash_table_lookup(records, key);
+        LogRecord *record = g_hash_table_lookup(records, key);
         if (g_str_has_prefix(key, CUSTOMER) &&
             !source_deliver(source, account_of(record, key + strlen(CUSTOMER), updated), record->line, sink,
                             data, error))

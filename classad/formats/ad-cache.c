@@ -36,14 +36,14 @@ typedef struct {
     Pattern pattern;
     int credit;
     const Piece *newest;
-} Family;
+} PatternGroup;
 
 /* The text of an attribute and what it means, or with no value the text before the gap of a pattern. */
 struct Piece {
     Spelling spelling;
     const Expr *value;
-    Family *family; /* or NULL */
-    uint32_t place; /* in the history, when last met */
+    PatternGroup *group; /* or NULL */
+    uint32_t place;      /* in the history, when last met */
     uint32_t length;
     uint32_t line_ends;
     bool terminated;
@@ -56,7 +56,7 @@ typedef struct {
 } Bucket;
 
 struct AdCache {
-    Draft draft;
+    AdDraft draft;
     Echo echo;
     size_t ads_out_of_step; /* in a row */
     Piece **history;        /* a ring, of the pieces that were not in step with the echo */
@@ -89,7 +89,7 @@ static void close_tables(AdCache *cache)
     for (size_t i = 0; i <= cache->mask; i++) {
         const Piece *piece = cache->buckets[i].piece;
         if (piece != NULL)
-            expr_unref(piece->value != NULL ? piece->value : piece->family->pattern.last);
+            expr_unref(piece->value != NULL ? piece->value : piece->group->pattern.last);
     }
     echo_clear(&cache->echo);
     g_free(cache->history);
@@ -208,7 +208,7 @@ static inline __attribute__((always_inline)) const char *pass(const Piece *piece
         return NULL;
     *value = piece->value;
     text += piece->length;
-    return *value != NULL ? text : pattern_read(&piece->family->pattern, text, end, false, value);
+    return *value != NULL ? text : pattern_read(&piece->group->pattern, text, end, false, value);
 }
 
 static inline bool is_in_step(const AdCache *cache)
@@ -292,19 +292,19 @@ void ad_cache_follow(Scan *scan)
 /* The text of one attribute. Bytes up to `readable` may be looked at, which makes comparing quicker. */
 typedef struct {
     const char *start, *end, *readable;
-} Text;
+} PieceText;
 
-static inline bool is_piece(const Piece *piece, const Text *text, const Expr **value)
+static inline bool is_piece(const Piece *piece, const PieceText *text, const Expr **value)
 {
     size_t length = text->end - text->start;
     if (piece->value == NULL)
         return length > piece->length && starts_with_piece(piece, text->start, text->readable) &&
-               pattern_read(&piece->family->pattern, text->start + piece->length, text->end, true, value);
+               pattern_read(&piece->group->pattern, text->start + piece->length, text->end, true, value);
     *value = piece->value;
     return length == piece->length && starts_with_piece(piece, text->start, text->readable);
 }
 
-static inline Piece *find(const AdCache *cache, uint64_t hash, const Text *text, const Expr **value)
+static inline Piece *find(const AdCache *cache, uint64_t hash, const PieceText *text, const Expr **value)
 {
     for (size_t i = hash;; i++) {
         const Bucket *bucket = &cache->buckets[i & cache->mask];
@@ -339,7 +339,7 @@ static void *allocate(AdCache *cache, size_t size)
 }
 
 /* A piece of the text's first bytes. */
-static Piece *insert(AdCache *cache, uint64_t hash, const Text *text, size_t length, const Piece *piece)
+static Piece *insert(AdCache *cache, uint64_t hash, const PieceText *text, size_t length, const Piece *piece)
 {
     Piece *kept = allocate(cache, offsetof(Piece, text) + MAX(length, HEAD_BYTES));
     *kept = *piece;
@@ -355,7 +355,7 @@ static Piece *insert(AdCache *cache, uint64_t hash, const Text *text, size_t len
     return kept;
 }
 
-static Spelling spelling_of(AdCache *cache, const Attribute *attribute)
+static Spelling spelling_of(AdCache *cache, const DecodedAttribute *attribute)
 {
     const Piece *expected = cache->history[cache->expected % HISTORY];
     if (expected != NULL && expected->spelling.name->length == attribute->name_length &&
@@ -364,58 +364,59 @@ static Spelling spelling_of(AdCache *cache, const Attribute *attribute)
     return assembler_spelling(cache->assembler, attribute->name, attribute->name_length);
 }
 
-static Family *start_family(AdCache *cache, uint64_t hash, const Text *text, const Piece *first)
+static PatternGroup *start_group(AdCache *cache, uint64_t hash, const PieceText *text, const Piece *first)
 {
     Pattern pattern;
     const char *gap = pattern_learn(&pattern, cache->dialect, text->start, text->end, first->value);
     if (gap == NULL)
         return NULL;
-    Family *family = allocate(cache, sizeof(Family));
-    *family =
-        (Family){.pattern = pattern, .credit = pattern.type == VALUE_INTEGER ? NEW_INTEGERS : NEW_VALUES};
-    insert(cache, hash, text, gap - text->start, &(Piece){.spelling = first->spelling, .family = family});
-    return family;
+    PatternGroup *group = allocate(cache, sizeof(PatternGroup));
+    *group = (PatternGroup){.pattern = pattern,
+                            .credit = pattern.type == VALUE_INTEGER ? NEW_INTEGERS : NEW_VALUES};
+    insert(cache, hash, text, gap - text->start, &(Piece){.spelling = first->spelling, .group = group});
+    return group;
 }
 
 /* For a text that is not in the cache as it stands. */
-static Piece *learn(AdCache *cache, uint64_t hash, const Text *text, Attribute *attribute, GError **error)
+static Piece *learn(AdCache *cache, uint64_t hash, const PieceText *text, DecodedAttribute *attribute,
+                    GError **error)
 {
     size_t length = text->end - text->start;
     const char *name_end = memchr(text->start, cache->dialect->name_end, length);
     uint64_t name_hash = name_end != NULL ? XXH3_64bits(text->start, name_end - text->start) : 0;
     Piece *general = find(cache, name_hash, text, &attribute->value);
-    if (general != NULL && (general->value != NULL || general->family->credit == 0))
+    if (general != NULL && (general->value != NULL || general->group->credit == 0))
         return general;
 
     Piece piece;
     if (general != NULL) {
-        general->family->credit--;
-        piece = (Piece){general->spelling, expr_ref(attribute->value), .family = general->family};
+        general->group->credit--;
+        piece = (Piece){general->spelling, expr_ref(attribute->value), .group = general->group};
     } else {
         if (!cache->dialect->decode(&cache->decoder, text->start, length, attribute, error))
             return NULL;
         piece = (Piece){spelling_of(cache, attribute), .value = attribute->value};
-        piece.family = start_family(cache, name_hash, text, &piece);
+        piece.group = start_group(cache, name_hash, text, &piece);
     }
     Piece *kept = insert(cache, hash, text, length, &piece);
-    if (kept->family != NULL)
-        kept->family->newest = kept;
+    if (kept->group != NULL)
+        kept->group->newest = kept;
     return kept;
 }
 
-static Piece *look_up(AdCache *cache, const Text *text, Attribute *attribute, GError **error)
+static Piece *look_up(AdCache *cache, const PieceText *text, DecodedAttribute *attribute, GError **error)
 {
     uint64_t hash = XXH3_64bits(text->start, text->end - text->start);
     Piece *piece = find(cache, hash, text, &attribute->value);
     if (piece == NULL)
         return learn(cache, hash, text, attribute, error);
-    Family *family = piece->family;
-    if (family != NULL && family->pattern.type != VALUE_INTEGER && family->newest != piece)
-        family->credit = MIN(family->credit + 1, NEW_VALUES);
+    PatternGroup *group = piece->group;
+    if (group != NULL && group->pattern.type != VALUE_INTEGER && group->newest != piece)
+        group->credit = MIN(group->credit + 1, NEW_VALUES);
     return piece;
 }
 
-static void remember(AdCache *cache, Piece *piece, const Text *text)
+static void remember(AdCache *cache, Piece *piece, const PieceText *text)
 {
     const Piece *expected = cache->history[cache->expected % HISTORY];
     if (piece != expected && cache->written - piece->place < HISTORY)
@@ -427,7 +428,7 @@ static void remember(AdCache *cache, Piece *piece, const Text *text)
     cache->history[cache->written++ % HISTORY] = piece;
 }
 
-static Piece *add(AdCache *cache, const Text *text, Attribute *attribute, GError **error)
+static Piece *add(AdCache *cache, const PieceText *text, DecodedAttribute *attribute, GError **error)
 {
     Piece *piece = cache->history[cache->expected % HISTORY];
     /* A terminated piece was tried by ad_cache_follow(). */
@@ -442,18 +443,18 @@ static Piece *add(AdCache *cache, const Text *text, Attribute *attribute, GError
 
 bool ad_cache_add(AdCache *cache, const char *text, size_t length, size_t *error_offset, GError **error)
 {
-    Attribute attribute = {0};
-    if (add(cache, &(Text){text, text + length, text + length}, &attribute, error) != NULL)
+    DecodedAttribute attribute = {0};
+    if (add(cache, &(PieceText){text, text + length, text + length}, &attribute, error) != NULL)
         return true;
     if (error_offset != NULL)
         *error_offset = attribute.error_offset;
     return false;
 }
 
-Step ad_cache_add_piece(Scan *scan, const char *end)
+ScanStep ad_cache_add_piece(Scan *scan, const char *end)
 {
-    Attribute attribute = {0};
-    Piece *piece = add(scan->cache, &(Text){scan->cursor, end, scan->end}, &attribute, &scan->error);
+    DecodedAttribute attribute = {0};
+    Piece *piece = add(scan->cache, &(PieceText){scan->cursor, end, scan->end}, &attribute, &scan->error);
     if (piece == NULL) {
         scan_move(scan, MIN(scan->cursor + attribute.error_offset, end));
         return STEP_FAILED;

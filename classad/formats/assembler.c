@@ -18,8 +18,8 @@ enum {
 typedef struct {
     uint64_t fingerprint;
     const AdLayout *layout;
-    Field *fields[];
-} Form;
+    AdField *fields[];
+} FieldLayout;
 
 /* A byte for the value of each of a sample of fields, so that similar ads have similar sketches. */
 typedef struct {
@@ -29,12 +29,12 @@ typedef struct {
 /* All deltas on a base hold whatever has differed in any of them so far, so that they share a layout. */
 typedef struct {
     const Ad *ad;
-    const Form *form;
+    const FieldLayout *form;
     const Ad *last_delta; /* NULL at first, like delta_form */
-    const Form *delta_form;
+    const FieldLayout *delta_form;
     uint64_t last_use;
     Sketch sketch;
-} Base;
+} RecentBase;
 
 typedef struct {
     const char *text;
@@ -43,20 +43,20 @@ typedef struct {
 } SpellingEntry;
 
 struct Assembler {
-    Draft *draft;
+    AdDraft *draft;
     Arena arena;
     size_t bytes;
     GHashTable *spellings; /* of SpellingEntry */
     GHashTable *fields;    /* by a name's key */
     GHashTable *forms;     /* by fingerprint */
     GPtrArray *layouts;    /* the references of the forms */
-    const Field *probes[SKETCH_BYTES];
-    Field **changed; /* scratch, as long as the draft */
+    const AdField *probes[SKETCH_BYTES];
+    AdField **changed; /* scratch, as long as the draft */
     size_t capacity;
     uint64_t clock; /* for marks and last_use */
-    Base *bases[BASE_COUNT];
+    RecentBase *bases[BASE_COUNT];
     size_t base_count;
-    Base *current;
+    RecentBase *current;
 };
 
 static guint spelling_hash(gconstpointer key)
@@ -81,7 +81,7 @@ static void layout_release(gpointer layout)
     ad_layout_unref(layout);
 }
 
-Assembler *assembler_new(Draft *draft)
+Assembler *assembler_new(AdDraft *draft)
 {
     Assembler *assembler = g_new0(Assembler, 1);
     assembler->draft = draft;
@@ -106,7 +106,7 @@ void assembler_free(Assembler *assembler)
     g_free(assembler->changed);
     g_free(assembler->draft->fields);
     g_free(assembler->draft->touched);
-    *assembler->draft = (Draft){0};
+    *assembler->draft = (AdDraft){0};
     g_free(assembler);
 }
 
@@ -121,18 +121,18 @@ static void *allocate(Assembler *assembler, size_t size)
     return memset(arena_allocate(&assembler->arena, size), 0, size);
 }
 
-static Field *field_of(Assembler *assembler, const Name *name)
+static AdField *field_of(Assembler *assembler, const Name *name)
 {
-    Field *field = g_hash_table_lookup(assembler->fields, name->key);
+    AdField *field = g_hash_table_lookup(assembler->fields, name->key);
     if (field != NULL)
         return field;
     if (g_hash_table_size(assembler->fields) == assembler->capacity) {
         assembler->capacity = MAX(2 * assembler->capacity, 256);
-        assembler->draft->fields = g_renew(Field *, assembler->draft->fields, assembler->capacity);
-        assembler->draft->touched = g_renew(Field *, assembler->draft->touched, assembler->capacity);
-        assembler->changed = g_renew(Field *, assembler->changed, assembler->capacity);
+        assembler->draft->fields = g_renew(AdField *, assembler->draft->fields, assembler->capacity);
+        assembler->draft->touched = g_renew(AdField *, assembler->draft->touched, assembler->capacity);
+        assembler->changed = g_renew(AdField *, assembler->changed, assembler->capacity);
     }
-    field = allocate(assembler, sizeof(Field));
+    field = allocate(assembler, sizeof(AdField));
     field->identifies =
         g_strv_contains((const char *const[]){"name", "owner", "clusterid", "procid", NULL}, name->key->text);
     g_hash_table_insert(assembler->fields, (gpointer)name->key, field);
@@ -155,15 +155,15 @@ Spelling assembler_spelling(Assembler *assembler, const char *text, size_t lengt
     return entry->spelling;
 }
 
-void draft_depart(Draft *draft)
+void draft_depart(AdDraft *draft)
 {
-    Field **fields = draft->fields;
+    AdField **fields = draft->fields;
     for (size_t i = draft->count, end = draft->inherited; i < end; i++)
         fields[i]->value = NULL;
     draft->inherited = 0;
 }
 
-void draft_drop(Draft *draft)
+void draft_drop(AdDraft *draft)
 {
     draft->inherited = MAX(draft->inherited, draft->count);
     draft->count = draft->touched_count = 0;
@@ -176,12 +176,13 @@ static uint64_t scramble(const void *pointer)
     return (product ^ product >> 32) * UINT64_C(0x9FB21C651E98DF25);
 }
 
-static const Form *form_new(Assembler *assembler, uint64_t fingerprint, Field *const *fields, size_t count)
+static const FieldLayout *form_new(Assembler *assembler, uint64_t fingerprint, AdField *const *fields,
+                                   size_t count)
 {
     g_autofree const Name **names = g_new(const Name *, count + 1);
     for (size_t i = 0; i < count; i++)
         names[i] = fields[i]->name;
-    Form *form = allocate(assembler, sizeof(Form) + count * sizeof(Field *));
+    FieldLayout *form = allocate(assembler, sizeof(FieldLayout) + count * sizeof(AdField *));
     form->fingerprint = fingerprint;
     form->layout = ad_layout_intern(names, count);
     for (size_t i = 0; i < count; i++)
@@ -191,7 +192,7 @@ static const Form *form_new(Assembler *assembler, uint64_t fingerprint, Field *c
     return form;
 }
 
-static bool form_is_marked(const Form *form, uint64_t mark)
+static bool form_is_marked(const FieldLayout *form, uint64_t mark)
 {
     for (size_t i = 0; i < form->layout->count; i++)
         if (form->fields[i]->mark != mark || form->fields[i]->name != form->layout->names[i])
@@ -199,20 +200,20 @@ static bool form_is_marked(const Form *form, uint64_t mark)
     return true;
 }
 
-static const Form *form_of(Assembler *assembler, Field *const *fields, size_t count)
+static const FieldLayout *form_of(Assembler *assembler, AdField *const *fields, size_t count)
 {
     uint64_t fingerprint = 0, mark = ++assembler->clock;
     for (size_t i = 0; i < count; i++) {
         fingerprint += scramble(fields[i]->name);
         fields[i]->mark = mark;
     }
-    const Form *form = g_hash_table_lookup(assembler->forms, &fingerprint);
+    const FieldLayout *form = g_hash_table_lookup(assembler->forms, &fingerprint);
     if (form != NULL && form->layout->count == count && form_is_marked(form, mark))
         return form;
     return form_new(assembler, fingerprint, fields, count);
 }
 
-static const Ad *ad_from_form(const Form *form, const Ad *base)
+static const Ad *ad_from_form(const FieldLayout *form, const Ad *base)
 {
     Ad *ad = ad_allocate(ad_layout_ref(form->layout), base);
     for (uint32_t i = 0; i < ad->count; i++) {
@@ -227,13 +228,13 @@ typedef struct {
     size_t count;
     size_t unlike_last; /* how many of them differ from the base's last delta */
     bool respelled;
-} Difference;
+} DeltaSize;
 
-static Difference inherit_changes(Assembler *assembler, const Base *base, uint64_t mark)
+static DeltaSize inherit_changes(Assembler *assembler, const RecentBase *base, uint64_t mark)
 {
-    Difference difference = {.count = base->last_delta != NULL ? base->last_delta->count : 0};
+    DeltaSize difference = {.count = base->last_delta != NULL ? base->last_delta->count : 0};
     for (size_t i = 0; i < difference.count; i++) {
-        Field *field = assembler->changed[i] = base->delta_form->fields[i];
+        AdField *field = assembler->changed[i] = base->delta_form->fields[i];
         field->mark = mark;
         difference.unlike_last += field->value != base->last_delta->values[i];
         difference.respelled |= field->name != base->delta_form->layout->names[i];
@@ -241,18 +242,18 @@ static Difference inherit_changes(Assembler *assembler, const Base *base, uint64
     return difference;
 }
 
-static bool is_addition(const Field *field, const Base *base)
+static bool is_addition(const AdField *field, const RecentBase *base)
 {
     return field->value != NULL && ad_layout_find(base->ad->layout, field->name) < 0;
 }
 
 /* Appends to the changes those of the draft's `missing` fields that the base lacks and that are not there. */
-static size_t list_additions(Assembler *assembler, const Base *base, size_t count, size_t missing,
+static size_t list_additions(Assembler *assembler, const RecentBase *base, size_t count, size_t missing,
                              uint64_t mark)
 {
     for (size_t i = 0; i < count && missing > 0; i++)
         missing -= is_addition(assembler->changed[i], base);
-    for (Field **field = assembler->draft->fields; missing > 0; field++) {
+    for (AdField **field = assembler->draft->fields; missing > 0; field++) {
         if ((*field)->mark != mark && is_addition(*field, base)) {
             assembler->changed[count++] = *field;
             missing--;
@@ -264,7 +265,7 @@ static size_t list_additions(Assembler *assembler, const Base *base, size_t coun
 /* For a draft in the order of the last ad, which is the base or its last delta. */
 static size_t list_touched(Assembler *assembler, size_t count, uint64_t mark)
 {
-    const Draft *draft = assembler->draft;
+    const AdDraft *draft = assembler->draft;
     for (size_t i = 0; i < draft->touched_count; i++)
         if (draft->touched[i]->mark != mark)
             assembler->changed[count++] = draft->touched[i];
@@ -272,15 +273,15 @@ static size_t list_touched(Assembler *assembler, size_t count, uint64_t mark)
 }
 
 /* Gives up once there are more than `most`. */
-static size_t list_differences(Assembler *assembler, const Base *base, size_t count, size_t most,
+static size_t list_differences(Assembler *assembler, const RecentBase *base, size_t count, size_t most,
                                uint64_t mark)
 {
     size_t missing = assembler->draft->count;
     const Ad *ad = base->ad;
     const Name *const *names = ad->layout->names;
-    Field *const *fields = base->form->fields;
+    AdField *const *fields = base->form->fields;
     for (uint32_t i = 0, end = ad->count; i < end; i++) {
-        Field *field = fields[i];
+        AdField *field = fields[i];
         missing -= field->value != NULL;
         if (G_UNLIKELY((field->value != ad->values[i] || field->name != names[i]) && field->mark != mark)) {
             field->mark = mark;
@@ -293,7 +294,7 @@ static size_t list_differences(Assembler *assembler, const Base *base, size_t co
 }
 
 /* False if the base is a poor one for the draft. */
-static bool compare(Assembler *assembler, const Base *base, Difference *difference)
+static bool compare(Assembler *assembler, const RecentBase *base, DeltaSize *difference)
 {
     uint64_t mark = ++assembler->clock;
     *difference = inherit_changes(assembler, base, mark);
@@ -307,9 +308,9 @@ static bool compare(Assembler *assembler, const Base *base, Difference *differen
 }
 
 /* NULL if the base is a poor one for the draft. */
-static const Ad *delta_on(Assembler *assembler, Base *base)
+static const Ad *delta_on(Assembler *assembler, RecentBase *base)
 {
-    Difference difference;
+    DeltaSize difference;
     if (base == NULL || !compare(assembler, base, &difference))
         return NULL;
     assembler->current = base;
@@ -331,12 +332,12 @@ static Sketch sketch_of(const Assembler *assembler)
     return sketch;
 }
 
-static Base *nearest_base(const Assembler *assembler, const Sketch *sketch)
+static RecentBase *nearest_base(const Assembler *assembler, const Sketch *sketch)
 {
-    Base *nearest = NULL;
+    RecentBase *nearest = NULL;
     uint8_t least = UINT8_MAX;
     for (size_t i = 0; i < assembler->base_count; i++) {
-        Base *base = assembler->bases[i];
+        RecentBase *base = assembler->bases[i];
         uint8_t distance = 0;
         for (size_t j = 0; j < SKETCH_BYTES; j++)
             distance += base->sketch.bytes[j] != sketch->bytes[j];
@@ -349,11 +350,11 @@ static Base *nearest_base(const Assembler *assembler, const Sketch *sketch)
     return nearest;
 }
 
-static Base *vacate_base(Assembler *assembler)
+static RecentBase *vacate_base(Assembler *assembler)
 {
     if (assembler->base_count < BASE_COUNT)
-        return assembler->bases[assembler->base_count++] = allocate(assembler, sizeof(Base));
-    Base *oldest = assembler->bases[0];
+        return assembler->bases[assembler->base_count++] = allocate(assembler, sizeof(RecentBase));
+    RecentBase *oldest = assembler->bases[0];
     for (size_t i = 1; i < BASE_COUNT; i++)
         if (assembler->bases[i]->last_use < oldest->last_use)
             oldest = assembler->bases[i];
@@ -365,20 +366,20 @@ static Base *vacate_base(Assembler *assembler)
 static const Ad *on_another_base(Assembler *assembler)
 {
     Sketch sketch = sketch_of(assembler);
-    Base *nearest = nearest_base(assembler, &sketch);
+    RecentBase *nearest = nearest_base(assembler, &sketch);
     const Ad *delta = nearest != assembler->current ? delta_on(assembler, nearest) : NULL;
     if (delta != NULL)
         return delta;
-    const Form *form = form_of(assembler, assembler->draft->fields, assembler->draft->count);
-    Base *base = assembler->current = vacate_base(assembler);
-    *base =
-        (Base){.ad = ad_from_form(form, NULL), .form = form, .last_use = assembler->clock, .sketch = sketch};
+    const FieldLayout *form = form_of(assembler, assembler->draft->fields, assembler->draft->count);
+    RecentBase *base = assembler->current = vacate_base(assembler);
+    *base = (RecentBase){
+        .ad = ad_from_form(form, NULL), .form = form, .last_use = assembler->clock, .sketch = sketch};
     return ad_ref(base->ad);
 }
 
 const Ad *assembler_finish(Assembler *assembler)
 {
-    Draft *draft = assembler->draft;
+    AdDraft *draft = assembler->draft;
     if (draft->count < draft->inherited)
         draft_depart(draft);
     const Ad *ad = delta_on(assembler, assembler->current);

@@ -10,40 +10,40 @@ typedef struct {
     const Name *name;  /* as last spelled */
     uint64_t mark;
     bool identifies; /* two values of it mean two ads */
-} Field;
+} AdField;
 
 typedef struct {
     const Name *name;
-    Field *field;
+    AdField *field;
 } Spelling;
 
 /* The ad being put together. Most ads have the attributes of the one before, in its order, so the draft
  * starts as that ad and notes only what changes. There is always room in its lists for all fields. */
 typedef struct {
-    Field **fields; /* those with a value, in the order in which they were set */
+    AdField **fields; /* those with a value, in the order in which they were set */
     size_t count;
-    size_t inherited; /* how many the last ad left, or 0 once this one departs from its order */
-    Field **touched;  /* those with another value than in the last ad, until then */
+    size_t inherited;  /* how many the last ad left, or 0 once this one departs from its order */
+    AdField **touched; /* those with another value than in the last ad, until then */
     size_t touched_count;
     const Name *conflict; /* of an identifying field that was given another value */
-} Draft;
+} AdDraft;
 
 typedef struct Assembler Assembler;
 
 /* The assembler keeps the draft, which starts as zeroes, and frees what is in it. */
-Assembler *assembler_new(Draft *draft);
+Assembler *assembler_new(AdDraft *draft);
 void assembler_free(Assembler *assembler);
 
 /* Valid as long as the assembler. */
 Spelling assembler_spelling(Assembler *assembler, const char *text, size_t length);
 
 /* Forgets what the last ad left and this one has not set. */
-void draft_depart(Draft *draft);
+void draft_depart(AdDraft *draft);
 
 /* The value is borrowed until the ad is finished or dropped. The last value of a name wins. */
-static inline void draft_set(Draft *draft, Spelling spelling, const Expr *value)
+static inline void draft_set(AdDraft *draft, Spelling spelling, const Expr *value)
 {
-    Field *field = spelling.field;
+    AdField *field = spelling.field;
     if (draft->count < draft->inherited && draft->fields[draft->count] == field &&
         field->name == spelling.name) {
         draft->count++;
@@ -63,7 +63,7 @@ static inline void draft_set(Draft *draft, Spelling spelling, const Expr *value)
     field->name = spelling.name;
 }
 
-void draft_drop(Draft *draft);
+void draft_drop(AdDraft *draft);
 
 /* Leaves the draft ready for the next ad. */
 const Ad *assembler_finish(Assembler *assembler);

@@ -3,17 +3,18 @@
 
 static const Punctuation punctuation = {'{', '}', '[', ']', ';'};
 
-static Step between_ads(Scan *scan)
+static ScanStep between_ads(Scan *scan)
 {
     return enclosed_between_ads(scan, &punctuation);
 }
 
-static Step within_ad(Scan *scan)
+static ScanStep within_ad(Scan *scan)
 {
     return enclosed_within_ad(scan, &punctuation);
 }
 
-static bool decode(void **decoder, const char *text, size_t length, Attribute *attribute, GError **error)
+static bool decode(void **decoder, const char *text, size_t length, DecodedAttribute *attribute,
+                   GError **error)
 {
     const char *end = text + length - (text[length - 1] == punctuation.separator);
     return assignment_decode(decoder, text, end, SYNTAX_NEW, attribute, error);

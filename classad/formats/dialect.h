@@ -17,7 +17,7 @@ typedef struct {
     size_t name_length;
     const Expr *value;
     size_t error_offset;
-} Attribute;
+} DecodedAttribute;
 
 /* A reader's place in a buffer. The text ends in a line end when `ended` is set. */
 typedef struct {
@@ -36,12 +36,12 @@ typedef enum {
     STEP_AD_ENDS,
     STEP_NEEDS_TEXT, /* the cursor stays before whatever is incomplete */
     STEP_FAILED,
-} Step;
+} ScanStep;
 
 typedef struct {
     /* Each passes one thing. */
-    Step (*between_ads)(Scan *scan);
-    Step (*within_ad)(Scan *scan);
+    ScanStep (*between_ads)(Scan *scan);
+    ScanStep (*within_ad)(Scan *scan);
     /* A piece that ends in this byte is the same piece whatever follows it. */
     char terminator;
     char name_end; /* the byte after which the value stands */
@@ -50,7 +50,8 @@ typedef struct {
     const char *const *gaps;
 
     /* *decoder starts as NULL, and is the dialect's to keep between pieces. */
-    bool (*decode)(void **decoder, const char *text, size_t length, Attribute *attribute, GError **error);
+    bool (*decode)(void **decoder, const char *text, size_t length, DecodedAttribute *attribute,
+                   GError **error);
     GDestroyNotify decoder_free;
 } Dialect;
 
@@ -60,7 +61,7 @@ AdCache *ad_cache_for_dialect(const Dialect *dialect);
 /* Adds pieces, and moves the cursor over them, for as long as they are the ones that the cache expects. */
 void ad_cache_follow(Scan *scan);
 /* Adds the piece from the cursor up to `end`, and moves the cursor there, or to the fault. */
-Step ad_cache_add_piece(Scan *scan, const char *end);
+ScanStep ad_cache_add_piece(Scan *scan, const char *end);
 /* The attributes of the ad being read. */
 size_t ad_cache_count(const AdCache *cache);
 /* Name, Owner, ClusterId or ProcId, if the ad being read has two values for it; else NULL. */
@@ -68,15 +69,15 @@ const Name *ad_cache_conflict(const AdCache *cache);
 
 size_t count_line_ends(const char *text, const char *end);
 void scan_move(Scan *scan, const char *to);
-Step scan_fail(Scan *scan, const char *at, const char *cause);
+ScanStep scan_fail(Scan *scan, const char *at, const char *cause);
 /* For an ad that lacks its `closer`: asks for more text or, if there is none, fails at the first fault. */
-Step scan_unclosed_ad(Scan *scan, const char *closer);
+ScanStep scan_unclosed_ad(Scan *scan, const char *closer);
 const char *skip_space(const char *text, const char *end);
 bool starts_with(const char *text, const char *end, const char *start);
 /* Whether this starts a line of no content: `# comment`, `-- Schedd: ...` or `*** Offset = ...`. */
 bool starts_remark(const char *text, const char *end);
 /* Passes spaces, a byte-order mark or a remark. False if something else is at the cursor. */
-bool scan_filler(Scan *scan, Step *step);
+bool scan_filler(Scan *scan, ScanStep *step);
 
 /* Past the comment of the ClassAd language that starts here; `text` if none does, NULL if it is not closed.
  */
@@ -85,8 +86,8 @@ const char *skip_comment(const char *text, const char *end);
 const char *skip_blank(const char *text, const char *end);
 
 /* Decodes `Name = expr`. */
-bool assignment_decode(void **decoder, const char *text, const char *end, Syntax syntax, Attribute *attribute,
-                       GError **error);
+bool assignment_decode(void **decoder, const char *text, const char *end, Syntax syntax,
+                       DecodedAttribute *attribute, GError **error);
 void assignment_decoder_free(void *decoder);
 /* Past the bytes that a name may have without quotes. */
 const char *skip_bare_name(const char *text, const char *end);
@@ -95,5 +96,5 @@ const char *skip_bare_name(const char *text, const char *end);
 typedef struct {
     char open_list, close_list, open_ad, close_ad, separator;
 } Punctuation;
-Step enclosed_between_ads(Scan *scan, const Punctuation *punctuation);
-Step enclosed_within_ad(Scan *scan, const Punctuation *punctuation);
+ScanStep enclosed_between_ads(Scan *scan, const Punctuation *punctuation);
+ScanStep enclosed_within_ad(Scan *scan, const Punctuation *punctuation);

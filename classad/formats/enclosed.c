@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-Step enclosed_between_ads(Scan *scan, const Punctuation *punctuation)
+ScanStep enclosed_between_ads(Scan *scan, const Punctuation *punctuation)
 {
-    Step step;
+    ScanStep step;
     if (scan_filler(scan, &step))
         return step;
     const char *after = skip_comment(scan->cursor, scan->end);
@@ -68,7 +68,7 @@ static const char *attribute_end(const char *text, const char *end, const Punctu
     return NULL;
 }
 
-Step enclosed_within_ad(Scan *scan, const Punctuation *punctuation)
+ScanStep enclosed_within_ad(Scan *scan, const Punctuation *punctuation)
 {
     const char *end = attribute_end(scan->cursor, scan->end, punctuation);
     if (end == NULL)

@@ -18,7 +18,7 @@ void assignment_decoder_free(void *decoder)
 }
 
 /* The decoder holds a quoted name, as a reference to it. Gives `text` if there is no name. */
-static const char *read_name(void **decoder, const char *text, const char *end, Attribute *attribute)
+static const char *read_name(void **decoder, const char *text, const char *end, DecodedAttribute *attribute)
 {
     if (text == end || *text != '\'') {
         attribute->name = text;
@@ -38,8 +38,8 @@ static const char *read_name(void **decoder, const char *text, const char *end, 
     return quote + 1;
 }
 
-bool assignment_decode(void **decoder, const char *text, const char *end, Syntax syntax, Attribute *attribute,
-                       GError **error)
+bool assignment_decode(void **decoder, const char *text, const char *end, Syntax syntax,
+                       DecodedAttribute *attribute, GError **error)
 {
     const char *name = skip_blank(text, end), *name_end = read_name(decoder, name, end, attribute);
     const char *sign = skip_blank(name_end, end);
@@ -57,23 +57,25 @@ bool assignment_decode(void **decoder, const char *text, const char *end, Syntax
     return attribute->value != NULL;
 }
 
-static bool decode_old(void **decoder, const char *text, size_t length, Attribute *attribute, GError **error)
+static bool decode_old(void **decoder, const char *text, size_t length, DecodedAttribute *attribute,
+                       GError **error)
 {
     return assignment_decode(decoder, text, text + length, SYNTAX_OLD, attribute, error);
 }
 
-static bool decode_new(void **decoder, const char *text, size_t length, Attribute *attribute, GError **error)
+static bool decode_new(void **decoder, const char *text, size_t length, DecodedAttribute *attribute,
+                       GError **error)
 {
     return assignment_decode(decoder, text, text + length, SYNTAX_NEW, attribute, error);
 }
 
-static Step between_ads(Scan *scan)
+static ScanStep between_ads(Scan *scan)
 {
-    Step step;
+    ScanStep step;
     return scan_filler(scan, &step) ? step : STEP_AD_BEGINS;
 }
 
-static Step within_ad(Scan *scan)
+static ScanStep within_ad(Scan *scan)
 {
     const char *end = memchr(scan->cursor, '\n', scan->end - scan->cursor);
     if (end == NULL)

@@ -57,7 +57,7 @@ static bool find_dialect(Stream *stream, const Dialect **dialect, GError **error
 {
     Scan *scan = &stream->scan;
     for (;;) {
-        Step step = STEP_NEEDS_TEXT;
+        ScanStep step = STEP_NEEDS_TEXT;
         if (!scan_filler(scan, &step)) {
             const char *after = skip_comment(scan->cursor, scan->end);
             if (after != NULL && after > scan->cursor) {
@@ -108,7 +108,7 @@ static void explain_syntax_error(const char *sample, size_t length, GError *erro
 }
 
 /* `size` is that of a file which can be read by position, or else 0. */
-static bool read_source(Source source, off_t size, AdSink sink, void *data, GError **error)
+static bool read_source(TextSource source, off_t size, AdSink sink, void *data, GError **error)
 {
     g_auto(Stream) stream = {0};
     stream_start(&stream, source, 1);
@@ -129,7 +129,7 @@ static bool read_source(Source source, off_t size, AdSink sink, void *data, GErr
 bool ads_read_file(const char *path, AdSink sink, void *data, GError **error)
 {
     bool is_input = strcmp(path, "-") == 0;
-    Source source = {.name = is_input ? "standard input" : path, .limit = -1};
+    TextSource source = {.name = is_input ? "standard input" : path, .limit = -1};
     source.fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (source.fd < 0)
         return source_fail(&source, error);
@@ -145,7 +145,7 @@ bool ads_read_file(const char *path, AdSink sink, void *data, GError **error)
 bool ads_read_text(const char *source, const char *text, size_t length, AdSink sink, void *data,
                    GError **error)
 {
-    Source whole = {.name = source, .text = length > 0 ? text : "", .limit = (off_t)length};
+    TextSource whole = {.name = source, .text = length > 0 ? text : "", .limit = (off_t)length};
     return read_source(whole, 0, sink, data, error);
 }
 

@@ -19,14 +19,14 @@ void scan_move(Scan *scan, const char *to)
     scan->cursor = to;
 }
 
-Step scan_fail(Scan *scan, const char *at, const char *cause)
+ScanStep scan_fail(Scan *scan, const char *at, const char *cause)
 {
     scan_move(scan, at);
     g_set_error(&scan->error, CLASSAD_ERROR, CLASSAD_ERROR_SYNTAX, "syntax error: %s", cause);
     return STEP_FAILED;
 }
 
-Step scan_unclosed_ad(Scan *scan, const char *closer)
+ScanStep scan_unclosed_ad(Scan *scan, const char *closer)
 {
     if (!scan->ended)
         return STEP_NEEDS_TEXT;
@@ -59,7 +59,7 @@ bool starts_remark(const char *text, const char *end)
            (starts_with(text, end, "--") && !starts_with(text, end, "-- Failed to fetch"));
 }
 
-bool scan_filler(Scan *scan, Step *step)
+bool scan_filler(Scan *scan, ScanStep *step)
 {
     /* What condor_q -global prints in place of ads. */
     static const char no_jobs[] = "All queues are empty";

@@ -20,10 +20,10 @@ enum {
 typedef struct {
     const Ad *ad;
     size_t line;
-} Found;
+} LocatedAd;
 
 typedef struct {
-    GArray *ads; /* of Found */
+    GArray *ads; /* of LocatedAd */
     off_t end;
     size_t lines;
     int open_lists;
@@ -32,7 +32,7 @@ typedef struct {
 } Segment;
 
 typedef struct {
-    Source source;
+    TextSource source;
     const Dialect *dialect;
     size_t count;
     pthread_mutex_t lock;
@@ -40,18 +40,18 @@ typedef struct {
     size_t taken, delivered;
     bool stopped;
     Segment segments[WINDOW];
-} Work;
+} SegmentQueue;
 
 /* Where the segment starts; -1 if no gap is near. */
-static off_t segment_start(const Work *work, size_t index)
+static off_t segment_start(const SegmentQueue *queue, size_t index)
 {
-    if (index == 0 || index == work->count)
-        return index == 0 ? 0 : work->source.limit;
+    if (index == 0 || index == queue->count)
+        return index == 0 ? 0 : queue->source.limit;
     off_t offset = (off_t)index * SEGMENT_BYTES;
     for (size_t size = FIRST_SEARCH_BYTES; size <= SEGMENT_BYTES; size *= 4) {
         g_autofree char *text = g_malloc(size);
-        ssize_t length = pread(work->source.fd, text, size, offset);
-        for (const char *const *gap = work->dialect->gaps; *gap != NULL && length > 0; gap++) {
+        ssize_t length = pread(queue->source.fd, text, size, offset);
+        for (const char *const *gap = queue->dialect->gaps; *gap != NULL && length > 0; gap++) {
             const char *found = memmem(text, length, *gap, strlen(*gap));
             if (found != NULL)
                 return offset + (found - text) + 1;
@@ -62,20 +62,20 @@ static off_t segment_start(const Work *work, size_t index)
 
 static bool keep(const Ad *ad, size_t line, void *ads, G_GNUC_UNUSED GError **error)
 {
-    g_array_append_vals(ads, &(Found){ad, line}, 1);
+    g_array_append_vals(ads, &(LocatedAd){ad, line}, 1);
     return true;
 }
 
-static Segment segment_read(const Work *work, Stream *stream, size_t index)
+static Segment segment_read(const SegmentQueue *queue, Stream *stream, size_t index)
 {
-    Source range = work->source;
-    range.offset = segment_start(work, index);
-    range.limit = segment_start(work, index + 1);
-    Segment segment = {.ads = g_array_new(FALSE, FALSE, sizeof(Found)), .end = range.limit, .done = true};
+    TextSource range = queue->source;
+    range.offset = segment_start(queue, index);
+    range.limit = segment_start(queue, index + 1);
+    Segment segment = {.ads = g_array_new(FALSE, FALSE, sizeof(LocatedAd)), .end = range.limit, .done = true};
     if (range.offset < 0 || range.limit < 0)
         return segment;
     stream_start(stream, range, 0);
-    segment.succeeded = stream_read_ads(stream, work->dialect, keep, segment.ads, NULL);
+    segment.succeeded = stream_read_ads(stream, queue->dialect, keep, segment.ads, NULL);
     segment.lines = stream->scan.line;
     segment.open_lists = stream->scan.open_lists;
     return segment;
@@ -86,61 +86,61 @@ static void segment_clear(Segment *segment)
     if (segment->ads == NULL)
         return;
     for (guint i = 0; i < segment->ads->len; i++)
-        ad_unref(g_array_index(segment->ads, Found, i).ad);
+        ad_unref(g_array_index(segment->ads, LocatedAd, i).ad);
     g_clear_pointer(&segment->ads, g_array_unref);
 }
 
 /* With the lock held: reads a segment if one can be taken, or else waits for a change. */
-static void read_or_wait(Work *work, Stream *stream)
+static void read_or_wait(SegmentQueue *queue, Stream *stream)
 {
-    if (work->taken == work->count || work->taken == work->delivered + WINDOW) {
-        pthread_cond_wait(&work->changed, &work->lock);
+    if (queue->taken == queue->count || queue->taken == queue->delivered + WINDOW) {
+        pthread_cond_wait(&queue->changed, &queue->lock);
         return;
     }
-    size_t index = work->taken++;
-    pthread_mutex_unlock(&work->lock);
-    Segment segment = segment_read(work, stream, index);
-    pthread_mutex_lock(&work->lock);
-    work->segments[index % WINDOW] = segment;
-    pthread_cond_broadcast(&work->changed);
+    size_t index = queue->taken++;
+    pthread_mutex_unlock(&queue->lock);
+    Segment segment = segment_read(queue, stream, index);
+    pthread_mutex_lock(&queue->lock);
+    queue->segments[index % WINDOW] = segment;
+    pthread_cond_broadcast(&queue->changed);
 }
 
 static gpointer help(gpointer data)
 {
-    Work *work = data;
+    SegmentQueue *queue = data;
     g_auto(Stream) stream = {0};
-    pthread_mutex_lock(&work->lock);
-    while (!work->stopped && work->taken < work->count)
-        read_or_wait(work, &stream);
-    pthread_mutex_unlock(&work->lock);
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->stopped && queue->taken < queue->count)
+        read_or_wait(queue, &stream);
+    pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-static Segment next_segment(Work *work, Stream *stream)
+static Segment next_segment(SegmentQueue *queue, Stream *stream)
 {
-    pthread_mutex_lock(&work->lock);
-    Segment *place = &work->segments[work->delivered % WINDOW];
+    pthread_mutex_lock(&queue->lock);
+    Segment *place = &queue->segments[queue->delivered % WINDOW];
     while (!place->done)
-        read_or_wait(work, stream);
+        read_or_wait(queue, stream);
     Segment segment = *place;
     *place = (Segment){0};
-    work->delivered++;
-    pthread_cond_broadcast(&work->changed);
-    pthread_mutex_unlock(&work->lock);
+    queue->delivered++;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
     return segment;
 }
 
-static bool deliver_in_order(Work *work, Stream *stream, AdSink sink, void *data, GError **error)
+static bool deliver_in_order(SegmentQueue *queue, Stream *stream, AdSink sink, void *data, GError **error)
 {
-    Source rest = work->source;
+    TextSource rest = queue->source;
     size_t line = 1;
     int open_lists = 0;
     bool accepted = true;
-    for (bool readable = true; readable && accepted && work->delivered < work->count;) {
-        Segment segment = next_segment(work, stream);
+    for (bool readable = true; readable && accepted && queue->delivered < queue->count;) {
+        Segment segment = next_segment(queue, stream);
         readable = segment.succeeded;
         for (guint i = 0; readable && accepted && i < segment.ads->len; i++) {
-            Found *found = &g_array_index(segment.ads, Found, i);
+            LocatedAd *found = &g_array_index(segment.ads, LocatedAd, i);
             accepted =
                 source_deliver(&rest, g_steal_pointer(&found->ad), line + found->line, sink, data, error);
         }
@@ -159,31 +159,31 @@ static bool deliver_in_order(Work *work, Stream *stream, AdSink sink, void *data
 bool segments_read_ads(Stream *stream, off_t size, const Dialect *dialect, AdSink sink, void *data,
                        GError **error)
 {
-    Work work = {.source = stream->source, .dialect = dialect, .count = size / SEGMENT_BYTES};
-    work.source.offset = 0;
-    work.source.limit = size;
-    if (work.count < 2)
+    SegmentQueue queue = {.source = stream->source, .dialect = dialect, .count = size / SEGMENT_BYTES};
+    queue.source.offset = 0;
+    queue.source.limit = size;
+    if (queue.count < 2)
         return true;
-    pthread_mutex_init(&work.lock, NULL);
-    pthread_cond_init(&work.changed, NULL);
+    pthread_mutex_init(&queue.lock, NULL);
+    pthread_cond_init(&queue.changed, NULL);
     GThread *helpers[MOST_THREADS - 1];
     size_t helper_count = MIN(g_get_num_processors(), MOST_THREADS) - 1;
     /* Without a helper, this thread does its share. */
     for (size_t i = 0; i < helper_count; i++)
-        helpers[i] = g_thread_try_new("read ads", help, &work, NULL);
+        helpers[i] = g_thread_try_new("read ads", help, &queue, NULL);
 
-    bool accepted = deliver_in_order(&work, stream, sink, data, error);
+    bool accepted = deliver_in_order(&queue, stream, sink, data, error);
 
-    pthread_mutex_lock(&work.lock);
-    work.stopped = true;
-    pthread_cond_broadcast(&work.changed);
-    pthread_mutex_unlock(&work.lock);
+    pthread_mutex_lock(&queue.lock);
+    queue.stopped = true;
+    pthread_cond_broadcast(&queue.changed);
+    pthread_mutex_unlock(&queue.lock);
     for (size_t i = 0; i < helper_count; i++)
         if (helpers[i] != NULL)
             g_thread_join(helpers[i]);
     for (size_t i = 0; i < WINDOW; i++)
-        segment_clear(&work.segments[i]);
-    pthread_mutex_destroy(&work.lock);
-    pthread_cond_destroy(&work.changed);
+        segment_clear(&queue.segments[i]);
+    pthread_mutex_destroy(&queue.lock);
+    pthread_cond_destroy(&queue.changed);
     return accepted;
 }

@@ -9,7 +9,7 @@ enum {
     BUFFER_BYTES = 96 << 10,
 };
 
-void stream_start(Stream *stream, Source source, size_t line)
+void stream_start(Stream *stream, TextSource source, size_t line)
 {
     AdCache *cache = stream->scan.cache;
     if (cache != NULL)
@@ -30,14 +30,14 @@ void stream_clear(Stream *stream)
     g_free(stream->buffer);
 }
 
-bool source_fail(const Source *source, GError **error)
+bool source_fail(const TextSource *source, GError **error)
 {
     int code = errno;
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "%s: %s", source->name, g_strerror(code));
     return false;
 }
 
-static ssize_t source_read(Source *source, char *into, size_t most)
+static ssize_t source_read(TextSource *source, char *into, size_t most)
 {
     if (source->limit < 0)
         return TEMP_FAILURE_RETRY(read(source->fd, into, most));
@@ -104,7 +104,8 @@ bool stream_refill(Stream *stream, GError **error)
     return true;
 }
 
-bool source_deliver(const Source *source, const Ad *ad, size_t line, AdSink sink, void *data, GError **error)
+bool source_deliver(const TextSource *source, const Ad *ad, size_t line, AdSink sink, void *data,
+                    GError **error)
 {
     if (sink(ad, line, data, error))
         return true;

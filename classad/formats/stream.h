@@ -18,10 +18,10 @@ typedef struct {
     const char *text; /* or NULL */
     off_t offset;
     off_t limit; /* a range is read by position; -1 reads a file as it comes, to its end */
-} Source;
+} TextSource;
 
 typedef struct {
-    Source source;
+    TextSource source;
     Scan scan;
     char *buffer;
     size_t capacity;
@@ -31,7 +31,7 @@ typedef struct {
 } Stream;
 
 /* The stream starts as zeroes. Started again, it keeps its buffer and cache. */
-void stream_start(Stream *stream, Source source, size_t line);
+void stream_start(Stream *stream, TextSource source, size_t line);
 void stream_clear(Stream *stream);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_clear)
 
@@ -40,7 +40,8 @@ bool stream_refill(Stream *stream, GError **error);
 /* Hands over the scan's error, with the source, line and column of the cursor. Gives false. */
 bool stream_fail(Stream *stream, GError **error);
 /* Gives an ad to the sink, and locates the sink's error. */
-bool source_deliver(const Source *source, const Ad *ad, size_t line, AdSink sink, void *data, GError **error);
+bool source_deliver(const TextSource *source, const Ad *ad, size_t line, AdSink sink, void *data,
+                    GError **error);
 
 /* To the end of the source. */
 bool stream_read_ads(Stream *stream, const Dialect *dialect, AdSink sink, void *data, GError **error);
@@ -57,4 +58,4 @@ bool accountant_log_starts(const char *text, const char *end);
 bool accountant_log_read(Stream *stream, AdSink sink, void *data, GError **error);
 
 /* Sets a G_FILE_ERROR from errno. Gives false. */
-bool source_fail(const Source *source, GError **error);
+bool source_fail(const TextSource *source, GError **error);

@@ -8,22 +8,22 @@ typedef struct {
     GString *name;
     const Expr *value;
     GError *error;
-} Nest;
+} ValueBuilder;
 
-void nest_init(Nest *nest);
-void nest_clear(Nest *nest);
+void value_builder_init(ValueBuilder *builder);
+void value_builder_clear(ValueBuilder *builder);
 
-/* These give false, and leave an error in the nest, if they fail. */
-bool nest_fail(Nest *nest, const char *cause);
+/* These give false, and leave an error in the builder, if they fail. */
+bool value_builder_fail(ValueBuilder *builder, const char *cause);
 /* Names the next value, which is the attribute's or that of a nested ad's. */
-bool nest_name(Nest *nest, const char *text, size_t length);
-/* Takes over the value. NULL fails, with the error that its maker left in the nest. */
-bool nest_add(Nest *nest, const Expr *value);
-bool nest_add_string(Nest *nest, const char *text, size_t length);
-bool nest_add_source(Nest *nest, const char *text, size_t length);
+bool value_builder_name(ValueBuilder *builder, const char *text, size_t length);
+/* Takes over the value. NULL fails, with the error that its maker left in the builder. */
+bool value_builder_add(ValueBuilder *builder, const Expr *value);
+bool value_builder_add_string(ValueBuilder *builder, const char *text, size_t length);
+bool value_builder_add_source(ValueBuilder *builder, const char *text, size_t length);
 /* An EXPR_LIST or EXPR_AD. */
-bool nest_open(Nest *nest, ExprKind kind);
-bool nest_close(Nest *nest);
+bool value_builder_open(ValueBuilder *builder, ExprKind kind);
+bool value_builder_close(ValueBuilder *builder);
 
 /* Hands over the attribute or the error, and is ready for the next. */
-bool nest_finish(Nest *nest, Attribute *attribute, GError **error);
+bool value_builder_finish(ValueBuilder *builder, DecodedAttribute *attribute, GError **error);

@@ -14,9 +14,9 @@ typedef struct {
     const char *ad_opening, *before_attribute, *ad_closing;
     bool commas; /* whether the first byte of before_attribute is left out before the first */
     void (*print)(GString *out, const Name *name, const Expr *value);
-} Style;
+} FormatStyle;
 
-static const Style styles[] = {
+static const FormatStyle styles[] = {
     [AD_FORMAT_LONG] = {"", "", "", "", "\n", "\n\n", true, long_attribute_print},
     [AD_FORMAT_BRACKETED] = {"{\n", ",\n", "}\n", "[", "; ", " ]\n", true, bracketed_attribute_print},
     [AD_FORMAT_JSON] = {"[\n", ",\n", "]\n", "{", ",\n  ", "\n}\n", true, json_attribute_print},
@@ -32,7 +32,7 @@ typedef struct {
 } BaseText;
 
 struct AdWriter {
-    const Style *style;
+    const FormatStyle *style;
     GString *out;
     GHashTable *bases; /* from an ad to its BaseText */
     size_t kept_bytes;
@@ -124,7 +124,7 @@ static void append_delta(AdWriter *writer, const Ad *ad)
 
 void ad_writer_add(AdWriter *writer, const Ad *ad)
 {
-    const Style *style = writer->style;
+    const FormatStyle *style = writer->style;
     if (writer->any_ad)
         g_string_append(writer->out, style->between_ads);
     writer->any_ad = true;

@@ -14,8 +14,8 @@ typedef struct {
     size_t consumed; /* before this piece */
     size_t depth;
     GString *text;
-    Nest nest;
-} Decoder;
+    ValueBuilder builder;
+} XmlDecoder;
 
 static const char *property(const char **properties, const char *name)
 {
@@ -25,24 +25,24 @@ static const char *property(const char **properties, const char *name)
     return "";
 }
 
-static bool open_element(Nest *nest, const char *tag, const char **properties)
+static bool open_element(ValueBuilder *builder, const char *tag, const char **properties)
 {
     static const char *const leaves[] = {"s", "i", "r", "e", "un", "er", "at", "rt", NULL};
     if (strcmp(tag, "a") == 0)
-        return nest_name(nest, property(properties, "n"), strlen(property(properties, "n")));
+        return value_builder_name(builder, property(properties, "n"), strlen(property(properties, "n")));
     if (strcmp(tag, "b") == 0)
-        return nest_add(nest,
-                        expr_from_value(value_boolean(g_ascii_tolower(*property(properties, "v")) == 't')));
+        return value_builder_add(
+            builder, expr_from_value(value_boolean(g_ascii_tolower(*property(properties, "v")) == 't')));
     if (strcmp(tag, "l") == 0 || strcmp(tag, "c") == 0)
-        return nest_open(nest, *tag == 'l' ? EXPR_LIST : EXPR_AD);
-    return g_strv_contains(leaves, tag) || nest_fail(nest, "ClassAd XML has no such element");
+        return value_builder_open(builder, *tag == 'l' ? EXPR_LIST : EXPR_AD);
+    return g_strv_contains(leaves, tag) || value_builder_fail(builder, "ClassAd XML has no such element");
 }
 
 /* The text is that of a bracketed string, but its quotes are bare and a last backslash is itself. */
-static bool add_string(Nest *nest, const GString *text)
+static bool add_string(ValueBuilder *builder, const GString *text)
 {
     if (memchr(text->str, '\\', text->len) == NULL)
-        return nest_add_string(nest, text->str, text->len);
+        return value_builder_add_string(builder, text->str, text->len);
     g_autoptr(GString) source = g_string_new("\"");
     for (const char *byte = text->str; *byte != '\0'; byte++) {
         if (*byte == '\\' && byte[1] != '\0')
@@ -52,7 +52,7 @@ static bool add_string(Nest *nest, const GString *text)
         g_string_append_c(source, *byte);
     }
     g_string_append_c(source, '"');
-    return nest_add_source(nest, source->str, source->len);
+    return value_builder_add_source(builder, source->str, source->len);
 }
 
 static Value number_or_time(const char *tag, char *text)
@@ -72,51 +72,51 @@ static Value number_or_time(const char *tag, char *text)
     return end > text && *end == '\0' ? value_real(real) : VALUE_OF_ERROR;
 }
 
-static bool close_element(Nest *nest, const char *tag, GString *text)
+static bool close_element(ValueBuilder *builder, const char *tag, GString *text)
 {
     if (strcmp(tag, "s") == 0)
-        return add_string(nest, text);
+        return add_string(builder, text);
     if (strcmp(tag, "a") == 0 || strcmp(tag, "b") == 0)
         return true;
     if (strcmp(tag, "l") == 0 || strcmp(tag, "c") == 0)
-        return nest_close(nest);
+        return value_builder_close(builder);
     if (strcmp(tag, "e") == 0)
-        return nest_add_source(nest, text->str, text->len);
+        return value_builder_add_source(builder, text->str, text->len);
     if (strcmp(tag, "un") == 0 || strcmp(tag, "er") == 0)
-        return nest_add(nest, expr_from_value(*tag == 'u' ? VALUE_OF_UNDEFINED : VALUE_OF_ERROR));
+        return value_builder_add(builder, expr_from_value(*tag == 'u' ? VALUE_OF_UNDEFINED : VALUE_OF_ERROR));
     Value value = number_or_time(tag, text->str);
     if (value.type == VALUE_ERROR)
-        return nest_fail(nest, "the text is not the number or time that its element calls for");
-    return nest_add(nest, expr_from_value(value));
+        return value_builder_fail(builder, "the text is not the number or time that its element calls for");
+    return value_builder_add(builder, expr_from_value(value));
 }
 
 static void on_start(void *data, const char *tag, const char **properties)
 {
-    Decoder *decoder = data;
+    XmlDecoder *decoder = data;
     decoder->depth++;
     g_string_truncate(decoder->text, 0);
-    if (decoder->nest.error == NULL && !open_element(&decoder->nest, tag, properties))
+    if (decoder->builder.error == NULL && !open_element(&decoder->builder, tag, properties))
         XML_StopParser(decoder->parser, XML_FALSE);
 }
 
 static void on_end(void *data, const char *tag)
 {
-    Decoder *decoder = data;
+    XmlDecoder *decoder = data;
     if (decoder->depth == 0)
-        nest_fail(&decoder->nest, "expected '</c>'");
+        value_builder_fail(&decoder->builder, "expected '</c>'");
     decoder->depth--;
-    if (decoder->nest.error != NULL || !close_element(&decoder->nest, tag, decoder->text))
+    if (decoder->builder.error != NULL || !close_element(&decoder->builder, tag, decoder->text))
         XML_StopParser(decoder->parser, XML_FALSE);
 }
 
 static void on_text(void *data, const char *text, int length)
 {
-    g_string_append_len(((Decoder *)data)->text, text, length);
+    g_string_append_len(((XmlDecoder *)data)->text, text, length);
 }
 
-static Decoder *decoder_new(void)
+static XmlDecoder *decoder_new(void)
 {
-    Decoder *decoder = g_new0(Decoder, 1);
+    XmlDecoder *decoder = g_new0(XmlDecoder, 1);
     decoder->parser = XML_ParserCreate(NULL);
     if (decoder->parser == NULL || XML_Parse(decoder->parser, ROOT, strlen(ROOT), XML_FALSE) != XML_STATUS_OK)
         g_error("no memory for an XML parser");
@@ -125,27 +125,27 @@ static Decoder *decoder_new(void)
     XML_SetElementHandler(decoder->parser, on_start, on_end);
     XML_SetCharacterDataHandler(decoder->parser, on_text);
     decoder->text = g_string_new(NULL);
-    nest_init(&decoder->nest);
+    value_builder_init(&decoder->builder);
     return decoder;
 }
 
 static void decoder_free(void *data)
 {
-    Decoder *decoder = data;
+    XmlDecoder *decoder = data;
     XML_ParserFree(decoder->parser);
     g_string_free(decoder->text, TRUE);
-    nest_clear(&decoder->nest);
+    value_builder_clear(&decoder->builder);
     g_free(decoder);
 }
 
-static bool decode(void **data, const char *text, size_t length, Attribute *attribute, GError **error)
+static bool decode(void **data, const char *text, size_t length, DecodedAttribute *attribute, GError **error)
 {
-    Decoder *decoder = *data != NULL ? *data : (*data = decoder_new());
+    XmlDecoder *decoder = *data != NULL ? *data : (*data = decoder_new());
     if (XML_Parse(decoder->parser, text, (int)length, XML_FALSE) != XML_STATUS_OK)
-        nest_fail(&decoder->nest, XML_ErrorString(XML_GetErrorCode(decoder->parser)));
+        value_builder_fail(&decoder->builder, XML_ErrorString(XML_GetErrorCode(decoder->parser)));
     else if (decoder->depth > 0)
-        nest_fail(&decoder->nest, "the text ends within an attribute");
-    if (nest_finish(&decoder->nest, attribute, error)) {
+        value_builder_fail(&decoder->builder, "the text ends within an attribute");
+    if (value_builder_finish(&decoder->builder, attribute, error)) {
         decoder->consumed += length;
         return true;
     }
@@ -176,9 +176,9 @@ static bool is_tag(const char *text, const char *end, const char *start)
     return starts_with(text, end, start) && !g_ascii_isalnum(text[strlen(start)]);
 }
 
-static Step between_ads(Scan *scan)
+static ScanStep between_ads(Scan *scan)
 {
-    Step step;
+    ScanStep step;
     if (scan_filler(scan, &step))
         return step;
     const char *tag = scan->cursor, *end = *tag == '<' ? markup_end(tag, scan->end) : tag;
@@ -192,7 +192,7 @@ static Step between_ads(Scan *scan)
     return is_ad && end[-2] != '/' ? STEP_AD_BEGINS : STEP_ON;
 }
 
-static Step within_ad(Scan *scan)
+static ScanStep within_ad(Scan *scan)
 {
     size_t depth = 0;
     const char *tag, *end = scan->cursor;

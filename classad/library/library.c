@@ -227,11 +227,11 @@ typedef struct {
     HaggleAdVisitor visit;
     void *data;
     bool stopped;
-} Visit;
+} AdVisit;
 
 static bool visit_ad(const Ad *ad, G_GNUC_UNUSED size_t line, void *data, GError **error)
 {
-    Visit *visit = data;
+    AdVisit *visit = data;
     visit->stopped = !visit->visit((const HaggleAd *)ad, visit->data);
     ad_unref(ad);
     if (visit->stopped)
@@ -241,7 +241,7 @@ static bool visit_ad(const Ad *ad, G_GNUC_UNUSED size_t line, void *data, GError
 
 bool haggle_ads_read(const char *path, HaggleAdVisitor visit, void *data, char **error)
 {
-    Visit state = {visit, data, false};
+    AdVisit state = {visit, data, false};
     GError *failure = NULL;
     bool read = ads_read_file(path, visit_ad, &state, &failure) || state.stopped;
     pass_message(failure, read ? NULL : error);

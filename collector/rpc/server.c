@@ -29,7 +29,7 @@ typedef struct {
     char *key;
     unsigned connections;
     size_t bytes;
-} Holding;
+} UserLoad;
 
 struct Server {
     ServerHandlers handlers;
@@ -49,10 +49,10 @@ struct Connection {
     GSocketConnection *plain;
     GIOStream *stream; /* that, or TLS over it */
     ServerLimits limits;
-    Peer peer;
+    RpcPeer peer;
     uid_t uid;
     int alarm;
-    Holding *holding; /* NULL once it has been hung up on */
+    UserLoad *load; /* NULL once it has been hung up on */
     GList link;
     bool idle;  /* waiting for the client to speak */
     bool known; /* has made a request */
@@ -63,20 +63,20 @@ static GSocket *socket_of(const Connection *connection)
     return g_socket_connection_get_socket(connection->plain);
 }
 
-static void holding_free(void *holding)
+static void holding_free(void *load)
 {
-    g_free(((Holding *)holding)->key);
-    g_free(holding);
+    g_free(((UserLoad *)load)->key);
+    g_free(load);
 }
 
 static void leave(Connection *connection)
 {
-    Holding *holding = g_steal_pointer(&connection->holding);
-    if (holding == NULL)
+    UserLoad *load = g_steal_pointer(&connection->load);
+    if (load == NULL)
         return;
     g_queue_unlink(&connection->server->connections, &connection->link);
-    if (--holding->connections == 0 && holding->bytes == 0)
-        g_hash_table_remove(connection->server->holdings, holding->key);
+    if (--load->connections == 0 && load->bytes == 0)
+        g_hash_table_remove(connection->server->holdings, load->key);
 }
 
 static void hang_up(Connection *connection)
@@ -86,11 +86,11 @@ static void hang_up(Connection *connection)
 }
 
 /* Hangs up on the longest idle connection of one user, or, for NULL, on one that has never spoken. */
-static bool make_room(Server *server, const Holding *of)
+static bool make_room(Server *server, const UserLoad *of)
 {
     for (GList *link = server->connections.head; link != NULL; link = link->next) {
         Connection *connection = link->data;
-        if (connection->idle && (of != NULL ? connection->holding == of : !connection->known)) {
+        if (connection->idle && (of != NULL ? connection->load == of : !connection->known)) {
             hang_up(connection);
             return true;
         }
@@ -102,24 +102,24 @@ static bool enter(Connection *connection, const char *key, GError **error)
 {
     Server *server = connection->server;
     const ServerLimits *limits = &server->limits;
-    Holding *holding = g_hash_table_lookup(server->holdings, key);
+    UserLoad *load = g_hash_table_lookup(server->holdings, key);
     bool owner = connection->peer.owner;
-    if (!owner && holding != NULL && holding->connections >= limits->connections_per_user &&
-        !make_room(server, holding))
+    if (!owner && load != NULL && load->connections >= limits->connections_per_user &&
+        !make_room(server, load))
         return REFUSE(error, LIMIT, "you have %u connections to the pool already (MAX_CONNECTIONS_PER_USER)",
                       limits->connections_per_user);
     if (server->connections.length >= limits->connections + (owner ? OWNER_RESERVE : 0) &&
         !make_room(server, NULL))
         return REFUSE(error, LIMIT, "the pool has %u connections already (MAX_CONNECTIONS)",
                       limits->connections);
-    holding = g_hash_table_lookup(server->holdings, key);
-    if (holding == NULL) {
-        holding = g_new0(Holding, 1);
-        holding->key = g_strdup(key);
-        g_hash_table_insert(server->holdings, holding->key, holding);
+    load = g_hash_table_lookup(server->holdings, key);
+    if (load == NULL) {
+        load = g_new0(UserLoad, 1);
+        load->key = g_strdup(key);
+        g_hash_table_insert(server->holdings, load->key, load);
     }
-    holding->connections++;
-    connection->holding = holding;
+    load->connections++;
+    connection->load = load;
     g_queue_push_tail_link(&server->connections, &connection->link);
     return true;
 }
@@ -129,7 +129,7 @@ static void set_idle(Connection *connection)
     Server *server = connection->server;
     pthread_mutex_lock(&server->lock);
     connection->idle = true;
-    if (connection->holding != NULL) {
+    if (connection->load != NULL) {
         g_queue_unlink(&server->connections, &connection->link);
         g_queue_push_tail_link(&server->connections, &connection->link);
     }
@@ -145,25 +145,25 @@ static void set_busy(Connection *connection)
 }
 
 /* Gives the holding that the bytes were counted against, for return_bytes(). */
-static Holding *borrow_bytes(Connection *connection, size_t length)
+static UserLoad *borrow_bytes(Connection *connection, size_t length)
 {
     pthread_mutex_lock(&connection->server->lock);
-    Holding *holding = connection->holding;
-    if (holding != NULL && !connection->peer.owner &&
-        holding->bytes + length > LARGE_MESSAGES_PER_USER * (size_t)connection->limits.message_size)
-        holding = NULL;
-    if (holding != NULL)
-        holding->bytes += length;
+    UserLoad *load = connection->load;
+    if (load != NULL && !connection->peer.owner &&
+        load->bytes + length > LARGE_MESSAGES_PER_USER * (size_t)connection->limits.message_size)
+        load = NULL;
+    if (load != NULL)
+        load->bytes += length;
     pthread_mutex_unlock(&connection->server->lock);
-    return holding;
+    return load;
 }
 
-static void return_bytes(Server *server, Holding *holding, size_t length)
+static void return_bytes(Server *server, UserLoad *load, size_t length)
 {
     pthread_mutex_lock(&server->lock);
-    holding->bytes -= length;
-    if (holding->connections == 0 && holding->bytes == 0)
-        g_hash_table_remove(server->holdings, holding->key);
+    load->bytes -= length;
+    if (load->connections == 0 && load->bytes == 0)
+        g_hash_table_remove(server->holdings, load->key);
     pthread_mutex_unlock(&server->lock);
 }
 
@@ -210,11 +210,11 @@ static bool serve_request(Connection *connection, void *session, GError **error)
                       length, connection->limits.message_size);
     if (length <= SMALL_MESSAGE)
         return read_and_answer(connection, session, length, error);
-    Holding *holding = borrow_bytes(connection, length);
-    if (holding == NULL)
+    UserLoad *load = borrow_bytes(connection, length);
+    if (load == NULL)
         return REFUSE(error, LIMIT, "you have too many large requests under way; send this one after them");
     bool answered = read_and_answer(connection, session, length, error);
-    return_bytes(connection->server, holding, length);
+    return_bytes(connection->server, load, length);
     return answered;
 }
 
@@ -245,7 +245,7 @@ static bool identify_certificate(Connection *connection, GError **error)
         return false;
     g_autofree char *key = g_strconcat("certificate ", connection->peer.name, NULL);
     pthread_mutex_lock(&server->lock);
-    bool present = connection->holding != NULL;
+    bool present = connection->load != NULL;
     leave(connection);
     bool entered = present && enter(connection, key, error);
     pthread_mutex_unlock(&server->lock);
@@ -440,7 +440,7 @@ bool server_listen_with_tls(Server *server, const char *text, GError **error)
     return listen_on(server, address, error);
 }
 
-const Peer *connection_peer(const Connection *connection)
+const RpcPeer *connection_peer(const Connection *connection)
 {
     return &connection->peer;
 }

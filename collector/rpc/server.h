@@ -11,7 +11,7 @@ typedef struct {
     char *name;  /* a Unix user's, or a certificate's common name */
     bool remote; /* came by TLS */
     bool owner;  /* is root or the server's own user, on the Unix socket */
-} Peer;
+} RpcPeer;
 
 typedef struct {
     unsigned message_size;
@@ -43,7 +43,7 @@ bool server_listen_with_tls(Server *server, const char *address, GError **error)
 /* For the connections to come. With NULL credentials, no TLS client is accepted. */
 void server_configure(Server *server, const ServerLimits *limits, TlsCredentials *credentials);
 
-const Peer *connection_peer(const Connection *connection);
+const RpcPeer *connection_peer(const Connection *connection);
 bool connection_reply(Connection *connection, Haggle__Reply *reply, GError **error);
 /* Sleeps until connection_wake(), which any thread may call, or for at most `seconds`. Fails if the
  * client has gone. */

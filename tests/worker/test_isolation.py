@@ -105,7 +105,7 @@ class Orphans(IsolationTest):
         user, start_worker = self.start_unprivileged_pool()
         self.check_kill(start_worker, user, with_worker=True)
 
-    def test_the_sweeper_dies_too(self):
+    def test_the_cleaner_dies_too(self):
         self.start_server()
         worker = self.start_worker()
         self.submit(STRAYS)

@@ -195,7 +195,7 @@ static bool run(int argc, char **argv, GError **error)
     if (snapshot == NULL)
         return false;
     if (checks)
-        return audit_run(snapshot, for_htcondor || snapshot_is_htcondor(), as_json);
+        return config_check_run(snapshot, for_htcondor || snapshot_is_htcondor(), as_json);
     g_auto(GStrv) names = argc > 1 ? g_strdupv(argv + 1) : config_names(snapshot->config);
     return print_values(snapshot->config, names);
 }

@@ -206,7 +206,7 @@ typedef struct {
     const Ad *ad;
     AdOrder order;
     Value *keys;
-} Row;
+} SortedAd;
 
 /* Numbers come first, then strings, then all else. */
 static int compare_values(Value a, Value b)
@@ -221,7 +221,7 @@ static int compare_values(Value a, Value b)
 
 static int compare_rows(gconstpointer first, gconstpointer second, gpointer key_count)
 {
-    const Row *a = first, *b = second;
+    const SortedAd *a = first, *b = second;
     int sign = 0;
     for (size_t i = 0; sign == 0 && i < *(guint *)key_count; i++)
         sign = compare_values(a->keys[i], b->keys[i]);
@@ -236,20 +236,20 @@ static int compare_rows(gconstpointer first, gconstpointer second, gpointer key_
 static void sort_ads(GPtrArray *ads, const GPtrArray *sort_keys, Evaluator *evaluator, AdOrderOf order)
 {
     guint key_count = sort_keys->len;
-    g_autofree Row *rows = g_new(Row, ads->len);
+    g_autofree SortedAd *rows = g_new(SortedAd, ads->len);
     g_autofree Value *keys = g_new(Value, (size_t)ads->len * key_count + 1);
     bool sorted = true;
     for (size_t i = 0; i < ads->len; i++) {
         const Ad *ad = ads->pdata[i];
-        rows[i] = (Row){ad, order != NULL ? order(evaluator, ad) : (AdOrder){.texts = {NULL}},
-                        &keys[i * key_count]};
+        rows[i] = (SortedAd){ad, order != NULL ? order(evaluator, ad) : (AdOrder){.texts = {NULL}},
+                             &keys[i * key_count]};
         for (size_t k = 0; k < key_count; k++)
             rows[i].keys[k] = evaluate(evaluator, sort_keys->pdata[k], &(Scope){.ad = ad}, NULL);
         sorted = sorted && (i == 0 || compare_rows(&rows[i - 1], &rows[i], &key_count) <= 0);
     }
     if (sorted)
         return;
-    g_qsort_with_data(rows, (gint)ads->len, sizeof(Row), compare_rows, &key_count);
+    g_qsort_with_data(rows, (gint)ads->len, sizeof(SortedAd), compare_rows, &key_count);
     for (size_t i = 0; i < ads->len; i++)
         ads->pdata[i] = (gpointer)rows[i].ad;
 }

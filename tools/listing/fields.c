@@ -18,7 +18,7 @@ typedef struct {
     char *before, *after;
     char conversion; /* as in printf; v is a value with strings bare, V with them quoted, r unevaluated */
     char *format;    /* for printf, or NULL for none */
-} Field;
+} PrintedField;
 
 struct Fields {
     GArray *fields;
@@ -51,7 +51,7 @@ const Expr *option_expression(const char *option, const char *source, GError **e
 
 static void field_clear(gpointer data)
 {
-    Field *field = data;
+    PrintedField *field = data;
     g_free(field->heading);
     g_free(field->before);
     g_free(field->after);
@@ -60,7 +60,7 @@ static void field_clear(gpointer data)
 
 static Fields *fields_new(void)
 {
-    Fields fields = {g_array_new(FALSE, TRUE, sizeof(Field)),
+    Fields fields = {g_array_new(FALSE, TRUE, sizeof(PrintedField)),
                      g_ptr_array_new_with_free_func((GDestroyNotify)expr_unref), "", "", false};
     g_array_set_clear_func(fields.fields, field_clear);
     return g_memdup2(&fields, sizeof fields);
@@ -80,20 +80,20 @@ const GPtrArray *fields_expressions(const Fields *fields)
     return fields->expressions;
 }
 
-static Field *add_field(Fields *fields, const char *option, const char *source, GError **error)
+static PrintedField *add_field(Fields *fields, const char *option, const char *source, GError **error)
 {
     const Expr *expr = option_expression(option, source, error);
     if (expr == NULL)
         return NULL;
     g_ptr_array_add(fields->expressions, (gpointer)expr);
     g_array_set_size(fields->fields, fields->expressions->len);
-    return &g_array_index(fields->fields, Field, fields->fields->len - 1);
+    return &g_array_index(fields->fields, PrintedField, fields->fields->len - 1);
 }
 
 static bool add_automatic(Fields *fields, const char *heading, const char *source, char conversion,
                           const char *flags, GError **error)
 {
-    Field *field = add_field(fields, "-af", source, error);
+    PrintedField *field = add_field(fields, "-af", source, error);
     if (field == NULL)
         return false;
     const char *ending = strchr(flags, 'n') ? "\n" : strchr(flags, ',') ? "," : "";
@@ -143,7 +143,7 @@ static const char *skip_width(const char *text)
 }
 
 /* The format that reaches printf is built here, from checked parts, for the one type that it will get. */
-static bool read_format(Field *field, const char *typed)
+static bool read_format(PrintedField *field, const char *typed)
 {
     g_autofree char *format = g_strcompress(typed);
     const char *start = read_plain_text(format, &field->before), *rest = start;
@@ -169,7 +169,7 @@ Fields *fields_for_format(char **pairs, GError **error)
             usage_error(error, "-format takes a format and an expression, as in -format '%%s\\n' Name");
             return NULL;
         }
-        Field *field = add_field(fields, "-format", pair[1], error);
+        PrintedField *field = add_field(fields, "-format", pair[1], error);
         if (field == NULL)
             return NULL;
         if (!read_format(field, pair[0])) {
@@ -197,7 +197,8 @@ static void append_text(GString *out, char conversion, const Expr *expr, Value v
 }
 
 /* As in HTCondor, a field whose value does not suit its conversion prints nothing at all. */
-static void append_formatted(GString *out, const Field *field, const Expr *expr, Value value, const Ad *ad)
+static void append_formatted(GString *out, const PrintedField *field, const Expr *expr, Value value,
+                             const Ad *ad)
 {
     bool defined = value.type != VALUE_UNDEFINED ||
                    (expr_kind(expr) == EXPR_REFERENCE && ad_lookup(ad, expr_name(expr)) != NULL);
@@ -222,7 +223,7 @@ static void append_formatted(GString *out, const Field *field, const Expr *expr,
 
 static void append_field(GString *out, const Fields *fields, size_t index, Evaluator *evaluator, const Ad *ad)
 {
-    const Field *field = &g_array_index(fields->fields, Field, index);
+    const PrintedField *field = &g_array_index(fields->fields, PrintedField, index);
     const Expr *expr = fields->expressions->pdata[index];
     Value value =
         field->conversion != 'r' ? evaluate(evaluator, expr, &(Scope){.ad = ad}, NULL) : VALUE_OF_UNDEFINED;
@@ -246,7 +247,7 @@ static void print_aligned(const Fields *fields, const GPtrArray *ads, Evaluator 
         for (size_t i = 0; i < count; i++) {
             size_t start = cells->len;
             if (row == 0)
-                g_string_append(cells, g_array_index(fields->fields, Field, i).heading);
+                g_string_append(cells, g_array_index(fields->fields, PrintedField, i).heading);
             else
                 append_field(cells, fields, i, evaluator, ads->pdata[row - 1]);
             widths[i] = MAX(widths[i], MIN(cells->len - start, WIDEST));
@@ -256,7 +257,7 @@ static void print_aligned(const Fields *fields, const GPtrArray *ads, Evaluator 
     for (const char *cell = cells->str; cell < cells->str + cells->len;) {
         g_string_append(out, fields->before_ad);
         for (size_t i = 0; i < count; i++, cell += strlen(cell) + 1) {
-            size_t start = g_string_append(out, g_array_index(fields->fields, Field, i).before)->len;
+            size_t start = g_string_append(out, g_array_index(fields->fields, PrintedField, i).before)->len;
             for (g_string_append(out, cell); i + 1 < count && out->len < start + widths[i];)
                 g_string_append_c(out, ' ');
         }
@@ -273,7 +274,7 @@ void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const
     for (guint row = 0; !fields->headings && row < ads->len; row++) {
         g_string_append(out, fields->before_ad);
         for (size_t i = 0; i < fields->fields->len; i++) {
-            const Field *field = &g_array_index(fields->fields, Field, i);
+            const PrintedField *field = &g_array_index(fields->fields, PrintedField, i);
             if (field->heading != NULL)
                 g_string_append(out, field->before);
             append_field(out, fields, i, evaluator, ads->pdata[row]);

@@ -15,58 +15,58 @@ typedef struct {
     const char *name;
     double usage[SIDES];
     uint32_t started[SIDES];
-} Holding;
+} ComparedUsage;
 
 /* A job whose slots differ. A OnePerMachine job may have several. */
 typedef struct {
     const Job *job;
     const char *submitter;
     GString *slots[SIDES];
-} Move;
+} ComparedJob;
 
 /* Rows in the order in which they were first asked for. */
 typedef struct {
     GPtrArray *rows;
     GHashTable *by_key;
-} Listing;
+} KeyedRows;
 
 typedef struct {
-    Listing submitters, groups, moves;
-} Difference;
+    KeyedRows submitters, groups, moves;
+} CycleComparison;
 
 static void move_free(void *data)
 {
-    Move *move = data;
+    ComparedJob *move = data;
     for (int side = 0; side < SIDES; side++)
         g_string_free(move->slots[side], TRUE);
     g_free(move);
 }
 
-static void difference_clear(Difference *difference)
+static void difference_clear(CycleComparison *difference)
 {
-    Listing *listings[] = {&difference->submitters, &difference->groups, &difference->moves};
+    KeyedRows *listings[] = {&difference->submitters, &difference->groups, &difference->moves};
     for (size_t i = 0; i < G_N_ELEMENTS(listings); i++) {
         g_ptr_array_unref(listings[i]->rows);
         g_hash_table_unref(listings[i]->by_key);
     }
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Difference, difference_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CycleComparison, difference_clear)
 
-static void *listing_add(Listing *listing, const void *key, void *row)
+static void *listing_add(KeyedRows *listing, const void *key, void *row)
 {
     g_ptr_array_add(listing->rows, row);
     g_hash_table_insert(listing->by_key, (void *)key, row);
     return row;
 }
 
-static Holding *holding_of(Listing *listing, const char *name)
+static ComparedUsage *holding_of(KeyedRows *listing, const char *name)
 {
     return g_hash_table_lookup(listing->by_key, name)
                ?: listing_add(listing, name,
-                              g_memdup2(&(Holding){name, .usage = {NAN, NAN}}, sizeof(Holding)));
+                              g_memdup2(&(ComparedUsage){name, .usage = {NAN, NAN}}, sizeof(ComparedUsage)));
 }
 
-static void add_side(Difference *difference, const CycleResult *result, int side)
+static void add_side(CycleComparison *difference, const CycleResult *result, int side)
 {
     for (uint32_t i = 0; result->group_count > 1 && i < result->group_count; i++) {
         const GroupRecord *record = &result->groups[i];
@@ -74,16 +74,17 @@ static void add_side(Difference *difference, const CycleResult *result, int side
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
-        Holding *holding = holding_of(&difference->submitters, record->name);
+        ComparedUsage *holding = holding_of(&difference->submitters, record->name);
         holding->usage[side] = record->usage;
         holding->started[side] = submitter_started(record);
         if (result->group_count > 1)
             holding_of(&difference->groups, record->group->name)->started[side] += submitter_started(record);
     }
     for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
-        Move *move = g_hash_table_lookup(difference->moves.by_key, match->job->data);
+        ComparedJob *move = g_hash_table_lookup(difference->moves.by_key, match->job->data);
         if (move == NULL) {
-            Move first = {match->job, match->submitter->name, {g_string_new(NULL), g_string_new(NULL)}};
+            ComparedJob first = {
+                match->job, match->submitter->name, {g_string_new(NULL), g_string_new(NULL)}};
             move = listing_add(&difference->moves, match->job->data, g_memdup2(&first, sizeof first));
         }
         g_string_append_printf(move->slots[side], "%s%s", move->slots[side]->len > 0 ? "," : "",
@@ -91,7 +92,7 @@ static void add_side(Difference *difference, const CycleResult *result, int side
     }
 }
 
-static double change_of(const Holding *holding)
+static double change_of(const ComparedUsage *holding)
 {
     double change = (isnan(holding->usage[1]) ? 0 : holding->usage[1]) -
                     (isnan(holding->usage[0]) ? 0 : holding->usage[0]);
@@ -100,13 +101,14 @@ static double change_of(const Holding *holding)
 
 static int compare_gains(const void *left, const void *right)
 {
-    double a = change_of(*(const Holding *const *)left), b = change_of(*(const Holding *const *)right);
+    double a = change_of(*(const ComparedUsage *const *)left),
+           b = change_of(*(const ComparedUsage *const *)right);
     return (a < b) - (a > b);
 }
 
-static Difference difference_of(const CycleResult *result, const CycleResult *other)
+static CycleComparison difference_of(const CycleResult *result, const CycleResult *other)
 {
-    Difference difference = {
+    CycleComparison difference = {
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
         {g_ptr_array_new_with_free_func(move_free), g_hash_table_new(NULL, NULL)},
@@ -118,12 +120,12 @@ static Difference difference_of(const CycleResult *result, const CycleResult *ot
     return difference;
 }
 
-static bool differs(const Move *move)
+static bool differs(const ComparedJob *move)
 {
     return !g_string_equal(move->slots[0], move->slots[1]);
 }
 
-static const char *slots_or(const Move *move, int side, const char *none)
+static const char *slots_or(const ComparedJob *move, int side, const char *none)
 {
     return move->slots[side]->len > 0 ? move->slots[side]->str : none;
 }
@@ -136,7 +138,7 @@ static void print_holdings(const char *title, const char *heading, const GPtrArr
                                    {"Under B", ALIGN_LEFT}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < holdings->len; i++) {
-        const Holding *holding = holdings->pdata[i];
+        const ComparedUsage *holding = holdings->pdata[i];
         double change = change_of(holding);
         table_add(table, holding->name);
         for (int side = 0; side < SIDES; side++)
@@ -156,7 +158,7 @@ static void print_holdings(const char *title, const char *heading, const GPtrArr
 
 void results_compare_table(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(Difference) difference = difference_of(result, other);
+    g_auto(CycleComparison) difference = difference_of(result, other);
     print_holdings("Groups, in jobs and slot weight", "Group", difference.groups.rows);
     print_holdings("Submitters, in jobs and slot weight", "Submitter", difference.submitters.rows);
     static const TableColumn columns[] = {
@@ -165,7 +167,7 @@ void results_compare_table(const CycleResult *result, const CycleResult *other, 
     g_autoptr(GString) id = g_string_new(NULL);
     guint count = 0;
     for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const Move *move = difference.moves.rows->pdata[i];
+        const ComparedJob *move = difference.moves.rows->pdata[i];
         if (!differs(move))
             continue;
         count++;
@@ -185,10 +187,10 @@ void results_compare_table(const CycleResult *result, const CycleResult *other, 
 void results_compare_tsv(const CycleResult *result, const CycleResult *other,
                          G_GNUC_UNUSED const char *other_name)
 {
-    g_auto(Difference) difference = difference_of(result, other);
+    g_auto(CycleComparison) difference = difference_of(result, other);
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const Move *move = difference.moves.rows->pdata[i];
+        const ComparedJob *move = difference.moves.rows->pdata[i];
         if (!differs(move))
             continue;
         job_id_append(lines, move->job);
@@ -204,7 +206,7 @@ static void write_holdings(Json *json, const char *key, const GPtrArray *holding
 {
     json_begin_array(json, key);
     for (guint i = 0; i < holdings->len; i++) {
-        const Holding *holding = holdings->pdata[i];
+        const ComparedUsage *holding = holdings->pdata[i];
         json_begin_object(json, NULL);
         json_string(json, "name", holding->name);
         json_integer(json, "started", holding->started[0]);
@@ -219,7 +221,7 @@ static void write_holdings(Json *json, const char *key, const GPtrArray *holding
 
 void results_compare_json(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(Difference) difference = difference_of(result, other);
+    g_auto(CycleComparison) difference = difference_of(result, other);
     g_autoptr(Json) json = json_new();
     g_autoptr(GString) id = g_string_new(NULL);
     json_begin_object(json, NULL);
@@ -228,7 +230,7 @@ void results_compare_json(const CycleResult *result, const CycleResult *other, c
     write_holdings(json, "groups", difference.groups.rows);
     json_begin_array(json, "jobs");
     for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const Move *move = difference.moves.rows->pdata[i];
+        const ComparedJob *move = difference.moves.rows->pdata[i];
         if (!differs(move))
             continue;
         job_id_append(g_string_truncate(id, 0), move->job);

@@ -11,7 +11,7 @@ typedef enum {
     FORMAT_TABLE,
     FORMAT_TSV,
     FORMAT_JSON,
-} Format;
+} ResultFormat;
 
 static const char *const formats[] = {"table", "tsv", "json", NULL};
 static void (*const printers[])(const CycleResult *) = {result_print_table, result_print_tsv,
@@ -25,9 +25,9 @@ typedef struct {
     int format, engine;
     gboolean whole_slots, stats;
     char *against;
-} Options;
+} NegotiateOptions;
 
-static bool parse_options(Options *options, int argc, char **argv, GError **error)
+static bool parse_options(NegotiateOptions *options, int argc, char **argv, GError **error)
 {
     g_autofree char *format = NULL;
     g_autofree char *engine = NULL;
@@ -66,7 +66,7 @@ static void print_stats(const Snapshot *snapshot, const Negotiation *negotiation
                 snapshot->load_seconds, cycle_seconds);
 }
 
-static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, const Options *options,
+static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, const NegotiateOptions *options,
                               GError **error)
 {
     Negotiation *negotiation = negotiation_new(config, snapshot->accounts, error);
@@ -81,7 +81,7 @@ static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, co
 }
 
 /* The other configuration is read only now, since reading it replaces the maps of userMap(). */
-static bool compare(const Snapshot *snapshot, const CycleResult *result, const Options *options,
+static bool compare(const Snapshot *snapshot, const CycleResult *result, const NegotiateOptions *options,
                     GError **error)
 {
     g_autoptr(Config) config = snapshot_read_config(options->against, error);
@@ -95,7 +95,7 @@ static bool compare(const Snapshot *snapshot, const CycleResult *result, const O
 
 static bool run(int argc, char **argv, GError **error)
 {
-    static Options options;
+    static NegotiateOptions options;
     if (!parse_options(&options, argc, argv, error))
         return false;
     /* These two last until the process ends: freeing a large pool takes longer than its cycle. */

@@ -7,9 +7,9 @@ typedef struct {
     Json *json;
     Evaluator *evaluator;
     GString *line, *text;
-} Printer;
+} ResultPrinter;
 
-static Json *begin_line(Printer *printer)
+static Json *begin_line(ResultPrinter *printer)
 {
     Json *json = json_new_string(g_string_truncate(printer->line, 0), false);
     json_begin_object(json, NULL);
@@ -17,14 +17,14 @@ static Json *begin_line(Printer *printer)
 }
 
 /* Leaves the object in printer->line, without a line end. */
-static void end_line(Printer *printer, Json *json)
+static void end_line(ResultPrinter *printer, Json *json)
 {
     json_end_object(json);
     json_free(json);
     g_string_truncate(printer->line, printer->line->len - 1);
 }
 
-static void print_line(Printer *printer, Json *json)
+static void print_line(ResultPrinter *printer, Json *json)
 {
     end_line(printer, json);
     json_raw(printer->json, NULL, printer->line->str, printer->line->len);
@@ -45,7 +45,7 @@ static void print_ids(Json *json, const char *key, const char *list, bool number
     json_end_array(json);
 }
 
-static void print_match(Printer *printer, const Match *match)
+static void print_match(ResultPrinter *printer, const Match *match)
 {
     Evaluator *evaluator = printer->evaluator;
     Json *json = begin_line(printer);
@@ -79,7 +79,7 @@ static void print_match(Printer *printer, const Match *match)
 }
 
 /* All but the job's id is written once for the whole run. */
-static void print_wait(Printer *printer, const Wait *wait)
+static void print_wait(ResultPrinter *printer, const Wait *wait)
 {
     const Obstacle *obstacle = &wait->obstacle;
     Json *json = begin_line(printer);
@@ -99,7 +99,7 @@ static void print_wait(Printer *printer, const Wait *wait)
     }
 }
 
-static void print_record(Printer *printer, RecordFields fields)
+static void print_record(ResultPrinter *printer, RecordFields fields)
 {
     Json *json = begin_line(printer);
     for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++) {
@@ -121,7 +121,7 @@ void result_print_json(const CycleResult *result)
     g_autoptr(Evaluator) evaluator = evaluator_new(result->now);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    Printer printer = {json, evaluator, line, text};
+    ResultPrinter printer = {json, evaluator, line, text};
 
     json_begin_object(json, NULL);
     json_integer(json, "now", result->now);

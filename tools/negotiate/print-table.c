@@ -99,7 +99,7 @@ typedef struct {
     const Wait *first;
     const char *reason;
     uint32_t count;
-} Row;
+} WaitGroup;
 
 static void add_rows(Table *table, const Wait *waits, const Wait *end)
 {
@@ -108,17 +108,17 @@ static void add_rows(Table *table, const Wait *waits, const Wait *end)
     g_autoptr(GString) text = g_string_new(NULL);
     for (const Wait *wait = waits; wait < end; wait++) {
         obstacle_describe(&wait->obstacle, g_string_truncate(text, 0));
-        Row *row = g_hash_table_lookup(by_reason, text->str);
+        WaitGroup *row = g_hash_table_lookup(by_reason, text->str);
         if (row == NULL) {
             char *reason = g_strdup(text->str);
-            row = g_memdup2(&(Row){wait, reason, 0}, sizeof(Row));
+            row = g_memdup2(&(WaitGroup){wait, reason, 0}, sizeof(WaitGroup));
             g_ptr_array_add(rows, row);
             g_hash_table_insert(by_reason, reason, row);
         }
         row->count += wait->count;
     }
     for (guint i = 0; i < rows->len; i++) {
-        const Row *row = rows->pdata[i];
+        const WaitGroup *row = rows->pdata[i];
         job_id_append(g_string_truncate(text, 0), row->first->jobs[0]);
         table_add_integer(table, row->count);
         table_add(table, text->str);

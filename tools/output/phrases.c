@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-Words words_printf(const char *format, ...)
+Phrase phrase_printf(const char *format, ...)
 {
-    Words words;
+    Phrase words;
     va_list arguments;
     va_start(arguments, format);
     g_vsnprintf(words.text, sizeof words.text, format, arguments);
@@ -16,15 +16,15 @@ Words words_printf(const char *format, ...)
     return words;
 }
 
-Words amount(double number)
+Phrase amount(double number)
 {
     bool tiny = fabs(number) > TOLERANCE && fabs(number) < 0.01;
-    return tiny ? words_printf("%.2g", number) : words_printf("%.15g", round(number * 100) / 100 + 0.0);
+    return tiny ? phrase_printf("%.2g", number) : phrase_printf("%.15g", round(number * 100) / 100 + 0.0);
 }
 
-Words counted(uint64_t count, const char *noun)
+Phrase counted(uint64_t count, const char *noun)
 {
-    return words_printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return phrase_printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 /* printf() would be most of the time that it takes to list a large queue. */
@@ -48,12 +48,12 @@ void job_id_append(GString *out, const Job *job)
     append_integer(out, job->proc);
 }
 
-Words job_name(const Job *job)
+Phrase job_name(const Job *job)
 {
-    return words_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
+    return phrase_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
 }
 
-Words job_ad_name(Evaluator *evaluator, const Ad *job)
+Phrase job_ad_name(Evaluator *evaluator, const Ad *job)
 {
     return job_name(&(Job){.cluster = ad_integer(evaluator, job, NAME("ClusterId"), 0),
                            .proc = ad_integer(evaluator, job, NAME("ProcId"), 0)});

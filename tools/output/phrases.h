@@ -12,17 +12,17 @@ enum {
 /* Use as `amount(x).text` within one statement. */
 typedef struct {
     char text[MAX_SCHEDD_NAME + 64];
-} Words;
+} Phrase;
 
-Words words_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+Phrase phrase_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* To two decimals at most, unless that would make it look like nothing. */
-Words amount(double number);
+Phrase amount(double number);
 /* Such as "1 job" and "2 jobs". */
-Words counted(uint64_t count, const char *noun);
+Phrase counted(uint64_t count, const char *noun);
 /* Such as 12.0. */
 void job_id_append(GString *out, const Job *job);
-Words job_name(const Job *job);
-Words job_ad_name(Evaluator *evaluator, const Ad *job);
+Phrase job_name(const Job *job);
+Phrase job_ad_name(Evaluator *evaluator, const Ad *job);
 
 /* A paragraph that wraps on a terminal. Users' text in it is made safe. */
 void print_prose(Style style, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -60,11 +60,11 @@ typedef struct {
     AdSink sink;
     void *data;
     uint64_t count;
-} Reading;
+} CountingSink;
 
 static bool count_ad(const Ad *ad, size_t line, void *data, GError **error)
 {
-    Reading *reading = data;
+    CountingSink *reading = data;
     if (reading->count++ % ADS_PER_REPORT == 0)
         progress_show(reading->task, reading->count, 0);
     return reading->sink(ad, line, reading->data, error);
@@ -74,7 +74,7 @@ bool progress_read_ads(const char *path, AdSink sink, void *data, GError **error
 {
     g_autofree char *task =
         g_strconcat("Ads read from ", g_str_equal(path, "-") ? "standard input" : path, NULL);
-    bool is_read = ads_read_file(path, count_ad, &(Reading){task, sink, data, 0}, error);
+    bool is_read = ads_read_file(path, count_ad, &(CountingSink){task, sink, data, 0}, error);
     progress_clear();
     return is_read;
 }

@@ -17,26 +17,26 @@ typedef struct {
     size_t start; /* in the table's text */
     uint32_t width;
     Style style;
-} Cell;
+} TableCell;
 
 typedef struct {
     Alignment alignment;
     size_t width;
-} Column;
+} ColumnShape;
 
 struct Table {
     GString *text; /* the cells, each ending in NUL */
     GArray *cells;
     size_t count;
-    Column *columns;
+    ColumnShape *columns;
     TableLayout layout;
 };
 
 Table *table_new(const TableColumn *columns, size_t count)
 {
     Table *table = g_new(Table, 1);
-    *table = (Table){g_string_new(NULL), g_array_new(false, false, sizeof(Cell)), count,
-                     g_new0(Column, count), LAYOUT_HAGGLE};
+    *table = (Table){g_string_new(NULL), g_array_new(false, false, sizeof(TableCell)), count,
+                     g_new0(ColumnShape, count), LAYOUT_HAGGLE};
     for (size_t i = 0; i < count; i++) {
         table->columns[i].alignment = columns[i].alignment;
         if (columns[0].heading != NULL) {
@@ -59,10 +59,10 @@ void table_free(Table *table)
 
 void table_add(Table *table, const char *text)
 {
-    Cell cell = {.start = table->text->len};
+    TableCell cell = {.start = table->text->len};
     cell.width = terminal_append(table->text, text ? text : "");
     g_string_append_c(table->text, '\0');
-    Column *column = &table->columns[table->cells->len % table->count];
+    ColumnShape *column = &table->columns[table->cells->len % table->count];
     column->width = MAX(column->width, MIN(cell.width, WIDEST));
     g_array_append_val(table->cells, cell);
 }
@@ -85,7 +85,7 @@ void table_add_integer(Table *table, int64_t number)
 
 void table_style(Table *table, Style style)
 {
-    g_array_index(table->cells, Cell, table->cells->len - 1).style = style;
+    g_array_index(table->cells, TableCell, table->cells->len - 1).style = style;
 }
 
 void table_set_layout(Table *table, TableLayout layout)
@@ -93,14 +93,14 @@ void table_set_layout(Table *table, TableLayout layout)
     table->layout = layout;
 }
 
-static void narrow_columns(Column *columns, size_t count, size_t gap, size_t width)
+static void narrow_columns(ColumnShape *columns, size_t count, size_t gap, size_t width)
 {
     size_t total = gap * (count - 1);
     for (size_t i = 0; i < count; i++)
         total += columns[i].width;
     for (; total > width; total--) {
-        Column *widest = NULL;
-        for (Column *column = columns; column < columns + count; column++)
+        ColumnShape *widest = NULL;
+        for (ColumnShape *column = columns; column < columns + count; column++)
             if (column->alignment != ALIGN_RIGHT && column->width > (widest ? widest->width : NARROWEST))
                 widest = column;
         if (widest == NULL)
@@ -140,7 +140,7 @@ static void append_wrapped(GString *line, const char *text, size_t width, size_t
     }
 }
 
-static void append_cell(GString *line, const char *text, const Cell *cell, const Column *column,
+static void append_cell(GString *line, const char *text, const TableCell *cell, const ColumnShape *column,
                         size_t indent, size_t gap, bool must_fit)
 {
     size_t spare = column->width - MIN(cell->width, column->width);
@@ -162,7 +162,7 @@ static void append_cell(GString *line, const char *text, const Cell *cell, const
 void table_print_within(const Table *table, size_t width)
 {
     g_assert(table->cells->len % table->count == 0);
-    g_autofree Column *columns = g_memdup2(table->columns, table->count * sizeof(Column));
+    g_autofree ColumnShape *columns = g_memdup2(table->columns, table->count * sizeof(ColumnShape));
     size_t gap = table->layout == LAYOUT_HAGGLE ? 2 : 1;
     if (width > 0)
         narrow_columns(columns, table->count, gap, width);
@@ -171,8 +171,8 @@ void table_print_within(const Table *table, size_t width)
     for (size_t first = 0; first < table->cells->len; first += table->count) {
         size_t indent = 0;
         for (size_t i = 0; i < table->count; i++) {
-            const Cell *cell = &g_array_index(table->cells, Cell, first + i);
-            Column column = columns[i];
+            const TableCell *cell = &g_array_index(table->cells, TableCell, first + i);
+            ColumnShape column = columns[i];
             if (first == 0 && table->layout != LAYOUT_HAGGLE)
                 column.alignment = ALIGN_LEFT;
             append_cell(line, table->text->str + cell->start, cell, &column, indent, gap, width > 0);

@@ -138,17 +138,17 @@ static Table *list_jobs(Evaluator *evaluator, const GPtrArray *jobs, JobView vie
 
 typedef struct {
     int64_t cluster, proc;
-} Id;
+} BatchJobId;
 
 /* The jobs of one owner and schedd that share a JobBatchName, a DAG or else a cluster. */
 typedef struct {
     const Ad *first;
     char *name;
-    Id lowest, highest;
+    BatchJobId lowest, highest;
     int64_t jobs, in_status[STATUS_COUNT];
     int64_t total, done;
     bool total_unknown;
-} Batch;
+} JobBatch;
 
 typedef struct {
     Evaluator *evaluator;
@@ -156,12 +156,12 @@ typedef struct {
     GHashTable *by_key;
     GHashTable *clusters; /* those seen, as schedd#cluster */
     GString *key, *last_key;
-    Batch *last;
+    JobBatch *last;
 } Batching;
 
 static void batch_free(gpointer batch)
 {
-    g_free(((Batch *)batch)->name);
+    g_free(((JobBatch *)batch)->name);
     g_free(batch);
 }
 
@@ -181,7 +181,7 @@ static char *batch_name(Evaluator *evaluator, const Ad *job, int64_t cluster)
 }
 
 /* A cluster's size counts once, unless its DAG counts it. */
-static void count_cluster(Batch *batch, Evaluator *evaluator, const Ad *job)
+static void count_cluster(JobBatch *batch, Evaluator *evaluator, const Ad *job)
 {
     bool dag = runs_dag(evaluator, job);
     if (!dag && ad_lookup(job, NAME("DAGManJobId")) != NULL)
@@ -192,7 +192,7 @@ static void count_cluster(Batch *batch, Evaluator *evaluator, const Ad *job)
     batch->done += dag ? amount_of(evaluator, job, NAME("DAG_NodesDone")) : total;
 }
 
-static Batch *batch_of(Batching *batching, const Ad *job, int64_t cluster)
+static JobBatch *batch_of(Batching *batching, const Ad *job, int64_t cluster)
 {
     Evaluator *evaluator = batching->evaluator;
     const char *global_id = ad_string(evaluator, job, NAME("GlobalJobId"), "");
@@ -206,9 +206,9 @@ static Batch *batch_of(Batching *batching, const Ad *job, int64_t cluster)
     g_autofree char *name = batch_name(evaluator, job, cluster);
     g_string_printf(key, "%.*s#%s#%s", schedd_length, global_id, ad_string(evaluator, job, NAME("Owner"), ""),
                     name);
-    Batch *batch = g_hash_table_lookup(batching->by_key, key->str);
+    JobBatch *batch = g_hash_table_lookup(batching->by_key, key->str);
     if (batch == NULL) {
-        batch = g_memdup2(&(Batch){.first = job, .name = g_steal_pointer(&name)}, sizeof(Batch));
+        batch = g_memdup2(&(JobBatch){.first = job, .name = g_steal_pointer(&name)}, sizeof(JobBatch));
         g_ptr_array_add(batching->batches, batch);
         g_hash_table_insert(batching->by_key, g_strdup(key->str), batch);
     }
@@ -218,7 +218,7 @@ static Batch *batch_of(Batching *batching, const Ad *job, int64_t cluster)
     return batching->last = batch;
 }
 
-static bool id_precedes(Id a, Id b)
+static bool id_precedes(BatchJobId a, BatchJobId b)
 {
     return a.cluster < b.cluster || (a.cluster == b.cluster && a.proc < b.proc);
 }
@@ -226,8 +226,9 @@ static bool id_precedes(Id a, Id b)
 static void batch_add(Batching *batching, const Ad *job)
 {
     Evaluator *evaluator = batching->evaluator;
-    Id id = {ad_integer(evaluator, job, NAME("ClusterId"), 0), ad_integer(evaluator, job, NAME("ProcId"), 0)};
-    Batch *batch = batch_of(batching, job, id.cluster);
+    BatchJobId id = {ad_integer(evaluator, job, NAME("ClusterId"), 0),
+                     ad_integer(evaluator, job, NAME("ProcId"), 0)};
+    JobBatch *batch = batch_of(batching, job, id.cluster);
     if (batch->jobs == 0 || (!runs_dag(evaluator, job) && id_precedes(id, batch->lowest)))
         batch->lowest = id;
     if (batch->jobs == 0 || (!runs_dag(evaluator, job) && id_precedes(batch->highest, id)))
@@ -247,7 +248,7 @@ static void add_count(Table *table, int64_t count)
         table_add(table, "_");
 }
 
-static void add_batch_row(Table *table, Evaluator *evaluator, const Batch *batch, bool shows_held,
+static void add_batch_row(Table *table, Evaluator *evaluator, const JobBatch *batch, bool shows_held,
                           bool partial)
 {
     table_add(table, ad_string(evaluator, batch->first, NAME("Owner"), ""));
@@ -259,7 +260,7 @@ static void add_batch_row(Table *table, Evaluator *evaluator, const Batch *batch
     if (shows_held)
         add_count(table, batch->in_status[JOB_HELD]);
     add_count(table, batch->total_unknown ? 0 : batch->total);
-    Id low = batch->lowest, high = batch->highest;
+    BatchJobId low = batch->lowest, high = batch->highest;
     if (low.cluster != high.cluster)
         table_addf(table, "%" PRId64 ".%" PRId64 " ... %" PRId64 ".%" PRId64, low.cluster, low.proc,
                    high.cluster, high.proc);

@@ -12,23 +12,23 @@ static const char *const kind_names[] = {
     [OFFER_FREE] = "free",
 };
 
-static Bar find_bar(const Request *request, Offer *offer)
+static OfferBar find_bar(const Request *request, Offer *offer)
 {
     if (offer->cost > request->max_cost[offer->kind])
         return BAR_COST;
     return request->admit == NULL || request->admit(offer, request->data) == ADMIT_YES ? BAR_NONE : BAR_RULE;
 }
 
-static void add_choice(GArray *choices, const Offer *offer, Bar bar)
+static void add_ranked(GArray *ranking, const Offer *offer, OfferBar bar)
 {
-    SlotChoice choice = {.slot = offer->slot, .kind = offer->kind, .bar = bar};
-    memcpy(choice.ranks, offer->ranks, sizeof choice.ranks);
-    g_array_append_val(choices, choice);
+    RankedOffer ranked = {.slot = offer->slot, .kind = offer->kind, .bar = bar};
+    memcpy(ranked.ranks, offer->ranks, sizeof ranked.ranks);
+    g_array_append_val(ranking, ranked);
 }
 
-static int compare_choices(const void *left, const void *right)
+static int compare_ranked(const void *left, const void *right)
 {
-    const SlotChoice *pair[] = {left, right};
+    const RankedOffer *pair[] = {left, right};
     Offer offers[2];
     for (size_t i = 0; i < 2; i++) {
         offers[i].slot = pair[i]->slot;
@@ -37,31 +37,31 @@ static int compare_choices(const void *left, const void *right)
     return offer_compare(&offers[0], &offers[1]);
 }
 
-GArray *choices_new(const Decision *decision, const GPtrArray *slots)
+GArray *ranking_new(const Decision *decision, const GPtrArray *slots)
 {
-    GArray *choices = g_array_new(FALSE, FALSE, sizeof(SlotChoice));
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(RankedOffer));
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
         Offer offer;
         if (decision->offer != NULL && decision->offer->slot == slot)
-            add_choice(choices, decision->offer, BAR_NONE);
+            add_ranked(ranking, decision->offer, BAR_NONE);
         else if (matcher_consider(decision->matcher, decision->request->job, slot, &offer) == REFUSAL_NONE)
-            add_choice(choices, &offer, find_bar(decision->request, &offer));
+            add_ranked(ranking, &offer, find_bar(decision->request, &offer));
     }
-    g_array_sort(choices, compare_choices);
-    return choices;
+    g_array_sort(ranking, compare_ranked);
+    return ranking;
 }
 
 typedef struct {
     const Pool *pool;
-    GArray *choices;
+    GArray *ranking;
 } FirstLook;
 
 static void look_once(const Decision *decision, void *data)
 {
     FirstLook *look = data;
-    if (look->choices == NULL)
-        look->choices = choices_new(decision, pool_slots(look->pool));
+    if (look->ranking == NULL)
+        look->ranking = ranking_new(decision, pool_slots(look->pool));
 }
 
 static const Ad *as_if_idle(const Ad *job)
@@ -72,7 +72,7 @@ static const Ad *as_if_idle(const Ad *job)
     return ad_builder_end(builder);
 }
 
-GArray *choices_alone(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, const Ad *job,
+GArray *ranking_alone(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, const Ad *job,
                       int64_t now)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, negotiation->policy->match.user_maps);
@@ -87,15 +87,15 @@ GArray *choices_alone(Negotiation *negotiation, const GPtrArray *slots, const GP
     FirstLook look = {negotiation->pool, NULL};
     const CycleOptions options = {.explain = EXPLAIN_AT_END, .observe = look_once, .data = &look};
     negotiation_run(negotiation, slots, kept, now, &options);
-    GArray *choices = look.choices != NULL ? look.choices : g_array_new(FALSE, FALSE, sizeof(SlotChoice));
+    GArray *ranking = look.ranking != NULL ? look.ranking : g_array_new(FALSE, FALSE, sizeof(RankedOffer));
     /* The shares of a cycle with one job in it say nothing. */
-    for (guint i = 0; i < choices->len; i++)
-        if (g_array_index(choices, SlotChoice, i).bar == BAR_COST)
-            g_array_index(choices, SlotChoice, i).bar = BAR_NONE;
-    return choices;
+    for (guint i = 0; i < ranking->len; i++)
+        if (g_array_index(ranking, RankedOffer, i).bar == BAR_COST)
+            g_array_index(ranking, RankedOffer, i).bar = BAR_NONE;
+    return ranking;
 }
 
-RankLevel choices_decider(const SlotChoice *a, const SlotChoice *b)
+RankLevel ranking_decider(const RankedOffer *a, const RankedOffer *b)
 {
     RankLevel level = 0;
     while (level < RANK_COUNT && a->ranks[level] == b->ranks[level])
@@ -120,42 +120,42 @@ const char *rank_key(RankLevel level)
     return keys[level];
 }
 
-char *choice_rank_text(const SlotChoice *choice, RankLevel level)
+char *ranked_offer_text(const RankedOffer *ranked, RankLevel level)
 {
     if (level == RANK_KIND)
-        return g_strdup(kind_names[choice->kind]);
-    double rank = choice->ranks[level];
+        return g_strdup(kind_names[ranked->kind]);
+    double rank = ranked->ranks[level];
     return rank == -INFINITY ? g_strdup("undefined") : g_strdup_printf("%.15g", rank + 0.0);
 }
 
-static void add_row(Table *table, const GArray *choices, guint index, const SlotChoice *chosen,
+static void add_row(Table *table, const GArray *ranking, guint index, const RankedOffer *chosen,
                     RankLevel levels)
 {
     static const char *const deciders[] = {"pre-job", "job", "post-job", "kind", "preemption", "name"};
     static const char *const bars[] = {[BAR_COST] = "beyond the share", [BAR_RULE] = "a rule refuses"};
-    const SlotChoice *choice = &g_array_index(choices, SlotChoice, index);
-    RankLevel decider = index + 1 < choices->len ? choices_decider(choice, choice + 1) : RANK_COUNT;
+    const RankedOffer *ranked = &g_array_index(ranking, RankedOffer, index);
+    RankLevel decider = index + 1 < ranking->len ? ranking_decider(ranked, ranked + 1) : RANK_COUNT;
     table_add_integer(table, index + 1);
-    table_add(table, choice->slot->name);
-    if (choice == chosen)
+    table_add(table, ranked->slot->name);
+    if (ranked == chosen)
         table_style(table, STYLE_GOOD);
     for (RankLevel level = 0; level < levels; level++) {
-        g_autofree char *text = choice_rank_text(choice, level);
-        table_add(table, level == RANK_PREEMPTION && choice->kind == OFFER_FREE ? "" : text);
+        g_autofree char *text = ranked_offer_text(ranked, level);
+        table_add(table, level == RANK_PREEMPTION && ranked->kind == OFFER_FREE ? "" : text);
         if (level == decider)
             table_style(table, STYLE_BOLD);
     }
-    table_add(table, index + 1 < choices->len ? deciders[decider] : "");
-    table_add(table, choice == chosen ? "chosen" : bars[choice->bar]);
+    table_add(table, index + 1 < ranking->len ? deciders[decider] : "");
+    table_add(table, ranked == chosen ? "chosen" : bars[ranked->bar]);
 }
 
-void choices_print(const GArray *choices, size_t limit, const SlotChoice *chosen)
+void ranking_print(const GArray *ranking, size_t limit, const RankedOffer *chosen)
 {
-    const SlotChoice *all = (const SlotChoice *)(void *)choices->data;
+    const RankedOffer *all = (const RankedOffer *)(void *)ranking->data;
     size_t last = chosen != NULL ? (size_t)(chosen - all) + 1 : 0;
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(guint));
     bool preempts = false, noted = chosen != NULL;
-    for (guint i = 0; i < choices->len; i++) {
+    for (guint i = 0; i < ranking->len; i++) {
         if (i >= limit && (chosen == NULL || i + 1 < last || i > last))
             continue;
         g_array_append_val(rows, i);
@@ -170,22 +170,22 @@ void choices_print(const GArray *choices, size_t limit, const SlotChoice *chosen
     columns[levels + 3] = (TableColumn){noted ? "Note" : "", ALIGN_PROSE};
     g_autoptr(Table) table = table_new(columns, levels + 4);
     for (guint i = 0; i < rows->len; i++)
-        add_row(table, choices, g_array_index(rows, guint, i), chosen, levels);
+        add_row(table, ranking, g_array_index(rows, guint, i), chosen, levels);
     table_print(table);
-    print_rest(choices->len, rows->len, "slot");
+    print_rest(ranking->len, rows->len, "slot");
 }
 
-void choice_print_json(Json *json, const char *key, const SlotChoice *choice)
+void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ranked)
 {
     static const char *const bars[] = {[BAR_COST] = "share", [BAR_RULE] = "rule"};
     json_begin_object(json, key);
-    json_string(json, "slot", choice->slot->name);
+    json_string(json, "slot", ranked->slot->name);
     for (RankLevel level = 0; level < RANK_COUNT; level++) {
         if (level == RANK_KIND)
-            json_string(json, rank_key(level), kind_names[choice->kind]);
+            json_string(json, rank_key(level), kind_names[ranked->kind]);
         else
-            json_real(json, rank_key(level), choice->ranks[level]);
+            json_real(json, rank_key(level), ranked->ranks[level]);
     }
-    json_string(json, "barred_by", bars[choice->bar]);
+    json_string(json, "barred_by", bars[ranked->bar]);
     json_end_object(json);
 }

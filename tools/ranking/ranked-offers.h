@@ -8,30 +8,30 @@ typedef enum {
     BAR_NONE,
     BAR_COST, /* beyond the submitter's share, ceiling or group cap */
     BAR_RULE,
-} Bar;
+} OfferBar;
 
 typedef struct {
     const Slot *slot;
     OfferKind kind;
-    Bar bar; /* what kept the job from taking it */
+    OfferBar bar; /* what kept the job from taking it */
     double ranks[RANK_COUNT];
-} SlotChoice;
+} RankedOffer;
 
-/* Of SlotChoice: the offers of these slots. The one that the decision takes, if any, is among them. */
-GArray *choices_new(const Decision *decision, const GPtrArray *slots);
+/* Of RankedOffer: the offers of these slots. The one that the decision takes, if any, is among them. */
+GArray *ranking_new(const Decision *decision, const GPtrArray *slots);
 /* The offers to a job that is alone in line, from slots as they stand. Jobs that are not idle keep their
  * places, for the rules. This fills the negotiation's pool, which must have none. */
-GArray *choices_alone(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, const Ad *job,
+GArray *ranking_alone(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, const Ad *job,
                       int64_t now);
 
 /* The first rank in which they differ, or RANK_COUNT if the name decides. */
-RankLevel choices_decider(const SlotChoice *a, const SlotChoice *b);
+RankLevel ranking_decider(const RankedOffer *a, const RankedOffer *b);
 /* Such as "the pre-job rank" and "pre-job-rank". Both take RANK_COUNT. */
 const char *rank_title(RankLevel level);
 const char *rank_key(RankLevel level);
 /* The value as tables show it. The caller frees it. */
-char *choice_rank_text(const SlotChoice *choice, RankLevel level);
+char *ranked_offer_text(const RankedOffer *ranked, RankLevel level);
 
 /* The first `limit` of them, and `chosen` wherever it stands. `chosen` may be NULL. */
-void choices_print(const GArray *choices, size_t limit, const SlotChoice *chosen);
-void choice_print_json(Json *json, const char *key, const SlotChoice *choice);
+void ranking_print(const GArray *ranking, size_t limit, const RankedOffer *chosen);
+void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ranked);

@@ -11,7 +11,7 @@ enum {
     RESTART_MILLISECONDS = 1000
 };
 
-struct Companion {
+struct ChildWorker {
     GStrv arguments;
     GPid server, worker; /* the second is 0 between two workers */
     guint restart;
@@ -19,64 +19,63 @@ struct Companion {
     void *data;
 };
 
-static bool spawn_worker(Companion *companion, GError **error);
+static bool spawn_worker(ChildWorker *child, GError **error);
 
-static void finish(Companion *companion)
+static void finish(ChildWorker *child)
 {
-    g_clear_handle_id(&companion->restart, g_source_remove);
-    if (companion->done != NULL)
-        companion->done(companion->data);
-    g_strfreev(companion->arguments);
-    g_free(companion);
+    g_clear_handle_id(&child->restart, g_source_remove);
+    if (child->done != NULL)
+        child->done(child->data);
+    g_strfreev(child->arguments);
+    g_free(child);
 }
 
 static gboolean on_restart(void *data)
 {
-    Companion *companion = data;
+    ChildWorker *child = data;
     g_autoptr(GError) error = NULL;
-    if (!spawn_worker(companion, &error)) {
+    if (!spawn_worker(child, &error)) {
         g_warning("cannot start the worker: %s", error->message);
         return G_SOURCE_CONTINUE;
     }
-    companion->restart = 0;
+    child->restart = 0;
     return G_SOURCE_REMOVE;
 }
 
 static void on_exit_of_worker(GPid worker G_GNUC_UNUSED, int status G_GNUC_UNUSED, void *data)
 {
-    Companion *companion = data;
-    companion->worker = 0;
-    if (companion->done != NULL) {
-        finish(companion);
+    ChildWorker *child = data;
+    child->worker = 0;
+    if (child->done != NULL) {
+        finish(child);
         return;
     }
     g_warning("the worker has exited; starting it again");
-    companion->restart = g_timeout_add(RESTART_MILLISECONDS, on_restart, companion);
+    child->restart = g_timeout_add(RESTART_MILLISECONDS, on_restart, child);
 }
 
 /* In the child. A SIGHUP must not end it before it can handle one. */
 static void tie_to_server(void *data)
 {
-    const Companion *companion = data;
+    const ChildWorker *child = data;
     (void)signal(SIGHUP, SIG_IGN);
     (void)signal(SIGTERM, SIG_DFL);
     system_restore_file_limit();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (getppid() != companion->server)
+    if (getppid() != child->server)
         _exit(0);
 }
 
-static bool spawn_worker(Companion *companion, GError **error)
+static bool spawn_worker(ChildWorker *child, GError **error)
 {
-    if (!g_spawn_async(NULL, companion->arguments, NULL,
-                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, tie_to_server, companion,
-                       &companion->worker, error))
+    if (!g_spawn_async(NULL, child->arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
+                       tie_to_server, child, &child->worker, error))
         return false;
-    g_child_watch_add(companion->worker, on_exit_of_worker, companion);
+    g_child_watch_add(child->worker, on_exit_of_worker, child);
     return true;
 }
 
-Companion *companion_start(const char *home, const ConfigSources *sources, GError **error)
+ChildWorker *child_worker_start(const char *home, const ConfigSources *sources, GError **error)
 {
     g_autoptr(Config) config = config_load(sources, error);
     g_autoptr(ConstAd) machine = config != NULL ? machine_describe(config, NULL, error) : NULL;
@@ -91,26 +90,26 @@ Companion *companion_start(const char *home, const ConfigSources *sources, GErro
         g_strv_builder_add(words, "--run-config-commands");
     for (const char *const *setting = sources->settings; setting != NULL && *setting != NULL; setting++)
         g_strv_builder_add_many(words, "--set", *setting, NULL);
-    Companion *companion = g_new(Companion, 1);
-    *companion = (Companion){.arguments = g_strv_builder_end(words), .server = getpid()};
-    if (spawn_worker(companion, error))
-        return companion;
-    finish(companion);
+    ChildWorker *child = g_new(ChildWorker, 1);
+    *child = (ChildWorker){.arguments = g_strv_builder_end(words), .server = getpid()};
+    if (spawn_worker(child, error))
+        return child;
+    finish(child);
     return NULL;
 }
 
-void companion_reconfigure(Companion *companion)
+void child_worker_reconfigure(ChildWorker *child)
 {
-    if (companion->worker != 0)
-        kill(companion->worker, SIGHUP);
+    if (child->worker != 0)
+        kill(child->worker, SIGHUP);
 }
 
-void companion_stop(Companion *companion, void (*done)(void *data), void *data)
+void child_worker_stop(ChildWorker *child, void (*done)(void *data), void *data)
 {
-    companion->done = done;
-    companion->data = data;
-    if (companion->worker != 0)
-        kill(companion->worker, SIGTERM);
+    child->done = done;
+    child->data = data;
+    if (child->worker != 0)
+        kill(child->worker, SIGTERM);
     else
-        finish(companion);
+        finish(child);
 }

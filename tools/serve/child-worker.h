@@ -3,12 +3,12 @@
 
 #include "config/config.h"
 
-typedef struct Companion Companion;
+typedef struct ChildWorker ChildWorker;
 
 /* Fails if the worker's knobs are bad. The worker is told to stop
  * if the server dies, so that the next server's worker can take over. */
-Companion *companion_start(const char *home, const ConfigSources *sources, GError **error);
-void companion_reconfigure(Companion *companion);
+ChildWorker *child_worker_start(const char *home, const ConfigSources *sources, GError **error);
+void child_worker_reconfigure(ChildWorker *child);
 /* The server must go on answering until `done` is called, once the worker has stopped its jobs and gone.
- * That frees the companion. */
-void companion_stop(Companion *companion, void (*done)(void *data), void *data);
+ * That frees the child worker. */
+void child_worker_stop(ChildWorker *child, void (*done)(void *data), void *data);

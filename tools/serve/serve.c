@@ -50,14 +50,14 @@ static gboolean on_hangup(void *daemon)
 
 typedef struct {
     GMainLoop *loop;
-    Companion *companion; /* NULL without a worker, and once it is stopping */
+    ChildWorker *child; /* NULL without a worker, and once it is stopping */
 } Serving;
 
 static void pass_on_reconfiguration(void *data)
 {
     const Serving *serving = data;
-    if (serving->companion != NULL)
-        companion_reconfigure(serving->companion);
+    if (serving->child != NULL)
+        child_worker_reconfigure(serving->child);
 }
 
 static void on_reconfigured(void *serving)
@@ -69,9 +69,8 @@ static void on_reconfigured(void *serving)
 static gboolean on_termination(void *data)
 {
     Serving *serving = data;
-    if (serving->companion != NULL)
-        companion_stop(g_steal_pointer(&serving->companion), (GSourceOnceFunc)g_main_loop_quit,
-                       serving->loop);
+    if (serving->child != NULL)
+        child_worker_stop(g_steal_pointer(&serving->child), (GSourceOnceFunc)g_main_loop_quit, serving->loop);
     else
         g_main_loop_quit(serving->loop);
     return G_SOURCE_CONTINUE;
@@ -94,8 +93,7 @@ static bool run(int argc, char **argv, GError **error)
     g_unix_signal_add(SIGINT, on_termination, &serving);
     ConfigSources config = config_options_given();
     daemon = daemon_start(&(DaemonOptions){home, config, on_reconfigured, &serving}, error);
-    if (daemon == NULL ||
-        (with_worker && (serving.companion = companion_start(home, &config, error)) == NULL))
+    if (daemon == NULL || (with_worker && (serving.child = child_worker_start(home, &config, error)) == NULL))
         return false;
     g_main_loop_run(loop);
     g_message("stopping");

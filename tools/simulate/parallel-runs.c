@@ -36,22 +36,22 @@ typedef struct {
         /* The time that it is moving to; NEVER once it has ended. Each has a cache line of its own. */
         _Alignas(64) _Atomic int64_t next;
     } runs[MAX_RUNS];
-} Board;
+} SharedProgress;
 
 typedef struct {
     pid_t pid;
     FILE *results;
-} Child;
+} RunProcess;
 
 typedef struct {
-    const Runs *runs;
-    Board *board;
+    const ParallelRuns *runs;
+    SharedProgress *shared;
     guint count, place;
-    Child children[MAX_RUNS];
+    RunProcess children[MAX_RUNS];
     int64_t began, next_draw;
     int64_t free_until; /* it need not look at the others before this time */
     GString *line;
-} Runner;
+} RunState;
 
 static volatile sig_atomic_t interrupted;
 
@@ -60,7 +60,7 @@ static void note_interrupt(G_GNUC_UNUSED int signal_number)
     interrupted = 1;
 }
 
-static void draw_progress(Runner *runner, int64_t now, double done)
+static void draw_progress(RunState *runner, int64_t now, double done)
 {
     int64_t clock = g_get_monotonic_time();
     if (clock < runner->next_draw)
@@ -76,31 +76,31 @@ static void draw_progress(Runner *runner, int64_t now, double done)
     progress_show(text->str, (uint64_t)(done * 1000), 1000);
 }
 
-static void call_halt(const Runner *runner, int64_t now)
+static void call_halt(const RunState *runner, int64_t now)
 {
     int64_t furthest = now;
     for (guint i = 0; i < runner->count; i++) {
-        int64_t next = runner->board->runs[i].next;
+        int64_t next = runner->shared->runs[i].next;
         furthest = i != runner->place && next != NEVER ? MAX(furthest, next) : furthest;
     }
-    runner->board->stop = furthest;
+    runner->shared->stop = furthest;
 }
 
-static bool has_ended(const Child *child)
+static bool has_ended(const RunProcess *child)
 {
     siginfo_t state = {0};
     return waitid(P_PID, child->pid, &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0;
 }
 
 /* How far the others let this run go. */
-static int64_t leash(const Runner *runner)
+static int64_t leash(const RunState *runner)
 {
     int64_t slowest = NEVER - LEAD_SECONDS;
     for (guint i = 0; i < runner->count; i++) {
-        int64_t next = runner->board->runs[i].next;
+        int64_t next = runner->shared->runs[i].next;
         if (runner->place == 0 && i > 0 && has_ended(&runner->children[i]) &&
-            runner->board->runs[i].next != NEVER)
-            runner->board->failed = true;
+            runner->shared->runs[i].next != NEVER)
+            runner->shared->failed = true;
         slowest = i != runner->place ? MIN(slowest, next) : slowest;
     }
     return slowest + LEAD_SECONDS;
@@ -108,26 +108,26 @@ static int64_t leash(const Runner *runner)
 
 static int64_t pace(int64_t now, int64_t next, double done, void *data)
 {
-    Runner *runner = data;
-    Board *board = runner->board;
-    atomic_store_explicit(&board->runs[runner->place].next, next, memory_order_relaxed);
+    RunState *runner = data;
+    SharedProgress *shared = runner->shared;
+    atomic_store_explicit(&shared->runs[runner->place].next, next, memory_order_relaxed);
     for (;;) {
-        if (runner->place == 0 && interrupted && board->stop == NEVER)
+        if (runner->place == 0 && interrupted && shared->stop == NEVER)
             call_halt(runner, now);
         if (runner->place == 0)
             draw_progress(runner, now, done);
-        if (board->failed)
+        if (shared->failed)
             return now;
-        if (board->stop != NEVER || next <= runner->free_until ||
+        if (shared->stop != NEVER || next <= runner->free_until ||
             next <= (runner->free_until = leash(runner)))
-            return board->stop;
+            return shared->stop;
         g_usleep(NAP_MICROSECONDS);
     }
 }
 
 static void print_start(int64_t now, const Match *match, const char *slot, void *data)
 {
-    GString *line = ((Runner *)data)->line;
+    GString *line = ((RunState *)data)->line;
     g_string_printf(line, "%" PRId64 "\t", now);
     job_id_append(line, match->job);
     const char *fields[] = {slot, match->submitter->name, match->preempted ? match->preempted->name : "-"};
@@ -136,20 +136,20 @@ static void print_start(int64_t now, const Match *match, const char *slot, void 
     output_drain(g_string_append_c(line, '\n'));
 }
 
-static Outcome *simulate(Runner *runner, Config *config, GError **error)
+static Outcome *simulate(RunState *runner, Config *config, GError **error)
 {
-    const Runs *runs = runner->runs;
+    const ParallelRuns *runs = runner->runs;
     Watcher watcher = {pace, runs->prints_starts ? print_start : NULL, runner};
     g_autoptr(Simulation) simulation =
         config != NULL ? simulation_new(runs->workload, config, runs->engine, error) : NULL;
     Outcome *outcome = simulation != NULL ? simulation_run(simulation, &watcher, error) : NULL;
     if (outcome == NULL)
-        runner->board->failed = true;
-    runner->board->runs[runner->place].next = NEVER;
+        runner->shared->failed = true;
+    runner->shared->runs[runner->place].next = NEVER;
     return outcome;
 }
 
-static G_NORETURN void be_child(Runner *runner, FILE *results)
+static G_NORETURN void be_child(RunState *runner, FILE *results)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)signal(SIGINT, SIG_IGN);
@@ -161,7 +161,7 @@ static G_NORETURN void be_child(Runner *runner, FILE *results)
     _exit(outcome != NULL && outcome_send(outcome, results) && fflush(results) == 0 ? 0 : 1);
 }
 
-static bool start_child(Runner *runner, guint place, GError **error)
+static bool start_child(RunState *runner, guint place, GError **error)
 {
     int ends[2];
     pid_t pid = pipe(ends) == 0 ? fork() : -1;
@@ -175,25 +175,25 @@ static bool start_child(Runner *runner, guint place, GError **error)
         runner->place = place;
         be_child(runner, fdopen(ends[1], "w"));
     }
-    runner->children[place] = (Child){pid, fdopen(ends[0], "r")};
+    runner->children[place] = (RunProcess){pid, fdopen(ends[0], "r")};
     return true;
 }
 
 /* The others may be far from done, if the work goes slower under them. */
-static void await_children(Runner *runner)
+static void await_children(RunState *runner)
 {
     for (guint i = 1; i < runner->count; i++) {
-        while (runner->board->runs[i].next != NEVER && !has_ended(&runner->children[i])) {
-            if (interrupted && runner->board->stop == NEVER)
+        while (runner->shared->runs[i].next != NEVER && !has_ended(&runner->children[i])) {
+            if (interrupted && runner->shared->stop == NEVER)
                 call_halt(runner, runner->runs->workload->start);
             g_usleep(NAP_MICROSECONDS);
         }
     }
 }
 
-static bool collect(const Runner *runner, guint place, GPtrArray *outcomes, GError **error)
+static bool collect(const RunState *runner, guint place, GPtrArray *outcomes, GError **error)
 {
-    const Child *child = &runner->children[place];
+    const RunProcess *child = &runner->children[place];
     Outcome *outcome = outcome_receive(child->results);
     (void)fclose(child->results);
     waitpid(child->pid, NULL, 0);
@@ -204,14 +204,14 @@ static bool collect(const Runner *runner, guint place, GPtrArray *outcomes, GErr
     return outcome != NULL;
 }
 
-static GPtrArray *run_all(Runner *runner, GError **error)
+static GPtrArray *run_all(RunState *runner, GError **error)
 {
-    const Runs *runs = runner->runs;
+    const ParallelRuns *runs = runner->runs;
     guint started = 1;
     while (started < runner->count && start_child(runner, started, error))
         started++;
     if (started < runner->count)
-        runner->board->failed = true;
+        runner->shared->failed = true;
     g_autoptr(GPtrArray) outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)outcome_free);
     g_ptr_array_add(outcomes, started == runner->count ? simulate(runner, runs->first, error) : NULL);
     runner->count = started;
@@ -225,26 +225,27 @@ static GPtrArray *run_all(Runner *runner, GError **error)
     return succeeded ? g_steal_pointer(&outcomes) : NULL;
 }
 
-GPtrArray *runs_perform(const Runs *runs, GError **error)
+GPtrArray *parallel_runs_perform(const ParallelRuns *runs, GError **error)
 {
     guint count = runs->paths != NULL ? g_strv_length((char **)runs->paths) : 1;
     if (count > MAX_RUNS) {
         usage_error(error, "at most %d configurations can be compared", MAX_RUNS);
         return NULL;
     }
-    Board *board = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (board == MAP_FAILED)
+    SharedProgress *shared =
+        mmap(NULL, sizeof(SharedProgress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
         g_error("cannot map memory: %s", g_strerror(errno));
-    board->stop = NEVER;
+    shared->stop = NEVER;
     for (guint i = 0; i < count; i++)
-        board->runs[i].next = runs->workload->start;
+        shared->runs[i].next = runs->workload->start;
     /* A second Ctrl-C ends the program. */
     sigaction(SIGINT,
               &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART}, NULL);
     output_flush();
     g_autoptr(GString) line = g_string_new(NULL);
-    Runner runner = {runs, board, count, .began = g_get_monotonic_time(), .line = line};
+    RunState runner = {runs, shared, count, .began = g_get_monotonic_time(), .line = line};
     GPtrArray *outcomes = run_all(&runner, error);
-    munmap(board, sizeof(Board));
+    munmap(shared, sizeof(SharedProgress));
     return outcomes;
 }

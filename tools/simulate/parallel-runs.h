@@ -9,7 +9,7 @@ typedef struct {
     const char *const *paths; /* of every configuration, NULL-terminated; NULL if `first` is from no file */
     Engine engine;
     bool prints_starts; /* of the first, as tsv */
-} Runs;
+} ParallelRuns;
 
 /* Of Outcome, in order. After Ctrl-C they all end at one time. */
-GPtrArray *runs_perform(const Runs *runs, GError **error);
+GPtrArray *parallel_runs_perform(const ParallelRuns *runs, GError **error);

@@ -173,11 +173,11 @@ const char *stats_verdict(const JobStats *before, const JobStats *after)
 typedef struct {
     const char *name;
     const JobStats *all_stats[];
-} Row;
+} ComparedParty;
 
 static int compare_gains(const void *left, const void *right)
 {
-    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    const ComparedParty *a = *(const ComparedParty *const *)left, *b = *(const ComparedParty *const *)right;
     double gap = (b->all_stats[1]->core_seconds - b->all_stats[0]->core_seconds) -
                  (a->all_stats[1]->core_seconds - a->all_stats[0]->core_seconds);
     if (gap == 0)
@@ -196,9 +196,9 @@ static GPtrArray *rows_of(const GPtrArray *outcomes, OutcomeList list)
             const JobStats *stats = all_stats->pdata[i];
             if (stats->submitted == 0)
                 continue;
-            Row *row = g_hash_table_lookup(by_name, stats->name);
+            ComparedParty *row = g_hash_table_lookup(by_name, stats->name);
             if (row == NULL) {
-                row = g_malloc(sizeof(Row) + outcomes->len * sizeof(JobStats *));
+                row = g_malloc(sizeof(ComparedParty) + outcomes->len * sizeof(JobStats *));
                 row->name = stats->name;
                 for (guint other = 0; other < outcomes->len; other++)
                     row->all_stats[other] = &NOBODY;
@@ -228,7 +228,7 @@ static void compare_parties(Sheet *sheet, const GPtrArray *outcomes, OutcomeList
         add_run_column(sheet, "Under ", place, ALIGN_LEFT);
 
     for (guint i = 0; i < rows->len; i++) {
-        const Row *row = rows->pdata[i];
+        const ComparedParty *row = rows->pdata[i];
         const JobStats *const *all_stats = row->all_stats;
         add_cell(sheet, "%s", row->name);
         for (guint place = 0; has_hours && place < outcomes->len; place++)

@@ -18,7 +18,7 @@ typedef enum {
     FORMAT_TABLE,
     FORMAT_JSON,
     FORMAT_TSV,
-} Format;
+} OutcomeFormat;
 
 static const char *const formats[] = {"table", "json", "tsv", NULL};
 static const SnapshotParts all_parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
@@ -125,7 +125,7 @@ static bool write_file(const char *path, GString *taken, GError **error)
     return false;
 }
 
-static bool simulate(Runs *runs, WorkloadSources *sources, Format format, GError **error)
+static bool simulate(ParallelRuns *runs, WorkloadSources *sources, OutcomeFormat format, GError **error)
 {
     g_autoptr(Snapshot) snapshot = load_snapshot(error);
     if (snapshot == NULL)
@@ -138,7 +138,7 @@ static bool simulate(Runs *runs, WorkloadSources *sources, Format format, GError
         return false;
     runs->workload = workload;
     runs->first = snapshot->config;
-    g_autoptr(GPtrArray) outcomes = runs_perform(runs, error);
+    g_autoptr(GPtrArray) outcomes = parallel_runs_perform(runs, error);
     if (outcomes == NULL)
         return false;
     if (format == FORMAT_TABLE)
@@ -160,7 +160,8 @@ static bool run(int argc, char **argv, GError **error)
     int engine = format >= 0 ? command_choice("--engine", given.engine, engine_names, error) : -1;
     if (engine < 0)
         return false;
-    Runs runs = {.paths = config_options_paths(), .engine = engine, .prints_starts = format == FORMAT_TSV};
+    ParallelRuns runs = {
+        .paths = config_options_paths(), .engine = engine, .prints_starts = format == FORMAT_TSV};
     if (runs.prints_starts && runs.paths != NULL && runs.paths[1] != NULL)
         return usage_error(error, "--format tsv lists the starts of one configuration");
     WorkloadSources sources = {.jobs = snapshot_job_paths(),

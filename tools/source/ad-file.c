@@ -29,7 +29,7 @@ typedef struct {
     const Ad *first;
     bool met_untyped;
     bool any_queued, any_ended; /* among the jobs; one with no JobStatus may be either */
-} Reading;
+} AdFileReader;
 
 AdKinds ad_kind_among(const Ad *ad, AdKinds wanted)
 {
@@ -62,75 +62,74 @@ static bool has_knobs(const Ad *ad)
 }
 
 /* Only a warning, since an ad may have any attributes. */
-static void check_resemblance(const Reading *reading, const Ad *ad, AdKinds kind, size_t line)
+static void check_resemblance(const AdFileReader *reader, const Ad *ad, AdKinds kind, size_t line)
 {
     AdKinds apparent = ad_apparent_kinds(ad);
     bool is_named = ad_lookup(ad, NAME("Name")) != NULL || (apparent & AD_JOB);
     const char *likeness = !is_named && has_knobs(ad) ? "a configuration"
-                           : apparent != 0 && !(apparent & (kind | reading->file->stand_ins))
+                           : apparent != 0 && !(apparent & (kind | reader->file->stand_ins))
                                ? one_of(apparent)
                                : NULL;
     if (likeness != NULL)
-        output_warning("%s:%zu: this looks like %s, but is read as %s; is it the right file?", reading->name,
+        output_warning("%s:%zu: this looks like %s, but is read as %s; is it the right file?", reader->name,
                        line, likeness, one_of(kind));
-    else if (!is_named && apparent == 0 && reading->file->stand_ins == 0)
+    else if (!is_named && apparent == 0 && reader->file->stand_ins == 0)
         output_warning("%s:%zu: this has none of the usual attributes of %s; is it the right file?",
-                       reading->name, line, one_of(kind));
+                       reader->name, line, one_of(kind));
 }
 
-static void note_status(Reading *reading, const Ad *job)
+static void note_status(AdFileReader *reader, const Ad *job)
 {
     int64_t status = literal_integer(job, NAME("JobStatus"));
     bool has_ended = status == JOB_COMPLETED || status == JOB_REMOVED;
-    reading->any_queued |= !has_ended;
-    reading->any_ended |= has_ended || status == 0;
+    reader->any_queued |= !has_ended;
+    reader->any_ended |= has_ended || status == 0;
 }
 
 static bool take_ad(const Ad *ad, size_t line, void *data, GError **error)
 {
-    Reading *reading = data;
-    const AdFile *file = reading->file;
+    AdFileReader *reader = data;
+    const AdFile *file = reader->file;
     AdKinds kind = ad_kind_among(ad, file->wanted);
-    reading->found |= kind;
-    if (reading->first == NULL)
-        reading->first = ad_ref(ad);
-    if (!reading->met_untyped && ad_lookup(ad, NAME("MyType")) == NULL) {
-        reading->met_untyped = true;
-        check_resemblance(reading, ad, kind, line);
+    reader->found |= kind;
+    if (reader->first == NULL)
+        reader->first = ad_ref(ad);
+    if (!reader->met_untyped && ad_lookup(ad, NAME("MyType")) == NULL) {
+        reader->met_untyped = true;
+        check_resemblance(reader, ad, kind, line);
     }
     if (kind & (file->wanted | file->stand_ins) & ~AD_OTHER)
-        ad_checker_add(reading->checker, ad, kind, reading->name, line);
+        ad_checker_add(reader->checker, ad, kind, reader->name, line);
     if (kind == AD_JOB)
-        note_status(reading, ad);
-    return reading->sink(ad, line, reading->data, error);
+        note_status(reader, ad);
+    return reader->sink(ad, line, reader->data, error);
 }
 
-static char *describe_lack(const Reading *reading, const char *several)
+static char *describe_lack(const AdFileReader *reader, const char *several)
 {
-    if (reading->first == NULL)
-        return g_strdup_printf("%s: no %s here: there is no ad in it", reading->name, several);
-    const char *type = literal_string(reading->first, NAME("MyType"));
+    if (reader->first == NULL)
+        return g_strdup_printf("%s: no %s here: there is no ad in it", reader->name, several);
+    const char *type = literal_string(reader->first, NAME("MyType"));
     if (type != NULL)
-        return g_strdup_printf("%s: no %s here, but ads whose MyType is \"%s\"", reading->name, several,
-                               type);
-    return g_strdup_printf("%s: no %s here, but %s", reading->name, several, one_of(reading->found));
+        return g_strdup_printf("%s: no %s here, but ads whose MyType is \"%s\"", reader->name, several, type);
+    return g_strdup_printf("%s: no %s here, but %s", reader->name, several, one_of(reader->found));
 }
 
-static bool check_kinds(const Reading *reading, GError **error)
+static bool check_kinds(const AdFileReader *reader, GError **error)
 {
-    const AdFile *file = reading->file;
-    bool is_refused = reading->first == NULL ? file->refuses_empty
-                                             : file->refuses_others && !(reading->found & file->wanted);
+    const AdFile *file = reader->file;
+    bool is_refused =
+        reader->first == NULL ? file->refuses_empty : file->refuses_others && !(reader->found & file->wanted);
     /* This is how to say that there are none. */
-    if ((reading->found & file->stand_ins) || (g_str_equal(file->path, "/dev/null") && !is_refused))
+    if ((reader->found & file->stand_ins) || (g_str_equal(file->path, "/dev/null") && !is_refused))
         return true;
     /* A new pool has no accounts. */
-    if (reading->first == NULL && file->wanted == AD_ACCOUNT && !is_refused)
+    if (reader->first == NULL && file->wanted == AD_ACCOUNT && !is_refused)
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (!(kinds[i].kind & file->wanted & ~reading->found))
+        if (!(kinds[i].kind & file->wanted & ~reader->found))
             continue;
-        g_autofree char *lack = describe_lack(reading, kinds[i].several);
+        g_autofree char *lack = describe_lack(reader, kinds[i].several);
         if (is_refused) {
             g_set_error_literal(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, lack);
             return false;
@@ -140,31 +139,31 @@ static bool check_kinds(const Reading *reading, GError **error)
     return true;
 }
 
-static void check_statuses(const Reading *reading)
+static void check_statuses(const AdFileReader *reader)
 {
-    if (!(reading->found & reading->file->wanted & AD_JOB))
+    if (!(reader->found & reader->file->wanted & AD_JOB))
         return;
-    if (reading->file->jobs == JOBS_IN_QUEUE && !reading->any_queued)
-        output_warning("%s: every job here has ended, as in a history and not a queue", reading->name);
-    if (reading->file->jobs == JOBS_IN_HISTORY && !reading->any_ended)
-        output_warning("%s: no job here has ended, as in a queue and not a history", reading->name);
+    if (reader->file->jobs == JOBS_IN_QUEUE && !reader->any_queued)
+        output_warning("%s: every job here has ended, as in a history and not a queue", reader->name);
+    if (reader->file->jobs == JOBS_IN_HISTORY && !reader->any_ended)
+        output_warning("%s: no job here has ended, as in a queue and not a history", reader->name);
 }
 
 bool ad_file_read(const AdFile *file, AdSink sink, void *data, GError **error)
 {
     g_autoptr(AdChecker) own = file->checker == NULL ? ad_checker_new() : NULL;
-    Reading reading = {.file = file,
-                       .name = g_str_equal(file->path, "-") ? "standard input" : file->path,
-                       .checker = file->checker ?: own,
-                       .sink = sink,
-                       .data = data};
+    AdFileReader reader = {.file = file,
+                           .name = g_str_equal(file->path, "-") ? "standard input" : file->path,
+                           .checker = file->checker ?: own,
+                           .sink = sink,
+                           .data = data};
     bool is_read = file->text != NULL
-                       ? ads_read_text(file->path, file->text, strlen(file->text), take_ad, &reading, error)
-                       : progress_read_ads(file->path, take_ad, &reading, error);
-    is_read = is_read && check_kinds(&reading, error);
-    ad_unref(reading.first);
+                       ? ads_read_text(file->path, file->text, strlen(file->text), take_ad, &reader, error)
+                       : progress_read_ads(file->path, take_ad, &reader, error);
+    is_read = is_read && check_kinds(&reader, error);
+    ad_unref(reader.first);
     if (is_read)
-        check_statuses(&reading);
+        check_statuses(&reader);
     if (is_read && own != NULL)
         warn_of_wrong_types(own);
     return is_read;

@@ -62,12 +62,12 @@ static bool shares_its_id(const GPtrArray *jobs, const Ad *job)
     return false;
 }
 
-Words inquiry_job_name(const Inquiry *inquiry, const Ad *job)
+Phrase inquiry_job_name(const Inquiry *inquiry, const Ad *job)
 {
-    Words id = job_ad_name(inquiry->evaluator, job);
+    Phrase id = job_ad_name(inquiry->evaluator, job);
     g_autofree char *schedd = schedd_of(inquiry->evaluator, job);
     return schedd != NULL && shares_its_id(inquiry->snapshot->jobs, job)
-               ? words_printf("%.*s#%s", MAX_SCHEDD_NAME, schedd, id.text)
+               ? phrase_printf("%.*s#%s", MAX_SCHEDD_NAME, schedd, id.text)
                : id;
 }
 

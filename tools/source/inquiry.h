@@ -31,7 +31,7 @@ CycleResult *inquiry_run(Inquiry *inquiry, const CycleOptions *options);
 AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry);
 
 /* "12.0", or "ap1.example.org#12.0" if a job of another schedd has that id too. */
-Words inquiry_job_name(const Inquiry *inquiry, const Ad *job);
+Phrase inquiry_job_name(const Inquiry *inquiry, const Ad *job);
 /* Adds the job's id under `key`, and its "schedd" if its GlobalJobId has one. */
 void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key);
 

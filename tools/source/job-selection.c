@@ -6,13 +6,13 @@
 static GStrv constraints;
 static gboolean all;
 
-const GOptionEntry choice_options[] = {
+const GOptionEntry job_selection_options[] = {
     {"constraint", 0, 0, G_OPTION_ARG_STRING_ARRAY, &constraints, "Only jobs for which this is true", "EXPR"},
     {"all", 0, 0, G_OPTION_ARG_NONE, &all, "All your jobs, or everyone's for an administrator", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
-bool choice_by_option(void)
+bool job_selection_by_option(void)
 {
     return constraints != NULL || all;
 }
@@ -59,11 +59,11 @@ static char *join_constraints(GError **error)
     return g_strdup(text->str);
 }
 
-Choice *choice_new(char **operands, int count, GError **error)
+JobSelection *job_selection_new(char **operands, int count, GError **error)
 {
-    g_autoptr(Choice) choice = g_new(Choice, 1);
-    *choice = (Choice){HAGGLE__SELECTION__INIT, all};
-    Haggle__Selection *selection = &choice->selection;
+    g_autoptr(JobSelection) named = g_new(JobSelection, 1);
+    *named = (JobSelection){HAGGLE__SELECTION__INIT, all};
+    Haggle__Selection *selection = &named->selection;
     selection->ids = g_new(Haggle__Selection__Id *, count);
     selection->owners = g_new(char *, count);
     selection->constraint = join_constraints(error);
@@ -76,22 +76,21 @@ Choice *choice_new(char **operands, int count, GError **error)
     for (int i = 0; i < count; i++)
         if (!add_operand(selection, operands[i], error))
             return NULL;
-    return g_steal_pointer(&choice);
+    return g_steal_pointer(&named);
 }
 
-void choice_free(Choice *choice)
+void job_selection_free(JobSelection *named)
 {
-    for (size_t i = 0; i < choice->selection.n_ids; i++)
-        g_free(choice->selection.ids[i]);
-    g_free(choice->selection.ids);
-    g_free(choice->selection.owners);
-    g_free(choice->selection.constraint);
-    g_free(choice);
+    for (size_t i = 0; i < named->selection.n_ids; i++)
+        g_free(named->selection.ids[i]);
+    g_free(named->selection.ids);
+    g_free(named->selection.owners);
+    g_free(named->selection.constraint);
+    g_free(named);
 }
 
-bool choice_is_empty(const Choice *choice)
+bool job_selection_is_empty(const JobSelection *named)
 {
-    const Haggle__Selection *selection = &choice->selection;
-    return selection->n_ids == 0 && selection->n_owners == 0 && *selection->constraint == '\0' &&
-           !choice->all;
+    const Haggle__Selection *selection = &named->selection;
+    return selection->n_ids == 0 && selection->n_owners == 0 && *selection->constraint == '\0' && !named->all;
 }

@@ -38,36 +38,36 @@ typedef struct {
     const char *path;
     SnapshotParts wanted, found;
     GPtrArray *others; /* the ads passed over, as long as none is found */
-} Loading;
+} SnapshotLoader;
 
-static bool complete_slot(Loading *loading, const Ad **ad, Identity identity, GError **error)
+static bool complete_slot(SnapshotLoader *loader, const Ad **ad, Identity identity, GError **error)
 {
-    if (defaults_must_list_resources(loading->defaults, *ad))
-        g_array_append_val(loading->unlisted, identity.place);
-    if (!defaults_complete_slot(loading->defaults, ad, error))
+    if (defaults_must_list_resources(loader->defaults, *ad))
+        g_array_append_val(loader->unlisted, identity.place);
+    if (!defaults_complete_slot(loader->defaults, ad, error))
         return false;
-    identity.text = ad_string(loading->evaluator, *ad, NAME("Name"), "");
+    identity.text = ad_string(loader->evaluator, *ad, NAME("Name"), "");
     identity.length = strlen(identity.text);
     identity.cluster = identity.proc = -1;
-    g_array_append_val(loading->slot_identities, identity);
+    g_array_append_val(loader->slot_identities, identity);
     return true;
 }
 
-static bool complete_job(Loading *loading, const Ad **ad, Identity identity, GError **error)
+static bool complete_job(SnapshotLoader *loader, const Ad **ad, Identity identity, GError **error)
 {
-    if (!defaults_complete_job(loading->defaults, ad, error))
+    if (!defaults_complete_job(loader->defaults, ad, error))
         return false;
-    identity.text = ad_string(loading->evaluator, *ad, NAME("GlobalJobId"), "");
+    identity.text = ad_string(loader->evaluator, *ad, NAME("GlobalJobId"), "");
     identity.length = strcspn(identity.text, "#");
-    identity.cluster = ad_integer(loading->evaluator, *ad, NAME("ClusterId"), -1);
-    identity.proc = ad_integer(loading->evaluator, *ad, NAME("ProcId"), -1);
+    identity.cluster = ad_integer(loader->evaluator, *ad, NAME("ClusterId"), -1);
+    identity.proc = ad_integer(loader->evaluator, *ad, NAME("ProcId"), -1);
     if (identity.cluster < 0 || identity.proc < 0)
         return true;
-    GArray *identities = loading->job_identities;
+    GArray *identities = loader->job_identities;
     if (identities->len > 0) {
         const Identity *last = &g_array_index(identities, Identity, identities->len - 1);
-        loading->jobs_ascend &= last->cluster < identity.cluster ||
-                                (last->cluster == identity.cluster && last->proc < identity.proc);
+        loader->jobs_ascend &= last->cluster < identity.cluster ||
+                               (last->cluster == identity.cluster && last->proc < identity.proc);
     }
     g_array_append_val(identities, identity);
     return true;
@@ -82,41 +82,41 @@ static GPtrArray *array_of(const Snapshot *snapshot, SnapshotParts part)
 
 static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
 {
-    Loading *loading = data;
+    SnapshotLoader *loader = data;
     g_autoptr(ConstAd) ad = taken;
-    SnapshotParts part = loading->flags & SNAPSHOT_ANY_TYPE
-                             ? loading->wanted
-                             : ad_kind_among(ad, (AdKinds)loading->wanted) & loading->wanted;
+    SnapshotParts part = loader->flags & SNAPSHOT_ANY_TYPE
+                             ? loader->wanted
+                             : ad_kind_among(ad, (AdKinds)loader->wanted) & loader->wanted;
     if (part == 0) {
-        if (loading->found == 0)
-            g_ptr_array_add(loading->others, (gpointer)g_steal_pointer(&ad));
+        if (loader->found == 0)
+            g_ptr_array_add(loader->others, (gpointer)g_steal_pointer(&ad));
         return true;
     }
-    loading->found |= part;
-    GPtrArray *ads = array_of(loading->snapshot, part);
-    Identity identity = {.place = ads->len, .path = loading->path, .line = line};
-    if (part != SNAPSHOT_ACCOUNTS && !(loading->flags & SNAPSHOT_AS_WRITTEN) &&
-        !(part == SNAPSHOT_SLOTS ? complete_slot : complete_job)(loading, &ad, identity, error))
+    loader->found |= part;
+    GPtrArray *ads = array_of(loader->snapshot, part);
+    Identity identity = {.place = ads->len, .path = loader->path, .line = line};
+    if (part != SNAPSHOT_ACCOUNTS && !(loader->flags & SNAPSHOT_AS_WRITTEN) &&
+        !(part == SNAPSHOT_SLOTS ? complete_slot : complete_job)(loader, &ad, identity, error))
         return false;
     g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));
     return true;
 }
 
 /* A file with ads of other types alone is most likely the wrong file, but may still be shown. */
-static bool read_file(Loading *loading, GError **error)
+static bool read_file(SnapshotLoader *loader, GError **error)
 {
-    bool is_shown = loading->flags & SNAPSHOT_AS_WRITTEN;
-    AdFile file = {.path = loading->path,
-                   .wanted = (AdKinds)loading->wanted,
-                   .stand_ins = loading->flags & SNAPSHOT_ANY_TYPE ? ~0U : 0,
-                   .jobs = loading->flags & SNAPSHOT_SLOTS ? JOBS_IN_QUEUE : JOBS_OF_ANY_STATUS,
-                   .refuses_others = !is_shown && loading->wanted != SNAPSHOT_ACCOUNTS,
-                   .checker = loading->checker};
-    if (!ad_file_read(&file, take_ad, loading, error))
+    bool is_shown = loader->flags & SNAPSHOT_AS_WRITTEN;
+    AdFile file = {.path = loader->path,
+                   .wanted = (AdKinds)loader->wanted,
+                   .stand_ins = loader->flags & SNAPSHOT_ANY_TYPE ? ~0U : 0,
+                   .jobs = loader->flags & SNAPSHOT_SLOTS ? JOBS_IN_QUEUE : JOBS_OF_ANY_STATUS,
+                   .refuses_others = !is_shown && loader->wanted != SNAPSHOT_ACCOUNTS,
+                   .checker = loader->checker};
+    if (!ad_file_read(&file, take_ad, loader, error))
         return false;
-    for (guint i = 0; is_shown && loading->found == 0 && i < loading->others->len; i++)
-        g_ptr_array_add(array_of(loading->snapshot, loading->wanted),
-                        (gpointer)ad_ref(loading->others->pdata[i]));
+    for (guint i = 0; is_shown && loader->found == 0 && i < loader->others->len; i++)
+        g_ptr_array_add(array_of(loader->snapshot, loader->wanted),
+                        (gpointer)ad_ref(loader->others->pdata[i]));
     return true;
 }
 
@@ -125,19 +125,19 @@ static SnapshotParts if_listed(char **paths, const char *path, SnapshotParts par
     return paths != NULL && g_strv_contains((const char *const *)paths, path) ? part : 0;
 }
 
-static bool read_files(Loading *loading, const SnapshotFiles *files, GError **error)
+static bool read_files(SnapshotLoader *loader, const SnapshotFiles *files, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     char **lists[] = {files->accounts, files->slots, files->jobs};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         for (char **path = lists[i]; path != NULL && *path != NULL; path++) {
-            loading->path = *path;
-            loading->found = 0;
-            loading->wanted = loading->flags & (if_listed(files->slots, *path, SNAPSHOT_SLOTS) |
-                                                if_listed(files->jobs, *path, SNAPSHOT_JOBS) |
-                                                if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
-            g_ptr_array_set_size(loading->others, 0);
-            if (loading->wanted != 0 && g_hash_table_add(seen, *path) && !read_file(loading, error))
+            loader->path = *path;
+            loader->found = 0;
+            loader->wanted = loader->flags & (if_listed(files->slots, *path, SNAPSHOT_SLOTS) |
+                                              if_listed(files->jobs, *path, SNAPSHOT_JOBS) |
+                                              if_listed(files->accounts, *path, SNAPSHOT_ACCOUNTS));
+            g_ptr_array_set_size(loader->others, 0);
+            if (loader->wanted != 0 && g_hash_table_add(seen, *path) && !read_file(loader, error))
                 return false;
         }
     }
@@ -233,10 +233,10 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     g_autoptr(GPtrArray) others = ad_array_new();
     g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(AdChecker) checker = ad_checker_new();
-    Loading loading = {
+    SnapshotLoader loader = {
         snapshot,        parts, defaults, checker, evaluator, slots, jobs, unlisted, .jobs_ascend = true,
         .others = others};
-    if (!read_files(&loading, files, error))
+    if (!read_files(&loader, files, error))
         return false;
     ad_checker_compare(checker, snapshot->slots, snapshot->jobs);
     warn_of_wrong_types(checker);
@@ -245,7 +245,7 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     defaults_list_requested(defaults, snapshot->slots, unlisted, snapshot->jobs);
     warn_of_uncuttable(evaluator, snapshot->slots, slots);
     drop_repeats(snapshot->slots, slots);
-    if (!loading.jobs_ascend)
+    if (!loader.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);
     defaults_locate_jobs(snapshot->jobs, snapshot->slots);
     defaults_number_jobs(snapshot->jobs);

@@ -16,16 +16,16 @@ typedef struct {
     GStrv collectors;
     double timeout;
     AdQuery filter; /* for slots and jobs; the command is unset */
-} Source;
+} HTCondorSource;
 
-static void source_clear(Source *source)
+static void source_clear(HTCondorSource *source)
 {
     g_clear_pointer(&source->security, security_unref);
     g_strfreev(source->collectors);
     expr_unref(source->filter.constraint);
     expr_unref(source->filter.projection);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HTCondorSource, source_clear)
 
 static Config *load_local_config(GError **error)
 {
@@ -42,7 +42,7 @@ static Config *load_local_config(GError **error)
     return config;
 }
 
-static bool source_open(Source *source, const char *hosts, const LiveFilter *filter, GError **error)
+static bool source_open(HTCondorSource *source, const char *hosts, const LiveFilter *filter, GError **error)
 {
     g_autoptr(Config) config = load_local_config(error);
     if (config == NULL || !config_get_number(config, "QUERY_TIMEOUT", &source->timeout, error) ||
@@ -59,12 +59,12 @@ static bool source_open(Source *source, const char *hosts, const LiveFilter *fil
     return true;
 }
 
-static bool ask_collector(const Source *source, AdQuery query, GPtrArray *ads, GError **error)
+static bool ask_collector(const HTCondorSource *source, AdQuery query, GPtrArray *ads, GError **error)
 {
     return cedar_query_pool(source->security, source->collectors, source->timeout, &query, ads, error);
 }
 
-static bool locate(const Source *source, CedarCommand kind, GPtrArray *daemons, GError **error)
+static bool locate(const HTCondorSource *source, CedarCommand kind, GPtrArray *daemons, GError **error)
 {
     g_autoptr(ConstExpr) wanted = expr_from_string("Name MyAddress");
     return ask_collector(source, (AdQuery){.command = kind, .projection = wanted}, daemons, error);
@@ -74,28 +74,28 @@ typedef struct {
     const Ad *schedd;
     GPtrArray *jobs;
     GError *failure;
-} Queue;
+} ScheddJobs;
 
 static void fetch_queue(gpointer task, gpointer data)
 {
-    Queue *queue = task;
-    const Source *source = data;
+    ScheddJobs *queue = task;
+    const HTCondorSource *source = data;
     AdQuery query = source->filter;
     query.command = CEDAR_QUERY_JOBS;
     Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
     cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
-static bool fetch_jobs(Source *source, GPtrArray *jobs, GError **error)
+static bool fetch_jobs(HTCondorSource *source, GPtrArray *jobs, GError **error)
 {
     g_autoptr(GPtrArray) schedds = ad_array_new();
     if (!locate(source, CEDAR_QUERY_SCHEDDS, schedds, error))
         return false;
     cedar_sort_by_name(schedds);
-    g_autofree Queue *queues = g_new(Queue, schedds->len);
+    g_autofree ScheddJobs *queues = g_new(ScheddJobs, schedds->len);
     GThreadPool *threads = g_thread_pool_new(fetch_queue, source, MAX_SCHEDDS_AT_ONCE, false, NULL);
     for (guint i = 0; i < schedds->len; i++) {
-        queues[i] = (Queue){.schedd = schedds->pdata[i], .jobs = ad_array_new()};
+        queues[i] = (ScheddJobs){.schedd = schedds->pdata[i], .jobs = ad_array_new()};
         g_thread_pool_push(threads, &queues[i], NULL);
     }
     g_thread_pool_free(threads, false, true);
@@ -126,7 +126,7 @@ static char *knob_pattern(void)
     return g_string_free(g_string_append(pattern, "UID_DOMAIN)$"), false);
 }
 
-static bool fetch_from_negotiator(const Source *source, const Ad *located, Snapshot *snapshot,
+static bool fetch_from_negotiator(const HTCondorSource *source, const Ad *located, Snapshot *snapshot,
                                   SnapshotParts parts, const char *knobs, GError **error)
 {
     Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
@@ -138,7 +138,7 @@ static bool fetch_from_negotiator(const Source *source, const Ad *located, Snaps
 }
 
 /* The collector is the second best: it has only recent accounts, but it reads the same files as a rule. */
-static bool fetch_from_collector(const Source *source, Snapshot *snapshot, SnapshotParts parts,
+static bool fetch_from_collector(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
                                  const char *knobs, GError **error)
 {
     bool has_knobs = !(parts & SNAPSHOT_CONFIG);
@@ -153,7 +153,8 @@ static bool fetch_from_collector(const Source *source, Snapshot *snapshot, Snaps
             ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error));
 }
 
-static bool fetch_policy(const Source *source, Snapshot *snapshot, SnapshotParts parts, GError **error)
+static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
+                         GError **error)
 {
     g_autoptr(GPtrArray) negotiators = ad_array_new();
     if (!locate(source, CEDAR_QUERY_NEGOTIATORS, negotiators, error))
@@ -175,7 +176,7 @@ static bool fetch_policy(const Source *source, Snapshot *snapshot, SnapshotParts
 bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char *hosts,
                             const LiveFilter *filter, GError **error)
 {
-    g_auto(Source) source = {0};
+    g_auto(HTCondorSource) source = {0};
     if (!source_open(&source, hosts, filter, error))
         return false;
     AdQuery slots = source.filter;

@@ -31,13 +31,13 @@ enum {
 typedef struct {
     size_t slots;
     size_t in_state[STATE_COUNT];
-} Tally;
+} StateCounts;
 
 typedef struct {
     Evaluator *evaluator;
-    GTree *tallies; /* by platform */
+    GTree *by_platform; /* of StateCounts */
     GString *platform;
-} Listing;
+} SlotListing;
 
 static size_t state_index(const char *state)
 {
@@ -47,12 +47,12 @@ static size_t state_index(const char *state)
     return i;
 }
 
-static const char *text_of(const Listing *listing, const Ad *slot, const Name *name)
+static const char *text_of(const SlotListing *listing, const Ad *slot, const Name *name)
 {
     return ad_string(listing->evaluator, slot, name, "-");
 }
 
-static const char *state_of(const Listing *listing, const Ad *slot)
+static const char *state_of(const SlotListing *listing, const Ad *slot)
 {
     const char *state = text_of(listing, slot, NAME("State"));
     if (!ad_boolean(listing->evaluator, slot, NAME("BackfillSlot"), false))
@@ -62,53 +62,54 @@ static const char *state_of(const Listing *listing, const Ad *slot)
                                            : state;
 }
 
-static Tally *platform_tally(Listing *listing, const char *architecture, const char *system)
+static StateCounts *platform_tally(SlotListing *listing, const char *architecture, const char *system)
 {
     g_string_append(g_string_append_c(g_string_assign(listing->platform, architecture), '/'), system);
-    Tally *tally = g_tree_lookup(listing->tallies, listing->platform->str);
-    if (tally == NULL)
-        g_tree_insert(listing->tallies, g_strdup(listing->platform->str), tally = g_new0(Tally, 1));
-    return tally;
+    StateCounts *counts = g_tree_lookup(listing->by_platform, listing->platform->str);
+    if (counts == NULL)
+        g_tree_insert(listing->by_platform, g_strdup(listing->platform->str),
+                      counts = g_new0(StateCounts, 1));
+    return counts;
 }
 
-static void tally_add(Tally *tally, size_t state)
+static void tally_add(StateCounts *counts, size_t state)
 {
-    tally->slots++;
+    counts->slots++;
     if (state < STATE_COUNT)
-        tally->in_state[state]++;
+        counts->in_state[state]++;
 }
 
-static void print_tally(const char *label, int width, const Tally *tally)
+static void print_tally(const char *label, int width, const StateCounts *counts)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     int used = (int)terminal_append(line, label);
-    output_printf("%*s%s %5zu", MAX(width - used, 0), "", line->str, tally->slots);
+    output_printf("%*s%s %5zu", MAX(width - used, 0), "", line->str, counts->slots);
     for (size_t i = 0; i < STATE_COUNT; i++)
-        output_printf(" %*zu", (int)strlen(states[i].heading), tally->in_state[i]);
+        output_printf(" %*zu", (int)strlen(states[i].heading), counts->in_state[i]);
     output_text("\n");
 }
 
-static void print_totals(GTree *tallies)
+static void print_totals(GTree *by_platform)
 {
     enum {
         NARROWEST = 14,
         WIDEST = 60
     };
     size_t widest = NARROWEST;
-    for (GTreeNode *node = g_tree_node_first(tallies); node != NULL; node = g_tree_node_next(node))
+    for (GTreeNode *node = g_tree_node_first(by_platform); node != NULL; node = g_tree_node_next(node))
         widest = MAX(widest, strnlen(g_tree_node_key(node), WIDEST));
     int width = (int)widest;
     output_printf("\n%*s Total", width, "");
     for (size_t i = 0; i < STATE_COUNT; i++)
         output_printf(" %s", states[i].heading);
     output_text("\n\n");
-    Tally sum = {0};
-    for (GTreeNode *node = g_tree_node_first(tallies); node != NULL; node = g_tree_node_next(node)) {
-        const Tally *tally = g_tree_node_value(node);
-        print_tally(g_tree_node_key(node), width, tally);
-        sum.slots += tally->slots;
+    StateCounts sum = {0};
+    for (GTreeNode *node = g_tree_node_first(by_platform); node != NULL; node = g_tree_node_next(node)) {
+        const StateCounts *counts = g_tree_node_value(node);
+        print_tally(g_tree_node_key(node), width, counts);
+        sum.slots += counts->slots;
         for (size_t i = 0; i < STATE_COUNT; i++)
-            sum.in_state[i] += tally->in_state[i];
+            sum.in_state[i] += counts->in_state[i];
     }
     output_text("\n");
     print_tally("Total", width, &sum);
@@ -125,7 +126,7 @@ static void add_activity_time(Table *table, Evaluator *evaluator, const Ad *slot
         table_add(table, "-");
 }
 
-static void add_slot_row(Table *table, const Listing *listing, const Ad *slot, SlotView view, int64_t now)
+static void add_slot_row(Table *table, const SlotListing *listing, const Ad *slot, SlotView view, int64_t now)
 {
     Evaluator *evaluator = listing->evaluator;
     table_add(table, text_of(listing, slot, NAME("Name")));
@@ -150,7 +151,8 @@ static void add_slot_row(Table *table, const Listing *listing, const Ad *slot, S
     }
 }
 
-static Table *list_slots(Listing *listing, const GPtrArray *slots, SlotView view, bool with_rows, int64_t now)
+static Table *list_slots(SlotListing *listing, const GPtrArray *slots, SlotView view, bool with_rows,
+                         int64_t now)
 {
     static const TableColumn slot_columns[] = {
         {"Name              ", ALIGN_LEFT},
@@ -176,9 +178,9 @@ static Table *list_slots(Listing *listing, const GPtrArray *slots, SlotView view
         const Ad *slot = slots->pdata[i];
         if (with_rows)
             add_slot_row(table, listing, slot, view, now);
-        Tally *tally = platform_tally(listing, text_of(listing, slot, NAME("Arch")),
-                                      text_of(listing, slot, NAME("OpSys")));
-        tally_add(tally, state_index(state_of(listing, slot)));
+        StateCounts *counts = platform_tally(listing, text_of(listing, slot, NAME("Arch")),
+                                             text_of(listing, slot, NAME("OpSys")));
+        tally_add(counts, state_index(state_of(listing, slot)));
         evaluator_reset(listing->evaluator);
     }
     return table;
@@ -186,12 +188,12 @@ static Table *list_slots(Listing *listing, const GPtrArray *slots, SlotView view
 
 /* The slots of one machine, added up. A figure that no slot gives is NaN. */
 typedef struct {
-    Tally *tally;
+    StateCounts *counts;
     size_t slots;
     bool partitionable, lists_children;
     double cpus, gpus, memory, free_cpus, free_memory, job_starts, largest_memory;
     char code[3];
-} Machine;
+} MachineTotals;
 
 static void add_figure(double *sum, double figure)
 {
@@ -199,10 +201,10 @@ static void add_figure(double *sum, double figure)
         *sum = isnan(*sum) ? figure : *sum + figure;
 }
 
-static void machine_note_state(Machine *machine, const char *state, const char *activity)
+static void machine_note_state(MachineTotals *machine, const char *state, const char *activity)
 {
     size_t index = state_index(state);
-    tally_add(machine->tally, index);
+    tally_add(machine->counts, index);
     char code[] = {index < STATE_COUNT ? states[index].letter : '#',
                    strcmp(activity, "Benchmarking") == 0 ? 'e' : g_ascii_tolower(*activity)};
     for (size_t i = 0; i < sizeof code; i++)
@@ -217,7 +219,7 @@ static Value item_of(Evaluator *evaluator, const Ad *slot, const Name *name, siz
     return exists ? evaluate_item(evaluator, list, index, &scope, NULL) : VALUE_OF_UNDEFINED;
 }
 
-static void machine_add_children(Machine *machine, Evaluator *evaluator, const Ad *slot)
+static void machine_add_children(MachineTotals *machine, Evaluator *evaluator, const Ad *slot)
 {
     Value state;
     for (size_t i = 0; (state = item_of(evaluator, slot, NAME("ChildState"), i)).type == VALUE_STRING; i++) {
@@ -230,7 +232,7 @@ static void machine_add_children(Machine *machine, Evaluator *evaluator, const A
     }
 }
 
-static void machine_add_slot(Machine *machine, const Listing *listing, const Ad *slot)
+static void machine_add_slot(MachineTotals *machine, const SlotListing *listing, const Ad *slot)
 {
     Evaluator *evaluator = listing->evaluator;
     bool partitionable = ad_boolean(evaluator, slot, NAME("PartitionableSlot"), false);
@@ -263,7 +265,7 @@ static void machine_add_slot(Machine *machine, const Listing *listing, const Ad 
     }
 }
 
-static Tally *machine_tally(Listing *listing, const Ad *slot)
+static StateCounts *machine_tally(SlotListing *listing, const Ad *slot)
 {
     const char *architecture = text_of(listing, slot, NAME("Arch")),
                *system = text_of(listing, slot, NAME("OpSys"));
@@ -273,12 +275,12 @@ static Tally *machine_tally(Listing *listing, const Ad *slot)
     return platform_tally(listing, architecture, ad_string(listing->evaluator, slot, release, system));
 }
 
-static void add_machine_row(Table *table, Listing *listing, const GPtrArray *slots)
+static void add_machine_row(Table *table, SlotListing *listing, const GPtrArray *slots)
 {
     Evaluator *evaluator = listing->evaluator;
     const Ad *first = slots->pdata[0];
-    Machine machine = {machine_tally(listing, first), .gpus = NAN, .memory = NAN, .job_starts = NAN,
-                       .largest_memory = NAN};
+    MachineTotals machine = {machine_tally(listing, first), .gpus = NAN, .memory = NAN, .job_starts = NAN,
+                             .largest_memory = NAN};
     for (guint i = 0; i < slots->len; i++)
         machine.lists_children |= ad_lookup(slots->pdata[i], NAME("ChildState")) != NULL;
     for (guint i = 0; i < slots->len; i++)
@@ -299,7 +301,7 @@ static void add_machine_row(Table *table, Listing *listing, const GPtrArray *slo
     table_add_decimal(table, machine.largest_memory / MB_PER_GB, 2, "*");
 }
 
-static Table *list_machines(Listing *listing, const GPtrArray *slots)
+static Table *list_machines(SlotListing *listing, const GPtrArray *slots)
 {
     static const TableColumn columns[] = {
         {"Machine", ALIGN_LEFT}, {"Platform", ALIGN_LEFT},  {"Slots", ALIGN_RIGHT},
@@ -336,14 +338,14 @@ void slot_tables_print(const GPtrArray *slots, SlotView view, bool totals_only, 
     if (slots->len == 0)
         return;
     g_autoptr(Evaluator) evaluator = evaluator_new(now);
-    g_autoptr(GTree) tallies = g_tree_new_full(compare_platforms, NULL, g_free, g_free);
+    g_autoptr(GTree) by_platform = g_tree_new_full(compare_platforms, NULL, g_free, g_free);
     g_autoptr(GString) platform = g_string_new(NULL);
-    Listing listing = {evaluator, tallies, platform};
+    SlotListing listing = {evaluator, by_platform, platform};
     g_autoptr(Table) table = view == SLOT_VIEW_MACHINES
                                  ? list_machines(&listing, slots)
                                  : list_slots(&listing, slots, view, !totals_only, now);
     table_set_layout(table, LAYOUT_CONDOR_STATUS);
     if (!totals_only)
         listing_print_table(table);
-    print_totals(tallies);
+    print_totals(by_platform);
 }

@@ -10,12 +10,13 @@ typedef struct {
     Defaults *defaults;
     char *user;
     int64_t now;
-} Sender;
+} SubmitSession;
 
 /* Unless `needs_pool`, a pool that does not answer leaves the default configuration and the local user. */
-bool sender_open(Sender *sender, bool needs_pool, GError **error);
-void sender_clear(Sender *sender);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sender, sender_clear)
+bool submit_session_open(SubmitSession *session, bool needs_pool, GError **error);
+void submit_session_clear(SubmitSession *session);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SubmitSession, submit_session_clear)
 
 /* The job with the owner, ids, times and defaults that the queue would give it. */
-const Ad *sender_preview(const Sender *sender, const Ad *job, int64_t cluster, int64_t proc, GError **error);
+const Ad *submit_session_preview(const SubmitSession *session, const Ad *job, int64_t cluster, int64_t proc,
+                                 GError **error);

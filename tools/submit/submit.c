@@ -35,14 +35,14 @@ typedef struct {
     const char *path;
     const char *output; /* of a dry run; or NULL */
     GPtrArray *first_lines, *last_lines;
-} Operands;
+} SubmitOperands;
 
-static void operands_clear(Operands *operands)
+static void operands_clear(SubmitOperands *operands)
 {
     g_ptr_array_unref(operands->first_lines);
     g_ptr_array_unref(operands->last_lines);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Operands, operands_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SubmitOperands, operands_clear)
 
 /* condor_submit's -dry-run is followed by a file to write. Here that may be left out. */
 static char *word_after_dry_run(char **argv)
@@ -53,7 +53,7 @@ static char *word_after_dry_run(char **argv)
     return NULL;
 }
 
-static bool sort_operands(Operands *operands, char **words, const char *after_dry_run, GError **error)
+static bool sort_operands(SubmitOperands *operands, char **words, const char *after_dry_run, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     for (; *words != NULL; words++) {
@@ -89,14 +89,14 @@ static bool redirect_output(const char *path, GError **error)
     return false;
 }
 
-static bool print_jobs(const Sender *sender, Submission *submission, GError **error)
+static bool print_jobs(const SubmitSession *session, Submission *submission, GError **error)
 {
     submission->first_cluster = 1;
     g_autoptr(GString) text = g_string_new(NULL);
     AdWriter *writer = ad_writer_new(AD_FORMAT_LONG, text);
     bool whole = true;
     for (SubmissionIter iter = {.submission = submission}; whole && submission_next(&iter);) {
-        g_autoptr(ConstAd) job = sender_preview(sender, iter.job, iter.cluster, iter.proc, error);
+        g_autoptr(ConstAd) job = submit_session_preview(session, iter.job, iter.cluster, iter.proc, error);
         whole = job != NULL;
         if (whole)
             ad_writer_add(writer, job);
@@ -108,7 +108,7 @@ static bool print_jobs(const Sender *sender, Submission *submission, GError **er
     return whole;
 }
 
-static bool send_jobs(const Sender *sender, Submission *submission, GError **error)
+static bool send_jobs(const SubmitSession *session, Submission *submission, GError **error)
 {
     submission_note_origins(submission);
     g_autoptr(Haggle__AdList) jobs =
@@ -117,7 +117,7 @@ static bool send_jobs(const Sender *sender, Submission *submission, GError **err
     request.jobs = jobs;
     request.cluster_sizes = &g_array_index(submission->cluster_sizes, uint32_t, 0);
     request.n_cluster_sizes = submission->cluster_sizes->len;
-    g_autoptr(Haggle__Reply) reply = client_call(sender->client, &request.base, error);
+    g_autoptr(Haggle__Reply) reply = client_call(session->client, &request.base, error);
     if (reply == NULL)
         return false;
     int64_t cluster = submission->first_cluster = reply->first_cluster;
@@ -133,13 +133,13 @@ static bool send_jobs(const Sender *sender, Submission *submission, GError **err
 
 static bool reserve_cluster(int64_t *cluster, void *data, GError **error)
 {
-    const Sender *sender = data;
+    const SubmitSession *session = data;
     *cluster = 1;
     if (dry_run)
         return true;
     Haggle__Reserve request = HAGGLE__RESERVE__INIT;
     request.clusters = 1;
-    g_autoptr(Haggle__Reply) reply = client_call(sender->client, &request.base, error);
+    g_autoptr(Haggle__Reply) reply = client_call(session->client, &request.base, error);
     if (reply != NULL)
         *cluster = reply->first_cluster;
     return reply != NULL;
@@ -150,40 +150,40 @@ static const char *const *lines_of(const GPtrArray *lines)
     return lines->len > 0 ? (const char *const *)lines->pdata : NULL;
 }
 
-static bool submit(const Operands *operands, GError **error)
+static bool submit(const SubmitOperands *operands, GError **error)
 {
-    g_auto(Sender) sender = {0};
-    if (!sender_open(&sender, !dry_run, error))
+    g_auto(SubmitSession) session = {0};
+    if (!submit_session_open(&session, !dry_run, error))
         return false;
     g_autofree char *folder = g_get_current_dir();
     SubmitOptions reading = {
-        .config = sender.config,
-        .user = sender.user,
+        .config = session.config,
+        .user = session.user,
         .folder = folder,
-        .now = sender.now,
+        .now = session.now,
         .first_lines = lines_of(operands->first_lines),
         .last_lines = lines_of(operands->last_lines),
         .queue = queue_words,
         .files_may_be_missing = dry_run || unchecked,
         .reserve_cluster = reserve_cluster,
-        .data = &sender,
+        .data = &session,
     };
     g_auto(Submission) submission = {0};
     if (!submission_read(&submission, operands->path, &reading, error) ||
         !redirect_output(operands->output, error) ||
-        !(dry_run ? print_jobs : send_jobs)(&sender, &submission, error))
+        !(dry_run ? print_jobs : send_jobs)(&session, &submission, error))
         return false;
     output_flush();
-    if (sender.client != NULL)
-        warn_of_unmatchable_jobs(&sender, &submission);
+    if (session.client != NULL)
+        warn_of_unmatchable_jobs(&session, &submission);
     return true;
 }
 
 static bool run(int argc, char **argv, GError **error)
 {
     g_autofree char *after_dry_run = word_after_dry_run(argv);
-    g_auto(Operands) operands = {.first_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE),
-                                 .last_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE)};
+    g_auto(SubmitOperands) operands = {.first_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE),
+                                       .last_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE)};
     const GOptionEntry *tables[] = {options, live_options, NULL};
     return command_parse(&command_submit, tables, &argc, &argv, error) &&
            sort_operands(&operands, argv + 1, after_dry_run, error) && submit(&operands, error);

@@ -5,4 +5,4 @@
 #include "tools/submit/submit-session.h"
 
 /* Advice only: it gives up in silence if the pool stops answering, or if there is too much to look at. */
-void warn_of_unmatchable_jobs(const Sender *sender, const Submission *submission);
+void warn_of_unmatchable_jobs(const SubmitSession *session, const Submission *submission);

@@ -33,7 +33,7 @@ static Recipient *recipient_of(Delivery *delivery, const char *submitter)
     Recipient *recipient = g_hash_table_lookup(delivery->recipients, submitter);
     if (recipient == NULL) {
         recipient = g_new(Recipient, 1);
-        *recipient = (Recipient){.demands = g_new0(Demand, delivery->slice_count)};
+        *recipient = (Recipient){.demands = g_new0(SliceDemand, delivery->slice_count)};
         g_hash_table_insert(delivery->recipients, g_strdup(submitter), recipient);
     }
     return recipient;
@@ -44,7 +44,7 @@ static double usable(double amount)
     return amount > 0 && isfinite(amount) ? amount : 0;
 }
 
-static void deliver(Delivery *delivery, Recipient *recipient, Meter meter, double seconds)
+static void deliver(Delivery *delivery, Recipient *recipient, DeliveryMeter meter, double seconds)
 {
     recipient->seconds[meter] += usable(seconds);
     delivery->totals[meter] += usable(seconds);
@@ -59,11 +59,11 @@ static size_t slice_at(const Delivery *delivery, double time)
 static void set_targets(Delivery *delivery)
 {
     g_autoptr(GList) recipients = g_hash_table_get_values(delivery->recipients);
-    g_autofree Demand **demands = g_new(Demand *, g_hash_table_size(delivery->recipients) + 1);
+    g_autofree SliceDemand **demands = g_new(SliceDemand *, g_hash_table_size(delivery->recipients) + 1);
     for (size_t slice = 0; slice < delivery->slice_count; slice++) {
         size_t count = 0;
         for (const GList *link = recipients; link != NULL; link = link->next) {
-            Demand *demand = &((Recipient *)link->data)->demands[slice];
+            SliceDemand *demand = &((Recipient *)link->data)->demands[slice];
             if (demand->used + demand->waited > 0)
                 demands[count++] = demand;
         }
@@ -95,7 +95,7 @@ static bool read_meters(Delivery *delivery, int64_t length, GError **error)
 {
     const Name *const names[METER_TARGET] = {NAME("CpuSeconds"), NAME("GpuSeconds"), NAME("MemorySeconds"),
                                              NAME("WeightedSeconds")};
-    Words recent = words_printf("Hour + %d > time() - %" PRId64, HOUR, length);
+    Phrase recent = phrase_printf("Hour + %d > time() - %" PRId64, HOUR, length);
     g_autoptr(GPtrArray) hours =
         inquiry_ask_pool(HAGGLE__QUERY__SOURCE__USAGE, recent.text, &delivery->now, error);
     if (hours == NULL)
@@ -110,9 +110,9 @@ static bool read_meters(Delivery *delivery, int64_t length, GError **error)
     for (guint i = 0; i < hours->len; i++) {
         const Ad *hour = hours->pdata[i];
         Recipient *recipient = recipient_of(delivery, literal_string(hour, NAME("Name")));
-        for (Meter meter = 0; meter < METER_TARGET; meter++)
+        for (DeliveryMeter meter = 0; meter < METER_TARGET; meter++)
             deliver(delivery, recipient, meter, literal_number(hour, names[meter]));
-        Demand *demand = &recipient->demands[slice_at(delivery, literal_number(hour, NAME("Hour")))];
+        SliceDemand *demand = &recipient->demands[slice_at(delivery, literal_number(hour, NAME("Hour")))];
         demand->used += usable(literal_number(hour, NAME("WeightedSeconds")));
         demand->waited += usable(literal_number(hour, NAME("WaitingSeconds")));
         demand->entitled += usable(literal_number(hour, NAME("EntitledSeconds")));
@@ -199,10 +199,11 @@ static GPtrArray *count_runs(Delivery *delivery, const Inquiry *inquiry)
             g_ptr_array_add(one_each, (void *)as_idle(job.ad));
         Recipient *recipient = recipient_of(delivery, submitter);
         double weight = figures[METER_WEIGHT];
-        spread(delivery, recipient, offsetof(Demand, waited), weight, figures[WAIT_START], figures[WAIT_END]);
-        double seconds =
-            spread(delivery, recipient, offsetof(Demand, used), weight, figures[RUN_START], figures[RUN_END]);
-        for (Meter meter = 0; meter < METER_TARGET; meter++)
+        spread(delivery, recipient, offsetof(SliceDemand, waited), weight, figures[WAIT_START],
+               figures[WAIT_END]);
+        double seconds = spread(delivery, recipient, offsetof(SliceDemand, used), weight, figures[RUN_START],
+                                figures[RUN_END]);
+        for (DeliveryMeter meter = 0; meter < METER_TARGET; meter++)
             deliver(delivery, recipient, meter, seconds * figures[meter]);
         int64_t status = literal_integer(job.ad, NAME("JobStatus"));
         first_run = seconds > 0 ? fmin(first_run, figures[RUN_START]) : first_run;
@@ -238,9 +239,9 @@ static void entitle(Delivery *delivery, Inquiry *inquiry, GPtrArray *one_each)
     const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.explain = EXPLAIN_NOTHING});
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
-        Demand *demands = recipient_of(delivery, record->name)->demands;
+        SliceDemand *demands = recipient_of(delivery, record->name)->demands;
         double most = submitter_most_due(result, record) * delivery->slice_seconds;
-        for (Demand *demand = demands; demand < demands + delivery->slice_count; demand++) {
+        for (SliceDemand *demand = demands; demand < demands + delivery->slice_count; demand++) {
             demand->entitled = record->entitled;
             demand->waited = fmin(demand->waited, usable(most - demand->used));
         }

@@ -15,11 +15,11 @@ typedef enum {
     METER_WEIGHT,
     METER_TARGET,
     METER_COUNT,
-} Meter;
+} DeliveryMeter;
 
 typedef struct {
     double seconds[METER_COUNT];
-    Demand *demands; /* by slice */
+    SliceDemand *demands; /* by slice */
 } Recipient;
 
 typedef struct {

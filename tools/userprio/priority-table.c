@@ -19,9 +19,9 @@ typedef struct {
     PriorityColumns id;
     int width;
     const char *headings[2];
-} Column;
+} PriorityColumn;
 
-static const Column columns[] = {
+static const PriorityColumn columns[] = {
     {COLUMN_GROUP_ID, 5, {"Group", "Id"}},
     {COLUMN_ORDER, 9, {"Group", "Order"}},
     {COLUMN_SORT_KEY, 9, {"Group", "Sort Key"}},
@@ -41,8 +41,8 @@ static const Column columns[] = {
     {COLUMN_FLOOR, 9, {"Submitter", "Floor"}},
     {COLUMN_CEILING, 9, {"Submitter", "Ceiling"}},
 };
-#define FOR_EACH_COLUMN(column, shown)                                                           \
-    for (const Column *column = columns; (column) < columns + G_N_ELEMENTS(columns); (column)++) \
+#define FOR_EACH_COLUMN(column, shown)                                                                   \
+    for (const PriorityColumn *column = columns; (column) < columns + G_N_ELEMENTS(columns); (column)++) \
         if ((shown) & (column)->id)
 
 typedef struct {
@@ -53,56 +53,57 @@ typedef struct {
     unsigned users;
     double in_use, usage;
     GString *line;
-} Printer;
+} PriorityPrinter;
 
 /* Blank for NaN. A number too wide for the column takes an exponent. */
-static Words decimal(const Column *column, int decimals, double number)
+static Phrase decimal(const PriorityColumn *column, int decimals, double number)
 {
-    Words words = words_printf("%.*f", decimals, number);
+    Phrase words = phrase_printf("%.*f", decimals, number);
     if (strlen(words.text) > (size_t)column->width)
-        words = words_printf("%.*g", MAX(column->width - 6, 0), number);
-    return isnan(number) ? (Words){""} : words;
+        words = phrase_printf("%.*g", MAX(column->width - 6, 0), number);
+    return isnan(number) ? (Phrase){""} : words;
 }
 
-static Words date_and_year(int64_t time)
+static Phrase date_and_year(int64_t time)
 {
     struct tm at;
     if (time <= 0 || localtime_r(&(time_t){time}, &at) == NULL)
-        return (Words){""};
-    return words_printf("%2d/%02d/%-4d %02d:%02d", at.tm_mon + 1, at.tm_mday, at.tm_year + 1900, at.tm_hour,
-                        at.tm_min);
+        return (Phrase){""};
+    return phrase_printf("%2d/%02d/%-4d %02d:%02d", at.tm_mon + 1, at.tm_mday, at.tm_year + 1900, at.tm_hour,
+                         at.tm_min);
 }
 
-static Words time_since(const Printer *printer, int64_t then)
+static Phrase time_since(const PriorityPrinter *printer, int64_t then)
 {
     int64_t minutes = (printer->rows.updated - then) / 60;
     if (printer->rows.updated <= then)
-        return (Words){"<now>"};
-    return words_printf("%" PRId64 "+%02d:%02d", minutes / 1440, (int)(minutes / 60 % 24),
-                        (int)(minutes % 60));
+        return (Phrase){"<now>"};
+    return phrase_printf("%" PRId64 "+%02d:%02d", minutes / 1440, (int)(minutes / 60 % 24),
+                         (int)(minutes % 60));
 }
 
-static double figure(const Printer *printer, const PriorityRow *row, const Name *name)
+static double figure(const PriorityPrinter *printer, const PriorityRow *row, const Name *name)
 {
     return ad_number(printer->rows.evaluator, row->ad, name, NAN);
 }
 
-static int64_t moment(const Printer *printer, const PriorityRow *row, const Name *name)
+static int64_t moment(const PriorityPrinter *printer, const PriorityRow *row, const Name *name)
 {
     return MAX(0, ad_integer(printer->rows.evaluator, row->ad, name, 0));
 }
 
-static double in_use(const Printer *printer, const PriorityRow *row)
+static double in_use(const PriorityPrinter *printer, const PriorityRow *row)
 {
     double weighted = figure(printer, row, NAME("WeightedResourcesUsed"));
     return isnan(weighted) ? figure(printer, row, NAME("ResourcesUsed")) : weighted;
 }
 
-static Words group_cell(const Printer *printer, const PriorityRow *row, const Column *column)
+static Phrase group_cell(const PriorityPrinter *printer, const PriorityRow *row, const PriorityColumn *column)
 {
     if (column->id == COLUMN_SURPLUS) {
         const char *surplus = priority_row_surplus(&printer->rows, row);
-        return surplus == NULL ? (Words){"n/d"} : words_printf("%-7s", row->group_id == 0 ? "yes" : surplus);
+        return surplus == NULL ? (Phrase){"n/d"}
+                               : phrase_printf("%-7s", row->group_id == 0 ? "yes" : surplus);
     }
     const Name *name = column->id == COLUMN_SORT_KEY          ? NAME("GroupSortKey")
                        : column->id == COLUMN_EFFECTIVE_QUOTA ? NAME("EffectiveQuota")
@@ -111,11 +112,11 @@ static Words group_cell(const Printer *printer, const PriorityRow *row, const Co
                                                               : NAME("Requested");
     double number = figure(printer, row, name);
     if (column->id == COLUMN_SORT_KEY && number >= 3.40282001e38)
-        return (Words){"<last>"};
-    return isnan(number) ? (Words){"n/d"} : decimal(column, column->id == COLUMN_REQUESTED ? 0 : 2, number);
+        return (Phrase){"<last>"};
+    return isnan(number) ? (Phrase){"n/d"} : decimal(column, column->id == COLUMN_REQUESTED ? 0 : 2, number);
 }
 
-static double number_in(const Printer *printer, const PriorityRow *row, PriorityColumns column)
+static double number_in(const PriorityPrinter *printer, const PriorityRow *row, PriorityColumns column)
 {
     double factor = figure(printer, row, NAME("PriorityFactor"));
     double bound = figure(printer, row, column == COLUMN_FLOOR ? NAME("Floor") : NAME("Ceiling"));
@@ -135,14 +136,14 @@ static double number_in(const Printer *printer, const PriorityRow *row, Priority
     }
 }
 
-static Words cell(const Printer *printer, const PriorityRow *row, const Column *column)
+static Phrase cell(const PriorityPrinter *printer, const PriorityRow *row, const PriorityColumn *column)
 {
     if (column->id & (COLUMNS_QUOTA | COLUMN_SORT_KEY))
-        return row->is_group ? group_cell(printer, row, column) : (Words){""};
+        return row->is_group ? group_cell(printer, row, column) : (Phrase){""};
     int64_t last_usage = moment(printer, row, NAME("LastUsageTime"));
     switch (column->id) {
     case COLUMN_GROUP_ID:
-        return row->group_id != 0 ? words_printf("%d", row->group_id) : (Words){""};
+        return row->group_id != 0 ? phrase_printf("%d", row->group_id) : (Phrase){""};
     case COLUMN_IN_USE:
         return decimal(column, 0, in_use(printer, row));
     case COLUMN_FIRST_USAGE:
@@ -150,18 +151,18 @@ static Words cell(const Printer *printer, const PriorityRow *row, const Column *
     case COLUMN_LAST_USAGE:
         return date_and_year(last_usage);
     case COLUMN_SINCE:
-        return last_usage > 0 ? time_since(printer, last_usage) : (Words){""};
+        return last_usage > 0 ? time_since(printer, last_usage) : (Phrase){""};
     default:
         return decimal(column, 2, number_in(printer, row, column->id));
     }
 }
 
-static Words total_cell(const Printer *printer, const Column *column)
+static Phrase total_cell(const PriorityPrinter *printer, const PriorityColumn *column)
 {
     int64_t from = printer->view->active_from;
     switch (column->id) {
     case COLUMN_SURPLUS:
-        return words_printf("%-7s", printer->rows.surplus);
+        return phrase_printf("%-7s", printer->rows.surplus);
     case COLUMN_IN_USE:
         return decimal(column, 0, printer->in_use);
     case COLUMN_TOTAL_USAGE:
@@ -169,14 +170,14 @@ static Words total_cell(const Printer *printer, const Column *column)
     case COLUMN_LAST_USAGE:
         return date_and_year(from);
     case COLUMN_SINCE:
-        return from > 0 ? time_since(printer, from) : (Words){""};
+        return from > 0 ? time_since(printer, from) : (Phrase){""};
     default:
-        return (Words){""};
+        return (Phrase){""};
     }
 }
 
 /* Under its group, a user goes without the group's name. */
-static const char *own_name(const Printer *printer, const PriorityRow *row)
+static const char *own_name(const PriorityPrinter *printer, const PriorityRow *row)
 {
     size_t length = strlen(row->group);
     bool repeats_group = printer->rows.nested && !row->is_group && row->group_id > 0 &&
@@ -184,7 +185,7 @@ static const char *own_name(const Printer *printer, const PriorityRow *row)
     return repeats_group ? row->name + length + 1 : row->name;
 }
 
-static void choose_rows(Printer *printer)
+static void choose_rows(PriorityPrinter *printer)
 {
     const PriorityRows *rows = &printer->rows;
     bool shows_root = rows->has_groups;
@@ -206,11 +207,11 @@ static void choose_rows(Printer *printer)
             printer->usage += row->usage;
         }
     }
-    size_t footer = strlen(words_printf("Number of users: %u", rows->rows->len).text);
+    size_t footer = strlen(phrase_printf("Number of users: %u", rows->rows->len).text);
     printer->name_width = CLAMP(widest, footer, WIDEST_NAME) + (rows->nested ? 2 : 0);
 }
 
-static size_t table_width(const Printer *printer)
+static size_t table_width(const PriorityPrinter *printer)
 {
     size_t width = printer->name_width;
     FOR_EACH_COLUMN(column, printer->rows.columns)
@@ -218,7 +219,7 @@ static size_t table_width(const Printer *printer)
     return width;
 }
 
-static bool is_blank(const Printer *printer, const Column *column)
+static bool is_blank(const PriorityPrinter *printer, const PriorityColumn *column)
 {
     for (guint i = 0; i < printer->shown->len; i++)
         if (*cell(printer, printer->shown->pdata[i], column).text != '\0')
@@ -227,7 +228,7 @@ static bool is_blank(const Printer *printer, const Column *column)
 }
 
 /* Blank columns go first, then those that say least, then the ends of long names. */
-static bool fit_width(Printer *printer, size_t width)
+static bool fit_width(PriorityPrinter *printer, size_t width)
 {
     static const PriorityColumns spare[] = {COLUMN_FIRST_USAGE,   COLUMN_LAST_USAGE,   COLUMN_SUBTREE_QUOTA,
                                             COLUMN_REAL_PRIORITY, COLUMN_SINCE,        COLUMN_SURPLUS,
@@ -247,7 +248,7 @@ static bool fit_width(Printer *printer, size_t width)
     return printer->rows.columns != before;
 }
 
-static void begin_line(Printer *printer, const char *indent, const char *name)
+static void begin_line(PriorityPrinter *printer, const char *indent, const char *name)
 {
     GString *line = g_string_assign(printer->line, indent);
     terminal_append(line, name);
@@ -256,19 +257,19 @@ static void begin_line(Printer *printer, const char *indent, const char *name)
     g_string_append_printf(line, "%*s", (int)(printer->name_width - used), "");
 }
 
-static void add_cell(Printer *printer, const Column *column, Words words)
+static void add_cell(PriorityPrinter *printer, const PriorityColumn *column, Phrase words)
 {
     g_string_append_printf(printer->line, " %*.*s", column->width, column->width, words.text);
 }
 
-static void end_line(Printer *printer, Style style)
+static void end_line(PriorityPrinter *printer, Style style)
 {
     bool styled = style != STYLE_PLAIN;
     output_printf("%s%s%s\n", styled ? terminal_style(style) : "", printer->line->str,
                   styled ? terminal_style(STYLE_PLAIN) : "");
 }
 
-static void print_headings(Printer *printer)
+static void print_headings(PriorityPrinter *printer)
 {
     const PriorityRows *rows = &printer->rows;
     const char *names[] = {rows->nested ? "Group" : "", rows->nested ? "  User Name" : "User Name"};
@@ -278,18 +279,18 @@ static void print_headings(Printer *printer)
         begin_line(printer, "", names[i]);
         FOR_EACH_COLUMN(column, rows->columns) {
             int after = (column->width - (int)strlen(column->headings[i]) + 1) / 2;
-            add_cell(printer, column, words_printf("%s%*s", column->headings[i], after, ""));
+            add_cell(printer, column, phrase_printf("%s%*s", column->headings[i], after, ""));
         }
         end_line(printer, STYLE_BOLD);
     }
 }
 
-static void print_rule(Printer *printer)
+static void print_rule(PriorityPrinter *printer)
 {
     g_autofree char *dashes = g_strnfill(printer->name_width, '-');
     begin_line(printer, "", dashes);
     FOR_EACH_COLUMN(column, printer->rows.columns)
-        add_cell(printer, column, (Words){"----------------"});
+        add_cell(printer, column, (Phrase){"----------------"});
     end_line(printer, STYLE_PLAIN);
 }
 
@@ -297,7 +298,7 @@ void priority_table_print(const GPtrArray *accounts, const PriorityView *view)
 {
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     g_autoptr(GString) line = g_string_new(NULL);
-    Printer printer = {.view = view, .shown = shown, .line = line};
+    PriorityPrinter printer = {.view = view, .shown = shown, .line = line};
     priority_rows_init(&printer.rows, accounts, view);
     choose_rows(&printer);
     bool narrowed = view->width > 0 && fit_width(&printer, view->width);
@@ -313,7 +314,7 @@ void priority_table_print(const GPtrArray *accounts, const PriorityView *view)
         end_line(&printer, row->is_group ? STYLE_BOLD : STYLE_PLAIN);
     }
     print_rule(&printer);
-    begin_line(&printer, "", words_printf("Number of users: %u", printer.users).text);
+    begin_line(&printer, "", phrase_printf("Number of users: %u", printer.users).text);
     FOR_EACH_COLUMN(column, printer.rows.columns)
         add_cell(&printer, column, total_cell(&printer, column));
     end_line(&printer, STYLE_PLAIN);

@@ -14,9 +14,9 @@ enum {
 };
 
 /* `#` for what is held within the entitlement, `+` for what is held beyond it, `-` for the rest of it. */
-static Words bar(double held, double entitled, double scale)
+static Phrase bar(double held, double entitled, double scale)
 {
-    Words words = {""};
+    Phrase words = {""};
     double cells[] = {held, entitled};
     for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
         cells[i] = cells[i] > TOLERANCE ? fmax(1, round(BAR_WIDTH * cells[i] / scale)) : 0;

@@ -27,7 +27,7 @@ static const Ad *delivery_ad(const Delivery *delivery, const char *name, const d
                               {NAME("MemoryGiBHours"), (double)HOUR * MIB_PER_GIB},
                               {NAME("Share"), delivery->totals[METER_WEIGHT]},
                               {NAME("TargetShare"), delivery->totals[METER_TARGET]}};
-    for (Meter meter = 0; meter < METER_COUNT; meter++)
+    for (DeliveryMeter meter = 0; meter < METER_COUNT; meter++)
         if (figures[meter].unit > 0)
             ad_builder_set(builder, figures[meter].name, value_real(meters[meter] / figures[meter].unit));
     return ad_builder_end(builder);

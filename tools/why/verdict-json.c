@@ -54,7 +54,7 @@ static void print_mismatch(Json *json, const Slot *slot, const Mismatch *mismatc
     json_real(json, "needed", mismatch->needed);
 }
 
-static void print_wait(Json *json, const Verdict *verdict)
+static void print_wait(Json *json, const JobVerdict *verdict)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
     json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
@@ -72,24 +72,24 @@ static void print_wait(Json *json, const Verdict *verdict)
     print_requirements(json, verdict->analysis);
 }
 
-static void print_choices(Json *json, const Verdict *verdict)
+static void print_ranking(Json *json, const JobVerdict *verdict)
 {
-    choice_print_json(json, "chosen", verdict->chosen);
+    ranked_offer_print_json(json, "chosen", verdict->chosen);
     if (verdict->second != NULL) {
-        choice_print_json(json, verdict->match != NULL ? "second" : "best_other_now", verdict->second);
-        json_string(json, "decided_by", rank_key(choices_decider(verdict->chosen, verdict->second)));
+        ranked_offer_print_json(json, verdict->match != NULL ? "second" : "best_other_now", verdict->second);
+        json_string(json, "decided_by", rank_key(ranking_decider(verdict->chosen, verdict->second)));
     }
     if (verdict->forgone != NULL)
-        choice_print_json(json, "forgone", verdict->forgone);
+        ranked_offer_print_json(json, "forgone", verdict->forgone);
     if (verdict->overruled != NULL)
-        choice_print_json(json, "own_favourite", verdict->overruled);
+        ranked_offer_print_json(json, "own_favourite", verdict->overruled);
     if (verdict->match == NULL)
         return;
-    json_integer(json, "offers", verdict->choices->len);
+    json_integer(json, "offers", verdict->ranking->len);
     json_string(json, "preempted", verdict->match->preempted ? verdict->match->preempted->name : NULL);
 }
 
-static void print_standing(Json *json, const Verdict *verdict)
+static void print_submitter(Json *json, const JobVerdict *verdict)
 {
     const SubmitterRecord *record = verdict->submitter;
     json_begin_object(json, "submitter");
@@ -109,21 +109,21 @@ static void print_standing(Json *json, const Verdict *verdict)
     json_end_object(json);
 
     json_begin_array(json, verdict->fate == FATE_WAITS ? "overtaken_by" : "overtakes");
-    for (guint i = 0; i < verdict->overtakings->len; i++) {
-        const Overtaking *overtaking = &g_array_index(verdict->overtakings, Overtaking, i);
-        g_autofree char *cause = overtaking_cause(verdict, overtaking);
+    for (guint i = 0; i < verdict->inversions->len; i++) {
+        const PriorityInversion *inversion = &g_array_index(verdict->inversions, PriorityInversion, i);
+        g_autofree char *cause = inversion_cause(verdict, inversion);
         json_begin_object(json, NULL);
-        json_string(json, "submitter", overtaking->rival->name);
-        json_real(json, "priority", overtaking->rival->priority);
-        json_integer(json, "jobs", overtaking->count);
-        print_mismatch(json, overtaking->slot, &overtaking->mismatch);
+        json_string(json, "submitter", inversion->rival->name);
+        json_real(json, "priority", inversion->rival->priority);
+        json_integer(json, "jobs", inversion->count);
+        print_mismatch(json, inversion->slot, &inversion->mismatch);
         json_string(json, "detail", cause);
         json_end_object(json);
     }
     json_end_array(json);
 }
 
-void verdict_print_json(const Verdict *verdict, Json *json, const char *key)
+void verdict_print_json(const JobVerdict *verdict, Json *json, const char *key)
 {
     g_autofree char *sentence = verdict_sentence(verdict);
     json_begin_object(json, key);
@@ -131,9 +131,9 @@ void verdict_print_json(const Verdict *verdict, Json *json, const char *key)
     json_string(json, "reason", verdict_reason(verdict));
     json_string(json, "sentence", sentence);
     if (verdict->chosen != NULL)
-        print_choices(json, verdict);
+        print_ranking(json, verdict);
     if (verdict->submitter != NULL)
-        print_standing(json, verdict);
+        print_submitter(json, verdict);
     if (verdict->wait != NULL)
         print_wait(json, verdict);
     json_end_object(json);

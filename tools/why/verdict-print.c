@@ -4,12 +4,12 @@
 #include <math.h>
 
 enum {
-    MAX_CHOICES = 3,
+    MAX_OFFERS = 3,
     MAX_RIVALS = 6,
     MAX_SLOT_CLAUSES = 8,
 };
 
-static void print_standing(const Verdict *verdict)
+static void print_submitter(const JobVerdict *verdict)
 {
     const CycleResult *result = verdict->inquiry->negotiation->result;
     const SubmitterRecord *record = verdict->submitter;
@@ -35,9 +35,9 @@ static void print_standing(const Verdict *verdict)
     print_heading("%s.%s%s", text->str, unlisted != NULL ? " " : "", unlisted != NULL ? unlisted : "");
 }
 
-static void print_overtakings(const Verdict *verdict)
+static void print_inversions(const JobVerdict *verdict)
 {
-    const GArray *all = verdict->overtakings;
+    const GArray *all = verdict->inversions;
     if (all->len == 0)
         return;
     bool waits = verdict->fate == FATE_WAITS;
@@ -49,18 +49,18 @@ static void print_overtakings(const Verdict *verdict)
                                    {"Because", ALIGN_PROSE}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < MIN(all->len, MAX_RIVALS); i++) {
-        const Overtaking *overtaking = &g_array_index(all, Overtaking, i);
-        g_autofree char *cause = overtaking_cause(verdict, overtaking);
-        table_add(table, overtaking->rival->name);
-        table_add(table, amount(overtaking->rival->priority).text);
-        table_add_integer(table, overtaking->count);
+        const PriorityInversion *inversion = &g_array_index(all, PriorityInversion, i);
+        g_autofree char *cause = inversion_cause(verdict, inversion);
+        table_add(table, inversion->rival->name);
+        table_add(table, amount(inversion->rival->priority).text);
+        table_add_integer(table, inversion->count);
         table_add(table, cause);
     }
     table_print(table);
     print_rest(all->len, MAX_RIVALS, "row");
 }
 
-static void print_machines(const Verdict *verdict)
+static void print_machines(const JobVerdict *verdict)
 {
     static const char *const states[] = {
         [MISMATCH_CLOSED] = "closed: draining, or in the Owner, Matched or Preempting state",
@@ -158,45 +158,45 @@ static void print_clauses(const Analysis *analysis)
                     "~ marks a clause that can change with time or use. It rules out no machine here.");
 }
 
-static void print_wait(const Verdict *verdict)
+static void print_wait(const JobVerdict *verdict)
 {
     const Analysis *analysis = verdict->analysis;
     if (analysis->fit_count > 0)
         print_machines(verdict);
     if (verdict->wait->obstacle.reason != WAIT_NO_MACHINE)
-        print_standing(verdict);
-    print_overtakings(verdict);
+        print_submitter(verdict);
+    print_inversions(verdict);
     if (analysis->fit_count < analysis->slot_count || any_is_waived(analysis->clauses))
         print_clauses(analysis);
 }
 
-static void print_match(const Verdict *verdict)
+static void print_match(const JobVerdict *verdict)
 {
-    print_heading("%s made it an offer:", counted(verdict->choices->len, "slot").text);
-    choices_print(verdict->choices, MAX_CHOICES, verdict->chosen);
+    print_heading("%s made it an offer:", counted(verdict->ranking->len, "slot").text);
+    ranking_print(verdict->ranking, MAX_OFFERS, verdict->chosen);
     if (verdict->forgone != NULL)
         print_heading("It would have preferred %s, but %s.", verdict->forgone->slot->name,
                       verdict->forgone->bar == BAR_COST
                           ? "that costs more than was left of its submitter's share or limits"
                           : "a placement rule or a limit refuses that");
     if (verdict->overruled != NULL) {
-        g_autofree char *ours = choice_rank_text(verdict->chosen, RANK_JOB);
-        g_autofree char *theirs = choice_rank_text(verdict->overruled, RANK_JOB);
+        g_autofree char *ours = ranked_offer_text(verdict->chosen, RANK_JOB);
+        g_autofree char *theirs = ranked_offer_text(verdict->overruled, RANK_JOB);
         print_heading("Its own Rank prefers %s, %s against %s, but NEGOTIATOR_PRE_JOB_RANK counts first.",
                       verdict->overruled->slot->name, theirs, ours);
     }
-    print_standing(verdict);
-    print_overtakings(verdict);
+    print_submitter(verdict);
+    print_inversions(verdict);
 }
 
-static void print_started(const Verdict *verdict)
+static void print_started(const JobVerdict *verdict)
 {
-    g_autoptr(GArray) pair = g_array_new(FALSE, FALSE, sizeof(SlotChoice));
+    g_autoptr(GArray) pair = g_array_new(FALSE, FALSE, sizeof(RankedOffer));
     g_array_append_vals(pair, verdict->chosen, 1);
     if (verdict->second == NULL) {
         print_heading("These were the ranks of its match. No other machine would take it now.");
     } else {
-        RankLevel level = choices_decider(verdict->chosen, verdict->second);
+        RankLevel level = ranking_decider(verdict->chosen, verdict->second);
         bool better = level < RANK_COUNT && verdict->second->ranks[level] > verdict->chosen->ranks[level];
         g_array_insert_vals(pair, better ? 0 : 1, verdict->second, 1);
         g_autofree char *outcome =
@@ -206,11 +206,11 @@ static void print_started(const Verdict *verdict)
         print_heading("Beside the ranks of its match, the best other machine now, %s, %s:",
                       verdict->second->slot->name, outcome);
     }
-    const SlotChoice *first = &g_array_index(pair, SlotChoice, 0);
-    choices_print(pair, pair->len, first->slot == verdict->chosen->slot ? first : first + 1);
+    const RankedOffer *first = &g_array_index(pair, RankedOffer, 0);
+    ranking_print(pair, pair->len, first->slot == verdict->chosen->slot ? first : first + 1);
 }
 
-void verdict_print(const Verdict *verdict)
+void verdict_print(const JobVerdict *verdict)
 {
     g_autofree char *sentence = verdict_sentence(verdict);
     print_prose(STYLE_BOLD, "%s", sentence);

@@ -7,17 +7,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-static int64_t job_integer(const Verdict *verdict, const Name *name)
+static int64_t job_integer(const JobVerdict *verdict, const Name *name)
 {
     return ad_integer(verdict->inquiry->evaluator, verdict->ad, name, 0);
 }
 
-static const char *job_string(const Verdict *verdict, const Name *name)
+static const char *job_string(const JobVerdict *verdict, const Name *name)
 {
     return ad_string(verdict->inquiry->evaluator, verdict->ad, name, NULL);
 }
 
-const char *verdict_reason(const Verdict *verdict)
+const char *verdict_reason(const JobVerdict *verdict)
 {
     static const char *const by_status[] = {
         [JOB_IDLE] = "starting",       [JOB_RUNNING] = "running", [JOB_REMOVED] = "removed",
@@ -67,7 +67,7 @@ void obstacle_tell(const Obstacle *obstacle, GString *out)
         obstacle_describe(obstacle, g_string_append(out, obstacle->permanent ? "" : ": "));
 }
 
-char *verdict_unlisted_group(const Verdict *verdict)
+char *verdict_unlisted_group(const JobVerdict *verdict)
 {
     const GroupTree *tree = verdict->inquiry->negotiation->policy->groups;
     const SubmitterRecord *record = verdict->submitter;
@@ -90,7 +90,7 @@ char *verdict_unlisted_group(const Verdict *verdict)
                            hint, *hint == '\0' ? "." : "");
 }
 
-static void tell_never(const Verdict *verdict, GString *out)
+static void tell_never(const JobVerdict *verdict, GString *out)
 {
     g_string_append(out, "can never run here: ");
     const GPtrArray *conflict = verdict->analysis->conflict;
@@ -112,7 +112,7 @@ static void tell_never(const Verdict *verdict, GString *out)
 }
 
 /* "Busy" is said only of machines that have no room before the cycle. */
-static void tell_lack_of_room(const Verdict *verdict, GString *out)
+static void tell_lack_of_room(const JobVerdict *verdict, GString *out)
 {
     const uint32_t *machines = verdict->machines;
     bool one = verdict->analysis->fit_count == 1;
@@ -134,7 +134,7 @@ static void tell_lack_of_room(const Verdict *verdict, GString *out)
     g_string_append_printf(out, "%s %s", one ? "it is" : "they are", joined);
 }
 
-static void tell_no_slot(const Verdict *verdict, GString *out)
+static void tell_no_slot(const JobVerdict *verdict, GString *out)
 {
     uint32_t fit = verdict->analysis->fit_count;
     if (fit == 0) {
@@ -155,7 +155,7 @@ static void tell_no_slot(const Verdict *verdict, GString *out)
                                verdict->nearest.resource->text, amount(verdict->nearest.needed).text);
 }
 
-static void tell_wait(const Verdict *verdict, GString *out)
+static void tell_wait(const JobVerdict *verdict, GString *out)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
     if (obstacle->reason == WAIT_NO_MACHINE) {
@@ -173,7 +173,7 @@ static void tell_wait(const Verdict *verdict, GString *out)
                                verdict->wait->slot_set_aside);
 }
 
-static void tell_match(const Verdict *verdict, GString *out)
+static void tell_match(const JobVerdict *verdict, GString *out)
 {
     const Match *match = verdict->match;
     g_string_append_printf(out, "%s on %s in the next cycle", match->copy ? "starts a copy" : "starts",
@@ -181,24 +181,24 @@ static void tell_match(const Verdict *verdict, GString *out)
     if (match->preempted != NULL)
         g_string_append_printf(out, ", preempting %s by %s", match->preempted->name,
                                match->kind == OFFER_RANK_PREEMPTION ? "rank" : "priority");
-    const SlotChoice *second = verdict->second;
+    const RankedOffer *second = verdict->second;
     if (second == NULL) {
         g_string_append(out, ": no other slot is open to it");
         return;
     }
-    RankLevel level = choices_decider(verdict->chosen, second);
+    RankLevel level = ranking_decider(verdict->chosen, second);
     if (level == RANK_COUNT) {
         g_string_append_printf(out, ": that slot ties with %s on every rank, and comes first by name",
                                second->slot->name);
         return;
     }
-    g_autofree char *ours = choice_rank_text(verdict->chosen, level);
-    g_autofree char *theirs = choice_rank_text(second, level);
+    g_autofree char *ours = ranked_offer_text(verdict->chosen, level);
+    g_autofree char *theirs = ranked_offer_text(second, level);
     g_string_append_printf(out, ": %s puts that slot ahead of %s, %s against %s", rank_title(level),
                            second->slot->name, ours, theirs);
 }
 
-static void tell_started(const Verdict *verdict, GString *out)
+static void tell_started(const JobVerdict *verdict, GString *out)
 {
     int64_t status = job_integer(verdict, NAME("JobStatus"));
     if (status == JOB_IDLE) {
@@ -214,7 +214,7 @@ static void tell_started(const Verdict *verdict, GString *out)
         g_string_append_printf(out, ", where it started %s ago", duration_format(now - start).text);
 }
 
-static void tell_stopped(const Verdict *verdict, GString *out)
+static void tell_stopped(const JobVerdict *verdict, GString *out)
 {
     int64_t status = job_integer(verdict, NAME("JobStatus"));
     const char *reason = job_string(verdict, status == JOB_HELD ? NAME("HoldReason") : NAME("RemoveReason"));
@@ -227,7 +227,7 @@ static void tell_stopped(const Verdict *verdict, GString *out)
         g_string_append_printf(out, ", with exit code %" PRId64, job_integer(verdict, NAME("ExitCode")));
 }
 
-static void tell_outside(const Verdict *verdict, GString *out)
+static void tell_outside(const JobVerdict *verdict, GString *out)
 {
     static const char *const universes[] = {[7] = "scheduler", [9] = "grid", [12] = "local"};
     uint64_t universe = (uint64_t)job_integer(verdict, NAME("JobUniverse"));
@@ -240,9 +240,9 @@ static void tell_outside(const Verdict *verdict, GString *out)
         g_string_append(out, "NEGOTIATOR_JOB_CONSTRAINT leaves it out");
 }
 
-char *verdict_sentence(const Verdict *verdict)
+char *verdict_sentence(const JobVerdict *verdict)
 {
-    static void (*const tellers[])(const Verdict *, GString *) = {
+    static void (*const tellers[])(const JobVerdict *, GString *) = {
         [FATE_MATCHED] = tell_match, [FATE_WAITS] = tell_wait,    [FATE_STARTED] = tell_started,
         [FATE_HELD] = tell_stopped,  [FATE_ENDED] = tell_stopped, [FATE_OUTSIDE] = tell_outside};
     GString *out = g_string_new(NULL);
@@ -253,14 +253,14 @@ char *verdict_sentence(const Verdict *verdict)
     return g_string_free(out, FALSE);
 }
 
-char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking)
+char *inversion_cause(const JobVerdict *verdict, const PriorityInversion *inversion)
 {
     GString *out = g_string_new(NULL);
-    mismatch_describe(&overtaking->mismatch,
-                      inquiry_job_name(verdict->inquiry, overtaking->waiting->data).text, out);
-    if (overtaking->mismatch.kind != MISMATCH_NONE)
+    mismatch_describe(&inversion->mismatch, inquiry_job_name(verdict->inquiry, inversion->waiting->data).text,
+                      out);
+    if (inversion->mismatch.kind != MISMATCH_NONE)
         return g_string_free(out, FALSE);
-    const Obstacle *obstacle = &overtaking->wait->obstacle;
+    const Obstacle *obstacle = &inversion->wait->obstacle;
     g_string_append(out, ", but ");
     if (obstacle_is_lack_of_offers(obstacle) || obstacle->reason == WAIT_AFTER_TURN)
         g_string_append(out, "the turn was not that job's");

@@ -8,7 +8,7 @@
 
 /* What is noted while the cycle runs, as the slots change under it. */
 typedef struct {
-    Verdict *verdict;
+    JobVerdict *verdict;
     const Job *job;
     const Pool *pool;
     Evaluator *evaluator;
@@ -16,45 +16,45 @@ typedef struct {
     Mismatch *at_wait;  /* by slot: when the job's obstacle stood */
     const Ad *waiting;  /* the job as it then stood */
     GHashTable *left;   /* by the last job of each run: its Mismatch with the slot that this job took */
-} Watch;
+} CycleNotes;
 
-static void note_own_match(Watch *watch, const Decision *decision)
+static void note_own_match(CycleNotes *notes, const Decision *decision)
 {
     const GPtrArray *among = decision->request->among;
-    g_clear_pointer(&watch->verdict->choices, g_array_unref);
-    watch->verdict->choices = choices_new(decision, among != NULL ? among : pool_slots(watch->pool));
+    g_clear_pointer(&notes->verdict->ranking, g_array_unref);
+    notes->verdict->ranking = ranking_new(decision, among != NULL ? among : pool_slots(notes->pool));
 
-    const GPtrArray *submitters = pool_submitters(watch->pool);
+    const GPtrArray *submitters = pool_submitters(notes->pool);
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
             const Job *last = run->jobs[run->count - 1];
             Mismatch mismatch =
-                mismatch_find(decision->matcher, watch->evaluator, last, decision->offer->slot);
-            g_hash_table_insert(watch->left, (void *)last, g_memdup2(&mismatch, sizeof mismatch));
+                mismatch_find(decision->matcher, notes->evaluator, last, decision->offer->slot);
+            g_hash_table_insert(notes->left, (void *)last, g_memdup2(&mismatch, sizeof mismatch));
         }
     }
 }
 
-static void note_other_match(Watch *watch, const Decision *decision)
+static void note_other_match(CycleNotes *notes, const Decision *decision)
 {
-    g_array_set_size(watch->at_matches, decision->matches_made + 1);
-    if (decision->request->job->submitter != watch->job->submitter)
-        g_array_index(watch->at_matches, Mismatch, decision->matches_made) =
-            mismatch_find(decision->matcher, watch->evaluator, watch->job, decision->offer->slot);
+    g_array_set_size(notes->at_matches, decision->matches_made + 1);
+    if (decision->request->job->submitter != notes->job->submitter)
+        g_array_index(notes->at_matches, Mismatch, decision->matches_made) =
+            mismatch_find(decision->matcher, notes->evaluator, notes->job, decision->offer->slot);
 }
 
-static void note_wait(Watch *watch, const Decision *decision)
+static void note_wait(CycleNotes *notes, const Decision *decision)
 {
-    const GPtrArray *slots = pool_slots(watch->pool);
+    const GPtrArray *slots = pool_slots(notes->pool);
     /* An earlier look may find a slot that others take before the submitter's turn. The end then stands. */
-    if (watch->waiting != NULL && decision->wait->obstacle.reason == WAIT_NO_SLOT &&
+    if (notes->waiting != NULL && decision->wait->obstacle.reason == WAIT_NO_SLOT &&
         matcher_any(decision->matcher, decision->request))
         return;
     for (guint i = 0; i < slots->len; i++)
-        watch->at_wait[i] = mismatch_find(decision->matcher, watch->evaluator, watch->job, slots->pdata[i]);
-    ad_unref(watch->waiting);
-    watch->waiting = scope_freeze(matcher_job_scope(decision->matcher, watch->job));
+        notes->at_wait[i] = mismatch_find(decision->matcher, notes->evaluator, notes->job, slots->pdata[i]);
+    ad_unref(notes->waiting);
+    notes->waiting = scope_freeze(matcher_job_scope(decision->matcher, notes->job));
 }
 
 /* The job's place among those of the wait, or -1. */
@@ -70,83 +70,84 @@ static int64_t place_in_wait(const Wait *wait, const Job *job)
 
 static void observe(const Decision *decision, void *data)
 {
-    Watch *watch = data;
+    CycleNotes *notes = data;
     if (decision->offer != NULL && decision->matches_made == 0) {
-        const Request free_slot = {.job = watch->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
-        watch->verdict->had_room = matcher_any(decision->matcher, &free_slot);
+        const Request free_slot = {.job = notes->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
+        notes->verdict->had_room = matcher_any(decision->matcher, &free_slot);
     }
-    if (decision->offer != NULL && decision->request->job == watch->job)
-        note_own_match(watch, decision);
+    if (decision->offer != NULL && decision->request->job == notes->job)
+        note_own_match(notes, decision);
     else if (decision->offer != NULL)
-        note_other_match(watch, decision);
-    else if (place_in_wait(decision->wait, watch->job) >= 0)
-        note_wait(watch, decision);
+        note_other_match(notes, decision);
+    else if (place_in_wait(decision->wait, notes->job) >= 0)
+        note_wait(notes, decision);
 }
 
-static void weigh_choices(Verdict *verdict)
+static void weigh_offers(JobVerdict *verdict)
 {
-    const SlotChoice *all = &g_array_index(verdict->choices, SlotChoice, 0);
-    const SlotChoice *favourite = NULL;
-    for (const SlotChoice *choice = all; choice < all + verdict->choices->len; choice++) {
-        if (choice->slot == verdict->match->slot)
-            verdict->chosen = choice;
-        else if (choice->bar == BAR_NONE && verdict->second == NULL)
-            verdict->second = choice;
-        if (choice->bar == BAR_NONE &&
-            (favourite == NULL || choice->ranks[RANK_JOB] > favourite->ranks[RANK_JOB]))
-            favourite = choice;
+    const RankedOffer *all = &g_array_index(verdict->ranking, RankedOffer, 0);
+    const RankedOffer *favourite = NULL;
+    for (const RankedOffer *ranked = all; ranked < all + verdict->ranking->len; ranked++) {
+        if (ranked->slot == verdict->match->slot)
+            verdict->chosen = ranked;
+        else if (ranked->bar == BAR_NONE && verdict->second == NULL)
+            verdict->second = ranked;
+        if (ranked->bar == BAR_NONE &&
+            (favourite == NULL || ranked->ranks[RANK_JOB] > favourite->ranks[RANK_JOB]))
+            favourite = ranked;
     }
     verdict->forgone = all->bar != BAR_NONE ? all : NULL;
     verdict->overruled = favourite != verdict->chosen ? favourite : NULL;
 }
 
 /* The better priorities that are left waiting, each by its first job. */
-static void find_overtaken(Verdict *verdict, const Watch *watch, const CycleResult *result)
+static void find_overtaken(JobVerdict *verdict, const CycleNotes *notes, const CycleResult *result)
 {
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
         const SubmitterRecord *rival = wait->submitter;
         bool first = wait == result->waits || wait[-1].submitter != rival;
-        const Mismatch *mismatch = g_hash_table_lookup(watch->left, wait->jobs[wait->count - 1]);
+        const Mismatch *mismatch = g_hash_table_lookup(notes->left, wait->jobs[wait->count - 1]);
         if (!first || mismatch == NULL || rival->priority >= verdict->submitter->priority)
             continue;
-        Overtaking overtaking = {rival,         submitter_waiting(rival), wait,
-                                 wait->jobs[0], verdict->match->slot,     *mismatch};
-        g_array_append_val(verdict->overtakings, overtaking);
+        PriorityInversion inversion = {rival,         submitter_waiting(rival), wait,
+                                       wait->jobs[0], verdict->match->slot,     *mismatch};
+        g_array_append_val(verdict->inversions, inversion);
     }
 }
 
 /* The worse priorities that start jobs, by cause, each with its nearest miss. */
-static void find_overtakers(Verdict *verdict, const Watch *watch, const CycleResult *result)
+static void find_overtakers(JobVerdict *verdict, const CycleNotes *notes, const CycleResult *result)
 {
-    g_autofree Overtaking *tallies =
-        g_new0(Overtaking, (size_t)result->submitter_count * MISMATCH_KIND_COUNT);
+    g_autofree PriorityInversion *tallies =
+        g_new0(PriorityInversion, (size_t)result->submitter_count * MISMATCH_KIND_COUNT);
     for (uint32_t i = 0; i < result->match_count; i++) {
         const Match *match = &result->matches[i];
         if (match->submitter->priority <= verdict->submitter->priority)
             continue;
-        const Mismatch *mismatch = &g_array_index(watch->at_matches, Mismatch, i);
-        Overtaking *tally = &tallies[(match->submitter->place - 1) * MISMATCH_KIND_COUNT + mismatch->kind];
+        const Mismatch *mismatch = &g_array_index(notes->at_matches, Mismatch, i);
+        PriorityInversion *tally =
+            &tallies[(match->submitter->place - 1) * MISMATCH_KIND_COUNT + mismatch->kind];
         if (tally->count == 0 || mismatch_is_nearer(mismatch, &tally->mismatch))
-            *tally = (Overtaking){match->submitter, tally->count, verdict->wait,
-                                  watch->job,       match->slot,  *mismatch};
+            *tally = (PriorityInversion){match->submitter, tally->count, verdict->wait,
+                                         notes->job,       match->slot,  *mismatch};
         tally->count++;
     }
     for (size_t i = 0; i < (size_t)result->submitter_count * MISMATCH_KIND_COUNT; i++)
         if (tallies[i].count > 0)
-            g_array_append_val(verdict->overtakings, tallies[i]);
+            g_array_append_val(verdict->inversions, tallies[i]);
 }
 
-static void survey_machines(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
+static void survey_machines(JobVerdict *verdict, const CycleNotes *notes, Negotiation *negotiation)
 {
     const EmptyMachines *machines = verdict->empty_machines =
-        empty_machines_new(watch->pool, &negotiation->policy->match, negotiation->result->now);
-    verdict->analysis = analysis_new(watch->evaluator, &(Scope){.ad = watch->waiting},
+        empty_machines_new(notes->pool, &negotiation->policy->match, negotiation->result->now);
+    verdict->analysis = analysis_new(notes->evaluator, &(Scope){.ad = notes->waiting},
                                      (const Ad *const *)machines->ads->pdata, machines->ads->len,
                                      inquiry_analysis_mode(verdict->inquiry) | ANALYSIS_WAIVE_PASSING);
     const GArray *fitting = verdict->analysis->fitting;
     for (guint i = 0; i < fitting->len; i++) {
         const Slot *slot = machines->slots->pdata[g_array_index(fitting, uint32_t, i)];
-        const Mismatch *mismatch = &watch->at_wait[slot->index];
+        const Mismatch *mismatch = &notes->at_wait[slot->index];
         verdict->machines[mismatch->kind]++;
         if (mismatch->kind == MISMATCH_AMOUNT &&
             (verdict->nearest_slot == NULL || mismatch_is_nearer(mismatch, &verdict->nearest))) {
@@ -154,17 +155,17 @@ static void survey_machines(Verdict *verdict, const Watch *watch, Negotiation *n
             verdict->nearest = *mismatch;
         }
     }
-    for (guint i = 0; i < pool_slots(watch->pool)->len; i++)
-        verdict->offers += watch->at_wait[i].kind == MISMATCH_NONE;
+    for (guint i = 0; i < pool_slots(notes->pool)->len; i++)
+        verdict->offers += notes->at_wait[i].kind == MISMATCH_NONE;
 }
 
-static void judge_wait(Verdict *verdict, const Watch *watch, Negotiation *negotiation)
+static void judge_wait(JobVerdict *verdict, const CycleNotes *notes, Negotiation *negotiation)
 {
     CycleResult *result = negotiation->result;
     Wait *wait = result->waits;
-    for (; place_in_wait(wait, watch->job) < 0; wait++)
-        verdict->ahead += wait->submitter->submitter == watch->job->submitter ? wait->count : 0;
-    verdict->ahead += place_in_wait(wait, watch->job);
+    for (; place_in_wait(wait, notes->job) < 0; wait++)
+        verdict->ahead += wait->submitter->submitter == notes->job->submitter ? wait->count : 0;
+    verdict->ahead += place_in_wait(wait, notes->job);
     verdict->fate = FATE_WAITS;
     verdict->wait = wait;
     verdict->submitter = wait->submitter;
@@ -173,9 +174,9 @@ static void judge_wait(Verdict *verdict, const Watch *watch, Negotiation *negoti
     this_wait.waits = wait;
     this_wait.wait_count = 1;
     result_explain_no_offer(&this_wait, negotiation->pool, negotiation->policy);
-    survey_machines(verdict, watch, negotiation);
+    survey_machines(verdict, notes, negotiation);
     if (wait->obstacle.reason != WAIT_NO_MACHINE)
-        find_overtakers(verdict, watch, result);
+        find_overtakers(verdict, notes, result);
 }
 
 static const Job *job_of_ad(const Negotiation *negotiation, const Ad *ad)
@@ -186,7 +187,7 @@ static const Job *job_of_ad(const Negotiation *negotiation, const Ad *ad)
     return negotiation->jobs->pdata[i];
 }
 
-static void judge_idle(Verdict *verdict, Inquiry *inquiry)
+static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
 {
     Negotiation *negotiation = inquiry->negotiation;
     negotiation_fill(negotiation, inquiry->snapshot->slots, inquiry->snapshot->jobs);
@@ -199,20 +200,20 @@ static void judge_idle(Verdict *verdict, Inquiry *inquiry)
     g_autoptr(GArray) at_matches = g_array_new(FALSE, TRUE, sizeof(Mismatch));
     g_autofree Mismatch *at_wait = g_new0(Mismatch, pool_slots(negotiation->pool)->len);
     g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Watch watch = {verdict, job, negotiation->pool, inquiry->evaluator, at_matches, at_wait, NULL, left};
-    const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &watch});
+    CycleNotes notes = {verdict, job, negotiation->pool, inquiry->evaluator, at_matches, at_wait, NULL, left};
+    const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &notes});
     for (uint32_t i = 0; i < result->match_count; i++)
         if (result->matches[i].job == job)
             verdict->match = &result->matches[i];
     if (verdict->match != NULL) {
         verdict->fate = FATE_MATCHED;
         verdict->submitter = verdict->match->submitter;
-        weigh_choices(verdict);
-        find_overtaken(verdict, &watch, result);
+        weigh_offers(verdict);
+        find_overtaken(verdict, &notes, result);
     } else {
-        judge_wait(verdict, &watch, negotiation);
+        judge_wait(verdict, &notes, negotiation);
     }
-    ad_unref(watch.waiting);
+    ad_unref(notes.waiting);
 }
 
 static const char *host_part(const char *slot_name)
@@ -222,7 +223,7 @@ static const char *host_part(const char *slot_name)
 }
 
 /* A live pool records the ranks of a match, but not what came second. Today's best other offer stands in. */
-static void judge_started(Verdict *verdict, const Inquiry *inquiry)
+static void judge_started(JobVerdict *verdict, const Inquiry *inquiry)
 {
     Evaluator *evaluator = inquiry->evaluator;
     const Ad *ad = verdict->ad;
@@ -231,7 +232,7 @@ static void judge_started(Verdict *verdict, const Inquiry *inquiry)
     const char *kind = ad_string(evaluator, ad, NAME("MatchKind"), NULL);
     if (kind == NULL || verdict->host.name == NULL)
         return;
-    SlotChoice *recorded = &verdict->recorded;
+    RankedOffer *recorded = &verdict->recorded;
     recorded->slot = &verdict->host;
     recorded->kind = g_str_has_prefix(kind, "rank")       ? OFFER_RANK_PREEMPTION
                      : g_str_has_prefix(kind, "priority") ? OFFER_PRIORITY_PREEMPTION
@@ -246,22 +247,22 @@ static void judge_started(Verdict *verdict, const Inquiry *inquiry)
     verdict->alone = g_new(Negotiation, 1);
     *verdict->alone =
         (Negotiation){.policy = inquiry->negotiation->policy, .ledger = inquiry->negotiation->ledger};
-    verdict->choices = choices_alone(verdict->alone, snapshot->slots, snapshot->jobs, ad, snapshot->now);
-    for (guint i = verdict->choices->len; i-- > 0;) {
-        const SlotChoice *choice = &g_array_index(verdict->choices, SlotChoice, i);
-        if (choice->bar == BAR_NONE &&
-            !g_str_equal(host_part(choice->slot->name), host_part(verdict->host.name)))
-            verdict->second = choice;
+    verdict->ranking = ranking_alone(verdict->alone, snapshot->slots, snapshot->jobs, ad, snapshot->now);
+    for (guint i = verdict->ranking->len; i-- > 0;) {
+        const RankedOffer *ranked = &g_array_index(verdict->ranking, RankedOffer, i);
+        if (ranked->bar == BAR_NONE &&
+            !g_str_equal(host_part(ranked->slot->name), host_part(verdict->host.name)))
+            verdict->second = ranked;
     }
 }
 
-Verdict *verdict_new(Inquiry *inquiry, const Ad *job)
+JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
 {
-    Verdict *verdict = g_new(Verdict, 1);
-    *verdict = (Verdict){.inquiry = inquiry,
-                         .ad = job,
-                         .name = inquiry_job_name(inquiry, job),
-                         .overtakings = g_array_new(FALSE, FALSE, sizeof(Overtaking))};
+    JobVerdict *verdict = g_new(JobVerdict, 1);
+    *verdict = (JobVerdict){.inquiry = inquiry,
+                            .ad = job,
+                            .name = inquiry_job_name(inquiry, job),
+                            .inversions = g_array_new(FALSE, FALSE, sizeof(PriorityInversion))};
     int64_t status = ad_integer(inquiry->evaluator, job, NAME("JobStatus"), 0);
     if (status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT ||
         job_awaits_its_slot(job))
@@ -275,7 +276,7 @@ Verdict *verdict_new(Inquiry *inquiry, const Ad *job)
     return verdict;
 }
 
-void verdict_free(Verdict *verdict)
+void verdict_free(JobVerdict *verdict)
 {
     if (verdict == NULL)
         return;
@@ -286,8 +287,8 @@ void verdict_free(Verdict *verdict)
     }
     analysis_free(verdict->analysis);
     g_clear_pointer(&verdict->empty_machines, empty_machines_free);
-    g_clear_pointer(&verdict->choices, g_array_unref);
-    g_array_unref(verdict->overtakings);
+    g_clear_pointer(&verdict->ranking, g_array_unref);
+    g_array_unref(verdict->inversions);
     g_free((char *)verdict->host.name);
     g_free(verdict);
 }

@@ -15,7 +15,7 @@ typedef enum {
     FATE_HELD,
     FATE_ENDED,
     FATE_OUTSIDE, /* idle, but not the negotiator's to match */
-} Fate;
+} JobFate;
 
 /* Jobs of a worse priority that start while a job of a better one waits, for one cause. */
 typedef struct {
@@ -25,23 +25,23 @@ typedef struct {
     const Job *waiting;           /* one of that */
     const Slot *slot;             /* that the worse priority takes */
     Mismatch mismatch;            /* of the two, at that moment */
-} Overtaking;
+} PriorityInversion;
 
 typedef struct {
     const Inquiry *inquiry;
     const Ad *ad;
-    Words name;
-    Fate fate;
+    Phrase name;
+    JobFate fate;
     const SubmitterRecord *submitter; /* if it is matched or waits */
-    GArray *overtakings;              /* of Overtaking, by the rival's place in line */
+    GArray *inversions;               /* of PriorityInversion, by the rival's place in line */
 
     /* If it is matched; or has started, and its ad has the ranks of that match. */
     const Match *match;
-    GArray *choices;             /* of SlotChoice: at the match; for a job that has started, now */
-    const SlotChoice *chosen;    /* or NULL */
-    const SlotChoice *second;    /* the best other offer that it could have taken, or NULL */
-    const SlotChoice *forgone;   /* the best offer of all, if that was barred */
-    const SlotChoice *overruled; /* the one that its own Rank prefers, if that is another */
+    GArray *ranking;              /* of RankedOffer: at the match; for a job that has started, now */
+    const RankedOffer *chosen;    /* or NULL */
+    const RankedOffer *second;    /* the best other offer that it could have taken, or NULL */
+    const RankedOffer *forgone;   /* the best offer of all, if that was barred */
+    const RankedOffer *overruled; /* the one that its own Rank prefers, if that is another */
 
     /* If it waits. */
     const Wait *wait;
@@ -57,25 +57,25 @@ typedef struct {
     EmptyMachines *empty_machines;
     Negotiation *alone;
     Slot host;
-    SlotChoice recorded;
-} Verdict;
+    RankedOffer recorded;
+} JobVerdict;
 
 /* `job` is one of the snapshot's. The verdict is valid until the inquiry's next cycle. */
-Verdict *verdict_new(Inquiry *inquiry, const Ad *job);
-void verdict_free(Verdict *verdict);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)
+JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job);
+void verdict_free(JobVerdict *verdict);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobVerdict, verdict_free)
 
 /* A stable word: that of obstacle_name() for a job that waits. */
-const char *verdict_reason(const Verdict *verdict);
+const char *verdict_reason(const JobVerdict *verdict);
 /* The answer in one sentence. The caller frees it. */
-char *verdict_sentence(const Verdict *verdict);
+char *verdict_sentence(const JobVerdict *verdict);
 /* Why the job of the better priority did not take the slot. The caller frees it. */
-char *overtaking_cause(const Verdict *verdict, const Overtaking *overtaking);
+char *inversion_cause(const JobVerdict *verdict, const PriorityInversion *inversion);
 /* What follows "Job 1.0" to say that this holds it, such as "waits at a ceiling: the submitter's ...". */
 void obstacle_tell(const Obstacle *obstacle, GString *out);
 /* If the submitter's name has a group that GROUP_NAMES lacks, a sentence that says so; else NULL. The caller
  * frees it. */
-char *verdict_unlisted_group(const Verdict *verdict);
+char *verdict_unlisted_group(const JobVerdict *verdict);
 
-void verdict_print(const Verdict *verdict);
-void verdict_print_json(const Verdict *verdict, Json *json, const char *key);
+void verdict_print(const JobVerdict *verdict);
+void verdict_print_json(const JobVerdict *verdict, Json *json, const char *key);

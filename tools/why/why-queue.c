@@ -15,17 +15,17 @@ typedef struct {
     const Job *job;
     const SubmitterRecord *last_submitter;
     uint32_t jobs, submitters;
-} Row;
+} ReasonRow;
 
 typedef struct {
     const Inquiry *inquiry;
     GHashTable *chosen; /* of const Ad; NULL for all */
-    GPtrArray *rows;    /* of Row, the largest first */
+    GPtrArray *rows;    /* of ReasonRow, the largest first */
     const Ad *first_waiting;
     uint32_t total, matched, waiting, running, held;
-} Summary;
+} QueueSummary;
 
-static bool is_chosen(const Summary *summary, const Job *job)
+static bool is_chosen(const QueueSummary *summary, const Job *job)
 {
     return summary->chosen == NULL || g_hash_table_contains(summary->chosen, job->data);
 }
@@ -39,9 +39,9 @@ static char *row_key(const Obstacle *obstacle)
                            subject);
 }
 
-static void count_wait(Summary *summary, GHashTable *by_key, const Wait *wait)
+static void count_wait(QueueSummary *summary, GHashTable *by_key, const Wait *wait)
 {
-    Row *row = NULL;
+    ReasonRow *row = NULL;
     for (uint32_t i = 0; i < wait->count; i++) {
         if (!is_chosen(summary, wait->jobs[i]))
             continue;
@@ -49,7 +49,7 @@ static void count_wait(Summary *summary, GHashTable *by_key, const Wait *wait)
             g_autofree char *key = row_key(&wait->obstacle);
             row = g_hash_table_lookup(by_key, key);
             if (row == NULL) {
-                row = g_memdup2(&(Row){.wait = wait, .job = wait->jobs[i]}, sizeof(Row));
+                row = g_memdup2(&(ReasonRow){.wait = wait, .job = wait->jobs[i]}, sizeof(ReasonRow));
                 g_ptr_array_add(summary->rows, row);
                 g_hash_table_insert(by_key, g_steal_pointer(&key), row);
             }
@@ -64,11 +64,11 @@ static void count_wait(Summary *summary, GHashTable *by_key, const Wait *wait)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    const ReasonRow *a = *(const ReasonRow *const *)left, *b = *(const ReasonRow *const *)right;
     return (a->jobs < b->jobs) - (a->jobs > b->jobs);
 }
 
-static void count_jobs(Summary *summary, const Inquiry *inquiry)
+static void count_jobs(QueueSummary *summary, const Inquiry *inquiry)
 {
     const CycleResult *result = inquiry->negotiation->result;
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -90,7 +90,7 @@ static void count_jobs(Summary *summary, const Inquiry *inquiry)
     }
 }
 
-static char *row_meaning(const Row *row)
+static char *row_meaning(const ReasonRow *row)
 {
     const Obstacle *obstacle = &row->wait->obstacle;
     GString *text = g_string_new(NULL);
@@ -98,7 +98,7 @@ static char *row_meaning(const Row *row)
     return g_string_free(text, FALSE);
 }
 
-static char *summary_sentence(const Summary *summary)
+static char *summary_sentence(const QueueSummary *summary)
 {
     if (summary->total == 0)
         return g_strdup(summary->chosen != NULL ? "No job meets the constraint." : "The queue is empty.");
@@ -127,7 +127,7 @@ static char *summary_sentence(const Summary *summary)
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
-static void print_text(const Summary *summary, const char *sentence)
+static void print_text(const QueueSummary *summary, const char *sentence)
 {
     static const TableColumn columns[] = {{"Jobs", ALIGN_RIGHT},
                                           {"Users", ALIGN_RIGHT},
@@ -139,7 +139,7 @@ static void print_text(const Summary *summary, const char *sentence)
         return;
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < MIN(summary->rows->len, MAX_ROWS); i++) {
-        const Row *row = summary->rows->pdata[i];
+        const ReasonRow *row = summary->rows->pdata[i];
         const Obstacle *obstacle = &row->wait->obstacle;
         g_autofree char *meaning = row_meaning(row);
         table_add_integer(table, row->jobs);
@@ -155,7 +155,7 @@ static void print_text(const Summary *summary, const char *sentence)
     print_rest(summary->rows->len, MAX_ROWS, "reason");
 }
 
-static void print_json(const Summary *summary, const char *sentence, Json *json)
+static void print_json(const QueueSummary *summary, const char *sentence, Json *json)
 {
     json_string(json, "sentence", sentence);
     json_integer(json, "jobs", summary->total);
@@ -165,7 +165,7 @@ static void print_json(const Summary *summary, const char *sentence, Json *json)
     json_integer(json, "held", summary->held);
     json_begin_array(json, "reasons");
     for (guint i = 0; i < summary->rows->len; i++) {
-        const Row *row = summary->rows->pdata[i];
+        const ReasonRow *row = summary->rows->pdata[i];
         const Obstacle *obstacle = &row->wait->obstacle;
         g_autofree char *meaning = row_meaning(row);
         json_begin_object(json, NULL);
@@ -187,10 +187,10 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     for (guint i = 0; jobs != NULL && i < jobs->len; i++)
         g_hash_table_add(chosen, jobs->pdata[i]);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
-    Summary summary = {.inquiry = inquiry,
-                       .chosen = chosen,
-                       .rows = rows,
-                       .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
+    QueueSummary summary = {.inquiry = inquiry,
+                            .chosen = chosen,
+                            .rows = rows,
+                            .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
     CycleResult *result = inquiry_run(inquiry, NULL);
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
@@ -203,7 +203,7 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
         print_text(&summary, sentence);
     }
     if (jobs != NULL && summary.first_waiting != NULL) {
-        g_autoptr(Verdict) verdict = verdict_new(inquiry, summary.first_waiting);
+        g_autoptr(JobVerdict) verdict = verdict_new(inquiry, summary.first_waiting);
         if (json != NULL) {
             verdict_print_json(verdict, json, "first_waiting");
         } else {
@@ -212,7 +212,7 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
         }
     } else if (json == NULL && rows->len > 0) {
         print_heading("For the evidence on one job: haggle why %s",
-                      inquiry_job_name(inquiry, ((Row *)*rows->pdata)->job->data).text);
+                      inquiry_job_name(inquiry, ((ReasonRow *)*rows->pdata)->job->data).text);
     }
     if (json != NULL)
         json_end_object(json);

@@ -16,7 +16,7 @@ typedef struct {
     Mismatch mismatch;
     Obstacle obstacle;          /* if it fits */
     const Ad *job_ad, *slot_ad; /* as they stood, if Requirements refuse */
-} Row;
+} CauseRow;
 
 typedef struct {
     const Inquiry *inquiry;
@@ -24,7 +24,7 @@ typedef struct {
     const GPtrArray *named;
     GPtrArray *open; /* those that are free candidates; or all, if none is */
     bool any_open;
-    GPtrArray *rows; /* of Row, the largest first */
+    GPtrArray *rows; /* of CauseRow, the largest first */
     GHashTable *by_cause;
     GPtrArray *matches; /* of const Match */
     uint32_t waiting;
@@ -32,66 +32,66 @@ typedef struct {
     const Job *last_job;
     const Slot *last_slot;
     Mismatch last_mismatch;
-} Survey;
+} SlotAnswer;
 
 static void row_free(void *data)
 {
-    Row *row = data;
+    CauseRow *row = data;
     ad_unref(row->job_ad);
     ad_unref(row->slot_ad);
     g_free(row);
 }
 
-static void find_nearest_slot(Survey *survey, Matcher *matcher, const Job *job)
+static void find_nearest_slot(SlotAnswer *answer, Matcher *matcher, const Job *job)
 {
-    const Job *last = survey->last_job;
-    survey->last_job = job;
+    const Job *last = answer->last_job;
+    answer->last_job = job;
     if (last != NULL && last->autocluster == job->autocluster && last->submitter == job->submitter)
         return;
-    for (guint i = 0; i < survey->open->len; i++) {
-        Mismatch mismatch = mismatch_find(matcher, survey->inquiry->evaluator, job, survey->open->pdata[i]);
-        if (i == 0 || mismatch.kind > survey->last_mismatch.kind ||
-            mismatch_is_nearer(&mismatch, &survey->last_mismatch)) {
-            survey->last_mismatch = mismatch;
-            survey->last_slot = survey->open->pdata[i];
+    for (guint i = 0; i < answer->open->len; i++) {
+        Mismatch mismatch = mismatch_find(matcher, answer->inquiry->evaluator, job, answer->open->pdata[i]);
+        if (i == 0 || mismatch.kind > answer->last_mismatch.kind ||
+            mismatch_is_nearer(&mismatch, &answer->last_mismatch)) {
+            answer->last_mismatch = mismatch;
+            answer->last_slot = answer->open->pdata[i];
         }
     }
 }
 
 static void observe(const Decision *decision, void *data)
 {
-    Survey *survey = data;
+    SlotAnswer *answer = data;
     const Wait *wait = decision->wait;
     if (wait == NULL)
         return;
     const Job *job = wait->jobs[0];
-    find_nearest_slot(survey, decision->matcher, job);
-    const Mismatch *mismatch = &survey->last_mismatch;
+    find_nearest_slot(answer, decision->matcher, job);
+    const Mismatch *mismatch = &answer->last_mismatch;
     const char *cause =
         mismatch->kind == MISMATCH_NONE ? obstacle_name(&wait->obstacle) : mismatch_name(mismatch->kind);
     g_autofree char *key =
         g_strconcat(cause, " ", mismatch->resource ? mismatch->resource->key->text : "", NULL);
-    Row *row = g_hash_table_lookup(survey->by_cause, key);
+    CauseRow *row = g_hash_table_lookup(answer->by_cause, key);
     if (row == NULL) {
-        row = g_memdup2(&(Row){cause, 0, job, *mismatch, wait->obstacle, NULL, NULL}, sizeof(Row));
+        row = g_memdup2(&(CauseRow){cause, 0, job, *mismatch, wait->obstacle, NULL, NULL}, sizeof(CauseRow));
         if (mismatch->kind == MISMATCH_JOB_REFUSES || mismatch->kind == MISMATCH_SLOT_REFUSES) {
             row->job_ad = scope_freeze(matcher_job_scope(decision->matcher, job));
-            row->slot_ad = scope_freeze(matcher_slot_scope(decision->matcher, survey->last_slot));
+            row->slot_ad = scope_freeze(matcher_slot_scope(decision->matcher, answer->last_slot));
         }
-        g_ptr_array_add(survey->rows, row);
-        g_hash_table_insert(survey->by_cause, g_steal_pointer(&key), row);
+        g_ptr_array_add(answer->rows, row);
+        g_hash_table_insert(answer->by_cause, g_steal_pointer(&key), row);
     } else if (mismatch->kind == MISMATCH_AMOUNT && mismatch->needed < row->mismatch.needed) {
         row->job = job;
         row->mismatch = *mismatch;
     }
     row->jobs += wait->count;
-    survey->waiting += wait->count;
+    answer->waiting += wait->count;
 }
 
-static void append_failed_clause(const Survey *survey, const Row *row, GString *out)
+static void append_failed_clause(const SlotAnswer *answer, const CauseRow *row, GString *out)
 {
-    g_autoptr(Analysis) analysis = analysis_new(survey->inquiry->evaluator, &(Scope){.ad = row->job_ad},
-                                                &row->slot_ad, 1, inquiry_analysis_mode(survey->inquiry));
+    g_autoptr(Analysis) analysis = analysis_new(answer->inquiry->evaluator, &(Scope){.ad = row->job_ad},
+                                                &row->slot_ad, 1, inquiry_analysis_mode(answer->inquiry));
     for (guint i = 0; i < analysis->clauses->len; i++) {
         const Clause *clause = analysis->clauses->pdata[i];
         if (clause->passed > 0 ||
@@ -102,14 +102,14 @@ static void append_failed_clause(const Survey *survey, const Row *row, GString *
     }
 }
 
-static char *row_example(const Survey *survey, const Row *row)
+static char *row_example(const SlotAnswer *answer, const CauseRow *row)
 {
     GString *text = g_string_new(NULL);
-    Words job = inquiry_job_name(survey->inquiry, row->job->data);
+    Phrase job = inquiry_job_name(answer->inquiry, row->job->data);
     if (row->mismatch.kind != MISMATCH_NONE) {
         mismatch_describe(&row->mismatch, job.text, text);
         if (row->job_ad != NULL)
-            append_failed_clause(survey, row, text);
+            append_failed_clause(answer, row, text);
         return g_string_free(text, FALSE);
     }
     g_string_printf(text, "job %s fits, but ", job.text);
@@ -118,12 +118,12 @@ static char *row_example(const Survey *survey, const Row *row)
 }
 
 /* For a machine, it speaks of an occupied slot if there is one. */
-static const char *tell_closed(const Survey *survey, GString *out)
+static const char *tell_closed(const SlotAnswer *answer, GString *out)
 {
-    const Slot *slot = survey->named->pdata[0];
-    for (guint i = survey->named->len; i-- > 0;)
-        if (((const Slot *)survey->named->pdata[i])->occupant != NULL)
-            slot = survey->named->pdata[i];
+    const Slot *slot = answer->named->pdata[0];
+    for (guint i = answer->named->len; i-- > 0;)
+        if (((const Slot *)answer->named->pdata[i])->occupant != NULL)
+            slot = answer->named->pdata[i];
     if (slot->occupant != NULL) {
         g_string_append_printf(out, "is not idle: it is in use by %s", slot->occupant->name);
         return "occupied";
@@ -132,97 +132,97 @@ static const char *tell_closed(const Survey *survey, GString *out)
         g_string_append(out, "takes no jobs: NEGOTIATOR_SLOT_CONSTRAINT leaves it out");
         return "excluded";
     }
-    const char *closure = slot_closed_because(survey->inquiry->evaluator, slot);
+    const char *closure = slot_closed_because(answer->inquiry->evaluator, slot);
     g_string_append_printf(out, "takes no jobs: it %s", closure != NULL ? closure : "has no Cpus left");
     return "closed";
 }
 
 /* Gives the stable word for it. */
-static const char *tell(const Survey *survey, GString *out)
+static const char *tell(const SlotAnswer *answer, GString *out)
 {
-    g_string_printf(out, "%s ", survey->title);
-    if (survey->matches->len > 0) {
-        const Match *first = survey->matches->pdata[0];
+    g_string_printf(out, "%s ", answer->title);
+    if (answer->matches->len > 0) {
+        const Match *first = answer->matches->pdata[0];
         g_string_append_printf(
-            out, "starts %s in the next cycle, %s%s of %s", counted(survey->matches->len, "job").text,
-            survey->matches->len > 1 ? "the first being " : "",
-            inquiry_job_name(survey->inquiry, first->job->data).text, first->submitter->name);
+            out, "starts %s in the next cycle, %s%s of %s", counted(answer->matches->len, "job").text,
+            answer->matches->len > 1 ? "the first being " : "",
+            inquiry_job_name(answer->inquiry, first->job->data).text, first->submitter->name);
         if (first->preempted != NULL)
             g_string_append_printf(out, ", preempting %s", first->preempted->name);
         return "matched";
     }
-    if (!survey->any_open)
-        return tell_closed(survey, out);
-    const Slot *slot = survey->open->pdata[0];
-    bool used_up = survey->open->len == 1 && slot->partitionable &&
-                   ad_number(survey->inquiry->evaluator, slot->ad, NAME("Cpus"), 1) <= 0;
+    if (!answer->any_open)
+        return tell_closed(answer, out);
+    const Slot *slot = answer->open->pdata[0];
+    bool used_up = answer->open->len == 1 && slot->partitionable &&
+                   ad_number(answer->inquiry->evaluator, slot->ad, NAME("Cpus"), 1) <= 0;
     if (used_up) {
         g_string_append(out, "is not idle: all its Cpus are in use");
         return "occupied";
     }
-    if (survey->waiting == 0) {
-        bool any_idle = survey->inquiry->negotiation->result->match_count > 0;
+    if (answer->waiting == 0) {
+        bool any_idle = answer->inquiry->negotiation->result->match_count > 0;
         g_string_append(out, any_idle
                                  ? "stands idle because every idle job starts on a slot that ranks higher"
                                  : "stands idle because no job is waiting");
         return any_idle ? "outranked" : "no-jobs";
     }
-    const Row *row = survey->rows->pdata[0];
-    g_autofree char *example = row_example(survey, row);
-    if (survey->waiting == 1)
+    const CauseRow *row = answer->rows->pdata[0];
+    g_autofree char *example = row_example(answer, row);
+    if (answer->waiting == 1)
         g_string_append_printf(out, "stands idle because %s", example);
     else
         g_string_append_printf(out,
                                "stands idle because none of the %u waiting jobs can start there; for %s "
                                "of them it is as for this one: %s",
-                               survey->waiting, row->jobs == survey->waiting ? "all" : amount(row->jobs).text,
+                               answer->waiting, row->jobs == answer->waiting ? "all" : amount(row->jobs).text,
                                example);
     return row->cause;
 }
 
-static void print_text(const Survey *survey, const char *sentence)
+static void print_text(const SlotAnswer *answer, const char *sentence)
 {
     static const TableColumn columns[] = {
         {"Jobs", ALIGN_RIGHT}, {"Cause", ALIGN_LEFT}, {"For example", ALIGN_PROSE}};
     print_prose(STYLE_BOLD, "%s", sentence);
-    if (survey->rows->len == 0)
+    if (answer->rows->len == 0)
         return;
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < MIN(survey->rows->len, MAX_ROWS); i++) {
-        const Row *row = survey->rows->pdata[i];
-        g_autofree char *example = row_example(survey, row);
+    for (guint i = 0; i < MIN(answer->rows->len, MAX_ROWS); i++) {
+        const CauseRow *row = answer->rows->pdata[i];
+        g_autofree char *example = row_example(answer, row);
         table_add_integer(table, row->jobs);
         table_add(table, row->cause);
         table_add(table, example);
     }
     print_heading("What keeps the waiting jobs off it, at the end of that cycle:");
     table_print(table);
-    print_rest(survey->rows->len, MAX_ROWS, "cause");
+    print_rest(answer->rows->len, MAX_ROWS, "cause");
 }
 
-static void print_json(const Survey *survey, const char *reason, const char *sentence)
+static void print_json(const SlotAnswer *answer, const char *reason, const char *sentence)
 {
     g_autoptr(Json) json = json_new();
     json_begin_object(json, NULL);
     json_begin_array(json, "slots");
-    for (guint i = 0; i < survey->named->len; i++)
-        json_string(json, NULL, ((const Slot *)survey->named->pdata[i])->name);
+    for (guint i = 0; i < answer->named->len; i++)
+        json_string(json, NULL, ((const Slot *)answer->named->pdata[i])->name);
     json_end_array(json);
     json_string(json, "reason", reason);
     json_string(json, "sentence", sentence);
     json_begin_array(json, "starts");
-    for (guint i = 0; i < survey->matches->len; i++)
-        json_string(json, NULL, job_name(((const Match *)survey->matches->pdata[i])->job).text);
+    for (guint i = 0; i < answer->matches->len; i++)
+        json_string(json, NULL, job_name(((const Match *)answer->matches->pdata[i])->job).text);
     json_end_array(json);
-    json_integer(json, "waiting", survey->waiting);
+    json_integer(json, "waiting", answer->waiting);
     json_begin_array(json, "causes");
-    for (guint i = 0; i < survey->rows->len; i++) {
-        const Row *row = survey->rows->pdata[i];
-        g_autofree char *example = row_example(survey, row);
+    for (guint i = 0; i < answer->rows->len; i++) {
+        const CauseRow *row = answer->rows->pdata[i];
+        g_autofree char *example = row_example(answer, row);
         json_begin_object(json, NULL);
         json_string(json, "cause", row->cause);
         json_integer(json, "jobs", row->jobs);
-        inquiry_job_json(survey->inquiry, row->job->data, json, "example");
+        inquiry_job_json(answer->inquiry, row->job->data, json, "example");
         json_string(json, "detail", example);
         json_end_object(json);
     }
@@ -232,30 +232,30 @@ static void print_json(const Survey *survey, const char *reason, const char *sen
 
 static int compare_rows(const void *left, const void *right)
 {
-    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    const CauseRow *a = *(const CauseRow *const *)left, *b = *(const CauseRow *const *)right;
     /* Jobs that fit and are held back say more about an idle slot than any number that do not fit. */
     int order = (b->mismatch.kind == MISMATCH_NONE) - (a->mismatch.kind == MISMATCH_NONE);
     return order != 0 ? order : (a->jobs < b->jobs) - (a->jobs > b->jobs);
 }
 
-static void watch_cycle(Survey *survey, Inquiry *inquiry)
+static void watch_cycle(SlotAnswer *answer, Inquiry *inquiry)
 {
-    for (guint i = 0; i < survey->named->len; i++) {
-        const Slot *slot = survey->named->pdata[i];
+    for (guint i = 0; i < answer->named->len; i++) {
+        const Slot *slot = answer->named->pdata[i];
         if (slot->candidate && slot->occupant == NULL &&
             slot_closed_because(inquiry->evaluator, slot) == NULL)
-            g_ptr_array_add(survey->open, (void *)slot);
+            g_ptr_array_add(answer->open, (void *)slot);
     }
-    survey->any_open = survey->open->len > 0;
-    if (!survey->any_open)
-        g_ptr_array_extend(survey->open, (GPtrArray *)survey->named, NULL, NULL);
+    answer->any_open = answer->open->len > 0;
+    if (!answer->any_open)
+        g_ptr_array_extend(answer->open, (GPtrArray *)answer->named, NULL, NULL);
     const CycleOptions options = {
-        .explain = EXPLAIN_AT_END, .observe = observe, .data = survey, .among = survey->open};
+        .explain = EXPLAIN_AT_END, .observe = observe, .data = answer, .among = answer->open};
     const CycleResult *result = inquiry_run(inquiry, &options);
-    g_ptr_array_sort(survey->rows, compare_rows);
+    g_ptr_array_sort(answer->rows, compare_rows);
     for (uint32_t i = 0; i < result->match_count; i++)
-        if (g_ptr_array_find((GPtrArray *)survey->named, result->matches[i].slot, NULL))
-            g_ptr_array_add(survey->matches, &result->matches[i]);
+        if (g_ptr_array_find((GPtrArray *)answer->named, result->matches[i].slot, NULL))
+            g_ptr_array_add(answer->matches, &result->matches[i]);
 }
 
 bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error)
@@ -272,21 +272,21 @@ bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error)
     g_autoptr(GPtrArray) matches = g_ptr_array_new();
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(row_free);
     g_autoptr(GHashTable) by_cause = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {.inquiry = inquiry,
-                     .title = title,
-                     .named = named,
-                     .open = open,
-                     .rows = rows,
-                     .by_cause = by_cause,
-                     .matches = matches};
-    watch_cycle(&survey, inquiry);
+    SlotAnswer answer = {.inquiry = inquiry,
+                         .title = title,
+                         .named = named,
+                         .open = open,
+                         .rows = rows,
+                         .by_cause = by_cause,
+                         .matches = matches};
+    watch_cycle(&answer, inquiry);
 
     g_autoptr(GString) sentence = g_string_new(NULL);
-    const char *reason = tell(&survey, sentence);
+    const char *reason = tell(&answer, sentence);
     g_string_append_c(sentence, '.');
     if (as_json)
-        print_json(&survey, reason, sentence->str);
+        print_json(&answer, reason, sentence->str);
     else
-        print_text(&survey, sentence->str);
+        print_text(&answer, sentence->str);
     return true;
 }

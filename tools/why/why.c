@@ -50,7 +50,7 @@ static void explain_each(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     if (json != NULL && jobs->len != 1)
         json_begin_array(json, NULL);
     for (guint i = 0; i < jobs->len; i++) {
-        g_autoptr(Verdict) verdict = verdict_new(inquiry, jobs->pdata[i]);
+        g_autoptr(JobVerdict) verdict = verdict_new(inquiry, jobs->pdata[i]);
         if (json != NULL) {
             verdict_print_json(verdict, json, NULL);
         } else {

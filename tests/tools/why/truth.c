@@ -24,7 +24,7 @@ enum {
 typedef struct {
     Snapshot snapshot;
     Inquiry inquiry;
-    Verdict *verdict;
+    JobVerdict *verdict;
 } Trial;
 
 static Trial *trial_new(const RandomPool *pool, guint job)
@@ -162,7 +162,7 @@ static void lift(RandomPool *pool, const Trial *trial, guint job)
 }
 
 /* The reason and, where there can be several of a kind, its subject. */
-static char *reason_of(const Verdict *verdict)
+static char *reason_of(const JobVerdict *verdict)
 {
     const Obstacle *obstacle = verdict->wait != NULL ? &verdict->wait->obstacle : NULL;
     if (obstacle != NULL && (obstacle->reason == WAIT_CLOSED || obstacle->reason == WAIT_CONDITION))
@@ -172,7 +172,7 @@ static char *reason_of(const Verdict *verdict)
     return g_strconcat(verdict_reason(verdict), " ", several ? obstacle->subject : "", NULL);
 }
 
-static void check_evidence(const Verdict *verdict, const char *label)
+static void check_evidence(const JobVerdict *verdict, const char *label)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
     bool never = obstacle->reason == WAIT_NO_MACHINE;
@@ -194,7 +194,7 @@ static void tell_figures(G_GNUC_UNUSED const Submitter *submitter, SubmitterFigu
 }
 
 /* By the plain scan, with no share, rule or preemption. */
-static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const Ad *job,
+static bool any_slot_takes(const JobVerdict *verdict, const GPtrArray *slots, const Ad *job,
                            SubmitterFigures standing, double max_cost)
 {
     g_autoptr(ConstExpr) weight = expr_parse_trusted("Cpus");
@@ -212,7 +212,7 @@ static bool any_slot_takes(const Verdict *verdict, const GPtrArray *slots, const
     return matcher_any(matcher, &request);
 }
 
-static void check_never_and_busy(const RandomPool *pool, const GPtrArray *ideal, const Verdict *verdict,
+static void check_never_and_busy(const RandomPool *pool, const GPtrArray *ideal, const JobVerdict *verdict,
                                  const char *label)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
@@ -240,7 +240,7 @@ static void check_never_and_busy(const RandomPool *pool, const GPtrArray *ideal,
 
 static void check_second(RandomPool *pool, const Trial *trial, guint job, const char *label)
 {
-    const Verdict *verdict = trial->verdict;
+    const JobVerdict *verdict = trial->verdict;
     const Match *match = verdict->match;
     if (verdict->second == NULL || trial->inquiry.negotiation->policy->pslot_preemption)
         return;
@@ -268,7 +268,7 @@ static void follow_job(uint32_t seed, unsigned uses, bool conditions, guint pick
     g_autofree char *lifted = NULL;
     for (int round = 0; round < MAX_LIFTS; round++) {
         g_autoptr(Trial) trial = trial_new(pool, job);
-        const Verdict *verdict = trial->verdict;
+        const JobVerdict *verdict = trial->verdict;
         g_autofree char *sentence = verdict_sentence(verdict);
         g_autofree char *label =
             g_strdup_printf("seed %u, rules %#x, job %u, round %d: %s", seed, uses, job, round, sentence);

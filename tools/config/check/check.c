@@ -14,7 +14,7 @@ typedef struct {
     const char *kind;
     MacroOrigin origin;
     char *knob, *problem, *remedy;
-} Record;
+} KeptFinding;
 
 static const struct {
     const char *name;
@@ -25,17 +25,17 @@ static const struct {
     [SEVERITY_NOTE] = {"note", STYLE_DIM},
 };
 
-static void record_clear(gpointer data)
+static void kept_finding_clear(gpointer data)
 {
-    Record *record = data;
-    g_free(record->knob);
-    g_free(record->problem);
-    g_free(record->remedy);
+    KeptFinding *kept = data;
+    g_free(kept->knob);
+    g_free(kept->problem);
+    g_free(kept->remedy);
 }
 
-void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const char *problem)
+void check_report_at(ConfigCheck *check, Finding finding, MacroOrigin origin, const char *problem)
 {
-    Record record = {
+    KeptFinding kept = {
         .severity = finding.severity,
         .kind = finding.kind,
         .origin = origin,
@@ -43,18 +43,18 @@ void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const ch
         .problem = g_strdup(problem),
         .remedy = g_strdup(finding.remedy),
     };
-    g_array_append_val(audit->findings, record);
+    g_array_append_val(check->findings, kept);
 }
 
-void audit_report(Audit *audit, Finding finding, const char *format, ...)
+void check_report(ConfigCheck *check, Finding finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *problem = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     MacroOrigin origin =
-        finding.knob ? config_macro_origin(audit->config, finding.knob) : (MacroOrigin){"configuration", 0};
-    audit_report_at(audit, finding, origin, problem);
+        finding.knob ? config_macro_origin(check->config, finding.knob) : (MacroOrigin){"configuration", 0};
+    check_report_at(check, finding, origin, problem);
 }
 
 /* The knob that an error's "file:line: KNOB" blames, and in *problem the message from there on. */
@@ -71,32 +71,32 @@ static char *blamed_knob(const Config *config, const char *message, const char *
     return NULL;
 }
 
-void audit_report_error(Audit *audit, Finding finding, const GError *error)
+void check_report_error(ConfigCheck *check, Finding finding, const GError *error)
 {
     const char *problem = error->message;
-    g_autofree char *knob = blamed_knob(audit->config, error->message, &problem);
+    g_autofree char *knob = blamed_knob(check->config, error->message, &problem);
     if (knob != NULL)
         finding.knob = knob;
-    for (guint i = 0; i < audit->findings->len; i++)
-        if (g_ascii_strcasecmp(g_array_index(audit->findings, Record, i).problem, problem) == 0)
+    for (guint i = 0; i < check->findings->len; i++)
+        if (g_ascii_strcasecmp(g_array_index(check->findings, KeptFinding, i).problem, problem) == 0)
             return;
-    audit_report(audit, finding, "%s", problem);
+    check_report(check, finding, "%s", problem);
 }
 
-static guint count_of(const Audit *audit, Severity severity)
+static guint count_of(const ConfigCheck *check, Severity severity)
 {
     guint count = 0;
-    for (guint i = 0; i < audit->findings->len; i++)
-        count += g_array_index(audit->findings, Record, i).severity == severity;
+    for (guint i = 0; i < check->findings->len; i++)
+        count += g_array_index(check->findings, KeptFinding, i).severity == severity;
     return count;
 }
 
-const Expr *audit_own_expr(const Audit *audit, const char *knob)
+const Expr *check_own_expr(const ConfigCheck *check, const char *knob)
 {
     const Expr *expr = NULL;
-    g_autofree char *text = config_expand(audit->config, knob, NULL);
-    if (config_is_set(audit->config, knob) && g_strcmp0(text, knob_find(knob)->default_value) != 0)
-        config_get_expr(audit->config, knob, &expr, NULL);
+    g_autofree char *text = config_expand(check->config, knob, NULL);
+    if (config_is_set(check->config, knob) && g_strcmp0(text, knob_find(knob)->default_value) != 0)
+        config_get_expr(check->config, knob, &expr, NULL);
     return expr;
 }
 
@@ -114,69 +114,69 @@ static GHashTable *words_in_values(const Config *config)
     return words;
 }
 
-bool audit_is_mentioned(const Audit *audit, const char *word)
+bool check_is_mentioned(const ConfigCheck *check, const char *word)
 {
-    return g_hash_table_contains(audit->words, word);
+    return g_hash_table_contains(check->words, word);
 }
 
 /* Ranges, and the rules' own knobs, are known only to the code that reads them. */
-static void try_policy(Audit *audit)
+static void try_policy(ConfigCheck *check)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Policy) policy = policy_new(audit->config, &error);
+    g_autoptr(Policy) policy = policy_new(check->config, &error);
     if (policy == NULL)
-        audit_report_error(audit, (Finding){SEVERITY_ERROR, "bad-value", NULL, "Correct the value."}, error);
+        check_report_error(check, (Finding){SEVERITY_ERROR, "bad-value", NULL, "Correct the value."}, error);
 }
 
 static int compare_places(gconstpointer a, gconstpointer b)
 {
-    MacroOrigin first = ((const Record *)a)->origin;
-    MacroOrigin second = ((const Record *)b)->origin;
+    MacroOrigin first = ((const KeptFinding *)a)->origin;
+    MacroOrigin second = ((const KeptFinding *)b)->origin;
     int order = strcmp(first.source, second.source);
     return order != 0 ? order : (first.line > second.line) - (first.line < second.line);
 }
 
-static void print_json(const Audit *audit)
+static void print_json(const ConfigCheck *check)
 {
     g_autoptr(Json) json = json_new();
     json_begin_object(json, NULL);
-    json_integer(json, "slots", audit->slots->len);
-    json_integer(json, "jobs", audit->jobs->len);
+    json_integer(json, "slots", check->slots->len);
+    json_integer(json, "jobs", check->jobs->len);
     json_begin_array(json, "findings");
-    for (guint i = 0; i < audit->findings->len; i++) {
-        const Record *record = &g_array_index(audit->findings, Record, i);
+    for (guint i = 0; i < check->findings->len; i++) {
+        const KeptFinding *kept = &g_array_index(check->findings, KeptFinding, i);
         json_begin_object(json, NULL);
-        json_string(json, "severity", severities[record->severity].name);
-        json_string(json, "kind", record->kind);
-        json_string(json, "knob", record->knob);
-        json_string(json, "file", record->origin.source);
-        json_integer(json, "line", record->origin.line);
-        json_string(json, "problem", record->problem);
-        json_string(json, "remedy", record->remedy);
+        json_string(json, "severity", severities[kept->severity].name);
+        json_string(json, "kind", kept->kind);
+        json_string(json, "knob", kept->knob);
+        json_string(json, "file", kept->origin.source);
+        json_integer(json, "line", kept->origin.line);
+        json_string(json, "problem", kept->problem);
+        json_string(json, "remedy", kept->remedy);
         json_end_object(json);
     }
     json_end_array(json);
     json_end_object(json);
 }
 
-static void print_text(const Audit *audit)
+static void print_text(const ConfigCheck *check)
 {
-    for (guint i = 0; i < audit->findings->len; i++) {
-        const Record *record = &g_array_index(audit->findings, Record, i);
-        g_autofree char *place = macro_origin_text(record->origin);
+    for (guint i = 0; i < check->findings->len; i++) {
+        const KeptFinding *kept = &g_array_index(check->findings, KeptFinding, i);
+        g_autofree char *place = macro_origin_text(kept->origin);
         output_safe_printf("%s: ", place);
-        output_printf("%s%s%s: ", terminal_style(severities[record->severity].style),
-                      severities[record->severity].name, terminal_style(STYLE_PLAIN));
-        output_safe_printf("%s\n    %s\n", record->problem, record->remedy);
+        output_printf("%s%s%s: ", terminal_style(severities[kept->severity].style),
+                      severities[kept->severity].name, terminal_style(STYLE_PLAIN));
+        output_safe_printf("%s\n    %s\n", kept->problem, kept->remedy);
     }
-    if (audit->findings->len == 0)
+    if (check->findings->len == 0)
         output_text("No problems found.");
-    for (size_t severity = 0; audit->findings->len > 0 && severity < G_N_ELEMENTS(severities); severity++) {
-        guint count = count_of(audit, (Severity)severity);
+    for (size_t severity = 0; check->findings->len > 0 && severity < G_N_ELEMENTS(severities); severity++) {
+        guint count = count_of(check, (Severity)severity);
         output_printf("%u %s%s%s", count, severities[severity].name, count == 1 ? "" : "s",
                       severity == SEVERITY_NOTE ? "." : ", ");
     }
-    output_text(audit->slots->len > 0 ? "\n" : " Give --slots and --jobs to try the ranks on a pool.\n");
+    output_text(check->slots->len > 0 ? "\n" : " Give --slots and --jobs to try the ranks on a pool.\n");
 }
 
 static bool starts_haggle_as_negotiator(const Config *config)
@@ -186,13 +186,13 @@ static bool starts_haggle_as_negotiator(const Config *config)
     return arguments != NULL && g_strv_contains((const char *const *)arguments, "htcondor");
 }
 
-bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
+bool config_check_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
 {
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     g_autoptr(GHashTable) words = words_in_values(snapshot->config);
-    g_autoptr(GArray) findings = g_array_new(false, false, sizeof(Record));
-    g_array_set_clear_func(findings, record_clear);
-    Audit audit = {
+    g_autoptr(GArray) findings = g_array_new(false, false, sizeof(KeptFinding));
+    g_array_set_clear_func(findings, kept_finding_clear);
+    ConfigCheck check = {
         .config = snapshot->config,
         .slots = snapshot->slots ? snapshot->slots : none,
         .jobs = snapshot->jobs ? snapshot->jobs : none,
@@ -203,12 +203,12 @@ bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
         .findings = findings,
         .words = words,
     };
-#define AUDIT(name) audit_##name(&audit);
+#define CHECK(name) check_##name(&check);
 #include "tools/config/check/checks.def"
-#undef AUDIT
-    g_clear_pointer(&audit.groups, group_tree_free);
-    try_policy(&audit);
+#undef CHECK
+    g_clear_pointer(&check.groups, group_tree_free);
+    try_policy(&check);
     g_array_sort(findings, compare_places);
-    (as_json ? print_json : print_text)(&audit);
-    return count_of(&audit, SEVERITY_NOTE) == findings->len;
+    (as_json ? print_json : print_text)(&check);
+    return count_of(&check, SEVERITY_NOTE) == findings->len;
 }

@@ -1,4 +1,4 @@
-/* `haggle config check`. Each part is a file that defines audit_NAME(), and a line in audits.def. */
+/* `haggle config check`. Each part is a file that defines check_NAME(), and a line in checks.def. */
 #pragma once
 
 #include "negotiator/policy/groups.h"
@@ -16,10 +16,10 @@ typedef struct {
     int64_t now;
     bool for_htcondor;  /* Haggle is to be the negotiator of an HTCondor pool */
     bool for_live_pool; /* the configuration is a live pool's own */
-    GroupTree *groups;  /* from audit_groups() on; NULL if the group knobs are unreadable */
+    GroupTree *groups;  /* from check_groups() on; NULL if the group knobs are unreadable */
     GArray *findings;   /* private */
     GHashTable *words;  /* private */
-} Audit;
+} ConfigCheck;
 
 typedef struct {
     Severity severity;
@@ -29,22 +29,22 @@ typedef struct {
 } Finding;
 
 /* The format gives the problem. Copies the texts. */
-void audit_report(Audit *audit, Finding finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void check_report(ConfigCheck *check, Finding finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* For a line that sets no knob. */
-void audit_report_at(Audit *audit, Finding finding, MacroOrigin origin, const char *problem);
+void check_report_at(ConfigCheck *check, Finding finding, MacroOrigin origin, const char *problem);
 /* Reports a getter's error, without the place that its message starts with, unless it has been reported. */
-void audit_report_error(Audit *audit, Finding finding, const GError *error);
+void check_report_error(ConfigCheck *check, Finding finding, const GError *error);
 
 /* The knob's expression if the user gave it one that parses and is not the default; else NULL. */
-const Expr *audit_own_expr(const Audit *audit, const char *knob);
+const Expr *check_own_expr(const ConfigCheck *check, const char *knob);
 /* Whether the expression names something that only a job can give. */
-bool audit_needs_job(const Audit *audit, const Expr *expr);
+bool check_needs_job(const ConfigCheck *check, const Expr *expr);
 /* Whether the value of any knob has this word in it, so that a macro of that name is in use. */
-bool audit_is_mentioned(const Audit *audit, const char *word);
+bool check_is_mentioned(const ConfigCheck *check, const char *word);
 
-#define AUDIT(name) void audit_##name(Audit *audit);
+#define CHECK(name) void check_##name(ConfigCheck *check);
 #include "tools/config/check/checks.def"
-#undef AUDIT
+#undef CHECK
 
 /* Prints the findings, and returns whether there were only notes. */
-bool audit_run(const Snapshot *snapshot, bool for_htcondor, bool as_json);
+bool config_check_run(const Snapshot *snapshot, bool for_htcondor, bool as_json);

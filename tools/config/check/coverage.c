@@ -50,10 +50,10 @@ void coverage_suggest(Suggestion *suggestion)
             suggestion_offer(suggestion, gap->name);
 }
 
-/* audit_live_pool() says more about these. */
-static bool is_named_for_live_pool(const Audit *audit, const char *name)
+/* check_live_pool() says more about these. */
+static bool is_named_for_live_pool(const ConfigCheck *check, const char *name)
 {
-    g_autoptr(GArray) found = audit->for_htcondor ? NULL : config_unfollowed(audit->config);
+    g_autoptr(GArray) found = check->for_htcondor ? NULL : config_unfollowed(check->config);
     for (guint i = 0; found != NULL && i < found->len; i++) {
         const char *knob = g_array_index(found, Unfollowed, i).knob;
         if (knob != NULL && macro_name_equal(knob, name))
@@ -62,26 +62,26 @@ static bool is_named_for_live_pool(const Audit *audit, const char *name)
     return false;
 }
 
-static void check_knob(Audit *audit, const Gap *gap)
+static void check_knob(ConfigCheck *check, const Gap *gap)
 {
-    if (!config_is_set(audit->config, gap->name) || is_named_for_live_pool(audit, gap->name))
+    if (!config_is_set(check->config, gap->name) || is_named_for_live_pool(check, gap->name))
         return;
     bool in_use = true;
-    config_get_boolean(audit->config, gap->name, &in_use, NULL);
-    audit_report(audit,
+    config_get_boolean(check->config, gap->name, &in_use, NULL);
+    check_report(check,
                  (Finding){in_use ? gap->severity : SEVERITY_NOTE, NOT_ACTED_ON, gap->name, gap->remedy},
                  "Haggle does not act on %s, which in HTCondor %s", gap->name, gap->effect);
 }
 
-static void check_ads(Audit *audit, const Gap *gap)
+static void check_ads(ConfigCheck *check, const Gap *gap)
 {
     static const char *const nouns[] = {[OF_SLOTS] = "slots", [OF_JOBS] = "jobs", [OF_ACCOUNTS] = "accounts"};
     const GPtrArray *const lists[] = {
-        [OF_SLOTS] = audit->slots, [OF_JOBS] = audit->jobs, [OF_ACCOUNTS] = audit->accounts};
+        [OF_SLOTS] = check->slots, [OF_JOBS] = check->jobs, [OF_ACCOUNTS] = check->accounts};
     const GPtrArray *ads = lists[gap->bearer];
     const Name *name = name_permanent(gap->name);
     g_autoptr(ConstExpr) condition = expr_parse_trusted(gap->condition);
-    g_autoptr(Evaluator) evaluator = evaluator_new(audit->now);
+    g_autoptr(Evaluator) evaluator = evaluator_new(check->now);
     guint count = 0;
     bool matters = false;
     for (guint i = 0; i < ads->len; i++) {
@@ -93,8 +93,8 @@ static void check_ads(Audit *audit, const Gap *gap)
         evaluator_reset(evaluator);
     }
     if (count > 0)
-        audit_report(
-            audit,
+        check_report(
+            check,
             (Finding){matters ? gap->severity : SEVERITY_NOTE, NOT_ACTED_ON, NULL,
                       matters ? gap->remedy : "With the values that these ads have, it changes no match."},
             "Haggle does not act on %s (in %u of the %s), which in HTCondor %s", gap->name, count,
@@ -108,38 +108,38 @@ static bool reads(const char *text, const char *name)
     return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
-static bool is_in_a_knob(const Audit *audit, const char *name)
+static bool is_in_a_knob(const ConfigCheck *check, const char *name)
 {
     g_autofree char *own = g_strconcat("MY.", name, NULL);
     g_autofree char *other = g_strconcat("TARGET.", name, NULL);
-    return audit_is_mentioned(audit, name) || audit_is_mentioned(audit, own) ||
-           audit_is_mentioned(audit, other);
+    return check_is_mentioned(check, name) || check_is_mentioned(check, own) ||
+           check_is_mentioned(check, other);
 }
 
-static void check_readers(Audit *audit, const Gap *gap)
+static void check_readers(ConfigCheck *check, const Gap *gap)
 {
-    if (!is_in_a_knob(audit, gap->name))
+    if (!is_in_a_knob(check, gap->name))
         return;
-    g_auto(GStrv) knobs = config_names(audit->config);
+    g_auto(GStrv) knobs = config_names(check->config);
     for (char **knob = knobs; *knob != NULL; knob++)
-        if (reads(config_raw_value(audit->config, *knob), gap->name))
-            audit_report(audit,
+        if (reads(config_raw_value(check->config, *knob), gap->name))
+            check_report(check,
                          (Finding){SEVERITY_NOTE, NOT_ACTED_ON, *knob,
                                    "The expression sees it only where an ad has it already."},
                          "%s reads %s. Haggle does not act on that, which in HTCondor %s", *knob, gap->name,
                          gap->effect);
 }
 
-void audit_coverage(Audit *audit)
+void check_coverage(ConfigCheck *check)
 {
     for (const Gap *gap = gaps; gap < gaps + G_N_ELEMENTS(gaps); gap++) {
-        if (gap->by_daemons && audit->for_htcondor)
+        if (gap->by_daemons && check->for_htcondor)
             continue;
         if (gap->bearer == OF_KNOBS) {
-            check_knob(audit, gap);
+            check_knob(check, gap);
         } else {
-            check_ads(audit, gap);
-            check_readers(audit, gap);
+            check_ads(check, gap);
+            check_readers(check, gap);
         }
     }
 }

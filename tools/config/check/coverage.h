@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* Whether audit_coverage() has a finding for this knob. */
+/* Whether check_coverage() has a finding for this knob. */
 bool coverage_names_knob(const char *name);
 /* Offers each such knob. */
 void coverage_suggest(Suggestion *suggestion);

@@ -31,61 +31,61 @@ static const struct {
     {"OnePerMachine", "a schedd starts a job once"},
 };
 
-static void check_knobs(Audit *audit)
+static void check_knobs(ConfigCheck *check)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++) {
-        g_autofree char *value = config_expand(audit->config, knobs[i].knob, NULL);
-        if (config_is_set(audit->config, knobs[i].knob) && value != NULL && *value != '\0' &&
+        g_autofree char *value = config_expand(check->config, knobs[i].knob, NULL);
+        if (config_is_set(check->config, knobs[i].knob) && value != NULL && *value != '\0' &&
             !g_str_equal(value, "0"))
-            audit_report(audit, (Finding){SEVERITY_WARNING, CANNOT_HOLD, knobs[i].knob, knobs[i].remedy},
+            check_report(check, (Finding){SEVERITY_WARNING, CANNOT_HOLD, knobs[i].knob, knobs[i].remedy},
                          "%s cannot hold in an HTCondor pool: %s", knobs[i].knob, knobs[i].why);
     }
 }
 
-static void check_jobs(Audit *audit)
+static void check_jobs(ConfigCheck *check)
 {
     g_autoptr(GString) all = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(job_rules); i++) {
         const Name *name = name_permanent(job_rules[i].attribute);
         guint count = 0;
-        for (guint k = 0; k < audit->jobs->len; k++)
-            count += ad_lookup(audit->jobs->pdata[k], name) != NULL;
+        for (guint k = 0; k < check->jobs->len; k++)
+            count += ad_lookup(check->jobs->pdata[k], name) != NULL;
         if (count > 0)
-            audit_report(audit, (Finding){SEVERITY_WARNING, CANNOT_HOLD, NULL, "Take it out of the jobs."},
+            check_report(check, (Finding){SEVERITY_WARNING, CANNOT_HOLD, NULL, "Take it out of the jobs."},
                          "%s, which %u of the jobs have, cannot hold in an HTCondor pool: %s", name->text,
                          count, job_rules[i].why);
         g_string_append_printf(all, "%s%s", i > 0 ? ", " : "", name->text);
     }
-    if (audit->jobs->len == 0)
-        audit_report(audit,
+    if (check->jobs->len == 0)
+        check_report(check,
                      (Finding){SEVERITY_NOTE, CANNOT_HOLD, NULL, "Give --jobs or --pool to look for them."},
                      "these attributes of jobs cannot hold in an HTCondor pool: %s", all->str);
 }
 
-static void check_security(Audit *audit)
+static void check_security(ConfigCheck *check)
 {
-    /* audit_values() reports an unknown template. */
-    if (config_unknown_template(audit->config, "SECURITY") != NULL)
+    /* check_values() reports an unknown template. */
+    if (config_unknown_template(check->config, "SECURITY") != NULL)
         return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Security) security = security_new(audit->config, false, &error);
+    g_autoptr(Security) security = security_new(check->config, false, &error);
     if (security == NULL || !auth_check_methods(security, LEVEL_CLIENT, &error)) {
-        audit_report(audit, (Finding){SEVERITY_ERROR, "security", NULL, "Allow AES, and FS or IDTOKENS."},
+        check_report(check, (Finding){SEVERITY_ERROR, "security", NULL, "Allow AES, and FS or IDTOKENS."},
                      "%s", error->message);
         return;
     }
     for (AccessLevel level = 0; level < LEVEL_CLIENT && auth_check_methods(security, level, &error); level++)
         ;
     if (error != NULL)
-        audit_report(audit, (Finding){SEVERITY_WARNING, "security", NULL, "Allow FS or IDTOKENS."}, "%s",
+        check_report(check, (Finding){SEVERITY_WARNING, "security", NULL, "Allow FS or IDTOKENS."}, "%s",
                      error->message);
 }
 
-void audit_htcondor(Audit *audit)
+void check_htcondor(ConfigCheck *check)
 {
-    if (!audit->for_htcondor)
+    if (!check->for_htcondor)
         return;
-    check_security(audit);
-    check_knobs(audit);
-    check_jobs(audit);
+    check_security(check);
+    check_knobs(check);
+    check_jobs(check);
 }

@@ -23,11 +23,11 @@ static bool is_per_group(const Knob *knob)
     return g_str_has_suffix(knob->name, "<group>");
 }
 
-static bool is_listed_group(const Audit *audit, const char *name)
+static bool is_listed_group(const ConfigCheck *check, const char *name)
 {
     /* A group that the tree ignores has been reported, and is still mentioned in GROUP_NAMES. */
-    return audit->groups == NULL || group_tree_find(audit->groups, name) != NULL ||
-           audit_is_mentioned(audit, name);
+    return check->groups == NULL || group_tree_find(check->groups, name) != NULL ||
+           check_is_mentioned(check, name);
 }
 
 static bool is_one_edit(const char *typed, size_t length, const char *right, size_t right_length)
@@ -40,7 +40,7 @@ static bool is_one_edit(const char *typed, size_t length, const char *right, siz
 }
 
 /* The member of the family that the name would be, but for one slip in the part that all members share. */
-static char *intended_member(const Audit *audit, const char *name, const Knob *family)
+static char *intended_member(const ConfigCheck *check, const char *name, const Knob *family)
 {
     size_t length = strlen(name);
     size_t prefix = knob_prefix_length(family);
@@ -50,17 +50,17 @@ static char *intended_member(const Audit *audit, const char *name, const Knob *f
         if (typed >= length)
             continue;
         if (prefix > 0 && is_one_edit(name, typed, family->name, prefix) && name[typed] != '_' &&
-            (!is_per_group(family) || is_listed_group(audit, name + typed)))
+            (!is_per_group(family) || is_listed_group(check, name + typed)))
             return g_strdup_printf("%.*s%s", (int)prefix, family->name, name + typed);
         if (prefix == 0 && name[length - typed] == *suffix &&
             is_one_edit(name + length - typed, typed, suffix, shared) &&
-            g_ascii_isdigit(*config_raw_value(audit->config, name)))
+            g_ascii_isdigit(*config_raw_value(check->config, name)))
             return g_strdup_printf("%.*s%s", (int)(length - typed), name, suffix);
     }
     return NULL;
 }
 
-static char *intended_name(const Audit *audit, const char *name)
+static char *intended_name(const ConfigCheck *check, const char *name)
 {
     static const char daemon[] = "NEGOTIATOR";
     size_t before_dot = strcspn(name, ".");
@@ -76,30 +76,30 @@ static char *intended_name(const Audit *audit, const char *name)
     const Knob *knobs = knob_table(&count);
     for (size_t i = 0; intended == NULL && i < count; i++)
         if (knob_is_family(&knobs[i]))
-            intended = intended_member(audit, name, &knobs[i]);
+            intended = intended_member(check, name, &knobs[i]);
     return intended;
 }
 
-static bool report_typo(Audit *audit, const char *name)
+static bool report_typo(ConfigCheck *check, const char *name)
 {
-    g_autofree char *intended = intended_name(audit, name);
+    g_autofree char *intended = intended_name(check, name);
     if (intended == NULL)
         return false;
     g_autofree char *remedy = g_strdup_printf("Did you mean %s?", intended);
-    audit_report(audit, (Finding){SEVERITY_WARNING, "typo", name, remedy}, "%s is no knob, and has no effect",
+    check_report(check, (Finding){SEVERITY_WARNING, "typo", name, remedy}, "%s is no knob, and has no effect",
                  name);
     return true;
 }
 
-static void report_unknown_group(Audit *audit, const char *name, const char *group)
+static void report_unknown_group(ConfigCheck *check, const char *name, const char *group)
 {
     Suggestion suggestion = {.typed = group};
-    for (uint32_t i = 1; i < audit->groups->count; i++)
-        suggestion_offer(&suggestion, audit->groups->groups[i].name);
+    for (uint32_t i = 1; i < check->groups->count; i++)
+        suggestion_offer(&suggestion, check->groups->groups[i].name);
     g_autofree char *hint = suggestion_hint(&suggestion);
     g_autofree char *remedy =
         g_strdup_printf("List the group, or correct its name%s", *hint != '\0' ? hint : ".");
-    audit_report(audit, (Finding){SEVERITY_WARNING, "unknown-group", name, remedy},
+    check_report(check, (Finding){SEVERITY_WARNING, "unknown-group", name, remedy},
                  "%s has no effect, as GROUP_NAMES has no %s", name, group);
 }
 
@@ -113,42 +113,42 @@ static bool looks_like_negotiator_knob(const char *name)
 }
 
 /* HTCondor once read NEGOTIATOR.LOCALNAME.KNOB, and like Haggle no longer does. */
-static bool report_two_prefixes(Audit *audit, const char *name)
+static bool report_two_prefixes(ConfigCheck *check, const char *name)
 {
     const char *dot = strchr(name, '.');
     const Knob *knob = dot ? knob_find(dot + 1) : NULL;
     g_autofree char *written = g_strconcat("NEGOTIATOR.", name, NULL);
-    if (knob == NULL || knob_prefix_length(knob) == 0 || !config_is_set(audit->config, written))
+    if (knob == NULL || knob_prefix_length(knob) == 0 || !config_is_set(check->config, written))
         return false;
     g_autofree char *remedy = g_strdup_printf("Write %s, with the local name alone.", name);
-    audit_report(audit, (Finding){SEVERITY_WARNING, "not-acted-on", written, remedy},
+    check_report(check, (Finding){SEVERITY_WARNING, "not-acted-on", written, remedy},
                  "%s has two prefixes, and no effect", written);
     return true;
 }
 
-static void check_name(Audit *audit, const char *name)
+static void check_name(ConfigCheck *check, const char *name)
 {
-    if (report_two_prefixes(audit, name))
+    if (report_two_prefixes(check, name))
         return;
     const Knob *knob = knob_find(name);
     if (knob != NULL) {
         const char *group = name + knob_prefix_length(knob);
-        if (is_per_group(knob) && !is_listed_group(audit, group) && !report_typo(audit, name))
-            report_unknown_group(audit, name, group);
+        if (is_per_group(knob) && !is_listed_group(check, group) && !report_typo(check, name))
+            report_unknown_group(check, name, group);
         return;
     }
-    if (coverage_names_knob(name) || audit_is_mentioned(audit, name) || report_typo(audit, name) ||
+    if (coverage_names_knob(name) || check_is_mentioned(check, name) || report_typo(check, name) ||
         !looks_like_negotiator_knob(name))
         return;
-    audit_report(audit,
+    check_report(check,
                  (Finding){SEVERITY_WARNING, "not-acted-on", name,
                            "Remove it, or find the knob that was meant in `haggle config --knobs`."},
                  "Haggle does not act on %s, and no other knob uses it", name);
 }
 
-void audit_names(Audit *audit)
+void check_names(ConfigCheck *check)
 {
-    g_auto(GStrv) names = config_names(audit->config);
+    g_auto(GStrv) names = config_names(check->config);
     for (char **name = names; *name != NULL; name++)
-        check_name(audit, *name);
+        check_name(check, *name);
 }

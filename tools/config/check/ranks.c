@@ -15,38 +15,38 @@ enum {
     FEWEST_SLOTS_TO_ORDER = 3,
     /* Users have a say if their Rank decides among one slot in so many; fewer ties are coincidence. */
     SLOTS_PER_SAY = 10,
-    STANDING_COUNT = 7,
+    FIGURE_COUNT = 7,
 };
 
 typedef struct {
-    Audit *audit;
+    ConfigCheck *check;
     const char *knob;
     const Expr *rank;
     bool of_victims;
     GPtrArray *slots; /* those that the knob ranks */
     Evaluator *evaluator;
-    Override submitter[STANDING_COUNT], occupant[STANDING_COUNT];
+    Override submitter[FIGURE_COUNT], occupant[FIGURE_COUNT];
     Scope slot, job;
     GHashTable *slot_reads, *job_reads; /* of Name, in lower case */
-} Trial;
+} RankTrial;
 
 static void note_lookup(const Scope *scope, const Name *name, void *data)
 {
-    Trial *trial = data;
+    RankTrial *trial = data;
     GHashTable *reads = scope->ad == trial->slot.ad ? trial->slot_reads : trial->job_reads;
     if (name != NULL && name_scope(name) == SCOPE_NAME_NONE && !g_hash_table_contains(reads, name->key))
         g_hash_table_insert(reads, (Name *)name->key, (Name *)name_ref(name));
 }
 
 /* Stand-ins for the figures that only a cycle knows. */
-static void fill_standing(Override *overrides, const char *prefix, const char *one_more)
+static void fill_figures(Override *overrides, const char *prefix, const char *one_more)
 {
     static const char *const numbers[] = {"UserPrio", "UserResourcesInUse", "GroupQuota",
                                           "GroupResourcesInUse"};
     static const char *const texts[] = {"Group", "NegotiatingGroup"};
-    G_STATIC_ASSERT(G_N_ELEMENTS(numbers) + G_N_ELEMENTS(texts) + 1 == STANDING_COUNT);
-    overrides[STANDING_COUNT - 1] = (Override){name_permanent(one_more), value_real(1)};
-    for (size_t i = 0; i < STANDING_COUNT - 1; i++) {
+    G_STATIC_ASSERT(G_N_ELEMENTS(numbers) + G_N_ELEMENTS(texts) + 1 == FIGURE_COUNT);
+    overrides[FIGURE_COUNT - 1] = (Override){name_permanent(one_more), value_real(1)};
+    for (size_t i = 0; i < FIGURE_COUNT - 1; i++) {
         bool is_number = i < G_N_ELEMENTS(numbers);
         g_autofree char *name =
             g_strconcat(prefix, is_number ? numbers[i] : texts[i - G_N_ELEMENTS(numbers)], NULL);
@@ -55,10 +55,10 @@ static void fill_standing(Override *overrides, const char *prefix, const char *o
 }
 
 /* The knob's number for a slot and the job in hand, or -infinity, which ranks last. */
-static double rank_slot(Trial *trial, const Ad *slot)
+static double rank_slot(RankTrial *trial, const Ad *slot)
 {
     double number = -INFINITY;
-    trial->slot = (Scope){slot, trial->occupant, trial->of_victims ? STANDING_COUNT : 0};
+    trial->slot = (Scope){slot, trial->occupant, trial->of_victims ? FIGURE_COUNT : 0};
     evaluator_reset(trial->evaluator);
     if (!value_to_number(evaluate(trial->evaluator, trial->rank, &trial->slot, &trial->job), &number))
         value_to_number(evaluate(trial->evaluator, trial->rank, &trial->job, &trial->slot), &number);
@@ -69,10 +69,10 @@ typedef struct {
     guint fewest_unranked;                  /* slots with no number, for the job that has fewest */
     bool varies;                            /* for some job, among the slots that have a number */
     const Ad *unranked_slot, *unranked_job; /* a pair that gets no number */
-} Survey;
+} RankSpread;
 
 /* Tries every `stride`th slot from `start`, and returns how many got a number. */
-static guint survey_job(Trial *trial, const Ad *job, guint start, guint stride, Survey *survey)
+static guint survey_job(RankTrial *trial, const Ad *job, guint start, guint stride, RankSpread *spread)
 {
     trial->job.ad = job;
     guint ranked = 0;
@@ -80,19 +80,19 @@ static guint survey_job(Trial *trial, const Ad *job, guint start, guint stride, 
     for (guint i = start; i < trial->slots->len; i += stride) {
         double number = rank_slot(trial, trial->slots->pdata[i]);
         if (number == -INFINITY) {
-            survey->unranked_slot = trial->slot.ad;
-            survey->unranked_job = job;
+            spread->unranked_slot = trial->slot.ad;
+            spread->unranked_job = job;
         } else if (ranked++ == 0) {
             first = number;
         } else if (number != first) {
-            survey->varies = true;
+            spread->varies = true;
         }
     }
     return ranked;
 }
 
 /* Jobs that agree in all that the rank has read of jobs get the same numbers. */
-static gpointer job_fingerprint(const Trial *trial, const Ad *job)
+static gpointer job_fingerprint(const RankTrial *trial, const Ad *job)
 {
     uint64_t sum = 0;
     GHashTableIter reads;
@@ -105,7 +105,7 @@ static gpointer job_fingerprint(const Trial *trial, const Ad *job)
 }
 
 /* False if there is nothing to report. */
-static bool survey_jobs(Trial *trial, const GPtrArray *jobs, Survey *survey)
+static bool survey_jobs(RankTrial *trial, const GPtrArray *jobs, RankSpread *spread)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     guint count = trial->slots->len;
@@ -114,11 +114,11 @@ static bool survey_jobs(Trial *trial, const GPtrArray *jobs, Survey *survey)
         if (!g_hash_table_add(tried, job_fingerprint(trial, jobs->pdata[i])))
             continue;
         guint stride = kinds * count < FULL_EVALUATIONS ? 1 : MAX(count / SAMPLED_SLOTS, 1);
-        guint ranked = survey_job(trial, jobs->pdata[i], kinds % stride, stride, survey);
+        guint ranked = survey_job(trial, jobs->pdata[i], kinds % stride, stride, spread);
         if (stride == 1)
-            survey->fewest_unranked = MIN(survey->fewest_unranked, count - ranked);
-        bool contradicted = ranked > 0 && survey->fewest_unranked == count;
-        if (contradicted || (survey->varies && survey->fewest_unranked == 0))
+            spread->fewest_unranked = MIN(spread->fewest_unranked, count - ranked);
+        bool contradicted = ranked > 0 && spread->fewest_unranked == count;
+        if (contradicted || (spread->varies && spread->fewest_unranked == 0))
             return false;
     }
     return true;
@@ -139,25 +139,25 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strcmp(((const Name *)a)->text, ((const Name *)b)->text);
 }
 
-static bool is_standing(const Trial *trial, const Name *name)
+static bool is_figure(const RankTrial *trial, const Name *name)
 {
-    for (size_t i = 0; i < STANDING_COUNT; i++)
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
         if (name_equal(name, trial->submitter[i].name) ||
             (trial->of_victims && name_equal(name, trial->occupant[i].name)))
             return true;
     return false;
 }
 
-static char *remedy_for_undefined(const Trial *trial, const Survey *survey)
+static char *remedy_for_undefined(const RankTrial *trial, const RankSpread *spread)
 {
     g_autoptr(GString) missing = g_string_new(NULL);
     g_autoptr(GList) reads = g_list_sort(g_hash_table_get_values(trial->slot_reads), compare_names);
     for (const GList *read = reads; read != NULL; read = read->next) {
         const Name *name = read->data;
-        if (ad_lookup(survey->unranked_slot, name) != NULL || ad_lookup(survey->unranked_job, name) != NULL ||
-            is_standing(trial, name))
+        if (ad_lookup(spread->unranked_slot, name) != NULL || ad_lookup(spread->unranked_job, name) != NULL ||
+            is_figure(trial, name))
             continue;
-        const char *nearest = nearest_attribute(survey->unranked_slot, name);
+        const char *nearest = nearest_attribute(spread->unranked_slot, name);
         if (nearest != NULL)
             return g_strdup_printf("It reads %s; did you mean %s?", name->text, nearest);
         g_string_append_printf(missing, "%s%s", missing->len > 0 ? ", " : "", name->text);
@@ -178,24 +178,24 @@ static bool read_any(GHashTable *reads, const char *pattern)
     return false;
 }
 
-static void report_survey(Trial *trial, const Survey *survey)
+static void report_survey(RankTrial *trial, const RankSpread *spread)
 {
     guint count = trial->slots->len;
     const char *occupied = trial->of_victims ? "occupied " : "";
-    if (survey->fewest_unranked > 0) {
-        bool everywhere = survey->fewest_unranked == count;
-        g_autofree char *remedy = remedy_for_undefined(trial, survey);
-        audit_report(
-            trial->audit,
+    if (spread->fewest_unranked > 0) {
+        bool everywhere = spread->fewest_unranked == count;
+        g_autofree char *remedy = remedy_for_undefined(trial, spread);
+        check_report(
+            trial->check,
             (Finding){everywhere ? SEVERITY_WARNING : SEVERITY_NOTE, "rank-undefined", trial->knob, remedy},
-            "%s is undefined, or no number, on %u of %u %sslots, %s", trial->knob, survey->fewest_unranked,
+            "%s is undefined, or no number, on %u of %u %sslots, %s", trial->knob, spread->fewest_unranked,
             count, occupied, everywhere ? "and so decides nothing" : "which rank last");
     } else if (count > 1 && !read_any(trial->slot_reads, "^remote")) {
         /* Who occupies a slot changes with each cycle, and what it has left with each cut. */
         bool changes = read_any(trial->slot_reads, "^(cpus|memory|disk|gpus)$") &&
                        ad_boolean(trial->evaluator, trial->slot.ad, NAME("PartitionableSlot"), false);
-        audit_report(
-            trial->audit,
+        check_report(
+            trial->check,
             (Finding){changes ? SEVERITY_NOTE : SEVERITY_WARNING, "rank-constant", trial->knob,
                       "Rank by something in which the slots differ; `haggle rank` shows the values."},
             "%s is constant over all %u %sslots, and so decides nothing%s", trial->knob, count, occupied,
@@ -223,7 +223,7 @@ typedef enum {
 } Say;
 
 /* With `any_rank`, the job is taken to tell every two slots apart. */
-static Say say_of(Trial *trial, const GPtrArray *slots, const Ad *job, bool any_rank)
+static Say say_of(RankTrial *trial, const GPtrArray *slots, const Ad *job, bool any_rank)
 {
     trial->job.ad = job;
     g_autofree Ranks *ranks = g_new(Ranks, slots->len);
@@ -258,7 +258,7 @@ static GPtrArray *slots_with_occupant(const GPtrArray *slots, bool occupied)
     return chosen;
 }
 
-static void check_say(Trial *trial, const GPtrArray *jobs)
+static void check_say(RankTrial *trial, const GPtrArray *jobs)
 {
     g_autoptr(GPtrArray) slots = slots_with_occupant(trial->slots, false);
     if (slots->len < FEWEST_SLOTS_TO_ORDER)
@@ -275,67 +275,67 @@ static void check_say(Trial *trial, const GPtrArray *jobs)
     if (most == SAY_SOME ||
         (most == SAY_NOT_WANTED && say_of(trial, slots, jobs->pdata[0], true) == SAY_SOME))
         return;
-    bool harmless = most == SAY_NOT_WANTED && trial->audit->jobs->len > 0;
-    audit_report(trial->audit,
+    bool harmless = most == SAY_NOT_WANTED && trial->check->jobs->len > 0;
+    check_report(trial->check,
                  (Finding){harmless ? SEVERITY_NOTE : SEVERITY_WARNING, "rank-no-say", trial->knob,
                            "Move it to NEGOTIATOR_POST_JOB_RANK, or round it into a few classes."},
                  "%s settles the order of the %u free slots by itself, and leaves users' Rank no say",
                  trial->knob, slots->len);
 }
 
-static void try_on_pool(Trial *trial)
+static void try_on_pool(RankTrial *trial)
 {
-    const Audit *audit = trial->audit;
-    g_autoptr(GPtrArray) slots = trial->of_victims ? slots_with_occupant(audit->slots, true)
-                                                   : g_ptr_array_ref((GPtrArray *)audit->slots);
-    if (slots->len == 0 || (audit->jobs->len == 0 && audit_needs_job(audit, trial->rank)))
+    const ConfigCheck *check = trial->check;
+    g_autoptr(GPtrArray) slots = trial->of_victims ? slots_with_occupant(check->slots, true)
+                                                   : g_ptr_array_ref((GPtrArray *)check->slots);
+    if (slots->len == 0 || (check->jobs->len == 0 && check_needs_job(check, trial->rank)))
         return;
     g_autoptr(GPtrArray) blank = ad_array_new();
     g_ptr_array_add(blank, (Ad *)ad_builder_end(ad_builder_new(NULL)));
-    const GPtrArray *jobs = audit->jobs->len > 0 ? audit->jobs : blank;
+    const GPtrArray *jobs = check->jobs->len > 0 ? check->jobs : blank;
 
-    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(audit->now, config_user_maps(audit->config));
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(check->now, config_user_maps(check->config));
     g_autoptr(GHashTable) slot_reads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
     g_autoptr(GHashTable) job_reads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
     trial->slots = slots;
     trial->evaluator = evaluator;
     trial->slot_reads = slot_reads;
     trial->job_reads = job_reads;
-    trial->job = (Scope){NULL, trial->submitter, STANDING_COUNT};
-    fill_standing(trial->submitter, "Submitter", "SubmittorPrio");
-    fill_standing(trial->occupant, "Remote", "RemoteUserFloor");
+    trial->job = (Scope){NULL, trial->submitter, FIGURE_COUNT};
+    fill_figures(trial->submitter, "Submitter", "SubmittorPrio");
+    fill_figures(trial->occupant, "Remote", "RemoteUserFloor");
 
     evaluator_observe(evaluator, note_lookup, trial);
-    Survey survey = {.fewest_unranked = slots->len};
-    bool has_finding = survey_jobs(trial, jobs, &survey);
+    RankSpread spread = {.fewest_unranked = slots->len};
+    bool has_finding = survey_jobs(trial, jobs, &spread);
     evaluator_observe(evaluator, NULL, NULL);
     if (has_finding)
-        report_survey(trial, &survey);
-    if (survey.varies && macro_name_equal(trial->knob, "NEGOTIATOR_PRE_JOB_RANK"))
+        report_survey(trial, &spread);
+    if (spread.varies && macro_name_equal(trial->knob, "NEGOTIATOR_PRE_JOB_RANK"))
         check_say(trial, jobs);
 }
 
-static void check_rank(Audit *audit, const char *knob, bool of_victims)
+static void check_rank(ConfigCheck *check, const char *knob, bool of_victims)
 {
-    g_autoptr(ConstExpr) rank = audit_own_expr(audit, knob);
+    g_autoptr(ConstExpr) rank = check_own_expr(check, knob);
     if (rank == NULL)
         return;
     if (expr_traits(rank) != 0) {
-        try_on_pool(&(Trial){.audit = audit, .knob = knob, .rank = rank, .of_victims = of_victims});
+        try_on_pool(&(RankTrial){.check = check, .knob = knob, .rank = rank, .of_victims = of_victims});
         return;
     }
     /* Zero is the usual way to switch a default off. */
     double number = 1;
-    config_get_number(audit->config, knob, &number, NULL);
-    audit_report(audit,
+    config_get_number(check->config, knob, &number, NULL);
+    check_report(check,
                  (Finding){number == 0 ? SEVERITY_NOTE : SEVERITY_WARNING, "rank-constant", knob,
                            "Rank by an attribute of the slot, or leave it empty if it is meant to be off."},
                  "%s is constant, and so decides nothing", knob);
 }
 
-void audit_ranks(Audit *audit)
+void check_ranks(ConfigCheck *check)
 {
-    check_rank(audit, "NEGOTIATOR_PRE_JOB_RANK", false);
-    check_rank(audit, "NEGOTIATOR_POST_JOB_RANK", false);
-    check_rank(audit, "PREEMPTION_RANK", true);
+    check_rank(check, "NEGOTIATOR_PRE_JOB_RANK", false);
+    check_rank(check, "NEGOTIATOR_POST_JOB_RANK", false);
+    check_rank(check, "PREEMPTION_RANK", true);
 }

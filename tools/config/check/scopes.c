@@ -4,7 +4,7 @@
 typedef enum {
     SIDE_SLOT,
     SIDE_JOB,
-} Side;
+} KnobSide;
 
 /* What HTCondor gives each side, so that the check works with no ads. */
 static const char *const usual_attributes[] = {
@@ -24,12 +24,12 @@ static const char *const usual_attributes[] = {
         "SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio User",
 };
 
-static const GPtrArray *ads_of(const Audit *audit, Side side)
+static const GPtrArray *ads_of(const ConfigCheck *check, KnobSide side)
 {
-    return side == SIDE_SLOT ? audit->slots : audit->jobs;
+    return side == SIDE_SLOT ? check->slots : check->jobs;
 }
 
-static bool is_usual(Side side, const Name *name)
+static bool is_usual(KnobSide side, const Name *name)
 {
     g_auto(GStrv) usual = macro_split_list(usual_attributes[side]);
     for (char **attribute = usual; *attribute != NULL; attribute++)
@@ -47,16 +47,16 @@ static bool any_ad_has(const GPtrArray *ads, const Name *name)
 }
 
 /* The other side's ads are evidence only if this side's are here to compare. */
-static bool belongs_to_other(const Audit *audit, Side side, const Name *name)
+static bool belongs_to_other(const ConfigCheck *check, KnobSide side, const Name *name)
 {
-    Side other = side == SIDE_SLOT ? SIDE_JOB : SIDE_SLOT;
-    return !is_usual(side, name) && !any_ad_has(ads_of(audit, side), name) &&
+    KnobSide other = side == SIDE_SLOT ? SIDE_JOB : SIDE_SLOT;
+    return !is_usual(side, name) && !any_ad_has(ads_of(check, side), name) &&
            (is_usual(other, name) ||
-            (ads_of(audit, side)->len > 0 && any_ad_has(ads_of(audit, other), name)));
+            (ads_of(check, side)->len > 0 && any_ad_has(ads_of(check, other), name)));
 }
 
 /* Whether the expression is MY.name or TARGET.name. */
-static bool is_scoped(const Expr *expr, Side *side)
+static bool is_scoped(const Expr *expr, KnobSide *side)
 {
     if (expr_kind(expr) != EXPR_SELECT || expr_kind(expr_child(expr, 0)) != EXPR_REFERENCE)
         return false;
@@ -65,47 +65,47 @@ static bool is_scoped(const Expr *expr, Side *side)
     return scope == SCOPE_NAME_MY || scope == SCOPE_NAME_TARGET;
 }
 
-bool audit_needs_job(const Audit *audit, const Expr *expr)
+bool check_needs_job(const ConfigCheck *check, const Expr *expr)
 {
-    Side side = SIDE_SLOT;
+    KnobSide side = SIDE_SLOT;
     if (is_scoped(expr, &side))
-        return (side == SIDE_JOB) != belongs_to_other(audit, side, expr_name(expr));
+        return (side == SIDE_JOB) != belongs_to_other(check, side, expr_name(expr));
     if (expr_kind(expr) == EXPR_REFERENCE)
-        return belongs_to_other(audit, SIDE_SLOT, expr_name(expr));
+        return belongs_to_other(check, SIDE_SLOT, expr_name(expr));
     for (size_t i = 0; i < expr_child_count(expr); i++)
-        if (audit_needs_job(audit, expr_child(expr, i)))
+        if (check_needs_job(check, expr_child(expr, i)))
             return true;
     return false;
 }
 
-static void check_references(Audit *audit, const char *knob, const Expr *expr, GHashTable *seen)
+static void check_references(ConfigCheck *check, const char *knob, const Expr *expr, GHashTable *seen)
 {
-    Side side = SIDE_SLOT;
+    KnobSide side = SIDE_SLOT;
     if (!is_scoped(expr, &side)) {
         for (size_t i = 0; i < expr_child_count(expr); i++)
-            check_references(audit, knob, expr_child(expr, i), seen);
+            check_references(check, knob, expr_child(expr, i), seen);
         return;
     }
     const char *name = expr_name(expr)->text;
     bool is_my = side == SIDE_SLOT;
     char *reference = g_strconcat(is_my ? "MY." : "TARGET.", name, NULL);
-    if (!g_hash_table_add(seen, reference) || !belongs_to_other(audit, side, expr_name(expr)))
+    if (!g_hash_table_add(seen, reference) || !belongs_to_other(check, side, expr_name(expr)))
         return;
     g_autofree char *remedy = g_strdup_printf("Write %s.%s: here MY is the slot and TARGET is the job.",
                                               is_my ? "TARGET" : "MY", name);
-    audit_report(audit, (Finding){SEVERITY_WARNING, "scopes-exchanged", knob, remedy},
+    check_report(check, (Finding){SEVERITY_WARNING, "scopes-exchanged", knob, remedy},
                  "%s reads %s, but %s is an attribute of %s", knob, reference, name,
                  is_my ? "jobs" : "slots");
 }
 
-void audit_scopes(Audit *audit)
+void check_scopes(ConfigCheck *check)
 {
     static const char *const knobs[] = {"NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK",
                                         "PREEMPTION_RANK", "PREEMPTION_REQUIREMENTS"};
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++) {
         g_autoptr(GHashTable) seen = g_hash_table_new_full(macro_name_hash, macro_name_equal, g_free, NULL);
-        g_autoptr(ConstExpr) expr = audit_own_expr(audit, knobs[i]);
+        g_autoptr(ConstExpr) expr = check_own_expr(check, knobs[i]);
         if (expr != NULL)
-            check_references(audit, knobs[i], expr, seen);
+            check_references(check, knobs[i], expr, seen);
     }
 }

@@ -16,34 +16,34 @@ static const char *remedy_for(KnobType type)
     }
 }
 
-static void check_value(Audit *audit, const char *name, const Knob *knob)
+static void check_value(ConfigCheck *check, const char *name, const Knob *knob)
 {
-    g_autofree char *undefined = config_undefined_reference(audit->config, name);
+    g_autofree char *undefined = config_undefined_reference(check->config, name);
     if (undefined != NULL && knob->type != KNOB_STRING && knob->type != KNOB_LIST)
-        audit_report(audit,
+        check_report(check,
                      (Finding){SEVERITY_WARNING, "undefined-macro", name,
                                "Define it, correct its name, or give it a default as in $(NAME:0)."},
                      "%s uses $(%s), which is not defined and gives nothing", name, undefined);
 
     g_autoptr(GError) error = NULL;
-    if (config_check_type(audit->config, name, knob->type, &error))
+    if (config_check_type(check->config, name, knob->type, &error))
         return;
     /* A name that merely ends like a family's, in _LIMIT, may be the site's own macro. */
     bool may_be_other = knob_prefix_length(knob) == 0;
-    if (!may_be_other || !audit_is_mentioned(audit, name))
-        audit_report_error(audit,
+    if (!may_be_other || !check_is_mentioned(check, name))
+        check_report_error(check,
                            (Finding){may_be_other ? SEVERITY_WARNING : SEVERITY_ERROR,
                                      knob->type == KNOB_EXPR ? "syntax" : "bad-value", name,
                                      remedy_for(knob->type)},
                            error);
 }
 
-void audit_values(Audit *audit)
+void check_values(ConfigCheck *check)
 {
-    g_auto(GStrv) names = config_names(audit->config);
+    g_auto(GStrv) names = config_names(check->config);
     for (char **name = names; *name != NULL; name++) {
         const Knob *knob = knob_find(*name);
         if (knob != NULL)
-            check_value(audit, *name, knob);
+            check_value(check, *name, knob);
     }
 }
