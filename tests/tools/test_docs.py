@@ -32,6 +32,11 @@ def blocks(page):
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text())
 
 
+def anchors(page):
+    titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
 def commands(page):
     """Each command, with its output if that is shown."""
     command = r"((?:.*\\\n)*.+)\n"
@@ -81,8 +86,11 @@ class Manual(PoolTest):
     def test_links_lead_somewhere(self):
         for page in PAGES:
             prose = re.sub(r"`[^`\n]*`", "", page.read_text())
-            for target in re.findall(r"\]\(([\w./-]+)[#)]", prose):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+            for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page.name}: {path}")
+                if anchor:
+                    self.assertIn(anchor, anchors(target), f"{page.name}: {path}")
 
     def test_the_readme_lists_every_page(self):
         listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text())
