@@ -74,6 +74,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/running-jobs.c negotiator/pool/running-jobs.h \
 	negotiator/pool/signature.c negotiator/pool/signature.h \
 	negotiator/pool/slot-classes.c \
+	negotiator/pool/slot-names.c negotiator/pool/slot-names.h \
 	negotiator/pool/slots.c \
 	negotiator/pool/submitter-figures.c negotiator/pool/submitter-figures.h \
 	negotiator/rebalance/rebalance.c negotiator/rebalance/rebalance.h \

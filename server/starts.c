@@ -1,6 +1,7 @@
 #include "server/starts.h"
 
 #include "negotiator/live/claim.h"
+#include "negotiator/pool/slot-names.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
@@ -92,7 +93,7 @@ static bool stop_victims(const Starter *starter, const Match *match, int64_t hei
 static uint32_t free_number(const Service *service, const char *advertised, Cutting *cutting)
 {
     for (;;) {
-        g_autofree char *name = claim_dynamic_name(advertised, ++cutting->last_number);
+        g_autofree char *name = dynamic_slot_name(advertised, ++cutting->last_number);
         if (!claims_hold_name(service->claims, name) &&
             store_get(service->store, STORE_ADVERTISED, name) == NULL)
             return cutting->last_number;

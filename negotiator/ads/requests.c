@@ -2,6 +2,7 @@
 
 #include "classad/limits.h"
 #include "negotiator/pool/references.h"
+#include "negotiator/pool/resources.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,9 +44,8 @@ void requests_add_custom(GPtrArray *custom, const Ad *job)
         qsort(custom->pdata + first, custom->len - first, sizeof(char *), compare_texts);
 }
 
-/* Whether it is the attribute with that prefix and name, of that ad, with or without a `?: 0`. */
-static bool is_attribute(const Expr *expr, const Ad *job, bool of_slot, const char *prefix,
-                         const char *resource)
+/* Whether it is that attribute of that ad, with or without a `?: 0`. */
+static bool is_attribute(const Expr *expr, const Ad *job, bool of_slot, const Name *name)
 {
     expr = without_parentheses(expr);
     if (expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_ELVIS &&
@@ -53,20 +53,19 @@ static bool is_attribute(const Expr *expr, const Ad *job, bool of_slot, const ch
         expr = expr_child(expr, 0);
     ReferenceKind kind = reference_kind(expr, job);
     return kind != REFERS_ELSEWHERE && (kind == REFERS_TARGET) == of_slot &&
-           g_ascii_strncasecmp(expr_name(expr)->text, prefix, strlen(prefix)) == 0 &&
-           g_ascii_strcasecmp(expr_name(expr)->text + strlen(prefix), resource) == 0;
+           name_equal(expr_name(expr), name);
 }
 
 /* TARGET.X, or submit's count of the devices in TARGET.AvailableX. */
-static bool is_supply(const Expr *expr, const Ad *job, const char *resource)
+static bool is_supply(const Expr *expr, const Ad *job, const Resource *resource)
 {
     if (expr_kind(expr) == EXPR_CALL && name_equal(expr_name(expr), NAME("countMatches")))
         return expr_child_count(expr) == 2 &&
-               is_attribute(expr_child(expr, 1), job, true, "Available", resource);
-    return is_attribute(expr, job, true, "", resource);
+               is_attribute(expr_child(expr, 1), job, true, resource->available);
+    return is_attribute(expr, job, true, resource->name);
 }
 
-static bool has_clause(const Expr *requirements, const Ad *job, const char *resource)
+static bool has_clause(const Expr *requirements, const Ad *job, const Resource *resource)
 {
     const Expr *expr = without_parentheses(requirements);
     if (expr_kind(expr) != EXPR_BINARY)
@@ -75,7 +74,7 @@ static bool has_clause(const Expr *requirements, const Ad *job, const char *reso
     if (expr_operator(expr) == OP_AND)
         return has_clause(right, job, resource) || has_clause(left, job, resource);
     return expr_operator(expr) == OP_GREATER_OR_EQUAL && is_supply(left, job, resource) &&
-           is_attribute(right, job, false, "Request", resource);
+           is_attribute(right, job, false, resource->request);
 }
 
 /* A string is no amount: submit takes it for a pattern. */
@@ -95,17 +94,15 @@ static const Expr *amount_or_none(const Name *scope, const Name *name)
 }
 
 /* NULL if none is needed. */
-static const Expr *missing_clause(const Ad *job, const Expr *requirements, const char *resource)
+static const Expr *missing_clause(const Ad *job, const Expr *requirements, const char *word)
 {
-    g_autofree char *text = g_strconcat("Request", resource, NULL);
-    const Name *request = name_intern(text, strlen(text)), *supply = name_intern(resource, strlen(resource));
-    const Expr *clause = NULL;
-    if (may_want_some(ad_lookup(job, request)) && !has_clause(requirements, job, resource))
-        clause = expr_new_binary(OP_GREATER_OR_EQUAL, amount_or_none(NAME("TARGET"), supply),
-                                 amount_or_none(NAME("MY"), request));
-    name_unref(request);
-    name_unref(supply);
-    return clause;
+    g_autoptr(ConstResourceList) list = resource_list_get(word);
+    g_assert(list->count == 1);
+    const Resource *resource = list->items;
+    if (!may_want_some(ad_lookup(job, resource->request)) || has_clause(requirements, job, resource))
+        return NULL;
+    return expr_new_binary(OP_GREATER_OR_EQUAL, amount_or_none(NAME("TARGET"), resource->name),
+                           amount_or_none(NAME("MY"), resource->request));
 }
 
 bool requests_enforce(const Ad **job)

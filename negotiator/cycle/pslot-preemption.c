@@ -5,7 +5,7 @@
  * family. */
 #include "negotiator/cycle/cycle-private.h"
 #include "negotiator/pool/resources.h"
-#include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/slot-names.h"
 #include "negotiator/pool/submitter-figures.h"
 #include "negotiator/rules/support.h"
 
@@ -23,7 +23,7 @@ typedef struct {
     Child *children; /* lowest CurrentRank first */
     uint32_t count;
     const Expr *rank;
-    ResourceList *resources;
+    const ResourceList *resources;
     double *amounts; /* backs the children's */
     bool never_by_rank;
     bool costs_cpus; /* a cut costs at least the job's RequestCpus */
@@ -109,7 +109,7 @@ static double rank_or(Value value, double fallback)
 static void family_clear(void *data)
 {
     Family *family = data;
-    resource_list_free(family->resources);
+    resource_list_release(family->resources);
     g_free(family->amounts);
 }
 
@@ -120,8 +120,7 @@ static void take_stock(Families *families, Family *family)
     families->by_slot[parent->index] = family;
     family->changed_at = families->clock;
     family->rank = ad_lookup(parent->ad, NAME("Rank"));
-    const ResourceList *resources = family->resources =
-        resource_list_parse(resource_list_text(evaluator, parent->ad));
+    const ResourceList *resources = family->resources = resource_list_of_slot(evaluator, parent->ad);
     double *amount = family->amounts = g_new(double, (size_t)family->count * resources->count);
     for (Child *child = family->children; child < family->children + family->count; child++) {
         families->by_slot[child->slot->index] = family;

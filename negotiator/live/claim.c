@@ -2,67 +2,9 @@
 
 #include "classad/job-status.h"
 #include "negotiator/pool/resources.h"
+#include "negotiator/pool/slot-names.h"
 
 #include <inttypes.h>
-
-/* A name in MachineResources, with the attributes that go with it. */
-typedef struct {
-    const Name *name, *assigned, *claimed, *available, *request, *total;
-} ResourceNames;
-
-static const Name *prefixed(const char *prefix, const char *resource)
-{
-    g_autofree char *text = g_strconcat(prefix, resource, NULL);
-    return name_intern(text, strlen(text));
-}
-
-static void resource_clear(void *element)
-{
-    ResourceNames *resource = element;
-    const Name *names[] = {resource->name,      resource->assigned, resource->claimed,
-                           resource->available, resource->request,  resource->total};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        name_unref(names[i]);
-}
-
-static GArray *parse_resources(const char *list)
-{
-    GArray *resources = g_array_new(FALSE, FALSE, sizeof(ResourceNames));
-    g_array_set_clear_func(resources, resource_clear);
-    ResourceList *parsed = resource_list_parse(list);
-    for (const Resource *item = parsed->items; item < parsed->items + parsed->count; item++) {
-        const char *word = item->name->text;
-        ResourceNames resource = {name_ref(item->name),      prefixed("Assigned", word),
-                                  prefixed("Claimed", word), prefixed("Available", word),
-                                  name_ref(item->request),   prefixed("TotalSlot", word)};
-        g_array_append_val(resources, resource);
-    }
-    resource_list_free(parsed);
-    return resources;
-}
-
-/* Of ResourceNames, valid until this thread's next call. Pools spell MachineResources in very few ways. */
-static const GArray *resources_of(Evaluator *evaluator, const Ad *slot)
-{
-    enum {
-        MAX_SPELLINGS = 64
-    };
-    static GPrivate cache = G_PRIVATE_INIT((GDestroyNotify)g_hash_table_unref);
-    GHashTable *known = g_private_get(&cache);
-    if (known == NULL) {
-        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
-        g_private_set(&cache, known);
-    }
-    const char *list = resource_list_text(evaluator, slot);
-    GArray *resources = g_hash_table_lookup(known, list);
-    if (resources == NULL) {
-        if (g_hash_table_size(known) == MAX_SPELLINGS)
-            g_hash_table_remove_all(known);
-        resources = parse_resources(list);
-        g_hash_table_insert(known, g_strdup(list), resources);
-    }
-    return resources;
-}
 
 /* Appends the ids in an attribute, which is a comma-separated string or a list of numbers. */
 static void add_ids(GPtrArray *ids, Evaluator *evaluator, const Ad *ad, const Name *name)
@@ -104,14 +46,6 @@ static void copy_attribute(AdBuilder *builder, const Ad *from, const Name *name)
         ad_builder_take(builder, name, expr_ref(expr));
 }
 
-char *claim_dynamic_name(const char *slot, uint32_t number)
-{
-    const char *at = strchr(slot, '@');
-    if (at == NULL)
-        return g_strdup_printf("slot1_%u@%s", number, slot);
-    return g_strdup_printf("%.*s_%u%s", (int)(at - slot), slot, number, at);
-}
-
 static double amount_cut(Evaluator *evaluator, const Match *match, const Ad *slot, const Name *resource)
 {
     for (uint32_t i = 0; i < match->cut_count; i++)
@@ -120,8 +54,8 @@ static double amount_cut(Evaluator *evaluator, const Match *match, const Ad *slo
     return match->cut_count == 0 ? ad_number(evaluator, slot, resource, 0) : 0;
 }
 
-static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *slot,
-                            const ResourceNames *resource, double amount)
+static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *slot, const Resource *resource,
+                            double amount)
 {
     g_autoptr(GPtrArray) offered = ids_of(evaluator, slot, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
@@ -136,12 +70,12 @@ static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *sl
 static void take_cut(AdBuilder *claim, Evaluator *evaluator, const Match *match, const Ad *slot,
                      uint32_t number)
 {
-    g_autofree char *name = claim_dynamic_name(ad_string(evaluator, slot, NAME("Name"), ""), number);
+    g_autofree char *name = dynamic_slot_name(ad_string(evaluator, slot, NAME("Name"), ""), number);
     ad_builder_set_string(claim, NAME("Name"), name);
     ad_builder_set(claim, NAME("DSlotId"), value_integer(number));
-    const GArray *resources = resources_of(evaluator, slot);
-    for (guint i = 0; i < resources->len; i++) {
-        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
+    for (guint i = 0; i < resources->count; i++) {
+        const Resource *resource = &resources->items[i];
         double amount = amount_cut(evaluator, match, slot, resource->name);
         ad_builder_set(claim, resource->name, quantity_value(amount));
         if (amount > 0 && ad_lookup(slot, resource->assigned) != NULL)
@@ -155,10 +89,10 @@ static void take_whole(AdBuilder *claim, Evaluator *evaluator, const Ad *slot)
     if (!ad_boolean(evaluator, slot, NAME("DynamicSlot"), false))
         return;
     copy_attribute(claim, slot, NAME("DSlotId"));
-    const GArray *resources = resources_of(evaluator, slot);
-    for (guint i = 0; i < resources->len; i++) {
-        copy_attribute(claim, slot, g_array_index(resources, ResourceNames, i).name);
-        copy_attribute(claim, slot, g_array_index(resources, ResourceNames, i).assigned);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
+    for (guint i = 0; i < resources->count; i++) {
+        copy_attribute(claim, slot, resources->items[i].name);
+        copy_attribute(claim, slot, resources->items[i].assigned);
     }
 }
 
@@ -212,8 +146,7 @@ AdBuilder *claim_new(Evaluator *evaluator, const Match *match, const Ad *slot, u
     return claim;
 }
 
-static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slot,
-                         const ResourceNames *resource)
+static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slot, const Resource *resource)
 {
     g_autoptr(GPtrArray) wanted = ids_of(evaluator, match->assigned, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
@@ -242,9 +175,9 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
     Override requests[MAX_SLOT_RESOURCES];
     g_autoptr(ConstAd) matched = with_match_exprs(match, slot);
     Scope of_job = {.ad = match->job->ad, .overrides = requests}, of_slot = {.ad = matched};
-    const GArray *resources = resources_of(evaluator, slot);
-    for (guint i = 0; match->cut_count > 0 && i < MIN(resources->len, MAX_SLOT_RESOURCES); i++) {
-        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
+    for (guint i = 0; match->cut_count > 0 && i < MIN(resources->count, MAX_SLOT_RESOURCES); i++) {
+        const Resource *resource = &resources->items[i];
         double amount = amount_cut(evaluator, match, slot, resource->name);
         if (amount > ad_number(evaluator, slot, resource->name, 0) + TOLERANCE ||
             !ids_are_free(evaluator, match, slot, resource))
@@ -257,7 +190,7 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
 }
 
 /* AvailableGPUs = { GPUs_GPU_47011616 } refers to the nested ad of the id "GPU-47011616". */
-static bool item_has_id(const Expr *item, const ResourceNames *resource, const GPtrArray *ids)
+static bool item_has_id(const Expr *item, const Resource *resource, const GPtrArray *ids)
 {
     for (guint i = 0; i < ids->len && expr_kind(item) == EXPR_REFERENCE; i++) {
         g_autofree char *attribute = g_strconcat(resource->name->text, "_", ids->pdata[i], NULL);
@@ -268,7 +201,7 @@ static bool item_has_id(const Expr *item, const ResourceNames *resource, const G
 }
 
 /* Keeps those of the slot's available devices that are among the ids, or those that are not. */
-static void filter_available(AdBuilder *builder, const Ad *slot, const ResourceNames *resource,
+static void filter_available(AdBuilder *builder, const Ad *slot, const Resource *resource,
                              const GPtrArray *ids, bool among)
 {
     const Expr *list = ad_lookup(slot, resource->available);
@@ -287,9 +220,9 @@ static void make_dynamic(AdBuilder *builder, Evaluator *evaluator, const Ad *off
     ad_builder_remove(builder, NAME("NumDynamicSlots"));
     ad_builder_set(builder, NAME("DynamicSlot"), value_boolean(true));
     ad_builder_set_string(builder, NAME("SlotType"), "Dynamic");
-    const GArray *resources = resources_of(evaluator, offered);
-    for (guint i = 0; i < resources->len; i++) {
-        const ResourceNames *resource = &g_array_index(resources, ResourceNames, i);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, offered);
+    for (guint i = 0; i < resources->count; i++) {
+        const Resource *resource = &resources->items[i];
         if (ad_lookup(offered, resource->total) != NULL)
             ad_builder_set(builder, resource->total,
                            quantity_value(ad_number(evaluator, claim, resource->name, 0)));
@@ -332,7 +265,7 @@ const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *offered, const Ad *claim
     return ad_builder_end(builder);
 }
 
-static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, const ResourceNames *resource,
+static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, const Resource *resource,
                      const Ad *const *claims, size_t count)
 {
     if (ad_lookup(slot, resource->name) == NULL)
@@ -355,9 +288,9 @@ const Ad *claim_remainder(Evaluator *evaluator, const Ad *slot, const Ad *const 
     if (count == 0)
         return ad_ref(slot);
     AdBuilder *builder = ad_builder_new(slot);
-    const GArray *resources = resources_of(evaluator, slot);
-    for (guint i = 0; i < resources->len; i++)
-        subtract(builder, evaluator, slot, &g_array_index(resources, ResourceNames, i), claims, count);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
+    for (guint i = 0; i < resources->count; i++)
+        subtract(builder, evaluator, slot, &resources->items[i], claims, count);
     int64_t children = ad_integer(evaluator, slot, NAME("NumDynamicSlots"), 0);
     ad_builder_set(builder, NAME("NumDynamicSlots"),
                    value_integer(CLAMP(children, 0, G_MAXINT32) + (int64_t)count));

@@ -12,9 +12,6 @@
 
 #include "negotiator/result/result.h"
 
-/* "slot1_7@host" for "slot1@host" and 7. Free with g_free(). */
-char *claim_dynamic_name(const char *slot, uint32_t number);
-
 /* The claim that a match makes on `slot`, which is the matched slot as it now stands: the remainder after
  * earlier matches, if it is partitionable, and `number` then numbers the dynamic slot. Taking over a dynamic
  * slot keeps its name and resources. Ids that no rule assigned are the first free ones. A builder, so that

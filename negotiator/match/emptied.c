@@ -4,6 +4,7 @@
 #include "classad/quantity.h"
 #include "negotiator/explain/passing.h"
 #include "negotiator/match/pairing.h"
+#include "negotiator/pool/slot-names.h"
 
 #include <string.h>
 
@@ -52,21 +53,22 @@ static GHashTable *index_parents(const Machines *machines)
     return parents;
 }
 
-/* slot1_7@host is cut from slot1@host, or else from a partitionable slot that is named host or is on it. */
+static const void *find_in_table(void *parents, const char *name)
+{
+    return g_hash_table_lookup(parents, name);
+}
+
+/* Where the name does not tell, any partitionable slot of the machine will do. */
 static const Ad *parent_of(Machines *machines, const Ad *dynamic)
 {
     Evaluator *evaluator = machines->pairing.evaluator;
     if (machines->parents == NULL)
         machines->parents = index_parents(machines);
-    const char *name = ad_string(evaluator, dynamic, NAME("Name"), ""), *at = strchrnul(name, '@');
-    const char *number = memrchr(name, '_', at - name);
-    g_autofree char *usual = g_strdup_printf("%.*s%s", (int)((number ? number : at) - name), name, at);
-    const char *const keys[] = {usual, at + (*at != '\0'),
-                                ad_string(evaluator, dynamic, NAME("Machine"), "")};
-    const Ad *parent = NULL;
-    for (size_t i = 0; parent == NULL && i < G_N_ELEMENTS(keys); i++)
-        parent = g_hash_table_lookup(machines->parents, keys[i]);
-    return parent;
+    const char *name = ad_string(evaluator, dynamic, NAME("Name"), "");
+    const Ad *parent = look_up_parent(name, find_in_table, machines->parents);
+    return parent != NULL
+               ? parent
+               : g_hash_table_lookup(machines->parents, ad_string(evaluator, dynamic, NAME("Machine"), ""));
 }
 
 static bool is_dynamic(const Machines *machines, const Ad *slot)

@@ -6,12 +6,6 @@
 
 #include <string.h>
 
-static const Name *prefixed(const char *prefix, const char *resource)
-{
-    g_autofree char *text = g_strconcat(prefix, resource, NULL);
-    return name_intern(text, strlen(text));
-}
-
 static void resource_clear(void *element)
 {
     SlotResource *resource = element;
@@ -28,21 +22,20 @@ static GArray *resources_new(const char *list)
 {
     GArray *resources = g_array_new(FALSE, FALSE, sizeof(SlotResource));
     g_array_set_clear_func(resources, resource_clear);
-    ResourceList *parsed = resource_list_parse(list);
+    g_autoptr(ConstResourceList) parsed = resource_list_get(list);
     for (const Resource *item = parsed->items; item < parsed->items + parsed->count; item++) {
         SlotResource resource = {
             .name = name_ref(item->name),
             .request = name_ref(item->request),
             .consumption = name_ref(item->consumption),
-            .total = prefixed("TotalSlot", item->name->text),
-            .available = prefixed("Available", item->name->text),
+            .total = name_ref(item->total),
+            .available = name_ref(item->available),
             .usual_amount = expr_ref(item->usual_amount),
             .clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(item->request),
                                       expr_new_reference(item->name)),
         };
         g_array_append_val(resources, resource);
     }
-    resource_list_free(parsed);
     return resources;
 }
 
@@ -74,7 +67,9 @@ static GArray *resources_listed(Pairing *pairing, const char *list)
 GArray *pairing_resources(Pairing *pairing, const Ad *slot)
 {
     bool is_cut = ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false);
-    return resources_listed(pairing, is_cut ? resource_list_text(pairing->evaluator, slot) : "");
+    return resources_listed(
+        pairing,
+        is_cut ? ad_string(pairing->evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk") : "");
 }
 
 static bool has_consumption_policy(const Ad *slot, const GArray *resources)

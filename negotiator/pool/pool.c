@@ -56,8 +56,7 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->slots.limit_holders = g_ptr_array_new();
     pool->slots.pending = g_ptr_array_new();
     pool->classes.of_slots = g_ptr_array_new();
-    pool->slots.resource_lists =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)resource_list_free);
+    pool->slots.resource_lists = resource_list_set_new();
     pool->jobs.pending = g_ptr_array_new();
     pool->jobs.others = g_ptr_array_new();
     pool->jobs.autoclusters = g_ptr_array_new();

@@ -1,11 +1,17 @@
+/* Making a list's names costs microseconds, and a pool spells MachineResources in very few ways, so the
+ * process keeps one list for each text. Users choose the texts, so those that no one holds are dropped
+ * whenever the table has doubled. A count of users rises only under the lock, which makes that safe. */
 #include "negotiator/pool/resources.h"
 
 #include <string.h>
 
-const char *resource_list_text(Evaluator *evaluator, const Ad *slot)
-{
-    return ad_string(evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk");
-}
+enum {
+    FEW_LISTS = 64
+};
+
+G_LOCK_DEFINE_STATIC(lists);
+static GHashTable *lists; /* by text */
+static guint sweep_at = FEW_LISTS;
 
 static const Name *prefixed(const char *prefix, const char *resource)
 {
@@ -37,29 +43,83 @@ static bool is_wanted(const ResourceList *list, const char *word)
     return *word != '\0' && g_ascii_strcasecmp(word, "Swap") != 0;
 }
 
-ResourceList *resource_list_parse(const char *text)
+static Resource resource_named(const char *word)
+{
+    Resource resource = {
+        .name = prefixed("", word),
+        .request = prefixed("Request", word),
+        .consumption = prefixed("Consumption", word),
+        .total = prefixed("TotalSlot", word),
+        .children = prefixed("Child", word),
+        .assigned = prefixed("Assigned", word),
+        .claimed = prefixed("Claimed", word),
+        .available = prefixed("Available", word),
+    };
+    resource.usual_amount = usual_amount(resource.name, resource.request);
+    return resource;
+}
+
+static ResourceList *parse_list(const char *text)
 {
     g_auto(GStrv) words = g_strsplit_set(text, ", \t", -1);
     size_t room = MIN(g_strv_length(words), MAX_SLOT_RESOURCES + 1);
     ResourceList *list = g_malloc0(sizeof *list + room * sizeof(Resource));
-    for (char **word = words; *word != NULL && list->count < room; word++) {
-        if (!is_wanted(list, *word))
-            continue;
-        const Name *name = prefixed("", *word);
-        const Name *request = prefixed("Request", *word);
-        list->items[list->count++] =
-            (Resource){name, request, prefixed("Consumption", *word), usual_amount(name, request)};
-    }
+    for (char **word = words; *word != NULL && list->count < room; word++)
+        if (is_wanted(list, *word))
+            list->items[list->count++] = resource_named(*word);
     return list;
 }
 
-void resource_list_free(ResourceList *list)
+static gboolean free_if_unused(void *text, void *value, G_GNUC_UNUSED void *data)
 {
-    for (uint32_t i = 0; list != NULL && i < list->count; i++) {
-        name_unref(list->items[i].name);
-        name_unref(list->items[i].request);
-        name_unref(list->items[i].consumption);
-        expr_unref(list->items[i].usual_amount);
+    ResourceList *list = value;
+    if (g_atomic_int_get(&list->users) > 0)
+        return FALSE;
+    for (const Resource *item = list->items; item < list->items + list->count; item++) {
+        const Name *const names[] = {item->name,     item->request,  item->consumption, item->total,
+                                     item->children, item->assigned, item->claimed,     item->available};
+        for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+            name_unref(names[i]);
+        expr_unref(item->usual_amount);
     }
     g_free(list);
+    g_free(text);
+    return TRUE;
+}
+
+const ResourceList *resource_list_get(const char *text)
+{
+    G_LOCK(lists);
+    if (lists == NULL)
+        lists = g_hash_table_new(g_str_hash, g_str_equal);
+    ResourceList *list = g_hash_table_lookup(lists, text);
+    if (list == NULL) {
+        if (g_hash_table_size(lists) >= sweep_at) {
+            g_hash_table_foreach_remove(lists, free_if_unused, NULL);
+            sweep_at = MAX(FEW_LISTS, 2 * g_hash_table_size(lists));
+        }
+        list = parse_list(text);
+        g_hash_table_insert(lists, g_strdup(text), list);
+    }
+    g_atomic_int_inc(&list->users);
+    G_UNLOCK(lists);
+    return list;
+}
+
+const ResourceList *resource_list_of_slot(Evaluator *evaluator, const Ad *slot)
+{
+    return resource_list_get(ad_string(evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk"));
+}
+
+void resource_list_release(const ResourceList *list)
+{
+    if (list == NULL)
+        return;
+    gint users = g_atomic_int_add(&((ResourceList *)list)->users, -1);
+    g_assert(users > 0);
+}
+
+GHashTable *resource_list_set_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, (GDestroyNotify)resource_list_release, NULL);
 }

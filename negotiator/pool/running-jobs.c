@@ -1,6 +1,7 @@
 #include "negotiator/pool/running-jobs.h"
 
 #include "classad/job-status.h"
+#include "negotiator/pool/slot-names.h"
 
 #include <string.h>
 
@@ -8,17 +9,6 @@ bool job_is_running(Evaluator *evaluator, const Ad *job)
 {
     int64_t status = ad_integer(evaluator, job, NAME("JobStatus"), 0);
     return status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED;
-}
-
-/* "slot1@host" for "slot1_7@host"; NULL for a name of another form. */
-static const char *parent_name(const char *name, GString *parent)
-{
-    const char *at = strchr(name, '@');
-    const char *underscore = at != NULL ? memrchr(name, '_', at - name) : NULL;
-    if (underscore == NULL)
-        return NULL;
-    g_string_append_len(g_string_truncate(parent, 0), name, underscore - name);
-    return g_string_append(parent, at)->str;
 }
 
 static const char *host_key(Evaluator *evaluator, const Ad *job, const Name *name, GString *scratch)
@@ -30,24 +20,7 @@ static const char *host_key(Evaluator *evaluator, const Ad *job, const Name *nam
 static const char *parent_key(Evaluator *evaluator, const Ad *job, const Name *name, GString *scratch)
 {
     const char *host = host_key(evaluator, job, name, scratch);
-    return host != NULL ? parent_name(host, scratch) : NULL;
-}
-
-const Slot *slot_parent(Pool *pool, const char *name)
-{
-    g_autoptr(GString) text = g_string_new("");
-    if (parent_name(name, text) == NULL)
-        return NULL;
-    const Slot *parent = pool_find_slot(pool, text->str);
-    if (parent == NULL)
-        parent = pool_find_slot(pool, strchr(name, '@') + 1);
-    return parent != NULL && parent->partitionable ? parent : NULL;
-}
-
-const Slot *slot_or_parent(Pool *pool, const char *name)
-{
-    const Slot *slot = pool_find_slot(pool, name);
-    return slot != NULL ? slot : slot_parent(pool, name);
+    return host != NULL ? parent_slot_name(host, scratch) : NULL;
 }
 
 const Slot *job_slot(Pool *pool, Evaluator *evaluator, const Job *job)
@@ -56,39 +29,39 @@ const Slot *job_slot(Pool *pool, Evaluator *evaluator, const Job *job)
     return host != NULL ? slot_or_parent(pool, host) : NULL;
 }
 
-static void add_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, AdKeyFunc key, GArray *tenants)
+static void add_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, AdKeyFunc key, GArray *found)
 {
     const AdGroup *jobs = ad_index_find(pool_other_job_index(pool), NAME("RemoteHost"), key, slot->name);
     for (guint i = 0; jobs != NULL && i < jobs->members->len; i++) {
-        RunningJob tenant = {slot, jobs->members->pdata[i]};
-        if (key == host_key || job_slot(pool, evaluator, tenant.job) == slot)
-            g_array_append_val(tenants, tenant);
+        RunningJob running = {slot, jobs->members->pdata[i]};
+        if (key == host_key || job_slot(pool, evaluator, running.job) == slot)
+            g_array_append_val(found, running);
     }
 }
 
-static void add_tenants(Pool *pool, Evaluator *evaluator, const Slot *slot, GArray *tenants)
+static void add_running_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, GArray *found)
 {
-    guint before = tenants->len;
-    add_jobs(pool, evaluator, slot, host_key, tenants);
+    guint before = found->len;
+    add_jobs(pool, evaluator, slot, host_key, found);
     if (slot->partitionable)
-        add_jobs(pool, evaluator, slot, parent_key, tenants);
-    if (tenants->len == before && slot->occupant != NULL)
-        g_array_append_vals(tenants, &(RunningJob){.slot = slot}, 1);
+        add_jobs(pool, evaluator, slot, parent_key, found);
+    if (found->len == before && slot->occupant != NULL)
+        g_array_append_vals(found, &(RunningJob){.slot = slot}, 1);
 }
 
 GArray *running_jobs_on(Pool *pool, Evaluator *evaluator, const GPtrArray *slots)
 {
-    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(RunningJob));
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(RunningJob));
     for (guint i = 0; i < slots->len; i++)
-        add_tenants(pool, evaluator, slots->pdata[i], tenants);
-    return tenants;
+        add_running_jobs(pool, evaluator, slots->pdata[i], found);
+    return found;
 }
 
-GArray *tenants_of(Pool *pool, Evaluator *evaluator, const Slot *slot)
+GArray *running_jobs_of_slot(Pool *pool, Evaluator *evaluator, const Slot *slot)
 {
-    GArray *tenants = g_array_new(FALSE, FALSE, sizeof(RunningJob));
-    add_tenants(pool, evaluator, slot, tenants);
-    return tenants;
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(RunningJob));
+    add_running_jobs(pool, evaluator, slot, found);
+    return found;
 }
 
 static bool is_cut_from(Evaluator *evaluator, const Slot *slot, const Slot *parent)
@@ -100,22 +73,22 @@ static bool is_cut_from(Evaluator *evaluator, const Slot *slot, const Slot *pare
 
 GArray *running_jobs_within(Pool *pool, Evaluator *evaluator, const Slot *slot)
 {
-    GArray *tenants = tenants_of(pool, evaluator, slot);
+    GArray *found = running_jobs_of_slot(pool, evaluator, slot);
     const AdGroup *machine =
         slot->partitionable ? ad_index_group_of(pool_slot_index(pool), NAME("Machine"), slot->ad) : NULL;
     for (guint i = 0; machine != NULL && i < machine->members->len; i++)
         if (is_cut_from(evaluator, machine->members->pdata[i], slot))
-            add_tenants(pool, evaluator, machine->members->pdata[i], tenants);
-    return tenants;
+            add_running_jobs(pool, evaluator, machine->members->pdata[i], found);
+    return found;
 }
 
-const Ad *tenant_ad(Evaluator *evaluator, const RunningJob *tenant)
+const Ad *running_job_ad(Evaluator *evaluator, const RunningJob *running)
 {
-    if (tenant->job != NULL)
-        return ad_ref(tenant->job->ad);
-    const Ad *slot = tenant->slot->ad;
+    if (running->job != NULL)
+        return ad_ref(running->job->ad);
+    const Ad *slot = running->slot->ad;
     AdBuilder *job = ad_builder_new(slot);
-    const char *user = ad_string(evaluator, slot, NAME("RemoteUser"), tenant->slot->occupant->name);
+    const char *user = ad_string(evaluator, slot, NAME("RemoteUser"), running->slot->occupant->name);
     ad_builder_set_string(job, NAME("User"), user);
     g_autofree char *owner = g_strndup(user, strcspn(user, "@"));
     ad_builder_set_string(job, NAME("Owner"), owner);
@@ -133,18 +106,18 @@ const Ad *tenant_ad(Evaluator *evaluator, const RunningJob *tenant)
     return ad_builder_end(job);
 }
 
-const Submitter *tenant_submitter(Pool *pool, Evaluator *evaluator, const RunningJob *tenant)
+const Submitter *running_job_submitter(Pool *pool, Evaluator *evaluator, const RunningJob *running)
 {
-    if (tenant->slot->occupant != NULL)
-        return tenant->slot->occupant;
-    g_autofree char *name = job_submitter_name(evaluator, tenant->job->ad);
+    if (running->slot->occupant != NULL)
+        return running->slot->occupant;
+    g_autofree char *name = job_submitter_name(evaluator, running->job->ad);
     return name != NULL ? pool_find_submitter(pool, name) : NULL;
 }
 
-double tenant_amount(Evaluator *evaluator, const RunningJob *tenant, const Name *resource,
-                     const Name *request)
+double running_job_amount(Evaluator *evaluator, const RunningJob *running, const Name *resource,
+                          const Name *request)
 {
-    if (tenant->slot->partitionable && tenant->job != NULL)
-        return ad_number(evaluator, tenant->job->ad, request, 0);
-    return ad_number(evaluator, tenant->slot->ad, resource, 0);
+    if (running->slot->partitionable && running->job != NULL)
+        return ad_number(evaluator, running->job->ad, request, 0);
+    return ad_number(evaluator, running->slot->ad, resource, 0);
 }

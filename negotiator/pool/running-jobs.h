@@ -11,22 +11,18 @@ typedef struct {
 bool job_is_running(Evaluator *evaluator, const Ad *job);
 /* The slot that a job runs on, as in RunningJob; NULL if it does not run, or not in this pool. */
 const Slot *job_slot(Pool *pool, Evaluator *evaluator, const Job *job);
-/* The partitionable slot that one of this name is cut from, or NULL: slot1@host or host for slot1_7@host. */
-const Slot *slot_parent(Pool *pool, const char *name);
-/* The slot of that name, else its parent. */
-const Slot *slot_or_parent(Pool *pool, const char *name);
 
 /* A new array of the RunningJob of these slots, in no stated order. */
 GArray *running_jobs_on(Pool *pool, Evaluator *evaluator, const GPtrArray *slots);
-GArray *tenants_of(Pool *pool, Evaluator *evaluator, const Slot *slot);
+GArray *running_jobs_of_slot(Pool *pool, Evaluator *evaluator, const Slot *slot);
 /* Those of a slot and of the dynamic slots cut from it. */
 GArray *running_jobs_within(Pool *pool, Evaluator *evaluator, const Slot *slot);
 
 /* A reference to the job's ad. Without a job, it is the slot's ad with the Owner, User, ClusterId and ProcId
  * that the slot shows. */
-const Ad *tenant_ad(Evaluator *evaluator, const RunningJob *tenant);
+const Ad *running_job_ad(Evaluator *evaluator, const RunningJob *running);
 /* Who is charged for it; NULL if that is no active submitter. */
-const Submitter *tenant_submitter(Pool *pool, Evaluator *evaluator, const RunningJob *tenant);
+const Submitter *running_job_submitter(Pool *pool, Evaluator *evaluator, const RunningJob *running);
 /* How much it has of a resource, such as Memory with RequestMemory. */
-double tenant_amount(Evaluator *evaluator, const RunningJob *tenant, const Name *resource,
-                     const Name *request);
+double running_job_amount(Evaluator *evaluator, const RunningJob *running, const Name *resource,
+                          const Name *request);

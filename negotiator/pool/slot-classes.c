@@ -10,12 +10,8 @@ static const ResourceList *listed_resources(PoolBatch *batch, const Ad *ad)
     const Expr *expr = ad_lookup(ad, NAME("MachineResources"));
     if (batch->resources != NULL && expr == batch->resources_text && hash_unless_literal(expr) == 0)
         return batch->resources;
-    const char *text = resource_list_text(pool->evaluator, ad);
-    ResourceList *list = g_hash_table_lookup(pool->slots.resource_lists, text);
-    if (list == NULL) {
-        list = resource_list_parse(text);
-        g_hash_table_insert(pool->slots.resource_lists, g_strdup(text), list);
-    }
+    const ResourceList *list = resource_list_of_slot(pool->evaluator, ad);
+    g_hash_table_add(pool->slots.resource_lists, (void *)list);
     batch->resources_text = expr;
     return batch->resources = list;
 }

@@ -2,6 +2,7 @@
 
 #include "negotiator/pool/clauses.h"
 #include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/slot-names.h"
 #include "negotiator/rebalance/what-if.h"
 #include "negotiator/rules/peers.h"
 #include "negotiator/rules/support.h"
@@ -169,7 +170,7 @@ static GPtrArray *find_unwanted(WhatIf *what_if, const MovableJob *movable, char
     g_autoptr(GArray) running = running_jobs_on(what_if->pool, evaluator, domain->members);
     for (guint i = 0; i < running->len; i++) {
         const RunningJob *one = &g_array_index(running, RunningJob, i);
-        g_autoptr(ConstAd) other = tenant_ad(evaluator, one);
+        g_autoptr(ConstAd) other = running_job_ad(evaluator, one);
         Scope my = {.ad = movable->job->ad}, target = {.ad = other};
         if (one->job == movable->job ||
             !value_is_true(evaluate_attribute(evaluator, wish_name(WISH_ANTI_AFFINITY), &my, &target)))
@@ -263,8 +264,8 @@ static GArray *busy_machines(WhatIf *what_if)
         }
         g_autoptr(GArray) running = running_jobs_on(what_if->pool, what_if->evaluator, group->members);
         for (guint t = 0; t < running->len; t++)
-            machine.used += tenant_amount(what_if->evaluator, &g_array_index(running, RunningJob, t),
-                                          NAME("Cpus"), NAME("RequestCpus"));
+            machine.used += running_job_amount(what_if->evaluator, &g_array_index(running, RunningJob, t),
+                                               NAME("Cpus"), NAME("RequestCpus"));
         if (running->len > 0) {
             machine.name = g_strdup(group->value);
             g_array_append_val(machines, machine);

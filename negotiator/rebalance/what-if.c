@@ -4,6 +4,7 @@
 #include "negotiator/explain/no-offer.h"
 #include "negotiator/live/claim.h"
 #include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/slot-names.h"
 #include "negotiator/rules/support.h"
 
 #include <string.h>

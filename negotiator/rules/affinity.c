@@ -103,8 +103,8 @@ static void *load_domain(const AdGroup *group, void *data)
     g_autoptr(GArray) tenants = running_jobs_on(context->pool, context->evaluator, group->members);
     for (guint i = 0; i < tenants->len; i++) {
         const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
-        g_autoptr(ConstAd) job = tenant_ad(context->evaluator, tenant);
-        const Submitter *submitter = tenant_submitter(context->pool, context->evaluator, tenant);
+        g_autoptr(ConstAd) job = running_job_ad(context->evaluator, tenant);
+        const Submitter *submitter = running_job_submitter(context->pool, context->evaluator, tenant);
         move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot, true);
     }
     return domain;
@@ -177,7 +177,7 @@ static void charge_running_holders(const Affinity *state)
     for (guint i = 0; i < jobs->len; i++) {
         RunningJob tenant = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
         const Submitter *submitter =
-            tenant.slot != NULL ? tenant_submitter(context->pool, context->evaluator, &tenant) : NULL;
+            tenant.slot != NULL ? running_job_submitter(context->pool, context->evaluator, &tenant) : NULL;
         if (submitter == NULL)
             continue;
         Resident holder = {.peer = peer_of_running(state->peers, tenant.job->ad, submitter),

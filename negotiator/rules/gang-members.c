@@ -91,7 +91,7 @@ const Gang *gang_of_idle(GangRoll *roll, const Job *job)
 
 const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied)
 {
-    g_autoptr(GArray) tenants = tenants_of(roll->context->pool, roll->context->evaluator, occupied);
+    g_autoptr(GArray) tenants = running_jobs_of_slot(roll->context->pool, roll->context->evaluator, occupied);
     const Job *job = tenants->len > 0 ? g_array_index(tenants, RunningJob, 0).job : NULL;
     return job != NULL && occupied->occupant != NULL ? find_gang(roll, job->ad, occupied->occupant) : NULL;
 }

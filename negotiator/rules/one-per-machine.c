@@ -3,6 +3,7 @@
 #include "classad/job-status.h"
 #include "config/range.h"
 #include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/slot-names.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/windows.h"
 

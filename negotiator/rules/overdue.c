@@ -135,7 +135,8 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
         double missing = hold->first_jobs * resource->each - resource->free;
         for (guint i = 0; i < departures->len && missing > TOLERANCE; i++) {
             const Departure *next = &g_array_index(departures, Departure, i);
-            missing -= tenant_amount(context->evaluator, &next->tenant, resource->name, resource->request);
+            missing -=
+                running_job_amount(context->evaluator, &next->tenant, resource->name, resource->request);
             hold->ready = fmax(hold->ready, next->time);
         }
         /* Jobs that the pool does not show have the rest. */

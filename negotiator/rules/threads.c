@@ -71,7 +71,7 @@ static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint
         return true;
     if (ad_index_count(pool_other_job_index(state->context->pool), NAME("AssignedCpus")) == 0)
         return false;
-    g_autoptr(GArray) tenants = tenants_of(state->context->pool, state->context->evaluator, slot);
+    g_autoptr(GArray) tenants = running_jobs_of_slot(state->context->pool, state->context->evaluator, slot);
     bool any = false;
     for (guint i = 0; i < tenants->len; i++) {
         const Job *job = g_array_index(tenants, RunningJob, i).job;

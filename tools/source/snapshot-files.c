@@ -199,14 +199,9 @@ static void drop_repeats(GPtrArray *ads, const GArray *identities)
 
 static bool lists_too_many_resources(Evaluator *evaluator, const Ad *slot)
 {
-    const char *text = resource_list_text(evaluator, slot);
-    size_t gaps = 0;
-    for (const char *gap = text; (gap = strpbrk(gap, ", \t")) != NULL; gap++)
-        gaps++;
-    ResourceList *list = gaps >= MAX_SLOT_RESOURCES ? resource_list_parse(text) : NULL;
-    bool too_many = list != NULL && list->count > MAX_SLOT_RESOURCES;
-    resource_list_free(list);
-    return too_many && ad_number(evaluator, slot, NAME("PartitionableSlot"), false) != 0;
+    g_autoptr(ConstResourceList) list = resource_list_of_slot(evaluator, slot);
+    return list->count > MAX_SLOT_RESOURCES &&
+           ad_number(evaluator, slot, NAME("PartitionableSlot"), false) != 0;
 }
 
 static void warn_of_uncuttable(Evaluator *evaluator, const GPtrArray *slots, const GArray *identities)

@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "negotiator/explain/no-offer.h"
+#include "negotiator/pool/slot-names.h"
 
 #include <math.h>
 #include <string.h>
@@ -216,12 +217,6 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
     ad_unref(notes.waiting);
 }
 
-static const char *host_part(const char *slot_name)
-{
-    const char *at = strchr(slot_name, '@');
-    return at != NULL ? at + 1 : slot_name;
-}
-
 /* A live pool records the ranks of a match, but not what came second. Today's best other offer stands in. */
 static void judge_started(JobVerdict *verdict, const Inquiry *inquiry)
 {
@@ -251,7 +246,7 @@ static void judge_started(JobVerdict *verdict, const Inquiry *inquiry)
     for (guint i = verdict->ranking->len; i-- > 0;) {
         const RankedOffer *ranked = &g_array_index(verdict->ranking, RankedOffer, i);
         if (ranked->bar == BAR_NONE &&
-            !g_str_equal(host_part(ranked->slot->name), host_part(verdict->host.name)))
+            !g_str_equal(slot_name_host(ranked->slot->name), slot_name_host(verdict->host.name)))
             verdict->second = ranked;
     }
 }
