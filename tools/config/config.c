@@ -38,8 +38,9 @@ static void print_knobs(void)
 {
     output_text(
         "# Knobs\n\n"
-        "The knobs that Haggle acts on, as `haggle config --knobs` prints them. `make knobs-doc` writes\n"
-        "this page from `config/knobs/`. The language is in [configuration.md](configuration.md).\n");
+        "A *knob* is a setting of the [configuration](configuration.md). These are the knobs that Haggle\n"
+        "acts on, as `haggle config --knobs` prints them. A part such as `<group>` stands for a name of\n"
+        "yours. [Terms](terms.md) and [Fair share](fair-share.md) define the words used here.\n");
     size_t count = 0;
     const Knob *knobs = knob_table(&count);
     for (size_t i = 0; i < count; i++) {
@@ -57,13 +58,14 @@ static void print_attributes(void)
 {
     output_text(
         "# Attributes\n\n"
-        "The attributes of ads that Haggle acts on, as `haggle config --attribute-types` prints them.\n"
-        "`make attributes-doc` writes this page from `negotiator/ads/attributes.def`. A value of another "
-        "type "
-        "gets\n"
-        "[a warning](formats.md#attributes-of-the-wrong-type). `<resource>` is any name in a slot's\n"
-        "`MachineResources`. One marked *open* may also name attributes that its own ad lacks, such as\n"
-        "those of the other side of a match.\n");
+        "These are the attributes of ads that Haggle acts on, as `haggle config --attribute-types` prints\n"
+        "them. A value of another type gets [a warning](formats.md#attributes-of-the-wrong-type), and the\n"
+        "last column says what then goes wrong.\n\n"
+        "- *Open* means that the value may read attributes that its own ad lacks, as a job's\n"
+        "  `Rank = Mips` reads the slot's.\n"
+        "- `<resource>` is any name in a slot's `MachineResources`.\n"
+        "- What is *cut* from a partitionable slot is the part of it that a job takes.\n"
+        "- A *domain*, for affinity and gangs, is the slots with one value of a key, such as one rack.\n");
     size_t count = 0;
     const AttributeRow *rows = attribute_table(&count);
     for (size_t i = 0; i < count; i++) {
