@@ -1,4 +1,4 @@
-/* The cases in the .jsonl files of this folder, which docs/ads.md describes. */
+/* The cases in the .jsonl files of this folder, which docs/testing.md describes. */
 #pragma once
 
 #include "classad/eval.h"
