@@ -6,7 +6,8 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -D_GNU_SOURCE \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
 	$(CLASSAD_CFLAGS) $(PROGRAM_CFLAGS) $(CHECK_CFLAGS) $(INVARIANT_CPPFLAGS)
 # Without contraction, vector loops and the scalar evaluator round alike on every CPU.
-# The indexes view records as words, and GCC 12 miscompiles the group rounds under strict aliasing.
+# The index reads structs as words. And under strict aliasing, GCC 12.2's loop store motion can miscompile
+# a correct loop that adds to both a[i].x and a[0].x: it keeps one in a register across a store to the other.
 LANGUAGE_CFLAGS = -std=gnu11 -Wall -Wextra -ffp-contract=off -fno-strict-aliasing
 AM_CFLAGS = $(LANGUAGE_CFLAGS) $(WERROR) $(LTO_CFLAGS) $(TSAN_CFLAGS)
 AM_LDFLAGS = $(NO_LTO_LDFLAGS)

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Who is slicing, and out of what. */
+/* Whose pie is being sliced, and how large it may be. */
 typedef struct {
     const Group *group; /* NULL if the pie has none */
     double allowance;   /* INFINITY if it has none */
@@ -50,31 +50,14 @@ typedef struct {
     uint16_t check_job, check_offer, confine, record, record_victim, place;
 } AutoclusterState;
 
+/* The matches so far, and what it takes to undo them. Only matches.c changes it. */
 typedef struct {
-    Contender *contender;
-    PieTerms terms;
-    double target, limit, free_slice, headroom;
-    double spent, spent_free;
-    bool lenient;
-    /* These three are settled before each job, or each set of jobs that a rule places as one. */
-    bool over, round_up_free, round_up_preemption;
-    bool priced_out; /* a job went without while an offer to it failed on price alone */
-} Turn;
-
-/* What it takes to undo a match, beside the match itself. */
-typedef struct {
-    size_t matcher_mark;
-    uint32_t *run_matched;
-    uint32_t first_charge;
-    uint16_t recorded_by;
-} MatchUndo;
-
-/* A change of usage other than a match's own cost. */
-typedef struct {
-    SubmitterRecord *record;
-    double weight;
-    bool preempted; /* else a surcharge */
-} Charge;
+    GArray *matches;       /* of Match */
+    uint32_t matches_made; /* how many of them stand */
+    GArray *undo;          /* for each match */
+    GArray *charges;       /* every change of usage other than a match's own cost */
+    GHashTable *stopped;   /* every match's victims, once cycle_evict() has needed them */
+} MatchLog;
 
 typedef struct {
     const Rule *rule;
@@ -83,6 +66,7 @@ typedef struct {
 
 typedef struct Families Families;
 
+/* Each field is lasting state of the cycle. What belongs to one turn, search or match is passed with it. */
 struct Cycle {
     RuleContext context;
     const Policy *policy;
@@ -94,25 +78,21 @@ struct Cycle {
     Contender **by_submitter; /* by Submitter.index */
     uint32_t *run_matched;    /* backs Contender.matched */
     SeatList line;            /* everyone who negotiates, in order */
-    SeatList floor_list;      /* room for the list of a floor pie; no seats if no one has a floor */
+    bool any_floor;
     AutoclusterState *autoclusters;
     uint64_t stamp; /* numbers turns and passes over lists */
-    uint64_t turns; /* how many have been taken */
-    Turn turn;
 
-    ActiveRule rules[RULE_COUNT];
+    ActiveRule rules[RULE_COUNT]; /* those in use */
     uint32_t rule_count;
-
-    GArray *matches, *undo; /* of Match and MatchUndo */
-    GArray *charges;
-    uint32_t matches_made; /* how many of the matches stand */
-    /* Of the match being made. */
-    GPtrArray *victims;
-    AdBuilder *assigned;
-    GHashTable *stopped; /* every match's victims, once cycle_evict() has needed them */
-
+    MatchLog log;
     Families *families; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
 };
+
+/* Tells the matcher whose pie the searches that follow are for. */
+static inline void cycle_enter_pie(const Cycle *cycle, const PieTerms *terms)
+{
+    matcher_set_negotiating_group(cycle->matcher, terms->group != NULL ? terms->group->name : NULL);
+}
 
 static inline Contender *contender_of(const Cycle *cycle, const Submitter *submitter)
 {
@@ -129,20 +109,20 @@ static inline GroupRecord *group_record(const Cycle *cycle, const Group *group)
     return &cycle->result->groups[group->index];
 }
 
-/* contenders.c: the submitters' records, their order, and the groups' usage and demand. */
+/* submitters.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);
 
-/* rules/rules.c */
+/* rule-calls.c: the cycle's questions to the rules. */
 void rules_begin(Cycle *cycle, const Ledger *ledger);
 AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job);
 bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why);
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why);
 const GPtrArray *rules_confine(Cycle *cycle, const Job *job);
 /* Returns the rules that were told, for rules_take_back(). */
-uint16_t rules_record(Cycle *cycle, const Match *match);
+uint16_t rules_record(Cycle *cycle, Match *match);
 void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);
 /* False if no rule places this run. */
-bool rules_place(Cycle *cycle, const JobRun *run);
+bool rules_place(Cycle *cycle, Turn *turn, const JobRun *run);
 bool rules_explain(Cycle *cycle, const Job *job, Obstacle *why);
 void rules_explain_no_slot(Cycle *cycle);
 /* Completes a reason that the rule filled in. Accepts NULL. */
@@ -164,25 +144,31 @@ void search_init(Search *search, Cycle *cycle, const Job *job, bool preemption);
 bool search_limit_by_headroom(Search *search, double headroom);
 bool search_limit_by_caps(Search *search, const PieTerms *terms);
 bool search_limit_by_rules(Search *search);
-/* Leaves in cycle->victims the slots that the offer would empty. */
+/* The offer's `merged` slots last as long as the result. */
 bool search_find(Search *search, Offer *best);
 bool search_any(Search *search);
-/* The set of standing figures (see pool/standing.h) that an expression, which may be NULL, can read. */
+/* The set of submitters' figures (see pool/submitter-figures.h) that an expression, which may be NULL, can
+ * read. */
 unsigned figures_read_by(const Expr *expr, bool *reads_more);
 /* The group, of this one and its ancestors, with the least room under its cap; NULL if none has a cap.
  * Groups that also hold `spared`, if not NULL, are left out. */
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared);
 
 /* matches.c: making and unmaking matches. */
-/* With no `run_matched` to advance, the match is for a copy of the job. */
-void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, uint32_t *run_matched);
-/* Puts slots, shares and rules back as they were at that moment, but keeps the list of matches. */
+MatchLog match_log_new(void);
+/* Hands the matches to the result. */
+void match_log_end(MatchLog *log, CycleResult *result);
+/* In the pie of `group`. With no `run_matched` to advance, the match is for a copy of the job. */
+void cycle_make_match(const Search *search, const Offer *offer, const Group *group, uint32_t *run_matched);
+/* Puts slots, shares and rules back as they were after that many matches, but keeps the list of matches. */
 void cycle_rewind(Cycle *cycle, uint32_t matches_made);
+/* The same, and forgets the later matches. */
+void cycle_rollback(Cycle *cycle, uint32_t matches_made);
 
-/* families.c: making room in a partitionable slot by preempting its dynamic slots. */
+/* pslot-preemption.c: making room in a partitionable slot by preempting its dynamic slots. */
 Families *families_new(Cycle *cycle);
 void families_free(Families *families);
-/* Replaces *best, which holds an offer if `found`, and cycle->victims, if it has a better one. */
+/* Replaces *best, which holds an offer if `found`, if it has a better one. */
 bool families_find(Families *families, const Request *request, bool found, Offer *best);
 bool families_any(Families *families, const Request *request);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */

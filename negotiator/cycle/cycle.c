@@ -4,7 +4,7 @@
 static void tell_figures(const Submitter *submitter, SubmitterFigures *standing, void *data)
 {
     const Cycle *cycle = data;
-    *standing = submitter_figures(cycle->result, cycle_submitter(cycle, submitter), cycle->turn.terms.group);
+    *standing = submitter_figures(cycle->result, cycle_submitter(cycle, submitter), NULL);
 }
 
 static void open_group_records(Cycle *cycle)
@@ -113,10 +113,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle->result = cycle_result_new(context->now);
     cycle->result->pool_size = size_to_share(context);
     cycle->autoclusters = g_new0(AutoclusterState, pool_autocluster_limit(context->pool));
-    cycle->matches = g_array_new(FALSE, FALSE, sizeof(Match));
-    cycle->undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo));
-    cycle->charges = g_array_new(FALSE, FALSE, sizeof(Charge));
-    cycle->victims = g_ptr_array_new();
+    cycle->log = match_log_new();
 
     open_group_records(cycle);
     cycle_line_up(cycle, ledger);
@@ -140,14 +137,8 @@ static CycleResult *cycle_end(Cycle *cycle)
     g_free(cycle->by_submitter);
     g_free(cycle->run_matched);
     g_free(cycle->line.seats);
-    g_free(cycle->floor_list.seats);
     g_free(cycle->autoclusters);
-    g_array_unref(cycle->undo);
-    g_array_unref(cycle->charges);
-    g_ptr_array_unref(cycle->victims);
-    g_clear_pointer(&cycle->stopped, g_hash_table_unref);
-    cycle->result->match_count = cycle->matches->len;
-    cycle->result->matches = (Match *)g_array_free(cycle->matches, FALSE);
+    match_log_end(&cycle->log, cycle->result);
     return cycle->result;
 }
 

@@ -1,5 +1,85 @@
-/* Makes matches, and undoes them: in the slots, the shares and the rules. */
+/* Makes matches, and undoes them: in the slots, the shares and the rules.
+ *
+ * Data: the MatchLog. Its first `matches_made` matches stand, and each has a MatchUndo that says where the
+ * matcher's own log and the list of usage changes stood before it, and which rules were told of it.
+ *
+ * What holds:
+ * - A group's usage is the sum of its submitters', and its subtree usage adds its children's. A submitter's
+ * is usage_before + gained - lost + surcharge. Only add_usage() moves them once the cycle has begun.
+ * - Matches are undone newest first. That restores the slots (through the matcher's log), the counts of
+ * matched jobs and each rule's state exactly, and usage to within rounding, since it is subtracted again.
+ * - Only reasons.c rewinds without forgetting, and no match is made after it has.
+ *
+ * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each
+ * level of the group tree. */
 #include "negotiator/cycle/cycle-private.h"
+
+#include "classad/invariant.h"
+
+typedef struct {
+    size_t matcher_mark;
+    uint32_t *run_matched;
+    uint32_t first_charge;
+    uint16_t recorded_by;
+#ifdef CHECK_INVARIANTS
+    double total_usage; /* before the match */
+#endif
+} MatchUndo;
+
+/* A change of usage other than a match's own cost. */
+typedef struct {
+    SubmitterRecord *record;
+    double weight;
+    bool preempted; /* else a surcharge */
+} Charge;
+
+#ifdef CHECK_INVARIANTS
+/* Rounding grows with the largest amount that has passed through the sums, which the pool's size stands for.
+ */
+static bool is_about(const CycleResult *result, double a, double b)
+{
+    return !(fabs(a - b) > 1e-6 * (1 + result->pool_size + fabs(a) + fabs(b)));
+}
+
+static bool usage_adds_up(const CycleResult *result)
+{
+    g_autofree double *own = g_new0(double, result->group_count);
+    g_autofree double *below = g_new0(double, result->group_count);
+    bool holds = true;
+    for (uint32_t i = 0; i < result->submitter_count; i++) {
+        const SubmitterRecord *record = &result->submitters[i];
+        own[record->group->index] += record->usage;
+        holds &= record->matched <= record->idle &&
+                 is_about(result, record->usage + record->lost,
+                          record->usage_before + record->gained + record->surcharge);
+    }
+    for (uint32_t i = result->group_count; i-- > 0;) {
+        const GroupRecord *record = &result->groups[i];
+        holds &= is_about(result, record->usage, own[i]) &&
+                 is_about(result, record->subtree_usage, own[i] + below[i]);
+        if (record->group->parent != NULL)
+            below[record->group->parent->index] += record->subtree_usage;
+    }
+    return holds;
+}
+#endif
+
+MatchLog match_log_new(void)
+{
+    return (MatchLog){.matches = g_array_new(FALSE, FALSE, sizeof(Match)),
+                      .undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo)),
+                      .charges = g_array_new(FALSE, FALSE, sizeof(Charge))};
+}
+
+void match_log_end(MatchLog *log, CycleResult *result)
+{
+    INVARIANT(usage_adds_up(result));
+    g_array_unref(log->undo);
+    g_array_unref(log->charges);
+    g_clear_pointer(&log->stopped, g_hash_table_unref);
+    result->match_count = log->matches->len;
+    result->matches = (Match *)g_array_free(log->matches, FALSE);
+}
 
 static void add_usage(Cycle *cycle, SubmitterRecord *record, double weight)
 {
@@ -18,11 +98,6 @@ static void apply_charge(Cycle *cycle, const Charge *charge, int sign)
         charge->record->lost -= weight;
     else
         charge->record->surcharge += weight;
-    Turn *turn = &cycle->turn;
-    if (!charge->preempted && turn->contender != NULL && turn->contender->record == charge->record) {
-        turn->spent += weight;
-        turn->spent_free += weight;
-    }
 }
 
 static void apply_cost(Cycle *cycle, const Match *match, int sign)
@@ -32,15 +107,12 @@ static void apply_cost(Cycle *cycle, const Match *match, int sign)
     add_usage(cycle, record, cost);
     record->gained += cost;
     *(match->copy ? &record->copies : &record->matched) += sign;
-    cycle->turn.spent += cost;
-    if (match->kind == OFFER_FREE)
-        cycle->turn.spent_free += cost;
 }
 
 static void add_charge(Cycle *cycle, const Submitter *submitter, double weight, bool preempted)
 {
     Charge charge = {contender_of(cycle, submitter)->record, weight, preempted};
-    g_array_append_val(cycle->charges, charge);
+    g_array_append_val(cycle->log.charges, charge);
     apply_charge(cycle, &charge, 1);
 }
 
@@ -54,68 +126,63 @@ void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight)
     add_charge(cycle, submitter, weight, false);
 }
 
-void cycle_assign(Cycle *cycle, const Name *name, const Expr *expr)
+static void name_victims(Cycle *cycle, Match *match, Victims victims)
 {
-    if (cycle->assigned == NULL)
-        cycle->assigned = ad_builder_new(NULL);
-    ad_builder_take(cycle->assigned, name, expr);
-}
-
-static void name_victims(Cycle *cycle, Match *match)
-{
-    const GPtrArray *victims = cycle->victims;
-    if (victims->len == match->victim_count)
+    if (victims.count == match->victim_count)
         return;
-    match->victim_count = victims->len;
-    match->victims = cycle_result_keep(cycle->result, victims->pdata, victims->len * sizeof(Slot *));
-    match->preempted = cycle_submitter(cycle, match->victims[0]->occupant);
+    match->victim_count = victims.count;
+    match->victims = cycle_result_keep(cycle->result, victims.slots, victims.count * sizeof(Slot *));
+    match->preempted = cycle_submitter(cycle, victims.slots[0]->occupant);
 }
 
 void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
 {
-    Match *matches = (Match *)cycle->matches->data;
-    if (cycle->stopped == NULL) {
-        cycle->stopped = g_hash_table_new(NULL, NULL);
-        for (const Match *match = matches; match < matches + cycle->matches->len; match++)
+    Match *matches = (Match *)cycle->log.matches->data;
+    if (cycle->log.stopped == NULL) {
+        cycle->log.stopped = g_hash_table_new(NULL, NULL);
+        for (const Match *match = matches; match < matches + cycle->log.matches->len; match++)
             for (uint32_t i = 0; i < match->victim_count; i++)
-                g_hash_table_add(cycle->stopped, (void *)match->victims[i]);
+                g_hash_table_add(cycle->log.stopped, (void *)match->victims[i]);
     }
-    g_ptr_array_set_size(cycle->victims, 0);
+    g_autoptr(GPtrArray) victims = g_ptr_array_new();
     for (uint32_t i = 0; i < matches[mark].victim_count; i++)
-        g_ptr_array_add(cycle->victims, (void *)matches[mark].victims[i]);
+        g_ptr_array_add(victims, (void *)matches[mark].victims[i]);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
-        if (slot->occupant == NULL || !g_hash_table_add(cycle->stopped, (void *)slot))
+        if (slot->occupant == NULL || !g_hash_table_add(cycle->log.stopped, (void *)slot))
             continue;
-        g_ptr_array_add(cycle->victims, (void *)slot);
+        g_ptr_array_add(victims, (void *)slot);
         add_charge(cycle, slot->occupant, -slot_charge(slot), true);
         if (matcher_is_candidate(cycle->matcher, slot))
             matcher_take(cycle->matcher, &(Offer){.slot = slot});
     }
-    name_victims(cycle, &matches[mark]);
+    name_victims(cycle, &matches[mark], (Victims){(const Slot *const *)victims->pdata, victims->len});
     families_note_match(cycle->families, &matches[mark]);
 }
 
 static void preempt(Cycle *cycle, const Offer *offer)
 {
-    for (uint32_t i = 0; i < cycle->victims->len; i++) {
-        const Slot *victim = cycle->victims->pdata[i];
+    Victims victims = offer_victims(offer);
+    for (uint32_t i = 0; i < victims.count; i++) {
+        const Slot *victim = victims.slots[i];
         bool in_part = victim == offer->slot && offer->cut_count > 0 && !victim->discounted;
         add_charge(cycle, victim->occupant, in_part ? -offer->cost : -slot_charge(victim), true);
         if (victim != offer->slot)
             matcher_take(cycle->matcher, &(Offer){.slot = victim});
     }
-    if (cycle->victims->len > 0 && cycle->victims->pdata[0] != offer->slot)
+    if (offer->merged.count > 0)
         families_make_room(cycle->families, offer);
 }
 
-void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, uint32_t *run_matched)
+void cycle_make_match(const Search *search, const Offer *offer, const Group *group, uint32_t *run_matched)
 {
+    Cycle *cycle = search->cycle;
+    g_assert(cycle->log.matches_made == cycle->log.matches->len);
     Match match = {
         .job = search->request.job,
         .slot = offer->slot,
-        .submitter = cycle->turn.contender->record,
-        .negotiating_group = cycle->turn.terms.group,
+        .submitter = cycle_submitter(cycle, search->request.job->submitter),
+        .negotiating_group = group,
         .kind = offer->kind,
         .cost = offer->cost,
         .cut = cycle_result_keep(cycle->result, offer->cut, offer->cut_count * sizeof(Portion)),
@@ -125,57 +192,63 @@ void cycle_make_match(Cycle *cycle, const Search *search, const Offer *offer, ui
     memcpy(match.ranks, offer->ranks, sizeof match.ranks);
     if (cycle->options.observe != NULL) {
         Decision decision = {cycle->matcher, &search->request, offer,
-                             NULL,           match.submitter,  cycle->matches_made};
+                             NULL,           match.submitter,  cycle->log.matches_made};
         cycle->options.observe(&decision, cycle->options.data);
     }
 
-    MatchUndo undo = {matcher_mark(cycle->matcher), run_matched, cycle->charges->len, 0};
+    MatchUndo undo = {matcher_mark(cycle->matcher), run_matched, .first_charge = cycle->log.charges->len};
+#ifdef CHECK_INVARIANTS
+    undo.total_usage = cycle->result->groups[0].subtree_usage;
+#endif
     if (!match.copy)
         ++*run_matched;
     apply_cost(cycle, &match, 1);
     preempt(cycle, offer);
-    name_victims(cycle, &match);
+    name_victims(cycle, &match, offer_victims(offer));
     undo.recorded_by = rules_record(cycle, &match);
-    if (cycle->assigned != NULL)
-        match.assigned = ad_builder_end(g_steal_pointer(&cycle->assigned));
     matcher_take(cycle->matcher, offer);
     families_note_match(cycle->families, &match);
 
-    g_array_append_val(cycle->matches, match);
-    g_array_append_val(cycle->undo, undo);
-    cycle->matches_made++;
+    g_array_append_val(cycle->log.matches, match);
+    g_array_append_val(cycle->log.undo, undo);
+    cycle->log.matches_made++;
 }
 
 void cycle_rewind(Cycle *cycle, uint32_t matches_made)
 {
-    if (matches_made >= cycle->matches_made)
+    if (matches_made >= cycle->log.matches_made)
         return;
-    matcher_rollback(cycle->matcher, g_array_index(cycle->undo, MatchUndo, matches_made).matcher_mark);
-    while (cycle->matches_made > matches_made) {
-        cycle->matches_made--;
-        const Match *match = &g_array_index(cycle->matches, Match, cycle->matches_made);
-        const MatchUndo *undo = &g_array_index(cycle->undo, MatchUndo, cycle->matches_made);
+    matcher_rollback(cycle->matcher, g_array_index(cycle->log.undo, MatchUndo, matches_made).matcher_mark);
+    while (cycle->log.matches_made > matches_made) {
+        cycle->log.matches_made--;
+        const Match *match = &g_array_index(cycle->log.matches, Match, cycle->log.matches_made);
+        const MatchUndo *undo = &g_array_index(cycle->log.undo, MatchUndo, cycle->log.matches_made);
         families_note_match(cycle->families, match);
         rules_take_back(cycle, match, undo->recorded_by);
-        for (uint32_t i = cycle->charges->len; i > undo->first_charge; i--)
-            apply_charge(cycle, &g_array_index(cycle->charges, Charge, i - 1), -1);
-        g_array_set_size(cycle->charges, undo->first_charge);
+        for (uint32_t i = cycle->log.charges->len; i > undo->first_charge; i--)
+            apply_charge(cycle, &g_array_index(cycle->log.charges, Charge, i - 1), -1);
+        g_array_set_size(cycle->log.charges, undo->first_charge);
         apply_cost(cycle, match, -1);
         if (!match->copy)
             --*undo->run_matched;
+        /* What finish() charged is taken back with the last match. */
+        INVARIANT(is_about(cycle->result, cycle->result->groups[0].subtree_usage, undo->total_usage));
     }
+    INVARIANT(matcher_mark(cycle->matcher) ==
+              g_array_index(cycle->log.undo, MatchUndo, matches_made).matcher_mark);
 }
 
 uint32_t cycle_mark(const Cycle *cycle)
 {
-    return cycle->matches_made;
+    return cycle->log.matches_made;
 }
 
 void cycle_rollback(Cycle *cycle, uint32_t mark)
 {
+    g_assert(mark <= cycle->log.matches_made);
     cycle_rewind(cycle, mark);
-    for (uint32_t i = mark; i < cycle->matches->len; i++)
-        ad_unref(g_array_index(cycle->matches, Match, i).assigned);
-    g_array_set_size(cycle->matches, mark);
-    g_array_set_size(cycle->undo, mark);
+    for (uint32_t i = mark; i < cycle->log.matches->len; i++)
+        ad_unref(g_array_index(cycle->log.matches, Match, i).assigned);
+    g_array_set_size(cycle->log.matches, mark);
+    g_array_set_size(cycle->log.undo, mark);
 }

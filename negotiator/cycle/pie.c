@@ -8,6 +8,7 @@ typedef struct {
     double claims;     /* summed over the list */
     double group_room; /* at the start of the spin */
     double left;
+    bool any_turn;
 } Spin;
 
 bool pie_may_preempt(const Cycle *cycle, bool preemption)
@@ -105,18 +106,19 @@ static bool serve(Spin *spin, Seat *seat)
     if (limit <= TOLERANCE && !lenient)
         return false;
 
-    cycle->turn = (Turn){
+    Turn turn = {
+        .cycle = cycle,
         .contender = contender,
-        .terms = *spin->terms,
+        .terms = spin->terms,
         .target = target,
         .limit = limit,
         .free_slice = lesser(slice, spin->group_room),
         .headroom = headroom,
         .lenient = lenient,
     };
-    cycle->turns++;
-    bool done = turn_take(cycle, seat);
-    spin->left -= cycle->turn.spent;
+    spin->any_turn = true;
+    bool done = turn_take(&turn, seat);
+    spin->left -= turn.spent;
     return done;
 }
 
@@ -130,13 +132,13 @@ static bool spin_once(Spin *spin, SeatList *list)
     if (!spin->terms->preemption && spin->left <= TOLERANCE)
         return false;
 
-    uint32_t matches_made = cycle->matches_made;
+    uint32_t matches_made = cycle->log.matches_made;
     uint32_t count = list->count, kept = 0;
     for (uint32_t i = 0; i < count; i++)
         if (allowance_is_used(spin) || !serve(spin, &list->seats[i]))
             list->seats[kept++] = list->seats[i];
     list->count = kept;
-    return kept < count || cycle->matches_made > matches_made;
+    return kept < count || cycle->log.matches_made > matches_made;
 }
 
 static Spin first_spin(Cycle *cycle, const PieTerms *terms)
@@ -150,26 +152,28 @@ static Spin first_spin(Cycle *cycle, const PieTerms *terms)
     };
 }
 
-static void lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *terms)
+/* Returns whether anyone had a turn. */
+static bool lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *terms)
 {
-    SeatList *below = &cycle->floor_list;
-    below->count = 0;
+    g_autofree Seat *seats = g_new(Seat, list->count);
+    SeatList below = {.seats = seats};
     for (uint32_t i = 0; i < list->count; i++) {
         const SubmitterRecord *record = list->seats[i].contender->record;
         if (record->usage < record->floor - TOLERANCE)
-            below->seats[below->count++] = list->seats[i];
+            seats[below.count++] = list->seats[i];
     }
     PieTerms extra = *terms;
     extra.for_floors = true;
     Spin spin = first_spin(cycle, &extra);
-    spin_once(&spin, below);
+    spin_once(&spin, &below);
+    return spin.any_turn;
 }
 
-void pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms)
+bool pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms)
 {
-    if (cycle->floor_list.seats != NULL && !terms->sweep)
-        lift_to_floors(cycle, list, terms);
     Spin spin = first_spin(cycle, terms);
+    spin.any_turn = cycle->any_floor && !terms->sweep && lift_to_floors(cycle, list, terms);
     while (list->count > 0 && pie_has_slots(cycle, terms->preemption) && spin_once(&spin, list))
         spin.first = spin.lenient = false;
+    return spin.any_turn;
 }

@@ -3,14 +3,32 @@
 
 #include "negotiator/cycle/cycle-private.h"
 
-/* The floor pie, if any, and then the pie itself. Takes those whom it drops off the list. */
-void pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms);
+/* One submitter's turn in one spin. It lives on the stack of serve(), and rules that place jobs are handed
+ * it. */
+struct Turn {
+    Cycle *cycle;
+    Contender *contender;
+    const PieTerms *terms;
+    double target;     /* its share of the pie */
+    double limit;      /* the most that it may spend in this turn */
+    double free_slice; /* the most that it may spend on free slots */
+    double headroom;   /* under its ceiling */
+    double spent, spent_free;
+    bool lenient; /* it goes on past its limit, for the sake of rank preemptions */
+    /* These three are settled before each job, or each set of jobs that a rule places as one. */
+    bool over, round_up_free, round_up_preemption;
+    bool priced_out; /* a job went without while an offer to it failed on price alone */
+};
+
+/* The floor pie, if any, and then the pie itself. Takes those whom it drops off the list. Returns whether
+ * anyone had a turn. */
+bool pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms);
 /* Whether any job could still get a slot in such a pie, and whether an occupied one. */
 bool pie_has_slots(const Cycle *cycle, bool preemption);
 bool pie_may_preempt(const Cycle *cycle, bool preemption);
 
-/* Takes the turn that cycle->turn sets out. Returns whether the submitter is done with this pie. */
-bool turn_take(Cycle *cycle, Seat *seat);
+/* Returns whether the submitter is done with this pie. */
+bool turn_take(Turn *turn, Seat *seat);
 /* Marks the present as the moment at which to ask why the submitter got no more. */
 void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTerms *terms, double target);
 

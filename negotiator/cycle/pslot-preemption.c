@@ -442,8 +442,6 @@ bool families_find(Families *families, const Request *request, bool found, Offer
     *best = offer;
     best->merged.slots =
         cycle_result_keep(families->cycle->result, offer.merged.slots, offer.merged.count * sizeof(Slot *));
-    g_ptr_array_set_size(families->cycle->victims, 0);
-    g_ptr_array_extend(families->cycle->victims, families->victims, NULL, NULL);
     return true;
 }
 

@@ -56,13 +56,13 @@ static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const O
     if (contender->record->usage + offer->cost > share + TOLERANCE)
         return bound_obstacle(WAIT_SHARE, NULL, contender->record->usage, share, offer);
     /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
-    if (offer->kind != OFFER_FREE || cycle->matches_made < cycle->matches->len)
+    if (offer->kind != OFFER_FREE || cycle->log.matches_made < cycle->log.matches->len)
         return (Obstacle){.reason = WAIT_NO_SLOT};
     return (Obstacle){.reason = WAIT_AFTER_TURN,
                       .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
 }
 
-static Obstacle find_obstacle(Search *search, const Contender *contender)
+static Obstacle find_obstacle(Search *search, const Contender *contender, const PieTerms *terms)
 {
     Cycle *cycle = search->cycle;
     const Job *job = search->request.job;
@@ -86,7 +86,7 @@ static Obstacle find_obstacle(Search *search, const Contender *contender)
     if (search_limit_by_rules(search) && !still_fits(search, &offer))
         return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
                                                                         : ceiling_obstacle(record, &offer);
-    if (search_limit_by_caps(search, &cycle->turn.terms) && !still_fits(search, &offer))
+    if (search_limit_by_caps(search, terms) && !still_fits(search, &offer))
         return cap_obstacle(cycle, record, &offer);
     if (rules_explain(cycle, job, &why))
         return why;
@@ -104,7 +104,7 @@ static void tell_observer(const Search *search, const Wait *wait)
     const Cycle *cycle = search->cycle;
     if (cycle->options.observe != NULL) {
         Decision decision = {cycle->matcher, &search->request, NULL,
-                             wait,           wait->submitter,  cycle->matches_made};
+                             wait,           wait->submitter,  cycle->log.matches_made};
         cycle->options.observe(&decision, cycle->options.data);
     }
 }
@@ -130,10 +130,10 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms,
                     const Wait **first_of_autocluster)
 {
     bool before_its_chance =
-        queue->contender->last.known && cycle->matches_made < queue->contender->last.matches_made;
+        queue->contender->last.known && cycle->log.matches_made < queue->contender->last.matches_made;
     uint64_t stamp = ++cycle->stamp;
     bool open = false;
-    cycle->turn.terms = *terms;
+    cycle_enter_pie(cycle, terms);
     for (Wait *wait = queue->waits; wait < queue->waits + queue->count; wait++) {
         if (wait->obstacle.reason != WAIT_NO_SLOT)
             continue;
@@ -144,14 +144,14 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms,
         if (cycle->autoclusters[autocluster].skipped_in != stamp) {
             cycle->autoclusters[autocluster].skipped_in = stamp;
             first_of_autocluster[autocluster] = wait;
-            wait->obstacle = find_obstacle(&search, queue->contender);
+            wait->obstacle = find_obstacle(&search, queue->contender, terms);
         } else {
             wait->obstacle = first_of_autocluster[autocluster]->obstacle;
         }
         open |= wait->obstacle.reason == WAIT_NO_SLOT;
         if (before_its_chance && wait->obstacle.reason == WAIT_NO_SLOT)
             continue;
-        wait->matches_made = cycle->matches_made;
+        wait->matches_made = cycle->log.matches_made;
         tell_observer(&search, wait);
     }
     return open;
@@ -212,7 +212,7 @@ static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count,
         const Contender *contender = queues[i].contender;
         cycle_rewind(cycle, contender->last.matches_made);
         if (examine(cycle, &queues[i], &contender->last.terms, first_of_autocluster) &&
-            cycle->matches_made > 0 && queues[i].began_with_its_share)
+            cycle->log.matches_made > 0 && queues[i].began_with_its_share)
             queues[passed_over++] = queues[i];
     }
     for (uint32_t i = 0; i < passed_over; i++) {
@@ -242,8 +242,8 @@ void cycle_find_reasons(Cycle *cycle)
         queue.began_with_its_share = began_with_its_share(cycle, contender);
         /* Slots may take a job in its group's own pie, and not in the last. */
         if (examine(cycle, &queue, &last_pie, first_of_autocluster) && contender->last.known &&
-            (contender->last.matches_made < cycle->matches_made || contender->last.terms.group != NULL ||
-             (queue.began_with_its_share && cycle->matches_made > 0)))
+            (contender->last.matches_made < cycle->log.matches_made || contender->last.terms.group != NULL ||
+             (queue.began_with_its_share && cycle->log.matches_made > 0)))
             open[open_count++] = queue;
     }
     rules_explain_no_slot(cycle);

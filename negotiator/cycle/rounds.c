@@ -44,11 +44,14 @@ static bool regroups(const Group *group)
 static Seat *make_lists(Rounds *rounds)
 {
     const SeatList *line = &rounds->cycle->line;
+    /* Summed apart: GCC 12.2 loses the count if the loop adds to the root's in two ways. See Makefile.am. */
+    uint32_t regrouped = 0;
     for (uint32_t i = 0; i < line->count; i++) {
         const Group *group = line->seats[i].contender->record->group;
         rounds->entrants[group->index].list.count++;
-        rounds->entrants[0].list.count += regroups(group);
+        regrouped += regroups(group);
     }
+    rounds->entrants[0].list.count += regrouped;
     Seat *storage = g_new(Seat, 2 * (size_t)line->count + 1);
     Seat *next = storage;
     for (uint32_t i = 0; i < rounds->count; i++) {
@@ -166,8 +169,9 @@ static double step_of_growth(const Rounds *rounds, const Entrant *entrant, doubl
 static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, bool searched)
 {
     const Cycle *cycle = rounds->cycle;
-    Rest rest = {
-        .usage = entrant->record->usage, .charges = cycle->charges->len, .matches_made = cycle->matches_made};
+    Rest rest = {.usage = entrant->record->usage,
+                 .charges = cycle->log.charges->len,
+                 .matches_made = cycle->log.matches_made};
     /* Without preemption, the pie of a full group does not even spin. */
     bool shut = terms->group != NULL && !terms->preemption && rest.usage >= terms->allowance - TOLERANCE;
     rest.until = step_of_growth(rounds, entrant, shut ? floor(rest.usage + TOLERANCE) : terms->allowance);
@@ -178,8 +182,8 @@ static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTer
 static bool is_resting(const Cycle *cycle, const Entrant *entrant, double step)
 {
     const Rest *rest = &entrant->rest;
-    return step < rest->until && (rest->through_matches || rest->matches_made == cycle->matches_made) &&
-           rest->charges == cycle->charges->len && rest->usage == entrant->record->usage;
+    return step < rest->until && (rest->through_matches || rest->matches_made == cycle->log.matches_made) &&
+           rest->charges == cycle->log.charges->len && rest->usage == entrant->record->usage;
 }
 
 /* Those whom the group's first pie did not reach had their chance when it ended. */
@@ -207,14 +211,12 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
     }
     PieTerms terms = terms_at(rounds, entrant, step);
     entrant->record->allowance = terms.allowance;
-    uint32_t matches_made = cycle->matches_made, listed = entrant->list.count;
-    uint64_t turns = cycle->turns;
-    pie_slice(cycle, &entrant->list, &terms);
+    uint32_t matches_made = cycle->log.matches_made, listed = entrant->list.count;
+    bool searched = pie_slice(cycle, &entrant->list, &terms);
 
-    bool futile = cycle->matches_made == matches_made && entrant->list.count == listed;
-    entrant->rest = futile && !cycle->options.without_shortcuts
-                        ? plan_rest(rounds, entrant, &terms, cycle->turns != turns)
-                        : (Rest){0};
+    bool futile = cycle->log.matches_made == matches_made && entrant->list.count == listed;
+    entrant->rest = futile && !cycle->options.without_shortcuts ? plan_rest(rounds, entrant, &terms, searched)
+                                                                : (Rest){0};
     note_first_chance(rounds, entrant, terms.allowance);
     return entrant->list.count > 0;
 }
@@ -223,7 +225,7 @@ static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
 static double take_step(Rounds *rounds, double step)
 {
     const Cycle *cycle = rounds->cycle;
-    uint32_t matches_made = cycle->matches_made, kept = 0;
+    uint32_t matches_made = cycle->log.matches_made, kept = 0;
     double next = rounds->last_step;
     for (uint32_t i = 0; i < rounds->order_count; i++) {
         Entrant *entrant = rounds->order[i];
@@ -237,7 +239,7 @@ static double take_step(Rounds *rounds, double step)
         return rounds->last_step;
     /* The product keeps a step beyond the range of whole doubles moving. */
     double following = lesser(greater(step + 1, step * (1 + TOLERANCE)), rounds->last_step);
-    return cycle->matches_made != matches_made ? following : greater(following, next);
+    return cycle->log.matches_made != matches_made ? following : greater(following, next);
 }
 
 static void negotiate_round(Rounds *rounds)
@@ -270,10 +272,10 @@ static void sweep(Cycle *cycle, Seat *storage)
         if (submitter_waiting(record) > 0)
             list.seats[list.count++] = cycle->line.seats[i];
     }
-    uint32_t first = cycle->matches_made;
+    uint32_t first = cycle->log.matches_made;
     pie_slice(cycle, &list, &(PieTerms){.allowance = INFINITY, .sweep = true});
-    for (uint32_t i = first; i < cycle->matches_made; i++) {
-        const Match *match = &g_array_index(cycle->matches, Match, i);
+    for (uint32_t i = first; i < cycle->log.matches_made; i++) {
+        const Match *match = &g_array_index(cycle->log.matches, Match, i);
         group_record(cycle, match->submitter->group)->swept += match->cost;
     }
 }

@@ -108,7 +108,7 @@ const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
     return fewest;
 }
 
-uint16_t rules_record(Cycle *cycle, const Match *match)
+uint16_t rules_record(Cycle *cycle, Match *match)
 {
     const AutoclusterState *autocluster = rules_autocluster(cycle, match->job);
     uint16_t concerned = autocluster->record | (match->victim_count > 0 ? autocluster->record_victim : 0);
@@ -127,12 +127,12 @@ void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by)
     }
 }
 
-bool rules_place(Cycle *cycle, const JobRun *run)
+bool rules_place(Cycle *cycle, Turn *turn, const JobRun *run)
 {
     unsigned mask = rules_autocluster(cycle, run->jobs[0])->place;
     const ActiveRule *active = next_rule(cycle, &mask);
     if (active != NULL)
-        active->rule->place(active->state, run);
+        active->rule->place(active->state, turn, run);
     return active != NULL;
 }
 

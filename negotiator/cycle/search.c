@@ -143,13 +143,7 @@ bool search_find(Search *search, Offer *best)
     Cycle *cycle = search->cycle;
     const Request *request = &search->request;
     bool found = allows_anything(request) && matcher_find(cycle->matcher, request, best);
-    if (cycle->victims->len > 0)
-        g_ptr_array_set_size(cycle->victims, 0);
-    if (found && best->kind == OFFER_FREE)
-        return true;
-    if (found)
-        g_ptr_array_add(cycle->victims, (void *)best->slot);
-    if (cycle->families != NULL && allows_preemption(request))
+    if (cycle->families != NULL && allows_preemption(request) && !(found && best->kind == OFFER_FREE))
         found |= families_find(cycle->families, request, found, best);
     return found;
 }

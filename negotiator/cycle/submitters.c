@@ -141,18 +141,15 @@ static void seat_contenders(Cycle *cycle, size_t run_count)
 {
     SeatList *line = &cycle->line;
     line->seats = g_new(Seat, cycle->result->submitter_count + 1);
-    bool any_floor = false;
     for (uint32_t i = 0; i < cycle->result->submitter_count; i++) {
         const SubmitterRecord *record = cycle->contenders[i].record;
         if (takes_part(record))
             line->seats[line->count++] =
                 (Seat){&cycle->contenders[i], 0, record->submitter->run_count, INT64_MAX, INT64_MIN};
-        any_floor |= record->floor > 0;
+        cycle->any_floor |= record->floor > 0;
     }
     if (cycle->policy->global_job_priorities)
         interleave_by_job_priority(line, run_count);
-    if (any_floor)
-        cycle->floor_list.seats = g_new(Seat, line->count + 1);
 }
 
 void cycle_line_up(Cycle *cycle, const Ledger *ledger)

@@ -6,7 +6,7 @@ void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTe
     if (terms->for_floors)
         return;
     contender->last.known = true;
-    contender->last.matches_made = cycle->matches_made;
+    contender->last.matches_made = cycle->log.matches_made;
     contender->last.terms = *terms;
     contender->last.target = target;
 }
@@ -54,9 +54,15 @@ static bool find_affordable(Turn *turn, Search *search, Offer *offer)
     return false;
 }
 
-static bool place(Cycle *cycle, const JobRun *run, bool copy)
+static void spend(Turn *turn, double weight, OfferKind kind)
 {
-    Turn *turn = &cycle->turn;
+    turn->spent += weight;
+    turn->spent_free += kind == OFFER_FREE ? weight : 0;
+}
+
+static bool place(Turn *turn, const JobRun *run, bool copy)
+{
+    Cycle *cycle = turn->cycle;
     uint32_t *matched = run_matched(cycle, run);
     if (*matched == run->count)
         return false;
@@ -65,30 +71,43 @@ static bool place(Cycle *cycle, const JobRun *run, bool copy)
         return false;
 
     Search search;
-    search_init(&search, cycle, job, turn->terms.preemption);
+    search_init(&search, cycle, job, turn->terms->preemption);
     search_limit_by_headroom(&search, turn->headroom - turn->spent);
-    search_limit_by_caps(&search, &turn->terms);
+    search_limit_by_caps(&search, turn->terms);
     search_limit_by_rules(&search);
     Offer offer;
     if (!find_affordable(turn, &search, &offer))
         return false;
-    cycle_make_match(cycle, &search, &offer, copy ? NULL : matched);
+    double surcharge = turn->contender->record->surcharge;
+    cycle_make_match(&search, &offer, turn->terms->group, copy ? NULL : matched);
+    spend(turn, offer.cost, offer.kind);
+    /* What rules charge for the match comes out of the turn too. */
+    spend(turn, turn->contender->record->surcharge - surcharge, OFFER_FREE);
     return true;
 }
 
-bool cycle_place(Cycle *cycle, const JobRun *run)
+bool turn_place(Turn *turn, const JobRun *run)
 {
-    return place(cycle, run, false);
+    return place(turn, run, false);
 }
 
-bool cycle_place_copy(Cycle *cycle, const JobRun *run)
+bool turn_place_copy(Turn *turn, const JobRun *run)
 {
-    return place(cycle, run, true);
+    return place(turn, run, true);
 }
 
-static bool turn_goes_on(Cycle *cycle)
+void turn_rollback(Turn *turn, uint32_t mark)
 {
-    Turn *turn = &cycle->turn;
+    const Match *matches = (const Match *)turn->cycle->log.matches->data;
+    for (uint32_t i = turn->cycle->log.matches_made; i-- > mark;)
+        spend(turn, -matches[i].cost, matches[i].kind);
+    double surcharge = turn->contender->record->surcharge;
+    cycle_rollback(turn->cycle, mark);
+    spend(turn, turn->contender->record->surcharge - surcharge, OFFER_FREE);
+}
+
+static bool turn_goes_on(Turn *turn)
+{
     turn->over = turn->spent >= turn->limit - TOLERANCE;
     turn->round_up_free = turn->spent_free <= TOLERANCE && turn->free_slice > TOLERANCE;
     turn->round_up_preemption = turn->spent <= TOLERANCE && turn->limit > TOLERANCE;
@@ -98,30 +117,29 @@ static bool turn_goes_on(Cycle *cycle)
 }
 
 /* The submitter stays in the pie, and no later job could pay for anything. */
-static bool turn_is_decided(const Cycle *cycle)
+static bool turn_is_decided(const Turn *turn)
 {
-    const Turn *turn = &cycle->turn;
     return turn->priced_out && turn->free_slice <= TOLERANCE &&
-           !pie_may_preempt(cycle, turn->terms.preemption);
+           !pie_may_preempt(turn->cycle, turn->terms->preemption);
 }
 
 /* Returns false if the turn ended on the way. */
-static bool take_run(Cycle *cycle, const JobRun *run, const uint32_t *matched, uint64_t stamp)
+static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uint64_t stamp)
 {
-    Turn *turn = &cycle->turn;
+    Cycle *cycle = turn->cycle;
     AutoclusterState *autocluster = &cycle->autoclusters[run->autocluster->index];
     while (*matched < run->count && autocluster->skipped_in != stamp) {
-        uint32_t before = cycle->matches_made;
-        if (!rules_place(cycle, run))
-            cycle_place(cycle, run);
-        if (cycle->matches_made == before) {
+        uint32_t before = cycle->log.matches_made;
+        if (!rules_place(cycle, turn, run))
+            turn_place(turn, run);
+        if (cycle->log.matches_made == before) {
             autocluster->skipped_in = stamp;
-            return !turn_is_decided(cycle);
+            return !turn_is_decided(turn);
         }
-        for (uint32_t i = before + 1; i < cycle->matches_made; i++)
-            g_array_index(cycle->matches, Match, i).with_previous = true;
-        contender_note_chance(cycle, turn->contender, &turn->terms, turn->target);
-        if (!turn_goes_on(cycle))
+        for (uint32_t i = before + 1; i < cycle->log.matches_made; i++)
+            g_array_index(cycle->log.matches, Match, i).with_previous = true;
+        contender_note_chance(cycle, turn->contender, turn->terms, turn->target);
+        if (!turn_goes_on(turn))
             return false;
     }
     return true;
@@ -135,18 +153,19 @@ static bool seat_has(const Seat *seat, const JobRun *run)
     return run->jobs[0]->priority <= seat->highest && run->jobs[0]->priority >= seat->lowest;
 }
 
-bool turn_take(Cycle *cycle, Seat *seat)
+bool turn_take(Turn *turn, Seat *seat)
 {
-    if (!turn_goes_on(cycle))
+    cycle_enter_pie(turn->cycle, turn->terms);
+    if (!turn_goes_on(turn))
         return false;
     const JobRun *runs = seat->contender->record->submitter->runs;
     const uint32_t *matched = seat->contender->matched;
     while (seat->first_run < seat->end_run && matched[seat->first_run] == runs[seat->first_run].count)
         seat->first_run++;
 
-    uint64_t stamp = ++cycle->stamp;
+    uint64_t stamp = ++turn->cycle->stamp;
     for (uint32_t i = seat->first_run; i < seat->end_run; i++)
-        if (seat_has(seat, &runs[i]) && !take_run(cycle, &runs[i], &matched[i], stamp))
+        if (seat_has(seat, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
             return false;
-    return !cycle->turn.over && !cycle->turn.priced_out;
+    return !turn->over && !turn->priced_out;
 }

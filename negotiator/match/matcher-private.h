@@ -31,7 +31,8 @@ struct Matcher {
     int64_t now;
     SubmitterFiguresFunc figures_of;
     void *figures_data;
-    unsigned slot_figures; /* those that any ad or knob may read */
+    const char *negotiating_group; /* or NULL */
+    unsigned slot_figures;         /* those that any ad or knob may read */
     bool uses_random;
     bool may_offer[OFFER_KIND_COUNT];
 

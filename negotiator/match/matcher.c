@@ -226,12 +226,19 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
     return matcher->may_offer[kind];
 }
 
+void matcher_set_negotiating_group(Matcher *matcher, const char *name)
+{
+    matcher->negotiating_group = name;
+}
+
 static size_t add_figures(const Matcher *matcher, const Submitter *submitter, unsigned figures, Override *out)
 {
     if (submitter == NULL || figures == 0)
         return 0;
     SubmitterFigures values = {0};
     matcher->figures_of(submitter, &values, matcher->figures_data);
+    values.negotiating_group = matcher->negotiating_group ?: values.negotiating_group;
+    values.autoregroup &= matcher->negotiating_group == NULL;
     return figure_overrides(&values, figures, out);
 }
 

@@ -81,6 +81,9 @@ typedef struct Matcher Matcher;
 Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, void *data);
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
+/* From now on the figures name this group as the one whose pie is being sliced. With NULL, as at first, they
+ * stay as figures_of() gives them. Borrows the name. */
+void matcher_set_negotiating_group(Matcher *matcher, const char *name);
 
 /* A sentence, as char *, for each job, slot or knob that is set aside (see set-aside.h); NULL if there is
  * none. They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */

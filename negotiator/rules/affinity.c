@@ -465,7 +465,7 @@ static void mark_victims(Key *key, const Match *match, int sign)
     }
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     Affinity *state = data;
     Peer *peer = peer_of_idle(state->peers, match->job);

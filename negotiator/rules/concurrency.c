@@ -246,7 +246,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     return has_room(needs_on(data, job, offer->slot), why) ? ADMIT_YES : ADMIT_NEVER;
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     Concurrency *state = data;
     const GArray *needs = needs_on(state, match->job, match->slot);

@@ -22,21 +22,19 @@ bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
 /* In begin(), record() or finish(): adds to a submitter's usage, or takes from it, beyond its slots' weights.
  */
 void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight);
-/* In record(): gives the job an attribute, taking over the reference to the expression. */
-void cycle_assign(Cycle *cycle, const Name *name, const Expr *expr);
 /* In finish(): the match that was made at this cycle_mark() also stops the jobs on these slots, unless
  * another match does. */
 void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots);
 
 /* In place(): matches the next job of one of the submitter's runs, under every bound and rule. All the jobs
  * of one place() count as one for the round-up. */
-bool cycle_place(Cycle *cycle, const JobRun *run);
+bool turn_place(Turn *turn, const JobRun *run);
 /* The same for a copy of that job, which itself stays idle. */
-bool cycle_place_copy(Cycle *cycle, const JobRun *run);
+bool turn_place_copy(Turn *turn, const JobRun *run);
 /* In place(): the undo log. A rollback leaves no trace of the matches since the mark in slots, shares or
  * rules, nor of the services that record() used. */
 uint32_t cycle_mark(const Cycle *cycle);
-void cycle_rollback(Cycle *cycle, uint32_t mark);
+void turn_rollback(Turn *turn, uint32_t mark);
 
 /* In explain_no_slot(): the job's best offer as the slots now stand, whatever the limits and rules. */
 bool cycle_best_offer(Cycle *cycle, const Job *job, Offer *offer);

@@ -309,7 +309,7 @@ static void count_victims(const Gangs *state, const Match *match, int sign)
     }
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     const Gangs *state = data;
     count_victims(state, match, 1);
@@ -340,7 +340,7 @@ static void shield(const Gangs *state, const Gang *gang, int sign)
 
 /* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
  * an Affinity they are gone through again. */
-static bool attempt(const Gangs *state, const Progress *progress)
+static bool attempt(const Gangs *state, Turn *turn, const Progress *progress)
 {
     if (state->anchors != NULL)
         anchors_begin_attempt(state->anchors);
@@ -348,7 +348,7 @@ static bool attempt(const Gangs *state, const Progress *progress)
     do {
         before = progress->started;
         for (guint i = 0; i < state->order->len; i++)
-            while (cycle_place(state->context->cycle, state->order->pdata[i]))
+            while (turn_place(turn, state->order->pdata[i]))
                 if (still_needed(progress) == 0)
                     return true;
     } while (state->anchors != NULL && progress->started > before);
@@ -356,31 +356,31 @@ static bool attempt(const Gangs *state, const Progress *progress)
 }
 
 /* If not, no other place for an anchor would do. Leaves an attempt that failed. */
-static bool fits_without_affinity(Gangs *state, Progress *progress, uint32_t mark)
+static bool fits_without_affinity(Gangs *state, Turn *turn, Progress *progress, uint32_t mark)
 {
     affinity_waive(state->affinity, true);
     Anchors *anchors = g_steal_pointer(&state->anchors);
-    bool fits = attempt(state, progress);
+    bool fits = attempt(state, turn, progress);
     state->anchors = anchors;
     affinity_waive(state->affinity, false);
     if (fits)
-        cycle_rollback(state->context->cycle, mark);
+        turn_rollback(turn, mark);
     return fits;
 }
 
 /* Leaves the matches of its last attempt, enough or not. */
-static bool match_members(Gangs *state, Progress *progress)
+static bool match_members(Gangs *state, Turn *turn, Progress *progress)
 {
     uint32_t mark = cycle_mark(state->context->cycle);
-    bool enough = attempt(state, progress);
+    bool enough = attempt(state, turn, progress);
     if (state->anchors == NULL)
         return enough;
     for (bool first = true; !enough && anchors_rule_out(state->anchors, progress->gang); first = false) {
-        cycle_rollback(state->context->cycle, mark);
-        if (first && !fits_without_affinity(state, progress, mark))
+        turn_rollback(turn, mark);
+        if (first && !fits_without_affinity(state, turn, progress, mark))
             break;
         progress->fits_apart |= !state->ignore_key;
-        enough = attempt(state, progress);
+        enough = attempt(state, turn, progress);
     }
     anchors_forget(state->anchors);
     return enough;
@@ -399,23 +399,23 @@ static void learn_capacity(const Gangs *state, Domain *domain, const Progress *p
 }
 
 /* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
-static bool fits_without_key(Gangs *state, Progress *progress)
+static bool fits_without_key(Gangs *state, Turn *turn, Progress *progress)
 {
     uint32_t mark = cycle_mark(state->context->cycle);
     state->ignore_key = true;
-    bool fits = match_members(state, progress);
+    bool fits = match_members(state, turn, progress);
     state->ignore_key = false;
-    cycle_rollback(state->context->cycle, mark);
+    turn_rollback(turn, mark);
     return fits;
 }
 
 /* `next` gets the order to try if this one fails. */
-static bool try_order(Gangs *state, Progress *progress, GPtrArray *next)
+static bool try_order(Gangs *state, Turn *turn, Progress *progress, GPtrArray *next)
 {
     Cycle *cycle = state->context->cycle;
     uint32_t mark = cycle_mark(cycle);
     state->stamp++;
-    for (bool first = true; !match_members(state, progress); first = false) {
+    for (bool first = true; !match_members(state, turn, progress); first = false) {
         for (int complete = 0; first && complete <= 1; complete++) {
             for (guint i = 0; i < state->order->len; i++) {
                 const JobRun *run = state->order->pdata[i];
@@ -425,8 +425,8 @@ static bool try_order(Gangs *state, Progress *progress, GPtrArray *next)
         }
         Domain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
         progress->best = MAX(progress->best, progress->started);
-        cycle_rollback(cycle, mark);
-        if (tried == NULL || (first && !fits_without_key(state, progress)))
+        turn_rollback(turn, mark);
+        if (tried == NULL || (first && !fits_without_key(state, turn, progress)))
             return false;
         tried->tried_in = state->stamp;
         learn_capacity(state, tried, progress);
@@ -443,12 +443,12 @@ static int larger_first(const void *left, const void *right, void *evaluator)
     return (a.memory < b.memory) - (a.memory > b.memory);
 }
 
-static bool try_orders(Gangs *state, Progress *progress)
+static bool try_orders(Gangs *state, Turn *turn, Progress *progress)
 {
     size_t bytes = state->order->len * sizeof(void *);
     for (int tries = 0; tries < MAX_ORDERS; tries++) {
         g_ptr_array_set_size(state->next_order, 0);
-        if (try_order(state, progress, state->next_order))
+        if (try_order(state, turn, progress, state->next_order))
             return true;
         if (memcmp(state->order->pdata, state->next_order->pdata, bytes) == 0)
             break;
@@ -457,7 +457,7 @@ static bool try_orders(Gangs *state, Progress *progress)
     return false;
 }
 
-static void start_together(Gangs *state, Progress *progress)
+static void start_together(Gangs *state, Turn *turn, Progress *progress)
 {
     GPtrArray *runs = progress->gang->runs;
     g_ptr_array_set_size(state->order, 0);
@@ -469,23 +469,23 @@ static void start_together(Gangs *state, Progress *progress)
     }
     state->placing = progress;
     progress->attempted = true;
-    if (!try_orders(state, progress) && runs->len > 1) {
+    if (!try_orders(state, turn, progress) && runs->len > 1) {
         g_ptr_array_sort_with_data(state->order, larger_first, state->context->evaluator);
-        try_order(state, progress, state->next_order);
+        try_order(state, turn, progress, state->next_order);
     }
     state->placing = NULL;
 }
 
-static void place(void *data, const JobRun *run)
+static void place(void *data, Turn *turn, const JobRun *run)
 {
     Gangs *state = data;
     Progress *progress = progress_of_job(state, run->jobs[0]);
     if (progress->started == 0)
         shield(state, progress->gang, 1);
     if (still_needed(progress) == 0)
-        cycle_place(state->context->cycle, run);
+        turn_place(turn, run);
     else if (run == progress->gang->runs->pdata[0])
-        start_together(state, progress);
+        start_together(state, turn, progress);
     if (progress->started == 0)
         shield(state, progress->gang, -1);
 }

@@ -276,7 +276,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     return ADMIT_NEVER;
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     const Gpus *state = data;
     g_ptr_array_add(state->flips, NULL);
@@ -300,7 +300,7 @@ static void record(void *data, const Match *match)
             g_string_append(g_string_append(ids, ids->len > 0 ? "," : ""), device->id);
     }
     if (ids->len > 0)
-        cycle_assign(state->context->cycle, NAME("AssignedGPUs"), expr_from_string(ids->str));
+        match_assign(match, NAME("AssignedGPUs"), expr_from_string(ids->str));
 }
 
 static void take_back(void *state, G_GNUC_UNUSED const Match *match)

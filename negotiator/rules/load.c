@@ -104,7 +104,7 @@ static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
     return CONCERN_RECORD;
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     Load *load = data;
     Window *window = windows_get(load->windows, match->slot->name);

@@ -64,7 +64,7 @@ static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *o
     return offer->kind == OFFER_FREE ? ADMIT_NEVER : ADMIT_NO;
 }
 
-static void record(void *state, const Match *match)
+static void record(void *state, Match *match)
 {
     ((MaxJobs *)state)->slots[match->slot->index].started += match->kind == OFFER_FREE;
 }

@@ -197,7 +197,7 @@ static void count_copy(OnePerMachine *state, const Match *match, int sign)
     windows_get(state->starts, start_key(state, service, machine))->added += sign;
 }
 
-static void record(void *state, const Match *match)
+static void record(void *state, Match *match)
 {
     count_copy(state, match, 1);
 }
@@ -207,15 +207,14 @@ static void take_back(void *state, const Match *match)
     count_copy(state, match, -1);
 }
 
-static void place(void *data, const JobRun *run)
+static void place(void *data, Turn *turn, const JobRun *run)
 {
     const OnePerMachine *state = data;
-    Cycle *cycle = state->context->cycle;
-    const Job *job = run->jobs[cycle_matched(cycle, run)];
+    const Job *job = run->jobs[cycle_matched(state->context->cycle, run)];
     if (((const Service *)g_hash_table_lookup(state->by_job, job))->model == job)
-        cycle_place_copy(cycle, run);
+        turn_place_copy(turn, run);
     else
-        cycle_place(cycle, run);
+        turn_place(turn, run);
 }
 
 static int64_t finish(void *data, GPtrArray *notes)

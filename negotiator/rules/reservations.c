@@ -179,7 +179,7 @@ static Hold *spare_hold(const Reservations *state, const Job *job)
     return NULL;
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     const Reservations *state = data;
     Hold *hold = hold_on(state->holds, match->slot);

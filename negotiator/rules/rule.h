@@ -10,6 +10,7 @@
 #include "negotiator/result/result.h"
 
 typedef struct Cycle Cycle;
+typedef struct Turn Turn;
 
 /* Lasts from begin() to end(). */
 typedef struct {
@@ -55,15 +56,17 @@ typedef struct {
     /* For speed alone: the few slots outside which admit_offer() would now refuse the job, or NULL. */
     const GPtrArray *(*confine)(void *state, const Job *job);
 
-    /* A match is being made: the shares are charged, and the slot is not yet cut. Matches are taken back
-     * newest first, once the matcher has been rolled back. */
-    void (*record)(void *state, const Match *match);
+    /* A match is being made: the shares are charged, and the slot is not yet cut. The rule may change the
+     * match through match_assign() alone. Matches are taken back newest first, once the matcher has been
+     * rolled back, and take_back() must leave the rule answering as it did before that record(). The cycle
+     * itself undoes matcher_set() and cycle_surcharge(). */
+    void (*record)(void *state, Match *match);
     void (*take_back)(void *state, const Match *match);
 
     /* The turn has come to this run, and the rule starts its jobs, alone or with others of the submitter,
-     * through cycle_place(). If it leaves no new match, the autocluster is skipped for the rest of the turn.
+     * through turn_place(). If it leaves no new match, the autocluster is skipped for the rest of the turn.
      */
-    void (*place)(void *state, const JobRun *run);
+    void (*place)(void *state, Turn *turn, const JobRun *run);
     /* Whether place() is why the job waits, though a slot fits it and no hard limit is in the way. */
     bool (*explain)(void *state, const Job *job, Obstacle *why);
     /* Once, after finish(): may take the blame, with cycle_blame(), for waits that are WAIT_NO_SLOT. It

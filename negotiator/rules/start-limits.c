@@ -277,7 +277,7 @@ static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle
     return gates_are_open(state, job, offer->slot, why) ? ADMIT_YES : ADMIT_NEVER;
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     StartLimits *state = data;
     for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {

@@ -63,6 +63,14 @@ GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
     return macro_split_list(g_strdelimit(text->str, "{}\"", ' '));
 }
 
+void match_assign(Match *match, const Name *name, const Expr *expr)
+{
+    g_autoptr(ConstAd) earlier = match->assigned;
+    AdBuilder *builder = ad_builder_new(earlier);
+    ad_builder_take(builder, name, expr);
+    match->assigned = ad_builder_end(builder);
+}
+
 void flips_undo(GPtrArray *flips)
 {
     for (bool *flag; (flag = g_ptr_array_remove_index(flips, flips->len - 1)) != NULL;)

@@ -30,6 +30,9 @@ static inline Victims match_victims(const Match *match)
     return (Victims){match->victims, match->victim_count};
 }
 
+/* In record(): gives the job an attribute, taking over the reference to the expression. */
+void match_assign(Match *match, const Name *name, const Expr *expr);
+
 /* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it changed. */
 void flips_undo(GPtrArray *flips);
 

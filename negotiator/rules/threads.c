@@ -336,7 +336,7 @@ static const Expr *list_threads(uint16_t *threads, uint32_t count)
     return expr_from_string(start);
 }
 
-static void record(void *data, const Match *match)
+static void record(void *data, Match *match)
 {
     Threads *state = data;
     g_ptr_array_add(state->flips, NULL);
@@ -355,7 +355,7 @@ static void record(void *data, const Match *match)
         *busy = true;
     }
     if (count > 0)
-        cycle_assign(state->context->cycle, NAME("AssignedCpus"), list_threads(state->chosen, count));
+        match_assign(match, NAME("AssignedCpus"), list_threads(state->chosen, count));
 }
 
 static void take_back(void *data, const Match *match)
