@@ -82,26 +82,26 @@ libnegotiator_a_SOURCES = \
 	negotiator/result/result-ads.c negotiator/result/result-ads.h \
 	negotiator/result/result.c negotiator/result/result.h \
 	negotiator/rules/affinity.c negotiator/rules/affinity.h \
-	negotiator/rules/anchors.c negotiator/rules/anchors.h \
+	negotiator/rules/blocked-slots.c negotiator/rules/blocked-slots.h \
 	negotiator/rules/concurrency.c \
 	negotiator/rules/cool-down.c \
 	negotiator/rules/cycle-services.h \
+	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
-	negotiator/rules/holds.c negotiator/rules/holds.h \
 	negotiator/rules/load.c \
-	negotiator/rules/lockout.c negotiator/rules/lockout.h \
 	negotiator/rules/max-jobs.c \
 	negotiator/rules/one-per-machine.c \
-	negotiator/rules/overdue.c \
 	negotiator/rules/parallel.c \
 	negotiator/rules/peers.c negotiator/rules/peers.h \
+	negotiator/rules/reservation-times.c \
 	negotiator/rules/reservations.c negotiator/rules/reservations.h \
 	negotiator/rules/rule.h \
 	negotiator/rules/rules.c negotiator/rules/rules.h \
 	negotiator/rules/rules.def \
 	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
+	negotiator/rules/slot-holds.c negotiator/rules/slot-holds.h \
 	negotiator/rules/start-limits.c \
 	negotiator/rules/support.c negotiator/rules/support.h \
 	negotiator/rules/threads.c \

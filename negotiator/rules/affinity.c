@@ -5,8 +5,8 @@
 #include "negotiator/rules/affinity.h"
 
 #include "negotiator/pool/running-jobs.h"
+#include "negotiator/rules/blocked-slots.h"
 #include "negotiator/rules/gangs.h"
-#include "negotiator/rules/lockout.h"
 #include "negotiator/rules/support.h"
 
 #include <string.h>

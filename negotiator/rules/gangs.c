@@ -2,10 +2,10 @@
  *
  * An attempt matches members one by one and is rolled back if too few find a slot. Under a GangKey the first
  * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots.
- * anchors.c does the like for members that an Affinity keeps together. */
+ * gang-leaders.c does the like for members that an Affinity keeps together. */
 #include "negotiator/rules/gangs.h"
 
-#include "negotiator/rules/anchors.h"
+#include "negotiator/rules/gang-leaders.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "negotiator/rules/reservations.h"
 
 #include "config/range.h"
-#include "negotiator/rules/holds.h"
+#include "negotiator/rules/slot-holds.h"
 #include "negotiator/rules/support.h"
 
 #include <inttypes.h>

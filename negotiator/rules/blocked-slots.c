@@ -1,4 +1,4 @@
-#include "negotiator/rules/lockout.h"
+#include "negotiator/rules/blocked-slots.h"
 
 #include "negotiator/rules/support.h"
 

@@ -1,4 +1,4 @@
-#include "negotiator/rules/holds.h"
+#include "negotiator/rules/slot-holds.h"
 
 #include "negotiator/match/pairing.h"
 #include "negotiator/rules/gang-members.h"

@@ -1,4 +1,4 @@
-#include "negotiator/rules/anchors.h"
+#include "negotiator/rules/gang-leaders.h"
 
 #include "negotiator/rules/support.h"
 

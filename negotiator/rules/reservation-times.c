@@ -1,6 +1,6 @@
 /* Who may reserve, and when the machines that they hold will be ready. */
 #include "negotiator/pool/running-jobs.h"
-#include "negotiator/rules/holds.h"
+#include "negotiator/rules/slot-holds.h"
 #include "negotiator/rules/support.h"
 
 #include <inttypes.h>
