@@ -18,9 +18,9 @@ typedef struct {
 /* A submitter as the cycle works on it. */
 typedef struct {
     SubmitterRecord *record;
-    double claim;        /* 1 / priority */
-    uint32_t *matched;   /* by run */
-    uint64_t counted_in; /* the last pass over a list that counted it */
+    double inverse_priority; /* 1 / priority */
+    uint32_t *matched;       /* by run */
+    uint64_t counted_in;     /* the last pass over a list that counted it */
 
     /* When it last got a match, or else first had its chance; reasons are sought there. */
     struct {
@@ -29,19 +29,19 @@ typedef struct {
         PieTerms terms;
         double target; /* its share of that pie */
     } last;
-} Contender;
+} SubmitterState;
 
 /* A place in a pie's list. A submitter has one for all its runs, unless USE_GLOBAL_JOB_PRIOS splits them. */
 typedef struct {
-    Contender *contender;
+    SubmitterState *state;
     uint32_t first_run, end_run;
     int64_t highest, lowest; /* of those runs, it has the ones whose JobPrio is in this range */
-} Seat;
+} PieEntry;
 
 typedef struct {
-    Seat *seats;
+    PieEntry *entries;
     uint32_t count;
-} SeatList;
+} PieList;
 
 /* What is known of an autocluster, by Autocluster.index. Each mask has a bit for each rule in use. */
 typedef struct {
@@ -55,7 +55,7 @@ typedef struct {
     GArray *matches;       /* of Match */
     uint32_t matches_made; /* how many of them stand */
     GArray *undo;          /* for each match */
-    GArray *charges;       /* every change of usage other than a match's own cost */
+    GArray *usage_changes; /* every change of usage other than a match's own cost */
     GHashTable *stopped;   /* every match's victims, once cycle_evict() has needed them */
 } MatchLog;
 
@@ -64,7 +64,7 @@ typedef struct {
     void *state;
 } ActiveRule;
 
-typedef struct Families Families;
+typedef struct PreemptablePslots PreemptablePslots;
 
 /* Each field is lasting state of the cycle. What belongs to one turn, search or match is passed with it. */
 struct Cycle {
@@ -74,10 +74,10 @@ struct Cycle {
     CycleOptions options;
     CycleResult *result;
 
-    Contender *contenders;    /* by place */
-    Contender **by_submitter; /* by Submitter.index */
-    uint32_t *run_matched;    /* backs Contender.matched */
-    SeatList line;            /* everyone who negotiates, in order */
+    SubmitterState *submitters;    /* by place */
+    SubmitterState **by_submitter; /* by Submitter.index */
+    uint32_t *run_matched;         /* backs SubmitterState.matched */
+    PieList line;                  /* everyone who negotiates, in order */
     bool any_floor;
     AutoclusterState *autoclusters;
     uint64_t stamp; /* numbers turns and passes over lists */
@@ -85,7 +85,7 @@ struct Cycle {
     ActiveRule rules[RULE_COUNT]; /* those in use */
     uint32_t rule_count;
     MatchLog log;
-    Families *families; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
+    PreemptablePslots *pslots; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
 };
 
 /* Tells the matcher whose pie the searches that follow are for. */
@@ -94,7 +94,7 @@ static inline void cycle_enter_pie(const Cycle *cycle, const PieTerms *terms)
     matcher_set_negotiating_group(cycle->matcher, terms->group != NULL ? terms->group->name : NULL);
 }
 
-static inline Contender *contender_of(const Cycle *cycle, const Submitter *submitter)
+static inline SubmitterState *submitter_state(const Cycle *cycle, const Submitter *submitter)
 {
     return cycle->by_submitter[submitter->index];
 }
@@ -136,17 +136,17 @@ typedef struct {
     Cycle *cycle;
     const Group *capped; /* the submitter's group, if caps apply */
     bool ask_rules;
-} Search;
+} JobSearch;
 
 /* Starts with no limit at all. A search stays where it is made, since its request points back to it. */
-void search_init(Search *search, Cycle *cycle, const Job *job, bool preemption);
+void search_init(JobSearch *search, Cycle *cycle, const Job *job, bool preemption);
 /* Each of these returns whether it narrowed the search. */
-bool search_limit_by_headroom(Search *search, double headroom);
-bool search_limit_by_caps(Search *search, const PieTerms *terms);
-bool search_limit_by_rules(Search *search);
+bool search_limit_by_headroom(JobSearch *search, double headroom);
+bool search_limit_by_caps(JobSearch *search, const PieTerms *terms);
+bool search_limit_by_rules(JobSearch *search);
 /* The offer's `merged` slots last as long as the result. */
-bool search_find(Search *search, Offer *best);
-bool search_any(Search *search);
+bool search_find(JobSearch *search, Offer *best);
+bool search_any(JobSearch *search);
 /* The set of submitters' figures (see pool/submitter-figures.h) that an expression, which may be NULL, can
  * read. */
 unsigned figures_read_by(const Expr *expr, bool *reads_more);
@@ -159,22 +159,22 @@ MatchLog match_log_new(void);
 /* Hands the matches to the result. */
 void match_log_end(MatchLog *log, CycleResult *result);
 /* In the pie of `group`. With no `run_matched` to advance, the match is for a copy of the job. */
-void cycle_make_match(const Search *search, const Offer *offer, const Group *group, uint32_t *run_matched);
+void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *group, uint32_t *run_matched);
 /* Puts slots, shares and rules back as they were after that many matches, but keeps the list of matches. */
 void cycle_rewind(Cycle *cycle, uint32_t matches_made);
 /* The same, and forgets the later matches. */
 void cycle_rollback(Cycle *cycle, uint32_t matches_made);
 
 /* pslot-preemption.c: making room in a partitionable slot by preempting its dynamic slots. */
-Families *families_new(Cycle *cycle);
-void families_free(Families *families);
+PreemptablePslots *pslots_new(Cycle *cycle);
+void pslots_free(PreemptablePslots *pslots);
 /* Replaces *best, which holds an offer if `found`, if it has a better one. */
-bool families_find(Families *families, const Request *request, bool found, Offer *best);
-bool families_any(Families *families, const Request *request);
+bool pslots_find(PreemptablePslots *pslots, const Request *request, bool found, Offer *best);
+bool pslots_any(PreemptablePslots *pslots, const Request *request);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
-void families_make_room(Families *families, const Offer *offer);
+void pslots_make_room(PreemptablePslots *pslots, const Offer *offer);
 /* After a match is made, changed or undone. Accepts NULL. */
-void families_note_match(Families *families, const Match *match);
+void pslots_note_match(PreemptablePslots *pslots, const Match *match);
 
 /* reasons.c. Leaves the matcher and the rules rewound. */
 void cycle_find_reasons(Cycle *cycle);

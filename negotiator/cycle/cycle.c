@@ -1,10 +1,10 @@
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
 
-static void tell_figures(const Submitter *submitter, SubmitterFigures *standing, void *data)
+static void tell_figures(const Submitter *submitter, SubmitterFigures *figures, void *data)
 {
     const Cycle *cycle = data;
-    *standing = submitter_figures(cycle->result, cycle_submitter(cycle, submitter), NULL);
+    *figures = submitter_figures(cycle->result, cycle_submitter(cycle, submitter), NULL);
 }
 
 static void open_group_records(Cycle *cycle)
@@ -25,21 +25,21 @@ static void work_out_entitlements(Cycle *cycle)
     for (uint32_t i = 0; i < result->group_count; i++)
         result->groups[i].first_allocated = result->groups[i].allocated;
 
-    g_autofree double *claims = g_new0(double, result->group_count);
+    g_autofree double *inverse_sum = g_new0(double, result->group_count);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
         if (!takes_part(record))
             continue;
-        claims[record->group->index] += cycle->contenders[i].claim;
+        inverse_sum[record->group->index] += cycle->submitters[i].inverse_priority;
         if (record->group->autoregroup && record->group->parent != NULL)
-            claims[0] += cycle->contenders[i].claim;
+            inverse_sum[0] += cycle->submitters[i].inverse_priority;
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         SubmitterRecord *record = &result->submitters[i];
         if (!takes_part(record))
             continue;
         const GroupRecord *group = group_record(cycle, record->group);
-        record->share = cycle->contenders[i].claim / claims[record->group->index];
+        record->share = cycle->submitters[i].inverse_priority / inverse_sum[record->group->index];
         record->entitled = record->share * lesser(result->pool_size, greater(group->allocated, group->quota));
     }
 }
@@ -123,20 +123,20 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     GPtrArray *warnings = matcher_warnings(cycle->matcher);
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
-        cycle->families = families_new(cycle);
+        cycle->pslots = pslots_new(cycle);
     rules_begin(cycle, ledger);
 }
 
 static CycleResult *cycle_end(Cycle *cycle)
 {
     rules_end(cycle);
-    g_clear_pointer(&cycle->families, families_free);
+    g_clear_pointer(&cycle->pslots, pslots_free);
     matcher_free(cycle->matcher);
     evaluator_free(cycle->context.evaluator);
-    g_free(cycle->contenders);
+    g_free(cycle->submitters);
     g_free(cycle->by_submitter);
     g_free(cycle->run_matched);
-    g_free(cycle->line.seats);
+    g_free(cycle->line.entries);
     g_free(cycle->autoclusters);
     match_log_end(&cycle->log, cycle->result);
     return cycle->result;

@@ -19,7 +19,7 @@
 typedef struct {
     size_t matcher_mark;
     uint32_t *run_matched;
-    uint32_t first_charge;
+    uint32_t first_change;
     uint16_t recorded_by;
 #ifdef CHECK_INVARIANTS
     double total_usage; /* before the match */
@@ -31,7 +31,7 @@ typedef struct {
     SubmitterRecord *record;
     double weight;
     bool preempted; /* else a surcharge */
-} Charge;
+} UsageChange;
 
 #ifdef CHECK_INVARIANTS
 /* Rounding grows with the largest amount that has passed through the sums, which the pool's size stands for.
@@ -68,14 +68,14 @@ MatchLog match_log_new(void)
 {
     return (MatchLog){.matches = g_array_new(FALSE, FALSE, sizeof(Match)),
                       .undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo)),
-                      .charges = g_array_new(FALSE, FALSE, sizeof(Charge))};
+                      .usage_changes = g_array_new(FALSE, FALSE, sizeof(UsageChange))};
 }
 
 void match_log_end(MatchLog *log, CycleResult *result)
 {
     INVARIANT(usage_adds_up(result));
     g_array_unref(log->undo);
-    g_array_unref(log->charges);
+    g_array_unref(log->usage_changes);
     g_clear_pointer(&log->stopped, g_hash_table_unref);
     result->match_count = log->matches->len;
     result->matches = (Match *)g_array_free(log->matches, FALSE);
@@ -90,40 +90,40 @@ static void add_usage(Cycle *cycle, SubmitterRecord *record, double weight)
 }
 
 /* `sign` is 1 to apply and -1 to undo, here and below. */
-static void apply_charge(Cycle *cycle, const Charge *charge, int sign)
+static void apply_change(Cycle *cycle, const UsageChange *change, int sign)
 {
-    double weight = sign * charge->weight;
-    add_usage(cycle, charge->record, weight);
-    if (charge->preempted)
-        charge->record->lost -= weight;
+    double weight = sign * change->weight;
+    add_usage(cycle, change->record, weight);
+    if (change->preempted)
+        change->record->lost -= weight;
     else
-        charge->record->surcharge += weight;
+        change->record->surcharge += weight;
 }
 
 static void apply_cost(Cycle *cycle, const Match *match, int sign)
 {
-    SubmitterRecord *record = contender_of(cycle, match->job->submitter)->record;
+    SubmitterRecord *record = submitter_state(cycle, match->job->submitter)->record;
     double cost = sign * match->cost;
     add_usage(cycle, record, cost);
     record->gained += cost;
     *(match->copy ? &record->copies : &record->matched) += sign;
 }
 
-static void add_charge(Cycle *cycle, const Submitter *submitter, double weight, bool preempted)
+static void change_usage(Cycle *cycle, const Submitter *submitter, double weight, bool preempted)
 {
-    Charge charge = {contender_of(cycle, submitter)->record, weight, preempted};
-    g_array_append_val(cycle->log.charges, charge);
-    apply_charge(cycle, &charge, 1);
+    UsageChange change = {submitter_state(cycle, submitter)->record, weight, preempted};
+    g_array_append_val(cycle->log.usage_changes, change);
+    apply_change(cycle, &change, 1);
 }
 
 const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *submitter)
 {
-    return contender_of(cycle, submitter)->record;
+    return submitter_state(cycle, submitter)->record;
 }
 
 void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight)
 {
-    add_charge(cycle, submitter, weight, false);
+    change_usage(cycle, submitter, weight, false);
 }
 
 static void name_victims(Cycle *cycle, Match *match, Victims victims)
@@ -152,12 +152,12 @@ void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
         if (slot->occupant == NULL || !g_hash_table_add(cycle->log.stopped, (void *)slot))
             continue;
         g_ptr_array_add(victims, (void *)slot);
-        add_charge(cycle, slot->occupant, -slot_charge(slot), true);
+        change_usage(cycle, slot->occupant, -slot_charge(slot), true);
         if (matcher_is_candidate(cycle->matcher, slot))
             matcher_take(cycle->matcher, &(Offer){.slot = slot});
     }
     name_victims(cycle, &matches[mark], (Victims){(const Slot *const *)victims->pdata, victims->len});
-    families_note_match(cycle->families, &matches[mark]);
+    pslots_note_match(cycle->pslots, &matches[mark]);
 }
 
 static void preempt(Cycle *cycle, const Offer *offer)
@@ -166,15 +166,15 @@ static void preempt(Cycle *cycle, const Offer *offer)
     for (uint32_t i = 0; i < victims.count; i++) {
         const Slot *victim = victims.slots[i];
         bool in_part = victim == offer->slot && offer->cut_count > 0 && !victim->discounted;
-        add_charge(cycle, victim->occupant, in_part ? -offer->cost : -slot_charge(victim), true);
+        change_usage(cycle, victim->occupant, in_part ? -offer->cost : -slot_charge(victim), true);
         if (victim != offer->slot)
             matcher_take(cycle->matcher, &(Offer){.slot = victim});
     }
     if (offer->merged.count > 0)
-        families_make_room(cycle->families, offer);
+        pslots_make_room(cycle->pslots, offer);
 }
 
-void cycle_make_match(const Search *search, const Offer *offer, const Group *group, uint32_t *run_matched)
+void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *group, uint32_t *run_matched)
 {
     Cycle *cycle = search->cycle;
     g_assert(cycle->log.matches_made == cycle->log.matches->len);
@@ -196,7 +196,8 @@ void cycle_make_match(const Search *search, const Offer *offer, const Group *gro
         cycle->options.observe(&decision, cycle->options.data);
     }
 
-    MatchUndo undo = {matcher_mark(cycle->matcher), run_matched, .first_charge = cycle->log.charges->len};
+    MatchUndo undo = {matcher_mark(cycle->matcher), run_matched,
+                      .first_change = cycle->log.usage_changes->len};
 #ifdef CHECK_INVARIANTS
     undo.total_usage = cycle->result->groups[0].subtree_usage;
 #endif
@@ -207,7 +208,7 @@ void cycle_make_match(const Search *search, const Offer *offer, const Group *gro
     name_victims(cycle, &match, offer_victims(offer));
     undo.recorded_by = rules_record(cycle, &match);
     matcher_take(cycle->matcher, offer);
-    families_note_match(cycle->families, &match);
+    pslots_note_match(cycle->pslots, &match);
 
     g_array_append_val(cycle->log.matches, match);
     g_array_append_val(cycle->log.undo, undo);
@@ -223,11 +224,11 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
         cycle->log.matches_made--;
         const Match *match = &g_array_index(cycle->log.matches, Match, cycle->log.matches_made);
         const MatchUndo *undo = &g_array_index(cycle->log.undo, MatchUndo, cycle->log.matches_made);
-        families_note_match(cycle->families, match);
+        pslots_note_match(cycle->pslots, match);
         rules_take_back(cycle, match, undo->recorded_by);
-        for (uint32_t i = cycle->log.charges->len; i > undo->first_charge; i--)
-            apply_charge(cycle, &g_array_index(cycle->log.charges, Charge, i - 1), -1);
-        g_array_set_size(cycle->log.charges, undo->first_charge);
+        for (uint32_t i = cycle->log.usage_changes->len; i > undo->first_change; i--)
+            apply_change(cycle, &g_array_index(cycle->log.usage_changes, UsageChange, i - 1), -1);
+        g_array_set_size(cycle->log.usage_changes, undo->first_change);
         apply_cost(cycle, match, -1);
         if (!match->copy)
             --*undo->run_matched;

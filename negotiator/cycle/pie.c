@@ -4,18 +4,17 @@ typedef struct {
     Cycle *cycle;
     const PieTerms *terms;
     bool first, lenient;
-    double size;       /* what the shares are of */
-    double claims;     /* summed over the list */
-    double group_room; /* at the start of the spin */
+    double size;        /* what the shares are of */
+    double inverse_sum; /* summed over the list */
+    double group_room;  /* at the start of the spin */
     double left;
     bool any_turn;
 } Spin;
 
 bool pie_may_preempt(const Cycle *cycle, bool preemption)
 {
-    return preemption &&
-           (cycle->families != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
-            matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
+    return preemption && (cycle->pslots != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
+                          matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
 }
 
 bool pie_has_slots(const Cycle *cycle, bool preemption)
@@ -35,39 +34,39 @@ static bool allowance_is_used(const Spin *spin)
     return !spin->lenient && group_room(spin->cycle, spin->terms) <= TOLERANCE;
 }
 
-static double target_of(const Spin *spin, const Contender *contender)
+static double target_of(const Spin *spin, const SubmitterState *state)
 {
-    return contender->claim / spin->claims * spin->size;
+    return state->inverse_priority / spin->inverse_sum * spin->size;
 }
 
-static double slice_of(const Spin *spin, const Contender *contender)
+static double slice_of(const Spin *spin, const SubmitterState *state)
 {
     double slice = INFINITY;
     if (!spin->cycle->policy->ignore_priorities)
-        slice = greater(0, target_of(spin, contender) - contender->record->usage);
+        slice = greater(0, target_of(spin, state) - state->record->usage);
     return spin->terms->preemption ? slice : lesser(slice, spin->group_room);
 }
 
-/* A submitter with several seats has one share. */
-static bool count_once(Contender *contender, uint64_t pass)
+/* A submitter with several entries has one share. */
+static bool count_once(SubmitterState *state, uint64_t pass)
 {
-    bool first = contender->counted_in != pass;
-    contender->counted_in = pass;
+    bool first = state->counted_in != pass;
+    state->counted_in = pass;
     return first;
 }
 
-static void work_out_shares(Spin *spin, SeatList *list)
+static void work_out_shares(Spin *spin, PieList *list)
 {
     uint64_t pass = ++spin->cycle->stamp;
     uint32_t kept = 0;
-    spin->claims = 0;
+    spin->inverse_sum = 0;
     for (uint32_t i = 0; i < list->count; i++) {
-        Contender *contender = list->seats[i].contender;
-        if (!spin->terms->preemption && contender->record->submitter->demand_count == 0)
+        SubmitterState *state = list->entries[i].state;
+        if (!spin->terms->preemption && state->record->submitter->demand_count == 0)
             continue;
-        list->seats[kept++] = list->seats[i];
-        if (count_once(contender, pass))
-            spin->claims += contender->claim;
+        list->entries[kept++] = list->entries[i];
+        if (count_once(state, pass))
+            spin->inverse_sum += state->inverse_priority;
     }
     list->count = kept;
 
@@ -75,20 +74,20 @@ static void work_out_shares(Spin *spin, SeatList *list)
     spin->group_room = group_room(spin->cycle, spin->terms);
     spin->left = 0;
     for (uint32_t i = 0; i < list->count; i++)
-        if (count_once(list->seats[i].contender, pass))
-            spin->left += slice_of(spin, list->seats[i].contender);
+        if (count_once(list->entries[i].state, pass))
+            spin->left += slice_of(spin, list->entries[i].state);
 }
 
 /* Returns whether the submitter is dropped. */
-static bool serve(Spin *spin, Seat *seat)
+static bool serve(Spin *spin, PieEntry *entry)
 {
     Cycle *cycle = spin->cycle;
-    Contender *contender = seat->contender;
-    const SubmitterRecord *record = contender->record;
+    SubmitterState *state = entry->state;
+    const SubmitterRecord *record = state->record;
     /* Those ahead may have rounded up into its share. */
-    double target = lesser(target_of(spin, contender), record->usage + greater(0, spin->left));
-    if (!contender->last.known)
-        contender_note_chance(cycle, contender, spin->terms, target);
+    double target = lesser(target_of(spin, state), record->usage + greater(0, spin->left));
+    if (!state->last.known)
+        submitter_note_chance(cycle, state, spin->terms, target);
 
     double headroom = record->ceiling - record->usage;
     if (record->idle == 0 || headroom <= TOLERANCE)
@@ -96,19 +95,19 @@ static bool serve(Spin *spin, Seat *seat)
     if (!spin->first && spin->left < -TOLERANCE)
         return false;
 
-    double slice = slice_of(spin, contender);
+    double slice = slice_of(spin, state);
     double limit = lesser(slice, spin->left);
     if (spin->terms->for_floors)
         limit = lesser(limit, record->floor - record->usage);
     /* Leniency buys nothing but rank preemptions. */
-    bool lenient = spin->lenient &&
-                   (cycle->families != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
+    bool lenient =
+        spin->lenient && (cycle->pslots != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
     if (limit <= TOLERANCE && !lenient)
         return false;
 
     Turn turn = {
         .cycle = cycle,
-        .contender = contender,
+        .state = state,
         .terms = spin->terms,
         .target = target,
         .limit = limit,
@@ -117,13 +116,13 @@ static bool serve(Spin *spin, Seat *seat)
         .lenient = lenient,
     };
     spin->any_turn = true;
-    bool done = turn_take(&turn, seat);
+    bool done = turn_take(&turn, entry);
     spin->left -= turn.spent;
     return done;
 }
 
 /* Returns whether another spin could come out differently. */
-static bool spin_once(Spin *spin, SeatList *list)
+static bool spin_once(Spin *spin, PieList *list)
 {
     Cycle *cycle = spin->cycle;
     if (allowance_is_used(spin))
@@ -135,8 +134,8 @@ static bool spin_once(Spin *spin, SeatList *list)
     uint32_t matches_made = cycle->log.matches_made;
     uint32_t count = list->count, kept = 0;
     for (uint32_t i = 0; i < count; i++)
-        if (allowance_is_used(spin) || !serve(spin, &list->seats[i]))
-            list->seats[kept++] = list->seats[i];
+        if (allowance_is_used(spin) || !serve(spin, &list->entries[i]))
+            list->entries[kept++] = list->entries[i];
     list->count = kept;
     return kept < count || cycle->log.matches_made > matches_made;
 }
@@ -153,14 +152,14 @@ static Spin first_spin(Cycle *cycle, const PieTerms *terms)
 }
 
 /* Returns whether anyone had a turn. */
-static bool lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *terms)
+static bool lift_to_floors(Cycle *cycle, const PieList *list, const PieTerms *terms)
 {
-    g_autofree Seat *seats = g_new(Seat, list->count);
-    SeatList below = {.seats = seats};
+    g_autofree PieEntry *entries = g_new(PieEntry, list->count);
+    PieList below = {.entries = entries};
     for (uint32_t i = 0; i < list->count; i++) {
-        const SubmitterRecord *record = list->seats[i].contender->record;
+        const SubmitterRecord *record = list->entries[i].state->record;
         if (record->usage < record->floor - TOLERANCE)
-            seats[below.count++] = list->seats[i];
+            entries[below.count++] = list->entries[i];
     }
     PieTerms extra = *terms;
     extra.for_floors = true;
@@ -169,7 +168,7 @@ static bool lift_to_floors(Cycle *cycle, const SeatList *list, const PieTerms *t
     return spin.any_turn;
 }
 
-bool pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms)
+bool pie_slice(Cycle *cycle, PieList *list, const PieTerms *terms)
 {
     Spin spin = first_spin(cycle, terms);
     spin.any_turn = cycle->any_floor && !terms->sweep && lift_to_floors(cycle, list, terms);

@@ -7,7 +7,7 @@
  * it. */
 struct Turn {
     Cycle *cycle;
-    Contender *contender;
+    SubmitterState *state;
     const PieTerms *terms;
     double target;     /* its share of the pie */
     double limit;      /* the most that it may spend in this turn */
@@ -22,15 +22,15 @@ struct Turn {
 
 /* The floor pie, if any, and then the pie itself. Takes those whom it drops off the list. Returns whether
  * anyone had a turn. */
-bool pie_slice(Cycle *cycle, SeatList *list, const PieTerms *terms);
+bool pie_slice(Cycle *cycle, PieList *list, const PieTerms *terms);
 /* Whether any job could still get a slot in such a pie, and whether an occupied one. */
 bool pie_has_slots(const Cycle *cycle, bool preemption);
 bool pie_may_preempt(const Cycle *cycle, bool preemption);
 
 /* Returns whether the submitter is done with this pie. */
-bool turn_take(Turn *turn, Seat *seat);
+bool turn_take(Turn *turn, PieEntry *entry);
 /* Marks the present as the moment at which to ask why the submitter got no more. */
-void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTerms *terms, double target);
+void submitter_note_chance(const Cycle *cycle, SubmitterState *state, const PieTerms *terms, double target);
 
 /* The pies of every group, round by round, and then the sweep. The first round is already allocated. */
 void groups_negotiate(Cycle *cycle);

@@ -1,8 +1,8 @@
 /* ALLOW_PSLOT_PREEMPTION: making room in a partitionable slot by preempting its dynamic slots.
  *
- * Trying a family means changing its slot, asking the plain evaluator and rolling back, so what a family
- * offers a submitter's autocluster is worked out when first needed, and kept until a match changes the
- * family. */
+ * Trying a pslot means changing its slot, asking the plain evaluator and rolling back, so what a pslot
+ * has_offer a submitter's autocluster is worked out when first needed, and kept until a match changes the
+ * pslot. */
 #include "negotiator/cycle/cycle-private.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/pool/slot-names.h"
@@ -15,12 +15,12 @@ typedef struct {
     const Slot *slot;
     const Slot *parent;
     double current_rank;
-    const double *amounts; /* of its family's resources */
+    const double *amounts; /* of its pslot's resources */
     Size size;
-} Child;
+} ChildSlot;
 
 typedef struct {
-    Child *children; /* lowest CurrentRank first */
+    ChildSlot *children; /* lowest CurrentRank first */
     uint32_t count;
     const Expr *rank;
     const ResourceList *resources;
@@ -28,70 +28,70 @@ typedef struct {
     bool never_by_rank;
     bool costs_cpus; /* a cut costs at least the job's RequestCpus */
     uint64_t changed_at;
-} Family;
+} Pslot;
 
-/* What a family offered when it was last tried. */
+/* What a pslot offered when it was last tried. */
 typedef struct {
     uint64_t tried_at;
     uint64_t refused_in; /* the question whose request it did not pass */
-    bool offers;
+    bool has_offer;
     OfferKind kind;
     double cost, ranks[RANK_COUNT];
-} Bid;
+} CachedOffer;
 
 typedef struct {
     const Autocluster *autocluster;
     const Submitter *submitter;
     bool by_priority;
-    Bid *bids;           /* by family */
-    uint64_t renewed_at; /* older bids are void */
-} Survey;
+    CachedOffer *offers; /* by pslot */
+    uint64_t renewed_at; /* older offers are void */
+} OfferCache;
 
 /* What PREEMPTION_REQUIREMENTS said of a claimant. */
 typedef struct {
     uint64_t asked_in;
     bool allowed;
-} Verdict;
+} PreemptionAnswer;
 
-struct Families {
+struct PreemptablePslots {
     Cycle *cycle;
-    GArray *children, *families;
-    Family **by_slot;   /* by Slot.index, for parents and children */
+    GArray *children, *pslots;
+    Pslot **by_slot;    /* by Slot.index, for parents and children */
     uint64_t clock;     /* moves with each change to any slot */
     GPtrArray *victims; /* of the offer last tried */
-    GHashTable *surveys;
-    Survey *survey; /* for the job being asked about */
-    Size job_size;  /* likewise */
+    GHashTable *caches;
+    OfferCache *cache; /* for the job being asked about */
+    Size job_size;     /* likewise */
 
     /* By Submitter.index, if PREEMPTION_REQUIREMENTS reads nothing but the two submitters' standing. */
-    Verdict *verdicts;
+    PreemptionAnswer *answers;
     uint64_t question; /* numbers the requests */
     bool reads_usage;
 };
 
-static guint survey_hash(const void *key)
+static guint cache_hash(const void *key)
 {
-    const Survey *survey = key;
-    return survey->autocluster->index * 8191 + survey->submitter->index;
+    const OfferCache *cache = key;
+    return cache->autocluster->index * 8191 + cache->submitter->index;
 }
 
-static gboolean survey_equal(const void *left, const void *right)
+static gboolean cache_equal(const void *left, const void *right)
 {
-    const Survey *a = left, *b = right;
+    const OfferCache *a = left, *b = right;
     return a->autocluster == b->autocluster && a->submitter == b->submitter &&
            a->by_priority == b->by_priority;
 }
 
-static void survey_free(void *data)
+static void cache_free(void *data)
 {
-    Survey *survey = data;
-    g_free(survey->bids);
-    g_free(survey);
+    OfferCache *cache = data;
+    g_free(cache->offers);
+    g_free(cache);
 }
 
 static int compare_children(const void *left, const void *right)
 {
-    const Child *a = left, *b = right;
+    const ChildSlot *a = left, *b = right;
     if (a->parent != b->parent)
         return strcmp(a->parent->name, b->parent->name);
     if (a->current_rank != b->current_rank)
@@ -106,24 +106,24 @@ static double rank_or(Value value, double fallback)
     return isnan(rank) ? fallback : rank;
 }
 
-static void family_clear(void *data)
+static void pslot_clear(void *data)
 {
-    Family *family = data;
-    resource_list_release(family->resources);
-    g_free(family->amounts);
+    Pslot *pslot = data;
+    resource_list_release(pslot->resources);
+    g_free(pslot->amounts);
 }
 
-static void take_stock(Families *families, Family *family)
+static void read_resources(PreemptablePslots *state, Pslot *pslot)
 {
-    Evaluator *evaluator = families->cycle->context.evaluator;
-    const Slot *parent = family->children->parent;
-    families->by_slot[parent->index] = family;
-    family->changed_at = families->clock;
-    family->rank = ad_lookup(parent->ad, NAME("Rank"));
-    const ResourceList *resources = family->resources = resource_list_of_slot(evaluator, parent->ad);
-    double *amount = family->amounts = g_new(double, (size_t)family->count * resources->count);
-    for (Child *child = family->children; child < family->children + family->count; child++) {
-        families->by_slot[child->slot->index] = family;
+    Evaluator *evaluator = state->cycle->context.evaluator;
+    const Slot *parent = pslot->children->parent;
+    state->by_slot[parent->index] = pslot;
+    pslot->changed_at = state->clock;
+    pslot->rank = ad_lookup(parent->ad, NAME("Rank"));
+    const ResourceList *resources = pslot->resources = resource_list_of_slot(evaluator, parent->ad);
+    double *amount = pslot->amounts = g_new(double, (size_t)pslot->count * resources->count);
+    for (ChildSlot *child = pslot->children; child < pslot->children + pslot->count; child++) {
+        state->by_slot[child->slot->index] = pslot;
         child->amounts = amount;
         /* What the parent is not cut by sets no bound. */
         child->size = (Size){INFINITY, INFINITY};
@@ -136,33 +136,33 @@ static void take_stock(Families *families, Family *family)
                 child->size.memory = *amount;
         }
     }
-    const Name *weighing = weighing_attribute(&families->cycle->policy->match, parent->ad);
-    family->costs_cpus = weighing != NULL && name_equal(weighing, NAME("Cpus")) &&
-                         isfinite(family->children->size.cpus) &&
-                         ad_lookup(parent->ad, NAME("ConsumptionCpus")) == NULL;
-    family->never_by_rank = family->rank != NULL && expr_kind(family->rank) == EXPR_LITERAL &&
-                            rank_or(expr_literal(family->rank), 0) <= family->children->current_rank;
+    const Name *weighing = weighing_attribute(&state->cycle->policy->match, parent->ad);
+    pslot->costs_cpus = weighing != NULL && name_equal(weighing, NAME("Cpus")) &&
+                        isfinite(pslot->children->size.cpus) &&
+                        ad_lookup(parent->ad, NAME("ConsumptionCpus")) == NULL;
+    pslot->never_by_rank = pslot->rank != NULL && expr_kind(pslot->rank) == EXPR_LITERAL &&
+                           rank_or(expr_literal(pslot->rank), 0) <= pslot->children->current_rank;
 }
 
-Families *families_new(Cycle *cycle)
+PreemptablePslots *pslots_new(Cycle *cycle)
 {
     Evaluator *evaluator = cycle->context.evaluator;
-    Families *families = g_new(Families, 1);
-    *families = (Families){
+    PreemptablePslots *state = g_new(PreemptablePslots, 1);
+    *state = (PreemptablePslots){
         .cycle = cycle,
-        .children = g_array_new(FALSE, FALSE, sizeof(Child)),
-        .families = g_array_new(FALSE, FALSE, sizeof(Family)),
-        .by_slot = g_new0(Family *, pool_slots(cycle->context.pool)->len),
+        .children = g_array_new(FALSE, FALSE, sizeof(ChildSlot)),
+        .pslots = g_array_new(FALSE, FALSE, sizeof(Pslot)),
+        .by_slot = g_new0(Pslot *, pool_slots(cycle->context.pool)->len),
         .clock = 1,
         .victims = g_ptr_array_new(),
-        .surveys = g_hash_table_new_full(survey_hash, survey_equal, survey_free, NULL),
+        .caches = g_hash_table_new_full(cache_hash, cache_equal, cache_free, NULL),
     };
     bool reads_ads;
     unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_ads);
-    families->reads_usage =
+    state->reads_usage =
         (figures & (FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE)) != 0;
     if (!reads_ads)
-        families->verdicts = g_new0(Verdict, cycle->result->submitter_count);
+        state->answers = g_new0(PreemptionAnswer, cycle->result->submitter_count);
 
     const GPtrArray *slots = pool_slots(cycle->context.pool);
     for (guint i = 0; i < slots->len; i++) {
@@ -174,34 +174,34 @@ Families *families_new(Cycle *cycle)
             ad_number(evaluator, slot->ad, NAME("RetirementTimeRemaining"), 0) > 0)
             continue;
         Value rank = evaluate_attribute(evaluator, NAME("CurrentRank"), &(Scope){.ad = slot->ad}, NULL);
-        Child child = {.slot = slot,
-                       .parent = slot_parent(cycle->context.pool, slot->name),
-                       .current_rank = rank_or(rank, 0)};
+        ChildSlot child = {.slot = slot,
+                           .parent = slot_parent(cycle->context.pool, slot->name),
+                           .current_rank = rank_or(rank, 0)};
         if (child.parent != NULL && child.parent->candidate)
-            g_array_append_val(families->children, child);
+            g_array_append_val(state->children, child);
     }
-    g_array_sort(families->children, compare_children);
-    for (guint i = 0; i < families->children->len; i++) {
-        Child *child = &g_array_index(families->children, Child, i);
+    g_array_sort(state->children, compare_children);
+    for (guint i = 0; i < state->children->len; i++) {
+        ChildSlot *child = &g_array_index(state->children, ChildSlot, i);
         if (i == 0 || child[-1].parent != child->parent)
-            g_array_append_vals(families->families, &(Family){.children = child}, 1);
-        g_array_index(families->families, Family, families->families->len - 1).count++;
+            g_array_append_vals(state->pslots, &(Pslot){.children = child}, 1);
+        g_array_index(state->pslots, Pslot, state->pslots->len - 1).count++;
     }
-    g_array_set_clear_func(families->families, family_clear);
-    for (guint i = 0; i < families->families->len; i++)
-        take_stock(families, &g_array_index(families->families, Family, i));
-    return families;
+    g_array_set_clear_func(state->pslots, pslot_clear);
+    for (guint i = 0; i < state->pslots->len; i++)
+        read_resources(state, &g_array_index(state->pslots, Pslot, i));
+    return state;
 }
 
-void families_free(Families *families)
+void pslots_free(PreemptablePslots *state)
 {
-    g_array_unref(families->children);
-    g_array_unref(families->families);
-    g_hash_table_unref(families->surveys);
-    g_free(families->by_slot);
-    g_free(families->verdicts);
-    g_ptr_array_unref(families->victims);
-    g_free(families);
+    g_array_unref(state->children);
+    g_array_unref(state->pslots);
+    g_hash_table_unref(state->caches);
+    g_free(state->by_slot);
+    g_free(state->answers);
+    g_ptr_array_unref(state->victims);
+    g_free(state);
 }
 
 static Value ask_slot(const Cycle *cycle, const Expr *expr, const Slot *slot, const Job *job)
@@ -215,17 +215,17 @@ static Value ask_slot(const Cycle *cycle, const Expr *expr, const Slot *slot, co
     return evaluate(cycle->context.evaluator, expr, &my, &target);
 }
 
-static bool may_preempt(Families *families, const Slot *slot, const Job *job)
+static bool may_preempt(PreemptablePslots *state, const Slot *slot, const Job *job)
 {
-    Verdict unshared = {0};
-    Verdict *verdict = families->verdicts != NULL ? &families->verdicts[slot->claimant->index] : &unshared;
-    if (verdict->asked_in != families->question) {
-        const Expr *test = matcher_policy(families->cycle->matcher)->preemption_requirements;
-        verdict->asked_in = families->question;
-        verdict->allowed =
-            slot->claimant != job->submitter && value_is_true(ask_slot(families->cycle, test, slot, job));
+    PreemptionAnswer unshared = {0};
+    PreemptionAnswer *answer = state->answers != NULL ? &state->answers[slot->claimant->index] : &unshared;
+    if (answer->asked_in != state->question) {
+        const Expr *test = matcher_policy(state->cycle->matcher)->preemption_requirements;
+        answer->asked_in = state->question;
+        answer->allowed =
+            slot->claimant != job->submitter && value_is_true(ask_slot(state->cycle, test, slot, job));
     }
-    return verdict->allowed;
+    return answer->allowed;
 }
 
 static double amount_left(const Cycle *cycle, const Slot *slot, const Name *resource)
@@ -240,11 +240,11 @@ static void set_amount(const Cycle *cycle, const Slot *slot, const Name *resourc
 }
 
 /* Moves the amounts, which are by resource, into the parent. */
-static void merge(const Cycle *cycle, const Family *family, double *amounts)
+static void merge(const Cycle *cycle, const Pslot *pslot, double *amounts)
 {
-    const Slot *parent = family->children->parent;
-    for (uint32_t i = 0; i < family->resources->count; i++) {
-        const Name *resource = family->resources->items[i].name;
+    const Slot *parent = pslot->children->parent;
+    for (uint32_t i = 0; i < pslot->resources->count; i++) {
+        const Name *resource = pslot->resources->items[i].name;
         if (amounts[i] > 0)
             set_amount(cycle, parent, resource, amount_left(cycle, parent, resource) + amounts[i]);
         amounts[i] = 0;
@@ -252,45 +252,45 @@ static void merge(const Cycle *cycle, const Family *family, double *amounts)
 }
 
 /* A slot that fits as it is needs no victim: if the job could not have it, that was for its price. */
-static bool fits_already(const Families *families, const Child *child, const Job *job, Size *room,
+static bool fits_already(const PreemptablePslots *state, const ChildSlot *child, const Job *job, Size *room,
                          Offer *offer)
 {
-    *room = slot_room(&families->cycle->context, child->parent);
+    *room = slot_room(&state->cycle->context, child->parent);
     Size bound = {isinf(child->size.cpus) ? INFINITY : room->cpus,
                   isinf(child->size.memory) ? INFINITY : room->memory};
-    return size_copies(bound, families->job_size) >= 1 &&
-           matcher_consider(families->cycle->matcher, job, child->parent, offer) == REFUSAL_NONE;
+    return size_copies(bound, state->job_size) >= 1 &&
+           matcher_consider(state->cycle->matcher, job, child->parent, offer) == REFUSAL_NONE;
 }
 
 /* Takes in children until the job fits. The last one's PREEMPTION_RANK is the offer's. */
-static bool merge_until_fit(Families *families, const Family *family, const Job *job, Offer *offer)
+static bool merge_until_fit(PreemptablePslots *state, const Pslot *pslot, const Job *job, Offer *offer)
 {
-    const Cycle *cycle = families->cycle;
+    const Cycle *cycle = state->cycle;
     const MatchPolicy *policy = matcher_policy(cycle->matcher);
-    const Slot *parent = family->children->parent;
-    double rank = rank_or(ask_slot(cycle, family->rank, parent, job), 0);
+    const Slot *parent = pslot->children->parent;
+    double rank = rank_or(ask_slot(cycle, pslot->rank, parent, job), 0);
     double freed[MAX_SLOT_RESOURCES + 1];
-    memset(freed, 0, family->resources->count * sizeof *freed);
+    memset(freed, 0, pslot->resources->count * sizeof *freed);
     Size room = {0};
-    for (const Child *child = family->children; child < family->children + family->count; child++) {
+    for (const ChildSlot *child = pslot->children; child < pslot->children + pslot->count; child++) {
         bool by_rank = rank > child->current_rank;
-        if (rank < child->current_rank || (!by_rank && !families->survey->by_priority))
+        if (rank < child->current_rank || (!by_rank && !state->cache->by_priority))
             break;
-        if ((!by_rank && !may_preempt(families, child->slot, job)) ||
+        if ((!by_rank && !may_preempt(state, child->slot, job)) ||
             !matcher_is_candidate(cycle->matcher, child->slot))
             continue;
-        if (families->victims->len == 0 && fits_already(families, child, job, &room, offer))
+        if (state->victims->len == 0 && fits_already(state, child, job, &room, offer))
             break;
-        g_ptr_array_add(families->victims, (void *)child->slot);
-        for (uint32_t i = 0; i < family->resources->count; i++)
+        g_ptr_array_add(state->victims, (void *)child->slot);
+        for (uint32_t i = 0; i < pslot->resources->count; i++)
             freed[i] += child->amounts[i];
         room = (Size){room.cpus + child->size.cpus, room.memory + child->size.memory};
-        if (size_copies(room, families->job_size) < 1)
+        if (size_copies(room, state->job_size) < 1)
             continue;
-        merge(cycle, family, freed);
+        merge(cycle, pslot, freed);
         if (matcher_consider_merged(cycle->matcher, job, parent, offer) != REFUSAL_NONE)
             continue;
-        offer->merged = (Victims){(const Slot *const *)families->victims->pdata, families->victims->len};
+        offer->merged = (Victims){(const Slot *const *)state->victims->pdata, state->victims->len};
         offer->kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION;
         offer->ranks[RANK_KIND] = offer->kind;
         offer->ranks[RANK_PREEMPTION] =
@@ -300,52 +300,52 @@ static bool merge_until_fit(Families *families, const Family *family, const Job 
     return false;
 }
 
-static bool is_affordable(const Bid *bid, const Request *request)
+static bool is_affordable(const CachedOffer *cached, const Request *request)
 {
-    return bid->offers && bid->cost <= request->max_cost[bid->kind];
+    return cached->has_offer && cached->cost <= request->max_cost[cached->kind];
 }
 
-/* Renews the bid. With `judge`, returns whether the offer passes the request, which rules decide with the
+/* Renews the cached. With `judge`, returns whether the offer passes the request, which rules decide with the
  * slot as preemption would leave it. */
-static bool try_family(Families *families, guint index, const Request *request, bool judge, Offer *offer)
+static bool try_pslot(PreemptablePslots *state, guint index, const Request *request, bool judge, Offer *offer)
 {
-    Matcher *matcher = families->cycle->matcher;
-    const Family *family = &g_array_index(families->families, Family, index);
-    Bid *bid = &families->survey->bids[index];
-    g_ptr_array_set_size(families->victims, 0);
+    Matcher *matcher = state->cycle->matcher;
+    const Pslot *pslot = &g_array_index(state->pslots, Pslot, index);
+    CachedOffer *cached = &state->cache->offers[index];
+    g_ptr_array_set_size(state->victims, 0);
     size_t mark = matcher_mark(matcher);
-    bid->tried_at = families->clock;
-    bid->offers = matcher_is_candidate(matcher, family->children->parent) &&
-                  merge_until_fit(families, family, request->job, offer);
-    if (bid->offers) {
-        bid->kind = offer->kind;
-        bid->cost = offer->cost;
-        memcpy(bid->ranks, offer->ranks, sizeof bid->ranks);
+    cached->tried_at = state->clock;
+    cached->has_offer = matcher_is_candidate(matcher, pslot->children->parent) &&
+                        merge_until_fit(state, pslot, request->job, offer);
+    if (cached->has_offer) {
+        cached->kind = offer->kind;
+        cached->cost = offer->cost;
+        memcpy(cached->ranks, offer->ranks, sizeof cached->ranks);
     }
-    bool passes = judge && is_affordable(bid, request) &&
+    bool passes = judge && is_affordable(cached, request) &&
                   (request->admit == NULL || request->admit(offer, request->data) == ADMIT_YES);
     if (matcher_mark(matcher) != mark)
         matcher_rollback(matcher, mark);
-    evaluator_reset(families->cycle->context.evaluator);
+    evaluator_reset(state->cycle->context.evaluator);
     return passes;
 }
 
-static bool is_void(const Families *families, guint index)
+static bool is_stale(const PreemptablePslots *state, guint index)
 {
-    uint64_t tried_at = families->survey->bids[index].tried_at;
-    return tried_at < families->survey->renewed_at ||
-           tried_at < g_array_index(families->families, Family, index).changed_at;
+    uint64_t tried_at = state->cache->offers[index].tried_at;
+    return tried_at < state->cache->renewed_at ||
+           tried_at < g_array_index(state->pslots, Pslot, index).changed_at;
 }
 
 /* Most requests come at the end of a turn, when the submitter can pay for little. */
-static bool is_too_dear(const Families *families, guint index, const Request *request)
+static bool costs_too_much(const PreemptablePslots *state, guint index, const Request *request)
 {
-    const Family *family = &g_array_index(families->families, Family, index);
-    double least = family->costs_cpus ? families->job_size.cpus : 0;
-    return family->never_by_rank && request->max_cost[OFFER_PRIORITY_PREEMPTION] < least;
+    const Pslot *pslot = &g_array_index(state->pslots, Pslot, index);
+    double least = pslot->costs_cpus ? state->job_size.cpus : 0;
+    return pslot->never_by_rank && request->max_cost[OFFER_PRIORITY_PREEMPTION] < least;
 }
 
-static bool outbids(const Bid *a, const Bid *b)
+static bool ranks_higher(const CachedOffer *a, const CachedOffer *b)
 {
     for (RankLevel level = 0; level < RANK_COUNT; level++)
         if (a->ranks[level] != b->ranks[level])
@@ -353,117 +353,117 @@ static bool outbids(const Bid *a, const Bid *b)
     return false;
 }
 
-static bool first_offer(Families *families, const Request *request, Offer *offer)
+static bool first_offer(PreemptablePslots *state, const Request *request, Offer *offer)
 {
-    for (guint i = 0; i < families->families->len; i++)
-        if (!is_too_dear(families, i, request) &&
-            (is_void(families, i) || is_affordable(&families->survey->bids[i], request)) &&
-            try_family(families, i, request, true, offer))
+    for (guint i = 0; i < state->pslots->len; i++)
+        if (!costs_too_much(state, i, request) &&
+            (is_stale(state, i) || is_affordable(&state->cache->offers[i], request)) &&
+            try_pslot(state, i, request, true, offer))
             return true;
     return false;
 }
 
-static bool best_offer(Families *families, const Request *request, Offer *offer)
+static bool best_offer(PreemptablePslots *state, const Request *request, Offer *offer)
 {
-    Bid *bids = families->survey->bids;
+    CachedOffer *offers = state->cache->offers;
     for (;;) {
-        Bid *best = NULL;
-        for (guint i = 0; i < families->families->len; i++) {
-            if (is_too_dear(families, i, request))
+        CachedOffer *best = NULL;
+        for (guint i = 0; i < state->pslots->len; i++) {
+            if (costs_too_much(state, i, request))
                 continue;
-            if (is_void(families, i))
-                try_family(families, i, request, false, offer);
-            if (is_affordable(&bids[i], request) && bids[i].refused_in != families->question &&
-                (best == NULL || outbids(&bids[i], best)))
-                best = &bids[i];
+            if (is_stale(state, i))
+                try_pslot(state, i, request, false, offer);
+            if (is_affordable(&offers[i], request) && offers[i].refused_in != state->question &&
+                (best == NULL || ranks_higher(&offers[i], best)))
+                best = &offers[i];
         }
         if (best == NULL)
             return false;
-        if (try_family(families, (guint)(best - bids), request, true, offer))
+        if (try_pslot(state, (guint)(best - offers), request, true, offer))
             return true;
-        best->refused_in = families->question;
+        best->refused_in = state->question;
     }
 }
 
-static void open_survey(Families *families, const Request *request)
+static void open_cache(PreemptablePslots *state, const Request *request)
 {
     enum {
-        MAX_BIDS = 1 << 19
+        MAX_CACHED_OFFERS = 1 << 19
     };
     const Job *job = request->job;
-    families->question++;
-    bool plain = families->cycle->options.without_shortcuts;
-    families->job_size = plain ? (Size){0} : job_size(families->cycle->context.evaluator, job);
+    state->question++;
+    bool plain = state->cycle->options.without_shortcuts;
+    state->job_size = plain ? (Size){0} : job_size(state->cycle->context.evaluator, job);
     if (plain)
-        g_hash_table_remove_all(families->surveys);
-    Survey key = {.autocluster = job->autocluster,
-                  .submitter = job->submitter,
-                  .by_priority = request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0,
-                  .renewed_at = families->clock};
-    families->survey = g_hash_table_lookup(families->surveys, &key);
-    if (families->survey != NULL)
+        g_hash_table_remove_all(state->caches);
+    OfferCache key = {.autocluster = job->autocluster,
+                      .submitter = job->submitter,
+                      .by_priority = request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0,
+                      .renewed_at = state->clock};
+    state->cache = g_hash_table_lookup(state->caches, &key);
+    if (state->cache != NULL)
         return;
-    if ((size_t)g_hash_table_size(families->surveys) * families->families->len > MAX_BIDS)
-        g_hash_table_remove_all(families->surveys);
-    key.bids = g_new0(Bid, families->families->len);
-    families->survey = g_memdup2(&key, sizeof key);
-    g_hash_table_add(families->surveys, families->survey);
+    if ((size_t)g_hash_table_size(state->caches) * state->pslots->len > MAX_CACHED_OFFERS)
+        g_hash_table_remove_all(state->caches);
+    key.offers = g_new0(CachedOffer, state->pslots->len);
+    state->cache = g_memdup2(&key, sizeof key);
+    g_hash_table_add(state->caches, state->cache);
 }
 
-/* Where PREEMPTION_REQUIREMENTS reads usage, any match may change any bid. An offer is always tried afresh
+/* Where PREEMPTION_REQUIREMENTS reads usage, any match may change any cached. An offer is always tried afresh
  * before it is made, and all are before the answer is no. */
-static bool look_for(Families *families, const Request *request,
-                     bool (*choose)(Families *, const Request *, Offer *), Offer *offer)
+static bool look_for(PreemptablePslots *state, const Request *request,
+                     bool (*choose)(PreemptablePslots *, const Request *, Offer *), Offer *offer)
 {
     /* A schedd sets this in every request, so the jobs in its queue lack it. */
-    if (!ad_boolean(families->cycle->context.evaluator, request->job->ad, NAME("WantPslotPreemption"), true))
+    if (!ad_boolean(state->cycle->context.evaluator, request->job->ad, NAME("WantPslotPreemption"), true))
         return false;
-    open_survey(families, request);
-    if (choose(families, request, offer))
+    open_cache(state, request);
+    if (choose(state, request, offer))
         return true;
-    if (!families->reads_usage || families->survey->renewed_at == families->clock)
+    if (!state->reads_usage || state->cache->renewed_at == state->clock)
         return false;
-    families->survey->renewed_at = families->clock;
-    families->question++;
-    return choose(families, request, offer);
+    state->cache->renewed_at = state->clock;
+    state->question++;
+    return choose(state, request, offer);
 }
 
-bool families_any(Families *families, const Request *request)
+bool pslots_any(PreemptablePslots *state, const Request *request)
 {
     Offer unused;
-    return look_for(families, request, first_offer, &unused);
+    return look_for(state, request, first_offer, &unused);
 }
 
-bool families_find(Families *families, const Request *request, bool found, Offer *best)
+bool pslots_find(PreemptablePslots *state, const Request *request, bool found, Offer *best)
 {
     Offer offer;
-    if (!look_for(families, request, best_offer, &offer) || (found && offer_compare(best, &offer) < 0))
+    if (!look_for(state, request, best_offer, &offer) || (found && offer_compare(best, &offer) < 0))
         return false;
     *best = offer;
     best->merged.slots =
-        cycle_result_keep(families->cycle->result, offer.merged.slots, offer.merged.count * sizeof(Slot *));
+        cycle_result_keep(state->cycle->result, offer.merged.slots, offer.merged.count * sizeof(Slot *));
     return true;
 }
 
-void families_make_room(Families *families, const Offer *offer)
+void pslots_make_room(PreemptablePslots *state, const Offer *offer)
 {
     for (const Portion *portion = offer->cut; portion < offer->cut + offer->cut_count; portion++)
-        if (amount_left(families->cycle, offer->slot, portion->name) < portion->amount)
-            set_amount(families->cycle, offer->slot, portion->name, portion->amount);
+        if (amount_left(state->cycle, offer->slot, portion->name) < portion->amount)
+            set_amount(state->cycle, offer->slot, portion->name, portion->amount);
 }
 
-static void note_change(Families *families, const Slot *slot)
+static void note_change(PreemptablePslots *state, const Slot *slot)
 {
-    if (families->by_slot[slot->index] != NULL)
-        families->by_slot[slot->index]->changed_at = families->clock;
+    if (state->by_slot[slot->index] != NULL)
+        state->by_slot[slot->index]->changed_at = state->clock;
 }
 
-void families_note_match(Families *families, const Match *match)
+void pslots_note_match(PreemptablePslots *state, const Match *match)
 {
-    if (families == NULL)
+    if (state == NULL)
         return;
-    families->clock++;
-    note_change(families, match->slot);
+    state->clock++;
+    note_change(state, match->slot);
     for (uint32_t i = 0; i < match->victim_count; i++)
-        note_change(families, match->victims[i]);
+        note_change(state, match->victims[i]);
 }

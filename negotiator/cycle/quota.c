@@ -45,43 +45,43 @@ void quotas_assign(const Policy *policy, double pool_size, GroupRecord *records)
 
 typedef struct {
     double want, weight, granted;
-} Claim;
+} SurplusRequest;
 
-/* A group's claim on its parent's spare, and its own submitters' claim on the group's. */
+/* A group's request on its parent's spare, and its own submitters' request on the group's. */
 typedef struct {
-    Claim subtree, own;
+    SurplusRequest subtree, own;
     double spare;
-} Claims;
+} GroupRequests;
 
 typedef struct {
     GroupRecord *records;
-    Claims *claims;
-    Claim **claimants; /* scratch */
+    GroupRequests *requests;
+    SurplusRequest **takers; /* scratch */
 } Allocation;
 
-/* Shares out `amount`, again and again as claimants fill up, and returns what no one took. */
-static double fill_claims(Claim **claims, uint32_t count, double amount, bool equally)
+/* Shares out `amount`, again and again as takers fill up, and returns what no one took. */
+static double fill_requests(SurplusRequest **requests, uint32_t count, double amount, bool equally)
 {
     for (bool someone_filled = true; someone_filled && amount > 0;) {
         double total = 0;
         for (uint32_t i = 0; i < count; i++)
-            if (claims[i]->want > 0)
-                total += equally ? 1 : claims[i]->weight;
+            if (requests[i]->want > 0)
+                total += equally ? 1 : requests[i]->weight;
         if (total <= 0)
             break;
 
         double excess = 0;
         someone_filled = false;
         for (uint32_t i = 0; i < count; i++) {
-            Claim *claim = claims[i];
-            if (claim->want <= 0)
+            SurplusRequest *request = requests[i];
+            if (request->want <= 0)
                 continue;
-            double part = amount * (equally ? 1 : claim->weight) / total;
-            double taken = MIN(part, claim->want);
-            someone_filled |= part >= claim->want;
+            double part = amount * (equally ? 1 : request->weight) / total;
+            double taken = MIN(part, request->want);
+            someone_filled |= part >= request->want;
             excess += part - taken;
-            claim->want -= taken;
-            claim->granted += taken;
+            request->want -= taken;
+            request->granted += taken;
         }
         amount = excess;
     }
@@ -93,19 +93,19 @@ static double share_surplus(Allocation *allocation, const Group *group, double a
 {
     if (amount <= 0)
         return 0;
-    Claim *own = &allocation->claims[group->index].own;
+    SurplusRequest *own = &allocation->requests[group->index].own;
     uint32_t end = group->first_child + group->child_count;
     uint32_t count = 0;
     for (uint32_t i = group->first_child; i < end; i++)
         if (allocation->records[i].group->accepts_surplus)
-            allocation->claimants[count++] = &allocation->claims[i].subtree;
-    allocation->claimants[count++] = own;
+            allocation->takers[count++] = &allocation->requests[i].subtree;
+    allocation->takers[count++] = own;
 
-    amount = fill_claims(allocation->claimants, count, amount, false);
-    amount = fill_claims(allocation->claimants, count, amount, true);
+    amount = fill_requests(allocation->takers, count, amount, false);
+    amount = fill_requests(allocation->takers, count, amount, true);
 
     for (uint32_t i = group->first_child; i < end; i++) {
-        Claim *child = &allocation->claims[i].subtree;
+        SurplusRequest *child = &allocation->requests[i].subtree;
         share_surplus(allocation, allocation->records[i].group, child->granted);
         child->granted = 0;
     }
@@ -115,33 +115,33 @@ static double share_surplus(Allocation *allocation, const Group *group, double a
 static void allocate_group(Allocation *allocation, GroupRecord *record)
 {
     const Group *group = record->group;
-    Claims *claims = &allocation->claims[group->index];
+    GroupRequests *requests = &allocation->requests[group->index];
     record->allocated = MIN(record->wanted, record->quota);
     record->surplus_given = record->quota - record->allocated;
-    claims->own = (Claim){.want = record->wanted - record->allocated, .weight = record->quota};
+    requests->own = (SurplusRequest){.want = record->wanted - record->allocated, .weight = record->quota};
 
-    double rest = share_surplus(allocation, group, claims->spare + record->surplus_given);
+    double rest = share_surplus(allocation, group, requests->spare + record->surplus_given);
 
-    claims->subtree = (Claim){.want = claims->own.want, .weight = record->subtree_quota};
+    requests->subtree = (SurplusRequest){.want = requests->own.want, .weight = record->subtree_quota};
     for (uint32_t i = group->first_child; i < group->first_child + group->child_count; i++)
         if (allocation->records[i].group->accepts_surplus)
-            claims->subtree.want += allocation->claims[i].subtree.want;
+            requests->subtree.want += allocation->requests[i].subtree.want;
     if (group->parent != NULL)
-        allocation->claims[group->parent->index].spare += rest;
+        allocation->requests[group->parent->index].spare += rest;
 }
 
 void quotas_allocate(const Policy *policy, double pool_size, GroupRecord *records)
 {
     uint32_t count = policy->groups->count;
-    g_autofree Claims *claims = g_new0(Claims, count);
-    g_autofree Claim **claimants = g_new(Claim *, count);
-    Allocation allocation = {records, claims, claimants};
+    g_autofree GroupRequests *requests = g_new0(GroupRequests, count);
+    g_autofree SurplusRequest **takers = g_new(SurplusRequest *, count);
+    Allocation allocation = {records, requests, takers};
 
     for (uint32_t i = count; i-- > 0;)
         allocate_group(&allocation, &records[i]);
     for (uint32_t i = 0; i < count; i++) {
-        records[i].surplus_received = claims[i].own.granted;
-        records[i].allocated += claims[i].own.granted;
+        records[i].surplus_received = requests[i].own.granted;
+        records[i].allocated += requests[i].own.granted;
     }
 
     GroupRecord *root = &records[0];

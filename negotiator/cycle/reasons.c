@@ -6,14 +6,14 @@
 
 /* The jobs of one submitter that wait, as a stretch of the result's waits. */
 typedef struct {
-    Contender *contender;
+    SubmitterState *state;
     Wait *waits;
     uint32_t count;
     bool began_with_its_share;
-} Queue;
+} SubmitterWaits;
 
 /* Looks again under a narrower search. On failure, *offer is still the one that the new limit ruled out. */
-static bool still_fits(Search *search, Offer *offer)
+static bool still_fits(JobSearch *search, Offer *offer)
 {
     Offer next;
     if (!search_find(search, &next))
@@ -44,17 +44,17 @@ static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, 
     return bound_obstacle(WAIT_GROUP_CAP, cap->group->name, cap->subtree_usage, cap->cap, offer);
 }
 
-static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const Offer *offer)
+static Obstacle share_obstacle(Cycle *cycle, const SubmitterState *state, const Offer *offer)
 {
-    const PieTerms *terms = &contender->last.terms;
+    const PieTerms *terms = &state->last.terms;
     /* The pie of autoregrouped submitters has an allowance and no group. No priority gets past that. */
-    double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : contender->record->usage;
-    if (contender->last.known && usage + offer->cost > terms->allowance + TOLERANCE)
+    double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : state->record->usage;
+    if (state->last.known && usage + offer->cost > terms->allowance + TOLERANCE)
         return bound_obstacle(WAIT_GROUP_SHARE, terms->group != NULL ? terms->group->name : ROOT_GROUP_NAME,
                               usage, terms->allowance, offer);
-    double share = contender->last.known ? contender->last.target : contender->record->entitled;
-    if (contender->record->usage + offer->cost > share + TOLERANCE)
-        return bound_obstacle(WAIT_SHARE, NULL, contender->record->usage, share, offer);
+    double share = state->last.known ? state->last.target : state->record->entitled;
+    if (state->record->usage + offer->cost > share + TOLERANCE)
+        return bound_obstacle(WAIT_SHARE, NULL, state->record->usage, share, offer);
     /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
     if (offer->kind != OFFER_FREE || cycle->log.matches_made < cycle->log.matches->len)
         return (Obstacle){.reason = WAIT_NO_SLOT};
@@ -62,11 +62,11 @@ static Obstacle share_obstacle(Cycle *cycle, const Contender *contender, const O
                       .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
 }
 
-static Obstacle find_obstacle(Search *search, const Contender *contender, const PieTerms *terms)
+static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, const PieTerms *terms)
 {
     Cycle *cycle = search->cycle;
     const Job *job = search->request.job;
-    const SubmitterRecord *record = contender->record;
+    const SubmitterRecord *record = state->record;
     Obstacle why = {.reason = WAIT_NO_SLOT};
     Offer offer;
     if (record->excluded)
@@ -90,16 +90,16 @@ static Obstacle find_obstacle(Search *search, const Contender *contender, const 
         return cap_obstacle(cycle, record, &offer);
     if (rules_explain(cycle, job, &why))
         return why;
-    return share_obstacle(cycle, contender, &offer);
+    return share_obstacle(cycle, state, &offer);
 }
 
-static void open_search(Search *search, Cycle *cycle, const Job *job)
+static void open_search(JobSearch *search, Cycle *cycle, const Job *job)
 {
     search_init(search, cycle, job, cycle->policy->match.preemption);
     search->request.among = cycle->options.among;
 }
 
-static void tell_observer(const Search *search, const Wait *wait)
+static void tell_observer(const JobSearch *search, const Wait *wait)
 {
     const Cycle *cycle = search->cycle;
     if (cycle->options.observe != NULL) {
@@ -111,7 +111,7 @@ static void tell_observer(const Search *search, const Wait *wait)
 
 bool cycle_best_offer(Cycle *cycle, const Job *job, Offer *offer)
 {
-    Search search;
+    JobSearch search;
     open_search(&search, cycle, job);
     return search_find(&search, offer);
 }
@@ -120,31 +120,31 @@ void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
 {
     rules_sign(cycle, rule, why);
     wait->obstacle = *why;
-    Search search;
+    JobSearch search;
     open_search(&search, cycle, wait->jobs[0]);
     tell_observer(&search, wait);
 }
 
 /* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
-static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms,
+static bool examine(Cycle *cycle, const SubmitterWaits *list, const PieTerms *terms,
                     const Wait **first_of_autocluster)
 {
     bool before_its_chance =
-        queue->contender->last.known && cycle->log.matches_made < queue->contender->last.matches_made;
+        list->state->last.known && cycle->log.matches_made < list->state->last.matches_made;
     uint64_t stamp = ++cycle->stamp;
     bool open = false;
     cycle_enter_pie(cycle, terms);
-    for (Wait *wait = queue->waits; wait < queue->waits + queue->count; wait++) {
+    for (Wait *wait = list->waits; wait < list->waits + list->count; wait++) {
         if (wait->obstacle.reason != WAIT_NO_SLOT)
             continue;
         const Job *job = wait->jobs[0];
         uint32_t autocluster = job->autocluster->index;
-        Search search;
+        JobSearch search;
         open_search(&search, cycle, job);
         if (cycle->autoclusters[autocluster].skipped_in != stamp) {
             cycle->autoclusters[autocluster].skipped_in = stamp;
             first_of_autocluster[autocluster] = wait;
-            wait->obstacle = find_obstacle(&search, queue->contender, terms);
+            wait->obstacle = find_obstacle(&search, list->state, terms);
         } else {
             wait->obstacle = first_of_autocluster[autocluster]->obstacle;
         }
@@ -157,38 +157,39 @@ static bool examine(Cycle *cycle, const Queue *queue, const PieTerms *terms,
     return open;
 }
 
-static Queue list_waits(const Cycle *cycle, Contender *contender)
+static SubmitterWaits list_waits(const Cycle *cycle, SubmitterState *state)
 {
     CycleResult *result = cycle->result;
-    const Submitter *submitter = contender->record->submitter;
-    Queue queue = {.contender = contender, .waits = &result->waits[result->wait_count]};
+    const Submitter *submitter = state->record->submitter;
+    SubmitterWaits list = {.state = state, .waits = &result->waits[result->wait_count]};
     for (uint32_t i = 0; i < submitter->run_count; i++) {
         const JobRun *run = &submitter->runs[i];
-        uint32_t matched = contender->matched[i];
+        uint32_t matched = state->matched[i];
         if (matched < run->count)
-            queue.waits[queue.count++] =
-                (Wait){.submitter = contender->record,
+            list.waits[list.count++] =
+                (Wait){.submitter = state->record,
                        .jobs = run->jobs + matched,
                        .count = run->count - matched,
                        .slot_set_aside = cycle_result_keep_text(
                            result, matcher_slot_set_aside(cycle->matcher, run->jobs[0]))};
     }
-    result->wait_count += queue.count;
-    return queue;
+    result->wait_count += list.count;
+    return list;
 }
 
 static int compare_latest_first(const void *left, const void *right)
 {
-    const Contender *a = ((const Queue *)left)->contender, *b = ((const Queue *)right)->contender;
+    const SubmitterState *a = ((const SubmitterWaits *)left)->state,
+                         *b = ((const SubmitterWaits *)right)->state;
     if (a->last.matches_made != b->last.matches_made)
         return a->last.matches_made > b->last.matches_made ? -1 : 1;
     return (a > b) - (a < b);
 }
 
 /* It got nothing, and it or its group began the cycle with all that it is due. So others went first. */
-static bool began_with_its_share(const Cycle *cycle, const Contender *contender)
+static bool began_with_its_share(const Cycle *cycle, const SubmitterState *state)
 {
-    const SubmitterRecord *record = contender->record;
+    const SubmitterRecord *record = state->record;
     const GroupRecord *group = group_record(cycle, record->group);
     double due_to_group = floor(greater(group->first_allocated, group->allowance) + TOLERANCE);
     bool group_is_full = cycle->result->group_count > 1 && group->usage_before >= due_to_group - TOLERANCE;
@@ -197,7 +198,7 @@ static bool began_with_its_share(const Cycle *cycle, const Contender *contender)
 }
 
 /* Rewinding moves the records' live figures, which the result must keep as they ended. */
-static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count,
+static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t count,
                                  const Wait **first_of_autocluster)
 {
     CycleResult *result = cycle->result;
@@ -206,18 +207,18 @@ static void examine_last_chances(Cycle *cycle, Queue *queues, uint32_t count,
     g_autofree void *submitters = g_memdup2(result->submitters, submitters_size);
     g_autofree void *groups = g_memdup2(result->groups, groups_size);
 
-    qsort(queues, count, sizeof(Queue), compare_latest_first);
+    qsort(lists, count, sizeof(SubmitterWaits), compare_latest_first);
     uint32_t passed_over = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const Contender *contender = queues[i].contender;
-        cycle_rewind(cycle, contender->last.matches_made);
-        if (examine(cycle, &queues[i], &contender->last.terms, first_of_autocluster) &&
-            cycle->log.matches_made > 0 && queues[i].began_with_its_share)
-            queues[passed_over++] = queues[i];
+        const SubmitterState *state = lists[i].state;
+        cycle_rewind(cycle, state->last.matches_made);
+        if (examine(cycle, &lists[i], &state->last.terms, first_of_autocluster) &&
+            cycle->log.matches_made > 0 && lists[i].began_with_its_share)
+            lists[passed_over++] = lists[i];
     }
     for (uint32_t i = 0; i < passed_over; i++) {
         cycle_rewind(cycle, 0);
-        examine(cycle, &queues[i], &queues[i].contender->last.terms, first_of_autocluster);
+        examine(cycle, &lists[i], &lists[i].state->last.terms, first_of_autocluster);
     }
     memcpy(result->submitters, submitters, submitters_size);
     memcpy(result->groups, groups, groups_size);
@@ -232,19 +233,19 @@ void cycle_find_reasons(Cycle *cycle)
     result->waits = g_new(Wait, run_count + 1);
     g_autofree const Wait **first_of_autocluster =
         g_new(const Wait *, pool_autocluster_limit(cycle->context.pool));
-    g_autofree Queue *open = g_new(Queue, result->submitter_count);
+    g_autofree SubmitterWaits *open = g_new(SubmitterWaits, result->submitter_count);
     uint32_t open_count = 0;
 
     const PieTerms last_pie = {.allowance = INFINITY, .sweep = true};
     for (uint32_t i = 0; i < result->submitter_count; i++) {
-        Contender *contender = &cycle->contenders[i];
-        Queue queue = list_waits(cycle, contender);
-        queue.began_with_its_share = began_with_its_share(cycle, contender);
+        SubmitterState *state = &cycle->submitters[i];
+        SubmitterWaits list = list_waits(cycle, state);
+        list.began_with_its_share = began_with_its_share(cycle, state);
         /* Slots may take a job in its group's own pie, and not in the last. */
-        if (examine(cycle, &queue, &last_pie, first_of_autocluster) && contender->last.known &&
-            (contender->last.matches_made < cycle->log.matches_made || contender->last.terms.group != NULL ||
-             (queue.began_with_its_share && cycle->log.matches_made > 0)))
-            open[open_count++] = queue;
+        if (examine(cycle, &list, &last_pie, first_of_autocluster) && state->last.known &&
+            (state->last.matches_made < cycle->log.matches_made || state->last.terms.group != NULL ||
+             (list.began_with_its_share && cycle->log.matches_made > 0)))
+            open[open_count++] = list;
     }
     rules_explain_no_slot(cycle);
     if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)

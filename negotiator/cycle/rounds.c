@@ -12,24 +12,24 @@
 typedef struct {
     double until;
     double usage;
-    uint32_t charges; /* preemptions and surcharges */
+    uint32_t changes; /* preemptions and surcharges */
     uint32_t matches_made;
     bool through_matches; /* `moment` does not end it */
-} Rest;
+} PieSkip;
 
 typedef struct {
     GroupRecord *record;
-    SeatList list;
+    PieList list;
     double before; /* its usage at the start of the round */
     double sort_key;
     bool had_chance;
-    Rest rest;
-} Entrant;
+    PieSkip skip;
+} GroupState;
 
 typedef struct {
     Cycle *cycle;
-    Entrant *entrants; /* by Group.index */
-    Entrant **order;   /* those that may still get a pie in this round */
+    GroupState *groups; /* by Group.index */
+    GroupState **order; /* those that may still get a pie in this round */
     uint32_t count, order_count;
     double widest;
     double last_step;
@@ -41,31 +41,31 @@ static bool regroups(const Group *group)
 }
 
 /* Returns the storage behind the lists. */
-static Seat *make_lists(Rounds *rounds)
+static PieEntry *make_lists(Rounds *rounds)
 {
-    const SeatList *line = &rounds->cycle->line;
+    const PieList *line = &rounds->cycle->line;
     /* Summed apart: GCC 12.2 loses the count if the loop adds to the root's in two ways. See Makefile.am. */
     uint32_t regrouped = 0;
     for (uint32_t i = 0; i < line->count; i++) {
-        const Group *group = line->seats[i].contender->record->group;
-        rounds->entrants[group->index].list.count++;
+        const Group *group = line->entries[i].state->record->group;
+        rounds->groups[group->index].list.count++;
         regrouped += regroups(group);
     }
-    rounds->entrants[0].list.count += regrouped;
-    Seat *storage = g_new(Seat, 2 * (size_t)line->count + 1);
-    Seat *next = storage;
+    rounds->groups[0].list.count += regrouped;
+    PieEntry *storage = g_new(PieEntry, 2 * (size_t)line->count + 1);
+    PieEntry *next = storage;
     for (uint32_t i = 0; i < rounds->count; i++) {
-        Entrant *entrant = &rounds->entrants[i];
-        uint32_t room = entrant->list.count;
-        *entrant = (Entrant){.record = &rounds->cycle->result->groups[i], .list.seats = next};
+        GroupState *state = &rounds->groups[i];
+        uint32_t room = state->list.count;
+        *state = (GroupState){.record = &rounds->cycle->result->groups[i], .list.entries = next};
         next += room;
     }
     for (uint32_t i = 0; i < line->count; i++) {
-        const Group *group = line->seats[i].contender->record->group;
-        SeatList *own = &rounds->entrants[group->index].list, *root = &rounds->entrants[0].list;
-        own->seats[own->count++] = line->seats[i];
+        const Group *group = line->entries[i].state->record->group;
+        PieList *own = &rounds->groups[group->index].list, *root = &rounds->groups[0].list;
+        own->entries[own->count++] = line->entries[i];
         if (regroups(group))
-            root->seats[root->count++] = line->seats[i];
+            root->entries[root->count++] = line->entries[i];
     }
     return storage;
 }
@@ -86,9 +86,9 @@ static double sort_key(const Cycle *cycle, const GroupRecord *record)
     return isnan(key) ? INFINITY : key;
 }
 
-static int compare_entrants(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right)
 {
-    const Entrant *a = *(Entrant *const *)left, *b = *(Entrant *const *)right;
+    const GroupState *a = *(GroupState *const *)left, *b = *(GroupState *const *)right;
     const Group *first = a->record->group, *second = b->record->group;
     bool first_last = first->parent == NULL && first->autoregroup;
     bool second_last = second->parent == NULL && second->autoregroup;
@@ -107,42 +107,42 @@ static void begin_round(Rounds *rounds, bool first)
     rounds->widest = 0;
     rounds->order_count = 0;
     for (uint32_t i = 0; i < rounds->count; i++) {
-        Entrant *entrant = &rounds->entrants[i];
-        const GroupRecord *record = entrant->record;
-        entrant->before = record->usage;
-        entrant->rest = (Rest){0};
+        GroupState *state = &rounds->groups[i];
+        const GroupRecord *record = state->record;
+        state->before = record->usage;
+        state->skip = (PieSkip){0};
         double reach = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
-        rounds->widest = greater(rounds->widest, reach - entrant->before);
-        if (first || entrant->list.count > 0) {
-            entrant->sort_key = sort_key(cycle, record);
-            rounds->order[rounds->order_count++] = entrant;
+        rounds->widest = greater(rounds->widest, reach - state->before);
+        if (first || state->list.count > 0) {
+            state->sort_key = sort_key(cycle, record);
+            rounds->order[rounds->order_count++] = state;
         }
     }
     rounds->last_step = greater(1, ceil((rounds->widest - TOLERANCE) / cycle->policy->round_robin_rate));
-    qsort(rounds->order, rounds->order_count, sizeof(Entrant *), compare_entrants);
+    qsort(rounds->order, rounds->order_count, sizeof(GroupState *), compare_groups);
     for (uint32_t i = 0; first && i < rounds->order_count; i++) {
         rounds->order[i]->record->place = i + 1;
         rounds->order[i]->record->sort_key = rounds->order[i]->sort_key;
     }
 }
 
-static bool gets_pies(const Rounds *rounds, const Entrant *entrant)
+static bool gets_pies(const Rounds *rounds, const GroupState *state)
 {
-    double allocated = entrant->record->allocated;
+    double allocated = state->record->allocated;
     return allocated > TOLERANCE &&
-           (rounds->cycle->policy->match.preemption || entrant->before < allocated - TOLERANCE);
+           (rounds->cycle->policy->match.preemption || state->before < allocated - TOLERANCE);
 }
 
-static double full_room(const Entrant *entrant)
+static double full_room(const GroupState *state)
 {
-    return greater(entrant->record->allocated, entrant->record->quota) - entrant->before;
+    return greater(state->record->allocated, state->record->quota) - state->before;
 }
 
-static PieTerms terms_at(const Rounds *rounds, const Entrant *entrant, double step)
+static PieTerms terms_at(const Rounds *rounds, const GroupState *state, double step)
 {
     const Policy *policy = rounds->cycle->policy;
-    const Group *group = entrant->record->group;
-    double room = full_room(entrant);
+    const Group *group = state->record->group;
+    double room = full_room(state);
     if (room > TOLERANCE && rounds->widest > TOLERANCE)
         room *= lesser(step * policy->round_robin_rate, rounds->widest) / rounds->widest;
     const GroupRecord *cap = policy->strict_quota ? tightest_cap(rounds->cycle, group, NULL) : NULL;
@@ -150,75 +150,75 @@ static PieTerms terms_at(const Rounds *rounds, const Entrant *entrant, double st
         room = lesser(room, greater(0, cap->cap - cap->subtree_usage));
     return (PieTerms){
         .group = group->parent == NULL && group->autoregroup ? NULL : group,
-        .allowance = floor(entrant->before + room + TOLERANCE),
+        .allowance = floor(state->before + room + TOLERANCE),
         .preemption = policy->match.preemption,
     };
 }
 
 /* The first step at which the group's allowance may pass this one; INFINITY if that would change nothing. */
-static double step_of_growth(const Rounds *rounds, const Entrant *entrant, double allowance)
+static double step_of_growth(const Rounds *rounds, const GroupState *state, double allowance)
 {
-    if (allowance > entrant->record->usage + rounds->cycle->result->pool_size ||
-        terms_at(rounds, entrant, rounds->last_step).allowance <= allowance)
+    if (allowance > state->record->usage + rounds->cycle->result->pool_size ||
+        terms_at(rounds, state, rounds->last_step).allowance <= allowance)
         return INFINITY;
-    double part = (allowance + 1 - entrant->before - TOLERANCE) / full_room(entrant);
+    double part = (allowance + 1 - state->before - TOLERANCE) / full_room(state);
     return floor(part * rounds->widest / rounds->cycle->policy->round_robin_rate * (1 - TOLERANCE));
 }
 
 /* After a pie that changed nothing. */
-static Rest plan_rest(const Rounds *rounds, const Entrant *entrant, const PieTerms *terms, bool searched)
+static PieSkip plan_skip(const Rounds *rounds, const GroupState *state, const PieTerms *terms, bool searched)
 {
     const Cycle *cycle = rounds->cycle;
-    Rest rest = {.usage = entrant->record->usage,
-                 .charges = cycle->log.charges->len,
-                 .matches_made = cycle->log.matches_made};
+    PieSkip skip = {.usage = state->record->usage,
+                    .changes = cycle->log.usage_changes->len,
+                    .matches_made = cycle->log.matches_made};
     /* Without preemption, the pie of a full group does not even spin. */
-    bool shut = terms->group != NULL && !terms->preemption && rest.usage >= terms->allowance - TOLERANCE;
-    rest.until = step_of_growth(rounds, entrant, shut ? floor(rest.usage + TOLERANCE) : terms->allowance);
-    rest.through_matches = terms->group != NULL && !searched;
-    return rest;
+    bool shut = terms->group != NULL && !terms->preemption && skip.usage >= terms->allowance - TOLERANCE;
+    skip.until = step_of_growth(rounds, state, shut ? floor(skip.usage + TOLERANCE) : terms->allowance);
+    skip.through_matches = terms->group != NULL && !searched;
+    return skip;
 }
 
-static bool is_resting(const Cycle *cycle, const Entrant *entrant, double step)
+static bool is_skipped(const Cycle *cycle, const GroupState *state, double step)
 {
-    const Rest *rest = &entrant->rest;
-    return step < rest->until && (rest->through_matches || rest->matches_made == cycle->log.matches_made) &&
-           rest->charges == cycle->log.charges->len && rest->usage == entrant->record->usage;
+    const PieSkip *skip = &state->skip;
+    return step < skip->until && (skip->through_matches || skip->matches_made == cycle->log.matches_made) &&
+           skip->changes == cycle->log.usage_changes->len && skip->usage == state->record->usage;
 }
 
 /* Those whom the group's first pie did not reach had their chance when it ended. */
-static void note_first_chance(const Rounds *rounds, Entrant *entrant, double allowance)
+static void note_first_chance(const Rounds *rounds, GroupState *state, double allowance)
 {
-    if (entrant->had_chance)
+    if (state->had_chance)
         return;
-    entrant->had_chance = true;
-    const Group *group = entrant->record->group;
+    state->had_chance = true;
+    const Group *group = state->record->group;
     PieTerms terms = {.group = group, .allowance = allowance};
-    for (uint32_t i = 0; i < entrant->list.count; i++) {
-        Contender *contender = entrant->list.seats[i].contender;
-        if (!contender->last.known && contender->record->group == group)
-            contender_note_chance(rounds->cycle, contender, &terms, contender->record->entitled);
+    for (uint32_t i = 0; i < state->list.count; i++) {
+        SubmitterState *submitter = state->list.entries[i].state;
+        if (!submitter->last.known && submitter->record->group == group)
+            submitter_note_chance(rounds->cycle, submitter, &terms, submitter->record->entitled);
     }
 }
 
 /* Returns whether the group may get another pie in this round. */
-static bool give_pie(Rounds *rounds, Entrant *entrant, double step)
+static bool give_pie(Rounds *rounds, GroupState *state, double step)
 {
     Cycle *cycle = rounds->cycle;
-    if (!gets_pies(rounds, entrant)) {
-        note_first_chance(rounds, entrant, entrant->record->allocated);
+    if (!gets_pies(rounds, state)) {
+        note_first_chance(rounds, state, state->record->allocated);
         return false;
     }
-    PieTerms terms = terms_at(rounds, entrant, step);
-    entrant->record->allowance = terms.allowance;
-    uint32_t matches_made = cycle->log.matches_made, listed = entrant->list.count;
-    bool searched = pie_slice(cycle, &entrant->list, &terms);
+    PieTerms terms = terms_at(rounds, state, step);
+    state->record->allowance = terms.allowance;
+    uint32_t matches_made = cycle->log.matches_made, listed = state->list.count;
+    bool searched = pie_slice(cycle, &state->list, &terms);
 
-    bool futile = cycle->log.matches_made == matches_made && entrant->list.count == listed;
-    entrant->rest = futile && !cycle->options.without_shortcuts ? plan_rest(rounds, entrant, &terms, searched)
-                                                                : (Rest){0};
-    note_first_chance(rounds, entrant, terms.allowance);
-    return entrant->list.count > 0;
+    bool futile = cycle->log.matches_made == matches_made && state->list.count == listed;
+    state->skip = futile && !cycle->options.without_shortcuts ? plan_skip(rounds, state, &terms, searched)
+                                                              : (PieSkip){0};
+    note_first_chance(rounds, state, terms.allowance);
+    return state->list.count > 0;
 }
 
 /* Returns the next step at which a group may be awake. */
@@ -228,10 +228,10 @@ static double take_step(Rounds *rounds, double step)
     uint32_t matches_made = cycle->log.matches_made, kept = 0;
     double next = rounds->last_step;
     for (uint32_t i = 0; i < rounds->order_count; i++) {
-        Entrant *entrant = rounds->order[i];
-        if (is_resting(cycle, entrant, step) || give_pie(rounds, entrant, step)) {
-            rounds->order[kept++] = entrant;
-            next = lesser(next, entrant->rest.until);
+        GroupState *state = rounds->order[i];
+        if (is_skipped(cycle, state, step) || give_pie(rounds, state, step)) {
+            rounds->order[kept++] = state;
+            next = lesser(next, state->skip.until);
         }
     }
     rounds->order_count = kept;
@@ -255,7 +255,7 @@ static bool release_unused(Rounds *rounds)
 {
     bool any = false;
     for (uint32_t i = 0; i < rounds->count; i++) {
-        GroupRecord *record = rounds->entrants[i].record;
+        GroupRecord *record = rounds->groups[i].record;
         if (record->usage < record->allocated - TOLERANCE) {
             record->wanted = record->usage;
             any = true;
@@ -264,13 +264,13 @@ static bool release_unused(Rounds *rounds)
     return any;
 }
 
-static void sweep(Cycle *cycle, Seat *storage)
+static void sweep(Cycle *cycle, PieEntry *storage)
 {
-    SeatList list = {.seats = storage};
+    PieList list = {.entries = storage};
     for (uint32_t i = 0; i < cycle->line.count; i++) {
-        const SubmitterRecord *record = cycle->line.seats[i].contender->record;
+        const SubmitterRecord *record = cycle->line.entries[i].state->record;
         if (submitter_waiting(record) > 0)
-            list.seats[list.count++] = cycle->line.seats[i];
+            list.entries[list.count++] = cycle->line.entries[i];
     }
     uint32_t first = cycle->log.matches_made;
     pie_slice(cycle, &list, &(PieTerms){.allowance = INFINITY, .sweep = true});
@@ -283,10 +283,10 @@ static void sweep(Cycle *cycle, Seat *storage)
 void groups_negotiate(Cycle *cycle)
 {
     CycleResult *result = cycle->result;
-    g_autofree Entrant *entrants = g_new0(Entrant, result->group_count);
-    g_autofree Entrant **order = g_new(Entrant *, result->group_count);
-    Rounds rounds = {.cycle = cycle, .entrants = entrants, .order = order, .count = result->group_count};
-    g_autofree Seat *storage = make_lists(&rounds);
+    g_autofree GroupState *groups = g_new0(GroupState, result->group_count);
+    g_autofree GroupState **order = g_new(GroupState *, result->group_count);
+    Rounds rounds = {.cycle = cycle, .groups = groups, .order = order, .count = result->group_count};
+    g_autofree PieEntry *storage = make_lists(&rounds);
 
     for (result->rounds = 1;; result->rounds++) {
         begin_round(&rounds, result->rounds == 1);

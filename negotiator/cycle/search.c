@@ -37,17 +37,17 @@ const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Gr
 }
 
 /* Dynamic slots preempted for their parent may have several occupants, so then every cap is checked. */
-static bool preemption_is_within_caps(const Search *search, const Offer *offer)
+static bool preemption_is_within_caps(const JobSearch *search, const Offer *offer)
 {
     const Submitter *occupant = offer->slot->occupant;
-    const Group *spared = occupant != NULL ? contender_of(search->cycle, occupant)->record->group : NULL;
+    const Group *spared = occupant != NULL ? submitter_state(search->cycle, occupant)->record->group : NULL;
     const GroupRecord *cap = tightest_cap(search->cycle, search->capped, spared);
     return cap == NULL || cap->subtree_usage + offer->cost <= cap->cap + TOLERANCE;
 }
 
 static Admission admit(Offer *offer, void *data)
 {
-    const Search *search = data;
+    const JobSearch *search = data;
     if (search->ask_rules) {
         Admission answer = rules_admit_offer(search->cycle, search->request.job, offer, NULL);
         if (answer != ADMIT_YES)
@@ -62,24 +62,24 @@ static Admission admit(Offer *offer, void *data)
     return ADMIT_YES;
 }
 
-void search_init(Search *search, Cycle *cycle, const Job *job, bool preemption)
+void search_init(JobSearch *search, Cycle *cycle, const Job *job, bool preemption)
 {
-    *search = (Search){.request = {.job = job, .data = search}, .cycle = cycle};
+    *search = (JobSearch){.request = {.job = job, .data = search}, .cycle = cycle};
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++) {
         bool possible = kind == OFFER_FREE || preemption;
-        if (possible && cycle->families == NULL)
+        if (possible && cycle->pslots == NULL)
             possible = matcher_may_offer(cycle->matcher, kind);
         search->request.max_cost[kind] = possible ? INFINITY : -1;
     }
 }
 
-static void limit_cost(Search *search, OfferKind kind, double room)
+static void limit_cost(JobSearch *search, OfferKind kind, double room)
 {
     double *bound = &search->request.max_cost[kind];
     *bound = room > TOLERANCE ? lesser(*bound, room + TOLERANCE) : -1;
 }
 
-bool search_limit_by_headroom(Search *search, double headroom)
+bool search_limit_by_headroom(JobSearch *search, double headroom)
 {
     if (isinf(headroom))
         return false;
@@ -91,10 +91,10 @@ bool search_limit_by_headroom(Search *search, double headroom)
     return true;
 }
 
-bool search_limit_by_caps(Search *search, const PieTerms *terms)
+bool search_limit_by_caps(JobSearch *search, const PieTerms *terms)
 {
     const Cycle *cycle = search->cycle;
-    const Group *group = contender_of(cycle, search->request.job->submitter)->record->group;
+    const Group *group = submitter_state(cycle, search->request.job->submitter)->record->group;
     if (!(cycle->policy->strict_quota || terms->sweep) || (group->autoregroup && terms->group == NULL))
         return false;
     const GroupRecord *cap = tightest_cap(cycle, group, NULL);
@@ -108,7 +108,7 @@ bool search_limit_by_caps(Search *search, const PieTerms *terms)
     return true;
 }
 
-bool search_limit_by_rules(Search *search)
+bool search_limit_by_rules(JobSearch *search)
 {
     search->ask_rules = rules_autocluster(search->cycle, search->request.job)->check_offer != 0;
     if (search->ask_rules) {
@@ -122,7 +122,7 @@ bool search_limit_by_rules(Search *search)
 bool cycle_may_start(Cycle *cycle, const Job *job, double cost)
 {
     const SubmitterRecord *record = cycle_submitter(cycle, job->submitter);
-    Search search = {.request = {.job = job, .max_cost = {-1, -1, INFINITY}}, .cycle = cycle};
+    JobSearch search = {.request = {.job = job, .max_cost = {-1, -1, INFINITY}}, .cycle = cycle};
     search_limit_by_headroom(&search, record->ceiling - record->usage);
     search_limit_by_caps(&search, &(PieTerms){.sweep = true});
     return cost <= search.request.max_cost[OFFER_FREE] && rules_admit_job(cycle, job, NULL);
@@ -138,20 +138,20 @@ static bool allows_anything(const Request *request)
     return request->max_cost[OFFER_FREE] >= 0 || allows_preemption(request);
 }
 
-bool search_find(Search *search, Offer *best)
+bool search_find(JobSearch *search, Offer *best)
 {
     Cycle *cycle = search->cycle;
     const Request *request = &search->request;
     bool found = allows_anything(request) && matcher_find(cycle->matcher, request, best);
-    if (cycle->families != NULL && allows_preemption(request) && !(found && best->kind == OFFER_FREE))
-        found |= families_find(cycle->families, request, found, best);
+    if (cycle->pslots != NULL && allows_preemption(request) && !(found && best->kind == OFFER_FREE))
+        found |= pslots_find(cycle->pslots, request, found, best);
     return found;
 }
 
-bool search_any(Search *search)
+bool search_any(JobSearch *search)
 {
     const Cycle *cycle = search->cycle;
     const Request *request = &search->request;
     return (allows_anything(request) && matcher_any(cycle->matcher, request)) ||
-           (cycle->families != NULL && allows_preemption(request) && families_any(cycle->families, request));
+           (cycle->pslots != NULL && allows_preemption(request) && pslots_any(cycle->pslots, request));
 }

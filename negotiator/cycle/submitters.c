@@ -91,61 +91,61 @@ static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
     own->wanted = own->demand;
 }
 
-static int compare_seats(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    const Seat *a = left, *b = right;
-    if (a->contender->record->priority == b->contender->record->priority && a->highest != b->highest)
+    const PieEntry *a = left, *b = right;
+    if (a->state->record->priority == b->state->record->priority && a->highest != b->highest)
         return a->highest > b->highest ? -1 : 1;
-    return (a->contender > b->contender) - (a->contender < b->contender);
+    return (a->state > b->state) - (a->state < b->state);
 }
 
-/* PreJobPrio1 and 2 come before JobPrio in the queue, so the lower seat's runs may be the earlier ones. */
-static void join_seats(Seat *seat, const Seat *lower)
+/* PreJobPrio1 and 2 come before JobPrio in the queue, so the lower entry's runs may be the earlier ones. */
+static void join_entries(PieEntry *entry, const PieEntry *lower)
 {
-    seat->first_run = MIN(seat->first_run, lower->first_run);
-    seat->end_run = MAX(seat->end_run, lower->end_run);
-    seat->lowest = lower->lowest;
+    entry->first_run = MIN(entry->first_run, lower->first_run);
+    entry->end_run = MAX(entry->end_run, lower->end_run);
+    entry->lowest = lower->lowest;
 }
 
-/* With USE_GLOBAL_JOB_PRIOS, submitters of equal priority take turns by JobPrio: each has a seat for each
+/* With USE_GLOBAL_JOB_PRIOS, submitters of equal priority take turns by JobPrio: each has an entry for each
  * stretch of its jobs that no other's come between. */
-static void interleave_by_job_priority(SeatList *line, size_t run_count)
+static void interleave_by_job_priority(PieList *line, size_t run_count)
 {
-    Seat *seats = g_new(Seat, run_count + line->count + 1);
+    PieEntry *entries = g_new(PieEntry, run_count + line->count + 1);
     uint32_t count = 0;
     for (uint32_t i = 0; i < line->count; i++) {
-        Contender *contender = line->seats[i].contender;
-        const Submitter *submitter = contender->record->submitter;
+        SubmitterState *state = line->entries[i].state;
+        const Submitter *submitter = state->record->submitter;
         if (submitter->run_count == 0)
-            seats[count++] = (Seat){.contender = contender, .highest = INT64_MIN, .lowest = INT64_MIN};
+            entries[count++] = (PieEntry){.state = state, .highest = INT64_MIN, .lowest = INT64_MIN};
         for (uint32_t run = 0; run < submitter->run_count; run++) {
             int64_t priority = submitter->runs[run].jobs[0]->priority;
-            if (run == 0 || seats[count - 1].highest != priority)
-                seats[count++] = (Seat){contender, run, run, priority, priority};
-            seats[count - 1].end_run++;
+            if (run == 0 || entries[count - 1].highest != priority)
+                entries[count++] = (PieEntry){state, run, run, priority, priority};
+            entries[count - 1].end_run++;
         }
     }
-    qsort(seats, count, sizeof(Seat), compare_seats);
+    qsort(entries, count, sizeof(PieEntry), compare_entries);
 
-    g_free(line->seats);
-    *line = (SeatList){.seats = seats};
+    g_free(line->entries);
+    *line = (PieList){.entries = entries};
     for (uint32_t i = 0; i < count; i++) {
-        if (i > 0 && seats[line->count - 1].contender == seats[i].contender)
-            join_seats(&seats[line->count - 1], &seats[i]);
+        if (i > 0 && entries[line->count - 1].state == entries[i].state)
+            join_entries(&entries[line->count - 1], &entries[i]);
         else
-            seats[line->count++] = seats[i];
+            entries[line->count++] = entries[i];
     }
 }
 
-static void seat_contenders(Cycle *cycle, size_t run_count)
+static void make_line(Cycle *cycle, size_t run_count)
 {
-    SeatList *line = &cycle->line;
-    line->seats = g_new(Seat, cycle->result->submitter_count + 1);
+    PieList *line = &cycle->line;
+    line->entries = g_new(PieEntry, cycle->result->submitter_count + 1);
     for (uint32_t i = 0; i < cycle->result->submitter_count; i++) {
-        const SubmitterRecord *record = cycle->contenders[i].record;
+        const SubmitterRecord *record = cycle->submitters[i].record;
         if (takes_part(record))
-            line->seats[line->count++] =
-                (Seat){&cycle->contenders[i], 0, record->submitter->run_count, INT64_MAX, INT64_MIN};
+            line->entries[line->count++] =
+                (PieEntry){&cycle->submitters[i], 0, record->submitter->run_count, INT64_MAX, INT64_MIN};
         cycle->any_floor |= record->floor > 0;
     }
     if (cycle->policy->global_job_priorities)
@@ -167,17 +167,17 @@ void cycle_line_up(Cycle *cycle, const Ledger *ledger)
     }
     qsort(result->submitters, count, sizeof(SubmitterRecord), compare_records);
 
-    cycle->contenders = g_new(Contender, count);
-    cycle->by_submitter = g_new(Contender *, count);
+    cycle->submitters = g_new(SubmitterState, count);
+    cycle->by_submitter = g_new(SubmitterState *, count);
     uint32_t *matched = cycle->run_matched = g_new0(uint32_t, run_count + 1);
     for (uint32_t i = 0; i < count; i++) {
         SubmitterRecord *record = &result->submitters[i];
         record->place = i + 1;
-        cycle->contenders[i] =
-            (Contender){.record = record, .claim = 1 / record->priority, .matched = matched};
-        cycle->by_submitter[record->submitter->index] = &cycle->contenders[i];
+        cycle->submitters[i] =
+            (SubmitterState){.record = record, .inverse_priority = 1 / record->priority, .matched = matched};
+        cycle->by_submitter[record->submitter->index] = &cycle->submitters[i];
         matched += record->submitter->run_count;
         add_to_groups(cycle, record);
     }
-    seat_contenders(cycle, run_count);
+    make_line(cycle, run_count);
 }

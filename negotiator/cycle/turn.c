@@ -1,20 +1,20 @@
 /* One submitter's turn: its jobs in queue order, for as long as its slice lasts. */
 #include "negotiator/cycle/pie.h"
 
-void contender_note_chance(const Cycle *cycle, Contender *contender, const PieTerms *terms, double target)
+void submitter_note_chance(const Cycle *cycle, SubmitterState *state, const PieTerms *terms, double target)
 {
     if (terms->for_floors)
         return;
-    contender->last.known = true;
-    contender->last.matches_made = cycle->log.matches_made;
-    contender->last.terms = *terms;
-    contender->last.target = target;
+    state->last.known = true;
+    state->last.matches_made = cycle->log.matches_made;
+    state->last.terms = *terms;
+    state->last.target = target;
 }
 
 static uint32_t *run_matched(const Cycle *cycle, const JobRun *run)
 {
     const Submitter *submitter = run->jobs[0]->submitter;
-    return &contender_of(cycle, submitter)->matched[run - submitter->runs];
+    return &submitter_state(cycle, submitter)->matched[run - submitter->runs];
 }
 
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run)
@@ -30,7 +30,7 @@ static double price_limit(double left, bool round_up)
     return left > TOLERANCE ? left + TOLERANCE : -1;
 }
 
-static bool find_affordable(Turn *turn, Search *search, Offer *offer)
+static bool find_affordable(Turn *turn, JobSearch *search, Offer *offer)
 {
     double *max_cost = search->request.max_cost;
     double hard_free = max_cost[OFFER_FREE], hard_preemption = max_cost[OFFER_PRIORITY_PREEMPTION];
@@ -70,7 +70,7 @@ static bool place(Turn *turn, const JobRun *run, bool copy)
     if (!rules_admit_job(cycle, job, NULL))
         return false;
 
-    Search search;
+    JobSearch search;
     search_init(&search, cycle, job, turn->terms->preemption);
     search_limit_by_headroom(&search, turn->headroom - turn->spent);
     search_limit_by_caps(&search, turn->terms);
@@ -78,11 +78,11 @@ static bool place(Turn *turn, const JobRun *run, bool copy)
     Offer offer;
     if (!find_affordable(turn, &search, &offer))
         return false;
-    double surcharge = turn->contender->record->surcharge;
+    double surcharge = turn->state->record->surcharge;
     cycle_make_match(&search, &offer, turn->terms->group, copy ? NULL : matched);
     spend(turn, offer.cost, offer.kind);
     /* What rules charge for the match comes out of the turn too. */
-    spend(turn, turn->contender->record->surcharge - surcharge, OFFER_FREE);
+    spend(turn, turn->state->record->surcharge - surcharge, OFFER_FREE);
     return true;
 }
 
@@ -101,9 +101,9 @@ void turn_rollback(Turn *turn, uint32_t mark)
     const Match *matches = (const Match *)turn->cycle->log.matches->data;
     for (uint32_t i = turn->cycle->log.matches_made; i-- > mark;)
         spend(turn, -matches[i].cost, matches[i].kind);
-    double surcharge = turn->contender->record->surcharge;
+    double surcharge = turn->state->record->surcharge;
     cycle_rollback(turn->cycle, mark);
-    spend(turn, turn->contender->record->surcharge - surcharge, OFFER_FREE);
+    spend(turn, turn->state->record->surcharge - surcharge, OFFER_FREE);
 }
 
 static bool turn_goes_on(Turn *turn)
@@ -138,34 +138,34 @@ static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uin
         }
         for (uint32_t i = before + 1; i < cycle->log.matches_made; i++)
             g_array_index(cycle->log.matches, Match, i).with_previous = true;
-        contender_note_chance(cycle, turn->contender, turn->terms, turn->target);
+        submitter_note_chance(cycle, turn->state, turn->terms, turn->target);
         if (!turn_goes_on(turn))
             return false;
     }
     return true;
 }
 
-static bool seat_has(const Seat *seat, const JobRun *run)
+static bool entry_has(const PieEntry *entry, const JobRun *run)
 {
-    /* The usual seat has them all, which spares a look at the job. */
-    if (seat->highest == INT64_MAX && seat->lowest == INT64_MIN)
+    /* The usual entry has them all, which spares a look at the job. */
+    if (entry->highest == INT64_MAX && entry->lowest == INT64_MIN)
         return true;
-    return run->jobs[0]->priority <= seat->highest && run->jobs[0]->priority >= seat->lowest;
+    return run->jobs[0]->priority <= entry->highest && run->jobs[0]->priority >= entry->lowest;
 }
 
-bool turn_take(Turn *turn, Seat *seat)
+bool turn_take(Turn *turn, PieEntry *entry)
 {
     cycle_enter_pie(turn->cycle, turn->terms);
     if (!turn_goes_on(turn))
         return false;
-    const JobRun *runs = seat->contender->record->submitter->runs;
-    const uint32_t *matched = seat->contender->matched;
-    while (seat->first_run < seat->end_run && matched[seat->first_run] == runs[seat->first_run].count)
-        seat->first_run++;
+    const JobRun *runs = entry->state->record->submitter->runs;
+    const uint32_t *matched = entry->state->matched;
+    while (entry->first_run < entry->end_run && matched[entry->first_run] == runs[entry->first_run].count)
+        entry->first_run++;
 
     uint64_t stamp = ++turn->cycle->stamp;
-    for (uint32_t i = seat->first_run; i < seat->end_run; i++)
-        if (seat_has(seat, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
+    for (uint32_t i = entry->first_run; i < entry->end_run; i++)
+        if (entry_has(entry, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
             return false;
     return !turn->over && !turn->priced_out;
 }

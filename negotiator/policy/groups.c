@@ -64,17 +64,17 @@ bool group_is_within(const Group *group, const Group *ancestor)
     return group == ancestor;
 }
 
-static bool get_amount(const Config *config, const char *family, const Group *group, double *value,
+static bool get_amount(const Config *config, const char *prefix, const Group *group, double *value,
                        GError **error)
 {
-    g_autofree char *knob = g_strconcat(family, group->name, NULL);
+    g_autofree char *knob = g_strconcat(prefix, group->name, NULL);
     return config_get_at_least(config, knob, 0, value, error);
 }
 
-static bool get_switch(const Config *config, const char *family, const Group *group, bool *value,
+static bool get_switch(const Config *config, const char *prefix, const Group *group, bool *value,
                        GError **error)
 {
-    g_autofree char *knob = g_strconcat(family, group->name, NULL);
+    g_autofree char *knob = g_strconcat(prefix, group->name, NULL);
     return config_get_boolean(config, knob, value, error);
 }
 

@@ -15,9 +15,9 @@ enum {
 typedef struct {
     const char *knob;
     size_t offset; /* in Policy */
-} Field;
+} PolicyKnob;
 
-static const Field expressions[] = {
+static const PolicyKnob expressions[] = {
     {"SLOT_WEIGHT", offsetof(Policy, match.slot_weight)},
     {"NEGOTIATOR_SLOT_CONSTRAINT", offsetof(Policy, match.slot_constraint)},
     {"NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", offsetof(Policy, match.pool_size_constraint)},
@@ -30,7 +30,7 @@ static const Field expressions[] = {
     {"GROUP_SORT_EXPR", offsetof(Policy, group_sort)},
 };
 
-static const Field switches[] = {
+static const PolicyKnob switches[] = {
     {"NEGOTIATOR_CONSIDER_PREEMPTION", offsetof(Policy, match.preemption)},
     {"NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", offsetof(Policy, match.early_preemption)},
     {"NEGOTIATOR_USE_SLOT_WEIGHTS", offsetof(Policy, match.use_slot_weights)},
@@ -44,14 +44,14 @@ static const Field switches[] = {
     {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", offsetof(Policy, oversubscription)},
 };
 
-static const Field positive_numbers[] = {
+static const PolicyKnob positive_numbers[] = {
     {"PRIORITY_HALFLIFE", offsetof(Policy, half_life)},
     {"DEFAULT_PRIO_FACTOR", offsetof(Policy, default_factor)},
     {"NICE_USER_PRIO_FACTOR", offsetof(Policy, nice_factor)},
     {"REMOTE_PRIO_FACTOR", offsetof(Policy, remote_factor)},
 };
 
-static void *field_of(Policy *policy, const Field *field)
+static void *field_of(Policy *policy, const PolicyKnob *field)
 {
     return G_STRUCT_MEMBER_P(policy, field->offset);
 }
@@ -64,8 +64,8 @@ static bool read_fields(Policy *policy, const Config *config, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(switches); i++)
         if (!config_get_boolean(config, switches[i].knob, field_of(policy, &switches[i]), error))
             return false;
-    for (const Field *field = positive_numbers; field < positive_numbers + G_N_ELEMENTS(positive_numbers);
-         field++)
+    for (const PolicyKnob *field = positive_numbers;
+         field < positive_numbers + G_N_ELEMENTS(positive_numbers); field++)
         if (!config_get_at_least(config, field->knob, TOLERANCE, field_of(policy, field), error))
             return false;
     return config_get_number(config, "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", &policy->match.shutdown_threshold,

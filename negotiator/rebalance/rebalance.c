@@ -160,7 +160,7 @@ static GPtrArray *find_unwanted(WhatIf *what_if, const MovableJob *movable, char
     Evaluator *evaluator = what_if->evaluator;
     GPtrArray *unwanted = g_ptr_array_new();
     const GPtrArray *keys = affinity_keys(what_if->policy);
-    int key = affinity_key_index(keys, wish_key(evaluator, movable->ad, WISH_ANTI_AFFINITY));
+    int key = affinity_key_index(keys, term_key(evaluator, movable->ad, ANTI_AFFINITY));
     const Slot *slot = key != UNLISTED_KEY ? job_slot(what_if->pool, evaluator, movable->job) : NULL;
     const AdGroup *domain =
         slot != NULL ? ad_index_group_of(pool_slot_index(what_if->pool), keys->pdata[key], slot->ad) : NULL;
@@ -173,7 +173,7 @@ static GPtrArray *find_unwanted(WhatIf *what_if, const MovableJob *movable, char
         g_autoptr(ConstAd) other = running_job_ad(evaluator, one);
         Scope my = {.ad = movable->job->ad}, target = {.ad = other};
         if (one->job == movable->job ||
-            !value_is_true(evaluate_attribute(evaluator, wish_name(WISH_ANTI_AFFINITY), &my, &target)))
+            !value_is_true(evaluate_attribute(evaluator, term_name(ANTI_AFFINITY), &my, &target)))
             continue;
         if (one->job != NULL)
             g_ptr_array_add(unwanted, one->job->data);
@@ -212,7 +212,7 @@ static void part(WhatIf *what_if, MovableJob *later, MovableJob *earlier, const 
 
 static void mend_anti_affinity(WhatIf *what_if, MovableJob *movable, GArray *moves)
 {
-    if (movable->moved_to != NULL || job_attribute(movable->ad, wish_name(WISH_ANTI_AFFINITY)) == NULL)
+    if (movable->moved_to != NULL || job_attribute(movable->ad, term_name(ANTI_AFFINITY)) == NULL)
         return;
     g_autofree char *place = NULL;
     bool unknown = false;

@@ -48,17 +48,16 @@ void cycle_result_free(CycleResult *result)
 SubmitterFigures submitter_figures(const CycleResult *result, const SubmitterRecord *record,
                                    const Group *negotiating)
 {
-    SubmitterFigures standing = {
-        .priority = record->priority, .usage = record->usage, .floor = record->floor};
+    SubmitterFigures figures = {.priority = record->priority, .usage = record->usage, .floor = record->floor};
     if (result->group_count == 1)
-        return standing;
+        return figures;
     const GroupRecord *group = &result->groups[record->group->index];
-    standing.group = record->group->name;
-    standing.group_quota = group->quota;
-    standing.group_usage = group->usage;
-    standing.negotiating_group = negotiating != NULL ? negotiating->name : ROOT_GROUP_NAME;
-    standing.autoregroup = negotiating == NULL && record->group->autoregroup;
-    return standing;
+    figures.group = record->group->name;
+    figures.group_quota = group->quota;
+    figures.group_usage = group->usage;
+    figures.negotiating_group = negotiating != NULL ? negotiating->name : ROOT_GROUP_NAME;
+    figures.autoregroup = negotiating == NULL && record->group->autoregroup;
+    return figures;
 }
 
 double submitter_most_due(const CycleResult *result, const SubmitterRecord *record)

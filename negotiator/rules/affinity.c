@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct {
-    Peer *peer;
+    JobPeer *peer;
     const Slot *slot;
     bool running;     /* since before the cycle */
     uint32_t stopped; /* how many victims of this cycle are it, or of its gang */
@@ -29,34 +29,34 @@ typedef struct {
     int index;             /* in AFFINITY_KEYS */
     bool attracts, repels; /* whether an Affinity goes by it, and an AntiAffinity */
     Domains domains;
-    Peer **last_obstacle; /* by slot: a resident that clashed with some job, as it may with the next */
-} Key;
+    JobPeer **last_clash; /* by slot: a resident that clashed with some job, as it may with the next */
+} AffinityKey;
 
 typedef struct {
-    const Key *key;
+    const AffinityKey *key;
     const AdGroup *group;
     GArray *residents;
-    const Peer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
+    const JobPeer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
     guint harmless;
-    const Peer *last_holder; /* for which the lockout was last charged */
+    const JobPeer *last_payer; /* for which the blocked was last charged */
     uint64_t listed_in;
-    bool has_obstacles; /* a slot of it may have a last_obstacle */
-} Domain;
+    bool has_clashes; /* a slot of it may have a last_clash */
+} AffinityDomain;
 
 struct Affinity {
     const RuleContext *context;
     const GPtrArray *key_names;
     Peers *peers;
-    Lockout *lockout;
+    BlockedSlots *blocked;
     Gangs *gangs; /* may be NULL */
     bool waived;
-    GPtrArray *keys;  /* those in use */
-    Key **by_index;   /* NULL for the others */
+    GPtrArray *keys;        /* those in use */
+    AffinityKey **by_index; /* NULL for the others */
     GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
     GPtrArray *near;
     uint64_t listing;
     const Job *asking; /* the last job that an offer was admitted or refused for */
-    Peer *asker;
+    JobPeer *asker;
 };
 
 static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
@@ -68,17 +68,18 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
     for (GStrv word = words; word != NULL && *word != NULL; word++)
         g_ptr_array_add(keys, (void *)name_intern(*word, strlen(*word)));
     rule_reads(match, "AffinityKey", "AntiAffinityKey", NULL);
-    for (WishKind kind = 0; kind < WISH_COUNT; kind++)
-        g_ptr_array_add(match->peer_names, (void *)name_ref(wish_name(kind)));
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+        g_ptr_array_add(match->peer_names, (void *)name_ref(term_name(kind)));
     return true;
 }
 
-static GPtrArray *homes_of(const Affinity *state, const Peer *peer)
+static GPtrArray *homes_of(const Affinity *state, const JobPeer *peer)
 {
     return peer->index < state->homes->len ? state->homes->pdata[peer->index] : NULL;
 }
 
-static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slot, bool running)
+static void add_resident(Affinity *state, AffinityDomain *domain, JobPeer *peer, const Slot *slot,
+                         bool running)
 {
     Resident resident = {.peer = peer, .slot = slot, .running = running};
     if (domain->key->attracts) {
@@ -96,30 +97,32 @@ static void move_in(Affinity *state, Domain *domain, Peer *peer, const Slot *slo
 
 static void *load_domain(const AdGroup *group, void *data)
 {
-    const Key *key = data;
+    const AffinityKey *key = data;
     const RuleContext *context = key->state->context;
-    Domain *domain = g_new(Domain, 1);
-    *domain = (Domain){.key = key, .group = group, .residents = g_array_new(FALSE, FALSE, sizeof(Resident))};
-    g_autoptr(GArray) tenants = running_jobs_on(context->pool, context->evaluator, group->members);
-    for (guint i = 0; i < tenants->len; i++) {
-        const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
-        g_autoptr(ConstAd) job = running_job_ad(context->evaluator, tenant);
-        const Submitter *submitter = running_job_submitter(context->pool, context->evaluator, tenant);
-        move_in(key->state, domain, peer_of_running(key->state->peers, job, submitter), tenant->slot, true);
+    AffinityDomain *domain = g_new(AffinityDomain, 1);
+    *domain = (AffinityDomain){
+        .key = key, .group = group, .residents = g_array_new(FALSE, FALSE, sizeof(Resident))};
+    g_autoptr(GArray) on_slots = running_jobs_on(context->pool, context->evaluator, group->members);
+    for (guint i = 0; i < on_slots->len; i++) {
+        const RunningJob *running = &g_array_index(on_slots, RunningJob, i);
+        g_autoptr(ConstAd) job = running_job_ad(context->evaluator, running);
+        const Submitter *submitter = running_job_submitter(context->pool, context->evaluator, running);
+        add_resident(key->state, domain, peer_of_running(key->state->peers, job, submitter), running->slot,
+                     true);
     }
     return domain;
 }
 
 static void domain_free(void *domain)
 {
-    g_array_unref(((Domain *)domain)->residents);
+    g_array_unref(((AffinityDomain *)domain)->residents);
     g_free(domain);
 }
 
 static void key_free(void *key)
 {
-    domains_clear(&((Key *)key)->domains);
-    g_free(((Key *)key)->last_obstacle);
+    domains_clear(&((AffinityKey *)key)->domains);
+    g_free(((AffinityKey *)key)->last_clash);
     g_free(key);
 }
 
@@ -132,34 +135,35 @@ static void homes_free(void *homes)
 /* An Affinity needs to know whether a partner runs anywhere, so its key's domains are all loaded. */
 static void open_key(Affinity *state, int index)
 {
-    bool attracts = peers_use_key(state->peers, WISH_AFFINITY, index);
-    bool repels = peers_use_key(state->peers, WISH_ANTI_AFFINITY, index);
+    bool attracts = peers_use_key(state->peers, AFFINITY, index);
+    bool repels = peers_use_key(state->peers, ANTI_AFFINITY, index);
     if (!attracts && !repels)
         return;
-    Key *key = state->by_index[index] = g_new(Key, 1);
-    *key = (Key){.state = state, .index = index, .attracts = attracts, .repels = repels};
+    AffinityKey *key = state->by_index[index] = g_new(AffinityKey, 1);
+    *key = (AffinityKey){.state = state, .index = index, .attracts = attracts, .repels = repels};
     domains_init(&key->domains, state->context->pool, state->key_names->pdata[index], load_domain,
                  domain_free, key);
     g_ptr_array_add(state->keys, key);
     const GPtrArray *slots = pool_slots(state->context->pool);
-    key->last_obstacle = g_new0(Peer *, slots->len);
+    key->last_clash = g_new0(JobPeer *, slots->len);
     for (guint i = 0; attracts && i < slots->len; i++)
         domain_of(&key->domains, slots->pdata[i]);
 }
 
-/* The domain in which the peer's wish holds if it runs on that slot; NULL if there is none. */
-static Domain *domain_for(const Affinity *state, const Peer *peer, WishKind kind, const Slot *slot)
+/* The domain in which the peer's term holds if it runs on that slot; NULL if there is none. */
+static AffinityDomain *domain_for(const Affinity *state, const JobPeer *peer, AffinityKind kind,
+                                  const Slot *slot)
 {
-    int key = peer->wishes[kind].key;
+    int key = peer->terms[kind].key;
     return key != UNLISTED_KEY ? domain_of(&state->by_index[key]->domains, slot) : NULL;
 }
 
-static void charge_holder(const Affinity *state, Peer *peer, const Slot *slot)
+static void charge_for_blocking(const Affinity *state, JobPeer *peer, const Slot *slot)
 {
-    Domain *domain = domain_for(state, peer, WISH_ANTI_AFFINITY, slot);
-    if (domain != NULL && domain->last_holder != peer) {
-        domain->last_holder = peer;
-        lockout_charge(state->lockout, peer, domain->group->members);
+    AffinityDomain *domain = domain_for(state, peer, ANTI_AFFINITY, slot);
+    if (domain != NULL && domain->last_payer != peer) {
+        domain->last_payer = peer;
+        blocked_charge(state->blocked, peer, domain->group->members);
     }
 }
 
@@ -169,26 +173,26 @@ static int compare_payers(const void *a, const void *b)
 }
 
 /* By name, since of two that keep a slot free the first one pays. */
-static void charge_running_holders(const Affinity *state)
+static void charge_running_jobs(const Affinity *state)
 {
     const RuleContext *context = state->context;
-    const GPtrArray *jobs = peers_running_with_aversion(state->peers);
-    g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Resident));
+    const GPtrArray *jobs = peers_repelling_jobs(state->peers);
+    g_autoptr(GArray) payers = g_array_new(FALSE, FALSE, sizeof(Resident));
     for (guint i = 0; i < jobs->len; i++) {
-        RunningJob tenant = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
+        RunningJob running = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
         const Submitter *submitter =
-            tenant.slot != NULL ? running_job_submitter(context->pool, context->evaluator, &tenant) : NULL;
+            running.slot != NULL ? running_job_submitter(context->pool, context->evaluator, &running) : NULL;
         if (submitter == NULL)
             continue;
-        Resident holder = {.peer = peer_of_running(state->peers, tenant.job->ad, submitter),
-                           .slot = tenant.slot};
-        if (peer_objects(state->peers, holder.peer, WISH_ANTI_AFFINITY)->len > 0)
-            g_array_append_val(holders, holder);
+        Resident payer = {.peer = peer_of_running(state->peers, running.job->ad, submitter),
+                          .slot = running.slot};
+        if (peer_objects(state->peers, payer.peer, ANTI_AFFINITY)->len > 0)
+            g_array_append_val(payers, payer);
     }
-    g_array_sort(holders, compare_payers);
-    for (guint i = 0; i < holders->len; i++)
-        charge_holder(state, g_array_index(holders, Resident, i).peer,
-                      g_array_index(holders, Resident, i).slot);
+    g_array_sort(payers, compare_payers);
+    for (guint i = 0; i < payers->len; i++)
+        charge_for_blocking(state, g_array_index(payers, Resident, i).peer,
+                            g_array_index(payers, Resident, i).slot);
 }
 
 static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
@@ -202,15 +206,15 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
         .context = context,
         .key_names = key_names,
         .peers = peers,
-        .lockout = lockout_new(context, peers),
+        .blocked = blocked_new(context, peers),
         .keys = g_ptr_array_new_with_free_func(key_free),
-        .by_index = g_new0(Key *, key_names->len),
+        .by_index = g_new0(AffinityKey *, key_names->len),
         .homes = g_ptr_array_new_with_free_func(homes_free),
         .near = g_ptr_array_new(),
     };
     for (guint i = 0; i < key_names->len; i++)
         open_key(state, (int)i);
-    charge_running_holders(state);
+    charge_running_jobs(state);
     return state;
 }
 
@@ -227,44 +231,44 @@ static void end(void *data)
     g_ptr_array_unref(state->homes);
     g_free(state->by_index);
     g_ptr_array_unref(state->keys);
-    lockout_free(state->lockout);
+    blocked_free(state->blocked);
     peers_free(state->peers);
     g_free(state);
 }
 
-static bool has_unlisted_key(const Peer *peer, WishKind kind)
+static bool has_unlisted_key(const JobPeer *peer, AffinityKind kind)
 {
-    return peer->wishes[kind].expr != NULL && peer->wishes[kind].key == UNLISTED_KEY;
+    return peer->terms[kind].expr != NULL && peer->terms[kind].key == UNLISTED_KEY;
 }
 
 static Concern concern(void *state, const Job *job)
 {
-    const Peer *peer = peer_of_idle(((Affinity *)state)->peers, job);
-    if (has_unlisted_key(peer, WISH_AFFINITY) || has_unlisted_key(peer, WISH_ANTI_AFFINITY))
+    const JobPeer *peer = peer_of_idle(((Affinity *)state)->peers, job);
+    if (has_unlisted_key(peer, AFFINITY) || has_unlisted_key(peer, ANTI_AFFINITY))
         return CONCERN_JOB;
-    return CONCERN_OFFER | CONCERN_RECORD | (peer->wishes[WISH_AFFINITY].expr != NULL ? CONCERN_CONFINE : 0);
+    return CONCERN_OFFER | CONCERN_RECORD | (peer->terms[AFFINITY].expr != NULL ? CONCERN_CONFINE : 0);
 }
 
 static bool admit_job(void *data, const Job *job, Obstacle *why)
 {
     const Affinity *state = data;
-    WishKind kind =
-        has_unlisted_key(peer_of_idle(state->peers, job), WISH_AFFINITY) ? WISH_AFFINITY : WISH_ANTI_AFFINITY;
+    AffinityKind kind =
+        has_unlisted_key(peer_of_idle(state->peers, job), AFFINITY) ? AFFINITY : ANTI_AFFINITY;
     if (why != NULL) {
-        const char *key = wish_key(state->context->evaluator, job->ad, kind);
+        const char *key = term_key(state->context->evaluator, job->ad, kind);
         obstacle_fill(why, key, 0, 0, 0, "%s is \"%s\", which AFFINITY_KEYS does not list",
-                      wish_key_name(kind)->text, key);
+                      term_key_name(kind)->text, key);
     }
     return false;
 }
 
-static bool repels(const Affinity *state, Peer *subject, Peer *object, const Key *key)
+static bool repels(const Affinity *state, JobPeer *subject, JobPeer *object, const AffinityKey *key)
 {
-    return subject->wishes[WISH_ANTI_AFFINITY].key == key->index &&
-           peer_wishes(state->peers, subject, WISH_ANTI_AFFINITY, object);
+    return subject->terms[ANTI_AFFINITY].key == key->index &&
+           peer_selects(state->peers, subject, ANTI_AFFINITY, object);
 }
 
-static bool clash(const Affinity *state, Peer *peer, Peer *other, const Key *key)
+static bool clash(const Affinity *state, JobPeer *peer, JobPeer *other, const AffinityKey *key)
 {
     return repels(state, peer, other, key) || repels(state, other, peer, key);
 }
@@ -283,12 +287,12 @@ static bool is_displaced(const Affinity *state, const Resident *resident, const 
     return false;
 }
 
-static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *offer)
+static bool has_clash(const Affinity *state, JobPeer *peer, AffinityKey *key, const Offer *offer)
 {
-    Peer **obstacle = &key->last_obstacle[offer->slot->index];
-    if (*obstacle != NULL && offer->kind == OFFER_FREE && clash(state, peer, *obstacle, key))
+    JobPeer **last = &key->last_clash[offer->slot->index];
+    if (*last != NULL && offer->kind == OFFER_FREE && clash(state, peer, *last, key))
         return true;
-    Domain *domain = domain_of(&key->domains, offer->slot);
+    AffinityDomain *domain = domain_of(&key->domains, offer->slot);
     if (domain == NULL)
         return false;
     const Resident *residents = (const Resident *)domain->residents->data;
@@ -300,23 +304,23 @@ static bool has_clash(const Affinity *state, Peer *peer, Key *key, const Offer *
         if (!clash(state, peer, residents[i].peer, key)) {
             domain->harmless += domain->harmless == i;
         } else if (!is_displaced(state, &residents[i], offer)) {
-            *obstacle = residents[i].peer;
-            domain->has_obstacles = true;
+            *last = residents[i].peer;
+            domain->has_clashes = true;
             return true;
         }
     }
     return false;
 }
 
-static void describe_clash(const Affinity *state, Peer *peer, const Domain *domain, const Offer *offer,
-                           Obstacle *why)
+static void describe_clash(const Affinity *state, JobPeer *peer, const AffinityDomain *domain,
+                           const Offer *offer, Obstacle *why)
 {
     uint32_t unwanted = 0, unwilling = 0;
     for (guint i = 0; i < domain->residents->len; i++) {
         const Resident *resident = &g_array_index(domain->residents, Resident, i);
         if (is_displaced(state, resident, offer))
             continue;
-        Peer *other = resident->peer;
+        JobPeer *other = resident->peer;
         unwanted += repels(state, peer, other, domain->key);
         unwilling += repels(state, other, peer, domain->key);
     }
@@ -329,16 +333,16 @@ static void describe_clash(const Affinity *state, Peer *peer, const Domain *doma
 
 /* Until a partner has a home, a job that wants its own kind may go anywhere. Lists the slots near partners in
  * state->near if asked to, stopping once there are too many. */
-static bool may_start_alone(Affinity *state, Peer *peer, bool list)
+static bool may_start_alone(Affinity *state, JobPeer *peer, bool list)
 {
-    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    const GPtrArray *partners = peer_objects(state->peers, peer, AFFINITY);
     bool alone = true;
     state->listing++;
     for (guint i = 0; i < partners->len; i++) {
         const GPtrArray *homes = homes_of(state, partners->pdata[i]);
         for (guint h = 0; homes != NULL && h < homes->len; h++) {
-            Domain *home = homes->pdata[h];
-            if (home->key->index != peer->wishes[WISH_AFFINITY].key || home->listed_in == state->listing)
+            AffinityDomain *home = homes->pdata[h];
+            if (home->key->index != peer->terms[AFFINITY].key || home->listed_in == state->listing)
                 continue;
             alone = false;
             if (!list || state->near->len > MAX_CONFINED_SLOTS)
@@ -347,7 +351,7 @@ static bool may_start_alone(Affinity *state, Peer *peer, bool list)
             g_ptr_array_extend(state->near, home->group->members, NULL, NULL);
         }
     }
-    return alone && peer_wishes(state->peers, peer, WISH_AFFINITY, peer);
+    return alone && peer_selects(state->peers, peer, AFFINITY, peer);
 }
 
 static const GPtrArray *confine(void *data, const Job *job)
@@ -358,18 +362,20 @@ static const GPtrArray *confine(void *data, const Job *job)
     return anywhere || state->near->len > MAX_CONFINED_SLOTS ? NULL : state->near;
 }
 
-static bool has_partner(const Affinity *state, Peer *peer, const Domain *domain, const Offer *offer)
+static bool has_partner(const Affinity *state, JobPeer *peer, const AffinityDomain *domain,
+                        const Offer *offer)
 {
     for (guint i = domain->residents->len; i-- > 0;) {
         const Resident *resident = &g_array_index(domain->residents, Resident, i);
-        if (resident->stopped == 0 && peer_wishes(state->peers, peer, WISH_AFFINITY, resident->peer) &&
+        if (resident->stopped == 0 && peer_selects(state->peers, peer, AFFINITY, resident->peer) &&
             !is_displaced(state, resident, offer))
             return true;
     }
     return false;
 }
 
-static bool outlasts_offer(const Affinity *state, const Peer *peer, const Domain *home, const Offer *offer)
+static bool outlasts_offer(const Affinity *state, const JobPeer *peer, const AffinityDomain *home,
+                           const Offer *offer)
 {
     for (guint i = 0; i < home->residents->len; i++) {
         const Resident *resident = &g_array_index(home->residents, Resident, i);
@@ -380,17 +386,17 @@ static bool outlasts_offer(const Affinity *state, const Peer *peer, const Domain
 }
 
 /* A job that wants its own kind is the first of them again if it preempts all the others. */
-static bool displaces_all_partners(const Affinity *state, Peer *peer, const Domain *domain,
+static bool displaces_all_partners(const Affinity *state, JobPeer *peer, const AffinityDomain *domain,
                                    const Offer *offer)
 {
-    if (offer->kind == OFFER_FREE || !peer_wishes(state->peers, peer, WISH_AFFINITY, peer))
+    if (offer->kind == OFFER_FREE || !peer_selects(state->peers, peer, AFFINITY, peer))
         return false;
-    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    const GPtrArray *partners = peer_objects(state->peers, peer, AFFINITY);
     bool any_here = false;
     for (guint i = 0; i < partners->len; i++) {
         const GPtrArray *homes = homes_of(state, partners->pdata[i]);
         for (guint h = 0; homes != NULL && h < homes->len; h++) {
-            const Domain *home = homes->pdata[h];
+            const AffinityDomain *home = homes->pdata[h];
             if (home->key == domain->key && outlasts_offer(state, partners->pdata[i], home, offer))
                 return false;
             any_here |= home == domain;
@@ -399,10 +405,10 @@ static bool displaces_all_partners(const Affinity *state, Peer *peer, const Doma
     return any_here;
 }
 
-static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *offer, Obstacle *why)
+static Admission admit_near_partner(Affinity *state, JobPeer *peer, const Offer *offer, Obstacle *why)
 {
-    const Domain *domain = domain_for(state, peer, WISH_AFFINITY, offer->slot);
-    const char *key = ((const Name *)state->key_names->pdata[peer->wishes[WISH_AFFINITY].key])->text;
+    const AffinityDomain *domain = domain_for(state, peer, AFFINITY, offer->slot);
+    const char *key = ((const Name *)state->key_names->pdata[peer->terms[AFFINITY].key])->text;
     if (domain == NULL) {
         if (why != NULL)
             obstacle_fill(why, key, 0, 0, 1, "the job's Affinity goes by %s, and %s has none", key,
@@ -418,9 +424,9 @@ static Admission admit_near_partner(Affinity *state, Peer *peer, const Offer *of
             "%s %s has %g job%s but none that this job's Affinity asks for, and no %s with one has room", key,
             domain->group->value, COUNTED(domain->residents->len), key);
     /* Only a partner that is still idle can bring one here. */
-    const GPtrArray *partners = peer_objects(state->peers, peer, WISH_AFFINITY);
+    const GPtrArray *partners = peer_objects(state->peers, peer, AFFINITY);
     for (guint i = 0; i < partners->len; i++)
-        if (partners->pdata[i] != peer && ((const Peer *)partners->pdata[i])->runs != NULL)
+        if (partners->pdata[i] != peer && ((const JobPeer *)partners->pdata[i])->runs != NULL)
             return ADMIT_NO;
     return ADMIT_NEVER;
 }
@@ -431,22 +437,22 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (state->asking != job)
         state->asker = peer_of_idle(state->peers, job);
     state->asking = job;
-    Peer *peer = state->asker;
+    JobPeer *peer = state->asker;
     for (guint i = 0; i < state->keys->len; i++) {
-        Key *key = state->keys->pdata[i];
+        AffinityKey *key = state->keys->pdata[i];
         if (key->repels && has_clash(state, peer, key, offer)) {
             if (why != NULL)
                 describe_clash(state, peer, domain_of(&key->domains, offer->slot), offer, why);
             return ADMIT_NEVER;
         }
     }
-    bool wants_partner = peer->wishes[WISH_AFFINITY].expr != NULL && !state->waived;
+    bool wants_partner = peer->terms[AFFINITY].expr != NULL && !state->waived;
     return wants_partner ? admit_near_partner(state, peer, offer, why) : ADMIT_YES;
 }
 
-static void mark_stopped(Key *key, const Slot *slot, int sign)
+static void mark_stopped(AffinityKey *key, const Slot *slot, int sign)
 {
-    const Domain *domain = domain_of(&key->domains, slot);
+    const AffinityDomain *domain = domain_of(&key->domains, slot);
     for (guint i = 0; domain != NULL && i < domain->residents->len; i++) {
         Resident *resident = &g_array_index(domain->residents, Resident, i);
         if (resident->running && resident->slot == slot)
@@ -454,7 +460,7 @@ static void mark_stopped(Key *key, const Slot *slot, int sign)
     }
 }
 
-static void mark_victims(Key *key, const Match *match, int sign)
+static void mark_victims(AffinityKey *key, const Match *match, int sign)
 {
     for (uint32_t v = 0; v < match->victim_count; v++) {
         const GPtrArray *gang = gangs_stopped_with(key->state->gangs, match->victims[v]);
@@ -468,25 +474,25 @@ static void mark_victims(Key *key, const Match *match, int sign)
 static void record(void *data, Match *match)
 {
     Affinity *state = data;
-    Peer *peer = peer_of_idle(state->peers, match->job);
+    JobPeer *peer = peer_of_idle(state->peers, match->job);
     for (guint i = 0; i < state->keys->len; i++) {
-        Key *key = state->keys->pdata[i];
+        AffinityKey *key = state->keys->pdata[i];
         mark_victims(key, match, 1);
-        Domain *domain = domain_of(&key->domains, match->slot);
+        AffinityDomain *domain = domain_of(&key->domains, match->slot);
         if (domain != NULL)
-            move_in(state, domain, peer, match->slot, false);
+            add_resident(state, domain, peer, match->slot, false);
     }
-    lockout_record(state->lockout, match);
-    charge_holder(state, peer, match->slot);
+    blocked_record(state->blocked, match);
+    charge_for_blocking(state, peer, match->slot);
 }
 
 static void take_back(void *data, const Match *match)
 {
     const Affinity *state = data;
-    lockout_take_back(state->lockout);
+    blocked_take_back(state->blocked);
     for (guint i = state->keys->len; i-- > 0;) {
-        Key *key = state->keys->pdata[i];
-        Domain *domain = domain_of(&key->domains, match->slot);
+        AffinityKey *key = state->keys->pdata[i];
+        AffinityDomain *domain = domain_of(&key->domains, match->slot);
         if (domain != NULL) {
             const Resident *resident =
                 &g_array_index(domain->residents, Resident, domain->residents->len - 1);
@@ -494,10 +500,10 @@ static void take_back(void *data, const Match *match)
             if (resident->made_home)
                 g_ptr_array_remove_index(homes, homes->len - 1);
             g_array_set_size(domain->residents, domain->residents->len - 1);
-            domain->asker = domain->last_holder = NULL;
-            for (guint s = 0; domain->has_obstacles && s < domain->group->members->len; s++)
-                key->last_obstacle[((const Slot *)domain->group->members->pdata[s])->index] = NULL;
-            domain->has_obstacles = false;
+            domain->asker = domain->last_payer = NULL;
+            for (guint s = 0; domain->has_clashes && s < domain->group->members->len; s++)
+                key->last_clash[((const Slot *)domain->group->members->pdata[s])->index] = NULL;
+            domain->has_clashes = false;
         }
         mark_victims(key, match, -1);
     }
@@ -505,15 +511,15 @@ static void take_back(void *data, const Match *match)
 
 static int64_t finish(void *state, G_GNUC_UNUSED GPtrArray *notes)
 {
-    lockout_settle(((Affinity *)state)->lockout);
+    blocked_settle(((Affinity *)state)->blocked);
     return 0;
 }
 
 bool affinity_wants(Affinity *affinity, const Job *job, const Job *other)
 {
-    Peer *peer = peer_of_idle(affinity->peers, job);
-    return peer->wishes[WISH_AFFINITY].key != UNLISTED_KEY &&
-           peer_wishes(affinity->peers, peer, WISH_AFFINITY, peer_of_idle(affinity->peers, other));
+    JobPeer *peer = peer_of_idle(affinity->peers, job);
+    return peer->terms[AFFINITY].key != UNLISTED_KEY &&
+           peer_selects(affinity->peers, peer, AFFINITY, peer_of_idle(affinity->peers, other));
 }
 
 bool affinity_sees_alike(Affinity *affinity, const Job *a, const Job *b)
@@ -529,7 +535,7 @@ bool affinity_starts_alone(Affinity *affinity, const Job *job)
 
 const AdGroup *affinity_domain(Affinity *affinity, const Job *job, const Slot *slot)
 {
-    const Domain *domain = domain_for(affinity, peer_of_idle(affinity->peers, job), WISH_AFFINITY, slot);
+    const AffinityDomain *domain = domain_for(affinity, peer_of_idle(affinity->peers, job), AFFINITY, slot);
     return domain != NULL ? domain->group : NULL;
 }
 

@@ -1,18 +1,18 @@
 /* The price of anti-affinity: a submitter pays for each free slot that its job keeps a waiting job of another
- * submitter from. The charge counts at once, so that one turn cannot lock the pool, and is lifted at the end
+ * submitter from. The charge counts at once, so that one turn cannot block the pool, and is lifted at the end
  * of the cycle where no such job is left. */
 #pragma once
 
 #include "negotiator/rules/peers.h"
 
-typedef struct Lockout Lockout;
+typedef struct BlockedSlots BlockedSlots;
 
-Lockout *lockout_new(const RuleContext *context, Peers *peers);
-void lockout_free(Lockout *lockout);
+BlockedSlots *blocked_new(const RuleContext *context, Peers *peers);
+void blocked_free(BlockedSlots *blocked);
 
-/* Every match is recorded, before any call to lockout_charge() for it. */
-void lockout_record(Lockout *lockout, const Match *match);
-void lockout_take_back(Lockout *lockout);
+/* Every match is recorded, before any call to blocked_charge() for it. */
+void blocked_record(BlockedSlots *blocked, const Match *match);
+void blocked_take_back(BlockedSlots *blocked);
 /* The peer's AntiAffinity now holds on these slots. */
-void lockout_charge(Lockout *lockout, Peer *holder, const GPtrArray *slots);
-void lockout_settle(Lockout *lockout);
+void blocked_charge(BlockedSlots *blocked, JobPeer *payer, const GPtrArray *slots);
+void blocked_settle(BlockedSlots *blocked);

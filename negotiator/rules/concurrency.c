@@ -11,31 +11,31 @@
 typedef struct {
     double size;
     char *fault;
-} Setting;
+} LimitSetting;
 
 typedef struct {
     const char *name;
-    const Setting *setting; /* NULL if unbounded */
+    const LimitSetting *setting; /* NULL if unbounded */
     double used;
-} Limit;
+} ConcurrencyLimit;
 
 typedef struct {
-    Limit *limit;
+    ConcurrencyLimit *limit;
     double count;
-} Need;
+} LimitNeed;
 
 typedef struct {
     const RuleContext *context;
-    GHashTable *settings;          /* lower-case knob -> Setting */
-    GHashTable *limits;            /* name -> Limit */
-    GHashTable *lists;             /* text -> GArray of Need */
+    GHashTable *settings;          /* lower-case knob -> LimitSetting */
+    GHashTable *limits;            /* name -> ConcurrencyLimit */
+    GHashTable *lists;             /* text -> GArray of LimitNeed */
     const GArray **by_autocluster; /* NULL where the needs depend on the slot */
     GPtrArray *recorded;           /* the needs of each match */
 } Concurrency;
 
 static void setting_free(void *data)
 {
-    Setting *setting = data;
+    LimitSetting *setting = data;
     g_free(setting->fault);
     g_free(setting);
 }
@@ -49,12 +49,12 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
         bool is_default = g_str_has_prefix(knob, DEFAULT_KNOB);
         if (!is_default && !g_str_has_suffix(knob, OWN_SUFFIX))
             continue;
-        Setting setting = {.size = NAN};
+        LimitSetting setting = {.size = NAN};
         g_autoptr(GError) fault = NULL;
         if (!config_get_number(config, *name, &setting.size, is_default ? error : &fault) && is_default)
             return false;
         if (fault != NULL)
-            setting = (Setting){.fault = g_strdup(fault->message)};
+            setting = (LimitSetting){.fault = g_strdup(fault->message)};
         if (!isnan(setting.size))
             g_hash_table_insert(table, g_steal_pointer(&knob), g_memdup2(&setting, sizeof setting));
     }
@@ -65,35 +65,35 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
     return true;
 }
 
-static const Setting *find_setting(GHashTable *settings, const char *name)
+static const LimitSetting *find_setting(GHashTable *settings, const char *name)
 {
     g_autofree char *own = g_strconcat(name, OWN_SUFFIX, NULL);
-    const Setting *setting = g_hash_table_lookup(settings, own);
+    const LimitSetting *setting = g_hash_table_lookup(settings, own);
     const char *dot = strrchr(name, '.');
     if (setting == NULL && dot != NULL) {
-        g_autofree char *family = g_strdup_printf(DEFAULT_KNOB "_%.*s", (int)(dot - name), name);
-        setting = g_hash_table_lookup(settings, family);
+        g_autofree char *of_prefix = g_strdup_printf(DEFAULT_KNOB "_%.*s", (int)(dot - name), name);
+        setting = g_hash_table_lookup(settings, of_prefix);
     }
     return setting != NULL ? setting : g_hash_table_lookup(settings, DEFAULT_KNOB);
 }
 
-static Limit *find_limit(Concurrency *state, const char *name)
+static ConcurrencyLimit *find_limit(Concurrency *state, const char *name)
 {
-    Limit *limit = g_hash_table_lookup(state->limits, name);
+    ConcurrencyLimit *limit = g_hash_table_lookup(state->limits, name);
     if (limit == NULL) {
         char *key = g_strdup(name);
-        limit = g_new(Limit, 1);
-        *limit = (Limit){.name = key, .setting = find_setting(state->settings, name)};
+        limit = g_new(ConcurrencyLimit, 1);
+        *limit = (ConcurrencyLimit){.name = key, .setting = find_setting(state->settings, name)};
         g_hash_table_insert(state->limits, key, limit);
     }
     return limit;
 }
 
-static void add_need(GArray *needs, Need need)
+static void add_need(GArray *needs, LimitNeed need)
 {
     for (guint i = 0; i < needs->len; i++) {
-        if (g_array_index(needs, Need, i).limit == need.limit) {
-            g_array_index(needs, Need, i).count += need.count;
+        if (g_array_index(needs, LimitNeed, i).limit == need.limit) {
+            g_array_index(needs, LimitNeed, i).count += need.count;
             return;
         }
     }
@@ -107,7 +107,7 @@ static const GArray *parse_needs(Concurrency *state, Value list)
     GArray *needs = g_hash_table_lookup(state->lists, text);
     if (needs != NULL)
         return needs;
-    needs = g_array_new(FALSE, FALSE, sizeof(Need));
+    needs = g_array_new(FALSE, FALSE, sizeof(LimitNeed));
     g_hash_table_insert(state->lists, g_strdup(text), needs);
     g_autofree char *lower = g_ascii_strdown(text, -1);
     static const char separators[] = ", \t\r\n";
@@ -121,9 +121,9 @@ static const GArray *parse_needs(Concurrency *state, Value list)
             count = g_ascii_strtod(at + 1, &end);
             at = end + strcspn(end, separators);
         }
-        Limit *limit = find_limit(state, name);
+        ConcurrencyLimit *limit = find_limit(state, name);
         if (limit->setting != NULL)
-            add_need(needs, (Need){limit, count > 0 && isfinite(count) ? count : 1});
+            add_need(needs, (LimitNeed){limit, count > 0 && isfinite(count) ? count : 1});
     }
     return needs;
 }
@@ -135,10 +135,10 @@ static const GArray *evaluate_needs(Concurrency *state, const Ad *holder, const 
     return parse_needs(state, evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &scope, slot));
 }
 
-static void hold(const GArray *needs, int sign)
+static void add_use(const GArray *needs, int sign)
 {
     for (guint i = 0; i < needs->len; i++) {
-        const Need *need = &g_array_index(needs, Need, i);
+        const LimitNeed *need = &g_array_index(needs, LimitNeed, i);
         need->limit->used += sign * need->count;
     }
 }
@@ -160,11 +160,11 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     for (guint i = 0; i < holders->len; i++) {
         const Slot *slot = holders->pdata[i];
         if (slot->occupant != NULL)
-            hold(evaluate_needs(state, slot->ad, NULL), 1);
+            add_use(evaluate_needs(state, slot->ad, NULL), 1);
         Value pending = evaluate_attribute(context->evaluator, NAME("PreemptingConcurrencyLimits"),
                                            &(Scope){.ad = slot->ad}, NULL);
         if (pending.type == VALUE_STRING)
-            hold(parse_needs(state, pending), 1);
+            add_use(parse_needs(state, pending), 1);
     }
     return state;
 }
@@ -220,8 +220,8 @@ static const GArray *needs_on(Concurrency *state, const Job *job, const Slot *sl
 static bool has_room(const GArray *needs, Obstacle *why)
 {
     for (guint i = 0; i < needs->len; i++) {
-        const Need *need = &g_array_index(needs, Need, i);
-        const Limit *limit = need->limit;
+        const LimitNeed *need = &g_array_index(needs, LimitNeed, i);
+        const ConcurrencyLimit *limit = need->limit;
         if (limit->used + need->count <= limit->setting->size + TOLERANCE)
             continue;
         if (why != NULL)
@@ -250,14 +250,14 @@ static void record(void *data, Match *match)
 {
     Concurrency *state = data;
     const GArray *needs = needs_on(state, match->job, match->slot);
-    hold(needs, 1);
+    add_use(needs, 1);
     g_ptr_array_add(state->recorded, (void *)needs);
 }
 
 static void take_back(void *data, G_GNUC_UNUSED const Match *match)
 {
     Concurrency *state = data;
-    hold(g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
+    add_use(g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
 }
 
 const Rule rule_concurrency = {

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-struct GangRoll {
+struct GangTable {
     const RuleContext *context;
     GPtrArray *gangs;
     GHashTable *distinct;
@@ -58,51 +58,51 @@ static void find_running(const RuleContext *context, Gang *gang)
     g_ptr_array_sort(gang->running, compare_slots);
 }
 
-static Gang *find_gang(GangRoll *roll, const Ad *job, const Submitter *submitter)
+static Gang *find_gang(GangTable *table, const Ad *job, const Submitter *submitter)
 {
-    const char *name = ad_key(roll->context->evaluator, job, NAME("GangName"), roll->scratch);
+    const char *name = ad_key(table->context->evaluator, job, NAME("GangName"), table->scratch);
     if (name == NULL || *name == '\0')
         return NULL;
-    Gang *gang = g_hash_table_lookup(roll->distinct, &(Gang){.submitter = submitter, .name = (char *)name});
+    Gang *gang = g_hash_table_lookup(table->distinct, &(Gang){.submitter = submitter, .name = (char *)name});
     if (gang != NULL)
         return gang;
     gang = g_new(Gang, 1);
-    *gang = (Gang){.submitter = submitter, .name = g_strdup(name), .index = roll->gangs->len};
+    *gang = (Gang){.submitter = submitter, .name = g_strdup(name), .index = table->gangs->len};
     gang->runs = g_ptr_array_new();
     gang->running = g_ptr_array_new();
-    find_running(roll->context, gang);
-    g_ptr_array_add(roll->gangs, gang);
-    g_hash_table_add(roll->distinct, gang);
+    find_running(table->context, gang);
+    g_ptr_array_add(table->gangs, gang);
+    g_hash_table_add(table->distinct, gang);
     return gang;
 }
 
-static Gang *find_idle(GangRoll *roll, const Job *job)
+static Gang *find_idle(GangTable *table, const Job *job)
 {
-    Gang **last = &roll->by_autocluster[job->autocluster->index];
+    Gang **last = &table->by_autocluster[job->autocluster->index];
     if (*last == NULL || (*last)->submitter != job->submitter)
-        *last = find_gang(roll, job->ad, job->submitter);
+        *last = find_gang(table, job->ad, job->submitter);
     return *last;
 }
 
-const Gang *gang_of_idle(GangRoll *roll, const Job *job)
+const Gang *gang_of_idle(GangTable *table, const Job *job)
 {
-    return find_idle(roll, job);
+    return find_idle(table, job);
 }
 
-const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied)
+const Gang *gang_on_slot(GangTable *table, const Slot *occupied)
 {
-    g_autoptr(GArray) tenants = running_jobs_of_slot(roll->context->pool, roll->context->evaluator, occupied);
-    const Job *job = tenants->len > 0 ? g_array_index(tenants, RunningJob, 0).job : NULL;
-    return job != NULL && occupied->occupant != NULL ? find_gang(roll, job->ad, occupied->occupant) : NULL;
+    g_autoptr(GArray) jobs = running_jobs_of_slot(table->context->pool, table->context->evaluator, occupied);
+    const Job *job = jobs->len > 0 ? g_array_index(jobs, RunningJob, 0).job : NULL;
+    return job != NULL && occupied->occupant != NULL ? find_gang(table, job->ad, occupied->occupant) : NULL;
 }
 
-static void enrol(GangRoll *roll, const JobRun *run)
+static void add_run(GangTable *table, const JobRun *run)
 {
     const Job *job = run->jobs[0];
-    Gang *gang = find_idle(roll, job);
+    Gang *gang = find_idle(table, job);
     if (gang == NULL)
         return;
-    Evaluator *evaluator = roll->context->evaluator;
+    Evaluator *evaluator = table->context->evaluator;
     g_ptr_array_add(gang->runs, (void *)run);
     gang->idle += run->count;
     double size = ceil(ad_number(evaluator, job->ad, NAME("GangSize"), 0));
@@ -112,10 +112,10 @@ static void enrol(GangRoll *roll, const JobRun *run)
         gang->key = name_intern(key, strlen(key));
 }
 
-GangRoll *gang_roll_new(const RuleContext *context)
+GangTable *gang_table_new(const RuleContext *context)
 {
-    GangRoll *roll = g_new(GangRoll, 1);
-    *roll = (GangRoll){
+    GangTable *table = g_new(GangTable, 1);
+    *table = (GangTable){
         .context = context,
         .gangs = g_ptr_array_new_with_free_func(gang_free),
         .distinct = g_hash_table_new(hash_gang, equal_gangs),
@@ -126,28 +126,28 @@ GangRoll *gang_roll_new(const RuleContext *context)
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         for (uint32_t run = 0; run < submitter->run_count; run++)
-            enrol(roll, &submitter->runs[run]);
+            add_run(table, &submitter->runs[run]);
     }
-    for (guint i = 0; i < roll->gangs->len; i++) {
-        Gang *gang = roll->gangs->pdata[i];
+    for (guint i = 0; i < table->gangs->len; i++) {
+        Gang *gang = table->gangs->pdata[i];
         if (gang->size == 0)
             gang->size = gang->idle + gang->running->len;
     }
-    return roll;
+    return table;
 }
 
-void gang_roll_free(GangRoll *roll)
+void gang_table_free(GangTable *table)
 {
-    if (roll == NULL)
+    if (table == NULL)
         return;
-    g_hash_table_unref(roll->distinct);
-    g_ptr_array_unref(roll->gangs);
-    g_free(roll->by_autocluster);
-    g_string_free(roll->scratch, TRUE);
-    g_free(roll);
+    g_hash_table_unref(table->distinct);
+    g_ptr_array_unref(table->gangs);
+    g_free(table->by_autocluster);
+    g_string_free(table->scratch, TRUE);
+    g_free(table);
 }
 
-const GPtrArray *gang_roll_list(const GangRoll *roll)
+const GPtrArray *gang_table_list(const GangTable *table)
 {
-    return roll->gangs;
+    return table->gangs;
 }

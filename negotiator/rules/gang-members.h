@@ -15,17 +15,17 @@ typedef struct {
     uint32_t index;      /* for tables: gangs are numbered as they are met */
 } Gang;
 
-typedef struct GangRoll GangRoll;
+typedef struct GangTable GangTable;
 
-GangRoll *gang_roll_new(const RuleContext *context);
+GangTable *gang_table_new(const RuleContext *context);
 /* Accepts NULL. */
-void gang_roll_free(GangRoll *roll);
+void gang_table_free(GangTable *table);
 /* Of Gang: those with an idle member, and any that were asked for since. */
-const GPtrArray *gang_roll_list(const GangRoll *roll);
+const GPtrArray *gang_table_list(const GangTable *table);
 
 /* Each is NULL for a job that is in no gang. */
-const Gang *gang_of_idle(GangRoll *roll, const Job *job);
-const Gang *gang_on_slot(GangRoll *roll, const Slot *occupied);
+const Gang *gang_of_idle(GangTable *table, const Job *job);
+const Gang *gang_on_slot(GangTable *table, const Slot *occupied);
 
 /* How many more members must start at once. */
 static inline uint32_t gang_shortfall(const Gang *gang)

@@ -27,33 +27,33 @@ typedef struct {
     const AdGroup *group;
     uint64_t tried_in;
     GArray *capacities; /* learnt from failures, so that later gangs need not try; may be NULL */
-} Domain;
+} GangDomain;
 
 typedef struct {
     const Gang *gang;
     Domains *domains; /* NULL without a GangKey */
-    Domain *home;
+    GangDomain *home;
     Size smallest; /* of its members; known once it is attempted under a key */
     uint32_t started;
     uint32_t best; /* the most that any attempt matched */
     bool attempted;
     bool fits_apart;             /* an attempt that failed would have done but for its members' Affinity */
     uint32_t victims, first_hit; /* members preempted, and the match that took the first */
-} Progress;
+} GangProgress;
 
 struct Gangs {
     const RuleContext *context;
-    GangRoll *roll;
+    GangTable *table;
     GPtrArray *progress; /* by gang */
     GPtrArray *keys;     /* of Domains */
     bool any_key;
     Affinity *affinity;
-    Anchors *anchors;      /* NULL unless some job has an Affinity */
+    GangLeaders *leaders;  /* NULL unless some job has an Affinity */
     const char **mistakes; /* by autocluster */
     uint32_t *shields;     /* by slot: gangs there that have new members. NULL if there can be none. */
 
     /* Of the attempt under way. */
-    const Progress *placing;
+    const GangProgress *placing;
     GPtrArray *order, *next_order; /* of JobRun */
     uint64_t stamp;
     bool ignore_key;
@@ -68,12 +68,12 @@ static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_
 
 static void *make_domain(const AdGroup *group, G_GNUC_UNUSED void *data)
 {
-    return g_memdup2(&(Domain){.group = group}, sizeof(Domain));
+    return g_memdup2(&(GangDomain){.group = group}, sizeof(GangDomain));
 }
 
 static void domain_free(void *domain)
 {
-    g_clear_pointer(&((Domain *)domain)->capacities, g_array_unref);
+    g_clear_pointer(&((GangDomain *)domain)->capacities, g_array_unref);
     g_free(domain);
 }
 
@@ -94,28 +94,29 @@ static Domains *domains_for(const Gangs *state, const Name *key)
     return domains;
 }
 
-static Progress *progress_of(const Gangs *state, const Gang *gang)
+static GangProgress *progress_of(const Gangs *state, const Gang *gang)
 {
     if (gang == NULL)
         return NULL;
     if (gang->index >= state->progress->len)
-        g_ptr_array_set_size(state->progress, (gint)gang_roll_list(state->roll)->len);
-    Progress *progress = state->progress->pdata[gang->index];
+        g_ptr_array_set_size(state->progress, (gint)gang_table_list(state->table)->len);
+    GangProgress *progress = state->progress->pdata[gang->index];
     if (progress != NULL)
         return progress;
-    progress = state->progress->pdata[gang->index] = g_new(Progress, 1);
-    *progress = (Progress){.gang = gang, .domains = gang->key != NULL ? domains_for(state, gang->key) : NULL};
+    progress = state->progress->pdata[gang->index] = g_new(GangProgress, 1);
+    *progress =
+        (GangProgress){.gang = gang, .domains = gang->key != NULL ? domains_for(state, gang->key) : NULL};
     if (progress->domains != NULL && gang->running->len > 0)
         progress->home = domain_of(progress->domains, gang->running->pdata[0]);
     return progress;
 }
 
-static Progress *progress_of_job(const Gangs *state, const Job *job)
+static GangProgress *progress_of_job(const Gangs *state, const Job *job)
 {
-    return progress_of(state, gang_of_idle(state->roll, job));
+    return progress_of(state, gang_of_idle(state->table, job));
 }
 
-static uint32_t still_needed(const Progress *progress)
+static uint32_t still_needed(const GangProgress *progress)
 {
     uint32_t shortfall = gang_shortfall(progress->gang);
     return shortfall - MIN(shortfall, progress->started);
@@ -132,7 +133,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     Gangs *state = g_new(Gangs, 1);
     *state = (Gangs){
         .context = context,
-        .roll = gang_roll_new(context),
+        .table = gang_table_new(context),
         .progress = g_ptr_array_new_with_free_func(g_free),
         .keys = g_ptr_array_new_with_free_func(domains_free),
         .any_key = any_autocluster_has(context->pool, NAME("GangKey")),
@@ -140,7 +141,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         .order = g_ptr_array_new(),
         .next_order = g_ptr_array_new(),
     };
-    const GPtrArray *gangs = gang_roll_list(state->roll);
+    const GPtrArray *gangs = gang_table_list(state->table);
     for (guint i = 0; preemption && i < gangs->len && state->shields == NULL; i++)
         if (((const Gang *)gangs->pdata[i])->running->len > 0)
             state->shields = g_new0(uint32_t, pool_slots(context->pool)->len);
@@ -152,18 +153,18 @@ static void prepare(void *data)
     Gangs *state = data;
     state->affinity = cycle_rule_state(state->context->cycle, &rule_affinity);
     if (state->affinity != NULL && any_autocluster_has(state->context->pool, NAME("Affinity")))
-        state->anchors = anchors_new(state->context, state->affinity);
+        state->leaders = leaders_new(state->context, state->affinity);
 }
 
 static void end(void *data)
 {
     Gangs *state = data;
-    g_clear_pointer(&state->anchors, anchors_free);
+    g_clear_pointer(&state->leaders, leaders_free);
     g_ptr_array_unref(state->order);
     g_ptr_array_unref(state->next_order);
     g_ptr_array_unref(state->keys);
     g_ptr_array_unref(state->progress);
-    gang_roll_free(state->roll);
+    gang_table_free(state->table);
     g_free(state->mistakes);
     g_free(state->shields);
     g_free(state);
@@ -191,7 +192,7 @@ static const char *find_mistake(const Gangs *state, const Job *job, const Gang *
 static Concern concern(void *data, const Job *job)
 {
     const Gangs *state = data;
-    const Gang *gang = gang_of_idle(state->roll, job);
+    const Gang *gang = gang_of_idle(state->table, job);
     state->mistakes[job->autocluster->index] = find_mistake(state, job, gang);
     if (state->mistakes[job->autocluster->index] != NULL)
         return CONCERN_JOB;
@@ -199,7 +200,7 @@ static Concern concern(void *data, const Job *job)
     if (gang == NULL)
         return wanted | CONCERN_VICTIM;
     /* One autocluster may serve several submitters' gangs, and any one member may state the key. */
-    if (state->any_key || state->anchors != NULL)
+    if (state->any_key || state->leaders != NULL)
         wanted |= CONCERN_OFFER | CONCERN_CONFINE;
     return wanted | CONCERN_JOB | CONCERN_PLACE | CONCERN_RECORD;
 }
@@ -213,7 +214,7 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
             obstacle_fill(why, NULL, 0, 0, 0, "%s", mistake);
         return false;
     }
-    const Progress *progress = progress_of_job(state, job);
+    const GangProgress *progress = progress_of_job(state, job);
     const Gang *gang = progress->gang;
     uint32_t members = gang->idle + gang->running->len;
     uint32_t leaving = progress->victims > 0 ? gang->running->len : gang->preempting;
@@ -230,7 +231,7 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
 }
 
 /* The most members that the domain can have room for, as far as is known. */
-static double known_capacity(const Domain *domain, Size smallest)
+static double known_capacity(const GangDomain *domain, Size smallest)
 {
     double copies = INFINITY;
     for (guint i = 0; domain->capacities != NULL && i < domain->capacities->len; i++) {
@@ -241,11 +242,11 @@ static double known_capacity(const Domain *domain, Size smallest)
     return copies;
 }
 
-static Admission admit_to_domain(const Gangs *state, const Progress *progress, const Slot *slot,
+static Admission admit_to_domain(const Gangs *state, const GangProgress *progress, const Slot *slot,
                                  Obstacle *why)
 {
     const Gang *gang = progress->gang;
-    const Domain *domain = domain_of(progress->domains, slot);
+    const GangDomain *domain = domain_of(progress->domains, slot);
     if (domain == NULL) {
         if (why != NULL)
             obstacle_fill(why, gang->name, 0, 0, gang->size, "gang %s stays within one %s, and %s has none",
@@ -280,9 +281,9 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
                           offer->slot->name);
         return ADMIT_NO;
     }
-    if (state->anchors != NULL && !anchors_admit(state->anchors, job, offer->slot))
+    if (state->leaders != NULL && !leaders_admit(state->leaders, job, offer->slot))
         return ADMIT_NO;
-    const Progress *progress = state->any_key && !state->ignore_key ? progress_of_job(state, job) : NULL;
+    const GangProgress *progress = state->any_key && !state->ignore_key ? progress_of_job(state, job) : NULL;
     if (progress == NULL || progress->domains == NULL)
         return ADMIT_YES;
     return admit_to_domain(state, progress, offer->slot, why);
@@ -291,17 +292,17 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
 static const GPtrArray *confine(void *data, const Job *job)
 {
     const Gangs *state = data;
-    const GPtrArray *next = state->anchors != NULL ? anchors_confine(state->anchors, job) : NULL;
+    const GPtrArray *next = state->leaders != NULL ? leaders_confine(state->leaders, job) : NULL;
     if (next != NULL)
         return next;
-    const Domain *home = progress_of_job(state, job)->home;
+    const GangDomain *home = progress_of_job(state, job)->home;
     return home != NULL && !state->ignore_key ? home->group->members : NULL;
 }
 
 static void count_victims(const Gangs *state, const Match *match, int sign)
 {
     for (uint32_t i = 0; i < match->victim_count; i++) {
-        Progress *hit = progress_of(state, gang_on_slot(state->roll, match->victims[i]));
+        GangProgress *hit = progress_of(state, gang_on_slot(state->table, match->victims[i]));
         if (hit != NULL && hit->victims == 0)
             hit->first_hit = cycle_mark(state->context->cycle);
         if (hit != NULL)
@@ -313,12 +314,12 @@ static void record(void *data, Match *match)
 {
     const Gangs *state = data;
     count_victims(state, match, 1);
-    Progress *progress = progress_of_job(state, match->job);
+    GangProgress *progress = progress_of_job(state, match->job);
     if (progress == NULL)
         return;
     progress->started++;
-    if (state->anchors != NULL && state->placing == progress)
-        anchors_record(state->anchors, match);
+    if (state->leaders != NULL && state->placing == progress)
+        leaders_record(state->leaders, match);
     if (progress->domains != NULL && progress->home == NULL)
         progress->home = domain_of(progress->domains, match->slot);
 }
@@ -326,7 +327,7 @@ static void record(void *data, Match *match)
 static void take_back(void *state, const Match *match)
 {
     count_victims(state, match, -1);
-    Progress *progress = progress_of_job(state, match->job);
+    GangProgress *progress = progress_of_job(state, match->job);
     if (progress != NULL && --progress->started == 0 && progress->gang->running->len == 0)
         progress->home = NULL;
 }
@@ -340,10 +341,10 @@ static void shield(const Gangs *state, const Gang *gang, int sign)
 
 /* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
  * an Affinity they are gone through again. */
-static bool attempt(const Gangs *state, Turn *turn, const Progress *progress)
+static bool attempt(const Gangs *state, Turn *turn, const GangProgress *progress)
 {
-    if (state->anchors != NULL)
-        anchors_begin_attempt(state->anchors);
+    if (state->leaders != NULL)
+        leaders_begin_attempt(state->leaders);
     uint32_t before = 0;
     do {
         before = progress->started;
@@ -351,17 +352,17 @@ static bool attempt(const Gangs *state, Turn *turn, const Progress *progress)
             while (turn_place(turn, state->order->pdata[i]))
                 if (still_needed(progress) == 0)
                     return true;
-    } while (state->anchors != NULL && progress->started > before);
+    } while (state->leaders != NULL && progress->started > before);
     return false;
 }
 
-/* If not, no other place for an anchor would do. Leaves an attempt that failed. */
-static bool fits_without_affinity(Gangs *state, Turn *turn, Progress *progress, uint32_t mark)
+/* If not, no other place for a leader would do. Leaves an attempt that failed. */
+static bool fits_without_affinity(Gangs *state, Turn *turn, GangProgress *progress, uint32_t mark)
 {
     affinity_waive(state->affinity, true);
-    Anchors *anchors = g_steal_pointer(&state->anchors);
+    GangLeaders *leaders = g_steal_pointer(&state->leaders);
     bool fits = attempt(state, turn, progress);
-    state->anchors = anchors;
+    state->leaders = leaders;
     affinity_waive(state->affinity, false);
     if (fits)
         turn_rollback(turn, mark);
@@ -369,24 +370,24 @@ static bool fits_without_affinity(Gangs *state, Turn *turn, Progress *progress, 
 }
 
 /* Leaves the matches of its last attempt, enough or not. */
-static bool match_members(Gangs *state, Turn *turn, Progress *progress)
+static bool match_members(Gangs *state, Turn *turn, GangProgress *progress)
 {
     uint32_t mark = cycle_mark(state->context->cycle);
     bool enough = attempt(state, turn, progress);
-    if (state->anchors == NULL)
+    if (state->leaders == NULL)
         return enough;
-    for (bool first = true; !enough && anchors_rule_out(state->anchors, progress->gang); first = false) {
+    for (bool first = true; !enough && leaders_rule_out(state->leaders, progress->gang); first = false) {
         turn_rollback(turn, mark);
         if (first && !fits_without_affinity(state, turn, progress, mark))
             break;
         progress->fits_apart |= !state->ignore_key;
         enough = attempt(state, turn, progress);
     }
-    anchors_forget(state->anchors);
+    leaders_forget(state->leaders);
     return enough;
 }
 
-static void learn_capacity(const Gangs *state, Domain *domain, const Progress *progress)
+static void learn_capacity(const Gangs *state, GangDomain *domain, const GangProgress *progress)
 {
     uint32_t needed = still_needed(progress);
     Capacity capacity = {progress->smallest,
@@ -399,7 +400,7 @@ static void learn_capacity(const Gangs *state, Domain *domain, const Progress *p
 }
 
 /* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
-static bool fits_without_key(Gangs *state, Turn *turn, Progress *progress)
+static bool fits_without_key(Gangs *state, Turn *turn, GangProgress *progress)
 {
     uint32_t mark = cycle_mark(state->context->cycle);
     state->ignore_key = true;
@@ -410,7 +411,7 @@ static bool fits_without_key(Gangs *state, Turn *turn, Progress *progress)
 }
 
 /* `next` gets the order to try if this one fails. */
-static bool try_order(Gangs *state, Turn *turn, Progress *progress, GPtrArray *next)
+static bool try_order(Gangs *state, Turn *turn, GangProgress *progress, GPtrArray *next)
 {
     Cycle *cycle = state->context->cycle;
     uint32_t mark = cycle_mark(cycle);
@@ -423,7 +424,7 @@ static bool try_order(Gangs *state, Turn *turn, Progress *progress, GPtrArray *n
                     g_ptr_array_add(next, (void *)run);
             }
         }
-        Domain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
+        GangDomain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
         progress->best = MAX(progress->best, progress->started);
         turn_rollback(turn, mark);
         if (tried == NULL || (first && !fits_without_key(state, turn, progress)))
@@ -443,7 +444,7 @@ static int larger_first(const void *left, const void *right, void *evaluator)
     return (a.memory < b.memory) - (a.memory > b.memory);
 }
 
-static bool try_orders(Gangs *state, Turn *turn, Progress *progress)
+static bool try_orders(Gangs *state, Turn *turn, GangProgress *progress)
 {
     size_t bytes = state->order->len * sizeof(void *);
     for (int tries = 0; tries < MAX_ORDERS; tries++) {
@@ -457,7 +458,7 @@ static bool try_orders(Gangs *state, Turn *turn, Progress *progress)
     return false;
 }
 
-static void start_together(Gangs *state, Turn *turn, Progress *progress)
+static void start_together(Gangs *state, Turn *turn, GangProgress *progress)
 {
     GPtrArray *runs = progress->gang->runs;
     g_ptr_array_set_size(state->order, 0);
@@ -479,7 +480,7 @@ static void start_together(Gangs *state, Turn *turn, Progress *progress)
 static void place(void *data, Turn *turn, const JobRun *run)
 {
     Gangs *state = data;
-    Progress *progress = progress_of_job(state, run->jobs[0]);
+    GangProgress *progress = progress_of_job(state, run->jobs[0]);
     if (progress->started == 0)
         shield(state, progress->gang, 1);
     if (still_needed(progress) == 0)
@@ -492,7 +493,7 @@ static void place(void *data, Turn *turn, const JobRun *run)
 
 static bool explain(void *state, const Job *job, Obstacle *why)
 {
-    const Progress *progress = progress_of_job(state, job);
+    const GangProgress *progress = progress_of_job(state, job);
     const Gang *gang = progress->gang;
     uint32_t needed = still_needed(progress);
     if (needed == 0 || !progress->attempted)
@@ -523,7 +524,7 @@ static int64_t finish(void *data, G_GNUC_UNUSED GPtrArray *notes)
 {
     const Gangs *state = data;
     for (guint i = 0; i < state->progress->len; i++) {
-        const Progress *progress = state->progress->pdata[i];
+        const GangProgress *progress = state->progress->pdata[i];
         if (progress != NULL && progress->victims > 0)
             cycle_evict(state->context->cycle, progress->first_hit, progress->gang->running);
     }
@@ -532,7 +533,7 @@ static int64_t finish(void *data, G_GNUC_UNUSED GPtrArray *notes)
 
 const GPtrArray *gangs_stopped_with(Gangs *gangs, const Slot *victim)
 {
-    const Gang *gang = gangs != NULL && victim->occupant != NULL ? gang_on_slot(gangs->roll, victim) : NULL;
+    const Gang *gang = gangs != NULL && victim->occupant != NULL ? gang_on_slot(gangs->table, victim) : NULL;
     return gang != NULL ? gang->running : NULL;
 }
 

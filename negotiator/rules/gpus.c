@@ -91,16 +91,16 @@ static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, co
     }
 }
 
-static void mark_tenants_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
+static void mark_running_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
 {
     Evaluator *evaluator = state->context->evaluator;
-    g_autoptr(GArray) tenants = running_jobs_within(state->context->pool, evaluator, slot);
-    for (guint i = 0; i < tenants->len; i++) {
-        const RunningJob *tenant = &g_array_index(tenants, RunningJob, i);
-        if (!tenant->slot->partitionable)
-            mark_devices(devices, evaluator, tenant->slot->ad, NAME("AssignedGPUs"), mark);
-        if (tenant->job != NULL)
-            mark_devices(devices, evaluator, tenant->job->ad, NAME("AssignedGPUs"), mark);
+    g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, evaluator, slot);
+    for (guint i = 0; i < jobs->len; i++) {
+        const RunningJob *running = &g_array_index(jobs, RunningJob, i);
+        if (!running->slot->partitionable)
+            mark_devices(devices, evaluator, running->slot->ad, NAME("AssignedGPUs"), mark);
+        if (running->job != NULL)
+            mark_devices(devices, evaluator, running->job->ad, NAME("AssignedGPUs"), mark);
     }
 }
 
@@ -120,7 +120,7 @@ static void find_available(const Gpus *state, GArray *devices, Victims victims)
     for (guint i = 0; i < devices->len; i++)
         g_array_index(devices, Device, i).available = !g_array_index(devices, Device, i).taken;
     for (uint32_t i = 0; i < victims.count; i++)
-        mark_tenants_devices(state, devices, victims.slots[i], mark_available);
+        mark_running_devices(state, devices, victims.slots[i], mark_available);
 }
 
 static GArray *list_devices(const Gpus *state, const Slot *slot)
@@ -143,7 +143,7 @@ static GArray *list_devices(const Gpus *state, const Slot *slot)
         add_available(devices, evaluator, slot, expr_child(available, i));
     if (slot->partitionable && devices->len > 0) {
         mark_devices(devices, evaluator, slot->ad, NAME("ClaimedGPUs"), mark_taken);
-        mark_tenants_devices(state, devices, slot, mark_taken);
+        mark_running_devices(state, devices, slot, mark_taken);
     }
     return devices;
 }

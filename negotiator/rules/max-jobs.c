@@ -45,8 +45,8 @@ static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
     occupancy->known = true;
     occupancy->limit = ad_number(evaluator, slot->ad, NAME("MaxJobs"), INFINITY);
     if (slot->partitionable && isfinite(occupancy->limit)) {
-        g_autoptr(GArray) tenants = running_jobs_within(state->context->pool, evaluator, slot);
-        occupancy->running = fmax(tenants->len, ad_number(evaluator, slot->ad, NAME("NumDynamicSlots"), 0));
+        g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, evaluator, slot);
+        occupancy->running = fmax(jobs->len, ad_number(evaluator, slot->ad, NAME("NumDynamicSlots"), 0));
     }
     return occupancy;
 }

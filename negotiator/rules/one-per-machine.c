@@ -19,16 +19,16 @@ typedef struct {
     int64_t cluster;
     const Job *model;
     GHashTable *machines; /* of AdGroup: those that have a copy, which may be held */
-} Service;
+} CopiedCluster;
 
 typedef struct {
     const RuleContext *context;
     double max_starts;
-    GHashTable *services; /* by name */
-    GHashTable *by_job;   /* of Service */
-    bool *shared;         /* by autocluster: whether several services have it */
+    GHashTable *clusters; /* by name */
+    GHashTable *by_job;   /* of CopiedCluster */
+    bool *shared;         /* by autocluster: whether several clusters have it */
     Domains machines;
-    Windows *starts; /* by service and machine */
+    Windows *starts; /* by copied and machine */
     GString *scratch;
 } OnePerMachine;
 
@@ -41,12 +41,12 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
     return config_get_at_least(config, "ONE_PER_MACHINE_STARTS_PER_MINUTE", 1, *settings, error);
 }
 
-static void service_free(void *data)
+static void cluster_free(void *data)
 {
-    Service *service = data;
-    g_free(service->name);
-    g_hash_table_unref(service->machines);
-    g_free(service);
+    CopiedCluster *copied = data;
+    g_free(copied->name);
+    g_hash_table_unref(copied->machines);
+    g_free(copied);
 }
 
 static void *same_group(const AdGroup *group, G_GNUC_UNUSED void *data)
@@ -62,57 +62,57 @@ static const Slot *place_of(const RuleContext *context, const Job *job)
     return slot_or_parent(context->pool, ad_string(context->evaluator, job->ad, NAME("LastRemoteHost"), ""));
 }
 
-static void find_copies(OnePerMachine *state, Service *service)
+static void find_copies(OnePerMachine *state, CopiedCluster *copied)
 {
     const RuleContext *context = state->context;
-    const char *cluster = value_key(value_integer(service->cluster), state->scratch);
+    const char *cluster = value_key(value_integer(copied->cluster), state->scratch);
     const AdGroup *jobs =
         ad_index_find(pool_other_job_index(context->pool), NAME("ClusterId"), ad_key, cluster);
     for (guint i = 0; jobs != NULL && i < jobs->members->len; i++) {
         const Job *job = jobs->members->pdata[i];
         g_autofree char *submitter = job_submitter_name(context->evaluator, job->ad);
-        const Slot *slot =
-            g_strcmp0(submitter, service->submitter->name) == 0 ? place_of(context, job) : NULL;
+        const Slot *slot = g_strcmp0(submitter, copied->submitter->name) == 0 ? place_of(context, job) : NULL;
         if (slot != NULL)
-            g_hash_table_add(service->machines, domain_of(&state->machines, slot));
+            g_hash_table_add(copied->machines, domain_of(&state->machines, slot));
     }
 }
 
-static Service *enrol(OnePerMachine *state, const Job *job)
+static CopiedCluster *add_job(OnePerMachine *state, const Job *job)
 {
     g_autofree char *name = g_strdup_printf("%s/%" PRId64, job->submitter->name, job->cluster);
-    Service *service = g_hash_table_lookup(state->services, name);
-    if (service == NULL) {
-        service = g_new(Service, 1);
-        *service = (Service){g_steal_pointer(&name), job->submitter, job->cluster, job,
-                             g_hash_table_new(NULL, NULL)};
-        g_hash_table_insert(state->services, service->name, service);
-        find_copies(state, service);
+    CopiedCluster *copied = g_hash_table_lookup(state->clusters, name);
+    if (copied == NULL) {
+        copied = g_new(CopiedCluster, 1);
+        *copied = (CopiedCluster){g_steal_pointer(&name), job->submitter, job->cluster, job,
+                                  g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(state->clusters, copied->name, copied);
+        find_copies(state, copied);
     }
-    service->model = job;
-    g_hash_table_insert(state->by_job, (void *)job, service);
-    return service;
+    copied->model = job;
+    g_hash_table_insert(state->by_job, (void *)job, copied);
+    return copied;
 }
 
-static bool is_service(const OnePerMachine *state, const Job *job)
+static bool is_copied(const OnePerMachine *state, const Job *job)
 {
     return value_is_true(
         evaluate_attribute(state->context->evaluator, NAME("OnePerMachine"), &(Scope){.ad = job->ad}, NULL));
 }
 
-static void enrol_all(OnePerMachine *state)
+static void add_jobs(OnePerMachine *state)
 {
     const Pool *pool = state->context->pool;
-    g_autofree const Service **by_autocluster = g_new0(const Service *, pool_autocluster_limit(pool));
+    g_autofree const CopiedCluster **by_autocluster =
+        g_new0(const CopiedCluster *, pool_autocluster_limit(pool));
     for (guint i = 0; i < pool_submitters(pool)->len; i++) {
         const Submitter *submitter = pool_submitters(pool)->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
             uint32_t autocluster = run->autocluster->index;
-            for (uint32_t j = 0; j < run->count && is_service(state, run->jobs[j]); j++) {
-                const Service *service = enrol(state, run->jobs[j]);
+            for (uint32_t j = 0; j < run->count && is_copied(state, run->jobs[j]); j++) {
+                const CopiedCluster *copied = add_job(state, run->jobs[j]);
                 state->shared[autocluster] |=
-                    by_autocluster[autocluster] != NULL && by_autocluster[autocluster] != service;
-                by_autocluster[autocluster] = service;
+                    by_autocluster[autocluster] != NULL && by_autocluster[autocluster] != copied;
+                by_autocluster[autocluster] = copied;
             }
         }
     }
@@ -126,7 +126,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
     *state = (OnePerMachine){
         .context = context,
         .max_starts = *(const double *)settings,
-        .services = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_free),
+        .clusters = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, cluster_free),
         .by_job = g_hash_table_new(NULL, NULL),
         .shared = g_new0(bool, pool_autocluster_limit(context->pool)),
         .starts = windows_new(rule_one_per_machine.name, "OnePerMachine", MINUTE, notes, context->evaluator,
@@ -134,7 +134,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         .scratch = g_string_new(""),
     };
     domains_init(&state->machines, context->pool, NAME("Machine"), same_group, NULL, NULL);
-    enrol_all(state);
+    add_jobs(state);
     return state;
 }
 
@@ -142,7 +142,7 @@ static void end(void *data)
 {
     OnePerMachine *state = data;
     g_hash_table_unref(state->by_job);
-    g_hash_table_unref(state->services);
+    g_hash_table_unref(state->clusters);
     g_free(state->shared);
     domains_clear(&state->machines);
     windows_free(state->starts);
@@ -152,12 +152,12 @@ static void end(void *data)
 
 static Concern concern(void *state, const Job *job)
 {
-    return is_service(state, job) ? CONCERN_OFFER | CONCERN_RECORD | CONCERN_PLACE : CONCERN_NONE;
+    return is_copied(state, job) ? CONCERN_OFFER | CONCERN_RECORD | CONCERN_PLACE : CONCERN_NONE;
 }
 
-static const char *start_key(const OnePerMachine *state, const Service *service, const AdGroup *machine)
+static const char *start_key(const OnePerMachine *state, const CopiedCluster *copied, const AdGroup *machine)
 {
-    return g_string_append(g_string_append_c(g_string_assign(state->scratch, service->name), '/'),
+    return g_string_append(g_string_append_c(g_string_assign(state->scratch, copied->name), '/'),
                            machine->value)
         ->str;
 }
@@ -165,16 +165,16 @@ static const char *start_key(const OnePerMachine *state, const Service *service,
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     OnePerMachine *state = data;
-    const Service *service = g_hash_table_lookup(state->by_job, job);
+    const CopiedCluster *copied = g_hash_table_lookup(state->by_job, job);
     const AdGroup *machine = domain_of(&state->machines, offer->slot);
-    guint copies = g_hash_table_size(service->machines);
-    if (machine == NULL || g_hash_table_contains(service->machines, machine)) {
+    guint copies = g_hash_table_size(copied->machines);
+    if (machine == NULL || g_hash_table_contains(copied->machines, machine)) {
         if (why != NULL)
             obstacle_fill(why, offer->slot->name, copies, copies, 1,
                           "OnePerMachine: it has a copy on %g machine%s, and waits for another",
                           COUNTED(copies));
     } else {
-        double starts = windows_total(state->starts, start_key(state, service, machine));
+        double starts = windows_total(state->starts, start_key(state, copied, machine));
         if (starts < state->max_starts)
             return ADMIT_YES;
         if (why != NULL)
@@ -188,13 +188,13 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
 
 static void count_copy(OnePerMachine *state, const Match *match, int sign)
 {
-    const Service *service = g_hash_table_lookup(state->by_job, match->job);
+    const CopiedCluster *copied = g_hash_table_lookup(state->by_job, match->job);
     void *machine = domain_of(&state->machines, match->slot);
     if (sign > 0)
-        g_hash_table_add(service->machines, machine);
+        g_hash_table_add(copied->machines, machine);
     else
-        g_hash_table_remove(service->machines, machine);
-    windows_get(state->starts, start_key(state, service, machine))->added += sign;
+        g_hash_table_remove(copied->machines, machine);
+    windows_get(state->starts, start_key(state, copied, machine))->added += sign;
 }
 
 static void record(void *state, Match *match)
@@ -211,7 +211,7 @@ static void place(void *data, Turn *turn, const JobRun *run)
 {
     const OnePerMachine *state = data;
     const Job *job = run->jobs[cycle_matched(state->context->cycle, run)];
-    if (((const Service *)g_hash_table_lookup(state->by_job, job))->model == job)
+    if (((const CopiedCluster *)g_hash_table_lookup(state->by_job, job))->model == job)
         turn_place_copy(turn, run);
     else
         turn_place(turn, run);

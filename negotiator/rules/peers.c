@@ -6,41 +6,41 @@
 
 #include <string.h>
 
-/* Every peer's values begin with the wishes and their keys. */
+/* Every peer's values begin with the terms and their keys. */
 enum {
-    OWN_NAMES = 2 * WISH_COUNT
+    OWN_NAMES = 2 * AFFINITY_KINDS
 };
 
 struct Peers {
     const RuleContext *context;
     const GPtrArray *keys;
     bool *used_keys;     /* by key, then kind */
-    GPtrArray *names;    /* that the wishes read, on either side; borrowed */
+    GPtrArray *names;    /* that the terms read, on either side; borrowed */
     bool reads_any_name; /* then no two running jobs, and no two autoclusters, are one peer */
-    GPtrArray *averse;
+    GPtrArray *repelling;
     GPtrArray *all;
     GHashTable *distinct;
-    Peer **by_autocluster; /* the last one asked for */
-    Peer *probe;
+    JobPeer **by_autocluster; /* the last one asked for */
+    JobPeer *probe;
     Runaways runaways;     /* a running job cannot be set aside */
-    GHashTable **by_value; /* by name, made when needed: arrays of Peer by the hash of their value */
+    GHashTable **by_value; /* by name, made when needed: arrays of JobPeer by the hash of their value */
 };
 
-const Name *wish_name(WishKind kind)
+const Name *term_name(AffinityKind kind)
 {
-    return kind == WISH_AFFINITY ? NAME("Affinity") : NAME("AntiAffinity");
+    return kind == AFFINITY ? NAME("Affinity") : NAME("AntiAffinity");
 }
 
-const Name *wish_key_name(WishKind kind)
+const Name *term_key_name(AffinityKind kind)
 {
-    return kind == WISH_AFFINITY ? NAME("AffinityKey") : NAME("AntiAffinityKey");
+    return kind == AFFINITY ? NAME("AffinityKey") : NAME("AntiAffinityKey");
 }
 
-const char *wish_key(Evaluator *evaluator, const Ad *job, WishKind kind)
+const char *term_key(Evaluator *evaluator, const Ad *job, AffinityKind kind)
 {
-    if (job_attribute(job, wish_key_name(kind)) == NULL)
+    if (job_attribute(job, term_key_name(kind)) == NULL)
         return "Machine";
-    return ad_string(evaluator, job, wish_key_name(kind), "not a string");
+    return ad_string(evaluator, job, term_key_name(kind), "not a string");
 }
 
 const GPtrArray *affinity_keys(const Policy *policy)
@@ -76,21 +76,21 @@ static void collect_names(Peers *peers, const Expr *expr)
         collect_names(peers, expr_child(expr, i));
 }
 
-static bool note_wish(Peers *peers, const Ad *job, WishKind kind)
+static bool note_term(Peers *peers, const Ad *job, AffinityKind kind)
 {
-    const Expr *wish = job_attribute(job, wish_name(kind));
-    if (wish == NULL)
+    const Expr *term = job_attribute(job, term_name(kind));
+    if (term == NULL)
         return false;
-    collect_names(peers, wish);
-    /* The job's other attributes may stand in for parts of the wish. */
+    collect_names(peers, term);
+    /* The job's other attributes may stand in for parts of the term. */
     for (guint i = OWN_NAMES; i < peers->names->len; i++) {
         const Expr *part = ad_lookup(job, peers->names->pdata[i]);
         if (part != NULL)
             collect_names(peers, part);
     }
-    int key = affinity_key_index(peers->keys, wish_key(peers->context->evaluator, job, kind));
+    int key = affinity_key_index(peers->keys, term_key(peers->context->evaluator, job, kind));
     if (key != UNLISTED_KEY)
-        peers->used_keys[key * WISH_COUNT + kind] = true;
+        peers->used_keys[key * AFFINITY_KINDS + kind] = true;
     return true;
 }
 
@@ -111,15 +111,15 @@ static uint32_t equality_hash(const Expr *expr)
 }
 
 /* Looks among the conjuncts for TARGET.name == a constant of this job's. */
-static void find_guard(const Peers *peers, const Ad *job, const Expr *expr, Wish *wish)
+static void find_guard(const Peers *peers, const Ad *job, const Expr *expr, AffinityTerm *term)
 {
     expr = without_parentheses(expr);
     if (expr_kind(expr) != EXPR_BINARY)
         return;
     Operator op = expr_operator(expr);
-    for (size_t side = 0; side < 2 && wish->guard < 0; side++) {
+    for (size_t side = 0; side < 2 && term->guard < 0; side++) {
         if (op == OP_AND)
-            find_guard(peers, job, expr_child(expr, side), wish);
+            find_guard(peers, job, expr_child(expr, side), term);
         if (op != OP_EQUAL && op != OP_IS)
             continue;
         bool of_other = false;
@@ -130,20 +130,20 @@ static void find_guard(const Peers *peers, const Ad *job, const Expr *expr, Wish
         const Name *own = clause_attribute(constant, job, &of_other);
         if (own != NULL && !of_other)
             constant = ad_lookup(job, own);
-        wish->guard_hash = equality_hash(constant);
-        if (wish->guard_hash != 0)
-            wish->guard = name_index(peers->names, name);
+        term->guard_hash = equality_hash(constant);
+        if (term->guard_hash != 0)
+            term->guard = name_index(peers->names, name);
     }
 }
 
 static guint hash_peer(const void *peer)
 {
-    return ((const Peer *)peer)->hash;
+    return ((const JobPeer *)peer)->hash;
 }
 
 static gboolean equal_peers(const void *left, const void *right)
 {
-    const Peer *a = left, *b = right;
+    const JobPeer *a = left, *b = right;
     if (a->submitter != b->submitter || a->identity != b->identity)
         return FALSE;
     for (uint32_t i = 0; i < a->value_count; i++) {
@@ -156,87 +156,87 @@ static gboolean equal_peers(const void *left, const void *right)
 
 static size_t peer_size(const Peers *peers)
 {
-    return sizeof(Peer) + peers->names->len * sizeof(struct PeerValue);
+    return sizeof(JobPeer) + peers->names->len * sizeof(struct PeerValue);
 }
 
-static Peer *add_peer(Peers *peers, const Ad *job)
+static JobPeer *add_peer(Peers *peers, const Ad *job)
 {
-    Peer *peer = g_memdup2(peers->probe, peer_size(peers));
+    JobPeer *peer = g_memdup2(peers->probe, peer_size(peers));
     peer->ad = ad_ref(job);
     peer->index = peers->all->len;
     for (uint32_t i = 0; i < peer->value_count; i++)
         peer->values[i].hash = equality_hash(peer->values[i].expr);
-    for (WishKind kind = 0; kind < WISH_COUNT; kind++) {
-        Wish *wish = &peer->wishes[kind];
-        *wish = (Wish){.expr = job_attribute(job, wish_name(kind)), .key = UNLISTED_KEY, .guard = -1};
-        if (wish->expr == NULL)
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++) {
+        AffinityTerm *term = &peer->terms[kind];
+        *term = (AffinityTerm){.expr = job_attribute(job, term_name(kind)), .key = UNLISTED_KEY, .guard = -1};
+        if (term->expr == NULL)
             continue;
-        wish->key = affinity_key_index(peers->keys, wish_key(peers->context->evaluator, job, kind));
-        find_guard(peers, job, wish->expr, wish);
+        term->key = affinity_key_index(peers->keys, term_key(peers->context->evaluator, job, kind));
+        find_guard(peers, job, term->expr, term);
     }
     g_ptr_array_add(peers->all, peer);
     g_hash_table_add(peers->distinct, peer);
     return peer;
 }
 
-/* `identity` stands for the jobs that are known to be alike whatever a wish reads of them. */
-static Peer *find_peer(Peers *peers, const Ad *job, const Submitter *submitter, const void *identity)
+/* `identity` stands for the jobs that are known to be alike whatever a term reads of them. */
+static JobPeer *find_peer(Peers *peers, const Ad *job, const Submitter *submitter, const void *identity)
 {
-    Peer *probe = peers->probe;
+    JobPeer *probe = peers->probe;
     bool is_opaque = peers->reads_any_name;
     uint64_t hash = (uintptr_t)submitter;
     for (guint i = 0; i < peers->names->len; i++) {
         const Expr *value = probe->values[i].expr = ad_lookup(job, peers->names->pdata[i]);
         if (value == NULL)
             continue;
-        is_opaque |= i >= WISH_COUNT && (expr_traits(value) & (EXPR_READS_NAMES | EXPR_READS_ANY_NAME));
+        is_opaque |= i >= AFFINITY_KINDS && (expr_traits(value) & (EXPR_READS_NAMES | EXPR_READS_ANY_NAME));
         hash = hash * 31 + expr_hash(value);
     }
     probe->submitter = submitter;
     probe->identity = is_opaque ? identity : NULL;
     probe->hash = (uint32_t)(hash + (uintptr_t)probe->identity);
-    Peer *peer = g_hash_table_lookup(peers->distinct, probe);
+    JobPeer *peer = g_hash_table_lookup(peers->distinct, probe);
     return peer != NULL ? peer : add_peer(peers, job);
 }
 
-Peer *peer_of_idle(Peers *peers, const Job *job)
+JobPeer *peer_of_idle(Peers *peers, const Job *job)
 {
-    Peer **last = &peers->by_autocluster[job->autocluster->index];
+    JobPeer **last = &peers->by_autocluster[job->autocluster->index];
     if (*last == NULL || (*last)->submitter != job->submitter)
         *last = find_peer(peers, job->autocluster->ad, job->submitter, job->autocluster);
     return *last;
 }
 
-Peer *peer_of_running(Peers *peers, const Ad *job, const Submitter *submitter)
+JobPeer *peer_of_running(Peers *peers, const Ad *job, const Submitter *submitter)
 {
     return find_peer(peers, job, submitter, job);
 }
 
 static void peer_free(void *data)
 {
-    Peer *peer = data;
+    JobPeer *peer = data;
     ad_unref(peer->ad);
     g_clear_pointer(&peer->runs, g_ptr_array_unref);
-    for (WishKind kind = 0; kind < WISH_COUNT; kind++)
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
         g_clear_pointer(&peer->objects[kind], g_ptr_array_unref);
     g_free(peer);
 }
 
-static void note_wishes(Peers *peers)
+static void note_terms(Peers *peers)
 {
     Pool *pool = peers->context->pool;
-    for (WishKind kind = 0; kind < WISH_COUNT; kind++)
-        g_ptr_array_add(peers->names, (void *)wish_name(kind));
-    for (WishKind kind = 0; kind < WISH_COUNT; kind++)
-        g_ptr_array_add(peers->names, (void *)wish_key_name(kind));
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+        g_ptr_array_add(peers->names, (void *)term_name(kind));
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+        g_ptr_array_add(peers->names, (void *)term_key_name(kind));
     const GPtrArray *autoclusters = pool_autoclusters(pool), *others = pool_other_jobs(pool);
     for (guint i = 0; i < autoclusters->len; i++)
-        for (WishKind kind = 0; kind < WISH_COUNT; kind++)
-            note_wish(peers, ((const Autocluster *)autoclusters->pdata[i])->ad, kind);
-    uint32_t averse = ad_index_count(pool_other_job_index(pool), wish_name(WISH_ANTI_AFFINITY));
-    for (guint i = 0; i < others->len && peers->averse->len < averse; i++)
-        if (note_wish(peers, ((const Job *)others->pdata[i])->ad, WISH_ANTI_AFFINITY))
-            g_ptr_array_add(peers->averse, others->pdata[i]);
+        for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+            note_term(peers, ((const Autocluster *)autoclusters->pdata[i])->ad, kind);
+    uint32_t repelling = ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY));
+    for (guint i = 0; i < others->len && peers->repelling->len < repelling; i++)
+        if (note_term(peers, ((const Job *)others->pdata[i])->ad, ANTI_AFFINITY))
+            g_ptr_array_add(peers->repelling, others->pdata[i]);
 }
 
 static void list_idle(Peers *peers)
@@ -245,7 +245,7 @@ static void list_idle(Peers *peers)
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            Peer *peer = peer_of_idle(peers, run->jobs[0]);
+            JobPeer *peer = peer_of_idle(peers, run->jobs[0]);
             if (peer->runs == NULL)
                 peer->runs = g_ptr_array_new();
             g_ptr_array_add(peer->runs, (void *)run);
@@ -256,22 +256,22 @@ static void list_idle(Peers *peers)
 Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
 {
     Pool *pool = context->pool;
-    if (!any_autocluster_has(pool, wish_name(WISH_ANTI_AFFINITY)) &&
-        !any_autocluster_has(pool, wish_name(WISH_AFFINITY)) &&
-        ad_index_count(pool_other_job_index(pool), wish_name(WISH_ANTI_AFFINITY)) == 0)
+    if (!any_autocluster_has(pool, term_name(ANTI_AFFINITY)) &&
+        !any_autocluster_has(pool, term_name(AFFINITY)) &&
+        ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY)) == 0)
         return NULL;
     Peers *peers = g_new(Peers, 1);
     *peers = (Peers){
         .context = context,
         .keys = keys,
-        .used_keys = g_new0(bool, (size_t)keys->len *WISH_COUNT),
+        .used_keys = g_new0(bool, (size_t)keys->len *AFFINITY_KINDS),
         .names = g_ptr_array_new(),
-        .averse = g_ptr_array_new(),
+        .repelling = g_ptr_array_new(),
         .all = g_ptr_array_new_with_free_func(peer_free),
         .distinct = g_hash_table_new(hash_peer, equal_peers),
-        .by_autocluster = g_new0(Peer *, pool_autocluster_limit(pool)),
+        .by_autocluster = g_new0(JobPeer *, pool_autocluster_limit(pool)),
     };
-    note_wishes(peers);
+    note_terms(peers);
     peers->by_value = g_new0(GHashTable *, peers->names->len);
     peers->probe = g_malloc0(peer_size(peers));
     peers->probe->value_count = peers->names->len;
@@ -289,25 +289,25 @@ void peers_free(Peers *peers)
     g_free(peers->by_autocluster);
     g_hash_table_unref(peers->distinct);
     g_ptr_array_unref(peers->all);
-    g_ptr_array_unref(peers->averse);
+    g_ptr_array_unref(peers->repelling);
     g_ptr_array_unref(peers->names);
     g_free(peers->used_keys);
     g_free(peers);
 }
 
-bool peers_use_key(const Peers *peers, WishKind kind, int key)
+bool peers_use_key(const Peers *peers, AffinityKind kind, int key)
 {
-    return peers->used_keys[key * WISH_COUNT + kind];
+    return peers->used_keys[key * AFFINITY_KINDS + kind];
 }
 
-const GPtrArray *peers_running_with_aversion(const Peers *peers)
+const GPtrArray *peers_repelling_jobs(const Peers *peers)
 {
-    return peers->averse;
+    return peers->repelling;
 }
 
 /* A search asks about one peer many times in a row, as subject and as object, so each of the others
  * remembers its last answer. */
-bool peer_evaluate(Peers *peers, Peer *subject, WishKind kind, Peer *object)
+bool peer_evaluate(Peers *peers, JobPeer *subject, AffinityKind kind, JobPeer *object)
 {
     if (object->as_object[kind].other == subject)
         return object->as_object[kind].answer;
@@ -317,9 +317,9 @@ bool peer_evaluate(Peers *peers, Peer *subject, WishKind kind, Peer *object)
     Scope my = {.ad = subject->ad}, target = {.ad = object->ad};
     evaluator_reset(evaluator);
     evaluator_seed(evaluator, 0);
-    const Expr *wish = subject->wishes[kind].expr;
+    const Expr *term = subject->terms[kind].expr;
     bool answer =
-        value_is_true(runaways_evaluate(&peers->runaways, expr_hash(wish), evaluator, wish, &my, &target));
+        value_is_true(runaways_evaluate(&peers->runaways, expr_hash(term), evaluator, term, &my, &target));
     object->as_object[kind].other = subject;
     subject->as_subject[kind].other = object;
     return object->as_object[kind].answer = subject->as_subject[kind].answer = answer;
@@ -330,7 +330,7 @@ static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
     if (peers->by_value[name] == NULL) {
         GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
         for (guint i = 0; i < peers->all->len; i++) {
-            void *key = GUINT_TO_POINTER(((const Peer *)peers->all->pdata[i])->values[name].hash);
+            void *key = GUINT_TO_POINTER(((const JobPeer *)peers->all->pdata[i])->values[name].hash);
             GPtrArray *alike = g_hash_table_lookup(table, key);
             if (alike == NULL)
                 g_hash_table_insert(table, key, alike = g_ptr_array_new());
@@ -341,28 +341,28 @@ static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
     return g_hash_table_lookup(peers->by_value[name], GUINT_TO_POINTER(hash));
 }
 
-static void add_objects(Peers *peers, Peer *subject, WishKind kind, const GPtrArray *candidates)
+static void add_objects(Peers *peers, JobPeer *subject, AffinityKind kind, const GPtrArray *candidates)
 {
     for (guint i = 0; candidates != NULL && i < candidates->len; i++) {
-        Peer *object = candidates->pdata[i];
-        if (kind == WISH_ANTI_AFFINITY && (object->runs == NULL || object->submitter == subject->submitter))
+        JobPeer *object = candidates->pdata[i];
+        if (kind == ANTI_AFFINITY && (object->runs == NULL || object->submitter == subject->submitter))
             continue;
-        if (peer_wishes(peers, subject, kind, object))
+        if (peer_selects(peers, subject, kind, object))
             g_ptr_array_add(subject->objects[kind], object);
     }
 }
 
-const GPtrArray *peer_objects(Peers *peers, Peer *subject, WishKind kind)
+const GPtrArray *peer_objects(Peers *peers, JobPeer *subject, AffinityKind kind)
 {
     if (subject->objects[kind] != NULL)
         return subject->objects[kind];
     subject->objects[kind] = g_ptr_array_new();
-    const Wish *wish = &subject->wishes[kind];
-    if (wish->guard < 0) {
+    const AffinityTerm *term = &subject->terms[kind];
+    if (term->guard < 0) {
         add_objects(peers, subject, kind, peers->all);
     } else {
-        add_objects(peers, subject, kind, peers_with_value(peers, wish->guard, wish->guard_hash));
-        add_objects(peers, subject, kind, peers_with_value(peers, wish->guard, 0));
+        add_objects(peers, subject, kind, peers_with_value(peers, term->guard, term->guard_hash));
+        add_objects(peers, subject, kind, peers_with_value(peers, term->guard, 0));
     }
     return subject->objects[kind];
 }

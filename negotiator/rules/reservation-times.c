@@ -89,22 +89,22 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
 }
 
 typedef struct {
-    RunningJob tenant;
+    RunningJob running;
     double time;
 } Departure;
 
 static double departure_time(const RuleContext *context, const ReservationSettings *settings,
-                             const RunningJob *tenant)
+                             const RunningJob *running)
 {
     Evaluator *evaluator = context->evaluator;
-    const Ad *job = tenant->job != NULL ? tenant->job->ad : tenant->slot->ad;
+    const Ad *job = running->job != NULL ? running->job->ad : running->slot->ad;
     double now = (double)context->now;
     double allowed = ad_number(evaluator, job, NAME("AllowedExecuteDuration"), 0);
     if (!(allowed > 0))
         return now + settings->backfill_horizon;
     double start = ad_number(evaluator, job, NAME("EnteredCurrentStatus"), now);
     start = ad_number(evaluator, job, NAME("JobStartDate"), start);
-    start = ad_number(evaluator, tenant->slot->ad, NAME("JobStart"), start);
+    start = ad_number(evaluator, running->slot->ad, NAME("JobStart"), start);
     start = ad_number(evaluator, job, NAME("JobCurrentStartDate"), start);
     return fmax(now, start + allowed);
 }
@@ -115,16 +115,16 @@ static int compare_departures(const void *left, const void *right)
     return (a->time > b->time) - (a->time < b->time);
 }
 
-double hold_ready_time(const RuleContext *context, const ReservationSettings *settings, Hold *hold)
+double hold_ready_time(const RuleContext *context, const ReservationSettings *settings, SlotHold *hold)
 {
     if (hold->ready != 0)
         return hold->ready;
-    g_autoptr(GArray) tenants = running_jobs_within(context->pool, context->evaluator, hold->slot);
+    g_autoptr(GArray) on_slots = running_jobs_within(context->pool, context->evaluator, hold->slot);
     g_autoptr(GArray) departures = g_array_new(FALSE, FALSE, sizeof(Departure));
     hold->ready = (double)context->now;
-    for (guint i = 0; i < tenants->len; i++) {
-        Departure departure = {.tenant = g_array_index(tenants, RunningJob, i)};
-        departure.time = departure_time(context, settings, &departure.tenant);
+    for (guint i = 0; i < on_slots->len; i++) {
+        Departure departure = {.running = g_array_index(on_slots, RunningJob, i)};
+        departure.time = departure_time(context, settings, &departure.running);
         g_array_append_val(departures, departure);
         if (hold->whole)
             hold->ready = fmax(hold->ready, departure.time);
@@ -136,7 +136,7 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
         for (guint i = 0; i < departures->len && missing > TOLERANCE; i++) {
             const Departure *next = &g_array_index(departures, Departure, i);
             missing -=
-                running_job_amount(context->evaluator, &next->tenant, resource->name, resource->request);
+                running_job_amount(context->evaluator, &next->running, resource->name, resource->request);
             hold->ready = fmax(hold->ready, next->time);
         }
         /* Jobs that the pool does not show have the rest. */

@@ -21,9 +21,9 @@ typedef struct {
     const GPtrArray *notes;
     Windows *paused;
     GPtrArray *list;     /* of Reservation; NULL if no job is overdue */
-    Holds *holds;        /* NULL until they are chosen */
+    SlotHolds *holds;    /* NULL until they are chosen */
     double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0 */
-    GPtrArray *released; /* for each match, the Hold that it took a job off, or NULL */
+    GPtrArray *released; /* for each match, the SlotHold that it took a job off, or NULL */
 } Reservations;
 
 static bool configure(const Config *config, MatchPolicy *match, void **data, GError **error)
@@ -86,12 +86,12 @@ static Concern concern(void *data, const Job *job)
     for (guint r = 0; r < state->list->len && !reserves; r++) {
         const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
         for (guint i = 0; i < holds->len; i++)
-            reserves |= ((const Hold *)holds->pdata[i])->run->autocluster == job->autocluster;
+            reserves |= ((const SlotHold *)holds->pdata[i])->run->autocluster == job->autocluster;
     }
     return reserves ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_OFFER;
 }
 
-static bool is_for(const Hold *hold, const Job *job)
+static bool is_for(const SlotHold *hold, const Job *job)
 {
     return hold != NULL && hold->jobs > 0 && hold->run->autocluster == job->autocluster &&
            hold->reservation->job->submitter == job->submitter;
@@ -105,7 +105,7 @@ static double amount_free(const RuleContext *context, const Slot *slot, const Na
     return amount;
 }
 
-static bool leaves_enough(const RuleContext *context, const Hold *hold, const Offer *offer)
+static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
 {
     if (hold->whole || offer->cut_count == 0)
         return false;
@@ -120,7 +120,7 @@ static bool leaves_enough(const RuleContext *context, const Hold *hold, const Of
 }
 
 /* A gang starts when the last of its machines is ready. */
-static double seconds_to_spare(const Reservations *state, Hold *hold)
+static double seconds_to_spare(const Reservations *state, SlotHold *hold)
 {
     double ready = hold_ready_time(state->context, state->settings, hold);
     for (guint i = 0; hold->reservation->is_gang && i < hold->reservation->holds->len; i++)
@@ -129,7 +129,7 @@ static double seconds_to_spare(const Reservations *state, Hold *hold)
     return ready - (double)state->context->now;
 }
 
-static void describe(const Reservations *state, Hold *hold, double duration, Obstacle *why)
+static void describe(const Reservations *state, SlotHold *hold, double duration, Obstacle *why)
 {
     const Job *job = hold->reservation->job;
     double spare = seconds_to_spare(state, hold);
@@ -146,7 +146,7 @@ static void describe(const Reservations *state, Hold *hold, double duration, Obs
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     const Reservations *state = data;
-    Hold *hold = hold_on(state->holds, offer->slot);
+    SlotHold *hold = hold_on(state->holds, offer->slot);
     if (hold == NULL || hold->jobs == 0 || offer->kind != OFFER_FREE || is_for(hold, job) ||
         leaves_enough(state->context, hold, offer))
         return ADMIT_YES;
@@ -160,14 +160,14 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
 }
 
 /* A hold that has more places than its run has jobs left; the furthest from ready if there are several. */
-static Hold *spare_hold(const Reservations *state, const Job *job)
+static SlotHold *spare_hold(const Reservations *state, const Job *job)
 {
     for (guint r = 0; r < state->list->len; r++) {
         const Reservation *reservation = state->list->pdata[r];
-        Hold *last = NULL;
+        SlotHold *last = NULL;
         uint32_t places = 0;
         for (guint i = 0; reservation->job->submitter == job->submitter && i < reservation->holds->len; i++) {
-            Hold *hold = reservation->holds->pdata[i];
+            SlotHold *hold = reservation->holds->pdata[i];
             if (is_for(hold, job)) {
                 last = hold;
                 places += hold->jobs;
@@ -182,7 +182,7 @@ static Hold *spare_hold(const Reservations *state, const Job *job)
 static void record(void *data, Match *match)
 {
     const Reservations *state = data;
-    Hold *hold = hold_on(state->holds, match->slot);
+    SlotHold *hold = hold_on(state->holds, match->slot);
     if (!is_for(hold, match->job))
         hold = spare_hold(state, match->job);
     if (hold != NULL)
@@ -199,12 +199,12 @@ static void record(void *data, Match *match)
 static void take_back(void *data, G_GNUC_UNUSED const Match *match)
 {
     GPtrArray *released = ((Reservations *)data)->released;
-    Hold *hold = g_ptr_array_remove_index(released, released->len - 1);
+    SlotHold *hold = g_ptr_array_remove_index(released, released->len - 1);
     if (hold != NULL)
         hold->jobs++;
 }
 
-static void describe_progress(const Reservations *state, Hold *closest, guint machines, Obstacle *why)
+static void describe_progress(const Reservations *state, SlotHold *closest, guint machines, Obstacle *why)
 {
     const RuleContext *context = state->context;
     g_autoptr(GString) text = g_string_new("");
@@ -240,7 +240,7 @@ static void explain_no_slot(void *data, Wait *waits, uint32_t count)
     for (guint r = 0; r < state->list->len; r++) {
         const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
         for (guint i = 0; i < holds->len; i++) {
-            Hold *hold = holds->pdata[i];
+            SlotHold *hold = holds->pdata[i];
             Wait *wait = g_hash_table_lookup(by_last_job, hold->run->jobs[hold->run->count - 1]);
             if (hold->jobs == 0 || wait == NULL || wait->obstacle.reason != WAIT_NO_SLOT)
                 continue;
@@ -288,7 +288,7 @@ static AdBuilder *cost_note(const RuleContext *context, const char *name, const 
     return note;
 }
 
-static double idle_cpus(const RuleContext *context, const Hold *hold)
+static double idle_cpus(const RuleContext *context, const SlotHold *hold)
 {
     if (hold->slot->occupant != NULL || !matcher_is_candidate(context->matcher, hold->slot))
         return 0;
@@ -306,7 +306,7 @@ static double idle_cpus(const RuleContext *context, const Hold *hold)
     return idle;
 }
 
-static const Ad *hold_note(const Reservations *state, const Hold *hold, GHashTable *earlier_by_slot,
+static const Ad *hold_note(const Reservations *state, const SlotHold *hold, GHashTable *earlier_by_slot,
                            double idle)
 {
     const RuleContext *context = state->context;
@@ -328,15 +328,14 @@ static const Ad *hold_note(const Reservations *state, const Hold *hold, GHashTab
     return ad_builder_end(note);
 }
 
-static bool was_ready(const Reservations *state, Hold *hold)
+static bool was_ready(const Reservations *state, SlotHold *hold)
 {
     if (!hold_has_room(hold))
         return false;
     if (!hold->whole)
         return true;
-    g_autoptr(GArray) tenants =
-        running_jobs_within(state->context->pool, state->context->evaluator, hold->slot);
-    return tenants->len == 0;
+    g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, state->context->evaluator, hold->slot);
+    return jobs->len == 0;
 }
 
 /* If room was there and the job did not start, something else keeps it waiting, and holding on is waste. */
@@ -346,7 +345,7 @@ static bool has_lapsed(const Reservations *state, const Reservation *reservation
         return false;
     guint ready = 0;
     for (guint i = 0; i < reservation->holds->len; i++) {
-        Hold *hold = reservation->holds->pdata[i];
+        SlotHold *hold = reservation->holds->pdata[i];
         ready += hold->jobs == hold->first_jobs && was_ready(state, hold);
     }
     return reservation->is_gang ? ready == reservation->holds->len : ready > 0;
@@ -377,7 +376,7 @@ static int64_t finish(void *data, GPtrArray *notes)
             continue;
         }
         for (guint i = 0; i < reservation->holds->len; i++) {
-            const Hold *hold = reservation->holds->pdata[i];
+            const SlotHold *hold = reservation->holds->pdata[i];
             if (hold->jobs == 0)
                 continue;
             double cpus = idle_cpus(context, hold);

@@ -76,9 +76,9 @@ static const char *find_fault(Trials *trials, const Ad *job)
 {
     const MatchPolicy *policy = &trials->context->policy->match;
     for (guint i = 0; i < policy->peer_names->len; i++) {
-        const Name *wish = policy->peer_names->pdata[i];
-        if (is_at_fault(trials, job_attribute(job, wish), job, trials->jobs, true))
-            return wish->text;
+        const Name *term = policy->peer_names->pdata[i];
+        if (is_at_fault(trials, job_attribute(job, term), job, trials->jobs, true))
+            return term->text;
     }
     for (guint i = 0; i < policy->job_exprs->len; i++) {
         const Expr *read = policy->job_exprs->pdata[i];

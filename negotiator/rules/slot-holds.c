@@ -22,14 +22,14 @@ typedef struct {
     double distance;
 } Site;
 
-struct Holds {
+struct SlotHolds {
     const RuleContext *context;
-    Hold **by_slot;
+    SlotHold **by_slot;
 
     /* While choosing. */
     const ReservationSettings *settings;
     const GPtrArray *earlier;
-    GangRoll *gangs; /* made when needed, as is the next */
+    GangTable *gangs; /* made when needed, as is the next */
     GArray *sites;
     Scope job;
     Pairing pairing;
@@ -48,11 +48,11 @@ typedef struct {
     const Name *key;        /* the gang's, or NULL */
     const AdGroup **domain; /* the value of it that the gang has settled on, if any yet */
     GPtrArray *ruled_out;   /* those that were too small */
-} Need;
+} HoldNeed;
 
 static void hold_free(void *data)
 {
-    Hold *hold = data;
+    SlotHold *hold = data;
     g_array_unref(hold->resources);
     g_free(hold);
 }
@@ -65,7 +65,7 @@ static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amo
     amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
 }
 
-static void add_site(const Holds *holds, GArray *sites, const Slot *slot)
+static void add_site(const SlotHolds *holds, GArray *sites, const Slot *slot)
 {
     Evaluator *evaluator = holds->context->evaluator;
     if (!slot->visible || (!slot->candidate && slot->occupant == NULL) ||
@@ -77,7 +77,7 @@ static void add_site(const Holds *holds, GArray *sites, const Slot *slot)
     g_array_append_val(sites, site);
 }
 
-static GArray *all_sites(Holds *holds)
+static GArray *all_sites(SlotHolds *holds)
 {
     if (holds->sites == NULL) {
         holds->sites = g_array_new(FALSE, FALSE, sizeof(Site));
@@ -88,7 +88,7 @@ static GArray *all_sites(Holds *holds)
     return holds->sites;
 }
 
-static GArray *earlier_sites(const Holds *holds, const Submitter *submitter)
+static GArray *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
 {
     Evaluator *evaluator = holds->context->evaluator;
     GArray *sites = g_array_new(FALSE, FALSE, sizeof(Site));
@@ -122,7 +122,7 @@ static void sift_down(Site *heap, guint count, guint at)
 
 /* A heap, since the first few nearly always do. A site is as far as the largest fraction of any request that
  * it lacks. */
-static void order_sites(const Holds *holds, GArray *sites, const Job *job)
+static void order_sites(const SlotHolds *holds, GArray *sites, const Job *job)
 {
     double wanted[MEASURES];
     measure(holds->context->evaluator, job->ad, true, wanted);
@@ -149,15 +149,15 @@ static const GPtrArray *list_family(G_GNUC_UNUSED const Ad *slot, void *data)
     if (family->ads != NULL)
         return family->ads;
     family->ads = g_ptr_array_new();
-    g_autoptr(GArray) tenants =
+    g_autoptr(GArray) jobs =
         running_jobs_within(family->context->pool, family->context->evaluator, family->slot);
-    for (guint i = 0; i < tenants->len; i++)
-        if (g_array_index(tenants, RunningJob, i).slot != family->slot)
-            g_ptr_array_add(family->ads, (void *)g_array_index(tenants, RunningJob, i).slot->ad);
+    for (guint i = 0; i < jobs->len; i++)
+        if (g_array_index(jobs, RunningJob, i).slot != family->slot)
+            g_ptr_array_add(family->ads, (void *)g_array_index(jobs, RunningJob, i).slot->ad);
     return family->ads;
 }
 
-static const Ad *emptied_ad(Holds *holds, const Slot *slot)
+static const Ad *emptied_ad(SlotHolds *holds, const Slot *slot)
 {
     Family family = {.context = holds->context, .slot = slot};
     const Ad *emptied = slot_emptied(&holds->pairing, slot->ad, list_family, &family);
@@ -165,7 +165,7 @@ static const Ad *emptied_ad(Holds *holds, const Slot *slot)
     return emptied;
 }
 
-static double emptied_weight(const Holds *holds, const Slot *slot, const Ad *emptied)
+static double emptied_weight(const SlotHolds *holds, const Slot *slot, const Ad *emptied)
 {
     const MatchPolicy *policy = &holds->context->policy->match;
     return slot->partitionable ? slot_weight(policy, holds->context->evaluator, &(Scope){.ad = emptied}, true)
@@ -180,7 +180,7 @@ static bool needs_machine_to_itself(Evaluator *evaluator, const Job *job)
 }
 
 /* NULL if the job would not fit. A gang packs each machine; other jobs each wait for one of their own. */
-static Hold *plan_hold(Holds *holds, const Need *need, const Slot *slot)
+static SlotHold *plan_hold(SlotHolds *holds, const HoldNeed *need, const Slot *slot)
 {
     Evaluator *evaluator = holds->context->evaluator;
     const Job *job = need->run->jobs[0];
@@ -190,8 +190,8 @@ static Hold *plan_hold(Holds *holds, const Need *need, const Slot *slot)
     if (!pairing_fits(&holds->pairing, emptied))
         return NULL;
 
-    Hold *hold = g_new(Hold, 1);
-    *hold = (Hold){.reservation = need->reservation, .slot = slot, .run = need->run};
+    SlotHold *hold = g_new(SlotHold, 1);
+    *hold = (SlotHold){.reservation = need->reservation, .slot = slot, .run = need->run};
     hold->resources = g_array_new(FALSE, FALSE, sizeof(HeldResource));
     double largest_part = 0, cpus_part = 1;
     for (guint i = 0; i < holds->pairing.resources->len; i++) {
@@ -218,7 +218,7 @@ static Hold *plan_hold(Holds *holds, const Need *need, const Slot *slot)
     return hold;
 }
 
-static void count_hold(Holds *holds, Hold *hold, int sign)
+static void count_hold(SlotHolds *holds, SlotHold *hold, int sign)
 {
     holds->by_slot[hold->slot->index] = sign > 0 ? hold : NULL;
     holds->held += sign * hold->weight;
@@ -227,7 +227,7 @@ static void count_hold(Holds *holds, Hold *hold, int sign)
     holds->promised[hold->reservation->job->submitter->index] += sign * hold->cost;
 }
 
-static bool is_under_share(const Holds *holds, const Submitter *submitter)
+static bool is_under_share(const SlotHolds *holds, const Submitter *submitter)
 {
     const SubmitterRecord *record = cycle_submitter(holds->context->cycle, submitter);
     return record->usage + holds->promised[submitter->index] < record->entitled - TOLERANCE;
@@ -235,7 +235,7 @@ static bool is_under_share(const Holds *holds, const Submitter *submitter)
 
 /* A submitter's first hold may be larger than its part. Once one is deferred, so are its later ones, which
  * spares each of them a search. */
-static bool defer_if_past_part(Holds *holds, Reservation *reservation, double more)
+static bool defer_if_past_part(SlotHolds *holds, Reservation *reservation, double more)
 {
     double *held = &holds->held_by[reservation->job->submitter->index];
     reservation->deferred = *held > TOLERANCE && *held + more > holds->part + TOLERANCE;
@@ -244,7 +244,7 @@ static bool defer_if_past_part(Holds *holds, Reservation *reservation, double mo
     return reservation->deferred;
 }
 
-bool hold_has_room(const Hold *hold)
+bool hold_has_room(const SlotHold *hold)
 {
     for (guint i = 0; i < hold->resources->len; i++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
@@ -255,7 +255,7 @@ bool hold_has_room(const Hold *hold)
 }
 
 /* Returns false if no more is to be held for this need. */
-static bool try_site(Holds *holds, Need *need, const Slot *slot)
+static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
     const AdGroup *domain =
         need->key != NULL ? ad_index_group_of(pool_slot_index(holds->context->pool), need->key, slot->ad)
@@ -264,7 +264,7 @@ static bool try_site(Holds *holds, Need *need, const Slot *slot)
         (need->key != NULL && (domain == NULL || (*need->domain != NULL && domain != *need->domain) ||
                                g_ptr_array_find(need->ruled_out, domain, NULL))))
         return true;
-    Hold *hold = plan_hold(holds, need, slot);
+    SlotHold *hold = plan_hold(holds, need, slot);
     if (hold == NULL)
         return true;
     const Job *job = need->run->jobs[0];
@@ -286,7 +286,7 @@ static bool try_site(Holds *holds, Need *need, const Slot *slot)
     return need->jobs > 0 && (need->reservation->is_gang || is_under_share(holds, job->submitter));
 }
 
-static bool try_sites(Holds *holds, Need *need, GArray *sites)
+static bool try_sites(SlotHolds *holds, HoldNeed *need, GArray *sites)
 {
     order_sites(holds, sites, need->run->jobs[0]);
     Site *heap = (Site *)sites->data;
@@ -301,7 +301,7 @@ static bool try_sites(Holds *holds, Need *need, GArray *sites)
     return true;
 }
 
-static void meet_need(Holds *holds, Need *need)
+static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
     g_autoptr(GArray) earlier = earlier_sites(holds, need->reservation->job->submitter);
     if (try_sites(holds, need, earlier) || need->reservation->deferred)
@@ -309,7 +309,7 @@ static void meet_need(Holds *holds, Need *need)
 }
 
 /* Holding part of what a gang needs would only keep cores idle. */
-static void hold_for_gang(Holds *holds, Reservation *reservation, const Gang *gang)
+static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang *gang)
 {
     const AdGroup *home = NULL;
     if (gang->key != NULL && gang->running->len > 0)
@@ -322,7 +322,7 @@ static void hold_for_gang(Holds *holds, Reservation *reservation, const Gang *ga
         for (guint i = 0; i < gang->runs->len && missing > 0 && !holds->exhausted; i++) {
             const JobRun *run = gang->runs->pdata[i];
             uint32_t jobs = MIN(run->count, missing);
-            Need need = {reservation, run, jobs, gang->key, &domain, ruled_out};
+            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out};
             meet_need(holds, &need);
             missing -= jobs - need.jobs;
         }
@@ -348,13 +348,13 @@ static bool could_starve(const RuleContext *context, const Job *job)
            (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL));
 }
 
-static void hold_for_run(Holds *holds, Reservation *reservation)
+static void hold_for_run(SlotHolds *holds, Reservation *reservation)
 {
     const RuleContext *context = holds->context;
     if (!could_starve(context, reservation->job))
         return;
     const AdGroup *no_domain = NULL;
-    Need need = {.reservation = reservation, .run = reservation->run, .jobs = 1, .domain = &no_domain};
+    HoldNeed need = {.reservation = reservation, .run = reservation->run, .jobs = 1, .domain = &no_domain};
     uint32_t most = MIN(need.run->count, pool_slots(context->pool)->len);
     while (need.jobs < most && (double)(context->now - job_idle_since(context, need.run->jobs[need.jobs])) >=
                                    holds->settings->delay)
@@ -364,11 +364,11 @@ static void hold_for_run(Holds *holds, Reservation *reservation)
         meet_need(holds, &need);
 }
 
-static void choose_for(Holds *holds, Reservation *reservation)
+static void choose_for(SlotHolds *holds, Reservation *reservation)
 {
     const Job *job = reservation->job;
     if (holds->gangs == NULL && ad_lookup(job->ad, NAME("GangName")) != NULL)
-        holds->gangs = gang_roll_new(holds->context);
+        holds->gangs = gang_table_new(holds->context);
     const Gang *gang = holds->gangs != NULL ? gang_of_idle(holds->gangs, job) : NULL;
     reservation->is_gang = gang != NULL && gang_shortfall(gang) > 0;
     if (defer_if_past_part(holds, reservation, 0) || !is_under_share(holds, job->submitter) ||
@@ -389,7 +389,7 @@ static guint count_submitters(const GPtrArray *reservations)
 }
 
 /* Takes up the reservations that are new or deferred, and lets no submitter pass `part`. */
-static void choose_up_to(Holds *holds, GPtrArray *reservations, double part, Windows *paused)
+static void choose_up_to(SlotHolds *holds, GPtrArray *reservations, double part, Windows *paused)
 {
     holds->part = part;
     holds->exhausted = false;
@@ -407,13 +407,13 @@ static void choose_up_to(Holds *holds, GPtrArray *reservations, double part, Win
     }
 }
 
-Holds *holds_choose(const RuleContext *context, const ReservationSettings *settings, GPtrArray *reservations,
-                    const GPtrArray *earlier, Windows *paused)
+SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
+                        GPtrArray *reservations, const GPtrArray *earlier, Windows *paused)
 {
-    Holds *holds = g_new(Holds, 1);
-    *holds = (Holds){
+    SlotHolds *holds = g_new(SlotHolds, 1);
+    *holds = (SlotHolds){
         .context = context,
-        .by_slot = g_new0(Hold *, pool_slots(context->pool)->len),
+        .by_slot = g_new0(SlotHold *, pool_slots(context->pool)->len),
         .settings = settings,
         .earlier = earlier,
         .promised = g_new0(double, pool_submitters(context->pool)->len),
@@ -432,12 +432,12 @@ Holds *holds_choose(const RuleContext *context, const ReservationSettings *setti
     return holds;
 }
 
-void holds_free(Holds *holds)
+void holds_free(SlotHolds *holds)
 {
     if (holds == NULL)
         return;
     pairing_clear(&holds->pairing);
-    gang_roll_free(holds->gangs);
+    gang_table_free(holds->gangs);
     g_clear_pointer(&holds->sites, g_array_unref);
     g_free(holds->promised);
     g_free(holds->held_by);
@@ -445,7 +445,7 @@ void holds_free(Holds *holds)
     g_free(holds);
 }
 
-Hold *hold_on(const Holds *holds, const Slot *slot)
+SlotHold *hold_on(const SlotHolds *holds, const Slot *slot)
 {
     return holds->by_slot[slot->index];
 }

@@ -38,7 +38,7 @@ typedef struct {
     double weight, cost; /* towards the limit, and towards the submitter's share */
     GArray *resources;   /* of HeldResource; empty unless the slot is cut */
     double ready;        /* when enough should be free; 0 until hold_ready_time() is called */
-} Hold;
+} SlotHold;
 
 /* When the job last became idle. */
 int64_t job_idle_since(const RuleContext *context, const Job *job);
@@ -48,19 +48,19 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
                              const Windows *paused);
 void reservation_pause(const Reservation *reservation, Windows *paused);
 
-typedef struct Holds Holds;
+typedef struct SlotHolds SlotHolds;
 
 /* Gives the reservations their holds. `earlier` are the notes of the last cycle's. */
-Holds *holds_choose(const RuleContext *context, const ReservationSettings *settings, GPtrArray *reservations,
-                    const GPtrArray *earlier, Windows *paused);
+SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
+                        GPtrArray *reservations, const GPtrArray *earlier, Windows *paused);
 /* Accepts NULL. The reservations own the holds themselves. */
-void holds_free(Holds *holds);
+void holds_free(SlotHolds *holds);
 /* NULL if the slot is not held. */
-Hold *hold_on(const Holds *holds, const Slot *slot);
+SlotHold *hold_on(const SlotHolds *holds, const Slot *slot);
 
 /* Whether the resources that it holds were all free at the start of the cycle. */
-bool hold_has_room(const Hold *hold);
+bool hold_has_room(const SlotHold *hold);
 
 /* When the hold's jobs could start, if those in their way run for as long as they are allowed. One with no
  * AllowedExecuteDuration is taken to have the backfill horizon left. */
-double hold_ready_time(const RuleContext *context, const ReservationSettings *settings, Hold *hold);
+double hold_ready_time(const RuleContext *context, const ReservationSettings *settings, SlotHold *hold);

@@ -1,4 +1,5 @@
-/* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW seconds. */
+/* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW
+ * seconds. */
 #include "config/macros.h"
 #include "config/range.h"
 #include "negotiator/rules/set-aside.h"
@@ -20,27 +21,27 @@ typedef struct {
     bool set_aside;
     uint32_t full;    /* how many of them are; while none is, nothing is evaluated until a job starts */
     Window **by_slot; /* where PER reads the slot alone; made when needed */
-} Gate;
+} LimitState;
 
 /* What an autocluster's jobs settle of a limit, whatever the slot. */
 typedef struct {
     bool applies;    /* the constraint holds, or may */
     bool tests_slot; /* it reads the slot */
     Window *window;  /* NULL if PER does */
-} Passage;
+} LimitScope;
 
 typedef struct {
-    Gate *gate;
+    LimitState *active;
     Window *window;
     const Job *job;
     const Slot *slot;
-} Start;
+} CountedStart;
 
 typedef struct {
     const RuleContext *context;
-    Gate *gates;
-    uint32_t gate_count;
-    Passage *passages; /* by autocluster, then gate */
+    LimitState *active;
+    uint32_t active_count;
+    LimitScope *scopes; /* by autocluster, then active */
     GArray *starts;
     GString *scratch;
 } StartLimits;
@@ -114,22 +115,23 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
     StartLimits *state = g_new(StartLimits, 1);
     *state = (StartLimits){
         .context = context,
-        .gates = g_new0(Gate, limits->len),
-        .gate_count = limits->len,
-        .passages = g_new0(Passage, (size_t)pool_autocluster_limit(context->pool) * limits->len),
-        .starts = g_array_new(FALSE, FALSE, sizeof(Start)),
+        .active = g_new0(LimitState, limits->len),
+        .active_count = limits->len,
+        .scopes = g_new0(LimitScope, (size_t)pool_autocluster_limit(context->pool) * limits->len),
+        .starts = g_array_new(FALSE, FALSE, sizeof(CountedStart)),
         .scratch = g_string_new(""),
     };
     for (guint i = 0; i < limits->len; i++) {
-        Gate *gate = &state->gates[i];
-        gate->limit = limits->pdata[i];
-        gate->windows = windows_new(rule_start_limits.name, gate->limit->title, (int64_t)gate->limit->window,
-                                    notes, context->evaluator, context->now);
-        gate->set_aside = set_aside_knob(context, gate->limit->title, gate->limit->constraint) ||
-                          set_aside_knob(context, gate->limit->title, gate->limit->per);
-        gate->full = gate->limit->count == 0;
-        for (guint w = 0; w < gate->windows->all->len; w++)
-            gate->full += window_total(gate->windows->all->pdata[w]) >= gate->limit->count;
+        LimitState *active = &state->active[i];
+        active->limit = limits->pdata[i];
+        active->windows =
+            windows_new(rule_start_limits.name, active->limit->title, (int64_t)active->limit->window, notes,
+                        context->evaluator, context->now);
+        active->set_aside = set_aside_knob(context, active->limit->title, active->limit->constraint) ||
+                            set_aside_knob(context, active->limit->title, active->limit->per);
+        active->full = active->limit->count == 0;
+        for (guint w = 0; w < active->windows->all->len; w++)
+            active->full += window_total(active->windows->all->pdata[w]) >= active->limit->count;
     }
     return state;
 }
@@ -137,12 +139,12 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
 static void end(void *data)
 {
     StartLimits *state = data;
-    for (uint32_t i = 0; i < state->gate_count; i++) {
-        windows_free(state->gates[i].windows);
-        g_free(state->gates[i].by_slot);
+    for (uint32_t i = 0; i < state->active_count; i++) {
+        windows_free(state->active[i].windows);
+        g_free(state->active[i].by_slot);
     }
-    g_free(state->gates);
-    g_free(state->passages);
+    g_free(state->active);
+    g_free(state->scopes);
     g_array_unref(state->starts);
     g_string_free(state->scratch, TRUE);
     g_free(state);
@@ -172,43 +174,43 @@ static Value ask(const StartLimits *state, const Expr *expr, const Job *job, con
     return value;
 }
 
-static Window *window_by_per(const StartLimits *state, const Gate *gate, const Job *job, const Ad *slot,
-                             Watch *watch)
+static Window *window_by_per(const StartLimits *state, const LimitState *active, const Job *job,
+                             const Ad *slot, Watch *watch)
 {
-    if (gate->limit->per == NULL)
-        return windows_get(gate->windows, "");
-    const char *key = value_key(ask(state, gate->limit->per, job, slot, watch), state->scratch);
-    return windows_get(gate->windows, key != NULL ? key : "undefined");
+    if (active->limit->per == NULL)
+        return windows_get(active->windows, "");
+    const char *key = value_key(ask(state, active->limit->per, job, slot, watch), state->scratch);
+    return windows_get(active->windows, key != NULL ? key : "undefined");
 }
 
-static Passage *passage_of(const StartLimits *state, const Gate *gate, const Job *job)
+static LimitScope *scope_of(const StartLimits *state, const LimitState *active, const Job *job)
 {
-    return &state->passages[(size_t)job->autocluster->index * state->gate_count + (gate - state->gates)];
+    return &state->scopes[(size_t)job->autocluster->index * state->active_count + (active - state->active)];
 }
 
-static bool depends_on_slot(const Passage *passage)
+static bool depends_on_slot(const LimitScope *scope)
 {
-    return passage->applies && (passage->tests_slot || passage->window == NULL);
+    return scope->applies && (scope->tests_slot || scope->window == NULL);
 }
 
 /* The window that this start would count in, or NULL if the limit does not apply to it. The slot may be NULL
  * if it makes no difference. */
-static Window *window_for(const StartLimits *state, Gate *gate, const Job *job, const Slot *slot)
+static Window *window_for(const StartLimits *state, LimitState *active, const Job *job, const Slot *slot)
 {
-    const Passage *passage = passage_of(state, gate, job);
-    if (!passage->applies || slot == NULL)
-        return passage->window;
-    if (passage->tests_slot && !value_is_true(ask(state, gate->limit->constraint, job, slot->ad, NULL)))
+    const LimitScope *scope = scope_of(state, active, job);
+    if (!scope->applies || slot == NULL)
+        return scope->window;
+    if (scope->tests_slot && !value_is_true(ask(state, active->limit->constraint, job, slot->ad, NULL)))
         return NULL;
-    if (passage->window != NULL)
-        return passage->window;
-    if (gate->by_slot == NULL)
-        gate->by_slot = g_new0(Window *, pool_slots(state->context->pool)->len);
-    if (gate->by_slot[slot->index] != NULL)
-        return gate->by_slot[slot->index];
+    if (scope->window != NULL)
+        return scope->window;
+    if (active->by_slot == NULL)
+        active->by_slot = g_new0(Window *, pool_slots(state->context->pool)->len);
+    if (active->by_slot[slot->index] != NULL)
+        return active->by_slot[slot->index];
     Watch of_job = {.ad = job->ad};
-    Window *window = window_by_per(state, gate, job, slot->ad, &of_job);
-    gate->by_slot[slot->index] = of_job.read ? NULL : window;
+    Window *window = window_by_per(state, active, job, slot->ad, &of_job);
+    active->by_slot[slot->index] = of_job.read ? NULL : window;
     return window;
 }
 
@@ -217,25 +219,25 @@ static Concern concern(void *data, const Job *job)
     const StartLimits *state = data;
     g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
     unsigned wanted = CONCERN_NONE;
-    for (const Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
-        if (gate->set_aside)
+    for (const LimitState *active = state->active; active < state->active + state->active_count; active++) {
+        if (active->set_aside)
             continue;
-        const Expr *constraint = gate->limit->constraint;
+        const Expr *constraint = active->limit->constraint;
         Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
         bool holds = constraint == NULL || value_is_true(ask(state, constraint, job, blank, &by_constraint));
         if (!holds && !by_constraint.read)
             continue;
-        Window *window = window_by_per(state, gate, job, blank, &by_per);
-        Passage *passage = passage_of(state, gate, job);
-        *passage = (Passage){true, by_constraint.read, by_per.read ? NULL : window};
-        wanted |= CONCERN_RECORD | (depends_on_slot(passage) ? CONCERN_OFFER : CONCERN_JOB);
+        Window *window = window_by_per(state, active, job, blank, &by_per);
+        LimitScope *scope = scope_of(state, active, job);
+        *scope = (LimitScope){true, by_constraint.read, by_per.read ? NULL : window};
+        wanted |= CONCERN_RECORD | (depends_on_slot(scope) ? CONCERN_OFFER : CONCERN_JOB);
     }
     return wanted;
 }
 
-static void describe(const Gate *gate, const Window *window, Obstacle *why)
+static void describe(const LimitState *active, const Window *window, Obstacle *why)
 {
-    const StartLimit *limit = gate->limit;
+    const StartLimit *limit = active->limit;
     g_autoptr(GString) text = g_string_new("");
     g_string_printf(text, "start limit %s has let %g of %g jobs start", limit->name, window_total(window),
                     limit->count);
@@ -245,23 +247,23 @@ static void describe(const Gate *gate, const Window *window, Obstacle *why)
         g_string_append_printf(text, " in the last %.0f s", limit->window);
     else
         g_string_append(text, " in this cycle");
-    int64_t reopens = window_reopens(gate->windows, window, limit->count);
+    int64_t reopens = window_reopens(active->windows, window, limit->count);
     if (reopens != 0)
-        g_string_append_printf(text, ", and reopens in %" PRId64 " s", reopens - gate->windows->now);
+        g_string_append_printf(text, ", and reopens in %" PRId64 " s", reopens - active->windows->now);
     obstacle_fill(why, limit->name, window_total(window), limit->count, 1, "%s", text->str);
 }
 
 /* Asks the limits that read the slot if there is one, and otherwise the rest. */
-static bool gates_are_open(const StartLimits *state, const Job *job, const Slot *slot, Obstacle *why)
+static bool limits_allow(const StartLimits *state, const Job *job, const Slot *slot, Obstacle *why)
 {
-    for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
-        if (gate->full == 0 || depends_on_slot(passage_of(state, gate, job)) != (slot != NULL))
+    for (LimitState *active = state->active; active < state->active + state->active_count; active++) {
+        if (active->full == 0 || depends_on_slot(scope_of(state, active, job)) != (slot != NULL))
             continue;
-        const Window *window = window_for(state, gate, job, slot);
-        if (window == NULL || window_total(window) < gate->limit->count)
+        const Window *window = window_for(state, active, job, slot);
+        if (window == NULL || window_total(window) < active->limit->count)
             continue;
         if (why != NULL)
-            describe(gate, window, why);
+            describe(active, window, why);
         return false;
     }
     return true;
@@ -269,23 +271,24 @@ static bool gates_are_open(const StartLimits *state, const Job *job, const Slot 
 
 static bool admit_job(void *state, const Job *job, Obstacle *why)
 {
-    return gates_are_open(state, job, NULL, why);
+    return limits_allow(state, job, NULL, why);
 }
 
 static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle *why)
 {
-    return gates_are_open(state, job, offer->slot, why) ? ADMIT_YES : ADMIT_NEVER;
+    return limits_allow(state, job, offer->slot, why) ? ADMIT_YES : ADMIT_NEVER;
 }
 
 static void record(void *data, Match *match)
 {
     StartLimits *state = data;
-    for (Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
-        Start start = {gate, window_for(state, gate, match->job, match->slot), match->job, match->slot};
+    for (LimitState *active = state->active; active < state->active + state->active_count; active++) {
+        CountedStart start = {active, window_for(state, active, match->job, match->slot), match->job,
+                              match->slot};
         if (start.window == NULL)
             continue;
         start.window->added++;
-        gate->full += window_total(start.window) >= gate->limit->count;
+        active->full += window_total(start.window) >= active->limit->count;
         g_array_append_val(state->starts, start);
     }
 }
@@ -294,10 +297,10 @@ static void take_back(void *data, const Match *match)
 {
     GArray *starts = ((StartLimits *)data)->starts;
     while (starts->len > 0) {
-        const Start *start = &g_array_index(starts, Start, starts->len - 1);
+        const CountedStart *start = &g_array_index(starts, CountedStart, starts->len - 1);
         if (start->job != match->job || start->slot != match->slot)
             break;
-        start->gate->full -= window_total(start->window) >= start->gate->limit->count;
+        start->active->full -= window_total(start->window) >= start->active->limit->count;
         start->window->added--;
         g_array_set_size(starts, starts->len - 1);
     }
@@ -307,9 +310,9 @@ static int64_t finish(void *data, GPtrArray *notes)
 {
     const StartLimits *state = data;
     int64_t next_cycle = 0;
-    for (const Gate *gate = state->gates; gate < state->gates + state->gate_count; gate++) {
-        windows_save(gate->windows, notes);
-        next_cycle = windows_reopen(gate->windows, gate->limit->count, next_cycle);
+    for (const LimitState *active = state->active; active < state->active + state->active_count; active++) {
+        windows_save(active->windows, notes);
+        next_cycle = windows_reopen(active->windows, active->limit->count, next_cycle);
     }
     return next_cycle;
 }

@@ -9,23 +9,23 @@
 #include <string.h>
 
 typedef struct {
-    const Topology *surveyed; /* that `vacancy` is of; NULL once a thread has changed hands */
+    const Topology *counted; /* that `vacancy` is of; NULL once a thread has changed hands */
     Vacancy vacancy;
     uint32_t id_limit;
     bool busy[]; /* by thread id */
-} Machine;
+} MachineThreads;
 
 typedef struct {
     Placement placement; /* PLACEMENT_COUNT for one that is unknown */
     double cpus;         /* its RequestCpus; 0 if that depends on the slot */
-} Wanted;
+} WantedThreads;
 
 typedef struct {
     const RuleContext *context;
     Domains machines;
     GHashTable *by_text;         /* of Topology, by the expression */
     const Topology **topologies; /* by slot; set when its machine is loaded */
-    Wanted *wanted;              /* by autocluster */
+    WantedThreads *wanted;       /* by autocluster */
     GPtrArray *flips;            /* the changes to `busy`, for flips_undo() */
     uint16_t chosen[MAX_THREADS];
     bool others[MAX_THREADS]; /* stands in for `busy` where a slot or a victim has threads of its own */
@@ -71,10 +71,10 @@ static bool mark_own_threads(Threads *state, const Slot *slot, bool *flags, uint
         return true;
     if (ad_index_count(pool_other_job_index(state->context->pool), NAME("AssignedCpus")) == 0)
         return false;
-    g_autoptr(GArray) tenants = running_jobs_of_slot(state->context->pool, state->context->evaluator, slot);
+    g_autoptr(GArray) jobs = running_jobs_of_slot(state->context->pool, state->context->evaluator, slot);
     bool any = false;
-    for (guint i = 0; i < tenants->len; i++) {
-        const Job *job = g_array_index(tenants, RunningJob, i).job;
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = g_array_index(jobs, RunningJob, i).job;
         any |= job != NULL && mark_threads(state, job->ad, NAME("AssignedCpus"), flags, limit, value);
     }
     return any;
@@ -90,7 +90,7 @@ static void *load_machine(const AdGroup *group, void *data)
         const Topology *topology = state->topologies[slot->index] = topology_of(state, slot);
         limit = MAX(limit, topology != NULL ? topology->id_limit : 0);
     }
-    Machine *machine = g_malloc0(sizeof(Machine) + limit);
+    MachineThreads *machine = g_malloc0(sizeof(MachineThreads) + limit);
     machine->id_limit = limit;
     for (guint i = 0; i < slots->len && limit > 0; i++) {
         const Slot *slot = slots->pdata[i];
@@ -112,7 +112,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     state->by_text =
         g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
     state->topologies = g_new0(const Topology *, pool_slots(context->pool)->len);
-    state->wanted = g_new0(Wanted, pool_autocluster_limit(context->pool));
+    state->wanted = g_new0(WantedThreads, pool_autocluster_limit(context->pool));
     state->flips = g_ptr_array_new();
     return state;
 }
@@ -140,7 +140,7 @@ static Concern concern(void *data, const Job *job)
     while (placement < PLACEMENT_COUNT && g_ascii_strcasecmp(name, placement_names[placement]) != 0)
         placement++;
     state->wanted[job->autocluster->index] =
-        (Wanted){placement, job_size(state->context->evaluator, job).cpus};
+        (WantedThreads){placement, job_size(state->context->evaluator, job).cpus};
     return placement == PLACEMENT_COUNT ? CONCERN_JOB : CONCERN_OFFER | CONCERN_RECORD;
 }
 
@@ -158,15 +158,15 @@ static bool admit_job(G_GNUC_UNUSED void *state, const Job *job, Obstacle *why)
 
 /* One job's claim to threads on one slot. */
 typedef struct {
-    Machine *machine;
+    MachineThreads *machine;
     const Topology *topology; /* NULL if the slot has none */
     const bool *busy;
     Placement placement;
     uint32_t cpus;
-} Demand;
+} ThreadRequest;
 
 /* The threads that a job may not have. A victim's go to the job that preempts it, and to no other. */
-static const bool *out_of_reach(Threads *state, const Machine *machine, const Slot *slot, Victims victims)
+static const bool *busy_for(Threads *state, const MachineThreads *machine, const Slot *slot, Victims victims)
 {
     uint32_t limit = machine->id_limit;
     if (!slot->partitionable && (slot->dynamic || ad_lookup(slot->ad, NAME("AssignedCpus")) != NULL)) {
@@ -182,51 +182,51 @@ static const bool *out_of_reach(Threads *state, const Machine *machine, const Sl
     return state->others;
 }
 
-static Demand demand_of(Threads *state, const Job *job, const Slot *slot, double cut, Victims victims)
+static ThreadRequest request_of(Threads *state, const Job *job, const Slot *slot, double cut, Victims victims)
 {
     Evaluator *evaluator = state->context->evaluator;
-    Demand demand = {.machine = domain_of(&state->machines, slot)};
-    const Wanted *wanted = &state->wanted[job->autocluster->index];
-    demand.placement = wanted->placement;
-    demand.topology = state->topologies[slot->index];
-    if (demand.topology == NULL)
-        return demand;
+    ThreadRequest request = {.machine = domain_of(&state->machines, slot)};
+    const WantedThreads *wanted = &state->wanted[job->autocluster->index];
+    request.placement = wanted->placement;
+    request.topology = state->topologies[slot->index];
+    if (request.topology == NULL)
+        return request;
 
-    demand.busy = out_of_reach(state, demand.machine, slot, victims);
+    request.busy = busy_for(state, request.machine, slot, victims);
     double cpus = cut;
-    if (cut == WHOLE_SLOT && demand.placement == PLACEMENT_ANY) {
+    if (cut == WHOLE_SLOT && request.placement == PLACEMENT_ANY) {
         cpus = fmin(ad_number(evaluator, slot->ad, NAME("Cpus"), 1),
-                    fmax(1, topology_vacancy(demand.topology, demand.busy).threads));
-    } else if (cut == WHOLE_SLOT || demand.placement == PLACEMENT_EXCLUSIVE) {
+                    fmax(1, topology_vacancy(request.topology, request.busy).threads));
+    } else if (cut == WHOLE_SLOT || request.placement == PLACEMENT_EXCLUSIVE) {
         Scope my = {.ad = job->ad}, target = {.ad = slot->ad};
         cpus = wanted->cpus > 0 ? wanted->cpus : 1;
         if (wanted->cpus <= 0)
             value_to_number(evaluate_attribute(evaluator, NAME("RequestCpus"), &my, &target), &cpus);
     }
-    demand.cpus = cpus > 0 ? (uint32_t)(MIN(cpus, MAX_THREADS + 1) + 1 - TOLERANCE) : 0;
-    return demand;
+    request.cpus = cpus > 0 ? (uint32_t)(MIN(cpus, MAX_THREADS + 1) + 1 - TOLERANCE) : 0;
+    return request;
 }
 
-static Vacancy vacancy_for(const Demand *demand)
+static Vacancy vacancy_for(const ThreadRequest *request)
 {
-    Machine *machine = demand->machine;
-    if (demand->busy != machine->busy)
-        return topology_vacancy(demand->topology, demand->busy);
-    if (machine->surveyed != demand->topology)
-        machine->vacancy = topology_vacancy(demand->topology, demand->busy);
-    machine->surveyed = demand->topology;
+    MachineThreads *machine = request->machine;
+    if (request->busy != machine->busy)
+        return topology_vacancy(request->topology, request->busy);
+    if (machine->counted != request->topology)
+        machine->vacancy = topology_vacancy(request->topology, request->busy);
+    machine->counted = request->topology;
     return machine->vacancy;
 }
 
 /* What topology_choose() would return. The vacancy alone nearly always tells. */
-static uint32_t threads_available(Threads *state, const Demand *demand)
+static uint32_t threads_available(Threads *state, const ThreadRequest *request)
 {
-    const Topology *topology = demand->topology;
+    const Topology *topology = request->topology;
     if (topology == NULL)
         return 0;
-    Vacancy free = vacancy_for(demand);
-    uint32_t cpus = demand->cpus;
-    switch (demand->placement) {
+    Vacancy free = vacancy_for(request);
+    uint32_t cpus = request->cpus;
+    switch (request->placement) {
     case PLACEMENT_SCATTER:
         return cpus <= free.cores ? cpus : 0;
     case PLACEMENT_EXCLUSIVE:
@@ -244,13 +244,13 @@ static uint32_t threads_available(Threads *state, const Demand *demand)
     default:
         return cpus <= free.threads ? cpus : 0;
     }
-    return topology_choose(topology, demand->busy, demand->placement, cpus, state->chosen);
+    return topology_choose(topology, request->busy, request->placement, cpus, state->chosen);
 }
 
-static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
+static void describe(const ThreadRequest *request, const Slot *slot, Obstacle *why)
 {
-    const char *placement = placement_names[demand->placement];
-    if (demand->topology == NULL) {
+    const char *placement = placement_names[request->placement];
+    if (request->topology == NULL) {
         obstacle_fill(why, slot->name, 0, 0, 0, "CpuPlacement \"%s\" needs a CpuTopology, and %s has %s",
                       placement, slot->name,
                       ad_lookup(slot->ad, NAME("CpuTopology")) == NULL
@@ -258,17 +258,17 @@ static void describe(const Demand *demand, const Slot *slot, Obstacle *why)
                           : "one that is not a list of lists of distinct thread ids");
         return;
     }
-    Vacancy free = vacancy_for(demand);
+    Vacancy free = vacancy_for(request);
     g_autoptr(GString) need = g_string_new("");
-    g_string_printf(need, demand->placement == PLACEMENT_EXCLUSIVE ? "%g whole core%s" : "%g thread%s",
-                    COUNTED(demand->cpus));
-    uint32_t fewest = topology_fewest_cores(demand->topology, demand->cpus);
-    if (demand->placement == PLACEMENT_PACK)
+    g_string_printf(need, request->placement == PLACEMENT_EXCLUSIVE ? "%g whole core%s" : "%g thread%s",
+                    COUNTED(request->cpus));
+    uint32_t fewest = topology_fewest_cores(request->topology, request->cpus);
+    if (request->placement == PLACEMENT_PACK)
         g_string_append_printf(need, " on %g core%s", COUNTED(fewest));
-    else if (demand->placement == PLACEMENT_SCATTER)
+    else if (request->placement == PLACEMENT_SCATTER)
         g_string_append(need, " on different cores");
-    obstacle_fill(why, slot->name, demand->topology->thread_count - free.threads,
-                  demand->topology->thread_count, demand->cpus,
+    obstacle_fill(why, slot->name, request->topology->thread_count - free.threads,
+                  request->topology->thread_count, request->cpus,
                   "CpuPlacement \"%s\" needs %s, and %s has %g free thread%s on %g core%s, %u of them whole",
                   placement, need->str, slot->name, COUNTED(free.threads), COUNTED(free.cores),
                   free.whole_cores);
@@ -299,19 +299,20 @@ static bool charge_in_full(Threads *state, Offer *offer, uint32_t threads, Obsta
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
     Threads *state = data;
-    Demand demand = demand_of(state, job, offer->slot, cut_amount(offer->cut, offer->cut_count, NAME("Cpus")),
-                              offer_victims(offer));
-    if (demand.placement == PLACEMENT_ANY && (demand.topology == NULL || offer->kind != OFFER_FREE))
+    ThreadRequest request =
+        request_of(state, job, offer->slot, cut_amount(offer->cut, offer->cut_count, NAME("Cpus")),
+                   offer_victims(offer));
+    if (request.placement == PLACEMENT_ANY && (request.topology == NULL || offer->kind != OFFER_FREE))
         return ADMIT_YES;
-    if (demand.topology != NULL && demand.cpus == 0)
+    if (request.topology != NULL && request.cpus == 0)
         return ADMIT_YES;
-    uint32_t threads = threads_available(state, &demand);
+    uint32_t threads = threads_available(state, &request);
     if (threads == 0) {
         if (why != NULL)
-            describe(&demand, offer->slot, why);
+            describe(&request, offer->slot, why);
         return ADMIT_NEVER;
     }
-    if (demand.placement == PLACEMENT_EXCLUSIVE && !charge_in_full(state, offer, threads, why))
+    if (request.placement == PLACEMENT_EXCLUSIVE && !charge_in_full(state, offer, threads, why))
         return ADMIT_NEVER;
     return ADMIT_YES;
 }
@@ -340,14 +341,15 @@ static void record(void *data, Match *match)
 {
     Threads *state = data;
     g_ptr_array_add(state->flips, NULL);
-    Demand demand = demand_of(state, match->job, match->slot,
-                              cut_amount(match->cut, match->cut_count, NAME("Cpus")), match_victims(match));
-    if (demand.topology == NULL)
+    ThreadRequest request =
+        request_of(state, match->job, match->slot, cut_amount(match->cut, match->cut_count, NAME("Cpus")),
+                   match_victims(match));
+    if (request.topology == NULL)
         return;
-    Machine *machine = demand.machine;
-    machine->surveyed = NULL;
+    MachineThreads *machine = request.machine;
+    machine->counted = NULL;
     uint32_t count =
-        topology_choose(demand.topology, demand.busy, demand.placement, demand.cpus, state->chosen);
+        topology_choose(request.topology, request.busy, request.placement, request.cpus, state->chosen);
     for (uint32_t i = 0; i < count; i++) {
         bool *busy = &machine->busy[state->chosen[i]];
         if (!*busy)
@@ -362,9 +364,9 @@ static void take_back(void *data, const Match *match)
 {
     Threads *state = data;
     flips_undo(state->flips);
-    Machine *machine = domain_of(&state->machines, match->slot);
+    MachineThreads *machine = domain_of(&state->machines, match->slot);
     if (machine != NULL)
-        machine->surveyed = NULL;
+        machine->counted = NULL;
 }
 
 const Rule rule_threads = {

@@ -102,9 +102,9 @@ typedef struct {
     uint16_t *left; /* by core: its free threads, or 0 once the job has had its part of it */
     uint16_t *chosen;
     uint32_t count, cores;
-} Choice;
+} ThreadChoice;
 
-static void take(Choice *choice, uint32_t core, uint32_t wanted)
+static void take(ThreadChoice *choice, uint32_t core, uint32_t wanted)
 {
     const Topology *topology = choice->topology;
     for (uint32_t i = topology->first[core]; i < topology->first[core + 1] && wanted > 0; i++) {
@@ -117,13 +117,13 @@ static void take(Choice *choice, uint32_t core, uint32_t wanted)
     choice->cores++;
 }
 
-static bool is_whole(const Choice *choice, uint32_t core)
+static bool is_whole(const ThreadChoice *choice, uint32_t core)
 {
     return choice->left[core] == core_width(choice->topology, core);
 }
 
 /* Takes up to `each` threads from the whole cores, or from the others, until the job has `cpus`. */
-static void take_from_cores(Choice *choice, bool whole, uint32_t each, uint32_t cpus)
+static void take_from_cores(ThreadChoice *choice, bool whole, uint32_t each, uint32_t cpus)
 {
     for (uint32_t core = 0; core < choice->topology->core_count && choice->count < cpus; core++)
         if (choice->left[core] > 0 && is_whole(choice, core) == whole)
@@ -131,7 +131,7 @@ static void take_from_cores(Choice *choice, bool whole, uint32_t each, uint32_t 
 }
 
 /* The fullest core that has `wanted` threads free, or failing that the emptiest. */
-static uint32_t best_core(const Choice *choice, uint32_t wanted)
+static uint32_t best_core(const ThreadChoice *choice, uint32_t wanted)
 {
     uint32_t ideal = MIN(wanted, choice->topology->widest), best = 0;
     for (uint32_t core = 1; core < choice->topology->core_count && choice->left[best] != ideal; core++) {
@@ -142,7 +142,7 @@ static uint32_t best_core(const Choice *choice, uint32_t wanted)
     return best;
 }
 
-static void pack(Choice *choice, uint32_t cpus)
+static void pack(ThreadChoice *choice, uint32_t cpus)
 {
     uint32_t fewest = topology_fewest_cores(choice->topology, cpus);
     while (choice->count < cpus && choice->cores < fewest) {
@@ -160,7 +160,7 @@ uint32_t topology_choose(const Topology *topology, const bool *busy, Placement p
     left[0] = 0;
     for (uint32_t core = 0; core < topology->core_count; core++)
         left[core] = (uint16_t)free_on(topology, busy, core);
-    Choice choice = {.topology = topology, .busy = busy, .left = left, .chosen = chosen};
+    ThreadChoice choice = {.topology = topology, .busy = busy, .left = left, .chosen = chosen};
     switch (placement) {
     case PLACEMENT_PACK:
         pack(&choice, cpus);
