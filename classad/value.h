@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum {
     VALUE_UNDEFINED,
@@ -101,6 +102,12 @@ static inline Value value_truncated(double real)
 static inline Value value_string(const char *text, size_t length)
 {
     return (Value){.type = VALUE_STRING, .length = (uint32_t)length, .string = text};
+}
+
+/* The same for a C string. NULL gives undefined. */
+static inline Value value_text(const char *text)
+{
+    return text != NULL ? value_string(text, strlen(text)) : VALUE_OF_UNDEFINED;
 }
 
 /* Booleans count as 0 and 1. Leaves *number alone if the value is no number. */

@@ -45,6 +45,7 @@ libtools_a_SOURCES = \
 	tools/output/output.c tools/output/output.h \
 	tools/output/phrases.c tools/output/phrases.h \
 	tools/output/progress.c tools/output/progress.h \
+	tools/output/rows.c tools/output/rows.h \
 	tools/output/table.c tools/output/table.h \
 	tools/output/terminal.c tools/output/terminal.h \
 	tools/q/job-tables.c tools/q/job-tables.h \

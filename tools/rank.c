@@ -78,8 +78,7 @@ static GPtrArray *rank_sources(const MatchPolicy *policy, const Ad *job)
 
 static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)
 {
-    g_autoptr(Json) json = json_new();
-    json_begin_object(json, NULL);
+    g_autoptr(Json) json = json_new_object();
     json_string(json, "job", id);
     json_begin_object(json, "expressions");
     for (RankLevel level = 0; level < RANK_COUNT; level++)
@@ -91,7 +90,6 @@ static void print_json(const char *id, const GPtrArray *sources, const GArray *r
     for (guint i = 0; i < MIN(ranking->len, shown); i++)
         ranked_offer_print_json(json, NULL, &g_array_index(ranking, RankedOffer, i));
     json_end_array(json);
-    json_end_object(json);
 }
 
 static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)

@@ -2,15 +2,9 @@
 #include "negotiator/rebalance/rebalance.h"
 #include "collector/rpc/client.h"
 #include "tools/command/command.h"
-#include "tools/output/json.h"
 #include "tools/output/output.h"
-#include "tools/output/table.h"
-#include "tools/source/negotiation.h"
-#include "tools/source/snapshot.h"
-
-#include <inttypes.h>
-
-static const SnapshotParts parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
+#include "tools/output/rows.h"
+#include "tools/source/inquiry.h"
 
 typedef struct {
     Evaluator *evaluator;
@@ -19,58 +13,38 @@ typedef struct {
     bool applied;
 } PlannedMoves;
 
-static char *id_of(const PlannedMoves *plan, const Move *move)
+static void add_row(Rows *rows, const PlannedMoves *plan, const Move *move)
 {
-    return g_strdup_printf("%" PRId64 ".%" PRId64,
-                           ad_integer(plan->evaluator, move->job, NAME("ClusterId"), 0),
-                           ad_integer(plan->evaluator, move->job, NAME("ProcId"), 0));
+    Phrase id = job_ad_name(plan->evaluator, move->job);
+    const char *owner = ad_string(plan->evaluator, move->job, NAME("Owner"), NULL);
+    const char *slot = ad_string(plan->evaluator, move->job, NAME("RemoteHost"), NULL);
+    const char *reason = move_reason_name(move->reason), *destination = move->destination;
+    g_autofree char *why = g_strdup_printf("%s: %s", reason, move->detail);
+    const RowField fields[] = {
+        {"job", {"Job", ALIGN_LEFT}, .value = value_text(id.text)},
+        {"owner", {"Owner", ALIGN_LEFT}, .value = value_text(owner)},
+        {"slot", {"Slot", ALIGN_LEFT}, .value = value_text(slot)},
+        {"reason", .value = value_text(reason)},
+        {"detail", .value = value_text(move->detail)},
+        {"destination", {"Fits on", ALIGN_LEFT}, value_text(destination), .text = destination ?: "nowhere"},
+        {"evicted", .value = value_boolean(plan->applied && destination != NULL)},
+        {NULL, {"Why", ALIGN_PROSE}, .text = why},
+    };
+    rows_add(rows, fields, G_N_ELEMENTS(fields));
 }
 
-static void print_json(const PlannedMoves *plan)
+static void print_plan(const PlannedMoves *plan, bool as_json)
 {
-    g_autoptr(Json) json = json_new();
-    json_begin_object(json, NULL);
-    json_begin_array(json, "moves");
-    for (guint i = 0; i < plan->moves->len; i++) {
-        const Move *move = &g_array_index(plan->moves, Move, i);
-        g_autofree char *id = id_of(plan, move);
-        json_begin_object(json, NULL);
-        json_string(json, "job", id);
-        json_string(json, "owner", ad_string(plan->evaluator, move->job, NAME("Owner"), NULL));
-        json_string(json, "slot", ad_string(plan->evaluator, move->job, NAME("RemoteHost"), NULL));
-        json_string(json, "reason", move_reason_name(move->reason));
-        json_string(json, "detail", move->detail);
-        json_string(json, "destination", move->destination);
-        json_boolean(json, "evicted", plan->applied && move->destination != NULL);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
-}
-
-static void print_table(const PlannedMoves *plan)
-{
-    if (plan->moves->len == 0) {
-        output_text("No running job needs to move.\n");
+    g_autoptr(Json) json = as_json ? json_new_object() : NULL;
+    Rows rows = rows_begin(json, "moves");
+    for (guint i = 0; i < plan->moves->len; i++)
+        add_row(&rows, plan, &g_array_index(plan->moves, Move, i));
+    rows_end(&rows, NULL);
+    if (as_json)
         return;
-    }
-    static const TableColumn columns[] = {{"Job", ALIGN_LEFT},
-                                          {"Owner", ALIGN_LEFT},
-                                          {"Slot", ALIGN_LEFT},
-                                          {"Fits on", ALIGN_LEFT},
-                                          {"Why", ALIGN_PROSE}};
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < plan->moves->len; i++) {
-        const Move *move = &g_array_index(plan->moves, Move, i);
-        g_autofree char *id = id_of(plan, move);
-        table_add(table, id);
-        table_add(table, ad_string(plan->evaluator, move->job, NAME("Owner"), ""));
-        table_add(table, ad_string(plan->evaluator, move->job, NAME("RemoteHost"), ""));
-        table_add(table, move->destination != NULL ? move->destination : "nowhere");
-        table_addf(table, "%s: %s", move_reason_name(move->reason), move->detail);
-    }
-    table_print(table);
-    if (plan->applied)
+    if (plan->moves->len == 0)
+        output_text("No running job needs to move.\n");
+    else if (plan->applied)
         output_printf("\nEvicted %u of %u.\n", plan->movable, plan->moves->len);
     else
         output_printf("\n%u of %u fit elsewhere.%s\n", plan->movable, plan->moves->len,
@@ -113,10 +87,10 @@ static bool run(int argc, char **argv, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    const GOptionEntry *const tables[] = {snapshot_options(parts), entries, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), entries, NULL};
     if (!command_parse(&command_rebalance, tables, &argc, &argv, error))
         return false;
-    const Snapshot *snapshot = snapshot_load_until_exit(parts, NULL, error);
+    const Snapshot *snapshot = snapshot_load_until_exit(EVERY_PART, NULL, error);
     if (snapshot == NULL)
         return false;
     if (apply && (~snapshot->live & (SNAPSHOT_SLOTS | SNAPSHOT_JOBS)) != 0)
@@ -135,7 +109,7 @@ static bool run(int argc, char **argv, GError **error)
         plan.movable += g_array_index(moves, Move, i).destination != NULL;
     if (apply && !evict(&plan, snapshot->home, error))
         return false;
-    (json ? print_json : print_table)(&plan);
+    print_plan(&plan, json);
     return true;
 }
 

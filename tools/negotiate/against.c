@@ -1,8 +1,7 @@
 /* Two configurations' cycles on one snapshot, side by side. */
 #include "tools/negotiate/print.h"
-#include "tools/output/json.h"
 #include "tools/output/output.h"
-#include "tools/output/table.h"
+#include "tools/output/rows.h"
 
 #include <math.h>
 
@@ -31,71 +30,72 @@ typedef struct {
 } KeyedRows;
 
 typedef struct {
-    KeyedRows submitters, groups, moves;
+    KeyedRows submitters, groups, jobs;
 } CycleComparison;
 
-static void move_free(void *data)
+static void compared_job_free(void *data)
 {
-    ComparedJob *move = data;
+    ComparedJob *row = data;
     for (int side = 0; side < SIDES; side++)
-        g_string_free(move->slots[side], TRUE);
-    g_free(move);
+        g_string_free(row->slots[side], TRUE);
+    g_free(row);
 }
 
-static void difference_clear(CycleComparison *difference)
+static void comparison_clear(CycleComparison *comparison)
 {
-    KeyedRows *listings[] = {&difference->submitters, &difference->groups, &difference->moves};
-    for (size_t i = 0; i < G_N_ELEMENTS(listings); i++) {
-        g_ptr_array_unref(listings[i]->rows);
-        g_hash_table_unref(listings[i]->by_key);
+    KeyedRows *lists[] = {&comparison->submitters, &comparison->groups, &comparison->jobs};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_ptr_array_unref(lists[i]->rows);
+        g_hash_table_unref(lists[i]->by_key);
     }
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CycleComparison, difference_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CycleComparison, comparison_clear)
 
-static void *listing_add(KeyedRows *listing, const void *key, void *row)
+static void *keyed_rows_add(KeyedRows *keyed, const void *key, void *row)
 {
-    g_ptr_array_add(listing->rows, row);
-    g_hash_table_insert(listing->by_key, (void *)key, row);
+    g_ptr_array_add(keyed->rows, row);
+    g_hash_table_insert(keyed->by_key, (void *)key, row);
     return row;
 }
 
-static ComparedUsage *holding_of(KeyedRows *listing, const char *name)
+static ComparedUsage *usage_of(KeyedRows *keyed, const char *name)
 {
-    return g_hash_table_lookup(listing->by_key, name)
-               ?: listing_add(listing, name,
-                              g_memdup2(&(ComparedUsage){name, .usage = {NAN, NAN}}, sizeof(ComparedUsage)));
+    return g_hash_table_lookup(keyed->by_key, name)
+               ?: keyed_rows_add(
+                      keyed, name,
+                      g_memdup2(&(ComparedUsage){name, .usage = {NAN, NAN}}, sizeof(ComparedUsage)));
 }
 
-static void add_side(CycleComparison *difference, const CycleResult *result, int side)
+static void add_side(CycleComparison *comparison, const CycleResult *result, int side)
 {
     for (uint32_t i = 0; result->group_count > 1 && i < result->group_count; i++) {
         const GroupRecord *record = &result->groups[i];
-        holding_of(&difference->groups, record->group->name)->usage[side] = record->usage;
+        usage_of(&comparison->groups, record->group->name)->usage[side] = record->usage;
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
-        ComparedUsage *holding = holding_of(&difference->submitters, record->name);
-        holding->usage[side] = record->usage;
-        holding->started[side] = submitter_started(record);
+        ComparedUsage *compared = usage_of(&comparison->submitters, record->name);
+        compared->usage[side] = record->usage;
+        compared->started[side] = submitter_started(record);
         if (result->group_count > 1)
-            holding_of(&difference->groups, record->group->name)->started[side] += submitter_started(record);
+            usage_of(&comparison->groups, record->group->name)->started[side] += submitter_started(record);
     }
     for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
-        ComparedJob *move = g_hash_table_lookup(difference->moves.by_key, match->job->data);
-        if (move == NULL) {
+        ComparedJob *row = g_hash_table_lookup(comparison->jobs.by_key, match->job->data);
+        if (row == NULL) {
             ComparedJob first = {
                 match->job, match->submitter->name, {g_string_new(NULL), g_string_new(NULL)}};
-            move = listing_add(&difference->moves, match->job->data, g_memdup2(&first, sizeof first));
+            row = keyed_rows_add(&comparison->jobs, match->job->data, g_memdup2(&first, sizeof first));
         }
-        g_string_append_printf(move->slots[side], "%s%s", move->slots[side]->len > 0 ? "," : "",
+        g_string_append_printf(row->slots[side], "%s%s", row->slots[side]->len > 0 ? "," : "",
                                match->slot->name);
     }
 }
 
-static double change_of(const ComparedUsage *holding)
+static double change_of(const ComparedUsage *compared)
 {
-    double change = (isnan(holding->usage[1]) ? 0 : holding->usage[1]) -
-                    (isnan(holding->usage[0]) ? 0 : holding->usage[0]);
+    double change = (isnan(compared->usage[1]) ? 0 : compared->usage[1]) -
+                    (isnan(compared->usage[0]) ? 0 : compared->usage[0]);
     return fabs(change) > TOLERANCE ? change : 0;
 }
 
@@ -106,79 +106,95 @@ static int compare_gains(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static CycleComparison difference_of(const CycleResult *result, const CycleResult *other)
+static CycleComparison compare_cycles(const CycleResult *result, const CycleResult *other)
 {
-    CycleComparison difference = {
+    CycleComparison comparison = {
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
-        {g_ptr_array_new_with_free_func(move_free), g_hash_table_new(NULL, NULL)},
+        {g_ptr_array_new_with_free_func(compared_job_free), g_hash_table_new(NULL, NULL)},
     };
-    add_side(&difference, result, 0);
-    add_side(&difference, other, 1);
-    g_ptr_array_sort(difference.submitters.rows, compare_gains);
-    g_ptr_array_sort(difference.groups.rows, compare_gains);
-    return difference;
+    add_side(&comparison, result, 0);
+    add_side(&comparison, other, 1);
+    g_ptr_array_sort(comparison.submitters.rows, compare_gains);
+    g_ptr_array_sort(comparison.groups.rows, compare_gains);
+    return comparison;
 }
 
-static bool differs(const ComparedJob *move)
+static bool differs(const ComparedJob *row)
 {
-    return !g_string_equal(move->slots[0], move->slots[1]);
+    return !g_string_equal(row->slots[0], row->slots[1]);
 }
 
-static const char *slots_or(const ComparedJob *move, int side, const char *none)
+static const char *slots_or(const ComparedJob *row, int side, const char *none)
 {
-    return move->slots[side]->len > 0 ? move->slots[side]->str : none;
+    return row->slots[side]->len > 0 ? row->slots[side]->str : none;
 }
 
-static void print_holdings(const char *title, const char *heading, const GPtrArray *holdings)
+static Phrase usage_text(double usage)
 {
-    const TableColumn columns[] = {{heading, ALIGN_LEFT},      {"Started A", ALIGN_RIGHT},
-                                   {"Started B", ALIGN_RIGHT}, {"Has A", ALIGN_RIGHT},
-                                   {"Has B", ALIGN_RIGHT},     {"Change", ALIGN_RIGHT},
-                                   {"Under B", ALIGN_LEFT}};
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < holdings->len; i++) {
-        const ComparedUsage *holding = holdings->pdata[i];
-        double change = change_of(holding);
-        table_add(table, holding->name);
-        for (int side = 0; side < SIDES; side++)
-            table_add_integer(table, holding->started[side]);
-        for (int side = 0; side < SIDES; side++)
-            isnan(holding->usage[side]) ? table_add(table, "-")
-                                        : table_addf(table, "%.10g", holding->usage[side]);
-        bool on_both = !isnan(holding->usage[0] + holding->usage[1]);
-        on_both ? table_addf(table, "%+.10g", change) : table_add(table, "-");
-        table_add(table, !on_both ? "-" : change > 0 ? "gains" : change < 0 ? "loses" : "same");
-        if (on_both && change != 0)
-            table_style(table, change > 0 ? STYLE_GOOD : STYLE_BAD);
+    return isnan(usage) ? phrase_printf("-") : phrase_printf("%.10g", usage);
+}
+
+static void add_usage_row(Rows *rows, const char *heading, const ComparedUsage *compared)
+{
+    const double *usage = compared->usage;
+    bool on_both = !isnan(usage[0] + usage[1]);
+    double change = change_of(compared);
+    Phrase usage_a = usage_text(usage[0]), usage_b = usage_text(usage[1]);
+    Phrase change_text = phrase_printf("%+.10g", change);
+    const char *outcome = !on_both ? "-" : change > 0 ? "gains" : change < 0 ? "loses" : "same";
+    Style style = !on_both || change == 0 ? STYLE_PLAIN : change > 0 ? STYLE_GOOD : STYLE_BAD;
+    const RowField fields[] = {
+        {"name", {heading, ALIGN_LEFT}, .value = value_text(compared->name)},
+        {"started", {"Started A", ALIGN_RIGHT}, .value = value_integer(compared->started[0])},
+        {"started_against", {"Started B", ALIGN_RIGHT}, .value = value_integer(compared->started[1])},
+        {"usage", {"Has A", ALIGN_RIGHT}, value_real(usage[0]), .text = usage_a.text},
+        {"usage_against", {"Has B", ALIGN_RIGHT}, value_real(usage[1]), .text = usage_b.text},
+        {"change", {"Change", ALIGN_RIGHT}, value_real(change), .text = on_both ? change_text.text : "-"},
+        {NULL, {"Under B", ALIGN_LEFT}, .text = outcome, .style = style},
+    };
+    rows_add(rows, fields, G_N_ELEMENTS(fields));
+}
+
+static void print_usage(Json *json, const char *key, const char *heading, const GPtrArray *usages)
+{
+    Rows rows = rows_begin(json, key);
+    for (guint i = 0; i < usages->len; i++)
+        add_usage_row(&rows, heading, usages->pdata[i]);
+    rows_end(&rows, phrase_printf("%ss, in jobs and slot weight", heading).text);
+}
+
+/* Gives how many fare differently. */
+static guint print_jobs(Json *json, const GPtrArray *jobs)
+{
+    Rows rows = rows_begin(json, "jobs");
+    g_autoptr(GString) id = g_string_new(NULL);
+    guint count = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        const ComparedJob *row = jobs->pdata[i];
+        if (!differs(row))
+            continue;
+        count++;
+        job_id_append(g_string_truncate(id, 0), row->job);
+        const char *a = slots_or(row, 0, NULL), *b = slots_or(row, 1, NULL);
+        const RowField fields[] = {
+            {"job", {"Job", ALIGN_RIGHT}, .value = value_text(id->str)},
+            {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_text(row->submitter)},
+            {"slot", {"Slot A", ALIGN_LEFT}, value_text(a), .text = a ?: "waits"},
+            {"slot_against", {"Slot B", ALIGN_LEFT}, value_text(b), .text = b ?: "waits"},
+        };
+        rows_add(&rows, fields, G_N_ELEMENTS(fields));
     }
-    if (holdings->len > 0)
-        table_print_section(table, title);
+    rows_end(&rows, "Jobs that fare differently");
+    return count;
 }
 
 void results_compare_table(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(CycleComparison) difference = difference_of(result, other);
-    print_holdings("Groups, in jobs and slot weight", "Group", difference.groups.rows);
-    print_holdings("Submitters, in jobs and slot weight", "Submitter", difference.submitters.rows);
-    static const TableColumn columns[] = {
-        {"Job", ALIGN_RIGHT}, {"Submitter", ALIGN_LEFT}, {"Slot A", ALIGN_LEFT}, {"Slot B", ALIGN_LEFT}};
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    g_autoptr(GString) id = g_string_new(NULL);
-    guint count = 0;
-    for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const ComparedJob *move = difference.moves.rows->pdata[i];
-        if (!differs(move))
-            continue;
-        count++;
-        job_id_append(g_string_truncate(id, 0), move->job);
-        table_add(table, id->str);
-        table_add(table, move->submitter);
-        for (int side = 0; side < SIDES; side++)
-            table_add(table, slots_or(move, side, "waits"));
-    }
-    if (count > 0)
-        table_print_section(table, "Jobs that fare differently");
+    g_auto(CycleComparison) comparison = compare_cycles(result, other);
+    print_usage(NULL, NULL, "Group", comparison.groups.rows);
+    print_usage(NULL, NULL, "Submitter", comparison.submitters.rows);
+    guint count = print_jobs(NULL, comparison.jobs.rows);
     output_safe_printf(
         "A, the configuration in use, matches %u. B, %s, matches %u. Jobs that fare differently: %u.\n",
         result->match_count, other_name, other->match_count, count);
@@ -187,14 +203,14 @@ void results_compare_table(const CycleResult *result, const CycleResult *other, 
 void results_compare_tsv(const CycleResult *result, const CycleResult *other,
                          G_GNUC_UNUSED const char *other_name)
 {
-    g_auto(CycleComparison) difference = difference_of(result, other);
+    g_auto(CycleComparison) comparison = compare_cycles(result, other);
     g_autoptr(GString) lines = g_string_new(NULL);
-    for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const ComparedJob *move = difference.moves.rows->pdata[i];
-        if (!differs(move))
+    for (guint i = 0; i < comparison.jobs.rows->len; i++) {
+        const ComparedJob *row = comparison.jobs.rows->pdata[i];
+        if (!differs(row))
             continue;
-        job_id_append(lines, move->job);
-        const char *fields[] = {move->submitter, slots_or(move, 0, "-"), slots_or(move, 1, "-")};
+        job_id_append(lines, row->job);
+        const char *fields[] = {row->submitter, slots_or(row, 0, "-"), slots_or(row, 1, "-")};
         for (size_t j = 0; j < G_N_ELEMENTS(fields); j++)
             terminal_append(g_string_append_c(lines, '\t'), fields[j]);
         g_string_append_c(lines, '\n');
@@ -202,45 +218,12 @@ void results_compare_tsv(const CycleResult *result, const CycleResult *other,
     output_drain(lines);
 }
 
-static void write_holdings(Json *json, const char *key, const GPtrArray *holdings)
-{
-    json_begin_array(json, key);
-    for (guint i = 0; i < holdings->len; i++) {
-        const ComparedUsage *holding = holdings->pdata[i];
-        json_begin_object(json, NULL);
-        json_string(json, "name", holding->name);
-        json_integer(json, "started", holding->started[0]);
-        json_integer(json, "started_against", holding->started[1]);
-        json_real(json, "usage", holding->usage[0]);
-        json_real(json, "usage_against", holding->usage[1]);
-        json_real(json, "change", change_of(holding));
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
 void results_compare_json(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(CycleComparison) difference = difference_of(result, other);
-    g_autoptr(Json) json = json_new();
-    g_autoptr(GString) id = g_string_new(NULL);
-    json_begin_object(json, NULL);
+    g_auto(CycleComparison) comparison = compare_cycles(result, other);
+    g_autoptr(Json) json = json_new_object();
     json_string(json, "against", other_name);
-    write_holdings(json, "submitters", difference.submitters.rows);
-    write_holdings(json, "groups", difference.groups.rows);
-    json_begin_array(json, "jobs");
-    for (guint i = 0; i < difference.moves.rows->len; i++) {
-        const ComparedJob *move = difference.moves.rows->pdata[i];
-        if (!differs(move))
-            continue;
-        job_id_append(g_string_truncate(id, 0), move->job);
-        json_begin_object(json, NULL);
-        json_string(json, "job", id->str);
-        json_string(json, "submitter", move->submitter);
-        json_string(json, "slot", slots_or(move, 0, NULL));
-        json_string(json, "slot_against", slots_or(move, 1, NULL));
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
+    print_usage(json, "submitters", "Submitter", comparison.submitters.rows);
+    print_usage(json, "groups", "Group", comparison.groups.rows);
+    print_jobs(json, comparison.jobs.rows);
 }

@@ -102,28 +102,20 @@ static void print_wait(ResultPrinter *printer, const Wait *wait)
 static void print_record(ResultPrinter *printer, RecordFields fields)
 {
     Json *json = begin_line(printer);
-    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++) {
-        if (field->key == NULL)
-            continue;
-        if (field->value.type == VALUE_STRING)
-            json_string(json, field->key, field->value.string);
-        else if (field->value.type == VALUE_INTEGER)
-            json_integer(json, field->key, field->value.integer);
-        else
-            json_real(json, field->key, field->value.real);
-    }
+    for (const RecordField *field = fields.items; field < fields.items + MAX_RECORD_FIELDS; field++)
+        if (field->key != NULL)
+            json_value(json, field->key, field->value);
     print_line(printer, json);
 }
 
 void result_print_json(const CycleResult *result)
 {
-    g_autoptr(Json) json = json_new();
+    g_autoptr(Json) json = json_new_object();
     g_autoptr(Evaluator) evaluator = evaluator_new(result->now);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     ResultPrinter printer = {json, evaluator, line, text};
 
-    json_begin_object(json, NULL);
     json_integer(json, "now", result->now);
     json_real(json, "pool_size", result->pool_size);
     json_begin_array(json, "submitters");
@@ -142,5 +134,4 @@ void result_print_json(const CycleResult *result)
     for (uint32_t i = 0; i < result->wait_count; i++)
         print_wait(&printer, &result->waits[i]);
     json_end_array(json);
-    json_end_object(json);
 }

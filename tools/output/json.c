@@ -15,6 +15,7 @@ struct Json {
     yajl_gen generator;
     GString *out;
     bool prints; /* `out` is a buffer of standard output */
+    bool closes_object;
 };
 
 static void collect(void *data, const char *bytes, size_t length)
@@ -42,10 +43,20 @@ Json *json_new(void)
     return json;
 }
 
+Json *json_new_object(void)
+{
+    Json *json = json_new();
+    json->closes_object = true;
+    json_begin_object(json, NULL);
+    return json;
+}
+
 void json_free(Json *json)
 {
     if (json == NULL)
         return;
+    if (json->closes_object)
+        json_end_object(json);
     if (json->out->len > 0 && json->out->str[json->out->len - 1] != '\n')
         g_string_append_c(json->out, '\n');
     if (json->prints) {
@@ -90,11 +101,6 @@ void json_end_array(Json *json)
     yajl_gen_array_close(json->generator);
 }
 
-void json_null(Json *json, const char *key)
-{
-    yajl_gen_null(after_key(json, key));
-}
-
 void json_string(Json *json, const char *key, const char *value)
 {
     yajl_gen generator = after_key(json, key);
@@ -112,7 +118,7 @@ void json_integer(Json *json, const char *key, int64_t value)
 void json_real(Json *json, const char *key, double value)
 {
     if (!isfinite(value)) {
-        json_null(json, key);
+        json_string(json, key, NULL);
         return;
     }
     /* Most figures are whole, and printf is slow on reals. */
@@ -129,6 +135,18 @@ void json_real(Json *json, const char *key, double value)
 void json_boolean(Json *json, const char *key, bool value)
 {
     yajl_gen_bool(after_key(json, key), value);
+}
+
+void json_value(Json *json, const char *key, Value value)
+{
+    if (value.type == VALUE_INTEGER)
+        json_integer(json, key, value.integer);
+    else if (value.type == VALUE_REAL)
+        json_real(json, key, value.real);
+    else if (value.type == VALUE_BOOLEAN)
+        json_boolean(json, key, value.integer);
+    else
+        json_string(json, key, value.type == VALUE_STRING ? value.string : NULL);
 }
 
 void json_raw(Json *json, const char *key, const char *text, size_t length)

@@ -2,6 +2,8 @@
  * an array and at the top. */
 #pragma once
 
+#include "classad/value.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
@@ -9,6 +11,9 @@ typedef struct Json Json;
 
 /* Prints, indented. */
 Json *json_new(void);
+
+/* The same, with an object open at the top, which json_free() closes. */
+Json *json_new_object(void);
 
 /* Appends to a string instead. */
 Json *json_new_string(GString *out, bool indented);
@@ -28,6 +33,7 @@ void json_integer(Json *json, const char *key, int64_t value);
 /* An infinity or NaN gives null. */
 void json_real(Json *json, const char *key, double value);
 void json_boolean(Json *json, const char *key, bool value);
-void json_null(Json *json, const char *key);
+/* Null unless it is a string, a number or a boolean. */
+void json_value(Json *json, const char *key, Value value);
 /* Text that is JSON already, such as an ad. */
 void json_raw(Json *json, const char *key, const char *text, size_t length);

@@ -135,8 +135,7 @@ static void write_skipped(Json *json, const Workload *workload)
 
 void results_print_json(const Workload *workload, const GPtrArray *outcomes)
 {
-    g_autoptr(Json) json = json_new();
-    json_begin_object(json, NULL);
+    g_autoptr(Json) json = json_new_object();
     if (outcomes->len == 1) {
         write_outcome(json, outcomes->pdata[0], outcomes->pdata[0]);
     } else {
@@ -149,5 +148,4 @@ void results_print_json(const Workload *workload, const GPtrArray *outcomes)
         json_end_array(json);
     }
     write_skipped(json, workload);
-    json_end_object(json);
 }

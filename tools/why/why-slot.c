@@ -202,8 +202,7 @@ static void print_text(const SlotAnswer *answer, const char *sentence)
 
 static void print_json(const SlotAnswer *answer, const char *reason, const char *sentence)
 {
-    g_autoptr(Json) json = json_new();
-    json_begin_object(json, NULL);
+    g_autoptr(Json) json = json_new_object();
     json_begin_array(json, "slots");
     for (guint i = 0; i < answer->named->len; i++)
         json_string(json, NULL, ((const Slot *)answer->named->pdata[i])->name);
@@ -227,7 +226,6 @@ static void print_json(const SlotAnswer *answer, const char *reason, const char 
         json_end_object(json);
     }
     json_end_array(json);
-    json_end_object(json);
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -138,8 +138,7 @@ static int compare_places(gconstpointer a, gconstpointer b)
 
 static void print_json(const ConfigCheck *check)
 {
-    g_autoptr(Json) json = json_new();
-    json_begin_object(json, NULL);
+    g_autoptr(Json) json = json_new_object();
     json_integer(json, "slots", check->slots->len);
     json_integer(json, "jobs", check->jobs->len);
     json_begin_array(json, "findings");
@@ -156,7 +155,6 @@ static void print_json(const ConfigCheck *check)
         json_end_object(json);
     }
     json_end_array(json);
-    json_end_object(json);
 }
 
 static void print_text(const ConfigCheck *check)
