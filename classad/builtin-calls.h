@@ -8,7 +8,5 @@ unsigned builtin_find(const Name *name, size_t argument_count);
 ExprTraits builtin_traits(unsigned code, size_t argument_count);
 
 Value builtin_interpret(Evaluator *evaluator, const Expr *node, const AdValue *frame);
-/* The same, with the arguments' values given. */
-Value builtin_apply(Evaluator *evaluator, const Expr *node, const Value *arguments, const AdValue *frame);
 
 void regex_cache_free(RegexCache *cache);

@@ -305,12 +305,6 @@ Value evaluate_item(Evaluator *evaluator, Value list, size_t index, const Scope 
     return finish(evaluator, mark, interpret_item(evaluator, list.list, index, &evaluator->my));
 }
 
-Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments)
-{
-    Mark mark = begin(evaluator, NULL, NULL);
-    return finish(evaluator, mark, builtin_apply(evaluator, call, arguments, &evaluator->my));
-}
-
 static inline Value ad_value(Evaluator *evaluator, const Ad *ad, const Name *name)
 {
     if (ad != NULL && evaluator->observer == NULL) {

@@ -43,8 +43,6 @@ Value evaluate_within(Evaluator *evaluator, const Expr *expr, const Scope *my, c
                       int64_t steps);
 /* MY.name; undefined if absent. */
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target);
-/* A call for which expr_call_is_strict() holds, on one scalar value for each of its children. */
-Value evaluate_call(Evaluator *evaluator, const Expr *call, const Value *arguments);
 /* Whether the last evaluation was given up as a whole, for a cycle of references or a limit. */
 bool evaluator_aborted(const Evaluator *evaluator);
 /* Whether that was for the limit on work. */

@@ -5,12 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-typedef struct {
-    const char *text;
-    size_t length;
-} NameText;
-
-/* From each Spelling in use, which lies just before its Name. A count only falls to zero under the lock, so
+/* From each NameText in use, which lies just before its Name. A count only falls to zero under the lock, so
  * whatever is found is alive. */
 static GHashTable *spellings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* ThreadSanitizer cannot see a GMutex */
@@ -20,13 +15,13 @@ static NameText *spelling_of(Name *name)
     return (NameText *)name - 1;
 }
 
-static guint spelling_hash(gconstpointer key)
+guint name_text_hash(gconstpointer key)
 {
     const NameText *spelling = key;
     return (guint)XXH3_64bits(spelling->text, spelling->length);
 }
 
-static gboolean spelling_equal(gconstpointer first, gconstpointer second)
+gboolean name_text_equal(gconstpointer first, gconstpointer second)
 {
     const NameText *a = first;
     const NameText *b = second;
@@ -67,7 +62,7 @@ static const Name *intern_locked(const char *text, size_t length)
         lower[i] = g_ascii_tolower(name->text[i]);
     bool is_key = memcmp(lower, text, length) == 0;
     name->key = is_key ? name : intern_locked(lower, length);
-    name->hash = is_key ? spelling_hash(spelling) : name->key->hash;
+    name->hash = is_key ? name_text_hash(spelling) : name->key->hash;
     name->scope = scope_of(lower);
     name->is_clock = strcmp(lower, "currenttime") == 0;
     g_hash_table_add(spellings, spelling);
@@ -78,7 +73,7 @@ const Name *name_intern(const char *text, size_t length)
 {
     pthread_mutex_lock(&lock);
     if (spellings == NULL)
-        spellings = g_hash_table_new(spelling_hash, spelling_equal);
+        spellings = g_hash_table_new(name_text_hash, name_text_equal);
     const Name *name = intern_locked(text, length);
     pthread_mutex_unlock(&lock);
     return name;

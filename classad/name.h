@@ -31,6 +31,14 @@ struct Name {
     char text[];   /* as spelled, NUL-terminated */
 };
 
+/* A key for tables of spellings, in which letter case counts. */
+typedef struct {
+    const char *text;
+    size_t length;
+} NameText;
+guint name_text_hash(gconstpointer key);
+gboolean name_text_equal(gconstpointer first, gconstpointer second);
+
 const Name *name_intern(const char *text, size_t length);
 const Name *name_ref(const Name *name);
 void name_unref(const Name *name);

@@ -55,12 +55,7 @@ static GPtrArray *fetch(const LiveFilter *filter, int64_t *now, bool *latest_fir
         AdFile file = {.path = path, .wanted = AD_JOB, .jobs = JOBS_IN_HISTORY};
         return ad_file_read(&file, ads_collect, jobs, error) ? g_steal_pointer(&jobs) : NULL;
     }
-    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
-    Haggle__Query query = HAGGLE__QUERY__INIT;
-    query.source = HAGGLE__QUERY__SOURCE__HISTORY;
-    query.selection = &selection;
-    live_filter_apply(filter, &query);
-    return live_query(&query, now, error);
+    return live_query(live_home(), HAGGLE__QUERY__SOURCE__HISTORY, filter, now, error);
 }
 
 static void reverse(GPtrArray *jobs)

@@ -91,13 +91,6 @@ static void print_accounts(const Metric *metrics, size_t count, const GPtrArray 
     }
 }
 
-static GPtrArray *fetch(Haggle__Query__Source source, int64_t *now, GError **error)
-{
-    Haggle__Query query = HAGGLE__QUERY__INIT;
-    query.source = source;
-    return live_query(&query, now, error);
-}
-
 static bool run(int argc, char **argv, GError **error)
 {
     if (!command_parse(&command_metrics, (const GOptionEntry *[]){live_options, ad_output_options, NULL},
@@ -106,7 +99,7 @@ static bool run(int argc, char **argv, GError **error)
     int64_t now = 0;
     g_autoptr(AdOutput) output = ad_output_new(error);
     g_autoptr(GPtrArray) negotiator =
-        output != NULL ? fetch(HAGGLE__QUERY__SOURCE__NEGOTIATOR, &now, error) : NULL;
+        output != NULL ? live_query(live_home(), HAGGLE__QUERY__SOURCE__NEGOTIATOR, NULL, &now, error) : NULL;
     if (negotiator == NULL)
         return false;
     if (ad_output_prints_ads(output)) {
@@ -114,7 +107,8 @@ static bool run(int argc, char **argv, GError **error)
         ad_output_print(output, chosen, now);
         return true;
     }
-    g_autoptr(GPtrArray) accounts = fetch(HAGGLE__QUERY__SOURCE__ACCOUNTS, NULL, error);
+    g_autoptr(GPtrArray) accounts =
+        live_query(live_home(), HAGGLE__QUERY__SOURCE__ACCOUNTS, NULL, NULL, error);
     if (accounts == NULL)
         return false;
     for (const Metric *metric = pool_metrics; metric < pool_metrics + G_N_ELEMENTS(pool_metrics); metric++) {

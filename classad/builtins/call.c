@@ -84,9 +84,7 @@ static Value check_and_call(BuiltinCall *call, const Builtin *builtin, Value *ar
     return evaluator_spend_bytes(call->evaluator, bytes) ? builtin->function(call) : VALUE_OF_ERROR;
 }
 
-/* With no `given` values, the arguments are the node's children. */
-static inline Value call_with(Evaluator *evaluator, const Expr *node, const Value *given,
-                              const AdValue *frame)
+Value builtin_interpret(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     const Builtin *builtin = &builtins[node->code];
     BuiltinCall call = {evaluator, node, frame, NULL, node->count, builtin->variant};
@@ -100,21 +98,11 @@ static inline Value call_with(Evaluator *evaluator, const Expr *node, const Valu
         arguments = evaluator_values(evaluator, call.count);
     }
     for (size_t i = 0; i < call.count; i++)
-        arguments[i] = given != NULL ? given[i] : interpret(evaluator, expr_child(node, i), frame);
+        arguments[i] = interpret(evaluator, expr_child(node, i), frame);
     if (evaluator->halt != HALT_NONE)
         return builtin->flags & CATCHES_CYCLES ? evaluator_recover(evaluator, VALUE_OF_ERROR)
                                                : VALUE_OF_ERROR;
     return check_and_call(&call, builtin, arguments);
-}
-
-Value builtin_interpret(Evaluator *evaluator, const Expr *node, const AdValue *frame)
-{
-    return call_with(evaluator, node, NULL, frame);
-}
-
-Value builtin_apply(Evaluator *evaluator, const Expr *node, const Value *arguments, const AdValue *frame)
-{
-    return call_with(evaluator, node, arguments, frame);
 }
 
 Value call_finish_list(const BuiltinCall *call, GArray *values)

@@ -17,9 +17,10 @@ enum {
     FIRST_BUCKETS = 512,
     HISTORY = 1 << 16,
     GUESS_BITS = 12,
-    /* After so many failures in a row, the history or the echo is not worth its cost, until it succeeds. */
+    /* After so many failures in a row, the history or the previous ad is not worth its cost, until it
+     * succeeds. */
     PATIENCE = 4,
-    ECHO_RETRY = 16,
+    PREVIOUS_AD_RETRY = 16,
     /* An attribute's pattern takes over when it has had this many more new values than old ones that came
      * back. Integers gain little from the cache, and share nothing through it. */
     NEW_INTEGERS = 16,
@@ -57,9 +58,9 @@ typedef struct {
 
 struct AdCache {
     AdDraft draft;
-    Echo echo;
+    PreviousAd previous;
     size_t ads_out_of_step; /* in a row */
-    Piece **history;        /* a ring, of the pieces that were not in step with the echo */
+    Piece **history;        /* a ring, of the pieces that were not in step with the previous ad */
     Piece **guesses;        /* by a hash of the name: the piece last looked up */
     uint32_t written, expected, ad_start;
     Bucket *buckets;
@@ -81,7 +82,7 @@ static void open_tables(AdCache *cache)
         .decoder = cache->decoder,
     };
     cache->assembler = assembler_new(&cache->draft);
-    echo_init(&cache->echo);
+    previous_ad_init(&cache->previous);
 }
 
 static void close_tables(AdCache *cache)
@@ -91,7 +92,7 @@ static void close_tables(AdCache *cache)
         if (piece != NULL)
             expr_unref(piece->value != NULL ? piece->value : piece->group->pattern.last);
     }
-    echo_clear(&cache->echo);
+    previous_ad_clear(&cache->previous);
     g_free(cache->history);
     g_free(cache->guesses);
     g_free(cache->buckets);
@@ -124,7 +125,7 @@ void ad_cache_free(AdCache *cache)
 static void start_next_ad(AdCache *cache)
 {
     cache->draft.conflict = NULL;
-    echo_next_ad(&cache->echo, cache->draft.inherited);
+    previous_ad_advance(&cache->previous, cache->draft.inherited);
     if (cache->written != cache->ad_start)
         cache->expected = cache->ad_start;
     cache->ad_start = cache->written;
@@ -136,7 +137,7 @@ static void start_next_ad(AdCache *cache)
 
 static inline bool has_kept_step(const AdCache *cache)
 {
-    return cache->draft.inherited > 0 && cache->echo.count > 0;
+    return cache->draft.inherited > 0 && cache->previous.count > 0;
 }
 
 const Ad *ad_cache_end_ad(AdCache *cache)
@@ -213,29 +214,29 @@ static inline __attribute__((always_inline)) const char *pass(const Piece *piece
 
 static inline bool is_in_step(const AdCache *cache)
 {
-    return cache->draft.inherited > 0 && cache->echo.noted < cache->echo.count;
+    return cache->draft.inherited > 0 && cache->previous.noted < cache->previous.count;
 }
 
-static inline EchoEntry echo_entry(Piece *piece, size_t length)
+static inline NotedPiece noted_piece(Piece *piece, size_t length)
 {
-    return (EchoEntry){piece, piece->terminated ? length : UINT32_MAX, piece->line_ends};
+    return (NotedPiece){piece, piece->terminated ? length : UINT32_MAX, piece->line_ends};
 }
 
-static void follow_echo(AdCache *cache, Scan *scan)
+static void follow_previous_ad(AdCache *cache, Scan *scan)
 {
-    Echo *echo = &cache->echo;
+    PreviousAd *previous = &cache->previous;
     while (is_in_step(cache)) {
-        const char *cursor = scan->cursor = echo_pass(echo, scan->cursor, scan->end, &scan->line);
-        cache->draft.count = echo->noted;
-        if (echo->noted == echo->count)
+        const char *cursor = scan->cursor = previous_ad_pass(previous, scan->cursor, scan->end, &scan->line);
+        cache->draft.count = previous->noted;
+        if (previous->noted == previous->count)
             return;
         const Expr *value;
-        Piece *piece = echo->entries[echo->noted].piece;
+        Piece *piece = previous->entries[previous->noted].piece;
         const char *after = pass(piece, cursor, scan->end, &value);
         if (after == NULL)
             return;
         draft_set(&cache->draft, piece->spelling, value);
-        echo_note(echo, echo_entry(piece, after - cursor));
+        previous_ad_note(previous, noted_piece(piece, after - cursor));
         scan->line += piece->line_ends;
         scan->cursor = after;
     }
@@ -247,9 +248,9 @@ static void follow_history(AdCache *cache, Scan *scan)
     uint32_t expected = cache->expected, written = cache->written;
     const char *cursor = scan->cursor, *end = scan->end;
     size_t line = scan->line, failures = 0;
-    cache->echo.abandoned |= cache->ads_out_of_step >= PATIENCE && cache->ads_out_of_step % ECHO_RETRY != 0 &&
-                             !has_kept_step(cache);
-    bool echoes = !cache->echo.abandoned;
+    cache->previous.abandoned |= cache->ads_out_of_step >= PATIENCE &&
+                                 cache->ads_out_of_step % PREVIOUS_AD_RETRY != 0 && !has_kept_step(cache);
+    bool notes_pieces = !cache->previous.abandoned;
     for (;; expected++) {
         const Expr *value;
         Piece *piece = history[expected % HISTORY];
@@ -265,8 +266,8 @@ static void follow_history(AdCache *cache, Scan *scan)
             expected = piece->place;
         }
         draft_set(&cache->draft, piece->spelling, value);
-        if (echoes)
-            echo_note(&cache->echo, echo_entry(piece, after - cursor));
+        if (notes_pieces)
+            previous_ad_note(&cache->previous, noted_piece(piece, after - cursor));
         piece->place = written;
         history[written++ % HISTORY] = piece;
         line += piece->line_ends;
@@ -282,11 +283,11 @@ void ad_cache_follow(Scan *scan)
 {
     AdCache *cache = scan->cache;
     const char *start = scan->cursor;
-    follow_echo(cache, scan);
+    follow_previous_ad(cache, scan);
     if (!is_in_step(cache))
         follow_history(cache, scan);
-    if (!cache->echo.abandoned)
-        g_string_append_len(cache->echo.text, start, scan->cursor - start);
+    if (!cache->previous.abandoned)
+        g_string_append_len(cache->previous.text, start, scan->cursor - start);
 }
 
 /* The text of one attribute. Bytes up to `readable` may be looked at, which makes comparing quicker. */
@@ -459,10 +460,10 @@ ScanStep ad_cache_add_piece(Scan *scan, const char *end)
         scan_move(scan, MIN(scan->cursor + attribute.error_offset, end));
         return STEP_FAILED;
     }
-    Echo *echo = &scan->cache->echo;
-    if (!echo->abandoned) {
-        echo_note(echo, echo_entry(piece, end - scan->cursor));
-        g_string_append_len(echo->text, scan->cursor, end - scan->cursor);
+    PreviousAd *previous = &scan->cache->previous;
+    if (!previous->abandoned) {
+        previous_ad_note(previous, noted_piece(piece, end - scan->cursor));
+        g_string_append_len(previous->text, scan->cursor, end - scan->cursor);
     }
     scan->cursor = end;
     scan->line += piece->line_ends;

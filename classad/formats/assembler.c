@@ -3,8 +3,6 @@
 #include "classad/arena.h"
 
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum {
     BASE_COUNT = 64,
@@ -37,8 +35,7 @@ typedef struct {
 } RecentBase;
 
 typedef struct {
-    const char *text;
-    size_t length;
+    NameText key;
     Spelling spelling;
 } SpellingEntry;
 
@@ -59,18 +56,6 @@ struct Assembler {
     RecentBase *current;
 };
 
-static guint spelling_hash(gconstpointer key)
-{
-    const SpellingEntry *entry = key;
-    return (guint)XXH3_64bits(entry->text, entry->length);
-}
-
-static gboolean spelling_equal(gconstpointer first, gconstpointer second)
-{
-    const SpellingEntry *a = first, *b = second;
-    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
-}
-
 static void spelling_release(gpointer entry)
 {
     name_unref(((SpellingEntry *)entry)->spelling.name);
@@ -85,7 +70,7 @@ Assembler *assembler_new(AdDraft *draft)
 {
     Assembler *assembler = g_new0(Assembler, 1);
     assembler->draft = draft;
-    assembler->spellings = g_hash_table_new_full(spelling_hash, spelling_equal, spelling_release, NULL);
+    assembler->spellings = g_hash_table_new_full(name_text_hash, name_text_equal, spelling_release, NULL);
     assembler->fields = g_hash_table_new(NULL, NULL);
     assembler->forms = g_hash_table_new(g_int64_hash, g_int64_equal);
     assembler->layouts = g_ptr_array_new_with_free_func(layout_release);
@@ -143,12 +128,11 @@ static AdField *field_of(Assembler *assembler, const Name *name)
 
 Spelling assembler_spelling(Assembler *assembler, const char *text, size_t length)
 {
-    SpellingEntry *entry =
-        g_hash_table_lookup(assembler->spellings, &(SpellingEntry){.text = text, .length = length});
+    SpellingEntry *entry = g_hash_table_lookup(assembler->spellings, &(NameText){text, length});
     if (entry == NULL) {
         const Name *name = name_intern(text, length);
         entry = allocate(assembler, sizeof(SpellingEntry));
-        *entry = (SpellingEntry){name->text, length, {name, field_of(assembler, name)}};
+        *entry = (SpellingEntry){{name->text, length}, {name, field_of(assembler, name)}};
         g_hash_table_add(assembler->spellings, entry);
         assembler->bytes += NAME_OVERHEAD_BYTES + 2 * length;
     }

@@ -3,16 +3,6 @@
 
 static const Punctuation punctuation = {'{', '}', '[', ']', ';'};
 
-static ScanStep between_ads(Scan *scan)
-{
-    return enclosed_between_ads(scan, &punctuation);
-}
-
-static ScanStep within_ad(Scan *scan)
-{
-    return enclosed_within_ad(scan, &punctuation);
-}
-
 static bool decode(void **decoder, const char *text, size_t length, DecodedAttribute *attribute,
                    GError **error)
 {
@@ -21,8 +11,9 @@ static bool decode(void **decoder, const char *text, size_t length, DecodedAttri
 }
 
 const Dialect bracketed_dialect = {
-    .between_ads = between_ads,
-    .within_ad = within_ad,
+    .between_ads = enclosed_between_ads,
+    .within_ad = enclosed_within_ad,
+    .punctuation = &punctuation,
     .terminator = ';',
     .name_end = '=',
     .gaps = (const char *const[]){"\n[", NULL},

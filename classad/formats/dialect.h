@@ -19,9 +19,15 @@ typedef struct {
     size_t error_offset;
 } DecodedAttribute;
 
+/* Of the formats that enclose each ad, and lists of ads, in brackets. */
+typedef struct {
+    char open_list, close_list, open_ad, close_ad, separator;
+} Punctuation;
+
 /* A reader's place in a buffer. The text ends in a line end when `ended` is set. */
 typedef struct {
     AdCache *cache;
+    const Punctuation *punctuation; /* the dialect's */
     const char *cursor, *end;
     bool ended;  /* no more text will come */
     size_t line; /* of the cursor */
@@ -46,6 +52,7 @@ typedef struct {
     char terminator;
     char name_end; /* the byte after which the value stands */
     bool is_markup;
+    const Punctuation *punctuation; /* or NULL */
     /* Texts whose second byte most likely lies between ads; NULL-terminated. */
     const char *const *gaps;
 
@@ -92,9 +99,6 @@ void assignment_decoder_free(void *decoder);
 /* Past the bytes that a name may have without quotes. */
 const char *skip_bare_name(const char *text, const char *end);
 
-/* The steps of the formats that enclose each ad, and lists of ads, in brackets. */
-typedef struct {
-    char open_list, close_list, open_ad, close_ad, separator;
-} Punctuation;
-ScanStep enclosed_between_ads(Scan *scan, const Punctuation *punctuation);
-ScanStep enclosed_within_ad(Scan *scan, const Punctuation *punctuation);
+/* The steps of the formats that have punctuation. */
+ScanStep enclosed_between_ads(Scan *scan);
+ScanStep enclosed_within_ad(Scan *scan);

@@ -3,8 +3,9 @@
 
 #include <string.h>
 
-ScanStep enclosed_between_ads(Scan *scan, const Punctuation *punctuation)
+ScanStep enclosed_between_ads(Scan *scan)
 {
+    const Punctuation *punctuation = scan->punctuation;
     ScanStep step;
     if (scan_filler(scan, &step))
         return step;
@@ -68,8 +69,9 @@ static const char *attribute_end(const char *text, const char *end, const Punctu
     return NULL;
 }
 
-ScanStep enclosed_within_ad(Scan *scan, const Punctuation *punctuation)
+ScanStep enclosed_within_ad(Scan *scan)
 {
+    const Punctuation *punctuation = scan->punctuation;
     const char *end = attribute_end(scan->cursor, scan->end, punctuation);
     if (end == NULL)
         return scan_unclosed_ad(scan, (char[]){punctuation->close_ad, '\0'});

@@ -135,19 +135,10 @@ static bool decode(void **data, const char *text, size_t length, DecodedAttribut
     return false;
 }
 
-static ScanStep between_ads(Scan *scan)
-{
-    return enclosed_between_ads(scan, &punctuation);
-}
-
-static ScanStep within_ad(Scan *scan)
-{
-    return enclosed_within_ad(scan, &punctuation);
-}
-
 const Dialect json_dialect = {
-    .between_ads = between_ads,
-    .within_ad = within_ad,
+    .between_ads = enclosed_between_ads,
+    .within_ad = enclosed_within_ad,
+    .punctuation = &punctuation,
     .terminator = ',',
     .name_end = ':',
     .gaps = (const char *const[]){"\n{", "\n  {", "\n    {", NULL},

@@ -1,21 +1,21 @@
 #include "classad/formats/previous-ad.h"
 
-void echo_init(Echo *echo)
+void previous_ad_init(PreviousAd *previous)
 {
-    *echo = (Echo){.text = g_string_new(NULL), .last_text = g_string_new(NULL)};
+    *previous = (PreviousAd){.text = g_string_new(NULL), .last_text = g_string_new(NULL)};
 }
 
-void echo_clear(Echo *echo)
+void previous_ad_clear(PreviousAd *previous)
 {
-    g_free(echo->entries);
-    g_string_free(echo->text, TRUE);
-    g_string_free(echo->last_text, TRUE);
+    g_free(previous->entries);
+    g_string_free(previous->text, TRUE);
+    g_string_free(previous->last_text, TRUE);
 }
 
-void echo_grow(Echo *echo)
+void previous_ad_grow(PreviousAd *previous)
 {
-    echo->capacity = MAX(2 * echo->capacity, 256);
-    echo->entries = g_renew(EchoEntry, echo->entries, echo->capacity);
+    previous->capacity = MAX(2 * previous->capacity, 256);
+    previous->entries = g_renew(NotedPiece, previous->entries, previous->capacity);
 }
 
 /* May fall short by less than two blocks at the very end. */
@@ -36,29 +36,29 @@ static size_t common_length(const char *a, const char *b, size_t most)
     return length;
 }
 
-const char *echo_pass(Echo *echo, const char *text, const char *end, size_t *line)
+const char *previous_ad_pass(PreviousAd *previous, const char *text, const char *end, size_t *line)
 {
-    if (echo->last_offset >= echo->last_text->len)
+    if (previous->last_offset >= previous->last_text->len)
         return text;
-    size_t most = MIN((size_t)(end - text), echo->last_text->len - echo->last_offset);
-    size_t common = common_length(text, echo->last_text->str + echo->last_offset, most);
-    size_t index = echo->noted, passed = 0, line_ends = 0;
-    for (; index < echo->count && echo->entries[index].length <= common - passed; index++) {
-        passed += echo->entries[index].length;
-        line_ends += echo->entries[index].line_ends;
+    size_t most = MIN((size_t)(end - text), previous->last_text->len - previous->last_offset);
+    size_t common = common_length(text, previous->last_text->str + previous->last_offset, most);
+    size_t index = previous->noted, passed = 0, line_ends = 0;
+    for (; index < previous->count && previous->entries[index].length <= common - passed; index++) {
+        passed += previous->entries[index].length;
+        line_ends += previous->entries[index].line_ends;
     }
-    echo->noted = index;
-    echo->last_offset += passed;
+    previous->noted = index;
+    previous->last_offset += passed;
     *line += line_ends;
     return text + passed;
 }
 
-void echo_next_ad(Echo *echo, size_t count)
+void previous_ad_advance(PreviousAd *previous, size_t count)
 {
-    GString *ended = echo->text;
-    echo->text = g_string_truncate(echo->last_text, 0);
-    echo->last_text = ended;
-    echo->count = echo->noted == count && !echo->abandoned ? count : 0;
-    echo->abandoned = false;
-    echo->noted = echo->last_offset = 0;
+    GString *ended = previous->text;
+    previous->text = g_string_truncate(previous->last_text, 0);
+    previous->last_text = ended;
+    previous->count = previous->noted == count && !previous->abandoned ? count : 0;
+    previous->abandoned = false;
+    previous->noted = previous->last_offset = 0;
 }

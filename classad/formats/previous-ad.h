@@ -15,33 +15,33 @@ typedef struct {
     Piece *piece;
     uint32_t length; /* UINT32_MAX if the text does not mark its own end */
     uint32_t line_ends;
-} EchoEntry;
+} NotedPiece;
 
 typedef struct {
-    EchoEntry *entries; /* this ad's up to `noted`, and the last ad's from there up to `count` */
+    NotedPiece *entries; /* this ad's up to `noted`, and the last ad's from there up to `count` */
     size_t noted, count, capacity;
     GString *text, *last_text;
     size_t last_offset; /* of the entry at `noted` */
     bool abandoned;     /* a piece of this ad was not noted */
-} Echo;
+} PreviousAd;
 
-void echo_init(Echo *echo);
-void echo_clear(Echo *echo);
-void echo_grow(Echo *echo);
+void previous_ad_init(PreviousAd *previous);
+void previous_ad_clear(PreviousAd *previous);
+void previous_ad_grow(PreviousAd *previous);
 
 /* Notes this ad's next piece. The caller appends its text. */
-static inline void echo_note(Echo *echo, EchoEntry entry)
+static inline void previous_ad_note(PreviousAd *previous, NotedPiece entry)
 {
-    if (echo->noted < echo->count)
-        echo->last_offset += echo->entries[echo->noted].length;
-    else if (echo->noted == echo->capacity)
-        echo_grow(echo);
-    echo->entries[echo->noted++] = entry;
+    if (previous->noted < previous->count)
+        previous->last_offset += previous->entries[previous->noted].length;
+    else if (previous->noted == previous->capacity)
+        previous_ad_grow(previous);
+    previous->entries[previous->noted++] = entry;
 }
 
 /* Notes the pieces at the start of the text that are as in the last ad, and gives their end. */
-const char *echo_pass(Echo *echo, const char *text, const char *end, size_t *line);
+const char *previous_ad_pass(PreviousAd *previous, const char *text, const char *end, size_t *line);
 
 /* Starts another ad. The one that ends is forgotten unless it has a piece for each of its `count` attributes.
  */
-void echo_next_ad(Echo *echo, size_t count);
+void previous_ad_advance(PreviousAd *previous, size_t count);

@@ -62,7 +62,8 @@ static size_t bytes_before_cursor_on_line(const Stream *stream)
     return line_end != NULL ? (size_t)(stream->scan.cursor - line_end - 1) : stream->column + before;
 }
 
-bool stream_fail(Stream *stream, GError **error)
+/* Hands over the scan's error, with the source, line and column of the cursor. Gives false. */
+static bool stream_fail(Stream *stream, GError **error)
 {
     g_propagate_prefixed_error(error, g_steal_pointer(&stream->scan.error),
                                "%s:%zu:%zu: ", stream->source.name, stream->scan.line,
@@ -133,6 +134,7 @@ static bool end_ad(Stream *stream, const Dialect *dialect, AdSink sink, void *da
 bool stream_read_ads(Stream *stream, const Dialect *dialect, AdSink sink, void *data, GError **error)
 {
     Scan *scan = &stream->scan;
+    scan->punctuation = dialect->punctuation;
     if (scan->cache == NULL)
         scan->cache = ad_cache_for_dialect(dialect);
     for (;;) {

@@ -37,8 +37,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_clear)
 
 /* Keeps the text from the cursor on, and adds to it or sets `ended`. */
 bool stream_refill(Stream *stream, GError **error);
-/* Hands over the scan's error, with the source, line and column of the cursor. Gives false. */
-bool stream_fail(Stream *stream, GError **error);
 /* Gives an ad to the sink, and locates the sink's error. */
 bool source_deliver(const TextSource *source, const Ad *ad, size_t line, AdSink sink, void *data,
                     GError **error);

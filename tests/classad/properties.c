@@ -114,14 +114,22 @@ const char *check_dependencies(const Expr *expr, const Ad *my, const Ad *target)
     return NULL;
 }
 
-static Value compose(Evaluator *evaluator, const Expr *expr, const Value *operands)
+/* The same call, with these values as its arguments. */
+static const Expr *call_on_values(const Expr *call, const Value *operands)
+{
+    size_t count = expr_child_count(call);
+    g_autofree const Expr **arguments = g_new0(const Expr *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        arguments[i] = expr_from_value(operands[i]);
+    return expr_new_call(expr_name(call), arguments, count);
+}
+
+static Value compose(const Expr *expr, const Value *operands)
 {
     if (expr_kind(expr) == EXPR_UNARY)
         return value_apply_unary(expr_operator(expr), operands[0]);
     if (expr_kind(expr) == EXPR_BINARY)
         return value_apply(expr_operator(expr), operands[0], operands[1]);
-    if (!expr_is_if_then_else(expr))
-        return evaluate_call(evaluator, expr, operands);
     Value refused = value_apply_unary(OP_NOT, operands[0]);
     return refused.type == VALUE_BOOLEAN ? operands[1 + refused.integer] : refused;
 }
@@ -145,6 +153,8 @@ const char *check_composition(const Expr *expr, const Ad *my, const Ad *target)
     if (!comparable || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM))
         return NULL;
     evaluator_set_now(evaluator, NOW / 2);
-    return same_value(whole, compose(evaluator, expr, operands)) ? NULL
-                                                                 : "the operands' values give the result";
+    g_autoptr(ConstExpr) call =
+        kind == EXPR_CALL && !expr_is_if_then_else(expr) ? call_on_values(expr, operands) : NULL;
+    Value composed = call != NULL ? evaluate(evaluator, call, NULL, NULL) : compose(expr, operands);
+    return same_value(whole, composed) ? NULL : "the operands' values give the result";
 }

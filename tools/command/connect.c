@@ -22,13 +22,6 @@ Haggle__Reply *live_call(const ProtobufCMessage *request, GError **error)
     return client != NULL ? client_call(client, request, error) : NULL;
 }
 
-GPtrArray *live_query(const Haggle__Query *query, int64_t *now, GError **error)
-{
-    g_autoptr(Client) client = client_connect(home, error);
-    g_autoptr(GPtrArray) ads = ad_array_new();
-    return client != NULL && client_query(client, query, ads, now, error) ? g_steal_pointer(&ads) : NULL;
-}
-
 static Haggle__Reply *ping_once(unsigned seconds, GError **error)
 {
     g_autoptr(Client) client = client_connect(home, error);

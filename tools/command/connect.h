@@ -10,7 +10,5 @@ extern const GOptionEntry live_options[];
 const char *live_home(void);
 /* Connects to the pool that the options name, for one request and its reply. */
 Haggle__Reply *live_call(const ProtobufCMessage *request, GError **error);
-/* A new ad_array_new() with the whole answer. `now`, if not NULL, gets the server's time. */
-GPtrArray *live_query(const Haggle__Query *query, int64_t *now, GError **error);
 /* The reply to a Ping, which has an identity. Keeps trying for this many seconds. */
 Haggle__Reply *live_ping(double patience, GError **error);

@@ -35,7 +35,7 @@ void output_flush(void)
         fail_to_write();
 }
 
-void output_write(const char *bytes, size_t length)
+static void output_write(const char *bytes, size_t length)
 {
     if (fwrite(bytes, 1, length, stdout) != length)
         fail_to_write();

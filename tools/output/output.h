@@ -18,7 +18,6 @@ bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void output_open(void);
 void output_flush(void);
 
-void output_write(const char *bytes, size_t length);
 void output_text(const char *text);
 void output_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

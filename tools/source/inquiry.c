@@ -1,9 +1,9 @@
 #include "tools/source/inquiry.h"
 
-#include "collector/rpc/client.h"
 #include "config/suggest.h"
 #include "tools/source/nearest-job.h"
 #include "tools/source/operands.h"
+#include "tools/source/snapshot-live.h"
 
 #include <string.h>
 
@@ -81,15 +81,7 @@ void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const c
 
 GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error)
 {
-    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
-    Haggle__Query query = HAGGLE__QUERY__INIT;
-    query.source = source;
-    query.selection = &selection;
-    if (constraint != NULL)
-        selection.constraint = (char *)constraint;
-    g_autoptr(Client) client = client_connect(snapshot_home(), error);
-    g_autoptr(GPtrArray) ads = ad_array_new();
-    return client != NULL && client_query(client, &query, ads, now, error) ? g_steal_pointer(&ads) : NULL;
+    return live_query(snapshot_home(), source, &(LiveFilter){.constraint = constraint}, now, error);
 }
 
 static bool holds_of(Evaluator *evaluator, const Expr *condition, const Ad *ad)

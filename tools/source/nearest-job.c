@@ -8,8 +8,9 @@
 #include <math.h>
 #include <string.h>
 
-/* Another job of the cluster; else one that is a slip of the fingers away; else the closest in number. */
-char *nearest_job_hint(const GPtrArray *jobs, JobId typed)
+/* Another job of the cluster; else one that is a slip of the fingers away; else the closest in number. A
+ * negative `typed.proc` names a cluster. */
+static char *nearest_job_hint(const GPtrArray *jobs, JobId typed)
 {
     g_autoptr(GStringChunk) texts = g_string_chunk_new(4096);
     StoreKey typed_text = job_key(typed);

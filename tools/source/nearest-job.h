@@ -3,8 +3,5 @@
 
 #include "collector/selector.h"
 
-/* "; did you mean ID?" or "". A negative `typed.proc` names a cluster. The caller frees it. */
-char *nearest_job_hint(const GPtrArray *jobs, JobId typed);
-
 /* "there is no job 12.7; did you mean 12.1?", for any operand that names jobs. The caller frees it. */
 char *no_such_job_message(const GPtrArray *jobs, const char *word);

@@ -2,16 +2,6 @@
 
 #include "collector/rpc/client.h"
 
-void live_filter_apply(const LiveFilter *filter, Haggle__Query *query)
-{
-    if (filter != NULL && filter->constraint != NULL)
-        query->selection->constraint = (char *)filter->constraint;
-    if (filter != NULL && filter->projection != NULL) {
-        query->projection = (char **)filter->projection;
-        query->n_projection = g_strv_length(query->projection);
-    }
-}
-
 static bool fetch(Client *client, Haggle__Query__Source source, const LiveFilter *filter, GPtrArray *ads,
                   int64_t *now, GError **error)
 {
@@ -19,8 +9,21 @@ static bool fetch(Client *client, Haggle__Query__Source source, const LiveFilter
     Haggle__Query query = HAGGLE__QUERY__INIT;
     query.source = source;
     query.selection = &selection;
-    live_filter_apply(filter, &query);
+    if (filter != NULL && filter->constraint != NULL)
+        selection.constraint = (char *)filter->constraint;
+    if (filter != NULL && filter->projection != NULL) {
+        query.projection = (char **)filter->projection;
+        query.n_projection = g_strv_length(query.projection);
+    }
     return client_query(client, &query, ads, now, error);
+}
+
+GPtrArray *live_query(const char *home, Haggle__Query__Source source, const LiveFilter *filter, int64_t *now,
+                      GError **error)
+{
+    g_autoptr(Client) client = client_connect(home, error);
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    return client != NULL && fetch(client, source, filter, ads, now, error) ? g_steal_pointer(&ads) : NULL;
 }
 
 static bool fetch_config(Client *client, Snapshot *snapshot, GError **error)

@@ -12,8 +12,10 @@ struct LiveFilter {
     const char *const *projection;
 };
 
-/* The query has a selection, and borrows from the filter, which may be NULL. */
-void live_filter_apply(const LiveFilter *filter, Haggle__Query *query);
+/* A new ad_array_new() with the whole answer. `now` gets the server's time. It, `home` and `filter` may be
+ * NULL. */
+GPtrArray *live_query(const char *home, Haggle__Query__Source source, const LiveFilter *filter, int64_t *now,
+                      GError **error);
 
 /* Appends the parts to the snapshot's arrays (rules' notes go with the accounts), reads the server's
  * configuration into its config, and sets `now` to the server's time. `home` and `filter` may be NULL. */
