@@ -105,7 +105,7 @@ static inline Value value_string(const char *text, size_t length)
 }
 
 /* The same for a C string. NULL gives undefined. */
-static inline Value value_text(const char *text)
+static inline Value value_cstring(const char *text)
 {
     return text != NULL ? value_string(text, strlen(text)) : VALUE_OF_UNDEFINED;
 }

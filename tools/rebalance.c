@@ -21,12 +21,15 @@ static void add_row(Rows *rows, const PlannedMoves *plan, const Move *move)
     const char *reason = move_reason_name(move->reason), *destination = move->destination;
     g_autofree char *why = g_strdup_printf("%s: %s", reason, move->detail);
     const RowField fields[] = {
-        {"job", {"Job", ALIGN_LEFT}, .value = value_text(id.text)},
-        {"owner", {"Owner", ALIGN_LEFT}, .value = value_text(owner)},
-        {"slot", {"Slot", ALIGN_LEFT}, .value = value_text(slot)},
-        {"reason", .value = value_text(reason)},
-        {"detail", .value = value_text(move->detail)},
-        {"destination", {"Fits on", ALIGN_LEFT}, value_text(destination), .text = destination ?: "nowhere"},
+        {"job", {"Job", ALIGN_LEFT}, .value = value_cstring(id.text)},
+        {"owner", {"Owner", ALIGN_LEFT}, .value = value_cstring(owner)},
+        {"slot", {"Slot", ALIGN_LEFT}, .value = value_cstring(slot)},
+        {"reason", .value = value_cstring(reason)},
+        {"detail", .value = value_cstring(move->detail)},
+        {"destination",
+         {"Fits on", ALIGN_LEFT},
+         value_cstring(destination),
+         .text = destination ?: "nowhere"},
         {"evicted", .value = value_boolean(plan->applied && destination != NULL)},
         {NULL, {"Why", ALIGN_PROSE}, .text = why},
     };

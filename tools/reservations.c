@@ -21,9 +21,9 @@ static void add_row(Rows *rows, Evaluator *evaluator, const Ad *note, int64_t no
     DurationText waited_text = duration_format(waited), held_text = duration_format(held);
     Phrase cpus_text = phrase_printf("%g", cpus), hours_text = phrase_printf("%.2f", hours);
     const RowField fields[] = {
-        {"slot", {"Slot", ALIGN_LEFT}, .value = value_text(slot)},
-        {"job", {"For job", ALIGN_LEFT}, .value = value_text(job)},
-        {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_text(submitter)},
+        {"slot", {"Slot", ALIGN_LEFT}, .value = value_cstring(slot)},
+        {"job", {"For job", ALIGN_LEFT}, .value = value_cstring(job)},
+        {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_cstring(submitter)},
         {"jobs", {"Jobs", ALIGN_RIGHT}, .value = value_integer(jobs)},
         {"waited_seconds", {"Waited", ALIGN_RIGHT}, value_integer(waited), .text = waited_text.text},
         {"held_seconds", {"Held", ALIGN_RIGHT}, value_integer(held), .text = held_text.text},

@@ -145,7 +145,7 @@ static void add_usage_row(Rows *rows, const char *heading, const ComparedUsage *
     const char *outcome = !on_both ? "-" : change > 0 ? "gains" : change < 0 ? "loses" : "same";
     Style style = !on_both || change == 0 ? STYLE_PLAIN : change > 0 ? STYLE_GOOD : STYLE_BAD;
     const RowField fields[] = {
-        {"name", {heading, ALIGN_LEFT}, .value = value_text(compared->name)},
+        {"name", {heading, ALIGN_LEFT}, .value = value_cstring(compared->name)},
         {"started", {"Started A", ALIGN_RIGHT}, .value = value_integer(compared->started[0])},
         {"started_against", {"Started B", ALIGN_RIGHT}, .value = value_integer(compared->started[1])},
         {"usage", {"Has A", ALIGN_RIGHT}, value_real(usage[0]), .text = usage_a.text},
@@ -178,10 +178,10 @@ static guint print_jobs(Json *json, const GPtrArray *jobs)
         job_id_append(g_string_truncate(id, 0), row->job);
         const char *a = slots_or(row, 0, NULL), *b = slots_or(row, 1, NULL);
         const RowField fields[] = {
-            {"job", {"Job", ALIGN_RIGHT}, .value = value_text(id->str)},
-            {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_text(row->submitter)},
-            {"slot", {"Slot A", ALIGN_LEFT}, value_text(a), .text = a ?: "waits"},
-            {"slot_against", {"Slot B", ALIGN_LEFT}, value_text(b), .text = b ?: "waits"},
+            {"job", {"Job", ALIGN_RIGHT}, .value = value_cstring(id->str)},
+            {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_cstring(row->submitter)},
+            {"slot", {"Slot A", ALIGN_LEFT}, value_cstring(a), .text = a ?: "waits"},
+            {"slot_against", {"Slot B", ALIGN_LEFT}, value_cstring(b), .text = b ?: "waits"},
         };
         rows_add(&rows, fields, G_N_ELEMENTS(fields));
     }
