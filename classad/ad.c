@@ -1,7 +1,9 @@
 #include "classad/ad.h"
+#include "classad/invariant.h"
 
 Ad *ad_allocate(const AdLayout *layout, const Ad *base)
 {
+    INVARIANT(base == NULL || base->base == NULL);
     Ad *ad = g_malloc(sizeof(Ad) + layout->count * sizeof(Expr *));
     *ad = (Ad){.refs = 1, .count = layout->count, .layout = layout, .base = base ? ad_ref(base) : NULL};
     return ad;

@@ -1,4 +1,14 @@
+/* Data. One allocation holds a layout's entry in the registry, its sorted names, and a hash table from a
+ * name to its position.
+ *
+ * What holds. The registry has every living layout, and no two with the same spellings. A layout never
+ * changes, so it is read without a lock. Its count falls to zero only under the registry's lock, so
+ * whatever is found there is alive.
+ *
+ * Cost. Finding a name takes constant time. Interning takes the lock and a pass over the names, and a sort
+ * if the layout is new; so the readers remember the layouts that they use. */
 #include "classad/layout.h"
+#include "classad/invariant.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -91,6 +101,7 @@ static AdLayout *layout_new(const LayoutKey *set)
         while (buckets[bucket & layout->mask] != 0)
             bucket++;
         buckets[bucket & layout->mask] = i + 1;
+        INVARIANT(ad_layout_find(layout, layout->names[i]) == (int)i);
     }
     return layout;
 }
@@ -114,6 +125,7 @@ const AdLayout *ad_layout_intern(const Name *const *names, size_t count)
 
 const AdLayout *ad_layout_ref(const AdLayout *layout)
 {
+    INVARIANT(g_atomic_int_get(&layout->refs) > 0);
     g_atomic_int_inc(&((AdLayout *)layout)->refs);
     return layout;
 }

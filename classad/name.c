@@ -1,12 +1,21 @@
+/* Data. One table has a Name for each spelling in use. A name with capitals holds a reference to its key,
+ * which is the name in lower case.
+ *
+ * What holds. Two names are equal but for letter case exactly when they have the same key, and a key is
+ * its own key. Only a name's count ever changes. That falls to zero only under the lock, so whatever is
+ * found in the table is alive.
+ *
+ * Cost. Interning hashes the text and takes the lock, which NAME() and the readers do once for each name.
+ * Comparing names compares two pointers. */
 #include "classad/name.h"
+#include "classad/invariant.h"
 
 #include <pthread.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* From each NameText in use, which lies just before its Name. A count only falls to zero under the lock, so
- * whatever is found is alive. */
+/* Of each NameText in use, which lies just before its Name. */
 static GHashTable *spellings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* ThreadSanitizer cannot see a GMutex */
 
@@ -62,6 +71,7 @@ static const Name *intern_locked(const char *text, size_t length)
         lower[i] = g_ascii_tolower(name->text[i]);
     bool is_key = memcmp(lower, text, length) == 0;
     name->key = is_key ? name : intern_locked(lower, length);
+    g_assert(name->key->key == name->key);
     name->hash = is_key ? name_text_hash(spelling) : name->key->hash;
     name->scope = scope_of(lower);
     name->is_clock = strcmp(lower, "currenttime") == 0;
@@ -86,6 +96,7 @@ const Name *name_permanent(const char *text)
 
 const Name *name_ref(const Name *name)
 {
+    INVARIANT(g_atomic_int_get(&name->refs) > 0);
     __atomic_fetch_add(&((Name *)name)->refs, 1, __ATOMIC_RELAXED);
     return name;
 }

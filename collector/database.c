@@ -1,5 +1,17 @@
+/* Data. Besides the connection and its statements, a StoredBase for each ad that rows stand on, which
+ * counts those rows. The counts are not on disk: opening the file makes them again.
+ *
+ * What holds. A base is in the file exactly while a row there stands on it, as both change in one
+ * transaction. Between transactions nothing is pending and `touched` is empty; one that fails leaves the
+ * counts as they were. Once `lost` is set, nothing is written to the old files, whose names may be someone
+ * else's.
+ *
+ * Cost. Opening reads every row. A transaction runs a statement for each change and for each base that
+ * comes or goes, and waits for the disk unless it is COMMIT_UNSYNCED. SQLite's own locking of threads is
+ * off: one thread uses a database at a time. */
 #include "collector/database.h"
 
+#include "classad/invariant.h"
 #include "collector/rpc/ad-list.h"
 #include "collector/state-files.h"
 
@@ -33,7 +45,7 @@ struct Database {
     bool lost; /* the files no longer hold what has been written */
     sqlite3 *sql;
     sqlite3_stmt *put[STORE_DURABLE_COUNT], *remove[STORE_DURABLE_COUNT], *put_base, *remove_base;
-    GHashTable *bases;   /* Base, by its ad */
+    GHashTable *bases;   /* of StoredBase, by its ad */
     GHashTable *touched; /* the set of those that the open transaction uses */
     int64_t last_base;
     GByteArray *bytes;
@@ -298,6 +310,7 @@ static bool write_bases(Database *database, GError **error)
     StoredBase *base;
     for (g_hash_table_iter_init(&iter, database->touched);
          g_hash_table_iter_next(&iter, (void **)&base, NULL);) {
+        INVARIANT(base->rows + base->pending >= 0);
         bool needed = base->rows + base->pending > 0;
         if (needed == (base->rows > 0))
             continue;
@@ -325,6 +338,7 @@ static void settle_bases(Database *database, bool committed)
 
 static bool begin(Database *database, Durability durability, GError **error)
 {
+    g_assert(g_hash_table_size(database->touched) == 0);
     bool unsynced = durability == COMMIT_UNSYNCED;
     const char *pragma = unsynced ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL";
     if (unsynced != database->unsynced && !execute(database, pragma, error))

@@ -1,5 +1,17 @@
+/* Data. A hash table for each StoreTable, and a journal of the puts since the last commit, each with the
+ * ad before it and after.
+ *
+ * What holds. Undoing the journal, newest first, gives the durable tables as the disk has them. That is
+ * how a rollback works, and how lost files are written again in the middle of a transaction. Each change,
+ * done or undone, finds its `before` in the table. The observer sees both, so its indexes always agree
+ * with the tables; it hears of a commit only after the write has succeeded.
+ *
+ * Cost. A get or a put takes constant time, and copies no ad. A commit costs its journal and at most one
+ * SQLite transaction, or the whole state if the files were lost. There is no lock here: the caller has
+ * one. */
 #include "collector/store.h"
 
+#include "classad/invariant.h"
 #include "classad/literal.h"
 #include "collector/database.h"
 #include "collector/rpc/protocol.h"
@@ -99,6 +111,7 @@ GPtrArray *store_ads(const Store *store, StoreTable table)
 static void apply(Store *store, const StoreChange *change)
 {
     GHashTable *table = store->tables[change->table];
+    INVARIANT(g_hash_table_lookup(table, change->key) == change->before);
     if (change->after != NULL)
         g_hash_table_insert(table, g_ref_string_acquire(change->key), (void *)ad_ref(change->after));
     else
@@ -197,8 +210,11 @@ bool store_commit(Store *store, Durability durability, GError **error)
         store_rollback(store);
         return false;
     }
-    for (guint i = 0; i < store->journal->len && store->observer.committed != NULL; i++)
+    guint count = store->journal->len;
+    for (guint i = 0; i < count && store->observer.committed != NULL; i++) {
         store->observer.committed(&changes[i], store->observer.data);
+        g_assert(store->journal->len == count);
+    }
     reset_journal(store);
     return true;
 }

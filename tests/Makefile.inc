@@ -19,6 +19,7 @@ check_PROGRAMS = \
 
 TESTS = \
 	$(check_PROGRAMS) \
+	tests/ci/test_layers.py \
 	tests/classad/formats/test_files.py \
 	tests/classad/test_installed.py \
 	tests/htcondor/test_negotiator.py \

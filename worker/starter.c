@@ -1,5 +1,19 @@
+/* Data. The job's first process (its leader), and the times at which the job is overdue, is to be asked to
+ * stop, and is to be killed. The lease, which the worker renews, has two more such times.
+ *
+ * What holds:
+ *  - The starter is a subreaper, so every process of the job stays its descendant, and the job is over
+ *    exactly when it has no child left. Only then is the end written.
+ *  - The claim's file names the scratch folder, the cgroup and the job's tag before any of them exists, so
+ *    the worker or the cleaner can undo them if the starter is killed.
+ *  - Orders only bring `stop_at` and `kill_at` forward. Losing the worker counts as an order to kill.
+ *  - A job that has been asked to stop is not suspended, so it can use its grace.
+ *
+ * Cost. One thread, which wakes at least every TICK_SECONDS. Measuring memory reads /proc, and is put off
+ * so as to keep within MEASURING_SHARE. */
 #include "worker/starter.h"
 
+#include "classad/invariant.h"
 #include "classad/signals.h"
 #include "collector/rpc/ad-list.h"
 #include "worker/cgroup.h"
@@ -205,6 +219,7 @@ static double keep_time(Starter *starter, double now)
 static void watch(Starter *starter)
 {
     while (reap(starter)) {
+        INVARIANT(!(starter->asked_to_stop && starter->suspended));
         double now = system_clock();
         /* poll() does not count the time that the machine sleeps. */
         double pause = fmin(keep_time(starter, now) - now, TICK_SECONDS);
@@ -298,6 +313,7 @@ static void run_job(Starter *starter)
         !spawn_job(launch, starter->cgroup, &starter->leader, &report, &starter->failure))
         return;
     watch(starter);
+    INVARIANT(starter->leader == 0);
     g_autofree char *unseen = NULL;
     spawn_succeeded(report, &unseen, starter->failure == NULL ? &starter->failure : NULL);
     if (unseen != NULL)

@@ -1,12 +1,26 @@
-/* The cache keeps the pieces that it has met. It finds the next one by the cheapest means that works:
- *  1. while the ad has the attributes of the last one in the same order, by comparing the two texts (echo.h);
- *  2. after that, by expecting the text to go on as it did when the piece before was last met;
- *  3. by trying the piece that last had the same name;
- *  4. by a hash of its whole text, or of its name if a pattern may read it (pattern.h). */
+/* Data. A piece is the text of one attribute with its parsed value. All pieces are in `buckets`, by a hash
+ * of their text; `history` has them in the order in which they were met; `guesses` has the latest for each
+ * name.
+ *
+ * The next piece of a file is found by the cheapest means that works:
+ *  - while the ad has the attributes of the last one in the same order ("in step"), by comparing the two
+ *    texts (previous-ad.h);
+ *  - after that, by expecting the text to go on as it did in the history;
+ *  - by trying the piece that last had the same name;
+ *  - by a hash of its whole text, or of its name if a pattern may read it (pattern.h).
+ *
+ * What holds. A guess is used only after its bytes have been compared with the text, so a wrong one costs
+ * time and never changes an ad. The buckets are at most half full. In step, the draft and the previous ad
+ * have passed the same number of attributes. Pieces are never freed singly: past CACHE_BYTES everything
+ * goes at once, and only between two ads, so no draft points to a freed value.
+ *
+ * Cost. Linear in the text; only a piece that is new, and that no pattern reads, is parsed. There are no
+ * locks here, since each thread has its own cache. */
 #include "classad/arena.h"
 #include "classad/formats/assembler.h"
 #include "classad/formats/pattern.h"
 #include "classad/formats/previous-ad.h"
+#include "classad/invariant.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL
@@ -226,6 +240,7 @@ static void follow_previous_ad(AdCache *cache, Scan *scan)
 {
     PreviousAd *previous = &cache->previous;
     while (is_in_step(cache)) {
+        INVARIANT(cache->draft.count == previous->noted);
         const char *cursor = scan->cursor = previous_ad_pass(previous, scan->cursor, scan->end, &scan->line);
         cache->draft.count = previous->noted;
         if (previous->noted == previous->count)
@@ -352,6 +367,7 @@ static Piece *insert(AdCache *cache, uint64_t hash, const PieceText *text, size_
     cache->bytes += 2 * sizeof(Bucket);
     if (++cache->count > cache->mask / 2)
         grow_buckets(cache);
+    INVARIANT(cache->count <= cache->mask / 2 && (kept->value != NULL || kept->group != NULL));
     place(cache, (Bucket){hash, kept});
     return kept;
 }

@@ -1,6 +1,19 @@
+/* Data. Each name has one AdField, which holds its value in the ad being read. Up to BASE_COUNT recent
+ * whole ads are kept as bases, each with its last delta (an ad that holds only what differs from the base)
+ * and a sketch. A new ad becomes a delta on the current base, else on the one with the nearest sketch,
+ * else a base itself, in place of the one that was used longest ago.
+ *
+ * What holds. Whichever is chosen, the ad has exactly the draft's attributes: the choice affects only
+ * memory. A delta holds at most half as many attributes as its ad. Between ads, the current base and its
+ * last delta keep the fields' values alive, so equal pointers mean equal values. A field whose `mark`
+ * equals the latest `clock` is in the list that is being made.
+ *
+ * Cost. An ad in the order of the last one costs what has changed on its base; any other, its attributes,
+ * and 8 KiB of sketches if it needs another base. One thread uses an assembler at a time. */
 #include "classad/formats/assembler.h"
 
 #include "classad/arena.h"
+#include "classad/invariant.h"
 
 #include <string.h>
 
@@ -361,6 +374,16 @@ static const Ad *on_another_base(Assembler *assembler)
     return ad_ref(base->ad);
 }
 
+#ifdef CHECK_INVARIANTS
+static bool is_ad_of_draft(const Ad *ad, const AdDraft *draft)
+{
+    for (size_t i = 0; i < draft->count; i++)
+        if (ad_lookup(ad, draft->fields[i]->name) != draft->fields[i]->value)
+            return false;
+    return ad_size(ad) == draft->count;
+}
+#endif
+
 const Ad *assembler_finish(Assembler *assembler)
 {
     AdDraft *draft = assembler->draft;
@@ -369,6 +392,7 @@ const Ad *assembler_finish(Assembler *assembler)
     const Ad *ad = delta_on(assembler, assembler->current);
     if (ad == NULL)
         ad = on_another_base(assembler);
+    INVARIANT(is_ad_of_draft(ad, draft));
     /* The current base or its last delta keeps these values alive. */
     draft->inherited = draft->count;
     draft->count = draft->touched_count = 0;

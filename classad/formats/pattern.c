@@ -1,4 +1,14 @@
+/* Data. A pattern is a type, the bytes that follow the value, and the last real or string that it read.
+ *
+ * What holds. It reads only spellings that mean the same in every format: decimal integers with no leading
+ * zero, reals with a point, and ASCII strings with no escape. It refuses anything else, which then goes to
+ * the format's own parser, so a pattern never changes a value. A new value never has the address of the
+ * one before, as the assembler compares values by address.
+ *
+ * Cost. One pass over the value, and an allocation for a real or string that differs from the last. A
+ * pattern belongs to one cache, and so to one thread. */
 #include "classad/formats/pattern.h"
+#include "classad/invariant.h"
 
 #include <string.h>
 
@@ -87,6 +97,7 @@ static const char *read_string(Pattern *pattern, const char *text, const char *e
 
 const char *pattern_read_real_or_string(Pattern *pattern, const char *text, const char *end, bool whole)
 {
+    INVARIANT(pattern->type == VALUE_REAL || pattern->type == VALUE_STRING);
     return (pattern->type == VALUE_REAL ? read_real : read_string)(pattern, text, end, whole);
 }
 

@@ -1,8 +1,17 @@
 /* Reads a large file on several threads.
  *
- * The file is cut at guessed gaps between ads. A segment that starts in a true gap and reads cleanly to its
- * end also ends in one, so the guesses are proved in order. The first segment that fails, for a wrong guess
- * or a fault in the text, is left to the ordinary reader with all that follows. */
+ * Data. The file is cut into segments of about SEGMENT_BYTES, at guessed gaps between ads. The queue has a
+ * ring of WINDOW places for those that have been taken and not yet delivered.
+ *
+ * What holds. A segment that starts in a true gap and reads cleanly to its end also ends in one, so the
+ * guesses are proved in order. The first segment that fails, for a wrong guess or a fault in the text, is
+ * left to the ordinary reader with all that follows. So the sink gets the same ads, lines and errors as
+ * with one thread. Always, delivered <= taken <= delivered + WINDOW.
+ *
+ * Threads. Each has its own stream and cache, and reads with the lock released. The lock guards the ring,
+ * `taken`, `delivered` and `stopped`. Only the calling thread calls the sink, and it reads segments too.
+ *
+ * Cost. At most WINDOW segments' ads wait in memory, and at most that many are read in vain. */
 #include "classad/formats/stream.h"
 
 #include <pthread.h>
@@ -101,6 +110,8 @@ static void read_or_wait(SegmentQueue *queue, Stream *stream)
     pthread_mutex_unlock(&queue->lock);
     Segment segment = segment_read(queue, stream, index);
     pthread_mutex_lock(&queue->lock);
+    g_assert(index >= queue->delivered && index < queue->delivered + WINDOW);
+    g_assert(!queue->segments[index % WINDOW].done);
     queue->segments[index % WINDOW] = segment;
     pthread_cond_broadcast(&queue->changed);
 }

@@ -1,3 +1,12 @@
+/* Data. One buffer holds the text from the scan's cursor on. `passed` and `column` say what came before
+ * it, for limits and messages.
+ *
+ * What holds. The cursor and the end lie within the buffer, in that order. A format takes a piece whole or
+ * leaves the cursor before it, so a refill may move the text, and nothing else points into it. Once the
+ * source has ended, the text ends in a line end.
+ *
+ * Cost. The buffer grows beyond BUFFER_BYTES only for a piece that is larger, and by doubling, so time is
+ * linear and memory is bounded by LIMIT_AD_BYTES. One thread uses a stream at a time. */
 #include "classad/formats/stream.h"
 
 #include <errno.h>
@@ -74,6 +83,7 @@ static bool stream_fail(Stream *stream, GError **error)
 bool stream_refill(Stream *stream, GError **error)
 {
     Scan *scan = &stream->scan;
+    g_assert(stream->buffer <= scan->cursor && scan->cursor <= scan->end);
     size_t kept = scan->end - scan->cursor, filled = kept;
     size_t in_ad = scan->in_ad ? cursor_position(stream) - stream->ad_start : 0;
     if (in_ad + kept > LIMIT_AD_BYTES || (scan->in_ad && ad_cache_count(scan->cache) > LIMIT_AD_ATTRIBUTES)) {
@@ -100,6 +110,7 @@ bool stream_refill(Stream *stream, GError **error)
     }
     if (scan->ended && (filled > kept ? stream->buffer[filled - 1] != '\n' : line_is_open))
         stream->buffer[filled++] = '\n';
+    g_assert(filled <= stream->capacity);
     scan->cursor = stream->buffer;
     scan->end = stream->buffer + filled;
     return true;
