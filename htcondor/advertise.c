@@ -97,9 +97,9 @@ static bool send_update(const Update *update, const char *collector, GError **er
 static Update await_update(Negotiator *negotiator, bool retry)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    gint64 since = g_get_monotonic_time();
+    double since = steady_clock();
     while (!negotiator->update_wanted &&
-           negotiator_wait(negotiator, since, retry ? RETRY_SECONDS : negotiator->setup->update_interval))
+           negotiator_wait(negotiator, since + (retry ? RETRY_SECONDS : negotiator->setup->update_interval)))
         ;
     negotiator->update_wanted = false;
     Update update = {

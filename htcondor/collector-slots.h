@@ -3,6 +3,7 @@
 
 #include "htcondor/issued-claims.h"
 #include "htcondor/setup.h"
+#include "negotiator/live/live-pool.h"
 
 /* The `data` of the pool's slots. */
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
     GStrv claim_ids;   /* NULL if there are none */
     guint times_matched;
     int64_t heard;
-    Slot *slot; /* in the pool */
+    LiveEntry *entry; /* in the pool that was last filled */
 } CollectorSlot;
 
 typedef struct CollectorSlots CollectorSlots;
@@ -22,12 +23,12 @@ CollectorSlots *collector_slots_fetch(const Setup *setup, bool for_matching, boo
 void collector_slots_free(CollectorSlots *fetched);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorSlots, collector_slots_free)
 
-/* Adds the slots as the collector has them. Each can be matched once for each of its claim ids, and
+/* Replaces the pool's slots with these. Each can be matched once for each of its claim ids, and
  * not at all if it was matched in an earlier pool. */
-void collector_slots_fill_pool(CollectorSlots *fetched, Pool *pool, bool whole_slots);
-/* Shows each slot that has an issued claim as taken by that submitter. Gives the issued claims, as const
- * IssuedClaim, which are valid until the next change to them. */
-GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, Pool *pool, IssuedClaims *issued,
+void collector_slots_fill_pool(CollectorSlots *fetched, LivePool *live, bool whole_slots);
+/* In a pool that has been prepared since, shows each slot that has an issued claim as taken by that
+ * submitter. Gives the issued claims, as const IssuedClaim, which are valid until the next change to them. */
+GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, LivePool *live, IssuedClaims *issued,
                                         double grace, int64_t now);
 
 bool collector_slot_is_offline(const CollectorSlot *listed);

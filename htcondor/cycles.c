@@ -1,8 +1,13 @@
-/* One round of the negotiator's work, around a cycle: fetch, match, record, answer. */
+/* The thread that runs negotiation cycles. Each one fetches, matches, records and answers:
+ *  1. The collector gives the submitters, and the slots with their claim ids, which replace the pool's.
+ *  2. The accounts follow the slots, and slots whose ids are still out are set aside.
+ *  3. The schedds give their requests, which are the pool's jobs for this cycle only.
+ *  4. The cycle runs without the lock, on a copy of the ledger.
+ *  5. The claim ids that go out are saved with the accounts, and then the schedds get their answers.
+ * Between cycles the pool keeps its slots, whose `data` has been freed and is not to be read. */
 #include "htcondor/answers.h"
 #include "htcondor/negotiator.h"
 #include "htcondor/schedds.h"
-#include "negotiator/cycle/cycle.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -15,15 +20,21 @@ enum {
     MIN_GRACE_SECONDS = 5,
 };
 
+/* What lasts from one cycle to the next. */
+typedef struct {
+    Schedds *schedds;
+    Setup *pool_setup; /* keeps the pool's policy alive */
+    bool had_shut_out;
+} CycleThread;
+
 typedef struct {
     Negotiator *negotiator;
-    Schedds *schedds;
+    CycleThread *thread;
     Setup *setup;
     int64_t now;
     Evaluator *evaluator;
     GPtrArray *submitters; /* of const Ad: those with idle jobs */
     CollectorSlots *fetched;
-    Pool *pool;
     GPtrArray *request_lists;
     GString *failed, *match_log;
     GPtrArray *woken;    /* of const Ad: offline slots that were matched */
@@ -35,7 +46,6 @@ typedef struct {
 static void daemon_cycle_clear(DaemonCycle *cycle)
 {
     g_clear_pointer(&cycle->request_lists, g_ptr_array_unref);
-    g_clear_pointer(&cycle->pool, pool_free);
     g_clear_pointer(&cycle->fetched, collector_slots_free);
     g_ptr_array_unref(cycle->submitters);
     g_ptr_array_unref(cycle->woken);
@@ -70,11 +80,17 @@ static void withdraw(const MatchAnswer *answer, void *issued)
     issued_claims_withdraw(issued, literal_text(answer->slot, NAME("Name")), answer->digest);
 }
 
+static Pool *update_pool(const DaemonCycle *cycle, LivePool *live, const Policy *policy)
+{
+    live_pool_take_puts(live, policy);
+    return live_pool_prepare(live, cycle->now);
+}
+
 static bool fetch_slots(DaemonCycle *cycle, GError **error)
 {
     Negotiator *negotiator = cycle->negotiator;
     g_mutex_lock(&negotiator->lock);
-    schedds_take_unsent(cycle->schedds, withdraw, negotiator->issued);
+    schedds_take_unsent(cycle->thread->schedds, withdraw, negotiator->issued);
     bool has_issued = !issued_claims_are_empty(negotiator->issued);
     g_mutex_unlock(&negotiator->lock);
 
@@ -84,17 +100,17 @@ static bool fetch_slots(DaemonCycle *cycle, GError **error)
         return false;
     cycle->now = negotiator_follow_clock(negotiator);
     evaluator_set_now(cycle->evaluator, cycle->now);
-    cycle->pool = pool_new(&cycle->setup->policy->match);
-    collector_slots_fill_pool(cycle->fetched, cycle->pool, true);
-    pool_prepare(cycle->pool, cycle->now);
-    cycle->slots = pool_slots(cycle->pool)->len;
+    g_autoptr(Setup) previous = cycle->thread->pool_setup;
+    cycle->thread->pool_setup = setup_ref(cycle->setup);
+    collector_slots_fill_pool(cycle->fetched, negotiator->live, true);
+    cycle->slots = pool_slots(update_pool(cycle, negotiator->live, cycle->setup->policy))->len;
     return true;
 }
 
 static void count_slots(DaemonCycle *cycle)
 {
     Negotiator *negotiator = cycle->negotiator;
-    const GPtrArray *slots = pool_slots(cycle->pool);
+    const GPtrArray *slots = pool_slots(negotiator->live->pool);
     g_ptr_array_set_size(negotiator->occupied, 0);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
@@ -104,10 +120,10 @@ static void count_slots(DaemonCycle *cycle)
     }
 }
 
-static GPtrArray *apply_issued(DaemonCycle *cycle, Pool *pool)
+static GPtrArray *apply_issued(DaemonCycle *cycle, LivePool *live)
 {
     double grace = MAX(cycle->setup->cycle_delay, MIN_GRACE_SECONDS);
-    return collector_slots_apply_issued(cycle->fetched, pool, cycle->negotiator->issued, grace, cycle->now);
+    return collector_slots_apply_issued(cycle->fetched, live, cycle->negotiator->issued, grace, cycle->now);
 }
 
 /* The accounts follow what the slots show. The cycle also sees the slots that are promised. */
@@ -116,9 +132,9 @@ static void settle_accounts(DaemonCycle *cycle)
     Negotiator *negotiator = cycle->negotiator;
     const Policy *policy = cycle->setup->policy;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    ledger_observe(negotiator->ledger, policy, cycle->pool, cycle->now);
+    ledger_observe(negotiator->ledger, policy, negotiator->live->pool, cycle->now);
     count_slots(cycle);
-    g_autoptr(GPtrArray) pending = apply_issued(cycle, cycle->pool);
+    g_autoptr(GPtrArray) pending = apply_issued(cycle, negotiator->live);
     for (guint i = 0; i < pending->len; i++) {
         const IssuedClaim *claim = pending->pdata[i];
         ledger_charge(negotiator->ledger, policy, claim->submitter, claim->charge, 1, cycle->now);
@@ -127,11 +143,11 @@ static void settle_accounts(DaemonCycle *cycle)
 
 static void fetch_requests(DaemonCycle *cycle)
 {
-    pool_prepare(cycle->pool, cycle->now);
-    g_autoptr(ConstAd) terms = answers_terms(cycle->setup, cycle->pool);
+    LivePool *live = cycle->negotiator->live;
+    g_autoptr(ConstAd) terms = answers_terms(cycle->setup, update_pool(cycle, live, cycle->setup->policy));
     cycle->request_lists =
-        schedds_fetch(cycle->schedds, cycle->setup, cycle->submitters, terms, cycle->failed);
-    cycle->jobs = answers_add_jobs(cycle->pool, cycle->setup->policy, cycle->request_lists);
+        schedds_fetch(cycle->thread->schedds, cycle->setup, cycle->submitters, terms, cycle->failed);
+    cycle->jobs = answers_add_jobs(live, cycle->setup->policy, cycle->request_lists);
 }
 
 static void log_match(DaemonCycle *cycle, const Match *match, const char *stamp)
@@ -168,15 +184,15 @@ static void answer_match(DaemonCycle *cycle, const Match *match, const char *sta
 }
 
 /* Runs a cycle, and has its issued claims on disk before any id is sent. */
-static CycleResult *make_matches(DaemonCycle *cycle, Pool *pool, const Policy *policy)
+static CycleResult *make_matches(DaemonCycle *cycle, LivePool *live, const Policy *policy)
 {
     Negotiator *negotiator = cycle->negotiator;
     /* On a copy, so that condor_userprio need not wait for the cycle. */
     g_mutex_lock(&negotiator->lock);
     g_autoptr(Ledger) ledger = ledger_copy(negotiator->ledger);
     g_mutex_unlock(&negotiator->lock);
-    CycleResult *result = cycle_run(pool, ledger, policy, cycle->now, NULL);
-    warnings_log(&negotiator->warnings, result->warnings);
+    live_pool_take_puts(live, policy);
+    CycleResult *result = live_pool_negotiate(live, ledger, cycle->now, NULL);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%D %T");
 
@@ -209,7 +225,7 @@ static void find_shut_out(const CycleResult *result, GPtrArray *jobs)
 static void match_whole_slots(DaemonCycle *cycle)
 {
     Negotiator *negotiator = cycle->negotiator;
-    g_autoptr(CycleResult) result = make_matches(cycle, cycle->pool, cycle->setup->policy);
+    g_autoptr(CycleResult) result = make_matches(cycle, negotiator->live, cycle->setup->policy);
     cycle->rejections = answers_reject(result);
     find_shut_out(result, cycle->shut_out);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
@@ -224,17 +240,18 @@ static void match_shut_out(DaemonCycle *cycle)
 {
     Policy cutting = *cycle->setup->policy;
     cutting.match.whole_slots = false;
-    g_autoptr(Pool) pool = pool_new(&cutting.match);
-    collector_slots_fill_pool(cycle->fetched, pool, false);
-    pool_prepare(pool, cycle->now);
+    g_autoptr(LivePool) live = live_pool_new(NULL);
+    collector_slots_fill_pool(cycle->fetched, live, false);
+    update_pool(cycle, live, &cutting);
     g_mutex_lock(&cycle->negotiator->lock);
-    g_ptr_array_unref(apply_issued(cycle, pool));
+    g_ptr_array_unref(apply_issued(cycle, live));
     g_mutex_unlock(&cycle->negotiator->lock);
     for (guint i = 0; i < cycle->shut_out->len; i++) {
         const Job *job = cycle->shut_out->pdata[i];
-        pool_add_job(pool, job->ad, job->data);
+        live_pool_put(live, LIVE_JOB, NULL, job->ad, job->data);
     }
-    cycle_result_free(make_matches(cycle, pool, &cutting));
+    g_autoptr(CycleResult) result = make_matches(cycle, live, &cutting);
+    warnings_tell(&cycle->negotiator->live->warnings, result->warnings, warn_in_log);
 }
 
 /* condor_rooster wakes a machine when its ad says that it was matched. */
@@ -310,14 +327,14 @@ static void publish_figures(const DaemonCycle *cycle, int64_t began, double seco
     negotiator_ask(negotiator, &negotiator->update_wanted);
 }
 
-static bool run_cycle(Negotiator *negotiator, Schedds *schedds, bool *had_shut_out, GError **error)
+static bool run_cycle(Negotiator *negotiator, CycleThread *thread, GError **error)
 {
     int64_t began = time(NULL);
     g_autoptr(GTimer) timer = g_timer_new();
     clock_t cpu = clock();
     g_auto(DaemonCycle) cycle = {
         .negotiator = negotiator,
-        .schedds = schedds,
+        .thread = thread,
         .setup = negotiator_setup(negotiator),
         .evaluator = evaluator_new(began),
         .submitters = ad_array_new(),
@@ -334,10 +351,10 @@ static bool run_cycle(Negotiator *negotiator, Schedds *schedds, bool *had_shut_o
     fetch_requests(&cycle);
     match_whole_slots(&cycle);
     /* Not at once, since a slot that is small enough may come free. */
-    if (cycle.shut_out->len > 0 && *had_shut_out)
+    if (cycle.shut_out->len > 0 && thread->had_shut_out)
         match_shut_out(&cycle);
-    *had_shut_out = cycle.shut_out->len > 0;
-    schedds_deliver(schedds, cycle.setup);
+    thread->had_shut_out = cycle.shut_out->len > 0;
+    schedds_deliver(thread->schedds, cycle.setup);
     report_offline_matches(&cycle);
     write_match_log(&cycle);
 
@@ -346,25 +363,33 @@ static bool run_cycle(Negotiator *negotiator, Schedds *schedds, bool *had_shut_o
     g_message("Finished Negotiation Cycle: %u matches and %u rejections for %" G_GUINT64_FORMAT
               " idle jobs on %u slots, in %.3f s",
               cycle.matches, cycle.rejections, cycle.jobs, cycle.slots, seconds);
+    live_pool_remove_all(negotiator->live, LIVE_JOB);
+    update_pool(&cycle, negotiator->live, cycle.setup->policy);
     return true;
 }
 
 static void ask_for_cycle(void *data)
 {
     Negotiator *negotiator = data;
-    negotiator_ask(negotiator, &negotiator->cycle_wanted);
+    negotiator_ask(negotiator, &negotiator->live->schedule.changed);
 }
 
-static void await_cycle(Negotiator *negotiator, gint64 last_start, bool failed)
+/* HTCondor counts its interval from a cycle's start, and its delay from the end. */
+static double cycle_due(const Negotiator *negotiator, double began, bool failed)
 {
-    gint64 last_end = g_get_monotonic_time();
+    Schedule *schedule = &negotiator->live->schedule;
+    schedule->delay = failed ? RETRY_SECONDS : negotiator->setup->cycle_delay;
+    schedule->interval = failed ? 0 : negotiator->setup->interval - (schedule->last - began);
+    return schedule_due(schedule);
+}
+
+static void await_cycle(Negotiator *negotiator, double began, bool failed)
+{
     g_mutex_lock(&negotiator->lock);
-    while (negotiator_wait(negotiator, last_end, failed ? RETRY_SECONDS : negotiator->setup->cycle_delay))
-        ;
-    while (!failed && !negotiator->cycle_wanted &&
-           negotiator_wait(negotiator, last_start, negotiator->setup->interval))
-        ;
-    negotiator->cycle_wanted = false;
+    negotiator->live->schedule.last = steady_clock();
+    while (negotiator_wait(negotiator, cycle_due(negotiator, began, failed)))
+        continue;
+    schedule_begin_cycle(&negotiator->live->schedule);
     bool reread = negotiator->setup->read_before_cycle;
     g_mutex_unlock(&negotiator->lock);
     if (reread)
@@ -373,13 +398,11 @@ static void await_cycle(Negotiator *negotiator, gint64 last_start, bool failed)
 
 gpointer negotiator_run_cycles(gpointer negotiator)
 {
-    Schedds *schedds = schedds_new(ask_for_cycle, negotiator);
-    bool had_shut_out = false;
+    CycleThread thread = {.schedds = schedds_new(ask_for_cycle, negotiator)};
     for (g_autofree char *complaint = NULL;;) {
-        gint64 start = g_get_monotonic_time();
+        double start = steady_clock();
         g_autoptr(GError) error = NULL;
-        if (!run_cycle(negotiator, schedds, &had_shut_out, &error) &&
-            g_strcmp0(complaint, error->message) != 0)
+        if (!run_cycle(negotiator, &thread, &error) && g_strcmp0(complaint, error->message) != 0)
             g_warning("no cycle until this passes: %s", error->message);
         g_free(complaint);
         complaint = error != NULL ? g_strdup(error->message) : NULL;

@@ -55,9 +55,9 @@ void negotiator_ask(Negotiator *negotiator, bool *wish)
     g_cond_broadcast(&negotiator->changed);
 }
 
-bool negotiator_wait(Negotiator *negotiator, gint64 since, double seconds)
+bool negotiator_wait(Negotiator *negotiator, double until)
 {
-    gint64 end = since + (gint64)(seconds * G_USEC_PER_SEC);
+    gint64 end = (gint64)(until * G_USEC_PER_SEC);
     return g_get_monotonic_time() < end && g_cond_wait_until(&negotiator->changed, &negotiator->lock, end);
 }
 

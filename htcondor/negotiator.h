@@ -3,8 +3,8 @@
 
 #include "htcondor/cedar/listener.h"
 #include "htcondor/state.h"
+#include "negotiator/live/live-pool.h"
 #include "negotiator/live/pool-clock.h"
-#include "negotiator/live/warnings.h"
 
 enum {
     CYCLES_SHOWN = 3,
@@ -16,7 +16,7 @@ typedef struct {
     CedarListener *listener;
     SharedSession *family; /* may be NULL */
     int64_t started;
-    Warnings warnings; /* the cycles' thread's own */
+    LivePool *live; /* the cycles' thread's own, but for its schedule, which is under the lock */
 
     GMutex lock; /* for all below */
     GCond changed;
@@ -28,7 +28,7 @@ typedef struct {
     GPtrArray *occupied;            /* of const Ad: the claimed slots of the last cycle */
     const Ad *cycles[CYCLES_SHOWN]; /* their figures, latest first; NULL if there are fewer */
     GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
-    bool cycle_wanted, update_wanted;
+    bool update_wanted;
 } Negotiator;
 
 /* The caller unrefs it. */
@@ -37,11 +37,10 @@ Setup *negotiator_setup(Negotiator *negotiator);
 void negotiator_reconfigure(Negotiator *negotiator);
 /* The time, after moving the ledger and the issued claims with the wall clock if that has been set. */
 int64_t negotiator_follow_clock(Negotiator *negotiator);
-/* Sets cycle_wanted or update_wanted. The lock is not held. */
+/* Sets the schedule's `changed`, or update_wanted. The lock is not held. */
 void negotiator_ask(Negotiator *negotiator, bool *wish);
-/* With the lock held, waits for a change or until that many seconds after the monotonic time `since`.
- * False if that time has come. */
-bool negotiator_wait(Negotiator *negotiator, gint64 since, double seconds);
+/* With the lock held, waits for a change or until a time on steady_clock(). False if that time has come. */
+bool negotiator_wait(Negotiator *negotiator, double until);
 
 /* Sends standard error to the log, and starts a new one if it has grown too large. */
 void negotiator_open_log(const Negotiator *negotiator, const Setup *setup);

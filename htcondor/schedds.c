@@ -1,5 +1,7 @@
 #include "htcondor/schedds.h"
 
+#include "negotiator/live/pool-clock.h"
+
 enum {
     MAX_THREADS = 1000,
     MAX_REQUEST_BYTES = 256 << 20,
@@ -52,11 +54,6 @@ static void schedd_free(gpointer data)
     g_free(schedd);
 }
 
-static double seconds_now(void)
-{
-    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
-}
-
 /* A schedd ends each negotiation in silence, and keeps the connection for the next. */
 static bool start_negotiation(Schedd *schedd, const RequestList *list, double deadline, GError **error)
 {
@@ -72,7 +69,7 @@ static bool start_negotiation(Schedd *schedd, const RequestList *list, double de
         if (schedd->stream == NULL)
             return false;
     }
-    cedar_set_timeouts(schedd->stream, setup->schedd_timeout, deadline - seconds_now());
+    cedar_set_timeouts(schedd->stream, setup->schedd_timeout, deadline - steady_clock());
     return true;
 }
 
@@ -155,7 +152,7 @@ static void converse(gpointer task, gpointer data)
     Schedd *schedd = task;
     Schedds *schedds = data;
     g_autoptr(GError) error = NULL;
-    double deadline = seconds_now() + schedd->setup->schedd_total_time;
+    double deadline = steady_clock() + schedd->setup->schedd_total_time;
     bool fetching = schedd->stage == STAGE_FETCHING;
     bool succeeded = fetching ? fetch(schedd, deadline, &error) : deliver(schedd, deadline, &error);
     if (!succeeded)

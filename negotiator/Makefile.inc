@@ -26,6 +26,8 @@ libnegotiator_a_SOURCES = \
 	negotiator/explain/passing.c negotiator/explain/passing.h \
 	negotiator/live/claim.c negotiator/live/claim.h \
 	negotiator/live/clock-step.c negotiator/live/clock-step.h \
+	negotiator/live/live-pool.c negotiator/live/live-pool.h \
+	negotiator/live/live-slots.c negotiator/live/live-slots.h \
 	negotiator/live/pool-clock.c negotiator/live/pool-clock.h \
 	negotiator/live/restart.c negotiator/live/restart.h \
 	negotiator/live/schedule.c negotiator/live/schedule.h \

@@ -9,7 +9,6 @@ libserver_a_SOURCES = \
 	server/daemon.c server/daemon.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
-	server/mirror.c server/mirror.h \
 	server/operand-errors.c server/operand-errors.h \
 	server/queries.c server/queries.h \
 	server/queue.c server/queue.h \

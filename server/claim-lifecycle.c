@@ -3,7 +3,6 @@
 #include "collector/rpc/ad-list.h"
 #include "negotiator/live/claim.h"
 #include "server/jobs.h"
-#include "server/slots.h"
 
 enum {
     MAX_REASON_BYTES = 1000
@@ -19,13 +18,8 @@ static void put_claim(Service *service, int64_t number, AdBuilder *builder, Clai
 static AdBuilder *copy_of(const Claim *claim)
 {
     AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_merge(builder, claim->ad);
+    ad_builder_merge(builder, claim->live.ad);
     return builder;
-}
-
-static const Ad *advertised_of(const Service *service, const Claim *claim)
-{
-    return store_get(service->store, STORE_ADVERTISED, claim->advertised);
 }
 
 static const Ad *job_of(const Service *service, const Claim *claim)
@@ -35,14 +29,14 @@ static const Ad *job_of(const Service *service, const Claim *claim)
 
 static void start_job(Service *service, Claim *claim, const Ad *job)
 {
-    const Ad *slot = slots_claimed(service, claim);
+    const Ad *slot = live_claim_slot(&claim->live);
     store_take(service->store, STORE_JOBS, claim->job,
                claim_start_job(service->evaluator, job, slot, service->now));
     service->counts.jobs_started++;
 }
 
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised,
-                         const Ad *job, bool wait)
+void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised, const Ad *job,
+                 bool wait)
 {
     ad_builder_set(builder, NAME("ClaimNumber"), value_integer(number));
     ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(advertised, NAME("Name"))));
@@ -58,7 +52,6 @@ const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, c
     } else {
         start_job(service, claim, job);
     }
-    return claim;
 }
 
 void claim_set_state(Service *service, Claim *claim, ClaimState state)
@@ -77,8 +70,7 @@ static void end_at_once(Service *service, Claim *claim, const char *reason)
 
 static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const char *reason, int64_t heir)
 {
-    if (claim->state == CLAIM_WAIT ||
-        !literal_integer(advertised_of(service, claim), NAME("ConfirmsStops"))) {
+    if (claim->state == CLAIM_WAIT || !literal_integer(claim->live.on->advertised, NAME("ConfirmsStops"))) {
         end_at_once(service, claim, reason);
         return;
     }
@@ -145,7 +137,7 @@ static void complete(Service *service, const Ad *job, const Haggle__Finish *endi
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
 {
     bool asked = claim->state == CLAIM_RETIRE;
-    const char *given = asked ? literal_text(claim->ad, NAME("VacateReason")) : ending->reason;
+    const char *given = asked ? literal_text(claim->live.ad, NAME("VacateReason")) : ending->reason;
     g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
     Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
                                  .is_failure = !asked && !ending->blameless};
@@ -162,8 +154,7 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
 
 static void start_if_clear(Service *service, Claim *heir)
 {
-    for (GList *link = claims_on_advertised(service->claims, heir->advertised); link != NULL;
-         link = link->next)
+    for (GList *link = heir->live.on->claims.head; link != NULL; link = link->next)
         if (((Claim *)link->data)->heir == heir->number)
             return;
     AdBuilder *builder = copy_of(heir);
@@ -188,7 +179,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->on_advertised.prev == NULL && claim->on_advertised.next == NULL)
+    if (claim->live.on->claims.length == 1)
         store_put(service->store, STORE_CLAIMED_SLOTS, claim->advertised, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
@@ -214,7 +205,7 @@ void claims_end_all_on(Service *service, const char *advertised)
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)
 {
-    return session_speaks_for(session, advertised_of(session->service, claim)) ||
+    return session_speaks_for(session, claim->live.on->advertised) ||
            REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
                   session->user);
 }

@@ -6,8 +6,8 @@
 
 /* Ends the builder from claim_new(), and starts the job, unless it must `wait` for claims whose heir it is.
  */
-const Claim *claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised,
-                         const Ad *job, bool wait);
+void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised, const Ad *job,
+                 bool wait);
 
 /* For CLAIM_RUN and CLAIM_SUSPEND. */
 void claim_set_state(Service *service, Claim *claim, ClaimState state);

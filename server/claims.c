@@ -1,4 +1,13 @@
+/* The indexes see every put to STORE_CLAIMS and STORE_ADVERTISED, and its undoing, and change in no other
+ * way. So at all times, within a transaction too:
+ *  - there is one Claim for each ad in STORE_CLAIMS, and no job has two;
+ *  - there is a LiveSlot for each name that is advertised or claimed, with the store's ad and those claims;
+ *  - a claim's slot, name, machine and job never change, so an update moves it in no index;
+ *  - two claims have one name only while one is the other's heir.
+ * A put costs O(1), and advertising again O(the slot's claims). */
 #include "server/claims.h"
+
+#include "classad/invariant.h"
 
 static const char *const state_names[] = {[CLAIM_RUN] = "Run",
                                           [CLAIM_SUSPEND] = "Suspend",
@@ -7,18 +16,23 @@ static const char *const state_names[] = {[CLAIM_RUN] = "Run",
                                           [CLAIM_WAIT] = "Wait"};
 
 struct Claims {
+    LiveSlots slots; /* first, so that a claim leads back here */
     GHashTable *by_number, *by_job;
-    GHashTable *by_advertised, *by_machine; /* to a GQueue */
-    GHashTable *names;                      /* to a count */
+    GHashTable *by_advertised; /* to a LiveSlot */
+    GHashTable *by_machine;    /* to a GQueue */
+    GHashTable *names;         /* to a count */
 };
 
-static void claim_free(void *data)
+static void claim_free(void *claim)
 {
-    Claim *claim = data;
-    ad_unref(claim->ad);
-    ad_unref(claim->shown);
-    ad_unref(claim->shown_from);
+    live_claim_close(claim);
     g_free(claim);
+}
+
+static void slot_free(void *slot)
+{
+    live_slot_clear(slot);
+    g_free(slot);
 }
 
 static GHashTable *table_by_text(GDestroyNotify free_value)
@@ -26,12 +40,13 @@ static GHashTable *table_by_text(GDestroyNotify free_value)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_value);
 }
 
-Claims *claims_new(void)
+Claims *claims_new(Evaluator *evaluator)
 {
     Claims *claims = g_new(Claims, 1);
-    *claims = (Claims){.by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, claim_free),
+    *claims = (Claims){.slots = {evaluator, .is_superseded = claim_is_superseded},
+                       .by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, claim_free),
                        .by_job = table_by_text(NULL),
-                       .by_advertised = table_by_text(g_free),
+                       .by_advertised = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, slot_free),
                        .by_machine = table_by_text(g_free),
                        .names = table_by_text(NULL)};
     return claims;
@@ -60,11 +75,9 @@ const char *claim_state_name(ClaimState state)
     return state_names[state];
 }
 
-static void read_claim(Claim *claim, const Ad *ad)
+static void read_claim(Claim *claim, LiveSlot *on, const Ad *ad)
 {
-    ad_unref(claim->ad);
-    g_clear_pointer(&claim->shown_from, ad_unref);
-    claim->ad = ad_ref(ad);
+    live_claim_open(&claim->live, on, ad);
     claim->heir = literal_integer(ad, NAME("HeirClaimNumber"));
     claim->state = claim_state(ad);
     claim->advertised = literal_string(ad, NAME("AdvertisedName"));
@@ -98,30 +111,49 @@ static void count_name(Claims *claims, const char *name, int step)
         g_hash_table_remove(claims->names, name);
 }
 
-void claims_index(Claims *claims, const StoreChange *change)
+static void index_claim(Claims *claims, LiveSlot *on, int64_t number, const Ad *ad)
 {
-    if (change->table != STORE_CLAIMS)
-        return;
-    int64_t number = g_ascii_strtoll(change->key, NULL, 10);
     Claim *claim = claims_find(claims, number);
     if (claim == NULL) {
         claim = g_new(Claim, 1);
-        *claim = (Claim){.number = number, .on_advertised.data = claim, .on_machine.data = claim};
-        read_claim(claim, change->after);
+        *claim = (Claim){.number = number, .on_machine.data = claim};
+        read_claim(claim, on, ad);
         g_hash_table_insert(claims->by_number, &claim->number, claim);
         g_hash_table_insert(claims->by_job, g_strdup(claim->job), claim);
-        join(claims->by_advertised, claim->advertised, &claim->on_advertised);
         join(claims->by_machine, claim->machine, &claim->on_machine);
         count_name(claims, claim->name, 1);
-    } else if (change->after != NULL) {
-        read_claim(claim, change->after);
+    } else if (ad != NULL) {
+        INVARIANT(ads_agree_on(ad, claim->live.ad, NAME("Name")) &&
+                  ads_agree_on(ad, claim->live.ad, NAME("JobId")) &&
+                  ads_agree_on(ad, claim->live.ad, NAME("Machine")));
+        read_claim(claim, on, ad);
     } else {
         count_name(claims, claim->name, -1);
         leave(claims->by_machine, claim->machine, &claim->on_machine);
-        leave(claims->by_advertised, claim->advertised, &claim->on_advertised);
         g_hash_table_remove(claims->by_job, claim->job);
         g_hash_table_remove(claims->by_number, &number);
     }
+    INVARIANT(g_hash_table_size(claims->by_job) == g_hash_table_size(claims->by_number));
+}
+
+void claims_index(Claims *claims, const StoreChange *change)
+{
+    bool is_claim = change->table == STORE_CLAIMS;
+    if (!is_claim && change->table != STORE_ADVERTISED)
+        return;
+    const char *name =
+        is_claim ? literal_string(change->after ?: change->before, NAME("AdvertisedName")) : change->key;
+    LiveSlot *slot = claims_find_slot(claims, name);
+    if (slot == NULL) {
+        live_slot_init(slot = g_new(LiveSlot, 1), &claims->slots, name);
+        g_hash_table_insert(claims->by_advertised, slot->name, slot);
+    }
+    if (is_claim)
+        index_claim(claims, slot, g_ascii_strtoll(change->key, NULL, 10), change->after);
+    else
+        live_slot_advertise(slot, change->after);
+    if (slot->advertised == NULL && slot->claims.length == 0)
+        g_hash_table_remove(claims->by_advertised, slot->name);
 }
 
 Claim *claims_find(const Claims *claims, int64_t number)
@@ -134,23 +166,36 @@ Claim *claims_of_job(const Claims *claims, const char *job)
     return g_hash_table_lookup(claims->by_job, job);
 }
 
-static GList *members(GHashTable *lists, const char *key)
+LiveSlot *claims_find_slot(const Claims *claims, const char *advertised)
 {
-    const GQueue *list = g_hash_table_lookup(lists, key);
-    return list != NULL ? list->head : NULL;
+    return g_hash_table_lookup(claims->by_advertised, advertised);
 }
 
 GList *claims_on_advertised(const Claims *claims, const char *advertised)
 {
-    return members(claims->by_advertised, advertised);
+    const LiveSlot *slot = claims_find_slot(claims, advertised);
+    return slot != NULL ? slot->claims.head : NULL;
 }
 
 GList *claims_on_machine(const Claims *claims, const char *machine)
 {
-    return members(claims->by_machine, machine);
+    const GQueue *list = g_hash_table_lookup(claims->by_machine, machine);
+    return list != NULL ? list->head : NULL;
 }
 
 bool claims_hold_name(const Claims *claims, const char *name)
 {
     return g_hash_table_contains(claims->names, name);
+}
+
+bool claim_is_superseded(const LiveClaim *live)
+{
+    const Claim *claim = (const Claim *)live;
+    const Claim *heir = claim->heir != 0 ? claims_find((const Claims *)live->on->all, claim->heir) : NULL;
+    return heir != NULL && g_str_equal(heir->name, claim->name);
+}
+
+void claims_begin_cycle(Claims *claims)
+{
+    live_slots_begin_cycle(&claims->slots);
 }

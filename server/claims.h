@@ -4,6 +4,7 @@
  * have ended. Its job is idle meanwhile, but has a RemoteHost, as does every job that has a claim. */
 #pragma once
 
+#include "negotiator/live/live-slots.h"
 #include "server/service.h"
 
 typedef enum {
@@ -16,17 +17,16 @@ typedef enum {
 
 /* Follows the claim's ad in the store, and is freed when that goes. */
 typedef struct {
-    const Ad *ad;
+    LiveClaim live;       /* first, so that a LiveSlot's claims are a list of Claim */
     int64_t number, heir; /* heir is 0 if there is none */
     ClaimState state;
     const char *advertised, *name, *machine, *job; /* borrowed from the ad; `job` is a key */
-    GList on_advertised, on_machine;
-    const Ad *shown, *shown_from; /* slots.c's: the slot, and the advertised slot that it was derived from */
+    GList on_machine;
 } Claim;
 
 typedef struct Claims Claims;
 
-Claims *claims_new(void);
+Claims *claims_new(Evaluator *evaluator);
 void claims_free(Claims *claims);
 void claims_index(Claims *claims, const StoreChange *change);
 
@@ -35,8 +35,15 @@ const char *claim_state_name(ClaimState state);
 /* NULL if there is none. */
 Claim *claims_find(const Claims *claims, int64_t number);
 Claim *claims_of_job(const Claims *claims, const char *job);
+/* NULL if it is neither advertised nor claimed. */
+LiveSlot *claims_find_slot(const Claims *claims, const char *advertised);
 /* Lists of Claim. */
 GList *claims_on_advertised(const Claims *claims, const char *advertised);
 GList *claims_on_machine(const Claims *claims, const char *machine);
 /* Whether any claim shows as a slot of this name. */
 bool claims_hold_name(const Claims *claims, const char *name);
+/* An heir that takes over a slot shows in place of the claim that it waits for. */
+bool claim_is_superseded(const LiveClaim *claim);
+
+/* See live_slots_begin_cycle(). */
+void claims_begin_cycle(Claims *claims);

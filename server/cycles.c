@@ -1,10 +1,9 @@
 #include "server/cycles.h"
 
-#include "negotiator/cycle/cycle.h"
-#include "negotiator/live/warnings.h"
+#include "collector/privacy.h"
+#include "negotiator/live/live-pool.h"
 #include "server/accounts.h"
 #include "server/leases.h"
-#include "server/mirror.h"
 #include "server/starts.h"
 
 #include <math.h>
@@ -25,23 +24,32 @@ struct Cycles {
     pthread_t thread;
     pthread_cond_t alarm;
     bool running, stopping;
-    Schedule schedule;
-    bool forced;
+    LivePool *live; /* the data of its slots and jobs is the store's ad */
+    bool forced;    /* an administrator wants a cycle, whatever the delay */
     double sleeps_until, next_metering;
-    Changes changes;
     GQueue callers;
     CycleRecord *last;
-    /* The thread's own. */
-    Settings *settings;
-    Mirror *mirror;
-    Warnings warnings;
+    Settings *settings; /* of the live pool's policy; the thread's own */
 };
+
+/* Others' expressions, such as AntiAffinity, read this ad. An idle job that has a claim must not get another.
+ */
+static const Ad *job_for_cycle(const Ad *stored)
+{
+    g_autoptr(ConstAd) job = job_hide_environment(stored);
+    if (ad_lookup(job, NAME("RemoteHost")) == NULL || job_status(job) != JOB_IDLE)
+        return g_steal_pointer(&job);
+    AdBuilder *builder = ad_builder_new(job);
+    ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
+    return ad_builder_end(builder);
+}
 
 Cycles *cycles_new(Service *service)
 {
     Cycles *cycles = g_new(Cycles, 1);
-    *cycles = (Cycles){
-        .service = service, .schedule = {.last = steady_clock(), .changed = true}, .changes = changes_new()};
+    *cycles = (Cycles){.service = service, .live = live_pool_new(warn_in_log)};
+    cycles->live->job_for_cycle = job_for_cycle;
+    cycles->live->schedule = (Schedule){.last = steady_clock(), .changed = true};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -58,23 +66,25 @@ void cycles_free(Cycles *cycles)
     if (cycles->running)
         pthread_join(cycles->thread, NULL);
     pthread_cond_destroy(&cycles->alarm);
-    changes_clear(&cycles->changes);
     cycle_record_unref(cycles->last);
-    g_clear_pointer(&cycles->mirror, mirror_free);
-    warnings_clear(&cycles->warnings);
+    live_pool_free(cycles->live);
     settings_unref(cycles->settings);
     g_free(cycles);
 }
 
 void cycles_ask(Cycles *cycles)
 {
-    cycles->schedule.changed = true;
+    cycles->live->schedule.changed = true;
     pthread_cond_signal(&cycles->alarm);
 }
 
 void cycles_announce(Cycles *cycles, const StoreChange *change)
 {
-    if (changes_add(&cycles->changes, change) && !cycles->schedule.changed)
+    if (change->table != STORE_SLOTS && change->table != STORE_JOBS)
+        return;
+    live_pool_put(cycles->live, change->table == STORE_JOBS ? LIVE_JOB : LIVE_SLOT, change->key,
+                  change->after, (void *)change->after);
+    if (!cycles->live->schedule.changed)
         cycles_ask(cycles);
 }
 
@@ -102,41 +112,22 @@ static void tell_callers(Cycles *cycles, uint32_t matches, const GError *error)
     }
 }
 
-static void wake_within(Cycles *cycles, double seconds)
-{
-    double wake = steady_clock() + seconds;
-    cycles->schedule.wake = cycles->schedule.wake > 0 ? MIN(cycles->schedule.wake, wake) : wake;
-}
-
 /* Leaves the lock while it negotiates. */
 static CycleRecord *negotiate(Cycles *cycles)
 {
     Service *service = cycles->service;
     double began = steady_clock();
-    g_autoptr(Settings) outdated = NULL;
-    bool afresh = cycles->settings != service->settings;
-    if (afresh) {
-        outdated = cycles->settings;
-        cycles->settings = settings_ref(service->settings);
-        changes_add_everything(&cycles->changes, service->store);
-    }
-    Changes changes = cycles->changes;
-    cycles->changes = changes_new();
+    g_autoptr(Settings) previous = cycles->settings;
+    cycles->settings = settings_ref(service->settings);
+    live_pool_take_puts(cycles->live, cycles->settings->policy);
     g_autoptr(Ledger) ledger = accounts_ledger(service);
     int64_t now = service->now;
     service_unlock(service);
 
-    const Policy *policy = cycles->settings->policy;
-    if (afresh) {
-        g_clear_pointer(&cycles->mirror, mirror_free);
-        cycles->mirror = mirror_new(&policy->match);
-    }
-    mirror_update(cycles->mirror, &changes);
-    changes_clear(&changes);
-    Pool *pool = cycles->mirror->pool;
-    CycleResult *result = cycle_run(pool, ledger, policy, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
-    warnings_log(&cycles->warnings, result->warnings);
-    CycleRecord *record = cycle_record_new(result, pool, cycles->settings, steady_clock() - began);
+    CycleResult *result =
+        live_pool_negotiate(cycles->live, ledger, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
+    CycleRecord *record =
+        cycle_record_new(result, cycles->live->pool, cycles->settings, steady_clock() - began);
     service_lock(service);
     return record;
 }
@@ -145,22 +136,21 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
 {
     Service *service = cycles->service;
     double began = steady_clock();
-    bool changed = cycles->schedule.changed;
+    Schedule *schedule = &cycles->live->schedule;
+    bool changed = schedule->changed; /* its own matches ask for no cycle */
     uint64_t preempted = service->counts.jobs_preempted;
     record->started = starts_make(service, record->result, record->dropped);
     accounts_record_cycle(service, record->result);
     bool committed = service_commit(service, record->started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
-    cycles->schedule.changed = changed;
+    schedule->changed = changed;
     if (!committed) {
-        wake_within(cycles, RETRY_SECONDS);
+        schedule_wake(schedule, steady_clock() + RETRY_SECONDS);
         return false;
     }
-    if (service->counts.jobs_preempted > preempted)
-        wake_within(cycles, VICTIM_SECONDS);
-    if (record->result->next_cycle > 0) {
-        int64_t next = MAX(record->result->next_cycle, record->result->now + 1);
-        wake_within(cycles, (double)next - pool_clock_read(service->clock) + 0.001);
-    }
+    /* A millisecond late, so that the pool's clock has surely reached the second that a rule asked for. */
+    double pool_time = pool_clock_read(service->clock) - 0.001;
+    schedule_follow_up(schedule, record->result, service->counts.jobs_preempted > preempted, steady_clock(),
+                       pool_time);
     record->commit_seconds = steady_clock() - began;
     record->number = cycles->last != NULL ? cycles->last->number + 1 : 1;
     record->total_seconds = record->seconds + (cycles->last != NULL ? cycles->last->total_seconds : 0);
@@ -172,8 +162,8 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
 static void run_cycle(Cycles *cycles)
 {
     bool forced = cycles->forced;
-    cycles->forced = cycles->schedule.changed = false;
-    cycles->schedule.wake = 0;
+    cycles->forced = false;
+    schedule_begin_cycle(&cycles->live->schedule);
     for (GList *link = cycles->callers.head; link != NULL; link = link->next)
         ((Caller *)link->data)->taken = true;
     PoolClock clock = cycles->service->clock;
@@ -189,14 +179,14 @@ static void run_cycle(Cycles *cycles)
                   record->started, record->idle_jobs - MIN(record->idle_jobs, record->started),
                   1000 * record->seconds);
     tell_callers(cycles, record->started, error);
-    cycles->schedule.last = steady_clock();
+    cycles->live->schedule.last = steady_clock();
 }
 
 static double cycle_due(Cycles *cycles)
 {
-    cycles->schedule.delay = cycles->service->settings->schedule.delay;
-    cycles->schedule.interval = cycles->service->settings->schedule.interval;
-    return cycles->forced ? 0 : schedule_due(&cycles->schedule);
+    cycles->live->schedule.delay = cycles->service->settings->schedule.delay;
+    cycles->live->schedule.interval = cycles->service->settings->schedule.interval;
+    return cycles->forced ? 0 : schedule_due(&cycles->live->schedule);
 }
 
 static void sleep_until(Cycles *cycles, double until)
@@ -236,6 +226,12 @@ static void *run_thread(void *cycles)
 
 void cycles_start(Cycles *cycles)
 {
+    /* The jobs that were read from disk were never committed, and so never announced. */
+    StoreChange change = {.table = STORE_JOBS};
+    GHashTableIter iter;
+    store_iterate(cycles->service->store, STORE_JOBS, &iter);
+    while (g_hash_table_iter_next(&iter, (void **)&change.key, (void **)&change.after))
+        cycles_announce(cycles, &change);
     int failure = pthread_create(&cycles->thread, NULL, run_thread, cycles);
     if (failure != 0)
         g_error("cannot start a thread: %s", g_strerror(failure));

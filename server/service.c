@@ -14,11 +14,6 @@
 
 #include <math.h>
 
-double steady_clock(void)
-{
-    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
-}
-
 static void index_change(const StoreChange *change, void *data)
 {
     Service *service = data;
@@ -152,6 +147,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
     Store *store = store_open(home, error);
     if (store == NULL)
         return NULL;
+    Evaluator *evaluator = evaluator_new_with_maps(0, config_user_maps(settings->config));
     g_autoptr(Service) service = g_new(Service, 1);
     *service = (Service){.lock = PTHREAD_MUTEX_INITIALIZER,
                          .settings = settings_ref(settings),
@@ -159,14 +155,14 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .queue = queue_new(store),
                          .expressions = expr_cache_new(),
                          .leases = leases_new(),
-                         .claims = claims_new(),
+                         .claims = claims_new(evaluator),
                          .slots = slots_new(),
                          .accounts = accounts_new(),
                          .streams = streams_new(),
                          .cycles = cycles_new(service),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
-                         .evaluator = evaluator_new_with_maps(0, config_user_maps(settings->config))};
+                         .evaluator = evaluator};
     if (!restore(service, error))
         return NULL;
     cycles_start(service->cycles);

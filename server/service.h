@@ -64,6 +64,3 @@ void service_keep_on_disk(Service *service);
 /* These two take the lock themselves. */
 Settings *service_settings(Service *service);
 bool service_reconfigure(Service *service, Settings *settings, GError **error);
-
-/* Seconds on a clock that is never set. */
-double steady_clock(void);

@@ -1,7 +1,5 @@
 #include "server/slots.h"
 
-#include "negotiator/live/claim.h"
-
 struct StaleSlots {
     GHashTable *touched; /* the set of advertised slots' names */
     GHashTable *vacated; /* the set of names that claims have given up */
@@ -45,37 +43,6 @@ void slots_forget_changes(StaleSlots *slots)
     g_hash_table_remove_all(slots->vacated);
 }
 
-const Ad *slots_claimed(Service *service, Claim *claim)
-{
-    const Ad *advertised = store_get(service->store, STORE_ADVERTISED, claim->advertised);
-    if (claim->shown_from != advertised) {
-        ad_unref(claim->shown);
-        ad_unref(claim->shown_from);
-        claim->shown = claim_slot_ad(service->evaluator, advertised, claim->ad);
-        claim->shown_from = ad_ref(advertised);
-    }
-    return claim->shown;
-}
-
-/* An heir that takes over a slot shows in place of the claim that it waits for. */
-static bool is_superseded(const Service *service, const Claim *claim)
-{
-    const Claim *heir = claim->heir != 0 ? claims_find(service->claims, claim->heir) : NULL;
-    return heir != NULL && g_str_equal(heir->name, claim->name);
-}
-
-const Ad *slots_remainder(Service *service, const char *advertised, GPtrArray *gone)
-{
-    g_autoptr(GPtrArray) ads = g_ptr_array_new();
-    for (GList *link = claims_on_advertised(service->claims, advertised); link != NULL; link = link->next) {
-        const Claim *claim = link->data;
-        if ((gone == NULL || !g_ptr_array_find(gone, claim, NULL)) && !is_superseded(service, claim))
-            g_ptr_array_add(ads, (void *)claim->ad);
-    }
-    return claim_remainder(service->evaluator, store_get(service->store, STORE_ADVERTISED, advertised),
-                           (const Ad *const *)ads->pdata, ads->len);
-}
-
 static void show(Service *service, const char *name, AdBuilder *builder)
 {
     g_autoptr(ConstAd) slot = ad_builder_end(builder);
@@ -98,7 +65,7 @@ static void set_draining(AdBuilder *slot, const Ad *drain)
 
 static void show_claim(Service *service, Claim *claim, const Ad *drain)
 {
-    AdBuilder *slot = ad_builder_new(slots_claimed(service, claim));
+    AdBuilder *slot = ad_builder_new(live_claim_slot(&claim->live));
     if (drain != NULL) {
         set_draining(slot, drain);
         set_state(slot, "Claimed", "Retiring");
@@ -113,7 +80,8 @@ static void show_claim(Service *service, Claim *claim, const Ad *drain)
 
 static void derive(Service *service, const char *name)
 {
-    const Ad *advertised = store_get(service->store, STORE_ADVERTISED, name);
+    LiveSlot *live = claims_find_slot(service->claims, name);
+    const Ad *advertised = live != NULL ? live->advertised : NULL;
     if (advertised == NULL) {
         store_put(service->store, STORE_SLOTS, name, NULL);
         return;
@@ -121,18 +89,18 @@ static void derive(Service *service, const char *name)
     const Ad *drain = store_get(service->store, STORE_DRAINS, name);
     if (drain == NULL)
         drain = store_get(service->store, STORE_DRAINS, literal_string(advertised, NAME("Machine")));
-    GList *claims = claims_on_advertised(service->claims, name);
+    GList *claims = live->claims.head;
     if (claims == NULL && drain == NULL) {
         store_put(service->store, STORE_SLOTS, name, advertised);
         return;
     }
     for (GList *link = claims; link != NULL; link = link->next)
-        if (!is_superseded(service, link->data))
+        if (!claim_is_superseded(link->data))
             show_claim(service, link->data, drain);
     if (claims_hold_name(service->claims, name))
         return;
 
-    g_autoptr(ConstAd) remainder = slots_remainder(service, name, NULL);
+    g_autoptr(ConstAd) remainder = live_slot_remainder(live, NULL);
     AdBuilder *slot = ad_builder_new(remainder);
     if (drain != NULL) {
         set_draining(slot, drain);

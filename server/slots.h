@@ -16,10 +16,3 @@ void slots_mark(StaleSlots *slots, const char *advertised);
 void slots_derive(Service *service);
 /* After a rollback. */
 void slots_forget_changes(StaleSlots *slots);
-
-/* The claim's slot as its executor is told it, without a word of draining or stopping. Borrowed until the
- * claim or its advertised slot changes. */
-const Ad *slots_claimed(Service *service, Claim *claim);
-/* What the claims leave of a partitionable advertised slot, as if those in `gone`, which may be NULL, had
- * ended. */
-const Ad *slots_remainder(Service *service, const char *advertised, GPtrArray *gone);

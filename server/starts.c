@@ -5,52 +5,19 @@
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
-#include "server/mirror.h"
-#include "server/slots.h"
 
 #include <math.h>
 #include <string.h>
 
 #define CLAIM_COUNTER "claim"
 
-/* A matched slot, as the earlier matches have left it. */
-typedef struct {
-    const Ad *ad;
-    bool as_foreseen; /* by the cycle */
-    uint32_t last_number;
-} Cutting;
-
 typedef struct {
     Service *service;
-    GHashTable *cuttings; /* by Slot */
-    GPtrArray *victims;   /* of the match in hand: the claims on its own advertised slot */
+    GHashTable
+        *made_room;     /* the set of Slots whose victims may have left other room than the cycle foresaw */
+    GPtrArray *victims; /* of the match in hand: the claims on its own advertised slot */
     int64_t last_claim;
-} Starter;
-
-static void cutting_free(void *cutting)
-{
-    ad_unref(((Cutting *)cutting)->ad);
-    g_free(cutting);
-}
-
-static void replace_ad(Cutting *cutting, const Ad *ad)
-{
-    ad_unref(cutting->ad);
-    cutting->ad = ad;
-}
-
-static Cutting *cutting_of(const Starter *starter, const Slot *slot)
-{
-    Cutting *cutting = g_hash_table_lookup(starter->cuttings, slot);
-    const Reflection *reflection = slot->data;
-    const Ad *ad = cutting == NULL ? store_get(starter->service->store, STORE_SLOTS, reflection->key) : NULL;
-    if (ad != NULL) {
-        cutting =
-            g_memdup2(&(Cutting){.ad = ad_ref(ad), .as_foreseen = ad == reflection->stored}, sizeof *cutting);
-        g_hash_table_insert(starter->cuttings, (void *)slot, cutting);
-    }
-    return cutting;
-}
+} StartPass;
 
 /* NULL if it has ended, or the machine advertised the occupant itself. */
 static Claim *claim_on(const Service *service, const Slot *slot)
@@ -59,30 +26,30 @@ static Claim *claim_on(const Service *service, const Slot *slot)
     return claim != NULL && g_str_equal(claim->name, slot->name) ? claim : NULL;
 }
 
-static bool gather_victims(const Starter *starter, const Match *match, const char *advertised)
+static bool gather_victims(const StartPass *pass, const Match *match, const LiveSlot *on)
 {
-    g_ptr_array_set_size(starter->victims, 0);
+    g_ptr_array_set_size(pass->victims, 0);
     for (uint32_t i = 0; i < match->victim_count; i++) {
-        Claim *victim = claim_on(starter->service, match->victims[i]);
-        if (victim == NULL || !g_str_equal(victim->advertised, advertised))
+        Claim *victim = claim_on(pass->service, match->victims[i]);
+        if (victim == NULL || victim->live.on != on)
             continue;
         if (victim->state >= CLAIM_RETIRE)
             return false;
-        g_ptr_array_add(starter->victims, victim);
+        g_ptr_array_add(pass->victims, victim);
     }
     return true;
 }
 
 /* Whether the heir must wait for any of them. */
-static bool stop_victims(const Starter *starter, const Match *match, int64_t heir)
+static bool stop_victims(const StartPass *pass, const Match *match, int64_t heir)
 {
-    Service *service = starter->service;
+    Service *service = pass->service;
     bool wait = false;
     for (uint32_t i = 0; i < match->victim_count; i++) {
         Claim *victim = claim_on(service, match->victims[i]);
         if (victim == NULL)
             continue;
-        bool in_the_way = g_ptr_array_find(starter->victims, victim, NULL);
+        bool in_the_way = g_ptr_array_find(pass->victims, victim, NULL);
         claim_retire(service, victim, VACATED_BY_PREEMPTION, in_the_way ? heir : 0);
         wait |= in_the_way && claim_on(service, match->victims[i]) != NULL;
         service->counts.jobs_preempted++;
@@ -90,13 +57,15 @@ static bool stop_victims(const Starter *starter, const Match *match, int64_t hei
     return wait;
 }
 
-static uint32_t free_number(const Service *service, const char *advertised, Cutting *cutting)
+/* Another slot may be advertised under the name that a number gives. */
+static uint32_t free_number(const Service *service, LiveSlot *slot)
 {
     for (;;) {
-        g_autofree char *name = dynamic_slot_name(advertised, ++cutting->last_number);
+        uint32_t number = live_slot_take_number(slot);
+        g_autofree char *name = dynamic_slot_name(slot->name, number);
         if (!claims_hold_name(service->claims, name) &&
             store_get(service->store, STORE_ADVERTISED, name) == NULL)
-            return cutting->last_number;
+            return number;
     }
 }
 
@@ -141,71 +110,67 @@ static const Ad *matched_job(const Service *service, const Match *match, const A
     return ad_builder_end(job);
 }
 
-static const Claim *open_claim(Starter *starter, Match match, Cutting *cutting, const Ad *advertised,
-                               const Ad *stored)
+/* The slot as the earlier matches and this one's victims leave it; NULL if the match no longer fits it. */
+static const Ad *slot_to_claim(const StartPass *pass, const Match *match, LiveSlot *on)
 {
-    Service *service = starter->service;
-    g_autoptr(ConstAd) ad = matched_job(service, &match, stored);
-    match.job = &(Job){.ad = ad, .cluster = match.job->cluster, .proc = job_id(ad).proc};
-    uint32_t number = match.slot->partitionable ? free_number(service, match.slot->name, cutting) : 0;
-    AdBuilder *claim = claim_new(service->evaluator, &match, cutting->ad, number, service->now);
-    bool wait = stop_victims(starter, &match, ++starter->last_claim);
-    return claims_open(service, claim, starter->last_claim, advertised, ad, wait);
+    const Slot *seen = match->slot;
+    const Ad *stored = store_get(pass->service->store, STORE_SLOTS, seen->name);
+    /* A remainder does not show a drain, which the stored slot's State does. */
+    if (stored == NULL || !ads_agree_on(stored, seen->ad, NAME("State")))
+        return NULL;
+    bool makes_room = seen->partitionable && match->victim_count > 0;
+    if (makes_room)
+        g_hash_table_add(pass->made_room, (void *)seen);
+    g_autoptr(ConstAd) slot =
+        seen->partitionable ? live_slot_remainder(on, makes_room ? pass->victims : NULL) : ad_ref(stored);
+    bool as_foreseen = stored == seen->data && !g_hash_table_contains(pass->made_room, seen);
+    return as_foreseen || claim_fits(pass->service->evaluator, match, slot) ? g_steal_pointer(&slot) : NULL;
 }
 
-static bool start(Starter *starter, const Match *match)
+static bool start(StartPass *pass, Match match)
 {
-    Service *service = starter->service;
-    const Reflection *job = match->job->data;
-    Cutting *cutting = cutting_of(starter, match->slot);
-    const Claim *occupant = claim_on(service, match->slot);
-    const Ad *advertised = store_get(service->store, STORE_ADVERTISED,
-                                     occupant != NULL ? occupant->advertised : match->slot->name);
-    if (store_get(service->store, STORE_JOBS, job->key) != job->stored || cutting == NULL ||
-        advertised == NULL)
+    Service *service = pass->service;
+    const Ad *stored = match.job->data;
+    const Claim *occupant = claim_on(service, match.slot);
+    LiveSlot *on = occupant != NULL ? occupant->live.on : claims_find_slot(service->claims, match.slot->name);
+    if (store_get(service->store, STORE_JOBS, job_key(job_id(stored)).text) != stored || on == NULL ||
+        !gather_victims(pass, &match, on))
         return false;
-    const char *advertised_name = literal_string(advertised, NAME("Name"));
-    if (!gather_victims(starter, match, advertised_name))
-        return false;
-
-    bool makes_room = match->slot->partitionable && match->victim_count > 0;
-    if (makes_room && !ads_agree_on(cutting->ad, match->slot->ad, NAME("State")))
-        return false;
-    if (makes_room) {
-        cutting->as_foreseen = false;
-        replace_ad(cutting, slots_remainder(service, advertised_name, starter->victims));
-    }
-    bool fits = cutting->as_foreseen || claim_fits(service->evaluator, match, cutting->ad);
-    const Claim *claim = fits ? open_claim(starter, *match, cutting, advertised, job->stored) : NULL;
-    if (makes_room)
-        replace_ad(cutting, slots_remainder(service, advertised_name, NULL));
-    else if (fits && match->slot->partitionable)
-        replace_ad(cutting, claim_remainder(service->evaluator, cutting->ad, &claim->ad, 1));
     evaluator_reset(service->evaluator);
-    return fits;
+    g_autoptr(ConstAd) slot = slot_to_claim(pass, &match, on);
+    if (slot == NULL)
+        return false;
+    g_autoptr(ConstAd) job = matched_job(service, &match, stored);
+    match.job = &(Job){.ad = job, .cluster = match.job->cluster, .proc = job_id(job).proc};
+    uint32_t number = match.slot->partitionable ? free_number(service, on) : 0;
+    AdBuilder *claim = claim_new(service->evaluator, &match, slot, number, service->now);
+    bool wait = stop_victims(pass, &match, ++pass->last_claim);
+    claims_open(service, claim, pass->last_claim, on->advertised, job, wait);
+    return true;
 }
 
 /* False if it has started part of a gang whose rest it had to drop. The whole gang is then marked. */
 static bool start_all(Service *service, const CycleResult *result, bool *dropped)
 {
-    g_autoptr(GHashTable) cuttings = g_hash_table_new_full(NULL, NULL, NULL, cutting_free);
+    g_autoptr(GHashTable) made_room = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) victims = g_ptr_array_new();
     /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
-    Starter starter = {service, cuttings, victims,
-                       MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
+    StartPass pass = {service, made_room, victims,
+                      MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
+    claims_begin_cycle(service->claims);
     bool whole = true;
     for (uint32_t first = 0, end; first < result->match_count; first = end) {
         for (end = first + 1; end < result->match_count && result->matches[end].with_previous;)
             end++;
         uint32_t next = first;
-        while (next < end && !dropped[next] && start(&starter, &result->matches[next]))
+        while (next < end && !dropped[next] && start(&pass, result->matches[next]))
             next++;
         if (next < end)
             memset(dropped + first, true, end - first);
         whole &= next == first || next == end;
     }
     if (store_is_changed(service->store))
-        store_set_counter(service->store, CLAIM_COUNTER, starter.last_claim);
+        store_set_counter(service->store, CLAIM_COUNTER, pass.last_claim);
     return whole;
 }
 

@@ -12,9 +12,7 @@ void sim_job_set_ad(Simulation *simulation, SimJob *job, const Ad *ad)
 {
     ad_unref(job->ad);
     job->ad = ad;
-    if (!job->outdated)
-        g_ptr_array_add(simulation->outdated_jobs, job);
-    job->outdated = true;
+    live_pool_put_at(simulation->live, LIVE_JOB, &job->entry, ad, job);
 }
 
 SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, int32_t run_seconds)
@@ -30,29 +28,10 @@ SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, 
 void sim_job_free(Simulation *simulation, SimJob *job)
 {
     g_queue_unlink(&simulation->jobs, &job->link);
-    ad_unref(job->ad);
-    ad_unref(job->claim);
-    ad_unref(job->claimed);
+    sim_job_set_ad(simulation, job, NULL);
+    if (job->claim.on != NULL)
+        live_claim_close(&job->claim);
     g_free(job);
-}
-
-void jobs_update_pool(Simulation *simulation)
-{
-    Pool *pool = simulation->pool;
-    for (guint i = 0; i < simulation->outdated_jobs->len; i++) {
-        SimJob *job = simulation->outdated_jobs->pdata[i];
-        if (job->job != NULL)
-            pool_remove_job(pool, job->job);
-        if (job->ad == NULL) {
-            sim_job_free(simulation, job);
-            continue;
-        }
-        job->outdated = false;
-        job->job = pool_add_job(pool, job->ad, job);
-        if (job->claimed != NULL && job->slot == NULL)
-            job->slot = pool_add_slot(pool, job->claimed, job);
-    }
-    g_ptr_array_set_size(simulation->outdated_jobs, 0);
 }
 
 static SimJob *submit(Simulation *simulation, const PlannedJob *planned, JobMetrics measured)
@@ -63,7 +42,7 @@ static SimJob *submit(Simulation *simulation, const PlannedJob *planned, JobMetr
     ad_builder_set(ad, NAME("JobStatus"), value_integer(JOB_IDLE));
     ad_builder_set(ad, NAME("QDate"), value_integer(planned->queued));
     ad_builder_set(ad, NAME("EnteredCurrentStatus"), value_integer(planned->queued));
-    simulation->schedule.changed = true;
+    simulation->live->schedule.changed = true;
     simulation->last_progress = simulation->now;
     simulation->longest_run = MAX(simulation->longest_run, planned->run_seconds);
     return sim_job_add(simulation, ad, measured, planned->run_seconds);

@@ -1,7 +1,6 @@
 /* The virtual clock: it jumps to the next event or cycle, whichever is first. */
 #include "negotiator/explain/no-offer.h"
 #include "simulator/simulation-private.h"
-#include "tools/output/output.h"
 
 #include <math.h>
 
@@ -33,20 +32,21 @@ static Ledger *opening_ledger(const Simulation *simulation, GError **error)
 static bool configure(Simulation *simulation, Config *config, GError **error)
 {
     if (!schedule_set_running_defaults(config, error) ||
-        !schedule_configure(&simulation->schedule, config, error) ||
+        !schedule_configure(&simulation->live->schedule, config, error) ||
         !restart_configure(&simulation->restarts, config, error))
         return false;
     Policy *policy = simulation->policy = policy_new(config, error);
     if (policy == NULL)
         return false;
     for (guint i = 0; i < policy->warnings->len; i++)
-        output_warning("%s", (const char *)policy->warnings->pdata[i]);
+        simulation->live->warn("%s", (const char *)policy->warnings->pdata[i]);
     simulation->defaults = defaults_new(config, error);
     simulation->ledger = simulation->defaults != NULL ? opening_ledger(simulation, error) : NULL;
     return simulation->ledger != NULL;
 }
 
-Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, GError **error)
+Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, WarnFunc warn,
+                           GError **error)
 {
     g_autoptr(Simulation) simulation = g_new(Simulation, 1);
     *simulation = (Simulation){
@@ -54,10 +54,7 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
         .evaluator = evaluator_new_with_maps(workload->start, config_user_maps(config)),
         .now = workload->start,
         .last_cluster = workload->last_cluster,
-        .outdated_machines = g_ptr_array_new(),
-        .outdated_jobs = g_ptr_array_new(),
-        .outdated_slots = g_ptr_array_new(),
-        .claims = g_ptr_array_new(),
+        .live = live_pool_new(warn),
         .last_cycle_had_jobs = true,
         .last_progress = workload->start,
     };
@@ -65,11 +62,11 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
     if (!configure(simulation, config, error))
         return NULL;
     simulation->policy->match.engine = engine;
-    simulation->pool = pool_new(&simulation->policy->match);
+    simulation->slots = (LiveSlots){.evaluator = simulation->evaluator, .pool = simulation->live};
     simulation->metrics = metrics_new(simulation->ledger, simulation->policy, simulation->evaluator,
                                       workload->start, workload->end);
     /* So the first cycle is at the start. */
-    simulation->schedule.last = (double)workload->start - simulation->schedule.delay;
+    simulation->live->schedule.last = (double)workload->start - simulation->live->schedule.delay;
 
     simulation->machines = g_new(SimMachine, workload->machines->len);
     for (guint i = 0; i < workload->machines->len; i++)
@@ -88,7 +85,6 @@ void simulation_free(Simulation *simulation)
 {
     if (simulation == NULL)
         return;
-    pool_free(simulation->pool);
     while (simulation->jobs.head != NULL)
         sim_job_free(simulation, simulation->jobs.head->data);
     for (guint i = 0; simulation->machines != NULL && i < simulation->workload->machines->len; i++)
@@ -97,15 +93,11 @@ void simulation_free(Simulation *simulation)
         job_stream_clear(&simulation->streams[i].jobs);
     g_free(simulation->machines);
     g_free(simulation->streams);
-    g_ptr_array_unref(simulation->outdated_machines);
-    g_ptr_array_unref(simulation->outdated_jobs);
-    g_ptr_array_unref(simulation->outdated_slots);
-    g_ptr_array_unref(simulation->claims);
+    live_pool_free(simulation->live);
     event_queue_clear(&simulation->events);
     g_clear_pointer(&simulation->metrics, metrics_free);
     evaluator_free(simulation->evaluator);
     ledger_free(simulation->ledger);
-    warnings_clear(&simulation->warnings);
     defaults_free(simulation->defaults);
     policy_free(simulation->policy);
     g_free(simulation);
@@ -113,7 +105,7 @@ void simulation_free(Simulation *simulation)
 
 static bool handle(Simulation *simulation, Event *event, GError **error)
 {
-    simulation->schedule.changed = true;
+    simulation->live->schedule.changed = true;
     switch (event->kind) {
     case EVENT_JOB_ENDS:
         sim_job_finish(simulation, CONTAINER_OF(event, SimJob, event));
@@ -135,13 +127,10 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
 
 static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t now, bool explained)
 {
-    machines_update_pool(simulation);
-    jobs_update_pool(simulation);
+    live_slots_flush(&simulation->slots, simulation->policy);
     ledger_advance(ledger, simulation->policy, now);
-    CycleResult *result = cycle_run(simulation->pool, ledger, simulation->policy, now,
-                                    &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
-    warnings_tell(&simulation->warnings, result->warnings, output_warning);
-    return result;
+    return live_pool_negotiate(simulation->live, ledger, now,
+                               &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
@@ -150,20 +139,21 @@ static bool cycle_would_be_idle(const Simulation *simulation)
     const JobStats *all = metrics_so_far(simulation->metrics);
     return all->waiting == 0 && !simulation->last_cycle_had_jobs &&
            (all->running == 0 ||
-            (double)(simulation->now - simulation->last_cycle) < simulation->schedule.interval);
+            (double)(simulation->now - simulation->last_cycle) < simulation->live->schedule.interval);
 }
 
 static void run_cycle(Simulation *simulation)
 {
-    Schedule *schedule = &simulation->schedule;
+    Schedule *schedule = &simulation->live->schedule;
     int64_t now = simulation->now;
-    *schedule = (Schedule){schedule->delay, schedule->interval, .last = (double)now};
+    schedule_begin_cycle(schedule);
+    schedule->last = (double)now;
     if (cycle_would_be_idle(simulation))
         return;
     const JobStats *all = metrics_so_far(simulation->metrics);
     simulation->last_cycle = now;
     simulation->last_cycle_had_jobs = all->waiting > 0;
-    simulation->cycle_number++;
+    live_slots_begin_cycle(&simulation->slots);
     g_autoptr(CycleResult) result =
         negotiate(simulation, simulation->ledger, now, metrics_wants_reasons(simulation->metrics));
     uint64_t preemptions = all->preemptions;
@@ -171,21 +161,19 @@ static void run_cycle(Simulation *simulation)
         match_start(simulation, &result->matches[i]);
     cycle_commit(result, simulation->policy, simulation->ledger);
     metrics_after_cycle(simulation->metrics, result);
-    if (all->preemptions > preemptions)
-        schedule->wake = (double)now + VICTIM_SECONDS;
-    else if (result->next_cycle > 0)
-        schedule->wake = (double)MAX(result->next_cycle, now + 1);
+    schedule_follow_up(schedule, result, all->preemptions > preemptions, (double)now, (double)now);
 }
 
 static int64_t cycle_due(const Simulation *simulation)
 {
-    return (int64_t)ceil(fmin(schedule_due(&simulation->schedule), (double)simulation->now + MAX_SECONDS));
+    return (int64_t)ceil(
+        fmin(schedule_due(&simulation->live->schedule), (double)simulation->now + MAX_SECONDS));
 }
 
 /* An empty pool's cycles are passed over at once, but they decide when the one after an event may start. */
 static void pass_empty_cycles(Simulation *simulation, int64_t until)
 {
-    Schedule *schedule = &simulation->schedule;
+    Schedule *schedule = &simulation->live->schedule;
     double period = ceil(fmax(schedule->delay, schedule->interval));
     if (metrics_so_far(simulation->metrics)->running == 0 && cycle_would_be_idle(simulation) &&
         !schedule->changed)
@@ -222,7 +210,7 @@ static bool work_is_done(Simulation *simulation, int64_t next, int64_t *looked_a
         return false;
     if (all->waiting == 0 || overdue)
         return true;
-    if (next != NEVER || simulation->schedule.changed || *looked_ahead_at == simulation->last_progress)
+    if (next != NEVER || simulation->live->schedule.changed || *looked_ahead_at == simulation->last_progress)
         return false;
     *looked_ahead_at = simulation->last_progress;
     return !time_alone_helps(simulation);
@@ -252,14 +240,14 @@ static void count_waiting_jobs(Simulation *simulation)
 {
     metrics_settle_causes(simulation->metrics);
     g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
-    result_explain_no_offer(result, simulation->pool, simulation->policy);
+    result_explain_no_offer(result, simulation->live->pool, simulation->policy);
     g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)
         for (uint32_t i = 0; wait->obstacle.reason == WAIT_NO_MACHINE && i < wait->count; i++)
             g_hash_table_add(hopeless, wait->jobs[i]->data);
     for (const GList *link = simulation->jobs.head; link != NULL; link = link->next) {
         SimJob *job = link->data;
-        if (job->claim == NULL)
+        if (job->claim.on == NULL)
             metrics_left_waiting(simulation->metrics, &job->measured,
                                  !job->measured.has_started && g_hash_table_contains(hopeless, job));
     }

@@ -1,6 +1,7 @@
 /* One configuration run on a workload, with the live pool's cycle, ledger and schedule on a virtual clock. */
 #pragma once
 
+#include "negotiator/live/warnings.h"
 #include "negotiator/result/result.h"
 #include "simulator/outcome.h"
 #include "simulator/workload.h"
@@ -16,8 +17,10 @@ typedef struct {
 
 typedef struct Simulation Simulation;
 
-/* Prints the policy's warnings. The workload must outlast it, and the configuration need not. */
-Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, GError **error);
+/* `warn` is told the policy's warnings, and later the cycles'. The workload must outlast it, and the
+ * configuration need not. */
+Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, WarnFunc warn,
+                           GError **error);
 void simulation_free(Simulation *simulation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulation, simulation_free)
 

@@ -36,3 +36,8 @@ int64_t pool_clock_step(PoolClock earlier, PoolClock later)
     double seconds = (double)(later.booted - earlier.booted) / G_USEC_PER_SEC;
     return fabs(seconds) < 1 ? 0 : llround(seconds);
 }
+
+double steady_clock(void)
+{
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}

@@ -15,3 +15,6 @@ PoolClock pool_clock_take(void);
 double pool_clock_read(PoolClock clock);
 /* By how many seconds `later` is ahead of `earlier`; 0 if they differ by less than one. */
 int64_t pool_clock_step(PoolClock earlier, PoolClock later);
+
+/* Seconds on a clock that is never set, for timers. */
+double steady_clock(void);

@@ -2,6 +2,9 @@
 
 #include "config/range.h"
 
+/* Before the victims of a preemption look for a slot. At once, two submitters could trade one for ever. */
+static const double VICTIM_SECONDS = 1;
+
 bool schedule_configure(Schedule *schedule, const Config *config, GError **error)
 {
     return config_get_at_least(config, "NEGOTIATOR_CYCLE_DELAY", 0, &schedule->delay, error) &&
@@ -14,6 +17,26 @@ double schedule_due(const Schedule *schedule)
     if (schedule->wake > 0)
         due = MIN(due, schedule->wake);
     return MAX(due, schedule->last + schedule->delay);
+}
+
+void schedule_begin_cycle(Schedule *schedule)
+{
+    schedule->changed = false;
+    schedule->wake = 0;
+}
+
+void schedule_wake(Schedule *schedule, double time)
+{
+    schedule->wake = schedule->wake > 0 ? MIN(schedule->wake, time) : time;
+}
+
+void schedule_follow_up(Schedule *schedule, const CycleResult *result, bool preempted, double now,
+                        double pool_time)
+{
+    if (preempted)
+        schedule_wake(schedule, now + VICTIM_SECONDS);
+    if (result->next_cycle > 0)
+        schedule_wake(schedule, now + ((double)MAX(result->next_cycle, result->now + 1) - pool_time));
 }
 
 bool schedule_set_running_defaults(Config *config, GError **error)

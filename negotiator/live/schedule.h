@@ -2,9 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-
-/* Before the victims of a preemption look for a slot. At once, two submitters could trade one for ever. */
-#define VICTIM_SECONDS 1
+#include "negotiator/result/result.h"
 
 typedef struct {
     double delay, interval; /* NEGOTIATOR_CYCLE_DELAY and NEGOTIATOR_INTERVAL */
@@ -17,6 +15,14 @@ typedef struct {
 bool schedule_configure(Schedule *schedule, const Config *config, GError **error);
 /* When the next cycle is due as things stand, which may be in the past. The delay outranks the interval. */
 double schedule_due(const Schedule *schedule);
+/* A cycle begins, and will see to whatever has asked for one. */
+void schedule_begin_cycle(Schedule *schedule);
+/* Asks for a cycle by this time. */
+void schedule_wake(Schedule *schedule, double time);
+/* Asks for the cycles that a result calls for, once its matches have started and `preempted` jobs or not. It
+ * is now `now`, and `pool_time` on the clock that the cycle was told. */
+void schedule_follow_up(Schedule *schedule, const CycleResult *result, bool preempted, double now,
+                        double pool_time);
 
 /* Gives a configuration the defaults in which a running pool differs from one cycle on files. */
 bool schedule_set_running_defaults(Config *config, GError **error);

@@ -19,7 +19,7 @@ static void remember(Warnings *warnings, const GPtrArray *of_cycle)
         g_hash_table_add(warnings->told, g_strdup(of_cycle->pdata[i]));
 }
 
-void warnings_tell(Warnings *warnings, const GPtrArray *of_cycle, void (*tell)(const char *format, ...))
+void warnings_tell(Warnings *warnings, const GPtrArray *of_cycle, WarnFunc tell)
 {
     if (of_cycle == NULL)
         return;
@@ -35,15 +35,10 @@ void warnings_tell(Warnings *warnings, const GPtrArray *of_cycle, void (*tell)(c
         remember(warnings, of_cycle);
 }
 
-G_GNUC_PRINTF(1, 2) static void log_line(const char *format, ...)
+void warn_in_log(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_logv(G_LOG_DOMAIN, G_LOG_LEVEL_WARNING, format, arguments);
     va_end(arguments);
-}
-
-void warnings_log(Warnings *warnings, const GPtrArray *of_cycle)
-{
-    warnings_tell(warnings, of_cycle, log_line);
 }

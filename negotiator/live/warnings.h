@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+typedef void (*WarnFunc)(const char *format, ...);
+
 /* All zeroes is one that has told nothing. */
 typedef struct {
     GHashTable *told;
@@ -11,6 +13,6 @@ typedef struct {
 void warnings_clear(Warnings *warnings);
 /* Calls back with those of a cycle's warnings (of char *, or NULL) that are new. Past the first few, one more
  * line counts the rest. */
-void warnings_tell(Warnings *warnings, const GPtrArray *of_cycle, void (*tell)(const char *format, ...));
-/* The same, to a daemon's log. */
-void warnings_log(Warnings *warnings, const GPtrArray *of_cycle);
+void warnings_tell(Warnings *warnings, const GPtrArray *of_cycle, WarnFunc tell);
+/* The WarnFunc of a daemon. */
+void warn_in_log(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -4,8 +4,7 @@
 #include "collector/database.h"
 #include "collector/state-files.h"
 #include "negotiator/ads/defaults.h"
-#include "negotiator/cycle/cycle.h"
-#include "server/mirror.h"
+#include "negotiator/live/live-pool.h"
 #include "server/starts.h"
 #include "tests/support/suite.h"
 
@@ -65,25 +64,30 @@ static void check_running(const Service *service, const char *expected, uint32_t
     ck_assert_uint_eq(service->counts.jobs_started, started);
 }
 
+static void put_table(LivePool *live, LiveKind kind, const Store *store, StoreTable table)
+{
+    GHashTableIter iter;
+    void *key, *ad;
+    for (store_iterate(store, table, &iter); g_hash_table_iter_next(&iter, &key, &ad);)
+        live_pool_put(live, kind, key, ad, ad);
+}
+
 static void run_case(Service *service, const char *change, const char *expected)
 {
     WITH_LOCK(service);
     put_ads(service, start);
-    const Policy *policy = service->settings->policy;
-    Mirror *mirror = mirror_new(&policy->match);
-    Changes changes = changes_new();
-    changes_add_everything(&changes, service->store);
-    mirror_update(mirror, &changes);
-    changes_clear(&changes);
+    g_autoptr(LivePool) live = live_pool_new(NULL);
+    put_table(live, LIVE_SLOT, service->store, STORE_SLOTS);
+    put_table(live, LIVE_JOB, service->store, STORE_JOBS);
+    live_pool_take_puts(live, service->settings->policy);
     g_autoptr(Ledger) ledger = ledger_new();
-    g_autoptr(CycleResult) result = cycle_run(mirror->pool, ledger, policy, service->now, NULL);
+    g_autoptr(CycleResult) result = live_pool_negotiate(live, ledger, service->now, NULL);
     ck_assert_uint_eq(result->match_count, 4);
 
     put_ads(service, change);
     uint32_t started = starts_make(service, result, (bool[4]){0});
     ck_assert(service_commit(service, COMMIT_UNSYNCED, NULL));
     check_running(service, expected, started);
-    mirror_free(mirror);
 }
 
 START_TEST(only_matches_that_still_hold_are_made)

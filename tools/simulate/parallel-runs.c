@@ -141,7 +141,7 @@ static Outcome *simulate(RunState *runner, Config *config, GError **error)
     const ParallelRuns *runs = runner->runs;
     Watcher watcher = {pace, runs->prints_starts ? print_start : NULL, runner};
     g_autoptr(Simulation) simulation =
-        config != NULL ? simulation_new(runs->workload, config, runs->engine, error) : NULL;
+        config != NULL ? simulation_new(runs->workload, config, runs->engine, output_warning, error) : NULL;
     Outcome *outcome = simulation != NULL ? simulation_run(simulation, &watcher, error) : NULL;
     if (outcome == NULL)
         runner->shared->failed = true;
