@@ -5,8 +5,6 @@
 #include "negotiator/explain/no-offer.h"
 #include "simulator/stream.h"
 #include "simulator/trace.h"
-#include "tools/command/command.h"
-#include "tools/source/ad-file.h"
 
 enum {
     MAX_MACHINES = 1000000,
@@ -150,16 +148,12 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
     return true;
 }
 
-static bool read_files(Loader *loader, const char *const *paths, GError **error)
+static bool read_files(Loader *loader, const WorkloadSources *sources, GError **error)
 {
+    const char *const *paths = loader->in_scenario ? sources->scenarios : sources->jobs;
     for (const char *const *path = paths; path != NULL && *path != NULL; path++) {
         loader->path = *path;
-        AdFile file = {.path = *path,
-                       .wanted = loader->in_scenario ? AD_SCENARIO : AD_JOB,
-                       .stand_ins = loader->in_scenario ? AD_SLOT | AD_JOB | AD_ACCOUNT : AD_SCENARIO,
-                       .jobs = JOBS_IN_HISTORY,
-                       .checker = loader->checker};
-        if (!ad_file_read(&file, take_ad, loader, error))
+        if (!sources->read(*path, loader->in_scenario, loader->checker, take_ad, loader, error))
             return false;
     }
     return true;
@@ -189,7 +183,7 @@ static bool read_times(const Loader *loader, PlannedMachine *machine, GError **e
 }
 
 /* With the totals, reservations need not add up a machine's dynamic slots. */
-static const Ad *as_offered(const Loader *loader, const Ad *emptied)
+static const Ad *as_advertised(const Loader *loader, const Ad *emptied)
 {
     const Name *const totals[][2] = {{NAME("Cpus"), NAME("TotalSlotCpus")},
                                      {NAME("Memory"), NAME("TotalSlotMemory")},
@@ -215,9 +209,11 @@ static const Ad *as_offered(const Loader *loader, const Ad *emptied)
 static bool plan_machines(const Loader *loader, GError **error)
 {
     const GPtrArray *slots = loader->slots->len > 0 ? loader->slots : loader->trace_slots;
-    if (slots->len == 0)
-        return usage_error(error,
-                           "there are no machines: give --slots FILE, or a --scenario with a MachineType");
+    if (slots->len == 0) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                    "there are no machines: give --slots FILE, or a --scenario with a MachineType");
+        return false;
+    }
     g_autoptr(GPtrArray) emptied =
         slots_emptied(loader->evaluator, (const Ad *const *)slots->pdata, slots->len);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
@@ -226,7 +222,7 @@ static bool plan_machines(const Loader *loader, GError **error)
         const char *name = ad_string(loader->evaluator, emptied->pdata[i], NAME("Name"), "");
         if (!g_hash_table_add(names, (void *)name))
             return invalid(error, "two machines are named %s", name);
-        PlannedMachine machine = {.ad = as_offered(loader, emptied->pdata[i]), .leaves = NEVER};
+        PlannedMachine machine = {.ad = as_advertised(loader, emptied->pdata[i]), .leaves = NEVER};
         bool valid = read_times(loader, &machine, error);
         g_array_append_val(machines, machine);
         if (!valid) {
@@ -241,9 +237,11 @@ static bool check_work(const Workload *workload, GError **error)
 {
     for (guint i = 0; workload->end == NEVER && i < workload->streams->len; i++) {
         const AdTemplate *stream = workload->streams->pdata[i];
-        if (job_stream_is_endless(stream))
-            return usage_error(error, "%s: this stream has no Count or End, so give --duration",
-                               stream->origin);
+        if (job_stream_is_endless(stream)) {
+            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                        "%s: this stream has no Count or End, so give --duration", stream->origin);
+            return false;
+        }
     }
     return true;
 }
@@ -261,13 +259,13 @@ static bool load(Loader *loader, const WorkloadSources *sources, GError **error)
     add_all(workload->accounts, sources->accounts);
     for (guint i = 0; i < sources->queued->len; i++)
         trace_add(loader->trace, sources->queued->pdata[i], NULL, 0);
-    if (!read_files(loader, sources->jobs, error))
+    if (!read_files(loader, sources, error))
         return false;
     loader->in_scenario = true;
-    if (!read_files(loader, sources->scenarios, error))
+    if (!read_files(loader, sources, error))
         return false;
     ad_checker_compare(loader->checker, loader->slots, sources->queued);
-    warn_of_wrong_types(loader->checker);
+    sources->checked(loader->checker);
 
     int64_t first = trace_first_arrival(loader->trace);
     workload->start = sources->start != NULL ? *sources->start : first != NEVER ? first : USUAL_START;

@@ -1,6 +1,8 @@
 /* The machines and jobs of a simulation. Every configuration runs on the same one, and none changes it. */
 #pragma once
 
+#include "classad/formats/reader.h"
+#include "negotiator/ads/ad-checker.h"
 #include "negotiator/ads/defaults.h"
 #include "simulator/ad-template.h"
 
@@ -59,9 +61,14 @@ typedef struct {
     const int64_t *start;                       /* NULL for the first arrival */
     int64_t duration;                           /* 0 for none */
     uint64_t seed;
+    /* Gives the sink each ad of one of those files, and the checker those of its slots and jobs. */
+    bool (*read)(const char *path, bool is_scenario, AdChecker *checker, AdSink sink, void *data,
+                 GError **error);
+    void (*checked)(const AdChecker *checker); /* once it has seen all */
 } WorkloadSources;
 
-/* The configuration gives ads their defaults. */
+/* The configuration gives ads their defaults. A G_OPTION_ERROR says that a source or the duration is missing.
+ */
 Workload *workload_load(const WorkloadSources *sources, const Config *config, GError **error);
 void workload_free(Workload *workload);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)

@@ -1,3 +1,9 @@
+/* A snapshot shows each slot as it stands, and not what its machine would advertise with no job on it. So
+ * each slot, dynamic ones too, is taken as advertised as it is. Stopping one of the snapshot's jobs changes
+ * those ads, which a failed try puts back; a job that moves gets a claim on top of them, and never moves
+ * again.
+ *
+ * A try costs one warm cycle, and otherwise in proportion to the jobs that it stops. */
 #include "negotiator/rebalance/what-if.h"
 
 #include "config/macros.h"
@@ -7,18 +13,10 @@
 #include "negotiator/pool/slot-names.h"
 #include "negotiator/rules/support.h"
 
-#include <string.h>
-
 /* Numbers the dynamic slots that moves make, clear of any that a machine has. */
 enum {
     FIRST_NUMBER = 1000000
 };
-
-/* A slot was replaced or removed, or with no `before` added. */
-typedef struct {
-    const Ad *before;
-    char *name;
-} SlotChange;
 
 static void movable_free(void *data)
 {
@@ -28,10 +26,34 @@ static void movable_free(void *data)
     g_free(movable);
 }
 
-static void change_clear(void *data)
+static void slot_free(void *slot)
 {
-    ad_unref(((SlotChange *)data)->before);
-    g_free(((SlotChange *)data)->name);
+    live_slot_clear(slot);
+    g_free(slot);
+}
+
+static void claim_free(void *claim)
+{
+    live_claim_close(claim);
+    g_free(claim);
+}
+
+/* Takes over the ad. */
+static void put_job(WhatIf *what_if, MovableJob *movable, const Ad *ad)
+{
+    live_pool_put_at(what_if->slots.pool, LIVE_JOB, &movable->entry, ad, movable);
+    ad_unref(ad);
+}
+
+/* `movables` are all whose ads have been put. */
+static void update_pool(WhatIf *what_if, const GPtrArray *movables)
+{
+    live_slots_flush(&what_if->slots, what_if->policy);
+    what_if->pool = live_pool_prepare(what_if->slots.pool, what_if->now);
+    for (guint i = 0; i < movables->len; i++) {
+        MovableJob *movable = movables->pdata[i];
+        movable->job = live_entry_member(movable->entry);
+    }
 }
 
 WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger *ledger, const Policy *policy,
@@ -39,61 +61,53 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
 {
     WhatIf *what_if = g_new(WhatIf, 1);
     *what_if = (WhatIf){
-        .pool = pool_new(&policy->match),
         .evaluator = evaluator_new_with_maps(now, policy->match.user_maps),
         .movables = g_ptr_array_new_with_free_func(movable_free),
         .policy = policy,
         .ledger = ledger_copy(ledger),
         .now = now,
-        .last_number = FIRST_NUMBER,
-        .undo = g_array_new(FALSE, FALSE, sizeof(SlotChange)),
+        .given = g_ptr_array_new_with_free_func(slot_free),
+        .claims = g_ptr_array_new_with_free_func(claim_free),
+        .undo = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ad_unref),
     };
-    g_array_set_clear_func(what_if->undo, change_clear);
-    for (guint i = 0; i < slots->len; i++)
-        pool_add_slot(what_if->pool, slots->pdata[i], NULL);
+    what_if->slots = (LiveSlots){what_if->evaluator, live_pool_new(NULL), .first_number = FIRST_NUMBER};
+    for (guint i = 0; i < slots->len; i++) {
+        LiveSlot *slot = g_new(LiveSlot, 1);
+        live_slot_init(slot, &what_if->slots,
+                       ad_string(what_if->evaluator, slots->pdata[i], NAME("Name"), ""));
+        live_slot_advertise(slot, slots->pdata[i]);
+        g_ptr_array_add(what_if->given, slot);
+    }
     for (guint i = 0; i < jobs->len; i++) {
         if (!job_is_running(what_if->evaluator, jobs->pdata[i]))
             continue;
         MovableJob *movable = g_new(MovableJob, 1);
-        *movable = (MovableJob){.ad = ad_ref(jobs->pdata[i]),
-                                .job = pool_add_job(what_if->pool, jobs->pdata[i], movable)};
+        *movable = (MovableJob){.ad = ad_ref(jobs->pdata[i])};
+        put_job(what_if, movable, ad_ref(movable->ad));
         g_ptr_array_add(what_if->movables, movable);
     }
-    pool_prepare(what_if->pool, now);
+    update_pool(what_if, what_if->movables);
     return what_if;
 }
 
 void what_if_free(WhatIf *what_if)
 {
-    pool_free(what_if->pool);
+    g_ptr_array_unref(what_if->claims);
+    g_ptr_array_unref(what_if->given);
+    live_pool_free(what_if->slots.pool);
     evaluator_free(what_if->evaluator);
     g_ptr_array_unref(what_if->movables);
     ledger_free(what_if->ledger);
-    g_array_unref(what_if->undo);
+    g_hash_table_unref(what_if->undo);
     g_free(what_if);
 }
 
 /* Takes over the ad, which is NULL to remove the slot. */
-static void put_slot(WhatIf *what_if, const char *name, const Ad *ad)
+static void change_slot(WhatIf *what_if, LiveSlot *slot, const Ad *ad)
 {
-    SlotChange change = {.name = g_strdup(name)};
-    Slot *old = pool_find_slot(what_if->pool, name);
-    if (old != NULL) {
-        change.before = ad_ref(old->ad);
-        pool_remove_slot(what_if->pool, old);
-    }
-    if (ad != NULL)
-        pool_add_slot(what_if->pool, ad, NULL);
-    ad_unref(ad);
-    g_array_append_val(what_if->undo, change);
-    pool_prepare(what_if->pool, what_if->now);
-}
-
-/* Takes over the ad. */
-static void put_job(WhatIf *what_if, MovableJob *movable, const Ad *ad)
-{
-    pool_remove_job(what_if->pool, movable->job);
-    movable->job = pool_add_job(what_if->pool, ad, movable);
+    if (!g_hash_table_contains(what_if->undo, slot))
+        g_hash_table_insert(what_if->undo, slot, (void *)ad_ref(slot->advertised));
+    live_slot_advertise(slot, ad);
     ad_unref(ad);
 }
 
@@ -129,66 +143,52 @@ static const Ad *with_resources_back(Evaluator *evaluator, const Ad *parent, con
     return ad_builder_end(builder);
 }
 
+/* A snapshot may show two jobs on one slot, or one on a slot that another has since moved to. */
 static void vacate(WhatIf *what_if, const Slot *slot)
 {
-    if (slot == NULL || slot->partitionable)
+    if (slot == NULL || slot->partitionable || live_claim_of(slot) != NULL ||
+        g_hash_table_contains(what_if->undo, slot->data))
         return;
     const Slot *parent = slot_parent(what_if->pool, slot->name);
     bool is_dynamic = parent != NULL || ad_boolean(what_if->evaluator, slot->ad, NAME("DynamicSlot"), false);
-    if (parent != NULL)
-        put_slot(what_if, parent->name, with_resources_back(what_if->evaluator, parent->ad, slot->ad));
-    put_slot(what_if, slot->name, is_dynamic ? NULL : slot_vacated(slot->ad));
+    LiveSlot *own = slot->data, *whole = parent != NULL ? parent->data : NULL;
+    if (whole != NULL)
+        change_slot(what_if, whole, with_resources_back(what_if->evaluator, whole->advertised, slot->ad));
+    change_slot(what_if, own, is_dynamic ? NULL : slot_vacated(own->advertised));
 }
-
-/* A match as ads, which outlast the changes to the pool that they lead to. */
-typedef struct {
-    MovableJob *movable;
-    char *slot;
-    const Ad *claim;
-} Start;
 
 static void start_all(WhatIf *what_if, const CycleResult *result)
 {
-    Evaluator *evaluator = what_if->evaluator;
-    g_autofree Start *starts = g_new(Start, result->match_count);
-    for (uint32_t i = 0; i < result->match_count; i++) {
-        const Match *match = &result->matches[i];
-        AdBuilder *claim = claim_new(evaluator, match, match->slot->ad, ++what_if->last_number, what_if->now);
-        starts[i] = (Start){match->job->data, g_strdup(match->slot->name), ad_builder_end(claim)};
-    }
-    for (Start *start = starts; start < starts + result->match_count; start++) {
-        const Slot *slot = pool_find_slot(what_if->pool, start->slot);
-        const Ad *claimed = claim_slot_ad(evaluator, slot->ad, start->claim);
-        start->movable->moved_to = g_strdup(ad_string(evaluator, claimed, NAME("Machine"), start->slot));
-        put_job(what_if, start->movable,
-                claim_start_job(evaluator, start->movable->job->ad, claimed, what_if->now));
-        if (slot->partitionable)
-            put_slot(what_if, start->slot, claim_remainder(evaluator, slot->ad, &start->claim, 1));
-        put_slot(what_if, ad_string(evaluator, claimed, NAME("Name"), ""), claimed);
-        g_free(start->slot);
-        ad_unref(start->claim);
+    for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
+        MovableJob *movable = match->job->data;
+        LiveClaim *claim = g_new0(LiveClaim, 1);
+        g_ptr_array_add(what_if->claims, claim);
+        uint32_t number = match->slot->partitionable ? live_slot_take_number(match->slot->data) : 0;
+        put_job(what_if, movable, live_claim_start(claim, match, number, what_if->now));
+        g_free(movable->moved_to);
+        movable->moved_to = g_strdup(
+            ad_string(what_if->evaluator, live_claim_slot(claim), NAME("Machine"), match->slot->name));
     }
 }
 
 static void undo_all(WhatIf *what_if, const GPtrArray *movables)
 {
-    for (guint i = what_if->undo->len; i-- > 0;) {
-        SlotChange change = g_array_index(what_if->undo, SlotChange, i);
-        put_slot(what_if, change.name, change.before != NULL ? ad_ref(change.before) : NULL);
-    }
+    GHashTableIter iter;
+    void *slot, *before;
+    for (g_hash_table_iter_init(&iter, what_if->undo); g_hash_table_iter_next(&iter, &slot, &before);)
+        live_slot_advertise(slot, before);
     for (guint i = 0; i < movables->len; i++)
         put_job(what_if, movables->pdata[i], ad_ref(((const MovableJob *)movables->pdata[i])->ad));
 }
 
 static void stop_all(WhatIf *what_if, const GPtrArray *movables)
 {
-    for (guint i = 0; i < movables->len; i++)
-        vacate(what_if,
-               job_slot(what_if->pool, what_if->evaluator, ((const MovableJob *)movables->pdata[i])->job));
     for (guint i = 0; i < movables->len; i++) {
         MovableJob *movable = movables->pdata[i];
+        vacate(what_if, job_slot(what_if->pool, what_if->evaluator, movable->job));
         put_job(what_if, movable, claim_stop_job(what_if->evaluator, movable->ad, what_if->now));
     }
+    update_pool(what_if, movables);
 }
 
 /* Returns whether there was none to drop. */
@@ -218,8 +218,8 @@ void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
         for (guint i = 0; i < groups->len; i++)
             g_ptr_array_extend(movables, groups->pdata[i], NULL, NULL);
         stop_all(what_if, movables);
-        g_autoptr(CycleResult) result = cycle_run(what_if->pool, what_if->ledger, what_if->policy,
-                                                  what_if->now, &(CycleOptions){.explain = EXPLAIN_NOTHING});
+        g_autoptr(CycleResult) result = live_pool_negotiate(
+            what_if->slots.pool, what_if->ledger, what_if->now, &(CycleOptions){.explain = EXPLAIN_NOTHING});
         settled = drop_unplaced(what_if, groups, result, accept);
         if (settled) {
             cycle_commit(result, what_if->policy, what_if->ledger);
@@ -227,7 +227,7 @@ void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
         } else {
             undo_all(what_if, movables);
         }
-        g_array_set_size(what_if->undo, 0);
-        pool_prepare(what_if->pool, what_if->now);
+        g_hash_table_remove_all(what_if->undo);
+        update_pool(what_if, movables);
     }
 }

@@ -1,12 +1,13 @@
 /* A pool of running jobs in which some can be stopped and matched again, by the real cycle. */
 #pragma once
 
-#include "negotiator/cycle/cycle.h"
+#include "negotiator/live/live-slots.h"
 
 /* Job.data of each job in the pool. It outlasts the Job, which changes whenever the job is stopped. */
 typedef struct {
     const Ad *ad; /* as it was given */
     Job *job;
+    LiveEntry *entry;
     char *moved_to;     /* the Machine, once it has been moved */
     bool tried, listed; /* the caller's to use */
 } MovableJob;
@@ -19,8 +20,9 @@ typedef struct {
     const Policy *policy;
     Ledger *ledger;
     int64_t now;
-    uint32_t last_number;
-    GArray *undo;
+    LiveSlots slots;
+    GPtrArray *given, *claims; /* of LiveSlot and of LiveClaim */
+    GHashTable *undo;          /* for each LiveSlot that this try has changed, the ad that it had */
 } WhatIf;
 
 /* Takes the running jobs among `jobs`. The policy should not preempt. */

@@ -6,6 +6,7 @@
 #include "tools/simulate/parallel-runs.h"
 #include "tools/simulate/report.h"
 #include "tools/simulate/sheets.h"
+#include "tools/source/ad-file.h"
 #include "tools/source/negotiation.h"
 #include "tools/source/snapshot.h"
 
@@ -92,6 +93,17 @@ static Snapshot *load_snapshot(GError **error)
     return snapshot != NULL && snapshot->config != NULL ? g_steal_pointer(&snapshot) : NULL;
 }
 
+static bool read_file(const char *path, bool is_scenario, AdChecker *checker, AdSink sink, void *data,
+                      GError **error)
+{
+    AdFile file = {.path = path,
+                   .wanted = is_scenario ? AD_SCENARIO : AD_JOB,
+                   .stand_ins = is_scenario ? AD_SLOT | AD_JOB | AD_ACCOUNT : AD_SCENARIO,
+                   .jobs = JOBS_IN_HISTORY,
+                   .checker = checker};
+    return ad_file_read(&file, sink, data, error);
+}
+
 static bool check_replayable(const Workload *workload, bool is_shown_later, GError **error)
 {
     bool is_empty = workload->jobs->len == 0 && workload->streams->len == 0;
@@ -133,7 +145,11 @@ static bool simulate(ParallelRuns *runs, WorkloadSources *sources, OutcomeFormat
     sources->slots = snapshot->slots;
     sources->queued = snapshot->jobs;
     sources->accounts = snapshot->accounts;
+    sources->read = read_file;
+    sources->checked = warn_of_wrong_types;
     g_autoptr(Workload) workload = workload_load(sources, snapshot->config, error);
+    if (workload == NULL && (*error)->domain == G_OPTION_ERROR)
+        (*error)->domain = USAGE_ERROR;
     if (workload == NULL || !check_replayable(workload, format == FORMAT_TABLE, error))
         return false;
     runs->workload = workload;
