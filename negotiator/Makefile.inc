@@ -48,6 +48,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/index-private.h \
 	negotiator/match/index/indexed-slots.c \
 	negotiator/match/index/intern.c negotiator/match/index/intern.h \
+	negotiator/match/index/invariants.c \
 	negotiator/match/index/kernels.c negotiator/match/index/kernels.h \
 	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
 	negotiator/match/index/leaf.c \
@@ -65,6 +66,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/clauses.c negotiator/pool/clauses.h \
 	negotiator/pool/hash.h \
 	negotiator/pool/idle-queue.c \
+	negotiator/pool/invariants.c \
 	negotiator/pool/jobs.c \
 	negotiator/pool/layout-cache.c negotiator/pool/layout-cache.h \
 	negotiator/pool/match-policy.h \

@@ -1,6 +1,9 @@
-/* The slots as a cycle changes them, and the undo log. */
+/* The slots as a cycle changes them, and the undo log.
+ *
+ * A slot's ad never changes. Its state holds the values that stand in front of the ad's, and whether it has
+ * been taken whole. Each change logs what it replaced and tells the index, so a take, a set or its undoing
+ * costs the same for any size of pool. Starting costs a step for each offering slot. */
 #include "negotiator/match/matcher-private.h"
-#include "negotiator/result/result.h"
 
 #include <string.h>
 
@@ -202,6 +205,7 @@ void matcher_rollback(Matcher *matcher, size_t mark)
     for (size_t i = matcher->undo->len; i-- > mark;) {
         const UndoEntry *undo = &g_array_index(matcher->undo, UndoEntry, i);
         SlotState *state = undo->state;
+        g_assert(state->changes > 0);
         state->changes--;
         if (undo->position == UNDO_REMOVAL) {
             state->removed = false;
@@ -270,7 +274,8 @@ Scope matcher_job_scope(Matcher *matcher, const Job *job)
     return job_scope(matcher, job, FIGURES_OF_JOB);
 }
 
-static bool search(Matcher *matcher, const Request *request, Offer *best)
+/* Without `best`, any offer will do. */
+bool matcher_find(Matcher *matcher, const Request *request, Offer *best)
 {
     if (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, request->job))
         return false;
@@ -278,12 +283,7 @@ static bool search(Matcher *matcher, const Request *request, Offer *best)
                                                        : index_search(matcher, request, best);
 }
 
-bool matcher_find(Matcher *matcher, const Request *request, Offer *best)
-{
-    return search(matcher, request, best);
-}
-
 bool matcher_any(Matcher *matcher, const Request *request)
 {
-    return search(matcher, request, NULL);
+    return matcher_find(matcher, request, NULL);
 }

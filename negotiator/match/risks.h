@@ -1,5 +1,5 @@
 /* Which expressions might pass the evaluator's limits, judged by their form alone. Ordinary ones are cleared
- * here, so that an ordinary cycle evaluates nothing for the screen. */
+ * here, so that an ordinary cycle makes no trials. */
 #pragma once
 
 #include "negotiator/pool/classes.h"

@@ -11,7 +11,7 @@ enum {
     MANY_RUNAWAYS = 16
 };
 
-/* All zeroes is a tally with nothing in it. */
+/* All zeroes has counted nothing. */
 typedef struct {
     GHashTable *counts; /* by key */
     uint32_t at_full_price;

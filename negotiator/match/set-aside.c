@@ -1,3 +1,6 @@
+/* Only ads that risks.c finds risky by their form are tried (trials.c): first on a sample of the other side,
+ * and if that shows a fault, on all of it. Jobs go first, then knobs, then slots, so that a slot is not
+ * blamed for a job that is set aside. The limits below bound the work, however many ads are at fault. */
 #include "negotiator/match/set-aside.h"
 
 #include "classad/limits.h"
@@ -9,17 +12,17 @@
 #include <string.h>
 
 enum {
-    /* The suspects of one side share this many first trials, and this much work in them. Whatever a sample
+    /* The risky ads of one side share this many first trials, and this much work in them. Whatever a sample
      * misses is rare, and so costs the searches little. */
     SAMPLE_TRIALS = 2048,
     SAMPLE_STEPS = 16 * LIMIT_STEPS,
-    /* Once a side has cost this much, a risky that fails in its sample is set aside altogether. */
+    /* Once a side has cost this much, a risky ad that fails in its sample is set aside altogether. */
     THOROUGH_STEPS = 200 * LIMIT_STEPS,
     STEPS_PER_TRIAL = 100,
     SAMPLE_OF_KNOWN_FAULT = 2 * MANY_RUNAWAYS,
 };
 
-/* Slots of one slot class that agree in all that its probes read. */
+/* Slots of one class that agree in all that its risky expressions read. */
 typedef struct {
     const TrialExprs *exprs;
     GPtrArray *slots; /* by name */
@@ -57,7 +60,7 @@ static const char *fault_words(TrialFaultKind kind)
                                : "is too much work to evaluate";
 }
 
-/* One risky against the ads of the other side. */
+/* One risky ad, to be tried against the ads of the other side. */
 typedef struct {
     SetAside *set_aside;
     const TrialExprs *exprs;
@@ -83,7 +86,7 @@ static TrialFault try_other(const RiskyAd *risky, uint32_t other)
     return trial_run(&set_aside->runner, risky->exprs, risky->ad, job->ad, job);
 }
 
-/* The first fault in an even sample of the other side, which starts elsewhere for each risky. */
+/* The first fault in an even sample of the other side, which starts elsewhere for each risky ad. */
 static TrialFault try_sample(const RiskyAd *risky)
 {
     const TrialRunner *runner = &risky->set_aside->runner;
@@ -132,7 +135,7 @@ static bool job_is_at_fault(const RiskyAd *risky, TrialFault first)
     return faults == enough;
 }
 
-/* Leaves in screen->job classes those that are not set aside. */
+/* Leaves in set_aside->job_classes those that are not set aside. */
 static void try_jobs(SetAside *set_aside)
 {
     GPtrArray *job_classes = set_aside->job_classes;
@@ -427,8 +430,7 @@ static int compare_hashes(const void *left, const void *right)
 
 static GPtrArray *sorted(GPtrArray *members, GCompareFunc compare)
 {
-    GPtrArray *copy = g_ptr_array_sized_new(members->len);
-    g_ptr_array_extend(copy, members, NULL, NULL);
+    GPtrArray *copy = g_ptr_array_copy(members, NULL, NULL);
     g_ptr_array_sort(copy, compare);
     return copy;
 }

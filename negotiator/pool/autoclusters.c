@@ -1,4 +1,7 @@
-/* Sorting jobs into autoclusters by the attributes that matching can read. */
+/* Sorting jobs into autoclusters by the attributes that matching can read.
+ *
+ * A job class is the jobs that agree in Requirements, Rank, the significant attributes, and all that those
+ * refer to. An autocluster is those of a class that also agree in what the rules read. */
 #include "negotiator/pool/pool-private.h"
 
 static void follow_significant(const TargetRef *attr, void *data)
@@ -10,27 +13,6 @@ static void follow_significant(const TargetRef *attr, void *data)
         references_add_attribute(refs, attr->name, FOLLOW_PLAIN);
     else
         references_add_all(refs, FOLLOW_PLAIN);
-}
-
-static JobClass *job_class_acquire(Pool *pool, const RefSet *set)
-{
-    Signature *signature = signature_acquire(&pool->signatures.job_classes, set, 0);
-    if (signature->data == NULL) {
-        JobClass *job_class = signature->data = g_new(JobClass, 1);
-        job_class->signature = signature;
-        list_add(pool->classes.of_jobs, job_class, offsetof(JobClass, index));
-    }
-    return signature->data;
-}
-
-static void job_class_release(Pool *pool, JobClass *job_class)
-{
-    Signature *signature = job_class->signature;
-    if (signature->users == 1) {
-        list_remove(pool->classes.of_jobs, job_class, offsetof(JobClass, index));
-        g_free(job_class);
-    }
-    signature_release(&pool->signatures.job_classes, signature);
 }
 
 static void follow_for_rules(Pool *pool)
@@ -69,28 +51,25 @@ const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t vari
     return cached;
 }
 
+/* An autocluster's users are its jobs, and a job class's are its autoclusters. */
 Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel)
 {
-    JobClass *job_class = job_class_acquire(pool, &cached->parts[0]);
+    Signature *of_class = signature_acquire(&pool->signatures.job_classes, &cached->parts[0], 0);
+    JobClass *job_class = of_class->record;
+    job_class->signature = of_class;
     Signature *signature =
         signature_acquire(&pool->signatures.autoclusters, &cached->parts[1], (uintptr_t)job_class + parallel);
-    if (signature->data != NULL) {
-        job_class_release(pool, job_class);
-        return signature->data;
-    }
-    Autocluster *autocluster = signature->data = g_new(Autocluster, 1);
-    *autocluster = (Autocluster){0, signature->ad, parallel, job_class, signature};
-    list_add(pool->jobs.autoclusters, autocluster, offsetof(Autocluster, index));
+    Autocluster *autocluster = signature->record;
+    if (signature->users == 1)
+        *autocluster = (Autocluster){autocluster->index, signature->ad, parallel, job_class, signature};
+    else
+        signature_release(&pool->signatures.job_classes, of_class);
     return autocluster;
 }
 
 void autocluster_release(Pool *pool, Autocluster *autocluster)
 {
-    Signature *signature = autocluster->signature;
-    if (signature->users == 1) {
-        list_remove(pool->jobs.autoclusters, autocluster, offsetof(Autocluster, index));
-        job_class_release(pool, autocluster->job_class);
-        g_free(autocluster);
-    }
-    signature_release(&pool->signatures.autoclusters, signature);
+    if (autocluster->signature->users == 1)
+        signature_release(&pool->signatures.job_classes, autocluster->job_class->signature);
+    signature_release(&pool->signatures.autoclusters, autocluster->signature);
 }

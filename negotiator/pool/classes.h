@@ -24,7 +24,7 @@ struct Signature {
     uint64_t variant;               /* tells apart signatures that agree in their lookups */
     struct SignificantAttr **attrs; /* what it reads of the other ad */
     uint32_t attr_count;
-    void *data; /* its class or autocluster; NULL at first */
+    void *record; /* its class or autocluster */
 };
 
 /* Whether it names this attribute of the other ad. */
@@ -32,8 +32,8 @@ bool signature_targets(const Signature *signature, const Name *name);
 
 /* Slots whose expressions are the same, as far as matching reads them; their literals may differ. */
 struct SlotClass {
+    uint32_t index; /* its place in PoolClasses.of_slots */
     Signature *signature;
-    uint32_t index;                /* its place in PoolClasses.of_slots */
     const ResourceList *resources; /* NULL if its slots are taken whole */
     uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
     bool occupied;
@@ -42,8 +42,8 @@ struct SlotClass {
 
 /* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
 struct JobClass {
-    Signature *signature;
     uint32_t index; /* its place in PoolClasses.of_jobs */
+    Signature *signature;
 };
 
 /* The arrays are in no stated order. */

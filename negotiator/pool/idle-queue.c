@@ -1,4 +1,9 @@
-/* One submitter's idle jobs in queue order, as runs of equal jobs. */
+/* One submitter's idle jobs in queue order, as runs of equal jobs.
+ *
+ * The jobs are in one array, with NULL where one has left, and each knows its position. Once settled, they
+ * are sorted, the runs cover them all, no run is empty or continues the one before, and the gaps are at most
+ * half. Adding at the end, or removing at either end of a run, keeps the runs; any other change costs a pass
+ * at the next idle_queue_settle(), and a sort of what came out of order. */
 #include "negotiator/pool/pool-private.h"
 
 #include <stdlib.h>
@@ -214,3 +219,24 @@ void idle_queue_settle(IdleQueue *queue)
     while (queue->length > 0 && queue->jobs[queue->length - 1] == NULL)
         queue->length--;
 }
+
+#ifdef CHECK_INVARIANTS
+bool idle_queue_is_sound(const IdleQueue *queue)
+{
+    const Job *last = NULL;
+    uint32_t job_count = 0, gaps = 0;
+    for (guint i = 0; i < queue->runs->len; i++) {
+        const JobRun *run = run_at(queue, i);
+        g_assert(run->count > 0 && (i == 0 || !continues(run - 1, run->jobs[0])));
+        for (Job *const *place = run->jobs; place < run->jobs + run->count; last = *place++) {
+            g_assert(continues(run, *place) && place == &queue->jobs[job_entry(*place)->position]);
+            g_assert(last == NULL || compare_jobs(last, *place) <= 0);
+        }
+        job_count += run->count;
+    }
+    for (uint32_t i = 0; i < queue->length; i++)
+        gaps += queue->jobs[i] == NULL;
+    g_assert(job_count + gaps == queue->length && gaps <= job_count);
+    return true;
+}
+#endif

@@ -1,4 +1,7 @@
-/* Finding each new job's place: whether it is idle, its submitter and its autocluster. */
+/* Finding each new job's place: whether it is idle, its submitter and its autocluster.
+ *
+ * A job is in one of three places: the pending list, its submitter's idle queue, or the other jobs. One that
+ * is like the job before it costs a few comparisons of pointers; any other, a look in the layout cache. */
 #include "classad/job-status.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
@@ -118,6 +121,8 @@ static Signature *acquire_peers(Pool *pool, LayoutCache *cache, const Ad *ad)
 static void enqueue(Pool *pool, JobEntry *entry)
 {
     SubmitterEntry *submitter = (SubmitterEntry *)entry->job.submitter;
+    INVARIANT(signature_fits(entry->job.autocluster->signature, entry->job.ad));
+    INVARIANT(signature_fits(entry->job.autocluster->job_class->signature, entry->job.ad));
     entry->stage = JOB_QUEUED;
     idle_queue_add(&submitter->queue, &entry->job);
     submitter->submitter.idle_count++;
@@ -212,7 +217,7 @@ static void examine_idle(PoolBatch *batch, PreviousJob *previous, JobEntry *entr
     const Ad *ad = entry->job.ad;
     entry->job.submitter = read_demand(batch, entry, exprs);
 
-    /* Even, unlike the variant of a entry for peers. */
+    /* Even, unlike the variant for peers. */
     uint64_t variant =
         hash_step(hash_unless_literal(exprs[ATTR_REQUIREMENTS]), hash_unless_literal(exprs[ATTR_RANK]) << 1)
         << 1;

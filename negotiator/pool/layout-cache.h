@@ -1,6 +1,8 @@
-/* Reading many ads quickly. Ads share a few layouts, so where a name is, and what matching can reach, is
+/* Reading many ads quickly. Ads share a few layouts, so where a name is, and what matching can refer to, is
  * found once for all the ads that have the same layouts and the same expressions in those places.
- * All of this borrows from the ads, and lasts for one batch of them. */
+ *
+ * An entry is compared with the ad at each use, so it cannot be stale: a hit costs a comparison, usually of
+ * pointers, for each lookup. All of this borrows from the ads, and lasts for one batch of them. */
 #pragma once
 
 #include "negotiator/pool/references.h"
@@ -30,7 +32,7 @@ void attrs_read(AttrReader *reader, const Ad *ad, const Expr **exprs);
 
 typedef struct SignificantAttr SignificantAttr;
 
-/* What one or more walks of a References found. */
+/* What was added to a References between two calls of layout_cache_record(). */
 typedef struct {
     const Ad *ad;
     Lookup *lookups; /* in an order that depends on the names alone */
@@ -55,7 +57,7 @@ struct CachedRefs {
     RefSet parts[MAX_CACHED_PARTS];
     AttrPlace *places[MAX_CACHED_PARTS];
     uint32_t part_count;
-    uint32_t lookups_used, targets_used; /* of the References, while it is being recorded */
+    uint32_t lookups_used, targets_used; /* of `refs`, while it is being recorded */
     void *data;                          /* the caller's */
 };
 
@@ -68,7 +70,7 @@ typedef struct {
  * whatever else the entry depends on, and may hash the expressions that most often differ. */
 CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t variant);
 CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant);
-/* Adds a part: what the References has found since the last. */
+/* Adds a part: what `refs` has found since the last. */
 RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs);
 
 static inline uint64_t hash_unless_literal(const Expr *expr)

@@ -1,6 +1,12 @@
-/* The pool's insides. */
+/* The pool's insides. What the matcher may see is in classes.h.
+ *
+ * After pool_prepare(): nothing is pending; each member of an array knows its place there; each count and sum
+ * is that of the members; a signature's users are exactly those that point to it; and each slot or job agrees
+ * with its class in every significant attribute. The table in match/index/index-private.h lists the caches.
+ */
 #pragma once
 
+#include "classad/invariant.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/signature.h"
 
@@ -78,7 +84,7 @@ typedef struct {
 /* The idle jobs are in their submitters' queues. */
 typedef struct {
     Slab slab;
-    GPtrArray *pending, *others, *autoclusters;
+    GPtrArray *pending, *others;
     GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
     GHashTable *clock_readers;
     AdIndex *other_index;
@@ -209,3 +215,10 @@ void idle_queue_add(IdleQueue *queue, Job *job);
 void idle_queue_remove(IdleQueue *queue, Job *job);
 /* Brings the runs up to date. */
 void idle_queue_settle(IdleQueue *queue);
+
+#ifdef CHECK_INVARIANTS
+/* Each asserts what it checks, so that a failure names it, and returns true. */
+bool pool_is_sound(const Pool *pool);
+bool signature_fits(const Signature *signature, const Ad *ad);
+bool idle_queue_is_sound(const IdleQueue *queue);
+#endif

@@ -1,4 +1,8 @@
-/* The pool's life, its members, and the order in which they are indexed. */
+/* The pool's life, its members, and the order in which they are indexed.
+ *
+ * A new slot or job is only put on a pending list. pool_prepare() then examines each pending one, once. It
+ * examines others again only if they read the clock and that has moved, or if the significant attributes have
+ * changed: then it costs a pass over all idle jobs, or all offering slots. invariants.c checks the result. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
@@ -55,12 +59,9 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->classes.offering = g_ptr_array_new();
     pool->slots.limit_holders = g_ptr_array_new();
     pool->slots.pending = g_ptr_array_new();
-    pool->classes.of_slots = g_ptr_array_new();
     pool->slots.resource_lists = resource_list_set_new();
     pool->jobs.pending = g_ptr_array_new();
     pool->jobs.others = g_ptr_array_new();
-    pool->jobs.autoclusters = g_ptr_array_new();
-    pool->classes.of_jobs = g_ptr_array_new();
     pool->submitters.all = g_ptr_array_new();
     pool->submitters.touched = g_ptr_array_new();
     pool->submitters.by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -70,10 +71,12 @@ Pool *pool_new(const MatchPolicy *policy)
     significant_init(&pool->significant.of_jobs);
     significant_init(&pool->significant.of_slots);
     significant_init(&pool->significant.of_peers);
-    signature_table_init(&pool->signatures.slot_classes, &pool->significant.of_jobs, true);
-    signature_table_init(&pool->signatures.job_classes, &pool->significant.of_slots, false);
-    signature_table_init(&pool->signatures.autoclusters, &pool->significant.of_slots, false);
-    signature_table_init(&pool->signatures.peers, &pool->significant.of_peers, true);
+    pool->signatures.slot_classes = signature_table(&pool->significant.of_jobs, true, sizeof(SlotClass));
+    pool->signatures.job_classes = signature_table(&pool->significant.of_slots, false, sizeof(JobClass));
+    pool->signatures.autoclusters = signature_table(&pool->significant.of_slots, false, sizeof(Autocluster));
+    pool->signatures.peers = signature_table(&pool->significant.of_peers, true, sizeof(uint32_t));
+    pool->classes.of_slots = pool->signatures.slot_classes.records;
+    pool->classes.of_jobs = pool->signatures.job_classes.records;
     pool->slots.index = ad_index_new(pool->slots.all, policy->user_maps);
     pool->jobs.other_index = ad_index_new(pool->jobs.others, policy->user_maps);
     add_policy_attrs(pool);
@@ -256,6 +259,7 @@ void pool_prepare(Pool *pool, int64_t now)
     } while (stale);
     settle_submitters(pool);
     references_clear(&pool->refs);
+    INVARIANT(pool_is_sound(pool));
 }
 
 void pool_free(Pool *pool)
@@ -275,8 +279,7 @@ void pool_free(Pool *pool)
     settle_submitters(pool);
 
     GPtrArray *const arrays[] = {pool->slots.all,      pool->classes.offering,  pool->slots.limit_holders,
-                                 pool->slots.pending,  pool->classes.of_slots,  pool->jobs.pending,
-                                 pool->jobs.others,    pool->jobs.autoclusters, pool->classes.of_jobs,
+                                 pool->slots.pending,  pool->jobs.pending,      pool->jobs.others,
                                  pool->submitters.all, pool->submitters.touched};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
@@ -324,7 +327,7 @@ double pool_size(const Pool *pool)
 
 uint32_t pool_autocluster_limit(const Pool *pool)
 {
-    return pool->jobs.autoclusters->len;
+    return pool->signatures.autoclusters.records->len;
 }
 
 const GPtrArray *pool_slots(const Pool *pool)
@@ -339,7 +342,7 @@ const GPtrArray *pool_submitters(const Pool *pool)
 
 const GPtrArray *pool_autoclusters(const Pool *pool)
 {
-    return pool->jobs.autoclusters;
+    return pool->signatures.autoclusters.records;
 }
 
 const GPtrArray *pool_other_jobs(const Pool *pool)

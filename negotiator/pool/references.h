@@ -1,5 +1,6 @@
 /* Which attributes an expression can read, in its own ad and in the other, found without evaluating it.
- * The answer may hold too much, never too little. */
+ * The answer may hold too much, never too little. Each attribute is followed once, so the cost is the size of
+ * the expressions reached. */
 #pragma once
 
 #include "classad/ad.h"
@@ -42,7 +43,7 @@ typedef struct {
     GHashTable *spelled_out; /* made on demand */
 } References;
 
-/* All zeroes is a References that can be started. The ad may be NULL. Everything found is borrowed from it,
+/* One that is all zeroes can be started. The ad may be NULL. Everything found is borrowed from it,
  * or from the expressions and names given. */
 void references_start(References *refs, const Ad *ad);
 void references_clear(References *refs);

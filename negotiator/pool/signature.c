@@ -1,7 +1,8 @@
-#include "negotiator/pool/signature.h"
-
 #include "negotiator/pool/hash.h"
+#include "negotiator/pool/pool-private.h"
 #include "negotiator/pool/submitter-figures.h"
+
+#include <string.h>
 
 static guint attr_hash(gconstpointer key)
 {
@@ -92,7 +93,7 @@ bool significant_settle(SignificantAttrs *significant, guint *first_new)
     return changed;
 }
 
-/* There can be far more attributes than an ad has attributes: each GPU's ad has a name of its own. */
+/* There can be far more of them than an ad has attributes: each GPU's ad has a name of its own. */
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data)
 {
@@ -129,14 +130,20 @@ static gboolean signature_equal(gconstpointer left, gconstpointer right)
     return TRUE;
 }
 
-void signature_table_init(SignatureTable *table, SignificantAttrs *significant, bool any_literal)
+SignatureTable signature_table(SignificantAttrs *significant, bool any_literal, size_t record_size)
 {
-    *table = (SignatureTable){g_hash_table_new(signature_hash, signature_equal), significant, any_literal,
-                              g_array_new(FALSE, FALSE, sizeof(Lookup))};
+    return (SignatureTable){g_hash_table_new(signature_hash, signature_equal),
+                            g_ptr_array_new(),
+                            record_size,
+                            significant,
+                            any_literal,
+                            g_array_new(FALSE, FALSE, sizeof(Lookup))};
 }
 
 void signature_table_clear(SignatureTable *table)
 {
+    g_assert(table->records->len == 0);
+    g_ptr_array_unref(table->records);
     g_hash_table_unref(table->signatures);
     g_array_unref(table->scratch);
 }
@@ -163,7 +170,7 @@ static Signature make_key(SignatureTable *table, const RefSet *set, uint64_t var
 static Signature *signature_new(SignatureTable *table, const Signature *key, const RefSet *set)
 {
     Signature *signature = g_malloc(sizeof *signature + key->lookup_count * sizeof(Lookup) +
-                                    set->target_count * sizeof(SignificantAttr *));
+                                    set->target_count * sizeof(SignificantAttr *) + table->record_size);
     *signature = *key;
     signature->ad = ad_ref(set->ad);
     signature->traits = set->traits;
@@ -183,6 +190,8 @@ static Signature *signature_new(SignatureTable *table, const Signature *key, con
         signature->attrs[i] = set->attrs[i];
         signature->reads_any_target |= set->targets[i].name == NULL;
     }
+    signature->record = memset(signature->attrs + set->target_count, 0, table->record_size);
+    list_add(table->records, signature->record, 0);
     g_hash_table_add(table->signatures, signature);
     return signature;
 }
@@ -201,6 +210,7 @@ void signature_release(SignatureTable *table, Signature *signature)
 {
     if (signature == NULL || --signature->users > 0)
         return;
+    list_remove(table->records, signature->record, 0);
     g_hash_table_remove(table->signatures, signature);
     for (uint32_t i = 0; i < signature->attr_count; i++)
         if (--signature->attrs[i]->users == 0)

@@ -1,5 +1,8 @@
-/* Signatures: the part of an ad that matching can read, kept once for all the ads that agree on it.
- * Vocabularies: what a set of signatures can read of the other side. */
+/* Signatures and significant attributes.
+ *
+ * A signature (see classes.h) is the part of an ad that matching can read. A table keeps each once, and
+ * counts its users. The significant attributes of one side are all that the other side's signatures can read
+ * of it; each counts the signatures that name it. Finding a signature costs a hash of its lookups. */
 #pragma once
 
 #include "negotiator/pool/classes.h"
@@ -29,18 +32,22 @@ bool significant_settle(SignificantAttrs *significant, guint *first_new);
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data);
 
+/* Each signature has a record, such as a JobClass, which lives as long as it does. A record starts with a
+ * uint32_t that the table keeps: its place in `records`. */
 typedef struct {
     GHashTable *signatures;
+    GPtrArray *records;
+    size_t record_size;
     SignificantAttrs *significant; /* takes the signatures' targets */
     bool any_literal;
     GArray *scratch;
 } SignatureTable;
 
-void signature_table_init(SignatureTable *table, SignificantAttrs *significant, bool any_literal);
+SignatureTable signature_table(SignificantAttrs *significant, bool any_literal, size_t record_size);
 /* Every signature has been released. */
 void signature_table_clear(SignatureTable *table);
 
-/* With one more user. */
+/* With one more user. If that is its first, its record is zeroed but for its place. */
 Signature *signature_acquire(SignatureTable *table, const RefSet *set, uint64_t variant);
 /* Accepts NULL. */
 void signature_release(SignatureTable *table, Signature *signature);

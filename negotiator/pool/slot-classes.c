@@ -1,4 +1,9 @@
-/* Sorting the slots that can make offers into slot classes by their expressions. */
+/* Sorting the slots that can make offers into classes by their expressions.
+ *
+ * Slots of a class have equal expressions wherever matching reads them, and equal Requirements and
+ * consumption policies even if those are literals. So the index folds one slot's expressions for the whole
+ * class. A slot costs a look in the layout cache, and the first of its layout and expressions a walk of
+ * those. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
@@ -66,7 +71,7 @@ static void follow_significant(const TargetRef *attr, void *refs)
         references_add_attribute(refs, attr->name, FOLLOW_GUARDS);
 }
 
-/* The index takes these from one slot of a slot class for all, so here a literal's value counts. */
+/* The index takes these from one slot of a class for all, so here a literal's value counts. */
 static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
 {
     const Expr *requirements = ad_lookup(slot, NAME("Requirements"));
@@ -78,7 +83,7 @@ static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
     return hash;
 }
 
-/* The entry also holds the literals that jobs read, which are not part of the slot class. */
+/* The cache entry also holds the literals that jobs read, which are not part of the slot class. */
 static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Slot *slot,
                                   const ResourceList *resources, uint64_t terms)
 {
@@ -95,13 +100,9 @@ static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Sl
     bool occupied = slot->occupant != NULL;
     Signature *signature =
         signature_acquire(&pool->signatures.slot_classes, set, terms + (uintptr_t)resources + occupied);
-    if (signature->data == NULL) {
-        SlotClass *slot_class = signature->data = g_new(SlotClass, 1);
-        *slot_class =
-            (SlotClass){.signature = signature, .resources = resources, .terms = terms, .occupied = occupied};
-        list_add(pool->classes.of_slots, slot_class, offsetof(SlotClass, index));
-    }
-    SlotClass *slot_class = signature->data;
+    SlotClass *slot_class = signature->record;
+    if (signature->users == 1)
+        *slot_class = (SlotClass){slot_class->index, signature, resources, terms, occupied, false};
     slot_class->read_by_jobs |= read_by_jobs;
     return slot_class;
 }
@@ -129,17 +130,8 @@ static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
 void slot_class_join(PoolBatch *batch, SlotEntry *entry)
 {
     entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
+    INVARIANT(signature_fits(entry->slot.slot_class->signature, entry->slot.ad));
     list_add(batch->pool->classes.offering, entry, offsetof(Slot, offering_at));
-}
-
-static void slot_class_release(Pool *pool, SlotClass *slot_class)
-{
-    Signature *signature = slot_class->signature;
-    if (signature->users == 1) {
-        list_remove(pool->classes.of_slots, slot_class, offsetof(SlotClass, index));
-        g_free(slot_class);
-    }
-    signature_release(&pool->signatures.slot_classes, signature);
 }
 
 void slot_class_leave(Pool *pool, SlotEntry *entry)
@@ -147,7 +139,7 @@ void slot_class_leave(Pool *pool, SlotEntry *entry)
     if (entry->slot.slot_class == NULL)
         return;
     list_remove(pool->classes.offering, entry, offsetof(Slot, offering_at));
-    slot_class_release(pool, g_steal_pointer(&entry->slot.slot_class));
+    signature_release(&pool->signatures.slot_classes, g_steal_pointer(&entry->slot.slot_class)->signature);
 }
 
 static bool has_computed_attr(PoolBatch *batch, const Ad *ad)
@@ -176,6 +168,6 @@ void slot_classes_review(Pool *pool, guint first_new)
         if (!all && !old->read_by_jobs && !has_computed_attr(batch, entry->slot.ad))
             continue;
         entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
-        slot_class_release(pool, old);
+        signature_release(&pool->signatures.slot_classes, old->signature);
     }
 }

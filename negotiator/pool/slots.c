@@ -1,4 +1,6 @@
-/* Finding each new slot's place: its weight, its occupant and whether it can make offers. */
+/* Finding each new slot's place: its weight, its occupant and whether it can make offers. What examine() adds
+ * to the pool's sums and lists, slot_withdraw() takes back exactly. Each costs the same for any size of pool.
+ */
 #include "negotiator/pool/pool-private.h"
 
 #include <math.h>

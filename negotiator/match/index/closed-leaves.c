@@ -1,5 +1,10 @@
-/* Remembering the leaves in which a search found nothing, until a slot is inserted there. */
-#include "negotiator/match/index/index-private.h"
+/* Remembering the leaves in which a search found nothing, so that the next like search passes over them.
+ *
+ * A closed leaf has no offer that the request allows. A removal keeps that true, so a leaf opens again only
+ * when a slot is inserted there, or when a request allows a cost that was refused. Catching up costs a step
+ * for each leaf with an insertion since the last time, as the section lists its leaves by their last
+ * insertion. */
+#include "negotiator/match/index/search.h"
 
 #include <string.h>
 
@@ -28,35 +33,49 @@ static void catch_up(MatchIndex *index, ClosedLeaves *closed, const Section *sec
         closed->bits[leaf->id / LANE_COUNT] &= ~lane_bit(leaf->id % LANE_COUNT);
         closed->first_open = MIN(closed->first_open, leaf->position);
     }
-    if (section->reshaped_at > closed->checked_at)
+    if (section->renumbered_at > closed->checked_at)
         closed->first_open = 0;
     closed->checked_at = section->clock;
 }
 
-/* What an admit function will never allow is remembered apart, for each autocluster. */
-ClosedLeaves *plan_closed_leaves(MatchIndex *index, SectionPlan *plan, const Request *request)
+static void copy_closed_leaves(MatchIndex *index, ClosedLeaves *to, const ClosedLeaves *from)
 {
-    const Section *section = plan->section;
-    double max_cost = request->max_cost[section->kind];
-    catch_up(index, &plan->closed, section, max_cost);
-    if (request->admit == NULL)
-        return &plan->closed;
+    size_t size = from->room / LANE_COUNT * sizeof(uint64_t);
+    uint64_t *bits = to->room == from->room ? to->bits : intern_allocate(&index->plan_store, size);
+    *to = *from;
+    to->bits = memcpy(bits, from->bits, size);
+}
 
-    bool is_new = false;
+/* What one admit function has refused one autocluster for good, in one section, since the last rollback. */
+typedef struct {
+    uint32_t rollbacks;
+    IdTable never;       /* as in IndexSearch */
+    ClosedLeaves closed; /* the plan's, and the leaves that have only such offers */
+} AdmitRefusals;
+
+void recall_closed_leaves(IndexSearch *search)
+{
+    MatchIndex *index = search->index;
+    SectionPlan *plan = search->plan;
+    const Request *request = search->request;
+    double max_cost = request->max_cost[plan->section->kind];
+    catch_up(index, &plan->closed, plan->section, max_cost);
+    search->closed = &plan->closed;
+    if (request->admit == NULL)
+        return;
+
     const uintptr_t key[] = {(uintptr_t)plan, (uintptr_t)request->job->autocluster,
                              (uintptr_t)request->admit};
-    ClosedLeaves *closed = intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof *closed, &is_new);
-    if (!is_new && closed->rollbacks == index->matcher->rollbacks) {
-        catch_up(index, closed, section, max_cost);
-        return closed;
+    AdmitRefusals *refusals = intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof *refusals);
+    if (refusals->closed.room > 0 && refusals->rollbacks == index->matcher->rollbacks) {
+        catch_up(index, &refusals->closed, plan->section, max_cost);
+    } else {
+        refusals->rollbacks = index->matcher->rollbacks;
+        refusals->never = (IdTable){0};
+        copy_closed_leaves(index, &refusals->closed, &plan->closed);
     }
-    size_t size = plan->closed.room / LANE_COUNT * sizeof(uint64_t);
-    uint64_t *bits =
-        closed->room == plan->closed.room ? closed->bits : intern_allocate(&index->plan_store, size);
-    *closed = plan->closed;
-    closed->bits = memcpy(bits, plan->closed.bits, size);
-    closed->rollbacks = index->matcher->rollbacks;
-    return closed;
+    search->closed = &refusals->closed;
+    search->never = &refusals->never;
 }
 
 void close_leaf(ClosedLeaves *closed, const Leaf *leaf, double least_refused)
@@ -75,17 +94,18 @@ void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *l
     close_leaf(clause->failures, leaf, INFINITY);
 }
 
-void plan_learn_failures(MatchIndex *index, SectionPlan *plan, ClosedLeaves *closed)
+void plan_learn_failures(IndexSearch *search)
 {
+    SectionPlan *plan = search->plan;
     plan->has_learnt = true;
     for (uint32_t i = 0; i < plan->cacheable_count; i++) {
         ClosedLeaves *failures = plan->clauses[i]->failures;
         if (failures == NULL)
             continue;
-        catch_up(index, failures, plan->section, 0);
+        catch_up(search->index, failures, plan->section, 0);
         for (uint32_t word = 0; word * LANE_COUNT < plan->section->id_limit; word++) {
             plan->closed.bits[word] |= failures->bits[word];
-            closed->bits[word] |= failures->bits[word];
+            search->closed->bits[word] |= failures->bits[word];
         }
     }
 }

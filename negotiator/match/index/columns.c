@@ -1,13 +1,16 @@
-/* Columns: one value for each slot of a section, worked out when a program first asks for its lane. */
+/* Columns: one value for each slot of a section, worked out when a program first asks for its lane.
+ *
+ * A column has a block for each leaf. A filled lane holds the slot's present value, and the block's bounds
+ * hold every filled number, though they may be wider. So a value costs one evaluation each time that its slot
+ * is inserted, whatever the number of jobs. */
 #include "negotiator/match/index/index-private.h"
 
 static SlotColumn *find_column(Section *section, SlotColumn model)
 {
-    bool is_new = false;
     const uintptr_t key[] = {(uintptr_t)section, model.kind, (uintptr_t)model.operand, model.root,
                              model.term};
-    SlotColumn *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column, &is_new);
-    if (is_new) {
+    SlotColumn *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column);
+    if (column->kind == COLUMN_NEW) {
         *column = model;
         column->reads_usage = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
                               (figure_bit(model.operand) & FIGURES_OF_SLOT_USAGE);
@@ -57,11 +60,8 @@ static Atom lane_value(MatchIndex *index, const SlotColumn *column, const Indexe
 const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted)
 {
     const Section *section = leaf->section;
-    LaneBlock **place =
-        (LaneBlock **)id_table_at(&column->blocks, section->store, leaf->id, section->id_limit);
-    if (*place == NULL)
-        *place = intern_allocate(section->store, sizeof(LaneBlock));
-    LaneBlock *block = *place;
+    LaneBlock *block =
+        id_table_get(&column->blocks, section->store, leaf->id, section->id_limit, sizeof *block);
     if (column->reads_usage)
         block->filled = block->stamp == index->searches ? block->filled : 0;
     else
@@ -94,3 +94,21 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     }
     return block;
 }
+
+#ifdef CHECK_INVARIANTS
+bool block_is_current(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes)
+{
+    const LaneBlock *block = column->blocks.items[leaf->id];
+    unsigned figures = leaf->section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
+    g_assert((lanes & ~(block->filled & leaf->occupied)) == 0);
+    while (lanes != 0 && index_may_check(index, CHECK_COLUMNS)) {
+        unsigned lane = take_lane(&lanes);
+        Atom fresh = lane_value(index, column, &leaf->lanes[lane], figures);
+        g_assert((block->types.of[fresh.type] & lane_bit(lane)) &&
+                 block->cells[lane].bits == fresh.cell.bits);
+        if (numeric_lanes(&block->types) & lane_bit(lane))
+            g_assert(!(fresh.cell.number < block->least) && !(fresh.cell.number > block->greatest));
+    }
+    return true;
+}
+#endif

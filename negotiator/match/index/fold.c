@@ -143,9 +143,8 @@ static const NameList *shared_names(FoldState *state, const References *refs)
     for (uint32_t i = 0; i < refs->lookup_count; i++)
         if (other_side_has(state, refs->lookups[i].name))
             key[++count] = (uintptr_t)refs->lookups[i].name;
-    bool is_new = false;
     NameList *set =
-        intern_record(&state->partial->store, key, count + 1, sizeof *set + count * sizeof(Name *), &is_new);
+        intern_record(&state->partial->store, key, count + 1, sizeof *set + count * sizeof(Name *));
     set->count = count;
     memcpy(set->names, key + 1, count * sizeof(Name *));
     return set;
@@ -275,11 +274,10 @@ static const Program *intern_program(FoldState *state)
     size_t terms_size = state->count * sizeof(Term);
     state->key.head[0] = KEY_PROGRAM;
     state->key.head[1] = state->side;
-    bool is_new = false;
-    Program *program = intern_record(&state->partial->store, (const uintptr_t *)&state->key,
-                                     KEY_HEAD_WORDS + (size_t)state->count * TERM_WORDS,
-                                     sizeof *program + terms_size, &is_new);
-    if (!is_new)
+    Program *program =
+        intern_record(&state->partial->store, (const uintptr_t *)&state->key,
+                      KEY_HEAD_WORDS + (size_t)state->count * TERM_WORDS, sizeof *program + terms_size);
+    if (program->count > 0)
         return program;
     *program = (Program){.side = state->side, .count = state->count};
     memcpy(program->terms, state->key.terms, terms_size);

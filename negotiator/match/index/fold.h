@@ -1,7 +1,10 @@
 /* Folding an ad's own attributes into its expressions.
  *
  * What remains is a program over the other ad, with a parameter for each largest part that reads the ad
- * alone. Programs are interned, so ads that differ only in their constants share them. */
+ * alone: `TARGET.Memory >= RequestMemory * 2` becomes `slot's Memory >= parameter`. Programs are interned, so
+ * ads that differ only in their constants share them. A program gives what the evaluator would, or says that
+ * it is unresolved. Folding costs the size of the expression with its references written out, up to fixed
+ * limits; past those, the expression is one opaque term. */
 #pragma once
 
 #include "negotiator/match/index/traced-expr.h"
@@ -36,7 +39,7 @@ typedef struct {
 typedef struct {
     MatchSide side; /* of its own ad */
     uint32_t count;
-    bool reads_usage; /* reads a figure that other slots' matches change */
+    bool reads_usage; /* of the slot's occupant, which other slots' matches change */
     bool opaque;
     Term terms[];
 } Program;

@@ -1,12 +1,60 @@
-/* The indexed engine.
+/* The indexed engine. It lasts one cycle, and finds exactly the offers that scan.c would.
  *
- * Slots of a slot class are folded once into a seating, and sit in the sections that their programs name
- * (seating.c). Jobs of a job class are folded once into a plan, which has a plan through each section
- * (plan.c). A plan binds programs to the job's values, and runs them on a leaf at a time (run.c), over
- * columns that are filled as they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in
- * order of rank. A lane that the programs are unresolved of is left to the plain evaluator. */
+ * The expressions of a slot class are folded once into programs (fold.c), and its slots go into the section
+ * that has those programs (indexed-slots.c). Like jobs share a plan (plan.c), which binds their programs and
+ * each section's to the job's values. Those run on a leaf at a time (run.c), over columns that are filled as
+ * they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in order of rank. A lane whose
+ * result the programs cannot tell is "unresolved", and is left to the plain evaluator (offer.c).
+ *
+ * These are all the caches that a result rests on. "Insertion" is that of a slot into a lane, which follows
+ * each take, set and rollback; it invalidates that lane alone (see section.h). "Usage" is a figure such as
+ * RemoteUserResourcesInUse, which a match changes for other slots than its own. */
+/* clang-format off */
+/*   Cache               Holds                          Key                           Invalidated by
+ *   ------------------  -----------------------------  ----------------------------  ------------------------------
+ *   In the pool, across cycles
+ *   Slot's fields       weight, occupant, candidate    slot                          removal; the clock, if read
+ *   Job's fields        ids, submitter, idle or not    job                           removal; the clock, if read
+ *   Slot.slot_class     slots with equal expressions   signature                     likewise; a change in the
+ *                                                                                    slots' significant attributes
+ *   Job.autocluster     like jobs, and their JobClass  signature                     likewise, in the jobs'
+ *   IdleQueue.runs      runs of like jobs              submitter                     a job added or removed
+ *   AdIndex             slots or jobs by a value       attribute                     kept up at each add and remove
+ *   resource_lists      parsed MachineResources        its text                      nothing
+ *   Signature.risks     whether it may be too costly   signature                     nothing
+ *   KeptRanks           ranks that read only the slot  slot                          removal; not used for a slot
+ *                                                                                    that the cycle has changed
+ *   In the pool, for one batch of pending ads
+ *   AttrReader          where some attributes are      ad's layouts                  the batch's end
+ *   LayoutCache         what matching reads of an ad   layouts, variant              compared with the ad at each use
+ *   PoolBatch.known     a submitter                    the literals that name it     the batch's end
+ *   PreviousJob         all that the last job gave     layout, significant values    compared with the ad at each use
+ *
+ *   In the index, for the cycle
+ *   Presence, programs  whether a side has a name;     name; slot class and kind     nothing: the pool cannot change
+ *                       folded expressions             of offer
+ *   A slot's lane       its preconditions and ranks    slot, kind of offer           take, set, rollback
+ *   SlotColumn          a value for each lane          section, attribute or term    insertion; if usage, each search
+ *   OpaqueMemo          an opaque term's value         reads ids of job and slot     nothing: ids stand for values
+ *   TracedExpr          job attributes seen read       expression                    only grows
+ *   LeafView            lanes ruled out; ranks; best   leaf, plan                    insertion; another plan; if usage
+ *                                                                                    is read, ranks at each search
+ *   In plan_store, which is emptied between searches if it grows too large
+ *   JobPlan             folded Requirements and Rank   job class, figures read, and  nothing
+ *                                                      submitter if it may preempt
+ *   SectionPlan         cut, thresholds, bindings      job plan, section             nothing
+ *   BoundProgram        a program with a job's values  section, program, values      nothing
+ *     .results          its result for each lane       leaf                          insertion; not kept if usage
+ *     .failures         leaves where it never holds    leaf                          insertion
+ *   SectionPlan.closed  leaves with no offer           leaf                          insertion; a higher max_cost
+ *   AdmitRefusals       ADMIT_NEVER lanes, and leaves  plan, autocluster, function   likewise; any rollback
+ */
+/* clang-format on */
+/* With --enable-invariants, invariants.c here and in pool/ compare these with fresh answers as they are used.
+ */
 #pragma once
 
+#include "classad/invariant.h"
 #include "negotiator/match/index/section.h"
 
 /* One slot class's programs for one kind of offer. */
@@ -20,14 +68,20 @@ struct SlotPrograms {
     Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
 };
 
-/* A seating's programs are numbered: its knobs, then its clauses. */
+/* A "root" is the number of a whole expression. A slot class's are its knobs, then its clauses. A job's need
+ * only tell clauses from ranks, whose results are kept in different forms. */
+enum {
+    ROOT_JOB_CLAUSE = INT32_MAX,
+    ROOT_JOB_RANK = INT32_MAX - 1,
+};
+
 static inline const Folded *program_at(const SlotPrograms *programs, uint32_t root)
 {
     return root < KNOB_COUNT ? &programs->knobs[root] : &programs->conjuncts.clauses[root - KNOB_COUNT];
 }
 
 typedef struct {
-    LaneRef lanes_of[2]; /* an occupied slot has one for each kind of preemption */
+    LaneRef refs[2]; /* an occupied slot has one for each kind of preemption */
     bool changed;
 } SlotLanes;
 
@@ -43,24 +97,49 @@ enum {
     RECENT_BINDINGS = 1024
 };
 
+#ifdef CHECK_INVARIANTS
+/* The kinds of check, each of which has its own allowance of work. */
+typedef enum {
+    CHECK_SECTIONS,
+    CHECK_LANELESS,
+    CHECK_COLUMNS,
+    CHECK_MEMOS,
+    CHECK_CLAUSES,
+    CHECK_RULED_OUT,
+    CHECK_RANKS,
+    CHECK_CLOSED,
+    CHECK_KIND_COUNT,
+} IndexCheck;
+
+/* False while this kind has used up its allowance, which keeps a large pool's tests quick. */
+bool index_may_check(MatchIndex *index, IndexCheck kind);
+/* These, and their like in search.h, assert what they check, so that a failure names it, and return true. */
+bool sections_are_sound(MatchIndex *index);
+bool offering_slots_have_lanes(MatchIndex *index, const Job *job);
+bool block_is_current(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes);
+#endif
+
 struct MatchIndex {
     Matcher *matcher;
     PartialEvaluator partial;
     FoldState *folding;
-    SlotPrograms **programs; /* by slot class and seat */
+    SlotPrograms **programs; /* by slot class, then as SlotLanes.refs */
     SlotLanes *lanes_of;     /* as the matcher's states */
     GPtrArray *sections, *changed;
     bool built;
 
-    InternStore plan_store;   /* emptied when it grows too large */
-    JobPlan **job_plans;      /* by job class, for those that all submitters share */
-    GArray *key, *thresholds; /* scratch */
+    InternStore plan_store; /* emptied when it grows too large */
+    JobPlan **job_plans;    /* by job class, for those that all submitters share */
+    GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
     uint64_t serial;
     uint32_t searches;
     const Job *job; /* of the current search */
     OpaqueMemo *memos;
     size_t memo_mask;
+#ifdef CHECK_INVARIANTS
+    uint64_t work_on_checks[CHECK_KIND_COUNT];
+#endif
 };
 
 static inline bool index_has_pairs_set_aside(const MatchIndex *index)
@@ -68,43 +147,37 @@ static inline bool index_has_pairs_set_aside(const MatchIndex *index)
     return G_UNLIKELY(index->matcher->set_aside != NULL) && set_aside_has_any_pair(index->matcher->set_aside);
 }
 
-/* Room for so many words of a key, until the next call. */
-static inline uintptr_t *index_key(MatchIndex *index, size_t words)
-{
-    if (index->key->len < words)
-        g_array_set_size(index->key, (guint)words);
-    return (uintptr_t *)(void *)index->key->data;
-}
-
-/* Pointers by leaf id, in a store. */
+/* Records by the id of a leaf or a section, in a store. */
 typedef struct {
     void **items;
     uint32_t room;
 } IdTable;
 
-static inline void **id_table_at(IdTable *table, InternStore *store, uint32_t place, uint32_t id_limit)
+/* Zeroed when it is first asked for. */
+static inline void *id_table_get(IdTable *table, InternStore *store, uint32_t id, uint32_t id_limit,
+                                 size_t size)
 {
-    if (G_UNLIKELY(place >= table->room)) {
+    if (G_UNLIKELY(id >= table->room)) {
         uint32_t room = MAX(id_limit, table->room * 2);
         table->items =
             intern_enlarge(store, table->items, table->room * sizeof(void *), room * sizeof(void *));
         table->room = room;
     }
-    return &table->items[place];
+    if (G_UNLIKELY(table->items[id] == NULL))
+        table->items[id] = intern_allocate(store, size);
+    return table->items[id];
 }
 
 /* The leaves in which a search is known to find nothing. */
 typedef struct {
     uint64_t *bits; /* by leaf id */
     uint32_t room;
-    uint32_t checked_at;
-    uint32_t first_open;
-    uint32_t rollbacks;
-    IdTable never;        /* results whose known lanes an admit function has refused for good */
+    uint32_t checked_at;  /* by the section's clock */
+    uint32_t first_open;  /* the leaves at earlier positions are closed */
     double least_refused; /* the lowest cost among the offers in closed leaves */
 } ClosedLeaves;
 
-/* seating.c */
+/* indexed-slots.c */
 
 void index_insert_slots(MatchIndex *index);
 void index_move_changed(MatchIndex *index);
@@ -121,10 +194,11 @@ typedef struct {
 } LaneBlock;
 
 typedef enum {
+    COLUMN_NEW,
     COLUMN_ATTRIBUTE,
     COLUMN_PARAMETER,
-    COLUMN_OWN_READS, /* of the slot's own opaque term */
-    COLUMN_JOB_READS, /* of what a job's opaque term reads */
+    COLUMN_OWN_READS, /* the reads id of the slot's own opaque term */
+    COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
 } ColumnKind;
 
 struct SlotColumn {
@@ -143,34 +217,30 @@ static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *colum
                                             Mask wanted)
 {
     const LaneBlock *block = leaf->id < column->blocks.room ? column->blocks.items[leaf->id] : NULL;
-    if (block != NULL && block->stamp >= leaf->inserted_at && (wanted & ~block->filled) == 0 &&
-        !column->reads_usage)
-        return block;
-    return column_fill(index, column, leaf, wanted);
+    if (block == NULL || block->stamp < leaf->inserted_at || (wanted & ~block->filled) != 0 ||
+        column->reads_usage)
+        block = column_fill(index, column, leaf, wanted);
+    INVARIANT(block_is_current(index, column, leaf, wanted));
+    return block;
 }
 
 /* run.c */
 
 typedef struct {
-    SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's class */
-    Atom atom;          /* if not; for an opaque term, the job's class */
+    SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's reads id */
+    Atom atom;          /* if not; for an opaque term, the job's reads id */
 } TermInput;
 
 /* A program with the job's values, for one section. Jobs with the same values share one. */
 struct BoundProgram {
     Folded folded;
+    const Section *section;
     const PartialScope *job; /* of its first user */
     uint32_t root;
     uint32_t users;
     IdTable results;        /* once it is shared: pages of results for a clause, and blocks for a rank */
     ClosedLeaves *failures; /* made on demand: the leaves in which the clause holds nowhere */
     TermInput inputs[];     /* by term */
-};
-
-enum {
-    /* In place of a slot's root. A program's results are kept in one form only. */
-    ROOT_JOB_CLAUSE = 0,
-    ROOT_JOB_RANK = 1,
 };
 
 typedef struct {
@@ -215,12 +285,12 @@ typedef struct {
     uint64_t serial;
     double cost; /* NaN unless it is the same for all slots */
     bool impossible;
-    bool bound; /* if not, it has only the limits of the cut */
+    bool bound; /* if not, it has only the thresholds of the cut */
     bool has_learnt;
     bool unresolved;
     bool costly_ranks; /* the evaluator works some out */
     Threshold *thresholds;
-    BoundProgram **clauses; /* the live ones last */
+    BoundProgram **clauses; /* those that read usage last */
     uint32_t threshold_count, clause_count, cacheable_count;
     BoundProgram *ranks[RANK_COUNT], *exchanged_ranks[RANK_COUNT];
     ClosedLeaves closed;
@@ -247,11 +317,7 @@ void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan);
 void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
                LaneCell *out);
 
-/* progress.c */
+/* closed-leaves.c */
 
-/* Brought up to date, as is the plan's own. */
-ClosedLeaves *plan_closed_leaves(MatchIndex *index, SectionPlan *plan, const Request *request);
 void close_leaf(ClosedLeaves *closed, const Leaf *leaf, double least_refused);
 void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *leaf);
-/* Closes the leaves in which other jobs have found one of the plan's clauses to hold nowhere. */
-void plan_learn_failures(MatchIndex *index, SectionPlan *plan, ClosedLeaves *closed);

@@ -1,5 +1,9 @@
-/* Giving each slot its lanes: folding its slot class, trying its preconditions and working out its own ranks.
- */
+/* Putting each slot into its section: folding its class's expressions, trying its preconditions, and working
+ * out the ranks that do not depend on the job.
+ *
+ * A slot has a lane for each kind of offer that it might make, and none if it can make none. Building costs a
+ * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
+ * search is taken out and inserted again, at the cost of that slot alone. */
 #include "negotiator/match/index/index-private.h"
 
 enum {
@@ -22,13 +26,13 @@ static const ConsumptionPolicy *find_consumption(MatchIndex *index, const SlotCl
         if (weighing != NULL && name_equal(weighing, resources->items[i].name))
             key[2] = i + 1;
     }
-    bool is_new = false;
-    ConsumptionPolicy *consumption =
-        intern_record(&index->partial.store, key, resources->count + 3,
-                      sizeof *consumption + resources->count * sizeof(Expr *), &is_new);
+    ConsumptionPolicy *consumption = intern_record(&index->partial.store, key, resources->count + 3,
+                                                   sizeof *consumption + resources->count * sizeof(Expr *));
+    if (consumption->resources != NULL)
+        return consumption;
     consumption->resources = resources;
     consumption->weighing = (int)key[2] - 1;
-    for (uint32_t i = 0; is_new && i < resources->count; i++)
+    for (uint32_t i = 0; i < resources->count; i++)
         consumption->amounts[i] = amount_expr(&resources->items[i], ad);
     return consumption;
 }
@@ -77,11 +81,9 @@ static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic)
 
 static Section *plain_section(MatchIndex *index, OfferKind kind, unsigned dynamic)
 {
-    bool is_new = false;
     const uintptr_t key[] = {KEY_SECTION, kind, dynamic};
-    Section **section =
-        intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *), &is_new);
-    if (is_new) {
+    Section **section = intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *));
+    if (*section == NULL) {
         *section = section_new(index, kind, dynamic);
         (*section)->plain = true;
         (*section)->least_cost = 0;
@@ -93,7 +95,7 @@ static Section *find_section(MatchIndex *index, const SlotPrograms *programs, un
 {
     const ConsumptionPolicy *consumption = find_consumption(index, programs->slot_class);
     uint32_t root_count = KNOB_COUNT + programs->conjuncts.clause_count;
-    uintptr_t *key = index_key(index, 4 + root_count);
+    g_autofree uintptr_t *key = g_new(uintptr_t, 4 + root_count);
     key[0] = KEY_SECTION;
     key[1] = (uintptr_t)programs->preemption_clauses * OFFER_KIND_COUNT + programs->kind;
     key[2] = dynamic;
@@ -101,8 +103,7 @@ static Section *find_section(MatchIndex *index, const SlotPrograms *programs, un
     for (uint32_t root = 0; root < root_count; root++)
         key[4 + root] =
             root >= KNOB_COUNT || (dynamic >> root & 1) ? (uintptr_t)program_at(programs, root)->program : 0;
-    bool is_new = false;
-    Section **section = intern_record(&index->partial.store, key, 4 + root_count, sizeof(Section *), &is_new);
+    Section **section = intern_record(&index->partial.store, key, 4 + root_count, sizeof(Section *));
     if (*section != NULL)
         return *section;
     if (index->sections->len >= MANY_SECTIONS && programs->slot_class->signature->users < RARE_CLASS)
@@ -178,6 +179,7 @@ static bool kept_rank(MatchIndex *index, const SlotPrograms *programs, RankKnob 
         kept->values[knob] = *rank;
         kept->known |= (evaluator_take_reads(evaluator) == 0 && !index->partial.near_limits) << knob;
     }
+    INVARIANT(own_rank(index, folded, slot, rank) && *rank == kept->values[knob]);
     *rank = kept->values[knob];
     return true;
 }
@@ -232,12 +234,11 @@ static void insert_slot(MatchIndex *index, const SlotState *state)
     if (is_used_up(matcher, state, slot_class->resources) ||
         (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, state->slot)))
         return;
-    LaneRef *lanes_of = index->lanes_of[state - matcher->states].lanes_of;
+    LaneRef *refs = index->lanes_of[state - matcher->states].refs;
     const PartialScope slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
-    insert_for_kind(index, state, &slot, slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE,
-                    &lanes_of[0]);
+    insert_for_kind(index, state, &slot, slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE, &refs[0]);
     if (slot_class->occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION])
-        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &lanes_of[1]);
+        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &refs[1]);
 }
 
 void index_insert_slots(MatchIndex *index)
@@ -252,25 +253,27 @@ void index_insert_slots(MatchIndex *index)
     for (guint i = 0; i < index->sections->len; i++)
         section_build(index->sections->pdata[i]);
     index->built = true;
+    INVARIANT(sections_are_sound(index));
 }
 
 void index_note_change(MatchIndex *index, const SlotState *state)
 {
-    SlotLanes *lanes_of = &index->lanes_of[state - index->matcher->states];
-    if (!lanes_of->changed)
+    SlotLanes *lanes = &index->lanes_of[state - index->matcher->states];
+    if (!lanes->changed)
         g_ptr_array_add(index->changed, (void *)state);
-    lanes_of->changed = true;
+    lanes->changed = true;
 }
 
 void index_move_changed(MatchIndex *index)
 {
     for (guint i = 0; i < index->changed->len; i++) {
         const SlotState *state = index->changed->pdata[i];
-        SlotLanes *lanes_of = &index->lanes_of[state - index->matcher->states];
-        lanes_of->changed = false;
-        section_remove(&lanes_of->lanes_of[0]);
-        section_remove(&lanes_of->lanes_of[1]);
+        SlotLanes *lanes = &index->lanes_of[state - index->matcher->states];
+        lanes->changed = false;
+        section_remove(&lanes->refs[0]);
+        section_remove(&lanes->refs[1]);
         insert_slot(index, state);
     }
     g_ptr_array_set_size(index->changed, 0);
+    INVARIANT(sections_are_sound(index));
 }

@@ -58,7 +58,7 @@ static bool same_words(const uintptr_t *a, const uintptr_t *b, size_t count)
     return difference == 0;
 }
 
-void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size, bool *is_new)
+void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size)
 {
     if (store->count * 2 >= store->mask)
         grow(store);
@@ -69,8 +69,7 @@ void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size
     size_t key_size = words * sizeof *key;
     for (size_t bucket = hash;; bucket++) {
         InternEntry *entry = &store->entries[bucket & store->mask];
-        *is_new = entry->key == NULL;
-        if (*is_new) {
+        if (entry->key == NULL) {
             *entry = (InternEntry){hash, (uint32_t)words,
                                    intern_enlarge(store, key, key_size, key_size + record_size)};
             store->count++;

@@ -19,7 +19,6 @@ void *intern_allocate(InternStore *store, size_t size);
 /* A copy, zeroed beyond the old size. */
 void *intern_enlarge(InternStore *store, const void *old, size_t old_size, size_t size);
 
-/* The record for a key of so many words: `record_size` bytes, which follow its copy of the key, zeroed if
- * *is_new. Keys of different kinds must differ, so each starts with a word that tells its kind, such as its
- * owner's address. */
-void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size, bool *is_new);
+/* The record for a key of so many words: `record_size` bytes, zeroed when the key is new. Keys of different
+ * kinds must differ, so each starts with a word that tells its kind, such as its owner's address. */
+void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size);

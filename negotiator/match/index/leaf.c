@@ -1,5 +1,10 @@
-/* Finding the best offer in one leaf: limits first, then ranks, and the other clauses only if a lane could
- * win. */
+/* Finding the best offer in one leaf.
+ *
+ * A mask of lanes is narrowed, the cheapest test first: thresholds; then the ranks, to see whether any lane
+ * could win; then the other clauses; and last, lane by lane from the best, the cost and the admit function.
+ *
+ * The leaf's view remembers this for the last plan that came, so a run of like jobs pays only for the lanes
+ * that were inserted in between. A lane that the view rules out has no offer for the plan's jobs. */
 #include "negotiator/match/index/search.h"
 
 #include <string.h>
@@ -52,11 +57,11 @@ static Mask without_set_aside(const MatchIndex *index, const Leaf *leaf, Mask la
 }
 
 /* Brings the leaf's view up to date for this plan. */
-static void look_at(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
+static void refresh_view(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
 {
     LeafView *view = &leaf->view;
     Mask fresh = view->plan == plan->serial ? inserted_since(leaf, view->stamp) : ~(Mask)0;
-    view->alive &= leaf->occupied & ~fresh;
+    view->possible &= leaf->occupied & ~fresh;
     if (fresh == 0)
         return;
     view->plan = plan->serial;
@@ -70,7 +75,7 @@ static void look_at(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
         plan_bind(index, plan);
         lanes = apply_thresholds(index, plan, leaf, lanes, &unresolved);
     }
-    view->alive |= plan->impossible ? 0 : lanes;
+    view->possible |= plan->impossible ? 0 : lanes;
     view->untested |= fresh;
     view->unresolved = (view->unresolved & ~fresh) | (plan->unresolved ? fresh : unresolved & fresh);
 }
@@ -139,6 +144,7 @@ static void find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
 static bool top_could_win(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
     find_top(search, leaf, lanes);
+    INVARIANT(top_is_best(search, leaf, lanes));
     if (!search->found)
         return true;
     const double *ranks = leaf->view.top_ranks;
@@ -172,38 +178,41 @@ static bool make_offer(const IndexSearch *search, const SlotState *state, bool u
     return true;
 }
 
-/* What a leaf's refusals mean for later searches. */
+/* The lanes of a leaf that may still have the offer, and what became of the others. */
 typedef struct {
-    bool cacheable;
-    double least_cost;
-} LeafRefusals;
+    Mask left;
+    Mask unresolved;   /* which only the plain evaluator can pass */
+    bool cacheable;    /* the others would fail the next like search too, */
+    double least_cost; /* unless it allows this cost */
+} LeafCandidates;
 
 static bool is_admitted(IndexSearch *search, const Leaf *leaf, unsigned lane, Offer *offer,
-                        LeafRefusals *refusals)
+                        LeafCandidates *lanes)
 {
     const Request *request = search->request;
     Admission admission = request->admit != NULL ? request->admit(offer, request->data) : ADMIT_YES;
-    if (admission == ADMIT_NEVER && search->closed != NULL)
-        lane_results_at(search->index, &search->closed->never, leaf)->known |= lane_bit(lane);
-    refusals->cacheable &= admission != ADMIT_NO;
+    if (admission == ADMIT_NEVER && search->never != NULL)
+        lane_results_at(search->index, search->never, leaf)->known |= lane_bit(lane);
+    lanes->cacheable &= admission != ADMIT_NO;
     return admission == ADMIT_YES;
 }
 
-static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, bool unresolved, LeafRefusals *refusals)
+static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandidates *lanes)
 {
+    bool unresolved = (lanes->unresolved & lane_bit(lane)) != 0;
     Offer offer;
     bool offered = make_offer(search, leaf->lanes[lane].state, unresolved, &offer);
     if (!offered || offer.cost > search->request->max_cost[offer.kind]) {
         if (search->reads_usage && unresolved)
-            refusals->cacheable = false;
+            lanes->cacheable = false;
         else if (offered)
-            refusals->least_cost = MIN(refusals->least_cost, offer.cost);
+            lanes->least_cost = MIN(lanes->least_cost, offer.cost);
         else
-            leaf->view.alive &= ~lane_bit(lane);
+            leaf->view.possible &= ~lane_bit(lane);
         return false;
     }
     memcpy(offer.ranks, leaf->view.top_ranks, sizeof offer.ranks);
-    if (!is_admitted(search, leaf, lane, &offer, refusals))
+    if (!is_admitted(search, leaf, lane, &offer, lanes))
         return false;
     if (search->best != NULL) {
         memcpy(search->best, &offer, offsetof(Offer, cut));
@@ -213,50 +222,60 @@ static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, bool unreso
     return true;
 }
 
-static Mask test_lanes(IndexSearch *search, Leaf *leaf, Mask lanes)
+/* Those of the lanes that pass the thresholds, and that no earlier search has ruled out. */
+static Mask recall_lanes(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
-    LeafView *view = &leaf->view;
-    Mask untested = view->untested & view->alive;
-    if (untested & lanes) {
-        const SectionPlan *plan = search->plan;
-        view->alive &= ~untested | apply_clauses(search->index, plan->clauses, plan->cacheable_count, leaf,
-                                                 untested, &view->unresolved);
-        view->untested = 0;
-    }
-    return lanes & view->alive;
+    refresh_view(search->index, search->plan, leaf);
+    if (search->reads_usage)
+        forget_ranks(&leaf->view, ~(Mask)0);
+    INVARIANT(lanes_offer_nothing(search, leaf, leaf->occupied & ~leaf->view.possible));
+    lanes &= leaf->view.possible;
+    if (lanes != 0 && search->never != NULL && search->never->room > 0)
+        lanes &= ~lane_results_at(search->index, search->never, leaf)->known;
+    return lanes;
 }
 
-void search_leaf(IndexSearch *search, Leaf *leaf, Mask lanes)
+/* The view keeps what the cacheable clauses say. The others read usage, and so are run each time. */
+static LeafCandidates pass_clauses(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
-    SectionPlan *plan = search->plan;
+    const SectionPlan *plan = search->plan;
     LeafView *view = &leaf->view;
-    look_at(search->index, plan, leaf);
-    lanes &= view->alive;
-    if (lanes != 0 && search->closed != NULL && search->closed->never.room > 0)
-        lanes &= ~lane_results_at(search->index, &search->closed->never, leaf)->known;
-    if (search->reads_usage)
-        forget_ranks(view, ~(Mask)0);
-    if (lanes != 0 && search->found && !plan->costly_ranks && !top_could_win(search, leaf, lanes))
+    Mask untested = view->untested & view->possible;
+    if (untested & lanes) {
+        view->possible &= ~untested | apply_clauses(search->index, plan->clauses, plan->cacheable_count, leaf,
+                                                    untested, &view->unresolved);
+        view->untested = 0;
+    }
+    lanes &= view->possible;
+    Mask unresolved = view->unresolved;
+    Mask left = apply_clauses(search->index, plan->clauses + plan->cacheable_count,
+                              plan->clause_count - plan->cacheable_count, leaf, lanes, &unresolved);
+    INVARIANT(lanes_offer_nothing(search, leaf, (untested & ~view->possible) | (lanes & ~left)));
+    return (LeafCandidates){left, unresolved, .cacheable = left == lanes, .least_cost = INFINITY};
+}
+
+void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted)
+{
+    wanted = recall_lanes(search, leaf, wanted);
+    if (wanted != 0 && search->found && !search->plan->costly_ranks && !top_could_win(search, leaf, wanted))
         return;
 
-    Mask tested = test_lanes(search, leaf, lanes);
-    Mask unresolved = view->unresolved;
-    lanes = apply_clauses(search->index, plan->clauses + plan->cacheable_count,
-                          plan->clause_count - plan->cacheable_count, leaf, tested, &unresolved);
-    LeafRefusals refusals = {.cacheable = lanes == tested, .least_cost = INFINITY};
-    while (lanes != 0) {
-        if (search->best != NULL && !top_could_win(search, leaf, lanes))
+    LeafCandidates lanes = pass_clauses(search, leaf, wanted);
+    while (lanes.left != 0) {
+        if (search->best != NULL && !top_could_win(search, leaf, lanes.left))
             return;
-        unsigned lane = search->best != NULL ? view->top : first_lane(lanes);
-        if (try_lane(search, leaf, lane, (unresolved & lane_bit(lane)) != 0, &refusals)) {
+        unsigned lane = search->best != NULL ? leaf->view.top : first_lane(lanes.left);
+        if (try_lane(search, leaf, lane, &lanes)) {
             search->found = true;
             return;
         }
-        lanes &= ~lane_bit(lane);
+        lanes.left &= ~lane_bit(lane);
     }
-    if (search->closed == NULL || !refusals.cacheable)
+
+    /* Nothing here for this request; and if no lane is possible, nothing for any request of the plan. */
+    if (search->closed == NULL || !lanes.cacheable)
         return;
-    close_leaf(search->closed, leaf, refusals.least_cost);
-    if (view->alive == 0)
-        close_leaf(&plan->closed, leaf, INFINITY);
+    close_leaf(search->closed, leaf, lanes.least_cost);
+    if (leaf->view.possible == 0)
+        close_leaf(&search->plan->closed, leaf, INFINITY);
 }

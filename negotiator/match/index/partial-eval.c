@@ -58,19 +58,21 @@ static bool is_given_in_cycle(const PartialEvaluator *partial, MatchSide side, c
 
 bool partial_side_has(PartialEvaluator *partial, MatchSide side, const Name *name)
 {
-    bool is_new = false;
     const uintptr_t key[] = {KEY_PRESENCE + side, (uintptr_t)name->key};
-    bool *has = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *has, &is_new);
-    if (!is_new)
-        return *has;
+    struct {
+        bool known, has;
+    } *presence = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *presence);
+    if (presence->known)
+        return presence->has;
     /* Its address must not come to mean another name. */
     partial_keep(partial, expr_new_reference(name->key));
     if (partial->layouts[side] == NULL)
         partial->layouts[side] = distinct_layouts(partial->matcher->classes, side);
-    *has = is_given_in_cycle(partial, side, name);
-    for (guint i = 0; !*has && i < partial->layouts[side]->len; i++)
-        *has = ad_layout_find(partial->layouts[side]->pdata[i], name) >= 0;
-    return *has;
+    bool has = is_given_in_cycle(partial, side, name);
+    for (guint i = 0; !has && i < partial->layouts[side]->len; i++)
+        has = ad_layout_find(partial->layouts[side]->pdata[i], name) >= 0;
+    presence->known = true;
+    return presence->has = has;
 }
 
 const Expr *partial_keep(PartialEvaluator *partial, const Expr *expr)
@@ -98,17 +100,12 @@ const Expr *partial_canonical(PartialEvaluator *partial, const Expr *expr)
     return recent->canonical;
 }
 
-static const Expr *box(PartialEvaluator *partial, Value value)
-{
-    return partial_keep(partial, expr_from_value(value));
-}
-
 static Atom atom_of(PartialEvaluator *partial, Value value)
 {
     Atom atom = atom_of_plain(value);
     if (atom.type != LANE_UNRESOLVED || value.type == VALUE_LIST || value.type == VALUE_AD)
         return atom;
-    return (Atom){LANE_BOXED, {.box = box(partial, value)}};
+    return (Atom){LANE_BOXED, {.box = partial_keep(partial, expr_from_value(value))}};
 }
 
 static Atom atom_of_literal(const Expr *literal)
@@ -190,7 +187,7 @@ static const Expr *definition(PartialEvaluator *partial, const Scope *scope, Loo
 {
     const Override *override = find_override(scope, lookup.name);
     if (override != NULL)
-        return box(partial, override->value);
+        return partial_keep(partial, expr_from_value(override->value));
     return lookup.expr != NULL ? partial_canonical(partial, lookup.expr) : NULL;
 }
 
@@ -263,9 +260,8 @@ Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const 
             key[length++] = (uintptr_t)defined;
         }
     }
-    bool is_new = false;
-    uint32_t *number = intern_record(&partial->store, key, length, sizeof *number, &is_new);
-    if (is_new)
+    uint32_t *number = intern_record(&partial->store, key, length, sizeof *number);
+    if (*number == 0)
         *number = ++partial->reads_id_counts[own->side];
     return (Atom){LANE_BOXED, {.bits = *number}};
 }

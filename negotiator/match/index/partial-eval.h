@@ -1,4 +1,9 @@
-/* Evaluating on one side of a match alone, and knowing when that is the whole answer. */
+/* Evaluating on one side of a match alone, and knowing when that is the whole answer.
+ *
+ * The other ad is left empty, and the evaluator reports each lookup in it. If no ad on that side has the
+ * name, the value holds against them all; otherwise it is unresolved. Equal expressions, and equal sets of
+ * values that an expression reads, get one address or number for the cycle, so that caches compare them as
+ * words. */
 #pragma once
 
 #include "negotiator/match/index/intern.h"
@@ -75,7 +80,7 @@ const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, co
 
 /* For an expression that is known to read nothing else. `other` may be NULL. */
 Atom partial_evaluate(PartialEvaluator *partial, const Expr *expr, const Scope *my, const Scope *other);
-/* Unresolved unless the value is the same against every ad of the other side, at every moment. With
+/* Unresolved unless the value is the same against every ad of the other side, in every search. With
  * `exchanged`, the scope is TARGET. */
 Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
                             bool exchanged);
@@ -86,7 +91,7 @@ bool atom_rank(Atom atom, double *rank);
 /* Sets *unresolved if that is all it may be. */
 bool atom_may_be_true(Atom atom, bool *unresolved);
 
-/* Its bits, a number from 1 up, stand for all that an expression of this ad, or else some names read from it
- * by the other side, can read here. Unresolved if that cannot be told. */
+/* A "reads id": its bits, a number from 1 up, stand for the values of all that an expression of this ad, or
+ * else some names read from it by the other side, can read here. Unresolved if that cannot be told. */
 Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const Expr *expr,
                       const NameList *names);

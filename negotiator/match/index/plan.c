@@ -1,4 +1,8 @@
-/* A job's side of the search: what it takes from slots, and its programs bound for each section. */
+/* A job's side of the search: what it takes from slots, and its programs bound for each section.
+ *
+ * Like jobs share a JobPlan, which has a SectionPlan for each section that they have entered. Both are made a
+ * step at a time, as a search first needs it: a job whose cut fits no slot never has its Requirements folded.
+ * A plan depends on no slot's state, so no match makes it stale. */
 #include "negotiator/match/index/index-private.h"
 
 #include <string.h>
@@ -15,7 +19,7 @@ static PartialScope keep_scope(MatchIndex *index, const Scope *scope)
     return (PartialScope){.scope = {scope->ad, overrides, scope->override_count}, .side = SIDE_JOB};
 }
 
-/* Jobs share a plan if they have one job class and agree in all that is read of their submitter's figures. */
+/* Jobs share a plan if they have one class and agree in all that is read of their submitter's figures. */
 JobPlan *job_plan_for(MatchIndex *index, const Job *job)
 {
     Matcher *matcher = index->matcher;
@@ -34,10 +38,8 @@ JobPlan *job_plan_for(MatchIndex *index, const Job *job)
             key[2 + 2 * i] = scope.overrides[i].value.type;
             key[3 + 2 * i] = (uint64_t)scope.overrides[i].value.integer;
         }
-        bool is_new = false;
         size_t words = (2 + 2 * scope.override_count) * sizeof *key / sizeof(uintptr_t);
-        job_plan =
-            intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(JobPlan *), &is_new);
+        job_plan = intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(JobPlan *));
     }
     if (*job_plan == NULL) {
         *job_plan = plan_allocate(index, sizeof(JobPlan));
@@ -123,11 +125,10 @@ static void add_cut_thresholds(SectionPlan *plan)
 
 SectionPlan *section_plan_for(MatchIndex *index, JobPlan *job_plan, Section *section)
 {
-    SectionPlan **place = (SectionPlan **)id_table_at(&job_plan->section_plans, &index->plan_store,
-                                                      section->index, index->sections->len);
-    if (*place != NULL)
-        return *place;
-    SectionPlan *plan = *place = plan_allocate(index, sizeof *plan);
+    SectionPlan *plan = id_table_get(&job_plan->section_plans, &index->plan_store, section->index,
+                                     index->sections->len, sizeof *plan);
+    if (plan->section != NULL)
+        return plan;
     plan->job_plan = job_plan;
     plan->section = section;
     plan->serial = ++index->serial;
@@ -145,20 +146,12 @@ SectionPlan *section_plan_for(MatchIndex *index, JobPlan *job_plan, Section *sec
     return plan;
 }
 
+/* For the four orderings, with the operands exchanged. */
 static Operator mirrored(Operator op)
 {
-    switch (op) {
-    case OP_LESS:
-        return OP_GREATER;
-    case OP_LESS_OR_EQUAL:
-        return OP_GREATER_OR_EQUAL;
-    case OP_GREATER:
-        return OP_LESS;
-    case OP_GREATER_OR_EQUAL:
-        return OP_LESS_OR_EQUAL;
-    default:
-        return op;
-    }
+    if (is_lower_bound(op))
+        return op == OP_GREATER ? OP_LESS : OP_LESS_OR_EQUAL;
+    return op == OP_LESS ? OP_GREATER : OP_GREATER_OR_EQUAL;
 }
 
 static bool bind_as_threshold(MatchIndex *index, SectionPlan *plan, const Folded *clause,

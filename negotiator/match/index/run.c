@@ -1,4 +1,8 @@
-/* Binding a program to a job's values, and running it on the lanes of a leaf. */
+/* Binding a program to a job's values, and running it on the lanes of a leaf.
+ *
+ * A run costs a few vector operations for each term, for all 64 lanes at once; only opaque and traced terms
+ * call the evaluator. Jobs that give a program the same values share the binding. From its second user on it
+ * keeps its results, so a clause that most jobs have is run once for each slot, not once for each job. */
 #include "negotiator/match/index/index-private.h"
 #include "negotiator/pool/hash.h"
 
@@ -41,64 +45,60 @@ static SlotColumn *input_column(Section *section, const Program *program, uint32
     return NULL;
 }
 
-/* An atom in a key. */
-typedef struct {
-    uint64_t type;
-    LaneCell cell;
-} KeyAtom;
-
-typedef struct {
-    uint64_t section, program, root;
-    KeyAtom atoms[];
-} BindingKey;
+/* `values` has a type and a cell for each term that is from the job. */
+static void set_inputs(BoundProgram *binding, Section *section, const uint64_t *values)
+{
+    const Program *program = binding->folded.program;
+    for (uint32_t i = 0; i < program->count; i++) {
+        const Term *term = &program->terms[i];
+        if (!is_input(term))
+            continue;
+        Atom atom =
+            term->kind == TERM_CONSTANT ? atom_of_plain(expr_literal(term->constant)) : ATOM_UNRESOLVED;
+        if (term_is_from_job(program, term)) {
+            atom = (Atom){(LaneType)values[0], {.bits = values[1]}};
+            values += 2;
+        }
+        binding->inputs[i] = (TermInput){input_column(section, program, binding->root, i), atom};
+    }
+}
 
 BoundProgram *program_bind(MatchIndex *index, Section *section, const Folded *folded, uint32_t root,
                            const PartialScope *job)
 {
+    /* Most jobs give a program the values that the last one did, which spares the table. */
     const Program *program = folded->program;
-    BindingKey *key =
-        (BindingKey *)index_key(index, (sizeof *key + program->count * sizeof(KeyAtom)) / sizeof(uintptr_t));
-    *key = (BindingKey){(uintptr_t)section, (uintptr_t)program, root};
-    size_t count = 0;
-    for (uint32_t i = 0; i < program->count; i++) {
-        if (!term_is_from_job(program, &program->terms[i]))
-            continue;
-        Atom atom = job_input(index, folded, i, job);
-        if (atom.type == LANE_BOXED && program->terms[i].kind != TERM_OPAQUE &&
-            program->terms[i].kind != TERM_TRACED)
-            atom.cell.box = partial_canonical(&index->partial, atom.cell.box);
-        key->atoms[count++] = (KeyAtom){atom.type, atom.cell};
-    }
-
-    /* Most jobs give a program the values that the last one did. A record follows its key. */
-    size_t key_size = sizeof *key + count * sizeof(KeyAtom);
     BoundProgram **recent =
-        &index->recent_bindings[hash_step(key->section + root, key->program) % RECENT_BINDINGS];
-    bool is_new = false;
-    if (*recent == NULL || (*recent)->folded.program != program ||
-        memcmp((char *)*recent - key_size, key, key_size) != 0)
-        *recent = intern_record(&index->plan_store, (const uintptr_t *)key, key_size / sizeof(uintptr_t),
-                                sizeof(BoundProgram) + program->count * sizeof(TermInput), &is_new);
+        &index->recent_bindings[hash_step((uintptr_t)section + root, (uintptr_t)program) % RECENT_BINDINGS];
     BoundProgram *binding = *recent;
-    binding->users++;
-    if (!is_new)
-        return binding;
-    binding->folded = *folded;
-    binding->job = job;
-    binding->root = root;
-    const KeyAtom *next = key->atoms;
+    bool same = binding != NULL && binding->folded.program == program && binding->section == section &&
+                binding->root == root;
+
+    uint64_t *key = g_newa(uint64_t, 3 + 2 * program->count);
+    size_t length = 0;
+    key[length++] = (uintptr_t)section;
+    key[length++] = (uintptr_t)program;
+    key[length++] = root;
     for (uint32_t i = 0; i < program->count; i++) {
         const Term *term = &program->terms[i];
-        TermInput *input = &binding->inputs[i];
-        if (!is_input(term))
+        if (!term_is_from_job(program, term))
             continue;
-        input->column = input_column(section, program, root, i);
-        input->atom =
-            term->kind == TERM_CONSTANT ? atom_of_plain(expr_literal(term->constant)) : ATOM_UNRESOLVED;
-        if (term_is_from_job(program, term)) {
-            input->atom = (Atom){(LaneType)next->type, next->cell};
-            next++;
-        }
+        Atom atom = job_input(index, folded, i, job);
+        if (atom.type == LANE_BOXED && term->kind != TERM_OPAQUE && term->kind != TERM_TRACED)
+            atom.cell.box = partial_canonical(&index->partial, atom.cell.box);
+        same = same && binding->inputs[i].atom.type == atom.type &&
+               binding->inputs[i].atom.cell.bits == atom.cell.bits;
+        key[length++] = atom.type;
+        key[length++] = atom.cell.bits;
+    }
+    if (!same)
+        binding = *recent = intern_record(&index->plan_store, (const uintptr_t *)key,
+                                          length * sizeof *key / sizeof(uintptr_t),
+                                          sizeof *binding + program->count * sizeof(TermInput));
+    if (binding->users++ == 0) {
+        *binding =
+            (BoundProgram){.folded = *folded, .section = section, .job = job, .root = root, .users = 1};
+        set_inputs(binding, section, key + 3);
     }
     return binding;
 }
@@ -110,7 +110,7 @@ typedef struct {
     const Leaf *leaf;
 } ProgramRun;
 
-/* Where a job class's memos start. They are neighbours, so that a leaf touches few cache lines. */
+/* Where the memos of a job's reads id start. They are neighbours, so that a leaf touches few cache lines. */
 static size_t first_memo(MatchIndex *index, uint32_t job_reads)
 {
     if (G_UNLIKELY(index->memos == NULL)) {
@@ -133,7 +133,17 @@ static Atom evaluate_opaque(const ProgramRun *run, uint32_t position, const Inde
     return partial_evaluate(partial, expr, &slot, &binding->job->scope);
 }
 
-/* Evaluated once for each pair of classes that the memos hold. */
+#ifdef CHECK_INVARIANTS
+static bool memo_is_current(const ProgramRun *run, uint32_t position, unsigned lane, const OpaqueMemo *memo)
+{
+    if (!index_may_check(run->index, CHECK_MEMOS))
+        return true;
+    Atom fresh = evaluate_opaque(run, position, &run->leaf->lanes[lane]);
+    return fresh.type == memo->result.type && fresh.cell.bits == memo->result.cell.bits;
+}
+#endif
+
+/* Evaluated once for each pair of reads ids that the memos hold. */
 static void run_opaque(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     const TermInput *input = &run->binding->inputs[position];
@@ -157,6 +167,7 @@ static void run_opaque(const ProgramRun *run, uint32_t position, Mask active, La
         if (memo->job_reads != job_reads || memo->slot_reads != slot_reads)
             *memo =
                 (OpaqueMemo){job_reads, slot_reads, evaluate_opaque(run, position, &run->leaf->lanes[lane])};
+        INVARIANT(memo_is_current(run, position, lane, memo));
         if (memo->result.type == LANE_BOOLEAN) {
             booleans |= lane_bit(lane);
             truth |= (Mask)(memo->result.cell.bits != 0) << lane;
@@ -306,11 +317,8 @@ void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask a
         program_run(index, binding, leaf, active, out);
         return;
     }
-    LaneBlock **place =
-        (LaneBlock **)id_table_at(&binding->results, &index->plan_store, leaf->id, leaf->section->id_limit);
-    if (*place == NULL)
-        *place = intern_allocate(&index->plan_store, sizeof(LaneBlock));
-    LaneBlock *block = *place;
+    LaneBlock *block =
+        id_table_get(&binding->results, &index->plan_store, leaf->id, leaf->section->id_limit, sizeof *block);
     block->filled &= ~inserted_since(leaf, block->stamp);
     block->stamp = leaf->inserted_at;
     if (active & ~block->filled) {
@@ -327,16 +335,29 @@ void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask a
 
 LaneResults *lane_results_at(MatchIndex *index, IdTable *pages, const Leaf *leaf)
 {
-    LaneResults **page = (LaneResults **)id_table_at(pages, &index->plan_store, leaf->id / RESULTS_PER_PAGE,
-                                                     leaf->section->id_limit / RESULTS_PER_PAGE + 1);
-    if (G_UNLIKELY(*page == NULL))
-        *page = intern_allocate(&index->plan_store, RESULTS_PER_PAGE * sizeof(LaneResults));
-    LaneResults *results = &(*page)[leaf->id % RESULTS_PER_PAGE];
+    LaneResults *page =
+        id_table_get(pages, &index->plan_store, leaf->id / RESULTS_PER_PAGE,
+                     leaf->section->id_limit / RESULTS_PER_PAGE + 1, RESULTS_PER_PAGE * sizeof *page);
+    LaneResults *results = &page[leaf->id % RESULTS_PER_PAGE];
     if (results->known != 0)
         results->known &= ~inserted_since(leaf, results->stamp);
     results->stamp = leaf->inserted_at;
     return results;
 }
+
+#ifdef CHECK_INVARIANTS
+static bool results_are_current(MatchIndex *index, const BoundProgram *binding, const Leaf *leaf, Mask active,
+                                const LaneResults *results)
+{
+    if (!index_may_check(index, CHECK_CLAUSES))
+        return true;
+    Lanes fresh;
+    program_run(index, binding, leaf, active, &fresh);
+    lanes_make_logical(&fresh, active);
+    return ((fresh.types.of[LANE_UNRESOLVED] ^ results->unresolved) & active) == 0 &&
+           lanes_true(&fresh, active) == (results->passing & active);
+}
+#endif
 
 Mask clause_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Mask *unresolved)
 {
@@ -352,6 +373,7 @@ Mask clause_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask
         lanes_make_logical(&result, missing);
         results->passing = (results->passing & ~missing) | lanes_true(&result, missing);
     }
+    INVARIANT(results == &once || results_are_current(index, binding, leaf, active, results));
     if (results != &once &&
         (leaf->occupied & (~results->known | results->passing | results->unresolved)) == 0)
         binding_note_failure(index, binding, leaf);

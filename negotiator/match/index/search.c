@@ -1,5 +1,8 @@
 /* The search for a job's best offer: section by section, and in each from the best leaf down, until no
- * leaf that is left can beat what has been found. */
+ * leaf that is left can beat what has been found.
+ *
+ * It costs a look at each section, and a visit to each open leaf down to the first with an offer. If the job
+ * has a say in a rank, the visits go on through all leaves that tie in the ranks before that one. */
 #include "negotiator/match/index/search.h"
 
 #include <string.h>
@@ -19,7 +22,6 @@ static MatchIndex *index_new(Matcher *matcher)
     index->sections = g_ptr_array_new();
     index->changed = g_ptr_array_new();
     index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
-    index->key = g_array_new(FALSE, FALSE, sizeof(uintptr_t));
     index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
     index_insert_slots(index);
     return index;
@@ -32,7 +34,6 @@ void index_free(MatchIndex *index)
     partial_clear(&index->partial);
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
-    g_array_unref(index->key);
     g_array_unref(index->thresholds);
     g_free(index->programs);
     g_free(index->lanes_of);
@@ -70,16 +71,13 @@ static bool enter_section(IndexSearch *search, Section *section, const IndexedSl
     return !search->plan->impossible && !(search->plan->cost > max_cost);
 }
 
-static bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
-{
-    return closed->bits[leaf_id / LANE_COUNT] & lane_bit(leaf_id % LANE_COUNT);
-}
-
 static void search_section(IndexSearch *search, Section *section)
 {
     if (section->leaf_count == 0 || !enter_section(search, section, &section->leaves[0]->first))
         return;
-    ClosedLeaves *closed = search->closed = plan_closed_leaves(search->index, search->plan, search->request);
+    recall_closed_leaves(search);
+    INVARIANT(closed_leaves_offer_nothing(search));
+    ClosedLeaves *closed = search->closed;
     for (uint32_t position = closed->first_open; position < section->leaf_count; position++) {
         uint32_t id = section->leaf_ids[position];
         if (!is_closed(closed, id)) {
@@ -88,7 +86,7 @@ static void search_section(IndexSearch *search, Section *section)
                 return;
             search_leaf(search, leaf, ~(Mask)0);
             if (search->plan->bound && !search->plan->has_learnt)
-                plan_learn_failures(search->index, search->plan, closed);
+                plan_learn_failures(search);
         }
         if (position == closed->first_open && is_closed(closed, id))
             closed->first_open++;
@@ -100,7 +98,7 @@ static void search_among(IndexSearch *search, const GPtrArray *slots)
     for (guint i = 0; i < slots->len; i++) {
         uint32_t place = ((const Slot *)slots->pdata[i])->offering_at;
         for (size_t which = 0; place != NOWHERE && which < 2; which++) {
-            const LaneRef *ref = &search->index->lanes_of[place].lanes_of[which];
+            const LaneRef *ref = &search->index->lanes_of[place].refs[which];
             if (ref->leaf != NULL && enter_section(search, ref->leaf->section, &ref->leaf->lanes[ref->lane]))
                 search_leaf(search, ref->leaf, lane_bit(ref->lane));
         }
@@ -126,6 +124,7 @@ static MatchIndex *ready_index(Matcher *matcher)
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
     MatchIndex *index = ready_index(matcher);
+    INVARIANT(offering_slots_have_lanes(index, request->job));
     if (index->sections->len == 0)
         return false;
     index->job = request->job;

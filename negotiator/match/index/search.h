@@ -12,12 +12,24 @@ typedef struct {
 
     SectionPlan *plan;
     ClosedLeaves *closed; /* NULL if only some slots are looked at */
+    IdTable *never;       /* of LaneResults, known where ADMIT_NEVER was said; NULL likewise, or with no admit
+                             function */
     unsigned dynamic;     /* a bit for each rank level that the section's order does not give */
-    bool reads_usage;     /* what the plain evaluator says may not hold for the next search */
+    bool reads_usage;     /* of occupants, so the plain evaluator's word may not hold for the next search */
 } IndexSearch;
 
 /* Finds the best offer of these lanes, unless that found so far is better. */
-void search_leaf(IndexSearch *search, Leaf *leaf, Mask lanes);
+void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted);
+
+/* Sets the search's `closed` and `never`, brought up to date. */
+void recall_closed_leaves(IndexSearch *search);
+/* Closes the leaves in which other jobs have found one of the plan's clauses to hold nowhere. */
+void plan_learn_failures(IndexSearch *search);
+
+static inline bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
+{
+    return closed->bits[leaf_id / LANE_COUNT] & lane_bit(leaf_id % LANE_COUNT);
+}
 
 /* A rank that is not dynamic. */
 static inline double static_rank(const IndexSearch *search, const IndexedSlot *indexed, RankLevel level)
@@ -26,3 +38,9 @@ static inline double static_rank(const IndexSearch *search, const IndexedSlot *i
         return search->job_plan->fixed_rank;
     return level == RANK_KIND ? search->plan->section->kind : indexed->ranks[level_knob(level)];
 }
+
+#ifdef CHECK_INVARIANTS
+bool closed_leaves_offer_nothing(const IndexSearch *search);
+bool lanes_offer_nothing(const IndexSearch *search, const Leaf *leaf, Mask lanes);
+bool top_is_best(const IndexSearch *search, const Leaf *leaf, Mask lanes);
+#endif

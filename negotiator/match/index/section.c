@@ -8,21 +8,13 @@ enum {
     ROOMY_COUNT = 48
 };
 
-static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
-{
-    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        if (a->ranks[knob] != b->ranks[knob])
-            return a->ranks[knob] > b->ranks[knob] ? -1 : 1;
-    return strcmp(a->name, b->name);
-}
-
 static void renumber(Section *section, uint32_t from)
 {
     for (uint32_t position = from; position < section->leaf_count; position++) {
         section->leaves[position]->position = position;
         section->leaf_ids[position] = section->leaves[position]->id;
     }
-    section->reshaped_at = ++section->clock;
+    section->renumbered_at = ++section->clock;
 }
 
 static Leaf *add_leaf(Section *section, uint32_t position)
@@ -82,6 +74,7 @@ static void summarise(Leaf *leaf)
 static void give_lane(Leaf *leaf, uint32_t place, const IndexedSlot *indexed)
 {
     Section *section = leaf->section;
+    g_assert(leaf->count < LANE_COUNT);
     unsigned lane = first_lane(~leaf->occupied);
     leaf->lanes[lane] = *indexed;
     leaf->occupied |= lane_bit(lane);

@@ -1,11 +1,18 @@
 /* Sections: slots that share their programs, kept in order of the ranks that do not depend on the job.
  *
- * A section is a row of leaves, each with up to 64 slots in lanes of no particular order. A slot that
- * changes is taken out and inserted again in the lane where it now belongs. Every cache notes the section's
- * clock, and forgets just the lanes inserted since. */
+ * A section is a row of leaves, none empty. A leaf has up to 64 slots, each in a lane: a place in its arrays
+ * and a bit in its masks. Lanes are in no particular order; `order` sorts them, and the leaves are sorted in
+ * turn.
+ *
+ * A slot never changes in its lane. It is removed, and inserted again where it now belongs. Each insertion
+ * ticks the section's clock and stamps the lane. A cache notes the clock, and later forgets just the lanes
+ * that inserted_since() gives, so a change need not find the caches. It costs a binary search; splitting or
+ * merging leaves inserts the slots that move, and renumbers the leaves after them. */
 #pragma once
 
 #include "negotiator/match/index/fold.h"
+
+#include <string.h>
 
 typedef struct Section Section;
 typedef struct SlotPrograms SlotPrograms;
@@ -45,12 +52,21 @@ typedef struct {
     bool unresolved; /* its offers must be checked by the plain evaluator */
 } IndexedSlot;
 
+/* A section's order. Negative if a comes first. */
+static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
+{
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        if (a->ranks[knob] != b->ranks[knob])
+            return a->ranks[knob] > b->ranks[knob] ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
 /* What the last plan to visit a leaf found there. */
 typedef struct {
-    uint64_t plan;
+    uint64_t plan; /* its serial */
     uint32_t stamp;
-    Mask alive;      /* not known to fail */
-    Mask untested;   /* of those, the ones that have passed only the plan's limits */
+    Mask possible;   /* not known to fail */
+    Mask untested;   /* of those, the ones that have passed only the plan's thresholds */
     Mask unresolved; /* and the ones that only the plain evaluator can pass */
     Mask top_of;     /* lanes whose best is `top`, with these ranks */
     unsigned top;
@@ -97,8 +113,8 @@ struct Section {
     uint32_t leaf_count, leaf_room, id_limit;
     Leaf *newest, *unused;
     uint32_t clock;
-    uint32_t reshaped_at; /* when positions last changed */
-    GArray *waiting;      /* of IndexedSlot, until the section is first built */
+    uint32_t renumbered_at; /* when positions last changed */
+    GArray *waiting;        /* of IndexedSlot, until the section is first built */
 };
 
 /* Until section_build(), slots are only collected. */

@@ -13,15 +13,14 @@ struct TracedExpr {
 
 TracedExpr *traced_expr_for(PartialEvaluator *partial, const Expr *expr, MatchSide side)
 {
-    bool is_new = false;
     const uintptr_t key[] = {KEY_TRACED, (uintptr_t)partial_canonical(partial, expr), side};
-    TracedExpr *traced = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *traced, &is_new);
+    TracedExpr *traced = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof *traced);
     traced->expr = expr;
     traced->side = side;
     return traced;
 }
 
-/* A class's record is the number of names that it stands for. */
+/* The id points to the number of names that it stands for. */
 Atom traced_reads_id(PartialEvaluator *partial, const TracedExpr *traced, const PartialScope *job)
 {
     uintptr_t key[MAX_LEARNT + 1] = {(uintptr_t)traced};
@@ -30,8 +29,7 @@ Atom traced_reads_id(PartialEvaluator *partial, const TracedExpr *traced, const 
             return ATOM_UNRESOLVED;
         key[i + 1] = (uintptr_t)partial_definition(partial, &job->scope, traced->learnt[i]);
     }
-    bool is_new = false;
-    uint32_t *covered = intern_record(&partial->store, key, traced->count + 1, sizeof *covered, &is_new);
+    uint32_t *covered = intern_record(&partial->store, key, traced->count + 1, sizeof *covered);
     *covered = traced->count;
     return (Atom){LANE_BOXED, {.pointer = covered}};
 }
