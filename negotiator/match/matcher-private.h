@@ -42,8 +42,9 @@ struct Matcher {
     uint32_t rollbacks;
     Region region;
 
-    SetAside *set_aside; /* NULL unless something is set aside */
-    MatchIndex *index;   /* made on demand, by the indexed engine */
+    SetAside *set_aside;  /* NULL unless something is set aside */
+    bool pairs_set_aside; /* some slot is, from some jobs only */
+    MatchIndex *index;    /* made on demand, by the indexed engine */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };

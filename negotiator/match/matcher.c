@@ -69,9 +69,7 @@ Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, v
     matcher->slot_overrides = region_allocate(&matcher->region, room * sizeof(Override));
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
-    matcher->set_aside = set_aside_new(pool);
-    if (matcher->set_aside != NULL)
-        matcher->policy = set_aside_policy(matcher->set_aside);
+    matcher->set_aside = set_aside_new(matcher);
     note_signatures(matcher);
     return matcher;
 }
@@ -89,21 +87,6 @@ void matcher_free(Matcher *matcher)
     evaluator_reset(matcher->evaluator);
     evaluator_take_reads(matcher->evaluator);
     g_free(matcher);
-}
-
-GPtrArray *matcher_warnings(const Matcher *matcher)
-{
-    return matcher->set_aside != NULL ? set_aside_warnings(matcher->set_aside) : NULL;
-}
-
-const char *matcher_why_set_aside(const Matcher *matcher, const Job *job)
-{
-    return matcher->set_aside != NULL ? set_aside_reason(matcher->set_aside, job) : NULL;
-}
-
-const char *matcher_slot_set_aside(const Matcher *matcher, const Job *job)
-{
-    return matcher->set_aside != NULL ? set_aside_example_slot(matcher->set_aside, job) : NULL;
 }
 
 const MatchPolicy *matcher_policy(const Matcher *matcher)

@@ -35,20 +35,17 @@ static bool may_backtrack(const char *pattern)
     return false;
 }
 
-static bool is_one_of(const Name *name, const Name *const *names, size_t count)
+static bool takes_a_pattern(const Name *function)
 {
-    for (size_t i = 0; i < count; i++)
-        if (name_equal(name, names[i]))
-            return true;
-    return false;
+    return name_equal(function, NAME("regexp")) || name_equal(function, NAME("regexpMember")) ||
+           name_equal(function, NAME("regexps")) || name_equal(function, NAME("replace")) ||
+           name_equal(function, NAME("replaceAll")) || name_equal(function, NAME("stringList_regexpMember"));
 }
 
 /* A pattern that the other ad supplies is that ad's concern. */
 static bool has_risky_pattern(const RiskWalk *walk, const Expr *call)
 {
-    const Name *const functions[] = {NAME("regexp"),  NAME("regexpMember"), NAME("regexps"),
-                                     NAME("replace"), NAME("replaceAll"),   NAME("stringList_regexpMember")};
-    if (!is_one_of(expr_name(call), functions, G_N_ELEMENTS(functions)))
+    if (!takes_a_pattern(expr_name(call)))
         return false;
     const Expr *pattern = without_parentheses(expr_child(call, 0));
     ReferenceKind reference = reference_kind(pattern, walk->ad);
@@ -72,11 +69,6 @@ G_GNUC_NO_INLINE static bool has_expressions(const Ad *nested)
         if (expr_kind(value) != EXPR_LITERAL)
             return true;
     return false;
-}
-
-static ScopeName scope_named(const Expr *expr)
-{
-    return expr_kind(expr) == EXPR_REFERENCE ? name_scope(expr_name(expr)) : SCOPE_NAME_NONE;
 }
 
 static bool visit(RiskWalk *walk, const Expr *expr, size_t weight, unsigned level);

@@ -1,9 +1,8 @@
 /* Only ads that risks.c finds risky by their form are tried (trials.c): first on a sample of the other side,
  * and if that shows a fault, on all of it. Jobs go first, then knobs, then slots, so that a slot is not
  * blamed for a job that is set aside. The limits below bound the work, however many ads are at fault. */
-#include "negotiator/match/set-aside.h"
-
 #include "classad/limits.h"
+#include "negotiator/match/matcher-private.h"
 #include "negotiator/match/risks.h"
 #include "negotiator/match/trials.h"
 #include "negotiator/pool/hash.h"
@@ -42,10 +41,9 @@ typedef struct {
 } JobFindings;
 
 struct SetAside {
-    Pool *pool;
+    Matcher *matcher;
     const PoolClasses *classes;
-    MatchPolicy policy;
-    bool lacks_knobs, bars_pairs;
+    MatchPolicy policy;             /* without the knobs that are at fault */
     GPtrArray *slots, *job_classes; /* in the order of trials: by name, and by hash */
     GPtrArray *exprs, *alike_sets;
     AlikeSlots **alike_of;     /* by place among the offering slots */
@@ -209,7 +207,7 @@ static void find_alike_slots(SetAside *set_aside)
     for (guint i = 0; i < slot_classes->len; i++)
         g_ptr_array_add(set_aside->exprs,
                         trial_exprs_of_slots(((SlotClass *)slot_classes->pdata[i])->signature,
-                                             pool_policy(set_aside->pool)));
+                                             pool_policy(set_aside->matcher->pool)));
     g_autoptr(GHashTable) known = g_hash_table_new(alike_hash, alike_equal);
     for (guint i = 0; i < set_aside->slots->len; i++) {
         Slot *slot = set_aside->slots->pdata[i];
@@ -250,7 +248,7 @@ static uint32_t find_bars(const RiskyAd *risky, AlikeSlots *alike, TrialFault fi
         count += alike->bars[((const JobClass *)job_classes->pdata[i])->index] =
             try_other(risky, i).kind != FAULT_NONE;
     alike->bars_all = count == job_classes->len;
-    set_aside->bars_pairs |= !alike->bars_all;
+    set_aside->matcher->pairs_set_aside |= !alike->bars_all;
     return count;
 }
 
@@ -319,13 +317,13 @@ static bool knob_runs_away(SetAside *set_aside, const Expr *knob)
     guint size = job_classes > 0 ? MIN(MAX(slots, job_classes), SAMPLE_TRIALS) : 0;
     int64_t steps = 0;
     for (size_t i = 0; i < size && steps < SAMPLE_STEPS; i++) {
-        const Scope sides[] = {
+        const Scope ads[] = {
             {.ad = ((const Slot *)set_aside->slots->pdata[i * slots / size])->ad},
             {.ad = ((const JobClass *)set_aside->job_classes->pdata[i * job_classes / size])->signature->ad}};
-        for (size_t my = 0; my < G_N_ELEMENTS(sides); my++) {
+        for (size_t my = 0; my < G_N_ELEMENTS(ads); my++) {
             evaluator_reset(evaluator);
             evaluator_seed(evaluator, 0);
-            Value value = evaluate(evaluator, knob, &sides[my], &sides[1 - my]);
+            Value value = evaluate(evaluator, knob, &ads[my], &ads[1 - my]);
             steps += evaluator_steps(evaluator);
             if (evaluator_ran_away(evaluator) && !evaluator_blames_attribute(evaluator))
                 return true;
@@ -355,37 +353,30 @@ static void try_knobs(SetAside *set_aside)
         if (!expr_is_risky(*knob, NULL) || !knob_runs_away(set_aside, *knob))
             continue;
         *knob = NULL;
-        set_aside->lacks_knobs = true;
+        set_aside->matcher->policy = &set_aside->policy;
         g_ptr_array_add(set_aside->warnings,
                         g_strdup_printf("%s is set aside: it %s", knobs[i].name, fault_words(FAULT_WORK)));
     }
 }
 
-static int compare_job_ids(const Job *a, const Job *b)
-{
-    if (a->cluster != b->cluster)
-        return a->cluster < b->cluster ? -1 : 1;
-    return (a->proc > b->proc) - (a->proc < b->proc);
-}
-
 static int compare_findings(const void *a, const void *b)
 {
-    return compare_job_ids((*(JobFindings *const *)a)->first, (*(JobFindings *const *)b)->first);
+    return job_compare_ids((*(JobFindings *const *)a)->first, (*(JobFindings *const *)b)->first);
 }
 
 /* One warning for each job class, under its lowest id. These go first, since the slots' may be very many. */
 static void name_jobs(SetAside *set_aside)
 {
     g_autoptr(GPtrArray) at_fault = g_ptr_array_new();
-    for (guint i = 0; i < pool_submitters(set_aside->pool)->len; i++) {
-        const Submitter *submitter = pool_submitters(set_aside->pool)->pdata[i];
+    for (guint i = 0; i < pool_submitters(set_aside->matcher->pool)->len; i++) {
+        const Submitter *submitter = pool_submitters(set_aside->matcher->pool)->pdata[i];
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
             JobFindings *found = &set_aside->job_findings[run->autocluster->job_class->index];
             if (!found->at_fault)
                 continue;
             if (found->first == NULL)
                 g_ptr_array_add(at_fault, found);
-            if (found->first == NULL || compare_job_ids(run->jobs[0], found->first) < 0)
+            if (found->first == NULL || job_compare_ids(run->jobs[0], found->first) < 0)
                 found->first = run->jobs[0];
             found->count += run->count;
         }
@@ -401,9 +392,8 @@ static void name_jobs(SetAside *set_aside)
     }
 }
 
-static bool has_risks(const Pool *pool)
+static bool has_risks(const PoolClasses *classes, const MatchPolicy *policy)
 {
-    const PoolClasses *classes = pool_classes(pool);
     for (guint i = 0; i < classes->of_jobs->len; i++)
         if (signature_risks(((JobClass *)classes->of_jobs->pdata[i])->signature) != RISKS_KNOWN)
             return true;
@@ -411,7 +401,7 @@ static bool has_risks(const Pool *pool)
         if (signature_risks(((SlotClass *)classes->of_slots->pdata[i])->signature) != RISKS_KNOWN)
             return true;
     for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
-        if (expr_is_risky(G_STRUCT_MEMBER(const Expr *, pool_policy(pool), knobs[i].offset), NULL))
+        if (expr_is_risky(G_STRUCT_MEMBER(const Expr *, policy, knobs[i].offset), NULL))
             return true;
     return false;
 }
@@ -423,8 +413,8 @@ static int compare_names(const void *a, const void *b)
 
 static int compare_hashes(const void *left, const void *right)
 {
-    uint64_t a = (*(JobClass *const *)left)->signature->hash,
-             b = (*(JobClass *const *)right)->signature->hash;
+    uint64_t a = (*(JobClass *const *)left)->signature->hash;
+    uint64_t b = (*(JobClass *const *)right)->signature->hash;
     return (a > b) - (a < b);
 }
 
@@ -435,16 +425,16 @@ static GPtrArray *sorted(GPtrArray *members, GCompareFunc compare)
     return copy;
 }
 
-SetAside *set_aside_new(Pool *pool)
+SetAside *set_aside_new(Matcher *matcher)
 {
-    const PoolClasses *classes = pool_classes(pool);
-    if (classes->offering->len == 0 || classes->of_jobs->len == 0 || !has_risks(pool))
+    const PoolClasses *classes = matcher->classes;
+    if (classes->offering->len == 0 || classes->of_jobs->len == 0 || !has_risks(classes, matcher->policy))
         return NULL;
     SetAside *set_aside = g_new(SetAside, 1);
     *set_aside = (SetAside){
-        .pool = pool,
+        .matcher = matcher,
         .classes = classes,
-        .policy = *pool_policy(pool),
+        .policy = *matcher->policy,
         .slots = sorted(classes->offering, compare_names),
         .job_classes = sorted(classes->of_jobs, compare_hashes),
         .exprs = g_ptr_array_new_with_free_func((GDestroyNotify)trial_exprs_free),
@@ -452,15 +442,16 @@ SetAside *set_aside_new(Pool *pool)
         .alike_of = g_new0(AlikeSlots *, classes->offering->len),
         .job_findings = g_new0(JobFindings, classes->of_jobs->len),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .runner = {.evaluator = pool_evaluator(pool)},
+        .runner = {.evaluator = matcher->evaluator},
     };
     try_jobs(set_aside);
     try_knobs(set_aside);
     try_slots(set_aside);
     name_jobs(set_aside);
-    evaluator_reset(pool_evaluator(pool));
+    evaluator_reset(matcher->evaluator);
     if (set_aside->warnings->len == 0)
         g_clear_pointer(&set_aside, set_aside_free);
+    matcher->pairs_set_aside &= set_aside != NULL;
     return set_aside;
 }
 
@@ -483,31 +474,28 @@ void set_aside_free(SetAside *set_aside)
     g_free(set_aside);
 }
 
-const MatchPolicy *set_aside_policy(const SetAside *set_aside)
-{
-    return set_aside->lacks_knobs ? &set_aside->policy : pool_policy(set_aside->pool);
-}
-
 static const AlikeSlots *alike_of(const SetAside *set_aside, const Slot *slot)
 {
     uint32_t place = slot->offering_at;
     return place != NOWHERE ? set_aside->alike_of[place] : NULL;
 }
 
+static const JobFindings *findings_for(const SetAside *set_aside, const Job *job)
+{
+    static const JobFindings none;
+    bool tried = set_aside != NULL && job->autocluster != NULL;
+    return tried ? &set_aside->job_findings[job->autocluster->job_class->index] : &none;
+}
+
 bool set_aside_has_job(const SetAside *set_aside, const Job *job)
 {
-    return job->autocluster != NULL && set_aside->job_findings[job->autocluster->job_class->index].from_all;
+    return findings_for(set_aside, job)->from_all;
 }
 
 bool set_aside_has_slot(const SetAside *set_aside, const Slot *slot)
 {
     const AlikeSlots *alike = alike_of(set_aside, slot);
     return alike != NULL && alike->bars_all;
-}
-
-bool set_aside_has_any_pair(const SetAside *set_aside)
-{
-    return set_aside->bars_pairs;
 }
 
 bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *job)
@@ -517,19 +505,17 @@ bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *
            (job->autocluster != NULL ? alike_bars(alike, job->autocluster->job_class) : alike->bars_all);
 }
 
-GPtrArray *set_aside_warnings(const SetAside *set_aside)
+GPtrArray *matcher_warnings(const Matcher *matcher)
 {
-    return set_aside->warnings;
+    return matcher->set_aside != NULL ? matcher->set_aside->warnings : NULL;
 }
 
-const char *set_aside_reason(const SetAside *set_aside, const Job *job)
+const char *matcher_why_set_aside(const Matcher *matcher, const Job *job)
 {
-    return job->autocluster != NULL ? set_aside->job_findings[job->autocluster->job_class->index].reason
-                                    : NULL;
+    return findings_for(matcher->set_aside, job)->reason;
 }
 
-const char *set_aside_example_slot(const SetAside *set_aside, const Job *job)
+const char *matcher_slot_set_aside(const Matcher *matcher, const Job *job)
 {
-    return job->autocluster != NULL ? set_aside->job_findings[job->autocluster->job_class->index].barred_by
-                                    : NULL;
+    return findings_for(matcher->set_aside, job)->barred_by;
 }

@@ -6,25 +6,18 @@
  * the rules. */
 #pragma once
 
+#include "negotiator/match/matcher.h"
 #include "negotiator/pool/classes.h"
 
 typedef struct SetAside SetAside;
 
-/* NULL if nothing is at fault, as in any ordinary pool. */
-SetAside *set_aside_new(Pool *pool);
+/* NULL if nothing is at fault, as in any ordinary pool. If a knob is, the matcher gets a policy without it.
+ */
+SetAside *set_aside_new(Matcher *matcher);
 /* Accepts NULL. */
 void set_aside_free(SetAside *set_aside);
 
-/* The pool's policy, or a copy without the knobs that are at fault. */
-const MatchPolicy *set_aside_policy(const SetAside *set_aside);
 /* Whether the job is set aside from every slot, the slot from every job, or the slot from this job. */
 bool set_aside_has_job(const SetAside *set_aside, const Job *job);
 bool set_aside_has_slot(const SetAside *set_aside, const Slot *slot);
 bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *job);
-/* Whether any slot is set aside from some jobs only. */
-bool set_aside_has_any_pair(const SetAside *set_aside);
-
-/* As matcher_warnings(), matcher_why_set_aside() and matcher_slot_set_aside(). */
-GPtrArray *set_aside_warnings(const SetAside *set_aside);
-const char *set_aside_reason(const SetAside *set_aside, const Job *job);
-const char *set_aside_example_slot(const SetAside *set_aside, const Job *job);

@@ -40,14 +40,11 @@ static const Name *as_written(const Ad *ad, const Name *key)
 
 static const Expr *definition_to_split(const ConjunctSplitter *splitter, const Expr *expr, unsigned last)
 {
-    ReferenceKind kind = reference_kind(expr, splitter->ad);
-    if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || last + 1 == MAX_SPLIT_REFERENCES)
-        return NULL;
-    for (unsigned i = 0; i <= last; i++)
+    const Expr *definition = last + 1 < MAX_SPLIT_REFERENCES ? own_definition(expr, splitter->ad) : NULL;
+    for (unsigned i = 0; definition != NULL && i <= last; i++)
         if (name_equal(splitter->path[i], expr_name(expr)))
             return NULL;
-    const Expr *definition = ad_lookup(splitter->ad, expr_name(expr));
-    return definition != NULL && expr_kind(definition) != EXPR_LITERAL ? definition : NULL;
+    return definition;
 }
 
 static void add_conjuncts(ConjunctSplitter *splitter, const Expr *expr, unsigned last)

@@ -42,11 +42,8 @@ static inline int compare_jobs(const Job *a, const Job *b)
         return a->priority > b->priority ? -1 : 1;
     if (memcmp(a->post_priority, b->post_priority, sizeof a->post_priority) != 0)
         return compare_pairs(a->post_priority, b->post_priority);
-    if (a->cluster != b->cluster)
-        return a->cluster < b->cluster ? -1 : 1;
-    if (a->proc != b->proc)
-        return a->proc < b->proc ? -1 : 1;
-    return a->ad == b->ad ? 0 : strcmp(global_id(a), global_id(b));
+    int order = job_compare_ids(a, b);
+    return order != 0 || a->ad == b->ad ? order : strcmp(global_id(a), global_id(b));
 }
 
 static int compare_places(const void *a, const void *b)

@@ -189,7 +189,7 @@ void slot_withdraw(Pool *pool, SlotEntry *entry);
 void slot_class_join(PoolBatch *batch, SlotEntry *entry);
 void slot_class_leave(Pool *pool, SlotEntry *entry);
 /* After a change in what jobs read of slots. */
-void slot_classes_review(Pool *pool, guint first_new);
+void slot_classes_review(Pool *pool);
 
 /* jobs.c */
 

@@ -47,7 +47,7 @@ static void add_policy_attrs(Pool *pool)
         add_policy_attr(pool, NULL);
     pool->classes.policy_traits = refs->traits;
     significant_use(&pool->significant.of_jobs, (TargetRef){.name = NAME("RequestCpus")->key});
-    significant_settle(&pool->significant.of_slots, NULL);
+    significant_settle(&pool->significant.of_slots);
 }
 
 Pool *pool_new(const MatchPolicy *policy)
@@ -246,16 +246,15 @@ void pool_prepare(Pool *pool, int64_t now)
 {
     set_clock(pool, now);
     slots_index_pending(pool);
-    bool stale = significant_settle(&pool->significant.of_jobs, NULL);
+    bool stale = significant_settle(&pool->significant.of_jobs);
     do {
         if (stale)
             make_idle_jobs_pending(pool);
         jobs_index_pending(pool);
-        guint first_new = 0;
-        if (significant_settle(&pool->significant.of_slots, &first_new))
-            slot_classes_review(pool, first_new);
-        stale = significant_settle(&pool->significant.of_jobs, NULL);
-        stale |= significant_settle(&pool->significant.of_peers, NULL);
+        if (significant_settle(&pool->significant.of_slots))
+            slot_classes_review(pool);
+        stale = significant_settle(&pool->significant.of_jobs);
+        stale |= significant_settle(&pool->significant.of_peers);
     } while (stale);
     settle_submitters(pool);
     references_clear(&pool->refs);

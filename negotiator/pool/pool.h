@@ -36,6 +36,13 @@ typedef struct Job {
     Autocluster *autocluster;                  /* likewise */
 } Job;
 
+static inline int job_compare_ids(const Job *a, const Job *b)
+{
+    if (a->cluster != b->cluster)
+        return a->cluster < b->cluster ? -1 : 1;
+    return (a->proc > b->proc) - (a->proc < b->proc);
+}
+
 /* Neighbours in queue order that have one autocluster and one JobPrio. */
 typedef struct {
     Autocluster *autocluster;

@@ -112,8 +112,7 @@ ReferenceKind reference_kind(const Expr *expr, const Ad *ad)
     if (expr_kind(expr) != EXPR_SELECT || name_scope(expr_name(expr)) != SCOPE_NAME_NONE)
         return REFERS_ELSEWHERE;
     const Expr *base = expr_child(expr, 0);
-    if (expr_kind(base) != EXPR_REFERENCE || name_scope(expr_name(base)) == SCOPE_NAME_NONE ||
-        find(ad, expr_name(base)) != NULL)
+    if (scope_named(base) == SCOPE_NAME_NONE || find(ad, expr_name(base)) != NULL)
         return REFERS_ELSEWHERE;
     switch (name_scope(expr_name(base))) {
     case SCOPE_NAME_MY:
@@ -125,6 +124,14 @@ ReferenceKind reference_kind(const Expr *expr, const Ad *ad)
     default:
         return REFERS_ELSEWHERE;
     }
+}
+
+const Expr *own_definition(const Expr *expr, const Ad *ad)
+{
+    ReferenceKind kind = reference_kind(expr, ad);
+    const Expr *definition =
+        kind == REFERS_MY || kind == REFERS_UNSCOPED ? ad_lookup(ad, expr_name(expr)) : NULL;
+    return definition != NULL && expr_kind(definition) != EXPR_LITERAL ? definition : NULL;
 }
 
 bool is_call_of_is_undefined(const Expr *expr)
@@ -198,16 +205,11 @@ static void visit_unless(References *refs, const Expr *condition, const Expr *ex
     visit(refs, expr, mode, guard);
 }
 
-static bool names_a_scope(const Expr *expr)
-{
-    return expr_kind(expr) == EXPR_REFERENCE && name_scope(expr_name(expr)) != SCOPE_NAME_NONE;
-}
-
 static void visit_reference(References *refs, const Expr *expr, ReferenceMode mode, const Name *guard)
 {
     const Name *name = expr_name(expr);
     const Expr *base = expr_child_count(expr) > 0 ? expr_child(expr, 0) : NULL;
-    if (base != NULL && names_a_scope(base))
+    if (base != NULL && scope_named(base) != SCOPE_NAME_NONE)
         look_up(refs, expr_name(base));
     else if (base != NULL)
         visit(refs, base, mode | FOLLOW_BOTH_ADS, guard);

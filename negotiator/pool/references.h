@@ -71,6 +71,14 @@ typedef enum {
 /* Which plain kind of reference this is, if any, in an ad that may define MY or TARGET for itself. */
 ReferenceKind reference_kind(const Expr *expr, const Ad *ad);
 
+/* The ad's own expression that this only refers to; NULL if there is none, or it is a literal. */
+const Expr *own_definition(const Expr *expr, const Ad *ad);
+
+static inline ScopeName scope_named(const Expr *expr)
+{
+    return expr_kind(expr) == EXPR_REFERENCE ? name_scope(expr_name(expr)) : SCOPE_NAME_NONE;
+}
+
 static inline const Expr *without_parentheses(const Expr *expr)
 {
     while (expr_kind(expr) == EXPR_PARENTHESES)

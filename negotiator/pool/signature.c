@@ -66,7 +66,7 @@ static void summarise(SignificantAttrs *significant)
     }
 }
 
-bool significant_settle(SignificantAttrs *significant, guint *first_new)
+bool significant_settle(SignificantAttrs *significant)
 {
     GPtrArray *attrs = significant->attrs;
     guint old = significant->settled;
@@ -84,8 +84,7 @@ bool significant_settle(SignificantAttrs *significant, guint *first_new)
         g_ptr_array_set_size(attrs, (gint)kept);
     }
     bool changed = old != significant->settled || old != attrs->len;
-    if (first_new != NULL)
-        *first_new = old;
+    significant->first_new = old;
     significant->settled = attrs->len;
     significant->may_have_lost = false;
     if (changed)

@@ -16,7 +16,8 @@ struct SignificantAttr {
 typedef struct {
     GPtrArray *attrs; /* of SignificantAttr; the unused ones stay until the set is settled */
     GHashTable *index;
-    guint settled; /* the attributes from here on are new */
+    guint settled;   /* the attributes from here on are new */
+    guint first_new; /* those from here to `settled` were new at the last significant_settle() */
     bool may_have_lost;
     GPtrArray *unusual; /* the settled attributes that have a guard, or no name */
     unsigned figures;   /* the figures that they name */
@@ -25,9 +26,8 @@ typedef struct {
 void significant_init(SignificantAttrs *significant);
 void significant_clear(SignificantAttrs *significant);
 SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target);
-/* Drops the unused attributes. Returns whether any attribute came or went since the last call, and sets
- * *first_new (which may be NULL) to the place of the first that came. */
-bool significant_settle(SignificantAttrs *significant, guint *first_new);
+/* Drops the unused attributes. Returns whether any came or went since the last call. */
+bool significant_settle(SignificantAttrs *significant);
 /* Calls back with each settled attribute that the ad may have, and may call back with others. */
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data);

@@ -152,13 +152,14 @@ static bool has_computed_attr(PoolBatch *batch, const Ad *ad)
     return false;
 }
 
-void slot_classes_review(Pool *pool, guint first_new)
+void slot_classes_review(Pool *pool)
 {
     const Name *names[MAX_READER_ATTRS];
-    size_t count = pool->significant.of_slots.settled - first_new;
+    const SignificantAttrs *significant = &pool->significant.of_slots;
+    size_t count = significant->settled - significant->first_new;
     bool all = count > MAX_READER_ATTRS;
     for (size_t i = 0; !all && i < count; i++) {
-        names[i] = ((const TargetRef *)pool->significant.of_slots.attrs->pdata[first_new + i])->name;
+        names[i] = ((const TargetRef *)significant->attrs->pdata[significant->first_new + i])->name;
         all = names[i] == NULL;
     }
     g_autoptr(PoolBatch) batch = batch_new(pool, names, count);

@@ -8,14 +8,6 @@
 
 #include <string.h>
 
-static void reopen_all(ClosedLeaves *closed)
-{
-    if (closed->room > 0)
-        memset(closed->bits, 0, closed->room / LANE_COUNT * sizeof(uint64_t));
-    closed->first_open = 0;
-    closed->least_refused = INFINITY;
-}
-
 static void catch_up(MatchIndex *index, ClosedLeaves *closed, const Section *section, double max_cost)
 {
     if (section->id_limit > closed->room) {
@@ -26,8 +18,11 @@ static void catch_up(MatchIndex *index, ClosedLeaves *closed, const Section *sec
             closed->checked_at = section->clock;
         closed->room = words * LANE_COUNT;
     }
-    if (closed->least_refused <= max_cost && closed->least_refused < INFINITY)
-        reopen_all(closed);
+    if (closed->least_refused <= max_cost && closed->least_refused < INFINITY) {
+        memset(closed->bits, 0, closed->room / LANE_COUNT * sizeof(uint64_t));
+        closed->first_open = 0;
+        closed->least_refused = INFINITY;
+    }
     for (const Leaf *leaf = section->newest; leaf != NULL && leaf->inserted_at > closed->checked_at;
          leaf = leaf->older) {
         closed->bits[leaf->id / LANE_COUNT] &= ~lane_bit(leaf->id % LANE_COUNT);

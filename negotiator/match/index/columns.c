@@ -5,27 +5,16 @@
  * is inserted, whatever the number of jobs. */
 #include "negotiator/match/index/index-private.h"
 
-static SlotColumn *find_column(Section *section, SlotColumn model)
+SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term)
 {
-    const uintptr_t key[] = {(uintptr_t)section, model.kind, (uintptr_t)model.operand, model.root,
-                             model.term};
+    const uintptr_t key[] = {(uintptr_t)section, kind, (uintptr_t)operand, root, term};
     SlotColumn *column = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *column);
     if (column->kind == COLUMN_NEW) {
-        *column = model;
-        column->reads_usage = model.kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
-                              (figure_bit(model.operand) & FIGURES_OF_SLOT_USAGE);
+        *column = (SlotColumn){.kind = kind, .operand = operand, .root = root, .term = term};
+        column->reads_usage = kind == COLUMN_ATTRIBUTE && section->kind != OFFER_FREE &&
+                              (figure_bit(operand) & FIGURES_OF_SLOT_USAGE);
     }
     return column;
-}
-
-SlotColumn *column_for_names(Section *section, ColumnKind kind, const void *operand)
-{
-    return find_column(section, (SlotColumn){.kind = kind, .operand = operand});
-}
-
-SlotColumn *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term)
-{
-    return find_column(section, (SlotColumn){.kind = kind, .root = root, .term = term});
 }
 
 static Atom lane_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed,

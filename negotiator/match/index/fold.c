@@ -321,12 +321,11 @@ Folded fold_expr(FoldState *state, const Expr *expr)
 /* The expression that a conjunct only refers to, or NULL. */
 static const Expr *definition_to_split(const FoldState *state, const Expr *expr)
 {
-    ReferenceKind kind = reference_kind(expr, state->ad);
-    if ((kind != REFERS_MY && kind != REFERS_UNSCOPED) || state->reference_depth == MAX_REFERENCE_DEPTH ||
+    const Expr *definition = own_definition(expr, state->ad);
+    if (definition == NULL || state->reference_depth == MAX_REFERENCE_DEPTH ||
         own_figure(state, expr_name(expr)) != 0 || may_be_overridden(state, expr_name(expr)))
         return NULL;
-    const Expr *definition = ad_lookup(state->ad, expr_name(expr));
-    return definition != NULL && expr_kind(definition) != EXPR_LITERAL ? definition : NULL;
+    return definition;
 }
 
 void fold_add_conjuncts(FoldState *state, const Expr *expr)

@@ -8,50 +8,57 @@
  *
  * These are all the caches that a result rests on. "Insertion" is that of a slot into a lane, which follows
  * each take, set and rollback; it invalidates that lane alone (see section.h). "Usage" is a figure such as
- * RemoteUserResourcesInUse, which a match changes for other slots than its own. */
-/* clang-format off */
-/*   Cache               Holds                          Key                           Invalidated by
- *   ------------------  -----------------------------  ----------------------------  ------------------------------
- *   In the pool, across cycles
- *   Slot's fields       weight, occupant, candidate    slot                          removal; the clock, if read
- *   Job's fields        ids, submitter, idle or not    job                           removal; the clock, if read
- *   Slot.slot_class     slots with equal expressions   signature                     likewise; a change in the
- *                                                                                    slots' significant attributes
- *   Job.autocluster     like jobs, and their JobClass  signature                     likewise, in the jobs'
- *   IdleQueue.runs      runs of like jobs              submitter                     a job added or removed
- *   AdIndex             slots or jobs by a value       attribute                     kept up at each add and remove
- *   resource_lists      parsed MachineResources        its text                      nothing
- *   Signature.risks     whether it may be too costly   signature                     nothing
- *   KeptRanks           ranks that read only the slot  slot                          removal; not used for a slot
- *                                                                                    that the cycle has changed
- *   In the pool, for one batch of pending ads
- *   AttrReader          where some attributes are      ad's layouts                  the batch's end
- *   LayoutCache         what matching reads of an ad   layouts, variant              compared with the ad at each use
- *   PoolBatch.known     a submitter                    the literals that name it     the batch's end
- *   PreviousJob         all that the last job gave     layout, significant values    compared with the ad at each use
+ * RemoteUserResourcesInUse, which a match changes for other slots than its own.
  *
- *   In the index, for the cycle
- *   Presence, programs  whether a side has a name;     name; slot class and kind     nothing: the pool cannot change
- *                       folded expressions             of offer
- *   A slot's lane       its preconditions and ranks    slot, kind of offer           take, set, rollback
- *   SlotColumn          a value for each lane          section, attribute or term    insertion; if usage, each search
- *   OpaqueMemo          an opaque term's value         reads ids of job and slot     nothing: ids stand for values
- *   TracedExpr          job attributes seen read       expression                    only grows
- *   LeafView            lanes ruled out; ranks; best   leaf, plan                    insertion; another plan; if usage
- *                                                                                    is read, ranks at each search
- *   In plan_store, which is emptied between searches if it grows too large
- *   JobPlan             folded Requirements and Rank   job class, figures read, and  nothing
- *                                                      submitter if it may preempt
- *   SectionPlan         cut, thresholds, bindings      job plan, section             nothing
- *   BoundProgram        a program with a job's values  section, program, values      nothing
- *     .results          its result for each lane       leaf                          insertion; not kept if usage
- *     .failures         leaves where it never holds    leaf                          insertion
- *   SectionPlan.closed  leaves with no offer           leaf                          insertion; a higher max_cost
- *   AdmitRefusals       ADMIT_NEVER lanes, and leaves  plan, autocluster, function   likewise; any rollback
- */
-/* clang-format on */
-/* With --enable-invariants, invariants.c here and in pool/ compare these with fresh answers as they are used.
- */
+ *   Cache               Holds                     Key                       Invalidated by
+ *   ------------------  ------------------------  ------------------------  -------------------------------
+ * In the pool, from cycle to cycle:
+ *   Slot, Job fields    weight, submitter,        the slot or job           its removal; the clock, if they
+ *                       whether idle, and so on                             read it
+ *   Slot.slot_class     its class                 signature                 the same; a change in the
+ *                                                                           slots' significant attributes
+ *   Job.autocluster     its autocluster, class    signature                 the same, in the jobs'
+ *   IdleQueue.runs      runs of like jobs         submitter                 a job added or removed
+ *   AdIndex             slots or jobs by value    attribute                 kept up at each add, remove
+ *   resource_lists      parsed resource lists     MachineResources          nothing
+ *   Signature.risks     if it may be too costly   signature                 nothing
+ *   KeptRanks           ranks that read only the  slot                      its removal; unused while the
+ *                       slot's ad                                           cycle has changed the slot
+ *
+ * In the pool, until the end of one batch of pending ads:
+ *   AttrReader          where attributes are      the ad's layouts          nothing
+ *   LayoutCache         what matching reads       layouts, variant          checked against each ad
+ *   PoolBatch.known     a submitter               literals that name it     nothing
+ *   PreviousJob         the last job's fields     its significant values    checked against each ad
+ *
+ * In the index, until the end of the cycle:
+ *   partial_side_has()  if any ad has a name      side, name                nothing: the pool is fixed
+ *   SlotPrograms        folded expressions        slot class, offer kind    nothing
+ *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
+ *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
+ *                                                                           reads usage
+ *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
+ *   TracedExpr          job attributes it read    expression                nothing: it only grows
+ *   LeafView            lanes ruled out, ranks,   leaf, plan                insertion; another plan; for
+ *                       the best lane                                       ranks that may read usage, each
+ *                                                                           search
+ *
+ * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
+ *   JobPlan             folded Requirements and   job class, figures read,  nothing
+ *                       Rank                      submitter if priority
+ *                                                 may preempt
+ *   SectionPlan         cut, thresholds, clauses  job plan, section         nothing
+ *   BoundProgram        a program with a job's    section, program, root,   nothing
+ *                       values                    those values
+ *     .results          a result for each lane    leaf                      insertion; not kept if it reads
+ *                                                                           usage
+ *     .failures         leaves where it fails     leaf                      insertion
+ *   SectionPlan.closed  leaves with no offer      leaf                      insertion; a max_cost that
+ *                                                                           allows a refused offer
+ *   AdmitRefusals       ADMIT_NEVER lanes, and    plan, autocluster, admit  the same; any rollback
+ *                       leaves with no other      function
+ *
+ * With --enable-invariants, invariants.c here and in pool/ check these against fresh answers. */
 #pragma once
 
 #include "classad/invariant.h"
@@ -142,11 +149,6 @@ struct MatchIndex {
 #endif
 };
 
-static inline bool index_has_pairs_set_aside(const MatchIndex *index)
-{
-    return G_UNLIKELY(index->matcher->set_aside != NULL) && set_aside_has_any_pair(index->matcher->set_aside);
-}
-
 /* Records by the id of a leaf or a section, in a store. */
 typedef struct {
     void **items;
@@ -209,8 +211,8 @@ struct SlotColumn {
     uint32_t root, term;
 };
 
-SlotColumn *column_for_names(Section *section, ColumnKind kind, const void *operand);
-SlotColumn *column_for_term(Section *section, ColumnKind kind, uint32_t root, uint32_t term);
+/* A column is of an operand, or else of a term of a slot's root. The arguments that do not apply are zero. */
+SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term);
 const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted);
 
 static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *column, const Leaf *leaf,

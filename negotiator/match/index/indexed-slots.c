@@ -63,14 +63,18 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     return programs;
 }
 
-static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic)
+/* Without a model it is a plain one. */
+static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic, const SlotPrograms *model,
+                            const ConsumptionPolicy *consumption)
 {
     Section *section = intern_allocate(&index->partial.store, sizeof *section);
     *section = (Section){
         .store = &index->partial.store,
         .index = index->sections->len,
         .kind = kind,
-        .least_cost = INFINITY,
+        .consumption = consumption,
+        .model = model,
+        .least_cost = model == NULL || consumption != NULL ? 0 : INFINITY,
         .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(IndexedSlot)),
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
@@ -83,11 +87,8 @@ static Section *plain_section(MatchIndex *index, OfferKind kind, unsigned dynami
 {
     const uintptr_t key[] = {KEY_SECTION, kind, dynamic};
     Section **section = intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *));
-    if (*section == NULL) {
-        *section = section_new(index, kind, dynamic);
-        (*section)->plain = true;
-        (*section)->least_cost = 0;
-    }
+    if (*section == NULL)
+        *section = section_new(index, kind, dynamic, NULL, NULL);
     return *section;
 }
 
@@ -108,12 +109,7 @@ static Section *find_section(MatchIndex *index, const SlotPrograms *programs, un
         return *section;
     if (index->sections->len >= MANY_SECTIONS && programs->slot_class->signature->users < RARE_CLASS)
         return plain_section(index, programs->kind, dynamic);
-    *section = section_new(index, programs->kind, dynamic);
-    (*section)->consumption = consumption;
-    (*section)->model = programs;
-    if (consumption != NULL)
-        (*section)->least_cost = 0;
-    return *section;
+    return *section = section_new(index, programs->kind, dynamic, programs, consumption);
 }
 
 static bool passes_rank_test(MatchIndex *index, OfferKind kind, const PartialScope *slot, bool *unresolved)

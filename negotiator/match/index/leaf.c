@@ -48,7 +48,7 @@ static void forget_ranks(LeafView *view, Mask lanes)
 
 static Mask without_set_aside(const MatchIndex *index, const Leaf *leaf, Mask lanes)
 {
-    for (Mask rest = index_has_pairs_set_aside(index) ? lanes : 0; rest != 0;) {
+    for (Mask rest = index->matcher->pairs_set_aside ? lanes : 0; rest != 0;) {
         unsigned lane = take_lane(&rest);
         if (set_aside_has_pair(index->matcher->set_aside, leaf->lanes[lane].state->slot, index->job))
             lanes &= ~lane_bit(lane);

@@ -183,17 +183,12 @@ static const Override *find_override(const Scope *scope, const Name *name)
     return NULL;
 }
 
-static const Expr *definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup)
+const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup)
 {
     const Override *override = find_override(scope, lookup.name);
     if (override != NULL)
         return partial_keep(partial, expr_from_value(override->value));
     return lookup.expr != NULL ? partial_canonical(partial, lookup.expr) : NULL;
-}
-
-const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, const Name *name)
-{
-    return definition(partial, scope, (Lookup){name, ad_lookup(scope->ad, name)});
 }
 
 Atom partial_attribute(PartialEvaluator *partial, const Name *name, const PartialScope *own)
@@ -254,7 +249,7 @@ Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const 
     for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++) {
         if (partial_scope_lacks(own, lookup->name))
             return ATOM_UNRESOLVED;
-        const Expr *defined = definition(partial, &own->scope, *lookup);
+        const Expr *defined = partial_definition(partial, &own->scope, *lookup);
         if (defined != NULL) {
             key[length++] = (uintptr_t)lookup->name;
             key[length++] = (uintptr_t)defined;

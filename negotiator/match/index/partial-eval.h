@@ -76,7 +76,7 @@ const Expr *partial_canonical(PartialEvaluator *partial, const Expr *expr);
 /* Whether the attribute's value differs by slot, or from one search to the next. */
 bool partial_scope_lacks(const PartialScope *own, const Name *name);
 /* The attribute as it stands, as one address for equal ones; NULL if absent. */
-const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, const Name *name);
+const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup);
 
 /* For an expression that is known to read nothing else. `other` may be NULL. */
 Atom partial_evaluate(PartialEvaluator *partial, const Expr *expr, const Scope *my, const Scope *other);

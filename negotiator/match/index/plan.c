@@ -115,7 +115,7 @@ static void add_cut_thresholds(SectionPlan *plan)
     const Portion *portions = plan->cut->portions;
     for (uint32_t i = 0; i < consumption->resources->count; i++) {
         if (portions[i].amount > TOLERANCE) {
-            SlotColumn *left = column_for_names(plan->section, COLUMN_ATTRIBUTE, portions[i].name->key);
+            SlotColumn *left = column_for(plan->section, COLUMN_ATTRIBUTE, portions[i].name->key, 0, 0);
             add_threshold(plan, (Threshold){left, OP_GREATER_OR_EQUAL, portions[i].amount - TOLERANCE});
         }
     }
@@ -136,8 +136,8 @@ SectionPlan *section_plan_for(MatchIndex *index, JobPlan *job_plan, Section *sec
     plan->cost = NAN;
     plan->cut = find_cut(index, job_plan, section->consumption);
     plan->impossible = plan->cut->impossible;
-    plan->unresolved = section->plain || plan->cut->job.unknown_count > 0;
-    plan->bound = section->plain;
+    plan->unresolved = section->model == NULL || plan->cut->job.unknown_count > 0;
+    plan->bound = section->model == NULL;
     plan->clauses = plan_allocate(index, 0);
     plan->thresholds = plan_allocate(
         index, section->consumption != NULL ? section->consumption->resources->count * sizeof(Threshold) : 0);
@@ -169,7 +169,7 @@ static bool bind_as_threshold(MatchIndex *index, SectionPlan *plan, const Folded
     Atom atom = job_input(index, clause, job, own);
     if (atom.type != LANE_INTEGER && (atom.type != LANE_REAL || isnan(atom.cell.number)))
         return false;
-    SlotColumn *column = column_for_names(plan->section, COLUMN_ATTRIBUTE, terms[slot].name);
+    SlotColumn *column = column_for(plan->section, COLUMN_ATTRIBUTE, terms[slot].name, 0, 0);
     add_threshold(plan,
                   (Threshold){column, slot == 1 ? terms[0].op : mirrored(terms[0].op), atom.cell.number});
     return true;
@@ -321,7 +321,7 @@ void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel
     const JobPlan *job_plan = plan->job_plan;
     Mask unresolved = 0;
     Mask unranked = 0;
-    if (plan->section->plain) {
+    if (plan->section->model == NULL) {
         unresolved = lanes;
     } else if (level != RANK_JOB) {
         unranked = run_knob(index, plan, leaf, level, lanes, out, &unresolved);

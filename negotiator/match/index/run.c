@@ -36,12 +36,12 @@ static SlotColumn *input_column(Section *section, const Program *program, uint32
 {
     const Term *term = &program->terms[position];
     if (term->kind == TERM_SLOT_ATTRIBUTE)
-        return column_for_names(section, COLUMN_ATTRIBUTE, term->name);
+        return column_for(section, COLUMN_ATTRIBUTE, term->name, 0, 0);
     if (term->kind == TERM_OPAQUE && program->side == SIDE_JOB)
-        return column_for_names(section, COLUMN_JOB_READS, term->names);
+        return column_for(section, COLUMN_JOB_READS, term->names, 0, 0);
     if (program->side == SIDE_SLOT && (term->kind == TERM_OPAQUE || term->kind == TERM_PARAMETER))
-        return column_for_term(section, term->kind == TERM_PARAMETER ? COLUMN_PARAMETER : COLUMN_OWN_READS,
-                               root, position);
+        return column_for(section, term->kind == TERM_PARAMETER ? COLUMN_PARAMETER : COLUMN_OWN_READS, NULL,
+                          root, position);
     return NULL;
 }
 
@@ -308,7 +308,7 @@ static bool is_remembered(const BoundProgram *binding)
  * or they may be set aside. */
 static Mask worth_running(const MatchIndex *index, const BoundProgram *binding, const Leaf *leaf, Mask active)
 {
-    return binding->folded.program->opaque || index_has_pairs_set_aside(index) ? active : leaf->occupied;
+    return binding->folded.program->opaque || index->matcher->pairs_set_aside ? active : leaf->occupied;
 }
 
 void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Lanes *out)

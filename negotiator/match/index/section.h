@@ -103,9 +103,8 @@ struct Section {
     uint32_t index;
     OfferKind kind;
     const ConsumptionPolicy *consumption; /* NULL if slots are taken whole */
-    const SlotPrograms *model;            /* for the programs */
-    unsigned dynamic_levels;              /* a bit for the level of each knob that depends on the job */
-    bool plain; /* it has no programs: every offer is worked out by the plain evaluator */
+    const SlotPrograms *model; /* for the programs; if NULL, the plain evaluator works out every offer */
+    unsigned dynamic_levels;   /* a bit for the level of each knob that depends on the job */
     double least_cost;
 
     Leaf **leaves;

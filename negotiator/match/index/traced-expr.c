@@ -27,7 +27,8 @@ Atom traced_reads_id(PartialEvaluator *partial, const TracedExpr *traced, const 
     for (uint32_t i = 0; i < traced->count; i++) {
         if (partial_scope_lacks(job, traced->learnt[i]))
             return ATOM_UNRESOLVED;
-        key[i + 1] = (uintptr_t)partial_definition(partial, &job->scope, traced->learnt[i]);
+        const Lookup lookup = {traced->learnt[i], ad_lookup(job->scope.ad, traced->learnt[i])};
+        key[i + 1] = (uintptr_t)partial_definition(partial, &job->scope, lookup);
     }
     uint32_t *covered = intern_record(&partial->store, key, traced->count + 1, sizeof *covered);
     *covered = traced->count;
