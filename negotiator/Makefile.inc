@@ -88,6 +88,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/affinity.c negotiator/rules/affinity.h \
 	negotiator/rules/blocked-slots.c negotiator/rules/blocked-slots.h \
 	negotiator/rules/concurrency.c \
+	negotiator/rules/context.c negotiator/rules/context.h \
 	negotiator/rules/cool-down.c \
 	negotiator/rules/cycle-services.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \

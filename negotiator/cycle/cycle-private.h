@@ -66,7 +66,8 @@ typedef struct {
 
 typedef struct PreemptablePslots PreemptablePslots;
 
-/* Each field is lasting state of the cycle. What belongs to one turn, search or match is passed with it. */
+/* Each field is lasting state of the cycle, and the context owns the tables. What belongs to one turn, search
+ * or match is passed with it. */
 struct Cycle {
     RuleContext context;
     const Policy *policy;
@@ -76,7 +77,6 @@ struct Cycle {
 
     SubmitterState *submitters;    /* by place */
     SubmitterState **by_submitter; /* by Submitter.index */
-    uint32_t *run_matched;         /* backs SubmitterState.matched */
     PieList line;                  /* everyone who negotiates, in order */
     bool any_floor;
     AutoclusterState *autoclusters;
@@ -128,7 +128,6 @@ void rules_explain_no_slot(Cycle *cycle);
 /* Completes a reason that the rule filled in. Accepts NULL. */
 void rules_sign(Cycle *cycle, const Rule *rule, Obstacle *why);
 void rules_finish(Cycle *cycle);
-void rules_end(Cycle *cycle);
 
 /* search.c: a job's search for a slot, under the hard limits. */
 typedef struct {
@@ -167,7 +166,6 @@ void cycle_rollback(Cycle *cycle, uint32_t matches_made);
 
 /* pslot-preemption.c: making room in a partitionable slot by preempting its dynamic slots. */
 PreemptablePslots *pslots_new(Cycle *cycle);
-void pslots_free(PreemptablePslots *pslots);
 /* Replaces *best, which holds an offer if `found`, if it has a better one. */
 bool pslots_find(PreemptablePslots *pslots, const Request *request, bool found, Offer *best);
 bool pslots_any(PreemptablePslots *pslots, const Request *request);

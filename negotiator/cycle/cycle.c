@@ -109,10 +109,9 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
 {
     RuleContext *context = &cycle->context;
     pool_prepare(context->pool, context->now);
-    context->evaluator = evaluator_new_with_maps(context->now, context->policy->match.user_maps);
     cycle->result = cycle_result_new(context->now);
     cycle->result->pool_size = size_to_share(context);
-    cycle->autoclusters = g_new0(AutoclusterState, pool_autocluster_limit(context->pool));
+    cycle->autoclusters = context_new0(context, AutoclusterState, pool_autocluster_limit(context->pool));
     cycle->log = match_log_new();
 
     open_group_records(cycle);
@@ -120,6 +119,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     work_out_entitlements(cycle);
 
     cycle->matcher = context->matcher = matcher_new(context->pool, context->now, tell_figures, cycle);
+    context_own(context, cycle->matcher, (GDestroyNotify)matcher_free);
     GPtrArray *warnings = matcher_warnings(cycle->matcher);
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
@@ -127,26 +127,10 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     rules_begin(cycle, ledger);
 }
 
-static CycleResult *cycle_end(Cycle *cycle)
-{
-    rules_end(cycle);
-    g_clear_pointer(&cycle->pslots, pslots_free);
-    matcher_free(cycle->matcher);
-    evaluator_free(cycle->context.evaluator);
-    g_free(cycle->submitters);
-    g_free(cycle->by_submitter);
-    g_free(cycle->run_matched);
-    g_free(cycle->line.entries);
-    g_free(cycle->autoclusters);
-    match_log_end(&cycle->log, cycle->result);
-    return cycle->result;
-}
-
 CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, int64_t now,
                        const CycleOptions *options)
 {
-    Cycle cycle = {.context = {.cycle = &cycle, .pool = pool, .policy = policy, .now = now},
-                   .policy = policy};
+    Cycle cycle = {.context = context_new(&cycle, pool, policy, now), .policy = policy};
     if (options != NULL)
         cycle.options = *options;
 
@@ -156,7 +140,9 @@ CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, i
     if (cycle.options.explain != EXPLAIN_NOTHING)
         cycle_find_reasons(&cycle);
     find_group_bounds(&cycle);
-    return cycle_end(&cycle);
+    match_log_end(&cycle.log, cycle.result);
+    context_clear(&cycle.context);
+    return cycle.result;
 }
 
 void cycle_commit(const CycleResult *result, const Policy *policy, Ledger *ledger)

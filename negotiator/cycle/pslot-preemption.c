@@ -146,25 +146,26 @@ static void read_resources(PreemptablePslots *state, Pslot *pslot)
 
 PreemptablePslots *pslots_new(Cycle *cycle)
 {
-    Evaluator *evaluator = cycle->context.evaluator;
-    PreemptablePslots *state = g_new(PreemptablePslots, 1);
+    const RuleContext *context = &cycle->context;
+    Evaluator *evaluator = context->evaluator;
+    PreemptablePslots *state = context_new0(context, PreemptablePslots, 1);
     *state = (PreemptablePslots){
         .cycle = cycle,
-        .children = g_array_new(FALSE, FALSE, sizeof(ChildSlot)),
-        .pslots = g_array_new(FALSE, FALSE, sizeof(Pslot)),
-        .by_slot = g_new0(Pslot *, pool_slots(cycle->context.pool)->len),
+        .children = context_array(context, sizeof(ChildSlot)),
+        .pslots = context_array(context, sizeof(Pslot)),
+        .by_slot = context_new0(context, Pslot *, pool_slots(context->pool)->len),
         .clock = 1,
-        .victims = g_ptr_array_new(),
-        .caches = g_hash_table_new_full(cache_hash, cache_equal, cache_free, NULL),
+        .victims = context_list(context, NULL),
+        .caches = context_table(context, cache_hash, cache_equal, cache_free, NULL),
     };
     bool reads_ads;
     unsigned figures = figures_read_by(cycle->policy->match.preemption_requirements, &reads_ads);
     state->reads_usage =
         (figures & (FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE)) != 0;
     if (!reads_ads)
-        state->answers = g_new0(PreemptionAnswer, cycle->result->submitter_count);
+        state->answers = context_new0(context, PreemptionAnswer, cycle->result->submitter_count);
 
-    const GPtrArray *slots = pool_slots(cycle->context.pool);
+    const GPtrArray *slots = pool_slots(context->pool);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
         if (slot->occupant == NULL || !slot->candidate || !slot->dynamic)
@@ -174,9 +175,8 @@ PreemptablePslots *pslots_new(Cycle *cycle)
             ad_number(evaluator, slot->ad, NAME("RetirementTimeRemaining"), 0) > 0)
             continue;
         Value rank = evaluate_attribute(evaluator, NAME("CurrentRank"), &(Scope){.ad = slot->ad}, NULL);
-        ChildSlot child = {.slot = slot,
-                           .parent = slot_parent(cycle->context.pool, slot->name),
-                           .current_rank = rank_or(rank, 0)};
+        ChildSlot child = {
+            .slot = slot, .parent = slot_parent(context->pool, slot->name), .current_rank = rank_or(rank, 0)};
         if (child.parent != NULL && child.parent->candidate)
             g_array_append_val(state->children, child);
     }
@@ -191,17 +191,6 @@ PreemptablePslots *pslots_new(Cycle *cycle)
     for (guint i = 0; i < state->pslots->len; i++)
         read_resources(state, &g_array_index(state->pslots, Pslot, i));
     return state;
-}
-
-void pslots_free(PreemptablePslots *state)
-{
-    g_array_unref(state->children);
-    g_array_unref(state->pslots);
-    g_hash_table_unref(state->caches);
-    g_free(state->by_slot);
-    g_free(state->answers);
-    g_ptr_array_unref(state->victims);
-    g_free(state);
 }
 
 static Value ask_slot(const Cycle *cycle, const Expr *expr, const Slot *slot, const Job *job)
@@ -228,12 +217,6 @@ static bool may_preempt(PreemptablePslots *state, const Slot *slot, const Job *j
     return answer->allowed;
 }
 
-static double amount_left(const Cycle *cycle, const Slot *slot, const Name *resource)
-{
-    const Scope scope = matcher_slot_scope(cycle->matcher, slot);
-    return rank_or(evaluate_attribute(cycle->context.evaluator, resource, &scope, NULL), 0);
-}
-
 static void set_amount(const Cycle *cycle, const Slot *slot, const Name *resource, double amount)
 {
     matcher_set(cycle->matcher, slot, resource, quantity_value(amount));
@@ -246,7 +229,7 @@ static void merge(const Cycle *cycle, const Pslot *pslot, double *amounts)
     for (uint32_t i = 0; i < pslot->resources->count; i++) {
         const Name *resource = pslot->resources->items[i].name;
         if (amounts[i] > 0)
-            set_amount(cycle, parent, resource, amount_left(cycle, parent, resource) + amounts[i]);
+            set_amount(cycle, parent, resource, slot_amount(&cycle->context, parent, resource) + amounts[i]);
         amounts[i] = 0;
     }
 }
@@ -448,7 +431,7 @@ bool pslots_find(PreemptablePslots *state, const Request *request, bool found, O
 void pslots_make_room(PreemptablePslots *state, const Offer *offer)
 {
     for (const Portion *portion = offer->cut; portion < offer->cut + offer->cut_count; portion++)
-        if (amount_left(state->cycle, offer->slot, portion->name) < portion->amount)
+        if (slot_amount(&state->cycle->context, offer->slot, portion->name) < portion->amount)
             set_amount(state->cycle, offer->slot, portion->name, portion->amount);
 }
 

@@ -167,10 +167,3 @@ void rules_finish(Cycle *cycle)
             result->next_cycle = wanted;
     }
 }
-
-void rules_end(Cycle *cycle)
-{
-    for (uint32_t i = 0; i < cycle->rule_count; i++)
-        if (cycle->rules[i].rule->end != NULL)
-            cycle->rules[i].rule->end(cycle->rules[i].state);
-}

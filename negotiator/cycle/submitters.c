@@ -109,9 +109,10 @@ static void join_entries(PieEntry *entry, const PieEntry *lower)
 
 /* With USE_GLOBAL_JOB_PRIOS, submitters of equal priority take turns by JobPrio: each has an entry for each
  * stretch of its jobs that no other's come between. */
-static void interleave_by_job_priority(PieList *line, size_t run_count)
+static void interleave_by_job_priority(Cycle *cycle, size_t run_count)
 {
-    PieEntry *entries = g_new(PieEntry, run_count + line->count + 1);
+    PieList *line = &cycle->line;
+    PieEntry *entries = context_new0(&cycle->context, PieEntry, run_count + line->count + 1);
     uint32_t count = 0;
     for (uint32_t i = 0; i < line->count; i++) {
         SubmitterState *state = line->entries[i].state;
@@ -127,7 +128,6 @@ static void interleave_by_job_priority(PieList *line, size_t run_count)
     }
     qsort(entries, count, sizeof(PieEntry), compare_entries);
 
-    g_free(line->entries);
     *line = (PieList){.entries = entries};
     for (uint32_t i = 0; i < count; i++) {
         if (i > 0 && entries[line->count - 1].state == entries[i].state)
@@ -140,7 +140,7 @@ static void interleave_by_job_priority(PieList *line, size_t run_count)
 static void make_line(Cycle *cycle, size_t run_count)
 {
     PieList *line = &cycle->line;
-    line->entries = g_new(PieEntry, cycle->result->submitter_count + 1);
+    line->entries = context_new0(&cycle->context, PieEntry, cycle->result->submitter_count + 1);
     for (uint32_t i = 0; i < cycle->result->submitter_count; i++) {
         const SubmitterRecord *record = cycle->submitters[i].record;
         if (takes_part(record))
@@ -149,7 +149,7 @@ static void make_line(Cycle *cycle, size_t run_count)
         cycle->any_floor |= record->floor > 0;
     }
     if (cycle->policy->global_job_priorities)
-        interleave_by_job_priority(line, run_count);
+        interleave_by_job_priority(cycle, run_count);
 }
 
 void cycle_line_up(Cycle *cycle, const Ledger *ledger)
@@ -167,9 +167,9 @@ void cycle_line_up(Cycle *cycle, const Ledger *ledger)
     }
     qsort(result->submitters, count, sizeof(SubmitterRecord), compare_records);
 
-    cycle->submitters = g_new(SubmitterState, count);
-    cycle->by_submitter = g_new(SubmitterState *, count);
-    uint32_t *matched = cycle->run_matched = g_new0(uint32_t, run_count + 1);
+    cycle->submitters = context_new0(&cycle->context, SubmitterState, count);
+    cycle->by_submitter = context_new0(&cycle->context, SubmitterState *, count);
+    uint32_t *matched = context_new0(&cycle->context, uint32_t, run_count + 1);
     for (uint32_t i = 0; i < count; i++) {
         SubmitterRecord *record = &result->submitters[i];
         record->place = i + 1;

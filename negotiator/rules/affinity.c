@@ -67,7 +67,6 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
     GPtrArray *keys = *settings = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     for (GStrv word = words; word != NULL && *word != NULL; word++)
         g_ptr_array_add(keys, (void *)name_intern(*word, strlen(*word)));
-    rule_reads(match, "AffinityKey", "AntiAffinityKey", NULL);
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
         g_ptr_array_add(match->peer_names, (void *)name_ref(term_name(kind)));
     return true;
@@ -119,13 +118,6 @@ static void domain_free(void *domain)
     g_free(domain);
 }
 
-static void key_free(void *key)
-{
-    domains_clear(&((AffinityKey *)key)->domains);
-    g_free(((AffinityKey *)key)->last_clash);
-    g_free(key);
-}
-
 static void homes_free(void *homes)
 {
     if (homes != NULL)
@@ -139,13 +131,13 @@ static void open_key(Affinity *state, int index)
     bool repels = peers_use_key(state->peers, ANTI_AFFINITY, index);
     if (!attracts && !repels)
         return;
-    AffinityKey *key = state->by_index[index] = g_new(AffinityKey, 1);
+    AffinityKey *key = state->by_index[index] = context_new0(state->context, AffinityKey, 1);
     *key = (AffinityKey){.state = state, .index = index, .attracts = attracts, .repels = repels};
-    domains_init(&key->domains, state->context->pool, state->key_names->pdata[index], load_domain,
-                 domain_free, key);
+    domains_init(&key->domains, state->context, state->key_names->pdata[index], load_domain, domain_free,
+                 key);
     g_ptr_array_add(state->keys, key);
     const GPtrArray *slots = pool_slots(state->context->pool);
-    key->last_clash = g_new0(JobPeer *, slots->len);
+    key->last_clash = context_new0(state->context, JobPeer *, slots->len);
     for (guint i = 0; attracts && i < slots->len; i++)
         domain_of(&key->domains, slots->pdata[i]);
 }
@@ -201,16 +193,16 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     Peers *peers = pool_autoclusters(context->pool)->len > 0 ? peers_new(context, key_names) : NULL;
     if (peers == NULL)
         return NULL;
-    Affinity *state = g_new(Affinity, 1);
+    Affinity *state = context_new0(context, Affinity, 1);
     *state = (Affinity){
         .context = context,
         .key_names = key_names,
         .peers = peers,
         .blocked = blocked_new(context, peers),
-        .keys = g_ptr_array_new_with_free_func(key_free),
-        .by_index = g_new0(AffinityKey *, key_names->len),
-        .homes = g_ptr_array_new_with_free_func(homes_free),
-        .near = g_ptr_array_new(),
+        .keys = context_list(context, NULL),
+        .by_index = context_new0(context, AffinityKey *, key_names->len),
+        .homes = context_list(context, homes_free),
+        .near = context_list(context, NULL),
     };
     for (guint i = 0; i < key_names->len; i++)
         open_key(state, (int)i);
@@ -222,18 +214,6 @@ static void prepare(void *data)
 {
     Affinity *state = data;
     state->gangs = cycle_rule_state(state->context->cycle, &rule_gangs);
-}
-
-static void end(void *data)
-{
-    Affinity *state = data;
-    g_ptr_array_unref(state->near);
-    g_ptr_array_unref(state->homes);
-    g_free(state->by_index);
-    g_ptr_array_unref(state->keys);
-    blocked_free(state->blocked);
-    peers_free(state->peers);
-    g_free(state);
 }
 
 static bool has_unlisted_key(const JobPeer *peer, AffinityKind kind)
@@ -546,11 +526,11 @@ void affinity_waive(Affinity *affinity, bool waived)
 
 const Rule rule_affinity = {
     .name = "affinity",
+    .reads = {"MY.AffinityKey", "MY.AntiAffinityKey"},
     .configure = configure,
     .free_settings = (GDestroyNotify)g_ptr_array_unref,
     .begin = begin,
     .prepare = prepare,
-    .end = end,
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,

@@ -43,29 +43,19 @@ struct BlockedSlots {
 
 BlockedSlots *blocked_new(const RuleContext *context, Peers *peers)
 {
-    BlockedSlots *blocked = g_new(BlockedSlots, 1);
+    BlockedSlots *blocked = context_new0(context, BlockedSlots, 1);
     *blocked = (BlockedSlots){
         .context = context,
         .peers = peers,
-        .blocks = g_new0(SlotBlock, pool_slots(context->pool)->len),
-        .changes = g_array_new(FALSE, FALSE, sizeof(BlockChange)),
-        .domains = g_array_new(FALSE, FALSE, sizeof(BlockedDomain)),
-        .rivals = g_new0(Rival, pool_autocluster_limit(context->pool)),
-        .one_slot = g_ptr_array_new(),
+        .blocks = context_new0(context, SlotBlock, pool_slots(context->pool)->len),
+        .changes = context_array(context, sizeof(BlockChange)),
+        .domains = context_array(context, sizeof(BlockedDomain)),
+        .rivals = context_new0(context, Rival, pool_autocluster_limit(context->pool)),
+        .one_slot = context_list(context, NULL),
         .epoch = 1,
     };
     g_ptr_array_set_size(blocked->one_slot, 1);
     return blocked;
-}
-
-void blocked_free(BlockedSlots *blocked)
-{
-    g_free(blocked->blocks);
-    g_array_unref(blocked->changes);
-    g_array_unref(blocked->domains);
-    g_ptr_array_unref(blocked->one_slot);
-    g_free(blocked->rivals);
-    g_free(blocked);
 }
 
 static double weight_left(const Slot *slot, const SlotBlock *block)

@@ -8,7 +8,6 @@
 typedef struct BlockedSlots BlockedSlots;
 
 BlockedSlots *blocked_new(const RuleContext *context, Peers *peers);
-void blocked_free(BlockedSlots *blocked);
 
 /* Every match is recorded, before any call to blocked_charge() for it. */
 void blocked_record(BlockedSlots *blocked, const Match *match);

@@ -147,14 +147,14 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
 {
     if (settings == NULL)
         return NULL;
-    Concurrency *state = g_new(Concurrency, 1);
+    Concurrency *state = context_new0(context, Concurrency, 1);
     *state = (Concurrency){
         .context = context,
         .settings = (GHashTable *)settings,
-        .limits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .lists = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-        .by_autocluster = g_new0(const GArray *, pool_autocluster_limit(context->pool)),
-        .recorded = g_ptr_array_new(),
+        .limits = context_table(context, g_str_hash, g_str_equal, g_free, g_free),
+        .lists = context_table(context, g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+        .by_autocluster = context_new0(context, const GArray *, pool_autocluster_limit(context->pool)),
+        .recorded = context_list(context, NULL),
     };
     const GPtrArray *holders = pool_limit_holders(context->pool);
     for (guint i = 0; i < holders->len; i++) {
@@ -167,16 +167,6 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
             add_use(parse_needs(state, pending), 1);
     }
     return state;
-}
-
-static void end(void *data)
-{
-    Concurrency *state = data;
-    g_hash_table_unref(state->limits);
-    g_hash_table_unref(state->lists);
-    g_free(state->by_autocluster);
-    g_ptr_array_unref(state->recorded);
-    g_free(state);
 }
 
 /* Stands in for the slot, to learn whether an expression reads it. */
@@ -265,7 +255,6 @@ const Rule rule_concurrency = {
     .configure = configure,
     .free_settings = (GDestroyNotify)g_hash_table_unref,
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,

@@ -8,15 +8,6 @@ typedef struct {
     int64_t next_expiration;
 } CoolDown;
 
-static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
-                      G_GNUC_UNUSED GError **error)
-{
-    /* The explanation quotes VacateReason. */
-    g_ptr_array_add(match->job_exprs,
-                    (void *)expr_parse_trusted("MY.JobCoolDownExpiration =?= undefined || MY.VacateReason"));
-    return true;
-}
-
 static int64_t expiration_of(const CoolDown *state, const Ad *job)
 {
     return ad_integer(state->evaluator, job, NAME("JobCoolDownExpiration"), 0);
@@ -33,7 +24,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
             (state.next_expiration == 0 || expiration < state.next_expiration))
             state.next_expiration = expiration;
     }
-    return state.next_expiration != 0 ? g_memdup2(&state, sizeof state) : NULL;
+    return state.next_expiration != 0 ? context_own(context, g_memdup2(&state, sizeof state), g_free) : NULL;
 }
 
 static Concern concern(void *state, const Job *job)
@@ -58,9 +49,9 @@ static int64_t finish(void *state, G_GNUC_UNUSED GPtrArray *notes)
 
 const Rule rule_cool_down = {
     .name = "cool-down",
-    .configure = configure,
+    /* The explanation quotes VacateReason. */
+    .reads = {"MY.JobCoolDownExpiration =?= undefined || MY.VacateReason"},
     .begin = begin,
-    .end = g_free,
     .concern = concern,
     .admit_job = admit_job,
     .finish = finish,

@@ -44,18 +44,11 @@ static void limit_clear(void *data)
 
 GangLeaders *leaders_new(const RuleContext *context, Affinity *affinity)
 {
-    GangLeaders *leaders = g_new(GangLeaders, 1);
-    *leaders = (GangLeaders){context, affinity, g_array_new(FALSE, FALSE, sizeof(Placed)),
-                             g_array_new(FALSE, FALSE, sizeof(LeaderLimit))};
+    GangLeaders *leaders = context_new0(context, GangLeaders, 1);
+    *leaders = (GangLeaders){context, affinity, context_array(context, sizeof(Placed)),
+                             context_array(context, sizeof(LeaderLimit))};
     g_array_set_clear_func(leaders->limits, limit_clear);
     return leaders;
-}
-
-void leaders_free(GangLeaders *leaders)
-{
-    g_array_unref(leaders->placed);
-    g_array_unref(leaders->limits);
-    g_free(leaders);
 }
 
 void leaders_forget(GangLeaders *leaders)

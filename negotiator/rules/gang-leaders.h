@@ -11,7 +11,6 @@
 typedef struct GangLeaders GangLeaders;
 
 GangLeaders *leaders_new(const RuleContext *context, Affinity *affinity);
-void leaders_free(GangLeaders *leaders);
 
 /* Forgets what has been ruled out. */
 void leaders_forget(GangLeaders *leaders);

@@ -114,13 +114,13 @@ static void add_run(GangTable *table, const JobRun *run)
 
 GangTable *gang_table_new(const RuleContext *context)
 {
-    GangTable *table = g_new(GangTable, 1);
+    GangTable *table = context_new0(context, GangTable, 1);
     *table = (GangTable){
         .context = context,
-        .gangs = g_ptr_array_new_with_free_func(gang_free),
-        .distinct = g_hash_table_new(hash_gang, equal_gangs),
-        .by_autocluster = g_new0(Gang *, pool_autocluster_limit(context->pool)),
-        .scratch = g_string_new(""),
+        .gangs = context_list(context, gang_free),
+        .distinct = context_table(context, hash_gang, equal_gangs, NULL, NULL),
+        .by_autocluster = context_new0(context, Gang *, pool_autocluster_limit(context->pool)),
+        .scratch = context_string(context),
     };
     const GPtrArray *submitters = pool_submitters(context->pool);
     for (guint i = 0; i < submitters->len; i++) {
@@ -134,17 +134,6 @@ GangTable *gang_table_new(const RuleContext *context)
             gang->size = gang->idle + gang->running->len;
     }
     return table;
-}
-
-void gang_table_free(GangTable *table)
-{
-    if (table == NULL)
-        return;
-    g_hash_table_unref(table->distinct);
-    g_ptr_array_unref(table->gangs);
-    g_free(table->by_autocluster);
-    g_string_free(table->scratch, TRUE);
-    g_free(table);
 }
 
 const GPtrArray *gang_table_list(const GangTable *table)

@@ -18,8 +18,6 @@ typedef struct {
 typedef struct GangTable GangTable;
 
 GangTable *gang_table_new(const RuleContext *context);
-/* Accepts NULL. */
-void gang_table_free(GangTable *table);
 /* Of Gang: those with an idle member, and any that were asked for since. */
 const GPtrArray *gang_table_list(const GangTable *table);
 

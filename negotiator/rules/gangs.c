@@ -59,13 +59,6 @@ struct Gangs {
     bool ignore_key;
 };
 
-static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
-                      G_GNUC_UNUSED GError **error)
-{
-    rule_reads(match, "GangName", "GangSize", "GangKey", NULL);
-    return true;
-}
-
 static void *make_domain(const AdGroup *group, G_GNUC_UNUSED void *data)
 {
     return g_memdup2(&(GangDomain){.group = group}, sizeof(GangDomain));
@@ -77,19 +70,13 @@ static void domain_free(void *domain)
     g_free(domain);
 }
 
-static void domains_free(void *domains)
-{
-    domains_clear(domains);
-    g_free(domains);
-}
-
 static Domains *domains_for(const Gangs *state, const Name *key)
 {
     for (guint i = 0; i < state->keys->len; i++)
         if (name_equal(((const Domains *)state->keys->pdata[i])->key, key))
             return state->keys->pdata[i];
-    Domains *domains = g_new(Domains, 1);
-    domains_init(domains, state->context->pool, key, make_domain, domain_free, NULL);
+    Domains *domains = context_new0(state->context, Domains, 1);
+    domains_init(domains, state->context, key, make_domain, domain_free, NULL);
     g_ptr_array_add(state->keys, domains);
     return domains;
 }
@@ -130,21 +117,21 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         !any_autocluster_has(context->pool, NAME("GangSize")) &&
         !(preemption && ad_index_count(pool_other_job_index(context->pool), NAME("GangName")) > 0))
         return NULL;
-    Gangs *state = g_new(Gangs, 1);
+    Gangs *state = context_new0(context, Gangs, 1);
     *state = (Gangs){
         .context = context,
         .table = gang_table_new(context),
-        .progress = g_ptr_array_new_with_free_func(g_free),
-        .keys = g_ptr_array_new_with_free_func(domains_free),
+        .progress = context_list(context, g_free),
+        .keys = context_list(context, NULL),
         .any_key = any_autocluster_has(context->pool, NAME("GangKey")),
-        .mistakes = g_new0(const char *, pool_autocluster_limit(context->pool)),
-        .order = g_ptr_array_new(),
-        .next_order = g_ptr_array_new(),
+        .mistakes = context_new0(context, const char *, pool_autocluster_limit(context->pool)),
+        .order = context_list(context, NULL),
+        .next_order = context_list(context, NULL),
     };
     const GPtrArray *gangs = gang_table_list(state->table);
     for (guint i = 0; preemption && i < gangs->len && state->shields == NULL; i++)
         if (((const Gang *)gangs->pdata[i])->running->len > 0)
-            state->shields = g_new0(uint32_t, pool_slots(context->pool)->len);
+            state->shields = context_new0(context, uint32_t, pool_slots(context->pool)->len);
     return state;
 }
 
@@ -154,20 +141,6 @@ static void prepare(void *data)
     state->affinity = cycle_rule_state(state->context->cycle, &rule_affinity);
     if (state->affinity != NULL && any_autocluster_has(state->context->pool, NAME("Affinity")))
         state->leaders = leaders_new(state->context, state->affinity);
-}
-
-static void end(void *data)
-{
-    Gangs *state = data;
-    g_clear_pointer(&state->leaders, leaders_free);
-    g_ptr_array_unref(state->order);
-    g_ptr_array_unref(state->next_order);
-    g_ptr_array_unref(state->keys);
-    g_ptr_array_unref(state->progress);
-    gang_table_free(state->table);
-    g_free(state->mistakes);
-    g_free(state->shields);
-    g_free(state);
 }
 
 /* What is wrong with how the job states its gang, or NULL. */
@@ -539,10 +512,9 @@ const GPtrArray *gangs_stopped_with(Gangs *gangs, const Slot *victim)
 
 const Rule rule_gangs = {
     .name = "gang",
-    .configure = configure,
+    .reads = {"MY.GangName", "MY.GangSize", "MY.GangKey"},
     .begin = begin,
     .prepare = prepare,
-    .end = end,
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,

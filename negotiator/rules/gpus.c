@@ -24,13 +24,6 @@ typedef struct {
     GPtrArray *flips;    /* the changes to `taken`, for flips_undo() */
 } Gpus;
 
-static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
-                      G_GNUC_UNUSED GError **error)
-{
-    rule_reads(match, "RequestGPUs", "RequireGPUs", NULL);
-    return true;
-}
-
 static void device_clear(void *data)
 {
     Device *device = data;
@@ -224,18 +217,10 @@ static double gpus_wanted(const Gpus *state, const Job *job, const Slot *slot, d
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
-    Gpus *state = g_new(Gpus, 1);
-    *state = (Gpus){context, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                    g_ptr_array_new()};
+    Gpus *state = context_new0(context, Gpus, 1);
+    *state = (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                    context_list(context, NULL)};
     return state;
-}
-
-static void end(void *data)
-{
-    Gpus *state = data;
-    g_hash_table_unref(state->devices);
-    g_ptr_array_unref(state->flips);
-    g_free(state);
 }
 
 static Concern concern(G_GNUC_UNUSED void *state, const Job *job)
@@ -310,9 +295,8 @@ static void take_back(void *state, G_GNUC_UNUSED const Match *match)
 
 const Rule rule_gpus = {
     .name = "gpus",
-    .configure = configure,
+    .reads = {"MY.RequestGPUs", "MY.RequireGPUs"},
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_offer = admit_offer,
     .record = record,

@@ -77,10 +77,10 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     const LoadSettings *settings = data;
     if (settings->adjustment == NULL)
         return NULL;
-    Load *load = g_new(Load, 1);
-    *load = (Load){context, settings->adjustment, NULL, g_array_new(FALSE, FALSE, sizeof(double))};
-    load->windows = windows_new(rule_load.name, "JOB_LOAD_ADJUSTMENT", (int64_t)settings->decay_time, notes,
-                                context->evaluator, context->now);
+    Load *load = context_new0(context, Load, 1);
+    *load = (Load){context, settings->adjustment, NULL, context_array(context, sizeof(double))};
+    load->windows =
+        windows_new(context, rule_load.name, "JOB_LOAD_ADJUSTMENT", (int64_t)settings->decay_time, notes);
 
     const GPtrArray *slots = pool_slots(context->pool);
     if (ad_index_count(pool_slot_index(context->pool), NAME("AdjustedLoadAvg")) < slots->len)
@@ -89,14 +89,6 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
                 set_load(load, slots->pdata[i], 0);
     set_recent_loads(load, true);
     return load;
-}
-
-static void end(void *data)
-{
-    Load *load = data;
-    windows_free(load->windows);
-    g_array_unref(load->earlier);
-    g_free(load);
 }
 
 static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
@@ -182,7 +174,6 @@ const Rule rule_load = {
     .configure = configure,
     .free_settings = free_settings,
     .begin = begin,
-    .end = end,
     .concern = concern,
     .record = record,
     .take_back = take_back,

@@ -20,15 +20,9 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
 {
     if (ad_index_count(pool_slot_index(context->pool), NAME("MaxJobs")) == 0)
         return NULL;
-    MaxJobs *state = g_new(MaxJobs, 1);
-    *state = (MaxJobs){context, g_new0(Occupancy, pool_slots(context->pool)->len)};
+    MaxJobs *state = context_new0(context, MaxJobs, 1);
+    *state = (MaxJobs){context, context_new0(context, Occupancy, pool_slots(context->pool)->len)};
     return state;
-}
-
-static void end(void *state)
-{
-    g_free(((MaxJobs *)state)->slots);
-    g_free(state);
 }
 
 static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
@@ -77,7 +71,6 @@ static void take_back(void *state, const Match *match)
 const Rule rule_max_jobs = {
     .name = "max-jobs",
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_offer = admit_offer,
     .record = record,

@@ -32,11 +32,8 @@ typedef struct {
     GString *scratch;
 } OnePerMachine;
 
-static bool configure(const Config *config, MatchPolicy *match, void **settings, GError **error)
+static bool configure(const Config *config, G_GNUC_UNUSED MatchPolicy *match, void **settings, GError **error)
 {
-    /* Each cluster needs a run of its own, since its last job never leaves it. */
-    g_ptr_array_add(match->job_exprs,
-                    (void *)expr_parse_trusted("MY.OnePerMachine =?= undefined || MY.ClusterId"));
     *settings = g_new0(double, 1);
     return config_get_at_least(config, "ONE_PER_MACHINE_STARTS_PER_MINUTE", 1, *settings, error);
 }
@@ -122,32 +119,19 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
 {
     if (!any_autocluster_has(context->pool, NAME("OnePerMachine")))
         return NULL;
-    OnePerMachine *state = g_new(OnePerMachine, 1);
+    OnePerMachine *state = context_new0(context, OnePerMachine, 1);
     *state = (OnePerMachine){
         .context = context,
         .max_starts = *(const double *)settings,
-        .clusters = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, cluster_free),
-        .by_job = g_hash_table_new(NULL, NULL),
-        .shared = g_new0(bool, pool_autocluster_limit(context->pool)),
-        .starts = windows_new(rule_one_per_machine.name, "OnePerMachine", MINUTE, notes, context->evaluator,
-                              context->now),
-        .scratch = g_string_new(""),
+        .clusters = context_table(context, g_str_hash, g_str_equal, NULL, cluster_free),
+        .by_job = context_table(context, NULL, NULL, NULL, NULL),
+        .shared = context_new0(context, bool, pool_autocluster_limit(context->pool)),
+        .starts = windows_new(context, rule_one_per_machine.name, "OnePerMachine", MINUTE, notes),
+        .scratch = context_string(context),
     };
-    domains_init(&state->machines, context->pool, NAME("Machine"), same_group, NULL, NULL);
+    domains_init(&state->machines, context, NAME("Machine"), same_group, NULL, NULL);
     add_jobs(state);
     return state;
-}
-
-static void end(void *data)
-{
-    OnePerMachine *state = data;
-    g_hash_table_unref(state->by_job);
-    g_hash_table_unref(state->clusters);
-    g_free(state->shared);
-    domains_clear(&state->machines);
-    windows_free(state->starts);
-    g_string_free(state->scratch, TRUE);
-    g_free(state);
 }
 
 static Concern concern(void *state, const Job *job)
@@ -226,10 +210,11 @@ static int64_t finish(void *data, GPtrArray *notes)
 
 const Rule rule_one_per_machine = {
     .name = "one-per-machine",
+    /* Each cluster needs a run of its own, since its last job never leaves it. */
+    .reads = {"MY.OnePerMachine =?= undefined || MY.ClusterId"},
     .configure = configure,
     .free_settings = g_free,
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_offer = admit_offer,
     .record = record,

@@ -260,39 +260,24 @@ Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
         !any_autocluster_has(pool, term_name(AFFINITY)) &&
         ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY)) == 0)
         return NULL;
-    Peers *peers = g_new(Peers, 1);
+    Peers *peers = context_new0(context, Peers, 1);
     *peers = (Peers){
         .context = context,
         .keys = keys,
-        .used_keys = g_new0(bool, (size_t)keys->len *AFFINITY_KINDS),
-        .names = g_ptr_array_new(),
-        .repelling = g_ptr_array_new(),
-        .all = g_ptr_array_new_with_free_func(peer_free),
-        .distinct = g_hash_table_new(hash_peer, equal_peers),
-        .by_autocluster = g_new0(JobPeer *, pool_autocluster_limit(pool)),
+        .used_keys = context_new0(context, bool, (size_t)keys->len *AFFINITY_KINDS),
+        .names = context_list(context, NULL),
+        .repelling = context_list(context, NULL),
+        .all = context_list(context, peer_free),
+        .distinct = context_table(context, hash_peer, equal_peers, NULL, NULL),
+        .by_autocluster = context_new0(context, JobPeer *, pool_autocluster_limit(pool)),
     };
+    context_own(context, &peers->runaways, (GDestroyNotify)runaways_clear);
     note_terms(peers);
-    peers->by_value = g_new0(GHashTable *, peers->names->len);
-    peers->probe = g_malloc0(peer_size(peers));
+    peers->by_value = context_new0(context, GHashTable *, peers->names->len);
+    peers->probe = context_own(context, g_malloc0(peer_size(peers)), g_free);
     peers->probe->value_count = peers->names->len;
     list_idle(peers);
     return peers;
-}
-
-void peers_free(Peers *peers)
-{
-    for (guint i = 0; i < peers->names->len; i++)
-        g_clear_pointer(&peers->by_value[i], g_hash_table_unref);
-    g_free(peers->by_value);
-    g_free(peers->probe);
-    runaways_clear(&peers->runaways);
-    g_free(peers->by_autocluster);
-    g_hash_table_unref(peers->distinct);
-    g_ptr_array_unref(peers->all);
-    g_ptr_array_unref(peers->repelling);
-    g_ptr_array_unref(peers->names);
-    g_free(peers->used_keys);
-    g_free(peers);
 }
 
 bool peers_use_key(const Peers *peers, AffinityKind kind, int key)
@@ -328,12 +313,12 @@ bool peer_evaluate(Peers *peers, JobPeer *subject, AffinityKind kind, JobPeer *o
 static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
 {
     if (peers->by_value[name] == NULL) {
-        GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+        GHashTable *table = context_table(peers->context, NULL, NULL, NULL, NULL);
         for (guint i = 0; i < peers->all->len; i++) {
             void *key = GUINT_TO_POINTER(((const JobPeer *)peers->all->pdata[i])->values[name].hash);
             GPtrArray *alike = g_hash_table_lookup(table, key);
             if (alike == NULL)
-                g_hash_table_insert(table, key, alike = g_ptr_array_new());
+                g_hash_table_insert(table, key, alike = context_list(peers->context, NULL));
             g_ptr_array_add(alike, peers->all->pdata[i]);
         }
         peers->by_value[name] = table;

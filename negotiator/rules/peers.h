@@ -58,7 +58,6 @@ typedef struct Peers Peers;
 
 /* NULL if no idle job has a term, and no running one has an AntiAffinity. */
 Peers *peers_new(const RuleContext *context, const GPtrArray *keys);
-void peers_free(Peers *peers);
 /* Whether a term that matters to this cycle goes by that key. */
 bool peers_use_key(const Peers *peers, AffinityKind kind, int key);
 /* Of Job: those that are not idle and have an AntiAffinity. */

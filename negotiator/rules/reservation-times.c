@@ -64,7 +64,7 @@ typedef struct {
 GPtrArray *reservations_find(const RuleContext *context, const ReservationSettings *settings,
                              const Windows *paused)
 {
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(reservation_free);
+    GPtrArray *found = context_list(context, reservation_free);
     const GPtrArray *submitters = pool_submitters(context->pool);
     g_autofree Tries *by_autocluster = g_new0(Tries, pool_autocluster_limit(context->pool));
     for (guint i = 0; i < submitters->len; i++) {
@@ -85,7 +85,7 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
         }
     }
     g_ptr_array_sort(found, compare_reservations);
-    return found->len > 0 ? g_steal_pointer(&found) : NULL;
+    return found;
 }
 
 typedef struct {

@@ -20,7 +20,7 @@ typedef struct {
     const ReservationSettings *settings;
     const GPtrArray *notes;
     Windows *paused;
-    GPtrArray *list;     /* of Reservation; NULL if no job is overdue */
+    GPtrArray *list;     /* of Reservation */
     SlotHolds *holds;    /* NULL until they are chosen */
     double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0 */
     GPtrArray *released; /* for each match, the SlotHold that it took a job off, or NULL */
@@ -34,7 +34,7 @@ static bool configure(const Config *config, MatchPolicy *match, void **data, GEr
         !config_get_at_least(config, "RESERVATION_BACKFILL_HORIZON", 0, &settings.backfill_horizon, error))
         return false;
     if (settings.delay >= 0)
-        rule_reads(match, "AllowedExecuteDuration", NULL);
+        g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY.AllowedExecuteDuration"));
     *data = g_memdup2(&settings, sizeof settings);
     return true;
 }
@@ -44,40 +44,29 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     const ReservationSettings *settings = data;
     if (!(settings->delay >= 0))
         return NULL;
-    Reservations *state = g_new(Reservations, 1);
+    Reservations *state = context_new0(context, Reservations, 1);
     *state = (Reservations){
-        .context = context, .settings = settings, .notes = notes, .released = g_ptr_array_new()};
+        .context = context, .settings = settings, .notes = notes, .released = context_list(context, NULL)};
     int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
-    state->paused =
-        windows_new(RESERVATION_RULE, "reservation-pause", pause, notes, context->evaluator, context->now);
+    state->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
     state->list = reservations_find(context, settings, state->paused);
-    state->durations = state->list != NULL ? g_new(double, pool_autocluster_limit(context->pool)) : NULL;
+    state->durations =
+        state->list->len > 0 ? context_new0(context, double, pool_autocluster_limit(context->pool)) : NULL;
     return state;
 }
 
 static void prepare(void *data)
 {
     Reservations *state = data;
-    if (state->list != NULL)
+    if (state->list->len > 0)
         state->holds =
             holds_choose(state->context, state->settings, state->list, state->notes, state->paused);
-}
-
-static void end(void *data)
-{
-    Reservations *state = data;
-    g_clear_pointer(&state->list, g_ptr_array_unref);
-    holds_free(state->holds);
-    windows_free(state->paused);
-    g_free(state->durations);
-    g_ptr_array_unref(state->released);
-    g_free(state);
 }
 
 static Concern concern(void *data, const Job *job)
 {
     const Reservations *state = data;
-    if (state->list == NULL || state->list->len == 0)
+    if (state->list->len == 0)
         return CONCERN_NONE;
     state->durations[job->autocluster->index] =
         ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
@@ -97,14 +86,6 @@ static bool is_for(const SlotHold *hold, const Job *job)
            hold->reservation->job->submitter == job->submitter;
 }
 
-static double amount_free(const RuleContext *context, const Slot *slot, const Name *resource)
-{
-    Scope scope = matcher_slot_scope(context->matcher, slot);
-    double amount = 0;
-    value_to_number(evaluate_attribute(context->evaluator, resource, &scope, NULL), &amount);
-    return amount;
-}
-
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
 {
     if (hold->whole || offer->cut_count == 0)
@@ -113,7 +94,7 @@ static bool leaves_enough(const RuleContext *context, const SlotHold *hold, cons
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
         double cut = cut_amount(offer->cut, offer->cut_count, resource->name);
         double needed = cut + hold->jobs * resource->each - TOLERANCE;
-        if (cut > 0 && (resource->free < needed || amount_free(context, hold->slot, resource->name) < needed))
+        if (cut > 0 && (resource->free < needed || slot_amount(context, hold->slot, resource->name) < needed))
             return false;
     }
     return true;
@@ -191,7 +172,7 @@ static void record(void *data, Match *match)
     if (hold != NULL && hold->slot != match->slot && hold->resources->len > 0) {
         const Name *any = g_array_index(hold->resources, HeldResource, 0).name;
         matcher_set(state->context->matcher, hold->slot, any,
-                    quantity_value(amount_free(state->context, hold->slot, any)));
+                    quantity_value(slot_amount(state->context, hold->slot, any)));
     }
     g_ptr_array_add(state->released, hold);
 }
@@ -217,7 +198,7 @@ static void describe_progress(const Reservations *state, SlotHold *closest, guin
     Obstacle figures = {0};
     for (guint i = 0; i < closest->resources->len && figures.needed == 0; i++) {
         const HeldResource *resource = &g_array_index(closest->resources, HeldResource, i);
-        double free = amount_free(context, closest->slot, resource->name),
+        double free = slot_amount(context, closest->slot, resource->name),
                needed = closest->jobs * resource->each;
         if (free < needed) {
             figures = (Obstacle){.limit = free, .needed = needed};
@@ -231,7 +212,7 @@ static void describe_progress(const Reservations *state, SlotHold *closest, guin
 static void explain_no_slot(void *data, Wait *waits, uint32_t count)
 {
     const Reservations *state = data;
-    if (state->list == NULL || state->list->len == 0)
+    if (state->list->len == 0)
         return;
     /* A wait is the end of a run. */
     g_autoptr(GHashTable) by_last_job = g_hash_table_new(NULL, NULL);
@@ -292,13 +273,13 @@ static double idle_cpus(const RuleContext *context, const SlotHold *hold)
 {
     if (hold->slot->occupant != NULL || !matcher_is_candidate(context->matcher, hold->slot))
         return 0;
-    double cpus = amount_free(context, hold->slot, NAME("Cpus")), idle = cpus;
+    double cpus = slot_amount(context, hold->slot, NAME("Cpus")), idle = cpus;
     for (guint i = 0; !hold->whole && i < hold->resources->len; i++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
         double held = hold->jobs * resource->each;
         /* With no memory to spare, no core is of use to others. */
         if (name_equal(resource->name, NAME("Memory")) &&
-            amount_free(context, hold->slot, resource->name) <= held)
+            slot_amount(context, hold->slot, resource->name) <= held)
             return cpus;
         if (name_equal(resource->name, NAME("Cpus")))
             idle = fmin(cpus, held);
@@ -365,10 +346,10 @@ static int64_t finish(void *data, GPtrArray *notes)
 {
     const Reservations *state = data;
     const RuleContext *context = state->context;
-    g_autoptr(GHashTable) earlier = state->list != NULL ? notes_by_slot(state) : NULL;
+    g_autoptr(GHashTable) earlier = state->list->len > 0 ? notes_by_slot(state) : NULL;
     double idle = 0;
     bool lapsed = false;
-    for (guint r = 0; state->list != NULL && r < state->list->len; r++) {
+    for (guint r = 0; r < state->list->len; r++) {
         const Reservation *reservation = state->list->pdata[r];
         if (has_lapsed(state, reservation)) {
             reservation_pause(reservation, state->paused);
@@ -399,7 +380,6 @@ const Rule rule_reservations = {
     .free_settings = g_free,
     .begin = begin,
     .prepare = prepare,
-    .end = end,
     .concern = concern,
     .admit_offer = admit_offer,
     .record = record,

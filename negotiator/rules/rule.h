@@ -3,24 +3,13 @@
  * A rule is one file that defines `const Rule rule_NAME`, and a line in rules.def. The cycle knows none by
  * name, and asks nothing of a rule that is not in use or does not concern the job. Every hook but begin()
  * and concern() is optional. A hook sees one job of an autocluster and speaks for all of them, so a rule
- * lists what it reads of jobs in the MatchPolicy. */
+ * lists what it reads of jobs: in `reads`, or in the MatchPolicy if that depends on knobs. */
 #pragma once
 
 #include "negotiator/accountant/ledger.h"
-#include "negotiator/result/result.h"
+#include "negotiator/rules/context.h"
 
-typedef struct Cycle Cycle;
 typedef struct Turn Turn;
-
-/* Lasts from begin() to end(). */
-typedef struct {
-    Cycle *cycle; /* for cycle-services.h */
-    Pool *pool;
-    Matcher *matcher;
-    Evaluator *evaluator;
-    const Policy *policy;
-    int64_t now;
-} RuleContext;
 
 /* Which hooks a rule wants for an autocluster. */
 typedef enum {
@@ -36,15 +25,17 @@ typedef enum {
 typedef struct {
     const char *name; /* as reasons show it, such as "concurrency-limit" */
 
+    /* Expressions for what it always reads of a job, such as "MY.GangName". */
+    const char *reads[3];
     /* Reads its knobs. What it adds to the arrays of `match` it gives a reference. */
     bool (*configure)(const Config *config, MatchPolicy *match, void **settings, GError **error);
     GDestroyNotify free_settings;
 
-    /* Its state for one cycle, or NULL if it is not in use. `notes` is from ledger_notes(). */
+    /* Its state for one cycle, in the context's memory, or NULL if it is not in use. `notes` is from
+     * ledger_notes(). */
     void *(*begin)(const RuleContext *context, const void *settings, const GPtrArray *notes);
     /* Once every rule has begun, and before any match. */
     void (*prepare)(void *state);
-    GDestroyNotify end;
     /* Asked once for each autocluster that the cycle tries, before any hook below. */
     Concern (*concern)(void *state, const Job *job);
 

@@ -19,6 +19,8 @@ Policy *policy_new(const Config *config, GError **error)
         if (rule->configure != NULL &&
             !rule->configure(config, &policy->match, &policy->rules[i].data, error))
             return NULL;
+        for (size_t r = 0; r < G_N_ELEMENTS(rule->reads) && rule->reads[r] != NULL; r++)
+            g_ptr_array_add(policy->match.job_exprs, (void *)expr_parse_trusted(rule->reads[r]));
     }
     return g_steal_pointer(&policy);
 }

@@ -104,7 +104,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         if (fault == NULL)
             continue;
         if (faults == NULL)
-            faults = g_new0(const char *, pool_autocluster_limit(context->pool));
+            faults = context_new0(context, const char *, pool_autocluster_limit(context->pool));
         faults[autocluster->index] = fault;
     }
     runaways_clear(&trials.runaways);
@@ -131,7 +131,6 @@ static bool admit_job(void *state, const Job *job, Obstacle *why)
 const Rule rule_set_aside = {
     .name = "set-aside",
     .begin = begin,
-    .end = g_free,
     .concern = concern,
     .admit_job = admit_job,
 };

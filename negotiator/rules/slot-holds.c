@@ -80,7 +80,7 @@ static void add_site(const SlotHolds *holds, GArray *sites, const Slot *slot)
 static GArray *all_sites(SlotHolds *holds)
 {
     if (holds->sites == NULL) {
-        holds->sites = g_array_new(FALSE, FALSE, sizeof(Site));
+        holds->sites = context_array(holds->context, sizeof(Site));
         const GPtrArray *slots = pool_slots(holds->context->pool);
         for (guint i = 0; i < slots->len; i++)
             add_site(holds, holds->sites, slots->pdata[i]);
@@ -410,17 +410,18 @@ static void choose_up_to(SlotHolds *holds, GPtrArray *reservations, double part,
 SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
                         GPtrArray *reservations, const GPtrArray *earlier, Windows *paused)
 {
-    SlotHolds *holds = g_new(SlotHolds, 1);
+    SlotHolds *holds = context_new0(context, SlotHolds, 1);
     *holds = (SlotHolds){
         .context = context,
-        .by_slot = g_new0(SlotHold *, pool_slots(context->pool)->len),
+        .by_slot = context_new0(context, SlotHold *, pool_slots(context->pool)->len),
         .settings = settings,
         .earlier = earlier,
-        .promised = g_new0(double, pool_submitters(context->pool)->len),
-        .held_by = g_new0(double, pool_submitters(context->pool)->len),
+        .promised = context_new0(context, double, pool_submitters(context->pool)->len),
+        .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
         .budget = settings->max_fraction * pool_size(context->pool),
     };
     pairing_init(&holds->pairing, context->evaluator, &holds->job);
+    context_own(context, &holds->pairing, (GDestroyNotify)pairing_clear);
     /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
     choose_up_to(holds, reservations, holds->budget / count_submitters(reservations), paused);
     choose_up_to(holds, reservations, INFINITY, paused);
@@ -430,19 +431,6 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
             g_ptr_array_remove_index(reservations, i);
     }
     return holds;
-}
-
-void holds_free(SlotHolds *holds)
-{
-    if (holds == NULL)
-        return;
-    pairing_clear(&holds->pairing);
-    gang_table_free(holds->gangs);
-    g_clear_pointer(&holds->sites, g_array_unref);
-    g_free(holds->promised);
-    g_free(holds->held_by);
-    g_free(holds->by_slot);
-    g_free(holds);
 }
 
 SlotHold *hold_on(const SlotHolds *holds, const Slot *slot)

@@ -43,18 +43,16 @@ typedef struct {
 /* When the job last became idle. */
 int64_t job_idle_since(const RuleContext *context, const Job *job);
 /* Of Reservation, with no holds yet: the jobs that have waited long enough while their submitter is under its
- * share. `paused` has a window for each that is to be passed over. NULL if there are none. */
+ * share. `paused` has a window for each that is to be passed over. */
 GPtrArray *reservations_find(const RuleContext *context, const ReservationSettings *settings,
                              const Windows *paused);
 void reservation_pause(const Reservation *reservation, Windows *paused);
 
 typedef struct SlotHolds SlotHolds;
 
-/* Gives the reservations their holds. `earlier` are the notes of the last cycle's. */
+/* Gives the reservations their holds, which they own. `earlier` are the notes of the last cycle's. */
 SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
                         GPtrArray *reservations, const GPtrArray *earlier, Windows *paused);
-/* Accepts NULL. The reservations own the holds themselves. */
-void holds_free(SlotHolds *holds);
 /* NULL if the slot is not held. */
 SlotHold *hold_on(const SlotHolds *holds, const Slot *slot);
 

@@ -112,21 +112,21 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
     const GPtrArray *limits = settings;
     if (limits->len == 0)
         return NULL;
-    StartLimits *state = g_new(StartLimits, 1);
+    StartLimits *state = context_new0(context, StartLimits, 1);
     *state = (StartLimits){
         .context = context,
-        .active = g_new0(LimitState, limits->len),
+        .active = context_new0(context, LimitState, limits->len),
         .active_count = limits->len,
-        .scopes = g_new0(LimitScope, (size_t)pool_autocluster_limit(context->pool) * limits->len),
-        .starts = g_array_new(FALSE, FALSE, sizeof(CountedStart)),
-        .scratch = g_string_new(""),
+        .scopes =
+            context_new0(context, LimitScope, (size_t)pool_autocluster_limit(context->pool) * limits->len),
+        .starts = context_array(context, sizeof(CountedStart)),
+        .scratch = context_string(context),
     };
     for (guint i = 0; i < limits->len; i++) {
         LimitState *active = &state->active[i];
         active->limit = limits->pdata[i];
-        active->windows =
-            windows_new(rule_start_limits.name, active->limit->title, (int64_t)active->limit->window, notes,
-                        context->evaluator, context->now);
+        active->windows = windows_new(context, rule_start_limits.name, active->limit->title,
+                                      (int64_t)active->limit->window, notes);
         active->set_aside = set_aside_knob(context, active->limit->title, active->limit->constraint) ||
                             set_aside_knob(context, active->limit->title, active->limit->per);
         active->full = active->limit->count == 0;
@@ -134,20 +134,6 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
             active->full += window_total(active->windows->all->pdata[w]) >= active->limit->count;
     }
     return state;
-}
-
-static void end(void *data)
-{
-    StartLimits *state = data;
-    for (uint32_t i = 0; i < state->active_count; i++) {
-        windows_free(state->active[i].windows);
-        g_free(state->active[i].by_slot);
-    }
-    g_free(state->active);
-    g_free(state->scopes);
-    g_array_unref(state->starts);
-    g_string_free(state->scratch, TRUE);
-    g_free(state);
 }
 
 typedef struct {
@@ -205,7 +191,7 @@ static Window *window_for(const StartLimits *state, LimitState *active, const Jo
     if (scope->window != NULL)
         return scope->window;
     if (active->by_slot == NULL)
-        active->by_slot = g_new0(Window *, pool_slots(state->context->pool)->len);
+        active->by_slot = context_new0(state->context, Window *, pool_slots(state->context->pool)->len);
     if (active->by_slot[slot->index] != NULL)
         return active->by_slot[slot->index];
     Watch of_job = {.ad = job->ad};
@@ -322,7 +308,6 @@ const Rule rule_start_limits = {
     .configure = configure,
     .free_settings = (GDestroyNotify)g_ptr_array_unref,
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,

@@ -4,17 +4,6 @@
 
 #include <math.h>
 
-void rule_reads(MatchPolicy *match, const char *attribute, ...)
-{
-    va_list rest;
-    va_start(rest, attribute);
-    for (; attribute != NULL; attribute = va_arg(rest, const char *)) {
-        const Expr *read = expr_new_select(expr_new_reference(NAME("MY")), name_permanent(attribute));
-        g_ptr_array_add(match->job_exprs, (void *)read);
-    }
-    va_end(rest);
-}
-
 const Expr *job_attribute(const Ad *job, const Name *name)
 {
     const Expr *expr = ad_lookup(job, name);
@@ -85,6 +74,14 @@ bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray 
     return matcher_any(context->matcher, &request);
 }
 
+double slot_amount(const RuleContext *context, const Slot *slot, const Name *resource)
+{
+    Scope scope = matcher_slot_scope(context->matcher, slot);
+    double amount = 0;
+    value_to_number(evaluate_attribute(context->evaluator, resource, &scope, NULL), &amount);
+    return isnan(amount) ? 0 : amount;
+}
+
 static double literal_request(Evaluator *evaluator, const Job *job, const Name *name)
 {
     const Expr *request = ad_lookup(job->ad, name);
@@ -132,19 +129,12 @@ double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size j
     return copies;
 }
 
-void domains_init(Domains *domains, Pool *pool, const Name *key, void *(*make)(const AdGroup *, void *),
-                  GDestroyNotify free_record, void *data)
+void domains_init(Domains *domains, const RuleContext *context, const Name *key,
+                  void *(*make)(const AdGroup *, void *), GDestroyNotify free_record, void *data)
 {
-    *domains = (Domains){.pool = pool, .key = name_ref(key), .make = make, .data = data};
-    domains->by_slot = g_new0(void *, pool_slots(pool)->len);
-    domains->records = g_ptr_array_new_with_free_func(free_record);
-}
-
-void domains_clear(Domains *domains)
-{
-    name_unref(domains->key);
-    g_free(domains->by_slot);
-    g_ptr_array_unref(domains->records);
+    *domains = (Domains){.pool = context->pool, .key = key, .make = make, .data = data};
+    domains->by_slot = context_new0(context, void *, pool_slots(context->pool)->len);
+    domains->records = context_list(context, free_record);
 }
 
 void *domains_load(Domains *domains, const Slot *slot)

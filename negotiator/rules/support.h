@@ -4,8 +4,6 @@
 #include "negotiator/rules/cycle-services.h"
 #include "negotiator/rules/rules.h"
 
-/* Tells the pool that jobs which differ in these attributes are of different autoclusters. Ends with NULL. */
-void rule_reads(MatchPolicy *match, const char *attribute, ...) G_GNUC_NULL_TERMINATED;
 /* NULL if the attribute is absent, or is written as `undefined`. */
 const Expr *job_attribute(const Ad *job, const Name *name);
 /* Whether any idle job has the attribute. */
@@ -39,6 +37,9 @@ void flips_undo(GPtrArray *flips);
 /* Whether any free slot makes the job an offer, whatever the limits and rules. `among` may be NULL. */
 bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray *among);
 
+/* How much of a resource the slot has left now; 0 if that is no number. */
+double slot_amount(const RuleContext *context, const Slot *slot, const Name *resource);
+
 /* The two resources that quick estimates go by. */
 typedef struct {
     double cpus, memory;
@@ -59,7 +60,8 @@ double size_copies(Size room, Size job);
 /* No more than this many jobs of that size can still start on these slots. Stops counting at `enough`. */
 double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough);
 
-/* A rule's own record for each value of a slot attribute, such as each Machine, made when first needed. */
+/* A rule's own record for each value of a slot attribute, such as each Machine, made when first needed.
+ * The key is borrowed, and the context owns the records. */
 typedef struct {
     Pool *pool;
     const Name *key;
@@ -69,9 +71,8 @@ typedef struct {
     GPtrArray *records;
 } Domains;
 
-void domains_init(Domains *domains, Pool *pool, const Name *key, void *(*make)(const AdGroup *, void *),
-                  GDestroyNotify free_record, void *data);
-void domains_clear(Domains *domains);
+void domains_init(Domains *domains, const RuleContext *context, const Name *key,
+                  void *(*make)(const AdGroup *, void *), GDestroyNotify free_record, void *data);
 void *domains_load(Domains *domains, const Slot *slot);
 
 /* NULL if the slot has no such attribute. */

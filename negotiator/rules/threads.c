@@ -31,13 +31,6 @@ typedef struct {
     bool others[MAX_THREADS]; /* stands in for `busy` where a slot or a victim has threads of its own */
 } Threads;
 
-static bool configure(G_GNUC_UNUSED const Config *config, MatchPolicy *match, G_GNUC_UNUSED void **settings,
-                      G_GNUC_UNUSED GError **error)
-{
-    rule_reads(match, "CpuPlacement", "RequestCpus", NULL);
-    return true;
-}
-
 static const Topology *topology_of(Threads *state, const Slot *slot)
 {
     const Expr *list = ad_lookup(slot->ad, NAME("CpuTopology"));
@@ -106,26 +99,15 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     if (ad_index_count(pool_slot_index(context->pool), NAME("CpuTopology")) == 0 &&
         !any_autocluster_has(context->pool, NAME("CpuPlacement")))
         return NULL;
-    Threads *state = g_new(Threads, 1);
+    Threads *state = context_new0(context, Threads, 1);
     state->context = context;
-    domains_init(&state->machines, context->pool, NAME("Machine"), load_machine, g_free, state);
+    domains_init(&state->machines, context, NAME("Machine"), load_machine, g_free, state);
     state->by_text =
-        g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
-    state->topologies = g_new0(const Topology *, pool_slots(context->pool)->len);
-    state->wanted = g_new0(WantedThreads, pool_autocluster_limit(context->pool));
-    state->flips = g_ptr_array_new();
+        context_table(context, expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)topology_free);
+    state->topologies = context_new0(context, const Topology *, pool_slots(context->pool)->len);
+    state->wanted = context_new0(context, WantedThreads, pool_autocluster_limit(context->pool));
+    state->flips = context_list(context, NULL);
     return state;
-}
-
-static void end(void *data)
-{
-    Threads *state = data;
-    domains_clear(&state->machines);
-    g_hash_table_unref(state->by_text);
-    g_free(state->topologies);
-    g_free(state->wanted);
-    g_ptr_array_unref(state->flips);
-    g_free(state);
 }
 
 static Concern concern(void *data, const Job *job)
@@ -277,9 +259,7 @@ static void describe(const ThreadRequest *request, const Slot *slot, Obstacle *w
 /* An exclusive job takes, and pays for, every thread of its cores. */
 static bool charge_in_full(Threads *state, Offer *offer, uint32_t threads, Obstacle *why)
 {
-    Scope slot = matcher_slot_scope(state->context->matcher, offer->slot);
-    double left = 0;
-    value_to_number(evaluate_attribute(state->context->evaluator, NAME("Cpus"), &slot, NULL), &left);
+    double left = slot_amount(state->context, offer->slot, NAME("Cpus"));
     if (threads > left + TOLERANCE) {
         if (why != NULL)
             obstacle_fill(why, offer->slot->name, 0, left, threads,
@@ -371,9 +351,8 @@ static void take_back(void *data, const Match *match)
 
 const Rule rule_threads = {
     .name = "cpu-placement",
-    .configure = configure,
+    .reads = {"MY.CpuPlacement", "MY.RequestCpus"},
     .begin = begin,
-    .end = end,
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,

@@ -59,32 +59,24 @@ static void read_note(Windows *windows, const Ad *note, Evaluator *evaluator)
     }
 }
 
-Windows *windows_new(const char *rule, const char *title, int64_t length, const GPtrArray *notes,
-                     Evaluator *evaluator, int64_t now)
+Windows *windows_new(const RuleContext *context, const char *rule, const char *title, int64_t length,
+                     const GPtrArray *notes)
 {
-    Windows *windows = g_new(Windows, 1);
-    *windows = (Windows){.rule = rule, .title = title, .now = now, .length = length};
-    windows->by_key = g_hash_table_new(g_str_hash, g_str_equal);
-    windows->all = g_ptr_array_new_with_free_func(window_free);
+    Windows *windows = context_new0(context, Windows, 1);
+    *windows = (Windows){.rule = rule, .title = title, .now = context->now, .length = length};
+    windows->by_key = context_table(context, g_str_hash, g_str_equal, NULL, NULL);
+    windows->all = context_list(context, window_free);
     for (guint i = 0; notes != NULL && i < notes->len; i++)
-        if (g_ascii_strcasecmp(ad_string(evaluator, notes->pdata[i], NAME("Window"), ""), title) == 0)
-            read_note(windows, notes->pdata[i], evaluator);
+        if (g_ascii_strcasecmp(ad_string(context->evaluator, notes->pdata[i], NAME("Window"), ""), title) ==
+            0)
+            read_note(windows, notes->pdata[i], context->evaluator);
     return windows;
-}
-
-void windows_free(Windows *windows)
-{
-    g_hash_table_unref(windows->by_key);
-    g_ptr_array_unref(windows->all);
-    g_free(windows);
 }
 
 static void append_entry(GPtrArray *items, int64_t time, double amount)
 {
-    Value whole = value_truncated(amount);
-    bool is_whole = whole.type == VALUE_INTEGER && (double)whole.integer == amount;
     g_ptr_array_add(items, (void *)expr_from_integer(time));
-    g_ptr_array_add(items, (void *)expr_from_value(is_whole ? whole : value_real(amount)));
+    g_ptr_array_add(items, (void *)expr_from_value(quantity_value(amount)));
 }
 
 static const Ad *write_note(const Windows *windows, const Window *window)

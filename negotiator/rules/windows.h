@@ -2,7 +2,7 @@
  * What was added at time t counts until just before t + length. */
 #pragma once
 
-#include "negotiator/accountant/ledger.h"
+#include "negotiator/rules/rule.h"
 
 typedef struct {
     int64_t time;
@@ -25,9 +25,8 @@ typedef struct {
 } Windows;
 
 /* `notes` are the rule's, and may be NULL. */
-Windows *windows_new(const char *rule, const char *title, int64_t length, const GPtrArray *notes,
-                     Evaluator *evaluator, int64_t now);
-void windows_free(Windows *windows);
+Windows *windows_new(const RuleContext *context, const char *rule, const char *title, int64_t length,
+                     const GPtrArray *notes);
 /* Opens an empty one if need be. */
 Window *windows_get(Windows *windows, const char *key);
 /* 0 if there is none. */
