@@ -1,4 +1,10 @@
-/* The accountant. */
+/* The accountant: how use turns into priority.
+ *
+ * An account's real priority decays towards the weight that it has in use, by PRIORITY_HALFLIFE. The formula
+ * is exact while that weight is constant, so an account is advanced to the present before any change to it,
+ * and need not be touched in between. Its `updated` never goes back, and its real priority, once advanced, is
+ * at least MIN_REAL_PRIORITY. A charge goes to the submitter's account and to its group's, and costs two
+ * look-ups. */
 #include "negotiator/accountant/ledger-private.h"
 
 #include <float.h>

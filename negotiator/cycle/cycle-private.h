@@ -1,6 +1,7 @@
 /* The state that the steps of one cycle share. */
 #pragma once
 
+#include "classad/invariant.h"
 #include "negotiator/cycle/cycle.h"
 #include "negotiator/rules/cycle-services.h"
 
@@ -12,13 +13,14 @@ typedef struct {
     const Group *group; /* NULL if the pie has none */
     double allowance;   /* INFINITY if it has none */
     bool preemption;
-    bool for_floors, sweep;
+    bool for_floors; /* the extra pie that first lifts submitters to their floors */
+    bool sweep;      /* the last pie, which gives out what the groups left */
 } PieTerms;
 
 /* A submitter as the cycle works on it. */
 typedef struct {
     SubmitterRecord *record;
-    double inverse_priority; /* 1 / priority */
+    double inverse_priority; /* shares are in proportion to it */
     uint32_t *matched;       /* by run */
     uint64_t counted_in;     /* the last pass over a list that counted it */
 

@@ -1,3 +1,4 @@
+/* The steps of a cycle, in order, and the figures that are worked out before and after the matching. */
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
 
@@ -25,21 +26,21 @@ static void work_out_entitlements(Cycle *cycle)
     for (uint32_t i = 0; i < result->group_count; i++)
         result->groups[i].first_allocated = result->groups[i].allocated;
 
-    g_autofree double *inverse_sum = g_new0(double, result->group_count);
+    g_autofree double *sums = g_new0(double, result->group_count);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
         if (!takes_part(record))
             continue;
-        inverse_sum[record->group->index] += cycle->submitters[i].inverse_priority;
+        sums[record->group->index] += cycle->submitters[i].inverse_priority;
         if (record->group->autoregroup && record->group->parent != NULL)
-            inverse_sum[0] += cycle->submitters[i].inverse_priority;
+            sums[0] += cycle->submitters[i].inverse_priority;
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         SubmitterRecord *record = &result->submitters[i];
         if (!takes_part(record))
             continue;
         const GroupRecord *group = group_record(cycle, record->group);
-        record->share = cycle->submitters[i].inverse_priority / inverse_sum[record->group->index];
+        record->share = cycle->submitters[i].inverse_priority / sums[record->group->index];
         record->entitled = record->share * lesser(result->pool_size, greater(group->allocated, group->quota));
     }
 }

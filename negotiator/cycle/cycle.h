@@ -34,7 +34,8 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
     const GPtrArray *among;
-    /* For tests: every group gets every round-robin step, and each job tries every family of slots. */
+    /* For tests: every group gets every round-robin step, and each job tries every partitionable slot afresh.
+     */
     bool without_shortcuts;
 } CycleOptions;
 

@@ -14,8 +14,6 @@
  * level of the group tree. */
 #include "negotiator/cycle/cycle-private.h"
 
-#include "classad/invariant.h"
-
 typedef struct {
     size_t matcher_mark;
     uint32_t *run_matched;
@@ -234,6 +232,8 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
             --*undo->run_matched;
         /* What finish() charged is taken back with the last match. */
         INVARIANT(is_about(cycle->result, cycle->result->groups[0].subtree_usage, undo->total_usage));
+        /* The rules admitted the job before its match, so they must again. */
+        INVARIANT(rules_admit_job(cycle, match->job, NULL));
     }
     INVARIANT(matcher_mark(cycle->matcher) ==
               g_array_index(cycle->log.undo, MatchUndo, matches_made).matcher_mark);

@@ -1,3 +1,9 @@
+/* Slicing a pie: the slot weight that a list of submitters may share.
+ *
+ * A spin gives each submitter on the list a target in inverse proportion to its priority, and a turn in which
+ * to reach it. One that has nothing more to ask is taken off the list, so that the next spin shares its part
+ * among the others. The list only shrinks and keeps its order, and spins go on only while each makes a match
+ * or shortens the list, so they end. A spin costs three passes over the list, besides its turns. */
 #include "negotiator/cycle/pie.h"
 
 typedef struct {

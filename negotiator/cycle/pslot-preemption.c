@@ -1,8 +1,13 @@
-/* ALLOW_PSLOT_PREEMPTION: making room in a partitionable slot by preempting its dynamic slots.
+/* ALLOW_PSLOT_PREEMPTION: making room in a partitionable slot (a pslot) by preempting its dynamic slots,
+ * which HTCondor calls its children.
  *
- * Trying a pslot means changing its slot, asking the plain evaluator and rolling back, so what a pslot
- * has_offer a submitter's autocluster is worked out when first needed, and kept until a match changes the
- * pslot. */
+ * Trying a pslot means giving it its children's resources in the matcher, asking the plain evaluator and
+ * rolling back. That is slow, so an OfferCache keeps what each pslot offered one autocluster of one
+ * submitter. An entry is stale once a match changes the pslot or a child. The cache only chooses which pslot
+ * to try: the offer that is returned is always worked out afresh, and the matcher is left as it was.
+ *
+ * A search costs a pass over the pslots, and a try of each whose entry is stale. All the caches are dropped
+ * when they hold more than MAX_CACHED_OFFERS. */
 #include "negotiator/cycle/cycle-private.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/pool/slot-names.h"
@@ -44,7 +49,7 @@ typedef struct {
     const Submitter *submitter;
     bool by_priority;
     CachedOffer *offers; /* by pslot */
-    uint64_t renewed_at; /* older offers are void */
+    uint64_t renewed_at; /* older offers are stale */
 } OfferCache;
 
 /* What PREEMPTION_REQUIREMENTS said of a claimant. */
@@ -63,7 +68,7 @@ struct PreemptablePslots {
     OfferCache *cache; /* for the job being asked about */
     Size job_size;     /* likewise */
 
-    /* By Submitter.index, if PREEMPTION_REQUIREMENTS reads nothing but the two submitters' standing. */
+    /* By Submitter.index, if PREEMPTION_REQUIREMENTS reads nothing but the two submitters' figures. */
     PreemptionAnswer *answers;
     uint64_t question; /* numbers the requests */
     bool reads_usage;
@@ -288,8 +293,8 @@ static bool is_affordable(const CachedOffer *cached, const Request *request)
     return cached->has_offer && cached->cost <= request->max_cost[cached->kind];
 }
 
-/* Renews the cached. With `judge`, returns whether the offer passes the request, which rules decide with the
- * slot as preemption would leave it. */
+/* Renews the cached offer. With `judge`, returns whether the offer passes the request, which rules decide
+ * with the slot as preemption would leave it. */
 static bool try_pslot(PreemptablePslots *state, guint index, const Request *request, bool judge, Offer *offer)
 {
     Matcher *matcher = state->cycle->matcher;
@@ -393,8 +398,8 @@ static void open_cache(PreemptablePslots *state, const Request *request)
     g_hash_table_add(state->caches, state->cache);
 }
 
-/* Where PREEMPTION_REQUIREMENTS reads usage, any match may change any cached. An offer is always tried afresh
- * before it is made, and all are before the answer is no. */
+/* Where PREEMPTION_REQUIREMENTS reads usage, any match may change any cached offer. An offer is always tried
+ * afresh before it is made, and all are before the answer is no. */
 static bool look_for(PreemptablePslots *state, const Request *request,
                      bool (*choose)(PreemptablePslots *, const Request *, Offer *), Offer *offer)
 {
@@ -422,6 +427,7 @@ bool pslots_find(PreemptablePslots *state, const Request *request, bool found, O
     Offer offer;
     if (!look_for(state, request, best_offer, &offer) || (found && offer_compare(best, &offer) < 0))
         return false;
+    g_assert(offer.merged.count > 0 && offer.kind != OFFER_FREE);
     *best = offer;
     best->merged.slots =
         cycle_result_keep(state->cycle->result, offer.merged.slots, offer.merged.count * sizeof(Slot *));

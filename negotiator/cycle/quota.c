@@ -1,4 +1,11 @@
+/* Divides the pool down the group tree as quotas, and then moves what is not wanted to those that want more.
+ *
+ * Parents come before their children in `records`, so quotas are assigned in one pass forwards, and surplus
+ * rises in one pass backwards. At each level it is shared by quota, then equally, and what no one takes goes
+ * up to the parent. No group is allocated more than it wants, except the root under GROUP_AUTOREGROUP. */
 #include "negotiator/cycle/quota.h"
+
+#include "classad/invariant.h"
 
 #include <math.h>
 
@@ -142,6 +149,7 @@ void quotas_allocate(const Policy *policy, double pool_size, GroupRecord *record
     for (uint32_t i = 0; i < count; i++) {
         records[i].surplus_received = requests[i].own.granted;
         records[i].allocated += requests[i].own.granted;
+        INVARIANT(!(records[i].allocated > records[i].wanted + 1e-6 * (1 + fabs(records[i].wanted))));
     }
 
     GroupRecord *root = &records[0];

@@ -1,5 +1,10 @@
 /* Why each job that is still idle waits. The matching loop spends nothing on this: afterwards, each
- * submitter's autoclusters are put to the same search again, with one limit added at a time. */
+ * submitter's autoclusters are put to the same search again, with one limit added at a time, and the limit
+ * that leaves no offer is the reason.
+ *
+ * If no slot fits at the end, the matches are wound back to the submitter's last chance, and it is asked
+ * again there. The log only winds backwards, so submitters are taken latest first, and each match is undone
+ * once. The result's matches and figures stay as the cycle ended. */
 #include "negotiator/cycle/cycle-private.h"
 
 #include <stdlib.h>

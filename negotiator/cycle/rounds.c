@@ -1,8 +1,13 @@
 /* The rounds in which groups get their pies, and the sweep that follows them.
  *
- * At a low round-robin rate there are thousands of steps, and in most of them a small group's allowance is
- * what it was. A pie that changed nothing would change nothing again, so the group rests until its allowance
- * grows or a match is made. If the pie never looked at a slot, the matches of other groups do not wake it. */
+ * A round gives out what quota.c has allocated, in steps of GROUP_QUOTA_ROUND_ROBIN_RATE. At a low rate there
+ * are thousands of steps, and in most of them a small group's allowance is what it was. A pie that changed
+ * nothing would change nothing again, so the group's pies are skipped until its allowance grows or a match is
+ * made. If the pie never looked at a slot, the matches of other groups do not end the skip.
+ *
+ * What holds: skipping changes no match (the tests compare with `without_shortcuts`), and a skipped pie would
+ * have had no more room than the last one. Steps at which every group is skipped are not taken, so the cost
+ * follows the number of times that an allowance grows, not the number of steps. */
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
 
@@ -14,7 +19,7 @@ typedef struct {
     double usage;
     uint32_t changes; /* preemptions and surcharges */
     uint32_t matches_made;
-    bool through_matches; /* `moment` does not end it */
+    bool through_matches; /* `matches_made` does not end it */
 } PieSkip;
 
 typedef struct {
@@ -31,7 +36,7 @@ typedef struct {
     GroupState *groups; /* by Group.index */
     GroupState **order; /* those that may still get a pie in this round */
     uint32_t count, order_count;
-    double widest;
+    double widest; /* the most that any group may gain in this round */
     double last_step;
 } Rounds;
 
@@ -111,8 +116,8 @@ static void begin_round(Rounds *rounds, bool first)
         const GroupRecord *record = state->record;
         state->before = record->usage;
         state->skip = (PieSkip){0};
-        double reach = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
-        rounds->widest = greater(rounds->widest, reach - state->before);
+        double most = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
+        rounds->widest = greater(rounds->widest, most - state->before);
         if (first || state->list.count > 0) {
             state->sort_key = sort_key(cycle, record);
             rounds->order[rounds->order_count++] = state;
@@ -186,6 +191,15 @@ static bool is_skipped(const Cycle *cycle, const GroupState *state, double step)
            skip->changes == cycle->log.usage_changes->len && skip->usage == state->record->usage;
 }
 
+#ifdef CHECK_INVARIANTS
+static bool has_no_more_room(const Rounds *rounds, const GroupState *state, double step)
+{
+    double had = greater(state->record->allowance, floor(state->record->usage + TOLERANCE));
+    return had > state->record->usage + rounds->cycle->result->pool_size ||
+           !(terms_at(rounds, state, step).allowance > had);
+}
+#endif
+
 /* Those whom the group's first pie did not reach had their chance when it ended. */
 static void note_first_chance(const Rounds *rounds, GroupState *state, double allowance)
 {
@@ -221,7 +235,7 @@ static bool give_pie(Rounds *rounds, GroupState *state, double step)
     return state->list.count > 0;
 }
 
-/* Returns the next step at which a group may be awake. */
+/* Returns the next step at which a group may need a pie. */
 static double take_step(Rounds *rounds, double step)
 {
     const Cycle *cycle = rounds->cycle;
@@ -229,6 +243,7 @@ static double take_step(Rounds *rounds, double step)
     double next = rounds->last_step;
     for (uint32_t i = 0; i < rounds->order_count; i++) {
         GroupState *state = rounds->order[i];
+        INVARIANT(!is_skipped(cycle, state, step) || has_no_more_room(rounds, state, step));
         if (is_skipped(cycle, state, step) || give_pie(rounds, state, step)) {
             rounds->order[kept++] = state;
             next = lesser(next, state->skip.until);

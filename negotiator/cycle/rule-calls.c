@@ -1,4 +1,8 @@
-/* Puts the cycle's questions to the rules that are in use and concern the job. */
+/* Puts the cycle's questions to the rules that are in use and concern the job.
+ *
+ * Each rule is asked once what it wants of an autocluster, and the answers are kept as masks with a bit for
+ * each place in cycle->rules. So a job that no rule concerns costs a test of a mask. A match is taken back
+ * from just the rules that recorded it, in the opposite order. */
 #include "negotiator/cycle/cycle-private.h"
 
 G_STATIC_ASSERT(RULE_COUNT <= 16);

@@ -1,4 +1,9 @@
-/* One submitter's turn: its jobs in queue order, for as long as its slice lasts. */
+/* One submitter's turn: its jobs in queue order, for as long as its slice lasts.
+ *
+ * The matched jobs of a run are always its first, so a count for each run says where the turn stands. Once a
+ * job goes without, the rest of its autocluster is skipped until the next turn. So a turn costs a search for
+ * each match, and at most two more for each autocluster. `spent` is the cost and the surcharges of the turn's
+ * matches that still stand. */
 #include "negotiator/cycle/pie.h"
 
 void submitter_note_chance(const Cycle *cycle, SubmitterState *state, const PieTerms *terms, double target)
@@ -155,6 +160,7 @@ static bool entry_has(const PieEntry *entry, const JobRun *run)
 
 bool turn_take(Turn *turn, PieEntry *entry)
 {
+    g_assert(entry->state == turn->state);
     cycle_enter_pie(turn->cycle, turn->terms);
     if (!turn_goes_on(turn))
         return false;

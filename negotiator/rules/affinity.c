@@ -1,7 +1,19 @@
 /* Affinity and anti-affinity: which jobs may share a domain, the slots with one value of a key attribute.
  *
- * A job that is being preempted still keeps others out for the rest of the cycle, except the one that
- * preempts it, but no longer attracts any. */
+ * Data: each domain lists its residents, the jobs that run or are matched there, as peers (see peers.h). Each
+ * peer lists its homes, the domains in which it is a resident, for the keys that an Affinity goes by. Domains
+ * of those keys are all loaded at the start, and the others when an offer first falls in them.
+ *
+ * What holds:
+ * - Both lists are stacks: running jobs first, then one entry for each match. take_back() pops what record()
+ * pushed.
+ * - `harmless`, `last_clash` and `last_payer` only save work. Adding a resident leaves them true, and taking
+ * one back clears them for its domain.
+ * - A job that is being preempted still keeps others out for the rest of the cycle, except the one that
+ * preempts it, but no longer attracts any.
+ *
+ * Cost: an offer takes at most a look at each resident of its domains, and a run of offers to one peer looks
+ * at each once. */
 #include "negotiator/rules/affinity.h"
 
 #include "negotiator/pool/running-jobs.h"
@@ -38,7 +50,7 @@ typedef struct {
     GArray *residents;
     const JobPeer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
     guint harmless;
-    const JobPeer *last_payer; /* for which the blocked was last charged */
+    const JobPeer *last_payer; /* that was last charged for blocking its slots */
     uint64_t listed_in;
     bool has_clashes; /* a slot of it may have a last_clash */
 } AffinityDomain;
@@ -437,6 +449,7 @@ static void mark_stopped(AffinityKey *key, const Slot *slot, int sign)
         Resident *resident = &g_array_index(domain->residents, Resident, i);
         if (resident->running && resident->slot == slot)
             resident->stopped += sign;
+        g_assert(resident->stopped <= INT32_MAX);
     }
 }
 
@@ -477,6 +490,8 @@ static void take_back(void *data, const Match *match)
             const Resident *resident =
                 &g_array_index(domain->residents, Resident, domain->residents->len - 1);
             GPtrArray *homes = homes_of(state, resident->peer);
+            g_assert(!resident->running && resident->slot == match->slot);
+            g_assert(!resident->made_home || homes->pdata[homes->len - 1] == domain);
             if (resident->made_home)
                 g_ptr_array_remove_index(homes, homes->len - 1);
             g_array_set_size(domain->residents, domain->residents->len - 1);

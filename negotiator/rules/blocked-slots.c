@@ -1,3 +1,10 @@
+/* Data: each slot has at most one payer, and the sum of the surcharges made here is the weight left in the
+ * slots that have one. change_block() alone keeps that so, and logs each change. The changes of one match
+ * start at an entry with `begins_match`, and are undone together.
+ *
+ * A rival is a waiting job that the payer's AntiAffinity keeps off a slot that it fits. Looking for one costs
+ * at most a search of that slot for each autocluster, and one that fits nowhere is not tried again until a
+ * rollback. */
 #include "negotiator/rules/blocked-slots.h"
 
 #include "negotiator/rules/support.h"
@@ -85,6 +92,7 @@ void blocked_record(BlockedSlots *blocked, const Match *match)
 /* The cycle takes back the charges. */
 void blocked_take_back(BlockedSlots *blocked)
 {
+    g_assert(blocked->changes->len > 0);
     blocked->epoch++;
     for (bool done = false; !done; g_array_set_size(blocked->changes, blocked->changes->len - 1)) {
         const BlockChange *change = &g_array_index(blocked->changes, BlockChange, blocked->changes->len - 1);

@@ -247,6 +247,7 @@ static void record(void *data, Match *match)
 static void take_back(void *data, G_GNUC_UNUSED const Match *match)
 {
     Concurrency *state = data;
+    g_assert(state->recorded->len > 0);
     add_use(g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
 }
 

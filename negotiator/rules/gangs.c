@@ -2,7 +2,16 @@
  *
  * An attempt matches members one by one and is rolled back if too few find a slot. Under a GangKey the first
  * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots.
- * gang-leaders.c does the like for members that an Affinity keeps together. */
+ * gang-leaders.c does the like for members that an Affinity keeps together.
+ *
+ * What holds outside place():
+ * - A gang has started no member, or at least its shortfall.
+ * - Its `home` is the domain of its running or started members, and NULL if it has none.
+ * - The slots of its running members are shielded from preemption just while it has started some.
+ * A gang that has lost a member to preemption starts none, and finish() stops the rest of it.
+ *
+ * Cost: at worst an attempt for each domain, in each of MAX_ORDERS + 1 orders of the members. A domain that
+ * proves too small is remembered, so later gangs of that size pass it over. */
 #include "negotiator/rules/gangs.h"
 
 #include "negotiator/rules/gang-leaders.h"
@@ -276,6 +285,7 @@ static void count_victims(const Gangs *state, const Match *match, int sign)
 {
     for (uint32_t i = 0; i < match->victim_count; i++) {
         GangProgress *hit = progress_of(state, gang_on_slot(state->table, match->victims[i]));
+        g_assert(hit == NULL || sign > 0 || hit->victims > 0);
         if (hit != NULL && hit->victims == 0)
             hit->first_hit = cycle_mark(state->context->cycle);
         if (hit != NULL)
@@ -301,6 +311,7 @@ static void take_back(void *state, const Match *match)
 {
     count_victims(state, match, -1);
     GangProgress *progress = progress_of_job(state, match->job);
+    g_assert(progress == NULL || progress->started > 0);
     if (progress != NULL && --progress->started == 0 && progress->gang->running->len == 0)
         progress->home = NULL;
 }
@@ -462,6 +473,7 @@ static void place(void *data, Turn *turn, const JobRun *run)
         start_together(state, turn, progress);
     if (progress->started == 0)
         shield(state, progress->gang, -1);
+    g_assert(progress->started == 0 || still_needed(progress) == 0);
 }
 
 static bool explain(void *state, const Job *job, Obstacle *why)

@@ -1,4 +1,7 @@
-/* Gives each job its GPUs by id, from among those that meet its RequireGPUs. */
+/* Gives each job its GPUs by id, from among those that meet its RequireGPUs.
+ *
+ * A slot's devices are listed when a job that wants GPUs first considers it. A match only sets their `taken`
+ * flags, and take_back() clears just those that it set. */
 #include "negotiator/rules/gpus.h"
 
 #include "negotiator/pool/running-jobs.h"

@@ -113,6 +113,7 @@ static void record(void *data, Match *match)
 static void take_back(void *data, const Match *match)
 {
     Load *load = data;
+    g_assert(load->earlier->len > 0);
     guint last = load->earlier->len - 1;
     windows_get(load->windows, match->slot->name)->added = g_array_index(load->earlier, double, last);
     g_array_set_size(load->earlier, last);

@@ -66,6 +66,7 @@ static void record(void *state, Match *match)
 static void take_back(void *state, const Match *match)
 {
     ((MaxJobs *)state)->slots[match->slot->index].started -= match->kind == OFFER_FREE;
+    g_assert(((MaxJobs *)state)->slots[match->slot->index].started >= 0);
 }
 
 const Rule rule_max_jobs = {

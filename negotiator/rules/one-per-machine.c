@@ -28,7 +28,7 @@ typedef struct {
     GHashTable *by_job;   /* of CopiedCluster */
     bool *shared;         /* by autocluster: whether several clusters have it */
     Domains machines;
-    Windows *starts; /* by copied and machine */
+    Windows *starts; /* by cluster and machine */
     GString *scratch;
 } OnePerMachine;
 
@@ -174,6 +174,7 @@ static void count_copy(OnePerMachine *state, const Match *match, int sign)
 {
     const CopiedCluster *copied = g_hash_table_lookup(state->by_job, match->job);
     void *machine = domain_of(&state->machines, match->slot);
+    INVARIANT(machine != NULL && g_hash_table_contains(copied->machines, machine) == (sign < 0));
     if (sign > 0)
         g_hash_table_add(copied->machines, machine);
     else

@@ -1,3 +1,10 @@
+/* Data: `names` lists every attribute that any term can read. A peer is a submitter and a job's expressions
+ * for those names, and `distinct` finds it by them. Where an expression reads further attributes, the values
+ * do not settle the answer, so the peer also has an identity: its autocluster, or its running job.
+ *
+ * A peer never changes once made, so what is remembered of a pair of them holds for the whole cycle. Finding
+ * a job's peer costs a look-up for each name. Listing a term's objects costs an evaluation for each peer, or,
+ * with a guard, for each that has the guard's value. */
 #include "negotiator/rules/peers.h"
 
 #include "negotiator/match/runaway.h"

@@ -1,8 +1,9 @@
 /* How jobs' Affinity and AntiAffinity relate them to one another.
  *
- * Jobs of one submitter that agree in every attribute that those expressions name are one JobPeer, so an
- * expression is evaluated once for a pair of peers, not of jobs. Where it starts from an equality such as
- * TARGET.App == MY.App, most pairs are told apart by a hash and never evaluated. */
+ * Each of the two, with its key, is a term. Jobs of one submitter that agree in every attribute that those
+ * expressions name are one JobPeer, so an expression is evaluated once for a pair of peers, not of jobs.
+ * Where it starts from an equality such as TARGET.App == MY.App, most pairs are told apart by a hash and
+ * never evaluated. */
 #pragma once
 
 #include "negotiator/rules/rule.h"

@@ -1,5 +1,10 @@
 /* Reservations: what comes free on a held machine is kept for the job that has waited for it. Other jobs may
- * use what that one does not need, and all of it if they will be gone before it could start. */
+ * use what that one does not need, and all of it if they will be gone before it could start.
+ *
+ * reservation-times.c finds the jobs that may reserve, and slot-holds.c chooses their slots before the first
+ * match. After that only a hold's `jobs` changes: it falls from `first_jobs` as they start, there or
+ * elsewhere, and `released` logs each fall for take_back(). Only the notes outlast the cycle. An offer on a
+ * slot that is not held costs one look-up. */
 #include "negotiator/rules/reservations.h"
 
 #include "config/range.h"
@@ -181,6 +186,7 @@ static void take_back(void *data, G_GNUC_UNUSED const Match *match)
 {
     GPtrArray *released = ((Reservations *)data)->released;
     SlotHold *hold = g_ptr_array_remove_index(released, released->len - 1);
+    g_assert(hold == NULL || hold->jobs < hold->first_jobs);
     if (hold != NULL)
         hold->jobs++;
 }

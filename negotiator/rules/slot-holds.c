@@ -1,3 +1,10 @@
+/* Chooses the slots to hold: for each reservation, those closest to having room that would fit the job if
+ * emptied.
+ *
+ * What holds: a slot has at most one hold; the weight held is within the budget, unless there is a single
+ * hold; and a gang has holds for all that it needs, or none. count_hold() alone keeps the sums.
+ *
+ * Cost: a pass over the slots for each run that reserves, and tries on emptied slots, bounded as below. */
 #include "negotiator/rules/slot-holds.h"
 
 #include "negotiator/match/pairing.h"
@@ -220,6 +227,7 @@ static SlotHold *plan_hold(SlotHolds *holds, const HoldNeed *need, const Slot *s
 
 static void count_hold(SlotHolds *holds, SlotHold *hold, int sign)
 {
+    g_assert(holds->by_slot[hold->slot->index] == (sign > 0 ? NULL : hold));
     holds->by_slot[hold->slot->index] = sign > 0 ? hold : NULL;
     holds->held += sign * hold->weight;
     holds->held_by[hold->reservation->job->submitter->index] += sign * hold->weight;
@@ -425,6 +433,7 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
     /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
     choose_up_to(holds, reservations, holds->budget / count_submitters(reservations), paused);
     choose_up_to(holds, reservations, INFINITY, paused);
+    INVARIANT(holds->count <= 1 || !(holds->held > holds->budget + 1e-6 * (1 + holds->budget)));
     for (guint i = reservations->len; i-- > 0;) {
         const GPtrArray *chosen = ((const Reservation *)reservations->pdata[i])->holds;
         if (chosen == NULL || chosen->len == 0)

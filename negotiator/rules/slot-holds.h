@@ -1,5 +1,6 @@
-/* Which machines are held for which starving jobs. It is worked out afresh in each cycle, longest wait first;
- * a submitter's earlier machines come before all others, so that they go on emptying. */
+/* Which machines are held for which starving jobs; a hold here is of a slot, and is not HTCondor's hold of a
+ * job. It is worked out afresh in each cycle, longest wait first; a submitter's earlier machines come before
+ * all others, so that they go on emptying. */
 #pragma once
 
 #include "negotiator/pool/running-jobs.h"
@@ -12,7 +13,7 @@ typedef struct {
     double backfill_horizon;
 } ReservationSettings;
 
-/* The overdue jobs of one run, or a gang. */
+/* The jobs of one run, or a gang, that have waited for RESERVATION_DELAY. */
 typedef struct {
     const Job *job; /* the first */
     const JobRun *run;

@@ -1,5 +1,8 @@
-/* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW
- * seconds. */
+/* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW seconds.
+ *
+ * A limit counts starts in a window (see windows.h) for each value of its PER. What an autocluster's jobs
+ * settle whatever the slot is worked out once, so only a limit that reads the slot is evaluated for each
+ * offer, and only while one of its windows is full. `starts` logs what each match added, for take_back(). */
 #include "config/macros.h"
 #include "config/range.h"
 #include "negotiator/rules/set-aside.h"
@@ -19,7 +22,7 @@ typedef struct {
     const StartLimit *limit;
     Windows *windows;
     bool set_aside;
-    uint32_t full;    /* how many of them are; while none is, nothing is evaluated until a job starts */
+    uint32_t full; /* how many of its windows are; while none is, nothing is evaluated until a job starts */
     Window **by_slot; /* where PER reads the slot alone; made when needed */
 } LimitState;
 
@@ -41,7 +44,7 @@ typedef struct {
     const RuleContext *context;
     LimitState *active;
     uint32_t active_count;
-    LimitScope *scopes; /* by autocluster, then active */
+    LimitScope *scopes; /* by autocluster, then limit */
     GArray *starts;
     GString *scratch;
 } StartLimits;
@@ -287,6 +290,7 @@ static void take_back(void *data, const Match *match)
         if (start->job != match->job || start->slot != match->slot)
             break;
         start->active->full -= window_total(start->window) >= start->active->limit->count;
+        g_assert(start->window->added >= 1);
         start->window->added--;
         g_array_set_size(starts, starts->len - 1);
     }

@@ -62,8 +62,9 @@ void match_assign(Match *match, const Name *name, const Expr *expr)
 
 void flips_undo(GPtrArray *flips)
 {
+    g_assert(flips->len > 0);
     for (bool *flag; (flag = g_ptr_array_remove_index(flips, flips->len - 1)) != NULL;)
-        *flag = !*flag;
+        *flag = false;
 }
 
 bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray *among)

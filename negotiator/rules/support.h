@@ -1,6 +1,7 @@
 /* What several rules have in common. */
 #pragma once
 
+#include "classad/invariant.h"
 #include "negotiator/rules/cycle-services.h"
 #include "negotiator/rules/rules.h"
 
@@ -31,7 +32,7 @@ static inline Victims match_victims(const Match *match)
 /* In record(): gives the job an attribute, taking over the reference to the expression. */
 void match_assign(Match *match, const Name *name, const Expr *expr);
 
-/* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it changed. */
+/* Undoes one match in a log that has, for each match, a NULL and then the address of each bool it set. */
 void flips_undo(GPtrArray *flips);
 
 /* Whether any free slot makes the job an offer, whatever the limits and rules. `among` may be NULL. */

@@ -1,5 +1,6 @@
 /* Gives each job on a slot with a CpuTopology its own hardware threads, as its CpuPlacement asks.
- * Thread ids belong to the machine, so slots that share one never give out the same thread. */
+ * Thread ids belong to the machine, so slots that share one never give out the same thread.
+ * A match only sets `busy` flags, and take_back() clears just those that it set. */
 #include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/topology.h"
@@ -138,7 +139,7 @@ static bool admit_job(G_GNUC_UNUSED void *state, const Job *job, Obstacle *why)
     return false;
 }
 
-/* One job's claim to threads on one slot. */
+/* What one job asks of one slot's threads. */
 typedef struct {
     MachineThreads *machine;
     const Topology *topology; /* NULL if the slot has none */
