@@ -18,6 +18,7 @@ typedef struct {
     size_t matcher_mark;
     uint32_t *run_matched;
     uint32_t first_change;
+    uint32_t recorded_victims; /* how many the rules were told of; cycle_evict() may append more */
     uint16_t recorded_by;
 #ifdef CHECK_INVARIANTS
     double total_usage; /* before the match */
@@ -204,6 +205,7 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
     apply_cost(cycle, &match, 1);
     preempt(cycle, offer);
     name_victims(cycle, &match, offer_victims(offer));
+    undo.recorded_victims = match.victim_count;
     undo.recorded_by = rules_record(cycle, &match);
     matcher_take(cycle->matcher, offer);
     pslots_note_match(cycle->pslots, &match);
@@ -223,7 +225,11 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
         const Match *match = &g_array_index(cycle->log.matches, Match, cycle->log.matches_made);
         const MatchUndo *undo = &g_array_index(cycle->log.undo, MatchUndo, cycle->log.matches_made);
         pslots_note_match(cycle->pslots, match);
-        rules_take_back(cycle, match, undo->recorded_by);
+        if (undo->recorded_by != 0) {
+            Match recorded = *match;
+            recorded.victim_count = undo->recorded_victims;
+            rules_take_back(cycle, &recorded, undo->recorded_by);
+        }
         for (uint32_t i = cycle->log.usage_changes->len; i > undo->first_change; i--)
             apply_change(cycle, &g_array_index(cycle->log.usage_changes, UsageChange, i - 1), -1);
         g_array_set_size(cycle->log.usage_changes, undo->first_change);

@@ -80,6 +80,17 @@ class Affinity(Preemption):
         self.assertEqual(self.submit(1, Affinity='TARGET.App == "web"').reasons, {"1.0": "affinity"})
 
 
+class Gangs(Preemption):
+    def test_a_reason_from_before_a_preemption_does_not_blame_it(self):
+        for _ in range(2):
+            self.run_static("a", GangName='"g"')
+        self.slots.append({"Name": '"slot1@b"'})
+        self.jobs += cluster(200, owner="bo", GangName='"g"', GangSize=2)
+        result = self.submit(1, count=2)
+        self.assertEqual(result.jobs, ["1.0", "1.1"])
+        self.assertEqual(result.reasons, {"200.0": "share"})
+
+
 class JobCounts(Preemption):
     def test_each_victim_frees_a_place(self):
         for limit, started in [(2, ["1.0"]), (1, [])]:
