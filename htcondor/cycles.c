@@ -100,7 +100,7 @@ static bool fetch_slots(DaemonCycle *cycle, GError **error)
         return false;
     cycle->now = negotiator_follow_clock(negotiator);
     evaluator_set_now(cycle->evaluator, cycle->now);
-    g_autoptr(Setup) previous = cycle->thread->pool_setup;
+    G_GNUC_UNUSED g_autoptr(Setup) previous = cycle->thread->pool_setup;
     cycle->thread->pool_setup = setup_ref(cycle->setup);
     collector_slots_fill_pool(cycle->fetched, negotiator->live, true);
     cycle->slots = pool_slots(update_pool(cycle, negotiator->live, cycle->setup->policy))->len;

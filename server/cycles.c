@@ -117,7 +117,7 @@ static CycleRecord *negotiate(Cycles *cycles)
 {
     Service *service = cycles->service;
     double began = steady_clock();
-    g_autoptr(Settings) previous = cycles->settings;
+    G_GNUC_UNUSED g_autoptr(Settings) previous = cycles->settings;
     cycles->settings = settings_ref(service->settings);
     live_pool_take_puts(cycles->live, cycles->settings->policy);
     g_autoptr(Ledger) ledger = accounts_ledger(service);

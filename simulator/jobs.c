@@ -69,20 +69,18 @@ void jobs_arrive(Simulation *simulation)
     }
 }
 
-void sim_stream_plan(Simulation *simulation, SimStream *source)
+void jobs_plan_stream(Simulation *simulation, JobStream *stream)
 {
-    JobStream *stream = &source->jobs;
-    if (source->event.position != 0)
+    if (stream->event.position != 0)
         return;
     if (stream->idle < stream->backlog && stream->left > 0 && simulation->now < stream->end)
         stream->due = (double)MAX(simulation->now, stream->begin);
     if (stream->due < (double)stream->end)
-        event_queue_plan(&simulation->events, &source->event, EVENT_STREAM_SUBMITS, (int64_t)stream->due);
+        event_queue_plan(&simulation->events, &stream->event, EVENT_STREAM_SUBMITS, (int64_t)stream->due);
 }
 
-bool sim_stream_submit(Simulation *simulation, SimStream *source, GError **error)
+bool jobs_submit_stream(Simulation *simulation, JobStream *stream, GError **error)
 {
-    JobStream *stream = &source->jobs;
     int64_t count = 0;
     g_autoptr(ConstAd) ad = job_stream_batch(stream, simulation->defaults, simulation->now, &count, error);
     if (ad == NULL)
@@ -98,9 +96,9 @@ bool sim_stream_submit(Simulation *simulation, SimStream *source, GError **error
     for (; planned.proc < count; planned.proc++) {
         if (!job_stream_run_time(stream, &planned.run_seconds, error))
             return false;
-        submit(simulation, &planned, measured)->stream = source;
+        submit(simulation, &planned, measured)->stream = stream;
     }
     stream->idle += count;
-    sim_stream_plan(simulation, source);
+    jobs_plan_stream(simulation, stream);
     return true;
 }

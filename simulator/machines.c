@@ -41,7 +41,7 @@ static void requeue(Simulation *simulation, SimJob *job, Ending ending)
     sim_job_set_ad(simulation, job,
                    restart_job(&simulation->restarts, stopped, interruption, simulation->now));
     if (job->stream != NULL)
-        job->stream->jobs.idle++;
+        job->stream->idle++;
 }
 
 void sim_job_finish(Simulation *simulation, SimJob *job)
@@ -124,8 +124,8 @@ static void record_start(Simulation *simulation, SimJob *job)
     metrics_start(simulation->metrics, &job->measured, live_claim_slot(&job->claim), weight);
     plan_end(simulation, job);
     if (job->stream != NULL) {
-        job->stream->jobs.idle--;
-        sim_stream_plan(simulation, job->stream);
+        job->stream->idle--;
+        jobs_plan_stream(simulation, job->stream);
     }
 }
 

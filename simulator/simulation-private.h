@@ -11,11 +11,6 @@
 
 typedef struct {
     Event event;
-    JobStream jobs;
-} SimStream;
-
-typedef struct {
-    Event event;
     const PlannedMachine *plan;
     const Ad *ad;         /* what it advertises while it is there */
     int64_t period_start; /* from which its times count */
@@ -28,7 +23,7 @@ typedef struct {
     GList link;
     const Ad *ad;
     LiveEntry *entry; /* the data of its Job is the SimJob */
-    SimStream *stream;
+    JobStream *stream;
     int32_t run_seconds;
     uint32_t copies; /* of a OnePerMachine job, so far */
     bool is_copy;
@@ -51,7 +46,7 @@ struct Simulation {
     int64_t now;
 
     SimMachine *machines;
-    SimStream *streams;
+    JobStream *streams;
     GQueue jobs;
     guint next_planned;
     int64_t last_cluster;
@@ -78,8 +73,8 @@ void sim_job_free(Simulation *simulation, SimJob *job);
 /* Those of the trace that are due. */
 void jobs_arrive(Simulation *simulation);
 int64_t jobs_next_arrival(const Simulation *simulation);
-void sim_stream_plan(Simulation *simulation, SimStream *stream);
-bool sim_stream_submit(Simulation *simulation, SimStream *stream, GError **error);
+void jobs_plan_stream(Simulation *simulation, JobStream *stream);
+bool jobs_submit_stream(Simulation *simulation, JobStream *stream, GError **error);
 
 /* machines.c */
 void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMachine *plan);

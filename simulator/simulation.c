@@ -72,11 +72,11 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
     for (guint i = 0; i < workload->machines->len; i++)
         machine_init(simulation, &simulation->machines[i],
                      &g_array_index(workload->machines, PlannedMachine, i));
-    simulation->streams = g_new0(SimStream, workload->streams->len);
+    simulation->streams = g_new0(JobStream, workload->streams->len);
     for (guint i = 0; i < workload->streams->len; i++) {
-        if (!job_stream_open(&simulation->streams[i].jobs, workload, i, error))
+        if (!job_stream_open(&simulation->streams[i], workload, i, error))
             return NULL;
-        sim_stream_plan(simulation, &simulation->streams[i]);
+        jobs_plan_stream(simulation, &simulation->streams[i]);
     }
     return g_steal_pointer(&simulation);
 }
@@ -90,7 +90,7 @@ void simulation_free(Simulation *simulation)
     for (guint i = 0; simulation->machines != NULL && i < simulation->workload->machines->len; i++)
         machine_clear(&simulation->machines[i]);
     for (guint i = 0; simulation->streams != NULL && i < simulation->workload->streams->len; i++)
-        job_stream_clear(&simulation->streams[i].jobs);
+        job_stream_clear(&simulation->streams[i]);
     g_free(simulation->machines);
     g_free(simulation->streams);
     live_pool_free(simulation->live);
@@ -120,7 +120,7 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
         machine_join(simulation, CONTAINER_OF(event, SimMachine, event));
         break;
     case EVENT_STREAM_SUBMITS:
-        return sim_stream_submit(simulation, CONTAINER_OF(event, SimStream, event), error);
+        return jobs_submit_stream(simulation, CONTAINER_OF(event, JobStream, event), error);
     }
     return true;
 }
@@ -224,7 +224,7 @@ static double fraction_done(const Simulation *simulation)
     const JobStats *all = metrics_so_far(simulation->metrics);
     double expected = (double)all->submitted + workload->jobs->len - simulation->next_planned;
     for (guint i = 0; i < workload->streams->len; i++)
-        expected += job_stream_expected(&simulation->streams[i].jobs, simulation->now);
+        expected += job_stream_expected(&simulation->streams[i], simulation->now);
     return fraction_of((double)all->completed, expected);
 }
 

@@ -1,9 +1,11 @@
 /* A scenario's JobStream as it submits jobs. Its n-th job is the same under every configuration. */
 #pragma once
 
+#include "simulator/event-queue.h"
 #include "simulator/workload.h"
 
 typedef struct {
+    Event event; /* of its next submission; kept by the simulation */
     Draw jobs, gaps;
     int64_t begin, end;
     int64_t left;    /* jobs yet to submit */

@@ -56,7 +56,7 @@ void live_slot_clear(LiveSlot *slot)
 
 void live_slot_advertise(LiveSlot *slot, const Ad *ad)
 {
-    g_autoptr(ConstAd) old = slot->advertised;
+    G_GNUC_UNUSED g_autoptr(ConstAd) old = slot->advertised;
     slot->advertised = ad != NULL ? ad_ref(ad) : NULL;
     set_remainder(slot, NULL);
     for (const GList *link = slot->claims.head; link != NULL; link = link->next)
@@ -120,7 +120,7 @@ void live_claim_open(LiveClaim *claim, LiveSlot *on, const Ad *ad)
         g_queue_push_tail_link(&on->claims, &claim->link);
         is_new_part = ++*holders_of(on, claim->number) == 1 && !is_whole;
     }
-    g_autoptr(ConstAd) old = claim->ad;
+    G_GNUC_UNUSED g_autoptr(ConstAd) old = claim->ad;
     claim->ad = ad_ref(ad);
     g_clear_pointer(&claim->shown, ad_unref);
     bool subtracts = is_new_part && on->remainder != NULL;
