@@ -21,6 +21,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/explain/analysis.c negotiator/explain/analysis.h \
 	negotiator/explain/conflict.c negotiator/explain/conflict.h \
 	negotiator/explain/describe.c \
+	negotiator/explain/empty-machines.c negotiator/explain/empty-machines.h \
 	negotiator/explain/nearest.c negotiator/explain/nearest.h \
 	negotiator/explain/no-offer.c negotiator/explain/no-offer.h \
 	negotiator/explain/passing.c negotiator/explain/passing.h \
@@ -32,11 +33,10 @@ libnegotiator_a_SOURCES = \
 	negotiator/live/restart.c negotiator/live/restart.h \
 	negotiator/live/schedule.c negotiator/live/schedule.h \
 	negotiator/live/warnings.c negotiator/live/warnings.h \
-	negotiator/match/emptied.c negotiator/match/emptied.h \
+	negotiator/match/fit.c negotiator/match/fit.h \
 	negotiator/match/matcher-private.h \
 	negotiator/match/matcher.c negotiator/match/matcher.h \
 	negotiator/match/offer.c \
-	negotiator/match/pairing.c negotiator/match/pairing.h \
 	negotiator/match/risks.c negotiator/match/risks.h \
 	negotiator/match/runaway.c negotiator/match/runaway.h \
 	negotiator/match/scan.c \

@@ -4,7 +4,7 @@
 #include "negotiator/explain/conflict.h"
 #include "negotiator/explain/nearest.h"
 #include "negotiator/explain/passing.h"
-#include "negotiator/match/pairing.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/pool/clauses.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "negotiator/policy/policy.h"
 #include "negotiator/result/result.h"
 

@@ -7,7 +7,7 @@
  * Cost: a pass over the slots for each run that reserves, and tries on emptied slots, bounded as below. */
 #include "negotiator/rules/slot-holds.h"
 
-#include "negotiator/match/pairing.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/rules/gang-members.h"
 #include "negotiator/rules/support.h"
 

@@ -1,7 +1,7 @@
 #include "tools/submit/unmatchable-warning.h"
 
 #include "negotiator/explain/analysis.h"
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tools/output/output.h"
 
 #include <inttypes.h>

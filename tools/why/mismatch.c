@@ -1,6 +1,6 @@
 #include "tools/why/mismatch.h"
 
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tools/output/phrases.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "negotiator/explain/analysis.h"
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tools/output/phrases.h"
 #include "tools/ranking/ranked-offers.h"
 #include "tools/source/inquiry.h"

@@ -1,6 +1,6 @@
 /* haggle why --slot: what the next cycle starts on a slot or machine, and what keeps each other job off it.
  */
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tools/why/verdict.h"
 #include "tools/why/why.h"
 

@@ -1,5 +1,5 @@
 #include "negotiator/explain/analysis.h"
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tests/support/suite.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "negotiator/match/pairing.h"
+#include "negotiator/match/fit.h"
 
 #include "classad/quantity.h"
 #include "negotiator/pool/hash.h"

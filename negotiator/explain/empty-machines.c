@@ -1,9 +1,9 @@
-#include "negotiator/match/emptied.h"
+#include "negotiator/explain/empty-machines.h"
 
 #include "classad/literal.h"
 #include "classad/quantity.h"
 #include "negotiator/explain/passing.h"
-#include "negotiator/match/pairing.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/pool/slot-names.h"
 
 #include <string.h>
