@@ -33,6 +33,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/live/restart.c negotiator/live/restart.h \
 	negotiator/live/schedule.c negotiator/live/schedule.h \
 	negotiator/live/warnings.c negotiator/live/warnings.h \
+	negotiator/match/emptied.c negotiator/match/emptied.h \
 	negotiator/match/fit.c negotiator/match/fit.h \
 	negotiator/match/matcher-private.h \
 	negotiator/match/matcher.c negotiator/match/matcher.h \

@@ -185,10 +185,6 @@ static bool read_times(const Loader *loader, PlannedMachine *machine, GError **e
 /* With the totals, reservations need not add up a machine's dynamic slots. */
 static const Ad *as_advertised(const Loader *loader, const Ad *emptied)
 {
-    const Name *const totals[][2] = {{NAME("Cpus"), NAME("TotalSlotCpus")},
-                                     {NAME("Memory"), NAME("TotalSlotMemory")},
-                                     {NAME("Disk"), NAME("TotalSlotDisk")},
-                                     {NAME("GPUs"), NAME("TotalSlotGPUs")}};
     const Name *const stale[] = {NAME("NumDynamicSlots"),  NAME("ClaimedCpus"), NAME("ClaimedGPUs"),
                                  NAME("CurrentRank"),      NAME("JobId"),       NAME("GlobalJobId"),
                                  NAME("ConcurrencyLimits")};
@@ -199,10 +195,11 @@ static const Ad *as_advertised(const Loader *loader, const Ad *emptied)
     for (size_t i = 0; i < G_N_ELEMENTS(stale); i++)
         ad_builder_remove(builder, stale[i]);
     bool partitionable = ad_boolean(loader->evaluator, vacated, NAME("PartitionableSlot"), false);
-    for (size_t i = 0; partitionable && i < G_N_ELEMENTS(totals); i++)
-        if (ad_lookup(vacated, totals[i][0]) != NULL && ad_lookup(vacated, totals[i][1]) == NULL)
-            ad_builder_set(builder, totals[i][1],
-                           quantity_value(ad_number(loader->evaluator, vacated, totals[i][0], 0)));
+    g_autoptr(ConstResourceList) usual = resource_list_get(partitionable ? "Cpus Memory Disk GPUs" : "");
+    for (const Resource *resource = usual->items; resource < usual->items + usual->count; resource++)
+        if (ad_lookup(vacated, resource->name) != NULL && ad_lookup(vacated, resource->total) == NULL)
+            ad_builder_set(builder, resource->total,
+                           quantity_value(ad_number(loader->evaluator, vacated, resource->name, 0)));
     return ad_builder_end(builder);
 }
 

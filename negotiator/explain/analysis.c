@@ -1,3 +1,8 @@
+/* One pass over the slots, which evaluates every clause on each and keeps only counts.
+ *
+ * Clauses that are spelled alike are counted together, whichever slot has them. The job's are numbered first,
+ * from 0, so that the search for a conflict prefers them. Until a slot fits, the distinct sets of clauses
+ * that slots fail are kept for that search; most pools have few, however many slots they have. */
 #include "negotiator/explain/analysis.h"
 
 #include "config/suggest.h"
@@ -7,32 +12,34 @@
 #include "negotiator/match/fit.h"
 #include "negotiator/pool/clauses.h"
 
+/* A clause, with what counting needs of it. */
 typedef struct {
     Clause clause; /* first, so that the two are freed as one */
     uint32_t number;
     const Ad *owner;    /* an ad that has it */
     uint32_t last_slot; /* plus one; a slot may spell a clause twice */
     NearestSearch search;
-    const SlotResource *resource; /* on the present slot */
-    const Expr *waived;           /* of a job's clause that has a passing condition */
-} Tally;
+    uint32_t resource;  /* for CLAUSE_RESOURCE: its place among the present slot's */
+    const Expr *waived; /* of a job's clause that has a passing condition */
+} CountedClause;
 
 typedef struct {
     Analysis *analysis;
-    Pairing pairing;
+    const Scope *job;
+    FitTester *tester;
     Passing *of_job, *of_slots; /* NULL unless passing conditions are waived */
     uint32_t slot;
     uint32_t job_clause_count;
-    GHashTable *tallies[CLAUSE_SLOT + 1]; /* by side, then by expression */
+    GHashTable *by_expr[CLAUSE_SLOT + 1]; /* by side, then by expression */
     GPtrArray *conjuncts;
     GArray *failed;           /* of uint32_t: the numbers of the clauses that the present slot fails */
     GHashTable *failure_sets; /* the distinct values of that, as GBytes */
-} Survey;
+} Analyser;
 
 static void clause_free(void *data)
 {
     Clause *clause = data;
-    expr_unref(((Tally *)data)->waived);
+    expr_unref(((CountedClause *)data)->waived);
     expr_unref(clause->expr);
     expr_unref(clause->nearest.value);
     expr_unref(clause->nearest.wanted);
@@ -44,23 +51,23 @@ static void clause_free(void *data)
     g_free(clause);
 }
 
-static Tally *tally_of(Survey *survey, ClauseSide side, const Expr *expr, const Ad *owner)
+static CountedClause *find_clause(Analyser *analyser, ClauseSide side, const Expr *expr, const Ad *owner)
 {
-    Tally *tally = g_hash_table_lookup(survey->tallies[side], expr);
-    if (tally != NULL)
-        return tally;
-    tally = g_new(Tally, 1);
-    *tally = (Tally){.clause = {.side = side, .expr = expr_ref(expr)}, .owner = owner};
-    tally->number = survey->analysis->clauses->len;
-    nearest_begin(&tally->search, &tally->clause, owner);
-    g_ptr_array_add(survey->analysis->clauses, tally);
-    g_hash_table_insert(survey->tallies[side], (void *)expr, tally);
-    return tally;
+    CountedClause *counted = g_hash_table_lookup(analyser->by_expr[side], expr);
+    if (counted != NULL)
+        return counted;
+    counted = g_new(CountedClause, 1);
+    *counted = (CountedClause){.clause = {.side = side, .expr = expr_ref(expr)}, .owner = owner};
+    counted->number = analyser->analysis->clauses->len;
+    nearest_begin(&counted->search, &counted->clause, owner);
+    g_ptr_array_add(analyser->analysis->clauses, counted);
+    g_hash_table_insert(analyser->by_expr[side], (void *)expr, counted);
+    return counted;
 }
 
-static Value evaluate_on_side(Survey *survey, const Tally *tally, const Expr *expr)
+static Value evaluate_on_side(Analyser *analyser, const CountedClause *counted, const Expr *expr)
 {
-    return pairing_evaluate(&survey->pairing, expr, tally->clause.side == CLAUSE_JOB);
+    return fit_tester_evaluate(analyser->tester, expr, counted->clause.side == CLAUSE_JOB);
 }
 
 static bool has_no_value(Value value)
@@ -68,64 +75,67 @@ static bool has_no_value(Value value)
     return value.type == VALUE_UNDEFINED || value.type == VALUE_ERROR;
 }
 
-static bool is_waived(Survey *survey, const Tally *tally)
+static bool is_waived(Analyser *analyser, const CountedClause *counted)
 {
-    const Ad *job = survey->pairing.job.ad, *slot = survey->pairing.slot.ad;
-    if (survey->of_job == NULL)
+    const Ad *job = analyser->job->ad, *slot = analyser->tester->pair.slot.ad;
+    if (analyser->of_job == NULL)
         return false;
-    if (tally->clause.side == CLAUSE_RESOURCE)
-        return passing_is_read(survey->of_job, ad_lookup(job, tally->resource->request), job, NULL);
-    g_autoptr(ConstExpr) of_slot =
-        tally->clause.side == CLAUSE_SLOT ? passing_waive(survey->of_slots, tally->clause.expr, slot) : NULL;
-    const Expr *waived = of_slot != NULL ? of_slot : tally->waived;
-    return waived != NULL && value_is_true(evaluate_on_side(survey, tally, waived));
+    if (counted->clause.side == CLAUSE_RESOURCE)
+        return passing_is_read(analyser->of_job,
+                               ad_lookup(job, analyser->tester->resources->items[counted->resource].request),
+                               job, NULL);
+    g_autoptr(ConstExpr) of_slot = counted->clause.side == CLAUSE_SLOT
+                                       ? passing_waive(analyser->of_slots, counted->clause.expr, slot)
+                                       : NULL;
+    const Expr *waived = of_slot != NULL ? of_slot : counted->waived;
+    return waived != NULL && value_is_true(evaluate_on_side(analyser, counted, waived));
 }
 
-static bool record(Survey *survey, Tally *tally, Value outcome)
+static bool record(Analyser *analyser, CountedClause *counted, Value outcome)
 {
-    bool passed = value_is_true(outcome), waived = !passed && is_waived(survey, tally);
-    if (tally->last_slot == survey->slot + 1)
+    bool passed = value_is_true(outcome), waived = !passed && is_waived(analyser, counted);
+    if (counted->last_slot == analyser->slot + 1)
         return passed || waived;
-    tally->last_slot = survey->slot + 1;
-    tally->clause.applies++;
-    tally->clause.passed += passed;
-    tally->clause.waived += waived;
-    tally->clause.undefined += has_no_value(outcome);
+    counted->last_slot = analyser->slot + 1;
+    counted->clause.applies++;
+    counted->clause.passed += passed;
+    counted->clause.waived += waived;
+    counted->clause.undefined += has_no_value(outcome);
     if (!passed && !waived)
-        g_array_append_val(survey->failed, tally->number);
+        g_array_append_val(analyser->failed, counted->number);
     return passed || waived;
 }
 
-static bool try_job_clauses(Survey *survey)
+static bool try_job_clauses(Analyser *analyser)
 {
     bool passed = true;
-    for (uint32_t i = 0; i < survey->job_clause_count; i++) {
-        Tally *tally = survey->analysis->clauses->pdata[i];
-        passed &= record(survey, tally, evaluate_on_side(survey, tally, tally->clause.expr));
+    for (uint32_t i = 0; i < analyser->job_clause_count; i++) {
+        CountedClause *counted = analyser->analysis->clauses->pdata[i];
+        passed &= record(analyser, counted, evaluate_on_side(analyser, counted, counted->clause.expr));
     }
     return passed;
 }
 
-static void try_resources(Survey *survey)
+static void try_resources(Analyser *analyser)
 {
-    const GArray *resources = survey->pairing.resources;
-    for (guint i = 0; i < resources->len; i++) {
-        const SlotResource *resource = &g_array_index(resources, SlotResource, i);
-        Tally *tally = tally_of(survey, CLAUSE_RESOURCE, resource->clause, survey->pairing.slot.ad);
-        tally->resource = resource;
-        record(survey, tally,
-               has_no_value(resource->wanted) ? resource->wanted : value_boolean(resource->suffices));
+    const FitTester *tester = analyser->tester;
+    for (uint32_t i = 0; i < tester->resources->count; i++) {
+        const CutStep *step = &tester->steps[i];
+        CountedClause *counted =
+            find_clause(analyser, CLAUSE_RESOURCE, tester->resources->items[i].clause, tester->pair.slot.ad);
+        counted->resource = i;
+        record(analyser, counted, has_no_value(step->wanted) ? step->wanted : value_boolean(step->suffices));
     }
 }
 
-static bool try_slot_clauses(Survey *survey)
+static bool try_slot_clauses(Analyser *analyser)
 {
-    const Ad *slot = survey->pairing.slot.ad;
-    clauses_split(slot, survey->conjuncts);
+    const Ad *slot = analyser->tester->pair.slot.ad;
+    clauses_split(slot, analyser->conjuncts);
     bool passed = true;
-    for (guint i = 0; i < survey->conjuncts->len; i++) {
-        Tally *tally = tally_of(survey, CLAUSE_SLOT, survey->conjuncts->pdata[i], slot);
-        passed &= record(survey, tally, evaluate_on_side(survey, tally, tally->clause.expr));
+    for (guint i = 0; i < analyser->conjuncts->len; i++) {
+        CountedClause *counted = find_clause(analyser, CLAUSE_SLOT, analyser->conjuncts->pdata[i], slot);
+        passed &= record(analyser, counted, evaluate_on_side(analyser, counted, counted->clause.expr));
     }
     return passed;
 }
@@ -135,51 +145,52 @@ static int compare_numbers(const void *a, const void *b)
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-static void learn_from_failures(Survey *survey)
+static void learn_from_failures(Analyser *analyser)
 {
-    GArray *failed = survey->failed;
+    GArray *failed = analyser->failed;
     for (guint i = 0; i < failed->len; i++) {
-        Tally *tally = survey->analysis->clauses->pdata[g_array_index(failed, uint32_t, i)];
-        tally->clause.alone += failed->len == 1;
-        if (tally->search.wanted == NULL)
+        CountedClause *counted = analyser->analysis->clauses->pdata[g_array_index(failed, uint32_t, i)];
+        counted->clause.alone += failed->len == 1;
+        if (counted->search.wanted == NULL)
             continue;
-        const SlotResource *resource = tally->resource;
-        nearest_offer(&tally->search, survey->slot, failed->len,
-                      resource ? resource->offered
-                               : evaluate_on_side(survey, tally, tally->clause.nearest.offered),
-                      resource ? resource->wanted : evaluate_on_side(survey, tally, tally->search.wanted));
+        const CutStep *step =
+            counted->clause.side == CLAUSE_RESOURCE ? &analyser->tester->steps[counted->resource] : NULL;
+        nearest_offer(&counted->search, analyser->slot, failed->len,
+                      step != NULL ? step->offered
+                                   : evaluate_on_side(analyser, counted, counted->clause.nearest.offered),
+                      step != NULL ? step->wanted
+                                   : evaluate_on_side(analyser, counted, counted->search.wanted));
     }
-    if (survey->analysis->fit_count == 0) {
+    if (analyser->analysis->fit_count == 0) {
         g_array_sort(failed, compare_numbers);
-        g_hash_table_add(survey->failure_sets, g_bytes_new(failed->data, failed->len * sizeof(uint32_t)));
+        g_hash_table_add(analyser->failure_sets, g_bytes_new(failed->data, failed->len * sizeof(uint32_t)));
     }
 }
 
-static void try_slot(Survey *survey, const Ad *slot)
+static void try_slot(Analyser *analyser, const Ad *slot)
 {
-    pairing_set_slot(&survey->pairing, slot);
-    g_array_set_size(survey->failed, 0);
-    survey->analysis->job_accepts += try_job_clauses(survey);
-    try_resources(survey);
-    survey->analysis->slot_accepts += try_slot_clauses(survey);
-    survey->analysis->fit_count += survey->failed->len == 0;
-    learn_from_failures(survey);
-    if (survey->failed->len > 0)
-        return;
-    g_array_append_val(survey->analysis->fitting, survey->slot);
+    fit_tester_cut(analyser->tester, analyser->job, slot);
+    g_array_set_size(analyser->failed, 0);
+    analyser->analysis->job_accepts += try_job_clauses(analyser);
+    try_resources(analyser);
+    analyser->analysis->slot_accepts += try_slot_clauses(analyser);
+    analyser->analysis->fit_count += analyser->failed->len == 0;
+    learn_from_failures(analyser);
+    if (analyser->failed->len == 0)
+        g_array_append_val(analyser->analysis->fitting, analyser->slot);
 }
 
-static void find_conflict(Survey *survey)
+static void find_conflict(Analyser *analyser)
 {
     g_autoptr(GPtrArray) sets = g_ptr_array_new();
     GHashTableIter iter;
     void *set = NULL;
-    for (g_hash_table_iter_init(&iter, survey->failure_sets); g_hash_table_iter_next(&iter, &set, NULL);)
+    for (g_hash_table_iter_init(&iter, analyser->failure_sets); g_hash_table_iter_next(&iter, &set, NULL);)
         g_ptr_array_add(sets, set);
-    GPtrArray *clauses = survey->analysis->clauses;
+    GPtrArray *clauses = analyser->analysis->clauses;
     g_autoptr(GArray) numbers = conflict_find(sets, clauses->len);
     for (guint i = 0; i < numbers->len; i++)
-        g_ptr_array_add(survey->analysis->conflict, clauses->pdata[g_array_index(numbers, uint32_t, i)]);
+        g_ptr_array_add(analyser->analysis->conflict, clauses->pdata[g_array_index(numbers, uint32_t, i)]);
 }
 
 static bool any_has(const Ad *const *ads, size_t count, const Name *name)
@@ -203,13 +214,13 @@ static const Name *similar_name(const Ad *ad, const Name *typed)
     return similar != NULL ? name_ref(similar) : NULL;
 }
 
-static void find_missing(Tally *tally, const Ad *const *others, size_t count)
+static void find_missing(CountedClause *counted, const Ad *const *others, size_t count)
 {
-    Clause *clause = &tally->clause;
+    Clause *clause = &counted->clause;
     if (count == 0 || clause->side == CLAUSE_RESOURCE || clause->undefined < clause->applies)
         return;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    clause_other_names(clause->expr, tally->owner, names);
+    clause_other_names(clause->expr, counted->owner, names);
     for (guint i = 0; i < names->len && clause->missing == NULL; i++) {
         if (any_has(others, count, names->pdata[i]))
             continue;
@@ -222,22 +233,22 @@ static void find_missing(Tally *tally, const Ad *const *others, size_t count)
 
 /* An unscoped name that neither side has is no fault of the slots if the job computes an attribute from it.
  */
-static bool find_unknown(Survey *survey, Tally *tally, const Ad *const *slots, size_t count)
+static bool find_unknown(Analyser *analyser, CountedClause *counted, const Ad *const *slots, size_t count)
 {
-    Clause *clause = &tally->clause;
-    const Scope *job = survey->pairing.plain_job;
+    Clause *clause = &counted->clause;
+    const Scope *job = analyser->job;
     if (count == 0 || clause->undefined < clause->applies)
         return false;
     g_autoptr(GPtrArray) read = g_ptr_array_new();
     g_autoptr(GPtrArray) absent = g_ptr_array_new();
     if (clause->side == CLAUSE_SLOT)
-        clause_other_names(clause->expr, tally->owner, read);
+        clause_other_names(clause->expr, counted->owner, read);
     else
         clause_own_names(clause->expr, job->ad, read);
     for (guint i = 0; i < read->len; i++) {
         const Expr *expr = ad_lookup(job->ad, read->pdata[i]);
         if (expr == NULL ||
-            !has_no_value(evaluate(survey->pairing.evaluator, expr, job, &(Scope){.ad = slots[0]})))
+            !has_no_value(evaluate(analyser->tester->pair.evaluator, expr, job, &(Scope){.ad = slots[0]})))
             continue;
         clause_absent_names(expr, job->ad, absent);
         for (guint j = 0; j < absent->len && clause->missing == NULL; j++)
@@ -254,40 +265,40 @@ static bool find_unknown(Survey *survey, Tally *tally, const Ad *const *slots, s
     return false;
 }
 
-static void survey_clear(Survey *survey)
+static void analyser_clear(Analyser *analyser)
 {
-    g_clear_pointer(&survey->of_job, passing_free);
-    g_clear_pointer(&survey->of_slots, passing_free);
-    pairing_clear(&survey->pairing);
-    for (size_t i = 0; i < G_N_ELEMENTS(survey->tallies); i++)
-        g_hash_table_unref(survey->tallies[i]);
-    g_ptr_array_unref(survey->conjuncts);
-    g_array_unref(survey->failed);
-    g_hash_table_unref(survey->failure_sets);
+    g_clear_pointer(&analyser->of_job, passing_free);
+    g_clear_pointer(&analyser->of_slots, passing_free);
+    fit_tester_free(analyser->tester);
+    for (size_t i = 0; i < G_N_ELEMENTS(analyser->by_expr); i++)
+        g_hash_table_unref(analyser->by_expr[i]);
+    g_ptr_array_unref(analyser->conjuncts);
+    g_array_unref(analyser->failed);
+    g_hash_table_unref(analyser->failure_sets);
 }
 
-static void survey_init(Survey *survey, Analysis *analysis, Evaluator *evaluator, const Scope *job)
+static void analyser_init(Analyser *analyser, Analysis *analysis, FitTester *tester, const Scope *job)
 {
-    *survey = (Survey){.analysis = analysis, .conjuncts = g_ptr_array_new()};
-    pairing_init(&survey->pairing, evaluator, job);
-    for (size_t i = 0; i < G_N_ELEMENTS(survey->tallies); i++)
-        survey->tallies[i] = g_hash_table_new(expr_table_hash, expr_table_equal);
-    survey->failed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    survey->failure_sets =
+    *analyser =
+        (Analyser){.analysis = analysis, .job = job, .tester = tester, .conjuncts = g_ptr_array_new()};
+    for (size_t i = 0; i < G_N_ELEMENTS(analyser->by_expr); i++)
+        analyser->by_expr[i] = g_hash_table_new(expr_table_hash, expr_table_equal);
+    analyser->failed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    analyser->failure_sets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    clauses_split(job->ad, survey->conjuncts);
-    for (guint i = 0; i < survey->conjuncts->len; i++)
-        tally_of(survey, CLAUSE_JOB, survey->conjuncts->pdata[i], job->ad);
-    survey->job_clause_count = analysis->clauses->len;
+    clauses_split(job->ad, analyser->conjuncts);
+    for (guint i = 0; i < analyser->conjuncts->len; i++)
+        find_clause(analyser, CLAUSE_JOB, analyser->conjuncts->pdata[i], job->ad);
+    analyser->job_clause_count = analysis->clauses->len;
 }
 
-static void waive_passing(Survey *survey, const Scope *job, const Ad *const *slots, size_t count)
+static void waive_passing(Analyser *analyser, const Scope *job, const Ad *const *slots, size_t count)
 {
-    survey->of_job = passing_new(PASSING_IN_JOBS, slots, count);
-    survey->of_slots = passing_new(PASSING_IN_MACHINES, &job->ad, 1);
-    for (uint32_t i = 0; i < survey->job_clause_count; i++) {
-        Tally *tally = survey->analysis->clauses->pdata[i];
-        tally->waived = passing_waive(survey->of_job, tally->clause.expr, job->ad);
+    analyser->of_job = passing_new(PASSING_IN_JOBS, slots, count);
+    analyser->of_slots = passing_new(PASSING_IN_MACHINES, &job->ad, 1);
+    for (uint32_t i = 0; i < analyser->job_clause_count; i++) {
+        CountedClause *counted = analyser->analysis->clauses->pdata[i];
+        counted->waived = passing_waive(analyser->of_job, counted->clause.expr, job->ad);
     }
 }
 
@@ -298,23 +309,24 @@ Analysis *analysis_new(Evaluator *evaluator, const Scope *job, const Ad *const *
     *analysis = (Analysis){.slot_count = (uint32_t)count, .conflict = g_ptr_array_new()};
     analysis->clauses = g_ptr_array_new_with_free_func(clause_free);
     analysis->fitting = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    Survey survey;
-    survey_init(&survey, analysis, evaluator, job);
-    survey.pairing.whole_slots = (mode & ANALYSIS_WHOLE_SLOTS) != 0;
+    Analyser analyser;
+    analyser_init(&analyser, analysis, fit_tester_new(evaluator, (mode & ANALYSIS_WHOLE_SLOTS) != 0), job);
     if (mode & ANALYSIS_WAIVE_PASSING)
-        waive_passing(&survey, job, slots, count);
-    for (; survey.slot < count; survey.slot++)
-        try_slot(&survey, slots[survey.slot]);
+        waive_passing(&analyser, job, slots, count);
+    for (; analyser.slot < count; analyser.slot++)
+        try_slot(&analyser, slots[analyser.slot]);
+    g_assert(analysis->fit_count == analysis->fitting->len);
+    g_assert(analysis->fit_count <= MIN(analysis->job_accepts, analysis->slot_accepts));
     if (count > 0 && analysis->fit_count == 0)
-        find_conflict(&survey);
+        find_conflict(&analyser);
     for (guint i = 0; i < analysis->clauses->len; i++) {
         Clause *clause = analysis->clauses->pdata[i];
-        clause->given_up = pairing_gave_up(&survey.pairing, clause->expr);
-        bool of_job = i < survey.job_clause_count;
-        if (clause->given_up || !find_unknown(&survey, (Tally *)clause, slots, count))
-            find_missing((Tally *)clause, of_job ? slots : &job->ad, of_job ? count : 1);
+        clause->given_up = fit_tester_gave_up(analyser.tester, clause->expr);
+        bool of_job = i < analyser.job_clause_count;
+        if (clause->given_up || !find_unknown(&analyser, (CountedClause *)clause, slots, count))
+            find_missing((CountedClause *)clause, of_job ? slots : &job->ad, of_job ? count : 1);
     }
-    survey_clear(&survey);
+    analyser_clear(&analyser);
     return analysis;
 }
 
@@ -330,10 +342,9 @@ void analysis_free(Analysis *analysis)
 
 gssize analysis_first_fit(Evaluator *evaluator, const Scope *job, const Ad *const *slots, size_t count)
 {
-    g_auto(Pairing) pairing;
-    pairing_init(&pairing, evaluator, job);
+    g_autoptr(FitTester) tester = fit_tester_new(evaluator, false);
     for (size_t i = 0; i < count; i++)
-        if (pairing_fits(&pairing, slots[i]))
+        if (fit_tester_fits(tester, job, slots[i]))
             return (gssize)i;
     return -1;
 }

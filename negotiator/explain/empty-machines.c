@@ -1,54 +1,38 @@
 #include "negotiator/explain/empty-machines.h"
 
 #include "classad/literal.h"
-#include "classad/quantity.h"
 #include "negotiator/explain/passing.h"
-#include "negotiator/match/fit.h"
+#include "negotiator/match/emptied.h"
 #include "negotiator/pool/slot-names.h"
 
 #include <string.h>
 
-/* A device with properties is a nested ad, such as GPUs_CUDA0, and AvailableGPUs lists the free ones. */
-static void free_devices(AdBuilder *emptied, const Ad *slot, const SlotResource *resource)
-{
-    g_autofree char *prefix = g_strconcat(resource->name->text, "_", NULL);
-    g_autoptr(GPtrArray) devices = g_ptr_array_new();
-    const Name *name = NULL;
-    const Expr *expr = NULL;
-    for (AdIter iter = {.ad = slot}; ad_iter_next(&iter, &name, &expr);)
-        if (expr_kind(expr) == EXPR_AD && g_ascii_strncasecmp(name->text, prefix, strlen(prefix)) == 0)
-            g_ptr_array_add(devices, (void *)expr_new_reference(name));
-    if (devices->len > 0)
-        ad_builder_take(emptied, resource->available,
-                        expr_new_list((const Expr *const *)devices->pdata, devices->len));
-}
-
+/* Which of some slots' ads are cut from which. Most slots state their totals, so each table is made when it
+ * is first needed, in one pass. */
 typedef struct {
-    Pairing pairing;
+    Evaluator *evaluator;
     const Ad *const *slots;
     size_t count;
-    GHashTable *parents;  /* the partitionable slots by name and by Machine; made when first needed */
-    GHashTable *families; /* by parent: its dynamic slots; likewise */
-} Machines;
+    GHashTable *parents;  /* the partitionable slots, by Name and by Machine */
+    GHashTable *children; /* by parent: a GPtrArray of its dynamic slots */
+} SlotTree;
 
-static void machines_clear(Machines *machines)
+static void tree_clear(SlotTree *tree)
 {
-    pairing_clear(&machines->pairing);
-    g_clear_pointer(&machines->parents, g_hash_table_unref);
-    g_clear_pointer(&machines->families, g_hash_table_unref);
+    g_clear_pointer(&tree->parents, g_hash_table_unref);
+    g_clear_pointer(&tree->children, g_hash_table_unref);
 }
 
-static GHashTable *index_parents(const Machines *machines)
+static GHashTable *index_parents(const SlotTree *tree)
 {
-    Evaluator *evaluator = machines->pairing.evaluator;
+    Evaluator *evaluator = tree->evaluator;
     GHashTable *parents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const Name *const keys[] = {NAME("Machine"), NAME("Name")};
     for (size_t key = 0; key < G_N_ELEMENTS(keys); key++)
-        for (size_t i = 0; i < machines->count; i++)
-            if (ad_boolean(evaluator, machines->slots[i], NAME("PartitionableSlot"), false))
-                g_hash_table_replace(parents,
-                                     g_strdup(ad_string(evaluator, machines->slots[i], keys[key], "")),
-                                     (void *)machines->slots[i]);
+        for (size_t i = 0; i < tree->count; i++)
+            if (ad_boolean(evaluator, tree->slots[i], NAME("PartitionableSlot"), false))
+                g_hash_table_replace(parents, g_strdup(ad_string(evaluator, tree->slots[i], keys[key], "")),
+                                     (void *)tree->slots[i]);
     g_hash_table_remove(parents, "");
     return parents;
 }
@@ -59,92 +43,49 @@ static const void *find_in_table(void *parents, const char *name)
 }
 
 /* Where the name does not tell, any partitionable slot of the machine will do. */
-static const Ad *parent_of(Machines *machines, const Ad *dynamic)
+static const Ad *parent_of(SlotTree *tree, const Ad *dynamic)
 {
-    Evaluator *evaluator = machines->pairing.evaluator;
-    if (machines->parents == NULL)
-        machines->parents = index_parents(machines);
+    Evaluator *evaluator = tree->evaluator;
+    if (tree->parents == NULL)
+        tree->parents = index_parents(tree);
     const char *name = ad_string(evaluator, dynamic, NAME("Name"), "");
-    const Ad *parent = look_up_parent(name, find_in_table, machines->parents);
+    const Ad *parent = look_up_parent(name, find_in_table, tree->parents);
     return parent != NULL
                ? parent
-               : g_hash_table_lookup(machines->parents, ad_string(evaluator, dynamic, NAME("Machine"), ""));
+               : g_hash_table_lookup(tree->parents, ad_string(evaluator, dynamic, NAME("Machine"), ""));
 }
 
-static bool is_dynamic(const Machines *machines, const Ad *slot)
+static bool is_dynamic(const SlotTree *tree, const Ad *slot)
 {
-    return ad_boolean(machines->pairing.evaluator, slot, NAME("DynamicSlot"), false);
+    return ad_boolean(tree->evaluator, slot, NAME("DynamicSlot"), false);
 }
 
-static const GPtrArray *family_among(const Ad *slot, void *data)
+static const GPtrArray *children_of(const Ad *slot, void *data)
 {
-    Machines *machines = data;
-    if (machines->families != NULL)
-        return g_hash_table_lookup(machines->families, slot);
-    machines->families = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    for (size_t i = 0; i < machines->count; i++) {
-        const Ad *parent =
-            is_dynamic(machines, machines->slots[i]) ? parent_of(machines, machines->slots[i]) : NULL;
+    SlotTree *tree = data;
+    if (tree->children != NULL)
+        return g_hash_table_lookup(tree->children, slot);
+    tree->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < tree->count; i++) {
+        const Ad *parent = is_dynamic(tree, tree->slots[i]) ? parent_of(tree, tree->slots[i]) : NULL;
         if (parent == NULL)
             continue;
-        GPtrArray *family = g_hash_table_lookup(machines->families, parent);
-        if (family == NULL)
-            g_hash_table_insert(machines->families, (void *)parent, family = g_ptr_array_new());
-        g_ptr_array_add(family, (void *)machines->slots[i]);
+        GPtrArray *children = g_hash_table_lookup(tree->children, parent);
+        if (children == NULL)
+            g_hash_table_insert(tree->children, (void *)parent, children = g_ptr_array_new());
+        g_ptr_array_add(children, (void *)tree->slots[i]);
     }
-    return g_hash_table_lookup(machines->families, slot);
-}
-
-/* For a slot that states no total: with what its dynamic slots hold, or else with its ChildCpus and the like.
- * NULL if nothing is cut from it. */
-static const Expr *add_up_family(Evaluator *evaluator, const Ad *slot, const GPtrArray *family,
-                                 const Name *resource)
-{
-    g_autofree char *text = g_strconcat("Child", resource->text, NULL);
-    const Name *rollup = name_intern(text, strlen(text));
-    const Expr *list = ad_lookup(slot, rollup);
-    name_unref(rollup);
-    if (family == NULL && list == NULL)
-        return NULL;
-    double total = 0;
-    if (family == NULL) {
-        g_autoptr(ConstExpr) sum = expr_new_call(NAME("sum"), (const Expr *[]){expr_ref(list)}, 1);
-        value_to_number(evaluate(evaluator, sum, &(Scope){.ad = slot}, NULL), &total);
-    }
-    for (guint i = 0; family != NULL && i < family->len; i++)
-        total += ad_number(evaluator, family->pdata[i], resource, 0);
-    return expr_from_value(quantity_value(total + ad_number(evaluator, slot, resource, 0)));
-}
-
-const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data)
-{
-    const GArray *resources = pairing_resources(pairing, slot);
-    AdBuilder *emptied = ad_builder_new(slot);
-    for (guint i = 0; i < resources->len; i++) {
-        const SlotResource *resource = &g_array_index(resources, SlotResource, i);
-        const Expr *stated = ad_lookup(slot, resource->total), *left = ad_lookup(slot, resource->name);
-        g_autoptr(ConstExpr) total =
-            stated != NULL ? expr_ref(stated)
-                           : add_up_family(pairing->evaluator, slot, family(slot, data), resource->name);
-        if (total == NULL || (left != NULL && expr_equal(total, left)))
-            continue;
-        ad_builder_take(emptied, resource->name, g_steal_pointer(&total));
-        if (ad_lookup(slot, resource->available) != NULL)
-            free_devices(emptied, slot, resource);
-    }
-    return ad_builder_end(emptied);
+    return g_hash_table_lookup(tree->children, slot);
 }
 
 GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t count)
 {
-    Machines machines = {.slots = slots, .count = count};
-    pairing_init(&machines.pairing, evaluator, NULL);
+    SlotTree tree = {.evaluator = evaluator, .slots = slots, .count = count};
     GPtrArray *emptied = ad_array_new();
     for (size_t i = 0; i < count; i++)
-        if (!is_dynamic(&machines, slots[i]))
-            g_ptr_array_add(emptied,
-                            (void *)slot_emptied(&machines.pairing, slots[i], family_among, &machines));
-    machines_clear(&machines);
+        if (!is_dynamic(&tree, slots[i]))
+            g_ptr_array_add(emptied, (void *)slot_emptied(evaluator, slots[i], children_of, &tree));
+    tree_clear(&tree);
     return emptied;
 }
 
@@ -246,22 +187,21 @@ EmptyMachines *empty_machines_new(const Pool *pool, const MatchPolicy *policy, i
         ads[i] = ((const Slot *)slots->pdata[i])->ad;
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, policy->user_maps);
     g_autoptr(Passing) passing = passing_new(PASSING_IN_KNOBS, NULL, 0);
-    Machines machines = {.slots = ads, .count = slots->len};
-    pairing_init(&machines.pairing, evaluator, NULL);
+    SlotTree tree = {.evaluator = evaluator, .slots = ads, .count = slots->len};
     EmptyMachines *empty = g_new(EmptyMachines, 1);
     *empty = (EmptyMachines){ad_array_new(), g_ptr_array_new()};
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
-        if (slot->dynamic && parent_of(&machines, slot->ad) != NULL)
+        if (slot->dynamic && parent_of(&tree, slot->ad) != NULL)
             continue;
-        g_autoptr(ConstAd) emptied = slot_emptied(&machines.pairing, slot->ad, family_among, &machines);
+        g_autoptr(ConstAd) emptied = slot_emptied(evaluator, slot->ad, children_of, &tree);
         g_autoptr(ConstAd) vacated = slot_vacated(emptied);
         if (!slot->visible && !could_be_visible(evaluator, passing, policy->slot_constraint, vacated))
             continue;
         g_ptr_array_add(empty->ads, (void *)g_steal_pointer(&vacated));
         g_ptr_array_add(empty->slots, (void *)slot);
     }
-    machines_clear(&machines);
+    tree_clear(&tree);
     return empty;
 }
 

@@ -1,3 +1,4 @@
+/* Why a job got no offer: for now, or for good. */
 #pragma once
 
 #include "negotiator/explain/empty-machines.h"

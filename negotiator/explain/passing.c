@@ -1,3 +1,7 @@
+/* Whether an expression can change follows from what it refers to, never from a value. So the answers are
+ * kept: for each name, whether it is passing on the other side, which costs a pass over those ads; and for
+ * each condition, its waived form for the last few ads that differ in more than their literals. Most ads then
+ * cost a few lookups. */
 #include "negotiator/explain/passing.h"
 
 #include "negotiator/pool/clauses.h"
@@ -11,7 +15,8 @@ enum {
     MAX_KNOWN_WAIVERS = 16,
 };
 
-/* The result of one waiver. It holds for any ad that differs from this one only in its literals. */
+/* The result of waiving one condition. It holds for any ad that differs from this one only in its literals.
+ */
 typedef struct {
     const Ad *ad;
     const Expr *waived; /* may be NULL */
@@ -162,24 +167,25 @@ bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray
     return found;
 }
 
+/* One walk down a condition, and into the attributes that it names. */
 typedef struct {
     Passing *passing;
     const Ad *ad;
     unsigned opened;
-} Waiver;
+} WaiverWalk;
 
-static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted);
+static const Expr *waive(WaiverWalk *walk, const Expr *expr, bool wanted);
 
-static const Expr *waive_or_keep(Waiver *waiver, const Expr *expr, bool wanted)
+static const Expr *waive_or_keep(WaiverWalk *walk, const Expr *expr, bool wanted)
 {
-    const Expr *waived = waive(waiver, expr, wanted);
+    const Expr *waived = waive(walk, expr, wanted);
     return waived != NULL ? waived : expr_ref(expr);
 }
 
-static const Expr *waive_both(Waiver *waiver, const Expr *expr, bool wanted)
+static const Expr *waive_both(WaiverWalk *walk, const Expr *expr, bool wanted)
 {
-    const Expr *left = waive(waiver, expr_child(expr, 0), wanted);
-    const Expr *right = waive(waiver, expr_child(expr, 1), wanted);
+    const Expr *left = waive(walk, expr_child(expr, 0), wanted);
+    const Expr *right = waive(walk, expr_child(expr, 1), wanted);
     if (left == NULL && right == NULL)
         return NULL;
     return expr_new_binary(expr_operator(expr), left != NULL ? left : expr_ref(expr_child(expr, 0)),
@@ -187,48 +193,48 @@ static const Expr *waive_both(Waiver *waiver, const Expr *expr, bool wanted)
 }
 
 /* `wanted` is the truth of this part that helps the whole: false under an odd number of negations. */
-static const Expr *waive(Waiver *waiver, const Expr *expr, bool wanted)
+static const Expr *waive(WaiverWalk *walk, const Expr *expr, bool wanted)
 {
     expr = without_parentheses(expr);
     if (expr_kind(expr) == EXPR_BINARY && (expr_operator(expr) == OP_AND || expr_operator(expr) == OP_OR))
-        return waive_both(waiver, expr, wanted);
-    if (!passing_is_read(waiver->passing, expr, waiver->ad, NULL))
+        return waive_both(walk, expr, wanted);
+    if (!passing_is_read(walk->passing, expr, walk->ad, NULL))
         return NULL;
     if (expr_kind(expr) == EXPR_UNARY && expr_operator(expr) == OP_NOT)
-        return expr_new_unary(OP_NOT, waive_or_keep(waiver, expr_child(expr, 0), !wanted));
-    if (is_conditional(expr) && !passing_is_read(waiver->passing, expr_child(expr, 0), waiver->ad, NULL)) {
+        return expr_new_unary(OP_NOT, waive_or_keep(walk, expr_child(expr, 0), !wanted));
+    if (is_conditional(expr) && !passing_is_read(walk->passing, expr_child(expr, 0), walk->ad, NULL)) {
         const Expr *parts[] = {expr_ref(expr_child(expr, 0)),
-                               waive_or_keep(waiver, expr_child(expr, 1), wanted),
-                               waive_or_keep(waiver, expr_child(expr, 2), wanted)};
+                               waive_or_keep(walk, expr_child(expr, 1), wanted),
+                               waive_or_keep(walk, expr_child(expr, 2), wanted)};
         return expr_new(EXPR_CONDITIONAL, NULL, parts, G_N_ELEMENTS(parts));
     }
     bool of_other = false;
-    const Name *name = clause_attribute(expr, waiver->ad, &of_other);
-    const Expr *named = name != NULL && !of_other ? ad_lookup(waiver->ad, name) : NULL;
-    const Expr *opened = named != NULL && waiver->opened++ < MAX_OPENED ? waive(waiver, named, wanted) : NULL;
+    const Name *name = clause_attribute(expr, walk->ad, &of_other);
+    const Expr *named = name != NULL && !of_other ? ad_lookup(walk->ad, name) : NULL;
+    const Expr *opened = named != NULL && walk->opened++ < MAX_OPENED ? waive(walk, named, wanted) : NULL;
     return opened != NULL ? opened : expr_from_value(value_boolean(wanted));
 }
 
 /* The clauses of a machine's Requirements, each waived whole if it reads the machine alone. */
-static const Expr *waive_clauses(Waiver *waiver, const Expr *condition)
+static const Expr *waive_clauses(WaiverWalk *walk, const Expr *condition)
 {
     const Expr *expr = without_parentheses(condition);
     if (expr_kind(expr) == EXPR_BINARY && expr_operator(expr) == OP_AND) {
-        const Expr *left = waive_clauses(waiver, expr_child(expr, 0));
-        return expr_new_binary(OP_AND, left, waive_clauses(waiver, expr_child(expr, 1)));
+        const Expr *left = waive_clauses(walk, expr_child(expr, 0));
+        return expr_new_binary(OP_AND, left, waive_clauses(walk, expr_child(expr, 1)));
     }
     bool of_other = false;
-    const Name *name = clause_attribute(expr, waiver->ad, &of_other);
-    const Expr *named = name != NULL && !of_other ? ad_lookup(waiver->ad, name) : NULL;
+    const Name *name = clause_attribute(expr, walk->ad, &of_other);
+    const Expr *named = name != NULL && !of_other ? ad_lookup(walk->ad, name) : NULL;
     if (named != NULL && expr_traits(named) == 0 && name_equal(name, NAME("START")))
         return expr_ref(expr);
-    if (named != NULL && expr_traits(named) != 0 && waiver->opened++ < MAX_OPENED)
-        return waive_clauses(waiver, named);
-    References *refs = &waiver->passing->refs;
-    references_start(refs, waiver->ad);
+    if (named != NULL && expr_traits(named) != 0 && walk->opened++ < MAX_OPENED)
+        return waive_clauses(walk, named);
+    References *refs = &walk->passing->refs;
+    references_start(refs, walk->ad);
     references_add_expr(refs, expr, FOLLOW_PLAIN);
     bool shuts_out_all = refs->lookup_count > 0 && refs->target_count == 0;
-    return shuts_out_all ? expr_from_value(value_boolean(true)) : waive_or_keep(waiver, expr, true);
+    return shuts_out_all ? expr_from_value(value_boolean(true)) : waive_or_keep(walk, expr, true);
 }
 
 static void known_waiver_free(void *data)
@@ -269,9 +275,9 @@ static const KnownWaiver *find_waiver(Passing *passing, const Expr *condition, c
     *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(refs->lookups, refs->lookup_count * sizeof(Lookup)),
                            refs->lookup_count};
     if (passing->place == PASSING_IN_MACHINES)
-        known->waived = waive_clauses(&(Waiver){passing, ad, 0}, condition);
+        known->waived = waive_clauses(&(WaiverWalk){passing, ad, 0}, condition);
     else if (is_read)
-        known->waived = waive(&(Waiver){passing, ad, 0}, condition, true);
+        known->waived = waive(&(WaiverWalk){passing, ad, 0}, condition, true);
     g_ptr_array_add(all, known);
     return known;
 }

@@ -1,6 +1,7 @@
 #include "negotiator/live/claim.h"
 
 #include "classad/job-status.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/pool/slot-names.h"
 
@@ -172,21 +173,19 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
 {
     if (!in_same_hands(match->slot->ad, slot))
         return false;
-    Override requests[MAX_SLOT_RESOURCES];
-    g_autoptr(ConstAd) matched = with_match_exprs(match, slot);
-    Scope of_job = {.ad = match->job->ad, .overrides = requests}, of_slot = {.ad = matched};
-    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
-    for (guint i = 0; match->cut_count > 0 && i < MIN(resources->count, MAX_SLOT_RESOURCES); i++) {
+    g_autoptr(ConstResourceList) resources =
+        match->cut_count > 0 ? resource_list_of_slot(evaluator, slot) : NULL;
+    Portion cut[MAX_LISTED_RESOURCES];
+    for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
         const Resource *resource = &resources->items[i];
-        double amount = amount_cut(evaluator, match, slot, resource->name);
-        if (amount > ad_number(evaluator, slot, resource->name, 0) + TOLERANCE ||
+        cut[i] = (Portion){resource->name, amount_cut(evaluator, match, slot, resource->name)};
+        if (!amount_fits(cut[i].amount, ad_number(evaluator, slot, resource->name, 0)) ||
             !ids_are_free(evaluator, match, slot, resource))
             return false;
-        if (ad_lookup(of_job.ad, resource->request) != NULL)
-            requests[of_job.override_count++] = (Override){resource->request, quantity_value(amount)};
     }
-    return value_is_true(evaluate_attribute(evaluator, NAME("Requirements"), &of_job, &of_slot)) &&
-           value_is_true(evaluate_attribute(evaluator, NAME("Requirements"), &of_slot, &of_job));
+    g_autoptr(ConstAd) matched = with_match_exprs(match, slot);
+    const JobAndSlot pair = {evaluator, {.ad = match->job->ad}, {.ad = matched}, NULL};
+    return fit_check_requirements(&pair, resources, cut) == REFUSAL_NONE;
 }
 
 /* AvailableGPUs = { GPUs_GPU_47011616 } refers to the nested ad of the id "GPU-47011616". */

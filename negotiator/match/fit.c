@@ -1,166 +1,177 @@
 #include "negotiator/match/fit.h"
 
-#include "classad/quantity.h"
+#include "negotiator/pool/classes.h"
 #include "negotiator/pool/hash.h"
-#include "negotiator/pool/resources.h"
 
-#include <string.h>
+#include <math.h>
 
-static void resource_clear(void *element)
+static void finish_scope(RequestScope *changed, const Scope *job, size_t count)
 {
-    SlotResource *resource = element;
-    name_unref(resource->name);
-    name_unref(resource->request);
-    name_unref(resource->consumption);
-    name_unref(resource->total);
-    name_unref(resource->available);
-    expr_unref(resource->usual_amount);
-    expr_unref(resource->clause);
+    g_assert(job->override_count <= SUBMITTER_FIGURE_COUNT);
+    for (size_t i = 0; i < job->override_count; i++)
+        changed->overrides[count++] = job->overrides[i];
+    changed->scope = (Scope){job->ad, changed->overrides, count};
 }
 
-static GArray *resources_new(const char *list)
+void request_scope_for_cut(RequestScope *changed, const Scope *job, const ResourceList *resources)
 {
-    GArray *resources = g_array_new(FALSE, FALSE, sizeof(SlotResource));
-    g_array_set_clear_func(resources, resource_clear);
-    g_autoptr(ConstResourceList) parsed = resource_list_get(list);
-    for (const Resource *item = parsed->items; item < parsed->items + parsed->count; item++) {
-        SlotResource resource = {
-            .name = name_ref(item->name),
-            .request = name_ref(item->request),
-            .consumption = name_ref(item->consumption),
-            .total = name_ref(item->total),
-            .available = name_ref(item->available),
-            .usual_amount = expr_ref(item->usual_amount),
-            .clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(item->request),
-                                      expr_new_reference(item->name)),
-        };
-        g_array_append_val(resources, resource);
-    }
-    return resources;
+    size_t count = 0;
+    for (uint32_t i = 0; i < resources->count; i++)
+        if (ad_lookup(job->ad, resources->items[i].request) == NULL)
+            changed->overrides[count++] = (Override){resources->items[i].request, value_integer(0)};
+    finish_scope(changed, job, count);
 }
 
-void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job)
+void request_scope_after_cut(RequestScope *changed, const Scope *job, const ResourceList *resources,
+                             const Portion *cut)
 {
-    *pairing = (Pairing){.evaluator = evaluator, .plain_job = job};
-    pairing->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
-    pairing->resources_by_list =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    size_t count = 0;
+    for (uint32_t i = 0; resources != NULL && i < resources->count; i++)
+        if (!isnan(cut[i].amount) && ad_lookup(job->ad, resources->items[i].request) != NULL)
+            changed->overrides[count++] =
+                (Override){resources->items[i].request, quantity_value(cut[i].amount)};
+    finish_scope(changed, job, count);
 }
 
-void pairing_clear(Pairing *pairing)
+const Expr *amount_expr(const Resource *resource, const Ad *slot)
 {
-    g_array_unref(pairing->overrides);
-    runaways_clear(&pairing->runaways);
-    g_hash_table_unref(pairing->resources_by_list);
+    const Expr *own = ad_lookup(slot, resource->consumption);
+    return own != NULL ? own : resource->usual_amount;
 }
 
-static GArray *resources_listed(Pairing *pairing, const char *list)
+Value amount_free_in(Evaluator *evaluator, const Scope *slot, const Name *resource)
 {
-    GArray *resources = g_hash_table_lookup(pairing->resources_by_list, list);
-    if (resources == NULL) {
-        resources = resources_new(list);
-        g_hash_table_insert(pairing->resources_by_list, g_strdup(list), resources);
-    }
-    return resources;
+    for (size_t i = 0; i < slot->override_count; i++)
+        if (name_equal(slot->overrides[i].name, resource))
+            return slot->overrides[i].value;
+    return value_in_ad(evaluator, slot->ad, ad_lookup(slot->ad, resource));
 }
 
-GArray *pairing_resources(Pairing *pairing, const Ad *slot)
+static uint64_t runaway_key(const JobAndSlot *pair, const Expr *expr, bool of_job)
 {
-    bool is_cut = ad_boolean(pairing->evaluator, slot, NAME("PartitionableSlot"), false);
-    return resources_listed(
-        pairing,
-        is_cut ? ad_string(pairing->evaluator, slot, NAME("MachineResources"), "Cpus Memory Disk") : "");
+    return hash_step(expr_hash(expr), (uintptr_t)pair->job.ad + of_job);
 }
 
-static bool has_consumption_policy(const Ad *slot, const GArray *resources)
+static bool gave_up(const JobAndSlot *pair, const Expr *expr)
 {
-    for (guint i = 0; i < resources->len; i++)
-        if (ad_lookup(slot, g_array_index(resources, SlotResource, i).consumption) == NULL)
-            return false;
-    return true;
+    return runaways_count(pair->runaways, runaway_key(pair, expr, true)).of_my >= MANY_RUNAWAYS ||
+           runaways_count(pair->runaways, runaway_key(pair, expr, false)).of_target >= MANY_RUNAWAYS;
 }
 
-static uint64_t runaway_key(const Pairing *pairing, const Expr *expr, bool of_job)
+/* `job` stands in for the pair's. */
+static inline Value evaluate_on_side(const JobAndSlot *pair, const Scope *job, const Expr *expr, bool of_job)
 {
-    return hash_step(expr_hash(expr), (uintptr_t)pairing->plain_job->ad + of_job);
-}
-
-bool pairing_gave_up(const Pairing *pairing, const Expr *expr)
-{
-    return runaways_count(&pairing->runaways, runaway_key(pairing, expr, true)).of_my >= MANY_RUNAWAYS ||
-           runaways_count(&pairing->runaways, runaway_key(pairing, expr, false)).of_target >= MANY_RUNAWAYS;
-}
-
-static Value evaluate_watched(Pairing *pairing, const Expr *expr, const Scope *my, const Scope *target)
-{
-    if (pairing_gave_up(pairing, expr))
+    const Scope *my = of_job ? job : &pair->slot, *target = of_job ? &pair->slot : job;
+    if (pair->runaways == NULL)
+        return evaluate(pair->evaluator, expr, my, target);
+    if (gave_up(pair, expr))
         return VALUE_OF_ERROR;
-    uint64_t key = runaway_key(pairing, expr, my != &pairing->slot);
-    return runaways_evaluate(&pairing->runaways, key, pairing->evaluator, expr, my, target);
+    return runaways_evaluate(pair->runaways, runaway_key(pair, expr, of_job), pair->evaluator, expr, my,
+                             target);
 }
 
-Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job)
+static inline CutStep cut_resource(const JobAndSlot *pair, const RequestScope *for_cut,
+                                   const Resource *resource, Portion *portion)
 {
-    return of_job ? evaluate_watched(pairing, expr, &pairing->job, &pairing->slot)
-                  : evaluate_watched(pairing, expr, &pairing->slot, &pairing->job);
+    CutStep step;
+    step.wanted = evaluate_on_side(pair, &for_cut->scope, amount_expr(resource, pair->slot.ad), false);
+    step.offered = amount_free_in(pair->evaluator, &pair->slot, resource->name);
+    double offered = 0;
+    *portion = (Portion){resource->name, NAN};
+    value_to_number(step.wanted, &portion->amount);
+    value_to_number(step.offered, &offered);
+    step.suffices = amount_fits(portion->amount, offered);
+    return step;
 }
 
-static void work_out_cut(Pairing *pairing, SlotResource *resource)
+static inline bool accepts(const JobAndSlot *pair, const RequestScope *after_cut, bool of_job)
 {
-    Override nothing = {resource->request, value_integer(0)};
-    Scope job = *pairing->plain_job;
-    bool requested = ad_lookup(job.ad, resource->request) != NULL;
-    g_autofree Override *overrides = requested ? NULL : g_new(Override, job.override_count + 1);
-    if (!requested) {
-        overrides[0] = nothing;
-        for (size_t i = 0; i < job.override_count; i++)
-            overrides[i + 1] = job.overrides[i];
-        job = (Scope){job.ad, overrides, job.override_count + 1};
+    const Expr *requirements = ad_lookup(of_job ? pair->job.ad : pair->slot.ad, NAME("Requirements"));
+    return requirements != NULL &&
+           value_is_true(evaluate_on_side(pair, &after_cut->scope, requirements, of_job));
+}
+
+Refusal fit_check_requirements(const JobAndSlot *pair, const ResourceList *resources, const Portion *cut)
+{
+    RequestScope after_cut;
+    request_scope_after_cut(&after_cut, &pair->job, resources, cut);
+    if (!accepts(pair, &after_cut, true))
+        return REFUSAL_JOB_REQUIREMENTS;
+    return accepts(pair, &after_cut, false) ? REFUSAL_NONE : REFUSAL_SLOT_REQUIREMENTS;
+}
+
+Refusal fit_check(const JobAndSlot *pair, const ResourceList *resources, Offer *offer)
+{
+    if (resources != NULL) {
+        if (resources->count > MAX_SLOT_RESOURCES)
+            return REFUSAL_CUT;
+        RequestScope for_cut;
+        request_scope_for_cut(&for_cut, &pair->job, resources);
+        for (uint32_t i = 0; i < resources->count; i++)
+            if (!cut_resource(pair, &for_cut, &resources->items[i], &offer->cut[offer->cut_count++]).suffices)
+                return REFUSAL_CUT;
     }
-    const Expr *own = ad_lookup(pairing->slot.ad, resource->consumption);
-    if (own != NULL || requested)
-        resource->wanted =
-            evaluate_watched(pairing, own ? own : resource->usual_amount, &pairing->slot, &job);
-    else
-        resource->wanted = nothing.value;
-    resource->offered = evaluate_attribute(pairing->evaluator, resource->name, &pairing->slot, NULL);
-
-    double wanted = 0, offered = 0;
-    value_to_number(resource->offered, &offered);
-    bool is_number = value_to_number(resource->wanted, &wanted);
-    resource->suffices = is_number && amount_fits(wanted, offered);
-    if (is_number && requested)
-        g_array_append_vals(pairing->overrides, &(Override){resource->request, quantity_value(wanted)}, 1);
+    return fit_check_requirements(pair, resources, offer->cut);
 }
 
-bool pairing_set_slot(Pairing *pairing, const Ad *slot)
+FitTester *fit_tester_new(Evaluator *evaluator, bool whole_slots)
 {
-    evaluator_reset(pairing->evaluator);
-    pairing->slot = (Scope){.ad = slot};
-    pairing->resources = pairing_resources(pairing, slot);
-    if (pairing->whole_slots && !has_consumption_policy(slot, pairing->resources))
-        pairing->resources = resources_listed(pairing, "");
-    g_array_set_size(pairing->overrides, 0);
+    FitTester *tester = g_new0(FitTester, 1);
+    tester->pair = (JobAndSlot){.evaluator = evaluator, .runaways = &tester->runaways};
+    tester->whole_slots = whole_slots;
+    tester->held_lists = resource_list_set_new();
+    return tester;
+}
+
+void fit_tester_free(FitTester *tester)
+{
+    runaways_clear(&tester->runaways);
+    g_hash_table_unref(tester->held_lists);
+    g_free(tester);
+}
+
+static const ResourceList *resources_to_cut(FitTester *tester, const Ad *slot)
+{
+    static const ResourceList none;
+    if (!ad_boolean(tester->pair.evaluator, slot, NAME("PartitionableSlot"), false))
+        return &none;
+    const ResourceList *list = resource_list_of_slot(tester->pair.evaluator, slot);
+    g_hash_table_add(tester->held_lists, (void *)list);
+    return !tester->whole_slots || has_consumption_policy(slot, list) ? list : &none;
+}
+
+bool fit_tester_cut(FitTester *tester, const Scope *job, const Ad *slot)
+{
+    evaluator_reset(tester->pair.evaluator);
+    tester->pair.job = *job;
+    tester->pair.slot = (Scope){.ad = slot};
+    const ResourceList *resources = tester->resources = resources_to_cut(tester, slot);
+    RequestScope for_cut;
+    request_scope_for_cut(&for_cut, job, resources);
     bool suffices = true;
-    for (guint i = 0; i < pairing->resources->len; i++) {
-        SlotResource *resource = &g_array_index(pairing->resources, SlotResource, i);
-        work_out_cut(pairing, resource);
-        suffices &= resource->suffices;
+    for (uint32_t i = 0; i < resources->count; i++) {
+        tester->steps[i] = cut_resource(&tester->pair, &for_cut, &resources->items[i], &tester->cut[i]);
+        /* A slot that lists too many cannot be cut. */
+        if (i == MAX_SLOT_RESOURCES)
+            tester->steps[i] = (CutStep){VALUE_OF_ERROR, VALUE_OF_ERROR, false};
+        suffices &= tester->steps[i].suffices;
     }
-    const Scope *job = pairing->plain_job;
-    g_array_append_vals(pairing->overrides, job->overrides, job->override_count);
-    pairing->job = (Scope){job->ad, (const Override *)pairing->overrides->data, pairing->overrides->len};
+    request_scope_after_cut(&tester->after_cut, job, resources, tester->cut);
     return suffices;
 }
 
-static bool requirements_hold(Pairing *pairing, bool of_job)
+bool fit_tester_fits(FitTester *tester, const Scope *job, const Ad *slot)
 {
-    const Expr *requirements = ad_lookup(of_job ? pairing->job.ad : pairing->slot.ad, NAME("Requirements"));
-    return requirements != NULL && value_is_true(pairing_evaluate(pairing, requirements, of_job));
+    return fit_tester_cut(tester, job, slot) &&
+           fit_check_requirements(&tester->pair, tester->resources, tester->cut) == REFUSAL_NONE;
 }
 
-bool pairing_fits(Pairing *pairing, const Ad *slot)
+Value fit_tester_evaluate(const FitTester *tester, const Expr *expr, bool of_job)
 {
-    return pairing_set_slot(pairing, slot) && requirements_hold(pairing, true) &&
-           requirements_hold(pairing, false);
+    return evaluate_on_side(&tester->pair, &tester->after_cut.scope, expr, of_job);
+}
+
+bool fit_tester_gave_up(const FitTester *tester, const Expr *expr)
+{
+    return gave_up(&tester->pair, expr);
 }

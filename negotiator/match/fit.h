@@ -1,45 +1,72 @@
-/* One job beside one slot at a time, as Requirements see them: with each request read as the amount cut. */
+/* Whether a job fits a slot: the cut, then the job's Requirements, then the slot's. The matcher, the analysis
+ * and the reservations all ask here.
+ *
+ * The cut is the amount of each resource that a partitionable slot sets aside for a job: what the slot's
+ * ConsumptionX says, or else the job's RequestX rounded up. Both Requirements then read RequestX as that
+ * amount. */
 #pragma once
 
+#include "negotiator/match/matcher.h"
 #include "negotiator/match/runaway.h"
 
+/* A job's scope with some of its requests changed. */
 typedef struct {
-    const Name *name, *request, *consumption, *total, *available;
-    const Expr *usual_amount; /* with MY the slot, for one that has no Consumption of its own */
-    const Expr *clause;       /* RequestX <= X */
-    Value wanted, offered;    /* on the present slot */
-    bool suffices;
-} SlotResource;
+    Scope scope;
+    Override overrides[MAX_LISTED_RESOURCES + SUBMITTER_FIGURE_COUNT];
+} RequestScope;
+
+/* For working out the cut: a request that the job lacks reads as 0. */
+void request_scope_for_cut(RequestScope *changed, const Scope *job, const ResourceList *resources);
+/* For Requirements: a request that the job has reads as the amount cut, unless that is NAN. `resources` is
+ * NULL if the slot is taken whole. */
+void request_scope_after_cut(RequestScope *changed, const Scope *job, const ResourceList *resources,
+                             const Portion *cut);
+/* How much the slot cuts, with MY the slot. */
+const Expr *amount_expr(const Resource *resource, const Ad *slot);
+/* How much the slot has free. */
+Value amount_free_in(Evaluator *evaluator, const Scope *slot, const Name *resource);
 
 typedef struct {
     Evaluator *evaluator;
     Scope job, slot;
-    GArray *resources; /* of SlotResource: what is cut from the present slot; empty if it is taken whole */
-    bool whole_slots;  /* as in the MatchPolicy; may be set after pairing_init() */
+    Runaways *runaways; /* NULL in a cycle, which has set aside what runs away (see set-aside.h) */
+} JobAndSlot;
 
-    const Scope *plain_job;
-    GArray *overrides;
-    GHashTable *resources_by_list;
+/* Stops at the first step that fails. Adds to the offer's cut, which is empty, as far as it gets. */
+Refusal fit_check(const JobAndSlot *pair, const ResourceList *resources, Offer *offer);
+/* The steps after the cut. */
+Refusal fit_check_requirements(const JobAndSlot *pair, const ResourceList *resources, const Portion *cut);
+
+/* How the cut of one resource went. */
+typedef struct {
+    Value wanted, offered;
+    bool suffices;
+} CutStep;
+
+/* Tries a job on one slot's ad after another, with no matcher, and reports each step. Nothing is set aside
+ * beforehand, so an expression that has run away through the job's fault on so many slots that a cycle would
+ * set the job aside is given up, and is an error on the rest. */
+typedef struct {
+    JobAndSlot pair;               /* with the job as it was given */
+    const ResourceList *resources; /* of the present slot, and held until the tester is freed; never NULL */
+    CutStep steps[MAX_LISTED_RESOURCES]; /* by resource */
+
+    bool whole_slots;
+    Portion cut[MAX_LISTED_RESOURCES];
+    RequestScope after_cut;
+    GHashTable *held_lists;
     Runaways runaways;
-} Pairing;
+} FitTester;
 
-/* The job may be NULL if only pairing_resources() is called. */
-void pairing_init(Pairing *pairing, Evaluator *evaluator, const Scope *job);
-void pairing_clear(Pairing *pairing);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pairing, pairing_clear)
+/* `whole_slots` is as in the MatchPolicy. */
+FitTester *fit_tester_new(Evaluator *evaluator, bool whole_slots);
+void fit_tester_free(FitTester *tester);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FitTester, fit_tester_free)
 
-/* What jobs cut from the slot, with nothing worked out. Borrowed from the pairing. */
-GArray *pairing_resources(Pairing *pairing, const Ad *slot);
-/* Resets the evaluator. Returns whether every resource suffices. */
-bool pairing_set_slot(Pairing *pairing, const Ad *slot);
-/* An expression of the job, or of the slot. One that has run away through the job's fault on so many slots
- * that a cycle would set the job aside is given up, and is an error on the rest. */
-Value pairing_evaluate(Pairing *pairing, const Expr *expr, bool of_job);
-bool pairing_gave_up(const Pairing *pairing, const Expr *expr);
-/* Sets the slot, and returns whether every resource suffices and both Requirements hold. */
-bool pairing_fits(Pairing *pairing, const Ad *slot);
-
-/* The ads of the dynamic slots that are cut from a slot, or NULL. */
-typedef const GPtrArray *(*FamilyFunc)(const Ad *slot, void *data);
-/* One slot as slots_emptied() gives it. `family` is asked only if the slot does not state its totals. */
-const Ad *slot_emptied(Pairing *pairing, const Ad *slot, FamilyFunc family, void *data);
+/* Resets the evaluator, and works out every step of the cut. Returns whether every resource suffices. */
+bool fit_tester_cut(FitTester *tester, const Scope *job, const Ad *slot);
+/* That, and whether both Requirements hold. */
+bool fit_tester_fits(FitTester *tester, const Scope *job, const Ad *slot);
+/* An expression of the job, or of the slot, as their Requirements would see it after that cut. */
+Value fit_tester_evaluate(const FitTester *tester, const Expr *expr, bool of_job);
+bool fit_tester_gave_up(const FitTester *tester, const Expr *expr);

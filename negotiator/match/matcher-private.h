@@ -1,16 +1,11 @@
 /* The matcher's insides, shared by the plain evaluation of offers and by both engines. */
 #pragma once
 
-#include "negotiator/match/matcher.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/match/set-aside.h"
 #include "negotiator/pool/region.h"
 
 #include <math.h>
-
-enum {
-    /* Room for the overrides of one side: an amount for each resource, and its submitter's figures. */
-    MAX_JOB_OVERRIDES = MAX_SLOT_RESOURCES + SUBMITTER_FIGURE_COUNT,
-};
 
 /* A candidate as the cycle has changed it. */
 typedef struct {
@@ -65,18 +60,6 @@ static inline unsigned job_figures(const Job *job)
 
 /* offer.c */
 
-/* The job's scope with some of its requests changed. */
-typedef struct {
-    Scope scope;
-    Override overrides[MAX_JOB_OVERRIDES];
-} Asking;
-
-/* For the amounts: a request that the job lacks reads as 0. */
-void asking_for_amounts(Asking *asking, const Scope *job, const ResourceList *resources);
-/* For Requirements: a request that the job has reads as the amount cut. */
-void asking_for_requirements(Asking *asking, const Scope *job, const ResourceList *resources,
-                             const Portion *cut);
-const Expr *amount_expr(const Resource *resource, const Ad *slot);
 /* 0 if it is no number. */
 double amount_left(Matcher *matcher, const SlotState *state, const Name *resource);
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion);

@@ -65,7 +65,7 @@ Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, v
     };
     for (guint i = 0; i < classes->offering->len; i++)
         matcher->states[i] = (SlotState){.slot = classes->offering->pdata[i]};
-    size_t room = MAX_JOB_OVERRIDES + variable_count(matcher);
+    size_t room = MAX_SLOT_RESOURCES + SUBMITTER_FIGURE_COUNT + variable_count(matcher);
     matcher->slot_overrides = region_allocate(&matcher->region, room * sizeof(Override));
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));

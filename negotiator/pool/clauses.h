@@ -1,4 +1,4 @@
-/* The autocluster of Requirements: its clauses, and which ad each part of one reads. */
+/* The structure of Requirements: its clauses, and which ad each part of one reads. */
 #pragma once
 
 #include "negotiator/pool/references.h"

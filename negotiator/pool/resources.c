@@ -3,6 +3,8 @@
  * whenever the table has doubled. A count of users rises only under the lock, which makes that safe. */
 #include "negotiator/pool/resources.h"
 
+#include "config/macros.h"
+
 #include <string.h>
 
 enum {
@@ -56,13 +58,15 @@ static Resource resource_named(const char *word)
         .available = prefixed("Available", word),
     };
     resource.usual_amount = usual_amount(resource.name, resource.request);
+    resource.clause = expr_new_binary(OP_LESS_OR_EQUAL, expr_new_reference(resource.request),
+                                      expr_new_reference(resource.name));
     return resource;
 }
 
 static ResourceList *parse_list(const char *text)
 {
     g_auto(GStrv) words = g_strsplit_set(text, ", \t", -1);
-    size_t room = MIN(g_strv_length(words), MAX_SLOT_RESOURCES + 1);
+    size_t room = MIN(g_strv_length(words), MAX_LISTED_RESOURCES);
     ResourceList *list = g_malloc0(sizeof *list + room * sizeof(Resource));
     for (char **word = words; *word != NULL && list->count < room; word++)
         if (is_wanted(list, *word))
@@ -81,6 +85,7 @@ static gboolean free_if_unused(void *text, void *value, G_GNUC_UNUSED void *data
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
             name_unref(names[i]);
         expr_unref(item->usual_amount);
+        expr_unref(item->clause);
     }
     g_free(list);
     g_free(text);
@@ -122,4 +127,15 @@ void resource_list_release(const ResourceList *list)
 GHashTable *resource_list_set_new(void)
 {
     return g_hash_table_new_full(NULL, NULL, (GDestroyNotify)resource_list_release, NULL);
+}
+
+GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
+{
+    Value ids = evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
+    if (ids.type == VALUE_STRING)
+        return macro_split_list(ids.string);
+    g_autoptr(GString) text = g_string_new("");
+    if (ids.type == VALUE_LIST || ids.type == VALUE_INTEGER)
+        value_print(text, ids, SYNTAX_NEW);
+    return macro_split_list(g_strdelimit(text->str, "{}\"", ' '));
 }

@@ -4,9 +4,9 @@
 #include "classad/eval.h"
 #include "classad/quantity.h"
 
-/* A slot that lists more in MachineResources offers nothing. */
 enum {
-    MAX_SLOT_RESOURCES = 32
+    MAX_SLOT_RESOURCES = 32, /* a slot that lists more in MachineResources offers nothing */
+    MAX_LISTED_RESOURCES = MAX_SLOT_RESOURCES + 1, /* enough of a list to tell that */
 };
 
 static inline bool amount_fits(double amount, double left)
@@ -24,14 +24,24 @@ typedef struct {
     const Name *claimed;      /* ClaimedGPUs: those of them that its dynamic slots hold */
     const Name *available;    /* AvailableGPUs: references to the nested ads of the free ones */
     const Expr *usual_amount; /* stands in for a consumption that the slot lacks */
+    const Expr *clause;       /* RequestGPUs <= GPUs, which stands for its cut in an analysis */
 } Resource;
 
-/* Each name once, and without Swap. It stops at one more than MAX_SLOT_RESOURCES. */
+/* Each name once, and without Swap. At most MAX_LISTED_RESOURCES. */
 typedef struct {
     gint users; /* private */
     uint32_t count;
     Resource items[];
 } ResourceList;
+
+/* Whether the slot has a ConsumptionX for each. One that does is cut even where slots are matched whole. */
+static inline bool has_consumption_policy(const Ad *slot, const ResourceList *resources)
+{
+    for (uint32_t i = 0; i < resources->count; i++)
+        if (ad_lookup(slot, resources->items[i].consumption) == NULL)
+            return false;
+    return true;
+}
 
 /* The resources in a text such as "Cpus Memory GPUs". Equal texts give the same list for as long as anyone
  * holds it. Safe across threads. */
@@ -46,3 +56,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConstResourceList, resource_list_release)
 
 /* g_hash_table_add() hands a list over to the set, which holds each once until it is freed. */
 GHashTable *resource_list_set_new(void);
+
+/* The ids in an attribute such as AssignedGPUs: a comma-separated string or a list. Free with g_strfreev().
+ */
+GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);

@@ -25,12 +25,9 @@ static const ResourceList *resources_to_cut(PoolBatch *batch, const Slot *slot)
 {
     if (!slot->partitionable)
         return NULL;
-    const Pool *pool = batch->pool;
     const ResourceList *list = listed_resources(batch, slot->ad);
-    for (uint32_t i = 0; pool->policy->whole_slots && i < list->count; i++)
-        if (ad_lookup(slot->ad, list->items[i].consumption) == NULL)
-            return NULL;
-    return list->count > 0 ? list : NULL;
+    bool is_cut = !batch->pool->policy->whole_slots || has_consumption_policy(slot->ad, list);
+    return is_cut && list->count > 0 ? list : NULL;
 }
 
 static void follow_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)

@@ -6,12 +6,11 @@
  * A try costs one warm cycle, and otherwise in proportion to the jobs that it stops. */
 #include "negotiator/rebalance/what-if.h"
 
-#include "config/macros.h"
 #include "negotiator/explain/no-offer.h"
 #include "negotiator/live/claim.h"
+#include "negotiator/match/emptied.h"
 #include "negotiator/pool/running-jobs.h"
 #include "negotiator/pool/slot-names.h"
-#include "negotiator/rules/support.h"
 
 /* Numbers the dynamic slots that moves make, clear of any that a machine has. */
 enum {
@@ -111,38 +110,6 @@ static void change_slot(WhatIf *what_if, LiveSlot *slot, const Ad *ad)
     ad_unref(ad);
 }
 
-static void release_ids(AdBuilder *parent, Evaluator *evaluator, const Ad *slot, const Name *claimed,
-                        const Name *assigned)
-{
-    const Expr *ids = ad_builder_lookup(parent, claimed);
-    if (ids == NULL || expr_kind(ids) != EXPR_LITERAL || expr_literal(ids).type != VALUE_STRING)
-        return;
-    g_auto(GStrv) taken = macro_split_list(expr_literal(ids).string);
-    g_auto(GStrv) own = ad_ids(evaluator, slot, assigned);
-    g_autoptr(GString) left = g_string_new("");
-    for (GStrv id = taken; *id != NULL; id++)
-        if (!g_strv_contains((const char *const *)own, *id))
-            g_string_append(g_string_append(left, left->len > 0 ? "," : ""), *id);
-    ad_builder_set_string(parent, claimed, left->str);
-}
-
-static const Ad *with_resources_back(Evaluator *evaluator, const Ad *parent, const Ad *dynamic)
-{
-    AdBuilder *builder = ad_builder_new(parent);
-    g_auto(GStrv) resources = ad_ids(evaluator, parent, NAME("MachineResources"));
-    for (GStrv word = resources; *word != NULL; word++) {
-        const Name *name = name_intern(*word, strlen(*word));
-        double amount = ad_number(evaluator, parent, name, 0) + ad_number(evaluator, dynamic, name, 0);
-        ad_builder_set(builder, name, quantity_value(amount));
-        name_unref(name);
-    }
-    release_ids(builder, evaluator, dynamic, NAME("ClaimedCpus"), NAME("AssignedCpus"));
-    release_ids(builder, evaluator, dynamic, NAME("ClaimedGPUs"), NAME("AssignedGPUs"));
-    double children = ad_number(evaluator, parent, NAME("NumDynamicSlots"), 0);
-    ad_builder_set(builder, NAME("NumDynamicSlots"), quantity_value(MAX(0, children - 1)));
-    return ad_builder_end(builder);
-}
-
 /* A snapshot may show two jobs on one slot, or one on a slot that another has since moved to. */
 static void vacate(WhatIf *what_if, const Slot *slot)
 {
@@ -153,7 +120,7 @@ static void vacate(WhatIf *what_if, const Slot *slot)
     bool is_dynamic = parent != NULL || ad_boolean(what_if->evaluator, slot->ad, NAME("DynamicSlot"), false);
     LiveSlot *own = slot->data, *whole = parent != NULL ? parent->data : NULL;
     if (whole != NULL)
-        change_slot(what_if, whole, with_resources_back(what_if->evaluator, whole->advertised, slot->ad));
+        change_slot(what_if, whole, slot_without_child(what_if->evaluator, whole->advertised, slot->ad));
     change_slot(what_if, own, is_dynamic ? NULL : slot_vacated(own->advertised));
 }
 

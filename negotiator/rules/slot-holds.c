@@ -7,6 +7,7 @@
  * Cost: a pass over the slots for each run that reserves, and tries on emptied slots, bounded as below. */
 #include "negotiator/rules/slot-holds.h"
 
+#include "negotiator/match/emptied.h"
 #include "negotiator/match/fit.h"
 #include "negotiator/rules/gang-members.h"
 #include "negotiator/rules/support.h"
@@ -38,8 +39,7 @@ struct SlotHolds {
     const GPtrArray *earlier;
     GangTable *gangs; /* made when needed, as is the next */
     GArray *sites;
-    Scope job;
-    Pairing pairing;
+    FitTester *tester;
     double *promised, *held_by; /* by submitter */
     double budget, held;
     double part; /* of the budget, for one submitter */
@@ -148,27 +148,27 @@ typedef struct {
     const RuleContext *context;
     const Slot *slot;
     GPtrArray *ads; /* made when needed */
-} Family;
+} ChildSlots;
 
-static const GPtrArray *list_family(G_GNUC_UNUSED const Ad *slot, void *data)
+static const GPtrArray *list_children(G_GNUC_UNUSED const Ad *slot, void *data)
 {
-    Family *family = data;
-    if (family->ads != NULL)
-        return family->ads;
-    family->ads = g_ptr_array_new();
+    ChildSlots *children = data;
+    if (children->ads != NULL)
+        return children->ads;
+    children->ads = g_ptr_array_new();
     g_autoptr(GArray) jobs =
-        running_jobs_within(family->context->pool, family->context->evaluator, family->slot);
+        running_jobs_within(children->context->pool, children->context->evaluator, children->slot);
     for (guint i = 0; i < jobs->len; i++)
-        if (g_array_index(jobs, RunningJob, i).slot != family->slot)
-            g_ptr_array_add(family->ads, (void *)g_array_index(jobs, RunningJob, i).slot->ad);
-    return family->ads;
+        if (g_array_index(jobs, RunningJob, i).slot != children->slot)
+            g_ptr_array_add(children->ads, (void *)g_array_index(jobs, RunningJob, i).slot->ad);
+    return children->ads;
 }
 
 static const Ad *emptied_ad(SlotHolds *holds, const Slot *slot)
 {
-    Family family = {.context = holds->context, .slot = slot};
-    const Ad *emptied = slot_emptied(&holds->pairing, slot->ad, list_family, &family);
-    g_clear_pointer(&family.ads, g_ptr_array_unref);
+    ChildSlots children = {.context = holds->context, .slot = slot};
+    const Ad *emptied = slot_emptied(holds->context->evaluator, slot->ad, list_children, &children);
+    g_clear_pointer(&children.ads, g_ptr_array_unref);
     return emptied;
 }
 
@@ -192,22 +192,22 @@ static SlotHold *plan_hold(SlotHolds *holds, const HoldNeed *need, const Slot *s
     Evaluator *evaluator = holds->context->evaluator;
     const Job *job = need->run->jobs[0];
     holds->tries++;
-    holds->job = matcher_job_scope(holds->context->matcher, job);
+    const Scope scope = matcher_job_scope(holds->context->matcher, job);
     g_autoptr(ConstAd) emptied = emptied_ad(holds, slot);
-    if (!pairing_fits(&holds->pairing, emptied))
+    if (!fit_tester_fits(holds->tester, &scope, emptied))
         return NULL;
 
     SlotHold *hold = g_new(SlotHold, 1);
     *hold = (SlotHold){.reservation = need->reservation, .slot = slot, .run = need->run};
     hold->resources = g_array_new(FALSE, FALSE, sizeof(HeldResource));
     double largest_part = 0, cpus_part = 1;
-    for (guint i = 0; i < holds->pairing.resources->len; i++) {
-        const SlotResource *resource = &g_array_index(holds->pairing.resources, SlotResource, i);
+    for (guint i = 0; i < holds->tester->resources->count; i++) {
+        const Resource *resource = &holds->tester->resources->items[i];
         HeldResource held = {resource->name, resource->request, 0,
                              ad_number(evaluator, slot->ad, resource->name, 0)};
         double total = 0;
-        value_to_number(resource->wanted, &held.each);
-        value_to_number(resource->offered, &total);
+        value_to_number(holds->tester->steps[i].wanted, &held.each);
+        value_to_number(holds->tester->steps[i].offered, &total);
         if (held.each <= 0)
             continue;
         g_array_append_val(hold->resources, held);
@@ -427,9 +427,9 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
         .promised = context_new0(context, double, pool_submitters(context->pool)->len),
         .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
         .budget = settings->max_fraction * pool_size(context->pool),
+        .tester = fit_tester_new(context->evaluator, false),
     };
-    pairing_init(&holds->pairing, context->evaluator, &holds->job);
-    context_own(context, &holds->pairing, (GDestroyNotify)pairing_clear);
+    context_own(context, holds->tester, (GDestroyNotify)fit_tester_free);
     /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
     choose_up_to(holds, reservations, holds->budget / count_submitters(reservations), paused);
     choose_up_to(holds, reservations, INFINITY, paused);

@@ -1,7 +1,5 @@
 #include "negotiator/rules/support.h"
 
-#include "config/macros.h"
-
 #include <math.h>
 
 const Expr *job_attribute(const Ad *job, const Name *name)
@@ -39,17 +37,6 @@ double cut_amount(const Portion *cut, uint32_t count, const Name *resource)
         if (name_equal(cut[i].name, resource))
             return cut[i].amount;
     return count == 0 ? WHOLE_SLOT : 0;
-}
-
-GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
-{
-    Value ids = evaluate_attribute(evaluator, name, &(Scope){.ad = ad}, NULL);
-    if (ids.type == VALUE_STRING)
-        return macro_split_list(ids.string);
-    g_autoptr(GString) text = g_string_new("");
-    if (ids.type == VALUE_LIST || ids.type == VALUE_INTEGER)
-        value_print(text, ids, SYNTAX_NEW);
-    return macro_split_list(g_strdelimit(text->str, "{}\"", ' '));
 }
 
 void match_assign(Match *match, const Name *name, const Expr *expr)

@@ -21,8 +21,6 @@ void obstacle_fill(Obstacle *why, const char *subject, double used, double limit
 #define WHOLE_SLOT (-1.0)
 /* How much of a resource a cut takes, or WHOLE_SLOT if there is no cut. */
 double cut_amount(const Portion *cut, uint32_t count, const Name *resource);
-/* The ids in a comma-separated string or in a list. Free with g_strfreev(). */
-GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
 
 static inline Victims match_victims(const Match *match)
 {

@@ -53,9 +53,9 @@ static void work_out_portions(MatchIndex *index, const JobPlan *job_plan, JobCut
                               uint32_t *unknown_count)
 {
     const ResourceList *resources = cut->consumption->resources;
-    Asking asking;
-    asking_for_amounts(&asking, &job_plan->own.scope, resources);
-    const PartialScope job = {.scope = asking.scope, .side = SIDE_JOB};
+    RequestScope changed;
+    request_scope_for_cut(&changed, &job_plan->own.scope, resources);
+    const PartialScope job = {.scope = changed.scope, .side = SIDE_JOB};
     cut->portions = plan_allocate(index, resources->count * sizeof(Portion));
     for (uint32_t i = 0; i < resources->count; i++) {
         Portion *portion = &cut->portions[i];
@@ -82,9 +82,9 @@ static JobCut *find_cut(MatchIndex *index, JobPlan *job_plan, const ConsumptionP
     const Name *unknown[MAX_SLOT_RESOURCES];
     uint32_t unknown_count = 0;
     work_out_portions(index, job_plan, cut, unknown, &unknown_count);
-    Asking asking;
-    asking_for_requirements(&asking, &job_plan->own.scope, consumption->resources, cut->portions);
-    cut->job = keep_scope(index, &asking.scope);
+    RequestScope changed;
+    request_scope_after_cut(&changed, &job_plan->own.scope, consumption->resources, cut->portions);
+    cut->job = keep_scope(index, &changed.scope);
     size_t size = unknown_count * sizeof(Name *);
     cut->job.unknown = intern_enlarge(&index->plan_store, unknown, size, size);
     cut->job.unknown_count = unknown_count;

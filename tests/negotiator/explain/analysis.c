@@ -1,5 +1,7 @@
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/empty-machines.h"
+#include "negotiator/pool/resources.h"
+#include "negotiator/pool/slot-names.h"
 #include "tests/support/suite.h"
 
 #include <string.h>
@@ -123,6 +125,60 @@ START_TEST(adds_back_dynamic_slots)
     ck_assert_int_eq(ad_integer(evaluator, emptied->pdata[0], NAME("Cpus"), 0), 4);
 }
 
+static const struct {
+    const char *slot;
+    uint32_t fit_count;
+} CUTS[] = {
+    /* A request that the job lacks reads as 0 in the consumption of every resource, not only of its own. */
+    {"MachineResources = \"Cpus GPUs\"; Cpus = 1; GPUs = 1; ConsumptionCpus = 1 + 4 * TARGET.RequestGPUs", 1},
+    /* A cut takes a core, even for a job that asks for none. */
+    {"MachineResources = \"Cpus\"; Cpus = 0", 0},
+    {"MachineResources = \"a b c d e f g h i j k l m n o p q r s t u v w x y z A1 B1 C1 D1 E1 F1\"", 1},
+    {"MachineResources = \"a b c d e f g h i j k l m n o p q r s t u v w x y z A1 B1 C1 D1 E1 F1 G1\"", 0},
+};
+
+START_TEST(cuts_as_a_cycle_does)
+{
+    g_autofree char *text =
+        g_strdup_printf("[Name = \"m\"; PartitionableSlot = true; Requirements = true; %s]", CUTS[_i].slot);
+    g_autoptr(GPtrArray) slots = ad_array_new();
+    g_ptr_array_add(slots, (void *)parsed(text));
+    g_autoptr(Analysis) analysis = analyse("Requirements = true", slots);
+    ck_assert_int_eq(analysis->fit_count, CUTS[_i].fit_count);
+}
+
+static const struct {
+    const char *dynamic, *parent;
+    bool found;
+} PARENTS[] = {
+    {"slot1_7@a_b", "slot1@a_b", true},    {"slot1_7@host", "host", true}, {"slot1_7", "slot1", true},
+    {"slot2_7@host", "slot1@host", false}, {"slot2@a_b", "a_b", false},
+};
+
+START_TEST(finds_a_parent_by_name)
+{
+    g_autofree char *text = g_strdup_printf("[Name = \"%s\"; PartitionableSlot = true]", PARENTS[_i].parent);
+    g_autoptr(ConstAd) ad = parsed(text);
+    const MatchPolicy policy = {0};
+    g_autoptr(Pool) pool = pool_new(&policy);
+    const Slot *parent = pool_add_slot(pool, ad, NULL);
+    pool_prepare(pool, 0);
+    ck_assert_ptr_eq(slot_parent(pool, PARENTS[_i].dynamic), PARENTS[_i].found ? parent : NULL);
+}
+
+START_TEST(a_held_resource_list_outlasts_many_others)
+{
+    g_autoptr(ConstResourceList) held = resource_list_get("Cpus Swap cpus Tokens");
+    for (int i = 0; i < 1000; i++) {
+        g_autofree char *text = g_strdup_printf("Cpus Other%d", i);
+        resource_list_release(resource_list_get(text));
+    }
+    g_autoptr(ConstResourceList) again = resource_list_get("Cpus Swap cpus Tokens");
+    ck_assert_ptr_eq(again, held);
+    ck_assert_int_eq(held->count, 2);
+    ck_assert_str_eq(held->items[1].total->text, "TotalSlotTokens");
+}
+
 static bool hits_all(const unsigned *failures, size_t count, unsigned clauses)
 {
     for (size_t i = 0; i < count; i++)
@@ -218,6 +274,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, counts_both_sides);
     tcase_add_test(tests, empties_machines);
     tcase_add_test(tests, adds_back_dynamic_slots);
+    tcase_add_loop_test(tests, cuts_as_a_cycle_does, 0, G_N_ELEMENTS(CUTS));
+    tcase_add_loop_test(tests, finds_a_parent_by_name, 0, G_N_ELEMENTS(PARENTS));
+    tcase_add_test(tests, a_held_resource_list_outlasts_many_others);
     tcase_add_loop_test(tests, conflict_is_smallest, 0, 40);
     tcase_add_test(tests, survives_a_clause_for_each_slot);
     tcase_add_loop_test(tests, a_job_that_keeps_running_away_is_set_aside, 0, 2);
