@@ -5,6 +5,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/ads/ad-checker.c negotiator/ads/ad-checker.h \
 	negotiator/ads/attributes.c negotiator/ads/attributes.def negotiator/ads/attributes.h \
 	negotiator/ads/defaults.c negotiator/ads/defaults.h \
+	negotiator/ads/job-ids.c negotiator/ads/job-ids.h \
 	negotiator/ads/requests.c negotiator/ads/requests.h \
 	negotiator/cycle/cycle-private.h \
 	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \

@@ -1,8 +1,11 @@
+/* It runs on every ad that is read, so it looks up no name in most. Where a layout has the attributes of the
+ * table is worked out once, as is which attributes of a base ad may be wrong; an ad then costs a look at each
+ * such value. */
 #include "negotiator/ads/ad-checker.h"
 
 #include "classad/eval.h"
 #include "classad/literal.h"
-#include "config/macros.h"
+#include "negotiator/pool/resources.h"
 #include "negotiator/rules/topology.h"
 
 #include <inttypes.h>
@@ -18,25 +21,25 @@ enum {
 /* The rows of one kind of ad. */
 typedef struct {
     const AdLayout *names;
-    const AttributeRow **rows; /* by position in `names` */
-    const AttributeRow *family;
-    char *family_prefix; /* in lower case */
-    const AttributeRow *resource;
-    GHashTable *layouts; /* from a layout to a GArray of the Places in it */
-    GHashTable *bases;   /* from a base ad to a GArray of the Suspects in it */
-} Schema;
+    const AttributeRow **rows;     /* by position in `names` */
+    const AttributeRow *by_prefix; /* such as Request<resource>, or NULL */
+    char *prefix;                  /* in lower case */
+    const AttributeRow *resource;  /* for each name in MachineResources that has no row of its own */
+    GHashTable *layouts;           /* from a layout to a GArray of the RowPositions in it */
+    GHashTable *bases;             /* from a base ad to a GArray of the SuspectAttributes in it */
+} AdSchema;
 
 /* Where a layout has the attribute of a row. */
 typedef struct {
     uint32_t position;
     const AttributeRow *row;
-} Place;
+} RowPosition;
 
 /* An attribute that may be wrong. The name is borrowed from an ad. */
 typedef struct {
     const Name *name;
     const AttributeRow *row;
-} Suspect;
+} SuspectAttribute;
 
 /* The ads of one source that have one fault in one attribute. */
 typedef struct {
@@ -45,14 +48,13 @@ typedef struct {
     const Name *word; /* if not NULL, there is no fault if another ad has this attribute */
     size_t count;
     char *first; /* the warning about the first */
-} Fault;
+} TypeFault;
 
 struct AdChecker {
-    Schema schemas[KIND_COUNT];
+    AdSchema schemas[KIND_COUNT];
     Evaluator *evaluator;
-    GHashTable *topologies;     /* the expressions that are good ones */
-    GHashTable *resource_lists; /* from a MachineResources to a GPtrArray of the names that have no row */
-    GPtrArray *faults;          /* in order of discovery */
+    GHashTable *topologies; /* the expressions that are good ones */
+    GPtrArray *faults;      /* in order of discovery */
     GHashTable *fault_set;
     GHashTable *known_words; /* keys of names; NULL until the pool's ads are shown */
     bool ad_is_partial;
@@ -60,34 +62,34 @@ struct AdChecker {
 
 typedef struct {
     AdChecker *checker;
-    Schema *schema;
+    AdSchema *schema;
     const Ad *ad;
     const char *source;
     size_t line;
-} Visit;
+} CheckedAd;
 
 static guint fault_hash(gconstpointer key)
 {
-    const Fault *fault = key;
+    const TypeFault *fault = key;
     return g_direct_hash(fault->row) ^ (fault->word != NULL ? fault->word->hash : 0) ^
            g_direct_hash(fault->source);
 }
 
 static gboolean fault_equal(gconstpointer first, gconstpointer second)
 {
-    const Fault *a = first, *b = second;
+    const TypeFault *a = first, *b = second;
     return a->row == b->row && a->word == b->word && a->source == b->source;
 }
 
 static void fault_free(gpointer data)
 {
-    Fault *fault = data;
+    TypeFault *fault = data;
     g_clear_pointer(&fault->word, name_unref);
     g_free(fault->first);
     g_free(fault);
 }
 
-static void schema_init(Schema *schema, AdKinds kind)
+static void schema_init(AdSchema *schema, AdKinds kind)
 {
     size_t count = 0;
     const AttributeRow *rows = attribute_table(&count);
@@ -99,9 +101,9 @@ static void schema_init(Schema *schema, AdKinds kind)
         if (placeholder == row->name) {
             schema->resource = row;
         } else if (placeholder != NULL) {
-            g_assert(schema->family == NULL);
-            schema->family = row;
-            schema->family_prefix = g_ascii_strdown(row->name, placeholder - row->name);
+            g_assert(schema->by_prefix == NULL);
+            schema->by_prefix = row;
+            schema->prefix = g_ascii_strdown(row->name, placeholder - row->name);
         } else {
             g_ptr_array_add(names, (void *)name_permanent(row->name));
             g_ptr_array_add(named, (void *)row);
@@ -124,8 +126,6 @@ AdChecker *ad_checker_new(void)
         .evaluator = evaluator_new(0),
         .topologies =
             g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref, NULL),
-        .resource_lists = g_hash_table_new_full(expr_table_hash, expr_table_equal, (GDestroyNotify)expr_unref,
-                                                (GDestroyNotify)g_ptr_array_unref),
         .faults = g_ptr_array_new_with_free_func(fault_free),
         .fault_set = g_hash_table_new(fault_hash, fault_equal),
     };
@@ -136,16 +136,15 @@ void ad_checker_free(AdChecker *checker)
 {
     if (checker == NULL)
         return;
-    for (Schema *schema = checker->schemas; schema < checker->schemas + KIND_COUNT; schema++) {
+    for (AdSchema *schema = checker->schemas; schema < checker->schemas + KIND_COUNT; schema++) {
         ad_layout_unref(schema->names);
         g_free(schema->rows);
-        g_free(schema->family_prefix);
+        g_free(schema->prefix);
         g_clear_pointer(&schema->layouts, g_hash_table_unref);
         g_clear_pointer(&schema->bases, g_hash_table_unref);
     }
     evaluator_free(checker->evaluator);
     g_hash_table_unref(checker->topologies);
-    g_hash_table_unref(checker->resource_lists);
     g_hash_table_unref(checker->fault_set);
     g_ptr_array_unref(checker->faults);
     g_clear_pointer(&checker->known_words, g_hash_table_unref);
@@ -160,14 +159,14 @@ static void remember(GHashTable *table, const void *key, void *value)
     g_hash_table_insert(table, (void *)key, value);
 }
 
-static const AttributeRow *row_of(const Schema *schema, const Name *name)
+static const AttributeRow *row_of(const AdSchema *schema, const Name *name)
 {
     int position = ad_layout_find(schema->names, name);
     if (position >= 0)
         return schema->rows[position];
-    const char *prefix = schema->family_prefix;
+    const char *prefix = schema->prefix;
     return prefix != NULL && (name->text[0] | ' ') == prefix[0] && g_str_has_prefix(name->key->text, prefix)
-               ? schema->family
+               ? schema->by_prefix
                : NULL;
 }
 
@@ -183,40 +182,41 @@ static bool is_topology(AdChecker *checker, const Expr *expr)
     return true;
 }
 
-/* A family's prefix also starts names that are no amounts, such as RequestedChroot and RequestedFiles. */
-static bool is_word_in_family(const Visit *visit, const AttributeRow *row, Value value)
+/* The prefix of Request<resource> also starts names that are no amounts, such as RequestedChroot and
+ * RequestedFiles. */
+static bool is_word_with_prefix(const CheckedAd *checked, const AttributeRow *row, Value value)
 {
-    return row == visit->schema->family &&
+    return row == checked->schema->by_prefix &&
            (value.type == VALUE_LIST || value.type == VALUE_AD ||
             (value.type == VALUE_STRING && !g_ascii_isdigit(value.string[0])));
 }
 
 /* Whether the expression is right in any ad. What may read another ad is not evaluated, which would be slow
  * and prove nothing. */
-static bool is_surely_right(const Visit *visit, const AttributeRow *row, const Expr *expr)
+static bool is_surely_right(const CheckedAd *checked, const AttributeRow *row, const Expr *expr)
 {
     ExprKind kind = expr_kind(expr);
     if (kind == EXPR_LITERAL) {
         Value value = expr_literal(expr);
         return value.type == VALUE_UNDEFINED
                    ? attribute_may_be_undefined(row)
-                   : attribute_type_allows(row->type, value) || is_word_in_family(visit, row, value);
+                   : attribute_type_allows(row->type, value) || is_word_with_prefix(checked, row, value);
     }
     if (row->type == ATTRIBUTE_TOPOLOGY)
-        return is_topology(visit->checker, expr);
+        return is_topology(checked->checker, expr);
     if (kind == EXPR_LIST || kind == EXPR_AD)
         return kind == EXPR_LIST && (row->type == ATTRIBUTE_LIST || row->type == ATTRIBUTE_IDS);
     if (row->scope == READS_ITSELF || !(expr_traits(expr) & EXPR_READS_NAMES) || kind == EXPR_REFERENCE)
         return false;
     if (kind == EXPR_PARENTHESES)
-        return is_surely_right(visit, row, expr_child(expr, 0));
+        return is_surely_right(checked, row, expr_child(expr, 0));
     bool gives_no_string = kind == EXPR_UNARY || (kind == EXPR_BINARY && expr_operator(expr) != OP_ELVIS);
     return !attribute_type_is_text(row->type) || (kind != EXPR_SELECT && !gives_no_string);
 }
 
-static void append_subject(GString *out, const Visit *visit, AdKinds kind)
+static void append_subject(GString *out, const CheckedAd *checked, AdKinds kind)
 {
-    const Ad *ad = visit->ad;
+    const Ad *ad = checked->ad;
     const char *name = literal_string(ad, NAME("Name")), *owner = literal_string(ad, NAME("Owner"));
     if (kind == AD_JOB && ad_literal(ad, NAME("ClusterId")).type == VALUE_INTEGER)
         g_string_append_printf(out, "job %" PRId64 ".%" PRId64 ": ", literal_integer(ad, NAME("ClusterId")),
@@ -227,14 +227,14 @@ static void append_subject(GString *out, const Visit *visit, AdKinds kind)
         g_string_append_printf(out, "%s %.200s: ", kind == AD_SLOT ? "slot" : "account", name);
 }
 
-static char *describe(const Visit *visit, Suspect suspect, const Name *missing)
+static char *describe(const CheckedAd *checked, SuspectAttribute suspect, const Name *missing)
 {
     const AttributeRow *row = suspect.row;
-    const Expr *expr = ad_lookup(visit->ad, suspect.name);
-    GString *text = g_string_new(visit->source);
-    if (visit->line > 0)
-        g_string_append_printf(text, ":%zu", visit->line);
-    append_subject(g_string_append(text, ": "), visit, row->kind);
+    const Expr *expr = ad_lookup(checked->ad, suspect.name);
+    GString *text = g_string_new(checked->source);
+    if (checked->line > 0)
+        g_string_append_printf(text, ":%zu", checked->line);
+    append_subject(g_string_append(text, ": "), checked, row->kind);
     g_string_append_printf(text, "%s = ", suspect.name->text);
     size_t end = text->len + MOST_SHOWN_BYTES;
     expr_print(text, expr, SYNTAX_NEW);
@@ -246,20 +246,21 @@ static char *describe(const Visit *visit, Suspect suspect, const Name *missing)
     if (missing != NULL)
         g_string_append_printf(text, "; %s is undefined%s", missing->text,
                                wants_text ? ", and a string needs double quotes" : "");
-    else if (!wants_text && literal_string(visit->ad, suspect.name) != NULL)
+    else if (!wants_text && literal_string(checked->ad, suspect.name) != NULL)
         g_string_append(text, "; quotes make it a string");
     return g_string_free(text, FALSE);
 }
 
-static void report(const Visit *visit, Suspect suspect, const Name *missing, bool may_be_elsewhere)
+static void report(const CheckedAd *checked, SuspectAttribute suspect, const Name *missing,
+                   bool may_be_elsewhere)
 {
-    AdChecker *checker = visit->checker;
-    Fault key = {visit->source, suspect.row, .word = may_be_elsewhere ? missing->key : NULL};
-    Fault *fault = g_hash_table_lookup(checker->fault_set, &key);
+    AdChecker *checker = checked->checker;
+    TypeFault key = {checked->source, suspect.row, .word = may_be_elsewhere ? missing->key : NULL};
+    TypeFault *fault = g_hash_table_lookup(checker->fault_set, &key);
     if (fault == NULL) {
         fault = g_memdup2(&key, sizeof key);
         fault->word = may_be_elsewhere ? name_ref(key.word) : NULL;
-        fault->first = describe(visit, suspect, missing);
+        fault->first = describe(checked, suspect, missing);
         g_ptr_array_add(checker->faults, fault);
         g_hash_table_add(checker->fault_set, fault);
     }
@@ -299,28 +300,28 @@ static bool is_yes_or_no(const Name *name)
            name_equal(name, NAME("off"));
 }
 
-static void check_value(const Visit *visit, Suspect suspect, const Expr *expr)
+static void check_value(const CheckedAd *checked, SuspectAttribute suspect, const Expr *expr)
 {
     const AttributeRow *row = suspect.row;
-    Evaluator *evaluator = visit->checker->evaluator;
-    Value value = evaluate(evaluator, expr, &(Scope){.ad = visit->ad}, NULL);
+    Evaluator *evaluator = checked->checker->evaluator;
+    Value value = evaluate(evaluator, expr, &(Scope){.ad = checked->ad}, NULL);
     bool is_undefined = value.type == VALUE_UNDEFINED;
-    bool is_right = attribute_type_allows(row->type, value) || is_word_in_family(visit, row, value);
+    bool is_right = attribute_type_allows(row->type, value) || is_word_with_prefix(checked, row, value);
     evaluator_reset(evaluator);
     if (is_right)
         return;
-    const Name *missing = missing_name(visit->ad, expr);
+    const Name *missing = missing_name(checked->ad, expr);
     bool lacks_quotes = attribute_type_is_text(row->type) && expr_kind(expr) != EXPR_CALL;
-    if (visit->checker->ad_is_partial && missing != NULL && !is_yes_or_no(missing) && !lacks_quotes)
+    if (checked->checker->ad_is_partial && missing != NULL && !is_yes_or_no(missing) && !lacks_quotes)
         return;
     if (!is_undefined || row->type == ATTRIBUTE_TOPOLOGY || expr_kind(expr) == EXPR_LITERAL) {
-        report(visit, suspect, missing, false);
+        report(checked, suspect, missing, false);
     } else if (missing != NULL) {
         bool is_certain =
             row->scope == READS_ITSELF || is_yes_or_no(missing) || expr_kind(expr) == EXPR_BINARY;
         bool names_its_ad = expr_kind(expr) == EXPR_SELECT && missing == expr_name(expr);
         if (is_certain || (row->scope == READS_OTHERS && !names_its_ad))
-            report(visit, suspect, missing, !is_certain);
+            report(checked, suspect, missing, !is_certain);
     }
 }
 
@@ -338,21 +339,21 @@ static const Expr *followed(const Ad *ad, const Expr *expr)
     return expr;
 }
 
-static void check_suspect(const Visit *visit, Suspect suspect, const Expr *written)
+static void check_suspect(const CheckedAd *checked, SuspectAttribute suspect, const Expr *written)
 {
-    const Expr *expr = suspect.row->type == ATTRIBUTE_TOPOLOGY ? written : followed(visit->ad, written);
-    if (expr == written || !is_surely_right(visit, suspect.row, expr))
-        check_value(visit, suspect, expr);
+    const Expr *expr = suspect.row->type == ATTRIBUTE_TOPOLOGY ? written : followed(checked->ad, written);
+    if (expr == written || !is_surely_right(checked, suspect.row, expr))
+        check_value(checked, suspect, expr);
 }
 
-static const GArray *places_in(const Schema *schema, const AdLayout *layout)
+static const GArray *places_in(const AdSchema *schema, const AdLayout *layout)
 {
     GArray *places = g_hash_table_lookup(schema->layouts, layout);
     if (places != NULL)
         return places;
-    places = g_array_new(FALSE, FALSE, sizeof(Place));
+    places = g_array_new(FALSE, FALSE, sizeof(RowPosition));
     for (uint32_t i = 0; i < layout->count; i++) {
-        Place place = {i, row_of(schema, layout->names[i])};
+        RowPosition place = {i, row_of(schema, layout->names[i])};
         if (place.row != NULL)
             g_array_append_val(places, place);
     }
@@ -361,7 +362,7 @@ static const GArray *places_in(const Schema *schema, const AdLayout *layout)
 }
 
 /* Most of what differs between ads is counts and dates, so those get no further call. */
-static inline bool needs_check(const Visit *visit, const AttributeRow *row, const Expr *expr)
+static inline bool needs_check(const CheckedAd *checked, const AttributeRow *row, const Expr *expr)
 {
     if (expr == NULL)
         return false;
@@ -370,50 +371,37 @@ static inline bool needs_check(const Visit *visit, const AttributeRow *row, cons
         if (value.type == VALUE_INTEGER && value.integer >= 0)
             return false;
     }
-    return !is_surely_right(visit, row, expr);
+    return !is_surely_right(checked, row, expr);
 }
 
-static const GArray *suspects_in_base(const Visit *visit, const Ad *base)
+static const GArray *suspects_in_base(const CheckedAd *checked, const Ad *base)
 {
-    GArray *suspects = g_hash_table_lookup(visit->schema->bases, base);
+    GArray *suspects = g_hash_table_lookup(checked->schema->bases, base);
     if (suspects != NULL)
         return suspects;
-    suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
-    const GArray *places = places_in(visit->schema, base->layout);
+    suspects = g_array_new(FALSE, FALSE, sizeof(SuspectAttribute));
+    const GArray *places = places_in(checked->schema, base->layout);
     for (guint i = 0; i < places->len; i++) {
-        Place place = g_array_index(places, Place, i);
-        if (needs_check(visit, place.row, base->values[place.position]))
-            g_array_append_vals(suspects, &(Suspect){base->layout->names[place.position], place.row}, 1);
+        RowPosition place = g_array_index(places, RowPosition, i);
+        if (needs_check(checked, place.row, base->values[place.position]))
+            g_array_append_vals(suspects, &(SuspectAttribute){base->layout->names[place.position], place.row},
+                                1);
     }
-    remember(visit->schema->bases, ad_ref(base), suspects);
+    remember(checked->schema->bases, ad_ref(base), suspects);
     return suspects;
 }
 
-static const GPtrArray *custom_resources(const Visit *visit, const Expr *list)
+static void check_resources(const CheckedAd *checked)
 {
-    GPtrArray *names = g_hash_table_lookup(visit->checker->resource_lists, list);
-    if (names != NULL)
-        return names;
-    names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
-    g_auto(GStrv) words = macro_split_list(literal_text(visit->ad, NAME("MachineResources")));
-    for (char **word = words; *word != NULL; word++) {
-        const Name *name = name_intern(*word, strlen(*word));
-        if (row_of(visit->schema, name) == NULL && !name_equal(name, NAME("Swap")))
-            g_ptr_array_add(names, (void *)name_ref(name));
-        name_unref(name);
-    }
-    remember(visit->checker->resource_lists, expr_ref(list), names);
-    return names;
-}
-
-static void check_resources(const Visit *visit)
-{
-    const Expr *list = ad_lookup(visit->ad, NAME("MachineResources"));
-    const GPtrArray *names = list != NULL ? custom_resources(visit, list) : NULL;
-    for (guint i = 0; names != NULL && i < names->len; i++) {
-        const Expr *amount = ad_lookup(visit->ad, names->pdata[i]);
-        if (needs_check(visit, visit->schema->resource, amount))
-            check_suspect(visit, (Suspect){names->pdata[i], visit->schema->resource}, amount);
+    const char *text = literal_string(checked->ad, NAME("MachineResources"));
+    g_autoptr(ConstResourceList) list = text != NULL ? resource_list_get(text) : NULL;
+    for (uint32_t i = 0; list != NULL && i < list->count; i++) {
+        const Name *name = list->items[i].name;
+        if (row_of(checked->schema, name) != NULL)
+            continue;
+        const Expr *amount = ad_lookup(checked->ad, name);
+        if (needs_check(checked, checked->schema->resource, amount))
+            check_suspect(checked, (SuspectAttribute){name, checked->schema->resource}, amount);
     }
 }
 
@@ -421,25 +409,25 @@ void ad_checker_add(AdChecker *checker, const Ad *ad, AdKinds kind, const char *
 {
     int place = g_bit_nth_lsf(kind, -1);
     g_assert(place >= 0 && place < KIND_COUNT);
-    Schema *schema = &checker->schemas[place];
+    AdSchema *schema = &checker->schemas[place];
     if (schema->names == NULL)
         schema_init(schema, kind);
-    const Visit visit = {checker, schema, ad, source, line};
+    const CheckedAd checked = {checker, schema, ad, source, line};
     const GArray *places = places_in(schema, ad->layout);
     for (guint i = 0; i < places->len; i++) {
-        Place own = g_array_index(places, Place, i);
-        if (needs_check(&visit, own.row, ad->values[own.position]))
-            check_suspect(&visit, (Suspect){ad->layout->names[own.position], own.row},
+        RowPosition own = g_array_index(places, RowPosition, i);
+        if (needs_check(&checked, own.row, ad->values[own.position]))
+            check_suspect(&checked, (SuspectAttribute){ad->layout->names[own.position], own.row},
                           ad->values[own.position]);
     }
-    const GArray *inherited = ad->base != NULL ? suspects_in_base(&visit, ad->base) : NULL;
+    const GArray *inherited = ad->base != NULL ? suspects_in_base(&checked, ad->base) : NULL;
     for (guint i = 0; inherited != NULL && i < inherited->len; i++) {
-        Suspect suspect = g_array_index(inherited, Suspect, i);
+        SuspectAttribute suspect = g_array_index(inherited, SuspectAttribute, i);
         if (ad_layout_find(ad->layout, suspect.name) < 0)
-            check_suspect(&visit, suspect, ad_lookup(ad->base, suspect.name));
+            check_suspect(&checked, suspect, ad_lookup(ad->base, suspect.name));
     }
     if (schema->resource != NULL)
-        check_resources(&visit);
+        check_resources(&checked);
 }
 
 void ad_checker_add_edits(AdChecker *checker, const Ad *edits, const char *source)
@@ -470,7 +458,7 @@ void ad_checker_compare(AdChecker *checker, const GPtrArray *slots, const GPtrAr
 }
 
 /* With no pool to look in, a request may well be for all of something, as in RequestCpus = TotalCpus. */
-static bool stands(const AdChecker *checker, const Fault *fault)
+static bool stands(const AdChecker *checker, const TypeFault *fault)
 {
     if (fault->word == NULL)
         return true;
@@ -484,11 +472,11 @@ GStrv ad_checker_warnings(const AdChecker *checker)
     g_autoptr(GPtrArray) totals = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_attribute = g_hash_table_new(fault_hash, fault_equal);
     for (guint i = 0; i < checker->faults->len; i++) {
-        const Fault *fault = checker->faults->pdata[i];
+        const TypeFault *fault = checker->faults->pdata[i];
         if (!stands(checker, fault))
             continue;
-        Fault key = {fault->source, fault->row, .first = fault->first};
-        Fault *total = g_hash_table_lookup(by_attribute, &key);
+        TypeFault key = {fault->source, fault->row, .first = fault->first};
+        TypeFault *total = g_hash_table_lookup(by_attribute, &key);
         if (total == NULL) {
             g_ptr_array_add(totals, total = g_memdup2(&key, sizeof key));
             g_hash_table_add(by_attribute, total);
@@ -497,7 +485,7 @@ GStrv ad_checker_warnings(const AdChecker *checker)
     }
     GStrv lines = g_new0(char *, totals->len + 1);
     for (guint i = 0; i < totals->len; i++) {
-        const Fault *total = totals->pdata[i];
+        const TypeFault *total = totals->pdata[i];
         lines[i] = total->count > 1 ? g_strdup_printf("%s (%zu ads in all)", total->first, total->count)
                                     : g_strdup(total->first);
     }

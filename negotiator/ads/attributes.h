@@ -40,7 +40,7 @@ typedef enum {
 
 typedef struct {
     AdKinds kind;
-    const char *name; /* one that ends in <resource> stands for a family */
+    const char *name; /* one that ends in <resource> stands for each name with that prefix */
     AttributeType type;
     AttributeScope scope;
     const char *consequence; /* of a wrong type, to follow "so" */

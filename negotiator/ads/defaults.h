@@ -27,8 +27,3 @@ bool defaults_must_list_resources(Defaults *defaults, const Ad *slot);
  * `places` holds their uint32_t places in `slots`. */
 void defaults_list_requested(Defaults *defaults, GPtrArray *slots, const GArray *places,
                              const GPtrArray *jobs);
-
-/* Gives ids to the jobs of an ad_array_new() that lack them, in order and clear of the ids in use. */
-void defaults_number_jobs(GPtrArray *jobs);
-/* Gives a running job that lacks a RemoteHost the name of the slot whose JobId is its id. */
-void defaults_locate_jobs(GPtrArray *jobs, const GPtrArray *slots);

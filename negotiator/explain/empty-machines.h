@@ -1,4 +1,4 @@
-/* Machines as they would be with no job on them. */
+/* Machines as they would be with no job on them, to tell a job that must wait from one that can never run. */
 #pragma once
 
 #include "negotiator/pool/pool.h"

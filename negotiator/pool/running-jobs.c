@@ -11,9 +11,9 @@ bool job_is_running(Evaluator *evaluator, const Ad *job)
     return status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED;
 }
 
-static const char *host_key(Evaluator *evaluator, const Ad *job, const Name *name, GString *scratch)
+static const char *host_key(Evaluator *evaluator, const Ad *job, const Name *name,
+                            G_GNUC_UNUSED GString *scratch)
 {
-    (void)scratch;
     return job_is_running(evaluator, job) ? ad_string(evaluator, job, name, NULL) : NULL;
 }
 
@@ -86,6 +86,7 @@ const Ad *running_job_ad(Evaluator *evaluator, const RunningJob *running)
 {
     if (running->job != NULL)
         return ad_ref(running->job->ad);
+    g_assert(running->slot->occupant != NULL);
     const Ad *slot = running->slot->ad;
     AdBuilder *job = ad_builder_new(slot);
     const char *user = ad_string(evaluator, slot, NAME("RemoteUser"), running->slot->occupant->name);

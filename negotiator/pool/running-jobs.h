@@ -1,4 +1,5 @@
-/* Which jobs run where. A running job names its slot in RemoteHost. */
+/* Which jobs run where. A running job names its slot in RemoteHost. Jobs are found through the pool's
+ * indexes, so a question about one slot costs as much as its machine has slots and jobs. */
 #pragma once
 
 #include "negotiator/pool/pool.h"

@@ -2,6 +2,7 @@
 
 #include "classad/eval.h"
 #include "negotiator/ads/defaults.h"
+#include "negotiator/ads/job-ids.h"
 #include "negotiator/match/matcher.h"
 #include "negotiator/pool/resources.h"
 #include "tools/output/output.h"
@@ -242,7 +243,7 @@ bool snapshot_load_files(Snapshot *snapshot, SnapshotParts parts, const Snapshot
     drop_repeats(snapshot->slots, slots);
     if (!loader.jobs_ascend)
         drop_repeats(snapshot->jobs, jobs);
-    defaults_locate_jobs(snapshot->jobs, snapshot->slots);
-    defaults_number_jobs(snapshot->jobs);
+    jobs_supply_hosts(snapshot->jobs, snapshot->slots);
+    jobs_supply_ids(snapshot->jobs);
     return true;
 }
