@@ -15,4 +15,5 @@ libworker_a_SOURCES = \
 	worker/spawn.c \
 	worker/starter.c worker/starter.h \
 	worker/system.c worker/system.h \
-	worker/unseen-paths.c worker/unseen-paths.h
+	worker/unseen-paths.c worker/unseen-paths.h \
+	worker/worker.c
