@@ -12,6 +12,7 @@ libtools_a_SOURCES = \
 	tools/rebalance.c \
 	tools/reservations.c \
 	tools/wait.c \
+	tools/worker.c \
 	tools/command/command.c tools/command/command.h \
 	tools/command/commands.def \
 	tools/command/config-options.c tools/command/config-options.h \

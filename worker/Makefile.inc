@@ -16,4 +16,4 @@ libworker_a_SOURCES = \
 	worker/starter.c worker/starter.h \
 	worker/system.c worker/system.h \
 	worker/unseen-paths.c worker/unseen-paths.h \
-	worker/worker.c
+	worker/worker.c worker/worker.h

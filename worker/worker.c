@@ -1,23 +1,19 @@
+#include "worker/worker.h"
+
 #include "classad/eval.h"
 #include "collector/rpc/home.h"
 #include "config/range.h"
 #include "config/unfollowed.h"
 #include "negotiator/ads/ad-checker.h"
-#include "tools/command/command.h"
-#include "tools/command/config-options.h"
-#include "tools/command/connect.h"
-#include "tools/command/log.h"
 #include "worker/cgroup.h"
 #include "worker/cleaner.h"
 #include "worker/job-tag.h"
 #include "worker/link.h"
 #include "worker/machine.h"
-#include "worker/starter.h"
 #include "worker/system.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,14 +23,7 @@ enum {
     LOCK_PAUSE_MICROSECONDS = 20000,
 };
 
-static char *machine_name;
-static gboolean beside_server;
-
-static const GOptionEntry options[] = {
-    {"name", 0, 0, G_OPTION_ARG_STRING, &machine_name, "Offer the machine under this name", "NAME"},
-    {"beside-server", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &beside_server, NULL, NULL},
-    G_OPTION_ENTRY_NULL,
-};
+static WorkerOptions given;
 
 static void settings_clear(WorkerSettings *settings)
 {
@@ -87,16 +76,15 @@ static void warn_of_wrong_attributes(const Ad *machine, const char *source)
 
 static bool settings_load(WorkerSettings *settings, GError **error)
 {
-    ConfigSources sources = config_options_given();
-    g_autoptr(Config) config = config_load(&sources, error);
+    g_autoptr(Config) config = config_load(&given.sources, error);
     if (config == NULL)
         return false;
     warn_of_passed_over(config);
     settings->names_domain = config_is_set(config, "FILESYSTEM_DOMAIN");
-    settings->beside_server = beside_server;
-    settings->machine = machine_describe(config, machine_name, error);
+    settings->beside_server = given.beside_server;
+    settings->machine = machine_describe(config, given.name, error);
     if (settings->machine != NULL)
-        warn_of_wrong_attributes(settings->machine, sources.path ?: "--set");
+        warn_of_wrong_attributes(settings->machine, given.sources.path ?: "--set");
     return settings->machine != NULL &&
            config_get_at_least(config, "UPDATE_INTERVAL", 0.01, &settings->update_interval, error) &&
            choose_scratch_base(config, &settings->scratch_base, error) &&
@@ -107,11 +95,11 @@ static bool settings_load(WorkerSettings *settings, GError **error)
 static char *choose_folder(void)
 {
     g_autofree char *own = home_of_user();
-    const char *home = home_named(live_home());
+    const char *home = home_named(given.home);
     struct stat status;
     if (home == NULL || (stat(home, &status) == 0 && status.st_uid != geteuid()))
         home = own;
-    g_autofree char *name = g_uri_escape_string(machine_name, NULL, TRUE);
+    g_autofree char *name = g_uri_escape_string(given.name, NULL, TRUE);
     return g_strdup_printf("%s/worker-%s", home, name);
 }
 
@@ -129,7 +117,7 @@ static bool take_folder(const char *folder, GError **error)
             return true;
         g_usleep(LOCK_PAUSE_MICROSECONDS);
     }
-    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST, "another worker is running %s from %s", machine_name,
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST, "another worker is running %s from %s", given.name,
                 folder);
     return false;
 }
@@ -152,9 +140,9 @@ static gboolean on_reconfigure(void *link)
     return G_SOURCE_CONTINUE;
 }
 
-static bool work(GError **error)
+bool worker_run(const WorkerOptions *options, GError **error)
 {
-    log_start();
+    given = *options;
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGHUP, SIG_IGN);
     /* Jobs inherit this, and must be able to enter the folders that the worker makes. */
@@ -166,12 +154,11 @@ static bool work(GError **error)
         return false;
     /* Claims belong to the name, so it outlasts any change of configuration. */
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
-    g_free(machine_name);
-    machine_name = g_strdup(ad_string(evaluator, settings.machine, NAME("Machine"), ""));
+    g_autofree char *name = g_strdup(ad_string(evaluator, settings.machine, NAME("Machine"), ""));
+    given.name = name;
 
     g_autofree char *folder = choose_folder();
-    g_autoptr(Link) link =
-        take_folder(folder, error) ? link_new(live_home(), folder, &settings, error) : NULL;
+    g_autoptr(Link) link = take_folder(folder, error) ? link_new(given.home, folder, &settings, error) : NULL;
     if (link == NULL)
         return false;
     if (job_tag_new() == 0)
@@ -183,24 +170,3 @@ static bool work(GError **error)
     g_unix_signal_add(SIGHUP, on_reconfigure, link);
     return link_run(link, error);
 }
-
-static bool run(int argc, char **argv, GError **error)
-{
-    /* How the worker calls itself. */
-    if (argc >= 3 && strcmp(argv[1], "--starter") == 0)
-        return starter_run(argv[2], argv[3], error);
-    if (argc == 3 && strcmp(argv[1], "--cleaner") == 0) {
-        cleaner_run(argv[2]);
-        return true;
-    }
-    const GOptionEntry *tables[] = {config_options, options, live_options, NULL};
-    return command_parse(&command_worker, tables, &argc, &argv, error) && work(error);
-}
-
-const Command command_worker = {
-    .name = "worker",
-    .arguments = "[OPTION...]",
-    .summary = "Offer this machine to the live pool, and run its jobs",
-    .example = "haggle worker --set MACHINE_RESOURCE_GPUs=2",
-    .run = run,
-};
