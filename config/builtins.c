@@ -1,7 +1,5 @@
 #include "config/builtins.h"
 
-#include "config/macros-private.h"
-
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>

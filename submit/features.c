@@ -1,8 +1,6 @@
 /* Commands that ask something of the machine, and bring other attributes with them. */
 #include "submit/job-maker.h"
 
-#include <string.h>
-
 enum {
     DEFAULT_PREPARATION_SECONDS = 300,
     SCHEDD_INTERVAL_SECONDS = 300,

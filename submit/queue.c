@@ -4,7 +4,6 @@
 
 #include <glob.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t"

@@ -2,7 +2,6 @@
 #include "submit/job-maker.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 static const double KIBIBYTE = 1024, MEBIBYTE = 1024 * 1024;

@@ -1,6 +1,5 @@
 #include "worker/link.h"
 
-#include "classad/eval.h"
 #include "classad/literal.h"
 #include "worker/claim-table.h"
 #include "worker/launch.h"

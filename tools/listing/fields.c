@@ -1,10 +1,7 @@
 #include "tools/listing/fields.h"
 
-#include "tools/command/command.h"
 #include "tools/output/output.h"
-#include "tools/output/terminal.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "tools/source/job-selection.h"
 
-#include "server/queue.h"
 #include "tools/command/command.h"
 
 static GStrv constraints;

@@ -3,7 +3,6 @@
 #include "classad/eval.h"
 #include "negotiator/ads/defaults.h"
 #include "negotiator/ads/job-ids.h"
-#include "negotiator/match/matcher.h"
 #include "negotiator/pool/resources.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"

@@ -4,7 +4,6 @@
 #include "classad/literal.h"
 #include "collector/folder-origin.h"
 #include "config/macros.h"
-#include "tools/command/command.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"
 

@@ -7,7 +7,6 @@
 #include "tools/userprio/userprio.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     BAR_WIDTH = 20

@@ -3,7 +3,6 @@
 
 #include "tools/command/command.h"
 #include "tools/output/output.h"
-#include "tools/output/phrases.h"
 #include "tools/output/terminal.h"
 #include "tools/userprio/priority-table.h"
 

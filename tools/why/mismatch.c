@@ -3,8 +3,6 @@
 #include "negotiator/explain/empty-machines.h"
 #include "tools/output/phrases.h"
 
-#include <math.h>
-
 static Mismatch shortfall(Matcher *matcher, Evaluator *evaluator, const Offer *offer)
 {
     const Portion *last = offer->cut_count > 0 ? &offer->cut[offer->cut_count - 1] : NULL;
