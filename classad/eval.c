@@ -118,9 +118,9 @@ Value evaluator_recover(Evaluator *evaluator, Value value)
 typedef struct {
     ArenaMark arena;
     guint kept;
-} Mark;
+} EvaluationStart;
 
-static inline void release_since(Evaluator *evaluator, Mark mark)
+static inline void release_since(Evaluator *evaluator, EvaluationStart mark)
 {
     if (evaluator->arena.top.block != mark.arena.block || evaluator->arena.top.used != mark.arena.used)
         arena_rewind(&evaluator->arena, mark.arena);
@@ -130,7 +130,7 @@ static inline void release_since(Evaluator *evaluator, Mark mark)
 
 void evaluator_reset(Evaluator *evaluator)
 {
-    release_since(evaluator, (Mark){0});
+    release_since(evaluator, (EvaluationStart){0});
 }
 
 static void release_kept(gpointer expr)
@@ -254,7 +254,7 @@ static inline void enter_scope(const Evaluator *evaluator, AdValue *side, const 
     side->watched = watched;
 }
 
-static inline Mark begin(Evaluator *evaluator, const Scope *my, const Scope *target)
+static inline EvaluationStart begin(Evaluator *evaluator, const Scope *my, const Scope *target)
 {
     evaluator->steps_left = evaluator->steps_allowed = LIMIT_STEPS;
     evaluator->halt = HALT_NONE;
@@ -263,11 +263,11 @@ static inline Mark begin(Evaluator *evaluator, const Scope *my, const Scope *tar
     enter_scope(evaluator, &evaluator->my, my, target != NULL ? &evaluator->target : NULL);
     if (target != NULL)
         enter_scope(evaluator, &evaluator->target, target, &evaluator->my);
-    return (Mark){evaluator->arena.top, evaluator->kept != NULL ? evaluator->kept->len : 0};
+    return (EvaluationStart){evaluator->arena.top, evaluator->kept != NULL ? evaluator->kept->len : 0};
 }
 
 /* A result that points at nothing leaves nothing behind, so most callers never need to reset. */
-static inline Value finish(Evaluator *evaluator, Mark mark, Value result)
+static inline Value finish(Evaluator *evaluator, EvaluationStart mark, Value result)
 {
     if (G_UNLIKELY(evaluator->halt != HALT_NONE))
         result = VALUE_OF_ERROR;
@@ -280,28 +280,28 @@ static inline Value finish(Evaluator *evaluator, Mark mark, Value result)
 
 Value evaluate(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target)
 {
-    Mark mark = begin(evaluator, my, target);
+    EvaluationStart mark = begin(evaluator, my, target);
     return finish(evaluator, mark, interpret_tree(evaluator, expr, &evaluator->my));
 }
 
 Value evaluate_within(Evaluator *evaluator, const Expr *expr, const Scope *my, const Scope *target,
                       int64_t steps)
 {
-    Mark mark = begin(evaluator, my, target);
+    EvaluationStart mark = begin(evaluator, my, target);
     evaluator->steps_left = evaluator->steps_allowed = steps;
     return finish(evaluator, mark, interpret_tree(evaluator, expr, &evaluator->my));
 }
 
 Value evaluate_attribute(Evaluator *evaluator, const Name *name, const Scope *my, const Scope *target)
 {
-    Mark mark = begin(evaluator, my, target);
+    EvaluationStart mark = begin(evaluator, my, target);
     NameBinding binding = lookup_own(evaluator, &evaluator->my, name);
     return finish(evaluator, mark, interpret_binding(evaluator, binding));
 }
 
 Value evaluate_item(Evaluator *evaluator, Value list, size_t index, const Scope *my, const Scope *target)
 {
-    Mark mark = begin(evaluator, my, target);
+    EvaluationStart mark = begin(evaluator, my, target);
     return finish(evaluator, mark, interpret_item(evaluator, list.list, index, &evaluator->my));
 }
 

@@ -52,59 +52,58 @@ static bool include(Config *config, const char *source, MacroOrigin origin, GErr
     return macro_include(&reader, "", source, origin, error);
 }
 
-static bool read_local_folder(const ConfigLoader *loading, const char *path, MacroOrigin origin,
+static bool read_local_folder(const ConfigLoader *loader, const char *path, MacroOrigin origin,
                               GError **error)
 {
     g_autofree char *found = macro_locate(path, origin);
-    macro_note_location(&loading->config->dialect, origin, path, found);
+    macro_note_location(&loader->config->dialect, origin, path, found);
     if (g_file_test(found, G_FILE_TEST_IS_DIR))
-        return read_folder(loading->config, found, error);
-    macro_warn(&loading->config->dialect, origin, "passed over LOCAL_CONFIG_DIR %s, which is not here", path);
+        return read_folder(loader->config, found, error);
+    macro_warn(&loader->config->dialect, origin, "passed over LOCAL_CONFIG_DIR %s, which is not here", path);
     return true;
 }
 
 /* Away from the pool, a copy of the main file names local files that only its own machine has. */
-static bool read_local_file(const ConfigLoader *loading, const char *path, MacroOrigin origin, GError **error)
+static bool read_local_file(const ConfigLoader *loader, const char *path, MacroOrigin origin, GError **error)
 {
     static const char required_knob[] = "REQUIRE_LOCAL_CONFIG_FILE";
-    Config *config = loading->config;
+    Config *config = loader->config;
     g_autofree char *found = macro_locate(path, origin);
     bool required = true;
     if (!config_get_boolean(config, required_knob, &required, error))
         return false;
     if (g_str_has_suffix(path, "|") || g_file_test(found, G_FILE_TEST_EXISTS) ||
-        (required && (loading->sources->in_htcondor_pool || config_is_set(config, required_knob))))
+        (required && (loader->sources->in_htcondor_pool || config_is_set(config, required_knob))))
         return include(config, path, origin, error);
     if (required)
         macro_warn(&config->dialect, origin, "passed over LOCAL_CONFIG_FILE %s, which is not here", path);
     return true;
 }
 
-typedef bool (*LocalReader)(const ConfigLoader *loading, const char *path, MacroOrigin origin,
-                            GError **error);
+typedef bool (*LocalReader)(const ConfigLoader *loader, const char *path, MacroOrigin origin, GError **error);
 
 /* What is read may change the knob, and then reading goes on with what is new in it. */
-static bool read_listed(const ConfigLoader *loading, const char *knob, LocalReader read_one, GError **error)
+static bool read_listed(const ConfigLoader *loader, const char *knob, LocalReader read_one, GError **error)
 {
     for (;;) {
-        g_autofree char *list = config_expand(loading->config, knob, error);
+        g_autofree char *list = config_expand(loader->config, knob, error);
         if (list == NULL)
             return false;
         g_auto(GStrv) paths =
             g_str_has_suffix(list, "|") ? g_strsplit(list, "\n", 1) : macro_split_list(list);
         char **path = paths;
-        while (*path != NULL && g_hash_table_contains(loading->done, *path))
+        while (*path != NULL && g_hash_table_contains(loader->done, *path))
             path++;
         if (*path == NULL)
             return true;
-        MacroOrigin origin = config_macro_origin(loading->config, knob);
-        if (g_hash_table_size(loading->done) == MACRO_MAX_LOCAL_SOURCES) {
+        MacroOrigin origin = config_macro_origin(loader->config, knob);
+        if (g_hash_table_size(loader->done) == MACRO_MAX_LOCAL_SOURCES) {
             macro_fail(error, CONFIG_ERROR_LIMIT, "more than %d local files and folders",
                        MACRO_MAX_LOCAL_SOURCES);
             return macro_origin_blame(origin, error);
         }
-        g_hash_table_add(loading->done, g_strdup(*path));
-        if (!read_one(loading, *path, origin, error))
+        g_hash_table_add(loader->done, g_strdup(*path));
+        if (!read_one(loader, *path, origin, error))
             return false;
     }
 }
@@ -181,11 +180,11 @@ static bool read_files(Config *config, const ConfigSources *sources, GError **er
     if (path == NULL || strcmp(path, "ONLY_ENV") == 0)
         return path != NULL;
     g_autoptr(GHashTable) done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    ConfigLoader loading = {config, sources, done};
+    ConfigLoader loader = {config, sources, done};
     return read_main(config, path, error) &&
-           read_listed(&loading, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
-           read_listed(&loading, "LOCAL_CONFIG_FILE", read_local_file, error) &&
-           read_listed(&loading, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
+           read_listed(&loader, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
+           read_listed(&loader, "LOCAL_CONFIG_FILE", read_local_file, error) &&
+           read_listed(&loader, "LOCAL_CONFIG_DIR", read_local_folder, error) &&
            (!sources->in_htcondor_pool || getuid() == 0 || read_user_file(config, error));
 }
 

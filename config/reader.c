@@ -44,10 +44,10 @@ static const char *end_of_word(const char *line)
     return c;
 }
 
-static bool define(OpenText *reading, const char *word, const char *value, GError **error)
+static bool define(OpenText *open_text, const char *word, const char *value, GError **error)
 {
-    const MacroReader *reader = reading->reader;
-    if (!conditionals_active(&reading->conditionals))
+    const MacroReader *reader = open_text->reader;
+    if (!conditionals_active(&open_text->conditionals))
         return true;
     bool attribute = reader->dialect->plus_attributes && *word == '+';
     g_autofree char *spelled = macros_expand(reader->macros, word + attribute, error);
@@ -56,20 +56,21 @@ static bool define(OpenText *reading, const char *word, const char *value, GErro
     if (!macro_name_is_valid(spelled))
         return macro_fail(error, CONFIG_ERROR_INVALID, "\"%.200s\" is not a name", word);
     if (strchr(spelled, '-') != NULL)
-        macro_note_extension(reader->dialect, reading->origin, "a name with a hyphen", "Use an underscore.");
+        macro_note_extension(reader->dialect, open_text->origin, "a name with a hyphen",
+                             "Use an underscore.");
     g_autofree char *name = g_strconcat(attribute ? "MY." : "", spelled, NULL);
     const Macro *hiding = reader->overrides ? macros_lookup(reader->macros, name) : NULL;
-    return macros_define(reader->macros, hiding ? hiding->name : name, value, reading->origin, error);
+    return macros_define(reader->macros, hiding ? hiding->name : name, value, open_text->origin, error);
 }
 
-static bool define_block(OpenText *reading, const char *word, const char *tag, GError **error)
+static bool define_block(OpenText *open_text, const char *word, const char *tag, GError **error)
 {
     g_autoptr(GString) value = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
     MacroOrigin origin;
-    while (macro_input_statement(&reading->input, line, &origin)) {
+    while (macro_input_statement(&open_text->input, line, &origin)) {
         if (line->str[0] == '@' && strcmp(line->str + 1, tag) == 0)
-            return define(reading, word, value->str, error);
+            return define(open_text, word, value->str, error);
         if (value->len > 0)
             g_string_append_c(value, '\n');
         g_string_append(value, line->str);
@@ -77,49 +78,50 @@ static bool define_block(OpenText *reading, const char *word, const char *tag, G
     return macro_fail(error, CONFIG_ERROR_INVALID, "no line \"@%.200s\" ends the value of %.200s", tag, word);
 }
 
-static bool report(const OpenText *reading, bool fatal, const char *text, GError **error)
+static bool report(const OpenText *open_text, bool fatal, const char *text, GError **error)
 {
-    g_autofree char *message = macros_expand(reading->reader->macros, text, error);
+    g_autofree char *message = macros_expand(open_text->reader->macros, text, error);
     if (message == NULL)
         return false;
     if (fatal)
         return macro_fail(error, CONFIG_ERROR_INVALID, "%s", message);
-    macro_warn(reading->reader->dialect, reading->origin, "%s", message);
+    macro_warn(open_text->reader->dialect, open_text->origin, "%s", message);
     return true;
 }
 
 /* Any line that reads no other text. */
-static bool read_simple(OpenText *reading, const char *line, const char *word, const char *rest,
+static bool read_simple(OpenText *open_text, const char *line, const char *word, const char *rest,
                         GError **error)
 {
-    const MacroDialect *dialect = reading->reader->dialect;
+    const MacroDialect *dialect = open_text->reader->dialect;
     if (*rest == '=')
-        return define(reading, word, skip_spaces(rest + 1), error);
+        return define(open_text, word, skip_spaces(rest + 1), error);
     if (g_str_has_prefix(rest, "@=")) {
         if (rest == line + strlen(word))
-            macro_note_extension(dialect, reading->origin, "@= straight after a name",
+            macro_note_extension(dialect, open_text->origin, "@= straight after a name",
                                  "Put a space before it.");
-        return define_block(reading, word, skip_spaces(rest + 2), error);
+        return define_block(open_text, word, skip_spaces(rest + 2), error);
     }
     if (conditionals_is_keyword(word))
-        return conditionals_step(&reading->conditionals, reading->reader, word, rest, reading->origin, error);
-    if (!conditionals_active(&reading->conditionals))
+        return conditionals_step(&open_text->conditionals, open_text->reader, word, rest, open_text->origin,
+                                 error);
+    if (!conditionals_active(&open_text->conditionals))
         return true;
     if (*rest == ':' && (macro_name_equal(word, "error") || macro_name_equal(word, "warning")))
-        return report(reading, macro_name_equal(word, "error"), skip_spaces(rest + 1), error);
+        return report(open_text, macro_name_equal(word, "error"), skip_spaces(rest + 1), error);
     if (dialect->statement != NULL)
-        return dialect->statement(&reading->input, line, dialect->data, error);
+        return dialect->statement(&open_text->input, line, dialect->data, error);
     /* The form of definition that HTCondor once had for expressions. */
     if (*rest == ':')
-        return define(reading, word, skip_spaces(rest + 1), error);
+        return define(open_text, word, skip_spaces(rest + 1), error);
     return macro_fail(error, CONFIG_ERROR_INVALID, "expected NAME = VALUE, not \"%.200s\"", line);
 }
 
-static bool read_statement(OpenText *reading, const char *line, GError **error)
+static bool read_statement(OpenText *open_text, const char *line, GError **error)
 {
     if (*line == '[' && strchr(line, '=') == NULL) {
         if (strpbrk(line, " \t") != NULL)
-            macro_note_extension(reading->reader->dialect, reading->origin, "a [heading] with spaces",
+            macro_note_extension(open_text->reader->dialect, open_text->origin, "a [heading] with spaces",
                                  "Make it a comment.");
         return true;
     }
@@ -129,31 +131,31 @@ static bool read_statement(OpenText *reading, const char *line, GError **error)
 
     const char *keyword = word + (*word == '@');
     bool is_include = macro_name_equal(keyword, "include");
-    bool is_use = macro_name_equal(keyword, "use") && reading->reader->dialect->find_template != NULL;
+    bool is_use = macro_name_equal(keyword, "use") && open_text->reader->dialect->find_template != NULL;
     if ((is_include || is_use) && *rest != '=' && *rest != '@' &&
-        conditionals_active(&reading->conditionals)) {
+        conditionals_active(&open_text->conditionals)) {
         g_autofree char *before = g_strdup(rest);
         const char *after = macro_cut(before, ':');
         if (after != NULL)
-            return (is_use ? macro_use : macro_include)(reading->reader, g_strchomp(before),
-                                                        skip_spaces(after), reading->origin, error);
+            return (is_use ? macro_use : macro_include)(open_text->reader, g_strchomp(before),
+                                                        skip_spaces(after), open_text->origin, error);
         macro_fail(error, CONFIG_ERROR_INVALID, "expected %s",
                    is_use ? "use CATEGORY : NAME" : "include : FILE");
-        return macro_origin_blame(reading->origin, error);
+        return macro_origin_blame(open_text->origin, error);
     }
-    return read_simple(reading, line, word, rest, error) || macro_origin_blame(reading->origin, error);
+    return read_simple(open_text, line, word, rest, error) || macro_origin_blame(open_text->origin, error);
 }
 
 /* Text pasted from a web page has these, and they look like spaces. A description's may be in a file's name.
  */
-static void replace_no_break_spaces(const OpenText *reading, GString *statement)
+static void replace_no_break_spaces(const OpenText *open_text, GString *statement)
 {
-    const MacroDialect *dialect = reading->reader->dialect;
+    const MacroDialect *dialect = open_text->reader->dialect;
     if (dialect->statement != NULL || strchr(statement->str, '"') != NULL ||
         g_string_replace(statement, "\xc2\xa0", " ", 0) == 0)
         return;
     g_string_truncate(statement, strlen(g_strstrip(statement->str)));
-    macro_note_extension(dialect, reading->origin, "a no-break space as a space", "Type a plain space.");
+    macro_note_extension(dialect, open_text->origin, "a no-break space as a space", "Type a plain space.");
 }
 
 bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start, bool fixed_origin,
@@ -164,19 +166,19 @@ bool macro_reader_read(MacroReader *reader, const char *text, MacroOrigin start,
         text += strlen(byte_order_mark);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) statement = g_string_new(NULL);
-    OpenText reading = {.reader = reader, .input = {text, line, start, fixed_origin}};
+    OpenText open_text = {.reader = reader, .input = {text, line, start, fixed_origin}};
     reader->depth++;
-    while (macro_input_statement(&reading.input, statement, &reading.origin)) {
-        replace_no_break_spaces(&reading, statement);
+    while (macro_input_statement(&open_text.input, statement, &open_text.origin)) {
+        replace_no_break_spaces(&open_text, statement);
         if (statement->len > 0 && statement->str[0] != '#' &&
-            !read_statement(&reading, statement->str, error))
+            !read_statement(&open_text, statement->str, error))
             return false;
     }
     reader->depth--;
-    if (reading.conditionals.depth == 0)
+    if (open_text.conditionals.depth == 0)
         return true;
     macro_fail(error, CONFIG_ERROR_INVALID, "if without endif");
-    return macro_origin_blame(reading.conditionals.open[reading.conditionals.depth - 1].origin, error);
+    return macro_origin_blame(open_text.conditionals.open[open_text.conditionals.depth - 1].origin, error);
 }
 
 bool macros_read_text(Macros *macros, const MacroDialect *dialect, const char *source, const char *text,

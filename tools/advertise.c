@@ -28,10 +28,10 @@ static const char *name_of(Evaluator *evaluator, const Ad *ad)
 /* The server checks the ads too, but cannot tell the line. */
 static bool collect_named(const Ad *ad, G_GNUC_UNUSED size_t line, void *data, GError **error)
 {
-    const AdsToAdvertise *reading = data;
-    g_ptr_array_add(reading->ads, (void *)ad);
-    evaluator_reset(reading->evaluator);
-    return *name_of(reading->evaluator, ad) != '\0' ||
+    const AdsToAdvertise *batch = data;
+    g_ptr_array_add(batch->ads, (void *)ad);
+    evaluator_reset(batch->evaluator);
+    return *name_of(batch->evaluator, ad) != '\0' ||
            REFUSE(error, INVALID,
                   "an ad to advertise needs a Name, in double quotes, such as Name = \"node1\"");
 }
@@ -48,11 +48,11 @@ static bool send_withdrawal(char **names, size_t count, GError **error)
     return reply->count > 0 || REFUSE(error, NOT_FOUND, "no advertised slot is named %s", names[0]);
 }
 
-static bool invalidate(const AdsToAdvertise *reading, GError **error)
+static bool invalidate(const AdsToAdvertise *batch, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (guint i = 0; i < reading->ads->len; i++)
-        g_ptr_array_add(names, (char *)name_of(reading->evaluator, reading->ads->pdata[i]));
+    for (guint i = 0; i < batch->ads->len; i++)
+        g_ptr_array_add(names, (char *)name_of(batch->evaluator, batch->ads->pdata[i]));
     return send_withdrawal((char **)names->pdata, names->len, error);
 }
 
@@ -83,13 +83,13 @@ static bool run(int argc, char **argv, GError **error)
 
     g_autoptr(GPtrArray) ads = ad_array_new();
     g_autoptr(Evaluator) evaluator = evaluator_new(0);
-    AdsToAdvertise reading = {ads, evaluator};
+    AdsToAdvertise batch = {ads, evaluator};
     for (char **path = paths; *path != NULL; path++) {
         AdFile file = {.path = *path, .wanted = AD_SLOT, .stand_ins = AD_OTHER, .refuses_empty = true};
-        if (!ad_file_read(&file, collect_named, &reading, error))
+        if (!ad_file_read(&file, collect_named, &batch, error))
             return false;
     }
-    return invalidates ? invalidate(&reading, error) : send_ads(ads, error);
+    return invalidates ? invalidate(&batch, error) : send_ads(ads, error);
 }
 
 const Command command_advertise = {

@@ -41,11 +41,6 @@ unsigned figure_bit(const Name *name)
     return 0;
 }
 
-static Value text_or_undefined(const char *text)
-{
-    return text != NULL ? value_string(text, strlen(text)) : VALUE_OF_UNDEFINED;
-}
-
 static Value figure_value(const SubmitterFigures *values, SubmitterFigure figure)
 {
     if (figure == SUBMITTER_PRIORITY || figure == SUBMITTOR_PRIORITY || figure == REMOTE_PRIORITY)
@@ -59,7 +54,7 @@ static Value figure_value(const SubmitterFigures *values, SubmitterFigure figure
     switch (figure) {
     case SUBMITTER_GROUP:
     case REMOTE_GROUP:
-        return text_or_undefined(values->group);
+        return value_cstring(values->group);
     case SUBMITTER_GROUP_QUOTA:
     case REMOTE_GROUP_QUOTA:
         return value_real(values->group_quota);
@@ -67,7 +62,7 @@ static Value figure_value(const SubmitterFigures *values, SubmitterFigure figure
     case REMOTE_GROUP_USAGE:
         return value_real(values->group_usage);
     case SUBMITTER_NEGOTIATING_GROUP:
-        return text_or_undefined(values->negotiating_group);
+        return value_cstring(values->negotiating_group);
     default:
         return value_boolean(values->autoregroup);
     }

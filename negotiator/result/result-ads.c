@@ -3,18 +3,13 @@
 #include <math.h>
 #include <string.h>
 
-static Value text(const char *text)
-{
-    return value_string(text, strlen(text));
-}
-
 RecordFields group_fields(const GroupRecord *record)
 {
     const Group *group = record->group;
     const char *surplus = group->autoregroup ? "regroup" : group->accepts_surplus ? "byquota" : "no";
     return (RecordFields){{
-        {text(group->name), NAME("Name"), "name", "Group", NULL},
-        {text(surplus), .accounting = NAME("SurplusPolicy")},
+        {value_cstring(group->name), NAME("Name"), "name", "Group", NULL},
+        {value_cstring(surplus), .accounting = NAME("SurplusPolicy")},
         {value_boolean(group->quota_kind == QUOTA_DYNAMIC), .attribute = NAME("DynamicQuota")},
         {value_real(group->configured), NAME("ConfigQuota"), .accounting = NAME("ConfigQuota")},
         {value_real(record->subtree_quota), NAME("SubtreeQuota"), .accounting = NAME("SubtreeQuota")},
@@ -33,8 +28,8 @@ RecordFields group_fields(const GroupRecord *record)
         {value_real(record->subtree_usage), .attribute = NAME("SubtreeUsage")},
         {value_real(record->swept), .attribute = NAME("Swept")},
         {value_integer(record->waiting), NAME("WaitingJobs"), "waiting", "Waiting", NULL},
-        {text(group_bound_name(record->bound)), NAME("Bound"), "bound", "Bound by", NULL},
-        {record->capped_by ? text(record->capped_by->name) : VALUE_OF_UNDEFINED,
+        {value_cstring(group_bound_name(record->bound)), NAME("Bound"), "bound", "Bound by", NULL},
+        {record->capped_by ? value_cstring(record->capped_by->name) : VALUE_OF_UNDEFINED,
          .attribute = NAME("CappedBy")},
     }};
 }
@@ -42,8 +37,8 @@ RecordFields group_fields(const GroupRecord *record)
 RecordFields submitter_fields(const SubmitterRecord *record)
 {
     return (RecordFields){{
-        {text(record->name), NAME("Name"), "name", "Submitter", NULL},
-        {text(record->group->name), NAME("Group"), .key = "group"},
+        {value_cstring(record->name), NAME("Name"), "name", "Submitter", NULL},
+        {value_cstring(record->group->name), NAME("Group"), .key = "group"},
         {value_integer(record->place), .attribute = NAME("Place")},
         {value_real(record->priority), NAME("Priority"), "priority", "Priority", NULL},
         {value_real(record->factor), .attribute = NAME("PriorityFactor")},

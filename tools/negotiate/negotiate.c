@@ -19,8 +19,6 @@ static void (*const printers[])(const CycleResult *) = {result_print_table, resu
 static void (*const comparers[])(const CycleResult *, const CycleResult *, const char *) = {
     results_compare_table, results_compare_tsv, results_compare_json};
 
-static const SnapshotParts parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
-
 typedef struct {
     int format, engine;
     gboolean whole_slots, stats;
@@ -45,7 +43,7 @@ static bool parse_options(NegotiateOptions *options, int argc, char **argv, GErr
          "End standard error with counts and times, as JSON", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    const GOptionEntry *const tables[] = {snapshot_options(parts), entries, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), entries, NULL};
     if (!command_parse(&command_negotiate, tables, &argc, &argv, error))
         return false;
     options->format =
@@ -101,7 +99,7 @@ static bool run(int argc, char **argv, GError **error)
     /* These two last until the process ends: freeing a large pool takes longer than its cycle. */
     static Snapshot *volatile snapshot;
     static Negotiation *volatile negotiation;
-    snapshot = snapshot_load(parts, error);
+    snapshot = snapshot_load(EVERY_PART, error);
     if (snapshot == NULL)
         return false;
 

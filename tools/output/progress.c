@@ -64,10 +64,10 @@ typedef struct {
 
 static bool count_ad(const Ad *ad, size_t line, void *data, GError **error)
 {
-    CountingSink *reading = data;
-    if (reading->count++ % ADS_PER_REPORT == 0)
-        progress_show(reading->task, reading->count, 0);
-    return reading->sink(ad, line, reading->data, error);
+    CountingSink *counting = data;
+    if (counting->count++ % ADS_PER_REPORT == 0)
+        progress_show(counting->task, counting->count, 0);
+    return counting->sink(ad, line, counting->data, error);
 }
 
 bool progress_read_ads(const char *path, AdSink sink, void *data, GError **error)

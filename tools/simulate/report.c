@@ -54,7 +54,7 @@ static double total_cores(const JobStats *stats)
     return total;
 }
 
-static int compare_contenders(const void *left, const void *right)
+static int compare_usages(const void *left, const void *right)
 {
     const NamedUsage *a = left, *b = right;
     return (a->cores < b->cores) - (a->cores > b->cores) ?: strcmp(a->name, b->name);
@@ -71,20 +71,20 @@ static int colour_of(const Palette *palette, const char *name)
 /* Those that used the most under any configuration. A group that has only subgroups is left out. */
 static Palette palette_of(const GPtrArray *outcomes, OutcomeList list)
 {
-    g_autoptr(GArray) contenders = g_array_new(FALSE, FALSE, sizeof(NamedUsage));
+    g_autoptr(GArray) usages = g_array_new(FALSE, FALSE, sizeof(NamedUsage));
     for (guint place = 0; place < outcomes->len; place++) {
         const GPtrArray *all_stats = ((const Outcome *)outcomes->pdata[place])->lists[list];
         for (guint i = 0; i < all_stats->len; i++) {
             const JobStats *stats = all_stats->pdata[i];
-            NamedUsage contender = {stats->name, total_cores(stats)};
-            if (contender.cores > 0 || (list == LIST_SUBMITTERS && stats->submitted > 0))
-                g_array_append_val(contenders, contender);
+            NamedUsage usage = {stats->name, total_cores(stats)};
+            if (usage.cores > 0 || (list == LIST_SUBMITTERS && stats->submitted > 0))
+                g_array_append_val(usages, usage);
         }
     }
-    g_array_sort(contenders, compare_contenders);
+    g_array_sort(usages, compare_usages);
     Palette palette = {0};
-    for (guint i = 0; i < contenders->len && palette.count < CHART_COLOURS; i++) {
-        const char *name = g_array_index(contenders, NamedUsage, i).name;
+    for (guint i = 0; i < usages->len && palette.count < CHART_COLOURS; i++) {
+        const char *name = g_array_index(usages, NamedUsage, i).name;
         if (colour_of(&palette, name) == COLOUR_REST)
             palette.names[palette.count++] = name;
     }

@@ -22,7 +22,6 @@ typedef enum {
 } OutcomeFormat;
 
 static const char *const formats[] = {"table", "json", "tsv", NULL};
-static const SnapshotParts all_parts = SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG;
 
 static struct {
     char **scenarios;
@@ -167,7 +166,7 @@ static bool simulate(ParallelRuns *runs, WorkloadSources *sources, OutcomeFormat
 
 static bool run(int argc, char **argv, GError **error)
 {
-    const GOptionEntry *const tables[] = {snapshot_options(all_parts), options, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), options, NULL};
     if (!command_parse(&command_simulate, tables, &argc, &argv, error))
         return false;
     int format = given.json && given.format == NULL

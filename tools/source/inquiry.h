@@ -10,8 +10,6 @@
 #define REPORT_ERROR (report_error_quark())
 GQuark report_error_quark(void);
 
-#define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
-
 typedef struct {
     const Snapshot *snapshot;
     Negotiation *negotiation;

@@ -8,7 +8,6 @@
 #include "tools/source/snapshot-live.h"
 
 #define AD_PARTS (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS)
-#define ALL_PARTS (AD_PARTS | SNAPSHOT_CONFIG)
 #define NO_TIME INT64_MIN
 
 static struct {
@@ -37,8 +36,8 @@ static const struct {
      {"local-name", 0, 0, G_OPTION_ARG_FILENAME, &given.local_name, "Prefer knobs that start with NAME.",
       "NAME"}},
     {AD_PARTS, {"now", 0, 0, G_OPTION_ARG_INT64, &given.now, "The time, in seconds since 1970", "EPOCH"}},
-    {ALL_PARTS, {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "The live pool's state folder", "DIR"}},
-    {ALL_PARTS,
+    {EVERY_PART, {"home", 0, 0, G_OPTION_ARG_FILENAME, &given.home, "The live pool's state folder", "DIR"}},
+    {EVERY_PART,
      {"pool", 0, 0, G_OPTION_ARG_FILENAME, &given.pool, "Read the HTCondor pool with this collector",
       "HOST[:PORT]"}},
 };
@@ -90,7 +89,7 @@ static bool names_a_pool(void)
 
 SnapshotParts snapshot_given(void)
 {
-    return names_a_pool() ? ALL_PARTS : parts_in_files();
+    return names_a_pool() ? EVERY_PART : parts_in_files();
 }
 
 SnapshotParts snapshot_in_files(void)
@@ -185,7 +184,7 @@ static bool load(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filt
 {
     SnapshotParts in_files = parts_in_files();
     bool asks_pool = names_a_pool() || ((parts & AD_PARTS) && !(in_files & AD_PARTS));
-    SnapshotParts live = asks_pool ? parts & ALL_PARTS & ~in_files : 0;
+    SnapshotParts live = asks_pool ? parts & EVERY_PART & ~in_files : 0;
     if (!asks_pool && !check_files_suffice(parts, error))
         return false;
     snapshot->config = (parts & ~live & SNAPSHOT_CONFIG) ? load_config(error) : config_new();

@@ -15,6 +15,8 @@ typedef enum {
     SNAPSHOT_ANY_TYPE = 1 << 5,
 } SnapshotParts;
 
+#define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
+
 typedef struct {
     GPtrArray *slots, *jobs, *accounts; /* of const Ad; slots and jobs are unique and have their defaults */
     Config *config;

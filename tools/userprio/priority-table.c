@@ -87,7 +87,7 @@ static double figure(const PriorityPrinter *printer, const PriorityRow *row, con
     return ad_number(printer->rows.evaluator, row->ad, name, NAN);
 }
 
-static int64_t moment(const PriorityPrinter *printer, const PriorityRow *row, const Name *name)
+static int64_t time_of(const PriorityPrinter *printer, const PriorityRow *row, const Name *name)
 {
     return MAX(0, ad_integer(printer->rows.evaluator, row->ad, name, 0));
 }
@@ -140,14 +140,14 @@ static Phrase cell(const PriorityPrinter *printer, const PriorityRow *row, const
 {
     if (column->id & (COLUMNS_QUOTA | COLUMN_SORT_KEY))
         return row->is_group ? group_cell(printer, row, column) : (Phrase){""};
-    int64_t last_usage = moment(printer, row, NAME("LastUsageTime"));
+    int64_t last_usage = time_of(printer, row, NAME("LastUsageTime"));
     switch (column->id) {
     case COLUMN_GROUP_ID:
         return row->group_id != 0 ? phrase_printf("%d", row->group_id) : (Phrase){""};
     case COLUMN_IN_USE:
         return decimal(column, 0, in_use(printer, row));
     case COLUMN_FIRST_USAGE:
-        return date_and_year(moment(printer, row, NAME("BeginUsageTime")));
+        return date_and_year(time_of(printer, row, NAME("BeginUsageTime")));
     case COLUMN_LAST_USAGE:
         return date_and_year(last_usage);
     case COLUMN_SINCE:

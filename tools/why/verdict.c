@@ -13,7 +13,7 @@ typedef struct {
     const Job *job;
     const Pool *pool;
     Evaluator *evaluator;
-    GArray *at_matches; /* of Mismatch, by moment: the job and the slot that another job took */
+    GArray *at_matches; /* of Mismatch, by matches made: the job and the slot that another job took */
     Mismatch *at_wait;  /* by slot: when the job's obstacle stood */
     const Ad *waiting;  /* the job as it then stood */
     GHashTable *left;   /* by the last job of each run: its Mismatch with the slot that this job took */
@@ -119,23 +119,23 @@ static void find_overtaken(JobVerdict *verdict, const CycleNotes *notes, const C
 /* The worse priorities that start jobs, by cause, each with its nearest miss. */
 static void find_overtakers(JobVerdict *verdict, const CycleNotes *notes, const CycleResult *result)
 {
-    g_autofree PriorityInversion *tallies =
+    g_autofree PriorityInversion *by_cause =
         g_new0(PriorityInversion, (size_t)result->submitter_count * MISMATCH_KIND_COUNT);
     for (uint32_t i = 0; i < result->match_count; i++) {
         const Match *match = &result->matches[i];
         if (match->submitter->priority <= verdict->submitter->priority)
             continue;
         const Mismatch *mismatch = &g_array_index(notes->at_matches, Mismatch, i);
-        PriorityInversion *tally =
-            &tallies[(match->submitter->place - 1) * MISMATCH_KIND_COUNT + mismatch->kind];
-        if (tally->count == 0 || mismatch_is_nearer(mismatch, &tally->mismatch))
-            *tally = (PriorityInversion){match->submitter, tally->count, verdict->wait,
-                                         notes->job,       match->slot,  *mismatch};
-        tally->count++;
+        PriorityInversion *inversion =
+            &by_cause[(match->submitter->place - 1) * MISMATCH_KIND_COUNT + mismatch->kind];
+        if (inversion->count == 0 || mismatch_is_nearer(mismatch, &inversion->mismatch))
+            *inversion = (PriorityInversion){match->submitter, inversion->count, verdict->wait,
+                                             notes->job,       match->slot,      *mismatch};
+        inversion->count++;
     }
     for (size_t i = 0; i < (size_t)result->submitter_count * MISMATCH_KIND_COUNT; i++)
-        if (tallies[i].count > 0)
-            g_array_append_val(verdict->inversions, tallies[i]);
+        if (by_cause[i].count > 0)
+            g_array_append_val(verdict->inversions, by_cause[i]);
 }
 
 static void survey_machines(JobVerdict *verdict, const CycleNotes *notes, Negotiation *negotiation)
