@@ -6,6 +6,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cycles.c \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
+	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \
 	htcondor/schedds.c htcondor/schedds.h \
