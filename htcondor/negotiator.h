@@ -59,3 +59,7 @@ GPtrArray *negotiator_accounting_ads(const Negotiator *negotiator);
 
 /* Serves one connection, and unrefs it. `data` is the negotiator. */
 void negotiator_serve(gpointer connection, gpointer data);
+
+/* process.c. Loads the configuration and serves until a signal ends the process. Returns only if it cannot
+ * start. */
+bool negotiator_start(Negotiator *negotiator, GError **error);

@@ -3,6 +3,7 @@ libtools_a_SOURCES = \
 	tools/backup.c \
 	tools/eval.c \
 	tools/history.c \
+	tools/htcondor.c \
 	tools/job-actions.c \
 	tools/metrics.c \
 	tools/pool-control.c \
