@@ -40,7 +40,7 @@ static inline int job_compare_ids(const Job *a, const Job *b)
 {
     if (a->cluster != b->cluster)
         return a->cluster < b->cluster ? -1 : 1;
-    return (a->proc > b->proc) - (a->proc < b->proc);
+    return a->proc < b->proc ? -1 : a->proc > b->proc;
 }
 
 /* Neighbours in queue order that have one autocluster and one JobPrio. */

@@ -251,7 +251,7 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
     const Conjuncts *slot = &plan->section->model->conjuncts;
     size_t most = job_plan->conjuncts.clause_count + slot->clause_count + plan->cut->job.unknown_count;
     plan->clauses = plan_allocate(index, most * sizeof(BoundProgram *));
-    /* Most limits merge, so they are gathered elsewhere. */
+    /* Most thresholds merge, so they are gathered elsewhere. */
     Threshold *of_cut = plan->thresholds;
     uint32_t cut_count = plan->threshold_count;
     g_array_set_size(index->thresholds, (guint)(cut_count + most + 1));
