@@ -164,17 +164,17 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
 /* Puts slots, shares and rules back as they were after that many matches, but keeps the list of matches. */
 void cycle_rewind(Cycle *cycle, uint32_t matches_made);
 /* The same, and forgets the later matches. */
-void cycle_rollback(Cycle *cycle, uint32_t matches_made);
+void cycle_rollback(Cycle *cycle, uint32_t mark);
 
 /* pslot-preemption.c: making room in a partitionable slot by preempting its dynamic slots. */
 PreemptablePslots *pslots_new(Cycle *cycle);
 /* Replaces *best, which holds an offer if `found`, if it has a better one. */
-bool pslots_find(PreemptablePslots *pslots, const Request *request, bool found, Offer *best);
-bool pslots_any(PreemptablePslots *pslots, const Request *request);
+bool pslots_find(PreemptablePslots *state, const Request *request, bool found, Offer *best);
+bool pslots_any(PreemptablePslots *state, const Request *request);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
-void pslots_make_room(PreemptablePslots *pslots, const Offer *offer);
+void pslots_make_room(PreemptablePslots *state, const Offer *offer);
 /* After a match is made, changed or undone. Accepts NULL. */
-void pslots_note_match(PreemptablePslots *pslots, const Match *match);
+void pslots_note_match(PreemptablePslots *state, const Match *match);
 
 /* reasons.c. Leaves the matcher and the rules rewound. */
 void cycle_find_reasons(Cycle *cycle);

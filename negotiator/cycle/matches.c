@@ -33,8 +33,7 @@ typedef struct {
 } UsageChange;
 
 #ifdef CHECK_INVARIANTS
-/* Rounding grows with the largest amount that has passed through the sums, which the pool's size stands for.
- */
+/* Rounding grows with the amounts that have passed through the sums, which the pool's size stands for. */
 static bool is_about(const CycleResult *result, double a, double b)
 {
     return !(fabs(a - b) > 1e-6 * (1 + result->pool_size + fabs(a) + fabs(b)));

@@ -19,8 +19,7 @@ void *cycle_rule_state(const Cycle *cycle, const Rule *rule);
 /* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */
 bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
 
-/* In begin(), record() or finish(): adds to a submitter's usage, or takes from it, beyond its slots' weights.
- */
+/* In begin(), record() or finish(): adds to a submitter's usage, or takes from it, beyond slot weights. */
 void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight);
 /* In finish(): the match that was made at this cycle_mark() also stops the jobs on these slots, unless
  * another match does. */

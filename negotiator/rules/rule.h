@@ -55,8 +55,7 @@ typedef struct {
     void (*take_back)(void *state, const Match *match);
 
     /* The turn has come to this run, and the rule starts its jobs, alone or with others of the submitter,
-     * through turn_place(). If it leaves no new match, the autocluster is skipped for the rest of the turn.
-     */
+     * through turn_place(). If it leaves no new match, the autocluster is skipped for this turn. */
     void (*place)(void *state, Turn *turn, const JobRun *run);
     /* Whether place() is why the job waits, though a slot fits it and no hard limit is in the way. */
     bool (*explain)(void *state, const Job *job, Obstacle *why);

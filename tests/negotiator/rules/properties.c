@@ -148,15 +148,15 @@ static void check_gpus(const Outcome *outcome, const Placed *placed)
     }
 }
 
-static bool wishes(const Outcome *outcome, const Placed *subject, const char *wish, const Placed *object)
+static bool selects(const Outcome *outcome, const Placed *subject, const char *term, const Placed *object)
 {
-    return value_is_true(evaluate_attribute(outcome->evaluator, name_permanent(wish),
+    return value_is_true(evaluate_attribute(outcome->evaluator, name_permanent(term),
                                             &(Scope){.ad = subject->job}, &(Scope){.ad = object->job}));
 }
 
 static bool is_repelled(const Outcome *outcome, const Placed *subject, const Placed *object)
 {
-    return wishes(outcome, subject, "AntiAffinity", object) &&
+    return selects(outcome, subject, "AntiAffinity", object) &&
            share(outcome, subject, object, text(outcome, subject->job, "AntiAffinityKey", "Machine"));
 }
 
@@ -168,14 +168,14 @@ static void check_affinity(const Outcome *outcome, const Placed *placed)
         if (other != placed && other->stopped_by == NULL)
             REQUIRE(outcome, !is_repelled(outcome, placed, other) && !is_repelled(outcome, other, placed));
         if (other < placed && other->stopped_by != placed->match &&
-            wishes(outcome, placed, "Affinity", other)) {
+            selects(outcome, placed, "Affinity", other)) {
             partner_anywhere = true;
             partner_near |=
                 share(outcome, placed, other, text(outcome, placed->job, "AffinityKey", "Machine"));
         }
     }
     if (ad_lookup(placed->job, NAME("Affinity")) != NULL)
-        REQUIRE(outcome, partner_near || (!partner_anywhere && wishes(outcome, placed, "Affinity", placed)));
+        REQUIRE(outcome, partner_near || (!partner_anywhere && selects(outcome, placed, "Affinity", placed)));
 }
 
 static void check_counts(const Outcome *outcome, const Placed *placed)

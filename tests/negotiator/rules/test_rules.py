@@ -104,8 +104,8 @@ class Threads(PlacementTest):
         super().setUp()
         self.slots = [machine("a", CpuTopology=FOUR_CORES)]
 
-    def place(self, *wishes):
-        self.jobs += [job for number, (cpus, placement) in enumerate(wishes, 1)
+    def place(self, *requests):
+        self.jobs += [job for number, (cpus, placement) in enumerate(requests, 1)
                       for job in cluster(number, cpus=cpus, CpuPlacement=quoted(placement))]
         return self.negotiate()
 
