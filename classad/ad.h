@@ -83,5 +83,13 @@ const Expr *ad_builder_lookup(const AdBuilder *builder, const Name *name);
 /* Frees the builder. */
 const Ad *ad_builder_end(AdBuilder *builder);
 
+/* Starts from a copy of every attribute, and so stands on no base. */
+static inline AdBuilder *ad_builder_new_flat(const Ad *from)
+{
+    AdBuilder *builder = ad_builder_new(NULL);
+    ad_builder_merge(builder, from);
+    return builder;
+}
+
 /* One ad in the bracketed syntax. */
 const Ad *ad_parse(const char *text, size_t length, size_t *error_offset, GError **error);

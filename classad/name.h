@@ -63,6 +63,14 @@ static inline bool name_equal(const Name *a, const Name *b)
     return a->key == b->key;
 }
 
+static inline bool name_is_among(const Name *name, const Name *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (name_equal(name, names[i]))
+            return true;
+    return false;
+}
+
 /* Whether the name has a meaning even where no attribute gives it one. */
 static inline bool name_is_special(const Name *name)
 {

@@ -10,10 +10,7 @@
 static bool is_private(const Name *name)
 {
     const Name *names[] = PRIVATE_NAMES;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (name_equal(name, names[i]))
-            return true;
-    return false;
+    return name_is_among(name, names, G_N_ELEMENTS(names));
 }
 
 static bool has_secret(const Ad *ad)

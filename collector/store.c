@@ -98,6 +98,16 @@ void store_iterate(const Store *store, StoreTable table, GHashTableIter *iter)
     g_hash_table_iter_init(iter, store->tables[table]);
 }
 
+GPtrArray *store_keys(const Store *store, StoreTable table)
+{
+    GPtrArray *keys = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key;
+    for (store_iterate(store, table, &iter); g_hash_table_iter_next(&iter, &key, NULL);)
+        g_ptr_array_add(keys, key);
+    return keys;
+}
+
 GPtrArray *store_ads(const Store *store, StoreTable table)
 {
     GPtrArray *ads = ad_array_new();

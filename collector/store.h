@@ -69,6 +69,8 @@ const Ad *store_get(const Store *store, StoreTable table, const char *key);
 size_t store_count(const Store *store, StoreTable table);
 /* Iterates over keys, which are GRefStrings, and ads. The table must not change meanwhile. */
 void store_iterate(const Store *store, StoreTable table, GHashTableIter *iter);
+/* A new array of its keys, each of which lasts at least until the next commit or rollback. */
+GPtrArray *store_keys(const Store *store, StoreTable table);
 /* A new ad_array_new(), in no stated order. */
 GPtrArray *store_ads(const Store *store, StoreTable table);
 

@@ -20,16 +20,8 @@ enum {
     MIN_GRACE_SECONDS = 5,
 };
 
-/* What lasts from one cycle to the next. */
-typedef struct {
-    Schedds *schedds;
-    Setup *pool_setup; /* keeps the pool's policy alive */
-    bool had_shut_out;
-} CycleThread;
-
 typedef struct {
     Negotiator *negotiator;
-    CycleThread *thread;
     Setup *setup;
     int64_t now;
     Evaluator *evaluator;
@@ -90,7 +82,7 @@ static bool fetch_slots(DaemonCycle *cycle, GError **error)
 {
     Negotiator *negotiator = cycle->negotiator;
     g_mutex_lock(&negotiator->lock);
-    schedds_take_unsent(cycle->thread->schedds, withdraw, negotiator->issued);
+    schedds_take_unsent(negotiator->schedds, withdraw, negotiator->issued);
     bool has_issued = !issued_claims_are_empty(negotiator->issued);
     g_mutex_unlock(&negotiator->lock);
 
@@ -100,8 +92,8 @@ static bool fetch_slots(DaemonCycle *cycle, GError **error)
         return false;
     cycle->now = negotiator_follow_clock(negotiator);
     evaluator_set_now(cycle->evaluator, cycle->now);
-    G_GNUC_UNUSED g_autoptr(Setup) previous = cycle->thread->pool_setup;
-    cycle->thread->pool_setup = setup_ref(cycle->setup);
+    G_GNUC_UNUSED g_autoptr(Setup) previous = negotiator->pool_setup;
+    negotiator->pool_setup = setup_ref(cycle->setup);
     collector_slots_fill_pool(cycle->fetched, negotiator->live, true);
     cycle->slots = pool_slots(update_pool(cycle, negotiator->live, cycle->setup->policy))->len;
     return true;
@@ -146,7 +138,7 @@ static void fetch_requests(DaemonCycle *cycle)
     LivePool *live = cycle->negotiator->live;
     g_autoptr(ConstAd) terms = answers_terms(cycle->setup, update_pool(cycle, live, cycle->setup->policy));
     cycle->request_lists =
-        schedds_fetch(cycle->thread->schedds, cycle->setup, cycle->submitters, terms, cycle->failed);
+        schedds_fetch(cycle->negotiator->schedds, cycle->setup, cycle->submitters, terms, cycle->failed);
     cycle->jobs = answers_add_jobs(live, cycle->setup->policy, cycle->request_lists);
 }
 
@@ -327,14 +319,13 @@ static void publish_figures(const DaemonCycle *cycle, int64_t began, double seco
     negotiator_ask(negotiator, &negotiator->update_wanted);
 }
 
-static bool run_cycle(Negotiator *negotiator, CycleThread *thread, GError **error)
+static bool run_cycle(Negotiator *negotiator, GError **error)
 {
     int64_t began = time(NULL);
     g_autoptr(GTimer) timer = g_timer_new();
     clock_t cpu = clock();
     g_auto(DaemonCycle) cycle = {
         .negotiator = negotiator,
-        .thread = thread,
         .setup = negotiator_setup(negotiator),
         .evaluator = evaluator_new(began),
         .submitters = ad_array_new(),
@@ -351,10 +342,10 @@ static bool run_cycle(Negotiator *negotiator, CycleThread *thread, GError **erro
     fetch_requests(&cycle);
     match_whole_slots(&cycle);
     /* Not at once, since a slot that is small enough may come free. */
-    if (cycle.shut_out->len > 0 && thread->had_shut_out)
+    if (cycle.shut_out->len > 0 && negotiator->had_shut_out)
         match_shut_out(&cycle);
-    thread->had_shut_out = cycle.shut_out->len > 0;
-    schedds_deliver(thread->schedds, cycle.setup);
+    negotiator->had_shut_out = cycle.shut_out->len > 0;
+    schedds_deliver(negotiator->schedds, cycle.setup);
     report_offline_matches(&cycle);
     write_match_log(&cycle);
 
@@ -396,13 +387,14 @@ static void await_cycle(Negotiator *negotiator, double began, bool failed)
         negotiator_reconfigure(negotiator);
 }
 
-gpointer negotiator_run_cycles(gpointer negotiator)
+gpointer negotiator_run_cycles(gpointer data)
 {
-    CycleThread thread = {.schedds = schedds_new(ask_for_cycle, negotiator)};
+    Negotiator *negotiator = data;
+    negotiator->schedds = schedds_new(ask_for_cycle, negotiator);
     for (g_autofree char *complaint = NULL;;) {
         double start = steady_clock();
         g_autoptr(GError) error = NULL;
-        if (!run_cycle(negotiator, &thread, &error) && g_strcmp0(complaint, error->message) != 0)
+        if (!run_cycle(negotiator, &error) && g_strcmp0(complaint, error->message) != 0)
             g_warning("no cycle until this passes: %s", error->message);
         g_free(complaint);
         complaint = error != NULL ? g_strdup(error->message) : NULL;

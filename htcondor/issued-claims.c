@@ -2,7 +2,8 @@
 
 #include "htcondor/cedar/ads.h"
 
-#define HANDOUT_TYPE "Handout"
+/* The MyType of an issued claim in the file of accounts. */
+#define STORED_TYPE "Handout"
 
 enum {
     /* Well past CLASSAD_LIFETIME, after which no collector has the old ad. */
@@ -39,12 +40,6 @@ IssuedClaims *issued_claims_new(void)
     IssuedClaims *issued = g_new(IssuedClaims, 1);
     issued->by_slot = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, held_free);
     return issued;
-}
-
-void issued_claims_free(IssuedClaims *issued)
-{
-    g_hash_table_unref(issued->by_slot);
-    g_free(issued);
 }
 
 char *issued_claim_digest(const char *claim_id)
@@ -141,7 +136,7 @@ static void append_ad(gpointer data, gpointer ads)
 {
     const IssuedClaim *claim = data;
     AdBuilder *ad = ad_builder_new(NULL);
-    ad_builder_set_string(ad, NAME("MyType"), HANDOUT_TYPE);
+    ad_builder_set_string(ad, NAME("MyType"), STORED_TYPE);
     ad_builder_set_string(ad, NAME("Digest"), claim->digest);
     ad_builder_set_string(ad, NAME("Slot"), claim->slot);
     ad_builder_set_string(ad, NAME("Submitter"), claim->submitter);
@@ -165,7 +160,7 @@ void issued_claims_to_ads(const IssuedClaims *issued, GPtrArray *ads)
 
 bool issued_claims_put_ad(IssuedClaims *issued, const Ad *ad, int64_t now)
 {
-    if (!g_str_equal(literal_text(ad, NAME("MyType")), HANDOUT_TYPE))
+    if (!g_str_equal(literal_text(ad, NAME("MyType")), STORED_TYPE))
         return false;
     IssuedClaim claim = {
         .digest = (char *)literal_text(ad, NAME("Digest")),

@@ -19,8 +19,6 @@ typedef struct {
 typedef struct IssuedClaims IssuedClaims;
 
 IssuedClaims *issued_claims_new(void);
-void issued_claims_free(IssuedClaims *issued);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(IssuedClaims, issued_claims_free)
 
 /* Free with g_free(). */
 char *issued_claim_digest(const char *claim_id);

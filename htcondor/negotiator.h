@@ -1,7 +1,17 @@
-/* What the negotiator's threads share: one runs cycles, one advertises, and others serve commands. */
+/* What the negotiator's threads share.
+ *
+ *  - The main thread takes signals and accepts connections.
+ *  - A pool of threads serves those, one each (commands.c).
+ *  - One thread runs cycles (cycles.c), and has a pool of its own that talks to the schedds (schedds.c).
+ *  - One thread sends the Negotiator and Accounting ads to the collectors (advertise.c).
+ *
+ * `lock` is never held while a cycle matches, nor while a peer is waited for, but for the last word to the
+ * collectors. It is held while the accounts are saved, so the file never goes back to an earlier state. A
+ * thread that holds it may take the schedds' lock, and never the other way round. */
 #pragma once
 
 #include "htcondor/cedar/listener.h"
+#include "htcondor/schedds.h"
 #include "htcondor/state.h"
 #include "negotiator/live/live-pool.h"
 #include "negotiator/live/pool-clock.h"
@@ -16,7 +26,12 @@ typedef struct {
     CedarListener *listener;
     SharedSession *family; /* may be NULL */
     int64_t started;
-    LivePool *live; /* the cycles' thread's own, but for its schedule, which is under the lock */
+
+    /* The cycles' thread's own. */
+    LivePool *live;    /* but its schedule is under the lock */
+    Setup *pool_setup; /* keeps its policy alive */
+    Schedds *schedds;
+    bool had_shut_out; /* in the last cycle */
 
     GMutex lock; /* for all below */
     GCond changed;

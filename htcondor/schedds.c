@@ -1,3 +1,6 @@
+/* A schedd goes IDLE, FETCHING, READY, IN_CYCLE, DELIVERING and back to IDLE, or straight back if it fails or
+ * has no requests. Stages change only under `lock`, and a schedd has at most one thread at a time. A list
+ * with a match that was never sent goes to `undelivered`, so that its claim id can be used again. */
 #include "htcondor/schedds.h"
 
 #include "negotiator/live/pool-clock.h"
@@ -197,6 +200,7 @@ static Schedd *schedd_at(Schedds *schedds, const char *address)
 
 static void dispatch(Schedds *schedds, Schedd *schedd, Stage stage)
 {
+    g_assert(schedd->stage == (stage == STAGE_FETCHING ? STAGE_IDLE : STAGE_IN_CYCLE));
     schedd->stage = stage;
     schedd->awaited = true;
     g_thread_pool_push(schedds->threads, schedd, NULL);
@@ -208,26 +212,26 @@ typedef struct {
 } AwaitedSchedds;
 
 /* A schedd that failed last time may well fail again, and the jobs that come meanwhile are waiting too. */
-static AwaitedSchedds look_ahead(GList *all)
+static AwaitedSchedds count_awaited(GList *all)
 {
-    AwaitedSchedds outlook = {.anyone_waits = true};
+    AwaitedSchedds pending = {.anyone_waits = true};
     bool anyone_ready = false;
     for (const GList *item = all; item != NULL; item = item->next) {
         const Schedd *schedd = item->data;
-        outlook.awaited += schedd->awaited;
+        pending.awaited += schedd->awaited;
         anyone_ready = anyone_ready || schedd->stage == STAGE_READY;
         if (schedd->awaited && schedd->stage == STAGE_FETCHING && !schedd->failed)
-            outlook.anyone_waits = false;
+            pending.anyone_waits = false;
     }
-    outlook.anyone_waits = outlook.anyone_waits || anyone_ready;
-    return outlook;
+    pending.anyone_waits = pending.anyone_waits || anyone_ready;
+    return pending;
 }
 
 static void wait_with_patience(Schedds *schedds, GList *all, double patience)
 {
     gint64 limit = G_MAXINT64;
-    for (AwaitedSchedds outlook; (outlook = look_ahead(all)).awaited > 0;) {
-        if (outlook.anyone_waits && limit == G_MAXINT64)
+    for (AwaitedSchedds pending; (pending = count_awaited(all)).awaited > 0;) {
+        if (pending.anyone_waits && limit == G_MAXINT64)
             limit = g_get_monotonic_time() + (gint64)(patience * G_USEC_PER_SEC);
         if (limit == G_MAXINT64)
             g_cond_wait(&schedds->progress, &schedds->lock);

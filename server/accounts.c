@@ -1,6 +1,10 @@
+/* After each commit there is a UsageRate for exactly the occupied slots in STORE_SLOTS, and the ledger has
+ * charged each. A commit looks only at the slots and accounts that it touched. The ledger cannot be undone,
+ * so a rollback after it has changed reads it from the store again, at a cost in proportion to the pool. */
 #include "server/accounts.h"
 
 #include "negotiator/cycle/cycle.h"
+#include "negotiator/live/claim.h"
 #include "negotiator/rules/rules.h"
 #include "server/cycles.h"
 #include "server/usage.h"
@@ -71,12 +75,6 @@ void accounts_index(Accounts *accounts, const StoreChange *change)
         g_hash_table_add(accounts->touched_slots, g_strdup(change->key));
 }
 
-static double amount_of(const Service *service, const Ad *slot, const Name *name)
-{
-    double amount = ad_number(service->evaluator, slot, name, 0);
-    return isfinite(amount) && amount > 0 ? amount : 0;
-}
-
 static double weight_of(const Service *service, const Ad *slot)
 {
     const MatchPolicy *policy = &service->settings->policy->match;
@@ -96,9 +94,9 @@ static UsageRate price(const Service *service, const Ad *slot)
                        .claim = literal_integer(slot, NAME("ClaimNumber")),
                        .since = service->now,
                        .amounts = {[USAGE_WEIGHT] = weight_of(service, slot),
-                                   [USAGE_CPUS] = amount_of(service, slot, NAME("Cpus")),
-                                   [USAGE_GPUS] = amount_of(service, slot, NAME("GPUs")),
-                                   [USAGE_MEMORY] = amount_of(service, slot, NAME("Memory"))}};
+                                   [USAGE_CPUS] = usage_amount(service->evaluator, slot, NAME("Cpus")),
+                                   [USAGE_GPUS] = usage_amount(service->evaluator, slot, NAME("GPUs")),
+                                   [USAGE_MEMORY] = usage_amount(service->evaluator, slot, NAME("Memory"))}};
 }
 
 static UsageRate *charge_copy(UsageRate charge)
@@ -136,11 +134,11 @@ static gboolean follow_slot(void *name, G_GNUC_UNUSED void *value, void *data)
     Service *service = data;
     Accounts *accounts = service->accounts;
     UsageRate *old = g_hash_table_lookup(accounts->charges, name);
-    UsageRate new = price(service, store_get(service->store, STORE_SLOTS, name));
-    if (old != NULL && old->claim == new.claim &&g_strcmp0(old->submitter, new.submitter) == 0) {
-        if (new.amounts[USAGE_WEIGHT] != old->amounts[USAGE_WEIGHT])
-            book(service, old->submitter, new.amounts[USAGE_WEIGHT] - old->amounts[USAGE_WEIGHT], 0);
-        memcpy(old->amounts, new.amounts, sizeof new.amounts);
+    UsageRate latest = price(service, store_get(service->store, STORE_SLOTS, name));
+    if (old != NULL && old->claim == latest.claim && g_strcmp0(old->submitter, latest.submitter) == 0) {
+        if (latest.amounts[USAGE_WEIGHT] != old->amounts[USAGE_WEIGHT])
+            book(service, old->submitter, latest.amounts[USAGE_WEIGHT] - old->amounts[USAGE_WEIGHT], 0);
+        memcpy(old->amounts, latest.amounts, sizeof latest.amounts);
         return TRUE;
     }
     if (old != NULL) {
@@ -148,9 +146,9 @@ static gboolean follow_slot(void *name, G_GNUC_UNUSED void *value, void *data)
         meter(service, accounts->usage, old);
         g_hash_table_remove(accounts->charges, name);
     }
-    if (new.submitter != NULL) {
-        book(service, new.submitter, new.amounts[USAGE_WEIGHT], 1);
-        g_hash_table_insert(accounts->charges, g_strdup(name), charge_copy(new));
+    if (latest.submitter != NULL) {
+        book(service, latest.submitter, latest.amounts[USAGE_WEIGHT], 1);
+        g_hash_table_insert(accounts->charges, g_strdup(name), charge_copy(latest));
     }
     return TRUE;
 }

@@ -33,11 +33,11 @@ typedef struct {
 } Act;
 
 /* `claim` is NULL if the job has none. */
-typedef bool (*Deed)(const Act *act, const Ad *job, Claim *claim, GError **error);
+typedef bool (*ActionFunc)(const Act *act, const Ad *job, Claim *claim, GError **error);
 
 static bool remove_job(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
 {
-    AdBuilder *builder = job_change_status(act->service, job, JOB_REMOVED);
+    AdBuilder *builder = job_in_status(job, JOB_REMOVED, act->service->now);
     ad_builder_set_string(builder, NAME("RemoveReason"), act->reason);
     if (claim == NULL) {
         queue_retire(act->service->queue, ad_builder_end(builder));
@@ -58,7 +58,7 @@ static bool hold(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GErr
 
 static bool release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, G_GNUC_UNUSED GError **error)
 {
-    AdBuilder *builder = job_change_status(act->service, job, JOB_IDLE);
+    AdBuilder *builder = job_in_status(job, JOB_IDLE, act->service->now);
     ad_builder_set_string(builder, NAME("ReleaseReason"), act->reason);
     ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
     ad_builder_remove(builder, NAME("HoldReason"));
@@ -71,7 +71,7 @@ static bool release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, G
 static bool suspend_or_continue(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
 {
     bool suspend = claim->state == CLAIM_RUN;
-    job_put(act->service, job_change_status(act->service, job, suspend ? JOB_SUSPENDED : JOB_RUNNING));
+    job_put(act->service, job_in_status(job, suspend ? JOB_SUSPENDED : JOB_RUNNING, act->service->now));
     claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);
     return true;
 }
@@ -123,7 +123,7 @@ static bool complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, 
 #define ON_SLOT (BIT(CLAIM_RUN) | BIT(CLAIM_SUSPEND))
 
 static const struct {
-    Deed deed;
+    ActionFunc perform;
     const char *verb;
     const char *done;      /* for the log and for reasons */
     unsigned statuses;     /* of the jobs that it applies to */
@@ -253,7 +253,7 @@ static bool act_on(const Act *act, const Ad *job, Claim *claim, uint64_t *count,
     }
     note_outcome(act, job, outcome);
     *count += outcome == OUTCOME_CHANGED;
-    return outcome != OUTCOME_CHANGED || actions[action].deed(act, job, claim, error);
+    return outcome != OUTCOME_CHANGED || actions[action].perform(act, job, claim, error);
 }
 
 /* `jobs` is what the operand names, such as "job 12.0". */
@@ -264,7 +264,7 @@ static void add_denial(const Act *act, GPtrArray *errors, const char *operand, c
                        jobs, finishes ? "you did not advertise the slot" : "you may change only your own");
 }
 
-static void add_job_miss(const Act *act, GPtrArray *errors, const char *key, ActOutcome outcome)
+static void add_job_error(const Act *act, GPtrArray *errors, const char *key, ActOutcome outcome)
 {
     g_autofree char *job = g_strconcat("job ", key, NULL);
     if (outcome == OUTCOME_DENIED)
@@ -276,8 +276,8 @@ static void add_job_miss(const Act *act, GPtrArray *errors, const char *key, Act
         operand_errors_add(errors, key, "Job %s not found", key);
 }
 
-static void add_group_miss(const Act *act, GPtrArray *errors, const char *operand, bool is_owner,
-                           ActOutcome outcome)
+static void add_group_error(const Act *act, GPtrArray *errors, const char *operand, bool is_owner,
+                            ActOutcome outcome)
 {
     g_autofree char *jobs =
         g_strdup_printf(is_owner ? "all jobs of user \"%s\"" : "all jobs in cluster %s", operand);
@@ -287,7 +287,7 @@ static void add_group_miss(const Act *act, GPtrArray *errors, const char *operan
         operand_errors_add(errors, operand, "Couldn't find/%s %s", actions[act->request->action].verb, jobs);
 }
 
-static bool fail_on_miss(const GPtrArray *errors, ActOutcome outcome, GError **error)
+static bool fail_with_last(const GPtrArray *errors, ActOutcome outcome, GError **error)
 {
     static const Haggle__Reply__Status statuses[] = {[OUTCOME_NOT_FOUND] = HAGGLE__REPLY__STATUS__NOT_FOUND,
                                                      [OUTCOME_WRONG_STATE] = HAGGLE__REPLY__STATUS__CONFLICT,
@@ -298,7 +298,7 @@ static bool fail_on_miss(const GPtrArray *errors, ActOutcome outcome, GError **e
 }
 
 /* Fails on those that a request for all or nothing cannot pass over. */
-static bool list_misses(const Act *act, GPtrArray *errors, GError **error)
+static bool list_operand_errors(const Act *act, GPtrArray *errors, GError **error)
 {
     bool partial = act->request->partial;
     const GArray *ids = act->selector->ids;
@@ -309,20 +309,20 @@ static bool list_misses(const Act *act, GPtrArray *errors, GError **error)
         if (outcome > OUTCOME_DENIED || (i > 0 && job_id_compare(id - 1, id) == 0))
             continue;
         if (id->proc >= 0)
-            add_job_miss(act, errors, key.text, outcome);
+            add_job_error(act, errors, key.text, outcome);
         else
-            add_group_miss(act, errors, key.text, false, outcome);
+            add_group_error(act, errors, key.text, false, outcome);
         if (!partial && (id->proc >= 0 || outcome != OUTCOME_WRONG_STATE))
-            return fail_on_miss(errors, outcome, error);
+            return fail_with_last(errors, outcome, error);
     }
     GHashTableIter iter;
     void *owner;
     for (g_hash_table_iter_init(&iter, act->selector->owners); g_hash_table_iter_next(&iter, &owner, NULL);) {
         ActOutcome outcome = outcome_of(act, owner);
         if (outcome <= OUTCOME_DENIED)
-            add_group_miss(act, errors, owner, true, outcome);
+            add_group_error(act, errors, owner, true, outcome);
         if (!partial && outcome == OUTCOME_DENIED)
-            return fail_on_miss(errors, outcome, error);
+            return fail_with_last(errors, outcome, error);
     }
     return true;
 }
@@ -340,7 +340,7 @@ static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count,
             !act_on(act, job, claims_of_job(service->claims, key.text), count, error))
             return false;
     }
-    return list_misses(act, errors, error) &&
+    return list_operand_errors(act, errors, error) &&
            service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
 }
 

@@ -5,7 +5,6 @@
 #include "server/claim-lifecycle.h"
 #include "server/cycles.h"
 #include "server/leases.h"
-#include "server/slots.h"
 
 #include <math.h>
 
@@ -169,7 +168,7 @@ bool advertised_withdraw(Service *service, StoreTable table, const char *key)
     if (store_get(service->store, table, key) == NULL)
         return false;
     if (table == STORE_ADVERTISED)
-        claims_end_all_on(service, key);
+        claims_end_all_on(service, claims_find_slot(service->claims, key));
     store_put(service->store, table, key, NULL);
     return true;
 }
@@ -215,9 +214,10 @@ bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply 
             !g_str_equal(literal_string(advertised, NAME("Machine")), request->name))
             continue;
         reply->count++;
-        slots_mark(service->slots, name);
+        LiveSlot *slot = claims_find_slot(service->claims, name);
+        live_slot_outdate(slot);
         if (!request->cancel)
-            claims_drain(service, name, request->evict);
+            claims_drain(service, slot, request->evict);
     }
     if (reply->count == 0 && !request->cancel)
         return REFUSE(error, NOT_FOUND, "no machine or advertised slot is named %s", request->name);

@@ -8,18 +8,11 @@ enum {
     MAX_REASON_BYTES = 1000
 };
 
+/* The builder stands on no base, so that the claim is one row on disk. */
 static void put_claim(Service *service, int64_t number, AdBuilder *builder, ClaimState state)
 {
     ad_builder_set_string(builder, NAME("ClaimState"), claim_state_name(state));
     store_take(service->store, STORE_CLAIMS, store_key(number).text, ad_builder_end(builder));
-}
-
-/* Stands on no base, so that it is one row on disk. */
-static AdBuilder *copy_of(const Claim *claim)
-{
-    AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_merge(builder, claim->live.ad);
-    return builder;
 }
 
 static const Ad *job_of(const Service *service, const Claim *claim)
@@ -43,8 +36,8 @@ void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad 
     ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(advertised, NAME("Machine"))));
     put_claim(service, number, builder, wait ? CLAIM_WAIT : CLAIM_RUN);
     Claim *claim = claims_find(service->claims, number);
-    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->advertised) == NULL)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->advertised, advertised);
+    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name) == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name, advertised);
     if (wait) {
         AdBuilder *matched = ad_builder_new(job);
         ad_builder_set_string(matched, NAME("RemoteHost"), claim->name);
@@ -56,7 +49,7 @@ void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad 
 
 void claim_set_state(Service *service, Claim *claim, ClaimState state)
 {
-    put_claim(service, claim->number, copy_of(claim), state);
+    put_claim(service, claim->number, ad_builder_new_flat(claim->live.ad), state);
 }
 
 static void end_at_once(Service *service, Claim *claim, const char *reason)
@@ -74,14 +67,14 @@ static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const 
         end_at_once(service, claim, reason);
         return;
     }
-    AdBuilder *builder = copy_of(claim);
+    AdBuilder *builder = ad_builder_new_flat(claim->live.ad);
     if (state == CLAIM_RETIRE && claim->state < CLAIM_RETIRE)
         ad_builder_set_string(builder, NAME("VacateReason"), reason);
     if (heir != 0)
         ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
     put_claim(service, claim->number, builder, MAX(state, claim->state));
     if (job_status(job_of(service, claim)) == JOB_SUSPENDED)
-        job_put(service, job_change_status(service, job_of(service, claim), JOB_RUNNING));
+        job_put(service, job_in_status(job_of(service, claim), JOB_RUNNING, service->now));
 }
 
 void claim_stop(Service *service, Claim *claim)
@@ -125,7 +118,7 @@ static const Ad *job_off_slot(Service *service, const Claim *claim, const Ad *us
 static void complete(Service *service, const Ad *job, const Haggle__Finish *ending)
 {
     bool by_signal = ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED;
-    AdBuilder *builder = job_change_status(service, job, JOB_COMPLETED);
+    AdBuilder *builder = job_in_status(job, JOB_COMPLETED, service->now);
     ad_builder_set(builder, NAME("CompletionDate"), value_integer(service->now));
     ad_builder_set(builder, NAME("ExitBySignal"), value_boolean(by_signal));
     ad_builder_set(builder, by_signal ? NAME("ExitSignal") : NAME("ExitCode"), value_integer(ending->code));
@@ -157,7 +150,7 @@ static void start_if_clear(Service *service, Claim *heir)
     for (GList *link = heir->live.on->claims.head; link != NULL; link = link->next)
         if (((Claim *)link->data)->heir == heir->number)
             return;
-    AdBuilder *builder = copy_of(heir);
+    AdBuilder *builder = ad_builder_new_flat(heir->live.ad);
     ad_builder_set(builder, NAME("JobStart"), value_integer(service->now));
     put_claim(service, heir->number, builder, CLAIM_RUN);
     start_job(service, heir, job_of(service, heir));
@@ -180,15 +173,15 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
 
     Claim *heir = claims_find(service->claims, claim->heir);
     if (claim->live.on->claims.length == 1)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->advertised, NULL);
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
         start_if_clear(service, heir);
 }
 
-void claims_drain(Service *service, const char *advertised, bool evict)
+void claims_drain(Service *service, const LiveSlot *slot, bool evict)
 {
-    for (GList *link = claims_on_advertised(service->claims, advertised), *next; link != NULL; link = next) {
+    for (GList *link = slot->claims.head, *next; link != NULL; link = next) {
         next = link->next;
         Claim *claim = link->data;
         if (claim->state == CLAIM_WAIT || (evict && claim->state < CLAIM_RETIRE))
@@ -196,11 +189,11 @@ void claims_drain(Service *service, const char *advertised, bool evict)
     }
 }
 
-void claims_end_all_on(Service *service, const char *advertised)
+void claims_end_all_on(Service *service, const LiveSlot *slot)
 {
-    claims_drain(service, advertised, false);
-    for (GList *link; (link = claims_on_advertised(service->claims, advertised)) != NULL;)
-        end_at_once(service, link->data, VACATED_BY_MACHINE_LOSS);
+    claims_drain(service, slot, false);
+    while (slot->claims.head != NULL)
+        end_at_once(service, slot->claims.head->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)

@@ -1,7 +1,8 @@
 /* The indexes see every put to STORE_CLAIMS and STORE_ADVERTISED, and its undoing, and change in no other
  * way. So at all times, within a transaction too:
  *  - there is one Claim for each ad in STORE_CLAIMS, and no job has two;
- *  - there is a LiveSlot for each name that is advertised or claimed, with the store's ad and those claims;
+ *  - there is a LiveSlot for each name that is advertised or claimed, with the store's ad and those claims,
+ * and it lasts to the end of the transaction;
  *  - a claim's slot, name, machine and job never change, so an update moves it in no index;
  *  - two claims have one name only while one is the other's heir.
  * A put costs O(1), and advertising again O(the slot's claims). */
@@ -15,26 +16,6 @@ static const char *const state_names[] = {[CLAIM_RUN] = "Run",
                                           [CLAIM_STOP] = "Stop",
                                           [CLAIM_WAIT] = "Wait"};
 
-struct Claims {
-    LiveSlots slots; /* first, so that a claim leads back here */
-    GHashTable *by_number, *by_job;
-    GHashTable *by_advertised; /* to a LiveSlot */
-    GHashTable *by_machine;    /* to a GQueue */
-    GHashTable *names;         /* to a count */
-};
-
-static void claim_free(void *claim)
-{
-    live_claim_close(claim);
-    g_free(claim);
-}
-
-static void slot_free(void *slot)
-{
-    live_slot_clear(slot);
-    g_free(slot);
-}
-
 static GHashTable *table_by_text(GDestroyNotify free_value)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_value);
@@ -43,19 +24,22 @@ static GHashTable *table_by_text(GDestroyNotify free_value)
 Claims *claims_new(Evaluator *evaluator)
 {
     Claims *claims = g_new(Claims, 1);
-    *claims = (Claims){.slots = {evaluator, .is_superseded = claim_is_superseded},
-                       .by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, claim_free),
-                       .by_job = table_by_text(NULL),
-                       .by_advertised = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, slot_free),
-                       .by_machine = table_by_text(g_free),
-                       .names = table_by_text(NULL)};
+    *claims = (Claims){
+        .slots = {evaluator, .is_superseded = claim_is_superseded},
+        .by_number =
+            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)live_claim_free),
+        .vacated = table_by_text(NULL),
+        .by_job = table_by_text(NULL),
+        .by_advertised = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)live_slot_free),
+        .by_machine = table_by_text(g_free),
+        .names = table_by_text(NULL)};
     return claims;
 }
 
 void claims_free(Claims *claims)
 {
-    GHashTable *tables[] = {claims->by_number, claims->by_job, claims->by_advertised, claims->by_machine,
-                            claims->names};
+    GHashTable *tables[] = {claims->by_number,  claims->by_job, claims->by_advertised,
+                            claims->by_machine, claims->names,  claims->vacated};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_free(claims);
@@ -80,7 +64,6 @@ static void read_claim(Claim *claim, LiveSlot *on, const Ad *ad)
     live_claim_open(&claim->live, on, ad);
     claim->heir = literal_integer(ad, NAME("HeirClaimNumber"));
     claim->state = claim_state(ad);
-    claim->advertised = literal_string(ad, NAME("AdvertisedName"));
     claim->name = literal_string(ad, NAME("Name"));
     claim->machine = literal_string(ad, NAME("Machine"));
     claim->job = literal_string(ad, NAME("JobId"));
@@ -129,6 +112,7 @@ static void index_claim(Claims *claims, LiveSlot *on, int64_t number, const Ad *
         read_claim(claim, on, ad);
     } else {
         count_name(claims, claim->name, -1);
+        g_hash_table_add(claims->vacated, g_strdup(claim->name));
         leave(claims->by_machine, claim->machine, &claim->on_machine);
         g_hash_table_remove(claims->by_job, claim->job);
         g_hash_table_remove(claims->by_number, &number);
@@ -145,15 +129,21 @@ void claims_index(Claims *claims, const StoreChange *change)
         is_claim ? literal_string(change->after ?: change->before, NAME("AdvertisedName")) : change->key;
     LiveSlot *slot = claims_find_slot(claims, name);
     if (slot == NULL) {
-        live_slot_init(slot = g_new(LiveSlot, 1), &claims->slots, name);
+        slot = live_slot_new(&claims->slots, name);
         g_hash_table_insert(claims->by_advertised, slot->name, slot);
     }
     if (is_claim)
         index_claim(claims, slot, g_ascii_strtoll(change->key, NULL, 10), change->after);
     else
         live_slot_advertise(slot, change->after);
-    if (slot->advertised == NULL && slot->claims.length == 0)
-        g_hash_table_remove(claims->by_advertised, slot->name);
+}
+
+void claims_forget_changes(Claims *claims)
+{
+    g_hash_table_remove_all(claims->vacated);
+    for (LiveSlot *slot; (slot = live_slots_next_outdated(&claims->slots)) != NULL;)
+        if (slot->advertised == NULL && slot->claims.length == 0)
+            g_hash_table_remove(claims->by_advertised, slot->name);
 }
 
 Claim *claims_find(const Claims *claims, int64_t number)
@@ -169,12 +159,6 @@ Claim *claims_of_job(const Claims *claims, const char *job)
 LiveSlot *claims_find_slot(const Claims *claims, const char *advertised)
 {
     return g_hash_table_lookup(claims->by_advertised, advertised);
-}
-
-GList *claims_on_advertised(const Claims *claims, const char *advertised)
-{
-    const LiveSlot *slot = claims_find_slot(claims, advertised);
-    return slot != NULL ? slot->claims.head : NULL;
 }
 
 GList *claims_on_machine(const Claims *claims, const char *machine)
@@ -193,9 +177,4 @@ bool claim_is_superseded(const LiveClaim *live)
     const Claim *claim = (const Claim *)live;
     const Claim *heir = claim->heir != 0 ? claims_find((const Claims *)live->on->all, claim->heir) : NULL;
     return heir != NULL && g_str_equal(heir->name, claim->name);
-}
-
-void claims_begin_cycle(Claims *claims)
-{
-    live_slots_begin_cycle(&claims->slots);
 }

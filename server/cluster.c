@@ -27,82 +27,80 @@ void job_set_proc(AdBuilder *job, int64_t cluster, int64_t proc, int64_t queued)
     ad_builder_set_string(job, NAME("GlobalJobId"), id);
 }
 
-static void note_difference(const ClusterBuilder *cluster_builder, AdBuilder *builder, const Ad *job,
+static void note_difference(const ClusterBuilder *forming, AdBuilder *builder, const Ad *job,
                             const Name *name)
 {
-    if (ads_agree_on(job, cluster_builder->model, name) || ad_lookup(cluster_builder->stamp, name) != NULL ||
+    if (ads_agree_on(job, forming->model, name) || ad_lookup(forming->stamp, name) != NULL ||
         name_equal(name, NAME("ClusterId")))
         return;
     const Expr *own = ad_lookup(job, name);
     ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
 }
 
-static void note_differences(const ClusterBuilder *cluster_builder, AdBuilder *builder, const Ad *job,
+static void note_differences(const ClusterBuilder *forming, AdBuilder *builder, const Ad *job,
                              const Ad *among)
 {
     for (size_t i = 0; among != NULL && i < among->count; i++)
-        note_difference(cluster_builder, builder, job, ad_layout_name(among->layout, i));
+        note_difference(forming, builder, job, ad_layout_name(among->layout, i));
 }
 
-static const Ad *derive(const ClusterBuilder *cluster_builder, const Ad *job, int64_t cluster, int64_t proc)
+static const Ad *derive(const ClusterBuilder *forming, const Ad *job, int64_t cluster, int64_t proc)
 {
-    AdBuilder *builder = ad_builder_new(cluster_builder->base);
-    note_differences(cluster_builder, builder, job, job);
-    if (job->layout != cluster_builder->model->layout)
-        note_differences(cluster_builder, builder, job, cluster_builder->model);
-    if (job->base != cluster_builder->model->base) {
-        note_differences(cluster_builder, builder, job, job->base);
-        note_differences(cluster_builder, builder, job, cluster_builder->model->base);
+    AdBuilder *builder = ad_builder_new(forming->base);
+    note_differences(forming, builder, job, job);
+    if (job->layout != forming->model->layout)
+        note_differences(forming, builder, job, forming->model);
+    if (job->base != forming->model->base) {
+        note_differences(forming, builder, job, job->base);
+        note_differences(forming, builder, job, forming->model->base);
     }
-    if (cluster != cluster_builder->base_cluster)
+    if (cluster != forming->base_cluster)
         ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
-    job_set_proc(builder, cluster, proc, literal_integer(cluster_builder->stamp, NAME("QDate")));
+    job_set_proc(builder, cluster, proc, literal_integer(forming->stamp, NAME("QDate")));
     return ad_builder_end(builder);
 }
 
-static void make_base(ClusterBuilder *cluster_builder, const Ad *job, int64_t cluster)
+static void make_base(ClusterBuilder *forming, const Ad *job, int64_t cluster)
 {
-    ad_unref(cluster_builder->model);
-    ad_unref(cluster_builder->base);
-    AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_merge(builder, job);
-    ad_builder_merge(builder, cluster_builder->stamp);
+    ad_unref(forming->model);
+    ad_unref(forming->base);
+    AdBuilder *builder = ad_builder_new_flat(job);
+    ad_builder_merge(builder, forming->stamp);
     ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
-    cluster_builder->model = ad_ref(job);
-    cluster_builder->base = ad_builder_end(builder);
-    cluster_builder->base_cluster = cluster;
-    cluster_builder->stored += cluster_builder->base->count;
+    forming->model = ad_ref(job);
+    forming->base = ad_builder_end(builder);
+    forming->base_cluster = cluster;
+    forming->stored += forming->base->count;
 }
 
-static const Ad *derive_first(ClusterBuilder *cluster_builder, const Ad *job, int64_t cluster, uint32_t size)
+static const Ad *derive_first(ClusterBuilder *forming, const Ad *job, int64_t cluster, uint32_t size)
 {
-    if (cluster_builder->base != NULL && size <= SMALL_CLUSTER) {
-        g_autoptr(ConstAd) derived = derive(cluster_builder, job, cluster, 0);
-        if (3 * derived->count <= cluster_builder->base->count)
+    if (forming->base != NULL && size <= SMALL_CLUSTER) {
+        g_autoptr(ConstAd) derived = derive(forming, job, cluster, 0);
+        if (3 * derived->count <= forming->base->count)
             return g_steal_pointer(&derived);
     }
-    make_base(cluster_builder, job, cluster);
-    return derive(cluster_builder, job, cluster, 0);
+    make_base(forming, job, cluster);
+    return derive(forming, job, cluster, 0);
 }
 
 bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t first_cluster,
                    const Ad *stamp, GError **error)
 {
-    ClusterBuilder cluster_builder = {.stamp = stamp};
+    ClusterBuilder forming = {.stamp = stamp};
     const Ad **job = (const Ad **)jobs->pdata;
     for (size_t i = 0; i < count; i++) {
         int64_t cluster = first_cluster + (int64_t)i;
-        for (uint32_t proc = 0; proc < sizes[i] && cluster_builder.stored <= MAX_STORED_ATTRIBUTES;
-             proc++, job++) {
+        for (uint32_t proc = 0; proc < sizes[i] && forming.stored <= MAX_STORED_ATTRIBUTES; proc++, job++) {
             g_autoptr(ConstAd) submitted = *job;
-            *job = proc == 0 ? derive_first(&cluster_builder, submitted, cluster, sizes[i])
-                             : derive(&cluster_builder, submitted, cluster, proc);
-            cluster_builder.stored += (*job)->count;
+            *job = proc == 0 ? derive_first(&forming, submitted, cluster, sizes[i])
+                             : derive(&forming, submitted, cluster, proc);
+            forming.stored += (*job)->count;
         }
     }
-    ad_unref(cluster_builder.model);
-    ad_unref(cluster_builder.base);
-    return cluster_builder.stored <= MAX_STORED_ATTRIBUTES ||
+    ad_unref(forming.model);
+    ad_unref(forming.base);
+    return forming.stored <= MAX_STORED_ATTRIBUTES ||
            REFUSE(error, LIMIT, "one submit may hold %d differing attributes; split it",
                   MAX_STORED_ATTRIBUTES);
 }

@@ -1,3 +1,7 @@
+/* The thread holds the service's lock except while it sleeps or negotiates. Every commit puts its slots and
+ * jobs in the live pool; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and
+ * takes it again to start what still fits (starts.c) in one transaction. So the pool that it sees is the
+ * store as of one commit. A result is thrown away if the settings or the clock changed meanwhile. */
 #include "server/cycles.h"
 
 #include "collector/privacy.h"

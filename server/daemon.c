@@ -56,10 +56,10 @@ bool daemon_reconfigure(Daemon *daemon, GError **error)
     return true;
 }
 
-static bool dispatch(DaemonSession *visit, const Haggle__Request *request, Haggle__Reply *reply,
-                     GPtrArray *misses, GError **error)
+static bool dispatch(DaemonSession *client, const Haggle__Request *request, Haggle__Reply *reply,
+                     GPtrArray *operand_errors, GError **error)
 {
-    Session *session = &visit->session;
+    Session *session = &client->session;
     switch (request->kind_case) {
     case HAGGLE__REQUEST__KIND_PING:
         return true;
@@ -74,7 +74,7 @@ static bool dispatch(DaemonSession *visit, const Haggle__Request *request, Haggl
     case HAGGLE__REQUEST__KIND_SUBMIT:
         return answer_submit(session, request->submit, reply, error);
     case HAGGLE__REQUEST__KIND_ACT:
-        return answer_act(session, request->act, reply, misses, error);
+        return answer_act(session, request->act, reply, operand_errors, error);
     case HAGGLE__REQUEST__KIND_WAIT:
         return answer_wait(session, request->wait, reply, error);
     case HAGGLE__REQUEST__KIND_SUBSCRIBE:
@@ -89,7 +89,7 @@ static bool dispatch(DaemonSession *visit, const Haggle__Request *request, Haggl
         return answer_cycle(session, reply, error);
     case HAGGLE__REQUEST__KIND_RECONFIGURE:
         return session_administers(session, "reconfigure the pool", error) &&
-               daemon_reconfigure(visit->daemon, error);
+               daemon_reconfigure(client->daemon, error);
     case HAGGLE__REQUEST__KIND_GET_CONFIGURATION:
         return true;
     default:
@@ -99,8 +99,8 @@ static bool dispatch(DaemonSession *visit, const Haggle__Request *request, Haggl
 
 static bool answer(void *data, const Haggle__Request *request, GError **error)
 {
-    DaemonSession *visit = data;
-    Session *session = &visit->session;
+    DaemonSession *client = data;
+    Session *session = &client->session;
     g_autoptr(Settings) settings = service_settings(session->service);
     session_renew(session, settings);
     if (!session_is_welcome(session, error))
@@ -116,26 +116,26 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
         reply.identity = &identity;
     if (request->kind_case == HAGGLE__REQUEST__KIND_GET_CONFIGURATION)
         reply.text = text = settings_text(settings, session->is_administrator);
-    g_autoptr(GPtrArray) misses = operand_errors_new();
-    return dispatch(visit, request, &reply, misses, error) &&
+    g_autoptr(GPtrArray) operand_errors = operand_errors_new();
+    return dispatch(client, request, &reply, operand_errors, error) &&
            connection_reply(session->connection, &reply, error);
 }
 
-static void *open_visit(Connection *connection, void *data)
+static void *open_session(Connection *connection, void *data)
 {
     Daemon *daemon = data;
-    DaemonSession visit = {
+    DaemonSession client = {
         {.service = daemon->service, .connection = connection, .user = connection_peer(connection)->name},
         daemon};
-    return g_memdup2(&visit, sizeof visit);
+    return g_memdup2(&client, sizeof client);
 }
 
-static void close_visit(void *data)
+static void close_session(void *data)
 {
-    DaemonSession *visit = data;
-    session_release_clusters(&visit->session);
-    settings_unref(visit->session.settings);
-    g_free(visit);
+    DaemonSession *client = data;
+    session_release_clusters(&client->session);
+    settings_unref(client->session.settings);
+    g_free(client);
 }
 
 Daemon *daemon_start(const DaemonOptions *options, GError **error)
@@ -147,7 +147,7 @@ Daemon *daemon_start(const DaemonOptions *options, GError **error)
     g_autoptr(Daemon) daemon = g_new(Daemon, 1);
     *daemon = (Daemon){.options = *options,
                        .service = service,
-                       .server = server_new(&(ServerHandlers){open_visit, answer, close_visit, daemon}),
+                       .server = server_new(&(ServerHandlers){open_session, answer, close_session, daemon}),
                        .reconfiguring = PTHREAD_MUTEX_INITIALIZER};
     server_configure(daemon->server, &settings->limits, settings->credentials);
     if (settings->listen != NULL && !server_listen_with_tls(daemon->server, settings->listen, error)) {

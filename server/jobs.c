@@ -9,28 +9,12 @@ void job_put(Service *service, AdBuilder *job)
     store_take(service->store, STORE_JOBS, job_key(job_id(ad)).text, ad);
 }
 
-AdBuilder *job_change_status(const Service *service, const Ad *job, JobStatus status)
-{
-    AdBuilder *builder = ad_builder_new(job);
-    ad_builder_set(builder, NAME("JobStatus"), value_integer(status));
-    ad_builder_set(builder, NAME("EnteredCurrentStatus"), value_integer(service->now));
-    return builder;
-}
-
 AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code)
 {
-    AdBuilder *builder = job_change_status(service, job, JOB_HELD);
+    AdBuilder *builder = job_in_status(job, JOB_HELD, service->now);
     ad_builder_set_string(builder, NAME("HoldReason"), reason);
     ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
     return builder;
-}
-
-static bool is_among(const Name *name, const Name *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (name_equal(name, names[i]))
-            return true;
-    return false;
 }
 
 bool job_attribute_is_fixed(const Name *name)
@@ -46,7 +30,7 @@ bool job_attribute_is_fixed(const Name *name)
                            NAME("JobCurrentStartDate"),
                            NAME("AssignedCpus"),
                            NAME("AssignedGPUs")};
-    return is_among(name, names, G_N_ELEMENTS(names)) || restart_keeps_attribute(name);
+    return name_is_among(name, names, G_N_ELEMENTS(names)) || restart_keeps_attribute(name);
 }
 
 #define IDENTITY_NAMES                                                                                 \
@@ -57,7 +41,7 @@ bool job_attribute_is_fixed(const Name *name)
 bool job_attribute_is_identity(const Name *name)
 {
     const Name *names[] = IDENTITY_NAMES;
-    return is_among(name, names, G_N_ELEMENTS(names));
+    return name_is_among(name, names, G_N_ELEMENTS(names));
 }
 
 /* An expression could give one name when checked and another when charged. */

@@ -1,6 +1,7 @@
 /* Steps that several requests take with a job. */
 #pragma once
 
+#include "negotiator/live/claim.h"
 #include "server/session.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
 
 /* Ends the builder, and puts the job in the queue under its own id. */
 void job_put(Service *service, AdBuilder *job);
-AdBuilder *job_change_status(const Service *service, const Ad *job, JobStatus status);
+
 AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code);
 
 /* What only the server sets. */

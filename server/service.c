@@ -1,5 +1,6 @@
 #include "server/service.h"
 
+#include "classad/invariant.h"
 #include "classad/literal.h"
 #include "negotiator/ads/requests.h"
 #include "server/accounts.h"
@@ -19,14 +20,13 @@ static void index_change(const StoreChange *change, void *data)
     Service *service = data;
     queue_index(service->queue, change);
     claims_index(service->claims, change);
-    slots_index(service->slots, change);
     accounts_index(service->accounts, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
 {
     Service *service = data;
-    streams_announce(service->streams, change);
+    streams_announce(service->subscribers, change);
     waiters_announce(&service->waiters, change);
     cycles_announce(service->cycles, change);
 }
@@ -34,6 +34,7 @@ static void announce_change(const StoreChange *change, void *data)
 Service *service_lock(Service *service)
 {
     pthread_mutex_lock(&service->lock);
+    INVARIANT(!store_is_changed(service->store));
     timeline_read_clock(service);
     return service;
 }
@@ -50,7 +51,7 @@ void service_rollback(Service *service)
 {
     store_rollback(service->store);
     queue_forget_retired(service->queue);
-    slots_forget_changes(service->slots);
+    claims_forget_changes(service->claims);
     accounts_roll_back(service);
     service->counts = service->committed_counts;
 }
@@ -62,6 +63,8 @@ bool service_commit(Service *service, Durability durability, GError **error)
     accounts_settle(service);
     g_autoptr(GError) failure = NULL;
     if (store_commit(service->store, durability, &failure)) {
+        INVARIANT(g_hash_table_size(service->claims->by_number) == store_count(service->store, STORE_CLAIMS));
+        g_assert(service->claims->slots.outdated.length == 0);
         accounts_committed(service->accounts);
         service->committed_counts = service->counts;
         return true;
@@ -156,9 +159,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .expressions = expr_cache_new(),
                          .leases = leases_new(),
                          .claims = claims_new(evaluator),
-                         .slots = slots_new(),
                          .accounts = accounts_new(),
-                         .streams = streams_new(),
+                         .subscribers = g_hash_table_new(g_str_hash, g_str_equal),
                          .cycles = cycles_new(service),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
@@ -173,9 +175,8 @@ void service_free(Service *service)
 {
     cycles_free(service->cycles);
     service_keep_on_disk(service);
-    streams_free(service->streams);
+    g_hash_table_unref(service->subscribers);
     accounts_free(service->accounts);
-    slots_free(service->slots);
     claims_free(service->claims);
     leases_free(service->leases);
     expr_cache_free(service->expressions);

@@ -1,8 +1,23 @@
 /* The live pool's state, and the transactions that change it.
  *
- * One lock covers it all, and is held only to look up and put ads. Parsing, users' expressions, replies and
- * the cycle itself run outside it, on references to ads, which never change. The store is the truth: each
- * part below keeps indexes that follow its puts, and so follow a rollback too. */
+ * Threads. Each connection has one, and one more runs cycles, expires ads and meters usage (cycles.c). One
+ * lock covers all of Service, and is held only to look up and put ads. Parsing, users' expressions, replies
+ * and the cycle itself run outside it, on references to ads and settings, which never change. Whoever comes
+ * back from outside must allow for a change, which shows as another pointer in the store.
+ *
+ * Transactions. One begins when the lock is taken, and never outlasts it: whatever is not committed by then
+ * is rolled back. The store is the truth. The queue's and the claims' indexes follow its puts, and so follow
+ * a rollback too; the ledger runs ahead of it, and is read from it again. service_commit() derives the
+ * history, the slots and the charges, and writes all of it or nothing. Only then do subscribers, waiters and
+ * the next cycle hear of a change, and only then does the reply go out.
+ *
+ * What is on disk by then. Submits, actions, starts and ends of jobs, withdrawals, drains and edits of
+ * accounts are synced, and survive a power cut. Advertising, metering and a cycle that started nothing
+ * survive only the end of the process. Advertised ads are not stored, but for a copy of each slot that has
+ * claims.
+ *
+ * A commit that fails undoes the puts, the indexes, the ledger and the counts. It leaves cluster ids that
+ * were handed out, and tells nobody but its caller. */
 #pragma once
 
 #include "collector/rpc/expr-cache.h"
@@ -25,9 +40,8 @@ typedef struct {
     ExprCache *expressions; /* needs no lock */
     struct Leases *leases;
     struct Claims *claims;
-    struct StaleSlots *slots;
     struct Accounts *accounts;
-    struct Streams *streams;
+    GHashTable *subscribers; /* streams.c's, by machine */
     struct Cycles *cycles;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */

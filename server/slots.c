@@ -1,48 +1,5 @@
 #include "server/slots.h"
 
-struct StaleSlots {
-    GHashTable *touched; /* the set of advertised slots' names */
-    GHashTable *vacated; /* the set of names that claims have given up */
-};
-
-StaleSlots *slots_new(void)
-{
-    StaleSlots *slots = g_new(StaleSlots, 1);
-    slots->touched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    slots->vacated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return slots;
-}
-
-void slots_free(StaleSlots *slots)
-{
-    g_hash_table_unref(slots->touched);
-    g_hash_table_unref(slots->vacated);
-    g_free(slots);
-}
-
-void slots_mark(StaleSlots *slots, const char *advertised)
-{
-    g_hash_table_add(slots->touched, g_strdup(advertised));
-}
-
-void slots_index(StaleSlots *slots, const StoreChange *change)
-{
-    if (change->table == STORE_ADVERTISED)
-        slots_mark(slots, change->key);
-    if (change->table != STORE_CLAIMS)
-        return;
-    const Ad *claim = change->after != NULL ? change->after : change->before;
-    slots_mark(slots, literal_string(claim, NAME("AdvertisedName")));
-    if (change->after == NULL)
-        g_hash_table_add(slots->vacated, g_strdup(literal_string(claim, NAME("Name"))));
-}
-
-void slots_forget_changes(StaleSlots *slots)
-{
-    g_hash_table_remove_all(slots->touched);
-    g_hash_table_remove_all(slots->vacated);
-}
-
 static void show(Service *service, const char *name, AdBuilder *builder)
 {
     g_autoptr(ConstAd) slot = ad_builder_end(builder);
@@ -78,10 +35,10 @@ static void show_claim(Service *service, Claim *claim, const Ad *drain)
     show(service, claim->name, slot);
 }
 
-static void derive(Service *service, const char *name)
+static void derive(Service *service, LiveSlot *live)
 {
-    LiveSlot *live = claims_find_slot(service->claims, name);
-    const Ad *advertised = live != NULL ? live->advertised : NULL;
+    const char *name = live->name;
+    const Ad *advertised = live->advertised;
     if (advertised == NULL) {
         store_put(service->store, STORE_SLOTS, name, NULL);
         return;
@@ -116,9 +73,9 @@ void slots_derive(Service *service)
 {
     GHashTableIter iter;
     void *name;
-    for (g_hash_table_iter_init(&iter, service->slots->vacated); g_hash_table_iter_next(&iter, &name, NULL);)
+    for (g_hash_table_iter_init(&iter, service->claims->vacated); g_hash_table_iter_next(&iter, &name, NULL);)
         store_put(service->store, STORE_SLOTS, name, NULL);
-    for (g_hash_table_iter_init(&iter, service->slots->touched); g_hash_table_iter_next(&iter, &name, NULL);)
-        derive(service, name);
-    slots_forget_changes(service->slots);
+    for (const GList *link = service->claims->slots.outdated.head; link != NULL; link = link->next)
+        derive(service, link->data);
+    claims_forget_changes(service->claims);
 }

@@ -157,7 +157,7 @@ static bool start_all(Service *service, const CycleResult *result, bool *dropped
     /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
     StartPass pass = {service, made_room, victims,
                       MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
-    claims_begin_cycle(service->claims);
+    live_slots_begin_cycle(&service->claims->slots);
     bool whole = true;
     for (uint32_t first = 0, end; first < result->match_count; first = end) {
         for (end = first + 1; end < result->match_count && result->matches[end].with_previous;)

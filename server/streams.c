@@ -5,35 +5,19 @@
 
 #include <math.h>
 
-/* A set of keys that other threads change, with the lock, and then wake the connection. */
+/* A subscriber's claims that have changed. Other threads add their keys, with the lock, and then wake the
+ * connection. */
 typedef struct {
     Connection *connection;
     GHashTable *keys;
 } KeyWatch;
 
-struct Streams {
-    GHashTable *subscribers; /* by machine: a KeyWatch of the claims that have changed */
-};
-
-Streams *streams_new(void)
-{
-    Streams *streams = g_new0(Streams, 1);
-    streams->subscribers = g_hash_table_new(g_str_hash, g_str_equal);
-    return streams;
-}
-
-void streams_free(Streams *streams)
-{
-    g_hash_table_unref(streams->subscribers);
-    g_free(streams);
-}
-
-void streams_announce(Streams *streams, const StoreChange *change)
+void streams_announce(GHashTable *subscribers, const StoreChange *change)
 {
     if (change->table != STORE_CLAIMS)
         return;
     const Ad *claim = change->after != NULL ? change->after : change->before;
-    const KeyWatch *watch = g_hash_table_lookup(streams->subscribers, literal_string(claim, NAME("Machine")));
+    const KeyWatch *watch = g_hash_table_lookup(subscribers, literal_string(claim, NAME("Machine")));
     if (watch != NULL && claim_state(claim) != CLAIM_WAIT &&
         g_hash_table_add(watch->keys, g_strdup(change->key)) && g_hash_table_size(watch->keys) == 1)
         connection_wake(watch->connection);
@@ -114,7 +98,7 @@ static bool still_listed(Session *session, GError **error)
 bool answer_subscribe(Session *session, const Haggle__Subscribe *request, GError **error)
 {
     Service *service = session->service;
-    GHashTable *subscribers = service->streams->subscribers;
+    GHashTable *subscribers = service->subscribers;
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     KeyWatch watch = {session->connection, keys};
     WITH_LOCK(service);

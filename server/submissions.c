@@ -48,12 +48,6 @@ typedef struct {
     const Expr *owner;
 } Admitter;
 
-static void drop_if_set(AdBuilder *builder, const Name *name)
-{
-    if (ad_builder_lookup(builder, name) != NULL)
-        ad_builder_remove(builder, name);
-}
-
 /* An ad may come from `haggle q -long`, with the marks of an earlier life. */
 static const Ad *as_new(const Admitter *admitter, const Ad *job)
 {
@@ -71,10 +65,11 @@ static const Ad *as_new(const Admitter *admitter, const Ad *job)
     if (held && (!has_reason || ad_lookup(job, NAME("HoldReasonCode")) == NULL))
         ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
     restart_forget(builder);
-    drop_if_set(builder, NAME("RemoteHost"));
-    drop_if_set(builder, NAME("JobCurrentStartDate"));
-    drop_if_set(builder, NAME("AssignedCpus"));
-    drop_if_set(builder, NAME("AssignedGPUs"));
+    const Name *of_run[] = {NAME("RemoteHost"), NAME("JobCurrentStartDate"), NAME("AssignedCpus"),
+                            NAME("AssignedGPUs")};
+    for (size_t i = 0; i < G_N_ELEMENTS(of_run); i++)
+        if (ad_lookup(job, of_run[i]) != NULL)
+            ad_builder_remove(builder, of_run[i]);
     return ad_builder_end(builder);
 }
 

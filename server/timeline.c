@@ -30,9 +30,7 @@ const Ad *clock_step_job(ClockStep step, const Ad *job)
 static const Ad *flattened(const Ad *given)
 {
     g_autoptr(ConstAd) ad = given;
-    AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_merge(builder, ad);
-    return ad_builder_end(builder);
+    return ad_builder_end(ad_builder_new_flat(ad));
 }
 
 static const Ad *step_row(ClockStep step, StoreTable table, const Ad *ad)
@@ -50,11 +48,7 @@ static void step_store(Service *service, ClockStep step)
     static const StoreTable tables[] = {STORE_JOBS, STORE_CLAIMS, STORE_DRAINS, STORE_ACCOUNTS, STORE_NOTES};
     Store *store = service->store;
     for (const StoreTable *table = tables; table < tables + G_N_ELEMENTS(tables); table++) {
-        g_autoptr(GPtrArray) keys = g_ptr_array_new();
-        GHashTableIter iter;
-        void *key;
-        for (store_iterate(store, *table, &iter); g_hash_table_iter_next(&iter, &key, NULL);)
-            g_ptr_array_add(keys, key);
+        g_autoptr(GPtrArray) keys = store_keys(store, *table);
         for (guint i = 0; i < keys->len; i++)
             store_take(store, *table, keys->pdata[i],
                        step_row(step, *table, store_get(store, *table, keys->pdata[i])));

@@ -2,10 +2,6 @@
 
 #include "classad/literal.h"
 
-enum {
-    HOUR = 3600
-};
-
 typedef struct {
     int64_t hour;
     char *submitter;
@@ -68,7 +64,7 @@ void usage_add(HourlyUsage *usage, const char *submitter, const double amounts[U
     }
 }
 
-static const Name *attribute_of(UsageKind kind)
+const Name *usage_attribute(UsageKind kind)
 {
     const Name *names[] = {
         [USAGE_WEIGHT] = NAME("WeightedSeconds"),   [USAGE_CPUS] = NAME("CpuSeconds"),
@@ -87,8 +83,8 @@ static gboolean flush_sum(void *data, G_GNUC_UNUSED void *value, void *store)
     ad_builder_set(builder, NAME("Hour"), value_integer(sum->hour));
     for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
         ad_builder_set(
-            builder, attribute_of(kind),
-            value_real(sum->seconds[kind] + (old != NULL ? literal_number(old, attribute_of(kind)) : 0)));
+            builder, usage_attribute(kind),
+            value_real(sum->seconds[kind] + (old != NULL ? literal_number(old, usage_attribute(kind)) : 0)));
     store_take(store, STORE_USAGE, key, ad_builder_end(builder));
     return TRUE;
 }
@@ -104,34 +100,27 @@ void usage_trim(HourlyUsage *usage, Store *store, int64_t before)
     if (before == usage->trimmed)
         return;
     usage->trimmed = before;
-    g_autoptr(GPtrArray) old = g_ptr_array_new();
-    GHashTableIter iter;
-    void *key, *ad;
-    for (store_iterate(store, STORE_USAGE, &iter); g_hash_table_iter_next(&iter, &key, &ad);)
-        if (literal_integer(ad, NAME("Hour")) < before)
-            g_ptr_array_add(old, key);
-    for (guint i = 0; i < old->len; i++)
-        store_put(store, STORE_USAGE, old->pdata[i], NULL);
+    g_autoptr(GPtrArray) keys = store_keys(store, STORE_USAGE);
+    for (guint i = 0; i < keys->len; i++)
+        if (literal_integer(store_get(store, STORE_USAGE, keys->pdata[i]), NAME("Hour")) < before)
+            store_put(store, STORE_USAGE, keys->pdata[i], NULL);
 }
 
 void usage_step(Store *store, ClockStep step, int64_t now)
 {
     HourlyUsage *moved = usage_new();
-    g_autoptr(GPtrArray) old = g_ptr_array_new();
-    GHashTableIter iter;
-    void *key, *ad;
-    for (store_iterate(store, STORE_USAGE, &iter); g_hash_table_iter_next(&iter, &key, &ad);) {
+    g_autoptr(GPtrArray) keys = store_keys(store, STORE_USAGE);
+    for (guint i = 0; i < keys->len; i++) {
+        const Ad *ad = store_get(store, STORE_USAGE, keys->pdata[i]);
         int64_t hour = literal_integer(ad, NAME("Hour"));
         int64_t middle = MIN(clock_step_time(step, hour) + HOUR / 2, now);
         if (middle - middle % HOUR == hour)
             continue;
         HourSum *sum = sum_for(moved, literal_text(ad, NAME("Name")), middle - middle % HOUR);
         for (int kind = 0; kind < USAGE_KIND_COUNT; kind++)
-            sum->seconds[kind] += literal_number(ad, attribute_of(kind));
-        g_ptr_array_add(old, key);
+            sum->seconds[kind] += literal_number(ad, usage_attribute(kind));
+        store_put(store, STORE_USAGE, keys->pdata[i], NULL);
     }
-    for (guint i = 0; i < old->len; i++)
-        store_put(store, STORE_USAGE, old->pdata[i], NULL);
     usage_flush(moved, store);
     usage_free(moved);
 }

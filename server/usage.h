@@ -4,6 +4,8 @@
 #include "collector/store.h"
 #include "negotiator/live/clock-step.h"
 
+#define HOUR 3600
+
 typedef enum {
     USAGE_WEIGHT,
     USAGE_CPUS,
@@ -13,6 +15,9 @@ typedef enum {
     USAGE_WAITING,
     USAGE_KIND_COUNT,
 } UsageKind;
+
+/* Where an hour's ad has its seconds of that kind. */
+const Name *usage_attribute(UsageKind kind);
 
 /* Sums that have yet to be put in the store. */
 typedef struct HourlyUsage HourlyUsage;

@@ -88,8 +88,8 @@ static GPtrArray *named_jobs(Service *service, const Selector *selector, GPtrArr
     return queue_select(service->queue, selector);
 }
 
-static bool report_misses(const Session *session, const Haggle__Wait *request, const GPtrArray *errors,
-                          GError **error)
+static bool report_operand_errors(const Session *session, const Haggle__Wait *request,
+                                  const GPtrArray *errors, GError **error)
 {
     if (errors->len == 0)
         return true;
@@ -109,7 +109,7 @@ static GArray *awaited_keys(const Session *session, const Haggle__Wait *request,
         return NULL;
     g_autoptr(GPtrArray) errors = operand_errors_new();
     g_autoptr(GPtrArray) jobs = named_jobs(session->service, selector, errors);
-    if (!report_misses(session, request, errors, error))
+    if (!report_operand_errors(session, request, errors, error))
         return NULL;
     if (!session->is_administrator && selector->constraint != NULL)
         jobs_censor(jobs, session->user);

@@ -21,19 +21,19 @@ static const Name *given_name(int place)
     return names[place];
 }
 
-static void survey_attribute(DrawnSearch *search, const Name *name);
+static void search_attribute(DrawnSearch *search, const Name *name);
 
 /* Whether the expression itself names one of the given values. */
-static bool survey_expr(DrawnSearch *search, const Expr *expr)
+static bool search_expr(DrawnSearch *search, const Expr *expr)
 {
     bool varies = false;
     if (expr_kind(expr) == EXPR_REFERENCE || expr_kind(expr) == EXPR_SELECT) {
         for (int i = 0; i < GIVEN_COUNT; i++)
             varies |= name_equal(expr_name(expr), given_name(i));
-        survey_attribute(search, expr_name(expr));
+        search_attribute(search, expr_name(expr));
     }
     for (size_t i = 0; i < expr_child_count(expr); i++)
-        varies |= survey_expr(search, expr_child(expr, i));
+        varies |= search_expr(search, expr_child(expr, i));
     return varies;
 }
 
@@ -43,12 +43,12 @@ static bool reads_the_other_ad(const Name *name)
            name_equal(name, NAME("Start"));
 }
 
-static void survey_attribute(DrawnSearch *search, const Name *name)
+static void search_attribute(DrawnSearch *search, const Name *name)
 {
     const Expr *expr = ad_lookup(search->template->ad, name);
     if (expr == NULL || reads_the_other_ad(name) || !g_hash_table_add(search->seen, (void *)name->key))
         return;
-    if (survey_expr(search, expr) || (expr_traits(expr) & EXPR_READS_RANDOM))
+    if (search_expr(search, expr) || (expr_traits(expr) & EXPR_READS_RANDOM))
         g_ptr_array_add(search->template->drawn, (void *)name);
 }
 
@@ -61,8 +61,7 @@ AdTemplate *ad_template_new(const Ad *ad, const char *const *controls, const Use
                              .origin = g_strdup_printf("%s:%zu", path, line),
                              .user_maps = user_maps_ref(maps)};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    AdBuilder *shared = ad_builder_new(NULL);
-    ad_builder_merge(shared, ad);
+    AdBuilder *shared = ad_builder_new_flat(ad);
     for (const char *const *control = controls; *control != NULL; control++) {
         const Name *name = name_permanent(*control);
         g_hash_table_add(seen, (void *)name->key);
@@ -70,7 +69,7 @@ AdTemplate *ad_template_new(const Ad *ad, const char *const *controls, const Use
     }
     g_autoptr(GPtrArray) names = ad_names_for_printing(ad);
     for (guint i = 0; i < names->len; i++)
-        survey_attribute(&(DrawnSearch){template, seen}, names->pdata[i]);
+        search_attribute(&(DrawnSearch){template, seen}, names->pdata[i]);
     template->shared = ad_builder_end(shared);
     return template;
 }
@@ -174,7 +173,5 @@ bool draw_number(Draw *draw, const Name *name, double most, double *number, GErr
     }
     g_autoptr(GString) text = g_string_new(NULL);
     value_print(text, value, SYNTAX_OLD);
-    g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, "%s must be a number from 0 to %.0f, and is %s",
-                name->text, most, text->str);
-    return false;
+    return INVALID_INPUT(error, "%s must be a number from 0 to %.0f, and is %s", name->text, most, text->str);
 }

@@ -4,6 +4,10 @@
 
 #include "classad/eval.h"
 
+/* Sets the error, and is false. */
+#define INVALID_INPUT(error, ...) \
+    (g_set_error(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, __VA_ARGS__), false)
+
 typedef struct {
     const Ad *ad;
     const Ad *shared; /* without the drawn attributes and the controls */

@@ -55,6 +55,7 @@ static void settle(EventQueue *events, uint32_t hole, QueuedEvent entry)
 
 void event_queue_plan(EventQueue *events, Event *event, EventKind kind, int64_t time)
 {
+    g_assert(event->position == 0);
     event->kind = kind;
     g_array_set_size(events->heap, events->heap->len + 1);
     settle(events, events->heap->len - 1,
@@ -66,6 +67,7 @@ void event_queue_cancel(EventQueue *events, Event *event)
     uint32_t hole = event->position;
     if (hole == 0)
         return;
+    g_assert(entries_of(events)[hole].event == event);
     event->position = 0;
     QueuedEvent last = entries_of(events)[events->heap->len - 1];
     g_array_set_size(events->heap, events->heap->len - 1);

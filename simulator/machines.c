@@ -10,8 +10,8 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
     *machine = (SimMachine){.plan = plan, .ad = ad_ref(plan->ad), .period_start = simulation->now};
     /* Some defaults depend on the configuration. This cannot fail, as the ad has been completed before. */
     defaults_complete_slot(simulation->defaults, &machine->ad, NULL);
-    live_slot_init(&machine->slot, &simulation->slots,
-                   ad_string(simulation->evaluator, machine->ad, NAME("Name"), ""));
+    machine->slot =
+        live_slot_new(&simulation->slots, ad_string(simulation->evaluator, machine->ad, NAME("Name"), ""));
     event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_JOINS,
                      simulation->now + plan->joins);
 }
@@ -19,7 +19,7 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
 void machine_clear(SimMachine *machine)
 {
     ad_unref(machine->ad);
-    live_slot_clear(&machine->slot);
+    live_slot_free(machine->slot);
 }
 
 static void vacate(Simulation *simulation, SimJob *job, Ending ending)
@@ -55,7 +55,7 @@ void sim_job_finish(Simulation *simulation, SimJob *job)
 
 void machine_join(Simulation *simulation, SimMachine *machine)
 {
-    live_slot_advertise(&machine->slot, machine->ad);
+    live_slot_advertise(machine->slot, machine->ad);
     metrics_machine(simulation->metrics, machine->ad, 1);
     if (machine->plan->leaves != NEVER)
         event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_LEAVES,
@@ -64,9 +64,9 @@ void machine_join(Simulation *simulation, SimMachine *machine)
 
 void machine_leave(Simulation *simulation, SimMachine *machine)
 {
-    while (machine->slot.claims.head != NULL)
-        requeue(simulation, CONTAINER_OF(machine->slot.claims.head->data, SimJob, claim), ENDING_EVICTED);
-    live_slot_advertise(&machine->slot, NULL);
+    while (machine->slot->claims.head != NULL)
+        requeue(simulation, CONTAINER_OF(machine->slot->claims.head->data, SimJob, claim), ENDING_EVICTED);
+    live_slot_advertise(machine->slot, NULL);
     metrics_machine(simulation->metrics, machine->ad, -1);
     machine->period_start += machine->plan->period;
     if (machine->plan->period > 0)

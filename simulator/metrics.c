@@ -1,4 +1,7 @@
-/* The metrics while the simulation runs. */
+/* The metrics while the simulation runs. A meter's sums are complete up to its `since`, and are brought up to
+ * date just before what it counts changes, so an event costs the depth of its submitter's group. The idle
+ * cores that a cycle leaves are shared among the causes that it found, when the next one looks again. */
+#include "negotiator/live/claim.h"
 #include "simulator/metrics-private.h"
 #include "simulator/workload.h"
 
@@ -170,23 +173,18 @@ void metrics_advance(Metrics *metrics, int64_t now)
     pass_time(metrics, now);
 }
 
-static double amount_in(const Metrics *metrics, const Ad *ad, const Name *name)
+void metrics_machine(Metrics *metrics, const Ad *advertised, int sign)
 {
-    double amount = ad_number(metrics->evaluator, ad, name, 0);
-    return isfinite(amount) && amount > 0 ? amount : 0;
-}
-
-void metrics_machine(Metrics *metrics, const Ad *offered, int sign)
-{
-    add_gauges(metrics, ad_string(metrics->evaluator, offered, NAME("MachineResources"), ""));
+    add_gauges(metrics, ad_string(metrics->evaluator, advertised, NAME("MachineResources"), ""));
     for (guint i = 0; i < metrics->gauges->len; i++)
-        gauge_at(metrics, i)->on_offer += sign * amount_in(metrics, offered, gauge_at(metrics, i)->name);
+        gauge_at(metrics, i)->on_offer +=
+            sign * usage_amount(metrics->evaluator, advertised, gauge_at(metrics, i)->name);
 }
 
 JobMetrics metrics_for_job(Metrics *metrics, const Ad *job)
 {
     g_autofree char *name = job_submitter_name(metrics->evaluator, job);
-    double cpus = amount_in(metrics, job, NAME("RequestCpus"));
+    double cpus = usage_amount(metrics->evaluator, job, NAME("RequestCpus"));
     return (JobMetrics){.meter = submitter_meter(metrics, name), .requested_cpus = cpus > 0 ? cpus : 1};
 }
 
@@ -246,13 +244,14 @@ static double record_wait(Metrics *metrics, const JobMetrics *measured)
 static void use_resources(Metrics *metrics, const Ad *claimed, int sign)
 {
     for (guint i = 0; i < metrics->gauges->len; i++)
-        gauge_at(metrics, i)->in_use += sign * amount_in(metrics, claimed, gauge_at(metrics, i)->name);
+        gauge_at(metrics, i)->in_use +=
+            sign * usage_amount(metrics->evaluator, claimed, gauge_at(metrics, i)->name);
 }
 
 void metrics_start(Metrics *metrics, JobMetrics *measured, const Ad *claimed, double weight)
 {
     measured->started = metrics->now;
-    measured->cores = amount_in(metrics, claimed, NAME("Cpus"));
+    measured->cores = usage_amount(metrics->evaluator, claimed, NAME("Cpus"));
     measured->weight = weight;
     metrics->no_slot->used += measured->idle_core_seconds;
     measured->idle_core_seconds = 0;

@@ -34,7 +34,7 @@ void metrics_free(Metrics *metrics);
 void metrics_advance(Metrics *metrics, int64_t now);
 
 /* `sign` is 1 as it joins and -1 as it leaves. */
-void metrics_machine(Metrics *metrics, const Ad *offered, int sign);
+void metrics_machine(Metrics *metrics, const Ad *advertised, int sign);
 
 JobMetrics metrics_for_job(Metrics *metrics, const Ad *job);
 const char *job_metrics_submitter(const JobMetrics *measured);

@@ -14,7 +14,7 @@ typedef struct {
     const PlannedMachine *plan;
     const Ad *ad;         /* what it advertises while it is there */
     int64_t period_start; /* from which its times count */
-    LiveSlot slot;
+    LiveSlot *slot;
 } SimMachine;
 
 typedef struct {

@@ -20,20 +20,14 @@ static bool has(const AdTemplate *template, const Name *name)
     return ad_lookup(template->ad, name) != NULL;
 }
 
-static bool refuse(const char *cause, GError **error)
-{
-    g_set_error_literal(error, CLASSAD_ERROR, CLASSAD_ERROR_INVALID, cause);
-    return false;
-}
-
 static bool check_controls(const AdTemplate *template, GError **error)
 {
     if (!has(template, NAME("RunTime")))
-        return refuse("a JobStream needs a RunTime, in seconds", error);
+        return INVALID_INPUT(error, "a JobStream needs a RunTime, in seconds");
     if (has(template, NAME("Rate")) && has(template, NAME("Backlog")))
-        return refuse("a JobStream has a Rate or a Backlog, not both", error);
+        return INVALID_INPUT(error, "a JobStream has a Rate or a Backlog, not both");
     return has(template, NAME("Rate")) || has(template, NAME("Backlog")) || has(template, NAME("Count")) ||
-           refuse("a JobStream needs a Count, a Rate or a Backlog", error);
+           INVALID_INPUT(error, "a JobStream needs a Count, a Rate or a Backlog");
 }
 
 AdTemplate *job_stream_template(const Ad *ad, const UserMaps *maps, const char *path, size_t line,

@@ -14,6 +14,8 @@ enum {
     FIRST_TYPE_PLACE = 1 << 30,
 };
 
+#define LACKING(error, ...) (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, __VA_ARGS__), false)
+
 static const char *const type_controls[] = {"MyType", "Count", NULL};
 
 static const struct {
@@ -57,16 +59,6 @@ typedef struct {
     bool in_scenario;
 } Loader;
 
-static bool invalid(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-static bool invalid(GError **error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(CLASSAD_ERROR, CLASSAD_ERROR_INVALID, format, arguments));
-    va_end(arguments);
-    return false;
-}
-
 static bool add_slot(Loader *loader, GPtrArray *slots, const Ad *given, GError **error)
 {
     g_autoptr(ConstAd) ad = ad_ref(given);
@@ -101,7 +93,7 @@ static bool add_machine_type(Loader *loader, const Ad *ad, size_t line, GError *
     if (!draw_number(&draw, NAME("Count"), MAX_MACHINES, &count, error))
         return false;
     if (loader->slots->len + count > MAX_MACHINES)
-        return invalid(error, "a scenario has at most %d machines", MAX_MACHINES);
+        return INVALID_INPUT(error, "a scenario has at most %d machines", MAX_MACHINES);
     int digits = g_snprintf(NULL, 0, "%d", MAX((int)count - 1, 0));
     for (int64_t index = 0; index < (int64_t)count; index++) {
         g_autoptr(ConstAd) machine = machine_of_type(loader, &draw, index, digits);
@@ -142,8 +134,9 @@ static bool take_ad(const Ad *taken, size_t line, void *data, GError **error)
     if (!loader->in_scenario)
         return true;
     if (g_ascii_strcasecmp(type, "Accounting") != 0)
-        return invalid(error, "each ad of a scenario needs a MyType, in double quotes: \"MachineType\", "
-                              "\"JobStream\", \"Machine\", \"Job\" or \"Accounting\"");
+        return INVALID_INPUT(error,
+                             "each ad of a scenario needs a MyType, in double quotes: \"MachineType\", "
+                             "\"JobStream\", \"Machine\", \"Job\" or \"Accounting\"");
     g_ptr_array_add(loader->workload->accounts, (void *)ad_ref(ad));
     return true;
 }
@@ -165,7 +158,7 @@ static bool read_time(const Loader *loader, const Ad *slot, const Name *name, in
         return true;
     double seconds = ad_number(loader->evaluator, slot, name, -1);
     if (!(seconds >= 0 && seconds <= MAX_SECONDS))
-        return invalid(error, "%s must be a number of seconds from 0 to %d", name->text, MAX_SECONDS);
+        return INVALID_INPUT(error, "%s must be a number of seconds from 0 to %d", name->text, MAX_SECONDS);
     *time = (int64_t)seconds;
     return true;
 }
@@ -177,9 +170,9 @@ static bool read_times(const Loader *loader, PlannedMachine *machine, GError **e
         !read_time(loader, machine->ad, NAME("RepeatEvery"), &machine->period, error))
         return false;
     if (machine->leaves <= machine->joins)
-        return invalid(error, "LeaveAfter must be more than JoinAfter: both count from the start");
+        return INVALID_INPUT(error, "LeaveAfter must be more than JoinAfter: both count from the start");
     return machine->period == 0 || machine->period >= machine->leaves - machine->joins ||
-           invalid(error, "RepeatEvery must be at least LeaveAfter - JoinAfter");
+           INVALID_INPUT(error, "RepeatEvery must be at least LeaveAfter - JoinAfter");
 }
 
 /* With the totals, reservations need not add up a machine's dynamic slots. */
@@ -189,8 +182,7 @@ static const Ad *as_advertised(const Loader *loader, const Ad *emptied)
                                  NAME("CurrentRank"),      NAME("JobId"),       NAME("GlobalJobId"),
                                  NAME("ConcurrencyLimits")};
     g_autoptr(ConstAd) vacated = slot_vacated(emptied);
-    AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_merge(builder, vacated);
+    AdBuilder *builder = ad_builder_new_flat(vacated);
     ad_builder_set_string(builder, NAME("Activity"), "Idle");
     for (size_t i = 0; i < G_N_ELEMENTS(stale); i++)
         ad_builder_remove(builder, stale[i]);
@@ -206,11 +198,8 @@ static const Ad *as_advertised(const Loader *loader, const Ad *emptied)
 static bool plan_machines(const Loader *loader, GError **error)
 {
     const GPtrArray *slots = loader->slots->len > 0 ? loader->slots : loader->trace_slots;
-    if (slots->len == 0) {
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-                    "there are no machines: give --slots FILE, or a --scenario with a MachineType");
-        return false;
-    }
+    if (slots->len == 0)
+        return LACKING(error, "there are no machines: give --slots FILE, or a --scenario with a MachineType");
     g_autoptr(GPtrArray) emptied =
         slots_emptied(loader->evaluator, (const Ad *const *)slots->pdata, slots->len);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
@@ -218,7 +207,7 @@ static bool plan_machines(const Loader *loader, GError **error)
     for (guint i = 0; i < emptied->len; i++) {
         const char *name = ad_string(loader->evaluator, emptied->pdata[i], NAME("Name"), "");
         if (!g_hash_table_add(names, (void *)name))
-            return invalid(error, "two machines are named %s", name);
+            return INVALID_INPUT(error, "two machines are named %s", name);
         PlannedMachine machine = {.ad = as_advertised(loader, emptied->pdata[i]), .leaves = NEVER};
         bool valid = read_times(loader, &machine, error);
         g_array_append_val(machines, machine);
@@ -227,18 +216,15 @@ static bool plan_machines(const Loader *loader, GError **error)
             return false;
         }
     }
-    return machines->len > 0 || invalid(error, "there are only dynamic slots: give their machines too");
+    return machines->len > 0 || INVALID_INPUT(error, "there are only dynamic slots: give their machines too");
 }
 
 static bool check_work(const Workload *workload, GError **error)
 {
     for (guint i = 0; workload->end == NEVER && i < workload->streams->len; i++) {
         const AdTemplate *stream = workload->streams->pdata[i];
-        if (job_stream_is_endless(stream)) {
-            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-                        "%s: this stream has no Count or End, so give --duration", stream->origin);
-            return false;
-        }
+        if (job_stream_is_endless(stream))
+            return LACKING(error, "%s: this stream has no Count or End, so give --duration", stream->origin);
     }
     return true;
 }

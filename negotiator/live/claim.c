@@ -1,11 +1,11 @@
 #include "negotiator/live/claim.h"
 
-#include "classad/job-status.h"
 #include "negotiator/match/fit.h"
 #include "negotiator/pool/resources.h"
 #include "negotiator/pool/slot-names.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Appends the ids in an attribute, which is a comma-separated string or a list of numbers. */
 static void add_ids(GPtrArray *ids, Evaluator *evaluator, const Ad *ad, const Name *name)
@@ -58,12 +58,12 @@ static double amount_cut(Evaluator *evaluator, const Match *match, const Ad *slo
 static void assign_free_ids(AdBuilder *claim, Evaluator *evaluator, const Ad *slot, const Resource *resource,
                             double amount)
 {
-    g_autoptr(GPtrArray) offered = ids_of(evaluator, slot, resource->assigned);
+    g_autoptr(GPtrArray) advertised = ids_of(evaluator, slot, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
     g_autoptr(GPtrArray) chosen = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    for (guint i = 0; i < offered->len && chosen->len < amount; i++)
-        if (!has_id(taken, offered->pdata[i]))
-            g_ptr_array_add(chosen, offered->pdata[i]);
+    for (guint i = 0; i < advertised->len && chosen->len < amount; i++)
+        if (!has_id(taken, advertised->pdata[i]))
+            g_ptr_array_add(chosen, advertised->pdata[i]);
     if (chosen->len > 0)
         set_ids(claim, resource->assigned, chosen);
 }
@@ -151,9 +151,9 @@ static bool ids_are_free(Evaluator *evaluator, const Match *match, const Ad *slo
 {
     g_autoptr(GPtrArray) wanted = ids_of(evaluator, match->assigned, resource->assigned);
     g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
-    g_autoptr(GPtrArray) offered = ids_of(evaluator, slot, resource->assigned);
+    g_autoptr(GPtrArray) advertised = ids_of(evaluator, slot, resource->assigned);
     for (guint i = 0; i < wanted->len; i++)
-        if (has_id(taken, wanted->pdata[i]) || (offered->len > 0 && !has_id(offered, wanted->pdata[i])))
+        if (has_id(taken, wanted->pdata[i]) || (advertised->len > 0 && !has_id(advertised, wanted->pdata[i])))
             return false;
     return true;
 }
@@ -213,22 +213,22 @@ static void filter_available(AdBuilder *builder, const Ad *slot, const Resource 
     ad_builder_take(builder, resource->available, expr_new_list((const Expr *const *)kept->pdata, kept->len));
 }
 
-static void make_dynamic(AdBuilder *builder, Evaluator *evaluator, const Ad *offered, const Ad *claim)
+static void make_dynamic(AdBuilder *builder, Evaluator *evaluator, const Ad *advertised, const Ad *claim)
 {
     ad_builder_remove(builder, NAME("PartitionableSlot"));
     ad_builder_remove(builder, NAME("NumDynamicSlots"));
     ad_builder_set(builder, NAME("DynamicSlot"), value_boolean(true));
     ad_builder_set_string(builder, NAME("SlotType"), "Dynamic");
-    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, offered);
+    g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, advertised);
     for (guint i = 0; i < resources->count; i++) {
         const Resource *resource = &resources->items[i];
-        if (ad_lookup(offered, resource->total) != NULL)
+        if (ad_lookup(advertised, resource->total) != NULL)
             ad_builder_set(builder, resource->total,
                            quantity_value(ad_number(evaluator, claim, resource->name, 0)));
-        if (ad_lookup(offered, resource->assigned) == NULL)
+        if (ad_lookup(advertised, resource->assigned) == NULL)
             continue;
         g_autoptr(GPtrArray) ids = ids_of(evaluator, claim, resource->assigned);
-        filter_available(builder, offered, resource, ids, true);
+        filter_available(builder, advertised, resource, ids, true);
         ad_builder_remove(builder, resource->assigned);
     }
 }
@@ -244,17 +244,17 @@ static const Ad *claimed_attributes(void)
     return attributes;
 }
 
-const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *offered, const Ad *claim)
+const Ad *claim_slot_ad(Evaluator *evaluator, const Ad *advertised, const Ad *claim)
 {
-    AdBuilder *builder = ad_builder_new(offered);
-    if (!ads_agree_on(offered, claim, NAME("Name")))
-        make_dynamic(builder, evaluator, offered, claim);
+    AdBuilder *builder = ad_builder_new(advertised);
+    if (!ads_agree_on(advertised, claim, NAME("Name")))
+        make_dynamic(builder, evaluator, advertised, claim);
     /* The machine may have advertised an occupant or a pending claim, which this claim displaced. */
     const Name *const displaced[] = {NAME("AccountingGroup"), NAME("ConcurrencyLimits"),
                                      NAME("PreemptingUser"),  NAME("PreemptingAccountingGroup"),
                                      NAME("PreemptingRank"),  NAME("PreemptingConcurrencyLimits")};
     for (size_t i = 0; i < G_N_ELEMENTS(displaced); i++)
-        if (ad_lookup(offered, displaced[i]) != NULL)
+        if (ad_lookup(advertised, displaced[i]) != NULL)
             ad_builder_remove(builder, displaced[i]);
     Value start = value_integer(ad_integer(evaluator, claim, NAME("JobStart"), 0));
     ad_builder_set(builder, NAME("EnteredCurrentState"), start);
@@ -296,7 +296,13 @@ const Ad *claim_remainder(Evaluator *evaluator, const Ad *slot, const Ad *const 
     return ad_builder_end(builder);
 }
 
-static AdBuilder *job_in_status(const Ad *job, JobStatus status, int64_t now)
+double usage_amount(Evaluator *evaluator, const Ad *ad, const Name *name)
+{
+    double amount = ad_number(evaluator, ad, name, 0);
+    return isfinite(amount) && amount > 0 ? amount : 0;
+}
+
+AdBuilder *job_in_status(const Ad *job, JobStatus status, int64_t now)
 {
     AdBuilder *builder = ad_builder_new(job);
     ad_builder_set(builder, NAME("JobStatus"), value_integer(status));

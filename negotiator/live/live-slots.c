@@ -17,10 +17,15 @@ void live_slots_begin_cycle(LiveSlots *all)
     all->cycle++;
 }
 
+LiveSlot *live_slots_next_outdated(LiveSlots *all)
+{
+    GList *link = g_queue_pop_head_link(&all->outdated);
+    return link != NULL ? g_steal_pointer(&link->data) : NULL;
+}
+
 void live_slots_flush(LiveSlots *all, const Policy *policy)
 {
-    for (GList *link; (link = g_queue_pop_head_link(&all->outdated)) != NULL;) {
-        LiveSlot *slot = g_steal_pointer(&link->data);
+    for (LiveSlot *slot; (slot = live_slots_next_outdated(all)) != NULL;) {
         const LiveClaim *first = g_queue_peek_head(&slot->claims);
         bool has_free_part = slot->advertised != NULL && (first == NULL || first->number > 0);
         g_autoptr(ConstAd) ad = has_free_part ? live_slot_remainder(slot, NULL) : NULL;
@@ -29,29 +34,34 @@ void live_slots_flush(LiveSlots *all, const Policy *policy)
     live_pool_take_puts(all->pool, policy);
 }
 
+void live_slot_outdate(LiveSlot *slot)
+{
+    if (slot->outdated.data == NULL)
+        g_queue_push_tail_link(&slot->all->outdated, &slot->outdated);
+    slot->outdated.data = slot;
+}
+
 /* Takes over the reference to the remainder, which is NULL if it is not known. */
 static void set_remainder(LiveSlot *slot, const Ad *remainder)
 {
     ad_unref(slot->remainder);
     slot->remainder = remainder;
-    if (slot->all->pool != NULL && slot->outdated.data == NULL) {
-        slot->outdated.data = slot;
-        g_queue_push_tail_link(&slot->all->outdated, &slot->outdated);
-    }
+    live_slot_outdate(slot);
 }
 
-void live_slot_init(LiveSlot *slot, LiveSlots *all, const char *name)
+LiveSlot *live_slot_new(LiveSlots *all, const char *name)
 {
-    *slot = (LiveSlot){.all = all, .name = g_strdup(name)};
+    return g_memdup2(&(LiveSlot){.all = all, .name = g_strdup(name)}, sizeof(LiveSlot));
 }
 
-void live_slot_clear(LiveSlot *slot)
+void live_slot_free(LiveSlot *slot)
 {
     g_assert(slot->claims.length == 0);
     g_free(slot->name);
     ad_unref(slot->advertised);
     ad_unref(slot->remainder);
     g_clear_pointer(&slot->holders, g_array_unref);
+    g_free(slot);
 }
 
 void live_slot_advertise(LiveSlot *slot, const Ad *ad)
@@ -138,6 +148,12 @@ void live_claim_close(LiveClaim *claim)
     live_claim_show(claim, NULL);
     ad_unref(claim->ad);
     *claim = (LiveClaim){0};
+}
+
+void live_claim_free(LiveClaim *claim)
+{
+    live_claim_close(claim);
+    g_free(claim);
 }
 
 const Ad *live_claim_start(LiveClaim *claim, const Match *match, uint32_t number, int64_t now)

@@ -5,7 +5,7 @@
  * rebalancing give it a pool. The server gives none: it opens and closes claims as its store changes, so that
  * a rollback undoes them too, and shows the slots through the store.
  *
- * The owner embeds these structs in its own, and only reads their fields. */
+ * The owner may embed LiveSlots and LiveClaim in structs of its own, and only reads the fields. */
 #pragma once
 
 #include "negotiator/live/live-pool.h"
@@ -20,7 +20,7 @@ typedef struct {
     /* Optional: whether a later claim of the same name has taken over this one's resources. */
     bool (*is_superseded)(const LiveClaim *claim);
     uint64_t cycle;
-    GQueue outdated; /* of LiveSlot: those whose free part the pool does not yet show */
+    GQueue outdated; /* of LiveSlot: those that have changed since they were last shown */
 } LiveSlots;
 
 typedef struct {
@@ -49,12 +49,15 @@ struct LiveClaim {
 
 /* Before a cycle's matches are applied. Within one cycle, the numbers given on a slot only rise. */
 void live_slots_begin_cycle(LiveSlots *all);
+/* Takes the next one out of `outdated`; NULL if there is none. */
+LiveSlot *live_slots_next_outdated(LiveSlots *all);
 /* Puts what has changed in the pool, and takes the pool's puts. */
 void live_slots_flush(LiveSlots *all, const Policy *policy);
 
-void live_slot_init(LiveSlot *slot, LiveSlots *all, const char *name);
+LiveSlot *live_slot_new(LiveSlots *all, const char *name);
 /* Its claims have been closed. */
-void live_slot_clear(LiveSlot *slot);
+void live_slot_free(LiveSlot *slot);
+void live_slot_outdate(LiveSlot *slot);
 /* The machine's own ad, without these claims; NULL when it leaves. */
 void live_slot_advertise(LiveSlot *slot, const Ad *ad);
 /* A new reference to what the claims leave of it, as if those in `gone`, which may be NULL, had ended. */
@@ -68,6 +71,8 @@ const Ad *live_claim_start(LiveClaim *claim, const Match *match, uint32_t number
 /* For an ad from claim_new(). A claim that is open keeps its slot and name, and takes the new ad. */
 void live_claim_open(LiveClaim *claim, LiveSlot *on, const Ad *ad);
 void live_claim_close(LiveClaim *claim);
+/* Closes one that begins a block of memory, and frees that. */
+void live_claim_free(LiveClaim *claim);
 /* Keeps its number from the rest of this cycle's dynamic slots, even once it is closed. */
 void live_claim_reserve_number(const LiveClaim *claim);
 

@@ -74,8 +74,5 @@ void restart_forget(AdBuilder *job)
 bool restart_keeps_attribute(const Name *name)
 {
     const Name *names[] = RESTART_NAMES;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (name_equal(name, names[i]))
-            return true;
-    return false;
+    return name_is_among(name, names, G_N_ELEMENTS(names));
 }

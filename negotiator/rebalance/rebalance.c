@@ -1,3 +1,6 @@
+/* Three passes over one WhatIf, each seeing the moves before it: jobs whose Requirements no longer hold, jobs
+ * that clash by AntiAffinity, and machines that can be emptied. A job moves at most once, and with its gang.
+ */
 #include "negotiator/rebalance/rebalance.h"
 
 #include "negotiator/pool/clauses.h"

@@ -25,18 +25,6 @@ static void movable_free(void *data)
     g_free(movable);
 }
 
-static void slot_free(void *slot)
-{
-    live_slot_clear(slot);
-    g_free(slot);
-}
-
-static void claim_free(void *claim)
-{
-    live_claim_close(claim);
-    g_free(claim);
-}
-
 /* Takes over the ad. */
 static void put_job(WhatIf *what_if, MovableJob *movable, const Ad *ad)
 {
@@ -65,15 +53,14 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
         .policy = policy,
         .ledger = ledger_copy(ledger),
         .now = now,
-        .given = g_ptr_array_new_with_free_func(slot_free),
-        .claims = g_ptr_array_new_with_free_func(claim_free),
+        .given = g_ptr_array_new_with_free_func((GDestroyNotify)live_slot_free),
+        .claims = g_ptr_array_new_with_free_func((GDestroyNotify)live_claim_free),
         .undo = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ad_unref),
     };
     what_if->slots = (LiveSlots){what_if->evaluator, live_pool_new(NULL), .first_number = FIRST_NUMBER};
     for (guint i = 0; i < slots->len; i++) {
-        LiveSlot *slot = g_new(LiveSlot, 1);
-        live_slot_init(slot, &what_if->slots,
-                       ad_string(what_if->evaluator, slots->pdata[i], NAME("Name"), ""));
+        LiveSlot *slot =
+            live_slot_new(&what_if->slots, ad_string(what_if->evaluator, slots->pdata[i], NAME("Name"), ""));
         live_slot_advertise(slot, slots->pdata[i]);
         g_ptr_array_add(what_if->given, slot);
     }

@@ -3,6 +3,7 @@
 #include "classad/job-status.h"
 #include "classad/literal.h"
 #include "collector/rpc/protocol.h"
+#include "server/usage.h"
 #include "tools/command/command.h"
 #include "tools/output/duration.h"
 #include "tools/source/inquiry.h"
@@ -11,7 +12,6 @@
 #include <math.h>
 
 enum {
-    HOUR = 3600,
     SLICES_OF_FILES = 256,
 };
 
@@ -93,8 +93,7 @@ static void note_late_start(Delivery *delivery, const char *source, double first
 
 static bool read_meters(Delivery *delivery, int64_t length, GError **error)
 {
-    const Name *const names[METER_TARGET] = {NAME("CpuSeconds"), NAME("GpuSeconds"), NAME("MemorySeconds"),
-                                             NAME("WeightedSeconds")};
+    static const UsageKind kinds[METER_TARGET] = {USAGE_CPUS, USAGE_GPUS, USAGE_MEMORY, USAGE_WEIGHT};
     Phrase recent = phrase_printf("Hour + %d > time() - %" PRId64, HOUR, length);
     g_autoptr(GPtrArray) hours =
         inquiry_ask_pool(HAGGLE__QUERY__SOURCE__USAGE, recent.text, &delivery->now, error);
@@ -111,12 +110,12 @@ static bool read_meters(Delivery *delivery, int64_t length, GError **error)
         const Ad *hour = hours->pdata[i];
         Recipient *recipient = recipient_of(delivery, literal_string(hour, NAME("Name")));
         for (DeliveryMeter meter = 0; meter < METER_TARGET; meter++)
-            deliver(delivery, recipient, meter, literal_number(hour, names[meter]));
+            deliver(delivery, recipient, meter, literal_number(hour, usage_attribute(kinds[meter])));
         SliceDemand *demand = &recipient->demands[slice_at(delivery, literal_number(hour, NAME("Hour")))];
-        demand->used += usable(literal_number(hour, NAME("WeightedSeconds")));
-        demand->waited += usable(literal_number(hour, NAME("WaitingSeconds")));
-        demand->entitled += usable(literal_number(hour, NAME("EntitledSeconds")));
-        waits_unknown |= ad_lookup(hour, NAME("WaitingSeconds")) == NULL;
+        demand->used += usable(literal_number(hour, usage_attribute(USAGE_WEIGHT)));
+        demand->waited += usable(literal_number(hour, usage_attribute(USAGE_WAITING)));
+        demand->entitled += usable(literal_number(hour, usage_attribute(USAGE_ENTITLED)));
+        waits_unknown |= ad_lookup(hour, usage_attribute(USAGE_WAITING)) == NULL;
     }
     if (delivery->slices_from > (double)delivery->from)
         note_late_start(delivery, "The pool, which keeps USAGE_HISTORY_DAYS of records, has",
