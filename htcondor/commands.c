@@ -54,10 +54,8 @@ static void reconfigure(const CommandCall *call)
 static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edit, double value,
                        GError **error)
 {
-    if (strlen(name) > MAX_ACCOUNT_NAME || strpbrk(name, " \t\r\n") != NULL) {
-        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "that is not the name of an account");
-        return false;
-    }
+    if (strlen(name) > MAX_ACCOUNT_NAME || strpbrk(name, " \t\r\n") != NULL)
+        return CEDAR_REFUSE(error, INVALID, "that is not the name of an account");
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     g_autoptr(Ledger) edited = ledger_copy(negotiator->ledger);
     if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value,
@@ -88,10 +86,10 @@ static bool may_set_factor(const CommandCall *call, const char *account, GError 
     for (char **prefix = prefixes; *prefix != NULL; prefix++)
         if (g_str_has_prefix(account, *prefix))
             return true;
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY,
-                "%s is no administrator, and PRIORITY_FACTOR_AUTHORIZATION does not give it this account",
-                peer_user(call->peer));
-    return false;
+    return CEDAR_REFUSE(
+        error, SECURITY,
+        "%s is no administrator, and PRIORITY_FACTOR_AUTHORIZATION does not give it this account",
+        peer_user(call->peer));
 }
 
 static void edit(const CommandCall *call)

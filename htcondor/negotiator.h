@@ -63,7 +63,7 @@ void negotiator_open_log(const Negotiator *negotiator, const Setup *setup);
 int log_file_open(const char *path, double max_size);
 
 /* The bodies of two threads, which take the negotiator and never return. */
-gpointer negotiator_run_cycles(gpointer negotiator);
+gpointer negotiator_run_cycles(gpointer data);
 gpointer negotiator_run_updates(gpointer negotiator);
 /* Takes the Negotiator ad out of the collectors. */
 void negotiator_withdraw_ad(Negotiator *negotiator);

@@ -29,11 +29,9 @@ static bool find_daemon_user(const Config *config, uid_t *user, gid_t *group, GE
     guint64 numbers[2] = {condor != NULL ? condor->pw_uid : 0, condor != NULL ? condor->pw_gid : 0};
     if (condor == NULL && (g_strv_length(parts) != 2 ||
                            !g_ascii_string_to_unsigned(parts[0], 10, 0, INT32_MAX, &numbers[0], NULL) ||
-                           !g_ascii_string_to_unsigned(parts[1], 10, 0, INT32_MAX, &numbers[1], NULL))) {
-        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID,
-                    "started as root, Haggle needs a user named condor, or CONDOR_IDS as UID.GID");
-        return false;
-    }
+                           !g_ascii_string_to_unsigned(parts[1], 10, 0, INT32_MAX, &numbers[1], NULL)))
+        return CEDAR_REFUSE(error, INVALID,
+                            "started as root, Haggle needs a user named condor, or CONDOR_IDS as UID.GID");
     *user = (uid_t)numbers[0];
     *group = (gid_t)numbers[1];
     return true;
@@ -52,9 +50,7 @@ static bool become_daemon_user(const Config *config, GError **error)
     if ((entry != NULL ? initgroups(entry->pw_name, group) : setgroups(1, &group)) == 0 &&
         setegid(group) == 0 && seteuid(user) == 0)
         return true;
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "cannot become user %u: %s", user,
-                g_strerror(errno));
-    return false;
+    return CEDAR_REFUSE(error, INVALID, "cannot become user %u: %s", user, g_strerror(errno));
 }
 
 /* The master's children take one another to know this session, and try it before any other. */

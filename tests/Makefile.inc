@@ -12,6 +12,7 @@ check_PROGRAMS = \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
+	tests/negotiator/live/live-pool \
 	tests/negotiator/match/engines \
 	tests/negotiator/rules/properties \
 	tests/server/stale-matches \
@@ -86,6 +87,7 @@ tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
+tests_negotiator_live_live_pool_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)

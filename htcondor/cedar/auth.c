@@ -84,10 +84,9 @@ bool auth_check_methods(const Security *security, AccessLevel level, GError **er
     g_autofree char *usable = auth_usable_methods(policy->methods, NULL, lacking);
     if (*usable != '\0' || policy->authentication != NEED_REQUIRED)
         return true;
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY,
-                "%s authentication is required (%s); add FS or IDTOKENS to the methods", level_name(level),
-                lacking->str);
-    return false;
+    return CEDAR_REFUSE(error, SECURITY,
+                        "%s authentication is required (%s); add FS or IDTOKENS to the methods",
+                        level_name(level), lacking->str);
 }
 
 static bool attempt(Authentication *auth, const Method *method, bool as_client)

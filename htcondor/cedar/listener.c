@@ -106,10 +106,8 @@ static bool open_own_port(CedarListener *listener, const Config *config, GError 
         !read_port_range(config, &low, &high, error))
         return false;
     g_autoptr(GInetAddress) own = host != NULL ? g_inet_address_new_from_string(host) : NULL;
-    if (own == NULL) {
-        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "NETWORK_INTERFACE fits no address here");
-        return false;
-    }
+    if (own == NULL)
+        return CEDAR_REFUSE(error, INVALID, "NETWORK_INTERFACE fits no address here");
     g_autoptr(GInetAddress) any = g_inet_address_new_any(g_inet_address_get_family(own));
     unsigned first = (unsigned)CLAMP(low, 0, UINT16_MAX), last = (unsigned)CLAMP(high, first, UINT16_MAX);
     for (unsigned port = first; listener->socket == NULL && port <= last; port++) {

@@ -13,6 +13,10 @@ typedef enum {
     CEDAR_ERROR_INVALID,
 } CedarError;
 
+/* Sets the error, such as a CEDAR_ERROR_INVALID for INVALID, and is false. */
+#define CEDAR_REFUSE(error, code, ...) \
+    (g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_##code, __VA_ARGS__), false)
+
 /* Peers choose their dialect by this, so it names the release whose dialect Haggle speaks. */
 #define CEDAR_VERSION "$CondorVersion: 23.9.6 2024-08-08 Haggle $"
 

@@ -97,9 +97,7 @@ static bool refuse(const KnobSearch *search, GStrv value, const char *problem, G
 {
     g_autofree char *origin = config_origin(search->config, search->knob);
     g_autofree char *text = g_strjoinv(", ", value);
-    g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_SECURITY, "%s: %s = %s: %s", origin, search->knob, text,
-                problem);
-    return false;
+    return CEDAR_REFUSE(error, SECURITY, "%s: %s = %s: %s", origin, search->knob, text, problem);
 }
 
 static bool read_need(KnobSearch *search, const char *suffix, SecurityNeed *need, GError **error)

@@ -42,10 +42,7 @@ static void add_move(GArray *moves, const MovableJob *movable, MoveReason reason
 
 static int compare_movables(const void *left, const void *right)
 {
-    const Job *a = (*(const MovableJob *const *)left)->job, *b = (*(const MovableJob *const *)right)->job;
-    if (a->cluster != b->cluster)
-        return a->cluster < b->cluster ? -1 : 1;
-    return (a->proc > b->proc) - (a->proc < b->proc);
+    return job_compare_ids((*(const MovableJob *const *)left)->job, (*(const MovableJob *const *)right)->job);
 }
 
 /* The job, then the rest of its gang. */
