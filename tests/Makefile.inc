@@ -14,6 +14,7 @@ check_PROGRAMS = \
 	tests/negotiator/explain/analysis \
 	tests/negotiator/live/live-pool \
 	tests/negotiator/match/engines \
+	tests/negotiator/pool/names \
 	tests/negotiator/rules/properties \
 	tests/server/stale-matches \
 	tests/tools/why/truth
@@ -89,6 +90,7 @@ tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
 tests_negotiator_live_live_pool_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
+tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)
 tests_tools_why_truth_LDADD = $(CHECK_LDADD)

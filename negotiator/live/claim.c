@@ -192,8 +192,8 @@ bool claim_fits(Evaluator *evaluator, const Match *match, const Ad *slot)
 static bool item_has_id(const Expr *item, const Resource *resource, const GPtrArray *ids)
 {
     for (guint i = 0; i < ids->len && expr_kind(item) == EXPR_REFERENCE; i++) {
-        g_autofree char *attribute = g_strconcat(resource->name->text, "_", ids->pdata[i], NULL);
-        if (g_ascii_strcasecmp(g_strdelimit(attribute, "-/:", '_'), expr_name(item)->text) == 0)
+        g_autofree char *attribute = device_attribute(resource->name->text, ids->pdata[i]);
+        if (g_ascii_strcasecmp(attribute, expr_name(item)->text) == 0)
             return true;
     }
     return false;

@@ -139,3 +139,8 @@ GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
         value_print(text, ids, SYNTAX_NEW);
     return macro_split_list(g_strdelimit(text->str, "{}\"", ' '));
 }
+
+char *device_attribute(const char *resource, const char *id)
+{
+    return g_strdelimit(g_strconcat(resource, "_", id, NULL), "-/:", '_');
+}

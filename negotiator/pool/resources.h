@@ -60,3 +60,6 @@ GHashTable *resource_list_set_new(void);
 /* The ids in an attribute such as AssignedGPUs: a comma-separated string or a list. Free with g_strfreev().
  */
 GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
+/* The attribute that holds a device's properties: "GPUs_GPU_4701" for "GPUs" and "GPU-4701". Free with
+ * g_free(). */
+char *device_attribute(const char *resource, const char *id);

@@ -47,10 +47,9 @@ static const Ad *nested_ad(const Expr *expr)
     return expr != NULL && expr_kind(expr) == EXPR_AD ? expr_ad(expr) : NULL;
 }
 
-/* The properties of "GPU-47011616" are in GPUs_GPU_47011616. */
 static const Ad *properties_by_id(const Slot *slot, const char *id)
 {
-    g_autofree char *text = g_strdelimit(g_strconcat(DEVICE_PREFIX, id, NULL), "-/:", '_');
+    g_autofree char *text = device_attribute("GPUs", id);
     const Name *name = name_intern(text, strlen(text));
     const Ad *properties = nested_ad(ad_lookup(slot->ad, name));
     name_unref(name);

@@ -1,7 +1,5 @@
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/empty-machines.h"
-#include "negotiator/pool/resources.h"
-#include "negotiator/pool/slot-names.h"
 #include "tests/support/suite.h"
 
 #include <string.h>
@@ -147,38 +145,6 @@ START_TEST(cuts_as_a_cycle_does)
     ck_assert_int_eq(analysis->fit_count, CUTS[_i].fit_count);
 }
 
-static const struct {
-    const char *dynamic, *parent;
-    bool found;
-} PARENTS[] = {
-    {"slot1_7@a_b", "slot1@a_b", true},    {"slot1_7@host", "host", true}, {"slot1_7", "slot1", true},
-    {"slot2_7@host", "slot1@host", false}, {"slot2@a_b", "a_b", false},
-};
-
-START_TEST(finds_a_parent_by_name)
-{
-    g_autofree char *text = g_strdup_printf("[Name = \"%s\"; PartitionableSlot = true]", PARENTS[_i].parent);
-    g_autoptr(ConstAd) ad = parsed(text);
-    const MatchPolicy policy = {0};
-    g_autoptr(Pool) pool = pool_new(&policy);
-    const Slot *parent = pool_add_slot(pool, ad, NULL);
-    pool_prepare(pool, 0);
-    ck_assert_ptr_eq(slot_parent(pool, PARENTS[_i].dynamic), PARENTS[_i].found ? parent : NULL);
-}
-
-START_TEST(a_held_resource_list_outlasts_many_others)
-{
-    g_autoptr(ConstResourceList) held = resource_list_get("Cpus Swap cpus Tokens");
-    for (int i = 0; i < 1000; i++) {
-        g_autofree char *text = g_strdup_printf("Cpus Other%d", i);
-        resource_list_release(resource_list_get(text));
-    }
-    g_autoptr(ConstResourceList) again = resource_list_get("Cpus Swap cpus Tokens");
-    ck_assert_ptr_eq(again, held);
-    ck_assert_int_eq(held->count, 2);
-    ck_assert_str_eq(held->items[1].total->text, "TotalSlotTokens");
-}
-
 static bool hits_all(const unsigned *failures, size_t count, unsigned clauses)
 {
     for (size_t i = 0; i < count; i++)
@@ -275,8 +241,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, empties_machines);
     tcase_add_test(tests, adds_back_dynamic_slots);
     tcase_add_loop_test(tests, cuts_as_a_cycle_does, 0, G_N_ELEMENTS(CUTS));
-    tcase_add_loop_test(tests, finds_a_parent_by_name, 0, G_N_ELEMENTS(PARENTS));
-    tcase_add_test(tests, a_held_resource_list_outlasts_many_others);
     tcase_add_loop_test(tests, conflict_is_smallest, 0, 40);
     tcase_add_test(tests, survives_a_clause_for_each_slot);
     tcase_add_loop_test(tests, a_job_that_keeps_running_away_is_set_aside, 0, 2);
