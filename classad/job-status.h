@@ -14,6 +14,11 @@ typedef enum {
     JOB_SUSPENDED = 7,
 } JobStatus;
 
+static inline bool status_holds_slot(int64_t status)
+{
+    return status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED;
+}
+
 typedef enum {
     UNIVERSE_VANILLA = 5,
     UNIVERSE_SCHEDULER = 7,

@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-static Value text_value(const char *text)
-{
-    return value_string(text, strlen(text));
-}
-
 /* The constraint sees what a schedd's Submitter ad would say. */
 static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
 {
@@ -20,9 +15,9 @@ static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
         global_id = ad_string(evaluator, submitter->runs[0].jobs[0]->ad, NAME("GlobalJobId"), NULL);
     g_autofree char *schedd = global_id != NULL ? g_strndup(global_id, strcspn(global_id, "#")) : NULL;
     const Override figures[] = {
-        {NAME("MyType"), text_value("Submitter")},
-        {NAME("Name"), text_value(submitter->name)},
-        {NAME("ScheddName"), schedd != NULL ? text_value(schedd) : VALUE_OF_UNDEFINED},
+        {NAME("MyType"), value_cstring("Submitter")},
+        {NAME("Name"), value_cstring(submitter->name)},
+        {NAME("ScheddName"), value_cstring(schedd)},
         {NAME("IdleJobs"), value_integer(submitter->demand_count)},
         {NAME("RunningJobs"), value_integer(submitter->slot_count)},
         {NAME("WeightedIdleJobs"), value_real(submitter->demand_cpus)},

@@ -8,7 +8,7 @@
 bool job_is_running(Evaluator *evaluator, const Ad *job)
 {
     int64_t status = ad_integer(evaluator, job, NAME("JobStatus"), 0);
-    return status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED;
+    return status_holds_slot(status);
 }
 
 static const char *host_key(Evaluator *evaluator, const Ad *job, const Name *name,

@@ -40,7 +40,7 @@ static void add_run_time(Table *table, Evaluator *evaluator, const Ad *job, int6
     size_t status = status_of(evaluator, job);
     bool waits = status == JOB_IDLE || status == JOB_HELD;
     int64_t seconds = waits ? amount_of(evaluator, job, NAME("LastRemoteWallClockTime")) : 0;
-    if (status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED) {
+    if (status_holds_slot(status)) {
         int64_t start = amount_of(evaluator, job, NAME("ShadowBday"));
         start = start > 0 ? start : amount_of(evaluator, job, NAME("JobCurrentStartDate"));
         seconds = start > 0 && now > start ? now - start : 0;

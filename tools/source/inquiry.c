@@ -43,8 +43,7 @@ AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry)
     return inquiry->negotiation->policy->match.whole_slots ? ANALYSIS_WHOLE_SLOTS : ANALYSIS_PLAIN;
 }
 
-/* The caller frees it. NULL if the job does not say. */
-static char *schedd_of(Evaluator *evaluator, const Ad *job)
+char *job_schedd(Evaluator *evaluator, const Ad *job)
 {
     const char *global_id = ad_string(evaluator, job, NAME("GlobalJobId"), "");
     const char *end = strchr(global_id, '#');
@@ -65,18 +64,10 @@ static bool shares_its_id(const GPtrArray *jobs, const Ad *job)
 Phrase inquiry_job_name(const Inquiry *inquiry, const Ad *job)
 {
     Phrase id = job_ad_name(inquiry->evaluator, job);
-    g_autofree char *schedd = schedd_of(inquiry->evaluator, job);
+    g_autofree char *schedd = job_schedd(inquiry->evaluator, job);
     return schedd != NULL && shares_its_id(inquiry->snapshot->jobs, job)
                ? phrase_printf("%.*s#%s", MAX_SCHEDD_NAME, schedd, id.text)
                : id;
-}
-
-void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key)
-{
-    json_string(json, key, job_ad_name(inquiry->evaluator, job).text);
-    g_autofree char *schedd = schedd_of(inquiry->evaluator, job);
-    if (schedd != NULL)
-        json_string(json, "schedd", schedd);
 }
 
 GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error)

@@ -30,8 +30,8 @@ AnalysisMode inquiry_analysis_mode(const Inquiry *inquiry);
 
 /* "12.0", or "ap1.example.org#12.0" if a job of another schedd has that id too. */
 Phrase inquiry_job_name(const Inquiry *inquiry, const Ad *job);
-/* Adds the job's id under `key`, and its "schedd" if its GlobalJobId has one. */
-void inquiry_job_json(const Inquiry *inquiry, const Ad *job, Json *json, const char *key);
+/* From its GlobalJobId, or NULL. The caller frees it. */
+char *job_schedd(Evaluator *evaluator, const Ad *job);
 
 /* Of const Ad, borrowed: the jobs of these owners, clusters and ids. A job that has left a live queue is
  * added to the snapshot from the history. Fails, with the nearest there is, on a word that names none. */

@@ -127,7 +127,10 @@ void verdict_print_json(const JobVerdict *verdict, Json *json, const char *key)
 {
     g_autofree char *sentence = verdict_sentence(verdict);
     json_begin_object(json, key);
-    inquiry_job_json(verdict->inquiry, verdict->ad, json, "job");
+    json_string(json, "job", job_ad_name(verdict->inquiry->evaluator, verdict->ad).text);
+    g_autofree char *schedd = job_schedd(verdict->inquiry->evaluator, verdict->ad);
+    if (schedd != NULL)
+        json_string(json, "schedd", schedd);
     json_string(json, "reason", verdict_reason(verdict));
     json_string(json, "sentence", sentence);
     if (verdict->chosen != NULL)

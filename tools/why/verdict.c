@@ -259,8 +259,7 @@ JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
                             .name = inquiry_job_name(inquiry, job),
                             .inversions = g_array_new(FALSE, FALSE, sizeof(PriorityInversion))};
     int64_t status = ad_integer(inquiry->evaluator, job, NAME("JobStatus"), 0);
-    if (status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT ||
-        job_awaits_its_slot(job))
+    if (status_holds_slot(status) || job_awaits_its_slot(job))
         judge_started(verdict, inquiry);
     else if (status == JOB_HELD)
         verdict->fate = FATE_HELD;

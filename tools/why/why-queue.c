@@ -2,6 +2,7 @@
 #include "classad/job-status.h"
 #include "negotiator/explain/no-offer.h"
 #include "tools/output/output.h"
+#include "tools/output/rows.h"
 #include "tools/why/verdict.h"
 #include "tools/why/why.h"
 
@@ -85,8 +86,7 @@ static void count_jobs(QueueSummary *summary, const Inquiry *inquiry)
             continue;
         int64_t status = ad_integer(inquiry->evaluator, job->ad, NAME("JobStatus"), 0);
         summary->held += status == JOB_HELD;
-        summary->running +=
-            status == JOB_RUNNING || status == JOB_SUSPENDED || status == JOB_TRANSFERRING_OUTPUT;
+        summary->running += status_holds_slot(status);
     }
 }
 
@@ -127,58 +127,46 @@ static char *summary_sentence(const QueueSummary *summary)
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
-static void print_text(const QueueSummary *summary, const char *sentence)
+static void add_row(Rows *rows, const Inquiry *inquiry, const ReasonRow *row)
 {
-    static const TableColumn columns[] = {{"Jobs", ALIGN_RIGHT},
-                                          {"Users", ALIGN_RIGHT},
-                                          {"Reason", ALIGN_LEFT},
-                                          {"First", ALIGN_RIGHT},
-                                          {"That job", ALIGN_PROSE}};
-    print_prose(STYLE_BOLD, "%s", sentence);
-    if (summary->rows->len == 0)
-        return;
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < MIN(summary->rows->len, MAX_ROWS); i++) {
-        const ReasonRow *row = summary->rows->pdata[i];
-        const Obstacle *obstacle = &row->wait->obstacle;
-        g_autofree char *meaning = row_meaning(row);
-        table_add_integer(table, row->jobs);
-        table_add_integer(table, row->submitters);
-        table_add(table, obstacle_name(obstacle));
-        if (obstacle_means_never(obstacle))
-            table_style(table, STYLE_BAD);
-        table_add(table, inquiry_job_name(summary->inquiry, row->job->data).text);
-        table_add(table, meaning);
-    }
-    output_text("\n");
-    table_print(table);
-    print_rest(summary->rows->len, MAX_ROWS, "reason");
+    const Obstacle *obstacle = &row->wait->obstacle;
+    bool never = obstacle_means_never(obstacle);
+    g_autofree char *meaning = row_meaning(row), *schedd = job_schedd(inquiry->evaluator, row->job->ad);
+    Phrase id = job_name(row->job), name = inquiry_job_name(inquiry, row->job->data);
+    const RowField fields[] = {
+        {"reason", .value = value_cstring(obstacle_name(obstacle))},
+        {"subject", .value = value_cstring(obstacle->text == NULL ? obstacle->subject : NULL)},
+        {"can_never_run", .value = value_boolean(never)},
+        {"jobs", {"Jobs", ALIGN_RIGHT}, .value = value_integer(row->jobs)},
+        {"submitters", {"Users", ALIGN_RIGHT}, .value = value_integer(row->submitters)},
+        {NULL, {"Reason", ALIGN_LEFT}, .text = obstacle_name(obstacle), never ? STYLE_BAD : STYLE_PLAIN},
+        {"first", {"First", ALIGN_RIGHT}, value_cstring(id.text), .text = name.text},
+        {schedd != NULL ? "schedd" : NULL, .value = value_cstring(schedd)},
+        {"detail", {"That job", ALIGN_PROSE}, .value = value_cstring(meaning)},
+    };
+    rows_add(rows, fields, G_N_ELEMENTS(fields));
 }
 
-static void print_json(const QueueSummary *summary, const char *sentence, Json *json)
+static void print_summary(const QueueSummary *summary, Json *json)
 {
-    json_string(json, "sentence", sentence);
-    json_integer(json, "jobs", summary->total);
-    json_integer(json, "matched", summary->matched);
-    json_integer(json, "waiting", summary->waiting);
-    json_integer(json, "running", summary->running);
-    json_integer(json, "held", summary->held);
-    json_begin_array(json, "reasons");
-    for (guint i = 0; i < summary->rows->len; i++) {
-        const ReasonRow *row = summary->rows->pdata[i];
-        const Obstacle *obstacle = &row->wait->obstacle;
-        g_autofree char *meaning = row_meaning(row);
+    g_autofree char *sentence = summary_sentence(summary);
+    if (json != NULL) {
         json_begin_object(json, NULL);
-        json_string(json, "reason", obstacle_name(obstacle));
-        json_string(json, "subject", obstacle->text == NULL ? obstacle->subject : NULL);
-        json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
-        json_integer(json, "jobs", row->jobs);
-        json_integer(json, "submitters", row->submitters);
-        inquiry_job_json(summary->inquiry, row->job->data, json, "first");
-        json_string(json, "detail", meaning);
-        json_end_object(json);
+        json_string(json, "sentence", sentence);
+        json_integer(json, "jobs", summary->total);
+        json_integer(json, "matched", summary->matched);
+        json_integer(json, "waiting", summary->waiting);
+        json_integer(json, "running", summary->running);
+        json_integer(json, "held", summary->held);
+    } else {
+        print_prose(STYLE_BOLD, "%s", sentence);
+        output_text(summary->rows->len > 0 ? "\n" : "");
     }
-    json_end_array(json);
+    Rows rows = rows_begin(json, "reasons");
+    for (guint i = 0; i < summary->rows->len && (json != NULL || i < MAX_ROWS); i++)
+        add_row(&rows, summary->inquiry, summary->rows->pdata[i]);
+    if (rows_end(&rows, NULL))
+        print_rest(summary->rows->len, MAX_ROWS, "reason");
 }
 
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
@@ -194,14 +182,7 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     CycleResult *result = inquiry_run(inquiry, NULL);
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
-
-    g_autofree char *sentence = summary_sentence(&summary);
-    if (json != NULL) {
-        json_begin_object(json, NULL);
-        print_json(&summary, sentence, json);
-    } else {
-        print_text(&summary, sentence);
-    }
+    print_summary(&summary, json);
     if (jobs != NULL && summary.first_waiting != NULL) {
         g_autoptr(JobVerdict) verdict = verdict_new(inquiry, summary.first_waiting);
         if (json != NULL) {

@@ -1,6 +1,7 @@
 /* haggle why --slot: what the next cycle starts on a slot or machine, and what keeps each other job off it.
  */
 #include "negotiator/explain/empty-machines.h"
+#include "tools/output/rows.h"
 #include "tools/why/verdict.h"
 #include "tools/why/why.h"
 
@@ -180,24 +181,34 @@ static const char *tell(const SlotAnswer *answer, GString *out)
     return row->cause;
 }
 
-static void print_text(const SlotAnswer *answer, const char *sentence)
+static void print_causes(const SlotAnswer *answer, Json *json)
 {
-    static const TableColumn columns[] = {
-        {"Jobs", ALIGN_RIGHT}, {"Cause", ALIGN_LEFT}, {"For example", ALIGN_PROSE}};
-    print_prose(STYLE_BOLD, "%s", sentence);
-    if (answer->rows->len == 0)
-        return;
-    g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    for (guint i = 0; i < MIN(answer->rows->len, MAX_ROWS); i++) {
+    Rows rows = rows_begin(json, "causes");
+    for (guint i = 0; i < answer->rows->len && (json != NULL || i < MAX_ROWS); i++) {
         const CauseRow *row = answer->rows->pdata[i];
         g_autofree char *example = row_example(answer, row);
-        table_add_integer(table, row->jobs);
-        table_add(table, row->cause);
-        table_add(table, example);
+        g_autofree char *schedd = job_schedd(answer->inquiry->evaluator, row->job->ad);
+        Phrase id = job_name(row->job);
+        const RowField fields[] = {
+            {"cause", .value = value_cstring(row->cause)},
+            {"jobs", {"Jobs", ALIGN_RIGHT}, .value = value_integer(row->jobs)},
+            {NULL, {"Cause", ALIGN_LEFT}, .text = row->cause},
+            {"example", .value = value_cstring(id.text)},
+            {schedd != NULL ? "schedd" : NULL, .value = value_cstring(schedd)},
+            {"detail", {"For example", ALIGN_PROSE}, .value = value_cstring(example)},
+        };
+        rows_add(&rows, fields, G_N_ELEMENTS(fields));
     }
-    print_heading("What keeps the waiting jobs off it, at the end of that cycle:");
-    table_print(table);
-    print_rest(answer->rows->len, MAX_ROWS, "cause");
+    if (rows_end(&rows, NULL))
+        print_rest(answer->rows->len, MAX_ROWS, "cause");
+}
+
+static void print_text(const SlotAnswer *answer, const char *sentence)
+{
+    print_prose(STYLE_BOLD, "%s", sentence);
+    if (answer->rows->len > 0)
+        print_heading("What keeps the waiting jobs off it, at the end of that cycle:");
+    print_causes(answer, NULL);
 }
 
 static void print_json(const SlotAnswer *answer, const char *reason, const char *sentence)
@@ -214,18 +225,7 @@ static void print_json(const SlotAnswer *answer, const char *reason, const char 
         json_string(json, NULL, job_name(((const Match *)answer->matches->pdata[i])->job).text);
     json_end_array(json);
     json_integer(json, "waiting", answer->waiting);
-    json_begin_array(json, "causes");
-    for (guint i = 0; i < answer->rows->len; i++) {
-        const CauseRow *row = answer->rows->pdata[i];
-        g_autofree char *example = row_example(answer, row);
-        json_begin_object(json, NULL);
-        json_string(json, "cause", row->cause);
-        json_integer(json, "jobs", row->jobs);
-        inquiry_job_json(answer->inquiry, row->job->data, json, "example");
-        json_string(json, "detail", example);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    print_causes(answer, json);
 }
 
 static int compare_rows(const void *left, const void *right)

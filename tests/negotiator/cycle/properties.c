@@ -20,13 +20,13 @@ enum {
 typedef struct {
     double left[RESOURCE_COUNT];
     bool gone;
-} SlotState;
+} ReplayedSlot;
 
 typedef struct {
     uint32_t seed;
     const Negotiation *negotiation;
     Evaluator *evaluator;
-    SlotState *slots;
+    ReplayedSlot *slots;
     double *usage;       /* by Submitter.index */
     double *group_usage; /* of the subtree */
     GHashTable *held;    /* concurrency limit -> its count */
@@ -94,7 +94,7 @@ static const char *claimant_of(const Replay *replay, const Slot *slot)
     return ad_string(replay->evaluator, slot->ad, NAME("PreemptingAccountingGroup"), user);
 }
 
-static bool fits(const Replay *replay, const Job *job, const Slot *slot, const SlotState *state)
+static bool fits(const Replay *replay, const Job *job, const Slot *slot, const ReplayedSlot *state)
 {
     Override left[RESOURCE_COUNT];
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
@@ -150,11 +150,11 @@ static void replay_match(Replay *replay, const Match *match)
             match->slot->occupant == NULL || (match->victim_count == 1 && match->victims[0] == match->slot));
     replay_limits(replay, match);
 
-    SlotState *state = &replay->slots[match->slot->index];
-    SlotState enlarged = *state;
+    ReplayedSlot *state = &replay->slots[match->slot->index];
+    ReplayedSlot enlarged = *state;
     for (uint32_t i = 0; i < match->victim_count; i++) {
         const Slot *victim = match->victims[i];
-        SlotState *lost = &replay->slots[victim->index];
+        ReplayedSlot *lost = &replay->slots[victim->index];
         REQUIRE(replay, !lost->gone && replay->negotiation->policy->match.preemption);
         REQUIRE(replay, match->kind == OFFER_RANK_PREEMPTION ||
                             strcmp(claimant_of(replay, victim), match->submitter->name) != 0);
@@ -238,7 +238,7 @@ static void check_invariants(uint32_t seed)
     const CycleResult *result = negotiation->result;
     const GPtrArray *slots = pool_slots(negotiation->pool);
     g_autoptr(Evaluator) evaluator = evaluator_new(RANDOM_POOL_NOW);
-    g_autofree SlotState *states = g_new0(SlotState, slots->len);
+    g_autofree ReplayedSlot *states = g_new0(ReplayedSlot, slots->len);
     g_autofree double *usage = g_new0(double, result->submitter_count);
     g_autofree double *group_usage = g_new0(double, result->group_count);
     g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
