@@ -270,12 +270,17 @@ static void subtract(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, c
     if (ad_lookup(slot, resource->name) == NULL)
         return;
     double left = ad_number(evaluator, slot, resource->name, 0);
-    g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
+    bool has_ids = ad_lookup(slot, resource->claimed) != NULL;
     for (size_t i = 0; i < count; i++) {
         left -= ad_number(evaluator, claims[i], resource->name, 0);
-        add_ids(taken, evaluator, claims[i], resource->assigned);
+        has_ids |= ad_lookup(claims[i], resource->assigned) != NULL;
     }
     ad_builder_set(builder, resource->name, quantity_left(left));
+    if (!has_ids)
+        return;
+    g_autoptr(GPtrArray) taken = ids_of(evaluator, slot, resource->claimed);
+    for (size_t i = 0; i < count; i++)
+        add_ids(taken, evaluator, claims[i], resource->assigned);
     if (taken->len > 0) {
         set_ids(builder, resource->claimed, taken);
         filter_available(builder, slot, resource, taken, false);
