@@ -43,7 +43,7 @@ static void do_nothing(G_GNUC_UNUSED const CommandCall *call)
 
 static void reschedule(const CommandCall *call)
 {
-    negotiator_ask(call->negotiator, &call->negotiator->live->schedule.changed);
+    negotiator_ask_for_cycle(call->negotiator);
 }
 
 static void reconfigure(const CommandCall *call)

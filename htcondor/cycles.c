@@ -315,8 +315,9 @@ static void publish_figures(const DaemonCycle *cycle, int64_t began, double seco
     ad_unref(negotiator->cycles[CYCLES_SHOWN - 1]);
     memmove(negotiator->cycles + 1, negotiator->cycles, (CYCLES_SHOWN - 1) * sizeof *negotiator->cycles);
     negotiator->cycles[0] = ad_builder_end(figures);
+    negotiator->update_wanted = true;
+    g_cond_broadcast(&negotiator->changed);
     g_mutex_unlock(&negotiator->lock);
-    negotiator_ask(negotiator, &negotiator->update_wanted);
 }
 
 static bool run_cycle(Negotiator *negotiator, GError **error)
@@ -359,12 +360,6 @@ static bool run_cycle(Negotiator *negotiator, GError **error)
     return true;
 }
 
-static void ask_for_cycle(void *data)
-{
-    Negotiator *negotiator = data;
-    negotiator_ask(negotiator, &negotiator->live->schedule.changed);
-}
-
 /* HTCondor counts its interval from a cycle's start, and its delay from the end. */
 static double cycle_due(const Negotiator *negotiator, double began, bool failed)
 {
@@ -390,7 +385,7 @@ static void await_cycle(Negotiator *negotiator, double began, bool failed)
 gpointer negotiator_run_cycles(gpointer data)
 {
     Negotiator *negotiator = data;
-    negotiator->schedds = schedds_new(ask_for_cycle, negotiator);
+    negotiator->schedds = schedds_new(negotiator_ask_for_cycle, negotiator);
     for (g_autofree char *complaint = NULL;;) {
         double start = steady_clock();
         g_autoptr(GError) error = NULL;

@@ -48,10 +48,11 @@ int64_t negotiator_follow_clock(Negotiator *negotiator)
     return (int64_t)pool_clock_read(negotiator->clock);
 }
 
-void negotiator_ask(Negotiator *negotiator, bool *wish)
+void negotiator_ask_for_cycle(void *data)
 {
+    Negotiator *negotiator = data;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    *wish = true;
+    negotiator->live->schedule.changed = true;
     g_cond_broadcast(&negotiator->changed);
 }
 

@@ -52,8 +52,8 @@ Setup *negotiator_setup(Negotiator *negotiator);
 void negotiator_reconfigure(Negotiator *negotiator);
 /* The time, after moving the ledger and the issued claims with the wall clock if that has been set. */
 int64_t negotiator_follow_clock(Negotiator *negotiator);
-/* Sets the schedule's `changed`, or update_wanted. The lock is not held. */
-void negotiator_ask(Negotiator *negotiator, bool *wish);
+/* `data` is the negotiator. The lock is not held. */
+void negotiator_ask_for_cycle(void *data);
 /* With the lock held, waits for a change or until a time on steady_clock(). False if that time has come. */
 bool negotiator_wait(Negotiator *negotiator, double until);
 

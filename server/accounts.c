@@ -7,6 +7,7 @@
 #include "negotiator/live/claim.h"
 #include "negotiator/rules/rules.h"
 #include "server/cycles.h"
+#include "server/timeline.h"
 #include "server/usage.h"
 
 #include <math.h>
@@ -229,11 +230,8 @@ bool accounts_reload(Service *service, GError **error)
 
 int64_t accounts_last_written(const Service *service)
 {
-    int64_t last = store_counter(service->store, METERED_COUNTER);
-    g_autoptr(GPtrArray) rows = store_ads(service->store, STORE_ACCOUNTS);
-    for (guint i = 0; i < rows->len; i++)
-        last = MAX(last, literal_integer(rows->pdata[i], NAME("LastUpdate")));
-    return last;
+    int64_t of_accounts = timeline_latest(service->store, STORE_ACCOUNTS, NAME("LastUpdate"));
+    return MAX(of_accounts, store_counter(service->store, METERED_COUNTER));
 }
 
 bool accounts_start(Service *service, GError **error)

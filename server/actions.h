@@ -3,6 +3,6 @@
 
 #include "server/session.h"
 
-/* The reply borrows what this adds to `misses`. */
-bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *misses,
+/* The reply borrows what this adds to `errors`. */
+bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *errors,
                 GError **error);

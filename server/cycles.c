@@ -100,7 +100,7 @@ void cycles_look_again(Cycles *cycles)
 
 CycleRecord *cycles_last(const Cycles *cycles)
 {
-    return cycles->last;
+    return cycles->last != NULL ? cycle_record_ref(cycles->last) : NULL;
 }
 
 static void tell_callers(Cycles *cycles, uint32_t matches, const GError *error)

@@ -18,7 +18,7 @@ void cycles_ask(Cycles *cycles);
 /* An ad may now expire sooner than any did. */
 void cycles_look_again(Cycles *cycles);
 
-/* Borrowed; NULL before the first cycle. */
+/* A new reference; NULL before the first cycle. */
 CycleRecord *cycles_last(const Cycles *cycles);
 
 bool answer_cycle(Session *session, Haggle__Reply *reply, GError **error);

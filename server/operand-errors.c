@@ -13,7 +13,7 @@ GPtrArray *operand_errors_new(void)
     return g_ptr_array_new_with_free_func(operand_error_free);
 }
 
-void operand_errors_add(GPtrArray *misses, const char *operand, const char *format, ...)
+void operand_errors_add(GPtrArray *errors, const char *operand, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -22,11 +22,11 @@ void operand_errors_add(GPtrArray *misses, const char *operand, const char *form
     Haggle__Miss miss = HAGGLE__MISS__INIT;
     miss.operand = g_utf8_make_valid(operand, -1);
     miss.error = g_utf8_make_valid(sentence, -1);
-    g_ptr_array_add(misses, g_memdup2(&miss, sizeof miss));
+    g_ptr_array_add(errors, g_memdup2(&miss, sizeof miss));
 }
 
-void reply_set_operand_errors(Haggle__Reply *reply, const GPtrArray *misses)
+void reply_set_operand_errors(Haggle__Reply *reply, const GPtrArray *errors)
 {
-    reply->misses = (Haggle__Miss **)misses->pdata;
-    reply->n_misses = misses->len;
+    reply->misses = (Haggle__Miss **)errors->pdata;
+    reply->n_misses = errors->len;
 }

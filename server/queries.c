@@ -12,17 +12,11 @@ enum {
     ADS_PER_REPLY = 8192
 };
 
-static CycleRecord *last_cycle(const Service *service)
-{
-    CycleRecord *last = cycles_last(service->cycles);
-    return last != NULL ? cycle_record_ref(last) : NULL;
-}
-
 static GPtrArray *account_ads(Service *service)
 {
     service_lock(service);
     g_autoptr(Settings) settings = settings_ref(service->settings);
-    g_autoptr(CycleRecord) last = last_cycle(service);
+    g_autoptr(CycleRecord) last = cycles_last(service->cycles);
     g_autoptr(Ledger) ledger = accounts_ledger(service);
     service_unlock(service);
     return accounting_ads(ledger, settings->policy,
@@ -31,7 +25,7 @@ static GPtrArray *account_ads(Service *service)
 
 static GPtrArray *last_cycle_ads(Service *service)
 {
-    g_autoptr(CycleRecord) last = last_cycle(service_lock(service));
+    g_autoptr(CycleRecord) last = cycles_last(service_lock(service)->cycles);
     service_unlock(service);
     GPtrArray *ads = ad_array_new();
     if (last != NULL)
@@ -59,7 +53,8 @@ static GPtrArray *stored_ads(Service *service, const Haggle__Query *query, const
         return store_ads(service->store, STORE_USAGE);
     case HAGGLE__QUERY__SOURCE__NEGOTIATOR: {
         GPtrArray *ads = ad_array_new();
-        g_ptr_array_add(ads, (void *)negotiator_ad(service, cycles_last(service->cycles)));
+        g_autoptr(CycleRecord) last = cycles_last(service->cycles);
+        g_ptr_array_add(ads, (void *)negotiator_ad(service, last));
         return ads;
     }
     default:

@@ -56,7 +56,7 @@ static void step_store(Service *service, ClockStep step)
     accounts_step_usage(service, step);
 }
 
-static int64_t latest_in(const Store *store, StoreTable table, const Name *name)
+int64_t timeline_latest(const Store *store, StoreTable table, const Name *name)
 {
     int64_t latest = 0;
     GHashTableIter iter;
@@ -69,8 +69,8 @@ static int64_t latest_in(const Store *store, StoreTable table, const Name *name)
 /* Of the times that only the server sets. */
 static int64_t latest_stored(const Service *service)
 {
-    int64_t of_jobs = latest_in(service->store, STORE_JOBS, NAME("EnteredCurrentStatus"));
-    int64_t of_usage = latest_in(service->store, STORE_USAGE, NAME("Hour"));
+    int64_t of_jobs = timeline_latest(service->store, STORE_JOBS, NAME("EnteredCurrentStatus"));
+    int64_t of_usage = timeline_latest(service->store, STORE_USAGE, NAME("Hour"));
     int64_t of_accounts = accounts_last_written(service);
     return MAX(MAX(of_jobs, of_usage), of_accounts);
 }

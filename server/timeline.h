@@ -14,3 +14,6 @@ void timeline_read_clock(Service *service);
 
 /* A new reference. */
 const Ad *clock_step_job(ClockStep step, const Ad *job);
+
+/* The latest time that any ad of a table has in this attribute; 0 if none has one. */
+int64_t timeline_latest(const Store *store, StoreTable table, const Name *name);

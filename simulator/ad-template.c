@@ -76,8 +76,6 @@ AdTemplate *ad_template_new(const Ad *ad, const char *const *controls, const Use
 
 void ad_template_free(AdTemplate *template)
 {
-    if (template == NULL)
-        return;
     ad_unref(template->ad);
     ad_unref(template->shared);
     g_ptr_array_unref(template->drawn);

@@ -23,7 +23,7 @@ struct StatsMeter {
 typedef struct {
     const Name *name;
     Amount *amount;
-    double in_use, on_offer;
+    double in_use, capacity;
 } Gauge;
 
 /* Idle cores that the last cycle put down to one cause. */

@@ -139,7 +139,7 @@ void meter_advance(StatsMeter *meter, int64_t now)
 static double idle_cores_wanted(const Metrics *metrics)
 {
     const Gauge *cpus = gauge_at(metrics, 0);
-    double idle = MIN(cpus->on_offer - cpus->in_use, metrics->all->waiting_cpus);
+    double idle = MIN(cpus->capacity - cpus->in_use, metrics->all->waiting_cpus);
     return idle > TOLERANCE ? idle : 0;
 }
 
@@ -150,13 +150,13 @@ static void pass_time(Metrics *metrics, int64_t now)
     for (guint i = 0; i < metrics->gauges->len; i++) {
         const Gauge *gauge = gauge_at(metrics, i);
         gauge->amount->used += gauge->in_use * seconds;
-        gauge->amount->offered += gauge->on_offer * seconds;
+        gauge->amount->offered += gauge->capacity * seconds;
     }
     /* What came free or arrived since the last cycle waits only for the next. */
     double idle = idle_cores_wanted(metrics), explained = MIN(idle, metrics->explained_cores);
     metrics->explained_core_seconds += explained * seconds;
     metrics->cycle_delay->used += (idle - explained) * seconds;
-    metrics->bin.offered_cores += gauge_at(metrics, 0)->on_offer * seconds;
+    metrics->bin.offered_cores += gauge_at(metrics, 0)->capacity * seconds;
     metrics->bin.waiting_jobs += (double)metrics->all->stats->waiting * seconds;
     metrics->bin.running_jobs += (double)metrics->all->stats->running * seconds;
 }
@@ -177,7 +177,7 @@ void metrics_machine(Metrics *metrics, const Ad *advertised, int sign)
 {
     add_gauges(metrics, ad_string(metrics->evaluator, advertised, NAME("MachineResources"), ""));
     for (guint i = 0; i < metrics->gauges->len; i++)
-        gauge_at(metrics, i)->on_offer +=
+        gauge_at(metrics, i)->capacity +=
             sign * usage_amount(metrics->evaluator, advertised, gauge_at(metrics, i)->name);
 }
 

@@ -83,8 +83,6 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
 
 void simulation_free(Simulation *simulation)
 {
-    if (simulation == NULL)
-        return;
     while (simulation->jobs.head != NULL)
         sim_job_free(simulation, simulation->jobs.head->data);
     for (guint i = 0; simulation->machines != NULL && i < simulation->workload->machines->len; i++)

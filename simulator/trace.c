@@ -77,8 +77,6 @@ Trace *trace_new(Workload *workload, Defaults *defaults)
 
 void trace_free(Trace *trace)
 {
-    if (trace == NULL)
-        return;
     assembler_free(trace->assembler);
     evaluator_free(trace->evaluator);
     g_regex_unref(trace->dropped);

@@ -282,8 +282,6 @@ Workload *workload_load(const WorkloadSources *sources, const Config *config, GE
 
 void workload_free(Workload *workload)
 {
-    if (workload == NULL)
-        return;
     for (guint i = 0; i < workload->machines->len; i++)
         ad_unref(g_array_index(workload->machines, PlannedMachine, i).ad);
     for (guint i = 0; i < workload->jobs->len; i++)

@@ -131,6 +131,18 @@ class Matching(NegotiatorTest):
         self.assertEqual(schedd.openings[0]["NegotiatorJobConstraint"], "Stage =!= 2")
         self.assertIn("Matched 7.0 physics.ann@example.org", (self.folder / "MatchLog").read_text())
 
+    def test_the_pool_keeps_nothing_of_a_slot_that_has_left(self):
+        self.add_slot("a", Requirements='TARGET.Project =?= "x"')
+        schedd = self.add_schedd({ANN: [request(1, 2)]})
+        self.assertEqual(self.start(), 0)
+        self.assertIn("project", text(schedd.openings[0], "AutoClusterAttrs").lower())
+        self.collector.slots.clear()
+        self.add_slot("b")
+        self.assertEqual(self.cycle(), 1)
+        self.assertEqual(self.matches(schedd, 1)[0][1], "b#0#SECRET")
+        self.assertNotIn("project", text(schedd.openings[-1], "AutoClusterAttrs").lower())
+        self.assertEqual(set(re.findall(r"jobs on (\d+) slots", self.log.read_text())), {"1"})
+
     def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
         self.configure("DB_LIMIT = 1")
         for name in "abcd":
