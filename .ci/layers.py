@@ -19,7 +19,7 @@ LAYERS: dict[str, list[list[str]]] = {
     ".": [["classad"], ["config"], ["submit", "negotiator", "collector"],
           ["server", "worker", "simulator", "htcondor"], ["tools"], ["tests"]],
     "negotiator": [["pool"], ["match"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
-                   ["live", "explain"], ["rebalance"]],
+                   ["driver", "explain"], ["rebalance"]],
     "tools": [["output"], ["command"], ["source"], ["listing", "ranking"],
               [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"]],
 }

@@ -3,7 +3,7 @@
 
 #include "htcondor/issued-claims.h"
 #include "htcondor/setup.h"
-#include "negotiator/live/live-pool.h"
+#include "negotiator/driver/driver.h"
 
 /* The `data` of the pool's slots. */
 typedef struct {

@@ -4,7 +4,7 @@
  * id goes out twice on the word of a stale ad. Only a digest of the id is kept. */
 #pragma once
 
-#include "negotiator/live/clock-step.h"
+#include "negotiator/driver/clock-step.h"
 #include "negotiator/result/result.h"
 
 typedef struct {

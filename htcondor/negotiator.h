@@ -13,8 +13,8 @@
 #include "htcondor/cedar/listener.h"
 #include "htcondor/schedds.h"
 #include "htcondor/state.h"
-#include "negotiator/live/live-pool.h"
-#include "negotiator/live/pool-clock.h"
+#include "negotiator/driver/driver.h"
+#include "negotiator/driver/pool-clock.h"
 
 enum {
     CYCLES_SHOWN = 3,

@@ -3,7 +3,7 @@
  * with a match that was never sent goes to `undelivered`, so that its claim id can be used again. */
 #include "htcondor/schedds.h"
 
-#include "negotiator/live/pool-clock.h"
+#include "negotiator/driver/pool-clock.h"
 
 enum {
     MAX_THREADS = 1000,

@@ -26,14 +26,14 @@ libnegotiator_a_SOURCES = \
 	negotiator/explain/nearest.c negotiator/explain/nearest.h \
 	negotiator/explain/no-offer.c negotiator/explain/no-offer.h \
 	negotiator/explain/passing.c negotiator/explain/passing.h \
-	negotiator/live/claim.c negotiator/live/claim.h \
-	negotiator/live/clock-step.c negotiator/live/clock-step.h \
-	negotiator/live/live-pool.c negotiator/live/live-pool.h \
-	negotiator/live/live-slots.c negotiator/live/live-slots.h \
-	negotiator/live/pool-clock.c negotiator/live/pool-clock.h \
-	negotiator/live/restart.c negotiator/live/restart.h \
-	negotiator/live/schedule.c negotiator/live/schedule.h \
-	negotiator/live/warnings.c negotiator/live/warnings.h \
+	negotiator/driver/claim.c negotiator/driver/claim.h \
+	negotiator/driver/clock-step.c negotiator/driver/clock-step.h \
+	negotiator/driver/driver.c negotiator/driver/driver.h \
+	negotiator/driver/advertised-slots.c negotiator/driver/advertised-slots.h \
+	negotiator/driver/pool-clock.c negotiator/driver/pool-clock.h \
+	negotiator/driver/restart.c negotiator/driver/restart.h \
+	negotiator/driver/schedule.c negotiator/driver/schedule.h \
+	negotiator/driver/warnings.c negotiator/driver/warnings.h \
 	negotiator/match/emptied.c negotiator/match/emptied.h \
 	negotiator/match/fit.c negotiator/match/fit.h \
 	negotiator/match/matcher-private.h \

@@ -4,7 +4,7 @@
 #include "server/accounts.h"
 
 #include "negotiator/cycle/cycle.h"
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 #include "negotiator/rules/rules.h"
 #include "server/cycles.h"
 #include "server/timeline.h"

@@ -4,7 +4,7 @@
  * function of that row and the time, so a restart can neither lose usage nor charge it twice. */
 #pragma once
 
-#include "negotiator/live/clock-step.h"
+#include "negotiator/driver/clock-step.h"
 #include "negotiator/result/result.h"
 #include "server/session.h"
 

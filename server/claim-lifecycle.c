@@ -1,7 +1,7 @@
 #include "server/claim-lifecycle.h"
 
 #include "collector/rpc/ad-list.h"
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 #include "server/jobs.h"
 
 enum {

@@ -4,7 +4,7 @@
  * have ended. Its job is idle meanwhile, but has a RemoteHost, as does every job that has a claim. */
 #pragma once
 
-#include "negotiator/live/live-slots.h"
+#include "negotiator/driver/advertised-slots.h"
 #include "server/service.h"
 
 typedef enum {

@@ -5,7 +5,7 @@
 #include "server/cycles.h"
 
 #include "collector/privacy.h"
-#include "negotiator/live/live-pool.h"
+#include "negotiator/driver/driver.h"
 #include "server/accounts.h"
 #include "server/leases.h"
 #include "server/starts.h"

@@ -1,7 +1,7 @@
 /* Steps that several requests take with a job. */
 #pragma once
 
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 #include "server/session.h"
 
 enum {

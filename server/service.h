@@ -21,7 +21,7 @@
 #pragma once
 
 #include "collector/rpc/expr-cache.h"
-#include "negotiator/live/pool-clock.h"
+#include "negotiator/driver/pool-clock.h"
 #include "server/queue.h"
 #include "server/settings.h"
 

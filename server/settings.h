@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collector/rpc/server.h"
-#include "negotiator/live/restart.h"
-#include "negotiator/live/schedule.h"
+#include "negotiator/driver/restart.h"
+#include "negotiator/driver/schedule.h"
 #include "negotiator/policy/policy.h"
 
 typedef struct {

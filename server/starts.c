@@ -1,6 +1,6 @@
 #include "server/starts.h"
 
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 #include "negotiator/pool/slot-names.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "negotiator/live/clock-step.h"
+#include "negotiator/driver/clock-step.h"
 #include "server/service.h"
 
 /* Brings a state that has just been read in line with the clock. The caller commits. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/store.h"
-#include "negotiator/live/clock-step.h"
+#include "negotiator/driver/clock-step.h"
 
 #define HOUR 3600
 

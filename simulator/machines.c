@@ -1,6 +1,6 @@
 /* Machines as they join and leave, and the jobs that they run: the events, charges and metrics around the
- * claims of negotiator/live/live-slots.h. */
-#include "negotiator/live/claim.h"
+ * claims of negotiator/driver/advertised-slots.h. */
+#include "negotiator/driver/claim.h"
 #include "simulator/simulation-private.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The metrics while the simulation runs. A meter's sums are complete up to its `since`, and are brought up to
  * date just before what it counts changes, so an event costs the depth of its submitter's group. The idle
  * cores that a cycle leaves are shared among the causes that it found, when the next one looks again. */
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 #include "simulator/metrics-private.h"
 #include "simulator/workload.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "negotiator/live/live-slots.h"
-#include "negotiator/live/restart.h"
+#include "negotiator/driver/advertised-slots.h"
+#include "negotiator/driver/restart.h"
 #include "simulator/event-queue.h"
 #include "simulator/metrics.h"
 #include "simulator/simulation.h"

@@ -1,7 +1,7 @@
 /* One configuration run on a workload, with the live pool's cycle, ledger and schedule on a virtual clock. */
 #pragma once
 
-#include "negotiator/live/warnings.h"
+#include "negotiator/driver/warnings.h"
 #include "negotiator/result/result.h"
 #include "simulator/outcome.h"
 #include "simulator/workload.h"

@@ -12,7 +12,7 @@ check_PROGRAMS = \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
-	tests/negotiator/live/live-pool \
+	tests/negotiator/driver/driver \
 	tests/negotiator/match/engines \
 	tests/negotiator/pool/names \
 	tests/negotiator/rules/properties \
@@ -28,7 +28,7 @@ TESTS = \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
 	tests/negotiator/cycle/test_negotiate.py \
-	tests/negotiator/live/test_htcondor_attributes.py \
+	tests/negotiator/cycle/test_live_attributes.py \
 	tests/negotiator/match/test_matching.py \
 	tests/negotiator/match/test_runaways.py \
 	tests/negotiator/rules/test_gang_affinity.py \
@@ -88,7 +88,7 @@ tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
-tests_negotiator_live_live_pool_LDADD = $(CHECK_LDADD)
+tests_negotiator_driver_driver_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)

@@ -6,8 +6,8 @@
  * A try costs one warm cycle, and otherwise in proportion to the jobs that it stops. */
 #include "negotiator/rebalance/what-if.h"
 
+#include "negotiator/driver/claim.h"
 #include "negotiator/explain/no-offer.h"
-#include "negotiator/live/claim.h"
 #include "negotiator/match/emptied.h"
 #include "negotiator/pool/running-jobs.h"
 #include "negotiator/pool/slot-names.h"

@@ -1,7 +1,7 @@
 /* A pool of running jobs in which some can be stopped and matched again, by the real cycle. */
 #pragma once
 
-#include "negotiator/live/live-slots.h"
+#include "negotiator/driver/advertised-slots.h"
 
 /* Job.data of each job in the pool. It outlasts the Job, which changes whenever the job is stopped. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* A job does not start before its JobCoolDownExpiration. See negotiator/live/restart.h. */
+/* A job does not start before its JobCoolDownExpiration. See negotiator/driver/restart.h. */
 #include "classad/literal.h"
 #include "negotiator/rules/support.h"
 

@@ -4,7 +4,7 @@
 #include "collector/database.h"
 #include "collector/state-files.h"
 #include "negotiator/ads/defaults.h"
-#include "negotiator/live/live-pool.h"
+#include "negotiator/driver/driver.h"
 #include "server/starts.h"
 #include "tests/support/suite.h"
 

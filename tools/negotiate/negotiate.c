@@ -1,6 +1,6 @@
 /* haggle negotiate: what the next cycle does. It changes nothing. */
+#include "negotiator/driver/schedule.h"
 #include "negotiator/explain/no-offer.h"
-#include "negotiator/live/schedule.h"
 #include "tools/command/command.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/output.h"

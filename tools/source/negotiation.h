@@ -2,7 +2,7 @@
 #pragma once
 
 #include "negotiator/cycle/cycle.h"
-#include "negotiator/live/warnings.h"
+#include "negotiator/driver/warnings.h"
 
 /* For --engine: by Engine, NULL-terminated. */
 extern const char *const engine_names[];

@@ -1,4 +1,4 @@
-#include "negotiator/live/warnings.h"
+#include "negotiator/driver/warnings.h"
 
 enum {
     MOST_LINES = 20,

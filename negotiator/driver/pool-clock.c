@@ -1,4 +1,4 @@
-#include "negotiator/live/pool-clock.h"
+#include "negotiator/driver/pool-clock.h"
 
 #include <glib.h>
 #include <math.h>

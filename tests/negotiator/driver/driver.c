@@ -1,6 +1,6 @@
 /* The live pool and its slots, against a pool that is built afresh. */
 #include "classad/literal.h"
-#include "negotiator/live/live-slots.h"
+#include "negotiator/driver/advertised-slots.h"
 #include "tests/support/suite.h"
 
 enum {

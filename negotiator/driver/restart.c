@@ -1,4 +1,4 @@
-#include "negotiator/live/restart.h"
+#include "negotiator/driver/restart.h"
 
 #include "classad/literal.h"
 #include "config/range.h"

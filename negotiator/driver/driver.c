@@ -4,7 +4,7 @@
  *
  * A put and taking the puts cost O(1), and applying them is in proportion to their number. Only a new policy
  * costs in proportion to the pool. */
-#include "negotiator/live/live-pool.h"
+#include "negotiator/driver/driver.h"
 
 struct LiveEntry {
     /* The putting side's. */

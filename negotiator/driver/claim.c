@@ -1,4 +1,4 @@
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 
 #include "negotiator/match/fit.h"
 #include "negotiator/pool/resources.h"

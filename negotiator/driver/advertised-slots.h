@@ -8,7 +8,7 @@
  * The owner may embed LiveSlots and LiveClaim in structs of its own, and only reads the fields. */
 #pragma once
 
-#include "negotiator/live/live-pool.h"
+#include "negotiator/driver/driver.h"
 
 typedef struct LiveClaim LiveClaim;
 

@@ -1,4 +1,4 @@
-#include "negotiator/live/clock-step.h"
+#include "negotiator/driver/clock-step.h"
 
 #include "classad/literal.h"
 

@@ -10,8 +10,8 @@
 #pragma once
 
 #include "negotiator/cycle/cycle.h"
-#include "negotiator/live/schedule.h"
-#include "negotiator/live/warnings.h"
+#include "negotiator/driver/schedule.h"
+#include "negotiator/driver/warnings.h"
 
 typedef enum {
     LIVE_SLOT,

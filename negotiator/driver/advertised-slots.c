@@ -2,10 +2,10 @@
  * dynamic slot is subtracted from it in O(1); any other change drops it, and it is worked out again in
  * O(claims) when it is next wanted. So k starts on a slot cost O(k), and so do any number of stops between
  * two cycles. */
-#include "negotiator/live/live-slots.h"
+#include "negotiator/driver/advertised-slots.h"
 
 #include "classad/literal.h"
-#include "negotiator/live/claim.h"
+#include "negotiator/driver/claim.h"
 
 enum {
     /* Bounds `holders`, whatever a stored claim says. No slot has this many claims. */

@@ -1,4 +1,4 @@
-#include "negotiator/live/schedule.h"
+#include "negotiator/driver/schedule.h"
 
 #include "config/range.h"
 

@@ -1,4 +1,5 @@
-/* What a match does to ads, for the server, the simulator and rebalancing. live-slots.h keeps the books.
+/* What a match does to ads, for the server, the simulator and rebalancing. advertised-slots.h keeps the
+ * books.
  *
  * A claim is a small ad: what a slot shows, on top of what its machine advertises, while a job holds it. Its
  * Name is the slot's if it takes the slot whole, and otherwise that of a dynamic slot. Since the machine's
