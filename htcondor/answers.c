@@ -64,9 +64,9 @@ static void charge_to(AdBuilder *job, const Ad *request, const char *submitter)
     }
 }
 
-uint64_t answers_add_jobs(LivePool *live, const Policy *policy, const GPtrArray *request_lists)
+uint64_t answers_add_jobs(CycleDriver *driver, const Policy *policy, const GPtrArray *request_lists)
 {
-    g_autoptr(GPtrArray) read = names_read(policy, live->pool);
+    g_autoptr(GPtrArray) read = names_read(policy, driver->pool);
     bool as_listed = !priorities_are_significant(policy, read);
     uint64_t count = 0;
     int64_t place = 0;
@@ -81,7 +81,7 @@ uint64_t answers_add_jobs(LivePool *live, const Policy *policy, const GPtrArray 
                 ad_builder_set(builder, NAME("PreJobPrio1"), value_integer(--place));
             g_autoptr(ConstAd) job = ad_builder_end(builder);
             for (uint32_t copy = 0; copy < request->count; copy++)
-                live_pool_put(live, LIVE_JOB, NULL, job, request);
+                driver_put(driver, ENTRY_JOB, NULL, job, request);
             count += request->count;
         }
     }

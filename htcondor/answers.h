@@ -7,7 +7,7 @@
 /* What every negotiation of the cycle opens with. The pool has the slots, and is prepared. */
 const Ad *answers_terms(const Setup *setup, const Pool *pool);
 /* Gives how many jobs the request lists ask for. */
-uint64_t answers_add_jobs(LivePool *live, const Policy *policy, const GPtrArray *request_lists);
+uint64_t answers_add_jobs(CycleDriver *driver, const Policy *policy, const GPtrArray *request_lists);
 
 /* Puts the match in its request list. False if the slot's private ad lacks an id that it takes. If an id goes
  * with it, adds an issued claim. Sets *charge to the weight that the job itself will occupy. */

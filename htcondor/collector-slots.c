@@ -205,19 +205,19 @@ static const Ad *ad_for_matching(const CollectorSlot *listed, bool whole_slots)
     return ad_builder_end(builder);
 }
 
-void collector_slots_fill_pool(CollectorSlots *fetched, LivePool *live, bool whole_slots)
+void collector_slots_fill_pool(CollectorSlots *fetched, CycleDriver *driver, bool whole_slots)
 {
-    live_pool_remove_all(live, LIVE_SLOT);
+    driver_remove_all(driver, ENTRY_SLOT);
     for (guint i = 0; i < fetched->slots->len; i++) {
         CollectorSlot *listed = fetched->slots->pdata[i];
         g_autoptr(ConstAd) ad = ad_for_matching(listed, whole_slots);
         listed->entry = NULL;
-        live_pool_put_at(live, LIVE_SLOT, &listed->entry, ad, listed);
+        driver_put_at(driver, ENTRY_SLOT, &listed->entry, ad, listed);
     }
 }
 
 /* A part of the slot that is out of the cycle, and is the issued claim's submitter's if there is one. */
-static void add_held_part(LivePool *live, CollectorSlot *listed, guint number, double weight,
+static void add_held_part(CycleDriver *driver, CollectorSlot *listed, guint number, double weight,
                           const IssuedClaim *claim)
 {
     AdBuilder *builder = ad_builder_new(listed->ad);
@@ -233,10 +233,10 @@ static void add_held_part(LivePool *live, CollectorSlot *listed, guint number, d
         ad_builder_set_string(builder, NAME("ConcurrencyLimits"), claim->limits);
     }
     g_autoptr(ConstAd) ad = ad_builder_end(builder);
-    live_pool_put(live, LIVE_SLOT, NULL, ad, listed);
+    driver_put(driver, ENTRY_SLOT, NULL, ad, listed);
 }
 
-GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, LivePool *live, IssuedClaims *issued,
+GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, CycleDriver *driver, IssuedClaims *issued,
                                         double grace, int64_t now)
 {
     GPtrArray *all = g_ptr_array_new();
@@ -247,16 +247,16 @@ GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, LivePool *live,
             issued_claims_review(issued, name, listed->claim_ids, listed->heard, grace, now);
         if (held == NULL)
             continue;
-        double left = ((const Slot *)live_entry_member(listed->entry))->weight;
-        live_pool_put_at(live, LIVE_SLOT, &listed->entry, NULL, NULL);
+        double left = ((const Slot *)driver_entry_member(listed->entry))->weight;
+        driver_put_at(driver, ENTRY_SLOT, &listed->entry, NULL, NULL);
         for (guint k = 0; k < held->len; k++) {
             const IssuedClaim *claim = held->pdata[k];
-            add_held_part(live, listed, k, claim->cost, claim);
+            add_held_part(driver, listed, k, claim->cost, claim);
             left -= claim->cost;
             g_ptr_array_add(all, held->pdata[k]);
         }
         if (left > TOLERANCE)
-            add_held_part(live, listed, held->len, left, NULL);
+            add_held_part(driver, listed, held->len, left, NULL);
     }
     issued_claims_expire(issued, now);
     return all;

@@ -12,7 +12,7 @@ typedef struct {
     GStrv claim_ids;   /* NULL if there are none */
     guint times_matched;
     int64_t heard;
-    LiveEntry *entry; /* in the pool that was last filled */
+    DriverEntry *entry; /* in the pool that was last filled */
 } CollectorSlot;
 
 typedef struct CollectorSlots CollectorSlots;
@@ -25,10 +25,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorSlots, collector_slots_free)
 
 /* Replaces the pool's slots with these. Each can be matched once for each of its claim ids, and
  * not at all if it was matched in an earlier pool. */
-void collector_slots_fill_pool(CollectorSlots *fetched, LivePool *live, bool whole_slots);
+void collector_slots_fill_pool(CollectorSlots *fetched, CycleDriver *driver, bool whole_slots);
 /* In a pool that has been prepared since, shows each slot that has an issued claim as taken by that
  * submitter. Gives the issued claims, as const IssuedClaim, which are valid until the next change to them. */
-GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, LivePool *live, IssuedClaims *issued,
+GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, CycleDriver *driver, IssuedClaims *issued,
                                         double grace, int64_t now);
 
 bool collector_slot_is_offline(const CollectorSlot *listed);

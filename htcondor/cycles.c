@@ -72,10 +72,10 @@ static void withdraw(const MatchAnswer *answer, void *issued)
     issued_claims_withdraw(issued, literal_text(answer->slot, NAME("Name")), answer->digest);
 }
 
-static Pool *update_pool(const DaemonCycle *cycle, LivePool *live, const Policy *policy)
+static Pool *update_pool(const DaemonCycle *cycle, CycleDriver *driver, const Policy *policy)
 {
-    live_pool_take_puts(live, policy);
-    return live_pool_prepare(live, cycle->now);
+    driver_take_puts(driver, policy);
+    return driver_prepare(driver, cycle->now);
 }
 
 static bool fetch_slots(DaemonCycle *cycle, GError **error)
@@ -94,15 +94,15 @@ static bool fetch_slots(DaemonCycle *cycle, GError **error)
     evaluator_set_now(cycle->evaluator, cycle->now);
     G_GNUC_UNUSED g_autoptr(Setup) previous = negotiator->pool_setup;
     negotiator->pool_setup = setup_ref(cycle->setup);
-    collector_slots_fill_pool(cycle->fetched, negotiator->live, true);
-    cycle->slots = pool_slots(update_pool(cycle, negotiator->live, cycle->setup->policy))->len;
+    collector_slots_fill_pool(cycle->fetched, negotiator->driver, true);
+    cycle->slots = pool_slots(update_pool(cycle, negotiator->driver, cycle->setup->policy))->len;
     return true;
 }
 
 static void count_slots(DaemonCycle *cycle)
 {
     Negotiator *negotiator = cycle->negotiator;
-    const GPtrArray *slots = pool_slots(negotiator->live->pool);
+    const GPtrArray *slots = pool_slots(negotiator->driver->pool);
     g_ptr_array_set_size(negotiator->occupied, 0);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
@@ -112,10 +112,10 @@ static void count_slots(DaemonCycle *cycle)
     }
 }
 
-static GPtrArray *apply_issued(DaemonCycle *cycle, LivePool *live)
+static GPtrArray *apply_issued(DaemonCycle *cycle, CycleDriver *driver)
 {
     double grace = MAX(cycle->setup->cycle_delay, MIN_GRACE_SECONDS);
-    return collector_slots_apply_issued(cycle->fetched, live, cycle->negotiator->issued, grace, cycle->now);
+    return collector_slots_apply_issued(cycle->fetched, driver, cycle->negotiator->issued, grace, cycle->now);
 }
 
 /* The accounts follow what the slots show. The cycle also sees the slots that are promised. */
@@ -124,9 +124,9 @@ static void settle_accounts(DaemonCycle *cycle)
     Negotiator *negotiator = cycle->negotiator;
     const Policy *policy = cycle->setup->policy;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    ledger_observe(negotiator->ledger, policy, negotiator->live->pool, cycle->now);
+    ledger_observe(negotiator->ledger, policy, negotiator->driver->pool, cycle->now);
     count_slots(cycle);
-    g_autoptr(GPtrArray) pending = apply_issued(cycle, negotiator->live);
+    g_autoptr(GPtrArray) pending = apply_issued(cycle, negotiator->driver);
     for (guint i = 0; i < pending->len; i++) {
         const IssuedClaim *claim = pending->pdata[i];
         ledger_charge(negotiator->ledger, policy, claim->submitter, claim->charge, 1, cycle->now);
@@ -135,11 +135,11 @@ static void settle_accounts(DaemonCycle *cycle)
 
 static void fetch_requests(DaemonCycle *cycle)
 {
-    LivePool *live = cycle->negotiator->live;
-    g_autoptr(ConstAd) terms = answers_terms(cycle->setup, update_pool(cycle, live, cycle->setup->policy));
+    CycleDriver *driver = cycle->negotiator->driver;
+    g_autoptr(ConstAd) terms = answers_terms(cycle->setup, update_pool(cycle, driver, cycle->setup->policy));
     cycle->request_lists =
         schedds_fetch(cycle->negotiator->schedds, cycle->setup, cycle->submitters, terms, cycle->failed);
-    cycle->jobs = answers_add_jobs(live, cycle->setup->policy, cycle->request_lists);
+    cycle->jobs = answers_add_jobs(driver, cycle->setup->policy, cycle->request_lists);
 }
 
 static void log_match(DaemonCycle *cycle, const Match *match, const char *stamp)
@@ -176,15 +176,15 @@ static void answer_match(DaemonCycle *cycle, const Match *match, const char *sta
 }
 
 /* Runs a cycle, and has its issued claims on disk before any id is sent. */
-static CycleResult *make_matches(DaemonCycle *cycle, LivePool *live, const Policy *policy)
+static CycleResult *make_matches(DaemonCycle *cycle, CycleDriver *driver, const Policy *policy)
 {
     Negotiator *negotiator = cycle->negotiator;
     /* On a copy, so that condor_userprio need not wait for the cycle. */
     g_mutex_lock(&negotiator->lock);
     g_autoptr(Ledger) ledger = ledger_copy(negotiator->ledger);
     g_mutex_unlock(&negotiator->lock);
-    live_pool_take_puts(live, policy);
-    CycleResult *result = live_pool_negotiate(live, ledger, cycle->now, NULL);
+    driver_take_puts(driver, policy);
+    CycleResult *result = driver_negotiate(driver, ledger, cycle->now, NULL);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%D %T");
 
@@ -217,7 +217,7 @@ static void find_shut_out(const CycleResult *result, GPtrArray *jobs)
 static void match_whole_slots(DaemonCycle *cycle)
 {
     Negotiator *negotiator = cycle->negotiator;
-    g_autoptr(CycleResult) result = make_matches(cycle, negotiator->live, cycle->setup->policy);
+    g_autoptr(CycleResult) result = make_matches(cycle, negotiator->driver, cycle->setup->policy);
     cycle->rejections = answers_reject(result);
     find_shut_out(result, cycle->shut_out);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
@@ -232,18 +232,18 @@ static void match_shut_out(DaemonCycle *cycle)
 {
     Policy cutting = *cycle->setup->policy;
     cutting.match.whole_slots = false;
-    g_autoptr(LivePool) live = live_pool_new(NULL);
-    collector_slots_fill_pool(cycle->fetched, live, false);
-    update_pool(cycle, live, &cutting);
+    g_autoptr(CycleDriver) driver = driver_new(NULL);
+    collector_slots_fill_pool(cycle->fetched, driver, false);
+    update_pool(cycle, driver, &cutting);
     g_mutex_lock(&cycle->negotiator->lock);
-    g_ptr_array_unref(apply_issued(cycle, live));
+    g_ptr_array_unref(apply_issued(cycle, driver));
     g_mutex_unlock(&cycle->negotiator->lock);
     for (guint i = 0; i < cycle->shut_out->len; i++) {
         const Job *job = cycle->shut_out->pdata[i];
-        live_pool_put(live, LIVE_JOB, NULL, job->ad, job->data);
+        driver_put(driver, ENTRY_JOB, NULL, job->ad, job->data);
     }
-    g_autoptr(CycleResult) result = make_matches(cycle, live, &cutting);
-    warnings_tell(&cycle->negotiator->live->warnings, result->warnings, warn_in_log);
+    g_autoptr(CycleResult) result = make_matches(cycle, driver, &cutting);
+    warnings_tell(&cycle->negotiator->driver->warnings, result->warnings, warn_in_log);
 }
 
 /* condor_rooster wakes a machine when its ad says that it was matched. */
@@ -355,15 +355,15 @@ static bool run_cycle(Negotiator *negotiator, GError **error)
     g_message("Finished Negotiation Cycle: %u matches and %u rejections for %" G_GUINT64_FORMAT
               " idle jobs on %u slots, in %.3f s",
               cycle.matches, cycle.rejections, cycle.jobs, cycle.slots, seconds);
-    live_pool_remove_all(negotiator->live, LIVE_JOB);
-    update_pool(&cycle, negotiator->live, cycle.setup->policy);
+    driver_remove_all(negotiator->driver, ENTRY_JOB);
+    update_pool(&cycle, negotiator->driver, cycle.setup->policy);
     return true;
 }
 
 /* HTCondor counts its interval from a cycle's start, and its delay from the end. */
 static double cycle_due(const Negotiator *negotiator, double began, bool failed)
 {
-    Schedule *schedule = &negotiator->live->schedule;
+    Schedule *schedule = &negotiator->driver->schedule;
     schedule->delay = failed ? RETRY_SECONDS : negotiator->setup->cycle_delay;
     schedule->interval = failed ? 0 : negotiator->setup->interval - (schedule->last - began);
     return schedule_due(schedule);
@@ -372,10 +372,10 @@ static double cycle_due(const Negotiator *negotiator, double began, bool failed)
 static void await_cycle(Negotiator *negotiator, double began, bool failed)
 {
     g_mutex_lock(&negotiator->lock);
-    negotiator->live->schedule.last = steady_clock();
+    negotiator->driver->schedule.last = steady_clock();
     while (negotiator_wait(negotiator, cycle_due(negotiator, began, failed)))
         continue;
-    schedule_begin_cycle(&negotiator->live->schedule);
+    schedule_begin_cycle(&negotiator->driver->schedule);
     bool reread = negotiator->setup->read_before_cycle;
     g_mutex_unlock(&negotiator->lock);
     if (reread)

@@ -52,7 +52,7 @@ void negotiator_ask_for_cycle(void *data)
 {
     Negotiator *negotiator = data;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    negotiator->live->schedule.changed = true;
+    negotiator->driver->schedule.changed = true;
     g_cond_broadcast(&negotiator->changed);
 }
 

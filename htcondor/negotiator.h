@@ -28,8 +28,8 @@ typedef struct {
     int64_t started;
 
     /* The cycles' thread's own. */
-    LivePool *live;    /* but its schedule is under the lock */
-    Setup *pool_setup; /* keeps its policy alive */
+    CycleDriver *driver; /* but its schedule is under the lock */
+    Setup *pool_setup;   /* keeps its policy alive */
     Schedds *schedds;
     bool had_shut_out; /* in the last cycle */
 

@@ -214,8 +214,8 @@ bool answer_drain(Session *session, const Haggle__Drain *request, Haggle__Reply 
             !g_str_equal(literal_string(advertised, NAME("Machine")), request->name))
             continue;
         reply->count++;
-        LiveSlot *slot = claims_find_slot(service->claims, name);
-        live_slot_outdate(slot);
+        AdvertisedSlot *slot = claims_find_slot(service->claims, name);
+        advertised_slot_outdate(slot);
         if (!request->cancel)
             claims_drain(service, slot, request->evict);
     }

@@ -22,7 +22,7 @@ static const Ad *job_of(const Service *service, const Claim *claim)
 
 static void start_job(Service *service, Claim *claim, const Ad *job)
 {
-    const Ad *slot = live_claim_slot(&claim->live);
+    const Ad *slot = slot_claim_claimed_ad(&claim->base);
     store_take(service->store, STORE_JOBS, claim->job,
                claim_start_job(service->evaluator, job, slot, service->now));
     service->counts.jobs_started++;
@@ -36,8 +36,8 @@ void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad 
     ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(advertised, NAME("Machine"))));
     put_claim(service, number, builder, wait ? CLAIM_WAIT : CLAIM_RUN);
     Claim *claim = claims_find(service->claims, number);
-    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name) == NULL)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name, advertised);
+    if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name) == NULL)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name, advertised);
     if (wait) {
         AdBuilder *matched = ad_builder_new(job);
         ad_builder_set_string(matched, NAME("RemoteHost"), claim->name);
@@ -49,7 +49,7 @@ void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad 
 
 void claim_set_state(Service *service, Claim *claim, ClaimState state)
 {
-    put_claim(service, claim->number, ad_builder_new_flat(claim->live.ad), state);
+    put_claim(service, claim->number, ad_builder_new_flat(claim->base.ad), state);
 }
 
 static void end_at_once(Service *service, Claim *claim, const char *reason)
@@ -63,11 +63,11 @@ static void end_at_once(Service *service, Claim *claim, const char *reason)
 
 static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const char *reason, int64_t heir)
 {
-    if (claim->state == CLAIM_WAIT || !literal_integer(claim->live.on->advertised, NAME("ConfirmsStops"))) {
+    if (claim->state == CLAIM_WAIT || !literal_integer(claim->base.on->advertised, NAME("ConfirmsStops"))) {
         end_at_once(service, claim, reason);
         return;
     }
-    AdBuilder *builder = ad_builder_new_flat(claim->live.ad);
+    AdBuilder *builder = ad_builder_new_flat(claim->base.ad);
     if (state == CLAIM_RETIRE && claim->state < CLAIM_RETIRE)
         ad_builder_set_string(builder, NAME("VacateReason"), reason);
     if (heir != 0)
@@ -130,7 +130,7 @@ static void complete(Service *service, const Ad *job, const Haggle__Finish *endi
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
 {
     bool asked = claim->state == CLAIM_RETIRE;
-    const char *given = asked ? literal_text(claim->live.ad, NAME("VacateReason")) : ending->reason;
+    const char *given = asked ? literal_text(claim->base.ad, NAME("VacateReason")) : ending->reason;
     g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
     Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
                                  .is_failure = !asked && !ending->blameless};
@@ -147,10 +147,10 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
 
 static void start_if_clear(Service *service, Claim *heir)
 {
-    for (GList *link = heir->live.on->claims.head; link != NULL; link = link->next)
+    for (GList *link = heir->base.on->claims.head; link != NULL; link = link->next)
         if (((Claim *)link->data)->heir == heir->number)
             return;
-    AdBuilder *builder = ad_builder_new_flat(heir->live.ad);
+    AdBuilder *builder = ad_builder_new_flat(heir->base.ad);
     ad_builder_set(builder, NAME("JobStart"), value_integer(service->now));
     put_claim(service, heir->number, builder, CLAIM_RUN);
     start_job(service, heir, job_of(service, heir));
@@ -172,14 +172,14 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->live.on->claims.length == 1)
-        store_put(service->store, STORE_CLAIMED_SLOTS, claim->live.on->name, NULL);
+    if (claim->base.on->claims.length == 1)
+        store_put(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
         start_if_clear(service, heir);
 }
 
-void claims_drain(Service *service, const LiveSlot *slot, bool evict)
+void claims_drain(Service *service, const AdvertisedSlot *slot, bool evict)
 {
     for (GList *link = slot->claims.head, *next; link != NULL; link = next) {
         next = link->next;
@@ -189,7 +189,7 @@ void claims_drain(Service *service, const LiveSlot *slot, bool evict)
     }
 }
 
-void claims_end_all_on(Service *service, const LiveSlot *slot)
+void claims_end_all_on(Service *service, const AdvertisedSlot *slot)
 {
     claims_drain(service, slot, false);
     while (slot->claims.head != NULL)
@@ -198,7 +198,7 @@ void claims_end_all_on(Service *service, const LiveSlot *slot)
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)
 {
-    return session_speaks_for(session, claim->live.on->advertised) ||
+    return session_speaks_for(session, claim->base.on->advertised) ||
            REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
                   session->user);
 }

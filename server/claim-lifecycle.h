@@ -18,9 +18,9 @@ void claim_retire(Service *service, Claim *claim, const char *reason, int64_t he
 /* The claim's processes are gone. `usage` may be NULL. */
 void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage);
 
-void claims_end_all_on(Service *service, const LiveSlot *slot);
+void claims_end_all_on(Service *service, const AdvertisedSlot *slot);
 /* Drops the claims that have yet to start, and retires the others if `evict`. */
-void claims_drain(Service *service, const LiveSlot *slot, bool evict);
+void claims_drain(Service *service, const AdvertisedSlot *slot, bool evict);
 
 bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error);
 bool session_may_finish(const Session *session, const Claim *claim, GError **error);

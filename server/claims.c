@@ -1,8 +1,8 @@
 /* The indexes see every put to STORE_CLAIMS and STORE_ADVERTISED, and its undoing, and change in no other
  * way. So at all times, within a transaction too:
  *  - there is one Claim for each ad in STORE_CLAIMS, and no job has two;
- *  - there is a LiveSlot for each name that is advertised or claimed, with the store's ad and those claims,
- * and it lasts to the end of the transaction;
+ *  - there is an AdvertisedSlot for each name that is advertised or claimed, with the store's ad and those
+ * claims, and it lasts to the end of the transaction;
  *  - a claim's slot, name, machine and job never change, so an update moves it in no index;
  *  - two claims have one name only while one is the other's heir.
  * A put costs O(1), and advertising again O(the slot's claims). */
@@ -24,15 +24,15 @@ static GHashTable *table_by_text(GDestroyNotify free_value)
 Claims *claims_new(Evaluator *evaluator)
 {
     Claims *claims = g_new(Claims, 1);
-    *claims = (Claims){
-        .slots = {evaluator, .is_superseded = claim_is_superseded},
-        .by_number =
-            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)live_claim_free),
-        .vacated = table_by_text(NULL),
-        .by_job = table_by_text(NULL),
-        .by_advertised = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)live_slot_free),
-        .by_machine = table_by_text(g_free),
-        .names = table_by_text(NULL)};
+    *claims = (Claims){.slots = {evaluator, .is_superseded = claim_is_superseded},
+                       .by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
+                                                          (GDestroyNotify)slot_claim_free),
+                       .vacated = table_by_text(NULL),
+                       .by_job = table_by_text(NULL),
+                       .by_advertised = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                              (GDestroyNotify)advertised_slot_free),
+                       .by_machine = table_by_text(g_free),
+                       .names = table_by_text(NULL)};
     return claims;
 }
 
@@ -59,9 +59,9 @@ const char *claim_state_name(ClaimState state)
     return state_names[state];
 }
 
-static void read_claim(Claim *claim, LiveSlot *on, const Ad *ad)
+static void read_claim(Claim *claim, AdvertisedSlot *on, const Ad *ad)
 {
-    live_claim_open(&claim->live, on, ad);
+    slot_claim_open(&claim->base, on, ad);
     claim->heir = literal_integer(ad, NAME("HeirClaimNumber"));
     claim->state = claim_state(ad);
     claim->name = literal_string(ad, NAME("Name"));
@@ -94,7 +94,7 @@ static void count_name(Claims *claims, const char *name, int step)
         g_hash_table_remove(claims->names, name);
 }
 
-static void index_claim(Claims *claims, LiveSlot *on, int64_t number, const Ad *ad)
+static void index_claim(Claims *claims, AdvertisedSlot *on, int64_t number, const Ad *ad)
 {
     Claim *claim = claims_find(claims, number);
     if (claim == NULL) {
@@ -106,9 +106,9 @@ static void index_claim(Claims *claims, LiveSlot *on, int64_t number, const Ad *
         join(claims->by_machine, claim->machine, &claim->on_machine);
         count_name(claims, claim->name, 1);
     } else if (ad != NULL) {
-        INVARIANT(ads_agree_on(ad, claim->live.ad, NAME("Name")) &&
-                  ads_agree_on(ad, claim->live.ad, NAME("JobId")) &&
-                  ads_agree_on(ad, claim->live.ad, NAME("Machine")));
+        INVARIANT(ads_agree_on(ad, claim->base.ad, NAME("Name")) &&
+                  ads_agree_on(ad, claim->base.ad, NAME("JobId")) &&
+                  ads_agree_on(ad, claim->base.ad, NAME("Machine")));
         read_claim(claim, on, ad);
     } else {
         count_name(claims, claim->name, -1);
@@ -127,21 +127,21 @@ void claims_index(Claims *claims, const StoreChange *change)
         return;
     const char *name =
         is_claim ? literal_string(change->after ?: change->before, NAME("AdvertisedName")) : change->key;
-    LiveSlot *slot = claims_find_slot(claims, name);
+    AdvertisedSlot *slot = claims_find_slot(claims, name);
     if (slot == NULL) {
-        slot = live_slot_new(&claims->slots, name);
+        slot = advertised_slot_new(&claims->slots, name);
         g_hash_table_insert(claims->by_advertised, slot->name, slot);
     }
     if (is_claim)
         index_claim(claims, slot, g_ascii_strtoll(change->key, NULL, 10), change->after);
     else
-        live_slot_advertise(slot, change->after);
+        advertised_slot_advertise(slot, change->after);
 }
 
 void claims_forget_changes(Claims *claims)
 {
     g_hash_table_remove_all(claims->vacated);
-    for (LiveSlot *slot; (slot = live_slots_next_outdated(&claims->slots)) != NULL;)
+    for (AdvertisedSlot *slot; (slot = advertised_slots_next_outdated(&claims->slots)) != NULL;)
         if (slot->advertised == NULL && slot->claims.length == 0)
             g_hash_table_remove(claims->by_advertised, slot->name);
 }
@@ -156,7 +156,7 @@ Claim *claims_of_job(const Claims *claims, const char *job)
     return g_hash_table_lookup(claims->by_job, job);
 }
 
-LiveSlot *claims_find_slot(const Claims *claims, const char *advertised)
+AdvertisedSlot *claims_find_slot(const Claims *claims, const char *advertised)
 {
     return g_hash_table_lookup(claims->by_advertised, advertised);
 }
@@ -172,9 +172,9 @@ bool claims_hold_name(const Claims *claims, const char *name)
     return g_hash_table_contains(claims->names, name);
 }
 
-bool claim_is_superseded(const LiveClaim *live)
+bool claim_is_superseded(const SlotClaim *base)
 {
-    const Claim *claim = (const Claim *)live;
-    const Claim *heir = claim->heir != 0 ? claims_find((const Claims *)live->on->all, claim->heir) : NULL;
+    const Claim *claim = (const Claim *)base;
+    const Claim *heir = claim->heir != 0 ? claims_find((const Claims *)base->on->all, claim->heir) : NULL;
     return heir != NULL && g_str_equal(heir->name, claim->name);
 }

@@ -17,7 +17,7 @@ typedef enum {
 
 /* Follows the claim's ad in the store, and is freed when that goes. */
 typedef struct {
-    LiveClaim live;       /* first, so that a LiveSlot's claims are a list of Claim */
+    SlotClaim base;       /* first, so that an AdvertisedSlot's claims are a list of Claim */
     int64_t number, heir; /* heir is 0 if there is none */
     ClaimState state;
     const char *name, *machine, *job; /* borrowed from the ad; `job` is a key */
@@ -25,12 +25,12 @@ typedef struct {
 } Claim;
 
 typedef struct Claims {
-    LiveSlots slots;     /* first, so that a claim leads back here */
-    GHashTable *vacated; /* the set of names that claims have given up in this transaction */
+    AdvertisedSlots slots; /* first, so that a claim leads back here */
+    GHashTable *vacated;   /* the set of names that claims have given up in this transaction */
 
     /* Private. */
     GHashTable *by_number, *by_job;
-    GHashTable *by_advertised; /* to a LiveSlot */
+    GHashTable *by_advertised; /* to an AdvertisedSlot */
     GHashTable *by_machine;    /* to a GQueue */
     GHashTable *names;         /* to a count */
 } Claims;
@@ -47,10 +47,10 @@ const char *claim_state_name(ClaimState state);
 Claim *claims_find(const Claims *claims, int64_t number);
 Claim *claims_of_job(const Claims *claims, const char *job);
 /* NULL if it has been neither advertised nor claimed in this transaction. */
-LiveSlot *claims_find_slot(const Claims *claims, const char *advertised);
+AdvertisedSlot *claims_find_slot(const Claims *claims, const char *advertised);
 /* A list of Claim. */
 GList *claims_on_machine(const Claims *claims, const char *machine);
 /* Whether any claim shows as a slot of this name. */
 bool claims_hold_name(const Claims *claims, const char *name);
 /* An heir that takes over a slot shows in place of the claim that it waits for. */
-bool claim_is_superseded(const LiveClaim *claim);
+bool claim_is_superseded(const SlotClaim *claim);

@@ -1,5 +1,5 @@
 /* The thread holds the service's lock except while it sleeps or negotiates. Every commit puts its slots and
- * jobs in the live pool; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and
+ * jobs in the driver; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and
  * takes it again to start what still fits (starts.c) in one transaction. So the pool that it sees is the
  * store as of one commit. A result is thrown away if the settings or the clock changed meanwhile. */
 #include "server/cycles.h"
@@ -28,12 +28,12 @@ struct Cycles {
     pthread_t thread;
     pthread_cond_t alarm;
     bool running, stopping;
-    LivePool *live; /* the data of its slots and jobs is the store's ad */
-    bool forced;    /* an administrator wants a cycle, whatever the delay */
+    CycleDriver *driver; /* the data of its slots and jobs is the store's ad */
+    bool forced;         /* an administrator wants a cycle, whatever the delay */
     double sleeps_until, next_metering;
     GQueue callers;
     CycleRecord *last;
-    Settings *settings; /* of the live pool's policy; the thread's own */
+    Settings *settings; /* of the driver's policy; the thread's own */
 };
 
 /* Others' expressions, such as AntiAffinity, read this ad. An idle job that has a claim must not get another.
@@ -51,9 +51,9 @@ static const Ad *job_for_cycle(const Ad *stored)
 Cycles *cycles_new(Service *service)
 {
     Cycles *cycles = g_new(Cycles, 1);
-    *cycles = (Cycles){.service = service, .live = live_pool_new(warn_in_log)};
-    cycles->live->job_for_cycle = job_for_cycle;
-    cycles->live->schedule = (Schedule){.last = steady_clock(), .changed = true};
+    *cycles = (Cycles){.service = service, .driver = driver_new(warn_in_log)};
+    cycles->driver->job_for_cycle = job_for_cycle;
+    cycles->driver->schedule = (Schedule){.last = steady_clock(), .changed = true};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -71,14 +71,14 @@ void cycles_free(Cycles *cycles)
         pthread_join(cycles->thread, NULL);
     pthread_cond_destroy(&cycles->alarm);
     cycle_record_unref(cycles->last);
-    live_pool_free(cycles->live);
+    driver_free(cycles->driver);
     settings_unref(cycles->settings);
     g_free(cycles);
 }
 
 void cycles_ask(Cycles *cycles)
 {
-    cycles->live->schedule.changed = true;
+    cycles->driver->schedule.changed = true;
     pthread_cond_signal(&cycles->alarm);
 }
 
@@ -86,9 +86,9 @@ void cycles_announce(Cycles *cycles, const StoreChange *change)
 {
     if (change->table != STORE_SLOTS && change->table != STORE_JOBS)
         return;
-    live_pool_put(cycles->live, change->table == STORE_JOBS ? LIVE_JOB : LIVE_SLOT, change->key,
-                  change->after, (void *)change->after);
-    if (!cycles->live->schedule.changed)
+    driver_put(cycles->driver, change->table == STORE_JOBS ? ENTRY_JOB : ENTRY_SLOT, change->key,
+               change->after, (void *)change->after);
+    if (!cycles->driver->schedule.changed)
         cycles_ask(cycles);
 }
 
@@ -123,15 +123,15 @@ static CycleRecord *negotiate(Cycles *cycles)
     double began = steady_clock();
     G_GNUC_UNUSED g_autoptr(Settings) previous = cycles->settings;
     cycles->settings = settings_ref(service->settings);
-    live_pool_take_puts(cycles->live, cycles->settings->policy);
+    driver_take_puts(cycles->driver, cycles->settings->policy);
     g_autoptr(Ledger) ledger = accounts_ledger(service);
     int64_t now = service->now;
     service_unlock(service);
 
     CycleResult *result =
-        live_pool_negotiate(cycles->live, ledger, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
+        driver_negotiate(cycles->driver, ledger, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
     CycleRecord *record =
-        cycle_record_new(result, cycles->live->pool, cycles->settings, steady_clock() - began);
+        cycle_record_new(result, cycles->driver->pool, cycles->settings, steady_clock() - began);
     service_lock(service);
     return record;
 }
@@ -140,7 +140,7 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
 {
     Service *service = cycles->service;
     double began = steady_clock();
-    Schedule *schedule = &cycles->live->schedule;
+    Schedule *schedule = &cycles->driver->schedule;
     bool changed = schedule->changed; /* its own matches ask for no cycle */
     uint64_t preempted = service->counts.jobs_preempted;
     record->started = starts_make(service, record->result, record->dropped);
@@ -167,7 +167,7 @@ static void run_cycle(Cycles *cycles)
 {
     bool forced = cycles->forced;
     cycles->forced = false;
-    schedule_begin_cycle(&cycles->live->schedule);
+    schedule_begin_cycle(&cycles->driver->schedule);
     for (GList *link = cycles->callers.head; link != NULL; link = link->next)
         ((Caller *)link->data)->taken = true;
     PoolClock clock = cycles->service->clock;
@@ -183,14 +183,14 @@ static void run_cycle(Cycles *cycles)
                   record->started, record->idle_jobs - MIN(record->idle_jobs, record->started),
                   1000 * record->seconds);
     tell_callers(cycles, record->started, error);
-    cycles->live->schedule.last = steady_clock();
+    cycles->driver->schedule.last = steady_clock();
 }
 
 static double cycle_due(Cycles *cycles)
 {
-    cycles->live->schedule.delay = cycles->service->settings->schedule.delay;
-    cycles->live->schedule.interval = cycles->service->settings->schedule.interval;
-    return cycles->forced ? 0 : schedule_due(&cycles->live->schedule);
+    cycles->driver->schedule.delay = cycles->service->settings->schedule.delay;
+    cycles->driver->schedule.interval = cycles->service->settings->schedule.interval;
+    return cycles->forced ? 0 : schedule_due(&cycles->driver->schedule);
 }
 
 static void sleep_until(Cycles *cycles, double until)

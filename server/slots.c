@@ -22,7 +22,7 @@ static void set_draining(AdBuilder *slot, const Ad *drain)
 
 static void show_claim(Service *service, Claim *claim, const Ad *drain)
 {
-    AdBuilder *slot = ad_builder_new(live_claim_slot(&claim->live));
+    AdBuilder *slot = ad_builder_new(slot_claim_claimed_ad(&claim->base));
     if (drain != NULL) {
         set_draining(slot, drain);
         set_state(slot, "Claimed", "Retiring");
@@ -35,10 +35,10 @@ static void show_claim(Service *service, Claim *claim, const Ad *drain)
     show(service, claim->name, slot);
 }
 
-static void derive(Service *service, LiveSlot *live)
+static void derive(Service *service, AdvertisedSlot *source)
 {
-    const char *name = live->name;
-    const Ad *advertised = live->advertised;
+    const char *name = source->name;
+    const Ad *advertised = source->advertised;
     if (advertised == NULL) {
         store_put(service->store, STORE_SLOTS, name, NULL);
         return;
@@ -46,7 +46,7 @@ static void derive(Service *service, LiveSlot *live)
     const Ad *drain = store_get(service->store, STORE_DRAINS, name);
     if (drain == NULL)
         drain = store_get(service->store, STORE_DRAINS, literal_string(advertised, NAME("Machine")));
-    GList *claims = live->claims.head;
+    GList *claims = source->claims.head;
     if (claims == NULL && drain == NULL) {
         store_put(service->store, STORE_SLOTS, name, advertised);
         return;
@@ -57,7 +57,7 @@ static void derive(Service *service, LiveSlot *live)
     if (claims_hold_name(service->claims, name))
         return;
 
-    g_autoptr(ConstAd) remainder = live_slot_remainder(live, NULL);
+    g_autoptr(ConstAd) remainder = advertised_slot_remainder(source, NULL);
     AdBuilder *slot = ad_builder_new(remainder);
     if (drain != NULL) {
         set_draining(slot, drain);

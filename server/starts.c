@@ -26,12 +26,12 @@ static Claim *claim_on(const Service *service, const Slot *slot)
     return claim != NULL && g_str_equal(claim->name, slot->name) ? claim : NULL;
 }
 
-static bool gather_victims(const StartPass *pass, const Match *match, const LiveSlot *on)
+static bool gather_victims(const StartPass *pass, const Match *match, const AdvertisedSlot *on)
 {
     g_ptr_array_set_size(pass->victims, 0);
     for (uint32_t i = 0; i < match->victim_count; i++) {
         Claim *victim = claim_on(pass->service, match->victims[i]);
-        if (victim == NULL || victim->live.on != on)
+        if (victim == NULL || victim->base.on != on)
             continue;
         if (victim->state >= CLAIM_RETIRE)
             return false;
@@ -58,10 +58,10 @@ static bool stop_victims(const StartPass *pass, const Match *match, int64_t heir
 }
 
 /* Another slot may be advertised under the name that a number gives. */
-static uint32_t free_number(const Service *service, LiveSlot *slot)
+static uint32_t free_number(const Service *service, AdvertisedSlot *slot)
 {
     for (;;) {
-        uint32_t number = live_slot_take_number(slot);
+        uint32_t number = advertised_slot_take_number(slot);
         g_autofree char *name = dynamic_slot_name(slot->name, number);
         if (!claims_hold_name(service->claims, name) &&
             store_get(service->store, STORE_ADVERTISED, name) == NULL)
@@ -111,7 +111,7 @@ static const Ad *matched_job(const Service *service, const Match *match, const A
 }
 
 /* The slot as the earlier matches and this one's victims leave it; NULL if the match no longer fits it. */
-static const Ad *slot_to_claim(const StartPass *pass, const Match *match, LiveSlot *on)
+static const Ad *slot_to_claim(const StartPass *pass, const Match *match, AdvertisedSlot *on)
 {
     const Slot *seen = match->slot;
     const Ad *stored = store_get(pass->service->store, STORE_SLOTS, seen->name);
@@ -121,8 +121,9 @@ static const Ad *slot_to_claim(const StartPass *pass, const Match *match, LiveSl
     bool makes_room = seen->partitionable && match->victim_count > 0;
     if (makes_room)
         g_hash_table_add(pass->made_room, (void *)seen);
-    g_autoptr(ConstAd) slot =
-        seen->partitionable ? live_slot_remainder(on, makes_room ? pass->victims : NULL) : ad_ref(stored);
+    g_autoptr(ConstAd) slot = seen->partitionable
+                                  ? advertised_slot_remainder(on, makes_room ? pass->victims : NULL)
+                                  : ad_ref(stored);
     bool as_foreseen = stored == seen->data && !g_hash_table_contains(pass->made_room, seen);
     return as_foreseen || claim_fits(pass->service->evaluator, match, slot) ? g_steal_pointer(&slot) : NULL;
 }
@@ -132,7 +133,8 @@ static bool start(StartPass *pass, Match match)
     Service *service = pass->service;
     const Ad *stored = match.job->data;
     const Claim *occupant = claim_on(service, match.slot);
-    LiveSlot *on = occupant != NULL ? occupant->live.on : claims_find_slot(service->claims, match.slot->name);
+    AdvertisedSlot *on =
+        occupant != NULL ? occupant->base.on : claims_find_slot(service->claims, match.slot->name);
     if (store_get(service->store, STORE_JOBS, job_key(job_id(stored)).text) != stored || on == NULL ||
         !gather_victims(pass, &match, on))
         return false;
@@ -157,7 +159,7 @@ static bool start_all(Service *service, const CycleResult *result, bool *dropped
     /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
     StartPass pass = {service, made_room, victims,
                       MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
-    live_slots_begin_cycle(&service->claims->slots);
+    advertised_slots_begin_cycle(&service->claims->slots);
     bool whole = true;
     for (uint32_t first = 0, end; first < result->match_count; first = end) {
         for (end = first + 1; end < result->match_count && result->matches[end].with_previous;)

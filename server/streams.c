@@ -43,14 +43,14 @@ static void add_notice(const Session *session, int64_t number, GPtrArray *notice
     Service *service = session->service;
     Claim *claim = claims_find(service->claims, number);
     if (claim != NULL &&
-        (claim->state == CLAIM_WAIT || !session_speaks_for(session, claim->live.on->advertised)))
+        (claim->state == CLAIM_WAIT || !session_speaks_for(session, claim->base.on->advertised)))
         return;
     ClaimNotice *notice = g_new(ClaimNotice, 1);
     *notice = (ClaimNotice){.message = HAGGLE__CLAIM__INIT};
     notice->message.id = number;
     notice->message.state = claim != NULL ? (Haggle__Claim__State)claim->state : HAGGLE__CLAIM__STATE__ENDED;
     if (claim != NULL)
-        notice->ads[0] = ad_ref(live_claim_slot(&claim->live));
+        notice->ads[0] = ad_ref(slot_claim_claimed_ad(&claim->base));
     if (claim != NULL && claim->state != CLAIM_STOP)
         notice->ads[1] = ad_ref(store_get(service->store, STORE_JOBS, claim->job));
     g_ptr_array_add(notices, notice);

@@ -12,7 +12,7 @@ void sim_job_set_ad(Simulation *simulation, SimJob *job, const Ad *ad)
 {
     ad_unref(job->ad);
     job->ad = ad;
-    live_pool_put_at(simulation->live, LIVE_JOB, &job->entry, ad, job);
+    driver_put_at(simulation->driver, ENTRY_JOB, &job->entry, ad, job);
 }
 
 SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, int32_t run_seconds)
@@ -30,7 +30,7 @@ void sim_job_free(Simulation *simulation, SimJob *job)
     g_queue_unlink(&simulation->jobs, &job->link);
     sim_job_set_ad(simulation, job, NULL);
     if (job->claim.on != NULL)
-        live_claim_close(&job->claim);
+        slot_claim_close(&job->claim);
     g_free(job);
 }
 
@@ -42,7 +42,7 @@ static SimJob *submit(Simulation *simulation, const PlannedJob *planned, JobMetr
     ad_builder_set(ad, NAME("JobStatus"), value_integer(JOB_IDLE));
     ad_builder_set(ad, NAME("QDate"), value_integer(planned->queued));
     ad_builder_set(ad, NAME("EnteredCurrentStatus"), value_integer(planned->queued));
-    simulation->live->schedule.changed = true;
+    simulation->driver->schedule.changed = true;
     simulation->last_progress = simulation->now;
     simulation->longest_run = MAX(simulation->longest_run, planned->run_seconds);
     return sim_job_add(simulation, ad, measured, planned->run_seconds);

@@ -10,8 +10,8 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
     *machine = (SimMachine){.plan = plan, .ad = ad_ref(plan->ad), .period_start = simulation->now};
     /* Some defaults depend on the configuration. This cannot fail, as the ad has been completed before. */
     defaults_complete_slot(simulation->defaults, &machine->ad, NULL);
-    machine->slot =
-        live_slot_new(&simulation->slots, ad_string(simulation->evaluator, machine->ad, NAME("Name"), ""));
+    machine->slot = advertised_slot_new(&simulation->slots,
+                                        ad_string(simulation->evaluator, machine->ad, NAME("Name"), ""));
     event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_JOINS,
                      simulation->now + plan->joins);
 }
@@ -19,7 +19,7 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
 void machine_clear(SimMachine *machine)
 {
     ad_unref(machine->ad);
-    live_slot_free(machine->slot);
+    advertised_slot_free(machine->slot);
 }
 
 static void vacate(Simulation *simulation, SimJob *job, Ending ending)
@@ -27,8 +27,8 @@ static void vacate(Simulation *simulation, SimJob *job, Ending ending)
     event_queue_cancel(&simulation->events, &job->event);
     ledger_charge(simulation->ledger, simulation->policy, job_metrics_submitter(&job->measured),
                   -job->measured.weight, -1, ledger_time(simulation));
-    metrics_stop(simulation->metrics, &job->measured, live_claim_slot(&job->claim), ending);
-    live_claim_close(&job->claim);
+    metrics_stop(simulation->metrics, &job->measured, slot_claim_claimed_ad(&job->claim), ending);
+    slot_claim_close(&job->claim);
 }
 
 /* The job will start again from the beginning. */
@@ -55,7 +55,7 @@ void sim_job_finish(Simulation *simulation, SimJob *job)
 
 void machine_join(Simulation *simulation, SimMachine *machine)
 {
-    live_slot_advertise(machine->slot, machine->ad);
+    advertised_slot_advertise(machine->slot, machine->ad);
     metrics_machine(simulation->metrics, machine->ad, 1);
     if (machine->plan->leaves != NEVER)
         event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_LEAVES,
@@ -66,7 +66,7 @@ void machine_leave(Simulation *simulation, SimMachine *machine)
 {
     while (machine->slot->claims.head != NULL)
         requeue(simulation, CONTAINER_OF(machine->slot->claims.head->data, SimJob, claim), ENDING_EVICTED);
-    live_slot_advertise(machine->slot, NULL);
+    advertised_slot_advertise(machine->slot, NULL);
     metrics_machine(simulation->metrics, machine->ad, -1);
     machine->period_start += machine->plan->period;
     if (machine->plan->period > 0)
@@ -88,18 +88,18 @@ static int64_t seconds_of(const Simulation *simulation, const Name *name, const 
 
 static void show_retirement(SimJob *job, int64_t seconds)
 {
-    AdBuilder *claimed = ad_builder_new(live_claim_slot(&job->claim));
+    AdBuilder *claimed = ad_builder_new(slot_claim_claimed_ad(&job->claim));
     ad_builder_set(claimed, NAME("RetirementTimeRemaining"), value_integer(seconds));
-    live_claim_show(&job->claim, ad_builder_end(claimed));
+    slot_claim_show(&job->claim, ad_builder_end(claimed));
 }
 
 static void plan_end(Simulation *simulation, SimJob *job)
 {
-    int64_t allowed =
-        seconds_of(simulation, NAME("AllowedExecuteDuration"), job->ad, live_claim_slot(&job->claim), NEVER);
+    int64_t allowed = seconds_of(simulation, NAME("AllowedExecuteDuration"), job->ad,
+                                 slot_claim_claimed_ad(&job->claim), NEVER);
     job->ends = simulation->now + MIN(job->run_seconds, allowed);
     int64_t retirement =
-        seconds_of(simulation, NAME("MaxJobRetirementTime"), live_claim_slot(&job->claim), job->ad, 0);
+        seconds_of(simulation, NAME("MaxJobRetirementTime"), slot_claim_claimed_ad(&job->claim), job->ad, 0);
     if (retirement > 0)
         show_retirement(job, retirement);
     if (retirement > 0 && simulation->now + retirement < job->ends)
@@ -118,10 +118,10 @@ void sim_job_end_retirement(Simulation *simulation, SimJob *job)
 static void record_start(Simulation *simulation, SimJob *job)
 {
     double weight = slot_weight(&simulation->policy->match, simulation->evaluator,
-                                &(Scope){.ad = live_claim_slot(&job->claim)}, false);
+                                &(Scope){.ad = slot_claim_claimed_ad(&job->claim)}, false);
     ledger_charge(simulation->ledger, simulation->policy, job_metrics_submitter(&job->measured), weight, 1,
                   ledger_time(simulation));
-    metrics_start(simulation->metrics, &job->measured, live_claim_slot(&job->claim), weight);
+    metrics_start(simulation->metrics, &job->measured, slot_claim_claimed_ad(&job->claim), weight);
     plan_end(simulation, job);
     if (job->stream != NULL) {
         job->stream->idle--;
@@ -142,13 +142,13 @@ static SimJob *copy_of(Simulation *simulation, SimJob *model, int64_t proc)
 static void stop_victims(Simulation *simulation, const Match *match)
 {
     for (uint32_t i = 0; i < match->victim_count; i++) {
-        LiveClaim *claim = live_claim_of(match->victims[i]);
+        SlotClaim *claim = slot_claim_of(match->victims[i]);
         if (claim == NULL)
             continue;
         SimJob *victim = CONTAINER_OF(claim, SimJob, claim);
         /* A later match may still take over the slot of a gang's member, with its name. */
         if (match->victims[i] != match->slot && ad_lookup(victim->ad, NAME("GangName")) != NULL)
-            live_claim_reserve_number(claim);
+            slot_claim_reserve_number(claim);
         requeue(simulation, victim, ENDING_PREEMPTED);
     }
 }
@@ -165,13 +165,13 @@ void match_start(Simulation *simulation, const Match *match)
     Match made = *match;
     made.job = &started;
 
-    uint32_t number = match->slot->partitionable ? live_slot_take_number(match->slot->data) : 0;
+    uint32_t number = match->slot->partitionable ? advertised_slot_take_number(match->slot->data) : 0;
     stop_victims(simulation, match);
-    sim_job_set_ad(simulation, job, live_claim_start(&job->claim, &made, number, simulation->now));
+    sim_job_set_ad(simulation, job, slot_claim_start(&job->claim, &made, number, simulation->now));
     record_start(simulation, job);
     if (simulation->watcher->started != NULL)
         simulation->watcher->started(
             simulation->now, &made,
-            ad_string(simulation->evaluator, live_claim_slot(&job->claim), NAME("Name"), ""),
+            ad_string(simulation->evaluator, slot_claim_claimed_ad(&job->claim), NAME("Name"), ""),
             simulation->watcher->data);
 }

@@ -14,7 +14,7 @@ typedef struct {
     const PlannedMachine *plan;
     const Ad *ad;         /* what it advertises while it is there */
     int64_t period_start; /* from which its times count */
-    LiveSlot *slot;
+    AdvertisedSlot *slot;
 } SimMachine;
 
 typedef struct {
@@ -22,12 +22,12 @@ typedef struct {
     Event event;
     GList link;
     const Ad *ad;
-    LiveEntry *entry; /* the data of its Job is the SimJob */
+    DriverEntry *entry; /* the data of its Job is the SimJob */
     JobStream *stream;
     int32_t run_seconds;
     uint32_t copies; /* of a OnePerMachine job, so far */
     bool is_copy;
-    LiveClaim claim; /* open while it runs */
+    SlotClaim claim; /* open while it runs */
     int64_t ends;
 } SimJob;
 
@@ -37,8 +37,8 @@ struct Simulation {
     Policy *policy;
     Defaults *defaults;
     Ledger *ledger;
-    LivePool *live;
-    LiveSlots slots;
+    CycleDriver *driver;
+    AdvertisedSlots slots;
     RestartPolicy restarts;
     Evaluator *evaluator;
     Metrics *metrics;

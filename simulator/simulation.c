@@ -32,14 +32,14 @@ static Ledger *opening_ledger(const Simulation *simulation, GError **error)
 static bool configure(Simulation *simulation, Config *config, GError **error)
 {
     if (!schedule_set_running_defaults(config, error) ||
-        !schedule_configure(&simulation->live->schedule, config, error) ||
+        !schedule_configure(&simulation->driver->schedule, config, error) ||
         !restart_configure(&simulation->restarts, config, error))
         return false;
     Policy *policy = simulation->policy = policy_new(config, error);
     if (policy == NULL)
         return false;
     for (guint i = 0; i < policy->warnings->len; i++)
-        simulation->live->warn("%s", (const char *)policy->warnings->pdata[i]);
+        simulation->driver->warn("%s", (const char *)policy->warnings->pdata[i]);
     simulation->defaults = defaults_new(config, error);
     simulation->ledger = simulation->defaults != NULL ? opening_ledger(simulation, error) : NULL;
     return simulation->ledger != NULL;
@@ -54,7 +54,7 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
         .evaluator = evaluator_new_with_maps(workload->start, config_user_maps(config)),
         .now = workload->start,
         .last_cluster = workload->last_cluster,
-        .live = live_pool_new(warn),
+        .driver = driver_new(warn),
         .last_cycle_had_jobs = true,
         .last_progress = workload->start,
     };
@@ -62,11 +62,11 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
     if (!configure(simulation, config, error))
         return NULL;
     simulation->policy->match.engine = engine;
-    simulation->slots = (LiveSlots){.evaluator = simulation->evaluator, .pool = simulation->live};
+    simulation->slots = (AdvertisedSlots){.evaluator = simulation->evaluator, .driver = simulation->driver};
     simulation->metrics = metrics_new(simulation->ledger, simulation->policy, simulation->evaluator,
                                       workload->start, workload->end);
     /* So the first cycle is at the start. */
-    simulation->live->schedule.last = (double)workload->start - simulation->live->schedule.delay;
+    simulation->driver->schedule.last = (double)workload->start - simulation->driver->schedule.delay;
 
     simulation->machines = g_new(SimMachine, workload->machines->len);
     for (guint i = 0; i < workload->machines->len; i++)
@@ -91,7 +91,7 @@ void simulation_free(Simulation *simulation)
         job_stream_clear(&simulation->streams[i]);
     g_free(simulation->machines);
     g_free(simulation->streams);
-    live_pool_free(simulation->live);
+    driver_free(simulation->driver);
     event_queue_clear(&simulation->events);
     g_clear_pointer(&simulation->metrics, metrics_free);
     evaluator_free(simulation->evaluator);
@@ -103,7 +103,7 @@ void simulation_free(Simulation *simulation)
 
 static bool handle(Simulation *simulation, Event *event, GError **error)
 {
-    simulation->live->schedule.changed = true;
+    simulation->driver->schedule.changed = true;
     switch (event->kind) {
     case EVENT_JOB_ENDS:
         sim_job_finish(simulation, CONTAINER_OF(event, SimJob, event));
@@ -125,10 +125,10 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
 
 static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t now, bool explained)
 {
-    live_slots_flush(&simulation->slots, simulation->policy);
+    advertised_slots_flush(&simulation->slots, simulation->policy);
     ledger_advance(ledger, simulation->policy, now);
-    return live_pool_negotiate(simulation->live, ledger, now,
-                               &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
+    return driver_negotiate(simulation->driver, ledger, now,
+                            &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
@@ -137,12 +137,12 @@ static bool cycle_would_be_idle(const Simulation *simulation)
     const JobStats *all = metrics_so_far(simulation->metrics);
     return all->waiting == 0 && !simulation->last_cycle_had_jobs &&
            (all->running == 0 ||
-            (double)(simulation->now - simulation->last_cycle) < simulation->live->schedule.interval);
+            (double)(simulation->now - simulation->last_cycle) < simulation->driver->schedule.interval);
 }
 
 static void run_cycle(Simulation *simulation)
 {
-    Schedule *schedule = &simulation->live->schedule;
+    Schedule *schedule = &simulation->driver->schedule;
     int64_t now = simulation->now;
     schedule_begin_cycle(schedule);
     schedule->last = (double)now;
@@ -151,7 +151,7 @@ static void run_cycle(Simulation *simulation)
     const JobStats *all = metrics_so_far(simulation->metrics);
     simulation->last_cycle = now;
     simulation->last_cycle_had_jobs = all->waiting > 0;
-    live_slots_begin_cycle(&simulation->slots);
+    advertised_slots_begin_cycle(&simulation->slots);
     g_autoptr(CycleResult) result =
         negotiate(simulation, simulation->ledger, now, metrics_wants_reasons(simulation->metrics));
     uint64_t preemptions = all->preemptions;
@@ -165,13 +165,13 @@ static void run_cycle(Simulation *simulation)
 static int64_t cycle_due(const Simulation *simulation)
 {
     return (int64_t)ceil(
-        fmin(schedule_due(&simulation->live->schedule), (double)simulation->now + MAX_SECONDS));
+        fmin(schedule_due(&simulation->driver->schedule), (double)simulation->now + MAX_SECONDS));
 }
 
 /* An empty pool's cycles are passed over at once, but they decide when the one after an event may start. */
 static void pass_empty_cycles(Simulation *simulation, int64_t until)
 {
-    Schedule *schedule = &simulation->live->schedule;
+    Schedule *schedule = &simulation->driver->schedule;
     double period = ceil(fmax(schedule->delay, schedule->interval));
     if (metrics_so_far(simulation->metrics)->running == 0 && cycle_would_be_idle(simulation) &&
         !schedule->changed)
@@ -208,7 +208,8 @@ static bool work_is_done(Simulation *simulation, int64_t next, int64_t *looked_a
         return false;
     if (all->waiting == 0 || overdue)
         return true;
-    if (next != NEVER || simulation->live->schedule.changed || *looked_ahead_at == simulation->last_progress)
+    if (next != NEVER || simulation->driver->schedule.changed ||
+        *looked_ahead_at == simulation->last_progress)
         return false;
     *looked_ahead_at = simulation->last_progress;
     return !time_alone_helps(simulation);
@@ -238,7 +239,7 @@ static void count_waiting_jobs(Simulation *simulation)
 {
     metrics_settle_causes(simulation->metrics);
     g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
-    result_explain_no_offer(result, simulation->live->pool, simulation->policy);
+    result_explain_no_offer(result, simulation->driver->pool, simulation->policy);
     g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)
         for (uint32_t i = 0; wait->obstacle.reason == WAIT_NO_MACHINE && i < wait->count; i++)

@@ -59,7 +59,7 @@ static bool run(int argc, char **argv, GError **error)
     negotiator.started = time(NULL);
     negotiator.clock = pool_clock_take();
     negotiator.issued = issued_claims_new();
-    negotiator.live = live_pool_new(warn_in_log);
+    negotiator.driver = driver_new(warn_in_log);
     negotiator.occupied = ad_array_new();
     negotiator.deleted = g_ptr_array_new_with_free_func(g_free);
     negotiator.update_wanted = true;

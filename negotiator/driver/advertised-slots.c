@@ -12,29 +12,29 @@ enum {
     MAX_NUMBER = 1 << 24
 };
 
-void live_slots_begin_cycle(LiveSlots *all)
+void advertised_slots_begin_cycle(AdvertisedSlots *all)
 {
     all->cycle++;
 }
 
-LiveSlot *live_slots_next_outdated(LiveSlots *all)
+AdvertisedSlot *advertised_slots_next_outdated(AdvertisedSlots *all)
 {
     GList *link = g_queue_pop_head_link(&all->outdated);
     return link != NULL ? g_steal_pointer(&link->data) : NULL;
 }
 
-void live_slots_flush(LiveSlots *all, const Policy *policy)
+void advertised_slots_flush(AdvertisedSlots *all, const Policy *policy)
 {
-    for (LiveSlot *slot; (slot = live_slots_next_outdated(all)) != NULL;) {
-        const LiveClaim *first = g_queue_peek_head(&slot->claims);
+    for (AdvertisedSlot *slot; (slot = advertised_slots_next_outdated(all)) != NULL;) {
+        const SlotClaim *first = g_queue_peek_head(&slot->claims);
         bool has_free_part = slot->advertised != NULL && (first == NULL || first->number > 0);
-        g_autoptr(ConstAd) ad = has_free_part ? live_slot_remainder(slot, NULL) : NULL;
-        live_pool_put_at(all->pool, LIVE_SLOT, &slot->entry, ad, slot);
+        g_autoptr(ConstAd) ad = has_free_part ? advertised_slot_remainder(slot, NULL) : NULL;
+        driver_put_at(all->driver, ENTRY_SLOT, &slot->entry, ad, slot);
     }
-    live_pool_take_puts(all->pool, policy);
+    driver_take_puts(all->driver, policy);
 }
 
-void live_slot_outdate(LiveSlot *slot)
+void advertised_slot_outdate(AdvertisedSlot *slot)
 {
     if (slot->outdated.data == NULL)
         g_queue_push_tail_link(&slot->all->outdated, &slot->outdated);
@@ -42,19 +42,19 @@ void live_slot_outdate(LiveSlot *slot)
 }
 
 /* Takes over the reference to the remainder, which is NULL if it is not known. */
-static void set_remainder(LiveSlot *slot, const Ad *remainder)
+static void set_remainder(AdvertisedSlot *slot, const Ad *remainder)
 {
     ad_unref(slot->remainder);
     slot->remainder = remainder;
-    live_slot_outdate(slot);
+    advertised_slot_outdate(slot);
 }
 
-LiveSlot *live_slot_new(LiveSlots *all, const char *name)
+AdvertisedSlot *advertised_slot_new(AdvertisedSlots *all, const char *name)
 {
-    return g_memdup2(&(LiveSlot){.all = all, .name = g_strdup(name)}, sizeof(LiveSlot));
+    return g_memdup2(&(AdvertisedSlot){.all = all, .name = g_strdup(name)}, sizeof(AdvertisedSlot));
 }
 
-void live_slot_free(LiveSlot *slot)
+void advertised_slot_free(AdvertisedSlot *slot)
 {
     g_assert(slot->claims.length == 0);
     g_free(slot->name);
@@ -64,16 +64,16 @@ void live_slot_free(LiveSlot *slot)
     g_free(slot);
 }
 
-void live_slot_advertise(LiveSlot *slot, const Ad *ad)
+void advertised_slot_advertise(AdvertisedSlot *slot, const Ad *ad)
 {
     G_GNUC_UNUSED g_autoptr(ConstAd) old = slot->advertised;
     slot->advertised = ad != NULL ? ad_ref(ad) : NULL;
     set_remainder(slot, NULL);
     for (const GList *link = slot->claims.head; link != NULL; link = link->next)
-        g_clear_pointer(&((LiveClaim *)link->data)->shown, ad_unref);
+        g_clear_pointer(&((SlotClaim *)link->data)->shown, ad_unref);
 }
 
-const Ad *live_slot_remainder(LiveSlot *slot, GPtrArray *gone)
+const Ad *advertised_slot_remainder(AdvertisedSlot *slot, GPtrArray *gone)
 {
     if (gone == NULL && slot->remainder != NULL)
         return ad_ref(slot->remainder);
@@ -82,7 +82,7 @@ const Ad *live_slot_remainder(LiveSlot *slot, GPtrArray *gone)
     for (const GList *link = slot->claims.head; link != NULL; link = link->next)
         if ((gone == NULL || !g_ptr_array_find(gone, link->data, NULL)) &&
             (slot->all->is_superseded == NULL || !slot->all->is_superseded(link->data)))
-            ads[count++] = ((const LiveClaim *)link->data)->ad;
+            ads[count++] = ((const SlotClaim *)link->data)->ad;
     const Ad *remainder = claim_remainder(slot->all->evaluator, slot->advertised, ads, count);
     if (gone == NULL)
         slot->remainder = ad_ref(remainder);
@@ -90,7 +90,7 @@ const Ad *live_slot_remainder(LiveSlot *slot, GPtrArray *gone)
 }
 
 /* Gives the highest so far in this cycle. */
-static uint32_t spend_number(LiveSlot *slot, uint32_t number)
+static uint32_t spend_number(AdvertisedSlot *slot, uint32_t number)
 {
     if (slot->numbered_in != slot->all->cycle)
         slot->last_number = 0;
@@ -98,7 +98,7 @@ static uint32_t spend_number(LiveSlot *slot, uint32_t number)
     return slot->last_number = MAX(slot->last_number, number);
 }
 
-static guint8 *holders_of(LiveSlot *slot, uint32_t number)
+static guint8 *holders_of(AdvertisedSlot *slot, uint32_t number)
 {
     slot->holders = slot->holders ?: g_array_new(FALSE, TRUE, sizeof(guint8));
     if (number >= slot->holders->len)
@@ -106,7 +106,7 @@ static guint8 *holders_of(LiveSlot *slot, uint32_t number)
     return &g_array_index(slot->holders, guint8, number);
 }
 
-uint32_t live_slot_take_number(LiveSlot *slot)
+uint32_t advertised_slot_take_number(AdvertisedSlot *slot)
 {
     uint32_t number = spend_number(slot, 0) + 1;
     while (*holders_of(slot, number) > 0)
@@ -114,19 +114,19 @@ uint32_t live_slot_take_number(LiveSlot *slot)
     return slot->all->first_number + spend_number(slot, number);
 }
 
-void live_claim_reserve_number(const LiveClaim *claim)
+void slot_claim_reserve_number(const SlotClaim *claim)
 {
     spend_number(claim->on, claim->number);
 }
 
-void live_claim_open(LiveClaim *claim, LiveSlot *on, const Ad *ad)
+void slot_claim_open(SlotClaim *claim, AdvertisedSlot *on, const Ad *ad)
 {
     g_assert(claim->on == NULL || claim->on == on);
     bool is_new_part = false;
     if (claim->on == NULL) {
         bool is_whole = g_str_equal(literal_text(ad, NAME("Name")), on->name);
         int64_t number = literal_integer(ad, NAME("DSlotId")) - on->all->first_number;
-        *claim = (LiveClaim){on, .number = is_whole ? 0 : CLAMP(number, 1, MAX_NUMBER), .link.data = claim};
+        *claim = (SlotClaim){on, .number = is_whole ? 0 : CLAMP(number, 1, MAX_NUMBER), .link.data = claim};
         g_queue_push_tail_link(&on->claims, &claim->link);
         is_new_part = ++*holders_of(on, claim->number) == 1 && !is_whole;
     }
@@ -137,56 +137,57 @@ void live_claim_open(LiveClaim *claim, LiveSlot *on, const Ad *ad)
     set_remainder(on, subtracts ? claim_remainder(on->all->evaluator, on->remainder, &ad, 1) : NULL);
 }
 
-void live_claim_close(LiveClaim *claim)
+void slot_claim_close(SlotClaim *claim)
 {
-    LiveSlot *on = claim->on;
+    AdvertisedSlot *on = claim->on;
     guint8 *holders = holders_of(on, claim->number);
     g_assert(*holders > 0);
     --*holders;
     g_queue_unlink(&on->claims, &claim->link);
     set_remainder(on, NULL);
-    live_claim_show(claim, NULL);
+    slot_claim_show(claim, NULL);
     ad_unref(claim->ad);
-    *claim = (LiveClaim){0};
+    *claim = (SlotClaim){0};
 }
 
-void live_claim_free(LiveClaim *claim)
+void slot_claim_free(SlotClaim *claim)
 {
-    live_claim_close(claim);
+    slot_claim_close(claim);
     g_free(claim);
 }
 
-const Ad *live_claim_start(LiveClaim *claim, const Match *match, uint32_t number, int64_t now)
+const Ad *slot_claim_start(SlotClaim *claim, const Match *match, uint32_t number, int64_t now)
 {
-    LiveSlot *on = match->slot->data;
+    AdvertisedSlot *on = match->slot->data;
     Evaluator *evaluator = on->all->evaluator;
     g_autoptr(ConstAd) slot =
-        match->slot->partitionable ? live_slot_remainder(on, NULL) : ad_ref(match->slot->ad);
+        match->slot->partitionable ? advertised_slot_remainder(on, NULL) : ad_ref(match->slot->ad);
     g_autoptr(ConstAd) ad = ad_builder_end(claim_new(evaluator, match, slot, number, now));
-    live_claim_open(claim, on, ad);
-    live_claim_show(claim, ad_ref(live_claim_slot(claim)));
+    slot_claim_open(claim, on, ad);
+    slot_claim_show(claim, ad_ref(slot_claim_claimed_ad(claim)));
     return claim_start_job(evaluator, match->job->ad, claim->shown, now);
 }
 
-const Ad *live_claim_slot(LiveClaim *claim)
+const Ad *slot_claim_claimed_ad(SlotClaim *claim)
 {
     if (claim->shown == NULL)
         claim->shown = claim_slot_ad(claim->on->all->evaluator, claim->on->advertised, claim->ad);
     return claim->shown;
 }
 
-void live_claim_show(LiveClaim *claim, const Ad *slot)
+void slot_claim_show(SlotClaim *claim, const Ad *slot)
 {
     ad_unref(claim->shown);
     claim->shown = slot;
-    if (claim->on->all->pool != NULL)
-        live_pool_put_at(claim->on->all->pool, LIVE_SLOT, &claim->entry, slot, claim->on);
+    if (claim->on->all->driver != NULL)
+        driver_put_at(claim->on->all->driver, ENTRY_SLOT, &claim->entry, slot, claim->on);
 }
 
-LiveClaim *live_claim_of(const Slot *slot)
+SlotClaim *slot_claim_of(const Slot *slot)
 {
-    for (const GList *link = ((const LiveSlot *)slot->data)->claims.head; link != NULL; link = link->next)
-        if (live_entry_member(((const LiveClaim *)link->data)->entry) == slot)
+    for (const GList *link = ((const AdvertisedSlot *)slot->data)->claims.head; link != NULL;
+         link = link->next)
+        if (driver_entry_member(((const SlotClaim *)link->data)->entry) == slot)
             return link->data;
     return NULL;
 }

@@ -2,11 +2,11 @@
  * server, the simulator, the HTCondor daemon and rebalancing. It reads no clock, socket or database.
  *
  * A cycle's result points into the pool, so a put does not reach the pool at once. Puts queue up;
- * live_pool_take_puts() closes the queue; and the next live_pool_prepare() or live_pool_negotiate() applies
+ * driver_take_puts() closes the queue; and the next driver_prepare() or driver_negotiate() applies
  * it. Until then the last result stays valid, whatever is put.
  *
  * Those last two touch nothing that the other calls do, nor the schedule. So one thread may run them without
- * a lock, while others put under a lock that it holds for live_pool_take_puts(). */
+ * a lock, while others put under a lock that it holds for driver_take_puts(). */
 #pragma once
 
 #include "negotiator/cycle/cycle.h"
@@ -14,13 +14,13 @@
 #include "negotiator/driver/warnings.h"
 
 typedef enum {
-    LIVE_SLOT,
-    LIVE_JOB,
-    LIVE_KIND_COUNT,
-} LiveKind;
+    ENTRY_SLOT,
+    ENTRY_JOB,
+    ENTRY_KIND_COUNT,
+} EntryKind;
 
 /* The place of one slot or job. */
-typedef struct LiveEntry LiveEntry;
+typedef struct DriverEntry DriverEntry;
 
 typedef struct {
     Schedule schedule;
@@ -31,32 +31,32 @@ typedef struct {
     const Ad *(*job_for_cycle)(const Ad *job);
 
     /* Private. */
-    GQueue entries[LIVE_KIND_COUNT];
-    GHashTable *by_key[LIVE_KIND_COUNT];
+    GQueue entries[ENTRY_KIND_COUNT];
+    GHashTable *by_key[ENTRY_KIND_COUNT];
     GArray *puts, *taken;
     const Policy *policy;
     bool policy_is_new;
-} LivePool;
+} CycleDriver;
 
-LivePool *live_pool_new(WarnFunc warn);
-void live_pool_free(LivePool *live);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LivePool, live_pool_free)
+CycleDriver *driver_new(WarnFunc warn);
+void driver_free(CycleDriver *driver);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleDriver, driver_free)
 
 /* Adds or replaces an ad, or with NULL removes it. `data` becomes that of its Slot or Job. Putting the ad
  * that is there already costs the pool nothing. Without a key, it stays until all are removed. */
-void live_pool_put(LivePool *live, LiveKind kind, const char *key, const Ad *ad, void *data);
+void driver_put(CycleDriver *driver, EntryKind kind, const char *key, const Ad *ad, void *data);
 /* The same for an owner that keeps the entry in place of a key. *entry is NULL while it has no ad. */
-void live_pool_put_at(LivePool *live, LiveKind kind, LiveEntry **entry, const Ad *ad, void *data);
+void driver_put_at(CycleDriver *driver, EntryKind kind, DriverEntry **entry, const Ad *ad, void *data);
 /* Entries that their owners kept are then gone too. */
-void live_pool_remove_all(LivePool *live, LiveKind kind);
+void driver_remove_all(CycleDriver *driver, EntryKind kind);
 
 /* Under another policy than last time, the pool is built anew from the same ads. A policy must last until the
  * pool has been prepared under the next. */
-void live_pool_take_puts(LivePool *live, const Policy *policy);
-Pool *live_pool_prepare(LivePool *live, int64_t now);
+void driver_take_puts(CycleDriver *driver, const Policy *policy);
+Pool *driver_prepare(CycleDriver *driver, int64_t now);
 /* Prepares the pool, runs a cycle, and tells those of its warnings that are new. */
-CycleResult *live_pool_negotiate(LivePool *live, const Ledger *ledger, int64_t now,
-                                 const CycleOptions *options);
+CycleResult *driver_negotiate(CycleDriver *driver, const Ledger *ledger, int64_t now,
+                              const CycleOptions *options);
 
 /* Its Slot or Job as of the last preparation; NULL if it is newer. */
-void *live_entry_member(const LiveEntry *entry);
+void *driver_entry_member(const DriverEntry *entry);

@@ -28,18 +28,18 @@ static void movable_free(void *data)
 /* Takes over the ad. */
 static void put_job(WhatIf *what_if, MovableJob *movable, const Ad *ad)
 {
-    live_pool_put_at(what_if->slots.pool, LIVE_JOB, &movable->entry, ad, movable);
+    driver_put_at(what_if->slots.driver, ENTRY_JOB, &movable->entry, ad, movable);
     ad_unref(ad);
 }
 
 /* `movables` are all whose ads have been put. */
 static void update_pool(WhatIf *what_if, const GPtrArray *movables)
 {
-    live_slots_flush(&what_if->slots, what_if->policy);
-    what_if->pool = live_pool_prepare(what_if->slots.pool, what_if->now);
+    advertised_slots_flush(&what_if->slots, what_if->policy);
+    what_if->pool = driver_prepare(what_if->slots.driver, what_if->now);
     for (guint i = 0; i < movables->len; i++) {
         MovableJob *movable = movables->pdata[i];
-        movable->job = live_entry_member(movable->entry);
+        movable->job = driver_entry_member(movable->entry);
     }
 }
 
@@ -53,15 +53,15 @@ WhatIf *what_if_new(const GPtrArray *slots, const GPtrArray *jobs, const Ledger 
         .policy = policy,
         .ledger = ledger_copy(ledger),
         .now = now,
-        .given = g_ptr_array_new_with_free_func((GDestroyNotify)live_slot_free),
-        .claims = g_ptr_array_new_with_free_func((GDestroyNotify)live_claim_free),
+        .given = g_ptr_array_new_with_free_func((GDestroyNotify)advertised_slot_free),
+        .claims = g_ptr_array_new_with_free_func((GDestroyNotify)slot_claim_free),
         .undo = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ad_unref),
     };
-    what_if->slots = (LiveSlots){what_if->evaluator, live_pool_new(NULL), .first_number = FIRST_NUMBER};
+    what_if->slots = (AdvertisedSlots){what_if->evaluator, driver_new(NULL), .first_number = FIRST_NUMBER};
     for (guint i = 0; i < slots->len; i++) {
-        LiveSlot *slot =
-            live_slot_new(&what_if->slots, ad_string(what_if->evaluator, slots->pdata[i], NAME("Name"), ""));
-        live_slot_advertise(slot, slots->pdata[i]);
+        AdvertisedSlot *slot = advertised_slot_new(
+            &what_if->slots, ad_string(what_if->evaluator, slots->pdata[i], NAME("Name"), ""));
+        advertised_slot_advertise(slot, slots->pdata[i]);
         g_ptr_array_add(what_if->given, slot);
     }
     for (guint i = 0; i < jobs->len; i++) {
@@ -80,7 +80,7 @@ void what_if_free(WhatIf *what_if)
 {
     g_ptr_array_unref(what_if->claims);
     g_ptr_array_unref(what_if->given);
-    live_pool_free(what_if->slots.pool);
+    driver_free(what_if->slots.driver);
     evaluator_free(what_if->evaluator);
     g_ptr_array_unref(what_if->movables);
     ledger_free(what_if->ledger);
@@ -89,23 +89,23 @@ void what_if_free(WhatIf *what_if)
 }
 
 /* Takes over the ad, which is NULL to remove the slot. */
-static void change_slot(WhatIf *what_if, LiveSlot *slot, const Ad *ad)
+static void change_slot(WhatIf *what_if, AdvertisedSlot *slot, const Ad *ad)
 {
     if (!g_hash_table_contains(what_if->undo, slot))
         g_hash_table_insert(what_if->undo, slot, (void *)ad_ref(slot->advertised));
-    live_slot_advertise(slot, ad);
+    advertised_slot_advertise(slot, ad);
     ad_unref(ad);
 }
 
 /* A snapshot may show two jobs on one slot, or one on a slot that another has since moved to. */
 static void vacate(WhatIf *what_if, const Slot *slot)
 {
-    if (slot == NULL || slot->partitionable || live_claim_of(slot) != NULL ||
+    if (slot == NULL || slot->partitionable || slot_claim_of(slot) != NULL ||
         g_hash_table_contains(what_if->undo, slot->data))
         return;
     const Slot *parent = slot_parent(what_if->pool, slot->name);
     bool is_dynamic = parent != NULL || ad_boolean(what_if->evaluator, slot->ad, NAME("DynamicSlot"), false);
-    LiveSlot *own = slot->data, *whole = parent != NULL ? parent->data : NULL;
+    AdvertisedSlot *own = slot->data, *whole = parent != NULL ? parent->data : NULL;
     if (whole != NULL)
         change_slot(what_if, whole, slot_without_child(what_if->evaluator, whole->advertised, slot->ad));
     change_slot(what_if, own, is_dynamic ? NULL : slot_vacated(own->advertised));
@@ -115,13 +115,13 @@ static void start_all(WhatIf *what_if, const CycleResult *result)
 {
     for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
         MovableJob *movable = match->job->data;
-        LiveClaim *claim = g_new0(LiveClaim, 1);
+        SlotClaim *claim = g_new0(SlotClaim, 1);
         g_ptr_array_add(what_if->claims, claim);
-        uint32_t number = match->slot->partitionable ? live_slot_take_number(match->slot->data) : 0;
-        put_job(what_if, movable, live_claim_start(claim, match, number, what_if->now));
+        uint32_t number = match->slot->partitionable ? advertised_slot_take_number(match->slot->data) : 0;
+        put_job(what_if, movable, slot_claim_start(claim, match, number, what_if->now));
         g_free(movable->moved_to);
         movable->moved_to = g_strdup(
-            ad_string(what_if->evaluator, live_claim_slot(claim), NAME("Machine"), match->slot->name));
+            ad_string(what_if->evaluator, slot_claim_claimed_ad(claim), NAME("Machine"), match->slot->name));
     }
 }
 
@@ -130,7 +130,7 @@ static void undo_all(WhatIf *what_if, const GPtrArray *movables)
     GHashTableIter iter;
     void *slot, *before;
     for (g_hash_table_iter_init(&iter, what_if->undo); g_hash_table_iter_next(&iter, &slot, &before);)
-        live_slot_advertise(slot, before);
+        advertised_slot_advertise(slot, before);
     for (guint i = 0; i < movables->len; i++)
         put_job(what_if, movables->pdata[i], ad_ref(((const MovableJob *)movables->pdata[i])->ad));
 }
@@ -172,8 +172,8 @@ void what_if_move(WhatIf *what_if, GPtrArray *groups, AcceptFunc accept)
         for (guint i = 0; i < groups->len; i++)
             g_ptr_array_extend(movables, groups->pdata[i], NULL, NULL);
         stop_all(what_if, movables);
-        g_autoptr(CycleResult) result = live_pool_negotiate(
-            what_if->slots.pool, what_if->ledger, what_if->now, &(CycleOptions){.explain = EXPLAIN_NOTHING});
+        g_autoptr(CycleResult) result = driver_negotiate(what_if->slots.driver, what_if->ledger, what_if->now,
+                                                         &(CycleOptions){.explain = EXPLAIN_NOTHING});
         settled = drop_unplaced(what_if, groups, result, accept);
         if (settled) {
             cycle_commit(result, what_if->policy, what_if->ledger);

@@ -7,7 +7,7 @@
 typedef struct {
     const Ad *ad; /* as it was given */
     Job *job;
-    LiveEntry *entry;
+    DriverEntry *entry;
     char *moved_to;     /* the Machine, once it has been moved */
     bool tried, listed; /* the caller's to use */
 } MovableJob;
@@ -20,9 +20,9 @@ typedef struct {
     const Policy *policy;
     Ledger *ledger;
     int64_t now;
-    LiveSlots slots;
-    GPtrArray *given, *claims; /* of LiveSlot and of LiveClaim */
-    GHashTable *undo;          /* for each LiveSlot that this try has changed, the ad that it had */
+    AdvertisedSlots slots;
+    GPtrArray *given, *claims; /* of AdvertisedSlot and of SlotClaim */
+    GHashTable *undo;          /* for each AdvertisedSlot that this try has changed, the ad that it had */
 } WhatIf;
 
 /* Takes the running jobs among `jobs`. The policy should not preempt. */

@@ -64,24 +64,24 @@ static void check_running(const Service *service, const char *expected, uint32_t
     ck_assert_uint_eq(service->counts.jobs_started, started);
 }
 
-static void put_table(LivePool *live, LiveKind kind, const Store *store, StoreTable table)
+static void put_table(CycleDriver *driver, EntryKind kind, const Store *store, StoreTable table)
 {
     GHashTableIter iter;
     void *key, *ad;
     for (store_iterate(store, table, &iter); g_hash_table_iter_next(&iter, &key, &ad);)
-        live_pool_put(live, kind, key, ad, ad);
+        driver_put(driver, kind, key, ad, ad);
 }
 
 static void run_case(Service *service, const char *change, const char *expected)
 {
     WITH_LOCK(service);
     put_ads(service, start);
-    g_autoptr(LivePool) live = live_pool_new(NULL);
-    put_table(live, LIVE_SLOT, service->store, STORE_SLOTS);
-    put_table(live, LIVE_JOB, service->store, STORE_JOBS);
-    live_pool_take_puts(live, service->settings->policy);
+    g_autoptr(CycleDriver) driver = driver_new(NULL);
+    put_table(driver, ENTRY_SLOT, service->store, STORE_SLOTS);
+    put_table(driver, ENTRY_JOB, service->store, STORE_JOBS);
+    driver_take_puts(driver, service->settings->policy);
     g_autoptr(Ledger) ledger = ledger_new();
-    g_autoptr(CycleResult) result = live_pool_negotiate(live, ledger, service->now, NULL);
+    g_autoptr(CycleResult) result = driver_negotiate(driver, ledger, service->now, NULL);
     ck_assert_uint_eq(result->match_count, 4);
 
     put_ads(service, change);

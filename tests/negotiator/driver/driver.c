@@ -1,4 +1,4 @@
-/* The live pool and its slots, against a pool that is built afresh. */
+/* The cycle driver and its advertised slots, against a pool that is built afresh. */
 #include "classad/literal.h"
 #include "negotiator/driver/advertised-slots.h"
 #include "tests/support/suite.h"
@@ -52,14 +52,14 @@ static void check_slots(Pool *pool, const int *cpus)
     ck_assert_uint_eq(pool_slots(pool)->len, count);
 }
 
-static void put_some(LivePool *live, GRand *random, int *cpus)
+static void put_some(CycleDriver *driver, GRand *random, int *cpus)
 {
     for (int left = g_rand_int_range(random, 0, 6); left > 0; left--) {
         int key = g_rand_int_range(random, 0, KEYS);
         const char name[] = {(char)('a' + key), '\0'};
         cpus[key] = g_rand_int_range(random, 0, 3);
         g_autoptr(ConstAd) ad = cpus[key] > 0 ? slot_ad(name, cpus[key]) : NULL;
-        live_pool_put(live, LIVE_SLOT, name, ad, GINT_TO_POINTER(cpus[key]));
+        driver_put(driver, ENTRY_SLOT, name, ad, GINT_TO_POINTER(cpus[key]));
     }
 }
 
@@ -67,46 +67,46 @@ START_TEST(the_pool_has_what_was_put_when_the_puts_were_taken)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     Policy *policies[] = {usual_policy(), usual_policy()};
-    LivePool *live = live_pool_new(NULL);
+    CycleDriver *driver = driver_new(NULL);
     int cpus[KEYS] = {0}, taken[KEYS] = {0};
     for (int step = 0; step < STEPS; step++) {
-        put_some(live, random, cpus);
+        put_some(driver, random, cpus);
         if (step > 0)
-            check_slots(live->pool, taken);
-        live_pool_take_puts(live, policies[g_rand_int_range(random, 0, 5) == 0]);
+            check_slots(driver->pool, taken);
+        driver_take_puts(driver, policies[g_rand_int_range(random, 0, 5) == 0]);
         memcpy(taken, cpus, sizeof cpus);
-        put_some(live, random, cpus);
-        check_slots(live_pool_prepare(live, 1), taken);
+        put_some(driver, random, cpus);
+        check_slots(driver_prepare(driver, 1), taken);
     }
-    live_pool_free(live);
+    driver_free(driver);
     policy_free(policies[0]);
     policy_free(policies[1]);
 }
 END_TEST
 
 typedef struct {
-    LiveClaim claim; /* first */
-    LiveEntry *entry;
+    SlotClaim claim; /* first */
+    DriverEntry *entry;
 } TestJob;
 
-static void run_cycle(LiveSlots *all, const Policy *policy)
+static void run_cycle(AdvertisedSlots *all, const Policy *policy)
 {
     g_autoptr(Ledger) ledger = ledger_new();
-    live_slots_flush(all, policy);
-    g_autoptr(CycleResult) result = live_pool_negotiate(all->pool, ledger, 1, NULL);
-    live_slots_begin_cycle(all);
+    advertised_slots_flush(all, policy);
+    g_autoptr(CycleResult) result = driver_negotiate(all->driver, ledger, 1, NULL);
+    advertised_slots_begin_cycle(all);
     for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
         TestJob *job = match->job->data;
         g_autoptr(ConstAd) running =
-            live_claim_start(&job->claim, match, live_slot_take_number(match->slot->data), 1);
-        live_pool_put_at(all->pool, LIVE_JOB, &job->entry, running, job);
+            slot_claim_start(&job->claim, match, advertised_slot_take_number(match->slot->data), 1);
+        driver_put_at(all->driver, ENTRY_JOB, &job->entry, running, job);
     }
 }
 
-static void check_claims(LiveSlots *all, const Policy *policy, const TestJob *jobs, int cpus)
+static void check_claims(AdvertisedSlots *all, const Policy *policy, const TestJob *jobs, int cpus)
 {
-    live_slots_flush(all, policy);
-    Pool *pool = live_pool_prepare(all->pool, 1);
+    advertised_slots_flush(all, policy);
+    Pool *pool = driver_prepare(all->driver, 1);
     int running = 0, idle = 0;
     for (const TestJob *job = jobs; job < jobs + KEYS; job++) {
         idle += job->entry != NULL && job->claim.on == NULL;
@@ -114,7 +114,7 @@ static void check_claims(LiveSlots *all, const Policy *policy, const TestJob *jo
             continue;
         running++;
         g_autofree char *name = g_strdup_printf("slot1_%u@m", job->claim.number);
-        ck_assert_ptr_eq(live_claim_of(pool_find_slot(pool, name)), &job->claim);
+        ck_assert_ptr_eq(slot_claim_of(pool_find_slot(pool, name)), &job->claim);
         ck_assert_uint_le(job->claim.number, cpus);
     }
     ck_assert(idle == 0 || running == cpus);
@@ -127,28 +127,28 @@ START_TEST(claims_and_their_remainder_add_up_to_the_slot)
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     g_autoptr(Policy) policy = usual_policy();
     g_autoptr(Evaluator) evaluator = evaluator_new(1);
-    g_autoptr(LivePool) live = live_pool_new(NULL);
-    LiveSlots all = {.evaluator = evaluator, .pool = live};
-    LiveSlot *slot = live_slot_new(&all, "slot1@m");
+    g_autoptr(CycleDriver) driver = driver_new(NULL);
+    AdvertisedSlots all = {.evaluator = evaluator, .driver = driver};
+    AdvertisedSlot *slot = advertised_slot_new(&all, "slot1@m");
     int cpus = 3 + _i;
     g_autoptr(ConstAd) advertised = slot_ad(slot->name, cpus);
-    live_slot_advertise(slot, advertised);
+    advertised_slot_advertise(slot, advertised);
     TestJob jobs[KEYS] = {0};
     for (int step = 0; step < STEPS; step++) {
         int proc = g_rand_int_range(random, 0, KEYS);
         TestJob *job = &jobs[proc];
         if (job->claim.on != NULL)
-            live_claim_close(&job->claim);
+            slot_claim_close(&job->claim);
         g_autoptr(ConstAd) ad = job->entry == NULL ? job_ad(proc) : NULL;
-        live_pool_put_at(live, LIVE_JOB, &job->entry, ad, job);
+        driver_put_at(driver, ENTRY_JOB, &job->entry, ad, job);
         if (g_rand_int_range(random, 0, 3) > 0)
             continue;
         run_cycle(&all, policy);
         check_claims(&all, policy, jobs, cpus);
     }
     while (slot->claims.head != NULL)
-        live_claim_close(slot->claims.head->data);
-    live_slot_free(slot);
+        slot_claim_close(slot->claims.head->data);
+    advertised_slot_free(slot);
 }
 END_TEST
 
@@ -170,8 +170,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("live pool");
-    TCase *tests = tcase_create("live");
+    Suite *suite = suite_create("cycle driver");
+    TCase *tests = tcase_create("driver");
     tcase_set_timeout(tests, 60);
     tcase_add_loop_test(tests, the_pool_has_what_was_put_when_the_puts_were_taken, 0, 5);
     tcase_add_loop_test(tests, claims_and_their_remainder_add_up_to_the_slot, 0, 5);
