@@ -80,6 +80,34 @@ static void release_ids(AdBuilder *builder, Evaluator *evaluator, const Ad *slot
     ad_builder_set_string(builder, resource->claimed, left->str);
 }
 
+static gboolean refers_to(const void *item, const void *name)
+{
+    return expr_kind(item) == EXPR_REFERENCE && name_equal(expr_name(item), name);
+}
+
+/* Lists the child's devices in AvailableGPUs again, each once. A parent keeps all its devices' nested ads. */
+static void release_devices(AdBuilder *builder, Evaluator *evaluator, const Ad *slot, const Ad *child,
+                            const Resource *resource)
+{
+    const Expr *list = ad_lookup(slot, resource->available);
+    if (list == NULL || expr_kind(list) != EXPR_LIST)
+        return;
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    for (size_t i = 0; i < expr_child_count(list); i++)
+        g_ptr_array_add(devices, (void *)expr_ref(expr_child(list, i)));
+    g_auto(GStrv) own = ad_ids(evaluator, child, resource->assigned);
+    for (GStrv id = own; *id != NULL; id++) {
+        g_autofree char *text = device_attribute(resource->name->text, *id);
+        const Name *name = name_intern(text, strlen(text));
+        if (ad_lookup(slot, name) != NULL &&
+            !g_ptr_array_find_with_equal_func(devices, name, refers_to, NULL))
+            g_ptr_array_add(devices, (void *)expr_new_reference(name));
+        name_unref(name);
+    }
+    ad_builder_take(builder, resource->available,
+                    expr_new_list((const Expr *const *)devices->pdata, devices->len));
+}
+
 const Ad *slot_without_child(Evaluator *evaluator, const Ad *slot, const Ad *child)
 {
     g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot);
@@ -88,6 +116,7 @@ const Ad *slot_without_child(Evaluator *evaluator, const Ad *slot, const Ad *chi
          resource++) {
         ad_builder_set(builder, resource->name, with_children(evaluator, slot, &child, 1, resource));
         release_ids(builder, evaluator, slot, child, resource);
+        release_devices(builder, evaluator, slot, child, resource);
     }
     double children = ad_number(evaluator, slot, NAME("NumDynamicSlots"), 0);
     ad_builder_set(builder, NAME("NumDynamicSlots"), quantity_left(children - 1));

@@ -545,6 +545,22 @@ class Rebalance(PlacementTest):
             self.occupy(name, job)
         self.assertEqual(self.moves(), [("1.0", "requirements", "b"), ("1.1", "requirements", "c")])
 
+    def test_a_job_that_moves_gives_back_its_gpu_and_no_other(self):
+        self.slots, self.jobs = [], []
+        for name, other in ("ab", "ba"):
+            devices = {f"GPUs_{name}_{n}": f'[Id = "{name}-{n}"; Capability = 8]' for n in range(2)}
+            self.slots.append(machine(name, GPUs=0, MachineResources='"Cpus Memory GPUs"', Site=quoted(name),
+                                      AssignedGPUs=f'"{name}-0,{name}-1"', AvailableGPUs="{}", **devices))
+            for n, site in enumerate((name, other)):
+                job, = cluster(len(self.jobs) + 1, RequestGPUs=1, RequireGPUs="Capability >= 8", Requirements=(
+                    f'TARGET.Site == "{site}" && countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) == 1'))
+                self.occupy(name, job, GPUs=1, AssignedGPUs=f'"{name}-{n}"', AvailableGPUs=f"{{ GPUs_{name}_{n} }}")
+        swap = [("2.0", "requirements", "b"), ("4.0", "requirements", "a")]
+        self.assertEqual(self.moves(), swap)
+        # A machine's ad may be newer than its dynamic slot's, and list the device already.
+        self.slots[0]["AvailableGPUs"] = "{ GPUs_a_1 }"
+        self.assertEqual(self.moves(), swap)
+
     def test_freeing_a_machine(self):
         self.slots = [machine(name) for name in "abcd"]
         for name, job in zip("aaaaabbcccc", cluster(1, 11)):
