@@ -1,3 +1,7 @@
+/* A slot's public ad is paired, by name and address, with the private ad that has its claim ids. The pool
+ * gets a copy that is changed so that a cycle cannot match it more often than it has ids. A slot with an id
+ * still out is replaced by parts that take no job, but count towards the pool's size and their submitters'
+ * usage. Each step costs one pass over the slots. */
 #include "htcondor/collector-slots.h"
 
 #include <string.h>

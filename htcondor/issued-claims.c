@@ -2,7 +2,7 @@
 
 #include "htcondor/cedar/ads.h"
 
-/* The MyType of an issued claim in the file of accounts. */
+/* The MyType of an issued claim in the file of accounts. Files on disk have this word, so it stays. */
 #define STORED_TYPE "Handout"
 
 enum {

@@ -2,7 +2,7 @@
  * way. So at all times, within a transaction too:
  *  - there is one Claim for each ad in STORE_CLAIMS, and no job has two;
  *  - there is an AdvertisedSlot for each name that is advertised or claimed, with the store's ad and those
- * claims, and it lasts to the end of the transaction;
+ *    claims, and it lasts to the end of the transaction;
  *  - a claim's slot, name, machine and job never change, so an update moves it in no index;
  *  - two claims have one name only while one is the other's heir.
  * A put costs O(1), and advertising again O(the slot's claims). */

@@ -349,11 +349,11 @@ void metrics_after_cycle(Metrics *metrics, const CycleResult *result)
     metrics->explained_cores = MIN(idle_cores_wanted(metrics), metrics->caused_cpus);
 }
 
-void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool hopeless)
+void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool fits_no_machine)
 {
-    Obstacle obstacle = {.reason = hopeless ? WAIT_NO_MACHINE : WAIT_NO_SLOT};
+    Obstacle obstacle = {.reason = fits_no_machine ? WAIT_NO_MACHINE : WAIT_NO_SLOT};
     reason_named(metrics, obstacle_name(&obstacle))->used += measured->idle_core_seconds;
-    metrics->outcome->totals.hopeless += hopeless;
+    metrics->outcome->totals.fit_no_machine += fits_no_machine;
     if (!measured->has_started)
         record_wait(metrics, measured);
 }

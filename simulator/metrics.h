@@ -50,7 +50,7 @@ void metrics_after_cycle(Metrics *metrics, const CycleResult *result);
 
 /* At the end: the first once, and then the second for each job that waits. */
 void metrics_settle_causes(Metrics *metrics);
-void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool hopeless);
+void metrics_left_waiting(Metrics *metrics, JobMetrics *measured, bool fits_no_machine);
 /* The caller's to free, and the last call but metrics_free(). */
 Outcome *metrics_finish(Metrics *metrics);
 

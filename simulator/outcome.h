@@ -53,8 +53,8 @@ typedef struct {
     int64_t start, end;
     bool interrupted;
     uint64_t cycles;
-    uint64_t hopeless;  /* waiting jobs that would fit no machine even if it were empty */
-    uint64_t cut_short; /* completed jobs that were ended by their AllowedExecuteDuration */
+    uint64_t fit_no_machine; /* waiting jobs that would fit no machine even if it were empty */
+    uint64_t cut_short;      /* completed jobs that were ended by their AllowedExecuteDuration */
     double reserved_idle_core_hours;
     JobStats all;
     int64_t bin_seconds; /* the last bin may be shorter */

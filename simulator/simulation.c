@@ -240,15 +240,15 @@ static void count_waiting_jobs(Simulation *simulation)
     metrics_settle_causes(simulation->metrics);
     g_autoptr(CycleResult) result = negotiate(simulation, simulation->ledger, simulation->now, true);
     result_explain_no_offer(result, simulation->driver->pool, simulation->policy);
-    g_autoptr(GHashTable) hopeless = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unfit = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++)
         for (uint32_t i = 0; wait->obstacle.reason == WAIT_NO_MACHINE && i < wait->count; i++)
-            g_hash_table_add(hopeless, wait->jobs[i]->data);
+            g_hash_table_add(unfit, wait->jobs[i]->data);
     for (const GList *link = simulation->jobs.head; link != NULL; link = link->next) {
         SimJob *job = link->data;
         if (job->claim.on == NULL)
             metrics_left_waiting(simulation->metrics, &job->measured,
-                                 !job->measured.has_started && g_hash_table_contains(hopeless, job));
+                                 !job->measured.has_started && g_hash_table_contains(unfit, job));
     }
 }
 

@@ -8,22 +8,22 @@ typedef struct {
     void (*for_macro)(JobMaker *maker, const Macro *macro);
     const Macro *macro;
     size_t command; /* if there is no function */
-    bool shapes_requirements;
+    bool affects_requirements;
 } MakerStep;
 
 /* In order, after the +Name attributes and the plain commands. */
 static const MakerStep SPECIAL_STEPS[] = {
-    {.plain = step_universe, .shapes_requirements = true},
+    {.plain = step_universe, .affects_requirements = true},
     {.plain = step_folder},
-    {.plain = step_files, .shapes_requirements = true},
+    {.plain = step_files, .affects_requirements = true},
     {.plain = step_output},
     {.plain = step_arguments},
     {.plain = step_environment},
-    {.plain = step_requests, .shapes_requirements = true},
-    {.plain = step_gpus, .shapes_requirements = true},
-    {.plain = step_cuda, .shapes_requirements = true},
-    {.plain = step_deferral, .shapes_requirements = true},
-    {.plain = step_checkpoints, .shapes_requirements = true},
+    {.plain = step_requests, .affects_requirements = true},
+    {.plain = step_gpus, .affects_requirements = true},
+    {.plain = step_cuda, .affects_requirements = true},
+    {.plain = step_deferral, .affects_requirements = true},
+    {.plain = step_checkpoints, .affects_requirements = true},
     {.plain = step_lease},
     {.plain = step_accounting},
     {.plain = step_limits},
@@ -93,7 +93,7 @@ static void add_macro_step(QueueBatch *batch, const Macro *macro)
         g_hash_table_add(batch->maker->forced, (void *)name_permanent(attribute)->key);
     MakerStep step = {.for_macro = attribute != NULL ? step_attribute : step_custom_request,
                       .macro = macro,
-                      .shapes_requirements = resource != NULL};
+                      .affects_requirements = resource != NULL};
     if (attribute != NULL || is_request)
         g_array_append_val(batch->steps, step);
 }
@@ -150,7 +150,7 @@ static void make_base(QueueBatch *batch)
         take_step(maker, &step);
         if (!maker->varies)
             continue;
-        requirements_vary |= step.shapes_requirements;
+        requirements_vary |= step.affects_requirements;
         g_array_index(batch->steps, MakerStep, kept++) = step;
         for (guint n = 0; n < maker->written->len; n++)
             if (g_hash_table_insert(maker->changeable, maker->written->pdata[n], GSIZE_TO_POINTER(1)))

@@ -35,13 +35,13 @@ struct Server {
     ServerHandlers handlers;
     GPtrArray *listeners; /* of GSource, each of which owns its socket */
     int folder;
-    pthread_mutex_t lock; /* over the rest, and connections' `holding`, `idle` and `link` */
+    pthread_mutex_t lock; /* over the rest, and connections' `load`, `idle` and `link` */
     pthread_cond_t emptied;
     ServerLimits limits;
     TlsCredentials *credentials;
     GQueue connections; /* the longest idle first */
     unsigned threads;
-    GHashTable *holdings;
+    GHashTable *loads;
 };
 
 struct Connection {
@@ -63,7 +63,7 @@ static GSocket *socket_of(const Connection *connection)
     return g_socket_connection_get_socket(connection->plain);
 }
 
-static void holding_free(void *load)
+static void user_load_free(void *load)
 {
     g_free(((UserLoad *)load)->key);
     g_free(load);
@@ -76,7 +76,7 @@ static void leave(Connection *connection)
         return;
     g_queue_unlink(&connection->server->connections, &connection->link);
     if (--load->connections == 0 && load->bytes == 0)
-        g_hash_table_remove(connection->server->holdings, load->key);
+        g_hash_table_remove(connection->server->loads, load->key);
 }
 
 static void hang_up(Connection *connection)
@@ -102,7 +102,7 @@ static bool enter(Connection *connection, const char *key, GError **error)
 {
     Server *server = connection->server;
     const ServerLimits *limits = &server->limits;
-    UserLoad *load = g_hash_table_lookup(server->holdings, key);
+    UserLoad *load = g_hash_table_lookup(server->loads, key);
     bool owner = connection->peer.owner;
     if (!owner && load != NULL && load->connections >= limits->connections_per_user &&
         !make_room(server, load))
@@ -112,11 +112,11 @@ static bool enter(Connection *connection, const char *key, GError **error)
         !make_room(server, NULL))
         return REFUSE(error, LIMIT, "the pool has %u connections already (MAX_CONNECTIONS)",
                       limits->connections);
-    load = g_hash_table_lookup(server->holdings, key);
+    load = g_hash_table_lookup(server->loads, key);
     if (load == NULL) {
         load = g_new0(UserLoad, 1);
         load->key = g_strdup(key);
-        g_hash_table_insert(server->holdings, load->key, load);
+        g_hash_table_insert(server->loads, load->key, load);
     }
     load->connections++;
     connection->load = load;
@@ -144,7 +144,7 @@ static void set_busy(Connection *connection)
     pthread_mutex_unlock(&connection->server->lock);
 }
 
-/* Gives the holding that the bytes were counted against, for return_bytes(). */
+/* Gives the load that the bytes were counted against, for return_bytes(). */
 static UserLoad *borrow_bytes(Connection *connection, size_t length)
 {
     pthread_mutex_lock(&connection->server->lock);
@@ -163,7 +163,7 @@ static void return_bytes(Server *server, UserLoad *load, size_t length)
     pthread_mutex_lock(&server->lock);
     load->bytes -= length;
     if (load->connections == 0 && load->bytes == 0)
-        g_hash_table_remove(server->holdings, load->key);
+        g_hash_table_remove(server->loads, load->key);
     pthread_mutex_unlock(&server->lock);
 }
 
@@ -366,7 +366,7 @@ Server *server_new(const ServerHandlers *handlers)
                        .folder = -1,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .emptied = PTHREAD_COND_INITIALIZER,
-                       .holdings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, holding_free)};
+                       .loads = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, user_load_free)};
     return server;
 }
 
@@ -384,7 +384,7 @@ void server_free(Server *server)
         pthread_cond_wait(&server->emptied, &server->lock);
     pthread_mutex_unlock(&server->lock);
     g_clear_pointer(&server->credentials, tls_credentials_unref);
-    g_hash_table_unref(server->holdings);
+    g_hash_table_unref(server->loads);
     g_free(server);
 }
 

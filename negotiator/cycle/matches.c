@@ -5,9 +5,9 @@
  *
  * What holds:
  * - A group's usage is the sum of its submitters', and its subtree usage adds its children's. A submitter's
- * is usage_before + gained - lost + surcharge. Only add_usage() moves them once the cycle has begun.
+ *   is usage_before + gained - lost + surcharge. Only add_usage() moves them once the cycle has begun.
  * - Matches are undone newest first. That restores the slots (through the matcher's log), the counts of
- * matched jobs and each rule's state exactly, and usage to within rounding, since it is subtracted again.
+ *   matched jobs and each rule's state exactly, and usage to within rounding, since it is subtracted again.
  * - Only reasons.c rewinds without forgetting, and no match is made after it has.
  *
  * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each

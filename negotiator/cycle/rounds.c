@@ -19,7 +19,7 @@ typedef struct {
     double usage;
     uint32_t changes; /* preemptions and surcharges */
     uint32_t matches_made;
-    bool through_matches; /* `matches_made` does not end it */
+    bool through_matches; /* a change in `matches_made` does not end it */
 } PieSkip;
 
 typedef struct {

@@ -6,11 +6,11 @@
  *
  * What holds:
  * - Both lists are stacks: running jobs first, then one entry for each match. take_back() pops what record()
- * pushed.
+ *   pushed.
  * - `harmless`, `last_clash` and `last_payer` only save work. Adding a resident leaves them true, and taking
- * one back clears them for its domain.
+ *   one back clears them for its domain.
  * - A job that is being preempted still keeps others out for the rest of the cycle, except the one that
- * preempts it, but no longer attracts any.
+ *   preempts it, but no longer attracts any.
  *
  * Cost: an offer takes at most a look at each resident of its domains, and a run of offers to one peer looks
  * at each once. */

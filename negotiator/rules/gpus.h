@@ -1,3 +1,4 @@
+/* What others need of the rule that gives jobs their GPUs. */
 #pragma once
 
 #include "classad/expr.h"

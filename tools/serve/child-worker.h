@@ -5,8 +5,8 @@
 
 typedef struct ChildWorker ChildWorker;
 
-/* Fails if the worker's knobs are bad. The worker is told to stop
- * if the server dies, so that the next server's worker can take over. */
+/* Fails if the worker's knobs are bad. The worker is told to stop if the server dies, so that the next
+ * server's worker can take over. */
 ChildWorker *child_worker_start(const char *home, const ConfigSources *sources, GError **error);
 void child_worker_reconfigure(ChildWorker *child);
 /* The server must go on answering until `done` is called, once the worker has stopped its jobs and gone.

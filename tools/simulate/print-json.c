@@ -109,7 +109,7 @@ static void write_outcome(Json *json, const Outcome *outcome, const Outcome *fir
     json_boolean(json, "interrupted", totals->interrupted);
     write_count(json, "cycles", totals->cycles);
     write_figures(json, &totals->all);
-    write_count(json, "fit_no_machine", totals->hopeless);
+    write_count(json, "fit_no_machine", totals->fit_no_machine);
     write_count(json, "cut_short", totals->cut_short);
     write_amounts(json, outcome);
     json_real(json, "reservation_idle_core_hours", totals->reserved_idle_core_hours);

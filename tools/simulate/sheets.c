@@ -324,8 +324,8 @@ static char *summary_of(const Outcome *outcome, guint place, guint count)
                            totals->interrupted ? "Interrupted after" : "Simulated",
                            duration_format(totals->end - totals->start).text, start, all->submitted,
                            all->completed, all->running, all->waiting);
-    if (totals->hopeless > 0)
-        g_string_append_printf(text, " (of which no machine fits %" PRIu64 ")", totals->hopeless);
+    if (totals->fit_no_machine > 0)
+        g_string_append_printf(text, " (of which no machine fits %" PRIu64 ")", totals->fit_no_machine);
     if (totals->cut_short > 0)
         g_string_append_printf(text, ". Ended by their AllowedExecuteDuration: %" PRIu64, totals->cut_short);
     g_string_append_printf(text, ". Preemptions: %" PRIu64, all->preemptions);

@@ -224,7 +224,7 @@ class Copies(Negotiate):
 
 
 class Reasons(Negotiate):
-    def test_busy_or_hopeless(self):
+    def test_busy_or_never(self):
         result = self.cycle(static(1, 'RemoteUser = "bo"'), jobs(1, "ana") + jobs(1, "ana", "RequestCpus = 2"))
         self.assertEqual([job["reason"] for job in result["unmatched"]], ["no-slot", "no-machine"])
 

@@ -34,13 +34,13 @@ static int *usage_of(Trial *trial, const Submitter *submitter)
     return &trial->usage[submitter->name[0] - 'a'];
 }
 
-static void tell_figures(const Submitter *submitter, SubmitterFigures *standing, void *data)
+static void tell_figures(const Submitter *submitter, SubmitterFigures *figures, void *data)
 {
     int usage = *usage_of(data, submitter);
-    *standing =
+    *figures =
         (SubmitterFigures){.priority = submitter->name[0] - 'a', .usage = usage, .group_usage = usage % 3};
     if (submitter->name[0] != 'c')
-        standing->group = standing->negotiating_group = submitter->name[0] == 'a' ? "a" : "b";
+        figures->group = figures->negotiating_group = submitter->name[0] == 'a' ? "a" : "b";
 }
 
 static Admission admit(Offer *offer, void *data)

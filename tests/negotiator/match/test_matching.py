@@ -1,4 +1,4 @@
-"""What the pool takes to be one shape of job, and what the matcher does with ads that are too much work."""
+"""What the pool takes to be one autocluster, and what the matcher does with ads that are too much work."""
 
 import json
 import unittest
@@ -10,7 +10,7 @@ DOUBLING = "".join(f"A{n} = A{n + 1} + A{n + 1}; " for n in range(40))
 
 class Matching(HaggleTest):
     def negotiate(self, slots, jobs, config=""):
-        """The (job, slot) pairs that both engines make, and the number of shapes."""
+        """The (job, slot) pairs that both engines make, and the number of autoclusters."""
         files = ["--slots", self.write("slots", "".join(f'[Name = "s{n:03}"; {ad}]' for n, ad in enumerate(slots))),
                  "--jobs", self.write("jobs", "".join(f'[Owner = "ana"; ClusterId = 1; ProcId = {n}; {ad}]'
                                                       for n, ad in enumerate(jobs))),
@@ -21,7 +21,7 @@ class Matching(HaggleTest):
         pairs = [tuple(line.split("\t")[:2]) for line in indexed.stdout.splitlines()]
         return pairs, json.loads(indexed.stderr.splitlines()[-1])["shapes"]
 
-    def test_attributes_that_nothing_reads_make_no_shapes(self):
+    def test_attributes_that_nothing_reads_make_no_autoclusters(self):
         jobs = [f'Out = "out.{n}"; Size = {n % 2}' for n in range(6)]
         self.assertEqual(self.negotiate(["Requirements = TARGET.Size == 1"], jobs), ([("1.1", "s000")], 2))
 

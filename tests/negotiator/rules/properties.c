@@ -354,7 +354,7 @@ END_TEST
 
 /* One cluster becomes a gang with a member that fits nowhere. Whether the others fit must make no difference.
  */
-static char *matches_beside_hopeless_gang(uint32_t seed, unsigned uses, const char *others_fit)
+static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const char *others_fit)
 {
     g_autoptr(RandomPool) pool = random_rules_new(seed, uses);
     g_autoptr(Evaluator) evaluator = evaluator_new(RANDOM_POOL_NOW);
@@ -364,7 +364,7 @@ static char *matches_beside_hopeless_gang(uint32_t seed, unsigned uses, const ch
            ad_integer(evaluator, pool->jobs->pdata[size], NAME("ClusterId"), 0) == cluster)
         size++;
     for (guint i = 0; i < size; i++)
-        ads_amend(pool->jobs, i, "GangName = \"hopeless\"; GangSize = %u; Requirements = %s", size,
+        ads_amend(pool->jobs, i, "GangName = \"unstartable\"; GangSize = %u; Requirements = %s", size,
                   i == size - 1 ? "false" : others_fit);
     g_autoptr(Negotiation) negotiation = random_pool_negotiate(pool, ENGINE_INDEXED);
     CycleResult matches_alone = *negotiation->result;
@@ -377,8 +377,8 @@ START_TEST(a_failed_gang_leaves_no_trace)
     /* Not affinity, whose charge depends on whether a waiting job fits, nor reservations. */
     const unsigned uses = ALL_USES & ~(USES_AFFINITY | USES_RESERVATIONS);
     for (uint32_t seed = 0; seed < seed_count(SEEDS_COMBINED); seed++) {
-        g_autofree char *never_tried = matches_beside_hopeless_gang(seed, uses, "false");
-        g_autofree char *tried = matches_beside_hopeless_gang(seed, uses, "true");
+        g_autofree char *never_tried = matches_beside_unstartable_gang(seed, uses, "false");
+        g_autofree char *tried = matches_beside_unstartable_gang(seed, uses, "true");
         check_same_text(seed, uses, never_tried, tried);
     }
 }

@@ -73,7 +73,7 @@ class Live(PoolTest):
         self.submit(RequestGPUs=1)
         self.assertEqual(self.running("AssignedGPUs"), ["new", "old"])
 
-    def test_a_sole_tenant_keeps_later_jobs_out_and_pays(self):
+    def test_a_job_alone_on_its_machine_keeps_later_jobs_out_and_pays(self):
         self.start_server()
         self.advertise(machine("a"))
         self.submit(Owner='"ana"', AntiAffinity="TARGET.Owner != MY.Owner")

@@ -146,7 +146,7 @@ class Waiting(WhyTest):
                 self.assertSays("1.1", rule, f"is held back by the {rule} rule: {detail}.")
                 self.assertEqual(self.report("why")["reasons"][0]["reason"], rule)
 
-    def test_a_busy_machine_that_reads_adjusted_load_is_not_hopeless(self):
+    def test_a_busy_machine_that_reads_adjusted_load_is_not_ruled_out(self):
         self.slots, self.config = [machine("a", Start="AdjustedLoadAvg < 99")], "JOB_LOAD_ADJUSTMENT = 1\n"
         self.jobs = cluster(1, 9)
         self.assertEqual(self.why("1.8")["reason"], "no-slot")

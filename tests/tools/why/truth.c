@@ -188,14 +188,14 @@ static void check_evidence(const JobVerdict *verdict, const char *label)
         ck_assert_msg(obstacle->used + obstacle->needed > obstacle->limit, "%s: there was room", label);
 }
 
-static void tell_figures(G_GNUC_UNUSED const Submitter *submitter, SubmitterFigures *standing, void *data)
+static void tell_figures(G_GNUC_UNUSED const Submitter *submitter, SubmitterFigures *figures, void *data)
 {
-    *standing = *(const SubmitterFigures *)data;
+    *figures = *(const SubmitterFigures *)data;
 }
 
 /* By the plain scan, with no share, rule or preemption. */
 static bool any_slot_takes(const JobVerdict *verdict, const GPtrArray *slots, const Ad *job,
-                           SubmitterFigures standing, double max_cost)
+                           SubmitterFigures figures, double max_cost)
 {
     g_autoptr(ConstExpr) weight = expr_parse_trusted("Cpus");
     const MatchPolicy policy = {.engine = ENGINE_REFERENCE,
@@ -208,7 +208,7 @@ static bool any_slot_takes(const JobVerdict *verdict, const GPtrArray *slots, co
     const Request request = {.job = pool_add_job(pool, job, NULL),
                              .max_cost = {-1, -1, [OFFER_FREE] = max_cost}};
     pool_prepare(pool, RANDOM_POOL_NOW);
-    g_autoptr(Matcher) matcher = matcher_new(pool, RANDOM_POOL_NOW, tell_figures, &standing);
+    g_autoptr(Matcher) matcher = matcher_new(pool, RANDOM_POOL_NOW, tell_figures, &figures);
     return matcher_any(matcher, &request);
 }
 
