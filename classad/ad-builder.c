@@ -12,6 +12,7 @@ struct AdBuilder {
     const Ad *from;
     AdChange *changes;
     size_t count, capacity;
+    uint64_t hashes;   /* the hash_bit() of each change, which spares most searches for other names */
     GHashTable *index; /* beyond FEW_CHANGES: from a name's key to its place in changes, plus one */
     AdChange first_changes[FEW_CHANGES];
 };
@@ -23,6 +24,7 @@ AdBuilder *ad_builder_new(const Ad *from)
     builder->changes = builder->first_changes;
     builder->count = 0;
     builder->capacity = FEW_CHANGES;
+    builder->hashes = 0;
     builder->index = NULL;
     return builder;
 }
@@ -43,8 +45,15 @@ void ad_builder_free(AdBuilder *builder)
     g_free(builder);
 }
 
-static AdChange *find_change(const AdBuilder *builder, const Name *name)
+static uint64_t hash_bit(const Name *name)
 {
+    return (uint64_t)1 << name->hash % 64;
+}
+
+static inline AdChange *find_change(const AdBuilder *builder, const Name *name)
+{
+    if (!(builder->hashes & hash_bit(name)))
+        return NULL;
     if (builder->index != NULL) {
         size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->index, name->key));
         return place != 0 ? &builder->changes[place - 1] : NULL;
@@ -87,6 +96,7 @@ void ad_builder_take(AdBuilder *builder, const Name *name, const Expr *expr)
     if (builder->index != NULL)
         index_change(builder, builder->count);
     builder->count++;
+    builder->hashes |= hash_bit(name);
 }
 
 void ad_builder_set(AdBuilder *builder, const Name *name, Value value)
@@ -157,15 +167,17 @@ static const Ad *build(AdBuilder *builder)
     const Ad *delta = builder->from != NULL && builder->from->base != NULL ? builder->from : NULL;
     const Ad *base = delta != NULL ? delta->base : builder->from;
     Ad *ad = ad_allocate(merged_layout(builder, delta, base), base);
-    for (uint32_t i = 0; i < ad->count; i++) {
+    for (uint32_t i = 0; delta != NULL && i < ad->count; i++) {
         const Name *name = ad->layout->names[i];
-        AdChange *change = find_change(builder, name);
-        if (change != NULL) {
-            ad->values[i] = g_steal_pointer(&change->expr);
-        } else {
-            const Expr *kept = ad_builder_lookup(builder, name);
-            ad->values[i] = kept != NULL ? expr_ref(kept) : NULL;
-        }
+        if (find_change(builder, name) != NULL)
+            continue;
+        const Expr *kept = ad->layout == delta->layout ? delta->values[i] : ad_lookup(delta, name);
+        ad->values[i] = kept != NULL ? expr_ref(kept) : NULL;
+    }
+    for (AdChange *change = builder->changes; change < builder->changes + builder->count; change++) {
+        int position = ad_layout_find(ad->layout, change->name);
+        if (position >= 0)
+            ad->values[position] = g_steal_pointer(&change->expr);
     }
     return ad;
 }

@@ -2,8 +2,8 @@
  * which is the name in lower case.
  *
  * What holds. Two names are equal but for letter case exactly when they have the same key, and a key is
- * its own key. Only a name's count ever changes. That falls to zero only under the lock, so whatever is
- * found in the table is alive.
+ * its own key. Only a name's count ever changes, until it is made permanent and so is no longer counted. The
+ * count falls to zero only under the lock, so whatever is found in the table is alive.
  *
  * Cost. Interning hashes the text and takes the lock, which NAME() and the readers do once for each name.
  * Comparing names compares two pointers. */
@@ -64,6 +64,7 @@ static const Name *intern_locked(const char *text, size_t length)
     *spelling = (NameText){name->text, length};
     name->length = (uint32_t)length;
     name->refs = 1;
+    name->is_permanent = false;
     memcpy(name->text, text, length);
     name->text[length] = '\0';
     g_autofree char *lower = g_malloc(length + 1);
@@ -91,19 +92,27 @@ const Name *name_intern(const char *text, size_t length)
 
 const Name *name_permanent(const char *text)
 {
-    return name_intern(text, strlen(text));
+    Name *name = (Name *)name_intern(text, strlen(text));
+    __atomic_store_n(&name->is_permanent, true, __ATOMIC_RELAXED);
+    return name;
+}
+
+static bool is_counted(const Name *name)
+{
+    return !__atomic_load_n(&name->is_permanent, __ATOMIC_RELAXED);
 }
 
 const Name *name_ref(const Name *name)
 {
     INVARIANT(g_atomic_int_get(&name->refs) > 0);
-    __atomic_fetch_add(&((Name *)name)->refs, 1, __ATOMIC_RELAXED);
+    if (is_counted(name))
+        __atomic_fetch_add(&((Name *)name)->refs, 1, __ATOMIC_RELAXED);
     return name;
 }
 
 static void unref_locked(Name *name)
 {
-    if (!g_atomic_int_dec_and_test(&name->refs))
+    if (!is_counted(name) || !g_atomic_int_dec_and_test(&name->refs))
         return;
     g_hash_table_remove(spellings, spelling_of(name));
     if (name->key != name)
@@ -113,7 +122,7 @@ static void unref_locked(Name *name)
 
 void name_unref(const Name *name)
 {
-    if (name == NULL)
+    if (name == NULL || !is_counted(name))
         return;
     Name *owned = (Name *)name;
     gint refs = g_atomic_int_get(&owned->refs);

@@ -28,7 +28,8 @@ struct Name {
     gint refs;
     uint8_t scope; /* a ScopeName */
     bool is_clock; /* CurrentTime */
-    char text[];   /* as spelled, NUL-terminated */
+    bool is_permanent;
+    char text[]; /* as spelled, NUL-terminated */
 };
 
 /* A key for tables of spellings, in which letter case counts. */
