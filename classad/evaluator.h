@@ -170,7 +170,8 @@ typedef struct {
     Value value;
 } NameBinding;
 
-static inline Value interpret_binding(Evaluator *evaluator, NameBinding binding)
+/* A call would pass the binding through memory, for each name that is read. */
+G_ALWAYS_INLINE static inline Value interpret_binding(Evaluator *evaluator, NameBinding binding)
 {
     if (binding.expr == NULL)
         return binding.value;

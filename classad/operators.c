@@ -49,7 +49,13 @@ static Value compare_strings(Operator op, Value a, Value b)
 {
     if ((op == OP_EQUAL || op == OP_NOT_EQUAL) && a.length != b.length)
         return value_boolean(op == OP_NOT_EQUAL);
-    return compare_integers(op, a.string == b.string ? 0 : g_ascii_strcasecmp(a.string, b.string), 0);
+    if (a.string == b.string)
+        return compare_integers(op, 0, 0);
+    /* Names often start alike, and folding case is several times slower than this. */
+    size_t same = 0;
+    while (a.string[same] != '\0' && a.string[same] == b.string[same])
+        same++;
+    return compare_integers(op, g_ascii_strcasecmp(a.string + same, b.string + same), 0);
 }
 
 static Value apply_to_integers(Operator op, int64_t a, int64_t b)
