@@ -43,6 +43,16 @@ static inline const Expr *ad_lookup(const Ad *ad, const Name *name)
     return position >= 0 ? ad->base->values[position] : NULL;
 }
 
+static inline void prefetch_ad(const Ad *ad)
+{
+    enum {
+        CACHE_LINE = 64,
+        TYPICAL_SIZE = 8 * CACHE_LINE,
+    };
+    for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)ad + offset);
+}
+
 /* Whether both ads lack the attribute, or have equal expressions for it. */
 static inline bool ads_agree_on(const Ad *a, const Ad *b, const Name *name)
 {

@@ -16,6 +16,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -24,6 +25,8 @@ enum {
     MOST_THREADS = 4,
     /* Segments that are read and not yet delivered. */
     WINDOW = 16,
+    HEAP_AHEAD_BYTES = 8 << 20,
+    PREFETCH_DISTANCE = 4,
 };
 
 typedef struct {
@@ -75,8 +78,19 @@ static bool keep(const Ad *ad, size_t line, void *ads, G_GNUC_UNUSED GError **er
     return true;
 }
 
+/* On small pages, faults are a tenth of the time of loading, and misses of the TLB as much of a cycle's. Once
+ * a block of this size has been freed, glibc takes the next from the top of the thread's heap, and leaves it
+ * there for the ads that follow. */
+static void put_heap_on_huge_pages(void)
+{
+    g_autofree char *ahead = g_malloc(HEAP_AHEAD_BYTES);
+    size_t page = sysconf(_SC_PAGESIZE);
+    madvise(ahead + -(uintptr_t)ahead % page, HEAP_AHEAD_BYTES - page, MADV_HUGEPAGE);
+}
+
 static Segment segment_read(const SegmentQueue *queue, Stream *stream, size_t index)
 {
+    put_heap_on_huge_pages();
     TextSource range = queue->source;
     range.offset = segment_start(queue, index);
     range.limit = segment_start(queue, index + 1);
@@ -152,6 +166,8 @@ static bool deliver_in_order(SegmentQueue *queue, Stream *stream, AdSink sink, v
         readable = segment.succeeded;
         for (guint i = 0; readable && accepted && i < segment.ads->len; i++) {
             LocatedAd *found = &g_array_index(segment.ads, LocatedAd, i);
+            if (i + PREFETCH_DISTANCE < segment.ads->len)
+                prefetch_ad(found[PREFETCH_DISTANCE].ad);
             accepted =
                 source_deliver(&rest, g_steal_pointer(&found->ad), line + found->line, sink, data, error);
         }

@@ -1,6 +1,6 @@
 /* It runs on every ad that is read, so it looks up no name in most. Where a layout has the attributes of the
  * table is worked out once, as is which attributes of a base ad may be wrong; an ad then costs a look at each
- * such value. */
+ * such value that the ad before it does not share. */
 #include "negotiator/ads/ad-checker.h"
 
 #include "classad/eval.h"
@@ -27,6 +27,7 @@ typedef struct {
     const AttributeRow *resource;  /* for each name in MachineResources that has no row of its own */
     GHashTable *layouts;           /* from a layout to a GArray of the RowPositions in it */
     GHashTable *bases;             /* from a base ad to a GArray of the SuspectAttributes in it */
+    const Ad *last_right;          /* the last ad, if its own values were all surely right */
 } AdSchema;
 
 /* Where a layout has the attribute of a row. */
@@ -138,6 +139,7 @@ void ad_checker_free(AdChecker *checker)
         return;
     for (AdSchema *schema = checker->schemas; schema < checker->schemas + KIND_COUNT; schema++) {
         ad_layout_unref(schema->names);
+        ad_unref(schema->last_right);
         g_free(schema->rows);
         g_free(schema->prefix);
         g_clear_pointer(&schema->layouts, g_hash_table_unref);
@@ -405,6 +407,23 @@ static void check_resources(const CheckedAd *checked)
     }
 }
 
+static void check_own_values(const CheckedAd *checked)
+{
+    const Ad *ad = checked->ad;
+    g_autoptr(ConstAd) last = g_steal_pointer(&checked->schema->last_right);
+    bool is_alike = last != NULL && last->layout == ad->layout, is_right = true;
+    const GArray *places = places_in(checked->schema, ad->layout);
+    for (guint i = 0; i < places->len; i++) {
+        RowPosition own = g_array_index(places, RowPosition, i);
+        const Expr *expr = ad->values[own.position];
+        if ((is_alike && expr == last->values[own.position]) || !needs_check(checked, own.row, expr))
+            continue;
+        check_suspect(checked, (SuspectAttribute){ad->layout->names[own.position], own.row}, expr);
+        is_right = false;
+    }
+    checked->schema->last_right = is_right ? ad_ref(ad) : NULL;
+}
+
 void ad_checker_add(AdChecker *checker, const Ad *ad, AdKinds kind, const char *source, size_t line)
 {
     int place = g_bit_nth_lsf(kind, -1);
@@ -413,13 +432,7 @@ void ad_checker_add(AdChecker *checker, const Ad *ad, AdKinds kind, const char *
     if (schema->names == NULL)
         schema_init(schema, kind);
     const CheckedAd checked = {checker, schema, ad, source, line};
-    const GArray *places = places_in(schema, ad->layout);
-    for (guint i = 0; i < places->len; i++) {
-        RowPosition own = g_array_index(places, RowPosition, i);
-        if (needs_check(&checked, own.row, ad->values[own.position]))
-            check_suspect(&checked, (SuspectAttribute){ad->layout->names[own.position], own.row},
-                          ad->values[own.position]);
-    }
+    check_own_values(&checked);
     const GArray *inherited = ad->base != NULL ? suspects_in_base(&checked, ad->base) : NULL;
     for (guint i = 0; inherited != NULL && i < inherited->len; i++) {
         SuspectAttribute suspect = g_array_index(inherited, SuspectAttribute, i);

@@ -40,7 +40,7 @@ AdKinds ad_stated_kind(const Ad *ad)
     };
     const char *type = literal_text(ad, NAME("MyType"));
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (strcasecmp(type, types[i].type) == 0)
+        if ((*type | ' ') == (*types[i].type | ' ') && strcasecmp(type, types[i].type) == 0)
             return types[i].kind;
     return *type != '\0' ? AD_OTHER : 0;
 }

@@ -68,16 +68,6 @@ typedef struct {
 KeptRanks *slot_kept_ranks(const Slot *slot);
 const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
 
-static inline void prefetch_ad(const Ad *ad)
-{
-    enum {
-        CACHE_LINE = 64,
-        TYPICAL_SIZE = 8 * CACHE_LINE,
-    };
-    for (size_t offset = 0; offset < TYPICAL_SIZE; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)ad + offset);
-}
-
 /* An attribute's value with no target, without starting an evaluation for a literal. */
 static inline Value value_in_ad(Evaluator *evaluator, const Ad *ad, const Expr *expr)
 {
