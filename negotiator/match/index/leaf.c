@@ -117,33 +117,47 @@ static Mask tied_for_first(const Leaf *leaf, RankKnob knob, Mask lanes)
     return lanes;
 }
 
-/* Leaves in the view the best of these lanes, and its ranks. */
-static void find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
+/* Leaves in the view the best of these lanes, and its ranks. If they are ranked for the first time and all
+ * lose to the best offer so far, it gives false instead: no like job may follow to use the answer. */
+static bool find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
     LeafView *view = &leaf->view;
     if ((lanes & ~view->top_of) == 0 && (lanes & lane_bit(view->top)))
-        return;
+        return true;
     view->top_of = lanes;
+    bool ties_with_best = search->found;
     for (RankLevel level = 0; search->dynamic >> level != 0; level++) {
         bool several = (lanes & (lanes - 1)) != 0;
         if (search->dynamic >> level & 1) {
+            bool is_first_time = (lanes & view->ranked[level]) == 0;
             const LaneCell *ranks = dynamic_ranks(search, leaf, level, lanes);
+            if (ties_with_best && is_first_time && several &&
+                !(lanes & cells_compare_with(OP_GREATER_OR_EQUAL, ranks, search->best->ranks[level]))) {
+                view->top_of = 0;
+                return false;
+            }
+            ties_with_best = false;
             view->top_ranks[level] = several ? cells_maximum(ranks, lanes) : ranks[first_lane(lanes)].number;
             if (several)
                 lanes &= cells_compare_with(OP_EQUAL, ranks, view->top_ranks[level]);
-        } else if (several && level != RANK_JOB && level != RANK_KIND) {
-            lanes = tied_for_first(leaf, level_knob(level), lanes);
+        } else {
+            ties_with_best =
+                ties_with_best && static_rank(search, &leaf->first, level) == search->best->ranks[level];
+            if (several && level != RANK_JOB && level != RANK_KIND)
+                lanes = tied_for_first(leaf, level_knob(level), lanes);
         }
     }
     view->top = first_in_order(leaf, lanes);
     for (RankLevel level = 0; level < RANK_COUNT; level++)
         if (!(search->dynamic >> level & 1))
             view->top_ranks[level] = static_rank(search, &leaf->lanes[view->top], level);
+    return true;
 }
 
 static bool top_could_win(IndexSearch *search, Leaf *leaf, Mask lanes)
 {
-    find_top(search, leaf, lanes);
+    if (!find_top(search, leaf, lanes))
+        return false;
     INVARIANT(top_is_best(search, leaf, lanes));
     if (!search->found)
         return true;
