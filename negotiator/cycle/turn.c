@@ -170,8 +170,14 @@ bool turn_take(Turn *turn, PieEntry *entry)
         entry->first_run++;
 
     uint64_t stamp = ++turn->cycle->stamp;
-    for (uint32_t i = entry->first_run; i < entry->end_run; i++)
+    for (uint32_t i = entry->first_run; i < entry->end_run; i++) {
+        if (i + 2 < entry->end_run) {
+            __builtin_prefetch(runs[i + 2].autocluster);
+            __builtin_prefetch(runs[i + 2].jobs);
+            __builtin_prefetch(runs[i + 1].jobs[0]);
+        }
         if (entry_has(entry, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
             return false;
+    }
     return !turn->over && !turn->priced_out;
 }

@@ -64,7 +64,7 @@ static void put(IdleQueue *queue, uint32_t position, Job *job)
 
 static bool continues(const JobRun *run, const Job *job)
 {
-    return run->autocluster == job->autocluster && run->jobs[0]->priority == job->priority;
+    return run->autocluster == job->autocluster && run->jobs[run->count - 1]->priority == job->priority;
 }
 
 static void extend_runs(IdleQueue *queue, uint32_t position)

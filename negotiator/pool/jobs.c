@@ -284,6 +284,7 @@ void jobs_index_pending(Pool *pool)
     g_autoptr(GArray) significant = g_array_new(FALSE, FALSE, sizeof(AttrPlace));
     PreviousJob previous = {.significant = significant};
     for (guint i = 0; i < pending->len; i++) {
+        __builtin_prefetch(pending->pdata[MIN(i + 2 * PREFETCH_DISTANCE, pending->len - 1)]);
         const JobEntry *ahead =
             i + PREFETCH_DISTANCE < pending->len ? pending->pdata[i + PREFETCH_DISTANCE] : NULL;
         if (ahead != NULL) {
