@@ -19,6 +19,7 @@ enum {
  */
 typedef struct {
     const Ad *ad;
+    const Ad *latest;   /* that it held for; the next is likely to have the very same expressions */
     const Expr *waived; /* may be NULL */
     Lookup *lookups;
     uint32_t lookup_count;
@@ -241,19 +242,27 @@ static void known_waiver_free(void *data)
 {
     KnownWaiver *known = data;
     ad_unref(known->ad);
+    ad_unref(known->latest);
     expr_unref(known->waived);
     g_free(known->lookups);
     g_free(known);
 }
 
-static bool holds_for(const KnownWaiver *known, const Ad *ad)
+/* The attribute in which one ad differed goes first, since the next is likely to differ there too. */
+static bool holds_for(KnownWaiver *known, const Ad *ad)
 {
-    for (const Lookup *lookup = known->lookups; lookup < known->lookups + known->lookup_count; lookup++) {
-        const Expr *then = lookup->expr, *now = ad_lookup(ad, lookup->name);
-        if (then != now && (then == NULL || now == NULL ||
-                            (expr_traits(then) + expr_traits(now) != 0 && !expr_equal(then, now))))
-            return false;
+    for (Lookup *lookup = known->lookups; lookup < known->lookups + known->lookup_count; lookup++) {
+        const Expr *then = ad_lookup(known->latest, lookup->name), *now = ad_lookup(ad, lookup->name);
+        if (then == now || (then != NULL && now != NULL &&
+                            (expr_traits(then) + expr_traits(now) == 0 || expr_equal(then, now))))
+            continue;
+        Lookup differing = *lookup;
+        *lookup = known->lookups[0];
+        known->lookups[0] = differing;
+        return false;
     }
+    ad_unref(known->latest);
+    known->latest = ad_ref(ad);
     return true;
 }
 
@@ -272,8 +281,8 @@ static const KnownWaiver *find_waiver(Passing *passing, const Expr *condition, c
     bool is_read = passing_is_read(passing, condition, ad, NULL);
     const References *refs = &passing->refs;
     KnownWaiver *known = g_new(KnownWaiver, 1);
-    *known = (KnownWaiver){ad_ref(ad), NULL, g_memdup2(refs->lookups, refs->lookup_count * sizeof(Lookup)),
-                           refs->lookup_count};
+    *known = (KnownWaiver){ad_ref(ad), ad_ref(ad), NULL,
+                           g_memdup2(refs->lookups, refs->lookup_count * sizeof(Lookup)), refs->lookup_count};
     if (passing->place == PASSING_IN_MACHINES)
         known->waived = waive_clauses(&(WaiverWalk){passing, ad, 0}, condition);
     else if (is_read)
