@@ -82,6 +82,15 @@ static bool is_sorted(const AdLayout *layout)
     return true;
 }
 
+/* Under the lock, so that no addition needs to be atomic. */
+static void count_names(const AdLayout *layout, int sign)
+{
+    for (uint32_t i = 0; i < layout->count; i++) {
+        gint *layouts = &((Name *)layout->names[i]->key)->layouts;
+        __atomic_store_n(layouts, *layouts + sign, __ATOMIC_RELAXED);
+    }
+}
+
 static AdLayout *layout_new(const LayoutKey *set)
 {
     size_t bucket_count = (size_t)2 << g_bit_storage(set->count);
@@ -103,6 +112,7 @@ static AdLayout *layout_new(const LayoutKey *set)
         buckets[bucket & layout->mask] = i + 1;
         INVARIANT(ad_layout_find(layout, layout->names[i]) == (int)i);
     }
+    count_names(layout, 1);
     return layout;
 }
 
@@ -142,8 +152,10 @@ void ad_layout_unref(const AdLayout *layout)
     /* The last reference goes under the lock, so that the registry never hands out a dying layout. */
     pthread_mutex_lock(&registry_lock);
     bool last = g_atomic_int_dec_and_test(refs);
-    if (last)
+    if (last) {
         g_hash_table_remove(registry, entry_of(layout));
+        count_names(layout, -1);
+    }
     pthread_mutex_unlock(&registry_lock);
     if (!last)
         return;

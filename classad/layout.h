@@ -28,6 +28,12 @@ static inline int ad_layout_find(const AdLayout *layout, const Name *name)
     }
 }
 
+/* If not, no ad in the process has the attribute. */
+static inline bool any_layout_has(const Name *name)
+{
+    return g_atomic_int_get(&name->key->layouts) > 0;
+}
+
 /* How many of its names sort before this one. */
 size_t ad_layout_count_before(const AdLayout *layout, const Name *name);
 

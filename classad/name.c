@@ -2,8 +2,8 @@
  * which is the name in lower case.
  *
  * What holds. Two names are equal but for letter case exactly when they have the same key, and a key is
- * its own key. Only a name's count ever changes, until it is made permanent and so is no longer counted. The
- * count falls to zero only under the lock, so whatever is found in the table is alive.
+ * its own key. Only a name's counts ever change, and its references are not counted once it is permanent.
+ * They fall to zero only under the lock, so whatever is found in the table is alive.
  *
  * Cost. Interning hashes the text and takes the lock, which NAME() and the readers do once for each name.
  * Comparing names compares two pointers. */
@@ -64,6 +64,7 @@ static const Name *intern_locked(const char *text, size_t length)
     *spelling = (NameText){name->text, length};
     name->length = (uint32_t)length;
     name->refs = 1;
+    name->layouts = 0;
     name->is_permanent = false;
     memcpy(name->text, text, length);
     name->text[length] = '\0';

@@ -26,6 +26,7 @@ struct Name {
     uint32_t hash;   /* of the key */
     uint32_t length;
     gint refs;
+    gint layouts;  /* of a key: how many have it, in any spelling */
     uint8_t scope; /* a ScopeName */
     bool is_clock; /* CurrentTime */
     bool is_permanent;

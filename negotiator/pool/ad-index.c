@@ -174,7 +174,7 @@ static const AttrColumn *column_for(AdIndex *index, const Name *name, AdKeyFunc 
 
 uint32_t ad_index_count(AdIndex *index, const Name *name)
 {
-    return column_for(index, name, NULL)->count;
+    return any_layout_has(name) ? column_for(index, name, NULL)->count : 0;
 }
 
 const AdGroup *ad_index_find(AdIndex *index, const Name *name, AdKeyFunc key, const char *value)

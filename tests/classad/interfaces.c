@@ -163,6 +163,17 @@ START_TEST(names_know_their_scope)
     ck_assert(name_equal(NAME("Cpus"), NAME("CPUS")) && NAME("Cpus") != NAME("CPUS"));
 }
 
+START_TEST(a_name_knows_if_a_layout_has_it)
+{
+    const Name *const spellings[] = {NAME("Seldom"), NAME("SELDOM")};
+    ck_assert(!any_layout_has(NAME("seldom")));
+    const AdLayout *first = ad_layout_intern(&spellings[0], 1), *second = ad_layout_intern(&spellings[1], 1);
+    ad_layout_unref(first);
+    ck_assert(any_layout_has(spellings[0]));
+    ad_layout_unref(second);
+    ck_assert(!any_layout_has(spellings[0]));
+}
+
 static void note_lookup(const Scope *scope, const Name *name, void *log)
 {
     if (name == NULL || name_scope(name) == SCOPE_NAME_NONE)
@@ -220,6 +231,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, equality_is_exact);
     tcase_add_loop_test(tests, calls_have_their_traits, 0, G_N_ELEMENTS(calls));
     tcase_add_test(tests, names_know_their_scope);
+    tcase_add_test(tests, a_name_knows_if_a_layout_has_it);
     tcase_add_test(tests, overrides_and_lookups_are_seen);
     tcase_add_test(tests, user_maps_answer);
     suite_add_tcase(suite, tests);
