@@ -15,7 +15,7 @@ ARFLAGS = cr
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples tests
+EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md debian docs examples
 
 # One library for each top folder, from the highest layer down, so that the linker too refuses a call upwards.
 noinst_LIBRARIES = libtools.a libserver.a libworker.a libsimulator.a libhtcondor.a libnegotiator.a libsubmit.a \

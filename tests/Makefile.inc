@@ -99,6 +99,11 @@ tests_htcondor_cedar_SOURCES = tests/htcondor/cedar.c tests/htcondor/garble.c
 tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 
+# By their endings, since naming a folder would also distribute what has been built in it.
+TEST_FILE_ENDINGS = ads c case cases config h jsonl md py seeds sh sql suppressions txt
+EXTRA_DIST += tests/tools/userprio/groups \
+	$(filter $(addprefix %.,$(TEST_FILE_ENDINGS)),$(shell cd $(srcdir) && find tests -type f))
+
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
