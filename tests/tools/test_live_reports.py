@@ -104,6 +104,24 @@ class Live(PoolTest):
         self.assertAlmostEqual(seconds / 2, round(seconds / 2))
         self.assertGreater(seconds, 1)
 
+    def test_a_target_is_limited_to_what_was_asked_for(self):
+        """Each is entitled to a third of 12 cores. Ana asks for 1, Bo takes 11, and Cy's job finds no slot."""
+        self.start_server(CONFIG)
+        self.submit(1, AccountingGroup='"ana"')
+        self.submit(30, AccountingGroup='"bo"')
+        self.submit(1, AccountingGroup='"cy"', RequestCpus=99)
+        self.advertise(machine("big", 12))
+        self.cycle()
+
+        def shares():
+            return {ad["Name"].split("@")[0]: (round(12 * ad.get("Share", 0), 3), round(12 * ad["TargetShare"], 3))
+                    for ad in self.report("userprio", "-since", "7d") if "TargetShare" in ad}
+
+        self.wait_until(lambda: sorted(shares()), ["ana", "bo", "cy"])
+        found = shares()
+        self.assertEqual((found["ana"], found["bo"][0], found["cy"][0]), ((1, 1), 11, 0))
+        self.assertGreater(found["cy"][1], 1)
+
 
 if __name__ == "__main__":
     unittest.main()
