@@ -132,7 +132,9 @@ static void add_row(Rows *rows, const Inquiry *inquiry, const ReasonRow *row)
     const Obstacle *obstacle = &row->wait->obstacle;
     bool never = obstacle_means_never(obstacle);
     g_autofree char *meaning = row_meaning(row), *schedd = job_schedd(inquiry->evaluator, row->job->ad);
-    Phrase id = job_name(row->job), name = inquiry_job_name(inquiry, row->job->data);
+    /* The full name takes a pass over the queue, and only the table, which is short, shows it. */
+    Phrase id = job_name(row->job);
+    Phrase name = rows->json == NULL ? inquiry_job_name(inquiry, row->job->data) : id;
     const RowField fields[] = {
         {"reason", .value = value_cstring(obstacle_name(obstacle))},
         {"subject", .value = value_cstring(obstacle->text == NULL ? obstacle->subject : NULL)},
