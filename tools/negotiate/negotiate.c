@@ -78,7 +78,6 @@ static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, co
     return negotiation;
 }
 
-/* The other configuration is read only now, since reading it replaces the maps of userMap(). */
 static bool compare(const Snapshot *snapshot, const CycleResult *result, const NegotiateOptions *options,
                     GError **error)
 {
