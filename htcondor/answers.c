@@ -19,10 +19,8 @@ static GPtrArray *names_read(const Policy *policy, const Pool *pool)
 /* Otherwise requests need not say their priorities, since each schedd lists them in its queue's order. */
 static bool priorities_are_significant(const Policy *policy, const GPtrArray *read)
 {
-    bool significant = policy->global_job_priorities;
-    for (guint i = 0; i < read->len; i++)
-        significant |= name_equal(read->pdata[i], NAME("PreJobPrio1"));
-    return significant;
+    return policy->global_job_priorities ||
+           name_is_among(NAME("PreJobPrio1"), (const Name *const *)read->pdata, read->len);
 }
 
 const Ad *answers_terms(const Setup *setup, const Pool *pool)
