@@ -45,7 +45,7 @@ bool job_stream_is_endless(const AdTemplate *template)
     return !has(template, NAME("Count")) && !has(template, NAME("End"));
 }
 
-static bool cause(const JobStream *stream, GError **error)
+static bool prefix_origin(const JobStream *stream, GError **error)
 {
     g_prefix_error(error, "%s: ", stream->jobs.template->origin);
     return false;
@@ -89,7 +89,7 @@ bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place
         !draw_number(draw, NAME("End"), MAX_SECONDS, &end, error) ||
         !draw_number(draw, NAME("Count"), INT32_MAX, &count, error) ||
         !draw_number(draw, NAME("Backlog"), MAX_BATCH, &backlog, error))
-        return cause(stream, error);
+        return prefix_origin(stream, error);
     draw_clear(draw);
     draw_init(draw, template, workload->seed, 2 * place + 1);
     stream->begin = workload->start + (int64_t)begin;
@@ -97,7 +97,7 @@ bool job_stream_open(JobStream *stream, const Workload *workload, uint32_t place
     stream->backlog = (int64_t)backlog;
     stream->left = has(template, NAME("Backlog")) && stream->backlog == 0 ? 0 : (int64_t)count;
     stream->due = stream->left > 0 && stream->begin < stream->end ? (double)stream->begin : INFINITY;
-    return !has(template, NAME("Rate")) || schedule_next(stream, error) || cause(stream, error);
+    return !has(template, NAME("Rate")) || schedule_next(stream, error) || prefix_origin(stream, error);
 }
 
 void job_stream_clear(JobStream *stream)
@@ -125,15 +125,16 @@ const Ad *job_stream_batch(JobStream *stream, Defaults *defaults, int64_t now, i
 {
     draw_next(&stream->jobs, stream->batches++, now);
     g_autoptr(ConstAd) ad = ad_builder_end(draw_builder(&stream->jobs));
-    return draw_batch(stream, defaults, &ad, count, error) || cause(stream, error) ? g_steal_pointer(&ad)
-                                                                                   : NULL;
+    return draw_batch(stream, defaults, &ad, count, error) || prefix_origin(stream, error)
+               ? g_steal_pointer(&ad)
+               : NULL;
 }
 
 bool job_stream_run_time(JobStream *stream, int32_t *seconds, GError **error)
 {
     double drawn = 0;
     if (!draw_number(&stream->jobs, NAME("RunTime"), INFINITY, &drawn, error))
-        return cause(stream, error);
+        return prefix_origin(stream, error);
     *seconds = (int32_t)CLAMP(round(drawn), 1, MAX_SECONDS);
     return true;
 }
