@@ -32,7 +32,7 @@ static void work_out_entitlements(Cycle *cycle)
         if (!takes_part(record))
             continue;
         sums[record->group->index] += cycle->submitters[i].inverse_priority;
-        if (record->group->autoregroup && record->group->parent != NULL)
+        if (regroups(record->group))
             sums[0] += cycle->submitters[i].inverse_priority;
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {

@@ -20,6 +20,12 @@ struct Turn {
     bool priced_out; /* a job went without while an offer to it failed on price alone */
 };
 
+/* Whether the group's submitters also have a share of the root's pie. */
+static inline bool regroups(const Group *group)
+{
+    return group->autoregroup && group->parent != NULL;
+}
+
 /* The floor pie, if any, and then the pie itself. Takes those whom it drops off the list. Returns whether
  * anyone had a turn. */
 bool pie_slice(Cycle *cycle, PieList *list, const PieTerms *terms);

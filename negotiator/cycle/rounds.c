@@ -40,11 +40,6 @@ typedef struct {
     double last_step;
 } Rounds;
 
-static bool regroups(const Group *group)
-{
-    return group->autoregroup && group->parent != NULL;
-}
-
 /* Returns the storage behind the lists. */
 static PieEntry *make_lists(Rounds *rounds)
 {
