@@ -72,9 +72,8 @@ static PieEntry *make_lists(Rounds *rounds)
 
 static double sort_key(const Cycle *cycle, const GroupRecord *record)
 {
-    const char *name = record->group->name;
     const Override figures[] = {
-        {NAME("AccountingGroup"), value_string(name, strlen(name))},
+        {NAME("AccountingGroup"), value_cstring(record->group->name)},
         {NAME("GroupQuota"), value_real(record->quota)},
         {NAME("GroupResourcesInUse"), value_real(record->usage)},
         {NAME("GroupResourcesAllocated"), value_real(record->allocated)},
