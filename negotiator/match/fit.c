@@ -41,9 +41,9 @@ const Expr *amount_expr(const Resource *resource, const Ad *slot)
 
 Value amount_free_in(Evaluator *evaluator, const Scope *slot, const Name *resource)
 {
-    for (size_t i = 0; i < slot->override_count; i++)
-        if (name_equal(slot->overrides[i].name, resource))
-            return slot->overrides[i].value;
+    const Override *override = find_override(slot, resource);
+    if (override != NULL)
+        return override->value;
     return value_in_ad(evaluator, slot->ad, ad_lookup(slot->ad, resource));
 }
 

@@ -9,6 +9,15 @@
 #include "negotiator/match/matcher.h"
 #include "negotiator/match/runaway.h"
 
+/* NULL if nothing stands in front of the ad's own attribute. */
+static inline const Override *find_override(const Scope *scope, const Name *name)
+{
+    for (size_t i = 0; i < scope->override_count; i++)
+        if (name_equal(scope->overrides[i].name, name))
+            return &scope->overrides[i];
+    return NULL;
+}
+
 /* A job's scope with some of its requests changed. */
 typedef struct {
     Scope scope;

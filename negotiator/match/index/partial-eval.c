@@ -175,14 +175,6 @@ Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const P
     return check.depends || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNRESOLVED : atom;
 }
 
-static const Override *find_override(const Scope *scope, const Name *name)
-{
-    for (size_t i = 0; i < scope->override_count; i++)
-        if (name_equal(scope->overrides[i].name, name))
-            return &scope->overrides[i];
-    return NULL;
-}
-
 const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup)
 {
     const Override *override = find_override(scope, lookup.name);
