@@ -27,7 +27,7 @@ typedef struct {
     } rows[CACHE_ROWS];
 } AttrReader;
 
-/* `expressions` gets the expression of each name, or NULL. */
+/* `exprs` gets the expression of each name, or NULL. */
 void attrs_read(AttrReader *reader, const Ad *ad, const Expr **exprs);
 
 typedef struct SignificantAttr SignificantAttr;

@@ -76,7 +76,7 @@ typedef struct {
     GPtrArray *all, *pending, *limit_holders;
     GHashTable *by_name;        /* made on demand */
     GHashTable *clock_readers;  /* those whose place in the pool depends on the time */
-    GHashTable *resource_lists; /* by the text of MachineResources */
+    GHashTable *resource_lists; /* holds those that its slots have listed */
     AdIndex *index;
     ExactSum size;
 } PoolSlots;
