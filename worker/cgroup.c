@@ -45,7 +45,7 @@ static bool is_delegated(const char *path)
     return getxattr(path, "user.delegate", NULL, 0) > 0 || getxattr(path, "trusted.delegate", NULL, 0) > 0;
 }
 
-static bool claim_table_this_program(const char *process)
+static bool runs_this_program(const char *process)
 {
     g_autofree char *link = g_strconcat("/proc/", process, "/exe", NULL);
     g_autofree char *theirs = g_file_read_link(link, NULL);
@@ -64,7 +64,7 @@ static void move_processes_to_leaf(const char *path)
         return;
     g_auto(GStrv) processes = macro_split_list(text);
     for (GStrv process = processes; *process != NULL; process++)
-        if (claim_table_this_program(*process))
+        if (runs_this_program(*process))
             write_control(leaf, "cgroup.procs", *process, NULL);
 }
 
