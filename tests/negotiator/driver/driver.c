@@ -1,6 +1,7 @@
 /* The cycle driver and its advertised slots, against a pool that is built afresh. */
 #include "classad/literal.h"
 #include "negotiator/driver/advertised-slots.h"
+#include "tests/support/random-pool.h"
 #include "tests/support/suite.h"
 
 enum {
@@ -8,29 +9,18 @@ enum {
     STEPS = 300,
 };
 
-G_GNUC_PRINTF(1, 2) static const Ad *ad_printf(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    const Ad *ad = ad_parse(text, strlen(text), NULL, NULL);
-    ck_assert_ptr_nonnull(ad);
-    return ad;
-}
-
 static const Ad *slot_ad(const char *name, int cpus)
 {
     return ad_printf(
-        "[Name = \"%s\"; Cpus = %d; SlotWeight = Cpus; State = \"Unclaimed\"; Requirements = true;"
-        "PartitionableSlot = true; MachineResources = \"Cpus\"]",
+        "Name = \"%s\"; Cpus = %d; SlotWeight = Cpus; State = \"Unclaimed\"; Requirements = true;"
+        "PartitionableSlot = true; MachineResources = \"Cpus\"",
         name, cpus);
 }
 
 static const Ad *job_ad(int proc)
 {
-    return ad_printf("[Owner = \"ana\"; User = \"ana@x\"; ClusterId = 1; ProcId = %d; JobStatus = 1;"
-                     "RequestCpus = 1; Requirements = true]",
+    return ad_printf("Owner = \"ana\"; User = \"ana@x\"; ClusterId = 1; ProcId = %d; JobStatus = 1;"
+                     "RequestCpus = 1; Requirements = true",
                      proc);
 }
 
