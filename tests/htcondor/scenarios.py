@@ -6,15 +6,11 @@ No two slots and no two turns tie, and no pool meets a deliberate difference (se
 import random
 
 import case_file
+from placement import NOW, quoted
 
 USERS = ("ana", "bo", "cy", "dee", "eli")
 DOMAIN = "example.org"
 FITS = "Start && TARGET.RequestCpus <= Cpus && TARGET.RequestMemory <= Memory"
-NOW = 1800000000
-
-
-def quoted(text):
-    return f'"{text}"'
 
 
 class Scenario:
