@@ -256,6 +256,7 @@ static bool read_jobs(Delivery *delivery, int64_t length, GError **error)
     Inquiry *inquiry = inquiry_open(has_slots ? EVERY_PART : EVERY_PART & ~SNAPSHOT_SLOTS, error);
     if (inquiry == NULL)
         return false;
+    delivery->user_maps = config_user_maps(inquiry->snapshot->config);
     delivery->now = inquiry->snapshot->now;
     delivery->from = delivery->now - length;
     delivery->slices_from = (double)delivery->from;

@@ -2,6 +2,7 @@
  * Elsewhere they come from the jobs' own dates. */
 #pragma once
 
+#include "classad/user-map.h"
 #include "tools/userprio/targets.h"
 
 #include <glib.h>
@@ -26,7 +27,8 @@ typedef struct {
     GHashTable *recipients; /* by submitter */
     double totals[METER_COUNT];
     int64_t from, now;
-    GPtrArray *blind_spots; /* of char *: a sentence on each thing that the source could not show */
+    const UserMaps *user_maps; /* the configuration's, until the process ends; may be NULL */
+    GPtrArray *blind_spots;    /* of char *: a sentence on each thing that the source could not show */
 
     /* Targets are set slice by slice, since a share that is not asked for at the time is not owed later. */
     double slices_from, slice_seconds;

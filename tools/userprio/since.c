@@ -74,13 +74,14 @@ static void print_table(const Delivery *delivery, const GPtrArray *ads)
         has_target ? " Target is what fair share would have made of it, given what each had asked for." : "");
 }
 
-bool userprio_since(const char *duration, const AdOutput *output, GError **error)
+bool userprio_since(const char *duration, AdOutput *output, GError **error)
 {
     int64_t length = 0;
     g_autoptr(Delivery) delivery =
         duration_parse(duration, &length, error) ? delivery_read(length, error) : NULL;
     if (delivery == NULL)
         return false;
+    ad_output_set_user_maps(output, delivery->user_maps);
 
     g_autoptr(GPtrArray) ads = ad_array_new();
     GHashTableIter iter;

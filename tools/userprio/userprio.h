@@ -19,5 +19,5 @@ bool userprio_edit_is_asked(void);
 bool userprio_edit(char **operands, int count, GError **error);
 
 bool userprio_shares(AdOutput *output, GError **error);
-bool userprio_since(const char *duration, const AdOutput *output, GError **error);
+bool userprio_since(const char *duration, AdOutput *output, GError **error);
 bool userprio_resources(const char *submitter, AdOutput *output, GError **error);

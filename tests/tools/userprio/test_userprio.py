@@ -183,6 +183,12 @@ class Targets(PlacementTest):
         self.jobs += cluster(9, 50, QDate=NOW - 4 * HOUR, AccountingGroup='"g.ana"')
         self.assertEqual(self.targets(), {"g.ana": (0.2, 0.2), "h.bo": (0.8, 0.8)})
 
+    def test_expressions_see_the_configuration_s_maps(self):
+        self.config = "NEGOTIATOR_CLASSAD_USER_MAP_NAMES = m\nCLASSAD_USER_MAPDATA_m = * ana@localhost yes\n"
+        self.ran("ana", 1, 4, 4, 0)
+        printed = self.haggle("userprio", "-since", "4h", *self.snapshot(), "-af", 'userMap("m", Name)')
+        self.assertEqual(printed.stdout, "yes\n")
+
     def test_it_says_what_it_could_not_see(self):
         self.ran("ana", 1, 3, 1, 0, NumJobStarts=2)
         blind_spots = ["still in the queue are not counted", "no use in the first 3h", "only the latest run",
