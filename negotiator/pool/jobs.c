@@ -33,6 +33,7 @@ typedef enum {
     ATTR_PROC,
     ATTR_COUNT,
 } JobAttr;
+G_STATIC_ASSERT((int)ATTR_COUNT <= (int)MAX_READER_ATTRS);
 
 static const char *text_of(Evaluator *evaluator, const Ad *ad, const Name *name)
 {

@@ -27,6 +27,7 @@ typedef enum {
     ATTR_PENDING_LIMITS,
     ATTR_COUNT,
 } SlotAttr;
+G_STATIC_ASSERT((int)ATTR_COUNT <= (int)MAX_READER_ATTRS);
 
 const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot)
 {
