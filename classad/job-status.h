@@ -19,6 +19,18 @@ static inline bool status_holds_slot(int64_t status)
     return status == JOB_RUNNING || status == JOB_TRANSFERRING_OUTPUT || status == JOB_SUSPENDED;
 }
 
+static inline bool status_has_ended(int64_t status)
+{
+    return status == JOB_COMPLETED || status == JOB_REMOVED;
+}
+
+/* Of HoldReasonCode. */
+enum {
+    HOLD_CODE_USER_REQUEST = 1,
+    HOLD_CODE_SUBMITTED_ON_HOLD = 15,
+    HOLD_CODE_SYSTEM_POLICY = 26,
+};
+
 typedef enum {
     UNIVERSE_VANILLA = 5,
     UNIVERSE_SCHEDULER = 7,
@@ -26,6 +38,7 @@ typedef enum {
     UNIVERSE_JAVA = 10,
     UNIVERSE_PARALLEL = 11,
     UNIVERSE_LOCAL = 12,
+    UNIVERSE_VM = 13,
 } Universe;
 
 static inline bool universe_needs_slot(int64_t universe)

@@ -4,12 +4,6 @@
 #include "negotiator/driver/claim.h"
 #include "server/session.h"
 
-enum {
-    HOLD_CODE_USER_REQUEST = 1,
-    HOLD_CODE_SUBMITTED_ON_HOLD = 15,
-    HOLD_CODE_SYSTEM_POLICY = 26,
-};
-
 /* Ends the builder, and puts the job in the queue under its own id. */
 void job_put(Service *service, AdBuilder *job);
 

@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    HOLD_CODE_SUBMITTED_ON_HOLD = 15
-};
-
 static const char *submitter_word(JobMaker *maker, const char *text, const char *forbidden)
 {
     text = maker_unquoted(maker, text);

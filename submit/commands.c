@@ -8,7 +8,6 @@
 
 enum {
     USUAL_LEASE_SECONDS = 2400,
-    UNIVERSE_VM = 13,
 };
 
 typedef enum {

@@ -81,7 +81,7 @@ static void check_resemblance(const AdFileReader *reader, const Ad *ad, AdKinds 
 static void note_status(AdFileReader *reader, const Ad *job)
 {
     int64_t status = literal_integer(job, NAME("JobStatus"));
-    bool has_ended = status == JOB_COMPLETED || status == JOB_REMOVED;
+    bool has_ended = status_has_ended(status);
     reader->any_queued |= !has_ended;
     reader->any_ended |= has_ended || status == 0;
 }

@@ -208,7 +208,7 @@ static GPtrArray *count_runs(Delivery *delivery, const Inquiry *inquiry)
         first_run = seconds > 0 ? fmin(first_run, figures[RUN_START]) : first_run;
         rerun += seconds > 0 && figures[RUN_COUNT] > 1;
         undated += (seconds > 0 || status == JOB_IDLE) && !(figures[WAIT_START] > 0);
-        ended += status == JOB_COMPLETED || status == JOB_REMOVED;
+        ended += status_has_ended(status);
     }
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         expr_unref(exprs[i]);

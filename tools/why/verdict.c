@@ -263,7 +263,7 @@ JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
         judge_started(verdict, inquiry);
     else if (status == JOB_HELD)
         verdict->fate = FATE_HELD;
-    else if (status == JOB_REMOVED || status == JOB_COMPLETED)
+    else if (status_has_ended(status))
         verdict->fate = FATE_ENDED;
     else
         judge_idle(verdict, inquiry);
