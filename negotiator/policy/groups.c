@@ -1,6 +1,7 @@
 #include "negotiator/policy/groups.h"
 
 #include "config/range.h"
+#include "config/suggest.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -162,4 +163,12 @@ void group_tree_free(GroupTree *tree)
     g_free(tree->groups);
     g_hash_table_unref(tree->by_name);
     g_free(tree);
+}
+
+char *group_tree_hint(const GroupTree *tree, const char *typed)
+{
+    Suggestion suggestion = {.typed = typed};
+    for (uint32_t i = 1; i < tree->count; i++)
+        suggestion_offer(&suggestion, tree->groups[i].name);
+    return suggestion_hint(&suggestion);
 }

@@ -44,3 +44,5 @@ const Group *group_tree_find(const GroupTree *tree, const char *name);
 const Group *group_of_submitter(const GroupTree *tree, const char *submitter);
 /* Whether `group` is `ancestor` or lies below it. */
 bool group_is_within(const Group *group, const Group *ancestor);
+/* As suggestion_hint() gives it, for a name that is no group's. The caller frees it. */
+char *group_tree_hint(const GroupTree *tree, const char *typed);

@@ -1,6 +1,5 @@
 /* A verdict in one sentence. */
 #include "classad/job-status.h"
-#include "config/suggest.h"
 #include "tools/output/duration.h"
 #include "tools/why/verdict.h"
 
@@ -82,10 +81,7 @@ char *verdict_unlisted_group(const JobVerdict *verdict)
     *user = '\0';
     if (group_tree_find(tree, path) != NULL)
         return NULL;
-    Suggestion suggestion = {.typed = path};
-    for (uint32_t i = 1; i < tree->count; i++)
-        suggestion_offer(&suggestion, tree->groups[i].name);
-    g_autofree char *hint = suggestion_hint(&suggestion);
+    g_autofree char *hint = group_tree_hint(tree, path);
     return g_strdup_printf("%s is not in GROUP_NAMES, so it counts as %s%s%s", path, record->group->name,
                            hint, *hint == '\0' ? "." : "");
 }

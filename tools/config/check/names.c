@@ -93,10 +93,7 @@ static bool report_typo(ConfigCheck *check, const char *name)
 
 static void report_unknown_group(ConfigCheck *check, const char *name, const char *group)
 {
-    Suggestion suggestion = {.typed = group};
-    for (uint32_t i = 1; i < check->groups->count; i++)
-        suggestion_offer(&suggestion, check->groups->groups[i].name);
-    g_autofree char *hint = suggestion_hint(&suggestion);
+    g_autofree char *hint = group_tree_hint(check->groups, group);
     g_autofree char *remedy =
         g_strdup_printf("List the group, or correct its name%s", *hint != '\0' ? hint : ".");
     check_report(check, (Finding){SEVERITY_WARNING, "unknown-group", name, remedy},
