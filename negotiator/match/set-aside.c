@@ -406,11 +406,6 @@ static bool has_risks(const PoolClasses *classes, const MatchPolicy *policy)
     return false;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp((*(Slot *const *)a)->name, (*(Slot *const *)b)->name);
-}
-
 static int compare_hashes(const void *left, const void *right)
 {
     uint64_t a = (*(JobClass *const *)left)->signature->hash;
@@ -435,7 +430,7 @@ SetAside *set_aside_new(Matcher *matcher)
         .matcher = matcher,
         .classes = classes,
         .policy = *matcher->policy,
-        .slots = sorted(classes->offering, compare_names),
+        .slots = sorted(classes->offering, slots_compare_names),
         .job_classes = sorted(classes->of_jobs, compare_hashes),
         .exprs = g_ptr_array_new_with_free_func((GDestroyNotify)trial_exprs_free),
         .alike_sets = g_ptr_array_new_with_free_func(alike_free),

@@ -138,6 +138,9 @@ static inline double slot_charge(const Slot *slot)
     return slot->discounted ? 0 : slot->weight;
 }
 
+/* For sorting an array of Slot pointers. */
+int slots_compare_names(const void *a, const void *b);
+
 /* What a slot counts for in fair share. */
 double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope *slot, bool partitionable);
 

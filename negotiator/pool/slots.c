@@ -52,6 +52,11 @@ const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot)
     return ad_builder_end(builder);
 }
 
+int slots_compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const Slot *const *)a)->name, (*(const Slot *const *)b)->name);
+}
+
 static const Expr *choose_weight(const MatchPolicy *policy, const Expr *own)
 {
     if (!policy->use_slot_weights)

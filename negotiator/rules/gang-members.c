@@ -36,11 +36,6 @@ static void gang_free(void *data)
     g_free(gang);
 }
 
-static int compare_slots(const void *a, const void *b)
-{
-    return strcmp((*(const Slot *const *)a)->name, (*(const Slot *const *)b)->name);
-}
-
 static void find_running(const RuleContext *context, Gang *gang)
 {
     const AdGroup *named =
@@ -55,7 +50,7 @@ static void find_running(const RuleContext *context, Gang *gang)
         gang->preempting +=
             text_equal_folded(ad_string(context->evaluator, slot->ad, NAME("State"), ""), "Preempting");
     }
-    g_ptr_array_sort(gang->running, compare_slots);
+    g_ptr_array_sort(gang->running, slots_compare_names);
 }
 
 static Gang *find_gang(GangTable *table, const Ad *job, const Submitter *submitter)
