@@ -54,7 +54,7 @@ class Agreement(SubmitTest):
 
     def test_values_that_ask_for_nothing_are_not_named(self):
         ads = ('Cmd = "a"\nJobLeaseDuration = 2400\nCoreSize = 0\nOnExitRemove = true\nPeriodicHold = false\n'
-               'PreCmd = ""\nOnExitRemove = undefined\n')
+               'PreCmd = ""\n\nCmd = "a"\nOnExitRemove = undefined\n')
         self.assertEqual(self.haggle("submit", "-dry-run", "-", input=ads).stderr, "")
 
     def test_the_distribution(self):
