@@ -23,6 +23,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/protocol.h \
 	htcondor/cedar/query.c htcondor/cedar/query.h \
 	htcondor/cedar/security.c htcondor/cedar/security.h \
+	htcondor/cedar/session-cache.c htcondor/cedar/session-cache.h \
 	htcondor/cedar/session-client.c \
 	htcondor/cedar/session-server.c \
 	htcondor/cedar/session.c htcondor/cedar/session.h \

@@ -9,6 +9,7 @@ check_PROGRAMS = \
 	tests/classad/limits \
 	tests/config/macros \
 	tests/htcondor/cedar \
+	tests/htcondor/session-cache \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
@@ -85,6 +86,7 @@ tests_classad_interfaces_LDADD = $(CHECK_LDADD)
 tests_classad_limits_LDADD = $(CHECK_LDADD)
 tests_config_macros_LDADD = $(CHECK_LDADD)
 tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
+tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
@@ -122,6 +124,7 @@ check-threads:
 .PHONY: check-htcondor
 check-htcondor: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_pool.py
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_sessions.py
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_agreement.py
 
 .PHONY: coverage-doc

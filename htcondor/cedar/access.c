@@ -9,6 +9,14 @@ void peer_clear(CedarPeer *peer)
     g_clear_object(&peer->host);
 }
 
+void peer_copy_identity(CedarPeer *to, const CedarPeer *from)
+{
+    GInetAddress *host = to->host;
+    *to = *from;
+    to->user = g_strdup(from->user);
+    to->host = host;
+}
+
 const char *peer_user(const CedarPeer *peer)
 {
     return peer->user != NULL ? peer->user : UNAUTHENTICATED_USER;

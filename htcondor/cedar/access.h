@@ -15,6 +15,8 @@ typedef struct {
 void peer_clear(CedarPeer *peer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CedarPeer, peer_clear)
 
+/* All but the host, which belongs to a connection. */
+void peer_copy_identity(CedarPeer *to, const CedarPeer *from);
 const char *peer_user(const CedarPeer *peer);
 /* "user from address". Free with g_free(). */
 char *peer_describe(const CedarPeer *peer);

@@ -1,6 +1,7 @@
 #include "htcondor/cedar/security.h"
 
 #include "htcondor/cedar/protocol.h"
+#include "htcondor/cedar/session-cache.h"
 
 #include <string.h>
 
@@ -119,6 +120,24 @@ static bool check_ciphers(KnobSearch *search, GError **error)
     return ciphers == NULL || refuse(search, ciphers, "Haggle lacks these ciphers, and has only AES", error);
 }
 
+static bool read_seconds(KnobSearch *search, const char *prefix, const char *suffix, double *seconds,
+                         GError **error)
+{
+    g_auto(GStrv) value = NULL;
+    return read_setting(search, prefix, suffix, &value, error) &&
+           (value == NULL || config_get_number(search->config, search->knob, seconds, error));
+}
+
+static bool read_lifetime(KnobSearch *search, SessionLifetime *lifetime, GError **error)
+{
+    *lifetime =
+        (SessionLifetime){.duration = g_str_equal(search->subsystem, "_TOOL") ? 60 : 86400, .lease = 3600};
+    g_autofree char *own_prefix = g_strconcat("SEC", search->subsystem, NULL);
+    return read_seconds(search, "SEC", "_SESSION_DURATION", &lifetime->duration, error) &&
+           read_seconds(search, own_prefix, "_SESSION_DURATION", &lifetime->duration, error) &&
+           read_seconds(search, "SEC", "_SESSION_LEASE", &lifetime->lease, error);
+}
+
 static bool read_level(KnobSearch *search, LevelPolicy *level, GError **error)
 {
     *level = (LevelPolicy){.negotiation = NEED_PREFERRED,
@@ -131,7 +150,8 @@ static bool read_level(KnobSearch *search, LevelPolicy *level, GError **error)
         !read_need(search, "_INTEGRITY", &level->integrity, error) ||
         !read_setting(search, "SEC", "_AUTHENTICATION_METHODS", &level->methods, error) ||
         !read_setting(search, "ALLOW", "", &level->allow, error) ||
-        !read_setting(search, "DENY", "", &level->deny, error) || !check_ciphers(search, error))
+        !read_setting(search, "DENY", "", &level->deny, error) || !check_ciphers(search, error) ||
+        !read_lifetime(search, &level->session, error))
         return false;
     if (level->methods == NULL)
         level->methods = macro_split_list("FS IDTOKENS");
@@ -197,6 +217,7 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
         return NULL;
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
+    security->client_sessions = session_cache_new();
     KnobSearch search = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
     if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &search.legacy, error) ||
         !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error))
@@ -215,6 +236,7 @@ static void security_clear(gpointer data)
         g_strfreev(security->levels[level].allow);
         g_strfreev(security->levels[level].deny);
     }
+    session_cache_unref(security->client_sessions);
     g_free(security->uid_domain);
     g_free(security->trust_domain);
     g_free(security->fs_folder);

@@ -23,14 +23,24 @@ typedef enum {
     NEED_REQUIRED,
 } SecurityNeed;
 
+/* In seconds. */
+typedef struct {
+    double duration;
+    double lease; /* how long the session may be unused; 0 for no limit */
+} SessionLifetime;
+
+typedef struct SessionCache SessionCache;
+
 typedef struct {
     SecurityNeed negotiation, authentication, encryption, integrity;
     GStrv methods;     /* of authentication, as configured */
     GStrv allow, deny; /* NULL if unset */
+    SessionLifetime session;
 } LevelPolicy;
 
 typedef struct {
     LevelPolicy levels[LEVEL_COUNT];
+    SessionCache *client_sessions; /* with the daemons that were called under these settings */
     bool match_sessions;
     bool use_dns;
     bool root_is_daemon_user;

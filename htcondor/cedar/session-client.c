@@ -1,12 +1,17 @@
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/auth.h"
+#include "htcondor/cedar/session-cache.h"
 #include "htcondor/cedar/session.h"
+#include "negotiator/driver/pool-clock.h"
+
+#include <string.h>
 
 /* A server answers with those that it shares, so offering them too lets an error name what it wanted. */
 #define LACKING_METHODS "KERBEROS,SSL,SCITOKENS,PASSWORD,MUNGE,FS_REMOTE,CLAIMTOBE"
 
 enum {
     HANDSHAKE_BYTES = 1024 * 1024,
+    MAX_SESSION_ID = 1024,
 };
 
 static AdBuilder *begin_request(CedarStream *stream, CedarCommand command)
@@ -18,9 +23,8 @@ static AdBuilder *begin_request(CedarStream *stream, CedarCommand command)
     return request;
 }
 
-static bool read_verdict(CedarStream *stream)
+static bool check_verdict(CedarStream *stream, const Ad *answer)
 {
-    g_autoptr(ConstAd) answer = cedar_get_last_ad(stream);
     const char *verdict = literal_text(answer, NAME("ReturnCode"));
     const char *user = literal_text(answer, NAME("User"));
     if (g_str_equal(verdict, "AUTHORIZED"))
@@ -31,7 +35,7 @@ static bool read_verdict(CedarStream *stream)
                       *user != '\0' ? user : UNAUTHENTICATED_USER);
 }
 
-static void resume(CedarStream *stream, const SharedSession *session, CedarCommand command, CedarPeer *server)
+static void resume(CedarStream *stream, const Session *session, CedarCommand command, CedarPeer *server)
 {
     AdBuilder *request = begin_request(stream, command);
     ad_builder_set_string(request, NAME("UseSession"), "YES");
@@ -39,9 +43,10 @@ static void resume(CedarStream *stream, const SharedSession *session, CedarComma
     ad_builder_set(request, NAME("ResumeResponse"), value_boolean(true));
     session_add_nonce(request);
     cedar_put_last_ad(stream, request);
-    if (read_verdict(stream))
+    g_autoptr(ConstAd) answer = cedar_get_last_ad(stream);
+    if (check_verdict(stream, answer))
         cedar_encrypt(stream, &session->key);
-    server->user = g_strdup("submit-side@matchsession");
+    peer_copy_identity(server, &session->peer);
 }
 
 static void propose(CedarStream *stream, const LevelPolicy *policy, CedarCommand command, const char *methods,
@@ -59,7 +64,7 @@ static void propose(CedarStream *stream, const LevelPolicy *policy, CedarCommand
     ad_builder_set_string(request, NAME("Integrity"), need_name(policy->integrity));
     ad_builder_set_string(request, NAME("Enact"), "NO");
     ad_builder_set_string(request, NAME("NewSession"), "YES");
-    ad_builder_set_string(request, NAME("SessionDuration"), "60");
+    session_add_lifetime(request, policy->session);
     ad_builder_set_string(request, NAME("Subsystem"), "NEGOTIATOR");
     cedar_put_last_ad(stream, request);
 }
@@ -85,12 +90,11 @@ static bool authenticate(Authentication *auth, const LevelPolicy *policy)
 }
 
 static bool agree_on_key(CedarStream *stream, const LevelPolicy *policy, const Ad *terms,
-                         CedarExchange *exchange)
+                         CedarExchange *exchange, CedarKey *key)
 {
-    CedarKey key;
     if (g_str_equal(literal_text(terms, NAME("CryptoMethods")), "AES") &&
-        cedar_exchange_finish(exchange, literal_text(terms, NAME("ECDHPublicKey")), &key)) {
-        cedar_encrypt(stream, &key);
+        cedar_exchange_finish(exchange, literal_text(terms, NAME("ECDHPublicKey")), key)) {
+        cedar_encrypt(stream, key);
         return true;
     }
     return !(level_needs_key(policy) || says_yes(terms, NAME("Encryption")) ||
@@ -98,7 +102,21 @@ static bool agree_on_key(CedarStream *stream, const LevelPolicy *policy, const A
            cedar_fail(stream, CEDAR_ERROR_SECURITY, "it offers no AES, and Haggle lacks BLOWFISH and 3DES");
 }
 
-static void negotiate(Authentication *auth, CedarCommand command)
+static void keep_session(const Authentication *auth, const char *address, const CedarKey *key,
+                         const Ad *verdict)
+{
+    const char *id = literal_text(verdict, NAME("Sid"));
+    if (*id == '\0' || strlen(id) > MAX_SESSION_ID)
+        return;
+    g_autoptr(Session) session =
+        session_new(id, key, auth->peer, literal_text(verdict, NAME("ValidCommands")));
+    session->address = g_strdup(address);
+    SessionLifetime own = auth->security->levels[LEVEL_CLIENT].session;
+    session_cache_add(auth->security->client_sessions, session, session_agree_on_lifetime(own, auth->terms),
+                      steady_clock());
+}
+
+static void negotiate(Authentication *auth, const char *address, CedarCommand command)
 {
     const LevelPolicy *policy = &auth->security->levels[LEVEL_CLIENT];
     g_autoptr(GString) failures = g_string_new(NULL);
@@ -108,12 +126,16 @@ static void negotiate(Authentication *auth, CedarCommand command)
     g_autoptr(ConstAd) terms = cedar_get_last_ad(auth->stream);
     auth->terms = terms;
     auth->failures = failures;
-    if (cedar_check(auth->stream, NULL) && authenticate(auth, policy) &&
-        agree_on_key(auth->stream, policy, terms, exchange))
-        read_verdict(auth->stream);
+    CedarKey key;
+    if (!cedar_check(auth->stream, NULL) || !authenticate(auth, policy) ||
+        !agree_on_key(auth->stream, policy, terms, exchange, &key))
+        return;
+    g_autoptr(ConstAd) verdict = cedar_get_last_ad(auth->stream);
+    if (check_verdict(auth->stream, verdict) && cedar_is_encrypted(auth->stream))
+        keep_session(auth, address, &key, verdict);
 }
 
-static CedarStream *call(const Security *security, const Callee *callee, const SharedSession *session,
+static CedarStream *call(const Security *security, const Callee *callee, const Session *session,
                          CedarCommand command, GError **error)
 {
     if (!auth_check_methods(security, LEVEL_CLIENT, error))
@@ -128,7 +150,7 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
         resume(stream, session, command, &server);
     else if (security->levels[LEVEL_CLIENT].negotiation >= NEED_PREFERRED)
         negotiate(&(Authentication){stream, security, .shared_port_id = address->shared_port_id, &server},
-                  command);
+                  callee->address, command);
     else
         cedar_put_integer(stream, command);
     if (cedar_check(stream, NULL) && !access_allows(security, LEVEL_CLIENT, &server))
@@ -137,17 +159,61 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
     return cedar_check(stream, error) ? g_steal_pointer(&stream) : NULL;
 }
 
+static Session *match_session(const Security *security, const Callee *callee)
+{
+    g_autoptr(SharedSession) shared = callee->capability != NULL && security->match_sessions
+                                          ? shared_session_parse(callee->capability)
+                                          : NULL;
+    char user[] = "submit-side@matchsession";
+    return shared != NULL ? session_new(shared->id, &shared->key, &(CedarPeer){.user = user}, "") : NULL;
+}
+
+typedef struct {
+    SessionCache *cache;
+    char *address;
+} Resumption;
+
+/* A server that no longer allows a session's command hangs up without a word. A new handshake may give it
+ * another identity, and otherwise gets the reason. */
+static void forget_if_refused(const CedarStream *stream, gpointer data)
+{
+    g_autofree Resumption *resumption = data;
+    if (!cedar_peer_has_key(stream) && !cedar_stream_is_idle(stream))
+        session_cache_remove_address(resumption->cache, resumption->address);
+    session_cache_unref(resumption->cache);
+    g_free(resumption->address);
+}
+
+/* False if the server does not know the session, as after its restart. Otherwise gives the call's outcome. */
+static bool call_in_session(const Security *security, const Callee *callee, const Session *session,
+                            CedarCommand command, CedarStream **stream, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    *stream = call(security, callee, session, command, &failure);
+    if (g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_SESSION_UNKNOWN))
+        return false;
+    if (*stream == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return true;
+}
+
 CedarStream *cedar_call(const Security *security, const Callee *callee, CedarCommand command, GError **error)
 {
-    g_autoptr(SharedSession) session = callee->capability != NULL && security->match_sessions
-                                           ? shared_session_parse(callee->capability)
-                                           : NULL;
-    g_autoptr(GError) failure = NULL;
-    CedarStream *stream = call(security, callee, session, command, &failure);
-    /* A schedd that has restarted knows nothing of the session in its old ad. */
-    if (session != NULL && g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_SESSION_UNKNOWN))
+    CedarStream *stream = NULL;
+    g_autoptr(Session) match = match_session(security, callee);
+    if (match != NULL && call_in_session(security, callee, match, command, &stream, error))
+        return stream;
+
+    SessionCache *cache = security->client_sessions;
+    g_autoptr(Session) kept = session_cache_find_for_call(cache, callee->address, command, steady_clock());
+    if (kept == NULL)
         return call(security, callee, NULL, command, error);
-    if (stream == NULL)
-        g_propagate_error(error, g_steal_pointer(&failure));
+    bool known = call_in_session(security, callee, kept, command, &stream, error);
+    if (stream == NULL) {
+        session_cache_remove_address(cache, callee->address);
+        return known ? NULL : call(security, callee, NULL, command, error);
+    }
+    Resumption resumption = {session_cache_ref(cache), g_strdup(callee->address)};
+    cedar_set_closing_hook(stream, forget_if_refused, g_memdup2(&resumption, sizeof resumption));
     return stream;
 }

@@ -35,3 +35,19 @@ void session_add_nonce(AdBuilder *builder)
     g_autofree char *nonce = g_base64_encode(bytes, sizeof bytes);
     ad_builder_set_string(builder, NAME("Nonce"), nonce);
 }
+
+void session_add_lifetime(AdBuilder *builder, SessionLifetime lifetime)
+{
+    g_autofree char *duration = g_strdup_printf("%d", (int)CLAMP(lifetime.duration, 0, INT32_MAX / 2));
+    ad_builder_set_string(builder, NAME("SessionDuration"), duration);
+    ad_builder_set(builder, NAME("SessionLease"),
+                   value_integer((int)CLAMP(lifetime.lease, 0, INT32_MAX / 2)));
+}
+
+SessionLifetime session_agree_on_lifetime(SessionLifetime own, const Ad *theirs)
+{
+    double duration = (double)g_ascii_strtoll(literal_text(theirs, NAME("SessionDuration")), NULL, 10);
+    double lease = (double)literal_integer(theirs, NAME("SessionLease"));
+    return (SessionLifetime){MIN(own.duration, duration),
+                             own.lease > 0 && lease > 0 ? MIN(own.lease, lease) : MAX(own.lease, lease)};
+}

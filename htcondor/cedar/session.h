@@ -21,8 +21,8 @@ typedef struct {
     double timeout;
 } Callee;
 
-/* Connects and starts a command. The caller goes on with the command's own part. Further commands on the
- * stream are a number at the start of a message. */
+/* Connects and starts a command, in the session of an earlier call if there is one. The caller goes on with
+ * the command's own part. Further commands on the stream are a number at the start of a message. */
 CedarStream *cedar_call(const Security *security, const Callee *callee, CedarCommand command, GError **error);
 
 typedef struct {
@@ -48,3 +48,6 @@ bool cedar_has_level(const CedarStream *stream, const Security *security, Access
 /* What both sides put in their first message. */
 AdBuilder *session_opening_new(void);
 void session_add_nonce(AdBuilder *builder);
+void session_add_lifetime(AdBuilder *builder, SessionLifetime lifetime);
+/* The shorter of one's own and that in the peer's first message. */
+SessionLifetime session_agree_on_lifetime(SessionLifetime own, const Ad *theirs);

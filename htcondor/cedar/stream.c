@@ -38,6 +38,8 @@ struct CedarStream {
     bool last_packet_read;
     size_t allowance;
     gint64 silence, deadline; /* microseconds */
+    void (*closing_hook)(const CedarStream *stream, gpointer data);
+    gpointer closing_data;
 };
 
 static size_t queue_size(const ByteQueue *queue)
@@ -94,8 +96,17 @@ static void direction_clear(Direction *direction)
     g_checksum_free(direction->transcript);
 }
 
+void cedar_set_closing_hook(CedarStream *stream, void (*hook)(const CedarStream *stream, gpointer data),
+                            gpointer data)
+{
+    stream->closing_hook = hook;
+    stream->closing_data = data;
+}
+
 void cedar_stream_free(CedarStream *stream)
 {
+    if (stream->closing_hook != NULL)
+        stream->closing_hook(stream, stream->closing_data);
     direction_clear(&stream->in);
     direction_clear(&stream->out);
     g_byte_array_unref(stream->associated);
@@ -185,6 +196,11 @@ void cedar_encrypt(CedarStream *stream, const CedarKey *key)
 bool cedar_is_encrypted(const CedarStream *stream)
 {
     return stream->in.cipher != NULL;
+}
+
+bool cedar_peer_has_key(const CedarStream *stream)
+{
+    return stream->failure == NULL && cedar_is_encrypted(stream) && cedar_cipher_started(stream->in.cipher);
 }
 
 static bool apply_cipher(CedarStream *stream, const Direction *direction, const uint8_t *header,

@@ -22,6 +22,10 @@ CedarStream *cedar_stream_new(GSocket *socket);
 void cedar_stream_free(CedarStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CedarStream, cedar_stream_free)
 
+/* Has cedar_stream_free() call this first. */
+void cedar_set_closing_hook(CedarStream *stream, void (*hook)(const CedarStream *stream, gpointer data),
+                            gpointer data);
+
 GSocket *cedar_stream_socket(const CedarStream *stream);
 /* From now, the peer may be silent for `silence` seconds at a time, and has `total` seconds in all. */
 void cedar_set_timeouts(CedarStream *stream, double silence, double total);
@@ -34,6 +38,8 @@ bool cedar_stream_is_idle(const CedarStream *stream);
 /* Both sides switch between messages. The first encrypted packets vouch for the plain ones before. */
 void cedar_encrypt(CedarStream *stream, const CedarKey *key);
 bool cedar_is_encrypted(const CedarStream *stream);
+/* Whether an encrypted packet has come, and so shown that the peer has the key. */
+bool cedar_peer_has_key(const CedarStream *stream);
 /* What was sent so far went to a go-between, and the peer will not vouch for it. */
 void cedar_forget_transcript(CedarStream *stream);
 
