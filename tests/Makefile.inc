@@ -119,13 +119,15 @@ check-threads:
 	TSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/support/tsan.suppressions' \
 		$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREADED_TESTS)'
 
-# HAGGLE_PEER is a folder that tests/bench/install-peer.sh filled. HAGGLE_HTCONDOR25, if set, is a conda
-# prefix with htcondor-utils 25. Started as root, the daemons run as user 1, who must be able to read both.
+# These need HTCondor's real daemons: every test file of tests/htcondor that `make check` does not run.
+REAL_POOL_TESTS = $(filter-out $(TESTS),$(shell cd $(srcdir) && echo tests/htcondor/test_*.py))
+
+# HAGGLE_PEERS lists folders that tests/bench/install-peer.sh filled. Started as root, the daemons run as
+# user 1, who must be able to read them.
 .PHONY: check-htcondor
 check-htcondor: haggle$(EXEEXT)
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_pool.py
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_sessions.py
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_agreement.py
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/run_on_peers.py \
+		--peers $(or $(HAGGLE_PEERS),$(HAGGLE_PEER)) --tests $(addprefix $(top_srcdir)/,$(REAL_POOL_TESTS))
 
 .PHONY: coverage-doc
 coverage-doc:

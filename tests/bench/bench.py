@@ -130,9 +130,15 @@ class Bench:
         subprocess.run([HERE / "install-peer.sh", self.peer], stdout=sys.stderr, check=True)
         return self.peer / "bin"
 
+    @cached_property
+    def peer_version(self) -> str:
+        return subprocess.check_output([self.peer_bin / "condor_version"], env={"CONDOR_CONFIG": "ONLY_ENV"},
+                                       text=True).split()[1]
+
     def remembered(self, key: object, produce: Callable[[], Any]) -> Any:
         """Stores a slow figure of HTCondor's as JSON, and with --reuse gives the stored one."""
-        path = self.folder / "figures" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.json"
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        path = self.folder / "figures" / f"{self.peer_version}-{digest}.json"
         if not (self.reuse and path.exists()):
             path.parent.mkdir(exist_ok=True)
             path.write_text(json.dumps(produce()))

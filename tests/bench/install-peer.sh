@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Unpacks Debian 13's HTCondor package and its libraries into DIR, without touching the system,
-# and writes a launcher for each of its programs into DIR/bin. Usage: install-peer.sh DIR
+# Unpacks Debian's HTCondor package and its libraries into DIR, without touching the system, and writes a launcher
+# for each of its programs into DIR/bin. SUITE is forky (HTCondor 25.14 or later, the default) or trixie (23.9).
+# Usage: install-peer.sh DIR [SUITE]
 set -euo pipefail
-dir=$(realpath -m "${1:?usage: install-peer.sh DIR}")
+dir=$(realpath -m "${1:?usage: install-peer.sh DIR [SUITE]}")
+suite=${2:-forky}
 [[ -x $dir/bin/condor_negotiator ]] && exit 0
 
 # shellcheck disable=SC2016  # $(...) is apt's own field syntax
@@ -11,7 +13,7 @@ mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: De
 
 work=$dir/apt
 mkdir -p "$work"/lists/partial "$work"/archives/partial "$dir"/root "$dir"/bin
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
+echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
 : >"$work/status"
 apt=(apt-get -qq -y -o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts=/dev/null
      -o Dir::State::lists="$work/lists" -o Dir::State::status="$work/status"

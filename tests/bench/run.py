@@ -51,7 +51,7 @@ def main() -> int:
     options = parse_options()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.haggle.resolve(), folder, (options.peer or folder / "peer").resolve(), options.scale,
+    bench = Bench(options.haggle.resolve(), folder, (options.peer or folder / "forky").resolve(), options.scale,
                   options.repeats, options.reuse, options.only)
     print(f"# Haggle at scale {bench.scale:g} on {len(os.sched_getaffinity(0))} cores")
     if bench.reuse:
@@ -66,6 +66,8 @@ def main() -> int:
         except subprocess.CalledProcessError as error:
             note(f"{section}: {error}\n{error.stderr or ''}")
             status = 1
+    if "peer_bin" in vars(bench):
+        print(f"\nHTCondor is {bench.peer_version}.")
     return status
 
 

@@ -15,11 +15,16 @@ from pathlib import Path
 from harness import HAGGLE, SOURCE
 
 PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
-TOOLS_25 = Path(os.environ.get("HAGGLE_HTCONDOR25", "/nonexistent"))
 # HTCondor runs no jobs for root.
 USER = pwd.getpwuid(os.getuid() or 1)
 AS_USER = {"user": USER.pw_uid, "group": USER.pw_gid, "extra_groups": []} if os.getuid() == 0 else {}
 PATIENCE = 90
+
+
+def peer_version():
+    """Such as (25, 14, 1)."""
+    shown = subprocess.check_output([PEER / "bin/condor_version"], env={"CONDOR_CONFIG": "ONLY_ENV"}, text=True)
+    return tuple(map(int, shown.split()[1].split(".")))
 
 
 def eventually(look, what="a condition"):

@@ -5,7 +5,7 @@ import shutil
 import signal
 import unittest
 
-from real_pool import PEER, TOOLS_25, USER, RealPool, eventually
+from real_pool import PEER, USER, RealPool, eventually
 
 GROUPS = """
 GROUP_NAMES = physics, chemistry
@@ -78,8 +78,8 @@ class ByFileSystem(PoolTest):
         self.assertRegex(haggle("quota"), r"physics +4")
         self.assertIn("eve@example.org", haggle("userprio", "-allusers"))
 
-    def check_tools(self, folder, account):
-        userprio = folder / "condor_userprio"
+    def test_the_tools_of_htcondor(self):
+        userprio, account = "condor_userprio", "gil@example.org"
         for option, value, name in ("-setfactor", 20, "PriorityFactor"), ("-setceiling", 7, "Ceiling"), \
                 ("-setfloor", 2, "Floor"), ("-setaccum", 7200, "WeightedAccumulatedUsage"), \
                 ("-setbegin", 1000, "BeginUsageTime"), ("-setlast", 2000, "LastUsageTime"):
@@ -93,21 +93,13 @@ class ByFileSystem(PoolTest):
         self.pool.run(userprio, "-resetusage", account)
         eventually(lambda: self.figure(account, "WeightedAccumulatedUsage", userprio) == 0)
         self.pool.run(userprio, "-delete", account)
-        eventually(lambda: account not in self.pool.run(folder / "condor_status", "-any", "-af", "Name"))
-        self.assertEqual(self.pool.run(folder / "condor_config_val", "-negotiator", "GROUP_QUOTA_physics"), "4\n")
-        self.assertRegex(self.pool.run(folder / "condor_status", "-negotiator"), r"\d\d:\d\d( +\d+){7}\n")
+        eventually(lambda: account not in self.pool.run("condor_status", "-any", "-af", "Name"))
+        self.assertEqual(self.pool.run("condor_config_val", "-negotiator", "GROUP_QUOTA_physics"), "4\n")
+        self.assertRegex(self.pool.run("condor_status", "-negotiator"), r"\d\d:\d\d( +\d+){7}\n")
         # Twice, since a client must not try to use a session again.
-        pinged = self.pool.run(folder / "condor_ping", "-type", "negotiator", "-table", "READ", "READ")
+        pinged = self.pool.run("condor_ping", "-type", "negotiator", "-table", "READ", "READ")
         self.assertEqual(pinged.count("ALLOW"), 2)
         self.assertIn("AES", pinged)
-
-    def test_the_tools_of_htcondor_23(self):
-        self.check_tools(PEER / "bin", "old@example.org")
-
-    @unittest.skipUnless(TOOLS_25.is_dir(), "HAGGLE_HTCONDOR25 names no folder")
-    def test_the_tools_of_htcondor_25(self):
-        self.assertIn("Version: 25.", self.pool.run(TOOLS_25 / "bin/condor_version"))
-        self.check_tools(TOOLS_25 / "bin", "new@example.org")
 
     def test_reconfig_through_the_master_and_directly(self):
         for value, arguments in (11, []), (12, ["-daemon", "negotiator"]):
@@ -167,6 +159,9 @@ NEGOTIATOR_INTERVAL = 3600
         eventually(lambda: self.pool.log("MatchLog").count("\n") == 8)
         self.assertEqual([self.pool.log("MatchLog").count(f" {name}@") for name in ("ann", "bob")], [6, 2])
         self.pool.run("condor_rm", *clusters)
+        # A schedd of 25.14 asks for a cycle only when it has had no idle job.
+        eventually(lambda: self.pool.run("condor_status", "-submitters", "-af", "IdleJobs") == "0\n0\n")
+        eventually(lambda: self.pool.run("condor_status", "-af", "State") == "Unclaimed\n" * 8)
         cluster = self.pool.submit(2, "cy")
         eventually(lambda: self.pool.run("condor_reschedule") and " cy@" in self.pool.log("MatchLog"))
         self.pool.await_completion(cluster, 2)
@@ -185,15 +180,15 @@ NEGOTIATOR_INTERVAL = 3600
                           **self.with_token(name, identity, *options, **knobs))
             self.await_log(complaint)
         arguments = "-setfactor", "fay@example.org", 9
-        for tool in PEER / "bin/condor_userprio", *TOOLS_25.glob("bin/condor_userprio"):
-            self.assertIn("no administrator",
-                          self.pool.run(tool, *arguments, fails=True, **self.with_token("user", "user@example.org")))
-            self.assertEqual(self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator"), -1)
-            admin = self.with_token("admin", "condor@example.org")
-            self.pool.run(tool, *arguments, **admin)
-            self.assertEqual(self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator"), 9)
-            self.pool.run(tool, "-delete", "fay@example.org", **admin)
-            eventually(lambda: self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator") == -1)
+        tool = "condor_userprio"
+        self.assertIn("no administrator",
+                      self.pool.run(tool, *arguments, fails=True, **self.with_token("user", "user@example.org")))
+        self.assertEqual(self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator"), -1)
+        admin = self.with_token("admin", "condor@example.org")
+        self.pool.run(tool, *arguments, **admin)
+        self.assertEqual(self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator"), 9)
+        self.pool.run(tool, "-delete", "fay@example.org", **admin)
+        eventually(lambda: self.figure("fay@example.org", "PriorityFactor", tool, "-negotiator") == -1)
 
     def test_haggle_shows_its_own_token(self):
         status = "haggle", "status", "--pool", self.pool.address
