@@ -6,6 +6,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cycles.c \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
+	htcondor/outbox.c htcondor/outbox.h \
 	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \
@@ -18,6 +19,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/auth-fs.c \
 	htcondor/cedar/auth-token.c \
 	htcondor/cedar/auth.c htcondor/cedar/auth.h \
+	htcondor/cedar/collectors.c htcondor/cedar/collectors.h \
 	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
 	htcondor/cedar/listener.c htcondor/cedar/listener.h \
 	htcondor/cedar/protocol.h \

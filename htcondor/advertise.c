@@ -1,14 +1,13 @@
 /* The Negotiator and Accounting ads, and their way to the collectors. */
 #include "build-config.h"
 #include "htcondor/negotiator.h"
+#include "htcondor/outbox.h"
 #include "negotiator/cycle/cycle.h"
 
 #include <string.h>
 
 enum {
-    UPDATE_TIMEOUT = 20,
     FAREWELL_TIMEOUT = 2,
-    RETRY_SECONDS = 2,
 };
 
 static void add_cycle_figures(AdBuilder *builder, const Ad *figures, unsigned age)
@@ -67,83 +66,72 @@ static AdBuilder *invalidation(const char *type, const char *name, const char *n
     return ad;
 }
 
-typedef struct {
-    Setup *setup;
-    const Ad *negotiator;
-    GPtrArray *accounts, *deleted;
-} Update;
-
-static bool send_update(const Update *update, const char *collector, GError **error)
+/* Keeps an outbox for each collector of the setup, and for no other. */
+static void follow_collectors(Negotiator *negotiator, GHashTable *outboxes)
 {
-    const Setup *setup = update->setup;
-    Callee callee = {.address = collector, .timeout = UPDATE_TIMEOUT};
-    g_autoptr(CedarStream) stream = cedar_call(setup->security, &callee, CEDAR_UPDATE_NEGOTIATOR, error);
-    if (stream == NULL)
-        return false;
-    cedar_set_timeouts(stream, UPDATE_TIMEOUT, MAX(UPDATE_TIMEOUT, setup->query_timeout));
-    cedar_put_last_ad(stream, ad_builder_new(update->negotiator));
-    for (guint i = 0; i < update->deleted->len; i++) {
-        cedar_put_integer(stream, CEDAR_INVALIDATE_ACCOUNT);
-        cedar_put_last_ad(stream, invalidation("Accounting", update->deleted->pdata[i], setup->name));
-    }
-    for (guint i = 0; i < update->accounts->len; i++) {
-        cedar_put_integer(stream, CEDAR_UPDATE_ACCOUNT);
-        cedar_put_last_ad(stream, ad_builder_new(update->accounts->pdata[i]));
-    }
-    cedar_flush(stream);
-    return cedar_check(stream, error);
+    GStrv collectors = negotiator->setup->collectors;
+    GHashTableIter iter;
+    gpointer address;
+    for (g_hash_table_iter_init(&iter, outboxes); g_hash_table_iter_next(&iter, &address, NULL);)
+        if (!g_strv_contains((const char *const *)collectors, address))
+            g_hash_table_iter_remove(&iter);
+    for (char **collector = collectors; *collector != NULL; collector++)
+        if (!g_hash_table_contains(outboxes, *collector))
+            g_hash_table_insert(outboxes, g_strdup(*collector), outbox_open(negotiator, *collector));
 }
 
-static Update await_update(Negotiator *negotiator, bool retry)
+static void post_update(Negotiator *negotiator, GHashTable *outboxes)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    double since = steady_clock();
-    while (!negotiator->update_wanted &&
-           negotiator_wait(negotiator, since + (retry ? RETRY_SECONDS : negotiator->setup->update_interval)))
-        ;
-    negotiator->update_wanted = false;
-    Update update = {
-        .setup = setup_ref(negotiator->setup),
-        .negotiator = negotiator_own_ad(negotiator),
-        .accounts =
-            negotiator->setup->advertise_accounting ? negotiator_accounting_ads(negotiator) : ad_array_new(),
-        .deleted = negotiator->deleted,
-    };
-    negotiator->deleted = g_ptr_array_new_with_free_func(g_free);
-    return update;
-}
-
-gpointer negotiator_run_updates(gpointer negotiator)
-{
-    for (bool retry = false;;) {
-        Update update = await_update(negotiator, retry);
-        bool reached_any = false;
-        for (char **collector = update.setup->collectors; *collector != NULL; collector++) {
-            g_autoptr(GError) error = NULL;
-            if (send_update(&update, *collector, &error))
-                reached_any = true;
-            else if (!retry)
-                g_warning("cannot update the collector at %s: %s", *collector, error->message);
+    const Setup *setup = negotiator->setup;
+    g_autoptr(ConstAd) own = negotiator_own_ad(negotiator);
+    g_autoptr(GPtrArray) accounts =
+        setup->advertise_accounting ? negotiator_accounting_ads(negotiator) : ad_array_new();
+    GHashTableIter iter;
+    gpointer outbox;
+    for (g_hash_table_iter_init(&iter, outboxes); g_hash_table_iter_next(&iter, NULL, &outbox);) {
+        for (guint i = 0; i < negotiator->deleted->len; i++) {
+            g_autoptr(ConstAd) notice =
+                ad_builder_end(invalidation("Accounting", negotiator->deleted->pdata[i], setup->name));
+            outbox_add_notice(outbox, CEDAR_INVALIDATE_ACCOUNT, notice);
         }
-        retry = !reached_any;
-        setup_unref(update.setup);
-        ad_unref(update.negotiator);
-        g_ptr_array_unref(update.accounts);
-        g_ptr_array_unref(update.deleted);
+        outbox_post(outbox, own, accounts);
+    }
+    g_ptr_array_set_size(negotiator->deleted, 0);
+}
+
+gpointer negotiator_run_updates(gpointer data)
+{
+    Negotiator *negotiator = data;
+    GHashTable *outboxes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)outbox_close);
+    for (;;) {
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+        double since = steady_clock();
+        while (!negotiator->update_wanted &&
+               negotiator_wait(negotiator, since + negotiator->setup->update_interval))
+            continue;
+        negotiator->update_wanted = false;
+        follow_collectors(negotiator, outboxes);
+        post_update(negotiator, outboxes);
     }
     return NULL;
 }
 
+static void withdraw_from(gpointer collector, gpointer data)
+{
+    const Setup *setup = data;
+    Callee callee = {.address = collector, .timeout = FAREWELL_TIMEOUT};
+    g_autoptr(CedarStream) stream = cedar_call(setup->security, &callee, CEDAR_INVALIDATE_NEGOTIATOR, NULL);
+    if (stream != NULL) {
+        cedar_put_last_ad(stream, invalidation("Negotiator", setup->name, setup->name));
+        cedar_flush(stream);
+    }
+}
+
 void negotiator_withdraw_ad(Negotiator *negotiator)
 {
-    const Setup *setup = negotiator->setup;
-    for (char **collector = setup->collectors; *collector != NULL; collector++) {
-        Callee callee = {.address = *collector, .timeout = FAREWELL_TIMEOUT};
-        g_autoptr(CedarStream) stream =
-            cedar_call(setup->security, &callee, CEDAR_INVALIDATE_NEGOTIATOR, NULL);
-        if (stream != NULL) {
-            cedar_put_last_ad(stream, invalidation("Negotiator", setup->name, setup->name));
-            cedar_flush(stream);
-        }
-    }
+    GThreadPool *threads = g_thread_pool_new(withdraw_from, negotiator->setup, -1, false, NULL);
+    for (char **collector = negotiator->setup->collectors; *collector != NULL; collector++)
+        g_thread_pool_push(threads, *collector, NULL);
+    g_thread_pool_free(threads, false, true);
 }

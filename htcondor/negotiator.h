@@ -3,7 +3,8 @@
  *  - The main thread takes signals and accepts connections.
  *  - A pool of threads serves those, one each (commands.c).
  *  - One thread runs cycles (cycles.c), and has a pool of its own that talks to the schedds (schedds.c).
- *  - One thread sends the Negotiator and Accounting ads to the collectors (advertise.c).
+ *  - One thread makes the Negotiator and Accounting ads (advertise.c), and one for each collector sends them
+ *    (outbox.c).
  *
  * `lock` is never held while a cycle matches, nor while a peer is waited for, but for the last word to the
  * collectors. It is held while the accounts are saved, so the file never goes back to an earlier state. A
@@ -64,7 +65,7 @@ int log_file_open(const char *path, double max_size);
 
 /* The bodies of two threads, which take the negotiator and never return. */
 gpointer negotiator_run_cycles(gpointer data);
-gpointer negotiator_run_updates(gpointer negotiator);
+gpointer negotiator_run_updates(gpointer data);
 /* Takes the Negotiator ad out of the collectors. */
 void negotiator_withdraw_ad(Negotiator *negotiator);
 

@@ -1,7 +1,5 @@
 #include "htcondor/cedar/query.h"
 
-#include "htcondor/cedar/address.h"
-
 #include <string.h>
 
 #define MAX_ANSWER_BYTES ((size_t)1 << (sizeof(size_t) >= 8 ? 35 : 31))
@@ -64,13 +62,22 @@ static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
     }
 }
 
-bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *query, GPtrArray *ads,
-                 GError **error)
+typedef struct {
+    const Security *security;
+    const AdQuery *query;
+    double timeout; /* once the command has started */
+    GPtrArray *ads;
+} AdQuestion;
+
+static bool ask_for_ads(const Callee *daemon, void *data, GError **error)
 {
-    g_autoptr(CedarStream) stream = cedar_call(security, daemon, query->command, error);
+    const AdQuestion *question = data;
+    const AdQuery *query = question->query;
+    GPtrArray *ads = question->ads;
+    g_autoptr(CedarStream) stream = cedar_call(question->security, daemon, query->command, error);
     if (stream == NULL)
         return false;
-    cedar_set_timeouts(stream, daemon->timeout, TIMEOUTS_PER_ANSWER * daemon->timeout);
+    cedar_set_timeouts(stream, question->timeout, TIMEOUTS_PER_ANSWER * question->timeout);
     cedar_set_allowance(stream, MAX_ANSWER_BYTES);
     put_query(stream, query);
     g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
@@ -86,16 +93,17 @@ bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *
     return false;
 }
 
+bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *query, GPtrArray *ads,
+                 GError **error)
+{
+    return ask_for_ads(daemon, &(AdQuestion){security, query, daemon->timeout, ads}, error);
+}
+
 bool cedar_query_pool(const Security *security, GStrv collectors, double timeout, const AdQuery *query,
                       GPtrArray *ads, GError **error)
 {
-    for (char **collector = collectors; *collector != NULL; collector++) {
-        g_clear_error(error);
-        if (cedar_query(security, &(Callee){.address = *collector, .timeout = timeout}, query, ads, error))
-            return true;
-        g_prefix_error(error, "the collector at %s: ", *collector);
-    }
-    return false;
+    return cedar_ask_collectors(collectors, timeout, ask_for_ads,
+                                &(AdQuestion){security, query, timeout, ads}, error);
 }
 
 /* The strings of the answer, of which the first is the value if the question is a knob's name. */
@@ -140,48 +148,4 @@ bool cedar_query_config(const Security *security, const Callee *daemon, const ch
             return false;
     }
     return names != NULL;
-}
-
-/* A collector on port 0 took any free one, and says which in a file. */
-static char *read_address_file(const Config *config, GError **error)
-{
-    g_autofree char *path = config_expand(config, "COLLECTOR_ADDRESS_FILE", error);
-    char *address = NULL;
-    if (path == NULL || !g_file_get_contents(path, &address, NULL, error))
-        return NULL;
-    address[strcspn(address, "\n")] = '\0';
-    return address;
-}
-
-static char *complete_address(const Config *config, const char *host, double port, GError **error)
-{
-    size_t length = strcspn(host, "?");
-    g_autofree char *endpoint = g_strndup(host, length);
-    if (g_str_has_suffix(endpoint, ":0"))
-        return read_address_file(config, error);
-    if (*host == '<' || (strchr(endpoint, ':') != NULL && !g_str_has_suffix(endpoint, "]")))
-        return g_strdup(host);
-    return g_strdup_printf("%s:%.0f%s", endpoint, port, host + length);
-}
-
-GStrv cedar_collectors(const Config *config, const char *hosts, GError **error)
-{
-    g_auto(GStrv) list = hosts != NULL ? macro_split_list(hosts) : NULL;
-    double port = CEDAR_DEFAULT_PORT;
-    if ((hosts == NULL && !config_get_list(config, "COLLECTOR_HOST", &list, error)) ||
-        !config_get_number(config, "COLLECTOR_PORT", &port, error))
-        return NULL;
-    if (list == NULL || *list == NULL) {
-        g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "%s names no collector",
-                    hosts != NULL ? "--pool" : "COLLECTOR_HOST");
-        return NULL;
-    }
-    g_autoptr(GStrvBuilder) addresses = g_strv_builder_new();
-    for (char **host = list; *host != NULL; host++) {
-        g_autofree char *address = complete_address(config, *host, port, error);
-        if (address == NULL)
-            return NULL;
-        g_strv_builder_add(addresses, address);
-    }
-    return g_strv_builder_end(addresses);
 }

@@ -1,7 +1,7 @@
 /* Asking HTCondor's daemons for ads and settings. None of it changes anything. */
 #pragma once
 
-#include "htcondor/cedar/session.h"
+#include "htcondor/cedar/collectors.h"
 
 typedef struct {
     CedarCommand command;
@@ -13,13 +13,10 @@ typedef struct {
 /* Each appends to an ad_array_new(), and leaves it as it was on failure. */
 bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *query, GPtrArray *ads,
                  GError **error);
-/* Asks the collectors in turn until one answers. */
+/* Asks the collector that cedar_ask_collectors() chooses. */
 bool cedar_query_pool(const Security *security, GStrv collectors, double timeout, const AdQuery *query,
                       GPtrArray *ads, GError **error);
 
 /* Reads into `config` those of a daemon's knobs whose names fit the regular expression. */
 bool cedar_query_config(const Security *security, const Callee *daemon, const char *pattern, Config *config,
                         GError **error);
-
-/* The addresses in COLLECTOR_HOST, or in `hosts` if that is not NULL. Free with g_strfreev(). */
-GStrv cedar_collectors(const Config *config, const char *hosts, GError **error);

@@ -137,20 +137,30 @@ static bool fetch_from_negotiator(const HTCondorSource *source, const Ad *locate
                         snapshot->accounts, error));
 }
 
+typedef struct {
+    const Security *security;
+    const char *knobs;
+    Config *config;
+} KnobQuestion;
+
+static bool ask_for_knobs(const Callee *collector, void *data, GError **error)
+{
+    const KnobQuestion *question = data;
+    return cedar_query_config(question->security, collector, question->knobs, question->config, error);
+}
+
 /* The collector is the second best: it has only recent accounts, but it reads the same files as a rule. */
 static bool fetch_from_collector(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
                                  const char *knobs, GError **error)
 {
-    bool has_knobs = !(parts & SNAPSHOT_CONFIG);
-    for (char **address = source->collectors; !has_knobs && *address != NULL; address++) {
-        g_clear_error(error);
-        Callee collector = {.address = *address, .timeout = source->timeout};
-        has_knobs = cedar_query_config(source->security, &collector, knobs, snapshot->config, error);
+    KnobQuestion question = {source->security, knobs, snapshot->config};
+    if ((parts & SNAPSHOT_CONFIG) &&
+        !cedar_ask_collectors(source->collectors, source->timeout, ask_for_knobs, &question, error)) {
         g_prefix_error(error, "cannot read the pool's configuration (--config can stand in for it): ");
+        return false;
     }
-    return has_knobs &&
-           (!(parts & SNAPSHOT_ACCOUNTS) ||
-            ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error));
+    return !(parts & SNAPSHOT_ACCOUNTS) ||
+           ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error);
 }
 
 static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
