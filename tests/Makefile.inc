@@ -128,10 +128,6 @@ REAL_POOL_TESTS = $(filter-out $(TESTS),$(shell cd $(srcdir) && echo tests/htcon
 check-htcondor: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/run_on_peers.py \
 		--peers $(or $(HAGGLE_PEERS),$(HAGGLE_PEER)) --tests $(addprefix $(top_srcdir)/,$(REAL_POOL_TESTS))
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_pool.py
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_networks.py
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_real_sessions.py
-	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/test_agreement.py
 
 .PHONY: coverage-doc
 coverage-doc:
