@@ -53,6 +53,13 @@ char *job_submitter_name(Evaluator *evaluator, const Ad *job)
     return g_strconcat(name, domain, NULL);
 }
 
+char *pool_job_submitter_name(const Pool *pool, Evaluator *evaluator, const Ad *job)
+{
+    const char *name =
+        pool->policy->submitters_are_named ? text_of(evaluator, job, NAME("HaggleSubmitter")) : NULL;
+    return name != NULL ? g_strdup(name) : job_submitter_name(evaluator, job);
+}
+
 static int64_t integer_of(Pool *pool, const Ad *ad, const Expr *expr)
 {
     Value value = value_in_ad(pool->evaluator, ad, expr);
@@ -195,7 +202,7 @@ static Submitter *read_demand(PoolBatch *batch, JobEntry *entry, const Expr *con
     const Ad *ad = entry->job.ad;
     Submitter **submitter = batch_submitter(batch, exprs);
     if (*submitter == NULL) {
-        g_autofree char *name = job_submitter_name(pool->evaluator, ad);
+        g_autofree char *name = pool_job_submitter_name(pool, pool->evaluator, ad);
         *submitter = &pool_submitter(pool, name)->submitter;
     }
     double cpus = 1;
@@ -264,7 +271,8 @@ void jobs_index_pending(Pool *pool)
     if (pending->len == 0)
         return;
     const Name *const names[ATTR_COUNT] = {
-        [ATTR_ACCOUNTING_GROUP] = NAME("AccountingGroup"),
+        [ATTR_ACCOUNTING_GROUP] =
+            pool->policy->submitters_are_named ? NAME("HaggleSubmitter") : NAME("AccountingGroup"),
         [ATTR_OWNER] = NAME("Owner"),
         [ATTR_USER] = NAME("User"),
         [ATTR_STATUS] = NAME("JobStatus"),

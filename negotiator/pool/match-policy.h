@@ -17,6 +17,8 @@ typedef struct {
     bool early_preemption;
     bool follow_rollups; /* a dynamic slot with PslotRollupInformation is matched only through its parent */
     bool jobs_are_requests; /* a schedd made them, so each asks for one slot, whatever its universe */
+    bool
+        submitters_are_named; /* each job's HaggleSubmitter is the name that its schedd gives its submitter */
     bool discount_suspended;
     double shutdown_threshold; /* seconds; 0 for none */
     bool use_slot_weights;

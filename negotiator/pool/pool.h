@@ -146,3 +146,5 @@ double slot_weight(const MatchPolicy *policy, Evaluator *evaluator, const Scope 
 
 /* The submitter that a job is charged to. Free with g_free(). */
 char *job_submitter_name(Evaluator *evaluator, const Ad *job);
+/* The same, unless the pool's policy has `submitters_are_named`. */
+char *pool_job_submitter_name(const Pool *pool, Evaluator *evaluator, const Ad *job);

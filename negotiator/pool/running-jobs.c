@@ -111,7 +111,7 @@ const Submitter *running_job_submitter(Pool *pool, Evaluator *evaluator, const R
 {
     if (running->slot->occupant != NULL)
         return running->slot->occupant;
-    g_autofree char *name = job_submitter_name(evaluator, running->job->ad);
+    g_autofree char *name = pool_job_submitter_name(pool, evaluator, running->job->ad);
     return name != NULL ? pool_find_submitter(pool, name) : NULL;
 }
 

@@ -43,7 +43,8 @@ static void find_running(const RuleContext *context, Gang *gang)
     for (guint i = 0; named != NULL && i < named->members->len; i++) {
         const Job *job = named->members->pdata[i];
         const Slot *slot = job_slot(context->pool, context->evaluator, job);
-        g_autofree char *submitter = slot != NULL ? job_submitter_name(context->evaluator, job->ad) : NULL;
+        g_autofree char *submitter =
+            slot != NULL ? pool_job_submitter_name(context->pool, context->evaluator, job->ad) : NULL;
         if (slot == NULL || strcmp(submitter, gang->submitter->name) != 0)
             continue;
         g_ptr_array_add(gang->running, (void *)slot);

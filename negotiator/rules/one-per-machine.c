@@ -67,7 +67,7 @@ static void find_copies(OnePerMachine *state, CopiedCluster *copied)
         ad_index_find(pool_other_job_index(context->pool), NAME("ClusterId"), ad_key, cluster);
     for (guint i = 0; jobs != NULL && i < jobs->members->len; i++) {
         const Job *job = jobs->members->pdata[i];
-        g_autofree char *submitter = job_submitter_name(context->evaluator, job->ad);
+        g_autofree char *submitter = pool_job_submitter_name(context->pool, context->evaluator, job->ad);
         const Slot *slot = g_strcmp0(submitter, copied->submitter->name) == 0 ? place_of(context, job) : NULL;
         if (slot != NULL)
             g_hash_table_add(copied->machines, domain_of(&state->machines, slot));
