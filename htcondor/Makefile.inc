@@ -1,4 +1,5 @@
 libhtcondor_a_SOURCES = \
+	htcondor/account-edits.c htcondor/account-edits.h \
 	htcondor/advertise.c \
 	htcondor/answers.c htcondor/answers.h \
 	htcondor/collector-slots.c htcondor/collector-slots.h \

@@ -1,13 +1,15 @@
 /* The commands of HTCondor's tools and daemons. */
-#include "htcondor/negotiator.h"
+#include "classad/literal.h"
+#include "htcondor/account-edits.h"
 #include "htcondor/reports.h"
+#include "negotiator/accountant/leases.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
     CLIENT_SILENCE = 20,
     CLIENT_TOTAL_TIME = 300,
-    MAX_ACCOUNT_NAME = 1024,
 };
 
 typedef struct Handler Handler;
@@ -34,6 +36,7 @@ struct Handler {
     /* For edits. */
     AccountEdit edit;
     OperandKind operands;
+    LeaseKind lease;
     const char *option; /* of condor_userprio */
 };
 
@@ -49,26 +52,6 @@ static void reschedule(const CommandCall *call)
 static void reconfigure(const CommandCall *call)
 {
     negotiator_reconfigure(call->negotiator);
-}
-
-static bool apply_edit(Negotiator *negotiator, const char *name, AccountEdit edit, double value,
-                       GError **error)
-{
-    if (strlen(name) > MAX_ACCOUNT_NAME || strpbrk(name, " \t\r\n") != NULL)
-        return CEDAR_REFUSE(error, INVALID, "that is not the name of an account");
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    g_autoptr(Ledger) edited = ledger_copy(negotiator->ledger);
-    if (!ledger_edit(edited, negotiator->setup->policy, name, edit, value,
-                     (int64_t)pool_clock_read(negotiator->clock), error) ||
-        !state_save(negotiator->setup, edited, negotiator->issued, error))
-        return false;
-    ledger_free(negotiator->ledger);
-    negotiator->ledger = g_steal_pointer(&edited);
-    if (edit == EDIT_DELETE)
-        g_ptr_array_add(negotiator->deleted, g_strdup(name));
-    negotiator->update_wanted = true;
-    g_cond_broadcast(&negotiator->changed);
-    return true;
 }
 
 /* Besides administrators, a map may let users set the factors of accounts whose names start a certain way. */
@@ -104,8 +87,9 @@ static void edit(const CommandCall *call)
         return;
     g_autoptr(GError) error = NULL;
     g_autofree char *who = peer_describe(call->peer);
+    AccountChange change = {CHANGE_EDIT, name, handler->edit, .value = value};
     if ((handler->edit != EDIT_FACTOR || may_set_factor(call, name, &error)) &&
-        apply_edit(call->negotiator, name, handler->edit, value, &error))
+        negotiator_change_account(call->negotiator, &change, &error))
         g_message("%s: %s %s %g", who, handler->option, name, value);
     else
         g_warning("%s: %s %.200s failed: %s", who, handler->option, name, error->message);
@@ -116,6 +100,40 @@ static void edit(const CommandCall *call)
     if (error != NULL)
         ad_builder_set_string(answer, NAME("ErrorString"), error->message);
     cedar_put_last_ad(stream, answer);
+}
+
+static bool read_lease_request(const Ad *request, AccountChange *change, GError **error)
+{
+    const char *action = literal_text(request, NAME("Action")), *figure = lease_terms[change->lease].figure;
+    change->name = literal_text(request, NAME("Submitter"));
+    change->value = literal_number_or(request, name_permanent(figure), NAN);
+    change->seconds = literal_integer(request, NAME("Duration"));
+    change->action = g_ascii_strcasecmp(action, "cancel") == 0 ? CHANGE_CANCEL_LEASE : CHANGE_START_LEASE;
+    return change->action == CHANGE_CANCEL_LEASE || g_ascii_strcasecmp(action, "set") == 0 ||
+           CEDAR_REFUSE(error, INVALID, "the Action must be set or cancel");
+}
+
+static void manage_lease(const CommandCall *call)
+{
+    g_autoptr(ConstAd) request = cedar_get_last_ad(call->stream);
+    if (!cedar_check(call->stream, NULL))
+        return;
+    AccountChange change = {.lease = call->handler->lease};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *who = peer_describe(call->peer);
+    const char *noun = lease_terms[change.lease].noun;
+    if (!read_lease_request(request, &change, &error) ||
+        !negotiator_change_account(call->negotiator, &change, &error))
+        g_warning("%s: a request for a lease on a %s failed: %.2000s", who, noun, error->message);
+    else if (change.action == CHANGE_CANCEL_LEASE)
+        g_message("%s: cancelled the lease on the %s of %s", who, noun, change.name);
+    else
+        g_message("%s: set the %s of %s to %g for %" G_GINT64_FORMAT " s", who, noun, change.name,
+                  change.value, change.seconds);
+    AdBuilder *answer = ad_builder_new(NULL);
+    ad_builder_set(answer, NAME("Success"), value_boolean(error == NULL));
+    ad_builder_set_string(answer, NAME("ErrorString"), error != NULL ? error->message : "");
+    cedar_put_last_ad(call->stream, answer);
 }
 
 static GPtrArray *current_ads(const CommandCall *call)
@@ -252,6 +270,9 @@ static const Handler handlers[] = {
     {CEDAR_SET_PRIORITY, EDITS(ADMINISTRATOR, REAL_PRIORITY, NAME_AND_REAL, "-setprio")},
     {CEDAR_SET_CEILING, EDITS(ADMINISTRATOR, CEILING, NAME_AND_INTEGER, "-setceiling")},
     {CEDAR_SET_FLOOR, EDITS(ADMINISTRATOR, FLOOR, NAME_AND_INTEGER, "-setfloor")},
+    {CEDAR_LEASE_FACTOR, NEEDS(ADMINISTRATOR), .serve = manage_lease, .lease = LEASE_FACTOR},
+    {CEDAR_LEASE_CEILING, NEEDS(ADMINISTRATOR), .serve = manage_lease, .lease = LEASE_CEILING},
+    {CEDAR_LEASE_FLOOR, NEEDS(ADMINISTRATOR), .serve = manage_lease, .lease = LEASE_FLOOR},
     {CEDAR_SET_ACCUMULATED_USAGE, EDITS(ADMINISTRATOR, ACCUMULATED_USAGE, NAME_AND_REAL, "-setaccum")},
     {CEDAR_SET_FIRST_USAGE, EDITS(ADMINISTRATOR, FIRST_USAGE, NAME_AND_INTEGER, "-setbegin")},
     {CEDAR_SET_LAST_USAGE, EDITS(ADMINISTRATOR, LAST_USAGE, NAME_AND_INTEGER, "-setlast")},

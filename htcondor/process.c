@@ -1,5 +1,6 @@
 /* The negotiator's process, as condor_master starts and stops it: its user, its signals and its threads. */
 #include "build-config.h"
+#include "htcondor/account-edits.h"
 #include "htcondor/negotiator.h"
 
 #include <errno.h>
@@ -129,6 +130,7 @@ static bool serve(Negotiator *negotiator, GError **error)
     negotiator->ledger = state_load(setup, negotiator->issued, error);
     if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->issued, error))
         return false;
+    negotiator_watch_leases(negotiator);
     GThreadPool *clients = g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL);
     negotiator->listener = cedar_listener_new(setup->config, on_connection, clients, error);
     if (negotiator->listener == NULL || !announce(negotiator, error))

@@ -3,6 +3,7 @@
 #include "classad/formats/reader.h"
 #include "classad/formats/writer.h"
 #include "classad/literal.h"
+#include "negotiator/accountant/leases.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -128,6 +129,14 @@ static void export_account(GString *log, const Account *account)
         export_figure(log, account, "Ceiling", value_truncated(account->ceiling));
     if (account->floor > 0)
         export_figure(log, account, "Floor", value_truncated(account->floor));
+    for (LeaseKind kind = 0; kind < LEASE_KINDS; kind++) {
+        const Lease *lease = &account->leases[kind];
+        if (lease->expiration == 0)
+            continue;
+        export_figure(log, account, lease_terms[kind].expiration, value_integer(lease->expiration));
+        export_figure(log, account, lease_terms[kind].prior,
+                      kind == LEASE_FACTOR ? value_real(lease->prior) : value_truncated(lease->prior));
+    }
 }
 
 GString *state_export(const Ledger *ledger)

@@ -1,4 +1,5 @@
 libnegotiator_a_SOURCES = \
+	negotiator/accountant/leases.c negotiator/accountant/leases.h \
 	negotiator/accountant/ledger-ads.c \
 	negotiator/accountant/ledger-private.h \
 	negotiator/accountant/ledger.c negotiator/accountant/ledger.h \

@@ -1,4 +1,5 @@
 /* The virtual clock: it jumps to the next event or cycle, whichever is first. */
+#include "negotiator/accountant/leases.h"
 #include "negotiator/explain/no-offer.h"
 #include "simulator/simulation-private.h"
 
@@ -20,6 +21,9 @@ static Ledger *opening_ledger(const Simulation *simulation, GError **error)
     const GPtrArray *accounts = ledger_accounts(given);
     for (guint i = 0; i < accounts->len; i++) {
         Account account = *(const Account *)accounts->pdata[i];
+        for (Lease *lease = account.leases; lease < account.leases + LEASE_KINDS; lease++)
+            if (lease->expiration != 0 && account.updated != 0)
+                lease->expiration = ledger_time(simulation) + MAX(0, lease->expiration - account.updated);
         account.updated = ledger_time(simulation);
         account.weight_in_use = account.surcharge = 0;
         account.slots_in_use = 0;
@@ -127,6 +131,7 @@ static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t no
 {
     advertised_slots_flush(&simulation->slots, simulation->policy);
     ledger_advance(ledger, simulation->policy, now);
+    ledger_end_leases(ledger, simulation->policy, now, NULL);
     return driver_negotiate(simulation->driver, ledger, now,
                             &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
 }

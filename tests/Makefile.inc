@@ -28,6 +28,7 @@ TESTS = \
 	tests/htcondor/test_negotiator.py \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
+	tests/negotiator/cycle/test_leases.py \
 	tests/negotiator/cycle/test_negotiate.py \
 	tests/negotiator/cycle/test_live_attributes.py \
 	tests/negotiator/match/test_matching.py \

@@ -1,4 +1,5 @@
 /* The ledger as ads: HTCondor's Accounting ads, and the notes of rules. */
+#include "negotiator/accountant/leases.h"
 #include "negotiator/accountant/ledger-private.h"
 #include "negotiator/result/result-ads.h"
 
@@ -6,6 +7,7 @@
 #include <string.h>
 
 #define NOTE_TYPE "RuleNote"
+#define PRIOR_IS_DEFAULT "PriorityFactorPreLeaseIsDefault"
 
 AdBuilder *ledger_note_new(const char *rule, const char *name)
 {
@@ -59,6 +61,43 @@ static double amount(Evaluator *evaluator, const Ad *ad, const Name *name)
     return isfinite(number) && number > 0 ? MIN(number, 0x1p62) : 0;
 }
 
+typedef struct {
+    const Name *expiration, *prior;
+} LeaseNames;
+
+static LeaseNames lease_names(LeaseKind kind)
+{
+    static LeaseNames names[LEASE_KINDS];
+    static gsize known;
+    if (g_once_init_enter(&known)) {
+        for (LeaseKind each = 0; each < LEASE_KINDS; each++)
+            names[each] = (LeaseNames){name_permanent(lease_terms[each].expiration),
+                                       name_permanent(lease_terms[each].prior)};
+        g_once_init_leave(&known, 1);
+    }
+    return names[kind];
+}
+
+static bool read_leases(Evaluator *evaluator, const Ad *ad, Account *account, GError **error)
+{
+    for (LeaseKind kind = 0; kind < LEASE_KINDS; kind++) {
+        LeaseNames names = lease_names(kind);
+        if (ad_lookup(ad, names.expiration) == NULL)
+            continue;
+        Lease *lease = &account->leases[kind];
+        double expiration = 0;
+        lease->prior = kind == LEASE_FACTOR ? account->factor : kind == LEASE_CEILING ? -1 : 0;
+        if (!read_figure(evaluator, ad, names.expiration, false, &expiration, error) ||
+            !read_figure(evaluator, ad, names.prior, kind == LEASE_FACTOR, &lease->prior, error))
+            return false;
+        lease->expiration = (int64_t)amount(evaluator, ad, names.expiration);
+        lease->prior_is_default = kind == LEASE_FACTOR && ad_boolean(evaluator, ad, NAME(PRIOR_IS_DEFAULT),
+                                                                     ad_lookup(ad, names.prior) == NULL);
+        lease->ever_given = true;
+    }
+    return true;
+}
+
 static bool read_account(Evaluator *evaluator, const Policy *policy, const Ad *ad, Account *account,
                          GError **error)
 {
@@ -73,7 +112,8 @@ static bool read_account(Evaluator *evaluator, const Policy *policy, const Ad *a
     *account = account_blank(policy, is_group && group != NULL ? group->name : name, is_group);
     if (!read_priority(evaluator, ad, account, error) ||
         !read_figure(evaluator, ad, NAME("Ceiling"), false, &account->ceiling, error) ||
-        !read_figure(evaluator, ad, NAME("Floor"), false, &account->floor, error)) {
+        !read_figure(evaluator, ad, NAME("Floor"), false, &account->floor, error) ||
+        !read_leases(evaluator, ad, account, error)) {
         g_prefix_error(error, "the account of %s: ", name);
         return false;
     }
@@ -179,6 +219,20 @@ static void set_or_remove(AdBuilder *builder, const Name *name, bool wanted, Val
         ad_builder_remove(builder, name);
 }
 
+static void describe_leases(AdBuilder *builder, const Account *account)
+{
+    for (LeaseKind kind = 0; kind < LEASE_KINDS; kind++) {
+        const Lease *lease = &account->leases[kind];
+        if (!lease->ever_given)
+            continue;
+        ad_builder_set(builder, lease_names(kind).expiration, value_integer(lease->expiration));
+        ad_builder_set(builder, lease_names(kind).prior,
+                       kind == LEASE_FACTOR ? value_real(lease->prior) : quantity_value(lease->prior));
+        if (kind == LEASE_FACTOR)
+            set_or_remove(builder, NAME(PRIOR_IS_DEFAULT), lease->prior_is_default, value_boolean(true));
+    }
+}
+
 static AdBuilder *describe_account(const Account *account)
 {
     AdBuilder *builder = ad_builder_new(account->source);
@@ -191,6 +245,7 @@ static AdBuilder *describe_account(const Account *account)
     set_or_remove(builder, NAME("PriorityFactorIsDefault"), !account->factor_is_set, value_boolean(true));
     ad_builder_set(builder, NAME("Ceiling"), quantity_value(account->ceiling));
     ad_builder_set(builder, NAME("Floor"), quantity_value(account->floor));
+    describe_leases(builder, account);
     set_real(builder, NAME("WeightedResourcesUsed"), account->weight_in_use);
     ad_builder_set(builder, NAME("ResourcesUsed"), value_integer(account->slots_in_use));
     set_or_remove(builder, NAME("Surcharge"), account->surcharge != 0, value_real(account->surcharge));

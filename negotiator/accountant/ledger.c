@@ -25,6 +25,7 @@ Ledger *ledger_new(void)
     ledger->accounts = g_ptr_array_new_with_free_func(account_free);
     ledger->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     ledger->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    ledger->first_lease_end = INT64_MAX;
     return ledger;
 }
 
@@ -69,6 +70,7 @@ Account *ledger_store(Ledger *ledger, const Account *account)
     ad_unref(old_source);
     ledger->updated = MAX(ledger->updated, account->updated);
     ledger->any_surcharge |= account->surcharge != 0;
+    ledger_note_leases(ledger, stored);
     return stored;
 }
 
@@ -87,7 +89,7 @@ int64_t ledger_updated(const Ledger *ledger)
     return ledger->updated;
 }
 
-static double usual_factor(const Policy *policy, const Account *account)
+double account_usual_factor(const Policy *policy, const Account *account)
 {
     if (!account->is_group)
         return policy_priority_factor(policy, account->name);
@@ -103,7 +105,7 @@ static void renew_priority(Account *account)
 Account account_blank(const Policy *policy, const char *name, bool is_group)
 {
     Account account = {.name = name, .is_group = is_group, .real_priority = MIN_REAL_PRIORITY, .ceiling = -1};
-    account.factor = usual_factor(policy, &account);
+    account.factor = account_usual_factor(policy, &account);
     renew_priority(&account);
     return account;
 }
@@ -195,7 +197,7 @@ void ledger_apply_policy(Ledger *ledger, const Policy *policy)
     for (guint i = 0; i < count; i++) {
         Account *account = ledger->accounts->pdata[i];
         advance(ledger, policy, account, ledger->updated);
-        double factor = account->factor_is_set ? account->factor : usual_factor(policy, account);
+        double factor = account->factor_is_set ? account->factor : account_usual_factor(policy, account);
         if (factor != account->factor) {
             account->factor = factor;
             renew_priority(account);
@@ -277,7 +279,7 @@ static bool check_edit(AccountEdit edit, double value, GError **error)
     return false;
 }
 
-static void set_figure(Account *account, AccountEdit edit, double value)
+void account_set_figure(Account *account, AccountEdit edit, double value)
 {
     switch (edit) {
     case EDIT_FACTOR:
@@ -329,7 +331,7 @@ bool ledger_edit(Ledger *ledger, const Policy *policy, const char *name, Account
     }
     Account *account = open_account(ledger, policy, name, group != NULL, now);
     if (sets_figure)
-        set_figure(account, edit, value);
+        account_set_figure(account, edit, value);
     else if (edit == EDIT_RESET_USAGE)
         reset_usage(account, now);
     else

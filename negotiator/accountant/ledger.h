@@ -9,6 +9,21 @@
 
 #define MIN_REAL_PRIORITY 0.5
 
+typedef enum {
+    LEASE_FACTOR,
+    LEASE_CEILING,
+    LEASE_FLOOR,
+    LEASE_KINDS,
+} LeaseKind;
+
+/* See leases.h. */
+typedef struct {
+    int64_t expiration;    /* 0 if none is in effect */
+    double prior;          /* the figure that comes back then */
+    bool prior_is_default; /* a factor that follows the policy */
+    bool ever_given;       /* as in HTCondor, the account's ad goes on showing a lease that has ended */
+} Lease;
+
 /* Read-only: the functions below keep the fields consistent. */
 typedef struct {
     const char *name;
@@ -19,6 +34,7 @@ typedef struct {
     bool factor_is_set; /* if not, it follows the policy */
     double ceiling;     /* negative for none */
     double floor;
+    Lease leases[LEASE_KINDS];
     double weight_in_use;
     int64_t slots_in_use;
     double surcharge; /* weight that rules charge on top of what is in use */

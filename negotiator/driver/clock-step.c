@@ -1,6 +1,7 @@
 #include "negotiator/driver/clock-step.h"
 
 #include "classad/literal.h"
+#include "negotiator/accountant/leases.h"
 
 ClockStep clock_step_by(int64_t seconds)
 {
@@ -62,7 +63,12 @@ const Ad *clock_step_ledger_ad(ClockStep step, const Ad *ad)
                            NAME("WaitingSince"),
                            NAME("HeldSince"),
                            NULL};
-    return clock_step_ad(step, ad, times);
+    g_autoptr(ConstAd) moved = clock_step_ad(step, ad, times);
+    /* These lie ahead, and keep what is left of them. */
+    const Name *expirations[LEASE_KINDS + 1] = {0};
+    for (LeaseKind kind = 0; kind < LEASE_KINDS; kind++)
+        expirations[kind] = name_permanent(lease_terms[kind].expiration);
+    return clock_step_ad(clock_step_by(step.seconds), moved, expirations);
 }
 
 void clock_step_ledger(ClockStep step, Ledger **ledger, const Policy *policy)

@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "negotiator/accountant/leases.h"
 #include "tools/output/output.h"
 
 const char *const engine_names[] = {[ENGINE_INDEXED] = "indexed", [ENGINE_REFERENCE] = "reference", NULL};
@@ -70,6 +71,7 @@ void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPt
                      const CycleOptions *options)
 {
     negotiation_fill(negotiation, slots, jobs);
+    ledger_end_leases(negotiation->ledger, negotiation->policy, now, NULL);
     cycle_result_free(negotiation->result);
     negotiation->result =
         cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, options);

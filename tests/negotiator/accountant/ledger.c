@@ -1,3 +1,5 @@
+#include "negotiator/accountant/leases.h"
+#include "negotiator/driver/clock-step.h"
 #include "negotiator/rules/rules.h"
 #include "tests/support/random-pool.h"
 #include "tests/support/suite.h"
@@ -119,6 +121,8 @@ END_TEST
 START_TEST(a_bad_ad_changes_nothing)
 {
     ck_assert(!put("Priority = 5"));
+    ck_assert(!put("Name = \"a\"; FloorLeaseExpiration = \"soon\""));
+    ck_assert(!put("Name = \"a\"; PriorityFactorLeaseExpiration = 5; PriorityFactorPreLeaseValue = 0"));
     ck_assert(!put("Name = \"a\"; Priority = 0"));
     ck_assert(!put("Name = \"a\"; Priority = real(\"INF\")"));
     ck_assert(!put("Name = \"a\"; Ceiling = \"ten\""));
@@ -159,6 +163,53 @@ START_TEST(accounting_ads_list_groups_then_submitters)
 }
 END_TEST
 
+static bool lease(LeaseKind kind, double value, int64_t seconds)
+{
+    return ledger_start_lease(ledger, policy, ana, kind, value, seconds, START, NULL);
+}
+
+START_TEST(each_lease_ends_at_its_own_time)
+{
+    ck_assert(!lease(LEASE_FACTOR, 0.5, 10) && !lease(LEASE_FLOOR, NAN, 10) && !lease(LEASE_FLOOR, 1, 0));
+    ck_assert_ptr_null(ledger_find(ledger, ana));
+    ck_assert(lease(LEASE_FACTOR, 2, 10) && lease(LEASE_CEILING, 5, 20) && !lease(LEASE_CEILING, 6, 5));
+    const Account *account = ledger_find(ledger, ana);
+    ck_assert(!ledger_end_leases(ledger, policy, START + 9, NULL));
+    ck_assert_double_eq(account->priority, 1);
+    ck_assert(ledger_end_leases(ledger, policy, START + 10, NULL));
+    ck_assert(account->priority == 500 && account->ceiling == 5);
+    ck_assert(ledger_end_leases(ledger, policy, START + 20, NULL));
+    ck_assert_double_eq(account->ceiling, -1);
+    ck_assert(!ledger_cancel_lease(ledger, policy, ana, LEASE_CEILING, NULL));
+}
+END_TEST
+
+START_TEST(a_factor_that_followed_the_policy_does_so_again_after_its_lease)
+{
+    ck_assert(lease(LEASE_FACTOR, 2, 10));
+    g_autoptr(GPtrArray) ads = ledger_to_ads(ledger);
+    g_autoptr(Policy) next = policy_from("DEFAULT_PRIO_FACTOR = 7\n");
+    g_autoptr(Ledger) restored = ledger_from_ads(ads, next, NULL);
+    ledger_apply_policy(restored, next);
+    ck_assert_double_eq(ledger_find(restored, ana)->factor, 2);
+    ck_assert(ledger_end_leases(restored, next, START + 10, NULL));
+    ck_assert_double_eq(ledger_find(restored, ana)->factor, 7);
+    ledger_apply_policy(restored, policy);
+    ck_assert_double_eq(ledger_find(restored, ana)->factor, 1000);
+}
+END_TEST
+
+START_TEST(a_lease_keeps_its_length_when_the_clock_is_set)
+{
+    ck_assert(lease(LEASE_FLOOR, 2, 10));
+    clock_step_ledger(clock_step_by(DAY), &ledger, policy);
+    ck_assert_int_eq(ledger_find(ledger, ana)->leases[LEASE_FLOOR].expiration, START + DAY + 10);
+    clock_step_ledger(clock_step_back_to(START - DAY, ledger_updated(ledger)), &ledger, policy);
+    ck_assert_int_eq(ledger_find(ledger, ana)->leases[LEASE_FLOOR].expiration, START - DAY + 10);
+    ck_assert_int_eq(ledger_find(ledger, ana)->leases[LEASE_CEILING].expiration, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ledger");
@@ -172,6 +223,9 @@ Suite *test_suite(void)
     tcase_add_test(accounts, a_bad_ad_changes_nothing);
     tcase_add_test(accounts, edits_are_checked_and_a_deleted_account_keeps_its_claims);
     tcase_add_test(accounts, accounting_ads_list_groups_then_submitters);
+    tcase_add_test(accounts, each_lease_ends_at_its_own_time);
+    tcase_add_test(accounts, a_factor_that_followed_the_policy_does_so_again_after_its_lease);
+    tcase_add_test(accounts, a_lease_keeps_its_length_when_the_clock_is_set);
     suite_add_tcase(suite, accounts);
     return suite;
 }
