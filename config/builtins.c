@@ -47,6 +47,7 @@ static const char *const constants[][2] = {
     {"NEGOTIATOR", "$(SBIN)/condor_negotiator"},
     {"NETWORK_INTERFACE", "*"},
     {"OPSYS", "LINUX"},
+    {"PRIVATE_NETWORK_NAME", "$(FULL_HOSTNAME)"},
     {"RELEASE_DIR", "/usr"},
     {"RUN", "$(LOCK)"},
     {"SBIN", "$(RELEASE_DIR)/sbin"},

@@ -21,8 +21,10 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/auth-token.c \
 	htcondor/cedar/auth.c htcondor/cedar/auth.h \
 	htcondor/cedar/collectors.c htcondor/cedar/collectors.h \
+	htcondor/cedar/connect.c htcondor/cedar/connect.h \
 	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
 	htcondor/cedar/listener.c htcondor/cedar/listener.h \
+	htcondor/cedar/network.c htcondor/cedar/network.h \
 	htcondor/cedar/protocol.h \
 	htcondor/cedar/query.c htcondor/cedar/query.h \
 	htcondor/cedar/security.c htcondor/cedar/security.h \

@@ -18,6 +18,7 @@
 enum {
     MAX_CLIENTS = 256,
     MAX_WAITING_CLIENTS = 256,
+    PAUSE_MICROSECONDS = 100000,
 };
 
 static bool find_daemon_user(const Config *config, uid_t *user, gid_t *group, GError **error)
@@ -69,7 +70,7 @@ static SharedSession *take_family_session(void)
  * the accounts or advertising again. */
 static G_GNUC_NORETURN void stop(Negotiator *negotiator, bool graceful)
 {
-    cedar_listener_close(negotiator->listener);
+    cedar_listener_unlink(negotiator->listener);
     g_mutex_lock(&negotiator->lock);
     if (graceful)
         negotiator_withdraw_ad(negotiator);
@@ -104,12 +105,17 @@ static void watch_signals(Negotiator *negotiator)
         prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
-static void on_connection(GSocket *socket, void *threads)
+static gboolean on_connection(G_GNUC_UNUSED int descriptor, G_GNUC_UNUSED GIOCondition condition,
+                              gpointer data)
 {
-    if (g_thread_pool_unprocessed(threads) < MAX_WAITING_CLIENTS)
-        g_thread_pool_push(threads, socket, NULL);
-    else
-        g_object_unref(socket);
+    GThreadPool *clients = data;
+    const Negotiator *negotiator = clients->user_data;
+    g_autoptr(GSocket) connection = g_socket_accept(cedar_listener_socket(negotiator->listener), NULL, NULL);
+    if (connection == NULL) /* most likely out of descriptors, and the socket stays readable */
+        g_usleep(PAUSE_MICROSECONDS);
+    else if (g_thread_pool_unprocessed(clients) < MAX_WAITING_CLIENTS)
+        g_thread_pool_push(clients, g_steal_pointer(&connection), NULL);
+    return G_SOURCE_CONTINUE;
 }
 
 static bool announce(Negotiator *negotiator, GError **error)
@@ -131,10 +137,11 @@ static bool serve(Negotiator *negotiator, GError **error)
     if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->issued, error))
         return false;
     negotiator_watch_leases(negotiator);
-    GThreadPool *clients = g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL);
-    negotiator->listener = cedar_listener_new(setup->config, on_connection, clients, error);
+    negotiator->listener = cedar_listener_new(setup->security->network, &(ListenerPlace){0}, error);
     if (negotiator->listener == NULL || !announce(negotiator, error))
         return false;
+    g_unix_fd_add(g_socket_get_fd(cedar_listener_socket(negotiator->listener)), G_IO_IN, on_connection,
+                  g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL));
     g_thread_unref(g_thread_new("updates", negotiator_run_updates, negotiator));
     g_thread_unref(g_thread_new("cycles", negotiator_run_cycles, negotiator));
     for (;;)

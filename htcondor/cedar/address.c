@@ -1,10 +1,10 @@
 #include "htcondor/cedar/address.h"
 
-#include <fcntl.h>
-#include <math.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <string.h>
+
+enum {
+    MAX_BROKERS = 16,
+};
 
 static bool add_endpoint(CedarAddress *address, const char *text, uint16_t default_port)
 {
@@ -23,6 +23,15 @@ static void add_alternatives(CedarAddress *address, const char *list, const char
             add_endpoint(address, *item, CEDAR_DEFAULT_PORT);
 }
 
+static GStrv split_brokers(const char *list)
+{
+    g_auto(GStrv) contacts = g_strsplit(list, " ", 0);
+    g_autoptr(GStrvBuilder) brokers = g_strv_builder_new();
+    for (int i = 0; i < MAX_BROKERS && contacts[i] != NULL; i++)
+        g_strv_builder_add(brokers, contacts[i]);
+    return g_strv_builder_end(brokers);
+}
+
 static void read_parameters(CedarAddress *address, const char *query, const char *primary)
 {
     g_auto(GStrv) parameters = g_strsplit_set(query, "&;", 0);
@@ -35,8 +44,15 @@ static void read_parameters(CedarAddress *address, const char *query, const char
             address->shared_port_id = g_steal_pointer(&value);
         else if (g_str_has_prefix(*parameter, "addrs="))
             add_alternatives(address, value, primary);
-        else if (g_str_has_prefix(*parameter, "CCBID="))
-            address->brokered = true;
+        else if (g_str_has_prefix(*parameter, "CCBID=") && address->brokers == NULL &&
+                 *g_strstrip(value) != '\0')
+            address->brokers = split_brokers(value);
+        else if (g_str_has_prefix(*parameter, "PrivNet=") && address->private_name == NULL)
+            address->private_name = g_steal_pointer(&value);
+        /* One that has another inside is none, which also bounds the recursion. */
+        else if (g_str_has_prefix(*parameter, "PrivAddr=") && address->private_address == NULL &&
+                 strstr(value, "PrivAddr=") == NULL)
+            address->private_address = cedar_address_parse(value, CEDAR_DEFAULT_PORT, NULL);
     }
 }
 
@@ -64,49 +80,10 @@ void cedar_address_free(CedarAddress *address)
 {
     g_ptr_array_unref(address->endpoints);
     g_free(address->shared_port_id);
+    g_strfreev(address->brokers);
+    g_free(address->private_name);
+    g_clear_pointer(&address->private_address, cedar_address_free);
     g_free(address);
-}
-
-static GSocket *connect_any(const CedarAddress *address, double timeout, GError **error)
-{
-    g_autoptr(GSocketClient) client = g_socket_client_new();
-    g_socket_client_set_enable_proxy(client, false);
-    g_socket_client_set_timeout(client, (guint)CLAMP(ceil(timeout), 1, 1e6));
-    for (guint i = 0; i < address->endpoints->len; i++) {
-        GSocketConnection *connection =
-            g_socket_client_connect(client, address->endpoints->pdata[i], NULL, i == 0 ? error : NULL);
-        if (connection == NULL)
-            continue;
-        g_clear_error(error);
-        /* The connection closes its socket when it goes, so the stream gets a descriptor of its own. */
-        int descriptor = g_socket_get_fd(g_socket_connection_get_socket(connection));
-        GSocket *socket = g_socket_new_from_fd(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), error);
-        g_object_unref(connection);
-        return socket;
-    }
-    if (address->brokered)
-        g_prefix_error(error, "it expects CCB, which Haggle lacks: ");
-    return NULL;
-}
-
-CedarStream *cedar_address_connect(const CedarAddress *address, double timeout, GError **error)
-{
-    g_autoptr(GSocket) socket = connect_any(address, timeout, error);
-    if (socket == NULL)
-        return NULL;
-    g_socket_set_option(socket, IPPROTO_TCP, TCP_NODELAY, true, NULL);
-    CedarStream *stream = cedar_stream_new(socket);
-    cedar_set_timeouts(stream, timeout, timeout);
-    if (address->shared_port_id != NULL) {
-        cedar_put_integer(stream, CEDAR_SHARED_PORT_CONNECT);
-        cedar_put_string(stream, address->shared_port_id);
-        cedar_put_string(stream, "haggle");
-        cedar_put_integer(stream, -1); /* no deadline */
-        cedar_put_integer(stream, 0);  /* no further arguments */
-        cedar_put_end(stream);
-        cedar_forget_transcript(stream);
-    }
-    return stream;
 }
 
 static GInetAddress *host_of(GSocketAddress *address)
@@ -122,10 +99,15 @@ GInetAddress *cedar_peer_host(const CedarStream *stream)
     return host_of(peer);
 }
 
+GInetAddress *cedar_own_host(const CedarStream *stream)
+{
+    g_autoptr(GSocketAddress) own = g_socket_get_local_address(cedar_stream_socket(stream), NULL);
+    return host_of(own);
+}
+
 bool cedar_peer_is_local(const CedarStream *stream)
 {
-    g_autoptr(GSocketAddress) address = g_socket_get_local_address(cedar_stream_socket(stream), NULL);
-    g_autoptr(GInetAddress) own = host_of(address);
+    g_autoptr(GInetAddress) own = cedar_own_host(stream);
     g_autoptr(GInetAddress) peer = cedar_peer_host(stream);
     if (own == NULL)
         return true;

@@ -8,19 +8,19 @@ enum {
     CEDAR_DEFAULT_PORT = 9618
 };
 
-typedef struct {
-    GPtrArray *endpoints; /* of GNetworkAddress, to be tried in order */
-    char *shared_port_id; /* the daemon behind the port, or NULL */
-    bool brokered;        /* it expects to be reached through a connection broker */
+typedef struct CedarAddress {
+    GPtrArray *endpoints;                 /* of GNetworkAddress, to be tried in order */
+    char *shared_port_id;                 /* the daemon behind the port, or NULL */
+    GStrv brokers;                        /* each "BROKER#ID", of which any can have it call back; or NULL */
+    char *private_name;                   /* of a network within which it needs no broker; or NULL */
+    struct CedarAddress *private_address; /* to use within that network; or NULL for the same */
 } CedarAddress;
 
 CedarAddress *cedar_address_parse(const char *text, uint16_t default_port, GError **error);
 void cedar_address_free(CedarAddress *address);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CedarAddress, cedar_address_free)
 
-/* A stream to the daemon itself, past any shared port. */
-CedarStream *cedar_address_connect(const CedarAddress *address, double timeout, GError **error);
-
 /* NULL unless the socket is an Internet one. IPv4 addresses come unmapped. */
 GInetAddress *cedar_peer_host(const CedarStream *stream);
+GInetAddress *cedar_own_host(const CedarStream *stream);
 bool cedar_peer_is_local(const CedarStream *stream);

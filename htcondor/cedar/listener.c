@@ -18,28 +18,58 @@ enum {
     PASS_SECONDS = 20,
     /* A packet's header and one number. */
     PASS_MESSAGE_SIZE = 13,
-    PAUSE_MICROSECONDS = 100000,
 };
 
 struct CedarListener {
     GSocket *socket;
-    GSource *source;
-    ConnectionFunc connected;
-    void *data;
     char *shared_port_id, *socket_path, *shared_port_ad;
+    bool made_path;
     char *first_address;
 };
 
-static char *address_behind_shared_port(const CedarListener *listener)
+/* "<...>" with one more parameter. */
+static char *with_parameter(const char *address, const char *name, const char *value)
+{
+    g_autofree char *escaped = value != NULL ? g_uri_escape_string(value, ":[]", false) : NULL;
+    return g_strdup_printf("%.*s%c%s%s%s>", (int)strlen(address) - 1, address,
+                           strchr(address, '?') ? '&' : '?', name, value != NULL ? "=" : "",
+                           value != NULL ? escaped : "");
+}
+
+static void add_parameter(char **address, const char *name, const char *value)
+{
+    g_autofree char *before = *address;
+    *address = with_parameter(before, name, value);
+}
+
+/* The private address leads to the shared port too, and so needs the daemon's name as well. */
+static gboolean name_in_private_address(const GMatchInfo *match, GString *result, gpointer id)
+{
+    g_autofree char *escaped = g_match_info_fetch(match, 0);
+    g_autofree char *port = g_uri_unescape_string(escaped, NULL);
+    g_autofree char *own =
+        port != NULL && g_str_has_suffix(port, ">") ? with_parameter(port, "sock", id) : NULL;
+    if (own != NULL)
+        g_string_append_uri_escaped(result, own, ":[]", false);
+    else
+        g_string_append(result, escaped);
+    return false;
+}
+
+static char *address_behind_shared_port(const char *shared_port_ad, char *id)
 {
     g_autoptr(GPtrArray) ads = ad_array_new();
-    if (!ads_read_file(listener->shared_port_ad, ads_collect, ads, NULL) || ads->len == 0)
+    if (!ads_read_file(shared_port_ad, ads_collect, ads, NULL) || ads->len == 0)
         return NULL;
     const char *port = literal_text(ads->pdata[0], NAME("MyAddress"));
     if (!g_str_has_suffix(port, ">"))
         return NULL;
-    return g_strdup_printf("%.*s%c%ssock=%s>", (int)strlen(port) - 1, port, strchr(port, '?') ? '&' : '?',
-                           strstr(port, "noUDP") ? "" : "noUDP&", listener->shared_port_id);
+    g_autoptr(GRegex) private_address = g_regex_new("(?<=[?&]PrivAddr=)[^&>]+", G_REGEX_RAW, 0, NULL);
+    char *address = g_regex_replace_eval(private_address, port, -1, 0, 0, name_in_private_address, id, NULL);
+    if (strstr(port, "noUDP") == NULL)
+        add_parameter(&address, "noUDP", NULL);
+    add_parameter(&address, "sock", id);
+    return address;
 }
 
 static GSocket *listen_at(GSocketAddress *address, GError **error)
@@ -49,123 +79,155 @@ static GSocket *listen_at(GSocketAddress *address, GError **error)
     if (socket == NULL)
         return NULL;
     g_socket_set_listen_backlog(socket, BACKLOG);
-    g_socket_set_blocking(socket, false);
     return g_socket_bind(socket, address, true, error) && g_socket_listen(socket, error)
                ? g_steal_pointer(&socket)
                : NULL;
 }
 
-/* Leaves the listener without a socket if no shared port daemon runs, or none could reach it. */
-static bool join_shared_port(CedarListener *listener, const Config *config, GError **error)
+static GSocket *listen_at_path(const Network *network, const char *path)
 {
-    bool wanted = false;
-    g_autofree char *folder = NULL, *lock = NULL;
-    if (!config_get_boolean(config, "USE_SHARED_PORT", &wanted, error) ||
-        !config_get_boolean(config, "NEGOTIATOR_USE_SHARED_PORT", &wanted, error) ||
-        !config_get_string(config, "SHARED_PORT_DAEMON_AD_FILE", &listener->shared_port_ad, error) ||
-        !config_get_string(config, "DAEMON_SOCKET_DIR", &folder, error) ||
-        !config_get_string(config, "LOCK", &lock, error))
-        return false;
-    if (!wanted || listener->shared_port_ad == NULL || folder == NULL || lock == NULL)
-        return true;
-    listener->shared_port_id = g_strdup_printf("haggle_%x", (unsigned)getpid());
-    listener->first_address = address_behind_shared_port(listener);
-    g_autofree char *place =
-        g_str_equal(folder, "auto") ? g_build_filename(lock, "daemon_sock", NULL) : g_steal_pointer(&folder);
-    g_autofree char *path = g_build_filename(place, listener->shared_port_id, NULL);
+    if (strlen(path) >= sizeof((struct sockaddr_un){0}.sun_path))
+        return NULL;
+    /* A folder that a tool made would belong to the wrong user. */
+    if (!network->is_tool)
+        g_mkdir(network->socket_folder, 0755);
+    g_unlink(path);
     g_autoptr(GSocketAddress) address = g_unix_socket_address_new(path);
-    if (listener->first_address != NULL && strlen(path) < sizeof((struct sockaddr_un){0}.sun_path)) {
-        g_mkdir(place, 0755);
-        g_unlink(path);
-        listener->socket = listen_at(address, NULL);
-    }
-    if (listener->socket != NULL) {
-        listener->socket_path = g_steal_pointer(&path);
-    } else {
-        g_clear_pointer(&listener->shared_port_id, g_free);
-        g_clear_pointer(&listener->first_address, g_free);
-    }
+    return listen_at(address, NULL);
+}
+
+static bool is_for_shared_port(GSocket *socket)
+{
+    return socket != NULL && g_socket_get_family(socket) == G_SOCKET_FAMILY_UNIX;
+}
+
+/* False if no shared port daemon runs, or none could reach the listener. */
+static bool join_shared_port(CedarListener *listener, const Network *network, const ListenerPlace *place)
+{
+    if (network->shared_port_ad == NULL || place->port != 0 ||
+        (place->socket != NULL && !is_for_shared_port(place->socket)))
+        return false;
+    g_autofree char *id = place->socket_name != NULL
+                              ? g_path_get_basename(place->socket_name)
+                              : g_strdup_printf("haggle_%x_%x", (unsigned)getpid(), g_random_int());
+    g_autofree char *address = address_behind_shared_port(network->shared_port_ad, id);
+    if (address == NULL)
+        return false;
+    g_autofree char *path = place->socket != NULL ? g_strdup(place->socket_name)
+                                                  : g_build_filename(network->socket_folder, id, NULL);
+    listener->socket = place->socket != NULL ? g_object_ref(place->socket) : listen_at_path(network, path);
+    if (listener->socket == NULL)
+        return false;
+    listener->made_path = place->socket == NULL;
+    listener->socket_path = g_steal_pointer(&path);
+    listener->shared_port_id = g_steal_pointer(&id);
+    listener->shared_port_ad = g_strdup(network->shared_port_ad);
+    listener->first_address = g_steal_pointer(&address);
     return true;
 }
 
-static bool read_port_range(const Config *config, double *low, double *high, GError **error)
+static GSocket *listen_at_port(const Network *network, GInetAddress *host, uint16_t chosen, GError **error)
 {
-    return config_get_number(config, "LOWPORT", low, error) &&
-           config_get_number(config, "HIGHPORT", high, error) &&
-           config_get_number(config, "IN_LOWPORT", low, error) &&
-           config_get_number(config, "IN_HIGHPORT", high, error);
+    g_autoptr(GInetAddress) any = g_inet_address_new_any(g_inet_address_get_family(host));
+    GInetAddress *interface = network->binds_everywhere && !g_inet_address_get_is_loopback(host) ? any : host;
+    unsigned last = chosen != 0 ? chosen : network->high_port;
+    GSocket *socket = NULL;
+    for (unsigned port = chosen != 0 ? chosen : network->low_port; socket == NULL && port <= last; port++) {
+        g_autoptr(GSocketAddress) address = g_inet_socket_address_new(interface, port);
+        socket = listen_at(address, port == last ? error : NULL);
+    }
+    return socket;
 }
 
-static bool open_own_port(CedarListener *listener, const Config *config, GError **error)
+static char *plain_address(GInetAddress *host, uint16_t port)
 {
-    g_autofree char *host = NULL;
-    bool everywhere = true;
-    double low = 0, high = 0;
-    if (!config_get_string(config, "IP_ADDRESS", &host, error) ||
-        !config_get_boolean(config, "BIND_ALL_INTERFACES", &everywhere, error) ||
-        !read_port_range(config, &low, &high, error))
-        return false;
-    g_autoptr(GInetAddress) own = host != NULL ? g_inet_address_new_from_string(host) : NULL;
+    g_autoptr(GSocketAddress) address = g_inet_socket_address_new(host, port);
+    g_autofree char *endpoint = g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(address));
+    g_autofree char *listed = g_strdelimit(g_strdup(endpoint), ":", '-');
+    return g_strdup_printf("<%s?addrs=%s&noUDP>", endpoint, listed);
+}
+
+static GInetAddress *public_host(const Network *network, GInetAddress *own, GError **error)
+{
+    if (network->forwarding_host == NULL)
+        return g_object_ref(own);
+    g_autoptr(GResolver) resolver = g_resolver_get_default();
+    g_autolist(GInetAddress) found =
+        g_resolver_lookup_by_name(resolver, network->forwarding_host, NULL, error);
+    g_prefix_error(error, "TCP_FORWARDING_HOST: ");
+    return found != NULL ? g_object_ref(found->data) : NULL;
+}
+
+static char *address_of_own_port(const Network *network, GInetAddress *own, uint16_t port, GError **error)
+{
+    g_autoptr(GInetAddress) public = public_host(network, own, error);
+    if (public == NULL)
+        return NULL;
+    char *address = plain_address(public, port);
+    if (network->alias != NULL)
+        add_parameter(&address, "alias", network->alias);
+    g_autoptr(GInetAddress) chosen =
+        network->private_host != NULL ? g_inet_address_new_from_string(network->private_host) : NULL;
+    GInetAddress *private = chosen != NULL ? chosen : own;
+    if (network->private_name != NULL && !g_inet_address_equal(private, public)) {
+        g_autofree char *private_address = plain_address(private, port);
+        add_parameter(&address, "PrivAddr", private_address);
+        add_parameter(&address, "PrivNet", network->private_name);
+    }
+    return address;
+}
+
+static bool open_own_port(CedarListener *listener, const Network *network, const ListenerPlace *place,
+                          GError **error)
+{
+    g_autoptr(GInetAddress) own = place->host != NULL     ? g_object_ref(place->host)
+                                  : network->host != NULL ? g_inet_address_new_from_string(network->host)
+                                                          : NULL;
     if (own == NULL)
         return CEDAR_REFUSE(error, INVALID, "NETWORK_INTERFACE fits no address here");
-    g_autoptr(GInetAddress) any = g_inet_address_new_any(g_inet_address_get_family(own));
-    unsigned first = (unsigned)CLAMP(low, 0, UINT16_MAX), last = (unsigned)CLAMP(high, first, UINT16_MAX);
-    for (unsigned port = first; listener->socket == NULL && port <= last; port++) {
-        g_autoptr(GSocketAddress) address =
-            g_inet_socket_address_new(everywhere && !g_inet_address_get_is_loopback(own) ? any : own, port);
-        listener->socket = listen_at(address, port == last ? error : NULL);
-    }
+    bool listens =
+        place->socket != NULL && g_socket_get_family(place->socket) == g_inet_address_get_family(own);
+    listener->socket =
+        listens ? g_object_ref(place->socket) : listen_at_port(network, own, place->port, error);
     g_autoptr(GSocketAddress) bound =
         listener->socket != NULL ? g_socket_get_local_address(listener->socket, error) : NULL;
-    if (bound == NULL)
-        return false;
-    g_autoptr(GSocketAddress) public =
-        g_inet_socket_address_new(own, g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound)));
-    g_autofree char *endpoint = g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(public));
-    g_autofree char *listed = g_strdelimit(g_strdup(endpoint), ":", '-');
-    listener->first_address = g_strdup_printf("<%s?addrs=%s&noUDP>", endpoint, listed);
-    return true;
+    if (bound != NULL)
+        listener->first_address = address_of_own_port(
+            network, own, g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound)), error);
+    return listener->first_address != NULL;
 }
 
-static gboolean on_connection(GSocket *socket, G_GNUC_UNUSED GIOCondition condition, gpointer data)
+CedarListener *cedar_listener_new(const Network *network, const ListenerPlace *place, GError **error)
 {
-    CedarListener *listener = data;
-    GSocket *connection = g_socket_accept(socket, NULL, NULL);
-    if (connection != NULL)
-        listener->connected(connection, listener->data);
-    else /* most likely out of descriptors, and the socket stays readable */
-        g_usleep(PAUSE_MICROSECONDS);
-    return G_SOURCE_CONTINUE;
-}
-
-static void discard(CedarListener *listener)
-{
-    g_clear_object(&listener->socket);
-    g_free(listener->shared_port_id);
-    g_free(listener->shared_port_ad);
-    g_free(listener);
-}
-
-CedarListener *cedar_listener_new(const Config *config, ConnectionFunc connected, void *data, GError **error)
-{
-    CedarListener *listener = g_new(CedarListener, 1);
-    *listener = (CedarListener){.connected = connected, .data = data};
-    if (!join_shared_port(listener, config, error) ||
-        (listener->socket == NULL && !open_own_port(listener, config, error))) {
-        discard(listener);
+    CedarListener *listener = g_new0(CedarListener, 1);
+    if (!join_shared_port(listener, network, place) && !open_own_port(listener, network, place, error)) {
+        cedar_listener_free(listener);
         return NULL;
     }
-    listener->source = g_socket_create_source(listener->socket, G_IO_IN, NULL);
-    g_source_set_callback(listener->source, G_SOURCE_FUNC(on_connection), listener, NULL);
-    g_source_attach(listener->source, NULL);
+    g_socket_set_blocking(listener->socket, false);
     return listener;
 }
 
-void cedar_listener_close(CedarListener *listener)
+void cedar_listener_unlink(CedarListener *listener)
 {
-    g_source_destroy(listener->source);
-    if (listener->socket_path != NULL)
+    if (listener->made_path)
         g_unlink(listener->socket_path);
+}
+
+void cedar_listener_free(CedarListener *listener)
+{
+    cedar_listener_unlink(listener);
+    g_clear_object(&listener->socket);
+    g_free(listener->shared_port_id);
+    g_free(listener->socket_path);
+    g_free(listener->shared_port_ad);
+    g_free(listener->first_address);
+    g_free(listener);
+}
+
+GSocket *cedar_listener_socket(const CedarListener *listener)
+{
+    return listener->socket;
 }
 
 char *cedar_listener_address(CedarListener *listener)
@@ -173,7 +235,7 @@ char *cedar_listener_address(CedarListener *listener)
     char *address = NULL;
     if (listener->socket_path != NULL) {
         g_utime(listener->socket_path, NULL);
-        address = address_behind_shared_port(listener);
+        address = address_behind_shared_port(listener->shared_port_ad, listener->shared_port_id);
     }
     return address != NULL ? address : g_strdup(listener->first_address);
 }

@@ -218,6 +218,8 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
     security->client_sessions = session_cache_new();
+    if ((security->network = network_new(config, is_tool, error)) == NULL)
+        return NULL;
     KnobSearch search = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
     if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &search.legacy, error) ||
         !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error))
@@ -231,6 +233,7 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
 static void security_clear(gpointer data)
 {
     Security *security = data;
+    g_clear_pointer(&security->network, network_free);
     for (AccessLevel level = 0; level < LEVEL_COUNT; level++) {
         g_strfreev(security->levels[level].methods);
         g_strfreev(security->levels[level].allow);

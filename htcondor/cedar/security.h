@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "htcondor/cedar/network.h"
 
 #include <gio/gio.h>
 
@@ -39,6 +40,7 @@ typedef struct {
 } LevelPolicy;
 
 typedef struct {
+    Network *network; /* kept here, since each call needs both */
     LevelPolicy levels[LEVEL_COUNT];
     SessionCache *client_sessions; /* with the daemons that were called under these settings */
     bool match_sessions;

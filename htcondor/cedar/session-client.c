@@ -1,5 +1,5 @@
-#include "htcondor/cedar/address.h"
 #include "htcondor/cedar/auth.h"
+#include "htcondor/cedar/connect.h"
 #include "htcondor/cedar/session-cache.h"
 #include "htcondor/cedar/session.h"
 #include "negotiator/driver/pool-clock.h"
@@ -141,7 +141,7 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
     if (!auth_check_methods(security, LEVEL_CLIENT, error))
         return NULL;
     g_autoptr(CedarAddress) address = cedar_address_parse(callee->address, CEDAR_DEFAULT_PORT, error);
-    g_autoptr(CedarStream) stream = address ? cedar_address_connect(address, callee->timeout, error) : NULL;
+    g_autoptr(CedarStream) stream = address ? cedar_connect(security, address, callee->timeout, error) : NULL;
     if (stream == NULL)
         return NULL;
     g_auto(CedarPeer) server = {.host = cedar_peer_host(stream)};

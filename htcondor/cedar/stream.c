@@ -173,10 +173,21 @@ static void transcribe(Direction *direction, const uint8_t *packet, size_t size)
     }
 }
 
-void cedar_forget_transcript(CedarStream *stream)
+static void start_direction_over(Direction *direction)
 {
-    g_checksum_reset(stream->out.transcript);
-    stream->out.transcript_size = 0;
+    g_clear_pointer(&direction->cipher, cedar_cipher_free);
+    g_checksum_reset(direction->transcript);
+    direction->transcript_size = 0;
+    memset(direction->digest, 0, DIGEST_SIZE);
+}
+
+void cedar_start_over(CedarStream *stream)
+{
+    if (stream->closing_hook != NULL)
+        stream->closing_hook(stream, stream->closing_data);
+    stream->closing_hook = NULL;
+    start_direction_over(&stream->in);
+    start_direction_over(&stream->out);
 }
 
 static void start_cipher(Direction *direction, const CedarKey *key, bool sealing)

@@ -40,8 +40,8 @@ void cedar_encrypt(CedarStream *stream, const CedarKey *key);
 bool cedar_is_encrypted(const CedarStream *stream);
 /* Whether an encrypted packet has come, and so shown that the peer has the key. */
 bool cedar_peer_has_key(const CedarStream *stream);
-/* What was sent so far went to a go-between, and the peer will not vouch for it. */
-void cedar_forget_transcript(CedarStream *stream);
+/* All so far was with a go-between. The real peer starts in the clear, and will not vouch for any of it. */
+void cedar_start_over(CedarStream *stream);
 
 /* Returns false. The message must hold no claim id or key. */
 bool cedar_fail(CedarStream *stream, CedarError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
