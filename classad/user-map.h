@@ -19,3 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UserMaps, user_maps_unref)
 bool user_maps_define(UserMaps *maps, const char *name, const char *text, GError **error);
 /* The text that defined the map. Borrowed; NULL if there is no such map. */
 const char *user_maps_text(const UserMaps *maps, const char *name);
+
+/* The next field of a map's line: a word, or text between two of one of the `quotes`, in which a backslash
+ * protects that quote or a backslash. Free with g_free(). */
+char *user_map_read_field(const char **cursor, const char *quotes);

@@ -23,6 +23,7 @@ libconfig_a_SOURCES = \
 	config/knobs/negotiator.def \
 	config/knobs/placement.def \
 	config/knobs/pool.def \
+	config/knobs/ssl.def \
 	config/knobs/submit.def \
 	config/knobs/worker.def
 

@@ -18,21 +18,26 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/address.c htcondor/cedar/address.h \
 	htcondor/cedar/ads.c htcondor/cedar/ads.h \
 	htcondor/cedar/auth-fs.c \
+	htcondor/cedar/auth-ssl.c \
 	htcondor/cedar/auth-token.c \
 	htcondor/cedar/auth.c htcondor/cedar/auth.h \
 	htcondor/cedar/collectors.c htcondor/cedar/collectors.h \
 	htcondor/cedar/connect.c htcondor/cedar/connect.h \
 	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
+	htcondor/cedar/identity-map.c htcondor/cedar/identity-map.h \
+	htcondor/cedar/known-hosts.c htcondor/cedar/known-hosts.h \
 	htcondor/cedar/listener.c htcondor/cedar/listener.h \
 	htcondor/cedar/network.c htcondor/cedar/network.h \
 	htcondor/cedar/protocol.h \
 	htcondor/cedar/query.c htcondor/cedar/query.h \
+	htcondor/cedar/secret-files.c htcondor/cedar/secret-files.h \
 	htcondor/cedar/security.c htcondor/cedar/security.h \
 	htcondor/cedar/session-cache.c htcondor/cedar/session-cache.h \
 	htcondor/cedar/session-client.c \
 	htcondor/cedar/session-server.c \
 	htcondor/cedar/session.c htcondor/cedar/session.h \
 	htcondor/cedar/stream.c htcondor/cedar/stream.h \
+	htcondor/cedar/tls.c htcondor/cedar/tls.h \
 	htcondor/cedar/token.c htcondor/cedar/token.h
 
 htcondor_configdir = $(pkgdatadir)/config.d

@@ -182,6 +182,8 @@ void setup_log_warnings(const Setup *setup)
 {
     for (const char *const *warning = config_warnings(setup->config); *warning != NULL; warning++)
         g_warning("%s", *warning);
+    for (guint i = 0; i < setup->security->warnings->len; i++)
+        g_warning("%s", (const char *)setup->security->warnings->pdata[i]);
     for (guint i = 0; i < setup->policy->warnings->len; i++)
         g_warning("%s", (const char *)setup->policy->warnings->pdata[i]);
 }

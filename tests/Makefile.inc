@@ -9,6 +9,7 @@ check_PROGRAMS = \
 	tests/classad/limits \
 	tests/config/macros \
 	tests/htcondor/cedar \
+	tests/htcondor/identity-map \
 	tests/htcondor/session-cache \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
@@ -87,6 +88,7 @@ tests_classad_interfaces_LDADD = $(CHECK_LDADD)
 tests_classad_limits_LDADD = $(CHECK_LDADD)
 tests_config_macros_LDADD = $(CHECK_LDADD)
 tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
+tests_htcondor_identity_map_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)

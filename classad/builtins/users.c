@@ -87,8 +87,7 @@ void user_maps_unref(const UserMaps *maps)
         g_atomic_rc_box_release_full((UserMaps *)maps, user_maps_clear);
 }
 
-/* A word, or text between two of one of the `quotes`, in which a backslash protects that quote. */
-static char *read_field(const char **cursor, const char *quotes)
+char *user_map_read_field(const char **cursor, const char *quotes)
 {
     const char *text = *cursor + strspn(*cursor, " \t");
     if (*text == '\0' || strchr(quotes, *text) == NULL) {
@@ -98,7 +97,7 @@ static char *read_field(const char **cursor, const char *quotes)
     char quote = *text++;
     GString *field = g_string_new(NULL);
     for (; *text != '\0' && *text != quote; text++) {
-        text += text[0] == '\\' && text[1] == quote;
+        text += text[0] == '\\' && (text[1] == quote || text[1] == '\\');
         g_string_append_c(field, *text);
     }
     *cursor = text + (*text == quote);
@@ -107,15 +106,15 @@ static char *read_field(const char **cursor, const char *quotes)
 
 static const char *add_rule(UserMap *map, Evaluator *checker, const char *text, size_t line)
 {
-    g_autofree char *method = read_field(&text, "\"");
+    g_autofree char *method = user_map_read_field(&text, "\"");
     MapRule *rule = g_new0(MapRule, 1);
     g_ptr_array_add(map->rules, rule);
     bool is_pattern = text[strspn(text, " \t")] == '/';
     rule->line = line;
-    rule->user = read_field(&text, "\"/");
+    rule->user = user_map_read_field(&text, "\"/");
     if (is_pattern)
-        rule->options = g_ascii_isalpha(*text) ? read_field(&text, "") : g_strdup("");
-    rule->result = read_field(&text, "\"");
+        rule->options = g_ascii_isalpha(*text) ? user_map_read_field(&text, "") : g_strdup("");
+    rule->result = user_map_read_field(&text, "\"");
     checker->steps_left = LIMIT_STEPS;
     if (*rule->result == '\0')
         return "expected three fields, as in: * alice physics,chemistry";

@@ -42,6 +42,8 @@ static void read_parameters(CedarAddress *address, const char *query, const char
             continue;
         if (g_str_has_prefix(*parameter, "sock=") && address->shared_port_id == NULL)
             address->shared_port_id = g_steal_pointer(&value);
+        else if (g_str_has_prefix(*parameter, "alias=") && address->host_name == NULL)
+            address->host_name = g_steal_pointer(&value);
         else if (g_str_has_prefix(*parameter, "addrs="))
             add_alternatives(address, value, primary);
         else if (g_str_has_prefix(*parameter, "CCBID=") && address->brokers == NULL &&
@@ -73,12 +75,15 @@ CedarAddress *cedar_address_parse(const char *text, uint16_t default_port, GErro
     }
     if (query != NULL)
         read_parameters(address, query, primary);
+    if (address->host_name == NULL)
+        address->host_name = g_strdup(g_network_address_get_hostname(address->endpoints->pdata[0]));
     return g_steal_pointer(&address);
 }
 
 void cedar_address_free(CedarAddress *address)
 {
     g_ptr_array_unref(address->endpoints);
+    g_free(address->host_name);
     g_free(address->shared_port_id);
     g_strfreev(address->brokers);
     g_free(address->private_name);

@@ -10,6 +10,7 @@ enum {
 
 typedef struct CedarAddress {
     GPtrArray *endpoints;                 /* of GNetworkAddress, to be tried in order */
+    char *host_name;                      /* for SSL: the alias, or else the host as given */
     char *shared_port_id;                 /* the daemon behind the port, or NULL */
     GStrv brokers;                        /* each "BROKER#ID", of which any can have it call back; or NULL */
     char *private_name;                   /* of a network within which it needs no broker; or NULL */

@@ -1,5 +1,19 @@
 #include "htcondor/cedar/auth.h"
 
+#include "htcondor/cedar/identity-map.h"
+#include "htcondor/cedar/known-hosts.h"
+
+#include <string.h>
+
+const char *auth_failure(Authentication *auth, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(auth->failure, sizeof auth->failure, format, arguments);
+    va_end(arguments);
+    return auth->failure;
+}
+
 static const char *anonymous_client(Authentication *auth)
 {
     return cedar_get_lone_integer(auth->stream) == 1 ? NULL : "refused";
@@ -17,12 +31,15 @@ typedef struct {
     int64_t bit;
     const char *(*client)(Authentication *auth);
     const char *(*server)(Authentication *auth);
+    bool gives_login; /* the server learns a login name, which CERTIFICATE_MAPFILE may map */
 } Method;
 
 static const Method all_methods[] = {
-    {{"FS"}, 4, auth_fs_client, auth_fs_server},
-    {{"TOKEN", "TOKENS", "IDTOKEN", "IDTOKENS"}, 2048, auth_token_client, auth_token_server},
-    {{"ANONYMOUS"}, 128, anonymous_client, anonymous_server},
+    {{"FS"}, 4, auth_fs_client, auth_fs_server, true},
+    {{"TOKEN", "TOKENS", "IDTOKEN", "IDTOKENS"}, 2048, auth_token_client, auth_token_server, false},
+    {{"SSL"}, 256, auth_ssl_client, auth_ssl_server, false},
+    {{"PASSWORD"}, 512, auth_password_client, auth_password_server, false},
+    {{"ANONYMOUS"}, 128, anonymous_client, anonymous_server, true},
 };
 
 static const Method *find_method(const char *name)
@@ -85,8 +102,22 @@ bool auth_check_methods(const Security *security, AccessLevel level, GError **er
     if (*usable != '\0' || policy->authentication != NEED_REQUIRED)
         return true;
     return CEDAR_REFUSE(error, SECURITY,
-                        "%s authentication is required (%s); add FS or IDTOKENS to the methods",
+                        "%s authentication is required (%s); add one that Haggle has, such as IDTOKENS",
                         level_name(level), lacking->str);
+}
+
+static void map_identity(Authentication *auth, const Method *method)
+{
+    char **user = &auth->peer->user;
+    if (method->gives_login && *user != NULL && auth->name_to_map == NULL)
+        auth->name_to_map = g_strndup(*user, (size_t)(strrchr(*user, '@') - *user));
+    char *mapped = auth->name_to_map != NULL
+                       ? identity_map_apply(auth->security, method->spellings[0], auth->name_to_map)
+                       : NULL;
+    if (mapped != NULL) {
+        g_free(*user);
+        *user = mapped;
+    }
 }
 
 static bool attempt(Authentication *auth, const Method *method, bool as_client)
@@ -94,6 +125,12 @@ static bool attempt(Authentication *auth, const Method *method, bool as_client)
     const char *failure = as_client ? method->client(auth) : method->server(auth);
     if (failure != NULL)
         note_failure(auth->failures, method->spellings[0], failure);
+    else
+        map_identity(auth, method);
+    g_clear_pointer(&auth->name_to_map, g_free);
+    if (failure == NULL && as_client)
+        known_hosts_note(&auth->security->tls, auth->server_name, method->spellings[0],
+                         peer_user(auth->peer));
     return failure == NULL;
 }
 

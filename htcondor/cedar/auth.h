@@ -12,7 +12,13 @@ typedef struct {
     const char *shared_port_id; /* the server's, or NULL */
     CedarPeer *peer;            /* receives what the method learns of the other side */
     GString *failures;          /* receives why each method failed */
+    const char *server_name;    /* on a client, the host that it means to reach */
+    char *name_to_map;          /* a method may leave the peer's name for CERTIFICATE_MAPFILE here */
+    char failure[512];          /* for auth_failure() */
 } Authentication;
+
+/* Words a method's failure. The text lasts until the next call. */
+const char *auth_failure(Authentication *auth, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Both fail without failing the stream when no method succeeds, as the session may then go on. */
 bool auth_as_client(Authentication *auth, const char *methods);
@@ -27,5 +33,9 @@ bool auth_check_methods(const Security *security, AccessLevel level, GError **er
 /* One side of one method. Each gives NULL on success, or why not. */
 const char *auth_fs_client(Authentication *auth);
 const char *auth_fs_server(Authentication *auth);
+const char *auth_password_client(Authentication *auth);
+const char *auth_password_server(Authentication *auth);
+const char *auth_ssl_client(Authentication *auth);
+const char *auth_ssl_server(Authentication *auth);
 const char *auth_token_client(Authentication *auth);
 const char *auth_token_server(Authentication *auth);

@@ -1,5 +1,6 @@
 #include "htcondor/cedar/security.h"
 
+#include "htcondor/cedar/identity-map.h"
 #include "htcondor/cedar/protocol.h"
 #include "htcondor/cedar/session-cache.h"
 
@@ -192,6 +193,7 @@ static bool read_general(Security *security, const Config *config, GError **erro
         config_get_string(config, "UID_DOMAIN", &security->uid_domain, error) &&
         config_get_string(config, "TRUST_DOMAIN", &security->trust_domain, error) &&
         config_get_string(config, "FS_LOCAL_DIR", &security->fs_folder, error) &&
+        config_get_string(config, "SEC_PASSWORD_FILE", &security->password_file, error) &&
         config_get_string(config, "SEC_PASSWORD_DIRECTORY", &security->key_folder, error) &&
         config_get_string(config, "SEC_TOKEN_POOL_SIGNING_KEY_FILE", &security->pool_key_file, error) &&
         config_get_boolean(config, "SEC_TOKEN_POOL_SIGNING_KEY_IS_PASSWORD", &security->pool_key_is_password,
@@ -218,11 +220,14 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
     security->client_sessions = session_cache_new();
+    security->warnings = g_ptr_array_new_with_free_func(g_free);
     if ((security->network = network_new(config, is_tool, error)) == NULL)
         return NULL;
     KnobSearch search = {.config = config, .subsystem = is_tool ? "_TOOL" : "_NEGOTIATOR"};
     if (!config_get_boolean(config, "LEGACY_ALLOW_SEMANTICS", &search.legacy, error) ||
-        !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error))
+        !read_general(security, config, error) || !read_token_folders(security, config, is_tool, error) ||
+        !tls_settings_read(&security->tls, config, is_tool, error) ||
+        !identity_map_load(security, config, error))
         return NULL;
     for (search.level = is_tool ? LEVEL_CLIENT : 0; search.level < LEVEL_COUNT; search.level++)
         if (!read_level(&search, &security->levels[search.level], error))
@@ -248,6 +253,10 @@ static void security_clear(gpointer data)
     g_free(security->key_folder);
     g_free(security->pool_key_file);
     expr_unref(security->token_revocation);
+    g_free(security->password_file);
+    tls_settings_clear(&security->tls);
+    g_clear_pointer(&security->identity_map, g_ptr_array_unref);
+    g_ptr_array_unref(security->warnings);
 }
 
 void security_unref(Security *security)

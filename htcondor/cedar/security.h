@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "htcondor/cedar/network.h"
+#include "htcondor/cedar/tls.h"
 
 #include <gio/gio.h>
 
@@ -54,6 +55,10 @@ typedef struct {
     bool pool_key_is_password;
     double token_max_age; /* 0 for none */
     const Expr *token_revocation;
+    char *password_file;
+    TlsSettings tls;
+    GPtrArray *identity_map;
+    GPtrArray *warnings; /* about what was passed over, each as "file:line: text" */
 } Security;
 
 /* Fails on what Haggle could only follow by being less strict. A tool also looks for its user's tokens. */

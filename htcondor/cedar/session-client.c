@@ -149,7 +149,8 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
     if (session != NULL)
         resume(stream, session, command, &server);
     else if (security->levels[LEVEL_CLIENT].negotiation >= NEED_PREFERRED)
-        negotiate(&(Authentication){stream, security, .shared_port_id = address->shared_port_id, &server},
+        negotiate(&(Authentication){stream, security, .shared_port_id = address->shared_port_id, &server,
+                                    .server_name = address->host_name},
                   callee->address, command);
     else
         cedar_put_integer(stream, command);

@@ -163,8 +163,8 @@ static bool settle_terms(ServerHandshake *handshake, const Ad *request)
     ad_builder_set(terms, NAME("AuthRequired"), value_boolean(required));
     cedar_put_last_ad(stream, terms);
     Authentication auth = {
-        stream,  handshake->rules->security, NULL, handshake->rules->shared_port_id, handshake->peer,
-        failures};
+        stream,          handshake->rules->security, NULL, handshake->rules->shared_port_id,
+        handshake->peer, .failures = failures};
     if (!(wanted && auth_as_server(&auth, methods)) && required) {
         cedar_flush(stream);
         return cedar_fail(stream, CEDAR_ERROR_SECURITY, "authentication by %.200s failed (%s)", offered,

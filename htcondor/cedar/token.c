@@ -4,85 +4,35 @@
 #include "classad/formats/reader.h"
 #include "classad/formats/writer.h"
 #include "htcondor/cedar/ads.h"
+#include "htcondor/cedar/secret-files.h"
 
-#include <glib/gstdio.h>
 #include <string.h>
-#include <sys/fsuid.h>
-#include <unistd.h>
 
 #define POOL_KEY "POOL"
 
 enum {
-    MAX_SECRET_FILE = 1024 * 1024,
     OWN_TOKEN_LIFETIME = 60,
 };
 
-/* A daemon that root started works as another user, while keys and tokens belong to root. This changes the
- * calling thread alone. */
-static void use_real_user(bool real)
-{
-    setfsuid(real ? getuid() : geteuid());
-}
-
-/* As in HTCondor, a file that others may read or write holds no secret. */
-static char *read_secret(const char *path, size_t *size)
-{
-    char *contents = NULL;
-    GStatBuf status;
-    use_real_user(true);
-    if (g_stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 077) == 0 &&
-        status.st_size <= MAX_SECRET_FILE)
-        g_file_get_contents(path, &contents, size, NULL);
-    use_real_user(false);
-    return contents;
-}
-
-static int compare_texts(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static GPtrArray *list_folder(const Security *security, const char *path)
-{
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    use_real_user(true);
-    g_autoptr(GDir) folder = path != NULL ? g_dir_open(path, 0, NULL) : NULL;
-    use_real_user(false);
-    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;)
-        if (!g_regex_match(security->ignored_files, name, 0, NULL))
-            g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, compare_texts);
-    return names;
-}
-
 static bool read_signing_key(const Security *security, const char *name, CedarKey *key)
 {
-    static const uint8_t scrambling[] = {0xDE, 0xAD, 0xBE, 0xEF};
     bool is_pool_key = g_str_equal(name, POOL_KEY);
     const char *place = is_pool_key ? security->pool_key_file : security->key_folder;
     if (place == NULL || *name == '\0' || strchr(name, '/') != NULL)
         return false;
     g_autofree char *path = g_build_filename(place, is_pool_key ? NULL : name, NULL);
-    size_t size = 0;
-    g_autofree char *secret = read_secret(path, &size);
-    if (secret == NULL)
+    g_autoptr(GString) material = secret_file_read_key(path, is_pool_key && security->pool_key_is_password);
+    if (material == NULL)
         return false;
-    for (size_t i = 0; i < size; i++)
-        secret[i] = (char)(secret[i] ^ scrambling[i % sizeof scrambling]);
-    if (is_pool_key && security->pool_key_is_password)
-        size = strnlen(secret, size);
-    if (size == 0)
-        return false;
-    /* The pool's key counts twice over. */
-    g_autoptr(GString) material = g_string_new_len(secret, (gssize)size);
-    g_string_append_len(material, secret, is_pool_key ? (gssize)size : 0);
+    if (is_pool_key) /* it counts twice over */
+        g_string_append_len(material, material->str, (gssize)material->len);
     *key = cedar_derive(material->str, material->len, "htcondor", strlen("htcondor"), "master jwt");
     return true;
 }
 
 char *token_key_names(const Security *security)
 {
-    g_autoptr(GPtrArray) names = list_folder(security, security->key_folder);
+    g_autoptr(GPtrArray) names = secret_folder_list(security, security->key_folder);
     if (!g_ptr_array_find_with_equal_func(names, POOL_KEY, g_str_equal, NULL))
         g_ptr_array_add(names, g_strdup(POOL_KEY));
     GString *usable = g_string_new(NULL);
@@ -191,7 +141,7 @@ static bool has_expired(const Token *token, int64_t now)
 
 static Token *find_in_file(const char *path, const char *trust_domain, GStrv keys, int64_t now)
 {
-    g_autofree char *contents = read_secret(path, NULL);
+    g_autofree char *contents = secret_file_read(path, NULL);
     const char *text = contents != NULL ? contents : "", *byte_order_mark = "\xEF\xBB\xBF";
     text += g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", 0);
@@ -213,7 +163,7 @@ Token *token_for_server(const Security *security, const char *trust_domain, cons
     g_auto(GStrv) keys = macro_split_list(key_names);
     Token *token = NULL;
     for (char **folder = security->token_folders; token == NULL && *folder != NULL; folder++) {
-        g_autoptr(GPtrArray) names = list_folder(security, *folder);
+        g_autoptr(GPtrArray) names = secret_folder_list(security, *folder);
         for (guint i = 0; token == NULL && i < names->len; i++) {
             g_autofree char *path = g_build_filename(*folder, names->pdata[i], NULL);
             token = find_in_file(path, trust_domain, keys, now);

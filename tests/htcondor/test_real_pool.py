@@ -243,9 +243,9 @@ class Switching(unittest.TestCase):
         eventually(lambda: self.factor() == 40)
 
     def test_a_method_that_haggle_lacks_is_named(self):
-        self.start_collector(SEC_DEFAULT_AUTHENTICATION_METHODS="PASSWORD")
+        self.start_collector(SEC_DEFAULT_AUTHENTICATION_METHODS="CLAIMTOBE")
         complaint = self.pool.run("haggle", "status", "--pool", self.pool.address, fails=True)
-        self.assertIn("PASSWORD: Haggle lacks", complaint)
+        self.assertIn("CLAIMTOBE: Haggle lacks", complaint)
 
 
 if __name__ == "__main__":

@@ -101,6 +101,20 @@ class Check(HaggleTest):
                     self.assertEqual(self.htcondor_reads_it(), text in COMMON)
         self.assertEqual(self.kinds("A = 1", "--htcondor", "--set", "use POLICY : Pack"), [])
 
+    def test_identities_that_the_negotiator_cannot_follow(self):
+        self.write("etc/map", "SSL (.*) \\1\n")
+        self.write("etc/bad-map", "\nSSL ( ann\n")
+        for text, expected in [
+            ("CERTIFICATE_MAPFILE = etc/map\nSEC_DEFAULT_AUTHENTICATION_METHODS = SSL, PASSWORD", []),
+            ("CERTIFICATE_MAPFILE = etc/bad-map", [(1, "warning", "identity-map")]),
+            ("CERTIFICATE_MAPFILE = etc/absent", [(1, "note", "identity-map")]),
+            ("AUTH_SSL_ALLOW_CLIENT_PROXY = true\nUSE_VOMS_ATTRIBUTES = true", [(2, "warning", "security")]),
+            ("USE_COLLECTOR_HOST_CNAME = false", [(1, "warning", "security")]),
+        ]:
+            with self.subTest(text):
+                self.assertEqual(self.kinds(text, "--htcondor"), expected)
+        self.assertIn("etc/bad-map:2:", str(self.findings("CERTIFICATE_MAPFILE = etc/bad-map", "--htcondor")))
+
     def test_advice_suits_htcondor(self):
         findings = self.findings("NEGOTIATOR_DEPTH_FIRST = true\nuse POLICY : Pakc", "--htcondor")
         remedies = [finding["remedy"] for finding in findings]

@@ -16,8 +16,6 @@ static const struct {
      "Use STARTD_CRON on the machines."},
     {"RESERVATION_DELAY", "requests do not say how long a job has waited, and " UNSEEN_STARTS,
      "Run condor_defrag to make room for large jobs."},
-    {"CERTIFICATE_MAPFILE", "Haggle does not map identities, and takes FS and IDTOKENS names as they come",
-     "See that ALLOW_* and DENY_* name the unmapped users too."},
 };
 
 static const struct {
@@ -62,6 +60,39 @@ static void check_jobs(ConfigCheck *check)
                      "these attributes of jobs cannot hold in an HTCondor pool: %s", all->str);
 }
 
+static bool is_on(const ConfigCheck *check, const char *knob, bool by_default)
+{
+    config_get_boolean(check->config, knob, &by_default, NULL);
+    return by_default;
+}
+
+static void check_identities(ConfigCheck *check, const Security *security)
+{
+    /* The map of a pool's configuration may well be on another machine. */
+    g_autofree char *map = config_expand(check->config, "CERTIFICATE_MAPFILE", NULL);
+    bool is_here = map != NULL && g_file_test(map, G_FILE_TEST_EXISTS);
+    Finding passed_over = {is_here ? SEVERITY_WARNING : SEVERITY_NOTE, "identity-map", "CERTIFICATE_MAPFILE",
+                           is_here ? "Mend it; HTCondor passes over it too."
+                                   : "Check on the central manager."};
+    for (guint i = 0; i < security->warnings->len; i++)
+        check_report(check, passed_over, "%s", (const char *)security->warnings->pdata[i]);
+
+    if (security->tls.allow_client_proxy && is_on(check, "USE_VOMS_ATTRIBUTES", false) &&
+        is_on(check, "AUTH_SSL_USE_VOMS_IDENTITY", true))
+        check_report(check,
+                     (Finding){SEVERITY_WARNING, "security", "USE_VOMS_ATTRIBUTES",
+                               "See that CERTIFICATE_MAPFILE maps the administrators' subjects alone too."},
+                     "Haggle lacks VOMS attributes, and knows a proxy by its owner's subject");
+    g_autofree char *ssl = auth_usable_methods(security->levels[LEVEL_CLIENT].methods, "SSL", NULL);
+    if (*ssl != '\0' && !security->tls.skip_host_check && !is_on(check, "USE_COLLECTOR_HOST_CNAME", true))
+        check_report(
+            check,
+            (Finding){SEVERITY_WARNING, "security", "USE_COLLECTOR_HOST_CNAME",
+                      "Give COLLECTOR_HOST the name that is in the certificate."},
+            "Haggle lacks USE_COLLECTOR_HOST_CNAME = false, and looks in the collector's certificate "
+            "for the name in COLLECTOR_HOST");
+}
+
 static void check_security(ConfigCheck *check)
 {
     /* check_values() reports an unknown template. */
@@ -74,6 +105,7 @@ static void check_security(ConfigCheck *check)
                      "%s", error->message);
         return;
     }
+    check_identities(check, security);
     for (AccessLevel level = 0; level < LEVEL_CLIENT && auth_check_methods(security, level, &error); level++)
         ;
     if (error != NULL)
