@@ -17,6 +17,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/reasons.c \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \
+	negotiator/cycle/schedd-limits.c negotiator/cycle/schedd-limits.h \
 	negotiator/cycle/search.c \
 	negotiator/cycle/submitters.c \
 	negotiator/cycle/turn.c \

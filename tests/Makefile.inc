@@ -32,6 +32,7 @@ TESTS = \
 	tests/negotiator/cycle/test_leases.py \
 	tests/negotiator/cycle/test_negotiate.py \
 	tests/negotiator/cycle/test_live_attributes.py \
+	tests/negotiator/cycle/test_whole_slots.py \
 	tests/negotiator/match/test_matching.py \
 	tests/negotiator/match/test_runaways.py \
 	tests/negotiator/rules/test_gang_affinity.py \

@@ -60,11 +60,13 @@ libtools_a_SOURCES = \
 	tools/simulate/sheets.c tools/simulate/sheets.h \
 	tools/simulate/simulate.c \
 	tools/source/ad-file.c tools/source/ad-file.h \
+	tools/source/htcondor-daemons.c tools/source/htcondor-daemons.h \
 	tools/source/inquiry.c tools/source/inquiry.h \
 	tools/source/job-selection.c tools/source/job-selection.h \
 	tools/source/nearest-job.c tools/source/nearest-job.h \
 	tools/source/negotiation.c tools/source/negotiation.h \
 	tools/source/operands.c tools/source/operands.h \
+	tools/source/pool-model.c tools/source/pool-model.h \
 	tools/source/snapshot-files.c tools/source/snapshot-files.h \
 	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
 	tools/source/snapshot-live.c tools/source/snapshot-live.h \
@@ -84,6 +86,7 @@ libtools_a_SOURCES = \
 	tools/userprio/since.c \
 	tools/userprio/targets.c tools/userprio/targets.h \
 	tools/userprio/userprio.c tools/userprio/userprio.h \
+	tools/why/claim-reuse.c tools/why/claim-reuse.h \
 	tools/why/mismatch.c tools/why/mismatch.h \
 	tools/why/verdict-json.c \
 	tools/why/verdict-print.c \

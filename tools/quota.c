@@ -33,7 +33,18 @@ static int compare_in_tree(const void *left, const void *right)
     return (*a == '.' ? 1 : (guchar)g_ascii_tolower(*a)) - (*b == '.' ? 1 : (guchar)g_ascii_tolower(*b));
 }
 
-static GPtrArray *load_groups(AdOutput *output, int64_t *now, GError **error)
+/* In a pool that runs, the use is what is there. What a cycle would add is only foretold. */
+static const Ad *ad_with_present_use(const GroupRecord *record)
+{
+    g_autoptr(ConstAd) after = group_record_ad(record);
+    AdBuilder *builder = ad_builder_new(after);
+    ad_builder_set(builder, NAME("NextUsage"), quantity_value(record->usage));
+    ad_builder_set(builder, NAME("Usage"), quantity_value(record->usage_before));
+    ad_builder_set(builder, NAME("SubtreeUsage"), quantity_value(record->subtree_usage_before));
+    return ad_builder_end(builder);
+}
+
+static GPtrArray *load_groups(AdOutput *output, int64_t *now, const PoolModel **model, GError **error)
 {
     if (snapshot_is_live() && !snapshot_is_amended()) {
         GPtrArray *last =
@@ -48,9 +59,11 @@ static GPtrArray *load_groups(AdOutput *output, int64_t *now, GError **error)
     ad_output_set_user_maps(output, config_user_maps(inquiry->snapshot->config));
     const CycleResult *result = inquiry_run(inquiry, NULL);
     *now = result->now;
+    *model = inquiry->negotiation->model;
     GPtrArray *groups = ad_array_new();
     for (uint32_t i = 0; i < result->group_count; i++)
-        g_ptr_array_add(groups, (void *)group_record_ad(&result->groups[i]));
+        g_ptr_array_add(groups,
+                        (void *)(*model != NULL ? ad_with_present_use : group_record_ad)(&result->groups[i]));
     return groups;
 }
 
@@ -120,7 +133,7 @@ static bool is_telling(const QuotaColumn *figure, const GPtrArray *groups)
     return telling;
 }
 
-static void print_table(const GPtrArray *groups)
+static void print_table(const GPtrArray *groups, const PoolModel *model)
 {
     const QuotaColumn figures[] = {
         {"Scaled", NAME("SubtreeQuota"), NULL, NULL},
@@ -132,8 +145,13 @@ static void print_table(const GPtrArray *groups)
         {"Got", NAME("SurplusReceived"), NULL, NULL},
         {"Alloc", NAME("Allocated"), NULL, NULL},
         {"Used", NAME("Usage"), NULL, NULL},
+        {"Next", NAME("NextUsage"), model != NULL ? NULL : NAME("NextUsage"),
+         model != NULL && model->whole_slots ? "Used is in use now. Next is what the next cycle charges, "
+                                               "with each slot that it matches counted whole."
+                                             : "Used is in use now, and Next after the next cycle."},
         {"Swept", NAME("Swept"), NAME("Nothing"),
-         "Swept is the part of Used that came from slots that the rounds left over."},
+         model != NULL ? "Swept is the part of Next that comes from slots that the rounds leave over."
+                       : "Swept is the part of Used that came from slots that the rounds left over."},
     };
     TableColumn columns[G_N_ELEMENTS(figures) + 3] = {{"Group", ALIGN_LEFT}, {"Config", ALIGN_RIGHT}};
     const QuotaColumn *shown[G_N_ELEMENTS(figures)];
@@ -165,13 +183,14 @@ static void print_table(const GPtrArray *groups)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), inquiry_options, ad_output_options,
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), slot_mode_options, ad_output_options,
                                           NULL};
     if (!command_parse(&command_quota, tables, &argc, &argv, error))
         return false;
     int64_t now = 0;
+    const PoolModel *model = NULL;
     g_autoptr(AdOutput) output = ad_output_new(error);
-    g_autoptr(GPtrArray) groups = output != NULL ? load_groups(output, &now, error) : NULL;
+    g_autoptr(GPtrArray) groups = output != NULL ? load_groups(output, &now, &model, error) : NULL;
     if (groups == NULL)
         return false;
     if (groups->len == 1)
@@ -183,7 +202,8 @@ static bool run(int argc, char **argv, GError **error)
     if (ad_output_prints_ads(output))
         ad_output_print(output, selected, now);
     else
-        print_table(selected);
+        print_table(selected, model);
+    (ad_output_prints_ads(output) ? pool_model_note : pool_model_print)(model);
     return true;
 }
 

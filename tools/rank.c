@@ -122,7 +122,7 @@ static void print_text(const char *id, const GPtrArray *sources, const GArray *r
 
 static bool run(int argc, char **argv, GError **error)
 {
-    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), options, inquiry_options, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), options, slot_mode_options, NULL};
     if (!command_parse(&command_rank, tables, &argc, &argv, error))
         return false;
     if (argc > 2)
@@ -150,6 +150,7 @@ static bool run(int argc, char **argv, GError **error)
     bool brief = !as_json && terminal_columns(STDOUT_FILENO) > 0;
     size_t shown = limit >= 0 ? (size_t)limit : brief ? ROWS_ON_A_TERMINAL : SIZE_MAX;
     (as_json ? print_json : print_text)(queued || only_job ? id.text : NULL, sources, ranking, shown);
+    (as_json ? pool_model_note : pool_model_print)(inquiry->negotiation->model);
     return true;
 }
 

@@ -121,6 +121,14 @@ static GStrv ask_config(const Security *security, const Callee *daemon, const ch
     return cedar_check(stream, error) ? g_strv_builder_end(answer) : NULL;
 }
 
+char *cedar_query_knob(const Security *security, const Callee *daemon, const char *name, GError **error)
+{
+    g_auto(GStrv) answer = ask_config(security, daemon, name, error);
+    if (answer == NULL)
+        return NULL;
+    return g_strdup(g_strv_length(answer) >= 3 ? answer[0] : "");
+}
+
 static bool is_knob_name(const char *text)
 {
     return g_regex_match_simple("^[A-Za-z0-9_.]+\\z", text, G_REGEX_RAW, 0);

@@ -17,6 +17,8 @@ bool cedar_query(const Security *security, const Callee *daemon, const AdQuery *
 bool cedar_query_pool(const Security *security, GStrv collectors, double timeout, const AdQuery *query,
                       GPtrArray *ads, GError **error);
 
+/* One knob as it is for the daemon, expanded; empty if it is not defined. The caller frees it. */
+char *cedar_query_knob(const Security *security, const Callee *daemon, const char *name, GError **error);
 /* Reads into `config` those of a daemon's knobs whose names fit the regular expression. */
 bool cedar_query_config(const Security *security, const Callee *daemon, const char *pattern, Config *config,
                         GError **error);

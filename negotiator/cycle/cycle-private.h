@@ -81,8 +81,10 @@ struct Cycle {
     SubmitterState **by_submitter; /* by Submitter.index */
     PieList line;                  /* everyone who negotiates, in order */
     bool any_floor;
+    double lightest_slot; /* its weight, if slots are matched whole; else 0 */
     AutoclusterState *autoclusters;
-    uint64_t stamp; /* numbers turns and passes over lists */
+    int32_t *starts_by_schedd; /* for the options' schedd_limits; else NULL */
+    uint64_t stamp;            /* numbers turns and passes over lists */
 
     ActiveRule rules[RULE_COUNT]; /* those in use */
     uint32_t rule_count;
@@ -111,8 +113,31 @@ static inline GroupRecord *group_record(const Cycle *cycle, const Group *group)
     return &cycle->result->groups[group->index];
 }
 
+/* Slots that are matched whole seldom add up to a ceiling or cap, and may each be larger. So the match that
+ * reaches such a limit may then pass it, as in HTCondor. */
+static inline bool may_pass_limit(const Cycle *cycle, double used)
+{
+    return cycle->policy->match.whole_slots && !cycle->policy->match.jobs_are_requests &&
+           (cycle->options.mimic != MIMIC_WHOLE_SLOT_HAGGLE || used <= TOLERANCE);
+}
+
+/* What is left under the submitter's ceiling. */
+static inline double submitter_headroom(const Cycle *cycle, const SubmitterRecord *record)
+{
+    double headroom = record->ceiling - record->usage;
+    return cycle->options.mimic == MIMIC_HTCONDOR && headroom < cycle->lightest_slot - TOLERANCE ? 0
+                                                                                                 : headroom;
+}
+
 /* submitters.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);
+
+/* schedd-limits.c: the options' schedd_limits, if there are any. */
+void schedds_begin(Cycle *cycle);
+/* If not, fills in `why`, which may be NULL. */
+bool schedds_bring_job(const Cycle *cycle, const Job *job, Obstacle *why);
+/* `sign` is 1 for a match, and -1 for its undoing. */
+void schedds_count_start(Cycle *cycle, const Job *job, int sign);
 
 /* rule-calls.c: the cycle's questions to the rules. */
 void rules_begin(Cycle *cycle, const Ledger *ledger);

@@ -106,6 +106,17 @@ static double size_to_share(const RuleContext *context)
     return size;
 }
 
+static double weight_of_lightest(const GPtrArray *slots)
+{
+    double lightest = INFINITY;
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (slot->visible)
+            lightest = lesser(lightest, slot->weight);
+    }
+    return isinf(lightest) ? 0 : lightest;
+}
+
 static void cycle_begin(Cycle *cycle, const Ledger *ledger)
 {
     RuleContext *context = &cycle->context;
@@ -114,6 +125,8 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle->result->pool_size = size_to_share(context);
     cycle->autoclusters = context_new0(context, AutoclusterState, pool_autocluster_limit(context->pool));
     cycle->log = match_log_new();
+    if (cycle->policy->match.whole_slots)
+        cycle->lightest_slot = weight_of_lightest(pool_slots(context->pool));
 
     open_group_records(cycle);
     cycle_line_up(cycle, ledger);
@@ -125,6 +138,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
         cycle->pslots = pslots_new(cycle);
+    schedds_begin(cycle);
     rules_begin(cycle, ledger);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "negotiator/accountant/ledger.h"
+#include "negotiator/cycle/schedd-limits.h"
 #include "negotiator/result/result.h"
 #include "negotiator/rules/rules.h"
 
@@ -28,8 +29,19 @@ typedef struct {
     uint32_t matches_made;            /* how many matches have been made */
 } Decision;
 
+/* Another negotiator whose habits the cycle follows, to foretell its matches. Both match whole slots. */
+typedef enum {
+    MIMIC_NONE,
+    /* It has no sweep, and passes over whoever has less left than the lightest slot weighs. */
+    MIMIC_HTCONDOR,
+    /* `haggle htcondor` without CutsPartitionableSlots: only one who has nothing passes a ceiling or cap. */
+    MIMIC_WHOLE_SLOT_HAGGLE,
+} Mimic;
+
 typedef struct {
     Explain explain;
+    Mimic mimic;
+    const ScheddLimits *schedd_limits;                     /* optional */
     void (*observe)(const Decision *decision, void *data); /* optional */
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */

@@ -105,6 +105,7 @@ static void apply_cost(Cycle *cycle, const Match *match, int sign)
     add_usage(cycle, record, cost);
     record->gained += cost;
     *(match->copy ? &record->copies : &record->matched) += sign;
+    schedds_count_start(cycle, match->job, sign);
 }
 
 static void change_usage(Cycle *cycle, const Submitter *submitter, double weight, bool preempted)

@@ -84,6 +84,18 @@ static void work_out_shares(Spin *spin, PieList *list)
             spin->left += slice_of(spin, list->entries[i].state);
 }
 
+/* If a group rounded the end of its allowance up to another whole machine, the groups after it could find
+ * none. What they leave comes back in the sweep. */
+static bool is_too_little(const Spin *spin, const SubmitterRecord *record, double limit)
+{
+    const Cycle *cycle = spin->cycle;
+    if (spin->first || limit >= cycle->lightest_slot - TOLERANCE)
+        return false;
+    if (cycle->options.mimic != MIMIC_NONE)
+        return cycle->options.mimic == MIMIC_HTCONDOR;
+    return spin->terms->group != NULL && submitter_started(record) > 0;
+}
+
 /* Returns whether the submitter is dropped. */
 static bool serve(Spin *spin, PieEntry *entry)
 {
@@ -95,7 +107,7 @@ static bool serve(Spin *spin, PieEntry *entry)
     if (!state->last.known)
         submitter_note_chance(cycle, state, spin->terms, target);
 
-    double headroom = record->ceiling - record->usage;
+    double headroom = submitter_headroom(cycle, record);
     if (record->idle == 0 || headroom <= TOLERANCE)
         return true;
     if (!spin->first && spin->left < -TOLERANCE)
@@ -108,7 +120,7 @@ static bool serve(Spin *spin, PieEntry *entry)
     /* Leniency buys nothing but rank preemptions. */
     bool lenient =
         spin->lenient && (cycle->pslots != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
-    if (limit <= TOLERANCE && !lenient)
+    if ((limit <= TOLERANCE && !lenient) || is_too_little(spin, record, limit))
         return false;
 
     Turn turn = {

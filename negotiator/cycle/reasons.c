@@ -74,6 +74,8 @@ static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, co
     const SubmitterRecord *record = state->record;
     Obstacle why = {.reason = WAIT_NO_SLOT};
     Offer offer;
+    if (!schedds_bring_job(cycle, job, &why))
+        return why;
     if (record->excluded)
         return (Obstacle){.reason = WAIT_EXCLUDED};
     if (!search_any(search) || !search_find(search, &offer)) {
@@ -81,7 +83,7 @@ static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, co
         why.reason = why.text != NULL ? WAIT_SET_ASIDE : WAIT_NO_SLOT;
         return why;
     }
-    if (search_limit_by_headroom(search, record->ceiling - record->usage) && !still_fits(search, &offer))
+    if (search_limit_by_headroom(search, submitter_headroom(cycle, record)) && !still_fits(search, &offer))
         return ceiling_obstacle(record, &offer);
     if (!rules_admit_job(cycle, job, &why)) {
         why.permanent = why.text == NULL && why.needed > why.limit + TOLERANCE;

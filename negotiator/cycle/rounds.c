@@ -304,5 +304,6 @@ void groups_negotiate(Cycle *cycle)
             break;
         quotas_allocate(cycle->policy, result->pool_size, result->groups);
     }
-    sweep(cycle, storage);
+    if (cycle->options.mimic != MIMIC_HTCONDOR)
+        sweep(cycle, storage);
 }

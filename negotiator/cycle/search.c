@@ -83,6 +83,9 @@ bool search_limit_by_headroom(JobSearch *search, double headroom)
 {
     if (isinf(headroom))
         return false;
+    if (headroom > TOLERANCE &&
+        may_pass_limit(search->cycle, cycle_submitter(search->cycle, search->request.job->submitter)->usage))
+        return false;
     limit_cost(search, OFFER_FREE, headroom);
     limit_cost(search, OFFER_PRIORITY_PREEMPTION, headroom);
     /* Rank preemption may pass a ceiling, but not start from it. */
@@ -98,7 +101,8 @@ bool search_limit_by_caps(JobSearch *search, const PieTerms *terms)
     if (!(cycle->policy->strict_quota || terms->sweep) || (group->autoregroup && terms->group == NULL))
         return false;
     const GroupRecord *cap = tightest_cap(cycle, group, NULL);
-    if (cap == NULL)
+    /* The allowance of a group's own pie is within the cap, and is passed only by rounding up. */
+    if (cap == NULL || (!terms->sweep && may_pass_limit(cycle, cap->subtree_usage)))
         return false;
     limit_cost(search, OFFER_FREE, cap->cap - cap->subtree_usage);
     if (search->request.max_cost[OFFER_PRIORITY_PREEMPTION] >= 0) {
@@ -123,7 +127,7 @@ bool cycle_may_start(Cycle *cycle, const Job *job, double cost)
 {
     const SubmitterRecord *record = cycle_submitter(cycle, job->submitter);
     JobSearch search = {.request = {.job = job, .max_cost = {-1, -1, INFINITY}}, .cycle = cycle};
-    search_limit_by_headroom(&search, record->ceiling - record->usage);
+    search_limit_by_headroom(&search, submitter_headroom(cycle, record));
     search_limit_by_caps(&search, &(PieTerms){.sweep = true});
     return cost <= search.request.max_cost[OFFER_FREE] && rules_admit_job(cycle, job, NULL);
 }

@@ -6,6 +6,8 @@
 /* The constraint sees what a schedd's Submitter ad would say. */
 static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
 {
+    if (cycle->options.schedd_limits != NULL)
+        return !g_hash_table_contains(cycle->options.schedd_limits->left_out, submitter->name);
     const Expr *constraint = cycle->policy->submitter_constraint;
     if (constraint == NULL)
         return true;

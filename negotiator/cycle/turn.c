@@ -72,7 +72,7 @@ static bool place(Turn *turn, const JobRun *run, bool copy)
     if (*matched == run->count)
         return false;
     const Job *job = run->jobs[*matched];
-    if (!rules_admit_job(cycle, job, NULL))
+    if (!schedds_bring_job(cycle, job, NULL) || !rules_admit_job(cycle, job, NULL))
         return false;
 
     JobSearch search;

@@ -85,12 +85,9 @@ static Admission admit_open(Offer *offer, G_GNUC_UNUSED void *data)
     return ((const TriedMachine *)offer->slot->data)->closed_because == NULL ? ADMIT_YES : ADMIT_NEVER;
 }
 
-/* What is left of a partitionable slot that is matched whole shrinks as others use it. */
 static Admission admit_within_limit(Offer *offer, void *obstacle)
 {
-    bool may_shrink = offer->slot->partitionable && offer->cut_count == 0;
-    return may_shrink || offer->cost <= ((const Obstacle *)obstacle)->limit + TOLERANCE ? ADMIT_YES
-                                                                                        : ADMIT_NO;
+    return offer->cost <= ((const Obstacle *)obstacle)->limit + TOLERANCE ? ADMIT_YES : ADMIT_NO;
 }
 
 static Obstacle name_passing_cause(NoOfferCheck *check, const SampleJob *sample, const TriedMachine *machine)
@@ -195,6 +192,8 @@ static bool is_in_doubt(const Obstacle *obstacle, const Policy *policy)
     bool hard =
         obstacle->reason == WAIT_CEILING || (obstacle->reason == WAIT_GROUP_CAP && policy->strict_quota &&
                                              !cap_may_grow(obstacle, &policy->match));
+    /* With whole slots, a match may pass any limit but one of 0. */
+    hard &= !policy->match.whole_slots || obstacle->limit <= TOLERANCE;
     return obstacle->reason == WAIT_NO_SLOT || (hard && obstacle->needed > obstacle->limit + TOLERANCE);
 }
 

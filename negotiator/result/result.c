@@ -83,7 +83,8 @@ const char *obstacle_name(const Obstacle *obstacle)
         [WAIT_GROUP_SHARE] = "group-share", [WAIT_GROUP_CAP] = "group-cap",   [WAIT_CEILING] = "ceiling",
         [WAIT_EXCLUDED] = "excluded",       [WAIT_SET_ASIDE] = "set-aside",
     };
-    return obstacle->reason == WAIT_RULE ? obstacle->rule : names[obstacle->reason];
+    bool names_itself = obstacle->reason == WAIT_RULE || obstacle->reason == WAIT_WITHHELD;
+    return names_itself ? obstacle->rule : names[obstacle->reason];
 }
 
 const char *group_bound_name(GroupBound bound)
@@ -122,7 +123,9 @@ static void describe_bound(GString *out, const Obstacle *obstacle, const char *b
     if (limit > obstacle->limit + TOLERANCE &&
         limit >= shown(obstacle->used) + shown(obstacle->needed) - TOLERANCE)
         limit = floor(obstacle->limit * 100) / 100;
-    if (obstacle->permanent)
+    if (obstacle->permanent && obstacle->whole_slot)
+        g_string_append_printf(out, "can never run: %s is %.10g", bound, limit);
+    else if (obstacle->permanent)
         g_string_append_printf(out, "can never run: it needs %.10g, and %s is %.10g", shown(obstacle->needed),
                                bound, limit);
     else
@@ -143,6 +146,7 @@ void obstacle_describe(const Obstacle *obstacle, GString *out)
                                obstacle->text);
         break;
     case WAIT_CONDITION:
+    case WAIT_WITHHELD:
     case WAIT_SET_ASIDE:
         g_string_append(out, obstacle->text);
         break;

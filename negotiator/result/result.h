@@ -101,13 +101,14 @@ typedef enum {
     WAIT_CEILING,
     WAIT_RULE,
     WAIT_EXCLUDED,  /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
+    WAIT_WITHHELD,  /* in an HTCondor pool, it does not come before a negotiator; see schedd-limits.h */
     WAIT_SET_ASIDE, /* an expression of its own, or of every slot, passes the evaluator's limits */
 } WaitReason;
 
 /* A bound that a job ran into: `used` of `limit` were taken, and it needed `needed` more. */
 typedef struct {
     WaitReason reason;
-    const char *rule;    /* for WAIT_RULE, the rule's name */
+    const char *rule;    /* for WAIT_RULE, the rule's name; for WAIT_WITHHELD, that of the cause */
     const char *subject; /* the group, or the rule's own limit or key; may be NULL */
     double used, limit, needed;
     const char *text; /* the rule's own words, or the state or clause at fault; may be NULL */

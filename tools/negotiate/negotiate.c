@@ -14,14 +14,12 @@ typedef enum {
 } ResultFormat;
 
 static const char *const formats[] = {"table", "tsv", "json", NULL};
-static void (*const printers[])(const CycleResult *) = {result_print_table, result_print_tsv,
-                                                        result_print_json};
 static void (*const comparers[])(const CycleResult *, const CycleResult *, const char *) = {
     results_compare_table, results_compare_tsv, results_compare_json};
 
 typedef struct {
     int format, engine;
-    gboolean whole_slots, stats;
+    gboolean stats;
     char *against;
 } NegotiateOptions;
 
@@ -35,15 +33,13 @@ static bool parse_options(NegotiateOptions *options, int argc, char **argv, GErr
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "The same as --format json", NULL},
         {"engine", 0, 0, G_OPTION_ARG_STRING, &engine,
          "Match with the indexed engine (the default) or the reference scan", "ENGINE"},
-        {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &options->whole_slots,
-         "Match a partitionable slot once, unless it has a consumption policy", NULL},
         {"against", 0, 0, G_OPTION_ARG_FILENAME, &options->against,
          "Show who gains and who loses under this other configuration", "FILE"},
         {"stats", 0, 0, G_OPTION_ARG_NONE, &options->stats,
          "End standard error with counts and times, as JSON", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), entries, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), entries, slot_mode_options, NULL};
     if (!command_parse(&command_negotiate, tables, &argc, &argv, error))
         return false;
     options->format =
@@ -67,11 +63,10 @@ static void print_stats(const Snapshot *snapshot, const Negotiation *negotiation
 static Negotiation *negotiate(const Snapshot *snapshot, const Config *config, const NegotiateOptions *options,
                               GError **error)
 {
-    Negotiation *negotiation = negotiation_new(config, snapshot->accounts, error);
+    Negotiation *negotiation = negotiation_of_snapshot(snapshot, config, error);
     if (negotiation == NULL)
         return NULL;
     negotiation->policy->match.engine = options->engine;
-    negotiation->policy->match.whole_slots = options->whole_slots;
     bool shows_reasons = options->format != FORMAT_TSV && options->against == NULL;
     const CycleOptions cycle = {.explain = shows_reasons ? EXPLAIN_FULLY : EXPLAIN_NOTHING};
     negotiation_run(negotiation, snapshot->slots, snapshot->jobs, snapshot->now, &cycle);
@@ -90,6 +85,17 @@ static bool compare(const Snapshot *snapshot, const CycleResult *result, const N
     return other != NULL;
 }
 
+static void print_result(const Negotiation *negotiation, ResultFormat format)
+{
+    if (format != FORMAT_JSON) {
+        (format == FORMAT_TSV ? result_print_tsv : result_print_table)(negotiation->result);
+        return;
+    }
+    g_autoptr(Json) json = json_new_object();
+    pool_model_print_json(negotiation->model, json);
+    result_print_json(negotiation->result, json);
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
     static NegotiateOptions options;
@@ -98,7 +104,7 @@ static bool run(int argc, char **argv, GError **error)
     /* These two last until the process ends: freeing a large pool takes longer than its cycle. */
     static Snapshot *volatile snapshot;
     static Negotiation *volatile negotiation;
-    snapshot = snapshot_load(EVERY_PART, error);
+    snapshot = snapshot_load(EVERY_PART | SNAPSHOT_DAEMONS, error);
     if (snapshot == NULL)
         return false;
 
@@ -110,10 +116,14 @@ static bool run(int argc, char **argv, GError **error)
 
     if (options.against == NULL) {
         result_explain_no_offer(negotiation->result, negotiation->pool, negotiation->policy);
-        printers[options.format](negotiation->result);
+        print_result(negotiation, options.format);
     } else if (!compare(snapshot, negotiation->result, &options, error)) {
         return false;
     }
+    if (options.format == FORMAT_TABLE)
+        pool_model_print(negotiation->model);
+    else if (options.format == FORMAT_TSV || options.against != NULL)
+        pool_model_note(negotiation->model);
     if (options.stats)
         print_stats(snapshot, negotiation, cycle_seconds);
     return true;

@@ -108,9 +108,8 @@ static void print_record(ResultPrinter *printer, RecordFields fields)
     print_line(printer, json);
 }
 
-void result_print_json(const CycleResult *result)
+void result_print_json(const CycleResult *result, Json *json)
 {
-    g_autoptr(Json) json = json_new_object();
     g_autoptr(Evaluator) evaluator = evaluator_new(result->now);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) text = g_string_new(NULL);

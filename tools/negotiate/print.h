@@ -5,7 +5,8 @@
 
 void result_print_table(const CycleResult *result);
 void result_print_tsv(const CycleResult *result);
-void result_print_json(const CycleResult *result);
+/* As members of the open object. */
+void result_print_json(const CycleResult *result, Json *json);
 
 /* What differs between two cycles on the same ads. */
 void results_compare_table(const CycleResult *result, const CycleResult *other, const char *other_name);

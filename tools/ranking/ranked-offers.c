@@ -82,7 +82,7 @@ GArray *ranking_alone(Negotiation *negotiation, const GPtrArray *slots, const GP
             g_ptr_array_add(kept, jobs->pdata[i]);
     negotiation_fill(negotiation, slots, kept);
     g_autoptr(ConstAd) idle = as_if_idle(job);
-    pool_add_job(negotiation->pool, idle, (void *)job);
+    negotiation_add_job(negotiation, job, idle);
 
     FirstLook look = {negotiation->pool, NULL};
     const CycleOptions options = {.explain = EXPLAIN_AT_END, .observe = look_once, .data = &look};

@@ -9,24 +9,16 @@
 
 G_DEFINE_QUARK(haggle_report_error, report_error)
 
-static gboolean whole_slots;
-
-const GOptionEntry inquiry_options[] = {
-    {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &whole_slots,
-     "Match a partitionable slot once, unless it has a consumption policy", NULL},
-    G_OPTION_ENTRY_NULL,
-};
-
 Inquiry *inquiry_open(SnapshotParts parts, GError **error)
 {
     static Inquiry inquiry;
+    parts |= parts & SNAPSHOT_SLOTS ? SNAPSHOT_DAEMONS : 0;
     const Snapshot *snapshot = inquiry.snapshot = snapshot_load_until_exit(parts, NULL, error);
     if (snapshot == NULL)
         return NULL;
-    inquiry.negotiation = negotiation_new(snapshot->config, snapshot->accounts, error);
+    inquiry.negotiation = negotiation_of_snapshot(snapshot, snapshot->config, error);
     if (inquiry.negotiation == NULL)
         return NULL;
-    inquiry.negotiation->policy->match.whole_slots = whole_slots;
     inquiry.evaluator = evaluator_new_with_maps(snapshot->now, config_user_maps(snapshot->config));
     return &inquiry;
 }

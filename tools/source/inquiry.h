@@ -16,9 +16,6 @@ typedef struct {
     Evaluator *evaluator;
 } Inquiry;
 
-/* --whole-slots, for command_parse(). */
-extern const GOptionEntry inquiry_options[];
-
 /* Loads the snapshot and reads its policy and accounts; the pool is left for negotiation_fill(). It lasts
  * until the process ends, as freeing a large pool takes longer than its cycle. Once in a process. */
 Inquiry *inquiry_open(SnapshotParts parts, GError **error);

@@ -19,6 +19,33 @@ Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GE
     return negotiation->ledger != NULL ? g_steal_pointer(&negotiation) : NULL;
 }
 
+static gboolean whole_slots, cut_slots;
+
+const GOptionEntry slot_mode_options[] = {
+    {"whole-slots", 0, 0, G_OPTION_ARG_NONE, &whole_slots,
+     "Match a partitionable slot once, unless it has a consumption policy", NULL},
+    {"cut-slots", 0, 0, G_OPTION_ARG_NONE, &cut_slots,
+     "Cut partitionable slots, even if the negotiator of --pool does not", NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+Negotiation *negotiation_of_snapshot(const Snapshot *snapshot, const Config *config, GError **error)
+{
+    if (whole_slots && cut_slots) {
+        usage_error(error, "give --whole-slots or --cut-slots, not both");
+        return NULL;
+    }
+    Negotiation *negotiation = negotiation_new(config, snapshot->accounts, error);
+    if (negotiation == NULL)
+        return NULL;
+    SlotMode mode = whole_slots ? SLOTS_WHOLE : cut_slots ? SLOTS_CUT : SLOTS_AS_IN_POOL;
+    if (snapshot->daemons != NULL)
+        negotiation->model = pool_model_new(snapshot->daemons, mode, negotiation->policy, snapshot->now);
+    else
+        negotiation->policy->match.whole_slots = whole_slots;
+    return negotiation;
+}
+
 void negotiation_free(Negotiation *negotiation)
 {
     if (negotiation == NULL)
@@ -28,6 +55,7 @@ void negotiation_free(Negotiation *negotiation)
     g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
     warnings_clear(&negotiation->warnings);
     ledger_free(negotiation->ledger);
+    pool_model_free(negotiation->model);
     policy_free(negotiation->policy);
     g_free(negotiation);
 }
@@ -38,14 +66,22 @@ bool job_awaits_its_slot(const Ad *job)
            literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
 }
 
-static Job *add_job(Pool *pool, const Ad *ad)
+Job *negotiation_add_job(Negotiation *negotiation, const Ad *job, const Ad *ad)
+{
+    if (negotiation->model == NULL)
+        return pool_add_job(negotiation->pool, ad, (void *)job);
+    g_autoptr(ConstAd) labelled = pool_model_label_job(negotiation->model, job, ad);
+    return pool_add_job(negotiation->pool, labelled, (void *)job);
+}
+
+static Job *add_job(Negotiation *negotiation, const Ad *ad)
 {
     if (!job_awaits_its_slot(ad))
-        return pool_add_job(pool, ad, (void *)ad);
+        return negotiation_add_job(negotiation, ad, ad);
     AdBuilder *builder = ad_builder_new(ad);
     ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
     g_autoptr(ConstAd) started = ad_builder_end(builder);
-    return pool_add_job(pool, started, (void *)ad);
+    return negotiation_add_job(negotiation, ad, started);
 }
 
 /* Taking a reference stalls on a cache miss, so later ads are fetched ahead. */
@@ -64,7 +100,7 @@ void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GP
     for (guint i = 0; i < slots->len; i++)
         pool_add_slot(negotiation->pool, next_ad(slots, i), NULL);
     for (guint i = 0; i < jobs->len; i++)
-        g_ptr_array_add(negotiation->jobs, add_job(negotiation->pool, next_ad(jobs, i)));
+        g_ptr_array_add(negotiation->jobs, add_job(negotiation, next_ad(jobs, i)));
 }
 
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
@@ -73,7 +109,12 @@ void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPt
     negotiation_fill(negotiation, slots, jobs);
     ledger_end_leases(negotiation->ledger, negotiation->policy, now, NULL);
     cycle_result_free(negotiation->result);
-    negotiation->result =
-        cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, options);
+    CycleOptions all = options != NULL ? *options : (CycleOptions){0};
+    if (negotiation->model != NULL) {
+        all.mimic = negotiation->model->mimic;
+        all.schedd_limits =
+            negotiation->model->daemons->schedds->len > 0 ? &negotiation->model->limits : NULL;
+    }
+    negotiation->result = cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, &all);
     warnings_tell(&negotiation->warnings, negotiation->result->warnings, output_warning);
 }

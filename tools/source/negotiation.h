@@ -3,12 +3,15 @@
 
 #include "negotiator/cycle/cycle.h"
 #include "negotiator/driver/warnings.h"
+#include "tools/source/pool-model.h"
+#include "tools/source/snapshot.h"
 
 /* For --engine: by Engine, NULL-terminated. */
 extern const char *const engine_names[];
 
 typedef struct {
-    Policy *policy; /* its engine and whole_slots may be set until the first run */
+    Policy *policy;   /* its engine may be set until the first run */
+    PoolModel *model; /* of an HTCondor pool; else NULL */
     Ledger *ledger;
     Pool *pool;          /* NULL until the first run */
     GPtrArray *jobs;     /* of Job, in the order of the ads; the data of each is the ad as given */
@@ -18,6 +21,10 @@ typedef struct {
 
 /* `accounts` may be NULL. Prints the policy's warnings. */
 Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GError **error);
+/* --whole-slots and --cut-slots, for command_parse(). */
+extern const GOptionEntry slot_mode_options[];
+/* The same under those options, and as the snapshot's pool negotiates if it has SNAPSHOT_DAEMONS. */
+Negotiation *negotiation_of_snapshot(const Snapshot *snapshot, const Config *config, GError **error);
 void negotiation_free(Negotiation *negotiation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Negotiation, negotiation_free)
 
@@ -26,6 +33,8 @@ bool job_awaits_its_slot(const Ad *job);
 
 /* Makes the pool, unless there is one. The jobs must outlast it. */
 void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs);
+/* Adds `ad` to the pool in the place of the snapshot's `job`. */
+Job *negotiation_add_job(Negotiation *negotiation, const Ad *job, const Ad *ad);
 /* The first run puts the ads in the pool, and later ones only replace the result. `options` may be NULL.
  * Prints the cycle's warnings. */
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,

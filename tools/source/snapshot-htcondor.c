@@ -2,6 +2,7 @@
 
 #include "htcondor/cedar/query.h"
 #include "tools/output/output.h"
+#include "tools/source/htcondor-daemons.h"
 
 #include <string.h>
 
@@ -66,8 +67,7 @@ static bool ask_collector(const HTCondorSource *source, AdQuery query, GPtrArray
 
 static bool locate(const HTCondorSource *source, CedarCommand kind, GPtrArray *daemons, GError **error)
 {
-    g_autoptr(ConstExpr) wanted = expr_from_string("Name MyAddress");
-    return ask_collector(source, (AdQuery){.command = kind, .projection = wanted}, daemons, error);
+    return ask_collector(source, (AdQuery){.command = kind}, daemons, error);
 }
 
 typedef struct {
@@ -86,7 +86,7 @@ static void fetch_queue(gpointer task, gpointer data)
     cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
-static bool fetch_jobs(HTCondorSource *source, GPtrArray *jobs, GError **error)
+static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **error)
 {
     g_autoptr(GPtrArray) schedds = ad_array_new();
     if (!locate(source, CEDAR_QUERY_SCHEDDS, schedds, error))
@@ -106,7 +106,9 @@ static bool fetch_jobs(HTCondorSource *source, GPtrArray *jobs, GError **error)
             output_warning("the jobs of the schedd %s are left out: %s",
                            literal_text(queues[i].schedd, NAME("Name")), failure->message);
         failures += failure != NULL;
-        g_ptr_array_extend_and_steal(jobs, queues[i].jobs);
+        if (failure == NULL && snapshot->daemons != NULL)
+            htcondor_daemons_add_schedd(snapshot->daemons, queues[i].schedd, queues[i].jobs);
+        g_ptr_array_extend_and_steal(snapshot->jobs, queues[i].jobs);
     }
     if (failures > 0 && failures == schedds->len)
         g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_CLOSED, "no schedd gave its jobs");
@@ -163,6 +165,14 @@ static bool fetch_from_collector(const HTCondorSource *source, Snapshot *snapsho
            ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error);
 }
 
+/* A shared port takes the connection for a daemon that is gone, and then closes it. */
+static bool means_no_daemon(const GError *failure)
+{
+    return g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_CONNECTION_REFUSED) ||
+           g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED) ||
+           g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_CLOSED);
+}
+
 static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
                          GError **error)
 {
@@ -173,6 +183,8 @@ static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, Snaps
     if (negotiators->len > 1)
         output_warning("the pool has %u negotiators; this is the view of %s", negotiators->len,
                        literal_text(negotiators->pdata[0], NAME("Name")));
+    if (negotiators->len > 0 && snapshot->daemons != NULL)
+        snapshot->daemons->negotiator = ad_ref(negotiators->pdata[0]);
     g_autofree char *knobs = knob_pattern();
     g_autoptr(GError) failure = NULL;
     if (negotiators->len > 0 &&
@@ -180,6 +192,8 @@ static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, Snaps
         return true;
     if (failure != NULL)
         output_warning("the collector stands in for the negotiator: %s", failure->message);
+    if (snapshot->daemons != NULL)
+        snapshot->daemons->negotiator_gone = means_no_daemon(failure);
     return fetch_from_collector(source, snapshot, parts, knobs, error);
 }
 
@@ -191,8 +205,12 @@ bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char 
         return false;
     AdQuery slots = source.filter;
     slots.command = CEDAR_QUERY_SLOTS;
-    return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS)) ||
+    if (parts & SNAPSHOT_DAEMONS)
+        snapshot->daemons = htcondor_daemons_new(source.security, source.collectors);
+    return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) ||
             fetch_policy(&source, snapshot, parts, error)) &&
            (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
-           (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot->jobs, error));
+           (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, error)) &&
+           (!(parts & SNAPSHOT_DAEMONS) || !(parts & SNAPSHOT_JOBS) ||
+            locate(&source, CEDAR_QUERY_SUBMITTERS, snapshot->daemons->submitters, error));
 }

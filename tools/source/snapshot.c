@@ -3,6 +3,7 @@
 
 #include "tools/command/command.h"
 #include "tools/command/config-options.h"
+#include "tools/source/htcondor-daemons.h"
 #include "tools/source/snapshot-files.h"
 #include "tools/source/snapshot-htcondor.h"
 #include "tools/source/snapshot-live.h"
@@ -185,10 +186,11 @@ static bool load(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filt
     SnapshotParts in_files = parts_in_files();
     bool asks_pool = names_a_pool() || ((parts & AD_PARTS) && !(in_files & AD_PARTS));
     SnapshotParts live = asks_pool ? parts & EVERY_PART & ~in_files : 0;
+    SnapshotParts daemons = given.pool != NULL ? parts & SNAPSHOT_DAEMONS : 0;
     if (!asks_pool && !check_files_suffice(parts, error))
         return false;
     snapshot->config = (parts & ~live & SNAPSHOT_CONFIG) ? load_config(error) : config_new();
-    if (snapshot->config == NULL || (live != 0 && !load_from_pool(snapshot, live, filter, error)) ||
+    if (snapshot->config == NULL || (live != 0 && !load_from_pool(snapshot, live | daemons, filter, error)) ||
         ((live & SNAPSHOT_CONFIG) && !amend_config(snapshot->config, error)))
         return false;
     if (parts == SNAPSHOT_CONFIG && snapshot_given() == 0 && !load_config_of_any_pool(snapshot, error))
@@ -234,5 +236,6 @@ void snapshot_free(Snapshot *snapshot)
     g_ptr_array_unref(snapshot->jobs);
     g_ptr_array_unref(snapshot->accounts);
     config_free(snapshot->config);
+    htcondor_daemons_free(snapshot->daemons);
     g_free(snapshot);
 }

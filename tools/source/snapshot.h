@@ -13,6 +13,8 @@ typedef enum {
     SNAPSHOT_AS_WRITTEN = 1 << 4,
     /* No part: files of slots may hold ads of any MyType. */
     SNAPSHOT_ANY_TYPE = 1 << 5,
+    /* No part: with --pool, `daemons` is filled in too. */
+    SNAPSHOT_DAEMONS = 1 << 6,
 } SnapshotParts;
 
 #define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
@@ -22,8 +24,9 @@ typedef struct {
     Config *config;
     int64_t now;
     double load_seconds;
-    SnapshotParts live; /* those that came from a live Haggle pool */
-    const char *home;   /* its folder, if one was named */
+    SnapshotParts live;              /* those that came from a live Haggle pool */
+    const char *home;                /* its folder, if one was named */
+    struct HTCondorDaemons *daemons; /* or NULL */
 } Snapshot;
 
 /* --slots, --jobs, --userprio, --config, --set, --now, --home and --pool, listed if the parts need them.

@@ -76,6 +76,7 @@ bool userprio_shares(AdOutput *output, GError **error)
         print_shares(selected, result->pool_size);
     else
         print_prose(STYLE_PLAIN, "No one has an idle or a running job.");
+    (ad_output_prints_ads(output) ? pool_model_note : pool_model_print)(inquiry->negotiation->model);
     return true;
 }
 

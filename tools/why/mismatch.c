@@ -15,6 +15,28 @@ static Mismatch shortfall(Matcher *matcher, Evaluator *evaluator, const Offer *o
     return mismatch;
 }
 
+/* A partitionable slot that is matched whole is not cut, so it is Requirements that find too little left. */
+static Mismatch refusal_by(MismatchKind kind, Matcher *matcher, Evaluator *evaluator, const Job *job,
+                           const Offer *offer)
+{
+    if (!offer->slot->partitionable || offer->cut_count > 0)
+        return (Mismatch){.kind = kind};
+    const Name *const names[][2] = {{NAME("Cpus"), NAME("RequestCpus")},
+                                    {NAME("Memory"), NAME("RequestMemory")},
+                                    {NAME("Disk"), NAME("RequestDisk")},
+                                    {NAME("GPUs"), NAME("RequestGPUs")}};
+    const Scope slot = matcher_slot_scope(matcher, offer->slot);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        Mismatch lack = {.kind = MISMATCH_AMOUNT, .resource = names[i][0]};
+        if (value_to_number(evaluate_attribute(evaluator, names[i][0], &slot, NULL), &lack.left) &&
+            value_to_number(evaluate_attribute(evaluator, names[i][1], &(Scope){.ad = job->ad}, &slot),
+                            &lack.needed) &&
+            lack.needed > lack.left + TOLERANCE)
+            return lack;
+    }
+    return (Mismatch){.kind = kind};
+}
+
 Mismatch mismatch_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const Slot *slot)
 {
     Offer offer;
@@ -26,11 +48,13 @@ Mismatch mismatch_find(Matcher *matcher, Evaluator *evaluator, const Job *job, c
     case REFUSAL_CUT:
         return shortfall(matcher, evaluator, &offer);
     case REFUSAL_JOB_REQUIREMENTS:
-        return (Mismatch){.kind = MISMATCH_JOB_REFUSES};
+        return refusal_by(MISMATCH_JOB_REFUSES, matcher, evaluator, job, &offer);
     case REFUSAL_SLOT_REQUIREMENTS:
         if (slot_closed_because(evaluator, slot) != NULL)
             return (Mismatch){.kind = MISMATCH_CLOSED};
-        return (Mismatch){.kind = slot->occupant != NULL ? MISMATCH_OCCUPIED : MISMATCH_SLOT_REFUSES};
+        if (slot->occupant != NULL)
+            return (Mismatch){.kind = MISMATCH_OCCUPIED};
+        return refusal_by(MISMATCH_SLOT_REFUSES, matcher, evaluator, job, &offer);
     case REFUSAL_OCCUPIED:
         return (Mismatch){.kind = MISMATCH_OCCUPIED};
     default:

@@ -60,6 +60,9 @@ static void print_wait(Json *json, const JobVerdict *verdict)
     json_boolean(json, "can_never_run", obstacle_means_never(obstacle));
     obstacle_print_figures(json, obstacle);
     json_integer(json, "jobs_ahead", verdict->ahead);
+    if (verdict->leftovers != NULL)
+        json_string(json, "may_start_on_leftovers_of", verdict->leftovers->slot->name);
+    claim_reuse_print_json(&verdict->reuse, json);
     json_begin_object(json, "machines");
     for (MismatchKind kind = 0; kind < MISMATCH_KIND_COUNT; kind++)
         json_integer(json, mismatch_name(kind), verdict->machines[kind]);
@@ -133,6 +136,7 @@ void verdict_print_json(const JobVerdict *verdict, Json *json, const char *key)
         json_string(json, "schedd", schedd);
     json_string(json, "reason", verdict_reason(verdict));
     json_string(json, "sentence", sentence);
+    pool_model_print_json(verdict->inquiry->negotiation->model, json);
     if (verdict->chosen != NULL)
         print_ranking(json, verdict);
     if (verdict->submitter != NULL)

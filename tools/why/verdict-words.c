@@ -48,6 +48,7 @@ static void obstacle_predicate(const Obstacle *obstacle, GString *out)
         [WAIT_CEILING] = "waits at a ceiling",
         [WAIT_RULE] = "waits because a limit is reached",
         [WAIT_EXCLUDED] = "is not negotiated",
+        [WAIT_WITHHELD] = "is not negotiated",
         [WAIT_SET_ASIDE] = "is set aside in each cycle",
     };
     if (obstacle->reason == WAIT_RULE && obstacle->text != NULL)
@@ -151,6 +152,11 @@ static void tell_no_slot(const JobVerdict *verdict, GString *out)
                                verdict->nearest.resource->text, amount(verdict->nearest.needed).text);
 }
 
+static GString *end_sentence(GString *out)
+{
+    return strchr(".?", out->str[out->len - 1]) == NULL ? g_string_append_c(out, '.') : out;
+}
+
 static void tell_wait(const JobVerdict *verdict, GString *out)
 {
     const Obstacle *obstacle = &verdict->wait->obstacle;
@@ -167,6 +173,12 @@ static void tell_wait(const JobVerdict *verdict, GString *out)
     if (verdict->wait->slot_set_aside != NULL && obstacle_is_lack_of_offers(obstacle))
         g_string_append_printf(out, ". At least one slot is set aside from it: %s",
                                verdict->wait->slot_set_aside);
+    if (verdict->leftovers != NULL)
+        g_string_append_printf(end_sentence(out),
+                               " Its schedd may still start it on what job %s leaves of %s",
+                               job_name(verdict->leftovers->job).text, verdict->leftovers->slot->name);
+    if (verdict->reuse.claims > 0)
+        claim_reuse_describe(&verdict->reuse, g_string_append(out, ". "));
 }
 
 static void tell_match(const JobVerdict *verdict, GString *out)
@@ -244,9 +256,7 @@ char *verdict_sentence(const JobVerdict *verdict)
     GString *out = g_string_new(NULL);
     g_string_printf(out, "Job %s ", verdict->name.text);
     tellers[verdict->fate](verdict, out);
-    if (strchr(".?", out->str[out->len - 1]) == NULL)
-        g_string_append_c(out, '.');
-    return g_string_free(out, FALSE);
+    return g_string_free(end_sentence(out), FALSE);
 }
 
 char *inversion_cause(const JobVerdict *verdict, const PriorityInversion *inversion)

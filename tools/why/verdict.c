@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "negotiator/explain/no-offer.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/pool/slot-names.h"
 
 #include <math.h>
@@ -160,6 +161,38 @@ static void survey_machines(JobVerdict *verdict, const CycleNotes *notes, Negoti
         verdict->offers += notes->at_wait[i].kind == MISMATCH_NONE;
 }
 
+static const Match *find_leftovers(const JobVerdict *verdict, const Job *job, const CycleResult *result)
+{
+    Evaluator *evaluator = verdict->inquiry->evaluator;
+    g_autoptr(FitTester) tester = fit_tester_new(evaluator, false);
+    for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
+        if (!match->slot->partitionable || match->cut_count > 0 ||
+            !ads_agree_on(match->job->ad, job->ad, NAME(QUEUE_ATTRIBUTE)) ||
+            match->job->submitter != job->submitter ||
+            !fit_tester_fits(tester, &(Scope){.ad = match->job->ad}, match->slot->ad))
+            continue;
+        AdBuilder *builder = ad_builder_new(match->slot->ad);
+        for (const Portion *cut = tester->cut; cut < tester->cut + tester->resources->count; cut++)
+            ad_builder_set(builder, cut->name,
+                           quantity_left(ad_number(evaluator, match->slot->ad, cut->name, 0) - cut->amount));
+        g_autoptr(ConstAd) rest = ad_builder_end(builder);
+        if (fit_tester_fits(tester, &(Scope){.ad = job->ad}, rest))
+            return match;
+    }
+    return NULL;
+}
+
+/* What a schedd does on its own, between cycles. */
+static void find_schedd_starts(JobVerdict *verdict, const Job *job, const CycleResult *result)
+{
+    WaitReason reason = verdict->wait->obstacle.reason;
+    if (reason != WAIT_RULE && reason != WAIT_WITHHELD)
+        verdict->leftovers = find_leftovers(verdict, job, result);
+    if (reason == WAIT_NO_SLOT && verdict->leftovers == NULL)
+        verdict->reuse =
+            claim_reuse_find(verdict->inquiry, job, verdict->empty_machines, verdict->analysis->fitting);
+}
+
 static void judge_wait(JobVerdict *verdict, const CycleNotes *notes, Negotiation *negotiation)
 {
     CycleResult *result = negotiation->result;
@@ -176,6 +209,8 @@ static void judge_wait(JobVerdict *verdict, const CycleNotes *notes, Negotiation
     this_wait.wait_count = 1;
     result_explain_no_offer(&this_wait, negotiation->pool, negotiation->policy);
     survey_machines(verdict, notes, negotiation);
+    if (negotiation->model != NULL)
+        find_schedd_starts(verdict, notes->job, result);
     if (wait->obstacle.reason != WAIT_NO_MACHINE)
         find_overtakers(verdict, notes, result);
 }

@@ -6,6 +6,7 @@
 #include "tools/output/phrases.h"
 #include "tools/ranking/ranked-offers.h"
 #include "tools/source/inquiry.h"
+#include "tools/why/claim-reuse.h"
 #include "tools/why/mismatch.h"
 
 typedef enum {
@@ -52,6 +53,10 @@ typedef struct {
     uint32_t machines[MISMATCH_KIND_COUNT], offers;
     const Slot *nearest_slot; /* of those with too little left, or NULL */
     Mismatch nearest;
+    /* In an HTCondor pool: a whole slot that its submitter gets, on the rest of which the schedd may start
+     * it. */
+    const Match *leftovers;
+    ClaimReuse reuse;
 
     /* Private. */
     EmptyMachines *empty_machines;

@@ -155,6 +155,7 @@ static void print_summary(const QueueSummary *summary, Json *json)
     if (json != NULL) {
         json_begin_object(json, NULL);
         json_string(json, "sentence", sentence);
+        pool_model_print_json(summary->inquiry->negotiation->model, json);
         json_integer(json, "jobs", summary->total);
         json_integer(json, "matched", summary->matched);
         json_integer(json, "waiting", summary->waiting);
@@ -171,6 +172,32 @@ static void print_summary(const QueueSummary *summary, Json *json)
         print_rest(summary->rows->len, MAX_ROWS, "reason");
 }
 
+/* For the first job that finds no slot. */
+static void print_claim_reuse(const QueueSummary *summary, Json *json)
+{
+    const Inquiry *inquiry = summary->inquiry;
+    const Job *job = NULL;
+    for (guint i = 0; job == NULL && i < summary->rows->len; i++) {
+        const ReasonRow *row = summary->rows->pdata[i];
+        job = row->wait->obstacle.reason == WAIT_NO_SLOT ? row->job : NULL;
+    }
+    if (job == NULL)
+        return;
+    g_autoptr(EmptyMachines) machines = empty_machines_new(
+        inquiry->negotiation->pool, &inquiry->negotiation->policy->match, inquiry->snapshot->now);
+    g_autoptr(Analysis) analysis =
+        analysis_new(inquiry->evaluator, &(Scope){.ad = job->ad}, (const Ad *const *)machines->ads->pdata,
+                     machines->ads->len, inquiry_analysis_mode(inquiry) | ANALYSIS_WAIVE_PASSING);
+    const ClaimReuse reuse = claim_reuse_find(inquiry, job, machines, analysis->fitting);
+    if (json != NULL) {
+        claim_reuse_print_json(&reuse, json);
+    } else if (reuse.claims > 0) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        claim_reuse_describe(&reuse, text);
+        print_heading("Job %s finds no slot. %s.", inquiry_job_name(inquiry, job->data).text, text->str);
+    }
+}
+
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
 {
     g_autoptr(GHashTable) chosen = jobs != NULL ? g_hash_table_new(NULL, NULL) : NULL;
@@ -185,6 +212,8 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
     print_summary(&summary, json);
+    if (jobs == NULL && inquiry->negotiation->model != NULL)
+        print_claim_reuse(&summary, json);
     if (jobs != NULL && summary.first_waiting != NULL) {
         g_autoptr(JobVerdict) verdict = verdict_new(inquiry, summary.first_waiting);
         if (json != NULL) {

@@ -220,6 +220,7 @@ static void print_json(const SlotAnswer *answer, const char *reason, const char 
     json_end_array(json);
     json_string(json, "reason", reason);
     json_string(json, "sentence", sentence);
+    pool_model_print_json(answer->inquiry->negotiation->model, json);
     json_begin_array(json, "starts");
     for (guint i = 0; i < answer->matches->len; i++)
         json_string(json, NULL, job_name(((const Match *)answer->matches->pdata[i])->job).text);

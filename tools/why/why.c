@@ -82,7 +82,7 @@ static bool explain_jobs(Inquiry *inquiry, char **words, int count, GError **err
 
 static bool run(int argc, char **argv, GError **error)
 {
-    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), options, inquiry_options, NULL};
+    const GOptionEntry *const tables[] = {snapshot_options(EVERY_PART), options, slot_mode_options, NULL};
     if (!command_parse(&command_why, tables, &argc, &argv, error))
         return false;
     if (slot != NULL && (argc > 1 || constraints != NULL))
@@ -90,8 +90,14 @@ static bool run(int argc, char **argv, GError **error)
     Inquiry *inquiry = inquiry_open(EVERY_PART, error);
     if (inquiry == NULL)
         return false;
-    return slot != NULL ? why_slot(inquiry, slot, as_json, error)
-                        : explain_jobs(inquiry, argv + 1, argc - 1, error);
+    PoolModel *model = inquiry->negotiation->model;
+    if (model != NULL)
+        pool_model_require_negotiator(model);
+    bool told = slot != NULL ? why_slot(inquiry, slot, as_json, error)
+                             : explain_jobs(inquiry, argv + 1, argc - 1, error);
+    if (told && !as_json)
+        pool_model_print(model);
+    return told;
 }
 
 const Command command_why = {

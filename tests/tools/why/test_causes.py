@@ -159,6 +159,10 @@ class Room(CauseTest):
         self.slots, self.jobs = [machine("a", 2, Requirements=True)], cluster(1, 2, cpus=4, Requirements=True)
         self.assertEqual(self.assertCause("1.1", "no-slot", "fits 1", "--whole-slots")["requirements"]["fit"], 1)
 
+    def test_a_whole_slot_with_too_little_left_is_busy(self):
+        self.slots, self.jobs = [machine("a", 2, TotalSlotCpus=8)], cluster(1, cpus=4)
+        self.assertCause("1.0", "no-slot", "busy: slot1@a has 2 Cpus left, and the job needs 4", "--whole-slots")
+
     def test_a_slot_that_fits_only_after_the_turn(self):
         self.slots = [machine("a", 8)]
         self.jobs = cluster(1, Requirements="TARGET.Cpus < 8") + cluster(2, owner="bo")
@@ -209,8 +213,8 @@ class Limits(CauseTest):
 
     def test_a_whole_slot_is_not_what_the_job_needs(self):
         self.config = "GROUP_NAMES = lab\nGROUP_QUOTA_lab = 4\n"
-        self.slots, self.jobs = [machine("a", 32)], cluster(1, AccountingGroup='"lab.ana"')
-        self.assertCause("1.0", "group-cap", "a match counts for the whole slot, 32", "--whole-slots")
+        self.slots, self.jobs = [machine("a", 32), machine("b", 32)], cluster(1, 2, AccountingGroup='"lab.ana"')
+        self.assertCause("1.1", "group-cap", "a match counts for the whole slot, 32", "--whole-slots")
 
     def test_a_limit_that_depends_on_the_slot(self):
         self.config = "EAST_LIMIT = 0\n"

@@ -1,0 +1,180 @@
+"""What the reports say of a pool of real daemons must then happen, under Haggle and under HTCondor's negotiator."""
+
+import json
+import os
+import signal
+import time
+import unittest
+
+from real_pool import USER, RealPool, eventually, peer_version
+
+SETTINGS = """
+GROUP_NAMES = small
+GROUP_QUOTA_small = 3
+GROUP_ACCEPT_SURPLUS = false
+ACCOUNTING_DOMAIN = acct.org
+NEGOTIATOR_SUBMITTER_CONSTRAINT = Name != "barred@acct.org" || isUndefined(JobQueueBirthdate)
+COLLECTOR_REQUIREMENTS = MyType =!= "Submitter" || Name =!= "unseen@acct.org"
+NEGOTIATOR_MIN_INTERVAL = 1
+NEGOTIATOR_UPDATE_INTERVAL = 1
+"""
+# The schedd refuses the negotiator's calls, so that the jobs stay idle while the reports are read.
+DEAF = "SCHEDD.DENY_NEGOTIATOR = *"
+
+
+class UnderHaggle(unittest.TestCase):
+    control = False
+
+    @classmethod
+    def setUpClass(cls):
+        cls.pool = RealPool(SETTINGS)
+        cls.addClassCleanup(cls.pool.close)
+        if cls.control:
+            cls.pool.write("config.d/50-haggle", "")
+        cls.pool.boot()
+        cls.cuts = cls.pool.run("condor_status", "-negotiator", "-af", "CutsPartitionableSlots") == "true\n"
+
+    def setUp(self):
+        self.addCleanup(self.empty_the_pool)
+
+    def empty_the_pool(self):
+        if self.pool.run("condor_q", "-allusers", "-af", "ProcId"):
+            self.pool.run("condor_rm", "-all")
+        self.configure()
+        eventually(lambda: self.pool.run("condor_status", "-af", "Cpus", "State") == "8 Unclaimed\n", "an empty pool")
+
+    def configure(self, *lines):
+        """For the schedd and the startd. Waits until both have read it."""
+        stamp = str(time.monotonic_ns())
+        self.pool.write("config.d/70-now", "\n".join([*lines, f"STAMP = {stamp}\n"]))
+        for daemon in "-schedd", "-startd":
+            self.pool.run("condor_reconfig", daemon)
+            eventually(lambda: self.pool.run("condor_config_val", daemon, "STAMP").strip() == stamp, "a reconfig")
+
+    def haggle(self, *arguments):
+        return self.pool.run("haggle", *arguments, "--pool", self.pool.address)
+
+    def why(self, job, *options):
+        return json.loads(self.haggle("why", job, "--json", *options))
+
+    def await_reason(self, job, reason):
+        def look():
+            verdict = self.why(job)
+            self.assertEqual(verdict["reason"], reason, verdict["sentence"])
+            return verdict
+        return eventually(look, reason)
+
+    def running(self, cluster):
+        return self.pool.run("condor_q", "-allusers", cluster, "-af", "JobStatus").split().count("2")
+
+    def await_claims(self, count):
+        eventually(lambda: self.pool.run("condor_status", "-af", "Activity").count("Busy") == count, "the claims")
+
+    def test_the_mode_and_the_starts_under_a_quota_below_the_machine(self):
+        self.configure(DEAF)
+        cluster = self.pool.submit(8, "small.ana", seconds=600)
+        first = self.await_reason(f"{cluster}.0", "matched")
+        self.assertEqual((first["negotiator"], first["whole_slots"]),
+                         ("htcondor" if self.control else "haggle", not self.cuts))
+        for command in ["why"], ["why", "--slot", first["chosen"]["slot"]], ["quota"], ["negotiate"], \
+                ["rank", f"{cluster}.0"], ["userprio", "-shares"]:
+            self.assertIn("which cuts" if self.cuts else "which matches whole slots", self.haggle(*command))
+        for options, count in ([], 3 if self.cuts else 1), (["--cut-slots"], 3), (["--whole-slots"], 1):
+            self.assertEqual(len(json.loads(self.haggle("negotiate", "--json", *options))["matches"]), count)
+        last = self.why(f"{cluster}.7")
+        self.assertEqual("may_start_on_leftovers_of" in last, not self.cuts, last["sentence"])
+        self.assertEqual(self.haggle("quota", "small", "-af", "Usage", "NextUsage"), "0 3\n" if self.cuts else "0 8\n")
+
+        self.configure()
+        started = 3 if self.cuts else 8
+        eventually(lambda: self.running(cluster) == started, "the starts")
+        eventually(lambda: self.haggle("quota", "small", "-af", "Usage") == f"{started}\n", "the use")
+
+    def test_a_job_is_charged_to_the_submitter_that_its_schedd_names(self):
+        self.configure(DEAF)
+        job = "executable = /bin/true\ntransfer_executable = false\n{}\nqueue\n"
+        for line, name in ("", USER.pw_name), ("nice_user = true", f"nice-user.{USER.pw_name}"), \
+                ("accounting_group_user = al@lab.org", "al@lab.org"):
+            cluster = self.pool.run("condor_submit", "-terse", "-", input=job.format(line)).partition(".")[0]
+            self.assertEqual(self.why(f"{cluster}.0")["submitter"]["name"], f"{name}@acct.org")
+            eventually(lambda: f"{name}@acct.org" in self.pool.run("condor_status", "-submitters", "-af", "Name"))
+        self.pool.run("condor_userprio", "-setceiling", "al@lab.org@acct.org", 0)
+        self.await_reason(f"{cluster}.0", "ceiling")
+
+    def test_submitters_that_the_negotiator_does_not_ask(self):
+        self.configure(DEAF)
+        barred, unseen = (self.pool.submit(1, name, seconds=600) for name in ("barred", "unseen"))
+        self.await_reason(f"{barred}.0", "excluded")
+        self.await_reason(f"{unseen}.0", "matched" if self.cuts else "not-advertised")
+        self.configure()
+        self.pool.await_completion(self.pool.submit(1, "later"), 1)
+        eventually(lambda: (self.running(barred), self.running(unseen)) == (0, self.cuts), "what was foretold")
+
+    def test_a_submitter_that_asks_to_be_skipped(self):
+        self.configure("SkipMatchmaking = true", "SCHEDD_ATTRS = SkipMatchmaking")
+        cluster = self.pool.submit(1, "shy", seconds=600)
+        if self.control and peer_version() < (25, 11):
+            eventually(lambda: self.assertNotEqual(self.why(f"{cluster}.0")["reason"], "skipped")
+                       or self.running(cluster), "a start")
+        else:
+            self.assertIn("SkipMatchmaking", self.await_reason(f"{cluster}.0", "skipped")["sentence"])
+            self.assertEqual(self.running(cluster), 0)
+
+    def test_a_schedd_starts_no_more_than_max_jobs_running(self):
+        self.configure(DEAF, "MAX_JOBS_RUNNING = 2")
+        cluster = self.pool.submit(4, "many", seconds=600)
+        eventually(lambda: json.loads(self.haggle("why", "--json", "--cut-slots"))["matched"] == 2, "two promises")
+        self.configure("MAX_JOBS_RUNNING = 2")
+        eventually(lambda: self.running(cluster) == 2, "two starts")
+        idle = self.pool.run("condor_q", cluster, "-constraint", "JobStatus == 1", "-af", "ProcId").split()[-1]
+        verdict = self.await_reason(f"{cluster}.{idle}", "max-jobs-running")
+        self.assertEqual((verdict["used"], verdict["limit"]), (2, 2))
+
+    def test_a_curbed_schedd(self):
+        self.configure("CURB_MATCHMAKING = true")
+        self.await_reason(f"{self.pool.submit(1, 'curbed')}.0", "curbed")
+
+    def test_nothing_is_promised_while_no_negotiator_runs(self):
+        negotiator = self.pool.pid_of("condor_negotiator" if self.control else "haggle")
+        # A stopped master cannot start another, or withdraw the ad.
+        os.kill(self.pool.master.pid, signal.SIGSTOP)
+        try:
+            os.kill(negotiator, signal.SIGKILL)
+            cluster = self.pool.submit(1, "early")
+            self.assertEqual(self.await_reason(f"{cluster}.0", "no-negotiator")["negotiator"], "none")
+            self.assertRegex(self.haggle("negotiate"), "(?s)1 matched.*No negotiator runs")
+        finally:
+            os.kill(self.pool.master.pid, signal.SIGCONT)
+        self.pool.await_completion(cluster, 1)
+
+    def test_how_long_reused_claims_last(self):
+        self.configure("CLAIM_WORKLIFE = -1")
+        self.pool.run("condor_userprio", "-setfactor", "hog@acct.org", 1e6)
+        self.pool.submit(100, "hog", "request_cpus = 4", seconds=3)
+        self.await_claims(2)
+        narrow = self.pool.submit(1, "newcomer", "request_cpus = 4")
+        wide = self.pool.submit(1, "wide", "request_cpus = 8", "requirements = true")
+        verdict = self.await_reason(f"{narrow}.0", "no-slot")
+        self.assertRegex(verdict["sentence"], "it is busy: .* has 0 Cpus left.* no bound")
+        self.assertEqual([verdict["reused_claims"][key] for key in ("claims", "claims_needed", "seconds_at_most")],
+                         [2, 1, None])
+
+        self.configure("CLAIM_WORKLIFE = 3600")
+        reuse = self.await_reason(f"{wide}.0", "no-slot")["reused_claims"]
+        began = max(map(int, self.pool.run("condor_status", "-constraint", "DynamicSlot",
+                                           "-af", "EnteredCurrentState").split()))
+        self.assertEqual((reuse["claims_needed"], reuse["claim_worklife"], reuse["may_be_overtaken"]), (2, 3600, True))
+        self.assertTrue(began + 3600 - time.time() <= reuse["seconds_at_most"] <= 3600, reuse)
+        self.assertRegex(self.haggle("why"), r"behind 2 reused claims.* CLAIM_WORKLIFE \(3600\) in at most")
+
+        self.pool.run("condor_rm", wide)
+        self.configure("CLAIM_WORKLIFE = 1")
+        self.pool.await_completion(narrow, 1)
+
+
+class UnderHTCondor(UnderHaggle):
+    control = True
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
