@@ -25,6 +25,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/connect.c htcondor/cedar/connect.h \
 	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
 	htcondor/cedar/identity-map.c htcondor/cedar/identity-map.h \
+	htcondor/cedar/identity-settings.c htcondor/cedar/identity-settings.h \
 	htcondor/cedar/known-hosts.c htcondor/cedar/known-hosts.h \
 	htcondor/cedar/listener.c htcondor/cedar/listener.h \
 	htcondor/cedar/network.c htcondor/cedar/network.h \

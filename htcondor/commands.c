@@ -250,7 +250,7 @@ static void send_config(const CommandCall *call)
 
 #define NEEDS(access) .clearance.level = LEVEL_##access
 #define EDITS(access, kind, form, flag) \
-    NEEDS(access), .serve = edit, .edit = EDIT_##kind, .operands = OPERAND_##form, .option = flag
+    NEEDS(access), .clearance.has_data = OPERAND_##form != OPERAND_NONE, .serve = edit, .edit = EDIT_##kind, .operands = OPERAND_##form, .option = flag
 
 static const Handler handlers[] = {
     {CEDAR_RESCHEDULE,
@@ -300,6 +300,11 @@ static const Clearance *clearance_of(int64_t command)
     return handler != NULL ? &handler->clearance : NULL;
 }
 
+static int64_t command_at(size_t place)
+{
+    return place < G_N_ELEMENTS(handlers) ? (int64_t)handlers[place].command : -1;
+}
+
 static void confirm_access(const CommandCall *call)
 {
     AdBuilder *answer = ad_builder_new(NULL);
@@ -319,7 +324,7 @@ void negotiator_serve(gpointer connection, gpointer data)
     }
     g_autoptr(Setup) setup = negotiator_setup(negotiator);
     CedarServerRules rules = {setup->security, clearance_of,
-                              cedar_listener_shared_port_id(negotiator->listener), negotiator->family};
+                              cedar_listener_shared_port_id(negotiator->listener), negotiator->family, command_at};
     g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     if (cedar_admit(stream, &rules, &peer, &command)) {

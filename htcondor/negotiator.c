@@ -26,6 +26,7 @@ void negotiator_reconfigure(Negotiator *negotiator)
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     g_clear_pointer(&negotiator->result, cycle_result_free);
+    security_inherit_sessions(setup->security, negotiator->setup->security);
     setup_unref(negotiator->setup);
     negotiator->setup = setup;
     ledger_apply_policy(negotiator->ledger, setup->policy);

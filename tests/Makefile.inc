@@ -11,6 +11,7 @@ check_PROGRAMS = \
 	tests/htcondor/cedar \
 	tests/htcondor/identity-map \
 	tests/htcondor/session-cache \
+	tests/htcondor/sessions \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
@@ -91,6 +92,7 @@ tests_config_macros_LDADD = $(CHECK_LDADD)
 tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
 tests_htcondor_identity_map_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
+tests_htcondor_sessions_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)

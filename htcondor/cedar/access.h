@@ -10,6 +10,7 @@ typedef struct {
     GInetAddress *host; /* NULL if not on an Internet socket */
     const char *method; /* by which a client authenticated; NULL if by none */
     unsigned barred;    /* a bit for each level that its token does not grant */
+    int64_t expiry;     /* when its token or ticket runs out; 0 for never */
 } CedarPeer;
 
 void peer_clear(CedarPeer *peer);

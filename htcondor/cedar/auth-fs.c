@@ -1,5 +1,6 @@
 /* FS: the client makes a folder that the server names, and is whoever then owns it. */
 #include "htcondor/cedar/address.h"
+#include "htcondor/cedar/ads.h"
 #include "htcondor/cedar/auth.h"
 
 #include <glib/gstdio.h>
@@ -14,14 +15,23 @@ static char *binding(GSocketAddress *server, const char *shared_port_id)
     return g_strconcat(endpoint, shared_port_id != NULL ? "?sock=" : NULL, shared_port_id, NULL);
 }
 
+static bool is_own_binding(const char *suffix, GSocketAddress *own, const char *shared_port_id)
+{
+    g_autofree char *bare = binding(own, NULL), *named = binding(own, shared_port_id);
+    return *suffix == '\0' || g_str_equal(suffix, bare) || g_str_equal(suffix, named);
+}
+
 const char *auth_fs_client(Authentication *auth)
 {
     CedarStream *stream = auth->stream;
     g_autofree char *stem = g_strdup(cedar_get_string(stream, NULL));
     cedar_get_end(stream);
     g_autoptr(GSocketAddress) server = g_socket_get_remote_address(cedar_stream_socket(stream), NULL);
-    g_autofree char *suffix =
-        server != NULL && g_str_has_suffix(stem, "_") ? binding(server, auth->shared_port_id) : NULL;
+    /* The first releases that take an address refuse one with a daemon's name. */
+    bool takes_name = cedar_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 25, 14);
+    g_autofree char *suffix = server != NULL && g_str_has_suffix(stem, "_")
+                                  ? binding(server, takes_name ? auth->shared_port_id : NULL)
+                                  : NULL;
     g_autofree char *path = g_strconcat(stem, suffix, NULL), *name = g_path_get_basename(path);
     bool local = cedar_peer_is_local(stream);
     bool made =
@@ -71,8 +81,7 @@ const char *auth_fs_server(Authentication *auth)
 
     bool made = cedar_get_integer(stream) == 0;
     g_autofree char *suffix = g_strdup(cedar_has_more(stream) ? cedar_get_string(stream, NULL) : "");
-    g_autofree char *expected = local ? binding(own, auth->shared_port_id) : NULL;
-    if (cedar_get_end(stream) && made && local && (*suffix == '\0' || g_str_equal(suffix, expected))) {
+    if (cedar_get_end(stream) && made && local && is_own_binding(suffix, own, auth->shared_port_id)) {
         g_autofree char *path = g_strconcat(stem, suffix, NULL);
         auth->peer->user = owner_of_folder(auth->security, path);
     }

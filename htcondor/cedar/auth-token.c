@@ -251,6 +251,7 @@ const char *auth_token_server(Authentication *auth)
     auth->peer->user =
         g_strconcat(subject, strchr(subject, '@') == NULL ? "@" : NULL, auth->security->uid_domain, NULL);
     auth->peer->barred = token_barred_levels(token);
+    auth->peer->expiry = token_expiry(auth->security, token);
     return NULL;
 }
 

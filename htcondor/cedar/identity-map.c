@@ -75,6 +75,7 @@ static const char *include(const MapReader *reader, const char *including, const
 static void read_file(const MapReader *reader, const char *path, bool may_include)
 {
     GPtrArray *warnings = reader->security->warnings;
+    g_ptr_array_add(reader->security->identity_map_files, g_strdup(path));
     g_autoptr(GError) error = NULL;
     use_real_user(true);
     g_autofree char *text = macro_load_file(path, &error);

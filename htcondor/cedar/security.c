@@ -1,6 +1,7 @@
 #include "htcondor/cedar/security.h"
 
 #include "htcondor/cedar/identity-map.h"
+#include "htcondor/cedar/identity-settings.h"
 #include "htcondor/cedar/protocol.h"
 #include "htcondor/cedar/session-cache.h"
 
@@ -210,6 +211,26 @@ static bool read_general(Security *security, const Config *config, GError **erro
     return read;
 }
 
+static bool prepare_to_serve(Security *security, const Config *config, GError **error)
+{
+    security->identity_settings = identity_settings_describe(security, config);
+    /* Without it, a client would not learn that its session has ended. */
+    bool clients_listen = true;
+    if (!config_get_boolean(config, "SEC_ENABLE_RESUME_SERVER_RESPONSE", &clients_listen, error))
+        return false;
+    for (AccessLevel level = 0; !clients_listen && level < LEVEL_CLIENT; level++)
+        security->levels[level].session.duration = 0;
+    return true;
+}
+
+void security_inherit_sessions(Security *security, const Security *previous)
+{
+    if (g_str_equal(security->identity_settings, previous->identity_settings)) {
+        session_cache_unref(security->server_sessions);
+        security->server_sessions = session_cache_ref(previous->server_sessions);
+    }
+}
+
 Security *security_new(const Config *config, bool is_tool, GError **error)
 {
     const char *unknown = config_unknown_template(config, "SECURITY");
@@ -220,6 +241,8 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
     }
     g_autoptr(Security) security = g_atomic_rc_box_new0(Security);
     security->client_sessions = session_cache_new();
+    security->server_sessions = session_cache_new();
+    security->identity_map_files = g_ptr_array_new_with_free_func(g_free);
     security->warnings = g_ptr_array_new_with_free_func(g_free);
     if ((security->network = network_new(config, is_tool, error)) == NULL)
         return NULL;
@@ -232,7 +255,7 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
     for (search.level = is_tool ? LEVEL_CLIENT : 0; search.level < LEVEL_COUNT; search.level++)
         if (!read_level(&search, &security->levels[search.level], error))
             return NULL;
-    return g_steal_pointer(&security);
+    return is_tool || prepare_to_serve(security, config, error) ? g_steal_pointer(&security) : NULL;
 }
 
 static void security_clear(gpointer data)
@@ -245,6 +268,8 @@ static void security_clear(gpointer data)
         g_strfreev(security->levels[level].deny);
     }
     session_cache_unref(security->client_sessions);
+    session_cache_unref(security->server_sessions);
+    g_free(security->identity_settings);
     g_free(security->uid_domain);
     g_free(security->trust_domain);
     g_free(security->fs_folder);
@@ -256,6 +281,7 @@ static void security_clear(gpointer data)
     g_free(security->password_file);
     tls_settings_clear(&security->tls);
     g_clear_pointer(&security->identity_map, g_ptr_array_unref);
+    g_ptr_array_unref(security->identity_map_files);
     g_ptr_array_unref(security->warnings);
 }
 

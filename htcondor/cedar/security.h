@@ -44,6 +44,8 @@ typedef struct {
     Network *network; /* kept here, since each call needs both */
     LevelPolicy levels[LEVEL_COUNT];
     SessionCache *client_sessions; /* with the daemons that were called under these settings */
+    SessionCache *server_sessions; /* with Haggle's own clients */
+    char *identity_settings;       /* changes with all that decides who a client is; NULL in a tool */
     bool match_sessions;
     bool use_dns;
     bool root_is_daemon_user;
@@ -58,6 +60,7 @@ typedef struct {
     char *password_file;
     TlsSettings tls;
     GPtrArray *identity_map;
+    GPtrArray *identity_map_files; /* the paths that it was read from */
     GPtrArray *warnings; /* about what was passed over, each as "file:line: text" */
 } Security;
 
@@ -65,6 +68,8 @@ typedef struct {
 Security *security_new(const Config *config, bool is_tool, GError **error);
 void security_unref(Security *security);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Security, security_unref)
+/* Before anyone uses the new settings. Clients keep their sessions, unless they might now be someone else. */
+void security_inherit_sessions(Security *security, const Security *previous);
 
 const char *level_name(AccessLevel level);
 /* LEVEL_COUNT if there is none of that name. */

@@ -29,8 +29,6 @@ static bool check_verdict(CedarStream *stream, const Ad *answer)
     const char *user = literal_text(answer, NAME("User"));
     if (g_str_equal(verdict, "AUTHORIZED"))
         return true;
-    if (g_str_equal(verdict, "SID_NOT_FOUND"))
-        return cedar_fail(stream, CEDAR_ERROR_SESSION_UNKNOWN, "it does not know the session");
     return cedar_fail(stream, CEDAR_ERROR_SECURITY, "its ALLOW and DENY settings refuse %.200s",
                       *user != '\0' ? user : UNAUTHENTICATED_USER);
 }
@@ -44,8 +42,10 @@ static void resume(CedarStream *stream, const Session *session, CedarCommand com
     session_add_nonce(request);
     cedar_put_last_ad(stream, request);
     g_autoptr(ConstAd) answer = cedar_get_last_ad(stream);
-    if (check_verdict(stream, answer))
+    if (g_str_equal(literal_text(answer, NAME("ReturnCode")), "AUTHORIZED"))
         cedar_encrypt(stream, &session->key);
+    else
+        cedar_fail(stream, CEDAR_ERROR_SESSION_UNKNOWN, "it does not accept the session");
     peer_copy_identity(server, &session->peer);
 }
 
@@ -185,7 +185,7 @@ static void forget_if_refused(const CedarStream *stream, gpointer data)
     g_free(resumption->address);
 }
 
-/* False if the server does not know the session, as after its restart. Otherwise gives the call's outcome. */
+/* False if the server does not accept the session, as after its restart. Otherwise gives the call's outcome. */
 static bool call_in_session(const Security *security, const Callee *callee, const Session *session,
                             CedarCommand command, CedarStream **stream, GError **error)
 {

@@ -29,6 +29,7 @@ typedef struct {
     AccessLevel level;   /* whose SEC_* settings apply */
     unsigned also;       /* a bit for each other level that may give the command */
     bool open_to_family; /* so harmless that naming the master's family session is enough */
+    bool has_data;       /* the client sends a message before the command has any effect */
 } Clearance;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     const Clearance *(*clearance_of)(int64_t command); /* NULL for an unknown command */
     const char *shared_port_id;                        /* may be NULL */
     const SharedSession *family;                       /* may be NULL */
+    int64_t (*command_at)(size_t place); /* lists the known commands, and then gives -1 */
 } CedarServerRules;
 
 /* The server's side. False, with the stream failed, unless the peer may give the command. */

@@ -6,6 +6,7 @@
 #include "htcondor/cedar/ads.h"
 #include "htcondor/cedar/secret-files.h"
 
+#include <math.h>
 #include <string.h>
 
 #define POOL_KEY "POOL"
@@ -195,6 +196,14 @@ const char *token_objection(const Security *security, const Token *token, int64_
     if (security->token_revocation != NULL && is_revoked(security->token_revocation, token, now))
         return "SEC_TOKEN_REVOCATION_EXPR revokes the token";
     return NULL;
+}
+
+int64_t token_expiry(const Security *security, const Token *token)
+{
+    double end = literal_number_or(token->claims, NAME("exp"), INFINITY);
+    if (security->token_max_age > 0)
+        end = MIN(end, literal_number_or(token->claims, NAME("iat"), INFINITY) + security->token_max_age);
+    return end < 1e18 ? (int64_t)MAX(end, 1) : 0;
 }
 
 unsigned token_barred_levels(const Token *token)

@@ -25,6 +25,8 @@ Token *token_from_client(const Security *security, const char *text);
 const char *token_subject(const Token *token);
 /* Why a server must not accept the token, or NULL. */
 const char *token_objection(const Security *security, const Token *token, int64_t now);
+/* When it runs out or grows too old; 0 for never. */
+int64_t token_expiry(const Security *security, const Token *token);
 /* A bit for each level that the token's scope leaves out. */
 unsigned token_barred_levels(const Token *token);
 

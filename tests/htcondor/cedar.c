@@ -222,7 +222,7 @@ static gpointer answer_with_name(gpointer data)
     g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     if (stream != NULL &&
-        cedar_admit(stream, &(CedarServerRules){server->security, reading, NULL, NULL}, &peer, &command)) {
+        cedar_admit(stream, &(CedarServerRules){server->security, reading, .command_at = garble_no_commands}, &peer, &command)) {
         cedar_get_lone_integer(stream);
         cedar_put_string(stream, peer_user(&peer));
         cedar_put_end(stream);

@@ -12,3 +12,5 @@ enum {
 bool garble_feed(const uint8_t *data, size_t size);
 
 void garble_stream_pair(CedarStream **one, CedarStream **other);
+/* For CedarServerRules: a server whose sessions are good for no command. */
+int64_t garble_no_commands(size_t place);

@@ -96,7 +96,7 @@ class ByFileSystem(PoolTest):
         eventually(lambda: account not in self.pool.run("condor_status", "-any", "-af", "Name"))
         self.assertEqual(self.pool.run("condor_config_val", "-negotiator", "GROUP_QUOTA_physics"), "4\n")
         self.assertRegex(self.pool.run("condor_status", "-negotiator"), r"\d\d:\d\d( +\d+){7}\n")
-        # Twice, since a client must not try to use a session again.
+        # Twice, since the first leaves a session.
         pinged = self.pool.run("condor_ping", "-type", "negotiator", "-table", "READ", "READ")
         self.assertEqual(pinged.count("ALLOW"), 2)
         self.assertIn("AES", pinged)
