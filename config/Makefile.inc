@@ -20,6 +20,7 @@ libconfig_a_SOURCES = \
 	config/knobs/all.def \
 	config/knobs/files.def \
 	config/knobs/htcondor.def \
+	config/knobs/kerberos.def \
 	config/knobs/negotiator.def \
 	config/knobs/placement.def \
 	config/knobs/pool.def \

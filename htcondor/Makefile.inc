@@ -18,6 +18,8 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/address.c htcondor/cedar/address.h \
 	htcondor/cedar/ads.c htcondor/cedar/ads.h \
 	htcondor/cedar/auth-fs.c \
+	htcondor/cedar/auth-kerberos.c \
+	htcondor/cedar/auth-munge.c \
 	htcondor/cedar/auth-ssl.c \
 	htcondor/cedar/auth-token.c \
 	htcondor/cedar/auth.c htcondor/cedar/auth.h \
@@ -26,6 +28,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/crypto.c htcondor/cedar/crypto.h \
 	htcondor/cedar/identity-map.c htcondor/cedar/identity-map.h \
 	htcondor/cedar/identity-settings.c htcondor/cedar/identity-settings.h \
+	htcondor/cedar/kerberos-settings.c htcondor/cedar/kerberos-settings.h \
 	htcondor/cedar/known-hosts.c htcondor/cedar/known-hosts.h \
 	htcondor/cedar/listener.c htcondor/cedar/listener.h \
 	htcondor/cedar/network.c htcondor/cedar/network.h \

@@ -249,12 +249,14 @@ static void send_config(const CommandCall *call)
 }
 
 #define NEEDS(access) .clearance.level = LEVEL_##access
-#define EDITS(access, kind, form, flag) \
-    NEEDS(access), .clearance.has_data = OPERAND_##form != OPERAND_NONE, .serve = edit, .edit = EDIT_##kind, .operands = OPERAND_##form, .option = flag
+#define EDITS(access, kind, form, flag)                                                                      \
+    NEEDS(access), .clearance.has_data = OPERAND_##form != OPERAND_NONE, .serve = edit, .edit = EDIT_##kind, \
+                   .operands = OPERAND_##form, .option = flag
 
 static const Handler handlers[] = {
     {CEDAR_RESCHEDULE,
-     .clearance = {LEVEL_DAEMON, 1U << LEVEL_ADVERTISE_SCHEDD | 1U << LEVEL_ADMINISTRATOR, true},
+     .clearance = {LEVEL_DAEMON, 1U << LEVEL_ADVERTISE_SCHEDD | 1U << LEVEL_ADMINISTRATOR,
+                   .open_to_family = true},
      .serve = reschedule},
     {CEDAR_RECONFIG, NEEDS(ADMINISTRATOR), .serve = reconfigure},
     {CEDAR_RECONFIG_FULL, NEEDS(ADMINISTRATOR), .serve = reconfigure},
@@ -324,7 +326,8 @@ void negotiator_serve(gpointer connection, gpointer data)
     }
     g_autoptr(Setup) setup = negotiator_setup(negotiator);
     CedarServerRules rules = {setup->security, clearance_of,
-                              cedar_listener_shared_port_id(negotiator->listener), negotiator->family, command_at};
+                              cedar_listener_shared_port_id(negotiator->listener), negotiator->family,
+                              command_at};
     g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     if (cedar_admit(stream, &rules, &peer, &command)) {

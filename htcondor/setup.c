@@ -184,6 +184,8 @@ void setup_log_warnings(const Setup *setup)
         g_warning("%s", *warning);
     for (guint i = 0; i < setup->security->warnings->len; i++)
         g_warning("%s", (const char *)setup->security->warnings->pdata[i]);
+    if (setup->security->kerberos.fault != NULL)
+        g_warning("%s", setup->security->kerberos.fault);
     for (guint i = 0; i < setup->policy->warnings->len; i++)
         g_warning("%s", (const char *)setup->policy->warnings->pdata[i]);
 }

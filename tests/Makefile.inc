@@ -10,6 +10,7 @@ check_PROGRAMS = \
 	tests/config/macros \
 	tests/htcondor/cedar \
 	tests/htcondor/identity-map \
+	tests/htcondor/kerberos-names \
 	tests/htcondor/session-cache \
 	tests/htcondor/sessions \
 	tests/negotiator/accountant/ledger \
@@ -91,6 +92,7 @@ tests_classad_limits_LDADD = $(CHECK_LDADD)
 tests_config_macros_LDADD = $(CHECK_LDADD)
 tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
 tests_htcondor_identity_map_LDADD = $(CHECK_LDADD)
+tests_htcondor_kerberos_names_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_htcondor_sessions_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)

@@ -4,7 +4,6 @@
 #include "htcondor/cedar/auth.h"
 
 #include <glib/gstdio.h>
-#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,10 +53,7 @@ static char *owner_of_folder(const Security *security, const char *path)
         status.st_nlink > 2)
         return NULL;
     uid_t owner = status.st_uid == 0 && security->root_is_daemon_user ? geteuid() : status.st_uid;
-    char buffer[16384];
-    struct passwd entry, *found = NULL;
-    getpwuid_r(owner, &entry, buffer, sizeof buffer, &found);
-    return found != NULL ? g_strconcat(found->pw_name, "@", security->uid_domain, NULL) : NULL;
+    return auth_local_user(security, owner);
 }
 
 static char *fresh_stem(const Security *security, GInetSocketAddress *own)

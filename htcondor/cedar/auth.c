@@ -3,6 +3,7 @@
 #include "htcondor/cedar/identity-map.h"
 #include "htcondor/cedar/known-hosts.h"
 
+#include <pwd.h>
 #include <string.h>
 
 const char *auth_failure(Authentication *auth, const char *format, ...)
@@ -12,6 +13,14 @@ const char *auth_failure(Authentication *auth, const char *format, ...)
     g_vsnprintf(auth->failure, sizeof auth->failure, format, arguments);
     va_end(arguments);
     return auth->failure;
+}
+
+char *auth_local_user(const Security *security, uid_t id)
+{
+    char buffer[16384];
+    struct passwd entry, *found = NULL;
+    getpwuid_r(id, &entry, buffer, sizeof buffer, &found);
+    return found != NULL ? g_strconcat(found->pw_name, "@", security->uid_domain, NULL) : NULL;
 }
 
 static const char *anonymous_client(Authentication *auth)
@@ -39,6 +48,8 @@ static const Method all_methods[] = {
     {{"TOKEN", "TOKENS", "IDTOKEN", "IDTOKENS"}, 2048, auth_token_client, auth_token_server, false},
     {{"SSL"}, 256, auth_ssl_client, auth_ssl_server, false},
     {{"PASSWORD"}, 512, auth_password_client, auth_password_server, false},
+    {{"KERBEROS"}, 64, auth_kerberos_client, auth_kerberos_server, false},
+    {{"MUNGE"}, 1024, auth_munge_client, auth_munge_server, true},
     {{"ANONYMOUS"}, 128, anonymous_client, anonymous_server, true},
 };
 

@@ -19,6 +19,8 @@ typedef struct {
 
 /* Words a method's failure. The text lasts until the next call. */
 const char *auth_failure(Authentication *auth, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* login@UID_DOMAIN, or NULL if no user has the id. Free with g_free(). */
+char *auth_local_user(const Security *security, uid_t id);
 
 /* Both fail without failing the stream when no method succeeds, as the session may then go on. */
 bool auth_as_client(Authentication *auth, const char *methods);
@@ -33,6 +35,10 @@ bool auth_check_methods(const Security *security, AccessLevel level, GError **er
 /* One side of one method. Each gives NULL on success, or why not. */
 const char *auth_fs_client(Authentication *auth);
 const char *auth_fs_server(Authentication *auth);
+const char *auth_kerberos_client(Authentication *auth);
+const char *auth_kerberos_server(Authentication *auth);
+const char *auth_munge_client(Authentication *auth);
+const char *auth_munge_server(Authentication *auth);
 const char *auth_password_client(Authentication *auth);
 const char *auth_password_server(Authentication *auth);
 const char *auth_ssl_client(Authentication *auth);

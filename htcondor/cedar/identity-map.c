@@ -77,18 +77,13 @@ static void read_file(const MapReader *reader, const char *path, bool may_includ
     GPtrArray *warnings = reader->security->warnings;
     g_ptr_array_add(reader->security->identity_map_files, g_strdup(path));
     g_autoptr(GError) error = NULL;
-    use_real_user(true);
-    g_autofree char *text = macro_load_file(path, &error);
-    use_real_user(false);
-    if (text == NULL) {
+    g_auto(GStrv) lines = secret_file_read_lines(path, &error);
+    if (lines == NULL) {
         g_ptr_array_add(warnings, g_strdup_printf("%s; passed over this map of identities", error->message));
         return;
     }
-    const char *byte_order_mark = "\xEF\xBB\xBF";
-    const char *start = text + (g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
-    g_auto(GStrv) lines = g_strsplit_set(start, strchr(start, '\n') != NULL ? "\n" : "\r", 0);
     for (size_t i = 0; lines[i] != NULL; i++) {
-        const char *rest = g_strstrip(lines[i]);
+        const char *rest = lines[i];
         g_autofree char *method = user_map_read_field(&rest, "\"");
         if (*method == '\0' || *method == '#')
             continue;

@@ -37,8 +37,9 @@ char *identity_settings_describe(const Security *security, const Config *config)
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(even_by_default); i++)
         describe_knob(text, security, config, even_by_default[i]);
-    g_autoptr(GRegex) pattern = g_regex_new("^(SEC_|AUTH_SSL_|KERBEROS_|CERTIFICATE_MAPFILE|FS_ROOT_TO_CONDOR)",
-                                            G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) pattern =
+        g_regex_new("^(SEC_|AUTH_SSL_|KERBEROS_|CERTIFICATE_MAPFILE|FS_ROOT_TO_CONDOR)",
+                    G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     g_auto(GStrv) knobs = config_names(config);
     for (char **knob = knobs; *knob != NULL; knob++)
         if (g_regex_match(pattern, *knob, 0, NULL))

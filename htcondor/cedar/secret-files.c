@@ -60,3 +60,18 @@ GPtrArray *secret_folder_list(const Security *security, const char *path)
     g_ptr_array_sort(names, compare_texts);
     return names;
 }
+
+GStrv secret_file_read_lines(const char *path, GError **error)
+{
+    use_real_user(true);
+    g_autofree char *text = macro_load_file(path, error);
+    use_real_user(false);
+    if (text == NULL)
+        return NULL;
+    const char *byte_order_mark = "\xEF\xBB\xBF";
+    const char *start = text + (g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    GStrv lines = g_strsplit_set(start, strchr(start, '\n') != NULL ? "\n" : "\r", 0);
+    for (char **line = lines; *line != NULL; line++)
+        g_strstrip(*line);
+    return lines;
+}

@@ -11,6 +11,8 @@ void use_real_user(bool real);
 char *secret_file_read(const char *path, size_t *size);
 /* A key as condor_store_cred writes it. A password ends at its first NUL. NULL if it is empty. */
 GString *secret_file_read_key(const char *path, bool is_password);
+/* The lines of a text file, such as a map, that others may read too. */
+GStrv secret_file_read_lines(const char *path, GError **error);
 /* The sorted names in a folder, without those that LOCAL_CONFIG_DIR_EXCLUDE_REGEXP fits. The path may be
  * NULL. */
 GPtrArray *secret_folder_list(const Security *security, const char *path);

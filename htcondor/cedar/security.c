@@ -252,6 +252,8 @@ Security *security_new(const Config *config, bool is_tool, GError **error)
         !tls_settings_read(&security->tls, config, is_tool, error) ||
         !identity_map_load(security, config, error))
         return NULL;
+    if (!kerberos_settings_read(&security->kerberos, config, is_tool, error))
+        return NULL;
     for (search.level = is_tool ? LEVEL_CLIENT : 0; search.level < LEVEL_COUNT; search.level++)
         if (!read_level(&search, &security->levels[search.level], error))
             return NULL;
@@ -279,6 +281,7 @@ static void security_clear(gpointer data)
     g_free(security->pool_key_file);
     expr_unref(security->token_revocation);
     g_free(security->password_file);
+    kerberos_settings_clear(&security->kerberos);
     tls_settings_clear(&security->tls);
     g_clear_pointer(&security->identity_map, g_ptr_array_unref);
     g_ptr_array_unref(security->identity_map_files);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "htcondor/cedar/kerberos-settings.h"
 #include "htcondor/cedar/network.h"
 #include "htcondor/cedar/tls.h"
 
@@ -59,9 +60,10 @@ typedef struct {
     const Expr *token_revocation;
     char *password_file;
     TlsSettings tls;
+    KerberosSettings kerberos;
     GPtrArray *identity_map;
     GPtrArray *identity_map_files; /* the paths that it was read from */
-    GPtrArray *warnings; /* about what was passed over, each as "file:line: text" */
+    GPtrArray *warnings;           /* about what was passed over, each as "file:line: text" */
 } Security;
 
 /* Fails on what Haggle could only follow by being less strict. A tool also looks for its user's tokens. */

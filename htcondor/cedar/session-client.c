@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A server answers with those that it shares, so offering them too lets an error name what it wanted. */
-#define LACKING_METHODS "KERBEROS,SSL,SCITOKENS,PASSWORD,MUNGE,FS_REMOTE,CLAIMTOBE"
+#define LACKING_METHODS "SCITOKENS,FS_REMOTE,CLAIMTOBE"
 
 enum {
     HANDSHAKE_BYTES = 1024 * 1024,
@@ -185,7 +185,8 @@ static void forget_if_refused(const CedarStream *stream, gpointer data)
     g_free(resumption->address);
 }
 
-/* False if the server does not accept the session, as after its restart. Otherwise gives the call's outcome. */
+/* False if the server does not accept the session, as after its restart. Otherwise gives the call's outcome.
+ */
 static bool call_in_session(const Security *security, const Callee *callee, const Session *session,
                             CedarCommand command, CedarStream **stream, GError **error)
 {

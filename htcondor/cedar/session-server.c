@@ -1,4 +1,5 @@
-/* A session keeps who a client is. What it may do is decided for each command, by the settings of the time. */
+/* A session keeps who a client is. What it may do is decided for each command, by the settings of the time.
+ */
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/auth.h"
 #include "htcondor/cedar/session-cache.h"
@@ -44,8 +45,7 @@ static bool has_level(bool encrypted, const Security *security, AccessLevel leve
     g_autofree char *method =
         peer->method != NULL ? auth_usable_methods(policy->methods, peer->method, NULL) : NULL;
     bool identified = method != NULL ? *method != '\0' : policy->authentication != NEED_REQUIRED;
-    return identified && (encrypted || !level_needs_key(policy)) &&
-           access_allows(security, level, peer);
+    return identified && (encrypted || !level_needs_key(policy)) && access_allows(security, level, peer);
 }
 
 bool cedar_has_level(const CedarStream *stream, const Security *security, AccessLevel level,
@@ -242,8 +242,8 @@ static char *session_commands(const ServerHandshake *handshake)
     int64_t command = 0;
     for (size_t place = 0; (command = handshake->rules->command_at(place)) >= 0; place++) {
         const Clearance *clearance = handshake->rules->clearance_of(command);
-        if (clearance->level == handshake->clearance->level && clearance->also == handshake->clearance->also &&
-            suits_session(clearance))
+        if (clearance->level == handshake->clearance->level &&
+            clearance->also == handshake->clearance->also && suits_session(clearance))
             g_string_append_printf(list, "%s%" G_GINT64_FORMAT, list->len > 0 ? "," : "", command);
     }
     return g_string_free(list, false);
@@ -292,8 +292,9 @@ bool cedar_admit(CedarStream *stream, const CedarServerRules *rules, CedarPeer *
     g_autoptr(ConstAd) request = cedar_get_last_ad(stream);
     *command = literal_integer_or(request, NAME("Command"), -1);
     handshake.only_asks = *command == CEDAR_SECURITY_QUERY;
-    if (!look_up_command(&handshake,
-                         handshake.only_asks ? literal_integer_or(request, NAME("AuthCommand"), -1) : *command))
+    if (!look_up_command(&handshake, handshake.only_asks
+                                         ? literal_integer_or(request, NAME("AuthCommand"), -1)
+                                         : *command))
         return false;
     return g_str_equal(literal_text(request, NAME("UseSession")), "YES")
                ? admit_resumed(&handshake, request)

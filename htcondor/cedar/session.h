@@ -37,7 +37,7 @@ typedef struct {
     const Clearance *(*clearance_of)(int64_t command); /* NULL for an unknown command */
     const char *shared_port_id;                        /* may be NULL */
     const SharedSession *family;                       /* may be NULL */
-    int64_t (*command_at)(size_t place); /* lists the known commands, and then gives -1 */
+    int64_t (*command_at)(size_t place);               /* lists the known commands, and then gives -1 */
 } CedarServerRules;
 
 /* The server's side. False, with the stream failed, unless the peer may give the command. */

@@ -200,7 +200,7 @@ static const struct {
     {"SEC_DEFAULT_ENCRYPTION = NEVER", STRONG, "closed"},
     {STRONG, "DENY_READ = *@example.org", "DENY settings refuse"},
     {"DENY_CLIENT = 127.0.0.1", "", "DENY_CLIENT"},
-    {STRONG BY("MUNGE"), "", "MUNGE: Haggle lacks"},
+    {STRONG BY("FS_REMOTE"), "", "FS_REMOTE: Haggle lacks"},
 };
 
 typedef struct {
@@ -222,7 +222,8 @@ static gpointer answer_with_name(gpointer data)
     g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     if (stream != NULL &&
-        cedar_admit(stream, &(CedarServerRules){server->security, reading, .command_at = garble_no_commands}, &peer, &command)) {
+        cedar_admit(stream, &(CedarServerRules){server->security, reading, .command_at = garble_no_commands},
+                    &peer, &command)) {
         cedar_get_lone_integer(stream);
         cedar_put_string(stream, peer_user(&peer));
         cedar_put_end(stream);

@@ -57,7 +57,8 @@ static bool admit(CedarStream *stream)
     g_auto(CedarPeer) peer = {0};
     int64_t command = 0;
     bool admitted =
-        cedar_admit(stream, &(CedarServerRules){security(), anything_reads, .command_at = garble_no_commands}, &peer, &command);
+        cedar_admit(stream, &(CedarServerRules){security(), anything_reads, .command_at = garble_no_commands},
+                    &peer, &command);
     /* There is no key, and no folder to make. */
     g_assert_true(peer.user == NULL || g_str_has_suffix(peer.user, "@unmapped"));
     return admitted;

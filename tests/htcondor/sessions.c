@@ -5,7 +5,6 @@
 #include "negotiator/driver/pool-clock.h"
 #include "tests/support/suite.h"
 
-
 #include <glib/gstdio.h>
 
 #define ADMITS_ALL "ALLOW_ADMINISTRATOR = *\n"
@@ -37,11 +36,12 @@ static const Clearance *clearance_of(int64_t command)
 static Security *security_with(const char *settings)
 {
     g_autoptr(Config) config = config_new();
-    ck_assert(config_read_text(config, "common",
-                               "NO_DNS = true\nFULL_HOSTNAME = example.org\nETC = /dev/null\n"
-                               "SEC_DEFAULT_AUTHENTICATION = REQUIRED\nSEC_DEFAULT_AUTHENTICATION_METHODS = FS\n",
-                               NULL) &&
-              config_read_text(config, "test", settings, NULL));
+    ck_assert(
+        config_read_text(config, "common",
+                         "NO_DNS = true\nFULL_HOSTNAME = example.org\nETC = /dev/null\n"
+                         "SEC_DEFAULT_AUTHENTICATION = REQUIRED\nSEC_DEFAULT_AUTHENTICATION_METHODS = FS\n",
+                         NULL) &&
+        config_read_text(config, "test", settings, NULL));
     return security_new(config, false, NULL);
 }
 
@@ -79,8 +79,8 @@ static gpointer serve(gpointer until)
         g_object_unref(connection);
         g_auto(CedarPeer) peer = {0};
         int64_t command = 0;
-        if (cedar_admit(stream, &(CedarServerRules){pair.server, clearance_of, .command_at = command_at}, &peer,
-                        &command)) {
+        if (cedar_admit(stream, &(CedarServerRules){pair.server, clearance_of, .command_at = command_at},
+                        &peer, &command)) {
             pair.admitted++;
             if (clearance_of(command)->has_data)
                 cedar_get_lone_integer(stream);
@@ -97,7 +97,8 @@ static bool call(CedarCommand command)
 {
     g_autoptr(GCancellable) until = g_cancellable_new();
     GThread *thread = g_thread_new(NULL, serve, until);
-    CedarStream *stream = cedar_call(pair.client, &(Callee){.address = pair.address, .timeout = 300}, command, NULL);
+    CedarStream *stream =
+        cedar_call(pair.client, &(Callee){.address = pair.address, .timeout = 300}, command, NULL);
     if (stream != NULL && clearance_of(command)->has_data)
         cedar_put_lone_integer(stream, 1);
     bool answered = stream != NULL && g_str_has_suffix(cedar_get_string(stream, NULL), "@example.org");
@@ -176,10 +177,12 @@ END_TEST
 
 START_TEST(a_session_ends_with_its_token)
 {
-    g_autofree char *folder = g_dir_make_tmp("haggle-XXXXXX", NULL), *key = g_build_filename(folder, "POOL", NULL);
+    g_autofree char *folder = g_dir_make_tmp("haggle-XXXXXX", NULL),
+                    *key = g_build_filename(folder, "POOL", NULL);
     ck_assert(g_file_set_contents_full(key, "secret", -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
     g_autofree char *settings = g_strconcat(ADMITS_ALL "SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS\n"
-                                            "SEC_TOKEN_MAX_AGE = 1000\nSEC_PASSWORD_DIRECTORY = ", folder, NULL);
+                                                       "SEC_TOKEN_MAX_AGE = 1000\nSEC_PASSWORD_DIRECTORY = ",
+                                            folder, NULL);
     reconfigure_server(settings);
     security_unref(pair.client);
     pair.client = security_with(settings);
@@ -187,9 +190,11 @@ START_TEST(a_session_ends_with_its_token)
     g_unlink(key);
     g_rmdir(folder);
     g_autoptr(Session) session = session_for(CEDAR_NOP);
-    g_autoptr(Session) now = session_cache_find_by_id(pair.server->server_sessions, session->id, steady_clock());
+    g_autoptr(Session) now =
+        session_cache_find_by_id(pair.server->server_sessions, session->id, steady_clock());
     ck_assert_ptr_nonnull(now);
-    ck_assert_ptr_null(session_cache_find_by_id(pair.server->server_sessions, session->id, steady_clock() + 1001));
+    ck_assert_ptr_null(
+        session_cache_find_by_id(pair.server->server_sessions, session->id, steady_clock() + 1001));
 }
 END_TEST
 
@@ -197,7 +202,8 @@ START_TEST(either_side_can_turn_sessions_off)
 {
     Security **side = _i == 0 ? &pair.client : &pair.server;
     security_unref(*side);
-    *side = security_with(_i < 2 ? ADMITS_ALL "SEC_DEFAULT_SESSION_DURATION = 0" : ADMITS_ALL "SEC_ENABLE_RESUME_SERVER_RESPONSE = false");
+    *side = security_with(_i < 2 ? ADMITS_ALL "SEC_DEFAULT_SESSION_DURATION = 0"
+                                 : ADMITS_ALL "SEC_ENABLE_RESUME_SERVER_RESPONSE = false");
     ck_assert(call(CEDAR_NOP));
     ck_assert_ptr_null(session_for(CEDAR_NOP));
 }
@@ -209,15 +215,16 @@ static const struct {
     const char *version, *name_called;
     bool accepted;
 } bindings[] = {
-    {"25.14.1", "negotiator", true}, {"25.14.1", NULL, true},      {"25.14.1", "schedd", false},
-    {"26.0.1", "schedd", false},     {"25.13.2", "schedd", true},  {"25.0.13", "schedd", true},
+    {"25.14.1", "negotiator", true}, {"25.14.1", NULL, true},     {"25.14.1", "schedd", false},
+    {"26.0.1", "schedd", false},     {"25.13.2", "schedd", true}, {"25.0.13", "schedd", true},
     {"24.12.23", "schedd", true},    {"24.0.23", "schedd", true},
 };
 
 static gpointer serve_fs(gpointer stream)
 {
     g_auto(CedarPeer) peer = {0};
-    auth_fs_server(&(Authentication){.stream = stream, .security = pair.server, .shared_port_id = "negotiator", .peer = &peer});
+    auth_fs_server(&(Authentication){
+        .stream = stream, .security = pair.server, .shared_port_id = "negotiator", .peer = &peer});
     cedar_flush(stream);
     return NULL;
 }
@@ -235,7 +242,10 @@ START_TEST(fs_takes_and_sends_both_forms_of_the_address)
     g_autoptr(ConstAd) terms = ad_builder_end(builder);
 
     GThread *thread = g_thread_new(NULL, serve_fs, server);
-    const char *failure = auth_fs_client(&(Authentication){.stream = client, .security = pair.client, .terms = terms, .shared_port_id = bindings[_i].name_called});
+    const char *failure = auth_fs_client(&(Authentication){.stream = client,
+                                                           .security = pair.client,
+                                                           .terms = terms,
+                                                           .shared_port_id = bindings[_i].name_called});
     g_thread_join(thread);
     ck_assert_pstr_eq(failure, bindings[_i].accepted ? NULL : "refused");
 }
@@ -249,7 +259,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_session_serves_the_commands_of_its_level);
     tcase_add_loop_test(cases, an_id_without_its_key_changes_nothing, 0, 2);
     tcase_add_test(cases, each_command_is_authorised_by_the_settings_of_its_time);
-    tcase_add_loop_test(cases, new_settings_of_authentication_end_the_sessions, 0, G_N_ELEMENTS(ending_settings));
+    tcase_add_loop_test(cases, new_settings_of_authentication_end_the_sessions, 0,
+                        G_N_ELEMENTS(ending_settings));
     tcase_add_test(cases, a_session_ends_with_its_token);
     tcase_add_loop_test(cases, either_side_can_turn_sessions_off, 0, 3);
     tcase_add_loop_test(cases, fs_takes_and_sends_both_forms_of_the_address, 0, G_N_ELEMENTS(bindings));

@@ -381,7 +381,7 @@ class Control(NegotiatorTest):
         for lines, named in [(["use SECURITY : Site_Special"], "Site_Special"),
                              (["SEC_DEFAULT_CRYPTO_METHODS = 3DES"], "3DES"),
                              (["SEC_DAEMON_ENCRYPTION = maybe"], "SEC_DAEMON_ENCRYPTION"),
-                             (["use SECURITY : Strong", "SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS"], "KERBEROS")]:
+                             (["use SECURITY:Strong", "SEC_DEFAULT_AUTHENTICATION_METHODS = SCITOKENS"], "SCITOKENS")]:
             self.configure(*lines)
             self.assertIn(named, self.haggle("htcondor", status=1).stderr)
             self.assertIn(named, self.log.read_text())

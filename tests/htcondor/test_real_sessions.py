@@ -70,7 +70,8 @@ class Sessions(unittest.TestCase):
 
     def test_a_tool_resumes_its_session_with_haggle(self):
         command = [self.pool.program("condor_config_val"), "-debug", "-negotiator", *["GROUP_NAMES"] * 3]
-        result = subprocess.run(command, capture_output=True, text=True, **self.pool.options({"TOOL_DEBUG": "D_SECURITY"}))
+        result = subprocess.run(command, capture_output=True, text=True,
+                                **self.pool.options({"TOOL_DEBUG": "D_SECURITY"}))
         self.assertEqual(result.stdout, "physics\n" * 3)
         shown = result.stderr
         self.assertEqual(len(re.findall(r"added session [-0-9a-f]{36} to cache for 60 seconds", shown)), 1, shown)

@@ -93,6 +93,36 @@ static void check_identities(ConfigCheck *check, const Security *security)
             "for the name in COLLECTOR_HOST");
 }
 
+static void check_realms(ConfigCheck *check, const KerberosSettings *kerberos)
+{
+    if (kerberos->fault != NULL)
+        check_report(check,
+                     (Finding){SEVERITY_WARNING, "identity-map", "KERBEROS_MAP_FILE",
+                               "On the central manager, give the file a line REALM = DOMAIN for each realm."},
+                     "%s", kerberos->fault);
+}
+
+/* A peer that has only such a method is shut out, even though Haggle has others. */
+static void check_lacking_methods(ConfigCheck *check)
+{
+    g_auto(GStrv) knobs = config_names(check->config);
+    for (char **knob = knobs; *knob != NULL; knob++) {
+        g_auto(GStrv) methods = NULL;
+        if (g_ascii_strncasecmp(*knob, "SEC_", 4) != 0 ||
+            strcasestr(*knob, "_AUTHENTICATION_METHODS") == NULL ||
+            !config_get_list(check->config, *knob, &methods, NULL) || methods == NULL)
+            continue;
+        g_autoptr(GString) lacking = g_string_new(NULL);
+        g_free(auth_usable_methods(methods, NULL, lacking));
+        if (lacking->len > 0)
+            check_report(
+                check,
+                (Finding){SEVERITY_NOTE, "security", *knob,
+                          "See that the schedds, the collector and the administrators have another."},
+                "%s", lacking->str);
+    }
+}
+
 static void check_security(ConfigCheck *check)
 {
     /* check_values() reports an unknown template. */
@@ -106,11 +136,14 @@ static void check_security(ConfigCheck *check)
         return;
     }
     check_identities(check, security);
+    check_realms(check, &security->kerberos);
     for (AccessLevel level = 0; level < LEVEL_CLIENT && auth_check_methods(security, level, &error); level++)
         ;
     if (error != NULL)
         check_report(check, (Finding){SEVERITY_WARNING, "security", NULL, "Allow FS or IDTOKENS."}, "%s",
                      error->message);
+    else
+        check_lacking_methods(check);
 }
 
 void check_htcondor(ConfigCheck *check)
