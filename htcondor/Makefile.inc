@@ -1,5 +1,7 @@
 libhtcondor_a_SOURCES = \
 	htcondor/account-edits.c htcondor/account-edits.h \
+	htcondor/account-files.c htcondor/account-files.h \
+	htcondor/accountant-log.c htcondor/accountant-log.h \
 	htcondor/advertise.c \
 	htcondor/answers.c htcondor/answers.h \
 	htcondor/collector-slots.c htcondor/collector-slots.h \

@@ -64,15 +64,7 @@ static bool read_log_size(const Config *config, const char *knob, double *bytes,
 static bool read_files(Setup *setup, const char *local_name, GError **error)
 {
     const Config *config = setup->config;
-    g_autofree char *spool = config_expand(config, "SPOOL", error);
-    if (spool == NULL || !config_get_string(config, "NEGOTIATOR_ACCOUNTS_FILE", &setup->state_file, error))
-        return false;
-    /* condor_preen empties SPOOL of every name that it does not know. It knows these two. */
-    if (setup->state_file == NULL && local_name == NULL)
-        setup->state_file = g_build_filename(spool, "Accountant.log", NULL);
-    else if (setup->state_file == NULL)
-        setup->state_file = g_strconcat(spool, "/job_queue.log.accounts-", local_name, NULL);
-    return config_get_string(config, "ACCOUNTANT_DATABASE_FILE", &setup->accountant_log, error) &&
+    return account_files_read(&setup->accounts, config, local_name, error) &&
            config_get_string(config, "NEGOTIATOR_LOG", &setup->log_file, error) &&
            config_get_string(config, "NEGOTIATOR_MATCH_LOG", &setup->match_log_file, error) &&
            config_get_string(config, "NEGOTIATOR_ADDRESS_FILE", &setup->address_file, error) &&
@@ -159,7 +151,8 @@ static void setup_clear(gpointer data)
     g_clear_pointer(&setup->policy, policy_free);
     g_clear_pointer(&setup->security, security_unref);
     g_strfreev(setup->collectors);
-    char *texts[] = {setup->name,     setup->machine,        setup->state_file,  setup->accountant_log,
+    account_files_clear(&setup->accounts);
+    char *texts[] = {setup->name,     setup->machine,        
                      setup->log_file, setup->match_log_file, setup->address_file};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);

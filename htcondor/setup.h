@@ -2,6 +2,7 @@
  * work under way finishes with the one that it began with. Any thread may read it. */
 #pragma once
 
+#include "htcondor/account-files.h"
 #include "htcondor/cedar/query.h"
 #include "negotiator/policy/policy.h"
 
@@ -11,7 +12,7 @@ typedef struct {
     Security *security;
     GStrv collectors;
     char *name, *machine;
-    char *state_file, *accountant_log;
+    AccountFiles accounts;
     char *log_file, *match_log_file, *address_file; /* each may be NULL */
     double max_log_size, max_match_log_size;        /* 0 for no bound */
 

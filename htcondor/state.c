@@ -3,11 +3,10 @@
 #include "classad/formats/reader.h"
 #include "classad/formats/writer.h"
 #include "classad/literal.h"
-#include "negotiator/accountant/leases.h"
+#include "htcondor/accountant-log.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
-#include <string.h>
 
 #define IMPORT_NOTES "import"
 
@@ -28,18 +27,29 @@ static bool take_ad(const Ad *read, G_GNUC_UNUSED size_t line, void *data, GErro
 static Ledger *load(const char *path, const Policy *policy, IssuedClaims *issued, GError **error)
 {
     g_autoptr(Ledger) ledger = ledger_new();
-    return ads_read_file(path, take_ad, &(StateLoader){ledger, issued, policy}, error)
-               ? g_steal_pointer(&ledger)
-               : NULL;
+    StateLoader loader = {ledger, issued, policy};
+    g_autofree char *contents = NULL;
+    size_t length = 0;
+    if (!g_file_get_contents(path, &contents, &length, error))
+        return NULL;
+    g_autoptr(GBytes) enclosed = accountant_log_enclosure(contents, length);
+    const char *text = enclosed != NULL ? g_bytes_get_data(enclosed, &length) ?: "" : contents;
+    return ads_read_text(path, text, length, take_ad, &loader, error) ? g_steal_pointer(&ledger) : NULL;
 }
 
-/* 0 only if there is no such file. One that cannot be looked at is then read, which says why. */
+/* 0 only if there is no such file, or an empty one, which condor_replication makes. One that cannot be looked
+ * at is then read, which says why. */
 static time_t last_change(const char *path)
 {
     GStatBuf status;
     if (path != NULL && g_stat(path, &status) == 0)
-        return MAX(status.st_mtime, 1);
+        return status.st_size > 0 ? MAX(status.st_mtime, 1) : 0;
     return path != NULL && errno != ENOENT;
+}
+
+bool state_is_stored(const Setup *setup)
+{
+    return last_change(setup->accounts.own_file) > 0 || last_change(account_files_current(&setup->accounts)) > 0;
 }
 
 /* Once a clock has been set back, the log that was imported looks newer than what has been made of it. */
@@ -62,13 +72,16 @@ static bool is_news(const Ledger *imported, const Ledger *own)
 
 static Ledger *load_latest(const Setup *setup, IssuedClaims *issued, GError **error)
 {
-    const char *own = setup->state_file, *theirs = setup->accountant_log;
+    const char *own = setup->accounts.own_file, *theirs = setup->accounts.accountant_log;
     g_autoptr(Ledger) ledger = NULL;
     if (last_change(own) > 0 && (ledger = load(own, setup->policy, issued, error)) == NULL)
         return NULL;
     if (last_change(theirs) <= last_change(own))
         return ledger != NULL ? g_steal_pointer(&ledger) : ledger_new();
-    g_autoptr(Ledger) imported = load(theirs, setup->policy, issued, ledger == NULL ? error : NULL);
+    bool is_needed = ledger == NULL || setup->accounts.writes_log;
+    g_autoptr(Ledger) imported = load(theirs, setup->policy, issued, is_needed ? error : NULL);
+    if (imported == NULL && is_needed)
+        return NULL;
     if (imported == NULL || (ledger != NULL && !is_news(imported, ledger)))
         return g_steal_pointer(&ledger);
     g_message("Imported %u accounts from %s", ledger_accounts(imported)->len, theirs);
@@ -92,6 +105,26 @@ Ledger *state_load(const Setup *setup, IssuedClaims *issued, GError **error)
     return ledger;
 }
 
+static bool replace_file(const char *path, const GString *text, int mode, GError **error)
+{
+    return g_file_set_contents_full(path, text->str, (gssize)text->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, error);
+}
+
+/* The standby may be HTCondor's negotiator, which reads the log, or Haggle, which reads the enclosure. */
+static bool save_in_log(const AccountFiles *files, const Ledger *ledger, const GString *text, GError **error)
+{
+    g_autoptr(GString) log = accountant_log_new(ledger, false);
+    accountant_log_enclose(log, text);
+    if (!replace_file(files->accountant_log, log, 0600, error))
+        return false;
+    /* From now on only replication says which accounts are the latest, whatever the machines' clocks do. */
+    g_autofree char *aside = g_strconcat(files->own_file, ".old", NULL);
+    if (!g_str_equal(files->own_file, files->accountant_log))
+        g_rename(files->own_file, aside);
+    return true;
+}
+
 bool state_save(const Setup *setup, const Ledger *ledger, const IssuedClaims *issued, GError **error)
 {
     g_autoptr(GPtrArray) ads = ledger_to_ads(ledger);
@@ -101,59 +134,6 @@ bool state_save(const Setup *setup, const Ledger *ledger, const IssuedClaims *is
     for (guint i = 0; i < ads->len; i++)
         ad_writer_add(writer, ads->pdata[i]);
     ad_writer_end(writer);
-    return g_file_set_contents_full(setup->state_file, text->str, (gssize)text->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0644,
-                                    error);
-}
-
-static void export_figure(GString *log, const Account *account, const char *name, Value value)
-{
-    g_string_append_printf(log, "103 Customer.%s %s ", account->name, name);
-    value_print(log, value, SYNTAX_EXACT);
-    g_string_append_c(log, '\n');
-}
-
-/* Nothing is in use, since HTCondor's negotiator counts the claimed slots in its first cycle. */
-static void export_account(GString *log, const Account *account)
-{
-    g_string_append_printf(log, "101 Customer.%s * *\n", account->name);
-    export_figure(log, account, "Priority", value_real(account->real_priority));
-    export_figure(log, account, "PriorityFactor", value_real(account->factor));
-    export_figure(log, account, "AccumulatedUsage", value_real(account->slot_seconds));
-    export_figure(log, account, "WeightedAccumulatedUsage", value_real(account->weighted_seconds));
-    export_figure(log, account, "BeginUsageTime", value_integer(account->first_usage));
-    export_figure(log, account, "LastUsageTime", value_integer(account->last_usage));
-    export_figure(log, account, "ResourcesUsed", value_integer(0));
-    export_figure(log, account, "WeightedResourcesUsed", value_real(0));
-    if (account->ceiling >= 0)
-        export_figure(log, account, "Ceiling", value_truncated(account->ceiling));
-    if (account->floor > 0)
-        export_figure(log, account, "Floor", value_truncated(account->floor));
-    for (LeaseKind kind = 0; kind < LEASE_KINDS; kind++) {
-        const Lease *lease = &account->leases[kind];
-        if (lease->expiration == 0)
-            continue;
-        export_figure(log, account, lease_terms[kind].expiration, value_integer(lease->expiration));
-        export_figure(log, account, lease_terms[kind].prior,
-                      kind == LEASE_FACTOR ? value_real(lease->prior) : value_truncated(lease->prior));
-    }
-}
-
-GString *state_export(const Ledger *ledger)
-{
-    GString *log = g_string_new(NULL);
-    g_string_printf(log,
-                    "107 1 CreationTimestamp %" G_GINT64_FORMAT "\n101 Accountant. * *\n"
-                    "103 Accountant. LastUpdateTime %" G_GINT64_FORMAT "\n",
-                    ledger_updated(ledger), ledger_updated(ledger));
-    const GPtrArray *accounts = ledger_accounts(ledger);
-    for (guint i = 0; i < accounts->len; i++) {
-        const Account *account = accounts->pdata[i];
-        if (strpbrk(account->name, " \t\r\n\v\f") == NULL)
-            export_account(log, account);
-        else
-            g_warning("the account \"%s\" is left out: HTCondor cannot keep a name with spaces",
-                      account->name);
-    }
-    return log;
+    return setup->accounts.writes_log ? save_in_log(&setup->accounts, ledger, text, error)
+                                      : replace_file(setup->accounts.own_file, text, 0644, error);
 }

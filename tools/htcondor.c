@@ -1,10 +1,25 @@
 /* haggle htcondor: the negotiator of an HTCondor pool. */
+#include "htcondor/accountant-log.h"
 #include "htcondor/negotiator.h"
 #include "tools/command/command.h"
 #include "tools/command/log.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* HTCondor's negotiator has to write the file too. */
+static bool give_to_folders_owner(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    struct stat place;
+    if (geteuid() != 0 || (stat(folder, &place) == 0 && lchown(path, place.st_uid, place.st_gid) == 0))
+        return true;
+    return CEDAR_REFUSE(error, INVALID,
+                        "%s is written, but cannot be given to the owner of its folder: %s. Let HTCondor's user "
+                        "write it before its negotiator starts",
+                        path, g_strerror(errno));
+}
 
 static bool export_accounts(Negotiator *negotiator, const char *path, GError **error)
 {
@@ -13,24 +28,20 @@ static bool export_accounts(Negotiator *negotiator, const char *path, GError **e
         config != NULL ? setup_new(&config, negotiator->sources.local_name, error) : NULL;
     if (setup == NULL)
         return false;
-    if (!g_file_test(setup->state_file, G_FILE_TEST_EXISTS)) {
+    if (!state_is_stored(setup)) {
         g_set_error(error, CEDAR_ERROR, CEDAR_ERROR_INVALID, "there are no accounts in %s",
-                    setup->state_file);
+                    account_files_current(&setup->accounts));
         return false;
     }
     g_autoptr(Ledger) ledger = state_load(setup, negotiator->issued, error);
     if (ledger == NULL)
         return false;
-    g_autoptr(GString) log = state_export(ledger);
+    g_autoptr(GString) log = accountant_log_new(ledger, true);
     if (g_str_equal(path, "-")) {
         output_drain(log);
         return true;
     }
-    /* HTCondor's negotiator has to write the file too. */
-    g_autofree char *folder = g_path_get_dirname(path);
-    struct stat place;
-    return g_file_set_contents(path, log->str, (gssize)log->len, error) &&
-           (geteuid() != 0 || stat(folder, &place) != 0 || lchown(path, place.st_uid, place.st_gid) == 0);
+    return g_file_set_contents(path, log->str, (gssize)log->len, error) && give_to_folders_owner(path, error);
 }
 
 static bool run(int argc, char **argv, GError **error)

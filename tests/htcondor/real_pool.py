@@ -139,7 +139,7 @@ class RealPool:
         eventually(lambda: log.read_text().count("Normal termination (return value 0)") == count,
                    f"the jobs of cluster {cluster}")
 
-    def close(self):
+    def kill_all(self):
         family, generation = set(), {process.pid for process in self.processes if process.poll() is None}
         while generation:
             # Stopped first, so that none starts another meanwhile.
@@ -149,4 +149,7 @@ class RealPool:
         send(family, signal.SIGKILL)
         for process in self.processes:
             process.wait()
+
+    def close(self):
+        self.kill_all()
         shutil.rmtree(self.folder, ignore_errors=True)
