@@ -152,8 +152,8 @@ static void setup_clear(gpointer data)
     g_clear_pointer(&setup->security, security_unref);
     g_strfreev(setup->collectors);
     account_files_clear(&setup->accounts);
-    char *texts[] = {setup->name,     setup->machine,        
-                     setup->log_file, setup->match_log_file, setup->address_file};
+    char *texts[] = {setup->name, setup->machine, setup->log_file, setup->match_log_file,
+                     setup->address_file};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     expr_unref(setup->slot_constraint);

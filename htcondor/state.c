@@ -49,7 +49,8 @@ static time_t last_change(const char *path)
 
 bool state_is_stored(const Setup *setup)
 {
-    return last_change(setup->accounts.own_file) > 0 || last_change(account_files_current(&setup->accounts)) > 0;
+    return last_change(setup->accounts.own_file) > 0 ||
+           last_change(account_files_current(&setup->accounts)) > 0;
 }
 
 /* Once a clock has been set back, the log that was imported looks newer than what has been made of it. */
@@ -108,7 +109,8 @@ Ledger *state_load(const Setup *setup, IssuedClaims *issued, GError **error)
 static bool replace_file(const char *path, const GString *text, int mode, GError **error)
 {
     return g_file_set_contents_full(path, text->str, (gssize)text->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, error);
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode,
+                                    error);
 }
 
 /* The standby may be HTCondor's negotiator, which reads the log, or Haggle, which reads the enclosure. */

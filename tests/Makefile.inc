@@ -28,6 +28,7 @@ TESTS = \
 	tests/ci/test_layers.py \
 	tests/classad/formats/test_files.py \
 	tests/classad/test_installed.py \
+	tests/htcondor/test_account_files.py \
 	tests/htcondor/test_negotiator.py \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
@@ -64,6 +65,7 @@ TESTS = \
 	tests/tools/config/test_coverage.py \
 	tests/tools/config/test_other_daemons.py \
 	tests/tools/config/test_policies.py \
+	tests/tools/config/test_verdict.py \
 	tests/tools/listing/test_listing.py \
 	tests/tools/source/test_mistakes.py \
 	tests/tools/test_commands.py \

@@ -23,6 +23,7 @@ libtools_a_SOURCES = \
 	tools/config/check/check.c tools/config/check/check.h \
 	tools/config/check/checks.def \
 	tools/config/check/coverage.c tools/config/check/coverage.def tools/config/check/coverage.h \
+	tools/config/check/failover.c \
 	tools/config/check/groups.c \
 	tools/config/check/htcondor.c \
 	tools/config/check/live-pool.c \
@@ -31,6 +32,7 @@ libtools_a_SOURCES = \
 	tools/config/check/scopes.c \
 	tools/config/check/templates.c \
 	tools/config/check/values.c \
+	tools/config/check/verdict.c \
 	tools/listing/ad-output.c tools/listing/ad-output.h \
 	tools/listing/cells.c tools/listing/cells.h \
 	tools/listing/fields.c tools/listing/fields.h \

@@ -15,10 +15,11 @@ static bool give_to_folders_owner(const char *path, GError **error)
     struct stat place;
     if (geteuid() != 0 || (stat(folder, &place) == 0 && lchown(path, place.st_uid, place.st_gid) == 0))
         return true;
-    return CEDAR_REFUSE(error, INVALID,
-                        "%s is written, but cannot be given to the owner of its folder: %s. Let HTCondor's user "
-                        "write it before its negotiator starts",
-                        path, g_strerror(errno));
+    return CEDAR_REFUSE(
+        error, INVALID,
+        "%s is written, but cannot be given to the owner of its folder: %s. Let HTCondor's user "
+        "write it before its negotiator starts",
+        path, g_strerror(errno));
 }
 
 static bool export_accounts(Negotiator *negotiator, const char *path, GError **error)

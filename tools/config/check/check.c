@@ -9,13 +9,6 @@
 
 #include <string.h>
 
-typedef struct {
-    Severity severity;
-    const char *kind;
-    MacroOrigin origin;
-    char *knob, *problem, *remedy;
-} KeptFinding;
-
 static const struct {
     const char *name;
     Style style;
@@ -141,6 +134,11 @@ static void print_json(const ConfigCheck *check)
     g_autoptr(Json) json = json_new_object();
     json_integer(json, "slots", check->slots->len);
     json_integer(json, "jobs", check->jobs->len);
+    if (check->for_htcondor) {
+        g_autofree char *verdict = NULL;
+        json_boolean(json, "can_switch", check_verdict(check, &verdict));
+        json_string(json, "verdict", verdict);
+    }
     json_begin_array(json, "findings");
     for (guint i = 0; i < check->findings->len; i++) {
         const KeptFinding *kept = &g_array_index(check->findings, KeptFinding, i);
@@ -175,6 +173,11 @@ static void print_text(const ConfigCheck *check)
                       severity == SEVERITY_NOTE ? "." : ", ");
     }
     output_text(check->slots->len > 0 ? "\n" : " Give --slots and --jobs to try the ranks on a pool.\n");
+    if (check->for_htcondor) {
+        g_autofree char *verdict = NULL;
+        check_verdict(check, &verdict);
+        output_safe_printf("%s\n", verdict);
+    }
 }
 
 static bool starts_haggle_as_negotiator(const Config *config)

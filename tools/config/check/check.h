@@ -17,7 +17,7 @@ typedef struct {
     bool for_htcondor;  /* Haggle is to be the negotiator of an HTCondor pool */
     bool for_live_pool; /* the configuration is a live pool's own */
     GroupTree *groups;  /* from check_groups() on; NULL if the group knobs are unreadable */
-    GArray *findings;   /* private */
+    GArray *findings;   /* of KeptFinding */
     GHashTable *words;  /* private */
 } ConfigCheck;
 
@@ -27,6 +27,18 @@ typedef struct {
     const char *knob; /* whose file and line are shown; may be NULL */
     const char *remedy;
 } Finding;
+
+/* The kinds that bear on whether an HTCondor pool can switch. */
+#define KIND_FAILOVER "failover"
+#define KIND_NOT_ACTED_ON "not-acted-on"
+#define KIND_SECURITY "security"
+
+typedef struct {
+    Severity severity;
+    const char *kind;
+    MacroOrigin origin;
+    char *knob, *problem, *remedy;
+} KeptFinding;
 
 /* The format gives the problem. Copies the texts. */
 void check_report(ConfigCheck *check, Finding finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -45,6 +57,10 @@ bool check_is_mentioned(const ConfigCheck *check, const char *word);
 #define CHECK(name) void check_##name(ConfigCheck *check);
 #include "tools/config/check/checks.def"
 #undef CHECK
+
+/* After all parts have run: whether the pool can switch to Haggle, and in *text a line that says so, or why
+ * not. Free it with g_free(). */
+bool check_verdict(const ConfigCheck *check, char **text);
 
 /* Prints the findings, and returns whether there were only notes. */
 bool config_check_run(const Snapshot *snapshot, bool for_htcondor, bool as_json);

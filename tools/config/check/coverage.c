@@ -5,8 +5,6 @@
 #include "config/unfollowed.h"
 #include "tools/config/check/check.h"
 
-#define NOT_ACTED_ON "not-acted-on"
-
 typedef enum {
     OF_KNOBS,
     OF_SLOTS,
@@ -69,7 +67,7 @@ static void check_knob(ConfigCheck *check, const Gap *gap)
     bool in_use = true;
     config_get_boolean(check->config, gap->name, &in_use, NULL);
     check_report(check,
-                 (Finding){in_use ? gap->severity : SEVERITY_NOTE, NOT_ACTED_ON, gap->name, gap->remedy},
+                 (Finding){in_use ? gap->severity : SEVERITY_NOTE, KIND_NOT_ACTED_ON, gap->name, gap->remedy},
                  "Haggle does not act on %s, which in HTCondor %s", gap->name, gap->effect);
 }
 
@@ -95,7 +93,7 @@ static void check_ads(ConfigCheck *check, const Gap *gap)
     if (count > 0)
         check_report(
             check,
-            (Finding){matters ? gap->severity : SEVERITY_NOTE, NOT_ACTED_ON, NULL,
+            (Finding){matters ? gap->severity : SEVERITY_NOTE, KIND_NOT_ACTED_ON, NULL,
                       matters ? gap->remedy : "With the values that these ads have, it changes no match."},
             "Haggle does not act on %s (in %u of the %s), which in HTCondor %s", gap->name, count,
             nouns[gap->bearer], gap->effect);
@@ -124,7 +122,7 @@ static void check_readers(ConfigCheck *check, const Gap *gap)
     for (char **knob = knobs; *knob != NULL; knob++)
         if (reads(config_raw_value(check->config, *knob), gap->name))
             check_report(check,
-                         (Finding){SEVERITY_NOTE, NOT_ACTED_ON, *knob,
+                         (Finding){SEVERITY_NOTE, KIND_NOT_ACTED_ON, *knob,
                                    "The expression sees it only where an ad has it already."},
                          "%s reads %s. Haggle does not act on that, which in HTCondor %s", *knob, gap->name,
                          gap->effect);

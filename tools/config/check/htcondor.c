@@ -80,14 +80,14 @@ static void check_identities(ConfigCheck *check, const Security *security)
     if (security->tls.allow_client_proxy && is_on(check, "USE_VOMS_ATTRIBUTES", false) &&
         is_on(check, "AUTH_SSL_USE_VOMS_IDENTITY", true))
         check_report(check,
-                     (Finding){SEVERITY_WARNING, "security", "USE_VOMS_ATTRIBUTES",
+                     (Finding){SEVERITY_WARNING, KIND_SECURITY, "USE_VOMS_ATTRIBUTES",
                                "See that CERTIFICATE_MAPFILE maps the administrators' subjects alone too."},
                      "Haggle lacks VOMS attributes, and knows a proxy by its owner's subject");
     g_autofree char *ssl = auth_usable_methods(security->levels[LEVEL_CLIENT].methods, "SSL", NULL);
     if (*ssl != '\0' && !security->tls.skip_host_check && !is_on(check, "USE_COLLECTOR_HOST_CNAME", true))
         check_report(
             check,
-            (Finding){SEVERITY_WARNING, "security", "USE_COLLECTOR_HOST_CNAME",
+            (Finding){SEVERITY_WARNING, KIND_SECURITY, "USE_COLLECTOR_HOST_CNAME",
                       "Give COLLECTOR_HOST the name that is in the certificate."},
             "Haggle lacks USE_COLLECTOR_HOST_CNAME = false, and looks in the collector's certificate "
             "for the name in COLLECTOR_HOST");
@@ -117,10 +117,21 @@ static void check_lacking_methods(ConfigCheck *check)
         if (lacking->len > 0)
             check_report(
                 check,
-                (Finding){SEVERITY_NOTE, "security", *knob,
+                (Finding){SEVERITY_NOTE, KIND_SECURITY, *knob,
                           "See that the schedds, the collector and the administrators have another."},
                 "%s", lacking->str);
     }
+}
+
+static void check_significant_attributes(ConfigCheck *check)
+{
+    static const char knob[] = "REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX";
+    g_autofree char *pattern = config_expand(check->config, knob, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GRegex) regex = g_regex_new(pattern ?: "", G_REGEX_RAW, 0, &error);
+    if (regex == NULL)
+        check_report(check, (Finding){SEVERITY_ERROR, "bad-value", knob, "Correct the value."}, "%s: %s",
+                     knob, error->message);
 }
 
 static void check_security(ConfigCheck *check)
@@ -131,7 +142,7 @@ static void check_security(ConfigCheck *check)
     g_autoptr(GError) error = NULL;
     g_autoptr(Security) security = security_new(check->config, false, &error);
     if (security == NULL || !auth_check_methods(security, LEVEL_CLIENT, &error)) {
-        check_report(check, (Finding){SEVERITY_ERROR, "security", NULL, "Allow AES, and FS or IDTOKENS."},
+        check_report(check, (Finding){SEVERITY_ERROR, KIND_SECURITY, NULL, "Allow AES, and FS or IDTOKENS."},
                      "%s", error->message);
         return;
     }
@@ -140,7 +151,7 @@ static void check_security(ConfigCheck *check)
     for (AccessLevel level = 0; level < LEVEL_CLIENT && auth_check_methods(security, level, &error); level++)
         ;
     if (error != NULL)
-        check_report(check, (Finding){SEVERITY_WARNING, "security", NULL, "Allow FS or IDTOKENS."}, "%s",
+        check_report(check, (Finding){SEVERITY_WARNING, KIND_SECURITY, NULL, "Allow FS or IDTOKENS."}, "%s",
                      error->message);
     else
         check_lacking_methods(check);
@@ -151,6 +162,7 @@ void check_htcondor(ConfigCheck *check)
     if (!check->for_htcondor)
         return;
     check_security(check);
+    check_significant_attributes(check);
     check_knobs(check);
     check_jobs(check);
 }

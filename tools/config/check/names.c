@@ -118,7 +118,7 @@ static bool report_two_prefixes(ConfigCheck *check, const char *name)
     if (knob == NULL || knob_prefix_length(knob) == 0 || !config_is_set(check->config, written))
         return false;
     g_autofree char *remedy = g_strdup_printf("Write %s, with the local name alone.", name);
-    check_report(check, (Finding){SEVERITY_WARNING, "not-acted-on", written, remedy},
+    check_report(check, (Finding){SEVERITY_WARNING, KIND_NOT_ACTED_ON, written, remedy},
                  "%s has two prefixes, and no effect", written);
     return true;
 }
@@ -138,7 +138,7 @@ static void check_name(ConfigCheck *check, const char *name)
         !looks_like_negotiator_knob(name))
         return;
     check_report(check,
-                 (Finding){SEVERITY_WARNING, "not-acted-on", name,
+                 (Finding){SEVERITY_WARNING, KIND_NOT_ACTED_ON, name,
                            "Remove it, or find the knob that was meant in `haggle config --knobs`."},
                  "Haggle does not act on %s, and no other knob uses it", name);
 }
