@@ -13,6 +13,7 @@ check_PROGRAMS = \
 	tests/htcondor/kerberos-names \
 	tests/htcondor/session-cache \
 	tests/htcondor/sessions \
+	tests/htcondor/ssl \
 	tests/negotiator/accountant/ledger \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
@@ -93,6 +94,7 @@ tests_classad_interfaces_LDADD = $(CHECK_LDADD)
 tests_classad_limits_LDADD = $(CHECK_LDADD)
 tests_config_macros_LDADD = $(CHECK_LDADD)
 tests_htcondor_cedar_LDADD = $(CHECK_LDADD)
+tests_htcondor_ssl_LDADD = $(CHECK_LDADD)
 tests_htcondor_identity_map_LDADD = $(CHECK_LDADD)
 tests_htcondor_kerberos_names_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
@@ -107,6 +109,7 @@ tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)
 tests_tools_why_truth_LDADD = $(CHECK_LDADD)
 
+tests_htcondor_ssl_SOURCES = tests/htcondor/ssl.c tests/htcondor/garble.c
 tests_htcondor_cedar_SOURCES = tests/htcondor/cedar.c tests/htcondor/garble.c
 tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c

@@ -21,7 +21,7 @@ static bool is_word(const char *text)
 
 static GStrv find_line(const char *text, const char *host)
 {
-    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", 0);
+    g_auto(GStrv) lines = trimmed_lines(text);
     for (char **line = lines; *line != NULL; line++) {
         g_auto(GStrv) fields = strstr(*line, host) != NULL ? macro_split_list(*line) : NULL;
         if (fields != NULL && g_strv_length(fields) >= 3 && g_str_equal(*fields + (**fields == '!'), host))

@@ -43,6 +43,16 @@ GString *secret_file_read_key(const char *path, bool is_password)
     return size > 0 ? g_string_new_len(secret, (gssize)size) : NULL;
 }
 
+GStrv trimmed_lines(const char *text)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    text += g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    GStrv lines = g_strsplit_set(text, strchr(text, '\n') != NULL ? "\n" : "\r", 0);
+    for (char **line = lines; *line != NULL; line++)
+        g_strstrip(*line);
+    return lines;
+}
+
 static int compare_texts(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -68,10 +78,5 @@ GStrv secret_file_read_lines(const char *path, GError **error)
     use_real_user(false);
     if (text == NULL)
         return NULL;
-    const char *byte_order_mark = "\xEF\xBB\xBF";
-    const char *start = text + (g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
-    GStrv lines = g_strsplit_set(start, strchr(start, '\n') != NULL ? "\n" : "\r", 0);
-    for (char **line = lines; *line != NULL; line++)
-        g_strstrip(*line);
-    return lines;
+    return trimmed_lines(text);
 }

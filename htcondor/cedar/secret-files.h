@@ -13,6 +13,8 @@ char *secret_file_read(const char *path, size_t *size);
 GString *secret_file_read_key(const char *path, bool is_password);
 /* The lines of a text file, such as a map, that others may read too. */
 GStrv secret_file_read_lines(const char *path, GError **error);
+/* The trimmed lines of a text, however an editor saved it. Free with g_strfreev(). */
+GStrv trimmed_lines(const char *text);
 /* The sorted names in a folder, without those that LOCAL_CONFIG_DIR_EXCLUDE_REGEXP fits. The path may be
  * NULL. */
 GPtrArray *secret_folder_list(const Security *security, const char *path);

@@ -143,11 +143,9 @@ static bool has_expired(const Token *token, int64_t now)
 static Token *find_in_file(const char *path, const char *trust_domain, GStrv keys, int64_t now)
 {
     g_autofree char *contents = secret_file_read(path, NULL);
-    const char *text = contents != NULL ? contents : "", *byte_order_mark = "\xEF\xBB\xBF";
-    text += g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", 0);
+    g_auto(GStrv) lines = trimmed_lines(contents != NULL ? contents : "");
     for (char **line = lines; *line != NULL; line++) {
-        g_autoptr(Token) token = *g_strstrip(*line) != '#' ? token_parse(*line, true) : NULL;
+        g_autoptr(Token) token = **line != '#' ? token_parse(*line, true) : NULL;
         if (token != NULL && *token_subject(token) != '\0' && !has_expired(token, now) &&
             (*trust_domain == '\0' || g_str_equal(literal_text(token->claims, NAME("iss")), trust_domain)) &&
             (*keys == NULL ||

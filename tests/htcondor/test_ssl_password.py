@@ -1,5 +1,7 @@
 """SSL, PASSWORD and CERTIFICATE_MAPFILE, between Haggle and HTCondor's real daemons and tools."""
 
+import base64
+import shutil
 import subprocess
 import unittest
 
@@ -53,7 +55,7 @@ def certify(pool, name, subject, *extensions, issuer="ca", days=2):
 def make_certificates(pool):
     for name in "ca", "other-ca":
         certify(pool, name, f"/O=Pool/CN={name}", "basicConstraints = critical, CA:true", issuer=None)
-    certify(pool, "host", f"/O=Pool/CN={HOST}", f"subjectAltName = DNS:{HOST}, DNS:*.wild.example.org")
+    certify(pool, "host", f"/O=Pool/CN={HOST}", f"subjectAltName = DNS:{HOST}, DNS:*.wild.example.org, DNS:localhost")
     certify(pool, "ann", "/O=Pool/CN=User ann")
     certify(pool, "bob", "/O=Pool/CN=User bob")
     certify(pool, "stranger", "/O=Pool/CN=Stranger")
@@ -140,6 +142,8 @@ class BySsl(PoolTest):
     def test_haggle_checks_the_servers_name_and_ca(self):
         for alias in HOST.upper(), "a.wild.example.org":
             self.assertIn("slot1@", self.haggle("status", alias))
+        self.pool.run("haggle", "status", "--pool", self.pool.address.replace("127.0.0.1", "localhost"))
+        self.assertIn("not for the host", self.pool.run("haggle", "status", "--pool", self.pool.address, fails=True))
         for alias in "other.example.org", "a.b.wild.example.org", ".example.org", "127.0.0.1":
             self.assertIn(f"is not for the host {alias}", self.haggle("status", alias, fails=True))
         self.assertIn("slot1@", self.haggle("status", "other.example.org", SSL_SKIP_HOST_CHECK=True))
@@ -230,6 +234,32 @@ class SslSettings(WithoutMaster):
         self.assert_refused(address, "no shared cipher", AUTH_SSL_CIPHERLIST="ECDHE-ECDSA-AES256-SHA")
         self.haggle("status")
 
+    def test_haggle_shows_the_proxy_of_its_environment(self):
+        self.pool.environment["X509_USER_PROXY"] = str(self.pool.write("own-proxy", b"".join(
+            (self.pool.folder / name).read_bytes() for name in ("proxy.key", "proxy.pem"))))
+        self.addCleanup(self.pool.environment.pop, "X509_USER_PROXY")
+        self.haggle("status")
+        # This collector takes no proxies.
+        self.assertIn("the peer refused", self.haggle("status", fails=True, AUTH_SSL_USE_CLIENT_PROXY_ENV_VAR=True))
+
+    def test_a_known_ca_vouches_only_for_what_it_signed_and_is_in_date(self):
+        ca = base64.b64encode(openssl(self.pool, "x509", "-in", "ca.pem", "-outform", "DER")).decode()
+        knobs = {"SEC_KNOWN_HOSTS": self.pool.write("pinned", f"{HOST} SSL {ca}\n"), "AUTH_SSL_CLIENT_CAFILE": "none"}
+        for name in "host.pem", "host.key":
+            self.addCleanup(self.pool.write, name, (self.pool.folder / name).read_bytes())
+        certify(self.pool, "namesake", "/O=Pool/CN=ca", "basicConstraints = critical, CA:true", issuer=None)
+        for issuer, days, complaint in ("ca", 1, ""), ("ca", -1, "has expired"), ("namesake", 1, "signature failure"):
+            certify(self.pool, "host", f"/CN={HOST}", "authorityKeyIdentifier = none", issuer=issuer, days=days)
+            self.pool.write("host.pem", "".join((self.pool.folder / f"{n}.pem").read_text() for n in ("host", "ca")))
+            self.assertIn(complaint, self.haggle("status", fails=complaint != "", **knobs, **showing("ann")))
+
+    def test_keys_may_be_roots_alone(self):
+        shutil.copy(self.pool.folder / "host.key", key := self.pool.folder / "roots.key")
+        address = self.start_negotiator(as_root=True, CONDOR_IDS=f"{USER.pw_uid}.{USER.pw_gid}",
+                                        AUTH_SSL_SERVER_KEYFILE=f"absent, {key}", AUTH_SSL_CLIENT_KEYFILE=key)
+        self.assert_known_as(address, "condor@example.org")
+        eventually(lambda: self.negotiator_address() == address)
+
     def test_a_renewed_certificate_is_used_at_once(self):
         address = self.start_negotiator(AUTH_SSL_SERVER_CERTFILE="renewed.pem", AUTH_SSL_SERVER_KEYFILE="renewed.key")
         self.assert_refused(address, "AUTH_SSL_SERVER_CERTFILE and _KEYFILE name no readable")
@@ -265,7 +295,7 @@ class GeneratedCertificate(WithoutMaster):
         self.pool.run("condor_status", SEC_KNOWN_HOSTS="theirs", BOOTSTRAP_SSL_SERVER_TRUST=True)
         line = (self.pool.folder / "theirs").read_text()
         self.assertEqual((self.pool.folder / "ours").read_text(), line)
-        self.haggle("status", SEC_KNOWN_HOSTS=self.pool.write("saved", f"# note\r\nx FS y\r\n{line.strip()}\r\n"))
+        self.haggle("status", SEC_KNOWN_HOSTS=self.pool.write("saved", f"\ufeff{line.strip()}\r\n# note\r\nx FS y\r\n"))
         for text in f"!{line}{line}", f"{HOST} SSL AAAA\n{line}", f"{HOST} FS condor@example.org\n":
             self.assertIn("not trusted", self.haggle("status", fails=True, BOOTSTRAP_SSL_SERVER_TRUST=True,
                                                      SEC_KNOWN_HOSTS=self.pool.write("changed", text)))
