@@ -110,7 +110,7 @@ class Check(HaggleTest):
             ("CERTIFICATE_MAPFILE = etc/absent", [(1, "note", "identity-map")]),
             ("AUTH_SSL_ALLOW_CLIENT_PROXY = true\nUSE_VOMS_ATTRIBUTES = true", [(2, "warning", "security")]),
             ("use SECURITY : Strong\nSEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, MUNGE", []),
-            ("KERBEROS_MAP_FILE = etc/absent", [(1, "warning", "identity-map")]),
+            ("KERBEROS_MAP_FILE = etc/absent", [(1, "warning", "security")]),
             ("SEC_WRITE_AUTHENTICATION_METHODS = FS, SCITOKENS", [(1, "note", "security")]),
             ("USE_COLLECTOR_HOST_CNAME = false", [(1, "warning", "security")]),
         ]:

@@ -97,7 +97,7 @@ static void check_realms(ConfigCheck *check, const KerberosSettings *kerberos)
 {
     if (kerberos->fault != NULL)
         check_report(check,
-                     (Finding){SEVERITY_WARNING, "identity-map", "KERBEROS_MAP_FILE",
+                     (Finding){SEVERITY_WARNING, "security", "KERBEROS_MAP_FILE",
                                "On the central manager, give the file a line REALM = DOMAIN for each realm."},
                      "%s", kerberos->fault);
 }
