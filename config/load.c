@@ -257,7 +257,8 @@ static void warn_of_odd_text(Config *config, const char *name)
     if (strstr(value, " #") != NULL || strstr(value, "\t#") != NULL)
         macro_warn(&config->dialect, origin,
                    "the # and what follows are part of %s: a comment needs a line of its own", name);
-    else if (*value == '"' && (knob == NULL || !g_str_has_prefix(knob->name, "MACHINE_RESOURCE_")))
+    else if (*value == '"' && !macro_name_equal(name, "NEGOTIATOR_NAME") &&
+             (knob == NULL || !g_str_has_prefix(knob->name, "MACHINE_RESOURCE_")))
         macro_warn(&config->dialect, origin, "the quotes are part of %s: write its value without them", name);
 }
 

@@ -7,13 +7,16 @@ libhtcondor_a_SOURCES = \
 	htcondor/collector-slots.c htcondor/collector-slots.h \
 	htcondor/commands.c \
 	htcondor/cycles.c \
+	htcondor/fetch-log.c htcondor/fetch-log.h \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
+	htcondor/master.c htcondor/master.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
 	htcondor/outbox.c htcondor/outbox.h \
 	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \
 	htcondor/schedds.c htcondor/schedds.h \
+	htcondor/self-monitor.c htcondor/self-monitor.h \
 	htcondor/setup.c htcondor/setup.h \
 	htcondor/state.c htcondor/state.h \
 	htcondor/cedar/access.c htcondor/cedar/access.h \

@@ -1,5 +1,6 @@
 /* The Negotiator and Accounting ads, and their way to the collectors. */
 #include "build-config.h"
+#include "htcondor/cedar/session-cache.h"
 #include "htcondor/negotiator.h"
 #include "htcondor/outbox.h"
 #include "negotiator/cycle/cycle.h"
@@ -34,6 +35,11 @@ const Ad *negotiator_own_ad(const Negotiator *negotiator)
     ad_builder_set_string(ad, NAME("HaggleVersion"), PACKAGE_VERSION);
     ad_builder_set(ad, NAME("DaemonStartTime"), value_integer(negotiator->started));
     ad_builder_set(ad, NAME("MyCurrentTime"), value_integer(time(NULL)));
+    self_monitor_publish(&negotiator->monitor, steady_clock(), ad);
+    const Security *security = negotiator->setup->security;
+    ad_builder_set(ad, NAME("MonitorSelfSecuritySessions"),
+                   value_integer(session_cache_size(security->client_sessions) +
+                                 session_cache_size(security->server_sessions)));
     for (unsigned age = 0; age < CYCLES_SHOWN && negotiator->cycles[age] != NULL; age++)
         add_cycle_figures(ad, negotiator->cycles[age], age);
     return ad_builder_end(ad);

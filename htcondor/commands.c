@@ -1,11 +1,14 @@
 /* The commands of HTCondor's tools and daemons. */
 #include "classad/literal.h"
 #include "htcondor/account-edits.h"
+#include "htcondor/fetch-log.h"
 #include "htcondor/reports.h"
 #include "negotiator/accountant/leases.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CLIENT_SILENCE = 20,
@@ -248,6 +251,19 @@ static void send_config(const CommandCall *call)
     cedar_put_end(call->stream);
 }
 
+/* The master starts it again, unless it was told to turn it off. */
+static void stop(const CommandCall *call)
+{
+    g_autofree char *who = peer_describe(call->peer);
+    g_message("%s: stop", who);
+    kill(getpid(), call->handler->command == CEDAR_OFF_FAST ? SIGQUIT : SIGTERM);
+}
+
+static void send_log(const CommandCall *call)
+{
+    fetch_log_serve(call->stream, call->setup);
+}
+
 #define NEEDS(access) .clearance.level = LEVEL_##access
 #define EDITS(access, kind, form, flag)                                                                      \
     NEEDS(access), .clearance.has_data = OPERAND_##form != OPERAND_NONE, .serve = edit, .edit = EDIT_##kind, \
@@ -260,6 +276,13 @@ static const Handler handlers[] = {
      .serve = reschedule},
     {CEDAR_RECONFIG, NEEDS(ADMINISTRATOR), .serve = reconfigure},
     {CEDAR_RECONFIG_FULL, NEEDS(ADMINISTRATOR), .serve = reconfigure},
+    {CEDAR_OFF_GRACEFUL, NEEDS(ADMINISTRATOR), .serve = stop},
+    {CEDAR_OFF_FAST, NEEDS(ADMINISTRATOR), .serve = stop},
+    {CEDAR_OFF_PEACEFUL, NEEDS(ADMINISTRATOR), .serve = stop},
+    {CEDAR_OFF_FORCEFUL, NEEDS(ADMINISTRATOR), .serve = stop},
+    {CEDAR_SET_PEACEFUL, NEEDS(ADMINISTRATOR), .serve = do_nothing},
+    {CEDAR_SET_FORCEFUL, NEEDS(ADMINISTRATOR), .serve = do_nothing},
+    {CEDAR_FETCH_LOG, NEEDS(ADMINISTRATOR), .clearance.has_data = true, .serve = send_log},
     {CEDAR_PLAIN_CONFIG_VALUE, NEEDS(READ), .serve = send_plain_config},
     {CEDAR_CONFIG_VALUE, NEEDS(READ), .serve = send_config},
     {CEDAR_QUERY_NEGOTIATORS, NEEDS(READ), .serve = answer_query},

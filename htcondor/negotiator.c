@@ -60,7 +60,14 @@ void negotiator_ask_for_cycle(void *data)
 bool negotiator_wait(Negotiator *negotiator, double until)
 {
     gint64 end = (gint64)(until * G_USEC_PER_SEC);
-    return g_get_monotonic_time() < end && g_cond_wait_until(&negotiator->changed, &negotiator->lock, end);
+    bool runs_cycles = g_thread_self() == negotiator->cycles_thread;
+    if (runs_cycles)
+        self_monitor_set_busy(&negotiator->monitor, false, steady_clock());
+    bool changed =
+        g_get_monotonic_time() < end && g_cond_wait_until(&negotiator->changed, &negotiator->lock, end);
+    if (runs_cycles)
+        self_monitor_set_busy(&negotiator->monitor, true, steady_clock());
+    return changed;
 }
 
 int log_file_open(const char *path, double max_size)

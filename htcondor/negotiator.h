@@ -5,6 +5,7 @@
  *  - One thread runs cycles (cycles.c), and has a pool of its own that talks to the schedds (schedds.c).
  *  - One thread makes the Negotiator and Accounting ads (advertise.c), and one for each collector sends them
  *    (outbox.c).
+ *  - One thread tells the master that the negotiator is alive (master.c).
  *
  * `lock` is never held while a cycle matches, nor while a peer is waited for, but for the last word to the
  * collectors. It is held while the accounts are saved, so the file never goes back to an earlier state. A
@@ -13,6 +14,7 @@
 
 #include "htcondor/cedar/listener.h"
 #include "htcondor/schedds.h"
+#include "htcondor/self-monitor.h"
 #include "htcondor/state.h"
 #include "negotiator/driver/driver.h"
 #include "negotiator/driver/pool-clock.h"
@@ -24,6 +26,8 @@ enum {
 typedef struct {
     ConfigSources sources;
     bool log_to_terminal;
+    ListenerPlace place;
+    char *pid_file; /* may be NULL */
     CedarListener *listener;
     SharedSession *family; /* may be NULL */
     int64_t started;
@@ -45,6 +49,8 @@ typedef struct {
     const Ad *cycles[CYCLES_SHOWN]; /* their figures, latest first; NULL if there are fewer */
     GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
     bool update_wanted;
+    GThread *cycles_thread;
+    SelfMonitor monitor; /* that thread is busy except in negotiator_wait() */
 } Negotiator;
 
 /* The caller unrefs it. */

@@ -1,10 +1,11 @@
 /* The negotiator's process, as condor_master starts and stops it: its user, its signals and its threads. */
 #include "build-config.h"
 #include "htcondor/account-edits.h"
-#include "htcondor/negotiator.h"
+#include "htcondor/master.h"
 
 #include <errno.h>
 #include <glib-unix.h>
+#include <glib/gstdio.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
@@ -55,17 +56,6 @@ static bool become_daemon_user(const Config *config, GError **error)
     return CEDAR_REFUSE(error, INVALID, "cannot become user %u: %s", user, g_strerror(errno));
 }
 
-/* The master's children take one another to know this session, and try it before any other. */
-static SharedSession *take_family_session(void)
-{
-    static const char label[] = "FamilySessionKey:";
-    const char *inherited = g_getenv("CONDOR_PRIVATE_INHERIT");
-    const char *found = inherited != NULL ? strstr(inherited, label) : NULL;
-    g_autofree char *capability = found != NULL ? g_strndup(found, strcspn(found, " ")) : NULL;
-    g_unsetenv("CONDOR_PRIVATE_INHERIT");
-    return capability != NULL ? shared_session_parse(capability + strlen(label)) : NULL;
-}
-
 /* Other threads may be waiting on peers, so the process ends without them. The lock keeps them from changing
  * the accounts or advertising again. */
 static G_GNUC_NORETURN void stop(Negotiator *negotiator, bool graceful)
@@ -74,6 +64,8 @@ static G_GNUC_NORETURN void stop(Negotiator *negotiator, bool graceful)
     g_mutex_lock(&negotiator->lock);
     if (graceful)
         negotiator_withdraw_ad(negotiator);
+    if (negotiator->pid_file != NULL)
+        g_unlink(negotiator->pid_file);
     g_message("Stopped");
     _exit(EXIT_SUCCESS);
 }
@@ -125,25 +117,44 @@ static bool announce(Negotiator *negotiator, GError **error)
     g_message("Haggle %s is the negotiator %s at %s, as process %d", PACKAGE_VERSION, setup->name, address,
               (int)getpid());
     g_autofree char *text = g_strconcat(address, "\n" CEDAR_VERSION "\n", NULL);
-    return setup->address_file == NULL || g_file_set_contents(setup->address_file, text, -1, error);
+    g_autofree char *pid = g_strdup_printf("%d\n", (int)getpid());
+    return (setup->address_file == NULL || g_file_set_contents(setup->address_file, text, -1, error)) &&
+           (negotiator->pid_file == NULL || g_file_set_contents(negotiator->pid_file, pid, -1, error));
 }
 
-static bool serve(Negotiator *negotiator, GError **error)
+/* A further negotiator often has a SPOOL of its own, inside the first one's. */
+static void make_own_spool(const Negotiator *negotiator)
+{
+    g_autofree char *spool = config_expand(negotiator->setup->config, "SPOOL", NULL);
+    if (negotiator->sources.local_name != NULL && spool != NULL)
+        g_mkdir(spool, 0755);
+}
+
+static void start_threads(Negotiator *negotiator, const Master *master)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    negotiator->monitor = self_monitor_start(steady_clock());
+    g_thread_unref(g_thread_new("updates", negotiator_run_updates, negotiator));
+    negotiator->cycles_thread = g_thread_new("cycles", negotiator_run_cycles, negotiator);
+    if (master->address != NULL)
+        master_keep_informed(master, negotiator);
+}
+
+static bool serve(Negotiator *negotiator, const Master *master, GError **error)
 {
     const Setup *setup = negotiator->setup;
-    watch_signals(negotiator);
     setup_log_warnings(setup);
+    make_own_spool(negotiator);
     negotiator->ledger = state_load(setup, negotiator->issued, error);
     if (negotiator->ledger == NULL || !state_save(setup, negotiator->ledger, negotiator->issued, error))
         return false;
     negotiator_watch_leases(negotiator);
-    negotiator->listener = cedar_listener_new(setup->security->network, &(ListenerPlace){0}, error);
+    negotiator->listener = cedar_listener_new(setup->security->network, &negotiator->place, error);
     if (negotiator->listener == NULL || !announce(negotiator, error))
         return false;
     g_unix_fd_add(g_socket_get_fd(cedar_listener_socket(negotiator->listener)), G_IO_IN, on_connection,
                   g_thread_pool_new(negotiator_serve, negotiator, MAX_CLIENTS, false, NULL));
-    g_thread_unref(g_thread_new("updates", negotiator_run_updates, negotiator));
-    g_thread_unref(g_thread_new("cycles", negotiator_run_cycles, negotiator));
+    start_threads(negotiator, master);
     for (;;)
         g_main_context_iteration(NULL, true);
 }
@@ -163,15 +174,28 @@ static void record_failure(const Negotiator *negotiator, const Config *config, c
     g_warning("cannot start: %s", failure->message);
 }
 
+static void inherit(Negotiator *negotiator, const Master *master)
+{
+    /* The master's children take one another to know its session, and try it before any other. */
+    negotiator->family = master->session;
+    negotiator->place.socket = master->socket;
+    if (master->socket_path != NULL)
+        negotiator->place.socket_name = master->socket_path;
+}
+
 bool negotiator_start(Negotiator *negotiator, GError **error)
 {
-    negotiator->family = take_family_session();
+    const Master *master = master_inherit();
+    inherit(negotiator, master);
     int terminal = dup(STDERR_FILENO);
     g_autoptr(Config) config = config_load(&negotiator->sources, error);
-    if (config != NULL && become_daemon_user(config, error) &&
-        (negotiator->setup = setup_new(&config, negotiator->sources.local_name, error)) != NULL) {
+    if (config != NULL && become_daemon_user(config, error)) {
+        watch_signals(negotiator);
+        negotiator->setup = setup_new(&config, negotiator->sources.local_name, error);
+    }
+    if (negotiator->setup != NULL) {
         negotiator_open_log(negotiator, negotiator->setup);
-        serve(negotiator, error);
+        serve(negotiator, master, error);
     }
     record_failure(negotiator, negotiator->setup != NULL ? negotiator->setup->config : config, *error);
     dup2(terminal, STDERR_FILENO);

@@ -35,6 +35,7 @@ static bool read_times(Setup *setup, GError **error)
            read_seconds(config, "NEGOTIATOR_CYCLE_DELAY", 0, &setup->cycle_delay, error) &&
            read_seconds(config, "NEGOTIATOR_INTERVAL", 1, &setup->interval, error) &&
            read_seconds(config, "NEGOTIATOR_UPDATE_INTERVAL", 1, &setup->update_interval, error) &&
+           read_seconds(config, "NEGOTIATOR_NOT_RESPONDING_TIMEOUT", 1, &setup->hang_timeout, error) &&
            read_seconds(config, "QUERY_TIMEOUT", 1, &setup->query_timeout, error) &&
            read_seconds(config, "NEGOTIATOR_TIMEOUT", 1, &setup->schedd_timeout, error) &&
            read_seconds(config, "NEGOTIATOR_MAX_TIME_PER_SCHEDD", 1, &setup->schedd_total_time, error) &&
@@ -78,7 +79,10 @@ static bool read_name(Setup *setup, const char *local_name, GError **error)
     setup->machine = config_expand(setup->config, "FULL_HOSTNAME", error);
     if (setup->machine == NULL || !config_get_string(setup->config, "NEGOTIATOR_NAME", &chosen, error))
         return false;
-    const char *name = chosen != NULL ? chosen : local_name != NULL ? local_name : setup->machine;
+    /* Sites write the name in quotes. */
+    g_auto(GStrv) unquoted = g_strsplit(chosen != NULL ? chosen : "", "\"", 0);
+    g_autofree char *plain = g_strjoinv("", unquoted);
+    const char *name = *plain != '\0' ? plain : local_name != NULL ? local_name : setup->machine;
     bool complete = strchr(name, '@') != NULL || g_ascii_strcasecmp(name, setup->machine) == 0;
     setup->name = g_strconcat(name, complete ? NULL : "@", setup->machine, NULL);
     return true;

@@ -18,6 +18,7 @@ typedef struct {
 
     double interval, cycle_delay, update_interval;
     double query_timeout, schedd_timeout, schedd_total_time, schedd_patience;
+    double hang_timeout;
     bool advertise_accounting, read_before_cycle;
 
     /* The collector applies these two to its own ads, so the policy is left without them. May be NULL. */

@@ -67,6 +67,7 @@ libtools_a_SOURCES = \
 	tools/source/job-selection.c tools/source/job-selection.h \
 	tools/source/nearest-job.c tools/source/nearest-job.h \
 	tools/source/negotiation.c tools/source/negotiation.h \
+	tools/source/negotiator-choice.c tools/source/negotiator-choice.h \
 	tools/source/operands.c tools/source/operands.h \
 	tools/source/pool-model.c tools/source/pool-model.h \
 	tools/source/snapshot-files.c tools/source/snapshot-files.h \

@@ -5,6 +5,7 @@
 #include "tools/command/log.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,26 +46,81 @@ static bool export_accounts(Negotiator *negotiator, const char *path, GError **e
     return g_file_set_contents(path, log->str, (gssize)log->len, error) && give_to_folders_owner(path, error);
 }
 
+/* The arguments of HTCondor's daemons that are not simply a member of the negotiator. */
+typedef struct {
+    char *name, *log_folder, *log_ending, *socket_name;
+    int port, minutes;
+} DaemonArguments;
+
+static void add_setting(GStrvBuilder *settings, const Negotiator *negotiator, const char *start,
+                        const char *value)
+{
+    /* With the strongest prefix, so that no line of the configuration comes first. */
+    const char *local_name = negotiator->sources.local_name;
+    g_autofree char *line =
+        g_strconcat(local_name != NULL ? local_name : "NEGOTIATOR", ".", start, value, NULL);
+    if (value != NULL)
+        g_strv_builder_add(settings, line);
+}
+
+static gboolean end_run(G_GNUC_UNUSED gpointer unused)
+{
+    kill(getpid(), SIGTERM);
+    return G_SOURCE_REMOVE;
+}
+
+static bool apply_arguments(Negotiator *negotiator, const DaemonArguments *given, GError **error)
+{
+    if (given->port < 0 || given->port > UINT16_MAX)
+        return usage_error(error, "--port takes a number up to %d", UINT16_MAX);
+    if (given->socket_name != NULL &&
+        !g_regex_match_simple("^\\w[\\w.-]*\\z", given->socket_name, G_REGEX_RAW, 0))
+        return usage_error(error, "--sock takes a name of letters, digits, '_', '-' and '.'");
+    negotiator->place = (ListenerPlace){.socket_name = given->socket_name, .port = (uint16_t)given->port};
+    g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
+    add_setting(settings, negotiator, "NEGOTIATOR_NAME = ", given->name);
+    add_setting(settings, negotiator, "LOG = ", given->log_folder);
+    add_setting(settings, negotiator, "NEGOTIATOR_LOG = $(NEGOTIATOR_LOG).", given->log_ending);
+    negotiator->sources.settings = (const char *const *)g_strv_builder_end(settings);
+    if (given->minutes > 0)
+        g_timeout_add_seconds(60 * (guint)MIN(given->minutes, G_MAXINT / 60000), end_run, NULL);
+    return true;
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
     static Negotiator negotiator = {.sources = {.run_commands = true, .in_htcondor_pool = true}};
+    static DaemonArguments given;
     g_autofree char *export_path = NULL;
-    gboolean to_terminal = false, foreground = false;
+    gboolean to_terminal = false, ignored = false;
     const GOptionEntry entries[] = {
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &negotiator.sources.path,
+        {"config", 'c', 0, G_OPTION_ARG_FILENAME, &negotiator.sources.path,
          "The pool's configuration, if not where HTCondor finds it", "FILE"},
         {"local-name", 0, 0, G_OPTION_ARG_FILENAME, &negotiator.sources.local_name,
          "Be a further negotiator, and prefer knobs that start with NAME.", "NAME"},
+        {"name", 'n', 0, G_OPTION_ARG_FILENAME, &given.name, "In place of NEGOTIATOR_NAME", "NAME"},
+        {"sock", 0, 0, G_OPTION_ARG_FILENAME, &given.socket_name, "The name behind the shared port", "NAME"},
+        {"port", 'p', 0, G_OPTION_ARG_INT, &given.port, "Listen on this port, and not behind the shared one",
+         "PORT"},
+        {"log", 'l', 0, G_OPTION_ARG_FILENAME, &given.log_folder, "In place of LOG", "DIR"},
+        {"append", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &given.log_ending, NULL, "TEXT"},
+        {"log-ending", 'a', 0, G_OPTION_ARG_FILENAME, &given.log_ending,
+         "Add a dot and this to the log's name", "TEXT"},
         {"terminal", 't', 0, G_OPTION_ARG_NONE, &to_terminal, "Log to standard error, not to NEGOTIATOR_LOG",
          NULL},
-        {"foreground", 'f', 0, G_OPTION_ARG_NONE, &foreground, "Stay in the foreground, as it always does",
+        {"pidfile", 0, 0, G_OPTION_ARG_FILENAME, &negotiator.pid_file, "Keep the process id in this file",
+         "FILE"},
+        {"runfor", 'r', 0, G_OPTION_ARG_INT, &given.minutes, "Stop after this time", "MINUTES"},
+        {"foreground", 'f', 0, G_OPTION_ARG_NONE, &ignored, "Stay in the foreground, as it always does",
          NULL},
+        {"quiet", 'q', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &ignored, NULL, NULL},
         {"export-accounts", 0, 0, G_OPTION_ARG_FILENAME, &export_path,
          "Only write the accounts as an Accountantnew.log for HTCondor's negotiator", "FILE"},
         G_OPTION_ENTRY_NULL,
     };
     const GOptionEntry *const tables[] = {entries, NULL};
-    if (!command_parse(&command_htcondor, tables, &argc, &argv, error))
+    if (!command_parse(&command_htcondor, tables, &argc, &argv, error) ||
+        !apply_arguments(&negotiator, &given, error))
         return false;
     log_start();
     negotiator.log_to_terminal = to_terminal;

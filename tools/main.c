@@ -59,6 +59,26 @@ static bool asks_for(const char *argument, const char *word)
     return strcmp(argument + strspn(argument, "-"), word) == 0;
 }
 
+/* condor_master starts a further negotiator with the options of HTCondor's daemons and no command. If they
+ * have no -local-name, it puts one first. */
+static bool is_started_as_negotiator(char **argv)
+{
+    return argv[1][0] == '-' &&
+           (g_getenv("CONDOR_INHERIT") != NULL || g_strv_contains((const char *const *)argv, "-local-name"));
+}
+
+static int run_as_negotiator(int argc, char **argv)
+{
+    if (argc > 3 && strcmp(argv[1], "-local-name") == 0 && strcmp(argv[3], command_htcondor.name) == 0) {
+        argv[3] = argv[2];
+        argv[2] = argv[1];
+        argv++;
+        argc--;
+    }
+    argv[0] = (char *)command_htcondor.name;
+    return run_command(argc, argv);
+}
+
 static int run(int argc, char **argv)
 {
     if (argc < 2) {
@@ -70,7 +90,8 @@ static int run(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     if (!asks_for(argv[1], "help") && strcmp(argv[1], "-h") != 0)
-        return run_command(argc - 1, argv + 1);
+        return is_started_as_negotiator(argv) ? run_as_negotiator(argc, argv)
+                                              : run_command(argc - 1, argv + 1);
     if (argc > 2 && argv[2][0] != '-')
         return run_command(2, (char *[]){argv[2], "--help", NULL});
     help_print_overview(commands);

@@ -139,10 +139,13 @@ bool cedar_query_config(const Security *security, const Callee *daemon, const ch
 {
     g_autofree char *question = g_strconcat("?names:", pattern, NULL);
     g_auto(GStrv) names = ask_config(security, daemon, question, error);
-    for (char **name = names; names != NULL && *name != NULL; name++) {
-        if (!is_knob_name(*name))
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    for (char **listed = names; names != NULL && *listed != NULL; listed++) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!is_knob_name(*listed) || !g_regex_match(regex, *listed, 0, &match))
             continue;
-        g_auto(GStrv) answer = ask_config(security, daemon, *name, error);
+        g_autofree char *name = g_match_info_fetch(match, 1);
+        g_auto(GStrv) answer = ask_config(security, daemon, name, error);
         if (answer == NULL)
             return false;
         /* The third string is where the value comes from. Haggle has the defaults already. */
@@ -151,7 +154,7 @@ bool cedar_query_config(const Security *security, const Callee *daemon, const ch
         /* The value is expanded, so nothing in it may act as a statement or a macro here. */
         g_autoptr(GString) line = g_string_new(g_strdelimit(answer[0], "\r\n", ' '));
         g_string_replace(line, "$", "$(DOLLAR)", 0);
-        g_string_prepend(g_string_prepend(line, " = "), *name);
+        g_string_prepend(g_string_prepend(line, " = "), name);
         if (!config_read_text(config, "the pool's configuration", line->str, error))
             return false;
     }

@@ -19,6 +19,7 @@ bool cedar_query_pool(const Security *security, GStrv collectors, double timeout
 
 /* One knob as it is for the daemon, expanded; empty if it is not defined. The caller frees it. */
 char *cedar_query_knob(const Security *security, const Callee *daemon, const char *name, GError **error);
-/* Reads into `config` those of a daemon's knobs whose names fit the regular expression. */
+/* Reads into `config` those of a daemon's knobs whose names fit the regular expression. Each is asked
+ * for, and kept, under what the first group takes of its name. */
 bool cedar_query_config(const Security *security, const Callee *daemon, const char *pattern, Config *config,
                         GError **error);

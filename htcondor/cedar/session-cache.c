@@ -142,3 +142,9 @@ void session_cache_remove_address(SessionCache *cache, const char *address)
         if (g_strcmp0(entry_at(cache, place)->session->address, address) == 0)
             g_array_remove_index(cache->entries, place);
 }
+
+unsigned session_cache_size(SessionCache *cache)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    return cache->entries->len;
+}

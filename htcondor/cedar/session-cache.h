@@ -35,4 +35,5 @@ void session_cache_add(SessionCache *cache, Session *session, SessionLifetime li
 /* These two give a reference, or NULL, and renew the session's lease. */
 Session *session_cache_find_for_call(SessionCache *cache, const char *address, int64_t command, double now);
 Session *session_cache_find_by_id(SessionCache *cache, const char *id, double now);
+unsigned session_cache_size(SessionCache *cache);
 void session_cache_remove_address(SessionCache *cache, const char *address);

@@ -154,7 +154,8 @@ static CedarStream *call(const Security *security, const Callee *callee, const S
                   callee->address, command);
     else
         cedar_put_integer(stream, command);
-    if (cedar_check(stream, NULL) && !access_allows(security, LEVEL_CLIENT, &server))
+    bool is_family = session != NULL && session->address == NULL && g_strcmp0(server.user, FAMILY_USER) == 0;
+    if (cedar_check(stream, NULL) && !is_family && !access_allows(security, LEVEL_CLIENT, &server))
         cedar_fail(stream, CEDAR_ERROR_SECURITY, "ALLOW_CLIENT and DENY_CLIENT refuse it");
     cedar_set_allowance(stream, SIZE_MAX);
     return cedar_check(stream, error) ? g_steal_pointer(&stream) : NULL;
@@ -218,4 +219,16 @@ CedarStream *cedar_call(const Security *security, const Callee *callee, CedarCom
     Resumption resumption = {session_cache_ref(cache), g_strdup(callee->address)};
     cedar_set_closing_hook(stream, forget_if_refused, g_memdup2(&resumption, sizeof resumption));
     return stream;
+}
+
+CedarStream *cedar_call_family(const Security *security, const Callee *callee, const SharedSession *family,
+                               CedarCommand command, GError **error)
+{
+    char user[] = FAMILY_USER;
+    g_autoptr(Session) session =
+        family != NULL ? session_new(family->id, &family->key, &(CedarPeer){.user = user}, "") : NULL;
+    CedarStream *stream = NULL;
+    if (session != NULL && call_in_session(security, callee, session, command, &stream, error))
+        return stream;
+    return cedar_call(security, callee, command, error);
 }

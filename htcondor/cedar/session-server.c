@@ -112,7 +112,7 @@ static bool admit_family(ServerHandshake *handshake, const Ad *request)
     if (!answer_resumption(handshake->stream, request, "AUTHORIZED") || !handshake->clearance->open_to_family)
         return deny(handshake);
     cedar_encrypt(handshake->stream, &handshake->rules->family->key);
-    handshake->peer->user = g_strdup("condor@family");
+    handshake->peer->user = g_strdup(FAMILY_USER);
     return true;
 }
 

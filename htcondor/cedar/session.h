@@ -4,6 +4,8 @@
 #include "htcondor/cedar/access.h"
 #include "htcondor/cedar/ads.h"
 
+#define FAMILY_USER "condor@family"
+
 /* A session that its maker hands out ready-made, as "ID#[SETTINGS]KEY". */
 typedef struct {
     char *id;
@@ -24,6 +26,9 @@ typedef struct {
 /* Connects and starts a command, in the session of an earlier call if there is one. The caller goes on with
  * the command's own part. Further commands on the stream are a number at the start of a message. */
 CedarStream *cedar_call(const Security *security, const Callee *callee, CedarCommand command, GError **error);
+/* The same in the master's session, if that is not NULL. As in HTCondor, no setting restricts it. */
+CedarStream *cedar_call_family(const Security *security, const Callee *callee, const SharedSession *family,
+                               CedarCommand command, GError **error);
 
 typedef struct {
     AccessLevel level;   /* whose SEC_* settings apply */

@@ -298,6 +298,17 @@ void cedar_put_end(CedarStream *stream)
     write_packet(stream, queue_size(&stream->out.message), true);
 }
 
+void cedar_put_file_piece(CedarStream *stream, const void *bytes, size_t count)
+{
+    if (cedar_is_encrypted(stream)) {
+        cedar_put_bytes(stream, bytes, count);
+        cedar_put_end(stream);
+    } else if (stream->failure == NULL) {
+        memcpy(queue_extend(&stream->out.packets, count), bytes, count);
+        cedar_flush(stream);
+    }
+}
+
 void cedar_put_integer(CedarStream *stream, int64_t integer)
 {
     uint64_t wire = GUINT64_TO_BE((uint64_t)integer);

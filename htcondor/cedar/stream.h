@@ -56,6 +56,8 @@ void cedar_put_text(CedarStream *stream, const char *text, size_t length);
 void cedar_put_bytes(CedarStream *stream, const void *bytes, size_t count);
 /* Ends the message, which may wait in a buffer until the next flush or get. */
 void cedar_put_end(CedarStream *stream);
+/* Between messages. With encryption the piece is a message, and without it only its bytes. */
+void cedar_put_file_piece(CedarStream *stream, const void *bytes, size_t count);
 bool cedar_flush(CedarStream *stream);
 
 int64_t cedar_get_integer(CedarStream *stream);

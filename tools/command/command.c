@@ -71,6 +71,10 @@ static bool find_by_start(const Parser *parser, const char *name, bool hidden, c
         if (help_lists(entry) == hidden || g_str_has_suffix(entry->long_name, ":") ||
             !g_str_has_prefix(entry->long_name, name))
             continue;
+        /* --pool-negotiator takes no abbreviation from --pool, which it follows in the list and qualifies. */
+        if (*found != NULL && g_str_has_prefix(entry->long_name, (*found)->long_name) &&
+            entry->long_name[strlen((*found)->long_name)] == '-')
+            continue;
         if (*found != NULL)
             return usage_error(error, "--%s could be --%s or --%s", name, (*found)->long_name,
                                entry->long_name);

@@ -3,6 +3,7 @@
 #include "htcondor/cedar/query.h"
 #include "tools/output/output.h"
 #include "tools/source/htcondor-daemons.h"
+#include "tools/source/negotiator-choice.h"
 
 #include <string.h>
 
@@ -115,22 +116,24 @@ static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **erro
     return failures == 0 || failures < schedds->len;
 }
 
-/* The knobs that Haggle knows, with or without a daemon's prefix. */
-static char *knob_pattern(void)
+/* The knobs that Haggle knows. A negotiator is asked for each by its plain name, and applies its own
+ * prefixes. */
+static char *knob_pattern(bool for_negotiator)
 {
     size_t count = 0;
     const Knob *knobs = knob_table(&count);
-    GString *pattern = g_string_new("^(NEGOTIATOR[.])?(");
+    GString *pattern = g_string_new(for_negotiator ? "^(?:\\w+[.])*?((?:" : "^((?:NEGOTIATOR[.])?(?:");
     for (const Knob *knob = knobs; knob < knobs + count; knob++) {
         g_string_append_len(pattern, knob->name, (gssize)knob_prefix_length(knob));
         g_string_append_printf(pattern, "%s%s|", knob_is_family(knob) ? ".+" : "", knob_suffix(knob));
     }
-    return g_string_free(g_string_append(pattern, "UID_DOMAIN)$"), false);
+    return g_string_free(g_string_append(pattern, "UID_DOMAIN))$"), false);
 }
 
 static bool fetch_from_negotiator(const HTCondorSource *source, const Ad *located, Snapshot *snapshot,
-                                  SnapshotParts parts, const char *knobs, GError **error)
+                                  SnapshotParts parts, GError **error)
 {
+    g_autofree char *knobs = knob_pattern(true);
     Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
     return (!(parts & SNAPSHOT_CONFIG) ||
             cedar_query_config(source->security, &negotiator, knobs, snapshot->config, error)) &&
@@ -152,9 +155,14 @@ static bool ask_for_knobs(const Callee *collector, void *data, GError **error)
 }
 
 /* The collector is the second best: it has only recent accounts, but it reads the same files as a rule. */
-static bool fetch_from_collector(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
-                                 const char *knobs, GError **error)
+static bool fetch_from_collector(const HTCondorSource *source, const char *negotiator, Snapshot *snapshot,
+                                 SnapshotParts parts, GError **error)
 {
+    g_autofree char *knobs = knob_pattern(false);
+    g_autoptr(ConstExpr) its_own =
+        negotiator != NULL
+            ? expr_new_binary(OP_IS, expr_parse_trusted("NegotiatorName"), expr_from_string(negotiator))
+            : NULL;
     KnobQuestion question = {source->security, knobs, snapshot->config};
     if ((parts & SNAPSHOT_CONFIG) &&
         !cedar_ask_collectors(source->collectors, source->timeout, ask_for_knobs, &question, error)) {
@@ -162,7 +170,8 @@ static bool fetch_from_collector(const HTCondorSource *source, Snapshot *snapsho
         return false;
     }
     return !(parts & SNAPSHOT_ACCOUNTS) ||
-           ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS}, snapshot->accounts, error);
+           ask_collector(source, (AdQuery){.command = CEDAR_QUERY_ACCOUNTS, .constraint = its_own},
+                         snapshot->accounts, error);
 }
 
 /* A shared port takes the connection for a daemon that is gone, and then closes it. */
@@ -173,32 +182,33 @@ static bool means_no_daemon(const GError *failure)
            g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_CLOSED);
 }
 
-static bool fetch_policy(const HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts,
-                         GError **error)
+static bool fetch_policy(const HTCondorSource *source, const char *wanted, Snapshot *snapshot,
+                         SnapshotParts parts, GError **error)
 {
     g_autoptr(GPtrArray) negotiators = ad_array_new();
-    if (!locate(source, CEDAR_QUERY_NEGOTIATORS, negotiators, error))
+    const Ad *chosen = NULL;
+    if (!locate(source, CEDAR_QUERY_NEGOTIATORS, negotiators, error) ||
+        !negotiator_choose(negotiators, wanted, &chosen, error))
         return false;
-    cedar_sort_by_name(negotiators);
-    if (negotiators->len > 1)
-        output_warning("the pool has %u negotiators; this is the view of %s", negotiators->len,
-                       literal_text(negotiators->pdata[0], NAME("Name")));
-    if (negotiators->len > 0 && snapshot->daemons != NULL)
-        snapshot->daemons->negotiator = ad_ref(negotiators->pdata[0]);
-    g_autofree char *knobs = knob_pattern();
+    if (chosen != NULL && snapshot->daemons != NULL)
+        snapshot->daemons->negotiator = ad_ref(chosen);
     g_autoptr(GError) failure = NULL;
-    if (negotiators->len > 0 &&
-        fetch_from_negotiator(source, negotiators->pdata[0], snapshot, parts, knobs, &failure))
+    if (chosen != NULL && fetch_from_negotiator(source, chosen, snapshot, parts, &failure))
         return true;
+    const char *one_of_several = negotiators->len > 1 ? literal_text(chosen, NAME("Name")) : NULL;
+    if (failure != NULL && wanted != NULL && one_of_several != NULL && (parts & SNAPSHOT_CONFIG))
+        return CEDAR_REFUSE(error, CLOSED,
+                            "cannot read that negotiator's knobs (--config can stand in for them): %s",
+                            failure->message);
     if (failure != NULL)
         output_warning("the collector stands in for the negotiator: %s", failure->message);
     if (snapshot->daemons != NULL)
         snapshot->daemons->negotiator_gone = means_no_daemon(failure);
-    return fetch_from_collector(source, snapshot, parts, knobs, error);
+    return fetch_from_collector(source, one_of_several, snapshot, parts, error);
 }
 
 bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char *hosts,
-                            const LiveFilter *filter, GError **error)
+                            const char *negotiator, const LiveFilter *filter, GError **error)
 {
     g_auto(HTCondorSource) source = {0};
     if (!source_open(&source, hosts, filter, error))
@@ -208,7 +218,7 @@ bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char 
     if (parts & SNAPSHOT_DAEMONS)
         snapshot->daemons = htcondor_daemons_new(source.security, source.collectors);
     return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) ||
-            fetch_policy(&source, snapshot, parts, error)) &&
+            fetch_policy(&source, negotiator, snapshot, parts, error)) &&
            (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
            (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, error)) &&
            (!(parts & SNAPSHOT_DAEMONS) || !(parts & SNAPSHOT_JOBS) ||

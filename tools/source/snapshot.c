@@ -13,7 +13,7 @@
 
 static struct {
     SnapshotFiles files;
-    char *local_name, *home, *pool;
+    char *local_name, *home, *pool, *negotiator;
     gint64 now;
 } given = {.now = NO_TIME};
 
@@ -41,6 +41,9 @@ static const struct {
     {EVERY_PART,
      {"pool", 0, 0, G_OPTION_ARG_FILENAME, &given.pool, "Read the HTCondor pool with this collector",
       "HOST[:PORT]"}},
+    {SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS,
+     {"pool-negotiator", 0, 0, G_OPTION_ARG_FILENAME, &given.negotiator,
+      "Take the knobs and accounts of this one of its negotiators", "NAME"}},
 };
 
 /* Options for parts that a command does not need are taken in silence, so that one list serves all. */
@@ -139,7 +142,7 @@ static bool load_from_pool(Snapshot *snapshot, SnapshotParts parts, const LiveFi
     if (given.pool != NULL && given.home != NULL)
         return usage_error(error, "give --pool or --home, not both");
     if (given.pool != NULL)
-        return snapshot_load_htcondor(snapshot, parts, given.pool, filter, error);
+        return snapshot_load_htcondor(snapshot, parts, given.pool, given.negotiator, filter, error);
     return snapshot_load_live(snapshot, parts, given.home, filter, error);
 }
 
@@ -184,6 +187,8 @@ static bool load_config_of_any_pool(Snapshot *snapshot, GError **error)
 static bool load(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filter, GError **error)
 {
     SnapshotParts in_files = parts_in_files();
+    if (given.negotiator != NULL && given.pool == NULL)
+        return usage_error(error, "--pool-negotiator needs --pool");
     bool asks_pool = names_a_pool() || ((parts & AD_PARTS) && !(in_files & AD_PARTS));
     SnapshotParts live = asks_pool ? parts & EVERY_PART & ~in_files : 0;
     SnapshotParts daemons = given.pool != NULL ? parts & SNAPSHOT_DAEMONS : 0;
