@@ -111,6 +111,8 @@ class Check(HaggleTest):
             ("AUTH_SSL_ALLOW_CLIENT_PROXY = true\nUSE_VOMS_ATTRIBUTES = true", [(2, "warning", "security")]),
             ("use SECURITY : Strong\nSEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, MUNGE", []),
             ("KERBEROS_MAP_FILE = etc/absent", [(1, "warning", "security")]),
+            ("KERBEROS_MAP_FILE = etc/absent\nSEC_DEFAULT_AUTHENTICATION_METHODS = FS", []),
+            ("KERBEROS_MAP_FILE = etc/bad-map", [(1, "note", "security")]),
             ("SEC_WRITE_AUTHENTICATION_METHODS = FS, SCITOKENS", [(1, "note", "security")]),
             ("USE_COLLECTOR_HOST_CNAME = false", [(1, "warning", "security")]),
         ]:

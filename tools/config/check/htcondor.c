@@ -93,13 +93,27 @@ static void check_identities(ConfigCheck *check, const Security *security)
             "for the name in COLLECTOR_HOST");
 }
 
-static void check_realms(ConfigCheck *check, const KerberosSettings *kerberos)
+static bool uses_kerberos(const Security *security)
 {
-    if (kerberos->fault != NULL)
-        check_report(check,
-                     (Finding){SEVERITY_WARNING, "security", "KERBEROS_MAP_FILE",
-                               "On the central manager, give the file a line REALM = DOMAIN for each realm."},
-                     "%s", kerberos->fault);
+    for (AccessLevel level = 0; level < LEVEL_COUNT; level++) {
+        g_autofree char *usable = auth_usable_methods(security->levels[level].methods, "KERBEROS", NULL);
+        if (*usable != '\0')
+            return true;
+    }
+    return false;
+}
+
+static void check_realms(ConfigCheck *check, const Security *security)
+{
+    if (security->kerberos.fault == NULL || !uses_kerberos(security))
+        return;
+    /* With --pool, the file is on another machine. */
+    bool admits_nobody = g_hash_table_size(security->kerberos.domains) == 0 && !snapshot_is_htcondor();
+    check_report(check,
+                 (Finding){admits_nobody ? SEVERITY_WARNING : SEVERITY_NOTE, KIND_SECURITY,
+                           "KERBEROS_MAP_FILE",
+                           "On the central manager, give the file a line REALM = DOMAIN for each realm."},
+                 "%s", security->kerberos.fault);
 }
 
 /* A peer that has only such a method is shut out, even though Haggle has others. */
@@ -147,7 +161,7 @@ static void check_security(ConfigCheck *check)
         return;
     }
     check_identities(check, security);
-    check_realms(check, &security->kerberos);
+    check_realms(check, security);
     for (AccessLevel level = 0; level < LEVEL_CLIENT && auth_check_methods(security, level, &error); level++)
         ;
     if (error != NULL)
