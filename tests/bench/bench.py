@@ -36,6 +36,7 @@ class Cycle:
 @dataclass
 class PeerCycle:
     matches: list[str]
+    victims: list[list[str]]
     negotiator_seconds: float
     collector_seconds: float
     peak_mib: float
