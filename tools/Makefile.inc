@@ -24,6 +24,7 @@ libtools_a_SOURCES = \
 	tools/config/check/checks.def \
 	tools/config/check/coverage.c tools/config/check/coverage.def tools/config/check/coverage.h \
 	tools/config/check/failover.c \
+	tools/config/check/further-negotiators.c \
 	tools/config/check/groups.c \
 	tools/config/check/htcondor.c \
 	tools/config/check/live-pool.c \

@@ -60,6 +60,18 @@ class Verdict(HaggleTest):
             with self.subTest(text):
                 self.assertRegex(self.verdict(text), f"^{CAN} .*{reservation}")
 
+    def test_further_negotiators_count_too(self):
+        further = "BIG = $(NEGOTIATOR)\nDAEMON_LIST = MASTER NEGOTIATOR BIG\nGROUP_NAMES = a\nGROUP_QUOTA_a = 1\n"
+        self.assertEqual(self.verdict(further + "BIG.GROUP_NAMES ="), CAN)
+        for text, verdict in [
+            ("BIG.PREEMPTION_RANK = (", CANNOT + "for the negotiator BIG, PREEMPTION_RANK"),
+            ("BIG_ARGS = -f -local-name large\nLARGE.NEGOTIATOR_DEPTH_FIRST = true",
+             "may change: for the negotiator large"),
+        ]:
+            with self.subTest(text):
+                self.assertIn(verdict, self.verdict(further + text))
+        self.assertNotIn("more above", self.verdict(further + "PREEMPTION_RANK = ("))
+
     def test_only_an_htcondor_pool_gets_one(self):
         self.assertNotIn("switch", self.check(self.write("config", REPLICATION)))
 

@@ -3,6 +3,7 @@
 
 #include "config/knobs.h"
 #include "negotiator/rules/rules.h"
+#include "tools/command/config-options.h"
 #include "tools/output/json.h"
 #include "tools/output/output.h"
 #include "tools/output/terminal.h"
@@ -64,16 +65,22 @@ static char *blamed_knob(const Config *config, const char *message, const char *
     return NULL;
 }
 
+static bool is_reported(const ConfigCheck *check, const char *problem)
+{
+    for (guint i = 0; i < check->findings->len; i++)
+        if (g_ascii_strcasecmp(g_array_index(check->findings, KeptFinding, i).problem, problem) == 0)
+            return true;
+    return false;
+}
+
 void check_report_error(ConfigCheck *check, Finding finding, const GError *error)
 {
     const char *problem = error->message;
     g_autofree char *knob = blamed_knob(check->config, error->message, &problem);
     if (knob != NULL)
         finding.knob = knob;
-    for (guint i = 0; i < check->findings->len; i++)
-        if (g_ascii_strcasecmp(g_array_index(check->findings, KeptFinding, i).problem, problem) == 0)
-            return;
-    check_report(check, finding, "%s", problem);
+    if (!is_reported(check, problem))
+        check_report(check, finding, "%s", problem);
 }
 
 static guint count_of(const ConfigCheck *check, Severity severity)
@@ -187,12 +194,56 @@ static bool starts_haggle_as_negotiator(const Config *config)
     return arguments != NULL && g_strv_contains((const char *const *)arguments, "htcondor");
 }
 
+static GArray *findings_new(void)
+{
+    GArray *findings = g_array_new(false, false, sizeof(KeptFinding));
+    g_array_set_clear_func(findings, kept_finding_clear);
+    return findings;
+}
+
+static void run_parts(ConfigCheck *check)
+{
+    check->words = words_in_values(check->config);
+#define CHECK(name) check_##name(check);
+#include "tools/config/check/checks.def"
+#undef CHECK
+    g_clear_pointer(&check->groups, group_tree_free);
+    try_policy(check);
+    g_clear_pointer(&check->words, g_hash_table_unref);
+}
+
+/* Adds what bears on the switch, and only that negotiator's knobs cause. */
+static void check_further_negotiator(ConfigCheck *check, const char *local_name)
+{
+    ConfigSources sources = config_options_given();
+    sources.local_name = local_name;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = config_load(&sources, &error);
+    if (config == NULL) {
+        check_report(check, (Finding){SEVERITY_ERROR, "bad-value", NULL, "Correct the value."},
+                     "for the negotiator %s, %s", local_name, error->message);
+        return;
+    }
+    g_autoptr(GArray) findings = findings_new();
+    ConfigCheck further = *check;
+    further.config = config;
+    further.findings = findings;
+    further.is_further_negotiator = true;
+    run_parts(&further);
+    for (guint i = 0; i < findings->len; i++) {
+        const KeptFinding *kept = &g_array_index(findings, KeptFinding, i);
+        if (!finding_bears_on_switch(kept) || is_reported(check, kept->problem))
+            continue;
+        g_autofree char *problem = g_strdup_printf("for the negotiator %s, %s", local_name, kept->problem);
+        check_report_at(check, (Finding){kept->severity, kept->kind, kept->knob, kept->remedy},
+                        (MacroOrigin){g_intern_string(kept->origin.source), kept->origin.line}, problem);
+    }
+}
+
 bool config_check_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
 {
     g_autoptr(GPtrArray) none = g_ptr_array_new();
-    g_autoptr(GHashTable) words = words_in_values(snapshot->config);
-    g_autoptr(GArray) findings = g_array_new(false, false, sizeof(KeptFinding));
-    g_array_set_clear_func(findings, kept_finding_clear);
+    g_autoptr(GArray) findings = findings_new();
     ConfigCheck check = {
         .config = snapshot->config,
         .slots = snapshot->slots ? snapshot->slots : none,
@@ -202,13 +253,12 @@ bool config_check_run(const Snapshot *snapshot, bool for_htcondor, bool as_json)
         .for_htcondor = for_htcondor || starts_haggle_as_negotiator(snapshot->config),
         .for_live_pool = snapshot->home != NULL || (snapshot->live & SNAPSHOT_CONFIG),
         .findings = findings,
-        .words = words,
     };
-#define CHECK(name) check_##name(&check);
-#include "tools/config/check/checks.def"
-#undef CHECK
-    g_clear_pointer(&check.groups, group_tree_free);
-    try_policy(&check);
+    run_parts(&check);
+    bool reads_further = check.for_htcondor && (snapshot_in_files() & SNAPSHOT_CONFIG);
+    g_auto(GStrv) further = reads_further ? further_negotiators(check.config) : NULL;
+    for (char **name = further; name != NULL && *name != NULL; name++)
+        check_further_negotiator(&check, *name);
     g_array_sort(findings, compare_places);
     (as_json ? print_json : print_text)(&check);
     return count_of(&check, SEVERITY_NOTE) == findings->len;

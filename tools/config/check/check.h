@@ -16,9 +16,10 @@ typedef struct {
     int64_t now;
     bool for_htcondor;  /* Haggle is to be the negotiator of an HTCondor pool */
     bool for_live_pool; /* the configuration is a live pool's own */
-    GroupTree *groups;  /* from check_groups() on; NULL if the group knobs are unreadable */
-    GArray *findings;   /* of KeptFinding */
-    GHashTable *words;  /* private */
+    bool is_further_negotiator;
+    GroupTree *groups; /* from check_groups() on; NULL if the group knobs are unreadable */
+    GArray *findings;  /* of KeptFinding */
+    GHashTable *words; /* private */
 } ConfigCheck;
 
 typedef struct {
@@ -58,6 +59,10 @@ bool check_is_mentioned(const ConfigCheck *check, const char *word);
 #include "tools/config/check/checks.def"
 #undef CHECK
 
+/* Their local names. */
+GStrv further_negotiators(const Config *config);
+
+bool finding_bears_on_switch(const KeptFinding *finding);
 /* After all parts have run: whether the pool can switch to Haggle, and in *text a line that says so, or why
  * not. Free it with g_free(). */
 bool check_verdict(const ConfigCheck *check, char **text);

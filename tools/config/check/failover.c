@@ -6,7 +6,8 @@ void check_failover(ConfigCheck *check)
 {
     g_auto(AccountFiles) files = {0};
     /* check_values() reports a knob that cannot be read. */
-    if (!check->for_htcondor || !account_files_read(&files, check->config, NULL, NULL) || !files.has_standby)
+    if (!check->for_htcondor || check->is_further_negotiator ||
+        !account_files_read(&files, check->config, NULL, NULL) || !files.has_standby)
         return;
     const char *current = account_files_current(&files);
     if (account_files_are_replicated(&files))

@@ -24,6 +24,11 @@ static bool may_shut_out_peers(const KeptFinding *finding)
     return finding->severity == SEVERITY_NOTE && g_str_equal(finding->kind, KIND_SECURITY);
 }
 
+bool finding_bears_on_switch(const KeptFinding *finding)
+{
+    return stops_switch(finding) || changes_matches(finding) || may_shut_out_peers(finding);
+}
+
 /* The first such finding and the number of the others, as a sentence. False if there is none. */
 static bool add_reason(GString *verdict, const ConfigCheck *check, bool (*counts)(const KeptFinding *),
                        const char *opening)
