@@ -166,5 +166,21 @@ def pslot_preemption(pool):
     pool.add_cluster(pool.submitters[0], RequestCpus=pool.pick(1, 2, 2, 3, 4))
 
 
+def small_limits(pool):
+    """Whole slots, each of which is larger than most caps and ceilings."""
+    pool.whole_slots = True
+    pool.maybe_without_preemption()
+    quotas = dict(zip(("red", "blue", "green"), pool.dice.sample(range(1, 24), 3)))
+    pool.config |= {"GROUP_NAMES": ", ".join(quotas), "GROUP_SORT_EXPR": "-GroupQuota"}
+    pool.config |= {f"GROUP_QUOTA_{group}": quota for group, quota in quotas.items()}
+    # The peer's pool always has a slot that is used up.
+    pool.add_slot(Cpus=0, PartitionableSlot="true", MachineResources='"Cpus Memory"')
+    for _ in range(pool.dice.randint(3, 7)):
+        pool.add_slot(Cpus=pool.pick(8, 16, 32), PartitionableSlot="true", MachineResources='"Cpus Memory"')
+    for submitter in [f"{pool.pick(*quotas)}.{user}" for user in pool.submitters]:
+        pool.add_account(submitter, **pool.sometimes(0.4, Ceiling=pool.dice.randint(1, 20)))
+        pool.add_cluster(submitter, RequestCpus=pool.pick(1, 4))
+
+
 FAMILIES = {each.__name__.replace("_", "-"): each
-            for each in (global_job_prios, job_constraint, factors, pending_claims, pslot_preemption)}
+            for each in (global_job_prios, job_constraint, factors, pending_claims, pslot_preemption, small_limits)}

@@ -13,7 +13,6 @@ GROUP_NAMES = small
 GROUP_QUOTA_small = 3
 GROUP_ACCEPT_SURPLUS = false
 ACCOUNTING_DOMAIN = acct.org
-NEGOTIATOR_SUBMITTER_CONSTRAINT = Name != "barred@acct.org" || isUndefined(JobQueueBirthdate)
 COLLECTOR_REQUIREMENTS = MyType =!= "Submitter" || Name =!= "unseen@acct.org"
 NEGOTIATOR_MIN_INTERVAL = 1
 NEGOTIATOR_UPDATE_INTERVAL = 1
@@ -44,11 +43,11 @@ class UnderHaggle(unittest.TestCase):
         eventually(lambda: self.pool.run("condor_status", "-af", "Cpus", "State") == "8 Unclaimed\n", "an empty pool")
 
     def configure(self, *lines):
-        """For the schedd and the startd. Waits until both have read it."""
+        """Waits until the daemons have read it."""
         stamp = str(time.monotonic_ns())
         self.pool.write("config.d/70-now", "\n".join([*lines, f"STAMP = {stamp}\n"]))
-        for daemon in "-schedd", "-startd":
-            self.pool.run("condor_reconfig", daemon)
+        for daemon in "-schedd", "-startd", "-negotiator":
+            eventually(lambda: self.pool.run("condor_reconfig", "-daemon", daemon[1:]), "the daemon")
             eventually(lambda: self.pool.run("condor_config_val", daemon, "STAMP").strip() == stamp, "a reconfig")
 
     def haggle(self, *arguments):
@@ -101,14 +100,19 @@ class UnderHaggle(unittest.TestCase):
         self.pool.run("condor_userprio", "-setceiling", "al@lab.org@acct.org", 0)
         self.await_reason(f"{cluster}.0", "ceiling")
 
-    def test_submitters_that_the_negotiator_does_not_ask(self):
-        self.configure(DEAF)
+    def test_a_submitter_that_fails_the_constraint_and_one_without_an_ad(self):
+        constraint = 'NEGOTIATOR_SUBMITTER_CONSTRAINT = Name != "barred@acct.org" || isUndefined(JobQueueBirthdate)'
+        self.configure(constraint)
         barred, unseen = (self.pool.submit(1, name, seconds=600) for name in ("barred", "unseen"))
         self.await_reason(f"{barred}.0", "excluded")
+        self.await_reason(f"{unseen}.0", "not-advertised")
+        self.pool.await_completion(self.pool.submit(1, "later"), 1)
+        self.assertEqual((self.running(barred), self.running(unseen)), (0, 0))
+
+        self.configure(DEAF)
         self.await_reason(f"{unseen}.0", "matched" if self.cuts else "not-advertised")
         self.configure()
-        self.pool.await_completion(self.pool.submit(1, "later"), 1)
-        eventually(lambda: (self.running(barred), self.running(unseen)) == (0, self.cuts), "what was foretold")
+        eventually(lambda: (self.running(barred), self.running(unseen)) == (1, self.cuts), "what was foretold")
 
     def test_a_submitter_that_asks_to_be_skipped(self):
         self.configure("SkipMatchmaking = true", "SCHEDD_ATTRS = SkipMatchmaking")

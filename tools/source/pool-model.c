@@ -103,35 +103,27 @@ static void G_GNUC_PRINTF(4, 5)
         (Obstacle){.reason = WAIT_WITHHELD, .rule = cause, .text = g_string_chunk_insert(model->texts, text)};
 }
 
-/* What the constraint sees of a submitter whom Haggle finds before the schedd has advertised it. */
-static const Ad *ad_of_newcomer(const char *name, const char *schedd)
+/* Haggle finds a submitter that has no ad yet, unless it needs that ad for the constraint. */
+static bool waits_for_submitter_ad(const ModelMaker *maker)
 {
-    AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_set_string(builder, NAME("MyType"), "Submitter");
-    ad_builder_set_string(builder, NAME("Name"), name);
-    ad_builder_set_string(builder, NAME("ScheddName"), schedd);
-    ad_builder_set(builder, NAME("IdleJobs"), value_integer(1));
-    ad_builder_set(builder, NAME("RunningJobs"), value_integer(0));
-    return ad_builder_end(builder);
+    NegotiatorKind kind = maker->model->negotiator;
+    return is_whole_slot_negotiator(kind) || (kind != NEGOTIATOR_NONE && maker->constraint != NULL);
 }
 
-/* `advertised` is the submitter's ad from this schedd, or NULL. */
-static void add_queue(ModelMaker *maker, const Ad *schedd, char *name, const Ad *advertised)
+/* `ad` is the submitter's ad from this schedd, or NULL. */
+static void add_queue(ModelMaker *maker, const Ad *schedd, char *name, const Ad *ad)
 {
     PoolModel *model = maker->model;
     const char *schedd_name = literal_text(schedd, NAME("Name"));
-    g_autoptr(ConstAd) ad = advertised != NULL ? ad_ref(advertised) : ad_of_newcomer(name, schedd_name);
     SubmitterQueue queue = {.schedd = model->limits.schedds->len};
-    if (is_skipped(model, ad))
+    if (ad != NULL && is_skipped(model, ad))
         withhold(model, &queue, "skipped", "the ad of %s from the schedd %s has SkipMatchmaking", name,
                  schedd_name);
-    else if (is_whole_slot_negotiator(model->negotiator) && advertised == NULL)
-        withhold(model, &queue, "not-advertised",
-                 "the schedd %s has not advertised %s yet, and this negotiator waits for that", schedd_name,
-                 name);
-    else if (!meets_constraint(maker, ad))
+    else if (ad != NULL && !meets_constraint(maker, ad))
         queue = (SubmitterQueue){queue.schedd, true, {.reason = WAIT_EXCLUDED}};
-    else if (is_whole_slot_negotiator(model->negotiator) && literal_number(ad, NAME("IdleJobs")) <= 0)
+    else if (ad == NULL
+                 ? waits_for_submitter_ad(maker)
+                 : is_whole_slot_negotiator(model->negotiator) && literal_number(ad, NAME("IdleJobs")) <= 0)
         withhold(
             model, &queue, "not-advertised",
             "the schedd %s has not advertised yet that %s has idle jobs, and this negotiator waits for that",
