@@ -17,8 +17,8 @@ COLLECTOR_REQUIREMENTS = MyType =!= "Submitter" || Name =!= "unseen@acct.org"
 NEGOTIATOR_MIN_INTERVAL = 1
 NEGOTIATOR_UPDATE_INTERVAL = 1
 """
-# The schedd refuses the negotiator's calls, so that the jobs stay idle while the reports are read.
-DEAF = "SCHEDD.DENY_NEGOTIATOR = *"
+# Hides the slots from the negotiator, so that the jobs stay idle while the reports, which undo it, are read.
+NO_MATCHES = "NEGOTIATOR_SLOT_CONSTRAINT = false"
 
 
 class UnderHaggle(unittest.TestCase):
@@ -51,7 +51,8 @@ class UnderHaggle(unittest.TestCase):
             eventually(lambda: self.pool.run("condor_config_val", daemon, "STAMP").strip() == stamp, "a reconfig")
 
     def haggle(self, *arguments):
-        return self.pool.run("haggle", *arguments, "--pool", self.pool.address)
+        return self.pool.run("haggle", *arguments, "--pool", self.pool.address,
+                             "--set", "NEGOTIATOR_SLOT_CONSTRAINT=true")
 
     def why(self, job, *options):
         return json.loads(self.haggle("why", job, "--json", *options))
@@ -70,7 +71,7 @@ class UnderHaggle(unittest.TestCase):
         eventually(lambda: self.pool.run("condor_status", "-af", "Activity").count("Busy") == count, "the claims")
 
     def test_the_mode_and_the_starts_under_a_quota_below_the_machine(self):
-        self.configure(DEAF)
+        self.configure(NO_MATCHES)
         cluster = self.pool.submit(8, "small.ana", seconds=600)
         first = self.await_reason(f"{cluster}.0", "matched")
         self.assertEqual((first["negotiator"], first["whole_slots"]),
@@ -90,7 +91,7 @@ class UnderHaggle(unittest.TestCase):
         eventually(lambda: self.haggle("quota", "small", "-af", "Usage") == f"{started}\n", "the use")
 
     def test_a_job_is_charged_to_the_submitter_that_its_schedd_names(self):
-        self.configure(DEAF)
+        self.configure(NO_MATCHES)
         job = "executable = /bin/true\ntransfer_executable = false\n{}\nqueue\n"
         for line, name in ("", USER.pw_name), ("nice_user = true", f"nice-user.{USER.pw_name}"), \
                 ("accounting_group_user = al@lab.org", "al@lab.org"):
@@ -109,23 +110,28 @@ class UnderHaggle(unittest.TestCase):
         self.pool.await_completion(self.pool.submit(1, "later"), 1)
         self.assertEqual((self.running(barred), self.running(unseen)), (0, 0))
 
-        self.configure(DEAF)
+        self.pool.run("condor_rm", unseen)
+        self.configure(NO_MATCHES)
+        unseen = self.pool.submit(1, "unseen", seconds=600)
         self.await_reason(f"{unseen}.0", "matched" if self.cuts else "not-advertised")
         self.configure()
-        eventually(lambda: (self.running(barred), self.running(unseen)) == (1, self.cuts), "what was foretold")
+        eventually(lambda: self.running(barred), "the start of the job that was barred")
+        eventually(lambda: self.running(unseen) == self.cuts, "what was foretold")
 
     def test_a_submitter_that_asks_to_be_skipped(self):
-        self.configure("SkipMatchmaking = true", "SCHEDD_ATTRS = SkipMatchmaking")
+        skip = "SkipMatchmaking = true", "SCHEDD_ATTRS = SkipMatchmaking"
+        is_followed = not self.control or peer_version() >= (25, 11)
+        self.configure(NO_MATCHES, *skip)
         cluster = self.pool.submit(1, "shy", seconds=600)
-        if self.control and peer_version() < (25, 11):
-            eventually(lambda: self.assertNotEqual(self.why(f"{cluster}.0")["reason"], "skipped")
-                       or self.running(cluster), "a start")
-        else:
-            self.assertIn("SkipMatchmaking", self.await_reason(f"{cluster}.0", "skipped")["sentence"])
-            self.assertEqual(self.running(cluster), 0)
+        self.await_reason(f"{cluster}.0", "skipped" if is_followed else "matched")
+        self.configure(*skip)
+        if is_followed:
+            self.assertIn("SkipMatchmaking", self.why(f"{cluster}.0")["sentence"])
+            self.configure()
+        eventually(lambda: self.running(cluster), "a start")
 
     def test_a_schedd_starts_no_more_than_max_jobs_running(self):
-        self.configure(DEAF, "MAX_JOBS_RUNNING = 2")
+        self.configure(NO_MATCHES, "MAX_JOBS_RUNNING = 2")
         cluster = self.pool.submit(4, "many", seconds=600)
         eventually(lambda: json.loads(self.haggle("why", "--json", "--cut-slots"))["matched"] == 2, "two promises")
         self.configure("MAX_JOBS_RUNNING = 2")
