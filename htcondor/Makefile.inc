@@ -6,19 +6,31 @@ libhtcondor_a_SOURCES = \
 	htcondor/answers.c htcondor/answers.h \
 	htcondor/collector-slots.c htcondor/collector-slots.h \
 	htcondor/commands.c \
-	htcondor/cycles.c \
+	htcondor/cycle-reports.c \
+	htcondor/cycle.c \
+	htcondor/cycles.c htcondor/cycles.h \
+	htcondor/dialogue.c htcondor/dialogue.h \
 	htcondor/fetch-log.c htcondor/fetch-log.h \
+	htcondor/for-each.h \
+	htcondor/grants.c htcondor/grants.h \
+	htcondor/in-flight.c htcondor/in-flight.h \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/master.c htcondor/master.h \
+	htcondor/negotiate-call.c htcondor/negotiate-call.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
 	htcondor/outbox.c htcondor/outbox.h \
+	htcondor/pace.h \
 	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \
+	htcondor/schedd.c htcondor/schedd.h \
 	htcondor/schedds.c htcondor/schedds.h \
 	htcondor/self-monitor.c htcondor/self-monitor.h \
 	htcondor/setup.c htcondor/setup.h \
+	htcondor/slot-ads.c htcondor/slot-ads.h \
 	htcondor/state.c htcondor/state.h \
+	htcondor/terms.c htcondor/terms.h \
+	htcondor/unseen-usage.c htcondor/unseen-usage.h \
 	htcondor/cedar/access.c htcondor/cedar/access.h \
 	htcondor/cedar/address.c htcondor/cedar/address.h \
 	htcondor/cedar/ads.c htcondor/cedar/ads.h \
@@ -50,4 +62,4 @@ libhtcondor_a_SOURCES = \
 	htcondor/cedar/token.c htcondor/cedar/token.h
 
 htcondor_configdir = $(pkgdatadir)/config.d
-dist_htcondor_config_DATA = htcondor/99-haggle.conf
+dist_htcondor_config_DATA = htcondor/99-haggle.conf htcondor/99-haggle-exact.conf

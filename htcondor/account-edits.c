@@ -15,7 +15,7 @@ static void log_lease_end(const Account *account, LeaseKind kind)
 
 static void want_update(Negotiator *negotiator)
 {
-    negotiator->update_wanted = true;
+    negotiator->update_wanted = negotiator->driver->schedule.changed = true;
     g_cond_broadcast(&negotiator->changed);
 }
 

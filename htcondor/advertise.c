@@ -33,6 +33,7 @@ const Ad *negotiator_own_ad(const Negotiator *negotiator)
     ad_builder_set_string(ad, NAME("CondorVersion"), CEDAR_VERSION);
     ad_builder_set_string(ad, NAME("CondorPlatform"), "$CondorPlatform: Haggle-Linux $");
     ad_builder_set_string(ad, NAME("HaggleVersion"), PACKAGE_VERSION);
+    ad_builder_set(ad, NAME("CutsPartitionableSlots"), value_boolean(true));
     ad_builder_set(ad, NAME("DaemonStartTime"), value_integer(negotiator->started));
     ad_builder_set(ad, NAME("MyCurrentTime"), value_integer(time(NULL)));
     self_monitor_publish(&negotiator->monitor, steady_clock(), ad);

@@ -1,157 +1,97 @@
 #include "htcondor/answers.h"
 
-#include "classad/job-status.h"
+#include "htcondor/dialogue.h"
+#include "htcondor/for-each.h"
+#include "htcondor/issued-claims.h"
+#include "htcondor/slot-ads.h"
+#include "negotiator/driver/pool-clock.h"
 
-#include <string.h>
+#include <math.h>
 
-static int compare_names(gconstpointer a, gconstpointer b)
+/* True only of the ad that the negotiator sends. The schedd replaces that with the startd's ads of the
+ * claimed slot and of the leftovers, and carries a few attributes over to those. */
+#define IS_OFFER "HaggleOffer"
+/* Neither a user's name nor a list of limits. */
+#define NO_JOB "no further job"
+
+enum {
+    FLUX_SECONDS = 5,
+};
+
+/* The slot's id, then those of the dynamic slots that are to make room. A schedd reads only those of them
+ * that a space follows. NULL if one is missing. */
+static char *claim_ids_for(const Grant *grant)
 {
-    return g_ascii_strcasecmp((*(const Name *const *)a)->text, (*(const Name *const *)b)->text);
-}
-
-static GPtrArray *names_read(const Policy *policy, const Pool *pool)
-{
-    GPtrArray *names = pool_significant_names(pool);
-    add_names_in(policy->match.job_constraint, names);
-    return names;
-}
-
-/* Otherwise requests need not say their priorities, since each schedd lists them in its queue's order. */
-static bool priorities_are_significant(const Policy *policy, const GPtrArray *read)
-{
-    return policy->global_job_priorities ||
-           name_is_among(NAME("PreJobPrio1"), (const Name *const *)read->pdata, read->len);
-}
-
-const Ad *answers_terms(const Setup *setup, const Pool *pool)
-{
-    g_autoptr(GPtrArray) names = names_read(setup->policy, pool);
-    g_ptr_array_add(names, (gpointer)NAME("RequestCpus"));
-    const Name *const priorities[] = {NAME("PreJobPrio1"), NAME("PreJobPrio2"), NAME("JobPrio"),
-                                      NAME("PostJobPrio1"), NAME("PostJobPrio2")};
-    if (priorities_are_significant(setup->policy, names))
-        for (size_t i = 0; i < G_N_ELEMENTS(priorities); i++)
-            g_ptr_array_add(names, (gpointer)priorities[i]);
-    g_ptr_array_sort(names, compare_names);
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < names->len; i++) {
-        const Name *name = names->pdata[i];
-        if ((i == 0 || !name_equal(name, names->pdata[i - 1])) &&
-            !g_regex_match(setup->insignificant, name->text, 0, NULL))
-            g_string_append_printf(list, "%s%s", list->len > 0 ? "," : "", name->text);
-    }
-    AdBuilder *terms = ad_builder_new(NULL);
-    ad_builder_set_string(terms, NAME("AutoClusterAttrs"), list->str);
-    ad_builder_set_string(terms, NAME("NegotiatorName"), setup->name);
-    if (setup->policy->match.job_constraint != NULL)
-        ad_builder_take(terms, NAME("NegotiatorJobConstraint"),
-                        expr_ref(setup->policy->match.job_constraint));
-    return ad_builder_end(terms);
-}
-
-/* A request has only the attributes that matching reads, and the submitter ad says whose it is. */
-static void charge_to(AdBuilder *job, const Ad *request, const char *submitter)
-{
-    const char *domain = strrchr(submitter, '@'), *owner = literal_text(request, NAME("Owner"));
-    g_autofree char *account = g_strndup(submitter, (size_t)(domain - submitter));
-    if (!g_str_equal(account, owner) || ad_lookup(request, NAME("AccountingGroup")) != NULL)
-        ad_builder_set_string(job, NAME("AccountingGroup"), account);
-    if (!g_str_has_suffix(literal_text(request, NAME("User")), domain)) {
-        g_autofree char *user = g_strconcat(*owner != '\0' ? owner : account, domain, NULL);
-        ad_builder_set_string(job, NAME("User"), user);
-    }
-}
-
-uint64_t answers_add_jobs(CycleDriver *driver, const Policy *policy, const GPtrArray *request_lists)
-{
-    g_autoptr(GPtrArray) read = names_read(policy, driver->pool);
-    bool as_listed = !priorities_are_significant(policy, read);
-    uint64_t count = 0;
-    int64_t place = 0;
-    for (guint i = 0; i < request_lists->len; i++) {
-        const RequestList *list = request_lists->pdata[i];
-        for (guint k = 0; k < list->requests->len; k++) {
-            JobRequest *request = list->requests->pdata[k];
-            AdBuilder *builder = ad_builder_new(request->ad);
-            charge_to(builder, request->ad, request_list_submitter(list));
-            ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_IDLE));
-            if (as_listed)
-                ad_builder_set(builder, NAME("PreJobPrio1"), value_integer(--place));
-            g_autoptr(ConstAd) job = ad_builder_end(builder);
-            for (uint32_t copy = 0; copy < request->count; copy++)
-                driver_put(driver, ENTRY_JOB, NULL, job, request);
-            count += request->count;
-        }
-    }
-    return count;
-}
-
-/* The slot's id, then those of the dynamic slots that are to make room. NULL if one is missing. */
-static char *claim_ids_for(const Match *match, const char *own_id)
-{
-    g_autoptr(GString) ids = g_string_new(own_id != NULL ? own_id : "null");
-    for (uint32_t i = 0; own_id != NULL && match->slot->partitionable && i < match->victim_count; i++) {
+    const Match *match = grant->match;
+    g_autoptr(GString) ids = g_string_new(grant->claim_id ?: "null");
+    const char *first_space = " ";
+    for (uint32_t i = 0; grant->claim_id != NULL && match->slot->partitionable && i < match->victim_count;
+         i++) {
         if (match->victims[i] == match->slot)
             continue;
         const char *id = collector_slot_child_claim_id(match->slot->data, match->victims[i]->name);
         if (id == NULL)
             return NULL;
-        g_string_append_printf(ids, " %s", id);
+        g_string_append_printf(ids, "%s%s ", first_space, id);
+        first_space = "";
     }
     return g_string_free(g_steal_pointer(&ids), false);
 }
 
-static const Ad *matched_slot_ad(const Match *match, const Policy *policy, const char *limits)
+/* The attribute keeps its value, except where the condition holds. Takes `instead`. */
+static void override(AdBuilder *slot, const Name *name, const char *condition, const Expr *instead)
 {
-    const JobRequest *request = match->job->data;
-    AdBuilder *ad = ad_builder_new(((const CollectorSlot *)match->slot->data)->ad);
-    ad_builder_take(ad, NAME("_condor_RESOURCE_CLUSTER"),
-                    expr_ref(ad_lookup(request->ad, NAME("ClusterId"))));
-    ad_builder_take(ad, NAME("_condor_RESOURCE_PROC"), expr_ref(ad_lookup(request->ad, NAME("ProcId"))));
-    /* The schedd reuses the claim only for jobs with the same limits. */
-    ad_builder_take(ad, NAME("MatchedConcurrencyLimits"), *limits != '\0' ? expr_from_string(limits) : NULL);
+    const Expr *own = ad_builder_lookup(slot, name);
+    const Expr *choice[] = {expr_parse_trusted(condition), instead,
+                            own != NULL ? expr_ref(own) : expr_from_value(VALUE_OF_UNDEFINED)};
+    ad_builder_take(slot, name, expr_new_call(NAME("ifThenElse"), choice, G_N_ELEMENTS(choice)));
+    ad_builder_set(slot, NAME(IS_OFFER), value_boolean(true));
+}
+
+/* A schedd gives leftovers that are restricted to one user to nobody else, and reuses a claim only for jobs
+ * with the limits that it was matched for. */
+static void add_bounds(AdBuilder *slot, const Grant *grant)
+{
+    if (grant->stop_below > 0) {
+        g_autofree char *stop =
+            g_strdup_printf(IS_OFFER " =!= true && PartitionableSlot =?= true && Cpus < %.0f",
+                            ceil(fmin(grant->stop_below, G_MAXINT32) - TOLERANCE));
+        override(slot, NAME("RestrictToAuthenticatedIdentity"), stop, expr_from_value(value_boolean(true)));
+        override(slot, NAME("AuthenticatedIdentity"), stop, expr_from_string(NO_JOB));
+    }
+    if (grant->is_for_one_job)
+        override(slot, NAME("MatchedConcurrencyLimits"), IS_OFFER " =!= true", expr_from_string(NO_JOB));
+}
+
+MatchAnswer *answer_for_grant(const Grant *grant, const Policy *policy, const char *limits)
+{
+    const Match *match = grant->match;
+    MatchAnswer answer = {.claim_ids = claim_ids_for(grant)};
+    if (answer.claim_ids == NULL)
+        return NULL;
+    AdBuilder *slot = ad_builder_new(((const CollectorSlot *)match->slot->data)->ad);
+    /* The schedd copies these from the match to the job. */
+    if (policy->match.match_exprs != NULL)
+        ad_builder_merge(slot, policy->match.match_exprs);
+    ad_builder_take(slot, NAME("MatchedConcurrencyLimits"),
+                    *limits != '\0' ? expr_from_string(limits) : NULL);
     if (policy->groups->count > 1) {
         const Group *group = match->submitter->group, *pie = match->negotiating_group;
-        ad_builder_set_string(ad, NAME("RemoteGroup"), group->name);
-        ad_builder_set_string(ad, NAME("RemoteNegotiatingGroup"), pie != NULL ? pie->name : ROOT_GROUP_NAME);
-        ad_builder_set(ad, NAME("RemoteAutoregroup"), value_boolean(pie == NULL && group->autoregroup));
+        ad_builder_set_string(slot, NAME("RemoteGroup"), group->name);
+        ad_builder_set_string(slot, NAME("RemoteNegotiatingGroup"),
+                              pie != NULL ? pie->name : ROOT_GROUP_NAME);
+        ad_builder_set(slot, NAME("RemoteAutoregroup"), value_boolean(pie == NULL && group->autoregroup));
     }
-    return ad_builder_end(ad);
-}
-
-/* What the schedd does with the rest of a partitionable slot shows in the next cycle's ads. */
-static double first_job_weight(const Match *match, Evaluator *evaluator, const Scope *job, const Scope *slot)
-{
-    double wanted = 1, cores = ad_number(evaluator, slot->ad, NAME("Cpus"), 1);
-    value_to_number(evaluate_attribute(evaluator, NAME("RequestCpus"), job, slot), &wanted);
-    bool has_leftovers = match->slot->partitionable && match->cut_count == 0 && wanted > 0 && wanted < cores;
-    return has_leftovers ? match->cost * wanted / cores : match->cost;
-}
-
-bool answers_add_match(const Match *match, const Policy *policy, Evaluator *evaluator, int64_t now,
-                       IssuedClaims *issued, double *charge)
-{
-    CollectorSlot *listed = match->slot->data;
-    const char *claim_id = NULL;
-    MatchAnswer answer = {
-        .claim_ids = collector_slot_take_claim_id(listed, &claim_id) ? claim_ids_for(match, claim_id) : NULL};
-    if (answer.claim_ids == NULL)
-        return false;
-    evaluator_reset(evaluator);
-    Scope job = {.ad = match->job->ad}, slot = {.ad = listed->ad};
-    Value value = evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &job, &slot);
-    g_autofree char *limits = g_ascii_strdown(value.type == VALUE_STRING ? value.string : "", -1);
-    answer.slot = matched_slot_ad(match, policy, limits);
-    *charge = collector_slot_is_offline(listed) ? 0 : first_job_weight(match, evaluator, &job, &slot);
-    if (claim_id != NULL) {
-        answer.digest = issued_claim_digest(claim_id);
-        issued_claims_add(issued, &(IssuedClaim){answer.digest, (char *)match->slot->name,
-                                                 (char *)match->submitter->name, limits, now, listed->heard,
-                                                 match->cost, *charge});
+    if (grant->claim_id != NULL) {
+        answer.digest = issued_claim_digest(grant->claim_id);
+        g_autofree char *tag = issued_claim_tag(answer.digest);
+        ad_builder_set_string(slot, NAME(MATCH_TAG), tag);
+        add_bounds(slot, grant);
     }
-    const JobRequest *request = match->job->data;
-    g_ptr_array_add(request->list->matches, g_memdup2(&answer, sizeof answer));
-    return true;
+    answer.slot = ad_builder_end(slot);
+    answer.request = ad_ref(((const JobRequest *)match->job->data)->ad);
+    answer.preempted = match->preempted != NULL ? g_strdup(match->preempted->name) : NULL;
+    return g_memdup2(&answer, sizeof answer);
 }
 
 /* HTCondor's own words come first, since scripts and people search for them. */
@@ -170,17 +110,47 @@ static char *describe_rejection(const Obstacle *obstacle)
     return g_string_free(text, false);
 }
 
-uint32_t answers_reject(const CycleResult *result)
+/* True if it is rejected now. A schedd that gets matches and no rejection takes the submitter to be
+ * satisfied, and stops flocking. */
+static bool reject(JobRequest *request, const Obstacle *obstacle, bool is_due, bool takes_news,
+                   Rejections *counts)
 {
-    uint32_t count = 0;
+    const NegotiateCall *answers = request->list->answers;
+    bool is_news = g_strcmp0(request->told, obstacle_name(obstacle)) != 0;
+    bool seems_satisfied = answers != NULL && answers->matches->len > 0 && answers->rejections->len == 0;
+    counts->waiting++;
+    if (!is_due && !(is_news && takes_news) && !seems_satisfied)
+        return false;
+    counts->news += is_news;
+    request->told = obstacle_name(obstacle);
+    g_autofree char *reason = describe_rejection(obstacle);
+    g_ptr_array_add(request_list_answers(request->list)->rejections, rejection_text(request->ad, reason));
+    return !seems_satisfied || is_due;
+}
+
+Rejections answers_reject(const CycleResult *result, const Setup *setup, bool in_flux)
+{
+    Rejections counts = {0};
+    double now = steady_clock();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL), told = g_hash_table_new(NULL, NULL);
     for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
         for (uint32_t i = 0; i < wait->count; i++) {
             JobRequest *request = wait->jobs[i]->data;
-            if (request->rejection == NULL) {
-                request->rejection = describe_rejection(&wait->obstacle);
-                count++;
-            }
+            if ((i > 0 && request == wait->jobs[i - 1]->data) || !g_hash_table_add(seen, request))
+                continue;
+            RequestList *list = request->list;
+            /* Less a second, so that the cycle that the interval starts is not just too early. */
+            bool is_due = now >= list->all_rejected_at + setup->interval - 1;
+            if (reject(request, &wait->obstacle, is_due, !in_flux || now >= list->rejected_at + FLUX_SECONDS,
+                       &counts))
+                g_hash_table_add(told, list);
         }
     }
-    return count;
+    RequestList *list;
+    FOR_EACH(told, list) {
+        list->rejected_at = now;
+        list->all_rejected_at =
+            now >= list->all_rejected_at + setup->interval - 1 ? now : list->all_rejected_at;
+    }
+    return counts;
 }

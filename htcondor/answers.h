@@ -1,17 +1,17 @@
-/* Between the schedds' requests and the cycle: requests become jobs, and the result becomes answers. */
+/* What the schedds are told of a cycle: a slot's ad for each grant, and why the other requests wait. */
 #pragma once
 
-#include "htcondor/collector-slots.h"
+#include "htcondor/grants.h"
 #include "htcondor/request-list.h"
 
-/* What every negotiation of the cycle opens with. The pool has the slots, and is prepared. */
-const Ad *answers_terms(const Setup *setup, const Pool *pool);
-/* Gives how many jobs the request lists ask for. */
-uint64_t answers_add_jobs(CycleDriver *driver, const Policy *policy, const GPtrArray *request_lists);
+/* NULL if the id of a dynamic slot that it preempts is missing. `limits` are match_limits(). */
+MatchAnswer *answer_for_grant(const Grant *grant, const Policy *policy, const char *limits);
 
-/* Puts the match in its request list. False if the slot's private ad lacks an id that it takes. If an id goes
- * with it, adds an issued claim. Sets *charge to the weight that the job itself will occupy. */
-bool answers_add_match(const Match *match, const Policy *policy, Evaluator *evaluator, int64_t now,
-                       IssuedClaims *issued, double *charge);
-/* Gives each request that is left waiting its reason, and says how many there are. */
-uint32_t answers_reject(const CycleResult *result);
+typedef struct {
+    uint32_t waiting; /* requests */
+    uint32_t news;    /* those of them whose schedd is given a new reason */
+} Rejections;
+
+/* Adds rejections to the lists' answers: the new ones, and all once in NEGOTIATOR_INTERVAL. While the pool is
+ * `in_flux`, a request may only be waiting for a slot's next ad, and new ones are put off for a while. */
+Rejections answers_reject(const CycleResult *result, const Setup *setup, bool in_flux);

@@ -1,56 +1,42 @@
-/* A slot's public ad is paired, by name and address, with the private ad that has its claim ids. The pool
- * gets a copy that is changed so that a cycle cannot match it more often than it has ids. A slot with an id
- * still out is replaced by parts that take no job, but count towards the pool's size and their submitters'
- * usage. Each step costs one pass over the slots. */
+/* A startd sends a slot's private ad with each update, and it is small. So each look asks for the private ads
+ * of the last few seconds, and for public ones only if some of those are new. In the other order, a slot that
+ * is claimed meanwhile would look free, with an id that preempts.
+ *
+ * That shows no slot that has gone or has no private ad. A partitionable slot says which dynamic slots it
+ * still has, and a listing of all names, every so often, finds the rest.
+ *
+ * A look costs a pass over the collector's ads there, and here only what has changed. */
 #include "htcondor/collector-slots.h"
 
+#include "htcondor/for-each.h"
+#include "htcondor/pace.h"
+#include "htcondor/slot-ads.h"
+#include "negotiator/driver/pool-clock.h"
+#include "negotiator/pool/slot-names.h"
+
+#include <math.h>
 #include <string.h>
 
-#define ACCOUNTING_NAMES                                                                           \
-    "MyType Name Machine MyAddress StartdIpAddr LastHeardFrom State Activity EnteredCurrentState " \
-    "PartitionableSlot DynamicSlot SlotID Cpus SlotWeight RemoteUser RemoteOwner AccountingGroup " \
-    "ConcurrencyLimits PreemptingUser PreemptingAccountingGroup PreemptingConcurrencyLimits"
-#define PRIVATE_NAMES "Name MyAddress StartdIpAddr Capability ClaimId ClaimIdList"
-#define IS_CLAIMED "TARGET.State =?= \"Claimed\" && TARGET.PartitionableSlot =!= true"
-/* With such a Rank, no job can preempt by it. */
-#define HAS_NO_PREFERENCE                                                                    \
-    "member(unparse(TARGET.Rank), {\"0\", \"0.0\"}) =?= true && ((TARGET.PreemptingRank ?: " \
-    "TARGET.CurrentRank) >= 0) =?= true"
-
-struct CollectorSlots {
-    GPtrArray *slots; /* of CollectorSlot */
+enum {
+    LISTING_SECONDS = 5,
+    /* For whole seconds, and for ads that another collector has stamped and forwarded. */
+    MARGIN_SECONDS = 3,
 };
 
-static bool can_preempt_by_priority(const Policy *policy)
-{
-    return policy->pslot_preemption || policy_may_preempt_by_priority(&policy->match);
-}
-
-/* A slot that cannot be matched only counts as usage, and a few attributes say that. The collector adds
- * those that they refer to. */
-static const Expr *slot_projection(const Policy *policy, bool for_matching)
-{
-    g_autoptr(GString) names = g_string_new(ACCOUNTING_NAMES);
-    g_autoptr(GPtrArray) read = g_ptr_array_new();
-    add_names_in(policy->match.slot_weight, read);
-    add_names_in(policy->match.pool_size_constraint, read);
-    for (guint i = 0; i < read->len; i++)
-        g_string_append_printf(names, " %s", ((const Name *)read->pdata[i])->text);
-    if (!for_matching)
-        return expr_from_string(names->str);
-    if (policy->match.preemption && can_preempt_by_priority(policy))
-        return NULL;
-    const Expr *choice[] = {
-        expr_parse_trusted(policy->match.preemption ? IS_CLAIMED " && " HAS_NO_PREFERENCE : IS_CLAIMED),
-        expr_from_string(names->str), expr_from_string("")};
-    return expr_new_call(NAME("ifThenElse"), choice, G_N_ELEMENTS(choice));
-}
-
-static const char *startd_address(const Ad *ad)
-{
-    const char *address = literal_text(ad, NAME("MyAddress"));
-    return *address != '\0' ? address : literal_text(ad, NAME("StartdIpAddr"));
-}
+struct CollectorSlots {
+    CycleDriver *driver;
+    Setup *setup;
+    SlotQueries queries;
+    GHashTable *by_name;                /* of CollectorSlot */
+    GHashTable *secrets;                /* private ads, by name and address */
+    GHashTable *children;               /* by the parent's name, a set of CollectorSlot */
+    GHashTable *closed;                 /* a set of CollectorSlot, as is the next */
+    GHashTable *outdated;               /* in the pool */
+    bool lost_any;                      /* since the pool was updated */
+    double as_of, listed_at;            /* 0 until all have been fetched */
+    double covered_until, last_seconds; /* no private ad from before is missing; how long that query took */
+    Pace news, routine;
+};
 
 static guint hash_slot(gconstpointer ad)
 {
@@ -64,7 +50,7 @@ static gboolean same_name(gconstpointer a, gconstpointer b)
 
 static gboolean same_slot(gconstpointer a, gconstpointer b)
 {
-    return same_name(a, b) && g_str_equal(startd_address(a), startd_address(b));
+    return same_name(a, b) && g_str_equal(slot_ad_address(a), slot_ad_address(b));
 }
 
 static int64_t last_heard(const Ad *slot)
@@ -72,226 +58,378 @@ static int64_t last_heard(const Ad *slot)
     return literal_integer_or(slot, NAME("LastHeardFrom"), 0);
 }
 
-static GStrv claim_ids_in(const Ad *secrets)
+static const char *name_of(const CollectorSlot *slot)
 {
-    const char *list = literal_text(secrets, NAME("ClaimIdList"));
-    const char *id = literal_text(secrets, NAME("ClaimId"));
-    id = *id != '\0' ? id : literal_text(secrets, NAME("Capability"));
-    /* An id may have commas in it, but no spaces. */
-    return *list != '\0' || *id != '\0' ? g_strsplit(*list != '\0' ? list + strspn(list, " ") : id, " ", 0)
-                                        : NULL;
+    return literal_text(slot->ad, NAME("Name"));
 }
 
-static void drop_empty_and_repeated(GStrv ids)
+CollectorSlots *collector_slots_new(CycleDriver *driver)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    char **kept = ids;
-    for (char **id = ids; *id != NULL; id++) {
-        if (**id == '\0' || g_hash_table_contains(seen, *id)) {
-            g_free(*id);
-        } else {
-            g_hash_table_add(seen, *id);
-            *kept++ = *id;
-        }
-    }
-    *kept = NULL;
+    CollectorSlots *slots = g_new(CollectorSlots, 1);
+    *slots = (CollectorSlots){
+        driver,
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .secrets = g_hash_table_new_full(hash_slot, same_slot, (GDestroyNotify)ad_unref, NULL),
+        .children =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref),
+        .closed = g_hash_table_new(NULL, NULL),
+        .outdated = g_hash_table_new(NULL, NULL),
+    };
+    return slots;
 }
 
-static CollectorSlot *collector_slot_new(const Setup *setup, const Ad *ad, const Ad *secrets)
+CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *name)
 {
-    CollectorSlot *listed = g_new0(CollectorSlot, 1);
-    AdBuilder *builder = ad_builder_new(ad);
-    /* The schedd copies these from the match to the job. */
-    if (setup->policy->match.match_exprs != NULL)
-        ad_builder_merge(builder, setup->policy->match.match_exprs);
-    listed->ad = ad_builder_end(builder);
-    listed->heard = last_heard(ad);
-    if (secrets != NULL) {
-        listed->secrets = ad_ref(secrets);
-        listed->claim_ids = claim_ids_in(secrets);
-    }
-    if (listed->claim_ids != NULL && g_strv_length(listed->claim_ids) > 1)
-        drop_empty_and_repeated(listed->claim_ids);
-    return listed;
+    return g_hash_table_lookup(slots->by_name, name);
 }
 
-static void collector_slot_free(gpointer data)
+static void note_kinship(const CollectorSlots *slots, CollectorSlot *slot, bool is_there)
 {
-    CollectorSlot *listed = data;
-    ad_unref(listed->ad);
-    ad_unref(listed->secrets);
-    g_strfreev(listed->claim_ids);
-    g_free(listed);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    const char *parent = parent_slot_name(name_of(slot), scratch);
+    if (parent == NULL)
+        return;
+    GHashTable *children = g_hash_table_lookup(slots->children, parent);
+    if (children == NULL)
+        g_hash_table_insert(slots->children, g_strdup(parent), children = g_hash_table_new(NULL, NULL));
+    if (is_there)
+        g_hash_table_add(children, slot);
+    else if (g_hash_table_remove(children, slot) && g_hash_table_size(children) == 0)
+        g_hash_table_remove(slots->children, parent);
 }
 
-static CollectorSlots *pair_up(const Setup *setup, const GPtrArray *slots, const GPtrArray *privates)
+static void remove_slot(CollectorSlots *slots, CollectorSlot *slot)
 {
-    g_autoptr(GHashTable) secrets = g_hash_table_new(hash_slot, same_slot);
-    for (guint i = 0; i < privates->len; i++)
-        g_hash_table_add(secrets, privates->pdata[i]);
-    /* A startd that came back at another address leaves its old ads behind. */
-    g_autoptr(GHashTable) latest = g_hash_table_new(hash_slot, same_name);
-    for (guint i = 0; i < slots->len; i++) {
-        const Ad *rival = g_hash_table_lookup(latest, slots->pdata[i]);
-        if (rival == NULL || last_heard(rival) < last_heard(slots->pdata[i]))
-            g_hash_table_add(latest, slots->pdata[i]);
-    }
-    CollectorSlots *fetched = g_new(CollectorSlots, 1);
-    fetched->slots = g_ptr_array_new_full(slots->len, collector_slot_free);
-    for (guint i = 0; i < slots->len; i++) {
-        const Ad *ad = slots->pdata[i];
-        if (*literal_text(ad, NAME("Name")) != '\0' && g_hash_table_lookup(latest, ad) == ad)
-            g_ptr_array_add(fetched->slots, collector_slot_new(setup, ad, g_hash_table_lookup(secrets, ad)));
-    }
-    return fetched;
+    slots->lost_any |= slot->entry != NULL;
+    driver_put_at(slots->driver, ENTRY_SLOT, &slot->entry, NULL, NULL);
+    note_kinship(slots, slot, false);
+    g_hash_table_remove(slots->closed, slot);
+    g_hash_table_remove(slots->outdated, slot);
+    g_hash_table_remove(slots->by_name, name_of(slot));
+    ad_unref(slot->ad);
+    ad_unref(slot->secrets);
+    g_strfreev(slot->claim_ids);
+    g_free(slot);
 }
 
-CollectorSlots *collector_slots_fetch(const Setup *setup, bool for_matching, bool with_claim_ids,
-                                      GError **error)
+/* NULL if nothing has changed. */
+static CollectorSlot *put_slot(CollectorSlots *slots, const Ad *ad)
 {
-    g_autoptr(ConstExpr) wanted_secrets =
-        expr_from_string(setup->policy->pslot_preemption ? PRIVATE_NAMES " ChildClaimIds" : PRIVATE_NAMES);
-    g_autoptr(ConstExpr) wanted = slot_projection(setup->policy, for_matching);
-    AdQuery private_query = {CEDAR_QUERY_PRIVATE_SLOTS, NULL, wanted_secrets, AD_WITH_SECRETS};
-    AdQuery public_query = {CEDAR_QUERY_SLOTS, setup->slot_constraint, wanted, AD_PUBLIC};
-    g_autoptr(GPtrArray) privates = ad_array_new(), slots = ad_array_new();
-    /* In the other order, a slot that is claimed meanwhile would look free, with an id that preempts. */
-    if ((with_claim_ids && !setup_query(setup, &private_query, privates, error)) ||
-        !setup_query(setup, &public_query, slots, error))
+    const char *name = literal_text(ad, NAME("Name"));
+    const Ad *secrets = g_hash_table_lookup(slots->secrets, ad);
+    CollectorSlot *slot = collector_slots_find(slots, name);
+    if (slot == NULL) {
+        slot = g_new0(CollectorSlot, 1);
+        slot->ad = ad_ref(ad);
+        g_hash_table_insert(slots->by_name, g_strdup(name), slot);
+        note_kinship(slots, slot, true);
+    } else if ((last_heard(ad) < slot->heard && !same_slot(ad, slot->ad)) ||
+               (secrets == slot->secrets && !slot->forgotten && ad_equal(ad, slot->ad))) {
         return NULL;
-    return pair_up(setup, slots, privates);
-}
-
-void collector_slots_free(CollectorSlots *fetched)
-{
-    g_ptr_array_unref(fetched->slots);
-    g_free(fetched);
-}
-
-bool collector_slot_is_offline(const CollectorSlot *listed)
-{
-    return literal_number_or(listed->ad, NAME("Offline"), false) != 0;
-}
-
-static bool needs_claim_id(const CollectorSlot *listed)
-{
-    return !collector_slot_is_offline(listed) &&
-           literal_number_or(listed->ad, NAME("WantClaiming"), true) != 0;
-}
-
-static bool is_cut(const Ad *slot, bool whole_slots)
-{
-    return literal_number_or(slot, NAME("PartitionableSlot"), false) != 0 &&
-           (!whole_slots || ad_lookup(slot, NAME("ConsumptionCpus")) != NULL);
-}
-
-/* The cycle cuts the ids like any other resource, and so stops when they run out. */
-static void add_claims_resource(AdBuilder *builder, const CollectorSlot *listed)
-{
-    const char *resources = literal_text(listed->ad, NAME("MachineResources"));
-    g_autofree char *more = g_strconcat(*resources != '\0' ? resources : "Cpus Memory Disk", " Claims", NULL);
-    ad_builder_set_string(builder, NAME("MachineResources"), more);
-    ad_builder_set(builder, NAME("Claims"), value_integer(g_strv_length(listed->claim_ids)));
-    ad_builder_set(builder, NAME("ConsumptionClaims"), value_integer(1));
-}
-
-static const Ad *ad_for_matching(const CollectorSlot *listed, bool whole_slots)
-{
-    AdBuilder *builder = ad_builder_new(listed->ad);
-    bool claimable = listed->claim_ids != NULL && *listed->claim_ids != NULL;
-    if (ad_lookup(listed->ad, NAME("Requirements")) == NULL || (needs_claim_id(listed) && !claimable) ||
-        listed->times_matched > 0) {
-        ad_builder_set(builder, NAME("Requirements"), value_boolean(false));
-        ad_builder_remove(builder, NAME("NegotiatorRequirements"));
     }
-    if (claimable && needs_claim_id(listed) && is_cut(listed->ad, whole_slots))
-        add_claims_resource(builder, listed);
-    return ad_builder_end(builder);
+    ad_unref(slot->ad);
+    ad_unref(slot->secrets);
+    g_strfreev(slot->claim_ids);
+    slot->ad = ad_ref(ad);
+    slot->secrets = secrets != NULL ? ad_ref(secrets) : NULL;
+    slot->claim_ids = secrets != NULL ? slot_ad_claim_ids(secrets) : NULL;
+    slot->heard = last_heard(ad);
+    slot->forgotten = slot->disowned = false;
+    g_hash_table_add(slots->outdated, slot);
+    return slot;
 }
 
-void collector_slots_fill_pool(CollectorSlots *fetched, CycleDriver *driver, bool whole_slots)
+/* A startd sends a parent's ad before those of its new children, so one that is no newer and not named is
+ * over. */
+static void disown_children(const CollectorSlots *slots, const CollectorSlot *parent)
 {
-    driver_remove_all(driver, ENTRY_SLOT);
-    for (guint i = 0; i < fetched->slots->len; i++) {
-        CollectorSlot *listed = fetched->slots->pdata[i];
-        g_autoptr(ConstAd) ad = ad_for_matching(listed, whole_slots);
-        listed->entry = NULL;
-        driver_put_at(driver, ENTRY_SLOT, &listed->entry, ad, listed);
+    GHashTable *children = g_hash_table_lookup(slots->children, name_of(parent));
+    g_autoptr(GHashTable) named = children != NULL ? slot_ad_children(parent->ad) : NULL;
+    CollectorSlot *child;
+    if (named == NULL)
+        return;
+    FOR_EACH(children, child) {
+        bool disowned = literal_number(child->ad, NAME("DynamicSlot")) != 0 &&
+                        child->heard <= parent->heard && !g_hash_table_contains(named, name_of(child));
+        if (disowned != child->disowned)
+            g_hash_table_add(slots->outdated, child);
+        child->disowned = disowned;
     }
 }
 
-/* A part of the slot that is out of the cycle, and is the issued claim's submitter's if there is one. */
-static void add_held_part(CycleDriver *driver, CollectorSlot *listed, guint number, double weight,
-                          const IssuedClaim *claim)
+/* A startd that came back at another address leaves its old ads behind. */
+static GHashTable *latest_by_name(const GPtrArray *ads)
 {
-    AdBuilder *builder = ad_builder_new(listed->ad);
-    g_autofree char *name = g_strdup_printf("%s#%u", literal_text(listed->ad, NAME("Name")), number);
-    ad_builder_set_string(builder, NAME("Name"), name);
-    ad_builder_set_string(builder, NAME("State"), "Matched");
-    ad_builder_set(builder, NAME("SlotWeight"), quantity_value(weight));
-    ad_builder_remove(builder, NAME("PartitionableSlot"));
-    ad_builder_remove(builder, NAME("PreemptingConcurrencyLimits"));
-    if (claim != NULL) {
-        ad_builder_set_string(builder, NAME("RemoteUser"), claim->submitter);
-        ad_builder_remove(builder, NAME("AccountingGroup"));
-        ad_builder_set_string(builder, NAME("ConcurrencyLimits"), claim->limits);
+    GHashTable *latest = g_hash_table_new(hash_slot, same_name);
+    for (guint i = 0; i < ads->len; i++) {
+        const Ad *ad = ads->pdata[i], *rival = g_hash_table_lookup(latest, ad);
+        if (*literal_text(ad, NAME("Name")) != '\0' && (rival == NULL || last_heard(rival) < last_heard(ad)))
+            g_hash_table_add(latest, (gpointer)ad);
     }
-    g_autoptr(ConstAd) ad = ad_builder_end(builder);
-    driver_put(driver, ENTRY_SLOT, NULL, ad, listed);
+    return latest;
 }
 
-GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, CycleDriver *driver, IssuedClaims *issued,
-                                        double grace, int64_t now)
+static void put_ads(CollectorSlots *slots, const GPtrArray *privates, const GPtrArray *ads)
 {
-    GPtrArray *all = g_ptr_array_new();
-    for (guint i = 0; i < fetched->slots->len; i++) {
-        CollectorSlot *listed = fetched->slots->pdata[i];
-        const char *name = literal_text(listed->ad, NAME("Name"));
-        const GPtrArray *held =
-            issued_claims_review(issued, name, listed->claim_ids, listed->heard, grace, now);
-        if (held == NULL)
-            continue;
-        double left = ((const Slot *)driver_entry_member(listed->entry))->weight;
-        driver_put_at(driver, ENTRY_SLOT, &listed->entry, NULL, NULL);
-        for (guint k = 0; k < held->len; k++) {
-            const IssuedClaim *claim = held->pdata[k];
-            add_held_part(driver, listed, k, claim->cost, claim);
-            left -= claim->cost;
-            g_ptr_array_add(all, held->pdata[k]);
-        }
-        if (left > TOLERANCE)
-            add_held_part(driver, listed, held->len, left, NULL);
+    for (guint i = 0; i < privates->len; i++)
+        g_hash_table_add(slots->secrets, (gpointer)ad_ref(privates->pdata[i]));
+    g_autoptr(GHashTable) latest = latest_by_name(ads);
+    g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    const Ad *ad;
+    FOR_EACH(latest, ad) {
+        CollectorSlot *slot = put_slot(slots, ad);
+        const char *parent = slot != NULL ? parent_slot_name(name_of(slot), scratch) : NULL;
+        if (parent != NULL)
+            slot = collector_slots_find(slots, parent);
+        if (slot != NULL)
+            g_hash_table_add(parents, slot);
     }
-    issued_claims_expire(issued, now);
-    return all;
+    const CollectorSlot *parent;
+    FOR_EACH(parents, parent)
+        disown_children(slots, parent);
+    /* The slot was updated and yet not sent, so it has gone, or has left NEGOTIATOR_SLOT_CONSTRAINT. */
+    for (guint i = 0; i < privates->len; i++) {
+        CollectorSlot *slot = collector_slots_find(slots, literal_text(privates->pdata[i], NAME("Name")));
+        if (slot != NULL && same_slot(slot->ad, privates->pdata[i]) &&
+            !g_hash_table_contains(latest, slot->ad))
+            remove_slot(slots, slot);
+    }
 }
 
-bool collector_slot_take_claim_id(CollectorSlot *listed, const char **claim_id)
+/* Takes `since`, which may be NULL. */
+static bool query_since(const CollectorSlots *slots, AdQuery query, const Expr *since, GPtrArray *ads,
+                        GError **error)
 {
-    *claim_id = NULL;
-    if (needs_claim_id(listed) &&
-        (listed->claim_ids == NULL || (*claim_id = listed->claim_ids[listed->times_matched]) == NULL))
+    g_autoptr(ConstExpr) constraint = NULL;
+    if (since != NULL) {
+        constraint = expr_new_binary(OP_GREATER_OR_EQUAL, expr_new_reference(NAME("LastHeardFrom")), since);
+        if (query.constraint != NULL)
+            constraint = expr_new_binary(OP_AND, constraint, expr_ref(query.constraint));
+        query.constraint = constraint;
+    }
+    return setup_query(slots->setup, &query, ads, error);
+}
+
+/* Leaves only the new ones. Gives the earliest time among those, or `since` if that is earlier. */
+static int64_t keep_news(const CollectorSlots *slots, GPtrArray *privates, int64_t since)
+{
+    for (guint i = privates->len; i-- > 0;) {
+        const Ad *known = g_hash_table_lookup(slots->secrets, privates->pdata[i]);
+        if (known != NULL && ad_equal(known, privates->pdata[i]))
+            g_ptr_array_remove_index_fast(privates, i);
+        else
+            since = MIN(since, last_heard(privates->pdata[i]));
+    }
+    return since;
+}
+
+/* The two ads of an update may be stamped in different seconds. */
+static const Expr *second_before(int64_t time)
+{
+    return time > 1 ? expr_from_integer(time - 1) : NULL;
+}
+
+/* Fetches the ads that the collector heard at or after `missed`, or with INT64_MAX those that are recent. */
+static bool fetch(CollectorSlots *slots, int64_t missed, GPtrArray *ads, GError **error)
+{
+    double began = steady_clock();
+    /* By the collector's own clock, and with time to spare for a query that waits its turn there. */
+    double spare = ceil(2 * slots->last_seconds) + MARGIN_SECONDS;
+    g_autofree char *recent = g_strdup_printf("time() - %.0f", ceil(began - slots->covered_until) + spare);
+    g_autoptr(GPtrArray) privates = ad_array_new();
+    if (!query_since(slots, slots->queries.secrets,
+                     missed == INT64_MAX ? expr_parse_trusted(recent) : second_before(missed), privates,
+                     error))
         return false;
-    listed->times_matched++;
+    double seconds = steady_clock() - began;
+    int64_t since = keep_news(slots, privates, missed);
+    if (since != INT64_MAX && !query_since(slots, slots->queries.slots, second_before(since), ads, error))
+        return false;
+    put_ads(slots, privates, ads);
+    if (missed == INT64_MAX)
+        slots->last_seconds = seconds;
+    if (missed == 0 || (missed == INT64_MAX && seconds < spare - 1))
+        slots->as_of = slots->covered_until = began;
     return true;
 }
 
-static const char *text_item(const Expr *list, size_t index)
+int64_t collector_recent_start(const Setup *setup)
 {
-    if (list == NULL || expr_kind(list) != EXPR_LIST || index >= expr_child_count(list))
-        return NULL;
-    const Expr *item = expr_child(list, index);
-    return expr_kind(item) == EXPR_LITERAL && expr_literal(item).type == VALUE_STRING
-               ? expr_literal(item).string
-               : NULL;
+    g_autoptr(ConstExpr) projection = expr_from_string("DaemonStartTime");
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    int64_t now = time(NULL), start = 0;
+    setup_query(setup, &(AdQuery){.command = CEDAR_QUERY_COLLECTORS, .projection = projection}, ads, NULL);
+    for (guint i = 0; i < ads->len; i++)
+        start = MAX(start, literal_integer(ads->pdata[i], NAME("DaemonStartTime")));
+    /* It takes a moment to have an ad of its own. */
+    start = ads->len > 0 ? start : now;
+    return (double)(now - start) < setup->recovery_time ? start : 0;
 }
 
-const char *collector_slot_child_claim_id(const CollectorSlot *listed, const char *child)
+static gboolean is_unpaired(gpointer secrets, G_GNUC_UNUSED gpointer same, gpointer slots)
 {
-    const Expr *names = ad_lookup(listed->ad, NAME("ChildName"));
+    const CollectorSlot *slot = collector_slots_find(slots, literal_text(secrets, NAME("Name")));
+    return slot == NULL || slot->secrets != secrets;
+}
+
+/* What a restarted collector has not heard of again still runs, and must count towards the limits. */
+static void drop_unlisted(CollectorSlots *slots, GHashTable *listed)
+{
+    g_autoptr(GPtrArray) unlisted = g_ptr_array_new();
+    bool any_in_use = false;
+    CollectorSlot *slot;
+    FOR_EACH(slots->by_name, slot) {
+        if (!g_hash_table_contains(listed, slot->ad)) {
+            g_ptr_array_add(unlisted, slot);
+            any_in_use |= !slot->disowned && slot_ad_occupant(slot->ad) != NULL;
+        }
+    }
+    int64_t restart = any_in_use ? collector_recent_start(slots->setup) : 0;
+    double oldest = (double)time(NULL) - 2 * slots->setup->recovery_time;
+    for (guint i = 0; i < unlisted->len; i++) {
+        slot = unlisted->pdata[i];
+        if (slot->disowned || slot->heard > restart || (double)slot->heard < oldest) {
+            remove_slot(slots, slot);
+        } else if (!slot->forgotten) {
+            slot->forgotten = true;
+            g_hash_table_add(slots->outdated, slot);
+        }
+    }
+    g_hash_table_foreach_remove(slots->secrets, is_unpaired, slots);
+}
+
+static bool list_all(CollectorSlots *slots, GError **error)
+{
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    bool is_first = slots->listed_at == 0;
+    if (is_first ? !fetch(slots, 0, ads, error)
+                 : !setup_query(slots->setup, &slots->queries.names, ads, error))
+        return false;
+    g_autoptr(GHashTable) listed = latest_by_name(ads);
+    drop_unlisted(slots, listed);
+    int64_t missed = INT64_MAX;
+    const Ad *ad;
+    FOR_EACH(listed, ad) {
+        CollectorSlot *slot = collector_slots_find(slots, literal_text(ad, NAME("Name")));
+        if (slot == NULL || slot->heard != last_heard(ad) || slot->forgotten)
+            missed = MIN(missed, MAX(last_heard(ad), 0));
+        /* The listed ad is the latest, whatever its time. */
+        if (slot != NULL && !same_slot(slot->ad, ad))
+            slot->heard = 0;
+    }
+    g_autoptr(GPtrArray) fetched = ad_array_new();
+    return missed == INT64_MAX || fetch(slots, missed, fetched, error);
+}
+
+static void follow_setup(CollectorSlots *slots, Setup *setup)
+{
+    if (slots->setup == setup)
+        return;
+    SlotQueries queries = slot_queries_new(setup);
+    if (slots->setup == NULL || !slot_queries_equal(&queries, &slots->queries) ||
+        !g_strv_equal((const char *const *)setup->collectors, (const char *const *)slots->setup->collectors))
+        slots->listed_at = 0;
+    CollectorSlot *slot;
+    if (slots->setup != NULL && slots->setup->counts_starts != setup->counts_starts)
+        FOR_EACH(slots->by_name, slot)
+            g_hash_table_add(slots->outdated, slot);
+    slot_queries_clear(&slots->queries);
+    g_clear_pointer(&slots->setup, setup_unref);
+    slots->queries = queries;
+    slots->setup = setup_ref(setup);
+}
+
+bool collector_slots_look(CollectorSlots *slots, Setup *setup, bool thorough, GError **error)
+{
+    follow_setup(slots, setup);
+    double began = steady_clock();
+    bool succeeded = true;
+    if (slots->listed_at != 0 && pace_allows(&slots->news, began)) {
+        g_autoptr(GPtrArray) ads = ad_array_new();
+        succeeded = fetch(slots, INT64_MAX, ads, error);
+        double now = steady_clock();
+        pace_charge(&slots->news, SHARE_FOR_NEWS, now - began, now);
+        began = now;
+    }
+    bool is_due = thorough || began >= slots->listed_at + MIN(LISTING_SECONDS, setup->interval);
+    if (succeeded && (slots->listed_at == 0 || (is_due && pace_allows(&slots->routine, began)))) {
+        succeeded = list_all(slots, error);
+        double now = steady_clock();
+        pace_charge(&slots->routine, SHARE_FOR_ROUTINE, now - began, now);
+        slots->listed_at = succeeded ? now : slots->listed_at;
+    }
+    return succeeded;
+}
+
+double collector_slots_as_of(const CollectorSlots *slots)
+{
+    return slots->as_of;
+}
+
+static void set_closed(const CollectorSlots *slots, CollectorSlot *slot, bool closed)
+{
+    if (slot->closed != closed)
+        g_hash_table_add(slots->outdated, slot);
+    slot->closed = closed;
+}
+
+bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed)
+{
+    CollectorSlot *slot;
+    FOR_EACH(slots->closed, slot) {
+        set_closed(slots, slot, g_hash_table_contains(closed, name_of(slot)));
+        if (!slot->closed)
+            g_hash_table_iter_remove(iter);
+    }
     const char *name;
-    for (size_t i = 0; listed->secrets != NULL && (name = text_item(names, i)) != NULL; i++)
-        if (g_str_equal(name, child))
-            return text_item(ad_lookup(listed->secrets, NAME("ChildClaimIds")), i);
-    return NULL;
+    FOR_EACH(closed, name) {
+        if ((slot = collector_slots_find(slots, name)) != NULL) {
+            set_closed(slots, slot, true);
+            g_hash_table_add(slots->closed, slot);
+        }
+    }
+    bool changed = slots->lost_any || g_hash_table_size(slots->outdated) > 0;
+    FOR_EACH(slots->outdated, slot) {
+        g_autoptr(ConstAd) ad = slot->disowned ? NULL : slot_ad_for_pool(slot, slots->setup);
+        driver_put_at(slots->driver, ENTRY_SLOT, &slot->entry, ad, slot);
+    }
+    g_hash_table_remove_all(slots->outdated);
+    slots->lost_any = false;
+    return changed;
+}
+
+bool collector_slots_have_children(const CollectorSlots *slots, const CollectorSlot *parent)
+{
+    GHashTable *children = g_hash_table_lookup(slots->children, name_of(parent));
+    g_autoptr(GHashTable) named = slot_ad_children(parent->ad);
+    /* Without their names, those that are there may as well be earlier ones. */
+    if (named == NULL || children == NULL)
+        return literal_number(parent->ad, NAME("NumDynamicSlots")) == 0 ||
+               literal_number(parent->ad, NAME("PartitionableSlot")) == 0;
+    guint count = 0;
+    const CollectorSlot *child;
+    FOR_EACH(children, child) {
+        /* A startd uses a name again once it is free. */
+        const int64_t *entered = g_hash_table_lookup(named, name_of(child));
+        count += entered != NULL &&
+                 literal_integer_or(child->ad, NAME("EnteredCurrentState"), *entered) >= *entered;
+    }
+    return count == g_hash_table_size(named);
+}
+
+double collector_slots_cpus_of_others(const CollectorSlots *slots, const CollectorSlot *parent,
+                                      const char *submitter)
+{
+    GHashTable *children = g_hash_table_lookup(slots->children, name_of(parent));
+    double all = 0, own = 0, free = literal_number(parent->ad, NAME("Cpus"));
+    const CollectorSlot *child;
+    if (children != NULL) {
+        FOR_EACH(children, child) {
+            double cpus = child->disowned ? 0 : literal_number(child->ad, NAME("Cpus"));
+            all += cpus;
+            own += g_strcmp0(slot_ad_occupant(child->ad), submitter) == 0 ? cpus : 0;
+        }
+    }
+    return MAX(all, literal_number(parent->ad, NAME("TotalSlotCpus")) - free) - own;
 }

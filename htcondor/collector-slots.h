@@ -1,38 +1,42 @@
-/* The collector's slots with their claim ids, as one cycle sees them. */
+/* The collector's slots with their claim ids, kept from one look to the next. */
 #pragma once
 
-#include "htcondor/issued-claims.h"
 #include "htcondor/setup.h"
 #include "negotiator/driver/driver.h"
 
-/* The `data` of the pool's slots. */
+/* The `data` of the pool's slots, but for those that stand in for claims. */
 typedef struct {
-    const Ad *ad;      /* as a schedd is to get it */
+    const Ad *ad;      /* as the collector has it */
     const Ad *secrets; /* the private ad, or NULL */
     GStrv claim_ids;   /* NULL if there are none */
-    guint times_matched;
     int64_t heard;
-    DriverEntry *entry; /* in the pool that was last filled */
+    bool disowned;   /* its parent no longer lists it */
+    bool forgotten;  /* by a collector that has restarted; it counts as usage, and makes no offers */
+    bool closed;     /* while claims on it are in flight */
+    double woken_at; /* when it was last matched without a claim id; 0 if never */
+    DriverEntry *entry;
 } CollectorSlot;
 
 typedef struct CollectorSlots CollectorSlots;
 
-/* Without `for_matching`, fetches only what accounting and the review of issued claims need. */
-CollectorSlots *collector_slots_fetch(const Setup *setup, bool for_matching, bool with_claim_ids,
-                                      GError **error);
-void collector_slots_free(CollectorSlots *fetched);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorSlots, collector_slots_free)
+CollectorSlots *collector_slots_new(CycleDriver *driver);
 
-/* Replaces the pool's slots with these. Each can be matched once for each of its claim ids, and
- * not at all if it was matched in an earlier pool. */
-void collector_slots_fill_pool(CollectorSlots *fetched, CycleDriver *driver, bool whole_slots);
-/* In a pool that has been prepared since, shows each slot that has an issued claim as taken by that
- * submitter. Gives the issued claims, as const IssuedClaim, which are valid until the next change to them. */
-GPtrArray *collector_slots_apply_issued(CollectorSlots *fetched, CycleDriver *driver, IssuedClaims *issued,
-                                        double grace, int64_t now);
+/* Fetches what has changed, as far as the collector can spare the time. `thorough` asks for a listing of all
+ * slots, which shows those that have gone, ahead of its time. After a failure they are as they were. */
+bool collector_slots_look(CollectorSlots *slots, Setup *setup, bool thorough, GError **error);
+/* When the last look that fetched anything began, on steady_clock(). */
+double collector_slots_as_of(const CollectorSlots *slots);
+/* Puts what has changed into the pool, with the slots that `closed` names making no offers. True if anything
+ * has. */
+bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed);
 
-bool collector_slot_is_offline(const CollectorSlot *listed);
-/* Gives the next unused id, or NULL if the slot is matched without one. False if the ids have run out. */
-bool collector_slot_take_claim_id(CollectorSlot *listed, const char **claim_id);
-/* The id of the claim on one of a partitionable slot's dynamic slots, or NULL. */
-const char *collector_slot_child_claim_id(const CollectorSlot *listed, const char *child);
+/* NULL if there is none. */
+CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *name);
+/* Whether the ads of all the dynamic slots that a partitionable slot tells of have come. */
+bool collector_slots_have_children(const CollectorSlots *slots, const CollectorSlot *parent);
+/* The cores of a partitionable slot that are neither free nor that submitter's. */
+double collector_slots_cpus_of_others(const CollectorSlots *slots, const CollectorSlot *parent,
+                                      const char *submitter);
+
+/* When the collector started, if that was too lately for every machine to have advertised since; else 0. */
+int64_t collector_recent_start(const Setup *setup);

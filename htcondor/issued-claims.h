@@ -1,7 +1,5 @@
-/* The claim ids that schedds were given and that the collector still shows as unused.
- *
- * An issued claim holds its slot out of the cycles until the collector has heard from the startd again, so no
- * id goes out twice on the word of a stale ad. Only a digest of the id is kept. */
+/* The claim ids that schedds were given and whose use the collector does not show yet. They are saved with
+ * the accounts, before they go out. Only a digest of each id is kept. */
 #pragma once
 
 #include "negotiator/driver/clock-step.h"
@@ -9,11 +7,20 @@
 
 typedef struct {
     char *digest, *slot, *submitter;
+    char *schedd; /* its address, or "" */
     char *limits; /* the job's concurrency limits, or "" */
     int64_t time;
-    int64_t heard; /* the slot's LastHeardFrom at that time */
-    double cost;   /* as the cycle counted it */
-    double charge; /* what the first job will occupy, which is less if it takes a partitionable slot whole */
+    int64_t heard;    /* the slot's LastHeardFrom at that time */
+    double cost;      /* the most that the schedd can take with it */
+    double charge;    /* what it is meant to take */
+    double cpus_left; /* on the slot once the schedd has had its part of the leftovers; negative if it has
+                         none */
+
+    /* Not saved. The times are on steady_clock(), and 0 for never. */
+    const Ad *job; /* may be NULL */
+    bool is_unsent, is_in_pool;
+    double held_at; /* when the schedd was last known to have it */
+    double used_at; /* when the slot was first seen without the id */
 } IssuedClaim;
 
 typedef struct IssuedClaims IssuedClaims;
@@ -22,19 +29,13 @@ IssuedClaims *issued_claims_new(void);
 
 /* Free with g_free(). */
 char *issued_claim_digest(const char *claim_id);
+/* As much of a digest as tells a schedd's matches apart. Free with g_free(). */
+char *issued_claim_tag(const char *digest);
 
 /* Copies the issued claim. */
 void issued_claims_add(IssuedClaims *issued, const IssuedClaim *claim);
-/* For an id that never left the process. */
-void issued_claims_withdraw(IssuedClaims *issued, const char *slot, const char *digest);
-bool issued_claims_are_empty(const IssuedClaims *issued);
-
-/* Forgets those of the slot's issued claims whose id is gone, or that an ad heard `grace` seconds later still
- * shows unused. Gives the rest, as const IssuedClaim, or NULL. */
-const GPtrArray *issued_claims_review(IssuedClaims *issued, const char *slot, GStrv claim_ids, int64_t heard,
-                                      double grace, int64_t now);
-/* Forgets the issued claims of slots that no review has seen for long. */
-void issued_claims_expire(IssuedClaims *issued, int64_t now);
+/* Of IssuedClaim, by digest. Removing one frees it. */
+GHashTable *issued_claims_table(const IssuedClaims *issued);
 void issued_claims_step(IssuedClaims *issued, ClockStep step);
 
 /* Appends to an ad_array_new(). */

@@ -49,11 +49,10 @@ int64_t negotiator_follow_clock(Negotiator *negotiator)
     return (int64_t)pool_clock_read(negotiator->clock);
 }
 
-void negotiator_ask_for_cycle(void *data)
+void negotiator_ask_for_cycle(Negotiator *negotiator)
 {
-    Negotiator *negotiator = data;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    negotiator->driver->schedule.changed = true;
+    negotiator->driver->schedule.changed = negotiator->cycle_asked_for = true;
     g_cond_broadcast(&negotiator->changed);
 }
 

@@ -8,12 +8,10 @@
  *  - One thread tells the master that the negotiator is alive (master.c).
  *
  * `lock` is never held while a cycle matches, nor while a peer is waited for, but for the last word to the
- * collectors. It is held while the accounts are saved, so the file never goes back to an earlier state. A
- * thread that holds it may take the schedds' lock, and never the other way round. */
+ * collectors. It is held while the accounts are saved, so the file never goes back to an earlier state. */
 #pragma once
 
 #include "htcondor/cedar/listener.h"
-#include "htcondor/schedds.h"
 #include "htcondor/self-monitor.h"
 #include "htcondor/state.h"
 #include "negotiator/driver/driver.h"
@@ -32,11 +30,7 @@ typedef struct {
     SharedSession *family; /* may be NULL */
     int64_t started;
 
-    /* The cycles' thread's own. */
-    CycleDriver *driver; /* but its schedule is under the lock */
-    Setup *pool_setup;   /* keeps its policy alive */
-    Schedds *schedds;
-    bool had_shut_out; /* in the last cycle */
+    CycleDriver *driver; /* the cycles' thread's own, but its schedule is under the lock */
 
     GMutex lock; /* for all below */
     GCond changed;
@@ -51,6 +45,7 @@ typedef struct {
     bool update_wanted;
     GThread *cycles_thread;
     SelfMonitor monitor; /* that thread is busy except in negotiator_wait() */
+    bool cycle_asked_for, dialogue_ended; /* for the cycles' thread */
 } Negotiator;
 
 /* The caller unrefs it. */
@@ -59,8 +54,8 @@ Setup *negotiator_setup(Negotiator *negotiator);
 void negotiator_reconfigure(Negotiator *negotiator);
 /* The time, after moving the ledger and the issued claims with the wall clock if that has been set. */
 int64_t negotiator_follow_clock(Negotiator *negotiator);
-/* `data` is the negotiator. The lock is not held. */
-void negotiator_ask_for_cycle(void *data);
+/* The lock is not held. */
+void negotiator_ask_for_cycle(Negotiator *negotiator);
 /* With the lock held, waits for a change or until a time on steady_clock(). False if that time has come. */
 bool negotiator_wait(Negotiator *negotiator, double until);
 

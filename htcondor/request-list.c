@@ -1,36 +1,32 @@
+/* A list is fetched far more often than it changes, and then mostly by losing jobs from its head. So a
+ * request that is listed again keeps its jobs in the pool, and an update costs only what differs. */
 #include "htcondor/request-list.h"
 
-static void request_free(gpointer data)
-{
-    JobRequest *request = data;
-    ad_unref(request->ad);
-    g_free(request->rejection);
-    g_free(request);
-}
+#include "classad/job-status.h"
+#include "negotiator/rules/support.h"
 
-static void match_answer_free(gpointer data)
-{
-    MatchAnswer *answer = data;
-    ad_unref(answer->slot);
-    g_free(answer->claim_ids);
-    g_free(answer->digest);
-    g_free(answer);
-}
+#include <string.h>
 
-RequestList *request_list_new(const Ad *submitter)
+enum {
+    LOOK_AHEAD = 64,
+    /* With more, the pool's jobs keep the id of one that has left, which shows only in reasons. */
+    MOST_JOBS_RENAMED = 1000,
+};
+
+RequestList *request_list_new(const Ad *submitter, bool advertised, double now)
 {
     RequestList *list = g_new(RequestList, 1);
-    list->submitter = ad_ref(submitter);
-    list->requests = g_ptr_array_new_with_free_func(request_free);
-    list->matches = g_ptr_array_new_with_free_func(match_answer_free);
+    *list = (RequestList){ad_ref(submitter), advertised, g_ptr_array_new(), .rejected_at = now,
+                          .all_rejected_at = now};
     return list;
 }
 
 void request_list_free(RequestList *list)
 {
+    g_assert(list->requests->len == 0);
     ad_unref(list->submitter);
     g_ptr_array_unref(list->requests);
-    g_ptr_array_unref(list->matches);
+    g_clear_pointer(&list->answers, negotiate_call_free);
     g_free(list);
 }
 
@@ -39,87 +35,135 @@ const char *request_list_submitter(const RequestList *list)
     return literal_text(list->submitter, NAME("Name"));
 }
 
-bool request_list_has_answers(const RequestList *list)
+NegotiateCall *request_list_answers(RequestList *list)
 {
+    if (list->answers == NULL)
+        list->answers = negotiate_call_new(list->submitter, list->advertised);
+    return list->answers;
+}
+
+static bool job_has_affinity(const Ad *job)
+{
+    return job_attribute(job, NAME("Affinity")) != NULL || job_attribute(job, NAME("AntiAffinity")) != NULL;
+}
+
+bool job_has_peer_rule(const Ad *job)
+{
+    return job_has_affinity(job) || job_attribute(job, NAME("GangName")) != NULL;
+}
+
+static bool set_count(JobRequest *request, CycleDriver *driver, uint32_t count)
+{
+    GPtrArray *entries = request->entries;
+    guint before = entries->len;
+    for (guint i = count; i < before; i++)
+        driver_put_at(driver, ENTRY_JOB, (DriverEntry **)&entries->pdata[i], NULL, NULL);
+    g_ptr_array_set_size(entries, (gint)count);
+    for (guint i = before; i < count; i++)
+        driver_put_at(driver, ENTRY_JOB, (DriverEntry **)&entries->pdata[i], request->job, request);
+    return count != before;
+}
+
+void request_take_job(JobRequest *request, CycleDriver *driver)
+{
+    g_assert(request->entries->len > 0);
+    set_count(request, driver, request->entries->len - 1);
+    request->list->expected_jobs -= request->list->expected_jobs > 0;
+}
+
+void request_list_drop_unsent(RequestList *list, CycleDriver *driver, const GPtrArray *matches)
+{
+    g_autoptr(GHashTable) gone = autocluster_table_new();
+    for (guint i = 0; i < matches->len; i++)
+        if (!((const MatchAnswer *)matches->pdata[i])->sent)
+            autocluster_table_add(gone, ((const MatchAnswer *)matches->pdata[i])->request, list);
     for (guint i = 0; i < list->requests->len; i++)
-        if (((const JobRequest *)list->requests->pdata[i])->rejection != NULL)
-            return true;
-    return list->matches->len > 0;
+        if (autocluster_table_find(gone, ((const JobRequest *)list->requests->pdata[i])->ad) != NULL)
+            set_count(list->requests->pdata[i], driver, 0);
 }
 
-static void open_negotiation(const RequestList *list, CedarStream *stream, const Ad *terms)
+static bool request_drop(JobRequest *request, CycleDriver *driver)
 {
-    AdBuilder *opening = ad_builder_new(terms);
-    ad_builder_set_string(opening, NAME("Owner"), request_list_submitter(list));
-    ad_builder_set_string(opening, NAME("SubmitterTag"), literal_text(list->submitter, NAME("SubmitterTag")));
-    cedar_put_last_ad(stream, opening);
+    bool had_jobs = set_count(request, driver, 0);
+    ad_unref(request->ad);
+    ad_unref(request->job);
+    g_ptr_array_unref(request->entries);
+    g_free(request);
+    return had_jobs;
 }
 
-static bool read_request(RequestList *list, CedarStream *stream, AdCache *cache, RequestBudget *budget)
+/* A request always has its GlobalJobId, which by default ends in the time of submission. */
+static int64_t submission_time(const Ad *request)
 {
-    g_autoptr(ConstAd) ad = cedar_get_ad(stream, cache, AD_PUBLIC);
-    int64_t count = literal_integer_or(ad, NAME("_condor_RESOURCE_COUNT"), 1);
-    if (!cedar_get_end(stream) || ad_lookup(ad, NAME("ClusterId")) == NULL ||
-        ad_lookup(ad, NAME("ProcId")) == NULL)
-        return cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "a request names no job");
-    budget->requests--;
-    if (count > 0 && budget->jobs > 0) {
-        JobRequest request = {g_steal_pointer(&ad), (uint32_t)MIN(count, budget->jobs), list, NULL};
-        budget->jobs -= request.count;
-        g_ptr_array_add(list->requests, g_memdup2(&request, sizeof request));
+    const char *id = literal_text(request, NAME("GlobalJobId"));
+    const char *last = strrchr(id, '#');
+    guint64 seconds = 0;
+    return last != NULL && g_ascii_string_to_unsigned(last + 1, 10, 1, INT64_MAX, &seconds, NULL)
+               ? (int64_t)seconds
+               : time(NULL);
+}
+
+static JobRequest *request_new(RequestList *list, const Ad *ad, int64_t place, bool in_order)
+{
+    AdBuilder *job = ad_builder_new(ad);
+    ad_builder_set_string(job, NAME("HaggleSubmitter"), request_list_submitter(list));
+    ad_builder_set(job, NAME("JobStatus"), value_integer(JOB_IDLE));
+    if (ad_lookup(ad, NAME("QDate")) == NULL)
+        ad_builder_set(job, NAME("QDate"), value_integer(submission_time(ad)));
+    if (in_order)
+        ad_builder_set(job, NAME("PreJobPrio1"), value_integer(-place));
+    JobRequest request = {list, ad_ref(ad), ad_builder_end(job), g_ptr_array_new(), place, NULL};
+    return g_memdup2(&request, sizeof request);
+}
+
+static bool is_same_request(const JobRequest *request, const ListedRequest *listed)
+{
+    if (!ads_agree_on(request->ad, listed->ad, NAME("ClusterId")) ||
+        request_autocluster(request->ad) != request_autocluster(listed->ad) ||
+        ad_size(request->ad) != ad_size(listed->ad))
+        return false;
+    const Name *name;
+    const Expr *expr;
+    for (AdIter iter = {.ad = listed->ad}; ad_iter_next(&iter, &name, &expr);) {
+        bool names_job = name_equal(name, NAME("ProcId")) || name_equal(name, NAME("GlobalJobId"));
+        if (!name_equal(name, NAME("_condor_RESOURCE_COUNT")) &&
+            !(names_job && listed->count > MOST_JOBS_RENAMED) && !ads_agree_on(request->ad, listed->ad, name))
+            return false;
     }
     return true;
 }
 
-bool request_list_fetch(RequestList *list, CedarStream *stream, const Ad *terms, AdCache *cache,
-                        RequestBudget *budget)
+bool request_list_update(RequestList *list, CycleDriver *driver, const GArray *listed, bool in_order)
 {
-    open_negotiation(list, stream, terms);
-    /* One list, since the schedd applies its bound on running jobs to each list afresh. */
-    uint32_t wanted = budget->requests;
-    cedar_put_integer(stream, CEDAR_SEND_REQUESTS);
-    cedar_put_lone_integer(stream, wanted);
-    while (budget->requests > 0) {
-        int64_t reply = cedar_get_integer(stream);
-        if (reply == CEDAR_NO_MORE_REQUESTS && cedar_get_end(stream))
-            break;
-        if (reply != CEDAR_REQUEST || !read_request(list, stream, cache, budget))
-            return cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "it sent something other than requests");
+    g_autoptr(GPtrArray) old = list->requests;
+    list->requests = g_ptr_array_new();
+    list->has_rules = list->has_affinity = false;
+    list->most_cpus = 0;
+    bool changed = false;
+    guint next = 0; /* the old requests before this have been kept or dropped */
+    int64_t place = 0;
+    for (guint i = 0; listed != NULL && i < listed->len; i++) {
+        const ListedRequest *fresh = &g_array_index(listed, ListedRequest, i);
+        JobRequest *request = NULL;
+        for (guint k = next; request == NULL && k < MIN(old->len, next + LOOK_AHEAD); k++)
+            if (((JobRequest *)old->pdata[k])->place > place && is_same_request(old->pdata[k], fresh))
+                request = old->pdata[k];
+        if (request != NULL) {
+            while (old->pdata[next++] != request)
+                changed |= request_drop(old->pdata[next - 1], driver);
+            ad_unref(request->ad);
+            request->ad = ad_ref(fresh->ad);
+        } else {
+            request = request_new(list, fresh->ad, place + 1, in_order);
+        }
+        place = request->place;
+        changed |= set_count(request, driver, fresh->count);
+        g_ptr_array_add(list->requests, request);
+        list->has_rules |= job_has_peer_rule(request->ad);
+        list->has_affinity |= job_has_affinity(request->ad);
+        list->most_cpus = MAX(list->most_cpus, literal_number_or(request->ad, NAME("RequestCpus"), G_MAXINT));
     }
-    /* An empty list has ended the negotiation already. */
-    if (budget->requests < wanted)
-        cedar_put_lone_integer(stream, CEDAR_END_NEGOTIATE);
-    return cedar_flush(stream);
-}
-
-static void put_rejection(CedarStream *stream, const JobRequest *request)
-{
-    g_autofree char *reason = g_strdelimit(g_strdup(request->rejection), "|\r\n", ' ');
-    g_autofree char *text =
-        g_strdup_printf("%s |%" G_GINT64_FORMAT "|%" G_GINT64_FORMAT ".%" G_GINT64_FORMAT "|", reason,
-                        literal_integer_or(request->ad, NAME("AutoClusterId"), -1),
-                        literal_integer_or(request->ad, NAME("ClusterId"), -1),
-                        literal_integer_or(request->ad, NAME("ProcId"), -1));
-    cedar_put_integer(stream, CEDAR_REJECTION);
-    cedar_put_string(stream, text);
-    cedar_put_end(stream);
-}
-
-bool request_list_deliver(RequestList *list, CedarStream *stream, const Ad *terms, GHashTable *texts)
-{
-    open_negotiation(list, stream, terms);
-    for (guint i = 0; i < list->matches->len && cedar_check(stream, NULL); i++) {
-        MatchAnswer *answer = list->matches->pdata[i];
-        answer->sent = true;
-        cedar_put_integer(stream, CEDAR_MATCH);
-        cedar_put_string(stream, answer->claim_ids);
-        cedar_put_ad(stream, answer->slot, texts, AD_PUBLIC);
-        cedar_put_end(stream);
-    }
-    /* Last, because a schedd passes over the rest of an autocluster once it is rejected. */
-    for (guint i = 0; i < list->requests->len; i++)
-        if (((const JobRequest *)list->requests->pdata[i])->rejection != NULL)
-            put_rejection(stream, list->requests->pdata[i]);
-    cedar_put_lone_integer(stream, CEDAR_END_NEGOTIATE);
-    return cedar_flush(stream);
+    while (next < old->len)
+        changed |= request_drop(old->pdata[next++], driver);
+    return changed;
 }

@@ -1,51 +1,53 @@
-/* One submitter's requests at one schedd, the cycle's answers to them, and the dialogue that carries both. */
+/* One submitter's requests at one schedd, kept between cycles as jobs of the pool. */
 #pragma once
 
-#include "htcondor/cedar/ads.h"
-
-enum {
-    /* For each schedd in each cycle. What is beyond waits for a later one. */
-    MAX_SCHEDD_REQUESTS = 100000,
-    MAX_SCHEDD_JOBS = 1000000,
-};
+#include "htcondor/negotiate-call.h"
+#include "negotiator/driver/driver.h"
 
 typedef struct RequestList RequestList;
 
-/* A run of equal jobs. */
+/* The `data` of the pool's idle jobs. */
 typedef struct {
-    const Ad *ad; /* of the first */
-    uint32_t count;
     RequestList *list;
-    char *rejection; /* why some are left without a match, or NULL */
+    const Ad *ad;       /* as the schedd last listed it */
+    const Ad *job;      /* as the pool has it */
+    GPtrArray *entries; /* of DriverEntry: one for each job that has no match yet */
+    int64_t place;      /* rises along the list */
+    const char *told;   /* obstacle_name() of its last rejection, or NULL */
 } JobRequest;
-
-typedef struct {
-    const Ad *slot; /* with what the negotiator adds to a match */
-    char *claim_ids;
-    char *digest; /* of its issued claim; NULL if there is none */
-    bool sent;    /* or may have been */
-} MatchAnswer;
 
 struct RequestList {
     const Ad *submitter;
-    GPtrArray *requests; /* of JobRequest */
-    GPtrArray *matches;  /* of MatchAnswer */
+    bool advertised;
+    GPtrArray *requests;    /* of JobRequest */
+    uint32_t expected_jobs; /* how many are idle, as far as is known */
+    bool has_rules;         /* some request has a placement rule that depends on other jobs */
+    bool has_affinity;      /* and that rule is an Affinity or AntiAffinity */
+    double most_cpus;       /* of any request */
+
+    NegotiateCall *answers; /* that wait to be sent; may be NULL */
+    double rejected_at, all_rejected_at;
+    FetchCause fetch;
+    double due, pause; /* of the next routine fetch, and from then to the one after */
+    double not_before; /* no fetch, since the schedd has just had no job for any match */
+    bool is_listed;    /* in the collector's last answer */
 };
 
-RequestList *request_list_new(const Ad *submitter);
+RequestList *request_list_new(const Ad *submitter, bool advertised, double now);
+/* It must be empty. */
 void request_list_free(RequestList *list);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(RequestList, request_list_free)
 
 const char *request_list_submitter(const RequestList *list);
-bool request_list_has_answers(const RequestList *list);
+/* Made if there are none. */
+NegotiateCall *request_list_answers(RequestList *list);
 
-/* What may still be taken from the schedd in this cycle. */
-typedef struct {
-    uint32_t requests, jobs;
-} RequestBudget;
+/* Makes the list and the pool's jobs agree with `listed`, of ListedRequest, or with NULL empties them.
+ * `in_order` says that the requests lack the priorities that order them. True if that changes the pool. */
+bool request_list_update(RequestList *list, CycleDriver *driver, const GArray *listed, bool in_order);
+/* Takes the jobs of the autoclusters of those matches that were not sent, of MatchAnswer, out of the pool. */
+void request_list_drop_unsent(RequestList *list, CycleDriver *driver, const GPtrArray *matches);
+/* Takes one of its jobs out of the pool. */
+void request_take_job(JobRequest *request, CycleDriver *driver);
 
-/* Each is one negotiation, on a stream where the NEGOTIATE command has just been given. `terms` has what
- * is the same for all submitters. */
-bool request_list_fetch(RequestList *list, CedarStream *stream, const Ad *terms, AdCache *cache,
-                        RequestBudget *budget);
-bool request_list_deliver(RequestList *list, CedarStream *stream, const Ad *terms, GHashTable *texts);
+/* Whether the job has a rule that depends on where other jobs run. */
+bool job_has_peer_rule(const Ad *job);

@@ -1,42 +1,21 @@
-/* A schedd goes IDLE, FETCHING, READY, IN_CYCLE, DELIVERING and back to IDLE, or straight back if it fails or
- * has no requests. Stages change only under `lock`, and a schedd has at most one thread at a time. A list
- * with a match that was never sent goes to `undelivered`, so that its claim id can be used again. */
 #include "htcondor/schedds.h"
 
+#include "htcondor/for-each.h"
+#include "htcondor/schedd.h"
 #include "negotiator/driver/pool-clock.h"
+
+#include <string.h>
 
 enum {
     MAX_THREADS = 1000,
-    MAX_REQUEST_BYTES = 256 << 20,
 };
 
-typedef enum {
-    STAGE_IDLE,
-    STAGE_FETCHING,
-    STAGE_READY,
-    STAGE_IN_CYCLE,
-    STAGE_DELIVERING,
-} Stage;
-
-/* While fetching or delivering, a schedd belongs to its thread, but for `stage` and `awaited`. */
-typedef struct {
-    char *address;
-    Stage stage;
-    bool awaited;
-    bool failed; /* in its last dialogue */
-    Setup *setup;
-    const Ad *terms;
-    GPtrArray *request_lists;
-    CedarStream *stream; /* kept open between cycles */
-} Schedd;
-
 struct Schedds {
+    ScheddsShared shared;
     GHashTable *by_address;
     GThreadPool *threads;
-    GMutex lock;
-    GCond progress;
-    GPtrArray *undelivered; /* of RequestList */
-    void (*answered_late)(void *data);
+    GAsyncQueue *ended; /* of Dialogue */
+    void (*wake)(void *data);
     void *data;
 };
 
@@ -46,285 +25,193 @@ const char *submitter_schedd_address(const Ad *submitter)
     return *address != '\0' ? address : literal_text(submitter, NAME("MyAddress"));
 }
 
-static void schedd_free(gpointer data)
+static void converse(gpointer dialogue, gpointer data)
 {
-    Schedd *schedd = data;
-    g_free(schedd->address);
-    g_clear_pointer(&schedd->setup, setup_unref);
-    ad_unref(schedd->terms);
-    g_ptr_array_unref(schedd->request_lists);
-    g_clear_pointer(&schedd->stream, cedar_stream_free);
-    g_free(schedd);
+    const Schedds *schedds = data;
+    dialogue_hold(dialogue);
+    g_async_queue_push(schedds->ended, dialogue);
+    schedds->wake(schedds->data);
 }
 
-/* A schedd ends each negotiation in silence, and keeps the connection for the next. */
-static bool start_negotiation(Schedd *schedd, const RequestList *list, double deadline, GError **error)
+static GPtrArray *negotiations_new(void)
 {
-    const Setup *setup = schedd->setup;
-    if (schedd->stream != NULL && !cedar_stream_is_idle(schedd->stream))
-        g_clear_pointer(&schedd->stream, cedar_stream_free);
-    if (schedd->stream != NULL) {
-        cedar_put_integer(schedd->stream, CEDAR_NEGOTIATE);
-    } else {
-        Callee callee = {schedd->address, literal_text(list->submitter, NAME("Capability")),
-                         setup->schedd_timeout};
-        schedd->stream = cedar_call(setup->security, &callee, CEDAR_NEGOTIATE, error);
-        if (schedd->stream == NULL)
-            return false;
-    }
-    cedar_set_timeouts(schedd->stream, setup->schedd_timeout, deadline - steady_clock());
-    return true;
+    return g_ptr_array_new_with_free_func((GDestroyNotify)negotiate_call_free);
 }
 
-/* A schedd hangs up on a submitter that it no longer has. That is no reason to give up on its others. */
-static bool end_negotiation(Schedd *schedd, const RequestList *list, GError **error)
+Schedds *schedds_new(CycleDriver *driver, void (*wake)(void *data), void *data)
 {
-    g_autoptr(GError) failure = NULL;
-    if (cedar_check(schedd->stream, &failure))
-        return true;
-    g_clear_pointer(&schedd->stream, cedar_stream_free);
-    if (!g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_CLOSED)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return false;
-    }
-    g_warning("the schedd at %s hung up on %s", schedd->address, request_list_submitter(list));
-    return true;
-}
-
-static bool fetch(Schedd *schedd, double deadline, GError **error)
-{
-    g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
-    RequestBudget left = {MAX_SCHEDD_REQUESTS, MAX_SCHEDD_JOBS};
-    size_t bytes = MAX_REQUEST_BYTES;
-    for (guint i = 0; i < schedd->request_lists->len; i++) {
-        RequestList *list = schedd->request_lists->pdata[i];
-        /* Each submitter leaves half of what remains, so that one cannot crowd out those after it. */
-        uint32_t parts = i + 1 < schedd->request_lists->len ? 2 : 1;
-        RequestBudget given = {MAX(left.requests / parts, 1), MAX(left.jobs / parts, 1)}, budget = given;
-        if (!start_negotiation(schedd, list, deadline, error))
-            return false;
-        cedar_set_allowance(schedd->stream, bytes);
-        if (!request_list_fetch(list, schedd->stream, schedd->terms, cache, &budget))
-            g_ptr_array_set_size(list->requests, 0);
-        bytes = cedar_allowance(schedd->stream);
-        left.requests -= MIN(left.requests, given.requests - budget.requests);
-        left.jobs -= MIN(left.jobs, given.jobs - budget.jobs);
-        if (!end_negotiation(schedd, list, error))
-            return false;
-    }
-    return true;
-}
-
-static bool deliver(Schedd *schedd, double deadline, GError **error)
-{
-    g_autoptr(GHashTable) texts = cedar_texts_new();
-    for (guint i = 0; i < schedd->request_lists->len; i++) {
-        RequestList *list = schedd->request_lists->pdata[i];
-        if (!request_list_has_answers(list))
-            continue;
-        if (!start_negotiation(schedd, list, deadline, error))
-            return false;
-        request_list_deliver(list, schedd->stream, schedd->terms, texts);
-        if (!end_negotiation(schedd, list, error))
-            return false;
-    }
-    return true;
-}
-
-static bool has_requests(const Schedd *schedd)
-{
-    for (guint i = 0; i < schedd->request_lists->len; i++)
-        if (((const RequestList *)schedd->request_lists->pdata[i])->requests->len > 0)
-            return true;
-    return false;
-}
-
-static void retire_request_lists(Schedds *schedds, Schedd *schedd)
-{
-    while (schedd->request_lists->len > 0) {
-        g_autoptr(RequestList) list = g_ptr_array_steal_index_fast(schedd->request_lists, 0);
-        const GPtrArray *matches = list->matches;
-        if (matches->len > 0 && !((const MatchAnswer *)matches->pdata[matches->len - 1])->sent)
-            g_ptr_array_add(schedds->undelivered, g_steal_pointer(&list));
-    }
-    schedd->stage = STAGE_IDLE;
-}
-
-static void converse(gpointer task, gpointer data)
-{
-    Schedd *schedd = task;
-    Schedds *schedds = data;
-    g_autoptr(GError) error = NULL;
-    double deadline = steady_clock() + schedd->setup->schedd_total_time;
-    bool fetching = schedd->stage == STAGE_FETCHING;
-    bool succeeded = fetching ? fetch(schedd, deadline, &error) : deliver(schedd, deadline, &error);
-    if (!succeeded)
-        g_warning("the schedd at %s: %s", schedd->address, error->message);
-
-    g_mutex_lock(&schedds->lock);
-    schedd->failed = !succeeded;
-    bool ready = fetching && succeeded && has_requests(schedd), late = ready && !schedd->awaited;
-    if (ready)
-        schedd->stage = STAGE_READY;
-    else
-        retire_request_lists(schedds, schedd);
-    schedd->awaited = false;
-    g_cond_signal(&schedds->progress);
-    g_mutex_unlock(&schedds->lock);
-    if (late)
-        schedds->answered_late(schedds->data);
-}
-
-Schedds *schedds_new(void (*answered_late)(void *data), void *data)
-{
-    Schedds *schedds = g_new0(Schedds, 1);
-    schedds->by_address = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, schedd_free);
-    schedds->threads = g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL);
-    schedds->undelivered = g_ptr_array_new_with_free_func((GDestroyNotify)request_list_free);
-    schedds->answered_late = answered_late;
-    schedds->data = data;
+    Schedds *schedds = g_new(Schedds, 1);
+    *schedds = (Schedds){{driver, .answered = negotiations_new()},
+                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)schedd_free),
+                         g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL),
+                         g_async_queue_new(),
+                         wake,
+                         data};
     return schedds;
 }
 
-static Schedd *schedd_at(Schedds *schedds, const char *address)
+static GPtrArray *all_lists(const Schedds *schedds)
+{
+    GPtrArray *lists = g_ptr_array_new();
+    const Schedd *schedd;
+    RequestList *list;
+    FOR_EACH(schedds->by_address, schedd)
+        FOR_EACH(schedd->lists, list)
+            g_ptr_array_add(lists, list);
+    return lists;
+}
+
+static void doubt_lists(const Schedds *schedds, FetchCause cause)
+{
+    g_autoptr(GPtrArray) lists = all_lists(schedds);
+    for (guint i = 0; i < lists->len; i++) {
+        RequestList *list = lists->pdata[i];
+        if (list->requests->len > 0 || list->due < G_MAXDOUBLE)
+            list->fetch = MAX(list->fetch, cause);
+    }
+}
+
+void schedds_set_terms(Schedds *schedds, Setup *setup, const Ad *terms, bool in_order)
+{
+    ScheddsShared *shared = &schedds->shared;
+    G_GNUC_UNUSED g_autoptr(Setup) previous = shared->setup;
+    shared->setup = setup_ref(setup);
+    if (shared->terms != NULL && ad_equal(shared->terms, terms))
+        return;
+    ad_unref(shared->terms);
+    shared->terms = ad_ref(terms);
+    shared->in_order = in_order;
+    doubt_lists(schedds, FETCH_AWAITED);
+    Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd)
+        schedd->has_all_running = false;
+}
+
+void schedds_doubt_lists(Schedds *schedds)
+{
+    doubt_lists(schedds, FETCH_ROUTINE);
+}
+
+void schedds_set_submitters(Schedds *schedds, const GPtrArray *submitters)
+{
+    for (guint i = 0; i < submitters->len; i++) {
+        const Ad *ad = submitters->pdata[i];
+        const char *name = literal_text(ad, NAME("Name")), *address = submitter_schedd_address(ad);
+        if (*name == '@' || strchr(name, '@') == NULL || *address == '\0')
+            continue;
+        Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
+        if (schedd == NULL) {
+            schedd = schedd_new(&schedds->shared, address);
+            g_hash_table_insert(schedds->by_address, schedd->address, schedd);
+        }
+        schedd_put_submitter(schedd, ad);
+    }
+    Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd) {
+        schedd_drop_unlisted(schedd);
+        if (g_hash_table_size(schedd->lists) == 0 && !schedd->busy)
+            g_hash_table_iter_remove(iter);
+    }
+}
+
+bool schedds_take_news(Schedds *schedds)
+{
+    ScheddsShared *shared = &schedds->shared;
+    for (Dialogue *dialogue; (dialogue = g_async_queue_try_pop(schedds->ended)) != NULL;
+         dialogue_free(dialogue))
+        schedd_end_dialogue(dialogue->owner, dialogue);
+    double now = steady_clock();
+    Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd) {
+        if (schedd->busy && !schedd->overdue && now >= schedd->began + shared->setup->schedd_patience) {
+            schedd->overdue = true;
+            schedd_set_aside(schedd);
+        }
+    }
+    if (!shared->changed)
+        return false;
+    g_autoptr(GPtrArray) lists = all_lists(schedds);
+    shared->needs_all_running = shared->changed = false;
+    for (guint i = 0; i < lists->len; i++)
+        shared->needs_all_running |= ((const RequestList *)lists->pdata[i])->has_affinity;
+    return true;
+}
+
+GPtrArray *schedds_take_answers(Schedds *schedds)
+{
+    GPtrArray *answered = schedds->shared.answered;
+    schedds->shared.answered = negotiations_new();
+    return answered;
+}
+
+void schedds_start_dialogues(Schedds *schedds, bool look)
+{
+    Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd) {
+        Dialogue *dialogue = schedd_begin_dialogue(schedd, look);
+        if (dialogue != NULL)
+            g_thread_pool_push(schedds->threads, dialogue, NULL);
+    }
+}
+
+double schedds_awaited_until(const Schedds *schedds, double seconds)
+{
+    double until = 0, patience = schedds->shared.setup->schedd_patience;
+    const Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd)
+        if (schedd->busy && !schedd->overdue && !schedd->failed)
+            until =
+                MAX(until, schedd->began + (schedd_is_awaited(schedd) ? patience : MIN(seconds, patience)));
+    return until;
+}
+
+ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since)
 {
     Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
-    if (schedd == NULL) {
-        schedd = g_new0(Schedd, 1);
-        schedd->address = g_strdup(address);
-        schedd->request_lists = g_ptr_array_new_with_free_func((GDestroyNotify)request_list_free);
-        g_hash_table_insert(schedds->by_address, schedd->address, schedd);
-    }
-    return schedd;
+    if (schedd != NULL && schedd->claims_at > since)
+        return g_hash_table_contains(schedd->claim_tags, tag) ? SCHEDD_SAYS_YES : SCHEDD_SAYS_NO;
+    if (schedd == NULL || !schedd_can_list_claims(schedd))
+        return SCHEDD_CANNOT_SAY;
+    schedd->wants_claims |= !schedd->busy;
+    return SCHEDD_HAS_NOT_SAID;
 }
 
-static void dispatch(Schedds *schedds, Schedd *schedd, Stage stage)
+bool schedds_lack_running_job(Schedds *schedds, const char *address, const Ad *job, double since)
 {
-    g_assert(schedd->stage == (stage == STAGE_FETCHING ? STAGE_IDLE : STAGE_IN_CYCLE));
-    schedd->stage = stage;
-    schedd->awaited = true;
-    g_thread_pool_push(schedds->threads, schedd, NULL);
+    Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
+    bool matters = schedds->shared.needs_all_running || (job != NULL && job_has_peer_rule(job));
+    if (!matters || schedd == NULL || schedd->running_at > since || !schedd_takes_queries(schedd))
+        return false;
+    schedd->wants_running |= !schedd->busy;
+    return true;
 }
 
-typedef struct {
-    guint awaited;
-    bool anyone_waits; /* on those schedds */
-} AwaitedSchedds;
-
-/* A schedd that failed last time may well fail again, and the jobs that come meanwhile are waiting too. */
-static AwaitedSchedds count_awaited(GList *all)
+void schedds_note_unused(Schedds *schedds, const char *address, const char *submitter)
 {
-    AwaitedSchedds pending = {.anyone_waits = true};
-    bool anyone_ready = false;
-    for (const GList *item = all; item != NULL; item = item->next) {
-        const Schedd *schedd = item->data;
-        pending.awaited += schedd->awaited;
-        anyone_ready = anyone_ready || schedd->stage == STAGE_READY;
-        if (schedd->awaited && schedd->stage == STAGE_FETCHING && !schedd->failed)
-            pending.anyone_waits = false;
-    }
-    pending.anyone_waits = pending.anyone_waits || anyone_ready;
-    return pending;
+    const Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
+    RequestList *list = schedd != NULL ? g_hash_table_lookup(schedd->lists, submitter) : NULL;
+    if (list != NULL)
+        request_list_doubt(list, FETCH_NEWS);
 }
 
-static void wait_with_patience(Schedds *schedds, GList *all, double patience)
+ScheddsFigures schedds_figures(const Schedds *schedds)
 {
-    gint64 limit = G_MAXINT64;
-    for (AwaitedSchedds pending; (pending = count_awaited(all)).awaited > 0;) {
-        if (pending.anyone_waits && limit == G_MAXINT64)
-            limit = g_get_monotonic_time() + (gint64)(patience * G_USEC_PER_SEC);
-        if (limit == G_MAXINT64)
-            g_cond_wait(&schedds->progress, &schedds->lock);
-        else if (!g_cond_wait_until(&schedds->progress, &schedds->lock, limit))
-            break;
-    }
-    for (const GList *item = all; item != NULL; item = item->next)
-        ((Schedd *)item->data)->awaited = false;
-}
-
-static gboolean is_unneeded(G_GNUC_UNUSED gpointer address, gpointer data, G_GNUC_UNUSED gpointer unused)
-{
-    const Schedd *schedd = data;
-    return schedd->stage == STAGE_IDLE && schedd->request_lists->len == 0;
-}
-
-static int compare_addresses(gconstpointer a, gconstpointer b)
-{
-    return g_strcmp0(((const Schedd *)a)->address, ((const Schedd *)b)->address);
-}
-
-static void start_fetching(Schedds *schedds, Schedd *schedd, Setup *setup, const Ad *terms)
-{
-    if (schedd->setup != setup) {
-        /* The connection was made under other security settings. */
-        g_clear_pointer(&schedd->stream, cedar_stream_free);
-        g_clear_pointer(&schedd->setup, setup_unref);
-        schedd->setup = setup_ref(setup);
-    }
-    ad_unref(schedd->terms);
-    schedd->terms = ad_ref(terms);
-    dispatch(schedds, schedd, STAGE_FETCHING);
-}
-
-static void name_the_failed(Schedds *schedds, const GPtrArray *submitters, GString *failed)
-{
-    for (guint i = 0; i < submitters->len; i++) {
-        const Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
-        if (schedd->stage != STAGE_IN_CYCLE && (schedd->failed || schedd->stage != STAGE_IDLE))
-            g_string_append_printf(failed, "%s%s", failed->len > 0 ? ", " : "",
-                                   literal_text(submitters->pdata[i], NAME("Name")));
-    }
-}
-
-GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submitters, const Ad *terms,
-                         GString *failed)
-{
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
-    for (guint i = 0; i < submitters->len; i++) {
-        Schedd *schedd = schedd_at(schedds, submitter_schedd_address(submitters->pdata[i]));
-        if (schedd->stage == STAGE_IDLE)
-            g_ptr_array_add(schedd->request_lists, request_list_new(submitters->pdata[i]));
-    }
-    g_hash_table_foreach_remove(schedds->by_address, is_unneeded, NULL);
-    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(schedds->by_address), compare_addresses);
-    for (const GList *item = all; item != NULL; item = item->next)
-        if (((Schedd *)item->data)->stage == STAGE_IDLE)
-            start_fetching(schedds, item->data, setup, terms);
-    wait_with_patience(schedds, all, setup->schedd_patience);
-
-    GPtrArray *request_lists = g_ptr_array_new();
-    for (const GList *item = all; item != NULL; item = item->next) {
-        Schedd *schedd = item->data;
-        if (schedd->stage == STAGE_READY) {
-            schedd->stage = STAGE_IN_CYCLE;
-            g_ptr_array_extend(request_lists, schedd->request_lists, NULL, NULL);
+    ScheddsFigures figures = {0};
+    GString *failed = g_string_new(NULL);
+    const Schedd *schedd;
+    const RequestList *list;
+    FOR_EACH(schedds->by_address, schedd) {
+        guint before = figures.submitters;
+        FOR_EACH(schedd->lists, list) {
+            figures.submitters += list->requests->len > 0;
+            for (guint i = 0; i < list->requests->len; i++)
+                figures.jobs += ((const JobRequest *)list->requests->pdata[i])->entries->len;
+            if ((schedd->failed || schedd->overdue) && list->fetch != FETCH_NONE)
+                g_string_append_printf(failed, "%s%s", failed->len > 0 ? ", " : "",
+                                       request_list_submitter(list));
         }
+        figures.schedds += figures.submitters > before;
     }
-    name_the_failed(schedds, submitters, failed);
-    return request_lists;
-}
-
-void schedds_deliver(Schedds *schedds, Setup *setup)
-{
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
-    g_autoptr(GList) all = g_hash_table_get_values(schedds->by_address);
-    for (const GList *item = all; item != NULL; item = item->next)
-        if (((Schedd *)item->data)->stage == STAGE_IN_CYCLE)
-            dispatch(schedds, item->data, STAGE_DELIVERING);
-    wait_with_patience(schedds, all, setup->schedd_patience);
-}
-
-void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const MatchAnswer *answer, void *data),
-                         void *data)
-{
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&schedds->lock);
-    for (guint i = 0; i < schedds->undelivered->len; i++) {
-        const GPtrArray *matches = ((const RequestList *)schedds->undelivered->pdata[i])->matches;
-        for (guint k = 0; k < matches->len; k++) {
-            const MatchAnswer *answer = matches->pdata[k];
-            if (!answer->sent && answer->digest != NULL)
-                withdraw(answer, data);
-        }
-    }
-    g_ptr_array_set_size(schedds->undelivered, 0);
+    figures.failed = g_string_free(failed, false);
+    return figures;
 }

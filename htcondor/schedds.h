@@ -1,27 +1,53 @@
-/* Talks to all schedds at once, each in a thread of its own, so that none can hold up the rest.
+/* Keeps the pool's jobs as the schedds have them, and takes the answers there.
  *
- * A cycle waits for a slow schedd only briefly. The schedd carries on meanwhile, and its requests go into
- * the next cycle. One thread calls these functions. */
+ * Each dialogue with a schedd runs in a thread of its own, so that none can hold up the rest. One thread
+ * calls these functions, and none of them waits. */
 #pragma once
 
 #include "htcondor/request-list.h"
-#include "htcondor/setup.h"
 
 typedef struct Schedds Schedds;
 
-/* `answered_late` is called, from any thread, when requests come that no cycle is waiting for. */
-Schedds *schedds_new(void (*answered_late)(void *data), void *data);
+/* `wake` is called, from any thread, when a dialogue has ended. */
+Schedds *schedds_new(CycleDriver *driver, void (*wake)(void *data), void *data);
 
-/* Gives the request lists that have requests, which are borrowed until schedds_deliver(). Appends to `failed`
- * the names of the submitters whose schedd did not answer. */
-GPtrArray *schedds_fetch(Schedds *schedds, Setup *setup, const GPtrArray *submitters, const Ad *terms,
-                         GString *failed);
-/* Sends what the cycle has put in the request lists. */
-void schedds_deliver(Schedds *schedds, Setup *setup);
+/* `terms` is what each negotiation opens with. New ones have every list fetched again. */
+void schedds_set_terms(Schedds *schedds, Setup *setup, const Ad *terms, bool in_order);
+/* The collector's Submitter ads. */
+void schedds_set_submitters(Schedds *schedds, const GPtrArray *submitters);
+/* Someone has asked for a cycle, without saying what has changed. */
+void schedds_doubt_lists(Schedds *schedds);
 
-/* Calls `withdraw` once for each match with an issued claim that could not be sent. */
-void schedds_take_unsent(Schedds *schedds, void (*withdraw)(const MatchAnswer *answer, void *data),
-                         void *data);
+/* Takes in the dialogues that have ended. True if the pool's jobs have changed since the last call. */
+bool schedds_take_news(Schedds *schedds);
+/* Of NegotiateCall: the answers that have been sent, or never will be. */
+GPtrArray *schedds_take_answers(Schedds *schedds);
+/* Sends the lists' answers, and asks what is pressing. With `look`, also asks what is new. */
+void schedds_start_dialogues(Schedds *schedds, bool look);
+/* Until when a cycle should wait for dialogues that are under way, if it gives an ordinary one `seconds`. */
+double schedds_awaited_until(const Schedds *schedds, double seconds);
+
+typedef enum {
+    SCHEDD_HAS_NOT_SAID, /* it will be asked */
+    SCHEDD_CANNOT_SAY,
+    SCHEDD_SAYS_YES,
+    SCHEDD_SAYS_NO,
+} ScheddWord;
+
+/* Whether the schedd held a match with that tag when it was last asked, if that was after `since`. */
+ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since);
+/* Whether the running jobs that rules need are still to be fetched, for a job that started by `since`. */
+bool schedds_lack_running_job(Schedds *schedds, const char *address, const Ad *job, double since);
+/* A match was not used, so the job may be idle still. */
+void schedds_note_unused(Schedds *schedds, const char *address, const char *submitter);
+
+typedef struct {
+    guint schedds, submitters; /* with requests */
+    uint64_t jobs;
+    char *failed; /* the submitters whose schedd does not answer; free with g_free() */
+} ScheddsFigures;
+
+ScheddsFigures schedds_figures(const Schedds *schedds);
 
 /* Where a submitter's schedd listens; "" if the ad does not say. */
 const char *submitter_schedd_address(const Ad *submitter);

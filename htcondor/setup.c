@@ -16,6 +16,7 @@
 
 enum {
     MAX_SECONDS = 100000000,
+    HTCONDOR_CYCLE_DELAY = 20,
 };
 
 static bool read_seconds(const Config *config, const char *knob, double least, double *seconds,
@@ -27,13 +28,25 @@ static bool read_seconds(const Config *config, const char *knob, double least, d
     return true;
 }
 
+/* A site that has set only its interval has not asked for cycles every second. */
+static bool read_cycle_times(Setup *setup, GError **error)
+{
+    const Config *config = setup->config;
+    if (!read_seconds(config, "NEGOTIATOR_CYCLE_DELAY", 0, &setup->cycle_delay, error) ||
+        !read_seconds(config, "NEGOTIATOR_INTERVAL", 1, &setup->interval, error) ||
+        !read_seconds(config, "UPDATE_INTERVAL", 1, &setup->recovery_time, error))
+        return false;
+    if (config_is_set(config, "NEGOTIATOR_INTERVAL") && !config_is_set(config, "NEGOTIATOR_CYCLE_DELAY"))
+        setup->cycle_delay = MIN(setup->interval, HTCONDOR_CYCLE_DELAY);
+    /* A startd's first update may be lost with its old connection. */
+    setup->recovery_time *= 2;
+    return true;
+}
+
 static bool read_times(Setup *setup, GError **error)
 {
-    Config *config = setup->config;
-    return (config_is_set(config, "NEGOTIATOR_CYCLE_DELAY") ||
-            config_read_text(config, "HTCondor's default", "NEGOTIATOR_CYCLE_DELAY = 20", error)) &&
-           read_seconds(config, "NEGOTIATOR_CYCLE_DELAY", 0, &setup->cycle_delay, error) &&
-           read_seconds(config, "NEGOTIATOR_INTERVAL", 1, &setup->interval, error) &&
+    const Config *config = setup->config;
+    return read_cycle_times(setup, error) &&
            read_seconds(config, "NEGOTIATOR_UPDATE_INTERVAL", 1, &setup->update_interval, error) &&
            read_seconds(config, "NEGOTIATOR_NOT_RESPONDING_TIMEOUT", 1, &setup->hang_timeout, error) &&
            read_seconds(config, "QUERY_TIMEOUT", 1, &setup->query_timeout, error) &&
@@ -104,12 +117,32 @@ static bool read_insignificant(Setup *setup, GError **error)
     return setup->insignificant != NULL;
 }
 
+static void allow_for_stand_ins(MatchPolicy *match)
+{
+    const Expr *is_real = expr_parse_trusted(STAND_IN_WEIGHT " =?= undefined");
+    match->pool_size_constraint = match->pool_size_constraint != NULL
+                                      ? expr_new_binary(OP_AND, is_real, match->pool_size_constraint)
+                                      : is_real;
+    if (match->force_slot_weight && match->slot_weight != NULL)
+        match->slot_weight =
+            expr_new_binary(OP_ELVIS, expr_parse_trusted(STAND_IN_WEIGHT), match->slot_weight);
+}
+
+static bool has_text(const Config *config, const char *knob)
+{
+    g_autofree char *text = config_expand(config, knob, NULL);
+    return text != NULL && *text != '\0';
+}
+
 static bool read_policy(Setup *setup, GError **error)
 {
     Policy *policy = setup->policy = policy_new(setup->config, error);
     if (policy == NULL)
         return false;
-    policy->match.whole_slots = policy->match.jobs_are_requests = true;
+    policy->match.jobs_are_requests = policy->match.submitters_are_named = true;
+    allow_for_stand_ins(&policy->match);
+    setup->counts_starts =
+        has_text(setup->config, "START_LIMIT_NAMES") || has_text(setup->config, "JOB_LOAD_ADJUSTMENT");
     setup->slot_constraint = g_steal_pointer(&policy->match.slot_constraint);
     setup->submitter_constraint = g_steal_pointer(&policy->submitter_constraint);
     return true;

@@ -6,6 +6,9 @@
 #include "htcondor/cedar/query.h"
 #include "negotiator/policy/policy.h"
 
+/* The weight of a slot that only stands in for a claim. Other slots lack the attribute. */
+#define STAND_IN_WEIGHT "HaggleStandInWeight"
+
 typedef struct {
     Config *config;
     Policy *policy;
@@ -19,7 +22,9 @@ typedef struct {
     double interval, cycle_delay, update_interval;
     double query_timeout, schedd_timeout, schedd_total_time, schedd_patience;
     double hang_timeout;
+    double recovery_time; /* in which every startd advertises to a collector that has restarted */
     bool advertise_accounting, read_before_cycle;
+    bool counts_starts; /* a rule does, so each start needs a match of its own */
 
     /* The collector applies these two to its own ads, so the policy is left without them. May be NULL. */
     const Expr *slot_constraint, *submitter_constraint;

@@ -31,6 +31,7 @@ TESTS = \
 	tests/classad/test_installed.py \
 	tests/htcondor/test_account_files.py \
 	tests/htcondor/test_negotiator.py \
+	tests/htcondor/test_watching.py \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
 	tests/negotiator/cycle/test_leases.py \

@@ -38,13 +38,15 @@ static inline bool is_secret(const char *line)
     return false;
 }
 
+/* A line whose name is at fault is left out. A schedd's own ad has some with users' names in them. */
 static bool add_as_error(AdCache *cache, const char *line)
 {
     const char *equals = strchr(line, '=');
     if (equals == NULL)
         return false;
     g_autofree char *replacement = g_strdup_printf("%.*s= error", (int)(equals - line), line);
-    return ad_cache_add(cache, replacement, strlen(replacement), NULL, NULL);
+    ad_cache_add(cache, replacement, strlen(replacement), NULL, NULL);
+    return true;
 }
 
 static bool read_attribute(CedarStream *stream, AdCache *cache, AdManner manner)

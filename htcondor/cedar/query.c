@@ -20,6 +20,8 @@ static const char *target_type(CedarCommand command)
         return "Scheduler";
     case CEDAR_QUERY_SUBMITTERS:
         return "Submitter";
+    case CEDAR_QUERY_COLLECTORS:
+        return "Collector";
     case CEDAR_QUERY_NEGOTIATORS:
         return "Negotiator";
     case CEDAR_QUERY_ACCOUNTS:
@@ -39,6 +41,8 @@ static void put_query(CedarStream *stream, const AdQuery *query)
         ad_builder_take(ad, NAME("Requirements"), expr_ref(query->constraint));
     if (query->projection != NULL)
         ad_builder_take(ad, NAME("Projection"), expr_ref(query->projection));
+    if (query->limit > 0)
+        ad_builder_set(ad, NAME("LimitResults"), value_integer(query->limit));
     if (query->manner & AD_WITH_SECRETS)
         ad_builder_set(ad, NAME("SendPrivateAttributes"), value_boolean(true));
     if (query->command == CEDAR_QUERY_JOBS)

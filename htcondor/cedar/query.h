@@ -8,6 +8,7 @@ typedef struct {
     const Expr *constraint; /* may be NULL */
     const Expr *projection; /* gives the names wanted of an ad, or "" for all; may be NULL */
     AdManner manner;
+    int limit; /* on the number of ads; 0 for none */
 } AdQuery;
 
 /* Each appends to an ad_array_new(), and leaves it as it was on failure. */

@@ -1,13 +1,16 @@
 """HTCondor's wire protocol without security, and a collector and schedds that speak it."""
 
 import contextlib
+import re
 import socket
 import struct
 import threading
+import time
 
 QUERY_SLOTS, QUERY_SCHEDDS, QUERY_PRIVATE, QUERY_SUBMITTERS, QUERY_NEGOTIATORS, QUERY_ACCOUNTS = 5, 6, 10, 12, 50, 78
 UPDATE_NEGOTIATOR, INVALIDATE_NEGOTIATOR, MERGE_SLOT, UPDATE_ACCOUNT = 49, 51, 73, 77
 NEGOTIATE, NO_MORE, REQUEST, RESCHEDULE, END, MATCH, REJECTION, SEND_REQUESTS = 416, 418, 419, 421, 425, 472, 476, 518
+QUERY_COLLECTORS, QUERY_JOBS = 20, 516
 SET_FACTOR, SET_CEILING, CONFIG_VALUE, AUTHENTICATE = 459, 525, 60007, 60010
 
 
@@ -54,6 +57,10 @@ def messages(connection):
                 payload = b""
 
 
+def ad_list(ads):
+    return message(*(part for ad in list(ads) for part in (1, dict(ad))), 0)
+
+
 def text(ad, name):
     return ad[name].strip('"')
 
@@ -85,6 +92,7 @@ class Collector(Server):
 
     def __init__(self):
         self.slots, self.secrets, self.schedds, self.received = [], [], [], []
+        self.started, self.answer_seconds = 1, 0
         super().__init__()
 
     def got(self, command):
@@ -98,37 +106,66 @@ class Collector(Server):
                 connection.sendall(message({"Authentication": '"NO"', "Encryption": '"NO"', "Integrity": '"NO"'})
                                    + message({"ReturnCode": '"AUTHORIZED"'}))
             submitters = [ad for schedd in self.schedds for ad in schedd.submitter_ads()]
-            ads = {QUERY_SLOTS: self.slots, QUERY_PRIVATE: self.secrets, QUERY_SUBMITTERS: submitters}.get(command)
+            ads = {QUERY_SLOTS: self.slots, QUERY_PRIVATE: self.secrets, QUERY_SUBMITTERS: submitters,
+                   QUERY_COLLECTORS: [{"DaemonStartTime": self.started}]}.get(command)
             if ads is not None:
-                connection.sendall(message(*(part for ad in ads for part in (1, ad)), 0))
+                time.sleep(self.answer_seconds)
+                connection.sendall(ad_list(ads))
 
 
 class Schedd(Server):
-    """Keeps offering the same requests, and never uses a match."""
+    """Takes a job off its requests for each match, unless it `drops` them. With a `version` it also answers
+    queries, and with a `curb` it lists only that many jobs in a negotiation."""
 
-    def __init__(self, requests):
-        self.requests = requests
-        self.openings, self.matches, self.rejections, self.ended = [], [], [], 0
+    def __init__(self, requests, version=None, curb=None, drops=False):
+        self.requests, self.version, self.curb, self.drops = requests, version, curb, drops
+        self.openings, self.matches, self.rejections, self.commands = [], [], [], []
+        self.arrivals, self.answer_seconds = [], 0
         super().__init__()
 
     def submitter_ads(self):
-        return [{"Name": f'"{name}"', "ScheddIpAddr": f'"{self.address}"', "SubmitterTag": '""', "IdleJobs": 1}
-                for name in self.requests]
+        more = {"CondorVersion": f'"$CondorVersion: {self.version} 2027-01-01 $"'} if self.version else {}
+        return [{"Name": f'"{name}"', "ScheddIpAddr": f'"{self.address}"', "SubmitterTag": '""', "IdleJobs": 1} | more
+                for name in list(self.requests)]
 
-    def list_requests(self, connection, submitter):
-        connection.sendall(b"".join(message(REQUEST, ad) for ad in self.requests[submitter]) + message(NO_MORE))
+    def list_requests(self, connection, submitter, opening, wanted):
+        named = re.search(r"(!?)\s*member\(AutoClusterId, *\{(.*)\}", opening.get("NegotiatorJobConstraint", ""))
+        ads, left = [], self.curb or 2 ** 62
+        for ad in self.requests.get(submitter, []):
+            if named and (str(ad["AutoClusterId"]) in re.findall(r"\d+", named[2])) == bool(named[1]):
+                continue
+            if count := min(ad["_condor_RESOURCE_COUNT"], left):
+                ads.append(message(REQUEST, ad | {"_condor_RESOURCE_COUNT": count}))
+                left -= count
+        connection.sendall(b"".join(ads[:wanted]) + (message(NO_MORE) if len(ads) < wanted else b""))
+
+    def take_match(self, submitter, claim, slot):
+        for ad in self.requests[submitter]:
+            if not self.drops and str(ad["ClusterId"]) == slot["_condor_RESOURCE_CLUSTER"] and claim != "null":
+                ad["_condor_RESOURCE_COUNT"] -= 1
+        self.matches.append((submitter, claim, slot))
+
+    def answer_query(self, connection, command, query):
+        time.sleep(self.answer_seconds)
+        if command == QUERY_SCHEDDS:
+            connection.sendall(ad_list([{"JobsSubmitted": len(self.arrivals), "DIAG_ann@example.org": 1}]))
+        elif command == QUERY_SLOTS:
+            connection.sendall(ad_list([] if self.drops else [slot for _, _, slot in self.matches]))
+        else:
+            jobs = self.arrivals if "JobStatus == 1" in query["Requirements"] else []
+            connection.sendall(b"".join(map(message, [*jobs, {"Owner": 0}])))
 
     def serve(self, connection):
         for request in messages(connection):
-            command = request.integer()
+            self.commands.append(command := request.integer())
             if command == NEGOTIATE:
-                self.openings.append(request.ad())
-                submitter = text(self.openings[-1], "Owner")
+                self.openings.append(opening := request.ad())
+                submitter = text(opening, "Owner")
             elif command == SEND_REQUESTS:
-                self.list_requests(connection, submitter)
+                self.list_requests(connection, submitter, opening, request.integer())
             elif command == MATCH:
-                self.matches.append((submitter, request.string(), request.ad()))
+                self.take_match(submitter, request.string(), request.ad())
             elif command == REJECTION:
                 self.rejections.append(request.string())
-            elif command == END:
-                self.ended += 1
+            elif command in (QUERY_SCHEDDS, QUERY_SLOTS, QUERY_JOBS):
+                self.answer_query(connection, command, request.ad())

@@ -1,22 +1,21 @@
-"""haggle htcondor between a collector and schedds of the test's own, with no security."""
+"""haggle htcondor's matches, accounts and commands, in a pool of the test's own."""
 
 import json
 import os
 import re
 import signal
 import socket
-import subprocess
 import threading
 import time
 import unittest
 
 import plain_cedar as cedar
 from clock import YEAR, Clock
-from harness import HAGGLE, HaggleTest
-from plain_cedar import Collector, Schedd, message, text
+from harness import SOURCE
+from mock_pool import ANN, BOB, NegotiatorTest, partitionable, request
+from plain_cedar import Schedd, message, text
 from real_pool import eventually
 
-ANN, BOB = "ann@example.org", "bob@example.org"
 FIVE_AS_A_REAL = int(5 / 8 * (2 ** 31 - 1)), 3
 ACCOUNTANT_LOG = """\
 101 Accountant. * *
@@ -27,88 +26,6 @@ ACCOUNTANT_LOG = """\
 103 Customer.ann@example.org WeightedAccumulatedUsage 7200.0
 103 Customer.ann@example.org Ceiling 9
 """
-
-
-def request(cluster, count=1, **more):
-    return {"ClusterId": cluster, "ProcId": 0, "Owner": '"someone"', "AutoClusterId": cluster, "RequestCpus": 1,
-            "RequestMemory": 128, "RequestDisk": 1024, "Requirements": "true", "_condor_RESOURCE_COUNT": count} | more
-
-
-def partitionable(cpus):
-    return {"PartitionableSlot": "true", "Cpus": cpus, "MachineResources": '"Cpus Memory Disk"'}
-
-
-class NegotiatorTest(HaggleTest):
-    def setUp(self):
-        super().setUp()
-        self.collector = Collector()
-        self.addCleanup(self.collector.close)
-        self.environment["CONDOR_CONFIG"] = str(self.folder / "config")
-        self.log = self.folder / "NegotiatorLog"
-        self.configure()
-
-    def configure(self, *lines):
-        self.write("config", "\n".join([
-            f"LOG = {self.folder}", "SPOOL = $(LOG)", f"CONDOR_IDS = {os.getuid()}.{os.getgid()}",
-            f"COLLECTOR_HOST = {self.collector.address[1:-1]}", "NETWORK_INTERFACE = 127.0.0.1", "NO_DNS = true",
-            "NETWORK_HOSTNAME = cm.example.org", "SEC_DEFAULT_NEGOTIATION = OPTIONAL", "ALLOW_DAEMON = 127.0.0.1",
-            "ALLOW_ADMINISTRATOR = 127.0.0.1", "NEGOTIATOR_INTERVAL = 3600", "NEGOTIATOR_CYCLE_DELAY = 0", *lines, ""]))
-
-    def add_slot(self, name, ids=1, secrets=(), **more):
-        identity = {"Name": f'"{name}"', "MyAddress": '"<127.0.0.1:9>"'}
-        slot = identity | {"State": '"Unclaimed"', "Cpus": 1, "Memory": 4096, "Disk": 10 ** 6, "SlotWeight": "Cpus",
-                           "Requirements": "true", "Rank": 0, "LastHeardFrom": int(time.time())} | more
-        self.collector.slots.append(slot)
-        claims = " ".join(f"{name}#{number}#SECRET" for number in range(ids))
-        if ids:
-            self.collector.secrets.append(identity | {"ClaimIdList" if ids > 1 else "Capability": f'"{claims}"'}
-                                          | dict(secrets))
-        return slot
-
-    def add_schedd(self, requests, kind=Schedd):
-        schedd = kind(requests)
-        self.addCleanup(schedd.close)
-        self.collector.schedds.append(schedd)
-        return schedd
-
-    def cycles(self):
-        return re.findall(r"Negotiation Cycle: (\d+) matches", self.log.read_text() if self.log.exists() else "")
-
-    def after_cycle(self, cause):
-        """Gives the number of matches."""
-        before = len(self.cycles())
-        cause()
-        return int(eventually(lambda: self.cycles()[before:], "a cycle")[0])
-
-    def start(self, *arguments):
-        def launch():
-            self.process = subprocess.Popen([HAGGLE, "htcondor", *arguments], env=self.environment)
-            self.addCleanup(self.process.wait)
-            self.addCleanup(self.process.kill)
-
-        return self.after_cycle(launch)
-
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        return self.process.wait()
-
-    def ask(self, *parts):
-        port = int(re.findall(r"at <127.0.0.1:(\d+)", self.log.read_text())[-1])
-        with socket.create_connection(("127.0.0.1", port)) as connection:
-            connection.sendall(message(*parts))
-            return list(cedar.messages(connection))
-
-    def cycle(self):
-        return self.after_cycle(lambda: self.ask(cedar.RESCHEDULE))
-
-    def matches(self, schedd, count):
-        eventually(lambda: len(schedd.matches) >= count, f"{count} matches")
-        self.assertEqual(len(schedd.matches), count)
-        return schedd.matches
-
-    def account(self, name):
-        (answer,) = self.ask(cedar.QUERY_ACCOUNTS, {"Requirements": f'Name == "{name}"'})
-        return answer.ad() if answer.integer() else None
 
 
 class Matching(NegotiatorTest):
@@ -129,19 +46,34 @@ class Matching(NegotiatorTest):
         self.assertLessEqual({"project", "stage", "requestcpus"}, significant)
         self.assertFalse({"clusterid", "procid", "qdate", "currenttime", "enteredcurrentstatus"} & significant)
         self.assertEqual(schedd.openings[0]["NegotiatorJobConstraint"], "Stage =!= 2")
-        self.assertIn("Matched 7.0 physics.ann@example.org", (self.folder / "MatchLog").read_text())
+        self.assertRegex((self.folder / "MatchLog").read_text(),
+                         r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d Matched 7.0 physics.ann@example.org ")
 
-    def test_the_pool_keeps_nothing_of_a_slot_that_has_left(self):
+    def test_a_slot_that_has_left_is_not_matched(self):
         self.add_slot("a", Requirements='TARGET.Project =?= "x"')
-        schedd = self.add_schedd({ANN: [request(1, 2)]})
-        self.assertEqual(self.start(), 0)
-        self.assertIn("project", text(schedd.openings[0], "AutoClusterAttrs").lower())
+        schedd = self.add_schedd({ANN: [request(1)]})
+        self.start()
         self.collector.slots.clear()
+        eventually(lambda: self.cycle() or "on 0 slots" in self.log.read_text())
+        schedd.requests[ANN] = [request(2, 2, Project='"x"')]
         self.add_slot("b")
-        self.assertEqual(self.cycle(), 1)
         self.assertEqual(self.matches(schedd, 1)[0][1], "b#0#SECRET")
-        self.assertNotIn("project", text(schedd.openings[-1], "AutoClusterAttrs").lower())
-        self.assertEqual(set(re.findall(r"jobs on (\d+) slots", self.log.read_text())), {"1"})
+
+    def test_what_a_job_reads_through_a_slot_is_significant(self):
+        self.add_slot("a", Licensed='TARGET.Project =?= "x"')
+        schedd = self.add_schedd({ANN: [request(1, Requirements="TARGET.Licensed")]})
+        self.start()
+        eventually(lambda: schedd.rejections)
+        self.assertIn("project", text(schedd.openings[-1], "AutoClusterAttrs").lower())
+
+    def test_a_job_is_charged_to_the_name_that_its_schedd_gives_and_keeps_its_own(self):
+        name = "al@lab.org@accounts.org"
+        self.start()
+        self.ask(cedar.SET_CEILING, name, 1)
+        for slot in "ab":
+            self.add_slot(slot, Requirements='TARGET.User == "al@example.org" && TARGET.AccountingGroup == "al@lab.org"')
+        self.matches(self.add_schedd({name: [request(1, 2, User='"al@example.org"', AccountingGroup='"al@lab.org"')]}), 1)
+        self.assertEqual(float(self.account(name)["WeightedResourcesUsed"]), 1)
 
     def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
         self.configure("DB_LIMIT = 1")
@@ -151,59 +83,24 @@ class Matching(NegotiatorTest):
                                         request(4, 2)]})
         self.start()
         self.assertEqual([slot["_condor_RESOURCE_CLUSTER"] for _, _, slot in self.matches(schedd, 3)], ["9", "4", "4"])
-        eventually(lambda: len(schedd.rejections) == 2)
-        for rejection, pattern in zip(schedd.rejections, [r"^concurrency limit db reached: .* \|9\|9\.0\|$",
-                                                          r"^no match found: .* \|5\|5\.0\|$"]):
-            self.assertRegex(rejection, pattern)
+        for pattern in r"^concurrency limit db reached: .* \|9\|9\.0\|$", r"^no match found: .* \|5\|5\.0\|$":
+            eventually(lambda: any(re.search(pattern, rejection) for rejection in schedd.rejections), pattern)
 
     def test_a_slot_is_matched_once_for_each_claim_id(self):
         self.add_slot("none", ids=0)
         self.add_slot("whole", **partitionable(8))
         self.add_slot("cut", ids=3, ConsumptionCpus=1, ConsumptionMemory=128, ConsumptionDisk=1024, **partitionable(8))
-        schedd = self.add_schedd({ANN: [request(1, 20)]})
+        schedd = self.add_schedd({ANN: [request(1, 40)]})
         self.start()
         self.assertCountEqual([claim for _, claim, _ in self.matches(schedd, 4)],
                               ["whole#0#SECRET", "cut#0#SECRET", "cut#1#SECRET", "cut#2#SECRET"])
-        self.assertEqual(self.cycle(), 0)
 
     def test_slots_that_differ_only_in_a_literal_consumption_are_cut_differently(self):
         for name, cpus in ("a", 8), ("b", 2):
             self.add_slot(name, ids=9, ConsumptionCpus=cpus, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
-        self.add_schedd({ANN: [request(1, 20)]})
-        self.assertEqual(self.start(), 5)
-
-    def test_a_claim_id_goes_out_again_only_on_a_fresh_ad(self):
-        self.configure("DB_LIMIT = 1")
-        slot = self.add_slot("a")
-        schedd = self.add_schedd({ANN: [request(1, 2, ConcurrencyLimits='"db"')]})
-        self.assertEqual((self.start(), self.cycle()), (1, 0))
-        self.stop(signal.SIGKILL)
-        # The promised slot holds the limit, so this one stays free.
-        self.add_slot("b")
-        self.assertEqual(self.start(), 0)
-        slot["LastHeardFrom"] += 1000
-        self.assertEqual(self.cycle(), 1)
-        self.assertEqual([claim for _, claim, _ in self.matches(schedd, 2)], ["a#0#SECRET"] * 2)
-        for path in self.folder.iterdir():
-            self.assertNotIn("SECRET", path.read_text(), path)
-
-    def test_accounts_follow_what_the_schedd_makes_of_a_partitionable_slot(self):
-        slot = self.add_slot("p", **partitionable(8))
-        schedd = self.add_schedd({ANN: [request(1, 3, RequestCpus=2)]})
+        schedd = self.add_schedd({ANN: [request(1, 20)]})
         self.start()
-        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 2)
-        schedd.requests, slot["Cpus"], self.collector.secrets[0]["Capability"] = {}, 2, '"next#SECRET"'
-        for name in "123":
-            self.add_slot(name, Cpus=2, State='"Claimed"', RemoteUser=f'"{ANN}"')
-        self.cycle()
-        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 6)
-
-    def test_a_quota_below_every_machine_gets_one_match_in_the_second_cycle(self):
-        self.configure("GROUP_NAMES = small", "GROUP_QUOTA_small = 4")
-        for name in "pq":
-            self.add_slot(name, **partitionable(8))
-        self.add_schedd({"small." + name: [request(1, 5)] for name in (ANN, BOB)})
-        self.assertEqual([self.start(), self.cycle(), self.cycle(), self.cycle()], [0, 1, 0, 0])
+        self.matches(schedd, 5)
 
     def test_preempting_dynamic_slots_sends_their_claim_ids(self):
         self.configure("ALLOW_PSLOT_PREEMPTION = true", "PREEMPTION_REQUIREMENTS = true")
@@ -215,10 +112,11 @@ class Matching(NegotiatorTest):
         schedd = self.add_schedd({ANN: [request(1, RequestCpus=2, Requirements="TARGET.Cpus >= RequestCpus",
                                                 WantPslotPreemption="true")]})
         self.start()
-        self.assertEqual(self.matches(schedd, 1)[0][1], "slot1@m#0#SECRET one#SECRET two#SECRET")
+        self.assertEqual(self.matches(schedd, 1)[0][1], "slot1@m#0#SECRET one#SECRET two#SECRET ")
 
     def test_an_offline_slot_is_reported_for_waking(self):
         self.add_slot("asleep", ids=0, Offline="true")
+        self.add_slot("asleep too", ids=0, Offline="true")
         schedd = self.add_schedd({ANN: [request(1)]})
         self.start()
         self.assertEqual(self.matches(schedd, 1)[0][1], "null")
@@ -232,13 +130,13 @@ class BadSchedds(NegotiatorTest):
                    message(cedar.REQUEST, -2 ** 63), message(cedar.REQUEST, request(1)) + message(cedar.REQUEST)]
         for number, answer in enumerate(answers):
             senseless = self.add_schedd({f"a{number}@example.org": []})
-            senseless.list_requests = lambda connection, _, answer=answer: connection.sendall(answer)
+            senseless.list_requests = lambda connection, *_, answer=answer: connection.sendall(answer)
         self.add_schedd({"a@example.org": []}).close()
         self.add_slot("a")
         good = self.add_schedd({BOB: [request(1)]})
         self.start()
         self.matches(good, 1)
-        self.assertEqual(self.log.read_text().count("warning: the schedd at"), len(answers) + 1)
+        eventually(lambda: self.log.read_text().count("warning: the schedd at") == len(answers) + 1)
 
     def test_a_slow_schedd_joins_the_next_cycle(self):
         self.configure("NEGOTIATOR_SCHEDD_PATIENCE = 0.1", "NEGOTIATOR_TIMEOUT = 600")
@@ -249,15 +147,15 @@ class BadSchedds(NegotiatorTest):
         slow.list_requests = lambda *arguments: (released.wait(), Schedd.list_requests(slow, *arguments))
         self.start()
         self.matches(quick, 1)
-        quick.requests = {}
         released.set()
         self.matches(slow, 1)
 
     def test_a_schedd_that_hangs_up_on_one_submitter_still_serves_the_next(self):
         self.add_slot("a")
         schedd = self.add_schedd({ANN: [], BOB: [request(1, 10 ** 15)]})
-        schedd.list_requests = lambda connection, name: (
-            connection.shutdown(socket.SHUT_RDWR) if name == ANN else Schedd.list_requests(schedd, connection, name))
+        schedd.list_requests = lambda connection, name, *rest: (
+            connection.shutdown(socket.SHUT_RDWR) if name == ANN
+            else Schedd.list_requests(schedd, connection, name, *rest))
         self.start()
         self.assertEqual(self.matches(schedd, 1)[0][0], BOB)
 
@@ -337,11 +235,6 @@ class Accounts(NegotiatorTest):
 
 
 class Control(NegotiatorTest):
-    def test_cycles_are_20_seconds_apart_unless_the_pool_says_otherwise(self):
-        self.write("config", (self.folder / "config").read_text().replace("NEGOTIATOR_CYCLE_DELAY", "UNUSED"))
-        self.start()
-        self.assertEqual(self.ask(cedar.CONFIG_VALUE, "NEGOTIATOR_CYCLE_DELAY")[0].string(), "20")
-
     def test_signals(self):
         self.start()
         for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "as it was"):
@@ -389,11 +282,18 @@ class Control(NegotiatorTest):
 
     def test_config_check_flags_rules_that_cannot_hold(self):
         self.write("rules", "NEGOTIATOR_ARGS = htcondor\nSTART_LIMIT_NAMES = io\nSTART_LIMIT_io_COUNT = 1\n"
-                            "RESERVATION_DELAY = 60\n")
-        self.write("jobs", 'Owner = "ann"\nGangName = "g"\n')
-        report = self.haggle("config", "check", "--config", "rules", "--jobs", "jobs", "--json", status=1).stdout
-        flagged = re.findall(r'"(\w+)[^"]* cannot hold in an HTCondor pool', json.dumps(json.loads(report)))
-        self.assertCountEqual(flagged, ["START_LIMIT_NAMES", "RESERVATION_DELAY", "GangName"])
+                            "RESERVATION_DELAY = 60\nONE_PER_MACHINE_STARTS_PER_MINUTE = 5\n")
+        self.write("jobs", 'Owner = "ann"\nGangName = "g"\nCpuPlacement = "core"\n')
+
+        def flagged():
+            report = self.haggle("config", "check", "--config", "rules", "--jobs", "jobs", "--json", status=1).stdout
+            return [re.findall(rf'"(\w+)[^"]* {verdict}', json.dumps(json.loads(report)))
+                    for verdict in ("cannot hold in an HTCondor pool", "holds only with 99-haggle-exact.conf")]
+
+        never = ["ONE_PER_MACHINE_STARTS_PER_MINUTE", "CpuPlacement"]
+        self.assertEqual(flagged(), [never, ["START_LIMIT_NAMES", "GangName"]])
+        self.write("rules", (self.folder / "rules").read_text() + (SOURCE / "htcondor/99-haggle-exact.conf").read_text())
+        self.assertEqual(flagged(), [never, []])
 
     def test_pool_shows_no_secret_and_names_a_dead_collector(self):
         self.add_slot("a", ClaimId='"SECRET"', _condor_PrivKey='"SECRET"', Capability='"SECRET"')

@@ -3,67 +3,77 @@
 #include "tools/config/check/check.h"
 
 #define CANNOT_HOLD "cannot-hold"
-#define UNSEEN_STARTS "a schedd also starts jobs on claims and leftovers that it already has"
+#define FEW_CLAIM_IDS "without it a machine starts one job at a time, and a schedd reuses claims for 20 minutes"
+#define COPY_EXACT "Copy that file to every machine."
 
-static const struct {
-    const char *knob, *why, *remedy;
-} knobs[] = {
-    {"START_LIMIT_NAMES", "start limits count only matches, and " UNSEEN_STARTS,
-     "Bound starts at the schedd, with JOB_START_COUNT and JOB_START_DELAY."},
-    {"JOB_LOAD_ADJUSTMENT", "the adjustment counts only matches, and " UNSEEN_STARTS, "Remove it."},
-    {"AFFINITY_KEYS", "affinity needs the running jobs, which a negotiator does not see", "Remove it."},
+/* Those with no `why` hold with the exact settings. */
+typedef struct {
+    const char *name, *why, *remedy;
+} RuleInPool;
+
+static const RuleInPool knobs[] = {
     {"ONE_PER_MACHINE_STARTS_PER_MINUTE", "a schedd starts a job once, so OnePerMachine has no copies",
      "Use STARTD_CRON on the machines."},
-    {"RESERVATION_DELAY", "requests do not say how long a job has waited, and " UNSEEN_STARTS,
-     "Run condor_defrag to make room for large jobs."},
+    {"START_LIMIT_NAMES", NULL, COPY_EXACT},
+    {"JOB_LOAD_ADJUSTMENT", NULL, COPY_EXACT},
 };
 
-static const struct {
-    const char *attribute, *why;
-} job_rules[] = {
-    {"Affinity", "a negotiator does not see the running jobs"},
-    {"AntiAffinity", "a negotiator does not see the running jobs"},
-    {"GangName", "a schedd may use some of the matches only; use the parallel universe"},
-    {"CpuPlacement", "HTCondor's startd chooses the threads"},
-    {"MaxJobs", UNSEEN_STARTS},
-    {"OnePerMachine", "a schedd starts a job once"},
+static const RuleInPool job_rules[] = {
+    {"CpuPlacement", "HTCondor's startd chooses the threads", "Take it out of the jobs."},
+    {"OnePerMachine", "a schedd starts a job once", "Take it out of the jobs."},
+    {"Affinity", NULL, COPY_EXACT},
+    {"AntiAffinity", NULL, COPY_EXACT},
+    {"GangName", NULL, COPY_EXACT},
 };
+
+static bool is_on(const ConfigCheck *check, const char *knob, bool by_default)
+{
+    config_get_boolean(check->config, knob, &by_default, NULL);
+    return by_default;
+}
+
+static bool holds(const ConfigCheck *check, const RuleInPool *rule)
+{
+    return rule->why == NULL && is_on(check, "CONSUMPTION_POLICY", false);
+}
+
+/* `knob` is NULL for a rule that jobs set. */
+static void report_rule(ConfigCheck *check, const RuleInPool *rule, const char *knob, const char *subject)
+{
+    Finding finding = {SEVERITY_WARNING, CANNOT_HOLD, knob, rule->remedy};
+    if (rule->why != NULL)
+        check_report(check, finding, "%s cannot hold in an HTCondor pool: %s", subject, rule->why);
+    else if (!holds(check, rule))
+        check_report(check, finding, "%s holds only with 99-haggle-exact.conf: " FEW_CLAIM_IDS, subject);
+}
 
 static void check_knobs(ConfigCheck *check)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++) {
-        g_autofree char *value = config_expand(check->config, knobs[i].knob, NULL);
-        if (config_is_set(check->config, knobs[i].knob) && value != NULL && *value != '\0' &&
-            !g_str_equal(value, "0"))
-            check_report(check, (Finding){SEVERITY_WARNING, CANNOT_HOLD, knobs[i].knob, knobs[i].remedy},
-                         "%s cannot hold in an HTCondor pool: %s", knobs[i].knob, knobs[i].why);
+    for (const RuleInPool *rule = knobs; rule < knobs + G_N_ELEMENTS(knobs); rule++) {
+        g_autofree char *value = config_expand(check->config, rule->name, NULL);
+        if (config_is_set(check->config, rule->name) && value != NULL && *value != '\0' && !g_str_equal(value, "0"))
+            report_rule(check, rule, rule->name, rule->name);
     }
 }
 
 static void check_jobs(ConfigCheck *check)
 {
     g_autoptr(GString) all = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(job_rules); i++) {
-        const Name *name = name_permanent(job_rules[i].attribute);
+    for (const RuleInPool *rule = job_rules; rule < job_rules + G_N_ELEMENTS(job_rules); rule++) {
+        const Name *name = name_permanent(rule->name);
         guint count = 0;
         for (guint k = 0; k < check->jobs->len; k++)
             count += ad_lookup(check->jobs->pdata[k], name) != NULL;
+        g_autofree char *subject = g_strdup_printf("%s, which %u of the jobs have,", rule->name, count);
         if (count > 0)
-            check_report(check, (Finding){SEVERITY_WARNING, CANNOT_HOLD, NULL, "Take it out of the jobs."},
-                         "%s, which %u of the jobs have, cannot hold in an HTCondor pool: %s", name->text,
-                         count, job_rules[i].why);
-        g_string_append_printf(all, "%s%s", i > 0 ? ", " : "", name->text);
+            report_rule(check, rule, NULL, subject);
+        if (!holds(check, rule))
+            g_string_append_printf(all, "%s%s", all->len > 0 ? ", " : "", rule->name);
     }
     if (check->jobs->len == 0)
         check_report(check,
                      (Finding){SEVERITY_NOTE, CANNOT_HOLD, NULL, "Give --jobs or --pool to look for them."},
-                     "these attributes of jobs cannot hold in an HTCondor pool: %s", all->str);
-}
-
-static bool is_on(const ConfigCheck *check, const char *knob, bool by_default)
-{
-    config_get_boolean(check->config, knob, &by_default, NULL);
-    return by_default;
+                     "these attributes of jobs cannot hold in this HTCondor pool: %s", all->str);
 }
 
 static void check_identities(ConfigCheck *check, const Security *security)

@@ -1,0 +1,153 @@
+/* While a claim is in flight its slot is closed, and a stand-in slot and job count for it, towards shares,
+ * quotas, limits and rules. For a moment the collector may show the claim as well, which errs on the safe
+ * side.
+ *
+ * A claim is over in one of two ways:
+ * - It was used. The slot has another id, and the ads of its dynamic slots have all come.
+ * - It was dropped. The slot keeps the id, but so would a stale ad, so the schedd is asked.
+ * Whatever cannot be known is settled by time, and that is the time of the last look at the collector, so
+ * that it stands still while the collector does not answer. */
+#include "htcondor/in-flight.h"
+
+#include "classad/job-status.h"
+#include "htcondor/for-each.h"
+#include "htcondor/pace.h"
+#include "negotiator/driver/pool-clock.h"
+#include "negotiator/pool/slot-names.h"
+
+enum {
+    /* A startd sends its ads within a second of a change. */
+    UPDATE_SECONDS = 3,
+    /* The least time that a schedd gets to use an id before a fresh ad can show that it has not. */
+    GRACE_SECONDS = 5,
+    /* Above the number of any real dynamic slot. */
+    FIRST_STAND_IN = 1 << 30,
+};
+
+AdBuilder *stand_in_new(const Ad *like, const char *name, double weight)
+{
+    AdBuilder *slot = ad_builder_new(like);
+    const Name *const others[] = {NAME("PartitionableSlot"),
+                                  NAME("AccountingGroup"),
+                                  NAME("Activity"),
+                                  NAME("PreemptingUser"),
+                                  NAME("JobId"),
+                                  NAME("PreemptingAccountingGroup"),
+                                  NAME("PreemptingConcurrencyLimits")};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        ad_builder_remove(slot, others[i]);
+    ad_builder_set_string(slot, NAME("Name"), name);
+    ad_builder_set_string(slot, NAME("State"), "Matched");
+    ad_builder_set(slot, NAME("DynamicSlot"), value_boolean(true));
+    ad_builder_set(slot, NAME("SlotWeight"), quantity_value(weight));
+    ad_builder_set(slot, NAME(STAND_IN_WEIGHT), quantity_value(weight));
+    return slot;
+}
+
+static void put_stand_ins(InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
+{
+    g_autofree char *name = dynamic_slot_name(claim->slot, FIRST_STAND_IN | in_flight->stand_ins++);
+    AdBuilder *builder = stand_in_new(slot != NULL ? slot->ad : NULL, name, claim->cost);
+    ad_builder_set_string(builder, NAME("RemoteUser"), claim->submitter);
+    ad_builder_set_string(builder, NAME("ConcurrencyLimits"), claim->limits);
+    ad_builder_set(builder, NAME("EnteredCurrentState"), value_integer(claim->time));
+    g_autoptr(ConstAd) stand_in = ad_builder_end(builder);
+    driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, stand_in, NULL);
+    claim->is_in_pool = true;
+    if (claim->job == NULL)
+        return;
+    builder = ad_builder_new(claim->job);
+    ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
+    ad_builder_set_string(builder, NAME("RemoteHost"), name);
+    g_autoptr(ConstAd) job = ad_builder_end(builder);
+    driver_put(in_flight->driver, ENTRY_JOB, claim->digest, job, NULL);
+}
+
+static bool is_shown(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
+{
+    double as_of = collector_slots_as_of(in_flight->slots);
+    claim->used_at = claim->used_at > 0 ? claim->used_at : as_of;
+    bool has_had_leftovers =
+        claim->cpus_left < 0 || literal_number(slot->ad, NAME("Cpus")) <= claim->cpus_left + TOLERANCE;
+    bool is_complete = has_had_leftovers && collector_slots_have_children(in_flight->slots, slot);
+    return (is_complete || as_of >= claim->used_at + UPDATE_SECONDS) &&
+           (as_of >= claim->used_at + LONGEST_PAUSE_SECONDS ||
+            !schedds_lack_running_job(in_flight->schedds, claim->schedd, claim->job, claim->used_at));
+}
+
+static bool is_dropped(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
+{
+    double since = claim->held_at + UPDATE_SECONDS;
+    g_autofree char *tag = issued_claim_tag(claim->digest);
+    ScheddWord word = steady_clock() >= since
+                          ? schedds_hold_match(in_flight->schedds, claim->schedd, tag, since)
+                          : SCHEDD_HAS_NOT_SAID;
+    if (word == SCHEDD_SAYS_YES && slot != NULL)
+        claim->held_at = steady_clock();
+    if (word == SCHEDD_SAYS_NO)
+        return true;
+    /* The first test holds even if the collector's clock runs ahead of this one. */
+    bool is_fresh = slot != NULL && slot->heard != claim->heard && slot->heard >= claim->time + GRACE_SECONDS;
+    return (word == SCHEDD_CANNOT_SAY && is_fresh) ||
+           collector_slots_as_of(in_flight->slots) >= claim->held_at + LONGEST_PAUSE_SECONDS;
+}
+
+/* `digests` gets those of the ids of each slot that is in `hashed`. */
+static bool shows_id(const CollectorSlot *slot, const IssuedClaim *claim, GHashTable *hashed,
+                     GHashTable *digests)
+{
+    if (g_hash_table_add(hashed, (gpointer)slot))
+        for (char **id = slot->claim_ids; *id != NULL; id++)
+            g_hash_table_add(digests, issued_claim_digest(*id));
+    return g_hash_table_contains(digests, claim->digest);
+}
+
+static void take_out_of_pool(const InFlight *in_flight, const char *digest)
+{
+    driver_put(in_flight->driver, ENTRY_SLOT, digest, NULL, NULL);
+    driver_put(in_flight->driver, ENTRY_JOB, digest, NULL, NULL);
+}
+
+bool in_flight_review(InFlight *in_flight)
+{
+    g_autoptr(GHashTable) closed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) hashed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool changed = false;
+    IssuedClaim *claim;
+    FOR_EACH(issued_claims_table(in_flight->issued), claim) {
+        const CollectorSlot *slot = collector_slots_find(in_flight->slots, claim->slot);
+        bool is_over = false;
+        if (claim->is_unsent) {
+            is_over = false;
+        } else if (slot != NULL && slot->claim_ids != NULL &&
+                   (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
+            is_over = is_shown(in_flight, claim, slot);
+        } else if ((is_over = is_dropped(in_flight, claim, slot))) {
+            schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
+        }
+        changed |= is_over;
+        if (is_over) {
+            take_out_of_pool(in_flight, claim->digest);
+            g_hash_table_iter_remove(iter);
+            continue;
+        }
+        if (!claim->is_in_pool)
+            put_stand_ins(in_flight, claim, slot);
+        g_hash_table_add(closed, claim->slot);
+    }
+    return collector_slots_update_pool(in_flight->slots, closed) || changed;
+}
+
+void in_flight_note_answer(InFlight *in_flight, const char *digest, bool sent)
+{
+    GHashTable *claims = issued_claims_table(in_flight->issued);
+    IssuedClaim *claim = g_hash_table_lookup(claims, digest);
+    g_assert(claim != NULL && claim->is_unsent);
+    claim->is_unsent = false;
+    claim->held_at = steady_clock();
+    if (!sent) {
+        take_out_of_pool(in_flight, digest);
+        g_hash_table_remove(claims, digest);
+    }
+}

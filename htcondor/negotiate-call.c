@@ -1,0 +1,388 @@
+/* A negotiation opens with a constraint on the jobs, takes at most one list, and ends with an empty list or
+ * with END_NEGOTIATE. A schedd applies its limits to each negotiation afresh, so more are had by opening
+ * another.
+ *
+ * Matches are planned on lists that may be seconds old. So they are sent only against a list from the same
+ * negotiation, and a claim id for which no job is left never leaves the process. */
+#include "htcondor/negotiate-call.h"
+
+#include "negotiator/driver/pool-clock.h"
+
+#include <string.h>
+
+enum {
+    /* A fifth of the default MAX_CONCURRENT_UPLOADS: all that a schedd lists at once since 25.11. */
+    USUAL_CURB = 20,
+    MAX_PAGES = 8,
+    /* A schedd compares each run of jobs with each autocluster that a constraint names. */
+    MAX_NAMED_AUTOCLUSTERS = 64,
+    SPARE_REQUESTS = 100,
+};
+
+void match_answer_free(MatchAnswer *answer)
+{
+    ad_unref(answer->request);
+    ad_unref(answer->slot);
+    g_free(answer->claim_ids);
+    g_free(answer->digest);
+    g_free(answer->preempted);
+    g_free(answer);
+}
+
+NegotiateCall *negotiate_call_new(const Ad *submitter, bool advertised)
+{
+    NegotiateCall *negotiation = g_new(NegotiateCall, 1);
+    *negotiation = (NegotiateCall){ad_ref(submitter), advertised,
+                                   g_ptr_array_new_with_free_func((GDestroyNotify)match_answer_free),
+                                   .rejections = g_ptr_array_new_with_free_func(g_free)};
+    return negotiation;
+}
+
+void negotiate_call_free(NegotiateCall *negotiation)
+{
+    ad_unref(negotiation->submitter);
+    g_ptr_array_unref(negotiation->matches);
+    g_ptr_array_unref(negotiation->rejections);
+    g_clear_pointer(&negotiation->requests, g_array_unref);
+    g_free(negotiation);
+}
+
+int64_t request_autocluster(const Ad *request)
+{
+    /* The dedicated scheduler's requests have none. */
+    int64_t id = literal_integer_or(request, NAME("AutoClusterId"), -1);
+    return id >= 0 ? id : -1 - CLAMP(literal_integer(request, NAME("ClusterId")), 0, INT32_MAX);
+}
+
+bool submitter_may_be_curbed(const Ad *submitter)
+{
+    return cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 11);
+}
+
+char *rejection_text(const Ad *request, const char *reason)
+{
+    g_autofree char *plain = g_strdelimit(g_strdup(reason), "|\r\n", ' ');
+    return g_strdup_printf("%s |%" G_GINT64_FORMAT "|%" G_GINT64_FORMAT ".%" G_GINT64_FORMAT "|", plain,
+                           literal_integer_or(request, NAME("AutoClusterId"), -1),
+                           literal_integer_or(request, NAME("ClusterId"), -1),
+                           literal_integer_or(request, NAME("ProcId"), -1));
+}
+
+/* Takes the clause. */
+static void narrow(AdBuilder *opening, const Expr *clause)
+{
+    const Name *name = NAME("NegotiatorJobConstraint");
+    const Expr *before = ad_builder_lookup(opening, name);
+    ad_builder_take(opening, name, before ? expr_new_binary(OP_AND, expr_ref(before), clause) : clause);
+}
+
+/* A schedd takes a name that it has not advertised only from a negotiator that asks for all its jobs. It then
+ * keeps the name as it comes, and its own have no domain. */
+static void select_by_account(AdBuilder *opening, const Ad *submitter)
+{
+    const char *name = literal_text(submitter, NAME("Name"));
+    g_autofree char *account = g_strndup(name, (size_t)(strrchr(name, '@') - name));
+    ad_builder_set_string(opening, NAME("Owner"), account);
+    ad_builder_set(opening, NAME("ScheddsAreSubmitters"), value_boolean(true));
+    const Expr *of_job = expr_parse_trusted("ifThenElse((AccountingGroup ?: \"\") != \"\", AccountingGroup, "
+                                            "regexps(\"^(.*)@\", User, \"\\\\1\"))");
+    narrow(opening, expr_new_binary(OP_IS, of_job, expr_from_string(account)));
+}
+
+/* Takes `clause`, which may be NULL. */
+static bool open_negotiation(const NegotiateCall *negotiation, ScheddLine *line, const Expr *clause,
+                             GError **error)
+{
+    const Ad *submitter = negotiation->submitter;
+    AdBuilder *opening = ad_builder_new(line->terms);
+    ad_builder_set_string(opening, NAME("Owner"), literal_text(submitter, NAME("Name")));
+    ad_builder_set_string(opening, NAME("SubmitterTag"), literal_text(submitter, NAME("SubmitterTag")));
+    if (!negotiation->advertised)
+        select_by_account(opening, submitter);
+    if (clause != NULL)
+        narrow(opening, clause);
+
+    if (line->stream != NULL && !cedar_stream_is_idle(line->stream))
+        g_clear_pointer(&line->stream, cedar_stream_free);
+    Callee callee = {.address = line->address,
+                     .capability = literal_text(submitter, NAME("Capability")),
+                     .timeout = line->setup->schedd_timeout};
+    if (line->stream != NULL)
+        cedar_put_integer(line->stream, CEDAR_NEGOTIATE);
+    else
+        line->stream = cedar_call(line->setup->security, &callee, CEDAR_NEGOTIATE, error);
+    if (line->stream == NULL) {
+        ad_builder_free(opening);
+        return false;
+    }
+    cedar_set_timeouts(line->stream, callee.timeout, line->deadline - steady_clock());
+    cedar_set_allowance(line->stream, line->bytes_left);
+    cedar_put_last_ad(line->stream, opening);
+    return true;
+}
+
+/* A schedd hangs up on a submitter that it no longer has. That is no reason to give up on its others. */
+static bool end_negotiation(ScheddLine *line, bool is_open, GError **error)
+{
+    if (is_open)
+        cedar_put_lone_integer(line->stream, CEDAR_END_NEGOTIATE);
+    cedar_flush(line->stream);
+    line->bytes_left = cedar_allowance(line->stream);
+    g_autoptr(GError) failure = NULL;
+    if (cedar_check(line->stream, &failure))
+        return true;
+    g_clear_pointer(&line->stream, cedar_stream_free);
+    if (g_error_matches(failure, CEDAR_ERROR, CEDAR_ERROR_CLOSED))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+static void listed_request_clear(gpointer request)
+{
+    ad_unref(((ListedRequest *)request)->ad);
+}
+
+static GArray *listed_requests_new(void)
+{
+    GArray *requests = g_array_new(false, false, sizeof(ListedRequest));
+    g_array_set_clear_func(requests, listed_request_clear);
+    return requests;
+}
+
+/* Empty after a failure. The negotiation is still open unless it is empty. */
+static GArray *take_list(CedarStream *stream, uint32_t wanted)
+{
+    GArray *requests = listed_requests_new();
+    g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
+    cedar_put_integer(stream, CEDAR_SEND_REQUESTS);
+    cedar_put_lone_integer(stream, wanted);
+    while (requests->len < wanted && cedar_check(stream, NULL)) {
+        int64_t reply = cedar_get_integer(stream);
+        if (reply == CEDAR_NO_MORE_REQUESTS && cedar_get_end(stream))
+            break;
+        if (reply != CEDAR_REQUEST) {
+            cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "it sent something other than requests");
+            break;
+        }
+        const Ad *ad = cedar_get_ad(stream, cache, AD_PUBLIC);
+        int64_t count = literal_integer_or(ad, NAME("_condor_RESOURCE_COUNT"), 1);
+        g_array_append_vals(requests, &(ListedRequest){ad, (uint32_t)CLAMP(count, 0, MAX_SCHEDD_JOBS)}, 1);
+        if (!cedar_get_end(stream) || !ad_lookup(ad, NAME("ClusterId")) || !ad_lookup(ad, NAME("ProcId")))
+            cedar_fail(stream, CEDAR_ERROR_PROTOCOL, "a request names no job");
+    }
+    if (!cedar_check(stream, NULL))
+        g_array_set_size(requests, 0);
+    return requests;
+}
+
+GHashTable *autocluster_table_new(void)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+void *autocluster_table_add(GHashTable *table, const Ad *request, void *value)
+{
+    int64_t id = request_autocluster(request);
+    void *first = g_hash_table_lookup(table, &id);
+    if (first == NULL)
+        g_hash_table_insert(table, g_memdup2(&id, sizeof id), value);
+    return first ?: value;
+}
+
+void *autocluster_table_find(GHashTable *table, const Ad *request)
+{
+    int64_t id = request_autocluster(request);
+    return g_hash_table_lookup(table, &id);
+}
+
+/* A schedd tests only the first job of a run, which may have started since and so lost its AutoClusterId. Such a
+ * run is let through either way. */
+static const Expr *select_autoclusters(GHashTable *table, bool wanted)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    GHashTableIter iter;
+    const int64_t *id;
+    for (g_hash_table_iter_init(&iter, table); g_hash_table_iter_next(&iter, (gpointer *)&id, NULL);)
+        g_ptr_array_add(ids, (void *)expr_from_integer(*id));
+    const Expr *arguments[] = {expr_new_reference(NAME("AutoClusterId")),
+                               expr_new_list((const Expr *const *)ids->pdata, ids->len)};
+    const Expr *is_named = expr_new_call(NAME("member"), arguments, G_N_ELEMENTS(arguments));
+    return expr_new_binary(OP_OR, expr_parse_trusted("AutoClusterId =?= undefined"),
+                           wanted ? is_named : expr_new_unary(OP_NOT, is_named));
+}
+
+static uint64_t count_jobs(const GArray *requests)
+{
+    uint64_t jobs = 0;
+    for (guint i = 0; i < requests->len; i++)
+        jobs += g_array_index(requests, ListedRequest, i).count;
+    return jobs;
+}
+
+/* The page's last autocluster may go on. If others came before it, it is left for the next page. If it has a
+ * page to itself, it is taken to have all the jobs that are not accounted for: too many only costs a cycle,
+ * and too few would give the submitter's share away. */
+static void close_full_page(GArray *page, GHashTable *seen, int64_t unlisted)
+{
+    ListedRequest *last = &g_array_index(page, ListedRequest, page->len - 1);
+    int64_t unfinished = request_autocluster(last->ad);
+    bool is_alone = true;
+    for (guint i = 0; i < page->len; i++)
+        is_alone &= request_autocluster(g_array_index(page, ListedRequest, i).ad) == unfinished;
+    if (is_alone)
+        last->count += (uint32_t)CLAMP(unlisted, USUAL_CURB, MAX_SCHEDD_JOBS);
+    for (guint i = page->len; i-- > 0;) {
+        const Ad *request = g_array_index(page, ListedRequest, i).ad;
+        if (is_alone || request_autocluster(request) != unfinished)
+            autocluster_table_add(seen, request, seen);
+        else
+            g_array_remove_index(page, i);
+    }
+}
+
+bool negotiate_call_fetch(NegotiateCall *negotiation, ScheddLine *line, bool others_follow, GError **error)
+{
+    uint32_t most_requests = MAX(line->requests_left >> others_follow, 1);
+    uint32_t most_jobs = MAX(line->jobs_left >> others_follow, 1), jobs = 0;
+    g_autoptr(GArray) requests = listed_requests_new();
+    g_autoptr(GHashTable) seen = autocluster_table_new();
+    bool is_full = true;
+    for (int pages = 0; is_full && pages < MAX_PAGES && requests->len < most_requests; pages++) {
+        const Expr *unseen = pages > 0 ? select_autoclusters(seen, false) : NULL;
+        if (!open_negotiation(negotiation, line, unseen, error))
+            return false;
+        g_autoptr(GArray) page = take_list(line->stream, most_requests - requests->len);
+        if (!end_negotiation(line, page->len > 0, error))
+            return false;
+        for (guint i = page->len; i-- > 0;)
+            if (autocluster_table_find(seen, g_array_index(page, ListedRequest, i).ad) != NULL)
+                g_array_remove_index(page, i);
+        int64_t listed = (int64_t)count_jobs(page), unlisted = negotiation->expected_jobs - (jobs + listed);
+        is_full = submitter_may_be_curbed(negotiation->submitter) && listed >= USUAL_CURB &&
+                  (listed == USUAL_CURB || unlisted > 0) &&
+                  request_autocluster(g_array_index(page, ListedRequest, 0).ad) >= 0;
+        if (is_full)
+            close_full_page(page, seen, unlisted);
+        for (guint i = 0; i < page->len; i++) {
+            const ListedRequest *request = &g_array_index(page, ListedRequest, i);
+            uint32_t count = MIN(request->count, most_jobs - jobs);
+            if (count > 0)
+                g_array_append_vals(requests, &(ListedRequest){ad_ref(request->ad), count}, 1);
+            jobs += count;
+        }
+    }
+    line->requests_left -= MIN(line->requests_left, requests->len);
+    line->jobs_left -= MIN(line->jobs_left, jobs);
+    negotiation->requests = g_steal_pointer(&requests);
+    return true;
+}
+
+/* Only the first match for a request goes to the job that it names. For the others the schedd picks any job
+ * that fits, unless the slot asks for the same autocluster. The startd's own ad then replaces this one. */
+static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *request, bool is_first,
+                      GHashTable *texts)
+{
+    AdBuilder *builder = ad_builder_new(answer->slot);
+    ad_builder_take(builder, NAME("_condor_RESOURCE_CLUSTER"),
+                    expr_ref(ad_lookup(request, NAME("ClusterId"))));
+    ad_builder_take(builder, NAME("_condor_RESOURCE_PROC"), expr_ref(ad_lookup(request, NAME("ProcId"))));
+    if (!is_first && request_autocluster(request) >= 0) {
+        const Expr *is_same = expr_new_binary(OP_IS, expr_parse_trusted("TARGET.AutoClusterId"),
+                                              expr_from_integer(request_autocluster(request)));
+        const Expr *own = expr_ref(ad_lookup(answer->slot, NAME("Requirements")));
+        ad_builder_take(builder, NAME("Requirements"), expr_new_binary(OP_AND, is_same, own));
+    }
+    g_autoptr(ConstAd) slot = ad_builder_end(builder);
+    answer->sent = true;
+    answer->cluster = literal_integer(request, NAME("ClusterId"));
+    answer->proc = literal_integer(request, NAME("ProcId"));
+    cedar_put_integer(stream, CEDAR_MATCH);
+    cedar_put_string(stream, answer->claim_ids);
+    cedar_put_ad(stream, slot, texts, AD_PUBLIC);
+    cedar_put_end(stream);
+}
+
+/* Leaves in `pending` the matches that a further list may have jobs for. `asked` has the autoclusters that
+ * this list was to show, or is NULL if it was for all. */
+static void put_matches(CedarStream *stream, GArray *list, GHashTable *asked, GPtrArray *pending,
+                        GHashTable *texts)
+{
+    g_autoptr(GHashTable) listed = autocluster_table_new(), answered = autocluster_table_new();
+    for (guint i = 0; i < list->len; i++) {
+        ListedRequest *request = &g_array_index(list, ListedRequest, i);
+        ListedRequest *first = autocluster_table_add(listed, request->ad, request);
+        if (first != request)
+            first->count = MIN(first->count + request->count, MAX_SCHEDD_JOBS);
+    }
+    for (guint i = 0; i < pending->len && cedar_check(stream, NULL); i++) {
+        MatchAnswer *answer = pending->pdata[i];
+        ListedRequest *request = autocluster_table_find(listed, answer->request);
+        if (request == NULL || request->count == 0)
+            continue;
+        request->count--;
+        put_match(stream, answer, request->ad, autocluster_table_add(answered, request->ad, answer) == answer,
+                  texts);
+    }
+    bool is_vain = g_hash_table_size(answered) == 0;
+    guint kept = 0;
+    for (guint i = 0; i < pending->len; i++) {
+        MatchAnswer *answer = pending->pdata[i];
+        if (!answer->sent && !(is_vain && (asked == NULL || autocluster_table_find(asked, answer->request))))
+            pending->pdata[kept++] = answer;
+    }
+    g_ptr_array_set_size(pending, (gint)kept);
+}
+
+/* The first autoclusters of the pending matches; NULL if they cannot or should not be named. */
+static GHashTable *autoclusters_to_ask(const GPtrArray *pending, bool may_be_curbed)
+{
+    g_autoptr(GHashTable) asked = autocluster_table_new();
+    for (guint i = 0; i < pending->len; i++) {
+        MatchAnswer *answer = pending->pdata[i];
+        bool is_full = g_hash_table_size(asked) == MAX_NAMED_AUTOCLUSTERS;
+        if (request_autocluster(answer->request) < 0 || (is_full && !may_be_curbed))
+            return NULL;
+        if (!is_full)
+            autocluster_table_add(asked, answer->request, answer);
+    }
+    return g_steal_pointer(&asked);
+}
+
+/* Last, because a schedd passes over the rest of an autocluster once it is rejected. */
+static void put_rejections(CedarStream *stream, GPtrArray *rejections)
+{
+    for (guint i = 0; i < rejections->len; i++) {
+        cedar_put_integer(stream, CEDAR_REJECTION);
+        cedar_put_string(stream, rejections->pdata[i]);
+        cedar_put_end(stream);
+    }
+    g_ptr_array_set_size(rejections, 0);
+}
+
+bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError **error)
+{
+    g_autoptr(GHashTable) texts = cedar_texts_new();
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_ptr_array_extend(pending, negotiation->matches, NULL, NULL);
+    /* Each round takes at least one match out of `pending`. */
+    while (pending->len > 0) {
+        g_autoptr(GHashTable) asked =
+            autoclusters_to_ask(pending, submitter_may_be_curbed(negotiation->submitter));
+        if (!open_negotiation(negotiation, line, asked != NULL ? select_autoclusters(asked, true) : NULL, error))
+            return false;
+        g_autoptr(GArray) list =
+            take_list(line->stream, asked != NULL ? pending->len + SPARE_REQUESTS : MAX_SCHEDD_REQUESTS);
+        put_matches(line->stream, list, asked, pending, texts);
+        if (list->len > 0 && pending->len == 0)
+            put_rejections(line->stream, negotiation->rejections);
+        if (!end_negotiation(line, list->len > 0, error))
+            return false;
+    }
+    if (negotiation->rejections->len == 0)
+        return true;
+    if (!open_negotiation(negotiation, line, NULL, error))
+        return false;
+    put_rejections(line->stream, negotiation->rejections);
+    return end_negotiation(line, true, error);
+}

@@ -1,0 +1,32 @@
+/* Keeps the time that a peer spends on Haggle's questions within a share of its time. The time to its answer
+ * stands for that, so a peer that is slow for any reason is asked less often. Times are on steady_clock(). */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* A peer is asked for news, and has at most two routines. Together they are under the manual's 5%. */
+#define SHARE_FOR_NEWS 0.032
+#define SHARE_FOR_ROUTINE 0.0075
+
+enum {
+    /* What has gone unused in this long may be spent at once. */
+    PACE_MEMORY_SECONDS = 5,
+    /* As often as HTCondor's negotiator asks for everything, whatever that costs. */
+    LONGEST_PAUSE_SECONDS = 60,
+};
+
+typedef struct {
+    double paid_off; /* when the time taken so far is within the share */
+} Pace;
+
+static inline bool pace_allows(const Pace *pace, double now)
+{
+    return now >= pace->paid_off;
+}
+
+static inline void pace_charge(Pace *pace, double share, double seconds, double now)
+{
+    pace->paid_off = MAX(pace->paid_off, now - seconds - PACE_MEMORY_SECONDS) + seconds / share;
+    pace->paid_off = MIN(pace->paid_off, now + LONGEST_PAUSE_SECONDS);
+}

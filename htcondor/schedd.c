@@ -1,0 +1,458 @@
+/* Fetching every list every second would cost a schedd too much. So each look reads only the schedd's own ad.
+ * If that shows new jobs, one query says whose they are, and only those lists are fetched. Routine fetches
+ * catch the rest, such as edited jobs: a second after any news, since a schedd may list from an older state
+ * of its queue, then at growing pauses up to NEGOTIATOR_INTERVAL.
+ *
+ * A list's jobs in the pool are those last fetched, less those matched since. */
+#include "htcondor/schedd.h"
+
+#include "classad/job-status.h"
+#include "htcondor/for-each.h"
+#include "negotiator/driver/pool-clock.h"
+
+#include <math.h>
+#include <string.h>
+
+#define HAS_PEER_RULE "(Affinity =!= undefined || AntiAffinity =!= undefined || GangName =!= undefined)"
+#define IS_RUNNING "(JobStatus == 2 || JobStatus == 6 || JobStatus == 7)"
+
+enum {
+    FIRST_PAUSE_SECONDS = 1,
+    PAUSE_GROWTH = 4,
+    /* An empty list is no longer fetched once its pause has grown to this. */
+    EMPTY_PAUSE_SECONDS = 16,
+    RETRY_SECONDS = 2,
+    /* Jobs end all the time, and few of them become idle again. */
+    EXITS_SECONDS = 5,
+    /* Before 24.11, a schedd answers with the whole ad of every match. */
+    MAX_WHOLE_CLAIMS = 1000,
+};
+
+Schedd *schedd_new(ScheddsShared *shared, const char *address)
+{
+    Schedd *schedd = g_new(Schedd, 1);
+    *schedd = (Schedd){
+        shared,
+        g_strdup(address),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)request_list_free),
+        .arrivals_at = steady_clock(),
+        .claim_tags = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .wants_running = true,
+        .running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ad_unref),
+    };
+    return schedd;
+}
+
+static const Ad *any_submitter(const Schedd *schedd)
+{
+    GHashTableIter iter;
+    const RequestList *list = NULL;
+    g_hash_table_iter_init(&iter, schedd->lists);
+    return g_hash_table_iter_next(&iter, NULL, (gpointer *)&list) ? list->submitter : NULL;
+}
+
+/* As a schedd names them: the AccountingGroup or else the user, in the domain that all its submitters have.
+ */
+static char *submitter_of_job(const Ad *job, const Ad *sibling)
+{
+    const char *group = literal_text(job, NAME("AccountingGroup")), *user = literal_text(job, NAME("User"));
+    const char *end = strrchr(user, '@') ?: strchr(user, '\0');
+    g_autofree char *account = *group != '\0' ? g_strdup(group) : g_strndup(user, (size_t)(end - user));
+    return g_strconcat(account, strrchr(literal_text(sibling, NAME("Name")), '@'), NULL);
+}
+
+/* `jobs` may be NULL. */
+static void set_running(Schedd *schedd, const GPtrArray *jobs, const Ad *sibling)
+{
+    ScheddsShared *shared = schedd->shared;
+    g_autoptr(GHashTable) old = schedd->running;
+    schedd->running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ad_unref);
+    for (guint i = 0; jobs != NULL && i < jobs->len; i++) {
+        const Ad *listed = jobs->pdata[i];
+        g_autofree char *submitter = submitter_of_job(listed, sibling);
+        AdBuilder *builder = ad_builder_new(listed);
+        ad_builder_set_string(builder, NAME("HaggleSubmitter"), submitter);
+        ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
+        const Ad *job = ad_builder_end(builder);
+        char *key = g_strconcat(schedd->address, literal_text(job, NAME("GlobalJobId")), NULL);
+        const Ad *before = g_hash_table_lookup(old, key);
+        if (before == NULL || !ad_equal(before, job)) {
+            driver_put(shared->driver, ENTRY_JOB, key, job, NULL);
+            shared->changed = true;
+        }
+        g_hash_table_remove(old, key);
+        g_hash_table_insert(schedd->running, key, (gpointer)job);
+    }
+    GHashTableIter iter;
+    const char *key;
+    for (g_hash_table_iter_init(&iter, old); g_hash_table_iter_next(&iter, (gpointer *)&key, NULL);) {
+        driver_put(shared->driver, ENTRY_JOB, key, NULL, NULL);
+        shared->changed = true;
+    }
+}
+
+void schedd_free(Schedd *schedd)
+{
+    g_assert(!schedd->busy && g_hash_table_size(schedd->lists) == 0);
+    set_running(schedd, NULL, NULL);
+    g_free(schedd->address);
+    g_clear_pointer(&schedd->stream, cedar_stream_free);
+    g_clear_pointer(&schedd->stream_setup, setup_unref);
+    g_hash_table_unref(schedd->lists);
+    g_hash_table_unref(schedd->claim_tags);
+    g_hash_table_unref(schedd->running);
+    g_free(schedd);
+}
+
+static bool has_version(const Schedd *schedd, unsigned major, unsigned minor)
+{
+    const Ad *submitter = any_submitter(schedd);
+    return submitter != NULL &&
+           cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), major, minor);
+}
+
+bool schedd_takes_queries(const Schedd *schedd)
+{
+    return has_version(schedd, 23, 0) &&
+           (schedd->queries_refused_at == 0 ||
+            steady_clock() > schedd->queries_refused_at + LONGEST_PAUSE_SECONDS);
+}
+
+bool schedd_can_list_claims(const Schedd *schedd)
+{
+    return schedd_takes_queries(schedd) && !schedd->failed && !schedd->overdue &&
+           (has_version(schedd, 24, 11) ||
+            (schedd->figures.known && schedd->figures.running <= MAX_WHOLE_CLAIMS));
+}
+
+static int64_t idle_jobs(const Ad *submitter)
+{
+    return CLAMP(literal_integer(submitter, NAME("IdleJobs")), 0, MAX_SCHEDD_JOBS);
+}
+
+/* A schedd that flocks here says with IdleJobs whether it wants this pool. Any other's is only late. */
+static bool is_at_home(const Ad *submitter)
+{
+    return *literal_text(submitter, NAME("SubmitterTag")) == '\0' &&
+           ad_lookup(submitter, NAME("CondorVersion"));
+}
+
+static bool may_negotiate(const RequestList *list)
+{
+    return literal_number(list->submitter, NAME("SkipMatchmaking")) == 0 &&
+           (is_at_home(list->submitter) || idle_jobs(list->submitter) > 0);
+}
+
+void request_list_doubt(RequestList *list, FetchCause cause)
+{
+    if (!may_negotiate(list))
+        return;
+    list->fetch = MAX(list->fetch, cause);
+    list->pause = FIRST_PAUSE_SECONDS;
+    list->due = MIN(list->due, steady_clock() + FIRST_PAUSE_SECONDS);
+}
+
+static bool has_work(const RequestList *list)
+{
+    return list->requests->len > 0 || list->fetch != FETCH_NONE || isfinite(list->due);
+}
+
+static void empty_list(const Schedd *schedd, RequestList *list)
+{
+    ScheddsShared *shared = schedd->shared;
+    shared->changed |= request_list_update(list, shared->driver, NULL, false);
+    if (list->answers != NULL)
+        g_ptr_array_add(shared->answered, g_steal_pointer(&list->answers));
+}
+
+static RequestList *add_list(Schedd *schedd, const Ad *submitter, bool advertised)
+{
+    RequestList *list = request_list_new(submitter, advertised, steady_clock());
+    list->due = INFINITY;
+    list->expected_jobs = (uint32_t)idle_jobs(submitter);
+    g_hash_table_insert(schedd->lists, g_strdup(request_list_submitter(list)), list);
+    if (list->expected_jobs > 0)
+        request_list_doubt(list, FETCH_AWAITED);
+    return list;
+}
+
+void schedd_put_submitter(Schedd *schedd, const Ad *submitter)
+{
+    RequestList *list = g_hash_table_lookup(schedd->lists, literal_text(submitter, NAME("Name")))
+                            ?: add_list(schedd, submitter, true);
+    g_autoptr(ConstAd) before = list->submitter;
+    bool could_negotiate = may_negotiate(list);
+    list->submitter = ad_ref(submitter);
+    list->is_listed = list->advertised = true;
+    int64_t idle = idle_jobs(submitter);
+    if (!may_negotiate(list)) {
+        empty_list(schedd, list);
+        list->fetch = FETCH_NONE;
+        list->due = INFINITY;
+    } else if (idle != idle_jobs(before) || !could_negotiate) {
+        request_list_doubt(list, idle > list->expected_jobs || !could_negotiate ? FETCH_NEWS : FETCH_ROUTINE);
+        list->expected_jobs = (uint32_t)idle;
+    }
+}
+
+/* Only the collector can tell whether a submitter meets NEGOTIATOR_SUBMITTER_CONSTRAINT. */
+static bool may_go_unadvertised(const Schedd *schedd, const Ad *submitter)
+{
+    return schedd->shared->setup->submitter_constraint == NULL && is_at_home(submitter) &&
+           literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 && !schedd->failed &&
+           schedd_takes_queries(schedd);
+}
+
+void schedd_drop_unlisted(Schedd *schedd)
+{
+    RequestList *list;
+    FOR_EACH(schedd->lists, list) {
+        bool stays = list->is_listed || (has_work(list) && may_go_unadvertised(schedd, list->submitter));
+        list->is_listed = false;
+        if (!stays) {
+            empty_list(schedd, list);
+            g_hash_table_iter_remove(iter);
+        }
+    }
+}
+
+void schedd_set_aside(Schedd *schedd)
+{
+    RequestList *list;
+    FOR_EACH(schedd->lists, list) {
+        if (list->requests->len > 0 || list->fetch == FETCH_AWAITED)
+            list->fetch = FETCH_NEWS;
+        empty_list(schedd, list);
+    }
+}
+
+static bool lacks_all_running(const Schedd *schedd)
+{
+    return schedd->shared->needs_all_running && !schedd->has_all_running && schedd_takes_queries(schedd);
+}
+
+bool schedd_is_awaited(const Schedd *schedd)
+{
+    bool awaited = lacks_all_running(schedd) || (schedd->running_at == 0 && schedd_takes_queries(schedd));
+    const RequestList *list;
+    FOR_EACH(schedd->lists, list)
+        awaited |= list->fetch == FETCH_AWAITED;
+    return awaited && !schedd->failed;
+}
+
+static int compare_lists(gconstpointer left, gconstpointer right)
+{
+    const RequestList *a = left, *b = right;
+    return a->due != b->due ? (a->due > b->due) - (a->due < b->due)
+                            : strcmp(request_list_submitter(a), request_list_submitter(b));
+}
+
+static int compare_lengths(gconstpointer left, gconstpointer right)
+{
+    const RequestList *a = left, *b = right;
+    return (a->requests->len > b->requests->len) - (a->requests->len < b->requests->len);
+}
+
+/* With `must_fetch`, at least one list is: its reply shows that the schedd has read the matches sent before.
+ */
+static GPtrArray *plan_negotiations(Schedd *schedd, bool has_news_time, bool has_routine_time,
+                                    bool must_fetch)
+{
+    GPtrArray *negotiations = g_ptr_array_new_with_free_func((GDestroyNotify)negotiate_call_free);
+    g_autoptr(GList) lists = g_list_sort(g_hash_table_get_values(schedd->lists), compare_lengths);
+    if (must_fetch)
+        ((RequestList *)lists->data)->fetch = MAX(((RequestList *)lists->data)->fetch, FETCH_NEWS);
+    lists = g_list_sort(lists, compare_lists);
+    double now = steady_clock();
+    for (const GList *item = lists; item != NULL; item = item->next) {
+        RequestList *list = item->data;
+        FetchCause cause = MAX(list->fetch, now >= list->due ? FETCH_ROUTINE : FETCH_NONE);
+        if ((now < list->not_before && !must_fetch) || (cause == FETCH_NEWS && !has_news_time) || (cause == FETCH_ROUTINE && !has_routine_time))
+            cause = FETCH_NONE;
+        if (cause == FETCH_NONE && list->answers == NULL)
+            continue;
+        request_list_answers(list)->fetch = cause;
+        list->answers->expected_jobs = list->expected_jobs;
+        g_ptr_array_add(negotiations, g_steal_pointer(&list->answers));
+    }
+    return negotiations;
+}
+
+static bool watches_running_jobs(const Schedd *schedd)
+{
+    return schedd->shared->needs_all_running || g_hash_table_size(schedd->running) > 0;
+}
+
+Dialogue *schedd_begin_dialogue(Schedd *schedd, bool look)
+{
+    const ScheddsShared *shared = schedd->shared;
+    double now = steady_clock();
+    if (schedd->busy || now < schedd->retry_at || g_hash_table_size(schedd->lists) == 0)
+        return NULL;
+    bool has_time = pace_allows(&schedd->news, now), may_ask = has_time && schedd_takes_queries(schedd);
+    schedd->has_all_running &= shared->needs_all_running;
+    bool wants_running = lacks_all_running(schedd) || (may_ask && schedd->wants_running);
+    bool wants_claims = may_ask && schedd->wants_claims;
+    g_autoptr(GPtrArray) negotiations =
+        plan_negotiations(schedd, has_time, look && pace_allows(&schedd->routine, now), wants_claims);
+    if (negotiations->len == 0 && !wants_running && !(look && may_ask))
+        return NULL;
+
+    /* The connection was made under other security settings. */
+    if (schedd->stream_setup != shared->setup)
+        g_clear_pointer(&schedd->stream, cedar_stream_free);
+    Dialogue dialogue = {
+        .owner = schedd,
+        .address = g_strdup(schedd->address),
+        .submitter = ad_ref(any_submitter(schedd)),
+        .setup = setup_ref(shared->setup),
+        .terms = ad_ref(shared->terms),
+        .stream = g_steal_pointer(&schedd->stream),
+        .negotiations = g_steal_pointer(&negotiations),
+        .wants_figures = look && may_ask,
+        .figures = schedd->figures,
+        .arrivals_since = schedd->arrivals_at,
+        .exits_count = watches_running_jobs(schedd) || now > schedd->arrivals_at + EXITS_SECONDS,
+        .wants_all_running = shared->needs_all_running,
+        .wants_claims = wants_claims,
+    };
+    if (wants_running)
+        dialogue.running_constraint =
+            expr_parse_trusted(shared->needs_all_running ? IS_RUNNING : IS_RUNNING " && " HAS_PEER_RULE);
+    schedd->wants_running &= !wants_running;
+    schedd->wants_claims &= !wants_claims;
+    schedd->busy = true;
+    schedd->began = now;
+    return g_memdup2(&dialogue, sizeof dialogue);
+}
+
+static void take_requests(const Schedd *schedd, RequestList *list, const GArray *requests)
+{
+    ScheddsShared *shared = schedd->shared;
+    shared->changed |= request_list_update(list, shared->driver, requests, shared->in_order);
+    list->fetch = FETCH_NONE;
+    bool is_over = requests->len == 0 && list->pause >= EMPTY_PAUSE_SECONDS &&
+                   !(list->advertised && idle_jobs(list->submitter) > 0);
+    list->due = is_over ? INFINITY : steady_clock() + MIN(list->pause, shared->setup->interval);
+    list->pause = MIN(MAX(list->pause, FIRST_PAUSE_SECONDS) * PAUSE_GROWTH, LONGEST_PAUSE_SECONDS * 1000.0);
+}
+
+static bool is_spent(const RequestList *list)
+{
+    for (guint i = 0; i < list->requests->len; i++)
+        if (((const JobRequest *)list->requests->pdata[i])->entries->len == 0)
+            return true;
+    return false;
+}
+
+static void take_negotiation(const Schedd *schedd, const NegotiateCall *negotiation, bool is_current)
+{
+    RequestList *list =
+        g_hash_table_lookup(schedd->lists, literal_text(negotiation->submitter, NAME("Name")));
+    if (list == NULL || !may_negotiate(list))
+        return;
+    /* Requests from before the matches that wait to be sent would count their jobs again. */
+    if (negotiation->requests != NULL && is_current &&
+        (list->answers == NULL || list->answers->matches->len == 0)) {
+        take_requests(schedd, list, negotiation->requests);
+        return;
+    }
+    const GPtrArray *matches = negotiation->matches;
+    guint sent = 0;
+    for (guint i = 0; i < matches->len; i++)
+        sent += ((const MatchAnswer *)matches->pdata[i])->sent;
+    if (matches->len == 0)
+        return;
+    bool may_have_more = submitter_may_be_curbed(list->submitter) && is_spent(list);
+    request_list_doubt(list, sent < matches->len || may_have_more ? FETCH_NEWS : FETCH_NONE);
+    if (sent < matches->len)
+        request_list_drop_unsent(list, schedd->shared->driver, matches);
+    list->not_before = sent == 0 ? steady_clock() + FIRST_PAUSE_SECONDS : 0;
+}
+
+static void take_arrivals(Schedd *schedd, const GPtrArray *jobs, const Ad *sibling)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < jobs->len; i++) {
+        char *name = submitter_of_job(jobs->pdata[i], sibling);
+        g_hash_table_insert(counts, name,
+                            GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, name)) + 1));
+    }
+    GHashTableIter iter;
+    gpointer name, count;
+    for (g_hash_table_iter_init(&iter, counts); g_hash_table_iter_next(&iter, &name, &count);) {
+        RequestList *list = g_hash_table_lookup(schedd->lists, name);
+        if (list == NULL && *(char *)name != '@' && may_go_unadvertised(schedd, sibling)) {
+            AdBuilder *builder = ad_builder_new(sibling);
+            ad_builder_set_string(builder, NAME("Name"), name);
+            ad_builder_set(builder, NAME("IdleJobs"), value_integer(0));
+            ad_builder_remove(builder, NAME("SkipMatchmaking"));
+            g_autoptr(ConstAd) submitter = ad_builder_end(builder);
+            list = add_list(schedd, submitter, false);
+        }
+        if (list != NULL) {
+            request_list_doubt(list, FETCH_NEWS);
+            list->expected_jobs = MAX(list->expected_jobs, GPOINTER_TO_UINT(count));
+        }
+    }
+    RequestList *list;
+    for (g_hash_table_iter_init(&iter, schedd->lists);
+         jobs->len >= MAX_ARRIVALS && g_hash_table_iter_next(&iter, NULL, (gpointer *)&list);)
+        request_list_doubt(list, FETCH_ROUTINE);
+}
+
+static void take_queries(Schedd *schedd, const Dialogue *dialogue)
+{
+    if (dialogue->refusal != NULL && schedd->queries_refused_at == 0)
+        g_warning("the schedd at %s answers no query, so its new jobs are seen later: %s", schedd->address,
+                  dialogue->refusal->message);
+    if (dialogue->refusal != NULL || dialogue->wants_figures)
+        schedd->queries_refused_at = dialogue->refusal != NULL ? steady_clock() : 0;
+    const QueueFigures *figures = &dialogue->figures;
+    schedd->wants_running |= watches_running_jobs(schedd) && (figures->exited != schedd->figures.exited ||
+                                                              figures->running != schedd->figures.running);
+    schedd->figures = *figures;
+    if (dialogue->arrivals != NULL) {
+        schedd->arrivals_at = dialogue->began;
+        take_arrivals(schedd, dialogue->arrivals, dialogue->submitter);
+    }
+    if (dialogue->running != NULL) {
+        schedd->running_at = dialogue->began;
+        schedd->has_all_running = dialogue->wants_all_running && dialogue->terms == schedd->shared->terms;
+        set_running(schedd, dialogue->running, dialogue->submitter);
+    }
+    schedd->wants_running |= dialogue->running_constraint != NULL && dialogue->running == NULL;
+    if (dialogue->claims != NULL) {
+        schedd->claims_at = dialogue->began;
+        g_hash_table_remove_all(schedd->claim_tags);
+        for (guint i = 0; i < dialogue->claims->len; i++)
+            g_hash_table_add(schedd->claim_tags,
+                             g_strdup(literal_text(dialogue->claims->pdata[i], NAME(MATCH_TAG))));
+    }
+}
+
+void schedd_end_dialogue(Schedd *schedd, Dialogue *dialogue)
+{
+    g_assert(schedd->busy && schedd->stream == NULL);
+    double now = steady_clock();
+    schedd->busy = schedd->overdue = false;
+    schedd->stream = g_steal_pointer(&dialogue->stream);
+    g_clear_pointer(&schedd->stream_setup, setup_unref);
+    schedd->stream_setup = setup_ref(dialogue->setup);
+    pace_charge(&schedd->news, SHARE_FOR_NEWS, dialogue->news_seconds, now);
+    pace_charge(&schedd->routine, SHARE_FOR_ROUTINE, dialogue->routine_seconds, now);
+
+    if (dialogue->failure != NULL && !schedd->failed)
+        g_warning("the schedd at %s: %s", schedd->address, dialogue->failure->message);
+    schedd->failed = dialogue->failure != NULL;
+    while (dialogue->negotiations->len > 0) {
+        NegotiateCall *negotiation = g_ptr_array_steal_index(dialogue->negotiations, 0);
+        take_negotiation(schedd, negotiation, dialogue->terms == schedd->shared->terms);
+        g_ptr_array_add(schedd->shared->answered, negotiation);
+    }
+    take_queries(schedd, dialogue);
+    if (schedd->failed) {
+        schedd->retry_at = now + RETRY_SECONDS;
+        schedd_set_aside(schedd);
+    }
+}

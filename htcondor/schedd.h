@@ -1,0 +1,65 @@
+/* What is known of one schedd, and what to ask it next. Only the cycles' thread touches it. */
+#pragma once
+
+#include "htcondor/dialogue.h"
+#include "htcondor/pace.h"
+#include "htcondor/request-list.h"
+
+/* What all schedds have in common. */
+typedef struct {
+    CycleDriver *driver;
+    Setup *setup;
+    const Ad *terms;
+    bool in_order;
+    bool needs_all_running; /* some request has an affinity, which any running job may bear on */
+    bool changed;           /* the pool's jobs */
+    GPtrArray *answered;    /* of NegotiateCall */
+} ScheddsShared;
+
+typedef struct {
+    ScheddsShared *shared;
+    char *address;
+    GHashTable *lists; /* of RequestList, by the submitter's name */
+    CedarStream *stream;
+    Setup *stream_setup;
+
+    bool busy;    /* in a dialogue */
+    bool overdue; /* which has outlasted NEGOTIATOR_SCHEDD_PATIENCE */
+    bool failed;  /* in its last */
+    double began, retry_at;
+    Pace news, routine;
+
+    double queries_refused_at; /* 0 if they were last answered */
+    QueueFigures figures;
+    double arrivals_at;
+
+    bool wants_claims;
+    GHashTable *claim_tags; /* as of claims_at */
+    double claims_at;
+
+    bool wants_running, has_all_running;
+    GHashTable *running; /* of const Ad, by GlobalJobId, as of running_at */
+    double running_at;
+} Schedd;
+
+Schedd *schedd_new(ScheddsShared *shared, const char *address);
+/* It has no lists, and is not busy. */
+void schedd_free(Schedd *schedd);
+
+void schedd_put_submitter(Schedd *schedd, const Ad *submitter);
+/* Drops the lists that have not been put since the last call, unless the schedd itself still has their jobs.
+ */
+void schedd_drop_unlisted(Schedd *schedd);
+/* Has the list fetched for that cause or a stronger one, and again soon after. */
+void request_list_doubt(RequestList *list, FetchCause cause);
+
+/* Whether it answers queries as well as negotiations. */
+bool schedd_takes_queries(const Schedd *schedd);
+bool schedd_can_list_claims(const Schedd *schedd);
+bool schedd_is_awaited(const Schedd *schedd);
+
+/* NULL if there is nothing to say, or no time for it. Otherwise the schedd is busy until it is ended. */
+Dialogue *schedd_begin_dialogue(Schedd *schedd, bool look);
+void schedd_end_dialogue(Schedd *schedd, Dialogue *dialogue);
+/* Takes its jobs and unsent answers out of the pool, until it answers again. */
+void schedd_set_aside(Schedd *schedd);

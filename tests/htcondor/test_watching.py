@@ -1,0 +1,265 @@
+"""How haggle htcondor follows a pool of the test's own: what it asks, what it grants, and what it counts meanwhile."""
+
+import random
+import re
+import signal
+import time
+import unittest
+
+import plain_cedar as cedar
+from mock_pool import ANN, BOB, NegotiatorTest, partitionable, request
+from plain_cedar import text
+from real_pool import eventually
+
+NEW, CURBING = "25.0.1", "25.14.1"
+
+
+def claimed(user, **more):
+    return {"State": '"Claimed"', "RemoteUser": f'"{user}"', "EnteredCurrentState": 1} | more
+
+
+def stops_below(slot):
+    """The free cores at which the schedd is told to leave the leftovers."""
+    bound = re.search(r"Cpus < (\d+)", slot.get("RestrictToAuthenticatedIdentity", ""))
+    return int(bound[1]) if bound else 0
+
+
+class Leftovers(NegotiatorTest):
+    def test_a_submitter_with_no_limit_and_no_rival_gets_the_machine_as_under_htcondor(self):
+        self.add_slot("p", **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(1, 3, RequestCpus=2)]})
+        self.start()
+        self.assertEqual(stops_below(self.matches(schedd, 1)[0][2]), 0)
+        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 6)
+
+    def test_a_quota_below_every_machine_is_granted_to_the_core(self):
+        self.configure("GROUP_NAMES = small", "GROUP_QUOTA_small = 3")
+        for name in "pq":
+            self.add_slot(name, **partitionable(8))
+        schedd = self.add_schedd({"small." + ANN: [request(1, 50)]})
+        self.start()
+        self.assertEqual(stops_below(self.matches(schedd, 1)[0][2]), 6)
+
+    def test_two_submitters_share_a_machine_one_claim_id_after_the_other(self):
+        slot = self.add_slot("slot1@m", **partitionable(8))
+        schedd = self.add_schedd({name: [request(1, 50)] for name in (ANN, BOB)})
+        self.start()
+        ((first, _, offer),) = self.matches(schedd, 1)
+        self.assertEqual((first, stops_below(offer)), (ANN, 5))
+        for number in range(4):
+            self.add_slot(f"slot1_{number}@m", DynamicSlot="true", **claimed(ANN))
+        self.update(slot, "next", Cpus=4)
+        self.assertEqual(self.matches(schedd, 2)[1][:2], (BOB, "next#SECRET"))
+
+    def test_a_consumption_policy_leaves_no_leftovers_and_ties_each_match_to_its_autocluster(self):
+        self.add_slot("p", ids=8, ConsumptionCpus=1, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(7, 3)]})
+        self.start()
+        offers = [offer for _, _, offer in self.matches(schedd, 3)]
+        self.assertTrue(all(stops_below(offer) > 8 for offer in offers))
+        self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [False, True, True])
+
+    def test_no_schedd_can_pass_a_cap_with_what_it_is_granted(self):
+        """At worst it takes its largest job each time, and every other submitter's job there ends first."""
+        for seed in range(12):
+            with self.subTest(seed=seed):
+                rng = random.Random(seed)
+                cap, sizes = rng.randint(4, 40), rng.sample([1, 1, 2, 3, 4], 2)
+                self.configure("GROUP_NAMES = g", f"GROUP_QUOTA_g = {cap}", f"NEGOTIATOR_ACCOUNTS_FILE = $(LOG)/{seed}")
+                for ads in self.collector.slots, self.collector.secrets, self.collector.schedds:
+                    ads.clear()
+                for name in "abcd":
+                    self.add_slot(name, TotalSlotCpus=16, **partitionable(rng.choice([16, 16, 15, 9, 4])))
+                schedd = self.add_schedd({"g." + ANN: [request(1, rng.randint(1, 9), RequestCpus=sizes[0]),
+                                                       request(2, 99, RequestCpus=sizes[1])]})
+                self.start()
+                eventually(lambda: schedd.matches)
+                self.cycle()
+                self.stop()
+                most = 0
+                for _, _, offer in schedd.matches:
+                    first, stop = sizes[int(offer["_condor_RESOURCE_CLUSTER"]) - 1], stops_below(offer)
+                    most += max(first, min(16, 16 - stop + max(sizes)))
+                self.assertLessEqual(most, cap)
+
+
+class InFlight(NegotiatorTest):
+    def test_a_claim_counts_and_its_id_is_kept_back_across_a_restart(self):
+        self.configure("DB_LIMIT = 1")
+        slot = self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1, 2, ConcurrencyLimits='"db"')]}, drops=True)
+        self.start()
+        self.matches(schedd, 1)
+        self.stop(signal.SIGKILL)
+        self.add_slot("b")
+        self.start()
+        self.matches(schedd, 1)
+        slot.update(LastHeardFrom=slot["LastHeardFrom"] + 1000)
+        self.assertEqual([claim for _, claim, _ in self.matches(schedd, 2)], ["a#0#SECRET"] * 2)
+        for path in self.folder.iterdir():
+            self.assertNotIn("SECRET", path.read_text(), path)
+
+    def test_the_schedd_says_whether_a_stale_ad_hides_a_claim(self):
+        self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1, 5)]}, version=NEW)
+        self.start()
+        eventually(lambda: schedd.commands.count(cedar.QUERY_SLOTS) >= 2, "questions about the match")
+        self.matches(schedd, 1)
+        schedd.drops = True
+        eventually(lambda: len(schedd.matches) > 1, "the slot to be matched again")
+
+    def test_a_claim_counts_until_its_dynamic_slot_is_seen(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 1")
+        slot = self.add_slot("slot1@m", ChildName="{}", **partitionable(8))
+        schedd = self.add_schedd({"g." + ANN: [request(1, 5)]})
+        self.start()
+        self.matches(schedd, 1)
+        asked = len(self.collector.got(cedar.QUERY_PRIVATE))
+        self.update(slot, "next", Cpus=7, ChildName='{"slot1_1@m"}', NumDynamicSlots=1)
+        eventually(lambda: len(self.collector.got(cedar.QUERY_PRIVATE)) > asked + 1)
+        self.add_slot("slot1_1@m", DynamicSlot="true", **claimed("g." + ANN))
+        self.matches(schedd, 1)
+        # The parent's word is enough, though the collector still has the child.
+        self.update(slot, Cpus=8, ChildName="{}", NumDynamicSlots=0)
+        self.assertEqual(self.matches(schedd, 2)[1][1], "next#SECRET")
+
+    def test_a_match_whose_job_has_gone_is_not_sent(self):
+        schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2)]})
+        self.start()
+        eventually(lambda: len(schedd.rejections) == 2)
+        schedd.requests[ANN] = []
+        self.add_slot("a")
+        self.assertEqual(self.matches(schedd, 1)[0][:2], (BOB, "a#0#SECRET"))
+
+    def test_no_id_goes_out_unless_its_record_is_on_disk(self):
+        (self.folder / "spool").mkdir()
+        self.configure("SPOOL = $(LOG)/spool")
+        schedd = self.add_schedd({ANN: [request(1)]})
+        self.start()
+        (self.folder / "spool").rename(self.folder / "away")
+        self.add_slot("a")
+        eventually(lambda: "no match goes out" in self.log.read_text())
+        self.cycle()
+        self.assertEqual(schedd.matches, [])
+        (self.folder / "away").rename(self.folder / "spool")
+        self.matches(schedd, 1)
+
+    def test_a_preempting_claim_counts_for_its_submitter(self):
+        self.start()
+        self.ask(cedar.SET_CEILING, ANN, 1)
+        self.add_slot("a", PreemptingUser=f'"{ANN}"', **claimed(BOB))
+        self.add_slot("b")
+        schedd = self.add_schedd({ANN: [request(1)]})
+        eventually(lambda: schedd.rejections)
+        self.assertRegex(schedd.rejections[-1], "submitter limit exceeded")
+        self.matches(schedd, 0)
+
+    def restart_the_collector(self, and_haggle):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 2", "DB_LIMIT = 1")
+        busy = [self.add_slot("a", **claimed("g." + ANN)), self.add_slot("b", **claimed(BOB, ConcurrencyLimits='"db"'))]
+        for name in "cde":
+            self.add_slot(name)
+        self.start()
+        if and_haggle:
+            self.stop(signal.SIGKILL)
+        self.collector.started = int(time.time()) + 1
+        del self.collector.slots[:2]
+        if and_haggle:
+            self.start()
+        eventually(lambda: self.cycle() or self.collector.got(cedar.QUERY_COLLECTORS))
+        schedd = self.add_schedd({"g." + ANN: [request(1, 5)], BOB: [request(2, ConcurrencyLimits='"db"')]})
+        self.assertEqual(self.matches(schedd, 1)[0][0], "g." + ANN)
+        for slot in busy:
+            del slot["RemoteUser"]
+            self.update(slot, State='"Unclaimed"')
+            self.collector.slots.append(slot)
+        self.matches(schedd, 3)
+
+    def test_what_a_restarted_collector_has_forgotten_still_counts(self):
+        self.restart_the_collector(and_haggle=False)
+
+    def test_so_it_does_when_both_restart(self):
+        self.restart_the_collector(and_haggle=True)
+
+
+class Reacting(NegotiatorTest):
+    def looks(self, count):
+        before = len(self.collector.got(cedar.QUERY_PRIVATE))
+        eventually(lambda: len(self.collector.got(cedar.QUERY_PRIVATE)) >= before + count, f"{count} looks")
+
+    def without(self, *knobs):
+        lines = (self.folder / "config").read_text().splitlines(keepends=True)
+        self.write("config", "".join(line for line in lines if not line.startswith(knobs)))
+
+    def test_a_quiet_pool_has_no_ad_fetched_again_and_nothing_logged(self):
+        self.without("NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY")
+        self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1, Requirements="false")]}, version=NEW)
+        self.start()
+        eventually(lambda: schedd.rejections)
+
+        def done():
+            whole = [query for query in self.collector.got(cedar.QUERY_SLOTS) if "ifThenElse" in query["Projection"]]
+            return len(whole), self.cycles(), len(schedd.rejections), schedd.commands.count(cedar.QUERY_JOBS)
+
+        before = done()
+        self.looks(4)
+        self.assertEqual(done(), before)
+
+    def test_new_jobs_are_found_unasked_even_of_a_submitter_that_is_not_advertised(self):
+        self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1, Requirements="false")]}, version=NEW)
+        advertised = schedd.submitter_ads()
+        schedd.submitter_ads = lambda: advertised
+        self.start()
+        schedd.requests["bob"] = [request(2)]
+        schedd.arrivals.append({"User": '"bob@elsewhere.org"'})
+        self.assertEqual(self.matches(schedd, 1)[0][0], "bob")
+        self.assertEqual(float(self.account(BOB)["WeightedResourcesUsed"]), 1)
+
+    def test_a_skipped_submitter_gets_nothing_for_its_new_jobs(self):
+        self.add_slot("a")
+        schedd = self.add_schedd({ANN: [request(1)]}, version=NEW)
+        skipped = [schedd.submitter_ads()[0] | {"SkipMatchmaking": "true"}]
+        schedd.submitter_ads = lambda: skipped
+        schedd.arrivals.append({"User": f'"{ANN}"'})
+        self.start()
+        eventually(lambda: cedar.QUERY_JOBS in schedd.commands)
+        self.matches(schedd, 0)
+
+    def test_a_site_that_has_set_its_interval_keeps_htcondors_delay(self):
+        self.without("NEGOTIATOR_CYCLE_DELAY")
+        began = time.monotonic()
+        self.start()
+        time.sleep(2)
+        self.assertLessEqual(len(self.collector.got(cedar.QUERY_PRIVATE)), 1 + (time.monotonic() - began) // 20)
+
+    def test_slow_peers_are_asked_seldom(self):
+        schedd = self.add_schedd({ANN: []}, version=NEW)
+        self.start()
+        self.looks(1)
+        began, before = time.monotonic(), (len(self.collector.received), len(schedd.commands))
+        self.collector.answer_seconds = schedd.answer_seconds = 0.4
+        time.sleep(4)
+        # Each of the three kinds of question may be asked once before its cost is known.
+        most = 3 + 0.05 * (time.monotonic() - began) / 0.4
+        queries = [command for command, _ in self.collector.received[before[0]:] if command <= cedar.QUERY_COLLECTORS]
+        self.assertLessEqual(len(queries), most)
+        self.assertLessEqual(schedd.commands[before[1]:].count(cedar.QUERY_SCHEDDS), most)
+
+    def test_a_schedd_that_lists_20_jobs_at_a_time_gets_its_share_and_all_its_autoclusters_seen(self):
+        for number in range(100):
+            self.add_slot(f"s{number}")
+        stuck = [request(number, Requirements="false") for number in range(1, 31)]
+        curbed = self.add_schedd({ANN: [*stuck, request(40, 500)]}, version=CURBING, curb=20)
+        advertised = [curbed.submitter_ads()[0] | {"IdleJobs": 530}]
+        curbed.submitter_ads = lambda: advertised
+        other = self.add_schedd({BOB: [request(1, 500)]})
+        self.start()
+        self.matches(curbed, 50)
+        self.matches(other, 50)
+        self.assertEqual({text(opening, "Owner") for opening in curbed.openings}, {ANN})
+
+
+if __name__ == "__main__":
+    unittest.main()
