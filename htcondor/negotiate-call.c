@@ -196,8 +196,8 @@ void *autocluster_table_find(GHashTable *table, const Ad *request)
     return g_hash_table_lookup(table, &id);
 }
 
-/* A schedd tests only the first job of a run, which may have started since and so lost its AutoClusterId. Such a
- * run is let through either way. */
+/* A schedd tests only the first job of a run, which may have started since and so lost its AutoClusterId.
+ * Such a run is let through either way. */
 static const Expr *select_autoclusters(GHashTable *table, bool wanted)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
@@ -369,7 +369,8 @@ bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError 
     while (pending->len > 0) {
         g_autoptr(GHashTable) asked =
             autoclusters_to_ask(pending, submitter_may_be_curbed(negotiation->submitter));
-        if (!open_negotiation(negotiation, line, asked != NULL ? select_autoclusters(asked, true) : NULL, error))
+        if (!open_negotiation(negotiation, line, asked != NULL ? select_autoclusters(asked, true) : NULL,
+                              error))
             return false;
         g_autoptr(GArray) list =
             take_list(line->stream, asked != NULL ? pending->len + SPARE_REQUESTS : MAX_SCHEDD_REQUESTS);

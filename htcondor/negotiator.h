@@ -44,7 +44,7 @@ typedef struct {
     GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
     bool update_wanted;
     GThread *cycles_thread;
-    SelfMonitor monitor; /* that thread is busy except in negotiator_wait() */
+    SelfMonitor monitor;                  /* that thread is busy except in negotiator_wait() */
     bool cycle_asked_for, dialogue_ended; /* for the cycles' thread */
 } Negotiator;
 

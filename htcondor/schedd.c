@@ -267,7 +267,8 @@ static GPtrArray *plan_negotiations(Schedd *schedd, bool has_news_time, bool has
     for (const GList *item = lists; item != NULL; item = item->next) {
         RequestList *list = item->data;
         FetchCause cause = MAX(list->fetch, now >= list->due ? FETCH_ROUTINE : FETCH_NONE);
-        if ((now < list->not_before && !must_fetch) || (cause == FETCH_NEWS && !has_news_time) || (cause == FETCH_ROUTINE && !has_routine_time))
+        if ((now < list->not_before && !must_fetch) || (cause == FETCH_NEWS && !has_news_time) ||
+            (cause == FETCH_ROUTINE && !has_routine_time))
             cause = FETCH_NONE;
         if (cause == FETCH_NONE && list->answers == NULL)
             continue;

@@ -287,13 +287,13 @@ class Control(NegotiatorTest):
 
         def flagged():
             report = self.haggle("config", "check", "--config", "rules", "--jobs", "jobs", "--json", status=1).stdout
-            return [re.findall(rf'"(\w+)[^"]* {verdict}', json.dumps(json.loads(report)))
+            return [set(re.findall(rf'"(\w+)[^"]* {verdict}', json.dumps(json.loads(report))))
                     for verdict in ("cannot hold in an HTCondor pool", "holds only with 99-haggle-exact.conf")]
 
-        never = ["ONE_PER_MACHINE_STARTS_PER_MINUTE", "CpuPlacement"]
-        self.assertEqual(flagged(), [never, ["START_LIMIT_NAMES", "GangName"]])
+        never = {"ONE_PER_MACHINE_STARTS_PER_MINUTE", "CpuPlacement"}
+        self.assertEqual(flagged(), [never, {"START_LIMIT_NAMES", "GangName"}])
         self.write("rules", (self.folder / "rules").read_text() + (SOURCE / "htcondor/99-haggle-exact.conf").read_text())
-        self.assertEqual(flagged(), [never, []])
+        self.assertEqual(flagged(), [never, set()])
 
     def test_pool_shows_no_secret_and_names_a_dead_collector(self):
         self.add_slot("a", ClaimId='"SECRET"', _condor_PrivKey='"SECRET"', Capability='"SECRET"')

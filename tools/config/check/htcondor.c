@@ -3,7 +3,8 @@
 #include "tools/config/check/check.h"
 
 #define CANNOT_HOLD "cannot-hold"
-#define FEW_CLAIM_IDS "without it a machine starts one job at a time, and a schedd reuses claims for 20 minutes"
+#define FEW_CLAIM_IDS \
+    "without it a machine starts one job at a time, and a schedd reuses claims for 20 minutes"
 #define COPY_EXACT "Copy that file to every machine."
 
 /* Those with no `why` hold with the exact settings. */
@@ -51,7 +52,8 @@ static void check_knobs(ConfigCheck *check)
 {
     for (const RuleInPool *rule = knobs; rule < knobs + G_N_ELEMENTS(knobs); rule++) {
         g_autofree char *value = config_expand(check->config, rule->name, NULL);
-        if (config_is_set(check->config, rule->name) && value != NULL && *value != '\0' && !g_str_equal(value, "0"))
+        if (config_is_set(check->config, rule->name) && value != NULL && *value != '\0' &&
+            !g_str_equal(value, "0"))
             report_rule(check, rule, rule->name, rule->name);
     }
 }
