@@ -117,7 +117,7 @@ static inline GroupRecord *group_record(const Cycle *cycle, const Group *group)
  * reaches such a limit may then pass it, as in HTCondor. */
 static inline bool may_pass_limit(const Cycle *cycle, double used)
 {
-    return cycle->policy->match.whole_slots && !cycle->policy->match.jobs_are_requests &&
+    return cycle->policy->match.whole_slots &&
            (cycle->options.mimic != MIMIC_WHOLE_SLOT_HAGGLE || used <= TOLERANCE);
 }
 

@@ -31,7 +31,7 @@ class UnderHaggle(unittest.TestCase):
         if cls.control:
             cls.pool.write("config.d/50-haggle", "")
         cls.pool.boot()
-        cls.cuts = cls.pool.run("condor_status", "-negotiator", "-af", "CutsPartitionableSlots") == "true\n"
+        cls.cuts = not cls.control
 
     def setUp(self):
         self.addCleanup(self.empty_the_pool)
@@ -135,10 +135,13 @@ class UnderHaggle(unittest.TestCase):
         cluster = self.pool.submit(4, "many", seconds=600)
         eventually(lambda: json.loads(self.haggle("why", "--json", "--cut-slots"))["matched"] == 2, "two promises")
         self.configure("MAX_JOBS_RUNNING = 2")
-        eventually(lambda: self.running(cluster) == 2, "two starts")
-        idle = self.pool.run("condor_q", cluster, "-constraint", "JobStatus == 1", "-af", "ProcId").split()[-1]
-        verdict = self.await_reason(f"{cluster}.{idle}", "max-jobs-running")
-        self.assertEqual((verdict["used"], verdict["limit"]), (2, 2))
+
+        def full():
+            queue = json.loads(self.haggle("why", cluster, "--json"))
+            verdict = queue["first_waiting"] if queue["waiting"] else {}
+            return [queue["running"], *map(verdict.get, ("reason", "used", "limit"))] == [2, "max-jobs-running", 2, 2]
+        # A schedd that fills leftovers may pass its limit for a moment.
+        eventually(full, "two starts, and the cause for the rest")
 
     def test_a_curbed_schedd(self):
         self.configure("CURB_MATCHMAKING = true")
