@@ -16,6 +16,24 @@ static bool add_names(const Terms *terms, const Name *const *names, size_t count
     return added;
 }
 
+/* The startd chooses threads, and the schedd starts a job once and has a cool-down of its own. So those rules
+ * are not shown what they read, and their jobs run like any other. */
+static void add_what_rules_read(const MatchPolicy *match, GPtrArray *read)
+{
+    const Name *const unfollowed[] = {NAME("CpuPlacement"), NAME("OnePerMachine"),
+                                      NAME("JobCoolDownExpiration")};
+    for (guint i = 0; i < match->job_exprs->len; i++) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        add_names_in(match->job_exprs->pdata[i], names);
+        bool is_followed = true;
+        for (guint k = 0; k < names->len; k++)
+            is_followed &= !name_is_among(names->pdata[k], unfollowed, G_N_ELEMENTS(unfollowed));
+        if (is_followed)
+            g_ptr_array_extend(read, names, NULL, NULL);
+    }
+    g_ptr_array_extend(read, match->peer_names, NULL, NULL);
+}
+
 static char *significant_list(const Terms *terms, const Setup *setup)
 {
     g_autoptr(GList) names =
@@ -34,6 +52,7 @@ bool terms_follow(Terms *terms, const Setup *setup, const Pool *pool)
         terms->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) read = pool_significant_names(pool);
     add_names_in(policy->match.job_constraint, read);
+    add_what_rules_read(&policy->match, read);
     /* What a job takes of a slot, and what tells one submitter's jobs from another's. */
     const Name *const always[] = {NAME("RequestCpus"), NAME("RequestMemory"), NAME("RequestDisk"),
                                   NAME("AccountingGroup"), NAME("User")};

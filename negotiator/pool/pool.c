@@ -382,13 +382,19 @@ Slot *pool_find_slot(Pool *pool, const char *name)
     return g_hash_table_lookup(pool->slots.by_name, name);
 }
 
+static void add_significant_names(const SignificantAttrs *significant, GPtrArray *names)
+{
+    for (guint i = 0; i < significant->settled; i++) {
+        const Name *name = ((const TargetRef *)significant->attrs->pdata[i])->name;
+        if (name != NULL)
+            g_ptr_array_add(names, (void *)name);
+    }
+}
+
 GPtrArray *pool_significant_names(const Pool *pool)
 {
     GPtrArray *names = g_ptr_array_new();
-    for (guint i = 0; i < pool->significant.of_jobs.settled; i++) {
-        const Name *name = ((const TargetRef *)pool->significant.of_jobs.attrs->pdata[i])->name;
-        if (name != NULL && !g_ptr_array_find(names, name, NULL))
-            g_ptr_array_add(names, (void *)name);
-    }
+    add_significant_names(&pool->significant.of_jobs, names);
+    add_significant_names(&pool->significant.of_peers, names);
     return names;
 }

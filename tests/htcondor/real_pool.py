@@ -19,6 +19,7 @@ PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
 USER = pwd.getpwuid(os.getuid() or 1)
 AS_USER = {"user": USER.pw_uid, "group": USER.pw_gid, "extra_groups": []} if os.getuid() == 0 else {}
 PATIENCE = 90
+TIMERS = re.compile(r"^\w+_(INTERVAL|CYCLE_DELAY) .*\n", re.M)
 
 
 def peer_version():
@@ -56,7 +57,7 @@ def send(pids, number):
 
 
 class RealPool:
-    def __init__(self, settings=""):
+    def __init__(self, settings="", default_timers=False):
         self.folder = Path(tempfile.mkdtemp(prefix="haggle-"))
         self.processes = []
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -68,7 +69,8 @@ class RealPool:
         # The build folder may be out of that user's reach.
         self.haggle = shutil.copy(HAGGLE, self.folder / "haggle")
         head = f"PEER = {PEER}\nPOOL = {self.folder}\nPORT = {self.address.split(':')[1]}\nPOOL_USER = {USER.pw_name}\n"
-        self.write("config", head + (SOURCE / "tests/htcondor/pool.config").read_text())
+        base = (SOURCE / "tests/htcondor/pool.config").read_text()
+        self.write("config", head + (TIMERS.sub("", base) if default_timers else base))
         switch = (SOURCE / "htcondor/99-haggle.conf").read_text()
         self.write("config.d/50-haggle", switch.replace("/usr/bin/haggle", str(self.haggle)))
         self.write("config.d/60-test", settings)

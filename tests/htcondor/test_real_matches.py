@@ -1,0 +1,248 @@
+"""Jobs start, and limits and rules hold, among HTCondor's real daemons at their default timers."""
+
+import os
+import signal
+import time
+import unittest
+from collections import Counter
+
+from harness import SOURCE
+from real_pool import USER, RealPool, eventually
+
+EXACT = (SOURCE / "htcondor/99-haggle-exact.conf").read_text()
+TWO_SLOTS = "NUM_SLOTS_TYPE_1 = 2\nSLOT_TYPE_1 = 1/2\nSLOT_TYPE_1_PARTITIONABLE = true\n"
+QUICK = "NEGOTIATOR_INTERVAL = 1\nNEGOTIATOR_MIN_INTERVAL = 1\nNEGOTIATOR_CYCLE_DELAY = 1\nSCHEDD_INTERVAL = 2\n"
+LONG = 600
+
+
+class MatchTest(unittest.TestCase):
+    settings = ""
+    control = False
+
+    @classmethod
+    def setUpClass(cls):
+        cls.pool = RealPool(cls.settings + (QUICK if cls.control else ""), default_timers=True)
+        cls.addClassCleanup(cls.pool.close)
+        if cls.control:
+            cls.pool.write("config.d/50-haggle", "")
+        cls.pool.boot()
+
+    def tearDown(self):
+        # unittest shows this only for a test that fails.
+        print(self.pool.log()[-1500:], self.queue("true", "ClusterId", "JobStatus", "LastRejMatchReason")[:30])
+        if self.queue("true", "ProcId"):
+            self.pool.run("condor_rm", "-all")
+        eventually(lambda: not self.queue("true", "ProcId")
+                   and set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"}, "an empty pool")
+
+    def queue(self, constraint, *names):
+        return self.pool.run("condor_q", "-allusers", "-constraint", constraint, "-af", *names).splitlines()
+
+    def slots_of(self, cluster):
+        """Such as "slot2" for each job that runs."""
+        hosts = self.queue(f"ClusterId == {cluster} && JobStatus == 2", "RemoteHost")
+        return sorted(host.partition("@")[0].partition("_")[0] for host in hosts)
+
+    def await_running(self, cluster, count):
+        eventually(lambda: len(self.slots_of(cluster)) >= count, f"{count} jobs of cluster {cluster} to run")
+
+    def await_reason(self, cluster, pattern):
+        waiting = f'ClusterId == {cluster} && JobStatus == 1 && regexp("{pattern}", LastRejMatchReason)'
+        eventually(lambda: self.queue(waiting, "ProcId"), f"cluster {cluster} to wait for {pattern}")
+
+    def assert_runs(self, cluster, count):
+        """That many, and no more once the startd's ads have come."""
+        self.await_running(cluster, count)
+        time.sleep(3)
+        self.assertEqual(len(self.slots_of(cluster)), count)
+
+
+class Faults(MatchTest):
+    settings = f"""
+NUM_CPUS = 2
+ALLOW_PSLOT_PREEMPTION = true
+PREEMPTION_REQUIREMENTS = TARGET.Vip =?= true && RemoteUserPrio > SubmitterUserPrio
+Licensed = TARGET.Project =?= "x"
+STARTD_ATTRS = Licensed
+START = TARGET.User == "{USER.pw_name}@example.org"
+"""
+
+    def test_preempting_within_a_partitionable_slot_starts_the_job(self):
+        self.await_running(self.pool.submit(2, "a", seconds=LONG), 2)
+        self.pool.run("condor_userprio", "-setfactor", "b@example.org", 1)
+        large = self.pool.submit(1, "b", "+Vip = true", "request_cpus = 2", seconds=LONG)
+        self.await_running(large, 1)
+        self.assertEqual(self.pool.log("MatchLog").count(f"Matched {large}.0 "), 1)
+
+    def test_a_job_that_reads_itself_through_a_slots_attribute_starts(self):
+        self.pool.await_completion(self.pool.submit(1, "a", "requirements = TARGET.Licensed", '+Project = "x"'), 1)
+        self.assertRegex(self.pool.log("MatchLog"), r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d +Matched ")
+
+
+class FaultsUnderHTCondor(Faults):
+    control = True
+
+
+class Names(MatchTest):
+    settings = f"""
+ACCOUNTING_DOMAIN = accounts.org
+START = TARGET.User == "{USER.pw_name}@example.org"
+"""
+
+    def test_a_job_keeps_its_user_under_another_accounting_domain(self):
+        self.pool.await_completion(self.pool.submit(1, "a"), 1)
+
+
+class NamesUnderHTCondor(Names):
+    control = True
+
+
+class DropIn(MatchTest):
+    settings = TWO_SLOTS + """
+NUM_CPUS = 16
+GROUP_NAMES = small, mid
+GROUP_QUOTA_small = 3
+GROUP_QUOTA_mid = 10
+DB_LIMIT = 2
+"""
+
+    def test_quotas_hold_to_the_core_across_restarts(self):
+        self.await_running(self.pool.submit(1, "small.ana", seconds=LONG), 1)
+        mid, small = (self.pool.submit(12, name, seconds=LONG) for name in ("mid.cy", "small.ben"))
+        self.await_running(small, 2)
+        self.assert_runs(mid, 10)
+        for program in "haggle", "condor_collector":
+            self.pool.kill_and_await(program)
+        other = self.pool.submit(1, "dee", seconds=LONG)
+        self.pool.run("condor_reconfig", "-daemon", "master")
+        self.assert_runs(other, 1)
+        self.assertEqual([len(self.slots_of(cluster)) for cluster in (mid, small)], [10, 2])
+
+    def test_a_submitter_with_two_ats_keeps_to_its_ceiling(self):
+        self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 2)
+        self.assert_runs(self.pool.submit(6, "al@lab", seconds=LONG), 2)
+
+    def test_a_concurrency_limit_holds(self):
+        self.assert_runs(self.pool.submit(6, "ana", "concurrency_limits = db", seconds=LONG), 2)
+
+    def test_jobs_start_behind_many_that_cannot_and_for_a_new_submitter(self):
+        self.await_reason(self.pool.submit(45, "ana", "requirements = false"), "no match")
+        for name in "ana", "newcomer":
+            self.pool.await_completion(self.pool.submit(2, name), 2)
+
+    def test_two_submitters_share_a_machine_and_reuse_their_claims(self):
+        negotiator = self.pool.pid_of("haggle")
+        os.kill(negotiator, signal.SIGSTOP)
+        clusters = [self.pool.submit(24, name, "requirements = TARGET.SlotID == 1", seconds=1) for name in "uv"]
+        os.kill(negotiator, signal.SIGCONT)
+        for cluster in clusters:
+            self.pool.await_completion(cluster, 24)
+        self.assertLess(sum(self.pool.log("MatchLog").count(f"Matched {cluster}.") for cluster in clusters), 24)
+
+
+class ConsumptionPolicyAlone(MatchTest):
+    settings = "CONSUMPTION_POLICY = true\nGROUP_NAMES = small\nGROUP_QUOTA_small = 5\n"
+
+    def test_the_schedd_takes_no_leftovers_past_a_quota(self):
+        self.assert_runs(self.pool.submit(8, "small.ana", seconds=LONG), 5)
+
+
+class UnusedMatch(MatchTest):
+    settings = "NUM_CPUS = 4\nNUM_SLOTS_TYPE_1 = 4\nSLOT_TYPE_1 = cpus=1\nSLOT_TYPE_1_PARTITIONABLE = false\n"
+
+    def test_a_slot_whose_match_was_dropped_is_matched_again(self):
+        """The schedd cannot expand the first job's arguments, and so drops its match before the startd hears."""
+        self.await_running(self.pool.submit(3, "a", seconds=LONG), 3)
+        dropped = self.pool.submit(1, "b", seconds="$$(NoSuchAttribute)")
+        eventually(lambda: self.queue(f"ClusterId == {dropped} && JobStatus == 5", "ProcId"), "the match to be dropped")
+        self.await_running(self.pool.submit(1, "c", seconds=LONG), 1)
+
+
+class UnusedMatchUnderHTCondor(UnusedMatch):
+    control = True
+
+
+class Reservations(MatchTest):
+    settings = "RESERVATION_DELAY = 0\nCLAIM_WORKLIFE = 2\n"
+
+    def test_a_large_job_gets_cores_that_small_ones_would_keep_and_evicts_none(self):
+        small = self.pool.submit(200, "narrow", seconds="$RANDOM_INTEGER(2,5)")
+        self.await_running(small, 8)
+        self.await_running(self.pool.submit(1, "wide", "request_cpus = 4", seconds=LONG), 1)
+        self.assertGreater(len(self.queue(f"ClusterId == {small} && JobStatus == 1", "ProcId")), 50)
+        self.assertNotIn("evicted", (self.pool.folder / f"jobs.{small}.log").read_text())
+
+
+class ExactReservations(Reservations):
+    settings = EXACT + "CLAIM_WORKLIFE = 2\n"
+
+
+class ExactRules(MatchTest):
+    settings = EXACT + TWO_SLOTS + """
+NUM_CPUS = 12
+AFFINITY_KEYS = SlotID
+MaxJobs = 4
+STARTD_ATTRS = MaxJobs
+"""
+
+    def test_max_jobs(self):
+        cluster = self.pool.submit(12, "ana", seconds=LONG)
+        self.assert_runs(cluster, 8)
+        self.assertEqual(Counter(self.slots_of(cluster)), {"slot1": 4, "slot2": 4})
+
+    def test_anti_affinity_keeps_jobs_apart_also_on_claims_that_could_be_reused(self):
+        apart = ["+AntiAffinity = TARGET.ClusterId == MY.ClusterId", '+AntiAffinityKey = "SlotID"']
+        cluster = self.pool.submit(4, "ana", *apart, seconds=LONG)
+        self.pool.await_completion(self.pool.submit(4, "ana", seconds=1), 4)
+        self.assert_runs(cluster, 2)
+        self.assertEqual(self.slots_of(cluster), ["slot1", "slot2"])
+
+    def test_a_running_jobs_anti_affinity_keeps_out_later_ones_after_a_restart(self):
+        shy = self.pool.submit(1, "ana", '+AntiAffinity = TARGET.Noisy =?= true', '+AntiAffinityKey = "SlotID"',
+                               seconds=LONG)
+        self.await_running(shy, 1)
+        self.pool.kill_and_await("haggle")
+        noisy = self.pool.submit(6, "ben", "+Noisy = true", seconds=LONG)
+        self.assert_runs(noisy, 4)
+        self.assertNotIn(self.slots_of(shy)[0], self.slots_of(noisy))
+
+    def test_affinity_waits_for_its_peer_and_goes_beside_it(self):
+        beside = ['+Affinity = TARGET.App == "db"', '+AffinityKey = "SlotID"']
+        early = self.pool.submit(1, "ana", *beside, seconds=LONG)
+        self.await_reason(early, "Affinity")
+        self.pool.submit(1, "ben", '+App = "db"', "requirements = TARGET.SlotID == 2", seconds=LONG)
+        self.await_running(early, 1)
+        late = self.pool.submit(2, "cy", *beside, seconds=LONG)
+        self.await_running(late, 2)
+        self.assertEqual(self.slots_of(early) + self.slots_of(late), ["slot2"] * 3)
+
+    def test_a_gang_starts_whole_or_not_at_all(self):
+        others = self.pool.submit(3, "ben", seconds=LONG)
+        self.await_running(others, 3)
+        gang = self.pool.submit(6, "ana", '+GangName = "g"', "+GangSize = 6", seconds=LONG)
+        self.await_reason(gang, "gang")
+        self.assert_runs(gang, 0)
+        self.pool.run("condor_rm", others)
+        self.await_running(gang, 6)
+        self.pool.run("condor_vacate_job", "-fast", f"{gang}.0")
+        eventually(lambda: self.queue(f"ClusterId == {gang} && NumShadowStarts == 2", "ProcId"), "a member to rejoin")
+
+
+class ExactStartLimit(MatchTest):
+    settings = EXACT + """
+START_LIMIT_NAMES = nfs
+START_LIMIT_nfs_CONSTRAINT = MY.ReadsNfs
+START_LIMIT_nfs_COUNT = 3
+START_LIMIT_nfs_WINDOW = 3600
+"""
+
+    def test_short_jobs_do_not_pass_it_on_reused_claims(self):
+        limited = self.pool.submit(8, "ana", "+ReadsNfs = true")
+        self.pool.await_completion(self.pool.submit(8, "ana"), 8)
+        self.pool.await_completion(limited, 3)
+        self.assert_runs(limited, 0)
+        self.assertEqual(len(self.queue(f"ClusterId == {limited} && JobStatus == 1", "ProcId")), 5)
+
+
+if __name__ == "__main__":
+    unittest.main(buffer=True, verbosity=2)
