@@ -20,6 +20,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/negotiator.c htcondor/negotiator.h \
 	htcondor/outbox.c htcondor/outbox.h \
 	htcondor/pace.h \
+	htcondor/offline-matches.c htcondor/offline-matches.h \
 	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \

@@ -24,13 +24,10 @@ static gboolean end_leases(gpointer data)
 {
     Negotiator *negotiator = data;
     g_mutex_lock(&negotiator->lock);
-    bool any = ledger_end_leases(negotiator->ledger, negotiator->setup->policy,
-                                 (int64_t)pool_clock_read(negotiator->clock), log_lease_end);
-    if (any)
+    if (ledger_end_leases(negotiator->ledger, negotiator->setup->policy,
+                          (int64_t)pool_clock_read(negotiator->clock), log_lease_end))
         want_update(negotiator);
     g_mutex_unlock(&negotiator->lock);
-    if (any)
-        negotiator_ask_for_cycle(negotiator);
     return G_SOURCE_CONTINUE;
 }
 

@@ -1,6 +1,7 @@
 /* What others are told of cycles: the figures in the Negotiator ad, MatchLog, and matches of sleeping
  * machines. */
 #include "htcondor/cycles.h"
+#include "htcondor/offline-matches.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -65,29 +66,6 @@ void cycles_publish(Cycles *cycles, const CycleFigures *figures, const CycleResu
     cycles->has_news = true;
 }
 
-/* condor_rooster wakes a machine when its ad says that it was matched. */
-static void report_offline_matches(const Cycles *cycles, const GPtrArray *woken)
-{
-    const Setup *setup = cycles->setup;
-    for (char **collector = setup->collectors; woken->len > 0 && *collector != NULL; collector++) {
-        g_autoptr(GError) error = NULL;
-        Callee callee = {.address = *collector, .timeout = setup->schedd_timeout};
-        g_autoptr(CedarStream) stream = cedar_call(setup->security, &callee, CEDAR_MERGE_SLOT, &error);
-        for (guint i = 0; stream != NULL && i < woken->len; i++) {
-            const Ad *slot = woken->pdata[i];
-            AdBuilder *news = ad_builder_new(NULL);
-            ad_builder_set_string(news, NAME("Name"), literal_text(slot, NAME("Name")));
-            ad_builder_set_string(news, NAME("StartdIpAddr"), literal_text(slot, NAME("StartdIpAddr")));
-            ad_builder_set(news, NAME("MachineLastMatchTime"), value_integer(cycles->now));
-            if (i > 0)
-                cedar_put_integer(stream, CEDAR_MERGE_SLOT);
-            cedar_put_last_ad(stream, news);
-        }
-        if (stream == NULL || (!cedar_flush(stream) && !cedar_check(stream, &error)))
-            g_warning("cannot tell the collector at %s of offline matches: %s", *collector, error->message);
-    }
-}
-
 static void log_match(GString *log, const Ad *submitter, const MatchAnswer *answer, const char *stamp)
 {
     g_autofree char *line = g_strdup_printf(
@@ -111,7 +89,7 @@ static void write_match_log(const Setup *setup, const GString *text)
 void cycles_report_matches(const Cycles *cycles, const GPtrArray *answered)
 {
     g_autoptr(GString) log = g_string_new(NULL);
-    g_autoptr(GPtrArray) woken = g_ptr_array_new();
+    g_autoptr(OfflineMatches) offline = offline_matches_new();
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%m/%d/%y %H:%M:%S");
     for (guint i = 0; i < answered->len; i++) {
@@ -121,9 +99,10 @@ void cycles_report_matches(const Cycles *cycles, const GPtrArray *answered)
             if (answer->sent)
                 log_match(log, negotiation->submitter, answer, stamp);
             if (answer->sent && literal_number(answer->slot, NAME("Offline")) != 0)
-                g_ptr_array_add(woken, (gpointer)answer->slot);
+                offline_matches_add(offline, answer->slot, answer->request,
+                                    submitter_schedd_address(negotiation->submitter));
         }
     }
     write_match_log(cycles->setup, log);
-    report_offline_matches(cycles, woken);
+    offline_matches_report(offline, cycles->setup, cycles->now);
 }

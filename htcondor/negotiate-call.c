@@ -6,6 +6,8 @@
  * negotiation, and a claim id for which no job is left never leaves the process. */
 #include "htcondor/negotiate-call.h"
 
+#include "classad/eval.h"
+
 #include "negotiator/driver/pool-clock.h"
 
 #include <string.h>
@@ -386,4 +388,12 @@ bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError 
         return false;
     put_rejections(line->stream, negotiation->rejections);
     return end_negotiation(line, true, error);
+}
+
+bool submitter_is_skipped(const Ad *submitter)
+{
+    if (ad_lookup(submitter, NAME("SkipMatchmaking")) == NULL)
+        return false;
+    g_autoptr(Evaluator) evaluator = evaluator_new(time(NULL));
+    return ad_boolean(evaluator, submitter, NAME("SkipMatchmaking"), false);
 }

@@ -77,3 +77,5 @@ void *autocluster_table_add(GHashTable *table, const Ad *request, void *value);
 void *autocluster_table_find(GHashTable *table, const Ad *request);
 /* Whether the submitter's schedd may list only the first few of its jobs. */
 bool submitter_may_be_curbed(const Ad *submitter);
+/* Whether its SkipMatchmaking, which may be an expression, is true. */
+bool submitter_is_skipped(const Ad *submitter);

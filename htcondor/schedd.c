@@ -139,7 +139,7 @@ static bool is_at_home(const Ad *submitter)
 
 static bool may_negotiate(const RequestList *list)
 {
-    return literal_number(list->submitter, NAME("SkipMatchmaking")) == 0 &&
+    return !submitter_is_skipped(list->submitter) &&
            (is_at_home(list->submitter) || idle_jobs(list->submitter) > 0);
 }
 
@@ -387,7 +387,9 @@ static void take_arrivals(Schedd *schedd, const GPtrArray *jobs, const Ad *sibli
             AdBuilder *builder = ad_builder_new(sibling);
             ad_builder_set_string(builder, NAME("Name"), name);
             ad_builder_set(builder, NAME("IdleJobs"), value_integer(0));
-            ad_builder_remove(builder, NAME("SkipMatchmaking"));
+            /* An expression is the schedd's rule for all its submitters. */
+            if (literal_number(sibling, NAME("SkipMatchmaking")) != 0)
+                ad_builder_remove(builder, NAME("SkipMatchmaking"));
             g_autoptr(ConstAd) submitter = ad_builder_end(builder);
             list = add_list(schedd, submitter, false);
         }

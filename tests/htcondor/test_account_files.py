@@ -4,13 +4,13 @@ import base64
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 import unittest
 
-from harness import HAGGLE, HaggleTest
-from plain_cedar import Collector
-from real_pool import eventually
+from harness import HAGGLE
+from mock_pool import ANN, BOB, NegotiatorTest, request
 
 STANDBY = "HAD_USE_REPLICATION = true", "MASTER_NEGOTIATOR_CONTROLLER = HAD"
 # As release 0.1.0 writes it.
@@ -31,32 +31,19 @@ Limits = ""; MyType = "Handout"; Slot = "a"; Submitter = "bob smith@example.org"
 """
 
 
-class AccountFiles(HaggleTest):
+class AccountFiles(NegotiatorTest):
     def setUp(self):
         super().setUp()
-        self.collector = Collector()
-        self.addCleanup(self.collector.close)
         self.own, self.replica = self.folder / "Accountant.log", self.folder / "Accountantnew.log"
-        self.environment["CONDOR_CONFIG"] = str(self.folder / "config")
         self.configure(*STANDBY)
-
-    def configure(self, *lines):
-        self.write("config", "\n".join([
-            f"LOG = {self.folder}", "SPOOL = $(LOG)", f"CONDOR_IDS = {os.getuid()}.{os.getgid()}", "NO_DNS = true",
-            f"COLLECTOR_HOST = {self.collector.address[1:-1]}", "NETWORK_INTERFACE = 127.0.0.1",
-            "SEC_DEFAULT_NEGOTIATION = OPTIONAL", *lines, ""]))
 
     def store_released(self, age=0, factor=4):
         text = RELEASED.replace("NOW", str(int(time.time()) - age)).replace("Factor = 4.", f"Factor = {factor}.")
         os.utime(self.write(self.own.name, text), (time.time() - age,) * 2)
 
     def start_and_kill(self, *arguments):
-        log = self.write("NegotiatorLog", "")
-        with subprocess.Popen([HAGGLE, "htcondor", *arguments], env=self.environment) as process:
-            try:
-                eventually(lambda: "is the negotiator" in log.read_text(), "the start")
-            finally:
-                process.kill()
+        self.start(*arguments)
+        self.stop(signal.SIGKILL)
 
     def factor(self):
         exported = self.haggle("htcondor", "--export-accounts", "-").stdout
@@ -71,7 +58,7 @@ class AccountFiles(HaggleTest):
         self.start_and_kill()
         self.assertEqual((self.factor(), self.own.exists(), self.replica.exists()), (40, True, False))
 
-    def test_the_last_releases_accounts_and_claims_reach_the_standby(self):
+    def test_the_last_releases_accounts_reach_the_standby(self):
         self.store_released()
         self.write(self.replica.name, "")
         self.start_and_kill()
@@ -83,12 +70,27 @@ class AccountFiles(HaggleTest):
         self.store_released(age=1000, factor=2)
         self.start_and_kill()
         self.assertEqual(self.factor(), 40)
-        for kept in "bob smith@example.org", "PriorityFactorIsDefault", "11f6f9df2f8857dc":
+        for kept in "bob smith@example.org", "PriorityFactorIsDefault":
             self.assertIn(kept, self.enclosed())
 
         self.configure()
         self.start_and_kill()
         self.assertIn("bob smith@example.org", self.own.read_text())
+
+    def test_the_standby_does_not_issue_a_claim_id_again(self):
+        self.add_slot("a")
+        first = self.add_schedd({ANN: [request(1)]})
+        self.start()
+        self.matches(first, 1)
+        self.stop(signal.SIGKILL)
+        (self.folder / "standby").mkdir()
+        shutil.copy(self.replica, self.folder / "standby")
+        self.configure(*STANDBY, "SPOOL = $(LOG)/standby")
+        self.add_slot("b")
+        second = self.add_schedd({BOB: [request(1, 2)]})
+        self.start()
+        self.assertEqual([claim for _, claim, _ in self.matches(second, 1)], ["b#0#SECRET"])
+        self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 1)
 
     def test_many_accounts_come_back_whole(self):
         self.write(self.own.name, "".join(f'[ Name = "user {n}@x"; PriorityFactor = {n + 1} ]\n' for n in range(999)))

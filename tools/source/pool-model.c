@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "htcondor/negotiate-call.h"
 #include "tools/output/output.h"
 #include "tools/output/phrases.h"
 
@@ -35,7 +36,7 @@ static bool is_whole_slot_negotiator(NegotiatorKind kind)
 
 static bool is_skipped(const PoolModel *model, const Ad *submitter)
 {
-    return literal_number(submitter, NAME("SkipMatchmaking")) != 0 &&
+    return submitter_is_skipped(submitter) &&
            (model->negotiator != NEGOTIATOR_HTCONDOR ||
             strverscmp(literal_text(model->daemons->negotiator, NAME("CondorVersion")),
                        "$CondorVersion: 25.11") >= 0);

@@ -1,0 +1,17 @@
+/* What a match on an offline slot writes into the collectors' ads. condor_rooster wakes a machine on seeing
+ * it, and other programs start as many machines as it counts jobs. */
+#pragma once
+
+#include "htcondor/setup.h"
+
+typedef struct OfflineMatches OfflineMatches;
+
+OfflineMatches *offline_matches_new(void);
+void offline_matches_free(OfflineMatches *matches);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OfflineMatches, offline_matches_free)
+
+/* Borrows the slot. A request counts with all its jobs, once for each slot. */
+void offline_matches_add(OfflineMatches *matches, const Ad *slot, const Ad *request,
+                         const char *schedd_address);
+/* Failures go to the log. */
+void offline_matches_report(const OfflineMatches *matches, const Setup *setup, int64_t now);
