@@ -30,12 +30,12 @@ USED_UP_SLOT = {
 }
 
 
-def advertised(slot: Ad, sliced: bool) -> Ad:
+def advertised(slot: Ad, sliced: bool, claimable: bool) -> Ad:
     """The slot as a startd would send it, with the default consumption policy if it is to be sliced."""
     address = '"<127.0.0.1:9>"'
     ad = slot | {"MyAddress": address, "StartdIpAddr": address, "WantClaiming": "false"}
     ad.pop("AddressV1", None)
-    if "ChildName" in slot:
+    if claimable or "ChildName" in slot:
         del ad["WantClaiming"]
     if sliced and slot.get("PartitionableSlot") == "true":
         for name in text(slot, "MachineResources").replace(",", " ").split():
@@ -44,14 +44,18 @@ def advertised(slot: Ad, sliced: bool) -> Ad:
     return ad
 
 
-def secrets(slot: Ad) -> bytes:
+def secrets(slot: Ad, sliced: bool, claimable: bool) -> bytes:
     """The private ad, without which HTCondor preempts none of a partitionable slot's dynamic slots."""
-    if "ChildName" not in slot:
-        return b""
-    children = re.findall(r'"([^"]*)"', slot["ChildName"])
-    return pack_ad({"MyType": '"Machine"', "Name": slot["Name"], "MyAddress": '"<127.0.0.1:9>"',
-                    "ClaimId": f'"{claim_id(text(slot, "Name"))}"', "NumDynamicSlots": str(len(children)),
-                    "ChildClaimIds": "{" + ", ".join(f'"{claim_id(child)}"' for child in children) + "}"})
+    name = text(slot, "Name")
+    ad = {"MyType": '"Machine"', "Name": slot["Name"], "MyAddress": '"<127.0.0.1:9>"', "ClaimId": f'"{claim_id(name)}"'}
+    if claimable and sliced and slot.get("PartitionableSlot") == "true":
+        ids = (claim_id(f"{name}-{core}") for core in range(max(1, int(slot["Cpus"]))))
+        ad["ClaimIdList"] = f'"{" ".join(ids)}"'
+    if "ChildName" in slot:
+        children = re.findall(r'"([^"]*)"', slot["ChildName"])
+        ad |= {"NumDynamicSlots": str(len(children)),
+               "ChildClaimIds": "{" + ", ".join(f'"{claim_id(child)}"' for child in children) + "}"}
+    return pack_ad(ad) if claimable or "ChildName" in slot else b""
 
 
 def stop_clock(slots: list[Ad], now: str) -> None:
@@ -107,6 +111,16 @@ def wait_for(log: Path, line: str, daemon: subprocess.Popen[bytes], seconds: flo
     sys.exit(f"{log.name} never said '{line}':\n{log.read_text()[-1500:] if log.exists() else ''}")
 
 
+def await_delivery(log: Path, schedd: Schedd) -> None:
+    """Haggle logs a cycle before its matches go out."""
+    made = int(re.findall(r"Finished Negotiation Cycle: (\d+)", log.read_text())[0])
+    deadline = time.monotonic() + 300
+    while len(schedd.matches) < made:
+        if time.monotonic() > deadline:
+            sys.exit(f"{len(schedd.matches)} of {made} matches came:\n{log.read_text()[-1500:]}")
+        time.sleep(0.02)
+
+
 def usage_of(pid: int) -> tuple[float, float]:
     """CPU seconds and peak MiB of a running process."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
@@ -124,10 +138,11 @@ def running_daemon(config: Path, *command: str | Path) -> Iterator[subprocess.Po
             daemon.kill()
 
 
-def advertise(port: int, slots: list[Ad], submitters: Iterator[Ad], sliced: bool) -> None:
+def advertise(port: int, slots: list[Ad], submitters: Iterator[Ad], sliced: bool, claimable: bool) -> None:
     with socket.create_connection(("127.0.0.1", port)) as collector:
         for slot in [*slots, USED_UP_SLOT]:
-            collector.sendall(frame(pack_int(UPDATE_STARTD_AD) + pack_ad(advertised(slot, sliced)) + secrets(slot)))
+            collector.sendall(frame(pack_int(UPDATE_STARTD_AD) + pack_ad(advertised(slot, sliced, claimable))
+                                    + secrets(slot, sliced, claimable)))
         for submitter in submitters:
             collector.sendall(frame(pack_int(UPDATE_SUBMITTOR_AD) + pack_ad(submitter)))
         # The answer to a query on the same connection shows that every update has been read.
@@ -163,11 +178,15 @@ def negotiate(options: argparse.Namespace, home: Path) -> dict[str, object]:
         port = int(re.split(r"[:?>]", (home / "collector-address").read_text())[1])
         with config.open("a") as more:
             print(f"COLLECTOR_HOST = 127.0.0.1:{port}", file=more)
-        advertise(port, slots, submitter_ads(schedd, slots), not options.whole_slots)
+            if options.haggle:  # It then waits for every list, and runs no second cycle.
+                print("NEGOTIATOR_CYCLE_DELAY = 3600", file=more)
+        advertise(port, slots, submitter_ads(schedd, slots), not options.whole_slots, options.claim_ids)
         collector_seconds, collector_mib = usage_of(collector.pid)
         command = [options.haggle, "htcondor"] if options.haggle else [options.bin / "condor_negotiator"]
         with running_daemon(config, *command) as negotiator:
             wait_for(home / "NegotiatorLog", "Finished Negotiation Cycle", negotiator, options.timeout)
+            if options.haggle:
+                await_delivery(home / "NegotiatorLog", schedd)
             seconds, mib = usage_of(negotiator.pid)
     server.join(30 if schedd.runs else 0)
     return {"matches": schedd.matches, "victims": schedd.victims, "negotiator_seconds": seconds,
@@ -182,6 +201,8 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KNOB=VALUE")
     parser.add_argument("--whole-slots", action="store_true",
                         help="match each partitionable slot once, as HTCondor does by default")
+    parser.add_argument("--claim-ids", action="store_true",
+                        help="give the slots claim ids, without which Haggle matches each only once")
     parser.add_argument("--timeout", type=float, default=3600, metavar="SECONDS")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:

@@ -1,4 +1,4 @@
-"""Plays the schedd to HTCondor's negotiator, over its wire protocol with no security."""
+"""Plays the schedd to a negotiator, over HTCondor's wire protocol with no security."""
 
 import re
 import socket
@@ -36,6 +36,12 @@ def meets(job: Ad, constraint: str) -> bool:
         return True
     name, bound = (part.strip() for part in constraint.split("<"))
     return name in job and int(job[name]) < int(bound)
+
+
+def named_autoclusters(constraint: str) -> set[str]:
+    """Those that Haggle asks for again as it delivers their matches."""
+    found = re.search(r"member\(AutoClusterId, ?\{(.*?)\}", constraint)
+    return set(re.findall(r"\d+", found[1])) if found else set()
 
 
 def claim_id(slot: str) -> str:
@@ -81,7 +87,7 @@ class Schedd:
             self.jobs[submitter_of(job)].append(job)
         self.occupants = occupants
         self.runs: dict[str, list[tuple[Ad, deque[Ad]]]] = {}
-        self.run_of: dict[str, tuple[str, deque[Ad]]] = {}
+        self.run_of: dict[str, tuple[str, Ad, deque[Ad]]] = {}
         self.shapes: dict[frozenset[tuple[str, str]], int] = {}
         self.matches: list[str] = []
         self.victims: list[list[str]] = []
@@ -108,11 +114,13 @@ class Schedd:
             if not runs or runs[-1][0] != request or runs[-1][1][0].get("JobPrio") != job.get("JobPrio"):
                 runs.append((request, deque()))
             runs[-1][1].append(job)
-            self.run_of[job_id(job)] = submitter, runs[-1][1]
+            self.run_of[job_id(job)] = submitter, *runs[-1]
         self.runs[submitter] = runs
 
-    def requests(self, submitter: str, lowest: float, highest: float) -> Iterator[bytes]:
+    def requests(self, submitter: str, lowest: float, highest: float, autoclusters: set[str]) -> Iterator[bytes]:
         for request, jobs in self.runs[submitter]:
+            if autoclusters and request["AutoClusterId"] not in autoclusters:
+                continue
             if jobs and lowest <= int(jobs[0].get("JobPrio", "0")) <= highest:
                 identity = {name: jobs[0][name] for name in ("ClusterId", "ProcId", "Owner")}
                 count = {"_condor_RESOURCE_COUNT": str(len(jobs)), "WantPslotPreemption": "true"}
@@ -120,7 +128,8 @@ class Schedd:
 
     def record(self, message: bytes) -> None:
         asked = f"{field(message, '_condor_RESOURCE_CLUSTER')}.{field(message, '_condor_RESOURCE_PROC')}"
-        submitter, jobs = self.run_of[asked]
+        submitter, request, jobs = self.run_of[asked]
+        jobs = jobs or next(others for alike, others in self.runs[submitter] if others and alike == request)
         slot = field(message, "Name")
         # After the slot's own claim id come those of the dynamic slots that make room.
         victims = [each.rpartition("#")[2] for each in message[8:message.index(0, 8)].decode().split()[1:]]
@@ -129,18 +138,19 @@ class Schedd:
         self.victims.append(victims)
 
     def serve(self) -> None:
-        connection, _ = self.listener.accept()
+        """Takes one connection. Haggle's queries come on others, and it does without them."""
+        with self.listener:
+            connection, _ = self.listener.accept()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         offers: Iterator[bytes] = iter(())
         for message in messages(connection):
             (command,) = struct.unpack_from(">q", message)
             if command == NEGOTIATE:
-                submitter = field(message, "Owner")
+                submitter, constraint = field(message, "Owner"), field(message, "NegotiatorJobConstraint")
                 if submitter not in self.runs:
-                    self.group_into_runs(submitter, field(message, "AutoClusterAttrs"),
-                                         field(message, "NegotiatorJobConstraint"))
+                    self.group_into_runs(submitter, field(message, "AutoClusterAttrs"), constraint)
                 offers = self.requests(submitter, float(field(message, "JOBPRIO_MIN") or "-inf"),
-                                       float(field(message, "JOBPRIO_MAX") or "inf"))
+                                       float(field(message, "JOBPRIO_MAX") or "inf"), named_autoclusters(constraint))
             elif command == SEND_RESOURCE_REQUEST_LIST:
                 (wanted,) = struct.unpack_from(">q", message, 8)
                 batch = [offer for _, offer in zip(range(wanted), offers)]
