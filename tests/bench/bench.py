@@ -1,5 +1,6 @@
 """What the sections of the benchmark share: workloads, timed runs, HTCondor and tables."""
 
+import argparse
 import hashlib
 import json
 import os
@@ -101,6 +102,7 @@ class Bench:
     repeats: int
     reuse: bool
     only: Sequence[str]
+    options: argparse.Namespace  # for those that a section adds
 
     def chosen(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not self.only or name in self.only]

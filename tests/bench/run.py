@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import outcomes
 from bench import HERE, Bench, note
 from workloads import ALL
 
@@ -25,6 +26,7 @@ SECTIONS = [
     "negotiator",
     "live",
     "simulate",
+    "outcomes",
 ]
 
 
@@ -39,9 +41,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--reuse", action="store_true", help="take HTCondor's figures from an earlier run")
     parser.add_argument("--haggle", type=Path, default=build / "haggle")
     parser.add_argument("--folder", type=Path, default=build / "bench", help="for workloads and stored figures")
-    parser.add_argument("--peer", type=Path, default=os.environ.get("HAGGLE_PEER"),
-                        help="where HTCondor is, or is to be unpacked; by default $HAGGLE_PEER, else in the folder")
+    parser.add_argument("--peer", type=Path, action="append",
+                        help="where HTCondor is, or is to be unpacked; by default $HAGGLE_PEER, else in the folder. "
+                             "If it is repeated, outcomes runs on each, and the other sections on the first")
+    outcomes.add_options(parser)
     options = parser.parse_args()
+    options.peer = options.peer or [Path(os.environ.get("HAGGLE_PEER") or options.folder / "forky")]
     for section in set(options.sections) - set(SECTIONS):
         parser.error(f"no section '{section}'; there are {', '.join(SECTIONS)}")
     return options
@@ -51,8 +56,8 @@ def main() -> int:
     options = parse_options()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.haggle.resolve(), folder, (options.peer or folder / "forky").resolve(), options.scale,
-                  options.repeats, options.reuse, options.only)
+    bench = Bench(options.haggle.resolve(), folder, options.peer[0].resolve(), options.scale, options.repeats,
+                  options.reuse, options.only, options)
     print(f"# Haggle at scale {bench.scale:g} on {len(os.sched_getaffinity(0))} cores")
     if bench.reuse:
         print("\nHTCondor's figures come from an earlier run where there was one.")

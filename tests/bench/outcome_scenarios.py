@@ -1,0 +1,219 @@
+"""Runs one scenario on a real pool, and prints what its users got as JSON. docs/performance.md has the method."""
+
+import argparse
+import json
+import os
+import random
+import re
+import signal
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from many_hosts import CORES, EXACT, MACHINES, Host, descendants, process_figures, running_pool
+from outcomes import JOB_SECONDS, NEGOTIATORS, WORKLIVES, Figures
+
+ALL_CORES, FEW_CORES = MACHINES * CORES, 8
+SHORT_TIMERS = """
+NEGOTIATOR_INTERVAL = 1
+NEGOTIATOR_CYCLE_DELAY = 0
+NEGOTIATOR_MIN_INTERVAL = 1
+SCHEDD_MIN_INTERVAL = 1
+SCHEDD_INTERVAL = 2
+"""
+# Drains machines, and kills no job, until half of them are empty or run only 8-core jobs. Ballast is left out.
+# A machine refuses to drain if the cost has grown much since its last ad, so ads must be fresh.
+DEFRAG = """
+UPDATE_INTERVAL = 10
+MAXJOBRETIREMENTTIME = 3600
+DEFRAG_INTERVAL = 10
+DEFRAG_DRAINING_MACHINES_PER_HOUR = 720
+DEFRAG_MAX_CONCURRENT_DRAINING = 2
+DEFRAG_MAX_WHOLE_MACHINES = 2
+IS_REAL_MACHINE = (PartitionableSlot =?= true && substr(Machine, 0, 3) != "far")
+DEFRAG_REQUIREMENTS = $(IS_REAL_MACHINE)
+DEFRAG_WHOLE_MACHINE_EXPR = $(IS_REAL_MACHINE) && (Cpus == TotalSlotCpus || min(ChildCpus) >= 8)
+"""
+SETTINGS = {"htcondor": "", "htcondor-exact": EXACT + SHORT_TIMERS, "htcondor-defrag": DEFRAG, "drop-in": "",
+            "exact": EXACT}
+HALVES = """
+GROUP_NAMES = narrow, wide
+GROUP_QUOTA_DYNAMIC_narrow = 0.5
+GROUP_QUOTA_DYNAMIC_wide = 0.5
+GROUP_ACCEPT_SURPLUS = true
+"""
+
+
+class Start(NamedTuple):
+    cores: int
+    at: float
+    seconds: float
+
+
+class Pool:
+    """Jobs record their own starts, so time that a claim stands idle does not count as use."""
+
+    def __init__(self, manager: Host) -> None:
+        self.manager = manager
+        self.record = manager.write("starts", "")
+        script = manager.write_script("job.sh", f'echo "$1 $2 $(date +%s.%N) $3" >>{self.record}\nexec sleep "$3"\n')
+        self.submit = partial(manager.submit_script, script)
+
+    def starts(self, prefix: str = "") -> list[Start]:
+        rows = (line.split() for line in self.record.read_text().splitlines() if line.startswith(prefix))
+        return [Start(int(cores), float(at), float(seconds)) for _, cores, at, seconds in rows]
+
+    def cores(self, prefix: str, begin: float, end: float) -> float:
+        """The mean number of cores in use."""
+        return sum(cores * max(0, min(end, at + seconds) - max(begin, at))
+                   for cores, at, seconds in self.starts(prefix)) / (end - begin)
+
+    def cores_now(self, prefix: str) -> int:
+        now = time.time()
+        return round(self.cores(prefix, now - 0.01, now))
+
+    def add_ballast(self, slots: int = 20000, shapes: int = 1000) -> None:
+        """Makes a cycle as heavy as a large pool's, with slots and jobs that never match and weigh next to nothing."""
+        model = re.sub(r"(?m)^(Name|Machine|Start|SlotWeight) = .*\n", "",
+                       self.manager.run("condor_status", "-long", "-limit", "1")).strip()
+        ballast = self.manager.write("ballast", "".join(
+            f'{model}\nName = "slot1@far{number}"\nMachine = "far{number}"\nSlotWeight = 0.00001\n'
+            f'ClassAdLifetime = 86400\nStart = TARGET.Project =?= "p{number % 80}"\n\n' for number in range(slots)))
+        self.manager.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", ballast)
+        ballast.unlink()
+        for first in range(0, shapes, 20):  # A schedd of 25.14 offers 20 jobs of one submitter at a time.
+            self.submit(f"far{first}", 1, range(first, first + 20),
+                        "request_disk = 1024 + $(Item)\nrequirements = TARGET.Site =?= 1")
+
+
+def until(test: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if test():
+            return True
+        time.sleep(0.25)
+    return False
+
+
+def lengths(rng: random.Random, count: int) -> list[int]:
+    return [rng.randint(20, 60) for _ in range(count)]
+
+
+def latency(pool: Pool, rng: random.Random) -> Figures:
+    pool.submit("ana", 1, [1], "requirements = TARGET.Memory > 10000000")
+    waits = []
+    for number in range(5):
+        time.sleep(rng.uniform(3, 12))
+        began = pool.submit("ana", 1, [600], f"+Trial = {number}")
+        started = until(lambda: len(pool.starts()) > number, 90)
+        waits.append(pool.starts()[number].at - began if started else 90)
+    return {"median_seconds": statistics.median(waits), "worst_seconds": max(waits)}
+
+
+def quota(pool: Pool, _: random.Random) -> Figures:
+    pool.submit("small.ana", 1, [900])
+    until(pool.starts, 90)
+    time.sleep(10)
+    pool.submit("mid.cy", 1, [900] * 40)
+    pool.submit("small.ben", 1, [900] * 20)
+    time.sleep(100)
+    return {"small_cores": pool.cores_now("small"), "mid_cores": pool.cores_now("mid")}
+
+
+def newcomer(pool: Pool, rng: random.Random) -> Figures:
+    pool.submit("ana", 1, lengths(rng, 900))
+    until(lambda: pool.cores_now("ana") > 0.8 * ALL_CORES, 120)
+    began = pool.submit("ben", 1, lengths(rng, 400))
+    until(lambda: pool.cores_now("ben") >= ALL_CORES / 4, 200)
+    waited = time.time() - began
+    time.sleep(max(0, 100 - waited))
+    return {"seconds": waited, "gave_up": waited >= 200, "utilisation": pool.cores("", began, time.time()) / ALL_CORES}
+
+
+def multicore(pool: Pool, rng: random.Random, begin: float = 90, end: float = 240) -> Figures:
+    pool.submit("narrow.ana", 1, lengths(rng, 1200))
+    until(lambda: pool.cores_now("narrow") > 0.8 * ALL_CORES, 120)
+    began = pool.submit("wide.ben", 8, lengths(rng, 100))
+    time.sleep(end)
+    wide, everyone = (pool.cores(prefix, began + begin, began + end) for prefix in ("wide", ""))
+    first = min((start.at - began for start in pool.starts("wide")), default=None)
+    return {"wide_share": wide / everyone if everyone else 0, "first_wide_seconds": first,
+            "utilisation": everyone / ALL_CORES}
+
+
+def cpu_seconds(pid: int) -> float:
+    """With that of its children, running or ended."""
+    ticks = sum(int(field) for each in {pid} | descendants({pid}) for field in process_figures(each)[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def core_shares(pids: dict[str, int], seconds: float) -> dict[str, float]:
+    before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+    time.sleep(seconds)
+    return {name: (cpu_seconds(pid) - before[name]) / seconds for name, pid in pids.items()}
+
+
+def idle(pool: Pool, _: random.Random) -> Figures:
+    programs = {"negotiator": pool.manager.negotiator, "collector": "condor_collector", "schedd": "condor_schedd"}
+    pids = {name: pool.manager.pid_of(program) for name, program in programs.items()}
+    time.sleep(60)
+    working = core_shares(pids, 120)
+    os.kill(pids["negotiator"], signal.SIGSTOP)
+    time.sleep(5)
+    alone = core_shares(pids, 60)
+    return {name: working[name] - alone[name] for name in pids}
+
+
+def host_ticks() -> tuple[int, int]:
+    """Idle, and all."""
+    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
+    return ticks[3] + ticks[4], sum(ticks)
+
+
+def short_jobs(pool: Pool, _: random.Random, seconds: int) -> Figures:
+    """On one small machine, since the host could not start enough jobs to fill them all."""
+    pool.submit("ana", 1, [seconds] * (FEW_CORES * 120 // seconds), 'requirements = Machine == "node0.example.org"')
+    until(pool.starts, 90)
+    time.sleep(15)
+    began, (idle_before, all_before) = time.time(), host_ticks()
+    time.sleep(70)
+    idle_after, all_after = host_ticks()
+    return {"utilisation": pool.cores("", began, time.time()) / FEW_CORES,
+            "host_busy": 1 - (idle_after - idle_before) / (all_after - all_before)}
+
+
+SCENARIOS: dict[str, tuple[Callable[[Pool, random.Random], Figures], str]] = {
+    "latency": (latency, ""),
+    "quota": (quota, "GROUP_NAMES = small, mid\nGROUP_QUOTA_small = 12\nGROUP_QUOTA_mid = 28\n"),
+    "newcomer": (newcomer, ""),
+    "multicore": (multicore, HALVES),
+    "reserving": (partial(multicore, begin=300, end=600), f"{HALVES}CLAIM_WORKLIFE = 60\nRESERVATION_DELAY = 0\n"),
+    "idle": (idle, ""),
+    **{f"short-{seconds}-{worklife}": (partial(short_jobs, seconds=seconds),
+                                       f"NUM_CPUS = {FEW_CORES}\nCLAIM_WORKLIFE = {worklife}\n")
+       for seconds in JOB_SECONDS for worklife in WORKLIVES},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenario", choices=SCENARIOS)
+    parser.add_argument("negotiator", choices=NEGOTIATORS)
+    parser.add_argument("--ballast", action="store_true")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", action="store_true", help="leave the pool's logs")
+    options = parser.parse_args()
+    scenario, settings = SCENARIOS[options.scenario]
+    with running_pool(SETTINGS[options.negotiator] + settings, not options.negotiator.startswith("htcondor"),
+                      "DEFRAG" if options.negotiator == "htcondor-defrag" else "", options.keep) as manager:
+        pool = Pool(manager)
+        if options.ballast:
+            pool.add_ballast()
+        print(json.dumps(scenario(pool, random.Random(options.seed))))
+
+
+if __name__ == "__main__":
+    main()
