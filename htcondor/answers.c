@@ -11,8 +11,7 @@
 /* True only of the ad that the negotiator sends. The schedd replaces that with the startd's ads of the
  * claimed slot and of the leftovers, and carries a few attributes over to those. */
 #define IS_OFFER "HaggleOffer"
-/* Neither a user's name nor a list of limits. */
-#define NO_JOB "no further job"
+#define NO_USER "no further job"
 
 enum {
     FLUX_SECONDS = 5,
@@ -45,22 +44,22 @@ static void override(AdBuilder *slot, const Name *name, const char *condition, c
     const Expr *choice[] = {expr_parse_trusted(condition), instead,
                             own != NULL ? expr_ref(own) : expr_from_value(VALUE_OF_UNDEFINED)};
     ad_builder_take(slot, name, expr_new_call(NAME("ifThenElse"), choice, G_N_ELEMENTS(choice)));
-    ad_builder_set(slot, NAME(IS_OFFER), value_boolean(true));
 }
 
-/* A schedd gives leftovers that are restricted to one user to nobody else, and reuses a claim only for jobs
- * with the limits that it was matched for. */
+/* A schedd picks no job for a slot that is restricted to another user, be it leftovers or a claim to reuse.
+ */
 static void add_bounds(AdBuilder *slot, const Grant *grant)
 {
-    if (grant->stop_below > 0) {
-        g_autofree char *stop =
-            g_strdup_printf(IS_OFFER " =!= true && PartitionableSlot =?= true && Cpus < %.0f",
-                            ceil(fmin(grant->stop_below, G_MAXINT32) - TOLERANCE));
-        override(slot, NAME("RestrictToAuthenticatedIdentity"), stop, expr_from_value(value_boolean(true)));
-        override(slot, NAME("AuthenticatedIdentity"), stop, expr_from_string(NO_JOB));
-    }
-    if (grant->is_for_one_job)
-        override(slot, NAME("MatchedConcurrencyLimits"), IS_OFFER " =!= true", expr_from_string(NO_JOB));
+    if (grant->stop_below <= 0 && !grant->is_for_one_job)
+        return;
+    g_autofree char *stop =
+        grant->is_for_one_job
+            ? g_strdup(IS_OFFER " =!= true")
+            : g_strdup_printf(IS_OFFER " =!= true && PartitionableSlot =?= true && Cpus < %.0f",
+                              ceil(fmin(grant->stop_below, G_MAXINT32) - TOLERANCE));
+    override(slot, NAME("RestrictToAuthenticatedIdentity"), stop, expr_from_value(value_boolean(true)));
+    override(slot, NAME("AuthenticatedIdentity"), stop, expr_from_string(NO_USER));
+    ad_builder_set(slot, NAME(IS_OFFER), value_boolean(true));
 }
 
 MatchAnswer *answer_for_grant(const Grant *grant, const Policy *policy, const char *limits)

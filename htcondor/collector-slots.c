@@ -36,6 +36,7 @@ struct CollectorSlots {
     double as_of, listed_at;            /* 0 until all have been fetched */
     double covered_until, last_seconds; /* no private ad from before is missing; how long that query took */
     Pace news, routine;
+    double quiet_seconds, busy_seconds, listing_seconds; /* that the last look of each kind took */
 };
 
 static guint hash_slot(gconstpointer ad)
@@ -349,14 +350,15 @@ bool collector_slots_look(CollectorSlots *slots, Setup *setup, bool thorough, GE
         g_autoptr(GPtrArray) ads = ad_array_new();
         succeeded = fetch(slots, INT64_MAX, ads, error);
         double now = steady_clock();
-        pace_charge(&slots->news, SHARE_FOR_NEWS, now - began, now);
+        double *last = ads->len > 0 ? &slots->busy_seconds : &slots->quiet_seconds;
+        pace_charge(&slots->news, SHARE_FOR_NEWS, pace_cost(last, now - began), now);
         began = now;
     }
     bool is_due = thorough || began >= slots->listed_at + MIN(LISTING_SECONDS, setup->interval);
     if (succeeded && (slots->listed_at == 0 || (is_due && pace_allows(&slots->routine, began)))) {
         succeeded = list_all(slots, error);
         double now = steady_clock();
-        pace_charge(&slots->routine, SHARE_FOR_ROUTINE, now - began, now);
+        pace_charge(&slots->routine, SHARE_FOR_ROUTINE, pace_cost(&slots->listing_seconds, now - began), now);
         slots->listed_at = succeeded ? now : slots->listed_at;
     }
     return succeeded;

@@ -73,8 +73,8 @@ static bool look_at_submitters(Cycles *cycles, GError **error)
         return false;
     cycles->submitters_at = steady_clock();
     cycles->wants_submitters = false;
-    pace_charge(&cycles->submitters_pace, SHARE_FOR_ROUTINE, cycles->submitters_at - began,
-                cycles->submitters_at);
+    double cost = pace_cost(&cycles->submitters_seconds, cycles->submitters_at - began);
+    pace_charge(&cycles->submitters_pace, SHARE_FOR_ROUTINE, cost, cycles->submitters_at);
     schedds_set_submitters(cycles->schedds, submitters);
     return true;
 }

@@ -37,10 +37,11 @@ typedef struct {
     double looked_at, submitters_at, reread_at, saved_at;
     bool wants_submitters;
     Pace submitters_pace;
-    double due_since;     /* of the cycle that is waiting for schedds; 0 if none is */
-    double hurry_until;   /* while matches are still to be carried out, the site's timers do not apply */
-    double cycle_seconds; /* that the last took */
-    bool is_asked_for;    /* the next cycle is, so it is logged whatever it does */
+    double submitters_seconds; /* that the last query took */
+    double due_since;          /* of the cycle that is waiting for schedds; 0 if none is */
+    double hurry_until;        /* while matches are still to be carried out, the site's timers do not apply */
+    double cycle_seconds;      /* that the last took */
+    bool is_asked_for;         /* the next cycle is, so it is logged whatever it does */
     double advertised_at;
     bool has_news;                /* for the collector, since then */
     Duration phases[PHASE_COUNT]; /* since the last cycle */

@@ -32,23 +32,25 @@ void dialogue_free(Dialogue *dialogue)
 }
 
 /* NULL if the schedd does not answer. */
-static GPtrArray *ask(Dialogue *dialogue, AdQuery query, const char *names)
+static GPtrArray *ask(Dialogue *dialogue, Question question, AdQuery query, const char *names)
 {
+    if (dialogue->refusal != NULL)
+        return NULL;
     g_autoptr(ConstExpr) projection = query.projection = expr_from_string(names);
     Callee schedd = {.address = dialogue->address,
                      .capability = literal_text(dialogue->submitter, NAME("Capability")),
                      .timeout = dialogue->setup->schedd_timeout};
     g_autoptr(GPtrArray) ads = ad_array_new();
-    return dialogue->refusal == NULL &&
-                   cedar_query(dialogue->setup->security, &schedd, &query, ads, &dialogue->refusal)
-               ? g_steal_pointer(&ads)
-               : NULL;
+    double began = steady_clock();
+    bool answered = cedar_query(dialogue->setup->security, &schedd, &query, ads, &dialogue->refusal);
+    dialogue->seconds[question] = steady_clock() - began;
+    return answered ? g_steal_pointer(&ads) : NULL;
 }
 
 /* Its own ad costs a schedd the same whatever its queue holds, where a query of jobs costs a pass over it. */
 static void look_for_arrivals(Dialogue *dialogue)
 {
-    g_autoptr(GPtrArray) own = ask(dialogue, (AdQuery){.command = CEDAR_QUERY_SCHEDDS}, "");
+    g_autoptr(GPtrArray) own = ask(dialogue, QUESTION_FIGURES, (AdQuery){.command = CEDAR_QUERY_SCHEDDS}, "");
     if (own == NULL || own->len == 0)
         return;
     const Ad *ad = own->pdata[0];
@@ -62,7 +64,7 @@ static void look_for_arrivals(Dialogue *dialogue)
                             ceil(steady_clock() - dialogue->arrivals_since) + ARRIVAL_MARGIN_SECONDS);
         g_autoptr(ConstExpr) constraint = expr_parse_trusted(text);
         AdQuery query = {.command = CEDAR_QUERY_JOBS, .constraint = constraint, .limit = MAX_ARRIVALS};
-        dialogue->arrivals = ask(dialogue, query, "AccountingGroup User");
+        dialogue->arrivals = ask(dialogue, QUESTION_ARRIVALS, query, "AccountingGroup User");
     }
     if (dialogue->arrivals != NULL)
         *known = now;
@@ -82,9 +84,11 @@ static bool negotiate(Dialogue *dialogue, ScheddLine *line)
     double clock = steady_clock();
     for (guint i = 0; i < all->len; i++) {
         NegotiateCall *negotiation = all->pdata[i];
+        if (negotiation->matches->len == 0 && negotiation->rejections->len == 0)
+            continue;
         bool answered = negotiate_call_answer(negotiation, line, &dialogue->failure);
         double seconds = lap(&clock);
-        dialogue->routine_seconds += negotiation->matches->len == 0 ? seconds : 0;
+        dialogue->seconds[QUESTION_REJECTIONS] += negotiation->matches->len == 0 ? seconds : 0;
         if (!answered)
             return false;
     }
@@ -95,9 +99,8 @@ static bool negotiate(Dialogue *dialogue, ScheddLine *line)
         if (cause == FETCH_NONE || (cause == FETCH_ROUTINE && routine > ROUTINE_FETCH_SECONDS))
             continue;
         bool fetched = negotiate_call_fetch(negotiation, line, i + 1 < all->len, &dialogue->failure);
-        double seconds = lap(&clock);
-        *(cause == FETCH_NEWS ? &dialogue->news_seconds : &dialogue->routine_seconds) += seconds;
-        routine += cause == FETCH_ROUTINE ? seconds : 0;
+        negotiation->fetch_seconds = lap(&clock);
+        routine += cause == FETCH_ROUTINE ? negotiation->fetch_seconds : 0;
         if (!fetched)
             return false;
     }
@@ -106,18 +109,16 @@ static bool negotiate(Dialogue *dialogue, ScheddLine *line)
 
 static void query(Dialogue *dialogue)
 {
-    double clock = steady_clock();
     if (dialogue->wants_figures)
         look_for_arrivals(dialogue);
     if (dialogue->running_constraint != NULL) {
         g_autofree char *names =
             g_strconcat(RUNNING_NAMES, literal_text(dialogue->terms, NAME("AutoClusterAttrs")), NULL);
         AdQuery running = {.command = CEDAR_QUERY_JOBS, .constraint = dialogue->running_constraint};
-        dialogue->running = ask(dialogue, running, g_strdelimit(names, ",", ' '));
+        dialogue->running = ask(dialogue, QUESTION_RUNNING, running, g_strdelimit(names, ",", ' '));
     }
     if (dialogue->wants_claims)
-        dialogue->claims = ask(dialogue, (AdQuery){.command = CEDAR_QUERY_SLOTS}, MATCH_TAG);
-    dialogue->news_seconds += lap(&clock);
+        dialogue->claims = ask(dialogue, QUESTION_CLAIMS, (AdQuery){.command = CEDAR_QUERY_SLOTS}, MATCH_TAG);
 }
 
 void dialogue_hold(Dialogue *dialogue)

@@ -10,6 +10,17 @@ typedef struct {
     int64_t submitted, exited, running;
 } QueueFigures;
 
+/* What a schedd is asked besides requests, and besides taking matches, which is its purpose and not counted.
+ */
+typedef enum {
+    QUESTION_REJECTIONS,
+    QUESTION_FIGURES,
+    QUESTION_ARRIVALS,
+    QUESTION_RUNNING,
+    QUESTION_CLAIMS,
+    QUESTION_COUNT,
+} Question;
+
 typedef struct {
     void *owner;
     char *address;
@@ -35,7 +46,7 @@ typedef struct {
     GPtrArray *running;
     GPtrArray *claims; /* the slot ads of its matches */
     double began;
-    double news_seconds, routine_seconds; /* the time taken, but for that of sending matches */
+    double seconds[QUESTION_COUNT]; /* that each took; 0 if it was not asked */
 } Dialogue;
 
 enum {

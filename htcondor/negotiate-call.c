@@ -152,8 +152,7 @@ static GArray *listed_requests_new(void)
     return requests;
 }
 
-/* Empty after a failure. The negotiation is still open unless it is empty. */
-static GArray *take_list(CedarStream *stream, uint32_t wanted)
+GArray *negotiate_call_take_list(CedarStream *stream, uint32_t wanted)
 {
     GArray *requests = listed_requests_new();
     g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
@@ -222,60 +221,73 @@ static uint64_t count_jobs(const GArray *requests)
     return jobs;
 }
 
-/* The page's last autocluster may go on. If others came before it, it is left for the next page. If it has a
- * page to itself, it is taken to have all the jobs that are not accounted for: too many only costs a cycle,
- * and too few would give the submitter's share away. */
-static void close_full_page(GArray *page, GHashTable *seen, int64_t unlisted)
+/* What the pages so far have listed. */
+typedef struct {
+    GArray *requests;
+    uint32_t jobs, most_jobs;
+    GHashTable *finished; /* autoclusters that later pages are to leave out */
+    int64_t unfinished; /* the autocluster at the end of the last page, which the next lists from its start */
+    uint32_t repeated;  /* its jobs that have been listed */
+} Pages;
+
+/* The page's last autocluster may go on. If it has a page to itself, it is taken to have all the jobs that
+ * are not accounted for: too many only costs a cycle, and too few would give the submitter's share away. */
+static void add_page(Pages *pages, GArray *page, bool is_full, int64_t unlisted)
 {
-    ListedRequest *last = &g_array_index(page, ListedRequest, page->len - 1);
-    int64_t unfinished = request_autocluster(last->ad);
-    bool is_alone = true;
-    for (guint i = 0; i < page->len; i++)
-        is_alone &= request_autocluster(g_array_index(page, ListedRequest, i).ad) == unfinished;
-    if (is_alone)
-        last->count += (uint32_t)CLAMP(unlisted, USUAL_CURB, MAX_SCHEDD_JOBS);
-    for (guint i = page->len; i-- > 0;) {
-        const Ad *request = g_array_index(page, ListedRequest, i).ad;
-        if (is_alone || request_autocluster(request) != unfinished)
-            autocluster_table_add(seen, request, seen);
-        else
-            g_array_remove_index(page, i);
+    int64_t last =
+        page->len > 0 ? request_autocluster(g_array_index(page, ListedRequest, page->len - 1).ad) : 0;
+    uint32_t of_last = 0, all = 0;
+    for (guint i = 0; i < page->len; i++) {
+        const ListedRequest *request = &g_array_index(page, ListedRequest, i);
+        of_last += request_autocluster(request->ad) == last ? request->count : 0;
+        all += request->count;
     }
+    bool is_alone = is_full && of_last == all;
+    if (is_alone)
+        g_array_index(page, ListedRequest, page->len - 1).count +=
+            (uint32_t)CLAMP(unlisted, USUAL_CURB, MAX_SCHEDD_JOBS);
+    for (guint i = 0; i < page->len; i++) {
+        const ListedRequest *request = &g_array_index(page, ListedRequest, i);
+        int64_t autocluster = request_autocluster(request->ad);
+        uint32_t repeated = autocluster == pages->unfinished ? MIN(pages->repeated, request->count) : 0;
+        uint32_t count = MIN(request->count - repeated, pages->most_jobs - pages->jobs);
+        pages->repeated -= repeated;
+        pages->jobs += count;
+        if (count > 0)
+            g_array_append_vals(pages->requests, &(ListedRequest){ad_ref(request->ad), count}, 1);
+        if (is_full && (is_alone || autocluster != last))
+            autocluster_table_add(pages->finished, request->ad, pages);
+    }
+    pages->unfinished = last;
+    pages->repeated = of_last;
 }
 
 bool negotiate_call_fetch(NegotiateCall *negotiation, ScheddLine *line, bool others_follow, GError **error)
 {
     uint32_t most_requests = MAX(line->requests_left >> others_follow, 1);
-    uint32_t most_jobs = MAX(line->jobs_left >> others_follow, 1), jobs = 0;
     g_autoptr(GArray) requests = listed_requests_new();
-    g_autoptr(GHashTable) seen = autocluster_table_new();
+    g_autoptr(GHashTable) finished = autocluster_table_new();
+    Pages pages = {requests, .most_jobs = MAX(line->jobs_left >> others_follow, 1), .finished = finished};
     bool is_full = true;
-    for (int pages = 0; is_full && pages < MAX_PAGES && requests->len < most_requests; pages++) {
-        const Expr *unseen = pages > 0 ? select_autoclusters(seen, false) : NULL;
-        if (!open_negotiation(negotiation, line, unseen, error))
+    for (int number = 0; is_full && number < MAX_PAGES && requests->len < most_requests; number++) {
+        if (!open_negotiation(negotiation, line, number > 0 ? select_autoclusters(finished, false) : NULL,
+                              error))
             return false;
-        g_autoptr(GArray) page = take_list(line->stream, most_requests - requests->len);
+        g_autoptr(GArray) page = negotiate_call_take_list(line->stream, most_requests - requests->len);
         if (!end_negotiation(line, page->len > 0, error))
             return false;
+        int64_t listed = (int64_t)count_jobs(page);
+        int64_t unlisted = (int64_t)negotiation->expected_jobs - pages.jobs - listed;
         for (guint i = page->len; i-- > 0;)
-            if (autocluster_table_find(seen, g_array_index(page, ListedRequest, i).ad) != NULL)
+            if (autocluster_table_find(finished, g_array_index(page, ListedRequest, i).ad) != NULL)
                 g_array_remove_index(page, i);
-        int64_t listed = (int64_t)count_jobs(page), unlisted = negotiation->expected_jobs - (jobs + listed);
         is_full = submitter_may_be_curbed(negotiation->submitter) && listed >= USUAL_CURB &&
-                  (listed == USUAL_CURB || unlisted > 0) &&
+                  (listed == USUAL_CURB || unlisted > 0) && page->len > 0 &&
                   request_autocluster(g_array_index(page, ListedRequest, 0).ad) >= 0;
-        if (is_full)
-            close_full_page(page, seen, unlisted);
-        for (guint i = 0; i < page->len; i++) {
-            const ListedRequest *request = &g_array_index(page, ListedRequest, i);
-            uint32_t count = MIN(request->count, most_jobs - jobs);
-            if (count > 0)
-                g_array_append_vals(requests, &(ListedRequest){ad_ref(request->ad), count}, 1);
-            jobs += count;
-        }
+        add_page(&pages, page, is_full, unlisted);
     }
     line->requests_left -= MIN(line->requests_left, requests->len);
-    line->jobs_left -= MIN(line->jobs_left, jobs);
+    line->jobs_left -= MIN(line->jobs_left, pages.jobs);
     negotiation->requests = g_steal_pointer(&requests);
     return true;
 }
@@ -305,10 +317,8 @@ static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *reques
     cedar_put_end(stream);
 }
 
-/* Leaves in `pending` the matches that a further list may have jobs for. `asked` has the autoclusters that
- * this list was to show, or is NULL if it was for all. */
-static void put_matches(CedarStream *stream, GArray *list, GHashTable *asked, GPtrArray *pending,
-                        GHashTable *texts)
+/* Takes those that it sends out of `pending`. */
+static void put_matches(CedarStream *stream, GArray *list, GPtrArray *pending, GHashTable *texts)
 {
     g_autoptr(GHashTable) listed = autocluster_table_new(), answered = autocluster_table_new();
     for (guint i = 0; i < list->len; i++) {
@@ -317,38 +327,19 @@ static void put_matches(CedarStream *stream, GArray *list, GHashTable *asked, GP
         if (first != request)
             first->count = MIN(first->count + request->count, MAX_SCHEDD_JOBS);
     }
-    for (guint i = 0; i < pending->len && cedar_check(stream, NULL); i++) {
+    guint kept = 0;
+    for (guint i = 0; i < pending->len; i++) {
         MatchAnswer *answer = pending->pdata[i];
         ListedRequest *request = autocluster_table_find(listed, answer->request);
-        if (request == NULL || request->count == 0)
+        if (request == NULL || request->count == 0 || !cedar_check(stream, NULL)) {
+            pending->pdata[kept++] = answer;
             continue;
+        }
         request->count--;
         put_match(stream, answer, request->ad, autocluster_table_add(answered, request->ad, answer) == answer,
                   texts);
     }
-    bool is_vain = g_hash_table_size(answered) == 0;
-    guint kept = 0;
-    for (guint i = 0; i < pending->len; i++) {
-        MatchAnswer *answer = pending->pdata[i];
-        if (!answer->sent && !(is_vain && (asked == NULL || autocluster_table_find(asked, answer->request))))
-            pending->pdata[kept++] = answer;
-    }
     g_ptr_array_set_size(pending, (gint)kept);
-}
-
-/* The first autoclusters of the pending matches; NULL if they cannot or should not be named. */
-static GHashTable *autoclusters_to_ask(const GPtrArray *pending, bool may_be_curbed)
-{
-    g_autoptr(GHashTable) asked = autocluster_table_new();
-    for (guint i = 0; i < pending->len; i++) {
-        MatchAnswer *answer = pending->pdata[i];
-        bool is_full = g_hash_table_size(asked) == MAX_NAMED_AUTOCLUSTERS;
-        if (request_autocluster(answer->request) < 0 || (is_full && !may_be_curbed))
-            return NULL;
-        if (!is_full)
-            autocluster_table_add(asked, answer->request, answer);
-    }
-    return g_steal_pointer(&asked);
 }
 
 /* Last, because a schedd passes over the rest of an autocluster once it is rejected. */
@@ -362,26 +353,87 @@ static void put_rejections(CedarStream *stream, GPtrArray *rejections)
     g_ptr_array_set_size(rejections, 0);
 }
 
-bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError **error)
+typedef struct {
+    NegotiateCall *negotiation;
+    ScheddLine *line;
+    GPtrArray *pending; /* of MatchAnswer */
+    GHashTable *texts;
+    bool saw_all; /* the last list had all the jobs that it was to show */
+} Delivery;
+
+/* Sends matches against lists of up to `wanted` requests, until one has a job for none. `selection` may be
+ * NULL. */
+static bool deliver(Delivery *delivery, const Expr *selection, uint32_t wanted, GError **error)
 {
-    g_autoptr(GHashTable) texts = cedar_texts_new();
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    g_ptr_array_extend(pending, negotiation->matches, NULL, NULL);
-    /* Each round takes at least one match out of `pending`. */
-    while (pending->len > 0) {
-        g_autoptr(GHashTable) asked =
-            autoclusters_to_ask(pending, submitter_may_be_curbed(negotiation->submitter));
-        if (!open_negotiation(negotiation, line, asked != NULL ? select_autoclusters(asked, true) : NULL,
+    GPtrArray *pending = delivery->pending;
+    ScheddLine *line = delivery->line;
+    bool may_be_curbed = submitter_may_be_curbed(delivery->negotiation->submitter);
+    for (guint before = 0; pending->len > 0 && pending->len != before;) {
+        before = pending->len;
+        if (!open_negotiation(delivery->negotiation, line, selection != NULL ? expr_ref(selection) : NULL,
                               error))
             return false;
-        g_autoptr(GArray) list =
-            take_list(line->stream, asked != NULL ? pending->len + SPARE_REQUESTS : MAX_SCHEDD_REQUESTS);
-        put_matches(line->stream, list, asked, pending, texts);
-        if (list->len > 0 && pending->len == 0)
-            put_rejections(line->stream, negotiation->rejections);
+        g_autoptr(GArray) list = negotiate_call_take_list(line->stream, wanted);
+        delivery->saw_all = list->len == 0 || (list->len < wanted && !may_be_curbed);
+        /* A schedd advertises its submitters at once when one has got a match and seems to want no more. */
+        bool advertises = !delivery->negotiation->advertised && list->len > 0;
+        if (advertises &&
+            !(end_negotiation(line, true, error) &&
+              open_negotiation(delivery->negotiation, line, expr_from_value(value_boolean(false)), error)))
+            return false;
+        put_matches(line->stream, list, pending, delivery->texts);
+        if (pending->len == 0 && !advertises)
+            put_rejections(line->stream, delivery->negotiation->rejections);
         if (!end_negotiation(line, list->len > 0, error))
             return false;
+        if (delivery->saw_all)
+            break;
     }
+    return true;
+}
+
+/* The next of the pending matches' autoclusters that are not in `asked`; NULL if there are none. */
+static const Expr *select_unasked(const GPtrArray *pending, GHashTable *asked)
+{
+    g_autoptr(GHashTable) next = autocluster_table_new();
+    for (guint i = 0; i < pending->len && g_hash_table_size(next) < MAX_NAMED_AUTOCLUSTERS; i++) {
+        MatchAnswer *answer = pending->pdata[i];
+        if (request_autocluster(answer->request) >= 0 &&
+            autocluster_table_find(asked, answer->request) == NULL)
+            autocluster_table_add(next, answer->request,
+                                  autocluster_table_add(asked, answer->request, answer));
+    }
+    return g_hash_table_size(next) > 0 ? select_autoclusters(next, true) : NULL;
+}
+
+/* Most matches are for the head of the list. For the rest, a constraint spares the schedd a long list and
+ * gets past a curb; but a schedd may leave out a whole run under any constraint, if the run's first job has
+ * left the queue. */
+static bool deliver_matches(NegotiateCall *negotiation, ScheddLine *line, GError **error)
+{
+    g_autoptr(GHashTable) texts = cedar_texts_new(), asked = autocluster_table_new();
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_ptr_array_extend(pending, negotiation->matches, NULL, NULL);
+    Delivery delivery = {negotiation, line, pending, texts, false};
+    if (!deliver(&delivery, NULL, pending->len + SPARE_REQUESTS, error))
+        return false;
+    if (delivery.saw_all)
+        return true;
+    bool may_be_curbed = submitter_may_be_curbed(negotiation->submitter);
+    while (may_be_curbed || pending->len <= MAX_NAMED_AUTOCLUSTERS) {
+        g_autoptr(ConstExpr) selection = select_unasked(pending, asked);
+        if (selection == NULL)
+            break;
+        if (!deliver(&delivery, selection, pending->len + SPARE_REQUESTS, error))
+            return false;
+    }
+    return deliver(&delivery, NULL, MAX_SCHEDD_REQUESTS, error);
+}
+
+bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError **error)
+{
+    if (!deliver_matches(negotiation, line, error))
+        return false;
     if (negotiation->rejections->len == 0)
         return true;
     if (!open_negotiation(negotiation, line, NULL, error))

@@ -43,7 +43,8 @@ typedef struct {
     GPtrArray *rejections; /* of char *, from rejection_text() */
     FetchCause fetch;
     uint32_t expected_jobs; /* how many are idle, as far as is known */
-    GArray *requests;       /* of ListedRequest; NULL until they are fetched */
+    double fetch_seconds;
+    GArray *requests; /* of ListedRequest; NULL until they are fetched */
 } NegotiateCall;
 
 NegotiateCall *negotiate_call_new(const Ad *submitter, bool advertised);
@@ -66,6 +67,10 @@ typedef struct {
 bool negotiate_call_answer(NegotiateCall *negotiation, ScheddLine *line, GError **error);
 /* With `others_follow`, leaves half of what may be taken, so that one submitter cannot crowd out the rest. */
 bool negotiate_call_fetch(NegotiateCall *negotiation, ScheddLine *line, bool others_follow, GError **error);
+
+/* Asks an open negotiation for up to that many ListedRequests. It stays open unless none come, as after a
+ * failure. */
+GArray *negotiate_call_take_list(CedarStream *stream, uint32_t wanted);
 
 /* Free with g_free(). */
 char *rejection_text(const Ad *request, const char *reason);

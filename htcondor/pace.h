@@ -8,6 +8,7 @@
 /* A peer is asked for news, and has at most two routines. Together they are under the manual's 5%. */
 #define SHARE_FOR_NEWS 0.032
 #define SHARE_FOR_ROUTINE 0.0075
+#define SUDDEN_SECONDS 0.02
 
 enum {
     /* What has gone unused in this long may be spent at once. */
@@ -23,6 +24,16 @@ typedef struct {
 static inline bool pace_allows(const Pace *pace, double now)
 {
     return now >= pace->paid_off;
+}
+
+/* What an answer is taken to have cost, given how long the last to that question took, which it updates. One
+ * that is suddenly slow has more likely waited behind the peer's other work. If the next is as slow, that one
+ * counts. */
+static inline double pace_cost(double *last_seconds, double seconds)
+{
+    double most = *last_seconds + SUDDEN_SECONDS;
+    *last_seconds = seconds;
+    return MIN(seconds, most);
 }
 
 static inline void pace_charge(Pace *pace, double share, double seconds, double now)

@@ -113,9 +113,7 @@ static bool has_version(const Schedd *schedd, unsigned major, unsigned minor)
 
 bool schedd_takes_queries(const Schedd *schedd)
 {
-    return has_version(schedd, 23, 0) &&
-           (schedd->queries_refused_at == 0 ||
-            steady_clock() > schedd->queries_refused_at + LONGEST_PAUSE_SECONDS);
+    return has_version(schedd, 23, 0) && steady_clock() >= schedd->query_at;
 }
 
 bool schedd_can_list_claims(const Schedd *schedd)
@@ -406,11 +404,15 @@ static void take_arrivals(Schedd *schedd, const GPtrArray *jobs, const Ad *sibli
 
 static void take_queries(Schedd *schedd, const Dialogue *dialogue)
 {
-    if (dialogue->refusal != NULL && schedd->queries_refused_at == 0)
+    if (dialogue->refusal != NULL && schedd->query_pause == 0)
         g_warning("the schedd at %s answers no query, so its new jobs are seen later: %s", schedd->address,
                   dialogue->refusal->message);
-    if (dialogue->refusal != NULL || dialogue->wants_figures)
-        schedd->queries_refused_at = dialogue->refusal != NULL ? steady_clock() : 0;
+    if (dialogue->refusal != NULL) {
+        schedd->query_pause = CLAMP(2 * schedd->query_pause, RETRY_SECONDS, LONGEST_PAUSE_SECONDS);
+        schedd->query_at = steady_clock() + schedd->query_pause;
+    } else if (dialogue->wants_figures) {
+        schedd->query_pause = 0;
+    }
     const QueueFigures *figures = &dialogue->figures;
     schedd->wants_running |= watches_running_jobs(schedd) && (figures->exited != schedd->figures.exited ||
                                                               figures->running != schedd->figures.running);
@@ -434,6 +436,24 @@ static void take_queries(Schedd *schedd, const Dialogue *dialogue)
     }
 }
 
+static void charge(Schedd *schedd, const Dialogue *dialogue, double now)
+{
+    double news = 0, routine = 0;
+    for (Question question = 0; question < QUESTION_COUNT; question++)
+        if (dialogue->seconds[question] > 0)
+            *(question == QUESTION_REJECTIONS ? &routine : &news) +=
+                pace_cost(&schedd->seconds[question], dialogue->seconds[question]);
+    for (guint i = 0; i < dialogue->negotiations->len; i++) {
+        const NegotiateCall *call = dialogue->negotiations->pdata[i];
+        RequestList *list = g_hash_table_lookup(schedd->lists, literal_text(call->submitter, NAME("Name")));
+        if (list != NULL && call->fetch_seconds > 0)
+            *(call->fetch == FETCH_NEWS ? &news : &routine) +=
+                pace_cost(&list->fetch_seconds, call->fetch_seconds);
+    }
+    pace_charge(&schedd->news, SHARE_FOR_NEWS, news, now);
+    pace_charge(&schedd->routine, SHARE_FOR_ROUTINE, routine, now);
+}
+
 void schedd_end_dialogue(Schedd *schedd, Dialogue *dialogue)
 {
     g_assert(schedd->busy && schedd->stream == NULL);
@@ -442,8 +462,7 @@ void schedd_end_dialogue(Schedd *schedd, Dialogue *dialogue)
     schedd->stream = g_steal_pointer(&dialogue->stream);
     g_clear_pointer(&schedd->stream_setup, setup_unref);
     schedd->stream_setup = setup_ref(dialogue->setup);
-    pace_charge(&schedd->news, SHARE_FOR_NEWS, dialogue->news_seconds, now);
-    pace_charge(&schedd->routine, SHARE_FOR_ROUTINE, dialogue->routine_seconds, now);
+    charge(schedd, dialogue, now);
 
     if (dialogue->failure != NULL && !schedd->failed)
         g_warning("the schedd at %s: %s", schedd->address, dialogue->failure->message);

@@ -28,8 +28,9 @@ typedef struct {
     bool failed;  /* in its last */
     double began, retry_at;
     Pace news, routine;
+    double seconds[QUESTION_COUNT]; /* that each last took */
 
-    double queries_refused_at; /* 0 if they were last answered */
+    double query_at, query_pause; /* after a query has failed; the pause is 0 if the last was answered */
     QueueFigures figures;
     double arrivals_at;
 

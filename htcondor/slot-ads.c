@@ -163,8 +163,7 @@ bool collector_slot_has_id_list(const CollectorSlot *slot)
     return slot->secrets != NULL && *literal_text(slot->secrets, NAME("ClaimIdList")) != '\0';
 }
 
-/* The cycle cuts the ids like any other resource, and so stops when they run out. A machine that has none for
- * now can still be reserved. */
+/* The cycle cuts the ids like any other resource, and so stops when they run out. */
 static void add_claims_resource(AdBuilder *builder, const Ad *slot, guint count)
 {
     const char *resources = literal_text(slot, NAME("MachineResources"));
@@ -196,11 +195,10 @@ const Ad *slot_ad_for_pool(const CollectorSlot *slot, const Setup *setup)
         slot->forgotten) {
         ad_builder_set(builder, NAME("Requirements"), value_boolean(false));
         ad_builder_remove(builder, NAME("NegotiatorRequirements"));
-    } else if (slot->closed && !is_partitionable) {
+    } else if (slot->closed) {
         ad_builder_set_string(builder, NAME("State"), "Matched");
-    } else if (needs_id && is_partitionable &&
-               (slot->closed || collector_slot_has_id_list(slot) || setup->counts_starts)) {
-        add_claims_resource(builder, slot->ad, slot->closed ? 0 : g_strv_length(slot->claim_ids));
+    } else if (needs_id && is_partitionable && (collector_slot_has_id_list(slot) || setup->counts_starts)) {
+        add_claims_resource(builder, slot->ad, g_strv_length(slot->claim_ids));
     }
     return ad_builder_end(builder);
 }

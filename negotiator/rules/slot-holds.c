@@ -72,11 +72,15 @@ static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amo
     amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
 }
 
-static void add_site(const SlotHolds *holds, GArray *sites, const Slot *slot)
+/* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it
+ * up. */
+static void add_site(const SlotHolds *holds, GArray *sites, const Slot *slot, bool was_held)
 {
     Evaluator *evaluator = holds->context->evaluator;
-    if (!slot->visible || (!slot->candidate && slot->occupant == NULL) ||
-        (!slot->partitionable && slot->dynamic))
+    bool is_open = slot->candidate || slot->occupant != NULL ||
+                   (was_held && slot->partitionable &&
+                    g_ascii_strcasecmp(ad_string(evaluator, slot->ad, NAME("State"), ""), "Matched") == 0);
+    if (!slot->visible || !is_open || (!slot->partitionable && slot->dynamic))
         return;
     Site site = {.slot = slot};
     if (slot->occupant == NULL)
@@ -90,7 +94,7 @@ static GArray *all_sites(SlotHolds *holds)
         holds->sites = context_array(holds->context, sizeof(Site));
         const GPtrArray *slots = pool_slots(holds->context->pool);
         for (guint i = 0; i < slots->len; i++)
-            add_site(holds, holds->sites, slots->pdata[i]);
+            add_site(holds, holds->sites, slots->pdata[i], false);
     }
     return holds->sites;
 }
@@ -105,7 +109,7 @@ static GArray *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
             continue;
         const Slot *slot = pool_find_slot(holds->context->pool, ad_string(evaluator, note, NAME("Slot"), ""));
         if (slot != NULL && holds->by_slot[slot->index] == NULL)
-            add_site(holds, sites, slot);
+            add_site(holds, sites, slot, true);
     }
     return sites;
 }
@@ -259,7 +263,7 @@ bool hold_has_room(const SlotHold *hold)
         if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
             return false;
     }
-    return hold->slot->occupant == NULL;
+    return hold->slot->occupant == NULL && hold->slot->candidate;
 }
 
 /* Returns false if no more is to be held for this need. */

@@ -3,7 +3,7 @@
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/session.h"
 #include "htcondor/cedar/token.h"
-#include "htcondor/request-list.h"
+#include "htcondor/negotiate-call.h"
 
 #include <sys/socket.h>
 
@@ -66,13 +66,11 @@ static bool admit(CedarStream *stream)
 
 static bool fetch_requests(CedarStream *stream)
 {
-    g_autoptr(ConstAd) empty = ad_builder_end(ad_builder_new(NULL));
-    g_autoptr(RequestList) list = request_list_new(empty);
-    g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
-    RequestBudget budget = {10, 1000};
-    bool fetched = request_list_fetch(list, stream, empty, cache, &budget);
-    g_assert_true(budget.requests <= 10 && budget.jobs <= 1000);
-    return fetched;
+    g_autoptr(GArray) requests = negotiate_call_take_list(stream, 10);
+    g_assert_true(requests->len <= 10);
+    for (guint i = 0; i < requests->len; i++)
+        g_assert_true(g_array_index(requests, ListedRequest, i).count <= MAX_SCHEDD_JOBS);
+    return cedar_check(stream, NULL);
 }
 
 static bool read_texts(CedarStream *stream)

@@ -169,6 +169,8 @@ class Reservations(MatchTest):
         small = self.pool.submit(200, "narrow", seconds="$RANDOM_INTEGER(2,5)")
         self.await_running(small, 8)
         self.await_running(self.pool.submit(1, "wide", "request_cpus = 4", seconds=LONG), 1)
+        # Each of these ends before the next can start, and the schedd's list then begins with a job that has left.
+        self.pool.await_completion(self.pool.submit(3, "medium", "request_cpus = 3", seconds=1), 3)
         self.assertGreater(len(self.queue(f"ClusterId == {small} && JobStatus == 1", "ProcId")), 50)
         self.assertNotIn("evicted", (self.pool.folder / f"jobs.{small}.log").read_text())
 

@@ -240,9 +240,9 @@ class Reacting(NegotiatorTest):
         self.looks(1)
         began, before = time.monotonic(), (len(self.collector.received), len(schedd.commands))
         self.collector.answer_seconds = schedd.answer_seconds = 0.4
-        time.sleep(4)
-        # Each of the three kinds of question may be asked once before its cost is known.
-        most = 3 + 0.05 * (time.monotonic() - began) / 0.4
+        time.sleep(8)
+        # Each of the three kinds of question may be asked twice before its cost is believed.
+        most = 6 + 0.05 * (time.monotonic() - began) / 0.4
         queries = [command for command, _ in self.collector.received[before[0]:] if command <= cedar.QUERY_COLLECTORS]
         self.assertLessEqual(len(queries), most)
         self.assertLessEqual(schedd.commands[before[1]:].count(cedar.QUERY_SCHEDDS), most)
