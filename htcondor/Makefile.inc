@@ -14,6 +14,7 @@ libhtcondor_a_SOURCES = \
 	htcondor/for-each.h \
 	htcondor/grants.c htcondor/grants.h \
 	htcondor/in-flight.c htcondor/in-flight.h \
+	htcondor/ip-versions.c htcondor/ip-versions.h \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/master.c htcondor/master.h \
 	htcondor/negotiate-call.c htcondor/negotiate-call.h \

@@ -93,8 +93,19 @@ MatchAnswer *answer_for_grant(const Grant *grant, const Policy *policy, const ch
     return g_memdup2(&answer, sizeof answer);
 }
 
+/* Their ads fit or not like any other, so nothing else would tell the user. */
+static void mention_unreachable(GString *text, IpVersions schedd, const CollectorSlots *slots)
+{
+    guint count =
+        schedd != IP_BOTH ? collector_slots_count(slots, schedd == IP_ONLY_4 ? IP_ONLY_6 : IP_ONLY_4) : 0;
+    if (count > 0)
+        g_string_append_printf(text, "; %u %s only IPv%d, which the schedd lacks", count,
+                               count == 1 ? "slot has" : "slots have", schedd == IP_ONLY_4 ? 6 : 4);
+}
+
 /* HTCondor's own words come first, since scripts and people search for them. */
-static char *describe_rejection(const Obstacle *obstacle)
+static char *describe_rejection(const Obstacle *obstacle, const RequestList *list,
+                                const CollectorSlots *slots)
 {
     GString *text = g_string_new(NULL);
     if (obstacle_is_lack_of_offers(obstacle))
@@ -106,13 +117,15 @@ static char *describe_rejection(const Obstacle *obstacle)
     else if (g_strcmp0(obstacle->rule, "concurrency-limit") == 0 && obstacle->subject != NULL)
         g_string_append_printf(text, "concurrency limit %s reached: ", obstacle->subject);
     obstacle_describe(obstacle, text);
+    if (obstacle_is_lack_of_offers(obstacle))
+        mention_unreachable(text, request_list_ip_versions(list), slots);
     return g_string_free(text, false);
 }
 
 /* True if it is rejected now. A schedd that gets matches and no rejection takes the submitter to be
  * satisfied, and stops flocking. */
-static bool reject(JobRequest *request, const Obstacle *obstacle, bool is_due, bool takes_news,
-                   Rejections *counts)
+static bool reject(JobRequest *request, const Obstacle *obstacle, const CollectorSlots *slots, bool is_due,
+                   bool takes_news, Rejections *counts)
 {
     const NegotiateCall *answers = request->list->answers;
     bool is_news = g_strcmp0(request->told, obstacle_name(obstacle)) != 0;
@@ -122,12 +135,13 @@ static bool reject(JobRequest *request, const Obstacle *obstacle, bool is_due, b
         return false;
     counts->news += is_news;
     request->told = obstacle_name(obstacle);
-    g_autofree char *reason = describe_rejection(obstacle);
+    g_autofree char *reason = describe_rejection(obstacle, request->list, slots);
     g_ptr_array_add(request_list_answers(request->list)->rejections, rejection_text(request->ad, reason));
     return !seems_satisfied || is_due;
 }
 
-Rejections answers_reject(const CycleResult *result, const Setup *setup, bool in_flux)
+Rejections answers_reject(const CycleResult *result, const Setup *setup, const CollectorSlots *slots,
+                          bool in_flux)
 {
     Rejections counts = {0};
     double now = steady_clock();
@@ -140,8 +154,8 @@ Rejections answers_reject(const CycleResult *result, const Setup *setup, bool in
             RequestList *list = request->list;
             /* Less a second, so that the cycle that the interval starts is not just too early. */
             bool is_due = now >= list->all_rejected_at + setup->interval - 1;
-            if (reject(request, &wait->obstacle, is_due, !in_flux || now >= list->rejected_at + FLUX_SECONDS,
-                       &counts))
+            if (reject(request, &wait->obstacle, slots, is_due,
+                       !in_flux || now >= list->rejected_at + FLUX_SECONDS, &counts))
                 g_hash_table_add(told, list);
         }
     }

@@ -14,4 +14,5 @@ typedef struct {
 
 /* Adds rejections to the lists' answers: the new ones, and all once in NEGOTIATOR_INTERVAL. While the pool is
  * `in_flux`, a request may only be waiting for a slot's next ad, and new ones are put off for a while. */
-Rejections answers_reject(const CycleResult *result, const Setup *setup, bool in_flux);
+Rejections answers_reject(const CycleResult *result, const Setup *setup, const CollectorSlots *slots,
+                          bool in_flux);

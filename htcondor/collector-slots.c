@@ -37,6 +37,7 @@ struct CollectorSlots {
     double covered_until, last_seconds; /* no private ad from before is missing; how long that query took */
     Pace news, routine;
     double quiet_seconds, busy_seconds, listing_seconds; /* that the last look of each kind took */
+    guint counts[IP_VERSIONS_COUNT];
 };
 
 static guint hash_slot(gconstpointer ad)
@@ -84,6 +85,11 @@ CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *nam
     return g_hash_table_lookup(slots->by_name, name);
 }
 
+guint collector_slots_count(const CollectorSlots *slots, IpVersions versions)
+{
+    return slots->counts[versions];
+}
+
 static void note_kinship(const CollectorSlots *slots, CollectorSlot *slot, bool is_there)
 {
     g_autoptr(GString) scratch = g_string_new(NULL);
@@ -104,6 +110,7 @@ static void remove_slot(CollectorSlots *slots, CollectorSlot *slot)
     slots->lost_any |= slot->entry != NULL;
     driver_put_at(slots->driver, ENTRY_SLOT, &slot->entry, NULL, NULL);
     note_kinship(slots, slot, false);
+    slots->counts[slot->ip_versions]--;
     g_hash_table_remove(slots->closed, slot);
     g_hash_table_remove(slots->outdated, slot);
     g_hash_table_remove(slots->by_name, name_of(slot));
@@ -124,6 +131,7 @@ static CollectorSlot *put_slot(CollectorSlots *slots, const Ad *ad)
         slot->ad = ad_ref(ad);
         g_hash_table_insert(slots->by_name, g_strdup(name), slot);
         note_kinship(slots, slot, true);
+        slots->counts[slot->ip_versions]++;
     } else if ((last_heard(ad) < slot->heard && !same_slot(ad, slot->ad)) ||
                (secrets == slot->secrets && !slot->forgotten && ad_equal(ad, slot->ad))) {
         return NULL;
@@ -135,6 +143,9 @@ static CollectorSlot *put_slot(CollectorSlots *slots, const Ad *ad)
     slot->secrets = secrets != NULL ? ad_ref(secrets) : NULL;
     slot->claim_ids = secrets != NULL ? slot_ad_claim_ids(secrets) : NULL;
     slot->heard = last_heard(ad);
+    slots->counts[slot->ip_versions]--;
+    slot->ip_versions = ip_versions_of(slot_ad_address(ad));
+    slots->counts[slot->ip_versions]++;
     slot->forgotten = slot->disowned = false;
     g_hash_table_add(slots->outdated, slot);
     return slot;

@@ -1,6 +1,7 @@
 /* The collector's slots with their claim ids, kept from one look to the next. */
 #pragma once
 
+#include "htcondor/ip-versions.h"
 #include "htcondor/setup.h"
 #include "negotiator/driver/driver.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     const Ad *secrets; /* the private ad, or NULL */
     GStrv claim_ids;   /* NULL if there are none */
     int64_t heard;
+    IpVersions ip_versions;
     bool disowned;   /* its parent no longer lists it */
     bool forgotten;  /* by a collector that has restarted; it counts as usage, and makes no offers */
     bool closed;     /* while claims on it are in flight */
@@ -32,6 +34,7 @@ bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed);
 
 /* NULL if there is none. */
 CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *name);
+guint collector_slots_count(const CollectorSlots *slots, IpVersions versions);
 /* Whether the ads of all the dynamic slots that a partitionable slot tells of have come. */
 bool collector_slots_have_children(const CollectorSlots *slots, const CollectorSlot *parent);
 /* The cores of a partitionable slot that are neither free nor that submitter's. */

@@ -167,7 +167,7 @@ bool cycles_run_one(Cycles *cycles)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     bool in_flux = g_hash_table_size(issued_claims_table(negotiator->issued)) > 0;
     figures.matches = carry_out(cycles, result, &grants);
-    Rejections rejections = answers_reject(result, cycles->setup, in_flux);
+    Rejections rejections = answers_reject(result, cycles->setup, cycles->slots, in_flux);
     figures.rejections = rejections.waiting;
     cycles_time_phase(cycles, PHASE_MATCHES, &clock);
 

@@ -35,6 +35,17 @@ const char *request_list_submitter(const RequestList *list)
     return literal_text(list->submitter, NAME("Name"));
 }
 
+const char *submitter_schedd_address(const Ad *submitter)
+{
+    const char *address = literal_text(submitter, NAME("ScheddIpAddr"));
+    return *address != '\0' ? address : literal_text(submitter, NAME("MyAddress"));
+}
+
+IpVersions request_list_ip_versions(const RequestList *list)
+{
+    return ip_versions_of(submitter_schedd_address(list->submitter));
+}
+
 NegotiateCall *request_list_answers(RequestList *list)
 {
     if (list->answers == NULL)
@@ -107,6 +118,7 @@ static JobRequest *request_new(RequestList *list, const Ad *ad, int64_t place, b
 {
     AdBuilder *job = ad_builder_new(ad);
     ad_builder_set_string(job, NAME("HaggleSubmitter"), request_list_submitter(list));
+    ip_versions_require(job, request_list_ip_versions(list));
     ad_builder_set(job, NAME("JobStatus"), value_integer(JOB_IDLE));
     if (ad_lookup(ad, NAME("QDate")) == NULL)
         ad_builder_set(job, NAME("QDate"), value_integer(submission_time(ad)));

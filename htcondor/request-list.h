@@ -1,6 +1,7 @@
 /* One submitter's requests at one schedd, kept between cycles as jobs of the pool. */
 #pragma once
 
+#include "htcondor/ip-versions.h"
 #include "htcondor/negotiate-call.h"
 #include "negotiator/driver/driver.h"
 
@@ -38,7 +39,11 @@ RequestList *request_list_new(const Ad *submitter, bool advertised, double now);
 /* It must be empty. */
 void request_list_free(RequestList *list);
 
+/* Where a submitter's schedd listens; "" if the ad does not say. */
+const char *submitter_schedd_address(const Ad *submitter);
 const char *request_list_submitter(const RequestList *list);
+/* Those of its schedd. */
+IpVersions request_list_ip_versions(const RequestList *list);
 /* Made if there are none. */
 NegotiateCall *request_list_answers(RequestList *list);
 

@@ -19,12 +19,6 @@ struct Schedds {
     void *data;
 };
 
-const char *submitter_schedd_address(const Ad *submitter)
-{
-    const char *address = literal_text(submitter, NAME("ScheddIpAddr"));
-    return *address != '\0' ? address : literal_text(submitter, NAME("MyAddress"));
-}
-
 static void converse(gpointer dialogue, gpointer data)
 {
     const Schedds *schedds = data;

@@ -48,6 +48,3 @@ typedef struct {
 } ScheddsFigures;
 
 ScheddsFigures schedds_figures(const Schedds *schedds);
-
-/* Where a submitter's schedd listens; "" if the ad does not say. */
-const char *submitter_schedd_address(const Ad *submitter);

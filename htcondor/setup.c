@@ -2,6 +2,7 @@
 
 #include "classad/ad.h"
 #include "htcondor/cedar/auth.h"
+#include "htcondor/ip-versions.h"
 #include "negotiator/rules/rules.h"
 
 #include <math.h>
@@ -12,7 +13,7 @@
     "CurrentTime|LastHeardFrom|MachineLastMatchTime|JobCurrentStartDate|JobState|TotalJobRunTime|"  \
     "Remote(User|Owner|UserPrio|UserFloor|(User|Group)ResourcesInUse|GroupQuota)|"                  \
     "Submitter(UserPrio|(User|Group)ResourcesInUse|Group|GroupQuota|NegotiatingGroup|Autoregroup)|" \
-    "SubmittorPrio|MY|TARGET"
+    "SubmittorPrio|MY|TARGET|" HAS_IPV6
 
 enum {
     MAX_SECONDS = 100000000,

@@ -189,6 +189,7 @@ const Ad *slot_ad_for_pool(const CollectorSlot *slot, const Setup *setup)
 {
     AdBuilder *builder = ad_builder_new(slot->ad);
     charge_preemptor(builder, slot->ad);
+    ip_versions_require(builder, slot->ip_versions);
     bool needs_id = collector_slot_needs_claim_id(slot);
     bool is_partitionable = literal_number(slot->ad, NAME("PartitionableSlot")) != 0;
     if (ad_lookup(slot->ad, NAME("Requirements")) == NULL || (needs_id && slot->claim_ids == NULL) ||

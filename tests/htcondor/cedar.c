@@ -1,6 +1,7 @@
 /* The wire code by itself: streams, ads, access lists, and sessions between Haggle's own two sides. */
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/session.h"
+#include "htcondor/ip-versions.h"
 #include "tests/htcondor/garble.h"
 #include "tests/support/suite.h"
 
@@ -292,6 +293,41 @@ START_TEST(addresses_give_their_endpoints)
 }
 END_TEST
 
+START_TEST(addresses_give_their_brokers_and_private_network)
+{
+    g_autoptr(CedarAddress) address =
+        cedar_address_parse("<10.0.0.1:7?CCBID=10.0.0.2:1%3fsock%3dc#4%2010.0.0.3:1#5&PrivNet=site"
+                            "&PrivAddr=%3c192.168.0.1:8%3fsock%3dinner%3e&sock=outer>",
+                            9618, NULL);
+    ck_assert(g_strv_equal((const char *const *)address->brokers,
+                           (const char *const[]){"10.0.0.2:1?sock=c#4", "10.0.0.3:1#5", NULL}));
+    ck_assert_str_eq(address->private_name, "site");
+    ck_assert_str_eq(address->private_address->shared_port_id, "inner");
+    g_autoptr(CedarAddress) odd = cedar_address_parse("<a:1?CCBID=%20&PrivAddr=b%3fPrivAddr=c>", 9618, NULL);
+    ck_assert(odd->brokers == NULL && odd->private_address == NULL);
+}
+END_TEST
+
+static const struct {
+    const char *address;
+    IpVersions versions;
+} version_cases[] = {
+    {"", IP_ONLY_4},
+    {"<10.0.0.1:7?addrs=10.0.0.1-7>", IP_ONLY_4},
+    {"<10.0.0.1:7?CCBID=[::1]:9%3faddrs%3d[--1]-9#1&addrs=10.0.0.1-7>", IP_ONLY_4},
+    {"<[::1]:7>", IP_ONLY_6},
+    {"<[::1]:7?addrs=[--1]-7&sock=1>", IP_ONLY_6},
+    {"<[::1]:7?addrs=", IP_ONLY_6},
+    {"<[::1]:7?addrs=[--1]-7+10.0.0.1-7>", IP_BOTH},
+    {"<10.0.0.1:7?addrs=10.0.0.1-7+[--1]-7&noUDP>", IP_BOTH},
+};
+
+START_TEST(addresses_give_their_ip_versions)
+{
+    ck_assert_int_eq(ip_versions_of(version_cases[_i].address), version_cases[_i].versions);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cedar");
@@ -303,6 +339,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, access_follows_the_lists, 0, G_N_ELEMENTS(access_cases));
     tcase_add_loop_test(cases, sessions_meet_both_policies_or_fail, 0, G_N_ELEMENTS(session_cases));
     tcase_add_test(cases, addresses_give_their_endpoints);
+    tcase_add_test(cases, addresses_give_their_brokers_and_private_network);
+    tcase_add_loop_test(cases, addresses_give_their_ip_versions, 0, G_N_ELEMENTS(version_cases));
     suite_add_tcase(suite, cases);
     return suite;
 }

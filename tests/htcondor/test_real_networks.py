@@ -2,10 +2,11 @@
 
 import contextlib
 import re
+import signal
 import socket
 import unittest
 
-from real_pool import RealPool, eventually, peer_version
+from real_pool import PEER, RealPool, eventually, peer_version, send
 
 
 class NetworkTest(unittest.TestCase):
@@ -69,6 +70,15 @@ class SeveralCollectors(NetworkTest):
         self.assertLess(len(silent.calls), 8, "each update waited for the silent collector")
         self.assertIn("slot1@", self.pool.run("haggle", "status", "--pool", f"{silent.address},{self.pool.address}"))
 
+    def test_those_that_are_only_slow_get_the_whole_timeout(self):
+        self.boot("")
+        silent, collector = SilentCollector(self, "127.0.0.1"), self.pool.pid_of("condor_collector")
+        send([collector], signal.SIGSTOP)
+        report = self.pool.start("haggle", "status", "-total", "--pool", f"{self.pool.address},{silent.address}")
+        eventually(lambda: silent.queries() is not None and silent.calls, "the first collector to be passed over")
+        send([collector], signal.SIGCONT)
+        self.assertEqual(report.wait(), 0)
+
 
 # The schedd has a port of its own, and its public address leads nowhere: to 127.0.0.2, where nothing listens.
 BEHIND_CCB = """
@@ -92,11 +102,17 @@ class Brokers(NetworkTest):
             self.assertEqual(self.queue(USE_SHARED_PORT=shared), f"{cluster}\n")
         self.assertEqual(list(self.pool.folder.glob("lock/daemon_sock/haggle_*_*"))[1:], [], "sockets are left behind")
 
+        # The same schedd under a second name, and with a broker that is down before the real one.
+        address = self.address_of("-schedd").replace("CCBID=", f"CCBID={self.pool.address.replace('.1:', '.2:')}#1%20")
+        self.pool.run("condor_advertise", "UPDATE_SCHEDD_AD", self.pool.write(
+            "schedd.ad", f'MyType = "Scheduler"\nName = "again"\nMyAddress = "{address}"\n'))
+        eventually(lambda: self.queue() == 2 * f"{cluster}\n")
+
         unreachable = {"USE_SHARED_PORT": False, "TCP_FORWARDING_HOST": "127.0.0.2"}
         self.assertRegex(self.pool.run("haggle", "q", "--pool", self.pool.address, fails=True, **unreachable),
                          f"through CCB at {self.pool.address}: .*(?i:connect)")
         if peer_version() >= (25, 12):
-            self.assertEqual(self.queue(TOOLS_ASSUME_FIREWALLS=True, **unreachable), f"{cluster}\n")
+            self.assertEqual(self.queue(TOOLS_ASSUME_FIREWALLS=True, **unreachable), 2 * f"{cluster}\n")
 
     def test_a_schedd_behind_a_shared_port_that_is_behind_a_broker(self):
         self.prepare("DAEMON_LIST = MASTER COLLECTOR STARTD NEGOTIATOR\n")
@@ -132,6 +148,76 @@ class PrivateNetwork(NetworkTest):
 
     def test_on_ports_of_their_own(self):
         self.check("USE_SHARED_PORT = false\n")
+
+
+STAND_IN = """MyType = "Machine"
+Name = "{0}@elsewhere"
+Machine = "elsewhere"
+MyAddress = "{1}"
+StartdIpAddr = "{1}"
+Kind = "{0}"
+State = "Unclaimed"
+Activity = "Idle"
+WantClaiming = false
+Requirements = true
+Rank = 0
+Cpus = 1
+Memory = 1000
+Disk = 1000000
+Arch = "{2}"
+OpSys = "LINUX"
+HasFileTransfer = true
+CondorVersion = "$CondorVersion: 23.9.6 2024-08-08 $"
+"""
+ONLY_IPV6 = "ENABLE_IPV4 = false\nENABLE_IPV6 = true\nNETWORK_INTERFACE = ::1\nCOLLECTOR_HOST = [::1]:$(PORT)\n"
+
+
+class IpVersions(NetworkTest):
+    """The slots are only ads, and want no claiming, so nothing connects to them."""
+
+    def check(self, settings, unreachable):
+        """Gives the cluster that can run only on a slot which its schedd cannot reach."""
+        self.boot(settings)
+        arch = self.pool.run("condor_status", "-af", "Arch").split()[0]
+        for kind, address in {"IPv4": "<127.0.0.1:9?addrs=127.0.0.1-9>", "IPv6": "<[::1]:9?addrs=[--1]-9&noUDP>",
+                              "both": "<127.0.0.1:9?addrs=127.0.0.1-9+[--1]-9>"}.items():
+            self.pool.run("condor_advertise", "UPDATE_STARTD_AD",
+                          self.pool.write("slot.ad", STAND_IN.format(kind, address, arch)))
+        eventually(lambda: self.pool.run("condor_status", "-af", "Machine").count("elsewhere") == 3)
+        clusters = {kind: self.pool.submit(1, kind.lower(), f'requirements = TARGET.Kind == "{kind}"')
+                    for kind in ("IPv4", "IPv6", "both")}
+        for kind in clusters.keys() - {unreachable}:
+            eventually(lambda: f" {kind}@elsewhere" in self.pool.log("MatchLog"), f"a match to the {kind} slot")
+        eventually(lambda: "no match found" in self.rejection(clusters[unreachable]))
+        self.assertNotIn(f"{unreachable}@elsewhere", self.pool.log("MatchLog"))
+        return clusters[unreachable]
+
+    def rejection(self, cluster):
+        return self.pool.run("condor_q", cluster, "-af", "LastRejMatchReason")
+
+    def haggle(self, command, cluster):
+        return self.pool.run("haggle", command, f"{cluster}.0", "--pool",
+                             self.pool.run("condor_config_val", "COLLECTOR_HOST").strip())
+
+    def test_htcondor_as_the_control(self):
+        cluster = self.check(f"NEGOTIATOR = {PEER}/bin/condor_negotiator\nNEGOTIATOR_ARGS =\n", "IPv6")
+        self.assertIn("HaggleHasIPv6", self.haggle("why", cluster))
+
+    def test_a_schedd_with_only_ipv4(self):
+        cluster = self.check("", "IPv6")
+        eventually(lambda: "1 slot has only IPv6, which the schedd lacks" in self.rejection(cluster))
+
+    def test_a_pool_with_only_ipv6(self):
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            self.skipTest("this machine has no IPv6")
+        cluster = self.check(ONLY_IPV6, "IPv4")
+        eventually(lambda: "1 slot has only IPv4, which the schedd lacks" in self.rejection(cluster))
+        self.assertIn("HaggleHasIPv6", self.haggle("why", cluster))
+        held = self.pool.submit(1, "ann", "hold = true")
+        self.assertIn("slot1@", self.haggle("rank", held))
+        self.pool.await_completion(self.pool.submit(1, "ann", "requirements = TARGET.Kind is undefined"), 1)
 
 
 if __name__ == "__main__":

@@ -66,6 +66,12 @@ bool job_awaits_its_slot(const Ad *job)
            literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
 }
 
+static void add_slot(const Negotiation *negotiation, const Ad *slot)
+{
+    g_autoptr(ConstAd) labelled = negotiation->model != NULL ? pool_model_label_slot(slot) : NULL;
+    pool_add_slot(negotiation->pool, labelled != NULL ? labelled : slot, NULL);
+}
+
 Job *negotiation_add_job(Negotiation *negotiation, const Ad *job, const Ad *ad)
 {
     if (negotiation->model == NULL)
@@ -98,7 +104,7 @@ void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GP
     negotiation->pool = pool_new(&negotiation->policy->match);
     negotiation->jobs = g_ptr_array_sized_new(jobs->len);
     for (guint i = 0; i < slots->len; i++)
-        pool_add_slot(negotiation->pool, next_ad(slots, i), NULL);
+        add_slot(negotiation, next_ad(slots, i));
     for (guint i = 0; i < jobs->len; i++)
         g_ptr_array_add(negotiation->jobs, add_job(negotiation, next_ad(jobs, i)));
 }

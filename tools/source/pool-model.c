@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "htcondor/ip-versions.h"
 #include "htcondor/negotiate-call.h"
 #include "tools/output/output.h"
 #include "tools/output/phrases.h"
@@ -236,11 +237,29 @@ void pool_model_require_negotiator(PoolModel *model)
 const Ad *pool_model_label_job(const PoolModel *model, const Ad *job, const Ad *ad)
 {
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(model->place_of_job, job));
-    if (place-- == 0)
+    if (place == 0 && literal_integer(ad, NAME("JobStatus")) != JOB_IDLE)
         return ad_ref(ad);
     AdBuilder *builder = ad_builder_new(ad);
+    if (place-- == 0) {
+        /* It is only taken for idle, and no schedd's address counts against it. */
+        ip_versions_require(builder, IP_BOTH);
+        return ad_builder_end(builder);
+    }
     ad_builder_set_string(builder, NAME("HaggleSubmitter"), model->submitters->pdata[place]);
     ad_builder_set(builder, NAME(QUEUE_ATTRIBUTE), value_integer(place));
+    guint schedd = g_array_index(model->limits.queues, SubmitterQueue, place).schedd;
+    const Ad *schedd_ad = g_array_index(model->daemons->schedds, ScheddQueue, schedd).ad;
+    ip_versions_require(builder, ip_versions_of(literal_text(schedd_ad, NAME("MyAddress"))));
+    return ad_builder_end(builder);
+}
+
+const Ad *pool_model_label_slot(const Ad *slot)
+{
+    IpVersions versions = ip_versions_of(literal_text(slot, NAME("MyAddress")));
+    if (versions == IP_ONLY_4)
+        return ad_ref(slot);
+    AdBuilder *builder = ad_builder_new(slot);
+    ip_versions_require(builder, versions);
     return ad_builder_end(builder);
 }
 

@@ -42,6 +42,8 @@ void pool_model_require_negotiator(PoolModel *model);
 
 /* A new reference to `ad`, which stands for the snapshot's `job`, with its submitter and its queue. */
 const Ad *pool_model_label_job(const PoolModel *model, const Ad *job, const Ad *ad);
+/* A new reference to the slot, as the pool's negotiator sees it. */
+const Ad *pool_model_label_slot(const Ad *slot);
 
 /* Each says which cycle a report shows, and nothing if the model is NULL: as the last paragraph, as a line on
  * standard error for output that has no place for it, and as members of the open JSON object. */
