@@ -101,9 +101,12 @@ static void post_update(Negotiator *negotiator, GHashTable *outboxes)
                 ad_builder_end(invalidation("Accounting", negotiator->deleted->pdata[i], setup->name));
             outbox_add_notice(outbox, CEDAR_INVALIDATE_ACCOUNT, notice);
         }
+        for (guint i = 0; i < negotiator->slot_news->len; i++)
+            outbox_add_notice(outbox, CEDAR_MERGE_SLOT, negotiator->slot_news->pdata[i]);
         outbox_post(outbox, own, accounts);
     }
     g_ptr_array_set_size(negotiator->deleted, 0);
+    g_ptr_array_set_size(negotiator->slot_news, 0);
 }
 
 gpointer negotiator_run_updates(gpointer data)

@@ -104,5 +104,5 @@ void cycles_report_matches(const Cycles *cycles, const GPtrArray *answered)
         }
     }
     write_match_log(cycles->setup, log);
-    offline_matches_report(offline, cycles->setup, cycles->now);
+    offline_matches_report(offline, cycles->negotiator, cycles->now);
 }

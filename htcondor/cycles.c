@@ -150,6 +150,7 @@ static bool await_step(Cycles *cycles, bool *is_due)
 {
     Negotiator *negotiator = cycles->negotiator;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
+    self_monitor_set_busy(&negotiator->monitor, false, steady_clock());
     for (bool waits = true; waits;) {
         if (steady_clock() >= advertising_due(cycles)) {
             cycles->advertised_at = steady_clock();
@@ -163,6 +164,7 @@ static bool await_step(Cycles *cycles, bool *is_due)
         waits = !negotiator->dialogue_ended && negotiator->setup == cycles->setup &&
                 negotiator_wait(negotiator, fmin(fmin(cycle, look_due(cycles)), advertising_due(cycles)));
     }
+    self_monitor_set_busy(&negotiator->monitor, true, steady_clock());
     negotiator->dialogue_ended = false;
     *is_due = steady_clock() >= cycle_due(cycles);
     bool is_asked_for = *is_due && negotiator->cycle_asked_for;

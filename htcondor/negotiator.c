@@ -59,14 +59,7 @@ void negotiator_ask_for_cycle(Negotiator *negotiator)
 bool negotiator_wait(Negotiator *negotiator, double until)
 {
     gint64 end = (gint64)(until * G_USEC_PER_SEC);
-    bool runs_cycles = g_thread_self() == negotiator->cycles_thread;
-    if (runs_cycles)
-        self_monitor_set_busy(&negotiator->monitor, false, steady_clock());
-    bool changed =
-        g_get_monotonic_time() < end && g_cond_wait_until(&negotiator->changed, &negotiator->lock, end);
-    if (runs_cycles)
-        self_monitor_set_busy(&negotiator->monitor, true, steady_clock());
-    return changed;
+    return g_get_monotonic_time() < end && g_cond_wait_until(&negotiator->changed, &negotiator->lock, end);
 }
 
 int log_file_open(const char *path, double max_size)

@@ -42,9 +42,9 @@ typedef struct {
     GPtrArray *occupied;            /* of const Ad: the claimed slots of the last cycle */
     const Ad *cycles[CYCLES_SHOWN]; /* their figures, latest first; NULL if there are fewer */
     GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
+    GPtrArray *slot_news;           /* of const Ad: for the collectors to merge into the slots' ads */
     bool update_wanted;
-    GThread *cycles_thread;
-    SelfMonitor monitor;                  /* that thread is busy except in negotiator_wait() */
+    SelfMonitor monitor;                  /* the cycles' thread is busy except between its steps */
     bool cycle_asked_for, dialogue_ended; /* for the cycles' thread */
 } Negotiator;
 

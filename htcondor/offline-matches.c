@@ -105,28 +105,15 @@ static void add_news(GPtrArray *ads, const MatchedSlot *matched, int64_t now)
     g_ptr_array_add(ads, (gpointer)ad_builder_end(news));
 }
 
-static bool merge_into(const char *collector, const GPtrArray *ads, const Setup *setup, GError **error)
+void offline_matches_report(const OfflineMatches *matches, Negotiator *negotiator, int64_t now)
 {
-    Callee callee = {.address = collector, .timeout = setup->schedd_timeout};
-    g_autoptr(CedarStream) stream = cedar_call(setup->security, &callee, CEDAR_MERGE_SLOT, error);
-    for (guint i = 0; stream != NULL && i < ads->len; i++) {
-        if (i > 0)
-            cedar_put_integer(stream, CEDAR_MERGE_SLOT);
-        cedar_put_last_ad(stream, ad_builder_new(ads->pdata[i]));
-    }
-    return stream != NULL && (cedar_flush(stream) || cedar_check(stream, error));
-}
-
-void offline_matches_report(const OfflineMatches *matches, const Setup *setup, int64_t now)
-{
-    g_autoptr(GPtrArray) ads = ad_array_new();
+    if (g_hash_table_size(matches->slots) == 0)
+        return;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, matches->slots);
     for (gpointer matched; g_hash_table_iter_next(&iter, NULL, &matched);)
-        add_news(ads, matched, now);
-    for (char **collector = setup->collectors; ads->len > 0 && *collector != NULL; collector++) {
-        g_autoptr(GError) error = NULL;
-        if (!merge_into(*collector, ads, setup, &error))
-            g_warning("cannot tell the collector at %s of offline matches: %s", *collector, error->message);
-    }
+        add_news(negotiator->slot_news, matched, now);
+    negotiator->update_wanted = true;
+    g_cond_broadcast(&negotiator->changed);
 }

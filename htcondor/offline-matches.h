@@ -2,7 +2,7 @@
  * it, and other programs start as many machines as it counts jobs. */
 #pragma once
 
-#include "htcondor/setup.h"
+#include "htcondor/negotiator.h"
 
 typedef struct OfflineMatches OfflineMatches;
 
@@ -13,5 +13,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OfflineMatches, offline_matches_free)
 /* Borrows the slot. A request counts with all its jobs, once for each slot. */
 void offline_matches_add(OfflineMatches *matches, const Ad *slot, const Ad *request,
                          const char *schedd_address);
-/* Failures go to the log. */
-void offline_matches_report(const OfflineMatches *matches, const Setup *setup, int64_t now);
+/* With the next update, which it asks for. The lock is not held. */
+void offline_matches_report(const OfflineMatches *matches, Negotiator *negotiator, int64_t now);

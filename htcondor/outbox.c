@@ -34,9 +34,14 @@ static GHashTable *notices_new(void)
 
 static void add_notice(GHashTable *notices, CedarCommand command, const Ad *ad)
 {
-    Notice notice = {command, ad_ref(ad)};
-    g_hash_table_insert(notices, g_strdup_printf("%d %s", command, literal_text(ad, NAME("Name"))),
-                        g_memdup2(&notice, sizeof notice));
+    char *key = g_strdup_printf("%d %s", command, literal_text(ad, NAME("Name")));
+    const Notice *earlier = g_hash_table_lookup(notices, key);
+    AdBuilder *merged = ad_builder_new(NULL);
+    if (earlier != NULL)
+        ad_builder_merge(merged, earlier->ad);
+    ad_builder_merge(merged, ad);
+    Notice notice = {command, ad_builder_end(merged)};
+    g_hash_table_insert(notices, key, g_memdup2(&notice, sizeof notice));
 }
 
 static void put_notice(G_GNUC_UNUSED gpointer key, gpointer value, gpointer stream)

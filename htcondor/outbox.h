@@ -10,7 +10,7 @@ Outbox *outbox_open(Negotiator *negotiator, const char *collector);
 /* Its thread frees it. */
 void outbox_close(Outbox *outbox);
 
-/* Goes with the next update that gets through, unless a later notice has the same command and Name. */
+/* Goes with the next update that gets through. Those with the same command and Name become one ad. */
 void outbox_add_notice(Outbox *outbox, CedarCommand command, const Ad *notice);
 /* Replaces an update that has not gone yet. */
 void outbox_post(Outbox *outbox, const Ad *negotiator_ad, GPtrArray *accounts);

@@ -132,10 +132,9 @@ static void make_own_spool(const Negotiator *negotiator)
 
 static void start_threads(Negotiator *negotiator, const Master *master)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     negotiator->monitor = self_monitor_start(steady_clock());
     g_thread_unref(g_thread_new("updates", negotiator_run_updates, negotiator));
-    negotiator->cycles_thread = g_thread_new("cycles", negotiator_run_cycles, negotiator);
+    g_thread_unref(g_thread_new("cycles", negotiator_run_cycles, negotiator));
     if (master->address != NULL)
         master_keep_informed(master, negotiator);
 }

@@ -130,6 +130,7 @@ static bool run(int argc, char **argv, GError **error)
     negotiator.driver = driver_new(warn_in_log);
     negotiator.occupied = ad_array_new();
     negotiator.deleted = g_ptr_array_new_with_free_func(g_free);
+    negotiator.slot_news = ad_array_new();
     negotiator.update_wanted = true;
     return export_path != NULL ? export_accounts(&negotiator, export_path, error)
                                : negotiator_start(&negotiator, error);

@@ -8,6 +8,26 @@ import unittest
 
 from real_pool import PEER, RealPool, eventually, peer_version, send
 
+STAND_IN = """MyType = "Machine"
+Name = "{0}@elsewhere"
+Machine = "elsewhere"
+MyAddress = "{1}"
+StartdIpAddr = "{1}"
+Kind = "{0}"
+State = "Unclaimed"
+Activity = "Idle"
+WantClaiming = false
+Requirements = true
+Rank = 0
+Cpus = 1
+Memory = 1000
+Disk = 1000000
+Arch = "{2}"
+OpSys = "LINUX"
+HasFileTransfer = true
+CondorVersion = "$CondorVersion: 23.9.6 2024-08-08 $"
+"""
+
 
 class NetworkTest(unittest.TestCase):
     def prepare(self, settings):
@@ -26,6 +46,12 @@ class NetworkTest(unittest.TestCase):
     def queue(self, **knobs):
         return self.pool.run("haggle", "q", "--pool", self.pool.address, "-af", "ClusterId", **knobs)
 
+    def advertise(self, kind, address, more=""):
+        """A slot that is only an ad."""
+        arch = self.pool.run("condor_status", "-af", "Arch").split()[0]
+        self.pool.run("condor_advertise", "UPDATE_STARTD_AD",
+                      self.pool.write("slot.ad", STAND_IN.format(kind, address, arch) + more))
+
     def run_job(self):
         self.pool.await_completion(self.pool.submit(1, "ann"), 1)
 
@@ -40,11 +66,11 @@ class SilentCollector:
         self.test, self.calls = test, []
 
     def queries(self):
-        """How often it was asked for submitters, which each cycle begins with."""
+        """How many of its calls were not updates."""
         with contextlib.suppress(BlockingIOError):
             while True:
                 self.calls.append(self.test.enterContext(self.socket.accept()[0]))
-        return sum(b"Command = 12\0" in call.recv(65536, socket.MSG_PEEK) for call in self.calls)
+        return sum(b"Command = 49\0" not in call.recv(65536, socket.MSG_PEEK) for call in self.calls)
 
 
 class SeveralCollectors(NetworkTest):
@@ -66,6 +92,9 @@ class SeveralCollectors(NetworkTest):
             self.pool.run("condor_userprio", "-setfactor", "bob@example.org", factor)
             eventually(lambda: self.pool.run("condor_userprio", "-allusers", "-constraint",
                                              f"PriorityFactor == {factor}", "-af", "Name"), "an update")
+        self.advertise("asleep", "<127.0.0.1:9>", "Offline = true\n")
+        self.pool.submit(1, "cy", 'requirements = TARGET.Kind == "asleep"')
+        eventually(lambda: self.pool.run("condor_status", "-constraint", "MachineLastMatchTime > 0", "-af", "Name"))
         self.assertEqual(silent.queries(), 1)
         self.assertLess(len(silent.calls), 8, "each update waited for the silent collector")
         self.assertIn("slot1@", self.pool.run("haggle", "status", "--pool", f"{silent.address},{self.pool.address}"))
@@ -150,25 +179,6 @@ class PrivateNetwork(NetworkTest):
         self.check("USE_SHARED_PORT = false\n")
 
 
-STAND_IN = """MyType = "Machine"
-Name = "{0}@elsewhere"
-Machine = "elsewhere"
-MyAddress = "{1}"
-StartdIpAddr = "{1}"
-Kind = "{0}"
-State = "Unclaimed"
-Activity = "Idle"
-WantClaiming = false
-Requirements = true
-Rank = 0
-Cpus = 1
-Memory = 1000
-Disk = 1000000
-Arch = "{2}"
-OpSys = "LINUX"
-HasFileTransfer = true
-CondorVersion = "$CondorVersion: 23.9.6 2024-08-08 $"
-"""
 ONLY_IPV6 = "ENABLE_IPV4 = false\nENABLE_IPV6 = true\nNETWORK_INTERFACE = ::1\nCOLLECTOR_HOST = [::1]:$(PORT)\n"
 
 
@@ -178,11 +188,9 @@ class IpVersions(NetworkTest):
     def check(self, settings, unreachable):
         """Gives the cluster that can run only on a slot which its schedd cannot reach."""
         self.boot(settings)
-        arch = self.pool.run("condor_status", "-af", "Arch").split()[0]
         for kind, address in {"IPv4": "<127.0.0.1:9?addrs=127.0.0.1-9>", "IPv6": "<[::1]:9?addrs=[--1]-9&noUDP>",
                               "both": "<127.0.0.1:9?addrs=127.0.0.1-9+[--1]-9>"}.items():
-            self.pool.run("condor_advertise", "UPDATE_STARTD_AD",
-                          self.pool.write("slot.ad", STAND_IN.format(kind, address, arch)))
+            self.advertise(kind, address)
         eventually(lambda: self.pool.run("condor_status", "-af", "Machine").count("elsewhere") == 3)
         clusters = {kind: self.pool.submit(1, kind.lower(), f'requirements = TARGET.Kind == "{kind}"')
                     for kind in ("IPv4", "IPv6", "both")}
