@@ -25,8 +25,10 @@ SCHEDD_MIN_INTERVAL = 1
 SCHEDD_INTERVAL = 2
 """
 # Drains machines, and kills no job, until half of them are empty or run only 8-core jobs. Ballast is left out.
-# A machine refuses to drain if the cost has grown much since its last ad, so ads must be fresh.
+# A machine refuses to drain if the cost has grown much since its last ad, so ads must be fresh. And a schedd of
+# 25.14 would not advertise the new submitter in time to use a drained machine.
 DEFRAG = """
+SCHEDD_INTERVAL = 10
 UPDATE_INTERVAL = 10
 MAXJOBRETIREMENTTIME = 3600
 DEFRAG_INTERVAL = 10
