@@ -78,17 +78,25 @@ static void narrow(AdBuilder *opening, const Expr *clause)
     ad_builder_take(opening, name, before ? expr_new_binary(OP_AND, expr_ref(before), clause) : clause);
 }
 
-/* A schedd takes a name that it has not advertised only from a negotiator that asks for all its jobs. It then
- * keeps the name as it comes, and its own have no domain. */
-static void select_by_account(AdBuilder *opening, const Ad *submitter)
+char *job_account(const Ad *job)
+{
+    const char *group = literal_text(job, NAME("AccountingGroup")), *user = literal_text(job, NAME("User"));
+    const char *end = strrchr(user, '@') ?: strchr(user, '\0');
+    return *group != '\0' ? g_strdup(group) : g_strndup(user, (size_t)(end - user));
+}
+
+static char *submitter_account(const Ad *submitter)
 {
     const char *name = literal_text(submitter, NAME("Name"));
-    g_autofree char *account = g_strndup(name, (size_t)(strrchr(name, '@') - name));
-    ad_builder_set_string(opening, NAME("Owner"), account);
-    ad_builder_set(opening, NAME("ScheddsAreSubmitters"), value_boolean(true));
+    return g_strndup(name, (size_t)(strrchr(name, '@') - name));
+}
+
+/* As job_account(). */
+static const Expr *select_account(const char *account)
+{
     const Expr *of_job = expr_parse_trusted("ifThenElse((AccountingGroup ?: \"\") != \"\", AccountingGroup, "
                                             "regexps(\"^(.*)@\", User, \"\\\\1\"))");
-    narrow(opening, expr_new_binary(OP_IS, of_job, expr_from_string(account)));
+    return expr_new_binary(OP_IS, of_job, expr_from_string(account));
 }
 
 /* Takes `clause`, which may be NULL. */
@@ -99,8 +107,13 @@ static bool open_negotiation(const NegotiateCall *negotiation, ScheddLine *line,
     AdBuilder *opening = ad_builder_new(line->terms);
     ad_builder_set_string(opening, NAME("Owner"), literal_text(submitter, NAME("Name")));
     ad_builder_set_string(opening, NAME("SubmitterTag"), literal_text(submitter, NAME("SubmitterTag")));
-    if (!negotiation->advertised)
-        select_by_account(opening, submitter);
+    /* A schedd takes a name that it has not advertised only from a negotiator that asks for all its jobs. It
+     * then keeps the name as it comes, and its own have no domain. */
+    if (!negotiation->advertised) {
+        g_autofree char *account = submitter_account(submitter);
+        ad_builder_set_string(opening, NAME("Owner"), account);
+        ad_builder_set(opening, NAME("ScheddsAreSubmitters"), value_boolean(true));
+    }
     if (clause != NULL)
         narrow(opening, clause);
 
@@ -175,6 +188,44 @@ GArray *negotiate_call_take_list(CedarStream *stream, uint32_t wanted)
     if (!cedar_check(stream, NULL))
         g_array_set_size(requests, 0);
     return requests;
+}
+
+/* Opens a negotiation and takes a list, with `selection` if that is not NULL. NULL if the schedd fails. */
+static GArray *open_with_list(const NegotiateCall *negotiation, ScheddLine *line, const Expr *selection,
+                              uint32_t wanted, bool *is_open, GError **error)
+{
+    g_autofree char *account = negotiation->advertised ? NULL : submitter_account(negotiation->submitter);
+    const Expr *clause = account != NULL     ? select_account(account)
+                         : selection != NULL ? expr_ref(selection)
+                                             : NULL;
+    if (!open_negotiation(negotiation, line, clause, error))
+        return NULL;
+    g_autoptr(GArray) list =
+        negotiate_call_take_list(line->stream, account != NULL ? MAX_SCHEDD_REQUESTS : wanted);
+    /* A schedd may leave out a whole run under any constraint, if the run's first job has left the queue. */
+    if (account != NULL && list->len == 0) {
+        if (!end_negotiation(line, false, error) || !open_negotiation(negotiation, line, NULL, error))
+            return NULL;
+        g_array_unref(list);
+        list = negotiate_call_take_list(line->stream, MAX_SCHEDD_REQUESTS);
+    }
+    *is_open = list->len > 0;
+    if (account == NULL)
+        return g_steal_pointer(&list);
+    GArray *own = listed_requests_new();
+    for (guint i = 0; i < list->len; i++) {
+        const ListedRequest *request = &g_array_index(list, ListedRequest, i);
+        g_autofree char *whose = job_account(request->ad);
+        if (g_str_equal(whose, account))
+            g_array_append_vals(own, &(ListedRequest){ad_ref(request->ad), request->count}, 1);
+    }
+    return own;
+}
+
+/* Only an advertised submitter is curbed. */
+static bool may_be_curbed(const NegotiateCall *negotiation)
+{
+    return negotiation->advertised && submitter_may_be_curbed(negotiation->submitter);
 }
 
 GHashTable *autocluster_table_new(void)
@@ -270,18 +321,18 @@ bool negotiate_call_fetch(NegotiateCall *negotiation, ScheddLine *line, bool oth
     Pages pages = {requests, .most_jobs = MAX(line->jobs_left >> others_follow, 1), .finished = finished};
     bool is_full = true;
     for (int number = 0; is_full && number < MAX_PAGES && requests->len < most_requests; number++) {
-        if (!open_negotiation(negotiation, line, number > 0 ? select_autoclusters(finished, false) : NULL,
-                              error))
-            return false;
-        g_autoptr(GArray) page = negotiate_call_take_list(line->stream, most_requests - requests->len);
-        if (!end_negotiation(line, page->len > 0, error))
+        g_autoptr(ConstExpr) selection = number > 0 ? select_autoclusters(finished, false) : NULL;
+        bool is_open = false;
+        g_autoptr(GArray) page =
+            open_with_list(negotiation, line, selection, most_requests - requests->len, &is_open, error);
+        if (page == NULL || !end_negotiation(line, is_open, error))
             return false;
         int64_t listed = (int64_t)count_jobs(page);
         int64_t unlisted = (int64_t)negotiation->expected_jobs - pages.jobs - listed;
         for (guint i = page->len; i-- > 0;)
             if (autocluster_table_find(finished, g_array_index(page, ListedRequest, i).ad) != NULL)
                 g_array_remove_index(page, i);
-        is_full = submitter_may_be_curbed(negotiation->submitter) && listed >= USUAL_CURB &&
+        is_full = may_be_curbed(negotiation) && listed >= USUAL_CURB &&
                   (listed == USUAL_CURB || unlisted > 0) && page->len > 0 &&
                   request_autocluster(g_array_index(page, ListedRequest, 0).ad) >= 0;
         add_page(&pages, page, is_full, unlisted);
@@ -367,24 +418,18 @@ static bool deliver(Delivery *delivery, const Expr *selection, uint32_t wanted, 
 {
     GPtrArray *pending = delivery->pending;
     ScheddLine *line = delivery->line;
-    bool may_be_curbed = submitter_may_be_curbed(delivery->negotiation->submitter);
     for (guint before = 0; pending->len > 0 && pending->len != before;) {
         before = pending->len;
-        if (!open_negotiation(delivery->negotiation, line, selection != NULL ? expr_ref(selection) : NULL,
-                              error))
+        bool is_open = false;
+        g_autoptr(GArray) list =
+            open_with_list(delivery->negotiation, line, selection, wanted, &is_open, error);
+        if (list == NULL)
             return false;
-        g_autoptr(GArray) list = negotiate_call_take_list(line->stream, wanted);
-        delivery->saw_all = list->len == 0 || (list->len < wanted && !may_be_curbed);
-        /* A schedd advertises its submitters at once when one has got a match and seems to want no more. */
-        bool advertises = !delivery->negotiation->advertised && list->len > 0;
-        if (advertises &&
-            !(end_negotiation(line, true, error) &&
-              open_negotiation(delivery->negotiation, line, expr_from_value(value_boolean(false)), error)))
-            return false;
+        delivery->saw_all = list->len == 0 || (list->len < wanted && !may_be_curbed(delivery->negotiation));
         put_matches(line->stream, list, pending, delivery->texts);
-        if (pending->len == 0 && !advertises)
+        if (pending->len == 0)
             put_rejections(line->stream, delivery->negotiation->rejections);
-        if (!end_negotiation(line, list->len > 0, error))
+        if (!end_negotiation(line, is_open, error))
             return false;
         if (delivery->saw_all)
             break;
@@ -407,8 +452,7 @@ static const Expr *select_unasked(const GPtrArray *pending, GHashTable *asked)
 }
 
 /* Most matches are for the head of the list. For the rest, a constraint spares the schedd a long list and
- * gets past a curb; but a schedd may leave out a whole run under any constraint, if the run's first job has
- * left the queue. */
+ * gets past a curb, but may hide jobs. */
 static bool deliver_matches(NegotiateCall *negotiation, ScheddLine *line, GError **error)
 {
     g_autoptr(GHashTable) texts = cedar_texts_new(), asked = autocluster_table_new();
@@ -419,8 +463,7 @@ static bool deliver_matches(NegotiateCall *negotiation, ScheddLine *line, GError
         return false;
     if (delivery.saw_all)
         return true;
-    bool may_be_curbed = submitter_may_be_curbed(negotiation->submitter);
-    while (may_be_curbed || pending->len <= MAX_NAMED_AUTOCLUSTERS) {
+    while (may_be_curbed(negotiation) || pending->len <= MAX_NAMED_AUTOCLUSTERS) {
         g_autoptr(ConstExpr) selection = select_unasked(pending, asked);
         if (selection == NULL)
             break;

@@ -80,6 +80,8 @@ int64_t request_autocluster(const Ad *request);
 GHashTable *autocluster_table_new(void);
 void *autocluster_table_add(GHashTable *table, const Ad *request, void *value);
 void *autocluster_table_find(GHashTable *table, const Ad *request);
+/* As a schedd names a job's submitter, but for the domain. Free with g_free(). */
+char *job_account(const Ad *job);
 /* Whether the submitter's schedd may list only the first few of its jobs. */
 bool submitter_may_be_curbed(const Ad *submitter);
 /* Whether its SkipMatchmaking, which may be an expression, is true. */

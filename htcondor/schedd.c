@@ -51,13 +51,10 @@ static const Ad *any_submitter(const Schedd *schedd)
     return g_hash_table_iter_next(&iter, NULL, (gpointer *)&list) ? list->submitter : NULL;
 }
 
-/* As a schedd names them: the AccountingGroup or else the user, in the domain that all its submitters have.
- */
+/* All the submitters of a schedd have one domain. */
 static char *submitter_of_job(const Ad *job, const Ad *sibling)
 {
-    const char *group = literal_text(job, NAME("AccountingGroup")), *user = literal_text(job, NAME("User"));
-    const char *end = strrchr(user, '@') ?: strchr(user, '\0');
-    g_autofree char *account = *group != '\0' ? g_strdup(group) : g_strndup(user, (size_t)(end - user));
+    g_autofree char *account = job_account(job);
     return g_strconcat(account, strrchr(literal_text(sibling, NAME("Name")), '@'), NULL);
 }
 

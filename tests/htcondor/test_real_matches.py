@@ -130,6 +130,14 @@ DB_LIMIT = 2
         for name in "ana", "newcomer":
             self.pool.await_completion(self.pool.submit(2, name), 2)
 
+    def test_a_new_submitters_jobs_go_on_starting_after_its_first_has_left(self):
+        self.await_reason(self.pool.submit(1, "ana", "requirements = false"), "no match")
+        self.pool.run("condor_userprio", "-setceiling", "late@example.org", 1)
+        cluster = self.pool.submit(3, "late", seconds=LONG)
+        for proc in range(3):
+            eventually(lambda: self.queue(f"ClusterId == {cluster} && JobStatus == 2", "ProcId") == [str(proc)])
+            self.pool.run("condor_rm", f"{cluster}.{proc}")
+
     def test_two_submitters_share_a_machine_and_reuse_their_claims(self):
         negotiator = self.pool.pid_of("haggle")
         os.kill(negotiator, signal.SIGSTOP)

@@ -212,9 +212,10 @@ class Reacting(NegotiatorTest):
         advertised = schedd.submitter_ads()
         schedd.submitter_ads = lambda: advertised
         self.start()
-        schedd.requests["bob"] = [request(2)]
+        schedd.requests["bob"] = [request(3, User=f'"{ANN}"'), request(2, User='"bob@elsewhere.org"')]
         schedd.arrivals.append({"User": '"bob@elsewhere.org"'})
-        self.assertEqual(self.matches(schedd, 1)[0][0], "bob")
+        ((name, _, offer),) = self.matches(schedd, 1)
+        self.assertEqual((name, offer["_condor_RESOURCE_CLUSTER"]), ("bob", "2"))
         self.assertEqual(float(self.account(BOB)["WeightedResourcesUsed"]), 1)
 
     def test_a_skipped_submitter_gets_nothing_for_its_new_jobs(self):
