@@ -429,6 +429,13 @@ class Reservations(PlacementTest):
         self.assertEqual(outcome.texts["2.0"],
                          "no slot fits yet, so slot1@a is reserved for it, with 3 of the 8 Cpus that it needs free")
 
+    def test_a_matched_machine_stays_held_and_is_not_chosen_anew(self):
+        self.slots[0]["State"] = '"Matched"'
+        self.assertIn("slot1@b is reserved", self.negotiate_with().texts["2.0"])
+        self.accounts = [{"MyType": '"RuleNote"', "Rule": '"reservation"', "Name": '"reservation/slot1@a"',
+                          "Slot": '"slot1@a"', "Submitter": '"ana@localhost"'}]
+        self.assertIn("slot1@a is reserved", self.negotiate_with().texts["2.0"])
+
     def test_nothing_is_held_unless_the_delay_is_set_and_has_passed(self):
         for self.config in ["", "RESERVATION_DELAY = -1", "RESERVATION_DELAY = 3601"]:
             self.assertEqual(self.small_jobs_go_to(), "bbaaa")
