@@ -45,7 +45,7 @@ static Ledger *settle_accounts(Cycles *cycles, CycleFigures *figures)
     ledger_observe(negotiator->ledger, policy, pool, cycles->now);
     const IssuedClaim *claim;
     FOR_EACH(issued_claims_table(negotiator->issued), claim)
-        if (policy->match.use_slot_weights)
+        if (policy->match.use_slot_weights && !claim->is_shown)
             ledger_charge(negotiator->ledger, policy, claim->submitter, claim->charge - claim->cost, 0,
                           cycles->now);
 
@@ -73,6 +73,14 @@ static MatchAnswer *issue_claim(const Cycles *cycles, const Grant *grant, Evalua
     MatchAnswer *answer = answer_for_grant(grant, cycles->setup->policy, limits);
     if (answer == NULL || answer->digest == NULL)
         return answer;
+    IssuedClaim *earlier =
+        g_hash_table_lookup(issued_claims_table(cycles->negotiator->issued), answer->digest);
+    if (earlier != NULL) {
+        g_free(earlier->alias);
+        earlier->alias = g_strdup(match->slot->name);
+        match_answer_free(answer);
+        return NULL;
+    }
     const RequestList *list = ((const JobRequest *)match->job->data)->list;
     IssuedClaim claim = {
         answer->digest,

@@ -59,9 +59,9 @@ static void look_for_arrivals(Dialogue *dialogue)
                         literal_integer(ad, NAME("JobsExited")), literal_integer(ad, NAME("ShadowsRunning"))};
     if (!known->known || now.submitted != known->submitted ||
         (dialogue->exits_count && now.exited != known->exited)) {
-        g_autofree char *text =
-            g_strdup_printf("JobStatus == 1 && EnteredCurrentStatus >= time() - %.0f",
-                            ceil(steady_clock() - dialogue->arrivals_since) + ARRIVAL_MARGIN_SECONDS);
+        g_autofree char *text = g_strdup_printf(
+            "JobStatus == 1 && max({EnteredCurrentStatus, JobMaterializeDate ?: 0}) >= time() - %.0f",
+            ceil(steady_clock() - dialogue->arrivals_since) + ARRIVAL_MARGIN_SECONDS);
         g_autoptr(ConstExpr) constraint = expr_parse_trusted(text);
         AdQuery query = {.command = CEDAR_QUERY_JOBS, .constraint = constraint, .limit = MAX_ARRIVALS};
         dialogue->arrivals = ask(dialogue, QUESTION_ARRIVALS, query, "AccountingGroup User");
@@ -118,7 +118,8 @@ static void query(Dialogue *dialogue)
         dialogue->running = ask(dialogue, QUESTION_RUNNING, running, g_strdelimit(names, ",", ' '));
     }
     if (dialogue->wants_claims)
-        dialogue->claims = ask(dialogue, QUESTION_CLAIMS, (AdQuery){.command = CEDAR_QUERY_SLOTS}, MATCH_TAG);
+        dialogue->claims =
+            ask(dialogue, QUESTION_CLAIMS, (AdQuery){.command = CEDAR_QUERY_SLOTS}, "Name " MATCH_TAG);
 }
 
 void dialogue_hold(Dialogue *dialogue)

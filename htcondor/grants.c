@@ -91,8 +91,7 @@ static bool may_take_leftovers(const Granting *granting, const Grant *grant)
 {
     const Slot *slot = grant->match->slot;
     return slot->partitionable && is_plain(grant->match) && cpus_of(grant->match) > 0 &&
-           !grant->is_for_one_job && granting->setup->policy->match.use_slot_weights &&
-           ad_lookup(slot->ad, NAME("MaxJobs")) == NULL &&
+           !grant->is_for_one_job && ad_lookup(slot->ad, NAME("MaxJobs")) == NULL &&
            !g_hash_table_contains(granting->reserved, slot->name);
 }
 
@@ -111,8 +110,13 @@ static void add_leftovers(Granting *granting, Grant *grant, const GPtrArray *mat
             planned_cost += match->cost;
         }
     }
-    double free = literal_number(slot->ad, NAME("Cpus")), per_cpu = planned_cost / planned_cpus;
-    double allowed = planned_cpus + spare_weight(granting, first->submitter) / per_cpu;
+    double free = literal_number(slot->ad, NAME("Cpus"));
+    double allowed = planned_cpus + spare_weight(granting, first->submitter);
+    /* A number of cores says nothing of any other weight. */
+    if (isfinite(allowed) &&
+        !(granting->setup->policy->match.use_slot_weights && fabs(planned_cost - planned_cpus) < TOLERANCE &&
+          fabs(first->slot->weight - free) < TOLERANCE))
+        return;
     double others = collector_slots_cpus_of_others(granting->slots, slot, first->submitter->name);
     double largest = fmax(ceil(list_of(first)->most_cpus), cpus_of(first));
     /* With fewer free cores than this, one more job could pass what is allowed. */
@@ -132,7 +136,7 @@ static void add_leftovers(Granting *granting, Grant *grant, const GPtrArray *mat
     grant->stop_below = fmax(least, is_bounded || is_shared ? left + 1 : 0);
     grant->cpus_left = left;
     double most = free + others - fmax(grant->stop_below - largest, 0);
-    grant->cost = is_bounded ? fmax(grant->charge, most * per_cpu) : grant->charge;
+    grant->cost = is_bounded ? fmax(grant->charge, most) : grant->charge;
     spend_spare_weight(granting, first->submitter, fmax(grant->cost - planned_cost, 0));
 }
 

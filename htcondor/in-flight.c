@@ -12,14 +12,19 @@
 #include "classad/job-status.h"
 #include "htcondor/for-each.h"
 #include "htcondor/pace.h"
+#include "htcondor/slot-ads.h"
 #include "negotiator/driver/pool-clock.h"
 #include "negotiator/pool/slot-names.h"
+
+#include <math.h>
 
 enum {
     /* A startd sends its ads within a second of a change. */
     UPDATE_SECONDS = 3,
     /* The least time that a schedd gets to use an id before a fresh ad can show that it has not. */
     GRACE_SECONDS = 5,
+    /* That a schedd which cannot be asked gets to take its leftovers. */
+    SLOW_CLAIMS_SECONDS = 15,
     /* Above the number of any real dynamic slot. */
     FIRST_STAND_IN = 1 << 30,
 };
@@ -58,30 +63,61 @@ static void put_stand_ins(InFlight *in_flight, IssuedClaim *claim, const Collect
         return;
     builder = ad_builder_new(claim->job);
     ad_builder_set(builder, NAME("JobStatus"), value_integer(JOB_RUNNING));
-    ad_builder_set_string(builder, NAME("RemoteHost"), name);
+    bool is_cut = slot == NULL || literal_number(slot->ad, NAME("PartitionableSlot")) != 0;
+    ad_builder_set_string(builder, NAME("RemoteHost"), is_cut ? name : claim->slot);
     g_autoptr(ConstAd) job = ad_builder_end(builder);
     driver_put(in_flight->driver, ENTRY_JOB, claim->digest, job, NULL);
+}
+
+static ScheddWord ask_schedd(const InFlight *in_flight, const IssuedClaim *claim, double since,
+                             const GPtrArray **slots)
+{
+    g_autofree char *tag = issued_claim_tag(claim->digest);
+    return steady_clock() >= since ? schedds_hold_match(in_flight->schedds, claim->schedd, tag, since, slots)
+                                   : SCHEDD_HAS_NOT_SAID;
+}
+
+/* The slot has more cores left than were granted. The schedd may have run out of jobs, or may still be at it.
+ */
+static bool has_stopped_short(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
+{
+    const GPtrArray *names = NULL;
+    ScheddWord word =
+        ask_schedd(in_flight, claim, fmax(claim->used_at, claim->held_at) + UPDATE_SECONDS, &names);
+    if (word == SCHEDD_CANNOT_SAY)
+        return collector_slots_as_of(in_flight->slots) >= claim->used_at + SLOW_CLAIMS_SECONDS;
+    if (word != SCHEDD_SAYS_YES)
+        return word == SCHEDD_SAYS_NO;
+    g_autoptr(GHashTable) children = slot_ad_children(slot->ad);
+    bool are_all_shown = true;
+    for (guint i = 0; i < names->len; i++)
+        are_all_shown &= children != NULL ? g_hash_table_contains(children, names->pdata[i])
+                                          : !g_str_equal(names->pdata[i], claim->slot);
+    claim->held_at = steady_clock();
+    return are_all_shown;
 }
 
 static bool is_shown(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
 {
     double as_of = collector_slots_as_of(in_flight->slots);
     claim->used_at = claim->used_at > 0 ? claim->used_at : as_of;
-    bool has_had_leftovers =
-        claim->cpus_left < 0 || literal_number(slot->ad, NAME("Cpus")) <= claim->cpus_left + TOLERANCE;
-    bool is_complete = has_had_leftovers && collector_slots_have_children(in_flight->slots, slot);
-    return (is_complete || as_of >= claim->used_at + UPDATE_SECONDS) &&
-           (as_of >= claim->used_at + LONGEST_PAUSE_SECONDS ||
-            !schedds_lack_running_job(in_flight->schedds, claim->schedd, claim->job, claim->used_at));
+    if (as_of >= claim->used_at + LONGEST_PAUSE_SECONDS)
+        return true;
+    if (claim->cpus_left >= 0 && literal_number(slot->ad, NAME("Cpus")) > claim->cpus_left + TOLERANCE)
+        return has_stopped_short(in_flight, claim, slot);
+    return collector_slots_have_children(in_flight->slots, slot) || as_of >= claim->used_at + UPDATE_SECONDS;
+}
+
+static bool is_job_listed(const InFlight *in_flight, const IssuedClaim *claim)
+{
+    return collector_slots_as_of(in_flight->slots) >= claim->used_at + 2 * LONGEST_PAUSE_SECONDS ||
+           !schedds_lack_running_job(in_flight->schedds, claim->schedd, claim->job, claim->used_at);
 }
 
 static bool is_dropped(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
 {
-    double since = claim->held_at + UPDATE_SECONDS;
-    g_autofree char *tag = issued_claim_tag(claim->digest);
-    ScheddWord word = steady_clock() >= since
-                          ? schedds_hold_match(in_flight->schedds, claim->schedd, tag, since)
-                          : SCHEDD_HAS_NOT_SAID;
+    const GPtrArray *names = NULL;
+    ScheddWord word = ask_schedd(in_flight, claim, claim->held_at + UPDATE_SECONDS, &names);
     if (word == SCHEDD_SAYS_YES && slot != NULL)
         claim->held_at = steady_clock();
     if (word == SCHEDD_SAYS_NO)
@@ -117,24 +153,26 @@ bool in_flight_review(InFlight *in_flight)
     IssuedClaim *claim;
     FOR_EACH(issued_claims_table(in_flight->issued), claim) {
         const CollectorSlot *slot = collector_slots_find(in_flight->slots, claim->slot);
-        bool is_over = false;
-        if (claim->is_unsent) {
-            is_over = false;
-        } else if (slot != NULL && slot->claim_ids != NULL &&
-                   (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
-            is_over = is_shown(in_flight, claim, slot);
-        } else if ((is_over = is_dropped(in_flight, claim, slot))) {
+        bool is_open = !claim->is_unsent && !claim->is_shown, is_over = false;
+        if (is_open && slot != NULL && slot->claim_ids != NULL &&
+            (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
+            changed |= claim->is_shown = is_shown(in_flight, claim, slot);
+        } else if (is_open && is_dropped(in_flight, claim, slot)) {
             schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
+            is_over = true;
         }
-        changed |= is_over;
-        if (is_over) {
+        if (is_over || (claim->is_shown && is_job_listed(in_flight, claim))) {
             take_out_of_pool(in_flight, claim->digest);
             g_hash_table_iter_remove(iter);
-            continue;
+            changed = true;
+        } else if (claim->is_shown) {
+            driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, NULL, NULL);
+        } else {
+            if (!claim->is_in_pool)
+                put_stand_ins(in_flight, claim, slot);
+            g_hash_table_add(closed, claim->slot);
+            g_hash_table_add(closed, claim->alias ?: claim->slot);
         }
-        if (!claim->is_in_pool)
-            put_stand_ins(in_flight, claim, slot);
-        g_hash_table_add(closed, claim->slot);
     }
     return collector_slots_update_pool(in_flight->slots, closed) || changed;
 }

@@ -23,6 +23,7 @@ static void issued_claim_free(gpointer data)
     g_free(claim->submitter);
     g_free(claim->schedd);
     g_free(claim->limits);
+    g_free(claim->alias);
     ad_unref(claim->job);
     g_free(claim);
 }
@@ -73,6 +74,8 @@ void issued_claims_to_ads(const IssuedClaims *issued, GPtrArray *ads)
 {
     const IssuedClaim *claim;
     FOR_EACH(issued->by_digest, claim) {
+        if (claim->is_shown)
+            continue;
         AdBuilder *ad = ad_builder_new(NULL);
         ad_builder_set_string(ad, NAME("MyType"), STORED_TYPE);
         ad_builder_set_string(ad, NAME("Digest"), claim->digest);

@@ -18,7 +18,9 @@ typedef struct {
 
     /* Not saved. The times are on steady_clock(), and 0 for never. */
     const Ad *job; /* may be NULL */
+    char *alias;   /* another slot that shows the same id, or NULL */
     bool is_unsent, is_in_pool;
+    bool is_shown;  /* by the collector, so that only its job still needs a stand-in */
     double held_at; /* when the schedd was last known to have it */
     double used_at; /* when the slot was first seen without the id */
 } IssuedClaim;

@@ -53,7 +53,9 @@ int64_t request_autocluster(const Ad *request)
 {
     /* The dedicated scheduler's requests have none. */
     int64_t id = literal_integer_or(request, NAME("AutoClusterId"), -1);
-    return id >= 0 ? id : -1 - CLAMP(literal_integer(request, NAME("ClusterId")), 0, INT32_MAX);
+    int64_t cluster = CLAMP(literal_integer(request, NAME("ClusterId")), 0, INT32_MAX);
+    return id >= 0 ? id
+                   : -1 - (cluster << 31 | CLAMP(literal_integer(request, NAME("ProcId")), 0, INT32_MAX));
 }
 
 bool submitter_may_be_curbed(const Ad *submitter)
@@ -294,9 +296,12 @@ static void add_page(Pages *pages, GArray *page, bool is_full, int64_t unlisted)
         all += request->count;
     }
     bool is_alone = is_full && of_last == all;
-    if (is_alone)
-        g_array_index(page, ListedRequest, page->len - 1).count +=
-            (uint32_t)CLAMP(unlisted, USUAL_CURB, MAX_SCHEDD_JOBS);
+    if (is_alone) {
+        ListedRequest *request = &g_array_index(page, ListedRequest, page->len - 1);
+        /* A gang must not seem whole before it is. */
+        int64_t least = ad_lookup(request->ad, NAME("GangName")) != NULL ? 0 : USUAL_CURB;
+        request->count += (uint32_t)CLAMP(unlisted, least, MAX_SCHEDD_JOBS);
+    }
     for (guint i = 0; i < page->len; i++) {
         const ListedRequest *request = &g_array_index(page, ListedRequest, i);
         int64_t autocluster = request_autocluster(request->ad);
@@ -368,9 +373,25 @@ static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *reques
     cedar_put_end(stream);
 }
 
-/* Takes those that it sends out of `pending`. */
-static void put_matches(CedarStream *stream, GArray *list, GPtrArray *pending, GHashTable *texts)
+/* A schedd numbers its autoclusters anew when any negotiator adds a significant attribute. */
+static bool are_alike(const Ad *planned, const Ad *listed, GStrv significant)
 {
+    for (char **text = significant; *text != NULL; text++) {
+        const Name *name = name_intern(*text, strlen(*text));
+        bool agree = ads_agree_on(planned, listed, name);
+        name_unref(name);
+        if (!agree)
+            return false;
+    }
+    return ads_agree_on(planned, listed, NAME("ConcurrencyLimits"));
+}
+
+/* Takes those that it sends out of `pending`. */
+static void put_matches(const ScheddLine *line, GArray *list, GPtrArray *pending, GHashTable *texts)
+{
+    CedarStream *stream = line->stream;
+    g_auto(GStrv) significant = g_strsplit(literal_text(line->terms, NAME("AutoClusterAttrs")), ",", 0);
+    const Ad *checked = NULL;
     g_autoptr(GHashTable) listed = autocluster_table_new(), answered = autocluster_table_new();
     for (guint i = 0; i < list->len; i++) {
         ListedRequest *request = &g_array_index(list, ListedRequest, i);
@@ -382,10 +403,12 @@ static void put_matches(CedarStream *stream, GArray *list, GPtrArray *pending, G
     for (guint i = 0; i < pending->len; i++) {
         MatchAnswer *answer = pending->pdata[i];
         ListedRequest *request = autocluster_table_find(listed, answer->request);
-        if (request == NULL || request->count == 0 || !cedar_check(stream, NULL)) {
+        if (request == NULL || request->count == 0 || !cedar_check(stream, NULL) ||
+            (answer->request != checked && !are_alike(answer->request, request->ad, significant))) {
             pending->pdata[kept++] = answer;
             continue;
         }
+        checked = answer->request;
         request->count--;
         put_match(stream, answer, request->ad, autocluster_table_add(answered, request->ad, answer) == answer,
                   texts);
@@ -426,7 +449,14 @@ static bool deliver(Delivery *delivery, const Expr *selection, uint32_t wanted, 
         if (list == NULL)
             return false;
         delivery->saw_all = list->len == 0 || (list->len < wanted && !may_be_curbed(delivery->negotiation));
-        put_matches(line->stream, list, pending, delivery->texts);
+        uint64_t jobs = count_jobs(list);
+        put_matches(line, list, pending, delivery->texts);
+        /* Only a schedd that runs out of requests takes the submitter to be satisfied, and flocks less. */
+        if (is_open && selection == NULL && jobs == before && pending->len == 0 &&
+            delivery->negotiation->rejections->len == 0) {
+            g_autoptr(GArray) more = negotiate_call_take_list(line->stream, SPARE_REQUESTS);
+            is_open = more->len > 0;
+        }
         if (pending->len == 0)
             put_rejections(line->stream, delivery->negotiation->rejections);
         if (!end_negotiation(line, is_open, error))

@@ -29,10 +29,10 @@ struct RequestList {
     NegotiateCall *answers; /* that wait to be sent; may be NULL */
     double rejected_at, all_rejected_at;
     FetchCause fetch;
-    double due, pause;    /* of the next routine fetch, and from then to the one after */
-    double fetch_seconds; /* that the last took */
-    double not_before;    /* no fetch, since the schedd has just had no job for any match */
-    bool is_listed;       /* in the collector's last answer */
+    double due, pause;                /* of the next routine fetch, and from then to the one after */
+    double fetched_at, fetch_seconds; /* of the last */
+    double not_before;                /* no fetch, since the schedd has just had no job for any match */
+    bool is_listed;                   /* in the collector's last answer */
 };
 
 RequestList *request_list_new(const Ad *submitter, bool advertised, double now);

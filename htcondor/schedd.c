@@ -36,19 +36,27 @@ Schedd *schedd_new(ScheddsShared *shared, const char *address)
         g_strdup(address),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)request_list_free),
         .arrivals_at = steady_clock(),
-        .claim_tags = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .claims = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
         .wants_running = true,
         .running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ad_unref),
     };
     return schedd;
 }
 
+/* Its name ends in the schedd's, and not in a domain. */
+static bool is_dedicated(const Ad *submitter)
+{
+    return g_str_has_prefix(literal_text(submitter, NAME("Name")), "DedicatedScheduler@");
+}
+
+/* The dedicated scheduler only if there is no other. */
 static const Ad *any_submitter(const Schedd *schedd)
 {
-    GHashTableIter iter;
     const RequestList *list = NULL;
-    g_hash_table_iter_init(&iter, schedd->lists);
-    return g_hash_table_iter_next(&iter, NULL, (gpointer *)&list) ? list->submitter : NULL;
+    FOR_EACH(schedd->lists, list)
+        if (!is_dedicated(list->submitter))
+            break;
+    return list != NULL ? list->submitter : NULL;
 }
 
 /* All the submitters of a schedd have one domain. */
@@ -96,7 +104,7 @@ void schedd_free(Schedd *schedd)
     g_clear_pointer(&schedd->stream, cedar_stream_free);
     g_clear_pointer(&schedd->stream_setup, setup_unref);
     g_hash_table_unref(schedd->lists);
-    g_hash_table_unref(schedd->claim_tags);
+    g_hash_table_unref(schedd->claims);
     g_hash_table_unref(schedd->running);
     g_free(schedd);
 }
@@ -194,8 +202,8 @@ void schedd_put_submitter(Schedd *schedd, const Ad *submitter)
 static bool may_go_unadvertised(const Schedd *schedd, const Ad *submitter)
 {
     return schedd->shared->setup->submitter_constraint == NULL && is_at_home(submitter) &&
-           literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 && !schedd->failed &&
-           schedd_takes_queries(schedd);
+           !is_dedicated(submitter) && literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 &&
+           !schedd->failed && schedd_takes_queries(schedd);
 }
 
 void schedd_drop_unlisted(Schedd *schedd)
@@ -242,29 +250,36 @@ static int compare_lists(gconstpointer left, gconstpointer right)
                             : strcmp(request_list_submitter(a), request_list_submitter(b));
 }
 
-static int compare_lengths(gconstpointer left, gconstpointer right)
+/* The reply to any fetch shows that the schedd has read the matches that were sent before. */
+static void doubt_shortest_list(const Schedd *schedd)
 {
-    const RequestList *a = left, *b = right;
-    return (a->requests->len > b->requests->len) - (a->requests->len < b->requests->len);
+    RequestList *list, *shortest = NULL;
+    FOR_EACH(schedd->lists, list)
+        if (may_negotiate(list) && (shortest == NULL || list->requests->len < shortest->requests->len))
+            shortest = list;
+    if (shortest != NULL) {
+        shortest->fetch = MAX(shortest->fetch, FETCH_NEWS);
+        shortest->not_before = 0;
+    }
 }
 
-/* With `must_fetch`, at least one list is: its reply shows that the schedd has read the matches sent before.
- */
-static GPtrArray *plan_negotiations(Schedd *schedd, bool has_news_time, bool has_routine_time,
-                                    bool must_fetch)
+static FetchCause cause_to_fetch(const Schedd *schedd, const RequestList *list, bool look, double now)
+{
+    FetchCause cause = MAX(list->fetch, now >= list->due ? FETCH_ROUTINE : FETCH_NONE);
+    bool is_overdue = now >= list->fetched_at + fmax(schedd->shared->setup->interval, LONGEST_PAUSE_SECONDS);
+    bool has_time = cause == FETCH_NEWS      ? pace_allows(&schedd->news, now)
+                    : cause == FETCH_ROUTINE ? look && (is_overdue || pace_allows(&schedd->routine, now))
+                                             : true;
+    return has_time && now >= list->not_before ? cause : FETCH_NONE;
+}
+
+static GPtrArray *plan_negotiations(const Schedd *schedd, bool look, double now)
 {
     GPtrArray *negotiations = g_ptr_array_new_with_free_func((GDestroyNotify)negotiate_call_free);
-    g_autoptr(GList) lists = g_list_sort(g_hash_table_get_values(schedd->lists), compare_lengths);
-    if (must_fetch)
-        ((RequestList *)lists->data)->fetch = MAX(((RequestList *)lists->data)->fetch, FETCH_NEWS);
-    lists = g_list_sort(lists, compare_lists);
-    double now = steady_clock();
+    g_autoptr(GList) lists = g_list_sort(g_hash_table_get_values(schedd->lists), compare_lists);
     for (const GList *item = lists; item != NULL; item = item->next) {
         RequestList *list = item->data;
-        FetchCause cause = MAX(list->fetch, now >= list->due ? FETCH_ROUTINE : FETCH_NONE);
-        if ((now < list->not_before && !must_fetch) || (cause == FETCH_NEWS && !has_news_time) ||
-            (cause == FETCH_ROUTINE && !has_routine_time))
-            cause = FETCH_NONE;
+        FetchCause cause = cause_to_fetch(schedd, list, look, now);
         if (cause == FETCH_NONE && list->answers == NULL)
             continue;
         request_list_answers(list)->fetch = cause;
@@ -285,13 +300,14 @@ Dialogue *schedd_begin_dialogue(Schedd *schedd, bool look)
     double now = steady_clock();
     if (schedd->busy || now < schedd->retry_at || g_hash_table_size(schedd->lists) == 0)
         return NULL;
-    bool has_time = pace_allows(&schedd->news, now), may_ask = has_time && schedd_takes_queries(schedd);
+    bool may_ask = pace_allows(&schedd->news, now) && schedd_takes_queries(schedd);
     schedd->has_all_running &= shared->needs_all_running;
     bool wants_running = lacks_all_running(schedd) || (may_ask && schedd->wants_running);
     bool wants_claims = may_ask && schedd->wants_claims;
-    g_autoptr(GPtrArray) negotiations =
-        plan_negotiations(schedd, has_time, look && pace_allows(&schedd->routine, now), wants_claims);
-    if (negotiations->len == 0 && !wants_running && !(look && may_ask))
+    if (wants_claims)
+        doubt_shortest_list(schedd);
+    g_autoptr(GPtrArray) negotiations = plan_negotiations(schedd, look, now);
+    if (negotiations->len == 0 && !wants_running && !wants_claims && !(look && may_ask))
         return NULL;
 
     /* The connection was made under other security settings. */
@@ -327,6 +343,7 @@ static void take_requests(const Schedd *schedd, RequestList *list, const GArray 
     ScheddsShared *shared = schedd->shared;
     shared->changed |= request_list_update(list, shared->driver, requests, shared->in_order);
     list->fetch = FETCH_NONE;
+    list->fetched_at = steady_clock();
     bool is_over = requests->len == 0 && list->pause >= EMPTY_PAUSE_SECONDS &&
                    !(list->advertised && idle_jobs(list->submitter) > 0);
     list->due = is_over ? INFINITY : steady_clock() + MIN(list->pause, shared->setup->interval);
@@ -399,6 +416,19 @@ static void take_arrivals(Schedd *schedd, const GPtrArray *jobs, const Ad *sibli
         request_list_doubt(list, FETCH_ROUTINE);
 }
 
+static void take_claims(const Schedd *schedd, const GPtrArray *slots)
+{
+    g_hash_table_remove_all(schedd->claims);
+    for (guint i = 0; i < slots->len; i++) {
+        const char *tag = literal_text(slots->pdata[i], NAME(MATCH_TAG));
+        GPtrArray *names = g_hash_table_lookup(schedd->claims, tag);
+        if (names == NULL)
+            g_hash_table_insert(schedd->claims, g_strdup(tag),
+                                names = g_ptr_array_new_with_free_func(g_free));
+        g_ptr_array_add(names, g_strdup(literal_text(slots->pdata[i], NAME("Name"))));
+    }
+}
+
 static void take_queries(Schedd *schedd, const Dialogue *dialogue)
 {
     if (dialogue->refusal != NULL && schedd->query_pause == 0)
@@ -426,10 +456,7 @@ static void take_queries(Schedd *schedd, const Dialogue *dialogue)
     schedd->wants_running |= dialogue->running_constraint != NULL && dialogue->running == NULL;
     if (dialogue->claims != NULL) {
         schedd->claims_at = dialogue->began;
-        g_hash_table_remove_all(schedd->claim_tags);
-        for (guint i = 0; i < dialogue->claims->len; i++)
-            g_hash_table_add(schedd->claim_tags,
-                             g_strdup(literal_text(dialogue->claims->pdata[i], NAME(MATCH_TAG))));
+        take_claims(schedd, dialogue->claims);
     }
 }
 

@@ -35,7 +35,7 @@ typedef struct {
     double arrivals_at;
 
     bool wants_claims;
-    GHashTable *claim_tags; /* as of claims_at */
+    GHashTable *claims; /* by tag, an array of the names of its slots, as of claims_at */
     double claims_at;
 
     bool wants_running, has_all_running;

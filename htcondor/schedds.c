@@ -17,6 +17,7 @@ struct Schedds {
     GAsyncQueue *ended; /* of Dialogue */
     void (*wake)(void *data);
     void *data;
+    double affinity_until; /* the next such job should not have to wait for all running jobs again */
 };
 
 static void converse(gpointer dialogue, gpointer data)
@@ -40,7 +41,8 @@ Schedds *schedds_new(CycleDriver *driver, void (*wake)(void *data), void *data)
                          g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL),
                          g_async_queue_new(),
                          wake,
-                         data};
+                         data,
+                         0};
     return schedds;
 }
 
@@ -122,13 +124,16 @@ bool schedds_take_news(Schedds *schedds)
             schedd_set_aside(schedd);
         }
     }
-    if (!shared->changed)
-        return false;
-    g_autoptr(GPtrArray) lists = all_lists(schedds);
-    shared->needs_all_running = shared->changed = false;
-    for (guint i = 0; i < lists->len; i++)
-        shared->needs_all_running |= ((const RequestList *)lists->pdata[i])->has_affinity;
-    return true;
+    bool changed = shared->changed;
+    shared->changed = false;
+    if (changed || (shared->needs_all_running && now >= schedds->affinity_until)) {
+        g_autoptr(GPtrArray) lists = all_lists(schedds);
+        for (guint i = 0; i < lists->len; i++)
+            if (((const RequestList *)lists->pdata[i])->has_affinity)
+                schedds->affinity_until = now + LONGEST_PAUSE_SECONDS;
+        shared->needs_all_running = now < schedds->affinity_until;
+    }
+    return changed;
 }
 
 GPtrArray *schedds_take_answers(Schedds *schedds)
@@ -159,11 +164,12 @@ double schedds_awaited_until(const Schedds *schedds, double seconds)
     return until;
 }
 
-ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since)
+ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since,
+                              const GPtrArray **slots)
 {
     Schedd *schedd = g_hash_table_lookup(schedds->by_address, address);
     if (schedd != NULL && schedd->claims_at > since)
-        return g_hash_table_contains(schedd->claim_tags, tag) ? SCHEDD_SAYS_YES : SCHEDD_SAYS_NO;
+        return (*slots = g_hash_table_lookup(schedd->claims, tag)) != NULL ? SCHEDD_SAYS_YES : SCHEDD_SAYS_NO;
     if (schedd == NULL || !schedd_can_list_claims(schedd))
         return SCHEDD_CANNOT_SAY;
     schedd->wants_claims |= !schedd->busy;

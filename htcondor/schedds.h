@@ -34,8 +34,10 @@ typedef enum {
     SCHEDD_SAYS_NO,
 } ScheddWord;
 
-/* Whether the schedd held a match with that tag when it was last asked, if that was after `since`. */
-ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since);
+/* Whether the schedd held a match with that tag when it was last asked, if that was after `since`. If so,
+ * *slots gets their names: a dynamic slot's once it is claimed. */
+ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char *tag, double since,
+                              const GPtrArray **slots);
 /* Whether the running jobs that rules need are still to be fetched, for a job that started by `since`. */
 bool schedds_lack_running_job(Schedds *schedds, const char *address, const Ad *job, double since);
 /* A match was not used, so the job may be idle still. */

@@ -155,6 +155,21 @@ class ConsumptionPolicyAlone(MatchTest):
         self.assert_runs(self.pool.submit(8, "small.ana", seconds=LONG), 5)
 
 
+class Flocking(MatchTest):
+    settings = "NUM_CPUS = 2\n"
+
+    def test_what_the_home_pool_cannot_run_goes_to_the_next_and_nothing_else(self):
+        other = RealPool(self.settings, default_timers=True)
+        self.addCleanup(other.close)
+        other.boot()
+        self.pool.write("config.d/70-flock", f"FLOCK_TO = {other.address}\nMIN_FLOCK_LEVEL = 0\n")
+        self.pool.run("condor_reconfig", "-daemon", "schedd")
+        self.pool.await_completion(self.pool.submit(1, "ana"), 1)
+        self.assertNotIn("Increasing flock level", self.pool.log("SchedLog"))
+        self.await_running(self.pool.submit(4, "ana", seconds=LONG), 4)
+        self.assertIn("Matched 2.", other.log("MatchLog"))
+
+
 class UnusedMatch(MatchTest):
     settings = "NUM_CPUS = 4\nNUM_SLOTS_TYPE_1 = 4\nSLOT_TYPE_1 = cpus=1\nSLOT_TYPE_1_PARTITIONABLE = false\n"
 

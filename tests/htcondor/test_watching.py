@@ -59,6 +59,20 @@ class Leftovers(NegotiatorTest):
         self.assertTrue(all(stops_below(offer) > 8 for offer in offers))
         self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [False, True, True])
 
+    def test_cores_bound_leftovers_only_where_they_are_the_weight(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 100")
+        self.add_slot("p", SlotWeight="Memory / 128", **partitionable(8))
+        capped = self.add_schedd({"g." + ANN: [request(1, 50)]})
+        self.start()
+        self.assertGreater(stops_below(self.matches(capped, 1)[0][2]), 8)
+
+    def test_without_slot_weights_leftovers_are_still_the_schedds(self):
+        self.configure("NEGOTIATOR_USE_SLOT_WEIGHTS = false")
+        self.add_slot("p", **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(1, 50)]})
+        self.start()
+        self.assertEqual(stops_below(self.matches(schedd, 1)[0][2]), 0)
+
     def test_no_schedd_can_pass_a_cap_with_what_it_is_granted(self):
         """At worst it takes its largest job each time, and every other submitter's job there ends first."""
         for seed in range(12):
@@ -122,6 +136,48 @@ class InFlight(NegotiatorTest):
         # The parent's word is enough, though the collector still has the child.
         self.update(slot, Cpus=8, ChildName="{}", NumDynamicSlots=0)
         self.assertEqual(self.matches(schedd, 2)[1][1], "next#SECRET")
+
+    def test_leftovers_count_for_as_long_as_the_schedd_is_claiming_them(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 8")
+        slot = self.add_slot("slot1@m", ChildName="{}", **partitionable(8))
+        schedd = self.add_schedd({"g." + ANN: [request(1, 50)]}, version=NEW)
+        self.start()
+        ((_, _, offer),) = self.matches(schedd, 1)
+        self.add_slot("slot1@n", **partitionable(64))
+        self.add_slot("slot1_1@m", DynamicSlot="true", **claimed("g." + ANN))
+        self.update(slot, "next", Cpus=7, ChildName='{"slot1_1@m"}', NumDynamicSlots=1)
+        eventually(lambda: schedd.commands.count(cedar.QUERY_SLOTS) >= 2, "questions about the match")
+        self.matches(schedd, 1)
+        offer["Name"] = '"slot1_1@m"'
+        eventually(lambda: len(schedd.matches) > 1, "the rest of the quota")
+
+    def test_an_id_that_two_slots_show_goes_out_once(self):
+        for name in "abc":
+            self.add_slot(name)
+        self.collector.secrets[1]["Capability"] = self.collector.secrets[0]["Capability"]
+        schedd = self.add_schedd({ANN: [request(1, 2)]})
+        self.start()
+        self.assertEqual([claim for _, claim, _ in self.matches(schedd, 2)], ["a#0#SECRET", "c#0#SECRET"])
+
+    def test_a_match_does_not_go_to_another_job_that_has_its_autoclusters_number(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 1")
+        schedd = self.add_schedd({"g." + ANN: [request(1)]})
+        self.start()
+        eventually(lambda: schedd.rejections)
+        schedd.requests["g." + ANN] = [request(9, AutoClusterId=1, RequestCpus=8)]
+        self.add_slot("p", **partitionable(8))
+        eventually(lambda: "|9.0|" in schedd.rejections[-1])
+        self.matches(schedd, 0)
+
+    def test_each_node_of_a_parallel_job_gets_its_own_slot(self):
+        self.add_slot("large", Memory=9000)
+        self.add_slot("small")
+        nodes = [request(5, ProcId=proc, AutoClusterId=-1, Requirements=f"TARGET.Memory {test} 5000")
+                 for proc, test in enumerate("<>")]
+        schedd = self.add_schedd({"DedicatedScheduler@ap": nodes})
+        self.start()
+        self.assertCountEqual([(offer["_condor_RESOURCE_PROC"], offer["Name"]) for _, _, offer in self.matches(schedd, 2)],
+                              [("0", '"small"'), ("1", '"large"')])
 
     def test_a_match_whose_job_has_gone_is_not_sent(self):
         schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2)]})
@@ -217,6 +273,27 @@ class Reacting(NegotiatorTest):
         ((name, _, offer),) = self.matches(schedd, 1)
         self.assertEqual((name, offer["_condor_RESOURCE_CLUSTER"]), ("bob", "2"))
         self.assertEqual(float(self.account(BOB)["WeightedResourcesUsed"]), 1)
+
+    def test_the_dedicated_scheduler_does_not_lend_new_jobs_its_name(self):
+        self.start()
+        self.ask(cedar.SET_CEILING, ANN, 1)
+        for name in "abcdef":
+            self.add_slot(name)
+        schedd = self.add_schedd({ANN: []} | {f"DedicatedScheduler@ap{number}": [] for number in range(9)}, version=NEW)
+        advertised = schedd.submitter_ads()
+        schedd.submitter_ads = lambda: advertised
+        eventually(lambda: self.cycle() or cedar.QUERY_JOBS in schedd.commands)
+        schedd.requests[ANN] = schedd.requests["ann"] = [request(1, 5, User=f'"{ANN}"')]
+        schedd.arrivals.append({"User": f'"{ANN}"'})
+        self.assertEqual(self.matches(schedd, 1)[0][0], ANN)
+
+    def test_a_gang_that_is_longer_than_a_list_does_not_seem_whole(self):
+        for number in range(40):
+            self.add_slot(f"s{number}")
+        schedd = self.add_schedd({ANN: [request(1, 22, GangName='"g"', GangSize=30)]}, version=CURBING, curb=20)
+        self.start()
+        eventually(lambda: schedd.rejections)
+        self.matches(schedd, 0)
 
     def test_a_skipped_submitter_gets_nothing_for_its_new_jobs(self):
         self.add_slot("a")
