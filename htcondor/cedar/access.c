@@ -34,15 +34,15 @@ static bool wildcard_matches(const char *pattern, const char *text)
     return g_pattern_match_simple(lower_pattern, lower_text);
 }
 
-static bool user_matches(const char *pattern, const char *user)
+/* HTCondor has had two names for the pool's own identity, so an entry that names one stands for both. */
+static bool user_matches(const Security *security, const char *pattern, const char *user)
 {
-    /* HTCondor has had both names for the pool's own identity. */
-    const char *domain = strchr(user, '@');
-    const char *twin = g_str_has_prefix(user, "condor@")        ? "condor_pool"
-                       : g_str_has_prefix(user, "condor_pool@") ? "condor"
-                                                                : NULL;
-    g_autofree char *alias = twin != NULL ? g_strconcat(twin, domain, NULL) : NULL;
-    return wildcard_matches(pattern, user) || (alias != NULL && wildcard_matches(pattern, alias));
+    const char *twin = !security->pool_users_are_equivalent             ? NULL
+                       : strcasestr(pattern, "condor@") == pattern      ? "condor_pool"
+                       : strcasestr(pattern, "condor_pool@") == pattern ? "condor"
+                                                                        : NULL;
+    g_autofree char *alias = twin != NULL ? g_strconcat(twin, strchr(pattern, '@'), NULL) : NULL;
+    return wildcard_matches(pattern, user) || (alias != NULL && wildcard_matches(alias, user));
 }
 
 /* ADDRESS, ADDRESS/BITS or ADDRESS/MASK, with or without brackets. False if the text is none of them. */
@@ -140,9 +140,10 @@ static bool entry_matches(AccessCheck *check, const char *entry)
     if (read_network(entry, check->peer->host, &contains))
         return contains;
     if (slash == NULL)
-        return strchr(entry, '@') != NULL ? user_matches(entry, user) : host_matches(check, entry);
+        return strchr(entry, '@') != NULL ? user_matches(check->security, entry, user)
+                                          : host_matches(check, entry);
     g_autofree char *pattern = g_strndup(entry, (size_t)(slash - entry));
-    return user_matches(pattern, user) && host_matches(check, slash + 1);
+    return user_matches(check->security, pattern, user) && host_matches(check, slash + 1);
 }
 
 static bool list_matches(AccessCheck *check, GStrv list)

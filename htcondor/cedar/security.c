@@ -185,9 +185,11 @@ static bool read_token_folders(Security *security, const Config *config, bool is
 static bool read_general(Security *security, const Config *config, GError **error)
 {
     bool no_dns = false;
-    security->match_sessions = true;
+    security->match_sessions = security->pool_users_are_equivalent = true;
     bool read =
         config_get_boolean(config, "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION", &security->match_sessions,
+                           error) &&
+        config_get_boolean(config, "USE_POOL_USERNAME_EQUIVALENT", &security->pool_users_are_equivalent,
                            error) &&
         config_get_boolean(config, "NO_DNS", &no_dns, error) &&
         config_get_boolean(config, "FS_ROOT_TO_CONDOR", &security->root_is_daemon_user, error) &&

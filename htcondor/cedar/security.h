@@ -50,6 +50,7 @@ typedef struct {
     bool match_sessions;
     bool use_dns;
     bool root_is_daemon_user;
+    bool pool_users_are_equivalent; /* condor and condor_pool, in ALLOW_* and DENY_* */
     char *uid_domain, *trust_domain;
     char *fs_folder;
     GStrv token_folders;

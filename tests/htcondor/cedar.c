@@ -163,6 +163,10 @@ static const struct {
     {"ALLOW_WRITE = *", "ann@a.org", "10.0.0.1", LEVEL_DAEMON, false},
     {"ALLOW_WRITE = *\nLEGACY_ALLOW_SEMANTICS = true", "ann@a.org", "10.0.0.1", LEVEL_DAEMON, true},
     {"ALLOW_DAEMON = condor@*", "condor_pool@a.org", "10.0.0.1", LEVEL_ADVERTISE_SCHEDD, true},
+    {"ALLOW_DAEMON = CONDOR_POOL@a.org/10.*", "condor@a.org", "10.0.0.1", LEVEL_DAEMON, true},
+    {"ALLOW_DAEMON = *_pool@a.org", "condor@a.org", "10.0.0.1", LEVEL_DAEMON, false},
+    {"ALLOW_DAEMON = condor@*\nUSE_POOL_USERNAME_EQUIVALENT = false", "condor_pool@a.org", "10.0.0.1",
+     LEVEL_DAEMON, false},
     {"use SECURITY : Recommended", "root@a.org", "10.0.0.1", LEVEL_ADMINISTRATOR, true},
     {"use SECURITY : Recommended", "ann@a.org", "10.0.0.1", LEVEL_ADMINISTRATOR, false},
 };
