@@ -158,10 +158,14 @@ NEGOTIATOR_INTERVAL = 3600
         self.pool.run("condor_reschedule")
         eventually(lambda: self.pool.log("MatchLog").count("\n") == 8)
         self.assertEqual([self.pool.log("MatchLog").count(f" {name}@") for name in ("ann", "bob")], [6, 2])
+        # A job that is removed while it starts can keep its slot for minutes. So none may be starting.
+        logs = [self.pool.folder / f"jobs.{cluster}.log" for cluster in clusters]
+        eventually(lambda: sum(log.read_text().count("Job executing") for log in logs) >= 8, "the jobs' starts")
+        self.pool.run("condor_rm", "-constraint", "JobStatus == 1")
         self.pool.run("condor_rm", *clusters)
         # A schedd of 25.14 asks for a cycle only when it has had no idle job.
         eventually(lambda: self.pool.run("condor_status", "-submitters", "-af", "IdleJobs") == "0\n0\n")
-        eventually(lambda: self.pool.run("condor_status", "-af", "State") == "Unclaimed\n" * 8)
+        eventually(lambda: "Unclaimed" in self.pool.run("condor_status", "-af", "State"), "a free slot")
         cluster = self.pool.submit(2, "cy")
         eventually(lambda: self.pool.run("condor_reschedule") and " cy@" in self.pool.log("MatchLog"))
         self.pool.await_completion(cluster, 2)
