@@ -23,6 +23,7 @@ libtools_a_SOURCES = \
 	tools/config/check/check.c tools/config/check/check.h \
 	tools/config/check/checks.def \
 	tools/config/check/coverage.c tools/config/check/coverage.def tools/config/check/coverage.h \
+	tools/config/check/daemon.c \
 	tools/config/check/failover.c \
 	tools/config/check/further-negotiators.c \
 	tools/config/check/groups.c \

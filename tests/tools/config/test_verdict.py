@@ -33,7 +33,9 @@ class Verdict(HaggleTest):
 
     def test_what_is_no_worse_than_under_htcondor_is_no_reason(self):
         for text in "", "NEGOTIATOR_NUM_THREADS = 4", "GROUP_NAMES = a", "PRIORITY_HALFLIVE = 5", REPLICATION, \
-                "NEGOTIATOR.SECOND.NEGOTIATOR_LOG = log", \
+                "NEGOTIATOR.SECOND.NEGOTIATOR_LOG = log", "CCB_ADDRESS = cm", "STARTD.OUTBOUND_CCB_ADDRESS = cm", \
+                "USE_SHARED_PORT = false\nSCHEDD.CCB_ADDRESS = cm", "NEVER_USE_KILL_FOR_DC_SIGNALS = false", \
+                "OUTBOUND_CCB_ADDRESS = cm\nNEGOTIATOR.OUTBOUND_CCB_ADDRESS =", \
                 REQUIRED + "SEC_DEFAULT_AUTHENTICATION_METHODS = FS, idtokens":
             with self.subTest(text):
                 self.assertEqual(self.verdict(text), CAN)
@@ -44,6 +46,10 @@ class Verdict(HaggleTest):
             (REQUIRED + "SEC_ADMINISTRATOR_AUTHENTICATION_METHODS = GSI", "ADMINISTRATOR.*GSI"),
             ("SEC_DEFAULT_ENCRYPTION = REQUIRED\nSEC_DEFAULT_CRYPTO_METHODS = BLOWFISH", "AES"),
             ("use POLICY : Pack", "Pack"),
+            ("OUTBOUND_CCB_ADDRESS = cm", "not follow OUTBOUND_CCB_ADDRESS"),
+            ("USE_OUTBOUND_CCB = true", "not follow USE_OUTBOUND_CCB"),
+            ("NEVER_USE_KILL_FOR_DC_SIGNALS = true", "not follow NEVER_USE_KILL"),
+            ("MASTER.NEVER_USE_KILL_FOR_DC_SIGNALS = true", "not follow MASTER.NEVER_USE_KILL"),
             ("PRIORITY_HALFLIFE = 1 +\nNEGOTIATOR_PRE_JOB_RANK = (", r"PRIORITY_HALFLIFE.*\(and 1 more above\)\.$"),
             ("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX = (", "REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX"),
             (REPLICATION + "NEGOTIATOR_ACCOUNTS_FILE = /accounts", "copies /spool/Accountantnew.log.* /accounts"),
@@ -55,6 +61,7 @@ class Verdict(HaggleTest):
         for text, reservation in [
             ("NEGOTIATOR_CROSS_SLOT_PRIOS = true", "matches may change.*NEGOTIATOR_CROSS_SLOT_PRIOS"),
             ("SEC_DEFAULT_AUTHENTICATION_METHODS = FS, GSI, NTSSPI", "GSI: Haggle lacks.*NTSSPI"),
+            ("USE_SHARED_PORT = false\nCCB_ADDRESS = cm", "no peer depends.*not follow CCB_ADDRESS"),
             ("LOCAL_CONFIG_FILE = /nonexistent/local", "Not all of its configuration was read"),
         ]:
             with self.subTest(text):

@@ -30,6 +30,7 @@ typedef struct {
 } Finding;
 
 /* The kinds that bear on whether an HTCondor pool can switch. */
+#define KIND_DAEMON "daemon"
 #define KIND_FAILOVER "failover"
 #define KIND_NOT_ACTED_ON "not-acted-on"
 #define KIND_SECURITY "security"

@@ -5,11 +5,16 @@
 
 #include <string.h>
 
+static bool concerns_peers(const KeptFinding *finding)
+{
+    return g_str_equal(finding->kind, KIND_SECURITY) || g_str_equal(finding->kind, KIND_DAEMON);
+}
+
 static bool stops_switch(const KeptFinding *finding)
 {
     return finding->severity == SEVERITY_ERROR ||
            (finding->severity == SEVERITY_WARNING &&
-            (g_str_equal(finding->kind, KIND_SECURITY) || g_str_equal(finding->kind, KIND_FAILOVER)));
+            (concerns_peers(finding) || g_str_equal(finding->kind, KIND_FAILOVER)));
 }
 
 static bool changes_matches(const KeptFinding *finding)
@@ -21,7 +26,7 @@ static bool changes_matches(const KeptFinding *finding)
 
 static bool may_shut_out_peers(const KeptFinding *finding)
 {
-    return finding->severity == SEVERITY_NOTE && g_str_equal(finding->kind, KIND_SECURITY);
+    return finding->severity == SEVERITY_NOTE && concerns_peers(finding);
 }
 
 bool finding_bears_on_switch(const KeptFinding *finding)
