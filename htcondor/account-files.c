@@ -48,8 +48,9 @@ bool account_files_read(AccountFiles *files, const Config *config, const char *l
         !config_get_string(config, "NEGOTIATOR_ACCOUNTS_FILE", &chosen, error) ||
         !config_get_string(config, "ACCOUNTANT_DATABASE_FILE", &files->accountant_log, error))
         return false;
+    files->log_is_anothers = files->has_standby && !has_log_to_itself(config, local_name);
     files->writes_log = files->has_standby && chosen == NULL && files->accountant_log != NULL &&
-                        has_log_to_itself(config, local_name) && !account_files_are_replicated(files);
+                        !files->log_is_anothers && !account_files_are_replicated(files);
     return true;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     char *own_file;        /* Haggle's file of accounts */
     char *accountant_log;  /* HTCondor's; may be NULL */
     bool writes_log;       /* Haggle keeps its accounts in HTCondor's file, and not in its own */
+    bool log_is_anothers;  /* the first negotiator keeps its accounts there, and this is a further one */
 } AccountFiles;
 
 bool account_files_read(AccountFiles *files, const Config *config, const char *local_name, GError **error);

@@ -77,7 +77,7 @@ static Ledger *load_latest(const Setup *setup, IssuedClaims *issued, GError **er
     g_autoptr(Ledger) ledger = NULL;
     if (last_change(own) > 0 && (ledger = load(own, setup->policy, issued, error)) == NULL)
         return NULL;
-    if (last_change(theirs) <= last_change(own))
+    if (last_change(theirs) <= last_change(own) || (ledger != NULL && setup->accounts.log_is_anothers))
         return ledger != NULL ? g_steal_pointer(&ledger) : ledger_new();
     bool is_needed = ledger == NULL || setup->accounts.writes_log;
     g_autoptr(Ledger) imported = load(theirs, setup->policy, issued, is_needed ? error : NULL);

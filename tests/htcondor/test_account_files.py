@@ -123,6 +123,14 @@ class AccountFiles(NegotiatorTest):
         self.start_and_kill("-local-name", "second")
         self.assertEqual(os.listdir(self.folder / "second"), ["Accountantnew.log"])
 
+    def test_a_further_negotiator_keeps_its_accounts_while_the_first_writes_the_log(self):
+        self.store_released(age=1000, factor=2)
+        second = self.own.rename(self.folder / "job_queue.log.accounts-second")
+        self.store_released()
+        self.start_and_kill()
+        self.start_and_kill("-local-name", "second")
+        self.assertIn("PriorityFactor = 2.0", second.read_text())
+
     def test_a_file_that_the_pool_chose_stays_in_use(self):
         for line in "STATE_FILE = $(SPOOL)/Accountant.log", "NEGOTIATOR_ACCOUNTS_FILE = $(SPOOL)/Accountant.log":
             self.configure(*STANDBY, line)
