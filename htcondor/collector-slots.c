@@ -268,12 +268,13 @@ static bool fetch(CollectorSlots *slots, int64_t missed, GPtrArray *ads, GError 
 
 int64_t collector_recent_start(const Setup *setup)
 {
-    g_autoptr(ConstExpr) projection = expr_from_string("DaemonStartTime");
+    g_autoptr(ConstExpr) projection = expr_from_string("StatsLastUpdateTime StatsLifetime");
     g_autoptr(GPtrArray) ads = ad_array_new();
     int64_t now = time(NULL), start = 0;
     setup_query(setup, &(AdQuery){.command = CEDAR_QUERY_COLLECTORS, .projection = projection}, ads, NULL);
     for (guint i = 0; i < ads->len; i++)
-        start = MAX(start, literal_integer(ads->pdata[i], NAME("DaemonStartTime")));
+        start = MAX(start, literal_integer(ads->pdata[i], NAME("StatsLastUpdateTime")) -
+                               literal_integer(ads->pdata[i], NAME("StatsLifetime")));
     /* It takes a moment to have an ad of its own. */
     start = ads->len > 0 ? start : now;
     return (double)(now - start) < setup->recovery_time ? start : 0;

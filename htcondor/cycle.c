@@ -25,10 +25,10 @@ static void look_for_unseen_usage(Cycles *cycles)
 {
     Negotiator *negotiator = cycles->negotiator;
     g_mutex_lock(&negotiator->lock);
-    bool is_possible = unseen_usage_is_possible(negotiator->ledger, negotiator->driver->pool);
+    unseen_usage_read(cycles->unseen, negotiator->ledger);
     g_mutex_unlock(&negotiator->lock);
-    int64_t restart = is_possible ? collector_recent_start(cycles->setup) : 0;
-    cycles->unseen.until = restart > 0 ? restart + (int64_t)cycles->setup->recovery_time : 0;
+    int64_t restart = unseen_usage_is_possible(cycles->unseen) ? collector_recent_start(cycles->setup) : 0;
+    unseen_usage_set_end(cycles->unseen, restart > 0 ? restart + (int64_t)cycles->setup->recovery_time : 0);
 }
 
 /* Gives a copy of the ledger, so that condor_userprio need not wait for the cycle. */
@@ -40,7 +40,7 @@ static Ledger *settle_accounts(Cycles *cycles, CycleFigures *figures)
     if (negotiator->cycles[0] == NULL)
         look_for_unseen_usage(cycles);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    unseen_usage_count(&cycles->unseen, negotiator->driver, negotiator->ledger, cycles->now);
+    unseen_usage_count(cycles->unseen, cycles->now);
     const Pool *pool = prepare(cycles);
     ledger_observe(negotiator->ledger, policy, pool, cycles->now);
     const IssuedClaim *claim;
@@ -87,6 +87,7 @@ static MatchAnswer *issue_claim(const Cycles *cycles, const Grant *grant, Evalua
         (char *)match->slot->name,
         (char *)match->submitter->name,
         (char *)submitter_schedd_address(list->submitter),
+        (char *)literal_text(list->submitter, NAME("ScheddName")),
         limits,
         cycles->now,
         slot->heard,
@@ -103,7 +104,7 @@ static MatchAnswer *issue_claim(const Cycles *cycles, const Grant *grant, Evalua
 static bool save(Cycles *cycles)
 {
     Negotiator *negotiator = cycles->negotiator;
-    unseen_usage_note(&cycles->unseen, negotiator->ledger, negotiator->driver->pool, cycles->now);
+    unseen_usage_note(cycles->unseen, negotiator->ledger, cycles->now);
     g_autoptr(GError) error = NULL;
     bool saved = state_save(negotiator->setup, negotiator->ledger, negotiator->issued, &error);
     if (!saved && !cycles->cannot_save)

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <time.h>
 
-#define SUBMITTER_NAMES                                                                                     \
-    "Name MyAddress ScheddIpAddr SubmitterTag IdleJobs SkipMatchmaking ScheddsAreSubmitters CondorVersion " \
+#define SUBMITTER_NAMES                                                                                  \
+    "Name ScheddName MyAddress ScheddIpAddr SubmitterTag IdleJobs SkipMatchmaking ScheddsAreSubmitters " \
+    "CondorVersion "                                                                                     \
     "Capability"
 #define LOOK_SECONDS 0.5
 /* For which a cycle waits for a dialogue that it can do without. */
@@ -251,8 +252,9 @@ gpointer negotiator_run_cycles(gpointer data)
     CycleDriver *driver = negotiator->driver;
     Cycles cycles = {negotiator, .slots = collector_slots_new(driver),
                      .schedds = schedds_new(driver, note_dialogue_ended, negotiator),
-                     .unseen.entries = g_ptr_array_new(), .reread_at = steady_clock()};
+                     .reread_at = steady_clock()};
     cycles.in_flight = (InFlight){negotiator->issued, driver, cycles.slots, cycles.schedds, 0};
+    cycles.unseen = unseen_usage_new(&cycles.in_flight);
     for (bool is_due = true, is_asked_for = true;; is_asked_for = await_step(&cycles, &is_due))
         take_step(&cycles, is_due, is_asked_for);
     return NULL;

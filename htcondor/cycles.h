@@ -27,7 +27,7 @@ typedef struct {
     CollectorSlots *slots;
     Schedds *schedds;
     InFlight in_flight;
-    UnseenUsage unseen;
+    UnseenUsage *unseen;
     Terms terms;
     int64_t now; /* on the pool's clock, as of the last step */
 

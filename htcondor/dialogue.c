@@ -5,8 +5,9 @@
 #include <math.h>
 
 #define ROUTINE_FETCH_SECONDS 0.05
-#define RUNNING_NAMES \
-    "ClusterId ProcId GlobalJobId JobStatus Owner User AccountingGroup RemoteHost JobCurrentStartDate "
+#define RUNNING_NAMES                                                                                   \
+    "ClusterId ProcId GlobalJobId JobStatus Owner User AccountingGroup RemoteHost JobCurrentStartDate " \
+    "ConcurrencyLimits MachineAttrSlotWeight0 "
 
 enum {
     MAX_REQUEST_BYTES = 256 << 20,

@@ -29,7 +29,7 @@ enum {
     FIRST_STAND_IN = 1 << 30,
 };
 
-AdBuilder *stand_in_new(const Ad *like, const char *name, double weight)
+AdBuilder *stand_in_new(const Ad *like, const char *name, double weight, const char *schedd_name)
 {
     AdBuilder *slot = ad_builder_new(like);
     const Name *const others[] = {NAME("PartitionableSlot"),
@@ -43,6 +43,7 @@ AdBuilder *stand_in_new(const Ad *like, const char *name, double weight)
         ad_builder_remove(slot, others[i]);
     ad_builder_set_string(slot, NAME("Name"), name);
     ad_builder_set_string(slot, NAME("State"), "Matched");
+    ad_builder_set_string(slot, NAME("RemoteScheddName"), schedd_name);
     ad_builder_set(slot, NAME("DynamicSlot"), value_boolean(true));
     ad_builder_set(slot, NAME("SlotWeight"), quantity_value(weight));
     ad_builder_set(slot, NAME(STAND_IN_WEIGHT), quantity_value(weight));
@@ -52,10 +53,9 @@ AdBuilder *stand_in_new(const Ad *like, const char *name, double weight)
 static void put_stand_ins(InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
 {
     g_autofree char *name = dynamic_slot_name(claim->slot, FIRST_STAND_IN | in_flight->stand_ins++);
-    AdBuilder *builder = stand_in_new(slot != NULL ? slot->ad : NULL, name, claim->cost);
+    AdBuilder *builder = stand_in_new(slot != NULL ? slot->ad : NULL, name, claim->cost, claim->schedd_name);
     ad_builder_set_string(builder, NAME("RemoteUser"), claim->submitter);
     ad_builder_set_string(builder, NAME("ConcurrencyLimits"), claim->limits);
-    ad_builder_set(builder, NAME("EnteredCurrentState"), value_integer(claim->time));
     g_autoptr(ConstAd) stand_in = ad_builder_end(builder);
     driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, stand_in, NULL);
     claim->is_in_pool = true;

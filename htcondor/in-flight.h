@@ -20,4 +20,4 @@ void in_flight_note_answer(InFlight *in_flight, const char *digest, bool sent);
 
 /* Starts the ad of a slot that only stands in for a claim: it makes no offers, and adds nothing to the pool's
  * size. `like` is the ad of the slot that is claimed, or NULL. */
-AdBuilder *stand_in_new(const Ad *like, const char *name, double weight);
+AdBuilder *stand_in_new(const Ad *like, const char *name, double weight, const char *schedd_name);

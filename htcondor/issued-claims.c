@@ -22,6 +22,7 @@ static void issued_claim_free(gpointer data)
     g_free(claim->slot);
     g_free(claim->submitter);
     g_free(claim->schedd);
+    g_free(claim->schedd_name);
     g_free(claim->limits);
     g_free(claim->alias);
     ad_unref(claim->job);
@@ -52,6 +53,7 @@ void issued_claims_add(IssuedClaims *issued, const IssuedClaim *claim)
     copy->slot = g_strdup(claim->slot);
     copy->submitter = g_strdup(claim->submitter);
     copy->schedd = g_strdup(claim->schedd);
+    copy->schedd_name = g_strdup(claim->schedd_name);
     copy->limits = g_strdup(claim->limits);
     copy->job = claim->job != NULL ? ad_ref(claim->job) : NULL;
     copy->held_at = steady_clock();
@@ -82,6 +84,7 @@ void issued_claims_to_ads(const IssuedClaims *issued, GPtrArray *ads)
         ad_builder_set_string(ad, NAME("Slot"), claim->slot);
         ad_builder_set_string(ad, NAME("Submitter"), claim->submitter);
         ad_builder_set_string(ad, NAME("Schedd"), claim->schedd);
+        ad_builder_set_string(ad, NAME("ScheddName"), claim->schedd_name);
         ad_builder_set_string(ad, NAME("Limits"), claim->limits);
         ad_builder_set(ad, NAME("Time"), value_integer(claim->time));
         ad_builder_set(ad, NAME("Heard"), value_integer(claim->heard));
@@ -101,6 +104,7 @@ bool issued_claims_put_ad(IssuedClaims *issued, const Ad *ad, int64_t now)
         .slot = (char *)literal_text(ad, NAME("Slot")),
         .submitter = (char *)literal_text(ad, NAME("Submitter")),
         .schedd = (char *)literal_text(ad, NAME("Schedd")),
+        .schedd_name = (char *)literal_text(ad, NAME("ScheddName")),
         .limits = (char *)literal_text(ad, NAME("Limits")),
         .time = literal_integer_or(ad, NAME("Time"), now),
         .heard = literal_integer_or(ad, NAME("Heard"), 0),

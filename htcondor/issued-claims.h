@@ -7,8 +7,8 @@
 
 typedef struct {
     char *digest, *slot, *submitter;
-    char *schedd; /* its address, or "" */
-    char *limits; /* the job's concurrency limits, or "" */
+    char *schedd, *schedd_name; /* its address and its name, or "" */
+    char *limits;               /* the job's concurrency limits, or "" */
     int64_t time;
     int64_t heard;    /* the slot's LastHeardFrom at that time */
     double cost;      /* the most that the schedd can take with it */

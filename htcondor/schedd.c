@@ -109,6 +109,12 @@ void schedd_free(Schedd *schedd)
     g_free(schedd);
 }
 
+const char *schedd_name(const Schedd *schedd)
+{
+    const Ad *submitter = any_submitter(schedd);
+    return submitter != NULL ? literal_text(submitter, NAME("ScheddName")) : "";
+}
+
 static bool has_version(const Schedd *schedd, unsigned major, unsigned minor)
 {
     const Ad *submitter = any_submitter(schedd);
@@ -450,6 +456,7 @@ static void take_queries(Schedd *schedd, const Dialogue *dialogue)
     }
     if (dialogue->running != NULL) {
         schedd->running_at = dialogue->began;
+        schedd->shared->changed |= dialogue->wants_all_running && !schedd->has_all_running;
         schedd->has_all_running = dialogue->wants_all_running && dialogue->terms == schedd->shared->terms;
         set_running(schedd, dialogue->running, dialogue->submitter);
     }

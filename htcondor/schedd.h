@@ -54,6 +54,8 @@ void schedd_drop_unlisted(Schedd *schedd);
 /* Has the list fetched for that cause or a stronger one, and again soon after. */
 void request_list_doubt(RequestList *list, FetchCause cause);
 
+/* "" if it has none. */
+const char *schedd_name(const Schedd *schedd);
 /* Whether it answers queries as well as negotiations. */
 bool schedd_takes_queries(const Schedd *schedd);
 bool schedd_can_list_claims(const Schedd *schedd);

@@ -18,6 +18,7 @@ struct Schedds {
     void (*wake)(void *data);
     void *data;
     double affinity_until; /* the next such job should not have to wait for all running jobs again */
+    bool wants_all_running;
 };
 
 static void converse(gpointer dialogue, gpointer data)
@@ -41,8 +42,7 @@ Schedds *schedds_new(CycleDriver *driver, void (*wake)(void *data), void *data)
                          g_thread_pool_new(converse, schedds, MAX_THREADS, false, NULL),
                          g_async_queue_new(),
                          wake,
-                         data,
-                         0};
+                         .data = data};
     return schedds;
 }
 
@@ -126,13 +126,14 @@ bool schedds_take_news(Schedds *schedds)
     }
     bool changed = shared->changed;
     shared->changed = false;
-    if (changed || (shared->needs_all_running && now >= schedds->affinity_until)) {
+    if (changed || (schedds->affinity_until > 0 && now >= schedds->affinity_until)) {
         g_autoptr(GPtrArray) lists = all_lists(schedds);
+        schedds->affinity_until = now < schedds->affinity_until ? schedds->affinity_until : 0;
         for (guint i = 0; i < lists->len; i++)
             if (((const RequestList *)lists->pdata[i])->has_affinity)
                 schedds->affinity_until = now + LONGEST_PAUSE_SECONDS;
-        shared->needs_all_running = now < schedds->affinity_until;
     }
+    shared->needs_all_running = schedds->affinity_until > 0 || schedds->wants_all_running;
     return changed;
 }
 
@@ -184,6 +185,21 @@ bool schedds_lack_running_job(Schedds *schedds, const char *address, const Ad *j
         return false;
     schedd->wants_running |= !schedd->busy;
     return true;
+}
+
+void schedds_want_all_running(Schedds *schedds, bool wanted)
+{
+    schedds->wants_all_running = wanted;
+}
+
+bool schedds_have_all_running(const Schedds *schedds, const char *name)
+{
+    const Schedd *schedd;
+    FOR_EACH(schedds->by_address, schedd)
+        if (schedd->has_all_running && !schedd->failed && *name != '\0' &&
+            g_str_equal(schedd_name(schedd), name))
+            return true;
+    return false;
 }
 
 void schedds_note_unused(Schedds *schedds, const char *address, const char *submitter)

@@ -40,6 +40,10 @@ ScheddWord schedds_hold_match(Schedds *schedds, const char *address, const char 
                               const GPtrArray **slots);
 /* Whether the running jobs that rules need are still to be fetched, for a job that started by `since`. */
 bool schedds_lack_running_job(Schedds *schedds, const char *address, const Ad *job, double since);
+/* Has the running jobs of every schedd in the pool, and not only those that rules need. */
+void schedds_want_all_running(Schedds *schedds, bool wanted);
+/* Whether they are there for the schedd of that name. */
+bool schedds_have_all_running(const Schedds *schedds, const char *name);
 /* A match was not used, so the job may be idle still. */
 void schedds_note_unused(Schedds *schedds, const char *address, const char *submitter);
 

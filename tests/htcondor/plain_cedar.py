@@ -107,7 +107,7 @@ class Collector(Server):
                                    + message({"ReturnCode": '"AUTHORIZED"'}))
             submitters = [ad for schedd in self.schedds for ad in schedd.submitter_ads()]
             ads = {QUERY_SLOTS: self.slots, QUERY_PRIVATE: self.secrets, QUERY_SUBMITTERS: submitters,
-                   QUERY_COLLECTORS: [{"DaemonStartTime": self.started}]}.get(command)
+                   QUERY_COLLECTORS: [{"StatsLastUpdateTime": self.started + 7, "StatsLifetime": 7}]}.get(command)
             if ads is not None:
                 time.sleep(self.answer_seconds)
                 connection.sendall(ad_list(ads))
@@ -120,12 +120,13 @@ class Schedd(Server):
     def __init__(self, requests, version=None, curb=None, drops=False):
         self.requests, self.version, self.curb, self.drops = requests, version, curb, drops
         self.openings, self.matches, self.rejections, self.commands = [], [], [], []
-        self.arrivals, self.answer_seconds = [], 0
+        self.arrivals, self.running, self.answer_seconds = [], [], 0
         super().__init__()
 
     def submitter_ads(self):
         more = {"CondorVersion": f'"$CondorVersion: {self.version} 2027-01-01 $"'} if self.version else {}
-        return [{"Name": f'"{name}"', "ScheddIpAddr": f'"{self.address}"', "SubmitterTag": '""', "IdleJobs": 1} | more
+        return [{"Name": f'"{name}"', "ScheddIpAddr": f'"{self.address}"', "SubmitterTag": '""', "IdleJobs": 1,
+                 "ScheddName": '"ap"'} | more
                 for name in list(self.requests)]
 
     def list_requests(self, connection, submitter, opening, wanted):
@@ -153,7 +154,7 @@ class Schedd(Server):
         elif command == QUERY_SLOTS:
             connection.sendall(ad_list([] if self.drops else [slot for _, _, slot in self.matches]))
         else:
-            jobs = self.arrivals if "JobStatus == 1" in query["Requirements"] else []
+            jobs = self.arrivals if "JobStatus == 1" in query["Requirements"] else self.running
             connection.sendall(b"".join(map(message, [*jobs, {"Owner": 0}])))
 
     def serve(self, connection):

@@ -106,18 +106,6 @@ GROUP_QUOTA_mid = 10
 DB_LIMIT = 2
 """
 
-    def test_quotas_hold_to_the_core_across_restarts(self):
-        self.await_running(self.pool.submit(1, "small.ana", seconds=LONG), 1)
-        mid, small = (self.pool.submit(12, name, seconds=LONG) for name in ("mid.cy", "small.ben"))
-        self.await_running(small, 2)
-        self.assert_runs(mid, 10)
-        for program in "haggle", "condor_collector":
-            self.pool.kill_and_await(program)
-        other = self.pool.submit(1, "dee", seconds=LONG)
-        self.pool.run("condor_reconfig", "-daemon", "master")
-        self.assert_runs(other, 1)
-        self.assertEqual([len(self.slots_of(cluster)) for cluster in (mid, small)], [10, 2])
-
     def test_a_submitter_with_two_ats_keeps_to_its_ceiling(self):
         self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 2)
         self.assert_runs(self.pool.submit(6, "al@lab", seconds=LONG), 2)
@@ -146,6 +134,33 @@ DB_LIMIT = 2
         for cluster in clusters:
             self.pool.await_completion(cluster, 24)
         self.assertLess(sum(self.pool.log("MatchLog").count(f"Matched {cluster}.") for cluster in clusters), 24)
+
+
+class Restarts(MatchTest):
+    settings = DropIn.settings
+
+    def tearDown(self):
+        print(self.pool.log()[-3000:])
+
+    def test_quotas_hold_to_the_core_across_restarts(self):
+        self.await_running(self.pool.submit(1, "small.ana", seconds=LONG), 1)
+        mid, small = (self.pool.submit(12, name, seconds=LONG) for name in ("mid.cy", "small.ben"))
+        self.await_running(small, 2)
+        self.assert_runs(mid, 10)
+        other = self.pool.submit(3, "dee", seconds=LONG)
+        for programs in ["condor_collector"], ["condor_collector", "haggle"]:
+            self.assert_runs(other, 3)
+            for program in programs:
+                self.pool.kill_and_await(program)
+            eventually(lambda: self.pool.run("condor_reconfig", "-daemon", "schedd")
+                       and self.pool.run("condor_status", "-submitters"), "the schedd to advertise again")
+            # The collector then hears of the cores that come free, and not of the claimed ones.
+            for proc in range(3):
+                self.pool.run("condor_rm", f"{other}.{proc}")
+                time.sleep(2)
+            other = self.pool.submit(3, "dee", seconds=LONG)
+            self.assert_runs(other, 3)
+            self.assertEqual([len(self.slots_of(cluster)) for cluster in (mid, small)], [10, 2])
 
 
 class ConsumptionPolicyAlone(MatchTest):

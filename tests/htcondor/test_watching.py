@@ -226,9 +226,13 @@ class InFlight(NegotiatorTest):
         schedd = self.add_schedd({"g." + ANN: [request(1, 5)], BOB: [request(2, ConcurrencyLimits='"db"')]})
         self.assertEqual(self.matches(schedd, 1)[0][0], "g." + ANN)
         for slot in busy:
+            self.collector.slots.append(slot)
+            self.update(slot)
+        eventually(lambda: self.cycle() or "on 5 slots" in self.log.read_text().splitlines()[-1])
+        self.matches(schedd, 1)
+        for slot in busy:
             del slot["RemoteUser"]
             self.update(slot, State='"Unclaimed"')
-            self.collector.slots.append(slot)
         self.matches(schedd, 3)
 
     def test_what_a_restarted_collector_has_forgotten_still_counts(self):
@@ -236,6 +240,22 @@ class InFlight(NegotiatorTest):
 
     def test_so_it_does_when_both_restart(self):
         self.restart_the_collector(and_haggle=True)
+
+    def test_unseen_usage_ends_with_the_jobs_that_its_schedd_runs_there(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 3")
+        for name in "abc":
+            self.add_slot(name, RemoteScheddName='"ap"', **claimed("g." + ANN))
+        for name in "def":
+            self.add_slot(name)
+        self.start()
+        self.stop(signal.SIGKILL)
+        self.collector.started = int(time.time())
+        del self.collector.slots[:3]
+        schedd = self.add_schedd({"g." + ANN: [request(1, 5)]}, version=NEW)
+        schedd.running = [{"GlobalJobId": '"ap#9.0#1"', "AccountingGroup": '"g.ann"', "RemoteHost": '"a"',
+                           "MachineAttrSlotWeight0": 1, "JobStatus": 2}]
+        self.start()
+        self.matches(schedd, 2)
 
 
 class Reacting(NegotiatorTest):
