@@ -279,6 +279,12 @@ bool config_is_set(const Config *config, const char *knob)
     return macros_lookup(config->macros, knob) != NULL;
 }
 
+bool config_has_text(const Config *config, const char *knob)
+{
+    g_autofree char *text = config_expand(config, knob, NULL);
+    return text != NULL && *text != '\0';
+}
+
 GStrv config_names(const Config *config)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();

@@ -71,6 +71,8 @@ bool config_check_type(const Config *config, const char *knob, KnobType type, GE
 
 /* Whether the user's configuration, and not only a default, sets the knob. */
 bool config_is_set(const Config *config, const char *knob);
+/* Whether the knob expands to anything. */
+bool config_has_text(const Config *config, const char *knob);
 /* The names that the user's configuration sets, without daemon prefixes. Free with g_strfreev(). */
 GStrv config_names(const Config *config);
 /* "file:line", or "default". Free with g_free(). */

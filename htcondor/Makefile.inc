@@ -17,14 +17,19 @@ libhtcondor_a_SOURCES = \
 	htcondor/ip-versions.c htcondor/ip-versions.h \
 	htcondor/issued-claims.c htcondor/issued-claims.h \
 	htcondor/master.c htcondor/master.h \
+	htcondor/match-delivery.c \
+	htcondor/negotiate-call-private.h \
 	htcondor/negotiate-call.c htcondor/negotiate-call.h \
 	htcondor/negotiator.c htcondor/negotiator.h \
+	htcondor/offline-matches.c htcondor/offline-matches.h \
 	htcondor/outbox.c htcondor/outbox.h \
 	htcondor/pace.h \
-	htcondor/offline-matches.c htcondor/offline-matches.h \
 	htcondor/process.c \
 	htcondor/reports.c htcondor/reports.h \
 	htcondor/request-list.c htcondor/request-list.h \
+	htcondor/request-pages.c \
+	htcondor/schedd-ads.c htcondor/schedd-ads.h \
+	htcondor/schedd-questions.c \
 	htcondor/schedd.c htcondor/schedd.h \
 	htcondor/schedds.c htcondor/schedds.h \
 	htcondor/self-monitor.c htcondor/self-monitor.h \

@@ -1,6 +1,7 @@
 /* The NEGOTIATE command: listing one submitter's requests at its schedd, and answering them. */
 #pragma once
 
+#include "htcondor/schedd-ads.h"
 #include "htcondor/setup.h"
 
 enum {
@@ -74,15 +75,3 @@ GArray *negotiate_call_take_list(CedarStream *stream, uint32_t wanted);
 
 /* Free with g_free(). */
 char *rejection_text(const Ad *request, const char *reason);
-/* Equal for requests whose jobs can take one another's matches. */
-int64_t request_autocluster(const Ad *request);
-/* A value for each such autocluster. The first that is added stays, and adding gives it. */
-GHashTable *autocluster_table_new(void);
-void *autocluster_table_add(GHashTable *table, const Ad *request, void *value);
-void *autocluster_table_find(GHashTable *table, const Ad *request);
-/* As a schedd names a job's submitter, but for the domain. Free with g_free(). */
-char *job_account(const Ad *job);
-/* Whether the submitter's schedd may list only the first few of its jobs. */
-bool submitter_may_be_curbed(const Ad *submitter);
-/* Whether its SkipMatchmaking, which may be an expression, is true. */
-bool submitter_is_skipped(const Ad *submitter);

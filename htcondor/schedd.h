@@ -1,4 +1,5 @@
-/* What is known of one schedd, and what to ask it next. Only the cycles' thread touches it. */
+/* What is known of one schedd (schedd.c), and what to ask it next (schedd-questions.c). Only the cycles'
+ * thread touches it. */
 #pragma once
 
 #include "htcondor/dialogue.h"
@@ -54,6 +55,16 @@ void schedd_drop_unlisted(Schedd *schedd);
 /* Has the list fetched for that cause or a stronger one, and again soon after. */
 void request_list_doubt(RequestList *list, FetchCause cause);
 
+bool request_list_may_negotiate(const RequestList *list);
+
+/* These three take in what the schedd has said. `sibling` is any one of its Submitter ads, and `jobs` may be
+ * NULL for no running ones. A call `is_current` if it was made under the present terms. */
+void schedd_take_negotiation(const Schedd *schedd, const NegotiateCall *negotiation, bool is_current);
+void schedd_take_arrivals(Schedd *schedd, const GPtrArray *jobs, const Ad *sibling);
+void schedd_set_running(Schedd *schedd, const GPtrArray *jobs, const Ad *sibling);
+
+/* The dedicated scheduler's only if there is no other; NULL if there is none. */
+const Ad *schedd_any_submitter(const Schedd *schedd);
 /* "" if it has none. */
 const char *schedd_name(const Schedd *schedd);
 /* Whether it answers queries as well as negotiations. */

@@ -129,12 +129,6 @@ static void allow_for_stand_ins(MatchPolicy *match)
             expr_new_binary(OP_ELVIS, expr_parse_trusted(STAND_IN_WEIGHT), match->slot_weight);
 }
 
-static bool has_text(const Config *config, const char *knob)
-{
-    g_autofree char *text = config_expand(config, knob, NULL);
-    return text != NULL && *text != '\0';
-}
-
 static bool read_policy(Setup *setup, GError **error)
 {
     Policy *policy = setup->policy = policy_new(setup->config, error);
@@ -142,8 +136,8 @@ static bool read_policy(Setup *setup, GError **error)
         return false;
     policy->match.jobs_are_requests = policy->match.submitters_are_named = true;
     allow_for_stand_ins(&policy->match);
-    setup->counts_starts =
-        has_text(setup->config, "START_LIMIT_NAMES") || has_text(setup->config, "JOB_LOAD_ADJUSTMENT");
+    setup->counts_starts = config_has_text(setup->config, "START_LIMIT_NAMES") ||
+                           config_has_text(setup->config, "JOB_LOAD_ADJUSTMENT");
     setup->slot_constraint = g_steal_pointer(&policy->match.slot_constraint);
     setup->submitter_constraint = g_steal_pointer(&policy->submitter_constraint);
     return true;

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #define IDENTIFYING_NAMES "Name MyAddress StartdIpAddr LastHeardFrom"
-#define ACCOUNTING_NAMES                                                                        \
-    IDENTIFYING_NAMES                                                                           \
-        " MyType Machine State Activity EnteredCurrentState PartitionableSlot DynamicSlot "     \
-        "SlotID Cpus Memory GPUs SlotWeight RemoteUser RemoteOwner AccountingGroup JobId "      \
-        "JobStart RemoteScheddName ConcurrencyLimits PreemptingUser PreemptingAccountingGroup " \
-        "PreemptingConcurrencyLimits"
+#define ACCOUNTING_NAMES                                                                    \
+    IDENTIFYING_NAMES                                                                       \
+    " MyType Machine State Activity EnteredCurrentState PartitionableSlot DynamicSlot "     \
+    "SlotID Cpus Memory GPUs SlotWeight RemoteUser RemoteOwner AccountingGroup JobId "      \
+    "JobStart RemoteScheddName ConcurrencyLimits PreemptingUser PreemptingAccountingGroup " \
+    "PreemptingConcurrencyLimits"
 #define PRIVATE_NAMES IDENTIFYING_NAMES " UpdateSequenceNumber NumDynamicSlots Capability ClaimId ClaimIdList"
 #define IS_CLAIMED "TARGET.State =?= \"Claimed\" && TARGET.PartitionableSlot =!= true"
 /* With such a Rank, no job can preempt by it. */

@@ -288,7 +288,9 @@ class Reacting(NegotiatorTest):
         advertised = schedd.submitter_ads()
         schedd.submitter_ads = lambda: advertised
         self.start()
-        schedd.requests["bob"] = [request(3, User=f'"{ANN}"'), request(2, User='"bob@elsewhere.org"')]
+        schedd.requests["bob"] = [request(3, User=f'"{ANN}"'),
+                                  request(4, User='"bob@elsewhere.org"', AccountingGroup='strcat("g.", "bob")'),
+                                  request(2, User='"bob@elsewhere.org"')]
         schedd.arrivals.append({"User": '"bob@elsewhere.org"'})
         ((name, _, offer),) = self.matches(schedd, 1)
         self.assertEqual((name, offer["_condor_RESOURCE_CLUSTER"]), ("bob", "2"))

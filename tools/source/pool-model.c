@@ -3,7 +3,7 @@
 #include "classad/job-status.h"
 #include "classad/literal.h"
 #include "htcondor/ip-versions.h"
-#include "htcondor/negotiate-call.h"
+#include "htcondor/schedd-ads.h"
 #include "tools/output/output.h"
 #include "tools/output/phrases.h"
 
@@ -84,11 +84,9 @@ static char *accounting_domain(const ModelMaker *maker, const Ad *schedd, GHashT
 
 static void name_submitter(Evaluator *evaluator, const Ad *job, const char *domain, GString *name)
 {
-    const char *user = ad_string(evaluator, job, NAME("User"), "");
-    const char *at = strrchr(user, '@');
-    g_string_assign(name, ad_string(evaluator, job, NAME("AccountingGroup"), ""));
-    if (name->len == 0)
-        g_string_append_len(name, user, at != NULL ? at - user : -1);
+    const char *at = strrchr(literal_text(job, NAME("User")), '@');
+    g_autofree char *account = job_account(evaluator, job);
+    g_string_assign(name, account);
     if (domain != NULL || at != NULL)
         g_string_append(g_string_append_c(name, '@'), domain != NULL ? domain : at + 1);
 }

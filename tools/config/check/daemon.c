@@ -2,12 +2,6 @@
 #include "htcondor/cedar/network.h"
 #include "tools/config/check/check.h"
 
-static bool has_value(const ConfigCheck *check, const char *knob)
-{
-    g_autofree char *value = config_expand(check->config, knob, NULL);
-    return value != NULL && *value != '\0';
-}
-
 /* The knob as the master reads it, if that is on. */
 static char *masters_switch(const ConfigCheck *check, const char *name)
 {
@@ -20,7 +14,7 @@ static char *masters_switch(const ConfigCheck *check, const char *name)
 
 static void check_calls_out(ConfigCheck *check)
 {
-    g_autofree char *knob = has_value(check, "OUTBOUND_CCB_ADDRESS")
+    g_autofree char *knob = config_has_text(check->config, "OUTBOUND_CCB_ADDRESS")
                                 ? g_strdup("OUTBOUND_CCB_ADDRESS")
                                 : masters_switch(check, "USE_OUTBOUND_CCB");
     if (knob != NULL)
@@ -35,7 +29,7 @@ static void check_calls_out(ConfigCheck *check)
 static void check_calls_in(ConfigCheck *check)
 {
     g_autoptr(Network) network = network_new(check->config, false, NULL);
-    if (network != NULL && network->shared_port_ad == NULL && has_value(check, "CCB_ADDRESS"))
+    if (network != NULL && network->shared_port_ad == NULL && config_has_text(check->config, "CCB_ADDRESS"))
         check_report(
             check,
             (Finding){SEVERITY_NOTE, KIND_DAEMON, "CCB_ADDRESS",
