@@ -370,7 +370,8 @@ bool collector_slots_look(CollectorSlots *slots, Setup *setup, bool thorough, GE
     if (succeeded && (slots->listed_at == 0 || (is_due && pace_allows(&slots->routine, began)))) {
         succeeded = list_all(slots, error);
         double now = steady_clock();
-        pace_charge(&slots->routine, SHARE_FOR_ROUTINE, pace_cost(&slots->listing_seconds, now - began), now);
+        pace_charge(&slots->routine, SHARE_FOR_ROUTINE / 2, pace_cost(&slots->listing_seconds, now - began),
+                    now);
         slots->listed_at = succeeded ? now : slots->listed_at;
     }
     return succeeded;

@@ -11,6 +11,8 @@
     "CondorVersion "                                                                                     \
     "Capability"
 #define LOOK_SECONDS 0.5
+/* A few schedds are asked twice as often, since that costs them far less, and is what a new job waits for. */
+#define MOST_QUICK_SCHEDDS 10
 /* For which a cycle waits for a dialogue that it can do without. */
 #define BRIEF_SECONDS 0.05
 #define ADVERTISING_SECONDS_PER_ACCOUNT 0.02
@@ -75,7 +77,7 @@ static bool look_at_submitters(Cycles *cycles, GError **error)
     cycles->submitters_at = steady_clock();
     cycles->wants_submitters = false;
     double cost = pace_cost(&cycles->submitters_seconds, cycles->submitters_at - began);
-    pace_charge(&cycles->submitters_pace, SHARE_FOR_ROUTINE, cost, cycles->submitters_at);
+    pace_charge(&cycles->submitters_pace, SHARE_FOR_ROUTINE / 2, cost, cycles->submitters_at);
     schedds_set_submitters(cycles->schedds, submitters);
     return true;
 }
@@ -131,6 +133,12 @@ static double look_due(const Cycles *cycles)
     return cycles->looked_at + (cycles->has_looked ? fmax(cycle_delay(cycles), LOOK_SECONDS) : RETRY_SECONDS);
 }
 
+static double schedds_look_due(const Cycles *cycles)
+{
+    bool are_few = schedds_count(cycles->schedds) <= MOST_QUICK_SCHEDDS;
+    return cycles->schedds_looked_at + fmax(cycle_delay(cycles), are_few ? LOOK_SECONDS / 2 : LOOK_SECONDS);
+}
+
 /* Where cycles are far apart, each is worth waiting for every schedd's latest. */
 static double awaited_until(const Cycles *cycles)
 {
@@ -162,8 +170,10 @@ static bool await_step(Cycles *cycles, bool *is_due)
         double cycle = !cycles->has_looked     ? INFINITY
                        : cycles->due_since > 0 ? awaited_until(cycles)
                                                : cycle_due(cycles);
-        waits = !negotiator->dialogue_ended && negotiator->setup == cycles->setup &&
-                negotiator_wait(negotiator, fmin(fmin(cycle, look_due(cycles)), advertising_due(cycles)));
+        waits =
+            !negotiator->dialogue_ended && negotiator->setup == cycles->setup &&
+            negotiator_wait(negotiator, fmin(fmin(cycle, fmin(look_due(cycles), schedds_look_due(cycles))),
+                                             advertising_due(cycles)));
     }
     self_monitor_set_busy(&negotiator->monitor, true, steady_clock());
     negotiator->dialogue_ended = false;
@@ -232,6 +242,8 @@ static void take_step(Cycles *cycles, bool is_due, bool is_asked_for)
     changed |= take_news(cycles);
     if (changed)
         prepare_pool(cycles);
+    looks |= clock.seconds >= schedds_look_due(cycles);
+    cycles->schedds_looked_at = looks ? clock.seconds : cycles->schedds_looked_at;
     schedds_start_dialogues(cycles->schedds, looks);
     cycles_time_phase(cycles, PHASE_REQUESTS, &clock);
     if (begin_cycle(cycles, changed))

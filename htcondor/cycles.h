@@ -34,7 +34,7 @@ typedef struct {
     bool has_looked;  /* at the collector, and the last look succeeded */
     char *complaint;  /* about the collector, as last logged */
     bool cannot_save; /* likewise about the accounts */
-    double looked_at, submitters_at, reread_at, saved_at;
+    double looked_at, schedds_looked_at, submitters_at, reread_at, saved_at;
     bool wants_submitters;
     Pace submitters_pace;
     double submitters_seconds; /* that the last query took */

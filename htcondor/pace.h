@@ -5,9 +5,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* A peer is asked for news, and has at most two routines. Together they are under the manual's 5%. */
-#define SHARE_FOR_NEWS 0.032
-#define SHARE_FOR_ROUTINE 0.0075
+/* A peer is asked for news, and has a routine; the collector's has two halves. Together they are under 5%. */
+#define SHARE_FOR_NEWS 0.04
+#define SHARE_FOR_ROUTINE 0.008
 #define SUDDEN_SECONDS 0.02
 
 enum {

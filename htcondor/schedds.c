@@ -210,6 +210,11 @@ void schedds_note_unused(Schedds *schedds, const char *address, const char *subm
         request_list_doubt(list, FETCH_NEWS);
 }
 
+guint schedds_count(const Schedds *schedds)
+{
+    return g_hash_table_size(schedds->by_address);
+}
+
 ScheddsFigures schedds_figures(const Schedds *schedds)
 {
     ScheddsFigures figures = {0};

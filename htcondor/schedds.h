@@ -53,4 +53,5 @@ typedef struct {
     char *failed; /* the submitters whose schedd does not answer; free with g_free() */
 } ScheddsFigures;
 
+guint schedds_count(const Schedds *schedds);
 ScheddsFigures schedds_figures(const Schedds *schedds);
