@@ -37,7 +37,8 @@ static GPtrArray *ask(Dialogue *dialogue, Question question, AdQuery query, cons
 {
     if (dialogue->refusal != NULL)
         return NULL;
-    g_autoptr(ConstExpr) projection = query.projection = expr_from_string(names);
+    g_autoptr(ConstExpr) projection = expr_from_string(names);
+    query.projection = projection;
     Callee schedd = {.address = dialogue->address,
                      .capability = literal_text(dialogue->submitter, NAME("Capability")),
                      .timeout = dialogue->setup->schedd_timeout};

@@ -122,8 +122,8 @@ AdIndex *pool_other_job_index(const Pool *pool);
 
 Submitter *pool_find_submitter(const Pool *pool, const char *name);
 Slot *pool_find_slot(Pool *pool, const char *name);
-/* The job attributes that the slots, the policy's ranks and other jobs read, as const Name, perhaps twice. The
- * caller frees the array. */
+/* The job attributes that the slots, the policy's ranks and other jobs read, as const Name, perhaps twice.
+ * The caller frees the array. */
 GPtrArray *pool_significant_names(const Pool *pool);
 
 /* The ad with what a negotiator puts in before matching: the match expressions, NegotiatorRequirements as

@@ -7,6 +7,14 @@
 #include <math.h>
 #include <string.h>
 
+#define LEAST_PART_OWED 0.02
+
+bool submitter_may_reserve(const SubmitterRecord *record, double promised)
+{
+    double owed = record->entitled - record->usage - promised;
+    return owed > TOLERANCE && owed >= fmin(1, LEAST_PART_OWED * record->entitled) - TOLERANCE;
+}
+
 int64_t job_idle_since(const RuleContext *context, const Job *job)
 {
     Evaluator *evaluator = context->evaluator;
@@ -70,7 +78,7 @@ GPtrArray *reservations_find(const RuleContext *context, const ReservationSettin
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         const SubmitterRecord *record = cycle_submitter(context->cycle, submitter);
-        if (record->usage >= record->entitled - TOLERANCE)
+        if (!submitter_may_reserve(record, 0))
             continue;
         for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
             Tries *tries = &by_autocluster[run->autocluster->index];

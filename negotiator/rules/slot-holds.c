@@ -242,7 +242,7 @@ static void count_hold(SlotHolds *holds, SlotHold *hold, int sign)
 static bool is_under_share(const SlotHolds *holds, const Submitter *submitter)
 {
     const SubmitterRecord *record = cycle_submitter(holds->context->cycle, submitter);
-    return record->usage + holds->promised[submitter->index] < record->entitled - TOLERANCE;
+    return submitter_may_reserve(record, holds->promised[submitter->index]);
 }
 
 /* A submitter's first hold may be larger than its part. Once one is deferred, so are its later ones, which

@@ -41,6 +41,8 @@ typedef struct {
     double ready;        /* when enough should be free; 0 until hold_ready_time() is called */
 } SlotHold;
 
+/* Whether the submitter is below its share with `promised` more. A crumb of a share is not worth a hold. */
+bool submitter_may_reserve(const SubmitterRecord *record, double promised);
 /* When the job last became idle. */
 int64_t job_idle_since(const RuleContext *context, const Job *job);
 /* Of Reservation, with no holds yet: the jobs that have waited long enough while their submitter is under its

@@ -142,7 +142,8 @@ class Schedd(Server):
 
     def take_match(self, submitter, claim, slot):
         for ad in self.requests[submitter]:
-            is_named = all(str(ad[f"{name}Id"]) == slot[f"_condor_RESOURCE_{name.upper()}"] for name in ("Cluster", "Proc"))
+            is_named = all(str(ad[f"{name}Id"]) == slot[f"_condor_RESOURCE_{name.upper()}"]
+                           for name in ("Cluster", "Proc"))
             if is_named and not self.drops and claim != "null":
                 ad["_condor_RESOURCE_COUNT"] -= 1
         self.matches.append((submitter, claim, slot))

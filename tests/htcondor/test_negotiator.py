@@ -70,9 +70,10 @@ class Matching(NegotiatorTest):
         name = "al@lab.org@accounts.org"
         self.start()
         self.ask(cedar.SET_CEILING, name, 1)
+        own = {"User": '"al@example.org"', "AccountingGroup": '"al@lab.org"'}
         for slot in "ab":
-            self.add_slot(slot, Requirements='TARGET.User == "al@example.org" && TARGET.AccountingGroup == "al@lab.org"')
-        self.matches(self.add_schedd({name: [request(1, 2, User='"al@example.org"', AccountingGroup='"al@lab.org"')]}), 1)
+            self.add_slot(slot, Requirements=" && ".join(f"TARGET.{key} == {value}" for key, value in own.items()))
+        self.matches(self.add_schedd({name: [request(1, 2, **own)]}), 1)
         self.assertEqual(float(self.account(name)["WeightedResourcesUsed"]), 1)
 
     def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
@@ -292,7 +293,8 @@ class Control(NegotiatorTest):
 
         never = {"ONE_PER_MACHINE_STARTS_PER_MINUTE", "CpuPlacement"}
         self.assertEqual(flagged(), [never, {"START_LIMIT_NAMES", "GangName"}])
-        self.write("rules", (self.folder / "rules").read_text() + (SOURCE / "htcondor/99-haggle-exact.conf").read_text())
+        exact = (SOURCE / "htcondor/99-haggle-exact.conf").read_text()
+        self.write("rules", (self.folder / "rules").read_text() + exact)
         self.assertEqual(flagged(), [never, set()])
 
     def test_pool_shows_no_secret_and_names_a_dead_collector(self):

@@ -170,6 +170,33 @@ class ConsumptionPolicyAlone(MatchTest):
         self.assert_runs(self.pool.submit(8, "small.ana", seconds=LONG), 5)
 
 
+class SharedQuotas(MatchTest):
+    settings = """
+NUM_CPUS = 12
+NUM_SLOTS_TYPE_1 = 3
+SLOT_TYPE_1 = 1/3
+SLOT_TYPE_1_PARTITIONABLE = true
+GROUP_NAMES = cms, atlas, ligo
+GROUP_QUOTA_DYNAMIC_cms = 0.5
+GROUP_QUOTA_DYNAMIC_atlas = 0.25
+GROUP_QUOTA_DYNAMIC_ligo = 0.25
+GROUP_ACCEPT_SURPLUS = true
+NEGOTIATOR_ACCOUNTS_FILE = $(POOL)/run/accounts
+"""
+
+    def test_groups_get_shares_that_are_not_whole_machines_and_nothing_while_the_accounts_cannot_be_saved(self):
+        folder = self.pool.folder / "run"
+        folder.chmod(0o500)
+        clusters = [self.pool.submit(12, f"{group}.ana", seconds=LONG) for group in ("cms", "atlas", "ligo")]
+        eventually(lambda: "no match goes out" in self.pool.log(), "the save to fail")
+        eventually(lambda: self.pool.run("condor_status", "-negotiator", "-af", "LastNegotiationCycleNumIdleJobs0")
+                   == "36\n", "all the jobs to be seen")
+        self.assertEqual(self.queue("JobStatus != 1", "ProcId"), [])
+        folder.chmod(0o700)
+        for cluster, share in zip(clusters, (6, 3, 3)):
+            self.await_running(cluster, share)
+
+
 class Flocking(MatchTest):
     settings = "NUM_CPUS = 2\n"
 

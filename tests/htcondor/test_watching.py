@@ -176,8 +176,8 @@ class InFlight(NegotiatorTest):
                  for proc, test in enumerate("<>")]
         schedd = self.add_schedd({"DedicatedScheduler@ap": nodes})
         self.start()
-        self.assertCountEqual([(offer["_condor_RESOURCE_PROC"], offer["Name"]) for _, _, offer in self.matches(schedd, 2)],
-                              [("0", '"small"'), ("1", '"large"')])
+        given = {offer["_condor_RESOURCE_PROC"]: text(offer, "Name") for _, _, offer in self.matches(schedd, 2)}
+        self.assertEqual(given, {"0": "small", "1": "large"})
 
     def test_a_match_whose_job_has_gone_is_not_sent(self):
         schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2)]})

@@ -67,7 +67,8 @@ class Help(HaggleTest):
     def test_the_changelogs_start_with_this_version(self):
         version = self.haggle("--version").stdout.split()[1]
         for path in "CHANGELOG.md", "debian/changelog":
-            self.assertEqual(re.search(r"(?m)^(?:## |haggle \()(\d+\.\d+\.\d+)", (SOURCE / path).read_text())[1], version, path)
+            heading = re.search(r"(?m)^(?:## |haggle \()(\d+\.\d+\.\d+)", (SOURCE / path).read_text())
+            self.assertEqual(heading[1], version, path)
 
     def test_a_manual_page_has_every_option(self):
         subprocess.run([sys.executable, SOURCE / "tools/manual/man_pages.py", HAGGLE, self.folder], check=True)

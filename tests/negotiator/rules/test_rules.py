@@ -450,6 +450,16 @@ class Reservations(PlacementTest):
         self.large[0]["Owner"] = '"bo"'
         self.assertEqual(self.negotiate_with(cluster(3, 5)).machines, list("bbaaa"))
 
+    def test_a_crumb_of_a_share_reserves_nothing(self):
+        group = {"AccountingGroup": '"g.ana@localhost"'}
+        self.slots.append(machine("c"))
+        self.occupy("c", cluster(9, cpus=8, **group)[0], **group)
+        self.jobs += [self.large[0] | group, *cluster(3, 50, "bo")]
+        self.config = "RESERVATION_DELAY = 0\nGROUP_NAMES = g\nGROUP_ACCEPT_SURPLUS = true\n"
+        for quota, reserves in (8.1, False), (9, True):
+            self.config += f"GROUP_QUOTA_g = {quota}\n"
+            self.assertEqual("is reserved" in self.negotiate().texts["2.0"], reserves, quota)
+
     def test_short_jobs_backfill(self):
         self.assertEqual(self.small_jobs_go_to(AllowedExecuteDuration=1000), "bbaaa")
         self.assertEqual(self.small_jobs_go_to(AllowedExecuteDuration=1001), "bb")
