@@ -66,15 +66,10 @@ size_t ad_size(const Ad *ad)
     return size;
 }
 
-static bool same_value(const Expr *a, const Expr *b)
-{
-    return a == b || (a != NULL && b != NULL && expr_equal(a, b));
-}
-
 static bool own_values_agree(const Ad *ad, const Ad *other)
 {
     for (uint32_t i = 0; i < ad->count; i++)
-        if (!same_value(ad->values[i], ad_lookup(other, ad->layout->names[i])))
+        if (!expr_equal_or_both_absent(ad->values[i], ad_lookup(other, ad->layout->names[i])))
             return false;
     return true;
 }
@@ -88,7 +83,7 @@ bool ad_equal(const Ad *a, const Ad *b)
     const Name *name;
     const Expr *expr;
     for (AdIter iter = {.ad = a}; ad_iter_next(&iter, &name, &expr);)
-        if (!same_value(expr, ad_lookup(b, name)))
+        if (!expr_equal_or_both_absent(expr, ad_lookup(b, name)))
             return false;
     return ad_size(a) == ad_size(b);
 }

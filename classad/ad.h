@@ -56,8 +56,7 @@ static inline void prefetch_ad(const Ad *ad)
 /* Whether both ads lack the attribute, or have equal expressions for it. */
 static inline bool ads_agree_on(const Ad *a, const Ad *b, const Name *name)
 {
-    const Expr *first = ad_lookup(a, name), *second = ad_lookup(b, name);
-    return first == second || (first != NULL && second != NULL && expr_equal(first, second));
+    return expr_equal_or_both_absent(ad_lookup(a, name), ad_lookup(b, name));
 }
 
 /* Visits the ad's attributes, its base's included, in no stated order. */

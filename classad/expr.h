@@ -219,6 +219,12 @@ static inline bool expr_equal(const Expr *a, const Expr *b)
     return a == b || (expr_is_node(a) && expr_is_node(b) && a->hash == b->hash && expr_nodes_equal(a, b));
 }
 
+/* The same, where either may be NULL. */
+static inline bool expr_equal_or_both_absent(const Expr *a, const Expr *b)
+{
+    return a == b || (a != NULL && b != NULL && expr_equal(a, b));
+}
+
 /* For a GHashTable whose keys are expressions. */
 static inline guint expr_table_hash(gconstpointer expr)
 {

@@ -1,6 +1,7 @@
 /* The Negotiator and Accounting ads, and their way to the collectors. */
 #include "build-config.h"
 #include "htcondor/cedar/session-cache.h"
+#include "htcondor/for-each.h"
 #include "htcondor/negotiator.h"
 #include "htcondor/outbox.h"
 #include "negotiator/cycle/cycle.h"
@@ -93,9 +94,8 @@ static void post_update(Negotiator *negotiator, GHashTable *outboxes)
     g_autoptr(ConstAd) own = negotiator_own_ad(negotiator);
     g_autoptr(GPtrArray) accounts =
         setup->advertise_accounting ? negotiator_accounting_ads(negotiator) : ad_array_new();
-    GHashTableIter iter;
-    gpointer outbox;
-    for (g_hash_table_iter_init(&iter, outboxes); g_hash_table_iter_next(&iter, NULL, &outbox);) {
+    Outbox *outbox;
+    FOR_EACH(outboxes, outbox) {
         for (guint i = 0; i < negotiator->deleted->len; i++) {
             g_autoptr(ConstAd) notice =
                 ad_builder_end(invalidation("Accounting", negotiator->deleted->pdata[i], setup->name));

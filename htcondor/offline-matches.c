@@ -1,6 +1,7 @@
 #include "htcondor/offline-matches.h"
 
 #include "classad/literal.h"
+#include "htcondor/for-each.h"
 
 #include <string.h>
 
@@ -110,9 +111,8 @@ void offline_matches_report(const OfflineMatches *matches, Negotiator *negotiato
     if (g_hash_table_size(matches->slots) == 0)
         return;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, matches->slots);
-    for (gpointer matched; g_hash_table_iter_next(&iter, NULL, &matched);)
+    const MatchedSlot *matched;
+    FOR_EACH(matches->slots, matched)
         add_news(negotiator->slot_news, matched, now);
     negotiator->update_wanted = true;
     g_cond_broadcast(&negotiator->changed);

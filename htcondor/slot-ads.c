@@ -62,16 +62,11 @@ void slot_queries_clear(SlotQueries *queries)
     expr_unref(queries->names.projection);
 }
 
-static bool are_equal(const Expr *a, const Expr *b)
-{
-    return a == NULL || b == NULL ? a == b : expr_equal(a, b);
-}
-
 bool slot_queries_equal(const SlotQueries *a, const SlotQueries *b)
 {
-    return are_equal(a->slots.constraint, b->slots.constraint) &&
-           are_equal(a->slots.projection, b->slots.projection) &&
-           are_equal(a->secrets.projection, b->secrets.projection);
+    return expr_equal_or_both_absent(a->slots.constraint, b->slots.constraint) &&
+           expr_equal_or_both_absent(a->slots.projection, b->slots.projection) &&
+           expr_equal_or_both_absent(a->secrets.projection, b->secrets.projection);
 }
 
 const char *slot_ad_address(const Ad *slot)

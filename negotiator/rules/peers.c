@@ -153,11 +153,9 @@ static gboolean equal_peers(const void *left, const void *right)
     const JobPeer *a = left, *b = right;
     if (a->submitter != b->submitter || a->identity != b->identity)
         return FALSE;
-    for (uint32_t i = 0; i < a->value_count; i++) {
-        const Expr *first = a->values[i].expr, *second = b->values[i].expr;
-        if (first != second && (first == NULL || second == NULL || !expr_equal(first, second)))
+    for (uint32_t i = 0; i < a->value_count; i++)
+        if (!expr_equal_or_both_absent(a->values[i].expr, b->values[i].expr))
             return FALSE;
-    }
     return TRUE;
 }
 

@@ -52,9 +52,7 @@ class Host(RealPool):
 
     def __init__(self, settings: str, haggle: bool, more_daemons: str) -> None:
         super().__init__(f"NUM_CPUS = {CORES}\nMEMORY = 32768\nENABLE_URL_TRANSFERS = false\n"
-                         f"use FEATURE : PartitionableSlot\n{settings}")
-        if not haggle:
-            (self.folder / "config.d/50-haggle").unlink()
+                         f"use FEATURE : PartitionableSlot\n{settings}", control=not haggle)
         self.negotiator = "haggle" if haggle else "condor_negotiator"
         self.machines: list[Host] = []
         self.config = DEFAULTED.sub("", (self.folder / "config").read_text())

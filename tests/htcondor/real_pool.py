@@ -57,7 +57,8 @@ def send(pids, number):
 
 
 class RealPool:
-    def __init__(self, settings="", default_timers=False):
+    def __init__(self, settings="", default_timers=False, control=False):
+        """A control pool keeps HTCondor's own negotiator."""
         self.folder = Path(tempfile.mkdtemp(prefix="haggle-"))
         self.processes = []
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -71,7 +72,7 @@ class RealPool:
         head = f"PEER = {PEER}\nPOOL = {self.folder}\nPORT = {self.address.split(':')[1]}\nPOOL_USER = {USER.pw_name}\n"
         base = (SOURCE / "tests/htcondor/pool.config").read_text()
         self.write("config", head + (TIMERS.sub("", base) if default_timers else base))
-        switch = (SOURCE / "htcondor/99-haggle.conf").read_text()
+        switch = "" if control else (SOURCE / "htcondor/99-haggle.conf").read_text()
         self.write("config.d/50-haggle", switch.replace("/usr/bin/haggle", str(self.haggle)))
         self.write("config.d/60-test", settings)
         self.environment = {"CONDOR_CONFIG": str(self.folder / "config"), "PATH": os.environ["PATH"],

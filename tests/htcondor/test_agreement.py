@@ -70,10 +70,8 @@ UNUSED_CLAIM_TIMEOUT = 1
 """
 
     def setUp(self):
-        self.pool = RealPool(self.settings)
+        self.pool = RealPool(self.settings, control=self.control)
         self.addCleanup(self.pool.close)
-        if self.control:
-            self.pool.write("config.d/50-haggle", "")
         self.pool.boot()
 
     def job(self, cluster, name):

@@ -25,10 +25,8 @@ class UnderHaggle(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.pool = RealPool(SETTINGS)
+        cls.pool = RealPool(SETTINGS, control=cls.control)
         cls.addClassCleanup(cls.pool.close)
-        if cls.control:
-            cls.pool.write("config.d/50-haggle", "")
         cls.pool.boot()
 
     def submit(self, count, account, *commands):

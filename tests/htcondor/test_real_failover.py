@@ -38,7 +38,7 @@ def free_addresses(count):
 class Failover(unittest.TestCase):
     def boot(self, primary_program):
         """The standby is Haggle, and its machine also runs the jobs."""
-        self.primary = RealPool(FAILOVER)
+        self.primary = RealPool(FAILOVER, control=primary_program != "haggle")
         self.standby = RealPool(FAILOVER + "DAEMON_LIST = $(DAEMON_LIST) SCHEDD STARTD\n")
         managers, addresses = (self.primary, self.standby), free_addresses(4)
         for manager, other, had, replication in zip(managers, reversed(managers), addresses[:2], addresses[2:]):
@@ -50,8 +50,6 @@ REPLICATION_LIST = {", ".join(addresses[2:])}
 HAD_ARGS = -f -p {had.split(":")[1]}
 REPLICATION_ARGS = -p {replication.split(":")[1]}
 """)
-        if primary_program != "haggle":
-            self.primary.write("config.d/50-haggle", "")
         for manager in managers:
             manager.master = manager.start("condor_master", "-f")
         self.await_active(self.primary)

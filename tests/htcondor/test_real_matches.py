@@ -21,10 +21,8 @@ class MatchTest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.pool = RealPool(cls.settings + (QUICK if cls.control else ""), default_timers=True)
+        cls.pool = RealPool(cls.settings + (QUICK if cls.control else ""), default_timers=True, control=cls.control)
         cls.addClassCleanup(cls.pool.close)
-        if cls.control:
-            cls.pool.write("config.d/50-haggle", "")
         cls.pool.boot()
 
     def tearDown(self):

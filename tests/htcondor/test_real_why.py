@@ -26,10 +26,8 @@ class UnderHaggle(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.pool = RealPool(SETTINGS)
+        cls.pool = RealPool(SETTINGS, control=cls.control)
         cls.addClassCleanup(cls.pool.close)
-        if cls.control:
-            cls.pool.write("config.d/50-haggle", "")
         cls.pool.boot()
         cls.cuts = not cls.control
 

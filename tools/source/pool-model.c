@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "htcondor/cedar/ads.h"
 #include "htcondor/ip-versions.h"
 #include "htcondor/schedd-ads.h"
 #include "tools/output/output.h"
@@ -39,8 +40,7 @@ static bool is_skipped(const PoolModel *model, const Ad *submitter)
 {
     return submitter_is_skipped(submitter) &&
            (model->negotiator != NEGOTIATOR_HTCONDOR ||
-            strverscmp(literal_text(model->daemons->negotiator, NAME("CondorVersion")),
-                       "$CondorVersion: 25.11") >= 0);
+            cedar_version_is_since(literal_text(model->daemons->negotiator, NAME("CondorVersion")), 25, 11));
 }
 
 static bool meets_constraint(const ModelMaker *maker, const Ad *submitter)
