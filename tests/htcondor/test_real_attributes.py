@@ -67,6 +67,20 @@ class UnderHaggle(unittest.TestCase):
         eventually(lambda: "colour" in "".join(self.jobs(cluster, "AutoClusterAttrs")).lower(), "a negotiation")
         self.assertNotRegex("".join(self.jobs(cluster, "AutoClusterAttrs")), "(?i)GPUsUsage|Slot2_")
 
+    def test_the_negotiators_ad_has_the_phases_and_who_is_at_a_share_limit(self):
+        def shown(*names):
+            return self.pool.run("condor_status", "-negotiator", "-af",
+                                 *(f"LastNegotiationCycle{name}0" for name in names))
+
+        if self.control:
+            self.skipTest("HTCondor's ad does not show this for a ceiling")
+        self.pool.run("condor_userprio", "-setceiling", "fay@example.org", 1)
+        self.await_statuses(self.submit(2, "fay"), "1", "2")
+        eventually(lambda: shown("SubmittersShareLimit") == "fay@example.org\n", "fay to be at her limit")
+        *phases, whole = map(float, shown(*(f"Phase{phase}Duration" for phase in range(1, 5)), "Duration").split())
+        self.assertGreaterEqual(min(phases), 0)
+        self.assertLessEqual(max(phases), whole)
+
     def test_a_match_is_written_into_an_offline_slots_ad(self):
         slot = self.pool.run("condor_status", "-long", "-constraint", "SlotID == 2").strip()
         for number in 1, 2:
