@@ -4,6 +4,7 @@ import json
 import sqlite3
 import subprocess
 import unittest
+from pathlib import Path
 
 from pool import COMPLETED, HELD, IDLE, PATIENCE, REMOVED, RUNNING, PoolTest, ad, machine
 from wire import Refused
@@ -141,7 +142,9 @@ class Jobs(PoolTest):
         self.submit(2)
         self.assertIn("2 jobs still in the queue", self.haggle("wait", 1, "-wait", 0.01, status=1).stderr)
         self.assertIn("never been a job 7", self.haggle("wait", 7, status=1).stderr)
-        waiter = self.start("wait", stdout=subprocess.PIPE)
+        waiter = self.start("wait", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        # One that finds no server at its start fails at once.
+        self.wait_until(lambda: any(file.is_socket() for file in Path(f"/proc/{waiter.pid}/fd").iterdir()))
         self.wait_until(self.statuses, [RUNNING] * 2)
         self.haggle("finish", "1.0")
         self.haggle("wait", "1.0")
