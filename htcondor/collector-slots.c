@@ -30,7 +30,8 @@ struct CollectorSlots {
     GHashTable *by_name;                /* of CollectorSlot */
     GHashTable *secrets;                /* private ads, by name and address */
     GHashTable *children;               /* by the parent's name, a set of CollectorSlot */
-    GHashTable *closed;                 /* a set of CollectorSlot, as is the next */
+    GHashTable *closed;                 /* a set of CollectorSlot, as are the next two */
+    GHashTable *behind;                 /* kept in the pool as they were */
     GHashTable *outdated;               /* in the pool */
     bool lost_any;                      /* since the pool was updated */
     double as_of, listed_at;            /* 0 until all have been fetched */
@@ -75,6 +76,7 @@ CollectorSlots *collector_slots_new(CycleDriver *driver)
         .children =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref),
         .closed = g_hash_table_new(NULL, NULL),
+        .behind = g_hash_table_new(NULL, NULL),
         .outdated = g_hash_table_new(NULL, NULL),
     };
     return slots;
@@ -112,8 +114,10 @@ static void remove_slot(CollectorSlots *slots, CollectorSlot *slot)
     note_kinship(slots, slot, false);
     slots->counts[slot->ip_versions]--;
     g_hash_table_remove(slots->closed, slot);
+    g_hash_table_remove(slots->behind, slot);
     g_hash_table_remove(slots->outdated, slot);
     g_hash_table_remove(slots->by_name, name_of(slot));
+    ad_unref(slot->counted);
     ad_unref(slot->ad);
     ad_unref(slot->secrets);
     g_strfreev(slot->claim_ids);
@@ -389,8 +393,37 @@ static void set_closed(const CollectorSlots *slots, CollectorSlot *slot, bool cl
     slot->closed = closed;
 }
 
-bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed)
+static bool is_of_any(const CollectorSlot *slot, GHashTable *names, GString *scratch)
 {
+    return g_hash_table_size(names) > 0 &&
+           (g_hash_table_contains(names, name_of(slot)) ||
+            g_hash_table_contains(names, parent_slot_name(name_of(slot), scratch) ?: ""));
+}
+
+/* Brings `counted` up to date, but for the slots that `kept` names and their children. */
+static void count_latest_ads(const CollectorSlots *slots, GHashTable *kept)
+{
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    CollectorSlot *slot;
+    FOR_EACH(slots->behind, slot) {
+        if (!is_of_any(slot, kept, scratch)) {
+            g_hash_table_add(slots->outdated, slot);
+            g_hash_table_iter_remove(iter);
+        }
+    }
+    FOR_EACH(slots->outdated, slot) {
+        if (is_of_any(slot, kept, scratch)) {
+            g_hash_table_add(slots->behind, slot);
+        } else {
+            ad_unref(slot->counted);
+            slot->counted = slot->disowned ? NULL : ad_ref(slot->ad);
+        }
+    }
+}
+
+bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed, GHashTable *shown)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(g_str_hash, g_str_equal);
     CollectorSlot *slot;
     FOR_EACH(slots->closed, slot) {
         set_closed(slots, slot, g_hash_table_contains(closed, name_of(slot)));
@@ -402,11 +435,14 @@ bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed)
         if ((slot = collector_slots_find(slots, name)) != NULL) {
             set_closed(slots, slot, true);
             g_hash_table_add(slots->closed, slot);
+            if (slot->counted != NULL && !g_hash_table_contains(shown, name))
+                g_hash_table_add(kept, (gpointer)name);
         }
     }
+    count_latest_ads(slots, kept);
     bool changed = slots->lost_any || g_hash_table_size(slots->outdated) > 0;
     FOR_EACH(slots->outdated, slot) {
-        g_autoptr(ConstAd) ad = slot->disowned ? NULL : slot_ad_for_pool(slot, slots->setup);
+        g_autoptr(ConstAd) ad = slot->counted != NULL ? slot_ad_for_pool(slot, slots->setup) : NULL;
         driver_put_at(slots->driver, ENTRY_SLOT, &slot->entry, ad, slot);
     }
     g_hash_table_remove_all(slots->outdated);

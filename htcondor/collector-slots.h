@@ -8,6 +8,7 @@
 /* The `data` of the pool's slots, but for those that stand in for claims. */
 typedef struct {
     const Ad *ad;      /* as the collector has it */
+    const Ad *counted; /* what the pool has of it, which may be an earlier ad; NULL for nothing */
     const Ad *secrets; /* the private ad, or NULL */
     GStrv claim_ids;   /* NULL if there are none */
     int64_t heard;
@@ -28,9 +29,9 @@ CollectorSlots *collector_slots_new(CycleDriver *driver);
 bool collector_slots_look(CollectorSlots *slots, Setup *setup, bool thorough, GError **error);
 /* When the last look that fetched anything began, on steady_clock(). */
 double collector_slots_as_of(const CollectorSlots *slots);
-/* Puts what has changed into the pool, with the slots that `closed` names making no offers. True if anything
- * has. */
-bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed);
+/* Puts what has changed into the pool; true if anything has. The slots that `closed` names make no offers,
+ * and the pool keeps them and their children as they were, unless `shown` names them too. */
+bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed, GHashTable *shown);
 
 /* NULL if there is none. */
 CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *name);

@@ -1,6 +1,7 @@
 /* While a claim is in flight its slot is closed, and a stand-in slot and job count for it, towards shares,
- * quotas, limits and rules. For a moment the collector may show the claim as well, which errs on the safe
- * side.
+ * quotas, limits and rules. The ads that show a claim come one by one, so the pool keeps the machine as it
+ * was until they have all come, and then takes them in place of the stand-in. That way a claim counts once,
+ * and the pool's size does not dip: either would give a group's share away as surplus.
  *
  * A claim is over in one of two ways:
  * - It was used. The slot has another id, and the ads of its dynamic slots have all come.
@@ -147,6 +148,7 @@ static void take_out_of_pool(const InFlight *in_flight, const char *digest)
 bool in_flight_review(InFlight *in_flight)
 {
     g_autoptr(GHashTable) closed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) hashed = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool changed = false;
@@ -157,6 +159,8 @@ bool in_flight_review(InFlight *in_flight)
         if (is_open && slot != NULL && slot->claim_ids != NULL &&
             (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
             changed |= claim->is_shown = is_shown(in_flight, claim, slot);
+            if (claim->is_shown)
+                g_hash_table_add(shown, g_strdup(claim->slot));
         } else if (is_open && is_dropped(in_flight, claim, slot)) {
             schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
             is_over = true;
@@ -174,7 +178,7 @@ bool in_flight_review(InFlight *in_flight)
             g_hash_table_add(closed, claim->alias ?: claim->slot);
         }
     }
-    return collector_slots_update_pool(in_flight->slots, closed) || changed;
+    return collector_slots_update_pool(in_flight->slots, closed, shown) || changed;
 }
 
 void in_flight_note_answer(InFlight *in_flight, const char *digest, bool sent)

@@ -183,13 +183,15 @@ static void charge_preemptor(AdBuilder *builder, const Ad *slot)
 
 const Ad *slot_ad_for_pool(const CollectorSlot *slot, const Setup *setup)
 {
-    AdBuilder *builder = ad_builder_new(slot->ad);
-    charge_preemptor(builder, slot->ad);
+    AdBuilder *builder = ad_builder_new(slot->counted);
+    charge_preemptor(builder, slot->counted);
     ip_versions_require(builder, slot->ip_versions);
     bool needs_id = collector_slot_needs_claim_id(slot);
     bool is_partitionable = literal_number(slot->ad, NAME("PartitionableSlot")) != 0;
+    /* Its claim id may be that of a later job than the ad shows. */
+    bool is_behind = !slot->closed && (slot->counted != slot->ad || slot->disowned);
     if (ad_lookup(slot->ad, NAME("Requirements")) == NULL || (needs_id && slot->claim_ids == NULL) ||
-        slot->forgotten) {
+        slot->forgotten || is_behind) {
         ad_builder_set(builder, NAME("Requirements"), value_boolean(false));
         ad_builder_remove(builder, NAME("NegotiatorRequirements"));
     } else if (slot->closed) {

@@ -137,6 +137,23 @@ class InFlight(NegotiatorTest):
         self.update(slot, Cpus=8, ChildName="{}", NumDynamicSlots=0)
         self.assertEqual(self.matches(schedd, 2)[1][1], "next#SECRET")
 
+    def test_a_claim_counts_once_and_the_pool_keeps_its_size_while_the_ads_of_the_claim_come(self):
+        self.configure("GROUP_NAMES = g", "GROUP_QUOTA_DYNAMIC_g = 0.5")
+        slot = self.add_slot("slot1@m", ChildName="{}", **partitionable(4))
+        self.add_slot("elsewhere", Cpus=12, Requirements="false")
+        schedd = self.add_schedd({"g." + ANN: [request(1, 4)]}, version=NEW)
+        self.start()
+        self.matches(schedd, 1)
+        for count in range(1, 5):
+            names = ", ".join(f'"slot1_{number}@m"' for number in range(count))
+            asked = len(self.collector.got(cedar.QUERY_PRIVATE))
+            self.add_slot(f"slot1_{count - 1}@m", DynamicSlot="true", **claimed("g." + ANN))
+            self.update(slot, "next", Cpus=4 - count, ChildName=f"{{{names}}}", NumDynamicSlots=count)
+            eventually(lambda: len(self.collector.got(cedar.QUERY_PRIVATE)) > asked + 1)
+            self.cycle()
+            group = self.account("g")
+            self.assertEqual([float(group["WeightedResourcesUsed"]), float(group["EffectiveQuota"])], [4, 8], count)
+
     def test_leftovers_count_for_as_long_as_the_schedd_is_claiming_them(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 8")
         slot = self.add_slot("slot1@m", ChildName="{}", **partitionable(8))
