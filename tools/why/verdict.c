@@ -8,16 +8,24 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    /* A job is offered again for each copy of it, and each try of its gang. Only the last time counts, and
+     * noting one takes a pass over the slots. Past this many, the cycle is run again to note the last. */
+    FEW_OWN_MATCHES = 3,
+};
+
 /* What is noted while the cycle runs, as the slots change under it. */
 typedef struct {
     JobVerdict *verdict;
     const Job *job;
     const Pool *pool;
     Evaluator *evaluator;
-    GArray *at_matches; /* of Mismatch, by matches made: the job and the slot that another job took */
-    Mismatch *at_wait;  /* by slot: when the job's obstacle stood */
-    const Ad *waiting;  /* the job as it then stood */
-    GHashTable *left;   /* by the last job of each run: its Mismatch with the slot that this job took */
+    GArray *at_matches;   /* of Mismatch, by matches made: the job and the slot that another job took */
+    Mismatch *at_wait;    /* by slot: when the job's obstacle stood */
+    const Ad *waiting;    /* the job as it then stood */
+    GHashTable *left;     /* by the last job of each run: its Mismatch with the slot that this job took */
+    uint32_t own_matches; /* told so far; in a second run, still to come */
+    uint32_t stands_from; /* how many matches there are with its first that stands; 0 if none does */
 } CycleNotes;
 
 static void note_own_match(CycleNotes *notes, const Decision *decision)
@@ -40,6 +48,9 @@ static void note_own_match(CycleNotes *notes, const Decision *decision)
 
 static void note_other_match(CycleNotes *notes, const Decision *decision)
 {
+    /* These are for a job that waits. If its own match is taken back, so is this one. */
+    if (notes->stands_from > 0)
+        return;
     g_array_set_size(notes->at_matches, decision->matches_made + 1);
     if (decision->request->job->submitter != notes->job->submitter)
         g_array_index(notes->at_matches, Mismatch, decision->matches_made) =
@@ -77,12 +88,37 @@ static void observe(const Decision *decision, void *data)
         const Request free_slot = {.job = notes->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
         notes->verdict->had_room = matcher_any(decision->matcher, &free_slot);
     }
-    if (decision->offer != NULL && decision->request->job == notes->job)
-        note_own_match(notes, decision);
-    else if (decision->offer != NULL)
+    if (decision->offer == NULL) {
+        if (place_in_wait(decision->wait, notes->job) >= 0)
+            note_wait(notes, decision);
+        return;
+    }
+    if (decision->matches_made < notes->stands_from)
+        notes->stands_from = 0;
+    if (decision->request->job != notes->job) {
         note_other_match(notes, decision);
-    else if (place_in_wait(decision->wait, notes->job) >= 0)
-        note_wait(notes, decision);
+        return;
+    }
+    notes->stands_from = notes->stands_from ?: decision->matches_made + 1;
+    if (++notes->own_matches <= FEW_OWN_MATCHES)
+        note_own_match(notes, decision);
+}
+
+static void observe_again(const Decision *decision, void *data)
+{
+    CycleNotes *notes = data;
+    if (decision->request->job == notes->job && --notes->own_matches == 0)
+        note_own_match(notes, decision);
+}
+
+/* A cycle is a function of its inputs, so the second goes as the first did. The first's result stays. */
+static void note_last_own_match(CycleNotes *notes, Inquiry *inquiry)
+{
+    CycleResult *first = g_steal_pointer(&inquiry->negotiation->result);
+    cycle_result_free(inquiry_run(
+        inquiry, &(CycleOptions){.explain = EXPLAIN_NOTHING, .observe = observe_again, .data = notes}));
+    inquiry->negotiation->result = first;
+    g_assert(notes->own_matches == 0);
 }
 
 static void weigh_offers(JobVerdict *verdict)
@@ -236,7 +272,8 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
     g_autoptr(GArray) at_matches = g_array_new(FALSE, TRUE, sizeof(Mismatch));
     g_autofree Mismatch *at_wait = g_new0(Mismatch, pool_slots(negotiation->pool)->len);
     g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    CycleNotes notes = {verdict, job, negotiation->pool, inquiry->evaluator, at_matches, at_wait, NULL, left};
+    CycleNotes notes = {verdict,    job,     negotiation->pool, inquiry->evaluator,
+                        at_matches, at_wait, .left = left};
     const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &notes});
     for (uint32_t i = 0; i < result->match_count; i++)
         if (result->matches[i].job == job)
@@ -244,6 +281,8 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
     if (verdict->match != NULL) {
         verdict->fate = FATE_MATCHED;
         verdict->submitter = verdict->match->submitter;
+        if (notes.own_matches > FEW_OWN_MATCHES)
+            note_last_own_match(&notes, inquiry);
         weigh_offers(verdict);
         find_overtaken(verdict, &notes, result);
     } else {

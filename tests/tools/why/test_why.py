@@ -33,6 +33,17 @@ class WhyTest(PlacementTest):
         self.prioritise(ana=1, bo=500)
 
 
+class Copies(WhyTest):
+    def test_a_job_with_a_copy_on_every_machine_is_told_of_at_its_last_copy(self):
+        for count in (1, 3, 4, 9):
+            self.slots = [whole(f"m{number}", Mips=100 - number) for number in range(count)]
+            self.jobs = cluster(1, OnePerMachine=True)
+            self.config = FASTEST
+            printed = self.why("1.0")
+            self.assertRegex(printed["sentence"], rf"starts a copy on \S*m{count - 1}\b")
+            self.assertRegex(self.text, rf"m{count - 1} .*chosen")
+
+
 class Waiting(WhyTest):
     def test_a_request_that_no_machine_meets_gets_the_nearest_value(self):
         self.slots = [whole("a", Disk=2000), whole("b", Disk=5000)]
