@@ -46,6 +46,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/scan.c \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
 	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/index/bars.c \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
@@ -90,6 +91,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/result/result-ads.c negotiator/result/result-ads.h \
 	negotiator/result/result.c negotiator/result/result.h \
 	negotiator/rules/affinity.c negotiator/rules/affinity.h \
+	negotiator/rules/alike-jobs.c negotiator/rules/alike-jobs.h \
 	negotiator/rules/blocked-slots.c negotiator/rules/blocked-slots.h \
 	negotiator/rules/concurrency.c \
 	negotiator/rules/context.c negotiator/rules/context.h \

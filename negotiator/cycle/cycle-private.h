@@ -144,7 +144,8 @@ void rules_begin(Cycle *cycle, const Ledger *ledger);
 AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job);
 bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why);
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why);
-const GPtrArray *rules_confine(Cycle *cycle, const Job *job);
+/* Gives the request the rules' bars, and its `among` if it has none. */
+void rules_narrow(Cycle *cycle, Request *request);
 /* Returns the rules that were told, for rules_take_back(). */
 uint16_t rules_record(Cycle *cycle, Match *match);
 void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);

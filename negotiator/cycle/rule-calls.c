@@ -100,7 +100,7 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
     return ADMIT_YES;
 }
 
-const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
+static const GPtrArray *confine(Cycle *cycle, const Job *job)
 {
     const GPtrArray *fewest = NULL;
     unsigned mask = rules_autocluster(cycle, job)->confine;
@@ -110,6 +110,16 @@ const GPtrArray *rules_confine(Cycle *cycle, const Job *job)
             fewest = slots;
     }
     return fewest;
+}
+
+void rules_narrow(Cycle *cycle, Request *request)
+{
+    if (request->among == NULL)
+        request->among = confine(cycle, request->job);
+    unsigned mask = rules_autocluster(cycle, request->job)->check_offer;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;)
+        if (active->rule->add_bars != NULL)
+            active->rule->add_bars(active->state, request);
 }
 
 uint16_t rules_record(Cycle *cycle, Match *match)

@@ -117,8 +117,7 @@ bool search_limit_by_rules(JobSearch *search)
     search->ask_rules = rules_autocluster(search->cycle, search->request.job)->check_offer != 0;
     if (search->ask_rules) {
         search->request.admit = admit;
-        if (search->request.among == NULL)
-            search->request.among = rules_confine(search->cycle, search->request.job);
+        rules_narrow(search->cycle, &search->request);
     }
     return search->ask_rules;
 }

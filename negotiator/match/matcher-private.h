@@ -88,4 +88,9 @@ bool scan_search(Matcher *matcher, const Request *request, Offer *best);
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best);
 void index_note_change(MatchIndex *index, const SlotState *state);
+/* A bit to clear when the call is undone. It has no `lanes` if the index noted nothing. */
+typedef struct {
+    uint64_t *lanes, bit;
+} BarEntry;
+BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer);
 void index_free(MatchIndex *index);

@@ -10,13 +10,17 @@
 enum {
     UNDO_REMOVAL = -1,
     UNDO_FIRST_CHANGE = -2,
+    UNDO_BAR = -3,
     MAY_DRAW = EXPR_READS_RANDOM | EXPR_READS_ANY_NAME,
 };
 
 typedef struct {
     SlotState *state;
     int position; /* of the override that held the old value, or one of the above */
-    Value old;
+    union {
+        Value old;
+        BarEntry bar;
+    };
 } UndoEntry;
 
 static void note_signature(Matcher *matcher, const Signature *signature, bool reads_any_slot_attribute)
@@ -129,7 +133,7 @@ static void tell_index(const Matcher *matcher, const SlotState *state)
 
 static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
 {
-    g_array_append_vals(matcher->undo, &(UndoEntry){state, position, old}, 1);
+    g_array_append_vals(matcher->undo, &(UndoEntry){state, position, .old = old}, 1);
     state->changes++;
 }
 
@@ -178,6 +182,13 @@ void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value val
     tell_index(matcher, state);
 }
 
+void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
+{
+    BarEntry entry = matcher->index != NULL ? index_bar(matcher->index, bar, offer) : (BarEntry){0};
+    if (entry.lanes != NULL)
+        g_array_append_vals(matcher->undo, &(UndoEntry){.position = UNDO_BAR, .bar = entry}, 1);
+}
+
 size_t matcher_mark(const Matcher *matcher)
 {
     return matcher->undo->len;
@@ -187,6 +198,10 @@ void matcher_rollback(Matcher *matcher, size_t mark)
 {
     for (size_t i = matcher->undo->len; i-- > mark;) {
         const UndoEntry *undo = &g_array_index(matcher->undo, UndoEntry, i);
+        if (undo->position == UNDO_BAR) {
+            *undo->bar.lanes &= ~undo->bar.bit;
+            continue;
+        }
         SlotState *state = undo->state;
         g_assert(state->changes > 0);
         state->changes--;

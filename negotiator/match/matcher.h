@@ -62,6 +62,18 @@ typedef enum {
                   */
 } Admission;
 
+/* For speed alone: offers that an admit function is known to refuse to a whole class of jobs, whatever each
+ * asks for. Its owner says what the class is, fills it with matcher_bar(), and names it in the requests of
+ * those jobs. All zeroes is an empty one, and its fields are private. */
+typedef struct {
+    uint32_t refusals;
+    struct BarredLanes *lanes;
+} Bar;
+
+enum {
+    MAX_BARS = 8
+};
+
 typedef struct {
     const Job *job;
     /* Offers of a kind that cost more are passed over; a negative bound turns the kind off. The caller
@@ -73,7 +85,16 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: no other slot will do. */
     const GPtrArray *among;
+    /* Offers that `admit` would refuse, and need not be shown. */
+    const Bar *bars[MAX_BARS];
+    uint32_t bar_count;
 } Request;
+
+static inline void request_add_bar(Request *request, const Bar *bar)
+{
+    if (request->bar_count < MAX_BARS)
+        request->bars[request->bar_count++] = bar;
+}
 
 typedef struct Matcher Matcher;
 
@@ -107,7 +128,11 @@ void matcher_take(Matcher *matcher, const Offer *offer);
 /* Changes a resource of a partitionable slot, or one of the policy's slot_variables, to a number. */
 void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value);
 
-/* The undo log. A rollback undoes each take and set since the mark. */
+/* Bars this kind of offer by this slot, until the slot changes or a rollback undoes the call. An admit
+ * function may call it. */
+void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer);
+
+/* The undo log. A rollback undoes each take, set and bar since the mark. */
 size_t matcher_mark(const Matcher *matcher);
 void matcher_rollback(Matcher *matcher, size_t mark);
 

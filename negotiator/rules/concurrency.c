@@ -1,4 +1,5 @@
 /* Concurrency limits: pool-wide counts of licences and the like, which jobs name in ConcurrencyLimits. */
+#include "negotiator/rules/alike-jobs.h"
 #include "negotiator/rules/rule.h"
 
 #include <math.h>
@@ -24,13 +25,20 @@ typedef struct {
     double count;
 } LimitNeed;
 
+/* An autocluster has one or the other. */
+typedef struct {
+    const GArray *needs; /* on any slot */
+    AlikeClass *by_slot;
+} JobNeeds;
+
 typedef struct {
     const RuleContext *context;
-    GHashTable *settings;          /* lower-case knob -> LimitSetting */
-    GHashTable *limits;            /* name -> ConcurrencyLimit */
-    GHashTable *lists;             /* text -> GArray of LimitNeed */
-    const GArray **by_autocluster; /* NULL where the needs depend on the slot */
-    GPtrArray *recorded;           /* the needs of each match */
+    GHashTable *settings; /* lower-case knob -> LimitSetting */
+    GHashTable *limits;   /* name -> ConcurrencyLimit */
+    GHashTable *lists;    /* text -> GArray of LimitNeed */
+    JobNeeds *by_autocluster;
+    AlikeJobs *alike;
+    GPtrArray *recorded; /* the needs of each match */
 } Concurrency;
 
 static void setting_free(void *data)
@@ -147,13 +155,16 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
 {
     if (settings == NULL)
         return NULL;
+    const Expr *limits = context_own(context, (void *)expr_new_reference(NAME("ConcurrencyLimits")),
+                                     (GDestroyNotify)expr_unref);
     Concurrency *state = context_new0(context, Concurrency, 1);
     *state = (Concurrency){
         .context = context,
         .settings = (GHashTable *)settings,
         .limits = context_table(context, g_str_hash, g_str_equal, g_free, g_free),
         .lists = context_table(context, g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-        .by_autocluster = context_new0(context, const GArray *, pool_autocluster_limit(context->pool)),
+        .by_autocluster = context_new0(context, JobNeeds, pool_autocluster_limit(context->pool)),
+        .alike = alike_jobs_new(context, NULL, limits),
         .recorded = context_list(context, NULL),
     };
     const GPtrArray *holders = pool_limit_holders(context->pool);
@@ -190,15 +201,17 @@ static Concern concern(void *data, const Job *job)
     evaluator_observe(state->context->evaluator, notice_lookup, &probe);
     const GArray *needs = evaluate_needs(state, job->ad, &probe.scope);
     evaluator_observe(state->context->evaluator, NULL, NULL);
-    if (probe.read)
+    if (probe.read) {
+        state->by_autocluster[job->autocluster->index].by_slot = alike_jobs_class(state->alike, job);
         return CONCERN_OFFER | CONCERN_RECORD;
-    state->by_autocluster[job->autocluster->index] = needs;
+    }
+    state->by_autocluster[job->autocluster->index].needs = needs;
     return needs->len > 0 ? CONCERN_JOB | CONCERN_RECORD : CONCERN_NONE;
 }
 
 static const GArray *needs_on(Concurrency *state, const Job *job, const Slot *slot)
 {
-    const GArray *needs = state->by_autocluster[job->autocluster->index];
+    const GArray *needs = state->by_autocluster[job->autocluster->index].needs;
     if (needs != NULL)
         return needs;
     const Scope scope = matcher_slot_scope(state->context->matcher, slot);
@@ -228,12 +241,22 @@ static bool has_room(const GArray *needs, Obstacle *why)
 static bool admit_job(void *data, const Job *job, Obstacle *why)
 {
     const Concurrency *state = data;
-    return has_room(state->by_autocluster[job->autocluster->index], why);
+    return has_room(state->by_autocluster[job->autocluster->index].needs, why);
 }
 
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
-    return has_room(needs_on(data, job, offer->slot), why) ? ADMIT_YES : ADMIT_NEVER;
+    Concurrency *state = data;
+    if (has_room(needs_on(state, job, offer->slot), why))
+        return ADMIT_YES;
+    alike_jobs_bar(state->alike, state->by_autocluster[job->autocluster->index].by_slot, offer);
+    return ADMIT_NEVER;
+}
+
+static void add_bars(void *data, Request *request)
+{
+    const Concurrency *state = data;
+    request_add_bar(request, &state->by_autocluster[request->job->autocluster->index].by_slot->bar);
 }
 
 static void record(void *data, Match *match)
@@ -259,6 +282,7 @@ const Rule rule_concurrency = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .add_bars = add_bars,
     .record = record,
     .take_back = take_back,
 };

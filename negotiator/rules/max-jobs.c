@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const RuleContext *context;
     Occupancy *slots;
+    Bar full; /* to every job */
 } MaxJobs;
 
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
@@ -21,7 +22,8 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     if (ad_index_count(pool_slot_index(context->pool), NAME("MaxJobs")) == 0)
         return NULL;
     MaxJobs *state = context_new0(context, MaxJobs, 1);
-    *state = (MaxJobs){context, context_new0(context, Occupancy, pool_slots(context->pool)->len)};
+    *state = (MaxJobs){.context = context,
+                       .slots = context_new0(context, Occupancy, pool_slots(context->pool)->len)};
     return state;
 }
 
@@ -45,8 +47,9 @@ static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
     return occupancy;
 }
 
-static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *offer, Obstacle *why)
+static Admission admit_offer(void *data, G_GNUC_UNUSED const Job *job, Offer *offer, Obstacle *why)
 {
+    MaxJobs *state = data;
     const Occupancy *occupancy = occupancy_of(state, offer->slot);
     double jobs = occupancy->running + (double)occupancy->started;
     if (jobs - offer_victims(offer).count + 1 <= occupancy->limit && occupancy->limit >= 1)
@@ -55,7 +58,15 @@ static Admission admit_offer(void *state, G_GNUC_UNUSED const Job *job, Offer *o
         obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,
                       "%s has %g job%s, and its MaxJobs is %g", offer->slot->name, COUNTED(jobs),
                       occupancy->limit);
-    return offer->kind == OFFER_FREE ? ADMIT_NEVER : ADMIT_NO;
+    if (offer->kind != OFFER_FREE)
+        return ADMIT_NO;
+    matcher_bar(state->context->matcher, &state->full, offer);
+    return ADMIT_NEVER;
+}
+
+static void add_bars(void *state, Request *request)
+{
+    request_add_bar(request, &((MaxJobs *)state)->full);
 }
 
 static void record(void *state, Match *match)
@@ -74,6 +85,7 @@ const Rule rule_max_jobs = {
     .begin = begin,
     .concern = concern,
     .admit_offer = admit_offer,
+    .add_bars = add_bars,
     .record = record,
     .take_back = take_back,
 };

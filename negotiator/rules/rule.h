@@ -15,7 +15,7 @@ typedef struct Turn Turn;
 typedef enum {
     CONCERN_NONE = 0,
     CONCERN_JOB = 1 << 0,     /* admit_job */
-    CONCERN_OFFER = 1 << 1,   /* admit_offer */
+    CONCERN_OFFER = 1 << 1,   /* admit_offer and add_bars */
     CONCERN_RECORD = 1 << 2,  /* record and take_back */
     CONCERN_PLACE = 1 << 3,   /* place and explain */
     CONCERN_VICTIM = 1 << 4,  /* record and take_back, but only for a match that preempts */
@@ -46,6 +46,10 @@ typedef struct {
     Admission (*admit_offer)(void *state, const Job *job, Offer *offer, Obstacle *why);
     /* For speed alone: the few slots outside which admit_offer() would now refuse the job, or NULL. */
     const GPtrArray *(*confine)(void *state, const Job *job);
+    /* For speed alone: names the Bar of each class that the request's job is in. admit_offer() fills them, so
+     * that a slot which it refuses for good is refused once for a class, and not once for each autocluster.
+     */
+    void (*add_bars)(void *state, Request *request);
 
     /* A match is being made: the shares are charged, and the slot is not yet cut. The rule may change the
      * match through match_assign() alone. Matches are taken back newest first, once the matcher has been

@@ -1,10 +1,11 @@
 /* Start-rate limits: no more than COUNT of the jobs that meet a constraint start in any WINDOW seconds.
  *
- * A limit counts starts in a window (see windows.h) for each value of its PER. What an autocluster's jobs
+ * A limit counts starts in a window (see windows.h) for each value of its PER. What alike jobs
  * settle whatever the slot is worked out once, so only a limit that reads the slot is evaluated for each
  * offer, and only while one of its windows is full. `starts` logs what each match added, for take_back(). */
 #include "config/macros.h"
 #include "config/range.h"
+#include "negotiator/rules/alike-jobs.h"
 #include "negotiator/rules/set-aside.h"
 #include "negotiator/rules/support.h"
 #include "negotiator/rules/windows.h"
@@ -21,12 +22,12 @@ typedef struct {
 typedef struct {
     const StartLimit *limit;
     Windows *windows;
-    bool set_aside;
+    AlikeJobs *alike; /* each class has a LimitScope; NULL if the limit is set aside */
     uint32_t full; /* how many of its windows are; while none is, nothing is evaluated until a job starts */
     Window **by_slot; /* where PER reads the slot alone; made when needed */
 } LimitState;
 
-/* What an autocluster's jobs settle of a limit, whatever the slot. */
+/* What alike jobs settle of a limit, whatever the slot. */
 typedef struct {
     bool applies;    /* the constraint holds, or may */
     bool tests_slot; /* it reads the slot */
@@ -44,7 +45,7 @@ typedef struct {
     const RuleContext *context;
     LimitState *active;
     uint32_t active_count;
-    LimitScope *scopes; /* by autocluster, then limit */
+    AlikeClass **classes; /* by autocluster, then limit */
     GArray *starts;
     GString *scratch;
 } StartLimits;
@@ -120,8 +121,8 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         .context = context,
         .active = context_new0(context, LimitState, limits->len),
         .active_count = limits->len,
-        .scopes =
-            context_new0(context, LimitScope, (size_t)pool_autocluster_limit(context->pool) * limits->len),
+        .classes =
+            context_new0(context, AlikeClass *, (size_t)pool_autocluster_limit(context->pool) * limits->len),
         .starts = context_array(context, sizeof(CountedStart)),
         .scratch = context_string(context),
     };
@@ -130,8 +131,9 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
         active->limit = limits->pdata[i];
         active->windows = windows_new(context, rule_start_limits.name, active->limit->title,
                                       (int64_t)active->limit->window, notes);
-        active->set_aside = set_aside_knob(context, active->limit->title, active->limit->constraint) ||
-                            set_aside_knob(context, active->limit->title, active->limit->per);
+        if (!set_aside_knob(context, active->limit->title, active->limit->constraint) &&
+            !set_aside_knob(context, active->limit->title, active->limit->per))
+            active->alike = alike_jobs_new(context, active->limit->constraint, active->limit->per);
         active->full = active->limit->count == 0;
         for (guint w = 0; w < active->windows->all->len; w++)
             active->full += window_total(active->windows->all->pdata[w]) >= active->limit->count;
@@ -172,9 +174,15 @@ static Window *window_by_per(const StartLimits *state, const LimitState *active,
     return windows_get(active->windows, key != NULL ? key : "undefined");
 }
 
-static LimitScope *scope_of(const StartLimits *state, const LimitState *active, const Job *job)
+static AlikeClass **class_of(const StartLimits *state, const LimitState *active, const Job *job)
 {
-    return &state->scopes[(size_t)job->autocluster->index * state->active_count + (active - state->active)];
+    return &state->classes[(size_t)job->autocluster->index * state->active_count + (active - state->active)];
+}
+
+static const LimitScope *scope_of(const StartLimits *state, const LimitState *active, const Job *job)
+{
+    static const LimitScope none;
+    return active->alike != NULL ? (*class_of(state, active, job))->record : &none;
 }
 
 static bool depends_on_slot(const LimitScope *scope)
@@ -203,23 +211,33 @@ static Window *window_for(const StartLimits *state, LimitState *active, const Jo
     return window;
 }
 
+static LimitScope *scope_new(const StartLimits *state, const LimitState *active, const Job *job)
+{
+    g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
+    LimitScope *scope = context_new0(state->context, LimitScope, 1);
+    const Expr *constraint = active->limit->constraint;
+    Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
+    bool holds = constraint == NULL || value_is_true(ask(state, constraint, job, blank, &by_constraint));
+    if (holds || by_constraint.read) {
+        Window *window = window_by_per(state, active, job, blank, &by_per);
+        *scope = (LimitScope){true, by_constraint.read, by_per.read ? NULL : window};
+    }
+    return scope;
+}
+
 static Concern concern(void *data, const Job *job)
 {
     const StartLimits *state = data;
-    g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
     unsigned wanted = CONCERN_NONE;
     for (const LimitState *active = state->active; active < state->active + state->active_count; active++) {
-        if (active->set_aside)
+        if (active->alike == NULL)
             continue;
-        const Expr *constraint = active->limit->constraint;
-        Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
-        bool holds = constraint == NULL || value_is_true(ask(state, constraint, job, blank, &by_constraint));
-        if (!holds && !by_constraint.read)
-            continue;
-        Window *window = window_by_per(state, active, job, blank, &by_per);
-        LimitScope *scope = scope_of(state, active, job);
-        *scope = (LimitScope){true, by_constraint.read, by_per.read ? NULL : window};
-        wanted |= CONCERN_RECORD | (depends_on_slot(scope) ? CONCERN_OFFER : CONCERN_JOB);
+        AlikeClass *of_job = *class_of(state, active, job) = alike_jobs_class(active->alike, job);
+        if (of_job->record == NULL)
+            of_job->record = scope_new(state, active, job);
+        const LimitScope *scope = of_job->record;
+        if (scope->applies)
+            wanted |= CONCERN_RECORD | (depends_on_slot(scope) ? CONCERN_OFFER : CONCERN_JOB);
     }
     return wanted;
 }
@@ -242,8 +260,9 @@ static void describe(const LimitState *active, const Window *window, Obstacle *w
     obstacle_fill(why, limit->name, window_total(window), limit->count, 1, "%s", text->str);
 }
 
-/* Asks the limits that read the slot if there is one, and otherwise the rest. */
-static bool limits_allow(const StartLimits *state, const Job *job, const Slot *slot, Obstacle *why)
+/* Asks the limits that read the slot if there is one, and otherwise the rest. NULL if all allow the start. */
+static const LimitState *limit_in_the_way(const StartLimits *state, const Job *job, const Slot *slot,
+                                          Obstacle *why)
 {
     for (LimitState *active = state->active; active < state->active + state->active_count; active++) {
         if (active->full == 0 || depends_on_slot(scope_of(state, active, job)) != (slot != NULL))
@@ -253,19 +272,31 @@ static bool limits_allow(const StartLimits *state, const Job *job, const Slot *s
             continue;
         if (why != NULL)
             describe(active, window, why);
-        return false;
+        return active;
     }
-    return true;
+    return NULL;
 }
 
 static bool admit_job(void *state, const Job *job, Obstacle *why)
 {
-    return limits_allow(state, job, NULL, why);
+    return limit_in_the_way(state, job, NULL, why) == NULL;
 }
 
 static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle *why)
 {
-    return limits_allow(state, job, offer->slot, why) ? ADMIT_YES : ADMIT_NEVER;
+    const LimitState *full = limit_in_the_way(state, job, offer->slot, why);
+    if (full == NULL)
+        return ADMIT_YES;
+    alike_jobs_bar(full->alike, *class_of(state, full, job), offer);
+    return ADMIT_NEVER;
+}
+
+static void add_bars(void *data, Request *request)
+{
+    const StartLimits *state = data;
+    for (const LimitState *active = state->active; active < state->active + state->active_count; active++)
+        if (active->full > 0 && depends_on_slot(scope_of(state, active, request->job)))
+            request_add_bar(request, &(*class_of(state, active, request->job))->bar);
 }
 
 static void record(void *data, Match *match)
@@ -315,6 +346,7 @@ const Rule rule_start_limits = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .add_bars = add_bars,
     .record = record,
     .take_back = take_back,
     .finish = finish,

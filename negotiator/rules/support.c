@@ -19,6 +19,29 @@ bool any_autocluster_has(const Pool *pool, const Name *name)
     return false;
 }
 
+/* Stands in for the other ad, to learn whether an expression reads it. */
+typedef struct {
+    Scope scope;
+    bool read;
+} Probe;
+
+static void notice_lookup(const Scope *scope, const Name *name, void *data)
+{
+    Probe *probe = data;
+    probe->read |= scope == &probe->scope && (name == NULL || name_scope(name) == SCOPE_NAME_NONE);
+}
+
+bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value)
+{
+    Probe probe = {0};
+    evaluator_reset(evaluator);
+    evaluator_take_reads(evaluator);
+    evaluator_observe(evaluator, notice_lookup, &probe);
+    *value = evaluate(evaluator, expr, &(Scope){.ad = job}, &probe.scope);
+    evaluator_observe(evaluator, NULL, NULL);
+    return !probe.read && !(evaluator_take_reads(evaluator) & EXPR_READS_RANDOM);
+}
+
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
                    const char *format, ...)
 {

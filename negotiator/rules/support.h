@@ -10,6 +10,9 @@ const Expr *job_attribute(const Ad *job, const Name *name);
 /* Whether any idle job has the attribute. */
 bool any_autocluster_has(const Pool *pool, const Name *name);
 
+/* Evaluates in the job. False if the value depends on the other ad, or on chance. */
+bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value);
+
 /* Fills in a refusal. The text lasts until this thread's next call. */
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
                    const char *format, ...) G_GNUC_PRINTF(6, 7);

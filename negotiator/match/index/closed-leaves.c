@@ -59,9 +59,11 @@ void recall_closed_leaves(IndexSearch *search)
     if (request->admit == NULL)
         return;
 
-    const uintptr_t key[] = {(uintptr_t)plan, (uintptr_t)request->job->autocluster,
-                             (uintptr_t)request->admit};
-    AdmitRefusals *refusals = intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof *refusals);
+    uintptr_t key[3 + MAX_BARS] = {(uintptr_t)plan, (uintptr_t)request->job->autocluster,
+                                   (uintptr_t)request->admit};
+    for (uint32_t i = 0; i < search->bar_count; i++)
+        key[3 + i] = (uintptr_t)search->bars[i];
+    AdmitRefusals *refusals = intern_record(&index->plan_store, key, 3 + search->bar_count, sizeof *refusals);
     if (refusals->closed.room > 0 && refusals->rollbacks == index->matcher->rollbacks) {
         catch_up(index, &refusals->closed, plan->section, max_cost);
     } else {

@@ -39,6 +39,8 @@
  *                                                                           reads usage
  *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
  *   TracedExpr          job attributes it read    expression                nothing: it only grows
+ *   BarredLanes         lanes refused to a class  Bar, leaf                 insertion; a rollback to before
+ *                       of jobs                                             the refusal
  *   LeafView            lanes ruled out, ranks,   leaf, plan                insertion; another plan; for
  *                       the best lane                                       ranks that may read usage, each
  *                                                                           search
@@ -56,7 +58,7 @@
  *   SectionPlan.closed  leaves with no offer      leaf                      insertion; a max_cost that
  *                                                                           allows a refused offer
  *   AdmitRefusals       ADMIT_NEVER lanes, and    plan, autocluster, admit  the same; any rollback
- *                       leaves with no other      function
+ *                       leaves with no other      function, bars
  *
  * With --enable-invariants, invariants.c here and in pool/ check these against fresh answers. */
 #pragma once

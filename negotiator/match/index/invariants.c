@@ -125,7 +125,7 @@ bool closed_leaves_offer_nothing(const IndexSearch *search)
             g_assert(leaf->position >= search->closed->first_open);
             continue;
         }
-        Mask lanes = leaf->occupied;
+        Mask lanes = leaf->occupied & ~barred_lanes(search, leaf);
         if (search->never != NULL)
             lanes &= ~lane_results_at(index, search->never, leaf)->known;
         Offer offer;

@@ -244,6 +244,8 @@ static Mask recall_lanes(IndexSearch *search, Leaf *leaf, Mask lanes)
         forget_ranks(&leaf->view, ~(Mask)0);
     INVARIANT(lanes_offer_nothing(search, leaf, leaf->occupied & ~leaf->view.possible));
     lanes &= leaf->view.possible;
+    if (lanes != 0 && search->bar_count > 0)
+        lanes &= ~barred_lanes(search, leaf);
     if (lanes != 0 && search->never != NULL && search->never->room > 0)
         lanes &= ~lane_results_at(search->index, search->never, leaf)->known;
     return lanes;

@@ -130,6 +130,7 @@ bool index_search(Matcher *matcher, const Request *request, Offer *best)
     index->job = request->job;
     IndexSearch search = {
         .index = index, .request = request, .job_plan = job_plan_for(index, request->job), .best = best};
+    recall_bars(&search);
     if (best != NULL && !search.job_plan->ranked)
         job_plan_find_rank(index, search.job_plan);
     if (request->among != NULL) {

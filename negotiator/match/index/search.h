@@ -3,12 +3,16 @@
 
 #include "negotiator/match/index/index-private.h"
 
+typedef struct BarredLanes BarredLanes;
+
 typedef struct {
     MatchIndex *index;
     const Request *request;
     JobPlan *job_plan;
     Offer *best; /* NULL if any offer will do */
     bool found;
+    BarredLanes *bars[MAX_BARS]; /* of the request's bars that have any */
+    uint32_t bar_count;
 
     SectionPlan *plan;
     ClosedLeaves *closed; /* NULL if only some slots are looked at */
@@ -25,6 +29,10 @@ void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted);
 void recall_closed_leaves(IndexSearch *search);
 /* Closes the leaves in which other jobs have found one of the plan's clauses to hold nowhere. */
 void plan_learn_failures(IndexSearch *search);
+
+/* Sets the search's `bars`. */
+void recall_bars(IndexSearch *search);
+Mask barred_lanes(const IndexSearch *search, const Leaf *leaf);
 
 static inline bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
 {

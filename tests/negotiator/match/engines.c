@@ -19,12 +19,16 @@ typedef struct {
     Matcher *matcher;
     GPtrArray *slots, *jobs;
     size_t mark;
+    Bar full;
+    unsigned takes, takes_at_mark;
 } Rig;
 
 typedef struct {
     uint32_t seed;
     RandomPool *random;
     Rig rigs[ENGINE_COUNT];
+    Rig *asking;
+    bool with_bar;
     int usage[3];
     unsigned searches, found;
 } Trial;
@@ -47,6 +51,11 @@ static Admission admit(Offer *offer, void *data)
 {
     const Trial *trial = data;
     guint hash = g_str_hash(offer->slot->name);
+    /* Each take closes more slots, and a rollback opens them again. */
+    if (trial->with_bar && hash % 23 < 4 + trial->asking->takes) {
+        matcher_bar(trial->asking->matcher, &trial->asking->full, offer);
+        return ADMIT_NO;
+    }
     if (hash % 4 == 0)
         return ADMIT_NEVER;
     return (hash + trial->searches) % 3 == 0 ? ADMIT_NO : ADMIT_YES;
@@ -93,12 +102,15 @@ static void compare_search(Trial *trial, guint job)
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
         request.max_cost[kind] = random_chance(random, 0.7) ? INFINITY : random_between(random, -1, 3) + 1e-9;
     guint stride = random_chance(random, 0.1) ? (guint)random_between(random, 1, 9) : 0;
+    trial->with_bar = request.admit != NULL && random_chance(random, 0.7);
+    request.bar_count = trial->with_bar;
     bool ask_any = random_chance(random, 0.3);
     bool take = random_chance(random, 0.8);
     g_auto(GStrv) answers = g_new0(char *, ENGINE_COUNT + 1);
     bool found = false;
     for (int engine = 0; engine < ENGINE_COUNT; engine++) {
-        Rig *rig = &trial->rigs[engine];
+        Rig *rig = trial->asking = &trial->rigs[engine];
+        request.bars[0] = &rig->full;
         g_autoptr(GPtrArray) among = stride > 0 ? g_ptr_array_new() : NULL;
         for (guint i = 0; among != NULL && i < rig->slots->len; i += stride)
             g_ptr_array_add(among, rig->slots->pdata[i]);
@@ -112,6 +124,7 @@ static void compare_search(Trial *trial, guint job)
         answers[engine] = describe(found, &offer);
         if (found && take)
             matcher_take(rig->matcher, &offer);
+        rig->takes += found && take;
     }
     if (strcmp(answers[0], answers[1]) != 0)
         ck_abort_msg("seed %u, search %u, job %u: the index finds %s; the scan %s", trial->seed,
@@ -127,12 +140,15 @@ static void disturb(Trial *trial)
     int slot = random_between(random, 0, (int)random->slots->len - 1);
     Value load = value_integer(random_between(random, 0, 4));
     for (Rig *rig = trial->rigs; rig < trial->rigs + ENGINE_COUNT; rig++) {
-        if (action == 0)
+        if (action == 0) {
             rig->mark = matcher_mark(rig->matcher);
-        else if (action == 1)
+            rig->takes_at_mark = rig->takes;
+        } else if (action == 1) {
             matcher_rollback(rig->matcher, rig->mark);
-        else if (action < 4 && rig->policy.slot_variables->len > 0)
+            rig->takes = rig->takes_at_mark;
+        } else if (action < 4 && rig->policy.slot_variables->len > 0) {
             matcher_set(rig->matcher, rig->slots->pdata[slot], NAME("Load"), load);
+        }
     }
 }
 
