@@ -72,6 +72,7 @@ TESTS = \
 	tests/tools/source/test_mistakes.py \
 	tests/tools/test_commands.py \
 	tests/tools/test_docs.py \
+	tests/tools/test_engines.py \
 	tests/tools/test_eval.py \
 	tests/tools/test_live_reports.py \
 	tests/tools/test_quota.py \

@@ -39,6 +39,7 @@ class PeerCycle:
     matches: list[str]
     victims: list[list[str]]
     negotiator_seconds: float
+    main_thread_seconds: float
     collector_seconds: float
     peak_mib: float
 

@@ -121,11 +121,15 @@ def await_delivery(log: Path, schedd: Schedd) -> None:
         time.sleep(0.02)
 
 
+def cpu_seconds_in(stat: str) -> float:
+    ticks = Path(stat).read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
 def usage_of(pid: int) -> tuple[float, float]:
     """CPU seconds and peak MiB of a running process."""
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     peak = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), int(peak) / 1024
+    return cpu_seconds_in(f"/proc/{pid}/stat"), int(peak) / 1024
 
 
 @contextlib.contextmanager
@@ -188,9 +192,11 @@ def negotiate(options: argparse.Namespace, home: Path) -> dict[str, object]:
             if options.haggle:
                 await_delivery(home / "NegotiatorLog", schedd)
             seconds, mib = usage_of(negotiator.pid)
+            main_seconds = cpu_seconds_in(f"/proc/{negotiator.pid}/task/{negotiator.pid}/stat")
     server.join(30 if schedd.runs else 0)
     return {"matches": schedd.matches, "victims": schedd.victims, "negotiator_seconds": seconds,
-            "collector_seconds": collector_seconds, "peak_mib": mib + collector_mib}
+            "main_thread_seconds": main_seconds, "collector_seconds": collector_seconds,
+            "peak_mib": mib + collector_mib}
 
 
 def main() -> None:

@@ -12,12 +12,14 @@ import sys
 from pathlib import Path
 
 import outcomes
+import policies
 from bench import HERE, Bench, note
 from workloads import ALL
 
 SECTIONS = [
     "cycle",
     "breadth",
+    "policies",
     "rules",
     "growth",
     "interfaces",
@@ -45,6 +47,7 @@ def parse_options() -> argparse.Namespace:
                         help="where HTCondor is, or is to be unpacked; by default $HAGGLE_PEER, else in the folder. "
                              "If it is repeated, outcomes runs on each, and the other sections on the first")
     outcomes.add_options(parser)
+    policies.add_options(parser)
     options = parser.parse_args()
     options.peer = options.peer or [Path(os.environ.get("HAGGLE_PEER") or options.folder / "forky")]
     for section in set(options.sections) - set(SECTIONS):
