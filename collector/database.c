@@ -23,6 +23,8 @@ enum {
     MAX_TRANSACTION_BYTES = 1 << 30,
     /* Far below the longest expression that can be read back. */
     MAX_ROW_BYTES = 4 << 20,
+    /* The store's tables that have one of their own in the file. */
+    FILE_TABLE_COUNT = STORE_ARRIVING,
 };
 
 static const char *const table_names[STORE_DURABLE_COUNT] = {
@@ -30,7 +32,7 @@ static const char *const table_names[STORE_DURABLE_COUNT] = {
     [STORE_CLAIMS] = "claims",     [STORE_CLAIMED_SLOTS] = "claimed_slots",
     [STORE_DRAINS] = "drains",     [STORE_ACCOUNTS] = "accounts",
     [STORE_NOTES] = "notes",       [STORE_USAGE] = "usage",
-    [STORE_COUNTERS] = "counters",
+    [STORE_COUNTERS] = "counters", [STORE_ARRIVING] = "jobs",
 };
 
 typedef struct {
@@ -116,7 +118,7 @@ static bool create_tables(Database *database, GError **error)
 {
     g_autoptr(GString) text =
         g_string_new("BEGIN; CREATE TABLE bases (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);");
-    for (int table = 0; table < STORE_DURABLE_COUNT; table++)
+    for (int table = 0; table < FILE_TABLE_COUNT; table++)
         g_string_append_printf(
             text, "CREATE TABLE %s (key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID;",
             table_names[table]);
@@ -223,7 +225,7 @@ static bool read_rows(Database *database, RowSink sink, void *data, GError **err
 {
     g_autoptr(GHashTable) bases = g_hash_table_new(g_int64_hash, g_int64_equal);
     bool read = read_bases(database, bases, error);
-    for (StoreTable table = 0; read && table < STORE_DURABLE_COUNT; table++)
+    for (int table = 0; read && table < FILE_TABLE_COUNT; table++)
         read = read_table(database, table, bases, sink, data, error);
     return read;
 }
@@ -267,14 +269,26 @@ void database_close(Database *database)
     g_free(database);
 }
 
+bool database_check_size(size_t row, size_t total, GError **error)
+{
+    if (row > MAX_ROW_BYTES)
+        return REFUSE(error, LIMIT, "a job may take at most %d bytes", MAX_ROW_BYTES);
+    return total <= MAX_TRANSACTION_BYTES ||
+           REFUSE(error, LIMIT, "one change may write at most %d bytes", MAX_TRANSACTION_BYTES);
+}
+
+bool database_has_room(const Database *database, size_t bytes, GError **error)
+{
+    /* Rows have keys, and pages are seldom full. */
+    return state_files_have_room(database->files, 2 * bytes, error);
+}
+
 static bool run_with_ad(Database *database, sqlite3_stmt *statement, const Ad *ad, GError **error)
 {
     ad_encode(ad, database->bytes);
     database->written += database->bytes->len;
-    if (database->bounded && database->bytes->len > MAX_ROW_BYTES)
-        return REFUSE(error, LIMIT, "a job may take at most %d bytes", MAX_ROW_BYTES);
-    if (database->bounded && database->written > MAX_TRANSACTION_BYTES)
-        return REFUSE(error, LIMIT, "one change may write at most %d bytes", MAX_TRANSACTION_BYTES);
+    if (database->bounded && !database_check_size(database->bytes->len, database->written, error))
+        return false;
     sqlite3_bind_blob(statement, 1, database->bytes->data, (int)database->bytes->len, SQLITE_STATIC);
     return run(database, statement, error);
 }
@@ -349,10 +363,15 @@ static bool begin(Database *database, Durability durability, GError **error)
     return execute(database, "BEGIN IMMEDIATE", error);
 }
 
+static bool is_durable(const StoreChange *change)
+{
+    return change->table < STORE_DURABLE_COUNT && !change->is_move;
+}
+
 bool changes_are_durable(const StoreChange *changes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (changes[i].table < STORE_DURABLE_COUNT)
+        if (is_durable(&changes[i]))
             return true;
     return false;
 }
@@ -362,7 +381,7 @@ static bool transact(Database *database, const StoreChange *changes, size_t coun
 {
     bool written = begin(database, durability, error);
     for (size_t i = 0; written && i < count; i++)
-        written = changes[i].table >= STORE_DURABLE_COUNT || write_change(database, &changes[i], error);
+        written = !is_durable(&changes[i]) || write_change(database, &changes[i], error);
     written = written && write_bases(database, error) && execute(database, "COMMIT", error);
     if (!written) {
         execute(database, "ROLLBACK", NULL);

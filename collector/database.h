@@ -17,7 +17,13 @@ typedef void (*RowSink)(StoreTable table, const char *key, const Ad *ad, void *d
 Database *database_open(const char *home, RowSink sink, void *data, GError **error);
 void database_close(Database *database);
 
-/* Whether any of the changes is to a durable table. */
+/* Fails unless a row of `row` bytes, which brings a request's to `total`, is within the limits on what users
+ * write. */
+bool database_check_size(size_t row, size_t total, GError **error);
+/* Whether rows of this many bytes in all are likely to fit. */
+bool database_has_room(const Database *database, size_t bytes, GError **error);
+
+/* Whether any of the changes has to be written. */
 bool changes_are_durable(const StoreChange *changes, size_t count);
 /* Writes all the changes to durable tables, or none. The files may have been lost meanwhile. */
 bool database_write(Database *database, const StoreChange *changes, size_t count, Durability durability,

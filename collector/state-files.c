@@ -6,7 +6,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define DRAFT_FILE DATABASE_FILE ".new"
@@ -88,6 +90,19 @@ const char *state_files_path(const StateFiles *files)
 bool state_files_make_private(const StateFiles *files, GError **error)
 {
     return succeeded(fchmod(files->database, 0600) == 0, error);
+}
+
+bool state_files_have_room(const StateFiles *files, size_t bytes, GError **error)
+{
+    struct statvfs disk;
+    struct rlimit limit;
+    if (!succeeded(fstatvfs(files->folder, &disk) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0, error))
+        return false;
+    /* A file system that counts no blocks cannot tell. */
+    bool fits =
+        disk.f_blocks == 0 || bytes <= (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    return (fits && (rlim_t)files->seen[FILE_DATABASE].st_size + bytes <= limit.rlim_cur) ||
+           REFUSE(error, STORAGE, "there is no room for %zu more bytes", bytes);
 }
 
 /* All zeroes if there is no such file. */

@@ -18,6 +18,8 @@ void state_files_close(StateFiles *files);
 
 const char *state_files_path(const StateFiles *files);
 bool state_files_make_private(const StateFiles *files, GError **error);
+/* Whether the database can grow by this much, as far as the disk and the limit on a file's size go. */
+bool state_files_have_room(const StateFiles *files, size_t bytes, GError **error);
 
 /* After a write of the server's own: notes the files as they are, unless they are no longer those it had. */
 bool state_files_accept_write(StateFiles *files);

@@ -1,10 +1,10 @@
 /* Data. A hash table for each StoreTable, and a journal of the puts since the last commit, each with the
  * ad before it and after.
  *
- * What holds. Undoing the journal, newest first, gives the durable tables as the disk has them. That is
- * how a rollback works, and how lost files are written again in the middle of a transaction. Each change,
- * done or undone, finds its `before` in the table. The observer sees both, so its indexes always agree
- * with the tables; it hears of a commit only after the write has succeeded.
+ * What holds. Undoing the journal, newest first, gives the durable tables as the disk has them, or
+ * will once the backlog is written. That is how a rollback works, and how lost files are written again in the
+ * middle of a transaction. Each change, done or undone, finds its `before` in the table. The observer sees
+ * both, so its indexes always agree with the tables; it hears of a commit only once that stands.
  *
  * Cost. A get or a put takes constant time, and copies no ad. A commit costs its journal and at most one
  * SQLite transaction, or the whole state if the files were lost. There is no lock here: the caller has
@@ -19,6 +19,7 @@
 struct Store {
     GHashTable *tables[STORE_TABLE_COUNT];
     GArray *journal; /* of StoreChange, which owns its key and both ads */
+    GQueue backlog;  /* the journals of promised commits that could not be written, oldest first */
     Database *database;
     StoreObserver observer;
 };
@@ -46,6 +47,11 @@ static void reset_journal(Store *store)
     g_array_set_clear_func(store->journal, clear_change);
 }
 
+static void forget_backlog(Store *store)
+{
+    g_queue_clear_full(&store->backlog, (GDestroyNotify)g_array_unref);
+}
+
 static void load_row(StoreTable table, const char *key, const Ad *ad, void *data)
 {
     Store *store = data;
@@ -67,6 +73,7 @@ void store_free(Store *store)
 {
     g_clear_pointer(&store->database, database_close);
     g_array_unref(store->journal);
+    forget_backlog(store);
     for (int table = 0; table < STORE_TABLE_COUNT; table++)
         g_hash_table_unref(store->tables[table]);
     g_free(store);
@@ -151,6 +158,16 @@ void store_put(Store *store, StoreTable table, const char *key, const Ad *ad)
     store_take(store, table, key, ad != NULL ? ad_ref(ad) : NULL);
 }
 
+void store_move(Store *store, StoreTable from, StoreTable to, const char *key)
+{
+    guint first = store->journal->len;
+    const Ad *ad = ad_ref(store_get(store, from, key));
+    store_take(store, from, key, NULL);
+    store_take(store, to, key, ad);
+    for (guint i = first; i < store->journal->len; i++)
+        g_array_index(store->journal, StoreChange, i).is_move = true;
+}
+
 int64_t store_counter(const Store *store, const char *name)
 {
     const Ad *counter = store_get(store, STORE_COUNTERS, name);
@@ -176,9 +193,25 @@ static StoreChange undoing(const StoreChange *done)
     return (StoreChange){done->table, done->key, .before = done->after, .after = done->before};
 }
 
-/* If the files have been lost, writes them again from memory, less the last `unwritten` puts. */
+/* Stops early if the files have been lost. */
+static bool write_backlog(Store *store, GError **error)
+{
+    while (store->backlog.head != NULL && database_is_intact(store->database)) {
+        const GArray *journal = store->backlog.head->data;
+        if (!database_write(store->database, (const StoreChange *)journal->data, journal->len,
+                            COMMIT_UNSYNCED, error))
+            return false;
+        g_array_unref(g_queue_pop_head(&store->backlog));
+    }
+    return true;
+}
+
+/* Brings the disk up to memory, less the last `unwritten` puts. Files that have been lost are written again.
+ */
 static bool keep_on_disk(Store *store, guint unwritten, GError **error)
 {
+    if (!write_backlog(store, error))
+        return false;
     if (database_is_intact(store->database))
         return true;
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(StoreChange));
@@ -192,7 +225,22 @@ static bool keep_on_disk(Store *store, guint unwritten, GError **error)
         StoreChange undo = undoing(&g_array_index(store->journal, StoreChange, store->journal->len - i));
         g_array_append_val(changes, undo);
     }
-    return database_rewrite(store->database, (const StoreChange *)changes->data, changes->len, error);
+    if (!database_rewrite(store->database, (const StoreChange *)changes->data, changes->len, error))
+        return false;
+    forget_backlog(store);
+    return true;
+}
+
+static bool explain_failure(GError **error)
+{
+    if (error != NULL && (*error)->code == HAGGLE__REPLY__STATUS__STORAGE)
+        g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
+    return false;
+}
+
+bool store_has_room(const Store *store, size_t bytes, GError **error)
+{
+    return database_has_room(store->database, bytes, error) || explain_failure(error);
 }
 
 bool store_keep_on_disk(Store *store, GError **error)
@@ -208,15 +256,16 @@ static bool write_journal(Store *store, Durability durability, GError **error)
         (keep_on_disk(store, count, error) &&
          database_write(store->database, changes, count, durability, error) && keep_on_disk(store, 0, error)))
         return true;
-    if (error != NULL && (*error)->code == HAGGLE__REPLY__STATUS__STORAGE)
-        g_prefix_error(error, "the pool's state cannot be written, so nothing was changed: ");
-    return false;
+    return explain_failure(error);
 }
 
 bool store_commit(Store *store, Durability durability, GError **error)
 {
     const StoreChange *changes = (const StoreChange *)store->journal->data;
-    if (!write_journal(store, durability, error)) {
+    if (durability == COMMIT_PROMISED) {
+        if (!write_journal(store, COMMIT_UNSYNCED, NULL))
+            g_queue_push_tail(&store->backlog, g_array_ref(store->journal));
+    } else if (!write_journal(store, durability, error)) {
         store_rollback(store);
         return false;
     }

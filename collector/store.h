@@ -1,7 +1,8 @@
 /* Where a live pool's ads are: tables from a key to an ad, in memory, most of them mirrored in SQLite.
  *
  * Puts show at once, and are kept in a journal. A commit writes the journal to disk; if that fails, or on a
- * rollback, the puts are undone, so memory never runs ahead of the disk. One thread uses a store at a time.
+ * rollback, the puts are undone, so memory never runs ahead of what the disk holds or promises. One thread
+ * uses a store at a time.
  */
 #pragma once
 
@@ -17,6 +18,8 @@ typedef enum {
     STORE_NOTES,         /* what rules remember, by rule and name */
     STORE_USAGE,         /* by hour and submitter */
     STORE_COUNTERS,
+    STORE_ARRIVING, /* jobs that are not in the queue yet; on disk, and when read from it, they are STORE_JOBS
+                     */
     /* The rest are in memory only. */
     STORE_ADVERTISED, /* slots as advertised, by name */
     STORE_SLOTS,      /* slots as they stand with their claims, by name */
@@ -29,6 +32,7 @@ typedef struct {
     StoreTable table;
     char *key;                /* a GRefString */
     const Ad *before, *after; /* NULL for none */
+    bool is_move;             /* half of a store_move() */
 } StoreChange;
 
 typedef struct {
@@ -45,6 +49,9 @@ typedef enum {
     /* Synced, and refused if it is large. For what users write, so that the pool's own changes, which must
      * not fail, stay small. */
     COMMIT_BOUNDED,
+    /* For puts that the next start would make again from what is on disk. They stand even if the write fails,
+     * and then no other write succeeds before theirs. Not synced. */
+    COMMIT_PROMISED,
 } Durability;
 
 typedef struct {
@@ -77,6 +84,8 @@ GPtrArray *store_ads(const Store *store, StoreTable table);
 /* NULL removes the key. store_take() takes over the reference to the ad. */
 void store_put(Store *store, StoreTable table, const char *key, const Ad *ad);
 void store_take(Store *store, StoreTable table, const char *key, const Ad *ad);
+/* Between two tables that are one on disk, so that nothing is written. */
+void store_move(Store *store, StoreTable from, StoreTable to, const char *key);
 
 /* Named numbers, which start at 0. */
 int64_t store_counter(const Store *store, const char *name);
@@ -86,6 +95,9 @@ void store_set_counter(Store *store, const char *name, int64_t value);
 bool store_is_changed(const Store *store);
 bool store_commit(Store *store, Durability durability, GError **error);
 void store_rollback(Store *store);
+
+/* Refuses ahead of time a series of commits that would write this much, if there is no room for it. */
+bool store_has_room(const Store *store, size_t bytes, GError **error);
 
 /* Writes the files again from memory if they have been deleted, replaced or changed. A commit that writes
  * does so too. */

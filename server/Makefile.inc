@@ -20,6 +20,7 @@ libserver_a_SOURCES = \
 	server/starts.c server/starts.h \
 	server/streams.c server/streams.h \
 	server/submissions.c server/submissions.h \
+	server/ticket-lock.c server/ticket-lock.h \
 	server/timeline.c server/timeline.h \
 	server/usage.c server/usage.h \
 	server/waiters.c server/waiters.h

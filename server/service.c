@@ -33,7 +33,10 @@ static void announce_change(const StoreChange *change, void *data)
 
 Service *service_lock(Service *service)
 {
+    g_atomic_int_inc(&service->arrivals);
     pthread_mutex_lock(&service->lock);
+    service->admissions++;
+    pthread_cond_broadcast(&service->admitted);
     INVARIANT(!store_is_changed(service->store));
     timeline_read_clock(service);
     return service;
@@ -45,6 +48,17 @@ void service_unlock(Service *service)
         service_rollback(service);
     evaluator_reset(service->evaluator);
     pthread_mutex_unlock(&service->lock);
+}
+
+/* A mutex is not fair: a thread that unlocks it and locks it again gets ahead of those that sleep on it. */
+void service_yield(Service *service)
+{
+    g_assert(!store_is_changed(service->store));
+    evaluator_reset(service->evaluator);
+    guint arrivals = g_atomic_int_get(&service->arrivals);
+    while ((int)(arrivals - service->admissions) > 0)
+        pthread_cond_wait(&service->admitted, &service->lock);
+    timeline_read_clock(service);
 }
 
 void service_rollback(Service *service)
@@ -153,6 +167,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
     Evaluator *evaluator = evaluator_new_with_maps(0, config_user_maps(settings->config));
     g_autoptr(Service) service = g_new(Service, 1);
     *service = (Service){.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .admitted = PTHREAD_COND_INITIALIZER,
+                         .bulk_lock = TICKET_LOCK_INITIALIZER,
                          .settings = settings_ref(settings),
                          .store = store,
                          .queue = queue_new(store),

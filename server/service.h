@@ -5,6 +5,8 @@
  * and the cycle itself run outside it, on references to ads and settings, which never change. Whoever comes
  * back from outside must allow for a change, which shows as another pointer in the store.
  *
+ * Long work takes the lock in steps, with service_yield() between them (bulk.h).
+ *
  * Transactions. One begins when the lock is taken, and never outlasts it: whatever is not committed by then
  * is rolled back. The store is the truth. The queue's and the claims' indexes follow its puts, and so follow
  * a rollback too; the ledger runs ahead of it, and is read from it again. service_commit() derives the
@@ -24,6 +26,7 @@
 #include "negotiator/driver/pool-clock.h"
 #include "server/queue.h"
 #include "server/settings.h"
+#include "server/ticket-lock.h"
 
 #include <pthread.h>
 
@@ -34,6 +37,10 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
+    guint arrivals,
+        admissions; /* calls of service_lock(), which is atomic; and those that have got the lock */
+    pthread_cond_t admitted;
+    TicketLock bulk_lock; /* needs no lock */
     Settings *settings;
     Store *store;
     JobQueue *queue;
@@ -63,6 +70,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Service, service_free)
 Service *service_lock(Service *service);
 /* Rolls back what has not been committed. */
 void service_unlock(Service *service);
+/* Between two transactions: lets those who are waiting for the lock have it first. */
+void service_yield(Service *service);
 
 /* Holds the lock to the end of the block. */
 typedef Service LockedService;
