@@ -2,7 +2,7 @@
 
 #include <glib.h>
 #include <linux/magic.h>
-#include <stdint.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -32,11 +32,17 @@ static bool is_local(const struct statfs *file_system)
 }
 
 /* Machines made from one image have the same devices and inodes. Containers on one machine share this id. */
-static char *local_name(dev_t device)
+static char *kernel_name(void)
 {
     g_autofree char *boot = NULL;
     g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
-    return g_strdup_printf("%.8s:%ju", boot ?: "", (uintmax_t)device);
+    return g_strdup_printf("%.8s:", boot ?: "");
+}
+
+static char *local_name(dev_t device)
+{
+    g_autofree char *kernel = kernel_name();
+    return g_strdup_printf("%s%ju", kernel, (uintmax_t)device);
 }
 
 char *folder_origin_describe(const char *path)
@@ -50,18 +56,32 @@ char *folder_origin_describe(const char *path)
                            g_str_hash(path));
 }
 
-bool folder_origin_matches(const char *origin, const char *path)
+FolderOrigin folder_origin_read(const char *text, const char *path)
 {
-    g_autofree char *description = folder_origin_describe(path);
-    g_auto(GStrv) there = g_strsplit(origin, " ", -1);
-    g_auto(GStrv) here = g_strsplit(description ?: "", " ", -1);
-    if (g_strv_length(there) != WORD_COUNT || g_strv_length(here) != WORD_COUNT ||
-        g_str_equal(there[HOST], here[HOST]) || !g_str_equal(there[PATH_HASH], here[PATH_HASH]))
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    if (g_strv_length(words) != WORD_COUNT || g_str_equal(words[HOST], g_get_host_name()) ||
+        g_ascii_strtoull(words[PATH_HASH], NULL, 16) != g_str_hash(path))
+        return (FolderOrigin){0};
+    g_autofree char *kernel = kernel_name();
+    FolderOrigin origin = {.needs_check = true,
+                           .is_mounted = g_str_equal(words[FILE_SYSTEM], NETWORK),
+                           .is_same_kernel = g_str_has_prefix(words[FILE_SYSTEM], kernel),
+                           .inode = g_ascii_strtoull(words[INODE], NULL, 10)};
+    if (origin.is_same_kernel)
+        origin.device = g_ascii_strtoull(words[FILE_SYSTEM] + strlen(kernel), NULL, 10);
+    return origin;
+}
+
+bool folder_origin_matches(const FolderOrigin *origin, const char *path)
+{
+    struct stat status;
+    struct statfs file_system;
+    if (!origin->needs_check || stat(path, &status) != 0 || statfs(path, &file_system) != 0)
         return true;
-    bool is_mounted = g_str_equal(there[FILE_SYSTEM], NETWORK) || g_str_equal(here[FILE_SYSTEM], NETWORK);
-    bool is_alike = g_str_equal(there[FILE_SYSTEM], here[FILE_SYSTEM]);
+    bool is_mounted = !is_local(&file_system);
     /* Not every network file system keeps inode numbers, so two mounts at one path are taken for the same. */
-    if (is_mounted && is_alike)
+    if (is_mounted && origin->is_mounted)
         return true;
-    return (is_mounted || is_alike) && g_str_equal(there[INODE], here[INODE]);
+    bool is_same_device = origin->is_same_kernel && origin->device == status.st_dev;
+    return (is_mounted || origin->is_mounted || is_same_device) && origin->inode == status.st_ino;
 }

@@ -1,4 +1,5 @@
 libworker_a_SOURCES = \
+	worker/become-job.c worker/become-job.h \
 	worker/cgroup.c worker/cgroup.h \
 	worker/claim-file.c worker/claim-file.h \
 	worker/claim-table.c worker/claim-table.h \
@@ -12,8 +13,10 @@ libworker_a_SOURCES = \
 	worker/processes.c worker/processes.h \
 	worker/resources.c worker/resources.h \
 	worker/scratch.c worker/scratch.h \
-	worker/spawn.c \
+	worker/spawn.c worker/spawn.h \
 	worker/starter.c worker/starter.h \
+	worker/starter-process.c worker/starter-process.h \
 	worker/system.c worker/system.h \
 	worker/unseen-paths.c worker/unseen-paths.h \
+	worker/users.c worker/users.h \
 	worker/worker.c worker/worker.h

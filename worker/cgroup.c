@@ -4,7 +4,6 @@
 #include "worker/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -16,12 +15,7 @@
 static bool write_control(const char *path, const char *control, const char *text, GError **error)
 {
     g_autofree char *file = g_build_filename(path, control, NULL);
-    int descriptor = open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    bool written = (descriptor >= 0 && write(descriptor, text, strlen(text)) >= 0) ||
-                   system_failure(error, "cannot write %s", file);
-    if (descriptor >= 0)
-        close(descriptor);
-    return written;
+    return system_write_text(file, text) || system_failure(error, "cannot write %s", file);
 }
 
 static bool make_folder(const char *path, GError **error)
@@ -58,7 +52,7 @@ static bool runs_this_program(const char *process)
 static void move_processes_to_leaf(const char *path)
 {
     g_autofree char *leaf = g_build_filename(path, DAEMONS, NULL);
-    g_autofree char *list = g_build_filename(path, "cgroup.procs", NULL);
+    g_autofree char *list = cgroup_members_file(path);
     g_autofree char *text = NULL;
     if (!make_folder(leaf, NULL) || !g_file_get_contents(list, &text, NULL, NULL))
         return;
@@ -93,9 +87,9 @@ bool cgroup_create(const char *path, gint64 memory_limit, GError **error)
     return write_control(path, "memory.oom.group", "1", error);
 }
 
-bool cgroup_enter(const char *path, GError **error)
+char *cgroup_members_file(const char *path)
 {
-    return write_control(path, "cgroup.procs", "0", error);
+    return g_build_filename(path, "cgroup.procs", NULL);
 }
 
 void cgroup_remove(const char *path)

@@ -9,8 +9,8 @@
 char *cgroup_find_base(void);
 
 bool cgroup_create(const char *path, gint64 memory_limit, GError **error);
-/* Moves the calling process. */
-bool cgroup_enter(const char *path, GError **error);
+/* The file in which a process writes 0 to move there. Free with g_free(). */
+char *cgroup_members_file(const char *path);
 /* Kills what is left in it. */
 void cgroup_remove(const char *path);
 

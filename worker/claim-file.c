@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <gio/gunixinputstream.h>
 #include <gio/gunixoutputstream.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -15,21 +16,32 @@ enum {
     CLAIM_FILE_SIZE = NOTES_OFFSET + sizeof(ClaimNotes),
 };
 
-static ClaimFile *claim_file_new(const char *folder, const char *name)
+/* Takes over the path. */
+static void set_path(ClaimFile *file, char *path)
+{
+    g_free(file->path);
+    file->path = path;
+    file->name = strrchr(path, '/') + 1;
+    file->claim = g_ascii_strtoull(file->name, NULL, 10);
+}
+
+static ClaimFile *claim_file_new(char *path)
 {
     ClaimFile *file = g_new0(ClaimFile, 1);
-    file->path = g_build_filename(folder, name, NULL);
-    file->name = strrchr(file->path, '/') + 1;
-    file->claim = g_ascii_strtoull(name, NULL, 10);
+    set_path(file, path);
     file->descriptor = -1;
     return file;
 }
 
+static char *new_path(const char *folder, guint64 claim, const char *job)
+{
+    return g_strdup_printf("%s/%" G_GUINT64_FORMAT "-%s-%016" G_GINT64_MODIFIER "x", folder, claim, job,
+                           system_random());
+}
+
 ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job)
 {
-    g_autofree char *name =
-        g_strdup_printf("%" G_GUINT64_FORMAT "-%s-%08x%08x", claim, job, g_random_int(), g_random_int());
-    ClaimFile *file = claim_file_new(folder, name);
+    ClaimFile *file = claim_file_new(new_path(folder, claim, job));
     file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     /* Space is taken now, because the job may fill the disk. If it is full already, the end still reaches
      * this worker through memory. */
@@ -37,14 +49,27 @@ ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job)
         if (file->descriptor >= 0)
             close(file->descriptor);
         file->descriptor = memfd_create("haggle-record", MFD_CLOEXEC);
+        file->in_memory = true;
     }
     flock(file->descriptor, LOCK_EX);
     return file;
 }
 
+/* It is emptied first, so that the old end never stands under the new name. */
+bool claim_file_reuse(ClaimFile *file, const char *folder, guint64 claim, const char *job)
+{
+    static const char zeroes[CLAIM_FILE_SIZE];
+    g_autofree char *path = new_path(folder, claim, job);
+    if (file->in_memory || pwrite(file->descriptor, zeroes, sizeof zeroes, 0) != sizeof zeroes ||
+        rename(file->path, path) != 0)
+        return false;
+    set_path(file, g_steal_pointer(&path));
+    return true;
+}
+
 ClaimFile *claim_file_open(const char *folder, const char *name, bool wait)
 {
-    ClaimFile *file = claim_file_new(folder, name);
+    ClaimFile *file = claim_file_new(g_build_filename(folder, name, NULL));
     if (file->claim != 0)
         file->descriptor = open(file->path, O_RDWR | O_CLOEXEC);
     if (file->descriptor < 0 ||
@@ -86,6 +111,7 @@ ClaimNotes claim_file_read_notes(const ClaimFile *file)
 
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error)
 {
+    lseek(descriptor, 0, SEEK_SET);
     g_autoptr(GOutputStream) stream = g_unix_output_stream_new(descriptor, FALSE);
     return message_write(stream, &end->base, error);
 }

@@ -1,7 +1,10 @@
 /* A file for each claim that was started here and whose end the server has not yet acknowledged.
  *
  * The job's starter holds a lock on the file while it lives, and writes the job's end into it. So a worker
- * that was killed can learn afterwards which jobs ran to their end, and none runs a second time. */
+ * that was killed can learn afterwards which jobs ran to their end, and none runs a second time.
+ *
+ * Once the end is acknowledged, the file waits with its starter for another claim. Meanwhile it names one
+ * that the server no longer knows, which is harmless. */
 #pragma once
 
 #include "collector/rpc/protocol.h"
@@ -16,6 +19,7 @@ typedef struct {
     const char *name; /* the claim's id, the job's word and a random one, with dashes between */
     guint64 claim;
     int descriptor; /* locked */
+    bool in_memory; /* for want of room on the disk */
 } ClaimFile;
 
 /* What the starter notes beside the end. Whatever it is about to make comes here first, so that it can be
@@ -33,6 +37,9 @@ typedef struct {
 
 /* `job` is a word that tells this job from another that had the claim's id in an earlier pool. */
 ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job);
+/* Makes it as claim_file_create() would, for another claim. If that fails, the file is fit only to be closed.
+ */
+bool claim_file_reuse(ClaimFile *file, const char *folder, guint64 claim, const char *job);
 /* NULL if the file is no claim's, or has a starter that this is not to wait for. */
 ClaimFile *claim_file_open(const char *folder, const char *name, bool wait);
 bool claim_file_is_for(const ClaimFile *file, const char *job);

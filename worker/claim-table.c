@@ -2,43 +2,49 @@
 
 #include "classad/eval.h"
 #include "worker/cleaner.h"
-#include "worker/starter.h"
+#include "worker/starter-process.h"
 #include "worker/system.h"
 
-#include <gio/gunixoutputstream.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
+enum {
+    /* A starter that has had no claim for this long is let go, within as long again. */
+    SPARE_SECONDS = 2
+};
 
 struct ClaimTable {
     char *folder;
-    char *scratch_base, *cgroup_base;
-    int lease;
+    StarterSetup setup;
+    guint setup_number;   /* rises when the setup changes */
     GHashTable *by_claim; /* of StartedClaim */
-    void (*on_end)(void *data);
-    void *data;
+    GQueue spares;        /* settled ones whose starters may serve again, the latest first */
+    guint spare_timer;
 };
 
 typedef struct {
-    ClaimTable *table;
     ClaimFile *file;
-    GOutputStream *orders; /* NULL once the starter and all of its job are gone */
-    bool settled;          /* the server needs to hear nothing more */
-    bool blameless;        /* its worker has ended or is ending, so the job is not why it was lost */
+    StarterProcess *starter; /* NULL if it was an earlier worker's, or could not start */
+    guint setup_number;      /* the starter's */
+    bool settled;            /* the server needs to hear nothing more */
+    bool blameless;          /* its worker has ended or is ending, so the job is not why it was lost */
+    double spare_since;
 } StartedClaim;
 
 static void started_free(void *data)
 {
     StartedClaim *started = data;
+    g_clear_pointer(&started->starter, starter_process_free);
     claim_file_close(started->file, started->settled);
-    g_clear_object(&started->orders);
     g_free(started);
 }
 
-static StartedClaim *add_run(ClaimTable *table, ClaimFile *file)
+static bool is_running(const StartedClaim *started)
+{
+    return started->starter != NULL && starter_process_is_busy(started->starter);
+}
+
+static StartedClaim *add_run(ClaimTable *table, ClaimFile *file, StarterProcess *starter)
 {
     StartedClaim *started = g_new(StartedClaim, 1);
-    *started = (StartedClaim){.table = table, .file = file};
+    *started = (StartedClaim){.file = file, .starter = starter, .setup_number = table->setup_number};
     g_hash_table_replace(table->by_claim, &file->claim, started);
     return started;
 }
@@ -46,14 +52,15 @@ static StartedClaim *add_run(ClaimTable *table, ClaimFile *file)
 ClaimTable *claim_table_new(const char *folder, int lease, void (*on_end)(void *data), void *data)
 {
     ClaimTable *table = g_new(ClaimTable, 1);
-    *table = (ClaimTable){.folder = g_strdup(folder), .lease = lease, .on_end = on_end, .data = data};
+    *table =
+        (ClaimTable){.folder = g_strdup(folder), .setup = {.lease = lease, .on_end = on_end, .data = data}};
     table->by_claim = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, started_free);
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
         ClaimFile *file = claim_file_open(folder, name, true);
         if (file == NULL)
             continue;
-        add_run(table, file)->blameless = true;
+        add_run(table, file, NULL)->blameless = true;
         clean_up_claim(file);
     }
     return table;
@@ -62,18 +69,21 @@ ClaimTable *claim_table_new(const char *folder, int lease, void (*on_end)(void *
 void claim_table_free(ClaimTable *table)
 {
     g_hash_table_unref(table->by_claim);
+    g_clear_handle_id(&table->spare_timer, g_source_remove);
+    g_queue_clear_full(&table->spares, started_free);
     g_free(table->folder);
-    g_free(table->scratch_base);
-    g_free(table->cgroup_base);
+    g_free(table->setup.scratch_base);
+    g_free(table->setup.cgroup_base);
     g_free(table);
 }
 
 void claim_table_set_places(ClaimTable *table, const char *scratch_base, const char *cgroup_base)
 {
-    g_free(table->scratch_base);
-    g_free(table->cgroup_base);
-    table->scratch_base = g_strdup(scratch_base);
-    table->cgroup_base = g_strdup(cgroup_base);
+    g_free(table->setup.scratch_base);
+    g_free(table->setup.cgroup_base);
+    table->setup.scratch_base = g_strdup(scratch_base);
+    table->setup.cgroup_base = g_strdup(cgroup_base);
+    table->setup_number++;
 }
 
 static char *word_for_job(const Ad *job)
@@ -84,12 +94,9 @@ static char *word_for_job(const Ad *job)
 
 static void order(StartedClaim *started, Haggle__Claim__State state)
 {
-    Haggle__Claim message = HAGGLE__CLAIM__INIT;
-    message.state = state;
     started->settled |= state == HAGGLE__CLAIM__STATE__ENDED;
-    /* A starter that is not listening is about to be reaped. */
-    if (started->orders != NULL)
-        message_write(started->orders, &message.base, NULL);
+    if (started->starter != NULL)
+        starter_process_order(started->starter, state);
 }
 
 bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const Ad *job)
@@ -105,85 +112,70 @@ bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const Ad 
     /* The pool was made afresh and has used the id again. A job that still runs under it is killed, and the
      * report of that sends the new one back to idle. */
     order(started, HAGGLE__CLAIM__STATE__ENDED);
-    started->settled = started->orders == NULL;
+    started->settled = !is_running(started);
     return !started->settled;
 }
 
-static void end_run(StartedClaim *started)
+static gboolean let_spares_go(void *data)
 {
-    g_clear_object(&started->orders);
-    started->table->on_end(started->table->data);
+    ClaimTable *table = data;
+    for (StartedClaim *oldest; (oldest = g_queue_peek_tail(&table->spares)) != NULL;) {
+        if (oldest->spare_since + SPARE_SECONDS > system_clock())
+            return G_SOURCE_CONTINUE;
+        started_free(g_queue_pop_tail(&table->spares));
+    }
+    table->spare_timer = 0;
+    return G_SOURCE_REMOVE;
 }
 
-static void clean_up_in_thread(GTask *task, void *source G_GNUC_UNUSED, void *file,
-                               GCancellable *cancel G_GNUC_UNUSED)
+static void keep_as_spare(ClaimTable *table, StartedClaim *started)
 {
-    clean_up_claim(file);
-    g_task_return_boolean(task, TRUE);
-}
-
-static void on_swept(GObject *source G_GNUC_UNUSED, GAsyncResult *result G_GNUC_UNUSED, void *started)
-{
-    end_run(started);
-}
-
-static void on_starter_exit(GPid starter G_GNUC_UNUSED, int status, void *data)
-{
-    StartedClaim *started = data;
-    if (status == 0) {
-        end_run(started);
+    g_hash_table_steal(table->by_claim, &started->file->claim);
+    if (started->starter == NULL) {
+        started_free(started);
         return;
     }
-    /* Cleaning up may take long, and the other jobs' lease must be renewed meanwhile. */
-    g_autoptr(GTask) task = g_task_new(NULL, NULL, on_swept, started);
-    g_task_set_task_data(task, started->file, NULL);
-    g_task_run_in_thread(task, clean_up_in_thread);
+    started->spare_since = system_clock();
+    g_queue_push_head(&table->spares, started);
+    if (table->spare_timer == 0)
+        table->spare_timer = g_timeout_add_seconds(SPARE_SECONDS, let_spares_go, table);
 }
 
-static void prepare_starter(void *data G_GNUC_UNUSED)
+/* NULL if no spare will do. */
+static StartedClaim *add_run_on_spare(ClaimTable *table, guint64 claim, const char *word)
 {
-    system_restore_file_limit();
-}
-
-static bool spawn_starter(StartedClaim *started, GError **error)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return system_failure(error, "cannot make a socket");
-    g_autoptr(GOutputStream) orders = g_unix_output_stream_new(ends[0], TRUE);
-    const ClaimTable *table = started->table;
-    const char *name = started->file->name;
-    g_autofree char *cgroup =
-        table->cgroup_base != NULL ? g_build_filename(table->cgroup_base, name, NULL) : NULL;
-    /* Short, since jobs make sockets in it, and not to be guessed, since anyone may write beside it. */
-    g_autofree char *scratch = g_strdup_printf("%s/haggle-job%s", table->scratch_base, strrchr(name, '-'));
-    const char *arguments[] = {"/proc/self/exe", "haggle", "worker", "--starter", scratch, cgroup, NULL};
-    const int sources[] = {ends[1], started->file->descriptor, started->table->lease};
-    const int targets[] = {STARTER_ORDERS, STARTER_CLAIM_FILE, STARTER_LEASE};
-    GPid starter = 0;
-    bool spawned = g_spawn_async_with_pipes_and_fds(
-        NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_starter, NULL,
-        -1, -1, -1, sources, targets, G_N_ELEMENTS(sources), &starter, NULL, NULL, NULL, error);
-    close(ends[1]);
-    if (spawned) {
-        started->orders = g_steal_pointer(&orders);
-        g_child_watch_add(starter, on_starter_exit, started);
+    for (StartedClaim *spare; (spare = g_queue_pop_head(&table->spares)) != NULL; started_free(spare)) {
+        if (spare->setup_number != table->setup_number || !starter_process_is_ready(spare->starter) ||
+            !claim_file_reuse(spare->file, table->folder, claim, word))
+            continue;
+        StartedClaim *started = add_run(table, spare->file, spare->starter);
+        g_free(spare);
+        return started;
     }
-    return spawned;
+    return NULL;
+}
+
+static StartedClaim *add_run_on_new(ClaimTable *table, guint64 claim, const char *word)
+{
+    ClaimFile *file = claim_file_create(table->folder, claim, word);
+    g_autoptr(GError) failure = NULL;
+    StarterProcess *starter = starter_process_new(&table->setup, file, &failure);
+    if (starter == NULL) {
+        /* The machine is out of processes or descriptors. The job goes back to idle, but not at full speed.
+         */
+        g_warning("cannot start a job: %s", failure->message);
+        g_usleep(G_USEC_PER_SEC);
+    }
+    return add_run(table, file, starter);
 }
 
 void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const Ad *job)
 {
     g_autofree char *word = word_for_job(job);
-    StartedClaim *started = add_run(table, claim_file_create(table->folder, claim->id, word));
-    g_autoptr(GError) failure = NULL;
-    if (spawn_starter(started, &failure)) {
-        message_write(started->orders, &claim->base, NULL);
-        return;
-    }
-    /* The machine is out of processes or descriptors. The job goes back to idle, but not at full speed. */
-    g_warning("cannot start a job: %s", failure->message);
-    g_usleep(G_USEC_PER_SEC);
+    StartedClaim *started =
+        add_run_on_spare(table, claim->id, word) ?: add_run_on_new(table, claim->id, word);
+    if (started->starter != NULL)
+        starter_process_run(started->starter, claim);
 }
 
 void claim_table_keep_only(ClaimTable *table, Haggle__Claim *const *claims, size_t count)
@@ -208,7 +200,7 @@ void claim_table_stop_all(ClaimTable *table)
     }
 }
 
-static bool report_end(const StartedClaim *started, EndReporter report, GError **error)
+static bool report_end(const StartedClaim *started, EndReporter report, void *data, GError **error)
 {
     g_autoptr(Haggle__Finish) end = claim_file_read_end(started->file);
     Haggle__Finish lost = HAGGLE__FINISH__INIT;
@@ -218,7 +210,7 @@ static bool report_end(const StartedClaim *started, EndReporter report, GError *
     ClaimNotes notes = claim_file_read_notes(started->file);
     Haggle__Finish *told = end != NULL ? end : &lost;
     told->blameless |= started->blameless;
-    return report(told, &notes, started->table->data, error);
+    return report(told, &notes, data, error);
 }
 
 bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
@@ -226,19 +218,19 @@ bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
     g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
     for (GList *item = all; item != NULL; item = item->next) {
         StartedClaim *started = item->data;
-        if (started->orders != NULL)
+        if (is_running(started))
             continue;
-        if (!started->settled && !report_end(started, report, error))
+        if (!started->settled && !report_end(started, report, table->setup.data, error))
             return false;
         started->settled = true;
-        g_hash_table_remove(table->by_claim, &started->file->claim);
+        keep_as_spare(table, started);
     }
     return true;
 }
 
 static gboolean is_alive(void *claim G_GNUC_UNUSED, void *started, void *data G_GNUC_UNUSED)
 {
-    return ((StartedClaim *)started)->orders != NULL;
+    return is_running(started);
 }
 
 bool claim_table_any_alive(const ClaimTable *table)

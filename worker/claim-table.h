@@ -7,7 +7,7 @@
 typedef struct ClaimTable ClaimTable;
 
 /* Takes over what an earlier worker left in the folder, once its starters and their jobs are gone. `on_end`
- * is called from the main loop whenever a starter has exited. */
+ * is called from the main loop whenever all of a job is gone. */
 ClaimTable *claim_table_new(const char *folder, int lease, void (*on_end)(void *data), void *data);
 void claim_table_free(ClaimTable *table);
 

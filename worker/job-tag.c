@@ -24,8 +24,7 @@ guint64 job_tag_new(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_LOCKS, &limit) != 0 || limit.rlim_max <= 2 * LEAST_MARK)
         return 0;
-    guint64 random = (guint64)g_random_int() << 32 | g_random_int();
-    return LEAST_MARK + random % (MIN(limit.rlim_max, G_MAXINT64) - LEAST_MARK);
+    return LEAST_MARK + system_random() % (MIN(limit.rlim_max, G_MAXINT64) - LEAST_MARK);
 }
 
 void job_tag_take(guint64 tag)

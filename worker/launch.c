@@ -3,9 +3,9 @@
 #include "classad/arg-list.h"
 #include "config/macros.h"
 #include "worker/scratch.h"
+#include "worker/users.h"
 
 #include <math.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -100,11 +100,11 @@ static void set_number(Launch *launch, const char *name, int64_t number)
     set_variable(launch, name, text);
 }
 
-static void add_default_variables(Launch *launch, JobOnSlot *match, const struct passwd *account)
+static void add_default_variables(Launch *launch, JobOnSlot *match, const JobUser *account)
 {
     Evaluator *evaluator = match->evaluator;
     set_variable(launch, "PATH", "/usr/local/bin:/usr/bin:/bin");
-    set_variable(launch, "HOME", account->pw_dir);
+    set_variable(launch, "HOME", account->home);
     set_variable(launch, "USER", launch->user);
     set_variable(launch, "LOGNAME", launch->user);
     double cpus = ad_number(evaluator, match->slot.ad, NAME("Cpus"), 1);
@@ -209,21 +209,10 @@ static bool check_runnable(const Launch *launch, JobOnSlot *match, GError **erro
     return *launch->arguments[0] != '\0' || CANNOT_START(error, "the job has no Cmd");
 }
 
-static const struct passwd *find_account(const char *user)
-{
-    const struct passwd *account = getpwnam(user);
-    return account != NULL && (geteuid() == 0 || geteuid() == account->pw_uid) ? account : NULL;
-}
-
-bool launch_can_become(const char *user)
-{
-    return find_account(user) != NULL;
-}
-
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error)
 {
     const char *owner = ad_string(evaluator, job, NAME("Owner"), "");
-    const struct passwd *account = find_account(owner);
+    JobUser *account = user_find(owner);
     if (account == NULL) {
         g_set_error(error, HOLD_ERROR, HOLD_CANNOT_START, "cannot become the user %s", owner);
         return NULL;
@@ -231,11 +220,13 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     JobOnSlot match = {.evaluator = evaluator, .job = {.ad = job}, .slot = {.ad = slot}, .scratch = scratch};
     g_autoptr(Launch) launch = g_new0(Launch, 1);
     launch->user = g_strdup(owner);
-    launch->uid = account->pw_uid;
-    launch->gid = account->pw_gid;
+    launch->uid = account->uid;
+    launch->gid = account->gid;
+    launch->groups = geteuid() == 0 ? g_array_ref(user_groups(account)) : NULL;
     launch->folder = job_text(&match, NAME("Iwd"), "/");
-    bool checks_origin = ad_lookup(slot, NAME("ChecksIwdOrigin")) != NULL;
-    launch->folder_origin = g_strdup(checks_origin ? ad_string(evaluator, job, NAME("IwdOrigin"), "") : "");
+    if (ad_lookup(slot, NAME("ChecksIwdOrigin")) != NULL)
+        launch->folder_origin =
+            folder_origin_read(ad_string(evaluator, job, NAME("IwdOrigin"), ""), launch->folder);
     launch->scratch = g_strdup(scratch);
     launch->command_was_seen = ad_number(evaluator, job, NAME("ExecutableSize"), 0) > 0;
     launch->deferral_time = ad_integer(evaluator, job, NAME("DeferralTime"), 0);
@@ -256,7 +247,7 @@ void launch_free(Launch *launch)
 {
     g_free(launch->user);
     g_free(launch->folder);
-    g_free(launch->folder_origin);
+    g_clear_pointer(&launch->groups, g_array_unref);
     g_free(launch->scratch);
     g_free(launch->input);
     g_free(launch->output);

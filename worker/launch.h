@@ -1,7 +1,8 @@
-/* What a job's ad asks to be run, and the start of that process. */
+/* What a job's ad asks to be run. */
 #pragma once
 
 #include "classad/eval.h"
+#include "collector/folder-origin.h"
 
 #include <sys/types.h>
 
@@ -21,8 +22,9 @@ typedef struct {
     char *user;
     uid_t uid;
     gid_t gid;
+    GArray *groups; /* of gid_t; NULL if the worker is not root, and so is the user already */
     char *folder, *scratch;
-    char *folder_origin; /* that the folder must have; may be empty */
+    FolderOrigin folder_origin; /* that the folder must have */
     char *input, *output, *error_output;
     GStrv arguments; /* the command first */
     GStrv environment;
@@ -33,16 +35,6 @@ typedef struct {
     bool borrows_memory;   /* it may use more than its slot has */
 } Launch;
 
-/* Whether this process can run jobs as that user. */
-bool launch_can_become(const char *user);
-
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
-
-/* Forks, so the caller must have one thread. The child leads a new session, in the cgroup if that is not
- * NULL, and dies with the caller. Once it is gone, spawn_succeeded() reads *report. */
-bool spawn_job(const Launch *launch, const char *cgroup, GPid *child, int *report, GError **error);
-/* Whether the child got as far as running the command. Closes the descriptor. If it could not reach the job's
- * folder, or a command that submit saw, *unseen is the shortest start of that path which it could not. */
-bool spawn_succeeded(int report, char **unseen, GError **error);

@@ -2,10 +2,10 @@
 
 #include "classad/literal.h"
 #include "worker/claim-table.h"
-#include "worker/launch.h"
 #include "worker/lease.h"
 #include "worker/machine.h"
 #include "worker/system.h"
+#include "worker/users.h"
 
 #include <math.h>
 
@@ -26,6 +26,7 @@ struct Link {
     ClaimTable *table;
     GHashTable *refused; /* users whom the worker cannot become */
     UnseenPaths *unseen;
+    ExprCache *expressions;
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
@@ -52,7 +53,7 @@ static bool call(Link *link, const ProtobufCMessage *request, GError **error)
 
 static gboolean can_become_now(void *user, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {
-    return launch_can_become(user);
+    return user_find(user) != NULL;
 }
 
 /* Jobs get their domain from the server's configuration. Nobody has said that this machine has its files. */
@@ -133,7 +134,7 @@ static bool report_end(const Haggle__Finish *end, const ClaimNotes *notes, void 
 static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
 {
     g_autoptr(GPtrArray) ads = ad_array_new();
-    if (!ad_list_unpack(claim->ads, ads, error))
+    if (!ad_list_unpack_cached(claim->ads, link->expressions, ads, error))
         return false;
     const Ad *job = ads->len == 2 ? ads->pdata[1] : NULL;
     if (claim_table_update(link->table, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
@@ -141,7 +142,7 @@ static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
         return give_back(link, claim->id, "", error);
     const char *owner = literal_text(job, NAME("Owner"));
-    if (!launch_can_become(owner))
+    if (user_find(owner) == NULL)
         return refuse_user(link, owner, error) &&
                give_back(link, claim->id, "its user has no account on the machine", error);
     claim_table_start(link->table, claim, job);
@@ -295,6 +296,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
     Link *link = g_new(Link, 1);
     *link = (Link){.home = home, .lease = lease, .loop = g_main_loop_new(NULL, FALSE)};
     link->refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    link->expressions = expr_cache_new();
     link->table = claim_table_new(folder, descriptor, settle, link);
     link_configure(link, settings);
     return link;
@@ -307,6 +309,7 @@ void link_free(Link *link)
     ad_unref(link->machine);
     g_hash_table_unref(link->refused);
     unseen_free(link->unseen);
+    expr_cache_free(link->expressions);
     g_main_loop_unref(link->loop);
     g_free(link);
 }

@@ -8,8 +8,9 @@
  *    the worker or the cleaner can undo them if the starter is killed.
  *  - Orders only bring `stop_at` and `kill_at` forward. Losing the worker counts as an order to kill.
  *  - A job that has been asked to stop is not suspended, so it can use its grace.
+ *  - Each job has a new Starter, so nothing of one bears on the next.
  *
- * Cost. One thread, which wakes at least every TICK_SECONDS. Measuring memory reads /proc, and is put off
+ * Cost. With a job, it wakes at least every TICK_SECONDS. Measuring memory reads /proc, and is put off
  * so as to keep within MEASURING_SHARE. */
 #include "worker/starter.h"
 
@@ -19,10 +20,10 @@
 #include "worker/cgroup.h"
 #include "worker/claim-file.h"
 #include "worker/job-tag.h"
-#include "worker/launch.h"
 #include "worker/lease.h"
 #include "worker/processes.h"
 #include "worker/scratch.h"
+#include "worker/spawn.h"
 #include "worker/system.h"
 
 #include <fcntl.h>
@@ -32,6 +33,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Haggle__Claim, message_free)
@@ -50,6 +52,7 @@ typedef struct {
     GInputStream *orders; /* NULL once the worker is gone */
     int signals;
 
+    Spawn *spawn;
     GPid leader; /* 0 once it has ended */
     int status;  /* the leader's */
     bool suspended;
@@ -63,6 +66,9 @@ typedef struct {
     double allowed_seconds;
     gint64 memory_limit, memory_peak;
     bool memory_requested;
+
+    struct timeval user_cpu, system_cpu; /* of the processes that have been reaped */
+    double own_cpu_before;               /* the seconds that the starter had used by `started` */
 } Starter;
 
 static double seconds_of(Starter *starter, const Name *name, const Scope *my, const Scope *target,
@@ -142,13 +148,14 @@ static void take_order(Starter *starter)
         starter->orders = NULL;
 }
 
-static void take_signal(Starter *starter)
+/* Returns whether any that had arrived was a signal to stop. */
+static bool take_signals(int signals)
 {
     struct signalfd_siginfo signal;
-    if (read(starter->signals, &signal, sizeof signal) == sizeof signal && signal.ssi_signo != SIGCHLD) {
-        starter->signalled = true;
-        obey(starter, HAGGLE__CLAIM__STATE__STOP);
-    }
+    bool stop = false;
+    while (read(signals, &signal, sizeof signal) == sizeof signal)
+        stop |= signal.ssi_signo != SIGCHLD;
+    return stop;
 }
 
 /* Returns whether any process is left. */
@@ -156,7 +163,10 @@ static bool reap(Starter *starter)
 {
     int status = 0;
     GPid child = 0;
-    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+    struct rusage usage;
+    while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        timeradd(&starter->user_cpu, &usage.ru_utime, &starter->user_cpu);
+        timeradd(&starter->system_cpu, &usage.ru_stime, &starter->system_cpu);
         if (child != starter->leader)
             continue;
         starter->leader = 0;
@@ -182,15 +192,19 @@ static void fail_for_memory(Starter *starter)
     starter->kill_at = 0;
 }
 
+static double own_cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
 static void measure_memory(Starter *starter, double now)
 {
-    gint64 used = descendants_memory(starter->memory_limit);
+    gint64 used = spawn_is_pending(starter->spawn) ? 0 : descendants_memory(starter->memory_limit);
     starter->memory_peak = MAX(starter->memory_peak, used);
     if (used > starter->memory_limit)
         fail_for_memory(starter);
-    struct timespec spent;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &spent);
-    double affordable_at = starter->started + (double)spent.tv_sec / MEASURING_SHARE;
+    double spent = floor(own_cpu_seconds() - starter->own_cpu_before);
+    double affordable_at = starter->started + spent / MEASURING_SHARE;
     starter->measure_at = fmax(now + TICK_SECONDS, affordable_at);
 }
 
@@ -228,8 +242,10 @@ static void watch(Starter *starter)
             {.fd = starter->orders != NULL ? STARTER_ORDERS : -1, .events = POLLIN},
         };
         poll(events, G_N_ELEMENTS(events), (int)ceil(fmax(pause, 0) * 1000));
-        if (events[0].revents != 0)
-            take_signal(starter);
+        if (events[0].revents != 0 && take_signals(starter->signals)) {
+            starter->signalled = true;
+            obey(starter, HAGGLE__CLAIM__STATE__STOP);
+        }
         if (events[1].revents != 0)
             take_order(starter);
     }
@@ -271,7 +287,8 @@ static void blame_machine(Starter *starter, const char *unseen)
     claim_file_write_notes(STARTER_CLAIM_FILE, &starter->notes, NULL);
 }
 
-static bool prepare_machine(Starter *starter, Launch *launch, GError **error)
+/* Gives a descriptor to keep while the job runs, or -1. */
+static int prepare_machine(Starter *starter, Launch *launch, GError **error)
 {
     ClaimNotes *notes = &starter->notes;
     notes->tag = launch->tag = job_tag_new();
@@ -280,22 +297,15 @@ static bool prepare_machine(Starter *starter, Launch *launch, GError **error)
     g_strlcpy(notes->owner, launch->user, sizeof notes->owner);
     g_strlcpy(notes->scratch, starter->scratch, sizeof notes->scratch);
     g_strlcpy(notes->cgroup, starter->cgroup != NULL ? starter->cgroup : "", sizeof notes->cgroup);
-    /* The scratch folder's descriptor lasts as long as the starter. */
-    return claim_file_write_notes(STARTER_CLAIM_FILE, notes, error) &&
-           scratch_create(starter->scratch, launch->uid, launch->gid, starter->job.ad, starter->slot.ad,
-                          error) >= 0;
+    if (!claim_file_write_notes(STARTER_CLAIM_FILE, notes, error))
+        return -1;
+    return scratch_create(starter->scratch, launch->uid, launch->gid, starter->job.ad, starter->slot.ad,
+                          error);
 }
 
-static void run_job(Starter *starter)
+static void run_command(Starter *starter, Launch *launch)
 {
-    g_autoptr(Launch) launch = launch_new(starter->evaluator, starter->job.ad, starter->slot.ad,
-                                          starter->scratch, &starter->failure);
-    if (launch == NULL)
-        return;
-    if (!prepare_machine(starter, launch, &starter->failure)) {
-        blame_machine(starter, "");
-        return;
-    }
+    starter->own_cpu_before = own_cpu_seconds();
     starter->started = system_clock();
     double allowed = seconds_of(starter, NAME("AllowedExecuteDuration"), &starter->job, &starter->slot, 0);
     double wait = fmax(0, difftime(launch->deferral_time, time(NULL)));
@@ -307,19 +317,34 @@ static void run_job(Starter *starter)
     starter->memory_limit = memory_limit(starter);
     launch->borrows_memory = !starter->memory_requested;
 
-    int report = -1;
-    if ((starter->cgroup != NULL &&
-         !cgroup_create(starter->cgroup, starter->memory_limit, &starter->failure)) ||
-        !spawn_job(launch, starter->cgroup, &starter->leader, &report, &starter->failure))
+    if (starter->cgroup != NULL && !cgroup_create(starter->cgroup, starter->memory_limit, &starter->failure))
+        return;
+    starter->spawn = spawn_begin(launch, starter->cgroup, &starter->leader, &starter->failure);
+    if (starter->spawn == NULL)
         return;
     watch(starter);
     INVARIANT(starter->leader == 0);
     g_autofree char *unseen = NULL;
-    spawn_succeeded(report, &unseen, starter->failure == NULL ? &starter->failure : NULL);
+    spawn_end(g_steal_pointer(&starter->spawn), &unseen, starter->failure == NULL ? &starter->failure : NULL);
     if (unseen != NULL)
         blame_machine(starter, unseen);
     if (starter->cgroup != NULL && cgroup_ran_out_of_memory(starter->cgroup))
         fail_for_memory(starter);
+}
+
+static void run_job(Starter *starter)
+{
+    g_autoptr(Launch) launch = launch_new(starter->evaluator, starter->job.ad, starter->slot.ad,
+                                          starter->scratch, &starter->failure);
+    if (launch == NULL)
+        return;
+    int scratch = prepare_machine(starter, launch, &starter->failure);
+    if (scratch < 0) {
+        blame_machine(starter, "");
+        return;
+    }
+    run_command(starter, launch);
+    close(scratch);
 }
 
 static Value seconds_value(struct timeval time)
@@ -329,11 +354,9 @@ static Value seconds_value(struct timeval time)
 
 static Haggle__AdList *pack_usage(const Starter *starter)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
     AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_set(builder, NAME("RemoteUserCpu"), seconds_value(usage.ru_utime));
-    ad_builder_set(builder, NAME("RemoteSysCpu"), seconds_value(usage.ru_stime));
+    ad_builder_set(builder, NAME("RemoteUserCpu"), seconds_value(starter->user_cpu));
+    ad_builder_set(builder, NAME("RemoteSysCpu"), seconds_value(starter->system_cpu));
     if (starter->memory_peak > 0)
         ad_builder_set(builder, NAME("MemoryUsage"),
                        value_integer((int64_t)ceil((double)starter->memory_peak / MEBIBYTE)));
@@ -393,31 +416,68 @@ static int stand_apart(void)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     (void)signal(SIGCHLD, SIG_DFL);
     (void)signal(SIGHUP, SIG_IGN);
-    return signalfd(-1, &signals, SFD_CLOEXEC);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-bool starter_run(const char *scratch, const char *cgroup, GError **error)
+static bool serve_claim(Starter *starter, const Haggle__Claim *claim, ExprCache *expressions, GError **error)
 {
-    Starter starter = {.scratch = scratch,
-                       .cgroup = cgroup,
-                       .signals = stand_apart(),
-                       .lease = lease_open(STARTER_LEASE, error)};
-    g_autoptr(GInputStream) orders = starter.orders = g_unix_input_stream_new(STARTER_ORDERS, FALSE);
-    g_autoptr(Haggle__Claim) claim = starter.lease != NULL ? read_order(orders, error) : NULL;
     g_autoptr(GPtrArray) ads = ad_array_new();
-    if (claim == NULL || !ad_list_unpack(claim->ads, ads, error))
+    if (!ad_list_unpack_cached(claim->ads, expressions, ads, error))
         return false;
     g_assert(ads->len == 2);
     g_autoptr(Evaluator) evaluator = evaluator_new(time(NULL));
-    starter.evaluator = evaluator;
-    starter.slot.ad = ads->pdata[0];
-    starter.job.ad = ads->pdata[1];
+    starter->evaluator = evaluator;
+    starter->slot.ad = ads->pdata[0];
+    starter->job.ad = ads->pdata[1];
 
-    run_job(&starter);
-    bool recorded = write_end(&starter, claim->id, error);
-    g_clear_error(&starter.failure);
-    if (cgroup != NULL)
-        cgroup_remove(cgroup);
-    scratch_remove(starter.notes.scratch, starter.notes.user, starter.notes.group);
+    run_job(starter);
+    bool recorded = write_end(starter, claim->id, error);
+    g_clear_error(&starter->failure);
+    if (starter->cgroup != NULL)
+        cgroup_remove(starter->cgroup);
+    scratch_remove(starter->notes.scratch, starter->notes.user, starter->notes.group);
     return recorded;
+}
+
+/* NULL if the starter is to end. Orders that came too late for the last job are passed over. */
+static Haggle__Claim *await_claim(GInputStream *orders, int signals)
+{
+    for (;;) {
+        struct pollfd events[] = {{.fd = signals, .events = POLLIN},
+                                  {.fd = STARTER_ORDERS, .events = POLLIN}};
+        poll(events, G_N_ELEMENTS(events), -1);
+        if (events[0].revents != 0 && take_signals(signals))
+            return NULL;
+        if (events[1].revents == 0)
+            continue;
+        g_autoptr(Haggle__Claim) order = read_order(orders, NULL);
+        if (order == NULL || order->ads != NULL)
+            return g_steal_pointer(&order);
+    }
+}
+
+bool starter_run(const char *scratch_base, const char *cgroup_base, GError **error)
+{
+    int signals = stand_apart();
+    const Lease *lease = lease_open(STARTER_LEASE, error);
+    g_autoptr(GInputStream) orders = g_unix_input_stream_new(STARTER_ORDERS, FALSE);
+    ExprCache *expressions = expr_cache_new();
+    bool sound = lease != NULL;
+    for (bool ready = sound; ready;) {
+        g_autoptr(Haggle__Claim) claim = await_claim(orders, signals);
+        if (claim == NULL)
+            break;
+        /* Short, since jobs make sockets in the folder, and not to be guessed, since anyone may write beside
+         * it. */
+        g_autofree char *name = g_strdup_printf("haggle-job-%016" G_GINT64_MODIFIER "x", system_random());
+        g_autofree char *scratch = g_build_filename(scratch_base, name, NULL);
+        g_autofree char *cgroup = cgroup_base != NULL ? g_build_filename(cgroup_base, name, NULL) : NULL;
+        Starter starter = {
+            .scratch = scratch, .cgroup = cgroup, .lease = lease, .orders = orders, .signals = signals};
+        sound = serve_claim(&starter, claim, expressions, error);
+        /* A signal that the job sent as it ended must not cost the next job its start. */
+        ready = sound && !starter.signalled && !take_signals(signals) && write(STARTER_ORDERS, "", 1) == 1;
+    }
+    expr_cache_free(expressions);
+    return sound;
 }

@@ -1,4 +1,4 @@
-/* The starter: a process that stands between the worker and one job.
+/* The starter: a process that stands between the worker and one job at a time.
  *
  * It starts the job, enforces its limits, stops it when told, and writes its end into the claim's file
  * once no process of it is left. It kills the job if the worker dies or the lease runs out. */
@@ -7,13 +7,15 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* The descriptors that a starter starts with. Claim messages arrive on the first: one with the slot and the
- * job, and then one for each change of state. */
+/* The descriptors that a starter starts with. The first is a socket, on which Claim messages arrive: one with
+ * the slot and the job, and then one for each change of state. The starter answers with one byte when nothing
+ * of that job is left, and it can take another. */
 enum {
     STARTER_ORDERS = 3,
     STARTER_CLAIM_FILE,
     STARTER_LEASE,
 };
 
-/* Makes the scratch folder for the job, and the cgroup unless that is NULL. */
-bool starter_run(const char *scratch, const char *cgroup, GError **error);
+/* Makes each job's scratch folder in `scratch_base`, and its cgroup in `cgroup_base` unless that is NULL.
+ * Returns when the worker closes the socket, or after a signal to stop. */
+bool starter_run(const char *scratch_base, const char *cgroup_base, GError **error);

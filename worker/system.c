@@ -1,9 +1,12 @@
 #include "worker/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 bool system_failure(GError **error, const char *format, ...)
 {
@@ -21,6 +24,24 @@ gint64 system_read_figure(const char *path, const char *label)
     g_autofree char *text = NULL;
     const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
     return found != NULL ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+bool system_write_text(const char *path, const char *text)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (descriptor < 0)
+        return false;
+    bool written = write(descriptor, text, strlen(text)) >= 0;
+    close(descriptor);
+    return written;
+}
+
+guint64 system_random(void)
+{
+    guint64 number = 0;
+    if (TEMP_FAILURE_RETRY(getrandom(&number, sizeof number, 0)) != sizeof number)
+        g_error("cannot draw a random number: %s", g_strerror(errno));
+    return number;
 }
 
 static struct rlimit first_file_limit;

@@ -10,6 +10,12 @@ bool system_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3)
 /* The number after `label` in a file of the kernel's, or 0. */
 gint64 system_read_figure(const char *path, const char *label);
 
+/* Writes to a file of the kernel's, or else sets errno. It allocates nothing. */
+bool system_write_text(const char *path, const char *text);
+
+/* A number that cannot be guessed from earlier ones. */
+guint64 system_random(void);
+
 /* Lets this process open as many files as it may. */
 void system_raise_file_limit(void);
 /* Undoes that, in a child: programs that use select() fail with more. */

@@ -147,7 +147,7 @@ bool worker_run(const WorkerOptions *options, GError **error)
     (void)signal(SIGHUP, SIG_IGN);
     /* Jobs inherit this, and must be able to enter the folders that the worker makes. */
     umask(022);
-    /* Each job takes two descriptors. */
+    /* Each starter takes two descriptors. */
     system_raise_file_limit();
     g_auto(WorkerSettings) settings = {0};
     if (!settings_load(&settings, error))

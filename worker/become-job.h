@@ -1,0 +1,28 @@
+/* The steps between vfork() and exec(). */
+#pragma once
+
+#include "worker/launch.h"
+
+/* What the child needs beyond the launch, worked out for it beforehand. */
+typedef struct {
+    const Launch *launch;
+    GPid starter;
+    char *cgroup_members;  /* the file to write to; NULL without a cgroup */
+    const char *oom_score; /* NULL to keep the starter's */
+    GStrv commands;        /* the paths to try, in order */
+} ChildPlan;
+
+ChildPlan child_plan_make(const Launch *launch, const char *cgroup);
+void child_plan_clear(ChildPlan *plan);
+
+/* The texts are constants or belong to the plan, so they mean the same to the starter. */
+typedef struct {
+    HoldCode code;
+    const char *action, *object; /* "cannot ACTION OBJECT" */
+    int cause;                   /* an errno; 0 if the object is not the folder that it should be */
+    size_t unseen;               /* the length of the shortest start of `object` that is out of reach, or 0 */
+} ChildFailure;
+
+/* Returns only if it fails. */
+ChildFailure become_job(const ChildPlan *plan);
+void child_failure_explain(const ChildFailure *failure, GError **error);
