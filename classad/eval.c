@@ -246,7 +246,7 @@ static inline void enter_scope(const Evaluator *evaluator, AdValue *side, const 
     side->scope = scope;
     side->partner = partner;
     side->watched = UINT64_MAX;
-    if (side->ad == NULL || evaluator->observer != NULL)
+    if (scope == NULL || evaluator->observer != NULL)
         return;
     uint64_t watched = 0;
     for (size_t i = 0; i < scope->override_count; i++)

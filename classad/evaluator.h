@@ -180,6 +180,15 @@ G_ALWAYS_INLINE static inline Value interpret_binding(Evaluator *evaluator, Name
     return interpret_reached(evaluator, binding.expr, binding.frame);
 }
 
+/* What stands in front of the attribute in one of the caller's two ads, or NULL. */
+static inline const Value *frame_override(const AdValue *frame, const Name *name)
+{
+    for (size_t i = 0; frame->scope != NULL && i < frame->scope->override_count; i++)
+        if (name_equal(frame->scope->overrides[i].name, name))
+            return &frame->scope->overrides[i].value;
+    return NULL;
+}
+
 /* In this ad alone. */
 NameBinding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *name);
 /* In this ad and those around it, and among the special names. */

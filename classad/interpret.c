@@ -87,19 +87,24 @@ G_GNUC_NO_INLINE static Value search(Evaluator *evaluator, const AdValue *frame,
                                                  : lookup_outward(evaluator, frame, name));
 }
 
-/* As search(), but answers the usual cases from the ads alone. */
+/* As search(), but answers the usual cases itself. */
 static inline Value follow(Evaluator *evaluator, const AdValue *frame, const Name *name, bool unscoped)
 {
-    while (G_LIKELY(!(frame->watched & name_bit(name)))) {
-        const Expr *expr = ad_lookup(frame->ad, name);
+    for (;; frame = frame->partner, unscoped = false) {
+        if (frame->watched & name_bit(name)) {
+            if (evaluator->observer != NULL)
+                break;
+            const Value *override = frame_override(frame, name);
+            if (override != NULL)
+                return *override;
+        }
+        const Expr *expr = frame->ad != NULL ? ad_lookup(frame->ad, name) : NULL;
         if (expr != NULL)
             return interpret_binding(evaluator, (NameBinding){.expr = expr, .frame = frame});
         if (frame->parent != NULL || name_is_special(name))
             break;
         if (!unscoped || frame->partner == NULL)
             return VALUE_OF_UNDEFINED;
-        frame = frame->partner;
-        unscoped = false;
     }
     return search(evaluator, frame, name, unscoped);
 }
@@ -139,6 +144,11 @@ static Value select_from(Evaluator *evaluator, Value base, const Name *name, con
     return base.type == VALUE_UNDEFINED ? base : VALUE_OF_ERROR;
 }
 
+static inline bool may_define(const AdValue *frame, const Name *name)
+{
+    return (frame->watched & name_bit(name)) || any_layout_has(name);
+}
+
 /* The ad that MY or TARGET stands for in one of the caller's two ads, unless that ad gives the name another
  * meaning. Each evaluation checks this once. */
 static inline const AdValue *side_named(Evaluator *evaluator, const Expr *base, const AdValue *frame)
@@ -149,7 +159,8 @@ static inline const AdValue *side_named(Evaluator *evaluator, const Expr *base, 
     if (scope != SCOPE_NAME_MY && scope != SCOPE_NAME_TARGET)
         return NULL;
     unsigned bit = 1U << (scope * 2 + (frame->scope == evaluator->my.scope));
-    if (!(evaluator->sides_found & bit) && lookup_own(evaluator, frame, expr_name(base)).frame != NULL)
+    if (!(evaluator->sides_found & bit) && may_define(frame, expr_name(base)) &&
+        lookup_own(evaluator, frame, expr_name(base)).frame != NULL)
         return NULL;
     evaluator->sides_found |= bit;
     return scope == SCOPE_NAME_MY ? frame : frame->partner;
@@ -201,17 +212,21 @@ static Value call_builtin(Evaluator *evaluator, const Expr *node, const AdValue 
     return value;
 }
 
+G_GNUC_NO_INLINE static Value logical(Evaluator *evaluator, const Expr *node, const AdValue *frame)
+{
+    bool decisive = expr_operator(node) == OP_OR;
+    Value left = value_to_logical(interpret(evaluator, expr_child(node, 0), frame));
+    if (logical_settles(left, decisive))
+        return left;
+    return logical_finish(left, value_to_logical(interpret(evaluator, expr_child(node, 1), frame)), decisive);
+}
+
 static Value binary(Evaluator *evaluator, const Expr *node, const AdValue *frame)
 {
     Operator op = expr_operator(node);
+    if (op == OP_AND || op == OP_OR)
+        return logical(evaluator, node, frame);
     Value left = interpret(evaluator, expr_child(node, 0), frame);
-    if (op == OP_AND || op == OP_OR) {
-        left = value_to_logical(left);
-        if (logical_settles(left, op == OP_OR))
-            return left;
-        Value right = value_to_logical(interpret(evaluator, expr_child(node, 1), frame));
-        return logical_finish(left, right, op == OP_OR);
-    }
     if (op == OP_ELVIS && left.type != VALUE_UNDEFINED)
         return left;
     Value right = interpret(evaluator, expr_child(node, 1), frame);

@@ -14,9 +14,9 @@ NameBinding lookup_own(Evaluator *evaluator, const AdValue *frame, const Name *n
     if (scope != NULL && (frame->watched & name_bit(name))) {
         if (evaluator->observer != NULL)
             evaluator->observer(scope, name, evaluator->observer_data);
-        for (size_t i = 0; i < scope->override_count; i++)
-            if (name_equal(scope->overrides[i].name, name))
-                return (NameBinding){.frame = frame, .value = scope->overrides[i].value};
+        const Value *override = frame_override(frame, name);
+        if (override != NULL)
+            return (NameBinding){.frame = frame, .value = *override};
     }
     const Expr *expr = frame->ad != NULL ? ad_lookup(frame->ad, name) : NULL;
     return (NameBinding){.expr = expr, .frame = expr != NULL ? frame : NULL};

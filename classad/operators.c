@@ -15,32 +15,29 @@ static bool is_comparison(Operator op)
 }
 
 /* With neither less, equal nor greater, the operands are unordered, as NaN is. */
-static Value comparison(Operator op, bool less, bool equal, bool greater)
+static inline Value comparison(Operator op, bool less, bool equal, bool greater)
 {
-    switch (op) {
-    case OP_LESS:
-        return value_boolean(less);
-    case OP_LESS_OR_EQUAL:
-        return value_boolean(less || equal);
-    case OP_GREATER:
-        return value_boolean(greater);
-    case OP_GREATER_OR_EQUAL:
-        return value_boolean(greater || equal);
-    case OP_EQUAL:
-        return value_boolean(equal);
-    case OP_NOT_EQUAL:
-        return value_boolean(!equal);
-    default:
-        return VALUE_OF_ERROR;
-    }
+    enum {
+        UNORDERED = 1 << 0,
+        LESS = 1 << 1,
+        EQUAL = 1 << 2,
+        GREATER = 1 << 3,
+    };
+    static const uint8_t holds_if[] = {
+        [OP_LESS] = LESS,       [OP_LESS_OR_EQUAL] = LESS | EQUAL,
+        [OP_GREATER] = GREATER, [OP_GREATER_OR_EQUAL] = GREATER | EQUAL,
+        [OP_EQUAL] = EQUAL,     [OP_NOT_EQUAL] = LESS | GREATER | UNORDERED,
+    };
+    return is_comparison(op) ? value_boolean(holds_if[op] >> (less + 2 * equal + 3 * greater) & 1)
+                             : VALUE_OF_ERROR;
 }
 
-static Value compare_integers(Operator op, int64_t a, int64_t b)
+static inline Value compare_integers(Operator op, int64_t a, int64_t b)
 {
     return comparison(op, a < b, a == b, b < a);
 }
 
-static Value compare_reals(Operator op, double a, double b)
+static inline Value compare_reals(Operator op, double a, double b)
 {
     return comparison(op, a < b, a == b, b < a);
 }
@@ -58,7 +55,7 @@ static Value compare_strings(Operator op, Value a, Value b)
     return compare_integers(op, g_ascii_strcasecmp(a.string + same, b.string + same), 0);
 }
 
-static Value apply_to_integers(Operator op, int64_t a, int64_t b)
+static inline Value apply_to_integers(Operator op, int64_t a, int64_t b)
 {
     switch (op) {
     case OP_ADD:
@@ -104,7 +101,7 @@ static Value real_result(double real)
     return real == INFINITY ? VALUE_OF_ERROR : value_real(real);
 }
 
-static Value apply_to_reals(Operator op, double a, double b)
+static inline Value apply_to_reals(Operator op, double a, double b)
 {
     switch (op) {
     case OP_ADD:
@@ -150,18 +147,11 @@ static Value apply_to_relative_time(Operator op, double seconds, Value other)
     return VALUE_OF_ERROR;
 }
 
-static Value apply_strict(Operator op, Value left, Value right)
+/* For operands that are not both numbers. */
+G_GNUC_NO_INLINE static Value apply_strict(Operator op, Value left, Value right)
 {
-    if (op >= OP_BIT_AND && left.type == VALUE_INTEGER && right.type == VALUE_INTEGER)
-        return apply_to_bits(op, left.integer, right.integer);
-    if (is_integral(left) && is_integral(right))
-        return apply_to_integers(op, left.integer, right.integer);
     if (left.type == VALUE_STRING && right.type == VALUE_STRING)
         return is_comparison(op) ? compare_strings(op, left, right) : VALUE_OF_ERROR;
-    double a = 0;
-    double b = 0;
-    if (value_to_number(left, &a) && value_to_number(right, &b))
-        return apply_to_reals(op, a, b);
     if (left.type == VALUE_ERROR || right.type == VALUE_ERROR)
         return VALUE_OF_ERROR;
     if (left.type == VALUE_UNDEFINED || right.type == VALUE_UNDEFINED)
@@ -175,7 +165,7 @@ static Value apply_strict(Operator op, Value left, Value right)
     return VALUE_OF_ERROR;
 }
 
-static Value apply_identity(bool wanted, Value left, Value right)
+G_GNUC_NO_INLINE static Value apply_identity(bool wanted, Value left, Value right)
 {
     if (left.type != right.type)
         return value_boolean(!wanted);
@@ -210,6 +200,15 @@ static Value apply_logical(bool decisive, Value left, Value right)
 
 Value value_apply(Operator op, Value left, Value right)
 {
+    if (G_LIKELY(op <= OP_NOT_EQUAL)) {
+        if (is_integral(left) && is_integral(right))
+            return apply_to_integers(op, left.integer, right.integer);
+        double a = 0;
+        double b = 0;
+        if (value_to_number(left, &a) && value_to_number(right, &b))
+            return apply_to_reals(op, a, b);
+        return apply_strict(op, left, right);
+    }
     switch (op) {
     case OP_IS:
     case OP_ISNT:
@@ -220,6 +219,8 @@ Value value_apply(Operator op, Value left, Value right)
     case OP_ELVIS:
         return left.type == VALUE_UNDEFINED ? right : left;
     default:
+        if (left.type == VALUE_INTEGER && right.type == VALUE_INTEGER)
+            return apply_to_bits(op, left.integer, right.integer);
         return apply_strict(op, left, right);
     }
 }
