@@ -15,6 +15,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/pslot-preemption.c \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \
 	negotiator/cycle/reasons.c \
+	negotiator/cycle/room.c negotiator/cycle/room.h \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \
 	negotiator/cycle/schedd-limits.c negotiator/cycle/schedd-limits.h \
@@ -38,6 +39,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/driver/warnings.c negotiator/driver/warnings.h \
 	negotiator/match/emptied.c negotiator/match/emptied.h \
 	negotiator/match/fit.c negotiator/match/fit.h \
+	negotiator/match/least-amounts.c negotiator/match/least-amounts.h \
 	negotiator/match/matcher-private.h \
 	negotiator/match/matcher.c negotiator/match/matcher.h \
 	negotiator/match/offer.c \
@@ -86,6 +88,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/slot-names.c negotiator/pool/slot-names.h \
 	negotiator/pool/slots.c \
 	negotiator/pool/submitter-figures.c negotiator/pool/submitter-figures.h \
+	negotiator/pool/tallies.c negotiator/pool/tallies.h \
 	negotiator/rebalance/rebalance.c negotiator/rebalance/rebalance.h \
 	negotiator/rebalance/what-if.c negotiator/rebalance/what-if.h \
 	negotiator/result/result-ads.c negotiator/result/result-ads.h \

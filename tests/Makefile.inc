@@ -55,6 +55,7 @@ TESTS = \
 	tests/server/test_state_files.py \
 	tests/server/test_threads.py \
 	tests/server/test_user_maps.py \
+	tests/simulator/test_backlog.py \
 	tests/simulator/test_inputs.py \
 	tests/simulator/test_live.py \
 	tests/simulator/test_report.py \

@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     uint64_t skipped_in; /* the turn in which it last went without */
     bool known;
+    bool gets_only_spare; /* every rule that has spare() holds it to that */
     uint16_t check_job, check_offer, confine, record, record_victim, place;
 } AutoclusterState;
 
@@ -67,6 +68,7 @@ typedef struct {
 } ActiveRule;
 
 typedef struct PreemptablePslots PreemptablePslots;
+typedef struct FreeRoom FreeRoom;
 
 /* Each field is lasting state of the cycle, and the context owns the tables. What belongs to one turn, search
  * or match is passed with it. */
@@ -89,6 +91,7 @@ struct Cycle {
     ActiveRule rules[RULE_COUNT]; /* those in use */
     uint32_t rule_count;
     MatchLog log;
+    FreeRoom *room;
     PreemptablePslots *pslots; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
 };
 
@@ -146,6 +149,8 @@ bool rules_admit_job(Cycle *cycle, const Job *job, Obstacle *why);
 Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle *why);
 /* Gives the request the rules' bars, and its `among` if it has none. */
 void rules_narrow(Cycle *cycle, Request *request);
+/* The least that a rule spares. */
+double rules_spare(const Cycle *cycle, const Slot *slot, const Name *resource);
 /* Returns the rules that were told, for rules_take_back(). */
 uint16_t rules_record(Cycle *cycle, Match *match);
 void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);

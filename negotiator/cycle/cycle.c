@@ -1,6 +1,7 @@
 /* The steps of a cycle, in order, and the figures that are worked out before and after the matching. */
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
+#include "negotiator/cycle/room.h"
 
 static void tell_figures(const Submitter *submitter, SubmitterFigures *figures, void *data)
 {
@@ -140,6 +141,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
         cycle->pslots = pslots_new(cycle);
     schedds_begin(cycle);
     rules_begin(cycle, ledger);
+    cycle->room = room_new(cycle);
 }
 
 CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, int64_t now,

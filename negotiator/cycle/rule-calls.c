@@ -44,7 +44,7 @@ AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
     AutoclusterState *autocluster = &cycle->autoclusters[job->autocluster->index];
     if (autocluster->known)
         return autocluster;
-    autocluster->known = true;
+    autocluster->known = autocluster->gets_only_spare = true;
     for (uint32_t i = 0; i < cycle->rule_count; i++) {
         Concern concern = cycle->rules[i].rule->concern(cycle->rules[i].state, job);
         uint16_t bit = 1U << i;
@@ -53,6 +53,7 @@ AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
         autocluster->confine |= concern & CONCERN_CONFINE ? bit : 0;
         autocluster->record |= concern & CONCERN_RECORD ? bit : 0;
         autocluster->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
+        autocluster->gets_only_spare &= cycle->rules[i].rule->spare == NULL || (concern & CONCERN_SPARE) != 0;
         autocluster->place |= concern & CONCERN_PLACE ? bit : 0;
     }
     return autocluster;
@@ -120,6 +121,15 @@ void rules_narrow(Cycle *cycle, Request *request)
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;)
         if (active->rule->add_bars != NULL)
             active->rule->add_bars(active->state, request);
+}
+
+double rules_spare(const Cycle *cycle, const Slot *slot, const Name *resource)
+{
+    double spare = INFINITY;
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->spare != NULL)
+            spare = lesser(spare, active->rule->spare(active->state, slot, resource));
+    return spare;
 }
 
 uint16_t rules_record(Cycle *cycle, Match *match)

@@ -1,6 +1,6 @@
 /* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
  * back only for what depends on the slot. */
-#include "negotiator/cycle/cycle-private.h"
+#include "negotiator/cycle/room.h"
 #include "negotiator/pool/references.h"
 #include "negotiator/pool/submitter-figures.h"
 
@@ -136,16 +136,28 @@ static bool allows_preemption(const Request *request)
     return request->max_cost[OFFER_RANK_PREEMPTION] >= 0 || request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0;
 }
 
-static bool allows_anything(const Request *request)
+/* Without `best`, any offer will do. */
+static bool ask_matcher(JobSearch *search, Offer *best)
 {
-    return request->max_cost[OFFER_FREE] >= 0 || allows_preemption(request);
+    Cycle *cycle = search->cycle;
+    const Request *request = &search->request;
+    if (allows_preemption(request))
+        return matcher_find(cycle->matcher, request, best);
+    bool gets_only_spare = search->ask_rules && rules_autocluster(cycle, request->job)->gets_only_spare;
+    if (request->max_cost[OFFER_FREE] < 0 ||
+        room_rules_out(cycle->room, request->job->autocluster, gets_only_spare))
+        return false;
+    if (matcher_find(cycle->matcher, request, best))
+        return true;
+    room_note_vain_search(cycle->room);
+    return false;
 }
 
 bool search_find(JobSearch *search, Offer *best)
 {
     Cycle *cycle = search->cycle;
     const Request *request = &search->request;
-    bool found = allows_anything(request) && matcher_find(cycle->matcher, request, best);
+    bool found = ask_matcher(search, best);
     if (cycle->pslots != NULL && allows_preemption(request) && !(found && best->kind == OFFER_FREE))
         found |= pslots_find(cycle->pslots, request, found, best);
     return found;
@@ -155,6 +167,6 @@ bool search_any(JobSearch *search)
 {
     const Cycle *cycle = search->cycle;
     const Request *request = &search->request;
-    return (allows_anything(request) && matcher_any(cycle->matcher, request)) ||
+    return ask_matcher(search, NULL) ||
            (cycle->pslots != NULL && allows_preemption(request) && pslots_any(cycle->pslots, request));
 }

@@ -35,6 +35,7 @@ struct Matcher {
     GHashTable *other_states; /* made on demand, for the other candidates */
     GArray *undo;
     uint32_t rollbacks;
+    uint64_t version;
     Region region;
 
     SetAside *set_aside;  /* NULL unless something is set aside */

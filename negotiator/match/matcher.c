@@ -4,6 +4,7 @@
  * been taken whole. Each change logs what it replaced and tells the index, so a take, a set or its undoing
  * costs the same for any size of pool. Starting costs a step for each offering slot. */
 #include "negotiator/match/matcher-private.h"
+#include "negotiator/pool/tallies.h"
 
 #include <string.h>
 
@@ -30,11 +31,19 @@ static void note_signature(Matcher *matcher, const Signature *signature, bool re
     matcher->uses_random |= (signature->traits & MAY_DRAW) != 0;
 }
 
+static bool job_is_worth_noting(const Autocluster *autocluster)
+{
+    const Signature *signature = autocluster->job_class->signature;
+    return signature->reads_any_target || (signature->figures & FIGURES_OF_SLOT) ||
+           (signature->traits & MAY_DRAW);
+}
+
 static void note_signatures(Matcher *matcher)
 {
     const PoolClasses *classes = matcher->classes;
     matcher->uses_random = (classes->policy_traits & MAY_DRAW) != 0;
-    for (guint i = 0; i < classes->of_jobs->len; i++) {
+    bool any_job = pool_any_autocluster(matcher->pool, job_is_worth_noting);
+    for (guint i = 0; any_job && i < classes->of_jobs->len; i++) {
         const Signature *signature = ((const JobClass *)classes->of_jobs->pdata[i])->signature;
         note_signature(matcher, signature, signature->reads_any_target);
     }
@@ -125,8 +134,9 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
     return state;
 }
 
-static void tell_index(const Matcher *matcher, const SlotState *state)
+static void note_change(Matcher *matcher, const SlotState *state)
 {
+    matcher->version++;
     if (matcher->index != NULL && state->slot->slot_class != NULL)
         index_note_change(matcher->index, state);
 }
@@ -172,14 +182,14 @@ void matcher_take(Matcher *matcher, const Offer *offer)
         log_change(matcher, state, UNDO_REMOVAL, VALUE_OF_UNDEFINED);
         state->removed = true;
     }
-    tell_index(matcher, state);
+    note_change(matcher, state);
 }
 
 void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value)
 {
     SlotState *state = state_to_change(matcher, slot);
     change(matcher, state, name, value);
-    tell_index(matcher, state);
+    note_change(matcher, state);
 }
 
 void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
@@ -192,6 +202,11 @@ void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
 size_t matcher_mark(const Matcher *matcher)
 {
     return matcher->undo->len;
+}
+
+uint64_t matcher_version(const Matcher *matcher)
+{
+    return matcher->version;
 }
 
 void matcher_rollback(Matcher *matcher, size_t mark)
@@ -212,7 +227,7 @@ void matcher_rollback(Matcher *matcher, size_t mark)
         } else {
             state->changed[undo->position].value = undo->old;
         }
-        tell_index(matcher, state);
+        note_change(matcher, state);
     }
     g_array_set_size(matcher->undo, (guint)mark);
     matcher->rollbacks++;

@@ -135,6 +135,8 @@ void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer);
 /* The undo log. A rollback undoes each take, set and bar since the mark. */
 size_t matcher_mark(const Matcher *matcher);
 void matcher_rollback(Matcher *matcher, size_t mark);
+/* It rises whenever a slot changes, or changes back. */
+uint64_t matcher_version(const Matcher *matcher);
 
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
 /* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next

@@ -6,6 +6,7 @@
 #include "negotiator/match/risks.h"
 #include "negotiator/match/trials.h"
 #include "negotiator/pool/hash.h"
+#include "negotiator/pool/tallies.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -392,11 +393,16 @@ static void name_jobs(SetAside *set_aside)
     }
 }
 
-static bool has_risks(const PoolClasses *classes, const MatchPolicy *policy)
+static bool is_risky_job(const Autocluster *autocluster)
 {
-    for (guint i = 0; i < classes->of_jobs->len; i++)
-        if (signature_risks(((JobClass *)classes->of_jobs->pdata[i])->signature) != RISKS_KNOWN)
-            return true;
+    return signature_risks(autocluster->job_class->signature) != RISKS_KNOWN;
+}
+
+static bool has_risks(const Pool *pool, const MatchPolicy *policy)
+{
+    const PoolClasses *classes = pool_classes(pool);
+    if (pool_any_autocluster(pool, is_risky_job))
+        return true;
     for (guint i = 0; i < classes->of_slots->len; i++)
         if (signature_risks(((SlotClass *)classes->of_slots->pdata[i])->signature) != RISKS_KNOWN)
             return true;
@@ -423,7 +429,8 @@ static GPtrArray *sorted(GPtrArray *members, GCompareFunc compare)
 SetAside *set_aside_new(Matcher *matcher)
 {
     const PoolClasses *classes = matcher->classes;
-    if (classes->offering->len == 0 || classes->of_jobs->len == 0 || !has_risks(classes, matcher->policy))
+    if (classes->offering->len == 0 || classes->of_jobs->len == 0 ||
+        !has_risks(matcher->pool, matcher->policy))
         return NULL;
     SetAside *set_aside = g_new(SetAside, 1);
     *set_aside = (SetAside){

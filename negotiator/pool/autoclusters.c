@@ -60,16 +60,24 @@ Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool para
     Signature *signature =
         signature_acquire(&pool->signatures.autoclusters, &cached->parts[1], (uintptr_t)job_class + parallel);
     Autocluster *autocluster = signature->record;
-    if (signature->users == 1)
-        *autocluster = (Autocluster){autocluster->index, signature->ad, parallel, job_class, signature};
-    else
+    if (signature->users == 1) {
+        *autocluster = (Autocluster){.index = autocluster->index,
+                                     .ad = signature->ad,
+                                     .parallel = parallel,
+                                     .job_class = job_class,
+                                     .signature = signature};
+        tallies_count(pool, autocluster, 1);
+    } else {
         signature_release(&pool->signatures.job_classes, of_class);
+    }
     return autocluster;
 }
 
 void autocluster_release(Pool *pool, Autocluster *autocluster)
 {
-    if (autocluster->signature->users == 1)
+    if (autocluster->signature->users == 1) {
+        tallies_count(pool, autocluster, -1);
         signature_release(&pool->signatures.job_classes, autocluster->job_class->signature);
+    }
     signature_release(&pool->signatures.autoclusters, autocluster->signature);
 }

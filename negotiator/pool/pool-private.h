@@ -90,6 +90,11 @@ typedef struct {
     AdIndex *other_index;
 } PoolJobs;
 
+typedef struct {
+    bool (*test)(const Autocluster *autocluster);
+    uint32_t count; /* of the autoclusters that pass */
+} Tally;
+
 struct Pool {
     const MatchPolicy *policy;
     Evaluator *evaluator;
@@ -110,6 +115,7 @@ struct Pool {
     struct {
         SignatureTable slot_classes, job_classes, autoclusters, peers;
     } signatures;
+    GArray *tallies;
 };
 
 static inline SlotEntry *slot_entry(const Slot *slot)
@@ -156,6 +162,9 @@ typedef struct {
         Submitter *submitter;
     } known[KNOWN_SUBMITTERS];
 } PoolBatch;
+
+/* tallies.c: `sign` is 1 for a new autocluster, and -1 for one that is about to go. */
+void tallies_count(Pool *pool, const Autocluster *autocluster, int sign);
 
 /* pool.c */
 

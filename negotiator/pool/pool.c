@@ -79,6 +79,7 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->classes.of_jobs = pool->signatures.job_classes.records;
     pool->slots.index = ad_index_new(pool->slots.all, policy->user_maps);
     pool->jobs.other_index = ad_index_new(pool->jobs.others, policy->user_maps);
+    pool->tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
     add_policy_attrs(pool);
     return pool;
 }
@@ -300,6 +301,7 @@ void pool_free(Pool *pool)
     region_clear(&pool->slots.slab.region);
     region_clear(&pool->jobs.slab.region);
     references_clear(&pool->refs);
+    g_array_unref(pool->tallies);
     evaluator_free(pool->evaluator);
     g_free(pool);
 }

@@ -18,11 +18,25 @@ typedef struct JobClass JobClass;
 /* In place of a position in an array. */
 #define NOWHERE UINT32_MAX
 
+typedef enum {
+    MEASURE_CPUS,
+    MEASURE_MEMORY,
+    MEASURE_GPUS,
+    MEASURE_COUNT,
+} Measure;
+
+/* See match/least-amounts.h. */
+typedef struct {
+    float of[2 * MEASURE_COUNT];
+} Amounts;
+
 /* Jobs that are the same in every attribute that matching reads. */
 typedef struct Autocluster {
-    uint32_t index; /* below pool_autocluster_limit(), for tables */
-    const Ad *ad;   /* of one such job */
-    bool parallel;  /* each job is one ad for all the nodes of a parallel job, and so takes no slot */
+    uint32_t index;      /* below pool_autocluster_limit(), for tables */
+    bool least_is_known; /* with the next, a memo that the matcher fills */
+    Amounts least;
+    const Ad *ad;  /* of one such job */
+    bool parallel; /* each job is one ad for all the nodes of a parallel job, and so takes no slot */
     JobClass *job_class;
     Signature *signature; /* of what only the rules read */
 } Autocluster;

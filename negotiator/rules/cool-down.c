@@ -16,6 +16,8 @@ static int64_t expiration_of(const CoolDown *state, const Ad *job)
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
+    if (!any_autocluster_has(context->pool, NAME("JobCoolDownExpiration")))
+        return NULL;
     CoolDown state = {context->evaluator, .now = context->now};
     const GPtrArray *autoclusters = pool_autoclusters(context->pool);
     for (guint i = 0; i < autoclusters->len; i++) {

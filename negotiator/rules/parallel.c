@@ -1,14 +1,16 @@
 /* HTCondor's ad for a parallel job stands for all of its nodes, so no one slot will do for it. */
+#include "negotiator/pool/tallies.h"
 #include "negotiator/rules/support.h"
+
+static bool is_parallel(const Autocluster *autocluster)
+{
+    return autocluster->parallel;
+}
 
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
-    const GPtrArray *autoclusters = pool_autoclusters(context->pool);
-    for (guint i = 0; i < autoclusters->len; i++)
-        if (((const Autocluster *)autoclusters->pdata[i])->parallel)
-            return (void *)context;
-    return NULL;
+    return pool_any_autocluster(context->pool, is_parallel) ? (void *)context : NULL;
 }
 
 static Concern concern(G_GNUC_UNUSED void *state, const Job *job)

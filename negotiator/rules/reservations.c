@@ -27,7 +27,8 @@ typedef struct {
     Windows *paused;
     GPtrArray *list;     /* of Reservation */
     SlotHolds *holds;    /* NULL until they are chosen */
-    double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0 */
+    double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
+    bool *is_holder;     /* by autocluster; NULL until the holds are chosen */
     GPtrArray *released; /* for each match, the SlotHold that it took a job off, or NULL */
 } Reservations;
 
@@ -55,17 +56,28 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
     state->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
     state->list = reservations_find(context, settings, state->paused);
-    state->durations =
-        state->list->len > 0 ? context_new0(context, double, pool_autocluster_limit(context->pool)) : NULL;
+    if (state->list->len > 0 && any_autocluster_has(context->pool, NAME("AllowedExecuteDuration")))
+        state->durations = context_new0(context, double, pool_autocluster_limit(context->pool));
     return state;
 }
 
 static void prepare(void *data)
 {
     Reservations *state = data;
-    if (state->list->len > 0)
-        state->holds =
-            holds_choose(state->context, state->settings, state->list, state->notes, state->paused);
+    if (state->list->len == 0)
+        return;
+    state->holds = holds_choose(state->context, state->settings, state->list, state->notes, state->paused);
+    state->is_holder = context_new0(state->context, bool, pool_autocluster_limit(state->context->pool));
+    for (guint r = 0; r < state->list->len; r++) {
+        const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
+        for (guint i = 0; i < holds->len; i++)
+            state->is_holder[((const SlotHold *)holds->pdata[i])->run->autocluster->index] = true;
+    }
+}
+
+static double duration_of(const Reservations *state, const Job *job)
+{
+    return state->durations != NULL ? state->durations[job->autocluster->index] : 0;
 }
 
 static Concern concern(void *data, const Job *job)
@@ -73,22 +85,40 @@ static Concern concern(void *data, const Job *job)
     const Reservations *state = data;
     if (state->list->len == 0)
         return CONCERN_NONE;
-    state->durations[job->autocluster->index] =
-        ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
+    if (state->durations != NULL)
+        state->durations[job->autocluster->index] =
+            ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);
     /* Autoclusters are also asked about while the holds are being chosen. */
-    bool reserves = state->holds == NULL;
-    for (guint r = 0; r < state->list->len && !reserves; r++) {
-        const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
-        for (guint i = 0; i < holds->len; i++)
-            reserves |= ((const SlotHold *)holds->pdata[i])->run->autocluster == job->autocluster;
-    }
-    return reserves ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_OFFER;
+    if (state->is_holder == NULL || state->is_holder[job->autocluster->index])
+        return CONCERN_OFFER | CONCERN_RECORD;
+    return duration_of(state, job) > 0 ? CONCERN_OFFER : CONCERN_OFFER | CONCERN_SPARE;
 }
 
 static bool is_for(const SlotHold *hold, const Job *job)
 {
     return hold != NULL && hold->jobs > 0 && hold->run->autocluster == job->autocluster &&
            hold->reservation->job->submitter == job->submitter;
+}
+
+/* What others may cut of it. */
+static double not_needed(const RuleContext *context, const SlotHold *hold, const HeldResource *resource)
+{
+    return lesser(resource->free, slot_amount(context, hold->slot, resource->name)) -
+           hold->jobs * resource->each;
+}
+
+static double spare_amount(void *data, const Slot *slot, const Name *name)
+{
+    const Reservations *state = data;
+    const SlotHold *hold = state->holds != NULL ? hold_on(state->holds, slot) : NULL;
+    if (hold == NULL || hold->jobs == 0)
+        return INFINITY;
+    for (guint i = 0; !hold->whole && i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        if (name_equal(resource->name, name))
+            return greater(0, not_needed(state->context, hold, resource));
+    }
+    return hold->whole ? -1 : INFINITY;
 }
 
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
@@ -98,8 +128,7 @@ static bool leaves_enough(const RuleContext *context, const SlotHold *hold, cons
     for (guint i = 0; i < hold->resources->len; i++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
         double cut = cut_amount(offer->cut, offer->cut_count, resource->name);
-        double needed = cut + hold->jobs * resource->each - TOLERANCE;
-        if (cut > 0 && (resource->free < needed || slot_amount(context, hold->slot, resource->name) < needed))
+        if (cut > 0 && cut - TOLERANCE > not_needed(context, hold, resource))
             return false;
     }
     return true;
@@ -136,7 +165,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (hold == NULL || hold->jobs == 0 || offer->kind != OFFER_FREE || is_for(hold, job) ||
         leaves_enough(state->context, hold, offer))
         return ADMIT_YES;
-    double duration = state->durations[job->autocluster->index];
+    double duration = duration_of(state, job);
     if (duration > 0 && duration <= seconds_to_spare(state, hold))
         return ADMIT_YES;
     if (why != NULL)
@@ -388,6 +417,7 @@ const Rule rule_reservations = {
     .prepare = prepare,
     .concern = concern,
     .admit_offer = admit_offer,
+    .spare = spare_amount,
     .record = record,
     .take_back = take_back,
     .explain_no_slot = explain_no_slot,

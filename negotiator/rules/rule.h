@@ -20,6 +20,7 @@ typedef enum {
     CONCERN_PLACE = 1 << 3,   /* place and explain */
     CONCERN_VICTIM = 1 << 4,  /* record and take_back, but only for a match that preempts */
     CONCERN_CONFINE = 1 << 5, /* confine */
+    CONCERN_SPARE = 1 << 6,   /* spare */
 } Concern;
 
 typedef struct {
@@ -46,6 +47,9 @@ typedef struct {
     Admission (*admit_offer)(void *state, const Job *job, Offer *offer, Obstacle *why);
     /* For speed alone: the few slots outside which admit_offer() would now refuse the job, or NULL. */
     const GPtrArray *(*confine)(void *state, const Job *job);
+    /* For speed alone: the most of a resource that admit_offer() would let a job cut from a free slot, until
+     * some slot changes. Negative if it would admit no offer there. */
+    double (*spare)(void *state, const Slot *slot, const Name *resource);
     /* For speed alone: names the Bar of each class that the request's job is in. admit_offer() fills them, so
      * that a slot which it refuses for good is refused once for a class, and not once for each autocluster.
      */

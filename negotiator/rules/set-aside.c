@@ -4,6 +4,7 @@
 
 #include "negotiator/match/risks.h"
 #include "negotiator/match/runaway.h"
+#include "negotiator/pool/tallies.h"
 #include "negotiator/rules/gpus.h"
 #include "negotiator/rules/support.h"
 
@@ -93,7 +94,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
     Trials trials;
-    if (!trials_init(&trials, context))
+    if (!pool_any_autocluster(context->pool, autocluster_is_risky_to_rules) || !trials_init(&trials, context))
         return NULL;
     const char **faults = NULL;
     const GPtrArray *autoclusters = pool_autoclusters(context->pool);

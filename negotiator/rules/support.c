@@ -12,6 +12,8 @@ const Expr *job_attribute(const Ad *job, const Name *name)
 
 bool any_autocluster_has(const Pool *pool, const Name *name)
 {
+    if (!any_layout_has(name))
+        return false;
     const GPtrArray *autoclusters = pool_autoclusters(pool);
     for (guint i = 0; i < autoclusters->len; i++)
         if (ad_lookup(((const Autocluster *)autoclusters->pdata[i])->ad, name) != NULL)

@@ -22,6 +22,9 @@
  *   AdIndex             slots or jobs by value    attribute                 kept up at each add, remove
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
+ *   Autocluster.least   the least it asks for     autocluster               nothing
+ *   Tally               how many autoclusters     test                      kept up at each add, remove
+ *                       pass
  *   KeptRanks           ranks that read only the  slot                      its removal; unused while the
  *                       slot's ad                                           cycle has changed the slot
  *

@@ -1,0 +1,51 @@
+"""A full pool with a queue of jobs that all differ in size, most of which the default engine rules out with no
+search. The reference engine searches for each."""
+
+import random
+import unittest
+
+from pool import ad
+from scenario import HOUR, SimulationTest, job
+
+# Each way to say what a job needs, and some that only look like one.
+MEMORY = ["{0}", "{0}", "{0}.5", "ifThenElse(Used =!= undefined, Used, 1)", "RequestCpus * {0} / 4",
+          "min({{{0}, TARGET.Memory}})", "ifThenElse(time() % 7200 < 3600, {0}, 100)", "MY.RequestFpgas ?: {0}"]
+REQUIREMENTS = ["true", "TARGET.Memory >= RequestMemory && TARGET.Cpus >= RequestCpus", "RequestMemory <= Memory",
+                "TARGET.Memory >= RequestMemory || Cpus > 1", "TARGET.Memory <= RequestMemory",
+                "TARGET.Memory >= RequestCpus"]
+MACHINES = [{}, {}, {"GPUs": 2}, {"PartitionableSlot": False}, {"ConsumptionMemory": 512},
+            {"ConsumptionCpus": 1}, {"MachineResources": '"Cpus"'}]
+
+
+def slot(number, draw, kinds):
+    cpus = draw.choice((4, 8))
+    usual = {"MyType": '"MachineType"', "Name": f'"m{number}"', "Count": 1, "Cpus": cpus,
+             "Memory": draw.choice((1024, 2048)) * cpus}
+    return ad(**usual | draw.choice(kinds))
+
+
+def sized_job(number, draw):
+    memory = draw.randrange(100, 7000)
+    more = draw.choice([{}, {}, {}, {"RequestGPUs": 1}, {"AllowedExecuteDuration": HOUR}])
+    return job(number, f"u{draw.randrange(4)}", draw.randrange(2) * draw.randrange(HOUR), draw.randrange(300, 3000),
+               RequestCpus=draw.choice((1, 1, 2, 4)), RequestMemory=draw.choice(MEMORY).format(memory), Used=memory,
+               Requirements=draw.choice(REQUIREMENTS), **more)
+
+
+class Backlog(SimulationTest):
+    def test_both_engines_start_the_same_jobs_and_give_the_same_reasons(self):
+        for seed, kind in enumerate(MACHINES * 2):
+            with self.subTest(seed=seed):
+                draw = random.Random(seed)
+                ads = [slot(number, draw, [{}, kind]) for number in range(5)]
+                ads += [sized_job(number, draw) for number in range(1, 90)]
+                config = f"RESERVATION_DELAY = 600\nRESERVATION_MAX_FRACTION = {draw.choice((0.1, 0.5))}\n"
+                both = [("--duration", "6h", "--engine", engine) for engine in ("indexed", "reference")]
+                starts = [self.starts(ads, *options, config=config) for options in both]
+                self.assertGreater(len(starts[0]), 20)
+                self.assertEqual(*starts)
+                self.assertEqual(*[self.simulate(ads, *options, config=config) for options in both])
+
+
+if __name__ == "__main__":
+    unittest.main()
