@@ -49,6 +49,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
 	negotiator/match/trials.c negotiator/match/trials.h \
 	negotiator/match/index/bars.c \
+	negotiator/match/index/bounds.c \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
@@ -61,10 +62,13 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
 	negotiator/match/index/plan.c \
+	negotiator/match/index/postings.c \
+	negotiator/match/index/ranges.c \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \
 	negotiator/match/index/traced-expr.c negotiator/match/index/traced-expr.h \
+	negotiator/match/index/walk.c \
 	negotiator/policy/groups.c negotiator/policy/groups.h \
 	negotiator/policy/policy.c negotiator/policy/policy.h \
 	negotiator/pool/ad-index.c negotiator/pool/ad-index.h \

@@ -1,9 +1,8 @@
 /* Remembering the leaves in which a search found nothing, so that the next like search passes over them.
  *
  * A closed leaf has no offer that the request allows. A removal keeps that true, so a leaf opens again only
- * when a slot is inserted there, or when a request allows a cost that was refused. Catching up costs a step
- * for each leaf with an insertion since the last time, as the section lists its leaves by their last
- * insertion. */
+ * when a slot is inserted there, or when a request allows a cost that was refused. Catching up costs a vector
+ * operation for each branch that has changed since the last time. */
 #include "negotiator/match/index/search.h"
 
 #include <string.h>
@@ -23,13 +22,19 @@ static void catch_up(MatchIndex *index, ClosedLeaves *closed, const Section *sec
         closed->first_open = 0;
         closed->least_refused = INFINITY;
     }
-    for (const Leaf *leaf = section->newest; leaf != NULL && leaf->inserted_at > closed->checked_at;
-         leaf = leaf->older) {
-        closed->bits[leaf->id / LANE_COUNT] &= ~lane_bit(leaf->id % LANE_COUNT);
-        closed->first_open = MIN(closed->first_open, leaf->position);
-    }
     if (section->renumbered_at > closed->checked_at)
         closed->first_open = 0;
+    for (uint32_t i = 0; closed->checked_at != section->clock && i < section->branch_count; i++) {
+        const Branch *branch = &section->branches[i];
+        if (closed->bits[i] == 0)
+            continue;
+        Mask opened = closed->bits[i] & leaves_inserted_since(branch, closed->checked_at);
+        closed->bits[i] &= ~opened;
+        for (opened &= branch->live; opened != 0 && closed->first_open > 0;) {
+            uint32_t position = (uint32_t)branch->positions[take_lane(&opened)].number;
+            closed->first_open = MIN(closed->first_open, position);
+        }
+    }
     closed->checked_at = section->clock;
 }
 
@@ -91,18 +96,44 @@ void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *l
     close_leaf(clause->failures, leaf, INFINITY);
 }
 
-void plan_learn_failures(IndexSearch *search)
+static LeafSet open_leaves(const IndexSearch *search, uint32_t branch, unsigned core_level)
 {
-    SectionPlan *plan = search->plan;
-    plan->has_learnt = true;
+    Section *section = search->plan->section;
+    return (LeafSet){section, branch, section->branches[branch].live & ~search->closed->bits[branch],
+                     core_level};
+}
+
+static void close_for_plan(IndexSearch *search, uint32_t branch, Mask leaves)
+{
+    search->plan->closed.bits[branch] |= leaves;
+    search->closed->bits[branch] |= leaves;
+}
+
+void close_by_thresholds(IndexSearch *search)
+{
+    const SectionPlan *plan = search->plan;
+    unsigned core_level = plan_core_level(plan);
+    for (uint32_t branch = 0; branch < plan->section->branch_count; branch++) {
+        const LeafSet open = open_leaves(search, branch, core_level);
+        close_for_plan(search, branch, open.leaves & ~leaves_within_thresholds(search->index, plan, open));
+    }
+}
+
+void close_by_clauses(IndexSearch *search)
+{
+    const SectionPlan *plan = search->plan;
+    unsigned core_level = plan_core_level(plan);
     for (uint32_t i = 0; i < plan->cacheable_count; i++) {
-        ClosedLeaves *failures = plan->clauses[i]->failures;
-        if (failures == NULL)
-            continue;
-        catch_up(search->index, failures, plan->section, 0);
-        for (uint32_t word = 0; word * LANE_COUNT < plan->section->id_limit; word++) {
-            plan->closed.bits[word] |= failures->bits[word];
-            search->closed->bits[word] |= failures->bits[word];
+        const BoundProgram *clause = plan->clauses[i];
+        if (clause->failures != NULL)
+            catch_up(search->index, clause->failures, plan->section, 0);
+        for (uint32_t branch = 0; branch < plan->section->branch_count; branch++) {
+            if (clause->failures != NULL)
+                close_for_plan(search, branch, clause->failures->bits[branch]);
+            const LeafSet open = open_leaves(search, branch, core_level);
+            if (open.leaves != 0)
+                close_for_plan(search, branch,
+                               open.leaves & ~leaves_that_may_pass(search->index, clause, &open));
         }
     }
 }

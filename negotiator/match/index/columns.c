@@ -66,6 +66,7 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
         block->greatest = -INFINITY;
     }
     block->filled |= missing;
+    block->strings &= ~missing;
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
     for (Mask rest = missing; rest != 0;)
         __builtin_prefetch(leaf->lanes[take_lane(&rest)].state->slot->ad);
@@ -75,6 +76,9 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
         Atom atom = lane_value(index, column, &leaf->lanes[lane], figures);
         lane_types_add(&block->types, lane_bit(lane), atom);
         block->cells[lane] = atom.cell;
+        if (atom.type == LANE_BOXED && column->kind <= COLUMN_PARAMETER &&
+            expr_literal(atom.cell.box).type == VALUE_STRING)
+            block->strings |= lane_bit(lane);
         if (atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL) {
             /* NaN passes no limit. */
             block->least = isnan(atom.cell.number) ? NAN : MIN(atom.cell.number, block->least);

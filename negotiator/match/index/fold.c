@@ -150,6 +150,39 @@ static const NameList *shared_names(FoldState *state, const References *refs)
     return set;
 }
 
+static void close_term(FoldState *state, uint32_t start, unsigned op)
+{
+    state->key.terms[start].op = op;
+    state->key.terms[start].size = state->count - start;
+}
+
+static OpaqueCall call_of(const Expr *expr)
+{
+    if (expr_kind(expr) != EXPR_CALL || expr_child_count(expr) != 2)
+        return CALLS_ANYTHING;
+    const Name *name = expr_name(expr);
+    if (name_equal(name, NAME("stringListMember")) || name_equal(name, NAME("stringListIMember")))
+        return CALLS_STRING_LIST_MEMBER;
+    return name_equal(name, NAME("member")) || name_equal(name, NAME("identicalMember")) ? CALLS_MEMBER
+                                                                                         : CALLS_ANYTHING;
+}
+
+/* Gives the opaque term that was just emitted its operands, if it is a plain test of membership. */
+static void fold_membership(FoldState *state, const Expr *expr)
+{
+    OpaqueCall call = call_of(expr);
+    uint32_t start = state->count - 1;
+    bool plain = call != CALLS_ANYTHING;
+    for (uint32_t i = 0; plain && i < 2; i++) {
+        fold(state, expr_child(expr, i));
+        plain = state->count == start + 2 + i && state->key.terms[start + 1 + i].kind <= TERM_SLOT_ATTRIBUTE;
+    }
+    if (plain)
+        close_term(state, start, call);
+    else
+        state->count = start + 1;
+}
+
 static bool fold_opaque(FoldState *state, const Expr *expr)
 {
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
@@ -163,10 +196,12 @@ static bool fold_opaque(FoldState *state, const Expr *expr)
     references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
     if (refs->traits & EXPR_READS_RANDOM)
         return emit_unresolved(state);
-    if (references_are_unbounded(refs))
+    if (references_are_unbounded(refs)) {
         emit(state, TERM_TRACED, traced_expr_for(state->partial, expr, state->side), NULL);
-    else
+    } else {
         emit(state, TERM_OPAQUE, shared_names(state, refs), expr);
+        fold_membership(state, expr);
+    }
     return false;
 }
 
@@ -212,12 +247,6 @@ static bool fold_reference(FoldState *state, const Expr *expr, ReferenceKind kin
     if (!other_side_has(state, name))
         return emit_own(state, expr_from_value(VALUE_OF_UNDEFINED));
     return emit_attribute(state, other_side(state->side), name);
-}
-
-static void close_term(FoldState *state, uint32_t start, Operator op)
-{
-    state->key.terms[start].op = op;
-    state->key.terms[start].size = state->count - start;
 }
 
 static bool fold_operation(FoldState *state, const Expr *expr, TermKind kind, Operator op)

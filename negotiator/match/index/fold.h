@@ -23,6 +23,14 @@ typedef enum {
     TERM_NUMBER, /* its operand, or 0 if that is no number */
 } TermKind;
 
+/* The `op` of an opaque term. A test of membership has two operands, the item and the list, each of one term.
+ * They are there for postings.c, and the evaluator still gives the result. */
+typedef enum {
+    CALLS_ANYTHING,
+    CALLS_STRING_LIST_MEMBER,
+    CALLS_MEMBER,
+} OpaqueCall;
+
 /* Its operands follow it. It has no padding, since programs compare as words. */
 typedef struct {
     uint16_t kind;

@@ -3,8 +3,9 @@
  * The expressions of a slot class are folded once into programs (fold.c), and its slots go into the section
  * that has those programs (indexed-slots.c). Like jobs share a plan (plan.c), which binds their programs and
  * each section's to the job's values. Those run on a leaf at a time (run.c), over columns that are filled as
- * they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in order of rank. A lane whose
- * result the programs cannot tell is "unresolved", and is left to the plain evaluator (offer.c).
+ * they are needed (columns.c). The search (search.c, leaf.c) walks the leaves in order of rank, and passes
+ * over those whose bounds (bounds.c, ranges.c) or strings (postings.c) show that they cannot fit or win. A
+ * lane whose result the programs cannot tell is "unresolved", and is left to the plain evaluator (offer.c).
  *
  * These are all the caches that a result rests on. "Insertion" is that of a slot into a lane, which follows
  * each take, set and rollback; it invalidates that lane alone (see section.h). "Usage" is a figure such as
@@ -40,6 +41,11 @@
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
  *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
  *                                                                           reads usage
+ *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the leaf
+ *                                                 fewest cores
+ *   Dictionary          slots by the strings or   column                    nothing: it only grows, and takes
+ *                       words in a column                                   in insertions before each use
+ *     .found            the lanes of one probe    probe                     any change in the section
  *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
  *   TracedExpr          job attributes it read    expression                nothing: it only grows
  *   BarredLanes         lanes refused to a class  Bar, leaf                 insertion; a rollback to before
@@ -49,8 +55,10 @@
  *                                                                           search
  *
  * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
- *   JobPlan             folded Requirements and   job class, figures read,  nothing
- *                       Rank                      submitter if priority
+ *   JobPrograms         folded Requirements and   the job's expressions,    checked against each job class
+ *                       Rank                      whatever its literals
+ *   JobPlan             cuts, section plans       job class, figures read,  nothing
+ *                                                 submitter if priority
  *                                                 may preempt
  *   SectionPlan         cut, thresholds, clauses  job plan, section         nothing
  *   BoundProgram        a program with a job's    section, program, root,   nothing
@@ -103,10 +111,14 @@ typedef struct {
 } OpaqueMemo;
 
 typedef struct JobPlan JobPlan;
+typedef struct JobPrograms JobPrograms;
 typedef struct BoundProgram BoundProgram;
+typedef struct Dictionary Dictionary;
+typedef struct Probe Probe;
 
 enum {
-    RECENT_BINDINGS = 1024
+    RECENT_BINDINGS = 1024,
+    RECENT_JOB_PROGRAMS = 1024,
 };
 
 #ifdef CHECK_INVARIANTS
@@ -120,6 +132,7 @@ typedef enum {
     CHECK_RULED_OUT,
     CHECK_RANKS,
     CHECK_CLOSED,
+    CHECK_OUTRANKED,
     CHECK_KIND_COUNT,
 } IndexCheck;
 
@@ -144,9 +157,12 @@ struct MatchIndex {
     JobPlan **job_plans;    /* by job class, for those that all submitters share */
     GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
+    JobPrograms *recent_job_programs[RECENT_JOB_PROGRAMS];
+    GArray *ceilings; /* scratch, of BranchCeilings */
     uint64_t serial;
     uint32_t searches;
-    const Job *job; /* of the current search */
+    const Job *job;    /* of the current search */
+    const Job *sample; /* of the first; see Section.sampled */
     OpaqueMemo *memos;
     size_t memo_mask;
 #ifdef CHECK_INVARIANTS
@@ -195,6 +211,7 @@ void index_move_changed(MatchIndex *index);
 typedef struct {
     LaneTypes types;
     Mask filled;
+    Mask strings; /* if it is a column's */
     uint32_t stamp;
     double least, greatest; /* bounds on its numbers, if it is a column's */
     LaneCell cells[LANE_COUNT];
@@ -210,6 +227,8 @@ typedef enum {
 
 struct SlotColumn {
     IdTable blocks;
+    IdTable bounds;              /* see bounds.c */
+    Dictionary *dictionaries[2]; /* made on demand: of whole strings, and of the words in them */
     ColumnKind kind;
     bool reads_usage;
     const void *operand; /* a name or a set of them */
@@ -236,18 +255,21 @@ static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *colum
 typedef struct {
     SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's reads id */
     Atom atom;          /* if not; for an opaque term, the job's reads id */
+    Probe *probe;       /* optional, for a test of equality or membership */
 } TermInput;
 
 /* A program with the job's values, for one section. Jobs with the same values share one. */
 struct BoundProgram {
     Folded folded;
-    const Section *section;
+    Section *section;
     const PartialScope *job; /* of its first user */
     uint32_t root;
     uint32_t users;
-    IdTable results;        /* once it is shared: pages of results for a clause, and blocks for a rank */
-    ClosedLeaves *failures; /* made on demand: the leaves in which the clause holds nowhere */
-    TermInput inputs[];     /* by term */
+    uint32_t ceilings_asked; /* by searches, of a rank */
+    IdTable *bounds;         /* made on demand, for a rank; see bounds.c */
+    IdTable results;         /* once it is shared: pages of results for a clause, and blocks for a rank */
+    ClosedLeaves *failures;  /* made on demand: the leaves in which the clause holds nowhere */
+    TermInput inputs[];      /* by term */
 };
 
 typedef struct {
@@ -275,6 +297,11 @@ typedef struct {
     double number;
 } Threshold;
 
+static inline bool is_lower_bound(Operator op)
+{
+    return op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
+}
+
 /* What a job takes from the slots of one consumption policy. */
 typedef struct JobCut JobCut;
 struct JobCut {
@@ -286,6 +313,10 @@ struct JobCut {
 };
 
 typedef struct {
+    BoundProgram *of[RANK_COUNT], *exchanged[RANK_COUNT];
+} RankBindings;
+
+typedef struct {
     JobPlan *job_plan;
     Section *section;
     JobCut *cut;
@@ -293,23 +324,20 @@ typedef struct {
     double cost; /* NaN unless it is the same for all slots */
     bool impossible;
     bool bound; /* if not, it has only the thresholds of the cut */
-    bool has_learnt;
     bool unresolved;
     bool costly_ranks; /* the evaluator works some out */
     Threshold *thresholds;
     BoundProgram **clauses; /* those that read usage last */
     uint32_t threshold_count, clause_count, cacheable_count;
-    BoundProgram *ranks[RANK_COUNT], *exchanged_ranks[RANK_COUNT];
+    RankBindings *ranks; /* made on demand */
     ClosedLeaves closed;
 } SectionPlan;
 
 struct JobPlan {
     const Job *job;
     PartialScope own;
-    bool folded, ranked;
-    Conjuncts conjuncts;
-    Folded rank;
-    bool rank_varies;
+    JobPrograms *programs; /* made on demand */
+    bool ranked, rank_varies;
     double fixed_rank;
     JobCut *cuts;
     IdTable section_plans; /* by section */
@@ -323,6 +351,57 @@ void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan);
 /* One dynamic rank of some lanes. */
 void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
                LaneCell *out);
+
+/* postings.c */
+
+/* For the term at this position, which has its inputs. NULL unless it is worth looking up. */
+Probe *probe_new(MatchIndex *index, const BoundProgram *binding, uint32_t position);
+
+/* What a probe found. Where the column has a string and the lane is not among these, the term is `otherwise`.
+ * Where it has any other resolved value, the term is true only if `otherwise` is. */
+typedef struct {
+    SlotColumn *column;
+    bool otherwise;
+    const Mask *lanes;  /* by leaf id */
+    const Mask *leaves; /* by branch: those with any such lane */
+} ProbedLanes;
+
+/* False if it finds too many to be of use. The masks last until the next call. */
+bool probe_find(MatchIndex *index, Probe *probe, ProbedLanes *found);
+
+/* bounds.c */
+
+/* For each leaf of a branch, about its slots that have enough cores. The masks have a bit for each leaf. */
+typedef struct {
+    Mask known;
+    uint32_t stamp;
+    Mask numbers, strings;                            /* all are such; NaN is neither */
+    Mask booleans, boxed, unresolved;                 /* some are such */
+    LaneCell least[LANE_COUNT], greatest[LANE_COUNT]; /* of the numbers */
+} BranchBounds;
+
+/* Some leaves of one branch, and the slots in them that a plan could use. */
+typedef struct {
+    Section *section;
+    uint32_t branch;
+    Mask leaves;
+    unsigned core_level; /* if not 0, only slots with 2 to this power of cores count */
+} LeafSet;
+
+unsigned plan_core_level(const SectionPlan *plan);
+/* For a column, or a rank, that does not read usage. A rank's has only `greatest`, which is infinite where it
+ * cannot be told. */
+const BranchBounds *column_bounds(MatchIndex *index, SlotColumn *column, const LeafSet *set);
+const BranchBounds *rank_bounds(MatchIndex *index, BoundProgram *rank, const LeafSet *set);
+/* Those of the leaves in which some slot may pass the plan's thresholds. */
+Mask leaves_within_thresholds(MatchIndex *index, const SectionPlan *plan, LeafSet set);
+
+/* ranges.c */
+
+/* Those of the leaves in which the clause may be true for some slot. */
+Mask leaves_that_may_pass(MatchIndex *index, const BoundProgram *clause, const LeafSet *set);
+/* For each leaf, a number that the rank does not exceed there. */
+void rank_ceilings(MatchIndex *index, BoundProgram *rank, const LeafSet *set, LaneCell *out);
 
 /* closed-leaves.c */
 

@@ -37,7 +37,8 @@ static void check_leaf(const Leaf *leaf, const IndexedSlot **previous)
         g_assert(indexed->unresolved == ((leaf->unresolved & lane_bit(lane)) != 0));
         g_assert(leaf->lane_stamps[lane] <=
                  (lane == leaf->last_inserted ? leaf->inserted_at : leaf->inserted_before));
-        g_assert(!leaf->one_pre_job_rank || indexed->ranks[KNOB_PRE_JOB] == leaf->first.ranks[KNOB_PRE_JOB]);
+        for (RankKnob knob = 0; knob < leaf->common_ranks; knob++)
+            g_assert(indexed->ranks[knob] == leaf->first.ranks[knob]);
         seen |= lane_bit(lane);
         *previous = indexed;
     }
@@ -53,11 +54,17 @@ static void check_section(const Section *section)
         const Leaf *leaf = section->leaves[position];
         g_assert(leaf->position == position && section->leaf_ids[position] == leaf->id);
         check_leaf(leaf, &previous);
+        const Branch *branch = &section->branches[leaf->id / LANE_COUNT];
+        unsigned place = leaf->id % LANE_COUNT;
+        g_assert(branch->leaves[place] == leaf && (branch->live & lane_bit(place)));
+        g_assert(branch->positions[place].number == position &&
+                 branch->insertions[place] == leaf->inserted_at);
+        g_assert(leaf->inserted_at <= branch->changes[place] && branch->changes[place] <= branch->changed_at);
     }
-    uint32_t listed = 0;
-    for (const Leaf *leaf = section->newest; leaf != NULL; leaf = leaf->older, listed++)
-        g_assert(leaf->inserted_at < (leaf->newer != NULL ? leaf->newer->inserted_at : section->clock + 1));
-    g_assert(listed == section->leaf_count);
+    uint32_t live = 0;
+    for (uint32_t i = 0; i < section->branch_count; i++)
+        live += (uint32_t)__builtin_popcountll(section->branches[i].live);
+    g_assert(live == section->leaf_count);
 }
 
 bool sections_are_sound(MatchIndex *index)
@@ -132,6 +139,22 @@ bool closed_leaves_offer_nothing(const IndexSearch *search)
         while (lanes != 0 && index_may_check(index, CHECK_CLOSED))
             g_assert(!lane_offers(search, leaf, take_lane(&lanes), &offer) ||
                      offer.cost > search->request->max_cost[section->kind]);
+    }
+    return true;
+}
+
+bool leaves_are_outranked(const IndexSearch *search, const Branch *branch, Mask leaves)
+{
+    while (leaves != 0) {
+        const Leaf *leaf = branch->leaves[take_lane(&leaves)];
+        for (Mask lanes = leaf->occupied; lanes != 0 && index_may_check(search->index, CHECK_OUTRANKED);) {
+            unsigned lane = take_lane(&lanes);
+            Offer offer;
+            if (!lane_offers(search, leaf, lane, &offer))
+                continue;
+            offer_add_ranks(search->index->matcher, search->request->job, leaf->lanes[lane].state, &offer);
+            g_assert(offer_compare(search->best, &offer) < 0);
+        }
     }
     return true;
 }

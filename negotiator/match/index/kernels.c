@@ -102,19 +102,39 @@ KERNEL void cells_copy(LaneCell *out, Mask lanes, const LaneCell *from)
         WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), WORDS_AT(from, i), WORDS_AT(out, i));
 }
 
-KERNEL double cells_maximum(const LaneCell *a, Mask lanes)
+/* Of the numbers times a sign, which is 1 or -1. */
+KERNEL static double signed_maximum(const LaneCell *a, Mask lanes, double sign)
 {
     const Words lowest = EACH((LaneCell){.number = -INFINITY}.bits);
     /* Several, so that no comparison waits for the last. */
     Words best[WIDTH] = {lowest, lowest, lowest, lowest};
     for (int i = 0; i < LANE_COUNT; i += WIDTH) {
-        Words next = CHOOSE(AMONG(lanes, i), WORDS_AT(a, i), lowest);
+        Words next = CHOOSE(AMONG(lanes, i), (Words)((Numbers)WORDS_AT(a, i) * sign), lowest);
         best[i / WIDTH % WIDTH] = GREATER(next, best[i / WIDTH % WIDTH]);
     }
     best[0] = GREATER(best[0], best[1]);
     best[2] = GREATER(best[2], best[3]);
     Numbers last = (Numbers)GREATER(best[0], best[2]);
     return MAX(MAX(last[0], last[1]), MAX(last[2], last[3]));
+}
+
+double cells_maximum(const LaneCell *a, Mask lanes)
+{
+    return signed_maximum(a, lanes, 1);
+}
+
+double cells_minimum(const LaneCell *a, Mask lanes)
+{
+    return -signed_maximum(a, lanes, -1);
+}
+
+KERNEL void cells_widen(LaneCell *least, LaneCell *greatest, const LaneCell *a)
+{
+    for (int i = 0; i < LANE_COUNT; i += WIDTH) {
+        Words next = WORDS_AT(a, i), low = WORDS_AT(least, i);
+        WORDS_AT(greatest, i) = GREATER(next, WORDS_AT(greatest, i));
+        WORDS_AT(least, i) = CHOOSE((Words)((Numbers)next < (Numbers)low), next, low);
+    }
 }
 
 KERNEL Mask stamps_after(const uint32_t *stamps, uint32_t stamp)

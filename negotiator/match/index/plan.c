@@ -4,6 +4,7 @@
  * step at a time, as a search first needs it: a job whose cut fits no slot never has its Requirements folded.
  * A plan depends on no slot's state, so no match makes it stale. */
 #include "negotiator/match/index/index-private.h"
+#include "negotiator/pool/hash.h"
 
 #include <string.h>
 
@@ -49,6 +50,70 @@ JobPlan *job_plan_for(MatchIndex *index, const Job *job)
     return *job_plan;
 }
 
+/* Folding reads no literal attribute's value, so job classes that differ only in those share its work. */
+struct JobPrograms {
+    const Signature *signature; /* of the job that they are folded for */
+    const Expr *requirements, *rank;
+    bool has_conjuncts;
+    Conjuncts conjuncts;
+    Folded folded_rank; /* has no program until it is needed */
+};
+
+static bool differ_only_in_literals(const Signature *a, const Signature *b)
+{
+    if (a->lookup_count != b->lookup_count)
+        return false;
+    for (uint32_t i = 0; i < a->lookup_count; i++) {
+        const Expr *left = a->lookups[i].expr, *right = b->lookups[i].expr;
+        if (a->lookups[i].name != b->lookups[i].name ||
+            !((expr_kind(left) == EXPR_LITERAL && expr_kind(right) == EXPR_LITERAL) ||
+              expr_equal(left, right)))
+            return false;
+    }
+    return true;
+}
+
+static JobPrograms *job_programs(MatchIndex *index, JobPlan *job_plan)
+{
+    if (job_plan->programs != NULL)
+        return job_plan->programs;
+    const Job *job = job_plan->job;
+    const JobPrograms wanted = {.signature = job->autocluster->job_class->signature,
+                                .requirements = ad_lookup(job->ad, NAME("Requirements")),
+                                .rank = ad_lookup(job->ad, NAME("Rank"))};
+    uint64_t hash =
+        hash_step(wanted.requirements != NULL ? expr_hash(wanted.requirements) : 0,
+                  (wanted.rank != NULL ? expr_hash(wanted.rank) : 0) + wanted.signature->lookup_count);
+    JobPrograms **recent = &index->recent_job_programs[hash % RECENT_JOB_PROGRAMS];
+    if (*recent == NULL || !expr_equal_or_both_absent((*recent)->requirements, wanted.requirements) ||
+        !expr_equal_or_both_absent((*recent)->rank, wanted.rank) ||
+        !differ_only_in_literals((*recent)->signature, wanted.signature))
+        *recent = intern_enlarge(&index->plan_store, &wanted, sizeof wanted, sizeof wanted);
+    return job_plan->programs = *recent;
+}
+
+static const Conjuncts *job_conjuncts(MatchIndex *index, JobPlan *job_plan)
+{
+    JobPrograms *programs = job_programs(index, job_plan);
+    if (!programs->has_conjuncts) {
+        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
+        fold_add_conjuncts(index->folding, programs->requirements);
+        programs->conjuncts = fold_conjuncts(index->folding);
+        programs->has_conjuncts = true;
+    }
+    return &programs->conjuncts;
+}
+
+static const Folded *job_rank(MatchIndex *index, JobPlan *job_plan)
+{
+    JobPrograms *programs = job_programs(index, job_plan);
+    if (programs->folded_rank.program == NULL) {
+        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
+        programs->folded_rank = fold_expr(index->folding, programs->rank);
+    }
+    return &programs->folded_rank;
+}
+
 static void work_out_portions(MatchIndex *index, const JobPlan *job_plan, JobCut *cut, const Name **unknown,
                               uint32_t *unknown_count)
 {
@@ -89,11 +154,6 @@ static JobCut *find_cut(MatchIndex *index, JobPlan *job_plan, const ConsumptionP
     cut->job.unknown = intern_enlarge(&index->plan_store, unknown, size, size);
     cut->job.unknown_count = unknown_count;
     return cut;
-}
-
-static bool is_lower_bound(Operator op)
-{
-    return op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
 }
 
 static void add_threshold(SectionPlan *plan, Threshold threshold)
@@ -207,7 +267,7 @@ static void bind_unknown_requests(MatchIndex *index, SectionPlan *plan)
 
 static bool job_meets_preconditions(MatchIndex *index, SectionPlan *plan)
 {
-    const Conjuncts *conjuncts = &plan->job_plan->conjuncts;
+    const Conjuncts *conjuncts = job_conjuncts(index, plan->job_plan);
     for (uint32_t i = 0; i < conjuncts->precondition_count; i++) {
         Atom atom =
             partial_evaluate_alone(&index->partial, conjuncts->preconditions[i], &plan->cut->job, false);
@@ -239,17 +299,12 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
 {
     JobPlan *job_plan = plan->job_plan;
     plan->bound = true;
-    if (!job_plan->folded) {
-        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
-        fold_add_conjuncts(index->folding, ad_lookup(job_plan->job->ad, NAME("Requirements")));
-        job_plan->conjuncts = fold_conjuncts(index->folding);
-        job_plan->folded = true;
-    }
     plan->impossible = !job_meets_preconditions(index, plan);
     if (plan->impossible)
         return;
     const Conjuncts *slot = &plan->section->model->conjuncts;
-    size_t most = job_plan->conjuncts.clause_count + slot->clause_count + plan->cut->job.unknown_count;
+    const Conjuncts *job = job_conjuncts(index, job_plan);
+    size_t most = job->clause_count + slot->clause_count + plan->cut->job.unknown_count;
     plan->clauses = plan_allocate(index, most * sizeof(BoundProgram *));
     /* Most thresholds merge, so they are gathered elsewhere. */
     Threshold *of_cut = plan->thresholds;
@@ -263,8 +318,8 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
     for (uint32_t i = 0; i < slot->clause_count; i++)
         bind_clause(index, plan, &slot->clauses[i], KNOB_COUNT + i,
                     i < plan->section->model->preemption_clauses ? &job_plan->own : &plan->cut->job);
-    for (uint32_t i = 0; i < job_plan->conjuncts.clause_count; i++)
-        bind_clause(index, plan, &job_plan->conjuncts.clauses[i], ROOT_JOB_CLAUSE, &plan->cut->job);
+    for (uint32_t i = 0; i < job->clause_count; i++)
+        bind_clause(index, plan, &job->clauses[i], ROOT_JOB_CLAUSE, &plan->cut->job);
     order_clauses(plan);
     size_t size = plan->threshold_count * sizeof(Threshold);
     plan->thresholds = memcpy(plan->threshold_count == cut_count ? of_cut : plan_allocate(index, size),
@@ -280,10 +335,6 @@ void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan)
     Atom atom = atom_of_whole(partial_evaluate_alone(&index->partial, rank, &job_plan->own, false));
     job_plan->rank_varies = atom.type == LANE_UNRESOLVED;
     atom_rank(atom, &job_plan->fixed_rank);
-    if (job_plan->rank_varies) {
-        fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
-        job_plan->rank = fold_expr(index->folding, rank);
-    }
 }
 
 /* Returns the lanes that gave no number, and adds to *unresolved. */
@@ -302,23 +353,25 @@ static Mask run_knob(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, Ran
     const PartialScope *job = &plan->job_plan->own;
     RankKnob knob = level_knob(level);
     const Folded *folded = &plan->section->model->knobs[knob];
-    if (plan->ranks[level] == NULL)
-        plan->ranks[level] = program_bind(index, plan->section, folded, knob, job);
-    lanes = run_rank(index, plan->ranks[level], leaf, lanes, out, unresolved);
+    if (plan->ranks->of[level] == NULL)
+        plan->ranks->of[level] = program_bind(index, plan->section, folded, knob, job);
+    lanes = run_rank(index, plan->ranks->of[level], leaf, lanes, out, unresolved);
     if (lanes == 0)
         return 0;
-    if (plan->exchanged_ranks[level] == NULL) {
+    if (plan->ranks->exchanged[level] == NULL) {
         fold_start_job(index->folding, job->scope.ad, &index->plan_store);
         const Folded exchanged = fold_expr(index->folding, folded->source);
-        plan->exchanged_ranks[level] = program_bind(index, plan->section, &exchanged, ROOT_JOB_RANK, job);
+        plan->ranks->exchanged[level] = program_bind(index, plan->section, &exchanged, ROOT_JOB_RANK, job);
     }
-    return run_rank(index, plan->exchanged_ranks[level], leaf, lanes, out, unresolved);
+    return run_rank(index, plan->ranks->exchanged[level], leaf, lanes, out, unresolved);
 }
 
 void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
                LaneCell *out)
 {
-    const JobPlan *job_plan = plan->job_plan;
+    JobPlan *job_plan = plan->job_plan;
+    if (plan->ranks == NULL)
+        plan->ranks = plan_allocate(index, sizeof *plan->ranks);
     Mask unresolved = 0;
     Mask unranked = 0;
     if (plan->section->model == NULL) {
@@ -326,12 +379,12 @@ void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel
     } else if (level != RANK_JOB) {
         unranked = run_knob(index, plan, leaf, level, lanes, out, &unresolved);
     } else {
-        if (plan->ranks[level] == NULL)
-            plan->ranks[level] =
-                program_bind(index, plan->section, &job_plan->rank, ROOT_JOB_RANK, &job_plan->own);
-        unranked = run_rank(index, plan->ranks[level], leaf, lanes, out, &unresolved);
+        if (plan->ranks->of[level] == NULL)
+            plan->ranks->of[level] =
+                program_bind(index, plan->section, job_rank(index, job_plan), ROOT_JOB_RANK, &job_plan->own);
+        unranked = run_rank(index, plan->ranks->of[level], leaf, lanes, out, &unresolved);
     }
-    plan->costly_ranks |= unresolved != 0 || plan->ranks[level]->folded.program->opaque;
+    plan->costly_ranks |= unresolved != 0 || plan->ranks->of[level]->folded.program->opaque;
     if (unranked != 0)
         cells_set(out, unranked, (LaneCell){.number = level == RANK_JOB ? 0 : -INFINITY});
     while (unresolved != 0) {

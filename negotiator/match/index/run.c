@@ -8,6 +8,8 @@
 
 enum {
     RESULTS_PER_PAGE = 16,
+    /* For fewer, working out plain ranks again costs less than the memory to keep them. */
+    MANY_USERS = 16,
     MOST_MEMOS = 1 << 16,
     MEMOS_PER_SLOT = 8,
 };
@@ -59,7 +61,7 @@ static void set_inputs(BoundProgram *binding, Section *section, const uint64_t *
             atom = (Atom){(LaneType)values[0], {.bits = values[1]}};
             values += 2;
         }
-        binding->inputs[i] = (TermInput){input_column(section, program, binding->root, i), atom};
+        binding->inputs[i] = (TermInput){input_column(section, program, binding->root, i), atom, NULL};
     }
 }
 
@@ -99,6 +101,8 @@ BoundProgram *program_bind(MatchIndex *index, Section *section, const Folded *fo
         *binding =
             (BoundProgram){.folded = *folded, .section = section, .job = job, .root = root, .users = 1};
         set_inputs(binding, section, key + 3);
+        for (uint32_t i = 0; i < program->count; i++)
+            binding->inputs[i].probe = probe_new(index, binding, i);
     }
     return binding;
 }
@@ -268,7 +272,7 @@ static void run_unary(const ProgramRun *run, uint32_t position, Mask active, Lan
     out->types.of[LANE_REAL] = ~operand.types.of[LANE_UNRESOLVED];
 }
 
-static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
+static void compute_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
 {
     const Term *term = &run->terms[position];
     const TermInput *input = &run->binding->inputs[position];
@@ -293,6 +297,25 @@ static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lane
     }
 }
 
+/* Computes only the lanes that the term's probe, if it has one, does not settle. */
+static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
+{
+    Probe *probe = run->binding->inputs[position].probe;
+    ProbedLanes found;
+    if (probe == NULL || (active & (active - 1)) == 0 || !probe_find(run->index, probe, &found)) {
+        compute_term(run, position, active, out);
+        return;
+    }
+    Mask settled = active & ~found.lanes[run->leaf->id];
+    settled &= column_block(run->index, found.column, run->leaf, active)->strings;
+    if (settled != active)
+        compute_term(run, position, active & ~settled, out);
+    else
+        lanes_clear(out);
+    LaneTypes otherwise = {.of[LANE_BOOLEAN] = settled, .truth = found.otherwise ? settled : 0};
+    lane_types_merge(&out->types, settled, &otherwise);
+}
+
 static void program_run(MatchIndex *index, const BoundProgram *binding, const Leaf *leaf, Mask active,
                         Lanes *out)
 {
@@ -313,7 +336,8 @@ static Mask worth_running(const MatchIndex *index, const BoundProgram *binding, 
 
 void rank_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Lanes *out)
 {
-    if (!is_remembered(binding) || binding->folded.program->count == 1) {
+    const Program *program = binding->folded.program;
+    if (!is_remembered(binding) || program->count == 1 || (binding->users < MANY_USERS && !program->opaque)) {
         program_run(index, binding, leaf, active, out);
         return;
     }

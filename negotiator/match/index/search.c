@@ -1,8 +1,5 @@
-/* The search for a job's best offer: section by section, and in each from the best leaf down, until no
- * leaf that is left can beat what has been found.
- *
- * It costs a look at each section, and a visit to each open leaf down to the first with an offer. If the job
- * has a say in a rank, the visits go on through all leaves that tie in the ranks before that one. */
+/* The search for a job's best offer, section by section. It costs a look at each section, and a walk (walk.c)
+ * through those that could beat what has been found. */
 #include "negotiator/match/index/search.h"
 
 #include <string.h>
@@ -10,11 +7,12 @@
 /* Past this, plans are forgotten and made again as they are needed. */
 static const size_t MAX_PLAN_BYTES = (size_t)192 << 20;
 
-static MatchIndex *index_new(Matcher *matcher)
+static MatchIndex *index_new(Matcher *matcher, const Job *sample)
 {
     const PoolClasses *classes = matcher->classes;
     MatchIndex *index = g_new0(MatchIndex, 1);
     index->matcher = matcher;
+    index->sample = sample;
     partial_init(&index->partial, matcher);
     index->folding = fold_state_new(&index->partial);
     index->programs = g_new0(SlotPrograms *, 2 * (size_t)classes->of_slots->len);
@@ -23,6 +21,7 @@ static MatchIndex *index_new(Matcher *matcher)
     index->changed = g_ptr_array_new();
     index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
     index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
+    index->ceilings = g_array_new(FALSE, FALSE, sizeof(BranchCeilings));
     index_insert_slots(index);
     return index;
 }
@@ -35,26 +34,12 @@ void index_free(MatchIndex *index)
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
     g_array_unref(index->thresholds);
+    g_array_unref(index->ceilings);
     g_free(index->programs);
     g_free(index->lanes_of);
     g_free(index->job_plans);
     g_free(index->memos);
     g_free(index);
-}
-
-/* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
-static bool is_settled(const IndexSearch *search, OfferKind kind, const IndexedSlot *indexed)
-{
-    if (!search->found || search->best == NULL)
-        return search->found;
-    for (RankLevel level = 0; level < RANK_COUNT; level++) {
-        if (search->dynamic >> level & 1)
-            return false;
-        double rank = level == RANK_KIND ? kind : static_rank(search, indexed, level);
-        if (rank != search->best->ranks[level])
-            return rank < search->best->ranks[level];
-    }
-    return strcmp(indexed->name, search->best->slot->name) > 0;
 }
 
 static bool enter_section(IndexSearch *search, Section *section, const IndexedSlot *best)
@@ -77,20 +62,7 @@ static void search_section(IndexSearch *search, Section *section)
         return;
     recall_closed_leaves(search);
     INVARIANT(closed_leaves_offer_nothing(search));
-    ClosedLeaves *closed = search->closed;
-    for (uint32_t position = closed->first_open; position < section->leaf_count; position++) {
-        uint32_t id = section->leaf_ids[position];
-        if (!is_closed(closed, id)) {
-            Leaf *leaf = section->leaves[position];
-            if (is_settled(search, section->kind, &leaf->first) || search->plan->impossible)
-                return;
-            search_leaf(search, leaf, ~(Mask)0);
-            if (search->plan->bound && !search->plan->has_learnt)
-                plan_learn_failures(search);
-        }
-        if (position == closed->first_open && is_closed(closed, id))
-            closed->first_open++;
-    }
+    walk_leaves(search);
 }
 
 static void search_among(IndexSearch *search, const GPtrArray *slots)
@@ -105,16 +77,17 @@ static void search_among(IndexSearch *search, const GPtrArray *slots)
     }
 }
 
-static MatchIndex *ready_index(Matcher *matcher)
+static MatchIndex *ready_index(Matcher *matcher, const Job *job)
 {
     if (matcher->index == NULL)
-        matcher->index = index_new(matcher);
+        matcher->index = index_new(matcher, job);
     MatchIndex *index = matcher->index;
     if (index->changed->len > 0)
         index_move_changed(index);
     if (index->plan_store.region.size > MAX_PLAN_BYTES) {
         intern_store_clear(&index->plan_store);
         memset(index->recent_bindings, 0, sizeof index->recent_bindings);
+        memset(index->recent_job_programs, 0, sizeof index->recent_job_programs);
         memset(index->job_plans, 0, matcher->classes->of_jobs->len * sizeof(JobPlan *));
     }
     index->searches++;
@@ -123,7 +96,7 @@ static MatchIndex *ready_index(Matcher *matcher)
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
-    MatchIndex *index = ready_index(matcher);
+    MatchIndex *index = ready_index(matcher, request->job);
     INVARIANT(offering_slots_have_lanes(index, request->job));
     if (index->sections->len == 0)
         return false;

@@ -22,13 +22,25 @@ typedef struct {
     bool reads_usage;     /* of occupants, so the plain evaluator's word may not hold for the next search */
 } IndexSearch;
 
+/* What a search knows of one branch once it has an offer to beat. */
+typedef struct {
+    LaneCell ceilings[LANE_COUNT]; /* on the first dynamic rank */
+    Mask outranked;
+} BranchCeilings;
+
+/* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
+bool is_settled(const IndexSearch *search, OfferKind kind, const IndexedSlot *indexed);
+/* Searches the plan's section. */
+void walk_leaves(IndexSearch *search);
 /* Finds the best offer of these lanes, unless that found so far is better. */
 void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted);
 
 /* Sets the search's `closed` and `never`, brought up to date. */
 void recall_closed_leaves(IndexSearch *search);
-/* Closes the leaves in which other jobs have found one of the plan's clauses to hold nowhere. */
-void plan_learn_failures(IndexSearch *search);
+/* These close the leaves in which, as can be told without a visit, no slot passes the plan's thresholds, or
+ * one of its clauses. */
+void close_by_thresholds(IndexSearch *search);
+void close_by_clauses(IndexSearch *search);
 
 /* Sets the search's `bars`. */
 void recall_bars(IndexSearch *search);
@@ -50,5 +62,6 @@ static inline double static_rank(const IndexSearch *search, const IndexedSlot *i
 #ifdef CHECK_INVARIANTS
 bool closed_leaves_offer_nothing(const IndexSearch *search);
 bool lanes_offer_nothing(const IndexSearch *search, const Leaf *leaf, Mask lanes);
+bool leaves_are_outranked(const IndexSearch *search, const Branch *branch, Mask leaves);
 bool top_is_best(const IndexSearch *search, const Leaf *leaf, Mask lanes);
 #endif

@@ -8,13 +8,35 @@ enum {
     ROOMY_COUNT = 48
 };
 
+static Branch *branch_of(const Leaf *leaf)
+{
+    return &leaf->section->branches[leaf->id / LANE_COUNT];
+}
+
 static void renumber(Section *section, uint32_t from)
 {
     for (uint32_t position = from; position < section->leaf_count; position++) {
-        section->leaves[position]->position = position;
-        section->leaf_ids[position] = section->leaves[position]->id;
+        Leaf *leaf = section->leaves[position];
+        leaf->position = position;
+        section->leaf_ids[position] = leaf->id;
+        branch_of(leaf)->positions[leaf->id % LANE_COUNT].number = position;
     }
     section->renumbered_at = ++section->clock;
+}
+
+static Leaf *leaf_new(Section *section)
+{
+    Leaf *leaf = intern_allocate(section->store, sizeof *leaf);
+    leaf->section = section;
+    leaf->id = section->id_limit++;
+    if (leaf->id % LANE_COUNT == 0) {
+        uint32_t count = section->branch_count++;
+        /* The room doubles at each power of two. */
+        if ((count & (count - 1)) == 0)
+            section->branches = intern_enlarge(section->store, section->branches, count * sizeof(Branch),
+                                               MAX(1, 2 * (size_t)count) * sizeof(Branch));
+    }
+    return branch_of(leaf)->leaves[leaf->id % LANE_COUNT] = leaf;
 }
 
 static Leaf *add_leaf(Section *section, uint32_t position)
@@ -27,29 +49,13 @@ static Leaf *add_leaf(Section *section, uint32_t position)
         section->leaf_ids = intern_enlarge(section->store, section->leaf_ids, count * sizeof(uint32_t),
                                            section->leaf_room * sizeof(uint32_t));
     }
-    Leaf *leaf = section->unused;
-    if (leaf != NULL) {
-        section->unused = g_steal_pointer(&leaf->older);
-    } else {
-        leaf = intern_allocate(section->store, sizeof *leaf);
-        leaf->section = section;
-        leaf->id = section->id_limit++;
-    }
+    Leaf *leaf = section->unused != NULL ? section->unused : leaf_new(section);
+    section->unused = g_steal_pointer(&leaf->next_unused);
+    branch_of(leaf)->live |= lane_bit(leaf->id % LANE_COUNT);
     memmove(section->leaves + position + 1, section->leaves + position, (count - position) * sizeof(Leaf *));
     section->leaves[position] = leaf;
     renumber(section, position);
     return leaf;
-}
-
-static void unlink_leaf(Leaf *leaf)
-{
-    if (leaf->older != NULL)
-        leaf->older->newer = leaf->newer;
-    if (leaf->newer != NULL)
-        leaf->newer->older = leaf->older;
-    else if (leaf->section->newest == leaf)
-        leaf->section->newest = leaf->older;
-    leaf->older = leaf->newer = NULL;
 }
 
 static void drop_leaf(Leaf *leaf)
@@ -58,17 +64,22 @@ static void drop_leaf(Leaf *leaf)
     Leaf **place = section->leaves + leaf->position;
     memmove(place, place + 1, (--section->leaf_count - leaf->position) * sizeof(Leaf *));
     renumber(section, leaf->position);
-    unlink_leaf(leaf);
-    leaf->older = section->unused;
+    branch_of(leaf)->live &= ~lane_bit(leaf->id % LANE_COUNT);
+    leaf->next_unused = section->unused;
     section->unused = leaf;
 }
 
 /* For a leaf that is not empty. */
-static void summarise(Leaf *leaf)
+static void note_change(Leaf *leaf)
 {
     leaf->first = leaf->lanes[leaf->order[0]];
-    leaf->one_pre_job_rank =
-        leaf->first.ranks[KNOB_PRE_JOB] == leaf->lanes[leaf->order[leaf->count - 1]].ranks[KNOB_PRE_JOB];
+    const double *last = leaf->lanes[leaf->order[leaf->count - 1]].ranks;
+    leaf->common_ranks = 0;
+    while (leaf->common_ranks < KNOB_COUNT &&
+           leaf->first.ranks[leaf->common_ranks] == last[leaf->common_ranks])
+        leaf->common_ranks++;
+    Branch *branch = branch_of(leaf);
+    branch->changes[leaf->id % LANE_COUNT] = branch->changed_at = ++leaf->section->clock;
 }
 
 static void give_lane(Leaf *leaf, uint32_t place, const IndexedSlot *indexed)
@@ -85,18 +96,12 @@ static void give_lane(Leaf *leaf, uint32_t place, const IndexedSlot *indexed)
     leaf->order[place] = (uint8_t)lane;
     leaf->count++;
     *indexed->ref = (LaneRef){leaf, lane};
-    summarise(leaf);
+    note_change(leaf);
 
     leaf->inserted_before = leaf->inserted_at;
-    leaf->lane_stamps[lane] = leaf->inserted_at = ++section->clock;
+    leaf->lane_stamps[lane] = leaf->inserted_at = section->clock;
+    branch_of(leaf)->insertions[leaf->id % LANE_COUNT] = section->clock;
     leaf->last_inserted = lane;
-    if (section->newest != leaf) {
-        unlink_leaf(leaf);
-        leaf->older = section->newest;
-        if (leaf->older != NULL)
-            leaf->older->newer = leaf;
-        section->newest = leaf;
-    }
 }
 
 /* Moves the lanes from one place in the order to the end, to a place in another leaf. */
@@ -107,6 +112,8 @@ static void move_lanes(Leaf *from, uint32_t first, Leaf *to, uint32_t place)
         from->occupied &= ~lane_bit(from->order[i]);
     }
     from->count = first;
+    if (first > 0)
+        note_change(from);
 }
 
 /* The last leaf whose best lane comes before the slot, or else the first. */
@@ -194,5 +201,5 @@ void section_remove(LaneRef *ref)
     if (leaf->count == 0 || merge_into(leaf, leaf->position - 1) || merge_into(leaf, leaf->position + 1))
         drop_leaf(leaf);
     else
-        summarise(leaf);
+        note_change(leaf);
 }

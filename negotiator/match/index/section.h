@@ -7,7 +7,10 @@
  * A slot never changes in its lane. It is removed, and inserted again where it now belongs. Each insertion
  * ticks the section's clock and stamps the lane. A cache notes the clock, and later forgets just the lanes
  * that inserted_since() gives, so a change need not find the caches. It costs a binary search; splitting or
- * merging leaves inserts the slots that move, and renumbers the leaves after them. */
+ * merging leaves inserts the slots that move, and renumbers the leaves after them.
+ *
+ * A branch is to leaves what a leaf is to slots: it has 64 of them by their ids, each a place in its arrays
+ * and a bit in its masks. So one vector operation asks a question of thousands of slots. */
 #pragma once
 
 #include "negotiator/match/index/fold.h"
@@ -44,7 +47,7 @@ typedef struct {
 
 /* A slot as a section holds it. */
 typedef struct {
-    double ranks[KNOB_COUNT]; /* infinite where the job decides */
+    double ranks[KNOB_COUNT]; /* infinite where the job decides, but see Section.sampled */
     const char *name;
     const SlotState *state;
     const SlotPrograms *programs;
@@ -52,13 +55,18 @@ typedef struct {
     bool unresolved; /* its offers must be checked by the plain evaluator */
 } IndexedSlot;
 
-/* A section's order. Negative if a comes first. */
-static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
+static inline int compare_slots_from(const IndexedSlot *a, const IndexedSlot *b, RankKnob first)
 {
-    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+    for (RankKnob knob = first; knob < KNOB_COUNT; knob++)
         if (a->ranks[knob] != b->ranks[knob])
             return a->ranks[knob] > b->ranks[knob] ? -1 : 1;
     return strcmp(a->name, b->name);
+}
+
+/* A section's order. Negative if a comes first. */
+static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
+{
+    return compare_slots_from(a, b, KNOB_PRE_JOB);
 }
 
 /* What the last plan to visit a leaf found there. */
@@ -82,14 +90,22 @@ struct Leaf {
     uint32_t count;
     uint32_t inserted_at, inserted_before; /* the last two insertions */
     uint32_t last_inserted;
-    bool one_pre_job_rank; /* its lanes all have one pre-job rank */
-    IndexedSlot first;     /* a copy of its best */
-    Leaf *older, *newer;   /* by last insertion */
+    uint32_t common_ranks; /* its lanes all agree in so many of the first ranks */
+    IndexedSlot first;     /* a copy of the first in its order */
+    Leaf *next_unused;
     LeafView view;
     uint8_t order[LANE_COUNT]; /* its lanes, best first */
     uint32_t lane_stamps[LANE_COUNT];
     IndexedSlot lanes[LANE_COUNT];
 };
+
+typedef struct {
+    Mask live;                                            /* its leaves that are in the section's row */
+    uint32_t changed_at;                                  /* the latest of `changes` */
+    uint32_t insertions[LANE_COUNT], changes[LANE_COUNT]; /* the last of each; a removal is a change too */
+    LaneCell positions[LANE_COUNT];
+    Leaf *leaves[LANE_COUNT];
+} Branch;
 
 /* How slots are cut: the same for all that have the same resources and consumption policy. */
 typedef struct {
@@ -105,12 +121,18 @@ struct Section {
     const ConsumptionPolicy *consumption; /* NULL if slots are taken whole */
     const SlotPrograms *model; /* for the programs; if NULL, the plain evaluator works out every offer */
     unsigned dynamic_levels;   /* a bit for the level of each knob that depends on the job */
+    /* The first of those knobs, if the order has its value for one sample job; else KNOB_COUNT. Jobs mostly
+     * agree on which slots are good, so this keeps each leaf's ranks close together. No result depends on it.
+     */
+    RankKnob sampled;
     double least_cost;
 
     Leaf **leaves;
     uint32_t *leaf_ids; /* by position too, to pass over leaves without touching them */
     uint32_t leaf_count, leaf_room, id_limit;
-    Leaf *newest, *unused;
+    Branch *branches;
+    uint32_t branch_count;
+    Leaf *unused;
     uint32_t clock;
     uint32_t renumbered_at; /* when positions last changed */
     GArray *waiting;        /* of IndexedSlot, until the section is first built */
@@ -120,6 +142,23 @@ struct Section {
 void section_add(Section *section, const IndexedSlot *indexed);
 void section_build(Section *section);
 void section_remove(LaneRef *ref);
+
+/* Whether, of its slots that tie in the ranks that depend on the job, the first in its order is the best. */
+static inline bool order_breaks_ties(const Leaf *leaf)
+{
+    return leaf->section->sampled == KNOB_COUNT || leaf->section->sampled < leaf->common_ranks;
+}
+
+/* Leaves of the branch, some of which may no longer be live. */
+static inline Mask leaves_inserted_since(const Branch *branch, uint32_t stamp)
+{
+    return branch->changed_at > stamp ? stamps_after(branch->insertions, stamp) : 0;
+}
+
+static inline Mask leaves_changed_since(const Branch *branch, uint32_t stamp)
+{
+    return branch->changed_at > stamp ? stamps_after(branch->changes, stamp) : 0;
+}
 
 static inline Mask inserted_since(const Leaf *leaf, uint32_t stamp)
 {

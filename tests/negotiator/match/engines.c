@@ -9,6 +9,7 @@ enum {
     BATCHES = 8,
     SEEDS_PER_BATCH = 60,
     RUNAWAY_SEEDS_PER_BATCH = 6,
+    LARGE_SEEDS_PER_BATCH = 16,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -153,8 +154,8 @@ static void disturb(Trial *trial)
 }
 
 /* Returns how many searches found an offer. With `set_aside`, which counts the pools in which something is,
- * some ads run away. */
-static unsigned run_trial(uint32_t seed, unsigned *set_aside)
+ * some ads run away. With a number of `slots`, the pool is a large one. */
+static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
 {
     g_autoptr(RandomPool) random = random_pool_new(seed);
     g_ptr_array_set_size(random->slots, 0);
@@ -164,7 +165,10 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside)
         g_ptr_array_add(variables, (void *)NAME("Load"));
     MatchPolicy policy = {.preemption = true, .use_slot_weights = true, .slot_variables = variables};
     policy.whole_slots = random_chance(random, 0.1);
-    random_ads_fill(random, &policy);
+    if (slots > 0)
+        random_ads_fill_large(random, &policy, slots);
+    else
+        random_ads_fill(random, &policy);
     if (set_aside != NULL)
         random_ads_add_runaways(random);
 
@@ -177,7 +181,7 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside)
     if (set_aside != NULL)
         *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
     for (guint job = 0; trial.searches < SEARCHES; trial.searches++) {
-        if (random_chance(random, 0.3))
+        if (random_chance(random, slots > 0 ? 0.8 : 0.3))
             job = random_between(random, 0, (int)random->jobs->len - 1);
         compare_search(&trial, job);
         disturb(&trial);
@@ -195,7 +199,7 @@ START_TEST(engines_agree)
 {
     unsigned found = 0;
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++)
-        found += run_trial(seed, NULL);
+        found += run_trial(seed, NULL, 0);
     ck_assert_uint_gt(found, SEEDS_PER_BATCH * SEARCHES / 10);
 }
 END_TEST
@@ -204,8 +208,18 @@ START_TEST(engines_agree_on_ads_that_run_away)
 {
     unsigned set_aside = 0;
     for (uint32_t i = 0; i < RUNAWAY_SEEDS_PER_BATCH; i++)
-        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside);
+        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside, 0);
     ck_assert(set_aside > 0 || _i >= BATCHES);
+}
+END_TEST
+
+/* The first pool of a batch has more leaves than one branch holds. */
+START_TEST(engines_agree_on_large_pools)
+{
+    unsigned found = 0;
+    for (uint32_t i = 0; i < LARGE_SEEDS_PER_BATCH; i++)
+        found += run_trial(_i * LARGE_SEEDS_PER_BATCH + i, NULL, i == 0 ? 4500 : 500);
+    ck_assert_uint_gt(found, LARGE_SEEDS_PER_BATCH * SEARCHES / 10);
 }
 END_TEST
 
@@ -218,6 +232,7 @@ Suite *test_suite(void)
     int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
     tcase_add_loop_test(random, engines_agree, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
+    tcase_add_loop_test(random, engines_agree_on_large_pools, 0, batches);
     suite_add_tcase(suite, random);
     return suite;
 }

@@ -210,6 +210,121 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
                           "RemoteGroupResourcesInUse > SubmitterGroupResourcesInUse");
 }
 
+/* In these, #H stands for the name of some host, #N for a digit, #O for "or", #T for a test of strings and #M
+ * for a measure. */
+static const char *const job_tests =
+    "(TARGET.Host == Near)|(Near =?= TARGET.Host)|(TARGET.Host == \"#H\")|(TARGET.Host != Near)|"
+    "(TARGET.Host =!= Near)|stringListMember(TARGET.Host, Hosts)|stringListIMember(TARGET.Host, Hosts)|"
+    "stringListMember(Near, TARGET.Peers)|stringListIMember(Near, Peers)|member(TARGET.Host, split(Hosts))|"
+    "member(TARGET.Host, {Near, \"#H\"})|identicalMember(Host, {\"#H\", Size})|(#T #O #T)|(#T && #T)|(!#T)";
+static const char *const slot_tests =
+    "(TARGET.Near == Host)|(TARGET.Near =!= MY.Host)|stringListMember(TARGET.Near, Peers)|"
+    "stringListIMember(Host, TARGET.Hosts)|(TARGET.Near == strcat(Host))|(#T #O #T)|(!#T)";
+static const char *const measures =
+    "#T|#T * 10 + #M|TARGET.Size|MY.Size|TARGET.Speed|MY.Speed|Memory|Cpus|RequestMemory|#N|#N.5|-(#M)|"
+    "(#M - #M)|(#M + #M)|(#M * #M)|(#M / #M)|(#M / #N)|(#M < #M)|(#M >= #M)|(#M == #M)|(#M =!= #M)|(#M ?: 1)|"
+    "(#T ? #M : #M)|(#M > #M ? #M : #M)|-(Memory - RequestMemory)|(Speed - Level) / 7";
+
+static void expand(RandomPool *pool, GString *out, const char *form, const char *tests, int depth)
+{
+    enum {
+        HOSTS = 150
+    };
+    for (; *form != '\0'; form++) {
+        if (*form != '#') {
+            g_string_append_c(out, *form);
+        } else if (*++form == 'H') {
+            g_string_append_printf(out, "%s%d", random_pick(pool, "h|h|h|H"), random_between(pool, 0, HOSTS));
+        } else if (*form == 'N') {
+            g_string_append_printf(out, "%d", random_between(pool, 0, 9));
+        } else if (*form == 'O') {
+            g_string_append(out, "||");
+        } else {
+            const char *choices = depth == 0 ? "Level" : *form == 'T' ? tests : measures;
+            g_autofree char *choice = g_strdup(random_pick(pool, choices));
+            expand(pool, out, choice, tests, depth - 1);
+        }
+    }
+}
+
+static char *expanded(RandomPool *pool, const char *forms_to_pick_from, const char *tests)
+{
+    g_autofree char *form = g_strdup(random_pick(pool, forms_to_pick_from));
+    GString *out = g_string_new(NULL);
+    expand(pool, out, form, tests, 4);
+    return g_string_free(out, FALSE);
+}
+
+/* One of the forms, or now and then a wild literal. */
+static void add_expanded(RandomPool *pool, GString *text, const char *name, const char *choices,
+                         double wildness)
+{
+    g_autofree char *value = expanded(pool, random_chance(pool, wildness) ? wild_literals : choices, NULL);
+    g_string_append_printf(text, "%s = %s; ", name, value);
+}
+
+static void add_many_slots(RandomPool *pool, int count, double wildness)
+{
+    g_autofree char *start = expanded(pool, "true|true|true|#T|#M > #M", slot_tests);
+    g_autofree char *rank = expanded(pool, "0|#T|#M", slot_tests);
+    const char *kind =
+        random_chance(pool, 0.7) ? "PartitionableSlot = true; MachineResources = \"Cpus Memory\";" : "";
+    double busy = *kind == '\0' && random_chance(pool, 0.5) ? 0.5 : 0;
+    for (; count > 0; count--) {
+        g_autoptr(GString) text = g_string_new(kind);
+        add_expanded(pool, text, "Host", "\"#H\"", wildness);
+        add_expanded(pool, text, "Peers", "\"#H\"|\"#H, #H\"|\" #H,,#H\\t\"|\"\"", wildness);
+        add_expanded(pool, text, "Speed", "1#N#N|1#N#N|-#N", wildness);
+        add_expanded(pool, text, "Size", "#N", wildness);
+        add_expanded(pool, text, "Cpus", "1|1|1|2|3|4|8", wildness);
+        add_expanded(pool, text, "Memory", "1#N00|1#N00|2#N#N0|8#N00", wildness);
+        maybe_add(pool, text, busy, "RemoteUser", "\"ana\"|\"bo\"|\"cy\"");
+        g_ptr_array_add(pool->slots, (void *)ad_printf("%s Requirements = %s; Rank = %s; Name = \"s%u\"",
+                                                       text->str, start, rank, pool->slots->len));
+    }
+}
+
+static void add_distinct_jobs(RandomPool *pool, int count, double wildness)
+{
+    g_autofree char *requirements = expanded(
+        pool, "true|#T|#T|#M > #M|#M|TARGET.Speed < 100 + Level|#T #O TARGET.Speed > 195", job_tests);
+    g_autofree char *rank = expanded(pool, "0|#T|#M|#M|TARGET.Speed + TARGET.Memory", job_tests);
+    for (; count > 0; count--) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        add_expanded(pool, text, "Near", "\"#H\"", wildness);
+        add_expanded(pool, text, "Hosts", "\"#H\"|\"#H,#H #H\"", wildness);
+        add_expanded(pool, text, "Level", "#N|-#N", wildness);
+        add_expanded(pool, text, "Size", "#N|#N|#N|Level", wildness);
+        add_expanded(pool, text, "RequestCpus", "1|1|2|3|4|8", 0);
+        add_expanded(pool, text, "RequestMemory", "1#N|1#N#N#N|2#N#N#N|8#N#N#N", 0);
+        maybe_add(pool, text, 1, "Owner", "\"ana\"|\"bo\"|\"cy\"");
+        g_ptr_array_add(pool->jobs,
+                        (void *)ad_printf("%s Requirements = TARGET.Cpus >= RequestCpus && TARGET.Memory >= "
+                                          "RequestMemory && (%s); Rank = %s; JobStatus = 1; ClusterId = %u",
+                                          text->str, requirements, rank, pool->jobs->len));
+    }
+}
+
+static const Expr *expanded_knob(RandomPool *pool, const char *choices)
+{
+    g_autofree char *text = expanded(pool, choices, slot_tests);
+    return expr_parse_trusted(text);
+}
+
+void random_ads_fill_large(RandomPool *pool, MatchPolicy *policy, int slots)
+{
+    double wildness = random_chance(pool, 0.5) ? 0 : 0.01;
+    add_many_slots(pool, slots, wildness);
+    add_many_slots(pool, random_between(pool, 0, slots / 4), wildness);
+    add_distinct_jobs(pool, 40, wildness * 4);
+    add_distinct_jobs(pool, 20, wildness * 4);
+    policy->slot_weight = expr_parse_trusted("Cpus");
+    policy->pre_job_rank = expanded_knob(pool, "0|0|0|-Cpus|100 * MY.Rank - Cpus|RequestMemory - Memory|#M");
+    policy->post_job_rank = expanded_knob(pool, "0|Speed|MY.Size|#M");
+    policy->preemption_rank = expanded_knob(pool, "0|RemoteUserResourcesInUse|#M");
+    policy->preemption_requirements = expanded_knob(pool, "true|false|#T");
+}
+
 static void add_runaways(RandomPool *pool, GPtrArray *ads, const char *attributes)
 {
     enum {

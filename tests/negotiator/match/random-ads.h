@@ -9,3 +9,6 @@
 void random_ads_fill(RandomPool *pool, MatchPolicy *policy);
 /* Gives some of the slots or jobs an expression that is too much work, or refers to itself. */
 void random_ads_add_runaways(RandomPool *pool);
+/* In place of random_ads_fill(): so many slots, of one or two kinds, and jobs that all differ, with the
+ * policies that the index answers from bounds and by looking strings up. */
+void random_ads_fill_large(RandomPool *pool, MatchPolicy *policy, int slots);
