@@ -7,6 +7,7 @@ libserver_a_SOURCES = \
 	server/cluster.c server/cluster.h \
 	server/cycles.c server/cycles.h \
 	server/daemon.c server/daemon.h \
+	server/finishes.c server/finishes.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
 	server/operand-errors.c server/operand-errors.h \

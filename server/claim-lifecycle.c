@@ -1,6 +1,5 @@
 #include "server/claim-lifecycle.h"
 
-#include "collector/rpc/ad-list.h"
 #include "negotiator/driver/claim.h"
 #include "server/jobs.h"
 
@@ -201,24 +200,4 @@ bool session_may_finish(const Session *session, const Claim *claim, GError **err
     return session_speaks_for(session, claim->base.on->advertised) ||
            REFUSE(error, DENIED, "job %s runs on a slot that %s did not advertise", claim->job,
                   session->user);
-}
-
-bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error)
-{
-    g_autoptr(GPtrArray) usage = ad_array_new();
-    if (!session_is_machine(session, "report the end of a job", error) ||
-        !ad_list_unpack(request->usage, usage, error))
-        return false;
-    if ((unsigned)request->outcome > HAGGLE__FINISH__OUTCOME__FAILED || usage->len > 1)
-        return REFUSE(error, INVALID, "a Finish takes a known outcome and at most one ad");
-    Service *service = session->service;
-    WITH_LOCK(service);
-    Claim *claim = claims_find(service->claims, (int64_t)request->claim);
-    if (claim == NULL || claim->state == CLAIM_WAIT)
-        return true;
-    if (!session_may_finish(session, claim, error))
-        return false;
-    claim_finish(service, claim, request, usage->len > 0 ? usage->pdata[0] : NULL);
-    reply->count = 1;
-    return service_commit(service, COMMIT_SYNCED, error);
 }

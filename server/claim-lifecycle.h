@@ -22,5 +22,4 @@ void claims_end_all_on(Service *service, const AdvertisedSlot *slot);
 /* Drops the claims that have yet to start, and retires the others if `evict`. */
 void claims_drain(Service *service, const AdvertisedSlot *slot, bool evict);
 
-bool answer_finish(Session *session, const Haggle__Finish *request, Haggle__Reply *reply, GError **error);
 bool session_may_finish(const Session *session, const Claim *claim, GError **error);

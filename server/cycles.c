@@ -1,7 +1,8 @@
-/* The thread holds the service's lock except while it sleeps or negotiates. Every commit puts its slots and
- * jobs in the driver; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and
- * takes it again to start what still fits (starts.c) in one transaction. So the pool that it sees is the
- * store as of one commit. A result is thrown away if the settings or the clock changed meanwhile. */
+/* The thread holds the service's lock except while it sleeps or negotiates. The driver follows the store's
+ * slots and jobs; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and takes
+ * it again to start what still fits (starts.c) in one transaction. So the pool that it sees is the store as
+ * of one moment. That may include ends of jobs whose commit was deferred, and which then go to disk with the
+ * matches. A result is thrown away if the settings or the clock changed meanwhile. */
 #include "server/cycles.h"
 
 #include "collector/privacy.h"
@@ -51,13 +52,10 @@ static const Ad *job_for_cycle(const Ad *stored)
 Cycles *cycles_new(Service *service)
 {
     Cycles *cycles = g_new(Cycles, 1);
-    *cycles = (Cycles){.service = service, .driver = driver_new(warn_in_log)};
+    *cycles =
+        (Cycles){.service = service, .alarm = PTHREAD_COND_INITIALIZER, .driver = driver_new(warn_in_log)};
     cycles->driver->job_for_cycle = job_for_cycle;
     cycles->driver->schedule = (Schedule){.last = steady_clock(), .changed = true};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&cycles->alarm, &attributes);
     return cycles;
 }
 
@@ -82,13 +80,21 @@ void cycles_ask(Cycles *cycles)
     pthread_cond_signal(&cycles->alarm);
 }
 
+static bool is_for_cycles(const StoreChange *change)
+{
+    return change->table == STORE_SLOTS || change->table == STORE_JOBS;
+}
+
+void cycles_index(Cycles *cycles, const StoreChange *change)
+{
+    if (is_for_cycles(change))
+        driver_put(cycles->driver, change->table == STORE_JOBS ? ENTRY_JOB : ENTRY_SLOT, change->key,
+                   change->after, (void *)change->after);
+}
+
 void cycles_announce(Cycles *cycles, const StoreChange *change)
 {
-    if (change->table != STORE_SLOTS && change->table != STORE_JOBS)
-        return;
-    driver_put(cycles->driver, change->table == STORE_JOBS ? ENTRY_JOB : ENTRY_SLOT, change->key,
-               change->after, (void *)change->after);
-    if (!cycles->driver->schedule.changed)
+    if (is_for_cycles(change) && !cycles->driver->schedule.changed)
         cycles_ask(cycles);
 }
 
@@ -132,7 +138,7 @@ static CycleRecord *negotiate(Cycles *cycles)
         driver_negotiate(cycles->driver, ledger, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
     CycleRecord *record =
         cycle_record_new(result, cycles->driver->pool, cycles->settings, steady_clock() - began);
-    service_lock(service);
+    service_join(service);
     return record;
 }
 
@@ -141,7 +147,8 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
     Service *service = cycles->service;
     double began = steady_clock();
     Schedule *schedule = &cycles->driver->schedule;
-    bool changed = schedule->changed; /* its own matches ask for no cycle */
+    /* Its own matches ask for no cycle, and a deferred commit has asked already. */
+    bool changed = schedule->changed;
     uint64_t preempted = service->counts.jobs_preempted;
     record->started = starts_make(service, record->result, record->dropped);
     accounts_record_cycle(service, record->result);
@@ -193,18 +200,23 @@ static double cycle_due(Cycles *cycles)
     return cycles->forced ? 0 : schedule_due(&cycles->driver->schedule);
 }
 
+bool cycles_are_quick(const Cycles *cycles, double seconds)
+{
+    return cycles->service->settings->schedule.delay == 0 && cycles->last != NULL &&
+           cycles->last->seconds < seconds;
+}
+
 static void sleep_until(Cycles *cycles, double until)
 {
     cycles->sleeps_until = until;
-    struct timespec deadline = {.tv_sec = (time_t)until, .tv_nsec = (long)(fmod(until, 1) * 1e9)};
-    pthread_cond_timedwait(&cycles->alarm, &cycles->service->lock, &deadline);
+    service_sleep(cycles->service, &cycles->alarm, until);
 }
 
 /* False once the thread is to end. */
 static bool take_step(Cycles *cycles)
 {
     Service *service = cycles->service;
-    WITH_LOCK(service);
+    WITH_JOINED_LOCK(service);
     if (cycles->stopping)
         return false;
     leases_expire(service);
@@ -230,12 +242,6 @@ static void *run_thread(void *cycles)
 
 void cycles_start(Cycles *cycles)
 {
-    /* The jobs that were read from disk were never committed, and so never announced. */
-    StoreChange change = {.table = STORE_JOBS};
-    GHashTableIter iter;
-    store_iterate(cycles->service->store, STORE_JOBS, &iter);
-    while (g_hash_table_iter_next(&iter, (void **)&change.key, (void **)&change.after))
-        cycles_announce(cycles, &change);
     int failure = pthread_create(&cycles->thread, NULL, run_thread, cycles);
     if (failure != 0)
         g_error("cannot start a thread: %s", g_strerror(failure));

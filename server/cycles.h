@@ -12,9 +12,12 @@ void cycles_start(Cycles *cycles);
 void cycles_free(Cycles *cycles);
 
 /* For the store's observer. */
+void cycles_index(Cycles *cycles, const StoreChange *change);
 void cycles_announce(Cycles *cycles, const StoreChange *change);
 /* Something other than slots and jobs has changed. */
 void cycles_ask(Cycles *cycles);
+/* Whether a cycle would begin at once, and is likely to end within that many seconds. */
+bool cycles_are_quick(const Cycles *cycles, double seconds);
 /* An ad may now expire sooner than any did. */
 void cycles_look_again(Cycles *cycles);
 

@@ -4,8 +4,8 @@
 #include "server/accounts.h"
 #include "server/actions.h"
 #include "server/advertised.h"
-#include "server/claim-lifecycle.h"
 #include "server/cycles.h"
+#include "server/finishes.h"
 #include "server/operand-errors.h"
 #include "server/queries.h"
 #include "server/streams.h"
@@ -80,7 +80,10 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
     case HAGGLE__REQUEST__KIND_SUBSCRIBE:
         return answer_subscribe(session, request->subscribe, error);
     case HAGGLE__REQUEST__KIND_FINISH:
-        return answer_finish(session, request->finish, reply, error);
+        return answer_finishes(session, &request->finish, 1, reply, error);
+    case HAGGLE__REQUEST__KIND_FINISH_MANY:
+        return answer_finishes(session, request->finish_many->ends, request->finish_many->n_ends, reply,
+                               error);
     case HAGGLE__REQUEST__KIND_DRAIN:
         return answer_drain(session, request->drain, reply, error);
     case HAGGLE__REQUEST__KIND_EDIT_ACCOUNT:

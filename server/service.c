@@ -15,12 +15,17 @@
 
 #include <math.h>
 
+typedef struct {
+    bool ended, committed;
+} DeferredCommit;
+
 static void index_change(const StoreChange *change, void *data)
 {
     Service *service = data;
     queue_index(service->queue, change);
     claims_index(service->claims, change);
     accounts_index(service->accounts, change);
+    cycles_index(service->cycles, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
@@ -31,20 +36,32 @@ static void announce_change(const StoreChange *change, void *data)
     cycles_announce(service->cycles, change);
 }
 
-Service *service_lock(Service *service)
+Service *service_join(Service *service)
 {
     g_atomic_int_inc(&service->arrivals);
     pthread_mutex_lock(&service->lock);
     service->admissions++;
     pthread_cond_broadcast(&service->admitted);
-    INVARIANT(!store_is_changed(service->store));
+    INVARIANT(service->deferred.length > 0 || !store_is_changed(service->store));
     timeline_read_clock(service);
+    return service;
+}
+
+static void commit_what_is_deferred(Service *service)
+{
+    if (service->deferred.length > 0)
+        service_commit(service, COMMIT_SYNCED, NULL);
+}
+
+Service *service_lock(Service *service)
+{
+    commit_what_is_deferred(service_join(service));
     return service;
 }
 
 void service_unlock(Service *service)
 {
-    if (store_is_changed(service->store))
+    if (service->deferred.length == 0 && store_is_changed(service->store))
         service_rollback(service);
     evaluator_reset(service->evaluator);
     pthread_mutex_unlock(&service->lock);
@@ -59,6 +76,14 @@ void service_yield(Service *service)
     while ((int)(arrivals - service->admissions) > 0)
         pthread_cond_wait(&service->admitted, &service->lock);
     timeline_read_clock(service);
+    commit_what_is_deferred(service);
+}
+
+static void end_deferred(Service *service, bool committed)
+{
+    for (DeferredCommit *deferred; (deferred = g_queue_pop_head(&service->deferred)) != NULL;)
+        *deferred = (DeferredCommit){.ended = true, .committed = committed};
+    pthread_cond_broadcast(&service->ended);
 }
 
 void service_rollback(Service *service)
@@ -68,19 +93,26 @@ void service_rollback(Service *service)
     claims_forget_changes(service->claims);
     accounts_roll_back(service);
     service->counts = service->committed_counts;
+    end_deferred(service, false);
 }
 
-bool service_commit(Service *service, Durability durability, GError **error)
+static void derive(Service *service)
 {
     queue_file_history(service->queue, service->settings->history_jobs);
     slots_derive(service);
     accounts_settle(service);
+}
+
+bool service_commit(Service *service, Durability durability, GError **error)
+{
+    derive(service);
     g_autoptr(GError) failure = NULL;
-    if (store_commit(service->store, durability, &failure)) {
+    if (store_commit(service->store, service->deferred.length > 0 ? COMMIT_SYNCED : durability, &failure)) {
         INVARIANT(g_hash_table_size(service->claims->by_number) == store_count(service->store, STORE_CLAIMS));
         g_assert(service->claims->slots.outdated.length == 0);
         accounts_committed(service->accounts);
         service->committed_counts = service->counts;
+        end_deferred(service, true);
         return true;
     }
     service_rollback(service);
@@ -90,6 +122,27 @@ bool service_commit(Service *service, Durability durability, GError **error)
     }
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
+}
+
+bool service_commit_deferred(Service *service, double seconds)
+{
+    derive(service);
+    evaluator_reset(service->evaluator);
+    DeferredCommit own = {0};
+    g_queue_push_tail(&service->deferred, &own);
+    double deadline = steady_clock() + seconds;
+    while (!own.ended && steady_clock() < deadline)
+        service_sleep(service, &service->ended, deadline);
+    timeline_read_clock(service);
+    if (!own.ended)
+        commit_what_is_deferred(service);
+    return own.committed;
+}
+
+void service_sleep(Service *service, pthread_cond_t *condition, double until)
+{
+    struct timespec deadline = {.tv_sec = (time_t)until, .tv_nsec = (long)(fmod(until, 1) * 1e9)};
+    pthread_cond_clockwait(condition, &service->lock, CLOCK_MONOTONIC, &deadline);
 }
 
 void service_keep_on_disk(Service *service)
@@ -168,6 +221,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
     g_autoptr(Service) service = g_new(Service, 1);
     *service = (Service){.lock = PTHREAD_MUTEX_INITIALIZER,
                          .admitted = PTHREAD_COND_INITIALIZER,
+                         .ended = PTHREAD_COND_INITIALIZER,
                          .bulk_lock = TICKET_LOCK_INITIALIZER,
                          .settings = settings_ref(settings),
                          .store = store,
@@ -205,7 +259,7 @@ void service_free(Service *service)
 
 Settings *service_settings(Service *service)
 {
-    WITH_LOCK(service);
+    WITH_JOINED_LOCK(service);
     return settings_ref(service->settings);
 }
 

@@ -13,6 +13,10 @@
  * history, the slots and the charges, and writes all of it or nothing. Only then do subscribers, waiters and
  * the next cycle hear of a change, and only then does the reply go out.
  *
+ * One kind of transaction may outlast the lock: that of service_commit_deferred(), so that a job's end and
+ * the next start share one wait for the disk. Only those who call service_join() see its puts. Anyone else
+ * who takes the lock commits it first, so nobody learns of a change that is not on disk.
+ *
  * What is on disk by then. Submits, actions, starts and ends of jobs, withdrawals, drains and edits of
  * accounts are synced, and survive a power cut. Advertising, metering and a cycle that started nothing
  * survive only the end of the process. Advertised ads are not stored, but for a copy of each slot that has
@@ -40,6 +44,8 @@ typedef struct {
     guint arrivals,
         admissions; /* calls of service_lock(), which is atomic; and those that have got the lock */
     pthread_cond_t admitted;
+    GQueue deferred;      /* those who wait for the open transaction to end */
+    pthread_cond_t ended; /* wakes them */
     TicketLock bulk_lock; /* needs no lock */
     Settings *settings;
     Store *store;
@@ -68,8 +74,14 @@ void service_free(Service *service);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Service, service_free)
 
 Service *service_lock(Service *service);
-/* Rolls back what has not been committed. */
+/* The same, but leaves a deferred transaction open. The caller shows nobody what it reads of the store until
+ * it has committed, and commits whatever it puts. */
+Service *service_join(Service *service);
+/* Rolls back what has been neither committed nor deferred. */
 void service_unlock(Service *service);
+/* Leaves the lock until the condition is signalled, or `until` on the steady clock. The caller is then as
+ * after service_join(), but for the time. */
+void service_sleep(Service *service, pthread_cond_t *condition, double until);
 /* Between two transactions: lets those who are waiting for the lock have it first. */
 void service_yield(Service *service);
 
@@ -77,9 +89,14 @@ void service_yield(Service *service);
 typedef Service LockedService;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockedService, service_unlock)
 #define WITH_LOCK(service) g_autoptr(LockedService) locked G_GNUC_UNUSED = service_lock(service)
+#define WITH_JOINED_LOCK(service) g_autoptr(LockedService) locked G_GNUC_UNUSED = service_join(service)
 
 /* Derives what follows from the puts, such as slots and charges, and writes it all, or else rolls back. */
 bool service_commit(Service *service, Durability durability, GError **error);
+/* Leaves the lock until another thread has committed the puts along with its own, synced, or else commits
+ * them after `seconds`. False if they were rolled back, which may be for the other's sake. The caller is then
+ * as after service_join(). */
+bool service_commit_deferred(Service *service, double seconds);
 void service_rollback(Service *service);
 /* For when nothing is being committed, which would notice that the state's files have gone. */
 void service_keep_on_disk(Service *service);

@@ -130,6 +130,7 @@ static gboolean let_spares_go(void *data)
 
 static void keep_as_spare(ClaimTable *table, StartedClaim *started)
 {
+    started->settled = true;
     g_hash_table_steal(table->by_claim, &started->file->claim);
     if (started->starter == NULL) {
         started_free(started);
@@ -200,31 +201,45 @@ void claim_table_stop_all(ClaimTable *table)
     }
 }
 
-static bool report_end(const StartedClaim *started, EndReporter report, void *data, GError **error)
+/* Free with message_free(). */
+static Haggle__Finish *read_end(const StartedClaim *started)
 {
-    g_autoptr(Haggle__Finish) end = claim_file_read_end(started->file);
-    Haggle__Finish lost = HAGGLE__FINISH__INIT;
-    lost.reason = "its starter was killed, or could not start";
-    lost.claim = started->file->claim;
-    lost.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
-    ClaimNotes notes = claim_file_read_notes(started->file);
-    Haggle__Finish *told = end != NULL ? end : &lost;
-    told->blameless |= started->blameless;
-    return report(told, &notes, data, error);
+    Haggle__Finish *end = claim_file_read_end(started->file);
+    if (end == NULL) {
+        end = g_new(Haggle__Finish, 1);
+        haggle__finish__init(end);
+        end->reason = g_strdup("its starter was killed, or could not start");
+        end->claim = started->file->claim;
+        end->outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+    }
+    end->blameless |= started->blameless;
+    return end;
+}
+
+static void end_clear(void *end)
+{
+    message_free(((ClaimEnd *)end)->finish);
 }
 
 bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
-    for (GList *item = all; item != NULL; item = item->next) {
-        StartedClaim *started = item->data;
+    g_autoptr(GPtrArray) ended = g_ptr_array_new();
+    g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(ClaimEnd));
+    g_array_set_clear_func(ends, end_clear);
+    GHashTableIter iter;
+    StartedClaim *started;
+    for (g_hash_table_iter_init(&iter, table->by_claim);
+         g_hash_table_iter_next(&iter, NULL, (void **)&started);) {
         if (is_running(started))
             continue;
-        if (!started->settled && !report_end(started, report, table->setup.data, error))
-            return false;
-        started->settled = true;
-        keep_as_spare(table, started);
+        g_ptr_array_add(ended, started);
+        if (!started->settled)
+            g_array_append_vals(ends, &(ClaimEnd){read_end(started), started->file}, 1);
     }
+    if (ends->len > 0 && !report((const ClaimEnd *)ends->data, ends->len, table->setup.data, error))
+        return false;
+    for (guint i = 0; i < ended->len; i++)
+        keep_as_spare(table, ended->pdata[i]);
     return true;
 }
 

@@ -21,8 +21,13 @@ void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const Ad *
 void claim_table_keep_only(ClaimTable *table, Haggle__Claim *const *claims, size_t count);
 void claim_table_stop_all(ClaimTable *table);
 
-/* Has `report` tell the server of each claim that has ended. False if it does: the connection is lost, or the
- * server cannot take an end now. */
-typedef bool (*EndReporter)(const Haggle__Finish *end, const ClaimNotes *notes, void *data, GError **error);
+typedef struct {
+    Haggle__Finish *finish;
+    const ClaimFile *file;
+} ClaimEnd;
+
+/* Has `report` tell the server of the claims that have ended, if any have. False if it does: the connection
+ * is lost, or the server cannot take the ends now. */
+typedef bool (*EndReporter)(const ClaimEnd *ends, size_t count, void *data, GError **error);
 bool claim_table_report(ClaimTable *table, EndReporter report, GError **error);
 bool claim_table_any_alive(const ClaimTable *table);

@@ -30,7 +30,7 @@ struct Link {
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
-    guint stream_watch;
+    guint stream_watch, settler;
     guint timer;          /* the next advertisement, or the next try to connect */
     double retry_seconds; /* 0 unless the connection is broken */
     bool stopping;
@@ -116,19 +116,50 @@ static bool refuse_user(Link *link, const char *user, GError **error)
     return advertise(link, error);
 }
 
-static bool report_end(const Haggle__Finish *end, const ClaimNotes *notes, void *data, GError **error)
+/* A failure that may be this machine's alone sends the job to another, if there is one that might do. */
+static bool report_failure(Link *link, const ClaimEnd *end, GError **error)
 {
-    Link *link = data;
-    bool stands = !notes->may_start_elsewhere || end->outcome != HAGGLE__FINISH__OUTCOME__FAILED;
-    if (!stands && *notes->unseen != '\0' &&
-        !unseen_everywhere(link->calls, link->machine, link->hosts_server, notes->owner, notes->unseen,
-                           &stands, error))
+    ClaimNotes notes = claim_file_read_notes(end->file);
+    bool stands = !notes.may_start_elsewhere;
+    if (!stands && *notes.unseen != '\0' &&
+        !unseen_everywhere(link->calls, link->machine, link->hosts_server, notes.owner, notes.unseen, &stands,
+                           error))
         return false;
     if (stands)
-        return call(link, &end->base, error);
-    g_warning("leaving a job of %s, and those like it, to other machines: %s", notes->owner, end->reason);
-    unseen_add(link->unseen, notes->owner, notes->unseen);
-    return advertise(link, error) && give_back(link, end->claim, end->reason, error);
+        return call(link, &end->finish->base, error);
+    g_warning("leaving a job of %s, and those like it, to other machines: %s", notes.owner,
+              end->finish->reason);
+    unseen_add(link->unseen, notes.owner, notes.unseen);
+    return advertise(link, error) && give_back(link, end->finish->claim, end->finish->reason, error);
+}
+
+static bool finish_all(Link *link, const GPtrArray *finishes, GError **error)
+{
+    Haggle__FinishMany request = HAGGLE__FINISH_MANY__INIT;
+    request.ends = (Haggle__Finish **)finishes->pdata;
+    request.n_ends = finishes->len;
+    g_autoptr(GError) failure = NULL;
+    if (request.n_ends == 0 || call(link, &request.base, &failure))
+        return true;
+    /* A server of the first release knows only Finish. */
+    bool sent = g_error_matches(failure, POOL_ERROR, HAGGLE__REPLY__STATUS__INVALID);
+    if (!sent)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    for (size_t i = 0; sent && i < request.n_ends; i++)
+        sent = call(link, &request.ends[i]->base, error);
+    return sent;
+}
+
+static bool report_ends(const ClaimEnd *ends, size_t count, void *link, GError **error)
+{
+    g_autoptr(GPtrArray) plain = g_ptr_array_new();
+    for (const ClaimEnd *end = ends; end < ends + count; end++) {
+        if (end->finish->outcome != HAGGLE__FINISH__OUTCOME__FAILED)
+            g_ptr_array_add(plain, end->finish);
+        else if (!report_failure(link, end, error))
+            return false;
+    }
+    return finish_all(link, plain, error);
 }
 
 static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
@@ -154,7 +185,7 @@ static bool take_claims(Link *link, const Haggle__Reply *reply, GError **error)
     for (size_t i = 0; i < reply->n_claims; i++)
         if (!take_claim(link, reply->claims[i], error))
             return false;
-    return claim_table_report(link->table, report_end, error);
+    return claim_table_report(link->table, report_ends, error);
 }
 
 static void disconnect(Link *link)
@@ -248,11 +279,10 @@ static void withdraw(Link *link)
     call(link, &request.base, NULL);
 }
 
-static void settle(void *data)
+static void settle(Link *link)
 {
-    Link *link = data;
     GError *error = NULL;
-    if (link->calls != NULL && !claim_table_report(link->table, report_end, &error))
+    if (link->calls != NULL && !claim_table_report(link->table, report_ends, &error))
         handle_break(link, error);
     if (!link->stopping || claim_table_any_alive(link->table))
         return;
@@ -260,6 +290,22 @@ static void settle(void *data)
         withdraw(link);
     disconnect(link);
     g_main_loop_quit(link->loop);
+}
+
+static gboolean on_ends(void *data)
+{
+    Link *link = data;
+    link->settler = 0;
+    settle(link);
+    return G_SOURCE_REMOVE;
+}
+
+/* The main loop first sees to the other starters that have spoken, so that their ends go in one request. */
+static void on_end(void *data)
+{
+    Link *link = data;
+    if (link->settler == 0)
+        link->settler = g_idle_add_full(G_PRIORITY_DEFAULT, on_ends, link, NULL);
 }
 
 void link_stop(Link *link)
@@ -297,7 +343,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
     *link = (Link){.home = home, .lease = lease, .loop = g_main_loop_new(NULL, FALSE)};
     link->refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     link->expressions = expr_cache_new();
-    link->table = claim_table_new(folder, descriptor, settle, link);
+    link->table = claim_table_new(folder, descriptor, on_end, link);
     link_configure(link, settings);
     return link;
 }
@@ -305,6 +351,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
 void link_free(Link *link)
 {
     disconnect(link);
+    g_clear_handle_id(&link->settler, g_source_remove);
     claim_table_free(link->table);
     ad_unref(link->machine);
     g_hash_table_unref(link->refused);

@@ -8,7 +8,7 @@ typedef struct {
     int lease;          /* for lease_open() */
     char *scratch_base; /* where jobs get their scratch folders */
     char *cgroup_base;  /* and their cgroups, unless it is NULL */
-    /* Called from the main loop when a starter ceases to be busy. It may free the starter. */
+    /* Called from the main loop when a starter ceases to be busy. */
     void (*on_end)(void *data);
     void *data;
 } StarterSetup;
