@@ -2,6 +2,7 @@ libcollector_a_SOURCES = \
 	collector/backup.c collector/backup.h \
 	collector/database.c collector/database.h \
 	collector/folder-origin.c collector/folder-origin.h \
+	collector/job-tally.h \
 	collector/privacy.c collector/privacy.h \
 	collector/projection.c collector/projection.h \
 	collector/selector.c collector/selector.h \

@@ -8,6 +8,9 @@ libserver_a_SOURCES = \
 	server/cycles.c server/cycles.h \
 	server/daemon.c server/daemon.h \
 	server/finishes.c server/finishes.h \
+	server/job-index.c server/job-index.h \
+	server/job-queries.c server/job-queries.h \
+	server/job-scope.c server/job-scope.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
 	server/operand-errors.c server/operand-errors.h \

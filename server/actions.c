@@ -5,6 +5,7 @@
 #include "negotiator/ads/requests.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
+#include "server/job-queries.h"
 #include "server/jobs.h"
 #include "server/operand-errors.h"
 
@@ -230,8 +231,7 @@ static bool is_chosen(const Act *act, const Ad *job)
 
 static GPtrArray *choose_jobs(const Act *act, GError **error)
 {
-    g_autoptr(GPtrArray) jobs = queue_select(service_lock(act->service)->queue, act->selector);
-    service_unlock(act->service);
+    g_autoptr(GPtrArray) jobs = jobs_select(act->service, act->selector);
     for (guint i = jobs->len; i-- > 0;)
         if (!is_chosen(act, jobs->pdata[i]))
             g_ptr_array_remove_index_fast(jobs, i);

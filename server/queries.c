@@ -1,12 +1,11 @@
 #include "server/queries.h"
 
 #include "collector/privacy.h"
-#include "collector/projection.h"
-#include "collector/rpc/ad-list.h"
 #include "negotiator/cycle/cycle.h"
 #include "server/accounts.h"
 #include "server/advertised.h"
 #include "server/cycles.h"
+#include "server/job-queries.h"
 
 enum {
     ADS_PER_REPLY = 8192
@@ -40,8 +39,6 @@ static GPtrArray *stored_ads(Service *service, const Haggle__Query *query, const
     switch (query->source) {
     case HAGGLE__QUERY__SOURCE__SLOTS:
         return store_ads(service->store, STORE_SLOTS);
-    case HAGGLE__QUERY__SOURCE__JOBS:
-        return queue_select(service->queue, selector);
     case HAGGLE__QUERY__SOURCE__HISTORY:
         return queue_history(service->queue, selector);
     case HAGGLE__QUERY__SOURCE__ADVERTISED:
@@ -69,10 +66,7 @@ static GPtrArray *source_ads(const Session *session, const Haggle__Query *query,
     if (query->source == HAGGLE__QUERY__SOURCE__LAST_CYCLE)
         return last_cycle_ads(session->service);
     GPtrArray *ads = stored_ads(session->service, query, selector);
-    bool is_queue = query->source == HAGGLE__QUERY__SOURCE__JOBS;
-    if (is_queue)
-        jobs_sort(ads);
-    if ((is_queue || query->source == HAGGLE__QUERY__SOURCE__HISTORY) && !session->is_administrator)
+    if (query->source == HAGGLE__QUERY__SOURCE__HISTORY && !session->is_administrator)
         jobs_censor(ads, session->user);
     return ads;
 }
@@ -95,18 +89,15 @@ bool answer_query(Session *session, const Haggle__Query *request, Haggle__Reply 
     g_autoptr(Selector) selector = session_selector(session, request->selection, error);
     if (selector == NULL)
         return false;
+    if (request->source == HAGGLE__QUERY__SOURCE__JOBS)
+        return answer_job_query(session, request, selector, reply, error);
     g_autoptr(GPtrArray) all = source_ads(session, request, selector);
     if (all == NULL)
         return REFUSE(error, INVALID, "this server knows no source %d", request->source);
     g_autoptr(GPtrArray) ads = filter(all, request, selector);
-    g_autoptr(GPtrArray) names = projection_names(request->projection, request->n_projection, ads);
     for (guint sent = 0; sent < ads->len; sent += ADS_PER_REPLY) {
-        g_autoptr(Haggle__AdList) list = ad_list_pack_some((const Ad *const *)ads->pdata + sent,
-                                                           MIN(ads->len - sent, ADS_PER_REPLY), names);
-        Haggle__Reply part = HAGGLE__REPLY__INIT;
-        part.ads = list;
-        part.more = true;
-        if (!connection_reply(session->connection, &part, error))
+        GPtrArray some = {ads->pdata + sent, MIN(ads->len - sent, ADS_PER_REPLY)};
+        if (!session_send_ads(session, request, &some, (Haggle__Reply)HAGGLE__REPLY__INIT, error))
             return false;
     }
     reply->count = ads->len;

@@ -2,17 +2,10 @@
 
 #define HISTORY_COUNTER "history"
 
-typedef struct {
-    int64_t id;
-    int64_t jobs;
-    int64_t proc_limit;
-} Cluster;
-
 struct JobQueue {
     Store *store;
-    GHashTable *clusters; /* the set of Cluster, by id */
-    GHashTable *owners;   /* a name, to a size_t that counts its jobs */
-    size_t in_status[JOB_SUSPENDED + 1];
+    JobIndex *index;
+    GHashTable *owners; /* a name, to a size_t that counts its jobs */
     GPtrArray *retired;
 };
 
@@ -28,7 +21,7 @@ JobQueue *queue_new(Store *store)
 {
     JobQueue *queue = g_new(JobQueue, 1);
     *queue = (JobQueue){.store = store,
-                        .clusters = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                        .index = job_index_new(),
                         .owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                         .retired = ad_array_new()};
     return queue;
@@ -36,48 +29,39 @@ JobQueue *queue_new(Store *store)
 
 void queue_free(JobQueue *queue)
 {
-    g_hash_table_unref(queue->clusters);
+    job_index_free(queue->index);
     g_hash_table_unref(queue->owners);
     g_ptr_array_unref(queue->retired);
     g_free(queue);
 }
 
-static void count_job(JobQueue *queue, const Ad *job, int step)
+static void count_for_owner(JobQueue *queue, const Ad *job, int step)
 {
-    JobId id = job_id(job);
-    Cluster *cluster = g_hash_table_lookup(queue->clusters, &id.cluster);
-    if (cluster == NULL) {
-        cluster = g_memdup2(&(Cluster){.id = id.cluster}, sizeof(Cluster));
-        g_hash_table_add(queue->clusters, cluster);
-    }
-    cluster->proc_limit = MAX(cluster->proc_limit, id.proc + 1);
-    if ((cluster->jobs += step) == 0)
-        g_hash_table_remove(queue->clusters, &id.cluster);
-
     const char *owner = job_owner(job);
     size_t *owned = g_hash_table_lookup(queue->owners, owner);
     if (owned == NULL)
         g_hash_table_insert(queue->owners, g_strdup(owner), owned = g_new0(size_t, 1));
     if ((*owned += step) == 0)
         g_hash_table_remove(queue->owners, owner);
-
-    queue->in_status[MIN(job_status(job), JOB_SUSPENDED)] += step;
 }
 
 void queue_index(JobQueue *queue, const StoreChange *change)
 {
-    if (change->table == STORE_HISTORY && change->after != NULL) {
-        JobId id = job_id(change->after);
-        Cluster *cluster = g_hash_table_lookup(queue->clusters, &id.cluster);
-        if (cluster != NULL)
-            cluster->proc_limit = MAX(cluster->proc_limit, id.proc + 1);
-    }
-    if (change->table != STORE_JOBS)
+    if (change->table == STORE_HISTORY && change->after != NULL)
+        job_index_note_used(queue->index, job_id(change->after));
+    if (change->table == STORE_JOBS)
+        job_index_put(queue->index, change->before, change->after);
+    else if (change->table != STORE_ARRIVING)
         return;
     if (change->after != NULL)
-        count_job(queue, change->after, 1);
+        count_for_owner(queue, change->after, 1);
     if (change->before != NULL)
-        count_job(queue, change->before, -1);
+        count_for_owner(queue, change->before, -1);
+}
+
+const JobIndex *queue_job_index(const JobQueue *queue)
+{
+    return queue->index;
 }
 
 size_t queue_count_of_owner(const JobQueue *queue, const char *owner)
@@ -88,56 +72,12 @@ size_t queue_count_of_owner(const JobQueue *queue, const char *owner)
 
 size_t queue_count_in_status(const JobQueue *queue, JobStatus status)
 {
-    return queue->in_status[status];
-}
-
-bool queue_has(const JobQueue *queue, JobId id)
-{
-    return id.proc < 0 ? g_hash_table_contains(queue->clusters, &id.cluster)
-                       : store_get(queue->store, STORE_JOBS, job_key(id).text) != NULL;
+    return job_index_count_in_status(queue->index, status);
 }
 
 int64_t queue_next_proc(const JobQueue *queue, int64_t cluster)
 {
-    return ((const Cluster *)g_hash_table_lookup(queue->clusters, &cluster))->proc_limit;
-}
-
-static void add_job(const JobQueue *queue, JobId id, GPtrArray *jobs)
-{
-    const Ad *job = store_get(queue->store, STORE_JOBS, job_key(id).text);
-    if (job != NULL)
-        g_ptr_array_add(jobs, (void *)ad_ref(job));
-}
-
-static void add_by_id(const JobQueue *queue, const GArray *ids, GPtrArray *jobs)
-{
-    const JobId *last = NULL;
-    for (guint i = 0; i < ids->len; i++) {
-        const JobId *id = &g_array_index(ids, JobId, i);
-        if (last != NULL && last->cluster == id->cluster && (last->proc < 0 || last->proc == id->proc))
-            continue;
-        last = id;
-        const Cluster *cluster = g_hash_table_lookup(queue->clusters, &id->cluster);
-        if (id->proc >= 0)
-            add_job(queue, *id, jobs);
-        for (int64_t proc = 0; id->proc < 0 && cluster != NULL && proc < cluster->proc_limit; proc++)
-            add_job(queue, (JobId){id->cluster, proc}, jobs);
-    }
-}
-
-GPtrArray *queue_select(const JobQueue *queue, const Selector *selector)
-{
-    GPtrArray *jobs = ad_array_new();
-    if (selector->ids->len > 0 && g_hash_table_size(selector->owners) == 0) {
-        add_by_id(queue, selector->ids, jobs);
-        return jobs;
-    }
-    GHashTableIter iter;
-    void *job;
-    for (store_iterate(queue->store, STORE_JOBS, &iter); g_hash_table_iter_next(&iter, NULL, &job);)
-        if (selector_names(selector, job))
-            g_ptr_array_add(jobs, (void *)ad_ref(job));
-    return jobs;
+    return job_index_proc_limit(queue->index, cluster);
 }
 
 void jobs_sort(GPtrArray *jobs)

@@ -7,6 +7,7 @@
 #include "classad/literal.h"
 #include "collector/selector.h"
 #include "collector/store.h"
+#include "server/job-index.h"
 
 /* "cluster.proc", or the cluster alone for a whole one. */
 StoreKey job_key(JobId id);
@@ -28,14 +29,12 @@ void queue_free(JobQueue *queue);
 /* For the store's observer. */
 void queue_index(JobQueue *queue, const StoreChange *change);
 
+const JobIndex *queue_job_index(const JobQueue *queue);
+/* Those that are arriving count too. */
 size_t queue_count_of_owner(const JobQueue *queue, const char *owner);
 size_t queue_count_in_status(const JobQueue *queue, JobStatus status);
-bool queue_has(const JobQueue *queue, JobId id);
-/* For a cluster in the queue: a ProcId above those in it and in the history. */
+/* For a cluster in the queue, a ProcId above those in it and in the history; otherwise 0. */
 int64_t queue_next_proc(const JobQueue *queue, int64_t cluster);
-/* A new ad_array_new() of the jobs that the selector names, in no stated order. Its constraint is left to
- * the caller, who need not hold up others with it. */
-GPtrArray *queue_select(const JobQueue *queue, const Selector *selector);
 void jobs_sort(GPtrArray *jobs);
 
 /* Takes the job out of the queue, and over the reference to its last ad. */

@@ -1,5 +1,8 @@
 #include "server/session.h"
 
+#include "collector/projection.h"
+#include "collector/rpc/ad-list.h"
+
 static bool is_listed(GStrv names, const char *user)
 {
     return names != NULL && g_strv_contains((const char *const *)names, user);
@@ -54,6 +57,18 @@ Selector *session_selector(const Session *session, const Haggle__Selection *sele
     if (selector != NULL)
         evaluator_set_user_maps(selector->evaluator, config_user_maps(session->settings->config));
     return selector;
+}
+
+bool session_send_ads(const Session *session, const Haggle__Query *query, const GPtrArray *ads,
+                      Haggle__Reply part, GError **error)
+{
+    if (ads->len == 0)
+        return true;
+    g_autoptr(GPtrArray) names = projection_names(query->projection, query->n_projection, ads);
+    g_autoptr(Haggle__AdList) list = ad_list_pack_some((const Ad *const *)ads->pdata, ads->len, names);
+    part.ads = list;
+    part.more = true;
+    return connection_reply(session->connection, &part, error);
 }
 
 bool session_sleep(const Session *session, double seconds, GError **error)

@@ -32,5 +32,10 @@ bool session_speaks_for(const Session *session, const Ad *advertised);
 /* A selector whose constraint sees the pool's maps. */
 Selector *session_selector(const Session *session, const Haggle__Selection *selection, GError **error);
 
+/* Sends what the query asks for of these ads, if there are any, in `part`, as a reply that more will follow.
+ */
+bool session_send_ads(const Session *session, const Haggle__Query *query, const GPtrArray *ads,
+                      Haggle__Reply part, GError **error);
+
 /* As connection_sleep(), for a caller that holds the lock, which is free meanwhile. */
 bool session_sleep(const Session *session, double seconds, GError **error);

@@ -2,10 +2,15 @@
 
 #include "collector/privacy.h"
 #include "collector/rpc/ad-list.h"
+#include "server/job-queries.h"
 #include "server/jobs.h"
 #include "server/operand-errors.h"
 
 #include <math.h>
+
+enum {
+    KEYS_PER_STEP = 4096
+};
 
 typedef enum {
     AWAITED_ACTIVE,
@@ -74,18 +79,17 @@ void waiters_announce(const GQueue *waiters, const StoreChange *change)
     }
 }
 
-static GPtrArray *named_jobs(Service *service, const Selector *selector, GPtrArray *errors)
+static void list_unknown_ids(Service *service, const Selector *selector, GPtrArray *errors)
 {
     WITH_LOCK(service);
     for (guint i = 0; i < selector->ids->len; i++) {
         JobId id = g_array_index(selector->ids, JobId, i);
-        const bool known = queue_has(service->queue, (JobId){id.cluster, -1})
-                               ? id.proc < queue_next_proc(service->queue, id.cluster)
-                               : id.cluster > 0 && id.cluster <= service->last_cluster;
+        int64_t next_proc = queue_next_proc(service->queue, id.cluster);
+        bool known =
+            next_proc > 0 ? id.proc < next_proc : id.cluster > 0 && id.cluster <= service->last_cluster;
         if (!known)
             operand_errors_add(errors, job_key(id).text, "there has never been a job %s", job_key(id).text);
     }
-    return queue_select(service->queue, selector);
 }
 
 static bool report_operand_errors(const Session *session, const Haggle__Wait *request,
@@ -108,7 +112,8 @@ static GArray *awaited_keys(const Session *session, const Haggle__Wait *request,
     if (selector == NULL)
         return NULL;
     g_autoptr(GPtrArray) errors = operand_errors_new();
-    g_autoptr(GPtrArray) jobs = named_jobs(session->service, selector, errors);
+    list_unknown_ids(session->service, selector, errors);
+    g_autoptr(GPtrArray) jobs = jobs_select(session->service, selector);
     if (!report_operand_errors(session, request, errors, error))
         return NULL;
     if (!session->is_administrator && selector->constraint != NULL)
@@ -164,11 +169,13 @@ bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *r
 
     Service *service = session->service;
     WITH_LOCK(service);
+    g_queue_push_tail(&service->waiters, &waiter);
     for (guint i = 0; i < keys->len; i++) {
+        if (i > 0 && i % KEYS_PER_STEP == 0)
+            service_yield(service);
         const char *key = g_array_index(keys, StoreKey, i).text;
         follow(&waiter, key, store_get(service->store, STORE_JOBS, key));
     }
-    g_queue_push_tail(&service->waiters, &waiter);
     bool present = await(session, &waiter, deadline, error);
     g_queue_remove(&service->waiters, &waiter);
     g_ptr_array_unref(waiter.newly_held);

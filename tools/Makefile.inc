@@ -53,6 +53,7 @@ libtools_a_SOURCES = \
 	tools/output/table.c tools/output/table.h \
 	tools/output/terminal.c tools/output/terminal.h \
 	tools/q/job-tables.c tools/q/job-tables.h \
+	tools/q/live-jobs.c tools/q/live-jobs.h \
 	tools/q/q.c \
 	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \

@@ -148,6 +148,16 @@ bool ad_output_may_omit(const AdOutput *output)
     return output->constraint != NULL || given.limit != INT64_MAX;
 }
 
+bool ad_output_sorts(const AdOutput *output)
+{
+    return output->sort_keys->len > 0;
+}
+
+int64_t ad_output_limit(G_GNUC_UNUSED const AdOutput *output)
+{
+    return given.limit;
+}
+
 bool ad_output_prints_ads(const AdOutput *output)
 {
     return output->fields != NULL || output->format >= 0;

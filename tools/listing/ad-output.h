@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AdOutput, ad_output_free)
 void ad_output_require(AdOutput *output, const Expr *condition);
 /* Whether there is a condition or a limit. */
 bool ad_output_may_omit(const AdOutput *output);
+bool ad_output_sorts(const AdOutput *output);
+/* INT64_MAX for none. */
+int64_t ad_output_limit(const AdOutput *output);
 /* For userMap() in the user's expressions. At most once. */
 void ad_output_set_user_maps(AdOutput *output, const UserMaps *maps);
 

@@ -10,9 +10,6 @@
 #include <time.h>
 
 #define KB_PER_MB 1024.0
-enum {
-    STATUS_COUNT = JOB_SUSPENDED + 1,
-};
 
 const char job_table_attributes[] =
     "ClusterId ProcId GlobalJobId Owner QDate JobStatus JobPrio JobUniverse JobBatchName JobDescription "
@@ -20,6 +17,10 @@ const char job_table_attributes[] =
     "LastRemoteWallClockTime RemoteHost LastRemoteHost NumJobStarts RequestCpus RequestMemory "
     "EnteredCurrentStatus HoldReason TransferringInput TransferringOutput TotalSubmitProcs DAGManJobId "
     "DAGNodeName DAG_NodesTotal DAG_NodesDone JobCoolDownExpiration";
+const char batch_table_attributes[] =
+    "ClusterId ProcId GlobalJobId Owner QDate JobStatus JobUniverse JobBatchName "
+    "TotalSubmitProcs DAGManJobId DAG_NodesTotal DAG_NodesDone";
+const char *const job_name_attributes[] = {"ClusterId", "ProcId", "Owner", "User", NULL};
 
 /* 0 for a status that is not known. */
 static size_t status_of(Evaluator *evaluator, const Ad *job)
@@ -145,7 +146,7 @@ typedef struct {
     const Ad *first;
     char *name;
     BatchJobId lowest, highest;
-    int64_t jobs, in_status[STATUS_COUNT];
+    int64_t jobs, in_status[JOB_STATUS_COUNT];
     int64_t total, done;
     bool total_unknown;
 } JobBatch;
@@ -223,21 +224,25 @@ static bool id_precedes(BatchJobId a, BatchJobId b)
     return a.cluster < b.cluster || (a.cluster == b.cluster && a.proc < b.proc);
 }
 
-static void batch_add(Batching *batching, const Ad *job)
+/* `tally` is NULL if the job stands only for itself. */
+static void batch_add(Batching *batching, const Ad *job, const JobTally *tally)
 {
     Evaluator *evaluator = batching->evaluator;
     BatchJobId id = {ad_integer(evaluator, job, NAME("ClusterId"), 0),
                      ad_integer(evaluator, job, NAME("ProcId"), 0)};
+    JobTally counts = tally != NULL ? *tally : tally_of_job(id.proc, status_of(evaluator, job));
+    BatchJobId last = {id.cluster, counts.last_proc};
     JobBatch *batch = batch_of(batching, job, id.cluster);
     if (batch->jobs == 0 || (!runs_dag(evaluator, job) && id_precedes(id, batch->lowest)))
         batch->lowest = id;
-    if (batch->jobs == 0 || (!runs_dag(evaluator, job) && id_precedes(batch->highest, id)))
-        batch->highest = id;
+    if (batch->jobs == 0 || (!runs_dag(evaluator, job) && id_precedes(batch->highest, last)))
+        batch->highest = last;
     if (runs_dag(evaluator, job))
         return;
-    batch->jobs++;
-    batch->in_status[status_of(evaluator, job)]++;
-    batch->done -= ad_lookup(job, NAME("DAGManJobId")) == NULL;
+    batch->jobs += tally_jobs(&counts);
+    for (size_t status = 0; status < JOB_STATUS_COUNT; status++)
+        batch->in_status[status] += counts.in_status[status];
+    batch->done -= ad_lookup(job, NAME("DAGManJobId")) == NULL ? tally_jobs(&counts) : 0;
 }
 
 static void add_count(Table *table, int64_t count)
@@ -270,16 +275,19 @@ static void add_batch_row(Table *table, Evaluator *evaluator, const JobBatch *ba
         table_addf(table, "%" PRId64 ".%" PRId64, low.cluster, low.proc);
 }
 
-static Table *list_batches(Evaluator *evaluator, const GPtrArray *jobs, bool shows_held, bool partial)
+static Table *list_batches(Evaluator *evaluator, const JobSummary *summary, bool partial)
 {
+    const GArray *tallies = summary->tallies;
+    bool shows_held = summary->totals.in_status[JOB_HELD] > 0 || summary->jobs->len == 0;
     g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func(batch_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) clusters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GString) last_key = g_string_new(NULL);
     Batching batching = {evaluator, batches, by_key, clusters, key, last_key, NULL};
-    for (guint i = 0; i < jobs->len; i++)
-        batch_add(&batching, jobs->pdata[i]);
+    for (guint i = 0; i < summary->jobs->len; i++)
+        batch_add(&batching, summary->jobs->pdata[i],
+                  i < tallies->len ? &g_array_index(tallies, JobTally, i) : NULL);
 
     enum {
         HOLD_COLUMN = 6
@@ -307,36 +315,55 @@ static void print_banner(const char *source, int64_t now)
     output_safe_printf("\n\n-- %s @ %s\n", source, when);
 }
 
-void job_tables_print(const GPtrArray *jobs, const JobListing *listing)
+JobSummary *job_summary_new(GPtrArray *jobs)
+{
+    JobSummary *summary = g_new(JobSummary, 1);
+    *summary = (JobSummary){.jobs = jobs, .tallies = g_array_new(FALSE, FALSE, sizeof(JobTally))};
+    return summary;
+}
+
+JobSummary *job_summary_count(GPtrArray *jobs, int64_t now)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    JobSummary *summary = job_summary_new(jobs);
+    for (guint i = 0; i < jobs->len; i++) {
+        summary->totals.in_status[status_of(evaluator, jobs->pdata[i])]++;
+        int64_t time = amount_of(evaluator, jobs->pdata[i], NAME("ServerTime"));
+        summary->server_time = MAX(summary->server_time, time);
+        summary->cooling_down += job_is_cooling_down(evaluator, jobs->pdata[i], time > 0 ? time : now);
+    }
+    return summary;
+}
+
+void job_summary_free(JobSummary *summary)
+{
+    g_ptr_array_unref(summary->jobs);
+    g_array_unref(summary->tallies);
+    g_free(summary);
+}
+
+void job_tables_print(const JobSummary *summary, const JobListing *listing)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new(listing->now);
-    size_t counts[STATUS_COUNT] = {0};
-    size_t cooling = 0;
-    int64_t server_time = 0;
-    for (guint i = 0; i < jobs->len; i++) {
-        counts[status_of(evaluator, jobs->pdata[i])]++;
-        int64_t time = amount_of(evaluator, jobs->pdata[i], NAME("ServerTime"));
-        server_time = MAX(server_time, time);
-        cooling += job_is_cooling_down(evaluator, jobs->pdata[i], time > 0 ? time : listing->now);
-    }
-    print_banner(listing->source, server_time > 0 ? server_time : listing->now);
+    const uint32_t *counts = summary->totals.in_status;
+    size_t cooling = summary->cooling_down;
+    print_banner(listing->source, summary->server_time > 0 ? summary->server_time : listing->now);
     if (cooling > 0)
         output_printf("-- %zu idle job%s cooling down before a restart; `haggle why` tells for how long\n",
                       cooling, cooling == 1 ? " is" : "s are");
     if (listing->view != JOB_VIEW_TOTALS) {
-        g_autoptr(Table) table =
-            listing->view == JOB_VIEW_BATCHES
-                ? list_batches(evaluator, jobs, counts[JOB_HELD] > 0 || jobs->len == 0, listing->partial)
-                : list_jobs(evaluator, jobs, listing->view, listing->now);
+        g_autoptr(Table) table = listing->view == JOB_VIEW_BATCHES
+                                     ? list_batches(evaluator, summary, listing->partial)
+                                     : list_jobs(evaluator, summary->jobs, listing->view, listing->now);
         table_set_layout(table, LAYOUT_CONDOR_Q);
         listing_print_table(table);
         if (listing->view == JOB_VIEW_RUNNING || listing->view == JOB_VIEW_IDLE)
             return;
         output_text("\n");
     }
-    output_printf("Total for query: %u jobs; %zu completed, %zu removed, %zu idle, %zu running, %zu held, "
-                  "%zu suspended\n\n",
-                  jobs->len, counts[JOB_COMPLETED], counts[JOB_REMOVED], counts[JOB_IDLE],
+    output_printf("Total for query: %u jobs; %u completed, %u removed, %u idle, %u running, %u held, "
+                  "%u suspended\n\n",
+                  tally_jobs(&summary->totals), counts[JOB_COMPLETED], counts[JOB_REMOVED], counts[JOB_IDLE],
                   counts[JOB_RUNNING] + counts[JOB_TRANSFERRING_OUTPUT], counts[JOB_HELD],
                   counts[JOB_SUSPENDED]);
 }

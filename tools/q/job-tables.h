@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/eval.h"
+#include "collector/job-tally.h"
 
 typedef enum {
     JOB_VIEW_BATCHES,
@@ -19,7 +20,24 @@ typedef struct {
     bool partial;       /* jobs may have been left out, so those that are absent are not known to be done */
 } JobListing;
 
-/* The attributes that the tables read, with spaces between. */
-extern const char job_table_attributes[];
+typedef struct {
+    GPtrArray *jobs; /* of const Ad */
+    GArray *tallies; /* for a table of batches: the JobTally that each ad stands for, or none if only for
+                        itself */
+    JobTally totals;
+    size_t cooling_down;
+    int64_t server_time; /* the latest ServerTime, or 0 */
+} JobSummary;
 
-void job_tables_print(const GPtrArray *jobs, const JobListing *listing);
+/* Both take over the array. The first counts nothing yet. */
+JobSummary *job_summary_new(GPtrArray *jobs);
+JobSummary *job_summary_count(GPtrArray *jobs, int64_t now);
+void job_summary_free(JobSummary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSummary, job_summary_free)
+
+/* The attributes that the tables read, and those that the table of batches does, with spaces between. */
+extern const char job_table_attributes[], batch_table_attributes[];
+/* Those by which a user names jobs, NULL-terminated. */
+extern const char *const job_name_attributes[];
+
+void job_tables_print(const JobSummary *summary, const JobListing *listing);

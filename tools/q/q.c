@@ -3,10 +3,9 @@
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
 #include "tools/output/output.h"
-#include "tools/q/job-tables.h"
+#include "tools/q/live-jobs.h"
 #include "tools/source/nearest-job.h"
 #include "tools/source/operands.h"
-#include "tools/source/snapshot-live.h"
 
 #include <string.h>
 
@@ -64,17 +63,70 @@ static bool require_operands(AdOutput *output, int argc, char **argv, JobListing
     return true;
 }
 
-/* As with condor_q, a job that is not there is no failure. */
+/* As with condor_q, a job that is not there is no failure. `snapshot` is needed only for files. */
 static void warn_of_no_job(const Snapshot *snapshot, const char *word)
 {
     g_autoptr(Snapshot) whole = NULL;
-    if (snapshot_jobs_path() == NULL) {
-        LiveFilter names = {.projection = (const char *[]){"ClusterId", "ProcId", "Owner", "User", NULL}};
-        snapshot = whole = snapshot_load_filtered(SNAPSHOT_JOBS, &names, NULL);
-    }
-    g_autofree char *message = snapshot != NULL ? no_such_job_message(snapshot->jobs, word) : NULL;
+    if (snapshot_jobs_path() == NULL && !snapshot_is_live())
+        snapshot = whole =
+            snapshot_load_filtered(SNAPSHOT_JOBS, &(LiveFilter){.projection = job_name_attributes}, NULL);
+    g_autoptr(GPtrArray) jobs = snapshot_is_live() ? live_jobs_similar(word)
+                                : snapshot != NULL ? g_ptr_array_ref(snapshot->jobs)
+                                                   : NULL;
+    g_autofree char *message = jobs != NULL ? no_such_job_message(jobs, word) : NULL;
     if (message != NULL)
         output_warning("%s", message);
+}
+
+/* `operand` is the only thing that selected the jobs, or NULL. */
+static void print_table(const JobSummary *summary, JobListing listing, const Snapshot *snapshot,
+                        const char *operand)
+{
+    const char *path = snapshot_jobs_path();
+    g_autofree char *source =
+        g_strconcat(path != NULL ? "Jobads: " : "Schedd: ", path != NULL ? path : g_get_host_name(), NULL);
+    listing.source = source;
+    job_tables_print(summary, &listing);
+    if (operand != NULL && tally_jobs(&summary->totals) == 0)
+        warn_of_no_job(snapshot, operand);
+}
+
+static bool print_live_summary(AdOutput *output, JobListing listing, const char *operand, GError **error)
+{
+    g_autoptr(JobSummary) summary = live_jobs_summary(ad_output_filter(output, batch_table_attributes),
+                                                      listing.view, &listing.now, error);
+    if (summary != NULL)
+        print_table(summary, listing, NULL, operand);
+    return summary != NULL;
+}
+
+/* `live_limit` is how many jobs to take from the live pool, or 0 for all that the source has. */
+static bool print_jobs(AdOutput *output, JobListing listing, uint32_t live_limit, const char *operand,
+                       GError **error)
+{
+    bool prints_ads = ad_output_prints_ads(output);
+    const LiveFilter *filter =
+        ad_output_filter(output, prints_ads ? "ClusterId ProcId" : job_table_attributes);
+    const Snapshot *snapshot = NULL;
+    g_autoptr(GPtrArray) first = NULL;
+    if (live_limit > 0)
+        first = live_jobs_first(filter, live_limit, &listing.now, error);
+    else
+        snapshot =
+            snapshot_load_until_exit(SNAPSHOT_JOBS | (prints_ads ? SNAPSHOT_AS_WRITTEN : 0), filter, error);
+    if (first == NULL && snapshot == NULL)
+        return false;
+    listing.now = snapshot != NULL ? snapshot->now : listing.now;
+    g_autoptr(GPtrArray) jobs =
+        ad_output_select(output, snapshot != NULL ? snapshot->jobs : first, listing.now,
+                         prints_ads && snapshot_jobs_path() != NULL ? NULL : job_order);
+    if (prints_ads) {
+        ad_output_print(output, jobs, listing.now);
+        return true;
+    }
+    g_autoptr(JobSummary) summary = job_summary_count(g_steal_pointer(&jobs), listing.now);
+    print_table(summary, listing, snapshot, operand);
+    return true;
 }
 
 /* Whether the word is the option, or a start of it that has at least `shortest` letters. */
@@ -133,27 +185,16 @@ static bool run(int argc, char **argv, GError **error)
     if (!choose_view(output, &listing.view, error) || !require_operands(output, argc, argv, &listing, error))
         return false;
 
-    bool prints_ads = ad_output_prints_ads(output);
-    const Snapshot *snapshot = snapshot_load_until_exit(
-        SNAPSHOT_JOBS | (prints_ads ? SNAPSHOT_AS_WRITTEN : 0),
-        ad_output_filter(output, prints_ads ? "ClusterId ProcId" : job_table_attributes), error);
-    if (snapshot == NULL)
-        return false;
-    const char *path = snapshot_jobs_path();
-    g_autoptr(GPtrArray) jobs = ad_output_select(output, snapshot->jobs, snapshot->now,
-                                                 prints_ads && path != NULL ? NULL : job_order);
-    if (prints_ads) {
-        ad_output_print(output, jobs, snapshot->now);
-        return true;
-    }
-    g_autofree char *source =
-        g_strconcat(path != NULL ? "Jobads: " : "Schedd: ", path != NULL ? path : g_get_host_name(), NULL);
-    listing.source = source;
-    listing.now = snapshot->now;
-    job_tables_print(jobs, &listing);
-    if (names_one && jobs->len == 0)
-        warn_of_no_job(snapshot, argv[1]);
-    return true;
+    const char *operand = names_one ? argv[1] : NULL;
+    /* A live pool lists jobs in this command's own order, so it can apply the limit, or count them. */
+    bool pool_decides =
+        snapshot_is_live() && !snapshot_is_htcondor() && !snapshot_is_amended() && !ad_output_sorts(output);
+    int64_t limit = ad_output_limit(output);
+    if (pool_decides && limit == INT64_MAX && !ad_output_prints_ads(output) &&
+        (listing.view == JOB_VIEW_BATCHES || listing.view == JOB_VIEW_TOTALS))
+        return print_live_summary(output, listing, operand, error);
+    return print_jobs(output, listing, pool_decides && limit <= UINT32_MAX ? MAX(limit, 1) : 0, operand,
+                      error);
 }
 
 const Command command_q = {
