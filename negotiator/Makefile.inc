@@ -12,7 +12,6 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \
 	negotiator/cycle/matches.c \
 	negotiator/cycle/pie.c negotiator/cycle/pie.h \
-	negotiator/cycle/pslot-preemption.c \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \
 	negotiator/cycle/reasons.c \
 	negotiator/cycle/room.c negotiator/cycle/room.h \
@@ -43,6 +42,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/matcher-private.h \
 	negotiator/match/matcher.c negotiator/match/matcher.h \
 	negotiator/match/offer.c \
+	negotiator/match/pslots-private.h negotiator/match/pslots.c negotiator/match/pslots.h \
 	negotiator/match/risks.c negotiator/match/risks.h \
 	negotiator/match/runaway.c negotiator/match/runaway.h \
 	negotiator/match/scan.c \
@@ -50,6 +50,8 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/trials.c negotiator/match/trials.h \
 	negotiator/match/index/bars.c \
 	negotiator/match/index/bounds.c \
+	negotiator/match/index/bound-tree.c negotiator/match/index/bound-tree.h \
+	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
@@ -57,6 +59,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/indexed-slots.c \
 	negotiator/match/index/intern.c negotiator/match/index/intern.h \
 	negotiator/match/index/invariants.c \
+	negotiator/match/index/job-reads.c negotiator/match/index/job-reads.h \
 	negotiator/match/index/kernels.c negotiator/match/index/kernels.h \
 	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
 	negotiator/match/index/leaf.c \
@@ -64,6 +67,8 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/plan.c \
 	negotiator/match/index/postings.c \
 	negotiator/match/index/ranges.c \
+	negotiator/match/index/pslot-bounds.c negotiator/match/index/pslot-bounds.h \
+	negotiator/match/index/pslot-index.c \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \

@@ -15,6 +15,7 @@ check_PROGRAMS = \
 	tests/htcondor/sessions \
 	tests/htcondor/ssl \
 	tests/negotiator/accountant/ledger \
+	tests/negotiator/cycle/preemption \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
 	tests/negotiator/driver/driver \
@@ -103,6 +104,7 @@ tests_htcondor_kerberos_names_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_htcondor_sessions_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
+tests_negotiator_cycle_preemption_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
 tests_negotiator_driver_driver_LDADD = $(CHECK_LDADD)

@@ -3,6 +3,7 @@
 
 #include "classad/invariant.h"
 #include "negotiator/cycle/cycle.h"
+#include "negotiator/match/pslots.h"
 #include "negotiator/rules/cycle-services.h"
 
 #include <math.h>
@@ -67,7 +68,6 @@ typedef struct {
     void *state;
 } ActiveRule;
 
-typedef struct PreemptablePslots PreemptablePslots;
 typedef struct FreeRoom FreeRoom;
 
 /* Each field is lasting state of the cycle, and the context owns the tables. What belongs to one turn, search
@@ -92,7 +92,8 @@ struct Cycle {
     uint32_t rule_count;
     MatchLog log;
     FreeRoom *room;
-    PreemptablePslots *pslots; /* for ALLOW_PSLOT_PREEMPTION; else NULL */
+    Pslots *pslots;                   /* for ALLOW_PSLOT_PREEMPTION; else NULL */
+    bool may_offer[OFFER_KIND_COUNT]; /* false only if no search could find an offer of that kind */
 };
 
 /* Tells the matcher whose pie the searches that follow are for. */
@@ -170,6 +171,8 @@ typedef struct {
     bool ask_rules;
 } JobSearch;
 
+/* Sets `pslots` and `may_offer`. */
+void searches_begin(Cycle *cycle);
 /* Starts with no limit at all. A search stays where it is made, since its request points back to it. */
 void search_init(JobSearch *search, Cycle *cycle, const Job *job, bool preemption);
 /* Each of these returns whether it narrowed the search. */
@@ -179,9 +182,6 @@ bool search_limit_by_rules(JobSearch *search);
 /* The offer's `merged` slots last as long as the result. */
 bool search_find(JobSearch *search, Offer *best);
 bool search_any(JobSearch *search);
-/* The set of submitters' figures (see pool/submitter-figures.h) that an expression, which may be NULL, can
- * read. */
-unsigned figures_read_by(const Expr *expr, bool *reads_more);
 /* The group, of this one and its ancestors, with the least room under its cap; NULL if none has a cap.
  * Groups that also hold `spared`, if not NULL, are left out. */
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared);
@@ -196,16 +196,6 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
 void cycle_rewind(Cycle *cycle, uint32_t matches_made);
 /* The same, and forgets the later matches. */
 void cycle_rollback(Cycle *cycle, uint32_t mark);
-
-/* pslot-preemption.c: making room in a partitionable slot by preempting its dynamic slots. */
-PreemptablePslots *pslots_new(Cycle *cycle);
-/* Replaces *best, which holds an offer if `found`, if it has a better one. */
-bool pslots_find(PreemptablePslots *state, const Request *request, bool found, Offer *best);
-bool pslots_any(PreemptablePslots *state, const Request *request);
-/* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
-void pslots_make_room(PreemptablePslots *state, const Offer *offer);
-/* After a match is made, changed or undone. Accepts NULL. */
-void pslots_note_match(PreemptablePslots *state, const Match *match);
 
 /* reasons.c. Leaves the matcher and the rules rewound. */
 void cycle_find_reasons(Cycle *cycle);

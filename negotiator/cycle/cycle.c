@@ -137,8 +137,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     context_own(context, cycle->matcher, (GDestroyNotify)matcher_free);
     GPtrArray *warnings = matcher_warnings(cycle->matcher);
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
-    if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
-        cycle->pslots = pslots_new(cycle);
+    searches_begin(cycle);
     schedds_begin(cycle);
     rules_begin(cycle, ledger);
     cycle->room = room_new(cycle);

@@ -46,7 +46,7 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
     const GPtrArray *among;
-    /* For tests: every group gets every round-robin step, and each job tries every pslot afresh. */
+    /* For tests: every group gets every round-robin step. */
     bool without_shortcuts;
 } CycleOptions;
 

@@ -81,6 +81,7 @@ void match_log_end(MatchLog *log, CycleResult *result)
 
 static void add_usage(Cycle *cycle, SubmitterRecord *record, double weight)
 {
+    matcher_note_usage(cycle->matcher);
     record->usage += weight;
     group_record(cycle, record->group)->usage += weight;
     for (const Group *group = record->group; group != NULL; group = group->parent)
@@ -156,7 +157,6 @@ void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots)
             matcher_take(cycle->matcher, &(Offer){.slot = slot});
     }
     name_victims(cycle, &matches[mark], (Victims){(const Slot *const *)victims->pdata, victims->len});
-    pslots_note_match(cycle->pslots, &matches[mark]);
 }
 
 static void preempt(Cycle *cycle, const Offer *offer)
@@ -208,7 +208,6 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
     undo.recorded_victims = match.victim_count;
     undo.recorded_by = rules_record(cycle, &match);
     matcher_take(cycle->matcher, offer);
-    pslots_note_match(cycle->pslots, &match);
 
     g_array_append_val(cycle->log.matches, match);
     g_array_append_val(cycle->log.undo, undo);
@@ -224,7 +223,6 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
         cycle->log.matches_made--;
         const Match *match = &g_array_index(cycle->log.matches, Match, cycle->log.matches_made);
         const MatchUndo *undo = &g_array_index(cycle->log.undo, MatchUndo, cycle->log.matches_made);
-        pslots_note_match(cycle->pslots, match);
         if (undo->recorded_by != 0) {
             Match recorded = *match;
             recorded.victim_count = undo->recorded_victims;

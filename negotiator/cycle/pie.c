@@ -19,8 +19,9 @@ typedef struct {
 
 bool pie_may_preempt(const Cycle *cycle, bool preemption)
 {
-    return preemption && (cycle->pslots != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
-                          matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
+    return preemption &&
+           (cycle->policy->pslot_preemption || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION) ||
+            matcher_may_offer(cycle->matcher, OFFER_PRIORITY_PREEMPTION));
 }
 
 bool pie_has_slots(const Cycle *cycle, bool preemption)
@@ -118,8 +119,8 @@ static bool serve(Spin *spin, PieEntry *entry)
     if (spin->terms->for_floors)
         limit = lesser(limit, record->floor - record->usage);
     /* Leniency buys nothing but rank preemptions. */
-    bool lenient =
-        spin->lenient && (cycle->pslots != NULL || matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
+    bool lenient = spin->lenient && (cycle->policy->pslot_preemption ||
+                                     matcher_may_offer(cycle->matcher, OFFER_RANK_PREEMPTION));
     if ((limit <= TOLERANCE && !lenient) || is_too_little(spin, record, limit))
         return false;
 

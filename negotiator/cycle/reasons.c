@@ -78,7 +78,7 @@ static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, co
         return why;
     if (record->excluded)
         return (Obstacle){.reason = WAIT_EXCLUDED};
-    if (!search_any(search) || !search_find(search, &offer)) {
+    if (!search_find(search, &offer)) {
         why.text = cycle_result_keep_text(cycle->result, matcher_why_set_aside(cycle->matcher, job));
         why.reason = why.text != NULL ? WAIT_SET_ASIDE : WAIT_NO_SLOT;
         return why;

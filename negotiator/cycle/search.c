@@ -1,24 +1,40 @@
 /* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
  * back only for what depends on the slot. */
 #include "negotiator/cycle/room.h"
-#include "negotiator/pool/references.h"
-#include "negotiator/pool/submitter-figures.h"
 
-unsigned figures_read_by(const Expr *expr, bool *reads_more)
+static bool is_literal(const Expr *expr, double *number)
 {
-    References refs = {0};
-    references_start(&refs, NULL);
-    if (expr != NULL)
-        references_add_expr(&refs, expr, FOLLOW_BOTH_ADS);
-    unsigned figures = (refs.traits & EXPR_READS_ANY_NAME) != 0 ? ~0U : 0;
-    *reads_more = (refs.traits & (EXPR_READS_ANY_NAME | EXPR_READS_RANDOM)) != 0;
-    for (uint32_t i = 0; i < refs.lookup_count; i++) {
-        const Name *name = refs.lookups[i].name;
-        figures |= figure_bit(name);
-        *reads_more |= figure_bit(name) == 0 && name_scope(name) == SCOPE_NAME_NONE;
+    if (expr != NULL && expr_kind(expr) == EXPR_LITERAL)
+        value_to_number(expr_literal(expr), number);
+    return expr == NULL || expr_kind(expr) == EXPR_LITERAL;
+}
+
+/* Where priority may preempt, the matcher has every occupied slot, whatever its Rank. */
+static bool any_rank_may_preempt(const Pool *pool)
+{
+    const GPtrArray *slots = pool_slots(pool);
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        double rank = 0, current = 0;
+        if (slot->occupant != NULL && slot->slot_class != NULL &&
+            !(is_literal(ad_lookup(slot->ad, NAME("Rank")), &rank) &&
+              is_literal(ad_lookup(slot->ad, NAME("CurrentRank")), &current) && rank <= current))
+            return true;
     }
-    references_clear(&refs);
-    return figures;
+    return false;
+}
+
+void searches_begin(Cycle *cycle)
+{
+    bool *may_offer = cycle->may_offer;
+    for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
+        may_offer[kind] = matcher_may_offer(cycle->matcher, kind);
+    if (may_offer[OFFER_PRIORITY_PREEMPTION])
+        may_offer[OFFER_RANK_PREEMPTION] = any_rank_may_preempt(cycle->context.pool);
+    if (cycle->policy->pslot_preemption && cycle->policy->match.preemption)
+        cycle->pslots = pslots_new(cycle->matcher);
+    for (OfferKind kind = 0; cycle->pslots != NULL && kind < OFFER_KIND_COUNT; kind++)
+        may_offer[kind] |= pslots_may_offer(cycle->pslots, kind);
 }
 
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared)
@@ -66,9 +82,7 @@ void search_init(JobSearch *search, Cycle *cycle, const Job *job, bool preemptio
 {
     *search = (JobSearch){.request = {.job = job, .data = search}, .cycle = cycle};
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++) {
-        bool possible = kind == OFFER_FREE || preemption;
-        if (possible && cycle->pslots == NULL)
-            possible = matcher_may_offer(cycle->matcher, kind);
+        bool possible = (kind == OFFER_FREE || preemption) && cycle->may_offer[kind];
         search->request.max_cost[kind] = possible ? INFINITY : -1;
     }
 }
@@ -158,9 +172,12 @@ bool search_find(JobSearch *search, Offer *best)
     Cycle *cycle = search->cycle;
     const Request *request = &search->request;
     bool found = ask_matcher(search, best);
-    if (cycle->pslots != NULL && allows_preemption(request) && !(found && best->kind == OFFER_FREE))
-        found |= pslots_find(cycle->pslots, request, found, best);
-    return found;
+    if (cycle->pslots == NULL || !allows_preemption(request) || (found && best->kind == OFFER_FREE) ||
+        !pslots_find(cycle->pslots, request, found, best))
+        return found;
+    best->merged.slots =
+        cycle_result_keep(cycle->result, best->merged.slots, best->merged.count * sizeof(Slot *));
+    return true;
 }
 
 bool search_any(JobSearch *search)

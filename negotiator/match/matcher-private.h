@@ -2,6 +2,7 @@
 #pragma once
 
 #include "negotiator/match/fit.h"
+#include "negotiator/match/pslots.h"
 #include "negotiator/match/set-aside.h"
 #include "negotiator/pool/region.h"
 
@@ -16,7 +17,15 @@ typedef struct {
     bool removed;
 } SlotState;
 
+/* What PREEMPTION_REQUIREMENTS says of a job and an occupied slot. */
+typedef enum {
+    PERMISSION_UNKNOWN,
+    PERMISSION_REFUSED,
+    PERMISSION_GIVEN,
+} Permission;
+
 typedef struct MatchIndex MatchIndex;
+typedef struct ClaimClasses ClaimClasses;
 
 struct Matcher {
     Pool *pool;
@@ -27,6 +36,7 @@ struct Matcher {
     SubmitterFiguresFunc figures_of;
     void *figures_data;
     const char *negotiating_group; /* or NULL */
+    uint64_t figure_changes;       /* moves whenever a figure may have */
     unsigned slot_figures;         /* those that any ad or knob may read */
     bool uses_random;
     bool may_offer[OFFER_KIND_COUNT];
@@ -41,6 +51,8 @@ struct Matcher {
     SetAside *set_aside;  /* NULL unless something is set aside */
     bool pairs_set_aside; /* some slot is, from some jobs only */
     MatchIndex *index;    /* made on demand, by the indexed engine */
+    ClaimClasses *claims; /* likewise */
+    Pslots *pslots;       /* NULL unless pslots_new() has made them */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };
@@ -83,6 +95,11 @@ static inline bool rank_of(Value value, double *rank)
     return (value.type != VALUE_REAL || !isnan(value.real)) && value_to_number(value, rank);
 }
 
+/* pslots.c */
+
+void pslots_note_change(Pslots *pslots, const SlotState *state);
+void pslots_free(Pslots *pslots);
+
 /* The engines. Without `best`, any offer will do. */
 
 bool scan_search(Matcher *matcher, const Request *request, Offer *best);
@@ -95,3 +112,4 @@ typedef struct {
 } BarEntry;
 BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer);
 void index_free(MatchIndex *index);
+void claim_classes_free(ClaimClasses *claims);

@@ -92,6 +92,8 @@ void matcher_free(Matcher *matcher)
     if (matcher == NULL)
         return;
     g_clear_pointer(&matcher->index, index_free);
+    g_clear_pointer(&matcher->pslots, pslots_free);
+    g_clear_pointer(&matcher->claims, claim_classes_free);
     g_clear_pointer(&matcher->other_states, g_hash_table_unref);
     set_aside_free(matcher->set_aside);
     g_array_unref(matcher->undo);
@@ -139,6 +141,8 @@ static void note_change(Matcher *matcher, const SlotState *state)
     matcher->version++;
     if (matcher->index != NULL && state->slot->slot_class != NULL)
         index_note_change(matcher->index, state);
+    if (matcher->pslots != NULL)
+        pslots_note_change(matcher->pslots, state);
 }
 
 static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
@@ -245,7 +249,13 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
 
 void matcher_set_negotiating_group(Matcher *matcher, const char *name)
 {
+    matcher->figure_changes += name != matcher->negotiating_group;
     matcher->negotiating_group = name;
+}
+
+void matcher_note_usage(Matcher *matcher)
+{
+    matcher->figure_changes++;
 }
 
 static size_t add_figures(const Matcher *matcher, const Submitter *submitter, unsigned figures, Override *out)

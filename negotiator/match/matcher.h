@@ -105,6 +105,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 /* From now on the figures name this group as the one whose pie is being sliced. With NULL, as at first, they
  * stay as figures_of() gives them. Borrows the name. */
 void matcher_set_negotiating_group(Matcher *matcher, const char *name);
+/* To be called whenever figures_of() has come to give another usage for anyone. */
+void matcher_note_usage(Matcher *matcher);
 
 /* A sentence, as char *, for each job, slot or knob that is set aside (see set-aside.h); NULL if there is
  * none. They hold users' text, unescaped. A reference to the array keeps them beyond the matcher. */
@@ -161,8 +163,5 @@ typedef enum {
 
 /* What one slot offers one job, by the plain evaluator. Fills the offer as far as it got. */
 Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
-/* The same for a partitionable slot that has taken in its victims' resources. As in HTCondor, the ranks see a
- * RemoteUser there, so that they can tell it from a free slot. */
-Refusal matcher_consider_merged(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
 /* Negative if a is preferred. */
 int offer_compare(const Offer *a, const Offer *b);

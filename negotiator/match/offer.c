@@ -159,24 +159,6 @@ Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Off
     return refusal;
 }
 
-Refusal matcher_consider_merged(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer)
-{
-    static const char victims[] = "various_dSlot_users";
-    SlotState state = matcher_state(matcher, slot);
-    Refusal refusal = offer_make(matcher, job, &state, offer);
-    if (refusal != REFUSAL_NONE)
-        return refusal;
-    Override *changed = g_newa(Override, state.changed_count + 1);
-    for (uint32_t i = 0; i < state.changed_count; i++)
-        changed[i] = state.changed[i];
-    if (slot->claimant == NULL)
-        changed[state.changed_count++] =
-            (Override){NAME("RemoteUser"), value_string(victims, strlen(victims))};
-    state.changed = changed;
-    offer_add_ranks(matcher, job, &state, offer);
-    return REFUSAL_NONE;
-}
-
 int offer_compare(const Offer *a, const Offer *b)
 {
     for (RankLevel level = 0; level < RANK_COUNT; level++)

@@ -299,9 +299,6 @@ static void check_shortcuts_change_nothing(uint32_t seed)
 {
     g_autoptr(RandomPool) pool = random_pool_new(seed);
     g_string_append(pool->config, "\nGROUP_QUOTA_ROUND_ROBIN_RATE = 1\n");
-    /* There, a job's choice among machines may go by usage as it was earlier in the cycle. */
-    if (strstr(pool->config->str, "ResourcesInUse") != NULL)
-        g_string_append(pool->config, "ALLOW_PSLOT_PREEMPTION = false\n");
     g_autoptr(Negotiation) quick = random_pool_negotiate(pool, ENGINE_INDEXED);
     g_autoptr(Negotiation) plain = random_pool_prepare(pool, ENGINE_INDEXED);
     const CycleOptions options = {.without_shortcuts = true};

@@ -1,0 +1,39 @@
+/* Claim classes: the occupied slots of one claimant that PREEMPTION_REQUIREMENTS cannot tell apart. There are
+ * about as many as submitters, so a job's right to preempt by priority is settled for all slots in that many
+ * steps. */
+#pragma once
+
+#include "negotiator/match/index/job-reads.h"
+
+enum {
+    CLAIMS_UNKNOWN, /* the class of the slots about which only the plain evaluator can tell */
+    CLAIMS_SAFE,    /* and of those that no job may preempt by priority */
+    FIRST_CLAIM_CLASS,
+};
+
+struct ClaimClasses {
+    uint32_t *class_of; /* by Slot.index, for occupied candidates */
+    uint32_t count;
+    Permission *permissions; /* by class, for the job last asked about */
+    bool any_open;           /* some slot's is not PERMISSION_REFUSED */
+    uint64_t version;        /* moves when a permission does */
+
+    /* Private. */
+    PartialEvaluator partial;
+    GArray *classes;
+    bool any_unknown;
+    JobReads job_reads;
+    unsigned usage_figures; /* of the slot, that are read */
+    struct KnownPermission *known;
+    size_t known_mask;
+    struct {
+        const Submitter *submitter;
+        uint32_t job_reads;
+        uint64_t figure_changes;
+    } asked;
+};
+
+/* Made on demand, and owned by the matcher. */
+ClaimClasses *matcher_claim_classes(Matcher *matcher);
+/* Brings the permissions up to date for this job. */
+void claim_classes_ask(ClaimClasses *claims, const Job *job);

@@ -1,0 +1,143 @@
+/* The two engines make the same preemptions, and give the same reasons, on pools of full machines. The
+ * expressions are chosen so that each thing that the index works out ahead is sometimes known to it, and
+ * sometimes not. */
+#include "classad/literal.h"
+#include "tests/support/random-pool.h"
+#include "tests/support/suite.h"
+
+enum {
+    BATCHES = 4,
+    SEEDS_PER_BATCH = 100,
+};
+
+static void choose_knob(RandomPool *pool, double probability, const char *knob, const char *choices)
+{
+    if (!random_chance(pool, probability))
+        return;
+    /* The choices are parted by "|", so an "or" is written "!!". */
+    g_autoptr(GString) value = g_string_new(random_pick(pool, choices));
+    g_string_replace(value, "!!", "||", 0);
+    g_string_append_printf(pool->config, "\n%s = %s\n", knob, value->str);
+}
+
+static void choose_policy(RandomPool *pool)
+{
+    choose_knob(pool, 1, "NEGOTIATOR_CONSIDER_PREEMPTION", "true");
+    choose_knob(pool, 1, "ALLOW_PSLOT_PREEMPTION", "true|true|true|false");
+    choose_knob(pool, 1, "PREEMPTION_REQUIREMENTS",
+                "true|false|time() - Since > 3600 && RemoteUserPrio > TARGET.SubmitterUserPrio * 1.2|"
+                "(CurrentTime - Since > 3600 && RemoteUserPrio > SubmitterUserPrio) !! MY.Nice =?= true|"
+                "RemoteUserResourcesInUse > SubmitterUserResourcesInUse + 3|"
+                "Since > 0 && MY.RemoteUserResourcesInUse - Cpus >= TARGET.SubmitterUserResourcesInUse|"
+                "RemoteGroupResourcesInUse > RemoteGroupQuota !! isUndefined(RemoteGroupResourcesInUse)|"
+                "SubmitterNegotiatingGroup =!= RemoteGroup && RemoteUserResourcesInUse > 6|"
+                "TARGET.RequestMemory > Memory && RemoteUserResourcesInUse > 4|"
+                "ifThenElse(Urgent =?= true, RemoteUserResourcesInUse > 2, RemoteUserResourcesInUse > 20)|"
+                "Yields && RemoteUserResourcesInUse > 3|random(3) > 0|"
+                "AdjustedLoadAvg < 2 && RemoteUserResourcesInUse > 3|eval(strcat(\"Cp\", \"us\")) < 3");
+    choose_knob(pool, 0.6, "NEGOTIATOR_PRE_JOB_RANK",
+                "0|Memory|-Cpus|10 * MY.Rank - Cpus|Cpus % 3|TARGET.RequestMemory - Memory|Missing|"
+                "(RemoteUser =?= undefined) - GPUs|-AdjustedLoadAvg|random(3)|Urgent ? Cpus : -Cpus");
+    choose_knob(pool, 0.6, "NEGOTIATOR_POST_JOB_RANK", "0|Mips|-Disk|TARGET.RequestCpus * Mips|TARGET.Mips");
+    choose_knob(pool, 0.5, "PREEMPTION_RANK", "0|-Since|RemoteUserResourcesInUse|TARGET.RequestCpus - Cpus");
+    choose_knob(pool, 0.15, "JOB_LOAD_ADJUSTMENT", "0.7");
+}
+
+static void add_child(RandomPool *pool, const char *machine, int number, int child)
+{
+    const Ad *job = pool->jobs->pdata[random_between(pool, 0, (int)pool->jobs->len - 1)];
+    const char *user = random_chance(pool, 0.3) ? literal_string(job, NAME("AccountingGroup"))
+                                                : random_pick(pool, "hog|hog|phys.hog|bio.hog");
+    int cpus = random_between(pool, 1, 3);
+    int memory = 512 * random_between(pool, 1, 6);
+    int age = 3000 * random_between(pool, 1, 4);
+    const char *more = random_pick(pool, "CurrentRank = 0|CurrentRank = 0|CurrentRank = 1|CurrentRank = -1|"
+                                         "Nice = true|GPUs = 1|Urgent = true|PslotRollupInformation = true");
+    const char *yields = random_pick(pool, "true|true|false|TARGET.RequestCpus > 1");
+    g_ptr_array_add(pool->slots,
+                    (void *)ad_printf("%s; Name = \"slot1_%d@full%d\"; DynamicSlot = true; Cpus = %d; "
+                                      "Memory = %d; Disk = 2048; State = \"Claimed\"; Since = time() - %d; "
+                                      "RemoteUser = \"%s@example.org\"; Yields = %s; %s",
+                                      machine, child, number, cpus, memory, age, user, yields, more));
+}
+
+static void add_full_machine(RandomPool *pool, int number, const char *ranks)
+{
+    const char *rank = random_pick(pool, ranks);
+    const char *start = random_pick(pool, "true|true|true|Cpus != 2|TARGET.Owner != \"bo\"");
+    int mips = 1000 * random_between(pool, 1, 3);
+    g_autofree char *machine = g_strdup_printf("Machine = \"full%d\"; SlotID = 1; Site = \"east\"; "
+                                               "LoadAvg = 0; Mips = %d; Rank = %s; Requirements = %s",
+                                               number, mips, rank, start);
+    const char *cpus = random_pick(pool, "0|0|0|1");
+    const char *memory = random_pick(pool, "0|100|4096");
+    const char *more = random_pick(pool, "GPUs = 0|GPUs = 0|GPUs = 1|ConsumptionMemory = 256");
+    g_ptr_array_add(pool->slots,
+                    (void *)ad_printf("%s; Name = \"slot1@full%d\"; PartitionableSlot = true; Cpus = %s; "
+                                      "Memory = %s; Disk = 0; State = \"Unclaimed\"; "
+                                      "MachineResources = \"Cpus Memory Disk GPUs\"; %s",
+                                      machine, number, cpus, memory, more));
+    for (int child = random_between(pool, 1, 9); child > 0; child--)
+        add_child(pool, machine, number, child);
+}
+
+static RandomPool *full_pool_new(uint32_t seed)
+{
+    RandomPool *pool = random_pool_new(seed);
+    choose_policy(pool);
+    g_ptr_array_set_size(pool->slots, random_between(pool, 0, 2));
+    g_ptr_array_add(pool->accounts, (void *)ad_printf("Name = \"hog@example.org\"; Priority = 1e5"));
+    const char *ranks = random_chance(pool, 0.5)
+                            ? "0|0|0|1"
+                            : "0|TARGET.Owner == \"ana\"|TARGET.RequestMemory > 1500|Cpus|"
+                              "SubmitterUserResourcesInUse < 5";
+    for (int number = random_between(pool, 3, 20); number > 0; number--)
+        add_full_machine(pool, number, ranks);
+    for (guint i = 0; i < pool->jobs->len; i++) {
+        if (random_chance(pool, 0.5))
+            ads_amend(pool->jobs, i, "WantPslotPreemption = true; Requirements = true; RequestCpus = 3");
+        if (random_chance(pool, 0.3))
+            ads_amend(pool->jobs, i, "RequestMemory = %d", random_between(pool, 100, 7000));
+        if (random_chance(pool, 0.2))
+            ads_amend(pool->jobs, i, "%s",
+                      random_pick(pool, "Urgent = true|Urgent = TARGET.Mips > 1000|RequestDisk = 5000|"
+                                        "RequestMemory = RequestCpus * 700|RequestMemory = TARGET.Memory / 2|"
+                                        "RequestMemory = (RequestGPUs ?: 50) * 100 + 100"));
+    }
+    return pool;
+}
+
+START_TEST(engines_preempt_alike)
+{
+    uint32_t merges = 0;
+    for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++) {
+        g_autoptr(RandomPool) pool = full_pool_new(seed);
+        g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
+        g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
+        g_autofree char *found = result_to_text(indexed->result);
+        g_autofree char *expected = result_to_text(reference->result);
+        size_t same = 0;
+        while (found[same] != '\0' && found[same] == expected[same])
+            same++;
+        if (found[same] != expected[same])
+            ck_abort_msg("seed %u, from byte %zu:\n%.300s\nagainst\n%.300s\n%.1500s", seed, same,
+                         found + same, expected + same, pool->config->str);
+        const Match *matches = indexed->result->matches;
+        for (uint32_t i = 0; i < indexed->result->match_count; i++)
+            merges += matches[i].victim_count > 0 && matches[i].victims[0] != matches[i].slot;
+    }
+    ck_assert_uint_gt(merges, SEEDS_PER_BATCH);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const char *more = g_getenv("HAGGLE_TEST_BATCHES");
+    Suite *suite = suite_create("preemption");
+    TCase *random = tcase_create("random pools");
+    tcase_set_timeout(random, 300);
+    tcase_add_loop_test(random, engines_preempt_alike, 0,
+                        more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES);
+    suite_add_tcase(suite, random);
+    return suite;
+}
