@@ -5,12 +5,16 @@
  *
  * The first that takes it gives the reason, and "never" is said only if neither does. Each is a pool of its
  * own with one job for each submitter and autocluster, so the work is that of the index, not of jobs times
- * slots.
+ * slots. Adding a job to a pool costs more than searching for it, so those are left out that are larger than
+ * every machine, or that fit the machine that the last job did.
  */
 #include "negotiator/explain/no-offer.h"
 
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/passing.h"
+#include "negotiator/match/fit.h"
+#include "negotiator/match/least-amounts.h"
+#include "negotiator/pool/classes.h"
 
 #include <math.h>
 
@@ -19,8 +23,9 @@
 typedef struct {
     const SubmitterRecord *submitter;
     const Ad *ad;
+    Autocluster *autocluster; /* in the cycle's pool */
     Obstacle obstacle;
-    const Job *job; /* in the pool being tried */
+    const Job *job; /* in the pool being tried; NULL if it is left out */
 } SampleJob;
 
 typedef struct {
@@ -57,24 +62,89 @@ static Request any_free_offer(NoOfferCheck *check, const SampleJob *sample)
     return (Request){.job = sample->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
 }
 
+/* Prepares the pool, which has no jobs yet. */
+static Amounts most_that_any_has(NoOfferCheck *check, Pool *pool)
+{
+    pool_prepare(pool, check->result->now);
+    g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
+    const GPtrArray *slots = pool_classes(pool)->offering;
+    Amounts most = {0};
+    for (guint i = 0; i < slots->len; i++) {
+        const Amounts amounts = slot_most_amounts(matcher, slots->pdata[i]);
+        for (size_t place = 0; place < G_N_ELEMENTS(most.of); place++)
+            most.of[place] = MAX(most.of[place], amounts.of[place]);
+    }
+    return most;
+}
+
+static bool is_too_large(Pool *pool, const SampleJob *sample, const Amounts *most)
+{
+    return !amounts_within(job_least_amounts(pool, sample->autocluster), most);
+}
+
+/* Tries each job on one machine by the plain evaluator, and moves to the next machine when that fails. */
+typedef struct {
+    const GPtrArray *machines; /* of const Slot */
+    guint place;
+    int64_t credit; /* it stops once it has failed much more often than not */
+    Runaways runaways;
+} Guess;
+
+static bool guess_fits(NoOfferCheck *check, Guess *guess, const SampleJob *sample)
+{
+    if (guess->credit <= 0 || guess->runaways.counts != NULL || guess->machines->len == 0)
+        return false;
+    const Slot *machine = guess->machines->pdata[guess->place];
+    const SubmitterFigures of_submitter = figures_of(check, sample->submitter);
+    Override figures[SUBMITTER_FIGURE_COUNT];
+    const JobAndSlot pair = {check->evaluator,
+                             {sample->ad, figures, figure_overrides(&of_submitter, FIGURES_OF_JOB, figures)},
+                             {.ad = machine->ad},
+                             &guess->runaways};
+    Offer offer;
+    offer.cut_count = 0;
+    evaluator_take_reads(check->evaluator);
+    bool fits = fit_check(&pair, machine->slot_class->resources, &offer) == REFUSAL_NONE &&
+                !(evaluator_take_reads(check->evaluator) & EXPR_READS_RANDOM);
+    evaluator_reset(check->evaluator);
+    guess->credit += fits ? 1 : -2;
+    guess->place = (guess->place + !fits) % guess->machines->len;
+    return fits;
+}
+
 /* Keeps the samples that no open machine takes. */
 static void try_open_machines(NoOfferCheck *check, GPtrArray *samples)
 {
+    enum {
+        FIRST_CREDIT = 256
+    };
     g_autoptr(Pool) pool = pool_new(&check->match);
     for (guint i = 0; i < check->empty->ads->len; i++)
         if (check->machines[i].closed_because == NULL)
             pool_add_slot(pool, check->machines[i].ad, NULL);
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        sample->job = pool_add_job(pool, sample->ad, NULL);
-    }
-    pool_prepare(pool, check->result->now);
-    g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
+    const Amounts most = most_that_any_has(check, pool);
+    /* Only a matcher knows what is set aside. */
+    bool may_guess = check->match.engine == ENGINE_INDEXED && check->result->warnings == NULL;
+    Guess guess = {pool_classes(pool)->offering, .credit = may_guess ? FIRST_CREDIT : 0};
     guint kept = 0;
     for (guint i = 0; i < samples->len; i++) {
         SampleJob *sample = samples->pdata[i];
+        bool in_question = sample->obstacle.reason == WAIT_NO_SLOT && !is_too_large(pool, sample, &most);
+        if (in_question && guess_fits(check, &guess, sample))
+            continue;
+        sample->job = in_question ? pool_add_job(pool, sample->ad, NULL) : NULL;
+        samples->pdata[kept++] = sample;
+    }
+    runaways_clear(&guess.runaways);
+    g_ptr_array_set_size(samples, (int)kept);
+
+    pool_prepare(pool, check->result->now);
+    g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
+    kept = 0;
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
         const Request request = any_free_offer(check, sample);
-        if (sample->obstacle.reason != WAIT_NO_SLOT || !matcher_any(matcher, &request))
+        if (sample->job == NULL || !matcher_any(matcher, &request))
             samples->pdata[kept++] = sample;
     }
     g_ptr_array_set_size(samples, (int)kept);
@@ -117,11 +187,11 @@ static void judge_waived(NoOfferCheck *check, Matcher *matcher, SampleJob *sampl
     if (sample->obstacle.reason != WAIT_NO_SLOT) {
         request.admit = admit_within_limit;
         request.data = &sample->obstacle;
-        sample->obstacle.permanent = !matcher_any(matcher, &request);
+        sample->obstacle.permanent = sample->job == NULL || !matcher_any(matcher, &request);
         return;
     }
     Offer offer, on_open;
-    if (!matcher_find(matcher, &request, &offer)) {
+    if (sample->job == NULL || !matcher_find(matcher, &request, &offer)) {
         sample->obstacle.reason = WAIT_NO_MACHINE;
         return;
     }
@@ -135,6 +205,9 @@ static void judge_waived(NoOfferCheck *check, Matcher *matcher, SampleJob *sampl
 static const Job *add_waived_job(Pool *pool, Passing *passing, const Ad *ad)
 {
     g_autoptr(ConstAd) waived = passing_waive_ad(passing, ad);
+    const Expr *rank = ad_lookup(waived, NAME("Rank"));
+    if (rank == NULL || expr_traits(rank) == 0)
+        return pool_add_job(pool, waived, NULL);
     AdBuilder *builder = ad_builder_new(waived);
     ad_builder_remove(builder, NAME("Rank"));
     g_autoptr(ConstAd) unranked = ad_builder_end(builder);
@@ -145,18 +218,20 @@ static void try_waived(NoOfferCheck *check, const GPtrArray *samples)
 {
     const GPtrArray *machines = check->empty->ads;
     g_autoptr(Pool) pool = pool_new(&check->match);
-    g_autoptr(Passing) of_jobs =
-        passing_new(PASSING_IN_JOBS, (const Ad *const *)machines->pdata, machines->len);
     g_autofree const Ad **jobs = g_new(const Ad *, samples->len);
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        jobs[i] = sample->ad;
-        sample->job = add_waived_job(pool, of_jobs, sample->ad);
-    }
+    for (guint i = 0; i < samples->len; i++)
+        jobs[i] = ((const SampleJob *)samples->pdata[i])->ad;
     g_autoptr(Passing) of_machines = passing_new(PASSING_IN_MACHINES, jobs, samples->len);
     for (guint i = 0; i < machines->len; i++) {
         g_autoptr(ConstAd) waived = passing_waive_ad(of_machines, machines->pdata[i]);
         pool_add_slot(pool, waived, &check->machines[i]);
+    }
+    const Amounts most = most_that_any_has(check, pool);
+    g_autoptr(Passing) of_jobs =
+        passing_new(PASSING_IN_JOBS, (const Ad *const *)machines->pdata, machines->len);
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        sample->job = is_too_large(pool, sample, &most) ? NULL : add_waived_job(pool, of_jobs, sample->ad);
     }
     pool_prepare(pool, check->result->now);
     g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
@@ -211,7 +286,8 @@ void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy
         if (*sample == NULL || (*sample)->submitter != wait->submitter ||
             (*sample)->obstacle.reason != wait->obstacle.reason) {
             *sample = &storage[samples->len];
-            **sample = (SampleJob){wait->submitter, wait->jobs[0]->ad, wait->obstacle, NULL};
+            **sample = (SampleJob){wait->submitter, wait->jobs[0]->ad, wait->jobs[0]->autocluster,
+                                   wait->obstacle, NULL};
             g_ptr_array_add(samples, *sample);
         }
         by_wait[i] = *sample;

@@ -1,6 +1,7 @@
 #include "negotiator/result/result.h"
 
 #include "classad/arena.h"
+#include "negotiator/pool/hash.h"
 
 #include <math.h>
 #include <string.h>
@@ -111,6 +112,25 @@ bool obstacle_is_lack_of_offers(const Obstacle *obstacle)
 {
     return obstacle->reason == WAIT_NO_SLOT || obstacle->reason == WAIT_CLOSED ||
            obstacle->reason == WAIT_CONDITION || obstacle->reason == WAIT_NO_MACHINE;
+}
+
+guint obstacle_hash(gconstpointer obstacle)
+{
+    const Obstacle *of = obstacle;
+    uint64_t hash = of->reason;
+    const double numbers[] = {of->used, of->limit, of->needed};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        hash = hash_step(hash, (uint64_t)value_real(numbers[i]).integer);
+    hash = hash_step(hash, of->subject != NULL ? g_str_hash(of->subject) : 0);
+    return (guint)hash_step(hash, of->text != NULL ? g_str_hash(of->text) : 0);
+}
+
+gboolean obstacles_equal(gconstpointer left, gconstpointer right)
+{
+    const Obstacle *a = left, *b = right;
+    return a->reason == b->reason && a->used == b->used && a->limit == b->limit && a->needed == b->needed &&
+           a->permanent == b->permanent && a->whole_slot == b->whole_slot &&
+           g_strcmp0(a->subject, b->subject) == 0 && g_strcmp0(a->text, b->text) == 0;
 }
 
 static void describe_bound(GString *out, const Obstacle *obstacle, const char *bound)

@@ -168,6 +168,9 @@ static inline bool obstacle_is_of_group(const Obstacle *obstacle)
 {
     return obstacle->reason == WAIT_GROUP_SHARE || obstacle->reason == WAIT_GROUP_CAP;
 }
+/* For a table of Obstacle. Equal ones have one description. */
+guint obstacle_hash(gconstpointer obstacle);
+gboolean obstacles_equal(gconstpointer left, gconstpointer right);
 /* Appends one plain clause with the numbers. It holds users' text, unescaped. */
 void obstacle_describe(const Obstacle *obstacle, GString *out);
 const char *group_bound_name(GroupBound bound);

@@ -106,14 +106,20 @@ static void add_rows(Table *table, const Wait *waits, const Wait *end)
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_reason = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
+    /* Many waits have one obstacle, and some obstacles have one text. */
+    g_autoptr(GHashTable) by_obstacle = g_hash_table_new(obstacle_hash, obstacles_equal);
     for (const Wait *wait = waits; wait < end; wait++) {
-        obstacle_describe(&wait->obstacle, g_string_truncate(text, 0));
-        WaitGroup *row = g_hash_table_lookup(by_reason, text->str);
+        WaitGroup *row = g_hash_table_lookup(by_obstacle, &wait->obstacle);
         if (row == NULL) {
-            char *reason = g_strdup(text->str);
-            row = g_memdup2(&(WaitGroup){wait, reason, 0}, sizeof(WaitGroup));
-            g_ptr_array_add(rows, row);
-            g_hash_table_insert(by_reason, reason, row);
+            obstacle_describe(&wait->obstacle, g_string_truncate(text, 0));
+            row = g_hash_table_lookup(by_reason, text->str);
+            if (row == NULL) {
+                char *reason = g_strdup(text->str);
+                row = g_memdup2(&(WaitGroup){wait, reason, 0}, sizeof(WaitGroup));
+                g_ptr_array_add(rows, row);
+                g_hash_table_insert(by_reason, reason, row);
+            }
+            g_hash_table_insert(by_obstacle, (void *)&wait->obstacle, row);
         }
         row->count += wait->count;
     }
