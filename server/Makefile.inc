@@ -1,7 +1,11 @@
 libserver_a_SOURCES = \
 	server/accounts.c server/accounts.h \
+	server/action-kinds.c server/action-kinds.h \
+	server/action-note.c server/action-note.h \
 	server/actions.c server/actions.h \
 	server/advertised.c server/advertised.h \
+	server/arrivals.c server/arrivals.h \
+	server/bulk.c server/bulk.h \
 	server/claim-lifecycle.c server/claim-lifecycle.h \
 	server/claims.c server/claims.h \
 	server/cluster.c server/cluster.h \

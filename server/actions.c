@@ -2,7 +2,9 @@
 
 #include "collector/privacy.h"
 #include "collector/rpc/ad-list.h"
-#include "negotiator/ads/requests.h"
+#include "server/action-kinds.h"
+#include "server/action-note.h"
+#include "server/bulk.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
 #include "server/job-queries.h"
@@ -10,7 +12,9 @@
 #include "server/operand-errors.h"
 
 enum {
-    MAX_REASON_BYTES = 1000
+    MAX_REASON_BYTES = 1000,
+    /* About what a new status adds to a job's row, besides the reason. */
+    STATUS_BYTES = 100,
 };
 
 /* What became of a job. An operand that names several jobs has the last of their outcomes in this order. */
@@ -22,158 +26,38 @@ typedef enum {
     OUTCOME_CHANGED,
 } ActOutcome;
 
+/* The jobs to change, as they were when read without the lock. One that has changed since is judged again. */
 typedef struct {
-    Session *session;
-    Service *service;
-    const Haggle__Act *request;
-    const Selector *selector;
-    const char *reason;
-    const Ad *edits;
-    bool edits_identity;
-    GHashTable *outcomes; /* by operand */
-} Act;
+    GPtrArray *jobs;      /* in order */
+    GPtrArray *rewritten; /* the new ad of each; empty unless the action rewrites */
+    ChangeSize size;
+} Choice;
 
-/* `claim` is NULL if the job has none. */
-typedef bool (*ActionFunc)(const Act *act, const Ad *job, Claim *claim, GError **error);
-
-static bool remove_job(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
+static void choice_clear(Choice *choice)
 {
-    AdBuilder *builder = job_in_status(job, JOB_REMOVED, act->service->now);
-    ad_builder_set_string(builder, NAME("RemoveReason"), act->reason);
-    if (claim == NULL) {
-        queue_retire(act->service->queue, ad_builder_end(builder));
-        return true;
-    }
-    job_put(act->service, builder);
-    claim_stop(act->service, claim);
-    return true;
+    g_clear_pointer(&choice->jobs, g_ptr_array_unref);
+    g_clear_pointer(&choice->rewritten, g_ptr_array_unref);
 }
 
-static bool hold(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
+static void act_clear(Act *act)
 {
-    job_put(act->service, job_hold(act->service, job, act->reason, HOLD_CODE_USER_REQUEST));
-    if (claim != NULL)
-        claim_stop(act->service, claim);
-    return true;
+    g_clear_pointer(&act->selector, selector_free);
+    g_free(act->reason);
+    ad_unref(act->edits);
+    g_clear_pointer(&act->outcomes, g_hash_table_unref);
 }
 
-static bool release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, G_GNUC_UNUSED GError **error)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Choice, choice_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Act, act_clear)
+
+static bool read_edits(Act *act, GError **error)
 {
-    AdBuilder *builder = job_in_status(job, JOB_IDLE, act->service->now);
-    ad_builder_set_string(builder, NAME("ReleaseReason"), act->reason);
-    ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
-    ad_builder_remove(builder, NAME("HoldReason"));
-    ad_builder_remove(builder, NAME("HoldReasonCode"));
-    restart_forget(builder);
-    job_put(act->service, builder);
-    return true;
-}
-
-static bool suspend_or_continue(const Act *act, const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
-{
-    bool suspend = claim->state == CLAIM_RUN;
-    job_put(act->service, job_in_status(job, suspend ? JOB_SUSPENDED : JOB_RUNNING, act->service->now));
-    claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);
-    return true;
-}
-
-static bool evict(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
-{
-    g_autofree char *reason = g_strconcat("it was vacated by user ", act->session->user, NULL);
-    claim_retire(act->service, claim, reason, 0);
-    return true;
-}
-
-static bool edit(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, GError **error)
-{
-    AdBuilder *builder = ad_builder_new(job);
-    ad_builder_merge(builder, act->edits);
-    g_autoptr(ConstAd) edited = ad_builder_end(builder);
-    requests_enforce(&edited);
-    if (ad_size(edited) > MAX_JOB_ATTRIBUTES)
-        return REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES);
-    if (act->edits_identity && !job_check_identity(act->session, &edited, error))
-        return false;
-    job_put(act->service, ad_builder_new(edited));
-    return true;
-}
-
-static bool add_priority(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim, GError **error)
-{
-    int64_t priority = 0;
-    if (__builtin_add_overflow(ad_integer(act->service->evaluator, job, NAME("JobPrio"), 0),
-                               act->request->amount, &priority))
-        return REFUSE(error, INVALID, "the priority of job %s would be out of range",
-                      job_key(job_id(job)).text);
-    AdBuilder *builder = ad_builder_new(job);
-    ad_builder_set(builder, NAME("JobPrio"), value_integer(priority));
-    job_put(act->service, builder);
-    return true;
-}
-
-static bool complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim, G_GNUC_UNUSED GError **error)
-{
-    Haggle__Finish ending = HAGGLE__FINISH__INIT;
-    ending.code = (int32_t)CLAMP(act->request->amount, G_MININT32, G_MAXINT32);
-    claim_finish(act->service, claim, &ending, NULL);
-    return true;
-}
-
-#define BIT(number) (1U << (number))
-#define NOT_REMOVED (~BIT(JOB_REMOVED))
-#define ON_SLOT (BIT(CLAIM_RUN) | BIT(CLAIM_SUSPEND))
-
-static const struct {
-    ActionFunc perform;
-    const char *verb;
-    const char *done;      /* for the log and for reasons */
-    unsigned statuses;     /* of the jobs that it applies to */
-    unsigned claim_states; /* 0 if it needs no claim */
-    const char *otherwise; /* what a job is that it does not apply to, in HTCondor's words */
-} actions[] = {
-    [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "remove", "removed", NOT_REMOVED, 0,
-                                     "already marked for removal"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD), 0, "already held"},
-    [HAGGLE__ACT__ACTION__RELEASE] = {release, "release", "released", BIT(JOB_HELD), 0,
-                                      "not held to be released"},
-    [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspend", "suspended", ~0U, BIT(CLAIM_RUN),
-                                      "not running to be suspended"},
-    [HAGGLE__ACT__ACTION__CONTINUE] = {suspend_or_continue, "continue", "continued", ~0U, BIT(CLAIM_SUSPEND),
-                                       "not running to be continued"},
-    [HAGGLE__ACT__ACTION__EVICT] = {evict, "vacate", "evicted", ~0U, ON_SLOT, "not running to be vacated"},
-    [HAGGLE__ACT__ACTION__EDIT] = {edit, "edit", "edited", NOT_REMOVED, 0, NULL},
-    [HAGGLE__ACT__ACTION__ADD_PRIORITY] = {add_priority, "edit", "changed the priority of", NOT_REMOVED, 0,
-                                           NULL},
-    [HAGGLE__ACT__ACTION__COMPLETE] = {complete, "finish", "finished", ~0U, ~BIT(CLAIM_WAIT),
-                                       "not running to be finished"},
-};
-
-static const char *wrong_state(const Act *act, const Ad *job)
-{
-    Haggle__Act__Action action = act->request->action;
-    if (job_status(job) == JOB_REMOVED)
-        return actions[HAGGLE__ACT__ACTION__REMOVE].otherwise;
-    if (action == HAGGLE__ACT__ACTION__SUSPEND && job_status(job) == JOB_SUSPENDED)
-        return "already suspended";
-    if (action == HAGGLE__ACT__ACTION__CONTINUE && job_status(job) == JOB_RUNNING)
-        return "already running";
-    return actions[action].otherwise;
-}
-
-static bool applies(const Act *act, const Ad *job, const Claim *claim)
-{
-    unsigned claim_states = actions[act->request->action].claim_states;
-    return (actions[act->request->action].statuses & BIT(job_status(job))) &&
-           (claim_states == 0 || (claim != NULL && (claim_states & BIT(claim->state))));
-}
-
-static bool read_edits(Act *act, GPtrArray *ads, GError **error)
-{
+    g_autoptr(GPtrArray) ads = ad_array_new();
     if (!ad_list_unpack(act->request->edits, ads, error))
         return false;
     if (ads->len != 1)
         return REFUSE(error, INVALID, "an edit takes one ad");
-    act->edits = ads->pdata[0];
+    act->edits = ad_ref(ads->pdata[0]);
     const Name *name;
     const Expr *expr;
     for (AdIter iter = {.ad = act->edits}; ad_iter_next(&iter, &name, &expr);) {
@@ -182,6 +66,22 @@ static bool read_edits(Act *act, GPtrArray *ads, GError **error)
         act->edits_identity |= job_attribute_is_identity(name);
     }
     return true;
+}
+
+static bool act_init(Act *act, Session *session, const Haggle__Act *request, GPtrArray *errors,
+                     GError **error)
+{
+    *act = (Act){session, session->service, request, action_kind(request->action), .errors = errors};
+    if (act->kind == NULL)
+        return REFUSE(error, INVALID, "this server knows no action %d", request->action);
+    if (strlen(request->reason) > MAX_REASON_BYTES)
+        return REFUSE(error, LIMIT, "a reason may have at most %d bytes", MAX_REASON_BYTES);
+    act->reason = *request->reason != '\0'
+                      ? g_strdup_printf("%s (by user %s)", request->reason, session->user)
+                      : g_strdup_printf("%s by user %s", act->kind->done, session->user);
+    act->outcomes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    act->selector = session_selector(session, request->selection, error);
+    return act->selector != NULL && (request->action != HAGGLE__ACT__ACTION__EDIT || read_edits(act, error));
 }
 
 static ActOutcome outcome_of(const Act *act, const char *operand)
@@ -223,55 +123,123 @@ static bool is_chosen(const Act *act, const Ad *job)
 {
     bool is_own = act->session->is_administrator || g_str_equal(job_owner(job), act->session->user);
     bool allowed = is_own || act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
-    if (allowed && is_within_constraint(act, job, is_own))
-        return true;
-    note_outcome(act, job, allowed ? OUTCOME_OUTSIDE_CONSTRAINT : OUTCOME_DENIED);
-    return false;
+    ActOutcome outcome = !allowed                                  ? OUTCOME_DENIED
+                         : !is_within_constraint(act, job, is_own) ? OUTCOME_OUTSIDE_CONSTRAINT
+                         : !action_may_apply(act->kind, job)       ? OUTCOME_WRONG_STATE
+                                                                   : OUTCOME_CHANGED;
+    if (outcome != OUTCOME_CHANGED)
+        note_outcome(act, job, outcome);
+    return outcome == OUTCOME_CHANGED;
 }
 
-static GPtrArray *choose_jobs(const Act *act, GError **error)
+static GPtrArray *choose_jobs(const Act *act)
 {
-    g_autoptr(GPtrArray) jobs = jobs_select(act->service, act->selector);
-    for (guint i = jobs->len; i-- > 0;)
-        if (!is_chosen(act, jobs->pdata[i]))
-            g_ptr_array_remove_index_fast(jobs, i);
-    jobs_sort(jobs);
-    if (act->edits == NULL || jobs->len * ad_size(act->edits) <= MAX_STORED_ATTRIBUTES)
-        return g_steal_pointer(&jobs);
-    (void)REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
-    return NULL;
+    g_hash_table_remove_all(act->outcomes);
+    g_autoptr(GPtrArray) named = jobs_select(act->service, act->selector);
+    GPtrArray *jobs = ad_array_new();
+    for (guint i = 0; i < named->len; i++)
+        if (is_chosen(act, named->pdata[i]))
+            g_ptr_array_add(jobs, g_steal_pointer(&named->pdata[i]));
+    return jobs;
 }
 
-static bool act_on(const Act *act, const Ad *job, Claim *claim, uint64_t *count, GError **error)
+static const Ad *rewrite(const Act *act, const Ad *job, ChangeSize *size, GError **error)
 {
-    Haggle__Act__Action action = act->request->action;
-    ActOutcome outcome = applies(act, job, claim) ? OUTCOME_CHANGED : OUTCOME_WRONG_STATE;
-    if (outcome == OUTCOME_CHANGED && action == HAGGLE__ACT__ACTION__COMPLETE &&
-        !session_may_finish(act->session, claim, act->request->partial ? NULL : error)) {
-        note_outcome(act, job, OUTCOME_DENIED);
-        return act->request->partial;
+    g_autoptr(ConstAd) rewritten = act->kind->rewrite(act, job, error);
+    bool allowed = rewritten != NULL && (act->edits == NULL || change_size_add(size, rewritten, error));
+    return allowed ? g_steal_pointer(&rewritten) : NULL;
+}
+
+static bool choose(const Act *act, Choice *choice, GError **error)
+{
+    guint mark = bulk_mark(act->service);
+    *choice = (Choice){choose_jobs(act), .rewritten = ad_array_new()};
+    /* A bulk change follows the whole of the one before. */
+    if (choice->jobs->len > MAX_JOBS_AT_ONCE && bulk_came_between(act->service, mark)) {
+        g_ptr_array_unref(choice->jobs);
+        choice->jobs = choose_jobs(act);
     }
-    note_outcome(act, job, outcome);
-    *count += outcome == OUTCOME_CHANGED;
-    return outcome != OUTCOME_CHANGED || actions[action].perform(act, job, claim, error);
+    const GPtrArray *jobs = choice->jobs;
+    if (act->edits != NULL && jobs->len * ad_size(act->edits) > MAX_STORED_ATTRIBUTES)
+        return REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
+    bool grows = act->edits == NULL && act->request->action != HAGGLE__ACT__ACTION__REMOVE;
+    choice->size = (ChangeSize){jobs->len, grows ? jobs->len * (strlen(act->reason) + STATUS_BYTES) : 0};
+    for (guint i = 0; act->kind->rewrite != NULL && i < jobs->len; i++) {
+        const Ad *rewritten = rewrite(act, jobs->pdata[i], &choice->size, error);
+        if (rewritten == NULL)
+            return false;
+        g_ptr_array_add(choice->rewritten, (void *)rewritten);
+    }
+    return true;
+}
+
+/* A chosen job as it is now. */
+typedef struct {
+    StoreKey key;
+    const Ad *job; /* NULL unless it is to be changed */
+    Claim *claim;
+} Target;
+
+/* Notes the outcome of a job that is not to be changed. If `partial`, it cannot fail. */
+static bool find_target(const Act *act, const Ad *chosen, bool partial, Target *target, GError **error)
+{
+    *target = (Target){.key = job_key(job_id(chosen))};
+    const Ad *job = store_get(act->service->store, STORE_JOBS, target->key.text);
+    if (job == NULL || (job != chosen && !is_chosen(act, job)))
+        return true;
+    target->claim = claims_of_job(act->service->claims, target->key.text);
+    if (!action_applies(act->kind, job, target->claim)) {
+        note_outcome(act, job, OUTCOME_WRONG_STATE);
+    } else if (act->request->action == HAGGLE__ACT__ACTION__COMPLETE &&
+               !session_may_finish(act->session, target->claim, partial ? NULL : error)) {
+        note_outcome(act, job, OUTCOME_DENIED);
+        return partial;
+    } else {
+        target->job = job;
+    }
+    return true;
+}
+
+/* On failure it has put nothing. */
+static bool change_job(Act *act, const Choice *choice, guint position, bool partial, GError **error)
+{
+    const Ad *chosen = choice->jobs->pdata[position];
+    Target target;
+    if (!find_target(act, chosen, partial, &target, error))
+        return false;
+    if (target.job == NULL)
+        return true;
+    note_outcome(act, target.job, OUTCOME_CHANGED);
+    if (act->kind->perform != NULL) {
+        act->kind->perform(act, target.job, target.claim);
+    } else {
+        const Ad *rewritten = target.job == chosen && position < choice->rewritten->len
+                                  ? ad_ref(choice->rewritten->pdata[position])
+                                  : rewrite(act, target.job, &(ChangeSize){0}, error);
+        if (rewritten == NULL)
+            return false;
+        store_take(act->service->store, STORE_JOBS, target.key.text, rewritten);
+    }
+    act->changed++;
+    return true;
 }
 
 /* `jobs` is what the operand names, such as "job 12.0". */
 static void add_denial(const Act *act, GPtrArray *errors, const char *operand, const char *jobs)
 {
     bool finishes = act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
-    operand_errors_add(errors, operand, "Permission denied to %s %s: %s", actions[act->request->action].verb,
-                       jobs, finishes ? "you did not advertise the slot" : "you may change only your own");
+    operand_errors_add(errors, operand, "Permission denied to %s %s: %s", act->kind->verb, jobs,
+                       finishes ? "you did not advertise the slot" : "you may change only your own");
 }
 
 static void add_job_error(const Act *act, GPtrArray *errors, const char *key, ActOutcome outcome)
 {
     g_autofree char *job = g_strconcat("job ", key, NULL);
+    const Ad *ad = store_get(act->service->store, STORE_JOBS, key);
     if (outcome == OUTCOME_DENIED)
         add_denial(act, errors, key, job);
-    else if (outcome == OUTCOME_WRONG_STATE)
-        operand_errors_add(errors, key, "Job %s %s", key,
-                           wrong_state(act, store_get(act->service->store, STORE_JOBS, key)));
+    else if (outcome == OUTCOME_WRONG_STATE && ad != NULL)
+        operand_errors_add(errors, key, "Job %s %s", key, action_wrong_state(act, ad));
     else
         operand_errors_add(errors, key, "Job %s not found", key);
 }
@@ -284,7 +252,7 @@ static void add_group_error(const Act *act, GPtrArray *errors, const char *opera
     if (outcome == OUTCOME_DENIED)
         add_denial(act, errors, operand, jobs);
     else
-        operand_errors_add(errors, operand, "Couldn't find/%s %s", actions[act->request->action].verb, jobs);
+        operand_errors_add(errors, operand, "Couldn't find/%s %s", act->kind->verb, jobs);
 }
 
 static bool fail_with_last(const GPtrArray *errors, ActOutcome outcome, GError **error)
@@ -297,10 +265,10 @@ static bool fail_with_last(const GPtrArray *errors, ActOutcome outcome, GError *
     return false;
 }
 
-/* Fails on those that a request for all or nothing cannot pass over. */
-static bool list_operand_errors(const Act *act, GPtrArray *errors, GError **error)
+/* Unless `partial`, fails on those that a request for all or nothing cannot pass over. */
+static bool list_operand_errors(const Act *act, bool partial, GError **error)
 {
-    bool partial = act->request->partial;
+    GPtrArray *errors = act->errors;
     const GArray *ids = act->selector->ids;
     for (guint i = 0; i < ids->len; i++) {
         const JobId *id = &g_array_index(ids, JobId, i);
@@ -327,55 +295,117 @@ static bool list_operand_errors(const Act *act, GPtrArray *errors, GError **erro
     return true;
 }
 
-/* The jobs were chosen without the lock, so one that has changed since is judged again. */
-static bool act_on_all(const Act *act, const GPtrArray *chosen, uint64_t *count, GPtrArray *errors,
-                       GError **error)
+static bool act_at_once(Act *act, const Choice *choice, GError **error)
+{
+    bool partial = act->request->partial;
+    WITH_LOCK(act->service);
+    for (guint i = 0; i < choice->jobs->len; i++)
+        if (!change_job(act, choice, i, partial, error))
+            return false;
+    return list_operand_errors(act, partial, error) && service_commit(act->service, COMMIT_SYNCED, error);
+}
+
+/* Fails if a request for all or nothing would. */
+static bool check_all_or_nothing(const Act *act, const Choice *choice, GError **error)
+{
+    for (guint i = 0; i < choice->jobs->len; i++) {
+        Target target;
+        if (!find_target(act, choice->jobs->pdata[i], false, &target, error))
+            return false;
+        if (target.job != NULL)
+            note_outcome(act, target.job, OUTCOME_CHANGED);
+        if ((i + 1) % MAX_JOBS_AT_ONCE == 0)
+            service_yield(act->service);
+    }
+    return list_operand_errors(act, false, error);
+}
+
+/* The action has been decided, so a job that another request has made unfit for it is only passed over. */
+static void take_steps(Act *act, const Choice *choice)
 {
     Service *service = act->service;
-    WITH_LOCK(service);
-    for (guint i = 0; i < chosen->len; i++) {
-        StoreKey key = job_key(job_id(chosen->pdata[i]));
-        const Ad *job = store_get(service->store, STORE_JOBS, key.text);
-        if (job != NULL && (job == chosen->pdata[i] || is_chosen(act, job)) &&
-            !act_on(act, job, claims_of_job(service->claims, key.text), count, error))
-            return false;
+    const GPtrArray *jobs = choice->jobs;
+    guint step = change_step(choice->size);
+    for (guint i = 0; i < jobs->len; i++) {
+        if (i > 0 && i % step == 0) {
+            /* The rest would push these out of the history. */
+            if (act->request->action == HAGGLE__ACT__ACTION__REMOVE &&
+                jobs->len - i >= service->settings->history_jobs)
+                queue_forget_retired(service->queue);
+            action_note_advance(service->store, job_id(jobs->pdata[i]));
+            bulk_end_step(service);
+        }
+        g_autoptr(GError) refusal = NULL;
+        if (!change_job(act, choice, i, true, &refusal)) {
+            StoreKey key = job_key(job_id(jobs->pdata[i]));
+            operand_errors_add(act->errors, key.text, "Job %s was not changed: %s", key.text,
+                               refusal->message);
+        }
     }
-    return list_operand_errors(act, errors, error) &&
-           service_commit(service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
+    action_note_remove(service->store);
+    bulk_end_step(service);
+}
+
+static bool act_in_steps(Act *act, const Choice *choice, GError **error)
+{
+    g_autoptr(ConstAd) note = action_note_new(act->session, act->request, act->edits, choice->jobs);
+    Service *service = act->service;
+    IN_BULK(service);
+    if (!store_has_room(service->store, choice->size.bytes, error) ||
+        (!act->request->partial && !check_all_or_nothing(act, choice, error)))
+        return false;
+    action_note_put(service->store, note);
+    if (!service_commit(service, COMMIT_SYNCED, error))
+        return false;
+    take_steps(act, choice);
+    return list_operand_errors(act, true, error);
+}
+
+static void log_act(const Act *act)
+{
+    if (act->changed > 0)
+        g_message("%s %s %" G_GUINT64_FORMAT " job%s", act->session->user, act->kind->done, act->changed,
+                  act->changed == 1 ? "" : "s");
 }
 
 bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *reply, GPtrArray *errors,
                 GError **error)
 {
-    if (request->action == HAGGLE__ACT__ACTION__NONE || (size_t)request->action >= G_N_ELEMENTS(actions))
-        return REFUSE(error, INVALID, "this server knows no action %d", request->action);
     if (request->action == HAGGLE__ACT__ACTION__COMPLETE &&
         !session_is_machine(session, "finish jobs", error))
         return false;
-    if (strlen(request->reason) > MAX_REASON_BYTES)
-        return REFUSE(error, LIMIT, "a reason may have at most %d bytes", MAX_REASON_BYTES);
-    const char *done = actions[request->action].done;
-    g_autofree char *reason = *request->reason != '\0'
-                                  ? g_strdup_printf("%s (by user %s)", request->reason, session->user)
-                                  : g_strdup_printf("%s by user %s", done, session->user);
-    g_autoptr(Selector) selector = session_selector(session, request->selection, error);
-    g_autoptr(GPtrArray) edits = ad_array_new();
-    g_autoptr(GHashTable) outcomes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Act act = {.session = session,
-               .service = session->service,
-               .request = request,
-               .selector = selector,
-               .reason = reason,
-               .outcomes = outcomes};
-    if (selector == NULL || (request->action == HAGGLE__ACT__ACTION__EDIT && !read_edits(&act, edits, error)))
+    g_auto(Act) act = {0};
+    g_auto(Choice) choice = {0};
+    if (!act_init(&act, session, request, errors, error) || !choose(&act, &choice, error) ||
+        !(change_is_bulk(choice.size) ? act_in_steps : act_at_once)(&act, &choice, error))
         return false;
-    g_autoptr(GPtrArray) jobs = choose_jobs(&act, error);
-    if (jobs == NULL || !act_on_all(&act, jobs, &reply->count, errors, error))
-        return false;
+    reply->count = act.changed;
     if (request->partial)
         reply_set_operand_errors(reply, errors);
-    if (reply->count > 0)
-        g_message("%s %s %" G_GUINT64_FORMAT " job%s", session->user, done, reply->count,
-                  reply->count == 1 ? "" : "s");
+    log_act(&act);
+    return true;
+}
+
+bool actions_resume(Service *service, GError **error)
+{
+    IN_BULK(service);
+    g_auto(UnfinishedAction) unfinished = {0};
+    if (!action_note_read(service->store, &unfinished, error))
+        return false;
+    if (unfinished.request == NULL)
+        return true;
+    Session session = {.service = service,
+                       .user = unfinished.user,
+                       .settings = service->settings,
+                       .is_administrator = unfinished.is_administrator};
+    g_autoptr(GPtrArray) errors = operand_errors_new();
+    g_auto(Act) act = {0};
+    if (!act_init(&act, &session, unfinished.request, errors, error))
+        return false;
+    g_auto(Choice) choice = {
+        g_ptr_array_ref(unfinished.jobs), ad_array_new(), {.jobs = unfinished.jobs->len}};
+    g_message("finishing an action that the last server had begun");
+    take_steps(&act, &choice);
+    log_act(&act);
     return true;
 }

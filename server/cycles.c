@@ -1,8 +1,8 @@
 /* The thread holds the service's lock except while it sleeps or negotiates. The driver follows the store's
  * slots and jobs; a cycle takes those puts and a copy of the ledger, lets go of the lock to match, and takes
- * it again to start what still fits (starts.c) in one transaction. So the pool that it sees is the store as
- * of one moment. That may include ends of jobs whose commit was deferred, and which then go to disk with the
- * matches. A result is thrown away if the settings or the clock changed meanwhile. */
+ * it again to start what still fits (starts.c), a few matches to a transaction. So the pool that it sees is
+ * the store as of one moment. That may include ends of jobs whose commit was deferred, and which then go to
+ * disk with the matches. A result is thrown away if the settings or the clock changed meanwhile. */
 #include "server/cycles.h"
 
 #include "collector/privacy.h"
@@ -35,6 +35,7 @@ struct Cycles {
     GQueue callers;
     CycleRecord *last;
     Settings *settings; /* of the driver's policy; the thread's own */
+    PoolClock clock;    /* that the last cycle began on */
 };
 
 /* Others' expressions, such as AntiAffinity, read this ad. An idle job that has a claim must not get another.
@@ -122,7 +123,17 @@ static void tell_callers(Cycles *cycles, uint32_t matches, const GError *error)
     }
 }
 
-/* Leaves the lock while it negotiates. */
+/* Leaves the service's lock if it has to wait. */
+static void take_bulk_lock(Service *service)
+{
+    if (ticket_try_lock(&service->bulk_lock))
+        return;
+    service_unlock(service);
+    ticket_lock(&service->bulk_lock);
+    service_join(service);
+}
+
+/* Leaves the lock, and the bulk lock, while it negotiates. */
 static CycleRecord *negotiate(Cycles *cycles)
 {
     Service *service = cycles->service;
@@ -133,13 +144,41 @@ static CycleRecord *negotiate(Cycles *cycles)
     g_autoptr(Ledger) ledger = accounts_ledger(service);
     int64_t now = service->now;
     service_unlock(service);
+    ticket_unlock(&service->bulk_lock);
 
     CycleResult *result =
         driver_negotiate(cycles->driver, ledger, now, &(CycleOptions){.explain = EXPLAIN_AT_END});
     CycleRecord *record =
         cycle_record_new(result, cycles->driver->pool, cycles->settings, steady_clock() - began);
+    ticket_lock(&service->bulk_lock);
     service_join(service);
     return record;
+}
+
+/* Whatever outdated the cycle has asked for another. */
+static bool is_outdated(const Cycles *cycles)
+{
+    return cycles->settings != cycles->service->settings ||
+           cycles->clock.booted != cycles->service->clock.booted;
+}
+
+/* What the rules remember goes to disk with the first starts, so that no start is ever unknown to them. */
+static bool commit_starts(Cycles *cycles, CycleRecord *record, StartPass *pass, bool is_first, GError **error)
+{
+    Service *service = cycles->service;
+    Schedule *schedule = &cycles->driver->schedule;
+    /* Its own matches ask for no cycle, and a deferred commit has asked already. */
+    bool changed = schedule->changed;
+    uint32_t started = starts_make_some(pass);
+    if (is_first)
+        accounts_record_cycle(service, record->result);
+    bool committed = service_commit(service, started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
+    schedule->changed = changed;
+    if (committed) {
+        record->started += started;
+        starts_note_commit(pass);
+    }
+    return committed;
 }
 
 static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
@@ -147,13 +186,16 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
     Service *service = cycles->service;
     double began = steady_clock();
     Schedule *schedule = &cycles->driver->schedule;
-    /* Its own matches ask for no cycle, and a deferred commit has asked already. */
-    bool changed = schedule->changed;
     uint64_t preempted = service->counts.jobs_preempted;
-    record->started = starts_make(service, record->result, record->dropped);
-    accounts_record_cycle(service, record->result);
-    bool committed = service_commit(service, record->started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
-    schedule->changed = changed;
+    g_autoptr(StartPass) pass = starts_begin(service, record->result, record->dropped);
+    bool committed = commit_starts(cycles, record, pass, true, error);
+    while (committed && starts_remain(pass)) {
+        service_yield(service);
+        if (is_outdated(cycles))
+            starts_drop_rest(pass);
+        else
+            committed = commit_starts(cycles, record, pass, false, error);
+    }
     if (!committed) {
         schedule_wake(schedule, steady_clock() + RETRY_SECONDS);
         return false;
@@ -177,10 +219,9 @@ static void run_cycle(Cycles *cycles)
     schedule_begin_cycle(&cycles->driver->schedule);
     for (GList *link = cycles->callers.head; link != NULL; link = link->next)
         ((Caller *)link->data)->taken = true;
-    PoolClock clock = cycles->service->clock;
+    cycles->clock = cycles->service->clock;
     g_autoptr(CycleRecord) record = negotiate(cycles);
-    /* Whatever outdated it has asked for another. */
-    if (cycles->settings != cycles->service->settings || clock.booted != cycles->service->clock.booted) {
+    if (is_outdated(cycles)) {
         cycles->forced |= forced;
         return;
     }
@@ -226,10 +267,13 @@ static bool take_step(Cycles *cycles)
         cycles->next_metering = steady_clock() + METER_SECONDS;
     }
     double due = cycle_due(cycles);
-    if (due <= steady_clock())
+    if (due <= steady_clock()) {
+        take_bulk_lock(service);
         run_cycle(cycles);
-    else
+        ticket_unlock(&service->bulk_lock);
+    } else {
         sleep_until(cycles, fmin(due, fmin(cycles->next_metering, leases_next_expiry(service->leases))));
+    }
     return true;
 }
 

@@ -4,12 +4,13 @@
 #include "classad/literal.h"
 #include "negotiator/ads/requests.h"
 #include "server/accounts.h"
+#include "server/actions.h"
+#include "server/arrivals.h"
 #include "server/claims.h"
 #include "server/cycles.h"
 #include "server/leases.h"
 #include "server/slots.h"
 #include "server/streams.h"
-#include "server/submissions.h"
 #include "server/timeline.h"
 #include "server/waiters.h"
 
@@ -38,7 +39,7 @@ static void announce_change(const StoreChange *change, void *data)
 
 Service *service_join(Service *service)
 {
-    g_atomic_int_inc(&service->arrivals);
+    g_atomic_int_inc(&service->lock_calls);
     pthread_mutex_lock(&service->lock);
     service->admissions++;
     pthread_cond_broadcast(&service->admitted);
@@ -72,8 +73,8 @@ void service_yield(Service *service)
 {
     g_assert(!store_is_changed(service->store));
     evaluator_reset(service->evaluator);
-    guint arrivals = g_atomic_int_get(&service->arrivals);
-    while ((int)(arrivals - service->admissions) > 0)
+    guint calls = g_atomic_int_get(&service->lock_calls);
+    while ((int)(calls - service->admissions) > 0)
         pthread_cond_wait(&service->admitted, &service->lock);
     timeline_read_clock(service);
     commit_what_is_deferred(service);
@@ -203,6 +204,7 @@ static bool restore(Service *service, GError **error)
         store_put(service->store, STORE_ADVERTISED, name, advertised);
         leases_renew(service->leases, STORE_ADVERTISED, name, advertised);
     }
+    arrivals_drop_unfinished(service->store);
     enforce_requests(service->store);
     follow_file_system_domain(service->store, service->settings->config);
     slots_derive(service);
@@ -235,7 +237,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
                          .evaluator = evaluator};
-    if (!restore(service, error))
+    if (!restore(service, error) || !actions_resume(service, error))
         return NULL;
     cycles_start(service->cycles);
     return g_steal_pointer(&service);

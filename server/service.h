@@ -41,12 +41,13 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
-    guint arrivals,
-        admissions; /* calls of service_lock(), which is atomic; and those that have got the lock */
+    guint lock_calls; /* atomic */
+    guint admissions; /* how many of those have got the lock */
     pthread_cond_t admitted;
     GQueue deferred;      /* those who wait for the open transaction to end */
     pthread_cond_t ended; /* wakes them */
     TicketLock bulk_lock; /* needs no lock */
+    guint bulk_marks;     /* atomic; odd while a bulk change is under way */
     Settings *settings;
     Store *store;
     JobQueue *queue;

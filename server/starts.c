@@ -11,13 +11,23 @@
 
 #define CLAIM_COUNTER "claim"
 
-typedef struct {
+enum {
+    /* In one transaction, unless a gang is larger. */
+    STARTS_PER_STEP = 250
+};
+
+struct StartPass {
     Service *service;
+    const CycleResult *result;
+    bool *dropped;
+    uint32_t next; /* the first match of the next step */
     GHashTable
-        *made_room;     /* the set of Slots whose victims may have left other room than the cycle foresaw */
-    GPtrArray *victims; /* of the match in hand: the claims on its own advertised slot */
+        *made_room;       /* the set of Slots whose victims may have left other room than the cycle foresaw */
+    GHashTable *foreseen; /* a Slot that only earlier steps have changed, to its ad in the store after them */
+    GPtrArray *cut;       /* the Slots that this step found as foreseen */
+    GPtrArray *victims;   /* of the match in hand: the claims on its own advertised slot */
     int64_t last_claim;
-} StartPass;
+};
 
 /* NULL if it has ended, or the machine advertised the occupant itself. */
 static Claim *claim_on(const Service *service, const Slot *slot)
@@ -124,7 +134,10 @@ static const Ad *slot_to_claim(const StartPass *pass, const Match *match, Advert
     g_autoptr(ConstAd) slot = seen->partitionable
                                   ? advertised_slot_remainder(on, makes_room ? pass->victims : NULL)
                                   : ad_ref(stored);
-    bool as_foreseen = stored == seen->data && !g_hash_table_contains(pass->made_room, seen);
+    bool as_foreseen = stored == (g_hash_table_lookup(pass->foreseen, seen) ?: seen->data) &&
+                       !g_hash_table_contains(pass->made_room, seen);
+    if (as_foreseen && seen->partitionable)
+        g_ptr_array_add(pass->cut, (void *)seen);
     return as_foreseen || claim_fits(pass->service->evaluator, match, slot) ? g_steal_pointer(&slot) : NULL;
 }
 
@@ -151,37 +164,90 @@ static bool start(StartPass *pass, Match match)
     return true;
 }
 
-/* False if it has started part of a gang whose rest it had to drop. The whole gang is then marked. */
-static bool start_all(Service *service, const CycleResult *result, bool *dropped)
+/* Where the match's gang ends. */
+static uint32_t end_of_gang(const CycleResult *result, uint32_t match)
 {
-    g_autoptr(GHashTable) made_room = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) victims = g_ptr_array_new();
+    uint32_t end = match + 1;
+    while (end < result->match_count && result->matches[end].with_previous)
+        end++;
+    return end;
+}
+
+/* False if it has started part of a gang whose rest it had to drop. The whole gang is then marked. */
+static bool start_all(StartPass *pass, uint32_t from, uint32_t to)
+{
+    Service *service = pass->service;
     /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
-    StartPass pass = {service, made_room, victims,
-                      MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000)};
+    pass->last_claim = MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000);
+    g_ptr_array_set_size(pass->cut, 0);
     advertised_slots_begin_cycle(&service->claims->slots);
     bool whole = true;
-    for (uint32_t first = 0, end; first < result->match_count; first = end) {
-        for (end = first + 1; end < result->match_count && result->matches[end].with_previous;)
-            end++;
+    for (uint32_t first = from, end; first < to; first = end) {
+        end = end_of_gang(pass->result, first);
         uint32_t next = first;
-        while (next < end && !dropped[next] && start(&pass, result->matches[next]))
+        while (next < end && !pass->dropped[next] && start(pass, pass->result->matches[next]))
             next++;
         if (next < end)
-            memset(dropped + first, true, end - first);
+            memset(pass->dropped + first, true, end - first);
         whole &= next == first || next == end;
     }
     if (store_is_changed(service->store))
-        store_set_counter(service->store, CLAIM_COUNTER, pass.last_claim);
+        store_set_counter(service->store, CLAIM_COUNTER, pass->last_claim);
     return whole;
 }
 
-uint32_t starts_make(Service *service, const CycleResult *result, bool *dropped)
+StartPass *starts_begin(Service *service, const CycleResult *result, bool *dropped)
 {
-    while (!start_all(service, result, dropped))
-        service_rollback(service);
+    StartPass *pass = g_new(StartPass, 1);
+    *pass = (StartPass){.service = service,
+                        .result = result,
+                        .made_room = g_hash_table_new(NULL, NULL),
+                        .foreseen = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ad_unref),
+                        .cut = g_ptr_array_new(),
+                        .victims = g_ptr_array_new()};
+    pass->dropped = dropped;
+    return pass;
+}
+
+void starts_free(StartPass *pass)
+{
+    g_hash_table_unref(pass->made_room);
+    g_hash_table_unref(pass->foreseen);
+    g_ptr_array_unref(pass->cut);
+    g_ptr_array_unref(pass->victims);
+    g_free(pass);
+}
+
+uint32_t starts_make_some(StartPass *pass)
+{
+    uint32_t from = pass->next;
+    while (starts_remain(pass) && pass->next - from < STARTS_PER_STEP)
+        pass->next = end_of_gang(pass->result, pass->next);
+    while (!start_all(pass, from, pass->next))
+        service_rollback(pass->service);
     uint32_t made = 0;
-    for (uint32_t i = 0; i < result->match_count; i++)
-        made += !dropped[i];
+    for (uint32_t i = from; i < pass->next; i++)
+        made += !pass->dropped[i];
     return made;
+}
+
+void starts_note_commit(StartPass *pass)
+{
+    for (guint i = 0; starts_remain(pass) && i < pass->cut->len; i++) {
+        const Slot *seen = pass->cut->pdata[i];
+        const Ad *stored = store_get(pass->service->store, STORE_SLOTS, seen->name);
+        if (stored != NULL)
+            g_hash_table_insert(pass->foreseen, (void *)seen, (void *)ad_ref(stored));
+    }
+}
+
+bool starts_remain(const StartPass *pass)
+{
+    return pass->next < pass->result->match_count;
+}
+
+void starts_drop_rest(StartPass *pass)
+{
+    while (starts_remain(pass))
+        pass->dropped[pass->next++] = true;
 }

@@ -7,6 +7,17 @@
 #include "negotiator/result/result.h"
 #include "server/service.h"
 
-/* Sets, for each match, whether it was dropped, and gives how many were not. The caller has made no other
- * change in this transaction, and commits it. */
-uint32_t starts_make(Service *service, const CycleResult *result, bool *dropped);
+/* Goes through the matches in steps, so that other requests can have the lock in between. */
+typedef struct StartPass StartPass;
+
+/* `dropped` gets, for each match, whether it was dropped. */
+StartPass *starts_begin(Service *service, const CycleResult *result, bool *dropped);
+void starts_free(StartPass *pass);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StartPass, starts_free)
+
+/* Takes the next few matches, with whole gangs, and gives how many it started. The caller has made no other
+ * change in this transaction, commits it, and then calls starts_note_commit(). */
+uint32_t starts_make_some(StartPass *pass);
+void starts_note_commit(StartPass *pass);
+bool starts_remain(const StartPass *pass);
+void starts_drop_rest(StartPass *pass);

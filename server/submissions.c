@@ -3,9 +3,9 @@
 #include "collector/rpc/ad-list.h"
 #include "negotiator/ads/defaults.h"
 #include "negotiator/ads/requests.h"
+#include "server/arrivals.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
-#include "server/timeline.h"
 
 void session_release_clusters(Session *session)
 {
@@ -26,16 +26,10 @@ static void reserve(Session *session, uint32_t clusters)
     session->service->last_cluster += clusters;
 }
 
-static bool refuse_too_many(const Settings *settings, const char *owner, GError **error)
-{
-    return REFUSE(error, LIMIT, "%s may have at most %u jobs in the queue (MAX_JOBS_PER_OWNER)", owner,
-                  settings->jobs_per_owner);
-}
-
 bool answer_reserve(Session *session, const Haggle__Reserve *request, Haggle__Reply *reply, GError **error)
 {
     if (request->clusters > session->settings->jobs_per_owner && !session->is_administrator)
-        return refuse_too_many(session->settings, session->user, error);
+        return refuse_too_many_jobs(session->settings, session->user, error);
     reserve(session, request->clusters);
     reply->first_cluster = session->first_reserved;
     return true;
@@ -91,7 +85,7 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
 static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
 {
     if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
-        return refuse_too_many(session->settings, session->user, error);
+        return refuse_too_many_jobs(session->settings, session->user, error);
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) owner = expr_from_string(session->user);
@@ -114,26 +108,6 @@ static const Ad *stamp_new(PoolClock clock)
     ad_builder_set(stamp, NAME("QDate"), now);
     ad_builder_set(stamp, NAME("EnteredCurrentStatus"), now);
     return ad_builder_end(stamp);
-}
-
-/* The jobs' times are on `clock`. */
-static bool enqueue(Session *session, const GPtrArray *jobs, PoolClock clock, int64_t last_cluster,
-                    GError **error)
-{
-    Service *service = session->service;
-    WITH_LOCK(service);
-    ClockStep step = clock_step_by(pool_clock_step(clock, service->clock));
-    for (guint i = 0; i < jobs->len; i++) {
-        const Ad *job = jobs->pdata[i];
-        if (queue_count_of_owner(service->queue, job_owner(job)) >= service->settings->jobs_per_owner)
-            return refuse_too_many(service->settings, job_owner(job), error);
-        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
-                   step.seconds != 0 ? clock_step_job(step, job) : ad_ref(job));
-    }
-    store_set_counter(service->store, CLUSTER_COUNTER,
-                      MAX(last_cluster, store_counter(service->store, CLUSTER_COUNTER)));
-    service->counts.jobs_submitted += jobs->len;
-    return service_commit(service, COMMIT_BOUNDED, error);
 }
 
 static bool sizes_add_up(const uint32_t *sizes, size_t count, size_t total)
@@ -170,7 +144,7 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     PoolClock clock = pool_clock_take();
     g_autoptr(ConstAd) stamp = stamp_new(clock);
     if (!clusters_form(jobs, sizes, clusters, first, stamp, error) ||
-        !enqueue(session, jobs, clock, first + (int64_t)clusters - 1, error))
+        !arrivals_enqueue(session->service, jobs, clock, error))
         return false;
     session->first_reserved += (int64_t)clusters;
     session->reserved -= clusters;

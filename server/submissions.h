@@ -3,9 +3,6 @@
 
 #include "server/session.h"
 
-/* The highest cluster id on disk. */
-#define CLUSTER_COUNTER "cluster"
-
 bool answer_reserve(Session *session, const Haggle__Reserve *request, Haggle__Reply *reply, GError **error);
 bool answer_submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error);
 /* Gives back the ids that the session has set aside, if no later ones have been taken. */

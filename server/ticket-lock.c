@@ -9,6 +9,15 @@ TicketLock *ticket_lock(TicketLock *tickets)
     return tickets;
 }
 
+bool ticket_try_lock(TicketLock *tickets)
+{
+    pthread_mutex_lock(&tickets->lock);
+    bool is_free = tickets->asked == tickets->current;
+    tickets->asked += is_free;
+    pthread_mutex_unlock(&tickets->lock);
+    return is_free;
+}
+
 void ticket_unlock(TicketLock *tickets)
 {
     pthread_mutex_lock(&tickets->lock);

@@ -1,8 +1,8 @@
 /* A lock that threads get in the order in which they asked for it. */
 #pragma once
 
-#include <glib.h>
 #include <pthread.h>
+#include <stdbool.h>
 
 typedef struct {
     pthread_mutex_t lock;
@@ -16,8 +16,6 @@ typedef struct {
     }
 
 TicketLock *ticket_lock(TicketLock *tickets);
+/* False, at once, if it would have to wait. */
+bool ticket_try_lock(TicketLock *tickets);
 void ticket_unlock(TicketLock *tickets);
-
-/* g_autoptr(HeldTicketLock) holds it to the end of the block. */
-typedef TicketLock HeldTicketLock;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeldTicketLock, ticket_unlock)

@@ -35,7 +35,7 @@ static const Ad *flattened(const Ad *given)
 
 static const Ad *step_row(ClockStep step, StoreTable table, const Ad *ad)
 {
-    if (table == STORE_JOBS)
+    if (table == STORE_JOBS || table == STORE_ARRIVING)
         return clock_step_job(step, ad);
     if (table == STORE_ACCOUNTS || table == STORE_NOTES)
         return flattened(clock_step_ledger_ad(step, ad));
@@ -45,7 +45,8 @@ static const Ad *step_row(ClockStep step, StoreTable table, const Ad *ad)
 
 static void step_store(Service *service, ClockStep step)
 {
-    static const StoreTable tables[] = {STORE_JOBS, STORE_CLAIMS, STORE_DRAINS, STORE_ACCOUNTS, STORE_NOTES};
+    static const StoreTable tables[] = {STORE_JOBS,   STORE_ARRIVING, STORE_CLAIMS,
+                                        STORE_DRAINS, STORE_ACCOUNTS, STORE_NOTES};
     Store *store = service->store;
     for (const StoreTable *table = tables; table < tables + G_N_ELEMENTS(tables); table++) {
         g_autoptr(GPtrArray) keys = store_keys(store, *table);

@@ -85,7 +85,9 @@ static void run_case(Service *service, const char *change, const char *expected)
     ck_assert_uint_eq(result->match_count, 4);
 
     put_ads(service, change);
-    uint32_t started = starts_make(service, result, (bool[4]){0});
+    bool dropped[4] = {0};
+    g_autoptr(StartPass) pass = starts_begin(service, result, dropped);
+    uint32_t started = starts_make_some(pass);
     ck_assert(service_commit(service, COMMIT_UNSYNCED, NULL));
     check_running(service, expected, started);
 }
