@@ -35,9 +35,12 @@
  */
 static const char *choose_oom_score(const Launch *launch)
 {
+    static gint64 own = G_MAXINT64;
+    if (own == G_MAXINT64)
+        own = system_read_figure(OOM_SCORE, "");
     if (launch->borrows_memory)
         return "1000";
-    return system_read_figure(OOM_SCORE, "") < 0 ? "0" : NULL;
+    return own < 0 ? "0" : NULL;
 }
 
 /* A bare name is a file in the job's folder or, failing that, on the job's PATH. */

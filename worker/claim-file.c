@@ -3,8 +3,6 @@
 #include "worker/system.h"
 
 #include <fcntl.h>
-#include <gio/gunixinputstream.h>
-#include <gio/gunixoutputstream.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,6 +13,12 @@ enum {
     NOTES_OFFSET = 4096, /* the end comes before */
     CLAIM_FILE_SIZE = NOTES_OFFSET + sizeof(ClaimNotes),
 };
+
+/* The start of the file. */
+typedef struct {
+    guint32 length; /* big-endian; 0 until there is an end */
+    uint8_t message[NOTES_OFFSET - sizeof(guint32)];
+} PackedEnd;
 
 /* Takes over the path. */
 static void set_path(ClaimFile *file, char *path)
@@ -60,7 +64,7 @@ bool claim_file_reuse(ClaimFile *file, const char *folder, guint64 claim, const 
 {
     static const char zeroes[CLAIM_FILE_SIZE];
     g_autofree char *path = new_path(folder, claim, job);
-    if (file->in_memory || pwrite(file->descriptor, zeroes, sizeof zeroes, 0) != sizeof zeroes ||
+    if (file->in_memory || !system_write_at(file->descriptor, zeroes, sizeof zeroes, 0) ||
         rename(file->path, path) != 0)
         return false;
     set_path(file, g_steal_pointer(&path));
@@ -98,7 +102,7 @@ void claim_file_close(ClaimFile *file, bool delete)
 
 bool claim_file_write_notes(int descriptor, const ClaimNotes *notes, GError **error)
 {
-    return pwrite(descriptor, notes, sizeof *notes, NOTES_OFFSET) == sizeof *notes ||
+    return system_write_at(descriptor, notes, sizeof *notes, NOTES_OFFSET) ||
            system_failure(error, "cannot write the claim's record");
 }
 
@@ -111,18 +115,20 @@ ClaimNotes claim_file_read_notes(const ClaimFile *file)
 
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error)
 {
-    lseek(descriptor, 0, SEEK_SET);
-    g_autoptr(GOutputStream) stream = g_unix_output_stream_new(descriptor, FALSE);
-    return message_write(stream, &end->base, error);
+    PackedEnd packed;
+    size_t length = haggle__finish__get_packed_size(end);
+    g_assert(length <= sizeof packed.message);
+    packed.length = GUINT32_TO_BE(length);
+    haggle__finish__pack(end, packed.message);
+    return system_write_at(descriptor, &packed, sizeof packed.length + length, 0) ||
+           system_failure(error, "cannot write the job's end");
 }
 
 Haggle__Finish *claim_file_read_end(const ClaimFile *file)
 {
-    lseek(file->descriptor, 0, SEEK_SET);
-    g_autoptr(GInputStream) stream = g_unix_input_stream_new(file->descriptor, FALSE);
-    size_t length = 0;
-    if (!message_read_length(stream, &length, NULL))
+    PackedEnd packed = {0};
+    if (pread(file->descriptor, &packed, sizeof packed, 0) < 0 || GUINT32_FROM_BE(packed.length) > sizeof packed.message)
         return NULL;
-    g_autoptr(Haggle__Finish) end = message_read(stream, &haggle__finish__descriptor, length, NULL);
+    g_autoptr(Haggle__Finish) end = haggle__finish__unpack(NULL, GUINT32_FROM_BE(packed.length), packed.message);
     return end != NULL && end->claim == file->claim ? g_steal_pointer(&end) : NULL;
 }

@@ -1,6 +1,5 @@
 #include "worker/claim-table.h"
 
-#include "classad/eval.h"
 #include "worker/cleaner.h"
 #include "worker/starter-process.h"
 #include "worker/system.h"
@@ -86,10 +85,9 @@ void claim_table_set_places(ClaimTable *table, const char *scratch_base, const c
     table->setup_number++;
 }
 
-static char *word_for_job(const Ad *job)
+static char *word_for_job(const char *job)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(0);
-    return g_strdup_printf("%08x", g_str_hash(ad_string(evaluator, job, NAME("GlobalJobId"), "")));
+    return g_strdup_printf("%08x", g_str_hash(job));
 }
 
 static void order(StartedClaim *started, Haggle__Claim__State state)
@@ -99,7 +97,7 @@ static void order(StartedClaim *started, Haggle__Claim__State state)
         starter_process_order(started->starter, state);
 }
 
-bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const Ad *job)
+bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const char *job)
 {
     StartedClaim *started = g_hash_table_lookup(table->by_claim, &claim->id);
     if (started == NULL)
@@ -170,7 +168,7 @@ static StartedClaim *add_run_on_new(ClaimTable *table, guint64 claim, const char
     return add_run(table, file, starter);
 }
 
-void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const Ad *job)
+void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const char *job)
 {
     g_autofree char *word = word_for_job(job);
     StartedClaim *started =

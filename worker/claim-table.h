@@ -1,7 +1,6 @@
 /* The claims that this worker has started, each with its starter, until the server has heard of their end. */
 #pragma once
 
-#include "classad/ad.h"
 #include "worker/claim-file.h"
 
 typedef struct ClaimTable ClaimTable;
@@ -14,9 +13,9 @@ void claim_table_free(ClaimTable *table);
 /* Where later jobs get their scratch folders, and their cgroups unless that is NULL. */
 void claim_table_set_places(ClaimTable *table, const char *scratch_base, const char *cgroup_base);
 
-/* Passes on a claim's new state. False if the claim, for that job (which may be NULL), is not known. */
-bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const Ad *job);
-void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const Ad *job);
+/* Passes on a claim's new state. False if the claim is not known for the job of that GlobalJobId, which may be NULL. */
+bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const char *job);
+void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const char *job);
 /* Ends whatever is not among these, which are all that the server knows. */
 void claim_table_keep_only(ClaimTable *table, Haggle__Claim *const *claims, size_t count);
 void claim_table_stop_all(ClaimTable *table);

@@ -26,7 +26,6 @@ struct Link {
     ClaimTable *table;
     GHashTable *refused; /* users whom the worker cannot become */
     UnseenPaths *unseen;
-    ExprCache *expressions;
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
@@ -162,17 +161,20 @@ static bool report_ends(const ClaimEnd *ends, size_t count, void *link, GError *
     return finish_all(link, plain, error);
 }
 
+/* Only the starter unpacks the ads. */
+static char *job_text(const Haggle__Claim *claim, const char *name)
+{
+    return claim->ads != NULL && claim->ads->n_ads == 2 ? ad_list_peek_text(claim->ads, 1, name) : NULL;
+}
+
 static bool take_claim(Link *link, const Haggle__Claim *claim, GError **error)
 {
-    g_autoptr(GPtrArray) ads = ad_array_new();
-    if (!ad_list_unpack_cached(claim->ads, link->expressions, ads, error))
-        return false;
-    const Ad *job = ads->len == 2 ? ads->pdata[1] : NULL;
+    g_autofree char *job = job_text(claim, "GlobalJobId");
     if (claim_table_update(link->table, claim, job) || claim->state == HAGGLE__CLAIM__STATE__ENDED)
         return true;
     if (claim->state != HAGGLE__CLAIM__STATE__RUN || job == NULL || link->stopping)
         return give_back(link, claim->id, "", error);
-    const char *owner = literal_text(job, NAME("Owner"));
+    g_autofree char *owner = job_text(claim, "Owner");
     if (user_find(owner) == NULL)
         return refuse_user(link, owner, error) &&
                give_back(link, claim->id, "its user has no account on the machine", error);
@@ -342,7 +344,6 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
     Link *link = g_new(Link, 1);
     *link = (Link){.home = home, .lease = lease, .loop = g_main_loop_new(NULL, FALSE)};
     link->refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    link->expressions = expr_cache_new();
     link->table = claim_table_new(folder, descriptor, on_end, link);
     link_configure(link, settings);
     return link;
@@ -356,7 +357,6 @@ void link_free(Link *link)
     ad_unref(link->machine);
     g_hash_table_unref(link->refused);
     unseen_free(link->unseen);
-    expr_cache_free(link->expressions);
     g_main_loop_unref(link->loop);
     g_free(link);
 }

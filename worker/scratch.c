@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <gio/gunixoutputstream.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -32,9 +31,9 @@ static bool write_ad(int folder, const char *name, const Ad *ad, uid_t user, gid
     int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return system_failure(error, "%s", name);
-    g_autoptr(GOutputStream) stream = g_unix_output_stream_new(file, TRUE);
-    return (give_to(file, user, group) || system_failure(error, "%s", name)) &&
-           g_output_stream_write_all(stream, text->str, text->len, NULL, NULL, error);
+    bool written = (give_to(file, user, group) && system_write_at(file, text->str, text->len, 0)) || system_failure(error, "%s", name);
+    close(file);
+    return written;
 }
 
 int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, const Ad *slot, GError **error)

@@ -419,11 +419,13 @@ static int stand_apart(void)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static bool serve_claim(Starter *starter, const Haggle__Claim *claim, ExprCache *expressions, GError **error)
+/* `ads` has the last claim's, and gets this one's. Those go only then, so that their names stay interned. */
+static bool serve_claim(Starter *starter, const Haggle__Claim *claim, ExprCache *expressions, GPtrArray *ads, GError **error)
 {
-    g_autoptr(GPtrArray) ads = ad_array_new();
+    guint old = ads->len;
     if (!ad_list_unpack_cached(claim->ads, expressions, ads, error))
         return false;
+    g_ptr_array_remove_range(ads, 0, old);
     g_assert(ads->len == 2);
     g_autoptr(Evaluator) evaluator = evaluator_new(time(NULL));
     starter->evaluator = evaluator;
@@ -462,6 +464,7 @@ bool starter_run(const char *scratch_base, const char *cgroup_base, GError **err
     const Lease *lease = lease_open(STARTER_LEASE, error);
     g_autoptr(GInputStream) orders = g_unix_input_stream_new(STARTER_ORDERS, FALSE);
     ExprCache *expressions = expr_cache_new();
+    g_autoptr(GPtrArray) ads = ad_array_new();
     bool sound = lease != NULL;
     for (bool ready = sound; ready;) {
         g_autoptr(Haggle__Claim) claim = await_claim(orders, signals);
@@ -474,7 +477,7 @@ bool starter_run(const char *scratch_base, const char *cgroup_base, GError **err
         g_autofree char *cgroup = cgroup_base != NULL ? g_build_filename(cgroup_base, name, NULL) : NULL;
         Starter starter = {
             .scratch = scratch, .cgroup = cgroup, .lease = lease, .orders = orders, .signals = signals};
-        sound = serve_claim(&starter, claim, expressions, error);
+        sound = serve_claim(&starter, claim, expressions, ads, error);
         /* A signal that the job sent as it ended must not cost the next job its start. */
         ready = sound && !starter.signalled && !take_signals(signals) && write(STARTER_ORDERS, "", 1) == 1;
     }

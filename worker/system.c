@@ -26,6 +26,17 @@ gint64 system_read_figure(const char *path, const char *label)
     return found != NULL ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
 }
 
+bool system_write_at(int descriptor, const void *bytes, size_t length, off_t offset)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t more = pwrite(descriptor, (const char *)bytes + done, length - done, offset + (off_t)done);
+        if (more < 0)
+            return false;
+        done += more;
+    }
+    return true;
+}
+
 bool system_write_text(const char *path, const char *text)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Sets the error to "TEXT: what errno says", and returns false. */
 bool system_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -10,6 +11,8 @@ bool system_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3)
 /* The number after `label` in a file of the kernel's, or 0. */
 gint64 system_read_figure(const char *path, const char *label);
 
+/* To a regular file. Sets errno if it fails. */
+bool system_write_at(int descriptor, const void *bytes, size_t length, off_t offset);
 /* Writes to a file of the kernel's, or else sets errno. It allocates nothing. */
 bool system_write_text(const char *path, const char *text);
 

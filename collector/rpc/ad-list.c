@@ -233,6 +233,37 @@ bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArr
             ads_read_text("the request", list->text, strlen(list->text), ads_collect, ads, error));
 }
 
+static bool is_named(const Haggle__AdList *list, uint32_t number, const char *name)
+{
+    return number < list->n_names && g_ascii_strcasecmp(list->names[number], name) == 0;
+}
+
+/* Whether the entry decides the attribute. *text stays as it is if it hides that. */
+static bool peek_in_entry(const Haggle__AdList *list, const Haggle__AdList__Entry *entry, const char *name, const char **text)
+{
+    for (size_t i = 0; i < entry->n_hidden; i++)
+        if (is_named(list, entry->hidden[i], name))
+            return true;
+    for (size_t i = 0; i + 1 < entry->n_attributes; i += 2) {
+        if (is_named(list, entry->attributes[i], name) && entry->attributes[i + 1] < list->n_expressions) {
+            *text = list->expressions[entry->attributes[i + 1]];
+            return true;
+        }
+    }
+    return false;
+}
+
+char *ad_list_peek_text(const Haggle__AdList *list, size_t position, const char *name)
+{
+    const Haggle__AdList__Entry *entry = list->ads[position];
+    const char *text = "undefined";
+    if (!peek_in_entry(list, entry, name, &text) && entry->parent > 0 && entry->parent <= list->n_bases)
+        peek_in_entry(list, list->bases[entry->parent - 1], name, &text);
+    g_autoptr(ConstExpr) expr = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, NULL);
+    Value value = expr != NULL && expr_kind(expr) == EXPR_LITERAL ? expr_literal(expr) : VALUE_OF_ERROR;
+    return g_strdup(value.type == VALUE_STRING ? value.string : "");
+}
+
 const Ad *ad_decode(const void *bytes, size_t length, const Ad *base, GError **error)
 {
     Haggle__AdList *list = haggle__ad_list__unpack(NULL, length, bytes);

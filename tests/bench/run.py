@@ -27,6 +27,7 @@ SECTIONS = [
     "agreement",
     "negotiator",
     "live",
+    "short_jobs",
     "simulate",
     "outcomes",
 ]
