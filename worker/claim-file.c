@@ -127,8 +127,10 @@ bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **er
 Haggle__Finish *claim_file_read_end(const ClaimFile *file)
 {
     PackedEnd packed = {0};
-    if (pread(file->descriptor, &packed, sizeof packed, 0) < 0 || GUINT32_FROM_BE(packed.length) > sizeof packed.message)
+    if (pread(file->descriptor, &packed, sizeof packed, 0) < 0 ||
+        GUINT32_FROM_BE(packed.length) > sizeof packed.message)
         return NULL;
-    g_autoptr(Haggle__Finish) end = haggle__finish__unpack(NULL, GUINT32_FROM_BE(packed.length), packed.message);
+    g_autoptr(Haggle__Finish) end =
+        haggle__finish__unpack(NULL, GUINT32_FROM_BE(packed.length), packed.message);
     return end != NULL && end->claim == file->claim ? g_steal_pointer(&end) : NULL;
 }

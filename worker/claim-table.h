@@ -13,7 +13,8 @@ void claim_table_free(ClaimTable *table);
 /* Where later jobs get their scratch folders, and their cgroups unless that is NULL. */
 void claim_table_set_places(ClaimTable *table, const char *scratch_base, const char *cgroup_base);
 
-/* Passes on a claim's new state. False if the claim is not known for the job of that GlobalJobId, which may be NULL. */
+/* Passes on a claim's new state. False if the claim is not known for the job of that GlobalJobId, which may
+ * be NULL. */
 bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const char *job);
 void claim_table_start(ClaimTable *table, const Haggle__Claim *claim, const char *job);
 /* Ends whatever is not among these, which are all that the server knows. */

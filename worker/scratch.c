@@ -31,7 +31,8 @@ static bool write_ad(int folder, const char *name, const Ad *ad, uid_t user, gid
     int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return system_failure(error, "%s", name);
-    bool written = (give_to(file, user, group) && system_write_at(file, text->str, text->len, 0)) || system_failure(error, "%s", name);
+    bool written = (give_to(file, user, group) && system_write_at(file, text->str, text->len, 0)) ||
+                   system_failure(error, "%s", name);
     close(file);
     return written;
 }

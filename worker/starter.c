@@ -420,7 +420,8 @@ static int stand_apart(void)
 }
 
 /* `ads` has the last claim's, and gets this one's. Those go only then, so that their names stay interned. */
-static bool serve_claim(Starter *starter, const Haggle__Claim *claim, ExprCache *expressions, GPtrArray *ads, GError **error)
+static bool serve_claim(Starter *starter, const Haggle__Claim *claim, ExprCache *expressions, GPtrArray *ads,
+                        GError **error)
 {
     guint old = ads->len;
     if (!ad_list_unpack_cached(claim->ads, expressions, ads, error))

@@ -239,7 +239,8 @@ static bool is_named(const Haggle__AdList *list, uint32_t number, const char *na
 }
 
 /* Whether the entry decides the attribute. *text stays as it is if it hides that. */
-static bool peek_in_entry(const Haggle__AdList *list, const Haggle__AdList__Entry *entry, const char *name, const char **text)
+static bool peek_in_entry(const Haggle__AdList *list, const Haggle__AdList__Entry *entry, const char *name,
+                          const char **text)
 {
     for (size_t i = 0; i < entry->n_hidden; i++)
         if (is_named(list, entry->hidden[i], name))

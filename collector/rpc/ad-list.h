@@ -16,8 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Haggle__AdList, ad_list_free)
 bool ad_list_unpack(const Haggle__AdList *list, GPtrArray *ads, GError **error);
 /* The same, sharing expressions with earlier lists. */
 bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArray *ads, GError **error);
-/* One attribute of the ad at `position` in `ads`, for a caller that needs no more. A new string, which is empty
- * unless that is a plain string. */
+/* One attribute of the ad at `position` in `ads`, for a caller that needs no more. A new string, which is
+ * empty unless that is a plain string. */
 char *ad_list_peek_text(const Haggle__AdList *list, size_t position, const char *name);
 
 /* One ad's own attributes, without its base, as the bytes of an AdList. Replaces what `bytes` held. */
