@@ -109,14 +109,17 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/context.c negotiator/rules/context.h \
 	negotiator/rules/cool-down.c \
 	negotiator/rules/cycle-services.h \
+	negotiator/rules/gang-domains.c negotiator/rules/gang-domains.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
+	negotiator/rules/hold-sites.c negotiator/rules/hold-sites.h \
 	negotiator/rules/load.c \
 	negotiator/rules/max-jobs.c \
 	negotiator/rules/one-per-machine.c \
 	negotiator/rules/parallel.c \
+	negotiator/rules/peer-tree.c negotiator/rules/peer-tree.h \
 	negotiator/rules/peers.c negotiator/rules/peers.h \
 	negotiator/rules/reservation-times.c \
 	negotiator/rules/reservations.c negotiator/rules/reservations.h \
@@ -127,6 +130,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/slot-holds.c negotiator/rules/slot-holds.h \
 	negotiator/rules/start-limits.c \
 	negotiator/rules/support.c negotiator/rules/support.h \
+	negotiator/rules/term-ranges.c negotiator/rules/term-ranges.h \
 	negotiator/rules/threads.c \
 	negotiator/rules/topology.c negotiator/rules/topology.h \
 	negotiator/rules/windows.c negotiator/rules/windows.h

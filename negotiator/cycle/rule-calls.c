@@ -132,6 +132,16 @@ double rules_spare(const Cycle *cycle, const Slot *slot, const Name *resource)
     return spare;
 }
 
+double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms)
+{
+    double places = INFINITY;
+    unsigned mask = rules_autocluster(cycle, job)->check_offer;
+    for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;)
+        if (active->rule->places != NULL)
+            places = lesser(places, active->rule->places(active->state, job, rooms));
+    return places;
+}
+
 uint16_t rules_record(Cycle *cycle, Match *match)
 {
     const AutoclusterState *autocluster = rules_autocluster(cycle, match->job);

@@ -101,6 +101,11 @@ bool turn_place_copy(Turn *turn, const JobRun *run)
     return place(turn, run, true);
 }
 
+bool turn_minds_price(const Turn *turn)
+{
+    return !turn->priced_out && !turn->over && !(turn->round_up_free && turn->round_up_preemption);
+}
+
 void turn_rollback(Turn *turn, uint32_t mark)
 {
     const Match *matches = (const Match *)turn->cycle->log.matches->data;

@@ -47,6 +47,7 @@ typedef struct {
 typedef struct {
     const AffinityKey *key;
     const AdGroup *group;
+    GPtrArray *offering; /* of the group's slots; made when needed */
     GArray *residents;
     const JobPeer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
     guint harmless;
@@ -127,6 +128,7 @@ static void *load_domain(const AdGroup *group, void *data)
 static void domain_free(void *domain)
 {
     g_array_unref(((AffinityDomain *)domain)->residents);
+    g_clear_pointer(&((AffinityDomain *)domain)->offering, g_ptr_array_unref);
     g_free(domain);
 }
 
@@ -190,7 +192,7 @@ static void charge_running_jobs(const Affinity *state)
             continue;
         Resident payer = {.peer = peer_of_running(state->peers, running.job->ad, submitter),
                           .slot = running.slot};
-        if (peer_objects(state->peers, payer.peer, ANTI_AFFINITY)->len > 0)
+        if (blocked_may_charge(state->blocked, payer.peer))
             g_array_append_val(payers, payer);
     }
     g_array_sort(payers, compare_payers);
@@ -340,7 +342,9 @@ static bool may_start_alone(Affinity *state, JobPeer *peer, bool list)
             if (!list || state->near->len > MAX_CONFINED_SLOTS)
                 return false;
             home->listed_in = state->listing;
-            g_ptr_array_extend(state->near, home->group->members, NULL, NULL);
+            if (home->offering == NULL)
+                home->offering = slots_that_may_offer(home->group->members);
+            g_ptr_array_extend(state->near, home->offering, NULL, NULL);
         }
     }
     return alone && peer_selects(state->peers, peer, AFFINITY, peer);
@@ -420,6 +424,7 @@ static Admission admit_near_partner(Affinity *state, JobPeer *peer, const Offer 
     for (guint i = 0; i < partners->len; i++)
         if (partners->pdata[i] != peer && ((const JobPeer *)partners->pdata[i])->runs != NULL)
             return ADMIT_NO;
+    matcher_bar(state->context->matcher, &peer->no_partner, offer);
     return ADMIT_NEVER;
 }
 
@@ -435,11 +440,21 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         if (key->repels && has_clash(state, peer, key, offer)) {
             if (why != NULL)
                 describe_clash(state, peer, domain_of(&key->domains, offer->slot), offer, why);
+            matcher_bar(state->context->matcher, &peer->clashes, offer);
             return ADMIT_NEVER;
         }
     }
     bool wants_partner = peer->terms[AFFINITY].expr != NULL && !state->waived;
     return wants_partner ? admit_near_partner(state, peer, offer, why) : ADMIT_YES;
+}
+
+static void add_bars(void *data, Request *request)
+{
+    const Affinity *state = data;
+    const JobPeer *peer = peer_of_idle(state->peers, request->job);
+    request_add_bar(request, &peer->clashes);
+    if (peer->terms[AFFINITY].expr != NULL && !state->waived)
+        request_add_bar(request, &peer->no_partner);
 }
 
 static void mark_stopped(AffinityKey *key, const Slot *slot, int sign)
@@ -549,6 +564,7 @@ const Rule rule_affinity = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .add_bars = add_bars,
     .confine = confine,
     .record = record,
     .take_back = take_back,

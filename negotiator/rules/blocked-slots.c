@@ -4,10 +4,11 @@
  *
  * A rival is a waiting job that the payer's AntiAffinity keeps off a slot that it fits. Looking for one costs
  * at most a search of that slot for each autocluster, and one that fits nowhere is not tried again until a
- * rollback. */
+ * rollback. A term with a guard is true of few peers, which are listed. For others, the peers are searched in
+ * a tree until one is found, unless that has already cost as much as a list. */
 #include "negotiator/rules/blocked-slots.h"
 
-#include "negotiator/rules/support.h"
+#include "negotiator/rules/peer-tree.h"
 
 #include <math.h>
 
@@ -43,6 +44,7 @@ struct BlockedSlots {
     SlotBlock *blocks; /* by slot */
     GArray *changes, *domains;
     GPtrArray *one_slot;
+    GHashTable *trees;      /* of PeerTree, by the name that they are sorted by */
     Rival *rivals;          /* by autocluster */
     uint64_t search, epoch; /* an epoch lasts until a match is taken back */
     guint last_found;       /* where in its list the last rival was: the next one usually is too */
@@ -59,6 +61,7 @@ BlockedSlots *blocked_new(const RuleContext *context, Peers *peers)
         .domains = context_array(context, sizeof(BlockedDomain)),
         .rivals = context_new0(context, Rival, pool_autocluster_limit(context->pool)),
         .one_slot = context_list(context, NULL),
+        .trees = context_table(context, NULL, NULL, NULL, NULL),
         .epoch = 1,
     };
     g_ptr_array_set_size(blocked->one_slot, 1);
@@ -138,14 +141,52 @@ static bool peer_waits_for(BlockedSlots *blocked, const JobPeer *peer, const Slo
     return false;
 }
 
+static bool has_listed_rivals(const BlockedSlots *blocked, const JobPeer *payer)
+{
+    return payer->terms[ANTI_AFFINITY].guard >= 0 || payer->asked_in_vain >= peers_all(blocked->peers)->len;
+}
+
+static const PeerTree *tree_for(const BlockedSlots *blocked, const JobPeer *payer)
+{
+    const RangeTest *ranges = payer->terms[ANTI_AFFINITY].ranges;
+    int name = ranges != NULL ? (int)range_test_main_name(ranges) : -1;
+    PeerTree *tree = g_hash_table_lookup(blocked->trees, GINT_TO_POINTER(name));
+    if (tree == NULL) {
+        tree = peer_tree_new(blocked->context, peers_all(blocked->peers), name);
+        g_hash_table_insert(blocked->trees, GINT_TO_POINTER(name), tree);
+    }
+    return tree;
+}
+
+typedef struct {
+    BlockedSlots *blocked;
+    JobPeer *payer;
+    const Slot *slot;
+    Size room;
+} RivalSearch;
+
+static bool is_rival(JobPeer *peer, void *data)
+{
+    const RivalSearch *search = data;
+    if (peer->submitter == search->payer->submitter)
+        return false;
+    if (peer_selects(search->blocked->peers, search->payer, ANTI_AFFINITY, peer))
+        return peer_waits_for(search->blocked, peer, search->slot, search->room);
+    search->payer->asked_in_vain++;
+    return false;
+}
+
 static bool keeps_someone_off(BlockedSlots *blocked, JobPeer *payer, const Slot *slot)
 {
     if (slot->occupant != NULL || !matcher_is_candidate(blocked->context->matcher, slot) ||
         weight_left(slot, &blocked->blocks[slot->index]) <= TOLERANCE)
         return false;
-    const GPtrArray *rivals = peer_objects(blocked->peers, payer, ANTI_AFFINITY);
     Size room = slot->partitionable ? slot_room(blocked->context, slot) : (Size){INFINITY, INFINITY};
     blocked->search++;
+    if (!has_listed_rivals(blocked, payer))
+        return peer_tree_any(tree_for(blocked, payer), payer, room, is_rival,
+                             &(RivalSearch){blocked, payer, slot, room});
+    const GPtrArray *rivals = peer_objects(blocked->peers, payer, ANTI_AFFINITY);
     for (guint i = 0; i < rivals->len; i++) {
         guint place = (blocked->last_found + i) % rivals->len;
         if (peer_waits_for(blocked, rivals->pdata[place], slot, room)) {
@@ -168,9 +209,16 @@ static void block_slots(BlockedSlots *blocked, const BlockedDomain *domain, cons
     }
 }
 
+bool blocked_may_charge(const BlockedSlots *blocked, JobPeer *payer)
+{
+    return payer->submitter != NULL && payer->terms[ANTI_AFFINITY].expr != NULL &&
+           (!has_listed_rivals(blocked, payer) ||
+            peer_objects(blocked->peers, payer, ANTI_AFFINITY)->len > 0);
+}
+
 void blocked_charge(BlockedSlots *blocked, JobPeer *payer, const GPtrArray *slots)
 {
-    if (payer->submitter == NULL || peer_objects(blocked->peers, payer, ANTI_AFFINITY)->len == 0)
+    if (!blocked_may_charge(blocked, payer))
         return;
     BlockedDomain domain = {payer, slots};
     g_array_append_val(blocked->domains, domain);

@@ -12,6 +12,8 @@ BlockedSlots *blocked_new(const RuleContext *context, Peers *peers);
 /* Every match is recorded, before any call to blocked_charge() for it. */
 void blocked_record(BlockedSlots *blocked, const Match *match);
 void blocked_take_back(BlockedSlots *blocked);
+/* False only if the peer keeps no other submitter's idle job out of anywhere. */
+bool blocked_may_charge(const BlockedSlots *blocked, JobPeer *payer);
 /* The peer's AntiAffinity now holds on these slots. */
 void blocked_charge(BlockedSlots *blocked, JobPeer *payer, const GPtrArray *slots);
 void blocked_settle(BlockedSlots *blocked);

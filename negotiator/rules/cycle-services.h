@@ -19,6 +19,9 @@ void *cycle_rule_state(const Cycle *cycle, const Rule *rule);
 /* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */
 bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
 
+/* In place(): the least that any rule's places() gives. */
+double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms);
+
 /* In begin(), record() or finish(): adds to a submitter's usage, or takes from it, beyond slot weights. */
 void cycle_surcharge(Cycle *cycle, const Submitter *submitter, double weight);
 /* In finish(): the match that was made at this cycle_mark() also stops the jobs on these slots, unless
@@ -30,6 +33,9 @@ void cycle_evict(Cycle *cycle, uint32_t mark, const GPtrArray *slots);
 bool turn_place(Turn *turn, const JobRun *run);
 /* The same for a copy of that job, which itself stays idle. */
 bool turn_place_copy(Turn *turn, const JobRun *run);
+/* In place(): whether a job that the submitter cannot afford would still make a difference to its turn. If
+ * not, an attempt that is rolled back leaves no trace at all. */
+bool turn_minds_price(const Turn *turn);
 /* In place(): the undo log. A rollback leaves no trace of the matches since the mark in slots, shares or
  * rules, nor of the services that record() used. */
 uint32_t cycle_mark(const Cycle *cycle);

@@ -10,10 +10,11 @@
  * - The slots of its running members are shielded from preemption just while it has started some.
  * A gang that has lost a member to preemption starts none, and finish() stops the rest of it.
  *
- * Cost: at worst an attempt for each domain, in each of MAX_ORDERS + 1 orders of the members. A domain that
- * proves too small is remembered, so later gangs of that size pass it over. */
+ * Cost: at worst an attempt for each domain, in each of MAX_ORDERS + 1 orders of the members. gang-domains.c
+ * spares most of those that would fail. */
 #include "negotiator/rules/gangs.h"
 
+#include "negotiator/rules/gang-domains.h"
 #include "negotiator/rules/gang-leaders.h"
 #include "negotiator/rules/support.h"
 
@@ -26,25 +27,20 @@ enum {
     MAX_ORDERS = 3
 };
 
-/* No more than `copies` jobs of this size, or of a larger one, can still start in a domain. */
-typedef struct {
-    Size size;
-    double copies;
-} Capacity;
-
-typedef struct {
-    const AdGroup *group;
-    uint64_t tried_in;
-    GArray *capacities; /* learnt from failures, so that later gangs need not try; may be NULL */
-} GangDomain;
+/* A gang of this many runs, and one more for every few slots, costs more to attempt than to measure against
+ * the whole pool. */
+enum {
+    MANY_RUNS = 256,
+    SLOTS_PER_RUN = 16,
+};
 
 typedef struct {
     const Gang *gang;
-    Domains *domains; /* NULL without a GangKey */
+    GangKey *key; /* NULL without a GangKey */
     GangDomain *home;
     Size smallest; /* of its members; known once it is attempted under a key */
     uint32_t started;
-    uint32_t best; /* the most that any attempt matched */
+    uint32_t best; /* the most that any attempt matched, or that one which was spared could have */
     bool attempted;
     bool fits_apart;             /* an attempt that failed would have done but for its members' Affinity */
     uint32_t victims, first_hit; /* members preempted, and the match that took the first */
@@ -54,7 +50,7 @@ struct Gangs {
     const RuleContext *context;
     GangTable *table;
     GPtrArray *progress; /* by gang */
-    GPtrArray *keys;     /* of Domains */
+    GPtrArray *keys;     /* of GangKey */
     bool any_key;
     Affinity *affinity;
     GangLeaders *leaders;  /* NULL unless some job has an Affinity */
@@ -64,30 +60,22 @@ struct Gangs {
     /* Of the attempt under way. */
     const GangProgress *placing;
     GPtrArray *order, *next_order; /* of JobRun */
-    uint64_t stamp;
+    GangDemand demand;
+    GangNeed *need;
+    uint64_t stamp;  /* numbers the orders */
+    Bar tried;       /* the domains that this order has no more use for */
+    bool past_first; /* its first attempt, which gives the next order */
     bool ignore_key;
 };
 
-static void *make_domain(const AdGroup *group, G_GNUC_UNUSED void *data)
-{
-    return g_memdup2(&(GangDomain){.group = group}, sizeof(GangDomain));
-}
-
-static void domain_free(void *domain)
-{
-    g_clear_pointer(&((GangDomain *)domain)->capacities, g_array_unref);
-    g_free(domain);
-}
-
-static Domains *domains_for(const Gangs *state, const Name *key)
+static GangKey *key_named(const Gangs *state, const Name *name)
 {
     for (guint i = 0; i < state->keys->len; i++)
-        if (name_equal(((const Domains *)state->keys->pdata[i])->key, key))
+        if (name_equal(((const GangKey *)state->keys->pdata[i])->domains.key, name))
             return state->keys->pdata[i];
-    Domains *domains = context_new0(state->context, Domains, 1);
-    domains_init(domains, state->context, key, make_domain, domain_free, NULL);
-    g_ptr_array_add(state->keys, domains);
-    return domains;
+    GangKey *key = gang_key_new(state->context, name);
+    g_ptr_array_add(state->keys, key);
+    return key;
 }
 
 static GangProgress *progress_of(const Gangs *state, const Gang *gang)
@@ -100,10 +88,9 @@ static GangProgress *progress_of(const Gangs *state, const Gang *gang)
     if (progress != NULL)
         return progress;
     progress = state->progress->pdata[gang->index] = g_new(GangProgress, 1);
-    *progress =
-        (GangProgress){.gang = gang, .domains = gang->key != NULL ? domains_for(state, gang->key) : NULL};
-    if (progress->domains != NULL && gang->running->len > 0)
-        progress->home = domain_of(progress->domains, gang->running->pdata[0]);
+    *progress = (GangProgress){.gang = gang, .key = gang->key != NULL ? key_named(state, gang->key) : NULL};
+    if (progress->key != NULL && gang->running->len > 0)
+        progress->home = domain_of(&progress->key->domains, gang->running->pdata[0]);
     return progress;
 }
 
@@ -136,6 +123,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         .mistakes = context_new0(context, const char *, pool_autocluster_limit(context->pool)),
         .order = context_list(context, NULL),
         .next_order = context_list(context, NULL),
+        .demand.sums = context_array(context, sizeof(Size)),
     };
     const GPtrArray *gangs = gang_table_list(state->table);
     for (guint i = 0; preemption && i < gangs->len && state->shields == NULL; i++)
@@ -180,7 +168,7 @@ static Concern concern(void *data, const Job *job)
         return CONCERN_JOB;
     unsigned wanted = state->shields != NULL ? CONCERN_OFFER : CONCERN_NONE;
     if (gang == NULL)
-        return wanted | CONCERN_VICTIM;
+        return wanted | (state->any_key ? CONCERN_RECORD : CONCERN_VICTIM);
     /* One autocluster may serve several submitters' gangs, and any one member may state the key. */
     if (state->any_key || state->leaders != NULL)
         wanted |= CONCERN_OFFER | CONCERN_CONFINE;
@@ -212,27 +200,35 @@ static bool admit_job(void *data, const Job *job, Obstacle *why)
     return false;
 }
 
-/* The most members that the domain can have room for, as far as is known. */
-static double known_capacity(const GangDomain *domain, Size smallest)
+static bool is_choosing_domain(const Gangs *state, const GangProgress *progress)
 {
-    double copies = INFINITY;
-    for (guint i = 0; domain->capacities != NULL && i < domain->capacities->len; i++) {
-        const Capacity *known = &g_array_index(domain->capacities, Capacity, i);
-        if (known->size.cpus <= smallest.cpus && known->size.memory <= smallest.memory)
-            copies = fmin(copies, known->copies);
-    }
-    return copies;
+    return state->placing == progress && progress->key != NULL && progress->home == NULL &&
+           !state->ignore_key;
 }
 
-static Admission admit_to_domain(const Gangs *state, const GangProgress *progress, const Slot *slot,
+static Prospect prospect_of(const Gangs *state, const GangDomain *domain)
+{
+    return domain->surveyed_in == state->stamp ? domain->prospect : PROSPECT_OPEN;
+}
+
+static Admission admit_to_domain(Gangs *state, const GangProgress *progress, const Offer *offer,
                                  Obstacle *why)
 {
     const Gang *gang = progress->gang;
-    const GangDomain *domain = domain_of(progress->domains, slot);
+    const GangDomain *domain = domain_of(&progress->key->domains, offer->slot);
+    if (is_choosing_domain(state, progress)) {
+        bool too_small =
+            domain == NULL || domain_is_too_small(domain, state->need->size, state->need->members);
+        if (!too_small && domain->tried_in != state->stamp &&
+            !(state->past_first && prospect_of(state, domain) == PROSPECT_TOO_LITTLE))
+            return ADMIT_YES;
+        matcher_bar(state->context->matcher, too_small ? &state->need->too_small : &state->tried, offer);
+        return ADMIT_NO;
+    }
     if (domain == NULL) {
         if (why != NULL)
             obstacle_fill(why, gang->name, 0, 0, gang->size, "gang %s stays within one %s, and %s has none",
-                          gang->name, gang->key->text, slot->name);
+                          gang->name, gang->key->text, offer->slot->name);
         return ADMIT_NO;
     }
     if (progress->home != NULL && domain != progress->home) {
@@ -243,16 +239,12 @@ static Admission admit_to_domain(const Gangs *state, const GangProgress *progres
                           progress->home->group->value);
         return ADMIT_NO;
     }
-    if (progress->home == NULL && state->placing == progress &&
-        (domain->tried_in == state->stamp ||
-         known_capacity(domain, progress->smallest) < still_needed(progress)))
-        return ADMIT_NO;
     return ADMIT_YES;
 }
 
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
 {
-    const Gangs *state = data;
+    Gangs *state = data;
     Victims victims = offer_victims(offer);
     for (uint32_t i = 0; state->shields != NULL && i < victims.count; i++) {
         if (state->shields[victims.slots[i]->index] == 0)
@@ -266,9 +258,18 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     if (state->leaders != NULL && !leaders_admit(state->leaders, job, offer->slot))
         return ADMIT_NO;
     const GangProgress *progress = state->any_key && !state->ignore_key ? progress_of_job(state, job) : NULL;
-    if (progress == NULL || progress->domains == NULL)
+    if (progress == NULL || progress->key == NULL)
         return ADMIT_YES;
-    return admit_to_domain(state, progress, offer->slot, why);
+    return admit_to_domain(state, progress, offer, why);
+}
+
+static void add_bars(void *data, Request *request)
+{
+    const Gangs *state = data;
+    if (state->placing != NULL && is_choosing_domain(state, state->placing)) {
+        request_add_bar(request, &state->need->too_small);
+        request_add_bar(request, &state->tried);
+    }
 }
 
 static const GPtrArray *confine(void *data, const Job *job)
@@ -277,8 +278,8 @@ static const GPtrArray *confine(void *data, const Job *job)
     const GPtrArray *next = state->leaders != NULL ? leaders_confine(state->leaders, job) : NULL;
     if (next != NULL)
         return next;
-    const GangDomain *home = progress_of_job(state, job)->home;
-    return home != NULL && !state->ignore_key ? home->group->members : NULL;
+    GangDomain *home = progress_of_job(state, job)->home;
+    return home != NULL && !state->ignore_key ? gang_domain_slots(home) : NULL;
 }
 
 static void count_victims(const Gangs *state, const Match *match, int sign)
@@ -293,23 +294,34 @@ static void count_victims(const Gangs *state, const Match *match, int sign)
     }
 }
 
+static void note_change(const Gangs *state, const Match *match)
+{
+    for (guint i = 0; i < state->keys->len; i++) {
+        gang_key_note_change(state->keys->pdata[i], match->slot);
+        for (uint32_t v = 0; v < match->victim_count; v++)
+            gang_key_note_change(state->keys->pdata[i], match->victims[v]);
+    }
+}
+
 static void record(void *data, Match *match)
 {
     const Gangs *state = data;
     count_victims(state, match, 1);
+    note_change(state, match);
     GangProgress *progress = progress_of_job(state, match->job);
     if (progress == NULL)
         return;
     progress->started++;
     if (state->leaders != NULL && state->placing == progress)
         leaders_record(state->leaders, match);
-    if (progress->domains != NULL && progress->home == NULL)
-        progress->home = domain_of(progress->domains, match->slot);
+    if (progress->key != NULL && progress->home == NULL)
+        progress->home = domain_of(&progress->key->domains, match->slot);
 }
 
 static void take_back(void *state, const Match *match)
 {
     count_victims(state, match, -1);
+    note_change(state, match);
     GangProgress *progress = progress_of_job(state, match->job);
     g_assert(progress == NULL || progress->started > 0);
     if (progress != NULL && --progress->started == 0 && progress->gang->running->len == 0)
@@ -323,6 +335,13 @@ static void shield(const Gangs *state, const Gang *gang, int sign)
         state->shields[((const Slot *)gang->running->pdata[i])->index] += sign;
 }
 
+/* The first member has settled the domain, and all that is left to do is to learn that it is too small. */
+static bool is_in_vain(const Gangs *state, const GangProgress *progress)
+{
+    return state->past_first && !state->ignore_key && progress->home != NULL &&
+           prospect_of(state, progress->home) != PROSPECT_OPEN;
+}
+
 /* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
  * an Affinity they are gone through again. */
 static bool attempt(const Gangs *state, Turn *turn, const GangProgress *progress)
@@ -334,8 +353,8 @@ static bool attempt(const Gangs *state, Turn *turn, const GangProgress *progress
         before = progress->started;
         for (guint i = 0; i < state->order->len; i++)
             while (turn_place(turn, state->order->pdata[i]))
-                if (still_needed(progress) == 0)
-                    return true;
+                if (still_needed(progress) == 0 || is_in_vain(state, progress))
+                    return still_needed(progress) == 0;
     } while (state->leaders != NULL && progress->started > before);
     return false;
 }
@@ -371,18 +390,6 @@ static bool match_members(Gangs *state, Turn *turn, GangProgress *progress)
     return enough;
 }
 
-static void learn_capacity(const Gangs *state, GangDomain *domain, const GangProgress *progress)
-{
-    uint32_t needed = still_needed(progress);
-    Capacity capacity = {progress->smallest,
-                         slots_capacity(state->context, domain->group->members, progress->smallest, needed)};
-    if (capacity.copies >= needed)
-        return;
-    if (domain->capacities == NULL)
-        domain->capacities = g_array_new(FALSE, FALSE, sizeof(Capacity));
-    g_array_append_val(domain->capacities, capacity);
-}
-
 /* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
 static bool fits_without_key(Gangs *state, Turn *turn, GangProgress *progress)
 {
@@ -394,29 +401,69 @@ static bool fits_without_key(Gangs *state, Turn *turn, GangProgress *progress)
     return fits;
 }
 
-/* `next` gets the order to try if this one fails. */
-static bool try_order(Gangs *state, Turn *turn, GangProgress *progress, GPtrArray *next)
+/* An attempt that is bound to fail is still made if it could leave a trace. */
+static bool may_spare_attempts(const Gangs *state, const Turn *turn)
 {
-    Cycle *cycle = state->context->cycle;
-    uint32_t mark = cycle_mark(cycle);
+    return state->leaders == NULL && !turn_minds_price(turn);
+}
+
+/* How many domains may be worth an attempt in this order of the members. */
+static uint32_t survey_domains(Gangs *state, const Turn *turn, GangProgress *progress)
+{
     state->stamp++;
-    for (bool first = true; !match_members(state, turn, progress); first = false) {
-        for (int complete = 0; first && complete <= 1; complete++) {
-            for (guint i = 0; i < state->order->len; i++) {
-                const JobRun *run = state->order->pdata[i];
-                if ((cycle_matched(cycle, run) == run->count) == complete)
-                    g_ptr_array_add(next, (void *)run);
-            }
+    state->tried = (Bar){0};
+    state->past_first = false;
+    if (progress->key == NULL || progress->home != NULL)
+        return UINT32_MAX;
+    state->need = gang_need(progress->key, progress->smallest, still_needed(progress));
+    if (!progress->key->may_survey)
+        return UINT32_MAX;
+    Survey survey = gang_key_survey(progress->key, state->need, &state->demand,
+                                    may_spare_attempts(state, turn), state->stamp);
+    progress->best = MAX(progress->best, survey.most_in_rest);
+    return survey.worth_trying;
+}
+
+/* Those that found no slot come first. */
+static void choose_next_order(const Gangs *state)
+{
+    g_ptr_array_set_size(state->next_order, 0);
+    for (int complete = 0; complete <= 1; complete++) {
+        for (guint i = 0; i < state->order->len; i++) {
+            const JobRun *run = state->order->pdata[i];
+            if ((cycle_matched(state->context->cycle, run) == run->count) == complete)
+                g_ptr_array_add(state->next_order, (void *)run);
         }
+    }
+}
+
+typedef enum {
+    ORDER_STARTED,
+    ORDER_FAILED, /* and next_order is the one to try */
+    NO_ORDER_WILL_DO,
+} OrderOutcome;
+
+static OrderOutcome try_order(Gangs *state, Turn *turn, GangProgress *progress)
+{
+    uint32_t mark = cycle_mark(state->context->cycle);
+    uint32_t domains_left = survey_domains(state, turn, progress);
+    if (domains_left == 0)
+        return NO_ORDER_WILL_DO;
+    for (; domains_left > 0; state->past_first = true) {
+        if (match_members(state, turn, progress))
+            return ORDER_STARTED;
+        if (!state->past_first)
+            choose_next_order(state);
         GangDomain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
         progress->best = MAX(progress->best, progress->started);
         turn_rollback(turn, mark);
-        if (tried == NULL || (first && !fits_without_key(state, turn, progress)))
-            return false;
+        if (tried == NULL || (!state->past_first && !fits_without_key(state, turn, progress)))
+            break;
         tried->tried_in = state->stamp;
-        learn_capacity(state, tried, progress);
+        domains_left -= prospect_of(state, tried) != PROSPECT_TOO_LITTLE;
+        gang_key_learn(progress->key, tried, progress->smallest, still_needed(progress));
     }
-    return true;
+    return ORDER_FAILED;
 }
 
 static int larger_first(const void *left, const void *right, void *evaluator)
@@ -428,36 +475,41 @@ static int larger_first(const void *left, const void *right, void *evaluator)
     return (a.memory < b.memory) - (a.memory > b.memory);
 }
 
-static bool try_orders(Gangs *state, Turn *turn, GangProgress *progress)
+static void try_orders(Gangs *state, Turn *turn, GangProgress *progress)
 {
     size_t bytes = state->order->len * sizeof(void *);
     for (int tries = 0; tries < MAX_ORDERS; tries++) {
-        g_ptr_array_set_size(state->next_order, 0);
-        if (try_order(state, turn, progress, state->next_order))
-            return true;
+        if (try_order(state, turn, progress) != ORDER_FAILED)
+            return;
         if (memcmp(state->order->pdata, state->next_order->pdata, bytes) == 0)
             break;
         memcpy(state->order->pdata, state->next_order->pdata, bytes);
     }
-    return false;
+    if (state->order->len > 1) {
+        g_ptr_array_sort_with_data(state->order, larger_first, state->context->evaluator);
+        try_order(state, turn, progress);
+    }
 }
 
 static void start_together(Gangs *state, Turn *turn, GangProgress *progress)
 {
-    GPtrArray *runs = progress->gang->runs;
     g_ptr_array_set_size(state->order, 0);
-    g_ptr_array_extend(state->order, runs, NULL, NULL);
-    progress->smallest = (Size){INFINITY, INFINITY};
-    for (guint i = 0; progress->domains != NULL && i < runs->len; i++) {
-        Size size = job_size(state->context->evaluator, ((const JobRun *)runs->pdata[i])->jobs[0]);
-        progress->smallest = size_least(progress->smallest, size);
+    g_ptr_array_extend(state->order, progress->gang->runs, NULL, NULL);
+    progress->attempted = true;
+    bool is_large = state->order->len >= MANY_RUNS + pool_slots(state->context->pool)->len / SLOTS_PER_RUN;
+    if (progress->key != NULL || is_large) {
+        gang_demand_measure(&state->demand, state->context, progress->gang);
+        progress->smallest = state->demand.smallest;
+    }
+    if (progress->key == NULL && is_large && may_spare_attempts(state, turn)) {
+        uint32_t most = gang_demand_most_anywhere(&state->demand, state->context);
+        if (most < still_needed(progress)) {
+            progress->best = MAX(progress->best, most);
+            return;
+        }
     }
     state->placing = progress;
-    progress->attempted = true;
-    if (!try_orders(state, turn, progress) && runs->len > 1) {
-        g_ptr_array_sort_with_data(state->order, larger_first, state->context->evaluator);
-        try_order(state, turn, progress, state->next_order);
-    }
+    try_orders(state, turn, progress);
     state->placing = NULL;
 }
 
@@ -494,10 +546,9 @@ static bool explain(void *state, const Job *job, Obstacle *why)
             gang->name, needed, within, key);
         return true;
     }
-    for (guint i = 0; gang->key != NULL && i < progress->domains->records->len; i++) {
-        double passed_over = known_capacity(progress->domains->records->pdata[i], progress->smallest);
-        best = passed_over < needed ? fmax(best, passed_over) : best;
-    }
+    if (progress->key != NULL)
+        best = fmax(best, gang_key_most_passed_over(progress->key,
+                                                    gang_need(progress->key, progress->smallest, needed)));
     obstacle_fill(why, gang->name, 0, best, needed,
                   "gang %s needs %u jobs to start at once%s%s, and at most %g could", gang->name, needed,
                   within, key, best);
@@ -530,6 +581,7 @@ const Rule rule_gangs = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .add_bars = add_bars,
     .confine = confine,
     .record = record,
     .take_back = take_back,

@@ -64,6 +64,20 @@ static Admission admit_offer(void *data, G_GNUC_UNUSED const Job *job, Offer *of
     return ADMIT_NEVER;
 }
 
+static double places(void *data, const Job *job, const GArray *rooms)
+{
+    const MaxJobs *state = data;
+    Size size = job_size(state->context->evaluator, job);
+    double total = 0;
+    for (guint i = 0; i < rooms->len; i++) {
+        const SlotRoom *room = &g_array_index(rooms, SlotRoom, i);
+        const Occupancy *occupancy = occupancy_of(state, room->slot);
+        double left = floor(occupancy->limit - occupancy->running - (double)occupancy->started);
+        total += fmin(room_copies(room, size), room->slot->occupant == NULL ? fmax(0, left) : INFINITY);
+    }
+    return total;
+}
+
 static void add_bars(void *state, Request *request)
 {
     request_add_bar(request, &((MaxJobs *)state)->full);
@@ -85,6 +99,7 @@ const Rule rule_max_jobs = {
     .begin = begin,
     .concern = concern,
     .admit_offer = admit_offer,
+    .places = places,
     .add_bars = add_bars,
     .record = record,
     .take_back = take_back,

@@ -18,6 +18,10 @@ enum {
     OWN_NAMES = 2 * AFFINITY_KINDS
 };
 
+enum {
+    FEW_STEPS = 200
+};
+
 struct Peers {
     const RuleContext *context;
     const GPtrArray *keys;
@@ -29,8 +33,10 @@ struct Peers {
     GHashTable *distinct;
     JobPeer **by_autocluster; /* the last one asked for */
     JobPeer *probe;
-    Runaways runaways;     /* a running job cannot be set aside */
-    GHashTable **by_value; /* by name, made when needed: arrays of JobPeer by the hash of their value */
+    GHashTable *range_tests; /* by term; may hold NULL */
+    bool *costly;            /* by name: some job's value took long to evaluate */
+    Runaways runaways;       /* a running job cannot be set aside */
+    GHashTable **by_value;   /* by name, made when needed: arrays of JobPeer by the hash of their value */
 };
 
 const Name *term_name(AffinityKind kind)
@@ -164,13 +170,38 @@ static size_t peer_size(const Peers *peers)
     return sizeof(JobPeer) + peers->names->len * sizeof(struct PeerValue);
 }
 
+static Range attribute_range(Peers *peers, const JobPeer *peer, uint32_t name)
+{
+    Evaluator *evaluator = peers->context->evaluator;
+    const Expr *expr = peer->values[name].expr;
+    if (expr == NULL || expr_kind(expr) == EXPR_LITERAL)
+        return expr != NULL ? range_of(expr_literal(expr)) : NO_VALUES;
+    if (name < OWN_NAMES || peers->costly[name])
+        return ANY_VALUE;
+    Value value;
+    bool is_own = evaluate_alone(evaluator, expr, peer->ad, &value);
+    peers->costly[name] = evaluator_steps(evaluator) > FEW_STEPS;
+    return is_own && !peers->costly[name] ? range_of(value) : ANY_VALUE;
+}
+
+static const RangeTest *range_test_for(Peers *peers, const Ad *job, const Expr *term)
+{
+    void *test = NULL;
+    if (!g_hash_table_lookup_extended(peers->range_tests, term, NULL, &test))
+        g_hash_table_insert(peers->range_tests, (void *)term, test = range_test_new(term, peers->names));
+    return test != NULL && range_test_suits(test, job) ? test : NULL;
+}
+
 static JobPeer *add_peer(Peers *peers, const Ad *job)
 {
     JobPeer *peer = g_memdup2(peers->probe, peer_size(peers));
     peer->ad = ad_ref(job);
     peer->index = peers->all->len;
-    for (uint32_t i = 0; i < peer->value_count; i++)
+    peer->ranges = g_new(Range, peer->value_count);
+    for (uint32_t i = 0; i < peer->value_count; i++) {
         peer->values[i].hash = equality_hash(peer->values[i].expr);
+        peer->ranges[i] = attribute_range(peers, peer, i);
+    }
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++) {
         AffinityTerm *term = &peer->terms[kind];
         *term = (AffinityTerm){.expr = job_attribute(job, term_name(kind)), .key = UNLISTED_KEY, .guard = -1};
@@ -178,6 +209,7 @@ static JobPeer *add_peer(Peers *peers, const Ad *job)
             continue;
         term->key = affinity_key_index(peers->keys, term_key(peers->context->evaluator, job, kind));
         find_guard(peers, job, term->expr, term);
+        term->ranges = range_test_for(peers, job, term->expr);
     }
     g_ptr_array_add(peers->all, peer);
     g_hash_table_add(peers->distinct, peer);
@@ -224,6 +256,7 @@ static void peer_free(void *data)
     g_clear_pointer(&peer->runs, g_ptr_array_unref);
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
         g_clear_pointer(&peer->objects[kind], g_ptr_array_unref);
+    g_free(peer->ranges);
     g_free(peer);
 }
 
@@ -274,11 +307,14 @@ Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
         .repelling = context_list(context, NULL),
         .all = context_list(context, peer_free),
         .distinct = context_table(context, hash_peer, equal_peers, NULL, NULL),
+        .range_tests =
+            context_table(context, expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)range_test_free),
         .by_autocluster = context_new0(context, JobPeer *, pool_autocluster_limit(pool)),
     };
     context_own(context, &peers->runaways, (GDestroyNotify)runaways_clear);
     note_terms(peers);
     peers->by_value = context_new0(context, GHashTable *, peers->names->len);
+    peers->costly = context_new0(context, bool, peers->names->len);
     peers->probe = context_own(context, g_malloc0(peer_size(peers)), g_free);
     peers->probe->value_count = peers->names->len;
     list_idle(peers);
@@ -288,6 +324,11 @@ Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
 bool peers_use_key(const Peers *peers, AffinityKind kind, int key)
 {
     return peers->used_keys[key * AFFINITY_KINDS + kind];
+}
+
+const GPtrArray *peers_all(const Peers *peers)
+{
+    return peers->all;
 }
 
 const GPtrArray *peers_repelling_jobs(const Peers *peers)

@@ -3,10 +3,11 @@
  * Each of the two, with its key, is a term. Jobs of one submitter that agree in every attribute that those
  * expressions name are one JobPeer, so an expression is evaluated once for a pair of peers, not of jobs.
  * Where it starts from an equality such as TARGET.App == MY.App, most pairs are told apart by a hash and
- * never evaluated. */
+ * never evaluated. Where it compares numbers, their ranges do the same (see term-ranges.h). */
 #pragma once
 
 #include "negotiator/rules/rule.h"
+#include "negotiator/rules/term-ranges.h"
 
 typedef enum {
     AFFINITY,
@@ -23,6 +24,7 @@ typedef struct {
     int key;          /* its place in AFFINITY_KEYS, or UNLISTED_KEY */
     int guard;        /* the attribute that another job must have a certain value of, or -1 */
     uint32_t guard_hash;
+    const RangeTest *ranges; /* or NULL */
 } AffinityTerm;
 
 typedef struct JobPeer JobPeer;
@@ -32,6 +34,10 @@ struct JobPeer {
     GPtrArray *runs;            /* of its idle jobs, as JobRun; NULL if it has none */
     AffinityTerm terms[AFFINITY_KINDS];
     uint32_t index; /* for tables: peers are numbered as they are met */
+
+    Range *ranges;           /* by name */
+    Bar clashes, no_partner; /* for affinity.c */
+    uint32_t asked_in_vain;  /* for blocked-slots.c */
 
     /* Private. */
     const void *identity; /* set if the attributes do not tell it from others */
@@ -78,8 +84,13 @@ static inline bool peer_selects(Peers *peers, JobPeer *subject, AffinityKind kin
     if (expr_kind(term->expr) == EXPR_LITERAL)
         return value_is_true(expr_literal(term->expr));
     uint32_t hash = term->guard >= 0 ? object->values[term->guard].hash : 0;
-    return (hash == 0 || hash == term->guard_hash) && peer_evaluate(peers, subject, kind, object);
+    return (hash == 0 || hash == term->guard_hash) &&
+           (term->ranges == NULL || range_test_may_hold(term->ranges, subject->ranges, object->ranges)) &&
+           peer_evaluate(peers, subject, kind, object);
 }
+
+/* All that have been met so far. */
+const GPtrArray *peers_all(const Peers *peers);
 
 /* The peers that the term is true of, in no stated order: of the idle ones, and those met before the first
  * call. For an AntiAffinity, only other submitters' idle ones. Borrowed. */

@@ -121,6 +121,29 @@ static double spare_amount(void *data, const Slot *slot, const Name *name)
     return hold->whole ? -1 : INFINITY;
 }
 
+/* A slot with a consumption policy of its own has no bound on its room, and is left so. */
+static double spare_part(void *state, const Slot *slot, const Name *name, double left)
+{
+    return isinf(left) ? left : CLAMP(spare_amount(state, slot, name), 0, left);
+}
+
+static double places(void *data, const Job *job, const GArray *rooms)
+{
+    const Reservations *state = data;
+    if (state->is_holder[job->autocluster->index] || duration_of(state, job) > 0)
+        return INFINITY;
+    Size size = job_size(state->context->evaluator, job);
+    double total = 0;
+    for (guint i = 0; i < rooms->len; i++) {
+        SlotRoom room = g_array_index(rooms, SlotRoom, i);
+        if (room.slot->occupant == NULL && hold_on(state->holds, room.slot) != NULL)
+            room.left = (Size){spare_part(data, room.slot, NAME("Cpus"), room.left.cpus),
+                               spare_part(data, room.slot, NAME("Memory"), room.left.memory)};
+        total += room_copies(&room, size);
+    }
+    return total;
+}
+
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
 {
     if (hold->whole || offer->cut_count == 0)
@@ -137,11 +160,13 @@ static bool leaves_enough(const RuleContext *context, const SlotHold *hold, cons
 /* A gang starts when the last of its machines is ready. */
 static double seconds_to_spare(const Reservations *state, SlotHold *hold)
 {
-    double ready = hold_ready_time(state->context, state->settings, hold);
-    for (guint i = 0; hold->reservation->is_gang && i < hold->reservation->holds->len; i++)
-        ready =
-            fmax(ready, hold_ready_time(state->context, state->settings, hold->reservation->holds->pdata[i]));
-    return ready - (double)state->context->now;
+    Reservation *reservation = hold->reservation;
+    if (!reservation->is_gang)
+        return hold_ready_time(state->context, state->settings, hold) - (double)state->context->now;
+    for (guint i = reservation->ready == 0 ? reservation->holds->len : 0; i-- > 0;)
+        reservation->ready = fmax(reservation->ready, hold_ready_time(state->context, state->settings,
+                                                                      reservation->holds->pdata[i]));
+    return reservation->ready - (double)state->context->now;
 }
 
 static void describe(const Reservations *state, SlotHold *hold, double duration, Obstacle *why)
@@ -417,6 +442,7 @@ const Rule rule_reservations = {
     .prepare = prepare,
     .concern = concern,
     .admit_offer = admit_offer,
+    .places = places,
     .spare = spare_amount,
     .record = record,
     .take_back = take_back,

@@ -15,7 +15,7 @@ typedef struct Turn Turn;
 typedef enum {
     CONCERN_NONE = 0,
     CONCERN_JOB = 1 << 0,     /* admit_job */
-    CONCERN_OFFER = 1 << 1,   /* admit_offer and add_bars */
+    CONCERN_OFFER = 1 << 1,   /* admit_offer, places and add_bars */
     CONCERN_RECORD = 1 << 2,  /* record and take_back */
     CONCERN_PLACE = 1 << 3,   /* place and explain */
     CONCERN_VICTIM = 1 << 4,  /* record and take_back, but only for a match that preempts */
@@ -50,6 +50,9 @@ typedef struct {
     /* For speed alone: the most of a resource that admit_offer() would let a job cut from a free slot, until
      * some slot changes. Negative if it would admit no offer there. */
     double (*spare)(void *state, const Slot *slot, const Name *resource);
+    /* For speed alone: no more than this many jobs of the job's run, started one after another with no other
+     * match between, would be admitted in these rooms (see support.h). */
+    double (*places)(void *state, const Job *job, const GArray *rooms);
     /* For speed alone: names the Bar of each class that the request's job is in. admit_offer() fills them, so
      * that a slot which it refuses for good is refused once for a class, and not once for each autocluster.
      */

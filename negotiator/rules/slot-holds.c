@@ -10,6 +10,7 @@
 #include "negotiator/match/emptied.h"
 #include "negotiator/match/fit.h"
 #include "negotiator/rules/gang-members.h"
+#include "negotiator/rules/hold-sites.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
@@ -20,15 +21,7 @@ enum {
      * cycle starts no search after this many tries, and a job whose search was long and vain is paused. */
     MAX_TRIES = 4096,
     LONG_SEARCH = 64,
-    MEASURES = 3,
 };
-
-/* A slot that could be held, with what it has free of the resources that closeness goes by. */
-typedef struct {
-    const Slot *slot;
-    double free[MEASURES];
-    double distance;
-} Site;
 
 struct SlotHolds {
     const RuleContext *context;
@@ -37,8 +30,8 @@ struct SlotHolds {
     /* While choosing. */
     const ReservationSettings *settings;
     const GPtrArray *earlier;
-    GangTable *gangs; /* made when needed, as is the next */
-    GArray *sites;
+    GangTable *gangs;  /* made when needed */
+    GHashTable *sites; /* see sites_in() */
     FitTester *tester;
     double *promised, *held_by; /* by submitter */
     double budget, held;
@@ -54,7 +47,8 @@ typedef struct {
     uint32_t jobs;
     const Name *key;        /* the gang's, or NULL */
     const AdGroup **domain; /* the value of it that the gang has settled on, if any yet */
-    GPtrArray *ruled_out;   /* those that were too small */
+    GHashTable *ruled_out;  /* those that were too small */
+    Sites *open;            /* under a key: the gang's own copy of all, from which it drops those */
 } HoldNeed;
 
 static void hold_free(void *data)
@@ -64,88 +58,32 @@ static void hold_free(void *data)
     g_free(hold);
 }
 
-static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[MEASURES])
+/* Those of a domain, or with NULL all. */
+static Sites *sites_in(SlotHolds *holds, const AdGroup *domain)
 {
-    amounts[0] = ad_number(evaluator, ad, request ? NAME("RequestCpus") : NAME("Cpus"), request);
-    amounts[1] =
-        ad_number(evaluator, ad, request ? NAME("RequestMemory") : NAME("Memory"), request ? 0 : INFINITY);
-    amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
-}
-
-/* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it
- * up. */
-static void add_site(const SlotHolds *holds, GArray *sites, const Slot *slot, bool was_held)
-{
-    Evaluator *evaluator = holds->context->evaluator;
-    bool is_open = slot->candidate || slot->occupant != NULL ||
-                   (was_held && slot->partitionable &&
-                    g_ascii_strcasecmp(ad_string(evaluator, slot->ad, NAME("State"), ""), "Matched") == 0);
-    if (!slot->visible || !is_open || (!slot->partitionable && slot->dynamic))
-        return;
-    Site site = {.slot = slot};
-    if (slot->occupant == NULL)
-        measure(evaluator, slot->ad, false, site.free);
-    g_array_append_val(sites, site);
-}
-
-static GArray *all_sites(SlotHolds *holds)
-{
-    if (holds->sites == NULL) {
-        holds->sites = context_array(holds->context, sizeof(Site));
-        const GPtrArray *slots = pool_slots(holds->context->pool);
+    Sites *sites = g_hash_table_lookup(holds->sites, domain);
+    if (sites == NULL) {
+        g_hash_table_insert(holds->sites, (void *)domain, sites = sites_new(holds->context));
+        const GPtrArray *slots = domain != NULL ? domain->members : pool_slots(holds->context->pool);
         for (guint i = 0; i < slots->len; i++)
-            add_site(holds, holds->sites, slots->pdata[i], false);
+            sites_add(sites, slots->pdata[i], false);
     }
-    return holds->sites;
+    return sites;
 }
 
-static GArray *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
+static Sites *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
 {
     Evaluator *evaluator = holds->context->evaluator;
-    GArray *sites = g_array_new(FALSE, FALSE, sizeof(Site));
+    Sites *sites = sites_new(holds->context);
     for (guint i = 0; holds->earlier != NULL && i < holds->earlier->len; i++) {
         const Ad *note = holds->earlier->pdata[i];
         if (strcmp(ad_string(evaluator, note, NAME("Submitter"), ""), submitter->name) != 0)
             continue;
         const Slot *slot = pool_find_slot(holds->context->pool, ad_string(evaluator, note, NAME("Slot"), ""));
         if (slot != NULL && holds->by_slot[slot->index] == NULL)
-            add_site(holds, sites, slot, true);
+            sites_add(sites, slot, true);
     }
     return sites;
-}
-
-static bool is_closer(const Site *a, const Site *b)
-{
-    return a->distance != b->distance ? a->distance < b->distance : strcmp(a->slot->name, b->slot->name) < 0;
-}
-
-static void sift_down(Site *heap, guint count, guint at)
-{
-    for (guint child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && is_closer(&heap[child + 1], &heap[child]);
-        if (!is_closer(&heap[child], &heap[at]))
-            return;
-        Site parent = heap[at];
-        heap[at] = heap[child];
-        heap[child] = parent;
-    }
-}
-
-/* A heap, since the first few nearly always do. A site is as far as the largest fraction of any request that
- * it lacks. */
-static void order_sites(const SlotHolds *holds, GArray *sites, const Job *job)
-{
-    double wanted[MEASURES];
-    measure(holds->context->evaluator, job->ad, true, wanted);
-    Site *heap = (Site *)sites->data;
-    for (Site *site = heap; site < heap + sites->len; site++) {
-        site->distance = -INFINITY;
-        for (int i = 0; i < MEASURES; i++)
-            if (wanted[i] > 0)
-                site->distance = fmax(site->distance, 1 - site->free[i] / wanted[i]);
-    }
-    for (guint i = sites->len / 2; i-- > 0;)
-        sift_down(heap, sites->len, i);
 }
 
 typedef struct {
@@ -266,15 +204,25 @@ bool hold_has_room(const SlotHold *hold)
     return hold->slot->occupant == NULL && hold->slot->candidate;
 }
 
+static const AdGroup *domain_for(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
+{
+    return need->key != NULL ? ad_index_group_of(pool_slot_index(holds->context->pool), need->key, slot->ad)
+                             : NULL;
+}
+
+static bool is_ruled_out(const HoldNeed *need, const AdGroup *domain)
+{
+    return need->key != NULL && (domain == NULL || (*need->domain != NULL && domain != *need->domain) ||
+                                 g_hash_table_contains(need->ruled_out, domain));
+}
+
 /* Returns false if no more is to be held for this need. */
 static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
-    const AdGroup *domain =
-        need->key != NULL ? ad_index_group_of(pool_slot_index(holds->context->pool), need->key, slot->ad)
-                          : NULL;
-    if (holds->by_slot[slot->index] != NULL ||
-        (need->key != NULL && (domain == NULL || (*need->domain != NULL && domain != *need->domain) ||
-                               g_ptr_array_find(need->ruled_out, domain, NULL))))
+    if (holds->by_slot[slot->index] != NULL)
+        return true;
+    const AdGroup *domain = domain_for(holds, need, slot);
+    if (is_ruled_out(need, domain))
         return true;
     SlotHold *hold = plan_hold(holds, need, slot);
     if (hold == NULL)
@@ -298,26 +246,41 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     return need->jobs > 0 && (need->reservation->is_gang || is_under_share(holds, job->submitter));
 }
 
-static bool try_sites(SlotHolds *holds, HoldNeed *need, GArray *sites)
+/* Those that are further than `after`, if it is not NULL. Returns as try_site(). */
+static bool try_sites(SlotHolds *holds, HoldNeed *need, Sites *sites, const Site *after)
 {
-    order_sites(holds, sites, need->run->jobs[0]);
-    Site *heap = (Site *)sites->data;
-    for (guint left = sites->len; left > 0;) {
-        Site closest = heap[0];
-        heap[0] = heap[--left];
-        heap[left] = closest;
-        sift_down(heap, left, 0);
-        if (!try_site(holds, need, closest.slot))
+    sites_start(sites, need->run->jobs[0]);
+    for (const Site *site; (site = sites_next(sites)) != NULL;)
+        if ((after == NULL || site_is_closer(after, site)) && !try_site(holds, need, site->slot))
             return false;
-    }
     return true;
+}
+
+/* The closest site that fits settles the domain, and the rest must be there. */
+static void try_any_domain(SlotHolds *holds, HoldNeed *need)
+{
+    sites_start(need->open, need->run->jobs[0]);
+    for (const Site *site; (site = sites_next(need->open)) != NULL;) {
+        if (is_ruled_out(need, domain_for(holds, need, site->slot))) {
+            sites_drop(need->open);
+        } else if (!try_site(holds, need, site->slot)) {
+            return;
+        } else if (*need->domain != NULL) {
+            try_sites(holds, need, sites_in(holds, *need->domain), site);
+            return;
+        }
+    }
 }
 
 static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
-    g_autoptr(GArray) earlier = earlier_sites(holds, need->reservation->job->submitter);
-    if (try_sites(holds, need, earlier) || need->reservation->deferred)
-        try_sites(holds, need, all_sites(holds));
+    g_autoptr(Sites) earlier = earlier_sites(holds, need->reservation->job->submitter);
+    if (!try_sites(holds, need, earlier, NULL) && !need->reservation->deferred)
+        return;
+    if (need->key != NULL && *need->domain == NULL)
+        try_any_domain(holds, need);
+    else
+        try_sites(holds, need, sites_in(holds, *need->domain), NULL);
 }
 
 /* Holding part of what a gang needs would only keep cores idle. */
@@ -327,21 +290,22 @@ static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang
     if (gang->key != NULL && gang->running->len > 0)
         home = ad_index_group_of(pool_slot_index(holds->context->pool), gang->key,
                                  ((const Slot *)gang->running->pdata[0])->ad);
-    g_autoptr(GPtrArray) ruled_out = g_ptr_array_new();
+    g_autoptr(GHashTable) ruled_out = g_hash_table_new(NULL, NULL);
+    g_autoptr(Sites) open = gang->key != NULL ? sites_copy(sites_in(holds, NULL)) : NULL;
     for (bool again = true; again;) {
         const AdGroup *domain = home;
         uint32_t missing = gang_shortfall(gang);
         for (guint i = 0; i < gang->runs->len && missing > 0 && !holds->exhausted; i++) {
             const JobRun *run = gang->runs->pdata[i];
             uint32_t jobs = MIN(run->count, missing);
-            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out};
+            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out, open};
             meet_need(holds, &need);
             missing -= jobs - need.jobs;
         }
         if (missing == 0)
             return;
         again = domain != home && !holds->exhausted;
-        g_ptr_array_add(ruled_out, (void *)domain);
+        g_hash_table_add(ruled_out, (void *)domain);
         for (guint i = 0; i < reservation->holds->len; i++)
             count_hold(holds, reservation->holds->pdata[i], -1);
         g_ptr_array_set_size(reservation->holds, 0);
@@ -428,6 +392,7 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
         .by_slot = context_new0(context, SlotHold *, pool_slots(context->pool)->len),
         .settings = settings,
         .earlier = earlier,
+        .sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
         .promised = context_new0(context, double, pool_submitters(context->pool)->len),
         .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
         .budget = settings->max_fraction * pool_size(context->pool),

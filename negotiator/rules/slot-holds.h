@@ -21,6 +21,7 @@ typedef struct {
     bool is_gang;
     bool deferred; /* its submitter has had its part of the limit */
     GPtrArray *holds;
+    double ready; /* for a gang, the latest of its holds'; 0 until that is needed */
 } Reservation;
 
 typedef struct {

@@ -291,6 +291,39 @@ static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle
     return ADMIT_NEVER;
 }
 
+/* Counts the starts in their windows for the moment, since slots may share one. */
+static double places_under(const StartLimits *state, LimitState *active, const Job *job, const GArray *rooms)
+{
+    Size size = job_size(state->context->evaluator, job);
+    g_autofree struct {
+        Window *window;
+        double starts;
+    } *counted = g_malloc_n(rooms->len, sizeof *counted);
+    double total = 0;
+    for (guint i = 0; i < rooms->len; i++) {
+        const SlotRoom *room = &g_array_index(rooms, SlotRoom, i);
+        Window *window = counted[i].window = window_for(state, active, job, room->slot);
+        double left = window != NULL ? ceil(fmax(0, active->limit->count - window_total(window))) : INFINITY;
+        total += counted[i].starts = fmin(room_copies(room, size), fmin(left, UINT32_MAX));
+        if (window != NULL)
+            window->added += counted[i].starts;
+    }
+    for (guint i = 0; i < rooms->len; i++)
+        if (counted[i].window != NULL)
+            counted[i].window->added -= counted[i].starts;
+    return total;
+}
+
+static double places(void *data, const Job *job, const GArray *rooms)
+{
+    const StartLimits *state = data;
+    double least = INFINITY;
+    for (LimitState *active = state->active; active < state->active + state->active_count; active++)
+        if (depends_on_slot(scope_of(state, active, job)))
+            least = fmin(least, places_under(state, active, job, rooms));
+    return least;
+}
+
 static void add_bars(void *data, Request *request)
 {
     const StartLimits *state = data;
@@ -346,6 +379,7 @@ const Rule rule_start_limits = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .places = places,
     .add_bars = add_bars,
     .record = record,
     .take_back = take_back,

@@ -35,6 +35,10 @@ static void notice_lookup(const Scope *scope, const Name *name, void *data)
 
 bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value)
 {
+    if (expr_kind(expr) == EXPR_LITERAL) {
+        *value = expr_literal(expr);
+        return true;
+    }
     Probe probe = {0};
     evaluator_reset(evaluator);
     evaluator_take_reads(evaluator);
@@ -87,6 +91,17 @@ bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray 
     return matcher_any(context->matcher, &request);
 }
 
+GPtrArray *slots_that_may_offer(const GPtrArray *slots)
+{
+    GPtrArray *kept = g_ptr_array_new();
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        if (slot->slot_class != NULL)
+            g_ptr_array_add(kept, (void *)slot);
+    }
+    return kept;
+}
+
 double slot_amount(const RuleContext *context, const Slot *slot, const Name *resource)
 {
     Scope scope = matcher_slot_scope(context->matcher, slot);
@@ -129,17 +144,38 @@ double size_copies(Size room, Size job)
     return floor(MIN(by_cpus, by_memory) + TOLERANCE);
 }
 
-double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough)
+GArray *slots_rooms(const RuleContext *context, const GPtrArray *slots)
 {
+    const Size unbounded = {INFINITY, INFINITY};
+    GArray *rooms = g_array_new(FALSE, FALSE, sizeof(SlotRoom));
     bool may_preempt = matcher_may_offer(context->matcher, OFFER_RANK_PREEMPTION) ||
                        matcher_may_offer(context->matcher, OFFER_PRIORITY_PREEMPTION);
-    double copies = context->policy->pslot_preemption ? INFINITY : 0;
-    for (guint i = 0; i < slots->len && copies < enough; i++) {
+    for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
-        if (matcher_is_candidate(context->matcher, slot) && (slot->occupant == NULL || may_preempt))
-            copies += slot->partitionable ? size_copies(slot_room(context, slot), job) : 1;
+        if ((slot->occupant != NULL && !may_preempt) || !matcher_is_candidate(context->matcher, slot))
+            continue;
+        SlotRoom room = {slot, slot->partitionable ? slot_room(context, slot) : unbounded,
+                         !slot->partitionable};
+        room.left = (Size){fmax(0, room.left.cpus), fmax(0, room.left.memory)};
+        g_array_append_val(rooms, room);
     }
+    return rooms;
+}
+
+double rooms_capacity(const GArray *rooms, Size job, double enough)
+{
+    double copies = 0;
+    for (guint i = 0; i < rooms->len && copies < enough; i++)
+        copies += room_copies(&g_array_index(rooms, SlotRoom, i), job);
     return copies;
+}
+
+double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough)
+{
+    if (context->policy->pslot_preemption)
+        return INFINITY;
+    g_autoptr(GArray) rooms = slots_rooms(context, slots);
+    return rooms_capacity(rooms, job, enough);
 }
 
 void domains_init(Domains *domains, const RuleContext *context, const Name *key,

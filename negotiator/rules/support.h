@@ -39,6 +39,9 @@ void flips_undo(GPtrArray *flips);
 /* Whether any free slot makes the job an offer, whatever the limits and rules. `among` may be NULL. */
 bool fits_free_slot(const RuleContext *context, const Job *job, const GPtrArray *among);
 
+/* A new array of those slots that could make an offer in this cycle. Most dynamic slots cannot. */
+GPtrArray *slots_that_may_offer(const GPtrArray *slots);
+
 /* How much of a resource the slot has left now; 0 if that is no number. */
 double slot_amount(const RuleContext *context, const Slot *slot, const Name *resource);
 
@@ -59,7 +62,24 @@ Size slot_room(const RuleContext *context, const Slot *slot);
 /* No more than this many jobs of that size fit in the room. */
 double size_copies(Size room, Size job);
 
-/* No more than this many jobs of that size can still start on these slots. Stops counting at `enough`. */
+typedef struct {
+    const Slot *slot;
+    Size left;
+    bool whole; /* it takes one job, of any size */
+} SlotRoom;
+
+/* A new array of SlotRoom, for those of the slots that a job could still start on. It takes no account
+ * of ALLOW_PSLOT_PREEMPTION. */
+GArray *slots_rooms(const RuleContext *context, const GPtrArray *slots);
+
+static inline double room_copies(const SlotRoom *room, Size job)
+{
+    return room->whole ? 1 : size_copies(room->left, job);
+}
+
+/* No more than this many jobs of that size can still start there. These stop counting at `enough`, and
+ * only the second takes account of that knob. */
+double rooms_capacity(const GArray *rooms, Size job, double enough);
 double slots_capacity(const RuleContext *context, const GPtrArray *slots, Size job, double enough);
 
 /* A rule's own record for each value of a slot attribute, such as each Machine, made when first needed.

@@ -1,0 +1,128 @@
+/* A heap, since the first few nearly always do. Those that have been taken lie behind it in the array. */
+#include "negotiator/rules/hold-sites.h"
+
+#include <math.h>
+#include <string.h>
+
+struct Sites {
+    Evaluator *evaluator;
+    GArray *all;
+    guint left; /* in the heap */
+    bool ordered;
+    double wanted[MEASURES]; /* by the job that they are ordered for */
+};
+
+Sites *sites_new(const RuleContext *context)
+{
+    Sites sites = {.evaluator = context->evaluator, .all = g_array_new(FALSE, FALSE, sizeof(Site))};
+    return g_memdup2(&sites, sizeof sites);
+}
+
+Sites *sites_copy(const Sites *sites)
+{
+    Sites *copy = g_memdup2(sites, sizeof *sites);
+    copy->all = g_array_copy(sites->all);
+    return copy;
+}
+
+void sites_free(Sites *sites)
+{
+    g_array_unref(sites->all);
+    g_free(sites);
+}
+
+static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[MEASURES])
+{
+    amounts[0] = ad_number(evaluator, ad, request ? NAME("RequestCpus") : NAME("Cpus"), request);
+    amounts[1] =
+        ad_number(evaluator, ad, request ? NAME("RequestMemory") : NAME("Memory"), request ? 0 : INFINITY);
+    amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
+}
+
+/* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it
+ * up. */
+void sites_add(Sites *sites, const Slot *slot, bool was_held)
+{
+    Evaluator *evaluator = sites->evaluator;
+    bool is_open = slot->candidate || slot->occupant != NULL ||
+                   (was_held && slot->partitionable &&
+                    g_ascii_strcasecmp(ad_string(evaluator, slot->ad, NAME("State"), ""), "Matched") == 0);
+    if (!slot->visible || !is_open || (!slot->partitionable && slot->dynamic))
+        return;
+    Site site = {.slot = slot};
+    if (slot->occupant == NULL)
+        measure(evaluator, slot->ad, false, site.free);
+    g_array_append_val(sites->all, site);
+}
+
+bool site_is_closer(const Site *a, const Site *b)
+{
+    return a->distance != b->distance ? a->distance < b->distance : strcmp(a->slot->name, b->slot->name) < 0;
+}
+
+static void sift_down(Site *heap, guint count, guint at)
+{
+    for (guint child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && site_is_closer(&heap[child + 1], &heap[child]);
+        if (!site_is_closer(&heap[child], &heap[at]))
+            return;
+        Site parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+static void sift_up(Site *heap, guint at)
+{
+    Site site = heap[at];
+    for (; at > 0 && site_is_closer(&site, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = site;
+}
+
+/* A site is as far as the largest fraction of any request that it lacks. */
+static void order(Sites *sites)
+{
+    Site *heap = (Site *)sites->all->data;
+    sites->left = sites->all->len;
+    for (guint at = 0; at < sites->left; at++) {
+        heap[at].distance = -INFINITY;
+        for (int i = 0; i < MEASURES; i++)
+            if (sites->wanted[i] > 0)
+                heap[at].distance = fmax(heap[at].distance, 1 - heap[at].free[i] / sites->wanted[i]);
+    }
+    for (guint at = sites->left / 2; at-- > 0;)
+        sift_down(heap, sites->left, at);
+    sites->ordered = true;
+}
+
+void sites_start(Sites *sites, const Job *job)
+{
+    double wanted[MEASURES];
+    measure(sites->evaluator, job->ad, true, wanted);
+    for (int i = 0; i < MEASURES; i++) {
+        sites->ordered &= sites->wanted[i] == wanted[i];
+        sites->wanted[i] = wanted[i];
+    }
+    if (!sites->ordered)
+        order(sites);
+    while (sites->left < sites->all->len)
+        sift_up((Site *)sites->all->data, sites->left++);
+}
+
+const Site *sites_next(Sites *sites)
+{
+    if (sites->left == 0)
+        return NULL;
+    Site *heap = (Site *)sites->all->data;
+    Site closest = heap[0];
+    heap[0] = heap[--sites->left];
+    heap[sites->left] = closest;
+    sift_down(heap, sites->left, 0);
+    return &heap[sites->left];
+}
+
+void sites_drop(Sites *sites)
+{
+    g_array_remove_index_fast(sites->all, sites->left);
+}

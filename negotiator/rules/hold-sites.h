@@ -1,0 +1,33 @@
+/* Slots that could be held, taken in order of how close each is to having room for a job. */
+#pragma once
+
+#include "negotiator/rules/context.h"
+
+enum {
+    MEASURES = 3
+};
+
+typedef struct {
+    const Slot *slot;
+    double free[MEASURES]; /* of the resources that closeness goes by */
+    double distance;
+} Site;
+
+typedef struct Sites Sites;
+
+Sites *sites_new(const RuleContext *context);
+Sites *sites_copy(const Sites *sites);
+void sites_free(Sites *sites);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sites, sites_free)
+
+/* Before sites_start(). Passes over a slot that cannot be held. */
+void sites_add(Sites *sites, const Slot *slot, bool was_held);
+
+/* Starts again from the closest. For a job like the last one, that costs only what has been taken since. */
+void sites_start(Sites *sites, const Job *job);
+/* NULL once all are taken. Valid until the next call of any of these. */
+const Site *sites_next(Sites *sites);
+/* Removes for good the one that was just taken. */
+void sites_drop(Sites *sites);
+
+bool site_is_closer(const Site *a, const Site *b);
