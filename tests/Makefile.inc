@@ -85,6 +85,7 @@ TESTS = \
 	tests/tools/why/test_why.py \
 	tests/worker/test_isolation.py \
 	tests/worker/test_restarts.py \
+	tests/worker/test_short_jobs.py \
 	tests/worker/test_worker.py
 
 check_LIBRARIES = tests/support/libsupport.a
