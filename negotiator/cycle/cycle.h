@@ -46,6 +46,7 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
     const GPtrArray *among;
+    const Submitter *whose_waits; /* optional: no one else's are found */
     /* For tests: every group gets every round-robin step. */
     bool without_shortcuts;
 } CycleOptions;

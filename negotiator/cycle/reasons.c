@@ -246,6 +246,8 @@ void cycle_find_reasons(Cycle *cycle)
     const PieTerms last_pie = {.allowance = INFINITY, .sweep = true};
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         SubmitterState *state = &cycle->submitters[i];
+        if (cycle->options.whose_waits != NULL && cycle->options.whose_waits != state->record->submitter)
+            continue;
         SubmitterWaits list = list_waits(cycle, state);
         list.began_with_its_share = began_with_its_share(cycle, state);
         /* Slots may take a job in its group's own pie, and not in the last. */

@@ -259,7 +259,7 @@ static const Job *job_of_ad(const Negotiation *negotiation, const Ad *ad)
     return negotiation->jobs->pdata[i];
 }
 
-static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
+static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_wait)
 {
     Negotiation *negotiation = inquiry->negotiation;
     negotiation_fill(negotiation, inquiry->snapshot->slots, inquiry->snapshot->jobs);
@@ -274,7 +274,10 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
     g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     CycleNotes notes = {verdict,    job,     negotiation->pool, inquiry->evaluator,
                         at_matches, at_wait, .left = left};
-    const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.observe = observe, .data = &notes});
+    const CycleResult *result =
+        inquiry_run(inquiry, &(CycleOptions){.observe = observe,
+                                             .data = &notes,
+                                             .whose_waits = is_known_to_wait ? job->submitter : NULL});
     for (uint32_t i = 0; i < result->match_count; i++)
         if (result->matches[i].job == job)
             verdict->match = &result->matches[i];
@@ -325,7 +328,7 @@ static void judge_started(JobVerdict *verdict, const Inquiry *inquiry)
     }
 }
 
-JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
+static JobVerdict *judge(Inquiry *inquiry, const Ad *job, bool is_known_to_wait)
 {
     JobVerdict *verdict = g_new(JobVerdict, 1);
     *verdict = (JobVerdict){.inquiry = inquiry,
@@ -340,8 +343,18 @@ JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
     else if (status_has_ended(status))
         verdict->fate = FATE_ENDED;
     else
-        judge_idle(verdict, inquiry);
+        judge_idle(verdict, inquiry, is_known_to_wait);
     return verdict;
+}
+
+JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
+{
+    return judge(inquiry, job, false);
+}
+
+JobVerdict *verdict_of_waiting(Inquiry *inquiry, const Ad *job)
+{
+    return judge(inquiry, job, true);
 }
 
 void verdict_free(JobVerdict *verdict)

@@ -31,6 +31,20 @@ static bool is_chosen(const QueueSummary *summary, const Job *job)
     return summary->chosen == NULL || g_hash_table_contains(summary->chosen, job->data);
 }
 
+/* What holds the other jobs is not worth finding. */
+static void drop_other_waits(const QueueSummary *summary, CycleResult *result)
+{
+    uint32_t kept = 0;
+    for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
+        bool any = false;
+        for (uint32_t i = 0; !any && i < wait->count; i++)
+            any = is_chosen(summary, wait->jobs[i]);
+        if (any)
+            result->waits[kept++] = *wait;
+    }
+    result->wait_count = kept;
+}
+
 /* A rule that speaks for itself may name a different slot or gang for each job, so those are summed. */
 static char *row_key(const Obstacle *obstacle)
 {
@@ -209,13 +223,14 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
                             .rows = rows,
                             .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
     CycleResult *result = inquiry_run(inquiry, NULL);
+    drop_other_waits(&summary, result);
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry);
     print_summary(&summary, json);
     if (jobs == NULL && inquiry->negotiation->model != NULL)
         print_claim_reuse(&summary, json);
     if (jobs != NULL && summary.first_waiting != NULL) {
-        g_autoptr(JobVerdict) verdict = verdict_new(inquiry, summary.first_waiting);
+        g_autoptr(JobVerdict) verdict = verdict_of_waiting(inquiry, summary.first_waiting);
         if (json != NULL) {
             verdict_print_json(verdict, json, "first_waiting");
         } else {
