@@ -55,6 +55,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
+	negotiator/match/index/grouping.c \
 	negotiator/match/index/index-private.h \
 	negotiator/match/index/indexed-slots.c \
 	negotiator/match/index/intern.c negotiator/match/index/intern.h \

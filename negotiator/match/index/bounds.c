@@ -21,7 +21,7 @@ unsigned plan_core_level(const SectionPlan *plan)
     unsigned level = 0;
     for (const Threshold *threshold = plan->thresholds; threshold < plan->thresholds + plan->threshold_count;
          threshold++) {
-        if (threshold->column->operand != NAME("Cpus")->key || !is_lower_bound(threshold->op))
+        if (threshold->column != plan->section->cores || !is_lower_bound(threshold->op))
             continue;
         while (level + 1 < CORE_LEVELS && cores_at(level + 1) <= threshold->number)
             level++;
@@ -33,8 +33,7 @@ static Mask lanes_with_cores(MatchIndex *index, const LeafSet *set, const Leaf *
 {
     if (set->core_level == 0)
         return leaf->occupied;
-    SlotColumn *column = column_for(set->section, COLUMN_ATTRIBUTE, NAME("Cpus")->key, 0, 0);
-    const LaneBlock *cores = column_block(index, column, leaf, leaf->occupied);
+    const LaneBlock *cores = column_block(index, set->section->cores, leaf, leaf->occupied);
     Mask enough = numeric_lanes(&cores->types) &
                   cells_compare_with(OP_GREATER_OR_EQUAL, cores->cells, cores_at(set->core_level));
     return leaf->occupied & (enough | cores->types.of[LANE_BOXED] | cores->types.of[LANE_UNRESOLVED]);
@@ -75,8 +74,10 @@ const BranchBounds *column_bounds(MatchIndex *index, SlotColumn *column, const L
         set_bit(&bounds->booleans, place, (lanes & block->types.of[LANE_BOOLEAN]) != 0);
         set_bit(&bounds->boxed, place, (lanes & block->types.of[LANE_BOXED]) != 0);
         set_bit(&bounds->unresolved, place, (lanes & block->types.of[LANE_UNRESOLVED]) != 0);
-        bounds->least[place].number = cells_minimum(block->cells, numbers);
-        bounds->greatest[place].number = cells_maximum(block->cells, numbers);
+        Extremes extremes =
+            numbers != 0 ? cells_extremes(block->cells, numbers) : (Extremes){INFINITY, -INFINITY};
+        bounds->least[place].number = extremes.least;
+        bounds->greatest[place].number = extremes.greatest;
     }
     return bounds;
 }
@@ -97,7 +98,7 @@ const BranchBounds *rank_bounds(MatchIndex *index, BoundProgram *rank, const Lea
         Mask numbers = lanes_numbers(&result, lanes, ranks);
         /* A job's Rank that is no number is 0, but a knob is then tried with the ads exchanged. */
         Mask unknown = rank->root == ROOT_JOB_RANK ? result.types.of[LANE_UNRESOLVED] : ~numbers;
-        bounds->greatest[place].number = lanes & unknown ? INFINITY : cells_maximum(ranks, lanes);
+        bounds->greatest[place].number = lanes & unknown ? INFINITY : cells_extremes(ranks, lanes).greatest;
     }
     return bounds;
 }

@@ -119,19 +119,29 @@ void close_by_thresholds(IndexSearch *search)
     }
 }
 
+/* Of a clause that many jobs have, the failures are known already. */
+static bool is_worth_bounding(const BoundProgram *clause)
+{
+    for (uint32_t i = 0; i < clause->folded.program->count; i++)
+        if (probe_finds_few(clause->inputs[i].probe))
+            return true;
+    return clause->users < MANY_USERS && !clause->folded.program->opaque;
+}
+
 void close_by_clauses(IndexSearch *search)
 {
     const SectionPlan *plan = search->plan;
     unsigned core_level = plan_core_level(plan);
     for (uint32_t i = 0; i < plan->cacheable_count; i++) {
         const BoundProgram *clause = plan->clauses[i];
+        bool by_ranges = is_worth_bounding(clause);
         if (clause->failures != NULL)
             catch_up(search->index, clause->failures, plan->section, 0);
         for (uint32_t branch = 0; branch < plan->section->branch_count; branch++) {
             if (clause->failures != NULL)
                 close_for_plan(search, branch, clause->failures->bits[branch]);
             const LeafSet open = open_leaves(search, branch, core_level);
-            if (open.leaves != 0)
+            if (open.leaves != 0 && by_ranges)
                 close_for_plan(search, branch,
                                open.leaves & ~leaves_that_may_pass(search->index, clause, &open));
         }

@@ -17,9 +17,9 @@ SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, u
     return column;
 }
 
-static Atom lane_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed,
-                       unsigned figures)
+Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
+    unsigned figures = indexed->programs->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     PartialEvaluator *partial = &index->partial;
     const Expr *expr = NULL;
     if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS)
@@ -70,10 +70,9 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
     for (Mask rest = missing; rest != 0;)
         __builtin_prefetch(leaf->lanes[take_lane(&rest)].state->slot->ad);
-    unsigned figures = section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     while (missing != 0) {
         unsigned lane = take_lane(&missing);
-        Atom atom = lane_value(index, column, &leaf->lanes[lane], figures);
+        Atom atom = column_value(index, column, &leaf->lanes[lane]);
         lane_types_add(&block->types, lane_bit(lane), atom);
         block->cells[lane] = atom.cell;
         if (atom.type == LANE_BOXED && column->kind <= COLUMN_PARAMETER &&
@@ -92,11 +91,10 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
 bool block_is_current(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes)
 {
     const LaneBlock *block = column->blocks.items[leaf->id];
-    unsigned figures = leaf->section->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     g_assert((lanes & ~(block->filled & leaf->occupied)) == 0);
     while (lanes != 0 && index_may_check(index, CHECK_COLUMNS)) {
         unsigned lane = take_lane(&lanes);
-        Atom fresh = lane_value(index, column, &leaf->lanes[lane], figures);
+        Atom fresh = column_value(index, column, &leaf->lanes[lane]);
         g_assert((block->types.of[fresh.type] & lane_bit(lane)) &&
                  block->cells[lane].bits == fresh.cell.bits);
         if (numeric_lanes(&block->types) & lane_bit(lane))

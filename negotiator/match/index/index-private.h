@@ -55,7 +55,7 @@
  *                                                                           search
  *
  * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
- *   JobPrograms         folded Requirements and   the job's expressions,    checked against each job class
+ *   JobPrograms         folded Requirements and   the job's expressions,    nothing
  *                       Rank                      whatever its literals
  *   JobPlan             cuts, section plans       job class, figures read,  nothing
  *                                                 submitter if priority
@@ -117,8 +117,7 @@ typedef struct Dictionary Dictionary;
 typedef struct Probe Probe;
 
 enum {
-    RECENT_BINDINGS = 1024,
-    RECENT_JOB_PROGRAMS = 1024,
+    RECENT_BINDINGS = 1024
 };
 
 #ifdef CHECK_INVARIANTS
@@ -157,12 +156,10 @@ struct MatchIndex {
     JobPlan **job_plans;    /* by job class, for those that all submitters share */
     GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
-    JobPrograms *recent_job_programs[RECENT_JOB_PROGRAMS];
     GArray *ceilings; /* scratch, of BranchCeilings */
     uint64_t serial;
     uint32_t searches;
-    const Job *job;    /* of the current search */
-    const Job *sample; /* of the first; see Section.sampled */
+    const Job *job; /* of the current search */
     OpaqueMemo *memos;
     size_t memo_mask;
 #ifdef CHECK_INVARIANTS
@@ -237,6 +234,7 @@ struct SlotColumn {
 
 /* A column is of an operand, or else of a term of a slot's root. The arguments that do not apply are zero. */
 SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term);
+Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed);
 const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted);
 
 static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *column, const Leaf *leaf,
@@ -257,6 +255,11 @@ typedef struct {
     Atom atom;          /* if not; for an opaque term, the job's reads id */
     Probe *probe;       /* optional, for a test of equality or membership */
 } TermInput;
+
+enum {
+    /* A binding with so many is best worked out in full for each slot, and remembered. */
+    MANY_USERS = 16
+};
 
 /* A program with the job's values, for one section. Jobs with the same values share one. */
 struct BoundProgram {
@@ -369,6 +372,9 @@ typedef struct {
 /* False if it finds too many to be of use. The masks last until the next call. */
 bool probe_find(MatchIndex *index, Probe *probe, ProbedLanes *found);
 
+/* As far as is known. False for NULL. */
+bool probe_finds_few(const Probe *probe);
+
 /* bounds.c */
 
 /* For each leaf of a branch, about its slots that have enough cores. The masks have a bit for each leaf. */
@@ -400,8 +406,16 @@ Mask leaves_within_thresholds(MatchIndex *index, const SectionPlan *plan, LeafSe
 
 /* Those of the leaves in which the clause may be true for some slot. */
 Mask leaves_that_may_pass(MatchIndex *index, const BoundProgram *clause, const LeafSet *set);
-/* For each leaf, a number that the rank does not exceed there. */
-void rank_ceilings(MatchIndex *index, BoundProgram *rank, const LeafSet *set, LaneCell *out);
+/* For each leaf, a number that the rank does not exceed in the slots there that pass the plan's thresholds.
+ */
+void rank_ceilings(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
+                   LaneCell *out);
+
+/* grouping.c */
+
+/* Deals the section's slots into leaves anew, by the numbers that the rank reads. */
+void section_group(MatchIndex *index, Section *section, const BoundProgram *rank);
+uint64_t group_of(MatchIndex *index, const Section *section, const IndexedSlot *indexed);
 
 /* closed-leaves.c */
 

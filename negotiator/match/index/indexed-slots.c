@@ -63,19 +63,6 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     return programs;
 }
 
-/* A rank that is left to chance, or to the plain evaluator, tells nothing of the next job's. */
-static RankKnob knob_to_sample(const MatchIndex *index, unsigned dynamic, const SlotPrograms *model)
-{
-    RankKnob knob = dynamic != 0 ? first_lane(dynamic) : KNOB_COUNT;
-    if (model == NULL || knob >= KNOB_PREEMPTION || index->matcher->pairs_set_aside)
-        return KNOB_COUNT;
-    const Program *program = model->knobs[knob].program;
-    for (uint32_t i = 0; i < program->count; i++)
-        if (program->terms[i].kind == TERM_UNRESOLVED)
-            return KNOB_COUNT;
-    return knob;
-}
-
 /* Without a model it is a plain one. */
 static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic, const SlotPrograms *model,
                             const ConsumptionPolicy *consumption)
@@ -87,12 +74,12 @@ static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic,
         .kind = kind,
         .consumption = consumption,
         .model = model,
-        .sampled = knob_to_sample(index, dynamic, model),
         .least_cost = model == NULL || consumption != NULL ? 0 : INFINITY,
         .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(IndexedSlot)),
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
         section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
+    section->cores = column_for(section, COLUMN_ATTRIBUTE, NAME("Cpus")->key, 0, 0);
     g_ptr_array_add(index->sections, section);
     return section;
 }
@@ -220,9 +207,8 @@ static void insert_for_kind(MatchIndex *index, const SlotState *state, const Par
     if (programs->sections[dynamic] == NULL)
         programs->sections[dynamic] = find_section(index, programs, dynamic);
     Section *section = programs->sections[dynamic];
-    if (section->sampled != KNOB_COUNT)
-        indexed.ranks[section->sampled] =
-            offer_rank(index->matcher, index->sample, state, knob_level(section->sampled));
+    if (section->grouping != NULL)
+        indexed.group = group_of(index, section, &indexed);
     section_add(section, &indexed);
 }
 

@@ -24,23 +24,24 @@ bool index_may_check(MatchIndex *index, IndexCheck kind)
     return true;
 }
 
-static void check_leaf(const Leaf *leaf, const IndexedSlot **previous)
+static void check_leaf(const Leaf *leaf)
 {
     const Section *section = leaf->section;
     Mask seen = 0;
     for (uint32_t i = 0; i < leaf->count; i++) {
         unsigned lane = leaf->order[i];
         const IndexedSlot *indexed = &leaf->lanes[lane];
-        g_assert(*previous == NULL || compare_slots(*previous, indexed) <= 0);
+        g_assert(i == 0 || compare_slots(&leaf->lanes[leaf->order[i - 1]], indexed) <= 0);
         g_assert(indexed->ref->leaf == leaf && indexed->ref->lane == lane);
         g_assert(!indexed->state->removed && indexed->programs->kind == section->kind);
         g_assert(indexed->unresolved == ((leaf->unresolved & lane_bit(lane)) != 0));
         g_assert(leaf->lane_stamps[lane] <=
                  (lane == leaf->last_inserted ? leaf->inserted_at : leaf->inserted_before));
-        for (RankKnob knob = 0; knob < leaf->common_ranks; knob++)
-            g_assert(indexed->ranks[knob] == leaf->first.ranks[knob]);
+        g_assert(!leaf->one_pre_job_rank || indexed->ranks[KNOB_PRE_JOB] == leaf->first.ranks[KNOB_PRE_JOB]);
+        g_assert(leaf->position == 0 || compare_places(&leaf->start, indexed) <= 0);
+        g_assert(leaf->position + 1 == section->leaf_count ||
+                 compare_places(indexed, &section->leaves[leaf->position + 1]->start) <= 0);
         seen |= lane_bit(lane);
-        *previous = indexed;
     }
     g_assert(leaf->count > 0 && seen == leaf->occupied &&
              leaf->count == (uint32_t)__builtin_popcountll(seen));
@@ -49,11 +50,10 @@ static void check_leaf(const Leaf *leaf, const IndexedSlot **previous)
 
 static void check_section(const Section *section)
 {
-    const IndexedSlot *previous = NULL;
     for (uint32_t position = 0; position < section->leaf_count; position++) {
         const Leaf *leaf = section->leaves[position];
         g_assert(leaf->position == position && section->leaf_ids[position] == leaf->id);
-        check_leaf(leaf, &previous);
+        check_leaf(leaf);
         const Branch *branch = &section->branches[leaf->id / LANE_COUNT];
         unsigned place = leaf->id % LANE_COUNT;
         g_assert(branch->leaves[place] == leaf && (branch->live & lane_bit(place)));

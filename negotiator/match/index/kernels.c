@@ -75,13 +75,11 @@ enum {
 };
 typedef uint64_t Words
     __attribute__((vector_size(WIDTH * sizeof(LaneCell)), aligned(sizeof(LaneCell)), may_alias));
-typedef double Numbers __attribute__((vector_size(WIDTH * sizeof(LaneCell))));
 
 #define WORDS_AT(array, i) (*(Words *)&(array)[i])
 #define EACH(word) ((Words){0} + (word))
 #define AMONG(lanes, i) ((Words)((EACH(lanes) & WORDS_AT(bits, i)) == WORDS_AT(bits, i)))
 #define CHOOSE(chosen, inside, outside) (((inside) & (chosen)) | ((outside) & ~(chosen)))
-#define GREATER(a, b) CHOOSE((Words)((Numbers)(a) > (Numbers)(b)), a, b)
 
 KERNEL void cells_set(LaneCell *out, Mask lanes, LaneCell value)
 {
@@ -102,38 +100,36 @@ KERNEL void cells_copy(LaneCell *out, Mask lanes, const LaneCell *from)
         WORDS_AT(out, i) = CHOOSE(AMONG(lanes, i), WORDS_AT(from, i), WORDS_AT(out, i));
 }
 
-/* Of the numbers times a sign, which is 1 or -1. */
-KERNEL static double signed_maximum(const LaneCell *a, Mask lanes, double sign)
+KERNEL Extremes cells_extremes(const LaneCell *a, Mask lanes)
 {
-    const Words lowest = EACH((LaneCell){.number = -INFINITY}.bits);
     /* Several, so that no comparison waits for the last. */
-    Words best[WIDTH] = {lowest, lowest, lowest, lowest};
-    for (int i = 0; i < LANE_COUNT; i += WIDTH) {
-        Words next = CHOOSE(AMONG(lanes, i), (Words)((Numbers)WORDS_AT(a, i) * sign), lowest);
-        best[i / WIDTH % WIDTH] = GREATER(next, best[i / WIDTH % WIDTH]);
+    double least[2 * WIDTH], greatest[2 * WIDTH];
+    LaneCell chosen[LANE_COUNT];
+    /* A word of all ones is a NaN. */
+    for (int i = 0; i < LANE_COUNT; i += WIDTH)
+        WORDS_AT(chosen, i) = WORDS_AT(a, i) | AMONG(~lanes, i);
+    for (int j = 0; j < 2 * WIDTH; j++) {
+        least[j] = INFINITY;
+        greatest[j] = -INFINITY;
     }
-    best[0] = GREATER(best[0], best[1]);
-    best[2] = GREATER(best[2], best[3]);
-    Numbers last = (Numbers)GREATER(best[0], best[2]);
-    return MAX(MAX(last[0], last[1]), MAX(last[2], last[3]));
+    for (int i = 0; i < LANE_COUNT; i += 2 * WIDTH) {
+#pragma GCC unroll 1
+        for (int j = 0; j < 2 * WIDTH; j++) {
+            least[j] = MIN(chosen[i + j].number, least[j]);
+            greatest[j] = MAX(chosen[i + j].number, greatest[j]);
+        }
+    }
+    Extremes extremes = {least[0], greatest[0]};
+    for (int j = 1; j < 2 * WIDTH; j++)
+        extremes = (Extremes){MIN(least[j], extremes.least), MAX(greatest[j], extremes.greatest)};
+    return extremes;
 }
 
-double cells_maximum(const LaneCell *a, Mask lanes)
+KERNEL void cells_widen(LaneCell *restrict least, LaneCell *restrict greatest, const LaneCell *restrict a)
 {
-    return signed_maximum(a, lanes, 1);
-}
-
-double cells_minimum(const LaneCell *a, Mask lanes)
-{
-    return -signed_maximum(a, lanes, -1);
-}
-
-KERNEL void cells_widen(LaneCell *least, LaneCell *greatest, const LaneCell *a)
-{
-    for (int i = 0; i < LANE_COUNT; i += WIDTH) {
-        Words next = WORDS_AT(a, i), low = WORDS_AT(least, i);
-        WORDS_AT(greatest, i) = GREATER(next, WORDS_AT(greatest, i));
-        WORDS_AT(least, i) = CHOOSE((Words)((Numbers)next < (Numbers)low), next, low);
+    for (int i = 0; i < LANE_COUNT; i++) {
+        least[i].number = MIN(a[i].number, least[i].number);
+        greatest[i].number = MAX(a[i].number, greatest[i].number);
     }
 }
 

@@ -50,9 +50,12 @@ void cells_fill(LaneCell *out, LaneCell value);
 void cells_set(LaneCell *out, Mask lanes, LaneCell value);
 void cells_set_truth(LaneCell *out, Mask lanes, Mask truth);
 void cells_copy(LaneCell *out, Mask lanes, const LaneCell *from);
-/* Of lanes none of which is NaN; an infinity if there are none. */
-double cells_maximum(const LaneCell *a, Mask lanes);
-double cells_minimum(const LaneCell *a, Mask lanes);
+typedef struct {
+    double least, greatest;
+} Extremes;
+
+/* NaN does not count. They are infinite, and the wrong way round, if nothing does. */
+Extremes cells_extremes(const LaneCell *a, Mask lanes);
 /* Widens each lane's range to hold a's number. */
 void cells_widen(LaneCell *least, LaneCell *greatest, const LaneCell *a);
 Mask stamps_after(const uint32_t *stamps, uint32_t stamp);

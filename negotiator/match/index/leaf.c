@@ -103,35 +103,18 @@ static const LaneCell *dynamic_ranks(IndexSearch *search, Leaf *leaf, RankLevel 
     return view->ranks[level];
 }
 
-/* Those of the lanes that are highest in a knob that does not depend on the job. */
+/* Those of the lanes that tie with the first of them in a knob that the order gives. */
 static Mask tied_for_first(const Leaf *leaf, RankKnob knob, Mask lanes)
 {
-    if (knob < leaf->common_ranks)
+    if (knob == KNOB_PRE_JOB && leaf->one_pre_job_rank)
         return lanes;
-    double top = -INFINITY;
-    Mask tied = 0;
-    while (lanes != 0) {
-        unsigned lane = take_lane(&lanes);
-        double rank = leaf->lanes[lane].ranks[knob];
-        tied = rank > top ? lane_bit(lane) : rank == top ? tied | lane_bit(lane) : tied;
-        top = MAX(top, rank);
+    double top = leaf->lanes[first_in_order(leaf, lanes)].ranks[knob];
+    for (Mask rest = lanes; rest != 0;) {
+        unsigned lane = take_lane(&rest);
+        if (leaf->lanes[lane].ranks[knob] != top)
+            lanes &= ~lane_bit(lane);
     }
-    return tied;
-}
-
-/* The best of lanes that tie in all dynamic ranks, and in the ranks before those. */
-static unsigned break_tie(const Leaf *leaf, Mask lanes)
-{
-    unsigned best = first_in_order(leaf, lanes);
-    RankKnob sampled = leaf->section->sampled;
-    if (order_breaks_ties(leaf))
-        return best;
-    for (lanes &= ~lane_bit(best); lanes != 0;) {
-        unsigned lane = take_lane(&lanes);
-        if (compare_slots_from(&leaf->lanes[lane], &leaf->lanes[best], sampled + 1) < 0)
-            best = lane;
-    }
-    return best;
+    return lanes;
 }
 
 /* Leaves in the view the best of these lanes, and its ranks. If they are ranked for the first time and all
@@ -154,7 +137,8 @@ static bool find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
                 return false;
             }
             ties_with_best = false;
-            view->top_ranks[level] = several ? cells_maximum(ranks, lanes) : ranks[first_lane(lanes)].number;
+            view->top_ranks[level] =
+                several ? cells_extremes(ranks, lanes).greatest : ranks[first_lane(lanes)].number;
             if (several)
                 lanes &= cells_compare_with(OP_EQUAL, ranks, view->top_ranks[level]);
         } else {
@@ -164,7 +148,7 @@ static bool find_top(IndexSearch *search, Leaf *leaf, Mask lanes)
                 lanes = tied_for_first(leaf, level_knob(level), lanes);
         }
     }
-    view->top = break_tie(leaf, lanes);
+    view->top = first_in_order(leaf, lanes);
     for (RankLevel level = 0; level < RANK_COUNT; level++)
         if (!(search->dynamic >> level & 1))
             view->top_ranks[level] = static_rank(search, &leaf->lanes[view->top], level);

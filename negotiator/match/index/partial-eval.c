@@ -28,6 +28,13 @@ void partial_clear(PartialEvaluator *partial)
     g_clear_pointer(&partial->layouts[SIDE_SLOT], g_ptr_array_unref);
 }
 
+uintptr_t *partial_key(PartialEvaluator *partial, guint words)
+{
+    if (partial->key->len < words)
+        g_array_set_size(partial->key, words);
+    return (uintptr_t *)(void *)partial->key->data;
+}
+
 static GPtrArray *distinct_layouts(const PoolClasses *classes, MatchSide side)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -232,9 +239,7 @@ Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const 
     if (!refs_are_closed(partial, own->side, expr != NULL ? refs->lookup_count : names->count))
         return ATOM_UNRESOLVED;
 
-    if (partial->key->len < 2 * refs->lookup_count + 2)
-        g_array_set_size(partial->key, 2 * refs->lookup_count + 2);
-    uintptr_t *key = (uintptr_t *)(void *)partial->key->data;
+    uintptr_t *key = partial_key(partial, 2 * refs->lookup_count + 2);
     size_t length = 0;
     key[length++] = KEY_READS + own->side;
     key[length++] = expr != NULL ? (uintptr_t)partial_canonical(partial, expr) : 0;

@@ -27,6 +27,7 @@ typedef enum {
     KEY_CONSUMPTION,
     KEY_SECTION,
     KEY_TRACED,
+    KEY_JOB_PROGRAMS,
     KEY_READS,                    /* plus a side */
     KEY_PRESENCE = KEY_READS + 2, /* likewise */
 } KeyKind;
@@ -65,6 +66,9 @@ typedef struct {
 
 void partial_init(PartialEvaluator *partial, Matcher *matcher);
 void partial_clear(PartialEvaluator *partial);
+
+/* Room for a key of so many words, until the next call. */
+uintptr_t *partial_key(PartialEvaluator *partial, guint words);
 
 /* Whether any ad on that side may have the attribute. */
 bool partial_side_has(PartialEvaluator *partial, MatchSide side, const Name *name);

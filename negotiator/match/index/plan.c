@@ -4,7 +4,6 @@
  * step at a time, as a search first needs it: a job whose cut fits no slot never has its Requirements folded.
  * A plan depends on no slot's state, so no match makes it stale. */
 #include "negotiator/match/index/index-private.h"
-#include "negotiator/pool/hash.h"
 
 #include <string.h>
 
@@ -52,44 +51,27 @@ JobPlan *job_plan_for(MatchIndex *index, const Job *job)
 
 /* Folding reads no literal attribute's value, so job classes that differ only in those share its work. */
 struct JobPrograms {
-    const Signature *signature; /* of the job that they are folded for */
-    const Expr *requirements, *rank;
     bool has_conjuncts;
     Conjuncts conjuncts;
     Folded folded_rank; /* has no program until it is needed */
 };
 
-static bool differ_only_in_literals(const Signature *a, const Signature *b)
-{
-    if (a->lookup_count != b->lookup_count)
-        return false;
-    for (uint32_t i = 0; i < a->lookup_count; i++) {
-        const Expr *left = a->lookups[i].expr, *right = b->lookups[i].expr;
-        if (a->lookups[i].name != b->lookups[i].name ||
-            !((expr_kind(left) == EXPR_LITERAL && expr_kind(right) == EXPR_LITERAL) ||
-              expr_equal(left, right)))
-            return false;
-    }
-    return true;
-}
-
 static JobPrograms *job_programs(MatchIndex *index, JobPlan *job_plan)
 {
     if (job_plan->programs != NULL)
         return job_plan->programs;
-    const Job *job = job_plan->job;
-    const JobPrograms wanted = {.signature = job->autocluster->job_class->signature,
-                                .requirements = ad_lookup(job->ad, NAME("Requirements")),
-                                .rank = ad_lookup(job->ad, NAME("Rank"))};
-    uint64_t hash =
-        hash_step(wanted.requirements != NULL ? expr_hash(wanted.requirements) : 0,
-                  (wanted.rank != NULL ? expr_hash(wanted.rank) : 0) + wanted.signature->lookup_count);
-    JobPrograms **recent = &index->recent_job_programs[hash % RECENT_JOB_PROGRAMS];
-    if (*recent == NULL || !expr_equal_or_both_absent((*recent)->requirements, wanted.requirements) ||
-        !expr_equal_or_both_absent((*recent)->rank, wanted.rank) ||
-        !differ_only_in_literals((*recent)->signature, wanted.signature))
-        *recent = intern_enlarge(&index->plan_store, &wanted, sizeof wanted, sizeof wanted);
-    return job_plan->programs = *recent;
+    const Signature *signature = job_plan->job->autocluster->job_class->signature;
+    uintptr_t *key = partial_key(&index->partial, 1 + 2 * signature->lookup_count);
+    size_t length = 0;
+    key[length++] = KEY_JOB_PROGRAMS;
+    for (const Lookup *lookup = signature->lookups; lookup < signature->lookups + signature->lookup_count;
+         lookup++) {
+        bool is_folded =
+            expr_kind(lookup->expr) != EXPR_LITERAL || name_equal(lookup->name, NAME("Requirements"));
+        key[length++] = (uintptr_t)lookup->name;
+        key[length++] = is_folded ? (uintptr_t)partial_canonical(&index->partial, lookup->expr) : 0;
+    }
+    return job_plan->programs = intern_record(&index->plan_store, key, length, sizeof(JobPrograms));
 }
 
 static const Conjuncts *job_conjuncts(MatchIndex *index, JobPlan *job_plan)
@@ -97,7 +79,7 @@ static const Conjuncts *job_conjuncts(MatchIndex *index, JobPlan *job_plan)
     JobPrograms *programs = job_programs(index, job_plan);
     if (!programs->has_conjuncts) {
         fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
-        fold_add_conjuncts(index->folding, programs->requirements);
+        fold_add_conjuncts(index->folding, ad_lookup(job_plan->job->ad, NAME("Requirements")));
         programs->conjuncts = fold_conjuncts(index->folding);
         programs->has_conjuncts = true;
     }
@@ -109,7 +91,7 @@ static const Folded *job_rank(MatchIndex *index, JobPlan *job_plan)
     JobPrograms *programs = job_programs(index, job_plan);
     if (programs->folded_rank.program == NULL) {
         fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
-        programs->folded_rank = fold_expr(index->folding, programs->rank);
+        programs->folded_rank = fold_expr(index->folding, ad_lookup(job_plan->job->ad, NAME("Rank")));
     }
     return &programs->folded_rank;
 }

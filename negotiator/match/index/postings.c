@@ -160,6 +160,11 @@ bool probe_find(MatchIndex *index, Probe *probe, ProbedLanes *found)
     return true;
 }
 
+bool probe_finds_few(const Probe *probe)
+{
+    return probe != NULL && !probe->finds_too_many;
+}
+
 /* False if the value is not a string that can be looked up. */
 static bool probe_add(MatchIndex *index, Probe *probe, Value value, bool by_words)
 {

@@ -26,6 +26,7 @@ typedef struct {
     const BoundProgram *binding;
     const Term *terms;
     const LeafSet *set;
+    const SectionPlan *plan; /* optional: only the slots that pass its thresholds count */
 } RangeRun;
 
 static void set_numbers(Range *out, Mask bounded, Mask booleans)
@@ -71,6 +72,13 @@ static void range_of_column(const RangeRun *run, SlotColumn *column, Range *out)
     set_numbers(out, bounds->numbers, bounds->booleans);
     memcpy(out->least, bounds->least, sizeof out->least);
     memcpy(out->greatest, bounds->greatest, sizeof out->greatest);
+    for (uint32_t i = 0; run->plan != NULL && i < run->plan->threshold_count; i++) {
+        const Threshold *threshold = &run->plan->thresholds[i];
+        LaneCell *end = is_lower_bound(threshold->op) ? out->least : out->greatest;
+        if (threshold->column == column)
+            cells_set(end, ~cells_compare_with(threshold->op, end, threshold->number),
+                      (LaneCell){.number = threshold->number});
+    }
 }
 
 static void range_of_probe(const RangeRun *run, const ProbedLanes *found, Range *out)
@@ -223,23 +231,25 @@ static void range_of(const RangeRun *run, uint32_t position, Range *out)
         range_of_atom(input->atom, out);
 }
 
-static void range_of_program(MatchIndex *index, const BoundProgram *binding, const LeafSet *set, Range *out)
+static void range_of_program(MatchIndex *index, const SectionPlan *plan, const BoundProgram *binding,
+                             const LeafSet *set, Range *out)
 {
     const Program *program = binding->folded.program;
     if (program->count > MOST_TERMS)
         set_unbounded(out);
     else
-        range_of(&(RangeRun){index, binding, program->terms, set}, 0, out);
+        range_of(&(RangeRun){index, binding, program->terms, set, plan}, 0, out);
 }
 
 Mask leaves_that_may_pass(MatchIndex *index, const BoundProgram *clause, const LeafSet *set)
 {
     Range range;
-    range_of_program(index, clause, set, &range);
+    range_of_program(index, NULL, clause, set, &range);
     return set->leaves & range.may_be_true;
 }
 
-void rank_ceilings(MatchIndex *index, BoundProgram *rank, const LeafSet *set, LaneCell *out)
+void rank_ceilings(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
+                   LaneCell *out)
 {
     if (rank->ceilings_asked > MANY_SEARCHES + set->section->leaf_count / 4 &&
         !rank->folded.program->reads_usage && !index->matcher->pairs_set_aside) {
@@ -247,7 +257,7 @@ void rank_ceilings(MatchIndex *index, BoundProgram *rank, const LeafSet *set, La
         return;
     }
     Range range;
-    range_of_program(index, rank, set, &range);
+    range_of_program(index, plan, rank, set, &range);
     cells_fill(out, (LaneCell){.number = INFINITY});
     cells_copy(out, range.bounded, range.greatest);
 }

@@ -8,8 +8,6 @@
 
 enum {
     RESULTS_PER_PAGE = 16,
-    /* For fewer, working out plain ranks again costs less than the memory to keep them. */
-    MANY_USERS = 16,
     MOST_MEMOS = 1 << 16,
     MEMOS_PER_SLOT = 8,
 };
@@ -383,10 +381,19 @@ static bool results_are_current(MatchIndex *index, const BoundProgram *binding, 
 }
 #endif
 
+/* Such a clause is run again more cheaply than its results are kept. */
+static bool is_one_lookup(const BoundProgram *binding)
+{
+    const Probe *probe = binding->inputs[0].probe;
+    return probe_finds_few(probe) && !binding->folded.program->opaque;
+}
+
 Mask clause_run(MatchIndex *index, BoundProgram *binding, const Leaf *leaf, Mask active, Mask *unresolved)
 {
     LaneResults once = {0};
-    LaneResults *results = is_remembered(binding) ? lane_results_at(index, &binding->results, leaf) : &once;
+    LaneResults *results = is_remembered(binding) && !is_one_lookup(binding)
+                               ? lane_results_at(index, &binding->results, leaf)
+                               : &once;
     if (active & ~results->known) {
         Mask missing =
             (results != &once ? worth_running(index, binding, leaf, active) : active) & ~results->known;

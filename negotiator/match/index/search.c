@@ -7,12 +7,11 @@
 /* Past this, plans are forgotten and made again as they are needed. */
 static const size_t MAX_PLAN_BYTES = (size_t)192 << 20;
 
-static MatchIndex *index_new(Matcher *matcher, const Job *sample)
+static MatchIndex *index_new(Matcher *matcher)
 {
     const PoolClasses *classes = matcher->classes;
     MatchIndex *index = g_new0(MatchIndex, 1);
     index->matcher = matcher;
-    index->sample = sample;
     partial_init(&index->partial, matcher);
     index->folding = fold_state_new(&index->partial);
     index->programs = g_new0(SlotPrograms *, 2 * (size_t)classes->of_slots->len);
@@ -48,7 +47,7 @@ static bool enter_section(IndexSearch *search, Section *section, const IndexedSl
     if (max_cost < section->least_cost)
         return false;
     search->dynamic = section->dynamic_levels | (unsigned)search->job_plan->rank_varies << RANK_JOB;
-    if (is_settled(search, section->kind, best))
+    if (is_settled(search, section, best))
         return false;
     search->reads_usage =
         section->kind != OFFER_FREE && (search->index->matcher->slot_figures & FIGURES_OF_SLOT_USAGE);
@@ -77,17 +76,16 @@ static void search_among(IndexSearch *search, const GPtrArray *slots)
     }
 }
 
-static MatchIndex *ready_index(Matcher *matcher, const Job *job)
+static MatchIndex *ready_index(Matcher *matcher)
 {
     if (matcher->index == NULL)
-        matcher->index = index_new(matcher, job);
+        matcher->index = index_new(matcher);
     MatchIndex *index = matcher->index;
     if (index->changed->len > 0)
         index_move_changed(index);
     if (index->plan_store.region.size > MAX_PLAN_BYTES) {
         intern_store_clear(&index->plan_store);
         memset(index->recent_bindings, 0, sizeof index->recent_bindings);
-        memset(index->recent_job_programs, 0, sizeof index->recent_job_programs);
         memset(index->job_plans, 0, matcher->classes->of_jobs->len * sizeof(JobPlan *));
     }
     index->searches++;
@@ -96,7 +94,7 @@ static MatchIndex *ready_index(Matcher *matcher, const Job *job)
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
-    MatchIndex *index = ready_index(matcher, request->job);
+    MatchIndex *index = ready_index(matcher);
     INVARIANT(offering_slots_have_lanes(index, request->job));
     if (index->sections->len == 0)
         return false;

@@ -25,11 +25,11 @@ typedef struct {
 /* What a search knows of one branch once it has an offer to beat. */
 typedef struct {
     LaneCell ceilings[LANE_COUNT]; /* on the first dynamic rank */
-    Mask outranked;
+    Mask outranked;                /* or else not to be visited in its turn */
 } BranchCeilings;
 
 /* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
-bool is_settled(const IndexSearch *search, OfferKind kind, const IndexedSlot *indexed);
+bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed);
 /* Searches the plan's section. */
 void walk_leaves(IndexSearch *search);
 /* Finds the best offer of these lanes, unless that found so far is better. */

@@ -73,11 +73,8 @@ static void drop_leaf(Leaf *leaf)
 static void note_change(Leaf *leaf)
 {
     leaf->first = leaf->lanes[leaf->order[0]];
-    const double *last = leaf->lanes[leaf->order[leaf->count - 1]].ranks;
-    leaf->common_ranks = 0;
-    while (leaf->common_ranks < KNOB_COUNT &&
-           leaf->first.ranks[leaf->common_ranks] == last[leaf->common_ranks])
-        leaf->common_ranks++;
+    leaf->one_pre_job_rank =
+        leaf->first.ranks[KNOB_PRE_JOB] == leaf->lanes[leaf->order[leaf->count - 1]].ranks[KNOB_PRE_JOB];
     Branch *branch = branch_of(leaf);
     branch->changes[leaf->id % LANE_COUNT] = branch->changed_at = ++leaf->section->clock;
 }
@@ -104,25 +101,13 @@ static void give_lane(Leaf *leaf, uint32_t place, const IndexedSlot *indexed)
     leaf->last_inserted = lane;
 }
 
-/* Moves the lanes from one place in the order to the end, to a place in another leaf. */
-static void move_lanes(Leaf *from, uint32_t first, Leaf *to, uint32_t place)
-{
-    for (uint32_t i = first; i < from->count; i++) {
-        give_lane(to, place++, &from->lanes[from->order[i]]);
-        from->occupied &= ~lane_bit(from->order[i]);
-    }
-    from->count = first;
-    if (first > 0)
-        note_change(from);
-}
-
-/* The last leaf whose best lane comes before the slot, or else the first. */
+/* The last leaf that starts no later than the slot, or else the first. */
 static Leaf *find_leaf(const Section *section, const IndexedSlot *indexed)
 {
     uint32_t low = 0;
     for (uint32_t high = section->leaf_count; high - low > 1;) {
         uint32_t middle = (low + high) / 2;
-        if (compare_slots(&section->leaves[middle]->first, indexed) < 0)
+        if (compare_places(&section->leaves[middle]->start, indexed) <= 0)
             low = middle;
         else
             high = middle;
@@ -143,6 +128,48 @@ static uint32_t find_place(const Leaf *leaf, const IndexedSlot *indexed)
     return low;
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+    return compare_places(*(const IndexedSlot *const *)a, *(const IndexedSlot *const *)b);
+}
+
+/* Most slots that come in a batch are in order. */
+static void append_or_insert(Leaf *leaf, const IndexedSlot *indexed)
+{
+    bool is_last = leaf->count == 0 || compare_slots(&leaf->lanes[leaf->order[leaf->count - 1]], indexed) < 0;
+    give_lane(leaf, is_last ? leaf->count : find_place(leaf, indexed), indexed);
+}
+
+static void move_lanes(Leaf *from, Mask lanes, Leaf *to)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < from->count; i++) {
+        unsigned lane = from->order[i];
+        if (lanes & lane_bit(lane))
+            append_or_insert(to, &from->lanes[lane]);
+        else
+            from->order[kept++] = (uint8_t)lane;
+    }
+    from->count = kept;
+    from->occupied &= ~lanes;
+}
+
+static void split(Leaf *leaf)
+{
+    const IndexedSlot *sorted[LANE_COUNT];
+    for (uint32_t i = 0; i < LANE_COUNT; i++)
+        sorted[i] = &leaf->lanes[leaf->order[i]];
+    if (leaf->section->grouping != NULL)
+        qsort(sorted, LANE_COUNT, sizeof(IndexedSlot *), compare_addresses);
+    Leaf *next = add_leaf(leaf->section, leaf->position + 1);
+    next->start = *sorted[LANE_COUNT / 2];
+    Mask later = 0;
+    for (uint32_t i = LANE_COUNT / 2; i < LANE_COUNT; i++)
+        later |= lane_bit((unsigned)(sorted[i] - leaf->lanes));
+    move_lanes(leaf, later, next);
+    note_change(leaf);
+}
+
 void section_add(Section *section, const IndexedSlot *indexed)
 {
     if (section->consumption == NULL)
@@ -153,15 +180,10 @@ void section_add(Section *section, const IndexedSlot *indexed)
     }
     Leaf *leaf = section->leaf_count > 0 ? find_leaf(section, indexed) : add_leaf(section, 0);
     if (leaf->count == LANE_COUNT) {
-        move_lanes(leaf, LANE_COUNT / 2, add_leaf(section, leaf->position + 1), 0);
+        split(leaf);
         leaf = find_leaf(section, indexed);
     }
     give_lane(leaf, find_place(leaf, indexed), indexed);
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return compare_slots(*(const IndexedSlot *const *)a, *(const IndexedSlot *const *)b);
 }
 
 void section_build(Section *section)
@@ -174,9 +196,23 @@ void section_build(Section *section)
     uint32_t fill = section->consumption != NULL ? ROOMY_COUNT : LANE_COUNT;
     Leaf *leaf = NULL;
     for (guint i = 0; i < waiting->len; i++) {
-        if (leaf == NULL || leaf->count == fill)
+        if (leaf == NULL || leaf->count == fill) {
             leaf = add_leaf(section, section->leaf_count);
-        give_lane(leaf, leaf->count, sorted[i]);
+            leaf->start = *sorted[i];
+        }
+        append_or_insert(leaf, sorted[i]);
+    }
+}
+
+void section_unbuild(Section *section)
+{
+    section->waiting = g_array_new(FALSE, FALSE, sizeof(IndexedSlot));
+    while (section->leaf_count > 0) {
+        Leaf *leaf = section->leaves[section->leaf_count - 1];
+        while (leaf->occupied != 0)
+            g_array_append_vals(section->waiting, &leaf->lanes[take_lane(&leaf->occupied)], 1);
+        leaf->count = 0;
+        drop_leaf(leaf);
     }
 }
 
@@ -186,7 +222,9 @@ static bool merge_into(Leaf *leaf, uint32_t position)
     Leaf *neighbour = position < section->leaf_count ? section->leaves[position] : NULL;
     if (neighbour == NULL || leaf->count > neighbour->count || leaf->count + neighbour->count > ROOMY_COUNT)
         return false;
-    move_lanes(leaf, 0, neighbour, position < leaf->position ? neighbour->count : 0);
+    move_lanes(leaf, leaf->occupied, neighbour);
+    if (position > leaf->position)
+        neighbour->start = leaf->start;
     return true;
 }
 

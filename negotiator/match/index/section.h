@@ -20,6 +20,7 @@
 typedef struct Section Section;
 typedef struct SlotPrograms SlotPrograms;
 typedef struct Leaf Leaf;
+typedef struct Grouping Grouping;
 typedef struct SlotColumn SlotColumn;
 
 /* The ranks that knobs give, in order. */
@@ -47,7 +48,8 @@ typedef struct {
 
 /* A slot as a section holds it. */
 typedef struct {
-    double ranks[KNOB_COUNT]; /* infinite where the job decides, but see Section.sampled */
+    double ranks[KNOB_COUNT]; /* infinite where the job decides */
+    uint64_t group;           /* see grouping.c */
     const char *name;
     const SlotState *state;
     const SlotPrograms *programs;
@@ -55,18 +57,21 @@ typedef struct {
     bool unresolved; /* its offers must be checked by the plain evaluator */
 } IndexedSlot;
 
-static inline int compare_slots_from(const IndexedSlot *a, const IndexedSlot *b, RankKnob first)
+/* A leaf's order. Negative if a comes first. */
+static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
 {
-    for (RankKnob knob = first; knob < KNOB_COUNT; knob++)
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
         if (a->ranks[knob] != b->ranks[knob])
             return a->ranks[knob] > b->ranks[knob] ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 
-/* A section's order. Negative if a comes first. */
-static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
+/* The order in which slots are dealt into leaves. It is the same unless the section is grouped. */
+static inline int compare_places(const IndexedSlot *a, const IndexedSlot *b)
 {
-    return compare_slots_from(a, b, KNOB_PRE_JOB);
+    if (a->group != b->group && a->ranks[KNOB_PRE_JOB] == b->ranks[KNOB_PRE_JOB])
+        return a->group < b->group ? -1 : 1;
+    return compare_slots(a, b);
 }
 
 /* What the last plan to visit a leaf found there. */
@@ -90,8 +95,10 @@ struct Leaf {
     uint32_t count;
     uint32_t inserted_at, inserted_before; /* the last two insertions */
     uint32_t last_inserted;
-    uint32_t common_ranks; /* its lanes all agree in so many of the first ranks */
-    IndexedSlot first;     /* a copy of the first in its order */
+    bool one_pre_job_rank; /* its lanes all have one pre-job rank */
+    IndexedSlot first;     /* a copy of its best */
+    IndexedSlot
+        start; /* the slots of earlier leaves come before this, by compare_places(), and no others do */
     Leaf *next_unused;
     LeafView view;
     uint8_t order[LANE_COUNT]; /* its lanes, best first */
@@ -121,11 +128,10 @@ struct Section {
     const ConsumptionPolicy *consumption; /* NULL if slots are taken whole */
     const SlotPrograms *model; /* for the programs; if NULL, the plain evaluator works out every offer */
     unsigned dynamic_levels;   /* a bit for the level of each knob that depends on the job */
-    /* The first of those knobs, if the order has its value for one sample job; else KNOB_COUNT. Jobs mostly
-     * agree on which slots are good, so this keeps each leaf's ranks close together. No result depends on it.
-     */
-    RankKnob sampled;
+    Grouping *grouping;        /* NULL unless it is grouped */
+    uint32_t extra_visits;     /* that grouping might have spared */
     double least_cost;
+    SlotColumn *cores; /* its Cpus */
 
     Leaf **leaves;
     uint32_t *leaf_ids; /* by position too, to pass over leaves without touching them */
@@ -135,19 +141,15 @@ struct Section {
     Leaf *unused;
     uint32_t clock;
     uint32_t renumbered_at; /* when positions last changed */
-    GArray *waiting;        /* of IndexedSlot, until the section is first built */
+    GArray *waiting;        /* of IndexedSlot, until the section is built */
 };
 
 /* Until section_build(), slots are only collected. */
 void section_add(Section *section, const IndexedSlot *indexed);
 void section_build(Section *section);
+/* Takes all slots out of the leaves, and collects them again. */
+void section_unbuild(Section *section);
 void section_remove(LaneRef *ref);
-
-/* Whether, of its slots that tie in the ranks that depend on the job, the first in its order is the best. */
-static inline bool order_breaks_ties(const Leaf *leaf)
-{
-    return leaf->section->sampled == KNOB_COUNT || leaf->section->sampled < leaf->common_ranks;
-}
 
 /* Leaves of the branch, some of which may no longer be live. */
 static inline Mask leaves_inserted_since(const Branch *branch, uint32_t stamp)

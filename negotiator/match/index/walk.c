@@ -11,6 +11,11 @@ enum {
     FEW_LEAVES = 2,
     /* So many positions are tried one by one, before the branches are asked for the next. */
     NEAR_POSITIONS = 16,
+    /* So many of the leaves with the highest ceilings are visited ahead of their turn. */
+    PROMISING_LEAVES = 2,
+    /* A section is grouped once its walks have paid, beyond a few visits each, about what that costs. */
+    USUAL_VISITS = 8,
+    VISITS_PER_LEAF_TO_GROUP = 24,
 };
 
 typedef struct {
@@ -44,11 +49,13 @@ static int compare_with_best(const IndexSearch *search, OfferKind kind, const In
     return strcmp(indexed->name, search->best->slot->name);
 }
 
-bool is_settled(const IndexSearch *search, OfferKind kind, const IndexedSlot *indexed)
+bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed)
 {
     if (!search->found || search->best == NULL)
         return search->found;
-    return compare_with_best(search, kind, indexed, NULL) > 0;
+    if (section->grouping != NULL)
+        return indexed->ranks[KNOB_PRE_JOB] < search->best->ranks[RANK_PRE_JOB];
+    return compare_with_best(search, section->kind, indexed, NULL) > 0;
 }
 
 static Mask passed_over(const Walk *walk, uint32_t branch)
@@ -74,7 +81,7 @@ static uint32_t next_position(const Walk *walk, uint32_t position)
         Mask leaves = branch->live & ~passed_over(walk, i);
         if (leaves != 0)
             leaves &= cells_compare_with(OP_GREATER_OR_EQUAL, branch->positions, position);
-        double least = leaves != 0 ? cells_minimum(branch->positions, leaves) : next;
+        double least = leaves != 0 ? cells_extremes(branch->positions, leaves).least : next;
         next = MIN(next, least);
     }
     return (uint32_t)next;
@@ -85,7 +92,7 @@ static bool is_long(const Walk *walk, uint32_t position)
 {
     const Section *section = walk->section;
     return position + FEW_LEAVES < section->leaf_count &&
-           !is_settled(walk->search, section->kind, &section->leaves[position + FEW_LEAVES]->first);
+           !is_settled(walk->search, section, &section->leaves[position + FEW_LEAVES]->first);
 }
 
 /* A plan gains thresholds, and all its clauses, when it is bound. */
@@ -103,33 +110,77 @@ static void close_unfit_leaves(Walk *walk, uint32_t position)
     walk->clauses_applied |= clauses_due;
 }
 
+/* The first position from this one on at which the search is settled, or the number of leaves. */
+static uint32_t end_of_walk(const Walk *walk, uint32_t low)
+{
+    const Section *section = walk->section;
+    for (uint32_t high = section->leaf_count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        if (is_settled(walk->search, section, &section->leaves[middle]->first))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* NULL unless the first dynamic rank has been run as a program. */
+static BoundProgram *first_dynamic_rank(const IndexSearch *search)
+{
+    const RankBindings *ranks = search->plan->ranks;
+    return search->dynamic != 0 && ranks != NULL ? ranks->of[first_lane(search->dynamic)] : NULL;
+}
+
 /* Ceilings decide only from a leaf that ties with the best offer in the ranks before theirs. No later leaf is
- * higher in those. */
-static void find_ceilings(Walk *walk, uint32_t position)
+ * higher in those. Returns whether they do. */
+static bool find_ceilings(Walk *walk, uint32_t position)
 {
     IndexSearch *search = walk->search;
-    const SectionPlan *plan = search->plan;
     Section *section = walk->section;
+    BoundProgram *rank = first_dynamic_rank(search);
+    if (rank == NULL || !is_long(walk, position))
+        return false;
     walk->level = first_lane(search->dynamic);
-    BoundProgram *rank = plan->ranks != NULL ? plan->ranks->of[walk->level] : NULL;
-    if (rank == NULL || !is_long(walk, position) ||
+    if ((section->grouping != NULL && walk->level > RANK_POST_JOB) ||
         compare_with_best(search, section->kind, &section->leaves[position + 1]->first, NULL) != 0)
-        return;
+        return false;
     GArray *scratch = search->index->ceilings;
     if (scratch->len < section->branch_count)
         g_array_set_size(scratch, section->branch_count);
     walk->branches = &g_array_index(scratch, BranchCeilings, 0);
     walk->to_beat = NAN;
     rank->ceilings_asked++;
-    LeafSet set = {.section = section, .core_level = plan_core_level(plan)};
+    uint32_t end = end_of_walk(walk, position);
+    LeafSet set = {.section = section, .core_level = plan_core_level(search->plan)};
     for (; set.branch < section->branch_count; set.branch++) {
         const Branch *branch = &section->branches[set.branch];
         set.leaves = branch->live & ~search->closed->bits[set.branch] &
-                     cells_compare_with(OP_GREATER, branch->positions, position);
+                     cells_compare_with(OP_GREATER, branch->positions, position) &
+                     cells_compare_with(OP_LESS, branch->positions, end);
         walk->branches[set.branch].outranked = ~set.leaves;
         if (set.leaves != 0)
-            rank_ceilings(search->index, rank, &set, walk->branches[set.branch].ceilings);
+            rank_ceilings(search->index, search->plan, rank, &set, walk->branches[set.branch].ceilings);
     }
+    return true;
+}
+
+/* The leaf with the highest ceiling, which is then passed over; NULL if that is no higher than the best
+ * offer. */
+static Leaf *take_most_promising(Walk *walk)
+{
+    double highest = walk->search->best->ranks[walk->level];
+    uint32_t best = NOWHERE;
+    for (uint32_t i = 0; i < walk->section->branch_count; i++) {
+        double ceiling = cells_extremes(walk->branches[i].ceilings, ~walk->branches[i].outranked).greatest;
+        best = ceiling > highest ? i : best;
+        highest = MAX(ceiling, highest);
+    }
+    if (best == NOWHERE)
+        return NULL;
+    BranchCeilings *branch = &walk->branches[best];
+    unsigned place = first_lane(~branch->outranked & cells_compare_with(OP_EQUAL, branch->ceilings, highest));
+    branch->outranked |= lane_bit(place);
+    return walk->section->branches[best].leaves[place];
 }
 
 /* Marks those after the position that the best offer now beats. */
@@ -149,38 +200,64 @@ static void mark_outranked(Walk *walk, uint32_t position)
     }
 }
 
-/* Whether the leaf would lose even at its ceiling. In a section that is not sampled, all later leaves that
- * can at most tie then lose too. */
-static bool loses_tie(Walk *walk, const Leaf *leaf)
+/* Whether the leaf's best slot would lose even at its ceiling. */
+static bool is_outranked(const Walk *walk, const Leaf *leaf)
 {
-    const double *ceiling = &walk->branches[leaf->id / LANE_COUNT].ceilings[leaf->id % LANE_COUNT].number;
-    if (!order_breaks_ties(leaf) ||
-        compare_with_best(walk->search, walk->section->kind, &leaf->first, ceiling) <= 0)
+    const double *ceiling = NULL;
+    if (walk->branches != NULL)
+        ceiling = &walk->branches[leaf->id / LANE_COUNT].ceilings[leaf->id % LANE_COUNT].number;
+    if (compare_with_best(walk->search, walk->section->kind, &leaf->first, ceiling) <= 0)
         return false;
     INVARIANT(leaves_are_outranked(walk->search, &walk->section->branches[leaf->id / LANE_COUNT],
                                    lane_bit(leaf->id % LANE_COUNT)));
-    if (walk->section->sampled == KNOB_COUNT && !walk->ties_lose) {
-        walk->ties_lose = true;
-        mark_outranked(walk, leaf->position);
-    }
     return true;
 }
 
 static void visit(Walk *walk, Leaf *leaf)
 {
+    walk->first_visits += leaf->view.plan != walk->search->plan->serial;
+    search_leaf(walk->search, leaf, ~(Mask)0);
+}
+
+/* Returns false if the walk is over. */
+static bool step(Walk *walk, Leaf *leaf)
+{
     IndexSearch *search = walk->search;
-    if (walk->branches != NULL && loses_tie(walk, leaf))
-        return;
-    walk->first_visits += leaf->view.plan != search->plan->serial;
-    search_leaf(search, leaf, ~(Mask)0);
+    bool is_grouped = walk->section->grouping != NULL;
+    if (search->found && (is_grouped || walk->branches != NULL) && is_outranked(walk, leaf)) {
+        /* It lost a tie, and so do the slots that come after it in order. */
+        if (!is_grouped && !walk->ties_lose) {
+            walk->ties_lose = true;
+            mark_outranked(walk, leaf->position);
+        }
+        return true;
+    }
+    visit(walk, leaf);
     if (search->plan->impossible || (search->found && search->best == NULL))
-        return;
+        return false;
     close_unfit_leaves(walk, leaf->position);
-    if (search->found && search->dynamic != 0 && walk->branches == NULL)
-        find_ceilings(walk, leaf->position);
+    if (search->found && walk->branches == NULL && find_ceilings(walk, leaf->position)) {
+        Leaf *promising = NULL;
+        for (int i = 0; i < PROMISING_LEAVES && (promising = take_most_promising(walk)) != NULL; i++)
+            visit(walk, promising);
+    }
     if (walk->branches != NULL && walk->to_beat != search->best->ranks[walk->level]) {
         walk->ties_lose = false;
         mark_outranked(walk, leaf->position);
+    }
+    return true;
+}
+
+static void consider_grouping(const Walk *walk)
+{
+    Section *section = walk->section;
+    if (walk->first_visits <= USUAL_VISITS || walk->branches == NULL || section->grouping != NULL ||
+        walk->level > RANK_POST_JOB)
+        return;
+    section->extra_visits += walk->first_visits - USUAL_VISITS;
+    if (section->extra_visits > section->leaf_count * VISITS_PER_LEAF_TO_GROUP) {
+        section->extra_visits = 0;
+        section_group(walk->search->index, section, first_dynamic_rank(walk->search));
     }
 }
 
@@ -194,14 +271,10 @@ void walk_leaves(IndexSearch *search)
         position = next_position(&walk, position);
         if (all_closed && walk.branches == NULL)
             closed->first_open = position;
-        if (position == section->leaf_count)
-            return;
-        Leaf *leaf = section->leaves[position];
-        if (is_settled(search, section->kind, &leaf->first))
-            return;
-        visit(&walk, leaf);
-        if (search->plan->impossible || (search->found && search->best == NULL))
-            return;
+        Leaf *leaf = position < section->leaf_count ? section->leaves[position] : NULL;
+        if (leaf == NULL || is_settled(search, section, &leaf->first) || !step(&walk, leaf))
+            break;
         all_closed &= is_closed(closed, leaf->id);
     }
+    consider_grouping(&walk);
 }
