@@ -122,6 +122,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/parallel.c \
 	negotiator/rules/peer-tree.c negotiator/rules/peer-tree.h \
 	negotiator/rules/peers.c negotiator/rules/peers.h \
+	negotiator/rules/reservation-line.c negotiator/rules/reservation-line.h \
 	negotiator/rules/reservation-times.c \
 	negotiator/rules/reservations.c negotiator/rules/reservations.h \
 	negotiator/rules/rule.h \

@@ -5,6 +5,7 @@
  * each match, and at most two more for each autocluster. `spent` is the cost and the surcharges of the turn's
  * matches that still stand. */
 #include "negotiator/cycle/pie.h"
+#include "negotiator/cycle/room.h"
 
 void submitter_note_chance(const Cycle *cycle, SubmitterState *state, const PieTerms *terms, double target)
 {
@@ -133,6 +134,16 @@ static bool turn_is_decided(const Turn *turn)
            !pie_may_preempt(turn->cycle, turn->terms->preemption);
 }
 
+/* For speed alone: whether turn_place() is sure to fail, as it does for most jobs in a full pool. */
+static bool has_no_room(const Turn *turn, const JobRun *run)
+{
+    Cycle *cycle = turn->cycle;
+    if (pie_may_preempt(cycle, turn->terms->preemption))
+        return false;
+    return room_rules_out(cycle->room, run->autocluster,
+                          cycle->autoclusters[run->autocluster->index].gets_only_spare);
+}
+
 /* Returns false if the turn ended on the way. */
 static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uint64_t stamp)
 {
@@ -140,7 +151,7 @@ static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uin
     AutoclusterState *autocluster = &cycle->autoclusters[run->autocluster->index];
     while (*matched < run->count && autocluster->skipped_in != stamp) {
         uint32_t before = cycle->log.matches_made;
-        if (!rules_place(cycle, turn, run))
+        if (!rules_place(cycle, turn, run) && !has_no_room(turn, run))
             turn_place(turn, run);
         if (cycle->log.matches_made == before) {
             autocluster->skipped_in = stamp;

@@ -1,14 +1,14 @@
 /* Reservations: what comes free on a held machine is kept for the job that has waited for it. Other jobs may
  * use what that one does not need, and all of it if they will be gone before it could start.
  *
- * reservation-times.c finds the jobs that may reserve, and slot-holds.c chooses their slots before the first
+ * reservation-line.c finds the jobs that may reserve, and slot-holds.c chooses their slots before the first
  * match. After that only a hold's `jobs` changes: it falls from `first_jobs` as they start, there or
  * elsewhere, and `released` logs each fall for take_back(). Only the notes outlast the cycle. An offer on a
  * slot that is not held costs one look-up. */
 #include "negotiator/rules/reservations.h"
 
 #include "config/range.h"
-#include "negotiator/rules/slot-holds.h"
+#include "negotiator/rules/reservation-line.h"
 #include "negotiator/rules/support.h"
 
 #include <inttypes.h>
@@ -25,11 +25,12 @@ typedef struct {
     const ReservationSettings *settings;
     const GPtrArray *notes;
     Windows *paused;
-    GPtrArray *list;     /* of Reservation */
-    SlotHolds *holds;    /* NULL until they are chosen */
-    double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
-    bool *is_holder;     /* by autocluster; NULL until the holds are chosen */
-    GPtrArray *released; /* for each match, the SlotHold that it took a job off, or NULL */
+    ReservationLine *line; /* NULL if no job may reserve, or none has */
+    GPtrArray *list;       /* of Reservation: those that have holds */
+    SlotHolds *holds;      /* NULL until they are chosen */
+    double *durations;     /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
+    bool *is_holder;       /* by autocluster; NULL until the holds are chosen */
+    GPtrArray *released;   /* for each match, the SlotHold that it took a job off, or NULL */
 } Reservations;
 
 static bool configure(const Config *config, MatchPolicy *match, void **data, GError **error)
@@ -55,8 +56,9 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
         .context = context, .settings = settings, .notes = notes, .released = context_list(context, NULL)};
     int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
     state->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
-    state->list = reservations_find(context, settings, state->paused);
-    if (state->list->len > 0 && any_autocluster_has(context->pool, NAME("AllowedExecuteDuration")))
+    state->list = context_list(context, NULL);
+    state->line = line_new(context, settings, state->paused);
+    if (state->line != NULL && any_autocluster_has(context->pool, NAME("AllowedExecuteDuration")))
         state->durations = context_new0(context, double, pool_autocluster_limit(context->pool));
     return state;
 }
@@ -64,9 +66,12 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
 static void prepare(void *data)
 {
     Reservations *state = data;
-    if (state->list->len == 0)
+    if (state->line == NULL)
         return;
-    state->holds = holds_choose(state->context, state->settings, state->list, state->notes, state->paused);
+    state->holds =
+        holds_choose(state->context, state->settings, state->line, state->list, state->notes, state->paused);
+    if (state->list->len == 0)
+        state->line = NULL;
     state->is_holder = context_new0(state->context, bool, pool_autocluster_limit(state->context->pool));
     for (guint r = 0; r < state->list->len; r++) {
         const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
@@ -83,7 +88,7 @@ static double duration_of(const Reservations *state, const Job *job)
 static Concern concern(void *data, const Job *job)
 {
     const Reservations *state = data;
-    if (state->list->len == 0)
+    if (state->line == NULL)
         return CONCERN_NONE;
     if (state->durations != NULL)
         state->durations[job->autocluster->index] =
@@ -169,7 +174,7 @@ static double seconds_to_spare(const Reservations *state, SlotHold *hold)
     return reservation->ready - (double)state->context->now;
 }
 
-static void describe(const Reservations *state, SlotHold *hold, double duration, Obstacle *why)
+static char *refusal_text(const Reservations *state, SlotHold *hold)
 {
     const Job *job = hold->reservation->job;
     double spare = seconds_to_spare(state, hold);
@@ -177,10 +182,20 @@ static void describe(const Reservations *state, SlotHold *hold, double duration,
         spare < 1
             ? NULL
             : g_strdup_printf("; a job whose AllowedExecuteDuration is at most %.0f s may backfill", spare);
-    obstacle_fill(why, hold->slot->name, 0, spare, duration,
-                  "%s is held for job %" PRId64 ".%" PRId64 " of %s, which has waited %" PRId64 " s%s",
-                  hold->slot->name, job->cluster, job->proc, job->submitter->name,
-                  state->context->now - hold->reservation->since, backfill != NULL ? backfill : "");
+    return g_strdup_printf("%s is held for job %" PRId64 ".%" PRId64 " of %s, which has waited %" PRId64
+                           " s%s",
+                           hold->slot->name, job->cluster, job->proc, job->submitter->name,
+                           state->context->now - hold->reservation->since, backfill != NULL ? backfill : "");
+}
+
+static void describe(const Reservations *state, SlotHold *hold, double duration, Obstacle *why)
+{
+    if (hold->refusal == NULL)
+        hold->refusal = context_own(state->context, refusal_text(state, hold), g_free);
+    *why = (Obstacle){.subject = hold->slot->name,
+                      .limit = seconds_to_spare(state, hold),
+                      .needed = duration,
+                      .text = hold->refusal};
 }
 
 static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle *why)
@@ -277,7 +292,8 @@ static void explain_no_slot(void *data, Wait *waits, uint32_t count)
     /* A wait is the end of a run. */
     g_autoptr(GHashTable) by_last_job = g_hash_table_new(NULL, NULL);
     for (Wait *wait = waits; wait < waits + count; wait++)
-        g_hash_table_insert(by_last_job, wait->jobs[wait->count - 1], wait);
+        if (state->is_holder[wait->jobs[0]->autocluster->index])
+            g_hash_table_insert(by_last_job, wait->jobs[wait->count - 1], wait);
     for (guint r = 0; r < state->list->len; r++) {
         const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
         for (guint i = 0; i < holds->len; i++) {

@@ -11,6 +11,7 @@
 #include "negotiator/match/fit.h"
 #include "negotiator/rules/gang-members.h"
 #include "negotiator/rules/hold-sites.h"
+#include "negotiator/rules/reservation-line.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
@@ -347,8 +348,7 @@ static void choose_for(SlotHolds *holds, Reservation *reservation)
         holds->gangs = gang_table_new(holds->context);
     const Gang *gang = holds->gangs != NULL ? gang_of_idle(holds->gangs, job) : NULL;
     reservation->is_gang = gang != NULL && gang_shortfall(gang) > 0;
-    if (defer_if_past_part(holds, reservation, 0) || !is_under_share(holds, job->submitter) ||
-        !cycle_may_start(holds->context->cycle, job, 0))
+    if (defer_if_past_part(holds, reservation, 0) || !cycle_may_start(holds->context->cycle, job, 0))
         return;
     if (gang == NULL)
         hold_for_run(holds, reservation);
@@ -356,35 +356,34 @@ static void choose_for(SlotHolds *holds, Reservation *reservation)
         hold_for_gang(holds, reservation, gang);
 }
 
-static guint count_submitters(const GPtrArray *reservations)
-{
-    g_autoptr(GHashTable) submitters = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < reservations->len; i++)
-        g_hash_table_add(submitters, (void *)((const Reservation *)reservations->pdata[i])->job->submitter);
-    return g_hash_table_size(submitters);
-}
-
-/* Takes up the reservations that are new or deferred, and lets no submitter pass `part`. */
-static void choose_up_to(SlotHolds *holds, GPtrArray *reservations, double part, Windows *paused)
+/* Lets no submitter pass `part`. One that would, or that has had its share, is excused. */
+static void choose_up_to(SlotHolds *holds, ReservationLine *line, double part, GPtrArray *chosen,
+                         Windows *paused)
 {
     holds->part = part;
     holds->exhausted = false;
-    for (guint i = 0; i < reservations->len && !holds->exhausted && holds->tries < MAX_TRIES; i++) {
-        Reservation *reservation = reservations->pdata[i];
-        if (reservation->holds != NULL && !reservation->deferred)
+    for (Reservation *reservation;
+         !holds->exhausted && holds->tries < MAX_TRIES && (reservation = line_first(line)) != NULL;) {
+        if (!is_under_share(holds, reservation->job->submitter)) {
+            line_excuse_first(line);
             continue;
+        }
         if (reservation->holds == NULL)
             reservation->holds = g_ptr_array_new_with_free_func(hold_free);
         uint32_t tries = holds->tries;
+        bool had_holds = reservation->holds->len > 0;
         choose_for(holds, reservation);
+        if (reservation->holds->len > 0 && !had_holds)
+            g_ptr_array_add(chosen, reservation);
         if (reservation->holds->len == 0 && !reservation->deferred && !holds->exhausted &&
             holds->tries - tries > LONG_SEARCH)
             reservation_pause(reservation, paused);
+        (reservation->deferred ? line_excuse_first : line_drop_first)(line);
     }
 }
 
 SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
-                        GPtrArray *reservations, const GPtrArray *earlier, Windows *paused)
+                        ReservationLine *line, GPtrArray *chosen, const GPtrArray *earlier, Windows *paused)
 {
     SlotHolds *holds = context_new0(context, SlotHolds, 1);
     *holds = (SlotHolds){
@@ -400,14 +399,11 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
     };
     context_own(context, holds->tester, (GDestroyNotify)fit_tester_free);
     /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
-    choose_up_to(holds, reservations, holds->budget / count_submitters(reservations), paused);
-    choose_up_to(holds, reservations, INFINITY, paused);
+    choose_up_to(holds, line, holds->budget / line_submitter_count(line), chosen, paused);
+    line_readmit(line);
+    choose_up_to(holds, line, INFINITY, chosen, paused);
     INVARIANT(holds->count <= 1 || !(holds->held > holds->budget + 1e-6 * (1 + holds->budget)));
-    for (guint i = reservations->len; i-- > 0;) {
-        const GPtrArray *chosen = ((const Reservation *)reservations->pdata[i])->holds;
-        if (chosen == NULL || chosen->len == 0)
-            g_ptr_array_remove_index(reservations, i);
-    }
+    g_ptr_array_sort(chosen, reservations_compare);
     return holds;
 }
 

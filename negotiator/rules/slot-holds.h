@@ -40,23 +40,21 @@ typedef struct {
     double weight, cost; /* towards the limit, and towards the submitter's share */
     GArray *resources;   /* of HeldResource; empty unless the slot is cut */
     double ready;        /* when enough should be free; 0 until hold_ready_time() is called */
+    const char *refusal; /* the words for a job that it keeps off; made when needed */
 } SlotHold;
 
 /* Whether the submitter is below its share with `promised` more. A crumb of a share is not worth a hold. */
 bool submitter_may_reserve(const SubmitterRecord *record, double promised);
 /* When the job last became idle. */
 int64_t job_idle_since(const RuleContext *context, const Job *job);
-/* Of Reservation, with no holds yet: the jobs that have waited long enough while their submitter is under its
- * share. `paused` has a window for each that is to be passed over. */
-GPtrArray *reservations_find(const RuleContext *context, const ReservationSettings *settings,
-                             const Windows *paused);
-void reservation_pause(const Reservation *reservation, Windows *paused);
 
+typedef struct ReservationLine ReservationLine;
 typedef struct SlotHolds SlotHolds;
 
-/* Gives the reservations their holds, which they own. `earlier` are the notes of the last cycle's. */
+/* Gives reservations of the line their holds, which they own, and lists those in `chosen`. `earlier` are the
+ * notes of the last cycle's. */
 SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
-                        GPtrArray *reservations, const GPtrArray *earlier, Windows *paused);
+                        ReservationLine *line, GPtrArray *chosen, const GPtrArray *earlier, Windows *paused);
 /* NULL if the slot is not held. */
 SlotHold *hold_on(const SlotHolds *holds, const Slot *slot);
 

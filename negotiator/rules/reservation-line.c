@@ -1,0 +1,178 @@
+/* Few of a long queue's runs ever come to the front, so each submitter's wait in a flat array, and only the
+ * first of each is a Reservation with a place in the line. */
+#include "negotiator/rules/reservation-line.h"
+
+#include "negotiator/rules/support.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A long queue of a few autoclusters in turn has a run for each job. Only the first of each autocluster may
+ * reserve. */
+enum {
+    RUNS_PER_AUTOCLUSTER = 4,
+};
+
+typedef struct {
+    int64_t since;
+    const JobRun *run;
+} WaitingRun;
+
+/* One submitter's runs that have yet to come to the front. */
+typedef struct {
+    Reservation *first;
+    const WaitingRun *next, *end;
+} SubmitterRuns;
+
+struct ReservationLine {
+    const Windows *paused;
+    GTree *submitters;  /* of SubmitterRuns, by their first */
+    GPtrArray *excused; /* likewise */
+    GPtrArray *made;    /* owns the reservations */
+};
+
+static char *pause_key(const Job *job)
+{
+    return g_strdup_printf("%s/%" PRId64 ".%" PRId64, job->submitter->name, job->cluster, job->proc);
+}
+
+void reservation_pause(const Reservation *reservation, Windows *paused)
+{
+    g_autofree char *key = pause_key(reservation->job);
+    windows_get(paused, key)->added = 1;
+}
+
+static bool is_paused(const Job *job, const Windows *paused)
+{
+    if (paused->all->len == 0)
+        return false;
+    g_autofree char *key = pause_key(job);
+    return windows_total(paused, key) > 0;
+}
+
+static void reservation_free(void *data)
+{
+    g_clear_pointer(&((Reservation *)data)->holds, g_ptr_array_unref);
+    g_free(data);
+}
+
+static int compare_waiting(const void *left, const void *right)
+{
+    const WaitingRun *a = left, *b = right;
+    if (a->since != b->since)
+        return a->since < b->since ? -1 : 1;
+    const Submitter *of_a = a->run->jobs[0]->submitter, *of_b = b->run->jobs[0]->submitter;
+    return of_a != of_b ? strcmp(of_a->name, of_b->name) : (a->run > b->run) - (a->run < b->run);
+}
+
+int reservations_compare(const void *left, const void *right)
+{
+    const Reservation *a = *(const Reservation *const *)left, *b = *(const Reservation *const *)right;
+    return compare_waiting(&(WaitingRun){a->since, a->run}, &(WaitingRun){b->since, b->run});
+}
+
+static int compare_submitters(const void *left, const void *right)
+{
+    return reservations_compare(&((const SubmitterRuns *)left)->first,
+                                &((const SubmitterRuns *)right)->first);
+}
+
+static void enter_next(ReservationLine *line, SubmitterRuns *runs)
+{
+    while (runs->next < runs->end && is_paused(runs->next->run->jobs[0], line->paused))
+        runs->next++;
+    if (runs->next == runs->end)
+        return;
+    const WaitingRun *next = runs->next++;
+    runs->first = g_new(Reservation, 1);
+    *runs->first = (Reservation){.job = next->run->jobs[0], .run = next->run, .since = next->since};
+    g_ptr_array_add(line->made, runs->first);
+    g_tree_insert(line->submitters, runs, runs);
+}
+
+/* Returns how many it has put in `found`. `tries` is by autocluster, and is all zeroes before and after. */
+static uint32_t find_runs(const RuleContext *context, double delay, const Submitter *submitter,
+                          uint8_t *tries, WaitingRun *found)
+{
+    const JobRun *end = submitter->runs + submitter->run_count;
+    uint32_t count = 0;
+    bool in_order = true;
+    for (const JobRun *run = submitter->runs; run < end; run++) {
+        if (end - run > 8) {
+            __builtin_prefetch(run[8].autocluster);
+            __builtin_prefetch(run[8].jobs[0]);
+            __builtin_prefetch(run[4].jobs[0]->ad);
+        }
+        if (tries[run->autocluster->index] == RUNS_PER_AUTOCLUSTER)
+            continue;
+        tries[run->autocluster->index]++;
+        int64_t since = job_idle_since(context, run->jobs[0]);
+        if (!((double)(context->now - since) >= delay))
+            continue;
+        in_order &= count == 0 || found[count - 1].since <= since;
+        found[count++] = (WaitingRun){since, run};
+    }
+    for (const JobRun *run = submitter->runs; run < end; run++)
+        tries[run->autocluster->index] = 0;
+    if (!in_order)
+        qsort(found, count, sizeof *found, compare_waiting);
+    return count;
+}
+
+ReservationLine *line_new(const RuleContext *context, const ReservationSettings *settings,
+                          const Windows *paused)
+{
+    ReservationLine *line = context_new0(context, ReservationLine, 1);
+    *line = (ReservationLine){
+        paused, context_own(context, g_tree_new(compare_submitters), (GDestroyNotify)g_tree_unref),
+        context_list(context, NULL), context_list(context, reservation_free)};
+    const GPtrArray *submitters = pool_submitters(context->pool);
+    SubmitterRuns *all = context_new0(context, SubmitterRuns, submitters->len);
+    g_autofree uint8_t *tries = g_new0(uint8_t, pool_autocluster_limit(context->pool));
+    for (guint i = 0; i < submitters->len; i++) {
+        const Submitter *submitter = submitters->pdata[i];
+        if (submitter->run_count == 0 ||
+            !submitter_may_reserve(cycle_submitter(context->cycle, submitter), 0))
+            continue;
+        WaitingRun *found = context_own(context, g_new(WaitingRun, submitter->run_count), g_free);
+        all[i].next = found;
+        all[i].end = found + find_runs(context, settings->delay, submitter, tries, found);
+        enter_next(line, &all[i]);
+    }
+    return line_submitter_count(line) > 0 ? line : NULL;
+}
+
+guint line_submitter_count(const ReservationLine *line)
+{
+    return (guint)g_tree_nnodes(line->submitters);
+}
+
+Reservation *line_first(ReservationLine *line)
+{
+    GTreeNode *node = g_tree_node_first(line->submitters);
+    return node != NULL ? ((SubmitterRuns *)g_tree_node_key(node))->first : NULL;
+}
+
+static SubmitterRuns *take_first(ReservationLine *line)
+{
+    SubmitterRuns *runs = g_tree_node_key(g_tree_node_first(line->submitters));
+    g_tree_remove(line->submitters, runs);
+    return runs;
+}
+
+void line_drop_first(ReservationLine *line)
+{
+    enter_next(line, take_first(line));
+}
+
+void line_excuse_first(ReservationLine *line)
+{
+    g_ptr_array_add(line->excused, take_first(line));
+}
+
+void line_readmit(ReservationLine *line)
+{
+    for (guint i = 0; i < line->excused->len; i++)
+        g_tree_insert(line->submitters, line->excused->pdata[i], line->excused->pdata[i]);
+    g_ptr_array_set_size(line->excused, 0);
+}
