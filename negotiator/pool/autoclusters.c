@@ -30,7 +30,8 @@ static void follow_for_rules(Pool *pool)
 const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
                                    size_t count)
 {
-    CachedRefs *cached = layout_cache_find(&batch->cache, ad, variant);
+    CachedRefs *cached =
+        layout_cache_find(&batch->cache, ad, &variant) ?: layout_cache_find_alike(&batch->cache, ad, variant);
     if (cached != NULL)
         return cached;
     Pool *pool = batch->pool;

@@ -109,6 +109,17 @@ void idle_queue_add(IdleQueue *queue, Job *job)
         extend_runs(queue, queue->length - 1);
 }
 
+void idle_queue_add_like_last(IdleQueue *queue, Job *job)
+{
+    if (queue->length == queue->room || queue->jobs[queue->length - 1]->proc >= job->proc) {
+        idle_queue_add(queue, job);
+        return;
+    }
+    put(queue, queue->length++, job);
+    if (!queue->rebuild)
+        run_at(queue, queue->runs->len - 1)->count++;
+}
+
 static JobRun *run_holding(const IdleQueue *queue, Job *const *place)
 {
     guint low = 0;

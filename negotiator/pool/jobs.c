@@ -116,7 +116,7 @@ static Signature *acquire_peers(Pool *pool, LayoutCache *cache, const Ad *ad)
     }
     if (variant == 0)
         return NULL;
-    CachedRefs *cached = layout_cache_find(cache, ad, variant);
+    CachedRefs *cached = layout_cache_find(cache, ad, &variant);
     if (cached == NULL) {
         cached = layout_cache_add(cache, ad, variant);
         references_start(&pool->refs, ad);
@@ -126,13 +126,13 @@ static Signature *acquire_peers(Pool *pool, LayoutCache *cache, const Ad *ad)
     return signature_acquire(&pool->signatures.peers, &cached->parts[0], 0);
 }
 
-static void enqueue(Pool *pool, JobEntry *entry)
+static inline void enqueue(Pool *pool, JobEntry *entry, bool like_last)
 {
     SubmitterEntry *submitter = (SubmitterEntry *)entry->job.submitter;
     INVARIANT(signature_fits(entry->job.autocluster->signature, entry->job.ad));
     INVARIANT(signature_fits(entry->job.autocluster->job_class->signature, entry->job.ad));
     entry->stage = JOB_QUEUED;
-    idle_queue_add(&submitter->queue, &entry->job);
+    (like_last ? idle_queue_add_like_last : idle_queue_add)(&submitter->queue, &entry->job);
     submitter->submitter.idle_count++;
     add_demand(pool, submitter, entry, 1);
 }
@@ -191,7 +191,7 @@ static bool copy_previous(Pool *pool, const PreviousJob *previous, JobEntry *ent
     entry->job.autocluster->signature->users++;
     if (entry->peers != NULL)
         entry->peers->users++;
-    enqueue(pool, entry);
+    enqueue(pool, entry, true);
     return true;
 }
 
@@ -231,7 +231,7 @@ static void examine_idle(PoolBatch *batch, PreviousJob *previous, JobEntry *entr
         << 1;
     const CachedRefs *cached = autocluster_refs(batch, ad, variant, batch->attrs.names, ATTR_PROC);
     entry->job.autocluster = autocluster_acquire(pool, cached, is_parallel(pool, ad, exprs));
-    enqueue(pool, entry);
+    enqueue(pool, entry, false);
     if (pool_note_clock(pool, pool->jobs.clock_readers, entry))
         previous->entry = NULL;
     else
@@ -267,8 +267,9 @@ static void examine(PoolBatch *batch, PreviousJob *previous, JobEntry *entry)
 
 void jobs_index_pending(Pool *pool)
 {
-    GPtrArray *pending = pool->jobs.pending;
-    if (pending->len == 0)
+    JobEntry *const *pending = pending_jobs(pool);
+    guint count = pool->jobs.pending->len;
+    if (count == 0)
         return;
     const Name *const names[ATTR_COUNT] = {
         [ATTR_ACCOUNTING_GROUP] =
@@ -292,26 +293,25 @@ void jobs_index_pending(Pool *pool)
     g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
     g_autoptr(GArray) significant = g_array_new(FALSE, FALSE, sizeof(AttrPlace));
     PreviousJob previous = {.significant = significant};
-    for (guint i = 0; i < pending->len; i++) {
-        __builtin_prefetch(pending->pdata[MIN(i + 2 * PREFETCH_DISTANCE, pending->len - 1)]);
-        const JobEntry *ahead =
-            i + PREFETCH_DISTANCE < pending->len ? pending->pdata[i + PREFETCH_DISTANCE] : NULL;
+    for (guint i = 0; i < count; i++) {
+        __builtin_prefetch(pending[MIN(i + 2 * PREFETCH_DISTANCE, count - 1)]);
+        const JobEntry *ahead = pending[MIN(i + PREFETCH_DISTANCE, count - 1)];
         if (ahead != NULL) {
             __builtin_prefetch(ahead->job.ad);
             __builtin_prefetch(&ahead->job.ad->values[4]);
         }
-        JobEntry *entry = pending->pdata[i];
+        JobEntry *entry = pending[i];
         if (entry != NULL && !copy_previous(pool, &previous, entry))
             examine(batch, &previous, entry);
     }
-    g_ptr_array_set_size(pending, 0);
+    g_array_set_size(pool->jobs.pending, 0);
 }
 
 void job_make_pending(Pool *pool, JobEntry *entry)
 {
     entry->stage = JOB_PENDING;
     entry->position = pool->jobs.pending->len;
-    g_ptr_array_add(pool->jobs.pending, entry);
+    LOG_APPEND(pool->jobs.pending, JobEntry *) = entry;
 }
 
 static void dequeue(Pool *pool, JobEntry *entry)
@@ -326,7 +326,7 @@ static void dequeue(Pool *pool, JobEntry *entry)
 void job_withdraw(Pool *pool, JobEntry *entry)
 {
     if (entry->stage == JOB_PENDING) {
-        pool->jobs.pending->pdata[entry->position] = NULL;
+        pending_jobs(pool)[entry->position] = NULL;
         return;
     }
     if (entry->stage == JOB_QUEUED) {

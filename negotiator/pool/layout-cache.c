@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MAX_TRIES = 8
+    MAX_TRIES = 8,
+    FEW_LOOKUPS = 48,
 };
 
 static const AdLayout *base_layout(const Ad *ad)
@@ -53,29 +54,82 @@ static CachedRefs **row_of(LayoutCache *cache, const Ad *ad, uint64_t variant)
     return &cache->rows[hash_step(hash_layouts(ad), variant) % G_N_ELEMENTS(cache->rows)];
 }
 
-/* Each expression that agrees takes the old one's place, so the next ad's is likely to be the very same. */
-static bool holds_for(CachedRefs *cached, const Ad *ad)
+static bool is_undefined(const Expr *expr)
+{
+    return expr_kind(expr) == EXPR_LITERAL && expr_literal(expr).type == VALUE_UNDEFINED;
+}
+
+/* Whether references.c finds the same in both. Of constants it reads only `undefined`, and eval()'s text. */
+static bool refer_alike(const Expr *a, const Expr *b)
+{
+    if (a == b || a == NULL || b == NULL || expr_traits(a) != expr_traits(b))
+        return a == b;
+    if (!(expr_traits(a) & EXPR_READS_NAMES))
+        return is_undefined(a) == is_undefined(b);
+    if (expr_kind(a) == EXPR_AD || (expr_traits(a) & EXPR_READS_ANY_NAME))
+        return expr_equal(a, b);
+    if (expr_kind(a) != expr_kind(b) || expr_operator(a) != expr_operator(b) ||
+        expr_name(a) != expr_name(b) || expr_child_count(a) != expr_child_count(b))
+        return false;
+    for (size_t i = 0; i < expr_child_count(a); i++)
+        if (!refer_alike(expr_child(a, i), expr_child(b, i)))
+            return false;
+    return true;
+}
+
+/* 0 if the entry holds for the ad, or else a hash of the first expression that differs. Each expression that
+ * agrees takes the old one's place, so the next ad's is likely to be the very same. */
+static inline uint64_t first_difference(CachedRefs *cached, const Ad *ad, bool any_constants)
 {
     for (uint32_t part = 0; part < cached->part_count; part++) {
         RefSet *set = &cached->parts[part];
         set->ad = ad;
         for (uint32_t i = 0; i < set->lookup_count; i++) {
             const Expr *expr = expr_at(ad, cached->places[part][i]);
-            if (!lookups_agree(set->lookups[i].expr, expr, true))
-                return false;
+            if (!lookups_agree(set->lookups[i].expr, expr, true) &&
+                !(any_constants && refer_alike(set->lookups[i].expr, expr)))
+                return hash_step(set->lookups[i].name->hash, hash_unless_literal(expr)) | 1;
             set->lookups[i].expr = expr;
         }
     }
-    return true;
+    return 0;
 }
 
-CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t variant)
+static bool has_layouts_of(const CachedRefs *cached, const Ad *ad)
+{
+    return cached->own == ad->layout && cached->base == base_layout(ad);
+}
+
+static CachedRefs *find_variant(LayoutCache *cache, const Ad *ad, uint64_t variant)
 {
     CachedRefs *cached = *row_of(cache, ad, variant);
     for (int tries = 0; cached != NULL && tries < MAX_TRIES; tries++, cached = cached->next)
-        if (cached->own == ad->layout && cached->base == base_layout(ad) && cached->variant == variant &&
-            holds_for(cached, ad))
+        if (cached->variant == variant && has_layouts_of(cached, ad))
             return cached;
+    return NULL;
+}
+
+/* What tells an ad from one entry leads to the next, so the entries form a tree of decisions. */
+CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t *variant)
+{
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        CachedRefs *cached = find_variant(cache, ad, *variant);
+        uint64_t difference = cached != NULL ? first_difference(cached, ad, false) : 0;
+        if (difference == 0)
+            return cached;
+        *variant = hash_step(*variant, difference) << 1 | (*variant & 1);
+    }
+    return NULL;
+}
+
+CachedRefs *layout_cache_find_alike(LayoutCache *cache, const Ad *ad, uint64_t variant)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(cache->newest) && cache->newest[i] != NULL; i++) {
+        CachedRefs *cached = cache->newest[i];
+        if (has_layouts_of(cached, ad) && (cached->variant & 1) == (variant & 1) &&
+            first_difference(cached, ad, true) == 0)
+            return cached;
+    }
     return NULL;
 }
 
@@ -84,7 +138,8 @@ CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant)
     CachedRefs **row = row_of(cache, ad, variant);
     CachedRefs *cached = region_allocate(&cache->region, sizeof *cached);
     *cached = (CachedRefs){.next = *row, .own = ad->layout, .base = base_layout(ad), .variant = variant};
-    return *row = cached;
+    memmove(cache->newest + 1, cache->newest, sizeof cache->newest - sizeof(CachedRefs *));
+    return cache->newest[0] = *row = cached;
 }
 
 static int compare_lookups(const void *left, const void *right)
@@ -92,6 +147,22 @@ static int compare_lookups(const void *left, const void *right)
     uintptr_t a = (uintptr_t)((const Lookup *)left)->name;
     uintptr_t b = (uintptr_t)((const Lookup *)right)->name;
     return (a > b) - (a < b);
+}
+
+/* Most ads have a few dozen, for which qsort() is far slower. */
+static void sort_lookups(Lookup *lookups, uint32_t count)
+{
+    if (count > FEW_LOOKUPS) {
+        qsort(lookups, count, sizeof(Lookup), compare_lookups);
+        return;
+    }
+    for (uint32_t sorted = 1; sorted < count; sorted++) {
+        Lookup next = lookups[sorted];
+        uint32_t place = sorted;
+        for (; place > 0 && compare_lookups(&lookups[place - 1], &next) > 0; place--)
+            lookups[place] = lookups[place - 1];
+        lookups[place] = next;
+    }
 }
 
 RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs)
@@ -109,7 +180,7 @@ RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const Refere
             (refs->ad->base != NULL && ad_layout_find(refs->ad->layout, lookup.name) >= 0))
             found[set->lookup_count++] = lookup;
     }
-    qsort(found, set->lookup_count, sizeof(Lookup), compare_lookups);
+    sort_lookups(found, set->lookup_count);
     set->lookups = found;
     AttrPlace *places = cached->places[cached->part_count++] =
         region_allocate(region, set->lookup_count * sizeof(AttrPlace));

@@ -63,12 +63,17 @@ struct CachedRefs {
 
 typedef struct {
     Region region;
-    CachedRefs *rows[CACHE_ROWS * 4];
+    CachedRefs *rows[CACHE_ROWS * 8];
+    CachedRefs *newest[4];
 } LayoutCache;
 
-/* An earlier entry that holds for this ad, with the ad's own literals in it, or NULL. The variant is
- * whatever else the entry depends on, and may hash the expressions that most often differ. */
-CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t variant);
+/* An earlier entry that holds for this ad, with the ad's own literals in it. The variant is whatever else the
+ * entry depends on, and may hash the expressions that most often differ. If there is none, it gives NULL, and
+ * the variant to add one under, which has the same lowest bit. */
+CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t *variant);
+/* One of the newest entries whose variant has this lowest bit, if its expressions differ from the ad's only
+ * in their constants, and so refer to the same. It then has the ad's. */
+CachedRefs *layout_cache_find_alike(LayoutCache *cache, const Ad *ad, uint64_t variant);
 CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant);
 /* Adds a part: what `refs` has found since the last. */
 RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs);

@@ -84,7 +84,8 @@ typedef struct {
 /* The idle jobs are in their submitters' queues. */
 typedef struct {
     Slab slab;
-    GPtrArray *pending, *others;
+    GArray *pending; /* of JobEntry *, with NULL where one has left */
+    GPtrArray *others;
     GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
     GHashTable *clock_readers;
     AdIndex *other_index;
@@ -128,6 +129,11 @@ static inline JobEntry *job_entry(const Job *job)
     return (JobEntry *)job;
 }
 
+static inline JobEntry **pending_jobs(const Pool *pool)
+{
+    return (JobEntry **)(void *)pool->jobs.pending->data;
+}
+
 /* Arrays whose members know their place, at `offset` in each. */
 static inline void list_add(GPtrArray *list, void *member, size_t offset)
 {
@@ -155,6 +161,7 @@ typedef struct {
     Pool *pool;
     AttrReader attrs;
     LayoutCache cache;
+    SlotClass *last_read; /* if the pool's `refs` has all that this class depends on */
     const Expr *resources_text;
     const ResourceList *resources;
     struct {
@@ -221,6 +228,8 @@ void autocluster_release(Pool *pool, Autocluster *autocluster);
 void idle_queue_init(IdleQueue *queue);
 void idle_queue_clear(IdleQueue *queue);
 void idle_queue_add(IdleQueue *queue, Job *job);
+/* The same, for a job that differs from the last one added only in its ProcId. */
+void idle_queue_add_like_last(IdleQueue *queue, Job *job);
 void idle_queue_remove(IdleQueue *queue, Job *job);
 /* Brings the runs up to date. */
 void idle_queue_settle(IdleQueue *queue);

@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    PREFETCH_DISTANCE = 12
+};
+
 static void *slab_take(Slab *slab, size_t size)
 {
     void *record = slab->unused;
@@ -60,7 +64,7 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->slots.limit_holders = g_ptr_array_new();
     pool->slots.pending = g_ptr_array_new();
     pool->slots.resource_lists = resource_list_set_new();
-    pool->jobs.pending = g_ptr_array_new();
+    pool->jobs.pending = g_array_new(FALSE, FALSE, sizeof(JobEntry *));
     pool->jobs.others = g_ptr_array_new();
     pool->submitters.all = g_ptr_array_new();
     pool->submitters.touched = g_ptr_array_new();
@@ -241,21 +245,49 @@ static void make_idle_jobs_pending(Pool *pool)
     }
 }
 
+static bool queue_is_touched(const IdleQueue *queue, const SignificantAttrs *significant, GHashTable *seen)
+{
+    const AdLayout *last[2] = {NULL};
+    for (uint32_t position = 0; position < queue->length; position++) {
+        const Job *ahead = queue->jobs[MIN(position + PREFETCH_DISTANCE, queue->length - 1)];
+        __builtin_prefetch(ahead != NULL ? ahead->ad : NULL);
+        const Ad *ad = queue->jobs[position] != NULL ? queue->jobs[position]->ad : NULL;
+        for (size_t level = 0; ad != NULL; last[level++] = ad->layout, ad = ad->base)
+            if (ad->layout != last[level] && g_hash_table_add(seen, (void *)ad->layout) &&
+                significant_change_touches(significant, ad->layout))
+                return true;
+    }
+    return false;
+}
+
+/* Returns whether the autoclusters may be out of date. Many attributes are in no job, such as the one that
+ * each new GPU makes significant. */
+static bool settle_for_jobs(Pool *pool, SignificantAttrs *significant)
+{
+    if (!significant_settle(significant))
+        return false;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < pool->submitters.all->len; i++)
+        if (queue_is_touched(&((SubmitterEntry *)pool->submitters.all->pdata[i])->queue, significant, seen))
+            return true;
+    return false;
+}
+
 /* Autoclusters depend on what slots and other jobs read, and what slots read depends on which of their
  * attributes jobs read. Significant attributes are seldom new, so this seldom goes round twice. */
 void pool_prepare(Pool *pool, int64_t now)
 {
     set_clock(pool, now);
     slots_index_pending(pool);
-    bool stale = significant_settle(&pool->significant.of_jobs);
+    bool stale = settle_for_jobs(pool, &pool->significant.of_jobs);
     do {
         if (stale)
             make_idle_jobs_pending(pool);
         jobs_index_pending(pool);
         if (significant_settle(&pool->significant.of_slots))
             slot_classes_review(pool);
-        stale = significant_settle(&pool->significant.of_jobs);
-        stale |= significant_settle(&pool->significant.of_peers);
+        stale = settle_for_jobs(pool, &pool->significant.of_jobs);
+        stale |= settle_for_jobs(pool, &pool->significant.of_peers);
     } while (stale);
     settle_submitters(pool);
     references_clear(&pool->refs);
@@ -274,13 +306,14 @@ void pool_free(Pool *pool)
         pool_remove_job(pool, pool->jobs.others->pdata[pool->jobs.others->len - 1]);
     make_idle_jobs_pending(pool);
     for (guint i = 0; i < pool->jobs.pending->len; i++)
-        if (pool->jobs.pending->pdata[i] != NULL)
-            pool_remove_job(pool, pool->jobs.pending->pdata[i]);
+        if (pending_jobs(pool)[i] != NULL)
+            pool_remove_job(pool, &pending_jobs(pool)[i]->job);
+    g_array_unref(pool->jobs.pending);
     settle_submitters(pool);
 
-    GPtrArray *const arrays[] = {pool->slots.all,      pool->classes.offering,  pool->slots.limit_holders,
-                                 pool->slots.pending,  pool->jobs.pending,      pool->jobs.others,
-                                 pool->submitters.all, pool->submitters.touched};
+    GPtrArray *const arrays[] = {pool->slots.all,         pool->classes.offering, pool->slots.limit_holders,
+                                 pool->slots.pending,     pool->jobs.others,      pool->submitters.all,
+                                 pool->submitters.touched};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_clear_pointer(&pool->slots.by_name, g_hash_table_unref);

@@ -1,12 +1,15 @@
 #include "negotiator/pool/region.h"
 
+#include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     FIRST_CHUNK = 16 << 10,
     LARGE_REGION = 256 << 10,
     HUGE_PAGE = 2 << 20,
     CACHE_LINE = 64,
+    LONG_LOG = 48 * LOG_STEP,
 };
 
 /* A chunk's first line holds the address of the one before. */
@@ -30,4 +33,17 @@ void region_clear(Region *region)
         chunk = older;
     }
     *region = (Region){0};
+}
+
+/* Room that is never touched costs no memory. */
+void log_make_room(GArray *log)
+{
+    guint length = log->len;
+    g_array_set_size(log, length == 0 ? LOG_STEP : MAX(length + LOG_STEP, LONG_LOG));
+    g_array_set_size(log, length);
+    if (length == 0)
+        return;
+    size_t item_size = g_array_get_element_size(log);
+    char *next = log->data + item_size * length;
+    madvise(next - (uintptr_t)next % sysconf(_SC_PAGESIZE), item_size * LOG_STEP, MADV_POPULATE_WRITE);
 }

@@ -13,6 +13,23 @@ typedef struct {
     void *chunks;
 } Region;
 
+enum {
+    LOG_STEP = 1024
+};
+
+void log_make_room(GArray *log);
+
+/* Room for one more item in an array that grows in no other way. Against g_array_append_val(), it spares a
+ * call for each item, most of the copying, and a fault for each page. */
+static inline void *log_extend(GArray *log, size_t item_size)
+{
+    if (G_UNLIKELY(log->len % LOG_STEP == 0))
+        log_make_room(log);
+    return log->data + item_size * log->len++;
+}
+
+#define LOG_APPEND(log, Type) (*(Type *)log_extend(log, sizeof(Type)))
+
 void region_grow(Region *region, size_t needed);
 void region_clear(Region *region);
 

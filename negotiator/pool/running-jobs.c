@@ -42,8 +42,10 @@ static void add_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, AdKeyFu
 static void add_running_jobs(Pool *pool, Evaluator *evaluator, const Slot *slot, GArray *found)
 {
     guint before = found->len;
-    add_jobs(pool, evaluator, slot, host_key, found);
-    if (slot->partitionable)
+    bool has_jobs = pool_other_jobs(pool)->len > 0;
+    if (has_jobs)
+        add_jobs(pool, evaluator, slot, host_key, found);
+    if (has_jobs && slot->partitionable)
         add_jobs(pool, evaluator, slot, parent_key, found);
     if (found->len == before && slot->occupant != NULL)
         g_array_append_vals(found, &(RunningJob){.slot = slot}, 1);

@@ -27,9 +27,11 @@ static void attr_free(gpointer data)
 
 void significant_init(SignificantAttrs *significant)
 {
-    *significant = (SignificantAttrs){.attrs = g_ptr_array_new(),
-                                      .unusual = g_ptr_array_new(),
-                                      .index = g_hash_table_new_full(attr_hash, attr_equal, attr_free, NULL)};
+    *significant =
+        (SignificantAttrs){.attrs = g_ptr_array_new(),
+                           .changed = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)name_unref, NULL),
+                           .unusual = g_ptr_array_new(),
+                           .index = g_hash_table_new_full(attr_hash, attr_equal, attr_free, NULL)};
 }
 
 void significant_clear(SignificantAttrs *significant)
@@ -37,6 +39,7 @@ void significant_clear(SignificantAttrs *significant)
     g_ptr_array_unref(significant->attrs);
     g_ptr_array_unref(significant->unusual);
     g_hash_table_unref(significant->index);
+    g_hash_table_unref(significant->changed);
 }
 
 SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target)
@@ -66,10 +69,19 @@ static void summarise(SignificantAttrs *significant)
     }
 }
 
+/* Every job has the figures, whatever its ad says. */
+static void note_change(SignificantAttrs *significant, const SignificantAttr *attr)
+{
+    const Name *name = attr->target.name;
+    g_hash_table_add(significant->changed,
+                     name != NULL && figure_bit(name) == 0 ? (void *)name_ref(name) : NULL);
+}
+
 bool significant_settle(SignificantAttrs *significant)
 {
     GPtrArray *attrs = significant->attrs;
     guint old = significant->settled;
+    g_hash_table_remove_all(significant->changed);
     if (significant->may_have_lost) {
         guint kept = 0;
         for (guint i = 0; i < attrs->len; i++) {
@@ -79,10 +91,13 @@ bool significant_settle(SignificantAttrs *significant)
                 continue;
             }
             old -= i < significant->settled;
+            note_change(significant, attr);
             g_hash_table_remove(significant->index, attr);
         }
         g_ptr_array_set_size(attrs, (gint)kept);
     }
+    for (guint i = old; i < attrs->len; i++)
+        note_change(significant, attrs->pdata[i]);
     bool changed = old != significant->settled || old != attrs->len;
     significant->first_new = old;
     significant->settled = attrs->len;
@@ -92,11 +107,24 @@ bool significant_settle(SignificantAttrs *significant)
     return changed;
 }
 
+bool significant_change_touches(const SignificantAttrs *significant, const AdLayout *layout)
+{
+    for (uint32_t i = 0; i < layout->count; i++)
+        if (g_hash_table_contains(significant->changed, layout->names[i]->key))
+            return true;
+    return g_hash_table_contains(significant->changed, NULL);
+}
+
 /* There can be far more of them than an ad has attributes: each GPU's ad has a name of its own. */
+bool significant_outnumber(const SignificantAttrs *significant, const Ad *ad)
+{
+    return significant->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
+}
+
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data)
 {
-    bool many = significant->settled > 2 * (ad->count + (ad->base != NULL ? ad->base->count : 0));
+    bool many = significant_outnumber(significant, ad);
     const GPtrArray *listed = many ? significant->unusual : significant->attrs;
     for (guint i = 0; i < (many ? listed->len : significant->settled); i++)
         visit(listed->pdata[i], data);

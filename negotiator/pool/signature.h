@@ -19,8 +19,9 @@ typedef struct {
     guint settled;   /* the attributes from here on are new */
     guint first_new; /* those from here to `settled` were new at the last significant_settle() */
     bool may_have_lost;
-    GPtrArray *unusual; /* the settled attributes that have a guard, or no name */
-    unsigned figures;   /* the figures that they name */
+    GHashTable *changed; /* holds the names, and NULL for any name, that came or went at that call */
+    GPtrArray *unusual;  /* the settled attributes that have a guard, or no name */
+    unsigned figures;    /* the figures that they name */
 } SignificantAttrs;
 
 void significant_init(SignificantAttrs *significant);
@@ -28,6 +29,10 @@ void significant_clear(SignificantAttrs *significant);
 SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target);
 /* Drops the unused attributes. Returns whether any came or went since the last call. */
 bool significant_settle(SignificantAttrs *significant);
+/* Whether that change can matter to an ad with this layout. */
+bool significant_change_touches(const SignificantAttrs *significant, const AdLayout *layout);
+/* Whether significant_visit() passes over those that the ad lacks. */
+bool significant_outnumber(const SignificantAttrs *significant, const Ad *ad);
 /* Calls back with each settled attribute that the ad may have, and may call back with others. */
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data);

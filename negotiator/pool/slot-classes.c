@@ -104,6 +104,23 @@ static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Sl
     return slot_class;
 }
 
+/* A slot with a new layout is often like the last one that was walked, as where each names its own GPUs. */
+static bool adopt_last_read(PoolBatch *batch, const Ad *ad, uint64_t variant)
+{
+    References *refs = &batch->pool->refs;
+    for (Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++) {
+        const Expr *expr = ad_lookup(ad, lookup->name);
+        if (!lookups_agree(lookup->expr, expr, true))
+            return false;
+        lookup->expr = expr;
+    }
+    refs->ad = ad;
+    CachedRefs *cached = layout_cache_add(&batch->cache, ad, variant);
+    layout_cache_record(&batch->cache, cached, refs);
+    cached->data = batch->last_read;
+    return true;
+}
+
 static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
 {
     const ResourceList *resources = resources_to_cut(batch, slot);
@@ -113,15 +130,19 @@ static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
     uint64_t variant = hash_unless_literal(ad_lookup(slot->ad, NAME("Start"))) +
                        hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + (uintptr_t)resources +
                        occupied + terms;
-    CachedRefs *cached = layout_cache_find(&batch->cache, slot->ad, variant);
-    SlotClass *slot_class = cached != NULL ? cached->data : NULL;
+    CachedRefs *cached = layout_cache_find(&batch->cache, slot->ad, &variant);
+    SlotClass *slot_class = cached != NULL ? cached->data : batch->last_read;
     if (slot_class != NULL && slot_class->resources == resources && slot_class->terms == terms &&
-        slot_class->occupied == occupied) {
+        slot_class->occupied == occupied && (cached != NULL || adopt_last_read(batch, slot->ad, variant))) {
         slot_class->signature->users++;
         return slot_class;
     }
     cached = layout_cache_add(&batch->cache, slot->ad, variant);
-    return cached->data = read_slot_class(batch, cached, slot, resources, terms);
+    cached->data = read_slot_class(batch, cached, slot, resources, terms);
+    bool is_complete =
+        !batch->pool->refs.whole && !significant_outnumber(&batch->pool->significant.of_slots, slot->ad);
+    batch->last_read = is_complete ? cached->data : NULL;
+    return cached->data;
 }
 
 void slot_class_join(PoolBatch *batch, SlotEntry *entry)

@@ -62,8 +62,8 @@ void negotiation_free(Negotiation *negotiation)
 
 bool job_awaits_its_slot(const Ad *job)
 {
-    return ad_lookup(job, NAME("MatchKind")) != NULL && ad_lookup(job, NAME("RemoteHost")) != NULL &&
-           literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
+    return any_layout_has(NAME("MatchKind")) && ad_lookup(job, NAME("MatchKind")) != NULL &&
+           ad_lookup(job, NAME("RemoteHost")) != NULL && literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
 }
 
 static void add_slot(const Negotiation *negotiation, const Ad *slot)
@@ -103,10 +103,11 @@ void negotiation_fill(Negotiation *negotiation, const GPtrArray *slots, const GP
         return;
     negotiation->pool = pool_new(&negotiation->policy->match);
     negotiation->jobs = g_ptr_array_sized_new(jobs->len);
+    g_ptr_array_set_size(negotiation->jobs, (gint)jobs->len);
     for (guint i = 0; i < slots->len; i++)
         add_slot(negotiation, next_ad(slots, i));
     for (guint i = 0; i < jobs->len; i++)
-        g_ptr_array_add(negotiation->jobs, add_job(negotiation, next_ad(jobs, i)));
+        negotiation->jobs->pdata[i] = add_job(negotiation, next_ad(jobs, i));
 }
 
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
