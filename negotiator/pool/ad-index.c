@@ -98,16 +98,19 @@ static const char *key_of(AdIndex *index, const AttrColumn *column, const Ad *ad
     return column->key(index->evaluator, ad, column->name, index->scratch);
 }
 
-static void column_add(AdIndex *index, AttrColumn *column, void *item)
+/* Returns the item's group, if it has one. That is often `likely`, which may be NULL. */
+static AdGroup *column_add(AdIndex *index, AttrColumn *column, void *item, AdGroup *likely)
 {
     if (column->key == NULL) {
         column->count += ad_lookup(ad_of(item), column->name) != NULL;
-        return;
+        return NULL;
     }
     const char *value = key_of(index, column, ad_of(item));
     if (value == NULL)
-        return;
-    AdGroup *group = g_hash_table_lookup(column->groups, value);
+        return NULL;
+    AdGroup *group = likely != NULL && strcmp(likely->value, value) == 0
+                         ? likely
+                         : g_hash_table_lookup(column->groups, value);
     if (group == NULL) {
         size_t size = strlen(value) + 1;
         group = g_malloc(sizeof(AdGroup) + size);
@@ -116,6 +119,7 @@ static void column_add(AdIndex *index, AttrColumn *column, void *item)
         g_hash_table_insert(column->groups, group->value, group);
     }
     g_ptr_array_add(group->members, item);
+    return group;
 }
 
 static void column_remove(AdIndex *index, AttrColumn *column, void *item)
@@ -141,7 +145,7 @@ void ad_index_forget(AdIndex *index)
 void ad_index_add(AdIndex *index, void *item)
 {
     for (guint i = 0; i < index->columns->len; i++)
-        column_add(index, index->columns->pdata[i], item);
+        column_add(index, index->columns->pdata[i], item, NULL);
 }
 
 void ad_index_remove(AdIndex *index, void *item)
@@ -164,9 +168,10 @@ static const AttrColumn *column_for(AdIndex *index, const Name *name, AdKeyFunc 
     if (key != NULL)
         column->groups = g_hash_table_new_full(text_hash_folded, text_equal_folded, NULL, group_free);
     const GPtrArray *items = index->items;
+    AdGroup *last = NULL;
     for (guint i = 0; i < items->len; i++) {
         __builtin_prefetch(ad_of(items->pdata[MIN(i + 16, items->len - 1)]));
-        column_add(index, column, items->pdata[i]);
+        last = column_add(index, column, items->pdata[i], last);
     }
     g_ptr_array_add(index->columns, column);
     return column;

@@ -23,8 +23,9 @@ typedef struct {
 
 typedef struct {
     const RuleContext *context;
-    GHashTable *devices; /* by slot, a GArray of Device */
-    GPtrArray *flips;    /* the changes to `taken`, for flips_undo() */
+    GHashTable *devices;            /* by slot, a GArray of Device */
+    GPtrArray *flips;               /* the changes to `taken`, for flips_undo() */
+    const AdLayout *only_available; /* of each `as_slot` */
 } Gpus;
 
 static void device_clear(void *data)
@@ -78,6 +79,8 @@ static void add_available(GArray *devices, Evaluator *evaluator, const Slot *slo
 static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, const Name *name,
                          void (*mark)(Device *))
 {
+    if (ad_lookup(ad, name) == NULL)
+        return;
     g_auto(GStrv) ids = ad_ids(evaluator, ad, name);
     for (GStrv id = ids; *id != NULL; id++) {
         Device *device = find_device(devices, *id);
@@ -88,6 +91,8 @@ static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, co
 
 static void mark_running_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
 {
+    if (!any_layout_has(NAME("AssignedGPUs")))
+        return;
     Evaluator *evaluator = state->context->evaluator;
     g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, evaluator, slot);
     for (guint i = 0; i < jobs->len; i++) {
@@ -197,9 +202,9 @@ static bool suits(const Gpus *state, Device *device, const Job *job, const Slot 
     if (device->as_slot == NULL) {
         const Ad *properties = device->own ? ad_ref(device->own) : common_properties(slot, device->id);
         const Expr *item = expr_new_ad(properties);
-        AdBuilder *as_slot = ad_builder_new(NULL);
-        ad_builder_take(as_slot, NAME("AvailableGPUs"), expr_new_list(&item, 1));
-        device->as_slot = ad_builder_end(as_slot);
+        Ad *as_slot = ad_allocate(ad_layout_ref(state->only_available), NULL);
+        as_slot->values[0] = expr_new_list(&item, 1);
+        device->as_slot = as_slot;
     }
     Scope my = {.ad = job->ad}, target = {.ad = device->as_slot};
     device->suits = value_is_true(evaluate(state->context->evaluator, gpus_test(), &my, &target));
@@ -220,8 +225,10 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
     Gpus *state = context_new0(context, Gpus, 1);
-    *state = (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                    context_list(context, NULL)};
+    *state =
+        (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+               context_list(context, NULL), ad_layout_intern((const Name *[]){NAME("AvailableGPUs")}, 1)};
+    context_own(context, (void *)state->only_available, (GDestroyNotify)ad_layout_unref);
     return state;
 }
 
@@ -248,13 +255,16 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     }
     find_available(state, devices, offer->merged);
     uint32_t suitable = 0, free = 0;
-    for (guint i = 0; i < devices->len; i++) {
+    for (guint i = 0; i < devices->len && free < wanted; i++) {
         Device *device = &g_array_index(devices, Device, i);
-        suitable += suits(state, device, job, slot);
-        free += device->suits && device->available;
+        free += device->available && suits(state, device, job, slot);
     }
+    if (free >= wanted)
+        return ADMIT_YES;
+    for (guint i = 0; i < devices->len; i++)
+        suitable += suits(state, &g_array_index(devices, Device, i), job, slot);
     /* A victim need not name its devices, and if all suit it does not matter which they are. */
-    if (free >= wanted || (offer->kind != OFFER_FREE && suitable == devices->len && suitable >= wanted))
+    if (offer->kind != OFFER_FREE && suitable == devices->len && suitable >= wanted)
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(why, slot->name, suitable - free, suitable, wanted,
