@@ -34,6 +34,9 @@ GPtrArray *ad_array_new(void);
 /* Borrowed from the ad; NULL if absent. */
 static inline const Expr *ad_lookup(const Ad *ad, const Name *name)
 {
+    /* Most names that are sought in vain are in no ad at all, and this layout may be far from the cache. */
+    if (!any_layout_has(name))
+        return NULL;
     int position = ad_layout_find(ad->layout, name);
     if (position >= 0)
         return ad->values[position];

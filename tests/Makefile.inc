@@ -20,6 +20,7 @@ check_PROGRAMS = \
 	tests/negotiator/explain/analysis \
 	tests/negotiator/driver/driver \
 	tests/negotiator/match/engines \
+	tests/negotiator/pool/classes \
 	tests/negotiator/pool/names \
 	tests/negotiator/rules/properties \
 	tests/server/stale-matches \
@@ -111,6 +112,7 @@ tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
 tests_negotiator_driver_driver_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
+tests_negotiator_pool_classes_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)
@@ -119,6 +121,7 @@ tests_tools_why_truth_LDADD = $(CHECK_LDADD)
 tests_htcondor_ssl_SOURCES = tests/htcondor/ssl.c tests/htcondor/garble.c
 tests_htcondor_cedar_SOURCES = tests/htcondor/cedar.c tests/htcondor/garble.c
 tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c
+tests_negotiator_pool_classes_SOURCES = tests/negotiator/pool/classes.c tests/negotiator/match/random-ads.c
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 
 # By their endings, since naming a folder would also distribute what has been built in it.

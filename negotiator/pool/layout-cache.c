@@ -23,6 +23,8 @@ static uint64_t hash_layouts(const Ad *ad)
 
 static AttrPlace find_place(const Ad *ad, const Name *name)
 {
+    if (!any_layout_has(name))
+        return NO_PLACE;
     int position = ad_layout_find(ad->layout, name);
     if (position >= 0 || ad->base == NULL)
         return position;

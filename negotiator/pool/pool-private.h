@@ -81,11 +81,16 @@ typedef struct {
     ExactSum size;
 } PoolSlots;
 
+enum {
+    MAX_JOB_LAYOUTS = 4096
+};
+
 /* The idle jobs are in their submitters' queues. */
 typedef struct {
     Slab slab;
     GArray *pending; /* of JobEntry *, with NULL where one has left */
     GPtrArray *others;
+    GHashTable *layouts;  /* holds at least those of the idle jobs, unless it has MAX_JOB_LAYOUTS */
     GHashTable *left_out; /* idle JobEntry outside NEGOTIATOR_JOB_CONSTRAINT -> SubmitterEntry */
     GHashTable *clock_readers;
     AdIndex *other_index;

@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-enum {
-    PREFETCH_DISTANCE = 12
-};
-
 static void *slab_take(Slab *slab, size_t size)
 {
     void *record = slab->unused;
@@ -69,6 +65,7 @@ Pool *pool_new(const MatchPolicy *policy)
     pool->submitters.all = g_ptr_array_new();
     pool->submitters.touched = g_ptr_array_new();
     pool->submitters.by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    pool->jobs.layouts = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)ad_layout_unref, NULL);
     pool->jobs.left_out = g_hash_table_new(NULL, NULL);
     pool->slots.clock_readers = g_hash_table_new(NULL, NULL);
     pool->jobs.clock_readers = g_hash_table_new(NULL, NULL);
@@ -233,6 +230,7 @@ static void set_clock(Pool *pool, int64_t now)
 /* In queue order, in which neighbours are most alike. */
 static void make_idle_jobs_pending(Pool *pool)
 {
+    g_hash_table_remove_all(pool->jobs.layouts);
     for (guint i = 0; i < pool->submitters.all->len; i++) {
         IdleQueue *queue = &((SubmitterEntry *)pool->submitters.all->pdata[i])->queue;
         for (uint32_t position = 0; position < queue->length; position++) {
@@ -245,32 +243,18 @@ static void make_idle_jobs_pending(Pool *pool)
     }
 }
 
-static bool queue_is_touched(const IdleQueue *queue, const SignificantAttrs *significant, GHashTable *seen)
-{
-    const AdLayout *last[2] = {NULL};
-    for (uint32_t position = 0; position < queue->length; position++) {
-        const Job *ahead = queue->jobs[MIN(position + PREFETCH_DISTANCE, queue->length - 1)];
-        __builtin_prefetch(ahead != NULL ? ahead->ad : NULL);
-        const Ad *ad = queue->jobs[position] != NULL ? queue->jobs[position]->ad : NULL;
-        for (size_t level = 0; ad != NULL; last[level++] = ad->layout, ad = ad->base)
-            if (ad->layout != last[level] && g_hash_table_add(seen, (void *)ad->layout) &&
-                significant_change_touches(significant, ad->layout))
-                return true;
-    }
-    return false;
-}
-
 /* Returns whether the autoclusters may be out of date. Many attributes are in no job, such as the one that
  * each new GPU makes significant. */
 static bool settle_for_jobs(Pool *pool, SignificantAttrs *significant)
 {
     if (!significant_settle(significant))
         return false;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < pool->submitters.all->len; i++)
-        if (queue_is_touched(&((SubmitterEntry *)pool->submitters.all->pdata[i])->queue, significant, seen))
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, pool->jobs.layouts);
+    for (void *layout = NULL; g_hash_table_iter_next(&iter, &layout, NULL);)
+        if (significant_change_touches(significant, layout))
             return true;
-    return false;
+    return g_hash_table_size(pool->jobs.layouts) >= MAX_JOB_LAYOUTS;
 }
 
 /* Autoclusters depend on what slots and other jobs read, and what slots read depends on which of their
@@ -321,6 +305,7 @@ void pool_free(Pool *pool)
     ad_index_free(pool->jobs.other_index);
     g_hash_table_unref(pool->slots.resource_lists);
     g_hash_table_unref(pool->submitters.by_name);
+    g_hash_table_unref(pool->jobs.layouts);
     g_hash_table_unref(pool->jobs.left_out);
     g_hash_table_unref(pool->slots.clock_readers);
     g_hash_table_unref(pool->jobs.clock_readers);

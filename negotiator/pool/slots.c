@@ -29,15 +29,10 @@ typedef enum {
 } SlotAttr;
 G_STATIC_ASSERT((int)ATTR_COUNT <= (int)MAX_READER_ATTRS);
 
-static const Expr *lookup_rare(const Ad *ad, const Name *name)
-{
-    return any_layout_has(name) ? ad_lookup(ad, name) : NULL;
-}
-
 const Ad *slot_ad_for_matching(const MatchPolicy *policy, const Ad *slot)
 {
-    const Expr *requirements = lookup_rare(slot, NAME("NegotiatorRequirements"));
-    const Expr *rank = lookup_rare(slot, NAME("PreemptingRank"));
+    const Expr *requirements = ad_lookup(slot, NAME("NegotiatorRequirements"));
+    const Expr *rank = ad_lookup(slot, NAME("PreemptingRank"));
     if (requirements != NULL && ad_lookup(slot, NAME("DrainedBy")) != NULL)
         requirements = NULL;
     double number = 0;

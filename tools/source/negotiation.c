@@ -62,8 +62,8 @@ void negotiation_free(Negotiation *negotiation)
 
 bool job_awaits_its_slot(const Ad *job)
 {
-    return any_layout_has(NAME("MatchKind")) && ad_lookup(job, NAME("MatchKind")) != NULL &&
-           ad_lookup(job, NAME("RemoteHost")) != NULL && literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
+    return ad_lookup(job, NAME("MatchKind")) != NULL && ad_lookup(job, NAME("RemoteHost")) != NULL &&
+           literal_integer(job, NAME("JobStatus")) == JOB_IDLE;
 }
 
 static void add_slot(const Negotiation *negotiation, const Ad *slot)
