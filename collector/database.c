@@ -50,7 +50,7 @@ struct Database {
     GHashTable *bases;   /* of StoredBase, by its ad */
     GHashTable *touched; /* the set of those that the open transaction uses */
     int64_t last_base;
-    GByteArray *bytes;
+    AdEncoder *encoder;
     size_t written;
     bool bounded, unsynced;
 };
@@ -235,7 +235,7 @@ Database *database_open(const char *home, RowSink sink, void *data, GError **err
     g_autoptr(Database) database = g_new0(Database, 1);
     database->bases = g_hash_table_new_full(NULL, NULL, NULL, base_free);
     database->touched = g_hash_table_new(NULL, NULL);
-    database->bytes = g_byte_array_new();
+    database->encoder = ad_encoder_new();
     g_autofree char *path = g_build_filename(home, DATABASE_FILE, NULL);
     database->files = state_files_open(home, error);
     if (database->files != NULL && peek_at_version(path, error) && connect_to_file(database, path, error) &&
@@ -265,7 +265,7 @@ void database_close(Database *database)
     g_clear_pointer(&database->files, state_files_close);
     g_hash_table_unref(database->touched);
     g_hash_table_unref(database->bases);
-    g_byte_array_unref(database->bytes);
+    ad_encoder_free(database->encoder);
     g_free(database);
 }
 
@@ -285,11 +285,11 @@ bool database_has_room(const Database *database, size_t bytes, GError **error)
 
 static bool run_with_ad(Database *database, sqlite3_stmt *statement, const Ad *ad, GError **error)
 {
-    ad_encode(ad, database->bytes);
-    database->written += database->bytes->len;
-    if (database->bounded && !database_check_size(database->bytes->len, database->written, error))
+    const GByteArray *bytes = ad_encode(database->encoder, ad);
+    database->written += bytes->len;
+    if (database->bounded && !database_check_size(bytes->len, database->written, error))
         return false;
-    sqlite3_bind_blob(statement, 1, database->bytes->data, (int)database->bytes->len, SQLITE_STATIC);
+    sqlite3_bind_blob(statement, 1, bytes->data, (int)bytes->len, SQLITE_STATIC);
     return run(database, statement, error);
 }
 

@@ -26,8 +26,15 @@ struct Store {
 
 StoreKey store_key(int64_t number)
 {
+    /* Without printf(), as a change to a job takes several keys. */
+    char digits[24], *first = digits + sizeof digits;
+    *--first = '\0';
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
     StoreKey key;
-    g_snprintf(key.text, sizeof key.text, "%" G_GINT64_FORMAT, number);
+    stpcpy(stpcpy(key.text, number < 0 ? "-" : ""), first);
     return key;
 }
 

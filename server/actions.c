@@ -163,7 +163,10 @@ static bool choose(const Act *act, Choice *choice, GError **error)
     if (act->edits != NULL && jobs->len * ad_size(act->edits) > MAX_STORED_ATTRIBUTES)
         return REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
     bool grows = act->edits == NULL && act->request->action != HAGGLE__ACT__ACTION__REMOVE;
-    choice->size = (ChangeSize){jobs->len, grows ? jobs->len * (strlen(act->reason) + STATUS_BYTES) : 0};
+    choice->size =
+        (ChangeSize){jobs->len, .bytes = grows ? jobs->len * (strlen(act->reason) + STATUS_BYTES) : 0};
+    for (guint i = 0; i < jobs->len; i++)
+        choice->size.weight += change_weight(jobs->pdata[i]);
     for (guint i = 0; act->kind->rewrite != NULL && i < jobs->len; i++) {
         const Ad *rewritten = rewrite(act, jobs->pdata[i], &choice->size, error);
         if (rewritten == NULL)
@@ -326,8 +329,9 @@ static void take_steps(Act *act, const Choice *choice)
     Service *service = act->service;
     const GPtrArray *jobs = choice->jobs;
     guint step = change_step(choice->size);
-    for (guint i = 0; i < jobs->len; i++) {
-        if (i > 0 && i % step == 0) {
+    for (guint i = 0, weight = 0; i < jobs->len; weight += change_weight(jobs->pdata[i++])) {
+        if (weight >= step) {
+            weight = 0;
             /* The rest would push these out of the history. */
             if (act->request->action == HAGGLE__ACT__ACTION__REMOVE &&
                 jobs->len - i >= service->settings->history_jobs)

@@ -98,7 +98,7 @@ static bool enqueue_in_steps(const Arrival *arrival, GError **error)
 
 bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, GError **error)
 {
-    ChangeSize size = {.jobs = jobs->len};
+    ChangeSize size = {.jobs = jobs->len, .weight = jobs->len};
     const Ad *base = NULL;
     for (guint i = 0; i < jobs->len; i++) {
         const Ad *job = jobs->pdata[i];

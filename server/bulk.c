@@ -7,6 +7,8 @@ enum {
     /* A step takes a few milliseconds, as one command may wait for the lock several times. */
     JOBS_PER_STEP = 250,
     BYTES_PER_STEP = 1 << 20,
+    /* With a job that has a claim, its slot and its account change too. */
+    CLAIM_WEIGHT = 5,
     /* What the encoding adds to an attribute's name and text. */
     BYTES_PER_ATTRIBUTE = 6,
 };
@@ -30,13 +32,18 @@ bool change_size_add(ChangeSize *size, const Ad *ad, GError **error)
 
 bool change_is_bulk(ChangeSize size)
 {
-    return size.jobs > MAX_JOBS_AT_ONCE || (size.jobs > 1 && size.bytes > MAX_BYTES_AT_ONCE);
+    return size.weight > MAX_JOBS_AT_ONCE || (size.jobs > 1 && size.bytes > MAX_BYTES_AT_ONCE);
 }
 
 guint change_step(ChangeSize size)
 {
     size_t jobs = size.jobs * BYTES_PER_STEP / MAX(size.bytes, 1);
     return CLAMP(jobs, 1, JOBS_PER_STEP);
+}
+
+guint change_weight(const Ad *job)
+{
+    return ad_lookup(job, NAME("RemoteHost")) != NULL ? CLAIM_WEIGHT : 1;
 }
 
 Service *bulk_begin(Service *service)

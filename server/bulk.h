@@ -13,19 +13,22 @@
 #include "server/service.h"
 
 enum {
-    /* A change to more is a bulk change. */
+    /* A change to more is a bulk change, as is one to fewer that run or are large. */
     MAX_JOBS_AT_ONCE = 1000
 };
 
 /* What a request will write. */
 typedef struct {
     size_t jobs, bytes;
+    size_t weight; /* the sum of change_weight() */
 } ChangeSize;
 
 /* Adds the bytes of an ad's own attributes. Fails past the limits on what users write. Needs no lock. */
 bool change_size_add(ChangeSize *size, const Ad *ad, GError **error);
+/* What changing the job costs: 1, unless it has a claim. */
+guint change_weight(const Ad *job);
 bool change_is_bulk(ChangeSize size);
-/* How many of its jobs go in one step. */
+/* The weight of one step. */
 guint change_step(ChangeSize size);
 
 /* Waits for its turn, and takes the service's lock. */

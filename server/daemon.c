@@ -62,6 +62,8 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
     Session *session = &client->session;
     switch (request->kind_case) {
     case HAGGLE__REQUEST__KIND_PING:
+        /* A server that is stuck with the lock must not seem well. */
+        service_unlock(service_join(session->service));
         return true;
     case HAGGLE__REQUEST__KIND_ADVERTISE:
         return answer_advertise(session, request->advertise, reply, error);

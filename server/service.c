@@ -226,6 +226,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .ended = PTHREAD_COND_INITIALIZER,
                          .bulk_lock = TICKET_LOCK_INITIALIZER,
                          .settings = settings_ref(settings),
+                         .published_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .published = settings_ref(settings),
                          .store = store,
                          .queue = queue_new(store),
                          .expressions = expr_cache_new(),
@@ -255,14 +257,26 @@ void service_free(Service *service)
     queue_free(service->queue);
     store_free(service->store);
     settings_unref(service->settings);
+    settings_unref(service->published);
     evaluator_free(service->evaluator);
     g_free(service);
 }
 
 Settings *service_settings(Service *service)
 {
-    WITH_JOINED_LOCK(service);
-    return settings_ref(service->settings);
+    pthread_mutex_lock(&service->published_lock);
+    Settings *settings = settings_ref(service->published);
+    pthread_mutex_unlock(&service->published_lock);
+    return settings;
+}
+
+static void publish_settings(Service *service)
+{
+    pthread_mutex_lock(&service->published_lock);
+    Settings *old = service->published;
+    service->published = settings_ref(service->settings);
+    pthread_mutex_unlock(&service->published_lock);
+    settings_unref(old);
 }
 
 /* Gives the reference to the settings that were in force. */
@@ -281,6 +295,7 @@ bool service_reconfigure(Service *service, Settings *settings, GError **error)
     accounts_change_policy(service, old->policy);
     follow_file_system_domain(service->store, settings->config);
     if (service_commit(service, COMMIT_SYNCED, error)) {
+        publish_settings(service);
         cycles_ask(service->cycles);
         return true;
     }

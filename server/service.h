@@ -49,6 +49,9 @@ typedef struct {
     TicketLock bulk_lock; /* needs no lock */
     guint bulk_marks;     /* atomic; odd while a bulk change is under way */
     Settings *settings;
+    pthread_mutex_t
+        published_lock;  /* over the next, so that a request need not wait for `lock` to learn its rights */
+    Settings *published; /* `settings`, as of the last commit */
     Store *store;
     JobQueue *queue;
     ExprCache *expressions; /* needs no lock */
@@ -102,6 +105,7 @@ void service_rollback(Service *service);
 /* For when nothing is being committed, which would notice that the state's files have gone. */
 void service_keep_on_disk(Service *service);
 
-/* These two take the lock themselves. */
+/* Needs no lock. */
 Settings *service_settings(Service *service);
+/* Takes the lock itself. */
 bool service_reconfigure(Service *service, Settings *settings, GError **error);

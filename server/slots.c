@@ -1,11 +1,16 @@
 #include "server/slots.h"
 
+static void show_ad(Service *service, const char *name, const Ad *slot)
+{
+    const Ad *old = store_get(service->store, STORE_SLOTS, name);
+    if (old == NULL || (old != slot && (old->base != slot->base || !ad_equal(old, slot))))
+        store_put(service->store, STORE_SLOTS, name, slot);
+}
+
 static void show(Service *service, const char *name, AdBuilder *builder)
 {
     g_autoptr(ConstAd) slot = ad_builder_end(builder);
-    const Ad *old = store_get(service->store, STORE_SLOTS, name);
-    if (old == NULL || old->base != slot->base || !ad_equal(old, slot))
-        store_put(service->store, STORE_SLOTS, name, slot);
+    show_ad(service, name, slot);
 }
 
 static void set_state(AdBuilder *slot, const char *state, const char *activity)
@@ -22,7 +27,13 @@ static void set_draining(AdBuilder *slot, const Ad *drain)
 
 static void show_claim(Service *service, Claim *claim, const Ad *drain)
 {
-    AdBuilder *slot = ad_builder_new(slot_claim_claimed_ad(&claim->base));
+    const Ad *claimed = slot_claim_claimed_ad(&claim->base);
+    /* A change to one claim comes here for every claim on its slot. */
+    if (drain == NULL && claim->state == CLAIM_RUN) {
+        show_ad(service, claim->name, claimed);
+        return;
+    }
+    AdBuilder *slot = ad_builder_new(claimed);
     if (drain != NULL) {
         set_draining(slot, drain);
         set_state(slot, "Claimed", "Retiring");

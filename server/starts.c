@@ -13,7 +13,7 @@
 
 enum {
     /* In one transaction, unless a gang is larger. */
-    STARTS_PER_STEP = 250
+    STARTS_PER_STEP = 100
 };
 
 struct StartPass {

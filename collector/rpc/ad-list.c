@@ -39,14 +39,16 @@ static uint32_t recall(const Packer *packer, const void *item)
 
 static uint32_t pack_name(Packer *packer, const Name *name)
 {
+    /* One ad has each name once, and outlasts its encoding. */
+    if (packer->for_disk)
+        return remember(packer, name, packer->owned->names, (void *)name->text, false) - 1;
     uint32_t number = recall(packer, name);
     if (number == 0) {
         /* Other protobuf libraries refuse a whole message for one string that is not UTF-8. */
-        g_autofree char *valid = packer->for_disk || g_utf8_validate(name->text, -1, NULL)
-                                     ? NULL
-                                     : g_utf8_make_valid(name->text, -1);
+        g_autofree char *valid =
+            g_utf8_validate(name->text, -1, NULL) ? NULL : g_utf8_make_valid(name->text, -1);
         number = remember(packer, name, packer->owned->names,
-                          g_string_chunk_insert(packer->owned->text, valid ?: name->text), !packer->for_disk);
+                          g_string_chunk_insert(packer->owned->text, valid ?: name->text), true);
     }
     return number - 1;
 }
@@ -95,7 +97,7 @@ static uint32_t pack_base(Packer *packer, const Ad *base)
                        : remember(packer, base, packer->owned->bases, pack_entry(packer, base), true);
 }
 
-static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray *wanted, bool for_disk)
+static Packer packer_new(size_t count, const GPtrArray *wanted, bool for_disk)
 {
     OwnedList *owned = g_new(OwnedList, 1);
     *owned = (OwnedList){.list = HAGGLE__AD_LIST__INIT,
@@ -104,12 +106,22 @@ static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray 
                          .expressions = g_ptr_array_new(),
                          .bases = g_ptr_array_new_with_free_func(g_free),
                          .ads = g_ptr_array_new_full(count, g_free)};
-    g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
-    g_autoptr(GString) scratch = g_string_new(NULL);
-    Packer packer = {owned, positions, scratch, wanted, for_disk};
+    return (Packer){owned, g_hash_table_new(NULL, NULL), g_string_new(NULL), wanted, for_disk};
+}
+
+/* Leaves the list. */
+static void packer_clear(Packer *packer)
+{
+    g_hash_table_unref(packer->positions);
+    g_string_free(packer->scratch, TRUE);
+}
+
+static Haggle__AdList *pack(Packer *packer, const Ad *const *ads, size_t count)
+{
+    OwnedList *owned = packer->owned;
     for (size_t i = 0; i < count; i++) {
-        Haggle__AdList__Entry *entry = pack_entry(&packer, ads[i]);
-        entry->parent = !for_disk && ads[i]->base != NULL ? pack_base(&packer, ads[i]->base) : 0;
+        Haggle__AdList__Entry *entry = pack_entry(packer, ads[i]);
+        entry->parent = !packer->for_disk && ads[i]->base != NULL ? pack_base(packer, ads[i]->base) : 0;
         g_ptr_array_add(owned->ads, entry);
     }
     Haggle__AdList *list = &owned->list;
@@ -126,19 +138,49 @@ static Haggle__AdList *pack(const Ad *const *ads, size_t count, const GPtrArray 
 
 Haggle__AdList *ad_list_pack(const Ad *const *ads, size_t count)
 {
-    return pack(ads, count, NULL, false);
+    return ad_list_pack_some(ads, count, NULL);
 }
 
 Haggle__AdList *ad_list_pack_some(const Ad *const *ads, size_t count, const GPtrArray *names)
 {
-    return pack(ads, count, names, false);
+    Packer packer = packer_new(count, names, false);
+    Haggle__AdList *list = pack(&packer, ads, count);
+    packer_clear(&packer);
+    return list;
 }
 
-void ad_encode(const Ad *ad, GByteArray *bytes)
+struct AdEncoder {
+    Packer packer;
+    GByteArray *bytes;
+};
+
+AdEncoder *ad_encoder_new(void)
 {
-    g_autoptr(Haggle__AdList) list = pack(&ad, 1, NULL, true);
-    g_byte_array_set_size(bytes, haggle__ad_list__get_packed_size(list));
-    haggle__ad_list__pack(list, bytes->data);
+    AdEncoder *encoder = g_new(AdEncoder, 1);
+    *encoder = (AdEncoder){packer_new(1, NULL, true), g_byte_array_new()};
+    return encoder;
+}
+
+void ad_encoder_free(AdEncoder *encoder)
+{
+    packer_clear(&encoder->packer);
+    ad_list_free(&encoder->packer.owned->list);
+    g_byte_array_unref(encoder->bytes);
+    g_free(encoder);
+}
+
+const GByteArray *ad_encode(AdEncoder *encoder, const Ad *ad)
+{
+    const Haggle__AdList *list = pack(&encoder->packer, &ad, 1);
+    g_byte_array_set_size(encoder->bytes, haggle__ad_list__get_packed_size(list));
+    haggle__ad_list__pack(list, encoder->bytes->data);
+    OwnedList *owned = encoder->packer.owned;
+    g_string_chunk_clear(owned->text);
+    g_ptr_array_set_size(owned->names, 0);
+    g_ptr_array_set_size(owned->expressions, 0);
+    g_ptr_array_set_size(owned->ads, 0);
+    g_hash_table_remove_all(encoder->packer.positions);
+    return encoder->bytes;
 }
 
 void ad_list_free(Haggle__AdList *list)

@@ -20,7 +20,13 @@ bool ad_list_unpack_cached(const Haggle__AdList *list, ExprCache *cache, GPtrArr
  * empty unless that is a plain string. */
 char *ad_list_peek_text(const Haggle__AdList *list, size_t position, const char *name);
 
-/* One ad's own attributes, without its base, as the bytes of an AdList. Replaces what `bytes` held. */
-void ad_encode(const Ad *ad, GByteArray *bytes);
+typedef struct AdEncoder AdEncoder;
+
+AdEncoder *ad_encoder_new(void);
+void ad_encoder_free(AdEncoder *encoder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AdEncoder, ad_encoder_free)
+
+/* One ad's own attributes, without its base, as the bytes of an AdList. Borrowed until the next call. */
+const GByteArray *ad_encode(AdEncoder *encoder, const Ad *ad);
 /* The reverse, given the base that the ad had, or NULL. */
 const Ad *ad_decode(const void *bytes, size_t length, const Ad *base, GError **error);

@@ -97,8 +97,10 @@ void driver_take_puts(CycleDriver *driver, const Policy *policy)
 {
     g_assert(driver->taken->len == 0 && !driver->policy_is_new);
     driver->policy_is_new = policy != driver->policy;
+    /* Before the first policy, every entry still has its put. */
+    bool puts_all_again = driver->policy_is_new && driver->policy != NULL;
     driver->policy = policy;
-    for (EntryKind kind = 0; driver->policy_is_new && kind < ENTRY_KIND_COUNT; kind++) {
+    for (EntryKind kind = 0; puts_all_again && kind < ENTRY_KIND_COUNT; kind++) {
         for (const GList *link = driver->entries[kind].head; link != NULL; link = link->next) {
             DriverEntry *entry = link->data;
             if (!has_put(driver, entry))

@@ -6,8 +6,8 @@
 
 static void check_stored_form(const Ad *ad)
 {
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    ad_encode(ad, bytes);
+    g_autoptr(AdEncoder) encoder = ad_encoder_new();
+    const GByteArray *bytes = ad_encode(encoder, ad);
     g_autoptr(ConstAd) copy = ad_decode(bytes->data, bytes->len, ad->base, NULL);
     fuzz_require(copy != NULL && ad_size(copy) == ad_size(ad)
                      ? NULL

@@ -204,9 +204,9 @@ class Starts(BulkTest):
     def test_a_large_cycle_starts_all_its_matches(self):
         # Only a cycle knows SubmitterUserPrio, so a match that is checked again would be dropped.
         self.advertise(*(machine(f"m{number}", 100, Start="SubmitterUserPrio > 0") for number in range(9)))
-        self.submit(240)
+        self.submit(190)
         self.submit(20, GangName='"g"', GangSize=20)
-        self.submit(700)
+        self.submit(750)
         foreseen = self.haggle("negotiate", "--format", "tsv").stdout.splitlines()
         self.assertEqual((self.cycle(), len(foreseen)), (900, 900))
         self.restart()
