@@ -305,7 +305,8 @@ static bool act_at_once(Act *act, const Choice *choice, GError **error)
     for (guint i = 0; i < choice->jobs->len; i++)
         if (!change_job(act, choice, i, partial, error))
             return false;
-    return list_operand_errors(act, partial, error) && service_commit(act->service, COMMIT_SYNCED, error);
+    return list_operand_errors(act, partial, error) &&
+           service_commit(act->service, act->edits != NULL ? COMMIT_BOUNDED : COMMIT_SYNCED, error);
 }
 
 /* Fails if a request for all or nothing would. */

@@ -53,7 +53,7 @@ static bool decide(const Arrival *arrival, GError **error)
     store_set_counter(service->store, CLUSTER_COUNTER,
                       MAX(last_cluster(arrival), store_counter(service->store, CLUSTER_COUNTER)));
     service->counts.jobs_submitted += arrival->jobs->len;
-    return service_commit(service, COMMIT_SYNCED, error);
+    return service_commit(service, COMMIT_BOUNDED, error);
 }
 
 static void remove_note(Store *store)
@@ -100,7 +100,8 @@ bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, 
 {
     ChangeSize size = {.jobs = jobs->len, .weight = jobs->len};
     const Ad *base = NULL;
-    for (guint i = 0; i < jobs->len; i++) {
+    /* One job is never a bulk change. */
+    for (guint i = 0; jobs->len > 1 && i < jobs->len; i++) {
         const Ad *job = jobs->pdata[i];
         if (!change_size_add(&size, job, error) ||
             (job->base != NULL && job->base != base && !change_size_add(&size, job->base, error)))

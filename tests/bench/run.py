@@ -27,6 +27,7 @@ SECTIONS = [
     "agreement",
     "negotiator",
     "live",
+    "live_queue",
     "short_jobs",
     "simulate",
     "outcomes",
