@@ -96,8 +96,8 @@ bool state_files_have_room(const StateFiles *files, size_t bytes, GError **error
 {
     struct statvfs disk;
     struct rlimit limit;
-    if (!succeeded(fstatvfs(files->folder, &disk) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0, error))
-        return false;
+    if (fstatvfs(files->folder, &disk) != 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0)
+        return succeeded(false, error);
     /* A file system that counts no blocks cannot tell. */
     bool fits =
         disk.f_blocks == 0 || bytes <= (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;

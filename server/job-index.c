@@ -190,10 +190,10 @@ const Ad *job_index_find(const JobIndex *index, JobId id)
                                                                              : NULL;
 }
 
-int64_t job_index_proc_limit(const JobIndex *index, int64_t id)
+int64_t job_index_proc_limit(const JobIndex *index, int64_t cluster)
 {
-    const Cluster *cluster = find_cluster(index, id);
-    return cluster != NULL ? cluster->proc_limit : 0;
+    const Cluster *found = find_cluster(index, cluster);
+    return found != NULL ? found->proc_limit : 0;
 }
 
 void job_index_note_used(JobIndex *index, JobId id)

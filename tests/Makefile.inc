@@ -48,9 +48,11 @@ TESTS = \
 	tests/negotiator/rules/test_rules.py \
 	tests/negotiator/rules/test_victims.py \
 	tests/server/test_access.py \
+	tests/server/test_bulk.py \
 	tests/server/test_claims.py \
 	tests/server/test_clock.py \
 	tests/server/test_commands.py \
+	tests/server/test_job_queries.py \
 	tests/server/test_jobs.py \
 	tests/server/test_messages.py \
 	tests/server/test_operations.py \
@@ -136,7 +138,8 @@ AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE=
 	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
 
 # Those that also run under ThreadSanitizer.
-THREADED_TESTS = tests/classad/library tests/classad/formats/properties tests/server/test_threads.py
+THREADED_TESTS = tests/classad/library tests/classad/formats/properties tests/server/test_threads.py \
+	tests/server/test_bulk.py
 .PHONY: check-threads
 check-threads:
 	TSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/support/tsan.suppressions' \
