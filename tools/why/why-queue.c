@@ -212,6 +212,14 @@ static void print_claim_reuse(const QueueSummary *summary, Json *json)
     }
 }
 
+static bool has_copy(const CycleResult *result, const Ad *job)
+{
+    for (uint32_t i = 0; i < result->match_count; i++)
+        if (result->matches[i].job->data == job)
+            return true;
+    return false;
+}
+
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
 {
     g_autoptr(GHashTable) chosen = jobs != NULL ? g_hash_table_new(NULL, NULL) : NULL;
@@ -230,7 +238,9 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     if (jobs == NULL && inquiry->negotiation->model != NULL)
         print_claim_reuse(&summary, json);
     if (jobs != NULL && summary.first_waiting != NULL) {
-        g_autoptr(JobVerdict) verdict = verdict_of_waiting(inquiry, summary.first_waiting);
+        g_autoptr(JobVerdict) verdict =
+            (has_copy(result, summary.first_waiting) ? verdict_new
+                                                     : verdict_of_waiting)(inquiry, summary.first_waiting);
         if (json != NULL) {
             verdict_print_json(verdict, json, "first_waiting");
         } else {

@@ -43,6 +43,14 @@ class Copies(WhyTest):
             self.assertRegex(printed["sentence"], rf"starts a copy on \S*m{count - 1}\b")
             self.assertRegex(self.text, rf"m{count - 1} .*chosen")
 
+    def test_its_cluster_is_told_of_the_better_priorities_that_wait(self):
+        self.slots = [whole("a"), whole("b")]
+        self.jobs = cluster(1, 1, "ana", Requirements="false") + cluster(2, 1, "bo", OnePerMachine=True)
+        self.prioritise(ana=1, bo=500)
+        of_job = self.why("2.0")
+        self.assertIn("better priority", self.text)
+        self.assertEqual(self.report("why", "2")["first_waiting"], of_job)
+
 
 class Waiting(WhyTest):
     def test_a_request_that_no_machine_meets_gets_the_nearest_value(self):
