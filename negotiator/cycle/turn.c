@@ -7,6 +7,11 @@
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/room.h"
 
+enum {
+    /* How many runs ahead memory is fetched. Most runs take less time than one cache miss. */
+    AHEAD = 6
+};
+
 void submitter_note_chance(const Cycle *cycle, SubmitterState *state, const PieTerms *terms, double target)
 {
     if (terms->for_floors)
@@ -187,10 +192,12 @@ bool turn_take(Turn *turn, PieEntry *entry)
 
     uint64_t stamp = ++turn->cycle->stamp;
     for (uint32_t i = entry->first_run; i < entry->end_run; i++) {
-        if (i + 2 < entry->end_run) {
-            __builtin_prefetch(runs[i + 2].autocluster);
-            __builtin_prefetch(runs[i + 2].jobs);
-            __builtin_prefetch(runs[i + 1].jobs[0]);
+        if (i + 2 * AHEAD < entry->end_run) {
+            __builtin_prefetch(runs[i + 2 * AHEAD].autocluster);
+            __builtin_prefetch(&runs[i + 2 * AHEAD].autocluster->least + 1);
+            __builtin_prefetch(runs[i + 2 * AHEAD].jobs);
+            __builtin_prefetch(&runs[i + AHEAD].jobs[0]->autocluster);
+            __builtin_prefetch(&turn->cycle->autoclusters[runs[i + AHEAD].autocluster->index]);
         }
         if (entry_has(entry, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
             return false;

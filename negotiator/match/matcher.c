@@ -24,32 +24,32 @@ typedef struct {
     };
 } UndoEntry;
 
-static void note_signature(Matcher *matcher, const Signature *signature, bool reads_any_slot_attribute)
+static unsigned slot_figures_in(const Signature *signature, bool reads_any_slot_attribute)
 {
-    matcher->slot_figures |=
-        reads_any_slot_attribute ? FIGURES_OF_SLOT : signature->figures & FIGURES_OF_SLOT;
-    matcher->uses_random |= (signature->traits & MAY_DRAW) != 0;
+    return reads_any_slot_attribute ? FIGURES_OF_SLOT : signature->figures & FIGURES_OF_SLOT;
 }
 
-static bool job_is_worth_noting(const Autocluster *autocluster)
+static uint32_t slot_figures_of_job(const Autocluster *autocluster)
 {
     const Signature *signature = autocluster->job_class->signature;
-    return signature->reads_any_target || (signature->figures & FIGURES_OF_SLOT) ||
-           (signature->traits & MAY_DRAW);
+    return slot_figures_in(signature, signature->reads_any_target);
+}
+
+static uint32_t job_may_draw(const Autocluster *autocluster)
+{
+    return autocluster->job_class->signature->traits & MAY_DRAW;
 }
 
 static void note_signatures(Matcher *matcher)
 {
     const PoolClasses *classes = matcher->classes;
-    matcher->uses_random = (classes->policy_traits & MAY_DRAW) != 0;
-    bool any_job = pool_any_autocluster(matcher->pool, job_is_worth_noting);
-    for (guint i = 0; any_job && i < classes->of_jobs->len; i++) {
-        const Signature *signature = ((const JobClass *)classes->of_jobs->pdata[i])->signature;
-        note_signature(matcher, signature, signature->reads_any_target);
-    }
+    matcher->uses_random =
+        (classes->policy_traits & MAY_DRAW) || pool_any_autocluster(matcher->pool, job_may_draw);
+    matcher->slot_figures |= pool_any_autocluster(matcher->pool, slot_figures_of_job);
     for (guint i = 0; i < classes->of_slots->len; i++) {
         const SlotClass *slot_class = classes->of_slots->pdata[i];
-        note_signature(matcher, slot_class->signature, slot_class->signature->whole);
+        matcher->slot_figures |= slot_figures_in(slot_class->signature, slot_class->signature->whole);
+        matcher->uses_random |= (slot_class->signature->traits & MAY_DRAW) != 0;
         matcher->may_offer[slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE] = true;
     }
     matcher->may_offer[OFFER_PRIORITY_PREEMPTION] =

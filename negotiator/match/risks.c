@@ -159,7 +159,7 @@ Risks signature_risks(Signature *signature)
     return found;
 }
 
-bool autocluster_is_risky_to_rules(const Autocluster *autocluster)
+uint32_t autocluster_is_risky_to_rules(const Autocluster *autocluster)
 {
     return signature_risks(autocluster->signature) & RISKY_EXPRESSIONS;
 }

@@ -17,4 +17,4 @@ typedef enum {
 /* Worked out once in the signature's life. */
 Risks signature_risks(Signature *signature);
 /* Whether an expression of its jobs' that only rules read is risky. */
-bool autocluster_is_risky_to_rules(const Autocluster *autocluster);
+uint32_t autocluster_is_risky_to_rules(const Autocluster *autocluster);

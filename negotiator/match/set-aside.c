@@ -393,7 +393,7 @@ static void name_jobs(SetAside *set_aside)
     }
 }
 
-static bool is_risky_job(const Autocluster *autocluster)
+static uint32_t is_risky_job(const Autocluster *autocluster)
 {
     return signature_risks(autocluster->job_class->signature) != RISKS_KNOWN;
 }

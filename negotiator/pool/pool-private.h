@@ -97,8 +97,9 @@ typedef struct {
 } PoolJobs;
 
 typedef struct {
-    bool (*test)(const Autocluster *autocluster);
-    uint32_t count; /* of the autoclusters that pass */
+    uint32_t (*test)(const Autocluster *autocluster);
+    uint32_t counts[32]; /* of the autoclusters that have each bit */
+    uint32_t bits;       /* those that any has */
 } Tally;
 
 struct Pool {

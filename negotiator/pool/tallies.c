@@ -2,33 +2,40 @@
 
 #include "negotiator/pool/pool-private.h"
 
-static uint32_t count_passing(const Pool *pool, AutoclusterTest test)
+static void count_bits(Tally *tally, const Autocluster *autocluster, int sign)
 {
-    const GPtrArray *autoclusters = pool_autoclusters(pool);
-    uint32_t count = 0;
-    for (guint i = 0; i < autoclusters->len; i++)
-        count += test(autoclusters->pdata[i]);
-    return count;
+    for (uint32_t bits = tally->test(autocluster); bits != 0; bits &= bits - 1) {
+        uint32_t *count = &tally->counts[__builtin_ctz(bits)];
+        *count += sign;
+        tally->bits = *count > 0 ? tally->bits | (bits & -bits) : tally->bits & ~(bits & -bits);
+    }
 }
 
-bool pool_any_autocluster(const Pool *pool, AutoclusterTest test)
+static Tally count_afresh(const Pool *pool, AutoclusterTest test)
+{
+    const GPtrArray *autoclusters = pool_autoclusters(pool);
+    Tally tally = {.test = test};
+    for (guint i = 0; i < autoclusters->len; i++)
+        count_bits(&tally, autoclusters->pdata[i], 1);
+    return tally;
+}
+
+uint32_t pool_any_autocluster(const Pool *pool, AutoclusterTest test)
 {
     for (guint i = 0; i < pool->tallies->len; i++) {
         const Tally *tally = &g_array_index(pool->tallies, Tally, i);
         if (tally->test == test) {
-            INVARIANT(tally->count == count_passing(pool, test));
-            return tally->count > 0;
+            INVARIANT(tally->bits == count_afresh(pool, test).bits);
+            return tally->bits;
         }
     }
-    Tally tally = {test, count_passing(pool, test)};
+    Tally tally = count_afresh(pool, test);
     g_array_append_val(pool->tallies, tally);
-    return tally.count > 0;
+    return tally.bits;
 }
 
 void tallies_count(Pool *pool, const Autocluster *autocluster, int sign)
 {
-    for (guint i = 0; i < pool->tallies->len; i++) {
-        Tally *tally = &g_array_index(pool->tallies, Tally, i);
-        tally->count += sign * tally->test(autocluster);
-    }
+    for (guint i = 0; i < pool->tallies->len; i++)
+        count_bits(&g_array_index(pool->tallies, Tally, i), autocluster, sign);
 }

@@ -5,6 +5,7 @@
 #include "negotiator/rules/gpus.h"
 
 #include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/tallies.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
@@ -221,9 +222,17 @@ static double gpus_wanted(const Gpus *state, const Job *job, const Slot *slot, d
     return ceil(wanted - TOLERANCE);
 }
 
+static uint32_t asks_for_gpus(const Autocluster *autocluster)
+{
+    const Expr *request = job_attribute(autocluster->ad, NAME("RequestGPUs"));
+    return request != NULL && !expr_equal(request, expr_from_integer(0));
+}
+
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
                    G_GNUC_UNUSED const GPtrArray *notes)
 {
+    if (!pool_any_autocluster(context->pool, asks_for_gpus))
+        return NULL;
     Gpus *state = context_new0(context, Gpus, 1);
     *state =
         (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -234,8 +243,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
 
 static Concern concern(G_GNUC_UNUSED void *state, const Job *job)
 {
-    const Expr *request = job_attribute(job->ad, NAME("RequestGPUs"));
-    if (request == NULL || expr_equal(request, expr_from_integer(0)))
+    if (!asks_for_gpus(job->autocluster))
         return CONCERN_NONE;
     return has_requirement(job) ? CONCERN_OFFER | CONCERN_RECORD : CONCERN_RECORD;
 }

@@ -2,7 +2,7 @@
 #include "negotiator/pool/tallies.h"
 #include "negotiator/rules/support.h"
 
-static bool is_parallel(const Autocluster *autocluster)
+static uint32_t is_parallel(const Autocluster *autocluster)
 {
     return autocluster->parallel;
 }
