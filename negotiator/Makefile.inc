@@ -67,9 +67,10 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
 	negotiator/match/index/plan.c \
 	negotiator/match/index/postings.c \
-	negotiator/match/index/ranges.c \
 	negotiator/match/index/pslot-bounds.c negotiator/match/index/pslot-bounds.h \
 	negotiator/match/index/pslot-index.c \
+	negotiator/match/index/ranges.c \
+	negotiator/match/index/refused-leaves.c negotiator/match/index/refused-leaves.h \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \

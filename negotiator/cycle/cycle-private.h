@@ -68,7 +68,7 @@ typedef struct {
     void *state;
 } ActiveRule;
 
-typedef struct FreeRoom FreeRoom;
+typedef struct PoolRoom PoolRoom;
 
 /* Each field is lasting state of the cycle, and the context owns the tables. What belongs to one turn, search
  * or match is passed with it. */
@@ -91,7 +91,7 @@ struct Cycle {
     ActiveRule rules[RULE_COUNT]; /* those in use */
     uint32_t rule_count;
     MatchLog log;
-    FreeRoom *room;
+    PoolRoom *room;
     Pslots *pslots;                   /* for ALLOW_PSLOT_PREEMPTION; else NULL */
     bool may_offer[OFFER_KIND_COUNT]; /* false only if no search could find an offer of that kind */
 };

@@ -12,7 +12,7 @@
  *
  * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each
  * level of the group tree. */
-#include "negotiator/cycle/cycle-private.h"
+#include "negotiator/cycle/room.h"
 
 typedef struct {
     size_t matcher_mark;
@@ -223,6 +223,7 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
         cycle->log.matches_made--;
         const Match *match = &g_array_index(cycle->log.matches, Match, cycle->log.matches_made);
         const MatchUndo *undo = &g_array_index(cycle->log.undo, MatchUndo, cycle->log.matches_made);
+        room_note_undoing(cycle->room, match->slot);
         if (undo->recorded_by != 0) {
             Match recorded = *match;
             recorded.victim_count = undo->recorded_victims;

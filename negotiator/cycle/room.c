@@ -1,8 +1,10 @@
 /* A slot and a job each come to a vector of Amounts, and the job cannot fit unless the slot's is at least the
- * job's in every place. Of the slots' vectors only the largest are kept, which are few.
+ * job's in every place. Of the slots' vectors only the largest for their cost are kept, which are few.
  *
- * They hold until the matcher changes. They are measured again once the vain searches since then have cost
- * more than that pass over the slots will, so a cycle in which jobs find their slots never pays for it. */
+ * A match only takes from what is left, and its undoing adds that one slot again. What the rules spare holds
+ * only until the matcher changes. The slots are measured afresh once the vain searches since the last time
+ * have cost more than that pass will, so a cycle in which jobs find their slots never pays for it. Each pass
+ * that spares few searches doubles the wait for the next. */
 #include "negotiator/cycle/room.h"
 
 #include "negotiator/match/least-amounts.h"
@@ -13,92 +15,182 @@ enum {
     SLOTS_PER_VAIN_SEARCH = 16,
 };
 
-/* Each slot's vector is within one of these. */
+/* What a slot has, and the least that an offer of it costs. */
 typedef struct {
-    Amounts items[MAX_LARGEST];
+    Amounts amounts;
+    double cost;
+} Capacity;
+
+/* Each slot's is within one of these. */
+typedef struct {
+    Capacity items[MAX_LARGEST];
     uint32_t count;
 } Largest;
 
-struct FreeRoom {
-    Cycle *cycle;
+/* Of the free slots, or of the occupied ones. */
+typedef struct {
     bool is_measured;
-    uint64_t version; /* the matcher's, when it was measured */
-    uint32_t vain_searches;
+    uint64_t version;               /* the matcher's, when it was measured */
+    uint64_t vain_searches, spared; /* since then */
+    unsigned doublings;             /* of the wait for the next pass */
     Largest left;
-    Largest spare; /* less what the rules withhold */
+    Largest spare; /* for free slots: less what the rules withhold */
+} Survey;
+
+struct PoolRoom {
+    Cycle *cycle;
+    Survey surveys[2]; /* by whether the slots are occupied */
 };
 
-FreeRoom *room_new(Cycle *cycle)
+PoolRoom *room_new(Cycle *cycle)
 {
     if (cycle->options.without_shortcuts || cycle->policy->match.engine == ENGINE_REFERENCE)
         return NULL;
-    FreeRoom *room = context_new0(&cycle->context, FreeRoom, 1);
+    PoolRoom *room = context_new0(&cycle->context, PoolRoom, 1);
     room->cycle = cycle;
     return room;
 }
 
-static bool largest_hold(const Largest *largest, const Amounts *amounts)
+static bool is_within(const Capacity *a, const Capacity *b)
+{
+    return a->cost >= b->cost && amounts_within(&a->amounts, &b->amounts);
+}
+
+static bool largest_hold(const Largest *largest, const Capacity *capacity)
 {
     for (uint32_t i = 0; i < largest->count; i++)
-        if (amounts_within(amounts, &largest->items[i]))
+        if (is_within(capacity, &largest->items[i]))
             return true;
     return false;
 }
 
-static void largest_add(Largest *largest, Amounts amounts)
+/* How much is lost if one stands for both: the parts by which they differ, added up. */
+static double distance(const Capacity *a, const Capacity *b)
 {
-    if (largest_hold(largest, &amounts))
+    double sum = a->cost != b->cost;
+    for (size_t i = 0; i < G_N_ELEMENTS(a->amounts.of); i++) {
+        double less = MIN(a->amounts.of[i], b->amounts.of[i]), more = MAX(a->amounts.of[i], b->amounts.of[i]);
+        sum += less == more ? 0 : less > 0 ? 1 - less / more : 1;
+    }
+    return sum;
+}
+
+static void widen_to_nearest(const Largest *largest, Capacity *capacity)
+{
+    const Capacity *nearest = largest->items;
+    double least = INFINITY;
+    for (const Capacity *item = largest->items; item < largest->items + largest->count; item++) {
+        double apart = distance(item, capacity);
+        nearest = apart < least ? item : nearest;
+        least = lesser(apart, least);
+    }
+    capacity->cost = lesser(capacity->cost, nearest->cost);
+    amounts_widen(&capacity->amounts, &nearest->amounts);
+}
+
+static void largest_add(Largest *largest, Capacity capacity)
+{
+    if (largest_hold(largest, &capacity))
         return;
     if (largest->count == MAX_LARGEST)
-        for (size_t i = 0; i < G_N_ELEMENTS(amounts.of); i++)
-            amounts.of[i] = fmaxf(amounts.of[i], largest->items[MAX_LARGEST - 1].of[i]);
+        widen_to_nearest(largest, &capacity);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < largest->count; i++)
-        if (!amounts_within(&largest->items[i], &amounts))
+        if (!is_within(&largest->items[i], &capacity))
             largest->items[kept++] = largest->items[i];
-    largest->items[kept] = amounts;
+    largest->items[kept] = capacity;
     largest->count = kept + 1;
 }
 
-static void add_slot(FreeRoom *room, const Slot *slot)
+static Capacity capacity_of(const PoolRoom *room, const Slot *slot)
 {
-    Amounts amounts = slot_most_amounts(room->cycle->matcher, slot);
-    largest_add(&room->left, amounts);
+    return (Capacity){slot_most_amounts(room->cycle->matcher, slot),
+                      slot->slot_class->resources == NULL ? slot->weight : 0};
+}
+
+static void add_spare(PoolRoom *room, Largest *largest, const Slot *slot, Capacity capacity)
+{
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
         double spare = rules_spare(room->cycle, slot, measure_name(measure));
         if (spare < 0)
             return;
-        amounts_limit_cut(&amounts, measure, spare);
+        amounts_limit_cut(&capacity.amounts, measure, spare);
     }
-    largest_add(&room->spare, amounts);
+    largest_add(largest, capacity);
 }
 
-static bool is_current(const FreeRoom *room)
+static bool is_current(const PoolRoom *room, const Survey *survey)
 {
-    return room->is_measured && room->version == matcher_version(room->cycle->matcher);
+    return survey->is_measured && survey->version == matcher_version(room->cycle->matcher);
 }
 
-void room_note_vain_search(FreeRoom *room)
+/* A victim comes back with no word of it, so occupied slots count even while they are taken. */
+static void measure(PoolRoom *room, bool occupied)
 {
-    if (room == NULL || is_current(room))
-        return;
-    const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
-    if (++room->vain_searches <= slots->len / SLOTS_PER_VAIN_SEARCH)
-        return;
+    Survey *survey = &room->surveys[occupied];
     Matcher *matcher = room->cycle->matcher;
-    room->left.count = room->spare.count = room->vain_searches = 0;
+    const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
+    survey->left.count = survey->spare.count = 0;
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
-        if (slot->occupant == NULL && matcher_is_candidate(matcher, slot))
-            add_slot(room, slot);
+        if ((slot->occupant != NULL) != occupied || (!occupied && !matcher_is_candidate(matcher, slot)))
+            continue;
+        const Capacity capacity = capacity_of(room, slot);
+        largest_add(&survey->left, capacity);
+        if (!occupied)
+            add_spare(room, &survey->spare, slot, capacity);
     }
-    room->is_measured = true;
-    room->version = matcher_version(matcher);
+    survey->is_measured = true;
+    survey->version = matcher_version(matcher);
 }
 
-bool room_rules_out(FreeRoom *room, Autocluster *autocluster, bool gets_only_spare)
+void room_note_vain_search(PoolRoom *room, bool occupied)
 {
-    return room != NULL && is_current(room) &&
-           !largest_hold(gets_only_spare ? &room->spare : &room->left,
-                         job_least_amounts(room->cycle->context.pool, autocluster));
+    if (room == NULL)
+        return;
+    Survey *survey = &room->surveys[occupied];
+    /* A second pass over the occupied slots would find the same. */
+    if (is_current(room, survey) || (occupied && survey->is_measured))
+        return;
+    uint64_t price = pool_classes(room->cycle->context.pool)->offering->len / SLOTS_PER_VAIN_SEARCH;
+    if (++survey->vain_searches <= price << survey->doublings)
+        return;
+    survey->doublings = survey->is_measured && survey->spared < price ? survey->doublings + 1 : 0;
+    survey->vain_searches = survey->spared = 0;
+    measure(room, occupied);
+}
+
+void room_note_undoing(PoolRoom *room, const Slot *slot)
+{
+    Survey *survey = room != NULL ? &room->surveys[slot->occupant != NULL] : NULL;
+    if (survey != NULL && survey->is_measured && (slot->occupant == NULL || slot->partitionable))
+        largest_add(&survey->left, capacity_of(room, slot));
+}
+
+static bool rules_out(PoolRoom *room, Survey *survey, const Largest *largest, Autocluster *autocluster,
+                      double max_cost)
+{
+    if (!survey->is_measured)
+        return false;
+    const Capacity needed = {*job_least_amounts(room->cycle->context.pool, autocluster), max_cost};
+    bool too_large = !largest_hold(largest, &needed);
+    survey->spared += too_large;
+    return too_large;
+}
+
+bool room_rules_out_free(PoolRoom *room, Autocluster *autocluster, double max_cost, bool gets_only_spare)
+{
+    if (room == NULL)
+        return false;
+    Survey *survey = &room->surveys[false];
+    const Largest *largest = gets_only_spare && is_current(room, survey) ? &survey->spare : &survey->left;
+    return rules_out(room, survey, largest, autocluster, max_cost);
+}
+
+bool room_rules_out_occupied(PoolRoom *room, const Request *request)
+{
+    const double *max_cost = request->max_cost;
+    return room != NULL &&
+           rules_out(room, &room->surveys[true], &room->surveys[true].left, request->job->autocluster,
+                     greater(max_cost[OFFER_RANK_PREEMPTION], max_cost[OFFER_PRIORITY_PREEMPTION]));
 }

@@ -1,13 +1,18 @@
-/* For speed alone: the most that any free slot has left of cores, memory and GPUs. A full pool's queue is
- * nearly all jobs that ask for more, and this tells each of them in a few comparisons, with no search. */
+/* For speed alone: the most that any free slot has left of each measure, and the most that any occupied one
+ * has. A full pool's queue is nearly all jobs that ask for more, and this tells each of them in a few
+ * comparisons, with no search. All of these accept a NULL room. */
 #pragma once
 
 #include "negotiator/cycle/cycle-private.h"
 
 /* The context owns it. NULL if the cycle takes no shortcuts. */
-FreeRoom *room_new(Cycle *cycle);
-/* True only if no free slot would make the job an offer; or, with `gets_only_spare`, none within
- * rules_spare(). Both accept a NULL room. */
-bool room_rules_out(FreeRoom *room, Autocluster *autocluster, bool gets_only_spare);
-/* A search of the free slots has found nothing. */
-void room_note_vain_search(FreeRoom *room);
+PoolRoom *room_new(Cycle *cycle);
+/* True only if no free slot would make such a job an offer within the cost; or, with `gets_only_spare`, none
+ * within rules_spare(). */
+bool room_rules_out_free(PoolRoom *room, Autocluster *autocluster, double max_cost, bool gets_only_spare);
+/* Likewise, for an offer by an occupied slot itself. */
+bool room_rules_out_occupied(PoolRoom *room, const Request *request);
+/* A search of the free slots, or of the occupied ones, has found nothing. */
+void room_note_vain_search(PoolRoom *room, bool occupied);
+/* The matcher has undone a match in this slot. */
+void room_note_undoing(PoolRoom *room, const Slot *slot);

@@ -150,40 +150,67 @@ static bool allows_preemption(const Request *request)
     return request->max_cost[OFFER_RANK_PREEMPTION] >= 0 || request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0;
 }
 
-/* Without `best`, any offer will do. */
-static bool ask_matcher(JobSearch *search, Offer *best)
+/* The request without the kinds of offer that the matcher is known to have none of. */
+static Request narrow_request(const JobSearch *search)
 {
     Cycle *cycle = search->cycle;
-    const Request *request = &search->request;
-    if (allows_preemption(request))
-        return matcher_find(cycle->matcher, request, best);
-    bool gets_only_spare = search->ask_rules && rules_autocluster(cycle, request->job)->gets_only_spare;
-    if (request->max_cost[OFFER_FREE] < 0 ||
-        room_rules_out(cycle->room, request->job->autocluster, gets_only_spare))
-        return false;
-    if (matcher_find(cycle->matcher, request, best))
-        return true;
-    room_note_vain_search(cycle->room);
-    return false;
+    Request request = search->request;
+    double *max_cost = request.max_cost;
+    bool gets_only_spare = search->ask_rules && rules_autocluster(cycle, request.job)->gets_only_spare;
+    if (max_cost[OFFER_FREE] >= 0 &&
+        room_rules_out_free(cycle->room, request.job->autocluster, max_cost[OFFER_FREE], gets_only_spare))
+        max_cost[OFFER_FREE] = -1;
+    if (allows_preemption(&request) && room_rules_out_occupied(cycle->room, &request))
+        max_cost[OFFER_RANK_PREEMPTION] = max_cost[OFFER_PRIORITY_PREEMPTION] = -1;
+    return request;
+}
+
+/* Without `best`, any offer will do, here and below. */
+static bool ask_matcher(Cycle *cycle, const Request *request, Offer *best)
+{
+    bool allows_free = request->max_cost[OFFER_FREE] >= 0;
+    bool found = (allows_free || allows_preemption(request)) && matcher_find(cycle->matcher, request, best);
+    if (allows_free && (!found || (best != NULL && best->kind != OFFER_FREE)))
+        room_note_vain_search(cycle->room, false);
+    if (!found && allows_preemption(request))
+        room_note_vain_search(cycle->room, true);
+    return found;
+}
+
+/* A job whose best slot is free preempts no slot's children. */
+static bool find(JobSearch *search, Offer *best)
+{
+    Cycle *cycle = search->cycle;
+    const Request narrowed = narrow_request(search);
+    if (cycle->pslots == NULL || !allows_preemption(&search->request))
+        return ask_matcher(cycle, &narrowed, best);
+    if (narrowed.max_cost[OFFER_FREE] >= 0) {
+        bool found = ask_matcher(cycle, &narrowed, best);
+        if (found && (best == NULL || best->kind == OFFER_FREE))
+            return true;
+        return pslots_find(cycle->pslots, &search->request, found, best) || found;
+    }
+    /* By default a partitionable slot outranks every occupied one, and then those need no search. */
+    if (!pslots_find(cycle->pslots, &search->request, false, best))
+        return ask_matcher(cycle, &narrowed, best);
+    Offer other;
+    if (best != NULL && best->ranks[RANK_PRE_JOB] <= matcher_highest_occupied_rank(cycle->matcher) &&
+        ask_matcher(cycle, &narrowed, &other) && offer_compare(&other, best) < 0)
+        *best = other;
+    return true;
 }
 
 bool search_find(JobSearch *search, Offer *best)
 {
-    Cycle *cycle = search->cycle;
-    const Request *request = &search->request;
-    bool found = ask_matcher(search, best);
-    if (cycle->pslots == NULL || !allows_preemption(request) || (found && best->kind == OFFER_FREE) ||
-        !pslots_find(cycle->pslots, request, found, best))
-        return found;
-    best->merged.slots =
-        cycle_result_keep(cycle->result, best->merged.slots, best->merged.count * sizeof(Slot *));
+    if (!find(search, best))
+        return false;
+    if (best->merged.count > 0)
+        best->merged.slots =
+            cycle_result_keep(search->cycle->result, best->merged.slots, best->merged.count * sizeof(Slot *));
     return true;
 }
 
 bool search_any(JobSearch *search)
 {
-    const Cycle *cycle = search->cycle;
-    const Request *request = &search->request;
-    return ask_matcher(search, NULL) ||
-           (cycle->pslots != NULL && allows_preemption(request) && pslots_any(cycle->pslots, request));
+    return find(search, NULL);
 }

@@ -145,8 +145,8 @@ static bool has_no_room(const Turn *turn, const JobRun *run)
     Cycle *cycle = turn->cycle;
     if (pie_may_preempt(cycle, turn->terms->preemption))
         return false;
-    return room_rules_out(cycle->room, run->autocluster,
-                          cycle->autoclusters[run->autocluster->index].gets_only_spare);
+    return room_rules_out_free(cycle->room, run->autocluster, INFINITY,
+                               cycle->autoclusters[run->autocluster->index].gets_only_spare);
 }
 
 /* Returns false if the turn ended on the way. */

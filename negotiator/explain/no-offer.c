@@ -71,8 +71,7 @@ static Amounts most_that_any_has(NoOfferCheck *check, Pool *pool)
     Amounts most = {0};
     for (guint i = 0; i < slots->len; i++) {
         const Amounts amounts = slot_most_amounts(matcher, slots->pdata[i]);
-        for (size_t place = 0; place < G_N_ELEMENTS(most.of); place++)
-            most.of[place] = MAX(most.of[place], amounts.of[place]);
+        amounts_widen(&most, &amounts);
     }
     return most;
 }

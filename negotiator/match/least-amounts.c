@@ -4,7 +4,7 @@
  * less. What is not known is -INFINITY for a job and INFINITY for a slot. Each is rounded the same way. */
 #include "negotiator/match/least-amounts.h"
 
-#include "negotiator/match/fit.h"
+#include "negotiator/match/matcher-private.h"
 #include "negotiator/match/risks.h"
 #include "negotiator/pool/clauses.h"
 
@@ -25,19 +25,24 @@ static size_t when_required(Measure measure)
 
 const Name *measure_name(Measure measure)
 {
-    return measure == MEASURE_CPUS ? NAME("Cpus") : measure == MEASURE_MEMORY ? NAME("Memory") : NAME("GPUs");
+    return measure == MEASURE_CPUS     ? NAME("Cpus")
+           : measure == MEASURE_MEMORY ? NAME("Memory")
+           : measure == MEASURE_DISK   ? NAME("Disk")
+                                       : NAME("GPUs");
 }
 
-static const Name *request_name(Measure measure)
+const Name *measure_request(Measure measure)
 {
     return measure == MEASURE_CPUS     ? NAME("RequestCpus")
            : measure == MEASURE_MEMORY ? NAME("RequestMemory")
+           : measure == MEASURE_DISK   ? NAME("RequestDisk")
                                        : NAME("RequestGPUs");
 }
 
-static float as_float(double amount, float towards)
+/* Rounding keeps the order of amounts, so one that suffices still seems to. */
+static float as_float(double amount)
 {
-    return nextafterf((float)CLAMP(amount, -FLT_MAX, FLT_MAX), towards);
+    return (float)CLAMP(amount, -FLT_MAX, FLT_MAX);
 }
 
 /* NULL unless all the jobs of the class have it alike. */
@@ -65,7 +70,7 @@ static bool is_constant(const Expr *request, const Ad *job)
 
 static float least_request(Pool *pool, Signature *signature, Measure measure)
 {
-    const Expr *request = shared_attribute(signature, request_name(measure));
+    const Expr *request = shared_attribute(signature, measure_request(measure));
     if (request == NULL ||
         (expr_kind(request) != EXPR_LITERAL &&
          (signature_risks(signature) != RISKS_KNOWN || !is_constant(request, signature->ad))))
@@ -74,7 +79,7 @@ static float least_request(Pool *pool, Signature *signature, Measure measure)
     double amount = NAN;
     if (value.type == VALUE_INTEGER || value.type == VALUE_REAL)
         value_to_number(value, &amount);
-    return amount > MARGIN ? as_float(amount - MARGIN, -INFINITY) : -INFINITY;
+    return amount > MARGIN ? as_float(amount - MARGIN) : -INFINITY;
 }
 
 /* NULL unless the expression is just an attribute of that side. */
@@ -96,7 +101,7 @@ static void note_clause(const Expr *clause, const Ad *job, Amounts *least)
     if (more == NULL || less == NULL)
         return;
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
-        if (name_equal(more, measure_name(measure)) && name_equal(less, request_name(measure)))
+        if (name_equal(more, measure_name(measure)) && name_equal(less, measure_request(measure)))
             least->of[when_required(measure)] = least->of[when_cut(measure)];
 }
 
@@ -127,12 +132,13 @@ static float most_left(const Scope *slot, const Name *name)
     double left = 0;
     if (override != NULL || expr != NULL)
         value_to_number(override != NULL ? override->value : expr_literal(expr), &left);
-    return isnan(left) ? INFINITY : as_float(left, INFINITY);
+    return isnan(left) ? INFINITY : as_float(left);
 }
 
 Amounts slot_most_amounts(Matcher *matcher, const Slot *slot)
 {
-    const Scope scope = matcher_slot_scope(matcher, slot);
+    const SlotState state = matcher_state(matcher, slot);
+    const Scope scope = slot_scope(matcher, &state, 0);
     const ResourceList *resources = slot->slot_class->resources;
     Amounts most;
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
@@ -157,5 +163,5 @@ void amounts_limit_cut(Amounts *amounts, Measure measure, double most)
 {
     float *cut = &amounts->of[when_cut(measure)];
     if (!isinf(*cut) && most < *cut)
-        *cut = as_float(most, INFINITY);
+        *cut = as_float(most);
 }

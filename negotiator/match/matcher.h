@@ -125,6 +125,9 @@ bool matcher_any(Matcher *matcher, const Request *request);
 /* False only if no slot could make any job an offer of this kind. Constant time. */
 bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
 
+/* No offer of an occupied slot has a higher pre-job rank. It may be infinite. */
+double matcher_highest_occupied_rank(Matcher *matcher);
+
 /* Makes the cut, or removes the slot from the cycle if the offer has none. */
 void matcher_take(Matcher *matcher, const Offer *offer);
 /* Changes a resource of a partitionable slot, or one of the policy's slot_variables, to a number. */

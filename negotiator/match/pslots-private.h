@@ -1,23 +1,13 @@
 /* What the definition of a pslot's offer (pslots.c) shares with its index (index/pslot-index.c). */
 #pragma once
 
+#include "negotiator/match/least-amounts.h"
 #include "negotiator/match/matcher-private.h"
 
-/* The resources by which a slot that is too small is told without evaluating anything. */
-typedef enum {
-    ROOM_CPUS,
-    ROOM_MEMORY,
-    ROOM_DISK,
-    ROOM_GPUS,
-    ROOM_COUNT,
-} RoomResource;
-
+/* The amounts by which a slot that is too small is told without evaluating anything. */
 typedef struct {
-    double of[ROOM_COUNT];
+    double of[MEASURE_COUNT];
 } Room;
-
-/* RequestCpus and so on. */
-const Name *room_request(RoomResource resource);
 
 /* An amount that is surely too little for a job that asks for `least`. */
 static inline double short_of(double least)
@@ -40,8 +30,8 @@ typedef struct {
     uint32_t count;
     const Expr *rank;
     const ResourceList *resources;
-    double *amounts;        /* backs the children's */
-    int places[ROOM_COUNT]; /* among the resources; -1 where the request does not set the cut */
+    double *amounts;           /* backs the children's */
+    int places[MEASURE_COUNT]; /* among the resources; -1 where the request does not set the cut */
     bool never_by_rank;
     bool costs_cpus; /* a cut costs at least the job's RequestCpus */
 } Pslot;

@@ -8,20 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-const Name *room_request(RoomResource resource)
-{
-    switch (resource) {
-    case ROOM_CPUS:
-        return NAME("RequestCpus");
-    case ROOM_MEMORY:
-        return NAME("RequestMemory");
-    case ROOM_DISK:
-        return NAME("RequestDisk");
-    default:
-        return NAME("RequestGPUs");
-    }
-}
-
 /* The most that its Rank can be. */
 static double highest_rank(const Slot *slot)
 {
@@ -94,16 +80,16 @@ static void read_resources(Matcher *matcher, Pslot *pslot)
             *amount++ =
                 greater(amount_left(matcher, &(SlotState){.slot = child->slot}, resources->items[i].name), 0);
     }
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++) {
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++) {
         pslot->places[resource] = -1;
         for (uint32_t i = 0; i < resources->count; i++)
-            if (name_equal(resources->items[i].request, room_request(resource)) &&
+            if (name_equal(resources->items[i].request, measure_request(resource)) &&
                 ad_lookup(ad, resources->items[i].consumption) == NULL)
                 pslot->places[resource] = (int)i;
     }
     const Name *weighing = weighing_attribute(matcher->policy, ad);
     pslot->costs_cpus =
-        weighing != NULL && name_equal(weighing, NAME("Cpus")) && pslot->places[ROOM_CPUS] >= 0;
+        weighing != NULL && name_equal(weighing, NAME("Cpus")) && pslot->places[MEASURE_CPUS] >= 0;
 }
 
 static void list_pslots(Pslots *pslots)
@@ -247,7 +233,7 @@ void merge_child(MergedSlot *merged, const ChildSlot *child)
 Room merged_room(const MergedSlot *merged)
 {
     Room room;
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++) {
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++) {
         int place = merged->pslot->places[resource];
         room.of[resource] = place < 0 ? INFINITY : greater(merged->amounts[place], 0);
     }
@@ -292,8 +278,8 @@ static bool may_preempt(Matcher *matcher, const ChildSlot *child, const Job *job
 Room literal_requests(const Job *job)
 {
     Room least = {0};
-    for (RoomResource resource = ROOM_CPUS; resource <= ROOM_MEMORY; resource++) {
-        const Expr *request = ad_lookup(job->ad, room_request(resource));
+    for (Measure resource = MEASURE_CPUS; resource <= MEASURE_MEMORY; resource++) {
+        const Expr *request = ad_lookup(job->ad, measure_request(resource));
         if (request != NULL && expr_kind(request) == EXPR_LITERAL)
             least.of[resource] = greater(rank_or(expr_literal(request), 0), 0);
     }
@@ -303,7 +289,7 @@ Room literal_requests(const Job *job)
 /* Most requests come at the end of a turn, when the submitter can pay for little. */
 bool pslot_costs_too_much(const PslotSearch *search, const Pslot *pslot)
 {
-    double least = pslot->costs_cpus ? search->least.of[ROOM_CPUS] : 0;
+    double least = pslot->costs_cpus ? search->least.of[MEASURE_CPUS] : 0;
     return pslot->never_by_rank && search->request->max_cost[OFFER_PRIORITY_PREEMPTION] < least;
 }
 
@@ -311,7 +297,7 @@ static bool fits(const PslotSearch *search, Offer *offer)
 {
     const MergedSlot *merged = &search->pslots->merged;
     const Room room = merged_room(merged);
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++)
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
         if (room.of[resource] < short_of(search->least.of[resource]))
             return false;
     return offer_make(search->pslots->matcher, search->request->job, &merged->state, offer) == REFUSAL_NONE;
@@ -414,7 +400,6 @@ static bool scan_pslots(PslotSearch *search)
     return kept;
 }
 
-/* Without `best`, any offer will do. */
 bool pslots_find(Pslots *pslots, const Request *request, bool found, Offer *best)
 {
     Matcher *matcher = pslots->matcher;
@@ -424,11 +409,6 @@ bool pslots_find(Pslots *pslots, const Request *request, bool found, Offer *best
         return false;
     PslotSearch search = {.pslots = pslots, .request = request, .best = best, .found = found};
     return matcher->policy->engine == ENGINE_REFERENCE ? scan_pslots(&search) : pslot_index_search(&search);
-}
-
-bool pslots_any(Pslots *pslots, const Request *request)
-{
-    return pslots_find(pslots, request, false, NULL);
 }
 
 void pslots_make_room(Pslots *pslots, const Offer *offer)

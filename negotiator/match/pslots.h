@@ -13,8 +13,7 @@ Pslots *pslots_new(Matcher *matcher);
 bool pslots_may_offer(const Pslots *pslots, OfferKind kind);
 
 /* Replaces *best, which holds an offer if `found`, if it has a better one. That offer's `merged` slots last
- * until the next search. The request's `among` does not apply. */
+ * until the next search. The request's `among` does not apply. Without `best`, any offer will do. */
 bool pslots_find(Pslots *pslots, const Request *request, bool found, Offer *best);
-bool pslots_any(Pslots *pslots, const Request *request);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
 void pslots_make_room(Pslots *pslots, const Offer *offer);

@@ -21,6 +21,7 @@ typedef struct JobClass JobClass;
 typedef enum {
     MEASURE_CPUS,
     MEASURE_MEMORY,
+    MEASURE_DISK,
     MEASURE_GPUS,
     MEASURE_COUNT,
 } Measure;

@@ -7,7 +7,7 @@
 
 /* A Room, rounded. Rounding keeps the order of amounts, so what has room still seems to. */
 typedef struct {
-    float of[ROOM_COUNT];
+    float of[MEASURE_COUNT];
 } RoundedRoom;
 
 static inline float round_amount(double amount)
@@ -18,14 +18,14 @@ static inline float round_amount(double amount)
 static inline bool room_covers(const RoundedRoom *room, const RoundedRoom *least)
 {
     bool covers = true;
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++)
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
         covers &= room->of[resource] >= least->of[resource];
     return covers;
 }
 
 static inline void room_widen(RoundedRoom *room, const RoundedRoom *other)
 {
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++)
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
         room->of[resource] = MAX(room->of[resource], other->of[resource]);
 }
 

@@ -110,7 +110,8 @@ static uint32_t classify(Split *split, const Slot *slot, uintptr_t *key)
     ClaimClasses *claims = split->claims;
     PartialEvaluator *partial = &claims->partial;
     Matcher *matcher = partial->matcher;
-    if (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, slot))
+    /* A cut changes what the parts read. */
+    if (slot->partitionable || (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, slot)))
         return CLAIMS_UNKNOWN;
     for (guint i = 0; i < split->absent->len; i++)
         if (ad_lookup(slot->ad, split->absent->pdata[i]) != NULL)

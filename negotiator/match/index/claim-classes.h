@@ -14,6 +14,7 @@ enum {
 struct ClaimClasses {
     uint32_t *class_of; /* by Slot.index, for occupied candidates */
     uint32_t count;
+    unsigned usage_figures;  /* those of the slot that are read */
     Permission *permissions; /* by class, for the job last asked about */
     bool any_open;           /* some slot's is not PERMISSION_REFUSED */
     uint64_t version;        /* moves when a permission does */
@@ -23,7 +24,6 @@ struct ClaimClasses {
     GArray *classes;
     bool any_unknown;
     JobReads job_reads;
-    unsigned usage_figures; /* of the slot, that are read */
     struct KnownPermission *known;
     size_t known_mask;
     struct {

@@ -392,7 +392,7 @@ static uint32_t list_steps(PslotBounds *bounds, uint32_t place)
                       .pslot = place,
                       .kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION};
         const Room room = merged_room(&pslots->merged);
-        for (RoomResource resource = 0; resource < ROOM_COUNT; resource++)
+        for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
             step.room.of[resource] = round_amount(room.of[resource]);
         sure &= by_rank || child->permission == PERMISSION_GIVEN;
         if (sure)

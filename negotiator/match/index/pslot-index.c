@@ -65,8 +65,8 @@ static Room least_cut(PslotIndex *index, const Ad *job, const GPtrArray *supplie
 {
     PartialScope own = {.scope = {.ad = job}, .side = SIDE_JOB, .unknown = unknown};
     Room least = {0};
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++) {
-        const Expr *request = ad_lookup(job, room_request(resource));
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++) {
+        const Expr *request = ad_lookup(job, measure_request(resource));
         if (request == NULL)
             continue;
         if (expr_traits(request) != 0 && own.unknown_count == 0) {
@@ -83,7 +83,7 @@ static Room least_cut(PslotIndex *index, const Ad *job, const GPtrArray *supplie
 static RoundedRoom round_least(const Room *least)
 {
     RoundedRoom rounded;
-    for (RoomResource resource = 0; resource < ROOM_COUNT; resource++)
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
         rounded.of[resource] = round_amount(short_of(least->of[resource]));
     return rounded;
 }
@@ -273,7 +273,7 @@ bool pslot_index_search(PslotSearch *search)
     search->least = index->least[job->autocluster->index];
     double max_cost = search->request->max_cost[OFFER_PRIORITY_PREEMPTION];
     bool by_priority =
-        max_cost >= (index->all_cost_cpus ? short_of(search->least.of[ROOM_CPUS]) : 0) && max_cost >= 0;
+        max_cost >= (index->all_cost_cpus ? short_of(search->least.of[MEASURE_CPUS]) : 0) && max_cost >= 0;
     if (!by_priority && !pslots->any_by_rank)
         return false;
     /* A pslot whose Rank is not known may still go by the permissions. */

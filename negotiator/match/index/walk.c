@@ -4,7 +4,7 @@
  * Most walks end at the first open leaf. One that goes on rules out leaves a branch at a time: first those
  * that cannot fit, and then, if the job has a say in a rank, those whose ceiling on that rank is too low. So
  * it visits little more than the leaves that matter, and pays a few vector operations for each branch. */
-#include "negotiator/match/index/search.h"
+#include "negotiator/match/index/refused-leaves.h"
 
 enum {
     /* Ruling out costs about as much as a few visits. */
@@ -24,6 +24,8 @@ typedef struct {
     unsigned first_visits; /* to leaves of which the plan had no view */
     uint32_t thresholds_applied;
     bool clauses_applied;
+    IdTable *lightest;      /* the section's, by leaf id; found on demand */
+    RefusedLeaves *refused; /* NULL unless PREEMPTION_REQUIREMENTS applies, and reads usage */
 
     BranchCeilings *branches; /* NULL until there is an offer to beat */
     RankLevel level;          /* that the ceilings are on */
@@ -61,6 +63,7 @@ bool is_settled(const IndexSearch *search, const Section *section, const Indexed
 static Mask passed_over(const Walk *walk, uint32_t branch)
 {
     return walk->search->closed->bits[branch] |
+           (walk->refused != NULL ? walk->refused->by_branch[branch] : 0) |
            (walk->branches != NULL ? walk->branches[branch].outranked : 0);
 }
 
@@ -213,8 +216,39 @@ static bool is_outranked(const Walk *walk, const Leaf *leaf)
     return true;
 }
 
+/* The least weight that a leaf had at its last insertion. */
+typedef struct {
+    uint32_t stamp;
+    double weight; /* 0 until it is known */
+} Lightest;
+
+/* A slot that is taken whole costs its weight. At the end of a turn, most weigh too much. */
+static bool close_if_too_costly(Walk *walk, const Leaf *leaf)
+{
+    Section *section = walk->section;
+    double max_cost = walk->search->request->max_cost[section->kind];
+    if (walk->first_visits == 0 || isinf(max_cost) || section->model == NULL || section->consumption != NULL)
+        return false;
+    const uintptr_t key[] = {(uintptr_t)section};
+    if (walk->lightest == NULL)
+        walk->lightest = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof(IdTable));
+    Lightest *lightest =
+        id_table_get(walk->lightest, section->store, leaf->id, section->id_limit, sizeof *lightest);
+    if (lightest->weight == 0 || lightest->stamp != leaf->inserted_at) {
+        *lightest = (Lightest){leaf->inserted_at, INFINITY};
+        for (Mask rest = leaf->occupied; rest != 0;)
+            lightest->weight = lesser(lightest->weight, leaf->lanes[take_lane(&rest)].state->slot->weight);
+    }
+    if (lightest->weight > max_cost)
+        close_leaf(walk->search->closed, leaf, lightest->weight);
+    return lightest->weight > max_cost;
+}
+
 static void visit(Walk *walk, Leaf *leaf)
 {
+    if ((walk->refused != NULL && leaf_is_refused(walk->search, walk->refused, leaf)) ||
+        close_if_too_costly(walk, leaf))
+        return;
     walk->first_visits += leaf->view.plan != walk->search->plan->serial;
     search_leaf(walk->search, leaf, ~(Mask)0);
 }
@@ -265,8 +299,10 @@ void walk_leaves(IndexSearch *search)
 {
     Section *section = search->plan->section;
     ClosedLeaves *closed = search->closed;
-    Walk walk = {.search = search, .section = section};
-    bool all_closed = true; /* before the position */
+    Walk walk = {.search = search, .section = section, .refused = recall_refused_leaves(search)};
+    if (walk.refused != NULL && walk.refused->all)
+        return;
+    bool all_closed = walk.refused == NULL; /* before the position */
     for (uint32_t position = closed->first_open;; position++) {
         position = next_position(&walk, position);
         if (all_closed && walk.branches == NULL)
@@ -277,4 +313,22 @@ void walk_leaves(IndexSearch *search)
         all_closed &= is_closed(closed, leaf->id);
     }
     consider_grouping(&walk);
+}
+
+double matcher_highest_occupied_rank(Matcher *matcher)
+{
+    MatchIndex *index = matcher->index;
+    if (index == NULL)
+        return INFINITY;
+    if (index->changed->len > 0)
+        index_move_changed(index);
+    double highest = -INFINITY;
+    for (guint i = 0; i < index->sections->len; i++) {
+        const Section *section = index->sections->pdata[i];
+        if (section->kind != OFFER_FREE && section->leaf_count > 0)
+            highest = MAX(highest, section->dynamic_levels >> RANK_PRE_JOB & 1
+                                       ? INFINITY
+                                       : section->leaves[0]->first.ranks[KNOB_PRE_JOB]);
+    }
+    return highest;
 }

@@ -36,7 +36,7 @@ typedef struct {
 
 static int *usage_of(Trial *trial, const Submitter *submitter)
 {
-    return &trial->usage[submitter->name[0] - 'a'];
+    return &trial->usage[(submitter->name[0] - 'a') % G_N_ELEMENTS(trial->usage)];
 }
 
 static void tell_figures(const Submitter *submitter, SubmitterFigures *figures, void *data)
@@ -132,6 +132,8 @@ static void compare_search(Trial *trial, guint job)
                      trial->searches, job, answers[ENGINE_INDEXED], answers[ENGINE_REFERENCE]);
     trial->found += found;
     *usage_of(trial, request.job->submitter) += found && take;
+    for (int engine = 0; found && take && engine < ENGINE_COUNT; engine++)
+        matcher_note_usage(trial->rigs[engine].matcher);
 }
 
 static void disturb(Trial *trial)
