@@ -19,6 +19,7 @@ libclassad_la_SOURCES = \
 	classad/parse.c classad/parse.h \
 	classad/print.c \
 	classad/quantity.h \
+	classad/random.h \
 	classad/signals.c classad/signals.h \
 	classad/times.c classad/times.h \
 	classad/user-map.h \

@@ -36,6 +36,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/driver/restart.c negotiator/driver/restart.h \
 	negotiator/driver/schedule.c negotiator/driver/schedule.h \
 	negotiator/driver/warnings.c negotiator/driver/warnings.h \
+	negotiator/match/draws.h \
 	negotiator/match/emptied.c negotiator/match/emptied.h \
 	negotiator/match/fit.c negotiator/match/fit.h \
 	negotiator/match/least-amounts.c negotiator/match/least-amounts.h \

@@ -1,5 +1,6 @@
 /* Types, conversions and arithmetic. */
 #include "classad/builtins/builtins.h"
+#include "classad/random.h"
 
 #include <math.h>
 
@@ -135,22 +136,11 @@ Value builtin_quantize(const BuiltinCall *call)
     return value_real(ceil(wanted / step) * step);
 }
 
-/* SplitMix64, whose whole state is the seed. */
-static uint64_t next_random(Evaluator *evaluator)
-{
-    evaluator->reads |= EXPR_READS_RANDOM;
-    uint64_t bits = evaluator->random_state += UINT64_C(0x9E3779B97F4A7C15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-    return bits ^ bits >> 31;
-}
-
 Value builtin_random(const BuiltinCall *call)
 {
     Value bound = call->count > 0 ? call->arguments[0] : value_real(1);
-    if (bound.type == VALUE_INTEGER && bound.integer > 0)
-        return value_integer((int64_t)(next_random(call->evaluator) % (uint64_t)bound.integer));
-    if (bound.type == VALUE_REAL && bound.real > 0)
-        return value_real((double)(next_random(call->evaluator) >> 11) * 0x1p-53 * bound.real);
-    return VALUE_OF_ERROR;
+    Value drawn = random_below(&call->evaluator->random_state, bound);
+    if (drawn.type != VALUE_ERROR)
+        call->evaluator->reads |= EXPR_READS_RANDOM;
+    return drawn;
 }

@@ -1,7 +1,6 @@
 /* What one slot offers one job, by the plain evaluator: whether the job fits (fit.h), whether it may displace
  * an occupant, the cost and the ranks. This is the definition that the index must agree with. */
-#include "negotiator/match/matcher-private.h"
-#include "negotiator/pool/hash.h"
+#include "negotiator/match/draws.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,14 +10,11 @@ enum {
     DRAW_OFFER = RANK_COUNT
 };
 
-/* random() depends on the pair and the time alone, and so not on the engine or the order of the search. */
 static JobAndSlot pair_up(Matcher *matcher, const Job *job, const SlotState *state, unsigned draw)
 {
-    if (matcher->uses_random) {
-        uint64_t seed = job->autocluster != NULL ? job->autocluster->job_class->signature->hash : 0;
-        seed = hash_step(hash_step(seed, g_str_hash(state->slot->name)), (uint64_t)matcher->now);
-        evaluator_seed(matcher->evaluator, hash_step(hash_step(seed, state->changes), draw));
-    }
+    if (matcher->uses_random)
+        evaluator_seed(matcher->evaluator,
+                       draw_seed(job_draw_key(job), slot_draw_key(state), matcher->now, draw));
     return (JobAndSlot){matcher->evaluator, job_scope(matcher, job, job_figures(job)),
                         slot_scope(matcher, state, matcher->slot_figures), NULL};
 }

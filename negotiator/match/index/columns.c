@@ -3,6 +3,7 @@
  * A column has a block for each leaf. A filled lane holds the slot's present value, and the block's bounds
  * hold every filled number, though they may be wider. So a value costs one evaluation each time that its slot
  * is inserted, whatever the number of jobs. */
+#include "negotiator/match/draws.h"
 #include "negotiator/match/index/index-private.h"
 
 SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term)
@@ -17,8 +18,18 @@ SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, u
     return column;
 }
 
+SlotColumn *attribute_column(Section *section, const Name *key)
+{
+    SlotColumn **recent = &section->recent_attributes[key->hash % G_N_ELEMENTS(section->recent_attributes)];
+    if (*recent == NULL || (*recent)->operand != key)
+        *recent = column_for(section, COLUMN_ATTRIBUTE, key, 0, 0);
+    return *recent;
+}
+
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
+    if (column->kind == COLUMN_DRAW_KEY)
+        return (Atom){LANE_BOXED, {.bits = slot_draw_key(indexed->state)}};
     unsigned figures = indexed->programs->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
     PartialEvaluator *partial = &index->partial;
     const Expr *expr = NULL;

@@ -21,7 +21,7 @@ struct FoldState {
     GPtrArray *preconditions;
     GArray *clauses;
     unsigned steps, depth, reference_depth;
-    bool too_large;
+    bool too_large, may_draw;
     uint32_t count;
     const Expr *exprs[MAX_TERMS];
     struct {
@@ -37,6 +37,7 @@ FoldState *fold_state_new(PartialEvaluator *partial)
     state->preconditions = g_ptr_array_new();
     state->clauses = g_array_new(FALSE, FALSE, sizeof(Folded));
     state->depth = state->reference_depth = 0;
+    state->may_draw = false;
     return state;
 }
 
@@ -183,6 +184,33 @@ static void fold_membership(FoldState *state, const Expr *expr)
         state->count = start + 1;
 }
 
+/* NULL unless it is a call of random() that gives a plain number below a literal. */
+static const Expr *bound_of_draw(const FoldState *state, const Expr *expr)
+{
+    if (expr_kind(expr) != EXPR_CALL || !name_equal(expr_name(expr), NAME("random")) ||
+        expr_child_count(expr) > 1)
+        return NULL;
+    const Expr *bound = expr_child_count(expr) > 0
+                            ? partial_canonical(state->partial, expr_child(expr, 0))
+                            : partial_keep(state->partial, expr_from_value(value_real(1)));
+    Atom atom = expr_kind(bound) == EXPR_LITERAL ? atom_of_plain(expr_literal(bound)) : ATOM_UNRESOLVED;
+    return (atom.type == LANE_INTEGER || atom.type == LANE_REAL) && atom.cell.number > 0 &&
+                   isfinite(atom.cell.number)
+               ? bound
+               : NULL;
+}
+
+static bool fold_chance(FoldState *state, const Expr *expr)
+{
+    const Expr *bound = state->may_draw ? bound_of_draw(state, expr) : NULL;
+    if (bound == NULL)
+        return emit_unresolved(state);
+    /* Whatever else draws is unresolved, and so then is any lane that evaluates it. */
+    state->may_draw = false;
+    emit(state, TERM_DRAW, bound, NULL);
+    return false;
+}
+
 static bool fold_opaque(FoldState *state, const Expr *expr)
 {
     if (!(expr_traits(expr) & (EXPR_READS_NAMES | EXPR_READS_RANDOM)))
@@ -195,7 +223,7 @@ static bool fold_opaque(FoldState *state, const Expr *expr)
     references_start(refs, state->ad);
     references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
     if (refs->traits & EXPR_READS_RANDOM)
-        return emit_unresolved(state);
+        return fold_chance(state, expr);
     if (references_are_unbounded(refs)) {
         emit(state, TERM_TRACED, traced_expr_for(state->partial, expr, state->side), NULL);
     } else {
@@ -345,6 +373,14 @@ Folded fold_expr(FoldState *state, const Expr *expr)
 {
     bool own = fold_root(state, expr);
     return finish(state, expr, own);
+}
+
+Folded fold_rank(FoldState *state, const Expr *expr)
+{
+    state->may_draw = true;
+    Folded folded = fold_expr(state, expr);
+    state->may_draw = false;
+    return folded;
 }
 
 /* The expression that a conjunct only refers to, or NULL. */

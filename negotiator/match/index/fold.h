@@ -16,6 +16,7 @@ typedef enum {
     TERM_SLOT_ATTRIBUTE,
     TERM_OPAQUE, /* an expression over both ads that only the evaluator knows, such as a call */
     TERM_TRACED, /* likewise, and only evaluating it tells what it reads */
+    TERM_DRAW,   /* a rank's only call of random(), whose bound is the constant */
     TERM_UNRESOLVED,
     TERM_UNARY,
     TERM_BINARY,
@@ -55,7 +56,7 @@ typedef struct {
 static inline bool term_is_from_job(const Program *program, const Term *term)
 {
     return term->kind == TERM_JOB_ATTRIBUTE || term->kind == TERM_OPAQUE || term->kind == TERM_TRACED ||
-           (term->kind == TERM_PARAMETER && program->side == SIDE_JOB);
+           term->kind == TERM_DRAW || (term->kind == TERM_PARAMETER && program->side == SIDE_JOB);
 }
 
 typedef struct {
@@ -81,6 +82,8 @@ void fold_start_job(FoldState *state, const Ad *job, InternStore *store);
 void fold_start_slots(FoldState *state, const SlotClass *slot_class, InternStore *store);
 
 Folded fold_expr(FoldState *state, const Expr *expr);
+/* For a rank, which is evaluated from a fresh seed, so that its first random number can be told. */
+Folded fold_rank(FoldState *state, const Expr *expr);
 /* These gather conjuncts for fold_conjuncts(). NULL is false. */
 void fold_add_conjuncts(FoldState *state, const Expr *expr);
 /* `Rank op CurrentRank`, where one that is no number is 0. Returns false, and adds nothing, if it reads the

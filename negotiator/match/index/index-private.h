@@ -151,6 +151,7 @@ struct MatchIndex {
     SlotLanes *lanes_of;     /* as the matcher's states */
     GPtrArray *sections, *changed;
     bool built;
+    bool slots_define_target; /* some slot has an attribute named TARGET, which hides the job */
 
     InternStore plan_store; /* emptied when it grows too large */
     JobPlan **job_plans;    /* by job class, for those that all submitters share */
@@ -220,6 +221,7 @@ typedef enum {
     COLUMN_PARAMETER,
     COLUMN_OWN_READS, /* the reads id of the slot's own opaque term */
     COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
+    COLUMN_DRAW_KEY,  /* see draws.h */
 } ColumnKind;
 
 struct SlotColumn {
@@ -234,6 +236,7 @@ struct SlotColumn {
 
 /* A column is of an operand, or else of a term of a slot's root. The arguments that do not apply are zero. */
 SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term);
+SlotColumn *attribute_column(Section *section, const Name *key);
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed);
 const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted);
 

@@ -59,7 +59,7 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     fold_add_conjuncts(folding, ad_lookup(slot_class->signature->ad, NAME("Requirements")));
     programs->conjuncts = fold_conjuncts(folding);
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        programs->knobs[knob] = fold_expr(folding, knob_expr(index, kind, knob));
+        programs->knobs[knob] = fold_rank(folding, knob_expr(index, kind, knob));
     return programs;
 }
 
@@ -79,7 +79,7 @@ static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic,
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
         section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
-    section->cores = column_for(section, COLUMN_ATTRIBUTE, NAME("Cpus")->key, 0, 0);
+    section->cores = attribute_column(section, NAME("Cpus")->key);
     g_ptr_array_add(index->sections, section);
     return section;
 }

@@ -91,9 +91,24 @@ static const Folded *job_rank(MatchIndex *index, JobPlan *job_plan)
     JobPrograms *programs = job_programs(index, job_plan);
     if (programs->folded_rank.program == NULL) {
         fold_start_job(index->folding, job_plan->job->ad, &index->plan_store);
-        programs->folded_rank = fold_expr(index->folding, ad_lookup(job_plan->job->ad, NAME("Rank")));
+        programs->folded_rank = fold_rank(index->folding, ad_lookup(job_plan->job->ad, NAME("Rank")));
     }
     return &programs->folded_rank;
+}
+
+/* The usual cut rounds the request up to a multiple of the one item in a list. Most requests are whole
+ * numbers, for which that needs no evaluator. */
+static Atom amount_cut(MatchIndex *index, const Resource *resource, const Expr *amount,
+                       const PartialScope *job)
+{
+    if (amount == resource->usual_amount && expr_kind(amount) == EXPR_CALL && !index->slots_define_target) {
+        Atom request = partial_attribute(&index->partial, resource->request, job);
+        int64_t quantum = expr_literal(expr_child(expr_child(amount, 1), 0)).integer;
+        if (request.type == LANE_INTEGER && request.cell.number > 0 && request.cell.number < EXACT_LIMIT / 2)
+            return atom_of_plain(
+                value_integer(((int64_t)request.cell.number + quantum - 1) / quantum * quantum));
+    }
+    return atom_of_whole(partial_evaluate_alone(&index->partial, amount, job, true));
 }
 
 static void work_out_portions(MatchIndex *index, const JobPlan *job_plan, JobCut *cut, const Name **unknown,
@@ -107,8 +122,7 @@ static void work_out_portions(MatchIndex *index, const JobPlan *job_plan, JobCut
     for (uint32_t i = 0; i < resources->count; i++) {
         Portion *portion = &cut->portions[i];
         *portion = (Portion){resources->items[i].name, NAN};
-        Atom amount =
-            atom_of_whole(partial_evaluate_alone(&index->partial, cut->consumption->amounts[i], &job, true));
+        Atom amount = amount_cut(index, &resources->items[i], cut->consumption->amounts[i], &job);
         if (amount.type == LANE_UNRESOLVED)
             unknown[(*unknown_count)++] = resources->items[i].request;
         else
@@ -157,7 +171,7 @@ static void add_cut_thresholds(SectionPlan *plan)
     const Portion *portions = plan->cut->portions;
     for (uint32_t i = 0; i < consumption->resources->count; i++) {
         if (portions[i].amount > TOLERANCE) {
-            SlotColumn *left = column_for(plan->section, COLUMN_ATTRIBUTE, portions[i].name->key, 0, 0);
+            SlotColumn *left = attribute_column(plan->section, portions[i].name->key);
             add_threshold(plan, (Threshold){left, OP_GREATER_OR_EQUAL, portions[i].amount - TOLERANCE});
         }
     }
@@ -211,7 +225,7 @@ static bool bind_as_threshold(MatchIndex *index, SectionPlan *plan, const Folded
     Atom atom = job_input(index, clause, job, own);
     if (atom.type != LANE_INTEGER && (atom.type != LANE_REAL || isnan(atom.cell.number)))
         return false;
-    SlotColumn *column = column_for(plan->section, COLUMN_ATTRIBUTE, terms[slot].name, 0, 0);
+    SlotColumn *column = attribute_column(plan->section, terms[slot].name);
     add_threshold(plan,
                   (Threshold){column, slot == 1 ? terms[0].op : mirrored(terms[0].op), atom.cell.number});
     return true;

@@ -66,6 +66,13 @@ static void range_of_atom(Atom atom, Range *out)
     cells_fill(out->greatest, out->least[0]);
 }
 
+static void range_of_draw(Atom bound, Range *out)
+{
+    set_numbers(out, ALL_LEAVES, 0);
+    cells_fill(out->least, (LaneCell){0});
+    cells_fill(out->greatest, (LaneCell){.number = bound.cell.number - (bound.type == LANE_INTEGER)});
+}
+
 static void range_of_column(const RangeRun *run, SlotColumn *column, Range *out)
 {
     const BranchBounds *bounds = column_bounds(run->index, column, run->set);
@@ -221,6 +228,8 @@ static void range_of(const RangeRun *run, uint32_t position, Range *out)
         range_of_binary(run, position, out);
     else if (kind == TERM_UNARY || kind == TERM_NUMBER)
         range_of_unary(run, position, out);
+    else if (kind == TERM_DRAW)
+        range_of_draw(atom_of_plain(expr_literal(run->terms[position].constant)), out);
     else if (kind == TERM_CONDITIONAL)
         range_of_conditional(run, position, out);
     else if (kind > TERM_SLOT_ATTRIBUTE || (input->column != NULL && input->column->reads_usage))

@@ -3,6 +3,8 @@
  * A run costs a few vector operations for each term, for all 64 lanes at once; only opaque and traced terms
  * call the evaluator. Jobs that give a program the same values share the binding. From its second user on it
  * keeps its results, so a clause that most jobs have is run once for each slot, not once for each job. */
+#include "classad/random.h"
+#include "negotiator/match/draws.h"
 #include "negotiator/match/index/index-private.h"
 #include "negotiator/pool/hash.h"
 
@@ -17,6 +19,17 @@ static bool is_input(const Term *term)
     return term->kind <= TERM_UNRESOLVED;
 }
 
+static Atom job_parameter(PartialEvaluator *partial, const Expr *expr, const PartialScope *job)
+{
+    if (job->unknown_count > 0)
+        return partial_evaluate_alone(partial, expr, job, false);
+    /* Most are requests, for which the cut stands in. */
+    const Override *cut =
+        expr_kind(expr) == EXPR_REFERENCE ? find_override(&job->scope, expr_name(expr)) : NULL;
+    Atom atom = cut != NULL ? atom_of_plain(cut->value) : ATOM_UNRESOLVED;
+    return atom.type != LANE_UNRESOLVED ? atom : partial_evaluate(partial, expr, &job->scope, NULL);
+}
+
 Atom job_input(MatchIndex *index, const Folded *folded, uint32_t position, const PartialScope *job)
 {
     PartialEvaluator *partial = &index->partial;
@@ -24,19 +37,22 @@ Atom job_input(MatchIndex *index, const Folded *folded, uint32_t position, const
     const Expr *own = folded->program->side == SIDE_JOB ? folded->exprs[position] : NULL;
     if (term->kind == TERM_JOB_ATTRIBUTE)
         return partial_attribute(partial, term->name, job);
+    if (term->kind == TERM_DRAW)
+        return (Atom){LANE_INTEGER, {.bits = job_draw_key(index->job)}};
     if (term->kind == TERM_TRACED)
         return traced_reads_id(partial, term->traced, job);
     if (term->kind == TERM_OPAQUE)
         return partial_reads_id(partial, job, own, term->names);
-    return job->unknown_count > 0 ? partial_evaluate_alone(partial, own, job, false)
-                                  : partial_evaluate(partial, own, &job->scope, NULL);
+    return job_parameter(partial, folded->exprs[position], job);
 }
 
 static SlotColumn *input_column(Section *section, const Program *program, uint32_t root, uint32_t position)
 {
     const Term *term = &program->terms[position];
     if (term->kind == TERM_SLOT_ATTRIBUTE)
-        return column_for(section, COLUMN_ATTRIBUTE, term->name, 0, 0);
+        return attribute_column(section, term->name);
+    if (term->kind == TERM_DRAW)
+        return column_for(section, COLUMN_DRAW_KEY, NULL, 0, 0);
     if (term->kind == TERM_OPAQUE && program->side == SIDE_JOB)
         return column_for(section, COLUMN_JOB_READS, term->names, 0, 0);
     if (program->side == SIDE_SLOT && (term->kind == TERM_OPAQUE || term->kind == TERM_PARAMETER))
@@ -202,6 +218,23 @@ static void run_traced(const ProgramRun *run, uint32_t position, Mask active, La
     out->types.of[LANE_UNRESOLVED] |= active;
 }
 
+static void run_draw(const ProgramRun *run, uint32_t position, Mask active, Lanes *out)
+{
+    const TermInput *input = &run->binding->inputs[position];
+    const LaneBlock *keys = column_block(run->index, input->column, run->leaf, active);
+    const Value bound = expr_literal(run->terms[position].constant);
+    RankLevel level = run->binding->root == ROOT_JOB_RANK ? RANK_JOB : knob_level(run->binding->root);
+    uint64_t job_key = input->atom.cell.bits;
+    int64_t now = run->index->matcher->now;
+    lanes_clear(out);
+    out->types.of[bound.type] = active;
+    while (active != 0) {
+        unsigned lane = take_lane(&active);
+        uint64_t seed = draw_seed(job_key, keys->cells[lane].bits, now, level);
+        value_to_number(random_below(&seed, bound), &out->own[lane].number);
+    }
+}
+
 static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lanes *out);
 
 static uint32_t after(const ProgramRun *run, uint32_t position)
@@ -278,6 +311,8 @@ static void compute_term(const ProgramRun *run, uint32_t position, Mask active, 
         run_opaque(run, position, active, out);
     } else if (term->kind == TERM_TRACED) {
         run_traced(run, position, active, out);
+    } else if (term->kind == TERM_DRAW) {
+        run_draw(run, position, active, out);
     } else if (input->column != NULL) {
         const LaneBlock *block = column_block(run->index, input->column, run->leaf, active);
         out->types = block->types;

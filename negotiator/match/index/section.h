@@ -131,7 +131,8 @@ struct Section {
     Grouping *grouping;        /* NULL unless it is grouped */
     uint32_t extra_visits;     /* that grouping might have spared */
     double least_cost;
-    SlotColumn *cores; /* its Cpus */
+    SlotColumn *recent_attributes[16]; /* by the hash of the name */
+    SlotColumn *cores;                 /* its Cpus */
 
     Leaf **leaves;
     uint32_t *leaf_ids; /* by position too, to pass over leaves without touching them */

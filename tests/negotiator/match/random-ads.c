@@ -223,7 +223,8 @@ static const char *const slot_tests =
 static const char *const measures =
     "#T|#T * 10 + #M|TARGET.Size|MY.Size|TARGET.Speed|MY.Speed|Memory|Cpus|RequestMemory|#N|#N.5|-(#M)|"
     "(#M - #M)|(#M + #M)|(#M * #M)|(#M / #M)|(#M / #N)|(#M < #M)|(#M >= #M)|(#M == #M)|(#M =!= #M)|(#M ?: 1)|"
-    "(#T ? #M : #M)|(#M > #M ? #M : #M)|-(Memory - RequestMemory)|(Speed - Level) / 7";
+    "(#T ? #M : #M)|(#M > #M ? #M : #M)|-(Memory - RequestMemory)|(Speed - Level) / 7|"
+    "random(4)|random() + #M|random(#N)";
 
 static void expand(RandomPool *pool, GString *out, const char *form, const char *tests, int depth)
 {
