@@ -1,5 +1,7 @@
 #include "negotiator/match/index/fold.h"
 
+#include "negotiator/match/index/device-lists.h"
+
 #include <string.h>
 
 enum {
@@ -136,19 +138,38 @@ static bool reads_own_ad_alone(const FoldState *state, const References *refs)
     return true;
 }
 
-static const NameList *shared_names(FoldState *state, const References *refs)
+/* `counted` is NULL, or a name that is not among the references. */
+static const NameList *shared_names(FoldState *state, const References *refs, const Name *counted)
 {
-    g_autofree uintptr_t *key = g_new(uintptr_t, refs->lookup_count + 1);
+    g_autofree uintptr_t *key = g_new(uintptr_t, refs->lookup_count + 3);
     uint32_t count = 0;
     key[0] = KEY_NAMES;
     for (uint32_t i = 0; i < refs->lookup_count; i++)
         if (other_side_has(state, refs->lookups[i].name))
             key[++count] = (uintptr_t)refs->lookups[i].name;
+    if (counted != NULL)
+        key[++count] = (uintptr_t)counted;
+    key[count + 1] = counted != NULL;
     NameList *set =
-        intern_record(&state->partial->store, key, count + 1, sizeof *set + count * sizeof(Name *));
-    set->count = count;
+        intern_record(&state->partial->store, key, count + 2, sizeof *set + count * sizeof(Name *));
+    *set = (NameList){count, counted != NULL};
     memcpy(set->names, key + 1, count * sizeof(Name *));
     return set;
+}
+
+/* What the expression, whose references have just been found, may read of the other ad. */
+static const NameList *names_read(FoldState *state, const Expr *expr)
+{
+    References *refs = &state->partial->refs;
+    const Name *counted = state->side == SIDE_JOB ? counted_list_name(expr, state->ad, SIDE_JOB) : NULL;
+    if (counted == NULL)
+        return shared_names(state, refs, NULL);
+    references_start(refs, state->ad);
+    references_add_expr(refs, expr_child(expr, 0), FOLLOW_BOTH_ADS);
+    for (uint32_t i = 0; i < refs->lookup_count; i++)
+        if (refs->lookups[i].name == counted && other_side_has(state, counted))
+            return shared_names(state, refs, NULL);
+    return shared_names(state, refs, counted);
 }
 
 static void close_term(FoldState *state, uint32_t start, unsigned op)
@@ -227,7 +248,7 @@ static bool fold_opaque(FoldState *state, const Expr *expr)
     if (references_are_unbounded(refs)) {
         emit(state, TERM_TRACED, traced_expr_for(state->partial, expr, state->side), NULL);
     } else {
-        emit(state, TERM_OPAQUE, shared_names(state, refs), expr);
+        emit(state, TERM_OPAQUE, names_read(state, expr), expr);
         fold_membership(state, expr);
     }
     return false;

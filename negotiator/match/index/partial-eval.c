@@ -1,5 +1,6 @@
 #include "negotiator/match/index/partial-eval.h"
 
+#include "negotiator/match/index/device-lists.h"
 #include "negotiator/pool/hash.h"
 
 enum {
@@ -24,6 +25,7 @@ void partial_clear(PartialEvaluator *partial)
     references_clear(&partial->refs);
     g_array_unref(partial->key);
     g_hash_table_unref(partial->exprs);
+    g_clear_pointer(&partial->names_in_jobs, g_hash_table_unref);
     g_clear_pointer(&partial->layouts[SIDE_JOB], g_ptr_array_unref);
     g_clear_pointer(&partial->layouts[SIDE_SLOT], g_ptr_array_unref);
 }
@@ -227,16 +229,27 @@ static bool refs_are_closed(PartialEvaluator *partial, MatchSide side, uint32_t 
     return true;
 }
 
+static const Expr *devices_counted(PartialEvaluator *partial, const Scope *slot, const Expr *expr,
+                                   const NameList *names)
+{
+    if (expr == NULL)
+        return names->last_is_counted ? device_list(partial, slot, names->names[names->count - 1]) : NULL;
+    const Name *counted = counted_list_name(expr, slot->ad, SIDE_SLOT);
+    return counted != NULL ? device_list(partial, slot, counted) : NULL;
+}
+
 Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const Expr *expr,
                       const NameList *names)
 {
+    const Expr *devices = own->side == SIDE_SLOT ? devices_counted(partial, &own->scope, expr, names) : NULL;
+    uint32_t seed_count = expr != NULL ? 0 : names->count - (devices != NULL);
     References *refs = &partial->refs;
     references_start(refs, own->scope.ad);
     if (expr != NULL)
-        references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
+        references_add_expr(refs, devices != NULL ? expr_child(expr, 0) : expr, FOLLOW_BOTH_ADS);
     else
-        references_add_attributes(refs, names->names, names->count, FOLLOW_BOTH_ADS);
-    if (!refs_are_closed(partial, own->side, expr != NULL ? refs->lookup_count : names->count))
+        references_add_attributes(refs, names->names, seed_count, FOLLOW_BOTH_ADS);
+    if (!refs_are_closed(partial, own->side, expr != NULL ? refs->lookup_count : seed_count))
         return ATOM_UNRESOLVED;
 
     uintptr_t *key = partial_key(partial, 2 * refs->lookup_count + 2);
@@ -252,7 +265,9 @@ Atom partial_reads_id(PartialEvaluator *partial, const PartialScope *own, const 
             key[length++] = (uintptr_t)defined;
         }
     }
-    uint32_t *number = intern_record(&partial->store, key, length, sizeof *number);
+    if (devices != NULL)
+        length = device_list_add_to_key(partial, own->scope.ad, devices, length);
+    uint32_t *number = intern_record(&partial->store, partial_key(partial, length), length, sizeof *number);
     if (*number == 0)
         *number = ++partial->reads_id_counts[own->side];
     return (Atom){LANE_BOXED, {.bits = *number}};

@@ -42,6 +42,7 @@ typedef struct {
 
 typedef struct {
     uint32_t count;
+    bool last_is_counted; /* it is a list that only countMatches() reads; see device-lists.h */
     const Name *names[];
 } NameList;
 
@@ -59,7 +60,8 @@ typedef struct {
     struct {
         const Expr *given, *canonical;
     } recent[RECENT_EXPRS];
-    GPtrArray *layouts[2]; /* of each side's ads; made on demand */
+    GPtrArray *layouts[2];     /* of each side's ads; made on demand */
+    GHashTable *names_in_jobs; /* made on demand, by device-lists.c */
     /* Some part of an expression was so much work that the whole may pass the evaluator's limits. */
     bool near_limits;
 } PartialEvaluator;
@@ -67,7 +69,7 @@ typedef struct {
 void partial_init(PartialEvaluator *partial, Matcher *matcher);
 void partial_clear(PartialEvaluator *partial);
 
-/* Room for a key of so many words, until the next call. */
+/* Room for a key of so many words, until the next call, which keeps what is there. */
 uintptr_t *partial_key(PartialEvaluator *partial, guint words);
 
 /* Whether any ad on that side may have the attribute. */
