@@ -2,7 +2,6 @@
 
 #include <stdint.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     FIRST_CHUNK = 16 << 10,
@@ -41,9 +40,10 @@ void log_make_room(GArray *log)
     guint length = log->len;
     g_array_set_size(log, length == 0 ? LOG_STEP : MAX(length + LOG_STEP, LONG_LOG));
     g_array_set_size(log, length);
-    if (length == 0)
+    if (length != LOG_STEP)
         return;
-    size_t item_size = g_array_get_element_size(log);
-    char *next = log->data + item_size * length;
-    madvise(next - (uintptr_t)next % sysconf(_SC_PAGESIZE), item_size * LOG_STEP, MADV_POPULATE_WRITE);
+    size_t size = (size_t)g_array_get_element_size(log) * LONG_LOG;
+    size_t skipped = -(uintptr_t)log->data % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE)
+        madvise(log->data + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }

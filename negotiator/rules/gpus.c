@@ -27,6 +27,7 @@ typedef struct {
     GHashTable *devices;            /* by slot, a GArray of Device */
     GPtrArray *flips;               /* the changes to `taken`, for flips_undo() */
     const AdLayout *only_available; /* of each `as_slot` */
+    bool any_assigned;              /* some ad had AssignedGPUs when the cycle began */
 } Gpus;
 
 static void device_clear(void *data)
@@ -92,7 +93,7 @@ static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, co
 
 static void mark_running_devices(const Gpus *state, GArray *devices, const Slot *slot, void (*mark)(Device *))
 {
-    if (!any_layout_has(NAME("AssignedGPUs")))
+    if (!state->any_assigned)
         return;
     Evaluator *evaluator = state->context->evaluator;
     g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, evaluator, slot);
@@ -234,9 +235,9 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     if (!pool_any_autocluster(context->pool, asks_for_gpus))
         return NULL;
     Gpus *state = context_new0(context, Gpus, 1);
-    *state =
-        (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-               context_list(context, NULL), ad_layout_intern((const Name *[]){NAME("AvailableGPUs")}, 1)};
+    *state = (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                    context_list(context, NULL), ad_layout_intern((const Name *[]){NAME("AvailableGPUs")}, 1),
+                    any_layout_has(NAME("AssignedGPUs"))};
     context_own(context, (void *)state->only_available, (GDestroyNotify)ad_layout_unref);
     return state;
 }
