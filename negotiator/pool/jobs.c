@@ -267,7 +267,7 @@ static void examine(PoolBatch *batch, PreviousJob *previous, JobEntry *entry)
 
 void jobs_index_pending(Pool *pool)
 {
-    JobEntry *const *pending = pending_jobs(pool);
+    JobEntry **pending = pending_jobs(pool);
     guint count = pool->jobs.pending->len;
     if (count == 0)
         return;
@@ -293,6 +293,8 @@ void jobs_index_pending(Pool *pool)
     g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
     g_autoptr(GArray) significant = g_array_new(FALSE, FALSE, sizeof(AttrPlace));
     PreviousJob previous = {.significant = significant};
+    const GPtrArray *read_by_peers = pool->significant.of_peers.attrs;
+    bool had_peers = read_by_peers->len > 0;
     for (guint i = 0; i < count; i++) {
         __builtin_prefetch(pending[MIN(i + 2 * PREFETCH_DISTANCE, count - 1)]);
         const JobEntry *ahead = pending[MIN(i + PREFETCH_DISTANCE, count - 1)];
@@ -300,7 +302,10 @@ void jobs_index_pending(Pool *pool)
             __builtin_prefetch(ahead->job.ad);
             __builtin_prefetch(&ahead->job.ad->values[4]);
         }
-        JobEntry *entry = pending[i];
+        /* What the first Affinity reads will tell jobs apart, so the rest would only be examined twice. */
+        if (!had_peers && read_by_peers->len > 0)
+            return;
+        JobEntry *entry = g_steal_pointer(&pending[i]);
         if (entry != NULL && !copy_previous(pool, &previous, entry))
             examine(batch, &previous, entry);
     }

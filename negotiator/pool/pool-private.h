@@ -215,6 +215,7 @@ void slot_classes_review(Pool *pool);
 
 /* jobs.c */
 
+/* It may stop early, when attributes become significant, and leave the rest pending. */
 void jobs_index_pending(Pool *pool);
 /* Takes the job out of every index, and leaves it in no stage. */
 void job_withdraw(Pool *pool, JobEntry *entry);

@@ -272,7 +272,7 @@ void pool_prepare(Pool *pool, int64_t now)
             slot_classes_review(pool);
         stale = settle_for_jobs(pool, &pool->significant.of_jobs);
         stale |= settle_for_jobs(pool, &pool->significant.of_peers);
-    } while (stale);
+    } while (stale || pool->jobs.pending->len > 0);
     settle_submitters(pool);
     references_clear(&pool->refs);
     INVARIANT(pool_is_sound(pool));
