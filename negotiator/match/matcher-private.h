@@ -106,10 +106,12 @@ bool scan_search(Matcher *matcher, const Request *request, Offer *best);
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best);
 void index_note_change(MatchIndex *index, const SlotState *state);
-/* A bit to clear when the call is undone. It has no `lanes` if the index noted nothing. */
+/* What it takes to undo the call. It has no `branch` if the index noted nothing. */
 typedef struct {
-    uint64_t *lanes, bit;
+    struct BarredBranch *branch;
+    uint32_t leaf, lane;
 } BarEntry;
 BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer);
+void index_unbar(BarEntry entry);
 void index_free(MatchIndex *index);
 void claim_classes_free(ClaimClasses *claims);

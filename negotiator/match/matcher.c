@@ -199,7 +199,7 @@ void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value val
 void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
 {
     BarEntry entry = matcher->index != NULL ? index_bar(matcher->index, bar, offer) : (BarEntry){0};
-    if (entry.lanes != NULL)
+    if (entry.branch != NULL)
         g_array_append_vals(matcher->undo, &(UndoEntry){.position = UNDO_BAR, .bar = entry}, 1);
 }
 
@@ -218,7 +218,7 @@ void matcher_rollback(Matcher *matcher, size_t mark)
     for (size_t i = matcher->undo->len; i-- > mark;) {
         const UndoEntry *undo = &g_array_index(matcher->undo, UndoEntry, i);
         if (undo->position == UNDO_BAR) {
-            *undo->bar.lanes &= ~undo->bar.bit;
+            index_unbar(undo->bar);
             continue;
         }
         SlotState *state = undo->state;

@@ -1,37 +1,36 @@
-/* The lanes that each Bar has, so that a search passes over them a leaf at a time.
+/* The lanes that each Bar has, so that a search passes over them a leaf at a time, and with bounds on the
+ * other lanes (bounds.c) a branch at a time.
  *
  * A lane leaves a bar when a slot is inserted there, or when the matcher's undo log takes it out again. A bar
  * gets its memory only once its refusals have paid for it, since most classes of jobs meet only a few. */
 #include "negotiator/match/index/search.h"
 
 enum {
-    LEAVES_PER_PAGE = 16,
     LEAVES_PER_REFUSAL = 2,
+    /* Nor has it bounds before so many walks have been long. */
+    MANY_WALKS = 64,
 };
-
-typedef struct {
-    Mask lanes;
-    uint32_t stamp;
-} BarredInLeaf;
 
 struct BarredLanes {
-    IdTable sections; /* each has an IdTable of pages of BarredInLeaf */
+    IdTable sections; /* each has an IdTable of BarredBranch */
+    uint32_t long_walks;
 };
 
-static Mask *barred_in(MatchIndex *index, BarredLanes *barred, const Leaf *leaf)
+/* NULL if the bar has never had a lane there. */
+static BarredBranch *find_branch(const BarredLanes *barred, const Section *section, uint32_t branch)
 {
-    InternStore *store = &index->partial.store;
-    const Section *section = leaf->section;
-    IdTable *pages =
-        id_table_get(&barred->sections, store, section->index, index->sections->len, sizeof *pages);
-    BarredInLeaf *page =
-        id_table_get(pages, store, leaf->id / LEAVES_PER_PAGE, section->id_limit / LEAVES_PER_PAGE + 1,
-                     LEAVES_PER_PAGE * sizeof *page);
-    BarredInLeaf *here = &page[leaf->id % LEAVES_PER_PAGE];
-    if (here->lanes != 0)
-        here->lanes &= ~inserted_since(leaf, here->stamp);
-    here->stamp = leaf->inserted_at;
-    return &here->lanes;
+    const IdTable *branches =
+        section->index < barred->sections.room ? barred->sections.items[section->index] : NULL;
+    return branches != NULL && branch < branches->room ? branches->items[branch] : NULL;
+}
+
+Mask barred_in_leaf(BarredBranch *branch, const Leaf *leaf)
+{
+    unsigned place = leaf->id % LANE_COUNT;
+    if (branch->lanes[place] != 0)
+        branch->lanes[place] &= ~inserted_since(leaf, branch->stamps[place]);
+    branch->stamps[place] = leaf->inserted_at;
+    return branch->lanes[place];
 }
 
 BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer)
@@ -42,16 +41,29 @@ BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer)
     const LaneRef *ref = &index->lanes_of[place].refs[offer->kind == OFFER_PRIORITY_PREEMPTION];
     if (ref->leaf == NULL || ref->leaf->section->kind != offer->kind)
         return (BarEntry){0};
+    InternStore *store = &index->partial.store;
+    const Section *section = ref->leaf->section;
     if (bar->lanes == NULL) {
-        if (++bar->refusals * LEAVES_PER_REFUSAL < ref->leaf->section->leaf_count)
+        if (++bar->refusals * LEAVES_PER_REFUSAL < section->leaf_count)
             return (BarEntry){0};
-        bar->lanes = intern_allocate(&index->partial.store, sizeof(BarredLanes));
+        bar->lanes = intern_allocate(store, sizeof(BarredLanes));
     }
-    Mask *lanes = barred_in(index, bar->lanes, ref->leaf);
-    if (*lanes & lane_bit(ref->lane))
+    IdTable *branches =
+        id_table_get(&bar->lanes->sections, store, section->index, index->sections->len, sizeof *branches);
+    BarEntry entry = {id_table_get(branches, store, ref->leaf->id / LANE_COUNT, section->branch_count,
+                                   sizeof(BarredBranch)),
+                      ref->leaf->id % LANE_COUNT, ref->lane};
+    if (barred_in_leaf(entry.branch, ref->leaf) & lane_bit(entry.lane))
         return (BarEntry){0};
-    *lanes |= lane_bit(ref->lane);
-    return (BarEntry){lanes, lane_bit(ref->lane)};
+    entry.branch->lanes[entry.leaf] |= lane_bit(entry.lane);
+    entry.branch->changes[entry.leaf] = ++entry.branch->clock;
+    return entry;
+}
+
+void index_unbar(BarEntry entry)
+{
+    entry.branch->lanes[entry.leaf] &= ~lane_bit(entry.lane);
+    entry.branch->changes[entry.leaf] = ++entry.branch->clock;
 }
 
 void recall_bars(IndexSearch *search)
@@ -65,7 +77,28 @@ void recall_bars(IndexSearch *search)
 Mask barred_lanes(const IndexSearch *search, const Leaf *leaf)
 {
     Mask lanes = 0;
-    for (uint32_t i = 0; i < search->bar_count; i++)
-        lanes |= *barred_in(search->index, search->bars[i], leaf);
+    for (uint32_t i = 0; i < search->bar_count; i++) {
+        BarredBranch *branch = find_branch(search->bars[i], leaf->section, leaf->id / LANE_COUNT);
+        lanes |= branch != NULL ? barred_in_leaf(branch, leaf) : 0;
+    }
     return lanes;
+}
+
+void close_by_bars(IndexSearch *search)
+{
+    Section *section = search->plan->section;
+    for (uint32_t i = 0; i < search->bar_count; i++) {
+        if (search->bars[i]->long_walks < MANY_WALKS) {
+            search->bars[i]->long_walks++;
+            continue;
+        }
+        LeafSet set = {.section = section, .core_level = plan_core_level(search->plan)};
+        for (; set.branch < section->branch_count; set.branch++) {
+            Mask *closed = &search->closed->bits[set.branch];
+            set.leaves = section->branches[set.branch].live & ~*closed;
+            set.without = find_branch(search->bars[i], section, set.branch);
+            if (set.without != NULL)
+                *closed |= set.leaves & ~leaves_within_thresholds(search->index, search->plan, set);
+        }
+    }
 }

@@ -43,8 +43,17 @@ static Mask lanes_with_cores(MatchIndex *index, const LeafSet *set, const Leaf *
 static BranchBounds *recall_bounds(IdTable *table, InternStore *store, const LeafSet *set, Mask *missing)
 {
     const Branch *branch = &set->section->branches[set->branch];
-    BranchBounds *bounds = id_table_get(table, store, set->branch * CORE_LEVELS + set->core_level,
-                                        set->section->branch_count * CORE_LEVELS, sizeof *bounds);
+    BranchBounds *bounds = NULL;
+    if (set->without == NULL) {
+        bounds = id_table_get(table, store, set->branch * CORE_LEVELS + set->core_level,
+                              set->section->branch_count * CORE_LEVELS, sizeof *bounds);
+    } else {
+        const uintptr_t key[] = {(uintptr_t)set->without, (uintptr_t)table, set->core_level};
+        bounds = intern_record(store, key, G_N_ELEMENTS(key), sizeof *bounds);
+        if (bounds->bar_stamp != set->without->clock)
+            bounds->known &= ~stamps_after(set->without->changes, bounds->bar_stamp);
+        bounds->bar_stamp = set->without->clock;
+    }
     bounds->known &= ~leaves_changed_since(branch, bounds->stamp);
     bounds->stamp = branch->changed_at;
     *missing = set->leaves & ~bounds->known;
@@ -65,6 +74,8 @@ const BranchBounds *column_bounds(MatchIndex *index, SlotColumn *column, const L
         unsigned place = take_lane(&missing);
         const Leaf *leaf = set->section->branches[set->branch].leaves[place];
         Mask lanes = lanes_with_cores(index, set, leaf);
+        if (set->without != NULL)
+            lanes &= ~barred_in_leaf(set->without, leaf);
         const LaneBlock *block = column_block(index, column, leaf, lanes);
         Mask numbers = numeric_lanes(&block->types) & lanes;
         if (numbers & block->types.of[LANE_REAL])

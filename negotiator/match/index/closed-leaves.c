@@ -47,11 +47,33 @@ static void copy_closed_leaves(MatchIndex *index, ClosedLeaves *to, const Closed
 }
 
 /* What one admit function has refused one autocluster for good, in one section, since the last rollback. */
-typedef struct {
-    uint32_t rollbacks;
+typedef struct AdmitRefusals {
+    uint32_t rollbacks, key_words;
     IdTable never;       /* as in IndexSearch */
     ClosedLeaves closed; /* the plan's, and the leaves that have only such offers */
+    uintptr_t key[];     /* of the plan's first only */
 } AdmitRefusals;
+
+/* Where all jobs differ, each plan has just one, which is then not worth a place in the table. */
+static AdmitRefusals *refusals_for(const IndexSearch *search)
+{
+    InternStore *store = &search->index->plan_store;
+    SectionPlan *plan = search->plan;
+    uintptr_t key[3 + MAX_BARS] = {(uintptr_t)plan, (uintptr_t)search->request->job->autocluster,
+                                   (uintptr_t)search->request->admit};
+    uint32_t words = 3;
+    for (uint32_t i = 0; i < search->bar_count; i++)
+        key[words++] = (uintptr_t)search->bars[i];
+    if (plan->first_refusals == NULL) {
+        plan->first_refusals = intern_allocate(store, sizeof(AdmitRefusals) + words * sizeof *key);
+        plan->first_refusals->key_words = words;
+        memcpy(plan->first_refusals->key, key, words * sizeof *key);
+    }
+    AdmitRefusals *first = plan->first_refusals;
+    if (first->key_words == words && memcmp(first->key, key, words * sizeof *key) == 0)
+        return first;
+    return intern_record(store, key, words, sizeof(AdmitRefusals));
+}
 
 void recall_closed_leaves(IndexSearch *search)
 {
@@ -64,11 +86,7 @@ void recall_closed_leaves(IndexSearch *search)
     if (request->admit == NULL)
         return;
 
-    uintptr_t key[3 + MAX_BARS] = {(uintptr_t)plan, (uintptr_t)request->job->autocluster,
-                                   (uintptr_t)request->admit};
-    for (uint32_t i = 0; i < search->bar_count; i++)
-        key[3 + i] = (uintptr_t)search->bars[i];
-    AdmitRefusals *refusals = intern_record(&index->plan_store, key, 3 + search->bar_count, sizeof *refusals);
+    AdmitRefusals *refusals = refusals_for(search);
     if (refusals->closed.room > 0 && refusals->rollbacks == index->matcher->rollbacks) {
         catch_up(index, &refusals->closed, plan->section, max_cost);
     } else {
@@ -100,7 +118,7 @@ static LeafSet open_leaves(const IndexSearch *search, uint32_t branch, unsigned 
 {
     Section *section = search->plan->section;
     return (LeafSet){section, branch, section->branches[branch].live & ~search->closed->bits[branch],
-                     core_level};
+                     core_level, NULL};
 }
 
 static void close_for_plan(IndexSearch *search, uint32_t branch, Mask leaves)
@@ -117,6 +135,7 @@ void close_by_thresholds(IndexSearch *search)
         const LeafSet open = open_leaves(search, branch, core_level);
         close_for_plan(search, branch, open.leaves & ~leaves_within_thresholds(search->index, plan, open));
     }
+    close_by_bars(search);
 }
 
 /* Of a clause that many jobs have, the failures are known already. */

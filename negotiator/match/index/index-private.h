@@ -41,8 +41,8 @@
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
  *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
  *                                                                           reads usage
- *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the leaf
- *                                                 fewest cores
+ *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
+ *                                                 fewest cores, Bar         leaf; a change to the bar there
  *   Dictionary          slots by the strings or   column                    nothing: it only grows, and takes
  *                       words in a column                                   in insertions before each use
  *     .found            the lanes of one probe    probe                     any change in the section
@@ -337,6 +337,7 @@ typedef struct {
     uint32_t threshold_count, clause_count, cacheable_count;
     RankBindings *ranks; /* made on demand */
     ClosedLeaves closed;
+    struct AdmitRefusals *first_refusals; /* see closed-leaves.c */
 } SectionPlan;
 
 struct JobPlan {
@@ -378,12 +379,23 @@ bool probe_find(MatchIndex *index, Probe *probe, ProbedLanes *found);
 /* As far as is known. False for NULL. */
 bool probe_finds_few(const Probe *probe);
 
+/* bars.c */
+
+/* What one Bar has in one branch, by leaf. */
+typedef struct BarredBranch {
+    Mask lanes[LANE_COUNT];
+    uint32_t stamps[LANE_COUNT];         /* by the section's clock */
+    uint32_t clock, changes[LANE_COUNT]; /* ticks when a lane is barred or that is undone */
+} BarredBranch;
+
+Mask barred_in_leaf(BarredBranch *branch, const Leaf *leaf);
+
 /* bounds.c */
 
 /* For each leaf of a branch, about its slots that have enough cores. The masks have a bit for each leaf. */
 typedef struct {
     Mask known;
-    uint32_t stamp;
+    uint32_t stamp, bar_stamp;
     Mask numbers, strings;                            /* all are such; NaN is neither */
     Mask booleans, boxed, unresolved;                 /* some are such */
     LaneCell least[LANE_COUNT], greatest[LANE_COUNT]; /* of the numbers */
@@ -394,7 +406,8 @@ typedef struct {
     Section *section;
     uint32_t branch;
     Mask leaves;
-    unsigned core_level; /* if not 0, only slots with 2 to this power of cores count */
+    unsigned core_level;   /* if not 0, only slots with 2 to this power of cores count */
+    BarredBranch *without; /* if not NULL, its lanes do not count; for column_bounds() alone */
 } LeafSet;
 
 unsigned plan_core_level(const SectionPlan *plan);

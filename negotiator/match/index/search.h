@@ -45,6 +45,8 @@ void close_by_clauses(IndexSearch *search);
 /* Sets the search's `bars`. */
 void recall_bars(IndexSearch *search);
 Mask barred_lanes(const IndexSearch *search, const Leaf *leaf);
+/* Closes, for this search's like, the leaves in which only barred slots pass the plan's thresholds. */
+void close_by_bars(IndexSearch *search);
 
 static inline bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
 {

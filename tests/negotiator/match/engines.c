@@ -30,6 +30,7 @@ typedef struct {
     Rig rigs[ENGINE_COUNT];
     Rig *asking;
     bool with_bar;
+    bool mostly_barred; /* so that walks are long, and go by the bounds on the other slots */
     int usage[3];
     unsigned searches, found;
 } Trial;
@@ -53,7 +54,7 @@ static Admission admit(Offer *offer, void *data)
     const Trial *trial = data;
     guint hash = g_str_hash(offer->slot->name);
     /* Each take closes more slots, and a rollback opens them again. */
-    if (trial->with_bar && hash % 23 < 4 + trial->asking->takes) {
+    if (trial->with_bar && hash % 101 < (trial->mostly_barred ? 97 : 20) + trial->asking->takes) {
         matcher_bar(trial->asking->matcher, &trial->asking->full, offer);
         return ADMIT_NO;
     }
@@ -99,11 +100,12 @@ static char *describe(bool found, const Offer *offer)
 static void compare_search(Trial *trial, guint job)
 {
     RandomPool *random = trial->random;
-    Request request = {.admit = random_chance(random, 0.3) ? admit : NULL, .data = trial};
+    Request request = {.admit = trial->mostly_barred || random_chance(random, 0.3) ? admit : NULL,
+                       .data = trial};
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
         request.max_cost[kind] = random_chance(random, 0.7) ? INFINITY : random_between(random, -1, 3) + 1e-9;
     guint stride = random_chance(random, 0.1) ? (guint)random_between(random, 1, 9) : 0;
-    trial->with_bar = request.admit != NULL && random_chance(random, 0.7);
+    trial->with_bar = request.admit != NULL && (trial->mostly_barred || random_chance(random, 0.7));
     request.bar_count = trial->with_bar;
     bool ask_any = random_chance(random, 0.3);
     bool take = random_chance(random, 0.8);
@@ -143,13 +145,13 @@ static void disturb(Trial *trial)
     int slot = random_between(random, 0, (int)random->slots->len - 1);
     Value load = value_integer(random_between(random, 0, 4));
     for (Rig *rig = trial->rigs; rig < trial->rigs + ENGINE_COUNT; rig++) {
-        if (action == 0) {
+        if (action == 0 && !trial->mostly_barred) {
             rig->mark = matcher_mark(rig->matcher);
             rig->takes_at_mark = rig->takes;
         } else if (action == 1) {
             matcher_rollback(rig->matcher, rig->mark);
             rig->takes = rig->takes_at_mark;
-        } else if (action < 4 && rig->policy.slot_variables->len > 0) {
+        } else if (action > 1 && action < 4 && rig->policy.slot_variables->len > 0) {
             matcher_set(rig->matcher, rig->slots->pdata[slot], NAME("Load"), load);
         }
     }
@@ -174,7 +176,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
     if (set_aside != NULL)
         random_ads_add_runaways(random);
 
-    Trial trial = {.seed = seed, .random = random};
+    Trial trial = {
+        .seed = seed, .random = random, .mostly_barred = slots > 0 && seed % LARGE_SEEDS_PER_BATCH == 1};
     for (int engine = 0; engine < ENGINE_COUNT; engine++) {
         trial.rigs[engine].policy = policy;
         trial.rigs[engine].policy.engine = engine;
@@ -182,7 +185,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
     }
     if (set_aside != NULL)
         *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
-    for (guint job = 0; trial.searches < SEARCHES; trial.searches++) {
+    unsigned searches = trial.mostly_barred ? 4 * SEARCHES : SEARCHES;
+    for (guint job = 0; trial.searches < searches; trial.searches++) {
         if (random_chance(random, slots > 0 ? 0.8 : 0.3))
             job = random_between(random, 0, (int)random->jobs->len - 1);
         compare_search(&trial, job);
