@@ -61,6 +61,7 @@ typedef struct {
     GArray *undo;          /* for each match */
     GArray *usage_changes; /* every change of usage other than a match's own cost */
     GHashTable *stopped;   /* every match's victims, once cycle_evict() has needed them */
+    GArray *to_retell;     /* of RetoldMatch: those of the options' `retold` job */
 } MatchLog;
 
 typedef struct {
@@ -185,6 +186,13 @@ bool search_any(JobSearch *search);
 /* The group, of this one and its ancestors, with the least room under its cap; NULL if none has a cap.
  * Groups that also hold `spared`, if not NULL, are left out. */
 const GroupRecord *tightest_cap(const Cycle *cycle, const Group *group, const Group *spared);
+
+/* What a match was chosen by. */
+typedef struct {
+    JobSearch search;
+    Offer offer;
+    uint32_t matches_made; /* before it */
+} RetoldMatch;
 
 /* matches.c: making and unmaking matches. */
 MatchLog match_log_new(void);

@@ -27,6 +27,8 @@ typedef struct {
     const Wait *wait;                 /* NULL if it matches; request->job is the first of its jobs */
     const SubmitterRecord *submitter; /* at that moment */
     uint32_t matches_made;            /* how many matches have been made */
+    bool is_copy;   /* the offer is for a copy of the job, of which there may be thousands */
+    bool is_retold; /* see CycleOptions */
 } Decision;
 
 /* Another negotiator whose habits the cycle follows, to foretell its matches. Both match whole slots. */
@@ -46,6 +48,10 @@ typedef struct {
     void *data;
     /* Optional, of const Slot: the reasons tell what keeps each job from these slots alone. */
     const GPtrArray *among;
+    /* Optional, with EXPLAIN_FULLY. If this job starts, the cycle is wound back at the end, and the observer
+     * is told again of its last match. The request then has no rule's passing state, such as the domain that
+     * a gang was trying. */
+    const Job *retold;
     const Submitter *whose_waits; /* optional: no one else's are found */
     /* For tests: every group gets every round-robin step. */
     bool without_shortcuts;

@@ -66,7 +66,8 @@ MatchLog match_log_new(void)
 {
     return (MatchLog){.matches = g_array_new(FALSE, FALSE, sizeof(Match)),
                       .undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo)),
-                      .usage_changes = g_array_new(FALSE, FALSE, sizeof(UsageChange))};
+                      .usage_changes = g_array_new(FALSE, FALSE, sizeof(UsageChange)),
+                      .to_retell = g_array_new(FALSE, FALSE, sizeof(RetoldMatch))};
 }
 
 void match_log_end(MatchLog *log, CycleResult *result)
@@ -74,6 +75,7 @@ void match_log_end(MatchLog *log, CycleResult *result)
     INVARIANT(usage_adds_up(result));
     g_array_unref(log->undo);
     g_array_unref(log->usage_changes);
+    g_array_unref(log->to_retell);
     g_clear_pointer(&log->stopped, g_hash_table_unref);
     result->match_count = log->matches->len;
     result->matches = (Match *)g_array_free(log->matches, FALSE);
@@ -190,10 +192,13 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
     };
     memcpy(match.ranks, offer->ranks, sizeof match.ranks);
     if (cycle->options.observe != NULL) {
-        Decision decision = {cycle->matcher, &search->request, offer,
-                             NULL,           match.submitter,  cycle->log.matches_made};
+        Decision decision = {cycle->matcher,          &search->request,     offer, NULL, match.submitter,
+                             cycle->log.matches_made, .is_copy = match.copy};
         cycle->options.observe(&decision, cycle->options.data);
     }
+    if (match.job == cycle->options.retold)
+        g_array_append_vals(cycle->log.to_retell, &(RetoldMatch){*search, *offer, cycle->log.matches_made},
+                            1);
 
     MatchUndo undo = {matcher_mark(cycle->matcher), run_matched,
                       .first_change = cycle->log.usage_changes->len};
@@ -257,4 +262,8 @@ void cycle_rollback(Cycle *cycle, uint32_t mark)
         ad_unref(g_array_index(cycle->log.matches, Match, i).assigned);
     g_array_set_size(cycle->log.matches, mark);
     g_array_set_size(cycle->log.undo, mark);
+    GArray *to_retell = cycle->log.to_retell;
+    while (to_retell->len > 0 &&
+           g_array_index(to_retell, RetoldMatch, to_retell->len - 1).matches_made >= mark)
+        g_array_set_size(to_retell, to_retell->len - 1);
 }

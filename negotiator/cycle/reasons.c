@@ -111,7 +111,7 @@ static void tell_observer(const JobSearch *search, const Wait *wait)
     const Cycle *cycle = search->cycle;
     if (cycle->options.observe != NULL) {
         Decision decision = {cycle->matcher, &search->request, NULL,
-                             wait,           wait->submitter,  cycle->log.matches_made};
+                             wait,           wait->submitter,  .matches_made = cycle->log.matches_made};
         cycle->options.observe(&decision, cycle->options.data);
     }
 }
@@ -204,6 +204,27 @@ static bool began_with_its_share(const Cycle *cycle, const SubmitterState *state
            (group_is_full || record->usage_before >= record->entitled - TOLERANCE);
 }
 
+/* Does so if that match is about to be undone on the way back to `matches_made`. */
+static void retell_last_match(Cycle *cycle, uint32_t matches_made)
+{
+    GArray *all = cycle->log.to_retell;
+    RetoldMatch *last = all->len > 0 ? &g_array_index(all, RetoldMatch, all->len - 1) : NULL;
+    if (last == NULL || last->matches_made < matches_made)
+        return;
+    cycle_rewind(cycle, last->matches_made);
+    const Match *match = &g_array_index(cycle->log.matches, Match, last->matches_made);
+    cycle_enter_pie(cycle, &(PieTerms){.group = match->negotiating_group});
+    Request *request = &last->search.request;
+    request->data = &last->search;
+    request->among = NULL;
+    request->bar_count = 0;
+    search_limit_by_rules(&last->search);
+    const Decision decision = {cycle->matcher,     request,     &last->offer, NULL, match->submitter,
+                               last->matches_made, match->copy, true};
+    cycle->options.observe(&decision, cycle->options.data);
+    g_array_set_size(all, 0);
+}
+
 /* Rewinding moves the records' live figures, which the result must keep as they ended. */
 static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t count,
                                  const Wait **first_of_autocluster)
@@ -218,11 +239,13 @@ static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t c
     uint32_t passed_over = 0;
     for (uint32_t i = 0; i < count; i++) {
         const SubmitterState *state = lists[i].state;
+        retell_last_match(cycle, state->last.matches_made);
         cycle_rewind(cycle, state->last.matches_made);
         if (examine(cycle, &lists[i], &state->last.terms, first_of_autocluster) &&
             cycle->log.matches_made > 0 && lists[i].began_with_its_share)
             lists[passed_over++] = lists[i];
     }
+    retell_last_match(cycle, 0);
     for (uint32_t i = 0; i < passed_over; i++) {
         cycle_rewind(cycle, 0);
         examine(cycle, &lists[i], &lists[i].state->last.terms, first_of_autocluster);
@@ -257,6 +280,6 @@ void cycle_find_reasons(Cycle *cycle)
             open[open_count++] = list;
     }
     rules_explain_no_slot(cycle);
-    if (cycle->options.explain == EXPLAIN_FULLY && open_count > 0)
+    if (cycle->options.explain == EXPLAIN_FULLY && (open_count > 0 || cycle->log.to_retell->len > 0))
         examine_last_chances(cycle, open, open_count, first_of_autocluster);
 }

@@ -8,12 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    /* A job is offered again for each copy of it, and each try of its gang. Only the last time counts, and
-     * noting one takes a pass over the slots. Past this many, the cycle is run again to note the last. */
-    FEW_OWN_MATCHES = 3,
-};
-
 /* What is noted while the cycle runs, as the slots change under it. */
 typedef struct {
     JobVerdict *verdict;
@@ -24,16 +18,18 @@ typedef struct {
     Mismatch *at_wait;    /* by slot: when the job's obstacle stood */
     const Ad *waiting;    /* the job as it then stood */
     GHashTable *left;     /* by the last job of each run: its Mismatch with the slot that this job took */
-    uint32_t own_matches; /* told so far; in a second run, still to come */
     uint32_t stands_from; /* how many matches there are with its first that stands; 0 if none does */
 } CycleNotes;
 
-static void note_own_match(CycleNotes *notes, const Decision *decision)
+static void note_ranking(CycleNotes *notes, const Decision *decision)
 {
     const GPtrArray *among = decision->request->among;
     g_clear_pointer(&notes->verdict->ranking, g_array_unref);
     notes->verdict->ranking = ranking_new(decision, among != NULL ? among : pool_slots(notes->pool));
+}
 
+static void note_those_left(CycleNotes *notes, const Decision *decision)
+{
     const GPtrArray *submitters = pool_submitters(notes->pool);
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
@@ -81,9 +77,17 @@ static int64_t place_in_wait(const Wait *wait, const Job *job)
     return -1;
 }
 
+/* Only the job's last match counts. A ranking needs a gang's state at the time, but the rest can wait for the
+ * retelling. */
 static void observe(const Decision *decision, void *data)
 {
     CycleNotes *notes = data;
+    if (decision->is_retold) {
+        note_those_left(notes, decision);
+        if (decision->is_copy)
+            note_ranking(notes, decision);
+        return;
+    }
     if (decision->offer != NULL && decision->matches_made == 0) {
         const Request free_slot = {.job = notes->job, .max_cost = {-1, -1, [OFFER_FREE] = INFINITY}};
         notes->verdict->had_room = matcher_any(decision->matcher, &free_slot);
@@ -100,25 +104,8 @@ static void observe(const Decision *decision, void *data)
         return;
     }
     notes->stands_from = notes->stands_from ?: decision->matches_made + 1;
-    if (++notes->own_matches <= FEW_OWN_MATCHES)
-        note_own_match(notes, decision);
-}
-
-static void observe_again(const Decision *decision, void *data)
-{
-    CycleNotes *notes = data;
-    if (decision->request->job == notes->job && --notes->own_matches == 0)
-        note_own_match(notes, decision);
-}
-
-/* A cycle is a function of its inputs, so the second goes as the first did. The first's result stays. */
-static void note_last_own_match(CycleNotes *notes, Inquiry *inquiry)
-{
-    CycleResult *first = g_steal_pointer(&inquiry->negotiation->result);
-    cycle_result_free(inquiry_run(
-        inquiry, &(CycleOptions){.explain = EXPLAIN_NOTHING, .observe = observe_again, .data = notes}));
-    inquiry->negotiation->result = first;
-    g_assert(notes->own_matches == 0);
+    if (!decision->is_copy)
+        note_ranking(notes, decision);
 }
 
 static void weigh_offers(JobVerdict *verdict)
@@ -277,6 +264,7 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_w
     const CycleResult *result =
         inquiry_run(inquiry, &(CycleOptions){.observe = observe,
                                              .data = &notes,
+                                             .retold = job,
                                              .whose_waits = is_known_to_wait ? job->submitter : NULL});
     for (uint32_t i = 0; i < result->match_count; i++)
         if (result->matches[i].job == job)
@@ -284,8 +272,6 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_w
     if (verdict->match != NULL) {
         verdict->fate = FATE_MATCHED;
         verdict->submitter = verdict->match->submitter;
-        if (notes.own_matches > FEW_OWN_MATCHES)
-            note_last_own_match(&notes, inquiry);
         weigh_offers(verdict);
         find_overtaken(verdict, &notes, result);
     } else {
