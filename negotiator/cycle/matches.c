@@ -13,6 +13,7 @@
  * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each
  * level of the group tree. */
 #include "negotiator/cycle/room.h"
+#include "negotiator/pool/region.h"
 
 typedef struct {
     size_t matcher_mark;
@@ -175,6 +176,18 @@ static void preempt(Cycle *cycle, const Offer *offer)
         pslots_make_room(cycle->pslots, offer);
 }
 
+/* Like jobs have like cuts, which are kept once. */
+static const Portion *keep_cut(Cycle *cycle, const Offer *offer)
+{
+    size_t size = offer->cut_count * sizeof(Portion);
+    const GArray *matches = cycle->log.matches;
+    const Match *last = matches->len > 0 ? &g_array_index(matches, Match, matches->len - 1) : NULL;
+    bool same = last != NULL && last->cut_count == offer->cut_count;
+    for (uint32_t i = 0; same && i < offer->cut_count; i++)
+        same = last->cut[i].name == offer->cut[i].name && last->cut[i].amount == offer->cut[i].amount;
+    return same ? last->cut : cycle_result_keep(cycle->result, offer->cut, size);
+}
+
 void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *group, uint32_t *run_matched)
 {
     Cycle *cycle = search->cycle;
@@ -186,7 +199,7 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
         .negotiating_group = group,
         .kind = offer->kind,
         .cost = offer->cost,
-        .cut = cycle_result_keep(cycle->result, offer->cut, offer->cut_count * sizeof(Portion)),
+        .cut = keep_cut(cycle, offer),
         .cut_count = offer->cut_count,
         .copy = run_matched == NULL,
     };
@@ -214,8 +227,8 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
     undo.recorded_by = rules_record(cycle, &match);
     matcher_take(cycle->matcher, offer);
 
-    g_array_append_val(cycle->log.matches, match);
-    g_array_append_val(cycle->log.undo, undo);
+    LOG_APPEND(cycle->log.matches, Match) = match;
+    LOG_APPEND(cycle->log.undo, MatchUndo) = undo;
     cycle->log.matches_made++;
 }
 

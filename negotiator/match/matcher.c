@@ -147,7 +147,7 @@ static void note_change(Matcher *matcher, const SlotState *state)
 
 static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
 {
-    g_array_append_vals(matcher->undo, &(UndoEntry){state, position, .old = old}, 1);
+    LOG_APPEND(matcher->undo, UndoEntry) = (UndoEntry){state, position, .old = old};
     state->changes++;
 }
 
@@ -200,7 +200,7 @@ void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
 {
     BarEntry entry = matcher->index != NULL ? index_bar(matcher->index, bar, offer) : (BarEntry){0};
     if (entry.branch != NULL)
-        g_array_append_vals(matcher->undo, &(UndoEntry){.position = UNDO_BAR, .bar = entry}, 1);
+        LOG_APPEND(matcher->undo, UndoEntry) = (UndoEntry){.position = UNDO_BAR, .bar = entry};
 }
 
 size_t matcher_mark(const Matcher *matcher)

@@ -61,16 +61,6 @@ static bool has_risky_pattern(const RiskWalk *walk, const Expr *call)
     return expr_literal(pattern).type == VALUE_STRING && may_backtrack(expr_literal(pattern).string);
 }
 
-G_GNUC_NO_INLINE static bool has_expressions(const Ad *nested)
-{
-    const Name *name = NULL;
-    const Expr *value = NULL;
-    for (AdIter iter = {.ad = nested}; ad_iter_next(&iter, &name, &value);)
-        if (expr_kind(value) != EXPR_LITERAL)
-            return true;
-    return false;
-}
-
 static bool visit(RiskWalk *walk, const Expr *expr, size_t weight, unsigned level);
 
 static bool visit_definition(RiskWalk *walk, const Name *name, size_t weight, unsigned level)
@@ -115,8 +105,9 @@ static bool visit(RiskWalk *walk, const Expr *expr, size_t weight, unsigned leve
             return visit_definition(walk, expr_name(expr), weight, level);
         if (kind == EXPR_CALL)
             return visit_call(walk, expr, weight, level);
+        /* One of literals alone is harmless. */
         if (kind == EXPR_AD)
-            return has_expressions(expr_ad(expr));
+            return expr_depth(expr) > 1;
         if (expr_child_count(expr) == 0)
             return false;
         for (size_t i = 1; i < expr_child_count(expr); i++)
