@@ -177,6 +177,15 @@ static bool ask_matcher(Cycle *cycle, const Request *request, Offer *best)
     return found;
 }
 
+static bool ask_pslots(const JobSearch *search, bool found, Offer *best)
+{
+    Request request = search->request;
+    /* Only the rules' is a mere hint. */
+    if (request.among == search->cycle->options.among)
+        request.among = NULL;
+    return pslots_find(search->cycle->pslots, &request, found, best);
+}
+
 /* A job whose best slot is free preempts no slot's children. */
 static bool find(JobSearch *search, Offer *best)
 {
@@ -188,10 +197,10 @@ static bool find(JobSearch *search, Offer *best)
         bool found = ask_matcher(cycle, &narrowed, best);
         if (found && (best == NULL || best->kind == OFFER_FREE))
             return true;
-        return pslots_find(cycle->pslots, &search->request, found, best) || found;
+        return ask_pslots(search, found, best) || found;
     }
     /* By default a partitionable slot outranks every occupied one, and then those need no search. */
-    if (!pslots_find(cycle->pslots, &search->request, false, best))
+    if (!ask_pslots(search, false, best))
         return ask_matcher(cycle, &narrowed, best);
     Offer other;
     if (best != NULL && best->ranks[RANK_PRE_JOB] <= matcher_highest_occupied_rank(cycle->matcher) &&

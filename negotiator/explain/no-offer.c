@@ -78,7 +78,8 @@ static Amounts most_that_any_has(NoOfferCheck *check, Pool *pool)
 
 static bool is_too_large(Pool *pool, const SampleJob *sample, const Amounts *most)
 {
-    return !amounts_within(job_least_amounts(pool, sample->autocluster), most);
+    return pool_policy(pool)->engine == ENGINE_INDEXED &&
+           !amounts_within(job_least_amounts(pool, sample->autocluster), most);
 }
 
 /* Tries each job on one machine by the plain evaluator, and moves to the next machine when that fails. */

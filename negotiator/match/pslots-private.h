@@ -55,6 +55,7 @@ struct Pslots {
     uint32_t *child_of; /* likewise, for children */
     bool any_by_rank;
     bool trying;         /* the matcher's changes will be undone at once */
+    uint32_t tries;      /* how many of the matcher's rollbacks were only that */
     MergedSlot merged;   /* the one in hand */
     Override *overrides; /* backs it */
     GPtrArray *victims;  /* of the offer last made */
@@ -87,7 +88,7 @@ bool pslot_costs_too_much(const PslotSearch *search, const Pslot *pslot);
  */
 bool pslot_offer(const PslotSearch *search, const Pslot *pslot, Offer *offer);
 /* These two are for the offer last made. */
-bool pslot_offer_is_admitted(const PslotSearch *search, Offer *offer);
+Admission pslot_offer_admission(const PslotSearch *search, Offer *offer);
 void pslot_offer_keep(PslotSearch *search, const Offer *offer);
 
 static inline double rank_or(Value value, double fallback)

@@ -349,23 +349,24 @@ bool pslot_offer(const PslotSearch *search, const Pslot *pslot, Offer *offer)
 }
 
 /* Rules decide with the slot as preemption would leave it. */
-bool pslot_offer_is_admitted(const PslotSearch *search, Offer *offer)
+Admission pslot_offer_admission(const PslotSearch *search, Offer *offer)
 {
     Pslots *pslots = search->pslots;
     const Request *request = search->request;
     const MergedSlot *merged = &pslots->merged;
     if (request->admit == NULL)
-        return true;
+        return ADMIT_YES;
     size_t mark = matcher_mark(pslots->matcher);
     pslots->trying = true;
     for (uint32_t i = 0; i < merged->pslot->resources->count; i++)
         if (merged->overrides[i] != NULL)
             matcher_set(pslots->matcher, offer->slot, merged->overrides[i]->name,
                         merged->overrides[i]->value);
-    bool admitted = request->admit(offer, request->data) == ADMIT_YES;
+    Admission admission = request->admit(offer, request->data);
     matcher_rollback(pslots->matcher, mark);
     pslots->trying = false;
-    return admitted;
+    pslots->tries++;
+    return admission;
 }
 
 void pslot_offer_keep(PslotSearch *search, const Offer *offer)
@@ -390,7 +391,7 @@ static bool scan_pslots(PslotSearch *search)
         if (pslot_costs_too_much(search, pslot) || !pslot_offer(search, pslot, &offer) ||
             offer.cost > search->request->max_cost[offer.kind] ||
             (search->found && offer_compare(search->best, &offer) < 0) ||
-            !pslot_offer_is_admitted(search, &offer))
+            pslot_offer_admission(search, &offer) != ADMIT_YES)
             continue;
         pslot_offer_keep(search, &offer);
         kept = true;

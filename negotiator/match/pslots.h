@@ -13,7 +13,8 @@ Pslots *pslots_new(Matcher *matcher);
 bool pslots_may_offer(const Pslots *pslots, OfferKind kind);
 
 /* Replaces *best, which holds an offer if `found`, if it has a better one. That offer's `merged` slots last
- * until the next search. The request's `among` does not apply. Without `best`, any offer will do. */
+ * until the next search. The request's `among` is only a hint: its `admit` must refuse all other slots.
+ * Without `best`, any offer will do. */
 bool pslots_find(Pslots *pslots, const Request *request, bool found, Offer *best);
 /* Gives the slot what the cut lacks. Whatever more the victims hold is not free until they have gone. */
 void pslots_make_room(Pslots *pslots, const Offer *offer);

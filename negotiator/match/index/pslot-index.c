@@ -4,6 +4,7 @@
  * offer, until no bound that is left can beat the best. Where the ranks are the same for all jobs, the first
  * offer ends it. Where the job has a say, all that tie before that rank are tried, so each pslot's offer is
  * kept for the like jobs that follow. */
+#include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/index/pslot-bounds.h"
 
 #include <string.h>
@@ -15,6 +16,8 @@ typedef struct {
     uint32_t searched; /* the last search to look at it */
     bool exists;
     OfferKind kind;
+    Admission (*refused_by)(Offer *offer, void *data); /* with ADMIT_NEVER; or NULL */
+    uint32_t rollbacks;                                /* at that time */
     double cost, ranks[RANK_COUNT];
 } KeptOffer;
 
@@ -214,6 +217,7 @@ static bool work_out_offer(const Descent *descent, const Pslot *pslot, Offer *of
     KeptOffer *kept = &index->offers[place];
     kept->asker = index->askers;
     kept->version = pslot_bounds_version(index->bounds, place);
+    kept->refused_by = NULL;
     kept->exists = pslot_offer(descent->search, pslot, offer);
     if (kept->exists) {
         kept->kind = offer->kind;
@@ -221,6 +225,20 @@ static bool work_out_offer(const Descent *descent, const Pslot *pslot, Offer *of
         memcpy(kept->ranks, offer->ranks, sizeof kept->ranks);
     }
     return kept->exists;
+}
+
+/* `offer` is the pslot's if it is `fresh`, and is made so if the answer is yes. */
+static bool is_admitted(const Descent *descent, const Pslot *pslot, KeptOffer *kept, bool fresh, Offer *offer)
+{
+    const PslotSearch *search = descent->search;
+    uint32_t rollbacks = search->pslots->matcher->rollbacks - search->pslots->tries;
+    if ((kept->refused_by == search->request->admit && kept->rollbacks == rollbacks) ||
+        (!fresh && !work_out_offer(descent, pslot, offer)))
+        return false;
+    Admission admission = pslot_offer_admission(search, offer);
+    kept->refused_by = admission == ADMIT_NEVER ? search->request->admit : NULL;
+    kept->rollbacks = rollbacks;
+    return admission == ADMIT_YES;
 }
 
 static void try_pslot(Descent *descent, uint32_t place)
@@ -240,8 +258,7 @@ static void try_pslot(Descent *descent, uint32_t place)
         !beats_best(descent, kept->ranks, pslot))
         return;
     bool judged = search->request->admit != NULL;
-    if (judged &&
-        (!(fresh || work_out_offer(descent, pslot, &offer)) || !pslot_offer_is_admitted(search, &offer)))
+    if (judged && !is_admitted(descent, pslot, kept, fresh, &offer))
         return;
     descent->name = pslot->slot->name;
     memcpy(descent->ranks, kept->ranks, sizeof descent->ranks);
@@ -251,6 +268,21 @@ static void try_pslot(Descent *descent, uint32_t place)
         pslot_offer_keep(search, &offer);
 }
 
+static bool is_answered(const Descent *descent)
+{
+    return descent->search->best == NULL && descent->leader != NULL;
+}
+
+static void try_among(Descent *descent, const GPtrArray *slots)
+{
+    const Pslots *pslots = descent->search->pslots;
+    for (guint i = 0; i < slots->len && !is_answered(descent); i++) {
+        const Slot *slot = slots->pdata[i];
+        if (pslots->pslot_of[slot->index] != NOWHERE && pslots->child_of[slot->index] == NOWHERE)
+            try_pslot(descent, pslots->pslot_of[slot->index]);
+    }
+}
+
 static void descend(Descent *descent, OfferKind kind)
 {
     const BoundNode *node =
@@ -258,9 +290,16 @@ static void descend(Descent *descent, OfferKind kind)
     for (; node != NULL && may_beat_best(descent, &node->bound);
          node = bound_tree_next(node, &descent->least)) {
         try_pslot(descent, node->bound.pslot);
-        if (descent->search->best == NULL && descent->leader != NULL)
+        if (is_answered(descent))
             return;
     }
+}
+
+static bool may_preempt_anyone(Matcher *matcher, const Job *job)
+{
+    ClaimClasses *claims = matcher_claim_classes(matcher);
+    claim_classes_ask(claims, job);
+    return claims->any_open;
 }
 
 bool pslot_index_search(PslotSearch *search)
@@ -274,7 +313,7 @@ bool pslot_index_search(PslotSearch *search)
     double max_cost = search->request->max_cost[OFFER_PRIORITY_PREEMPTION];
     bool by_priority =
         max_cost >= (index->all_cost_cpus ? short_of(search->least.of[MEASURE_CPUS]) : 0) && max_cost >= 0;
-    if (!by_priority && !pslots->any_by_rank)
+    if (!pslots->any_by_rank && !(by_priority && may_preempt_anyone(pslots->matcher, job)))
         return false;
     /* A pslot whose Rank is not known may still go by the permissions. */
     pslot_bounds_update(index->bounds, job, max_cost >= 0);
@@ -288,9 +327,13 @@ bool pslot_index_search(PslotSearch *search)
         descent.name = search->best->slot->name;
         memcpy(descent.ranks, search->best->ranks, sizeof descent.ranks);
     }
-    descend(&descent, OFFER_RANK_PREEMPTION);
-    if (by_priority && (search->best != NULL || descent.leader == NULL))
-        descend(&descent, OFFER_PRIORITY_PREEMPTION);
+    if (search->request->among != NULL) {
+        try_among(&descent, search->request->among);
+    } else {
+        descend(&descent, OFFER_RANK_PREEMPTION);
+        if (by_priority && !is_answered(&descent))
+            descend(&descent, OFFER_PRIORITY_PREEMPTION);
+    }
     if (descent.leader == NULL || descent.is_kept || search->best == NULL)
         return descent.leader != NULL;
     Offer offer;

@@ -2,6 +2,7 @@
  * expressions are chosen so that each thing that the index works out ahead is sometimes known to it, and
  * sometimes not. */
 #include "classad/literal.h"
+#include "negotiator/explain/no-offer.h"
 #include "tests/support/random-pool.h"
 #include "tests/support/suite.h"
 
@@ -71,7 +72,7 @@ static void add_full_machine(RandomPool *pool, int number, const char *ranks)
                                                number, mips, rank, start);
     const char *cpus = random_pick(pool, "0|0|0|1");
     const char *memory = random_pick(pool, "0|100|4096");
-    const char *more = random_pick(pool, "GPUs = 0|GPUs = 0|GPUs = 1|ConsumptionMemory = 256");
+    const char *more = random_pick(pool, "GPUs = 0|MaxJobs = 4|GPUs = 1|ConsumptionMemory = 256");
     g_ptr_array_add(pool->slots,
                     (void *)ad_printf("%s; Name = \"slot1@full%d\"; PartitionableSlot = true; Cpus = %s; "
                                       "Memory = %s; Disk = 0; State = \"Unclaimed\"; "
@@ -93,7 +94,10 @@ static RandomPool *full_pool_new(uint32_t seed)
                               "SubmitterUserResourcesInUse < 5";
     for (int number = random_between(pool, 3, 20); number > 0; number--)
         add_full_machine(pool, number, ranks);
+    bool has_gangs = random_chance(pool, 0.2);
     for (guint i = 0; i < pool->jobs->len; i++) {
+        if (has_gangs && i % 6 < 3)
+            ads_amend(pool->jobs, i, "GangName = \"g%u\"; GangKey = \"Machine\"", i / 6);
         if (random_chance(pool, 0.5))
             ads_amend(pool->jobs, i, "WantPslotPreemption = true; Requirements = true; RequestCpus = 3");
         if (random_chance(pool, 0.3))
@@ -114,6 +118,8 @@ START_TEST(engines_preempt_alike)
         g_autoptr(RandomPool) pool = full_pool_new(seed);
         g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
         g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
+        result_explain_no_offer(indexed->result, indexed->pool, indexed->policy);
+        result_explain_no_offer(reference->result, reference->pool, reference->policy);
         g_autofree char *found = result_to_text(indexed->result);
         g_autofree char *expected = result_to_text(reference->result);
         size_t same = 0;
