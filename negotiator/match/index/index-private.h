@@ -53,6 +53,20 @@
  *   LeafView            lanes ruled out, ranks,   leaf, plan                insertion; another plan; for
  *                       the best lane                                       ranks that may read usage, each
  *                                                                           search
+ *   Lightest            a leaf's least weight     leaf                      insertion
+ *   RefusedLeaves       leaves that a job may     section                   insertion; a change in any
+ *                       not preempt                                         permission
+ *
+ * In the matcher, until the end of the cycle:
+ *   ClaimClasses        each claim's class        occupied slot             nothing: what changes has none
+ *     .permissions      if a job may preempt it   claim class               another job's values; usage
+ *     .known            the same                  the values that it reads  nothing
+ *   PslotBounds         room and ranks, by the    pslot                     a change in it or a child; a
+ *                       children taken in                                   child's permission; its Rank
+ *     .known            a knob's rank             the values that it reads  nothing
+ *   KeptOffer           a pslot's offer, and an   pslot                     the same; another autocluster or
+ *                       ADMIT_NEVER                                         submitter; usage, if it is read;
+ *                                                                           for the refusal, any rollback
  *
  * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
  *   JobPrograms         folded Requirements and   the job's expressions,    nothing

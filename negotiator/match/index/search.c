@@ -119,3 +119,21 @@ bool index_search(Matcher *matcher, const Request *request, Offer *best)
     }
     return search.found;
 }
+
+double matcher_highest_occupied_rank(Matcher *matcher)
+{
+    MatchIndex *index = matcher->index;
+    if (index == NULL)
+        return INFINITY;
+    if (index->changed->len > 0)
+        index_move_changed(index);
+    double highest = -INFINITY;
+    for (guint i = 0; i < index->sections->len; i++) {
+        const Section *section = index->sections->pdata[i];
+        if (section->kind != OFFER_FREE && section->leaf_count > 0)
+            highest = MAX(highest, section->dynamic_levels >> RANK_PRE_JOB & 1
+                                       ? INFINITY
+                                       : section->leaves[0]->first.ranks[KNOB_PRE_JOB]);
+    }
+    return highest;
+}
