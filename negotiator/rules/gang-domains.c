@@ -68,11 +68,13 @@ const GPtrArray *gang_domain_slots(GangDomain *domain)
     return domain->offering;
 }
 
-void gang_key_note_change(GangKey *key, const Slot *slot)
+void gang_key_note_changes(GangKey *key, const GPtrArray *slots)
 {
-    GangDomain *domain = key->domains.by_slot[slot->index];
-    if (domain != NULL)
-        g_clear_pointer(&domain->rooms, g_array_unref);
+    for (guint i = 0; i < slots->len; i++) {
+        GangDomain *domain = key->domains.by_slot[((const Slot *)slots->pdata[i])->index];
+        if (domain != NULL)
+            g_clear_pointer(&domain->rooms, g_array_unref);
+    }
 }
 
 static int compare_amounts(const void *left, const void *right)
@@ -225,14 +227,6 @@ static uint32_t most_members(const GArray *rooms, const GangDemand *demand)
     return most;
 }
 
-uint32_t gang_demand_most_anywhere(const GangDemand *demand, const RuleContext *context)
-{
-    if (!demand->differ || !all_slots_cut_sizes(context))
-        return UINT32_MAX;
-    g_autoptr(GArray) rooms = slots_rooms(context, pool_classes(context->pool)->offering);
-    return most_members(rooms, demand);
-}
-
 static GPtrArray *open_domains(GangKey *key, GangNeed *need)
 {
     if (need->open != NULL)
@@ -282,4 +276,53 @@ Survey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, b
             survey.most_in_rest = MAX(survey.most_in_rest, most);
     }
     return survey;
+}
+
+/* Measuring the pool costs about as much as attempting a run for every few slots. */
+enum {
+    FEW_RUNS = 64,
+    MANY_RUNS = 256,
+    SLOTS_PER_RUN = 4,
+};
+
+struct PoolRooms {
+    const RuleContext *context;
+    uint32_t mark; /* the cycle's, which the rest is for */
+    size_t runs;   /* of the gangs that have come since it changed, all but the last in vain */
+    GArray *rooms; /* made when needed */
+    bool are_bounds;
+};
+
+static void pool_rooms_free(void *data)
+{
+    g_clear_pointer(&((PoolRooms *)data)->rooms, g_array_unref);
+    g_free(data);
+}
+
+PoolRooms *pool_rooms_new(const RuleContext *context)
+{
+    return context_own(context, g_memdup2(&(PoolRooms){.context = context}, sizeof(PoolRooms)),
+                       pool_rooms_free);
+}
+
+bool pool_rooms_are_worth_asking(PoolRooms *pool, const Gang *gang)
+{
+    if (gang->runs->len < FEW_RUNS)
+        return false;
+    if (pool->mark != cycle_mark(pool->context->cycle)) {
+        g_clear_pointer(&pool->rooms, g_array_unref);
+        pool->mark = cycle_mark(pool->context->cycle);
+        pool->runs = 0;
+    }
+    pool->runs += gang->runs->len;
+    return pool->runs >= MANY_RUNS + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_RUN;
+}
+
+uint32_t pool_rooms_most_members(PoolRooms *pool, const GangDemand *demand)
+{
+    if (demand->differ && pool->rooms == NULL) {
+        pool->rooms = slots_rooms(pool->context, pool_classes(pool->context->pool)->offering);
+        pool->are_bounds = all_slots_cut_sizes(pool->context);
+    }
+    return demand->differ && pool->are_bounds ? most_members(pool->rooms, demand) : UINT32_MAX;
 }

@@ -59,13 +59,10 @@ typedef struct {
 GangKey *gang_key_new(const RuleContext *context, const Name *name);
 /* Those of its slots that could make an offer. */
 const GPtrArray *gang_domain_slots(GangDomain *domain);
-/* A match on the slot is being made or undone. */
-void gang_key_note_change(GangKey *key, const Slot *slot);
+/* Matches that stand have changed these slots. */
+void gang_key_note_changes(GangKey *key, const GPtrArray *slots);
 
 void gang_demand_measure(GangDemand *demand, const RuleContext *context, const Gang *gang);
-/* No more than this many members could start in the whole pool, if they differ. It takes a look at each slot.
- */
-uint32_t gang_demand_most_anywhere(const GangDemand *demand, const RuleContext *context);
 
 /* As the key's knowledge now stands. */
 GangNeed *gang_need(GangKey *key, Size smallest, uint32_t members);
@@ -83,3 +80,12 @@ typedef struct {
 /* Gives each domain that is not known to be too small its prospect, under this stamp. Unless it is to look
  * `closely`, all are open. */
 Survey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp);
+
+/* The whole pool as one domain, for gangs that have no key. */
+typedef struct PoolRooms PoolRooms;
+
+PoolRooms *pool_rooms_new(const RuleContext *context);
+/* Before an attempt: whether it would likely cost more than the next call. */
+bool pool_rooms_are_worth_asking(PoolRooms *pool, const Gang *gang);
+/* No more than this many members could start, if they differ. */
+uint32_t pool_rooms_most_members(PoolRooms *pool, const GangDemand *demand);

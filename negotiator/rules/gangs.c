@@ -27,13 +27,6 @@ enum {
     MAX_ORDERS = 3
 };
 
-/* A gang of this many runs, and one more for every few slots, costs more to attempt than to measure against
- * the whole pool. */
-enum {
-    MANY_RUNS = 256,
-    SLOTS_PER_RUN = 16,
-};
-
 typedef struct {
     const Gang *gang;
     GangKey *key; /* NULL without a GangKey */
@@ -51,6 +44,8 @@ struct Gangs {
     GangTable *table;
     GPtrArray *progress; /* by gang */
     GPtrArray *keys;     /* of GangKey */
+    GPtrArray *changed;  /* the slots of matches that the keys have not been told of */
+    PoolRooms *pool_rooms;
     bool any_key;
     Affinity *affinity;
     GangLeaders *leaders;  /* NULL unless some job has an Affinity */
@@ -119,6 +114,8 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         .table = gang_table_new(context),
         .progress = context_list(context, g_free),
         .keys = context_list(context, NULL),
+        .changed = context_list(context, NULL),
+        .pool_rooms = pool_rooms_new(context),
         .any_key = any_autocluster_has(context->pool, NAME("GangKey")),
         .mistakes = context_new0(context, const char *, pool_autocluster_limit(context->pool)),
         .order = context_list(context, NULL),
@@ -296,18 +293,17 @@ static void count_victims(const Gangs *state, const Match *match, int sign)
 
 static void note_change(const Gangs *state, const Match *match)
 {
-    for (guint i = 0; i < state->keys->len; i++) {
-        gang_key_note_change(state->keys->pdata[i], match->slot);
-        for (uint32_t v = 0; v < match->victim_count; v++)
-            gang_key_note_change(state->keys->pdata[i], match->victims[v]);
-    }
+    g_ptr_array_add(state->changed, (void *)match->slot);
+    for (uint32_t i = 0; i < match->victim_count; i++)
+        g_ptr_array_add(state->changed, (void *)match->victims[i]);
 }
 
 static void record(void *data, Match *match)
 {
     const Gangs *state = data;
     count_victims(state, match, 1);
-    note_change(state, match);
+    if (state->any_key)
+        note_change(state, match);
     GangProgress *progress = progress_of_job(state, match->job);
     if (progress == NULL)
         return;
@@ -321,7 +317,6 @@ static void record(void *data, Match *match)
 static void take_back(void *state, const Match *match)
 {
     count_victims(state, match, -1);
-    note_change(state, match);
     GangProgress *progress = progress_of_job(state, match->job);
     g_assert(progress == NULL || progress->started > 0);
     if (progress != NULL && --progress->started == 0 && progress->gang->running->len == 0)
@@ -491,26 +486,37 @@ static void try_orders(Gangs *state, Turn *turn, GangProgress *progress)
     }
 }
 
+static bool is_too_large_for_pool(Gangs *state, const Turn *turn, GangProgress *progress)
+{
+    if (!may_spare_attempts(state, turn) || !pool_rooms_are_worth_asking(state->pool_rooms, progress->gang))
+        return false;
+    gang_demand_measure(&state->demand, state->context, progress->gang);
+    uint32_t most = pool_rooms_most_members(state->pool_rooms, &state->demand);
+    if (most >= still_needed(progress))
+        return false;
+    progress->best = MAX(progress->best, most);
+    return true;
+}
+
 static void start_together(Gangs *state, Turn *turn, GangProgress *progress)
 {
-    g_ptr_array_set_size(state->order, 0);
-    g_ptr_array_extend(state->order, progress->gang->runs, NULL, NULL);
     progress->attempted = true;
-    bool is_large = state->order->len >= MANY_RUNS + pool_slots(state->context->pool)->len / SLOTS_PER_RUN;
-    if (progress->key != NULL || is_large) {
+    if (progress->key == NULL && is_too_large_for_pool(state, turn, progress))
+        return;
+    if (progress->key != NULL) {
         gang_demand_measure(&state->demand, state->context, progress->gang);
         progress->smallest = state->demand.smallest;
     }
-    if (progress->key == NULL && is_large && may_spare_attempts(state, turn)) {
-        uint32_t most = gang_demand_most_anywhere(&state->demand, state->context);
-        if (most < still_needed(progress)) {
-            progress->best = MAX(progress->best, most);
-            return;
-        }
-    }
+    for (guint i = 0; i < state->keys->len; i++)
+        gang_key_note_changes(state->keys->pdata[i], state->changed);
+    g_ptr_array_set_size(state->changed, 0);
+    g_ptr_array_set_size(state->order, 0);
+    g_ptr_array_extend(state->order, progress->gang->runs, NULL, NULL);
     state->placing = progress;
     try_orders(state, turn, progress);
     state->placing = NULL;
+    if (progress->started == 0)
+        g_ptr_array_set_size(state->changed, 0);
 }
 
 static void place(void *data, Turn *turn, const JobRun *run)
