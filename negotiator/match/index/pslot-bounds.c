@@ -353,13 +353,21 @@ static void rank_step(PslotBounds *bounds, const BoundedPslot *bounded, const Ch
     step->ranks[RANK_PREEMPTION] = preemption_bound(bounds, child);
 }
 
+/* Whether the step adds to a resource of which some job asks more than the last has. */
+static bool any_job_needs(const PslotBounds *bounds, const Bound *last, const Bound *step)
+{
+    bool needs = false;
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
+        needs |= last->room.of[resource] < MIN(step->room.of[resource], bounds->largest.of[resource]);
+    return needs;
+}
+
 /* Adds it after the `count` so far, or widens the last to stand for it too. Returns their new number. */
 static uint32_t add_step(PslotBounds *bounds, uint32_t count, const Bound *step)
 {
     Bound *last = &bounds->steps[MAX(count, 1) - 1];
     int order = count > 0 ? compare_ranks(step->ranks, last->ranks) : 0;
-    if (count == 0 || last->kind != step->kind ||
-        (order != 0 && !room_covers(&last->room, &bounds->largest))) {
+    if (count == 0 || last->kind != step->kind || (order != 0 && any_job_needs(bounds, last, step))) {
         bounds->steps[count] = *step;
         return count + 1;
     }

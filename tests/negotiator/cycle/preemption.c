@@ -65,7 +65,7 @@ static void add_child(RandomPool *pool, const char *machine, int number, int chi
 static void add_full_machine(RandomPool *pool, int number, const char *ranks)
 {
     const char *rank = random_pick(pool, ranks);
-    const char *start = random_pick(pool, "true|true|true|Cpus != 2|TARGET.Owner != \"bo\"");
+    const char *start = random_pick(pool, "true|true|Cpus > 4|Cpus != 2|TARGET.Owner != \"bo\"");
     int mips = 1000 * random_between(pool, 1, 3);
     g_autofree char *machine = g_strdup_printf("Machine = \"full%d\"; SlotID = 1; Site = \"east\"; "
                                                "LoadAvg = 0; Mips = %d; Rank = %s; Requirements = %s",
@@ -94,6 +94,7 @@ static RandomPool *full_pool_new(uint32_t seed)
                               "SubmitterUserResourcesInUse < 5";
     for (int number = random_between(pool, 3, 20); number > 0; number--)
         add_full_machine(pool, number, ranks);
+    bool all_small = random_chance(pool, 0.3);
     bool has_gangs = random_chance(pool, 0.2);
     for (guint i = 0; i < pool->jobs->len; i++) {
         if (has_gangs && i % 6 < 3)
@@ -107,6 +108,8 @@ static RandomPool *full_pool_new(uint32_t seed)
                       random_pick(pool, "Urgent = true|Urgent = TARGET.Mips > 1000|RequestDisk = 5000|"
                                         "RequestMemory = RequestCpus * 700|RequestMemory = TARGET.Memory / 2|"
                                         "RequestMemory = (RequestGPUs ?: 50) * 100 + 100"));
+        if (all_small)
+            ads_amend(pool->jobs, i, "RequestCpus = 1; RequestMemory = 128; RequestDisk = 1024");
     }
     return pool;
 }
