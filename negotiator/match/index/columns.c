@@ -26,8 +26,29 @@ SlotColumn *attribute_column(Section *section, const Name *key)
     return *recent;
 }
 
+static Atom list_value(const SlotColumn *column, const IndexedSlot *indexed)
+{
+    const SlotState *state = indexed->state;
+    const Scope slot = {state->slot->ad, state->changed, state->changed_count};
+    const Name *name = column->operand;
+    const Expr *list = name == NULL ? program_at(indexed->programs, column->root)->exprs[column->term] : NULL;
+    if (list != NULL && own_definition(list, slot.ad) != NULL)
+        name = expr_name(list);
+    if (name != NULL && (figure_bit(name) != 0 || find_override(&slot, name) != NULL))
+        return ATOM_UNRESOLVED;
+    list = name != NULL ? ad_lookup(slot.ad, name) : list;
+    if (list == NULL)
+        return (Atom){.type = LANE_UNDEFINED};
+    bool is_plain = expr_kind(list) == EXPR_LIST;
+    for (size_t i = 0; is_plain && i < expr_child_count(list); i++)
+        is_plain = expr_kind(expr_child(list, i)) == EXPR_LITERAL;
+    return is_plain ? (Atom){LANE_BOXED, {.box = list}} : ATOM_UNRESOLVED;
+}
+
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
+    if (column->kind == COLUMN_LIST)
+        return list_value(column, indexed);
     if (column->kind == COLUMN_DRAW_KEY)
         return (Atom){LANE_BOXED, {.bits = slot_draw_key(indexed->state)}};
     unsigned figures = indexed->programs->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
@@ -86,8 +107,9 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
         Atom atom = column_value(index, column, &leaf->lanes[lane]);
         lane_types_add(&block->types, lane_bit(lane), atom);
         block->cells[lane] = atom.cell;
-        if (atom.type == LANE_BOXED && column->kind <= COLUMN_PARAMETER &&
-            expr_literal(atom.cell.box).type == VALUE_STRING)
+        if (atom.type == LANE_BOXED &&
+            (column->kind == COLUMN_LIST ||
+             (column->kind <= COLUMN_PARAMETER && expr_literal(atom.cell.box).type == VALUE_STRING)))
             block->strings |= lane_bit(lane);
         if (atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL) {
             /* NaN passes no limit. */

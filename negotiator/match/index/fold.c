@@ -180,13 +180,15 @@ static void close_term(FoldState *state, uint32_t start, unsigned op)
 
 static OpaqueCall call_of(const Expr *expr)
 {
-    if (expr_kind(expr) != EXPR_CALL || expr_child_count(expr) != 2)
+    size_t count = expr_kind(expr) == EXPR_CALL ? expr_child_count(expr) : 0;
+    if (count != 2 && (count != 3 || expr_kind(expr_child(expr, 2)) != EXPR_LITERAL ||
+                       expr_literal(expr_child(expr, 2)).type != VALUE_STRING))
         return CALLS_ANYTHING;
     const Name *name = expr_name(expr);
     if (name_equal(name, NAME("stringListMember")) || name_equal(name, NAME("stringListIMember")))
         return CALLS_STRING_LIST_MEMBER;
-    return name_equal(name, NAME("member")) || name_equal(name, NAME("identicalMember")) ? CALLS_MEMBER
-                                                                                         : CALLS_ANYTHING;
+    bool is_member = name_equal(name, NAME("member")) || name_equal(name, NAME("identicalMember"));
+    return is_member && count == 2 ? CALLS_MEMBER : CALLS_ANYTHING;
 }
 
 /* Gives the opaque term that was just emitted its operands, if it is a plain test of membership. */
@@ -199,6 +201,8 @@ static void fold_membership(FoldState *state, const Expr *expr)
         fold(state, expr_child(expr, i));
         plain = state->count == start + 2 + i && state->key.terms[start + 1 + i].kind <= TERM_SLOT_ATTRIBUTE;
     }
+    if (plain && expr_child_count(expr) == 3)
+        emit(state, TERM_CONSTANT, partial_canonical(state->partial, expr_child(expr, 2)), NULL);
     if (plain)
         close_term(state, start, call);
     else

@@ -24,8 +24,9 @@ typedef enum {
     TERM_NUMBER, /* its operand, or 0 if that is no number */
 } TermKind;
 
-/* The `op` of an opaque term. A test of membership has two operands, the item and the list, each of one term.
- * They are there for postings.c, and the evaluator still gives the result. */
+/* The `op` of an opaque term. A test of membership has operands of one term each: the item, the list, and
+ * perhaps a constant with the delimiters. They are there for postings.c; the evaluator still gives the
+ * result. */
 typedef enum {
     CALLS_ANYTHING,
     CALLS_STRING_LIST_MEMBER,

@@ -43,8 +43,8 @@
  *                                                                           reads usage
  *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
  *                                                 fewest cores, Bar         leaf; a change to the bar there
- *   Dictionary          slots by the strings or   column                    nothing: it only grows, and takes
- *                       words in a column                                   in insertions before each use
+ *   Dictionary          slots by the values, or   column, delimiters        nothing: it only grows, and takes
+ *                       words, in a column                                  in insertions before each use
  *     .found            the lanes of one probe    probe                     any change in the section
  *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
  *   TracedExpr          job attributes it read    expression                nothing: it only grows
@@ -127,7 +127,6 @@ typedef struct {
 typedef struct JobPlan JobPlan;
 typedef struct JobPrograms JobPrograms;
 typedef struct BoundProgram BoundProgram;
-typedef struct Dictionary Dictionary;
 typedef struct Probe Probe;
 
 enum {
@@ -223,7 +222,7 @@ void index_move_changed(MatchIndex *index);
 typedef struct {
     LaneTypes types;
     Mask filled;
-    Mask strings; /* if it is a column's */
+    Mask strings; /* if it is a column's; for a COLUMN_LIST, the lists */
     uint32_t stamp;
     double least, greatest; /* bounds on its numbers, if it is a column's */
     LaneCell cells[LANE_COUNT];
@@ -235,13 +234,13 @@ typedef enum {
     COLUMN_PARAMETER,
     COLUMN_OWN_READS, /* the reads id of the slot's own opaque term */
     COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
+    COLUMN_LIST,      /* an attribute or a parameter, boxed, if it is a list of literals */
     COLUMN_DRAW_KEY,  /* see draws.h */
 } ColumnKind;
 
 struct SlotColumn {
     IdTable blocks;
-    IdTable bounds;              /* see bounds.c */
-    Dictionary *dictionaries[2]; /* made on demand: of whole strings, and of the words in them */
+    IdTable bounds; /* see bounds.c */
     ColumnKind kind;
     bool reads_usage;
     const void *operand; /* a name or a set of them */
@@ -378,10 +377,12 @@ void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel
 /* For the term at this position, which has its inputs. NULL unless it is worth looking up. */
 Probe *probe_new(MatchIndex *index, const BoundProgram *binding, uint32_t position);
 
-/* What a probe found. Where the column has a string and the lane is not among these, the term is `otherwise`.
- * Where it has any other resolved value, the term is true only if `otherwise` is. */
+/* What a probe found. Where the column has a value of the probe's kind and the lane is not among these, the
+ * term is `otherwise`. It is true elsewhere only if `otherwise` is, or the value is unresolved or a boxed
+ * number. */
 typedef struct {
     SlotColumn *column;
+    bool of_numbers; /* and not of strings */
     bool otherwise;
     const Mask *lanes;  /* by leaf id */
     const Mask *leaves; /* by branch: those with any such lane */

@@ -1,9 +1,9 @@
-/* Looking up the slots for which a string of the job equals, or lists, or is listed in, a string of the slot,
+/* Looking up the slots for which a value of the job equals, or lists, or is listed in, a value of the slot,
  * as in `TARGET.Machine == "a"` or `stringListMember(Dataset, TARGET.Cached)`.
  *
- * A column's dictionary lists, for the hash of each string or of each word in one, the slots that have had
- * it. A probe is the lists for one job's strings. It may find too many slots, never too few, and the term is
- * still computed for those. So hashes may ignore case and spaces, and nothing is ever taken off a list. */
+ * A column's dictionary lists, for the hash of each value or of each item in one, the slots that have had it.
+ * A probe is the lists for one job's values. It may find too many slots, never too few, and the term is still
+ * computed for those. So hashes may ignore case and spaces, and nothing is ever taken off a list. */
 #include "negotiator/match/index/index-private.h"
 #include "negotiator/pool/hash.h"
 
@@ -18,17 +18,18 @@ enum {
 };
 
 /* Those of stringListMember() with two arguments. */
-static const char DELIMITERS[] = ", \t\r\n";
+static const char USUAL_DELIMITERS[] = ", \t\r\n";
 
 typedef struct {
     const LaneRef **refs;
     uint32_t count;
 } Postings;
 
-struct Dictionary {
+typedef struct {
     SlotColumn *column;
     Section *section;
-    bool of_words;
+    bool of_numbers;
+    const char *delimiters; /* NULL unless it has the words of strings */
     uint32_t probes;
     uint32_t checked_at; /* by the section's clock */
 
@@ -36,7 +37,7 @@ struct Dictionary {
     uint64_t found_by; /* its serial */
     uint32_t found_at, branch_room;
     Mask *lanes, *leaves;
-};
+} Dictionary;
 
 struct Probe {
     Dictionary *dictionary;
@@ -54,39 +55,64 @@ static void *with_room_for_one_more(InternStore *store, void *items, uint32_t co
     return intern_enlarge(store, items, count * sizeof(void *), MAX(1, 2 * (size_t)count) * sizeof(void *));
 }
 
-static Postings *postings_of(const Dictionary *dictionary, const char *text, size_t length)
+static Postings *postings_of(const Dictionary *dictionary, uint64_t hash)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < length; i++)
-        if (!g_ascii_isspace(text[i]))
-            hash = hash * 1000003 + ((guchar)text[i] | ('a' ^ 'A'));
-    const uintptr_t key[] = {(uintptr_t)dictionary, 0, (uintptr_t)hash};
+    const uintptr_t key[] = {(uintptr_t)dictionary, 0, (uintptr_t)(hash ^ hash >> 32)};
     return intern_record(dictionary->section->store, key, G_N_ELEMENTS(key), sizeof(Postings));
 }
 
-/* Gives the lists for a string or for its words, one by one, and then NULL. */
-static Postings *next_postings(const Dictionary *dictionary, const char **cursor, bool by_words)
+static Postings *postings_of_number(const Dictionary *dictionary, double number)
+{
+    /* The sum has no negative zero. */
+    return postings_of(dictionary, (LaneCell){.number = number + 0.0}.bits);
+}
+
+/* Gives the list for a string, or with delimiters those for its words one by one, and then NULL. */
+static Postings *next_postings(const Dictionary *dictionary, const char **cursor, const char *delimiters)
 {
     if (*cursor == NULL)
         return NULL;
-    const char *start = *cursor + (by_words ? strspn(*cursor, DELIMITERS) : 0);
-    size_t length = by_words ? strcspn(start, DELIMITERS) : strlen(start);
+    const char *start = *cursor + (delimiters != NULL ? strspn(*cursor, delimiters) : 0);
+    size_t length = delimiters != NULL ? strcspn(start, delimiters) : strlen(start);
     *cursor = start[length] != '\0' ? start + length : NULL;
-    return postings_of(dictionary, start, length);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        if (!g_ascii_isspace(start[i]))
+            hash = hash * 1000003 + ((guchar)start[i] | ('a' ^ 'A'));
+    return postings_of(dictionary, hash);
 }
 
-static void post(Dictionary *dictionary, const LaneRef *ref, const Expr *string)
+static void add_posting(const Dictionary *dictionary, Postings *list, const LaneRef *ref)
 {
-    InternStore *store = dictionary->section->store;
+    list->refs = with_room_for_one_more(dictionary->section->store, list->refs, list->count);
+    list->refs[list->count++] = ref;
+}
+
+static void post_literal(const Dictionary *dictionary, const LaneRef *ref, const Expr *literal)
+{
+    const char *cursor = expr_literal(literal).type == VALUE_STRING ? expr_literal(literal).string : NULL;
+    for (Postings *list; (list = next_postings(dictionary, &cursor, dictionary->delimiters)) != NULL;)
+        add_posting(dictionary, list, ref);
+}
+
+static void post(const Dictionary *dictionary, const LaneRef *ref, LaneCell value)
+{
     const uintptr_t key[] = {(uintptr_t)dictionary, (uintptr_t)ref};
-    const Expr **posted = intern_record(store, key, G_N_ELEMENTS(key), sizeof(Expr *));
-    if (*posted == string)
+    struct {
+        bool known;
+        LaneCell value;
+    } *posted = intern_record(dictionary->section->store, key, G_N_ELEMENTS(key), sizeof *posted);
+    if (posted->known && posted->value.bits == value.bits)
         return;
-    *posted = string;
-    const char *cursor = expr_literal(string).string;
-    for (Postings *list; (list = next_postings(dictionary, &cursor, dictionary->of_words)) != NULL;) {
-        list->refs = with_room_for_one_more(store, list->refs, list->count);
-        list->refs[list->count++] = ref;
+    posted->known = true;
+    posted->value = value;
+    if (dictionary->of_numbers) {
+        add_posting(dictionary, postings_of_number(dictionary, value.number), ref);
+    } else if (dictionary->column->kind != COLUMN_LIST) {
+        post_literal(dictionary, ref, value.box);
+    } else {
+        for (size_t i = 0; i < expr_child_count(value.box); i++)
+            post_literal(dictionary, ref, expr_child(value.box, i));
     }
 }
 
@@ -100,9 +126,10 @@ static void post_insertions(MatchIndex *index, Dictionary *dictionary)
             const Leaf *leaf = branch->leaves[take_lane(&leaves)];
             Mask lanes = leaf->occupied & inserted_since(leaf, dictionary->checked_at);
             const LaneBlock *block = column_block(index, dictionary->column, leaf, lanes);
-            for (lanes &= block->strings; lanes != 0;) {
+            for (lanes &= dictionary->of_numbers ? numeric_lanes(&block->types) : block->strings;
+                 lanes != 0;) {
                 unsigned lane = take_lane(&lanes);
-                post(dictionary, leaf->lanes[lane].ref, block->cells[lane].box);
+                post(dictionary, leaf->lanes[lane].ref, block->cells[lane]);
             }
         }
     }
@@ -156,7 +183,8 @@ bool probe_find(MatchIndex *index, Probe *probe, ProbedLanes *found)
             return false;
         find_lanes(probe);
     }
-    *found = (ProbedLanes){dictionary->column, probe->otherwise, dictionary->lanes, dictionary->leaves};
+    *found = (ProbedLanes){dictionary->column, dictionary->of_numbers, probe->otherwise, dictionary->lanes,
+                           dictionary->leaves};
     return true;
 }
 
@@ -165,16 +193,20 @@ bool probe_finds_few(const Probe *probe)
     return probe != NULL && !probe->finds_too_many;
 }
 
+static void probe_add(MatchIndex *index, Probe *probe, Postings *list)
+{
+    probe->lists = with_room_for_one_more(&index->plan_store, probe->lists, probe->count);
+    probe->lists[probe->count++] = list;
+}
+
 /* False if the value is not a string that can be looked up. */
-static bool probe_add(MatchIndex *index, Probe *probe, Value value, bool by_words)
+static bool probe_add_string(MatchIndex *index, Probe *probe, Value value, const char *delimiters)
 {
     if (value.type != VALUE_STRING || value.length > LONG_STRING_BYTES)
         return false;
     const char *cursor = value.string;
-    for (Postings *list; (list = next_postings(probe->dictionary, &cursor, by_words)) != NULL;) {
-        probe->lists = with_room_for_one_more(&index->plan_store, probe->lists, probe->count);
-        probe->lists[probe->count++] = list;
-    }
+    for (Postings *list; (list = next_postings(probe->dictionary, &cursor, delimiters)) != NULL;)
+        probe_add(index, probe, list);
     return true;
 }
 
@@ -188,56 +220,85 @@ static bool probe_add_items(MatchIndex *index, Probe *probe, const Expr *expr, c
     Value list = evaluate(evaluator, expr, &job->scope, &nobody);
     bool added = list.type == VALUE_LIST;
     for (size_t i = 0; added && i < value_list_length(list); i++)
-        added = probe_add(index, probe, evaluate_item(evaluator, list, i, &job->scope, &nobody), false);
+        added = probe_add_string(index, probe, evaluate_item(evaluator, list, i, &job->scope, &nobody), NULL);
     evaluator_reset(evaluator);
     return added;
 }
 
 static bool is_probed(const Term *term)
 {
-    if (term->size != 3 || term[1].kind > TERM_SLOT_ATTRIBUTE || term[2].kind > TERM_SLOT_ATTRIBUTE)
+    if (term->size < 3 || term[1].kind > TERM_SLOT_ATTRIBUTE || term[2].kind > TERM_SLOT_ATTRIBUTE)
         return false;
     return term->kind == TERM_OPAQUE ||
            (term->kind == TERM_BINARY && term->op >= OP_EQUAL && term->op <= OP_ISNT);
 }
 
-static Dictionary *dictionary_for(Section *section, SlotColumn *column, bool of_words)
+/* NULL while few have asked for it. */
+static Dictionary *dictionary_for(Section *section, SlotColumn *column, bool of_numbers,
+                                  const char *delimiters)
 {
-    Dictionary **dictionary = &column->dictionaries[of_words];
-    if (*dictionary == NULL) {
-        *dictionary = intern_allocate(section->store, sizeof **dictionary);
-        **dictionary = (Dictionary){.column = column, .section = section, .of_words = of_words};
-    }
-    return *dictionary;
+    const uintptr_t key[] = {(uintptr_t)column, of_numbers, (uintptr_t)delimiters};
+    Dictionary *dictionary = intern_record(section->store, key, G_N_ELEMENTS(key), sizeof *dictionary);
+    if (dictionary->probes++ == 0)
+        *dictionary = (Dictionary){column, section, of_numbers, delimiters, .probes = 1};
+    return dictionary->probes > MANY_PROBES ? dictionary : NULL;
+}
+
+/* These give false if the term is not to be looked up. */
+
+static bool probe_for_value(MatchIndex *index, Probe *probe, Section *section, SlotColumn *column, Atom atom)
+{
+    bool is_number = atom.type == LANE_INTEGER || (atom.type == LANE_REAL && !isnan(atom.cell.number));
+    if (!is_number && atom.type != LANE_BOXED)
+        return false;
+    probe->dictionary = dictionary_for(section, column, is_number, NULL);
+    if (probe->dictionary == NULL)
+        return false;
+    if (is_number)
+        probe_add(index, probe, postings_of_number(probe->dictionary, atom.cell.number));
+    return is_number || probe_add_string(index, probe, expr_literal(atom.cell.box), NULL);
+}
+
+static bool probe_for_membership(MatchIndex *index, Probe *probe, const BoundProgram *binding,
+                                 uint32_t position)
+{
+    const Program *program = binding->folded.program;
+    const Term *term = &program->terms[position];
+    const TermInput *item = &binding->inputs[position + 1], *list = item + 1;
+    bool slot_lists = list->column != NULL;
+    SlotColumn *column = slot_lists ? list->column : item->column;
+    Atom of_job = slot_lists ? item->atom : list->atom;
+    const char *delimiters = term->op == CALLS_MEMBER ? NULL
+                             : term->size > 3         ? expr_literal(term[3].constant).string
+                                                      : USUAL_DELIMITERS;
+    bool job_has_items = term->op == CALLS_MEMBER && !slot_lists;
+    if (job_has_items ? program->side != SIDE_JOB || term[2].kind != TERM_PARAMETER
+                      : of_job.type != LANE_BOXED)
+        return false;
+    if (term->op == CALLS_MEMBER && slot_lists)
+        column = column_for(binding->section, COLUMN_LIST, column->operand, column->root, column->term);
+    probe->dictionary = dictionary_for(binding->section, column, false, slot_lists ? delimiters : NULL);
+    if (probe->dictionary == NULL)
+        return false;
+    if (job_has_items)
+        return probe_add_items(index, probe, binding->folded.exprs[position + 2], binding->job);
+    return probe_add_string(index, probe, expr_literal(of_job.cell.box), slot_lists ? NULL : delimiters);
 }
 
 Probe *probe_new(MatchIndex *index, const BoundProgram *binding, uint32_t position)
 {
-    const Program *program = binding->folded.program;
-    const Term *term = &program->terms[position];
+    const Term *term = &binding->folded.program->terms[position];
     if (!is_probed(term))
         return NULL;
-    bool job_is_second = binding->inputs[position + 1].column != NULL;
-    uint32_t of_job = position + 1 + job_is_second;
-    SlotColumn *column = binding->inputs[position + 2 - job_is_second].column;
-    if (column == NULL || column->reads_usage || binding->inputs[of_job].column != NULL)
+    const TermInput *left = &binding->inputs[position + 1], *right = left + 1;
+    const TermInput *of_slot = left->column != NULL ? left : right, *of_job = of_slot == left ? right : left;
+    if (of_slot->column == NULL || of_slot->column->reads_usage || of_job->column != NULL)
         return NULL;
-    OpaqueCall call = term->kind == TERM_OPAQUE ? term->op : CALLS_ANYTHING;
-    Atom atom = binding->inputs[of_job].atom;
-    bool has_list =
-        job_is_second && program->side == SIDE_JOB && program->terms[of_job].kind == TERM_PARAMETER;
-    if (call == CALLS_MEMBER ? !has_list : atom.type != LANE_BOXED)
-        return NULL;
-
-    bool splits = call == CALLS_STRING_LIST_MEMBER;
-    Probe probe = {.dictionary = dictionary_for(binding->section, column, splits && !job_is_second),
-                   .serial = ++index->serial,
+    Probe probe = {.serial = ++index->serial,
                    .otherwise =
                        term->kind == TERM_BINARY && (term->op == OP_NOT_EQUAL || term->op == OP_ISNT)};
-    if (++probe.dictionary->probes <= MANY_PROBES)
-        return NULL;
-    bool added = call == CALLS_MEMBER
-                     ? probe_add_items(index, &probe, binding->folded.exprs[of_job], binding->job)
-                     : probe_add(index, &probe, expr_literal(atom.cell.box), splits && job_is_second);
-    return added ? intern_enlarge(&index->plan_store, &probe, sizeof probe, sizeof probe) : NULL;
+    bool made = term->kind == TERM_OPAQUE
+                    ? probe_for_membership(index, &probe, binding, position)
+                    : probe_for_value(index, &probe, binding->section, of_slot->column, of_job->atom);
+    return made ? intern_enlarge(&index->plan_store, &probe, sizeof probe, sizeof probe) : NULL;
 }

@@ -92,10 +92,12 @@ static void range_of_probe(const RangeRun *run, const ProbedLanes *found, Range 
 {
     const BranchBounds *bounds = column_bounds(run->index, found->column, run->set);
     Mask leaves = found->leaves[run->set->branch];
+    Mask bounded = found->of_numbers ? bounds->numbers : bounds->strings;
+    Mask unknown = bounds->unresolved | (found->of_numbers ? bounds->boxed : 0);
     if (found->otherwise)
-        set_truths(out, bounds->strings, ALL_LEAVES, leaves);
+        set_truths(out, bounded, ALL_LEAVES, leaves);
     else
-        set_truths(out, bounds->strings, leaves | bounds->unresolved, ALL_LEAVES);
+        set_truths(out, bounded, leaves | unknown, ALL_LEAVES);
 }
 
 /* A quotient of integers is cut towards zero. */

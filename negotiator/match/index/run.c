@@ -340,7 +340,8 @@ static void run_term(const ProgramRun *run, uint32_t position, Mask active, Lane
         return;
     }
     Mask settled = active & ~found.lanes[run->leaf->id];
-    settled &= column_block(run->index, found.column, run->leaf, active)->strings;
+    const LaneBlock *block = column_block(run->index, found.column, run->leaf, active);
+    settled &= found.of_numbers ? numeric_lanes(&block->types) : block->strings;
     if (settled != active)
         compute_term(run, position, active & ~settled, out);
     else

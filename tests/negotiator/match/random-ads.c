@@ -213,11 +213,14 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
 /* In these, #H stands for the name of some host, #N for a digit, #O for "or", #T for a test of strings and #M
  * for a measure. */
 static const char *const job_tests =
+    "member(Near, TARGET.Racks)|(TARGET.Speed == 100 + Level * Size)|(Level * 1.0 - Size =!= TARGET.Speed)|"
+    "stringListMember(Host, Hosts, \",\")|stringListMember(Near, TARGET.Peers, \", \")|"
     "(TARGET.Host == Near)|(Near =?= TARGET.Host)|(TARGET.Host == \"#H\")|(TARGET.Host != Near)|"
     "(TARGET.Host =!= Near)|stringListMember(TARGET.Host, Hosts)|stringListIMember(TARGET.Host, Hosts)|"
     "stringListMember(Near, TARGET.Peers)|stringListIMember(Near, Peers)|member(TARGET.Host, split(Hosts))|"
     "member(TARGET.Host, {Near, \"#H\"})|identicalMember(Host, {\"#H\", Size})|(#T #O #T)|(#T && #T)|(!#T)";
 static const char *const slot_tests =
+    "member(TARGET.Near, Racks)|identicalMember(TARGET.Near, {\"#H\", \"#H\"})|(TARGET.Level == -Size)|"
     "(TARGET.Near == Host)|(TARGET.Near =!= MY.Host)|stringListMember(TARGET.Near, Peers)|"
     "stringListIMember(Host, TARGET.Hosts)|(TARGET.Near == strcat(Host))|(#T #O #T)|(!#T)";
 static const char *const measures =
@@ -273,8 +276,9 @@ static void add_many_slots(RandomPool *pool, int count, double wildness)
     double busy = *kind == '\0' && random_chance(pool, 0.5) ? 0.5 : 0;
     for (; count > 0; count--) {
         g_autoptr(GString) text = g_string_new(kind);
-        add_expanded(pool, text, "Host", "\"#H\"", wildness);
+        add_expanded(pool, text, "Host", "\"#H\"|\"#H\"|\"#H\"|\"h#N h#N\"", wildness);
         add_expanded(pool, text, "Peers", "\"#H\"|\"#H, #H\"|\" #H,,#H\\t\"|\"\"", wildness);
+        add_expanded(pool, text, "Racks", "{\"#H\"}|{\"#H\", 1, \"#H\"}|{\"#H\"}|{}", wildness);
         add_expanded(pool, text, "Speed", "1#N#N|1#N#N|-#N", wildness);
         add_expanded(pool, text, "Size", "#N", wildness);
         add_expanded(pool, text, "Cpus", "1|1|1|2|3|4|8", wildness);
@@ -293,7 +297,7 @@ static void add_distinct_jobs(RandomPool *pool, int count, double wildness)
     for (; count > 0; count--) {
         g_autoptr(GString) text = g_string_new(NULL);
         add_expanded(pool, text, "Near", "\"#H\"", wildness);
-        add_expanded(pool, text, "Hosts", "\"#H\"|\"#H,#H #H\"", wildness);
+        add_expanded(pool, text, "Hosts", "\"#H\"|\"h#N h#N ,#H\"|\"#H,#H #H\"", wildness);
         add_expanded(pool, text, "Level", "#N|-#N", wildness);
         add_expanded(pool, text, "Size", "#N|#N|#N|Level", wildness);
         add_expanded(pool, text, "RequestCpus", "1|1|2|3|4|8", 0);
