@@ -67,6 +67,8 @@ struct Affinity {
     AffinityKey **by_index; /* NULL for the others */
     GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
     GPtrArray *near;
+    const JobPeer *near_for; /* whose partners those are near; NULL once a match is made or undone */
+    bool near_confines;
     uint64_t listing;
     const Job *asking; /* the last job that an offer was admitted or refused for */
     JobPeer *asker;
@@ -353,9 +355,13 @@ static bool may_start_alone(Affinity *state, JobPeer *peer, bool list)
 static const GPtrArray *confine(void *data, const Job *job)
 {
     Affinity *state = data;
-    g_ptr_array_set_size(state->near, 0);
-    bool anywhere = state->waived || may_start_alone(state, peer_of_idle(state->peers, job), true);
-    return anywhere || state->near->len > MAX_CONFINED_SLOTS ? NULL : state->near;
+    JobPeer *peer = peer_of_idle(state->peers, job);
+    if (state->near_for != peer) {
+        state->near_for = peer;
+        g_ptr_array_set_size(state->near, 0);
+        state->near_confines = !may_start_alone(state, peer, true) && state->near->len <= MAX_CONFINED_SLOTS;
+    }
+    return state->near_confines && !state->waived ? state->near : NULL;
 }
 
 static bool has_partner(const Affinity *state, JobPeer *peer, const AffinityDomain *domain,
@@ -483,6 +489,7 @@ static void record(void *data, Match *match)
 {
     Affinity *state = data;
     JobPeer *peer = peer_of_idle(state->peers, match->job);
+    state->near_for = NULL;
     for (guint i = 0; i < state->keys->len; i++) {
         AffinityKey *key = state->keys->pdata[i];
         mark_victims(key, match, 1);
@@ -496,7 +503,8 @@ static void record(void *data, Match *match)
 
 static void take_back(void *data, const Match *match)
 {
-    const Affinity *state = data;
+    Affinity *state = data;
+    state->near_for = NULL;
     blocked_take_back(state->blocked);
     for (guint i = state->keys->len; i-- > 0;) {
         AffinityKey *key = state->keys->pdata[i];

@@ -31,8 +31,9 @@ struct SlotHolds {
     /* While choosing. */
     const ReservationSettings *settings;
     const GPtrArray *earlier;
-    GangTable *gangs;  /* made when needed */
-    GHashTable *sites; /* see sites_in() */
+    GangTable *gangs;    /* made when needed */
+    GHashTable *sites;   /* see sites_in() */
+    GHashTable *emptied; /* ads, by slot */
     FitTester *tester;
     double *promised, *held_by; /* by submitter */
     double budget, held;
@@ -107,11 +108,16 @@ static const GPtrArray *list_children(G_GNUC_UNUSED const Ad *slot, void *data)
     return children->ads;
 }
 
+/* Borrowed. Gangs that fail try the same slots again and again. */
 static const Ad *emptied_ad(SlotHolds *holds, const Slot *slot)
 {
+    const Ad *emptied = g_hash_table_lookup(holds->emptied, slot);
+    if (emptied != NULL)
+        return emptied;
     ChildSlots children = {.context = holds->context, .slot = slot};
-    const Ad *emptied = slot_emptied(holds->context->evaluator, slot->ad, list_children, &children);
+    emptied = slot_emptied(holds->context->evaluator, slot->ad, list_children, &children);
     g_clear_pointer(&children.ads, g_ptr_array_unref);
+    g_hash_table_insert(holds->emptied, (void *)slot, (void *)emptied);
     return emptied;
 }
 
@@ -136,7 +142,7 @@ static SlotHold *plan_hold(SlotHolds *holds, const HoldNeed *need, const Slot *s
     const Job *job = need->run->jobs[0];
     holds->tries++;
     const Scope scope = matcher_job_scope(holds->context->matcher, job);
-    g_autoptr(ConstAd) emptied = emptied_ad(holds, slot);
+    const Ad *emptied = emptied_ad(holds, slot);
     if (!fit_tester_fits(holds->tester, &scope, emptied))
         return NULL;
 
@@ -391,6 +397,7 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
         .by_slot = context_new0(context, SlotHold *, pool_slots(context->pool)->len),
         .settings = settings,
         .earlier = earlier,
+        .emptied = context_table(context, NULL, NULL, NULL, (GDestroyNotify)ad_unref),
         .sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
         .promised = context_new0(context, double, pool_submitters(context->pool)->len),
         .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
