@@ -153,6 +153,10 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
 void rules_narrow(Cycle *cycle, Request *request);
 /* The least that a rule spares. */
 double rules_spare(const Cycle *cycle, const Slot *slot, const Name *resource);
+/* Whether all the submitter's jobs are held to that. */
+bool rules_give_only_spare(const Cycle *cycle, const Submitter *submitter);
+/* Whether a rule is in use that starts some jobs itself. */
+bool rules_may_place(const Cycle *cycle);
 /* Returns the rules that were told, for rules_take_back(). */
 uint16_t rules_record(Cycle *cycle, Match *match);
 void rules_take_back(Cycle *cycle, const Match *match, uint16_t recorded_by);

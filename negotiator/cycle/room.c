@@ -9,9 +9,11 @@
 
 #include "negotiator/match/least-amounts.h"
 #include "negotiator/pool/classes.h"
+#include "negotiator/pool/tallies.h"
 
 enum {
     MAX_LARGEST = 16,
+    MAX_SMALLEST = 32,
     SLOTS_PER_VAIN_SEARCH = 16,
 };
 
@@ -178,13 +180,61 @@ static bool rules_out(PoolRoom *room, Survey *survey, const Largest *largest, Au
     return too_large;
 }
 
+static const Largest *free_largest(const PoolRoom *room, bool gets_only_spare)
+{
+    const Survey *survey = &room->surveys[false];
+    return gets_only_spare && is_current(room, survey) ? &survey->spare : &survey->left;
+}
+
 bool room_rules_out_free(PoolRoom *room, Autocluster *autocluster, double max_cost, bool gets_only_spare)
 {
     if (room == NULL)
         return false;
-    Survey *survey = &room->surveys[false];
-    const Largest *largest = gets_only_spare && is_current(room, survey) ? &survey->spare : &survey->left;
-    return rules_out(room, survey, largest, autocluster, max_cost);
+    return rules_out(room, &room->surveys[false], free_largest(room, gets_only_spare), autocluster, max_cost);
+}
+
+/* Each of a submitter's jobs needs at least one of these. */
+typedef struct {
+    uint32_t count;
+    Amounts items[MAX_SMALLEST];
+} Smallest;
+
+static void smallest_add(Smallest *smallest, Amounts amounts)
+{
+    for (uint32_t i = 0; i < smallest->count; i++)
+        if (amounts_within(&smallest->items[i], &amounts))
+            return;
+    for (size_t i = 0; smallest->count == MAX_SMALLEST && i < G_N_ELEMENTS(amounts.of); i++)
+        amounts.of[i] = MIN(amounts.of[i], smallest->items[MAX_SMALLEST - 1].of[i]);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < smallest->count; i++)
+        if (!amounts_within(&amounts, &smallest->items[i]))
+            smallest->items[kept++] = smallest->items[i];
+    smallest->items[kept] = amounts;
+    smallest->count = kept + 1;
+}
+
+static const Smallest *smallest_jobs(Pool *pool, const Submitter *submitter)
+{
+    void **memo = submitter_memo(submitter, MEMO_SMALLEST_JOBS);
+    if (*memo == NULL) {
+        *memo = g_new0(Smallest, 1);
+        for (uint32_t i = 0; i < submitter->run_count; i++)
+            smallest_add(*memo, *job_least_amounts(pool, submitter->runs[i].autocluster));
+    }
+    return *memo;
+}
+
+bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
+{
+    if (room == NULL || !room->surveys[false].is_measured || submitter->run_count == 0)
+        return false;
+    const Smallest *smallest = smallest_jobs(room->cycle->context.pool, submitter);
+    for (uint32_t i = 0; i < smallest->count; i++)
+        if (largest_hold(free_largest(room, gets_only_spare), &(Capacity){smallest->items[i], INFINITY}))
+            return false;
+    room->surveys[false].spared += submitter->run_count;
+    return true;
 }
 
 bool room_rules_out_occupied(PoolRoom *room, const Request *request)

@@ -10,6 +10,8 @@ PoolRoom *room_new(Cycle *cycle);
 /* True only if no free slot would make such a job an offer within the cost; or, with `gets_only_spare`, none
  * within rules_spare(). */
 bool room_rules_out_free(PoolRoom *room, Autocluster *autocluster, double max_cost, bool gets_only_spare);
+/* The same of all the submitter's jobs, at any cost. */
+bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare);
 /* Likewise, for an offer by an occupied slot itself. */
 bool room_rules_out_occupied(PoolRoom *room, const Request *request);
 /* A search of the free slots, or of the occupied ones, has found nothing. */

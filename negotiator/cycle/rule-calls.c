@@ -142,6 +142,22 @@ double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms)
     return places;
 }
 
+bool rules_give_only_spare(const Cycle *cycle, const Submitter *submitter)
+{
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->spare != NULL && !active->rule->gives_only_spare(active->state, submitter))
+            return false;
+    return true;
+}
+
+bool rules_may_place(const Cycle *cycle)
+{
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->place != NULL)
+            return true;
+    return false;
+}
+
 uint16_t rules_record(Cycle *cycle, Match *match)
 {
     const AutoclusterState *autocluster = rules_autocluster(cycle, match->job);

@@ -149,6 +149,15 @@ static bool has_no_room(const Turn *turn, const JobRun *run)
                                cycle->autoclusters[run->autocluster->index].gets_only_spare);
 }
 
+/* The same of every job of the turn. */
+static bool none_has_room(const Turn *turn)
+{
+    Cycle *cycle = turn->cycle;
+    const Submitter *submitter = turn->state->record->submitter;
+    return !pie_may_preempt(cycle, turn->terms->preemption) && !rules_may_place(cycle) &&
+           room_rules_out_all_free(cycle->room, submitter, rules_give_only_spare(cycle, submitter));
+}
+
 /* Returns false if the turn ended on the way. */
 static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uint64_t stamp)
 {
@@ -185,6 +194,8 @@ bool turn_take(Turn *turn, PieEntry *entry)
     cycle_enter_pie(turn->cycle, turn->terms);
     if (!turn_goes_on(turn))
         return false;
+    if (none_has_room(turn))
+        return !turn->over;
     const JobRun *runs = entry->state->record->submitter->runs;
     const uint32_t *matched = entry->state->matched;
     while (entry->first_run < entry->end_run && matched[entry->first_run] == runs[entry->first_run].count)

@@ -9,6 +9,7 @@
 #include "classad/invariant.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/signature.h"
+#include "negotiator/pool/tallies.h"
 
 /* A sum that is exact, so that it does not depend on the order of its terms or on those taken back. */
 typedef struct {
@@ -63,6 +64,7 @@ typedef struct {
     ExactSum usage, demand_cpus;
     uint32_t pending_claims;
     bool touched;
+    void *memos[MEMO_COUNT];
 } SubmitterEntry;
 
 /* Fixed-size records, reused. */
@@ -97,7 +99,7 @@ typedef struct {
 } PoolJobs;
 
 typedef struct {
-    uint32_t (*test)(const Autocluster *autocluster);
+    AutoclusterTest test;
     uint32_t counts[32]; /* of the autoclusters that have each bit */
     uint32_t bits;       /* those that any has */
 } Tally;

@@ -178,6 +178,8 @@ static void settle_submitters(Pool *pool)
     for (guint i = 0; i < pool->submitters.touched->len; i++) {
         SubmitterEntry *entry = pool->submitters.touched->pdata[i];
         Submitter *submitter = &entry->submitter;
+        for (SubmitterMemo which = 0; which < MEMO_COUNT; which++)
+            g_clear_pointer(&entry->memos[which], g_free);
         if (!submitter_is_active(submitter) && submitter->idle_count == 0 && entry->pending_claims == 0) {
             drop_submitter(pool, entry);
             continue;
@@ -254,7 +256,7 @@ static bool settle_for_jobs(Pool *pool, SignificantAttrs *significant)
     for (void *layout = NULL; g_hash_table_iter_next(&iter, &layout, NULL);)
         if (significant_change_touches(significant, layout))
             return true;
-    return g_hash_table_size(pool->jobs.layouts) >= MAX_JOB_LAYOUTS;
+    return pool_job_layouts(pool) == NULL;
 }
 
 /* Autoclusters depend on what slots and other jobs read, and what slots read depends on which of their

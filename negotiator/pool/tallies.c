@@ -34,6 +34,16 @@ uint32_t pool_any_autocluster(const Pool *pool, AutoclusterTest test)
     return tally.bits;
 }
 
+GHashTable *pool_job_layouts(const Pool *pool)
+{
+    return g_hash_table_size(pool->jobs.layouts) < MAX_JOB_LAYOUTS ? pool->jobs.layouts : NULL;
+}
+
+void **submitter_memo(const Submitter *submitter, SubmitterMemo which)
+{
+    return &((SubmitterEntry *)submitter)->memos[which];
+}
+
 void tallies_count(Pool *pool, const Autocluster *autocluster, int sign)
 {
     for (guint i = 0; i < pool->tallies->len; i++)

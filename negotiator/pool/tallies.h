@@ -1,5 +1,4 @@
-/* What holds of any autocluster, without a pass over them all in each cycle. The first call for each question
- * costs a pass. From then on the pool counts those that come and go. */
+/* What the pool keeps of the idle jobs, so that a cycle need not pass over them all. */
 #pragma once
 
 #include "negotiator/pool/pool.h"
@@ -7,5 +6,20 @@
 /* A set of bits, or just true or false. It must be the same for as long as the autocluster lasts. */
 typedef uint32_t (*AutoclusterTest)(const Autocluster *autocluster);
 
-/* The bits that the test gives for any of them. */
+/* The bits that the test gives for any autocluster. The first call costs a pass, and from then on the pool
+ * counts those that come and go. */
 uint32_t pool_any_autocluster(const Pool *pool, AutoclusterTest test);
+
+/* A set that has at least the layouts of the idle jobs' ads, and of their bases. NULL if they are too many.
+ */
+GHashTable *pool_job_layouts(const Pool *pool);
+
+typedef enum {
+    MEMO_SMALLEST_JOBS,
+    MEMO_RUNS_BY_WAIT,
+    MEMO_COUNT,
+} SubmitterMemo;
+
+/* Where a cycle may keep what follows from the submitter's runs, for later cycles. It is NULL at first, and
+ * is freed with g_free() when they change. */
+void **submitter_memo(const Submitter *submitter, SubmitterMemo which);

@@ -2,6 +2,8 @@
  * first of each is a Reservation with a place in the line. */
 #include "negotiator/rules/reservation-line.h"
 
+#include "negotiator/pool/classes.h"
+#include "negotiator/pool/tallies.h"
 #include "negotiator/rules/support.h"
 
 #include <inttypes.h>
@@ -18,6 +20,13 @@ typedef struct {
     const JobRun *run;
 } WaitingRun;
 
+/* One submitter's, the longest wait first. */
+typedef struct {
+    bool is_settled; /* it holds in later cycles too */
+    uint32_t count;
+    WaitingRun runs[];
+} RunsByWait;
+
 /* One submitter's runs that have yet to come to the front. */
 typedef struct {
     Reservation *first;
@@ -26,6 +35,8 @@ typedef struct {
 
 struct ReservationLine {
     const Windows *paused;
+    int64_t now;
+    double delay;
     GTree *submitters;  /* of SubmitterRuns, by their first */
     GPtrArray *excused; /* likewise */
     GPtrArray *made;    /* owns the reservations */
@@ -81,7 +92,7 @@ static void enter_next(ReservationLine *line, SubmitterRuns *runs)
 {
     while (runs->next < runs->end && is_paused(runs->next->run->jobs[0], line->paused))
         runs->next++;
-    if (runs->next == runs->end)
+    if (runs->next == runs->end || !((double)(line->now - runs->next->since) >= line->delay))
         return;
     const WaitingRun *next = runs->next++;
     runs->first = g_new(Reservation, 1);
@@ -90,53 +101,75 @@ static void enter_next(ReservationLine *line, SubmitterRuns *runs)
     g_tree_insert(line->submitters, runs, runs);
 }
 
-/* Returns how many it has put in `found`. `tries` is by autocluster, and is all zeroes before and after. */
-static uint32_t find_runs(const RuleContext *context, double delay, const Submitter *submitter,
-                          uint8_t *tries, WaitingRun *found)
+static bool is_literal_or_absent(const Ad *job, const Name *name)
 {
-    const JobRun *end = submitter->runs + submitter->run_count;
-    uint32_t count = 0;
+    const Expr *expr = ad_lookup(job, name);
+    return expr == NULL || expr_kind(expr) == EXPR_LITERAL;
+}
+
+/* Whether job_idle_since() will say the same at any time after `since`. */
+static bool is_settled(const Ad *job, int64_t since, int64_t now)
+{
+    return since < now && is_literal_or_absent(job, NAME("EnteredCurrentStatus")) &&
+           is_literal_or_absent(job, NAME("QDate"));
+}
+
+static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submitter)
+{
+    RunsByWait *sorted = g_malloc(sizeof *sorted + submitter->run_count * sizeof(WaitingRun));
+    *sorted = (RunsByWait){.is_settled = true};
+    g_autoptr(GHashTable) tries = g_hash_table_new(NULL, NULL);
     bool in_order = true;
-    for (const JobRun *run = submitter->runs; run < end; run++) {
-        if (end - run > 8) {
-            __builtin_prefetch(run[8].autocluster);
-            __builtin_prefetch(run[8].jobs[0]);
-            __builtin_prefetch(run[4].jobs[0]->ad);
+    for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
+        /* An autocluster's users are its jobs. */
+        if (run->autocluster->signature->users > RUNS_PER_AUTOCLUSTER) {
+            guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(tries, run->autocluster));
+            if (earlier == RUNS_PER_AUTOCLUSTER)
+                continue;
+            g_hash_table_insert(tries, run->autocluster, GUINT_TO_POINTER(earlier + 1));
         }
-        if (tries[run->autocluster->index] == RUNS_PER_AUTOCLUSTER)
-            continue;
-        tries[run->autocluster->index]++;
         int64_t since = job_idle_since(context, run->jobs[0]);
-        if (!((double)(context->now - since) >= delay))
-            continue;
-        in_order &= count == 0 || found[count - 1].since <= since;
-        found[count++] = (WaitingRun){since, run};
+        sorted->is_settled &= is_settled(run->jobs[0]->ad, since, context->now);
+        in_order &= sorted->count == 0 || sorted->runs[sorted->count - 1].since <= since;
+        sorted->runs[sorted->count++] = (WaitingRun){since, run};
     }
-    for (const JobRun *run = submitter->runs; run < end; run++)
-        tries[run->autocluster->index] = 0;
     if (!in_order)
-        qsort(found, count, sizeof *found, compare_waiting);
-    return count;
+        qsort(sorted->runs, sorted->count, sizeof(WaitingRun), compare_waiting);
+    return sorted;
+}
+
+/* The submitter has a run. */
+static const RunsByWait *runs_by_wait(const RuleContext *context, const Submitter *submitter)
+{
+    void **memo = submitter_memo(submitter, MEMO_RUNS_BY_WAIT);
+    const RunsByWait *kept = *memo;
+    if (kept == NULL || !kept->is_settled || kept->runs[kept->count - 1].since > context->now) {
+        g_free(*memo);
+        *memo = sort_runs(context, submitter);
+    }
+    return *memo;
 }
 
 ReservationLine *line_new(const RuleContext *context, const ReservationSettings *settings,
                           const Windows *paused)
 {
     ReservationLine *line = context_new0(context, ReservationLine, 1);
-    *line = (ReservationLine){
-        paused, context_own(context, g_tree_new(compare_submitters), (GDestroyNotify)g_tree_unref),
-        context_list(context, NULL), context_list(context, reservation_free)};
+    *line =
+        (ReservationLine){paused,
+                          context->now,
+                          settings->delay,
+                          context_own(context, g_tree_new(compare_submitters), (GDestroyNotify)g_tree_unref),
+                          context_list(context, NULL),
+                          context_list(context, reservation_free)};
     const GPtrArray *submitters = pool_submitters(context->pool);
     SubmitterRuns *all = context_new0(context, SubmitterRuns, submitters->len);
-    g_autofree uint8_t *tries = g_new0(uint8_t, pool_autocluster_limit(context->pool));
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         if (submitter->run_count == 0 ||
             !submitter_may_reserve(cycle_submitter(context->cycle, submitter), 0))
             continue;
-        WaitingRun *found = context_own(context, g_new(WaitingRun, submitter->run_count), g_free);
-        all[i].next = found;
-        all[i].end = found + find_runs(context, settings->delay, submitter, tries, found);
+        const RunsByWait *sorted = runs_by_wait(context, submitter);
+        all[i] = (SubmitterRuns){NULL, sorted->runs, sorted->runs + sorted->count};
         enter_next(line, &all[i]);
     }
     return line_submitter_count(line) > 0 ? line : NULL;

@@ -30,6 +30,7 @@ typedef struct {
     SlotHolds *holds;      /* NULL until they are chosen */
     double *durations;     /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
     bool *is_holder;       /* by autocluster; NULL until the holds are chosen */
+    bool *has_hold;        /* by submitter; likewise */
     GPtrArray *released;   /* for each match, the SlotHold that it took a job off, or NULL */
 } Reservations;
 
@@ -73,8 +74,11 @@ static void prepare(void *data)
     if (state->list->len == 0)
         state->line = NULL;
     state->is_holder = context_new0(state->context, bool, pool_autocluster_limit(state->context->pool));
+    state->has_hold = context_new0(state->context, bool, pool_submitters(state->context->pool)->len);
     for (guint r = 0; r < state->list->len; r++) {
-        const GPtrArray *holds = ((const Reservation *)state->list->pdata[r])->holds;
+        const Reservation *reservation = state->list->pdata[r];
+        const GPtrArray *holds = reservation->holds;
+        state->has_hold[reservation->job->submitter->index] = true;
         for (guint i = 0; i < holds->len; i++)
             state->is_holder[((const SlotHold *)holds->pdata[i])->run->autocluster->index] = true;
     }
@@ -147,6 +151,12 @@ static double places(void *data, const Job *job, const GArray *rooms)
         total += room_copies(&room, size);
     }
     return total;
+}
+
+static bool gives_only_spare(void *data, const Submitter *submitter)
+{
+    const Reservations *state = data;
+    return state->line == NULL || (state->durations == NULL && !state->has_hold[submitter->index]);
 }
 
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
@@ -460,6 +470,7 @@ const Rule rule_reservations = {
     .admit_offer = admit_offer,
     .places = places,
     .spare = spare_amount,
+    .gives_only_spare = gives_only_spare,
     .record = record,
     .take_back = take_back,
     .explain_no_slot = explain_no_slot,

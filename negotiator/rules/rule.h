@@ -50,6 +50,8 @@ typedef struct {
     /* For speed alone: the most of a resource that admit_offer() would let a job cut from a free slot, until
      * some slot changes. Negative if it would admit no offer there. */
     double (*spare)(void *state, const Slot *slot, const Name *resource);
+    /* Comes with spare(): whether that holds for all of the submitter's jobs. */
+    bool (*gives_only_spare)(void *state, const Submitter *submitter);
     /* For speed alone: no more than this many jobs of the job's run, started one after another with no other
      * match between, would be admitted in these rooms (see support.h). */
     double (*places)(void *state, const Job *job, const GArray *rooms);

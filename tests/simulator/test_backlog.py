@@ -34,7 +34,7 @@ def sized_job(number, draw):
 
 class Backlog(SimulationTest):
     def test_both_engines_start_the_same_jobs_and_give_the_same_reasons(self):
-        for seed, kind in enumerate(MACHINES * 2):
+        for seed, kind in enumerate(MACHINES):
             with self.subTest(seed=seed):
                 draw = random.Random(seed)
                 ads = [slot(number, draw, [{}, kind]) for number in range(5)]

@@ -2,6 +2,7 @@
 
 #include "negotiator/match/index/device-lists.h"
 #include "negotiator/pool/hash.h"
+#include "negotiator/pool/tallies.h"
 
 enum {
     /* Less than the evaluator's limit on references, and far less than that on work. */
@@ -37,10 +38,18 @@ uintptr_t *partial_key(PartialEvaluator *partial, guint words)
     return (uintptr_t *)(void *)partial->key->data;
 }
 
-static GPtrArray *distinct_layouts(const PoolClasses *classes, MatchSide side)
+static GPtrArray *distinct_layouts(const Pool *pool, MatchSide side)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     GPtrArray *layouts = g_ptr_array_new();
+    if (side == SIDE_JOB && pool_job_layouts(pool) != NULL) {
+        GHashTableIter iter;
+        g_hash_table_iter_init(&iter, pool_job_layouts(pool));
+        for (void *layout = NULL; g_hash_table_iter_next(&iter, &layout, NULL);)
+            g_ptr_array_add(layouts, layout);
+        return layouts;
+    }
+    const PoolClasses *classes = pool_classes(pool);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const GPtrArray *members = side == SIDE_JOB ? classes->of_jobs : classes->offering;
     const AdLayout *last[2] = {NULL};
     for (guint i = 0; i < members->len; i++) {
@@ -76,7 +85,7 @@ bool partial_side_has(PartialEvaluator *partial, MatchSide side, const Name *nam
     /* Its address must not come to mean another name. */
     partial_keep(partial, expr_new_reference(name->key));
     if (partial->layouts[side] == NULL)
-        partial->layouts[side] = distinct_layouts(partial->matcher->classes, side);
+        partial->layouts[side] = distinct_layouts(partial->matcher->pool, side);
     bool has = is_given_in_cycle(partial, side, name);
     for (guint i = 0; !has && i < partial->layouts[side]->len; i++)
         has = ad_layout_find(partial->layouts[side]->pdata[i], name) >= 0;
