@@ -81,21 +81,21 @@ void cycles_ask(Cycles *cycles)
     pthread_cond_signal(&cycles->alarm);
 }
 
-static bool is_for_cycles(const StoreChange *change)
-{
-    return change->table == STORE_SLOTS || change->table == STORE_JOBS;
-}
-
 void cycles_index(Cycles *cycles, const StoreChange *change)
 {
-    if (is_for_cycles(change))
-        driver_put(cycles->driver, change->table == STORE_JOBS ? ENTRY_JOB : ENTRY_SLOT, change->key,
-                   change->after, (void *)change->after);
+    const Ad *ad = change->after;
+    if (change->table == STORE_SLOTS)
+        driver_put(cycles->driver, ENTRY_SLOT, change->key, ad, (void *)ad);
+    if (change->table != STORE_JOBS)
+        return;
+    JobIndex *index = queue_job_index(cycles->service->queue);
+    driver_put_at(cycles->driver, ENTRY_JOB, job_index_driver_entry(index, job_id(ad ?: change->before)), ad,
+                  (void *)ad);
 }
 
 void cycles_announce(Cycles *cycles, const StoreChange *change)
 {
-    if (is_for_cycles(change) && !cycles->driver->schedule.changed)
+    if ((change->table == STORE_SLOTS || change->table == STORE_JOBS) && !cycles->driver->schedule.changed)
         cycles_ask(cycles);
 }
 

@@ -19,6 +19,7 @@ enum {
 typedef struct {
     const Ad *job; /* or NULL */
     JobStatus status;
+    struct DriverEntry *entry;
 } Place;
 
 typedef struct {
@@ -162,8 +163,10 @@ void job_index_put(JobIndex *index, const Ad *before, const Ad *after)
 {
     JobId id = job_id(after != NULL ? after : before);
     Cluster *cluster = cluster_for(index, id);
-    INVARIANT(cluster->places[id.proc].job == before);
-    cluster->places[id.proc] = after != NULL ? (Place){after, counted_status(after)} : (Place){0};
+    Place *place = &cluster->places[id.proc];
+    INVARIANT(place->job == before);
+    place->job = after;
+    place->status = after != NULL ? counted_status(after) : 0;
     UserJobs *gainer = after != NULL ? count_job(index, cluster, after, 1) : NULL;
     UserJobs *loser = before != NULL ? count_job(index, cluster, before, -1) : NULL;
     if (gainer == loser)
@@ -176,6 +179,11 @@ void job_index_put(JobIndex *index, const Ad *before, const Ad *after)
         g_tree_remove(index->users, loser);
     if (tally_jobs(&cluster->counts) == 0)
         g_tree_remove(index->clusters, cluster);
+}
+
+struct DriverEntry **job_index_driver_entry(JobIndex *index, JobId id)
+{
+    return &cluster_for(index, id)->places[id.proc].entry;
 }
 
 size_t job_index_count_in_status(const JobIndex *index, JobStatus status)

@@ -10,6 +10,9 @@ JobIndex *job_index_new(void);
 void job_index_free(JobIndex *index);
 /* Follows a put. Either ad may be NULL, and `after` is borrowed until it is the `before` of another. */
 void job_index_put(JobIndex *index, const Ad *before, const Ad *after);
+/* Just before that: where the job's entry in the cycles' driver is kept. A table of the driver's own would
+ * grow at the same put as the store's, and the two together would hold the lock for too long. */
+struct DriverEntry **job_index_driver_entry(JobIndex *index, JobId id);
 
 size_t job_index_count_in_status(const JobIndex *index, JobStatus status);
 /* Borrowed; NULL if absent. */

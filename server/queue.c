@@ -59,7 +59,7 @@ void queue_index(JobQueue *queue, const StoreChange *change)
         count_for_owner(queue, change->before, -1);
 }
 
-const JobIndex *queue_job_index(const JobQueue *queue)
+JobIndex *queue_job_index(const JobQueue *queue)
 {
     return queue->index;
 }

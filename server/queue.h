@@ -29,7 +29,7 @@ void queue_free(JobQueue *queue);
 /* For the store's observer. */
 void queue_index(JobQueue *queue, const StoreChange *change);
 
-const JobIndex *queue_job_index(const JobQueue *queue);
+JobIndex *queue_job_index(const JobQueue *queue);
 /* Those that are arriving count too. */
 size_t queue_count_of_owner(const JobQueue *queue, const char *owner);
 size_t queue_count_in_status(const JobQueue *queue, JobStatus status);

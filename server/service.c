@@ -23,10 +23,10 @@ typedef struct {
 static void index_change(const StoreChange *change, void *data)
 {
     Service *service = data;
+    cycles_index(service->cycles, change); /* while a job that leaves still has its place in the queue */
     queue_index(service->queue, change);
     claims_index(service->claims, change);
     accounts_index(service->accounts, change);
-    cycles_index(service->cycles, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
