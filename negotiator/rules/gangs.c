@@ -555,9 +555,11 @@ static bool explain(void *state, const Job *job, Obstacle *why)
     if (progress->key != NULL)
         best = fmax(best, gang_key_most_passed_over(progress->key,
                                                     gang_need(progress->key, progress->smallest, needed)));
+    /* Members that differ may fit better in an order that was not tried. */
+    const char *which = gang->runs->len > 1 ? " in the orders tried" : "";
     obstacle_fill(why, gang->name, 0, best, needed,
-                  "gang %s needs %u jobs to start at once%s%s, and at most %g could", gang->name, needed,
-                  within, key, best);
+                  "gang %s needs %u jobs to start at once%s%s, and at most %g could%s", gang->name, needed,
+                  within, key, best, which);
     return true;
 }
 

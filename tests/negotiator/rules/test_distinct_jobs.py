@@ -143,7 +143,7 @@ class DistinctJobs(PlacementTest):
         self.jobs = torn_gang(1)
         self.jobs += [each | {"RequestMemory": memory}
                       for each, memory in zip(cluster(2, 6, **gang(2)), (4096, 4096, 4096, 512, 512, 512))]
-        self.assertIn("at most 3 could", self.negotiate().texts["2.0"])
+        self.assertIn("at most 3 could in the orders tried", self.negotiate().texts["2.0"])
 
     def test_a_large_gang_starts_if_it_just_fits_the_pool(self):
         self.jobs = [each | {"Units": 1 + n % 2, "RequestMemory": "128 * Units"}
