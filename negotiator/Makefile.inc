@@ -57,6 +57,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/device-lists.c negotiator/match/index/device-lists.h \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
+	negotiator/match/index/formula.c negotiator/match/index/formula.h \
 	negotiator/match/index/grouping.c \
 	negotiator/match/index/index-private.h \
 	negotiator/match/index/indexed-slots.c \
@@ -76,6 +77,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/run.c \
 	negotiator/match/index/search.c negotiator/match/index/search.h \
 	negotiator/match/index/section.c negotiator/match/index/section.h \
+	negotiator/match/index/streak.c \
 	negotiator/match/index/traced-expr.c negotiator/match/index/traced-expr.h \
 	negotiator/match/index/walk.c \
 	negotiator/policy/groups.c negotiator/policy/groups.h \

@@ -122,7 +122,8 @@ tests_tools_why_truth_LDADD = $(CHECK_LDADD)
 
 tests_htcondor_ssl_SOURCES = tests/htcondor/ssl.c tests/htcondor/garble.c
 tests_htcondor_cedar_SOURCES = tests/htcondor/cedar.c tests/htcondor/garble.c
-tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c
+tests_negotiator_match_engines_SOURCES = tests/negotiator/match/engines.c tests/negotiator/match/random-ads.c \
+	tests/negotiator/match/roomy-ads.c
 tests_negotiator_pool_classes_SOURCES = tests/negotiator/pool/classes.c tests/negotiator/match/random-ads.c
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 

@@ -25,6 +25,7 @@ typedef enum {
 } Permission;
 
 typedef struct MatchIndex MatchIndex;
+typedef struct Streak Streak;
 typedef struct ClaimClasses ClaimClasses;
 
 struct Matcher {
@@ -53,6 +54,7 @@ struct Matcher {
     MatchIndex *index;    /* made on demand, by the indexed engine */
     ClaimClasses *claims; /* likewise */
     Pslots *pslots;       /* NULL unless pslots_new() has made them */
+    Streak *streak;       /* likewise */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };

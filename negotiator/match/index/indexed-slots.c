@@ -4,7 +4,8 @@
  * A slot has a lane for each kind of offer that it might make, and none if it can make none. Building costs a
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
-#include "negotiator/match/index/index-private.h"
+#include "negotiator/match/index/formula.h"
+#include "negotiator/match/index/search.h"
 
 enum {
     /* Every search visits every section, so past this many, rare slot classes share a plain one. */
@@ -126,15 +127,15 @@ static bool passes_rank_test(MatchIndex *index, OfferKind kind, const PartialSco
 }
 
 /* The precondition that stopped one slot goes first, since it is likely to stop the next. */
-static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs, const PartialScope *slot,
-                                bool *unresolved)
+static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs, const SlotState *state,
+                                const PartialScope *slot, bool *unresolved)
 {
     if (programs->ranks_are_precondition && !passes_rank_test(index, programs->kind, slot, unresolved))
         return false;
     const Expr **preconditions = programs->conjuncts.preconditions;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
         const Expr *precondition = preconditions[i];
-        Atom atom = partial_evaluate(&index->partial, precondition, &slot->scope, NULL);
+        Atom atom = formula_evaluate(&index->partial, precondition, state, &slot->scope);
         if (!atom_may_be_true(atom_of_whole(atom), unresolved)) {
             preconditions[i] = preconditions[0];
             preconditions[0] = precondition;
@@ -145,11 +146,12 @@ static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs,
 }
 
 /* False if the job has a say. */
-static bool own_rank(MatchIndex *index, const Folded *knob, const PartialScope *slot, double *rank)
+static bool own_rank(MatchIndex *index, const Folded *knob, const SlotState *state, const PartialScope *slot,
+                     double *rank)
 {
     if (!knob->own)
         return false;
-    Atom atom = partial_evaluate(&index->partial, knob->source, &slot->scope, NULL);
+    Atom atom = formula_evaluate(&index->partial, knob->source, state, &slot->scope);
     if (atom.type == LANE_UNRESOLVED || atom_rank(atom, rank))
         return atom.type != LANE_UNRESOLVED;
     atom = partial_evaluate_alone(&index->partial, knob->source, slot, true);
@@ -166,19 +168,41 @@ static bool kept_rank(MatchIndex *index, const SlotPrograms *programs, RankKnob 
     const Folded *folded = &programs->knobs[knob];
     if (!folded->own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
         index->matcher->policy != pool_policy(index->matcher->pool))
-        return own_rank(index, folded, slot, rank);
+        return own_rank(index, folded, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
         evaluator_take_reads(evaluator);
-        Atom atom = partial_evaluate(&index->partial, folded->source, &slot->scope, NULL);
+        Atom atom = formula_evaluate(&index->partial, folded->source, state, &slot->scope);
         if (atom.type == LANE_UNRESOLVED || !atom_rank(atom, rank))
-            return own_rank(index, folded, slot, rank);
+            return own_rank(index, folded, state, slot, rank);
         kept->values[knob] = *rank;
         kept->known |= (evaluator_take_reads(evaluator) == 0 && !index->partial.near_limits) << knob;
     }
-    INVARIANT(own_rank(index, folded, slot, rank) && *rank == kept->values[knob]);
+    INVARIANT(own_rank(index, folded, state, slot, rank) && *rank == kept->values[knob]);
     *rank = kept->values[knob];
     return true;
+}
+
+Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed)
+{
+    SlotPrograms *programs = indexed->programs;
+    const ResourceList *resources = programs->slot_class->resources;
+    if (!meets_preconditions(index, programs, indexed->state, slot, &indexed->unresolved))
+        return NULL;
+    /* A plan tests only the resources that it takes some of. */
+    for (uint32_t i = 0; resources != NULL && i < resources->count; i++)
+        indexed->unresolved |= !(amount_left(index->matcher, indexed->state, resources->items[i].name) >= 0);
+
+    unsigned dynamic = 0;
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++) {
+        if (!kept_rank(index, programs, knob, indexed->state, slot, &indexed->ranks[knob])) {
+            indexed->ranks[knob] = INFINITY;
+            dynamic |= 1U << knob;
+        }
+    }
+    if (programs->sections[dynamic] == NULL)
+        programs->sections[dynamic] = find_section(index, programs, dynamic);
+    return programs->sections[dynamic];
 }
 
 static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
@@ -188,25 +212,10 @@ static void insert_for_kind(MatchIndex *index, const SlotState *state, const Par
     SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
     if (*known == NULL)
         *known = programs_new(index, slot_class, kind);
-    SlotPrograms *programs = *known;
-    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
-    if (!meets_preconditions(index, programs, slot, &indexed.unresolved))
+    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = *known, .ref = ref};
+    Section *section = slot_examine(index, slot, &indexed);
+    if (section == NULL)
         return;
-    /* A plan tests only the resources that it takes some of. */
-    for (uint32_t i = 0; slot_class->resources != NULL && i < slot_class->resources->count; i++)
-        indexed.unresolved |=
-            !(amount_left(index->matcher, state, slot_class->resources->items[i].name) >= 0);
-
-    unsigned dynamic = 0;
-    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++) {
-        if (!kept_rank(index, programs, knob, state, slot, &indexed.ranks[knob])) {
-            indexed.ranks[knob] = INFINITY;
-            dynamic |= 1U << knob;
-        }
-    }
-    if (programs->sections[dynamic] == NULL)
-        programs->sections[dynamic] = find_section(index, programs, dynamic);
-    Section *section = programs->sections[dynamic];
     if (section->grouping != NULL)
         indexed.group = group_of(index, section, &indexed);
     section_add(section, &indexed);
@@ -266,6 +275,7 @@ void index_note_change(MatchIndex *index, const SlotState *state)
 
 void index_move_changed(MatchIndex *index)
 {
+    streak_end(index);
     for (guint i = 0; i < index->changed->len; i++) {
         const SlotState *state = index->changed->pdata[i];
         SlotLanes *lanes = &index->lanes_of[state - index->matcher->states];

@@ -183,13 +183,7 @@ static bool make_offer(const IndexSearch *search, const SlotState *state, bool u
         evaluator_reset(matcher->evaluator);
         return offered;
     }
-    offer->slot = state->slot;
-    offer->merged = (Victims){0};
-    offer->kind = section->kind;
-    offer->cut_count = section->consumption != NULL ? section->consumption->resources->count : 0;
-    for (uint32_t i = 0; i < offer->cut_count; i++)
-        offer->cut[i] = plan->cut->portions[i];
-    offer->cost = isnan(plan->cost) ? offer_cost(matcher, state, offer) : plan->cost;
+    plan_offer(matcher, plan, state, offer);
     return true;
 }
 
@@ -230,6 +224,7 @@ static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandida
     if (!is_admitted(search, leaf, lane, &offer, lanes))
         return false;
     if (search->best != NULL) {
+        search->winner = unresolved ? NULL : search->plan;
         memcpy(search->best, &offer, offsetof(Offer, cut));
         for (uint32_t i = 0; i < offer.cut_count; i++)
             search->best->cut[i] = offer.cut[i];

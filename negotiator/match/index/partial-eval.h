@@ -60,8 +60,9 @@ typedef struct {
     struct {
         const Expr *given, *canonical;
     } recent[RECENT_EXPRS];
-    GPtrArray *layouts[2];     /* of each side's ads; made on demand */
-    GHashTable *names_in_jobs; /* made on demand, by device-lists.c */
+    GPtrArray *layouts[2];         /* of each side's ads; made on demand */
+    GHashTable *names_in_jobs;     /* made on demand, by device-lists.c */
+    struct KnownFormula *formulas; /* made on demand, by formula.c */
     /* Some part of an expression was so much work that the whole may pass the evaluator's limits. */
     bool near_limits;
 } PartialEvaluator;

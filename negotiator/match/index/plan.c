@@ -3,7 +3,7 @@
  * Like jobs share a JobPlan, which has a SectionPlan for each section that they have entered. Both are made a
  * step at a time, as a search first needs it: a job whose cut fits no slot never has its Requirements folded.
  * A plan depends on no slot's state, so no match makes it stale. */
-#include "negotiator/match/index/index-private.h"
+#include "negotiator/match/index/search.h"
 
 #include <string.h>
 
@@ -320,6 +320,18 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
     size_t size = plan->threshold_count * sizeof(Threshold);
     plan->thresholds = memcpy(plan->threshold_count == cut_count ? of_cut : plan_allocate(index, size),
                               plan->thresholds, size);
+}
+
+void plan_offer(Matcher *matcher, const SectionPlan *plan, const SlotState *state, Offer *offer)
+{
+    const Section *section = plan->section;
+    offer->slot = state->slot;
+    offer->merged = (Victims){0};
+    offer->kind = section->kind;
+    offer->cut_count = section->consumption != NULL ? section->consumption->resources->count : 0;
+    for (uint32_t i = 0; i < offer->cut_count; i++)
+        offer->cut[i] = plan->cut->portions[i];
+    offer->cost = isnan(plan->cost) ? offer_cost(matcher, state, offer) : plan->cost;
 }
 
 void job_plan_find_rank(MatchIndex *index, JobPlan *job_plan)

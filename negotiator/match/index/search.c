@@ -95,6 +95,8 @@ static MatchIndex *ready_index(Matcher *matcher)
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
+    if (matcher->streak != NULL && streak_continue(matcher->index, request, best))
+        return true;
     MatchIndex *index = ready_index(matcher);
     INVARIANT(offering_slots_have_lanes(index, request->job));
     if (index->sections->len == 0)
@@ -117,6 +119,7 @@ bool index_search(Matcher *matcher, const Request *request, Offer *best)
                 search_section(&search, section);
         }
     }
+    streak_start(&search);
     return search.found;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     bool found;
     BarredLanes *bars[MAX_BARS]; /* of the request's bars that have any */
     uint32_t bar_count;
+    const SectionPlan *winner; /* whose programs passed `best`; NULL if the plain evaluator did */
 
     SectionPlan *plan;
     ClosedLeaves *closed; /* NULL if only some slots are looked at */
@@ -47,6 +48,19 @@ void recall_bars(IndexSearch *search);
 Mask barred_lanes(const IndexSearch *search, const Leaf *leaf);
 /* Closes, for this search's like, the leaves in which only barred slots pass the plan's thresholds. */
 void close_by_bars(IndexSearch *search);
+
+/* Works out the ranks and `unresolved`. Returns the slot's section, or NULL if it fails a precondition. */
+Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed);
+/* What a slot that passes the plan offers, without the ranks. */
+void plan_offer(Matcher *matcher, const SectionPlan *plan, const SlotState *state, Offer *offer);
+
+/* After a search, notes its winner if a streak may follow. */
+void streak_start(const IndexSearch *search);
+/* The best offer, if that is from the last search's winner again. If not, the streak ends, and a search must
+ * tell. */
+bool streak_continue(MatchIndex *index, const Request *request, Offer *best);
+/* For when the record of which slots have changed is lost. */
+void streak_end(MatchIndex *index);
 
 static inline bool is_closed(const ClosedLeaves *closed, uint32_t leaf_id)
 {

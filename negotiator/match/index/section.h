@@ -52,7 +52,7 @@ typedef struct {
     uint64_t group;           /* see grouping.c */
     const char *name;
     const SlotState *state;
-    const SlotPrograms *programs;
+    SlotPrograms *programs;
     LaneRef *ref;
     bool unresolved; /* its offers must be checked by the plain evaluator */
 } IndexedSlot;

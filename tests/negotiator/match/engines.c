@@ -10,6 +10,7 @@ enum {
     SEEDS_PER_BATCH = 60,
     RUNAWAY_SEEDS_PER_BATCH = 6,
     LARGE_SEEDS_PER_BATCH = 16,
+    STREAK_SEEDS_PER_BATCH = 30,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     uint32_t seed;
     RandomPool *random;
+    double unrest; /* scales the chances that a search is unlike the last */
     Rig rigs[ENGINE_COUNT];
     Rig *asking;
     bool with_bar;
@@ -100,14 +102,16 @@ static char *describe(bool found, const Offer *offer)
 static void compare_search(Trial *trial, guint job)
 {
     RandomPool *random = trial->random;
-    Request request = {.admit = trial->mostly_barred || random_chance(random, 0.3) ? admit : NULL,
+    Request request = {.admit =
+                           trial->mostly_barred || random_chance(random, 0.3 * trial->unrest) ? admit : NULL,
                        .data = trial};
     for (OfferKind kind = 0; kind < OFFER_KIND_COUNT; kind++)
-        request.max_cost[kind] = random_chance(random, 0.7) ? INFINITY : random_between(random, -1, 3) + 1e-9;
+        request.max_cost[kind] =
+            random_chance(random, 1 - 0.3 * trial->unrest) ? INFINITY : random_between(random, -1, 3) + 1e-9;
     guint stride = random_chance(random, 0.1) ? (guint)random_between(random, 1, 9) : 0;
     trial->with_bar = request.admit != NULL && (trial->mostly_barred || random_chance(random, 0.7));
     request.bar_count = trial->with_bar;
-    bool ask_any = random_chance(random, 0.3);
+    bool ask_any = random_chance(random, 0.3 * trial->unrest);
     bool take = random_chance(random, 0.8);
     g_auto(GStrv) answers = g_new0(char *, ENGINE_COUNT + 1);
     bool found = false;
@@ -159,7 +163,7 @@ static void disturb(Trial *trial)
 
 /* Returns how many searches found an offer. With `set_aside`, which counts the pools in which something is,
  * some ads run away. With a number of `slots`, the pool is a large one. */
-static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
+static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool with_streaks)
 {
     g_autoptr(RandomPool) random = random_pool_new(seed);
     g_ptr_array_set_size(random->slots, 0);
@@ -175,9 +179,15 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
         random_ads_fill(random, &policy);
     if (set_aside != NULL)
         random_ads_add_runaways(random);
+    if (with_streaks)
+        random_ads_make_roomy(random, &policy);
+    if (with_streaks && seed % 3 == 0)
+        random_ads_add_devices(random, &policy);
 
-    Trial trial = {
-        .seed = seed, .random = random, .mostly_barred = slots > 0 && seed % LARGE_SEEDS_PER_BATCH == 1};
+    Trial trial = {.seed = seed,
+                   .random = random,
+                   .mostly_barred = slots > 0 && seed % LARGE_SEEDS_PER_BATCH == 1,
+                   .unrest = with_streaks ? 0.2 : 1};
     for (int engine = 0; engine < ENGINE_COUNT; engine++) {
         trial.rigs[engine].policy = policy;
         trial.rigs[engine].policy.engine = engine;
@@ -187,7 +197,7 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots)
         *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
     unsigned searches = trial.mostly_barred ? 4 * SEARCHES : SEARCHES;
     for (guint job = 0; trial.searches < searches; trial.searches++) {
-        if (random_chance(random, slots > 0 ? 0.8 : 0.3))
+        if (random_chance(random, slots > 0 ? 0.8 : 0.3 * trial.unrest))
             job = random_between(random, 0, (int)random->jobs->len - 1);
         compare_search(&trial, job);
         disturb(&trial);
@@ -205,8 +215,18 @@ START_TEST(engines_agree)
 {
     unsigned found = 0;
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++)
-        found += run_trial(seed, NULL, 0);
+        found += run_trial(seed, NULL, 0, false);
     ck_assert_uint_gt(found, SEEDS_PER_BATCH * SEARCHES / 10);
+}
+END_TEST
+
+START_TEST(engines_agree_as_like_jobs_fill_slots)
+{
+    unsigned found = 0;
+    for (uint32_t seed = _i * STREAK_SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * STREAK_SEEDS_PER_BATCH;
+         seed++)
+        found += run_trial(seed, NULL, 0, true);
+    ck_assert_uint_gt(found, STREAK_SEEDS_PER_BATCH * SEARCHES / 4);
 }
 END_TEST
 
@@ -214,7 +234,7 @@ START_TEST(engines_agree_on_ads_that_run_away)
 {
     unsigned set_aside = 0;
     for (uint32_t i = 0; i < RUNAWAY_SEEDS_PER_BATCH; i++)
-        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside, 0);
+        run_trial(_i * RUNAWAY_SEEDS_PER_BATCH + i, &set_aside, 0, false);
     ck_assert(set_aside > 0 || _i >= BATCHES);
 }
 END_TEST
@@ -224,7 +244,7 @@ START_TEST(engines_agree_on_large_pools)
 {
     unsigned found = 0;
     for (uint32_t i = 0; i < LARGE_SEEDS_PER_BATCH; i++)
-        found += run_trial(_i * LARGE_SEEDS_PER_BATCH + i, NULL, i == 0 ? 4500 : 500);
+        found += run_trial(_i * LARGE_SEEDS_PER_BATCH + i, NULL, i == 0 ? 4500 : 500, false);
     ck_assert_uint_gt(found, LARGE_SEEDS_PER_BATCH * SEARCHES / 10);
 }
 END_TEST
@@ -237,6 +257,7 @@ Suite *test_suite(void)
     tcase_set_timeout(random, 300);
     int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
     tcase_add_loop_test(random, engines_agree, 0, batches);
+    tcase_add_loop_test(random, engines_agree_as_like_jobs_fill_slots, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_large_pools, 0, batches);
     suite_add_tcase(suite, random);

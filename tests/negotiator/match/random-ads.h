@@ -12,3 +12,8 @@ void random_ads_add_runaways(RandomPool *pool);
 /* In place of random_ads_fill(): so many slots, of one or two kinds, and jobs that all differ, with the
  * policies that the index answers from bounds and by looking strings up. */
 void random_ads_fill_large(RandomPool *pool, MatchPolicy *policy, int slots);
+/* Makes the slots large and partitionable, with conditions and ranks that read what is left of them. */
+void random_ads_make_roomy(RandomPool *pool, MatchPolicy *policy);
+/* Gives each slot devices with names and ids of their own, and the slots or jobs conditions that count them.
+ */
+void random_ads_add_devices(RandomPool *pool, MatchPolicy *policy);

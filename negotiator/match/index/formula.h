@@ -1,0 +1,20 @@
+/* A slot's own expression, as the arithmetic that must be done again for the next slot or after the next cut.
+ *
+ * A formula is a list of steps, which spares the evaluator's set-up and most of its lookups. For a slot that
+ * has been cut it does less still: in `10 * Rank - Cpus` the product is evaluated once, and only the
+ * subtraction is repeated. It gives what the evaluator would, or leaves it to that. */
+#pragma once
+
+#include "negotiator/match/index/partial-eval.h"
+
+/* A set of what the cycle can change in a partitionable slot: a bit for each resource, and one for the rest.
+ */
+typedef uint64_t Variables;
+
+Variables variables_changed(const SlotState *state);
+/* Those that the references, which are of a slot of this class, may read. */
+Variables variables_reached(const PartialEvaluator *partial, const SlotClass *slot_class,
+                            const References *refs);
+
+/* As partial_evaluate(), for an expression that reads the slot alone and lasts the cycle. */
+Atom formula_evaluate(PartialEvaluator *partial, const Expr *expr, const SlotState *state, const Scope *slot);
