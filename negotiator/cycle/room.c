@@ -14,7 +14,8 @@
 enum {
     MAX_LARGEST = 16,
     MAX_SMALLEST = 32,
-    SLOTS_PER_VAIN_SEARCH = 16,
+    SLOTS_PER_VAIN_SEARCH = 4,
+    PREFETCH_DISTANCE = 6,
 };
 
 /* What a slot has, and the least that an offer of it costs. */
@@ -134,6 +135,8 @@ static void measure(PoolRoom *room, bool occupied)
     const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
     survey->left.count = survey->spare.count = 0;
     for (guint i = 0; i < slots->len; i++) {
+        __builtin_prefetch(slots->pdata[MIN(i + 2 * PREFETCH_DISTANCE, slots->len - 1)]);
+        prefetch_ad(((const Slot *)slots->pdata[MIN(i + PREFETCH_DISTANCE, slots->len - 1)])->ad);
         const Slot *slot = slots->pdata[i];
         if ((slot->occupant != NULL) != occupied || (!occupied && !matcher_is_candidate(matcher, slot)))
             continue;

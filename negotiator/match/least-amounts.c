@@ -126,8 +126,8 @@ const Amounts *job_least_amounts(Pool *pool, Autocluster *autocluster)
 static float most_left(const Scope *slot, const Name *name)
 {
     const Override *override = find_override(slot, name);
-    const Expr *expr = ad_lookup(slot->ad, name);
-    if (override == NULL && expr != NULL && expr_kind(expr) != EXPR_LITERAL)
+    const Expr *expr = override == NULL ? ad_lookup(slot->ad, name) : NULL;
+    if (expr != NULL && expr_kind(expr) != EXPR_LITERAL)
         return INFINITY;
     double left = 0;
     if (override != NULL || expr != NULL)

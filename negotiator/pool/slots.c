@@ -262,8 +262,14 @@ void slots_index_pending(Pool *pool)
     };
     g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
     for (guint i = 0; i < pending->len; i++) {
-        if (i + PREFETCH_DISTANCE < pending->len)
-            prefetch_ad(((const Slot *)pending->pdata[i + PREFETCH_DISTANCE])->ad);
+        if (i + 3 * PREFETCH_DISTANCE < pending->len) {
+            Slot *const *ahead = (Slot *const *)pending->pdata + i;
+            __builtin_prefetch(ahead[3 * PREFETCH_DISTANCE]);
+            prefetch_ad(ahead[2 * PREFETCH_DISTANCE]->ad);
+            const Ad *base = ahead[PREFETCH_DISTANCE]->ad->base;
+            if (base != NULL && base != ahead[PREFETCH_DISTANCE - 1]->ad->base)
+                prefetch_ad(base);
+        }
         SlotEntry *entry = pending->pdata[i];
         entry->pending_at = NOWHERE;
         examine(batch, entry);

@@ -78,6 +78,20 @@ Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot
     }
 }
 
+/* Most slots have an attribute where the first of them does. */
+static void prefetch_values(const SlotColumn *column, const Leaf *leaf, Mask lanes)
+{
+    if ((lanes & (lanes - 1)) == 0)
+        return;
+    const Ad *first = leaf->lanes[first_lane(lanes)].state->slot->ad;
+    int position = column->kind == COLUMN_ATTRIBUTE ? ad_layout_find(first->layout, column->operand) : -1;
+    while (lanes != 0) {
+        const Ad *ad = leaf->lanes[take_lane(&lanes)].state->slot->ad;
+        __builtin_prefetch(ad);
+        __builtin_prefetch(ad->values + MAX(position, 0));
+    }
+}
+
 const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *leaf, Mask wanted)
 {
     const Section *section = leaf->section;
@@ -100,8 +114,7 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     block->filled |= missing;
     block->strings &= ~missing;
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
-    for (Mask rest = missing; rest != 0;)
-        __builtin_prefetch(leaf->lanes[take_lane(&rest)].state->slot->ad);
+    prefetch_values(column, leaf, missing);
     while (missing != 0) {
         unsigned lane = take_lane(&missing);
         Atom atom = column_value(index, column, &leaf->lanes[lane]);

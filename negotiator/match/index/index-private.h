@@ -21,6 +21,7 @@
  *   Job.autocluster     its autocluster, class    signature                 the same, in the jobs'
  *   IdleQueue.runs      runs of like jobs         submitter                 a job added or removed
  *   AdIndex             slots or jobs by value    attribute                 kept up at each add, remove
+ *   PoolJobs.layouts    the idle jobs' layouts                              nothing: it may hold more
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
  *   Autocluster.least   the least it asks for     autocluster               nothing
@@ -38,6 +39,8 @@
  * In the index, until the end of the cycle:
  *   partial_side_has()  if any ad has a name      side, name                nothing: the pool is fixed
  *   SlotPrograms        folded expressions        slot class, offer kind    nothing
+ *   Formula             an own expression's       slot class, expression    nothing; its fixed values,
+ *                       steps                                               another slot
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
  *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
  *                                                                           reads usage
@@ -53,6 +56,8 @@
  *   LeafView            lanes ruled out, ranks,   leaf, plan                insertion; another plan; for
  *                       the best lane                                       ranks that may read usage, each
  *                                                                           search
+ *   Streak              the last search's winner  job plan                  another search; a change in any
+ *                                                                           other slot; any rollback
  *   Lightest            a leaf's least weight     leaf                      insertion
  *   RefusedLeaves       leaves that a job may     section                   insertion; a change in any
  *                       not preempt                                         permission
