@@ -17,6 +17,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/room.c negotiator/cycle/room.h \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \
+	negotiator/cycle/sample-offers.c negotiator/cycle/sample-offers.h \
 	negotiator/cycle/schedd-limits.c negotiator/cycle/schedd-limits.h \
 	negotiator/cycle/search.c \
 	negotiator/cycle/submitters.c \

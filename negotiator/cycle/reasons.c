@@ -5,7 +5,7 @@
  * If no slot fits at the end, the matches are wound back to the submitter's last chance, and it is asked
  * again there. The log only winds backwards, so submitters are taken latest first, and each match is undone
  * once. The result's matches and figures stay as the cycle ended. */
-#include "negotiator/cycle/cycle-private.h"
+#include "negotiator/cycle/sample-offers.h"
 
 #include <stdlib.h>
 
@@ -17,11 +17,17 @@ typedef struct {
     bool began_with_its_share;
 } SubmitterWaits;
 
+/* What lasts from one submitter's waits to the next's. */
+typedef struct {
+    const Wait **first_of_autocluster;
+    SampleOffers samples;
+} Findings;
+
 /* Looks again under a narrower search. On failure, *offer is still the one that the new limit ruled out. */
-static bool still_fits(JobSearch *search, Offer *offer)
+static bool still_fits(JobSearch *search, SampleOffers *samples, Offer *offer)
 {
     Offer next;
-    if (!search_find(search, &next))
+    if (!search_find_sample(search, samples, &next))
         return false;
     *offer = next;
     return true;
@@ -49,8 +55,9 @@ static Obstacle cap_obstacle(const Cycle *cycle, const SubmitterRecord *record, 
     return bound_obstacle(WAIT_GROUP_CAP, cap->group->name, cap->subtree_usage, cap->cap, offer);
 }
 
-static Obstacle share_obstacle(Cycle *cycle, const SubmitterState *state, const Offer *offer)
+static Obstacle share_obstacle(JobSearch *search, const SubmitterState *state, Offer *offer)
 {
+    Cycle *cycle = search->cycle;
     const PieTerms *terms = &state->last.terms;
     /* The pie of autoregrouped submitters has an allowance and no group. No priority gets past that. */
     double usage = terms->group != NULL ? group_record(cycle, terms->group)->usage : state->record->usage;
@@ -63,11 +70,14 @@ static Obstacle share_obstacle(Cycle *cycle, const SubmitterState *state, const 
     /* The offer was not to be had during the submitter's turn: it came later, or others took it. */
     if (offer->kind != OFFER_FREE || cycle->log.matches_made < cycle->log.matches->len)
         return (Obstacle){.reason = WAIT_NO_SLOT};
+    /* It may have been only a sample. */
+    search_find(search, offer);
     return (Obstacle){.reason = WAIT_AFTER_TURN,
                       .subject = cycle_result_keep_text(cycle->result, offer->slot->name)};
 }
 
-static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, const PieTerms *terms)
+static Obstacle find_obstacle(JobSearch *search, SampleOffers *samples, const SubmitterState *state,
+                              const PieTerms *terms)
 {
     Cycle *cycle = search->cycle;
     const Job *job = search->request.job;
@@ -78,26 +88,27 @@ static Obstacle find_obstacle(JobSearch *search, const SubmitterState *state, co
         return why;
     if (record->excluded)
         return (Obstacle){.reason = WAIT_EXCLUDED};
-    if (!search_find(search, &offer)) {
+    if (!search_find_sample(search, samples, &offer)) {
         why.text = cycle_result_keep_text(cycle->result, matcher_why_set_aside(cycle->matcher, job));
         why.reason = why.text != NULL ? WAIT_SET_ASIDE : WAIT_NO_SLOT;
         return why;
     }
-    if (search_limit_by_headroom(search, submitter_headroom(cycle, record)) && !still_fits(search, &offer))
+    if (search_limit_by_headroom(search, submitter_headroom(cycle, record)) &&
+        !still_fits(search, samples, &offer))
         return ceiling_obstacle(record, &offer);
     if (!rules_admit_job(cycle, job, &why)) {
         why.permanent = why.text == NULL && why.needed > why.limit + TOLERANCE;
         return why;
     }
     /* If the rules admit the offer, it is at a cost that the ceiling does not. */
-    if (search_limit_by_rules(search) && !still_fits(search, &offer))
+    if (search_limit_by_rules(search) && !still_fits(search, samples, &offer))
         return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
                                                                         : ceiling_obstacle(record, &offer);
-    if (search_limit_by_caps(search, terms) && !still_fits(search, &offer))
+    if (search_limit_by_caps(search, terms) && !still_fits(search, samples, &offer))
         return cap_obstacle(cycle, record, &offer);
     if (rules_explain(cycle, job, &why))
         return why;
-    return share_obstacle(cycle, state, &offer);
+    return share_obstacle(search, state, &offer);
 }
 
 static void open_search(JobSearch *search, Cycle *cycle, const Job *job)
@@ -133,8 +144,7 @@ void cycle_blame(Cycle *cycle, const Rule *rule, Wait *wait, Obstacle *why)
 }
 
 /* Gives a reason to each wait that has none better than "no slot". Returns whether any is left so. */
-static bool examine(Cycle *cycle, const SubmitterWaits *list, const PieTerms *terms,
-                    const Wait **first_of_autocluster)
+static bool examine(Cycle *cycle, const SubmitterWaits *list, const PieTerms *terms, Findings *findings)
 {
     bool before_its_chance =
         list->state->last.known && cycle->log.matches_made < list->state->last.matches_made;
@@ -150,10 +160,10 @@ static bool examine(Cycle *cycle, const SubmitterWaits *list, const PieTerms *te
         open_search(&search, cycle, job);
         if (cycle->autoclusters[autocluster].skipped_in != stamp) {
             cycle->autoclusters[autocluster].skipped_in = stamp;
-            first_of_autocluster[autocluster] = wait;
-            wait->obstacle = find_obstacle(&search, list->state, terms);
+            findings->first_of_autocluster[autocluster] = wait;
+            wait->obstacle = find_obstacle(&search, &findings->samples, list->state, terms);
         } else {
-            wait->obstacle = first_of_autocluster[autocluster]->obstacle;
+            wait->obstacle = findings->first_of_autocluster[autocluster]->obstacle;
         }
         open |= wait->obstacle.reason == WAIT_NO_SLOT;
         if (before_its_chance && wait->obstacle.reason == WAIT_NO_SLOT)
@@ -226,8 +236,7 @@ static void retell_last_match(Cycle *cycle, uint32_t matches_made)
 }
 
 /* Rewinding moves the records' live figures, which the result must keep as they ended. */
-static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t count,
-                                 const Wait **first_of_autocluster)
+static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t count, Findings *findings)
 {
     CycleResult *result = cycle->result;
     size_t submitters_size = result->submitter_count * sizeof(SubmitterRecord);
@@ -241,14 +250,14 @@ static void examine_last_chances(Cycle *cycle, SubmitterWaits *lists, uint32_t c
         const SubmitterState *state = lists[i].state;
         retell_last_match(cycle, state->last.matches_made);
         cycle_rewind(cycle, state->last.matches_made);
-        if (examine(cycle, &lists[i], &state->last.terms, first_of_autocluster) &&
-            cycle->log.matches_made > 0 && lists[i].began_with_its_share)
+        if (examine(cycle, &lists[i], &state->last.terms, findings) && cycle->log.matches_made > 0 &&
+            lists[i].began_with_its_share)
             lists[passed_over++] = lists[i];
     }
     retell_last_match(cycle, 0);
     for (uint32_t i = 0; i < passed_over; i++) {
         cycle_rewind(cycle, 0);
-        examine(cycle, &lists[i], &lists[i].state->last.terms, first_of_autocluster);
+        examine(cycle, &lists[i], &lists[i].state->last.terms, findings);
     }
     memcpy(result->submitters, submitters, submitters_size);
     memcpy(result->groups, groups, groups_size);
@@ -263,6 +272,7 @@ void cycle_find_reasons(Cycle *cycle)
     result->waits = g_new(Wait, run_count + 1);
     g_autofree const Wait **first_of_autocluster =
         g_new(const Wait *, pool_autocluster_limit(cycle->context.pool));
+    Findings findings = {.first_of_autocluster = first_of_autocluster};
     g_autofree SubmitterWaits *open = g_new(SubmitterWaits, result->submitter_count);
     uint32_t open_count = 0;
 
@@ -274,12 +284,12 @@ void cycle_find_reasons(Cycle *cycle)
         SubmitterWaits list = list_waits(cycle, state);
         list.began_with_its_share = began_with_its_share(cycle, state);
         /* Slots may take a job in its group's own pie, and not in the last. */
-        if (examine(cycle, &list, &last_pie, first_of_autocluster) && state->last.known &&
+        if (examine(cycle, &list, &last_pie, &findings) && state->last.known &&
             (state->last.matches_made < cycle->log.matches_made || state->last.terms.group != NULL ||
              (list.began_with_its_share && cycle->log.matches_made > 0)))
             open[open_count++] = list;
     }
     rules_explain_no_slot(cycle);
     if (cycle->options.explain == EXPLAIN_FULLY && (open_count > 0 || cycle->log.to_retell->len > 0))
-        examine_last_chances(cycle, open, open_count, first_of_autocluster);
+        examine_last_chances(cycle, open, open_count, &findings);
 }

@@ -166,5 +166,7 @@ typedef enum {
 
 /* What one slot offers one job, by the plain evaluator. Fills the offer as far as it got. */
 Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
+/* The same without the ranks. */
+Refusal matcher_fit(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer);
 /* Negative if a is preferred. */
 int offer_compare(const Offer *a, const Offer *b);

@@ -145,6 +145,14 @@ void offer_add_ranks(Matcher *matcher, const Job *job, const SlotState *state, O
         offer->ranks[level] = level == RANK_KIND ? offer->kind : offer_rank(matcher, job, state, level);
 }
 
+Refusal matcher_fit(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer)
+{
+    const SlotState state = matcher_state(matcher, slot);
+    Refusal refusal = offer_make(matcher, job, &state, offer);
+    evaluator_reset(matcher->evaluator);
+    return refusal;
+}
+
 Refusal matcher_consider(Matcher *matcher, const Job *job, const Slot *slot, Offer *offer)
 {
     const SlotState state = matcher_state(matcher, slot);

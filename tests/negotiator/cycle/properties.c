@@ -295,6 +295,24 @@ static void check_engines_agree(uint32_t seed)
     assert_same(seed, indexed->result, reference->result);
 }
 
+/* Where all slots are cut, reasons go by a sample offer unless the costs differ. */
+static void check_engines_agree_on_cuts(uint32_t seed)
+{
+    g_autoptr(RandomPool) pool = random_pool_new(seed);
+    for (guint i = pool->slots->len; i-- > 0;) {
+        if (ad_lookup(pool->slots->pdata[i], NAME("PartitionableSlot")) == NULL)
+            g_ptr_array_remove_index(pool->slots, i);
+        else if (seed % 2 == 0 && random_chance(pool, 0.4))
+            ads_amend(pool->slots, i, "%s", random_pick(pool, "ConsumptionCpus = 2|SlotWeight = 2 * Cpus"));
+    }
+    for (guint i = 0; i < pool->jobs->len; i++)
+        if (random_chance(pool, 0.2))
+            ads_amend(pool->jobs, i, "RequestCpus = %s", random_pick(pool, "3|1.5|TARGET.Cpus / 2"));
+    g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
+    g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
+    assert_same(seed, indexed->result, reference->result);
+}
+
 static void check_shortcuts_change_nothing(uint32_t seed)
 {
     g_autoptr(RandomPool) pool = random_pool_new(seed);
@@ -355,8 +373,11 @@ static void check_updates_equal_a_fresh_pool(uint32_t seed)
     }
 }
 
-static void (*const properties[])(uint32_t seed) = {check_invariants, check_engines_agree,
-                                                    check_shortcuts_change_nothing, check_order_is_irrelevant,
+static void (*const properties[])(uint32_t seed) = {check_invariants,
+                                                    check_engines_agree,
+                                                    check_engines_agree_on_cuts,
+                                                    check_shortcuts_change_nothing,
+                                                    check_order_is_irrelevant,
                                                     check_updates_equal_a_fresh_pool};
 
 START_TEST(property_holds)
