@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    FIRST_TABLE_SIZE = 256
+    FIRST_TABLE_SIZE = 256,
+    LARGE_TABLE_SIZE = 1 << 16,
 };
 
 /* The record follows the key. */
@@ -18,7 +19,6 @@ typedef struct InternEntry {
 void intern_store_clear(InternStore *store)
 {
     region_clear(&store->region);
-    g_free(store->entries);
     *store = (InternStore){0};
 }
 
@@ -33,12 +33,13 @@ void *intern_enlarge(InternStore *store, const void *old, size_t old_size, size_
     return old_size > 0 ? memcpy(copy, old, old_size) : copy;
 }
 
+/* A large table is read at random, so it gains most from the region's huge pages. */
 static void grow(InternStore *store)
 {
-    g_autofree InternEntry *old = store->entries;
+    const InternEntry *old = store->entries;
     size_t old_size = old != NULL ? store->mask + 1 : 0;
-    size_t size = MAX(old_size * 4, FIRST_TABLE_SIZE);
-    store->entries = g_new0(InternEntry, size);
+    size_t size = MAX(old_size * (old_size < LARGE_TABLE_SIZE ? 4 : 2), FIRST_TABLE_SIZE);
+    store->entries = intern_allocate(store, size * sizeof(InternEntry));
     store->mask = size - 1;
     for (size_t i = 0; i < old_size; i++) {
         if (old[i].key == NULL)
@@ -60,7 +61,7 @@ static bool same_words(const uintptr_t *a, const uintptr_t *b, size_t count)
 
 void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size)
 {
-    if (store->count * 2 >= store->mask)
+    if (store->count * 3 >= store->mask * 2)
         grow(store);
     uint64_t full_hash = 0;
     for (size_t i = 0; i < words; i++)

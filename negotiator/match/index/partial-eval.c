@@ -6,7 +6,9 @@
 
 enum {
     /* Less than the evaluator's limit on references, and far less than that on work. */
-    MANY_STEPS = 300
+    MANY_STEPS = 300,
+    /* The depth of an expression that is quick to compare. */
+    SHALLOW = 3,
 };
 
 static const Scope nobody;
@@ -106,6 +108,16 @@ const Expr *partial_keep(PartialEvaluator *partial, const Expr *expr)
     return kept;
 }
 
+/* Compares each copy of a tree with the kept one only once. */
+static const Expr *canonical_tree(PartialEvaluator *partial, const Expr *expr)
+{
+    const uintptr_t key[] = {KEY_CANONICAL, (uintptr_t)expr};
+    const Expr **kept = intern_record(&partial->store, key, G_N_ELEMENTS(key), sizeof(Expr *));
+    if (*kept == NULL)
+        *kept = partial_keep(partial, expr_ref(expr));
+    return *kept;
+}
+
 const Expr *partial_canonical(PartialEvaluator *partial, const Expr *expr)
 {
     if (!expr_is_node(expr))
@@ -113,7 +125,8 @@ const Expr *partial_canonical(PartialEvaluator *partial, const Expr *expr)
     __auto_type recent = &partial->recent[hash_step(0, (uintptr_t)expr) % RECENT_EXPRS];
     if (recent->given != expr) {
         recent->given = expr;
-        recent->canonical = partial_keep(partial, expr_ref(expr));
+        recent->canonical = expr_depth(expr) > SHALLOW ? canonical_tree(partial, expr)
+                                                       : partial_keep(partial, expr_ref(expr));
     }
     return recent->canonical;
 }

@@ -27,6 +27,7 @@ typedef enum {
     KEY_CONSUMPTION,
     KEY_SECTION,
     KEY_TRACED,
+    KEY_CANONICAL,
     KEY_JOB_PROGRAMS,
     KEY_READS,                    /* plus a side */
     KEY_PRESENCE = KEY_READS + 2, /* likewise */
