@@ -145,7 +145,8 @@ double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms)
 bool rules_give_only_spare(const Cycle *cycle, const Submitter *submitter)
 {
     for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
-        if (active->rule->spare != NULL && !active->rule->gives_only_spare(active->state, submitter))
+        if (active->rule->gives_only_spare != NULL &&
+            !active->rule->gives_only_spare(active->state, submitter))
             return false;
     return true;
 }

@@ -29,7 +29,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
 
 static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
 {
-    return CONCERN_OFFER | CONCERN_RECORD;
+    return CONCERN_OFFER | CONCERN_RECORD | CONCERN_SPARE;
 }
 
 static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
@@ -47,12 +47,27 @@ static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
     return occupancy;
 }
 
+static double job_count(const Occupancy *occupancy)
+{
+    return occupancy->running + (double)occupancy->started;
+}
+
+static bool has_a_place(const Occupancy *occupancy, uint32_t victims)
+{
+    return job_count(occupancy) - victims + 1 <= occupancy->limit && occupancy->limit >= 1;
+}
+
+static double spare(void *state, const Slot *slot, G_GNUC_UNUSED const Name *resource)
+{
+    return has_a_place(occupancy_of(state, slot), 0) ? INFINITY : -1;
+}
+
 static Admission admit_offer(void *data, G_GNUC_UNUSED const Job *job, Offer *offer, Obstacle *why)
 {
     MaxJobs *state = data;
     const Occupancy *occupancy = occupancy_of(state, offer->slot);
-    double jobs = occupancy->running + (double)occupancy->started;
-    if (jobs - offer_victims(offer).count + 1 <= occupancy->limit && occupancy->limit >= 1)
+    double jobs = job_count(occupancy);
+    if (has_a_place(occupancy, offer_victims(offer).count))
         return ADMIT_YES;
     if (why != NULL)
         obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,
@@ -100,6 +115,7 @@ const Rule rule_max_jobs = {
     .concern = concern,
     .admit_offer = admit_offer,
     .places = places,
+    .spare = spare,
     .add_bars = add_bars,
     .record = record,
     .take_back = take_back,

@@ -138,6 +138,15 @@ static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submit
     return sorted;
 }
 
+#ifdef CHECK_INVARIANTS
+static bool is_current(const RuleContext *context, const Submitter *submitter, const RunsByWait *kept)
+{
+    g_autofree RunsByWait *fresh = sort_runs(context, submitter);
+    return fresh->count == kept->count &&
+           memcmp(fresh->runs, kept->runs, kept->count * sizeof(WaitingRun)) == 0;
+}
+#endif
+
 /* The submitter has a run. */
 static const RunsByWait *runs_by_wait(const RuleContext *context, const Submitter *submitter)
 {
@@ -147,6 +156,7 @@ static const RunsByWait *runs_by_wait(const RuleContext *context, const Submitte
         g_free(*memo);
         *memo = sort_runs(context, submitter);
     }
+    INVARIANT(is_current(context, submitter, *memo));
     return *memo;
 }
 

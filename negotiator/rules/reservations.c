@@ -93,7 +93,7 @@ static Concern concern(void *data, const Job *job)
 {
     const Reservations *state = data;
     if (state->line == NULL)
-        return CONCERN_NONE;
+        return CONCERN_SPARE;
     if (state->durations != NULL)
         state->durations[job->autocluster->index] =
             ad_number(state->context->evaluator, job->ad, NAME("AllowedExecuteDuration"), 0);

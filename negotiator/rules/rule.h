@@ -50,7 +50,7 @@ typedef struct {
     /* For speed alone: the most of a resource that admit_offer() would let a job cut from a free slot, until
      * some slot changes. Negative if it would admit no offer there. */
     double (*spare)(void *state, const Slot *slot, const Name *resource);
-    /* Comes with spare(): whether that holds for all of the submitter's jobs. */
+    /* Whether that holds for all of the submitter's jobs. A rule that holds every job to it needs none. */
     bool (*gives_only_spare)(void *state, const Submitter *submitter);
     /* For speed alone: no more than this many jobs of the job's run, started one after another with no other
      * match between, would be admitted in these rooms (see support.h). */

@@ -14,7 +14,7 @@ REQUIREMENTS = ["true", "TARGET.Memory >= RequestMemory && TARGET.Cpus >= Reques
                 "TARGET.Memory >= RequestMemory || Cpus > 1", "TARGET.Memory <= RequestMemory",
                 "TARGET.Memory >= RequestCpus"]
 MACHINES = [{}, {}, {"GPUs": 2}, {"PartitionableSlot": False}, {"ConsumptionMemory": 512},
-            {"ConsumptionCpus": 1}, {"MachineResources": '"Cpus"'}]
+            {"ConsumptionCpus": 1}, {"MaxJobs": 2}, {"MachineResources": '"Cpus"'}]
 
 
 def slot(number, draw, kinds):

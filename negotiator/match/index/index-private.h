@@ -25,6 +25,8 @@
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
  *   Autocluster.least   the least it asks for     autocluster               nothing
+ *   submitter_memo()    its smallest jobs; its    submitter                 a job or slot of its added or
+ *                       runs, by time waited                                removed
  *   Tally               how many autoclusters     test                      kept up at each add, remove
  *                       pass
  *   KeptRanks           ranks that read only the  slot                      its removal; unused while the
