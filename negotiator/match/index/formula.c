@@ -170,16 +170,27 @@ static Atom run_steps(const Formula *formula, const Scope *slot)
     return atom_of_plain(stack[0]);
 }
 
+static bool is_for(const KnownFormula *known, const SlotClass *slot_class, const Expr *expr, bool is_cut)
+{
+    return known->expr == expr && known->slot_class == slot_class && known->for_cut_slots == is_cut;
+}
+
+/* Each has two places, so that a slot's few expressions seldom displace each other. */
 static Formula *formula_for(PartialEvaluator *partial, const Expr *expr, const SlotState *state)
 {
     if (G_UNLIKELY(partial->formulas == NULL))
         partial->formulas = intern_allocate(&partial->store, KNOWN_FORMULAS * sizeof(KnownFormula));
     const SlotClass *slot_class = state->slot->slot_class;
     bool is_cut = state->changed_count > 0 && slot_class->resources != NULL;
-    KnownFormula *known =
-        &partial->formulas[hash_step(expr_hash(expr), slot_class->index * 2 + is_cut) % KNOWN_FORMULAS];
-    if (known->expr != expr || known->slot_class != slot_class || known->for_cut_slots != is_cut)
-        *known = (KnownFormula){.slot_class = slot_class, .expr = expr, .for_cut_slots = is_cut};
+    size_t bucket = hash_step(expr_hash(expr), slot_class->index * 2 + is_cut) % KNOWN_FORMULAS;
+    KnownFormula *known = &partial->formulas[bucket], *second = &partial->formulas[bucket ^ 1];
+    if (!is_for(known, slot_class, expr, is_cut)) {
+        if (!is_for(second, slot_class, expr, is_cut))
+            *second = (KnownFormula){.slot_class = slot_class, .expr = expr, .for_cut_slots = is_cut};
+        const KnownFormula displaced = *known;
+        *known = *second;
+        *second = displaced;
+    }
     if (known->formula == NULL && ++known->uses == WORTH_A_FORMULA)
         known->formula = formula_new(partial, known);
     return known->formula;
