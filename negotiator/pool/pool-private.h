@@ -67,6 +67,22 @@ typedef struct {
     void *memos[MEMO_COUNT];
 } SubmitterEntry;
 
+/* `unused` is a list of records of this size that have been returned. */
+static inline void *region_reuse(Region *region, void **unused, size_t size)
+{
+    void *record = *unused;
+    if (record == NULL)
+        return region_allocate(region, size);
+    *unused = *(void **)record;
+    return record;
+}
+
+static inline void region_return(void **unused, void *record)
+{
+    *(void **)record = *unused;
+    *unused = record;
+}
+
 /* Fixed-size records, reused. */
 typedef struct {
     Region region;
@@ -123,6 +139,7 @@ struct Pool {
     } significant;
     struct {
         SignatureTable slot_classes, job_classes, autoclusters, peers;
+        SignatureMemory memory;
     } signatures;
     GArray *tallies;
 };

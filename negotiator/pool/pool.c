@@ -8,21 +8,6 @@
 
 #include <string.h>
 
-static void *slab_take(Slab *slab, size_t size)
-{
-    void *record = slab->unused;
-    if (record == NULL)
-        return region_allocate(&slab->region, size);
-    slab->unused = *(void **)record;
-    return record;
-}
-
-static void slab_return(Slab *slab, void *record)
-{
-    *(void **)record = slab->unused;
-    slab->unused = record;
-}
-
 /* A rank knob may be tried with the ads exchanged, so each name in it is read from both. */
 static void add_policy_attr(Pool *pool, const Name *name)
 {
@@ -72,10 +57,14 @@ Pool *pool_new(const MatchPolicy *policy)
     significant_init(&pool->significant.of_jobs);
     significant_init(&pool->significant.of_slots);
     significant_init(&pool->significant.of_peers);
-    pool->signatures.slot_classes = signature_table(&pool->significant.of_jobs, true, sizeof(SlotClass));
-    pool->signatures.job_classes = signature_table(&pool->significant.of_slots, false, sizeof(JobClass));
-    pool->signatures.autoclusters = signature_table(&pool->significant.of_slots, false, sizeof(Autocluster));
-    pool->signatures.peers = signature_table(&pool->significant.of_peers, true, sizeof(uint32_t));
+    pool->signatures.slot_classes =
+        signature_table(&pool->signatures.memory, &pool->significant.of_jobs, true, sizeof(SlotClass));
+    pool->signatures.job_classes =
+        signature_table(&pool->signatures.memory, &pool->significant.of_slots, false, sizeof(JobClass));
+    pool->signatures.autoclusters =
+        signature_table(&pool->signatures.memory, &pool->significant.of_slots, false, sizeof(Autocluster));
+    pool->signatures.peers =
+        signature_table(&pool->signatures.memory, &pool->significant.of_peers, true, sizeof(uint32_t));
     pool->classes.of_slots = pool->signatures.slot_classes.records;
     pool->classes.of_jobs = pool->signatures.job_classes.records;
     pool->slots.index = ad_index_new(pool->slots.all, policy->user_maps);
@@ -87,7 +76,7 @@ Pool *pool_new(const MatchPolicy *policy)
 
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 {
-    SlotEntry *entry = slab_take(&pool->slots.slab, sizeof *entry);
+    SlotEntry *entry = region_reuse(&pool->slots.slab.region, &pool->slots.slab.unused, sizeof *entry);
     *entry = (SlotEntry){
         .slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data, .offering_at = NOWHERE},
         .holder_at = NOWHERE};
@@ -104,12 +93,12 @@ void pool_remove_slot(Pool *pool, Slot *slot)
     list_remove(pool->slots.all, slot, offsetof(Slot, index));
     ad_index_remove(pool->slots.index, slot);
     ad_unref(slot->ad);
-    slab_return(&pool->slots.slab, slot);
+    region_return(&pool->slots.slab.unused, slot);
 }
 
 Job *pool_add_job(Pool *pool, const Ad *ad, void *data)
 {
-    JobEntry *entry = slab_take(&pool->jobs.slab, sizeof *entry);
+    JobEntry *entry = region_reuse(&pool->jobs.slab.region, &pool->jobs.slab.unused, sizeof *entry);
     *entry = (JobEntry){.job = {.ad = ad_ref(ad), .data = data}};
     job_make_pending(pool, entry);
     return &entry->job;
@@ -119,7 +108,7 @@ void pool_remove_job(Pool *pool, Job *job)
 {
     job_withdraw(pool, job_entry(job));
     ad_unref(job->ad);
-    slab_return(&pool->jobs.slab, job);
+    region_return(&pool->jobs.slab.unused, job);
 }
 
 SubmitterEntry *pool_submitter(Pool *pool, const char *name)
@@ -318,6 +307,7 @@ void pool_free(Pool *pool)
     significant_clear(&pool->significant.of_jobs);
     significant_clear(&pool->significant.of_slots);
     significant_clear(&pool->significant.of_peers);
+    region_clear(&pool->signatures.memory.region);
     region_clear(&pool->slots.slab.region);
     region_clear(&pool->jobs.slab.region);
     references_clear(&pool->refs);

@@ -157,11 +157,13 @@ static gboolean signature_equal(gconstpointer left, gconstpointer right)
     return TRUE;
 }
 
-SignatureTable signature_table(SignificantAttrs *significant, bool any_literal, size_t record_size)
+SignatureTable signature_table(SignatureMemory *memory, SignificantAttrs *significant, bool any_literal,
+                               size_t record_size)
 {
     return (SignatureTable){g_hash_table_new(signature_hash, signature_equal),
                             g_ptr_array_new(),
                             record_size,
+                            memory,
                             significant,
                             any_literal,
                             g_array_new(FALSE, FALSE, sizeof(Lookup))};
@@ -194,10 +196,32 @@ static Signature make_key(SignatureTable *table, const RefSet *set, uint64_t var
     return key;
 }
 
+/* In steps of SIGNATURE_SIZE_STEP. */
+static size_t size_of(const SignatureTable *table, uint32_t lookup_count, uint32_t attr_count)
+{
+    size_t bytes = sizeof(Signature) + lookup_count * sizeof(Lookup) +
+                   attr_count * sizeof(SignificantAttr *) + table->record_size;
+    return (bytes + SIGNATURE_SIZE_STEP - 1) / SIGNATURE_SIZE_STEP;
+}
+
+static Signature *allocate(SignatureMemory *memory, size_t size)
+{
+    if (size >= SIGNATURE_SIZES)
+        return g_malloc(size * SIGNATURE_SIZE_STEP);
+    return region_reuse(&memory->region, &memory->unused[size], size * SIGNATURE_SIZE_STEP);
+}
+
+static void deallocate(SignatureMemory *memory, Signature *signature, size_t size)
+{
+    if (size >= SIGNATURE_SIZES)
+        g_free(signature);
+    else
+        region_return(&memory->unused[size], signature);
+}
+
 static Signature *signature_new(SignatureTable *table, const Signature *key, const RefSet *set)
 {
-    Signature *signature = g_malloc(sizeof *signature + key->lookup_count * sizeof(Lookup) +
-                                    set->target_count * sizeof(SignificantAttr *) + table->record_size);
+    Signature *signature = allocate(table->memory, size_of(table, key->lookup_count, set->target_count));
     *signature = *key;
     signature->ad = ad_ref(set->ad);
     signature->traits = set->traits;
@@ -243,7 +267,7 @@ void signature_release(SignatureTable *table, Signature *signature)
         if (--signature->attrs[i]->users == 0)
             table->significant->may_have_lost = true;
     ad_unref(signature->ad);
-    g_free(signature);
+    deallocate(table->memory, signature, size_of(table, signature->lookup_count, signature->attr_count));
 }
 
 bool signature_targets(const Signature *signature, const Name *name)

@@ -37,18 +37,33 @@ bool significant_outnumber(const SignificantAttrs *significant, const Ad *ad);
 void significant_visit(const SignificantAttrs *significant, const Ad *ad,
                        void (*visit)(const TargetRef *attr, void *data), void *data);
 
+enum {
+    SIGNATURE_SIZE_STEP = 32,
+    SIGNATURE_SIZES = 32,
+};
+
+/* The memory of a pool's signatures, but for large ones. Where every job differs they are most of what a
+ * cycle allocates, so they are in a region, with a list of the unused ones of each size. All zeroes is an
+ * empty one. */
+typedef struct {
+    Region region;
+    void *unused[SIGNATURE_SIZES];
+} SignatureMemory;
+
 /* Each signature has a record, such as a JobClass, which lives as long as it does. A record starts with a
  * uint32_t that the table keeps: its place in `records`. */
 typedef struct {
     GHashTable *signatures;
     GPtrArray *records;
     size_t record_size;
+    SignatureMemory *memory;
     SignificantAttrs *significant; /* takes the signatures' targets */
     bool any_literal;
     GArray *scratch;
 } SignatureTable;
 
-SignatureTable signature_table(SignificantAttrs *significant, bool any_literal, size_t record_size);
+SignatureTable signature_table(SignatureMemory *memory, SignificantAttrs *significant, bool any_literal,
+                               size_t record_size);
 /* Every signature has been released. */
 void signature_table_clear(SignatureTable *table);
 
