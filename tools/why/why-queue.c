@@ -35,7 +35,8 @@ static bool is_chosen(const QueueSummary *summary, const Job *job)
 static void drop_other_waits(const QueueSummary *summary, CycleResult *result)
 {
     uint32_t kept = 0;
-    for (const Wait *wait = result->waits; wait < result->waits + result->wait_count; wait++) {
+    for (uint32_t place = 0; place < result->wait_count; place++) {
+        const Wait *wait = &result->waits[place];
         bool any = false;
         for (uint32_t i = 0; !any && i < wait->count; i++)
             any = is_chosen(summary, wait->jobs[i]);
@@ -83,9 +84,8 @@ static int compare_rows(const void *left, const void *right)
     return (a->jobs < b->jobs) - (a->jobs > b->jobs);
 }
 
-static void count_jobs(QueueSummary *summary, const Inquiry *inquiry)
+static void count_jobs(QueueSummary *summary, const Inquiry *inquiry, const CycleResult *result)
 {
-    const CycleResult *result = inquiry->negotiation->result;
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 0; i < result->wait_count; i++)
         count_wait(summary, by_key, &result->waits[i]);
@@ -220,6 +220,24 @@ static bool has_copy(const CycleResult *result, const Ad *job)
     return false;
 }
 
+/* The first of the jobs that waits is most often just the first. Its verdict then takes no cycle of its own.
+ * NULL if there is no such verdict. */
+static JobVerdict *run_cycle(Inquiry *inquiry, const GPtrArray *jobs)
+{
+    for (guint i = 0; jobs != NULL && i < jobs->len; i++) {
+        const Ad *job = jobs->pdata[i];
+        if (ad_integer(inquiry->evaluator, job, NAME("JobStatus"), 0) != JOB_IDLE || job_awaits_its_slot(job))
+            continue;
+        JobVerdict *verdict = verdict_new(inquiry, job);
+        if (verdict->fate == FATE_WAITS || verdict->fate == FATE_MATCHED)
+            return verdict;
+        verdict_free(verdict);
+        break;
+    }
+    inquiry_run(inquiry, NULL);
+    return NULL;
+}
+
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
 {
     g_autoptr(GHashTable) chosen = jobs != NULL ? g_hash_table_new(NULL, NULL) : NULL;
@@ -230,17 +248,22 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
                             .chosen = chosen,
                             .rows = rows,
                             .total = (jobs ? jobs : inquiry->snapshot->jobs)->len};
-    CycleResult *result = inquiry_run(inquiry, NULL);
+    g_autoptr(JobVerdict) verdict = run_cycle(inquiry, jobs);
+    /* The verdict points into the cycle's own waits. */
+    CycleResult copy = *inquiry->negotiation->result, *result = &copy;
+    g_autofree Wait *waits = copy.waits = g_memdup2(copy.waits, copy.wait_count * sizeof(Wait));
     drop_other_waits(&summary, result);
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
-    count_jobs(&summary, inquiry);
+    count_jobs(&summary, inquiry, result);
     print_summary(&summary, json);
     if (jobs == NULL && inquiry->negotiation->model != NULL)
         print_claim_reuse(&summary, json);
     if (jobs != NULL && summary.first_waiting != NULL) {
-        g_autoptr(JobVerdict) verdict =
-            (has_copy(result, summary.first_waiting) ? verdict_new
-                                                     : verdict_of_waiting)(inquiry, summary.first_waiting);
+        if (verdict == NULL || verdict->ad != summary.first_waiting) {
+            bool only_waits = !has_copy(result, summary.first_waiting);
+            verdict_free(verdict);
+            verdict = (only_waits ? verdict_of_waiting : verdict_new)(inquiry, summary.first_waiting);
+        }
         if (json != NULL) {
             verdict_print_json(verdict, json, "first_waiting");
         } else {
