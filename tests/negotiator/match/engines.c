@@ -11,6 +11,7 @@ enum {
     RUNAWAY_SEEDS_PER_BATCH = 6,
     LARGE_SEEDS_PER_BATCH = 16,
     STREAK_SEEDS_PER_BATCH = 30,
+    SLOTS_TO_GROUP = 1200,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -177,6 +178,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool wi
         random_ads_fill_large(random, &policy, slots);
     else
         random_ads_fill(random, &policy);
+    if (slots == SLOTS_TO_GROUP)
+        random_ads_rank_across_order(random, &policy);
     if (set_aside != NULL)
         random_ads_add_runaways(random);
     if (with_streaks)
@@ -239,12 +242,17 @@ START_TEST(engines_agree_on_ads_that_run_away)
 }
 END_TEST
 
-/* The first pool of a batch has more leaves than one branch holds. */
+/* The first pool of a batch has more leaves than one branch holds, and the next two are ranked so as to be
+ * grouped. */
 START_TEST(engines_agree_on_large_pools)
 {
     unsigned found = 0;
     for (uint32_t i = 0; i < LARGE_SEEDS_PER_BATCH; i++)
-        found += run_trial(_i * LARGE_SEEDS_PER_BATCH + i, NULL, i == 0 ? 4500 : 500, false);
+        found += run_trial(_i * LARGE_SEEDS_PER_BATCH + i, NULL,
+                           i == 0  ? 4500
+                           : i < 3 ? SLOTS_TO_GROUP
+                                   : 500,
+                           false);
     ck_assert_uint_gt(found, LARGE_SEEDS_PER_BATCH * SEARCHES / 10);
 }
 END_TEST

@@ -330,6 +330,19 @@ void random_ads_fill_large(RandomPool *pool, MatchPolicy *policy, int slots)
     policy->preemption_requirements = expanded_knob(pool, "true|false|#T");
 }
 
+void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy)
+{
+    for (guint i = 0; i < pool->jobs->len; i++)
+        ads_amend(pool->jobs, i, "Requirements = true; RequestCpus = 1; RequestMemory = %u; Rank = %s",
+                  100 + i,
+                  random_pick(pool, "0|TARGET.Size|TARGET.Speed * RequestMemory / 10 - TARGET.Memory|"
+                                    "TARGET.Speed * RequestMemory / 10 - TARGET.Memory"));
+    expr_unref(policy->pre_job_rank);
+    policy->pre_job_rank = expr_parse_trusted(random_pick(pool, "0|0|MY.Size > 7"));
+    expr_unref(policy->post_job_rank);
+    policy->post_job_rank = expr_parse_trusted(random_pick(pool, "0|MY.Size"));
+}
+
 static void add_runaways(RandomPool *pool, GPtrArray *ads, const char *attributes)
 {
     enum {

@@ -17,3 +17,6 @@ void random_ads_make_roomy(RandomPool *pool, MatchPolicy *policy);
 /* Gives each slot devices with names and ids of their own, and the slots or jobs conditions that count them.
  */
 void random_ads_add_devices(RandomPool *pool, MatchPolicy *policy);
+/* After that: most jobs rank on numbers that the knobs do not sort by, which makes the index group the slots.
+ */
+void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy);
