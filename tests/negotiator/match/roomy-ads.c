@@ -22,7 +22,7 @@ void random_ads_make_roomy(RandomPool *pool, MatchPolicy *policy)
     for (guint i = 0; i < pool->jobs->len; i++)
         ads_amend(pool->jobs, i, "Requirements = %s; Rank = %s; Wish = 1; RequestGPUs = %s",
                   random_pick(pool, "true|true|TARGET.Cpus > 5|TARGET.Memory < 9000|TARGET.Rule % 4 != Level|"
-                                    "TARGET.Rule > 2|max({TARGET.Cpus, 1}) != 6|TARGET[\"Cpus\"] != 7"),
+                                    "TARGET.Rule > 2|max({TARGET.Cpus, 1}) != 6|TARGET.Cpus % 3 != 0"),
                   random_pick(pool, "0|0|TARGET.Size|TARGET.Memory|TARGET.Rule"), random_pick(pool, "0|0|1"));
     replace_knob(&policy->pre_job_rank,
                  random_pick(pool, "0|-Cpus|-Cpus|Cpus|-(Cpus / 3)|Cpus % 3|TARGET.Size"));

@@ -12,11 +12,16 @@ enum {
 /* Constants that do and do not change what is read, and attributes that only one slot names. */
 static void add_near_misses(RandomPool *random)
 {
+    for (guint i = 0, count = random->jobs->len; i < 3 * count; i++)
+        g_ptr_array_add(random->jobs, (void *)ad_ref(random->jobs->pdata[i / 3]));
     for (guint i = 0; i < random->jobs->len; i++) {
-        ads_amend(random->jobs, i, "Rank = TARGET.Size * %d + %s; Extra = %u; Only%d = %u",
-                  random_between(random, 1, 9),
-                  random_pick(random, "1|2.5|time()|Extra|TARGET.Extra|eval(\"Tag\")|eval(\"Extra\")"), i,
-                  random_between(random, 0, 1) * random_between(random, 0, MOST_SLOTS), i);
+        ads_amend(
+            random->jobs, i, "Rank = TARGET.Size * %d + %s; Extra = %u; Only%d = %u",
+            random_between(random, 1, 9),
+            random_pick(
+                random,
+                "1|2.5|time()|Extra|Extra|ProcId|ProcId|Tag|TARGET.Extra|eval(\"Tag\")|eval(\"Extra\")"),
+            i, random_chance(random, 0.3) * random_between(random, 0, MOST_SLOTS), i);
     }
     for (guint i = 0; i < random->slots->len; i++) {
         ads_amend(random->slots, i, "Unread%u = 1; %s", i,
