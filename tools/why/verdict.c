@@ -8,6 +8,12 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    /* A ranking takes a pass over the slots, and a gang may be tried thousands of times. If it starts after
+     * more tries than this, the cycle is run again to rank at the last alone. */
+    FEW_TRIES = 4,
+};
+
 /* What is noted while the cycle runs, as the slots change under it. */
 typedef struct {
     JobVerdict *verdict;
@@ -18,6 +24,7 @@ typedef struct {
     Mismatch *at_wait;    /* by slot: when the job's obstacle stood */
     const Ad *waiting;    /* the job as it then stood */
     GHashTable *left;     /* by the last job of each run: its Mismatch with the slot that this job took */
+    uint32_t tries;       /* its own matches so far, but for copies; in a second run, those still to come */
     uint32_t stands_from; /* how many matches there are with its first that stands; 0 if none does */
 } CycleNotes;
 
@@ -104,8 +111,25 @@ static void observe(const Decision *decision, void *data)
         return;
     }
     notes->stands_from = notes->stands_from ?: decision->matches_made + 1;
-    if (!decision->is_copy)
+    if (!decision->is_copy && ++notes->tries <= FEW_TRIES)
         note_ranking(notes, decision);
+}
+
+static void observe_again(const Decision *decision, void *data)
+{
+    CycleNotes *notes = data;
+    if (decision->request->job == notes->job && !decision->is_copy && --notes->tries == 0)
+        note_ranking(notes, decision);
+}
+
+/* A cycle is a function of its inputs, so the second goes as the first did. The first's result stays. */
+static void rank_at_last_try(CycleNotes *notes, Inquiry *inquiry)
+{
+    CycleResult *first = g_steal_pointer(&inquiry->negotiation->result);
+    cycle_result_free(inquiry_run(
+        inquiry, &(CycleOptions){.explain = EXPLAIN_NOTHING, .observe = observe_again, .data = notes}));
+    inquiry->negotiation->result = first;
+    g_assert(notes->tries == 0);
 }
 
 static void weigh_offers(JobVerdict *verdict)
@@ -272,6 +296,8 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_w
     if (verdict->match != NULL) {
         verdict->fate = FATE_MATCHED;
         verdict->submitter = verdict->match->submitter;
+        if (notes.tries > FEW_TRIES && !verdict->match->copy)
+            rank_at_last_try(&notes, inquiry);
         weigh_offers(verdict);
         find_overtaken(verdict, &notes, result);
     } else {

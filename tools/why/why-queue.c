@@ -251,7 +251,8 @@ void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
     g_autoptr(JobVerdict) verdict = run_cycle(inquiry, jobs);
     /* The verdict points into the cycle's own waits. */
     CycleResult copy = *inquiry->negotiation->result, *result = &copy;
-    g_autofree Wait *waits = copy.waits = g_memdup2(copy.waits, copy.wait_count * sizeof(Wait));
+    g_autofree Wait *waits = g_memdup2(copy.waits, copy.wait_count * sizeof(Wait));
+    copy.waits = waits;
     drop_other_waits(&summary, result);
     result_explain_no_offer(result, inquiry->negotiation->pool, inquiry->negotiation->policy);
     count_jobs(&summary, inquiry, result);

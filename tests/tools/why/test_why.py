@@ -52,6 +52,16 @@ class Copies(WhyTest):
         self.assertEqual(self.report("why", "2")["first_waiting"], of_job)
 
 
+class Gangs(WhyTest):
+    def test_a_gang_that_starts_after_many_tries_is_told_of_at_the_last(self):
+        """Each faster machine takes the first member, and then refuses the second."""
+        self.slots = [machine(f"m{number}", 2, Mips=100 - number, Takes=1 + (number == 8)) for number in range(9)]
+        self.jobs = cluster(1, 2, GangName='"g"', GangKey='"Machine"', Requirements="TARGET.Takes > ProcId")
+        self.config = FASTEST
+        self.assertRegex(self.why("1.0")["sentence"], r"starts on \S*m8\b")
+        self.assertRegex(self.text, r"m8 .*chosen")
+
+
 class Waiting(WhyTest):
     def test_a_request_that_no_machine_meets_gets_the_nearest_value(self):
         self.slots = [whole("a", Disk=2000), whole("b", Disk=5000)]
