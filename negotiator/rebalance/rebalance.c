@@ -275,24 +275,28 @@ static GArray *busy_machines(WhatIf *what_if)
     return machines;
 }
 
-static GArray *running_jobs_of_machine(WhatIf *what_if, const char *machine)
+static const GPtrArray *slots_of_machine(WhatIf *what_if, const char *machine)
 {
-    const AdGroup *slots = ad_index_find(pool_slot_index(what_if->pool), NAME("Machine"), ad_key, machine);
-    return running_jobs_on(what_if->pool, what_if->evaluator, slots->members);
+    return ad_index_find(pool_slot_index(what_if->pool), NAME("Machine"), ad_key, machine)->members;
 }
 
 /* Moving to an empty machine, the one just left included, frees none. */
 static bool is_on_busy_machine(WhatIf *what_if, const Slot *slot)
 {
-    g_autoptr(GArray) running =
-        running_jobs_of_machine(what_if, ad_string(what_if->evaluator, slot->ad, NAME("Machine"), ""));
+    const GPtrArray *slots =
+        slots_of_machine(what_if, ad_string(what_if->evaluator, slot->ad, NAME("Machine"), ""));
+    for (guint i = 0; i < slots->len; i++)
+        if (((const Slot *)slots->pdata[i])->occupant != NULL)
+            return true;
+    g_autoptr(GArray) running = running_jobs_on(what_if->pool, what_if->evaluator, slots);
     return running->len > 0;
 }
 
 /* NULL unless all may move. A gang is not stopped for this, and a OnePerMachine job belongs where it is. */
 static GPtrArray *movables_on(WhatIf *what_if, const char *machine)
 {
-    g_autoptr(GArray) running = running_jobs_of_machine(what_if, machine);
+    g_autoptr(GArray) running =
+        running_jobs_on(what_if->pool, what_if->evaluator, slots_of_machine(what_if, machine));
     g_autoptr(GPtrArray) movables = g_ptr_array_new();
     for (guint i = 0; i < running->len; i++) {
         const Job *job = g_array_index(running, RunningJob, i).job;
