@@ -252,9 +252,9 @@ static uint32_t most_in_domain(const GangKey *key, const GangDomain *domain, con
     return admitted < MIN(places, members) ? (uint32_t)admitted : members;
 }
 
-Survey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp)
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp)
 {
-    Survey survey = {0};
+    DomainSurvey survey = {0};
     GPtrArray *open = open_domains(key, need);
     for (guint i = open->len; i-- > 0;) {
         GangDomain *domain = open->pdata[i];
@@ -285,7 +285,7 @@ enum {
     SLOTS_PER_RUN = 4,
 };
 
-struct PoolRooms {
+struct PoolDomain {
     const RuleContext *context;
     uint32_t mark; /* the cycle's, which the rest is for */
     size_t runs;   /* of the gangs that have come since it changed, all but the last in vain */
@@ -293,19 +293,19 @@ struct PoolRooms {
     bool are_bounds;
 };
 
-static void pool_rooms_free(void *data)
+static void pool_domain_free(void *data)
 {
-    g_clear_pointer(&((PoolRooms *)data)->rooms, g_array_unref);
+    g_clear_pointer(&((PoolDomain *)data)->rooms, g_array_unref);
     g_free(data);
 }
 
-PoolRooms *pool_rooms_new(const RuleContext *context)
+PoolDomain *pool_domain_new(const RuleContext *context)
 {
-    return context_own(context, g_memdup2(&(PoolRooms){.context = context}, sizeof(PoolRooms)),
-                       pool_rooms_free);
+    return context_own(context, g_memdup2(&(PoolDomain){.context = context}, sizeof(PoolDomain)),
+                       pool_domain_free);
 }
 
-bool pool_rooms_are_worth_asking(PoolRooms *pool, const Gang *gang)
+bool pool_domain_is_worth_asking(PoolDomain *pool, const Gang *gang)
 {
     if (gang->runs->len < FEW_RUNS)
         return false;
@@ -318,7 +318,7 @@ bool pool_rooms_are_worth_asking(PoolRooms *pool, const Gang *gang)
     return pool->runs >= MANY_RUNS + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_RUN;
 }
 
-uint32_t pool_rooms_most_members(PoolRooms *pool, const GangDemand *demand)
+uint32_t pool_domain_most_members(PoolDomain *pool, const GangDemand *demand)
 {
     if (demand->differ && pool->rooms == NULL) {
         pool->rooms = slots_rooms(pool->context, pool_classes(pool->context->pool)->offering);

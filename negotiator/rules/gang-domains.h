@@ -75,17 +75,17 @@ double gang_key_most_passed_over(GangKey *key, GangNeed *need);
 typedef struct {
     uint32_t worth_trying; /* no fewer than the domains that a member may take, less those with too little */
     uint32_t most_in_rest; /* members that could start in a domain whose prospect is not open */
-} Survey;
+} DomainSurvey;
 
 /* Gives each domain that is not known to be too small its prospect, under this stamp. Unless it is to look
  * `closely`, all are open. */
-Survey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp);
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp);
 
 /* The whole pool as one domain, for gangs that have no key. */
-typedef struct PoolRooms PoolRooms;
+typedef struct PoolDomain PoolDomain;
 
-PoolRooms *pool_rooms_new(const RuleContext *context);
+PoolDomain *pool_domain_new(const RuleContext *context);
 /* Before an attempt: whether it would likely cost more than the next call. */
-bool pool_rooms_are_worth_asking(PoolRooms *pool, const Gang *gang);
+bool pool_domain_is_worth_asking(PoolDomain *pool, const Gang *gang);
 /* No more than this many members could start, if they differ. */
-uint32_t pool_rooms_most_members(PoolRooms *pool, const GangDemand *demand);
+uint32_t pool_domain_most_members(PoolDomain *pool, const GangDemand *demand);

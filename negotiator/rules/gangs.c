@@ -45,7 +45,7 @@ struct Gangs {
     GPtrArray *progress; /* by gang */
     GPtrArray *keys;     /* of GangKey */
     GPtrArray *changed;  /* the slots of matches that the keys have not been told of */
-    PoolRooms *pool_rooms;
+    PoolDomain *pool_domain;
     bool any_key;
     Affinity *affinity;
     GangLeaders *leaders;  /* NULL unless some job has an Affinity */
@@ -115,7 +115,7 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
         .progress = context_list(context, g_free),
         .keys = context_list(context, NULL),
         .changed = context_list(context, NULL),
-        .pool_rooms = pool_rooms_new(context),
+        .pool_domain = pool_domain_new(context),
         .any_key = any_autocluster_has(context->pool, NAME("GangKey")),
         .mistakes = context_new0(context, const char *, pool_autocluster_limit(context->pool)),
         .order = context_list(context, NULL),
@@ -413,7 +413,7 @@ static uint32_t survey_domains(Gangs *state, const Turn *turn, GangProgress *pro
     state->need = gang_need(progress->key, progress->smallest, still_needed(progress));
     if (!progress->key->may_survey)
         return UINT32_MAX;
-    Survey survey = gang_key_survey(progress->key, state->need, &state->demand,
+    DomainSurvey survey = gang_key_survey(progress->key, state->need, &state->demand,
                                     may_spare_attempts(state, turn), state->stamp);
     progress->best = MAX(progress->best, survey.most_in_rest);
     return survey.worth_trying;
@@ -488,10 +488,10 @@ static void try_orders(Gangs *state, Turn *turn, GangProgress *progress)
 
 static bool is_too_large_for_pool(Gangs *state, const Turn *turn, GangProgress *progress)
 {
-    if (!may_spare_attempts(state, turn) || !pool_rooms_are_worth_asking(state->pool_rooms, progress->gang))
+    if (!may_spare_attempts(state, turn) || !pool_domain_is_worth_asking(state->pool_domain, progress->gang))
         return false;
     gang_demand_measure(&state->demand, state->context, progress->gang);
-    uint32_t most = pool_rooms_most_members(state->pool_rooms, &state->demand);
+    uint32_t most = pool_domain_most_members(state->pool_domain, &state->demand);
     if (most >= still_needed(progress))
         return false;
     progress->best = MAX(progress->best, most);

@@ -9,7 +9,7 @@ struct Sites {
     GArray *all;
     guint left; /* in the heap */
     bool ordered;
-    double wanted[MEASURES]; /* by the job that they are ordered for */
+    double wanted[SITE_RESOURCES]; /* by the job that they are ordered for */
 };
 
 Sites *sites_new(const RuleContext *context)
@@ -31,7 +31,7 @@ void sites_free(Sites *sites)
     g_free(sites);
 }
 
-static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[MEASURES])
+static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[SITE_RESOURCES])
 {
     amounts[0] = ad_number(evaluator, ad, request ? NAME("RequestCpus") : NAME("Cpus"), request);
     amounts[1] =
@@ -87,7 +87,7 @@ static void order(Sites *sites)
     sites->left = sites->all->len;
     for (guint at = 0; at < sites->left; at++) {
         heap[at].distance = -INFINITY;
-        for (int i = 0; i < MEASURES; i++)
+        for (int i = 0; i < SITE_RESOURCES; i++)
             if (sites->wanted[i] > 0)
                 heap[at].distance = fmax(heap[at].distance, 1 - heap[at].free[i] / sites->wanted[i]);
     }
@@ -98,9 +98,9 @@ static void order(Sites *sites)
 
 void sites_start(Sites *sites, const Job *job)
 {
-    double wanted[MEASURES];
+    double wanted[SITE_RESOURCES];
     measure(sites->evaluator, job->ad, true, wanted);
-    for (int i = 0; i < MEASURES; i++) {
+    for (int i = 0; i < SITE_RESOURCES; i++) {
         sites->ordered &= sites->wanted[i] == wanted[i];
         sites->wanted[i] = wanted[i];
     }

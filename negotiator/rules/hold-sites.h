@@ -4,12 +4,12 @@
 #include "negotiator/rules/context.h"
 
 enum {
-    MEASURES = 3
+    SITE_RESOURCES = 3
 };
 
 typedef struct {
     const Slot *slot;
-    double free[MEASURES]; /* of the resources that closeness goes by */
+    double free[SITE_RESOURCES]; /* of the resources that closeness goes by */
     double distance;
 } Site;
 

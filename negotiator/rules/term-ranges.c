@@ -192,32 +192,25 @@ static Range number_at(const RangeRun *run, uint32_t place)
     }
 }
 
-/* With `surely`, whether the condition must hold, and otherwise whether it may. */
-static bool holds_at(const RangeRun *run, uint32_t place, bool surely)
+static bool may_hold_at(const RangeRun *run, uint32_t place)
 {
     const Step *step = &run->steps[place];
     if (step->kind != STEP_BINARY)
-        return !surely;
+        return true;
     if (step->op == OP_AND)
-        return holds_at(run, step->left, surely) && holds_at(run, step->right, surely);
-    /* An error on the left would spoil what is true on the right. */
+        return may_hold_at(run, step->left) && may_hold_at(run, step->right);
     if (step->op == OP_OR)
-        return holds_at(run, step->left, surely) || (!surely && holds_at(run, step->right, false));
+        return may_hold_at(run, step->left) || may_hold_at(run, step->right);
     bool is_less = step->op == OP_LESS || step->op == OP_LESS_OR_EQUAL;
     Range larger = number_at(run, is_less ? step->right : step->left);
     Range smaller = number_at(run, is_less ? step->left : step->right);
     if (is_empty(larger) || is_empty(smaller))
         return false;
-    double a = surely ? larger.least : larger.most, b = surely ? smaller.most : smaller.least;
-    return step->op == OP_LESS || step->op == OP_GREATER ? a > b : a >= b;
+    bool is_strict = step->op == OP_LESS || step->op == OP_GREATER;
+    return is_strict ? larger.most > smaller.least : larger.most >= smaller.least;
 }
 
 bool range_test_may_hold(const RangeTest *test, const Range *own, const Range *other)
 {
-    return holds_at(&(RangeRun){test->steps, own, other}, test->count - 1, false);
-}
-
-bool range_test_must_hold(const RangeTest *test, const Range *own, const Range *other)
-{
-    return holds_at(&(RangeRun){test->steps, own, other}, test->count - 1, true);
+    return may_hold_at(&(RangeRun){test->steps, own, other}, test->count - 1);
 }

@@ -35,5 +35,3 @@ uint32_t range_test_main_name(const RangeTest *test);
 
 /* False only if the term is true of no pair of jobs whose attributes, by name, are within these ranges. */
 bool range_test_may_hold(const RangeTest *test, const Range *own, const Range *other);
-/* True only if it is true of every such pair in which none of those attributes is undefined. */
-bool range_test_must_hold(const RangeTest *test, const Range *own, const Range *other);
