@@ -252,7 +252,8 @@ static uint32_t most_in_domain(const GangKey *key, const GangDomain *domain, con
     return admitted < MIN(places, members) ? (uint32_t)admitted : members;
 }
 
-DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp)
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely,
+                             uint64_t stamp)
 {
     DomainSurvey survey = {0};
     GPtrArray *open = open_domains(key, need);

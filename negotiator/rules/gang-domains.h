@@ -79,7 +79,8 @@ typedef struct {
 
 /* Gives each domain that is not known to be too small its prospect, under this stamp. Unless it is to look
  * `closely`, all are open. */
-DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely, uint64_t stamp);
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely,
+                             uint64_t stamp);
 
 /* The whole pool as one domain, for gangs that have no key. */
 typedef struct PoolDomain PoolDomain;

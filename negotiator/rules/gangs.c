@@ -414,7 +414,7 @@ static uint32_t survey_domains(Gangs *state, const Turn *turn, GangProgress *pro
     if (!progress->key->may_survey)
         return UINT32_MAX;
     DomainSurvey survey = gang_key_survey(progress->key, state->need, &state->demand,
-                                    may_spare_attempts(state, turn), state->stamp);
+                                          may_spare_attempts(state, turn), state->stamp);
     progress->best = MAX(progress->best, survey.most_in_rest);
     return survey.worth_trying;
 }

@@ -1,10 +1,10 @@
 /* Grouping a section's slots by the numbers that a job's rank reads.
  *
  * A section's order puts like slots in one leaf only by chance, so for a rank such as `Mips - Memory` every
- * leaf may have a high ceiling. Where walks keep visiting many leaves, the slots that tie in the pre-job rank
- * are dealt into leaves anew, along a Z-order curve through those numbers. Each leaf then has narrow bounds.
- * No result depends on a slot's group; but the leaves no longer follow the later ranks, so a walk looks at
- * each. */
+ * leaf may have a high upper bound. Where walks keep visiting many leaves, the slots that tie in the pre-job
+ * rank are dealt into leaves anew, along a Z-order curve through those numbers. Each leaf then has narrow
+ * bounds. No result depends on a slot's group; but the leaves no longer follow the later ranks, so a walk
+ * looks at each. */
 #include "negotiator/match/index/index-private.h"
 
 enum {

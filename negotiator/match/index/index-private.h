@@ -177,7 +177,7 @@ struct MatchIndex {
     JobPlan **job_plans;    /* by job class, for those that all submitters share */
     GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
-    GArray *ceilings; /* scratch, of BranchCeilings */
+    GArray *upper_bounds; /* scratch, of BranchUpperBounds */
     uint64_t serial;
     uint32_t searches;
     const Job *job; /* of the current search */
@@ -291,11 +291,11 @@ struct BoundProgram {
     const PartialScope *job; /* of its first user */
     uint32_t root;
     uint32_t users;
-    uint32_t ceilings_asked; /* by searches, of a rank */
-    IdTable *bounds;         /* made on demand, for a rank; see bounds.c */
-    IdTable results;         /* once it is shared: pages of results for a clause, and blocks for a rank */
-    ClosedLeaves *failures;  /* made on demand: the leaves in which the clause holds nowhere */
-    TermInput inputs[];      /* by term */
+    uint32_t upper_bounds_asked; /* by searches, of a rank */
+    IdTable *bounds;             /* made on demand, for a rank; see bounds.c */
+    IdTable results;             /* once it is shared: pages of results for a clause, and blocks for a rank */
+    ClosedLeaves *failures;      /* made on demand: the leaves in which the clause holds nowhere */
+    TermInput inputs[];          /* by term */
 };
 
 typedef struct {
@@ -446,8 +446,8 @@ Mask leaves_within_thresholds(MatchIndex *index, const SectionPlan *plan, LeafSe
 Mask leaves_that_may_pass(MatchIndex *index, const BoundProgram *clause, const LeafSet *set);
 /* For each leaf, a number that the rank does not exceed in the slots there that pass the plan's thresholds.
  */
-void rank_ceilings(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
-                   LaneCell *out);
+void rank_upper_bounds(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
+                       LaneCell *out);
 
 /* grouping.c */
 

@@ -259,10 +259,10 @@ Mask leaves_that_may_pass(MatchIndex *index, const BoundProgram *clause, const L
     return set->leaves & range.may_be_true;
 }
 
-void rank_ceilings(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
-                   LaneCell *out)
+void rank_upper_bounds(MatchIndex *index, const SectionPlan *plan, BoundProgram *rank, const LeafSet *set,
+                       LaneCell *out)
 {
-    if (rank->ceilings_asked > MANY_SEARCHES + set->section->leaf_count / 4 &&
+    if (rank->upper_bounds_asked > MANY_SEARCHES + set->section->leaf_count / 4 &&
         !rank->folded.program->reads_usage && !index->matcher->pairs_set_aside) {
         memcpy(out, rank_bounds(index, rank, set)->greatest, LANE_COUNT * sizeof *out);
         return;

@@ -21,7 +21,7 @@ static MatchIndex *index_new(Matcher *matcher)
     index->changed = g_ptr_array_new();
     index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
     index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
-    index->ceilings = g_array_new(FALSE, FALSE, sizeof(BranchCeilings));
+    index->upper_bounds = g_array_new(FALSE, FALSE, sizeof(BranchUpperBounds));
     index_insert_slots(index);
     return index;
 }
@@ -34,7 +34,7 @@ void index_free(MatchIndex *index)
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
     g_array_unref(index->thresholds);
-    g_array_unref(index->ceilings);
+    g_array_unref(index->upper_bounds);
     g_free(index->programs);
     g_free(index->lanes_of);
     g_free(index->job_plans);

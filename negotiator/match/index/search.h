@@ -25,9 +25,9 @@ typedef struct {
 
 /* What a search knows of one branch once it has an offer to beat. */
 typedef struct {
-    LaneCell ceilings[LANE_COUNT]; /* on the first dynamic rank */
-    Mask outranked;                /* or else not to be visited in its turn */
-} BranchCeilings;
+    LaneCell upper_bounds[LANE_COUNT]; /* on the first dynamic rank */
+    Mask outranked;                    /* or else not to be visited in its turn */
+} BranchUpperBounds;
 
 /* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
 bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed);

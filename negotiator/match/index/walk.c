@@ -2,8 +2,8 @@
  * found.
  *
  * Most walks end at the first open leaf. One that goes on rules out leaves a branch at a time: first those
- * that cannot fit, and then, if the job has a say in a rank, those whose ceiling on that rank is too low. So
- * it visits little more than the leaves that matter, and pays a few vector operations for each branch. */
+ * that cannot fit, and then, if the job has a say in a rank, those whose upper bound on that rank is too low.
+ * So it visits little more than the leaves that matter, and pays a few vector operations for each branch. */
 #include "negotiator/match/index/refused-leaves.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
     FEW_LEAVES = 2,
     /* So many positions are tried one by one, before the branches are asked for the next. */
     NEAR_POSITIONS = 16,
-    /* So many of the leaves with the highest ceilings are visited ahead of their turn. */
+    /* So many of the leaves with the highest upper bounds are visited ahead of their turn. */
     PROMISING_LEAVES = 2,
     /* A section is grouped once its walks have paid, beyond a few visits each, about what that costs. */
     USUAL_VISITS = 8,
@@ -27,10 +27,10 @@ typedef struct {
     IdTable *lightest;      /* the section's, by leaf id; found on demand */
     RefusedLeaves *refused; /* NULL unless PREEMPTION_REQUIREMENTS applies, and reads usage */
 
-    BranchCeilings *branches; /* NULL until there is an offer to beat */
-    RankLevel level;          /* that the ceilings are on */
-    double to_beat;           /* the best offer's rank at that level, when `outranked` was set */
-    bool ties_lose;           /* to that offer, from here on */
+    BranchUpperBounds *branches; /* NULL until there is an offer to beat */
+    RankLevel level;             /* that the upper bounds are on */
+    double to_beat;              /* the best offer's rank at that level, when `outranked` was set */
+    bool ties_lose;              /* to that offer, from here on */
 } Walk;
 
 /* Compares the slot with the best offer so far, and is positive if that offer is preferred. The slot's first
@@ -134,9 +134,9 @@ static BoundProgram *first_dynamic_rank(const IndexSearch *search)
     return search->dynamic != 0 && ranks != NULL ? ranks->of[first_lane(search->dynamic)] : NULL;
 }
 
-/* Ceilings decide only from a leaf that ties with the best offer in the ranks before theirs. No later leaf is
- * higher in those. Returns whether they do. */
-static bool find_ceilings(Walk *walk, uint32_t position)
+/* Upper bounds decide only from a leaf that ties with the best offer in the ranks before theirs. No later
+ * leaf is higher in those. Returns whether they do. */
+static bool find_upper_bounds(Walk *walk, uint32_t position)
 {
     IndexSearch *search = walk->search;
     Section *section = walk->section;
@@ -147,12 +147,12 @@ static bool find_ceilings(Walk *walk, uint32_t position)
     if ((section->grouping != NULL && walk->level > RANK_POST_JOB) ||
         compare_with_best(search, section->kind, &section->leaves[position + 1]->first, NULL) != 0)
         return false;
-    GArray *scratch = search->index->ceilings;
+    GArray *scratch = search->index->upper_bounds;
     if (scratch->len < section->branch_count)
         g_array_set_size(scratch, section->branch_count);
-    walk->branches = &g_array_index(scratch, BranchCeilings, 0);
+    walk->branches = &g_array_index(scratch, BranchUpperBounds, 0);
     walk->to_beat = NAN;
-    rank->ceilings_asked++;
+    rank->upper_bounds_asked++;
     uint32_t end = end_of_walk(walk, position);
     LeafSet set = {.section = section, .core_level = plan_core_level(search->plan)};
     for (; set.branch < section->branch_count; set.branch++) {
@@ -162,26 +162,29 @@ static bool find_ceilings(Walk *walk, uint32_t position)
                      cells_compare_with(OP_LESS, branch->positions, end);
         walk->branches[set.branch].outranked = ~set.leaves;
         if (set.leaves != 0)
-            rank_ceilings(search->index, search->plan, rank, &set, walk->branches[set.branch].ceilings);
+            rank_upper_bounds(search->index, search->plan, rank, &set,
+                              walk->branches[set.branch].upper_bounds);
     }
     return true;
 }
 
-/* The leaf with the highest ceiling, which is then passed over; NULL if that is no higher than the best
+/* The leaf with the highest upper bound, which is then passed over; NULL if that is no higher than the best
  * offer. */
 static Leaf *take_most_promising(Walk *walk)
 {
     double highest = walk->search->best->ranks[walk->level];
     uint32_t best = NOWHERE;
     for (uint32_t i = 0; i < walk->section->branch_count; i++) {
-        double ceiling = cells_extremes(walk->branches[i].ceilings, ~walk->branches[i].outranked).greatest;
-        best = ceiling > highest ? i : best;
-        highest = MAX(ceiling, highest);
+        double upper_bound =
+            cells_extremes(walk->branches[i].upper_bounds, ~walk->branches[i].outranked).greatest;
+        best = upper_bound > highest ? i : best;
+        highest = MAX(upper_bound, highest);
     }
     if (best == NOWHERE)
         return NULL;
-    BranchCeilings *branch = &walk->branches[best];
-    unsigned place = first_lane(~branch->outranked & cells_compare_with(OP_EQUAL, branch->ceilings, highest));
+    BranchUpperBounds *branch = &walk->branches[best];
+    unsigned place =
+        first_lane(~branch->outranked & cells_compare_with(OP_EQUAL, branch->upper_bounds, highest));
     branch->outranked |= lane_bit(place);
     return walk->section->branches[best].leaves[place];
 }
@@ -191,25 +194,25 @@ static void mark_outranked(Walk *walk, uint32_t position)
 {
     walk->to_beat = walk->search->best->ranks[walk->level];
     for (uint32_t i = 0; i < walk->section->branch_count; i++) {
-        BranchCeilings *of_branch = &walk->branches[i];
+        BranchUpperBounds *of_branch = &walk->branches[i];
         const Branch *branch = &walk->section->branches[i];
         if (~of_branch->outranked == 0)
             continue;
         of_branch->outranked |= cells_compare_with(OP_LESS_OR_EQUAL, branch->positions, position);
-        Mask lower = cells_compare_with(walk->ties_lose ? OP_LESS_OR_EQUAL : OP_LESS, of_branch->ceilings,
+        Mask lower = cells_compare_with(walk->ties_lose ? OP_LESS_OR_EQUAL : OP_LESS, of_branch->upper_bounds,
                                         walk->to_beat);
         INVARIANT(leaves_are_outranked(walk->search, branch, lower & ~of_branch->outranked));
         of_branch->outranked |= lower;
     }
 }
 
-/* Whether the leaf's best slot would lose even at its ceiling. */
+/* Whether the leaf's best slot would lose even at its upper bound. */
 static bool is_outranked(const Walk *walk, const Leaf *leaf)
 {
-    const double *ceiling = NULL;
+    const double *upper_bound = NULL;
     if (walk->branches != NULL)
-        ceiling = &walk->branches[leaf->id / LANE_COUNT].ceilings[leaf->id % LANE_COUNT].number;
-    if (compare_with_best(walk->search, walk->section->kind, &leaf->first, ceiling) <= 0)
+        upper_bound = &walk->branches[leaf->id / LANE_COUNT].upper_bounds[leaf->id % LANE_COUNT].number;
+    if (compare_with_best(walk->search, walk->section->kind, &leaf->first, upper_bound) <= 0)
         return false;
     INVARIANT(leaves_are_outranked(walk->search, &walk->section->branches[leaf->id / LANE_COUNT],
                                    lane_bit(leaf->id % LANE_COUNT)));
@@ -270,7 +273,7 @@ static bool step(Walk *walk, Leaf *leaf)
     if (search->plan->impossible || (search->found && search->best == NULL))
         return false;
     close_unfit_leaves(walk, leaf->position);
-    if (search->found && walk->branches == NULL && find_ceilings(walk, leaf->position)) {
+    if (search->found && walk->branches == NULL && find_upper_bounds(walk, leaf->position)) {
         Leaf *promising = NULL;
         for (int i = 0; i < PROMISING_LEAVES && (promising = take_most_promising(walk)) != NULL; i++)
             visit(walk, promising);
