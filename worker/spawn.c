@@ -1,6 +1,6 @@
 /* A fork() of the starter would cost as much as a short job does, so the child is made by vfork(). That stops
- * the calling thread until the command runs, which may be never: the job may be deferred, or its input may be
- * a pipe. So a thread is kept for that alone, and the starter goes on watching.
+ * the calling thread until the command runs, which may be never: the job's input may be a pipe. So a thread
+ * is kept for that alone, and the starter goes on watching.
  *
  * The child reports through a pipe: first its id and then, if it fails, a ChildFailure. The pipe closes when
  * the child has run the command or ended, and the thread is done with the Spawn. */
@@ -14,6 +14,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
 #include <unistd.h>
 
 struct Spawn {
@@ -39,7 +40,12 @@ G_GNUC_NORETURN G_GNUC_NO_INLINE static void run_child(const Spawn *spawn)
 
 static void make_child(const Spawn *spawn)
 {
-    GPid child = vfork();
+    /* A thread that waits in vfork() counts in the machine's load, which a deferred job must not raise. */
+    GPid child = 0;
+    if (spawn->plan.launch->deferral_time > time(NULL))
+        child = fork();
+    else
+        child = vfork();
     if (child == 0)
         run_child(spawn); // NOLINT(clang-analyzer-unix.Vfork): become-job.c keeps to what is safe
     GPid failure = -errno;

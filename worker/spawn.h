@@ -9,7 +9,7 @@ typedef struct Spawn Spawn;
  * with the calling process. The launch must last until spawn_end(). One thread calls this, for one child at a
  * time, and has blocked the signals that it wants for itself. */
 Spawn *spawn_begin(const Launch *launch, const char *cgroup, GPid *child, GError **error);
-/* Whether the child has yet to run the command or fail. Until then, its memory is the caller's. */
+/* Whether the child has yet to run the command or fail. Until then, its memory is not the job's. */
 bool spawn_is_pending(const Spawn *spawn);
 /* For when the child is gone: frees the spawn, and says whether it got as far as running the command. If it
  * could not reach the job's folder, or a command that submit saw, *unseen is the shortest start of that path

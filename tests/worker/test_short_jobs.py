@@ -105,6 +105,16 @@ class Starters(IsolationTest):
         self.submit("echo next")
         self.drain_queue()
 
+    def test_a_deferred_job_adds_nothing_to_the_load(self):
+        worker = self.start_pool()
+        self.haggle("submit", "-", input=f'Cmd = "/bin/true"\nDeferralTime = {int(time.time()) + 1000}\n')
+        self.wait_until(lambda: len(signal_starters(worker, 0)), 1)
+        threads = Path(f"/proc/{signal_starters(worker, 0)[0]}/task")
+        self.wait_until(lambda: any(path.read_text() for path in threads.glob("*/children")))
+        self.wait_until(lambda: {state_of(thread.name) for thread in threads.iterdir()}, {"S"})
+        self.haggle("rm", "-all")
+        self.drain_queue()
+
     def test_a_bare_name_is_sought_in_the_folder_and_then_on_the_path(self):
         self.start_pool()
         for name in "both", "b/both", "a/late", "b/late", "a/closed":
