@@ -13,6 +13,7 @@ typedef struct {
     const Haggle__Act *request;
     const ActionKind *kind;
     Selector *selector;
+    int64_t asked; /* the time that the constraint sees */
     char *reason;
     const Ad *edits; /* or NULL */
     bool edits_identity;

@@ -9,6 +9,11 @@
 #define NEXT_CLUSTER_COUNTER "next cluster of the action"
 #define NEXT_PROC_COUNTER "next proc of the action"
 
+enum {
+    /* The note has to stay far below the longest expression that can be read back. */
+    MAX_CONSTRAINT_BYTES = 4 << 20
+};
+
 /* Takes over the converter. */
 static GBytes *convert(void *converter, const void *bytes, size_t length, GError **error)
 {
@@ -35,10 +40,13 @@ static char *ids_text(const GPtrArray *jobs)
     return g_base64_encode(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
 }
 
-static char *request_text(const Haggle__Act *request, const Ad *edits)
+static char *request_text(const Haggle__Act *request, const Ad *edits, char *constraint)
 {
     g_autoptr(Haggle__AdList) list = edits != NULL ? ad_list_pack(&edits, 1) : NULL;
+    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
+    selection.constraint = constraint;
     Haggle__Act kept = HAGGLE__ACT__INIT;
+    kept.selection = &selection;
     kept.action = request->action;
     kept.reason = request->reason;
     kept.amount = request->amount;
@@ -47,15 +55,21 @@ static char *request_text(const Haggle__Act *request, const Ad *edits)
     return g_base64_encode(bytes, haggle__act__pack(&kept, bytes));
 }
 
-const Ad *action_note_new(const Session *session, const Haggle__Act *request, const Ad *edits,
-                          const GPtrArray *jobs)
+const Ad *action_note_new(const Act *act, const GPtrArray *jobs, GError **error)
 {
-    g_autofree char *asked = request_text(request, edits);
+    char *constraint = act->request->selection != NULL ? act->request->selection->constraint : "";
+    if (strlen(constraint) > MAX_CONSTRAINT_BYTES) {
+        (void)REFUSE(error, LIMIT, "the constraint of a change to so many jobs may have at most %d bytes",
+                     MAX_CONSTRAINT_BYTES);
+        return NULL;
+    }
+    g_autofree char *request = request_text(act->request, act->edits, constraint);
     g_autofree char *ids = ids_text(jobs);
     AdBuilder *note = ad_builder_new(NULL);
-    ad_builder_set_string(note, NAME("User"), session->user);
-    ad_builder_set(note, NAME("IsAdministrator"), value_boolean(session->is_administrator));
-    ad_builder_set_string(note, NAME("Request"), asked);
+    ad_builder_set_string(note, NAME("User"), act->session->user);
+    ad_builder_set(note, NAME("IsAdministrator"), value_boolean(act->session->is_administrator));
+    ad_builder_set(note, NAME("Asked"), value_integer(act->asked));
+    ad_builder_set_string(note, NAME("Request"), request);
     ad_builder_set_string(note, NAME("Jobs"), ids);
     return ad_builder_end(note);
 }
@@ -104,10 +118,11 @@ bool action_note_read(const Store *store, UnfinishedAction *action, GError **err
     g_autofree uint8_t *packed = g_base64_decode(literal_text(note, NAME("Jobs")), &length);
     g_autoptr(GBytes) ids =
         convert(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB), packed, length, NULL);
-    g_autofree uint8_t *asked = g_base64_decode(literal_text(note, NAME("Request")), &length);
-    action->request = haggle__act__unpack(NULL, length, asked);
+    g_autofree uint8_t *request = g_base64_decode(literal_text(note, NAME("Request")), &length);
+    action->request = haggle__act__unpack(NULL, length, request);
     if (ids == NULL || action->request == NULL)
         return REFUSE(error, STORAGE, "the state's note of an " NOTE_KEY " is damaged");
+    action->asked = literal_integer(note, NAME("Asked"));
     action->user = g_strdup(literal_text(note, NAME("User")));
     action->is_administrator = literal_integer(note, NAME("IsAdministrator"));
     action->jobs = remaining_jobs(store, ids);

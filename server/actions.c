@@ -11,6 +11,8 @@
 #include "server/jobs.h"
 #include "server/operand-errors.h"
 
+#include <time.h>
+
 enum {
     MAX_REASON_BYTES = 1000,
     /* About what a new status adds to a job's row, besides the reason. */
@@ -31,6 +33,7 @@ typedef struct {
     GPtrArray *jobs;      /* in order */
     GPtrArray *rewritten; /* the new ad of each; empty unless the action rewrites */
     ChangeSize size;
+    size_t passed_over; /* jobs that only their state keeps out */
 } Choice;
 
 static void choice_clear(Choice *choice)
@@ -68,10 +71,11 @@ static bool read_edits(Act *act, GError **error)
     return true;
 }
 
-static bool act_init(Act *act, Session *session, const Haggle__Act *request, GPtrArray *errors,
+static bool act_init(Act *act, Session *session, const Haggle__Act *request, int64_t asked, GPtrArray *errors,
                      GError **error)
 {
-    *act = (Act){session, session->service, request, action_kind(request->action), .errors = errors};
+    *act = (Act){session,        session->service, request, action_kind(request->action),
+                 .asked = asked, .errors = errors};
     if (act->kind == NULL)
         return REFUSE(error, INVALID, "this server knows no action %d", request->action);
     if (strlen(request->reason) > MAX_REASON_BYTES)
@@ -81,7 +85,10 @@ static bool act_init(Act *act, Session *session, const Haggle__Act *request, GPt
                       : g_strdup_printf("%s by user %s", act->kind->done, session->user);
     act->outcomes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     act->selector = session_selector(session, request->selection, error);
-    return act->selector != NULL && (request->action != HAGGLE__ACT__ACTION__EDIT || read_edits(act, error));
+    if (act->selector == NULL)
+        return false;
+    evaluator_set_now(act->selector->evaluator, asked);
+    return request->action != HAGGLE__ACT__ACTION__EDIT || read_edits(act, error);
 }
 
 static ActOutcome outcome_of(const Act *act, const char *operand)
@@ -118,8 +125,8 @@ static bool is_within_constraint(const Act *act, const Ad *job, bool is_own)
     return selector_admits(act->selector, censored->pdata[0]);
 }
 
-/* Whether the job is to be changed. If not, its outcome is noted. */
-static bool is_chosen(const Act *act, const Ad *job)
+/* OUTCOME_CHANGED if the job is to be changed. Any other outcome is noted. */
+static ActOutcome judge(const Act *act, const Ad *job)
 {
     bool is_own = act->session->is_administrator || g_str_equal(job_owner(job), act->session->user);
     bool allowed = is_own || act->request->action == HAGGLE__ACT__ACTION__COMPLETE;
@@ -129,18 +136,20 @@ static bool is_chosen(const Act *act, const Ad *job)
                                                                    : OUTCOME_CHANGED;
     if (outcome != OUTCOME_CHANGED)
         note_outcome(act, job, outcome);
-    return outcome == OUTCOME_CHANGED;
+    return outcome;
 }
 
-static GPtrArray *choose_jobs(const Act *act)
+static Choice choose_among(const Act *act, const GPtrArray *named)
 {
-    g_hash_table_remove_all(act->outcomes);
-    g_autoptr(GPtrArray) named = jobs_select(act->service, act->selector);
-    GPtrArray *jobs = ad_array_new();
-    for (guint i = 0; i < named->len; i++)
-        if (is_chosen(act, named->pdata[i]))
-            g_ptr_array_add(jobs, g_steal_pointer(&named->pdata[i]));
-    return jobs;
+    Choice choice = {ad_array_new(), .rewritten = ad_array_new()};
+    for (guint i = 0; i < named->len; i++) {
+        ActOutcome outcome = judge(act, named->pdata[i]);
+        if (outcome == OUTCOME_CHANGED)
+            g_ptr_array_add(choice.jobs, (void *)ad_ref(named->pdata[i]));
+        choice.passed_over += outcome == OUTCOME_WRONG_STATE;
+    }
+    choice.size.jobs = choice.jobs->len;
+    return choice;
 }
 
 static const Ad *rewrite(const Act *act, const Ad *job, ChangeSize *size, GError **error)
@@ -152,19 +161,15 @@ static const Ad *rewrite(const Act *act, const Ad *job, ChangeSize *size, GError
 
 static bool choose(const Act *act, Choice *choice, GError **error)
 {
-    guint mark = bulk_mark(act->service);
-    *choice = (Choice){choose_jobs(act), .rewritten = ad_array_new()};
-    /* A bulk change follows the whole of the one before. */
-    if (choice->jobs->len > MAX_JOBS_AT_ONCE && bulk_came_between(act->service, mark)) {
-        g_ptr_array_unref(choice->jobs);
-        choice->jobs = choose_jobs(act);
-    }
+    choice_clear(choice);
+    g_hash_table_remove_all(act->outcomes);
+    g_autoptr(GPtrArray) named = jobs_select(act->service, act->selector);
+    *choice = choose_among(act, named);
     const GPtrArray *jobs = choice->jobs;
     if (act->edits != NULL && jobs->len * ad_size(act->edits) > MAX_STORED_ATTRIBUTES)
         return REFUSE(error, LIMIT, "one edit may set %d attributes in all; split it", MAX_STORED_ATTRIBUTES);
     bool grows = act->edits == NULL && act->request->action != HAGGLE__ACT__ACTION__REMOVE;
-    choice->size =
-        (ChangeSize){jobs->len, .bytes = grows ? jobs->len * (strlen(act->reason) + STATUS_BYTES) : 0};
+    choice->size.bytes = grows ? jobs->len * (strlen(act->reason) + STATUS_BYTES) : 0;
     for (guint i = 0; i < jobs->len; i++)
         choice->size.weight += change_weight(jobs->pdata[i]);
     for (guint i = 0; act->kind->rewrite != NULL && i < jobs->len; i++) {
@@ -188,7 +193,7 @@ static bool find_target(const Act *act, const Ad *chosen, bool partial, Target *
 {
     *target = (Target){.key = job_key(job_id(chosen))};
     const Ad *job = store_get(act->service->store, STORE_JOBS, target->key.text);
-    if (job == NULL || (job != chosen && !is_chosen(act, job)))
+    if (job == NULL || (job != chosen && judge(act, job) != OUTCOME_CHANGED))
         return true;
     target->claim = claims_of_job(act->service->claims, target->key.text);
     if (!action_applies(act->kind, job, target->claim)) {
@@ -353,9 +358,11 @@ static void take_steps(Act *act, const Choice *choice)
 
 static bool act_in_steps(Act *act, const Choice *choice, GError **error)
 {
-    g_autoptr(ConstAd) note = action_note_new(act->session, act->request, act->edits, choice->jobs);
+    g_autoptr(ConstAd) note = action_note_new(act, choice->jobs, error);
+    if (note == NULL)
+        return false;
     Service *service = act->service;
-    IN_BULK(service);
+    WITH_LOCK(service);
     if (!store_has_room(service->store, choice->size.bytes, error) ||
         (!act->request->partial && !check_all_or_nothing(act, choice, error)))
         return false;
@@ -364,6 +371,22 @@ static bool act_in_steps(Act *act, const Choice *choice, GError **error)
         return false;
     take_steps(act, choice);
     return list_operand_errors(act, true, error);
+}
+
+static bool choose_and_act(Act *act, GError **error)
+{
+    guint mark = bulk_mark(act->service);
+    g_auto(Choice) choice = {0};
+    if (!choose(act, &choice, error))
+        return false;
+    /* The jobs that are passed over count, since a bulk change may be about to bring them into the state. */
+    if (!change_is_bulk(choice.size) && choice.jobs->len + choice.passed_over <= MAX_JOBS_AT_ONCE)
+        return act_at_once(act, &choice, error);
+    IN_BULK(act->service);
+    /* It follows the whole of the one before, which may have made other jobs fit. */
+    if (bulk_came_between(act->service, mark) && !choose(act, &choice, error))
+        return false;
+    return (change_is_bulk(choice.size) ? act_in_steps : act_at_once)(act, &choice, error);
 }
 
 static void log_act(const Act *act)
@@ -380,9 +403,7 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
         !session_is_machine(session, "finish jobs", error))
         return false;
     g_auto(Act) act = {0};
-    g_auto(Choice) choice = {0};
-    if (!act_init(&act, session, request, errors, error) || !choose(&act, &choice, error) ||
-        !(change_is_bulk(choice.size) ? act_in_steps : act_at_once)(&act, &choice, error))
+    if (!act_init(&act, session, request, time(NULL), errors, error) || !choose_and_act(&act, error))
         return false;
     reply->count = act.changed;
     if (request->partial)
@@ -394,6 +415,7 @@ bool answer_act(Session *session, const Haggle__Act *request, Haggle__Reply *rep
 bool actions_resume(Service *service, GError **error)
 {
     IN_BULK(service);
+    WITH_LOCK(service);
     g_auto(UnfinishedAction) unfinished = {0};
     if (!action_note_read(service->store, &unfinished, error))
         return false;
@@ -405,10 +427,10 @@ bool actions_resume(Service *service, GError **error)
                        .is_administrator = unfinished.is_administrator};
     g_autoptr(GPtrArray) errors = operand_errors_new();
     g_auto(Act) act = {0};
-    if (!act_init(&act, &session, unfinished.request, errors, error))
+    if (!act_init(&act, &session, unfinished.request, unfinished.asked, errors, error))
         return false;
-    g_auto(Choice) choice = {
-        g_ptr_array_ref(unfinished.jobs), ad_array_new(), {.jobs = unfinished.jobs->len}};
+    /* Another request may have taken a job out of the constraint before its turn. */
+    g_auto(Choice) choice = choose_among(&act, unfinished.jobs);
     g_message("finishing an action that the last server had begun");
     take_steps(&act, &choice);
     log_act(&act);

@@ -110,6 +110,7 @@ bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, 
     }
     if (change_is_bulk(size)) {
         IN_BULK(service);
+        WITH_LOCK(service);
         return store_has_room(service->store, size.bytes, error) &&
                enqueue_in_steps(&(Arrival){service, jobs, clock, change_step(size)}, error);
     }

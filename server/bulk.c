@@ -50,12 +50,11 @@ Service *bulk_begin(Service *service)
 {
     ticket_lock(&service->bulk_lock);
     g_atomic_int_inc(&service->bulk_marks);
-    return service_lock(service);
+    return service;
 }
 
 void bulk_end(Service *service)
 {
-    service_unlock(service);
     g_atomic_int_inc(&service->bulk_marks);
     ticket_unlock(&service->bulk_lock);
 }
@@ -73,8 +72,5 @@ guint bulk_mark(Service *service)
 
 bool bulk_came_between(Service *service, guint mark)
 {
-    if (mark % 2 == 0 && mark == bulk_mark(service))
-        return false;
-    ticket_unlock(ticket_lock(&service->bulk_lock));
-    return true;
+    return bulk_mark(service) != mark + 1;
 }

@@ -6,7 +6,7 @@
  * to undo a change that was not decided (arrivals.c), or finish one that was (action-note.c).
  *
  * Bulk changes take turns by `bulk_lock`, which comes before the service's lock. A cycle takes it to read the
- * pool and to start its matches, so it sees no bulk change in part, and starts no job that one has yet to
+ * pool and to start its matches, so it sees no bulk change in part, and matches no job that one has yet to
  * reach. */
 #pragma once
 
@@ -31,18 +31,18 @@ bool change_is_bulk(ChangeSize size);
 /* The weight of one step. */
 guint change_step(ChangeSize size);
 
-/* Waits for its turn, and takes the service's lock. */
+/* Waits for its turn. The caller does not have the service's lock. */
 Service *bulk_begin(Service *service);
 void bulk_end(Service *service);
 typedef Service BulkService;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BulkService, bulk_end)
-/* Holds both locks to the end of the block. */
+/* Keeps the turn to the end of the block. */
 #define IN_BULK(service) g_autoptr(BulkService) in_bulk G_GNUC_UNUSED = bulk_begin(service)
 
 /* Commits a step of a change that has been decided, and lets others in. */
 void bulk_end_step(Service *service);
 
-/* These two need no lock. For one that reads many jobs: a mark to take first; and whether a bulk change was
- * under way at any time since, in which case that has ended when this returns. */
+/* These two need no lock. A mark to take before reading jobs; and, once it is the caller's turn, whether
+ * another bulk change was under way at any time since. */
 guint bulk_mark(Service *service);
 bool bulk_came_between(Service *service, guint mark);

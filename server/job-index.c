@@ -191,13 +191,6 @@ size_t job_index_count_in_status(const JobIndex *index, JobStatus status)
     return index->counts.in_status[status];
 }
 
-const Ad *job_index_find(const JobIndex *index, JobId id)
-{
-    const Cluster *cluster = find_cluster(index, id.cluster);
-    return cluster != NULL && id.proc >= 0 && id.proc < cluster->place_count ? cluster->places[id.proc].job
-                                                                             : NULL;
-}
-
 int64_t job_index_proc_limit(const JobIndex *index, int64_t cluster)
 {
     const Cluster *found = find_cluster(index, cluster);
@@ -383,9 +376,8 @@ void job_index_cooling_down(const JobIndex *index, int64_t now, GPtrArray *jobs)
 /* The jobs after the id, or with a step of -1 those before it, starting in the node's cluster. */
 static void add_neighbours(GTreeNode *node, JobId id, int step, guint count, GPtrArray *jobs)
 {
-    for (guint end = jobs->len + count; node != NULL && jobs->len<end; node = step> 0
-                                            ? g_tree_node_next(node)
-                                            : g_tree_node_previous(node)) {
+    GTreeNode *(*following)(GTreeNode *) = step > 0 ? g_tree_node_next : g_tree_node_previous;
+    for (guint end = jobs->len + count; node != NULL && jobs->len < end; node = following(node)) {
         const Cluster *cluster = g_tree_node_key(node);
         for (int64_t proc = step > 0 ? 0 : cluster->place_count - 1;
              proc >= 0 && proc < cluster->place_count && jobs->len < end; proc += step)

@@ -15,8 +15,6 @@ void job_index_put(JobIndex *index, const Ad *before, const Ad *after);
 struct DriverEntry **job_index_driver_entry(JobIndex *index, JobId id);
 
 size_t job_index_count_in_status(const JobIndex *index, JobStatus status);
-/* Borrowed; NULL if absent. */
-const Ad *job_index_find(const JobIndex *index, JobId id);
 /* A ProcId above all that the cluster has had; 0 if it has no job. */
 int64_t job_index_proc_limit(const JobIndex *index, int64_t cluster);
 /* Tells of a job that has left the queue, so that its ProcId is not given out again. */

@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import sqlite3
+import time
 import unittest
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ class BulkTest(PoolTest):
     def setUp(self):
         super().setUp()
         self.start_server("NEGOTIATOR_CYCLE_DELAY = 100000")
-        self.threads = ThreadPoolExecutor(2)
+        self.threads = ThreadPoolExecutor(3)
         self.addCleanup(self.threads.shutdown)
 
     def count(self, constraint=""):
@@ -118,6 +119,60 @@ class Actions(BulkTest):
         for edit in edits:
             self.assertIn(f"for {JOBS} matching", edit.result().stdout)
         self.assertIn(self.values("Tag"), [{"1": JOBS}, {"2": JOBS}])
+
+    def test_the_second_of_two_takes_the_jobs_that_the_first_made_fit(self):
+        slow = {"constraint": " && ".join(["ProcId >= 0"] * 20)}
+        for _ in range(5):
+            self.call(act={"action": "RELEASE"})
+            self.call(act={"action": "HOLD", "selection": {"constraint": "ProcId % 2 == 0"}})
+            # Both wait for this one, and so go on together.
+            ahead, _ = self.caught(lambda: self.noted("unfinished action"), act={"action": "ADD_PRIORITY", "amount": 1})
+            for future in [ahead, *(self.threads.submit(self.call, act={"action": action, "selection": slow})
+                                    for action in ("HOLD", "RELEASE"))]:
+                future.result()
+            self.assertIn(self.count(f"JobStatus == {HELD}"), [0, JOBS])
+
+    def test_one_that_finds_few_of_its_many_jobs_fit_waits_too(self):
+        for _ in range(5):
+            self.call(act={"action": "RELEASE"})
+            future, _ = self.caught(lambda: self.count(f"JobStatus == {HELD}"), act={"action": "HOLD"})
+            self.call(act={"action": "RELEASE", "selection": {"constraint": "ProcId % 5 == 0"}})
+            future.result()
+            self.assertEqual(self.count(f"JobStatus == {HELD}"), JOBS - JOBS // 5)
+
+    def test_the_next_server_spares_a_job_that_had_left_the_constraint(self):
+        last = {"ids": [{"cluster": 1, "proc": JOBS - 1}]}
+        for _ in range(ATTEMPTS):
+            self.call(act={"action": "EDIT", "edits": {"text": "JobPrio = 0\nSpared = false"}})
+            future, _ = self.caught(lambda: self.count("ClusterId == 1 && ProcId == 0 && JobPrio == 1"),
+                                    act={"action": "ADD_PRIORITY", "amount": 1, "selection": {"constraint": "!Spared"}})
+            self.call(act={"action": "EDIT", "edits": {"text": "JobPrio = 7\nSpared = true"}, "selection": last})
+            self.restart()
+            future.exception()
+            self.assertEqual(self.values("JobPrio"), {"1": JOBS - 1, "7": 1})
+            if "finishing an action" in self.log.read_text():
+                return
+        self.fail("no attempt was caught under way")
+
+    def test_the_next_server_judges_a_constraint_as_of_its_time(self):
+        for times in range(1, ATTEMPTS):
+            end = int(time.time()) + 2
+            future, _ = self.caught(lambda: self.noted("unfinished action"), act={
+                "action": "EDIT", "edits": {"text": f"Tag = {times}"}, "selection": {"constraint": f"time() < {end}"}})
+            self.kill_server()
+            future.exception()
+            if self.noted("unfinished action"):
+                self.wait_until(lambda: time.time() > end)
+                self.start_server()
+                self.assertEqual(self.count(f"Tag == {times}"), JOBS)
+                return
+            self.start_server()
+        self.fail("no attempt was caught under way")
+
+    def test_a_constraint_too_long_to_note_is_refused(self):
+        with self.assertRaisesRegex(Refused, "LIMIT"):
+            self.call(act={"action": "HOLD", "selection": {"constraint": "true" + " " * (4 << 20)}})
+        self.assertEqual(self.count(f"JobStatus == {HELD}"), 0)
 
     def test_no_job_starts_that_a_removal_has_yet_to_reach(self):
         self.stop_server()
