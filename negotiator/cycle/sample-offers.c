@@ -19,8 +19,7 @@ static bool costs_requested_cpus(const MatchPolicy *policy, const SlotClass *slo
     for (const Resource *resource = resources->items; resource < resources->items + resources->count;
          resource++)
         if (name_equal(resource->name, weighing))
-            return amount_expr(resource, ad) == resource->usual_amount &&
-                   ad_lookup(ad, NAME("TARGET")) == NULL;
+            return cuts_as_usual(resource, ad);
     return false;
 }
 

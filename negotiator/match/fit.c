@@ -39,6 +39,16 @@ const Expr *amount_expr(const Resource *resource, const Ad *slot)
     return own != NULL ? own : resource->usual_amount;
 }
 
+bool hides_job_from_cut(const Ad *slot)
+{
+    return ad_lookup(slot, NAME("TARGET")) != NULL;
+}
+
+bool cuts_as_usual(const Resource *resource, const Ad *slot)
+{
+    return ad_lookup(slot, resource->consumption) == NULL && !hides_job_from_cut(slot);
+}
+
 Value amount_free_in(Evaluator *evaluator, const Scope *slot, const Name *resource)
 {
     const Override *override = find_override(slot, resource);

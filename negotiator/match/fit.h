@@ -32,6 +32,10 @@ void request_scope_after_cut(RequestScope *changed, const Scope *job, const Reso
                              const Portion *cut);
 /* How much the slot cuts, with MY the slot. */
 const Expr *amount_expr(const Resource *resource, const Ad *slot);
+/* Whether the slot has an attribute named TARGET, which its cut then reads in place of the job. */
+bool hides_job_from_cut(const Ad *slot);
+/* Whether it takes the job's request, rounded up. Every shortcut that goes by requests needs this. */
+bool cuts_as_usual(const Resource *resource, const Ad *slot);
 /* How much the slot has free. */
 Value amount_free_in(Evaluator *evaluator, const Scope *slot, const Name *resource);
 

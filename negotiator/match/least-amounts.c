@@ -150,8 +150,7 @@ Amounts slot_most_amounts(Matcher *matcher, const Slot *slot)
             if (!name_equal(resource->name, name))
                 continue;
             /* Requirements read the request as what the slot's own policy cuts. */
-            if (amount_expr(resource, slot->ad) != resource->usual_amount ||
-                ad_lookup(slot->ad, NAME("TARGET")) != NULL)
+            if (!cuts_as_usual(resource, slot->ad))
                 most.of[when_required(measure)] = INFINITY;
             most.of[when_cut(measure)] = most.of[when_required(measure)];
         }

@@ -84,7 +84,7 @@ static void read_resources(Matcher *matcher, Pslot *pslot)
         pslot->places[resource] = -1;
         for (uint32_t i = 0; i < resources->count; i++)
             if (name_equal(resources->items[i].request, measure_request(resource)) &&
-                ad_lookup(ad, resources->items[i].consumption) == NULL)
+                cuts_as_usual(&resources->items[i], ad))
                 pslot->places[resource] = (int)i;
     }
     const Name *weighing = weighing_attribute(matcher->policy, ad);

@@ -171,7 +171,6 @@ struct MatchIndex {
     SlotLanes *lanes_of;     /* as the matcher's states */
     GPtrArray *sections, *changed;
     bool built;
-    bool slots_define_target; /* some slot has an attribute named TARGET, which hides the job */
 
     InternStore plan_store; /* emptied when it grows too large */
     JobPlan **job_plans;    /* by job class, for those that all submitters share */

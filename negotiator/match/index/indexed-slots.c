@@ -200,6 +200,8 @@ Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *
             dynamic |= 1U << knob;
         }
     }
+    if (resources != NULL && hides_job_from_cut(indexed->state->slot->ad))
+        return plain_section(index, programs->kind, dynamic);
     if (programs->sections[dynamic] == NULL)
         programs->sections[dynamic] = find_section(index, programs, dynamic);
     return programs->sections[dynamic];
@@ -227,7 +229,7 @@ static bool is_used_up(Matcher *matcher, const SlotState *state, const ResourceL
     for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
         const Resource *resource = &resources->items[i];
         if (name_equal(resource->name, NAME("Cpus")))
-            return ad_lookup(state->slot->ad, resource->consumption) == NULL &&
+            return cuts_as_usual(resource, state->slot->ad) &&
                    !amount_fits(1, amount_left(matcher, state, resource->name));
     }
     return false;

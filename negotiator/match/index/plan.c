@@ -101,7 +101,7 @@ static const Folded *job_rank(MatchIndex *index, JobPlan *job_plan)
 static Atom amount_cut(MatchIndex *index, const Resource *resource, const Expr *amount,
                        const PartialScope *job)
 {
-    if (amount == resource->usual_amount && expr_kind(amount) == EXPR_CALL && !index->slots_define_target) {
+    if (amount == resource->usual_amount && expr_kind(amount) == EXPR_CALL) {
         Atom request = partial_attribute(&index->partial, resource->request, job);
         int64_t quantum = expr_literal(expr_child(expr_child(amount, 1), 0)).integer;
         if (request.type == LANE_INTEGER && request.cell.number > 0 && request.cell.number < EXACT_LIMIT / 2)

@@ -13,7 +13,6 @@ static MatchIndex *index_new(Matcher *matcher)
     MatchIndex *index = g_new0(MatchIndex, 1);
     index->matcher = matcher;
     partial_init(&index->partial, matcher);
-    index->slots_define_target = partial_side_has(&index->partial, SIDE_SLOT, NAME("TARGET"));
     index->folding = fold_state_new(&index->partial);
     index->programs = g_new0(SlotPrograms *, 2 * (size_t)classes->of_slots->len);
     index->lanes_of = g_new0(SlotLanes, classes->offering->len);

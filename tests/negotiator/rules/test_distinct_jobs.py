@@ -46,6 +46,12 @@ class DistinctJobs(PlacementTest):
         self.compare("max-jobs", slot=lambda pick: {"MaxJobs": pick.choice((0, 1, 2))},
                      job=lambda pick, number: gang(number) if number % 2 else {})
 
+    def test_a_slot_whose_own_attribute_hides_the_job_from_its_cut(self):
+        self.slots = [machine("plain", Memory=2048),
+                      machine("odd", Memory=2048, TARGET="[RequestCpus = 1; RequestMemory = 1; RequestDisk = 1]")]
+        self.jobs = cluster(1, RequestMemory=9000, Requirements="true")
+        self.assertEqual(self.negotiate().machines, ["odd"])
+
     def test_start_limits(self):
         for knobs in ("PER = TARGET.Rack", "PER = strcat(Owner, Rack)", "PER = TARGET.Door",
                       'CONSTRAINT = RequestMemory > 3000 && TARGET.Rack != "r1"',
