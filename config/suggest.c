@@ -10,15 +10,12 @@ enum {
     SHORTEST_PREFIX = 3,
 };
 
-static bool same(char a, char b)
-{
-    return g_ascii_tolower(a) == g_ascii_tolower(b);
-}
-
 /* Insertions, deletions, replacements and swaps of neighbours, whatever the letter case. */
-static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+static size_t edit_distance(const char *typed, const char *name)
 {
     size_t rows[3][LONGEST_NAME + 1];
+    g_autofree char *a = g_ascii_strdown(typed, -1), *b = g_ascii_strdown(name, -1);
+    size_t a_length = strlen(a), b_length = strlen(b);
     for (size_t j = 0; j <= b_length; j++)
         rows[0][j] = j;
     for (size_t i = 1; i <= a_length; i++) {
@@ -27,8 +24,8 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
             row[j] = MIN(above[j], row[j - 1]) + 1;
-            row[j] = MIN(row[j], above[j - 1] + !same(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
+            row[j] = MIN(row[j], above[j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = MIN(row[j], rows[(i - 2) % 3][j - 2] + 1);
         }
     }
@@ -41,12 +38,14 @@ void suggestion_offer(Suggestion *suggestion, const char *name)
     size_t length = strlen(name);
     if (typed_length > LONGEST_NAME || length > LONGEST_NAME)
         return;
-    if (typed_length > length + MOST_EDITS)
-        return;
-    size_t distance = edit_distance(suggestion->typed, typed_length, name, length);
-    bool is_close = distance <= MIN((typed_length + 1) / 3, MOST_EDITS);
+    size_t most_edits = MIN((typed_length + 1) / 3, MOST_EDITS);
     bool is_prefix =
         typed_length >= SHORTEST_PREFIX && g_ascii_strncasecmp(suggestion->typed, name, typed_length) == 0;
+    /* An edit changes the length by one at most. */
+    if (!is_prefix && MAX(typed_length, length) - MIN(typed_length, length) > most_edits)
+        return;
+    size_t distance = edit_distance(suggestion->typed, name);
+    bool is_close = distance <= most_edits;
     if ((is_close || is_prefix) && (suggestion->nearest == NULL || distance < suggestion->distance)) {
         suggestion->nearest = name;
         suggestion->distance = distance;
