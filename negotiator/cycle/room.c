@@ -7,6 +7,7 @@
  * that spares few searches doubles the wait for the next. */
 #include "negotiator/cycle/room.h"
 
+#include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/least-amounts.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/tallies.h"
@@ -15,6 +16,7 @@ enum {
     MAX_LARGEST = 16,
     MAX_SMALLEST = 32,
     SLOTS_PER_VAIN_SEARCH = 4,
+    CLAIM_CLASSES_PER_RUN = 4,
     PREFETCH_DISTANCE = 6,
 };
 
@@ -40,9 +42,19 @@ typedef struct {
     Largest spare; /* for free slots: less what the rules withhold */
 } Survey;
 
+/* Of the occupied slots that PREEMPTION_REQUIREMENTS may grant to the job last asked about. */
+typedef struct {
+    ClaimClasses *claims; /* NULL until the slots are measured */
+    Largest *by_class;
+    bool is_gathered;
+    uint64_t version; /* of the permissions, when it was */
+    Largest largest;
+} Permitted;
+
 struct PoolRoom {
     Cycle *cycle;
     Survey surveys[2]; /* by whether the slots are occupied */
+    Permitted permitted;
 };
 
 PoolRoom *room_new(Cycle *cycle)
@@ -165,11 +177,51 @@ void room_note_vain_search(PoolRoom *room, bool occupied)
     measure(room, occupied);
 }
 
+static void add_to_claim_class(PoolRoom *room, const Slot *slot)
+{
+    Permitted *permitted = &room->permitted;
+    largest_add(&permitted->by_class[permitted->claims->class_of[slot->index]], capacity_of(room, slot));
+    permitted->is_gathered = false;
+}
+
+static void measure_claim_classes(PoolRoom *room)
+{
+    Permitted *permitted = &room->permitted;
+    permitted->claims = matcher_claim_classes(room->cycle->matcher);
+    permitted->by_class = context_new0(&room->cycle->context, Largest, permitted->claims->count);
+    const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
+    for (guint i = 0; i < slots->len; i++)
+        if (((const Slot *)slots->pdata[i])->occupant != NULL)
+            add_to_claim_class(room, slots->pdata[i]);
+}
+
+static void gather_permitted(Permitted *permitted, const Job *job)
+{
+    ClaimClasses *claims = permitted->claims;
+    claim_classes_ask(claims, job);
+    permitted->largest.count = 0;
+    for (uint32_t number = 0; number < claims->count; number++) {
+        const Largest *of_class = &permitted->by_class[number];
+        for (uint32_t i = 0; claims->permissions[number] != PERMISSION_REFUSED && i < of_class->count; i++)
+            largest_add(&permitted->largest, of_class->items[i]);
+    }
+    permitted->is_gathered = true;
+    permitted->version = claims->version;
+}
+
+static bool is_gathered_for(const Permitted *permitted, const Job *job)
+{
+    return permitted->is_gathered && permitted->version == permitted->claims->version &&
+           claim_classes_are_current(permitted->claims, job);
+}
+
 void room_note_undoing(PoolRoom *room, const Slot *slot)
 {
     Survey *survey = room != NULL ? &room->surveys[slot->occupant != NULL] : NULL;
     if (survey != NULL && survey->is_measured && (slot->occupant == NULL || slot->partitionable))
         largest_add(&survey->left, capacity_of(room, slot));
+    if (room != NULL && room->permitted.claims != NULL && slot->occupant != NULL && slot->partitionable)
+        add_to_claim_class(room, slot);
 }
 
 static bool rules_out(PoolRoom *room, Survey *survey, const Largest *largest, Autocluster *autocluster,
@@ -228,16 +280,20 @@ static const Smallest *smallest_jobs(Pool *pool, const Submitter *submitter)
     return *memo;
 }
 
-bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
+static bool rules_out_all(PoolRoom *room, Survey *survey, const Largest *largest, const Submitter *submitter)
 {
-    if (room == NULL || !room->surveys[false].is_measured || submitter->run_count == 0)
-        return false;
     const Smallest *smallest = smallest_jobs(room->cycle->context.pool, submitter);
     for (uint32_t i = 0; i < smallest->count; i++)
-        if (largest_hold(free_largest(room, gets_only_spare), &(Capacity){smallest->items[i], INFINITY}))
+        if (largest_hold(largest, &(Capacity){smallest->items[i], INFINITY}))
             return false;
-    room->surveys[false].spared += submitter->run_count;
+    survey->spared += submitter->run_count;
     return true;
+}
+
+bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
+{
+    return room != NULL && room->surveys[false].is_measured && submitter->run_count > 0 &&
+           rules_out_all(room, &room->surveys[false], free_largest(room, gets_only_spare), submitter);
 }
 
 bool room_rules_out_occupied(PoolRoom *room, const Request *request)
@@ -246,4 +302,27 @@ bool room_rules_out_occupied(PoolRoom *room, const Request *request)
     return room != NULL &&
            rules_out(room, &room->surveys[true], &room->surveys[true].left, request->job->autocluster,
                      greater(max_cost[OFFER_RANK_PREEMPTION], max_cost[OFFER_PRIORITY_PREEMPTION]));
+}
+
+bool room_rules_out_permitted(PoolRoom *room, const Job *job, double max_cost)
+{
+    return room != NULL && is_gathered_for(&room->permitted, job) &&
+           rules_out(room, &room->surveys[true], &room->permitted.largest, job->autocluster, max_cost);
+}
+
+/* Gathering costs a step for each claim class, which only a long enough queue repays. */
+bool room_rules_out_all_permitted(PoolRoom *room, const Submitter *submitter)
+{
+    if (room == NULL || !room->surveys[true].is_measured)
+        return false;
+    Permitted *permitted = &room->permitted;
+    if (permitted->claims == NULL)
+        measure_claim_classes(room);
+    if (!claim_classes_go_by_submitter(permitted->claims) ||
+        submitter->run_count <= permitted->claims->count / CLAIM_CLASSES_PER_RUN)
+        return false;
+    const Job *any = submitter->runs[0].jobs[0];
+    if (!is_gathered_for(permitted, any))
+        gather_permitted(permitted, any);
+    return rules_out_all(room, &room->surveys[true], &permitted->largest, submitter);
 }

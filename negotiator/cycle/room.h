@@ -14,6 +14,10 @@ bool room_rules_out_free(PoolRoom *room, Autocluster *autocluster, double max_co
 bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare);
 /* Likewise, for an offer by an occupied slot itself. */
 bool room_rules_out_occupied(PoolRoom *room, const Request *request);
+/* Likewise, for a preemption by priority: the slots that the job is allowed to preempt are all too small. */
+bool room_rules_out_permitted(PoolRoom *room, const Job *job, double max_cost);
+/* The same of all the submitter's jobs, at any cost. Only after this is the above known of any of them. */
+bool room_rules_out_all_permitted(PoolRoom *room, const Submitter *submitter);
 /* A search of the free slots, or of the occupied ones, has found nothing. */
 void room_note_vain_search(PoolRoom *room, bool occupied);
 /* The matcher has undone a match in this slot. */

@@ -162,6 +162,9 @@ static Request narrow_request(const JobSearch *search)
         max_cost[OFFER_FREE] = -1;
     if (allows_preemption(&request) && room_rules_out_occupied(cycle->room, &request))
         max_cost[OFFER_RANK_PREEMPTION] = max_cost[OFFER_PRIORITY_PREEMPTION] = -1;
+    if (max_cost[OFFER_PRIORITY_PREEMPTION] >= 0 &&
+        room_rules_out_permitted(cycle->room, request.job, max_cost[OFFER_PRIORITY_PREEMPTION]))
+        max_cost[OFFER_PRIORITY_PREEMPTION] = -1;
     return request;
 }
 

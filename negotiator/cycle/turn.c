@@ -139,11 +139,17 @@ static bool turn_is_decided(const Turn *turn)
            !pie_may_preempt(turn->cycle, turn->terms->preemption);
 }
 
+static bool preempts_only_by_priority(const Cycle *cycle)
+{
+    return cycle->pslots == NULL && !cycle->may_offer[OFFER_RANK_PREEMPTION];
+}
+
 /* For speed alone: whether turn_place() is sure to fail, as it does for most jobs in a full pool. */
 static bool has_no_room(const Turn *turn, const JobRun *run)
 {
     Cycle *cycle = turn->cycle;
-    if (pie_may_preempt(cycle, turn->terms->preemption))
+    if (pie_may_preempt(cycle, turn->terms->preemption) &&
+        !(preempts_only_by_priority(cycle) && room_rules_out_permitted(cycle->room, run->jobs[0], INFINITY)))
         return false;
     return room_rules_out_free(cycle->room, run->autocluster, INFINITY,
                                cycle->autoclusters[run->autocluster->index].gets_only_spare);
@@ -154,8 +160,15 @@ static bool none_has_room(const Turn *turn)
 {
     Cycle *cycle = turn->cycle;
     const Submitter *submitter = turn->state->record->submitter;
-    return !pie_may_preempt(cycle, turn->terms->preemption) && !rules_may_place(cycle) &&
-           room_rules_out_all_free(cycle->room, submitter, rules_give_only_spare(cycle, submitter));
+    if (cycle->room == NULL || rules_may_place(cycle))
+        return false;
+    /* Past its limit, a turn can pay for nothing else. */
+    if (turn->over && !cycle->may_offer[OFFER_RANK_PREEMPTION])
+        return true;
+    if (pie_may_preempt(cycle, turn->terms->preemption) &&
+        !(preempts_only_by_priority(cycle) && room_rules_out_all_permitted(cycle->room, submitter)))
+        return false;
+    return room_rules_out_all_free(cycle->room, submitter, rules_give_only_spare(cycle, submitter));
 }
 
 /* Returns false if the turn ended on the way. */

@@ -32,7 +32,34 @@ def sized_job(number, draw):
                Requirements=draw.choice(REQUIREMENTS), **more)
 
 
+# They read the submitter alone, its usage, the claim alone, and the job.
+PREEMPTION = ["RemoteUserPrio > SubmitterUserPrio * 1.2",
+              "time() - EnteredCurrentState > 600 && RemoteUserPrio > TARGET.SubmitterUserPrio",
+              "RemoteUserResourcesInUse > SubmitterUserResourcesInUse + 1",
+              "Memory < 2500 && time() - EnteredCurrentState > 900",
+              "Cpus <= 2 && time() - EnteredCurrentState > 900",
+              "TARGET.Used > 3000 && RemoteUserPrio > SubmitterUserPrio"]
+
+
 class Backlog(SimulationTest):
+    def same_starts(self, ads, config):
+        both = [("--duration", "6h", "--engine", engine) for engine in ("indexed", "reference")]
+        starts = [self.starts(ads, *options, config=config) for options in both]
+        self.assertGreater(len(starts[0]), 20)
+        self.assertEqual(*starts)
+        self.assertEqual(*[self.simulate(ads, *options, config=config) for options in both])
+        return starts[0]
+
+    def test_both_engines_preempt_the_same_claims(self):
+        for seed, requirements in enumerate(PREEMPTION):
+            with self.subTest(seed=seed):
+                draw = random.Random(seed)
+                ranked = {"Rank": "TARGET.RequestCpus == 4"} if "Memory" in requirements else {}
+                ads = [slot(number, draw, [ranked]) for number in range(3)]
+                ads += [sized_job(number, draw) for number in range(1, 60)]
+                starts = self.same_starts(ads, f"PREEMPTION_REQUIREMENTS = {requirements}\n")
+                self.assertTrue(any("u" in preempted for *_, preempted in starts))
+
     def test_both_engines_start_the_same_jobs_and_give_the_same_reasons(self):
         for seed, kind in enumerate(MACHINES):
             with self.subTest(seed=seed):
@@ -40,11 +67,7 @@ class Backlog(SimulationTest):
                 ads = [slot(number, draw, [{}, kind]) for number in range(5)]
                 ads += [sized_job(number, draw) for number in range(1, 90)]
                 config = f"RESERVATION_DELAY = 600\nRESERVATION_MAX_FRACTION = {draw.choice((0.1, 0.5))}\n"
-                both = [("--duration", "6h", "--engine", engine) for engine in ("indexed", "reference")]
-                starts = [self.starts(ads, *options, config=config) for options in both]
-                self.assertGreater(len(starts[0]), 20)
-                self.assertEqual(*starts)
-                self.assertEqual(*[self.simulate(ads, *options, config=config) for options in both])
+                self.same_starts(ads, config)
 
 
 if __name__ == "__main__":

@@ -245,16 +245,30 @@ static Permission find_permission(ClaimClasses *claims, const ClaimClass *claim_
     return key.permission;
 }
 
+static uint64_t usage_changes(const ClaimClasses *claims)
+{
+    return claims->usage_figures != 0 ? claims->partial.matcher->figure_changes : 0;
+}
+
+bool claim_classes_go_by_submitter(const ClaimClasses *claims)
+{
+    return !claims->job_reads.reads_ad;
+}
+
+bool claim_classes_are_current(ClaimClasses *claims, const Job *job)
+{
+    return claims->asked.submitter == job->submitter &&
+           claims->asked.figure_changes == usage_changes(claims) &&
+           claims->asked.job_reads == job_reads_id(&claims->job_reads, &claims->partial, job);
+}
+
 void claim_classes_ask(ClaimClasses *claims, const Job *job)
 {
-    uint32_t job_reads = job_reads_id(&claims->job_reads, &claims->partial, job);
-    uint64_t figure_changes = claims->usage_figures != 0 ? claims->partial.matcher->figure_changes : 0;
-    if (claims->asked.submitter == job->submitter && claims->asked.job_reads == job_reads &&
-        claims->asked.figure_changes == figure_changes)
+    if (claim_classes_are_current(claims, job))
         return;
     claims->asked.submitter = job->submitter;
-    claims->asked.job_reads = job_reads;
-    claims->asked.figure_changes = figure_changes;
+    claims->asked.job_reads = job_reads_id(&claims->job_reads, &claims->partial, job);
+    claims->asked.figure_changes = usage_changes(claims);
     claims->any_open = claims->any_unknown;
     for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++) {
         Permission permission = find_permission(claims, &g_array_index(claims->classes, ClaimClass, i), job);

@@ -35,5 +35,9 @@ struct ClaimClasses {
 
 /* Made on demand, and owned by the matcher. */
 ClaimClasses *matcher_claim_classes(Matcher *matcher);
+/* Whether all the jobs of a submitter have the same permissions. */
+bool claim_classes_go_by_submitter(const ClaimClasses *claims);
+/* Whether the permissions hold for this job as they stand. */
+bool claim_classes_are_current(ClaimClasses *claims, const Job *job);
 /* Brings the permissions up to date for this job. */
 void claim_classes_ask(ClaimClasses *claims, const Job *job);
