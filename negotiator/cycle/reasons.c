@@ -33,6 +33,19 @@ static bool still_fits(JobSearch *search, SampleOffers *samples, Offer *offer)
     return true;
 }
 
+/* For speed alone: the best offer is still the best once the rules have a say, if they admit it. */
+static bool rules_keep(const JobSearch *search, Offer *best)
+{
+    if (search->cycle->room == NULL || best->kind != OFFER_FREE)
+        return false;
+    Offer admitted = *best;
+    if (rules_admit_offer(search->cycle, search->request.job, &admitted, NULL) != ADMIT_YES ||
+        admitted.cost > search->request.max_cost[OFFER_FREE])
+        return false;
+    *best = admitted;
+    return true;
+}
+
 static Obstacle bound_obstacle(WaitReason reason, const char *subject, double used, double limit,
                                const Offer *offer)
 {
@@ -101,7 +114,7 @@ static Obstacle find_obstacle(JobSearch *search, SampleOffers *samples, const Su
         return why;
     }
     /* If the rules admit the offer, it is at a cost that the ceiling does not. */
-    if (search_limit_by_rules(search) && !still_fits(search, samples, &offer))
+    if (search_limit_by_rules(search) && !rules_keep(search, &offer) && !still_fits(search, samples, &offer))
         return rules_admit_offer(cycle, job, &offer, &why) != ADMIT_YES ? why
                                                                         : ceiling_obstacle(record, &offer);
     if (search_limit_by_caps(search, terms) && !still_fits(search, samples, &offer))

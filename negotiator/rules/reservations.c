@@ -23,7 +23,7 @@ enum {
 typedef struct {
     const RuleContext *context;
     const ReservationSettings *settings;
-    const GPtrArray *notes;
+    GPtrArray *notes; /* the last cycle's, but for the pauses, which may be thousands */
     Windows *paused;
     ReservationLine *line; /* NULL if no job may reserve, or none has */
     GPtrArray *list;       /* of Reservation: those that have holds */
@@ -53,8 +53,13 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
     if (!(settings->delay >= 0))
         return NULL;
     Reservations *state = context_new0(context, Reservations, 1);
-    *state = (Reservations){
-        .context = context, .settings = settings, .notes = notes, .released = context_list(context, NULL)};
+    *state = (Reservations){.context = context,
+                            .settings = settings,
+                            .notes = context_list(context, NULL),
+                            .released = context_list(context, NULL)};
+    for (guint i = 0; notes != NULL && i < notes->len; i++)
+        if (!is_window_note(notes->pdata[i]))
+            g_ptr_array_add(state->notes, notes->pdata[i]);
     int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
     state->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
     state->list = context_list(context, NULL);
@@ -421,7 +426,7 @@ static bool has_lapsed(const Reservations *state, const Reservation *reservation
 static GHashTable *notes_by_slot(const Reservations *state)
 {
     GHashTable *by_slot = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; state->notes != NULL && i < state->notes->len; i++) {
+    for (guint i = 0; i < state->notes->len; i++) {
         const char *slot = ad_string(state->context->evaluator, state->notes->pdata[i], NAME("Slot"), "");
         g_hash_table_insert(by_slot, pool_find_slot(state->context->pool, slot), state->notes->pdata[i]);
     }

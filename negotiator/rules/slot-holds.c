@@ -77,7 +77,7 @@ static Sites *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
 {
     Evaluator *evaluator = holds->context->evaluator;
     Sites *sites = sites_new(holds->context);
-    for (guint i = 0; holds->earlier != NULL && i < holds->earlier->len; i++) {
+    for (guint i = 0; i < holds->earlier->len; i++) {
         const Ad *note = holds->earlier->pdata[i];
         if (strcmp(ad_string(evaluator, note, NAME("Submitter"), ""), submitter->name) != 0)
             continue;

@@ -59,6 +59,11 @@ static void read_note(Windows *windows, const Ad *note, Evaluator *evaluator)
     }
 }
 
+bool is_window_note(const Ad *note)
+{
+    return ad_lookup(note, NAME("Window")) != NULL;
+}
+
 Windows *windows_new(const RuleContext *context, const char *rule, const char *title, int64_t length,
                      const GPtrArray *notes)
 {

@@ -27,6 +27,7 @@ typedef struct {
 /* `notes` are the rule's, and may be NULL. */
 Windows *windows_new(const RuleContext *context, const char *rule, const char *title, int64_t length,
                      const GPtrArray *notes);
+bool is_window_note(const Ad *note);
 /* Opens an empty one if need be. */
 Window *windows_get(Windows *windows, const char *key);
 /* 0 if there is none. */

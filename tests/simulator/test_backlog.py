@@ -60,6 +60,14 @@ class Backlog(SimulationTest):
                 starts = self.same_starts(ads, f"PREEMPTION_REQUIREMENTS = {requirements}\n")
                 self.assertTrue(any("u" in preempted for *_, preempted in starts))
 
+    def test_both_engines_blame_max_jobs_alike_while_reservations_lapse(self):
+        draw = random.Random(0)
+        ads = [slot(number, draw, [{"MaxJobs": 1 + number % 3}]) for number in range(4)]
+        ads += [sized_job(number, draw) for number in range(1, 90)]
+        config = "RESERVATION_DELAY = 600\n"
+        self.same_starts(ads, config)
+        self.assertIn("max-jobs", str(self.simulate(ads, "--duration", "6h", config=config)))
+
     def test_both_engines_start_the_same_jobs_and_give_the_same_reasons(self):
         for seed, kind in enumerate(MACHINES):
             with self.subTest(seed=seed):
