@@ -47,8 +47,8 @@ static bool configure(const Config *config, MatchPolicy *match, void **data, GEr
 static double pending_load(const Windows *windows, const Window *window)
 {
     double load = window->added;
-    for (guint i = 0; i < window->entries->len; i++) {
-        const WindowEntry *entry = &g_array_index(window->entries, WindowEntry, i);
+    for (size_t i = 0; i < window->entry_count; i++) {
+        const WindowEntry *entry = &window->entries[i];
         load += entry->amount * (1 - (double)(windows->now - entry->time) / (double)windows->length);
     }
     return load;

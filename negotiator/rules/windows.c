@@ -3,21 +3,14 @@
 #include <math.h>
 #include <string.h>
 
-static void window_free(void *data)
-{
-    Window *window = data;
-    g_free(window->key);
-    g_array_unref(window->entries);
-    g_free(window);
-}
-
 Window *windows_get(Windows *windows, const char *key)
 {
     Window *window = g_hash_table_lookup(windows->by_key, key);
     if (window != NULL)
         return window;
-    window = g_new(Window, 1);
-    *window = (Window){.key = g_strdup(key), .entries = g_array_new(FALSE, FALSE, sizeof(WindowEntry))};
+    size_t size = strlen(key) + 1;
+    window = region_allocate(&windows->region, sizeof *window);
+    *window = (Window){.key = memcpy(region_allocate(&windows->region, size), key, size)};
     g_hash_table_insert(windows->by_key, window->key, window);
     g_ptr_array_add(windows->all, window);
     return window;
@@ -45,6 +38,12 @@ static void read_note(Windows *windows, const Ad *note, Evaluator *evaluator)
         return;
     Window *window = windows_get(windows, ad_string(evaluator, note, NAME("Key"), ""));
     window->note = note;
+    WindowEntry *entries = region_allocate(
+        &windows->region, (window->entry_count + expr_child_count(list) / 2) * sizeof *entries);
+    /* Another note may have had the same key. */
+    for (size_t i = 0; i < window->entry_count; i++)
+        entries[i] = window->entries[i];
+    window->entries = entries;
     for (size_t i = 0; i + 1 < expr_child_count(list); i += 2) {
         double time = number_at(list, i);
         /* A clock that was set back must not keep a window shut for longer than its length. */
@@ -53,7 +52,7 @@ static void read_note(Windows *windows, const Ad *note, Evaluator *evaluator)
         if (!counts || time > (double)windows->now)
             window->note = NULL;
         if (counts) {
-            g_array_append_val(window->entries, entry);
+            entries[window->entry_count++] = entry;
             window->earlier += entry.amount;
         }
     }
@@ -70,7 +69,8 @@ Windows *windows_new(const RuleContext *context, const char *rule, const char *t
     Windows *windows = context_new0(context, Windows, 1);
     *windows = (Windows){.rule = rule, .title = title, .now = context->now, .length = length};
     windows->by_key = context_table(context, g_str_hash, g_str_equal, NULL, NULL);
-    windows->all = context_list(context, window_free);
+    windows->all = context_list(context, NULL);
+    context_own(context, &windows->region, (GDestroyNotify)region_clear);
     for (guint i = 0; notes != NULL && i < notes->len; i++)
         if (g_ascii_strcasecmp(ad_string(context->evaluator, notes->pdata[i], NAME("Window"), ""), title) ==
             0)
@@ -86,10 +86,10 @@ static void append_entry(GPtrArray *items, int64_t time, double amount)
 
 static const Ad *write_note(const Windows *windows, const Window *window)
 {
-    g_autoptr(GPtrArray) items = g_ptr_array_sized_new(2 * window->entries->len + 2);
+    g_autoptr(GPtrArray) items = g_ptr_array_sized_new(2 * window->entry_count + 2);
     double latest = window->added;
-    for (guint i = 0; i < window->entries->len; i++) {
-        const WindowEntry *entry = &g_array_index(window->entries, WindowEntry, i);
+    for (size_t i = 0; i < window->entry_count; i++) {
+        const WindowEntry *entry = &window->entries[i];
         if (entry->time == windows->now)
             latest += entry->amount;
         else
@@ -122,8 +122,8 @@ int64_t window_reopens(const Windows *windows, const Window *window, double limi
     double total = window_total(window);
     if (total < limit || limit <= 0 || windows->length == 0)
         return 0;
-    for (guint i = 0; i < window->entries->len; i++) {
-        const WindowEntry *entry = &g_array_index(window->entries, WindowEntry, i);
+    for (size_t i = 0; i < window->entry_count; i++) {
+        const WindowEntry *entry = &window->entries[i];
         total -= entry->amount;
         if (total < limit)
             return entry->time + windows->length;

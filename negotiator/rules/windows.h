@@ -2,6 +2,7 @@
  * What was added at time t counts until just before t + length. */
 #pragma once
 
+#include "negotiator/pool/region.h"
 #include "negotiator/rules/rule.h"
 
 typedef struct {
@@ -11,10 +12,11 @@ typedef struct {
 
 typedef struct {
     char *key;
-    GArray *entries; /* of WindowEntry: from earlier cycles, oldest first */
-    double earlier;  /* their sum */
-    double added;    /* in this cycle; the rule's to change */
-    const Ad *note;  /* borrowed; NULL unless it says just what `entries` does */
+    WindowEntry *entries; /* from earlier cycles, oldest first */
+    size_t entry_count;
+    double earlier; /* their sum */
+    double added;   /* in this cycle; the rule's to change */
+    const Ad *note; /* borrowed; NULL unless it says just what `entries` does */
 } Window;
 
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     int64_t now, length;
     GHashTable *by_key;
     GPtrArray *all; /* of Window */
+    Region region;  /* that holds them: thousands may be read in each cycle */
 } Windows;
 
 /* `notes` are the rule's, and may be NULL. */
