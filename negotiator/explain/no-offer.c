@@ -18,6 +18,10 @@
 
 #include <math.h>
 
+enum {
+    MOST_SPLITS = 4
+};
+
 /* A submitter's waiting jobs of one autocluster. They have one obstacle, which is worked out for the first.
  */
 typedef struct {
@@ -214,7 +218,9 @@ static const Job *add_waived_job(Pool *pool, Passing *passing, const Ad *ad)
     return pool_add_job(pool, unranked, NULL);
 }
 
-static void try_waived(NoOfferCheck *check, const GPtrArray *samples)
+/* One job whose request reads the clock must not waive a machine's clause for the rest, so they are tried
+ * apart. Each split costs a pool of the machines, hence the limit. */
+static void try_waived(NoOfferCheck *check, const GPtrArray *samples, int splits_left)
 {
     const GPtrArray *machines = check->empty->ads;
     g_autoptr(Pool) pool = pool_new(&check->match);
@@ -225,6 +231,17 @@ static void try_waived(NoOfferCheck *check, const GPtrArray *samples)
     for (guint i = 0; i < machines->len; i++) {
         g_autoptr(ConstAd) waived = passing_waive_ad(of_machines, machines->pdata[i]);
         pool_add_slot(pool, waived, &check->machines[i]);
+    }
+    g_autofree bool *is_passing = g_new(bool, samples->len);
+    if (splits_left > 0 && passing_tells_others_apart(of_machines, is_passing)) {
+        for (int side = 0; side <= 1; side++) {
+            g_autoptr(GPtrArray) some = g_ptr_array_new();
+            for (guint i = 0; i < samples->len; i++)
+                if (is_passing[i] == side)
+                    g_ptr_array_add(some, samples->pdata[i]);
+            try_waived(check, some, splits_left - 1);
+        }
+        return;
     }
     const Amounts most = most_that_any_has(check, pool);
     g_autoptr(Passing) of_jobs =
@@ -252,7 +269,7 @@ static void judge(NoOfferCheck *check, const Pool *pool, GPtrArray *samples)
     }
     try_open_machines(check, samples);
     if (samples->len > 0)
-        try_waived(check, samples);
+        try_waived(check, samples, MOST_SPLITS);
 }
 
 /* Quotas follow the pool's size, which a constraint may have cut for a while. */

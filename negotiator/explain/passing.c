@@ -133,21 +133,44 @@ static bool finds_passing(Passing *passing, const References *refs, GPtrArray *n
     return found;
 }
 
+static bool is_passing_in(Passing *passing, const Ad *other, const Name *name)
+{
+    const Expr *expr = ad_lookup(other, name);
+    if (expr == NULL || (expr_traits(expr) == 0 && !is_measured(passing, name)))
+        return false;
+    references_start(&passing->other_refs, other);
+    references_add_attribute(&passing->other_refs, name, FOLLOW_PLAIN);
+    return finds_passing(passing, &passing->other_refs, NULL);
+}
+
 static bool is_passing_in_others(Passing *passing, const Name *name)
 {
     bool found = false;
     if (recall(passing->of_others, name, &found))
         return found;
-    bool by_name = is_measured(passing, name);
-    for (size_t i = 0; i < passing->other_count && !found; i++) {
-        const Expr *expr = ad_lookup(passing->others[i], name);
-        if (expr == NULL || (!by_name && expr_traits(expr) == 0))
-            continue;
-        references_start(&passing->other_refs, passing->others[i]);
-        references_add_attribute(&passing->other_refs, name, FOLLOW_PLAIN);
-        found = finds_passing(passing, &passing->other_refs, NULL);
-    }
+    for (size_t i = 0; i < passing->other_count && !found; i++)
+        found = is_passing_in(passing, passing->others[i], name);
     return remember(passing->of_others, name, found);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const Name *)a)->text, ((const Name *)b)->text);
+}
+
+bool passing_tells_others_apart(Passing *passing, bool *is_passing)
+{
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(passing->of_others), compare_names);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        if (!is_passing_in_others(passing, name->data))
+            continue;
+        size_t count = 0;
+        for (size_t i = 0; i < passing->other_count; i++)
+            count += is_passing[i] = is_passing_in(passing, passing->others[i], name->data);
+        if (count < passing->other_count)
+            return true;
+    }
+    return false;
 }
 
 bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray *names)

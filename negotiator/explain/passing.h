@@ -31,3 +31,6 @@ const Expr *passing_waive(Passing *passing, const Expr *condition, const Ad *ad)
 
 /* A new reference to the ad with its Requirements so waived, and with 0 for each request that can change. */
 const Ad *passing_waive_ad(Passing *passing, const Ad *ad);
+
+/* Whether an attribute was taken as passing that is so in only some of `others`. If so, marks those. */
+bool passing_tells_others_apart(Passing *passing, bool *is_passing);

@@ -97,6 +97,15 @@ class PassingConditions(CauseTest):
         self.jobs = cluster(1, RequestMemory=f"time() > {NOW + 5} ? 1024 : 999999")
         self.assertCause("1.0", "condition", "RequestMemory")
 
+    def test_what_changes_in_one_job_gives_no_hope_to_another(self):
+        self.slots = [machine("a", Start="TARGET.Hours < 5 && TARGET.Age > 60")]
+        self.jobs = (cluster(1, Hours=f"{NOW + 9} - time()", Age=99) + cluster(2, Hours=9, Age=99)
+                     + cluster(3, Hours=1, Age=f"time() - {NOW}") + cluster(4, Hours=9, Age=f"time() - {NOW}"))
+        for job, clause in ("1.0", "TARGET.Hours < 5"), ("3.0", "TARGET.Age > 60"):
+            self.assertCause(job, "condition", clause)
+        for job in "2.0", "4.0":
+            self.assertCause(job, "no-machine", "Hours", never=True)
+
     def test_a_lasting_clause_beside_a_passing_one_still_means_never(self):
         self.jobs = cluster(1)
         for start in ('KeyboardIdle > 900 && TARGET.Owner == "bo"', '!(KeyboardIdle < 900 || TARGET.Owner != "bo")',
