@@ -133,7 +133,7 @@ static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t no
     ledger_advance(ledger, simulation->policy, now);
     ledger_end_leases(ledger, simulation->policy, now, NULL);
     return driver_negotiate(simulation->driver, ledger, now,
-                            &(CycleOptions){.explain = explained ? EXPLAIN_AT_END : EXPLAIN_NOTHING});
+                            &(CycleOptions){.explain = explained ? EXPLAIN_BY_NAME : EXPLAIN_NOTHING});
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */

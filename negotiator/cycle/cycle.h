@@ -14,6 +14,8 @@ typedef enum {
     EXPLAIN_FULLY,
     /* What holds each job at the end of the cycle. Cheaper: enough to say why cores stand idle. */
     EXPLAIN_AT_END,
+    /* The same, but only obstacle_name() is sure: a rule's details may be about any slot that it refuses. */
+    EXPLAIN_BY_NAME,
     /* No waits at all. */
     EXPLAIN_NOTHING,
 } Explain;

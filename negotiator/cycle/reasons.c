@@ -33,7 +33,7 @@ static bool still_fits(JobSearch *search, SampleOffers *samples, Offer *offer)
     return true;
 }
 
-/* For speed alone: the best offer is still the best once the rules have a say, if they admit it. */
+/* For speed alone: an offer that the rules admit needs no second search. The best is still the best. */
 static bool rules_keep(const JobSearch *search, Offer *best)
 {
     if (search->cycle->room == NULL || best->kind != OFFER_FREE)

@@ -75,14 +75,23 @@ static const Slot *roomy_slot(SampleOffers *samples, const Cycle *cycle, const J
     return NULL;
 }
 
-/* A rule's reason is about the best offer's own slot. */
+/* A rule's reason is about the best offer's own slot, and so is the choice between two rules. */
+static bool needs_best_offer(const JobSearch *search)
+{
+    Cycle *cycle = search->cycle;
+    unsigned rules = rules_autocluster(cycle, search->request.job)->check_offer;
+    return rules != 0 &&
+           (search->ask_rules || cycle->options.explain != EXPLAIN_BY_NAME || __builtin_popcount(rules) > 1 ||
+            cycle->rules[__builtin_ctz(rules)].rule->may_raise_cost);
+}
+
 static bool try_sample(JobSearch *search, SampleOffers *samples, Offer *offer)
 {
     Cycle *cycle = search->cycle;
     const Job *job = search->request.job;
     const Slot *slot = samples->credit > 0 ? roomy_slot(samples, cycle, job) : NULL;
     const Expr *cpus = slot != NULL ? ad_lookup(job->ad, NAME("RequestCpus")) : NULL;
-    if (cpus == NULL || expr_traits(cpus) != 0 || rules_autocluster(cycle, job)->check_offer != 0)
+    if (cpus == NULL || expr_traits(cpus) != 0 || needs_best_offer(search))
         return false;
     bool fits = matcher_fit(cycle->matcher, job, slot, offer) == REFUSAL_NONE;
     samples->credit += fits ? 1 : -2;

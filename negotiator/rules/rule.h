@@ -45,6 +45,7 @@ typedef struct {
      * the cycle copies at once. */
     bool (*admit_job)(void *state, const Job *job, Obstacle *why);
     Admission (*admit_offer)(void *state, const Job *job, Offer *offer, Obstacle *why);
+    bool may_raise_cost; /* of an offer that it admits */
     /* For speed alone: the few slots outside which admit_offer() would now refuse the job, or NULL. */
     const GPtrArray *(*confine)(void *state, const Job *job);
     /* For speed alone: the most of a resource that admit_offer() would let a job cut from a free slot, until

@@ -357,6 +357,7 @@ const Rule rule_threads = {
     .concern = concern,
     .admit_job = admit_job,
     .admit_offer = admit_offer,
+    .may_raise_cost = true,
     .record = record,
     .take_back = take_back,
 };
