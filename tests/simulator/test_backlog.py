@@ -5,7 +5,7 @@ import random
 import unittest
 
 from pool import ad
-from scenario import HOUR, SimulationTest, job
+from scenario import HOUR, SimulationTest, account, job, machines
 
 # Each way to say what a job needs, and some that only look like one.
 MEMORY = ["{0}", "{0}", "{0}.5", "ifThenElse(Used =!= undefined, Used, 1)", "RequestCpus * {0} / 4",
@@ -24,11 +24,11 @@ def slot(number, draw, kinds):
     return ad(**usual | draw.choice(kinds))
 
 
-def sized_job(number, draw):
+def sized_job(number, draw, requests=MEMORY):
     memory = draw.randrange(100, 7000)
     more = draw.choice([{}, {}, {}, {"RequestGPUs": 1}, {"AllowedExecuteDuration": HOUR}])
     return job(number, f"u{draw.randrange(4)}", draw.randrange(2) * draw.randrange(HOUR), draw.randrange(300, 3000),
-               RequestCpus=draw.choice((1, 1, 2, 4)), RequestMemory=draw.choice(MEMORY).format(memory), Used=memory,
+               RequestCpus=draw.choice((1, 1, 2, 4)), RequestMemory=draw.choice(requests).format(memory), Used=memory,
                Requirements=draw.choice(REQUIREMENTS), **more)
 
 
@@ -38,7 +38,7 @@ PREEMPTION = ["RemoteUserPrio > SubmitterUserPrio * 1.2",
               "RemoteUserResourcesInUse > SubmitterUserResourcesInUse + 1",
               "Memory < 2500 && time() - EnteredCurrentState > 900",
               "Cpus <= 2 && time() - EnteredCurrentState > 900",
-              "TARGET.Used > 3000 && RemoteUserPrio > SubmitterUserPrio"]
+              "TARGET.Used % 3 == 0 && RemoteUserPrio > SubmitterUserPrio"]
 
 
 class Backlog(SimulationTest):
@@ -56,9 +56,19 @@ class Backlog(SimulationTest):
                 draw = random.Random(seed)
                 ranked = {"Rank": "TARGET.RequestCpus == 4"} if "Memory" in requirements else {}
                 ads = [slot(number, draw, [ranked]) for number in range(3)]
-                ads += [sized_job(number, draw) for number in range(1, 60)]
+                ads += [sized_job(number, draw, ["{0}"]) for number in range(1, 60)]
+                ads += [job(99, "first", 0, 9 * HOUR, proc, RequestCpus=1 + proc % 2, Used=1,
+                            RequestMemory=draw.randrange(1000, 3000)) for proc in range(20)]
+                ads += [account("first", PriorityFactor=3000)]
                 starts = self.same_starts(ads, f"PREEMPTION_REQUIREMENTS = {requirements}\n")
-                self.assertTrue(any("u" in preempted for *_, preempted in starts))
+                self.assertTrue(any(preempted in ("first", "u0", "u1", "u2", "u3") for *_, preempted in starts))
+
+    def test_a_submitter_that_has_its_share_still_preempts_by_rank(self):
+        ads = [machines(cpus=2, Rank="TARGET.Favoured =?= true")]
+        ads += [job(1, "other", 0, HOUR, proc, RequestCpus=1) for proc in range(4)]
+        ads += [job(2 + at, "owner", at, HOUR, RequestCpus=1, Favoured=True) for at in (0, 600)]
+        starts = self.starts(ads, "--duration", "30m", config="PREEMPTION_REQUIREMENTS = false\n")
+        self.assertEqual([row[-2:] for row in starts[2:]], [("owner", "other")])
 
     def test_both_engines_blame_max_jobs_alike_while_reservations_lapse(self):
         draw = random.Random(0)
