@@ -30,12 +30,17 @@ USED_UP_SLOT = {
 }
 
 
+def has_claim_ids(slot: Ad, sliced: bool, claimable: bool) -> bool:
+    """Preempting a slot's children takes their ids. But a slot that wants an id is matched once for each."""
+    return claimable or (not sliced and "ChildName" in slot)
+
+
 def advertised(slot: Ad, sliced: bool, claimable: bool) -> Ad:
     """The slot as a startd would send it, with the default consumption policy if it is to be sliced."""
     address = '"<127.0.0.1:9>"'
     ad = slot | {"MyAddress": address, "StartdIpAddr": address, "WantClaiming": "false"}
     ad.pop("AddressV1", None)
-    if claimable or "ChildName" in slot:
+    if has_claim_ids(slot, sliced, claimable):
         del ad["WantClaiming"]
     if sliced and slot.get("PartitionableSlot") == "true":
         for name in text(slot, "MachineResources").replace(",", " ").split():
@@ -55,7 +60,7 @@ def secrets(slot: Ad, sliced: bool, claimable: bool) -> bytes:
         children = re.findall(r'"([^"]*)"', slot["ChildName"])
         ad |= {"NumDynamicSlots": str(len(children)),
                "ChildClaimIds": "{" + ", ".join(f'"{claim_id(child)}"' for child in children) + "}"}
-    return pack_ad(ad) if claimable or "ChildName" in slot else b""
+    return pack_ad(ad) if has_claim_ids(slot, sliced, claimable) else b""
 
 
 def stop_clock(slots: list[Ad], now: str) -> None:
