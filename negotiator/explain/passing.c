@@ -133,10 +133,11 @@ static bool finds_passing(Passing *passing, const References *refs, GPtrArray *n
     return found;
 }
 
-static bool is_passing_in(Passing *passing, const Ad *other, const Name *name)
+/* `by_name` is is_measured(), which is the same for all the ads. */
+static bool is_passing_in(Passing *passing, const Ad *other, const Name *name, bool by_name)
 {
     const Expr *expr = ad_lookup(other, name);
-    if (expr == NULL || (expr_traits(expr) == 0 && !is_measured(passing, name)))
+    if (expr == NULL || (!by_name && expr_traits(expr) == 0))
         return false;
     references_start(&passing->other_refs, other);
     references_add_attribute(&passing->other_refs, name, FOLLOW_PLAIN);
@@ -148,8 +149,9 @@ static bool is_passing_in_others(Passing *passing, const Name *name)
     bool found = false;
     if (recall(passing->of_others, name, &found))
         return found;
+    bool by_name = is_measured(passing, name);
     for (size_t i = 0; i < passing->other_count && !found; i++)
-        found = is_passing_in(passing, passing->others[i], name);
+        found = is_passing_in(passing, passing->others[i], name, by_name);
     return remember(passing->of_others, name, found);
 }
 
@@ -164,9 +166,10 @@ bool passing_tells_others_apart(Passing *passing, bool *is_passing)
     for (const GList *name = names; name != NULL; name = name->next) {
         if (!is_passing_in_others(passing, name->data))
             continue;
+        bool by_name = is_measured(passing, name->data);
         size_t count = 0;
         for (size_t i = 0; i < passing->other_count; i++)
-            count += is_passing[i] = is_passing_in(passing, passing->others[i], name->data);
+            count += is_passing[i] = is_passing_in(passing, passing->others[i], name->data, by_name);
         if (count < passing->other_count)
             return true;
     }
