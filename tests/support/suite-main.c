@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+int test_batches(int usual)
+{
+    const char *more = getenv("HAGGLE_TEST_BATCHES");
+    return more != NULL ? (int)strtol(more, NULL, 10) : usual;
+}
+
 int main(void)
 {
     /* Check's own four-second limit would make every test a timed one. */

@@ -4,3 +4,6 @@
 
 /* Each Check program defines this; suite-main.c runs it. */
 Suite *test_suite(void);
+
+/* How many batches of seeds a property test runs: HAGGLE_TEST_BATCHES if it is set. */
+int test_batches(int usual);

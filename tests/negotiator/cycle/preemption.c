@@ -141,12 +141,10 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    const char *more = g_getenv("HAGGLE_TEST_BATCHES");
     Suite *suite = suite_create("preemption");
     TCase *random = tcase_create("random pools");
     tcase_set_timeout(random, 300);
-    tcase_add_loop_test(random, engines_preempt_alike, 0,
-                        more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES);
+    tcase_add_loop_test(random, engines_preempt_alike, 0, test_batches(BATCHES));
     suite_add_tcase(suite, random);
     return suite;
 }

@@ -259,11 +259,10 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    const char *more = g_getenv("HAGGLE_TEST_BATCHES");
     Suite *suite = suite_create("engines");
     TCase *random = tcase_create("random expressions");
     tcase_set_timeout(random, 300);
-    int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
+    int batches = test_batches(BATCHES);
     tcase_add_loop_test(random, engines_agree, 0, batches);
     tcase_add_loop_test(random, engines_agree_as_like_jobs_fill_slots, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);

@@ -327,8 +327,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    const char *more = g_getenv("HAGGLE_TEST_BATCHES");
-    int batches = more != NULL ? (int)g_ascii_strtoll(more, NULL, 10) : BATCHES;
+    int batches = test_batches(BATCHES);
     Suite *suite = suite_create("why");
     TCase *random = tcase_create("random pools");
     tcase_set_timeout(random, 300);
