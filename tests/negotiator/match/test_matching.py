@@ -11,7 +11,8 @@ DOUBLING = "".join(f"A{n} = A{n + 1} + A{n + 1}; " for n in range(40))
 class Matching(HaggleTest):
     def negotiate(self, slots, jobs, config=""):
         """The (job, slot) pairs that both engines make, and the number of autoclusters."""
-        files = ["--slots", self.write("slots", "".join(f'[Name = "s{n:03}"; {ad}]' for n, ad in enumerate(slots))),
+        files = ["--now", 1800000000,  # random() is seeded with the cycle's time
+                 "--slots", self.write("slots", "".join(f'[Name = "s{n:03}"; {ad}]' for n, ad in enumerate(slots))),
                  "--jobs", self.write("jobs", "".join(f'[Owner = "ana"; ClusterId = 1; ProcId = {n}; {ad}]'
                                                       for n, ad in enumerate(jobs))),
                  "--config", self.write("config", config)]
