@@ -20,6 +20,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/sample-offers.c negotiator/cycle/sample-offers.h \
 	negotiator/cycle/schedd-limits.c negotiator/cycle/schedd-limits.h \
 	negotiator/cycle/search.c \
+	negotiator/cycle/slot-places.c \
 	negotiator/cycle/submitters.c \
 	negotiator/cycle/turn.c \
 	negotiator/explain/analysis.c negotiator/explain/analysis.h \
@@ -121,6 +122,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
+	negotiator/rules/hold-plan.c negotiator/rules/hold-plan.h \
 	negotiator/rules/hold-sites.c negotiator/rules/hold-sites.h \
 	negotiator/rules/load.c \
 	negotiator/rules/max-jobs.c \

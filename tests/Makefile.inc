@@ -45,6 +45,7 @@ TESTS = \
 	tests/negotiator/rules/test_distinct_jobs.py \
 	tests/negotiator/rules/test_gang_affinity.py \
 	tests/negotiator/rules/test_live.py \
+	tests/negotiator/rules/test_reserving_under_rules.py \
 	tests/negotiator/rules/test_rules.py \
 	tests/negotiator/rules/test_victims.py \
 	tests/server/test_access.py \

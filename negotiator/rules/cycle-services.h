@@ -18,6 +18,12 @@ void cycle_warn(Cycle *cycle, char *text);
 void *cycle_rule_state(const Cycle *cycle, const Rule *rule);
 /* From prepare() on: whether the ceiling, the group caps and admit_job() let the job start at this cost. */
 bool cycle_may_start(Cycle *cycle, const Job *job, double cost);
+/* From prepare() on: how many jobs like this one, up to `most`, the rules but for `asker` may let take a free
+ * offer. With the slot's `emptied` ad, they may first wait for its jobs to end. A rule may raise the cut. */
+uint32_t cycle_places_on(Cycle *cycle, const Rule *asker, const Job *job, Offer *offer, const Ad *emptied,
+                         uint32_t most);
+/* From prepare() on: whether a rule other than `asker` lets no job start on a free slot. */
+bool cycle_closes_slot(const Cycle *cycle, const Rule *asker, const Slot *slot);
 
 /* In place(): the least that any rule's places() gives. */
 double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms);

@@ -7,7 +7,8 @@
 typedef struct {
     bool known;
     double limit, running;
-    int64_t started; /* in this cycle, other than by preemption */
+    int64_t started;   /* in this cycle, other than by preemption */
+    Obstacle *refusal; /* the last one, since every distinct job may be given the same */
 } Occupancy;
 
 typedef struct {
@@ -32,7 +33,7 @@ static Concern concern(G_GNUC_UNUSED void *state, G_GNUC_UNUSED const Job *job)
     return CONCERN_OFFER | CONCERN_RECORD | CONCERN_SPARE;
 }
 
-static const Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
+static Occupancy *occupancy_of(const MaxJobs *state, const Slot *slot)
 {
     Occupancy *occupancy = &state->slots[slot->index];
     if (occupancy->known)
@@ -62,17 +63,26 @@ static double spare(void *state, const Slot *slot, G_GNUC_UNUSED const Name *res
     return has_a_place(occupancy_of(state, slot), 0) ? INFINITY : -1;
 }
 
+static const Obstacle *refusal_of(const MaxJobs *state, const Slot *slot, Occupancy *occupancy)
+{
+    double jobs = job_count(occupancy);
+    if (occupancy->refusal == NULL || occupancy->refusal->used != jobs) {
+        Obstacle *why = occupancy->refusal = context_new0(state->context, Obstacle, 1);
+        obstacle_fill(why, slot->name, jobs, occupancy->limit, 1, "%s has %g job%s, and its MaxJobs is %g",
+                      slot->name, COUNTED(jobs), occupancy->limit);
+        why->text = context_own(state->context, g_strdup(why->text), g_free);
+    }
+    return occupancy->refusal;
+}
+
 static Admission admit_offer(void *data, G_GNUC_UNUSED const Job *job, Offer *offer, Obstacle *why)
 {
     MaxJobs *state = data;
-    const Occupancy *occupancy = occupancy_of(state, offer->slot);
-    double jobs = job_count(occupancy);
+    Occupancy *occupancy = occupancy_of(state, offer->slot);
     if (has_a_place(occupancy, offer_victims(offer).count))
         return ADMIT_YES;
     if (why != NULL)
-        obstacle_fill(why, offer->slot->name, jobs, occupancy->limit, 1,
-                      "%s has %g job%s, and its MaxJobs is %g", offer->slot->name, COUNTED(jobs),
-                      occupancy->limit);
+        *why = *refusal_of(state, offer->slot, occupancy);
     if (offer->kind != OFFER_FREE)
         return ADMIT_NO;
     matcher_bar(state->context->matcher, &state->full, offer);

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     int64_t since;
     const JobRun *run;
+    bool is_small;
 } WaitingRun;
 
 /* One submitter's, the longest wait first. */
@@ -31,6 +32,7 @@ typedef struct {
 typedef struct {
     Reservation *first;
     const WaitingRun *next, *end;
+    bool without_small;
 } SubmitterRuns;
 
 struct ReservationLine {
@@ -79,7 +81,7 @@ static int compare_waiting(const void *left, const void *right)
 int reservations_compare(const void *left, const void *right)
 {
     const Reservation *a = *(const Reservation *const *)left, *b = *(const Reservation *const *)right;
-    return compare_waiting(&(WaitingRun){a->since, a->run}, &(WaitingRun){b->since, b->run});
+    return compare_waiting(&(WaitingRun){a->since, .run = a->run}, &(WaitingRun){b->since, .run = b->run});
 }
 
 static int compare_submitters(const void *left, const void *right)
@@ -90,7 +92,8 @@ static int compare_submitters(const void *left, const void *right)
 
 static void enter_next(ReservationLine *line, SubmitterRuns *runs)
 {
-    while (runs->next < runs->end && is_paused(runs->next->run->jobs[0], line->paused))
+    while (runs->next < runs->end && ((runs->without_small && runs->next->is_small) ||
+                                      is_paused(runs->next->run->jobs[0], line->paused)))
         runs->next++;
     if (runs->next == runs->end || !((double)(line->now - runs->next->since) >= line->delay))
         return;
@@ -114,6 +117,15 @@ static bool is_settled(const Ad *job, int64_t since, int64_t now)
            is_literal_or_absent(job, NAME("QDate"));
 }
 
+/* Whether it asks for one core, and has no say in where its threads and other jobs go. */
+static bool is_small(const RuleContext *context, const Job *job)
+{
+    return is_literal_or_absent(job->ad, NAME("RequestCpus")) &&
+           ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) <= 1 &&
+           ad_lookup(job->ad, NAME("AntiAffinity")) == NULL &&
+           ad_lookup(job->ad, NAME("CpuPlacement")) == NULL && ad_lookup(job->ad, NAME("GangName")) == NULL;
+}
+
 static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submitter)
 {
     RunsByWait *sorted = g_malloc(sizeof *sorted + submitter->run_count * sizeof(WaitingRun));
@@ -131,7 +143,7 @@ static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submit
         int64_t since = job_idle_since(context, run->jobs[0]);
         sorted->is_settled &= is_settled(run->jobs[0]->ad, since, context->now);
         in_order &= sorted->count == 0 || sorted->runs[sorted->count - 1].since <= since;
-        sorted->runs[sorted->count++] = (WaitingRun){since, run};
+        sorted->runs[sorted->count++] = (WaitingRun){since, run, is_small(context, run->jobs[0])};
     }
     if (!in_order)
         qsort(sorted->runs, sorted->count, sizeof(WaitingRun), compare_waiting);
@@ -142,8 +154,11 @@ static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submit
 static bool is_current(const RuleContext *context, const Submitter *submitter, const RunsByWait *kept)
 {
     g_autofree RunsByWait *fresh = sort_runs(context, submitter);
-    return fresh->count == kept->count &&
-           memcmp(fresh->runs, kept->runs, kept->count * sizeof(WaitingRun)) == 0;
+    bool same = fresh->count == kept->count;
+    for (uint32_t i = 0; same && i < kept->count; i++)
+        same = compare_waiting(&fresh->runs[i], &kept->runs[i]) == 0 &&
+               fresh->runs[i].is_small == kept->runs[i].is_small;
+    return same;
 }
 #endif
 
@@ -179,7 +194,7 @@ ReservationLine *line_new(const RuleContext *context, const ReservationSettings 
             !submitter_may_reserve(cycle_submitter(context->cycle, submitter), 0))
             continue;
         const RunsByWait *sorted = runs_by_wait(context, submitter);
-        all[i] = (SubmitterRuns){NULL, sorted->runs, sorted->runs + sorted->count};
+        all[i] = (SubmitterRuns){.next = sorted->runs, .end = sorted->runs + sorted->count};
         enter_next(line, &all[i]);
     }
     return line_submitter_count(line) > 0 ? line : NULL;
@@ -206,6 +221,11 @@ static SubmitterRuns *take_first(ReservationLine *line)
 void line_drop_first(ReservationLine *line)
 {
     enter_next(line, take_first(line));
+}
+
+void line_pass_over_small_jobs(ReservationLine *line)
+{
+    ((SubmitterRuns *)g_tree_node_key(g_tree_node_first(line->submitters)))->without_small = true;
 }
 
 void line_excuse_first(ReservationLine *line)

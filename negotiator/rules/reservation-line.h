@@ -13,6 +13,8 @@ guint line_submitter_count(const ReservationLine *line);
 /* NULL at the end. It has no holds when it is first given. */
 Reservation *line_first(ReservationLine *line);
 void line_drop_first(ReservationLine *line);
+/* Leaves out the later one-core jobs of the first's submitter. */
+void line_pass_over_small_jobs(ReservationLine *line);
 /* The first and all the rest of its submitter's leave the line, until line_readmit() puts them back. */
 void line_excuse_first(ReservationLine *line);
 void line_readmit(ReservationLine *line);

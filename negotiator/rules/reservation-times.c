@@ -59,7 +59,7 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
         Departure departure = {.running = g_array_index(on_slots, RunningJob, i)};
         departure.time = departure_time(context, settings, &departure.running);
         g_array_append_val(departures, departure);
-        if (hold->whole)
+        if (hold->needs_empty)
             hold->ready = fmax(hold->ready, departure.time);
     }
     g_array_sort(departures, compare_departures);

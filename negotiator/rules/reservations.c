@@ -8,6 +8,7 @@
 #include "negotiator/rules/reservations.h"
 
 #include "config/range.h"
+#include "negotiator/rules/hold-plan.h"
 #include "negotiator/rules/reservation-line.h"
 #include "negotiator/rules/support.h"
 
@@ -362,7 +363,8 @@ static AdBuilder *cost_note(const RuleContext *context, const char *name, const 
 
 static double idle_cpus(const RuleContext *context, const SlotHold *hold)
 {
-    if (hold->slot->occupant != NULL || !matcher_is_candidate(context->matcher, hold->slot))
+    if (hold->slot->occupant != NULL || !matcher_is_candidate(context->matcher, hold->slot) ||
+        cycle_closes_slot(context->cycle, &rule_reservations, hold->slot))
         return 0;
     double cpus = slot_amount(context, hold->slot, NAME("Cpus")), idle = cpus;
     for (guint i = 0; !hold->whole && i < hold->resources->len; i++) {
@@ -378,14 +380,13 @@ static double idle_cpus(const RuleContext *context, const SlotHold *hold)
     return idle;
 }
 
-static const Ad *hold_note(const Reservations *state, const SlotHold *hold, GHashTable *earlier_by_slot,
-                           double idle)
+static const Ad *hold_note(const Reservations *state, const SlotHold *hold, double idle)
 {
     const RuleContext *context = state->context;
     const Job *job = hold->run->jobs[MIN(cycle_matched(context->cycle, hold->run), hold->run->count - 1)];
     g_autofree char *name = g_strconcat("reservation/", hold->slot->name, NULL);
     g_autofree char *id = g_strdup_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
-    const Ad *earlier = g_hash_table_lookup(earlier_by_slot, hold->slot);
+    const Ad *earlier = hold_earlier_note(state->holds, hold->slot, job->submitter);
     if (earlier != NULL && strcmp(ad_string(context->evaluator, earlier, NAME("JobId"), ""), id) != 0)
         earlier = NULL;
     AdBuilder *note = cost_note(context, name, earlier, idle);
@@ -397,6 +398,8 @@ static const Ad *hold_note(const Reservations *state, const SlotHold *hold, GHas
     int64_t since =
         earlier != NULL ? ad_integer(context->evaluator, earlier, NAME("HeldSince"), 0) : context->now;
     ad_builder_set(note, NAME("HeldSince"), value_integer(since));
+    if (hold->contested)
+        ad_builder_set(note, NAME("Contested"), value_boolean(true));
     return ad_builder_end(note);
 }
 
@@ -404,13 +407,14 @@ static bool was_ready(const Reservations *state, SlotHold *hold)
 {
     if (!hold_has_room(hold))
         return false;
-    if (!hold->whole)
+    if (!hold->needs_empty)
         return true;
     g_autoptr(GArray) jobs = running_jobs_within(state->context->pool, state->context->evaluator, hold->slot);
     return jobs->len == 0;
 }
 
-/* If room was there and the job did not start, something else keeps it waiting, and holding on is waste. */
+/* If room was there and the job did not start, something else keeps it waiting, and holding on is waste. But
+ * if that is a job which has just started on what was spare, the hold becomes contested. */
 static bool has_lapsed(const Reservations *state, const Reservation *reservation)
 {
     if (cycle_matched(state->context->cycle, reservation->run) > 0)
@@ -418,26 +422,20 @@ static bool has_lapsed(const Reservations *state, const Reservation *reservation
     guint ready = 0;
     for (guint i = 0; i < reservation->holds->len; i++) {
         SlotHold *hold = reservation->holds->pdata[i];
-        ready += hold->jobs == hold->first_jobs && was_ready(state, hold);
+        if (hold->jobs < hold->first_jobs || !was_ready(state, hold))
+            continue;
+        if (hold->whole || hold_is_usable(state->context, hold))
+            ready++;
+        else
+            hold->contested = true;
     }
     return reservation->is_gang ? ready == reservation->holds->len : ready > 0;
-}
-
-static GHashTable *notes_by_slot(const Reservations *state)
-{
-    GHashTable *by_slot = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < state->notes->len; i++) {
-        const char *slot = ad_string(state->context->evaluator, state->notes->pdata[i], NAME("Slot"), "");
-        g_hash_table_insert(by_slot, pool_find_slot(state->context->pool, slot), state->notes->pdata[i]);
-    }
-    return by_slot;
 }
 
 static int64_t finish(void *data, GPtrArray *notes)
 {
     const Reservations *state = data;
     const RuleContext *context = state->context;
-    g_autoptr(GHashTable) earlier = state->list->len > 0 ? notes_by_slot(state) : NULL;
     double idle = 0;
     bool lapsed = false;
     for (guint r = 0; r < state->list->len; r++) {
@@ -452,7 +450,7 @@ static int64_t finish(void *data, GPtrArray *notes)
             if (hold->jobs == 0)
                 continue;
             double cpus = idle_cpus(context, hold);
-            g_ptr_array_add(notes, (void *)hold_note(state, hold, earlier, cpus));
+            g_ptr_array_add(notes, (void *)hold_note(state, hold, cpus));
             idle += cpus;
         }
     }

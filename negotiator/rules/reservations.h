@@ -1,7 +1,8 @@
 /* What reports read of reservations.
  *
  * The rule's notes have one ad for each held slot: Slot, Submitter, JobId, Jobs, WaitingSince, HeldSince,
- * IdleCpus, and IdleCoreSeconds as of Updated. One more, with no Slot, sums the last three over all time. */
+ * IdleCpus, and IdleCoreSeconds as of Updated; and Contested, if it is (see SlotHold). One more, with no
+ * Slot, has the idle cores and seconds of all. */
 #pragma once
 
 #include "negotiator/accountant/ledger.h"

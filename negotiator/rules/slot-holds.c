@@ -7,15 +7,13 @@
  * Cost: a pass over the slots for each run that reserves, and tries on emptied slots, bounded as below. */
 #include "negotiator/rules/slot-holds.h"
 
-#include "negotiator/match/emptied.h"
-#include "negotiator/match/fit.h"
 #include "negotiator/rules/gang-members.h"
+#include "negotiator/rules/hold-plan.h"
 #include "negotiator/rules/hold-sites.h"
 #include "negotiator/rules/reservation-line.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     /* Trying a job on an emptied machine takes microseconds, and a job that fits none tries them all. So a
@@ -24,17 +22,23 @@ enum {
     LONG_SEARCH = 64,
 };
 
+typedef struct {
+    const Ad *note;
+    const Submitter *submitter;
+} EarlierHold;
+
 struct SlotHolds {
     const RuleContext *context;
     SlotHold **by_slot;
+    GHashTable *earlier; /* of EarlierHold, by slot */
 
     /* While choosing. */
     const ReservationSettings *settings;
-    const GPtrArray *earlier;
-    GangTable *gangs;    /* made when needed */
-    GHashTable *sites;   /* see sites_in() */
-    GHashTable *emptied; /* ads, by slot */
-    FitTester *tester;
+    ReservationLine *line;
+    GangTable *gangs;          /* made when needed */
+    GHashTable *sites;         /* see sites_in() */
+    GHashTable *earlier_sites; /* by submitter: those that were held for it */
+    HoldPlanner *planner;
     double *promised, *held_by; /* by submitter */
     double budget, held;
     double part; /* of the budget, for one submitter */
@@ -53,13 +57,6 @@ typedef struct {
     Sites *open;            /* under a key: the gang's own copy of all, from which it drops those */
 } HoldNeed;
 
-static void hold_free(void *data)
-{
-    SlotHold *hold = data;
-    g_array_unref(hold->resources);
-    g_free(hold);
-}
-
 /* Those of a domain, or with NULL all. */
 static Sites *sites_in(SlotHolds *holds, const AdGroup *domain)
 {
@@ -73,105 +70,31 @@ static Sites *sites_in(SlotHolds *holds, const AdGroup *domain)
     return sites;
 }
 
-static Sites *earlier_sites(const SlotHolds *holds, const Submitter *submitter)
+static void read_notes(SlotHolds *holds, const GPtrArray *notes)
 {
-    Evaluator *evaluator = holds->context->evaluator;
-    Sites *sites = sites_new(holds->context);
-    for (guint i = 0; i < holds->earlier->len; i++) {
-        const Ad *note = holds->earlier->pdata[i];
-        if (strcmp(ad_string(evaluator, note, NAME("Submitter"), ""), submitter->name) != 0)
+    const RuleContext *context = holds->context;
+    EarlierHold *all = context_new0(context, EarlierHold, notes->len);
+    for (guint i = 0; i < notes->len; i++) {
+        const Ad *note = notes->pdata[i];
+        const Slot *slot =
+            pool_find_slot(context->pool, ad_string(context->evaluator, note, NAME("Slot"), ""));
+        const Submitter *submitter =
+            pool_find_submitter(context->pool, ad_string(context->evaluator, note, NAME("Submitter"), ""));
+        if (slot == NULL || submitter == NULL)
             continue;
-        const Slot *slot = pool_find_slot(holds->context->pool, ad_string(evaluator, note, NAME("Slot"), ""));
-        if (slot != NULL && holds->by_slot[slot->index] == NULL)
-            sites_add(sites, slot, true);
+        all[i] = (EarlierHold){note, submitter};
+        g_hash_table_insert(holds->earlier, (void *)slot, &all[i]);
+        Sites *sites = g_hash_table_lookup(holds->earlier_sites, submitter);
+        if (sites == NULL)
+            g_hash_table_insert(holds->earlier_sites, (void *)submitter, sites = sites_new(context));
+        sites_add(sites, slot, true);
     }
-    return sites;
 }
 
-typedef struct {
-    const RuleContext *context;
-    const Slot *slot;
-    GPtrArray *ads; /* made when needed */
-} ChildSlots;
-
-static const GPtrArray *list_children(G_GNUC_UNUSED const Ad *slot, void *data)
+const Ad *hold_earlier_note(const SlotHolds *holds, const Slot *slot, const Submitter *submitter)
 {
-    ChildSlots *children = data;
-    if (children->ads != NULL)
-        return children->ads;
-    children->ads = g_ptr_array_new();
-    g_autoptr(GArray) jobs =
-        running_jobs_within(children->context->pool, children->context->evaluator, children->slot);
-    for (guint i = 0; i < jobs->len; i++)
-        if (g_array_index(jobs, RunningJob, i).slot != children->slot)
-            g_ptr_array_add(children->ads, (void *)g_array_index(jobs, RunningJob, i).slot->ad);
-    return children->ads;
-}
-
-/* Borrowed. Gangs that fail try the same slots again and again. */
-static const Ad *emptied_ad(SlotHolds *holds, const Slot *slot)
-{
-    const Ad *emptied = g_hash_table_lookup(holds->emptied, slot);
-    if (emptied != NULL)
-        return emptied;
-    ChildSlots children = {.context = holds->context, .slot = slot};
-    emptied = slot_emptied(holds->context->evaluator, slot->ad, list_children, &children);
-    g_clear_pointer(&children.ads, g_ptr_array_unref);
-    g_hash_table_insert(holds->emptied, (void *)slot, (void *)emptied);
-    return emptied;
-}
-
-static double emptied_weight(const SlotHolds *holds, const Slot *slot, const Ad *emptied)
-{
-    const MatchPolicy *policy = &holds->context->policy->match;
-    return slot->partitionable ? slot_weight(policy, holds->context->evaluator, &(Scope){.ad = emptied}, true)
-                               : slot->weight;
-}
-
-/* Free resources alone may not be enough for these. */
-static bool needs_machine_to_itself(Evaluator *evaluator, const Job *job)
-{
-    return job_attribute(job->ad, NAME("AntiAffinity")) != NULL ||
-           g_ascii_strcasecmp(ad_string(evaluator, job->ad, NAME("CpuPlacement"), "any"), "any") != 0;
-}
-
-/* NULL if the job would not fit. A gang packs each machine; other jobs each wait for one of their own. */
-static SlotHold *plan_hold(SlotHolds *holds, const HoldNeed *need, const Slot *slot)
-{
-    Evaluator *evaluator = holds->context->evaluator;
-    const Job *job = need->run->jobs[0];
-    holds->tries++;
-    const Scope scope = matcher_job_scope(holds->context->matcher, job);
-    const Ad *emptied = emptied_ad(holds, slot);
-    if (!fit_tester_fits(holds->tester, &scope, emptied))
-        return NULL;
-
-    SlotHold *hold = g_new(SlotHold, 1);
-    *hold = (SlotHold){.reservation = need->reservation, .slot = slot, .run = need->run};
-    hold->resources = g_array_new(FALSE, FALSE, sizeof(HeldResource));
-    double largest_part = 0, cpus_part = 1;
-    for (guint i = 0; i < holds->tester->resources->count; i++) {
-        const Resource *resource = &holds->tester->resources->items[i];
-        HeldResource held = {resource->name, resource->request, 0,
-                             ad_number(evaluator, slot->ad, resource->name, 0)};
-        double total = 0;
-        value_to_number(holds->tester->steps[i].wanted, &held.each);
-        value_to_number(holds->tester->steps[i].offered, &total);
-        if (held.each <= 0)
-            continue;
-        g_array_append_val(hold->resources, held);
-        largest_part = fmax(largest_part, held.each / total);
-        cpus_part = name_equal(resource->name, NAME("Cpus")) ? held.each / total : cpus_part;
-    }
-    bool is_cut = largest_part > 0 && !holds->context->policy->match.whole_slots;
-    bool packs = is_cut && need->reservation->is_gang && job_attribute(job->ad, NAME("AntiAffinity")) == NULL;
-    hold->whole = !is_cut || needs_machine_to_itself(evaluator, job);
-    hold->first_jobs = hold->jobs =
-        packs ? (uint32_t)fmin(need->jobs, floor(1 / largest_part + TOLERANCE)) : 1;
-    double weight = emptied_weight(holds, slot, emptied);
-    hold->weight = hold->whole ? weight : weight * largest_part * hold->jobs;
-    hold->cost = is_cut ? weight * cpus_part * hold->jobs : weight;
-    return hold;
+    const EarlierHold *earlier = g_hash_table_lookup(holds->earlier, slot);
+    return earlier != NULL && earlier->submitter == submitter ? earlier->note : NULL;
 }
 
 static void count_hold(SlotHolds *holds, SlotHold *hold, int sign)
@@ -201,16 +124,6 @@ static bool defer_if_past_part(SlotHolds *holds, Reservation *reservation, doubl
     return reservation->deferred;
 }
 
-bool hold_has_room(const SlotHold *hold)
-{
-    for (guint i = 0; i < hold->resources->len; i++) {
-        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
-        if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
-            return false;
-    }
-    return hold->slot->occupant == NULL && hold->slot->candidate;
-}
-
 static const AdGroup *domain_for(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
 {
     return need->key != NULL ? ad_index_group_of(pool_slot_index(holds->context->pool), need->key, slot->ad)
@@ -231,12 +144,15 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     const AdGroup *domain = domain_for(holds, need, slot);
     if (is_ruled_out(need, domain))
         return true;
-    SlotHold *hold = plan_hold(holds, need, slot);
+    const Job *job = need->run->jobs[0];
+    const HoldRequest request = {need->reservation, need->run, need->jobs,
+                                 hold_earlier_note(holds, slot, job->submitter)};
+    holds->tries++;
+    SlotHold *hold = hold_plan(holds->planner, &request, slot);
     if (hold == NULL)
         return true;
-    const Job *job = need->run->jobs[0];
     /* Room that is there already costs no wait, and a smaller job's hold would spoil it. */
-    bool counts_against_part = !need->reservation->is_gang && (hold->whole || !hold_has_room(hold));
+    bool counts_against_part = !need->reservation->is_gang && (hold->needs_empty || !hold_has_room(hold));
     bool may_start =
         !(counts_against_part && defer_if_past_part(holds, need->reservation, hold->weight)) &&
         cycle_may_start(holds->context->cycle, job, holds->promised[job->submitter->index] + hold->cost);
@@ -281,8 +197,8 @@ static void try_any_domain(SlotHolds *holds, HoldNeed *need)
 
 static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
-    g_autoptr(Sites) earlier = earlier_sites(holds, need->reservation->job->submitter);
-    if (!try_sites(holds, need, earlier, NULL) && !need->reservation->deferred)
+    Sites *earlier = g_hash_table_lookup(holds->earlier_sites, need->reservation->job->submitter);
+    if (earlier != NULL && !try_sites(holds, need, earlier, NULL) && !need->reservation->deferred)
         return;
     if (need->key != NULL && *need->domain == NULL)
         try_any_domain(holds, need);
@@ -321,20 +237,26 @@ static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang
     holds->exhausted &= holds->count > 0;
 }
 
-/* Fair share gives a one-core job the next core that comes free, unless it lacks something else there. */
-static bool could_starve(const RuleContext *context, const Job *job)
+/* Fair share gives a one-core job the next core that comes free, unless it lacks something else there. One
+ * that has all it needs is also ahead of its submitter's later ones, which spares each of them a search. */
+static bool could_starve(SlotHolds *holds, const Job *job)
 {
+    const RuleContext *context = holds->context;
     if (ad_boolean(context->evaluator, job->ad, NAME("OnePerMachine"), false))
         return false;
-    return ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) > 1 ||
-           needs_machine_to_itself(context->evaluator, job) ||
-           (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL));
+    if (ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) > 1 ||
+        job_needs_machine_to_itself(context->evaluator, job))
+        return true;
+    if (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL))
+        return true;
+    line_pass_over_small_jobs(holds->line);
+    return false;
 }
 
 static void hold_for_run(SlotHolds *holds, Reservation *reservation)
 {
     const RuleContext *context = holds->context;
-    if (!could_starve(context, reservation->job))
+    if (!could_starve(holds, reservation->job))
         return;
     const AdGroup *no_domain = NULL;
     HoldNeed need = {.reservation = reservation, .run = reservation->run, .jobs = 1, .domain = &no_domain};
@@ -363,9 +285,9 @@ static void choose_for(SlotHolds *holds, Reservation *reservation)
 }
 
 /* Lets no submitter pass `part`. One that would, or that has had its share, is excused. */
-static void choose_up_to(SlotHolds *holds, ReservationLine *line, double part, GPtrArray *chosen,
-                         Windows *paused)
+static void choose_up_to(SlotHolds *holds, double part, GPtrArray *chosen, Windows *paused)
 {
+    ReservationLine *line = holds->line;
     holds->part = part;
     holds->exhausted = false;
     for (Reservation *reservation;
@@ -396,19 +318,20 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
         .context = context,
         .by_slot = context_new0(context, SlotHold *, pool_slots(context->pool)->len),
         .settings = settings,
-        .earlier = earlier,
-        .emptied = context_table(context, NULL, NULL, NULL, (GDestroyNotify)ad_unref),
+        .earlier = context_table(context, NULL, NULL, NULL, NULL),
+        .line = line,
+        .earlier_sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
         .sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
         .promised = context_new0(context, double, pool_submitters(context->pool)->len),
         .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
         .budget = settings->max_fraction * pool_size(context->pool),
-        .tester = fit_tester_new(context->evaluator, false),
+        .planner = planner_new(context),
     };
-    context_own(context, holds->tester, (GDestroyNotify)fit_tester_free);
+    read_notes(holds, earlier);
     /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
-    choose_up_to(holds, line, holds->budget / line_submitter_count(line), chosen, paused);
+    choose_up_to(holds, holds->budget / line_submitter_count(line), chosen, paused);
     line_readmit(line);
-    choose_up_to(holds, line, INFINITY, chosen, paused);
+    choose_up_to(holds, INFINITY, chosen, paused);
     INVARIANT(holds->count <= 1 || !(holds->held > holds->budget + 1e-6 * (1 + holds->budget)));
     g_ptr_array_sort(chosen, reservations_compare);
     return holds;

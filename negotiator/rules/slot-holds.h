@@ -36,7 +36,9 @@ typedef struct {
     const JobRun *run; /* whom it is for: in a gang, one of the members' runs */
     uint32_t jobs;     /* how many of them; falls as they start */
     uint32_t first_jobs;
-    bool whole;          /* nothing else may start here, whatever it leaves */
+    bool whole;       /* nothing else may start here, whatever it leaves */
+    bool needs_empty; /* its jobs may not be able to start until all that run here have ended */
+    bool contested;   /* other jobs have kept them out while they had room, and so it is whole from then on */
     double weight, cost; /* towards the limit, and towards the submitter's share */
     GArray *resources;   /* of HeldResource; empty unless the slot is cut */
     double ready;        /* when enough should be free; 0 until hold_ready_time() is called */
@@ -57,9 +59,8 @@ SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *s
                         ReservationLine *line, GPtrArray *chosen, const GPtrArray *earlier, Windows *paused);
 /* NULL if the slot is not held. */
 SlotHold *hold_on(const SlotHolds *holds, const Slot *slot);
-
-/* Whether the resources that it holds were all free at the start of the cycle. */
-bool hold_has_room(const SlotHold *hold);
+/* The last cycle's note of the slot, if that held it for this submitter; else NULL. */
+const Ad *hold_earlier_note(const SlotHolds *holds, const Slot *slot, const Submitter *submitter);
 
 /* When the hold's jobs could start, if those in their way run for as long as they are allowed. One with no
  * AllowedExecuteDuration is taken to have the backfill horizon left. */

@@ -127,13 +127,14 @@ class DistinctJobs(PlacementTest):
         def slots(**attributes):
             return [machine(f"m{n}", Rack=quoted(f"r{n % 2}"), Door=n // 4, **attributes) for n in range(6)]
 
-        holders = cluster(9, 6, "bo", 6, QDate=1, Requirements="TARGET.Memory > 65000")
+        holders = cluster(9, 6, "bo", 6, QDate=1, RequestGPUs=1)
+        gpu_in_use = {"MachineResources": '"Cpus Memory GPUs"', "GPUs": 0, "TotalSlotGPUs": 1}
         self.prioritise(bo=500, ana=5000, di=5000)
         for places, self.slots, self.config, others in (
                 (9, slots(MaxJobs=3), "", []),
                 (18, slots(), LIMIT + "START_LIMIT_a_PER = TARGET.Machine\n", []),
                 (12, slots(), LIMIT + "START_LIMIT_a_PER = TARGET.Door\n", []),
-                (3, slots(), "RESERVATION_DELAY = 1\nRESERVATION_MAX_FRACTION = 1\n", holders)):
+                (3, slots(**gpu_in_use), "RESERVATION_DELAY = 1\nRESERVATION_MAX_FRACTION = 1\n", holders)):
             self.jobs = []
             for n in range(6 if others else 0):
                 self.occupy(f"m{n}", cluster(100 + n, owner="di", RequestMemory=1024)[0])
