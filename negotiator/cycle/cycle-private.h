@@ -58,7 +58,7 @@ typedef struct {
 typedef struct {
     GArray *matches;       /* of Match */
     uint32_t matches_made; /* how many of them stand */
-    GArray *undo;          /* for each match */
+    GArray *undo;          /* for each match; NULL if nothing in the cycle can undo one */
     GArray *usage_changes; /* every change of usage other than a match's own cost */
     GHashTable *stopped;   /* every match's victims, once cycle_evict() has needed them */
     GArray *to_retell;     /* of RetoldMatch: those of the options' `retold` job */
@@ -199,7 +199,7 @@ typedef struct {
 } RetoldMatch;
 
 /* matches.c: making and unmaking matches. */
-MatchLog match_log_new(void);
+MatchLog match_log_new(bool may_undo);
 /* Hands the matches to the result. */
 void match_log_end(MatchLog *log, CycleResult *result);
 /* In the pie of `group`. With no `run_matched` to advance, the match is for a copy of the job. */

@@ -125,7 +125,6 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle->result = cycle_result_new(context->now);
     cycle->result->pool_size = size_to_share(context);
     cycle->autoclusters = context_new0(context, AutoclusterState, pool_autocluster_limit(context->pool));
-    cycle->log = match_log_new();
     if (cycle->policy->match.whole_slots)
         cycle->lightest_slot = weight_of_lightest(pool_slots(context->pool));
 
@@ -140,6 +139,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     searches_begin(cycle);
     schedds_begin(cycle);
     rules_begin(cycle, ledger);
+    cycle->log = match_log_new(cycle->options.explain != EXPLAIN_NOTHING || rules_may_place(cycle));
     cycle->room = room_new(cycle);
 }
 

@@ -8,6 +8,7 @@
  *   is usage_before + gained - lost + surcharge. Only add_usage() moves them once the cycle has begun.
  * - Matches are undone newest first. That restores the slots (through the matcher's log), the counts of
  *   matched jobs and each rule's state exactly, and usage to within rounding, since it is subtracted again.
+ * - Only reasons.c and the rules that place jobs undo matches. A cycle with neither keeps no MatchUndo.
  * - Only reasons.c rewinds without forgetting, and no match is made after it has.
  *
  * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each
@@ -63,10 +64,10 @@ static bool usage_adds_up(const CycleResult *result)
 }
 #endif
 
-MatchLog match_log_new(void)
+MatchLog match_log_new(bool may_undo)
 {
     return (MatchLog){.matches = g_array_new(FALSE, FALSE, sizeof(Match)),
-                      .undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo)),
+                      .undo = may_undo ? g_array_new(FALSE, FALSE, sizeof(MatchUndo)) : NULL,
                       .usage_changes = g_array_new(FALSE, FALSE, sizeof(UsageChange)),
                       .to_retell = g_array_new(FALSE, FALSE, sizeof(RetoldMatch))};
 }
@@ -74,7 +75,7 @@ MatchLog match_log_new(void)
 void match_log_end(MatchLog *log, CycleResult *result)
 {
     INVARIANT(usage_adds_up(result));
-    g_array_unref(log->undo);
+    g_clear_pointer(&log->undo, g_array_unref);
     g_array_unref(log->usage_changes);
     g_array_unref(log->to_retell);
     g_clear_pointer(&log->stopped, g_hash_table_unref);
@@ -221,14 +222,19 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
     if (!match.copy)
         ++*run_matched;
     apply_cost(cycle, &match, 1);
-    preempt(cycle, offer);
-    name_victims(cycle, &match, offer_victims(offer));
+    if (offer_victims(offer).count > 0) {
+        preempt(cycle, offer);
+        name_victims(cycle, &match, offer_victims(offer));
+    }
     undo.recorded_victims = match.victim_count;
     undo.recorded_by = rules_record(cycle, &match);
     matcher_take(cycle->matcher, offer);
 
     LOG_APPEND(cycle->log.matches, Match) = match;
-    LOG_APPEND(cycle->log.undo, MatchUndo) = undo;
+    if (cycle->log.undo != NULL)
+        LOG_APPEND(cycle->log.undo, MatchUndo) = undo;
+    else
+        matcher_forget(cycle->matcher);
     cycle->log.matches_made++;
 }
 
@@ -236,6 +242,7 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
 {
     if (matches_made >= cycle->log.matches_made)
         return;
+    g_assert(cycle->log.undo != NULL);
     matcher_rollback(cycle->matcher, g_array_index(cycle->log.undo, MatchUndo, matches_made).matcher_mark);
     while (cycle->log.matches_made > matches_made) {
         cycle->log.matches_made--;

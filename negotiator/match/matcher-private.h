@@ -77,6 +77,14 @@ static inline unsigned job_figures(const Job *job)
 
 /* 0 if it is no number. */
 double amount_left(Matcher *matcher, const SlotState *state, const Name *resource);
+
+static inline Value amount_less(Value free, const Portion *portion)
+{
+    double left = 0;
+    value_to_number(free, &left);
+    return quantity_left(left - portion->amount);
+}
+
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion);
 double offer_cost(Matcher *matcher, const SlotState *state, const Offer *offer);
 

@@ -145,7 +145,7 @@ static void note_change(Matcher *matcher, const SlotState *state)
         pslots_note_change(matcher->pslots, state);
 }
 
-static void log_change(Matcher *matcher, SlotState *state, int position, Value old)
+static inline void log_change(Matcher *matcher, SlotState *state, int position, Value old)
 {
     LOG_APPEND(matcher->undo, UndoEntry) = (UndoEntry){state, position, .old = old};
     state->changes++;
@@ -159,15 +159,20 @@ static size_t resource_count(const Slot *slot)
                : MAX_SLOT_RESOURCES;
 }
 
-static void change(Matcher *matcher, SlotState *state, const Name *name, Value value)
+/* NULL unless the cycle has changed it. */
+static Override *changed_attribute(const SlotState *state, const Name *name)
 {
-    for (uint32_t i = 0; i < state->changed_count; i++) {
-        if (name_equal(state->changed[i].name, name)) {
-            log_change(matcher, state, (int)i, state->changed[i].value);
-            state->changed[i].value = value;
-            return;
-        }
-    }
+    return (Override *)find_override(&(Scope){NULL, state->changed, state->changed_count}, name);
+}
+
+static void change_again(Matcher *matcher, SlotState *state, Override *changed, Value value)
+{
+    log_change(matcher, state, (int)(changed - state->changed), changed->value);
+    changed->value = value;
+}
+
+static void change_first(Matcher *matcher, SlotState *state, const Name *name, Value value)
+{
     size_t room = variable_count(matcher) + (state->slot->partitionable ? resource_count(state->slot) : 0);
     g_return_if_fail(state->changed_count < room);
     if (state->changed == NULL)
@@ -176,12 +181,21 @@ static void change(Matcher *matcher, SlotState *state, const Name *name, Value v
     state->changed[state->changed_count++] = (Override){name, value};
 }
 
+static void cut(Matcher *matcher, SlotState *state, const Portion *portion)
+{
+    Override *changed = changed_attribute(state, portion->name);
+    if (changed != NULL)
+        change_again(matcher, state, changed, amount_less(changed->value, portion));
+    else
+        change_first(matcher, state, portion->name, amount_after(matcher, state, portion));
+}
+
 void matcher_take(Matcher *matcher, const Offer *offer)
 {
     SlotState *state = state_to_change(matcher, offer->slot);
     for (const Portion *portion = offer->cut; portion < offer->cut + offer->cut_count; portion++)
         if (portion->amount != 0)
-            change(matcher, state, portion->name, amount_after(matcher, state, portion));
+            cut(matcher, state, portion);
     if (offer->cut_count == 0 && !state->removed) {
         log_change(matcher, state, UNDO_REMOVAL, VALUE_OF_UNDEFINED);
         state->removed = true;
@@ -192,7 +206,11 @@ void matcher_take(Matcher *matcher, const Offer *offer)
 void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value)
 {
     SlotState *state = state_to_change(matcher, slot);
-    change(matcher, state, name, value);
+    Override *changed = changed_attribute(state, name);
+    if (changed != NULL)
+        change_again(matcher, state, changed, value);
+    else
+        change_first(matcher, state, name, value);
     note_change(matcher, state);
 }
 
@@ -206,6 +224,12 @@ void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer)
 size_t matcher_mark(const Matcher *matcher)
 {
     return matcher->undo->len;
+}
+
+void matcher_forget(Matcher *matcher)
+{
+    if (matcher->undo->len > LOG_STEP / 2)
+        g_array_set_size(matcher->undo, 0);
 }
 
 uint64_t matcher_version(const Matcher *matcher)

@@ -140,6 +140,8 @@ void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer);
 /* The undo log. A rollback undoes each take, set and bar since the mark. */
 size_t matcher_mark(const Matcher *matcher);
 void matcher_rollback(Matcher *matcher, size_t mark);
+/* Promises that no mark so far will be rolled back to, so that the log may start again. */
+void matcher_forget(Matcher *matcher);
 /* It rises whenever a slot changes, or changes back. */
 uint64_t matcher_version(const Matcher *matcher);
 

@@ -35,7 +35,7 @@ double amount_left(Matcher *matcher, const SlotState *state, const Name *resourc
 
 Value amount_after(Matcher *matcher, const SlotState *state, const Portion *portion)
 {
-    return quantity_left(amount_left(matcher, state, portion->name) - portion->amount);
+    return amount_less(value_real(amount_left(matcher, state, portion->name)), portion);
 }
 
 const Name *weighing_attribute(const MatchPolicy *policy, const Ad *slot)

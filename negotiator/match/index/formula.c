@@ -1,10 +1,7 @@
 #include "negotiator/match/index/formula.h"
 
-#include "negotiator/pool/hash.h"
-
 enum {
     MAX_FORMULA_STEPS = 32,
-    KNOWN_FORMULAS = 256,
     /* Making one costs about as much as so many evaluations. */
     WORTH_A_FORMULA = 8,
     /* Comparing longer strings counts towards the evaluator's limits. */
@@ -14,31 +11,34 @@ enum {
 static const Variables OTHER_VARIABLES = UINT64_C(1) << MAX_SLOT_RESOURCES;
 
 typedef enum {
-    STEP_FIXED,     /* pushes a part that no cut changes */
-    STEP_ATTRIBUTE, /* pushes one of the slot's */
-    STEP_APPLY,     /* replaces the top two by the result of an operator */
+    STEP_LITERAL,
+    STEP_ATTRIBUTE, /* one of the slot's that is a literal, or absent */
+    STEP_EVALUATE,  /* any other part that no cut changes */
+    STEP_APPLY,     /* an operator, on the step `left` and the one before this */
 } StepKind;
 
 typedef struct {
-    StepKind kind;
-    const Expr *expr;
-    Value value; /* of a fixed part, for the formula's slot */
+    uint8_t kind, op, left;
+    union {
+        const Name *name;
+        const Expr *expr;
+    };
+    Value value; /* when it was last run */
 } Step;
 
+/* Places among the steps, in order. */
 typedef struct {
-    const Ad *slot;
-    bool has_values;
-    uint32_t count;
-    Step steps[];
-} Formula;
+    uint8_t count;
+    uint8_t of[MAX_FORMULA_STEPS];
+} StepList;
 
-typedef struct KnownFormula {
-    const SlotClass *slot_class;
-    const Expr *expr;
-    bool for_cut_slots;
-    uint32_t uses;
-    Formula *formula; /* NULL if it is not yet worth making, or the expression is no such arithmetic */
-} KnownFormula;
+typedef struct Steps {
+    const Ad *slot;    /* for which all have their values; or NULL */
+    StepList per_slot; /* all but the literals */
+    StepList per_cut;  /* those that a cut can change */
+    uint32_t count;
+    Step items[];
+} Steps;
 
 static Variables resource_bit(const SlotClass *slot_class, const Name *name)
 {
@@ -66,53 +66,19 @@ Variables variables_reached(const PartialEvaluator *partial, const SlotClass *sl
     return reached;
 }
 
-typedef struct {
-    PartialEvaluator *partial;
-    const SlotClass *slot_class;
-    bool for_cut_slots;
-    uint32_t begun, count;
-    Step steps[MAX_FORMULA_STEPS];
-} FormulaDraft;
-
-static bool is_fixed(const FormulaDraft *draft, const Expr *expr)
+static Variables variables_in(PartialEvaluator *partial, const SlotClass *slot_class, const Expr *expr)
 {
-    if (!draft->for_cut_slots)
-        return expr_kind(expr) == EXPR_LITERAL;
-    References *refs = &draft->partial->refs;
-    references_start(refs, draft->slot_class->signature->ad);
-    references_add_expr(refs, expr, FOLLOW_BOTH_ADS);
-    return variables_reached(draft->partial, draft->slot_class, refs) == 0;
+    if (slot_class->resources == NULL || expr_kind(expr) == EXPR_LITERAL)
+        return 0;
+    references_start(&partial->refs, slot_class->signature->ad);
+    references_add_expr(&partial->refs, expr, FOLLOW_BOTH_ADS);
+    return variables_reached(partial, slot_class, &partial->refs);
 }
 
-static bool add_steps(FormulaDraft *draft, const Expr *expr)
+void formula_find_variables(PartialEvaluator *partial, Formula *formula, const SlotClass *slot_class)
 {
-    if (draft->begun++ == MAX_FORMULA_STEPS)
-        return false;
-    expr = without_parentheses(expr);
-    const Ad *ad = draft->slot_class->signature->ad;
-    ReferenceKind reference = reference_kind(expr, ad);
-    StepKind kind = STEP_APPLY;
-    if (is_fixed(draft, expr))
-        kind = STEP_FIXED;
-    else if (reference == REFERS_MY || reference == REFERS_UNSCOPED)
-        kind = STEP_ATTRIBUTE;
-    else if (expr_kind(expr) != EXPR_BINARY || !add_steps(draft, expr_child(expr, 0)) ||
-             !add_steps(draft, expr_child(expr, 1)))
-        return false;
-    draft->steps[draft->count++] = (Step){.kind = kind, .expr = expr};
-    return kind != STEP_ATTRIBUTE || !name_is_special(expr_name(expr));
-}
-
-static Formula *formula_new(PartialEvaluator *partial, const KnownFormula *known)
-{
-    FormulaDraft draft = {
-        .partial = partial, .slot_class = known->slot_class, .for_cut_slots = known->for_cut_slots};
-    if (!add_steps(&draft, known->expr))
-        return NULL;
-    Formula *formula = intern_allocate(&partial->store, sizeof *formula + draft.count * sizeof(Step));
-    formula->count = draft.count;
-    memcpy(formula->steps, draft.steps, draft.count * sizeof(Step));
-    return formula;
+    formula->variables = variables_in(partial, slot_class, formula->expr);
+    formula->knows_variables = true;
 }
 
 static bool is_small(Value value)
@@ -120,20 +86,87 @@ static bool is_small(Value value)
     return value.type != VALUE_STRING || value.length < LONG_STRING;
 }
 
-static bool find_fixed_value(PartialEvaluator *partial, Step *step, const Scope *slot)
+typedef struct {
+    PartialEvaluator *partial;
+    const SlotClass *slot_class;
+    uint32_t count;
+    Step steps[MAX_FORMULA_STEPS];
+    bool varies[MAX_FORMULA_STEPS];
+} FormulaDraft;
+
+static bool add_step(FormulaDraft *draft, Step step, bool varies)
 {
-    if (expr_kind(step->expr) == EXPR_LITERAL) {
-        step->value = expr_literal(step->expr);
-        return is_small(step->value);
+    if (draft->count == MAX_FORMULA_STEPS)
+        return false;
+    draft->varies[draft->count] = varies;
+    draft->steps[draft->count++] = step;
+    return true;
+}
+
+static bool add_part(FormulaDraft *draft, const Expr *expr);
+
+/* The operands of what varies may be any parts. Those of the rest must be arithmetic too, since one call of
+ * the evaluator costs less than two. */
+static bool add_arithmetic(FormulaDraft *draft, const Expr *expr, bool varies)
+{
+    expr = without_parentheses(expr);
+    if (expr_kind(expr) == EXPR_LITERAL)
+        return is_small(expr_literal(expr)) &&
+               add_step(draft, (Step){STEP_LITERAL, .value = expr_literal(expr)}, false);
+    const Ad *ad = draft->slot_class->signature->ad;
+    ReferenceKind reference = reference_kind(expr, ad);
+    if (reference == REFERS_MY || reference == REFERS_UNSCOPED)
+        return !name_is_special(expr_name(expr)) && (varies || own_definition(expr, ad) == NULL) &&
+               add_step(draft, (Step){STEP_ATTRIBUTE, .name = expr_name(expr)}, varies);
+    if (expr_kind(expr) != EXPR_BINARY || expr_depth(expr) > MAX_FORMULA_STEPS)
+        return false;
+    uint8_t ends[2];
+    for (size_t i = 0; i < 2; i++) {
+        if (!(varies ? add_part(draft, expr_child(expr, i))
+                     : add_arithmetic(draft, expr_child(expr, i), false)))
+            return false;
+        ends[i] = (uint8_t)(draft->count - 1);
     }
-    Atom atom = partial_evaluate(partial, step->expr, slot, NULL);
+    return add_step(draft, (Step){STEP_APPLY, expr_operator(expr), .left = ends[0]}, varies);
+}
+
+static bool add_part(FormulaDraft *draft, const Expr *expr)
+{
+    uint32_t start = draft->count;
+    bool varies = variables_in(draft->partial, draft->slot_class, expr) != 0;
+    if (add_arithmetic(draft, expr, varies))
+        return true;
+    draft->count = start;
+    return !varies && add_step(draft, (Step){STEP_EVALUATE, .expr = expr}, false);
+}
+
+static Steps *steps_new(PartialEvaluator *partial, const SlotClass *slot_class, const Expr *expr)
+{
+    FormulaDraft draft = {.partial = partial, .slot_class = slot_class};
+    if (!add_part(&draft, expr) || (draft.count == 1 && draft.steps[0].kind == STEP_EVALUATE))
+        return NULL;
+    Steps *steps = intern_allocate(&partial->store, sizeof *steps + draft.count * sizeof(Step));
+    steps->count = draft.count;
+    for (uint32_t i = 0; i < draft.count; i++) {
+        steps->items[i] = draft.steps[i];
+        if (draft.steps[i].kind != STEP_LITERAL)
+            steps->per_slot.of[steps->per_slot.count++] = (uint8_t)i;
+        if (draft.varies[i])
+            steps->per_cut.of[steps->per_cut.count++] = (uint8_t)i;
+    }
+    return steps;
+}
+
+static bool evaluate_part(PartialEvaluator *partial, const Expr *expr, const Scope *slot, Value *value)
+{
+    Atom atom = partial_evaluate(partial, expr, slot, NULL);
     if (atom.type == LANE_BOXED)
-        step->value = expr_literal(atom.cell.box);
+        *value = expr_literal(atom.cell.box);
     else if (atom.type == LANE_REAL)
-        step->value = value_real(atom.cell.number);
+        *value = value_real(atom.cell.number);
     else
-        step->value = (Value){.type = (ValueType)atom.type, .integer = (int64_t)atom.cell.number};
-    return atom.type != LANE_UNRESOLVED && is_small(step->value);
+        *value = (Value){.type = (ValueType)atom.type, .integer = (int64_t)atom.cell.number};
+    return atom.type != LANE_UNRESOLVED && is_small(*value) && !partial->near_limits;
 }
 
 static bool find_attribute(const Scope *slot, const Name *name, Value *value)
@@ -150,63 +183,32 @@ static bool find_attribute(const Scope *slot, const Name *name, Value *value)
     return is_small(*value);
 }
 
-static Atom run_steps(const Formula *formula, const Scope *slot)
+static bool run_steps(PartialEvaluator *partial, Step *items, const StepList *list, const Scope *slot)
 {
-    Value stack[MAX_FORMULA_STEPS];
-    stack[0] = VALUE_OF_UNDEFINED;
-    size_t height = 0;
-    for (const Step *step = formula->steps; step < formula->steps + formula->count; step++) {
-        if (step->kind == STEP_FIXED) {
-            stack[height++] = step->value;
-        } else if (step->kind == STEP_ATTRIBUTE) {
-            if (!find_attribute(slot, expr_name(step->expr), &stack[height++]))
-                return ATOM_UNRESOLVED;
-        } else {
-            g_assert(height >= 2);
-            height--;
-            stack[height - 1] = value_apply(expr_operator(step->expr), stack[height - 1], stack[height]);
-        }
+    for (const uint8_t *place = list->of, *end = place + list->count; place < end; place++) {
+        Step *step = &items[*place];
+        if (step->kind == STEP_APPLY)
+            step->value = value_apply(step->op, items[step->left].value, step[-1].value);
+        else if (step->kind == STEP_ATTRIBUTE ? !find_attribute(slot, step->name, &step->value)
+                                              : !evaluate_part(partial, step->expr, slot, &step->value))
+            return false;
     }
-    return atom_of_plain(stack[0]);
+    return true;
 }
 
-static bool is_for(const KnownFormula *known, const SlotClass *slot_class, const Expr *expr, bool is_cut)
+Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotState *state, const Scope *slot)
 {
-    return known->expr == expr && known->slot_class == slot_class && known->for_cut_slots == is_cut;
-}
-
-/* Each has two places, so that a slot's few expressions seldom displace each other. */
-static Formula *formula_for(PartialEvaluator *partial, const Expr *expr, const SlotState *state)
-{
-    if (G_UNLIKELY(partial->formulas == NULL))
-        partial->formulas = intern_allocate(&partial->store, KNOWN_FORMULAS * sizeof(KnownFormula));
     const SlotClass *slot_class = state->slot->slot_class;
-    bool is_cut = state->changed_count > 0 && slot_class->resources != NULL;
-    size_t bucket = hash_step(expr_hash(expr), slot_class->index * 2 + is_cut) % KNOWN_FORMULAS;
-    KnownFormula *known = &partial->formulas[bucket], *second = &partial->formulas[bucket ^ 1];
-    if (!is_for(known, slot_class, expr, is_cut)) {
-        if (!is_for(second, slot_class, expr, is_cut))
-            *second = (KnownFormula){.slot_class = slot_class, .expr = expr, .for_cut_slots = is_cut};
-        const KnownFormula displaced = *known;
-        *known = *second;
-        *second = displaced;
+    if (G_UNLIKELY(formula->steps == NULL && ++formula->uses == WORTH_A_FORMULA))
+        formula->steps = steps_new(partial, slot_class, formula->expr);
+    Steps *steps = formula->steps;
+    if (steps != NULL && !partial->near_limits) {
+        bool was_cut = steps->slot == slot->ad && state->changed_count > 0 && slot_class->resources != NULL;
+        bool has_value = run_steps(partial, steps->items, was_cut ? &steps->per_cut : &steps->per_slot, slot);
+        steps->slot = has_value ? slot->ad : NULL;
+        Atom atom = has_value ? atom_of_plain(steps->items[steps->count - 1].value) : ATOM_UNRESOLVED;
+        if (atom.type != LANE_UNRESOLVED)
+            return atom;
     }
-    if (known->formula == NULL && ++known->uses == WORTH_A_FORMULA)
-        known->formula = formula_new(partial, known);
-    return known->formula;
-}
-
-Atom formula_evaluate(PartialEvaluator *partial, const Expr *expr, const SlotState *state, const Scope *slot)
-{
-    Formula *formula = expr_kind(expr) != EXPR_LITERAL ? formula_for(partial, expr, state) : NULL;
-    if (formula != NULL && formula->slot != slot->ad) {
-        formula->slot = slot->ad;
-        formula->has_values = true;
-        for (Step *step = formula->steps; step < formula->steps + formula->count; step++)
-            if (step->kind == STEP_FIXED)
-                formula->has_values &= find_fixed_value(partial, step, slot);
-    }
-    Atom atom = formula != NULL && formula->has_values && !partial->near_limits ? run_steps(formula, slot)
-                                                                                : ATOM_UNRESOLVED;
-    return atom.type != LANE_UNRESOLVED ? atom : partial_evaluate(partial, expr, slot, NULL);
+    return partial_evaluate(partial, formula->expr, slot, NULL);
 }

@@ -16,5 +16,25 @@ Variables variables_changed(const SlotState *state);
 Variables variables_reached(const PartialEvaluator *partial, const SlotClass *slot_class,
                             const References *refs);
 
-/* As partial_evaluate(), for an expression that reads the slot alone and lasts the cycle. */
-Atom formula_evaluate(PartialEvaluator *partial, const Expr *expr, const SlotState *state, const Scope *slot);
+/* For one class of slots. It starts as all zeroes but for its expression, which reads the slot alone and
+ * lasts the cycle. The other fields are private. */
+typedef struct {
+    const Expr *expr;
+    struct Steps *steps; /* NULL if they are not yet worth making, or the expression is no such arithmetic */
+    uint32_t uses;
+    bool knows_variables;
+    Variables variables;
+} Formula;
+
+/* As partial_evaluate(). */
+Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotState *state, const Scope *slot);
+void formula_find_variables(PartialEvaluator *partial, Formula *formula, const SlotClass *slot_class);
+
+/* Those that it may read. */
+static inline Variables formula_variables(PartialEvaluator *partial, Formula *formula,
+                                          const SlotClass *slot_class)
+{
+    if (G_UNLIKELY(!formula->knows_variables))
+        formula_find_variables(partial, formula, slot_class);
+    return formula->variables;
+}

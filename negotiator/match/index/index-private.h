@@ -41,8 +41,8 @@
  * In the index, until the end of the cycle:
  *   partial_side_has()  if any ad has a name      side, name                nothing: the pool is fixed
  *   SlotPrograms        folded expressions        slot class, offer kind    nothing
- *   Formula             an own expression's       slot class, expression    nothing; its fixed values,
- *                       steps                                               another slot
+ *   Formula             an own expression's       slot class, offer kind    nothing; the values that no cut
+ *                       steps, and their values                             changes, another slot
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
  *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
  *                                                                           reads usage
@@ -96,6 +96,7 @@
 #pragma once
 
 #include "classad/invariant.h"
+#include "negotiator/match/index/formula.h"
 #include "negotiator/match/index/section.h"
 
 /* One slot class's programs for one kind of offer. */
@@ -106,6 +107,7 @@ struct SlotPrograms {
     uint32_t preemption_clauses; /* the first; unlike Requirements, they see the job's own requests */
     bool ranks_are_precondition; /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
+    Formula *preconditions, own_knobs[KNOB_COUNT];
     Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
 };
 

@@ -4,7 +4,6 @@
  * A slot has a lane for each kind of offer that it might make, and none if it can make none. Building costs a
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
-#include "negotiator/match/index/formula.h"
 #include "negotiator/match/index/search.h"
 
 enum {
@@ -59,8 +58,14 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     programs->preemption_clauses = fold_clause_count(folding);
     fold_add_conjuncts(folding, ad_lookup(slot_class->signature->ad, NAME("Requirements")));
     programs->conjuncts = fold_conjuncts(folding);
-    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+    uint32_t count = programs->conjuncts.precondition_count;
+    programs->preconditions = intern_allocate(&index->partial.store, count * sizeof(Formula));
+    for (uint32_t i = 0; i < count; i++)
+        programs->preconditions[i].expr = programs->conjuncts.preconditions[i];
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++) {
         programs->knobs[knob] = fold_rank(folding, knob_expr(index, kind, knob));
+        programs->own_knobs[knob].expr = programs->knobs[knob].source;
+    }
     return programs;
 }
 
@@ -132,11 +137,11 @@ static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs,
 {
     if (programs->ranks_are_precondition && !passes_rank_test(index, programs->kind, slot, unresolved))
         return false;
-    const Expr **preconditions = programs->conjuncts.preconditions;
+    Formula *preconditions = programs->preconditions;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
-        const Expr *precondition = preconditions[i];
-        Atom atom = formula_evaluate(&index->partial, precondition, state, &slot->scope);
+        Atom atom = formula_evaluate(&index->partial, &preconditions[i], state, &slot->scope);
         if (!atom_may_be_true(atom_of_whole(atom), unresolved)) {
+            const Formula precondition = preconditions[i];
             preconditions[i] = preconditions[0];
             preconditions[0] = precondition;
             return false;
@@ -146,44 +151,45 @@ static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs,
 }
 
 /* False if the job has a say. */
-static bool own_rank(MatchIndex *index, const Folded *knob, const SlotState *state, const PartialScope *slot,
-                     double *rank)
+static bool own_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, const SlotState *state,
+                     const PartialScope *slot, double *rank)
 {
-    if (!knob->own)
+    if (!programs->knobs[knob].own)
         return false;
-    Atom atom = formula_evaluate(&index->partial, knob->source, state, &slot->scope);
+    Formula *formula = &programs->own_knobs[knob];
+    Atom atom = formula_evaluate(&index->partial, formula, state, &slot->scope);
     if (atom.type == LANE_UNRESOLVED || atom_rank(atom, rank))
         return atom.type != LANE_UNRESOLVED;
-    atom = partial_evaluate_alone(&index->partial, knob->source, slot, true);
+    atom = partial_evaluate_alone(&index->partial, formula->expr, slot, true);
     if (atom.type != LANE_UNRESOLVED && !atom_rank(atom, rank))
         *rank = -INFINITY;
     return atom.type != LANE_UNRESOLVED;
 }
 
 /* A slot that stays in the pool keeps the ranks that depend on its ad alone from one cycle to the next. */
-static bool kept_rank(MatchIndex *index, const SlotPrograms *programs, RankKnob knob, const SlotState *state,
+static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, const SlotState *state,
                       const PartialScope *slot, double *rank)
 {
     KeptRanks *kept = slot_kept_ranks(state->slot);
-    const Folded *folded = &programs->knobs[knob];
-    if (!folded->own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
+    if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
         index->matcher->policy != pool_policy(index->matcher->pool))
-        return own_rank(index, folded, state, slot, rank);
+        return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
         evaluator_take_reads(evaluator);
-        Atom atom = formula_evaluate(&index->partial, folded->source, state, &slot->scope);
+        Atom atom = formula_evaluate(&index->partial, &programs->own_knobs[knob], state, &slot->scope);
         if (atom.type == LANE_UNRESOLVED || !atom_rank(atom, rank))
-            return own_rank(index, folded, state, slot, rank);
+            return own_rank(index, programs, knob, state, slot, rank);
         kept->values[knob] = *rank;
         kept->known |= (evaluator_take_reads(evaluator) == 0 && !index->partial.near_limits) << knob;
     }
-    INVARIANT(own_rank(index, folded, state, slot, rank) && *rank == kept->values[knob]);
+    INVARIANT(own_rank(index, programs, knob, state, slot, rank) && *rank == kept->values[knob]);
     *rank = kept->values[knob];
     return true;
 }
 
-Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed)
+/* Works out the ranks and `unresolved`. Returns the slot's section, or NULL if it fails a precondition. */
+static Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed)
 {
     SlotPrograms *programs = indexed->programs;
     const ResourceList *resources = programs->slot_class->resources;
@@ -205,6 +211,38 @@ Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *
     if (programs->sections[dynamic] == NULL)
         programs->sections[dynamic] = find_section(index, programs, dynamic);
     return programs->sections[dynamic];
+}
+
+#ifdef CHECK_INVARIANTS
+static bool is_as_examined_afresh(MatchIndex *index, const PartialScope *slot, const IndexedSlot *indexed)
+{
+    IndexedSlot fresh = *indexed;
+    const Section *section = slot_examine(index, slot, &fresh);
+    return section == indexed->ref->leaf->section && !fresh.unresolved && compare_slots(&fresh, indexed) == 0;
+}
+#endif
+
+bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed, Variables changed)
+{
+    PartialEvaluator *partial = &index->partial;
+    SlotPrograms *programs = indexed->programs;
+    const SlotState *state = indexed->state;
+    bool unresolved = indexed->unresolved;
+    for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
+        Formula *precondition = &programs->preconditions[i];
+        if ((formula_variables(partial, precondition, programs->slot_class) & changed) &&
+            !atom_may_be_true(formula_evaluate(partial, precondition, state, &slot->scope), &unresolved))
+            return false;
+    }
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        if (programs->knobs[knob].own &&
+            (formula_variables(partial, &programs->own_knobs[knob], programs->slot_class) & changed) &&
+            !own_rank(index, programs, knob, state, slot, &indexed->ranks[knob]))
+            return false;
+    if (unresolved || partial->near_limits)
+        return false;
+    INVARIANT(is_as_examined_afresh(index, slot, indexed));
+    return true;
 }
 
 static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,

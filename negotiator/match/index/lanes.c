@@ -12,14 +12,6 @@ enum {
     MAX_LONE_LANES = 3
 };
 
-Atom atom_of_plain(Value value)
-{
-    Atom atom = {(LaneType)value.type, {0}};
-    value_to_number(value, &atom.cell.number);
-    bool too_large = value.type == VALUE_INTEGER && fabs(atom.cell.number) >= EXACT_LIMIT;
-    return value.type > VALUE_REAL || too_large ? ATOM_UNRESOLVED : atom;
-}
-
 void lanes_clear(Lanes *lanes)
 {
     lanes->types = (LaneTypes){0};

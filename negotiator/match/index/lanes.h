@@ -6,6 +6,8 @@
 
 #include "negotiator/match/index/kernels.h"
 
+#include <math.h>
+
 /* The first five are as in ValueType. */
 typedef enum {
     LANE_UNDEFINED,
@@ -50,7 +52,13 @@ typedef struct {
 } Lanes;
 
 /* Unresolved for a value that needs a box. */
-Atom atom_of_plain(Value value);
+static inline Atom atom_of_plain(Value value)
+{
+    Atom atom = {(LaneType)value.type, {0}};
+    value_to_number(value, &atom.cell.number);
+    bool too_large = value.type == VALUE_INTEGER && fabs(atom.cell.number) >= EXACT_LIMIT;
+    return value.type > VALUE_REAL || too_large ? ATOM_UNRESOLVED : atom;
+}
 
 static inline void lane_types_add(LaneTypes *types, Mask lanes, Atom atom)
 {

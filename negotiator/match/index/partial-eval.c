@@ -225,21 +225,6 @@ Atom partial_attribute(PartialEvaluator *partial, const Name *name, const Partia
     return expr != NULL ? partial_evaluate_alone(partial, expr, own, false) : (Atom){.type = LANE_UNDEFINED};
 }
 
-bool atom_rank(Atom atom, double *rank)
-{
-    if (atom.type == LANE_BOXED)
-        return rank_of(expr_literal(atom.cell.box), rank);
-    return atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL && rank_of(value_real(atom.cell.number), rank);
-}
-
-bool atom_may_be_true(Atom atom, bool *unresolved)
-{
-    *unresolved |= atom.type == LANE_UNRESOLVED;
-    if (atom.type == LANE_BOXED)
-        return value_is_true(expr_literal(atom.cell.box));
-    return atom.type == LANE_UNRESOLVED || (atom.type >= LANE_BOOLEAN && atom.cell.number != 0);
-}
-
 static bool refs_are_closed(PartialEvaluator *partial, MatchSide side, uint32_t seed_count)
 {
     const References *refs = &partial->refs;

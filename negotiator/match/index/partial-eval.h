@@ -61,9 +61,8 @@ typedef struct {
     struct {
         const Expr *given, *canonical;
     } recent[RECENT_EXPRS];
-    GPtrArray *layouts[2];         /* of each side's ads; made on demand */
-    GHashTable *names_in_jobs;     /* made on demand, by device-lists.c */
-    struct KnownFormula *formulas; /* made on demand, by formula.c */
+    GPtrArray *layouts[2];     /* of each side's ads; made on demand */
+    GHashTable *names_in_jobs; /* made on demand, by device-lists.c */
     /* Some part of an expression was so much work that the whole may pass the evaluator's limits. */
     bool near_limits;
 } PartialEvaluator;
@@ -93,11 +92,23 @@ Atom partial_evaluate(PartialEvaluator *partial, const Expr *expr, const Scope *
 Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
                             bool exchanged);
 Atom partial_attribute(PartialEvaluator *partial, const Name *name, const PartialScope *own);
+
 /* False if it is no number, or NaN. */
-bool atom_rank(Atom atom, double *rank);
+static inline bool atom_rank(Atom atom, double *rank)
+{
+    if (atom.type == LANE_BOXED)
+        return rank_of(expr_literal(atom.cell.box), rank);
+    return atom.type >= LANE_BOOLEAN && atom.type <= LANE_REAL && rank_of(value_real(atom.cell.number), rank);
+}
 
 /* Sets *unresolved if that is all it may be. */
-bool atom_may_be_true(Atom atom, bool *unresolved);
+static inline bool atom_may_be_true(Atom atom, bool *unresolved)
+{
+    *unresolved |= atom.type == LANE_UNRESOLVED;
+    if (atom.type == LANE_BOXED)
+        return value_is_true(expr_literal(atom.cell.box));
+    return atom.type == LANE_UNRESOLVED || (atom.type >= LANE_BOOLEAN && atom.cell.number != 0);
+}
 
 /* A "reads id": its bits, a number from 1 up, stand for the values of all that an expression of this ad, or
  * else some names read from it by the other side, can read here. Unresolved if that cannot be told. */

@@ -49,8 +49,9 @@ Mask barred_lanes(const IndexSearch *search, const Leaf *leaf);
 /* Closes, for this search's like, the leaves in which only barred slots pass the plan's thresholds. */
 void close_by_bars(IndexSearch *search);
 
-/* Works out the ranks and `unresolved`. Returns the slot's section, or NULL if it fails a precondition. */
-Section *slot_examine(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed);
+/* Brings the ranks up to date, for a slot that has since changed in these variables alone. False unless it
+ * plainly belongs in its section still. */
+bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot *indexed, Variables changed);
 /* What a slot that passes the plan offers, without the ranks. */
 void plan_offer(Matcher *matcher, const SectionPlan *plan, const SlotState *state, Offer *offer);
 

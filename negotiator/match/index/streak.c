@@ -2,10 +2,10 @@
  *
  * If the slot that won the last search is the only one to have changed, no other makes a like job a better
  * offer than it did then. So the slot wins again if the job still fits and its ranks have not fallen. Telling
- * that costs the slot's preconditions and ranks and the plan's thresholds; the other clauses must read
- * nothing that has changed. The slot stays in its old lane, noted as changed, until a search has to be made.
+ * that costs the plan's thresholds, and those preconditions and ranks that read what has changed; the other
+ * clauses must read nothing that has changed. The slot stays in its old lane, noted as changed, until a
+ * search has to be made.
  */
-#include "negotiator/match/index/formula.h"
 #include "negotiator/match/index/search.h"
 #include "negotiator/pool/hash.h"
 
@@ -138,10 +138,8 @@ static bool still_fits(MatchIndex *index, const PartialScope *slot)
         if (plan_reads(index, streak->plan, &streak->indexed) & streak->changed)
             return false;
     }
-    if (state->removed || !meets_thresholds(index, streak->plan, slot))
-        return false;
-    return slot_examine(index, slot, &streak->indexed) == streak->plan->section &&
-           !streak->indexed.unresolved && !index->partial.near_limits;
+    return !state->removed && meets_thresholds(index, streak->plan, slot) &&
+           slot_examine_again(index, slot, &streak->indexed, streak->changed);
 }
 
 /* False if the ranks have fallen. */
