@@ -129,6 +129,44 @@ START_TEST(runaway_patterns_are_bounded)
     expect_value(patterns[_i][0], ad, patterns[_i][1]);
 }
 
+/* Each backtracks on some texts of these characters, and not on others that differ in one. */
+static const char *const fickle_patterns[][3] = {
+    {"^([0-4]+ ?)*$", "", "0123456"},       {"^([b-d]+)+$", "i", "bcdBCDEF"},
+    {"^([[:xdigit:]]+)+$", "", "0abcefgh"}, {"^([\\\\x31-\\\\x36]+)+$", "", "24578"},
+    {"^(.)(\\\\1+)+$", "", "kkkkkm"},       {"^(?<n>.)((?P=n)+)+$", "", "uuuuuv"},
+};
+
+START_TEST(earlier_runaways_change_no_result)
+{
+    enum {
+        TEXTS = 400,
+        LENGTH = 10,
+        FEW_STEPS = 60,
+    };
+    const char *const *fickle = fickle_patterns[_i];
+    g_autofree char *call = g_strdup_printf("regexp(\"%s\", Text, \"%s\")", fickle[0], fickle[1]);
+    g_autoptr(ConstExpr) expr = expr_of(call);
+    g_autoptr(Evaluator) used = evaluator_new(0);
+    g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+    char text[LENGTH + 1] = {0};
+    int runaways = 0;
+    for (int i = 0; i < TEXTS; i++) {
+        int choices = (int)strlen(fickle[2]);
+        memset(text, fickle[2][g_rand_int_range(rand, 0, choices)], LENGTH);
+        text[LENGTH - 1] = fickle[2][g_rand_int_range(rand, 0, choices)];
+        const Scope my = {NULL, &(Override){NAME("Text"), value_string(text, LENGTH)}, 1};
+        g_autoptr(Evaluator) fresh = evaluator_new(0);
+        int64_t steps = i % 4 == 0 ? LIMIT_STEPS : FEW_STEPS;
+        Value expected = evaluate_within(fresh, expr, &my, NULL, steps);
+        Value actual = evaluate_within(used, expr, &my, NULL, steps);
+        ck_assert_int_eq(actual.type, expected.type);
+        ck_assert(value_is_true(actual) == value_is_true(expected));
+        runaways += evaluator_ran_away(fresh);
+    }
+    ck_assert_int_gt(runaways, 0);
+    ck_assert_int_lt(runaways, TEXTS / 2);
+}
+
 START_TEST(indentation_is_bounded)
 {
     g_autofree char *items = nested("1,", "1", "", 100000);
@@ -158,6 +196,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, length_is_bounded);
     tcase_add_loop_test(tests, chains_of_references_are_bounded, 0, G_N_ELEMENTS(chains));
     tcase_add_loop_test(tests, runaway_patterns_are_bounded, 0, G_N_ELEMENTS(patterns));
+    tcase_add_loop_test(tests, earlier_runaways_change_no_result, 0, G_N_ELEMENTS(fickle_patterns));
     tcase_add_test(tests, indentation_is_bounded);
     tcase_add_test(tests, long_lists_of_real_pools_fit);
     suite_add_tcase(suite, tests);
