@@ -28,14 +28,15 @@ typedef struct {
     GPtrArray *slots; /* by name */
     uint64_t hash;
     bool bars_all;
-    bool *bars; /* by JobClass.index; NULL if it bars none, or all */
+    bool *bars;  /* by JobClass.index; NULL if it bars none, or all */
+    char *fault; /* a clause about the first of them, if they are at fault */
 } AlikeSlots;
 
 typedef struct {
     bool from_all;
     uint32_t barred_slots;
-    char *reason;    /* a clause about the job; NULL if nothing is amiss */
-    char *barred_by; /* a clause about one slot at fault that is set aside from it, or NULL */
+    char *reason;          /* a clause about the job; NULL if nothing is amiss */
+    const char *barred_by; /* the fault of some slots that are set aside from it, or NULL */
     bool at_fault;
     const Job *first;
     uint32_t count;
@@ -191,6 +192,7 @@ static void alike_free(void *data)
     AlikeSlots *alike = data;
     g_ptr_array_unref(alike->slots);
     g_free(alike->bars);
+    g_free(alike->fault);
     g_free(alike);
 }
 
@@ -270,10 +272,12 @@ static bool are_jobs_at_fault(const SetAside *set_aside, const AlikeSlots *alike
     return true;
 }
 
-static void blame(SetAside *set_aside, const AlikeSlots *alike, TrialFault fault, uint32_t barred)
+static void blame(SetAside *set_aside, AlikeSlots *alike, TrialFault fault, uint32_t barred)
 {
     bool jobs_at_fault = are_jobs_at_fault(set_aside, alike, fault, barred);
     const char *attribute = fault.attribute->text, *words = fault_words(fault.kind);
+    if (!jobs_at_fault)
+        alike->fault = g_strdup_printf("%s, whose %s %s", first_slot(alike)->name, attribute, words);
     for (guint i = 0; !jobs_at_fault && i < alike->slots->len; i++)
         g_ptr_array_add(set_aside->warnings,
                         g_strdup_printf(fault.whatever_other
@@ -287,8 +291,7 @@ static void blame(SetAside *set_aside, const AlikeSlots *alike, TrialFault fault
             continue;
         found->barred_slots += alike->slots->len;
         found->at_fault |= jobs_at_fault;
-        if (found->barred_by == NULL && !jobs_at_fault)
-            found->barred_by = g_strdup_printf("%s, whose %s %s", first_slot(alike)->name, attribute, words);
+        found->barred_by = found->barred_by ?: alike->fault;
         if (found->reason == NULL && jobs_at_fault)
             found->reason = g_strdup_printf("for this job, a slot's %s %s", attribute, words);
         else if (found->reason == NULL && found->barred_slots == set_aside->slots->len)
@@ -412,18 +415,37 @@ static bool has_risks(const Pool *pool, const MatchPolicy *policy)
     return false;
 }
 
+typedef struct {
+    uint64_t hash;
+    JobClass *job_class;
+} HashedClass;
+
 static int compare_hashes(const void *left, const void *right)
 {
-    uint64_t a = (*(JobClass *const *)left)->signature->hash;
-    uint64_t b = (*(JobClass *const *)right)->signature->hash;
+    uint64_t a = ((const HashedClass *)left)->hash, b = ((const HashedClass *)right)->hash;
     return (a > b) - (a < b);
 }
 
-static GPtrArray *sorted(GPtrArray *members, GCompareFunc compare)
+/* The hashes are copied, since the classes lie far apart in memory. */
+static GPtrArray *sorted_by_hash(const GPtrArray *job_classes)
 {
-    GPtrArray *copy = g_ptr_array_copy(members, NULL, NULL);
-    g_ptr_array_sort(copy, compare);
-    return copy;
+    g_autoptr(GArray) hashed = g_array_sized_new(FALSE, FALSE, sizeof(HashedClass), job_classes->len);
+    for (guint i = 0; i < job_classes->len; i++) {
+        JobClass *job_class = job_classes->pdata[i];
+        g_array_append_vals(hashed, &(HashedClass){job_class->signature->hash, job_class}, 1);
+    }
+    g_array_sort(hashed, compare_hashes);
+    GPtrArray *sorted = g_ptr_array_sized_new(hashed->len);
+    for (guint i = 0; i < hashed->len; i++)
+        g_ptr_array_add(sorted, g_array_index(hashed, HashedClass, i).job_class);
+    return sorted;
+}
+
+static GPtrArray *sorted_by_name(GPtrArray *slots)
+{
+    GPtrArray *sorted = g_ptr_array_copy(slots, NULL, NULL);
+    g_ptr_array_sort(sorted, slots_compare_names);
+    return sorted;
 }
 
 SetAside *set_aside_new(Matcher *matcher)
@@ -437,8 +459,8 @@ SetAside *set_aside_new(Matcher *matcher)
         .matcher = matcher,
         .classes = classes,
         .policy = *matcher->policy,
-        .slots = sorted(classes->offering, slots_compare_names),
-        .job_classes = sorted(classes->of_jobs, compare_hashes),
+        .slots = sorted_by_name(classes->offering),
+        .job_classes = sorted_by_hash(classes->of_jobs),
         .exprs = g_ptr_array_new_with_free_func((GDestroyNotify)trial_exprs_free),
         .alike_sets = g_ptr_array_new_with_free_func(alike_free),
         .alike_of = g_new0(AlikeSlots *, classes->offering->len),
@@ -461,10 +483,8 @@ void set_aside_free(SetAside *set_aside)
 {
     if (set_aside == NULL)
         return;
-    for (guint i = 0; i < set_aside->classes->of_jobs->len; i++) {
+    for (guint i = 0; i < set_aside->classes->of_jobs->len; i++)
         g_free(set_aside->job_findings[i].reason);
-        g_free(set_aside->job_findings[i].barred_by);
-    }
     g_free(set_aside->job_findings);
     g_free(set_aside->alike_of);
     g_ptr_array_unref(set_aside->alike_sets);
