@@ -81,6 +81,16 @@ void clause_print(const Clause *clause, GString *out);
 bool clause_describe_remedy(const Clause *clause, GString *out);
 /* Such as "no slot passes TARGET.Disk >= RequestDisk (the largest ...)". For an analysis with a conflict. */
 void analysis_describe_conflict(const Analysis *analysis, GString *out);
-/* Such as "KeyboardIdle > 900 (KeyboardIdle is 12)". For a plain analysis of one slot that does not fit. */
-void analysis_describe_condition(const Analysis *analysis, Evaluator *evaluator, const Scope *job,
-                                 const Ad *slot, GString *out);
+
+/* Names the first clause that keeps a job from one slot. It serves for many pairs, and is much quicker than
+ * an analysis of each. */
+typedef struct ConditionNamer ConditionNamer;
+
+/* `whole_slots` is as in the MatchPolicy. */
+ConditionNamer *condition_namer_new(Evaluator *evaluator, bool whole_slots);
+void condition_namer_free(ConditionNamer *namer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConditionNamer, condition_namer_free)
+
+/* Unless the two fit, appends `lead` and then, say, "its own KeyboardIdle > 900 (KeyboardIdle is 12)". */
+void condition_namer_describe(ConditionNamer *namer, const Scope *job, const Ad *slot, const char *lead,
+                              GString *out);

@@ -1,6 +1,7 @@
 /* An analysis in words. */
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/passing.h"
+#include "negotiator/match/fit.h"
 #include "negotiator/pool/clauses.h"
 
 #include <string.h>
@@ -139,18 +140,63 @@ static void describe_figures(Evaluator *evaluator, const GPtrArray *names, const
     g_string_append(out, told > 0 ? ")" : "");
 }
 
-void analysis_describe_condition(const Analysis *analysis, Evaluator *evaluator, const Scope *job,
-                                 const Ad *slot, GString *out)
+struct ConditionNamer {
+    FitTester *tester;
+    Passing *passing;
+    GPtrArray *clauses, *names; /* scratch */
+};
+
+ConditionNamer *condition_namer_new(Evaluator *evaluator, bool whole_slots)
 {
-    const Clause *clause = analysis->conflict->pdata[0];
+    ConditionNamer *namer = g_new(ConditionNamer, 1);
+    *namer = (ConditionNamer){fit_tester_new(evaluator, whole_slots), passing_new(PASSING_IN_JOBS, NULL, 0),
+                              g_ptr_array_new(), g_ptr_array_new()};
+    return namer;
+}
+
+void condition_namer_free(ConditionNamer *namer)
+{
+    fit_tester_free(namer->tester);
+    passing_free(namer->passing);
+    g_ptr_array_unref(namer->clauses);
+    g_ptr_array_unref(namer->names);
+    g_free(namer);
+}
+
+static const Expr *first_failed_clause(ConditionNamer *namer, const Ad *ad, bool of_job)
+{
+    clauses_split(ad, namer->clauses);
+    for (guint i = 0; i < namer->clauses->len; i++)
+        if (!value_is_true(fit_tester_evaluate(namer->tester, namer->clauses->pdata[i], of_job)))
+            return namer->clauses->pdata[i];
+    return NULL;
+}
+
+static const Expr *first_lacking_resource(const FitTester *tester)
+{
+    for (uint32_t i = 0; i < tester->resources->count; i++)
+        if (!tester->steps[i].suffices)
+            return tester->resources->items[i].clause;
+    return NULL;
+}
+
+void condition_namer_describe(ConditionNamer *namer, const Scope *job, const Ad *slot, const char *lead,
+                              GString *out)
+{
+    fit_tester_cut(namer->tester, job, slot);
+    const Expr *clause = first_failed_clause(namer, job->ad, true) ?: first_lacking_resource(namer->tester);
+    bool of_slot = clause == NULL;
+    if (of_slot)
+        clause = first_failed_clause(namer, slot, false);
+    if (clause == NULL)
+        return;
     const Scope machine = {.ad = slot};
-    bool of_slot = clause->side == CLAUSE_SLOT;
     const Scope *own = of_slot ? &machine : job, *other = of_slot ? job : &machine;
-    g_autoptr(Passing) passing = passing_new(of_slot ? PASSING_IN_MACHINES : PASSING_IN_JOBS, &other->ad, 1);
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    if (!passing_is_read(passing, clause->expr, own->ad, names))
-        clause_own_names(clause->expr, own->ad, names);
-    g_string_append(out, of_slot ? "its own " : "the job's ");
-    append_expr(out, clause->expr);
-    describe_figures(evaluator, names, own, other, out);
+    g_ptr_array_set_size(namer->names, 0);
+    passing_set_others(namer->passing, &other->ad, 1);
+    if (!passing_is_read(namer->passing, clause, own->ad, namer->names))
+        clause_own_names(clause, own->ad, namer->names);
+    g_string_append(g_string_append(out, lead), of_slot ? "its own " : "the job's ");
+    append_expr(out, clause);
+    describe_figures(namer->tester->pair.evaluator, namer->names, own, other, out);
 }

@@ -43,6 +43,7 @@ typedef struct {
     const Policy *policy;
     MatchPolicy match; /* with no constraint or rank */
     Evaluator *evaluator;
+    ConditionNamer *namer;
     EmptyMachines *empty;
     TriedMachine *machines;  /* by place in `empty` */
     const SampleJob *asking; /* whom the matcher is searching for */
@@ -169,17 +170,13 @@ static Obstacle name_passing_cause(NoOfferCheck *check, const SampleJob *sample,
     const SubmitterFigures of_submitter = figures_of(check, sample->submitter);
     Override figures[SUBMITTER_FIGURE_COUNT];
     const Scope job = {sample->ad, figures, figure_overrides(&of_submitter, FIGURES_OF_JOB, figures)};
-    g_autoptr(Analysis) analysis =
-        analysis_new(check->evaluator, &job, &machine->ad, 1,
-                     check->match.whole_slots ? ANALYSIS_WHOLE_SLOTS : ANALYSIS_PLAIN);
     g_autoptr(GString) text = g_string_new(machine->slot->name);
     if (machine->closed_because != NULL)
         g_string_append_printf(text, " %s", machine->closed_because);
-    if (analysis->fit_count == 0) {
-        g_string_append(text, machine->closed_because != NULL ? ", and would refuse the job at "
-                                                              : " would take the job but for ");
-        analysis_describe_condition(analysis, check->evaluator, &job, machine->ad, text);
-    }
+    condition_namer_describe(check->namer, &job, machine->ad,
+                             machine->closed_because != NULL ? ", and would refuse the job at "
+                                                             : " would take the job but for ",
+                             text);
     return (Obstacle){.reason = machine->closed_because != NULL ? WAIT_CLOSED : WAIT_CONDITION,
                       .subject = cycle_result_keep_text(check->result, machine->slot->name),
                       .text = cycle_result_keep_text(check->result, text->str)};
@@ -260,6 +257,8 @@ static void judge(NoOfferCheck *check, const Pool *pool, GPtrArray *samples)
 {
     g_autoptr(Evaluator) evaluator = check->evaluator =
         evaluator_new_with_maps(check->result->now, check->match.user_maps);
+    g_autoptr(ConditionNamer) namer = condition_namer_new(evaluator, check->match.whole_slots);
+    check->namer = namer;
     g_autoptr(EmptyMachines) empty = check->empty =
         empty_machines_new(pool, &check->policy->match, check->result->now);
     g_autofree TriedMachine *machines = check->machines = g_new(TriedMachine, empty->ads->len);

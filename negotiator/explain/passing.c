@@ -87,6 +87,14 @@ void passing_free(Passing *passing)
     g_free(passing);
 }
 
+void passing_set_others(Passing *passing, const Ad *const *others, size_t count)
+{
+    passing->others = others;
+    passing->other_count = count;
+    g_hash_table_remove_all(passing->known);
+    g_hash_table_remove_all(passing->of_others);
+}
+
 static bool recall(GHashTable *table, const Name *name, bool *answer)
 {
     void *known = NULL;

@@ -21,6 +21,9 @@ Passing *passing_new(PassingPlace place, const Ad *const *others, size_t count);
 void passing_free(Passing *passing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Passing, passing_free)
 
+/* In place of those given to passing_new(). */
+void passing_set_others(Passing *passing, const Ad *const *others, size_t count);
+
 /* Whether the expression, as written in `ad`, can change. Appends the passing attributes that it reads, as
  * const Name and borrowed, to `names` unless that is NULL. */
 bool passing_is_read(Passing *passing, const Expr *expr, const Ad *ad, GPtrArray *names);
