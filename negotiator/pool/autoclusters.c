@@ -39,6 +39,7 @@ const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t vari
     for (const Ad *part = ad; part != NULL; part = part->base)
         if (g_hash_table_size(pool->jobs.layouts) < MAX_JOB_LAYOUTS)
             g_hash_table_add(pool->jobs.layouts, (void *)ad_layout_ref(part->layout));
+    pool->classes.jobs_name_devices |= has_device_name(ad);
     cached = layout_cache_add(&batch->cache, ad, variant);
     references_start(refs, ad);
     references_add_attribute(refs, NAME("Requirements"), FOLLOW_PLAIN);

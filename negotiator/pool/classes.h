@@ -37,7 +37,8 @@ struct SlotClass {
     const ResourceList *resources; /* NULL if its slots are taken whole */
     uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
     bool occupied;
-    bool read_by_jobs; /* some attribute that jobs read is no literal */
+    bool plain_devices; /* its slots may differ in AvailableGPUs; see lists_plain_devices() */
+    bool read_by_jobs;  /* some attribute that jobs read is no literal */
 };
 
 /* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
@@ -51,6 +52,7 @@ typedef struct {
     GPtrArray *offering; /* the slots that have a class */
     GPtrArray *of_slots, *of_jobs;
     ExprTraits policy_traits; /* of the rank and preemption knobs */
+    bool jobs_name_devices;   /* an idle job has, or once had, a name such as a device's */
 } PoolClasses;
 
 const PoolClasses *pool_classes(const Pool *pool);

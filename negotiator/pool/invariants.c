@@ -20,6 +20,7 @@ static void check_places(const GPtrArray *list, size_t offset)
 typedef struct {
     const Signature *signature;
     const Ad *ad;
+    const SlotClass *slot_class; /* NULL for a job */
 } ClassMember;
 
 /* A class that lacks a significant attribute may hold ads that differ in it. */
@@ -30,6 +31,8 @@ static void check_significant(const TargetRef *attr, void *data)
     const Expr *expr = attr->name != NULL ? ad_lookup(member->ad, attr->name) : NULL;
     if (expr == NULL || (signature->any_literal && expr_kind(expr) == EXPR_LITERAL) ||
         (attr->guard != NULL && ad_lookup(member->ad, attr->guard) == NULL))
+        return;
+    if (member->slot_class != NULL && slot_class_passes_over(member->slot_class, attr->name))
         return;
     uint32_t i = 0;
     while (i < signature->lookup_count && signature->lookups[i].name != attr->name)
@@ -75,7 +78,9 @@ static void recount_slots(const Pool *pool, Recount *recount)
         offering++;
         add_users(recount, slot->slot_class->signature, 1);
         significant_visit(&pool->significant.of_slots, slot->ad, check_significant,
-                          &(ClassMember){slot->slot_class->signature, slot->ad});
+                          &(ClassMember){slot->slot_class->signature, slot->ad, slot->slot_class});
+        g_assert(slot->slot_class->plain_devices ==
+                 (lists_plain_devices(slot->ad) && !pool->classes.jobs_name_devices));
     }
     g_assert(size.units == pool->slots.size.units);
     g_assert(offering == pool->classes.offering->len && holders == pool->slots.limit_holders->len);
@@ -114,7 +119,8 @@ static void recount_jobs(const Pool *pool, Recount *recount)
         const Autocluster *autocluster = autoclusters->pdata[i];
         add_users(recount, autocluster->job_class->signature, 1);
         significant_visit(&pool->significant.of_jobs, autocluster->ad, check_significant,
-                          &(ClassMember){autocluster->job_class->signature, autocluster->ad});
+                          &(ClassMember){autocluster->job_class->signature, autocluster->ad, NULL});
+        g_assert(pool->classes.jobs_name_devices || !has_device_name(autocluster->ad));
     }
 }
 

@@ -135,6 +135,14 @@ CachedRefs *layout_cache_find_alike(LayoutCache *cache, const Ad *ad, uint64_t v
     return NULL;
 }
 
+bool layout_cache_has_seen(LayoutCache *cache, const Ad *ad)
+{
+    uint64_t hash = hash_layouts(ad), *seen = &cache->seen[hash % G_N_ELEMENTS(cache->seen)];
+    bool has_seen = *seen == hash;
+    *seen = hash;
+    return has_seen;
+}
+
 CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant)
 {
     CachedRefs **row = row_of(cache, ad, variant);

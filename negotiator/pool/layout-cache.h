@@ -65,6 +65,7 @@ typedef struct {
     Region region;
     CachedRefs *rows[CACHE_ROWS * 8];
     CachedRefs *newest[4];
+    uint64_t seen[CACHE_ROWS]; /* for layout_cache_has_seen() */
 } LayoutCache;
 
 /* An earlier entry that holds for this ad, with the ad's own literals in it. The variant is whatever else the
@@ -74,6 +75,8 @@ CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t *varian
 /* One of the newest entries whose variant has this lowest bit, if its expressions differ from the ad's only
  * in their constants, and so refer to the same. It then has the ad's. */
 CachedRefs *layout_cache_find_alike(LayoutCache *cache, const Ad *ad, uint64_t variant);
+/* Whether it was lately asked the same about these layouts. If not, an entry for them may never be used. */
+bool layout_cache_has_seen(LayoutCache *cache, const Ad *ad);
 CachedRefs *layout_cache_add(LayoutCache *cache, const Ad *ad, uint64_t variant);
 /* Adds a part: what `refs` has found since the last. */
 RefSet *layout_cache_record(LayoutCache *cache, CachedRefs *cached, const References *refs);

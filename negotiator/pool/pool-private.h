@@ -227,6 +227,11 @@ void slot_withdraw(Pool *pool, SlotEntry *entry);
 
 /* slot-classes.c */
 
+static inline bool slot_class_passes_over(const SlotClass *slot_class, const Name *name)
+{
+    return slot_class->plain_devices && name_equal(name, NAME("AvailableGPUs"));
+}
+
 void slot_class_join(PoolBatch *batch, SlotEntry *entry);
 void slot_class_leave(Pool *pool, SlotEntry *entry);
 /* After a change in what jobs read of slots. */

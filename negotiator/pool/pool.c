@@ -258,8 +258,10 @@ void pool_prepare(Pool *pool, int64_t now)
     do {
         if (stale)
             make_idle_jobs_pending(pool);
+        bool named_devices = pool->classes.jobs_name_devices;
         jobs_index_pending(pool);
-        if (significant_settle(&pool->significant.of_slots))
+        if (significant_settle(&pool->significant.of_slots) ||
+            named_devices != pool->classes.jobs_name_devices)
             slot_classes_review(pool);
         stale = settle_for_jobs(pool, &pool->significant.of_jobs);
         stale |= settle_for_jobs(pool, &pool->significant.of_peers);

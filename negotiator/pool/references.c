@@ -48,6 +48,11 @@ void references_start(References *refs, const Ad *ad)
         grow(refs);
 }
 
+void references_pass_over(References *refs, const Name *name)
+{
+    *seen_place(refs, name) = (SeenName){name->key, refs->epoch, false};
+}
+
 void references_clear(References *refs)
 {
     g_free(refs->lookups);

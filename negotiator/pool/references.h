@@ -48,6 +48,9 @@ typedef struct {
 void references_start(References *refs, const Ad *ad);
 void references_clear(References *refs);
 
+/* From here to the next start, the name is neither listed nor followed. For one name, before any other. */
+void references_pass_over(References *refs, const Name *name);
+
 /* These add to what has been found, following references within the ad. */
 void references_add_expr(References *refs, const Expr *expr, ReferenceMode mode);
 void references_add_attribute(References *refs, const Name *name, ReferenceMode mode);

@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-    FEW_LISTS = 64
+    FEW_LISTS = 64,
+    /* A longer list counts towards the evaluator's limits. */
+    MOST_PLAIN_DEVICES = 64,
 };
 
 G_LOCK_DEFINE_STATIC(lists);
@@ -143,4 +145,37 @@ GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name)
 char *device_attribute(const char *resource, const char *id)
 {
     return g_strdelimit(g_strconcat(resource, "_", id, NULL), "-/:", '_');
+}
+
+const Ad *device_of(const Ad *slot, const Expr *item)
+{
+    if (expr_kind(item) == EXPR_REFERENCE)
+        item = ad_lookup(slot, expr_name(item));
+    return item != NULL && expr_kind(item) == EXPR_AD && expr_traits(item) == 0 && expr_depth(item) == 1
+               ? expr_ad(item)
+               : NULL;
+}
+
+bool lists_plain_devices(const Ad *slot)
+{
+    const Expr *list = ad_lookup(slot, NAME("AvailableGPUs"));
+    if (list == NULL || expr_kind(list) != EXPR_LIST || expr_child_count(list) > MOST_PLAIN_DEVICES)
+        return false;
+    for (size_t i = 0; i < expr_child_count(list); i++) {
+        const Expr *item = expr_child(list, i);
+        if (expr_kind(item) != EXPR_REFERENCE || !is_device_name(expr_name(item)) ||
+            device_of(slot, item) == NULL)
+            return false;
+    }
+    return true;
+}
+
+bool has_device_name(const Ad *ad)
+{
+    for (; ad != NULL; ad = ad->base) {
+        size_t first = ad_layout_count_before(ad->layout, NAME("GPUs_"));
+        if (first < ad->count && is_device_name(ad_layout_name(ad->layout, first)))
+            return true;
+    }
+    return false;
 }

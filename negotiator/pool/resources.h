@@ -63,3 +63,18 @@ GStrv ad_ids(Evaluator *evaluator, const Ad *ad, const Name *name);
 /* The attribute that holds a device's properties: "GPUs_GPU_4701" for "GPUs" and "GPU-4701". Free with
  * g_free(). */
 char *device_attribute(const char *resource, const char *id);
+
+/* Whether it starts with GPUs_. */
+static inline bool is_device_name(const Name *name)
+{
+    return name->length >= strlen("gpus_") && memcmp(name->key->text, "gpus_", strlen("gpus_")) == 0;
+}
+
+/* The nested ad of literals that a list's item is, or names in the slot; or NULL. */
+const Ad *device_of(const Ad *slot, const Expr *item);
+/* Whether its AvailableGPUs is as HTCondor writes it: a list of such names, each that of a nested ad of
+ * literals. No two machines have the same names. But the list reads nothing that a cut changes, and nothing
+ * of a job unless that has_device_name(), since an item is sought in the job first. So to a slot's class it
+ * is as good as a literal. */
+bool lists_plain_devices(const Ad *slot);
+bool has_device_name(const Ad *ad);

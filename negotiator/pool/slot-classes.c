@@ -30,11 +30,14 @@ static const ResourceList *resources_to_cut(PoolBatch *batch, const Slot *slot)
     return is_cut && list->count > 0 ? list : NULL;
 }
 
-static void follow_for_offers(Pool *pool, const Slot *slot, const ResourceList *resources)
+static void follow_for_offers(Pool *pool, const Slot *slot, const SlotClass *kind)
 {
+    const ResourceList *resources = kind->resources;
     const MatchPolicy *policy = pool->policy;
     References *refs = &pool->refs;
     references_start(refs, slot->ad);
+    if (kind->plain_devices)
+        references_pass_over(refs, NAME("AvailableGPUs"));
     /* No guards in these: a request that the job lacks reads as 0. */
     for (uint32_t i = 0; resources != NULL && i < resources->count; i++) {
         references_add_attribute(refs, resources->items[i].consumption, FOLLOW_PLAIN);
@@ -80,13 +83,36 @@ static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
     return hash;
 }
 
+/* What tells classes apart besides their signatures. */
+static SlotClass kind_of_class(PoolBatch *batch, const Slot *slot)
+{
+    const ResourceList *resources = resources_to_cut(batch, slot);
+    return (SlotClass){.resources = resources,
+                       .terms = hash_terms(slot->ad, resources),
+                       .occupied = slot->occupant != NULL,
+                       .plain_devices = !batch->pool->classes.jobs_name_devices &&
+                                        ((slot->slot_class != NULL && slot->slot_class->plain_devices) ||
+                                         lists_plain_devices(slot->ad))};
+}
+
+static uint64_t hash_kind(const SlotClass *kind)
+{
+    return kind->terms + (uintptr_t)kind->resources + kind->occupied + 2U * kind->plain_devices;
+}
+
+static bool is_of_kind(const SlotClass *slot_class, const SlotClass *kind)
+{
+    return slot_class->resources == kind->resources && slot_class->terms == kind->terms &&
+           slot_class->occupied == kind->occupied && slot_class->plain_devices == kind->plain_devices;
+}
+
 /* The cache entry also holds the literals that jobs read, which are not part of the slot class. */
 static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Slot *slot,
-                                  const ResourceList *resources, uint64_t terms)
+                                  const SlotClass *kind)
 {
     Pool *pool = batch->pool;
     References *refs = &pool->refs;
-    follow_for_offers(pool, slot, resources);
+    follow_for_offers(pool, slot, kind);
     uint32_t lookups_for_offers = refs->lookup_count;
     significant_visit(&pool->significant.of_slots, slot->ad, follow_if_computed, refs);
     bool read_by_jobs = refs->lookup_count > lookups_for_offers;
@@ -94,12 +120,14 @@ static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Sl
     significant_visit(&pool->significant.of_slots, slot->ad, follow_significant, refs);
     layout_cache_record(&batch->cache, cached, refs);
 
-    bool occupied = slot->occupant != NULL;
-    Signature *signature =
-        signature_acquire(&pool->signatures.slot_classes, set, terms + (uintptr_t)resources + occupied);
+    Signature *signature = signature_acquire(&pool->signatures.slot_classes, set, hash_kind(kind));
     SlotClass *slot_class = signature->record;
-    if (signature->users == 1)
-        *slot_class = (SlotClass){slot_class->index, signature, resources, terms, occupied, false};
+    if (signature->users == 1) {
+        uint32_t index = slot_class->index;
+        *slot_class = *kind;
+        slot_class->index = index;
+        slot_class->signature = signature;
+    }
     slot_class->read_by_jobs |= read_by_jobs;
     return slot_class;
 }
@@ -115,6 +143,8 @@ static bool adopt_last_read(PoolBatch *batch, const Ad *ad, uint64_t variant)
         lookup->expr = expr;
     }
     refs->ad = ad;
+    if (!layout_cache_has_seen(&batch->cache, ad))
+        return true;
     CachedRefs *cached = layout_cache_add(&batch->cache, ad, variant);
     layout_cache_record(&batch->cache, cached, refs);
     cached->data = batch->last_read;
@@ -123,22 +153,19 @@ static bool adopt_last_read(PoolBatch *batch, const Ad *ad, uint64_t variant)
 
 static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
 {
-    const ResourceList *resources = resources_to_cut(batch, slot);
-    bool occupied = slot->occupant != NULL;
-    uint64_t terms = hash_terms(slot->ad, resources);
+    const SlotClass kind = kind_of_class(batch, slot);
     /* Slot classes most often differ in these two. */
     uint64_t variant = hash_unless_literal(ad_lookup(slot->ad, NAME("Start"))) +
-                       hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + (uintptr_t)resources +
-                       occupied + terms;
+                       hash_unless_literal(ad_lookup(slot->ad, NAME("Rank"))) * 3 + hash_kind(&kind);
     CachedRefs *cached = layout_cache_find(&batch->cache, slot->ad, &variant);
     SlotClass *slot_class = cached != NULL ? cached->data : batch->last_read;
-    if (slot_class != NULL && slot_class->resources == resources && slot_class->terms == terms &&
-        slot_class->occupied == occupied && (cached != NULL || adopt_last_read(batch, slot->ad, variant))) {
+    if (slot_class != NULL && is_of_kind(slot_class, &kind) &&
+        (cached != NULL || adopt_last_read(batch, slot->ad, variant))) {
         slot_class->signature->users++;
         return slot_class;
     }
     cached = layout_cache_add(&batch->cache, slot->ad, variant);
-    cached->data = read_slot_class(batch, cached, slot, resources, terms);
+    cached->data = read_slot_class(batch, cached, slot, &kind);
     bool is_complete =
         !batch->pool->refs.whole && !significant_outnumber(&batch->pool->significant.of_slots, slot->ad);
     batch->last_read = is_complete ? cached->data : NULL;
@@ -160,12 +187,16 @@ void slot_class_leave(Pool *pool, SlotEntry *entry)
     signature_release(&pool->signatures.slot_classes, g_steal_pointer(&entry->slot.slot_class)->signature);
 }
 
-static bool has_computed_attr(PoolBatch *batch, const Ad *ad)
+/* By the batch's attributes, which have become significant. */
+static bool may_change_class(PoolBatch *batch, const Slot *slot)
 {
+    const SlotClass *slot_class = slot->slot_class;
+    if (slot_class->read_by_jobs || (slot_class->plain_devices && batch->pool->classes.jobs_name_devices))
+        return true;
     const Expr *exprs[MAX_READER_ATTRS];
-    attrs_read(&batch->attrs, ad, exprs);
+    attrs_read(&batch->attrs, slot->ad, exprs);
     for (size_t i = 0; i < batch->attrs.count; i++)
-        if (hash_unless_literal(exprs[i]) != 0)
+        if (hash_unless_literal(exprs[i]) != 0 && !slot_class_passes_over(slot_class, batch->attrs.names[i]))
             return true;
     return false;
 }
@@ -184,7 +215,7 @@ void slot_classes_review(Pool *pool)
     for (guint i = 0; i < pool->classes.offering->len; i++) {
         SlotEntry *entry = pool->classes.offering->pdata[i];
         SlotClass *old = entry->slot.slot_class;
-        if (!all && !old->read_by_jobs && !has_computed_attr(batch, entry->slot.ad))
+        if (!all && !may_change_class(batch, &entry->slot))
             continue;
         entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
         signature_release(&pool->signatures.slot_classes, old->signature);

@@ -1,9 +1,12 @@
 /* Gives each job its GPUs by id, from among those that meet its RequireGPUs.
  *
  * A slot's devices are listed when a job that wants GPUs first considers it. A match only sets their `taken`
- * flags, and take_back() clears just those that it set. */
+ * flags, and take_back() clears just those that it set. A pool has few kinds of device, so an autocluster's
+ * RequireGPUs is evaluated once for each. */
 #include "negotiator/rules/gpus.h"
 
+#include "classad/invariant.h"
+#include "negotiator/pool/references.h"
 #include "negotiator/pool/running-jobs.h"
 #include "negotiator/pool/tallies.h"
 #include "negotiator/rules/support.h"
@@ -13,28 +16,43 @@
 
 #define DEVICE_PREFIX "GPUs_"
 
+enum {
+    KNOWN_KINDS = 12,
+    ID_CHUNK_BYTES = 4096,
+};
+
 typedef struct {
-    char *id;                 /* NULL if the slot only counts its GPUs */
+    const char *id;           /* NULL if the slot only counts its GPUs */
     const Ad *own;            /* its nested ad, borrowed; or NULL */
-    const Ad *as_slot;        /* made when needed: [ AvailableGPUs = { its properties } ] */
+    const Ad *common;         /* made when needed, if it has none: the properties that the slot gives */
     const Autocluster *asker; /* the last autocluster that it was tested for */
     bool suits, taken;
     bool available; /* to the offer or match in hand */
 } Device;
 
+/* What one autocluster's RequireGPUs has said of the kinds of device that it has met. */
+typedef struct {
+    const Name **read; /* NULL if it may read more than it names */
+    uint32_t read_count, known_count;
+    struct {
+        const Ad *device;
+        bool suits;
+    } known[KNOWN_KINDS];
+} Requirement;
+
 typedef struct {
     const RuleContext *context;
-    GHashTable *devices;            /* by slot, a GArray of Device */
-    GPtrArray *flips;               /* the changes to `taken`, for flips_undo() */
-    const AdLayout *only_available; /* of each `as_slot` */
+    GHashTable *devices;        /* by slot, a GArray of Device */
+    GPtrArray *flips;           /* the changes to `taken`, for flips_undo() */
+    Requirement **requirements; /* by autocluster, made when needed */
+    GStringChunk *ids;
+    const AdLayout *only_available; /* of an ad that has just AvailableGPUs */
     bool any_assigned;              /* some ad had AssignedGPUs when the cycle began */
 } Gpus;
 
 static void device_clear(void *data)
 {
-    Device *device = data;
-    g_free(device->id);
-    ad_unref(device->as_slot);
+    ad_unref(((Device *)data)->common);
 }
 
 static Device *find_device(GArray *devices, const char *id)
@@ -59,8 +77,9 @@ static const Ad *properties_by_id(const Slot *slot, const char *id)
     return properties;
 }
 
-static void add_available(GArray *devices, Evaluator *evaluator, const Slot *slot, const Expr *item)
+static void add_available(const Gpus *state, GArray *devices, const Slot *slot, const Expr *item)
 {
+    Evaluator *evaluator = state->context->evaluator;
     bool is_reference = expr_kind(item) == EXPR_REFERENCE;
     const Ad *own = nested_ad(is_reference ? ad_lookup(slot->ad, expr_name(item)) : item);
     const char *id = own != NULL ? ad_string(evaluator, own, NAME("Id"), NULL) : NULL;
@@ -75,7 +94,9 @@ static void add_available(GArray *devices, Evaluator *evaluator, const Slot *slo
     if (id == NULL && is_reference && g_str_has_prefix(expr_name(item)->text, DEVICE_PREFIX))
         id = expr_name(item)->text + strlen(DEVICE_PREFIX);
     if (own != NULL)
-        g_array_append_vals(devices, &(Device){.id = g_strdup(id), .own = own}, 1);
+        g_array_append_vals(
+            devices, &(Device){.id = id != NULL ? g_string_chunk_insert(state->ids, id) : NULL, .own = own},
+            1);
 }
 
 static void mark_devices(GArray *devices, Evaluator *evaluator, const Ad *ad, const Name *name,
@@ -128,21 +149,22 @@ static void find_available(const Gpus *state, GArray *devices, Victims victims)
 static GArray *list_devices(const Gpus *state, const Slot *slot)
 {
     Evaluator *evaluator = state->context->evaluator;
-    GArray *devices = g_array_new(FALSE, FALSE, sizeof(Device));
-    g_array_set_clear_func(devices, device_clear);
     const Expr *available = ad_lookup(slot->ad, NAME("AvailableGPUs"));
     bool lists_free = available != NULL && expr_kind(available) == EXPR_LIST;
+    GArray *devices =
+        g_array_sized_new(FALSE, FALSE, sizeof(Device), lists_free ? (guint)expr_child_count(available) : 0);
+    g_array_set_clear_func(devices, device_clear);
 
-    g_auto(GStrv) ids = ad_ids(evaluator, slot->ad, NAME("AssignedGPUs"));
-    for (GStrv id = ids; *id != NULL; id++) {
+    g_auto(GStrv) ids = state->any_assigned ? ad_ids(evaluator, slot->ad, NAME("AssignedGPUs")) : NULL;
+    for (GStrv id = ids; id != NULL && *id != NULL; id++) {
         Device device = {.own = properties_by_id(slot, *id), .taken = lists_free && slot->partitionable};
         if (find_device(devices, *id) == NULL) {
-            device.id = g_strdup(*id);
+            device.id = g_string_chunk_insert(state->ids, *id);
             g_array_append_val(devices, device);
         }
     }
     for (size_t i = 0; lists_free && i < expr_child_count(available); i++)
-        add_available(devices, evaluator, slot, expr_child(available, i));
+        add_available(state, devices, slot, expr_child(available, i));
     if (slot->partitionable && devices->len > 0) {
         mark_devices(devices, evaluator, slot->ad, NAME("ClaimedGPUs"), mark_taken);
         mark_running_devices(state, devices, slot, mark_taken);
@@ -193,24 +215,77 @@ const Expr *gpus_test(void)
 }
 
 /* By the clause that submit puts in Requirements, so that the two cannot disagree. */
+static bool passes_test(const Gpus *state, const Job *job, const Ad *properties)
+{
+    const Expr *item = expr_new_ad(ad_ref(properties));
+    Ad *as_slot = ad_allocate(ad_layout_ref(state->only_available), NULL);
+    as_slot->values[0] = expr_new_list(&item, 1);
+    Scope my = {.ad = job->ad}, target = {.ad = as_slot};
+    bool passes = value_is_true(evaluate(state->context->evaluator, gpus_test(), &my, &target));
+    ad_unref(as_slot);
+    return passes;
+}
+
+static Requirement *requirement_new(const RuleContext *context, const Job *job)
+{
+    References refs = {0};
+    references_start(&refs, job->ad);
+    references_add_attribute(&refs, NAME("RequireGPUs"), FOLLOW_BOTH_ADS);
+    const Name **read = context_new0(context, const Name *, refs.lookup_count);
+    for (uint32_t i = 0; i < refs.lookup_count; i++)
+        read[i] = refs.lookups[i].name;
+    bool names_all = !references_are_unbounded(&refs) &&
+                     !(refs.traits & (EXPR_READS_RANDOM | EXPR_READS_ANY_NAME)) &&
+                     !name_is_among(NAME("AvailableGPUs"), read, refs.lookup_count);
+    Requirement *requirement = context_new0(context, Requirement, 1);
+    requirement->read = names_all ? read : NULL;
+    requirement->read_count = refs.lookup_count;
+    references_clear(&refs);
+    return requirement;
+}
+
+/* As far as the requirement can tell. */
+static bool are_of_one_kind(const Requirement *requirement, const Ad *a, const Ad *b)
+{
+    for (uint32_t i = 0; i < requirement->read_count; i++) {
+        const Expr *property = ad_lookup(a, requirement->read[i]);
+        if (!expr_equal_or_both_absent(property, ad_lookup(b, requirement->read[i])) ||
+            (property != NULL && expr_kind(property) != EXPR_LITERAL))
+            return false;
+    }
+    return true;
+}
+
+static bool own_ad_suits(const Gpus *state, const Job *job, const Ad *device)
+{
+    Requirement **place = &state->requirements[job->autocluster->index];
+    Requirement *requirement = *place = *place ?: requirement_new(state->context, job);
+    for (uint32_t i = 0; i < requirement->known_count; i++) {
+        if (are_of_one_kind(requirement, device, requirement->known[i].device)) {
+            INVARIANT(requirement->known[i].suits == passes_test(state, job, device));
+            return requirement->known[i].suits;
+        }
+    }
+    bool passes = passes_test(state, job, device);
+    if (requirement->read != NULL && requirement->known_count < KNOWN_KINDS) {
+        requirement->known[requirement->known_count].device = device;
+        requirement->known[requirement->known_count++].suits = passes;
+    }
+    return passes;
+}
+
 static bool suits(const Gpus *state, Device *device, const Job *job, const Slot *slot)
 {
     if (device->asker == job->autocluster)
         return device->suits;
     device->asker = job->autocluster;
-    device->suits = !has_requirement(job);
-    if (device->suits)
-        return true;
-    if (device->as_slot == NULL) {
-        const Ad *properties = device->own ? ad_ref(device->own) : common_properties(slot, device->id);
-        const Expr *item = expr_new_ad(properties);
-        Ad *as_slot = ad_allocate(ad_layout_ref(state->only_available), NULL);
-        as_slot->values[0] = expr_new_list(&item, 1);
-        device->as_slot = as_slot;
-    }
-    Scope my = {.ad = job->ad}, target = {.ad = device->as_slot};
-    device->suits = value_is_true(evaluate(state->context->evaluator, gpus_test(), &my, &target));
-    return device->suits;
+    if (!has_requirement(job))
+        return device->suits = true;
+    if (device->own != NULL)
+        return device->suits = own_ad_suits(state, job, device->own);
+    if (device->common == NULL)
+        device->common = common_properties(slot, device->id);
+    return device->suits = passes_test(state, job, device->common);
 }
 
 static double gpus_wanted(const Gpus *state, const Job *job, const Slot *slot, double cut)
@@ -235,10 +310,15 @@ static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *setting
     if (!pool_any_autocluster(context->pool, asks_for_gpus))
         return NULL;
     Gpus *state = context_new0(context, Gpus, 1);
-    *state = (Gpus){context, context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                    context_list(context, NULL), ad_layout_intern((const Name *[]){NAME("AvailableGPUs")}, 1),
+    *state = (Gpus){context,
+                    context_table(context, NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                    context_list(context, NULL),
+                    context_new0(context, Requirement *, pool_autocluster_limit(context->pool)),
+                    g_string_chunk_new(ID_CHUNK_BYTES),
+                    ad_layout_intern((const Name *[]){NAME("AvailableGPUs")}, 1),
                     any_layout_has(NAME("AssignedGPUs"))};
     context_own(context, (void *)state->only_available, (GDestroyNotify)ad_layout_unref);
+    context_own(context, state->ids, (GDestroyNotify)g_string_chunk_free);
     return state;
 }
 

@@ -16,13 +16,14 @@ const Name *counted_list_name(const Expr *expr, const Ad *ad, MatchSide side)
     return in_slot ? expr_name(list)->key : NULL;
 }
 
-static const Ad *device_of(const Ad *slot, const Expr *item)
+/* A job looks for an item among its own attributes first. */
+static bool may_be_hidden(PartialEvaluator *partial, const Scope *slot, const Name *item)
 {
-    if (expr_kind(item) == EXPR_REFERENCE)
-        item = ad_lookup(slot, expr_name(item));
-    return item != NULL && expr_kind(item) == EXPR_AD && expr_traits(item) == 0 && expr_depth(item) == 1
-               ? expr_ad(item)
-               : NULL;
+    if (find_override(slot, item) != NULL)
+        return true;
+    if (is_device_name(item) && !partial->matcher->classes->jobs_name_devices)
+        return false;
+    return name_is_special(item) || figure_bit(item) != 0 || partial_side_has(partial, SIDE_JOB, item);
 }
 
 const Expr *device_list(PartialEvaluator *partial, const Scope *slot, const Name *name)
@@ -32,13 +33,8 @@ const Expr *device_list(PartialEvaluator *partial, const Scope *slot, const Name
         return NULL;
     for (size_t i = 0; i < expr_child_count(list); i++) {
         const Expr *item = expr_child(list, i);
-        if (device_of(slot->ad, item) == NULL)
-            return NULL;
-        /* A job looks for the item among its own attributes first. */
-        if (expr_kind(item) == EXPR_REFERENCE &&
-            (name_is_special(expr_name(item)) || figure_bit(expr_name(item)) != 0 ||
-             find_override(slot, expr_name(item)) != NULL ||
-             partial_side_has(partial, SIDE_JOB, expr_name(item))))
+        if (device_of(slot->ad, item) == NULL ||
+            (expr_kind(item) == EXPR_REFERENCE && may_be_hidden(partial, slot, expr_name(item))))
             return NULL;
     }
     return list;
@@ -74,23 +70,49 @@ static bool may_be_read(PartialEvaluator *partial, const Name *property)
     return g_hash_table_contains(partial->names_in_jobs, property->key);
 }
 
+static size_t add_properties(PartialEvaluator *partial, const Ad *device, uintptr_t *key, size_t length)
+{
+    const Name *name = NULL;
+    const Expr *value = NULL;
+    for (AdIter iter = {.ad = device}; ad_iter_next(&iter, &name, &value);) {
+        if (may_be_read(partial, name)) {
+            key[length++] = (uintptr_t)name->key;
+            key[length++] = (uintptr_t)partial_canonical(partial, value);
+        }
+    }
+    key[length++] = 0;
+    return length;
+}
+
+/* Devices of one kind have the same names, and differ only in what is not read, such as their ids. */
+static bool is_like(const Ad *device, const Ad *last, const uintptr_t *key_of_last)
+{
+    if (last == NULL || device->layout != last->layout || device->base != NULL || last->base != NULL)
+        return false;
+    for (; *key_of_last != 0; key_of_last += 2)
+        if (!ads_agree_on(device, last, (const Name *)*key_of_last))
+            return false;
+    return true;
+}
+
 /* A zero starts the list, and ends each device. */
 size_t device_list_add_to_key(PartialEvaluator *partial, const Ad *slot, const Expr *list, size_t length)
 {
     partial_key(partial, length + 1)[length] = 0;
     length++;
-    for (size_t i = 0; i < expr_child_count(list); i++) {
+    const Ad *last = NULL;
+    for (size_t i = 0, last_start = length; i < expr_child_count(list); i++) {
         const Ad *device = device_of(slot, expr_child(list, i));
         uintptr_t *key = partial_key(partial, length + 2 * ad_size(device) + 1);
-        const Name *name = NULL;
-        const Expr *value = NULL;
-        for (AdIter iter = {.ad = device}; ad_iter_next(&iter, &name, &value);) {
-            if (may_be_read(partial, name)) {
-                key[length++] = (uintptr_t)name->key;
-                key[length++] = (uintptr_t)partial_canonical(partial, value);
-            }
+        size_t start = length;
+        if (is_like(device, last, key + last_start)) {
+            memcpy(key + start, key + last_start, (start - last_start) * sizeof *key);
+            length += start - last_start;
+        } else {
+            length = add_properties(partial, device, key, length);
         }
-        key[length++] = 0;
+        last = device;
+        last_start = start;
     }
     return length;
 }

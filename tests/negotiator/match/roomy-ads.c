@@ -25,14 +25,46 @@ void random_ads_make_roomy(RandomPool *pool, MatchPolicy *policy)
                                     "TARGET.Rule > 2|max({TARGET.Cpus, 1}) != 6|TARGET.Cpus % 3 != 0"),
                   random_pick(pool, "0|0|TARGET.Size|TARGET.Memory|TARGET.Rule"), random_pick(pool, "0|0|1"));
     replace_knob(&policy->pre_job_rank,
-                 random_pick(pool, "0|-Cpus|-Cpus|Cpus|-(Cpus / 3)|Cpus % 3|TARGET.Size"));
+                 random_pick(pool, "0|-Cpus|-Cpus|Cpus|-(Cpus / 3)|Cpus % 3|TARGET.Size|"
+                                   "100 * max({Size, 1}) - Cpus|2 * Size - 1000 * Cpus - Memory"));
     replace_knob(&policy->post_job_rank, random_pick(pool, "0|Size|Memory|-Memory|Memory - TARGET.Level"));
     replace_knob(&policy->preemption_rank, "0");
     replace_knob(&policy->preemption_requirements, random_pick(pool, "true|false"));
 }
 
+/* As HTCondor names them, which lets slots with different lists share a class. */
+static void add_gpus(RandomPool *pool)
+{
+    const char *start =
+        random_pick(pool, "true|countMatches(TARGET.Wish, MY.AvailableGPUs) > 0|size(AvailableGPUs) > 1|"
+                          "AvailableGPUs[0].Speed > TARGET.Level|AvailableGPUs");
+    for (guint i = 0; i < pool->slots->len; i++) {
+        ads_amend(
+            pool->slots, i,
+            "GPUs_%u = [Id = %u; Speed = %d]; GPUs_B = %s; AvailableGPUs = {GPUs_%u%s}; Requirements = %s", i,
+            i, random_between(pool, 1, 3),
+            random_pick(pool, "[Id = 0; Speed = 1]|[Id = 0; Speed = 3]|[Speed = Cpus - 7]|[Speed = "
+                              "TARGET.Size]|TARGET.Size"),
+            i, random_pick(pool, "||, GPUs_B"), start);
+        if (random_chance(pool, 0.2))
+            ads_amend(pool->slots, i, "AvailableGPUs = %s", random_pick(pool, "{}|{}|undefined"));
+    }
+    bool hides = random_chance(pool, 0.3);
+    for (guint i = 0; i < pool->jobs->len; i++)
+        ads_amend(pool->jobs, i, "Wish = %s; %s = [Speed = 9]; Requirements = %s",
+                  random_pick(pool, "Speed > Level|Speed > 2|Id < 3"),
+                  hides ? random_pick(pool, "GPUs_1|GPUs_2|GPUs_B|Spare") : "Spare",
+                  random_pick(
+                      pool, "countMatches(MY.Wish, TARGET.AvailableGPUs) > 0|size(TARGET.AvailableGPUs) == 1|"
+                            "TARGET.AvailableGPUs[0].Speed > 1|true"));
+}
+
 void random_ads_add_devices(RandomPool *pool, MatchPolicy *policy)
 {
+    if (random_chance(pool, 0.5)) {
+        add_gpus(pool);
+        return;
+    }
     const char *start = random_pick(pool, "true|true|countMatches(TARGET.Wish, MY.Devices) > 0|"
                                           "countMatches(Speed > Level, Devices) > 0");
     for (guint i = 0; i < pool->slots->len; i++)

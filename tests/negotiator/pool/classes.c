@@ -79,12 +79,48 @@ START_TEST(classes_do_not_depend_on_the_batches)
 }
 END_TEST
 
+static const Slot *add_gpu_slot(Pool *pool, const char *device, const char *speed)
+{
+    g_autofree char *text =
+        g_strdup_printf("[Name = \"%s\"; Requirements = true; %s = [Speed = %s]; AvailableGPUs = {%s}]",
+                        device, device, speed, device);
+    g_autoptr(ConstAd) ad = ad_parse(text, strlen(text), NULL, NULL);
+    return pool_add_slot(pool, ad, NULL);
+}
+
+static const Job *add_gpu_job(Pool *pool, const char *more)
+{
+    g_autofree char *text = g_strdup_printf(
+        "[JobStatus = 1; Requirements = countMatches(Speed > 1, TARGET.AvailableGPUs) > 0; %s]", more);
+    g_autoptr(ConstAd) ad = ad_parse(text, strlen(text), NULL, NULL);
+    const Job *job = pool_add_job(pool, ad, NULL);
+    pool_prepare(pool, RANDOM_POOL_NOW);
+    return job;
+}
+
+START_TEST(gpu_slots_share_a_class_until_a_job_has_a_devices_name)
+{
+    const MatchPolicy policy = {0};
+    g_autoptr(Pool) pool = pool_new(&policy);
+    const Slot *a = add_gpu_slot(pool, "GPUs_a", "1"), *b = add_gpu_slot(pool, "GPUs_b", "2");
+    const Slot *computed = add_gpu_slot(pool, "GPUs_c", "Cpus");
+    const Job *plain = add_gpu_job(pool, "ProcId = 0");
+    ck_assert_ptr_eq(a->slot_class, b->slot_class);
+    ck_assert_ptr_ne(a->slot_class, computed->slot_class);
+
+    const Job *hiding = add_gpu_job(pool, "GPUs_a = [Speed = 2]");
+    ck_assert_ptr_ne(a->slot_class, b->slot_class);
+    ck_assert_ptr_ne(plain->autocluster, hiding->autocluster);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("classes");
     TCase *random = tcase_create("random ads");
     tcase_set_timeout(random, 120);
     tcase_add_loop_test(random, classes_do_not_depend_on_the_batches, 0, SEEDS);
+    tcase_add_test(random, gpu_slots_share_a_class_until_a_job_has_a_devices_name);
     suite_add_tcase(suite, random);
     return suite;
 }

@@ -187,6 +187,13 @@ class Gpus(PlacementTest):
         self.assertEqual(self.negotiate().texts["1.2"],
                          "the job needs 1 GPU meeting RequireGPUs, and slot1@a has 2, of which 0 free")
 
+    def test_devices_of_one_kind_differ_in_all_that_is_read(self):
+        for requirement in ('Capability == 6 && Id != "GPU-0"', "Wanted", 'eval(strcat("I", Last)) == "GPU-2"'):
+            self.jobs = cluster(1, RequestGPUs=1, RequireGPUs=requirement, Wanted='Id == "GPU-2"', Last='"d"')
+            self.slots[0]["GPUs_GPU_0"] = '[Id = "GPU-0"; Capability = 6; Wanted = Id == "GPU-2"]'
+            self.slots[0]["GPUs_GPU_2"] = '[Id = "GPU-2"; Capability = 6; Wanted = Id == "GPU-2"]'
+            self.assertEqual(self.assigned(), {"1.0": ["GPU-2"]}, requirement)
+
     def test_only_available_ones_are_given(self):
         self.slots[0] |= {"GPUs": 3, "AvailableGPUs": "{ GPUs_GPU_0, GPUs_GPU_2, GPUs_GPU_3 }"}
         self.assertEqual(self.assigned(), {"1.0": ["GPU-3"], "2.0": ["GPU-0", "GPU-2"]})
