@@ -6,7 +6,7 @@
  * The first that takes it gives the reason, and "never" is said only if neither does. Each is a pool of its
  * own with one job for each submitter and autocluster, so the work is that of the index, not of jobs times
  * slots. Adding a job to a pool costs more than searching for it, so those are left out that are larger than
- * every machine, or that fit the machine that the last job did.
+ * every machine, or that fit the machine that the last job, or the first of their cluster, did.
  */
 #include "negotiator/explain/no-offer.h"
 
@@ -29,7 +29,11 @@ typedef struct {
     const Ad *ad;
     Autocluster *autocluster; /* in the cycle's pool */
     Obstacle obstacle;
+    int64_t cluster;
     const Job *job; /* in the pool being tried; NULL if it is left out */
+    bool fits;      /* some open machine */
+    bool is_searched_first;
+    const Slot *machine; /* that it fits, if it is searched first */
 } SampleJob;
 
 typedef struct {
@@ -87,19 +91,16 @@ static bool is_too_large(Pool *pool, const SampleJob *sample, const Amounts *mos
            !amounts_within(job_least_amounts(pool, sample->autocluster), most);
 }
 
-/* Tries each job on one machine by the plain evaluator, and moves to the next machine when that fails. */
+/* Tries jobs on a likely machine by the plain evaluator. */
 typedef struct {
-    const GPtrArray *machines; /* of const Slot */
-    guint place;
     int64_t credit; /* it stops once it has failed much more often than not */
     Runaways runaways;
 } Guess;
 
-static bool guess_fits(NoOfferCheck *check, Guess *guess, const SampleJob *sample)
+static bool guess_fits(NoOfferCheck *check, Guess *guess, const SampleJob *sample, const Slot *machine)
 {
-    if (guess->credit <= 0 || guess->runaways.counts != NULL || guess->machines->len == 0)
+    if (guess->credit <= 0 || guess->runaways.counts != NULL || machine == NULL)
         return false;
-    const Slot *machine = guess->machines->pdata[guess->place];
     const SubmitterFigures of_submitter = figures_of(check, sample->submitter);
     Override figures[SUBMITTER_FIGURE_COUNT];
     const JobAndSlot pair = {check->evaluator,
@@ -113,8 +114,78 @@ static bool guess_fits(NoOfferCheck *check, Guess *guess, const SampleJob *sampl
                 !(evaluator_take_reads(check->evaluator) & EXPR_READS_RANDOM);
     evaluator_reset(check->evaluator);
     guess->credit += fits ? 1 : -2;
-    guess->place = (guess->place + !fits) % guess->machines->len;
     return fits;
+}
+
+/* Tries each job on one machine, and moves to the next machine when that fails. */
+static void guess_in_turn(NoOfferCheck *check, Guess guess, const GPtrArray *machines,
+                          const GPtrArray *samples)
+{
+    for (guint i = 0, place = 0; i < samples->len && machines->len > 0; i++) {
+        SampleJob *sample = samples->pdata[i];
+        sample->fits = guess_fits(check, &guess, sample, machines->pdata[place]);
+        place = (place + !sample->fits) % machines->len;
+    }
+    runaways_clear(&guess.runaways);
+}
+
+static Admission note_machine(Offer *offer, void *sample)
+{
+    ((SampleJob *)sample)->machine = offer->slot;
+    return ADMIT_YES;
+}
+
+static void search_open_machines(NoOfferCheck *check, Pool *pool, const GPtrArray *samples)
+{
+    if (samples->len == 0)
+        return;
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        sample->job = pool_add_job(pool, sample->ad, NULL);
+    }
+    pool_prepare(pool, check->result->now);
+    g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        Request request = any_free_offer(check, sample);
+        request.admit = sample->is_searched_first ? note_machine : NULL;
+        request.data = sample;
+        sample->fits = matcher_any(matcher, &request);
+    }
+}
+
+/* Searches for the first job of each cluster, and tries the others on the machine that it gets. */
+static void guess_by_cluster(NoOfferCheck *check, Guess guess, Pool *pool, const GPtrArray *samples)
+{
+    g_autoptr(GPtrArray) firsts = g_ptr_array_new();
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        sample->is_searched_first =
+            i == 0 || ((SampleJob *)samples->pdata[i - 1])->cluster != sample->cluster;
+        if (sample->is_searched_first)
+            g_ptr_array_add(firsts, sample);
+    }
+    search_open_machines(check, pool, firsts);
+    const Slot *machine = NULL;
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        if (sample->is_searched_first)
+            machine = sample->machine;
+        else
+            sample->fits = guess_fits(check, &guess, sample, machine);
+    }
+    runaways_clear(&guess.runaways);
+}
+
+static void drop_settled(GPtrArray *samples, bool searched_too)
+{
+    guint kept = 0;
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        if (!sample->fits && !(searched_too && sample->job != NULL))
+            samples->pdata[kept++] = sample;
+    }
+    g_ptr_array_set_size(samples, (int)kept);
 }
 
 /* Keeps the samples that no open machine takes. */
@@ -128,31 +199,24 @@ static void try_open_machines(NoOfferCheck *check, GPtrArray *samples)
         if (check->machines[i].closed_because == NULL)
             pool_add_slot(pool, check->machines[i].ad, NULL);
     const Amounts most = most_that_any_has(check, pool);
+    g_autoptr(GPtrArray) in_question = g_ptr_array_new();
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i];
+        if (sample->obstacle.reason == WAIT_NO_SLOT && !is_too_large(pool, sample, &most))
+            g_ptr_array_add(in_question, sample);
+    }
     /* Only a matcher knows what is set aside. */
-    bool may_guess = check->match.engine == ENGINE_INDEXED && check->result->warnings == NULL;
-    Guess guess = {pool_classes(pool)->offering, .credit = may_guess ? FIRST_CREDIT : 0};
-    guint kept = 0;
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        bool in_question = sample->obstacle.reason == WAIT_NO_SLOT && !is_too_large(pool, sample, &most);
-        if (in_question && guess_fits(check, &guess, sample))
-            continue;
-        sample->job = in_question ? pool_add_job(pool, sample->ad, NULL) : NULL;
-        samples->pdata[kept++] = sample;
+    if (check->match.engine == ENGINE_INDEXED && check->result->warnings == NULL) {
+        const Guess guess = {.credit = FIRST_CREDIT};
+        guess_in_turn(check, guess, pool_classes(pool)->offering, in_question);
+        drop_settled(in_question, true);
+        /* A second search builds a second index of the machines. */
+        if (in_question->len > pool_classes(pool)->offering->len)
+            guess_by_cluster(check, guess, pool, in_question);
+        drop_settled(in_question, true);
     }
-    runaways_clear(&guess.runaways);
-    g_ptr_array_set_size(samples, (int)kept);
-
-    pool_prepare(pool, check->result->now);
-    g_autoptr(Matcher) matcher = matcher_new(pool, check->result->now, tell_figures, check);
-    kept = 0;
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        const Request request = any_free_offer(check, sample);
-        if (sample->job == NULL || !matcher_any(matcher, &request))
-            samples->pdata[kept++] = sample;
-    }
-    g_ptr_array_set_size(samples, (int)kept);
+    search_open_machines(check, pool, in_question);
+    drop_settled(samples, false);
 }
 
 static Admission admit_open(Offer *offer, G_GNUC_UNUSED void *data)
@@ -303,7 +367,7 @@ void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy
             (*sample)->obstacle.reason != wait->obstacle.reason) {
             *sample = &storage[samples->len];
             **sample = (SampleJob){wait->submitter, wait->jobs[0]->ad, wait->jobs[0]->autocluster,
-                                   wait->obstacle, NULL};
+                                   wait->obstacle, .cluster = wait->jobs[0]->cluster};
             g_ptr_array_add(samples, *sample);
         }
         by_wait[i] = *sample;
