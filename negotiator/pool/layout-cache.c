@@ -9,6 +9,8 @@
 enum {
     MAX_TRIES = 8,
     FEW_LOOKUPS = 48,
+    KNOWN_ALIKE = 1 << 14,
+    COMPARISONS_BEFORE_TABLE = 256,
 };
 
 static const AdLayout *base_layout(const Ad *ad)
@@ -79,9 +81,31 @@ static bool refer_alike(const Expr *a, const Expr *b)
     return true;
 }
 
+struct KnownAlike {
+    const Expr *expr;
+    const Lookup *lookup; /* whose expression, then and since, refers alike */
+};
+
+/* Where each job names its machine, the same few thousand expressions come again and again. */
+static bool is_alike(LayoutCache *cache, const Lookup *lookup, const Expr *expr)
+{
+    if (cache->known_alike == NULL && ++cache->comparisons == COMPARISONS_BEFORE_TABLE) {
+        size_t size = KNOWN_ALIKE * sizeof(struct KnownAlike);
+        cache->known_alike = memset(region_allocate(&cache->region, size), 0, size);
+    }
+    if (cache->known_alike == NULL)
+        return refer_alike(lookup->expr, expr);
+    struct KnownAlike *known = &cache->known_alike[hash_step(0, (uintptr_t)expr) % KNOWN_ALIKE];
+    if ((known->expr != expr || known->lookup != lookup) && !refer_alike(lookup->expr, expr))
+        return false;
+    *known = (struct KnownAlike){expr, lookup};
+    return true;
+}
+
 /* 0 if the entry holds for the ad, or else a hash of the first expression that differs. Each expression that
  * agrees takes the old one's place, so the next ad's is likely to be the very same. */
-static inline uint64_t first_difference(CachedRefs *cached, const Ad *ad, bool any_constants)
+static inline uint64_t first_difference(LayoutCache *cache, CachedRefs *cached, const Ad *ad,
+                                        bool any_constants)
 {
     for (uint32_t part = 0; part < cached->part_count; part++) {
         RefSet *set = &cached->parts[part];
@@ -89,7 +113,7 @@ static inline uint64_t first_difference(CachedRefs *cached, const Ad *ad, bool a
         for (uint32_t i = 0; i < set->lookup_count; i++) {
             const Expr *expr = expr_at(ad, cached->places[part][i]);
             if (!lookups_agree(set->lookups[i].expr, expr, true) &&
-                !(any_constants && refer_alike(set->lookups[i].expr, expr)))
+                !(any_constants && is_alike(cache, &set->lookups[i], expr)))
                 return hash_step(set->lookups[i].name->hash, hash_unless_literal(expr)) | 1;
             set->lookups[i].expr = expr;
         }
@@ -116,7 +140,7 @@ CachedRefs *layout_cache_find(LayoutCache *cache, const Ad *ad, uint64_t *varian
 {
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         CachedRefs *cached = find_variant(cache, ad, *variant);
-        uint64_t difference = cached != NULL ? first_difference(cached, ad, false) : 0;
+        uint64_t difference = cached != NULL ? first_difference(cache, cached, ad, false) : 0;
         if (difference == 0)
             return cached;
         *variant = hash_step(*variant, difference) << 1 | (*variant & 1);
@@ -129,7 +153,7 @@ CachedRefs *layout_cache_find_alike(LayoutCache *cache, const Ad *ad, uint64_t v
     for (size_t i = 0; i < G_N_ELEMENTS(cache->newest) && cache->newest[i] != NULL; i++) {
         CachedRefs *cached = cache->newest[i];
         if (has_layouts_of(cached, ad) && (cached->variant & 1) == (variant & 1) &&
-            first_difference(cached, ad, true) == 0)
+            first_difference(cache, cached, ad, true) == 0)
             return cached;
     }
     return NULL;

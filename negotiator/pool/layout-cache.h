@@ -65,6 +65,8 @@ typedef struct {
     Region region;
     CachedRefs *rows[CACHE_ROWS * 8];
     CachedRefs *newest[4];
+    struct KnownAlike *known_alike; /* made once layout_cache_find_alike() has made many comparisons */
+    uint32_t comparisons;
     uint64_t seen[CACHE_ROWS]; /* for layout_cache_has_seen() */
 } LayoutCache;
 
