@@ -50,7 +50,6 @@ typedef struct {
 typedef struct {
     uint64_t skipped_in; /* the turn in which it last went without */
     bool known;
-    bool gets_only_spare; /* every rule that has spare() holds it to that */
     uint16_t check_job, check_offer, confine, record, record_victim, place;
 } AutoclusterState;
 
@@ -153,7 +152,8 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
 void rules_narrow(Cycle *cycle, Request *request);
 /* The least that a rule spares. */
 double rules_spare(const Cycle *cycle, const Slot *slot, const Name *resource);
-/* Whether all the submitter's jobs are held to that. */
+/* Whether the job is held to that, and whether all the submitter's are. */
+bool rules_hold_to_spare(const Cycle *cycle, const Job *job);
 bool rules_give_only_spare(const Cycle *cycle, const Submitter *submitter);
 /* Whether a rule is in use that starts some jobs itself. */
 bool rules_may_place(const Cycle *cycle);

@@ -26,7 +26,8 @@ typedef struct {
     double cost;
 } Capacity;
 
-/* Each slot's is within one of these. */
+/* Each slot's is within one of these. Those with most cores come first, since most of a full pool has none.
+ */
 typedef struct {
     Capacity items[MAX_LARGEST];
     uint32_t count;
@@ -71,9 +72,14 @@ static bool is_within(const Capacity *a, const Capacity *b)
     return a->cost >= b->cost && amounts_within(&a->amounts, &b->amounts);
 }
 
+static float cores(const Capacity *capacity)
+{
+    return capacity->amounts.of[MEASURE_CPUS];
+}
+
 static bool largest_hold(const Largest *largest, const Capacity *capacity)
 {
-    for (uint32_t i = 0; i < largest->count; i++)
+    for (uint32_t i = 0; i < largest->count && cores(&largest->items[i]) >= cores(capacity); i++)
         if (is_within(capacity, &largest->items[i]))
             return true;
     return false;
@@ -113,8 +119,10 @@ static void largest_add(Largest *largest, Capacity capacity)
     for (uint32_t i = 0; i < largest->count; i++)
         if (!is_within(&largest->items[i], &capacity))
             largest->items[kept++] = largest->items[i];
-    largest->items[kept] = capacity;
     largest->count = kept + 1;
+    for (; kept > 0 && cores(&largest->items[kept - 1]) < cores(&capacity); kept--)
+        largest->items[kept] = largest->items[kept - 1];
+    largest->items[kept] = capacity;
 }
 
 static Capacity capacity_of(const PoolRoom *room, const Slot *slot)

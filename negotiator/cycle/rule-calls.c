@@ -44,7 +44,7 @@ AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
     AutoclusterState *autocluster = &cycle->autoclusters[job->autocluster->index];
     if (autocluster->known)
         return autocluster;
-    autocluster->known = autocluster->gets_only_spare = true;
+    autocluster->known = true;
     for (uint32_t i = 0; i < cycle->rule_count; i++) {
         Concern concern = cycle->rules[i].rule->concern(cycle->rules[i].state, job);
         uint16_t bit = 1U << i;
@@ -53,7 +53,6 @@ AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
         autocluster->confine |= concern & CONCERN_CONFINE ? bit : 0;
         autocluster->record |= concern & CONCERN_RECORD ? bit : 0;
         autocluster->record_victim |= concern & CONCERN_VICTIM ? bit : 0;
-        autocluster->gets_only_spare &= cycle->rules[i].rule->spare == NULL || (concern & CONCERN_SPARE) != 0;
         autocluster->place |= concern & CONCERN_PLACE ? bit : 0;
     }
     return autocluster;
@@ -92,7 +91,9 @@ Admission rules_admit_offer(Cycle *cycle, const Job *job, Offer *offer, Obstacle
 {
     unsigned mask = rules_autocluster(cycle, job)->check_offer;
     for (const ActiveRule *active; (active = next_rule(cycle, &mask)) != NULL;) {
+        G_GNUC_UNUSED double cost = offer->cost;
         Admission answer = active->rule->admit_offer(active->state, job, offer, why);
+        INVARIANT(active->rule->may_raise_cost || !(offer->cost > cost));
         if (answer != ADMIT_YES) {
             rules_sign(cycle, active->rule, why);
             return answer;
@@ -140,6 +141,15 @@ double cycle_places(Cycle *cycle, const Job *job, const GArray *rooms)
         if (active->rule->places != NULL)
             places = lesser(places, active->rule->places(active->state, job, rooms));
     return places;
+}
+
+/* The other rules are not asked, since most jobs of a long queue get no further than this. */
+bool rules_hold_to_spare(const Cycle *cycle, const Job *job)
+{
+    for (const ActiveRule *active = cycle->rules; active < cycle->rules + cycle->rule_count; active++)
+        if (active->rule->spare != NULL && (active->rule->concern(active->state, job) & CONCERN_SPARE) == 0)
+            return false;
+    return true;
 }
 
 bool rules_give_only_spare(const Cycle *cycle, const Submitter *submitter)

@@ -156,7 +156,7 @@ static Request narrow_request(const JobSearch *search)
     Cycle *cycle = search->cycle;
     Request request = search->request;
     double *max_cost = request.max_cost;
-    bool gets_only_spare = search->ask_rules && rules_autocluster(cycle, request.job)->gets_only_spare;
+    bool gets_only_spare = search->ask_rules && rules_hold_to_spare(cycle, request.job);
     if (max_cost[OFFER_FREE] >= 0 &&
         room_rules_out_free(cycle->room, request.job->autocluster, max_cost[OFFER_FREE], gets_only_spare))
         max_cost[OFFER_FREE] = -1;

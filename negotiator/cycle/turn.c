@@ -152,7 +152,7 @@ static bool has_no_room(const Turn *turn, const JobRun *run)
         !(preempts_only_by_priority(cycle) && room_rules_out_permitted(cycle->room, run->jobs[0], INFINITY)))
         return false;
     return room_rules_out_free(cycle->room, run->autocluster, INFINITY,
-                               cycle->autoclusters[run->autocluster->index].gets_only_spare);
+                               rules_hold_to_spare(cycle, run->jobs[0]));
 }
 
 /* The same of every job of the turn. */
@@ -178,7 +178,7 @@ static bool take_run(Turn *turn, const JobRun *run, const uint32_t *matched, uin
     AutoclusterState *autocluster = &cycle->autoclusters[run->autocluster->index];
     while (*matched < run->count && autocluster->skipped_in != stamp) {
         uint32_t before = cycle->log.matches_made;
-        if (!rules_place(cycle, turn, run) && !has_no_room(turn, run))
+        if (!(rules_may_place(cycle) && rules_place(cycle, turn, run)) && !has_no_room(turn, run))
             turn_place(turn, run);
         if (cycle->log.matches_made == before) {
             autocluster->skipped_in = stamp;

@@ -37,7 +37,8 @@ typedef struct {
     void *(*begin)(const RuleContext *context, const void *settings, const GPtrArray *notes);
     /* Once every rule has begun, and before any match. */
     void (*prepare)(void *state);
-    /* Asked once for each autocluster that the cycle tries, before any hook below. */
+    /* Asked once for each autocluster that the cycle tries, before any hook below but spare(). A rule that
+     * has spare() is asked again and again, and its latest CONCERN_SPARE stands. */
     Concern (*concern)(void *state, const Job *job);
 
     /* Whether the job may start at all, and whether it may take this offer (see Request.admit). `why` is
