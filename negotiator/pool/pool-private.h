@@ -142,6 +142,10 @@ struct Pool {
         SignatureMemory memory;
     } signatures;
     GArray *tallies;
+    struct {
+        void *data;
+        GDestroyNotify free_data;
+    } kept[KEPT_COUNT];
 };
 
 static inline SlotEntry *slot_entry(const Slot *slot)

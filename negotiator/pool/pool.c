@@ -275,6 +275,8 @@ void pool_free(Pool *pool)
 {
     if (pool == NULL)
         return;
+    for (PoolKept which = 0; which < KEPT_COUNT; which++)
+        pool_keep(pool, which, NULL, NULL);
     ad_index_forget(pool->slots.index);
     ad_index_forget(pool->jobs.other_index);
     while (pool->slots.all->len > 0)

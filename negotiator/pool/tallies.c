@@ -44,6 +44,19 @@ void **submitter_memo(const Submitter *submitter, SubmitterMemo which)
     return &((SubmitterEntry *)submitter)->memos[which];
 }
 
+void *pool_kept(const Pool *pool, PoolKept which)
+{
+    return pool->kept[which].data;
+}
+
+void *pool_keep(Pool *pool, PoolKept which, void *data, GDestroyNotify free_data)
+{
+    if (pool->kept[which].data != NULL)
+        pool->kept[which].free_data(pool->kept[which].data);
+    pool->kept[which].free_data = free_data;
+    return pool->kept[which].data = data;
+}
+
 void tallies_count(Pool *pool, const Autocluster *autocluster, int sign)
 {
     for (guint i = 0; i < pool->tallies->len; i++)

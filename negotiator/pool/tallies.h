@@ -17,9 +17,22 @@ GHashTable *pool_job_layouts(const Pool *pool);
 typedef enum {
     MEMO_SMALLEST_JOBS,
     MEMO_RUNS_BY_WAIT,
+    MEMO_IDLE_PEERS,
     MEMO_COUNT,
 } SubmitterMemo;
 
 /* Where a cycle may keep what follows from the submitter's runs, for later cycles. It is NULL at first, and
  * is freed with g_free() when they change. */
 void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
+
+/* What rules keep for later cycles. Each brings its own up to date, and bounds its size. */
+typedef enum {
+    KEPT_PEERS,
+    KEPT_LIMITS,
+    KEPT_COUNT,
+} PoolKept;
+
+/* NULL at first. */
+void *pool_kept(const Pool *pool, PoolKept which);
+/* Frees what was kept. Returns `data`, which may be NULL. */
+void *pool_keep(Pool *pool, PoolKept which, void *data, GDestroyNotify free_data);

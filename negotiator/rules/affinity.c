@@ -38,10 +38,10 @@ typedef struct {
 
 typedef struct {
     Affinity *state;
-    int index;             /* in AFFINITY_KEYS */
-    bool attracts, repels; /* whether an Affinity goes by it, and an AntiAffinity */
-    Domains domains;
-    JobPeer **last_clash; /* by slot: a resident that clashed with some job, as it may with the next */
+    int index;                /* in AFFINITY_KEYS */
+    bool attracts, repels;    /* whether an Affinity goes by it, and an AntiAffinity */
+    Domains domains, charges; /* of AffinityDomain, and of DomainCharge */
+    JobPeer **last_clash;     /* by slot: a resident that clashed with some job, as it may with the next */
 } AffinityKey;
 
 typedef struct {
@@ -51,10 +51,15 @@ typedef struct {
     GArray *residents;
     const JobPeer *asker; /* whose free offers the first `harmless` residents do not stand in the way of */
     guint harmless;
-    const JobPeer *last_payer; /* that was last charged for blocking its slots */
     uint64_t listed_in;
     bool has_clashes; /* a slot of it may have a last_clash */
 } AffinityDomain;
+
+/* It is apart, since every running job may be charged, and few domains need their residents. */
+typedef struct {
+    GPtrArray *free_slots;     /* of the group's, those that can be blocked */
+    const JobPeer *last_payer; /* that was last charged for blocking them */
+} DomainCharge;
 
 struct Affinity {
     const RuleContext *context;
@@ -65,7 +70,6 @@ struct Affinity {
     bool waived;
     GPtrArray *keys;        /* those in use */
     AffinityKey **by_index; /* NULL for the others */
-    GPtrArray *homes; /* by peer: NULL, or the domains that it lives in, of keys that an Affinity goes by */
     GPtrArray *near;
     const JobPeer *near_for; /* whose partners those are near; NULL once a match is made or undone */
     bool near_confines;
@@ -87,21 +91,13 @@ static bool configure(const Config *config, MatchPolicy *match, void **settings,
     return true;
 }
 
-static GPtrArray *homes_of(const Affinity *state, const JobPeer *peer)
-{
-    return peer->index < state->homes->len ? state->homes->pdata[peer->index] : NULL;
-}
-
-static void add_resident(Affinity *state, AffinityDomain *domain, JobPeer *peer, const Slot *slot,
-                         bool running)
+static void add_resident(AffinityDomain *domain, JobPeer *peer, const Slot *slot, bool running)
 {
     Resident resident = {.peer = peer, .slot = slot, .running = running};
     if (domain->key->attracts) {
-        if (peer->index >= state->homes->len)
-            g_ptr_array_set_size(state->homes, (gint)peer->index + 1);
-        if (homes_of(state, peer) == NULL)
-            state->homes->pdata[peer->index] = g_ptr_array_new();
-        GPtrArray *homes = homes_of(state, peer);
+        if (peer->now.homes == NULL)
+            peer->now.homes = g_ptr_array_new();
+        GPtrArray *homes = peer->now.homes;
         resident.made_home = homes->len == 0 || homes->pdata[homes->len - 1] != domain;
         if (resident.made_home)
             g_ptr_array_add(homes, domain);
@@ -121,8 +117,7 @@ static void *load_domain(const AdGroup *group, void *data)
         const RunningJob *running = &g_array_index(on_slots, RunningJob, i);
         g_autoptr(ConstAd) job = running_job_ad(context->evaluator, running);
         const Submitter *submitter = running_job_submitter(context->pool, context->evaluator, running);
-        add_resident(key->state, domain, peer_of_running(key->state->peers, job, submitter), running->slot,
-                     true);
+        add_resident(domain, peer_of_running(key->state->peers, job, submitter), running->slot, true);
     }
     return domain;
 }
@@ -134,10 +129,19 @@ static void domain_free(void *domain)
     g_free(domain);
 }
 
-static void homes_free(void *homes)
+static void *load_charge(const AdGroup *group, G_GNUC_UNUSED void *data)
 {
-    if (homes != NULL)
-        g_ptr_array_unref(homes);
+    DomainCharge charge = {.free_slots = g_ptr_array_new()};
+    for (guint i = 0; i < group->members->len; i++)
+        if (((const Slot *)group->members->pdata[i])->occupant == NULL)
+            g_ptr_array_add(charge.free_slots, group->members->pdata[i]);
+    return g_memdup2(&charge, sizeof charge);
+}
+
+static void charge_free(void *charge)
+{
+    g_ptr_array_unref(((DomainCharge *)charge)->free_slots);
+    g_free(charge);
 }
 
 /* An Affinity needs to know whether a partner runs anywhere, so its key's domains are all loaded. */
@@ -151,6 +155,7 @@ static void open_key(Affinity *state, int index)
     *key = (AffinityKey){.state = state, .index = index, .attracts = attracts, .repels = repels};
     domains_init(&key->domains, state->context, state->key_names->pdata[index], load_domain, domain_free,
                  key);
+    domains_init(&key->charges, state->context, key->domains.key, load_charge, charge_free, NULL);
     g_ptr_array_add(state->keys, key);
     const GPtrArray *slots = pool_slots(state->context->pool);
     key->last_clash = context_new0(state->context, JobPeer *, slots->len);
@@ -168,45 +173,38 @@ static AffinityDomain *domain_for(const Affinity *state, const JobPeer *peer, Af
 
 static void charge_for_blocking(const Affinity *state, JobPeer *peer, const Slot *slot)
 {
-    AffinityDomain *domain = domain_for(state, peer, ANTI_AFFINITY, slot);
-    if (domain != NULL && domain->last_payer != peer) {
-        domain->last_payer = peer;
-        blocked_charge(state->blocked, peer, domain->group->members);
+    int key = peer->terms[ANTI_AFFINITY].key;
+    DomainCharge *charge = key != UNLISTED_KEY ? domain_of(&state->by_index[key]->charges, slot) : NULL;
+    if (charge != NULL && charge->last_payer != peer) {
+        charge->last_payer = peer;
+        blocked_charge(state->blocked, peer, charge->free_slots);
     }
 }
 
 static int compare_payers(const void *a, const void *b)
 {
-    return strcmp(((const Resident *)a)->peer->submitter->name, ((const Resident *)b)->peer->submitter->name);
+    return strcmp(((const RunningPeer *)a)->peer->submitter->name,
+                  ((const RunningPeer *)b)->peer->submitter->name);
 }
 
 /* By name, since of two that keep a slot free the first one pays. */
 static void charge_running_jobs(const Affinity *state)
 {
-    const RuleContext *context = state->context;
-    const GPtrArray *jobs = peers_repelling_jobs(state->peers);
-    g_autoptr(GArray) payers = g_array_new(FALSE, FALSE, sizeof(Resident));
-    for (guint i = 0; i < jobs->len; i++) {
-        RunningJob running = {job_slot(context->pool, context->evaluator, jobs->pdata[i]), jobs->pdata[i]};
-        const Submitter *submitter =
-            running.slot != NULL ? running_job_submitter(context->pool, context->evaluator, &running) : NULL;
-        if (submitter == NULL)
-            continue;
-        Resident payer = {.peer = peer_of_running(state->peers, running.job->ad, submitter),
-                          .slot = running.slot};
-        if (blocked_may_charge(state->blocked, payer.peer))
-            g_array_append_val(payers, payer);
-    }
+    const GArray *jobs = peers_repelling(state->peers);
+    g_autoptr(GArray) payers = g_array_new(FALSE, FALSE, sizeof(RunningPeer));
+    for (guint i = 0; i < jobs->len; i++)
+        if (blocked_may_charge(state->blocked, g_array_index(jobs, RunningPeer, i).peer))
+            g_array_append_val(payers, g_array_index(jobs, RunningPeer, i));
     g_array_sort(payers, compare_payers);
     for (guint i = 0; i < payers->len; i++)
-        charge_for_blocking(state, g_array_index(payers, Resident, i).peer,
-                            g_array_index(payers, Resident, i).slot);
+        charge_for_blocking(state, g_array_index(payers, RunningPeer, i).peer,
+                            g_array_index(payers, RunningPeer, i).slot);
 }
 
 static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
 {
     const GPtrArray *key_names = settings;
-    Peers *peers = pool_autoclusters(context->pool)->len > 0 ? peers_new(context, key_names) : NULL;
+    Peers *peers = peers_for_cycle(context, key_names);
     if (peers == NULL)
         return NULL;
     Affinity *state = context_new0(context, Affinity, 1);
@@ -217,7 +215,6 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
         .blocked = blocked_new(context, peers),
         .keys = context_list(context, NULL),
         .by_index = context_new0(context, AffinityKey *, key_names->len),
-        .homes = context_list(context, homes_free),
         .near = context_list(context, NULL),
     };
     for (guint i = 0; i < key_names->len; i++)
@@ -335,7 +332,7 @@ static bool may_start_alone(Affinity *state, JobPeer *peer, bool list)
     bool alone = true;
     state->listing++;
     for (guint i = 0; i < partners->len; i++) {
-        const GPtrArray *homes = homes_of(state, partners->pdata[i]);
+        const GPtrArray *homes = ((const JobPeer *)partners->pdata[i])->now.homes;
         for (guint h = 0; homes != NULL && h < homes->len; h++) {
             AffinityDomain *home = homes->pdata[h];
             if (home->key->index != peer->terms[AFFINITY].key || home->listed_in == state->listing)
@@ -396,7 +393,7 @@ static bool displaces_all_partners(const Affinity *state, JobPeer *peer, const A
     const GPtrArray *partners = peer_objects(state->peers, peer, AFFINITY);
     bool any_here = false;
     for (guint i = 0; i < partners->len; i++) {
-        const GPtrArray *homes = homes_of(state, partners->pdata[i]);
+        const GPtrArray *homes = ((const JobPeer *)partners->pdata[i])->now.homes;
         for (guint h = 0; homes != NULL && h < homes->len; h++) {
             const AffinityDomain *home = homes->pdata[h];
             if (home->key == domain->key && outlasts_offer(state, partners->pdata[i], home, offer))
@@ -430,7 +427,7 @@ static Admission admit_near_partner(Affinity *state, JobPeer *peer, const Offer 
     for (guint i = 0; i < partners->len; i++)
         if (partners->pdata[i] != peer && ((const JobPeer *)partners->pdata[i])->runs != NULL)
             return ADMIT_NO;
-    matcher_bar(state->context->matcher, &peer->no_partner, offer);
+    matcher_bar(state->context->matcher, &peer->now.no_partner, offer);
     return ADMIT_NEVER;
 }
 
@@ -446,7 +443,7 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
         if (key->repels && has_clash(state, peer, key, offer)) {
             if (why != NULL)
                 describe_clash(state, peer, domain_of(&key->domains, offer->slot), offer, why);
-            matcher_bar(state->context->matcher, &peer->clashes, offer);
+            matcher_bar(state->context->matcher, &peer->now.clashes, offer);
             return ADMIT_NEVER;
         }
     }
@@ -458,9 +455,9 @@ static void add_bars(void *data, Request *request)
 {
     const Affinity *state = data;
     const JobPeer *peer = peer_of_idle(state->peers, request->job);
-    request_add_bar(request, &peer->clashes);
+    request_add_bar(request, &peer->now.clashes);
     if (peer->terms[AFFINITY].expr != NULL && !state->waived)
-        request_add_bar(request, &peer->no_partner);
+        request_add_bar(request, &peer->now.no_partner);
 }
 
 static void mark_stopped(AffinityKey *key, const Slot *slot, int sign)
@@ -495,7 +492,7 @@ static void record(void *data, Match *match)
         mark_victims(key, match, 1);
         AffinityDomain *domain = domain_of(&key->domains, match->slot);
         if (domain != NULL)
-            add_resident(state, domain, peer, match->slot, false);
+            add_resident(domain, peer, match->slot, false);
     }
     blocked_record(state->blocked, match);
     charge_for_blocking(state, peer, match->slot);
@@ -512,13 +509,14 @@ static void take_back(void *data, const Match *match)
         if (domain != NULL) {
             const Resident *resident =
                 &g_array_index(domain->residents, Resident, domain->residents->len - 1);
-            GPtrArray *homes = homes_of(state, resident->peer);
+            GPtrArray *homes = resident->peer->now.homes;
             g_assert(!resident->running && resident->slot == match->slot);
             g_assert(!resident->made_home || homes->pdata[homes->len - 1] == domain);
             if (resident->made_home)
                 g_ptr_array_remove_index(homes, homes->len - 1);
             g_array_set_size(domain->residents, domain->residents->len - 1);
-            domain->asker = domain->last_payer = NULL;
+            domain->asker = NULL;
+            ((DomainCharge *)domain_of(&key->charges, match->slot))->last_payer = NULL;
             for (guint s = 0; domain->has_clashes && s < domain->group->members->len; s++)
                 key->last_clash[((const Slot *)domain->group->members->pdata[s])->index] = NULL;
             domain->has_clashes = false;

@@ -8,8 +8,6 @@
  * a tree until one is found, unless that has already cost as much as a list. */
 #include "negotiator/rules/blocked-slots.h"
 
-#include "negotiator/rules/peer-tree.h"
-
 #include <math.h>
 
 typedef struct {
@@ -44,7 +42,6 @@ struct BlockedSlots {
     SlotBlock *blocks; /* by slot */
     GArray *changes, *domains;
     GPtrArray *one_slot;
-    GHashTable *trees;      /* of PeerTree, by the name that they are sorted by */
     Rival *rivals;          /* by autocluster */
     uint64_t search, epoch; /* an epoch lasts until a match is taken back */
     guint last_found;       /* where in its list the last rival was: the next one usually is too */
@@ -61,7 +58,6 @@ BlockedSlots *blocked_new(const RuleContext *context, Peers *peers)
         .domains = context_array(context, sizeof(BlockedDomain)),
         .rivals = context_new0(context, Rival, pool_autocluster_limit(context->pool)),
         .one_slot = context_list(context, NULL),
-        .trees = context_table(context, NULL, NULL, NULL, NULL),
         .epoch = 1,
     };
     g_ptr_array_set_size(blocked->one_slot, 1);
@@ -133,8 +129,8 @@ static bool peer_waits_for(BlockedSlots *blocked, const JobPeer *peer, const Slo
     const SubmitterRecord *submitter = cycle_submitter(cycle, peer->submitter);
     if (submitter->matched == submitter->idle || submitter->excluded)
         return false;
-    for (guint i = peer->runs->len; i-- > 0;) {
-        const JobRun *run = peer->runs->pdata[i];
+    for (const PeerRun *one = peer->runs; one != NULL; one = one->earlier) {
+        const JobRun *run = one->run;
         if (cycle_matched(cycle, run) < run->count && rival_fits(blocked, run->jobs[0], slot, room))
             return true;
     }
@@ -143,19 +139,7 @@ static bool peer_waits_for(BlockedSlots *blocked, const JobPeer *peer, const Slo
 
 static bool has_listed_rivals(const BlockedSlots *blocked, const JobPeer *payer)
 {
-    return payer->terms[ANTI_AFFINITY].guard >= 0 || payer->asked_in_vain >= peers_all(blocked->peers)->len;
-}
-
-static const PeerTree *tree_for(const BlockedSlots *blocked, const JobPeer *payer)
-{
-    const RangeTest *ranges = payer->terms[ANTI_AFFINITY].ranges;
-    int name = ranges != NULL ? (int)range_test_main_name(ranges) : -1;
-    PeerTree *tree = g_hash_table_lookup(blocked->trees, GINT_TO_POINTER(name));
-    if (tree == NULL) {
-        tree = peer_tree_new(blocked->context, peers_all(blocked->peers), name);
-        g_hash_table_insert(blocked->trees, GINT_TO_POINTER(name), tree);
-    }
-    return tree;
+    return payer->terms[ANTI_AFFINITY].guard >= 0 || payer->now.asked_in_vain >= peers_count(blocked->peers);
 }
 
 typedef struct {
@@ -172,7 +156,7 @@ static bool is_rival(JobPeer *peer, void *data)
         return false;
     if (peer_selects(search->blocked->peers, search->payer, ANTI_AFFINITY, peer))
         return peer_waits_for(search->blocked, peer, search->slot, search->room);
-    search->payer->asked_in_vain++;
+    search->payer->now.asked_in_vain++;
     return false;
 }
 
@@ -184,8 +168,8 @@ static bool keeps_someone_off(BlockedSlots *blocked, JobPeer *payer, const Slot 
     Size room = slot->partitionable ? slot_room(blocked->context, slot) : (Size){INFINITY, INFINITY};
     blocked->search++;
     if (!has_listed_rivals(blocked, payer))
-        return peer_tree_any(tree_for(blocked, payer), payer, room, is_rival,
-                             &(RivalSearch){blocked, payer, slot, room});
+        return peers_any_idle(blocked->peers, payer, room, is_rival,
+                              &(RivalSearch){blocked, payer, slot, room});
     const GPtrArray *rivals = peer_objects(blocked->peers, payer, ANTI_AFFINITY);
     for (guint i = 0; i < rivals->len; i++) {
         guint place = (blocked->last_found + i) % rivals->len;

@@ -1,6 +1,10 @@
-/* Concurrency limits: pool-wide counts of licences and the like, which jobs name in ConcurrencyLimits. */
+/* Concurrency limits: pool-wide counts of licences and the like, which jobs name in ConcurrencyLimits.
+ *
+ * The pool keeps the lists that have been parsed, and the limits that they name, until there are many more
+ * than its slots and jobs could have. What is used of each limit is counted afresh in each cycle. */
+#include "negotiator/pool/tallies.h"
 #include "negotiator/rules/alike-jobs.h"
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/support.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,6 +22,7 @@ typedef struct {
     const char *name;
     const LimitSetting *setting; /* NULL if unbounded */
     double used;
+    bool is_counted; /* in this cycle */
 } ConcurrencyLimit;
 
 typedef struct {
@@ -32,10 +37,15 @@ typedef struct {
 } JobNeeds;
 
 typedef struct {
+    GHashTable *limits; /* name -> ConcurrencyLimit */
+    GHashTable *lists;  /* text -> GArray of LimitNeed */
+} ParsedLists;
+
+typedef struct {
     const RuleContext *context;
     GHashTable *settings; /* lower-case knob -> LimitSetting */
-    GHashTable *limits;   /* name -> ConcurrencyLimit */
-    GHashTable *lists;    /* text -> GArray of LimitNeed */
+    const ParsedLists *parsed;
+    GPtrArray *counted; /* the limits that this cycle has added to */
     JobNeeds *by_autocluster;
     AlikeJobs *alike;
     GPtrArray *recorded; /* the needs of each match */
@@ -87,12 +97,12 @@ static const LimitSetting *find_setting(GHashTable *settings, const char *name)
 
 static ConcurrencyLimit *find_limit(Concurrency *state, const char *name)
 {
-    ConcurrencyLimit *limit = g_hash_table_lookup(state->limits, name);
+    ConcurrencyLimit *limit = g_hash_table_lookup(state->parsed->limits, name);
     if (limit == NULL) {
         char *key = g_strdup(name);
         limit = g_new(ConcurrencyLimit, 1);
         *limit = (ConcurrencyLimit){.name = key, .setting = find_setting(state->settings, name)};
-        g_hash_table_insert(state->limits, key, limit);
+        g_hash_table_insert(state->parsed->limits, key, limit);
     }
     return limit;
 }
@@ -112,11 +122,11 @@ static void add_need(GArray *needs, LimitNeed need)
 static const GArray *parse_needs(Concurrency *state, Value list)
 {
     const char *text = list.type == VALUE_STRING ? list.string : "";
-    GArray *needs = g_hash_table_lookup(state->lists, text);
+    GArray *needs = g_hash_table_lookup(state->parsed->lists, text);
     if (needs != NULL)
         return needs;
     needs = g_array_new(FALSE, FALSE, sizeof(LimitNeed));
-    g_hash_table_insert(state->lists, g_strdup(text), needs);
+    g_hash_table_insert(state->parsed->lists, g_strdup(text), needs);
     g_autofree char *lower = g_ascii_strdown(text, -1);
     static const char separators[] = ", \t\r\n";
     for (const char *at = lower; *(at += strspn(at, separators)) != '\0';) {
@@ -143,12 +153,43 @@ static const GArray *evaluate_needs(Concurrency *state, const Ad *holder, const 
     return parse_needs(state, evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &scope, slot));
 }
 
-static void add_use(const GArray *needs, int sign)
+static void add_use(const Concurrency *state, const GArray *needs, int sign)
 {
     for (guint i = 0; i < needs->len; i++) {
         const LimitNeed *need = &g_array_index(needs, LimitNeed, i);
+        if (!need->limit->is_counted)
+            g_ptr_array_add(state->counted, need->limit);
+        need->limit->is_counted = true;
         need->limit->used += sign * need->count;
     }
+}
+
+static void forget_use(void *data)
+{
+    ConcurrencyLimit *limit = data;
+    limit->is_counted = false;
+    limit->used = 0;
+}
+
+static void parsed_free(void *data)
+{
+    ParsedLists *parsed = data;
+    g_hash_table_unref(parsed->limits);
+    g_hash_table_unref(parsed->lists);
+    g_free(parsed);
+}
+
+static const ParsedLists *parsed_lists(const RuleContext *context)
+{
+    Pool *pool = context->pool;
+    const ParsedLists *kept = pool_kept(pool, KEPT_LIMITS);
+    size_t most = 2 * ((size_t)pool_slots(pool)->len + pool_autocluster_limit(pool));
+    if (kept != NULL && g_hash_table_size(kept->lists) <= most && rules_may_keep(context))
+        return kept;
+    ParsedLists none = {
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref)};
+    return pool_keep(pool, KEPT_LIMITS, g_memdup2(&none, sizeof none), parsed_free);
 }
 
 static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUSED const GPtrArray *notes)
@@ -161,8 +202,8 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     *state = (Concurrency){
         .context = context,
         .settings = (GHashTable *)settings,
-        .limits = context_table(context, g_str_hash, g_str_equal, g_free, g_free),
-        .lists = context_table(context, g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+        .parsed = parsed_lists(context),
+        .counted = context_list(context, forget_use),
         .by_autocluster = context_new0(context, JobNeeds, pool_autocluster_limit(context->pool)),
         .alike = alike_jobs_new(context, NULL, limits),
         .recorded = context_list(context, NULL),
@@ -171,11 +212,11 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     for (guint i = 0; i < holders->len; i++) {
         const Slot *slot = holders->pdata[i];
         if (slot->occupant != NULL)
-            add_use(evaluate_needs(state, slot->ad, NULL), 1);
+            add_use(state, evaluate_needs(state, slot->ad, NULL), 1);
         Value pending = evaluate_attribute(context->evaluator, NAME("PreemptingConcurrencyLimits"),
                                            &(Scope){.ad = slot->ad}, NULL);
         if (pending.type == VALUE_STRING)
-            add_use(parse_needs(state, pending), 1);
+            add_use(state, parse_needs(state, pending), 1);
     }
     return state;
 }
@@ -263,7 +304,7 @@ static void record(void *data, Match *match)
 {
     Concurrency *state = data;
     const GArray *needs = needs_on(state, match->job, match->slot);
-    add_use(needs, 1);
+    add_use(state, needs, 1);
     g_ptr_array_add(state->recorded, (void *)needs);
 }
 
@@ -271,7 +312,7 @@ static void take_back(void *data, G_GNUC_UNUSED const Match *match)
 {
     Concurrency *state = data;
     g_assert(state->recorded->len > 0);
-    add_use(g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
+    add_use(state, g_ptr_array_steal_index(state->recorded, state->recorded->len - 1), -1);
 }
 
 const Rule rule_concurrency = {

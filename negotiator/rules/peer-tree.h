@@ -1,17 +1,21 @@
-/* The idle peers in a tree, for finding one that a term is true of and whose jobs are small enough, where
- * there are too many to ask each. */
+/* The idle peers, kept up from one cycle to the next. They are in a tree, for finding one that a term is true
+ * of and whose jobs are small enough, where there are too many to ask each. */
 #pragma once
 
 #include "negotiator/rules/peers.h"
-#include "negotiator/rules/support.h"
 
 typedef struct PeerTree PeerTree;
 
-/* `name` is the place among the peers' names of the one to sort by, or -1 to sort by memory. */
-PeerTree *peer_tree_new(const RuleContext *context, const GPtrArray *peers, int name);
+/* A pool has at most one at a time. */
+PeerTree *peer_tree_new(void);
+void peer_tree_free(PeerTree *idle);
 
-typedef bool (*PeerTest)(JobPeer *peer, void *data);
+/* Sets `runs` and `least` of the peers of each submitter whose queue may have changed since the last call. */
+void peer_tree_update(PeerTree *idle, const RuleContext *context,
+                      JobPeer *(*peer_of)(Peers *peers, const Job *job), Peers *peers);
+size_t peer_tree_idle_count(const PeerTree *idle);
+/* How many times a peer has become idle, or has got a smaller job. Each takes memory. */
+size_t peer_tree_arrivals(const PeerTree *idle);
 
-/* Whether `test` is true of some peer. It is not asked of those that the subject's AntiAffinity is known to
- * be false of, nor of those whose jobs are all too large for the room. */
-bool peer_tree_any(const PeerTree *tree, const JobPeer *subject, Size room, PeerTest test, void *data);
+/* See peers_any_idle(). */
+bool peer_tree_any(PeerTree *idle, const JobPeer *subject, Size room, PeerTest test, void *data);

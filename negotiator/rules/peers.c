@@ -1,15 +1,21 @@
 /* Data: `names` lists every attribute that any term can read. A peer is a submitter and a job's expressions
  * for those names, and `distinct` finds it by them. Where an expression reads further attributes, the values
- * do not settle the answer, so the peer also has an identity: its autocluster, or its running job.
+ * do not settle the answer, so the peer also has an identity: the ad of its autocluster or running job.
  *
  * A peer never changes once made, so what is remembered of a pair of them holds for the whole cycle. Finding
  * a job's peer costs a look-up for each name. Listing a term's objects costs an evaluation for each peer, or,
- * with a guard, for each that has the guard's value. */
+ * with a guard, for each that has the guard's value.
+ *
+ * The pool keeps the peers from one cycle to the next, so that a long queue is not gone through each time.
+ * They are made afresh once a new term reads another name, a peer's values have read the clock, or most of
+ * them have no job any more. What a cycle has learnt of those that it met is forgotten as it ends. */
 #include "negotiator/rules/peers.h"
 
 #include "negotiator/match/runaway.h"
 #include "negotiator/pool/clauses.h"
-#include "negotiator/rules/support.h"
+#include "negotiator/pool/running-jobs.h"
+#include "negotiator/pool/tallies.h"
+#include "negotiator/rules/peer-tree.h"
 
 #include <string.h>
 
@@ -22,21 +28,35 @@ enum {
     FEW_STEPS = 200
 };
 
+/* A job that is not idle, as it was last seen. */
+typedef struct {
+    const Ad *ad;
+    JobPeer *like; /* the peer that it would be with no submitter; NULL if it has no AntiAffinity */
+} OtherJob;
+
 struct Peers {
-    const RuleContext *context;
     const GPtrArray *keys;
     bool *used_keys;     /* by key, then kind */
-    GPtrArray *names;    /* that the terms read, on either side; borrowed */
+    GPtrArray *names;    /* that the terms read, on either side */
     bool reads_any_name; /* then no two running jobs, and no two autoclusters, are one peer */
-    GPtrArray *repelling;
+    bool has_all_names;  /* they were collected in this cycle */
+    bool is_outgrown;    /* a term reads more than the peers are told apart by */
+    bool reads_clock;
     GPtrArray *all;
     GHashTable *distinct;
-    JobPeer **by_autocluster; /* the last one asked for */
+    PeerTree *idle;
+    GArray *others; /* of OtherJob, by the places in pool_other_jobs() */
     JobPeer *probe;
     GHashTable *range_tests; /* by term; may hold NULL */
     bool *costly;            /* by name: some job's value took long to evaluate */
-    Runaways runaways;       /* a running job cannot be set aside */
     GHashTable **by_value;   /* by name, made when needed: arrays of JobPeer by the hash of their value */
+
+    /* For one cycle. */
+    const RuleContext *context;
+    GArray *repelling;
+    GPtrArray *met;
+    JobPeer **by_autocluster; /* the last one asked for */
+    Runaways runaways;        /* a running job cannot be set aside */
 };
 
 const Name *term_name(AffinityKind kind)
@@ -84,16 +104,16 @@ static void collect_names(Peers *peers, const Expr *expr)
         peers->reads_any_name = true;
     if ((kind == EXPR_REFERENCE || kind == EXPR_SELECT || kind == EXPR_ABSOLUTE) &&
         name_scope(expr_name(expr)) == SCOPE_NAME_NONE && name_index(peers->names, expr_name(expr)) < 0)
-        g_ptr_array_add(peers->names, (void *)expr_name(expr));
+        g_ptr_array_add(peers->names, (void *)name_ref(expr_name(expr)));
     for (size_t i = 0; i < expr_child_count(expr); i++)
         collect_names(peers, expr_child(expr, i));
 }
 
-static bool note_term(Peers *peers, const Ad *job, AffinityKind kind)
+static void collect_term_names(Peers *peers, const Ad *job, AffinityKind kind)
 {
     const Expr *term = job_attribute(job, term_name(kind));
     if (term == NULL)
-        return false;
+        return;
     collect_names(peers, term);
     /* The job's other attributes may stand in for parts of the term. */
     for (guint i = OWN_NAMES; i < peers->names->len; i++) {
@@ -101,10 +121,20 @@ static bool note_term(Peers *peers, const Ad *job, AffinityKind kind)
         if (part != NULL)
             collect_names(peers, part);
     }
-    int key = affinity_key_index(peers->keys, term_key(peers->context->evaluator, job, kind));
-    if (key != UNLISTED_KEY)
-        peers->used_keys[key * AFFINITY_KINDS + kind] = true;
-    return true;
+}
+
+static void note_term(Peers *peers, JobPeer *peer, AffinityKind kind)
+{
+    if (peer->is_noted[kind])
+        return;
+    peer->is_noted[kind] = true;
+    if (peer->terms[kind].key != UNLISTED_KEY)
+        peers->used_keys[peer->terms[kind].key * AFFINITY_KINDS + kind] = true;
+    if (peers->has_all_names)
+        return;
+    bool read_any_name = peers->reads_any_name;
+    collect_term_names(peers, peer->ad, kind);
+    peers->is_outgrown |= peers->names->len > peer->value_count || peers->reads_any_name != read_any_name;
 }
 
 static uint32_t equality_hash(const Expr *expr)
@@ -165,9 +195,9 @@ static gboolean equal_peers(const void *left, const void *right)
     return TRUE;
 }
 
-static size_t peer_size(const Peers *peers)
+static size_t peer_size(size_t value_count)
 {
-    return sizeof(JobPeer) + peers->names->len * sizeof(struct PeerValue);
+    return sizeof(JobPeer) + value_count * sizeof(struct PeerValue);
 }
 
 static Range attribute_range(Peers *peers, const JobPeer *peer, uint32_t name)
@@ -179,7 +209,9 @@ static Range attribute_range(Peers *peers, const JobPeer *peer, uint32_t name)
     if (name < OWN_NAMES || peers->costly[name])
         return ANY_VALUE;
     Value value;
-    bool is_own = evaluate_alone(evaluator, expr, peer->ad, &value);
+    ExprTraits reads = 0;
+    bool is_own = evaluate_alone_noting(evaluator, expr, peer->ad, &value, &reads);
+    peers->reads_clock |= (reads & EXPR_READS_CLOCK) != 0;
     peers->costly[name] = evaluator_steps(evaluator) > FEW_STEPS;
     return is_own && !peers->costly[name] ? range_of(value) : ANY_VALUE;
 }
@@ -192,22 +224,42 @@ static const RangeTest *range_test_for(Peers *peers, const Ad *job, const Expr *
     return test != NULL && range_test_suits(test, job) ? test : NULL;
 }
 
+static void file_by_value(GHashTable *table, JobPeer *peer, uint32_t name)
+{
+    void *key = GUINT_TO_POINTER(peer->values[name].hash);
+    GPtrArray *alike = g_hash_table_lookup(table, key);
+    if (alike == NULL)
+        g_hash_table_insert(table, key, alike = g_ptr_array_new());
+    g_ptr_array_add(alike, peer);
+}
+
+static int key_of(Peers *peers, const Ad *job, AffinityKind kind)
+{
+    Evaluator *evaluator = peers->context->evaluator;
+    evaluator_take_reads(evaluator);
+    int key = affinity_key_index(peers->keys, term_key(evaluator, job, kind));
+    peers->reads_clock |= evaluator_take_reads(evaluator) != 0;
+    return key;
+}
+
 static JobPeer *add_peer(Peers *peers, const Ad *job)
 {
-    JobPeer *peer = g_memdup2(peers->probe, peer_size(peers));
+    JobPeer *peer = g_memdup2(peers->probe, peer_size(peers->probe->value_count));
     peer->ad = ad_ref(job);
-    peer->index = peers->all->len;
+    peer->least = NO_JOBS;
     peer->ranges = g_new(Range, peer->value_count);
     for (uint32_t i = 0; i < peer->value_count; i++) {
         peer->values[i].hash = equality_hash(peer->values[i].expr);
         peer->ranges[i] = attribute_range(peers, peer, i);
+        if (peers->by_value[i] != NULL)
+            file_by_value(peers->by_value[i], peer, i);
     }
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++) {
         AffinityTerm *term = &peer->terms[kind];
         *term = (AffinityTerm){.expr = job_attribute(job, term_name(kind)), .key = UNLISTED_KEY, .guard = -1};
         if (term->expr == NULL)
             continue;
-        term->key = affinity_key_index(peers->keys, term_key(peers->context->evaluator, job, kind));
+        term->key = key_of(peers, job, kind);
         find_guard(peers, job, term->expr, term);
         term->ranges = range_test_for(peers, job, term->expr);
     }
@@ -216,13 +268,13 @@ static JobPeer *add_peer(Peers *peers, const Ad *job)
     return peer;
 }
 
-/* `identity` stands for the jobs that are known to be alike whatever a term reads of them. */
-static JobPeer *find_peer(Peers *peers, const Ad *job, const Submitter *submitter, const void *identity)
+/* The ad stands for the jobs that are known to be alike whatever a term reads of them. */
+static JobPeer *find_peer(Peers *peers, const Ad *job, const Submitter *submitter)
 {
     JobPeer *probe = peers->probe;
     bool is_opaque = peers->reads_any_name;
     uint64_t hash = (uintptr_t)submitter;
-    for (guint i = 0; i < peers->names->len; i++) {
+    for (uint32_t i = 0; i < probe->value_count; i++) {
         const Expr *value = probe->values[i].expr = ad_lookup(job, peers->names->pdata[i]);
         if (value == NULL)
             continue;
@@ -230,95 +282,236 @@ static JobPeer *find_peer(Peers *peers, const Ad *job, const Submitter *submitte
         hash = hash * 31 + expr_hash(value);
     }
     probe->submitter = submitter;
-    probe->identity = is_opaque ? identity : NULL;
+    probe->identity = is_opaque ? job : NULL;
     probe->hash = (uint32_t)(hash + (uintptr_t)probe->identity);
     JobPeer *peer = g_hash_table_lookup(peers->distinct, probe);
     return peer != NULL ? peer : add_peer(peers, job);
 }
 
-JobPeer *peer_of_idle(Peers *peers, const Job *job)
+static JobPeer *find_idle(Peers *peers, const Job *job)
 {
     JobPeer **last = &peers->by_autocluster[job->autocluster->index];
     if (*last == NULL || (*last)->submitter != job->submitter)
-        *last = find_peer(peers, job->autocluster->ad, job->submitter, job->autocluster);
+        *last = find_peer(peers, job->autocluster->ad, job->submitter);
     return *last;
+}
+
+static JobPeer *meet(Peers *peers, JobPeer *peer)
+{
+    if (!peer->now.is_met)
+        g_ptr_array_add(peers->met, peer);
+    peer->now.is_met = true;
+    return peer;
+}
+
+JobPeer *peer_of_idle(Peers *peers, const Job *job)
+{
+    return meet(peers, find_idle(peers, job));
 }
 
 JobPeer *peer_of_running(Peers *peers, const Ad *job, const Submitter *submitter)
 {
-    return find_peer(peers, job, submitter, job);
+    return meet(peers, find_peer(peers, job, submitter));
+}
+
+static void peer_forget(void *data)
+{
+    PeerInCycle *now = &((JobPeer *)data)->now;
+    g_clear_pointer(&now->homes, g_ptr_array_unref);
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+        g_clear_pointer(&now->objects[kind], g_ptr_array_unref);
+    *now = (PeerInCycle){0};
 }
 
 static void peer_free(void *data)
 {
     JobPeer *peer = data;
     ad_unref(peer->ad);
-    g_clear_pointer(&peer->runs, g_ptr_array_unref);
-    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
-        g_clear_pointer(&peer->objects[kind], g_ptr_array_unref);
     g_free(peer->ranges);
     g_free(peer);
 }
 
-static void note_terms(Peers *peers)
+static void other_job_clear(void *other)
 {
-    Pool *pool = peers->context->pool;
+    ad_unref(((OtherJob *)other)->ad);
+}
+
+static void end_cycle(void *data)
+{
+    Peers *peers = data;
+    g_ptr_array_set_size(peers->met, 0);
+    g_array_set_size(peers->repelling, 0);
+    g_clear_pointer(&peers->by_autocluster, g_free);
+    runaways_clear(&peers->runaways);
+    peers->runaways = (Runaways){0};
+    peers->has_all_names = false;
+}
+
+static void peers_free(void *data)
+{
+    Peers *peers = data;
+    end_cycle(peers);
+    for (uint32_t i = 0; i < peers->probe->value_count; i++)
+        g_clear_pointer(&peers->by_value[i], g_hash_table_unref);
+    peer_tree_free(peers->idle);
+    g_array_unref(peers->others);
+    g_hash_table_unref(peers->distinct);
+    g_hash_table_unref(peers->range_tests);
+    g_array_unref(peers->repelling);
+    g_ptr_array_unref(peers->met);
+    g_ptr_array_unref(peers->all);
+    g_ptr_array_unref(peers->names);
+    g_free(peers->by_value);
+    g_free(peers->costly);
+    g_free(peers->used_keys);
+    g_free(peers->probe);
+    g_free(peers);
+}
+
+static bool any_other_job_repels(const Pool *pool)
+{
+    return ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY)) > 0;
+}
+
+static void collect_all_names(Peers *peers, const Pool *pool)
+{
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
-        g_ptr_array_add(peers->names, (void *)term_name(kind));
+        g_ptr_array_add(peers->names, (void *)name_ref(term_name(kind)));
     for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
-        g_ptr_array_add(peers->names, (void *)term_key_name(kind));
+        g_ptr_array_add(peers->names, (void *)name_ref(term_key_name(kind)));
     const GPtrArray *autoclusters = pool_autoclusters(pool), *others = pool_other_jobs(pool);
     for (guint i = 0; i < autoclusters->len; i++)
         for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
-            note_term(peers, ((const Autocluster *)autoclusters->pdata[i])->ad, kind);
-    uint32_t repelling = ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY));
-    for (guint i = 0; i < others->len && peers->repelling->len < repelling; i++)
-        if (note_term(peers, ((const Job *)others->pdata[i])->ad, ANTI_AFFINITY))
-            g_ptr_array_add(peers->repelling, others->pdata[i]);
+            collect_term_names(peers, ((const Autocluster *)autoclusters->pdata[i])->ad, kind);
+    bool any_repels = any_other_job_repels(pool);
+    for (guint i = 0; any_repels && i < others->len; i++)
+        collect_term_names(peers, ((const Job *)others->pdata[i])->ad, ANTI_AFFINITY);
+    peers->has_all_names = true;
 }
 
-static void list_idle(Peers *peers)
+static Peers *peers_new(const Pool *pool, const GPtrArray *keys)
 {
-    const GPtrArray *submitters = pool_submitters(peers->context->pool);
-    for (guint i = 0; i < submitters->len; i++) {
-        const Submitter *submitter = submitters->pdata[i];
-        for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++) {
-            JobPeer *peer = peer_of_idle(peers, run->jobs[0]);
-            if (peer->runs == NULL)
-                peer->runs = g_ptr_array_new();
-            g_ptr_array_add(peer->runs, (void *)run);
-        }
-    }
+    Peers *peers = g_new(Peers, 1);
+    *peers = (Peers){
+        .keys = keys,
+        .used_keys = g_new0(bool, (size_t)keys->len *AFFINITY_KINDS),
+        .names = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref),
+        .all = g_ptr_array_new_with_free_func(peer_free),
+        .distinct = g_hash_table_new(hash_peer, equal_peers),
+        .idle = peer_tree_new(),
+        .others = g_array_new(FALSE, TRUE, sizeof(OtherJob)),
+        .range_tests =
+            g_hash_table_new_full(expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)range_test_free),
+        .repelling = g_array_new(FALSE, FALSE, sizeof(RunningPeer)),
+        .met = g_ptr_array_new_with_free_func(peer_forget),
+    };
+    g_array_set_clear_func(peers->others, other_job_clear);
+    collect_all_names(peers, pool);
+    peers->by_value = g_new0(GHashTable *, peers->names->len);
+    peers->costly = g_new0(bool, peers->names->len);
+    peers->probe = g_malloc0(peer_size(peers->names->len));
+    peers->probe->value_count = peers->names->len;
+    return peers;
 }
 
-Peers *peers_new(const RuleContext *context, const GPtrArray *keys)
+static JobPeer *note_idle(Peers *peers, const Job *job)
+{
+    JobPeer *peer = find_idle(peers, job);
+    for (AffinityKind kind = 0; kind < AFFINITY_KINDS; kind++)
+        note_term(peers, peer, kind);
+    return peer;
+}
+
+static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
+{
+    if (peers->by_value[name] == NULL) {
+        peers->by_value[name] = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+        for (guint i = 0; i < peers->all->len; i++)
+            file_by_value(peers->by_value[name], peers->all->pdata[i], name);
+    }
+    return g_hash_table_lookup(peers->by_value[name], GUINT_TO_POINTER(hash));
+}
+
+static bool any_is_idle(const GPtrArray *candidates)
+{
+    for (guint i = 0; candidates != NULL && i < candidates->len; i++)
+        if (((const JobPeer *)candidates->pdata[i])->runs != NULL)
+            return true;
+    return false;
+}
+
+/* False only if its AntiAffinity is true of no idle job. */
+static bool may_repel_idle(Peers *peers, JobPeer *peer)
+{
+    const AffinityTerm *term = &peer->terms[ANTI_AFFINITY];
+    if (!peer->now.is_met)
+        peer->now.spares_idle = term->guard >= 0 &&
+                                !any_is_idle(peers_with_value(peers, term->guard, term->guard_hash)) &&
+                                !any_is_idle(peers_with_value(peers, term->guard, 0));
+    return !meet(peers, peer)->now.spares_idle;
+}
+
+static void note_other(Peers *peers, const Job *job, OtherJob *seen)
+{
+    if (seen->ad != job->ad) {
+        other_job_clear(seen);
+        bool repels = job_attribute(job->ad, term_name(ANTI_AFFINITY)) != NULL;
+        *seen = (OtherJob){ad_ref(job->ad), repels ? find_peer(peers, job->ad, NULL) : NULL};
+        if (repels)
+            note_term(peers, seen->like, ANTI_AFFINITY);
+    }
+    if (seen->like == NULL || !may_repel_idle(peers, seen->like))
+        return;
+    const RuleContext *context = peers->context;
+    const RunningJob running = {job_slot(context->pool, context->evaluator, job), job};
+    const Submitter *submitter =
+        running.slot != NULL ? running_job_submitter(context->pool, context->evaluator, &running) : NULL;
+    if (submitter != NULL)
+        g_array_append_vals(peers->repelling,
+                            &(RunningPeer){peer_of_running(peers, job->ad, submitter), running.slot}, 1);
+}
+
+/* Returns whether they are still fit for use. */
+static bool begin_cycle(Peers *peers, const RuleContext *context)
+{
+    const Pool *pool = context->pool;
+    peers->context = context;
+    peers->by_autocluster = g_new0(JobPeer *, pool_autocluster_limit(pool));
+    peer_tree_update(peers->idle, context, note_idle, peers);
+    g_array_set_size(peers->others, any_other_job_repels(pool) ? pool_other_jobs(pool)->len : 0);
+    for (guint i = 0; i < peers->others->len; i++)
+        note_other(peers, pool_other_jobs(pool)->pdata[i], &g_array_index(peers->others, OtherJob, i));
+    size_t most_with_jobs =
+        peer_tree_idle_count(peers->idle) + (size_t)2 * pool_other_jobs(pool)->len + pool_slots(pool)->len;
+    return !peers->is_outgrown && MAX(peers->all->len, peer_tree_arrivals(peers->idle)) <= 2 * most_with_jobs;
+}
+
+static uint32_t has_term(const Autocluster *autocluster)
+{
+    return ad_lookup(autocluster->ad, term_name(AFFINITY)) != NULL ||
+           ad_lookup(autocluster->ad, term_name(ANTI_AFFINITY)) != NULL;
+}
+
+static bool terms_matter(const Pool *pool)
+{
+    return (any_layout_has(term_name(AFFINITY)) || any_layout_has(term_name(ANTI_AFFINITY))) &&
+           pool_autoclusters(pool)->len > 0 &&
+           (any_other_job_repels(pool) || pool_any_autocluster(pool, has_term));
+}
+
+Peers *peers_for_cycle(const RuleContext *context, const GPtrArray *keys)
 {
     Pool *pool = context->pool;
-    if (!any_autocluster_has(pool, term_name(ANTI_AFFINITY)) &&
-        !any_autocluster_has(pool, term_name(AFFINITY)) &&
-        ad_index_count(pool_other_job_index(pool), term_name(ANTI_AFFINITY)) == 0)
+    if (!terms_matter(pool)) {
+        pool_keep(pool, KEPT_PEERS, NULL, NULL);
         return NULL;
-    Peers *peers = context_new0(context, Peers, 1);
-    *peers = (Peers){
-        .context = context,
-        .keys = keys,
-        .used_keys = context_new0(context, bool, (size_t)keys->len *AFFINITY_KINDS),
-        .names = context_list(context, NULL),
-        .repelling = context_list(context, NULL),
-        .all = context_list(context, peer_free),
-        .distinct = context_table(context, hash_peer, equal_peers, NULL, NULL),
-        .range_tests =
-            context_table(context, expr_table_hash, expr_table_equal, NULL, (GDestroyNotify)range_test_free),
-        .by_autocluster = context_new0(context, JobPeer *, pool_autocluster_limit(pool)),
-    };
-    context_own(context, &peers->runaways, (GDestroyNotify)runaways_clear);
-    note_terms(peers);
-    peers->by_value = context_new0(context, GHashTable *, peers->names->len);
-    peers->costly = context_new0(context, bool, peers->names->len);
-    peers->probe = context_own(context, g_malloc0(peer_size(peers)), g_free);
-    peers->probe->value_count = peers->names->len;
-    list_idle(peers);
-    return peers;
+    }
+    Peers *peers = pool_kept(pool, KEPT_PEERS);
+    if (peers == NULL || peers->reads_clock || !rules_may_keep(context) || !begin_cycle(peers, context)) {
+        peers = pool_keep(pool, KEPT_PEERS, peers_new(pool, keys), peers_free);
+        begin_cycle(peers, context);
+    }
+    return context_own(context, peers, end_cycle);
 }
 
 bool peers_use_key(const Peers *peers, AffinityKind kind, int key)
@@ -326,24 +519,30 @@ bool peers_use_key(const Peers *peers, AffinityKind kind, int key)
     return peers->used_keys[key * AFFINITY_KINDS + kind];
 }
 
-const GPtrArray *peers_all(const Peers *peers)
+size_t peers_count(const Peers *peers)
 {
-    return peers->all;
+    return peers->all->len;
 }
 
-const GPtrArray *peers_repelling_jobs(const Peers *peers)
+const GArray *peers_repelling(const Peers *peers)
 {
     return peers->repelling;
+}
+
+bool peers_any_idle(Peers *peers, const JobPeer *subject, Size room, PeerTest test, void *data)
+{
+    return peer_tree_any(peers->idle, subject, room, test, data);
 }
 
 /* A search asks about one peer many times in a row, as subject and as object, so each of the others
  * remembers its last answer. */
 bool peer_evaluate(Peers *peers, JobPeer *subject, AffinityKind kind, JobPeer *object)
 {
-    if (object->as_object[kind].other == subject)
-        return object->as_object[kind].answer;
-    if (subject->as_subject[kind].other == object)
-        return subject->as_subject[kind].answer;
+    PeerInCycle *of_subject = &meet(peers, subject)->now, *of_object = &meet(peers, object)->now;
+    if (of_object->as_object[kind].other == subject)
+        return of_object->as_object[kind].answer;
+    if (of_subject->as_subject[kind].other == object)
+        return of_subject->as_subject[kind].answer;
     Evaluator *evaluator = peers->context->evaluator;
     Scope my = {.ad = subject->ad}, target = {.ad = object->ad};
     evaluator_reset(evaluator);
@@ -351,25 +550,9 @@ bool peer_evaluate(Peers *peers, JobPeer *subject, AffinityKind kind, JobPeer *o
     const Expr *term = subject->terms[kind].expr;
     bool answer =
         value_is_true(runaways_evaluate(&peers->runaways, expr_hash(term), evaluator, term, &my, &target));
-    object->as_object[kind].other = subject;
-    subject->as_subject[kind].other = object;
-    return object->as_object[kind].answer = subject->as_subject[kind].answer = answer;
-}
-
-static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
-{
-    if (peers->by_value[name] == NULL) {
-        GHashTable *table = context_table(peers->context, NULL, NULL, NULL, NULL);
-        for (guint i = 0; i < peers->all->len; i++) {
-            void *key = GUINT_TO_POINTER(((const JobPeer *)peers->all->pdata[i])->values[name].hash);
-            GPtrArray *alike = g_hash_table_lookup(table, key);
-            if (alike == NULL)
-                g_hash_table_insert(table, key, alike = context_list(peers->context, NULL));
-            g_ptr_array_add(alike, peers->all->pdata[i]);
-        }
-        peers->by_value[name] = table;
-    }
-    return g_hash_table_lookup(peers->by_value[name], GUINT_TO_POINTER(hash));
+    of_object->as_object[kind].other = subject;
+    of_subject->as_subject[kind].other = object;
+    return of_object->as_object[kind].answer = of_subject->as_subject[kind].answer = answer;
 }
 
 static void add_objects(Peers *peers, JobPeer *subject, AffinityKind kind, const GPtrArray *candidates)
@@ -379,15 +562,15 @@ static void add_objects(Peers *peers, JobPeer *subject, AffinityKind kind, const
         if (kind == ANTI_AFFINITY && (object->runs == NULL || object->submitter == subject->submitter))
             continue;
         if (peer_selects(peers, subject, kind, object))
-            g_ptr_array_add(subject->objects[kind], object);
+            g_ptr_array_add(subject->now.objects[kind], object);
     }
 }
 
 const GPtrArray *peer_objects(Peers *peers, JobPeer *subject, AffinityKind kind)
 {
-    if (subject->objects[kind] != NULL)
-        return subject->objects[kind];
-    subject->objects[kind] = g_ptr_array_new();
+    if (subject->now.objects[kind] != NULL)
+        return subject->now.objects[kind];
+    subject->now.objects[kind] = g_ptr_array_new();
     const AffinityTerm *term = &subject->terms[kind];
     if (term->guard < 0) {
         add_objects(peers, subject, kind, peers->all);
@@ -395,5 +578,5 @@ const GPtrArray *peer_objects(Peers *peers, JobPeer *subject, AffinityKind kind)
         add_objects(peers, subject, kind, peers_with_value(peers, term->guard, term->guard_hash));
         add_objects(peers, subject, kind, peers_with_value(peers, term->guard, 0));
     }
-    return subject->objects[kind];
+    return subject->now.objects[kind];
 }

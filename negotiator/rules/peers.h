@@ -6,7 +6,7 @@
  * never evaluated. Where it compares numbers, their ranges do the same (see term-ranges.h). */
 #pragma once
 
-#include "negotiator/rules/rule.h"
+#include "negotiator/rules/support.h"
 #include "negotiator/rules/term-ranges.h"
 
 typedef enum {
@@ -28,25 +28,44 @@ typedef struct {
 } AffinityTerm;
 
 typedef struct JobPeer JobPeer;
-struct JobPeer {
-    const Ad *ad;               /* of one such job */
-    const Submitter *submitter; /* may be NULL for a running job */
-    GPtrArray *runs;            /* of its idle jobs, as JobRun; NULL if it has none */
-    AffinityTerm terms[AFFINITY_KINDS];
-    uint32_t index; /* for tables: peers are numbered as they are met */
 
-    Range *ranges;           /* by name */
+/* A run of idle jobs. */
+typedef struct PeerRun {
+    const JobRun *run;
+    JobPeer *peer;
+    const struct PeerRun *earlier; /* of the same peer, or NULL */
+} PeerRun;
+
+#define NO_JOBS ((Size){INFINITY, INFINITY})
+
+/* What is learnt of a peer in one cycle. It starts as all zeroes. */
+typedef struct {
     Bar clashes, no_partner; /* for affinity.c */
+    GPtrArray *homes;        /* likewise; it is freed with the rest */
     uint32_t asked_in_vain;  /* for blocked-slots.c */
 
     /* Private. */
-    const void *identity; /* set if the attributes do not tell it from others */
-    uint32_t hash, value_count;
+    bool is_met, spares_idle;
     struct {
         const JobPeer *other;
         bool answer;
     } as_subject[AFFINITY_KINDS], as_object[AFFINITY_KINDS];
     GPtrArray *objects[AFFINITY_KINDS];
+} PeerInCycle;
+
+struct JobPeer {
+    const Ad *ad;               /* of one such job */
+    const Submitter *submitter; /* may be NULL for a running job */
+    const PeerRun *runs;        /* the last of its idle ones; NULL if it has none */
+    Size least;                 /* of those jobs, or NO_JOBS */
+    AffinityTerm terms[AFFINITY_KINDS];
+    Range *ranges; /* by name */
+    PeerInCycle now;
+
+    /* Private. */
+    const Ad *identity;            /* set if the attributes do not tell it from others */
+    bool is_noted[AFFINITY_KINDS]; /* the term's names and key are known to be among those in use */
+    uint32_t hash, value_count;
     struct PeerValue {
         const Expr *expr;
         uint32_t hash; /* alike for values that are ==; 0 if it takes evaluation */
@@ -63,12 +82,20 @@ int affinity_key_index(const GPtrArray *keys, const char *key);
 
 typedef struct Peers Peers;
 
-/* NULL if no idle job has a term, and no running one has an AntiAffinity. */
-Peers *peers_new(const RuleContext *context, const GPtrArray *keys);
-/* Whether a term that matters to this cycle goes by that key. */
+/* The pool's, brought up to date for this cycle. NULL if no idle job has a term, and no running one has an
+ * AntiAffinity. */
+Peers *peers_for_cycle(const RuleContext *context, const GPtrArray *keys);
+/* False only if no term that matters to this cycle goes by that key. */
 bool peers_use_key(const Peers *peers, AffinityKind kind, int key);
-/* Of Job: those that are not idle and have an AntiAffinity. */
-const GPtrArray *peers_repelling_jobs(const Peers *peers);
+
+typedef struct {
+    JobPeer *peer;
+    const Slot *slot;
+} RunningPeer;
+
+/* Of RunningPeer: the running jobs that have a submitter, and an AntiAffinity that may be true of an idle
+ * job. */
+const GArray *peers_repelling(const Peers *peers);
 
 JobPeer *peer_of_idle(Peers *peers, const Job *job);
 JobPeer *peer_of_running(Peers *peers, const Ad *job, const Submitter *submitter);
@@ -89,9 +116,15 @@ static inline bool peer_selects(Peers *peers, JobPeer *subject, AffinityKind kin
            peer_evaluate(peers, subject, kind, object);
 }
 
-/* All that have been met so far. */
-const GPtrArray *peers_all(const Peers *peers);
+/* With those whose jobs have gone. */
+size_t peers_count(const Peers *peers);
 
-/* The peers that the term is true of, in no stated order: of the idle ones, and those met before the first
- * call. For an AntiAffinity, only other submitters' idle ones. Borrowed. */
+typedef bool (*PeerTest)(JobPeer *peer, void *data);
+
+/* Whether `test` is true of some idle peer. It is not asked of those that the subject's AntiAffinity is known
+ * to be false of, nor of those whose jobs are all too large for the room. */
+bool peers_any_idle(Peers *peers, const JobPeer *subject, Size room, PeerTest test, void *data);
+
+/* The peers that the term is true of, in no stated order: at least of the idle ones, and those met before
+ * the first call. For an AntiAffinity, only other submitters' idle ones. Borrowed. */
 const GPtrArray *peer_objects(Peers *peers, JobPeer *subject, AffinityKind kind);

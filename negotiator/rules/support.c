@@ -33,8 +33,10 @@ static void notice_lookup(const Scope *scope, const Name *name, void *data)
     probe->read |= scope == &probe->scope && (name == NULL || name_scope(name) == SCOPE_NAME_NONE);
 }
 
-bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value)
+bool evaluate_alone_noting(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value,
+                           ExprTraits *reads)
 {
+    *reads = 0;
     if (expr_kind(expr) == EXPR_LITERAL) {
         *value = expr_literal(expr);
         return true;
@@ -45,7 +47,14 @@ bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value
     evaluator_observe(evaluator, notice_lookup, &probe);
     *value = evaluate(evaluator, expr, &(Scope){.ad = job}, &probe.scope);
     evaluator_observe(evaluator, NULL, NULL);
-    return !probe.read && !(evaluator_take_reads(evaluator) & EXPR_READS_RANDOM);
+    *reads = evaluator_take_reads(evaluator);
+    return !probe.read && !(*reads & EXPR_READS_RANDOM);
+}
+
+bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value)
+{
+    ExprTraits reads;
+    return evaluate_alone_noting(evaluator, expr, job, value, &reads);
 }
 
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,

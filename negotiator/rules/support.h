@@ -12,6 +12,15 @@ bool any_autocluster_has(const Pool *pool, const Name *name);
 
 /* Evaluates in the job. False if the value depends on the other ad, or on chance. */
 bool evaluate_alone(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value);
+/* Also gives what evaluator_take_reads() says of it. */
+bool evaluate_alone_noting(Evaluator *evaluator, const Expr *expr, const Ad *job, Value *value,
+                           ExprTraits *reads);
+
+/* Whether a rule may use what the pool has kept for it. The reference engine works all out afresh. */
+static inline bool rules_may_keep(const RuleContext *context)
+{
+    return context->policy->match.engine != ENGINE_REFERENCE;
+}
 
 /* Fills in a refusal. The text lasts until this thread's next call. */
 void obstacle_fill(Obstacle *why, const char *subject, double used, double limit, double needed,
