@@ -137,7 +137,7 @@ TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
 	HAGGLE_CC='$(CC) $(CFLAGS) $(TSAN_CFLAGS) $(LDFLAGS)' \
-	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
+	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1 G_DEBUG=fatal-criticals;
 
 # Those that also run under ThreadSanitizer.
 THREADED_TESTS = tests/classad/library tests/classad/formats/properties tests/server/test_threads.py \

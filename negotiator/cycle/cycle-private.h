@@ -199,7 +199,8 @@ typedef struct {
 } RetoldMatch;
 
 /* matches.c: making and unmaking matches. */
-MatchLog match_log_new(bool may_undo);
+MatchLog match_log_new(void);
+void match_log_allow_undo(MatchLog *log);
 /* Hands the matches to the result. */
 void match_log_end(MatchLog *log, CycleResult *result);
 /* In the pie of `group`. With no `run_matched` to advance, the match is for a copy of the job. */

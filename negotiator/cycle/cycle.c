@@ -138,8 +138,10 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     cycle->result->warnings = warnings != NULL ? g_ptr_array_ref(warnings) : NULL;
     searches_begin(cycle);
     schedds_begin(cycle);
+    cycle->log = match_log_new(); /* a rule may charge for running jobs as it begins */
     rules_begin(cycle, ledger);
-    cycle->log = match_log_new(cycle->options.explain != EXPLAIN_NOTHING || rules_may_place(cycle));
+    if (cycle->options.explain != EXPLAIN_NOTHING || rules_may_place(cycle))
+        match_log_allow_undo(&cycle->log);
     cycle->room = room_new(cycle);
 }
 

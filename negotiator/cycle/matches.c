@@ -64,12 +64,17 @@ static bool usage_adds_up(const CycleResult *result)
 }
 #endif
 
-MatchLog match_log_new(bool may_undo)
+MatchLog match_log_new(void)
 {
     return (MatchLog){.matches = g_array_new(FALSE, FALSE, sizeof(Match)),
-                      .undo = may_undo ? g_array_new(FALSE, FALSE, sizeof(MatchUndo)) : NULL,
                       .usage_changes = g_array_new(FALSE, FALSE, sizeof(UsageChange)),
                       .to_retell = g_array_new(FALSE, FALSE, sizeof(RetoldMatch))};
+}
+
+void match_log_allow_undo(MatchLog *log)
+{
+    g_assert(log->matches->len == 0);
+    log->undo = g_array_new(FALSE, FALSE, sizeof(MatchUndo));
 }
 
 void match_log_end(MatchLog *log, CycleResult *result)
