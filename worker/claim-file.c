@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -52,7 +51,7 @@ ClaimFile *claim_file_create(const char *folder, guint64 claim, const char *job)
     if (file->descriptor < 0 || posix_fallocate(file->descriptor, 0, CLAIM_FILE_SIZE) != 0) {
         if (file->descriptor >= 0)
             close(file->descriptor);
-        file->descriptor = memfd_create("haggle-record", MFD_CLOEXEC);
+        file->descriptor = system_memory_file("haggle-record");
         file->in_memory = true;
     }
     flock(file->descriptor, LOCK_EX);

@@ -9,7 +9,7 @@ static const double LONGEST_MARGIN_SECONDS = 15;
 
 Lease *lease_new(int *descriptor, GError **error)
 {
-    *descriptor = memfd_create("haggle-lease", MFD_CLOEXEC);
+    *descriptor = system_memory_file("haggle-lease");
     if (*descriptor < 0 || ftruncate(*descriptor, sizeof(Lease)) != 0) {
         system_failure(error, "cannot make the lease");
         return NULL;

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,6 +47,14 @@ bool system_write_text(const char *path, const char *text)
     bool written = write(descriptor, text, strlen(text)) >= 0;
     close(descriptor);
     return written;
+}
+
+int system_memory_file(const char *name)
+{
+    int descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (descriptor >= 0)
+        fchmod(descriptor, 0600);
+    return descriptor;
 }
 
 guint64 system_random(void)

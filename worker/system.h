@@ -16,6 +16,9 @@ bool system_write_at(int descriptor, const void *bytes, size_t length, off_t off
 /* Writes to a file of the kernel's, or else sets errno. It allocates nothing. */
 bool system_write_text(const char *path, const char *text);
 
+/* A file in memory, or -1. Only this user may open it, though a job can name it in /dev/fd. */
+int system_memory_file(const char *name);
+
 /* A number that cannot be guessed from earlier ones. */
 guint64 system_random(void);
 

@@ -222,6 +222,16 @@ class Inheritance(IsolationTest):
         # The C library keeps the signals from 32 on to itself.
         self.assertEqual([line[-7:] for line in self.text_of("signals").splitlines()], ["0000000"] * 2)
 
+    @needs_root
+    def test_a_job_cannot_name_its_starters_files(self):
+        worker = self.start_pool("NUM_CPUS=8")
+        self.submit(GATED)
+        other = self.process_of("1.0")
+        self.submit("echo spoilt", "output = /dev/fd/$INT(Number)\nNumber = 3 + $(Process)", count=7, user=OTHER_USER)
+        self.wait_for_queue("HoldReasonCode", ["undefined"] + ["7"] * 7)
+        self.assertIsNone(worker.poll())
+        self.assertNotEqual(state_of(other), "")
+
 
 class Domains(IsolationTest):
     def start_named(self, name, *knobs, **options):
