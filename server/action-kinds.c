@@ -19,7 +19,7 @@ static void remove_job(const Act *act, const Ad *job, Claim *claim)
 
 static void hold(const Act *act, const Ad *job, Claim *claim)
 {
-    job_put(act->service, job_hold(act->service, job, act->reason, HOLD_CODE_USER_REQUEST));
+    job_put(act->service, job_hold(act->service, job, act->reason, HOLD_CODE_USER_REQUEST, 0));
     if (claim != NULL)
         claim_stop(act->service, claim);
 }
@@ -31,6 +31,7 @@ static void release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim)
     ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
     ad_builder_remove(builder, NAME("HoldReason"));
     ad_builder_remove(builder, NAME("HoldReasonCode"));
+    ad_builder_remove(builder, NAME("HoldReasonSubCode"));
     restart_forget(builder);
     job_put(act->service, builder);
 }

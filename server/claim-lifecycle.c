@@ -140,7 +140,7 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
         store_put(service->store, STORE_JOBS, claim->job, waiting);
         return;
     }
-    job_put(service, job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY));
+    job_put(service, job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY, 0));
     g_message("job %s is held: %s", claim->job, hold_reason);
 }
 
@@ -164,7 +164,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
              ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
         complete(service, job, ending);
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__FAILED && job_status(job) != JOB_HELD)
-        job_put(service, job_hold(service, job, ending->reason, ending->code));
+        job_put(service, job_hold(service, job, ending->reason, ending->code, ending->subcode));
     else if (job_status(job) == JOB_IDLE && claim->state <= CLAIM_RETIRE)
         requeue(service, claim, job, ending);
     else

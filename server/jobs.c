@@ -9,11 +9,12 @@ void job_put(Service *service, AdBuilder *job)
     store_take(service->store, STORE_JOBS, job_key(job_id(ad)).text, ad);
 }
 
-AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code)
+AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code, int subcode)
 {
     AdBuilder *builder = job_in_status(job, JOB_HELD, service->now);
     ad_builder_set_string(builder, NAME("HoldReason"), reason);
     ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
+    ad_builder_set(builder, NAME("HoldReasonSubCode"), value_integer(subcode));
     return builder;
 }
 

@@ -7,7 +7,7 @@
 /* Ends the builder, and puts the job in the queue under its own id. */
 void job_put(Service *service, AdBuilder *job);
 
-AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code);
+AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code, int subcode);
 
 /* What only the server sets. */
 bool job_attribute_is_fixed(const Name *name);

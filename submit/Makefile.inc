@@ -9,5 +9,7 @@ libsubmit_a_SOURCES = \
 	submit/invocation.c \
 	submit/job-maker.c submit/job-maker.h \
 	submit/queue.c submit/queue.h \
+	submit/remaps.c submit/remaps.h \
 	submit/requests.c \
-	submit/requirements.c
+	submit/requirements.c \
+	submit/unsupported.c submit/unsupported.h

@@ -2,6 +2,7 @@
 #include "submit/distribution.h"
 #include "submit/job-maker.h"
 #include "submit/queue.h"
+#include "submit/unsupported.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -336,6 +337,23 @@ static void maker_clear(JobMaker *maker)
     g_ptr_array_unref(maker->written);
 }
 
+static bool check_support(Reader *reader, GError **error)
+{
+    JobMaker *maker = &reader->maker;
+    Unsupported refused;
+    if (jobs_check_support(reader->jobs, true, maker->options->allows_unsupported, maker->warnings, &refused))
+        return true;
+    g_autofree char *forced = g_strconcat("MY.", refused.attribute, NULL);
+    maker->command = macros_lookup(maker->macros, forced)
+                         ?: macros_lookup(maker->macros, refused.command)
+                         ?: macros_lookup(maker->macros, refused.attribute);
+    if (maker->command == NULL)
+        return macro_fail(error, CONFIG_ERROR_INVALID, "%s: %s: %s", reader->source, refused.command,
+                          refused.reason);
+    maker_fail(maker, "%s", refused.reason);
+    return false;
+}
+
 static bool read_description(Reader *reader, const char *text, GError **error)
 {
     JobMaker *maker = &reader->maker;
@@ -350,7 +368,7 @@ static bool read_description(Reader *reader, const char *text, GError **error)
     if (reader->proc > 0)
         warn_of_unused(reader, text);
     size_gangs(reader->jobs);
-    return true;
+    return check_support(reader, error);
 }
 
 bool description_read(const char *source, const char *text, const SubmitOptions *options, GPtrArray *jobs,

@@ -18,6 +18,7 @@ typedef struct {
     const char *const *first_lines, *const *last_lines;
     const char *queue;         /* what follows `queue`, for a text that has no such statement; or NULL */
     bool files_may_be_missing; /* that is then a warning */
+    bool allows_unsupported;   /* a job that a Haggle pool would refuse then gets a warning */
     /* Gives the cluster's id, and is called at most once, only if the text uses the id. */
     bool (*reserve_cluster)(int64_t *cluster, void *data, GError **error);
     void *data;
@@ -30,7 +31,3 @@ bool description_recognise(const char *text);
  * statement on one base. `warnings` gets strings that it must free. `source` names the text in errors. */
 bool description_read(const char *source, const char *text, const SubmitOptions *options, GPtrArray *jobs,
                       GPtrArray *warnings, GError **error);
-
-/* Adds a warning for each feature that the jobs ask for and a Haggle pool does not provide. It names submit
- * commands, or else attributes. */
-void jobs_name_unhonoured(const GPtrArray *jobs, bool by_command, GPtrArray *warnings);

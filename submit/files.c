@@ -179,6 +179,8 @@ static int64_t set_executable(JobMaker *maker)
         return set_shell(maker);
     bool contained = docker_image(maker) != NULL || container_image(maker) != NULL;
     bool is_here = maker_boolean(maker, MAKER_TEXT(maker, "transfer_executable", "TransferExecutable"), true);
+    Value should = maker_literal(maker, NAME("ShouldTransferFiles"));
+    bool is_copied = should.type == VALUE_STRING && macro_name_equal(should.string, "YES");
     const char *named = MAKER_TEXT(maker, "executable", "Cmd");
     if (named == NULL) {
         maker->command = NULL;
@@ -196,7 +198,7 @@ static int64_t set_executable(JobMaker *maker)
                                                    : NULL;
         path = found != NULL ? maker_keep(maker, found) : path;
         is_here = !contained;
-    } else if (is_new && !contained && access(path, X_OK) != 0) {
+    } else if (is_new && !contained && !is_copied && access(path, X_OK) != 0) {
         maker_warn(maker, "%s is not executable, so haggle worker will hold the job; see chmod +x", path);
     }
     maker_set_string(maker, NAME("Cmd"), path);
@@ -239,9 +241,8 @@ static bool set_transfer_mode(JobMaker *maker)
 }
 
 /* Returns the size of the input. */
-static int64_t set_transfers(JobMaker *maker)
+static int64_t set_transfers(JobMaker *maker, bool transfers)
 {
-    bool transfers = set_transfer_mode(maker);
     int64_t kibibytes = 0;
     g_autoptr(GString) list = g_string_new(NULL);
     add_files(maker, list, MAKER_TEXT(maker, "transfer_input_files", "TransferInputFiles"), &kibibytes);
@@ -261,7 +262,8 @@ static int64_t set_transfers(JobMaker *maker)
 
 void step_files(JobMaker *maker)
 {
-    int64_t executable = set_executable(maker), input = set_transfers(maker);
+    bool transfers = set_transfer_mode(maker);
+    int64_t executable = set_executable(maker), input = set_transfers(maker, transfers);
     maker_set_integer(maker, NAME("ExecutableSize"), executable);
     maker_set_amount_or(maker, NAME("ImageSize"), MAKER_TEXT(maker, "image_size", "ImageSize"), 1024,
                         executable);

@@ -69,6 +69,7 @@ TESTS = \
 	tests/simulator/test_theory.py \
 	tests/submit/test_agreement.py \
 	tests/submit/test_descriptions.py \
+	tests/submit/test_refusals.py \
 	tests/tools/config/test_check.py \
 	tests/tools/config/test_config.py \
 	tests/tools/config/test_coverage.py \
@@ -90,6 +91,7 @@ TESTS = \
 	tests/worker/test_isolation.py \
 	tests/worker/test_restarts.py \
 	tests/worker/test_short_jobs.py \
+	tests/worker/test_transfer.py \
 	tests/worker/test_worker.py
 
 check_LIBRARIES = tests/support/libsupport.a

@@ -4,6 +4,7 @@ libworker_a_SOURCES = \
 	worker/claim-file.c worker/claim-file.h \
 	worker/claim-table.c worker/claim-table.h \
 	worker/cleaner.c worker/cleaner.h \
+	worker/copy.c worker/copy.h \
 	worker/hardware.c worker/hardware.h \
 	worker/job-tag.c worker/job-tag.h \
 	worker/launch.c worker/launch.h \
@@ -17,6 +18,7 @@ libworker_a_SOURCES = \
 	worker/starter.c worker/starter.h \
 	worker/starter-process.c worker/starter-process.h \
 	worker/system.c worker/system.h \
+	worker/transfer.c worker/transfer.h \
 	worker/unseen-paths.c worker/unseen-paths.h \
 	worker/users.c worker/users.h \
 	worker/worker.c worker/worker.h

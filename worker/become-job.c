@@ -2,7 +2,7 @@
  *
  * Until exec(), the child shares the memory of a starter that runs on, and it may be killed at any point. So
  * become_job() and all that it calls write only to the stack and errno: they allocate nothing and take no
- * lock. */
+ * lock. The steps that copy files are the exception, and get a child with memory of its own. */
 #include "worker/become-job.h"
 
 #include "worker/cgroup.h"
@@ -61,10 +61,14 @@ static GStrv list_commands(const Launch *launch)
     return g_strv_builder_end(paths);
 }
 
-ChildPlan child_plan_make(const Launch *launch, const char *cgroup)
+ChildPlan child_plan_make(const Launch *launch, JobStep step, const char *cgroup)
 {
-    return (ChildPlan){launch, getpid(), cgroup != NULL ? cgroup_members_file(cgroup) : NULL,
-                       choose_oom_score(launch), list_commands(launch)};
+    return (ChildPlan){launch,
+                       step,
+                       getpid(),
+                       cgroup != NULL ? cgroup_members_file(cgroup) : NULL,
+                       choose_oom_score(launch),
+                       list_commands(launch)};
 }
 
 void child_plan_clear(ChildPlan *plan)
@@ -155,7 +159,7 @@ static void run_command(const ChildPlan *plan)
 
 static ChildFailure cannot(HoldCode code, const char *action, const char *object)
 {
-    return (ChildFailure){code, action, object, errno, 0};
+    return (ChildFailure){.code = code, .action = action, .object = object, .cause = errno};
 }
 
 /* Notes the shortest start of the path that is out of reach, since other jobs will share it. */
@@ -176,10 +180,6 @@ static ChildFailure with_unseen(ChildFailure failure)
 static ChildFailure run_in_folder(const ChildPlan *plan)
 {
     const Launch *launch = plan->launch;
-    /* An empty mount point, or a folder of the same name, would pass for the job's. */
-    const char *command = launch->arguments[0];
-    if (launch->command_was_seen && *command == '/' && access(command, F_OK) != 0)
-        return with_unseen(cannot(HOLD_CANNOT_START, "run", command));
     struct timespec start = {.tv_sec = launch->deferral_time};
     while (start.tv_sec > 0 && clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &start, NULL) == EINTR)
         continue;
@@ -193,8 +193,39 @@ static ChildFailure run_in_folder(const ChildPlan *plan)
             ? dup2(STDOUT_FILENO, STDERR_FILENO) < 0
             : !redirect(STDERR_FILENO, launch->error_output, flags))
         return cannot(HOLD_CANNOT_OPEN_OUTPUT, "open", launch->error_output);
+    if (launch->transfer != NULL && chdir(launch->scratch) != 0)
+        return cannot(HOLD_CANNOT_START, "enter", launch->scratch);
     run_command(plan);
-    return cannot(HOLD_CANNOT_START, "run", command);
+    return cannot(HOLD_CANNOT_START, "run", launch->arguments[0]);
+}
+
+static ChildFailure end_copy(Copying copying, HoldCode code)
+{
+    if (copying.failure == NULL)
+        _exit(EXIT_SUCCESS);
+    ChildFailure failure = {.code = code, .cause = copying.cause, .copied_all = !copying.left_behind};
+    g_strlcpy(failure.words, copying.failure->message, sizeof failure.words);
+    return failure;
+}
+
+static ChildFailure take_step(const ChildPlan *plan)
+{
+    const Launch *launch = plan->launch;
+    if (chdir(launch->folder) != 0)
+        return plan->step == STEP_COPY_OUTPUT ? cannot(HOLD_CANNOT_COPY_OUTPUT, "enter", launch->folder)
+                                              : with_unseen(cannot(HOLD_BAD_FOLDER, "enter", launch->folder));
+    if (plan->step == STEP_COPY_OUTPUT)
+        return end_copy(transfer_output(launch->transfer), HOLD_CANNOT_COPY_OUTPUT);
+    if (!folder_origin_matches(&launch->folder_origin, launch->folder))
+        return with_unseen((ChildFailure){.code = HOLD_BAD_FOLDER, .object = launch->folder});
+    /* An empty mount point, or a folder of the same name, would pass for the job's. */
+    if (launch->command_was_seen && *launch->command == '/' && access(launch->command, F_OK) != 0)
+        return with_unseen(plan->step == STEP_COPY_INPUT
+                               ? cannot(HOLD_CANNOT_COPY_INPUT, "read", launch->command)
+                               : cannot(HOLD_CANNOT_START, "run", launch->command));
+    if (plan->step == STEP_COPY_INPUT)
+        return end_copy(transfer_input(launch->transfer), HOLD_CANNOT_COPY_INPUT);
+    return run_in_folder(plan);
 }
 
 ChildFailure become_job(const ChildPlan *plan)
@@ -216,16 +247,14 @@ ChildFailure become_job(const ChildPlan *plan)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != plan->starter)
         _exit(EXIT_FAILURE);
-    if (chdir(launch->folder) != 0)
-        return with_unseen(cannot(HOLD_BAD_FOLDER, "enter", launch->folder));
-    if (!folder_origin_matches(&launch->folder_origin, launch->folder))
-        return with_unseen((ChildFailure){.code = HOLD_BAD_FOLDER, .object = launch->folder});
-    return run_in_folder(plan);
+    return take_step(plan);
 }
 
 void child_failure_explain(const ChildFailure *failure, GError **error)
 {
-    if (failure->cause != 0)
+    if (*failure->words != '\0')
+        g_set_error_literal(error, HOLD_ERROR, failure->code, failure->words);
+    else if (failure->cause != 0)
         g_set_error(error, HOLD_ERROR, failure->code, "cannot %s %s: %s", failure->action, failure->object,
                     g_strerror(failure->cause));
     else

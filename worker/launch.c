@@ -2,6 +2,7 @@
 
 #include "classad/arg-list.h"
 #include "config/macros.h"
+#include "submit/remaps.h"
 #include "worker/scratch.h"
 #include "worker/users.h"
 
@@ -171,12 +172,66 @@ static void add_scratch_variables(Launch *launch)
     set_variable(launch, "_CONDOR_SCRATCH_DIR", launch->scratch);
     set_variable(launch, "_CONDOR_JOB_AD", job);
     set_variable(launch, "_CONDOR_MACHINE_AD", machine);
-    set_variable(launch, "_CONDOR_JOB_IWD", launch->folder);
+    set_variable(launch, "_CONDOR_JOB_IWD", launch->transfer != NULL ? launch->scratch : launch->folder);
+}
+
+static bool job_says(JobOnSlot *match, const Name *name, const char *word)
+{
+    return g_ascii_strcasecmp(ad_string(match->evaluator, match->job.ad, name, ""), word) == 0;
+}
+
+static bool job_boolean(JobOnSlot *match, const Name *name, bool fallback)
+{
+    return ad_boolean(match->evaluator, match->job.ad, name, fallback);
+}
+
+static void add_paths(GPtrArray *paths, JobOnSlot *match, const Name *name)
+{
+    g_autofree char *list = job_text(match, name, "");
+    transfer_add_paths(paths, list);
+}
+
+static void move_standard_file(Launch *launch, int which, char **path)
+{
+    g_autofree char *named = *path;
+    *path = transfer_standard_file(launch->transfer, which, named);
+}
+
+/* The machine shares the job's files, so IF_NEEDED never needs it. */
+static void read_transfer(Launch *launch, JobOnSlot *match)
+{
+    if (!job_says(match, NAME("ShouldTransferFiles"), "YES"))
+        return;
+    g_autofree char *text = job_text(match, NAME("TransferOutputRemaps"), "");
+    GHashTable *remaps = remaps_parse(text);
+    if (remaps == NULL) {
+        if (match->failure == NULL)
+            g_set_error(&match->failure, HOLD_ERROR, HOLD_CANNOT_START,
+                        "TransferOutputRemaps is not of the form \"name = path; name = path\"");
+        return;
+    }
+    Transfer *transfer = launch->transfer = transfer_new(launch->folder, launch->scratch, remaps);
+    if (job_boolean(match, NAME("TransferExecutable"), true))
+        transfer->executable = g_strdup(launch->command);
+    add_paths(transfer->inputs, match, NAME("TransferInput"));
+    if (job_boolean(match, NAME("TransferIn"), true) && !job_boolean(match, NAME("StreamIn"), false))
+        g_ptr_array_add(transfer->inputs, g_strdup(launch->input));
+    if (evaluate_attribute(match->evaluator, NAME("TransferOutput"), &match->job, &match->slot).type !=
+        VALUE_UNDEFINED)
+        add_paths(transfer->outputs = g_ptr_array_new_with_free_func(g_free), match, NAME("TransferOutput"));
+    transfer->output_folder = job_text(match, NAME("OutputDirectory"), launch->folder);
+    transfer->preserves_paths = job_boolean(match, NAME("PreserveRelativePaths"), false);
+    transfer->only_on_success = job_says(match, NAME("WhenToTransferOutput"), "ON_SUCCESS");
+    transfer->success_code = (int)ad_integer(match->evaluator, match->job.ad, NAME("JobSuccessExitCode"), 0);
+    move_standard_file(launch, 0, &launch->output);
+    move_standard_file(launch, 1, &launch->error_output);
 }
 
 static void read_command(Launch *launch, JobOnSlot *match)
 {
-    g_autofree char *command = job_text(match, NAME("Cmd"), "");
+    bool is_copied = launch->transfer != NULL && launch->transfer->executable != NULL;
+    g_autofree char *command =
+        is_copied ? transfer_executable_path(launch->transfer) : g_strdup(launch->command);
     g_auto(GStrv) arguments = job_words(match, NAME("Arguments"));
     if (arguments == NULL) {
         g_autofree char *plain = job_text(match, NAME("Args"), "");
@@ -206,7 +261,7 @@ static bool check_runnable(const Launch *launch, JobOnSlot *match, GError **erro
     }
     if (ad_lookup(match->job.ad, NAME("DockerImage")) || ad_lookup(match->job.ad, NAME("ContainerImage")))
         return CANNOT_START(error, "the job asks for a container, and haggle worker runs none");
-    return *launch->arguments[0] != '\0' || CANNOT_START(error, "the job has no Cmd");
+    return *launch->command != '\0' || CANNOT_START(error, "the job has no Cmd");
 }
 
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error)
@@ -234,6 +289,8 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     launch->output = job_text(&match, NAME("Out"), "/dev/null");
     launch->error_output = job_text(&match, NAME("Err"), "/dev/null");
     launch->cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    launch->command = job_text(&match, NAME("Cmd"), "");
+    read_transfer(launch, &match);
     read_command(launch, &match);
     read_cpus(launch, &match);
     add_default_variables(launch, &match, account);
@@ -252,6 +309,8 @@ void launch_free(Launch *launch)
     g_free(launch->input);
     g_free(launch->output);
     g_free(launch->error_output);
+    g_clear_pointer(&launch->transfer, transfer_free);
+    g_free(launch->command);
     g_strfreev(launch->arguments);
     g_strfreev(launch->environment);
     g_array_unref(launch->cpus);

@@ -3,6 +3,7 @@
 
 #include "classad/eval.h"
 #include "collector/folder-origin.h"
+#include "worker/transfer.h"
 
 #include <sys/types.h>
 
@@ -13,6 +14,8 @@ typedef enum {
     HOLD_CANNOT_START = 6,
     HOLD_CANNOT_OPEN_OUTPUT = 7,
     HOLD_CANNOT_OPEN_INPUT = 8,
+    HOLD_CANNOT_COPY_OUTPUT = 12,
+    HOLD_CANNOT_COPY_INPUT = 13,
     HOLD_BAD_FOLDER = 14,
     HOLD_OUT_OF_MEMORY = 34,
     HOLD_OUT_OF_TIME = 47,
@@ -26,7 +29,9 @@ typedef struct {
     char *folder, *scratch;
     FolderOrigin folder_origin; /* that the folder must have */
     char *input, *output, *error_output;
-    GStrv arguments; /* the command first */
+    Transfer *transfer; /* NULL if the job runs in its folder, and not in its scratch folder */
+    char *command;      /* as the job names it */
+    GStrv arguments;    /* the command to run first */
     GStrv environment;
     GArray *cpus;         /* of int; empty for any */
     time_t deferral_time; /* the command waits for it */

@@ -28,7 +28,7 @@ static const Published EXPRESSIONS[] = {
     {"MACHINEMAXVACATETIME", "MachineMaxVacateTime"},
 };
 
-/* The worker moves no files, so a job that asks for transfer is served only if its files are here already.
+/* The worker sends no files over the network, so a job that asks for transfer needs its folder here too.
  * condor_submit's clauses test CondorVersion, which is therefore the one whose descriptions Haggle reads. */
 static const char CONSTANTS[] =
     "[MyType = \"Machine\"; TargetType = \"Job\"; SlotID = 1; "

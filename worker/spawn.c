@@ -6,7 +6,6 @@
  * the child has run the command or ended, and the thread is done with the Spawn. */
 #include "worker/spawn.h"
 
-#include "worker/become-job.h"
 #include "worker/system.h"
 
 #include <errno.h>
@@ -42,7 +41,7 @@ static void make_child(const Spawn *spawn)
 {
     /* A thread that waits in vfork() counts in the machine's load, which a deferred job must not raise. */
     GPid child = 0;
-    if (spawn->plan.launch->deferral_time > time(NULL))
+    if (spawn->plan.step != STEP_RUN_COMMAND || spawn->plan.launch->deferral_time > time(NULL))
         child = fork();
     else
         child = vfork();
@@ -81,14 +80,14 @@ static void spawn_free(Spawn *spawn)
     g_free(spawn);
 }
 
-Spawn *spawn_begin(const Launch *launch, const char *cgroup, GPid *child, GError **error)
+Spawn *spawn_begin(const Launch *launch, JobStep step, const char *cgroup, GPid *child, GError **error)
 {
     int ends[2];
     if ((!spawner.exists && !start_spawner(error)) ||
         (pipe2(ends, O_CLOEXEC) != 0 && !system_failure(error, "cannot make a pipe")))
         return NULL;
     Spawn *spawn = g_new(Spawn, 1);
-    *spawn = (Spawn){child_plan_make(launch, cgroup), {ends[0], ends[1]}};
+    *spawn = (Spawn){child_plan_make(launch, step, cgroup), {ends[0], ends[1]}};
     spawner.spawn = spawn;
     sem_post(&spawner.asked);
     GPid id = 0;
@@ -107,14 +106,11 @@ bool spawn_is_pending(const Spawn *spawn)
     return poll(&(struct pollfd){.fd = spawn->report[0], .events = POLLIN}, 1, 0) == 0;
 }
 
-bool spawn_end(Spawn *spawn, char **unseen, GError **error)
+bool spawn_end(Spawn *spawn, ChildFailure *failure, GError **error)
 {
-    ChildFailure failure;
-    bool failed = TEMP_FAILURE_RETRY(read(spawn->report[0], &failure, sizeof failure)) == sizeof failure;
+    bool failed = TEMP_FAILURE_RETRY(read(spawn->report[0], failure, sizeof *failure)) == sizeof *failure;
     if (failed)
-        child_failure_explain(&failure, error);
-    if (failed && failure.unseen > 0)
-        *unseen = g_strndup(failure.object, failure.unseen);
+        child_failure_explain(failure, error);
     spawn_free(spawn);
     return !failed;
 }

@@ -6,7 +6,10 @@
  *    exactly when it has no child left. Only then is the end written.
  *  - The claim's file names the scratch folder, the cgroup and the job's tag before any of them exists, so
  *    the worker or the cleaner can undo them if the starter is killed.
- *  - Orders only bring `stop_at` and `kill_at` forward. Losing the worker counts as an order to kill.
+ *  - Orders only bring those times forward. Losing the worker counts as an order to kill.
+ *  - A job's steps (copying its input, its command, copying its output) each have a leader, one at a time.
+ *    Orders hold across them, but preemption does not cut short the copying of the output.
+ *  - Output that could not be copied stays in the scratch folder, which the claim's file then stops naming.
  *  - A job that has been asked to stop is not suspended, so it can use its grace.
  *  - Each job has a new Starter, so nothing of one bears on the next.
  *
@@ -52,17 +55,19 @@ typedef struct {
     GInputStream *orders; /* NULL once the worker is gone */
     int signals;
 
+    JobStep step;
     Spawn *spawn;
     GPid leader; /* 0 once it has ended */
     int status;  /* the leader's */
     bool suspended;
-    bool signalled;     /* the starter itself, perhaps by its job */
-    bool asked_to_stop; /* before the leader ended */
-    bool killed;        /* likewise */
-    GError *failure;    /* why the job is to be held */
+    bool signalled;      /* the starter itself, perhaps by its job */
+    bool asked_to_stop;  /* before the leader ended */
+    bool killed;         /* likewise */
+    GError *failure;     /* why the job is to be held */
+    ChildFailure detail; /* of that, if a leader told of it */
 
     /* On system_clock(). */
-    double started, overdue_at, stop_at, kill_at, measure_at;
+    double started, overdue_at, retire_at, stop_at, kill_at, measure_at;
     double allowed_seconds;
     gint64 memory_limit, memory_peak;
     bool memory_requested;
@@ -121,7 +126,7 @@ static void obey(Starter *starter, Haggle__Claim__State state)
     case HAGGLE__CLAIM__STATE__RETIRE: {
         const Name *retirement = NAME("MaxJobRetirementTime");
         double granted = starter->suspended ? 0 : granted_seconds(starter, retirement, retirement);
-        starter->stop_at = fmin(starter->stop_at, starter->started + granted);
+        starter->retire_at = fmin(starter->retire_at, starter->started + granted);
         break;
     }
     case HAGGLE__CLAIM__STATE__STOP:
@@ -165,15 +170,14 @@ static bool reap(Starter *starter)
     GPid child = 0;
     struct rusage usage;
     while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
-        timeradd(&starter->user_cpu, &usage.ru_utime, &starter->user_cpu);
-        timeradd(&starter->system_cpu, &usage.ru_stime, &starter->system_cpu);
+        if (starter->step == STEP_RUN_COMMAND) {
+            timeradd(&starter->user_cpu, &usage.ru_utime, &starter->user_cpu);
+            timeradd(&starter->system_cpu, &usage.ru_stime, &starter->system_cpu);
+        }
         if (child != starter->leader)
             continue;
         starter->leader = 0;
         starter->status = status;
-        /* A job ends with its command. One that is being stopped keeps the rest of its grace. */
-        if (!starter->asked_to_stop)
-            starter->kill_at = 0;
     }
     return child == 0;
 }
@@ -219,10 +223,13 @@ static double keep_time(Starter *starter, double now)
                     "the job ran longer than its AllowedExecuteDuration of %.0f seconds",
                     starter->allowed_seconds);
     double stop_at = fmin(fmin(starter->stop_at, starter->overdue_at), starter->lease->stop_at);
+    if (starter->step != STEP_COPY_OUTPUT)
+        stop_at = fmin(stop_at, starter->retire_at);
     if (running && now >= stop_at)
         ask_to_stop(starter, now);
     double kill_at = fmin(starter->kill_at, starter->lease->kill_at);
-    if (now >= kill_at) {
+    /* A job ends with its command. One that is being stopped keeps the rest of its grace. */
+    if (now >= kill_at || (starter->leader == 0 && !starter->asked_to_stop)) {
         starter->killed |= starter->leader != 0;
         signal_job(starter, SIGKILL);
         return now + TICK_SECONDS;
@@ -303,33 +310,99 @@ static int prepare_machine(Starter *starter, Launch *launch, GError **error)
                           error);
 }
 
-static void run_command(Starter *starter, Launch *launch)
+/* A job that exits just before the kill has run to its end. A machine that shuts down signals the job and its
+ * starter at once, and that is no end. */
+static bool was_stopped(const Starter *starter)
 {
-    starter->own_cpu_before = own_cpu_seconds();
-    starter->started = system_clock();
+    return starter->asked_to_stop ||
+           (WIFSIGNALED(starter->status) && (starter->killed || starter->stop_at == 0));
+}
+
+/* Returns whether the next step may follow. */
+static bool take_step(Starter *starter, const Launch *launch, JobStep step)
+{
+    starter->step = step;
+    starter->spawn = spawn_begin(launch, step, step == STEP_RUN_COMMAND ? starter->cgroup : NULL,
+                                 &starter->leader, &starter->failure);
+    if (starter->spawn == NULL)
+        return false;
+    if (starter->suspended)
+        signal_job(starter, SIGSTOP);
+    watch(starter);
+    INVARIANT(starter->leader == 0);
+    spawn_end(g_steal_pointer(&starter->spawn), &starter->detail,
+              starter->failure == NULL ? &starter->failure : NULL);
+    if (starter->detail.unseen > 0) {
+        g_autofree char *unseen = g_strndup(starter->detail.object, starter->detail.unseen);
+        blame_machine(starter, unseen);
+    }
+    return starter->failure == NULL && !was_stopped(starter);
+}
+
+static bool copy_files(Starter *starter, const Launch *launch, JobStep step)
+{
+    if (!take_step(starter, launch, step))
+        return false;
+    if (starter->status != 0)
+        g_set_error_literal(&starter->failure, HOLD_ERROR,
+                            step == STEP_COPY_INPUT ? HOLD_CANNOT_COPY_INPUT : HOLD_CANNOT_COPY_OUTPUT,
+                            "the process that copied the job's files was killed");
+    return starter->failure == NULL;
+}
+
+static bool run_command(Starter *starter, const Launch *launch)
+{
     double allowed = seconds_of(starter, NAME("AllowedExecuteDuration"), &starter->job, &starter->slot, 0);
     double wait = fmax(0, difftime(launch->deferral_time, time(NULL)));
     starter->allowed_seconds = allowed;
-    starter->overdue_at = allowed > 0 ? starter->started + wait + allowed : INFINITY;
-    starter->stop_at = starter->kill_at = INFINITY;
+    starter->overdue_at = allowed > 0 ? system_clock() + wait + allowed : INFINITY;
+    if (starter->cgroup != NULL && !cgroup_create(starter->cgroup, starter->memory_limit, &starter->failure))
+        return false;
+    bool ended = take_step(starter, launch, STEP_RUN_COMMAND);
+    starter->overdue_at = INFINITY;
+    if (starter->cgroup != NULL && cgroup_ran_out_of_memory(starter->cgroup))
+        fail_for_memory(starter);
+    return ended && starter->failure == NULL;
+}
+
+static void keep_scratch(Starter *starter)
+{
+    g_autoptr(GError) failure = g_steal_pointer(&starter->failure);
+    g_set_error(&starter->failure, HOLD_ERROR, HOLD_CANNOT_COPY_OUTPUT,
+                "the job's output is kept in %s on %s: %s", starter->scratch, g_get_host_name(),
+                failure->message);
+    *starter->notes.scratch = '\0';
+    claim_file_write_notes(STARTER_CLAIM_FILE, &starter->notes, NULL);
+}
+
+static void copy_output(Starter *starter, const Launch *launch)
+{
+    int status = starter->status;
+    const Transfer *transfer = launch->transfer;
+    if (transfer->only_on_success && !(WIFEXITED(status) && WEXITSTATUS(status) == transfer->success_code))
+        return;
+    if (copy_files(starter, launch, STEP_COPY_OUTPUT))
+        starter->status = status;
+    else if (starter->failure != NULL && !starter->detail.copied_all)
+        keep_scratch(starter);
+}
+
+static void take_steps(Starter *starter, Launch *launch, int scratch)
+{
+    starter->own_cpu_before = own_cpu_seconds();
+    starter->started = system_clock();
+    starter->overdue_at = starter->retire_at = starter->stop_at = starter->kill_at = INFINITY;
     starter->measure_at = starter->started + TICK_SECONDS;
     starter->memory_requested = requests_memory(starter);
     starter->memory_limit = memory_limit(starter);
     launch->borrows_memory = !starter->memory_requested;
-
-    if (starter->cgroup != NULL && !cgroup_create(starter->cgroup, starter->memory_limit, &starter->failure))
-        return;
-    starter->spawn = spawn_begin(launch, starter->cgroup, &starter->leader, &starter->failure);
-    if (starter->spawn == NULL)
-        return;
-    watch(starter);
-    INVARIANT(starter->leader == 0);
-    g_autofree char *unseen = NULL;
-    spawn_end(g_steal_pointer(&starter->spawn), &unseen, starter->failure == NULL ? &starter->failure : NULL);
-    if (unseen != NULL)
-        blame_machine(starter, unseen);
-    if (starter->cgroup != NULL && cgroup_ran_out_of_memory(starter->cgroup))
-        fail_for_memory(starter);
+    if (launch->transfer == NULL) {
+        run_command(starter, launch);
+    } else if (copy_files(starter, launch, STEP_COPY_INPUT)) {
+        transfer_note_received(launch->transfer, scratch);
+        if (run_command(starter, launch))
+            copy_output(starter, launch);
+    }
 }
 
 static void run_job(Starter *starter)
@@ -343,7 +416,7 @@ static void run_job(Starter *starter)
         blame_machine(starter, "");
         return;
     }
-    run_command(starter, launch);
+    take_steps(starter, launch, scratch);
     close(scratch);
 }
 
@@ -364,14 +437,6 @@ static Haggle__AdList *pack_usage(const Starter *starter)
     return ad_list_pack(&ad, 1);
 }
 
-/* A job that exits just before the kill has run to its end. A machine that shuts down signals the job and its
- * starter at once, and that is no end. */
-static bool was_stopped(const Starter *starter)
-{
-    return starter->asked_to_stop ||
-           (WIFSIGNALED(starter->status) && (starter->killed || starter->stop_at == 0));
-}
-
 static bool write_end(const Starter *starter, guint64 claim, GError **error)
 {
     g_autoptr(Haggle__AdList) usage = pack_usage(starter);
@@ -382,6 +447,7 @@ static bool write_end(const Starter *starter, guint64 claim, GError **error)
     if (starter->failure != NULL) {
         end.outcome = HAGGLE__FINISH__OUTCOME__FAILED;
         end.code = starter->failure->domain == HOLD_ERROR ? starter->failure->code : HOLD_CANNOT_START;
+        end.subcode = starter->detail.cause;
         end.reason = reason =
             g_utf8_make_valid(starter->failure->message, (gssize)strnlen(starter->failure->message, 1000));
     } else if (was_stopped(starter)) {

@@ -104,10 +104,10 @@ class RealPool:
         self.processes.append(process)
         return process
 
-    def run(self, name, *arguments, fails=False, input="", **knobs):
+    def run(self, name, *arguments, fails=False, input="", folder="", **knobs):
         """Gives the output of a tool, with its standard error if it is meant to fail."""
         result = subprocess.run([self.program(name), *map(str, arguments)], input=input, capture_output=True,
-                                text=True, timeout=PATIENCE, **self.options(knobs))
+                                text=True, timeout=PATIENCE, **self.options(knobs) | {"cwd": self.folder / folder})
         assert (result.returncode != 0) == fails, f"{name} {arguments}: {result.stdout}{result.stderr}"
         return result.stdout + (result.stderr if fails else "")
 

@@ -10,7 +10,8 @@ from harness import SOURCE
 
 # Values that ask for something, by how a command's text is read.
 ASKING = {"BOOLEAN": "true", "INTEGER": "3", "EXPR": "X > 1"}
-UNUSUAL = {"ShouldTransferFiles": '"YES"', "WantJobNetworking": "false", "EraseOutputAndErrorOnRestart": "false"}
+UNUSUAL = {"WhenToTransferOutput": '"ON_EXIT_OR_EVICT"', "WantJobNetworking": "false", "JobUniverse": "9",
+           "EraseOutputAndErrorOnRestart": "false"}
 
 
 def read_cases():
@@ -43,9 +44,9 @@ class Agreement(SubmitTest):
 
     def test_what_is_not_acted_on_is_named_however_it_is_set(self):
         table = re.findall(r'"(\w+)", "(\w+)", (\w+), (\w+)\)', (SOURCE / "submit/commands.def").read_text())
-        lacking = [(name, attribute, UNUSUAL.get(attribute, ASKING.get(reading, '"x"')))
+        lacking = [(name, attribute, UNUSUAL.get(attribute, ASKING.get(reading, '"x=s3://y"')))
                    for name, attribute, reading, lack in table if lack != "NONE"]
-        self.assertGreater(len(lacking), 100)
+        self.assertGreater(len(lacking), 80)
         for name, attribute, value in lacking:
             with self.subTest(name):
                 self.assertRegex(self.submit(f"+{attribute} = {value}\nqueue").stderr, rf"\b{name}[:,]")

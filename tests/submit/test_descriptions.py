@@ -220,9 +220,9 @@ class DryRun(SubmitTest):
 
     def test_warnings(self):
         self.assertEqual(self.submit("a = 1\nb = 2\nif defined a\nendif\nn = $(b)\nqueue $(n)").stderr, "")
-        text = self.submit("transfer_input_files = run.sh\ncontainer_image = docker://x\nmax_retries = 2\n"
+        text = self.submit("transfer_output_remaps = a=b\ncontainer_image = docker://x\nmax_retries = 2\n"
                            "requirments = true\nrequest_memroy = 1\nqueue 3").stderr
-        for words in ("transfer_input_files: haggle worker does no file transfer", "container_image: ", "max_retries: ",
+        for words in ("transfer_output_remaps: has no effect unless", "container_image: ", "max_retries: ",
                       "job.sub:5: requirments: ", "did you mean requirements?", "did you mean request_memory?"):
             self.assertEqual(text.count(words), 1, text)
 
@@ -230,15 +230,15 @@ class DryRun(SubmitTest):
         self.assertIn('job.sub:2: the item "1;2" has no field for b', self.submit("queue a,b from (1;2)").stderr)
 
     def test_ad_files(self):
-        forms = ['Cmd = "a"\nClusterId = 7\n\nCmd = "b"\nClusterId = 7\n\nCmd = "c"\nTransferInput = "x"\n',
-                 '[Cmd = "a"; ClusterId = 7] [Cmd = "b"; ClusterId = 7] [Cmd = "c"; TransferInput = "x"]',
-                 '[{"Cmd": "a", "ClusterId": 7}, {"Cmd": "b", "ClusterId": 7}, {"Cmd": "c", "TransferInput": "x"}]']
+        forms = ['Cmd = "a"\nClusterId = 7\n\nCmd = "b"\nClusterId = 7\n\nCmd = "c"\nPreCmd = "x"\n',
+                 '[Cmd = "a"; ClusterId = 7] [Cmd = "b"; ClusterId = 7] [Cmd = "c"; PreCmd = "x"]',
+                 '[{"Cmd": "a", "ClusterId": 7}, {"Cmd": "b", "ClusterId": 7}, {"Cmd": "c", "PreCmd": "x"}]']
         for text in forms:
             result = self.haggle("submit", "-dry-run", self.write("jobs.ads", text))
             self.assertEqual([(job["Cmd"], job["ClusterId"], job["ProcId"]) for job in parse_ads(result.stdout)],
                              [('"a"', "1", "0"), ('"b"', "1", "1"), ('"c"', "2", "0")])
             self.assertIn(f'Iwd = "{self.folder.resolve()}"', result.stdout)
-            self.assertIn("TransferInput: haggle worker does no file transfer", result.stderr)
+            self.assertIn("PreCmd: haggle worker runs the job's own command", result.stderr)
 
     @needs_shared
     def test_real_descriptions(self):

@@ -4,6 +4,7 @@
 #include "classad/literal.h"
 #include "collector/folder-origin.h"
 #include "config/macros.h"
+#include "submit/unsupported.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     Submission *submission;
     Evaluator *evaluator;
     const char *folder, *domain;
+    GArray *lines;          /* of size_t, one for each job */
     int64_t stated_cluster; /* of the last ad */
 } AdIntake;
 
@@ -38,7 +40,7 @@ static const Ad *with_folder(const AdIntake *intake, const Ad *job)
 }
 
 /* Neighbours with the same ClusterId, or with none, become one cluster. */
-static bool take_ad(const Ad *ad, size_t line G_GNUC_UNUSED, void *data, GError **error)
+static bool take_ad(const Ad *ad, size_t line, void *data, GError **error)
 {
     AdIntake *intake = data;
     g_autoptr(ConstAd) job = ad;
@@ -57,13 +59,14 @@ static bool take_ad(const Ad *ad, size_t line G_GNUC_UNUSED, void *data, GError 
     intake->stated_cluster = cluster;
     g_array_index(sizes, uint32_t, sizes->len - 1)++;
     g_ptr_array_add(intake->submission->jobs, (void *)with_folder(intake, job));
+    g_array_append_val(intake->lines, line);
     evaluator_reset(intake->evaluator);
     return true;
 }
 
 /* `text` is NULL to read the file. */
 static bool read_ads(Submission *submission, const char *path, const char *text, const SubmitOptions *options,
-                     GError **error)
+                     GPtrArray *warnings, GError **error)
 {
     if (options->first_lines != NULL || options->last_lines != NULL)
         return usage_error(error, "%s holds ads, and submit commands apply only to a description", path);
@@ -71,9 +74,15 @@ static bool read_ads(Submission *submission, const char *path, const char *text,
     if (!config_get_string(options->config, "FILESYSTEM_DOMAIN", &domain, error))
         return false;
     g_autoptr(Evaluator) evaluator = evaluator_new(options->now);
-    AdIntake intake = {submission, evaluator, options->folder, domain, 0};
+    g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(size_t));
+    AdIntake intake = {submission, evaluator, options->folder, domain, lines, 0};
     AdFile file = {.path = path, .text = text, .wanted = AD_JOB, .refuses_empty = true};
-    return ad_file_read(&file, take_ad, &intake, error);
+    if (!ad_file_read(&file, take_ad, &intake, error))
+        return false;
+    Unsupported refused;
+    return jobs_check_support(submission->jobs, false, options->allows_unsupported, warnings, &refused) ||
+           macro_fail(error, CONFIG_ERROR_INVALID, "%s:%zu: %s: %s", path,
+                      g_array_index(lines, size_t, refused.job), refused.attribute, refused.reason);
 }
 
 static void check_described(const GPtrArray *jobs, const char *path)
@@ -100,7 +109,7 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
     bool described = text != NULL && (options->queue != NULL || description_recognise(text));
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     if (!(described ? description_read(path, text, options, submission->jobs, warnings, error)
-                    : read_ads(submission, path, text, options, error))) {
+                    : read_ads(submission, path, text, options, warnings, error))) {
         if (is_large && submission->jobs->len == 0)
             g_prefix_error(error, "a description is at most %d MiB, so this was read as ads: ",
                            MAX_DESCRIPTION_BYTES >> 20);
@@ -112,7 +121,6 @@ bool submission_read(Submission *submission, const char *path, const SubmitOptio
         g_array_append_vals(submission->cluster_sizes, &(uint32_t){submission->jobs->len}, 1);
         check_described(submission->jobs, path);
     }
-    jobs_name_unhonoured(submission->jobs, described, warnings);
     for (guint i = 0; i < warnings->len; i++)
         output_warning("warning: %s", (const char *)warnings->pdata[i]);
     return true;

@@ -153,7 +153,9 @@ static const char *const *lines_of(const GPtrArray *lines)
 static bool submit(const SubmitOperands *operands, GError **error)
 {
     g_auto(SubmitSession) session = {0};
-    if (!submit_session_open(&session, !dry_run, error))
+    bool allows_unsupported = false;
+    if (!submit_session_open(&session, !dry_run, error) ||
+        !config_get_boolean(session.config, "SUBMIT_UNSUPPORTED_JOBS", &allows_unsupported, error))
         return false;
     g_autofree char *folder = g_get_current_dir();
     SubmitOptions reading = {
@@ -165,6 +167,7 @@ static bool submit(const SubmitOperands *operands, GError **error)
         .last_lines = lines_of(operands->last_lines),
         .queue = queue_words,
         .files_may_be_missing = dry_run || unchecked,
+        .allows_unsupported = dry_run || allows_unsupported,
         .reserve_cluster = reserve_cluster,
         .data = &session,
     };

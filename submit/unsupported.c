@@ -1,0 +1,166 @@
+#include "submit/unsupported.h"
+
+#include "classad/job-status.h"
+#include "classad/literal.h"
+
+#include <string.h>
+
+enum {
+    USUAL_LEASE_SECONDS = 2400,
+};
+
+typedef enum {
+    LACKS_NONE,
+    /* A job that asks for one of these is refused. */
+    LACKS_UNIVERSE,
+    LACKS_CONTAINERS,
+    LACKS_URLS,
+    LACKS_SHARED_INPUT,
+    LACKS_CHECKPOINTS,
+    LACKS_CRON,
+    LACKS_SCRIPTS,
+    LACKS_ENCRYPTION,
+    LACKS_OTHER_FOLDER,
+    /* These leave the job's result as it should be. */
+    FIRST_HARMLESS_LACK,
+    LACKS_SANDBOX = FIRST_HARMLESS_LACK,
+    LACKS_TRANSFER,
+    LACKS_SPOOL,
+    LACKS_LOG,
+    LACKS_MAIL,
+    LACKS_CREDENTIALS,
+    LACKS_POLICY,
+    LACKS_TIMING,
+    LACKS_SIGNALS,
+    LACKS_SETUP,
+    LACKS_LEASE,
+    LACK_COUNT,
+} Lack;
+
+static const char *const REASONS[LACK_COUNT] = {
+    [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java, vm, local or scheduler jobs",
+    [LACKS_CONTAINERS] = "haggle worker runs no containers; start the container from the job's own script",
+    [LACKS_URLS] = "haggle worker copies no file to or from a URL; do that in the job's own script",
+    [LACKS_SHARED_INPUT] = "haggle worker copies only the files of transfer_input_files; list these there",
+    [LACKS_CHECKPOINTS] = "haggle worker takes no checkpoints, and would take the job for finished at its first",
+    [LACKS_CRON] = "Haggle runs no job on a schedule; submit it from cron",
+    [LACKS_SCRIPTS] = "haggle worker runs the job's own command, and nothing before, beside or after it",
+    [LACKS_ENCRYPTION] = "haggle worker encrypts no folder",
+    [LACKS_OTHER_FOLDER] = "haggle worker runs a job in its initialdir or its scratch folder, and in no other",
+    [LACKS_SANDBOX] = "has no effect unless should_transfer_files = YES, since the job runs in its own folder",
+    [LACKS_TRANSFER] = "haggle worker copies files within the machine, and does not act on this",
+    [LACKS_SPOOL] = "haggle worker keeps no files of a job that is stopped, so it starts afresh",
+    [LACKS_LOG] = "Haggle writes no event log; see haggle wait and haggle history",
+    [LACKS_MAIL] = "Haggle sends no mail",
+    [LACKS_CREDENTIALS] = "Haggle passes on no credentials; name their files in the job's environment",
+    [LACKS_POLICY] = "Haggle does not act on this; a job runs until it first exits",
+    [LACKS_TIMING] = "Haggle queues every job now, and starts it as soon as it matches",
+    [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
+    [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
+    [LACKS_LEASE] =
+        "Haggle does not act on this; a slot is the job's for one run, while its worker keeps in touch",
+};
+
+typedef struct {
+    const char *command, *attribute;
+    Lack lack;
+} Feature;
+
+static const Feature FEATURES[] = {
+#define COMMAND(name, attribute, reading, lack) {name, attribute, LACKS_##lack},
+#include "submit/commands.def"
+#undef COMMAND
+};
+
+enum {
+    FEATURE_COUNT = G_N_ELEMENTS(FEATURES)
+};
+
+static bool is_word(const char *text, const char *word)
+{
+    return text != NULL && g_ascii_strcasecmp(text, word) == 0;
+}
+
+static bool text_asks(const Ad *job, Lack lack, const Name *name, const char *text)
+{
+    if (lack == LACKS_URLS)
+        return strstr(text, "://") != NULL;
+    if (lack == LACKS_SANDBOX && is_word(literal_text(job, NAME("ShouldTransferFiles")), "YES"))
+        return false;
+    return name_equal(name, NAME("WhenToTransferOutput")) ? is_word(text, "ON_EXIT_OR_EVICT") : *text != '\0';
+}
+
+/* Ads from HTCondor spell out many attributes with a value that asks for nothing. */
+static bool asks(const Ad *job, Lack lack, const Name *name)
+{
+    const Expr *expr = ad_lookup(job, name);
+    if (lack == LACKS_UNIVERSE) {
+        double number = literal_number(job, name);
+        return number == UNIVERSE_SCHEDULER || number == UNIVERSE_LOCAL || number == UNIVERSE_GRID ||
+               number == UNIVERSE_JAVA || number == UNIVERSE_VM;
+    }
+    if (expr == NULL || expr_kind(expr) != EXPR_LITERAL)
+        return expr != NULL && lack != LACKS_URLS;
+    Value value = expr_literal(expr);
+    if (value.type == VALUE_STRING)
+        return text_asks(job, lack, name, value.string);
+    if (name_equal(name, NAME("JobLeaseDuration")))
+        return value.type != VALUE_INTEGER || value.integer != USUAL_LEASE_SECONDS;
+    /* For these, 0 is an exit status or a time like any other. */
+    if (name_equal(name, NAME("SuccessCheckpointExitCode")) || name_equal(name, NAME("CronMinute")) ||
+        name_equal(name, NAME("CronHour")) || name_equal(name, NAME("CronDayOfWeek")))
+        return value.type != VALUE_UNDEFINED;
+    if (value.type == VALUE_UNDEFINED)
+        return false;
+    return value_is_true(value) !=
+           (name_equal(name, NAME("OnExitRemove")) || name_equal(name, NAME("WantJobNetworking")) ||
+            name_equal(name, NAME("EraseOutputAndErrorOnRestart")));
+}
+
+static bool have_same_names(const Ad *a, const Ad *b)
+{
+    return a->layout == b->layout &&
+           (a->base == b->base || (a->base != NULL && b->base != NULL && a->base->layout == b->base->layout));
+}
+
+static void add_warnings(const bool *asked, bool by_command, GPtrArray *warnings)
+{
+    for (Lack lack = LACKS_NONE + 1; lack < LACK_COUNT; lack++) {
+        g_autoptr(GString) names = g_string_new(NULL);
+        for (size_t i = 0; i < FEATURE_COUNT; i++)
+            if (asked[i] && FEATURES[i].lack == lack)
+                g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "",
+                                       by_command ? FEATURES[i].command : FEATURES[i].attribute);
+        if (names->len > 0)
+            g_ptr_array_add(warnings, g_strdup_printf("%s: %s", names->str, REASONS[lack]));
+    }
+}
+
+bool jobs_check_support(const GPtrArray *jobs, bool by_command, bool allowed, GPtrArray *warnings,
+                        Unsupported *refused)
+{
+    const Name *names[FEATURE_COUNT];
+    for (size_t i = 0; i < FEATURE_COUNT; i++)
+        names[i] = name_permanent(FEATURES[i].attribute);
+    bool asked[FEATURE_COUNT] = {false};
+    size_t present[FEATURE_COUNT], count = 0; /* what jobs with these names may yet ask for */
+    for (guint j = 0; j < jobs->len; j++) {
+        const Ad *job = jobs->pdata[j];
+        if (j == 0 || !have_same_names(job, jobs->pdata[j - 1])) {
+            count = 0;
+            for (size_t i = 0; i < FEATURE_COUNT; i++)
+                if (FEATURES[i].lack != LACKS_NONE && !asked[i] && ad_lookup(job, names[i]) != NULL)
+                    present[count++] = i;
+        }
+        for (const size_t *i = present; i < present + count; i++) {
+            const Feature *feature = &FEATURES[*i];
+            asked[*i] = asked[*i] || asks(job, feature->lack, names[*i]);
+            if (asked[*i] && feature->lack < FIRST_HARMLESS_LACK && !allowed) {
+                *refused = (Unsupported){j, feature->command, feature->attribute, REASONS[feature->lack]};
+                return false;
+            }
+        }
+    }
+    add_warnings(asked, by_command, warnings);
+    return true;
+}
