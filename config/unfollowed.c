@@ -74,7 +74,7 @@ static const struct {
      "requests are rounded in the usual way", "Advertise ConsumptionCpus and the like with STARTD_ATTRS."},
     {"MACHINE_RESOURCE_(INVENTORY_\\w+|NAMES)|OFFLINE_MACHINE_RESOURCE_\\w+|STARTD_DETECT_GPUS"
      "|GPU_DISCOVERY_EXTRA|ENVIRONMENT_(VALUE_)?FOR_\\w+",
-     IDLE_IF_FALSE, "resources are offered only as MACHINE_RESOURCE_<name> gives them",
+     IDLE_IF_FALSE, "a worker offers the NVIDIA GPUs that it finds, and what MACHINE_RESOURCE_<name> gives",
      "List the resource there."},
     {"(STARTD|SCHEDD|BENCHMARKS)_CRON_JOBLIST|BENCHMARKS_JOBLIST|\\w+_HOOK_\\w+", IDLE_IF_EMPTY,
      "no such program is run", "Have a timer write the configuration, and send the worker SIGHUP."},

@@ -1,5 +1,6 @@
 #include "server/advertised.h"
 
+#include "classad/quantity.h"
 #include "collector/rpc/ad-list.h"
 #include "negotiator/ads/defaults.h"
 #include "server/claim-lifecycle.h"
@@ -33,7 +34,7 @@ typedef struct {
     Evaluator *evaluator;
     const Expr *identity;
     double lifetime;
-    bool confirms_stops;
+    bool confirms_stops, weighs_gpus;
 } Intake;
 
 static void fix_string(const Intake *intake, AdBuilder *builder, const Ad *ad, const Name *name,
@@ -41,6 +42,20 @@ static void fix_string(const Intake *intake, AdBuilder *builder, const Ad *ad, c
 {
     if (literal_string(ad, name) == NULL)
         ad_builder_set_string(builder, name, ad_string(intake->evaluator, ad, name, fallback));
+}
+
+/* A GPU with one core weighs its share of the machine's cores. The weight is a sum, so that what a job takes
+ * from the slot is what it is charged, and quotas hold within a cycle too. */
+static void weigh_gpus(const Intake *intake, AdBuilder *builder, const Ad *slot)
+{
+    double gpus = ad_number(intake->evaluator, slot, NAME("TotalGPUs"), 0);
+    double share = ad_number(intake->evaluator, slot, NAME("TotalCpus"), 0) / gpus;
+    if (!(gpus > 0 && share > 1) || ad_lookup(slot, NAME("SlotWeight")) != NULL)
+        return;
+    const Expr *extra = expr_new_binary(OP_MULTIPLY, expr_from_value(quantity_value(share - 1)),
+                                        expr_parse_trusted("(MY.GPUs ?: 0)"));
+    ad_builder_take(builder, NAME("SlotWeight"),
+                    expr_new_binary(OP_ADD, expr_parse_trusted("MY.Cpus"), extra));
 }
 
 static bool take_in(const Intake *intake, const Ad **ad, GError **error)
@@ -70,6 +85,8 @@ static bool take_in(const Intake *intake, const Ad **ad, GError **error)
     if (is_slot) {
         fix_string(intake, builder, sent, NAME("Machine"), name);
         ad_builder_set(builder, NAME("ConfirmsStops"), value_boolean(intake->confirms_stops));
+        if (intake->weighs_gpus)
+            weigh_gpus(intake, builder, sent);
     }
     *ad = ad_builder_end(builder);
     return true;
@@ -82,7 +99,12 @@ static bool take_in_all(const Session *session, const Haggle__Advertise *request
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(g_get_real_time() / G_USEC_PER_SEC,
                                                              config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) identity = expr_from_string(session->user);
-    Intake intake = {defaults, evaluator, identity, session->settings->lifetime, request->confirms_stops};
+    Intake intake = {defaults,
+                     evaluator,
+                     identity,
+                     session->settings->lifetime,
+                     request->confirms_stops,
+                     !config_is_set(session->settings->config, "SLOT_WEIGHT")};
     if (defaults == NULL || !ad_list_unpack_cached(request->ads, session->service->expressions, ads, error))
         return false;
     for (guint i = 0; i < ads->len; i++) {
@@ -109,7 +131,7 @@ static bool terms_differ(const Ad *a, const Ad *b)
         NAME("Requirements"),     NAME("Start"),       NAME("State"),           NAME("PartitionableSlot"),
         NAME("MachineResources"), NAME("Cpus"),        NAME("Memory"),          NAME("GPUs"),
         NAME("AssignedGPUs"),     NAME("CpuTopology"), NAME("ClassAdLifetime"), NAME("AuthenticatedIdentity"),
-        NAME("ConfirmsStops")};
+        NAME("ConfirmsStops"),    NAME("SlotWeight")};
     for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
         if (!ads_agree_on(a, b, terms[i]))
             return true;

@@ -11,6 +11,7 @@ libworker_a_SOURCES = \
 	worker/lease.c worker/lease.h \
 	worker/link.c worker/link.h \
 	worker/machine.c worker/machine.h \
+	worker/nvml.c worker/nvml.h \
 	worker/processes.c worker/processes.h \
 	worker/resources.c worker/resources.h \
 	worker/scratch.c worker/scratch.h \

@@ -153,6 +153,8 @@ static void add_assigned_resources(Launch *launch, JobOnSlot *match)
         g_string_new(ad_string(match->evaluator, match->slot.ad, NAME("AssignedGPUs"), ""));
     g_string_replace(ids, "CUDA", "", 0);
     g_string_replace(ids, " ", "", 0);
+    /* Otherwise CUDA numbers the fastest GPU first, and not as nvidia-smi does. */
+    set_variable(launch, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     set_variable(launch, "CUDA_VISIBLE_DEVICES", ids->str);
     set_variable(launch, "GPU_DEVICE_ORDINAL", ids->str);
 }

@@ -1,7 +1,9 @@
 #include "worker/resources.h"
 
+#include "classad/literal.h"
 #include "classad/quantity.h"
 #include "config/range.h"
+#include "worker/nvml.h"
 
 #include <math.h>
 #include <string.h>
@@ -32,6 +34,12 @@ static void set_totals(AdBuilder *slot, const char *resource)
     ad_builder_take(slot, joined("TotalSlot", resource), expr_ref(amount));
 }
 
+static void set_ids(AdBuilder *slot, const char *resource, GStrv ids)
+{
+    g_autofree char *list = g_strjoinv(",", ids);
+    ad_builder_set_string(slot, joined("Assigned", resource), list);
+}
+
 static bool merge_properties(AdBuilder *device, const Config *config, const char *knob, GError **error)
 {
     g_autoptr(ConstExpr) properties = NULL;
@@ -44,8 +52,10 @@ static bool merge_properties(AdBuilder *device, const Config *config, const char
     return true;
 }
 
-/* Each GPU has a nested ad, which AvailableGPUs refers to and RequireGPUs is matched against. */
-static bool describe_gpus(AdBuilder *slot, const Config *config, GStrv ids, GError **error)
+/* Each GPU has a nested ad, which AvailableGPUs refers to and RequireGPUs is matched against. `found` has
+ * what the driver says of each, or is NULL. */
+static bool describe_gpus(AdBuilder *slot, const Config *config, GStrv ids, const GPtrArray *found,
+                          GError **error)
 {
     g_autoptr(GPtrArray) references = g_ptr_array_new_with_free_func((GDestroyNotify)expr_unref);
     for (GStrv id = ids; *id != NULL; id++) {
@@ -53,6 +63,8 @@ static bool describe_gpus(AdBuilder *slot, const Config *config, GStrv ids, GErr
         g_autofree char *knob = g_strconcat("GPU_PROPERTIES_", word, NULL);
         g_autoptr(AdBuilder) device = ad_builder_new(NULL);
         ad_builder_set_string(device, NAME("Id"), *id);
+        if (found != NULL)
+            ad_builder_merge(device, found->pdata[id - ids]);
         if (!merge_properties(device, config, "GPU_PROPERTIES", error) ||
             !merge_properties(device, config, knob, error))
             return false;
@@ -106,9 +118,26 @@ static bool describe_resource(AdBuilder *slot, const Config *config, const char 
         return true;
     if (has_repeat(ids))
         return blame(config, knob, "lists an id twice", error);
-    g_autofree char *list = g_strjoinv(",", ids);
-    ad_builder_set_string(slot, joined("Assigned", resource), list);
-    return !is_gpus || describe_gpus(slot, config, ids, error);
+    set_ids(slot, resource, ids);
+    return !is_gpus || describe_gpus(slot, config, ids, NULL, error);
+}
+
+static bool describe_found_gpus(AdBuilder *slot, const Config *config, GString *names, GError **error)
+{
+    g_autoptr(GPtrArray) found = nvml_find_gpus();
+    if (found->len == 0)
+        return true;
+    g_auto(GStrv) ids = g_new0(char *, found->len + 1);
+    for (guint i = 0; i < found->len; i++)
+        ids[i] = g_strdup(literal_text(found->pdata[i], NAME("Id")));
+    ad_builder_set(slot, NAME("GPUs"), value_integer(found->len));
+    set_ids(slot, "GPUs", ids);
+    set_totals(slot, "GPUs");
+    g_string_append(names, " GPUs");
+    const Expr *version = ad_lookup(found->pdata[0], NAME("MaxSupportedVersion"));
+    if (version != NULL)
+        ad_builder_take(slot, NAME("CUDAMaxSupportedVersion"), expr_ref(version));
+    return describe_gpus(slot, config, ids, found, error);
 }
 
 /* The resource that a knob declares, or NULL. */
@@ -141,6 +170,8 @@ bool resources_describe(AdBuilder *slot, const Config *config, GError **error)
         set_totals(slot, resource);
         g_string_append_printf(names, " %s", resource);
     }
+    if (ad_builder_lookup(slot, NAME("GPUs")) == NULL && !describe_found_gpus(slot, config, names, error))
+        return false;
     ad_builder_set_string(slot, NAME("MachineResources"), names->str);
     return true;
 }

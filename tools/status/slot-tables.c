@@ -191,7 +191,7 @@ typedef struct {
     StateCounts *counts;
     size_t slots;
     bool partitionable, lists_children;
-    double cpus, gpus, memory, free_cpus, free_memory, job_starts, largest_memory;
+    double cpus, gpus, memory, free_cpus, free_gpus, free_memory, job_starts, largest_memory;
     char code[3];
 } MachineTotals;
 
@@ -252,6 +252,7 @@ static void machine_add_slot(MachineTotals *machine, const SlotListing *listing,
     if (partitionable ||
         !g_strv_contains((const char *const[]){"Claimed", "Matched", "Preempting", NULL}, state)) {
         add_figure(&machine->free_cpus, cpus);
+        add_figure(&machine->free_gpus, gpus);
         add_figure(&machine->free_memory, memory);
     }
     if (!partitionable || (cpus > 0 && memory != 0))
@@ -275,7 +276,7 @@ static StateCounts *machine_tally(SlotListing *listing, const Ad *slot)
     return platform_tally(listing, architecture, ad_string(listing->evaluator, slot, release, system));
 }
 
-static void add_machine_row(Table *table, SlotListing *listing, const GPtrArray *slots)
+static void add_machine_row(Table *table, SlotListing *listing, const GPtrArray *slots, bool shows_gpus)
 {
     Evaluator *evaluator = listing->evaluator;
     const Ad *first = slots->pdata[0];
@@ -299,6 +300,8 @@ static void add_machine_row(Table *table, SlotListing *listing, const GPtrArray 
     table_add(table, *machine.code != '\0' ? machine.code : "-");
     table_add_decimal(table, machine.job_starts / RECENT_MINUTES, 2, "_");
     table_add_decimal(table, machine.largest_memory / MB_PER_GB, 2, "*");
+    if (shows_gpus)
+        table_add_decimal(table, machine.gpus > 0 ? machine.free_gpus : NAN, 0, "");
 }
 
 static Table *list_machines(SlotListing *listing, const GPtrArray *slots)
@@ -308,10 +311,15 @@ static Table *list_machines(SlotListing *listing, const GPtrArray *slots)
         {"Cpus", ALIGN_RIGHT},   {"Gpus", ALIGN_RIGHT},     {" TotalGb", ALIGN_RIGHT},
         {"FreCpu", ALIGN_RIGHT}, {" FreeGb ", ALIGN_RIGHT}, {"CpuLoad", ALIGN_RIGHT},
         {"ST", ALIGN_LEFT},      {"Jobs/Min", ALIGN_RIGHT}, {"MaxSlotGb", ALIGN_RIGHT},
+        {"FreGpu", ALIGN_RIGHT}, /* last, so that HTCondor's columns keep their places; only if there are GPUs
+                                  */
     };
     g_autoptr(GPtrArray) machines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    bool shows_gpus = false;
     for (guint i = 0; i < slots->len; i++) {
+        shows_gpus = shows_gpus || ad_number(listing->evaluator, slots->pdata[i], NAME("GPUs"), 0) > 0 ||
+                     ad_number(listing->evaluator, slots->pdata[i], NAME("TotalSlotGPUs"), 0) > 0;
         const char *name = text_of(listing, slots->pdata[i], NAME("Machine"));
         GPtrArray *machine = g_hash_table_lookup(by_name, name);
         if (machine == NULL) {
@@ -320,9 +328,9 @@ static Table *list_machines(SlotListing *listing, const GPtrArray *slots)
         }
         g_ptr_array_add(machine, slots->pdata[i]);
     }
-    Table *table = table_new(columns, G_N_ELEMENTS(columns));
+    Table *table = table_new(columns, G_N_ELEMENTS(columns) - !shows_gpus);
     for (guint i = 0; i < machines->len; i++) {
-        add_machine_row(table, listing, machines->pdata[i]);
+        add_machine_row(table, listing, machines->pdata[i], shows_gpus);
         evaluator_reset(listing->evaluator);
     }
     return table;
