@@ -27,8 +27,11 @@ static inline bool status_has_ended(int64_t status)
 /* Of HoldReasonCode. */
 enum {
     HOLD_CODE_USER_REQUEST = 1,
+    HOLD_CODE_JOB_POLICY = 3,
     HOLD_CODE_SUBMITTED_ON_HOLD = 15,
     HOLD_CODE_SYSTEM_POLICY = 26,
+    HOLD_CODE_OUT_OF_MEMORY = 34,
+    HOLD_CODE_JOB_DURATION = 46,
 };
 
 typedef enum {

@@ -20,14 +20,13 @@ static const struct {
     IdleValue idle; /* the value with which HTCondor does what the live pool does */
     const char *consequence, *remedy;
 } policies[] = {
-    {"SYSTEM_PERIODIC_\\w+|SYSTEM_ON_\\w+|SYSTEM_MAX_RELEASES", IDLE_IF_FALSE,
-     "no job is held, released, removed or vacated for it",
-     "Run `haggle hold`, `release` or `rm` with -constraint from a timer."},
-    {"SUBMIT_REQUIREMENT_\\w+|SUBMIT_REQUEST_MISSING_UNITS|ALLOW_SUBMIT_FROM_KNOWN_USERS_ONLY", IDLE_IF_EMPTY,
-     "no job is refused for it", "Keep such jobs from starting with NEGOTIATOR_JOB_CONSTRAINT."},
+    {"SYSTEM_ON_\\w+", IDLE_IF_FALSE, "no job is held, removed or run again for it",
+     "Use SYSTEM_PERIODIC_HOLD or SYSTEM_PERIODIC_REMOVE, which also see a job as it exits."},
+    {"SUBMIT_REQUEST_MISSING_UNITS|ALLOW_SUBMIT_FROM_KNOWN_USERS_ONLY", IDLE_IF_EMPTY,
+     "no job is refused for it", "Use SUBMIT_REQUIREMENT_NAMES."},
     {"SUBMIT_ALLOW_GETENV", IDLE_IF_TRUE, "no job is refused for it", NO_EQUIVALENT},
     {"JOB_TRANSFORM_\\w+|SUBMIT_(ATTRS|EXPRS|TEMPLATE_\\w+)|EXTENDED_SUBMIT_COMMANDS|SCHEDD_ROUND_ATTR_\\w+"
-     "|APPEND_(RANK|REQ_|PREF_)\\w*|DEFAULT_(RANK\\w*|UNIVERSE|JOB_MAX_RETRIES)|JOB_DEFAULT_\\w+"
+     "|APPEND_(RANK|REQ_|PREF_)\\w*|DEFAULT_(RANK\\w*|UNIVERSE)|JOB_DEFAULT_\\w+"
      "|SYSTEM_JOB_MACHINE_ATTRS\\w*|SCHEDD_CLASSAD_USER_MAP_NAMES",
      IDLE_IF_EMPTY, "jobs are queued as they were written", IN_DESCRIPTIONS},
     {"MAX_JOBS_RUNNING|MAX_RUNNING_\\w+", IDLE_IF_EMPTY, "any number of jobs may run",

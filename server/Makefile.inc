@@ -13,11 +13,14 @@ libserver_a_SOURCES = \
 	server/daemon.c server/daemon.h \
 	server/finishes.c server/finishes.h \
 	server/job-index.c server/job-index.h \
+	server/job-policy.c server/job-policy.h \
 	server/job-queries.c server/job-queries.h \
 	server/job-scope.c server/job-scope.h \
+	server/job-steps.c server/job-steps.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
 	server/operand-errors.c server/operand-errors.h \
+	server/periodic.c server/periodic.h \
 	server/queries.c server/queries.h \
 	server/queue.c server/queue.h \
 	server/records.c server/records.h \

@@ -3,37 +3,22 @@
 #include "negotiator/ads/requests.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
+#include "server/job-steps.h"
 #include "server/jobs.h"
 
 static void remove_job(const Act *act, const Ad *job, Claim *claim)
 {
-    AdBuilder *builder = job_in_status(job, JOB_REMOVED, act->service->now);
-    ad_builder_set_string(builder, NAME("RemoveReason"), act->reason);
-    if (claim == NULL) {
-        queue_retire(act->service->queue, ad_builder_end(builder));
-        return;
-    }
-    job_put(act->service, builder);
-    claim_stop(act->service, claim);
+    job_remove(act->service, job, claim, act->reason);
 }
 
 static void hold(const Act *act, const Ad *job, Claim *claim)
 {
-    job_put(act->service, job_hold(act->service, job, act->reason, HOLD_CODE_USER_REQUEST, 0));
-    if (claim != NULL)
-        claim_stop(act->service, claim);
+    job_put_on_hold(act->service, job, claim, act->reason, HOLD_CODE_USER_REQUEST, 0);
 }
 
 static void release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim)
 {
-    AdBuilder *builder = job_in_status(job, JOB_IDLE, act->service->now);
-    ad_builder_set_string(builder, NAME("ReleaseReason"), act->reason);
-    ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
-    ad_builder_remove(builder, NAME("HoldReason"));
-    ad_builder_remove(builder, NAME("HoldReasonCode"));
-    ad_builder_remove(builder, NAME("HoldReasonSubCode"));
-    restart_forget(builder);
-    job_put(act->service, builder);
+    job_release(act->service, job, act->reason);
 }
 
 static void suspend_or_continue(const Act *act, const Ad *job, Claim *claim)
@@ -91,7 +76,7 @@ static void complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim)
 static const ActionKind kinds[] = {
     [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "remove", "removed", NOT_REMOVED, 0,
                                      .otherwise = "already marked for removal"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD), 0,
+    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD) & ~BIT(JOB_COMPLETED), 0,
                                    .otherwise = "already held"},
     [HAGGLE__ACT__ACTION__RELEASE] = {release, "release", "released", BIT(JOB_HELD), 0,
                                       .otherwise = "not held to be released"},
@@ -119,6 +104,8 @@ const char *action_wrong_state(const Act *act, const Ad *job)
     Haggle__Act__Action action = act->request->action;
     if (job_status(job) == JOB_REMOVED)
         return kinds[HAGGLE__ACT__ACTION__REMOVE].otherwise;
+    if (job_status(job) == JOB_COMPLETED)
+        return "already completed";
     if (action == HAGGLE__ACT__ACTION__SUSPEND && job_status(job) == JOB_SUSPENDED)
         return "already suspended";
     if (action == HAGGLE__ACT__ACTION__CONTINUE && job_status(job) == JOB_RUNNING)

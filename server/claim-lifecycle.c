@@ -1,5 +1,6 @@
 #include "server/claim-lifecycle.h"
 
+#include "classad/quantity.h"
 #include "negotiator/driver/claim.h"
 #include "server/jobs.h"
 
@@ -114,16 +115,54 @@ static const Ad *job_off_slot(Service *service, const Claim *claim, const Ad *us
     return ad_builder_end(builder);
 }
 
-static void complete(Service *service, const Ad *job, const Haggle__Finish *ending)
+static const Ad *job_after_exit(const Ad *job, const Haggle__Finish *ending)
 {
     bool by_signal = ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED;
-    AdBuilder *builder = job_in_status(job, JOB_COMPLETED, service->now);
-    ad_builder_set(builder, NAME("CompletionDate"), value_integer(service->now));
+    AdBuilder *builder = ad_builder_new(job);
+    job_count(builder, job, NAME("NumJobCompletions"));
     ad_builder_set(builder, NAME("ExitBySignal"), value_boolean(by_signal));
     ad_builder_set(builder, by_signal ? NAME("ExitSignal") : NAME("ExitCode"), value_integer(ending->code));
     ad_builder_remove(builder, by_signal ? NAME("ExitCode") : NAME("ExitSignal"));
-    queue_retire(service->queue, ad_builder_end(builder));
+    return ad_builder_end(builder);
+}
+
+static void complete(Service *service, const Ad *job)
+{
+    AdBuilder *builder = job_in_status(job, JOB_COMPLETED, service->now);
+    ad_builder_set(builder, NAME("CompletionDate"), value_integer(service->now));
+    const Ad *completed = ad_builder_end(builder);
+    if (job_policy_keeps(service->evaluator, completed))
+        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text, completed);
+    else
+        queue_retire(service->queue, completed);
     service->counts.jobs_completed++;
+}
+
+/* A job that was held just as it exited stays so, unless it is done. */
+static void follow_exit(Service *service, const Ad *before, const Haggle__Finish *ending)
+{
+    g_autoptr(ConstAd) job = job_after_exit(before, ending);
+    g_auto(PolicyOutcome) outcome =
+        job_policy_at_exit(service->settings->job_policy, service->evaluator, job, service->now);
+    if (outcome.action == POLICY_LEAVE)
+        complete(service, job);
+    else if (outcome.action == POLICY_REMOVE)
+        queue_retire(service->queue, ad_builder_end(job_removed(service, job, outcome.reason)));
+    else if (outcome.action == POLICY_HOLD && job_status(job) != JOB_HELD)
+        job_put(service, job_hold(service, job, outcome.reason, outcome.code, outcome.subcode));
+    else
+        store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
+}
+
+static void follow_failure(Service *service, const Ad *job, const Haggle__Finish *ending)
+{
+    double memory =
+        ending->code == HOLD_CODE_OUT_OF_MEMORY ? job_policy_more_memory(service->evaluator, job) : 0;
+    AdBuilder *builder = memory > 0 ? ad_builder_new(job)
+                                    : job_hold(service, job, ending->reason, ending->code, ending->subcode);
+    if (memory > 0)
+        ad_builder_set(builder, NAME("RequestMemory"), quantity_value(memory));
+    job_put(service, builder);
 }
 
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
@@ -162,9 +201,9 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         queue_retire(service->queue, ad_ref(job));
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__EXITED ||
              ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
-        complete(service, job, ending);
+        follow_exit(service, job, ending);
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__FAILED && job_status(job) != JOB_HELD)
-        job_put(service, job_hold(service, job, ending->reason, ending->code, ending->subcode));
+        follow_failure(service, job, ending);
     else if (job_status(job) == JOB_IDLE && claim->state <= CLAIM_RETIRE)
         requeue(service, claim, job, ending);
     else

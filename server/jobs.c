@@ -15,7 +15,21 @@ AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, i
     ad_builder_set_string(builder, NAME("HoldReason"), reason);
     ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
     ad_builder_set(builder, NAME("HoldReasonSubCode"), value_integer(subcode));
+    job_count(builder, job, NAME("NumHolds"));
     return builder;
+}
+
+AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason)
+{
+    AdBuilder *builder = job_in_status(job, JOB_REMOVED, service->now);
+    ad_builder_set_string(builder, NAME("RemoveReason"), reason);
+    return builder;
+}
+
+void job_count(AdBuilder *builder, const Ad *job, const Name *name)
+{
+    int64_t count = literal_integer(job, name);
+    ad_builder_set(builder, name, value_integer(CLAMP(count, 0, G_MAXINT32) + 1));
 }
 
 bool job_attribute_is_fixed(const Name *name)

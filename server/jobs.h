@@ -8,6 +8,9 @@
 void job_put(Service *service, AdBuilder *job);
 
 AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code, int subcode);
+AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason);
+/* Adds 1 to an attribute that counts. */
+void job_count(AdBuilder *builder, const Ad *job, const Name *name);
 
 /* What only the server sets. */
 bool job_attribute_is_fixed(const Name *name);

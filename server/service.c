@@ -9,6 +9,7 @@
 #include "server/claims.h"
 #include "server/cycles.h"
 #include "server/leases.h"
+#include "server/periodic.h"
 #include "server/slots.h"
 #include "server/streams.h"
 #include "server/timeline.h"
@@ -27,13 +28,14 @@ static void index_change(const StoreChange *change, void *data)
     queue_index(service->queue, change);
     claims_index(service->claims, change);
     accounts_index(service->accounts, change);
+    periodic_index(service->periodic, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
 {
     Service *service = data;
     streams_announce(service->subscribers, change);
-    waiters_announce(&service->waiters, change);
+    waiters_announce(service, change);
     cycles_announce(service->cycles, change);
 }
 
@@ -236,18 +238,22 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .accounts = accounts_new(),
                          .subscribers = g_hash_table_new(g_str_hash, g_str_equal),
                          .cycles = cycles_new(service),
+.periodic = periodic_new(service),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
                          .evaluator = evaluator};
     if (!restore(service, error) || !actions_resume(service, error))
         return NULL;
     cycles_start(service->cycles);
+    periodic_start(service->periodic);
     return g_steal_pointer(&service);
 }
 
 void service_free(Service *service)
 {
+    periodic_stop(service->periodic);
     cycles_free(service->cycles);
+    periodic_free(service->periodic);
     service_keep_on_disk(service);
     g_hash_table_unref(service->subscribers);
     accounts_free(service->accounts);
@@ -297,6 +303,7 @@ bool service_reconfigure(Service *service, Settings *settings, GError **error)
     if (service_commit(service, COMMIT_SYNCED, error)) {
         publish_settings(service);
         cycles_ask(service->cycles);
+        periodic_review_all(service->periodic);
         return true;
     }
     settings_unref(exchange_settings(service, old));

@@ -1,6 +1,7 @@
 /* The live pool's state, and the transactions that change it.
  *
- * Threads. Each connection has one, and one more runs cycles, expires ads and meters usage (cycles.c). One
+ * Threads. Each connection has one. One more runs cycles, expires ads and meters usage (cycles.c), and another
+ * acts on periodic expressions (periodic.c). One
  * lock covers all of Service, and is held only to look up and put ads. Parsing, users' expressions, replies
  * and the cycle itself run outside it, on references to ads and settings, which never change. Whoever comes
  * back from outside must allow for a change, which shows as another pointer in the store.
@@ -60,6 +61,7 @@ typedef struct {
     struct Accounts *accounts;
     GHashTable *subscribers; /* streams.c's, by machine */
     struct Cycles *cycles;
+    struct Periodic *periodic;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */
     ServiceCounts counts; /* since the server started */

@@ -73,7 +73,8 @@ Settings *settings_load(const ConfigSources *sources, GError **error)
     settings->policy = defaults != NULL ? policy_new(settings->config, error) : NULL;
     if (settings->policy == NULL || !schedule_configure(&settings->schedule, settings->config, error) ||
         !restart_configure(&settings->restarts, settings->config, error) || !read_limits(settings, error) ||
-        !read_tls(settings, error) || !read_people(settings, error))
+        !read_tls(settings, error) || !read_people(settings, error) ||
+(settings->job_policy = job_policy_new(settings->config, error)) == NULL)
         return NULL;
     settings->domain = g_strdup(defaults_domain(defaults));
     for (const char *const *warning = config_warnings(settings->config); *warning != NULL; warning++)
@@ -95,6 +96,7 @@ void settings_unref(Settings *settings)
     if (settings == NULL || !g_atomic_int_dec_and_test(&settings->refs))
         return;
     g_clear_pointer(&settings->policy, policy_free);
+    g_clear_pointer(&settings->job_policy, job_policy_free);
     g_clear_pointer(&settings->credentials, tls_credentials_unref);
     config_free(settings->config);
     g_free(settings->listen);

@@ -5,6 +5,7 @@
 #include "negotiator/driver/restart.h"
 #include "negotiator/driver/schedule.h"
 #include "negotiator/policy/policy.h"
+#include "server/job-policy.h"
 
 typedef struct {
     gint refs;
@@ -12,6 +13,7 @@ typedef struct {
     Policy *policy;
     Schedule schedule;
     RestartPolicy restarts;
+    JobPolicy *job_policy;
     ServerLimits limits;
     char *listen;                /* NULL for the Unix socket only */
     TlsCredentials *credentials; /* likewise */

@@ -79,7 +79,8 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
     *job = as_new(admitter, sent);
     requests_enforce(job);
     return defaults_complete_job(admitter->defaults, job, error) &&
-           job_check_identity(admitter->session, job, error);
+           job_check_identity(admitter->session, job, error) &&
+ job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job, error);
 }
 
 static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
@@ -87,7 +88,7 @@ static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
     if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
         return refuse_too_many_jobs(session->settings, session->user, error);
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
-    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(0, config_user_maps(session->settings->config));
+    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(time(NULL), config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) owner = expr_from_string(session->user);
     Admitter admitter = {session, defaults, evaluator, owner};
     for (guint i = 0; defaults != NULL && i < jobs->len; i++) {

@@ -28,11 +28,12 @@ typedef struct {
     GPtrArray *newly_held; /* of const Ad, yet to be reported */
 } Waiter;
 
-static Awaited state_of(const Ad *job)
+static Awaited state_of(Service *service, const Ad *job)
 {
-    if (job == NULL)
+    if (job == NULL || job_status(job) == JOB_COMPLETED)
         return AWAITED_GONE;
-    if (job_status(job) != JOB_HELD)
+    if (job_status(job) != JOB_HELD ||
+        job_policy_will_release(service->settings->job_policy, service->evaluator, job, service->now))
         return AWAITED_ACTIVE;
     int64_t code = literal_integer(job, NAME("HoldReasonCode"));
     return code == HOLD_CODE_USER_REQUEST || code == HOLD_CODE_SUBMITTED_ON_HOLD ? AWAITED_HELD
@@ -40,9 +41,8 @@ static Awaited state_of(const Ad *job)
 }
 
 /* `job` is the key's ad, or NULL. */
-static void follow(Waiter *waiter, const char *key, const Ad *job)
+static void follow(Waiter *waiter, const char *key, const Ad *job, Awaited state)
 {
-    Awaited state = state_of(job);
     waiter->counts[state]++;
     if (state == AWAITED_GONE)
         g_hash_table_remove(waiter->jobs, key);
@@ -63,17 +63,19 @@ static bool is_over(const Waiter *waiter)
     return g_hash_table_size(waiter->jobs) == 0 || has_failed(waiter);
 }
 
-void waiters_announce(const GQueue *waiters, const StoreChange *change)
+void waiters_announce(Service *service, const StoreChange *change)
 {
-    for (GList *link = waiters->head; link != NULL && change->table == STORE_JOBS; link = link->next) {
+    for (GList *link = service->waiters.head; link != NULL && change->table == STORE_JOBS; link = link->next) {
         Waiter *waiter = link->data;
         void *old;
-        if (!g_hash_table_lookup_extended(waiter->jobs, change->key, NULL, &old) ||
-            (Awaited)GPOINTER_TO_INT(old) == state_of(change->after))
+        if (!g_hash_table_lookup_extended(waiter->jobs, change->key, NULL, &old))
+            continue;
+        Awaited state = state_of(service, change->after);
+        if ((Awaited)GPOINTER_TO_INT(old) == state)
             continue;
         guint unreported = waiter->newly_held->len;
         waiter->counts[GPOINTER_TO_INT(old)]--;
-        follow(waiter, change->key, change->after);
+        follow(waiter, change->key, change->after, state);
         if (is_over(waiter) || (unreported == 0 && waiter->newly_held->len > 0))
             connection_wake(waiter->connection);
     }
@@ -174,7 +176,8 @@ bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *r
         if (i > 0 && i % KEYS_PER_STEP == 0)
             service_yield(service);
         const char *key = g_array_index(keys, StoreKey, i).text;
-        follow(&waiter, key, store_get(service->store, STORE_JOBS, key));
+        const Ad *job = store_get(service->store, STORE_JOBS, key);
+        follow(&waiter, key, job, state_of(service, job));
     }
     bool present = await(session, &waiter, deadline, error);
     g_queue_remove(&service->waiters, &waiter);

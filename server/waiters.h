@@ -4,6 +4,6 @@
 #include "server/session.h"
 
 /* For the store's observer. */
-void waiters_announce(const GQueue *waiters, const StoreChange *change);
+void waiters_announce(Service *service, const StoreChange *change);
 
 bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *reply, GError **error);

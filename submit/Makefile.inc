@@ -12,4 +12,5 @@ libsubmit_a_SOURCES = \
 	submit/remaps.c submit/remaps.h \
 	submit/requests.c \
 	submit/requirements.c \
+	submit/retries.c \
 	submit/unsupported.c submit/unsupported.h

@@ -25,6 +25,7 @@ static const MakerStep SPECIAL_STEPS[] = {
     {.plain = step_deferral, .affects_requirements = true},
     {.plain = step_checkpoints, .affects_requirements = true},
     {.plain = step_lease},
+    {.plain = step_retries},
     {.plain = step_accounting},
     {.plain = step_limits},
     {.plain = step_state},

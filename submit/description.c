@@ -292,6 +292,7 @@ static bool read_knobs(JobMaker *maker, GError **error)
     return config_get_string(config, "ARCH", &maker->arch, error) &&
            config_get_string(config, "OPSYS", &maker->system, error) &&
            config_get_string(config, "FILESYSTEM_DOMAIN", &maker->file_system_domain, error) &&
+           config_get_string(config, "DEFAULT_JOB_MAX_RETRIES", &maker->default_retries, error) &&
            config_get_string(config, "SPOOL", &maker->spool, error) &&
            config_get_string(config, "APPEND_REQUIREMENTS", &maker->appended_requirements, error) &&
            config_get_string(config, "JOB_DEFAULT_REQUESTMEMORY", &maker->default_memory, error) &&
@@ -326,7 +327,7 @@ static void maker_clear(JobMaker *maker)
         g_hash_table_unref(tables[i]);
     char *texts[] = {maker->arch,           maker->system,       maker->file_system_domain,
                      maker->default_memory, maker->default_disk, maker->appended_requirements,
-                     maker->spool};
+                     maker->spool, maker->default_retries};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     parsed_text_clear(&maker->own_requirements);

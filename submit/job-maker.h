@@ -25,7 +25,7 @@ typedef struct {
     GHashTable *used;   /* the names of the macros that something has read */
     GHashTable *sizes;  /* from a path to its KiB */
     char *arch, *system, *file_system_domain, *appended_requirements;
-    char *default_memory, *default_disk, *spool;
+    char *default_memory, *default_disk, *default_retries, *spool;
     ParsedText own_requirements, appended, requirements; /* the latest */
 
     /* Of the present queue statement. */
@@ -117,6 +117,7 @@ void step_cuda(JobMaker *maker);
 void step_deferral(JobMaker *maker);
 void step_checkpoints(JobMaker *maker);
 void step_lease(JobMaker *maker);
+void step_retries(JobMaker *maker);
 void step_requirements(JobMaker *maker);
 void step_accounting(JobMaker *maker);
 void step_limits(JobMaker *maker);

@@ -48,6 +48,21 @@ void maker_set_amount_or(JobMaker *maker, const Name *name, const char *text, do
         maker_set_integer(maker, name, otherwise);
 }
 
+static void set_later_sizes(JobMaker *maker, const Name *name, const char *text, double unit)
+{
+    if (text == NULL)
+        return;
+    g_auto(GStrv) sizes = g_strsplit(text, ",", -1);
+    g_autoptr(GString) list = g_string_new("{");
+    for (GStrv size = sizes; *size != NULL; size++) {
+        int64_t units = 0;
+        if (!parse_size(g_strstrip(*size), unit, &units))
+            maker_fail(maker, "expected sizes such as 2GB, 8GB, not \"%.200s\"", text);
+        g_string_append_printf(list, "%s%" G_GINT64_FORMAT, size > sizes ? "," : "", units);
+    }
+    maker_set_expr(maker, name, g_string_append_c(list, '}')->str);
+}
+
 /* In "1GB, 2GB", the sizes after the first are for later tries. */
 static void set_sizes(JobMaker *maker, const Name *name, const Name *retries, const char *text, double unit)
 {
@@ -56,8 +71,7 @@ static void set_sizes(JobMaker *maker, const Name *name, const Name *retries, co
     int64_t units = 0;
     bool is_list = first != NULL && parse_size(first, unit, &units);
     maker_set_amount(maker, name, is_list ? first : text, unit);
-    if (is_list)
-        maker_set_string(maker, retries, maker_keep(maker, g_strchug(g_strdup(comma + 1))));
+    set_later_sizes(maker, retries, is_list ? comma + 1 : NULL, unit);
 }
 
 void step_requests(JobMaker *maker)
@@ -67,6 +81,7 @@ void step_requests(JobMaker *maker)
     text = MAKER_TEXT(maker, "request_memory", "RequestMemory");
     set_sizes(maker, NAME("RequestMemory"), NAME("RetryRequestMemory"),
               text != NULL ? text : maker->default_memory, MEBIBYTE);
+    set_later_sizes(maker, NAME("RetryRequestMemory"), MAKER_TEXT(maker, "retry_request_memory", "RetryRequestMemory"), MEBIBYTE);
     /* So that a worker can tell the default from a limit that the user chose. */
     if (text == NULL)
         maker_set_amount(maker, NAME("DefaultRequestMemory"), maker->default_memory, MEBIBYTE);

@@ -53,7 +53,7 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_LOG] = "Haggle writes no event log; see haggle wait and haggle history",
     [LACKS_MAIL] = "Haggle sends no mail",
     [LACKS_CREDENTIALS] = "Haggle passes on no credentials; name their files in the job's environment",
-    [LACKS_POLICY] = "Haggle does not act on this; a job runs until it first exits",
+    [LACKS_POLICY] = "Haggle does not act on this; see max_retries, retry_request_memory and the periodic expressions",
     [LACKS_TIMING] = "Haggle queues every job now, and starts it as soon as it matches",
     [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
     [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
@@ -113,7 +113,7 @@ static bool asks(const Ad *job, Lack lack, const Name *name)
     if (value.type == VALUE_UNDEFINED)
         return false;
     return value_is_true(value) !=
-           (name_equal(name, NAME("OnExitRemove")) || name_equal(name, NAME("WantJobNetworking")) ||
+           (name_equal(name, NAME("WantJobNetworking")) ||
             name_equal(name, NAME("EraseOutputAndErrorOnRestart")));
 }
 

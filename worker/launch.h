@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classad/eval.h"
+#include "classad/job-status.h"
 #include "collector/folder-origin.h"
 #include "worker/transfer.h"
 
@@ -17,7 +18,7 @@ typedef enum {
     HOLD_CANNOT_COPY_OUTPUT = 12,
     HOLD_CANNOT_COPY_INPUT = 13,
     HOLD_BAD_FOLDER = 14,
-    HOLD_OUT_OF_MEMORY = 34,
+    HOLD_OUT_OF_MEMORY = HOLD_CODE_OUT_OF_MEMORY,
     HOLD_OUT_OF_TIME = 47,
 } HoldCode;
 

@@ -1,0 +1,333 @@
+/* The expressions are tried in HTCondor's order, a job's own before the pool's, and the first that is true
+ * decides. */
+#include "server/job-policy.h"
+
+#include "collector/rpc/protocol.h"
+#include "config/range.h"
+#include "server/queue.h"
+
+#include <math.h>
+
+enum {
+    MAX_REASON_BYTES = 1000,
+    DAY_SECONDS = 24 * 60 * 60,
+};
+
+/* One expression, with what words and numbers its outcome. All but the first two may be NULL. */
+typedef struct {
+    const char *name;
+    const Expr *test, *reason, *subcode;
+} PolicyTest;
+
+struct JobPolicy {
+    GArray *periodic[POLICY_PERIODIC_COUNT]; /* of PolicyTest, which own what they point to */
+    GArray *submit_requirements;             /* likewise */
+    double interval, max_releases;
+};
+
+static const char *const KNOBS[] = {"SYSTEM_PERIODIC_VACATE", "SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_RELEASE",
+                                    "SYSTEM_PERIODIC_REMOVE"};
+
+void policy_outcome_clear(PolicyOutcome *outcome)
+{
+    g_clear_pointer(&outcome->reason, g_free);
+}
+
+static void clear_test(void *element)
+{
+    PolicyTest *test = element;
+    g_free((char *)test->name);
+    expr_unref(test->test);
+    expr_unref(test->reason);
+    expr_unref(test->subcode);
+}
+
+static bool read_suffixed(const Config *config, const char *knob, const char *suffix, const Expr **expr,
+                          GError **error)
+{
+    g_autofree char *name = g_strconcat(knob, suffix, NULL);
+    return config_get_expr(config, name, expr, error);
+}
+
+static bool add_test(GArray *tests, const Config *config, const char *knob, GError **error)
+{
+    g_autofree char *warns = g_strconcat(knob, "_IS_WARNING", NULL);
+    bool is_warning = false;
+    PolicyTest test = {.name = g_strdup(knob)};
+    bool read = config_get_expr(config, knob, &test.test, error) &&
+                read_suffixed(config, knob, "_REASON", &test.reason, error) &&
+                read_suffixed(config, knob, "_SUBCODE", &test.subcode, error) &&
+                config_get_boolean(config, warns, &is_warning, error);
+    if (read && test.test != NULL && !is_warning)
+        g_array_append_val(tests, test);
+    else
+        clear_test(&test);
+    return read;
+}
+
+/* Those that PREFIX_NAMES lists, and then PREFIX itself. */
+static bool read_tests(GArray **tests, const Config *config, const char *prefix, GError **error)
+{
+    *tests = g_array_new(FALSE, FALSE, sizeof(PolicyTest));
+    g_array_set_clear_func(*tests, clear_test);
+    g_autofree char *list = g_strconcat(prefix, "_NAMES", NULL);
+    g_auto(GStrv) names = NULL;
+    if (!config_get_list(config, list, &names, error))
+        return false;
+    for (GStrv name = names; name != NULL && *name != NULL; name++) {
+        g_autofree char *knob = g_strconcat(prefix, "_", *name, NULL);
+        if (!add_test(*tests, config, knob, error))
+            return false;
+    }
+    return add_test(*tests, config, prefix, error);
+}
+
+JobPolicy *job_policy_new(const Config *config, GError **error)
+{
+    JobPolicy *policy = g_new0(JobPolicy, 1);
+    bool read = config_get_at_least(config, "PERIODIC_EXPR_INTERVAL", 1, &policy->interval, error) &&
+                config_get_number(config, "SYSTEM_MAX_RELEASES", &policy->max_releases, error) &&
+                read_tests(&policy->submit_requirements, config, "SUBMIT_REQUIREMENT", error);
+    for (size_t action = 0; read && action < POLICY_PERIODIC_COUNT; action++)
+        read = read_tests(&policy->periodic[action], config, KNOBS[action], error);
+    policy->interval = fmin(policy->interval, DAY_SECONDS);
+    if (!read)
+        g_clear_pointer(&policy, job_policy_free);
+    return policy;
+}
+
+void job_policy_free(JobPolicy *policy)
+{
+    for (size_t action = 0; action < POLICY_PERIODIC_COUNT; action++)
+        g_clear_pointer(&policy->periodic[action], g_array_unref);
+    g_clear_pointer(&policy->submit_requirements, g_array_unref);
+    g_free(policy);
+}
+
+static char *own_reason(Evaluator *evaluator, const PolicyTest *test, const Scope *my, const Scope *target)
+{
+    Value reason = test->reason != NULL ? evaluate(evaluator, test->reason, my, target) : VALUE_OF_UNDEFINED;
+    return reason.type == VALUE_STRING && reason.length > 0
+               ? g_utf8_make_valid(reason.string, MIN(reason.length, MAX_REASON_BYTES))
+               : NULL;
+}
+
+static char *shown(const Expr *expr)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    expr_print(text, expr, SYNTAX_OLD);
+    return g_utf8_make_valid(text->str, (gssize)MIN(text->len, MAX_REASON_BYTES));
+}
+
+bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, GError **error)
+{
+    /* HTCondor's have the schedd as MY, and are written with TARGET or with plain names. */
+    Scope scope = {.ad = job};
+    for (guint i = 0; i < policy->submit_requirements->len; i++) {
+        const PolicyTest *test = &g_array_index(policy->submit_requirements, PolicyTest, i);
+        if (value_is_true(evaluate(evaluator, test->test, &scope, &scope)))
+            continue;
+        g_autofree char *reason = own_reason(evaluator, test, &scope, &scope);
+        g_autofree char *text = shown(test->test);
+        return reason != NULL ? REFUSE(error, DENIED, "%s (%s)", reason, test->name)
+                              : REFUSE(error, DENIED, "the pool takes only jobs with %s (%s)", text, test->name);
+    }
+    return true;
+}
+
+static PolicyTest own_test(const Ad *job, const Name *test, const Name *reason, const Name *subcode)
+{
+    return (PolicyTest){test->text, ad_lookup(job, test), reason != NULL ? ad_lookup(job, reason) : NULL,
+                        subcode != NULL ? ad_lookup(job, subcode) : NULL};
+}
+
+static PolicyTest own_periodic_test(const Ad *job, PolicyAction action)
+{
+    const Name *names[] = {NAME("PeriodicVacate"), NAME("PeriodicHold"), NAME("PeriodicRelease"),
+                           NAME("PeriodicRemove")};
+    return action == POLICY_HOLD
+               ? own_test(job, names[action], NAME("PeriodicHoldReason"), NAME("PeriodicHoldSubCode"))
+               : own_test(job, names[action], NULL, NULL);
+}
+
+/* A job as it is being judged. */
+typedef struct {
+    const JobPolicy *policy;
+    Evaluator *evaluator;
+    Scope job;
+    JobStatus status;
+    PolicyOutcome outcome;
+    bool waits_for_time; /* in a way that the evaluator did not see */
+} Review;
+
+/* Scripts look for HTCondor's wording of the reason. */
+static bool fires(Review *review, const PolicyTest *test, PolicyAction action, bool is_own)
+{
+    if (test->test == NULL || !value_is_true(evaluate(review->evaluator, test->test, &review->job, NULL)))
+        return false;
+    double subcode = 0;
+    if (test->subcode != NULL)
+        value_to_number(evaluate(review->evaluator, test->subcode, &review->job, NULL), &subcode);
+    g_autofree char *text = shown(test->test);
+    review->outcome = (PolicyOutcome){
+        action,
+        own_reason(review->evaluator, test, &review->job, NULL)
+            ?: g_strdup_printf("The %s %s expression '%s' evaluated to TRUE",
+                               is_own ? "job attribute" : "system macro", test->name, text),
+        is_own ? HOLD_CODE_JOB_POLICY : HOLD_CODE_SYSTEM_POLICY, (int)fmin(fmax(subcode, G_MININT), G_MAXINT)};
+    return true;
+}
+
+static bool applies(PolicyAction action, const Ad *job, JobStatus status)
+{
+    switch (action) {
+    case POLICY_VACATE:
+        return status_holds_slot(status);
+    case POLICY_HOLD:
+        return status != JOB_HELD && !status_has_ended(status);
+    case POLICY_RELEASE:
+        return status == JOB_HELD && literal_integer(job, NAME("HoldReasonCode")) != HOLD_CODE_USER_REQUEST;
+    default:
+        return status != JOB_REMOVED;
+    }
+}
+
+static bool periodic_fires(Review *review, PolicyAction action)
+{
+    if (!applies(action, review->job.ad, review->status))
+        return false;
+    PolicyTest own = own_periodic_test(review->job.ad, action);
+    if (fires(review, &own, action, true))
+        return true;
+    const GArray *tests = review->policy->periodic[action];
+    for (guint i = 0; i < tests->len; i++)
+        if (fires(review, &g_array_index(tests, PolicyTest, i), action, false))
+            return true;
+    return false;
+}
+
+static bool is_overdue(Review *review, int64_t now)
+{
+    const Ad *job = review->job.ad;
+    double allowed = ad_number(review->evaluator, job, NAME("AllowedJobDuration"), NAN);
+    if (!status_holds_slot(review->status) || isnan(allowed))
+        return false;
+    review->waits_for_time = true;
+    if ((double)(now - literal_integer(job, NAME("JobCurrentStartDate"))) < allowed)
+        return false;
+    review->outcome = (PolicyOutcome){
+        POLICY_HOLD, g_strdup_printf("the job ran longer than its AllowedJobDuration of %.0f seconds", allowed),
+        HOLD_CODE_JOB_DURATION, 0};
+    return true;
+}
+
+/* A job that is held again as soon as it is released would keep the server busy, so each release waits longer. */
+static bool may_release(Review *review, int64_t now)
+{
+    const Ad *job = review->job.ad;
+    double holds = fmax(1, literal_number(job, NAME("NumHolds")));
+    if (review->status != JOB_HELD || (review->policy->max_releases >= 0 && holds >= review->policy->max_releases))
+        return false;
+    double held_for = (double)(now - literal_integer(job, NAME("EnteredCurrentStatus")));
+    bool has_waited = held_for >= fmin(exp2(holds - 1) - 1, review->policy->interval);
+    review->waits_for_time |= !has_waited;
+    return has_waited;
+}
+
+bool job_policy_keeps(Evaluator *evaluator, const Ad *job)
+{
+    return value_is_true(evaluate_attribute(evaluator, NAME("LeaveJobInQueue"), &(Scope){.ad = job}, NULL));
+}
+
+static Review review_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
+{
+    Review review = {policy, evaluator, {.ad = job}, job_status(job), {.action = POLICY_NOTHING}, false};
+    evaluator_set_now(evaluator, now);
+    evaluator_take_reads(evaluator);
+    bool fired = is_overdue(&review, now) || periodic_fires(&review, POLICY_VACATE) ||
+                 periodic_fires(&review, POLICY_HOLD) ||
+                 (may_release(&review, now) && periodic_fires(&review, POLICY_RELEASE)) ||
+                 periodic_fires(&review, POLICY_REMOVE);
+    if (!fired && review.status == JOB_COMPLETED && !job_policy_keeps(evaluator, job))
+        review.outcome.action = POLICY_LEAVE;
+    review.waits_for_time |= evaluator_take_reads(evaluator) != 0;
+    return review;
+}
+
+static PolicyAction action_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t time)
+{
+    g_auto(PolicyOutcome) outcome = review_at(policy, evaluator, job, time).outcome;
+    return outcome.action;
+}
+
+PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
+                                int64_t *again)
+{
+    Review review = review_at(policy, evaluator, job, now);
+    *again = 0;
+    if (review.outcome.action != POLICY_NOTHING || !review.waits_for_time)
+        return review.outcome;
+    /* If something is due an interval from now, halving finds a second at which it becomes so. Nothing is due at
+     * `before`. */
+    int64_t before = now;
+    *again = now + (int64_t)policy->interval;
+    if (action_at(policy, evaluator, job, *again) != POLICY_NOTHING) {
+        while (*again - before > 1) {
+            int64_t middle = before + (*again - before) / 2;
+            *(action_at(policy, evaluator, job, middle) != POLICY_NOTHING ? again : &before) = middle;
+        }
+    }
+    return review.outcome;
+}
+
+static bool may_be_true(const Expr *expr)
+{
+    return expr != NULL && (expr_kind(expr) != EXPR_LITERAL || value_is_true(expr_literal(expr)));
+}
+
+bool job_policy_concerns(const JobPolicy *policy, const Ad *job)
+{
+    JobStatus status = job_status(job);
+    for (PolicyAction action = 0; action < POLICY_PERIODIC_COUNT; action++)
+        if (applies(action, job, status) &&
+            (policy->periodic[action]->len > 0 || may_be_true(own_periodic_test(job, action).test)))
+            return true;
+    return status == JOB_COMPLETED ||
+           (status_holds_slot(status) && ad_lookup(job, NAME("AllowedJobDuration")) != NULL);
+}
+
+bool job_policy_will_release(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
+{
+    bool will = job_policy_concerns(policy, job) &&
+                (action_at(policy, evaluator, job, now + (int64_t)policy->interval) == POLICY_RELEASE ||
+                 action_at(policy, evaluator, job, now + DAY_SECONDS) == POLICY_RELEASE);
+    evaluator_set_now(evaluator, now);
+    return will;
+}
+
+PolicyOutcome job_policy_at_exit(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
+{
+    /* As HTCondor's do, the expressions see a job that still runs. */
+    const Override running = {NAME("JobStatus"), value_integer(JOB_RUNNING)};
+    Review review = {policy, evaluator, {job, &running, 1}, JOB_RUNNING, {.action = POLICY_LEAVE}, false};
+    evaluator_set_now(evaluator, now);
+    PolicyTest hold = own_test(job, NAME("OnExitHold"), NAME("OnExitHoldReason"), NAME("OnExitHoldSubCode"));
+    double leaves = 1;
+    if (!periodic_fires(&review, POLICY_HOLD) && !periodic_fires(&review, POLICY_REMOVE) &&
+        !fires(&review, &hold, POLICY_HOLD, true) &&
+        value_to_number(evaluate_attribute(evaluator, NAME("OnExitRemove"), &review.job, NULL), &leaves) &&
+        leaves == 0)
+        review.outcome.action = POLICY_RUN_AGAIN;
+    return review.outcome;
+}
+
+double job_policy_more_memory(Evaluator *evaluator, const Ad *job)
+{
+    Scope scope = {.ad = job};
+    double had = ad_number(evaluator, job, NAME("RequestMemory"), 0), size = 0;
+    Value sizes = evaluate_attribute(evaluator, NAME("RetryRequestMemory"), &scope, NULL);
+    for (size_t i = 0; sizes.type == VALUE_LIST && i < value_list_length(sizes); i++)
+        if (value_to_number(evaluate_item(evaluator, sizes, i, &scope, NULL), &size) && size > had)
+            return size;
+    return value_to_number(sizes, &size) && size > had ? size : 0;
+}
