@@ -30,6 +30,7 @@ SECTIONS = [
     "live_queue",
     "short_jobs",
     "simulate",
+    "schedules",
     "outcomes",
 ]
 
