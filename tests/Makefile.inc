@@ -60,6 +60,7 @@ TESTS = \
 	tests/server/test_state_files.py \
 	tests/server/test_threads.py \
 	tests/server/test_user_maps.py \
+	tests/simulator/test_answer.py \
 	tests/simulator/test_backlog.py \
 	tests/simulator/test_inputs.py \
 	tests/simulator/test_live.py \

@@ -58,6 +58,7 @@ libtools_a_SOURCES = \
 	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \
 	tools/serve/serve.c \
+	tools/simulate/answer.c tools/simulate/answer.h \
 	tools/simulate/chart.c tools/simulate/chart.h \
 	tools/simulate/parallel-runs.c tools/simulate/parallel-runs.h \
 	tools/simulate/print-json.c \

@@ -1,4 +1,5 @@
 #include "tools/output/json.h"
+#include "tools/simulate/answer.h"
 #include "tools/simulate/sheets.h"
 
 static void write_count(Json *json, const char *key, uint64_t count)
@@ -38,7 +39,7 @@ static void write_change(Json *json, const JobStats *before, const JobStats *sta
     json_begin_object(json, "change");
     json_real(json, "core_hours", hours_of(stats->core_seconds - before->core_seconds));
     json_real(json, "mean_wait_seconds", stats_mean_wait(stats) - stats_mean_wait(before));
-    json_string(json, "verdict", stats_verdict(before, stats));
+    json_string(json, "verdict", change_name(change_between(before, stats)));
     json_end_object(json);
 }
 
@@ -109,6 +110,8 @@ static void write_outcome(Json *json, const Outcome *outcome, const Outcome *fir
     json_boolean(json, "interrupted", totals->interrupted);
     write_count(json, "cycles", totals->cycles);
     write_figures(json, &totals->all);
+    if (outcome != first)
+        write_change(json, &first->totals.all, &totals->all);
     write_count(json, "fit_no_machine", totals->fit_no_machine);
     write_count(json, "cut_short", totals->cut_short);
     write_amounts(json, outcome);
@@ -139,6 +142,9 @@ void results_print_json(const Workload *workload, const GPtrArray *outcomes)
     if (outcomes->len == 1) {
         write_outcome(json, outcomes->pdata[0], outcomes->pdata[0]);
     } else {
+        int best = best_outcome(outcomes);
+        if (best >= 0)
+            json_integer(json, "best", best);
         json_begin_array(json, "runs");
         for (guint i = 0; i < outcomes->len; i++) {
             json_begin_object(json, NULL);

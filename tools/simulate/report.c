@@ -1,5 +1,6 @@
 #include "tools/simulate/report.h"
 
+#include "tools/simulate/answer.h"
 #include "tools/simulate/chart.h"
 #include "tools/simulate/sheets.h"
 
@@ -20,6 +21,9 @@ static const char PAGE_HEAD[] =
     " padding: 0 16px }\n"
     "h2 { font-size: 16px; margin: 28px 0 6px }\n"
     "p { overflow-wrap: anywhere }\n"
+    ".answer { background: #f3f6fa; border-left: 4px solid #0072b2; padding: 2px 16px }\n"
+    ".answer p:first-child { font-size: 18px; font-weight: bold }\n"
+    ".runs { color: #555; font-size: 13px }\n"
     "svg { display: block; max-width: 100%; height: auto; margin: 12px 0 }\n"
     ".sheet { max-height: 460px; overflow: auto }\n"
     "table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }\n"
@@ -250,15 +254,23 @@ static void append_sheet(GString *out, const Sheet *sheet)
     g_string_append(out, "</tr>\n</table></div>\n");
 }
 
-GString *report_page(const Workload *workload, const GPtrArray *outcomes)
+static void append_paragraphs(GString *out, const char *class, GPtrArray *taken)
 {
-    GString *out = g_string_new(PAGE_HEAD);
-    g_autoptr(GPtrArray) lines = summary_lines(workload, outcomes);
+    g_autoptr(GPtrArray) lines = taken;
+    g_string_append_printf(out, "<div class='%s'>\n", class);
     for (guint i = 0; i < lines->len; i++) {
         g_string_append(out, "<p>");
         markup_append(out, lines->pdata[i]);
         g_string_append(out, "</p>\n");
     }
+    g_string_append(out, "</div>\n");
+}
+
+GString *report_page(const Workload *workload, const GPtrArray *outcomes)
+{
+    GString *out = g_string_new(PAGE_HEAD);
+    append_paragraphs(out, "answer", answer_lines(outcomes));
+    append_paragraphs(out, "runs", summary_lines(workload, outcomes));
     Palettes palettes = palettes_of(outcomes);
     for (const Plot *plot = first_plot(&palettes); plot < plots + G_N_ELEMENTS(plots); plot++)
         draw_plot(out, plot, outcomes, &palettes);

@@ -2,6 +2,8 @@
 
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
+#include "tools/output/phrases.h"
+#include "tools/simulate/answer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -156,19 +158,6 @@ static void add_figures(Sheet *sheet, const Outcome *outcome)
     add_hours(sheet, idle);
 }
 
-const char *stats_verdict(const JobStats *before, const JobStats *after)
-{
-    before = before ?: &NOBODY;
-    after = after ?: &NOBODY;
-    double gained = after->core_seconds - before->core_seconds;
-    if (fabs(gained) > 0.01 * before->core_seconds)
-        return gained > 0 ? "gains" : "loses";
-    double saved = stats_mean_wait(before) - stats_mean_wait(after);
-    if (fabs(saved) > fmax(60, 0.05 * stats_mean_wait(before)))
-        return saved > 0 ? "gains" : "loses";
-    return "same";
-}
-
 /* One name under each configuration. */
 typedef struct {
     const char *name;
@@ -245,7 +234,7 @@ static void compare_parties(Sheet *sheet, const GPtrArray *outcomes, OutcomeList
         for (guint place = 1; place < outcomes->len; place++)
             add_cell(sheet, "%s",
                      all_stats[0] != &NOBODY && all_stats[place] != &NOBODY
-                         ? stats_verdict(all_stats[0], all_stats[place])
+                         ? change_name(change_between(all_stats[0], all_stats[place]))
                          : "-");
     }
 }
@@ -352,6 +341,12 @@ GPtrArray *summary_lines(const Workload *workload, const GPtrArray *outcomes)
 
 void results_print_table(const Workload *workload, const GPtrArray *outcomes)
 {
+    if (outcomes->len > 1) {
+        g_autoptr(GPtrArray) answer = answer_lines(outcomes);
+        for (guint i = 0; i < answer->len; i++)
+            print_prose(i == 0 ? STYLE_BOLD : STYLE_PLAIN, "%s", (const char *)answer->pdata[i]);
+        output_text("\n");
+    }
     g_autoptr(GPtrArray) sheets = sheets_new(outcomes);
     for (guint i = 0; i < sheets->len; i++) {
         const Sheet *sheet = sheets->pdata[i];

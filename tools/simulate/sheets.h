@@ -19,7 +19,5 @@ GPtrArray *summary_lines(const Workload *workload, const GPtrArray *outcomes);
 void results_print_table(const Workload *workload, const GPtrArray *outcomes);
 void results_print_json(const Workload *workload, const GPtrArray *outcomes);
 
-/* "gains", "loses" or "same": by core-hours or, if those are within 1%, by mean wait. Either may be NULL. */
-const char *stats_verdict(const JobStats *before, const JobStats *after);
 /* Such as 2024-01-01 00:00 UTC. Free with g_free(). */
 char *utc_text(int64_t time);
