@@ -142,6 +142,10 @@ struct Pool {
         SignatureMemory memory;
     } signatures;
     GArray *tallies;
+    struct {
+        void *data;
+        GDestroyNotify free_data;
+    } kept[KEPT_COUNT];
 };
 
 static inline SlotEntry *slot_entry(const Slot *slot)
@@ -226,6 +230,11 @@ void slots_index_pending(Pool *pool);
 void slot_withdraw(Pool *pool, SlotEntry *entry);
 
 /* slot-classes.c */
+
+static inline bool slot_class_passes_over(const SlotClass *slot_class, const Name *name)
+{
+    return slot_class->plain_devices && name_equal(name, NAME("AvailableGPUs"));
+}
 
 void slot_class_join(PoolBatch *batch, SlotEntry *entry);
 void slot_class_leave(Pool *pool, SlotEntry *entry);

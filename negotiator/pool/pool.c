@@ -258,8 +258,10 @@ void pool_prepare(Pool *pool, int64_t now)
     do {
         if (stale)
             make_idle_jobs_pending(pool);
+        bool named_devices = pool->classes.jobs_name_devices;
         jobs_index_pending(pool);
-        if (significant_settle(&pool->significant.of_slots))
+        if (significant_settle(&pool->significant.of_slots) ||
+            named_devices != pool->classes.jobs_name_devices)
             slot_classes_review(pool);
         stale = settle_for_jobs(pool, &pool->significant.of_jobs);
         stale |= settle_for_jobs(pool, &pool->significant.of_peers);
@@ -273,6 +275,8 @@ void pool_free(Pool *pool)
 {
     if (pool == NULL)
         return;
+    for (PoolKept which = 0; which < KEPT_COUNT; which++)
+        pool_keep(pool, which, NULL, NULL);
     ad_index_forget(pool->slots.index);
     ad_index_forget(pool->jobs.other_index);
     while (pool->slots.all->len > 0)
