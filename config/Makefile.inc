@@ -5,6 +5,7 @@ libconfig_a_SOURCES = \
 	config/config.c config/config.h \
 	config/expand.c \
 	config/functions.c \
+	config/htcondor-version.h \
 	config/include.c \
 	config/input.c \
 	config/knobs.c config/knobs.h \

@@ -22,10 +22,10 @@ enum {
 static char *claim_ids_for(const Grant *grant)
 {
     const Match *match = grant->match;
-    g_autoptr(GString) ids = g_string_new(grant->claim_id ?: "null");
+    g_autoptr(GString) ids = g_string_new(grant_claim_id(grant) ?: "null");
     const char *first_space = " ";
-    for (uint32_t i = 0; grant->claim_id != NULL && match->slot->partitionable && i < match->victim_count;
-         i++) {
+    for (uint32_t i = 0;
+         grant_claim_id(grant) != NULL && match->slot->partitionable && i < match->victim_count; i++) {
         if (match->victims[i] == match->slot)
             continue;
         const char *id = collector_slot_child_claim_id(match->slot->data, match->victims[i]->name);
@@ -81,8 +81,8 @@ MatchAnswer *answer_for_grant(const Grant *grant, const Policy *policy, const ch
                               pie != NULL ? pie->name : ROOT_GROUP_NAME);
         ad_builder_set(slot, NAME("RemoteAutoregroup"), value_boolean(pie == NULL && group->autoregroup));
     }
-    if (grant->claim_id != NULL) {
-        answer.digest = issued_claim_digest(grant->claim_id);
+    if (grant_claim_id(grant) != NULL) {
+        answer.digest = issued_claim_digest(grant_claim_id(grant));
         g_autofree char *tag = issued_claim_tag(answer.digest);
         ad_builder_set_string(slot, NAME(MATCH_TAG), tag);
         add_bounds(slot, grant);

@@ -66,10 +66,10 @@ static MatchAnswer *issue_claim(const Cycles *cycles, const Grant *grant, Evalua
     const Match *match = grant->match;
     const CollectorSlot *slot = match->slot->data;
     /* It stays in the plan, so that its jobs wake no further machine. */
-    if (grant->claim_id == NULL && slot->woken_at > 0 &&
+    if (grant_claim_id(grant) == NULL && slot->woken_at > 0 &&
         steady_clock() < slot->woken_at + cycles->setup->interval - 1)
         return NULL;
-    g_autofree char *limits = match_limits(evaluator, match);
+    g_autofree char *limits = job_limits_on(evaluator, match->job->ad, match->slot->ad);
     MatchAnswer *answer = answer_for_grant(grant, cycles->setup->policy, limits);
     if (answer == NULL || answer->digest == NULL)
         return answer;
@@ -118,7 +118,7 @@ static void hand_over(const Cycles *cycles, const Grants *grants, const Grant *g
 {
     Negotiator *negotiator = cycles->negotiator;
     g_ptr_array_add(request_list_answers(((JobRequest *)grant->match->job->data)->list)->matches, answer);
-    if (grant->claim_id == NULL) {
+    if (grant_claim_id(grant) == NULL) {
         ((CollectorSlot *)grant->match->slot->data)->woken_at = steady_clock();
         return;
     }
@@ -172,7 +172,7 @@ bool cycles_run_one(Cycles *cycles)
     cycles_time_phase(cycles, PHASE_ACCOUNTS, &clock);
 
     g_autoptr(CycleResult) result = driver_negotiate(negotiator->driver, ledger, cycles->now, NULL);
-    g_auto(Grants) grants = grants_make(result, cycles->setup, cycles->slots);
+    g_auto(Grants) grants = grants_for_requests(result, cycles->setup, cycles->slots);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     bool in_flux = g_hash_table_size(issued_claims_table(negotiator->issued)) > 0;
     figures.matches = carry_out(cycles, result, &grants);

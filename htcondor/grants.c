@@ -1,197 +1,35 @@
-/* The cycle cuts every partitionable slot, but one without a consumption policy has a single claim id. That
- * goes to the submitter of its first match. The startd then offers the schedd the leftovers, again and again,
- * and the schedd fills them with whichever of that submitter's jobs fit. So the grant covers that submitter's
- * further matches on the slot, and tells the schedd to stop where they end. Other submitters' matches are
- * made again when the slot shows its next id, a second or two later.
- *
- * The schedd can only be told to stop at a number of free cores. So it may take more than was meant, by a
- * larger job than was planned, and by the cores that other submitters' jobs free meanwhile. A cap or a
- * ceiling must have room for both, and the grant is cut down until it has. */
 #include "htcondor/grants.h"
 
 #include "htcondor/request-list.h"
 #include "htcondor/slot-ads.h"
-#include "negotiator/rules/reservations.h"
-#include "negotiator/rules/support.h"
 
-#include <math.h>
-
-typedef struct {
-    const CycleResult *result;
-    const Setup *setup;
-    const CollectorSlots *slots;
-    Grants grants;
-    GHashTable *reserved; /* the names of slots */
-    /* What grants may take beyond their matches, by place in the result. */
-    double *by_submitter, *by_group;
-} Granting;
-
-char *match_limits(Evaluator *evaluator, const Match *match)
+static const IdleJobs *idle_jobs(const Match *match, G_GNUC_UNUSED void *slots)
 {
-    evaluator_reset(evaluator);
-    Scope job = {.ad = match->job->ad}, slot = {.ad = match->slot->ad};
-    Value value = evaluate_attribute(evaluator, NAME("ConcurrencyLimits"), &job, &slot);
-    return g_ascii_strdown(value.type == VALUE_STRING ? value.string : "", -1);
+    return &((const JobRequest *)match->job->data)->list->jobs;
 }
 
-static const RequestList *list_of(const Match *match)
+static SlotClaiming claiming(const Slot *in_pool, G_GNUC_UNUSED void *slots)
 {
-    return ((const JobRequest *)match->job->data)->list;
+    const CollectorSlot *slot = in_pool->data;
+    bool needs_id = collector_slot_needs_claim_id(slot);
+    return (SlotClaiming){needs_id,
+                          needs_id && collector_slot_has_id_list(slot) ? g_strv_length(slot->claim_ids) : 0,
+                          literal_number(slot->ad, NAME("Cpus"))};
 }
 
-/* The room that the cycle has left under the submitter's ceiling and caps; INFINITY if it has none. */
-static double spare_weight(const Granting *granting, const SubmitterRecord *record)
+static double cpus_of_others(const Match *match, void *slots)
 {
-    const CycleResult *result = granting->result;
-    double spare = record->ceiling - record->usage - granting->by_submitter[record - result->submitters];
-    bool is_capped = granting->setup->policy->strict_quota && !record->group->autoregroup;
-    for (const Group *group = record->group; is_capped && group->parent != NULL; group = group->parent) {
-        const GroupRecord *figures = &result->groups[group->index];
-        spare = fmin(spare, figures->cap - figures->subtree_usage - granting->by_group[group->index]);
-    }
-    return fmax(spare, 0);
+    return collector_slots_cpus_of_others(slots, match->slot->data, match->submitter->name);
 }
 
-static void spend_spare_weight(const Granting *granting, const SubmitterRecord *record, double weight)
+Grants grants_for_requests(const CycleResult *result, const Setup *setup, CollectorSlots *slots)
 {
-    granting->by_submitter[record - granting->result->submitters] += weight;
-    for (const Group *group = record->group; group != NULL; group = group->parent)
-        granting->by_group[group->index] += weight;
+    GrantSource source = {setup->policy, setup->counts_starts, idle_jobs, claiming, cpus_of_others, slots};
+    return grants_make(result, &source);
 }
 
-static Grant *add_grant(Granting *granting, const Match *match, const char *claim_id)
+const char *grant_claim_id(const Grant *grant)
 {
-    Grants *grants = &granting->grants;
-    Grant grant = {match,
-                   claim_id,
-                   grants->matches->len,
-                   1,
-                   match->cost,
-                   match->cost,
-                   -1,
-                   match->slot->partitionable ? INFINITY : 0,
-                   list_of(match)->has_rules || granting->setup->counts_starts};
-    g_ptr_array_add(grants->matches, (gpointer)match);
-    g_array_append_val(grants->all, grant);
-    return &g_array_index(grants->all, Grant, grants->all->len - 1);
-}
-
-/* A schedd puts no job with concurrency limits on leftovers. */
-static bool is_plain(const Match *match)
-{
-    return match->victim_count == 0 && ad_lookup(match->job->ad, NAME("ConcurrencyLimits")) == NULL;
-}
-
-static double cpus_of(const Match *match)
-{
-    return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
-}
-
-static bool may_take_leftovers(const Granting *granting, const Grant *grant)
-{
-    const Slot *slot = grant->match->slot;
-    return slot->partitionable && is_plain(grant->match) && cpus_of(grant->match) > 0 &&
-           !grant->is_for_one_job && ad_lookup(slot->ad, NAME("MaxJobs")) == NULL &&
-           !g_hash_table_contains(granting->reserved, slot->name);
-}
-
-/* `matches` are all those on the slot, and the grant has the first. */
-static void add_leftovers(Granting *granting, Grant *grant, const GPtrArray *matches)
-{
-    const Match *first = grant->match;
-    const CollectorSlot *slot = first->slot->data;
-    g_autoptr(GPtrArray) own = g_ptr_array_new();
-    double planned_cpus = 0, planned_cost = 0;
-    for (guint i = 0; i < matches->len; i++) {
-        const Match *match = matches->pdata[i];
-        if (list_of(match) == list_of(first) && is_plain(match)) {
-            g_ptr_array_add(own, (gpointer)match);
-            planned_cpus += cpus_of(match);
-            planned_cost += match->cost;
-        }
-    }
-    double free = literal_number(slot->ad, NAME("Cpus"));
-    double allowed = planned_cpus + spare_weight(granting, first->submitter);
-    /* A number of cores says nothing of any other weight. */
-    if (isfinite(allowed) &&
-        !(granting->setup->policy->match.use_slot_weights && fabs(planned_cost - planned_cpus) < TOLERANCE &&
-          fabs(first->slot->weight - free) < TOLERANCE))
-        return;
-    double others = collector_slots_cpus_of_others(granting->slots, slot, first->submitter->name);
-    double largest = fmax(ceil(list_of(first)->most_cpus), cpus_of(first));
-    /* With fewer free cores than this, one more job could pass what is allowed. */
-    double least = allowed >= free + others ? 0 : free + others - allowed + largest;
-
-    double left = free - cpus_of(first);
-    for (guint i = 1; i < own->len && left >= least - TOLERANCE; i++) {
-        const Match *match = own->pdata[i];
-        g_ptr_array_add(granting->grants.matches, (gpointer)match);
-        grant->count++;
-        grant->charge += match->cost;
-        left -= cpus_of(match);
-    }
-    bool is_bounded = isfinite(allowed), is_shared = own->len < matches->len;
-    if (grant->count == 1 && (is_bounded || is_shared))
-        return;
-    grant->stop_below = fmax(least, is_bounded || is_shared ? left + 1 : 0);
-    grant->cpus_left = left;
-    double most = free + others - fmax(grant->stop_below - largest, 0);
-    grant->cost = is_bounded ? fmax(grant->charge, most) : grant->charge;
-    spend_spare_weight(granting, first->submitter, fmax(grant->cost - planned_cost, 0));
-}
-
-static void grant_slot(Granting *granting, const GPtrArray *matches)
-{
-    const Match *first = matches->pdata[0];
-    const CollectorSlot *slot = first->slot->data;
-    if (!collector_slot_needs_claim_id(slot)) {
-        add_grant(granting, first, NULL);
-        return;
-    }
-    guint before = granting->grants.matches->len;
-    if (collector_slot_has_id_list(slot)) {
-        for (guint i = 0; i < matches->len && slot->claim_ids[i] != NULL; i++)
-            add_grant(granting, matches->pdata[i], slot->claim_ids[i]);
-    } else {
-        Grant *grant = add_grant(granting, first, slot->claim_ids[0]);
-        if (may_take_leftovers(granting, grant))
-            add_leftovers(granting, grant, matches);
-    }
-    granting->grants.deferred += matches->len - (granting->grants.matches->len - before);
-}
-
-Grants grants_make(const CycleResult *result, const Setup *setup, const CollectorSlots *slots)
-{
-    g_autoptr(GHashTable) reserved = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *notes = g_hash_table_lookup(result->notes, RESERVATION_RULE);
-    for (guint i = 0; notes != NULL && i < notes->len; i++)
-        g_hash_table_add(reserved, (char *)literal_text(notes->pdata[i], NAME("Slot")));
-    g_autofree double *by_submitter = g_new0(double, result->submitter_count);
-    g_autofree double *by_group = g_new0(double, result->group_count);
-    Granting granting = {
-        result,   setup,        slots,   {g_array_new(false, false, sizeof(Grant)), g_ptr_array_new(), 0},
-        reserved, by_submitter, by_group};
-
-    g_autoptr(GHashTable) by_slot = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
-        /* A schedd starts a job once. */
-        if (match->copy)
-            continue;
-        GPtrArray *matches = g_hash_table_lookup(by_slot, match->slot);
-        if (matches == NULL) {
-            g_hash_table_insert(by_slot, (gpointer)match->slot, matches = g_ptr_array_new());
-            g_ptr_array_add(in_order, matches);
-        }
-        g_ptr_array_add(matches, (gpointer)match);
-    }
-    for (guint i = 0; i < in_order->len; i++)
-        grant_slot(&granting, in_order->pdata[i]);
-    return granting.grants;
-}
-
-void grants_clear(Grants *grants)
-{
-    g_array_unref(grants->all);
-    g_ptr_array_unref(grants->matches);
+    const CollectorSlot *slot = grant->match->slot->data;
+    return grant->id_place != NOWHERE ? slot->claim_ids[grant->id_place] : NULL;
 }

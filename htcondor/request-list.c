@@ -3,7 +3,6 @@
 #include "htcondor/request-list.h"
 
 #include "classad/job-status.h"
-#include "negotiator/rules/support.h"
 
 #include <string.h>
 
@@ -51,16 +50,6 @@ NegotiateCall *request_list_answers(RequestList *list)
     if (list->answers == NULL)
         list->answers = negotiate_call_new(list->submitter, list->advertised);
     return list->answers;
-}
-
-static bool job_has_affinity(const Ad *job)
-{
-    return job_attribute(job, NAME("Affinity")) != NULL || job_attribute(job, NAME("AntiAffinity")) != NULL;
-}
-
-bool job_has_peer_rule(const Ad *job)
-{
-    return job_has_affinity(job) || job_attribute(job, NAME("GangName")) != NULL;
 }
 
 static bool set_count(JobRequest *request, CycleDriver *driver, uint32_t count)
@@ -149,8 +138,8 @@ bool request_list_update(RequestList *list, CycleDriver *driver, const GArray *l
 {
     g_autoptr(GPtrArray) old = list->requests;
     list->requests = g_ptr_array_new();
-    list->has_rules = list->has_affinity = false;
-    list->most_cpus = 0;
+    list->jobs = (IdleJobs){0};
+    list->has_affinity = false;
     bool changed = false;
     guint next = 0; /* the old requests before this have been kept or dropped */
     int64_t place = 0;
@@ -171,9 +160,8 @@ bool request_list_update(RequestList *list, CycleDriver *driver, const GArray *l
         place = request->place;
         changed |= set_count(request, driver, fresh->count);
         g_ptr_array_add(list->requests, request);
-        list->has_rules |= job_has_peer_rule(request->ad);
+        idle_jobs_add(&list->jobs, request->ad);
         list->has_affinity |= job_has_affinity(request->ad);
-        list->most_cpus = MAX(list->most_cpus, literal_number_or(request->ad, NAME("RequestCpus"), G_MAXINT));
     }
     while (next < old->len)
         changed |= request_drop(old->pdata[next++], driver);

@@ -4,6 +4,7 @@
 #include "htcondor/ip-versions.h"
 #include "htcondor/negotiate-call.h"
 #include "negotiator/driver/driver.h"
+#include "negotiator/driver/grants.h"
 
 typedef struct RequestList RequestList;
 
@@ -22,9 +23,8 @@ struct RequestList {
     bool advertised;
     GPtrArray *requests;    /* of JobRequest */
     uint32_t expected_jobs; /* how many are idle, as far as is known */
-    bool has_rules;         /* some request has a placement rule that depends on other jobs */
-    bool has_affinity;      /* and that rule is an Affinity or AntiAffinity */
-    double most_cpus;       /* of any request */
+    IdleJobs jobs;
+    bool has_affinity; /* and that rule is an Affinity or AntiAffinity */
 
     NegotiateCall *answers; /* that wait to be sent; may be NULL */
     double rejected_at, all_rejected_at;
@@ -54,6 +54,3 @@ bool request_list_update(RequestList *list, CycleDriver *driver, const GArray *l
 void request_list_drop_unsent(RequestList *list, CycleDriver *driver, const GPtrArray *matches);
 /* Takes one of its jobs out of the pool. */
 void request_take_job(JobRequest *request, CycleDriver *driver);
-
-/* Whether the job has a rule that depends on where other jobs run. */
-bool job_has_peer_rule(const Ad *job);

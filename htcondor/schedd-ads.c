@@ -1,5 +1,6 @@
 #include "htcondor/schedd-ads.h"
 
+#include "config/htcondor-version.h"
 #include "htcondor/cedar/ads.h"
 
 #include <string.h>
@@ -15,7 +16,7 @@ int64_t request_autocluster(const Ad *request)
 
 bool submitter_may_be_curbed(const Ad *submitter)
 {
-    return cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 11);
+    return htcondor_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 11);
 }
 
 char *job_account(Evaluator *evaluator, const Ad *job)

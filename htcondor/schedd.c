@@ -2,6 +2,7 @@
 #include "htcondor/schedd.h"
 
 #include "classad/job-status.h"
+#include "config/htcondor-version.h"
 #include "htcondor/for-each.h"
 #include "negotiator/driver/pool-clock.h"
 
@@ -107,7 +108,7 @@ static bool has_version(const Schedd *schedd, unsigned major, unsigned minor)
 {
     const Ad *submitter = schedd_any_submitter(schedd);
     return submitter != NULL &&
-           cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), major, minor);
+           htcondor_version_is_since(literal_text(submitter, NAME("CondorVersion")), major, minor);
 }
 
 bool schedd_takes_queries(const Schedd *schedd)

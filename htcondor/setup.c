@@ -3,6 +3,8 @@
 #include "classad/ad.h"
 #include "htcondor/cedar/auth.h"
 #include "htcondor/ip-versions.h"
+#include "negotiator/driver/grants.h"
+#include "negotiator/driver/schedule.h"
 #include "negotiator/rules/rules.h"
 
 #include <math.h>
@@ -17,7 +19,6 @@
 
 enum {
     MAX_SECONDS = 100000000,
-    HTCONDOR_CYCLE_DELAY = 20,
 };
 
 static bool read_seconds(const Config *config, const char *knob, double least, double *seconds,
@@ -29,7 +30,6 @@ static bool read_seconds(const Config *config, const char *knob, double least, d
     return true;
 }
 
-/* A site that has set only its interval has not asked for cycles every second. */
 static bool read_cycle_times(Setup *setup, GError **error)
 {
     const Config *config = setup->config;
@@ -37,8 +37,7 @@ static bool read_cycle_times(Setup *setup, GError **error)
         !read_seconds(config, "NEGOTIATOR_INTERVAL", 1, &setup->interval, error) ||
         !read_seconds(config, "UPDATE_INTERVAL", 1, &setup->recovery_time, error))
         return false;
-    if (config_is_set(config, "NEGOTIATOR_INTERVAL") && !config_is_set(config, "NEGOTIATOR_CYCLE_DELAY"))
-        setup->cycle_delay = MIN(setup->interval, HTCONDOR_CYCLE_DELAY);
+    setup->cycle_delay = schedule_delay_in_htcondor_pool(config, setup->cycle_delay, setup->interval);
     /* A startd's first update may be lost with its old connection. */
     setup->recovery_time *= 2;
     return true;
@@ -136,8 +135,7 @@ static bool read_policy(Setup *setup, GError **error)
         return false;
     policy->match.jobs_are_requests = policy->match.submitters_are_named = true;
     allow_for_stand_ins(&policy->match);
-    setup->counts_starts = config_has_text(setup->config, "START_LIMIT_NAMES") ||
-                           config_has_text(setup->config, "JOB_LOAD_ADJUSTMENT");
+    setup->counts_starts = config_counts_starts(setup->config);
     setup->slot_constraint = g_steal_pointer(&policy->match.slot_constraint);
     setup->submitter_constraint = g_steal_pointer(&policy->submitter_constraint);
     return true;

@@ -34,6 +34,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/driver/clock-step.c negotiator/driver/clock-step.h \
 	negotiator/driver/driver.c negotiator/driver/driver.h \
 	negotiator/driver/advertised-slots.c negotiator/driver/advertised-slots.h \
+	negotiator/driver/grants.c negotiator/driver/grants.h \
 	negotiator/driver/pool-clock.c negotiator/driver/pool-clock.h \
 	negotiator/driver/restart.c negotiator/driver/restart.h \
 	negotiator/driver/schedule.c negotiator/driver/schedule.h \

@@ -146,10 +146,3 @@ void cedar_sort_by_name(GPtrArray *ads)
 {
     g_ptr_array_sort(ads, compare_names);
 }
-
-bool cedar_version_is_since(const char *version, unsigned major, unsigned minor)
-{
-    char *rest = NULL;
-    unsigned long first = strtoul(version + strcspn(version, "0123456789"), &rest, 10);
-    return first > major || (first == major && *rest == '.' && strtoul(rest + 1, NULL, 10) >= minor);
-}

@@ -30,6 +30,3 @@ const Ad *cedar_get_last_ad(CedarStream *stream);
 void cedar_put_last_ad(CedarStream *stream, AdBuilder *builder);
 
 void cedar_sort_by_name(GPtrArray *ads);
-
-/* For "$CondorVersion: 23.9.6 ...". */
-bool cedar_version_is_since(const char *version, unsigned major, unsigned minor);

@@ -1,4 +1,5 @@
 /* FS: the client makes a folder that the server names, and is whoever then owns it. */
+#include "config/htcondor-version.h"
 #include "htcondor/cedar/address.h"
 #include "htcondor/cedar/ads.h"
 #include "htcondor/cedar/auth.h"
@@ -27,7 +28,7 @@ const char *auth_fs_client(Authentication *auth)
     cedar_get_end(stream);
     g_autoptr(GSocketAddress) server = g_socket_get_remote_address(cedar_stream_socket(stream), NULL);
     /* The first releases that take an address refuse one with a daemon's name. */
-    bool takes_name = cedar_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 25, 14);
+    bool takes_name = htcondor_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 25, 14);
     g_autofree char *suffix = server != NULL && g_str_has_suffix(stem, "_")
                                   ? binding(server, takes_name ? auth->shared_port_id : NULL)
                                   : NULL;

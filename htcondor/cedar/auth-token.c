@@ -1,5 +1,6 @@
 /* IDTOKENS and PASSWORD: each side proves that it knows a secret, which is never sent. That is the token's
  * signature, or the pool's password. */
+#include "config/htcondor-version.h"
 #include "htcondor/cedar/ads.h"
 #include "htcondor/cedar/auth.h"
 #include "htcondor/cedar/secret-files.h"
@@ -171,7 +172,7 @@ static bool prove_as_client(Authentication *auth, Dialogue *dialogue, const char
 
 static bool server_is_modern(const Authentication *auth)
 {
-    return cedar_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 23, 9);
+    return htcondor_version_is_since(literal_text(auth->terms, NAME("RemoteVersion")), 23, 9);
 }
 
 const char *auth_token_client(Authentication *auth)

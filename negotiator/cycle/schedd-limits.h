@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     GArray *schedds; /* of ScheddLoad */
     GArray *queues;  /* of SubmitterQueue */
-    /* The names of the submitters that take no share. It stands in for NEGOTIATOR_SUBMITTER_CONSTRAINT. */
+    /* The names of the submitters that take no share. Unless NULL, it stands in for
+     * NEGOTIATOR_SUBMITTER_CONSTRAINT. */
     GHashTable *left_out;
 } ScheddLimits;

@@ -6,8 +6,9 @@
 /* The constraint sees what a schedd's Submitter ad would say. */
 static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
 {
-    if (cycle->options.schedd_limits != NULL)
-        return !g_hash_table_contains(cycle->options.schedd_limits->left_out, submitter->name);
+    const ScheddLimits *limits = cycle->options.schedd_limits;
+    if (limits != NULL && limits->left_out != NULL)
+        return !g_hash_table_contains(limits->left_out, submitter->name);
     const Expr *constraint = cycle->policy->submitter_constraint;
     if (constraint == NULL)
         return true;

@@ -11,6 +11,14 @@ bool schedule_configure(Schedule *schedule, const Config *config, GError **error
            config_get_at_least(config, "NEGOTIATOR_INTERVAL", 0.1, &schedule->interval, error);
 }
 
+/* A site that has set only its interval has not asked for cycles every second. */
+double schedule_delay_in_htcondor_pool(const Config *config, double delay, double interval)
+{
+    return config_is_set(config, "NEGOTIATOR_INTERVAL") && !config_is_set(config, "NEGOTIATOR_CYCLE_DELAY")
+               ? MIN(interval, HTCONDOR_CYCLE_DELAY)
+               : delay;
+}
+
 double schedule_due(const Schedule *schedule)
 {
     double due = schedule->changed ? schedule->last : schedule->last + schedule->interval;

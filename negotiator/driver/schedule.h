@@ -4,6 +4,10 @@
 #include "config/config.h"
 #include "negotiator/result/result.h"
 
+enum {
+    HTCONDOR_CYCLE_DELAY = 20, /* its default */
+};
+
 typedef struct {
     double delay, interval; /* NEGOTIATOR_CYCLE_DELAY and NEGOTIATOR_INTERVAL */
     double last;            /* when the last cycle ended, or the pool started */
@@ -13,6 +17,8 @@ typedef struct {
 
 /* Reads the two knobs, and leaves the rest. */
 bool schedule_configure(Schedule *schedule, const Config *config, GError **error);
+/* The delay that `haggle htcondor` keeps, given the values of the two knobs. */
+double schedule_delay_in_htcondor_pool(const Config *config, double delay, double interval);
 /* When the next cycle is due as things stand, which may be in the past. The delay outranks the interval. */
 double schedule_due(const Schedule *schedule);
 /* A cycle begins, and will see to whatever has asked for one. */

@@ -2,6 +2,7 @@
 
 #include "classad/job-status.h"
 #include "classad/literal.h"
+#include "config/htcondor-version.h"
 #include "htcondor/cedar/ads.h"
 #include "htcondor/ip-versions.h"
 #include "htcondor/schedd-ads.h"
@@ -40,7 +41,8 @@ static bool is_skipped(const PoolModel *model, const Ad *submitter)
 {
     return submitter_is_skipped(submitter) &&
            (model->negotiator != NEGOTIATOR_HTCONDOR ||
-            cedar_version_is_since(literal_text(model->daemons->negotiator, NAME("CondorVersion")), 25, 11));
+            htcondor_version_is_since(literal_text(model->daemons->negotiator, NAME("CondorVersion")), 25,
+                                      11));
 }
 
 static bool meets_constraint(const ModelMaker *maker, const Ad *submitter)
