@@ -47,10 +47,15 @@ static void put_query(CedarStream *stream, const AdQuery *query)
         ad_builder_set(ad, NAME("SendPrivateAttributes"), value_boolean(true));
     if (query->command == CEDAR_QUERY_JOBS)
         ad_builder_set(ad, NAME("SendServerTime"), value_boolean(false));
+    if (query->command == CEDAR_QUERY_HISTORY)
+        ad_builder_set(ad, NAME("StreamResults"), value_boolean(true));
+    if (query->until != NULL)
+        ad_builder_take(ad, NAME("Since"), expr_ref(query->until));
     cedar_put_last_ad(stream, ad);
 }
 
-/* A schedd sends a message for each job, and last a summary whose Owner is a number. */
+/* A schedd sends a message for each job, and last a summary whose Owner is 0. A history begins with
+ * an ad whose Owner is 1. */
 static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
 {
     for (;;) {
@@ -62,7 +67,8 @@ static void get_jobs(CedarStream *stream, AdCache *cache, GPtrArray *ads)
                 cedar_fail(stream, CEDAR_ERROR_INVALID, "%.200s", literal_text(ad, NAME("ErrorString")));
             return;
         }
-        g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));
+        if (literal_integer(ad, NAME("Owner")) != 1)
+            g_ptr_array_add(ads, (gpointer)g_steal_pointer(&ad));
     }
 }
 
@@ -86,7 +92,7 @@ static bool ask_for_ads(const Callee *daemon, void *data, GError **error)
     put_query(stream, query);
     g_autoptr(AdCache) cache = ad_cache_new(SYNTAX_OLD);
     guint before = ads->len;
-    if (query->command == CEDAR_QUERY_JOBS)
+    if (query->command == CEDAR_QUERY_JOBS || query->command == CEDAR_QUERY_HISTORY)
         get_jobs(stream, cache, ads);
     else
         while (cedar_get_integer(stream) != 0)

@@ -8,7 +8,8 @@ typedef struct {
     const Expr *constraint; /* may be NULL */
     const Expr *projection; /* gives the names wanted of an ad, or "" for all; may be NULL */
     AdManner manner;
-    int limit; /* on the number of ads; 0 for none */
+    int limit;         /* on the number of ads; 0 for none */
+    const Expr *until; /* a history is read, newest first, up to a job of which this is true; may be NULL */
 } AdQuery;
 
 /* Each appends to an ad_array_new(), and leaves it as it was on failure. */
