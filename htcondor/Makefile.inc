@@ -70,3 +70,13 @@ libhtcondor_a_SOURCES = \
 
 htcondor_configdir = $(pkgdatadir)/config.d
 dist_htcondor_config_DATA = htcondor/99-haggle.conf htcondor/99-haggle-exact.conf
+
+# Their text as C strings, for `haggle simulate --compare`.
+HTCONDOR_CONFIG_STRINGS = htcondor/99-haggle.conf.inc htcondor/99-haggle-exact.conf.inc
+BUILT_SOURCES += $(HTCONDOR_CONFIG_STRINGS)
+CLEANFILES += $(HTCONDOR_CONFIG_STRINGS)
+
+%.conf.inc: %.conf
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $< >$@
+
+tools/simulate/switch-modes.$(OBJEXT): $(HTCONDOR_CONFIG_STRINGS)

@@ -9,10 +9,16 @@
  * that ends as its machine leaves is complete. */
 typedef enum {
     EVENT_JOB_ENDS,
+    EVENT_CLAIM_ENDS,
     EVENT_RETIREMENT_ENDS,
     EVENT_MACHINE_LEAVES,
     EVENT_MACHINE_JOINS,
     EVENT_STREAM_SUBMITS,
+    /* The timers of daemons.h, which have a queue of their own. */
+    EVENT_DRAINING_ENDS,
+    EVENT_DEFRAG_POLLS,
+    EVENT_DRAINING_EVICTS,
+    EVENT_SCHEDD_ADVERTISES,
 } EventKind;
 
 /* Lies within what it concerns, and starts as zeroes. */

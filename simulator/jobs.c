@@ -1,6 +1,6 @@
 /* Jobs as they enter the queue, change and leave it. */
 #include "classad/job-status.h"
-#include "simulator/simulation-private.h"
+#include "simulator/daemons.h"
 
 #include <math.h>
 
@@ -20,6 +20,8 @@ SimJob *sim_job_add(Simulation *simulation, AdBuilder *ad, JobMetrics measured, 
     SimJob *job = g_new(SimJob, 1);
     *job = (SimJob){.measured = measured, .link.data = job, .run_seconds = run_seconds};
     g_queue_push_tail_link(&simulation->jobs, &job->link);
+    if (simulation->daemons != NULL)
+        daemons_accept_job(simulation->daemons, ad, job_metrics_submitter(&measured));
     sim_job_set_ad(simulation, job, ad_builder_end(ad));
     metrics_arrival(simulation->metrics, &job->measured);
     return job;

@@ -1,7 +1,7 @@
 /* Machines as they join and leave, and the jobs that they run: the events, charges and metrics around the
  * claims of negotiator/driver/advertised-slots.h. */
 #include "negotiator/driver/claim.h"
-#include "simulator/simulation-private.h"
+#include "simulator/daemons.h"
 
 #include <math.h>
 
@@ -10,6 +10,8 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
     *machine = (SimMachine){.plan = plan, .ad = ad_ref(plan->ad), .period_start = simulation->now};
     /* Some defaults depend on the configuration. This cannot fail, as the ad has been completed before. */
     defaults_complete_slot(simulation->defaults, &machine->ad, NULL);
+    if (simulation->daemons != NULL)
+        machine->ad = daemons_slot_ad(simulation->daemons, machine->ad);
     machine->slot = advertised_slot_new(&simulation->slots,
                                         ad_string(simulation->evaluator, machine->ad, NAME("Name"), ""));
     event_queue_plan(&simulation->events, &machine->event, EVENT_MACHINE_JOINS,
@@ -34,6 +36,11 @@ static void vacate(Simulation *simulation, SimJob *job, Ending ending)
 /* The job will start again from the beginning. */
 static void requeue(Simulation *simulation, SimJob *job, Ending ending)
 {
+    if (job->ad == NULL) {
+        event_queue_cancel(&simulation->events, &job->event);
+        sim_job_free(simulation, job);
+        return;
+    }
     vacate(simulation, job, ending);
     g_autoptr(ConstAd) stopped = claim_stop_job(simulation->evaluator, job->ad, simulation->now);
     Interruption interruption = {.reason = ending == ENDING_PREEMPTED ? VACATED_BY_PREEMPTION
@@ -62,10 +69,15 @@ void machine_join(Simulation *simulation, SimMachine *machine)
                          machine->period_start + machine->plan->leaves);
 }
 
-void machine_leave(Simulation *simulation, SimMachine *machine)
+void machine_evict_jobs(Simulation *simulation, SimMachine *machine)
 {
     while (machine->slot->claims.head != NULL)
         requeue(simulation, CONTAINER_OF(machine->slot->claims.head->data, SimJob, claim), ENDING_EVICTED);
+}
+
+void machine_leave(Simulation *simulation, SimMachine *machine)
+{
+    machine_evict_jobs(simulation, machine);
     advertised_slot_advertise(machine->slot, NULL);
     metrics_machine(simulation->metrics, machine->ad, -1);
     machine->period_start += machine->plan->period;
@@ -93,13 +105,18 @@ static void show_retirement(SimJob *job, int64_t seconds)
     slot_claim_show(&job->claim, ad_builder_end(claimed));
 }
 
+int64_t sim_job_retirement(const Simulation *simulation, SimJob *job)
+{
+    return seconds_of(simulation, NAME("MaxJobRetirementTime"), slot_claim_claimed_ad(&job->claim), job->ad,
+                      0);
+}
+
 static void plan_end(Simulation *simulation, SimJob *job)
 {
     int64_t allowed = seconds_of(simulation, NAME("AllowedExecuteDuration"), job->ad,
                                  slot_claim_claimed_ad(&job->claim), NEVER);
     job->ends = simulation->now + MIN(job->run_seconds, allowed);
-    int64_t retirement =
-        seconds_of(simulation, NAME("MaxJobRetirementTime"), slot_claim_claimed_ad(&job->claim), job->ad, 0);
+    int64_t retirement = sim_job_retirement(simulation, job);
     if (retirement > 0)
         show_retirement(job, retirement);
     if (retirement > 0 && simulation->now + retirement < job->ends)
@@ -147,7 +164,8 @@ static void stop_victims(Simulation *simulation, const Match *match)
             continue;
         SimJob *victim = CONTAINER_OF(claim, SimJob, claim);
         /* A later match may still take over the slot of a gang's member, with its name. */
-        if (match->victims[i] != match->slot && ad_lookup(victim->ad, NAME("GangName")) != NULL)
+        if (match->victims[i] != match->slot && victim->ad != NULL &&
+            ad_lookup(victim->ad, NAME("GangName")) != NULL)
             slot_claim_reserve_number(claim);
         requeue(simulation, victim, ENDING_PREEMPTED);
     }

@@ -23,7 +23,7 @@ typedef struct {
     const char *name;
     uint32_t group; /* a submitter's, as a place in the outcome's groups */
     uint64_t submitted, started, completed, running, waiting;
-    uint64_t preemptions, evictions; /* the second by machines that left */
+    uint64_t preemptions, evictions; /* the second by machines that left or drained */
     double core_seconds, lost_core_seconds;
     double weight_seconds, target_seconds;
     double share, target_share;     /* those two, as fractions of all */

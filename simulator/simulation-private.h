@@ -17,6 +17,7 @@ typedef struct {
     AdvertisedSlot *slot;
 } SimMachine;
 
+/* Under the model of daemons.h, one with no ad is only a claim whose last job has ended. */
 typedef struct {
     JobMetrics measured;
     Event event;
@@ -29,7 +30,10 @@ typedef struct {
     bool is_copy;
     SlotClaim claim; /* open while it runs */
     int64_t ends;
+    int64_t claim_expires; /* under that model: from when its claim takes no further job */
 } SimJob;
+
+typedef struct Daemons Daemons;
 
 struct Simulation {
     const Workload *workload;
@@ -38,6 +42,8 @@ struct Simulation {
     Defaults *defaults;
     Ledger *ledger;
     CycleDriver *driver;
+    Daemons *daemons; /* NULL without the model */
+    CycleOptions cycle_options;
     AdvertisedSlots slots;
     RestartPolicy restarts;
     Evaluator *evaluator;
@@ -81,6 +87,9 @@ void machine_init(Simulation *simulation, SimMachine *machine, const PlannedMach
 void machine_clear(SimMachine *machine);
 void machine_join(Simulation *simulation, SimMachine *machine);
 void machine_leave(Simulation *simulation, SimMachine *machine);
+void machine_evict_jobs(Simulation *simulation, SimMachine *machine);
 void match_start(Simulation *simulation, const Match *match);
+/* The seconds from a running job's start for which its slot lets it finish. */
+int64_t sim_job_retirement(const Simulation *simulation, SimJob *job);
 void sim_job_end_retirement(Simulation *simulation, SimJob *job);
 void sim_job_finish(Simulation *simulation, SimJob *job);

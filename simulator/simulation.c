@@ -1,7 +1,7 @@
 /* The virtual clock: it jumps to the next event or cycle, whichever is first. */
 #include "negotiator/accountant/leases.h"
 #include "negotiator/explain/no-offer.h"
-#include "simulator/simulation-private.h"
+#include "simulator/daemons.h"
 
 #include <math.h>
 
@@ -33,11 +33,13 @@ static Ledger *opening_ledger(const Simulation *simulation, GError **error)
     return ledger_from_ads(ads, simulation->policy, error);
 }
 
-static bool configure(Simulation *simulation, Config *config, GError **error)
+static bool configure(Simulation *simulation, Config *config, bool with_daemons, GError **error)
 {
-    if (!schedule_set_running_defaults(config, error) ||
+    if ((!with_daemons && !schedule_set_running_defaults(config, error)) ||
         !schedule_configure(&simulation->driver->schedule, config, error) ||
         !restart_configure(&simulation->restarts, config, error))
+        return false;
+    if (with_daemons && (simulation->daemons = daemons_new(simulation, config, error)) == NULL)
         return false;
     Policy *policy = simulation->policy = policy_new(config, error);
     if (policy == NULL)
@@ -49,8 +51,8 @@ static bool configure(Simulation *simulation, Config *config, GError **error)
     return simulation->ledger != NULL;
 }
 
-Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, WarnFunc warn,
-                           GError **error)
+Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, bool with_daemons,
+                           WarnFunc warn, GError **error)
 {
     g_autoptr(Simulation) simulation = g_new(Simulation, 1);
     *simulation = (Simulation){
@@ -63,7 +65,7 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
         .last_progress = workload->start,
     };
     event_queue_init(&simulation->events);
-    if (!configure(simulation, config, error))
+    if (!configure(simulation, config, with_daemons, error))
         return NULL;
     simulation->policy->match.engine = engine;
     simulation->slots = (AdvertisedSlots){.evaluator = simulation->evaluator, .driver = simulation->driver};
@@ -76,6 +78,8 @@ Simulation *simulation_new(const Workload *workload, Config *config, Engine engi
     for (guint i = 0; i < workload->machines->len; i++)
         machine_init(simulation, &simulation->machines[i],
                      &g_array_index(workload->machines, PlannedMachine, i));
+    if (with_daemons)
+        daemons_start(simulation->daemons);
     simulation->streams = g_new0(JobStream, workload->streams->len);
     for (guint i = 0; i < workload->streams->len; i++) {
         if (!job_stream_open(&simulation->streams[i], workload, i, error))
@@ -95,6 +99,7 @@ void simulation_free(Simulation *simulation)
         job_stream_clear(&simulation->streams[i]);
     g_free(simulation->machines);
     g_free(simulation->streams);
+    g_clear_pointer(&simulation->daemons, daemons_free);
     driver_free(simulation->driver);
     event_queue_clear(&simulation->events);
     g_clear_pointer(&simulation->metrics, metrics_free);
@@ -110,7 +115,13 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
     simulation->driver->schedule.changed = true;
     switch (event->kind) {
     case EVENT_JOB_ENDS:
-        sim_job_finish(simulation, CONTAINER_OF(event, SimJob, event));
+        if (simulation->daemons != NULL)
+            daemons_finish_job(simulation->daemons, CONTAINER_OF(event, SimJob, event));
+        else
+            sim_job_finish(simulation, CONTAINER_OF(event, SimJob, event));
+        break;
+    case EVENT_CLAIM_ENDS:
+        daemons_end_claim(simulation->daemons, CONTAINER_OF(event, SimJob, event));
         break;
     case EVENT_RETIREMENT_ENDS:
         sim_job_end_retirement(simulation, CONTAINER_OF(event, SimJob, event));
@@ -123,6 +134,8 @@ static bool handle(Simulation *simulation, Event *event, GError **error)
         break;
     case EVENT_STREAM_SUBMITS:
         return jobs_submit_stream(simulation, CONTAINER_OF(event, JobStream, event), error);
+    default:
+        g_assert_not_reached();
     }
     return true;
 }
@@ -132,8 +145,11 @@ static CycleResult *negotiate(Simulation *simulation, Ledger *ledger, int64_t no
     advertised_slots_flush(&simulation->slots, simulation->policy);
     ledger_advance(ledger, simulation->policy, now);
     ledger_end_leases(ledger, simulation->policy, now, NULL);
-    return driver_negotiate(simulation->driver, ledger, now,
-                            &(CycleOptions){.explain = explained ? EXPLAIN_BY_NAME : EXPLAIN_NOTHING});
+    CycleOptions options = simulation->cycle_options;
+    options.explain = explained ? EXPLAIN_BY_NAME : EXPLAIN_NOTHING;
+    /* In time, the schedds advertise every job. */
+    options.schedd_limits = now == simulation->now ? options.schedd_limits : NULL;
+    return driver_negotiate(simulation->driver, ledger, now, &options);
 }
 
 /* With no job waiting a cycle starts nothing. One in each interval keeps the targets fresh. */
@@ -160,11 +176,15 @@ static void run_cycle(Simulation *simulation)
     g_autoptr(CycleResult) result =
         negotiate(simulation, simulation->ledger, now, metrics_wants_reasons(simulation->metrics));
     uint64_t preemptions = all->preemptions;
-    for (uint32_t i = 0; i < result->match_count; i++)
+    if (simulation->daemons != NULL)
+        daemons_take_matches(simulation->daemons, result);
+    for (uint32_t i = 0; simulation->daemons == NULL && i < result->match_count; i++)
         match_start(simulation, &result->matches[i]);
     cycle_commit(result, simulation->policy, simulation->ledger);
     metrics_after_cycle(simulation->metrics, result);
     schedule_follow_up(schedule, result, all->preemptions > preemptions, (double)now, (double)now);
+    if (simulation->daemons != NULL)
+        daemons_after_cycle(simulation->daemons);
 }
 
 static int64_t cycle_due(const Simulation *simulation)
@@ -214,7 +234,8 @@ static bool work_is_done(Simulation *simulation, int64_t next, int64_t *looked_a
     if (all->waiting == 0 || overdue)
         return true;
     if (next != NEVER || simulation->driver->schedule.changed ||
-        *looked_ahead_at == simulation->last_progress)
+        *looked_ahead_at == simulation->last_progress ||
+        (simulation->daemons != NULL && daemons_will_open_machines(simulation->daemons)))
         return false;
     *looked_ahead_at = simulation->last_progress;
     return !time_alone_helps(simulation);
@@ -266,6 +287,8 @@ static bool take_step(Simulation *simulation, bool is_last, GError **error)
     if (is_last)
         return true;
     jobs_arrive(simulation);
+    if (simulation->daemons != NULL)
+        daemons_step(simulation->daemons);
     if (cycle_due(simulation) <= simulation->now)
         run_cycle(simulation);
     return true;
@@ -281,6 +304,8 @@ Outcome *simulation_run(Simulation *simulation, const Watcher *watcher, GError *
         int64_t next = MIN(event_queue_next_time(&simulation->events), jobs_next_arrival(simulation));
         if (is_last || (end == NEVER && work_is_done(simulation, next, &looked_ahead_at)))
             break;
+        if (simulation->daemons != NULL)
+            next = MIN(next, daemons_next_time(simulation->daemons));
         pass_empty_cycles(simulation, MIN(next, end));
         next = MAX(simulation->now, MIN(MIN(next, end), cycle_due(simulation)));
         stop = watcher->pace(simulation->now, next, fraction_done(simulation), watcher->data);

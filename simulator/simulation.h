@@ -18,9 +18,9 @@ typedef struct {
 typedef struct Simulation Simulation;
 
 /* `warn` is told the policy's warnings, and later the cycles'. The workload must outlast it, and the
- * configuration need not. */
-Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, WarnFunc warn,
-                           GError **error);
+ * configuration need not. `with_daemons` adds the model of HTCondor's, in daemons.h. */
+Simulation *simulation_new(const Workload *workload, Config *config, Engine engine, bool with_daemons,
+                           WarnFunc warn, GError **error);
 void simulation_free(Simulation *simulation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulation, simulation_free)
 

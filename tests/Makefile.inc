@@ -63,6 +63,7 @@ TESTS = \
 	tests/server/test_user_maps.py \
 	tests/simulator/test_answer.py \
 	tests/simulator/test_backlog.py \
+	tests/simulator/test_daemons.py \
 	tests/simulator/test_inputs.py \
 	tests/simulator/test_live.py \
 	tests/simulator/test_report.py \

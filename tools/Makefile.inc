@@ -65,6 +65,7 @@ libtools_a_SOURCES = \
 	tools/simulate/report.c tools/simulate/report.h \
 	tools/simulate/sheets.c tools/simulate/sheets.h \
 	tools/simulate/simulate.c \
+	tools/simulate/switch-modes.c tools/simulate/switch-modes.h \
 	tools/source/ad-file.c tools/source/ad-file.h \
 	tools/source/htcondor-daemons.c tools/source/htcondor-daemons.h \
 	tools/source/inquiry.c tools/source/inquiry.h \

@@ -2,12 +2,14 @@
  * reference counts of the ads that they share. */
 #include "tools/simulate/parallel-runs.h"
 
+#include "simulator/daemon-knobs.h"
 #include "tools/command/command.h"
 #include "tools/output/duration.h"
 #include "tools/output/output.h"
 #include "tools/output/phrases.h"
 #include "tools/output/progress.h"
 #include "tools/output/terminal.h"
+#include "tools/simulate/switch-modes.h"
 #include "tools/source/snapshot.h"
 
 #include <errno.h>
@@ -136,12 +138,27 @@ static void print_start(int64_t now, const Match *match, const char *slot, void 
     output_drain(g_string_append_c(line, '\n'));
 }
 
+/* NULL-terminated, or NULL for one run that has none. */
+static const char *const *labels_of(const ParallelRuns *runs)
+{
+    return runs->compares_modes ? switch_mode_names : runs->paths;
+}
+
+static Simulation *set_up(const RunState *runner, Config *config, GError **error)
+{
+    const ParallelRuns *runs = runner->runs;
+    if (runner->place == 0 || !runs->compares_modes)
+        config_warn_of_ignored(config, runs->with_daemons, output_warning);
+    if (runs->compares_modes && !switch_mode_apply(config, runner->place, error))
+        return NULL;
+    return simulation_new(runs->workload, config, runs->engine, runs->with_daemons, output_warning, error);
+}
+
 static Outcome *simulate(RunState *runner, Config *config, GError **error)
 {
     const ParallelRuns *runs = runner->runs;
     Watcher watcher = {pace, runs->prints_starts ? print_start : NULL, runner};
-    g_autoptr(Simulation) simulation =
-        config != NULL ? simulation_new(runs->workload, config, runs->engine, output_warning, error) : NULL;
+    g_autoptr(Simulation) simulation = config != NULL ? set_up(runner, config, error) : NULL;
     Outcome *outcome = simulation != NULL ? simulation_run(simulation, &watcher, error) : NULL;
     if (outcome == NULL)
         runner->shared->failed = true;
@@ -154,7 +171,9 @@ static G_NORETURN void be_child(RunState *runner, FILE *results)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)signal(SIGINT, SIG_IGN);
     g_autoptr(GError) error = NULL;
-    Config *config = snapshot_read_config(runner->runs->paths[runner->place], &error);
+    const ParallelRuns *runs = runner->runs;
+    Config *config =
+        runs->compares_modes ? runs->first : snapshot_read_config(runs->paths[runner->place], &error);
     const Outcome *outcome = simulate(runner, config, &error);
     if (outcome == NULL)
         output_warning("%s", error->message);
@@ -200,7 +219,7 @@ static bool collect(const RunState *runner, guint place, GPtrArray *outcomes, GE
     g_ptr_array_add(outcomes, outcome);
     if (outcome == NULL && *error == NULL)
         g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED, "the run of %s failed",
-                    runner->runs->paths[place]);
+                    labels_of(runner->runs)[place]);
     return outcome != NULL;
 }
 
@@ -221,13 +240,13 @@ static GPtrArray *run_all(RunState *runner, GError **error)
     for (guint i = 1; i < started; i++)
         succeeded &= collect(runner, i, outcomes, error);
     for (guint i = 0; succeeded && i < outcomes->len; i++)
-        ((Outcome *)outcomes->pdata[i])->label = runs->paths != NULL ? runs->paths[i] : NULL;
+        ((Outcome *)outcomes->pdata[i])->label = labels_of(runs) != NULL ? labels_of(runs)[i] : NULL;
     return succeeded ? g_steal_pointer(&outcomes) : NULL;
 }
 
 GPtrArray *parallel_runs_perform(const ParallelRuns *runs, GError **error)
 {
-    guint count = runs->paths != NULL ? g_strv_length((char **)runs->paths) : 1;
+    guint count = labels_of(runs) != NULL ? g_strv_length((char **)labels_of(runs)) : 1;
     if (count > MAX_RUNS) {
         usage_error(error, "at most %d configurations can be compared", MAX_RUNS);
         return NULL;

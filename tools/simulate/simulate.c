@@ -8,12 +8,14 @@
 #include "tools/simulate/sheets.h"
 #include "tools/source/ad-file.h"
 #include "tools/source/negotiation.h"
-#include "tools/source/snapshot.h"
+#include "tools/source/snapshot-live.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define LAST_START 100000000000
+#define USUAL_HISTORY "7d"
+#define NOT_GIVEN (-1)
 
 typedef enum {
     FORMAT_TABLE,
@@ -25,16 +27,24 @@ static const char *const formats[] = {"table", "json", "tsv", NULL};
 
 static struct {
     char **scenarios;
-    char *duration, *format, *engine, *report, *plot;
+    char *duration, *format, *engine, *report, *plot, *history;
     gint64 seed;
-    gboolean json;
-} given = {.seed = 1};
+    gboolean json, compare, htcondor;
+} given = {.seed = 1, .htcondor = NOT_GIVEN};
 
 static const GOptionEntry options[] = {
     {"scenario", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.scenarios, "Ads of machine types and job streams",
      "FILE"},
     {"duration", 0, 0, G_OPTION_ARG_STRING, &given.duration,
      "How long to simulate, such as 12h or 30d; by default until the work is done", "TIME"},
+    {"htcondor", 0, 0, G_OPTION_ARG_NONE, &given.htcondor,
+     "Model HTCondor's schedds, startds and timers; the default with --pool", NULL},
+    {"no-htcondor", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &given.htcondor,
+     "Simulate Haggle's live pool, even with --pool", NULL},
+    {"compare", 0, 0, G_OPTION_ARG_NONE, &given.compare,
+     "In that model, compare HTCondor's negotiator with Haggle's drop-in and exact modes", NULL},
+    {"history", 0, 0, G_OPTION_ARG_STRING, &given.history,
+     "With --pool, replay the jobs submitted in this last stretch of time (" USUAL_HISTORY ")", "TIME"},
     {"seed", 0, 0, G_OPTION_ARG_INT64, &given.seed, "For a scenario's random numbers (1)", "NUMBER"},
     {"format", 0, 0, G_OPTION_ARG_STRING, &given.format,
      "Print a table (the default), json, or tsv with a line for each start", "FORMAT"},
@@ -69,8 +79,30 @@ static bool check_writable(const char *path, GError **error)
     return false;
 }
 
+static bool choose_model(ParallelRuns *runs, GError **error)
+{
+    runs->compares_modes = given.compare;
+    runs->with_daemons =
+        given.htcondor == NOT_GIVEN ? given.compare || snapshot_is_htcondor() : given.htcondor;
+    bool has_several = runs->paths != NULL && runs->paths[1] != NULL;
+    if (given.compare && !runs->with_daemons)
+        return usage_error(error, "--compare needs the model that --no-htcondor turns off");
+    if (given.compare && has_several)
+        return usage_error(error, "--compare takes one configuration, and adds Haggle's files to it");
+    return !(runs->prints_starts && (has_several || given.compare)) ||
+           usage_error(error, "--format tsv lists the starts of one configuration");
+}
+
+static bool read_history_span(LiveFilter *filter, bool has_work, GError **error)
+{
+    if (given.history != NULL && (has_work || !snapshot_is_htcondor()))
+        return usage_error(error, "--history needs --pool, and neither --jobs nor --scenario");
+    return duration_parse(given.history ?: USUAL_HISTORY, &filter->history_seconds, error) &&
+           (filter->history_seconds > 0 || usage_error(error, "--history must be at least 1s"));
+}
+
 /* Files of jobs are read as a stream, by the workload. */
-static Snapshot *load_snapshot(GError **error)
+static Snapshot *load_snapshot(bool with_daemons, GError **error)
 {
     bool has_work = snapshot_job_paths() != NULL || given.scenarios != NULL;
     SnapshotParts parts = snapshot_given() & ~(has_work ? SNAPSHOT_JOBS : 0);
@@ -79,12 +111,15 @@ static Snapshot *load_snapshot(GError **error)
                            "or --scenario FILE");
         return NULL;
     }
+    LiveFilter filter = {.wants_daemon_knobs = with_daemons};
+    if (!read_history_span(&filter, has_work, error))
+        return NULL;
     /* A snapshot has the last of several configurations, which may be a pipe that can be read only once. And
      * with no option at all it has that of any pool that runs. */
     const char *const *paths = config_options_paths();
     bool brings_config = parts != 0 && (paths == NULL || paths[1] == NULL);
-    g_autoptr(Snapshot) snapshot =
-        snapshot_load(brings_config ? parts | SNAPSHOT_CONFIG : parts & ~SNAPSHOT_CONFIG, error);
+    g_autoptr(Snapshot) snapshot = snapshot_load_filtered(
+        brings_config ? parts | SNAPSHOT_CONFIG : parts & ~SNAPSHOT_CONFIG, &filter, error);
     if (snapshot != NULL && !brings_config) {
         config_free(snapshot->config);
         snapshot->config = snapshot_read_config(paths != NULL ? paths[0] : NULL, error);
@@ -138,7 +173,7 @@ static bool write_file(const char *path, GString *taken, GError **error)
 
 static bool simulate(ParallelRuns *runs, WorkloadSources *sources, OutcomeFormat format, GError **error)
 {
-    g_autoptr(Snapshot) snapshot = load_snapshot(error);
+    g_autoptr(Snapshot) snapshot = load_snapshot(runs->with_daemons, error);
     if (snapshot == NULL)
         return false;
     sources->slots = snapshot->slots;
@@ -177,13 +212,11 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     ParallelRuns runs = {
         .paths = config_options_paths(), .engine = engine, .prints_starts = format == FORMAT_TSV};
-    if (runs.prints_starts && runs.paths != NULL && runs.paths[1] != NULL)
-        return usage_error(error, "--format tsv lists the starts of one configuration");
     WorkloadSources sources = {.jobs = snapshot_job_paths(),
                                .scenarios = (const char *const *)given.scenarios,
                                .start = snapshot_now(),
                                .seed = (uint64_t)given.seed};
-    return read_span(&sources, error) && check_writable(given.report, error) &&
+    return choose_model(&runs, error) && read_span(&sources, error) && check_writable(given.report, error) &&
            check_writable(given.plot, error) && simulate(&runs, &sources, format, error);
 }
 

@@ -1,23 +1,28 @@
 #include "tools/source/snapshot-htcondor.h"
 
 #include "htcondor/cedar/query.h"
+#include "simulator/daemon-knobs.h"
 #include "tools/output/output.h"
 #include "tools/source/htcondor-daemons.h"
 #include "tools/source/negotiator-choice.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
     MAX_SCHEDDS_AT_ONCE = 32,
     /* HTCondor's negotiator answers nothing while its cycle runs, which may be for minutes. */
     NEGOTIATOR_TIMEOUT = 10,
+    /* A firewall often stands before a startd. */
+    DAEMON_KNOBS_TIMEOUT = 3,
 };
 
 typedef struct {
     Security *security;
     GStrv collectors;
     double timeout;
-    AdQuery filter; /* for slots and jobs; the command is unset */
+    AdQuery filter;     /* for slots and jobs; the command is unset */
+    int64_t jobs_since; /* as history_seconds in a LiveFilter, but a date */
 } HTCondorSource;
 
 static void source_clear(HTCondorSource *source)
@@ -77,6 +82,24 @@ typedef struct {
     GError *failure;
 } ScheddJobs;
 
+/* The queue comes first, so that a job that ends meanwhile is not missed. */
+static void fetch_recent(const HTCondorSource *source, const Callee *schedd, ScheddJobs *queue)
+{
+    g_autofree char *recent = g_strdup_printf("QDate >= %" PRId64, source->jobs_since);
+    /* A job that lingered in the queue is out of order in the history. */
+    g_autofree char *earlier = g_strdup_printf(
+        "EnteredCurrentStatus < %" PRId64 " && LeaveJobInQueue =?= false", source->jobs_since);
+    g_autoptr(ConstExpr) constraint = expr_parse_trusted(recent);
+    g_autoptr(ConstExpr) until = expr_parse_trusted(earlier);
+    AdQuery jobs = {CEDAR_QUERY_JOBS, .constraint = constraint};
+    AdQuery history = {CEDAR_QUERY_HISTORY, .constraint = constraint, .until = until};
+    if (cedar_query(source->security, schedd, &jobs, queue->jobs, &queue->failure) &&
+        !cedar_query(source->security, schedd, &history, queue->jobs, &queue->failure)) {
+        g_prefix_error(&queue->failure, "it gives no history: ");
+        g_ptr_array_set_size(queue->jobs, 0);
+    }
+}
+
 static void fetch_queue(gpointer task, gpointer data)
 {
     ScheddJobs *queue = task;
@@ -84,7 +107,10 @@ static void fetch_queue(gpointer task, gpointer data)
     AdQuery query = source->filter;
     query.command = CEDAR_QUERY_JOBS;
     Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
-    cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
+    if (source->jobs_since != 0)
+        fetch_recent(source, &schedd, queue);
+    else
+        cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
 static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **error)
@@ -207,19 +233,54 @@ static bool fetch_policy(const HTCondorSource *source, const char *wanted, Snaps
     return fetch_from_collector(source, one_of_several, snapshot, parts, error);
 }
 
+/* The first by name, or NULL if there is none. Free with g_free(). */
+static char *address_of_one(const HTCondorSource *source, CedarCommand kind)
+{
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    g_autoptr(ConstExpr) names = expr_from_string("Name MyAddress");
+    ask_collector(source, (AdQuery){kind, .projection = names}, ads, NULL);
+    cedar_sort_by_name(ads);
+    return ads->len > 0 ? g_strdup(literal_text(ads->pdata[0], NAME("MyAddress"))) : NULL;
+}
+
+/* One daemon of each kind speaks for all. For one that does not answer, the central manager's files may. */
+static void fetch_daemon_knobs(const HTCondorSource *source, Config *config)
+{
+    static const CedarCommand kinds[DAEMON_KIND_COUNT] = {[DAEMON_MANAGER] = CEDAR_QUERY_NEGOTIATORS,
+                                                          [DAEMON_SCHEDD] = CEDAR_QUERY_SCHEDDS,
+                                                          [DAEMON_STARTD] = CEDAR_QUERY_SLOTS};
+    for (DaemonKind kind = 0; kind < DAEMON_KIND_COUNT; kind++) {
+        g_autofree char *knobs = g_strdup_printf("^(?:\\w+[.])*?(%s)$", daemon_knobs_pattern(kind));
+        g_autofree char *address = address_of_one(source, kinds[kind]);
+        KnobQuestion question = {source->security, knobs, config};
+        g_autoptr(GError) failure = NULL;
+        if (address != NULL && ask_for_knobs(&(Callee){.address = address, .timeout = DAEMON_KNOBS_TIMEOUT},
+                                             &question, &failure))
+            continue;
+        if (failure != NULL)
+            output_warning("the collector's knobs stand in for a daemon's: %s", failure->message);
+        cedar_ask_collectors(source->collectors, DAEMON_KNOBS_TIMEOUT, ask_for_knobs, &question, NULL);
+    }
+}
+
 bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char *hosts,
                             const char *negotiator, const LiveFilter *filter, GError **error)
 {
     g_auto(HTCondorSource) source = {0};
     if (!source_open(&source, hosts, filter, error))
         return false;
+    if (filter != NULL && filter->history_seconds > 0)
+        source.jobs_since = MAX(1, snapshot->now - filter->history_seconds);
     AdQuery slots = source.filter;
     slots.command = CEDAR_QUERY_SLOTS;
     if (parts & SNAPSHOT_DAEMONS)
         snapshot->daemons = htcondor_daemons_new(source.security, source.collectors);
-    return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) ||
-            fetch_policy(&source, negotiator, snapshot, parts, error)) &&
-           (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
+    if ((parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) &&
+        !fetch_policy(&source, negotiator, snapshot, parts, error))
+        return false;
+    if ((parts & SNAPSHOT_CONFIG) && filter != NULL && filter->wants_daemon_knobs)
+        fetch_daemon_knobs(&source, snapshot->config);
+    return (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
            (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, error)) &&
            (!(parts & SNAPSHOT_DAEMONS) || !(parts & SNAPSHOT_JOBS) ||
             locate(&source, CEDAR_QUERY_SUBMITTERS, snapshot->daemons->submitters, error));
