@@ -1,19 +1,22 @@
-"""Runs one scenario on a real pool, and prints what its users got as JSON. docs/performance.md has the method."""
+"""Runs one scenario on a real pool or the simulator's model of one, and prints what its users got as JSON.
+
+docs/performance.md has the method.
+"""
 
 import argparse
 import json
 import os
 import random
-import re
 import signal
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from many_hosts import CORES, EXACT, MACHINES, Host, descendants, process_figures, running_pool
+from many_hosts import CORES, EXACT, MACHINES, descendants, process_figures, running_pool
+from outcome_pools import DaemonPool, ModelPool, Pool
 from outcomes import JOB_SECONDS, NEGOTIATORS, WORKLIVES, Figures
 
 ALL_CORES, FEW_CORES = MACHINES * CORES, 8
@@ -49,57 +52,6 @@ GROUP_ACCEPT_SURPLUS = true
 """
 
 
-class Start(NamedTuple):
-    cores: int
-    at: float
-    seconds: float
-
-
-class Pool:
-    """Jobs record their own starts, so time that a claim stands idle does not count as use."""
-
-    def __init__(self, manager: Host) -> None:
-        self.manager = manager
-        self.record = manager.write("starts", "")
-        script = manager.write_script("job.sh", f'echo "$1 $2 $(date +%s.%N) $3" >>{self.record}\nexec sleep "$3"\n')
-        self.submit = partial(manager.submit_script, script)
-
-    def starts(self, prefix: str = "") -> list[Start]:
-        rows = (line.split() for line in self.record.read_text().splitlines() if line.startswith(prefix))
-        return [Start(int(cores), float(at), float(seconds)) for _, cores, at, seconds in rows]
-
-    def cores(self, prefix: str, begin: float, end: float) -> float:
-        """The mean number of cores in use."""
-        return sum(cores * max(0, min(end, at + seconds) - max(begin, at))
-                   for cores, at, seconds in self.starts(prefix)) / (end - begin)
-
-    def cores_now(self, prefix: str) -> int:
-        now = time.time()
-        return round(self.cores(prefix, now - 0.01, now))
-
-    def add_ballast(self, slots: int = 20000, shapes: int = 1000) -> None:
-        """Makes a cycle as heavy as a large pool's, with slots and jobs that never match and weigh next to nothing."""
-        model = re.sub(r"(?m)^(Name|Machine|Start|SlotWeight) = .*\n", "",
-                       self.manager.run("condor_status", "-long", "-limit", "1")).strip()
-        ballast = self.manager.write("ballast", "".join(
-            f'{model}\nName = "slot1@far{number}"\nMachine = "far{number}"\nSlotWeight = 0.00001\n'
-            f'ClassAdLifetime = 86400\nStart = TARGET.Project =?= "p{number % 80}"\n\n' for number in range(slots)))
-        self.manager.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", ballast)
-        ballast.unlink()
-        for first in range(0, shapes, 20):  # A schedd of 25.14 offers 20 jobs of one submitter at a time.
-            self.submit(f"far{first}", 1, range(first, first + 20),
-                        "request_disk = 1024 + $(Item)\nrequirements = TARGET.Site =?= 1")
-
-
-def until(test: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        if test():
-            return True
-        time.sleep(0.25)
-    return False
-
-
 def lengths(rng: random.Random, count: int) -> list[int]:
     return [rng.randint(20, 60) for _ in range(count)]
 
@@ -108,38 +60,38 @@ def latency(pool: Pool, rng: random.Random) -> Figures:
     pool.submit("ana", 1, [1], "requirements = TARGET.Memory > 10000000")
     waits = []
     for number in range(5):
-        time.sleep(rng.uniform(3, 12))
+        pool.sleep(rng.uniform(3, 12))
         began = pool.submit("ana", 1, [600], f"+Trial = {number}")
-        started = until(lambda: len(pool.starts()) > number, 90)
+        started = pool.until(lambda: len(pool.starts()) > number, 90)
         waits.append(pool.starts()[number].at - began if started else 90)
     return {"median_seconds": statistics.median(waits), "worst_seconds": max(waits)}
 
 
 def quota(pool: Pool, _: random.Random) -> Figures:
     pool.submit("small.ana", 1, [900])
-    until(pool.starts, 90)
-    time.sleep(10)
+    pool.until(pool.starts, 90)
+    pool.sleep(10)
     pool.submit("mid.cy", 1, [900] * 40)
     pool.submit("small.ben", 1, [900] * 20)
-    time.sleep(100)
+    pool.sleep(100)
     return {"small_cores": pool.cores_now("small"), "mid_cores": pool.cores_now("mid")}
 
 
 def newcomer(pool: Pool, rng: random.Random) -> Figures:
     pool.submit("ana", 1, lengths(rng, 900))
-    until(lambda: pool.cores_now("ana") > 0.8 * ALL_CORES, 120)
+    pool.until(lambda: pool.cores_now("ana") > 0.8 * ALL_CORES, 120)
     began = pool.submit("ben", 1, lengths(rng, 400))
-    until(lambda: pool.cores_now("ben") >= ALL_CORES / 4, 200)
-    waited = time.time() - began
-    time.sleep(max(0, 100 - waited))
-    return {"seconds": waited, "gave_up": waited >= 200, "utilisation": pool.cores("", began, time.time()) / ALL_CORES}
+    pool.until(lambda: pool.cores_now("ben") >= ALL_CORES / 4, 200)
+    waited = pool.now() - began
+    pool.sleep(max(0, 100 - waited))
+    return {"seconds": waited, "gave_up": waited >= 200, "utilisation": pool.cores("", began, pool.now()) / ALL_CORES}
 
 
 def multicore(pool: Pool, rng: random.Random, begin: float = 90, end: float = 240) -> Figures:
     pool.submit("narrow.ana", 1, lengths(rng, 1200))
-    until(lambda: pool.cores_now("narrow") > 0.8 * ALL_CORES, 120)
+    pool.until(lambda: pool.cores_now("narrow") > 0.8 * ALL_CORES, 120)
     began = pool.submit("wide.ben", 8, lengths(rng, 100))
-    time.sleep(end)
+    pool.sleep(end)
     wide, everyone = (pool.cores(prefix, began + begin, began + end) for prefix in ("wide", ""))
     first = min((start.at - began for start in pool.starts("wide")), default=None)
     return {"wide_share": wide / everyone if everyone else 0, "first_wide_seconds": first,
@@ -159,6 +111,7 @@ def core_shares(pids: dict[str, int], seconds: float) -> dict[str, float]:
 
 
 def idle(pool: Pool, _: random.Random) -> Figures:
+    assert isinstance(pool, DaemonPool)
     programs = {"negotiator": pool.manager.negotiator, "collector": "condor_collector", "schedd": "condor_schedd"}
     pids = {name: pool.manager.pid_of(program) for name, program in programs.items()}
     time.sleep(60)
@@ -178,13 +131,13 @@ def host_ticks() -> tuple[int, int]:
 def short_jobs(pool: Pool, _: random.Random, seconds: int) -> Figures:
     """On one small machine, since the host could not start enough jobs to fill them all."""
     pool.submit("ana", 1, [seconds] * (FEW_CORES * 120 // seconds), 'requirements = Machine == "node0.example.org"')
-    until(pool.starts, 90)
-    time.sleep(15)
-    began, (idle_before, all_before) = time.time(), host_ticks()
-    time.sleep(70)
+    pool.until(pool.starts, 90)
+    pool.sleep(15)
+    began, (idle_before, all_before) = pool.now(), host_ticks()
+    pool.sleep(70)
     idle_after, all_after = host_ticks()
-    return {"utilisation": pool.cores("", began, time.time()) / FEW_CORES,
-            "host_busy": 1 - (idle_after - idle_before) / (all_after - all_before)}
+    return {"utilisation": pool.cores("", began, pool.now()) / FEW_CORES,
+            "host_busy": 1 - (idle_after - idle_before) / max(1, all_after - all_before)}
 
 
 SCENARIOS: dict[str, tuple[Callable[[Pool, random.Random], Figures], str]] = {
@@ -207,11 +160,17 @@ def main() -> None:
     parser.add_argument("--ballast", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", action="store_true", help="leave the pool's logs")
+    parser.add_argument("--model", metavar="VERSION", help="simulate a pool of this version of HTCondor")
     options = parser.parse_args()
     scenario, settings = SCENARIOS[options.scenario]
-    with running_pool(SETTINGS[options.negotiator] + settings, not options.negotiator.startswith("htcondor"),
-                      "DEFRAG" if options.negotiator == "htcondor-defrag" else "", options.keep) as manager:
-        pool = Pool(manager)
+    settings, haggle = SETTINGS[options.negotiator] + settings, not options.negotiator.startswith("htcondor")
+    if options.model:
+        with tempfile.TemporaryDirectory() as folder:
+            model = ModelPool(Path(folder), settings, haggle, options.model)
+            print(json.dumps(scenario(model, random.Random(options.seed))))
+        return
+    with running_pool(settings, haggle, "DEFRAG" * (options.negotiator == "htcondor-defrag"), options.keep) as manager:
+        pool = DaemonPool(manager)
         if options.ballast:
             pool.add_ballast()
         print(json.dumps(scenario(pool, random.Random(options.seed))))
