@@ -70,6 +70,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
+	negotiator/match/index/patterns.c negotiator/match/index/patterns.h \
 	negotiator/match/index/plan.c \
 	negotiator/match/index/postings.c \
 	negotiator/match/index/pslot-bounds.c negotiator/match/index/pslot-bounds.h \

@@ -26,18 +26,36 @@ SlotColumn *attribute_column(Section *section, const Name *key)
     return *recent;
 }
 
-static Atom list_value(const SlotColumn *column, const IndexedSlot *indexed)
+static PartialScope scope_with(MatchIndex *index, const IndexedSlot *indexed, unsigned figures)
 {
-    const SlotState *state = indexed->state;
-    const Scope slot = {state->slot->ad, state->changed, state->changed_count};
+    figures = indexed->programs->kind != OFFER_FREE ? figures : 0;
+    return (PartialScope){.scope = slot_scope(index->matcher, indexed->state, figures), .side = SIDE_SLOT};
+}
+
+/* NULL if it cannot be told. */
+static const Expr *list_in(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
+{
+    if (column->kind == COLUMN_EXPRESSION) {
+        const PartialScope slot = scope_with(index, indexed, index->matcher->slot_figures);
+        return partial_list_alone(&index->partial, column->operand, &slot);
+    }
+    const Scope slot = scope_with(index, indexed, 0).scope;
     const Name *name = column->operand;
     const Expr *list = name == NULL ? program_at(indexed->programs, column->root)->exprs[column->term] : NULL;
     if (list != NULL && own_definition(list, slot.ad) != NULL)
         name = expr_name(list);
-    if (name != NULL && (figure_bit(name) != 0 || find_override(&slot, name) != NULL))
-        return ATOM_UNRESOLVED;
-    list = name != NULL ? ad_lookup(slot.ad, name) : list;
+    if (name == NULL)
+        return list;
+    if (figure_bit(name) != 0 || find_override(&slot, name) != NULL)
+        return NULL;
+    return ad_lookup(slot.ad, name) ?: expr_from_value(VALUE_OF_UNDEFINED);
+}
+
+static Atom list_value(const Expr *list)
+{
     if (list == NULL)
+        return ATOM_UNRESOLVED;
+    if (list == expr_from_value(VALUE_OF_UNDEFINED))
         return (Atom){.type = LANE_UNDEFINED};
     bool is_plain = expr_kind(list) == EXPR_LIST;
     for (size_t i = 0; is_plain && i < expr_child_count(list); i++)
@@ -48,27 +66,28 @@ static Atom list_value(const SlotColumn *column, const IndexedSlot *indexed)
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
     if (column->kind == COLUMN_LIST)
-        return list_value(column, indexed);
+        return list_value(list_in(index, column->operand, indexed));
     if (column->kind == COLUMN_DRAW_KEY)
         return (Atom){LANE_BOXED, {.bits = slot_draw_key(indexed->state)}};
-    unsigned figures = indexed->programs->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
+    unsigned figures = index->matcher->slot_figures;
     PartialEvaluator *partial = &index->partial;
     const Expr *expr = NULL;
     if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS)
         expr = program_at(indexed->programs, column->root)->exprs[column->term];
     if (column->kind == COLUMN_PARAMETER && expr_kind(expr) == EXPR_LITERAL)
         return partial_evaluate(partial, expr, NULL, NULL);
-    if (column->kind == COLUMN_ATTRIBUTE && figures != 0) {
+    if (column->kind == COLUMN_ATTRIBUTE && figures != 0 && indexed->programs->kind != OFFER_FREE) {
         const Expr *own = ad_lookup(indexed->state->slot->ad, column->operand);
         unsigned figure = figure_bit(column->operand);
         if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
             figures = figure;
     }
-    const PartialScope slot = {.scope = slot_scope(index->matcher, indexed->state, figures),
-                               .side = SIDE_SLOT};
+    const PartialScope slot = scope_with(index, indexed, figures);
     switch (column->kind) {
     case COLUMN_ATTRIBUTE:
         return partial_attribute(partial, column->operand, &slot);
+    case COLUMN_EXPRESSION:
+        return partial_evaluate_alone(partial, column->operand, &slot, true);
     case COLUMN_PARAMETER: {
         Atom atom = partial_evaluate(partial, expr, &slot.scope, NULL);
         return column->term == 0 ? atom_of_whole(atom) : atom;

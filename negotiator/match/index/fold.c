@@ -1,6 +1,7 @@
 #include "negotiator/match/index/fold.h"
 
 #include "negotiator/match/index/device-lists.h"
+#include "negotiator/match/risks.h"
 
 #include <string.h>
 
@@ -10,6 +11,9 @@ enum {
     MAX_REFERENCE_DEPTH = 24,
     /* For all the expressions of one ad, since references can multiply them. */
     MAX_STEPS = 20000,
+    /* Of TERM_JOB_EXPRESSION, and of TERM_SLOT_EXPRESSION, in a cycle. Each may cost a section, or a column.
+     */
+    MAX_EXPRESSIONS = 32,
     TERM_WORDS = sizeof(Term) / sizeof(uintptr_t),
     KEY_HEAD_WORDS = 2,
 };
@@ -24,6 +28,7 @@ struct FoldState {
     GArray *clauses;
     unsigned steps, depth, reference_depth;
     bool too_large, may_draw;
+    unsigned expression_counts[2]; /* by the side of their programs */
     uint32_t count;
     const Expr *exprs[MAX_TERMS];
     struct {
@@ -40,6 +45,7 @@ FoldState *fold_state_new(PartialEvaluator *partial)
     state->clauses = g_array_new(FALSE, FALSE, sizeof(Folded));
     state->depth = state->reference_depth = 0;
     state->may_draw = false;
+    state->expression_counts[SIDE_JOB] = state->expression_counts[SIDE_SLOT] = 0;
     return state;
 }
 
@@ -178,6 +184,55 @@ static void close_term(FoldState *state, uint32_t start, unsigned op)
     state->key.terms[start].size = state->count - start;
 }
 
+/* By its form. Evaluating it tells whether the attributes that it names do the same. */
+static bool reads_other_ad_alone(const FoldState *state, const Expr *expr)
+{
+    if (expr_traits(expr) == 0)
+        return true;
+    ReferenceKind reference = reference_kind(expr, state->ad);
+    if (reference == REFERS_UNSCOPED)
+        return !partial_side_has(state->partial, state->side, expr_name(expr)) &&
+               !may_be_overridden(state, expr_name(expr));
+    if (reference != REFERS_ELSEWHERE)
+        return reference == REFERS_TARGET;
+    ExprKind kind = expr_kind(expr);
+    bool alone = kind == EXPR_CALL ? expr_call_is_strict(expr) || is_conditional(expr)
+                                   : kind >= EXPR_SUBSCRIPT && kind <= EXPR_LIST;
+    for (size_t i = 0; alone && i < expr_child_count(expr); i++)
+        alone = reads_other_ad_alone(state, expr_child(expr, i));
+    return alone;
+}
+
+static bool has_room_for_expression(FoldState *state, const Expr *canonical)
+{
+    const uintptr_t key[] = {KEY_EXPRESSION + state->side, (uintptr_t)canonical};
+    bool *is_counted = intern_record(&state->partial->store, key, G_N_ELEMENTS(key), sizeof *is_counted);
+    if (!*is_counted && state->expression_counts[state->side] < MAX_EXPRESSIONS) {
+        state->expression_counts[state->side]++;
+        *is_counted = true;
+    }
+    return *is_counted;
+}
+
+/* For what is compared, or reckoned with. If it reads only the other ad, it is worked out once for each of
+ * those, as an attribute is. That includes ads that it will never meet, so it must not be risky. */
+static bool fold_operand(FoldState *state, const Expr *expr)
+{
+    uint32_t start = state->count;
+    bool own = fold(state, expr);
+    if (state->count != start + 1 || state->key.terms[start].kind != TERM_OPAQUE)
+        return own;
+    const Expr *opaque = state->exprs[start];
+    if (!reads_other_ad_alone(state, opaque) || expr_is_risky(opaque, NULL))
+        return false;
+    const Expr *canonical = partial_canonical(state->partial, opaque);
+    if (has_room_for_expression(state, canonical)) {
+        state->count = start;
+        emit(state, state->side == SIDE_JOB ? TERM_SLOT_EXPRESSION : TERM_JOB_EXPRESSION, canonical, NULL);
+    }
+    return false;
+}
+
 static OpaqueCall call_of(const Expr *expr)
 {
     size_t count = expr_kind(expr) == EXPR_CALL ? expr_child_count(expr) : 0;
@@ -187,19 +242,28 @@ static OpaqueCall call_of(const Expr *expr)
     const Name *name = expr_name(expr);
     if (name_equal(name, NAME("stringListMember")) || name_equal(name, NAME("stringListIMember")))
         return CALLS_STRING_LIST_MEMBER;
+    if (name_equal(name, NAME("stringListSubsetMatch")) || name_equal(name, NAME("stringListISubsetMatch")))
+        return CALLS_STRING_LIST_SUBSET;
+    if (name_equal(name, NAME("regexp")))
+        return CALLS_REGEXP;
+    if (name_equal(name, NAME("stringListsIntersect")) && count == 2)
+        return CALLS_STRING_LISTS_INTERSECT;
     bool is_member = name_equal(name, NAME("member")) || name_equal(name, NAME("identicalMember"));
     return is_member && count == 2 ? CALLS_MEMBER : CALLS_ANYTHING;
 }
 
-/* Gives the opaque term that was just emitted its operands, if it is a plain test of membership. */
-static void fold_membership(FoldState *state, const Expr *expr)
+/* Gives the opaque term that was just emitted its operands, if it is a test that can be looked up. */
+static void fold_test(FoldState *state, const Expr *expr)
 {
     OpaqueCall call = call_of(expr);
     uint32_t start = state->count - 1;
     bool plain = call != CALLS_ANYTHING;
     for (uint32_t i = 0; plain && i < 2; i++) {
-        fold(state, expr_child(expr, i));
+        fold_operand(state, expr_child(expr, i));
         plain = state->count == start + 2 + i && state->key.terms[start + 1 + i].kind <= TERM_SLOT_ATTRIBUTE;
+        /* The job must be the one with the pattern. */
+        if (plain && call == CALLS_REGEXP)
+            plain = term_is_from_job(&(Program){.side = state->side}, &state->key.terms[start + 1]);
     }
     if (plain && expr_child_count(expr) == 3)
         emit(state, TERM_CONSTANT, partial_canonical(state->partial, expr_child(expr, 2)), NULL);
@@ -253,7 +317,7 @@ static bool fold_opaque(FoldState *state, const Expr *expr)
         emit(state, TERM_TRACED, traced_expr_for(state->partial, expr, state->side), NULL);
     } else {
         emit(state, TERM_OPAQUE, names_read(state, expr), expr);
-        fold_membership(state, expr);
+        fold_test(state, expr);
     }
     return false;
 }
@@ -307,7 +371,7 @@ static bool fold_operation(FoldState *state, const Expr *expr, TermKind kind, Op
     uint32_t start = emit(state, kind, NULL, NULL);
     bool own = true;
     for (size_t i = 0; i < expr_child_count(expr); i++)
-        own &= fold(state, expr_child(expr, i));
+        own &= (kind == TERM_BINARY && op <= OP_ISNT ? fold_operand : fold)(state, expr_child(expr, i));
     if (own) {
         state->count = start;
         return emit_own(state, expr);

@@ -12,6 +12,10 @@
 typedef enum {
     TERM_CONSTANT,  /* undefined, error or a boolean */
     TERM_PARAMETER, /* an expression over the program's own ad */
+    /* Such as toLower(TARGET.Machine): the constant, which reads only the job, or only the slot, and stands
+     * in the other's program. */
+    TERM_JOB_EXPRESSION,
+    TERM_SLOT_EXPRESSION,
     TERM_JOB_ATTRIBUTE,
     TERM_SLOT_ATTRIBUTE,
     TERM_OPAQUE, /* an expression over both ads that only the evaluator knows, such as a call */
@@ -24,13 +28,16 @@ typedef enum {
     TERM_NUMBER, /* its operand, or 0 if that is no number */
 } TermKind;
 
-/* The `op` of an opaque term. A test of membership has operands of one term each: the item, the list, and
- * perhaps a constant with the delimiters. They are there for postings.c; the evaluator still gives the
- * result. */
+/* The `op` of an opaque term. A test that can be looked up has operands of one term each: its first two
+ * arguments, and perhaps a constant with the third. They are there for postings.c; the evaluator still gives
+ * the result. */
 typedef enum {
     CALLS_ANYTHING,
     CALLS_STRING_LIST_MEMBER,
+    CALLS_STRING_LIST_SUBSET,
+    CALLS_STRING_LISTS_INTERSECT,
     CALLS_MEMBER,
+    CALLS_REGEXP,
 } OpaqueCall;
 
 /* Its operands follow it. It has no padding, since programs compare as words. */
@@ -56,8 +63,9 @@ typedef struct {
 
 static inline bool term_is_from_job(const Program *program, const Term *term)
 {
-    return term->kind == TERM_JOB_ATTRIBUTE || term->kind == TERM_OPAQUE || term->kind == TERM_TRACED ||
-           term->kind == TERM_DRAW || (term->kind == TERM_PARAMETER && program->side == SIDE_JOB);
+    return term->kind == TERM_JOB_ATTRIBUTE || term->kind == TERM_JOB_EXPRESSION ||
+           term->kind == TERM_OPAQUE || term->kind == TERM_TRACED || term->kind == TERM_DRAW ||
+           (term->kind == TERM_PARAMETER && program->side == SIDE_JOB);
 }
 
 typedef struct {

@@ -24,6 +24,8 @@
  *   PoolJobs.layouts    the idle jobs' layouts                              nothing: it may hold more
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
+ *   JobForm             the same; which requests  job classes that differ   nothing
+ *                       are constant or required  only in whole numbers
  *   Autocluster.least   the least it asks for     autocluster               nothing
  *   submitter_memo()    its smallest jobs; its    submitter                 a job or slot of its added or
  *                       runs, by time waited                                removed
@@ -48,8 +50,8 @@
  *                                                                           reads usage
  *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
  *                                                 fewest cores, Bar         leaf; a change to the bar there
- *   Dictionary          slots by the values, or   column, delimiters        nothing: it only grows, and takes
- *                       words, in a column                                  in insertions before each use
+ *   Dictionary          slots by a column's       column, kind of key       nothing: it only grows, and takes
+ *                       values, words or pieces                             in insertions before each use
  *     .found            the lanes of one probe    probe                     any change in the section
  *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
  *   TracedExpr          job attributes it read    expression                nothing: it only grows
@@ -239,10 +241,11 @@ typedef struct {
 typedef enum {
     COLUMN_NEW,
     COLUMN_ATTRIBUTE,
+    COLUMN_EXPRESSION, /* of a TERM_SLOT_EXPRESSION */
     COLUMN_PARAMETER,
     COLUMN_OWN_READS, /* the reads id of the slot's own opaque term */
     COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
-    COLUMN_LIST,      /* an attribute or a parameter, boxed, if it is a list of literals */
+    COLUMN_LIST,      /* another column's value, boxed, if it is a list of literals */
     COLUMN_DRAW_KEY,  /* see draws.h */
 } ColumnKind;
 
@@ -251,7 +254,7 @@ struct SlotColumn {
     IdTable bounds; /* see bounds.c */
     ColumnKind kind;
     bool reads_usage;
-    const void *operand; /* a name or a set of them */
+    const void *operand; /* a name, a set of them, an expression or a column */
     uint32_t root, term;
 };
 
@@ -277,7 +280,7 @@ static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *colum
 typedef struct {
     SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's reads id */
     Atom atom;          /* if not; for an opaque term, the job's reads id */
-    Probe *probe;       /* optional, for a test of equality or membership */
+    Probe *probe;       /* optional, for a test of equality, of membership or with a pattern */
 } TermInput;
 
 enum {

@@ -190,20 +190,38 @@ static void check_lookup(const Scope *scope, const Name *name, void *data)
         check->depends |= partial_scope_lacks(check->own, name);
 }
 
-Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
-                            bool exchanged)
+/* Returns whether the value holds against every ad of the other side. */
+static bool evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
+                           bool exchanged, Value *value)
 {
-    if (expr_kind(expr) == EXPR_LITERAL)
-        return atom_of_literal(expr);
     Evaluator *evaluator = partial->matcher->evaluator;
     DependenceCheck check = {partial, own, false};
     evaluator_take_reads(evaluator);
     evaluator_observe(evaluator, check_lookup, &check);
     const Scope *scope = &own->scope;
-    Value value = evaluate(evaluator, expr, exchanged ? &nobody : scope, exchanged ? scope : &nobody);
+    *value = evaluate(evaluator, expr, exchanged ? &nobody : scope, exchanged ? scope : &nobody);
     evaluator_observe(evaluator, NULL, NULL);
+    return !check.depends && !(evaluator_take_reads(evaluator) & EXPR_READS_RANDOM);
+}
+
+Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
+                            bool exchanged)
+{
+    if (expr_kind(expr) == EXPR_LITERAL)
+        return atom_of_literal(expr);
+    Value value;
+    bool holds = evaluate_alone(partial, expr, own, exchanged, &value);
     Atom atom = conclude(partial, value);
-    return check.depends || (evaluator_take_reads(evaluator) & EXPR_READS_RANDOM) ? ATOM_UNRESOLVED : atom;
+    return holds ? atom : ATOM_UNRESOLVED;
+}
+
+const Expr *partial_list_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own)
+{
+    Value value;
+    bool is_list = evaluate_alone(partial, expr, own, true, &value) && value.type == VALUE_LIST;
+    const Expr *list = is_list ? partial_keep(partial, expr_from_value(value)) : NULL;
+    conclude(partial, value);
+    return list;
 }
 
 const Expr *partial_definition(PartialEvaluator *partial, const Scope *scope, Lookup lookup)

@@ -29,8 +29,9 @@ typedef enum {
     KEY_TRACED,
     KEY_CANONICAL,
     KEY_JOB_PROGRAMS,
-    KEY_READS,                    /* plus a side */
-    KEY_PRESENCE = KEY_READS + 2, /* likewise */
+    KEY_READS,                         /* plus a side */
+    KEY_PRESENCE = KEY_READS + 2,      /* likewise */
+    KEY_EXPRESSION = KEY_PRESENCE + 2, /* likewise */
 } KeyKind;
 
 /* A scope, some of whose values may differ from slot to slot or from one search to the next. */
@@ -63,6 +64,7 @@ typedef struct {
     } recent[RECENT_EXPRS];
     GPtrArray *layouts[2];     /* of each side's ads; made on demand */
     GHashTable *names_in_jobs; /* made on demand, by device-lists.c */
+    const Expr *pattern_test;  /* made on demand, by postings.c */
     /* Some part of an expression was so much work that the whole may pass the evaluator's limits. */
     bool near_limits;
 } PartialEvaluator;
@@ -91,6 +93,8 @@ Atom partial_evaluate(PartialEvaluator *partial, const Expr *expr, const Scope *
  * `exchanged`, the scope is TARGET. */
 Atom partial_evaluate_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own,
                             bool exchanged);
+/* Likewise with the scope as TARGET, for a list, which is given as a lasting expression. Otherwise NULL. */
+const Expr *partial_list_alone(PartialEvaluator *partial, const Expr *expr, const PartialScope *own);
 Atom partial_attribute(PartialEvaluator *partial, const Name *name, const PartialScope *own);
 
 /* False if it is no number, or NaN. */

@@ -37,6 +37,8 @@ Atom job_input(MatchIndex *index, const Folded *folded, uint32_t position, const
     const Expr *own = folded->program->side == SIDE_JOB ? folded->exprs[position] : NULL;
     if (term->kind == TERM_JOB_ATTRIBUTE)
         return partial_attribute(partial, term->name, job);
+    if (term->kind == TERM_JOB_EXPRESSION)
+        return partial_evaluate_alone(partial, term->constant, job, true);
     if (term->kind == TERM_DRAW)
         return (Atom){LANE_INTEGER, {.bits = job_draw_key(index->job)}};
     if (term->kind == TERM_TRACED)
@@ -51,6 +53,8 @@ static SlotColumn *input_column(Section *section, const Program *program, uint32
     const Term *term = &program->terms[position];
     if (term->kind == TERM_SLOT_ATTRIBUTE)
         return attribute_column(section, term->name);
+    if (term->kind == TERM_SLOT_EXPRESSION)
+        return column_for(section, COLUMN_EXPRESSION, term->constant, 0, 0);
     if (term->kind == TERM_DRAW)
         return column_for(section, COLUMN_DRAW_KEY, NULL, 0, 0);
     if (term->kind == TERM_OPAQUE && program->side == SIDE_JOB)

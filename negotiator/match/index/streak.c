@@ -43,6 +43,8 @@ static Variables variables_read(MatchIndex *index, const SlotColumn *column, con
     references_start(refs, slot->ad);
     if (column->kind == COLUMN_ATTRIBUTE) {
         references_add_attribute(refs, column->operand, FOLLOW_BOTH_ADS);
+    } else if (column->kind == COLUMN_EXPRESSION) {
+        references_add_expr(refs, column->operand, FOLLOW_BOTH_ADS);
     } else if (column->kind == COLUMN_JOB_READS) {
         const NameList *list = column->operand;
         references_add_attributes(refs, list->names, list->count, FOLLOW_BOTH_ADS);

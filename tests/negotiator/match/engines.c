@@ -1,4 +1,5 @@
 /* The indexed engine against the reference scan, search by search, as slots are cut, changed and put back. */
+#include "negotiator/match/index/patterns.h"
 #include "negotiator/match/matcher.h"
 #include "tests/negotiator/match/random-ads.h"
 #include "tests/support/suite.h"
@@ -11,7 +12,9 @@ enum {
     RUNAWAY_SEEDS_PER_BATCH = 6,
     LARGE_SEEDS_PER_BATCH = 16,
     STREAK_SEEDS_PER_BATCH = 30,
+    PATTERN_SEEDS_PER_BATCH = 4,
     SLOTS_TO_GROUP = 1200,
+    SLOTS_FOR_PATTERNS = 400,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -180,6 +183,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool wi
         random_ads_fill(random, &policy);
     if (slots == SLOTS_TO_GROUP)
         random_ads_rank_across_order(random, &policy);
+    if (slots == SLOTS_FOR_PATTERNS)
+        random_ads_add_patterns(random);
     if (set_aside != NULL)
         random_ads_add_runaways(random);
     if (with_streaks)
@@ -198,7 +203,7 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool wi
     }
     if (set_aside != NULL)
         *set_aside += matcher_warnings(trial.rigs[0].matcher) != NULL;
-    unsigned searches = trial.mostly_barred ? 4 * SEARCHES : SEARCHES;
+    unsigned searches = trial.mostly_barred || slots == SLOTS_FOR_PATTERNS ? 4 * SEARCHES : SEARCHES;
     for (guint job = 0; trial.searches < searches; trial.searches++) {
         if (random_chance(random, slots > 0 ? 0.8 : 0.3 * trial.unrest))
             job = random_between(random, 0, (int)random->jobs->len - 1);
@@ -257,6 +262,51 @@ START_TEST(engines_agree_on_large_pools)
 }
 END_TEST
 
+START_TEST(engines_agree_on_patterns)
+{
+    unsigned found = 0;
+    for (uint32_t i = 0; i < PATTERN_SEEDS_PER_BATCH; i++)
+        found += run_trial(_i * PATTERN_SEEDS_PER_BATCH + i, NULL, SLOTS_FOR_PATTERNS, false);
+    ck_assert_uint_gt(found, PATTERN_SEEDS_PER_BATCH * SEARCHES / 10);
+}
+END_TEST
+
+static const struct {
+    const char *pattern;
+    size_t longest;
+    const char *pieces; /* NULL if it is not looked up */
+} patterns[] = {
+    {"^node12[3-5][.]", 30, "e123. e124. e125."},
+    {"^node0*12[34]$", 30, "123 124"},
+    {"node(123|4567)[.]node", 30, "123 4567"},
+    {"node(123)?", 30, "node"},
+    {"123|.", 30, NULL},
+    {"(123)+", 30, NULL},
+    {".*123.*", 60, "123"},
+    /* These may be too much work, which gives an error and not false. */
+    {".*.*.*123", 60, NULL},
+    {".*123.*", 250, NULL},
+};
+
+static size_t rarer_with_digits(const Piece *piece, G_GNUC_UNUSED void *data)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < LONGEST_PIECE; i++)
+        count *= g_ascii_isdigit(piece->text[i]) ? 1 : g_ascii_isalpha(piece->text[i]) ? 11 : 10;
+    return count;
+}
+
+START_TEST(a_pattern_is_looked_up_by_its_rarest_pieces)
+{
+    g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
+    bool found = pattern_pieces(patterns[_i].pattern, patterns[_i].longest, rarer_with_digits, NULL, pieces);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < pieces->len; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? " " : "", g_array_index(pieces, Piece, i).text);
+    ck_assert_pstr_eq(found ? text->str : NULL, patterns[_i].pieces);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("engines");
@@ -267,6 +317,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(random, engines_agree_as_like_jobs_fill_slots, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_large_pools, 0, batches);
+    tcase_add_loop_test(random, engines_agree_on_patterns, 0, batches);
+    tcase_add_loop_test(random, a_pattern_is_looked_up_by_its_rarest_pieces, 0, G_N_ELEMENTS(patterns));
     suite_add_tcase(suite, random);
     return suite;
 }

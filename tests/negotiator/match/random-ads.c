@@ -218,16 +218,23 @@ static const char *const job_tests =
     "(TARGET.Host == Near)|(Near =?= TARGET.Host)|(TARGET.Host == \"#H\")|(TARGET.Host != Near)|"
     "(TARGET.Host =!= Near)|stringListMember(TARGET.Host, Hosts)|stringListIMember(TARGET.Host, Hosts)|"
     "stringListMember(Near, TARGET.Peers)|stringListIMember(Near, Peers)|member(TARGET.Host, split(Hosts))|"
-    "member(TARGET.Host, {Near, \"#H\"})|identicalMember(Host, {\"#H\", Size})|(#T #O #T)|(#T && #T)|(!#T)";
+    "member(TARGET.Host, {Near, \"#H\"})|identicalMember(Host, {\"#H\", Size})|"
+    "(toLower(TARGET.Host) =?= Near)|(strcat(TARGET.Host) != Near)|member(Near, split(TARGET.Peers))|"
+    "stringListMember(toUpper(Host), Hosts)|(floor(TARGET.Memory / 100) == 10 + Size)|"
+    "stringListSubsetMatch(Level > 5 ? \"\" : Hosts, Peers)|stringListISubsetMatch(Peers, Hosts)|"
+    "stringListsIntersect(TARGET.Peers, Hosts)|stringListsIntersect(Hosts, toLower(Peers))|(#T #O #T)|(#T && "
+    "#T)|(!#T)";
 static const char *const slot_tests =
     "member(TARGET.Near, Racks)|identicalMember(TARGET.Near, {\"#H\", \"#H\"})|(TARGET.Level == -Size)|"
     "(TARGET.Near == Host)|(TARGET.Near =!= MY.Host)|stringListMember(TARGET.Near, Peers)|"
-    "stringListIMember(Host, TARGET.Hosts)|(TARGET.Near == strcat(Host))|(#T #O #T)|(!#T)";
+    "stringListIMember(Host, TARGET.Hosts)|(TARGET.Near == strcat(Host))|"
+    "(toLower(TARGET.Near) =?= Host)|member(toUpper(Near), Racks)|stringListsIntersect(Peers, TARGET.Hosts)|"
+    "(size(TARGET.Hosts) > Size)|(#T #O #T)|(!#T)";
 static const char *const measures =
     "#T|#T * 10 + #M|TARGET.Size|MY.Size|TARGET.Speed|MY.Speed|Memory|Cpus|RequestMemory|#N|#N.5|-(#M)|"
     "(#M - #M)|(#M + #M)|(#M * #M)|(#M / #M)|(#M / #N)|(#M < #M)|(#M >= #M)|(#M == #M)|(#M =!= #M)|(#M ?: 1)|"
     "(#T ? #M : #M)|(#M > #M ? #M : #M)|-(Memory - RequestMemory)|(Speed - Level) / 7|"
-    "random(4)|random() + #M|random(#N)";
+    "int(TARGET.Speed / 8) * Level|max({TARGET.Cpus, 2}) - #M|random(4)|random() + #M|random(#N)";
 
 static void expand(RandomPool *pool, GString *out, const char *form, const char *tests, int depth)
 {
@@ -341,6 +348,53 @@ void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy)
     policy->pre_job_rank = expr_parse_trusted(random_pick(pool, "0|0|MY.Size > 7"));
     expr_unref(policy->post_job_rank);
     policy->post_job_rank = expr_parse_trusted(random_pick(pool, "0|MY.Size"));
+}
+
+/* Now and then it is malformed, or has rarer syntax. */
+static void add_pattern(RandomPool *pool, GString *out, int depth)
+{
+    for (int items = random_between(pool, 1, depth == 0 ? 4 : 2); items > 0; items--) {
+        if (depth < 2 && random_chance(pool, 0.15)) {
+            g_string_append(out, random_pick(pool, "(|(|(|(?:|(?:|(?!"));
+            add_pattern(pool, out, depth + 1);
+            g_string_append(out, random_pick(pool, ")|)|)|)|)?|)*|){0}"));
+        } else {
+            for (int digits = random_between(pool, 0, 4); digits > 0; digits--)
+                g_string_append_printf(out, "%d", random_between(pool, 0, 9));
+            g_string_append(out,
+                            random_pick(pool, "||||[0-4]|[15-7]|[^1]|\\d|\\.|[.]x|-N|-n|.|^|$|\\w|0*|1?|2+|"
+                                              "3{0}|\\d{1,2}?|.*|[-n]|[9-0]|\\x31|[[:digit:]]| |1*+"));
+        }
+        if (items > 1 && random_chance(pool, 0.25))
+            g_string_append_c(out, '|');
+    }
+}
+
+void random_ads_add_patterns(RandomPool *pool)
+{
+    enum {
+        PATTERN_JOBS = 400
+    };
+    for (guint i = 0; i < pool->slots->len; i++) {
+        g_autoptr(GString) text = g_string_new("Requirements = true; ");
+        add_expanded(pool, text, "Label", "\"#N#N#N#N.x#N\"|\"#N#N-n#N#N#N\"|\"#N#N#N#N#N-N\"", 0.01);
+        ads_amend(pool->slots, i, "%s", text->str);
+    }
+    const char *test = random_pick(pool, "regexp(Pattern, TARGET.Label)|regexp(Pattern, Label, \"i\")|"
+                                         "regexp(Pattern, toLower(Label))|regexp(Pattern, Label, \"x\")");
+    /* The last tells false from an error. */
+    const char *use = random_pick(pool, "Rank = 0; Requirements = |Rank = 0; Requirements = |Requirements = "
+                                        "true; Rank = |Rank = 0; Requirements = !");
+    g_ptr_array_set_size(pool->jobs, 0);
+    while (pool->jobs->len < PATTERN_JOBS) {
+        g_autoptr(GString) pattern = g_string_new(random_pick(pool, "|||(?i)"));
+        add_pattern(pool, pattern, 0);
+        g_autofree char *escaped = g_strescape(pattern->str, NULL);
+        g_ptr_array_add(pool->jobs,
+                        (void *)ad_printf("%s%s; Pattern = \"%s\"; RequestCpus = 1; RequestMemory = 1; Owner "
+                                          "= \"ana\"; JobStatus = 1; ClusterId = %u",
+                                          use, test, escaped, pool->jobs->len));
+    }
 }
 
 static void add_runaways(RandomPool *pool, GPtrArray *ads, const char *attributes)
