@@ -4,6 +4,7 @@
  * less. What is not known is -INFINITY for a job and INFINITY for a slot. Each is rounded the same way. */
 #include "negotiator/match/least-amounts.h"
 
+#include "classad/invariant.h"
 #include "negotiator/match/matcher-private.h"
 #include "negotiator/match/risks.h"
 #include "negotiator/pool/clauses.h"
@@ -68,13 +69,9 @@ static bool is_constant(const Expr *request, const Ad *job)
     return constant;
 }
 
-static float least_request(Pool *pool, Signature *signature, Measure measure)
+static float least_request(Pool *pool, const Signature *signature, Measure measure)
 {
     const Expr *request = shared_attribute(signature, measure_request(measure));
-    if (request == NULL ||
-        (expr_kind(request) != EXPR_LITERAL &&
-         (signature_risks(signature) != RISKS_KNOWN || !is_constant(request, signature->ad))))
-        return -INFINITY;
     Value value = value_in_ad(pool_evaluator(pool), signature->ad, request);
     double amount = NAN;
     if (value.type == VALUE_INTEGER || value.type == VALUE_REAL)
@@ -91,7 +88,7 @@ static const Name *attribute_of(const Expr *expr, const Ad *job, bool of_slot)
                                                                                                      : NULL;
 }
 
-static void note_clause(const Expr *clause, const Ad *job, Amounts *least)
+static void note_clause(const Expr *clause, const Ad *job, JobForm *form)
 {
     Operator op = expr_kind(clause) == EXPR_BINARY ? expr_operator(clause) : OP_AND;
     if (op != OP_GREATER_OR_EQUAL && op != OP_LESS_OR_EQUAL)
@@ -102,8 +99,35 @@ static void note_clause(const Expr *clause, const Ad *job, Amounts *least)
         return;
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
         if (name_equal(more, measure_name(measure)) && name_equal(less, measure_request(measure)))
-            least->of[when_required(measure)] = least->of[when_cut(measure)];
+            form->required_requests |= 1U << measure;
 }
+
+static void read_requests(JobClass *job_class, JobForm *form)
+{
+    const Signature *signature = job_class->signature;
+    form->has_requests = true;
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        const Expr *request = shared_attribute(signature, measure_request(measure));
+        if (request != NULL &&
+            (expr_kind(request) == EXPR_LITERAL ||
+             (job_class_risks(job_class) == RISKS_KNOWN && is_constant(request, signature->ad))))
+            form->constant_requests |= 1U << measure;
+    }
+    g_autoptr(GPtrArray) clauses = g_ptr_array_sized_new(16);
+    clauses_split(signature->ad, clauses);
+    for (guint i = 0; i < clauses->len; i++)
+        note_clause(clauses->pdata[i], signature->ad, form);
+}
+
+#ifdef CHECK_INVARIANTS
+static bool has_requests_of(JobClass *job_class, const JobForm *form)
+{
+    JobForm fresh = {0};
+    read_requests(job_class, &fresh);
+    return fresh.constant_requests == form->constant_requests &&
+           fresh.required_requests == form->required_requests;
+}
+#endif
 
 const Amounts *job_least_amounts(Pool *pool, Autocluster *autocluster)
 {
@@ -111,15 +135,19 @@ const Amounts *job_least_amounts(Pool *pool, Autocluster *autocluster)
     if (autocluster->least_is_known)
         return least;
     autocluster->least_is_known = true;
-    Signature *signature = autocluster->job_class->signature;
+    JobClass *job_class = autocluster->job_class;
+    JobForm unshared = {0};
+    JobForm *form = job_class->form ?: &unshared;
+    if (!form->has_requests)
+        read_requests(job_class, form);
+    INVARIANT(has_requests_of(job_class, form));
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        least->of[when_cut(measure)] = least_request(pool, signature, measure);
-        least->of[when_required(measure)] = -INFINITY;
+        float amount = form->constant_requests >> measure & 1
+                           ? least_request(pool, job_class->signature, measure)
+                           : -INFINITY;
+        least->of[when_cut(measure)] = amount;
+        least->of[when_required(measure)] = form->required_requests >> measure & 1 ? amount : -INFINITY;
     }
-    g_autoptr(GPtrArray) clauses = g_ptr_array_sized_new(16);
-    clauses_split(signature->ad, clauses);
-    for (guint i = 0; i < clauses->len; i++)
-        note_clause(clauses->pdata[i], signature->ad, least);
     return least;
 }
 

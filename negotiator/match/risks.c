@@ -1,5 +1,6 @@
 #include "negotiator/match/risks.h"
 
+#include "classad/invariant.h"
 #include "classad/limits.h"
 
 #include <string.h>
@@ -148,6 +149,17 @@ Risks signature_risks(Signature *signature)
     }
     signature->risks = found;
     return found;
+}
+
+Risks job_class_risks(JobClass *job_class)
+{
+    JobForm *form = job_class->form;
+    if (form == NULL)
+        return signature_risks(job_class->signature);
+    if (form->risks == 0)
+        form->risks = signature_risks(job_class->signature);
+    INVARIANT(form->risks == signature_risks(job_class->signature));
+    return job_class->signature->risks = form->risks;
 }
 
 uint32_t autocluster_is_risky_to_rules(const Autocluster *autocluster)

@@ -16,5 +16,7 @@ typedef enum {
 
 /* Worked out once in the signature's life. */
 Risks signature_risks(Signature *signature);
+/* The same for its signature, and once for all the classes of a JobForm. */
+Risks job_class_risks(JobClass *job_class);
 /* Whether an expression of its jobs' that only rules read is risky. */
 uint32_t autocluster_is_risky_to_rules(const Autocluster *autocluster);

@@ -398,7 +398,7 @@ static void name_jobs(SetAside *set_aside)
 
 static uint32_t is_risky_job(const Autocluster *autocluster)
 {
-    return signature_risks(autocluster->job_class->signature) != RISKS_KNOWN;
+    return job_class_risks(autocluster->job_class) != RISKS_KNOWN;
 }
 
 static bool has_risks(const Pool *pool, const MatchPolicy *policy)

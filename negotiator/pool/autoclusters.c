@@ -56,12 +56,39 @@ const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t vari
     return cached;
 }
 
+static bool have_one_form(const Signature *a, const Signature *b)
+{
+    if (a->lookup_count != b->lookup_count)
+        return false;
+    for (uint32_t i = 0; i < a->lookup_count; i++) {
+        const Expr *left = a->lookups[i].expr, *right = b->lookups[i].expr;
+        if (a->lookups[i].name != b->lookups[i].name ||
+            ((expr_is_node(left) || expr_is_node(right)) && !expr_equal(left, right)))
+            return false;
+    }
+    return true;
+}
+
+/* Jobs mostly come a cluster at a time, so a new class is compared only with the one before. */
+static void share_form(const Pool *pool, JobClass *job_class)
+{
+    const GPtrArray *classes = pool->signatures.job_classes.records;
+    JobClass *previous = job_class->index > 0 ? classes->pdata[job_class->index - 1] : NULL;
+    if (previous == NULL || !have_one_form(previous->signature, job_class->signature))
+        return;
+    if (previous->form == NULL)
+        previous->form = g_rc_box_new0(JobForm);
+    job_class->form = g_rc_box_acquire(previous->form);
+}
+
 /* An autocluster's users are its jobs, and a job class's are its autoclusters. */
 Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel)
 {
     Signature *of_class = signature_acquire(&pool->signatures.job_classes, &cached->parts[0], 0);
     JobClass *job_class = of_class->record;
     job_class->signature = of_class;
+    if (of_class->users == 1)
+        share_form(pool, job_class);
     Signature *signature =
         signature_acquire(&pool->signatures.autoclusters, &cached->parts[1], (uintptr_t)job_class + parallel);
     Autocluster *autocluster = signature->record;
@@ -82,7 +109,10 @@ void autocluster_release(Pool *pool, Autocluster *autocluster)
 {
     if (autocluster->signature->users == 1) {
         tallies_count(pool, autocluster, -1);
-        signature_release(&pool->signatures.job_classes, autocluster->job_class->signature);
+        JobClass *job_class = autocluster->job_class;
+        if (job_class->signature->users == 1)
+            g_clear_pointer(&job_class->form, g_rc_box_release);
+        signature_release(&pool->signatures.job_classes, job_class->signature);
     }
     signature_release(&pool->signatures.autoclusters, autocluster->signature);
 }

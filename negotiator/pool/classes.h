@@ -1,6 +1,6 @@
 /* What the matcher needs of a pool beyond pool.h: its slots and jobs sorted into classes that match alike.
- * As there, all is valid from pool_prepare() until the next change. It is read-only, but for two memos that
- * the pool stores for the matcher, so that they outlast a cycle: Signature.risks and KeptRanks. */
+ * As there, all is valid from pool_prepare() until the next change. It is read-only, but for the memos that
+ * the pool stores for the matcher, so that they outlast a cycle: Signature.risks, JobForm and KeptRanks. */
 #pragma once
 
 #include "negotiator/pool/pool.h"
@@ -41,10 +41,19 @@ struct SlotClass {
     bool read_by_jobs;  /* some attribute that jobs read is no literal */
 };
 
+/* What the matcher has worked out from the expressions of job classes that differ only in whole numbers, as
+ * those of one cluster often do. All zeroes knows nothing. */
+typedef struct {
+    uint8_t risks; /* as in Signature */
+    bool has_requests;
+    uint8_t constant_requests, required_requests; /* a bit for each measure; see match/least-amounts.c */
+} JobForm;
+
 /* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
 struct JobClass {
     uint32_t index; /* its place in PoolClasses.of_jobs */
     Signature *signature;
+    JobForm *form; /* NULL unless it has shared one with another class */
 };
 
 /* The arrays are in no stated order. */
