@@ -58,6 +58,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/device-lists.c negotiator/match/index/device-lists.h \
+	negotiator/match/index/eval-texts.c negotiator/match/index/eval-texts.h \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
 	negotiator/match/index/formula.c negotiator/match/index/formula.h \
 	negotiator/match/index/grouping.c \

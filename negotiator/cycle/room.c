@@ -9,6 +9,7 @@
 
 #include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/least-amounts.h"
+#include "negotiator/match/set-aside.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/tallies.h"
 
@@ -158,7 +159,8 @@ static void measure(PoolRoom *room, bool occupied)
         __builtin_prefetch(slots->pdata[MIN(i + 2 * PREFETCH_DISTANCE, slots->len - 1)]);
         prefetch_ad(((const Slot *)slots->pdata[MIN(i + PREFETCH_DISTANCE, slots->len - 1)])->ad);
         const Slot *slot = slots->pdata[i];
-        if ((slot->occupant != NULL) != occupied || (!occupied && !matcher_is_candidate(matcher, slot)))
+        if ((slot->occupant != NULL) != occupied || (!occupied && !matcher_is_candidate(matcher, slot)) ||
+            matcher_sets_slot_aside(matcher, slot))
             continue;
         const Capacity capacity = capacity_of(room, slot);
         largest_add(&survey->left, capacity);

@@ -6,7 +6,7 @@
  * The first that takes it gives the reason, and "never" is said only if neither does. Each is a pool of its
  * own with one job for each submitter and autocluster, so the work is that of the index, not of jobs times
  * slots. Adding a job to a pool costs more than searching for it, so those are left out that are larger than
- * every machine, or that fit the machine that the last job, or the first of their cluster, did.
+ * every machine, or that fit the machine that the last job did, or the first of their cluster or their form.
  */
 #include "negotiator/explain/no-offer.h"
 
@@ -24,7 +24,7 @@ enum {
 
 /* A submitter's waiting jobs of one autocluster. They have one obstacle, which is worked out for the first.
  */
-typedef struct {
+typedef struct SampleJob {
     const SubmitterRecord *submitter;
     const Ad *ad;
     Autocluster *autocluster; /* in the cycle's pool */
@@ -33,7 +33,8 @@ typedef struct {
     const Job *job; /* in the pool being tried; NULL if it is left out */
     bool fits;      /* some open machine */
     bool is_searched_first;
-    const Slot *machine; /* that it fits, if it is searched first */
+    struct SampleJob *next_like; /* to be tried on the machine of the first like it */
+    const Slot *machine;         /* that it fits, if it is searched first */
 } SampleJob;
 
 typedef struct {
@@ -154,29 +155,6 @@ static void search_open_machines(NoOfferCheck *check, Pool *pool, const GPtrArra
     }
 }
 
-/* Searches for the first job of each cluster, and tries the others on the machine that it gets. */
-static void guess_by_cluster(NoOfferCheck *check, Guess guess, Pool *pool, const GPtrArray *samples)
-{
-    g_autoptr(GPtrArray) firsts = g_ptr_array_new();
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        sample->is_searched_first =
-            i == 0 || ((SampleJob *)samples->pdata[i - 1])->cluster != sample->cluster;
-        if (sample->is_searched_first)
-            g_ptr_array_add(firsts, sample);
-    }
-    search_open_machines(check, pool, firsts);
-    const Slot *machine = NULL;
-    for (guint i = 0; i < samples->len; i++) {
-        SampleJob *sample = samples->pdata[i];
-        if (sample->is_searched_first)
-            machine = sample->machine;
-        else
-            sample->fits = guess_fits(check, &guess, sample, machine);
-    }
-    runaways_clear(&guess.runaways);
-}
-
 static void drop_settled(GPtrArray *samples, bool searched_too)
 {
     guint kept = 0;
@@ -186,6 +164,46 @@ static void drop_settled(GPtrArray *samples, bool searched_too)
             samples->pdata[kept++] = sample;
     }
     g_ptr_array_set_size(samples, (int)kept);
+}
+
+static void *cluster_of(const SampleJob *sample)
+{
+    return GSIZE_TO_POINTER(sample->cluster);
+}
+
+static void *form_of(const SampleJob *sample)
+{
+    JobClass *job_class = sample->autocluster->job_class;
+    return job_class->form ?: (void *)job_class;
+}
+
+/* Searches for the first job with each key, and tries the others on the machine that it gets. */
+static void guess_from_firsts(NoOfferCheck *check, Guess guess, Pool *pool, GPtrArray *samples,
+                              void *(*key_of)(const SampleJob *sample))
+{
+    /* A further search builds a further index of the machines. */
+    if (samples->len <= pool_classes(pool)->offering->len)
+        return;
+    g_autoptr(GPtrArray) firsts = g_ptr_array_new();
+    g_autoptr(GHashTable) last_by_key = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < samples->len; i++) {
+        SampleJob *sample = samples->pdata[i], *last = g_hash_table_lookup(last_by_key, key_of(sample));
+        g_hash_table_insert(last_by_key, key_of(sample), sample);
+        sample->is_searched_first = last == NULL;
+        sample->next_like = NULL;
+        if (last != NULL)
+            last->next_like = sample;
+        else
+            g_ptr_array_add(firsts, sample);
+    }
+    search_open_machines(check, pool, firsts);
+    for (guint i = 0; i < firsts->len; i++) {
+        const SampleJob *first = firsts->pdata[i];
+        for (SampleJob *sample = first->next_like; sample != NULL; sample = sample->next_like)
+            sample->fits = guess_fits(check, &guess, sample, first->machine);
+    }
+    runaways_clear(&guess.runaways);
+    drop_settled(samples, true);
 }
 
 /* Keeps the samples that no open machine takes. */
@@ -210,10 +228,8 @@ static void try_open_machines(NoOfferCheck *check, GPtrArray *samples)
         const Guess guess = {.credit = FIRST_CREDIT};
         guess_in_turn(check, guess, pool_classes(pool)->offering, in_question);
         drop_settled(in_question, true);
-        /* A second search builds a second index of the machines. */
-        if (in_question->len > pool_classes(pool)->offering->len)
-            guess_by_cluster(check, guess, pool, in_question);
-        drop_settled(in_question, true);
+        guess_from_firsts(check, guess, pool, in_question, cluster_of);
+        guess_from_firsts(check, guess, pool, in_question, form_of);
     }
     search_open_machines(check, pool, in_question);
     drop_settled(samples, false);

@@ -137,7 +137,8 @@ const Amounts *job_least_amounts(Pool *pool, Autocluster *autocluster)
     autocluster->least_is_known = true;
     JobClass *job_class = autocluster->job_class;
     JobForm unshared = {0};
-    JobForm *form = job_class->form ?: &unshared;
+    JobForm *form =
+        job_class->form != NULL && job_class_risks(job_class) == RISKS_KNOWN ? job_class->form : &unshared;
     if (!form->has_requests)
         read_requests(job_class, form);
     INVARIANT(has_requests_of(job_class, form));

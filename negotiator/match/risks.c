@@ -133,19 +133,25 @@ static bool is_risky_string(Value value)
     return value.type == VALUE_STRING && (value.length > LONG_STRING_BYTES || may_backtrack(value.string));
 }
 
+static bool has_risky_string(const Signature *signature)
+{
+    for (uint32_t i = 0; !signature->any_literal && i < signature->lookup_count; i++) {
+        const Expr *expr = signature->lookups[i].expr;
+        if (expr_kind(expr) == EXPR_LITERAL && is_risky_string(expr_literal(expr)))
+            return true;
+    }
+    return false;
+}
+
 Risks signature_risks(Signature *signature)
 {
     if (signature->risks != 0)
         return signature->risks;
-    Risks found = RISKS_KNOWN;
-    for (uint32_t i = 0; i < signature->lookup_count; i++) {
+    Risks found = RISKS_KNOWN | (has_risky_string(signature) ? RISKY_STRINGS : 0);
+    for (uint32_t i = 0; !(found & RISKY_EXPRESSIONS) && i < signature->lookup_count; i++) {
         const Expr *expr = signature->lookups[i].expr;
-        if (expr_kind(expr) != EXPR_LITERAL) {
-            if (!(found & RISKY_EXPRESSIONS) && expr_is_risky(expr, signature))
-                found |= RISKY_EXPRESSIONS;
-        } else if (!signature->any_literal && is_risky_string(expr_literal(expr))) {
-            found |= RISKY_STRINGS;
-        }
+        if (expr_kind(expr) != EXPR_LITERAL && expr_is_risky(expr, signature))
+            found |= RISKY_EXPRESSIONS;
     }
     signature->risks = found;
     return found;
@@ -154,12 +160,14 @@ Risks signature_risks(Signature *signature)
 Risks job_class_risks(JobClass *job_class)
 {
     JobForm *form = job_class->form;
-    if (form == NULL)
-        return signature_risks(job_class->signature);
+    Signature *signature = job_class->signature;
+    /* A risky string may be the pattern of an expression, which is then risky too. */
+    if (form == NULL || signature->risks != 0 || has_risky_string(signature))
+        return signature_risks(signature);
     if (form->risks == 0)
-        form->risks = signature_risks(job_class->signature);
-    INVARIANT(form->risks == signature_risks(job_class->signature));
-    return job_class->signature->risks = form->risks;
+        form->risks = signature_risks(signature);
+    INVARIANT(form->risks == signature_risks(signature));
+    return signature->risks = form->risks;
 }
 
 uint32_t autocluster_is_risky_to_rules(const Autocluster *autocluster)

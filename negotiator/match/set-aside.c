@@ -527,6 +527,11 @@ bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *
            (job->autocluster != NULL ? alike_bars(alike, job->autocluster->job_class) : alike->bars_all);
 }
 
+bool matcher_sets_slot_aside(const Matcher *matcher, const Slot *slot)
+{
+    return matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, slot);
+}
+
 GPtrArray *matcher_warnings(const Matcher *matcher)
 {
     return matcher->set_aside != NULL ? matcher->set_aside->warnings : NULL;

@@ -21,3 +21,5 @@ void set_aside_free(SetAside *set_aside);
 bool set_aside_has_job(const SetAside *set_aside, const Job *job);
 bool set_aside_has_slot(const SetAside *set_aside, const Slot *slot);
 bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *job);
+/* set_aside_has_slot(), for those outside the matcher. */
+bool matcher_sets_slot_aside(const Matcher *matcher, const Slot *slot);

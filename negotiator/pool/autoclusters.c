@@ -2,6 +2,8 @@
  *
  * A job class is the jobs that agree in Requirements, Rank, the significant attributes, and all that those
  * refer to. An autocluster is those of a class that also agree in what the rules read. */
+#include "classad/limits.h"
+#include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
 
 static void follow_significant(const TargetRef *attr, void *data)
@@ -56,39 +58,74 @@ const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t vari
     return cached;
 }
 
+/* Of a literal, a form has only the steps of work that reading it counts for. */
+static size_t steps_to_read(const Expr *literal)
+{
+    return expr_literal(literal).type == VALUE_STRING ? expr_literal(literal).length / BYTES_PER_STEP : 0;
+}
+
 static bool have_one_form(const Signature *a, const Signature *b)
 {
     if (a->lookup_count != b->lookup_count)
         return false;
     for (uint32_t i = 0; i < a->lookup_count; i++) {
         const Expr *left = a->lookups[i].expr, *right = b->lookups[i].expr;
-        if (a->lookups[i].name != b->lookups[i].name ||
-            ((expr_is_node(left) || expr_is_node(right)) && !expr_equal(left, right)))
+        if (a->lookups[i].name != b->lookups[i].name || !lookups_agree(left, right, true) ||
+            (left != right && expr_kind(left) == EXPR_LITERAL && steps_to_read(left) != steps_to_read(right)))
             return false;
     }
     return true;
 }
 
-/* Jobs mostly come a cluster at a time, so a new class is compared only with the one before. */
-static void share_form(const Pool *pool, JobClass *job_class)
+/* By the addresses of its expressions, so that one that is found is seldom compared node by node. */
+static uint64_t hash_form(const Signature *signature)
 {
-    const GPtrArray *classes = pool->signatures.job_classes.records;
-    JobClass *previous = job_class->index > 0 ? classes->pdata[job_class->index - 1] : NULL;
-    if (previous == NULL || !have_one_form(previous->signature, job_class->signature))
+    uint64_t hash = 0;
+    for (const Lookup *lookup = signature->lookups; lookup < signature->lookups + signature->lookup_count;
+         lookup++)
+        hash += hash_step(lookup->name->hash, expr_kind(lookup->expr) == EXPR_LITERAL
+                                                  ? steps_to_read(lookup->expr)
+                                                  : (uintptr_t)lookup->expr);
+    return hash;
+}
+
+/* An earlier class with the same form, or NULL. Jobs mostly come a cluster at a time, so it is usually the
+ * one before. */
+static JobClass *class_of_same_form(PoolBatch *batch, JobClass *job_class)
+{
+    const GPtrArray *classes = batch->pool->signatures.job_classes.records;
+    JobClass *other = job_class->index > 0 ? classes->pdata[job_class->index - 1] : NULL;
+    if (other == NULL || have_one_form(other->signature, job_class->signature))
+        return other;
+    if (batch->classes_by_form == NULL)
+        batch->classes_by_form = g_hash_table_new(NULL, NULL);
+    void *hash = GSIZE_TO_POINTER(hash_form(job_class->signature));
+    other = g_hash_table_lookup(batch->classes_by_form, hash);
+    if (other != NULL && have_one_form(other->signature, job_class->signature))
+        return other;
+    g_hash_table_insert(batch->classes_by_form, hash, job_class);
+    return NULL;
+}
+
+static void share_form(PoolBatch *batch, JobClass *job_class)
+{
+    JobClass *other = class_of_same_form(batch, job_class);
+    if (other == NULL)
         return;
-    if (previous->form == NULL)
-        previous->form = g_rc_box_new0(JobForm);
-    job_class->form = g_rc_box_acquire(previous->form);
+    if (other->form == NULL)
+        other->form = g_rc_box_new0(JobForm);
+    job_class->form = g_rc_box_acquire(other->form);
 }
 
 /* An autocluster's users are its jobs, and a job class's are its autoclusters. */
-Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel)
+Autocluster *autocluster_acquire(PoolBatch *batch, const CachedRefs *cached, bool parallel)
 {
+    Pool *pool = batch->pool;
     Signature *of_class = signature_acquire(&pool->signatures.job_classes, &cached->parts[0], 0);
     JobClass *job_class = of_class->record;
     job_class->signature = of_class;
     if (of_class->users == 1)
-        share_form(pool, job_class);
+        share_form(batch, job_class);
     Signature *signature =
         signature_acquire(&pool->signatures.autoclusters, &cached->parts[1], (uintptr_t)job_class + parallel);
     Autocluster *autocluster = signature->record;

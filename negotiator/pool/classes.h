@@ -41,7 +41,7 @@ struct SlotClass {
     bool read_by_jobs;  /* some attribute that jobs read is no literal */
 };
 
-/* What the matcher has worked out from the expressions of job classes that differ only in whole numbers, as
+/* What the matcher has worked out from the expressions of job classes that differ only in literals, as
  * those of one cluster often do. All zeroes knows nothing. */
 typedef struct {
     uint8_t risks; /* as in Signature */

@@ -230,7 +230,7 @@ static void examine_idle(PoolBatch *batch, PreviousJob *previous, JobEntry *entr
         hash_step(hash_unless_literal(exprs[ATTR_REQUIREMENTS]), hash_unless_literal(exprs[ATTR_RANK]) << 1)
         << 1;
     const CachedRefs *cached = autocluster_refs(batch, ad, variant, batch->attrs.names, ATTR_PROC);
-    entry->job.autocluster = autocluster_acquire(pool, cached, is_parallel(pool, ad, exprs));
+    entry->job.autocluster = autocluster_acquire(batch, cached, is_parallel(pool, ad, exprs));
     enqueue(pool, entry, false);
     if (pool_note_clock(pool, pool->jobs.clock_readers, entry))
         previous->entry = NULL;

@@ -9,8 +9,6 @@
 enum {
     MAX_TRIES = 8,
     FEW_LOOKUPS = 48,
-    KNOWN_ALIKE = 1 << 14,
-    COMPARISONS_BEFORE_TABLE = 256,
 };
 
 static const AdLayout *base_layout(const Ad *ad)
@@ -81,25 +79,23 @@ static bool refer_alike(const Expr *a, const Expr *b)
     return true;
 }
 
-struct KnownAlike {
-    const Expr *expr;
-    const Lookup *lookup; /* whose expression, then and since, refers alike */
-};
-
 /* Where each job names its machine, the same few thousand expressions come again and again. */
-static bool is_alike(LayoutCache *cache, const Lookup *lookup, const Expr *expr)
+static bool is_alike(LayoutCache *cache, Lookup *lookup, const Expr *expr)
 {
-    if (cache->known_alike == NULL && ++cache->comparisons == COMPARISONS_BEFORE_TABLE) {
-        size_t size = KNOWN_ALIKE * sizeof(struct KnownAlike);
-        cache->known_alike = memset(region_allocate(&cache->region, size), 0, size);
-    }
     if (cache->known_alike == NULL)
-        return refer_alike(lookup->expr, expr);
-    struct KnownAlike *known = &cache->known_alike[hash_step(0, (uintptr_t)expr) % KNOWN_ALIKE];
-    if ((known->expr != expr || known->lookup != lookup) && !refer_alike(lookup->expr, expr))
+        cache->known_alike = g_hash_table_new(NULL, NULL);
+    if (g_hash_table_lookup(cache->known_alike, expr) == lookup)
+        return true;
+    if (!refer_alike(lookup->expr, expr))
         return false;
-    *known = (struct KnownAlike){expr, lookup};
+    g_hash_table_insert(cache->known_alike, (void *)expr, lookup);
     return true;
+}
+
+void layout_cache_clear(LayoutCache *cache)
+{
+    region_clear(&cache->region);
+    g_clear_pointer(&cache->known_alike, g_hash_table_unref);
 }
 
 /* 0 if the entry holds for the ad, or else a hash of the first expression that differs. Each expression that

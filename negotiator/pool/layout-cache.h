@@ -65,10 +65,11 @@ typedef struct {
     Region region;
     CachedRefs *rows[CACHE_ROWS * 8];
     CachedRefs *newest[4];
-    struct KnownAlike *known_alike; /* made once layout_cache_find_alike() has made many comparisons */
-    uint32_t comparisons;
+    GHashTable *known_alike;   /* made on demand: for an Expr, a Lookup whose own refers alike */
     uint64_t seen[CACHE_ROWS]; /* for layout_cache_has_seen() */
 } LayoutCache;
+
+void layout_cache_clear(LayoutCache *cache);
 
 /* An earlier entry that holds for this ad, with the ad's own literals in it. The variant is whatever else the
  * entry depends on, and may hash the expressions that most often differ. If there is none, it gives NULL, and

@@ -190,7 +190,8 @@ typedef struct {
     Pool *pool;
     AttrReader attrs;
     LayoutCache cache;
-    SlotClass *last_read; /* if the pool's `refs` has all that this class depends on */
+    GHashTable *classes_by_form; /* of JobClass, by a hash; made on demand */
+    SlotClass *last_read;        /* if the pool's `refs` has all that this class depends on */
     const Expr *resources_text;
     const ResourceList *resources;
     struct {
@@ -255,7 +256,7 @@ void job_make_pending(Pool *pool, JobEntry *entry);
  * attributes named and the job constraint do. */
 const CachedRefs *autocluster_refs(PoolBatch *batch, const Ad *ad, uint64_t variant, const Name *const *names,
                                    size_t count);
-Autocluster *autocluster_acquire(Pool *pool, const CachedRefs *cached, bool parallel);
+Autocluster *autocluster_acquire(PoolBatch *batch, const CachedRefs *cached, bool parallel);
 void autocluster_release(Pool *pool, Autocluster *autocluster);
 
 /* idle-queue.c */

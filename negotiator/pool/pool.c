@@ -135,7 +135,8 @@ PoolBatch *batch_new(Pool *pool, const Name *const *names, size_t count)
 
 void batch_free(PoolBatch *batch)
 {
-    region_clear(&batch->cache.region);
+    layout_cache_clear(&batch->cache);
+    g_clear_pointer(&batch->classes_by_form, g_hash_table_unref);
     g_free(batch);
 }
 

@@ -145,10 +145,15 @@ bool is_call_of_is_undefined(const Expr *expr)
            name_equal(expr_name(expr), NAME("isUndefined"));
 }
 
+bool is_call_of_eval(const Expr *expr)
+{
+    return expr_kind(expr) == EXPR_CALL && expr_child_count(expr) == 1 &&
+           name_equal(expr_name(expr), NAME("eval"));
+}
+
 const Expr *references_spell_out(References *refs, const Expr *call)
 {
-    if (expr_kind(call) != EXPR_CALL || !name_equal(expr_name(call), NAME("eval")) ||
-        expr_child_count(call) != 1 || expr_traits(expr_child(call, 0)) != 0)
+    if (!is_call_of_eval(call) || expr_traits(expr_child(call, 0)) != 0)
         return NULL;
     if (refs->spelled_out == NULL)
         refs->spelled_out = g_hash_table_new_full(expr_table_hash, expr_table_equal,

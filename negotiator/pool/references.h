@@ -95,3 +95,4 @@ static inline bool is_conditional(const Expr *expr)
 }
 
 bool is_call_of_is_undefined(const Expr *expr);
+bool is_call_of_eval(const Expr *expr);

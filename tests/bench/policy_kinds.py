@@ -149,6 +149,21 @@ def datasets(pool: PolicyPool) -> None:
 
 
 @policy
+def evalname(pool: PolicyPool) -> None:
+    """Each cluster needs an application, and works out the attribute's name with eval()."""
+    pool.to_machine.append(lambda _: {f"HasApp{pool.below(20)}": "true" for _ in range(5)})
+    pool.to_cluster.append(lambda _: {"App": quoted(f"App{pool.below(20)}"),
+                                      "Requirements": 'eval(strcat("TARGET.Has", App)) =?= true'})
+
+
+@policy
+def evaltext(pool: PolicyPool) -> None:
+    """Each cluster has a clause as text, which few machines meet."""
+    pool.to_cluster.append(lambda _: {"Wish": quoted(f"TARGET.KFlops > {pool.below(2900000, 3000000)}"),
+                                      "Requirements": "eval(Wish)"})
+
+
+@policy
 def kflops(pool: PolicyPool) -> None:
     """Unlike jobs rank by speed and free memory."""
     permem(pool)

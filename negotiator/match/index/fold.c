@@ -1,6 +1,7 @@
 #include "negotiator/match/index/fold.h"
 
 #include "negotiator/match/index/device-lists.h"
+#include "negotiator/match/index/eval-texts.h"
 #include "negotiator/match/risks.h"
 
 #include <string.h>
@@ -396,6 +397,8 @@ static bool fold_node(FoldState *state, const Expr *expr)
     if (is_call_of_is_undefined(expr))
         return fold_operation(state, expr, TERM_BINARY, OP_IS);
     const Expr *meaning = references_spell_out(&state->partial->refs, expr);
+    if (meaning == NULL && state->side == SIDE_JOB && is_call_of_eval(expr))
+        meaning = job_eval_meaning(state->partial, expr, state->ad);
     return meaning != NULL ? fold(state, meaning) : fold_opaque(state, expr);
 }
 

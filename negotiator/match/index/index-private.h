@@ -25,7 +25,7 @@
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
  *   JobForm             the same; which requests  job classes that differ   nothing
- *                       are constant or required  only in whole numbers
+ *                       are constant or required  only in literals
  *   Autocluster.least   the least it asks for     autocluster               nothing
  *   submitter_memo()    its smallest jobs; its    submitter                 a job or slot of its added or
  *                       runs, by time waited                                removed
@@ -79,7 +79,10 @@
  *
  * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
  *   JobPrograms         folded Requirements and   the job's expressions,    nothing
- *                       Rank                      whatever its literals
+ *                       Rank                      whatever its literals;
+ *                                                 the texts of its eval()s
+ *     .fixed            bindings of clauses with  section                   nothing
+ *                       no job's own value
  *   JobPlan             cuts, section plans       job class, figures read,  nothing
  *                                                 submitter if priority
  *                                                 may preempt

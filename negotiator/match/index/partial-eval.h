@@ -29,6 +29,7 @@ typedef enum {
     KEY_TRACED,
     KEY_CANONICAL,
     KEY_JOB_PROGRAMS,
+    KEY_EVAL_TEXT,
     KEY_READS,                         /* plus a side */
     KEY_PRESENCE = KEY_READS + 2,      /* likewise */
     KEY_EXPRESSION = KEY_PRESENCE + 2, /* likewise */

@@ -3,6 +3,7 @@
  * Like jobs share a JobPlan, which has a SectionPlan for each section that they have entered. Both are made a
  * step at a time, as a search first needs it: a job whose cut fits no slot never has its Requirements folded.
  * A plan depends on no slot's state, so no match makes it stale. */
+#include "negotiator/match/index/eval-texts.h"
 #include "negotiator/match/index/search.h"
 
 #include <string.h>
@@ -19,28 +20,44 @@ static PartialScope keep_scope(MatchIndex *index, const Scope *scope)
     return (PartialScope){.scope = {scope->ad, overrides, scope->override_count}, .side = SIDE_JOB};
 }
 
-/* Jobs share a plan if they have one class and agree in all that is read of their submitter's figures. */
+static bool same_figures(const Scope *a, const Scope *b)
+{
+    bool same = a->override_count == b->override_count;
+    for (size_t i = 0; same && i < a->override_count; i++)
+        same = a->overrides[i].value.type == b->overrides[i].value.type &&
+               a->overrides[i].value.integer == b->overrides[i].value.integer;
+    return same;
+}
+
+static JobPlan **plan_by_figures(MatchIndex *index, const Job *job, const Submitter *submitter,
+                                 const Scope *scope)
+{
+    uint64_t key[2 + 2 * SUBMITTER_FIGURE_COUNT] = {(uintptr_t)job->autocluster->job_class,
+                                                    (uintptr_t)submitter};
+    for (size_t i = 0; i < scope->override_count; i++) {
+        key[2 + 2 * i] = scope->overrides[i].value.type;
+        key[3 + 2 * i] = (uint64_t)scope->overrides[i].value.integer;
+    }
+    size_t words = (2 + 2 * scope->override_count) * sizeof *key / sizeof(uintptr_t);
+    return intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(JobPlan *));
+}
+
+/* Jobs share a plan if they have one class and agree in all that is read of their submitter's figures. Where
+ * all jobs differ, most classes have just one, which is then not worth a place in the table. */
 JobPlan *job_plan_for(MatchIndex *index, const Job *job)
 {
     Matcher *matcher = index->matcher;
-    const JobClass *job_class = job->autocluster->job_class;
-    bool by_submitter = matcher->may_offer[OFFER_PRIORITY_PREEMPTION];
+    const Submitter *submitter = matcher->may_offer[OFFER_PRIORITY_PREEMPTION] ? job->submitter : NULL;
     unsigned figures = job_figures(job);
-    JobPlan **job_plan = &index->job_plans[job_class->index];
-    if (figures == 0 && !by_submitter && *job_plan != NULL)
+    JobPlan **job_plan = &index->job_plans[job->autocluster->job_class->index];
+    if (figures == 0 && submitter == NULL && *job_plan != NULL)
         return *job_plan;
 
     const Scope scope = job_scope(matcher, job, figures);
-    if (figures != 0 || by_submitter) {
-        uint64_t key[2 + 2 * SUBMITTER_FIGURE_COUNT] = {(uintptr_t)job_class,
-                                                        by_submitter ? (uintptr_t)job->submitter : 0};
-        for (size_t i = 0; i < scope.override_count; i++) {
-            key[2 + 2 * i] = scope.overrides[i].value.type;
-            key[3 + 2 * i] = (uint64_t)scope.overrides[i].value.integer;
-        }
-        size_t words = (2 + 2 * scope.override_count) * sizeof *key / sizeof(uintptr_t);
-        job_plan = intern_record(&index->plan_store, (const uintptr_t *)key, words, sizeof(JobPlan *));
-    }
+    const JobPlan *first = *job_plan;
+    if (first != NULL && ((submitter != NULL && first->job != job && first->job->submitter != submitter) ||
+                          !same_figures(&first->own.scope, &scope)))
+        job_plan = plan_by_figures(index, job, submitter, &scope);
     if (*job_plan == NULL) {
         *job_plan = plan_allocate(index, sizeof(JobPlan));
         (*job_plan)->job = job;
@@ -49,18 +66,17 @@ JobPlan *job_plan_for(MatchIndex *index, const Job *job)
     return *job_plan;
 }
 
-/* Folding reads no literal attribute's value, so job classes that differ only in those share its work. */
+/* Folding reads no literal attribute's value but for the text of an eval(), so job classes that differ only
+ * in those share its work. */
 struct JobPrograms {
     bool has_conjuncts;
     Conjuncts conjuncts;
     Folded folded_rank; /* has no program until it is needed */
+    IdTable fixed;      /* by section: for each clause, its binding if that is the same for all these jobs */
 };
 
-static JobPrograms *job_programs(MatchIndex *index, JobPlan *job_plan)
+static JobPrograms *programs_for(MatchIndex *index, const Signature *signature)
 {
-    if (job_plan->programs != NULL)
-        return job_plan->programs;
-    const Signature *signature = job_plan->job->autocluster->job_class->signature;
     uintptr_t *key = partial_key(&index->partial, 1 + 2 * signature->lookup_count);
     size_t length = 0;
     key[length++] = KEY_JOB_PROGRAMS;
@@ -71,7 +87,49 @@ static JobPrograms *job_programs(MatchIndex *index, JobPlan *job_plan)
         key[length++] = (uintptr_t)lookup->name;
         key[length++] = is_folded ? (uintptr_t)partial_canonical(&index->partial, lookup->expr) : 0;
     }
-    return job_plan->programs = intern_record(&index->plan_store, key, length, sizeof(JobPrograms));
+    return intern_record(&index->plan_store, key, length, sizeof(JobPrograms));
+}
+
+static JobPrograms *programs_of_class(MatchIndex *index, const JobClass *job_class)
+{
+    /* A form does not tell Requirements of true from those of false. */
+    const Expr *requirements = ad_lookup(job_class->signature->ad, NAME("Requirements"));
+    if (job_class->form == NULL || requirements == NULL || expr_kind(requirements) == EXPR_LITERAL)
+        return programs_for(index, job_class->signature);
+    const uintptr_t key[] = {(uintptr_t)job_class->form};
+    JobPrograms **of_form = intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof(void *));
+    if (*of_form == NULL)
+        *of_form = programs_for(index, job_class->signature);
+    INVARIANT(*of_form == programs_for(index, job_class->signature));
+    return *of_form;
+}
+
+/* Those of the jobs that also agree in what each eval() in the expression stands for. */
+static JobPrograms *programs_by_texts(MatchIndex *index, JobPrograms *programs, const Expr *expr,
+                                      const Ad *job)
+{
+    if (!(expr_traits(expr) & EXPR_READS_ANY_NAME))
+        return programs;
+    if (is_call_of_eval(expr)) {
+        const uintptr_t key[] = {(uintptr_t)programs, KEY_JOB_PROGRAMS,
+                                 (uintptr_t)job_eval_meaning(&index->partial, expr, job)};
+        return intern_record(&index->plan_store, key, G_N_ELEMENTS(key), sizeof(JobPrograms));
+    }
+    for (size_t i = 0; i < expr_child_count(expr); i++)
+        programs = programs_by_texts(index, programs, expr_child(expr, i), job);
+    return programs;
+}
+
+static JobPrograms *job_programs(MatchIndex *index, JobPlan *job_plan)
+{
+    if (job_plan->programs != NULL)
+        return job_plan->programs;
+    const JobClass *job_class = job_plan->job->autocluster->job_class;
+    const Signature *signature = job_class->signature;
+    JobPrograms *programs = programs_of_class(index, job_class);
+    for (uint32_t i = 0; signature->whole && i < signature->lookup_count; i++)
+        programs = programs_by_texts(index, programs, signature->lookups[i].expr, job_plan->job->ad);
+    return job_plan->programs = programs;
 }
 
 static const Conjuncts *job_conjuncts(MatchIndex *index, JobPlan *job_plan)
@@ -238,6 +296,36 @@ static void bind_clause(MatchIndex *index, SectionPlan *plan, const Folded *clau
         plan->clauses[plan->clause_count++] = program_bind(index, plan->section, clause, root, job);
 }
 
+/* Such as TARGET.OpSys == "LINUX". */
+static bool has_only_constants(const Folded *clause)
+{
+    for (uint32_t i = 0; i < clause->program->count; i++) {
+        const Term *term = &clause->program->terms[i];
+        if (term_is_from_job(clause->program, term) &&
+            (term->kind != TERM_PARAMETER || expr_kind(clause->exprs[i]) != EXPR_LITERAL))
+            return false;
+    }
+    return true;
+}
+
+static void bind_job_clauses(MatchIndex *index, SectionPlan *plan, JobPrograms *programs)
+{
+    const Conjuncts *job = &programs->conjuncts;
+    BoundProgram **fixed = id_table_get(&programs->fixed, &index->plan_store, plan->section->index,
+                                        index->sections->len, job->clause_count * sizeof(BoundProgram *));
+    for (uint32_t i = 0; i < job->clause_count; i++) {
+        if (fixed[i] != NULL) {
+            fixed[i]->users++;
+            plan->clauses[plan->clause_count++] = fixed[i];
+            continue;
+        }
+        uint32_t place = plan->clause_count;
+        bind_clause(index, plan, &job->clauses[i], ROOT_JOB_CLAUSE, &plan->cut->job);
+        if (plan->clause_count > place && has_only_constants(&job->clauses[i]))
+            fixed[i] = plan->clauses[place];
+    }
+}
+
 /* A request that depends on the slot is not rounded here, but must at least not be more than is left. */
 static void bind_unknown_requests(MatchIndex *index, SectionPlan *plan)
 {
@@ -314,8 +402,7 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
     for (uint32_t i = 0; i < slot->clause_count; i++)
         bind_clause(index, plan, &slot->clauses[i], KNOB_COUNT + i,
                     i < plan->section->model->preemption_clauses ? &job_plan->own : &plan->cut->job);
-    for (uint32_t i = 0; i < job->clause_count; i++)
-        bind_clause(index, plan, &job->clauses[i], ROOT_JOB_CLAUSE, &plan->cut->job);
+    bind_job_clauses(index, plan, job_plan->programs);
     order_clauses(plan);
     size_t size = plan->threshold_count * sizeof(Threshold);
     plan->thresholds = memcpy(plan->threshold_count == cut_count ? of_cut : plan_allocate(index, size),

@@ -185,6 +185,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool wi
         random_ads_rank_across_order(random, &policy);
     if (slots == SLOTS_FOR_PATTERNS)
         random_ads_add_patterns(random);
+    if (slots == 0 && !with_streaks && seed % 4 == 3)
+        random_ads_add_eval_texts(random);
     if (set_aside != NULL)
         random_ads_add_runaways(random);
     if (with_streaks)

@@ -350,6 +350,27 @@ void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy)
     policy->post_job_rank = expr_parse_trusted(random_pick(pool, "0|MY.Size"));
 }
 
+void random_ads_add_eval_texts(RandomPool *pool)
+{
+    const char *calls = "eval(Text)|eval(Text)|eval(MY.Text)|eval(strcat(\"TARGET.\", Word))|eval(Word)|"
+                        "eval(strcat(Word, \" > \", Level))|eval(strcat(\"Memory > \", RequestMemory))|"
+                        "eval(Size > 2 ? Text : Word)|eval(strcat(Word, TARGET.Level))|floor(eval(Text))";
+    const char *test = random_pick(pool, calls), *rank = random_pick(pool, calls);
+    const char *use = random_pick(pool, "| =!= false| =!= error| =!= undefined| >= 1");
+    for (guint i = 0; i < pool->jobs->len; i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        if (random_chance(pool, 0.2))
+            g_string_append(text, random_pick(pool, "(||Test|eval(Word)|Requirements"));
+        else
+            add_expr(pool, text, random_between(pool, 0, 2));
+        g_autofree char *escaped = g_strescape(text->str, NULL);
+        ads_amend(pool->jobs, i,
+                  "Start = true; Rule = 1; Wish = 2; Requirements = Test%s; Test = %s; Rank = %s; "
+                  "Text = \"%s\"; Word = \"%s\"",
+                  use, test, rank, escaped, random_pick(pool, "Size|Level|Cpus|Missing|SubmitterUserPrio"));
+    }
+}
+
 /* Now and then it is malformed, or has rarer syntax. */
 static void add_pattern(RandomPool *pool, GString *out, int depth)
 {
