@@ -53,7 +53,6 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/trials.c negotiator/match/trials.h \
 	negotiator/match/index/bars.c \
 	negotiator/match/index/bounds.c \
-	negotiator/match/index/bound-tree.c negotiator/match/index/bound-tree.h \
 	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \

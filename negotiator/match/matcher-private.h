@@ -62,6 +62,9 @@ struct Matcher {
 /* matcher.c */
 
 SlotState matcher_state(const Matcher *matcher, const Slot *slot);
+/* Exchanges the slot's state for this one, and tells no index or log. The caller exchanges them back before
+ * any search or change. */
+void matcher_swap_state(Matcher *matcher, SlotState *other);
 /* With the submitter's figures in the set. Valid until the next call. */
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);

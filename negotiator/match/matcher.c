@@ -136,6 +136,14 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
     return state;
 }
 
+void matcher_swap_state(Matcher *matcher, SlotState *other)
+{
+    SlotState *state = state_to_change(matcher, other->slot);
+    const SlotState own = *state;
+    *state = *other;
+    *other = own;
+}
+
 static void note_change(Matcher *matcher, const SlotState *state)
 {
     matcher->version++;

@@ -133,8 +133,8 @@ void matcher_take(Matcher *matcher, const Offer *offer);
 /* Changes a resource of a partitionable slot, or one of the policy's slot_variables, to a number. */
 void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value);
 
-/* Bars this kind of offer by this slot, until the slot changes or a rollback undoes the call. An admit
- * function may call it. */
+/* Bars this kind of offer by this slot, with these victims, until the slot changes or a rollback undoes the
+ * call. An admit function may call it. */
 void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer);
 
 /* The undo log. A rollback undoes each take, set and bar since the mark. */

@@ -54,8 +54,6 @@ struct Pslots {
     uint32_t *pslot_of; /* by Slot.index, for parents and children; else NOWHERE */
     uint32_t *child_of; /* likewise, for children */
     bool any_by_rank;
-    bool trying;         /* the matcher's changes will be undone at once */
-    uint32_t tries;      /* how many of the matcher's rollbacks were only that */
     MergedSlot merged;   /* the one in hand */
     Override *overrides; /* backs it */
     GPtrArray *victims;  /* of the offer last made */

@@ -183,7 +183,7 @@ bool pslots_may_offer(const Pslots *pslots, OfferKind kind)
 void pslots_note_change(Pslots *pslots, const SlotState *state)
 {
     uint32_t pslot = pslots->pslot_of[state->slot->index], child = pslots->child_of[state->slot->index];
-    if (pslot == NOWHERE || pslots->trying)
+    if (pslot == NOWHERE)
         return;
     if (child != NOWHERE)
         pslots->children[child].removed = state->removed;
@@ -353,19 +353,11 @@ Admission pslot_offer_admission(const PslotSearch *search, Offer *offer)
 {
     Pslots *pslots = search->pslots;
     const Request *request = search->request;
-    const MergedSlot *merged = &pslots->merged;
     if (request->admit == NULL)
         return ADMIT_YES;
-    size_t mark = matcher_mark(pslots->matcher);
-    pslots->trying = true;
-    for (uint32_t i = 0; i < merged->pslot->resources->count; i++)
-        if (merged->overrides[i] != NULL)
-            matcher_set(pslots->matcher, offer->slot, merged->overrides[i]->name,
-                        merged->overrides[i]->value);
+    matcher_swap_state(pslots->matcher, &pslots->merged.state);
     Admission admission = request->admit(offer, request->data);
-    matcher_rollback(pslots->matcher, mark);
-    pslots->trying = false;
-    pslots->tries++;
+    matcher_swap_state(pslots->matcher, &pslots->merged.state);
     return admission;
 }
 

@@ -83,8 +83,6 @@ static Admission admit_offer(void *data, G_GNUC_UNUSED const Job *job, Offer *of
         return ADMIT_YES;
     if (why != NULL)
         *why = *refusal_of(state, offer->slot, occupancy);
-    if (offer->kind != OFFER_FREE)
-        return ADMIT_NO;
     matcher_bar(state->context->matcher, &state->full, offer);
     return ADMIT_NEVER;
 }

@@ -33,13 +33,21 @@ Mask barred_in_leaf(BarredBranch *branch, const Leaf *leaf)
     return branch->lanes[place];
 }
 
-BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer)
+/* NULL if no lane is known to stand for the offer. */
+static const LaneRef *lane_of_offer(const MatchIndex *index, const Offer *offer)
 {
     uint32_t place = offer->slot->offering_at;
-    if (place == NOWHERE || index->lanes_of[place].changed || offer->merged.count > 0)
-        return (BarEntry){0};
-    const LaneRef *ref = &index->lanes_of[place].refs[offer->kind == OFFER_PRIORITY_PREEMPTION];
-    if (ref->leaf == NULL || ref->leaf->section->kind != offer->kind)
+    if (offer->merged.count > 0)
+        return index->judged_step;
+    if (place == NOWHERE || index->lanes_of[place].changed)
+        return NULL;
+    return &index->lanes_of[place].refs[offer->kind == OFFER_PRIORITY_PREEMPTION];
+}
+
+BarEntry index_bar(MatchIndex *index, Bar *bar, const Offer *offer)
+{
+    const LaneRef *ref = lane_of_offer(index, offer);
+    if (ref == NULL || ref->leaf == NULL || ref->leaf->section->kind != offer->kind)
         return (BarEntry){0};
     InternStore *store = &index->partial.store;
     const Section *section = ref->leaf->section;

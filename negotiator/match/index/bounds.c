@@ -114,6 +114,18 @@ const BranchBounds *rank_bounds(MatchIndex *index, BoundProgram *rank, const Lea
     return bounds;
 }
 
+/* Those of the leaves in which every step has one before it that passes the plan's thresholds. */
+static Mask leaves_met_before(MatchIndex *index, const SectionPlan *plan, LeafSet set)
+{
+    for (uint32_t i = 0; set.leaves != 0 && i < plan->threshold_count; i++) {
+        const Threshold *threshold = &plan->before[i];
+        const BranchBounds *bounds = column_bounds(index, threshold->column, &set);
+        const LaneCell *farthest = is_lower_bound(threshold->op) ? bounds->least : bounds->greatest;
+        set.leaves &= bounds->numbers & cells_compare_with(threshold->op, farthest, threshold->number);
+    }
+    return set.leaves;
+}
+
 Mask leaves_within_thresholds(MatchIndex *index, const SectionPlan *plan, LeafSet set)
 {
     for (const Threshold *threshold = plan->thresholds;
@@ -123,5 +135,5 @@ Mask leaves_within_thresholds(MatchIndex *index, const SectionPlan *plan, LeafSe
         set.leaves &= bounds->boxed | bounds->unresolved |
                       cells_compare_with(threshold->op, nearest, threshold->number);
     }
-    return set.leaves;
+    return set.leaves & ~(plan->before != NULL ? leaves_met_before(index, plan, set) : 0);
 }

@@ -63,10 +63,20 @@ static Atom list_value(const Expr *list)
     return is_plain ? (Atom){LANE_BOXED, {.box = list}} : ATOM_UNRESOLVED;
 }
 
+static Atom value_before(MatchIndex *index, const SlotColumn *column, const MergeStep *step)
+{
+    if (step->before == NULL)
+        return (Atom){.type = LANE_UNDEFINED};
+    const PartialScope slot = {.scope = slot_scope(index->matcher, step->before, 0), .side = SIDE_SLOT};
+    return partial_attribute(&index->partial, column->operand, &slot);
+}
+
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
     if (column->kind == COLUMN_LIST)
         return list_value(list_in(index, column->operand, indexed));
+    if (column->kind == COLUMN_BEFORE)
+        return value_before(index, column, (const MergeStep *)indexed->state);
     if (column->kind == COLUMN_DRAW_KEY)
         return (Atom){LANE_BOXED, {.bits = slot_draw_key(indexed->state)}};
     unsigned figures = index->matcher->slot_figures;

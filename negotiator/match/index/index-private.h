@@ -70,9 +70,9 @@
  *   ClaimClasses        each claim's class        occupied slot             nothing: what changes has none
  *     .permissions      if a job may preempt it   claim class               another job's values; usage
  *     .known            the same                  the values that it reads  nothing
- *   PslotBounds         room and ranks, by the    pslot                     a change in it or a child; a
- *                       children taken in                                   child's permission; its Rank
- *     .known            a knob's rank             the values that it reads  nothing
+ *   MergeStep           a pslot's room and ranks  pslot, children taken in  a change in it or a child; its
+ *                                                                           Rank; an earlier permission
+ *   KnownRank           a knob's rank             the values that it reads  nothing
  *   KeptOffer           a pslot's offer, and an   pslot                     the same; another autocluster or
  *                       ADMIT_NEVER                                         submitter; usage, if it is read;
  *                                                                           for the refusal, any rollback
@@ -113,7 +113,8 @@ struct SlotPrograms {
     bool ranks_are_precondition; /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
     Formula *preconditions, own_knobs[KNOB_COUNT];
-    Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
+    Section *sections[1 << KNOB_COUNT];                         /* by the knobs that depend on the job */
+    Section *merged_sections[OFFER_FREE][1 << KNOB_PREEMPTION]; /* by kind of preemption, then likewise */
 };
 
 /* A "root" is the number of a whole expression. A slot class's are its knobs, then its clauses. A job's need
@@ -186,7 +187,8 @@ struct MatchIndex {
     GArray *upper_bounds; /* scratch, of BranchUpperBounds */
     uint64_t serial;
     uint32_t searches;
-    const Job *job; /* of the current search */
+    const Job *job;             /* of the current search */
+    const LaneRef *judged_step; /* while an admit function has the offer of a MergeStep; else NULL */
     OpaqueMemo *memos;
     size_t memo_mask;
 #ifdef CHECK_INVARIANTS
@@ -228,6 +230,10 @@ typedef struct {
 
 void index_insert_slots(MatchIndex *index);
 void index_move_changed(MatchIndex *index);
+/* Gives the step a lane, unless it fails a precondition. The ranks are bounds, and infinite where the job has
+ * a say. Without `by_programs`, searches go by those and the cut alone. */
+void index_insert_step(MatchIndex *index, MergeStep *step, OfferKind kind, const double *ranks,
+                       bool by_programs);
 
 /* columns.c */
 
@@ -250,6 +256,7 @@ typedef enum {
     COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
     COLUMN_LIST,      /* another column's value, boxed, if it is a list of literals */
     COLUMN_DRAW_KEY,  /* see draws.h */
+    COLUMN_BEFORE,    /* an attribute in MergeStep.before */
 } ColumnKind;
 
 struct SlotColumn {
@@ -360,6 +367,9 @@ typedef struct {
     bool unresolved;
     bool costly_ranks; /* the evaluator works some out */
     Threshold *thresholds;
+    /* Optional, in a merged section: the thresholds on COLUMN_BEFORE. A job fits a step that meets them all
+     * only if it fits the one before, and so never takes it. */
+    Threshold *before;
     BoundProgram **clauses; /* those that read usage last */
     uint32_t threshold_count, clause_count, cacheable_count;
     RankBindings *ranks; /* made on demand */

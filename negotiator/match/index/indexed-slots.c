@@ -69,54 +69,76 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     return programs;
 }
 
+static SlotPrograms *programs_for(MatchIndex *index, const SlotClass *slot_class, OfferKind kind)
+{
+    SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
+    if (*known == NULL)
+        *known = programs_new(index, slot_class, kind);
+    return *known;
+}
+
+/* What tells sections apart, beside their programs. */
+typedef struct {
+    OfferKind kind;
+    unsigned dynamic; /* a bit for each knob that depends on the job */
+    bool merged;
+} SectionTraits;
+
+static uintptr_t traits_key(SectionTraits traits)
+{
+    return ((uintptr_t)traits.dynamic * OFFER_KIND_COUNT + traits.kind) * 2 + traits.merged;
+}
+
 /* Without a model it is a plain one. */
-static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic, const SlotPrograms *model,
+static Section *section_new(MatchIndex *index, SectionTraits traits, const SlotPrograms *model,
                             const ConsumptionPolicy *consumption)
 {
     Section *section = intern_allocate(&index->partial.store, sizeof *section);
     *section = (Section){
         .store = &index->partial.store,
         .index = index->sections->len,
-        .kind = kind,
+        .kind = traits.kind,
+        .merged = traits.merged,
         .consumption = consumption,
         .model = model,
         .least_cost = model == NULL || consumption != NULL ? 0 : INFINITY,
         .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(IndexedSlot)),
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
+        section->dynamic_levels |= (traits.dynamic >> knob & 1) << knob_level(knob);
     section->cores = attribute_column(section, NAME("Cpus")->key);
     g_ptr_array_add(index->sections, section);
     return section;
 }
 
-static Section *plain_section(MatchIndex *index, OfferKind kind, unsigned dynamic)
+static Section *plain_section(MatchIndex *index, SectionTraits traits, const ConsumptionPolicy *consumption)
 {
-    const uintptr_t key[] = {KEY_SECTION, kind, dynamic};
+    const uintptr_t key[] = {KEY_SECTION, traits_key(traits), (uintptr_t)consumption};
     Section **section = intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *));
     if (*section == NULL)
-        *section = section_new(index, kind, dynamic, NULL, NULL);
+        *section = section_new(index, traits, NULL, consumption);
     return *section;
 }
 
-static Section *find_section(MatchIndex *index, const SlotPrograms *programs, unsigned dynamic)
+static Section *find_section(MatchIndex *index, const SlotPrograms *programs, SectionTraits traits)
 {
     const ConsumptionPolicy *consumption = find_consumption(index, programs->slot_class);
     uint32_t root_count = KNOB_COUNT + programs->conjuncts.clause_count;
     g_autofree uintptr_t *key = g_new(uintptr_t, 4 + root_count);
     key[0] = KEY_SECTION;
-    key[1] = (uintptr_t)programs->preemption_clauses * OFFER_KIND_COUNT + programs->kind;
-    key[2] = dynamic;
+    key[1] = programs->preemption_clauses;
+    key[2] = traits_key(traits);
     key[3] = (uintptr_t)consumption;
     for (uint32_t root = 0; root < root_count; root++)
-        key[4 + root] =
-            root >= KNOB_COUNT || (dynamic >> root & 1) ? (uintptr_t)program_at(programs, root)->program : 0;
+        key[4 + root] = root >= KNOB_COUNT || (traits.dynamic >> root & 1)
+                            ? (uintptr_t)program_at(programs, root)->program
+                            : 0;
     Section **section = intern_record(&index->partial.store, key, 4 + root_count, sizeof(Section *));
     if (*section != NULL)
         return *section;
     if (index->sections->len >= MANY_SECTIONS && programs->slot_class->signature->users < RARE_CLASS)
-        return plain_section(index, programs->kind, dynamic);
-    return *section = section_new(index, programs->kind, dynamic, programs, consumption);
+        return plain_section(index, traits, traits.merged ? consumption : NULL);
+    return *section = section_new(index, traits, programs, consumption);
 }
 
 static bool passes_rank_test(MatchIndex *index, OfferKind kind, const PartialScope *slot, bool *unresolved)
@@ -206,10 +228,11 @@ static Section *slot_examine(MatchIndex *index, const PartialScope *slot, Indexe
             dynamic |= 1U << knob;
         }
     }
+    const SectionTraits traits = {programs->kind, dynamic, false};
     if (resources != NULL && hides_job_from_cut(indexed->state->slot->ad))
-        return plain_section(index, programs->kind, dynamic);
+        return plain_section(index, traits, NULL);
     if (programs->sections[dynamic] == NULL)
-        programs->sections[dynamic] = find_section(index, programs, dynamic);
+        programs->sections[dynamic] = find_section(index, programs, traits);
     return programs->sections[dynamic];
 }
 
@@ -245,20 +268,51 @@ bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot
     return true;
 }
 
-static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
-                            OfferKind kind, LaneRef *ref)
+static void give_place(MatchIndex *index, Section *section, IndexedSlot *indexed)
 {
-    const SlotClass *slot_class = state->slot->slot_class;
-    SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
-    if (*known == NULL)
-        *known = programs_new(index, slot_class, kind);
-    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = *known, .ref = ref};
-    Section *section = slot_examine(index, slot, &indexed);
     if (section == NULL)
         return;
     if (section->grouping != NULL)
-        indexed.group = group_of(index, section, &indexed);
-    section_add(section, &indexed);
+        indexed->group = group_of(index, section, indexed);
+    section_add(section, indexed);
+}
+
+static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
+                            OfferKind kind, LaneRef *ref)
+{
+    SlotPrograms *programs = programs_for(index, state->slot->slot_class, kind);
+    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
+    give_place(index, slot_examine(index, slot, &indexed), &indexed);
+}
+
+/* NULL if the step fails a precondition. */
+static Section *section_of_step(MatchIndex *index, IndexedSlot *indexed, OfferKind kind, bool by_programs)
+{
+    const Slot *slot = indexed->state->slot;
+    SectionTraits traits = {kind, 0, true};
+    if (slot->slot_class == NULL || slot->claimant != NULL || hides_job_from_cut(slot->ad))
+        return plain_section(index, traits, NULL);
+    SlotPrograms *programs = indexed->programs = programs_for(index, slot->slot_class, OFFER_FREE);
+    if (!by_programs)
+        return plain_section(index, traits, find_consumption(index, slot->slot_class));
+    const PartialScope scope = {.scope = slot_scope(index->matcher, indexed->state, 0), .side = SIDE_SLOT};
+    if (!meets_preconditions(index, programs, indexed->state, &scope, &indexed->unresolved))
+        return NULL;
+    /* PREEMPTION_RANK is a child's, which no program reads. */
+    for (RankKnob knob = 0; knob < KNOB_PREEMPTION; knob++)
+        traits.dynamic |= (unsigned)(indexed->ranks[knob] == INFINITY) << knob;
+    Section **section = &programs->merged_sections[kind][traits.dynamic];
+    if (*section == NULL)
+        *section = find_section(index, programs, traits);
+    return *section;
+}
+
+void index_insert_step(MatchIndex *index, MergeStep *step, OfferKind kind, const double *ranks,
+                       bool by_programs)
+{
+    IndexedSlot indexed = {.name = step->state.slot->name, .state = &step->state, .ref = &step->ref};
+    memcpy(indexed.ranks, ranks, sizeof indexed.ranks);
+    give_place(index, section_of_step(index, &indexed, kind, by_programs), &indexed);
 }
 
 /* The usual cut takes a core at least. In a busy pool most partitionable slots have none left. */

@@ -33,7 +33,7 @@ static void check_leaf(const Leaf *leaf)
         const IndexedSlot *indexed = &leaf->lanes[lane];
         g_assert(i == 0 || compare_slots(&leaf->lanes[leaf->order[i - 1]], indexed) <= 0);
         g_assert(indexed->ref->leaf == leaf && indexed->ref->lane == lane);
-        g_assert(!indexed->state->removed && indexed->programs->kind == section->kind);
+        g_assert(!indexed->state->removed && (section->merged || indexed->programs->kind == section->kind));
         g_assert(indexed->unresolved == ((leaf->unresolved & lane_bit(lane)) != 0));
         g_assert(leaf->lane_stamps[lane] <=
                  (lane == leaf->last_inserted ? leaf->inserted_at : leaf->inserted_before));
@@ -110,8 +110,19 @@ bool offering_slots_have_lanes(MatchIndex *index, const Job *job)
 
 static bool lane_offers(const IndexSearch *search, const Leaf *leaf, unsigned lane, Offer *offer)
 {
-    return makes_offer(search->index, search->request->job, leaf->lanes[lane].state, leaf->section->kind,
-                       offer);
+    const SlotState *state = leaf->lanes[lane].state;
+    if (leaf->section->merged)
+        return step_offers(search, (const MergeStep *)state, offer) && offer->kind == leaf->section->kind;
+    return makes_offer(search->index, search->request->job, state, leaf->section->kind, offer);
+}
+
+/* A step's offer comes with its ranks. */
+static bool lane_offers_with_ranks(const IndexSearch *search, const Leaf *leaf, unsigned lane, Offer *offer)
+{
+    bool offers = lane_offers(search, leaf, lane, offer);
+    if (offers && !leaf->section->merged)
+        offer_add_ranks(search->index->matcher, search->request->job, leaf->lanes[lane].state, offer);
+    return offers;
 }
 
 bool lanes_offer_nothing(const IndexSearch *search, const Leaf *leaf, Mask lanes)
@@ -150,9 +161,8 @@ bool leaves_are_outranked(const IndexSearch *search, const Branch *branch, Mask 
         for (Mask lanes = leaf->occupied; lanes != 0 && index_may_check(search->index, CHECK_OUTRANKED);) {
             unsigned lane = take_lane(&lanes);
             Offer offer;
-            if (!lane_offers(search, leaf, lane, &offer))
+            if (!lane_offers_with_ranks(search, leaf, lane, &offer))
                 continue;
-            offer_add_ranks(search->index->matcher, search->request->job, leaf->lanes[lane].state, &offer);
             g_assert(offer_compare(search->best, &offer) < 0);
         }
     }
@@ -168,10 +178,10 @@ bool top_is_best(const IndexSearch *search, const Leaf *leaf, Mask lanes)
     while (lanes != 0 && index_may_check(search->index, CHECK_RANKS)) {
         unsigned lane = take_lane(&lanes);
         Offer offer;
-        if (!lane_offers(search, leaf, lane, &offer))
+        if (!lane_offers_with_ranks(search, leaf, lane, &offer))
             continue;
-        offer_add_ranks(search->index->matcher, search->request->job, leaf->lanes[lane].state, &offer);
-        g_assert(lane == view->top ? offer_compare(&top, &offer) == 0 : offer_compare(&top, &offer) <= 0);
+        g_assert(lane == view->top && !leaf->section->merged ? offer_compare(&top, &offer) == 0
+                                                             : offer_compare(&top, &offer) <= 0);
     }
     return true;
 }

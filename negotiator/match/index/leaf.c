@@ -31,6 +31,14 @@ static Mask apply_thresholds(MatchIndex *index, const SectionPlan *plan, const L
     return lanes;
 }
 
+/* Those of the steps whose `before` passes the plan's thresholds. */
+static Mask met_before(MatchIndex *index, const SectionPlan *plan, const Leaf *leaf, Mask lanes)
+{
+    for (uint32_t i = 0; lanes != 0 && i < plan->threshold_count; i++)
+        lanes &= meets_threshold(&plan->before[i], column_block(index, plan->before[i].column, leaf, lanes));
+    return lanes;
+}
+
 static Mask apply_clauses(MatchIndex *index, BoundProgram *const *clauses, uint32_t count, const Leaf *leaf,
                           Mask lanes, Mask *unresolved)
 {
@@ -75,6 +83,8 @@ static void refresh_view(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
         plan_bind(index, plan);
         lanes = apply_thresholds(index, plan, leaf, lanes, &unresolved);
     }
+    if (plan->before != NULL)
+        lanes &= ~met_before(index, plan, leaf, lanes);
     view->possible |= plan->impossible ? 0 : lanes;
     view->untested |= fresh;
     view->unresolved = (view->unresolved & ~fresh) | (plan->unresolved ? fresh : unresolved & fresh);
@@ -195,14 +205,20 @@ typedef struct {
     double least_cost; /* unless it allows this cost */
 } LeafCandidates;
 
+static void note_admission(IndexSearch *search, const Leaf *leaf, unsigned lane, Admission admission,
+                           LeafCandidates *lanes)
+{
+    if (admission == ADMIT_NEVER && search->never != NULL)
+        lane_results_at(search->index, search->never, leaf)->known |= lane_bit(lane);
+    lanes->cacheable &= admission == ADMIT_NEVER;
+}
+
 static bool is_admitted(IndexSearch *search, const Leaf *leaf, unsigned lane, Offer *offer,
                         LeafCandidates *lanes)
 {
     const Request *request = search->request;
     Admission admission = request->admit != NULL ? request->admit(offer, request->data) : ADMIT_YES;
-    if (admission == ADMIT_NEVER && search->never != NULL)
-        lane_results_at(search->index, search->never, leaf)->known |= lane_bit(lane);
-    lanes->cacheable &= admission != ADMIT_NO;
+    note_admission(search, leaf, lane, admission, lanes);
     return admission == ADMIT_YES;
 }
 
@@ -230,6 +246,19 @@ static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandida
             search->best->cut[i] = offer.cut[i];
     }
     return true;
+}
+
+/* A step's ranks are only bounds, so its offer ends the search of the leaf only if any will do. */
+static bool try_step(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandidates *lanes)
+{
+    const StepOutcome outcome = pslot_try_step(search, (const MergeStep *)leaf->lanes[lane].state);
+    if (outcome.has_no_offer)
+        leaf->view.possible &= ~lane_bit(lane);
+    else if (outcome.cost > search->request->max_cost[leaf->section->kind])
+        lanes->least_cost = MIN(lanes->least_cost, outcome.cost);
+    else
+        note_admission(search, leaf, lane, outcome.is_never_admitted ? ADMIT_NEVER : ADMIT_NO, lanes);
+    return search->found && search->best == NULL;
 }
 
 /* Those of the lanes that pass the thresholds, and that no earlier search has ruled out. */
@@ -277,7 +306,8 @@ void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted)
         if (search->best != NULL && !top_could_win(search, leaf, lanes.left))
             return;
         unsigned lane = search->best != NULL ? leaf->view.top : first_lane(lanes.left);
-        if (try_lane(search, leaf, lane, &lanes)) {
+        if (leaf->section->merged ? try_step(search, leaf, lane, &lanes)
+                                  : try_lane(search, leaf, lane, &lanes)) {
             search->found = true;
             return;
         }

@@ -73,7 +73,8 @@ static bool is_given_in_cycle(const PartialEvaluator *partial, MatchSide side, c
         return figure_bit(name) & FIGURES_OF_JOB;
     if ((figure_bit(name) & FIGURES_OF_SLOT) && matcher->may_offer[OFFER_RANK_PREEMPTION])
         return true;
-    return policy_varies(matcher->policy, name);
+    return policy_varies(matcher->policy, name) ||
+           (matcher->pslots != NULL && name_equal(name, NAME("RemoteUser")));
 }
 
 bool partial_side_has(PartialEvaluator *partial, MatchSide side, const Name *name)

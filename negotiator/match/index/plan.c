@@ -379,6 +379,41 @@ static void order_clauses(SectionPlan *plan)
     }
 }
 
+/* Whether the clause is the same for all of a pslot's steps that have a `before`. */
+static bool reads_no_resource(const BoundProgram *clause, const ResourceList *resources)
+{
+    const Program *program = clause->folded.program;
+    for (uint32_t i = 0; i < program->count; i++) {
+        const Term *term = &program->terms[i];
+        if (term->kind == TERM_UNRESOLVED || term->kind == TERM_TRACED ||
+            term->kind == TERM_SLOT_EXPRESSION ||
+            (term_is_from_job(program, term) && clause->inputs[i].atom.type == LANE_UNRESOLVED))
+            return false;
+        const Name *const *names = term->kind == TERM_OPAQUE ? term->names->names : &term->name;
+        uint32_t count = term->kind == TERM_OPAQUE ? term->names->count : term->kind == TERM_SLOT_ATTRIBUTE;
+        for (uint32_t n = 0; n < count; n++)
+            for (uint32_t r = 0; r < resources->count; r++)
+                if (name_equal(names[n], resources->items[r].name))
+                    return false;
+    }
+    return true;
+}
+
+static void bind_thresholds_before(MatchIndex *index, SectionPlan *plan)
+{
+    Section *section = plan->section;
+    if (section->consumption == NULL || plan->unresolved || index->partial.near_limits)
+        return;
+    for (uint32_t i = 0; i < plan->clause_count; i++)
+        if (!reads_no_resource(plan->clauses[i], section->consumption->resources))
+            return;
+    plan->before = plan_allocate(index, plan->threshold_count * sizeof(Threshold));
+    for (uint32_t i = 0; i < plan->threshold_count; i++) {
+        plan->before[i] = plan->thresholds[i];
+        plan->before[i].column = column_for(section, COLUMN_BEFORE, plan->before[i].column->operand, 0, 0);
+    }
+}
+
 void plan_bind(MatchIndex *index, SectionPlan *plan)
 {
     JobPlan *job_plan = plan->job_plan;
@@ -407,6 +442,8 @@ void plan_bind(MatchIndex *index, SectionPlan *plan)
     size_t size = plan->threshold_count * sizeof(Threshold);
     plan->thresholds = memcpy(plan->threshold_count == cut_count ? of_cut : plan_allocate(index, size),
                               plan->thresholds, size);
+    if (plan->section->merged)
+        bind_thresholds_before(index, plan);
 }
 
 void plan_offer(Matcher *matcher, const SectionPlan *plan, const SlotState *state, Offer *offer)
@@ -461,15 +498,25 @@ static Mask run_knob(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, Ran
     return run_rank(index, plan->ranks->exchanged[level], leaf, lanes, out, unresolved);
 }
 
+/* A merged slot has one for its ranks alone, which its columns lack. */
+static bool may_read_remote_user(const Job *job)
+{
+    const Signature *signature = job->autocluster->job_class->signature;
+    return signature->whole || signature->reads_any_target ||
+           signature_targets(signature, NAME("RemoteUser"));
+}
+
 void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel level, Mask lanes,
                LaneCell *out)
 {
     JobPlan *job_plan = plan->job_plan;
     if (plan->ranks == NULL)
         plan->ranks = plan_allocate(index, sizeof *plan->ranks);
+    bool merged = plan->section->merged;
     Mask unresolved = 0;
     Mask unranked = 0;
-    if (plan->section->model == NULL) {
+    if (plan->section->model == NULL ||
+        (merged && plan->ranks->of[level] == NULL && may_read_remote_user(job_plan->job))) {
         unresolved = lanes;
     } else if (level != RANK_JOB) {
         unranked = run_knob(index, plan, leaf, level, lanes, out, &unresolved);
@@ -484,6 +531,7 @@ void plan_rank(MatchIndex *index, SectionPlan *plan, const Leaf *leaf, RankLevel
         cells_set(out, unranked, (LaneCell){.number = level == RANK_JOB ? 0 : -INFINITY});
     while (unresolved != 0) {
         unsigned lane = take_lane(&unresolved);
-        out[lane].number = offer_rank(index->matcher, index->job, leaf->lanes[lane].state, level);
+        out[lane].number =
+            merged ? INFINITY : offer_rank(index->matcher, index->job, leaf->lanes[lane].state, level);
     }
 }

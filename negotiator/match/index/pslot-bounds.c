@@ -1,7 +1,8 @@
 /* A pslot takes in the children that the job may preempt, in a fixed order, so it can only offer itself with
- * the first of those, with the first two, and so on. Each of these steps has a bound: its room, and its ranks
- * as far as they are the same for all jobs. A rank that the job has a say in is infinite. Steps past the one
- * that has room for the largest job share its bound.
+ * the first of those, with the first two, and so on. Each of these steps is a slot like any other, and has a
+ * lane in a merged section of the index. The lane is a bound: the job may fit an earlier step, and a rank
+ * that no program can tell is infinite. From the first child that may or may not be taken, one lane stands
+ * for all the steps that are left, with the room of the last and no known rank.
  *
  * There is one set of bounds, for the job last asked about. They rest on the job only through each child's
  * permission (claim-classes.h) and the pslot's Rank. Submitters come in order of priority, so from one to the
@@ -23,6 +24,7 @@ typedef struct {
     const void *fixed; /* stands for all but the following; NULL if it cannot be told */
     const Name *changing[MOST_CHANGING];
     uint32_t changing_count;
+    bool remote_user; /* it may read that */
 } KnobReads;
 
 /* A knob's value, by what it reads. */
@@ -34,10 +36,23 @@ typedef struct {
 } KnownRank;
 
 typedef struct {
-    BoundNode *nodes; /* room for one for each child */
-    uint32_t node_count;
+    MergeStep step;
+    const ChildSlot *last; /* to be taken in */
+} ListedStep;
+
+enum {
+    /* A pslot has a step for each child, one for none, and one of each kind for those that are not sure. */
+    EXTRA_STEPS = 3
+};
+
+typedef struct {
+    ListedStep *steps; /* the first takes in no child, and has no lane */
+    uint32_t step_count, sure_count;
     uint32_t version;
     bool stale;
+    bool changed;  /* and not only in its children's permissions */
+    bool is_plain; /* its merged states are what its class's programs were folded for */
+    bool by_programs, has_steady_requirements;
     bool rank_known;
     Value rank; /* of the job */
     KnobReads knobs[2];
@@ -50,14 +65,11 @@ typedef struct {
 
 struct PslotBounds {
     Pslots *pslots;
-    PartialEvaluator *partial;
-    RoundedRoom largest;
+    MatchIndex *index;
+    PartialEvaluator *partial; /* the index's */
     BoundedPslot *of_pslots;
     BoundedChild *of_children;
-    BoundNode *nodes, *trees[2]; /* by OfferKind */
-    Bound *steps;                /* scratch */
-    GArray *stale;               /* of uint32_t */
-    uint64_t insertions;
+    GArray *stale; /* of uint32_t */
 
     ClaimClasses *claims;     /* NULL until priority may preempt */
     uint32_t *first_in_class; /* a child, or NOWHERE */
@@ -79,12 +91,23 @@ static void mark_stale(PslotBounds *bounds, uint32_t pslot)
     bounds->of_pslots[pslot].stale = true;
 }
 
-static bool is_changing(const PslotBounds *bounds, const Pslot *pslot, const Name *name)
+static void mark_changed(PslotBounds *bounds, uint32_t pslot)
+{
+    bounds->of_pslots[pslot].changed = true;
+    mark_stale(bounds, pslot);
+}
+
+static bool is_resource(const Pslot *pslot, const Name *name)
 {
     for (uint32_t i = 0; i < pslot->resources->count; i++)
         if (name_equal(pslot->resources->items[i].name, name))
             return true;
-    return policy_varies(bounds->pslots->matcher->policy, name);
+    return false;
+}
+
+static bool is_changing(const PslotBounds *bounds, const Pslot *pslot, const Name *name)
+{
+    return is_resource(pslot, name) || policy_varies(bounds->pslots->matcher->policy, name);
 }
 
 /* NULL unless all that it may read is listed. */
@@ -143,19 +166,80 @@ static void note_rank_reads(PslotBounds *bounds, uint32_t place)
     g_array_append_val(bounds->ranking, place);
 }
 
-PslotBounds *pslot_bounds_new(Pslots *pslots, PartialEvaluator *partial, RoundedRoom largest)
+static bool is_plain_pslot(const Pslot *pslot)
 {
-    const MatchPolicy *policy = pslots->matcher->policy;
+    const Slot *slot = pslot->slot;
+    if (slot->slot_class == NULL || slot->claimant != NULL)
+        return false;
+    for (uint32_t i = 0; i < pslot->resources->count; i++) {
+        const Expr *own = ad_lookup(slot->ad, pslot->resources->items[i].name);
+        for (uint32_t at = 0; (own == NULL || expr_kind(own) != EXPR_LITERAL) && at < pslot->count; at++)
+            if (pslot->children[at].amounts[i] > 0)
+                return false;
+    }
+    return true;
+}
+
+/* Those of the slot's expressions that a job may read are among its class's. */
+static void follow_what_jobs_read(References *refs, const SlotClass *slot_class)
+{
+    const Signature *signature = slot_class->signature;
+    for (uint32_t i = 0; slot_class->read_by_jobs && i < signature->lookup_count; i++)
+        references_add_expr(refs, signature->lookups[i].expr, FOLLOW_BOTH_ADS);
+}
+
+static bool has_steady_requirements(PslotBounds *bounds, const Pslot *pslot)
+{
+    References *refs = &bounds->partial->refs;
+    references_start(refs, pslot->slot->ad);
+    references_add_attribute(refs, NAME("Requirements"), FOLLOW_BOTH_ADS);
+    follow_what_jobs_read(refs, pslot->slot->slot_class);
+    bool steady = !references_are_unbounded(refs);
+    for (uint32_t i = 0; i < refs->lookup_count; i++)
+        steady &= !is_resource(pslot, refs->lookups[i].name);
+    return steady;
+}
+
+/* The ranks see a RemoteUser that the columns lack (see merged_for_ranks()). This is whether the knob, or
+ * with NULL what a job's Rank reads of the slot's expressions, may notice. */
+static bool may_read_remote_user(PslotBounds *bounds, const Pslot *pslot, const Expr *knob)
+{
+    References *refs = &bounds->partial->refs;
+    references_start(refs, pslot->slot->ad);
+    if (knob != NULL)
+        references_add_expr(refs, knob, FOLLOW_BOTH_ADS);
+    else
+        follow_what_jobs_read(refs, pslot->slot->slot_class);
+    bool reads = references_are_unbounded(refs);
+    for (uint32_t i = 0; i < refs->lookup_count; i++)
+        reads |= name_equal(refs->lookups[i].name, NAME("RemoteUser"));
+    return reads;
+}
+
+static void examine_pslot(PslotBounds *bounds, const Pslot *pslot, BoundedPslot *bounded)
+{
+    bounded->is_plain = is_plain_pslot(pslot);
+    if (!bounded->is_plain)
+        return;
+    bounded->has_steady_requirements = has_steady_requirements(bounds, pslot);
+    bounded->by_programs = !may_read_remote_user(bounds, pslot, NULL);
+    for (RankKnob knob = 0; knob < KNOB_PREEMPTION; knob++) {
+        const Expr *expr = rank_knob(bounds->pslots->matcher->policy, knob_level(knob));
+        bounded->knobs[knob] = find_knob_reads(bounds, pslot, expr);
+        bounded->knobs[knob].remote_user = expr != NULL && may_read_remote_user(bounds, pslot, expr);
+    }
+}
+
+PslotBounds *pslot_bounds_new(Pslots *pslots, MatchIndex *index)
+{
     size_t known = (size_t)1 << g_bit_storage(MIN(MOST_KNOWN_RANKS, pslots->child_count * 2) - 1);
     PslotBounds *bounds = g_new(PslotBounds, 1);
     *bounds = (PslotBounds){
         .pslots = pslots,
-        .partial = partial,
-        .largest = largest,
+        .index = index,
+        .partial = &index->partial,
         .of_pslots = g_new0(BoundedPslot, pslots->count),
         .of_children = g_new(BoundedChild, pslots->child_count),
-        .nodes = g_new(BoundNode, pslots->child_count),
-        .steps = g_new(Bound, pslots->child_count),
         .stale = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .ranking = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .ranked_for = NOWHERE,
@@ -169,11 +253,11 @@ PslotBounds *pslot_bounds_new(Pslots *pslots, PartialEvaluator *partial, Rounded
     for (uint32_t i = 0; i < pslots->count; i++) {
         const Pslot *pslot = &pslots->items[i];
         BoundedPslot *bounded = &bounds->of_pslots[i];
-        bounded->nodes = &bounds->nodes[pslot->children - pslots->children];
-        bounded->knobs[0] = find_knob_reads(bounds, pslot, policy->pre_job_rank);
-        bounded->knobs[1] = find_knob_reads(bounds, pslot, policy->post_job_rank);
+        bounded->steps =
+            intern_allocate(&index->partial.store, (pslot->count + EXTRA_STEPS) * sizeof(ListedStep));
+        examine_pslot(bounds, pslot, bounded);
         note_rank_reads(bounds, i);
-        mark_stale(bounds, i);
+        mark_changed(bounds, i);
     }
     return bounds;
 }
@@ -185,8 +269,6 @@ void pslot_bounds_free(PslotBounds *bounds)
     g_array_unref(bounds->ranking);
     g_free(bounds->of_pslots);
     g_free(bounds->of_children);
-    g_free(bounds->nodes);
-    g_free(bounds->steps);
     g_free(bounds->first_in_class);
     g_free(bounds->permissions);
     g_free(bounds->known);
@@ -197,7 +279,7 @@ void pslot_bounds_note_change(PslotBounds *bounds, uint32_t pslot, uint32_t chil
 {
     if (child != NOWHERE && !bounds->pslots->children[child].removed)
         bounds->of_children[child].preemption_rank = NAN;
-    mark_stale(bounds, pslot);
+    mark_changed(bounds, pslot);
 }
 
 /* Whether the value is all in its type and its `integer`. */
@@ -221,7 +303,7 @@ static void update_ranks(PslotBounds *bounds, const Job *job)
         bool known = id != 0 && is_plain(rank) && !evaluator_aborted(evaluator);
         if (known != bounded->rank_known ||
             (known && (rank.type != bounded->rank.type || rank.integer != bounded->rank.integer)))
-            mark_stale(bounds, place);
+            mark_changed(bounds, place);
         bounded->rank = rank;
         bounded->rank_known = known;
         evaluator_reset(evaluator);
@@ -308,8 +390,6 @@ static double knob_bound(PslotBounds *bounds, const BoundedPslot *bounded, RankL
     if (knob == NULL)
         return 0;
     SlotState state = merged_for_ranks(merged);
-    if (state.slot->claimant != NULL)
-        return INFINITY;
     if (merged->pslot->rank != NULL)
         state.changed[state.changed_count++] = (Override){NAME("Rank"), bounded->rank};
     const Scope scope = {state.slot->ad, state.changed, state.changed_count};
@@ -340,100 +420,99 @@ static double preemption_bound(PslotBounds *bounds, const ChildSlot *child)
     return *rank;
 }
 
-/* The bound for the merged slot in hand, which has just taken in the child. `before` may be NULL. */
-static void rank_step(PslotBounds *bounds, const BoundedPslot *bounded, const ChildSlot *child,
-                      const Bound *before, Bound *step)
+/* Makes it the merged slot in hand, with no lane. */
+static MergeStep *set_step(PslotBounds *bounds, ListedStep *listed, const ChildSlot *last)
 {
-    const KnobReads *post = &bounded->knobs[1];
-    bool post_is_fixed = before != NULL && post->fixed != NULL && post->changing_count == 0;
-    step->ranks[RANK_PRE_JOB] = knob_bound(bounds, bounded, RANK_PRE_JOB);
-    step->ranks[RANK_POST_JOB] =
-        post_is_fixed ? before->ranks[RANK_POST_JOB] : knob_bound(bounds, bounded, RANK_POST_JOB);
-    step->ranks[RANK_KIND] = step->kind;
-    step->ranks[RANK_PREEMPTION] = preemption_bound(bounds, child);
+    const MergedSlot *merged = &bounds->pslots->merged;
+    const GPtrArray *variables = bounds->pslots->matcher->policy->slot_variables;
+    size_t room = merged->pslot->resources->count + (variables != NULL ? variables->len : 0);
+    g_assert(merged->state.changed_count <= room);
+    MergeStep *step = &listed->step;
+    section_remove(&step->ref);
+    Override *overrides =
+        step->state.changed ?: intern_allocate(&bounds->partial->store, room * sizeof(Override));
+    *step = (MergeStep){.state = merged->state};
+    step->state.changed =
+        memcpy(overrides, merged->state.changed, step->state.changed_count * sizeof(Override));
+    listed->last = last;
+    return step;
 }
 
-/* Whether the step adds to a resource of which some job asks more than the last has. */
-static bool any_job_needs(const PslotBounds *bounds, const Bound *last, const Bound *step)
+/* A plan tests only the resources that it takes some of. */
+static bool lacks_none(Matcher *matcher, const Pslot *pslot, const SlotState *state)
 {
-    bool needs = false;
-    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
-        needs |= last->room.of[resource] < MIN(step->room.of[resource], bounds->largest.of[resource]);
-    return needs;
+    for (uint32_t i = 0; i < pslot->resources->count; i++)
+        if (!(amount_left(matcher, state, pslot->resources->items[i].name) >= 0))
+            return false;
+    return true;
 }
 
-/* Adds it after the `count` so far, or widens the last to stand for it too. Returns their new number. */
-static uint32_t add_step(PslotBounds *bounds, uint32_t count, const Bound *step)
+/* For the merged slot in hand, which has just taken in the child. */
+static void insert_sure_step(PslotBounds *bounds, BoundedPslot *bounded, const ChildSlot *child,
+                             OfferKind kind, bool tells_before)
 {
-    Bound *last = &bounds->steps[MAX(count, 1) - 1];
-    int order = count > 0 ? compare_ranks(step->ranks, last->ranks) : 0;
-    if (count == 0 || last->kind != step->kind || (order != 0 && any_job_needs(bounds, last, step))) {
-        bounds->steps[count] = *step;
-        return count + 1;
+    uint32_t victims = bounded->sure_count;
+    MergeStep *step = set_step(bounds, &bounded->steps[victims], child);
+    step->victims = victims;
+    step->before = tells_before ? &bounded->steps[victims - 1].step.state : NULL;
+    double ranks[KNOB_COUNT] = {[KNOB_PREEMPTION] = preemption_bound(bounds, child)};
+    bool by_programs = bounded->by_programs;
+    for (RankKnob knob = 0; knob < KNOB_PREEMPTION; knob++) {
+        ranks[knob] = knob_bound(bounds, bounded, knob_level(knob));
+        by_programs &= ranks[knob] != INFINITY || !bounded->knobs[knob].remote_user;
     }
-    if (order < 0)
-        *last = *step;
-    last->room = step->room;
-    return count;
+    index_insert_step(bounds->index, step, kind, ranks, by_programs);
 }
 
-/* Follows pslot_offer(). Once it is not sure which children are taken, it counts all that may be. */
-static uint32_t list_steps(PslotBounds *bounds, uint32_t place)
+/* Follows pslot_offer(), and leaves alone the steps that take in the same children as before. Returns a bit
+ * for each kind of offer that the pslot may make past the steps that are sure. */
+static unsigned list_sure_steps(PslotBounds *bounds, const Pslot *pslot, BoundedPslot *bounded)
 {
     Pslots *pslots = bounds->pslots;
-    const Pslot *pslot = &pslots->items[place];
-    const BoundedPslot *bounded = &bounds->of_pslots[place];
+    uint32_t standing = bounded->changed ? 0 : bounded->sure_count;
+    bounded->sure_count = 0;
+    merge_start(pslots, pslot);
+    if (pslots->merged.state.removed)
+        return 0;
+    if (bounded->changed)
+        set_step(bounds, bounded->steps, NULL);
+    bool tells_before =
+        bounded->has_steady_requirements && lacks_none(pslots->matcher, pslot, &pslots->merged.state);
     double rank = bounded->rank_known ? rank_or(bounded->rank, 0) : INFINITY;
-    bool sure = bounded->rank_known;
-    uint32_t count = 0;
+    unsigned unsure = 0;
     for (const ChildSlot *child = pslot->children;
          child < pslot->children + pslot->count && rank >= child->current_rank; child++) {
-        bool by_rank = rank > child->current_rank || !bounded->rank_known;
-        if (child->removed || (!by_rank && child->permission == PERMISSION_REFUSED))
+        OfferKind kind = rank > child->current_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION;
+        Permission permission = kind == OFFER_RANK_PREEMPTION ? PERMISSION_GIVEN : child->permission;
+        if (child->removed || (bounded->rank_known && permission == PERMISSION_REFUSED))
             continue;
-        if (count == 0)
-            merge_start(pslots, pslot);
-        if (pslots->merged.state.removed)
-            break;
         merge_child(&pslots->merged, child);
-        Bound step = {.ranks = {INFINITY, 0, INFINITY, INFINITY, INFINITY},
-                      .pslot = place,
-                      .kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION};
-        const Room room = merged_room(&pslots->merged);
-        for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
-            step.room.of[resource] = round_amount(room.of[resource]);
-        sure &= by_rank || child->permission == PERMISSION_GIVEN;
-        if (sure)
-            rank_step(bounds, bounded, child, count > 0 ? &bounds->steps[count - 1] : NULL, &step);
-        count = add_step(bounds, count, &step);
+        if (!bounded->rank_known) {
+            unsure = 1U << OFFER_RANK_PREEMPTION | 1U << OFFER_PRIORITY_PREEMPTION;
+        } else if (unsure != 0 || !bounded->is_plain || permission == PERMISSION_UNKNOWN) {
+            unsure |= 1U << kind;
+        } else if (++bounded->sure_count > standing || bounded->steps[bounded->sure_count].last != child) {
+            standing = 0;
+            insert_sure_step(bounds, bounded, child, kind, tells_before);
+        }
     }
-    return count;
-}
-
-static bool bounds_are_equal(const Bound *a, const Bound *b)
-{
-    return a->kind == b->kind && compare_ranks(a->ranks, b->ranks) == 0 && room_covers(&a->room, &b->room) &&
-           room_covers(&b->room, &a->room);
+    return unsure;
 }
 
 static void renew(PslotBounds *bounds, uint32_t place)
 {
+    static const double unknown[KNOB_COUNT] = {INFINITY, INFINITY, INFINITY};
     BoundedPslot *bounded = &bounds->of_pslots[place];
-    uint32_t count = list_steps(bounds, place);
-    for (uint32_t i = 0; i < MAX(count, bounded->node_count); i++) {
-        BoundNode *node = &bounded->nodes[i];
-        if (i < count && i < bounded->node_count && bounds_are_equal(&node->bound, &bounds->steps[i]))
-            continue;
-        if (i < bounded->node_count)
-            bound_tree_remove(&bounds->trees[node->bound.kind], node);
-        if (i < count) {
-            node->bound = bounds->steps[i];
-            uint32_t random = (uint32_t)hash_step(hash_step(0, ++bounds->insertions), 0);
-            bound_tree_insert(&bounds->trees[node->bound.kind], node, random);
-        }
-    }
-    bounded->node_count = count;
-    bounded->stale = false;
+    unsigned unsure = list_sure_steps(bounds, &bounds->pslots->items[place], bounded);
+    uint32_t count = bounded->sure_count;
+    for (OfferKind kind = 0; kind < OFFER_FREE; kind++)
+        if (unsure >> kind & 1)
+            index_insert_step(bounds->index, set_step(bounds, &bounded->steps[++count], NULL), kind, unknown,
+                              false);
+    for (uint32_t i = count; i < bounded->step_count; i++)
+        section_remove(&bounded->steps[i + 1].step.ref);
+    bounded->step_count = count;
+    bounded->stale = bounded->changed = false;
     bounded->version++;
 }
 
@@ -448,11 +527,13 @@ void pslot_bounds_update(PslotBounds *bounds, const Job *job, bool by_priority)
     for (guint i = 0; i < bounds->stale->len; i++)
         renew(bounds, g_array_index(bounds->stale, uint32_t, i));
     g_array_set_size(bounds->stale, 0);
+    INVARIANT(sections_are_sound(bounds->index));
 }
 
-const BoundNode *pslot_bounds_tree(const PslotBounds *bounds, OfferKind kind)
+const MergeStep *pslot_bounds_step(const PslotBounds *bounds, uint32_t pslot, uint32_t victims)
 {
-    return bounds->trees[kind];
+    const BoundedPslot *bounded = &bounds->of_pslots[pslot];
+    return victims <= bounded->sure_count ? &bounded->steps[victims].step : NULL;
 }
 
 uint32_t pslot_bounds_version(const PslotBounds *bounds, uint32_t pslot)

@@ -1,11 +1,12 @@
 /* The search for the best offer that preempting a pslot's children can make.
  *
- * It goes down the bounds (pslot-bounds.h) that have room for the job, and has each one's pslot work out its
- * offer, until no bound that is left can beat the best. Where the ranks are the same for all jobs, the first
- * offer ends it. Where the job has a say, all that tie before that rank are tried, so each pslot's offer is
- * kept for the like jobs that follow. */
+ * It is the ordinary search of the index, through the merged sections (pslot-bounds.c). For each step that
+ * could win, the plain evaluator works out what its pslot offers. Mostly that is the step's own offer, which
+ * ends the search. Where the lanes know less, many are tried, so each pslot's offer is kept for the like jobs
+ * that follow. */
 #include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/index/pslot-bounds.h"
+#include "negotiator/match/index/search.h"
 
 #include <string.h>
 
@@ -14,7 +15,7 @@ typedef struct {
     uint64_t asker;
     uint32_t version;  /* of its bounds */
     uint32_t searched; /* the last search to look at it */
-    bool exists;
+    uint32_t victims;  /* 0 if there was no offer */
     OfferKind kind;
     Admission (*refused_by)(Offer *offer, void *data); /* with ADMIT_NEVER; or NULL */
     uint32_t rollbacks;                                /* at that time */
@@ -31,10 +32,8 @@ typedef struct {
 } Asker;
 
 struct PslotIndex {
-    PartialEvaluator partial;
-    PslotBounds *bounds;
-    Room *least;       /* by autocluster */
-    KeptOffer *offers; /* by pslot */
+    PslotBounds *bounds; /* made on demand */
+    KeptOffer *offers;   /* by pslot */
     bool all_cost_cpus, knobs_read_usage;
     Asker asker;
     uint64_t askers; /* numbers them */
@@ -44,77 +43,6 @@ struct PslotIndex {
 enum {
     FIGURES_OF_USAGE = FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE
 };
-
-/* Of const Name: what a request may read that is not as the job's ad has it. That is the figures, and the
- * other requests, which read as 0 if they are absent. */
-static GPtrArray *list_supplied_names(const Pslots *pslots)
-{
-    GPtrArray *names = g_ptr_array_new();
-    Override figures[SUBMITTER_FIGURE_COUNT];
-    for (size_t i = figure_overrides(&(SubmitterFigures){0}, FIGURES_OF_JOB, figures); i-- > 0;)
-        g_ptr_array_add(names, (void *)figures[i].name);
-    for (uint32_t i = 0; i < pslots->count; i++) {
-        const ResourceList *resources = pslots->items[i].resources;
-        for (uint32_t r = 0; (i == 0 || resources != pslots->items[i - 1].resources) && r < resources->count;
-             r++)
-            if (!g_ptr_array_find(names, resources->items[r].request, NULL))
-                g_ptr_array_add(names, (void *)resources->items[r].request);
-    }
-    return names;
-}
-
-/* `unknown` has room for the supplied names. */
-static Room least_cut(PslotIndex *index, const Ad *job, const GPtrArray *supplied, const Name **unknown)
-{
-    PartialScope own = {.scope = {.ad = job}, .side = SIDE_JOB, .unknown = unknown};
-    Room least = {0};
-    for (Measure resource = 0; resource < MEASURE_COUNT; resource++) {
-        const Expr *request = ad_lookup(job, measure_request(resource));
-        if (request == NULL)
-            continue;
-        if (expr_traits(request) != 0 && own.unknown_count == 0) {
-            for (guint i = 0; i < supplied->len; i++)
-                if (figure_bit(supplied->pdata[i]) != 0 || ad_lookup(job, supplied->pdata[i]) == NULL)
-                    unknown[own.unknown_count++] = supplied->pdata[i];
-        }
-        atom_rank(partial_evaluate_alone(&index->partial, request, &own, false), &least.of[resource]);
-        least.of[resource] = greater(least.of[resource], 0);
-    }
-    return least;
-}
-
-static RoundedRoom round_least(const Room *least)
-{
-    RoundedRoom rounded;
-    for (Measure resource = 0; resource < MEASURE_COUNT; resource++)
-        rounded.of[resource] = round_amount(short_of(least->of[resource]));
-    return rounded;
-}
-
-/* Returns the most that any job asks of each resource. Where slots are taken whole, only literal_requests()
- * bound what fits. */
-static RoundedRoom measure_jobs(PslotIndex *index, const Pslots *pslots)
-{
-    const Matcher *matcher = pslots->matcher;
-    const GPtrArray *autoclusters = pool_autoclusters(matcher->pool);
-    g_autoptr(GPtrArray) supplied = list_supplied_names(pslots);
-    g_autofree const Name **unknown = g_new(const Name *, supplied->len);
-    RoundedRoom largest = {0};
-    index->least = g_new(Room, pool_autocluster_limit(matcher->pool));
-    for (guint i = 0; i < autoclusters->len; i++) {
-        Autocluster *autocluster = autoclusters->pdata[i];
-        const Job job = {.ad = autocluster->ad, .autocluster = autocluster};
-        Room *least = &index->least[autocluster->index];
-        if (matcher->policy->whole_slots ||
-            (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, &job)))
-            *least = literal_requests(&job);
-        else
-            *least = least_cut(index, job.ad, supplied, unknown);
-        const RoundedRoom rounded = round_least(least);
-        room_widen(&largest, &rounded);
-    }
-    return largest;
-}
 
 static bool reads_usage(References *refs, const Expr *expr, const Ad *ad)
 {
@@ -130,36 +58,34 @@ static PslotIndex *pslot_index_new(Pslots *pslots)
 {
     Matcher *matcher = pslots->matcher;
     PslotIndex *index = g_new0(PslotIndex, 1);
-    partial_init(&index->partial, matcher);
-    index->bounds = pslot_bounds_new(pslots, &index->partial, measure_jobs(index, pslots));
     index->offers = g_new0(KeptOffer, pslots->count);
     index->all_cost_cpus = true;
     index->knobs_read_usage = (matcher->slot_figures & FIGURES_OF_USAGE) != 0;
-    References *refs = &index->partial.refs;
+    References refs = {0};
     for (const Pslot *pslot = pslots->items; pslot < pslots->items + pslots->count; pslot++) {
         const Ad *child = pslot->children->slot->ad;
         index->all_cost_cpus &= pslot->costs_cpus && (pslot->never_by_rank || !matcher->policy->whole_slots);
         index->knobs_read_usage = index->knobs_read_usage ||
-                                  reads_usage(refs, pslot->rank, pslot->slot->ad) ||
+                                  reads_usage(&refs, pslot->rank, pslot->slot->ad) ||
                                   (pslot->children->slot->slot_class == NULL &&
-                                   (reads_usage(refs, matcher->policy->preemption_requirements, child) ||
-                                    reads_usage(refs, matcher->policy->preemption_rank, child)));
+                                   (reads_usage(&refs, matcher->policy->preemption_requirements, child) ||
+                                    reads_usage(&refs, matcher->policy->preemption_rank, child)));
     }
+    references_clear(&refs);
     return index;
 }
 
 void pslot_index_free(PslotIndex *index)
 {
-    pslot_bounds_free(index->bounds);
-    partial_clear(&index->partial);
-    g_free(index->least);
+    g_clear_pointer(&index->bounds, pslot_bounds_free);
     g_free(index->offers);
     g_free(index);
 }
 
 void pslot_index_note_change(PslotIndex *index, uint32_t pslot, uint32_t child)
 {
-    pslot_bounds_note_change(index->bounds, pslot, child);
+    if (index->bounds != NULL)
+        pslot_bounds_note_change(index->bounds, pslot, child);
 }
 
 static void note_asker(PslotIndex *index, const Matcher *matcher, const Request *request)
@@ -176,122 +102,149 @@ static void note_asker(PslotIndex *index, const Matcher *matcher, const Request 
     index->asker = now;
 }
 
-typedef struct {
+typedef struct PslotQuery {
     PslotSearch *search;
     PslotIndex *index;
-    RoundedRoom least;
-    bool rank_varies; /* the job's own */
+    IndexSearch walk;
 
-    /* The best offer so far. */
-    const char *name; /* of its slot; NULL if there is none */
-    double ranks[RANK_COUNT];
+    Offer best;          /* so far, if the walk has found one; only its slot and ranks are set */
     const Pslot *leader; /* NULL if it is the one that the search came with */
     bool is_kept;        /* if not, only its KeptOffer is known */
-} Descent;
+} PslotQuery;
 
-static bool beats_best(const Descent *descent, const double *ranks, const Pslot *pslot)
+static bool beats_best(const PslotQuery *query, const double *ranks, const Pslot *pslot)
 {
-    if (descent->name == NULL)
+    if (!query->walk.found)
         return true;
-    int order = compare_ranks(ranks, descent->ranks);
-    return order != 0 ? order < 0 : strcmp(pslot->slot->name, descent->name) < 0;
+    for (RankLevel level = 0; level < RANK_COUNT; level++)
+        if (ranks[level] != query->best.ranks[level])
+            return ranks[level] > query->best.ranks[level];
+    return strcmp(pslot->slot->name, query->best.slot->name) < 0;
 }
 
-/* If not, nor can those after it. */
-static bool may_beat_best(const Descent *descent, const Bound *bound)
+static uint32_t place_of(const PslotQuery *query, const Slot *slot)
 {
-    if (descent->name == NULL)
-        return true;
-    if (descent->rank_varies)
-        return bound->ranks[RANK_PRE_JOB] >= descent->ranks[RANK_PRE_JOB];
-    double ranks[RANK_COUNT];
-    memcpy(ranks, bound->ranks, sizeof ranks);
-    ranks[RANK_JOB] = descent->ranks[RANK_JOB];
-    return beats_best(descent, ranks, &descent->search->pslots->items[bound->pslot]);
+    return query->search->pslots->pslot_of[slot->index];
 }
 
-static bool work_out_offer(const Descent *descent, const Pslot *pslot, Offer *offer)
+/* The cut of the plan in hand tells which steps are too small, also where a request is no literal. */
+static PslotSearch search_with_cut(const PslotQuery *query, const Pslot *pslot)
 {
-    PslotIndex *index = descent->index;
-    uint32_t place = (uint32_t)(pslot - descent->search->pslots->items);
+    PslotSearch search = *query->search;
+    const JobCut *cut = query->walk.plan != NULL ? query->walk.plan->cut : NULL;
+    if (cut == NULL || cut->consumption == NULL || cut->consumption->resources != pslot->resources)
+        return search;
+    for (Measure resource = 0; resource < MEASURE_COUNT; resource++) {
+        int place = pslot->places[resource];
+        if (place >= 0 && cut->consumption->amounts[place] == pslot->resources->items[place].usual_amount &&
+            cut->portions[place].amount > search.least.of[resource])
+            search.least.of[resource] = cut->portions[place].amount;
+    }
+    return search;
+}
+
+static bool work_out_offer(const PslotQuery *query, const Pslot *pslot, Offer *offer)
+{
+    PslotIndex *index = query->index;
+    uint32_t place = place_of(query, pslot->slot);
     KeptOffer *kept = &index->offers[place];
     kept->asker = index->askers;
     kept->version = pslot_bounds_version(index->bounds, place);
     kept->refused_by = NULL;
-    kept->exists = pslot_offer(descent->search, pslot, offer);
-    if (kept->exists) {
-        kept->kind = offer->kind;
-        kept->cost = offer->cost;
-        memcpy(kept->ranks, offer->ranks, sizeof kept->ranks);
-    }
-    return kept->exists;
+    kept->victims = 0;
+    const PslotSearch search = search_with_cut(query, pslot);
+    if (!pslot_offer(&search, pslot, offer))
+        return false;
+    kept->victims = offer->merged.count;
+    kept->kind = offer->kind;
+    kept->cost = offer->cost;
+    memcpy(kept->ranks, offer->ranks, sizeof kept->ranks);
+    return true;
+}
+
+static bool is_never_admitted(const PslotSearch *search, const KeptOffer *kept)
+{
+    return kept->refused_by != NULL && kept->refused_by == search->request->admit &&
+           kept->rollbacks == search->pslots->matcher->rollbacks;
 }
 
 /* `offer` is the pslot's if it is `fresh`, and is made so if the answer is yes. */
-static bool is_admitted(const Descent *descent, const Pslot *pslot, KeptOffer *kept, bool fresh, Offer *offer)
+static bool is_admitted(const PslotQuery *query, const Pslot *pslot, KeptOffer *kept, bool fresh,
+                        Offer *offer)
 {
-    const PslotSearch *search = descent->search;
-    uint32_t rollbacks = search->pslots->matcher->rollbacks - search->pslots->tries;
-    if ((kept->refused_by == search->request->admit && kept->rollbacks == rollbacks) ||
-        (!fresh && !work_out_offer(descent, pslot, offer)))
+    const PslotSearch *search = query->search;
+    if (is_never_admitted(search, kept) || (!fresh && !work_out_offer(query, pslot, offer)))
         return false;
+    const MergeStep *step =
+        pslot_bounds_step(query->index->bounds, place_of(query, pslot->slot), kept->victims);
+    query->walk.index->judged_step = step != NULL ? &step->ref : NULL;
     Admission admission = pslot_offer_admission(search, offer);
+    query->walk.index->judged_step = NULL;
     kept->refused_by = admission == ADMIT_NEVER ? search->request->admit : NULL;
-    kept->rollbacks = rollbacks;
+    kept->rollbacks = search->pslots->matcher->rollbacks;
     return admission == ADMIT_YES;
 }
 
-static void try_pslot(Descent *descent, uint32_t place)
+/* Returns what it offers, or NULL if that was not worth working out. */
+static const KeptOffer *try_pslot(PslotQuery *query, uint32_t place)
 {
-    PslotSearch *search = descent->search;
-    PslotIndex *index = descent->index;
+    PslotSearch *search = query->search;
+    PslotIndex *index = query->index;
     const Pslot *pslot = &search->pslots->items[place];
     KeptOffer *kept = &index->offers[place];
-    if (kept->searched == index->searches || pslot_costs_too_much(search, pslot))
-        return;
+    if (pslot_costs_too_much(search, pslot))
+        return NULL;
+    if (kept->searched == index->searches)
+        return kept;
     kept->searched = index->searches;
     Offer offer;
     bool fresh = kept->asker != index->askers || kept->version != pslot_bounds_version(index->bounds, place);
     if (fresh)
-        work_out_offer(descent, pslot, &offer);
-    if (!kept->exists || kept->cost > search->request->max_cost[kept->kind] ||
-        !beats_best(descent, kept->ranks, pslot))
-        return;
+        work_out_offer(query, pslot, &offer);
+    if (kept->victims == 0 || kept->cost > search->request->max_cost[kept->kind] ||
+        !beats_best(query, kept->ranks, pslot))
+        return kept;
     bool judged = search->request->admit != NULL;
-    if (judged && !is_admitted(descent, pslot, kept, fresh, &offer))
-        return;
-    descent->name = pslot->slot->name;
-    memcpy(descent->ranks, kept->ranks, sizeof descent->ranks);
-    descent->leader = pslot;
-    descent->is_kept = fresh || judged;
-    if (descent->is_kept)
+    if (judged && !is_admitted(query, pslot, kept, fresh, &offer))
+        return kept;
+    query->walk.found = true;
+    query->best.slot = pslot->slot;
+    memcpy(query->best.ranks, kept->ranks, sizeof kept->ranks);
+    query->leader = pslot;
+    query->is_kept = fresh || judged;
+    if (query->is_kept)
         pslot_offer_keep(search, &offer);
+    return kept;
 }
 
-static bool is_answered(const Descent *descent)
+StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step)
 {
-    return descent->search->best == NULL && descent->leader != NULL;
+    PslotQuery *query = search->pslots;
+    const KeptOffer *kept = try_pslot(query, place_of(query, step->state.slot));
+    if (kept == NULL || step->victims == 0)
+        return (StepOutcome){0};
+    if (kept->victims != step->victims)
+        return (StepOutcome){.has_no_offer = true};
+    return (StepOutcome){.is_never_admitted = is_never_admitted(query->search, kept), .cost = kept->cost};
 }
 
-static void try_among(Descent *descent, const GPtrArray *slots)
+#ifdef CHECK_INVARIANTS
+bool step_offers(const IndexSearch *search, const MergeStep *step, Offer *offer)
 {
-    const Pslots *pslots = descent->search->pslots;
-    for (guint i = 0; i < slots->len && !is_answered(descent); i++) {
+    const PslotQuery *query = search->pslots;
+    const Pslot *pslot = &query->search->pslots->items[place_of(query, step->state.slot)];
+    return pslot_offer(query->search, pslot, offer) &&
+           (step->victims == 0 || step->victims == offer->merged.count);
+}
+#endif
+
+static void try_among(PslotQuery *query, const GPtrArray *slots)
+{
+    const Pslots *pslots = query->search->pslots;
+    for (guint i = 0; i < slots->len && (query->search->best != NULL || query->leader == NULL); i++) {
         const Slot *slot = slots->pdata[i];
         if (pslots->pslot_of[slot->index] != NOWHERE && pslots->child_of[slot->index] == NOWHERE)
-            try_pslot(descent, pslots->pslot_of[slot->index]);
-    }
-}
-
-static void descend(Descent *descent, OfferKind kind)
-{
-    const BoundNode *node =
-        bound_tree_first(pslot_bounds_tree(descent->index->bounds, kind), &descent->least);
-    for (; node != NULL && may_beat_best(descent, &node->bound);
-         node = bound_tree_next(node, &descent->least)) {
-        try_pslot(descent, node->bound.pslot);
-        if (is_answered(descent))
-            return;
+            try_pslot(query, pslots->pslot_of[slot->index]);
     }
 }
 
@@ -309,36 +262,38 @@ bool pslot_index_search(PslotSearch *search)
     if (pslots->index == NULL)
         pslots->index = pslot_index_new(pslots);
     PslotIndex *index = pslots->index;
-    search->least = index->least[job->autocluster->index];
+    search->least = literal_requests(job);
     double max_cost = search->request->max_cost[OFFER_PRIORITY_PREEMPTION];
     bool by_priority =
         max_cost >= (index->all_cost_cpus ? short_of(search->least.of[MEASURE_CPUS]) : 0) && max_cost >= 0;
     if (!pslots->any_by_rank && !(by_priority && may_preempt_anyone(pslots->matcher, job)))
         return false;
+    MatchIndex *lanes = index_ready(pslots->matcher, job);
+    if (index->bounds == NULL)
+        index->bounds = pslot_bounds_new(pslots, lanes);
     /* A pslot whose Rank is not known may still go by the permissions. */
     pslot_bounds_update(index->bounds, job, max_cost >= 0);
     note_asker(index, pslots->matcher, search->request);
     index->searches++;
 
-    const Expr *rank = ad_lookup(job->ad, NAME("Rank"));
-    Descent descent = {search, index, round_least(&search->least),
-                       .rank_varies = rank != NULL && expr_traits(rank) != 0};
-    if (search->found) {
-        descent.name = search->best->slot->name;
-        memcpy(descent.ranks, search->best->ranks, sizeof descent.ranks);
-    }
-    if (search->request->among != NULL) {
-        try_among(&descent, search->request->among);
-    } else {
-        descend(&descent, OFFER_RANK_PREEMPTION);
-        if (by_priority && !is_answered(&descent))
-            descend(&descent, OFFER_PRIORITY_PREEMPTION);
-    }
-    if (descent.leader == NULL || descent.is_kept || search->best == NULL)
-        return descent.leader != NULL;
+    Request request = *search->request;
+    request.max_cost[OFFER_PRIORITY_PREEMPTION] = by_priority ? max_cost : -1;
+    PslotQuery query = {.search = search, .index = index};
+    query.walk = (IndexSearch){.index = lanes,
+                               .request = &request,
+                               .best = search->best != NULL ? &query.best : NULL,
+                               .found = search->found,
+                               .pslots = &query};
+    if (search->found && search->best != NULL)
+        query.best = *search->best;
+    if (request.among != NULL)
+        try_among(&query, request.among);
+    else
+        search_run(&query.walk);
+    if (query.leader == NULL || query.is_kept || search->best == NULL)
+        return query.leader != NULL;
     Offer offer;
-    if (work_out_offer(&descent, descent.leader, &offer) &&
-        offer.cost <= search->request->max_cost[offer.kind]) {
+    if (work_out_offer(&query, query.leader, &offer) && offer.cost <= search->request->max_cost[offer.kind]) {
         pslot_offer_keep(search, &offer);
         return true;
     }

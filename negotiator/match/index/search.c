@@ -49,8 +49,8 @@ static bool enter_section(IndexSearch *search, Section *section, const IndexedSl
     search->dynamic = section->dynamic_levels | (unsigned)search->job_plan->rank_varies << RANK_JOB;
     if (is_settled(search, section, best))
         return false;
-    search->reads_usage =
-        section->kind != OFFER_FREE && (search->index->matcher->slot_figures & FIGURES_OF_SLOT_USAGE);
+    search->reads_usage = section->kind != OFFER_FREE && !section->merged &&
+                          (search->index->matcher->slot_figures & FIGURES_OF_SLOT_USAGE);
     search->plan = section_plan_for(search->index, search->job_plan, section);
     return !search->plan->impossible && !(search->plan->cost > max_cost);
 }
@@ -76,11 +76,12 @@ static void search_among(IndexSearch *search, const GPtrArray *slots)
     }
 }
 
-static MatchIndex *ready_index(Matcher *matcher)
+MatchIndex *index_ready(Matcher *matcher, const Job *job)
 {
     if (matcher->index == NULL)
         matcher->index = index_new(matcher);
     MatchIndex *index = matcher->index;
+    streak_end(index);
     if (index->changed->len > 0)
         index_move_changed(index);
     if (index->plan_store.region.size > MAX_PLAN_BYTES) {
@@ -89,35 +90,41 @@ static MatchIndex *ready_index(Matcher *matcher)
         memset(index->job_plans, 0, matcher->classes->of_jobs->len * sizeof(JobPlan *));
     }
     index->searches++;
+    index->job = job;
     return index;
+}
+
+void search_run(IndexSearch *search)
+{
+    MatchIndex *index = search->index;
+    const Request *request = search->request;
+    if (index->sections->len == 0)
+        return;
+    search->job_plan = job_plan_for(index, request->job);
+    recall_bars(search);
+    if (search->best != NULL && !search->job_plan->ranked)
+        job_plan_find_rank(index, search->job_plan);
+    if (request->among != NULL) {
+        search_among(search, request->among);
+        return;
+    }
+    /* Free slots usually rank first, and then the others need no look. */
+    for (int kind = OFFER_FREE; kind >= 0; kind--) {
+        for (guint i = 0; request->max_cost[kind] >= 0 && i < index->sections->len; i++) {
+            Section *section = index->sections->pdata[i];
+            if ((int)section->kind == kind && section->merged == (search->pslots != NULL))
+                search_section(search, section);
+        }
+    }
 }
 
 bool index_search(Matcher *matcher, const Request *request, Offer *best)
 {
     if (matcher->streak != NULL && streak_continue(matcher->index, request, best))
         return true;
-    MatchIndex *index = ready_index(matcher);
-    INVARIANT(offering_slots_have_lanes(index, request->job));
-    if (index->sections->len == 0)
-        return false;
-    index->job = request->job;
-    IndexSearch search = {
-        .index = index, .request = request, .job_plan = job_plan_for(index, request->job), .best = best};
-    recall_bars(&search);
-    if (best != NULL && !search.job_plan->ranked)
-        job_plan_find_rank(index, search.job_plan);
-    if (request->among != NULL) {
-        search_among(&search, request->among);
-        return search.found;
-    }
-    /* Free slots usually rank first, and then the others need no look. */
-    for (int kind = OFFER_FREE; kind >= 0; kind--) {
-        for (guint i = 0; request->max_cost[kind] >= 0 && i < index->sections->len; i++) {
-            Section *section = index->sections->pdata[i];
-            if ((int)section->kind == kind)
-                search_section(&search, section);
-        }
-    }
+    IndexSearch search = {.index = index_ready(matcher, request->job), .request = request, .best = best};
+    INVARIANT(offering_slots_have_lanes(search.index, request->job));
+    search_run(&search);
     streak_start(&search);
     return search.found;
 }
@@ -132,7 +139,7 @@ double matcher_highest_occupied_rank(Matcher *matcher)
     double highest = -INFINITY;
     for (guint i = 0; i < index->sections->len; i++) {
         const Section *section = index->sections->pdata[i];
-        if (section->kind != OFFER_FREE && section->leaf_count > 0)
+        if (section->kind != OFFER_FREE && !section->merged && section->leaf_count > 0)
             highest = MAX(highest, section->dynamic_levels >> RANK_PRE_JOB & 1
                                        ? INFINITY
                                        : section->leaves[0]->first.ranks[KNOB_PRE_JOB]);

@@ -13,6 +13,7 @@ typedef struct {
     bool found;
     BarredLanes *bars[MAX_BARS]; /* of the request's bars that have any */
     uint32_t bar_count;
+    struct PslotQuery *pslots; /* NULL unless it is a search of the merged sections */
     const SectionPlan *winner; /* whose programs passed `best`; NULL if the plain evaluator did */
 
     SectionPlan *plan;
@@ -28,6 +29,21 @@ typedef struct {
     LaneCell upper_bounds[LANE_COUNT]; /* on the first dynamic rank */
     Mask outranked;                    /* or else not to be visited in its turn */
 } BranchUpperBounds;
+
+/* Made if need be, and brought up to date for a search on behalf of this job. */
+MatchIndex *index_ready(Matcher *matcher, const Job *job);
+/* Carries out a search that has its index and request, and may have found an offer already. */
+void search_run(IndexSearch *search);
+
+/* What is known of the offer that is made at one step, and not at another of its pslot. It holds for the
+ * plan's jobs while the step keeps its lane. All zeroes says nothing. */
+typedef struct {
+    bool has_no_offer, is_never_admitted;
+    double cost;
+} StepOutcome;
+
+/* Has the step's pslot work out its offer, which becomes the search's best if it wins. */
+StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step);
 
 /* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
 bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed);
@@ -77,6 +93,7 @@ static inline double static_rank(const IndexSearch *search, const IndexedSlot *i
 }
 
 #ifdef CHECK_INVARIANTS
+bool step_offers(const IndexSearch *search, const MergeStep *step, Offer *offer);
 bool closed_leaves_offer_nothing(const IndexSearch *search);
 bool lanes_offer_nothing(const IndexSearch *search, const Leaf *leaf, Mask lanes);
 bool leaves_are_outranked(const IndexSearch *search, const Branch *branch, Mask leaves);

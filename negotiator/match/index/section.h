@@ -57,6 +57,16 @@ typedef struct {
     bool unresolved; /* its offers must be checked by the plain evaluator */
 } IndexedSlot;
 
+/* A pslot with the resources of some of its children, as a merged section holds it; see pslot-bounds.c. */
+typedef struct {
+    SlotState state; /* first, so that a lane leads here */
+    LaneRef ref;
+    uint32_t victims; /* how many children; 0 if it is not known which a job may preempt */
+    /* The pslot with one child fewer. NULL unless its Requirements, and all else that a job may read of it
+     * but the resources, are the same there. */
+    const SlotState *before;
+} MergeStep;
+
 /* A leaf's order. Negative if a comes first. */
 static inline int compare_slots(const IndexedSlot *a, const IndexedSlot *b)
 {
@@ -125,6 +135,7 @@ struct Section {
     InternStore *store;
     uint32_t index;
     OfferKind kind;
+    bool merged;                          /* its lanes are of MergeStep, and only bound the offers */
     const ConsumptionPolicy *consumption; /* NULL if slots are taken whole */
     const SlotPrograms *model; /* for the programs; if NULL, the plain evaluator works out every offer */
     unsigned dynamic_levels;   /* a bit for the level of each knob that depends on the job */

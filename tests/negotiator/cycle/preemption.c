@@ -9,6 +9,7 @@
 enum {
     BATCHES = 4,
     SEEDS_PER_BATCH = 100,
+    SEEDS_PER_LARGE_POOL = 10,
 };
 
 static void choose_knob(RandomPool *pool, double probability, const char *knob, const char *choices)
@@ -38,7 +39,8 @@ static void choose_policy(RandomPool *pool)
                 "AdjustedLoadAvg < 2 && RemoteUserResourcesInUse > 3|eval(strcat(\"Cp\", \"us\")) < 3");
     choose_knob(pool, 0.6, "NEGOTIATOR_PRE_JOB_RANK",
                 "0|Memory|-Cpus|10 * MY.Rank - Cpus|Cpus % 3|TARGET.RequestMemory - Memory|Missing|"
-                "(RemoteUser =?= undefined) - GPUs|-AdjustedLoadAvg|random(3)|Urgent ? Cpus : -Cpus");
+                "(RemoteUser =?= undefined) - GPUs|-AdjustedLoadAvg|random(3)|Urgent ? Cpus : -Cpus|0|0|"
+                "isString(RemoteUser) ? TARGET.RequestMemory - Memory : -9999");
     choose_knob(pool, 0.6, "NEGOTIATOR_POST_JOB_RANK", "0|Mips|-Disk|TARGET.RequestCpus * Mips|TARGET.Mips");
     choose_knob(pool, 0.5, "PREEMPTION_RANK", "0|-Since|RemoteUserResourcesInUse|TARGET.RequestCpus - Cpus");
     choose_knob(pool, 0.15, "JOB_LOAD_ADJUSTMENT", "0.7");
@@ -65,11 +67,14 @@ static void add_child(RandomPool *pool, const char *machine, int number, int chi
 static void add_full_machine(RandomPool *pool, int number, const char *ranks)
 {
     const char *rank = random_pick(pool, ranks);
-    const char *start = random_pick(pool, "true|true|Cpus > 4|Cpus != 2|TARGET.Owner != \"bo\"");
+    const char *start = random_pick(pool, "true|true|true|Cpus > 4|Cpus != 2|TARGET.Owner != \"bo\"|"
+                                          "Cpus > TARGET.RequestCpus * 2|RemoteUser =?= undefined");
+    const char *score = random_pick(pool, "1|7|7|Cpus * 2|9 * isString(RemoteUser)");
     int mips = 1000 * random_between(pool, 1, 3);
-    g_autofree char *machine = g_strdup_printf("Machine = \"full%d\"; SlotID = 1; Site = \"east\"; "
-                                               "LoadAvg = 0; Mips = %d; Rank = %s; Requirements = %s",
-                                               number, mips, rank, start);
+    g_autofree char *machine =
+        g_strdup_printf("Machine = \"full%d\"; SlotID = 1; Site = \"east\"; "
+                        "LoadAvg = 0; Mips = %d; Rank = %s; Requirements = %s; Score = %s",
+                        number, mips, rank, start, score);
     const char *cpus = random_pick(pool, "0|0|0|1");
     const char *memory = random_pick(pool, "0|100|4096");
     const char *more = random_pick(pool, "GPUs = 0|MaxJobs = 4|GPUs = 1|ConsumptionMemory = 256");
@@ -82,7 +87,24 @@ static void add_full_machine(RandomPool *pool, int number, const char *ranks)
         add_child(pool, machine, number, child);
 }
 
-static RandomPool *full_pool_new(uint32_t seed)
+static void give_job_a_say(RandomPool *pool, guint job, int machines)
+{
+    ads_amend(pool->jobs, job, "Home = \"full%d\"; Hosts = \"full%d,full%d\"; Rank = %s",
+              random_between(pool, 1, machines), random_between(pool, 1, machines),
+              random_between(pool, 1, machines),
+              random_pick(pool, "0|TARGET.Mips + TARGET.Memory|-TARGET.Cpus|TARGET.Machine == Home|random(9)|"
+                                "stringListMember(TARGET.Machine, Hosts)|TARGET.Score|"
+                                "(TARGET.RemoteUser =!= undefined) * TARGET.Mips"));
+    ads_amend(pool->jobs, job, "Requirements = %s",
+              random_pick(pool,
+                          "true|true|TARGET.Machine == Home|stringListMember(TARGET.Machine, Hosts)|"
+                          "TARGET.Cpus % 2 == 0|TARGET.Cpus > 3 && TARGET.Memory < 9000|TARGET.Score > 6|"
+                          "max({TARGET.Cpus, 2}) > RequestCpus|TARGET.RemoteUser =?= undefined|"
+                          "TARGET.Mips > 1000 && TARGET.Memory >= RequestMemory"));
+}
+
+/* A large one has enough steps for several leaves of the index. */
+static RandomPool *full_pool_new(uint32_t seed, bool is_large)
 {
     RandomPool *pool = random_pool_new(seed);
     choose_policy(pool);
@@ -92,9 +114,11 @@ static RandomPool *full_pool_new(uint32_t seed)
                             ? "0|0|0|1"
                             : "0|TARGET.Owner == \"ana\"|TARGET.RequestMemory > 1500|Cpus|"
                               "SubmitterUserResourcesInUse < 5";
-    for (int number = random_between(pool, 3, 20); number > 0; number--)
+    int machines = is_large ? 150 : random_between(pool, 3, 20);
+    for (int number = machines; number > 0; number--)
         add_full_machine(pool, number, ranks);
     bool all_small = random_chance(pool, 0.3);
+    bool have_a_say = is_large || random_chance(pool, 0.5);
     bool has_gangs = random_chance(pool, 0.2);
     for (guint i = 0; i < pool->jobs->len; i++) {
         if (has_gangs && i % 6 < 3)
@@ -108,6 +132,8 @@ static RandomPool *full_pool_new(uint32_t seed)
                       random_pick(pool, "Urgent = true|Urgent = TARGET.Mips > 1000|RequestDisk = 5000|"
                                         "RequestMemory = RequestCpus * 700|RequestMemory = TARGET.Memory / 2|"
                                         "RequestMemory = (RequestGPUs ?: 50) * 100 + 100"));
+        if (have_a_say && random_chance(pool, 0.8))
+            give_job_a_say(pool, i, machines);
         if (all_small)
             ads_amend(pool->jobs, i, "RequestCpus = 1; RequestMemory = 128; RequestDisk = 1024");
     }
@@ -118,7 +144,7 @@ START_TEST(engines_preempt_alike)
 {
     uint32_t merges = 0;
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++) {
-        g_autoptr(RandomPool) pool = full_pool_new(seed);
+        g_autoptr(RandomPool) pool = full_pool_new(seed, seed % SEEDS_PER_LARGE_POOL == 0);
         g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
         g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
         result_explain_no_offer(indexed->result, indexed->pool, indexed->policy);
