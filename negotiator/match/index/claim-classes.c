@@ -1,7 +1,11 @@
 /* PREEMPTION_REQUIREMENTS is split into its largest parts that read the slot alone. What is left reads only
  * those parts, the claimant's usage and attributes of the job. So slots that agree in the parts and the
  * claimant are a class, and the whole expression is evaluated on one of them. The answer is then kept by the
- * values that it rests on, which recur as usage rises and falls. */
+ * values that it rests on, which recur as usage rises and falls.
+ *
+ * Often one part is only compared with a value of the job, as in `RemoteUserPrio > SubmitterUserPrio * 1.2`.
+ * The classes that agree in all the others are then a series. In the order of that part their answer changes
+ * at most once, so a binary search finds it for all. */
 #include "negotiator/match/index/claim-classes.h"
 
 #include "negotiator/pool/hash.h"
@@ -16,7 +20,19 @@ enum {
 typedef struct {
     const Slot *sample;
     uint32_t parts; /* a number that stands for their values */
+
+    /* Unless usage is read. */
+    uint32_t series;
+    double compared;
+    uint32_t next_of_claimant; /* a class, or 0 */
+    uint32_t place;            /* in ClaimClasses.in_order */
 } ClaimClass;
+
+/* A stretch of ClaimClasses.in_order, and its answers but for the job's own submitter's classes. */
+typedef struct {
+    uint32_t start, border, end;
+    Permission before_border, from_border;
+} Series;
 
 typedef struct KnownPermission {
     uint32_t parts, job_reads;
@@ -35,6 +51,7 @@ typedef struct {
     GArray *parts;     /* of Part */
     GPtrArray *absent; /* of const Name: the split holds for the slots that lack these */
     uint32_t distinct_parts;
+    uint32_t compared; /* the part that orders a series, or NOWHERE */
 } Split;
 
 /* Whether it may read something that a match changes, or that differs from one evaluation to the next. */
@@ -82,6 +99,17 @@ static bool split_reference(Split *split, const Expr *expr, ReferenceKind kind)
     return true;
 }
 
+/* For an expression that has just been split, and whose parts start at `first`. */
+static void note_comparison(Split *split, const Expr *expr, guint first)
+{
+    if (split->compared != NOWHERE || split->parts->len != first + 1 || expr_kind(expr) != EXPR_BINARY ||
+        expr_operator(expr) < OP_LESS || expr_operator(expr) > OP_GREATER_OR_EQUAL)
+        return;
+    const Expr *part = g_array_index(split->parts, Part, first).expr;
+    if (part == without_parentheses(expr_child(expr, 0)) || part == without_parentheses(expr_child(expr, 1)))
+        split->compared = first;
+}
+
 /* False if it cannot be split. */
 static bool split_expr(Split *split, const Expr *expr, bool is_clause)
 {
@@ -98,10 +126,31 @@ static bool split_expr(Split *split, const Expr *expr, bool is_clause)
     ExprKind kind = expr_kind(expr);
     bool splits = kind == EXPR_UNARY || kind == EXPR_BINARY || is_conditional(expr) ||
                   (kind == EXPR_CALL && (expr_call_is_strict(expr) || is_call_of_is_undefined(expr)));
+    guint first = split->parts->len;
     for (size_t i = 0; splits && i < expr_child_count(expr); i++)
         splits = split_expr(split, expr_child(expr, i),
                             is_clause && kind == EXPR_BINARY && expr_operator(expr) == OP_AND);
+    note_comparison(split, expr, first);
     return splits;
+}
+
+/* `key` has a word, and then the type and value of each part. */
+static void join_series(const Split *split, ClaimClass *claim_class, uintptr_t *key, size_t length)
+{
+    ClaimClasses *claims = split->claims;
+    key[0] = (uintptr_t)claims->series;
+    if (split->compared != NOWHERE) {
+        uintptr_t *part = &key[1 + 2 * split->compared];
+        double number = (LaneCell){.bits = part[1]}.number;
+        if ((part[0] == LANE_INTEGER || part[0] == LANE_REAL) && !isnan(number)) {
+            claim_class->compared = number;
+            part[1] = 0;
+        }
+    }
+    uint32_t *count = intern_record(&claims->partial.store, key, length, sizeof *count);
+    if (*count == 0)
+        *count = g_array_set_size(claims->series, claims->series->len + 1)->len;
+    claim_class->series = *count - 1;
 }
 
 /* `key` has room for a word, and two for each part. */
@@ -139,7 +188,9 @@ static uint32_t classify(Split *split, const Slot *slot, uintptr_t *key)
     uint32_t *number = intern_record(&partial->store, class_key, G_N_ELEMENTS(class_key), sizeof *number);
     if (*number == 0) {
         *number = claims->classes->len;
-        g_array_append_vals(claims->classes, &(ClaimClass){slot, *parts}, 1);
+        ClaimClass claim_class = {.sample = slot, .parts = *parts};
+        join_series(split, &claim_class, key, length);
+        g_array_append_val(claims->classes, claim_class);
     }
     return *number;
 }
@@ -161,7 +212,7 @@ static bool classify_slots(ClaimClasses *claims)
         return false;
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
     g_autoptr(GPtrArray) absent = g_ptr_array_new();
-    Split split = {claims, ((const Slot *)slots->pdata[first])->ad, parts, absent, 0};
+    Split split = {claims, ((const Slot *)slots->pdata[first])->ad, parts, absent, 0, NOWHERE};
     if (!split_expr(&split, matcher->policy->preemption_requirements, true))
         return false;
     g_autofree uintptr_t *key = g_new(uintptr_t, 1 + 2 * parts->len);
@@ -175,6 +226,41 @@ static bool classify_slots(ClaimClasses *claims)
     return claims->classes->len <= most;
 }
 
+static ClaimClass *class_at(const ClaimClasses *claims, uint32_t number)
+{
+    return &g_array_index(claims->classes, ClaimClass, number);
+}
+
+static int compare_in_series(const void *left, const void *right, void *claims)
+{
+    const ClaimClass *a = class_at(claims, *(const uint32_t *)left),
+                     *b = class_at(claims, *(const uint32_t *)right);
+    if (a->series != b->series)
+        return a->series < b->series ? -1 : 1;
+    return (a->compared > b->compared) - (a->compared < b->compared);
+}
+
+static void order_classes(ClaimClasses *claims)
+{
+    claims->in_order = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    claims->first_of_claimant = g_new0(uint32_t, pool_submitters(claims->partial.matcher->pool)->len);
+    for (uint32_t number = FIRST_CLAIM_CLASS; number < claims->count; number++) {
+        uint32_t *first = &claims->first_of_claimant[class_at(claims, number)->sample->claimant->index];
+        class_at(claims, number)->next_of_claimant = *first;
+        *first = number;
+        g_array_append_val(claims->in_order, number);
+    }
+    g_array_sort_with_data(claims->in_order, compare_in_series, claims);
+    for (uint32_t place = 0; place < claims->in_order->len; place++) {
+        ClaimClass *claim_class = class_at(claims, g_array_index(claims->in_order, uint32_t, place));
+        Series *series = &g_array_index(claims->series, Series, claim_class->series);
+        claim_class->place = place;
+        if (series->end == 0)
+            series->start = series->border = place;
+        series->end = place + 1;
+    }
+}
+
 ClaimClasses *matcher_claim_classes(Matcher *matcher)
 {
     if (matcher->claims != NULL)
@@ -184,7 +270,9 @@ ClaimClasses *matcher_claim_classes(Matcher *matcher)
     partial_init(&claims->partial, matcher);
     claims->class_of = g_new0(uint32_t, slot_count);
     claims->classes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(ClaimClass)), FIRST_CLAIM_CLASS);
+    claims->series = g_array_new(FALSE, TRUE, sizeof(Series));
     if (!classify_slots(claims)) {
+        g_array_set_size(claims->series, 0);
         for (size_t i = 0; i < slot_count; i++)
             claims->class_of[i] = CLAIMS_UNKNOWN;
         g_array_set_size(claims->classes, FIRST_CLAIM_CLASS);
@@ -193,6 +281,10 @@ ClaimClasses *matcher_claim_classes(Matcher *matcher)
     claims->count = claims->classes->len;
     claims->permissions = g_new0(Permission, claims->count);
     claims->permissions[CLAIMS_SAFE] = PERMISSION_REFUSED;
+    claims->open_count = claims->count - FIRST_CLAIM_CLASS;
+    claims->changed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    claims->is_changed = g_new0(bool, claims->count);
+    order_classes(claims);
     size_t wanted = MIN(MOST_KNOWN_PERMISSIONS, (size_t)claims->count * claims->count * 4);
     claims->known_mask = ((size_t)1 << g_bit_storage(wanted - 1)) - 1;
     claims->known = g_new0(KnownPermission, claims->known_mask + 1);
@@ -204,18 +296,22 @@ void claim_classes_free(ClaimClasses *claims)
     partial_clear(&claims->partial);
     job_reads_clear(&claims->job_reads);
     g_array_unref(claims->classes);
+    g_array_unref(claims->series);
+    g_array_unref(claims->in_order);
+    g_array_unref(claims->changed);
+    g_free(claims->is_changed);
+    g_free(claims->first_of_claimant);
     g_free(claims->class_of);
     g_free(claims->permissions);
     g_free(claims->known);
     g_free(claims);
 }
 
+/* Whoever the claimant is. */
 static Permission find_permission(ClaimClasses *claims, const ClaimClass *claim_class, const Job *job)
 {
     Matcher *matcher = claims->partial.matcher;
     const Submitter *claimant = claim_class->sample->claimant;
-    if (claimant == job->submitter)
-        return PERMISSION_REFUSED;
     if (claims->asked.job_reads == 0)
         return PERMISSION_UNKNOWN;
     KnownPermission key = {.parts = claim_class->parts, .job_reads = claims->asked.job_reads};
@@ -245,6 +341,75 @@ static Permission find_permission(ClaimClasses *claims, const ClaimClass *claim_
     return key.permission;
 }
 
+/* Nobody preempts their own jobs by priority. */
+static bool is_own(const ClaimClasses *claims, uint32_t number)
+{
+    return class_at(claims, number)->sample->claimant == claims->asked.submitter;
+}
+
+static void set_permission(ClaimClasses *claims, uint32_t number, Permission permission)
+{
+    if (permission == claims->permissions[number])
+        return;
+    claims->open_count -= claims->permissions[number] != PERMISSION_REFUSED;
+    claims->open_count += permission != PERMISSION_REFUSED;
+    claims->permissions[number] = permission;
+    claims->version++;
+    if (!claims->is_changed[number])
+        g_array_append_val(claims->changed, number);
+    claims->is_changed[number] = true;
+}
+
+static Permission permission_in_series(const Series *series, uint32_t place)
+{
+    return place < series->border ? series->before_border : series->from_border;
+}
+
+static void follow_series(ClaimClasses *claims, uint32_t number)
+{
+    const ClaimClass *claim_class = class_at(claims, number);
+    const Series *series = &g_array_index(claims->series, Series, claim_class->series);
+    set_permission(claims, number,
+                   is_own(claims, number) ? PERMISSION_REFUSED
+                                          : permission_in_series(series, claim_class->place));
+}
+
+static Permission permission_at(ClaimClasses *claims, uint32_t place, const Job *job)
+{
+    return find_permission(claims, class_at(claims, g_array_index(claims->in_order, uint32_t, place)), job);
+}
+
+static void ask_series(ClaimClasses *claims, Series *series, const Job *job)
+{
+    const Series old = *series;
+    series->before_border = permission_at(claims, series->start, job);
+    series->from_border = permission_at(claims, series->end - 1, job);
+    series->border = series->end - 1;
+    for (uint32_t low = series->start;
+         series->before_border != series->from_border && low + 1 < series->border;) {
+        uint32_t middle = (low + series->border) / 2;
+        if (permission_at(claims, middle, job) == series->from_border)
+            series->border = middle;
+        else
+            low = middle;
+    }
+    /* Between these, all change or none does. */
+    const uint32_t ends[] = {series->start, MIN(old.border, series->border), MAX(old.border, series->border),
+                             series->end};
+    for (size_t i = 0; i + 1 < G_N_ELEMENTS(ends); i++)
+        if (permission_in_series(&old, ends[i]) != permission_in_series(series, ends[i]))
+            for (uint32_t place = ends[i]; place < ends[i + 1]; place++)
+                follow_series(claims, g_array_index(claims->in_order, uint32_t, place));
+}
+
+/* Accepts NULL. */
+static void review_own_classes(ClaimClasses *claims, const Submitter *claimant)
+{
+    for (uint32_t number = claimant != NULL ? claims->first_of_claimant[claimant->index] : 0; number != 0;
+         number = class_at(claims, number)->next_of_claimant)
+        follow_series(claims, number);
+}
+
 static uint64_t usage_changes(const ClaimClasses *claims)
 {
     return claims->usage_figures != 0 ? claims->partial.matcher->figure_changes : 0;
@@ -266,14 +431,30 @@ void claim_classes_ask(ClaimClasses *claims, const Job *job)
 {
     if (claim_classes_are_current(claims, job))
         return;
+    const Submitter *last = claims->asked.submitter;
     claims->asked.submitter = job->submitter;
     claims->asked.job_reads = job_reads_id(&claims->job_reads, &claims->partial, job);
     claims->asked.figure_changes = usage_changes(claims);
-    claims->any_open = claims->any_unknown;
-    for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++) {
-        Permission permission = find_permission(claims, &g_array_index(claims->classes, ClaimClass, i), job);
-        claims->version += permission != claims->permissions[i];
-        claims->permissions[i] = permission;
-        claims->any_open |= permission != PERMISSION_REFUSED;
+    if (claims->usage_figures != 0) {
+        for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++)
+            set_permission(claims, i,
+                           is_own(claims, i) ? PERMISSION_REFUSED
+                                             : find_permission(claims, class_at(claims, i), job));
+    } else {
+        for (guint i = 0; i < claims->series->len; i++)
+            ask_series(claims, &g_array_index(claims->series, Series, i), job);
+        review_own_classes(claims, last);
+        review_own_classes(claims, job->submitter);
     }
+    claims->any_open = claims->any_unknown || claims->open_count > 0;
+}
+
+uint32_t claim_classes_take_changed(ClaimClasses *claims)
+{
+    if (claims->changed->len == 0)
+        return NOWHERE;
+    uint32_t number = g_array_index(claims->changed, uint32_t, claims->changed->len - 1);
+    g_array_set_size(claims->changed, claims->changed->len - 1);
+    claims->is_changed[number] = false;
+    return number;
 }

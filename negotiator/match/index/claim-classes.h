@@ -1,6 +1,6 @@
 /* Claim classes: the occupied slots of one claimant that PREEMPTION_REQUIREMENTS cannot tell apart. There are
  * about as many as submitters, so a job's right to preempt by priority is settled for all slots in that many
- * steps. */
+ * steps at most. */
 #pragma once
 
 #include "negotiator/match/index/job-reads.h"
@@ -22,6 +22,11 @@ struct ClaimClasses {
     /* Private. */
     PartialEvaluator partial;
     GArray *classes;
+    GArray *series, *in_order;   /* the second has the classes' numbers, by series */
+    uint32_t *first_of_claimant; /* by Submitter.index: a class, or 0 */
+    uint32_t open_count;
+    GArray *changed;
+    bool *is_changed;
     bool any_unknown;
     JobReads job_reads;
     struct KnownPermission *known;
@@ -41,3 +46,5 @@ bool claim_classes_go_by_submitter(const ClaimClasses *claims);
 bool claim_classes_are_current(ClaimClasses *claims, const Job *job);
 /* Brings the permissions up to date for this job. */
 void claim_classes_ask(ClaimClasses *claims, const Job *job);
+/* For one reader: a class whose permission has been set since it was last taken, or NOWHERE. */
+uint32_t claim_classes_take_changed(ClaimClasses *claims);

@@ -25,6 +25,7 @@ typedef struct {
     const Name *changing[MOST_CHANGING];
     uint32_t changing_count;
     bool remote_user; /* it may read that */
+    double last;      /* its bound for the step last inserted */
 } KnobReads;
 
 /* A knob's value, by what it reads. */
@@ -73,8 +74,6 @@ struct PslotBounds {
 
     ClaimClasses *claims;     /* NULL until priority may preempt */
     uint32_t *first_in_class; /* a child, or NOWHERE */
-    Permission *permissions;  /* by class, as the children have them */
-    uint64_t claims_version;
 
     GArray *ranking; /* of uint32_t: the pslots whose Rank reads nothing but `rank_reads` and fixed values */
     JobReads rank_reads;
@@ -270,7 +269,6 @@ void pslot_bounds_free(PslotBounds *bounds)
     g_free(bounds->of_pslots);
     g_free(bounds->of_children);
     g_free(bounds->first_in_class);
-    g_free(bounds->permissions);
     g_free(bounds->known);
     g_free(bounds);
 }
@@ -310,46 +308,43 @@ static void update_ranks(PslotBounds *bounds, const Job *job)
     }
 }
 
+static void follow_permission(PslotBounds *bounds, uint32_t number)
+{
+    const Pslots *pslots = bounds->pslots;
+    Permission permission = bounds->claims->permissions[number];
+    for (uint32_t at = bounds->first_in_class[number]; at != NOWHERE;
+         at = bounds->of_children[at].next_in_class) {
+        ChildSlot *child = &pslots->children[at];
+        if (child->permission != permission && !child->removed)
+            mark_stale(bounds, pslots->pslot_of[child->parent->index]);
+        child->permission = permission;
+    }
+}
+
 static void list_children_by_class(PslotBounds *bounds)
 {
     const Pslots *pslots = bounds->pslots;
-    ClaimClasses *claims = bounds->claims = matcher_claim_classes(pslots->matcher);
-    bounds->claims_version = UINT64_MAX;
+    const ClaimClasses *claims = bounds->claims;
     bounds->first_in_class = g_new(uint32_t, claims->count);
-    bounds->permissions = g_new(Permission, claims->count);
-    for (uint32_t i = 0; i < claims->count; i++) {
+    for (uint32_t i = 0; i < claims->count; i++)
         bounds->first_in_class[i] = NOWHERE;
-        bounds->permissions[i] = PERMISSION_REFUSED;
-    }
     for (uint32_t i = 0; i < pslots->child_count; i++) {
         uint32_t *first = &bounds->first_in_class[claims->class_of[pslots->children[i].slot->index]];
         bounds->of_children[i].next_in_class = *first;
         *first = i;
     }
+    for (uint32_t i = 0; i < claims->count; i++)
+        follow_permission(bounds, i);
 }
 
 static void update_permissions(PslotBounds *bounds, const Job *job)
 {
-    if (bounds->claims == NULL)
+    bounds->claims = matcher_claim_classes(bounds->pslots->matcher);
+    claim_classes_ask(bounds->claims, job);
+    if (bounds->first_in_class == NULL)
         list_children_by_class(bounds);
-    const Pslots *pslots = bounds->pslots;
-    ClaimClasses *claims = bounds->claims;
-    claim_classes_ask(claims, job);
-    if (claims->version == bounds->claims_version)
-        return;
-    bounds->claims_version = claims->version;
-    for (uint32_t i = 0; i < claims->count; i++) {
-        if (bounds->permissions[i] == claims->permissions[i])
-            continue;
-        bounds->permissions[i] = claims->permissions[i];
-        for (uint32_t at = bounds->first_in_class[i]; at != NOWHERE;
-             at = bounds->of_children[at].next_in_class) {
-            ChildSlot *child = &pslots->children[at];
-            child->permission = claims->permissions[i];
-            if (!child->removed)
-                mark_stale(bounds, pslots->pslot_of[child->parent->index]);
-        }
-    }
+    for (uint32_t number; (number = claim_classes_take_changed(bounds->claims)) != NOWHERE;)
+        follow_permission(bounds, number);
 }
 
 /* Infinite if the job has a say. With `exchange`, a knob that gives no number is tried with MY the job. */
@@ -458,8 +453,11 @@ static void insert_sure_step(PslotBounds *bounds, BoundedPslot *bounded, const C
     double ranks[KNOB_COUNT] = {[KNOB_PREEMPTION] = preemption_bound(bounds, child)};
     bool by_programs = bounded->by_programs;
     for (RankKnob knob = 0; knob < KNOB_PREEMPTION; knob++) {
-        ranks[knob] = knob_bound(bounds, bounded, knob_level(knob));
-        by_programs &= ranks[knob] != INFINITY || !bounded->knobs[knob].remote_user;
+        KnobReads *reads = &bounded->knobs[knob];
+        if (victims == 1 || reads->fixed == NULL || reads->changing_count > 0)
+            reads->last = knob_bound(bounds, bounded, knob_level(knob));
+        ranks[knob] = reads->last;
+        by_programs &= ranks[knob] != INFINITY || !reads->remote_user;
     }
     index_insert_step(bounds->index, step, kind, ranks, by_programs);
 }

@@ -29,6 +29,8 @@ static void choose_policy(RandomPool *pool)
     choose_knob(pool, 1, "PREEMPTION_REQUIREMENTS",
                 "true|false|time() - Since > 3600 && RemoteUserPrio > TARGET.SubmitterUserPrio * 1.2|"
                 "(CurrentTime - Since > 3600 && RemoteUserPrio > SubmitterUserPrio) !! MY.Nice =?= true|"
+                "RemoteUserPrio > SubmitterUserPrio|(TARGET.RequestMemory <= Memory) != (Cpus > 1)|"
+                "GPUs < TARGET.RequestCpus !! Cpus >= RequestCpus|(Memory + TARGET.RequestMemory) % 3 > 0|"
                 "RemoteUserResourcesInUse > SubmitterUserResourcesInUse + 3|"
                 "Since > 0 && MY.RemoteUserResourcesInUse - Cpus >= TARGET.SubmitterUserResourcesInUse|"
                 "RemoteGroupResourcesInUse > RemoteGroupQuota !! isUndefined(RemoteGroupResourcesInUse)|"
