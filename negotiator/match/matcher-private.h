@@ -69,6 +69,10 @@ void matcher_swap_state(Matcher *matcher, SlotState *other);
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
 
+enum {
+    FIGURES_OF_USAGE = FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE
+};
+
 /* Those that matching may read. */
 static inline unsigned job_figures(const Job *job)
 {

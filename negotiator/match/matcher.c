@@ -279,6 +279,12 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
     return matcher->may_offer[kind];
 }
 
+bool matcher_offers_are_independent(const Matcher *matcher, const Job *job)
+{
+    return ((matcher->slot_figures | job_figures(job)) & FIGURES_OF_USAGE) == 0 && matcher->pslots == NULL &&
+           variable_count(matcher) == 0;
+}
+
 void matcher_set_negotiating_group(Matcher *matcher, const char *name)
 {
     matcher->figure_changes += name != matcher->negotiating_group;

@@ -124,6 +124,8 @@ bool matcher_find(Matcher *matcher, const Request *request, Offer *best);
 bool matcher_any(Matcher *matcher, const Request *request);
 /* False only if no slot could make any job an offer of this kind. Constant time. */
 bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
+/* Whether a match on one slot can change nothing in what another offers this job. */
+bool matcher_offers_are_independent(const Matcher *matcher, const Job *job);
 
 /* No offer of an occupied slot has a higher pre-job rank. It may be infinite. */
 double matcher_highest_occupied_rank(Matcher *matcher);

@@ -201,6 +201,33 @@ double gang_key_most_passed_over(GangKey *key, GangNeed *need)
     return need->most_passed_over;
 }
 
+typedef struct {
+    const RuleContext *context;
+    Size size;
+    double places;
+} PlaceCount;
+
+static Admission count_places(Offer *offer, void *data)
+{
+    PlaceCount *count = data;
+    count->places +=
+        offer->cut_count > 0 ? fmax(1, size_copies(slot_room(count->context, offer->slot), count->size)) : 1;
+    return ADMIT_NO;
+}
+
+/* A slot that makes the job no offer is not taken, and so never comes to make one. */
+double gang_domain_places(const GangKey *key, GangDomain *domain, const Job *job)
+{
+    const RuleContext *context = key->context;
+    if (!key->may_survey || !matcher_offers_are_independent(context->matcher, job))
+        return INFINITY;
+    PlaceCount count = {context, job_size(context->evaluator, job), 0};
+    const Request request = {
+        job, {INFINITY, INFINITY, INFINITY}, count_places, &count, .among = gang_domain_slots(domain)};
+    matcher_any(context->matcher, &request);
+    return count.places;
+}
+
 /* No slot can give more than it has, nor more than the largest members take that it has places for. */
 static uint32_t most_members(const GArray *rooms, const GangDemand *demand)
 {

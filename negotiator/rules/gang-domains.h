@@ -72,6 +72,10 @@ void gang_key_learn(GangKey *key, GangDomain *domain, Size smallest, uint32_t me
 /* The most places in any domain that is known to be too small; 0 if none is. Once all is learnt. */
 double gang_key_most_passed_over(GangKey *key, GangNeed *need);
 
+/* No more than this many jobs of the job's run could now start in the domain, one after another. It goes by
+ * the slots' offers, and so knows of Requirements and of who may be preempted. */
+double gang_domain_places(const GangKey *key, GangDomain *domain, const Job *job);
+
 typedef struct {
     uint32_t worth_trying; /* no fewer than the domains that a member may take, less those with too little */
     uint32_t most_in_rest; /* members that could start in a domain whose prospect is not open */

@@ -11,7 +11,7 @@
  * A gang that has lost a member to preemption starts none, and finish() stops the rest of it.
  *
  * Cost: at worst an attempt for each domain, in each of MAX_ORDERS + 1 orders of the members. gang-domains.c
- * spares most of those that would fail. */
+ * spares most of those that would fail, and one that is lost stops early. */
 #include "negotiator/rules/gangs.h"
 
 #include "negotiator/rules/gang-domains.h"
@@ -37,6 +37,7 @@ typedef struct {
     bool attempted;
     bool fits_apart;             /* an attempt that failed would have done but for its members' Affinity */
     uint32_t victims, first_hit; /* members preempted, and the match that took the first */
+    Obstacle reason;             /* once it has been worded */
 } GangProgress;
 
 struct Gangs {
@@ -330,11 +331,32 @@ static void shield(const Gangs *state, const Gang *gang, int sign)
         state->shields[((const Slot *)gang->running->pdata[i])->index] += sign;
 }
 
-/* The first member has settled the domain, and all that is left to do is to learn that it is too small. */
-static bool is_in_vain(const Gangs *state, const GangProgress *progress)
+/* An attempt that is bound to fail is still made if it could leave a trace. */
+static bool may_spare_attempts(const Gangs *state, const Turn *turn)
 {
-    return state->past_first && !state->ignore_key && progress->home != NULL &&
-           prospect_of(state, progress->home) != PROSPECT_OPEN;
+    return state->leaders == NULL && !turn_minds_price(turn);
+}
+
+/* Whether the attempt can stop, if no more than so many further members would find a slot. The first in each
+ * order goes on, since it gives the next order, and so does one that may yet raise `best`. */
+static bool is_lost(const Gangs *state, const Turn *turn, const GangProgress *progress, double more)
+{
+    if (more >= still_needed(progress) || !may_spare_attempts(state, turn))
+        return false;
+    return state->ignore_key ||
+           (state->past_first && progress->home != NULL && progress->started + more <= progress->best);
+}
+
+/* The first member has settled the domain, and all that is left to do is to learn that it is too small. */
+static bool is_in_vain(const Gangs *state, const Turn *turn, const GangProgress *progress)
+{
+    if (!state->past_first || state->ignore_key || progress->home == NULL)
+        return false;
+    if (prospect_of(state, progress->home) != PROSPECT_OPEN)
+        return true;
+    const Job *job = state->demand.only_job;
+    return progress->started == 1 && job != NULL &&
+           is_lost(state, turn, progress, gang_domain_places(progress->key, progress->home, job));
 }
 
 /* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
@@ -346,10 +368,16 @@ static bool attempt(const Gangs *state, Turn *turn, const GangProgress *progress
     uint32_t before = 0;
     do {
         before = progress->started;
-        for (guint i = 0; i < state->order->len; i++)
-            while (turn_place(turn, state->order->pdata[i]))
-                if (still_needed(progress) == 0 || is_in_vain(state, progress))
+        uint32_t later = progress->gang->idle;
+        for (guint i = 0; i < state->order->len; i++) {
+            const JobRun *run = state->order->pdata[i];
+            while (turn_place(turn, run))
+                if (still_needed(progress) == 0 || is_in_vain(state, turn, progress))
                     return still_needed(progress) == 0;
+            later -= run->count;
+            if (is_lost(state, turn, progress, later))
+                return false;
+        }
     } while (state->leaders != NULL && progress->started > before);
     return false;
 }
@@ -394,12 +422,6 @@ static bool fits_without_key(Gangs *state, Turn *turn, GangProgress *progress)
     state->ignore_key = false;
     turn_rollback(turn, mark);
     return fits;
-}
-
-/* An attempt that is bound to fail is still made if it could leave a trace. */
-static bool may_spare_attempts(const Gangs *state, const Turn *turn)
-{
-    return state->leaders == NULL && !turn_minds_price(turn);
 }
 
 /* How many domains may be worth an attempt in this order of the members. */
@@ -534,13 +556,10 @@ static void place(void *data, Turn *turn, const JobRun *run)
     g_assert(progress->started == 0 || still_needed(progress) == 0);
 }
 
-static bool explain(void *state, const Job *job, Obstacle *why)
+static void word_reason(const GangProgress *progress, Obstacle *why)
 {
-    const GangProgress *progress = progress_of_job(state, job);
     const Gang *gang = progress->gang;
     uint32_t needed = still_needed(progress);
-    if (needed == 0 || !progress->attempted)
-        return false;
     const char *within = gang->key != NULL ? " within one " : "",
                *key = gang->key != NULL ? gang->key->text : "";
     double best = progress->best;
@@ -550,7 +569,7 @@ static bool explain(void *state, const Job *job, Obstacle *why)
             "gang %s needs %u jobs to start at once%s%s, and no place has room for those that their "
             "Affinity keeps together",
             gang->name, needed, within, key);
-        return true;
+        return;
     }
     if (progress->key != NULL)
         best = fmax(best, gang_key_most_passed_over(progress->key,
@@ -560,6 +579,21 @@ static bool explain(void *state, const Job *job, Obstacle *why)
     obstacle_fill(why, gang->name, 0, best, needed,
                   "gang %s needs %u jobs to start at once%s%s, and at most %g could%s", gang->name, needed,
                   within, key, best, which);
+}
+
+static bool explain(void *data, const Job *job, Obstacle *why)
+{
+    const Gangs *state = data;
+    GangProgress *progress = progress_of_job(state, job);
+    uint32_t needed = still_needed(progress);
+    if (needed == 0 || !progress->attempted)
+        return false;
+    /* Winding the matches back may change how many it needs. */
+    if (progress->reason.needed != needed) {
+        word_reason(progress, &progress->reason);
+        progress->reason.text = context_own(state->context, g_strdup(progress->reason.text), g_free);
+    }
+    *why = progress->reason;
     return true;
 }
 

@@ -38,7 +38,7 @@ static const LaneRef *lane_of_offer(const MatchIndex *index, const Offer *offer)
 {
     uint32_t place = offer->slot->offering_at;
     if (offer->merged.count > 0)
-        return index->judged_step;
+        return offer == index->judged.offer ? index->judged.step : NULL;
     if (place == NOWHERE || index->lanes_of[place].changed)
         return NULL;
     return &index->lanes_of[place].refs[offer->kind == OFFER_PRIORITY_PREEMPTION];

@@ -185,10 +185,14 @@ struct MatchIndex {
     GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
     GArray *upper_bounds; /* scratch, of BranchUpperBounds */
+    GPtrArray *among;     /* scratch, of LaneRef */
     uint64_t serial;
     uint32_t searches;
-    const Job *job;             /* of the current search */
-    const LaneRef *judged_step; /* while an admit function has the offer of a MergeStep; else NULL */
+    const Job *job; /* of the current search */
+    struct {
+        const Offer *offer;
+        const LaneRef *step;
+    } judged; /* the offer of a MergeStep that an admit function now has, if any */
     OpaqueMemo *memos;
     size_t memo_mask;
 #ifdef CHECK_INVARIANTS

@@ -90,6 +90,24 @@ static void refresh_view(MatchIndex *index, SectionPlan *plan, Leaf *leaf)
     view->unresolved = (view->unresolved & ~fresh) | (plan->unresolved ? fresh : unresolved & fresh);
 }
 
+bool lane_is_ruled_out(const IndexSearch *search, const LaneRef *ref)
+{
+    const SectionPlan *plan = search->plan;
+    const Leaf *leaf = ref->leaf;
+    Mask lane = lane_bit(ref->lane);
+    if (leaf->view.plan == plan->serial && leaf->lane_stamps[ref->lane] <= leaf->view.stamp)
+        return (leaf->view.possible & lane) == 0;
+    for (const Threshold *test = plan->thresholds; test < plan->thresholds + plan->threshold_count; test++) {
+        const LaneBlock *block = column_block(search->index, test->column, leaf, lane);
+        if (is_lower_bound(test->op) && (numeric_lanes(&block->types) & lane) &&
+            block->cells[ref->lane].number < test->number) {
+            INVARIANT(lanes_offer_nothing(search, leaf, lane));
+            return true;
+        }
+    }
+    return false;
+}
+
 static unsigned first_in_order(const Leaf *leaf, Mask lanes)
 {
     if ((lanes & (lanes - 1)) == 0)

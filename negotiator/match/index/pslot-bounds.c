@@ -88,6 +88,7 @@ static void mark_stale(PslotBounds *bounds, uint32_t pslot)
     if (!bounds->of_pslots[pslot].stale)
         g_array_append_val(bounds->stale, pslot);
     bounds->of_pslots[pslot].stale = true;
+    bounds->of_pslots[pslot].version++;
 }
 
 static void mark_changed(PslotBounds *bounds, uint32_t pslot)
@@ -511,15 +512,18 @@ static void renew(PslotBounds *bounds, uint32_t place)
         section_remove(&bounded->steps[i + 1].step.ref);
     bounded->step_count = count;
     bounded->stale = bounded->changed = false;
-    bounded->version++;
 }
 
-void pslot_bounds_update(PslotBounds *bounds, const Job *job, bool by_priority)
+void pslot_bounds_ask(PslotBounds *bounds, const Job *job, bool by_priority)
 {
     if (bounds->ranking->len > 0)
         update_ranks(bounds, job);
     if (by_priority)
         update_permissions(bounds, job);
+}
+
+void pslot_bounds_renew_lanes(PslotBounds *bounds)
+{
     if (bounds->stale->len == 0)
         return;
     for (guint i = 0; i < bounds->stale->len; i++)
@@ -531,7 +535,7 @@ void pslot_bounds_update(PslotBounds *bounds, const Job *job, bool by_priority)
 const MergeStep *pslot_bounds_step(const PslotBounds *bounds, uint32_t pslot, uint32_t victims)
 {
     const BoundedPslot *bounded = &bounds->of_pslots[pslot];
-    return victims <= bounded->sure_count ? &bounded->steps[victims].step : NULL;
+    return !bounded->stale && victims <= bounded->sure_count ? &bounded->steps[victims].step : NULL;
 }
 
 uint32_t pslot_bounds_version(const PslotBounds *bounds, uint32_t pslot)

@@ -11,9 +11,11 @@ void pslot_bounds_free(PslotBounds *bounds);
 /* `child` is NOWHERE if it is the parent that has changed. */
 void pslot_bounds_note_change(PslotBounds *bounds, uint32_t pslot, uint32_t child);
 
-/* Brings the lanes up to date for this job, and with `by_priority` the children's permissions too. */
-void pslot_bounds_update(PslotBounds *bounds, const Job *job, bool by_priority);
-/* The step that takes in so many children; NULL if it is not known which those are. */
+/* Brings the versions up to date for this job, and with `by_priority` the children's permissions too. */
+void pslot_bounds_ask(PslotBounds *bounds, const Job *job, bool by_priority);
+/* And then the lanes. */
+void pslot_bounds_renew_lanes(PslotBounds *bounds);
+/* The step that takes in so many children; NULL if those are not known, or its lane is out of date. */
 const MergeStep *pslot_bounds_step(const PslotBounds *bounds, uint32_t pslot, uint32_t victims);
-/* Moves whenever an update finds that the pslot's offers may have changed. */
+/* Moves whenever the pslot's offers may have changed. */
 uint32_t pslot_bounds_version(const PslotBounds *bounds, uint32_t pslot);

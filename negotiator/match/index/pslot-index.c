@@ -40,10 +40,6 @@ struct PslotIndex {
     uint32_t searches;
 };
 
-enum {
-    FIGURES_OF_USAGE = FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE
-};
-
 static bool reads_usage(References *refs, const Expr *expr, const Ad *ad)
 {
     references_start(refs, ad);
@@ -177,9 +173,11 @@ static bool is_admitted(const PslotQuery *query, const Pslot *pslot, KeptOffer *
         return false;
     const MergeStep *step =
         pslot_bounds_step(query->index->bounds, place_of(query, pslot->slot), kept->victims);
-    query->walk.index->judged_step = step != NULL ? &step->ref : NULL;
+    MatchIndex *lanes = query->walk.index;
+    lanes->judged.offer = offer;
+    lanes->judged.step = step != NULL ? &step->ref : NULL;
     Admission admission = pslot_offer_admission(search, offer);
-    query->walk.index->judged_step = NULL;
+    lanes->judged.offer = NULL;
     kept->refused_by = admission == ADMIT_NEVER ? search->request->admit : NULL;
     kept->rollbacks = search->pslots->matcher->rollbacks;
     return admission == ADMIT_YES;
@@ -272,7 +270,7 @@ bool pslot_index_search(PslotSearch *search)
     if (index->bounds == NULL)
         index->bounds = pslot_bounds_new(pslots, lanes);
     /* A pslot whose Rank is not known may still go by the permissions. */
-    pslot_bounds_update(index->bounds, job, max_cost >= 0);
+    pslot_bounds_ask(index->bounds, job, max_cost >= 0);
     note_asker(index, pslots->matcher, search->request);
     index->searches++;
 
@@ -286,10 +284,12 @@ bool pslot_index_search(PslotSearch *search)
                                .pslots = &query};
     if (search->found && search->best != NULL)
         query.best = *search->best;
-    if (request.among != NULL)
+    if (request.among != NULL) {
         try_among(&query, request.among);
-    else
+    } else {
+        pslot_bounds_renew_lanes(index->bounds);
         search_run(&query.walk);
+    }
     if (query.leader == NULL || query.is_kept || search->best == NULL)
         return query.leader != NULL;
     Offer offer;

@@ -18,6 +18,7 @@ static MatchIndex *index_new(Matcher *matcher)
     index->lanes_of = g_new0(SlotLanes, classes->offering->len);
     index->sections = g_ptr_array_new();
     index->changed = g_ptr_array_new();
+    index->among = g_ptr_array_new();
     index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
     index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
     index->upper_bounds = g_array_new(FALSE, FALSE, sizeof(BranchUpperBounds));
@@ -32,6 +33,7 @@ void index_free(MatchIndex *index)
     partial_clear(&index->partial);
     g_ptr_array_unref(index->sections);
     g_ptr_array_unref(index->changed);
+    g_ptr_array_unref(index->among);
     g_array_unref(index->thresholds);
     g_array_unref(index->upper_bounds);
     g_free(index->programs);
@@ -64,16 +66,58 @@ static void search_section(IndexSearch *search, Section *section)
     walk_leaves(search);
 }
 
+static const IndexedSlot *slot_in_lane(const LaneRef *ref)
+{
+    return &ref->leaf->lanes[ref->lane];
+}
+
+/* Enters the lane's section, unless that is *entered already. */
+static bool enter_lane(IndexSearch *search, const LaneRef *ref, const Section **entered)
+{
+    Section *section = ref->leaf->section;
+    if (section == *entered)
+        return !is_settled(search, section, slot_in_lane(ref));
+    *entered = enter_section(search, section, slot_in_lane(ref)) ? section : NULL;
+    return *entered != NULL;
+}
+
+static bool may_win(IndexSearch *search, const LaneRef *ref, const Section **entered)
+{
+    return enter_lane(search, ref, entered) && !lane_is_ruled_out(search, ref);
+}
+
+/* The likeliest winner goes first, and then most of the others need no test. */
 static void search_among(IndexSearch *search, const GPtrArray *slots)
 {
+    GPtrArray *scratch = search->index->among;
+    if (scratch->len < 2 * slots->len)
+        g_ptr_array_set_size(scratch, (gint)(2 * slots->len));
+    const LaneRef **others = (const LaneRef **)scratch->pdata, *first = NULL;
+    uint32_t count = 0;
+    const Section *entered = NULL;
     for (guint i = 0; i < slots->len; i++) {
         uint32_t place = ((const Slot *)slots->pdata[i])->offering_at;
         for (size_t which = 0; place != NOWHERE && which < 2; which++) {
             const LaneRef *ref = &search->index->lanes_of[place].refs[which];
-            if (ref->leaf != NULL && enter_section(search, ref->leaf->section, &ref->leaf->lanes[ref->lane]))
-                search_leaf(search, ref->leaf, lane_bit(ref->lane));
+            if (ref->leaf == NULL || search->request->max_cost[ref->leaf->section->kind] < 0)
+                continue;
+            if (first != NULL && compare_slots(slot_in_lane(ref), slot_in_lane(first)) >= 0) {
+                others[count++] = ref;
+            } else if (may_win(search, ref, &entered)) {
+                others[count] = first;
+                count += first != NULL;
+                first = ref;
+            }
         }
     }
+    if (first == NULL || !enter_lane(search, first, &entered))
+        return;
+    search_leaf(search, first->leaf, lane_bit(first->lane));
+    /* Where the job has no say in a rank, a section's order is that of its offers. */
+    const Section *beaten = search->found && search->dynamic == 0 ? entered : NULL;
+    for (uint32_t i = 0; i < count; i++)
+        if (others[i]->leaf->section != beaten && may_win(search, others[i], &entered))
+            search_leaf(search, others[i]->leaf, lane_bit(others[i]->lane));
 }
 
 MatchIndex *index_ready(Matcher *matcher, const Job *job)

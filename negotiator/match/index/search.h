@@ -49,6 +49,8 @@ StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step);
 bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed);
 /* Searches the plan's section. */
 void walk_leaves(IndexSearch *search);
+/* A quick test of one lane, which spares a look at the rest of its leaf. If false, it may still fail. */
+bool lane_is_ruled_out(const IndexSearch *search, const LaneRef *ref);
 /* Finds the best offer of these lanes, unless that found so far is better. */
 void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted);
 

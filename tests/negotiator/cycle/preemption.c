@@ -101,6 +101,7 @@ static void give_job_a_say(RandomPool *pool, guint job, int machines)
               random_pick(pool,
                           "true|true|TARGET.Machine == Home|stringListMember(TARGET.Machine, Hosts)|"
                           "TARGET.Cpus % 2 == 0|TARGET.Cpus > 3 && TARGET.Memory < 9000|TARGET.Score > 6|"
+                          "int(TARGET.Cpus) > 3|string(TARGET.Cpus) == \"4\"|"
                           "max({TARGET.Cpus, 2}) > RequestCpus|TARGET.RemoteUser =?= undefined|"
                           "TARGET.Mips > 1000 && TARGET.Memory >= RequestMemory"));
 }
