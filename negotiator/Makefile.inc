@@ -51,6 +51,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/scan.c \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
 	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/vain-searches.c \
 	negotiator/match/index/bars.c \
 	negotiator/match/index/bounds.c \
 	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \

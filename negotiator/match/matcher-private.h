@@ -27,6 +27,7 @@ typedef enum {
 typedef struct MatchIndex MatchIndex;
 typedef struct Streak Streak;
 typedef struct ClaimClasses ClaimClasses;
+typedef struct VainSearches VainSearches;
 
 struct Matcher {
     Pool *pool;
@@ -55,6 +56,7 @@ struct Matcher {
     ClaimClasses *claims; /* likewise */
     Pslots *pslots;       /* NULL unless pslots_new() has made them */
     Streak *streak;       /* likewise */
+    VainSearches *vain;   /* may be NULL */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };
@@ -102,6 +104,8 @@ static inline double cost_of_cut(double weight_lost)
 
 /* As matcher_consider(), without the ranks. */
 Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
+/* Whether an occupied slot's Rank puts the job above the one that it has. */
+bool slot_prefers(Matcher *matcher, const Job *job, const SlotState *state);
 double offer_rank(Matcher *matcher, const Job *job, const SlotState *state, RankLevel level);
 void offer_add_ranks(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
 const Expr *rank_knob(const MatchPolicy *policy, RankLevel level);
@@ -116,6 +120,13 @@ static inline bool rank_of(Value value, double *rank)
 
 void pslots_note_change(Pslots *pslots, const SlotState *state);
 void pslots_free(Pslots *pslots);
+
+/* vain-searches.c */
+
+/* In the matcher's memory. NULL in a pool's first cycles. */
+VainSearches *vain_searches_new(Matcher *matcher);
+/* As index_search(). */
+bool vain_searches_find(VainSearches *vain, const Request *request, Offer *best);
 
 /* The engines. Without `best`, any offer will do. */
 

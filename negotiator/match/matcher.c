@@ -83,6 +83,7 @@ Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, v
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
     matcher->set_aside = set_aside_new(matcher);
+    matcher->vain = vain_searches_new(matcher);
     note_signatures(matcher);
     return matcher;
 }
@@ -340,8 +341,10 @@ bool matcher_find(Matcher *matcher, const Request *request, Offer *best)
 {
     if (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, request->job))
         return false;
-    return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
-                                                       : index_search(matcher, request, best);
+    if (matcher->policy->engine == ENGINE_REFERENCE)
+        return scan_search(matcher, request, best);
+    return matcher->vain != NULL ? vain_searches_find(matcher->vain, request, best)
+                                 : index_search(matcher, request, best);
 }
 
 bool matcher_any(Matcher *matcher, const Request *request)

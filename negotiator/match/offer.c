@@ -93,6 +93,13 @@ static bool may_preempt(const MatchPolicy *policy, const JobAndSlot *pair, const
            value_is_true(evaluate_in(pair, policy->preemption_requirements, &pair->slot, &pair->job));
 }
 
+bool slot_prefers(Matcher *matcher, const Job *job, const SlotState *state)
+{
+    const JobAndSlot pair = pair_up(matcher, job, state, DRAW_OFFER);
+    return own_rank(&pair, NAME("Rank"), &pair.slot, &pair.job) >
+           own_rank(&pair, NAME("CurrentRank"), &pair.slot, &pair.job);
+}
+
 Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer)
 {
     const Slot *slot = offer->slot = state->slot;

@@ -37,8 +37,9 @@ struct SlotClass {
     const ResourceList *resources; /* NULL if its slots are taken whole */
     uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
     bool occupied;
-    bool plain_devices; /* its slots may differ in AvailableGPUs; see lists_plain_devices() */
-    bool read_by_jobs;  /* some attribute that jobs read is no literal */
+    bool plain_devices;              /* its slots may differ in AvailableGPUs; see lists_plain_devices() */
+    bool read_by_jobs;               /* some attribute that jobs read is no literal */
+    bool steady_is_known, is_steady; /* memos of match/vain-searches.c */
 };
 
 /* What the matcher has worked out from the expressions of job classes that differ only in literals, as
@@ -51,7 +52,8 @@ typedef struct {
 
 /* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
 struct JobClass {
-    uint32_t index; /* its place in PoolClasses.of_jobs */
+    uint32_t index;                   /* its place in PoolClasses.of_jobs */
+    uint32_t vain_at[2], next_try[2]; /* memos of match/vain-searches.c, for free slots and occupied ones */
     Signature *signature;
     JobForm *form; /* NULL unless it has shared one with another class */
 };
@@ -77,6 +79,8 @@ typedef struct {
 
 /* Empty at first, and kept until the slot leaves the pool. */
 KeptRanks *slot_kept_ranks(const Slot *slot);
+/* A memo of match/vain-searches.c. It is 0 whenever the slot has come to be offering. */
+uint32_t *slot_pass_number(const Slot *slot);
 const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
 
 /* An attribute's value with no target, without starting an evaluation for a literal. */

@@ -30,7 +30,7 @@ static inline double sum_total(const ExactSum *sum)
 
 typedef struct {
     Slot slot;
-    uint32_t holder_at, pending_at;
+    uint32_t holder_at, pending_at, pass_number;
     KeptRanks ranks;
     char *computed_name;
 } SlotEntry;

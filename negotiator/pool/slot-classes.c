@@ -172,8 +172,14 @@ static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
     return cached->data;
 }
 
+uint32_t *slot_pass_number(const Slot *slot)
+{
+    return &slot_entry(slot)->pass_number;
+}
+
 void slot_class_join(PoolBatch *batch, SlotEntry *entry)
 {
+    entry->pass_number = 0;
     entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
     INVARIANT(signature_fits(entry->slot.slot_class->signature, entry->slot.ad));
     list_add(batch->pool->classes.offering, entry, offsetof(Slot, offering_at));

@@ -25,10 +25,11 @@ typedef enum {
  * is freed with g_free() when they change. */
 void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
 
-/* What rules keep for later cycles. Each brings its own up to date, and bounds its size. */
+/* What rules and the matcher keep for later cycles. Each brings its own up to date, and bounds its size. */
 typedef enum {
     KEPT_PEERS,
     KEPT_LIMITS,
+    KEPT_VAIN_SEARCHES,
     KEPT_COUNT,
 } PoolKept;
 

@@ -11,7 +11,6 @@ from bench import HERE, Bench, duration, measure, note, print_table, ratio, snap
 from policy_kinds import POLICIES, SIZES
 
 SHOWN = 10
-BACKLOGS = ("queued", "permem+queued", "memusage+queued")
 
 
 @dataclass
@@ -25,7 +24,7 @@ class Timing:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", action="append", metavar="NAME[+NAME]",
-                        help="for policies: time this one and not all; may be repeated")
+                        help="for policies and simulate: time this one and not all; may be repeated")
 
 
 def write(bench: Bench, name: str, scale: float) -> Path:
@@ -43,7 +42,7 @@ def reports_on(bench: Bench, case: Path) -> list[str]:
     """About the first job, and the last, which is likelier to wait."""
     jobs = subprocess.check_output([bench.haggle, "q", "--jobs", case / "jobs.ads", "-constraint", "JobStatus == 1",
                                     "-af:j", "JobStatus"], text=True).split()[::2]
-    return ["why", f"why {jobs[0]}", f"why {jobs[-1]}", f"rank {jobs[-1]}", "userprio -all"]
+    return ["why", f"why {jobs[0]}", f"why {jobs[-1]}", f"rank {jobs[-1]}", "quota", "userprio -all", "rebalance"]
 
 
 def time_policy(bench: Bench, name: str) -> Timing:
@@ -57,7 +56,7 @@ def time_policy(bench: Bench, name: str) -> Timing:
     return Timing(name, seconds, seconds / small, slowest, reports[slowest])
 
 
-def print_sweep(bench: Bench) -> None:
+def run(bench: Bench) -> None:
     names = bench.options.policy or [
         *POLICIES, *(f"{name}+{size}" for size in SIZES for name in POLICIES if name not in ("base", *SIZES))]
     plain = cpu_seconds(bench, 3 * bench.repeats, "negotiate", *snapshot_options(write(bench, "base", bench.scale)))
@@ -74,17 +73,3 @@ def print_sweep(bench: Bench) -> None:
           f"{ratio(median(timing.seconds for timing in timings) / plain)} that, "
           f"{sum(timing.seconds > 5 * plain for timing in timings)} take over 5x, and "
           f"{sum(timing.growth > 15 for timing in timings)} grow over 15x.")
-
-
-def print_backlogs(bench: Bench) -> None:
-    times = {name: cpu_seconds(bench, 1, "simulate", *snapshot_options(write(bench, name, bench.scale)))
-             for name in BACKLOGS}
-    print_table("Policies: simulating a backlog", ("Policy", "CPU", f"Against {BACKLOGS[0]}"),
-                [(f"`{name}`", duration(seconds), ratio(seconds / times[BACKLOGS[0]]))
-                 for name, seconds in times.items()])
-
-
-def run(bench: Bench) -> None:
-    print_sweep(bench)
-    if not bench.options.policy:
-        print_backlogs(bench)

@@ -1,4 +1,4 @@
-"""A month of a 1,000-machine pool with a million jobs, replayed from its history."""
+"""A month of a 1,000-machine pool with a million jobs, replayed from its history; and a backlog under each policy."""
 
 import hashlib
 import json
@@ -6,8 +6,11 @@ import math
 import random
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
-from bench import Bench, duration, measure, note, print_table, ratio
+import policies
+from bench import Bench, duration, measure, note, print_table, ratio, snapshot_options
+from policy_kinds import POLICIES
 
 START, SPAN = 1_700_000_000, 30 * 86400
 MACHINES, JOBS, SUBMITTERS = 1000, 1_000_000, 200
@@ -21,6 +24,8 @@ PLAIN = "NEGOTIATOR_CYCLE_DELAY = 60\n"
 QUOTAS = PLAIN + f"GROUP_NAMES = {', '.join(GROUPS)}\nGROUP_ACCEPT_SURPLUS = true\n" + "".join(
     f"GROUP_QUOTA_DYNAMIC_{group} = 0.2\n" for group in GROUPS)
 CONFIGS = {"plain": PLAIN, "quotas": QUOTAS}
+# Past the first hour, after which waiting jobs reserve machines.
+BACKLOG_SPAN = "90m"
 
 
 def machines(count: int) -> Iterator[str]:
@@ -72,7 +77,7 @@ def generate(bench: Bench) -> Path:
     return case
 
 
-def run(bench: Bench) -> None:
+def print_month(bench: Bench) -> None:
     case, output = generate(bench), bench.folder / "simulation.json"
     rows = []
     for title, names in (("Fair share", ["plain"]), ("Five groups with quotas", ["quotas"]),
@@ -86,3 +91,30 @@ def run(bench: Bench) -> None:
                      duration(process.wall_seconds), ratio(SPAN / process.wall_seconds), round(process.peak_mib)])
     print_table("Simulator: 30 days, with loading and the report",
                 ("Policy", "Jobs started", "Cycles", "Cores used", "Time", "Against real time", "MiB"), rows)
+
+
+def time_backlog(bench: Bench, name: str) -> tuple[float, int]:
+    """CPU seconds, and cycles. A policy that preempts has more of those."""
+    note(f"Simulating {name}")
+    case, output = policies.write(bench, f"{name}+queued", bench.scale), bench.folder / "simulation.json"
+    process = measure([bench.haggle, "simulate", *snapshot_options(case), "--duration", BACKLOG_SPAN, "--json"], output)
+    return process.cpu_seconds, json.loads(output.read_text())["cycles"]
+
+
+def print_backlogs(bench: Bench) -> None:
+    names = bench.options.policy or [name for name in POLICIES if name not in ("base", "queued")]
+    plain, plain_cycles = sorted(time_backlog(bench, "base") for _ in range(bench.repeats))[bench.repeats // 2]
+    timings = sorted(((*time_backlog(bench, name), name) for name in names), reverse=True)
+    print_table(f"Simulator: the slowest policies, on {BACKLOG_SPAN} of a backlog",
+                ("Policy", "CPU", "Against base", "Cycles"),
+                [(f"`{name}`", duration(seconds), ratio(seconds / plain), cycles)
+                 for seconds, cycles, name in timings[:policies.SHOWN]])
+    ratios = [seconds / plain for seconds, _, _ in timings]
+    print(f"\n`base` takes {duration(plain)}, for {plain_cycles:,} cycles. Of {len(ratios)} policies, the median takes "
+          f"{ratio(median(ratios))} that, and {sum(times > 3 for times in ratios)} take over 3x.")
+
+
+def run(bench: Bench) -> None:
+    if not bench.options.policy:
+        print_month(bench)
+    print_backlogs(bench)

@@ -301,6 +301,27 @@ Negotiation *random_pool_negotiate(const RandomPool *pool, Engine engine)
     return negotiation;
 }
 
+GPtrArray *random_churn(RandomPool *random, Pool *pool, const GPtrArray *ads, void **handles, double leaves,
+                        double comes)
+{
+    GPtrArray *present = g_ptr_array_new();
+    bool slots = ads == random->slots;
+    for (guint i = 0; i < ads->len; i++) {
+        if (handles[i] != NULL && random_chance(random, leaves)) {
+            if (slots)
+                pool_remove_slot(pool, g_steal_pointer(&handles[i]));
+            else
+                pool_remove_job(pool, g_steal_pointer(&handles[i]));
+        }
+        if (handles[i] == NULL && random_chance(random, comes))
+            handles[i] = slots ? (void *)pool_add_slot(pool, ads->pdata[i], NULL)
+                               : (void *)pool_add_job(pool, ads->pdata[i], NULL);
+        if (handles[i] != NULL)
+            g_ptr_array_add(present, ads->pdata[i]);
+    }
+    return present;
+}
+
 char *result_to_text(const CycleResult *result)
 {
     GString *text = g_string_new(NULL);

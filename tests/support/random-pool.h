@@ -34,5 +34,9 @@ void ads_amend(GPtrArray *ads, guint index, const char *format, ...) G_GNUC_PRIN
 Negotiation *random_pool_prepare(const RandomPool *pool, Engine engine);
 /* Those, and a cycle with reasons. */
 Negotiation *random_pool_negotiate(const RandomPool *pool, Engine engine);
+/* Takes some of the random pool's slots or jobs out of `pool`, and puts some in, with these probabilities.
+ * `handles` has a place for each ad. Returns those that are in. */
+GPtrArray *random_churn(RandomPool *random, Pool *pool, const GPtrArray *ads, void **handles, double leaves,
+                        double comes);
 /* The matches and the reasons, with their numbers, to compare results by. Free with g_free(). */
 char *result_to_text(const CycleResult *result);

@@ -33,6 +33,8 @@
  *                       pass
  *   KeptRanks           ranks that read only the  slot                      its removal; unused while the
  *                       slot's ad                                           cycle has changed the slot
+ *   JobClass.vain_at    that older slots make it  job class, offer kind     nothing: newer slots are tried,
+ *                       no offer                                            as are those that may vary
  *
  * In the pool, until the end of one batch of pending ads:
  *   AttrReader          where attributes are      the ad's layouts          nothing

@@ -335,27 +335,6 @@ static void check_order_is_irrelevant(uint32_t seed)
     assert_same(seed, before->result, after->result);
 }
 
-/* Puts some of the ads that are out of the pool in, and takes others out. Returns those that are in. */
-static GPtrArray *churn(RandomPool *random, Pool *pool, const GPtrArray *ads, void **handles)
-{
-    GPtrArray *present = g_ptr_array_new();
-    bool slots = ads == random->slots;
-    for (guint i = 0; i < ads->len; i++) {
-        if (handles[i] != NULL && random_chance(random, 0.3)) {
-            if (slots)
-                pool_remove_slot(pool, g_steal_pointer(&handles[i]));
-            else
-                pool_remove_job(pool, g_steal_pointer(&handles[i]));
-        }
-        if (handles[i] == NULL && random_chance(random, 0.6))
-            handles[i] = slots ? (void *)pool_add_slot(pool, ads->pdata[i], NULL)
-                               : (void *)pool_add_job(pool, ads->pdata[i], NULL);
-        if (handles[i] != NULL)
-            g_ptr_array_add(present, ads->pdata[i]);
-    }
-    return present;
-}
-
 static void check_updates_equal_a_fresh_pool(uint32_t seed)
 {
     g_autoptr(RandomPool) pool = random_pool_new(seed);
@@ -364,8 +343,8 @@ static void check_updates_equal_a_fresh_pool(uint32_t seed)
     g_autofree void **slot_handles = g_new0(void *, pool->slots->len);
     g_autofree void **job_handles = g_new0(void *, pool->jobs->len);
     for (int step = 0; step < 3; step++) {
-        g_autoptr(GPtrArray) slots = churn(pool, warm->pool, pool->slots, slot_handles);
-        g_autoptr(GPtrArray) jobs = churn(pool, warm->pool, pool->jobs, job_handles);
+        g_autoptr(GPtrArray) slots = random_churn(pool, warm->pool, pool->slots, slot_handles, 0.3, 0.6);
+        g_autoptr(GPtrArray) jobs = random_churn(pool, warm->pool, pool->jobs, job_handles, 0.3, 0.6);
         g_autoptr(Negotiation) fresh = random_pool_prepare(pool, ENGINE_INDEXED);
         negotiation_run(warm, slots, jobs, RANDOM_POOL_NOW + step, NULL);
         negotiation_run(fresh, slots, jobs, RANDOM_POOL_NOW + step, NULL);
