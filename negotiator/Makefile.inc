@@ -98,6 +98,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/match-policy.h \
 	negotiator/pool/pool-private.h \
 	negotiator/pool/pool.c negotiator/pool/pool.h \
+	negotiator/pool/prefetch.h \
 	negotiator/pool/references.c negotiator/pool/references.h \
 	negotiator/pool/region.c negotiator/pool/region.h \
 	negotiator/pool/resources.c negotiator/pool/resources.h \

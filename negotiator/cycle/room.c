@@ -10,7 +10,7 @@
 #include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/least-amounts.h"
 #include "negotiator/match/set-aside.h"
-#include "negotiator/pool/classes.h"
+#include "negotiator/pool/prefetch.h"
 #include "negotiator/pool/tallies.h"
 
 enum {
@@ -18,7 +18,6 @@ enum {
     MAX_SMALLEST = 32,
     SLOTS_PER_VAIN_SEARCH = 4,
     CLAIM_CLASSES_PER_RUN = 4,
-    PREFETCH_DISTANCE = 6,
 };
 
 /* What a slot has, and the least that an offer of it costs. */
@@ -156,8 +155,7 @@ static void measure(PoolRoom *room, bool occupied)
     const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
     survey->left.count = survey->spare.count = 0;
     for (guint i = 0; i < slots->len; i++) {
-        __builtin_prefetch(slots->pdata[MIN(i + 2 * PREFETCH_DISTANCE, slots->len - 1)]);
-        prefetch_ad(((const Slot *)slots->pdata[MIN(i + PREFETCH_DISTANCE, slots->len - 1)])->ad);
+        prefetch_slots_after(slots, i);
         const Slot *slot = slots->pdata[i];
         if ((slot->occupant != NULL) != occupied || (!occupied && !matcher_is_candidate(matcher, slot)) ||
             matcher_sets_slot_aside(matcher, slot))
@@ -284,8 +282,11 @@ static const Smallest *smallest_jobs(Pool *pool, const Submitter *submitter)
     void **memo = submitter_memo(submitter, MEMO_SMALLEST_JOBS);
     if (*memo == NULL) {
         *memo = g_new0(Smallest, 1);
-        for (uint32_t i = 0; i < submitter->run_count; i++)
+        for (uint32_t i = 0; i < submitter->run_count; i++) {
+            if (!submitter->runs[i].autocluster->least_is_known)
+                prefetch_classes_after(&submitter->runs[i], submitter->runs + submitter->run_count);
             smallest_add(*memo, *job_least_amounts(pool, submitter->runs[i].autocluster));
+        }
     }
     return *memo;
 }

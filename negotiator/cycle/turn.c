@@ -6,6 +6,7 @@
  * matches that still stand. */
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/room.h"
+#include "negotiator/pool/prefetch.h"
 
 enum {
     /* How many runs ahead memory is fetched. Most runs take less time than one cache miss. */
@@ -223,6 +224,8 @@ bool turn_take(Turn *turn, PieEntry *entry)
             __builtin_prefetch(&runs[i + AHEAD].jobs[0]->autocluster);
             __builtin_prefetch(&turn->cycle->autoclusters[runs[i + AHEAD].autocluster->index]);
         }
+        if (turn->cycle->autoclusters[runs[i].autocluster->index].skipped_in == 0)
+            prefetch_classes_after(&runs[i], &runs[entry->end_run]);
         if (entry_has(entry, &runs[i]) && !take_run(turn, &runs[i], &matched[i], stamp))
             return false;
     }

@@ -1,10 +1,13 @@
 #include "negotiator/pool/ad-index.h"
 
+#include "negotiator/pool/prefetch.h"
+
 #include <string.h>
 
 /* Users choose some of the attributes, so the ones that are kept up to date are bounded. */
 enum {
-    MAX_KEPT_COLUMNS = 32
+    MAX_KEPT_COLUMNS = 32,
+    ITEMS_AT_ONCE = 32,
 };
 
 typedef struct {
@@ -170,7 +173,9 @@ static const AttrColumn *column_for(AdIndex *index, const Name *name, AdKeyFunc 
     const GPtrArray *items = index->items;
     AdGroup *last = NULL;
     for (guint i = 0; i < items->len; i++) {
-        __builtin_prefetch(ad_of(items->pdata[MIN(i + 16, items->len - 1)]));
+        for (guint ahead = i; i % ITEMS_AT_ONCE == 0 && ahead < MIN(i + ITEMS_AT_ONCE, items->len); ahead++)
+            prefetch_attribute(ad_of(items->pdata[ahead]), name);
+        __builtin_prefetch(ad_of(items->pdata[MIN(i + ITEMS_AT_ONCE, items->len - 1)]));
         last = column_add(index, column, items->pdata[i], last);
     }
     g_ptr_array_add(index->columns, column);

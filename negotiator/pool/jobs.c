@@ -5,12 +5,13 @@
 #include "classad/job-status.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    PREFETCH_DISTANCE = 24,
+    PREFETCH_DISTANCE = 20,
 };
 
 /* The first three name the submitter. */
@@ -95,12 +96,14 @@ static void read_priority_pair(Pool *pool, const Ad *ad, const Expr *const *expr
     }
 }
 
-/* `sign` is 1 as the job comes and -1 as it goes. */
-static void add_demand(Pool *pool, SubmitterEntry *submitter, const JobEntry *entry, int sign)
+/* Of so many jobs like this one as they come, or with -1 of one as it goes. */
+static void add_demand(Pool *pool, SubmitterEntry *submitter, const JobEntry *entry, int count)
 {
     if (entry->job.autocluster == NULL || !entry->job.autocluster->parallel) {
-        submitter->submitter.demand_count += sign;
-        sum_add(&submitter->demand_cpus, entry->cpus, sign);
+        ExactSum cpus = {0};
+        sum_add(&cpus, entry->cpus, 1);
+        submitter->submitter.demand_count += count;
+        submitter->demand_cpus.units += cpus.units * count;
     }
     pool_touch_submitter(pool, submitter);
 }
@@ -126,21 +129,26 @@ static Signature *acquire_peers(Pool *pool, LayoutCache *cache, const Ad *ad)
     return signature_acquire(&pool->signatures.peers, &cached->parts[0], 0);
 }
 
-static inline void enqueue(Pool *pool, JobEntry *entry, bool like_last)
+static inline void enqueue(JobEntry *entry, bool like_last)
 {
     SubmitterEntry *submitter = (SubmitterEntry *)entry->job.submitter;
     INVARIANT(signature_fits(entry->job.autocluster->signature, entry->job.ad));
     INVARIANT(signature_fits(entry->job.autocluster->job_class->signature, entry->job.ad));
     entry->stage = JOB_QUEUED;
     (like_last ? idle_queue_add_like_last : idle_queue_add)(&submitter->queue, &entry->job);
-    submitter->submitter.idle_count++;
-    add_demand(pool, submitter, entry, 1);
+}
+
+static void count_idle(Pool *pool, const JobEntry *entry, int count)
+{
+    entry->job.submitter->idle_count += count;
+    add_demand(pool, (SubmitterEntry *)entry->job.submitter, entry, count);
 }
 
 /* The last idle job that was examined in full. Most jobs differ from it only in attributes that do not
  * matter, which comparing a few of their own values shows. */
 typedef struct {
     const JobEntry *entry;
+    int copies; /* the jobs like it that are queued, but not yet counted */
     int proc_position;
     GArray *significant; /* of AttrPlace: those of its own values that do matter */
 } PreviousJob;
@@ -174,7 +182,7 @@ static bool differs_harmlessly(const PreviousJob *previous, const Ad *ad)
     return true;
 }
 
-static bool copy_previous(Pool *pool, const PreviousJob *previous, JobEntry *entry)
+static bool copy_previous(PreviousJob *previous, JobEntry *entry)
 {
     const Ad *ad = entry->job.ad;
     if (previous->entry == NULL || !differs_harmlessly(previous, ad))
@@ -188,11 +196,21 @@ static bool copy_previous(Pool *pool, const PreviousJob *previous, JobEntry *ent
     entry->job.ad = ad;
     entry->job.data = data;
     entry->job.proc = expr_literal(proc).integer;
-    entry->job.autocluster->signature->users++;
-    if (entry->peers != NULL)
-        entry->peers->users++;
-    enqueue(pool, entry, true);
+    enqueue(entry, true);
+    previous->copies++;
     return true;
+}
+
+static void count_copies(Pool *pool, PreviousJob *previous)
+{
+    if (previous->copies == 0)
+        return;
+    const JobEntry *entry = previous->entry;
+    entry->job.autocluster->signature->users += previous->copies;
+    if (entry->peers != NULL)
+        entry->peers->users += previous->copies;
+    count_idle(pool, entry, previous->copies);
+    previous->copies = 0;
 }
 
 /* Returns the job's submitter, and notes how many cores it wants. */
@@ -231,7 +249,8 @@ static void examine_idle(PoolBatch *batch, PreviousJob *previous, JobEntry *entr
         << 1;
     const CachedRefs *cached = autocluster_refs(batch, ad, variant, batch->attrs.names, ATTR_PROC);
     entry->job.autocluster = autocluster_acquire(batch, cached, is_parallel(pool, ad, exprs));
-    enqueue(pool, entry, false);
+    enqueue(entry, false);
+    count_idle(pool, entry, 1);
     if (pool_note_clock(pool, pool->jobs.clock_readers, entry))
         previous->entry = NULL;
     else
@@ -265,6 +284,22 @@ static void examine(PoolBatch *batch, PreviousJob *previous, JobEntry *entry)
     pool_note_clock(pool, pool->jobs.clock_readers, entry);
 }
 
+/* Each step needs what the one before has fetched: the entry, its ad, and the ad's cluster. */
+PREFETCHER void prefetch_after(JobEntry *const *pending, guint position, guint count)
+{
+    if (position + 3 * PREFETCH_DISTANCE >= count)
+        return;
+    JobEntry *const *near = pending + position + PREFETCH_DISTANCE, *const *far = near + PREFETCH_DISTANCE;
+    __builtin_prefetch(far[PREFETCH_DISTANCE]);
+    if (*far != NULL) {
+        __builtin_prefetch((*far)->job.ad);
+        __builtin_prefetch(&(*far)->job.ad->values[4]);
+    }
+    const Ad *base = near[0] != NULL && near[-1] != NULL ? near[0]->job.ad->base : NULL;
+    if (base != NULL && base != near[-1]->job.ad->base)
+        prefetch_ad(base);
+}
+
 void jobs_index_pending(Pool *pool)
 {
     JobEntry **pending = pending_jobs(pool);
@@ -296,19 +331,17 @@ void jobs_index_pending(Pool *pool)
     const GPtrArray *read_by_peers = pool->significant.of_peers.attrs;
     bool had_peers = read_by_peers->len > 0;
     for (guint i = 0; i < count; i++) {
-        __builtin_prefetch(pending[MIN(i + 2 * PREFETCH_DISTANCE, count - 1)]);
-        const JobEntry *ahead = pending[MIN(i + PREFETCH_DISTANCE, count - 1)];
-        if (ahead != NULL) {
-            __builtin_prefetch(ahead->job.ad);
-            __builtin_prefetch(&ahead->job.ad->values[4]);
-        }
+        prefetch_after(pending, i, count);
         /* What the first Affinity reads will tell jobs apart, so the rest would only be examined twice. */
         if (!had_peers && read_by_peers->len > 0)
             return;
         JobEntry *entry = g_steal_pointer(&pending[i]);
-        if (entry != NULL && !copy_previous(pool, &previous, entry))
-            examine(batch, &previous, entry);
+        if (entry == NULL || copy_previous(&previous, entry))
+            continue;
+        count_copies(pool, &previous);
+        examine(batch, &previous, entry);
     }
+    count_copies(pool, &previous);
     g_array_set_size(pool->jobs.pending, 0);
 }
 
@@ -321,10 +354,9 @@ void job_make_pending(Pool *pool, JobEntry *entry)
 
 static void dequeue(Pool *pool, JobEntry *entry)
 {
+    count_idle(pool, entry, -1);
     SubmitterEntry *submitter = (SubmitterEntry *)g_steal_pointer(&entry->job.submitter);
     idle_queue_remove(&submitter->queue, &entry->job);
-    submitter->submitter.idle_count--;
-    add_demand(pool, submitter, entry, -1);
     autocluster_release(pool, g_steal_pointer(&entry->job.autocluster));
 }
 

@@ -5,8 +5,13 @@
  * changed: then it costs a pass over all idle jobs, or all offering slots. invariants.c checks the result. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <string.h>
+
+enum {
+    ENTRIES_AHEAD = 16
+};
 
 /* A rank knob may be tried with the ads exchanged, so each name in it is read from both. */
 static void add_policy_attr(Pool *pool, const Name *name)
@@ -77,6 +82,7 @@ Pool *pool_new(const MatchPolicy *policy)
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 {
     SlotEntry *entry = region_reuse(&pool->slots.slab.region, &pool->slots.slab.unused, sizeof *entry);
+    prefetch_bytes(entry + ENTRIES_AHEAD, sizeof *entry);
     *entry = (SlotEntry){
         .slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data, .offering_at = NOWHERE},
         .holder_at = NOWHERE};
@@ -99,6 +105,8 @@ void pool_remove_slot(Pool *pool, Slot *slot)
 Job *pool_add_job(Pool *pool, const Ad *ad, void *data)
 {
     JobEntry *entry = region_reuse(&pool->jobs.slab.region, &pool->jobs.slab.unused, sizeof *entry);
+    /* Taking a reference waits for the stores before it, so the next entries must be at hand. */
+    prefetch_bytes(entry + ENTRIES_AHEAD, sizeof *entry);
     *entry = (JobEntry){.job = {.ad = ad_ref(ad), .data = data}};
     job_make_pending(pool, entry);
     return &entry->job;

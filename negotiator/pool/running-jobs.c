@@ -79,6 +79,8 @@ GArray *running_jobs_within(Pool *pool, Evaluator *evaluator, const Slot *slot)
     const AdGroup *machine =
         slot->partitionable ? ad_index_group_of(pool_slot_index(pool), NAME("Machine"), slot->ad) : NULL;
     for (guint i = 0; machine != NULL && i < machine->members->len; i++)
+        prefetch_ad(((const Slot *)machine->members->pdata[i])->ad);
+    for (guint i = 0; machine != NULL && i < machine->members->len; i++)
         if (is_cut_from(evaluator, machine->members->pdata[i], slot))
             add_running_jobs(pool, evaluator, machine->members->pdata[i], found);
     return found;

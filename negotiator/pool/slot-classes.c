@@ -6,6 +6,7 @@
  * those. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <string.h>
 
@@ -219,6 +220,7 @@ void slot_classes_review(Pool *pool)
     }
     g_autoptr(PoolBatch) batch = batch_new(pool, names, count);
     for (guint i = 0; i < pool->classes.offering->len; i++) {
+        prefetch_slots_after(pool->classes.offering, i);
         SlotEntry *entry = pool->classes.offering->pdata[i];
         SlotClass *old = entry->slot.slot_class;
         if (!all && !may_change_class(batch, &entry->slot))

@@ -2,12 +2,14 @@
  * to the pool's sums and lists, slot_withdraw() takes back exactly. Each costs the same for any size of pool.
  */
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    PREFETCH_DISTANCE = 4
+    /* So many slots are read before any is examined, so that their expressions are fetched together. */
+    SLOTS_AT_ONCE = 8
 };
 
 typedef enum {
@@ -202,14 +204,13 @@ static void account(Pool *pool, const Slot *slot, int sign)
     }
 }
 
-static void examine(PoolBatch *batch, SlotEntry *entry)
+static void examine(PoolBatch *batch, SlotEntry *entry, const Expr *const *exprs)
 {
     Pool *pool = batch->pool;
     const MatchPolicy *policy = pool->policy;
     Slot *slot = &entry->slot;
     const Ad *ad = slot->ad;
-    const Expr *exprs[ATTR_COUNT];
-    attrs_read(&batch->attrs, ad, exprs);
+    entry->pending_at = NOWHERE;
     name_slot(pool, entry, exprs[ATTR_NAME]);
     slot->match_exprs = policy->match_exprs;
     slot->partitionable = value_is_true(value_in_ad(pool->evaluator, ad, exprs[ATTR_PARTITIONABLE]));
@@ -261,18 +262,18 @@ void slots_index_pending(Pool *pool)
         [ATTR_PENDING_LIMITS] = NAME("PreemptingConcurrencyLimits"),
     };
     g_autoptr(PoolBatch) batch = batch_new(pool, names, ATTR_COUNT);
-    for (guint i = 0; i < pending->len; i++) {
-        if (i + 3 * PREFETCH_DISTANCE < pending->len) {
-            Slot *const *ahead = (Slot *const *)pending->pdata + i;
-            __builtin_prefetch(ahead[3 * PREFETCH_DISTANCE]);
-            prefetch_ad(ahead[2 * PREFETCH_DISTANCE]->ad);
-            const Ad *base = ahead[PREFETCH_DISTANCE]->ad->base;
-            if (base != NULL && base != ahead[PREFETCH_DISTANCE - 1]->ad->base)
-                prefetch_ad(base);
+    for (guint first = 0; first < pending->len; first += SLOTS_AT_ONCE) {
+        const Expr *exprs[SLOTS_AT_ONCE][ATTR_COUNT];
+        guint count = MIN(SLOTS_AT_ONCE, pending->len - first);
+        for (guint i = 0; i < count; i++) {
+            prefetch_slots_after(pending, first + i);
+            attrs_read(&batch->attrs, ((const Slot *)pending->pdata[first + i])->ad, exprs[i]);
+            prefetch_expr(exprs[i][ATTR_NAME]);
+            prefetch_expr(exprs[i][ATTR_ACCOUNTING_GROUP]);
+            prefetch_expr(exprs[i][ATTR_REMOTE_USER]);
         }
-        SlotEntry *entry = pending->pdata[i];
-        entry->pending_at = NOWHERE;
-        examine(batch, entry);
+        for (guint i = 0; i < count; i++)
+            examine(batch, pending->pdata[first + i], exprs[i]);
     }
     g_ptr_array_set_size(pending, 0);
 }

@@ -5,6 +5,12 @@
  * is inserted, whatever the number of jobs. */
 #include "negotiator/match/draws.h"
 #include "negotiator/match/index/index-private.h"
+#include "negotiator/pool/prefetch.h"
+
+enum {
+    FEW_LANES = 4,
+    MOST_PREFETCHED = 8,
+};
 
 SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term)
 {
@@ -86,10 +92,14 @@ Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot
         expr = program_at(indexed->programs, column->root)->exprs[column->term];
     if (column->kind == COLUMN_PARAMETER && expr_kind(expr) == EXPR_LITERAL)
         return partial_evaluate(partial, expr, NULL, NULL);
-    if (column->kind == COLUMN_ATTRIBUTE && figures != 0 && indexed->programs->kind != OFFER_FREE) {
+    bool is_unchanged = indexed->state->changed_count == 0;
+    if (column->kind == COLUMN_ATTRIBUTE && (figures != 0 || is_unchanged)) {
         const Expr *own = ad_lookup(indexed->state->slot->ad, column->operand);
-        unsigned figure = figure_bit(column->operand);
-        if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
+        unsigned figure = figures != 0 ? figure_bit(column->operand) : 0;
+        bool is_literal = own != NULL && expr_kind(own) == EXPR_LITERAL;
+        if (figure == 0 && is_unchanged && is_literal)
+            return partial_evaluate(partial, own, NULL, NULL);
+        if (figure != 0 || own == NULL || is_literal)
             figures = figure;
     }
     const PartialScope slot = scope_with(index, indexed, figures);
@@ -107,17 +117,32 @@ Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot
     }
 }
 
-/* Most slots have an attribute where the first of them does. */
-static void prefetch_values(const SlotColumn *column, const Leaf *leaf, Mask lanes)
+PREFETCHER void prefetch_in_lanes(const Leaf *leaf, Mask lanes, const Name *name)
 {
-    if ((lanes & (lanes - 1)) == 0)
+    while (lanes != 0)
+        prefetch_attribute(leaf->lanes[take_lane(&lanes)].state->slot->ad, name);
+}
+
+/* A leaf's slots lie far apart, but most read the attributes that the first of them does. */
+static void prefetch_column(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes)
+{
+    if (__builtin_popcountll(lanes) < FEW_LANES)
         return;
-    const Ad *first = leaf->lanes[first_lane(lanes)].state->slot->ad;
-    int position = column->kind == COLUMN_ATTRIBUTE ? ad_layout_find(first->layout, column->operand) : -1;
-    while (lanes != 0) {
-        const Ad *ad = leaf->lanes[take_lane(&lanes)].state->slot->ad;
-        __builtin_prefetch(ad);
-        __builtin_prefetch(ad->values + MAX(position, 0));
+    const IndexedSlot *first = &leaf->lanes[first_lane(lanes)];
+    if (column->kind == COLUMN_ATTRIBUTE) {
+        prefetch_in_lanes(leaf, lanes, column->operand);
+    } else if (column->kind == COLUMN_JOB_READS) {
+        const NameList *list = column->operand;
+        for (uint32_t i = 0; i < MIN(list->count, MOST_PREFETCHED); i++)
+            prefetch_in_lanes(leaf, lanes, list->names[i]);
+    } else if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS) {
+        References *refs = &index->partial.refs;
+        references_start(refs, first->state->slot->ad);
+        references_add_expr(refs, program_at(first->programs, column->root)->exprs[column->term],
+                            FOLLOW_PLAIN);
+        for (uint32_t i = 0; i < MIN(refs->lookup_count, MOST_PREFETCHED); i++)
+            if (refs->lookups[i].expr != NULL)
+                prefetch_in_lanes(leaf, lanes, refs->lookups[i].name);
     }
 }
 
@@ -143,7 +168,7 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     block->filled |= missing;
     block->strings &= ~missing;
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
-    prefetch_values(column, leaf, missing);
+    prefetch_column(index, column, leaf, missing);
     while (missing != 0) {
         unsigned lane = take_lane(&missing);
         Atom atom = column_value(index, column, &leaf->lanes[lane]);

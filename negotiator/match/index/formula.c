@@ -157,6 +157,17 @@ static Steps *steps_new(PartialEvaluator *partial, const SlotClass *slot_class, 
     return steps;
 }
 
+static void make_steps(PartialEvaluator *partial, Formula *formula, const SlotClass *slot_class)
+{
+    formula->steps = steps_new(partial, slot_class, formula->expr);
+    const Step *items = formula->steps != NULL && formula->steps->count == 3 ? formula->steps->items : NULL;
+    if (items != NULL && items[0].kind == STEP_ATTRIBUTE && items[1].kind == STEP_LITERAL &&
+        items[1].value.type == VALUE_INTEGER && items[2].op == OP_GREATER) {
+        formula->bounded = items[0].name;
+        formula->bound = items[1].value.integer;
+    }
+}
+
 static bool evaluate_part(PartialEvaluator *partial, const Expr *expr, const Scope *slot, Value *value)
 {
     Atom atom = partial_evaluate(partial, expr, slot, NULL);
@@ -200,7 +211,7 @@ Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotSta
 {
     const SlotClass *slot_class = state->slot->slot_class;
     if (G_UNLIKELY(formula->steps == NULL && ++formula->uses == WORTH_A_FORMULA))
-        formula->steps = steps_new(partial, slot_class, formula->expr);
+        make_steps(partial, formula, slot_class);
     Steps *steps = formula->steps;
     if (steps != NULL && !partial->near_limits) {
         bool was_cut = steps->slot == slot->ad && state->changed_count > 0 && slot_class->resources != NULL;

@@ -24,11 +24,20 @@ typedef struct {
     uint32_t uses;
     bool knows_variables;
     Variables variables;
+    const Name *bounded; /* if the steps are just `bounded > bound`, as in `Cpus > 0`; else NULL */
+    int64_t bound;
 } Formula;
 
 /* As partial_evaluate(). */
 Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotState *state, const Scope *slot);
 void formula_find_variables(PartialEvaluator *partial, Formula *formula, const SlotClass *slot_class);
+
+/* For speed alone: true only if the formula is. */
+static inline bool formula_plainly_holds(const Formula *formula, const Scope *slot)
+{
+    const Override *left = formula->bounded != NULL ? find_override(slot, formula->bounded) : NULL;
+    return left != NULL && left->value.type == VALUE_INTEGER && left->value.integer > formula->bound;
+}
 
 /* Those that it may read. */
 static inline Variables formula_variables(PartialEvaluator *partial, Formula *formula,

@@ -5,12 +5,12 @@
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
 #include "negotiator/match/index/search.h"
+#include "negotiator/pool/prefetch.h"
 
 enum {
     /* Every search visits every section, so past this many, rare slot classes share a plain one. */
     MANY_SECTIONS = 128,
     RARE_CLASS = 4,
-    PREFETCH_DISTANCE = 4,
 };
 
 static const ConsumptionPolicy *find_consumption(MatchIndex *index, const SlotClass *slot_class)
@@ -161,6 +161,8 @@ static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs,
         return false;
     Formula *preconditions = programs->preconditions;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
+        if (formula_plainly_holds(&preconditions[i], &slot->scope))
+            continue;
         Atom atom = formula_evaluate(&index->partial, &preconditions[i], state, &slot->scope);
         if (!atom_may_be_true(atom_of_whole(atom), unresolved)) {
             const Formula precondition = preconditions[i];
@@ -253,7 +255,8 @@ bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot
     bool unresolved = indexed->unresolved;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
         Formula *precondition = &programs->preconditions[i];
-        if ((formula_variables(partial, precondition, programs->slot_class) & changed) &&
+        if (!formula_plainly_holds(precondition, &slot->scope) &&
+            (formula_variables(partial, precondition, programs->slot_class) & changed) &&
             !atom_may_be_true(formula_evaluate(partial, precondition, state, &slot->scope), &unresolved))
             return false;
     }
@@ -349,8 +352,7 @@ void index_insert_slots(MatchIndex *index)
     const Matcher *matcher = index->matcher;
     guint count = matcher->classes->offering->len;
     for (guint i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            prefetch_ad(matcher->states[i + PREFETCH_DISTANCE].slot->ad);
+        prefetch_slots_after(matcher->classes->offering, i);
         insert_slot(index, &matcher->states[i]);
     }
     for (guint i = 0; i < index->sections->len; i++)

@@ -59,14 +59,20 @@ static bool same_words(const uintptr_t *a, const uintptr_t *b, size_t count)
     return difference == 0;
 }
 
+/* Keys may be long, so no word's multiplication waits for that of the word before. */
+static uint32_t hash_words(const uintptr_t *key, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum = (sum << 7 | sum >> 57) + hash_step(i, key[i]);
+    return (uint32_t)hash_step(count, sum);
+}
+
 void *intern_record(InternStore *store, const uintptr_t *key, size_t words, size_t record_size)
 {
     if (store->count * 3 >= store->mask * 2)
         grow(store);
-    uint64_t full_hash = 0;
-    for (size_t i = 0; i < words; i++)
-        full_hash = hash_step(full_hash, key[i]);
-    uint32_t hash = (uint32_t)full_hash;
+    uint32_t hash = hash_words(key, words);
     size_t key_size = words * sizeof *key;
     for (size_t bucket = hash;; bucket++) {
         InternEntry *entry = &store->entries[bucket & store->mask];

@@ -7,13 +7,8 @@
  * search has to be made.
  */
 #include "negotiator/match/index/search.h"
-#include "negotiator/pool/hash.h"
 
 #include <string.h>
-
-enum {
-    KNOWN_COLUMNS = 128
-};
 
 struct Streak {
     const SectionPlan *plan; /* NULL between streaks */
@@ -23,20 +18,17 @@ struct Streak {
     uint32_t rollbacks;
     uint32_t changed_count; /* the slot's, when `changed` was found */
     Variables changed;
-    struct {
-        const SlotColumn *column;
-        const SlotPrograms *programs;
-        Variables read;
-    } known[KNOWN_COLUMNS];
 };
 
 /* The slots of a class agree in every expression that a column can reach. */
 static Variables variables_read(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
-    __auto_type known =
-        &index->matcher->streak
-             ->known[hash_step((uintptr_t)column << 16, (uintptr_t)indexed->programs) % KNOWN_COLUMNS];
-    if (known->column == column && known->programs == indexed->programs)
+    const uintptr_t key[] = {(uintptr_t)indexed->programs, (uintptr_t)column};
+    struct {
+        bool is_known;
+        Variables read;
+    } *known = intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof *known);
+    if (known->is_known)
         return known->read;
     const Slot *slot = indexed->state->slot;
     References *refs = &index->partial.refs;
@@ -52,8 +44,7 @@ static Variables variables_read(MatchIndex *index, const SlotColumn *column, con
         references_add_expr(refs, program_at(indexed->programs, column->root)->exprs[column->term],
                             FOLLOW_BOTH_ADS);
     }
-    known->column = column;
-    known->programs = indexed->programs;
+    known->is_known = true;
     return known->read = variables_reached(&index->partial, slot->slot_class, refs);
 }
 
@@ -117,11 +108,18 @@ static bool is_like_the_last(MatchIndex *index, const Request *request)
     return job_plan_for(index, request->job) == streak->plan->job_plan;
 }
 
+static bool passes(const Threshold *test, Value left)
+{
+    if (left.type == VALUE_INTEGER && test->op == OP_GREATER_OR_EQUAL)
+        return (double)left.integer >= test->number;
+    return value_is_true(value_apply(test->op, left, value_real(test->number)));
+}
+
 static bool meets_thresholds(MatchIndex *index, const SectionPlan *plan, const PartialScope *slot)
 {
     for (const Threshold *test = plan->thresholds; test < plan->thresholds + plan->threshold_count; test++) {
         const Override *left = find_override(&slot->scope, test->column->operand);
-        if (left != NULL ? !value_is_true(value_apply(test->op, left->value, value_real(test->number)))
+        if (left != NULL ? !passes(test, left->value)
                          : (variables_read(index, test->column, &index->matcher->streak->indexed) &
                             index->matcher->streak->changed) != 0)
             return false;

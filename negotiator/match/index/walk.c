@@ -7,8 +7,10 @@
 #include "negotiator/match/index/refused-leaves.h"
 
 enum {
-    /* Ruling out costs about as much as a few visits. */
+    /* Ruling out costs about as much as a few visits, and one more for so many branches. */
     FEW_LEAVES = 2,
+    THRESHOLD_BRANCHES_PER_VISIT = 4,
+    CLAUSE_BRANCHES_PER_VISIT = 2,
     /* So many positions are tried one by one, before the branches are asked for the next. */
     NEAR_POSITIONS = 16,
     /* So many of the leaves with the highest upper bounds are visited ahead of their turn. */
@@ -98,12 +100,16 @@ static bool is_long(const Walk *walk, uint32_t position)
            !is_settled(walk->search, section, &section->leaves[position + FEW_LEAVES]->first);
 }
 
-/* A plan gains thresholds, and all its clauses, when it is bound. */
+/* A plan gains thresholds, and all its clauses, when it is bound. A walk that ends soon must not pay for each
+ * branch of a large section, unless it has ranks to compare in all of them. */
 static void close_unfit_leaves(Walk *walk, uint32_t position)
 {
     const SectionPlan *plan = walk->search->plan;
-    bool thresholds_due = walk->first_visits > 0 && walk->thresholds_applied < plan->threshold_count;
-    bool clauses_due = walk->first_visits > FEW_LEAVES && plan->bound && !walk->clauses_applied;
+    uint32_t branches = walk->search->dynamic == 0 ? walk->section->branch_count : 0;
+    bool thresholds_due = walk->first_visits > branches / THRESHOLD_BRANCHES_PER_VISIT &&
+                          walk->thresholds_applied < plan->threshold_count;
+    bool clauses_due = walk->first_visits > FEW_LEAVES + branches / CLAUSE_BRANCHES_PER_VISIT &&
+                       plan->bound && !walk->clauses_applied;
     if ((!thresholds_due && !clauses_due) || !is_long(walk, position))
         return;
     walk->thresholds_applied = plan->threshold_count;
