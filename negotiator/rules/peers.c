@@ -40,7 +40,7 @@ struct Peers {
     GPtrArray *names;    /* that the terms read, on either side */
     bool reads_any_name; /* then no two running jobs, and no two autoclusters, are one peer */
     bool has_all_names;  /* they were collected in this cycle */
-    bool is_outgrown;    /* a term reads more than the peers are told apart by */
+    bool is_outgrown;    /* a term reads names that the peers have no values for, so none may be tested */
     bool reads_clock;
     GPtrArray *all;
     GHashTable *distinct;
@@ -424,6 +424,7 @@ static JobPeer *note_idle(Peers *peers, const Job *job)
 
 static const GPtrArray *peers_with_value(Peers *peers, int name, uint32_t hash)
 {
+    g_assert((uint32_t)name < peers->probe->value_count);
     if (peers->by_value[name] == NULL) {
         peers->by_value[name] = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
         for (guint i = 0; i < peers->all->len; i++)
@@ -460,7 +461,7 @@ static void note_other(Peers *peers, const Job *job, OtherJob *seen)
         if (repels)
             note_term(peers, seen->like, ANTI_AFFINITY);
     }
-    if (seen->like == NULL || !may_repel_idle(peers, seen->like))
+    if (seen->like == NULL || peers->is_outgrown || !may_repel_idle(peers, seen->like))
         return;
     const RuleContext *context = peers->context;
     const RunningJob running = {job_slot(context->pool, context->evaluator, job), job};

@@ -64,6 +64,9 @@ static void check_cycles(uint32_t seed, unsigned uses)
         edit(pool, warm->pool, pool->slots, slot_handles, slot_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, job_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, affinity_edits, uses & USES_AFFINITY ? 0.01 : 0);
+        /* Idle and running jobs come to read a name that none did, in one cycle. */
+        if ((uses & USES_AFFINITY) && cycle == CYCLES - 3)
+            edit(pool, warm->pool, pool->jobs, job_handles, "AntiAffinity = TARGET.Late == 1", 0.3);
         g_autoptr(GPtrArray) slots = random_churn(pool, warm->pool, pool->slots, slot_handles, 0.05, comes);
         g_autoptr(GPtrArray) jobs = random_churn(pool, warm->pool, pool->jobs, job_handles, 0.02, comes);
         g_autoptr(Negotiation) fresh = random_pool_prepare(pool, ENGINE_REFERENCE);
