@@ -83,25 +83,24 @@ static int compare_amounts(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void gang_demand_measure(GangDemand *demand, const RuleContext *context, const Gang *gang)
+static Size least_size(Pool *pool, const JobRun *run)
+{
+    const Amounts *least = job_least_amounts(pool, run->autocluster);
+    return (Size){fmaxf(0, least->of[MEASURE_CPUS]), fmaxf(0, least->of[MEASURE_MEMORY])};
+}
+
+static void sum_members(GangDemand *demand, Pool *pool, const Gang *gang)
 {
     g_autofree double *cpus = g_new(double, gang->idle), *memory = g_new(double, gang->idle);
     uint32_t count = 0;
-    demand->smallest = (Size){INFINITY, INFINITY};
-    demand->differ = false;
-    demand->only_job = gang->runs->len == 1 ? ((const JobRun *)gang->runs->pdata[0])->jobs[0] : NULL;
     for (guint i = 0; i < gang->runs->len; i++) {
         const JobRun *run = gang->runs->pdata[i];
-        demand->smallest = size_least(demand->smallest, job_size(context->evaluator, run->jobs[0]));
-        const Amounts *least = job_least_amounts(context->pool, run->jobs[0]->autocluster);
+        Size least = least_size(pool, run);
         for (uint32_t end = count + run->count; count < end; count++) {
-            cpus[count] = fmaxf(0, least->of[MEASURE_CPUS]);
-            memory[count] = fmaxf(0, least->of[MEASURE_MEMORY]);
-            demand->differ |= cpus[count] != cpus[0] || memory[count] != memory[0];
+            cpus[count] = least.cpus;
+            memory[count] = least.memory;
         }
     }
-    if (!demand->differ)
-        return;
     qsort(cpus, count, sizeof *cpus, compare_amounts);
     qsort(memory, count, sizeof *memory, compare_amounts);
     g_array_set_size(demand->sums, count + 1);
@@ -109,6 +108,22 @@ void gang_demand_measure(GangDemand *demand, const RuleContext *context, const G
     sums[0] = (Size){0, 0};
     for (uint32_t i = 0; i < count; i++)
         sums[i + 1] = (Size){sums[i].cpus + cpus[i], sums[i].memory + memory[i]};
+}
+
+void gang_demand_measure(GangDemand *demand, const RuleContext *context, const Gang *gang)
+{
+    const JobRun *first = gang->runs->pdata[0];
+    const Size first_size = least_size(context->pool, first);
+    demand->smallest = (Size){INFINITY, INFINITY};
+    demand->differ = false;
+    demand->only_job = gang->runs->len == 1 ? first->jobs[0] : NULL;
+    for (guint i = 0; i < gang->runs->len; i++) {
+        const JobRun *run = gang->runs->pdata[i];
+        demand->smallest = size_least(demand->smallest, job_size(context->evaluator, run->jobs[0]));
+        demand->differ |= !size_equal(least_size(context->pool, run), first_size);
+    }
+    if (demand->differ)
+        sum_members(demand, context->pool, gang);
 }
 
 GangNeed *gang_need(GangKey *key, Size smallest, uint32_t members)
@@ -168,13 +183,18 @@ static bool all_slots_cut_sizes(const RuleContext *context)
     return true;
 }
 
+void gang_key_note_failure(GangKey *key)
+{
+    if (!key->has_failed)
+        key->may_survey = all_slots_cut_sizes(key->context);
+    key->has_failed = true;
+}
+
 void gang_key_learn(GangKey *key, GangDomain *domain, Size smallest, uint32_t members)
 {
     if (key->context->policy->pslot_preemption)
         return;
-    if (!key->has_failed)
-        key->may_survey = all_slots_cut_sizes(key->context);
-    key->has_failed = true;
+    gang_key_note_failure(key);
     Capacity capacity = {smallest, rooms_capacity(rooms_of(key, domain), smallest, members)};
     if (capacity.copies >= members)
         return;
@@ -279,7 +299,7 @@ static uint32_t most_in_domain(const GangKey *key, const GangDomain *domain, con
     return admitted < MIN(places, members) ? (uint32_t)admitted : members;
 }
 
-DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely,
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, SurveyDepth depth,
                              uint64_t stamp)
 {
     DomainSurvey survey = {0};
@@ -294,8 +314,15 @@ DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *dem
         double places = rooms_capacity(domain->rooms, demand->smallest, need->members);
         if (places < 1)
             continue;
-        uint32_t most = closely ? most_in_domain(key, domain, demand, places, need->members) : need->members;
         domain->surveyed_in = stamp;
+        if (depth == SURVEY_AND_LEARN && places < need->members) {
+            gang_key_learn(key, domain, demand->smallest, need->members);
+            domain->prospect = PROSPECT_TOO_LITTLE;
+            survey.most_in_rest = MAX(survey.most_in_rest, (uint32_t)places);
+            continue;
+        }
+        uint32_t most = depth == SURVEY_ALL_OPEN ? need->members
+                                                 : most_in_domain(key, domain, demand, places, need->members);
         domain->prospect = most >= need->members    ? PROSPECT_OPEN
                            : places < need->members ? PROSPECT_TOO_FEW_PLACES
                                                     : PROSPECT_TOO_LITTLE;
@@ -306,18 +333,19 @@ DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *dem
     return survey;
 }
 
-/* Measuring the pool costs about as much as attempting a run for every few slots. */
+/* Measuring the pool costs about as much as attempting a member for every few slots. */
 enum {
-    FEW_RUNS = 64,
-    MANY_RUNS = 256,
-    SLOTS_PER_RUN = 4,
+    MANY_MEMBERS = 256,
+    SLOTS_PER_MEMBER = 4,
+    /* Fewer are not worth a step for each slot. */
+    MANY_RUNS = 64,
 };
 
 struct PoolDomain {
     const RuleContext *context;
-    uint32_t mark; /* the cycle's, which the rest is for */
-    size_t runs;   /* of the gangs that have come since it changed, all but the last in vain */
-    GArray *rooms; /* made when needed */
+    uint32_t mark;  /* the cycle's, which the rest is for */
+    size_t members; /* of the gangs that have come since it changed, all but the last in vain */
+    GArray *rooms;  /* made when needed; those with most cores first */
     bool are_bounds;
 };
 
@@ -335,22 +363,44 @@ PoolDomain *pool_domain_new(const RuleContext *context)
 
 bool pool_domain_is_worth_asking(PoolDomain *pool, const Gang *gang)
 {
-    if (gang->runs->len < FEW_RUNS)
-        return false;
     if (pool->mark != cycle_mark(pool->context->cycle)) {
         g_clear_pointer(&pool->rooms, g_array_unref);
         pool->mark = cycle_mark(pool->context->cycle);
-        pool->runs = 0;
+        pool->members = 0;
     }
-    pool->runs += gang->runs->len;
-    return pool->runs >= MANY_RUNS + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_RUN;
+    pool->members += gang->idle;
+    return pool->members >=
+           MANY_MEMBERS + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_MEMBER;
 }
 
-uint32_t pool_domain_most_members(PoolDomain *pool, const GangDemand *demand)
+static int more_cores_first(const void *left, const void *right)
 {
-    if (demand->differ && pool->rooms == NULL) {
+    return compare_amounts(&((const SlotRoom *)right)->left.cpus, &((const SlotRoom *)left)->left.cpus);
+}
+
+/* It stops counting at `enough`. */
+static uint32_t pool_places(const GArray *rooms, Size job, uint32_t enough)
+{
+    double places = 0;
+    for (guint i = 0; i < rooms->len && places < enough; i++) {
+        const SlotRoom *room = &g_array_index(rooms, SlotRoom, i);
+        if (size_copies(room->left, (Size){job.cpus, 0}) < 1)
+            break;
+        places += room_copies(room, job);
+    }
+    return (uint32_t)MIN(places, enough);
+}
+
+uint32_t pool_domain_most_members(PoolDomain *pool, const Gang *gang, const GangDemand *demand)
+{
+    if (pool->rooms == NULL) {
         pool->rooms = slots_rooms(pool->context, pool_classes(pool->context->pool)->offering);
+        g_array_sort(pool->rooms, more_cores_first);
         pool->are_bounds = all_slots_cut_sizes(pool->context);
     }
-    return demand->differ && pool->are_bounds ? most_members(pool->rooms, demand) : UINT32_MAX;
+    if (!pool->are_bounds)
+        return UINT32_MAX;
+    return demand->differ && gang->runs->len >= MANY_RUNS
+               ? most_members(pool->rooms, demand)
+               : pool_places(pool->rooms, demand->smallest, gang->idle);
 }

@@ -10,7 +10,7 @@
 typedef enum {
     PROSPECT_OPEN,
     PROSPECT_TOO_FEW_PLACES, /* for the smallest member; a failed attempt there teaches later gangs so */
-    PROSPECT_TOO_LITTLE,     /* places enough, but the requests add up to more, or a rule admits fewer */
+    PROSPECT_TOO_LITTLE, /* the requests add up to more, a rule admits fewer, or the survey has learnt it */
 } Prospect;
 
 typedef struct {
@@ -52,8 +52,7 @@ typedef struct {
     Size smallest;
     const Job *only_job; /* that stands for all, if they are one run */
     bool differ;
-    GArray
-        *sums; /* if they do, of Size: at each count from 0, the least that so many members take together */
+    GArray *sums; /* if they do, of Size: at each count from 0, the least that so many members take */
 } GangDemand;
 
 GangKey *gang_key_new(const RuleContext *context, const Name *name);
@@ -67,6 +66,7 @@ void gang_demand_measure(GangDemand *demand, const RuleContext *context, const G
 /* As the key's knowledge now stands. */
 GangNeed *gang_need(GangKey *key, Size smallest, uint32_t members);
 bool domain_is_too_small(const GangDomain *domain, Size smallest, uint32_t members);
+void gang_key_note_failure(GangKey *key);
 /* After an attempt in the domain has failed and been rolled back. */
 void gang_key_learn(GangKey *key, GangDomain *domain, Size smallest, uint32_t members);
 /* The most places in any domain that is known to be too small; 0 if none is. Once all is learnt. */
@@ -81,16 +81,21 @@ typedef struct {
     uint32_t most_in_rest; /* members that could start in a domain whose prospect is not open */
 } DomainSurvey;
 
-/* Gives each domain that is not known to be too small its prospect, under this stamp. Unless it is to look
- * `closely`, all are open. */
-DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, bool closely,
+typedef enum {
+    SURVEY_ALL_OPEN,
+    SURVEY_CLOSELY,
+    SURVEY_AND_LEARN, /* that a domain has too few places, with no attempt there to tell how many would do */
+} SurveyDepth;
+
+/* Gives each domain that is not known to be too small its prospect, under this stamp. */
+DomainSurvey gang_key_survey(GangKey *key, GangNeed *need, const GangDemand *demand, SurveyDepth depth,
                              uint64_t stamp);
 
-/* The whole pool as one domain, for gangs that have no key. */
+/* The whole pool as one domain. */
 typedef struct PoolDomain PoolDomain;
 
 PoolDomain *pool_domain_new(const RuleContext *context);
 /* Before an attempt: whether it would likely cost more than the next call. */
 bool pool_domain_is_worth_asking(PoolDomain *pool, const Gang *gang);
-/* No more than this many members could start, if they differ. */
-uint32_t pool_domain_most_members(PoolDomain *pool, const GangDemand *demand);
+/* No more than this many members could start. */
+uint32_t pool_domain_most_members(PoolDomain *pool, const Gang *gang, const GangDemand *demand);

@@ -62,6 +62,7 @@ struct Gangs {
     Bar tried;       /* the domains that this order has no more use for */
     bool past_first; /* its first attempt, which gives the next order */
     bool ignore_key;
+    bool after_many_failures; /* of other gangs, with no match since */
 };
 
 static GangKey *key_named(const Gangs *state, const Name *name)
@@ -433,10 +434,14 @@ static uint32_t survey_domains(Gangs *state, const Turn *turn, GangProgress *pro
     if (progress->key == NULL || progress->home != NULL)
         return UINT32_MAX;
     state->need = gang_need(progress->key, progress->smallest, still_needed(progress));
+    if (state->after_many_failures)
+        gang_key_note_failure(progress->key);
     if (!progress->key->may_survey)
         return UINT32_MAX;
-    DomainSurvey survey = gang_key_survey(progress->key, state->need, &state->demand,
-                                          may_spare_attempts(state, turn), state->stamp);
+    SurveyDepth depth = !may_spare_attempts(state, turn) ? SURVEY_ALL_OPEN
+                        : state->after_many_failures     ? SURVEY_AND_LEARN
+                                                         : SURVEY_CLOSELY;
+    DomainSurvey survey = gang_key_survey(progress->key, state->need, &state->demand, depth, state->stamp);
     progress->best = MAX(progress->best, survey.most_in_rest);
     return survey.worth_trying;
 }
@@ -508,26 +513,21 @@ static void try_orders(Gangs *state, Turn *turn, GangProgress *progress)
     }
 }
 
-static bool is_too_large_for_pool(Gangs *state, const Turn *turn, GangProgress *progress)
-{
-    if (!may_spare_attempts(state, turn) || !pool_domain_is_worth_asking(state->pool_domain, progress->gang))
-        return false;
-    gang_demand_measure(&state->demand, state->context, progress->gang);
-    uint32_t most = pool_domain_most_members(state->pool_domain, &state->demand);
-    if (most >= still_needed(progress))
-        return false;
-    progress->best = MAX(progress->best, most);
-    return true;
-}
-
 static void start_together(Gangs *state, Turn *turn, GangProgress *progress)
 {
+    const Gang *gang = progress->gang;
     progress->attempted = true;
-    if (progress->key == NULL && is_too_large_for_pool(state, turn, progress))
-        return;
-    if (progress->key != NULL) {
-        gang_demand_measure(&state->demand, state->context, progress->gang);
+    bool asks_pool = may_spare_attempts(state, turn) && pool_domain_is_worth_asking(state->pool_domain, gang);
+    state->after_many_failures = asks_pool;
+    if (asks_pool || progress->key != NULL) {
+        gang_demand_measure(&state->demand, state->context, gang);
         progress->smallest = state->demand.smallest;
+    }
+    uint32_t most =
+        asks_pool ? pool_domain_most_members(state->pool_domain, gang, &state->demand) : UINT32_MAX;
+    if (most < still_needed(progress)) {
+        progress->best = MAX(progress->best, most);
+        return;
     }
     for (guint i = 0; i < state->keys->len; i++)
         gang_key_note_changes(state->keys->pdata[i], state->changed);

@@ -152,6 +152,19 @@ class DistinctJobs(PlacementTest):
                       for each, memory in zip(cluster(2, 6, **gang(2)), (4096, 4096, 4096, 512, 512, 512))]
         self.assertIn("at most 3 could in the orders tried", self.negotiate().texts["2.0"])
 
+    def test_a_gang_that_just_fits_starts_after_many_that_do_not(self):
+        """By then gangs are judged by the room in the pool and its racks, with no attempt."""
+        self.slots = [machine(f"m{n}", 4 + n, Memory=8192, Rack=quoted(f"r{n % 2}")) for n in range(4)]
+        self.slots.append(machine("whole", 1, PartitionableSlot=False, Rack='"r1"'))
+        too_large = [each for number in range(1, 30) for each in cluster(number, 23 + number % 2, **gang(number))]
+        for key, memory, places in (("Rack", 128, 13), ("Rack", 2048, 9), ("", 128, 23), ("", 4096, 9)):
+            with self.subTest(key=key, memory=memory):
+                last = {"GangName": '"last"', "GangKey": quoted(key), "RequestMemory": memory}
+                self.jobs = too_large + cluster(30, places, **last)
+                self.assertEqual(len(self.negotiate().matches), places)
+                self.jobs = too_large + cluster(30, places + 1, **last)
+                self.assertIn(f"at most {places} could", self.negotiate().texts["30.0"])
+
     def test_a_large_gang_starts_if_it_just_fits_the_pool(self):
         self.jobs = [each | {"Units": 1 + n % 2, "RequestMemory": "128 * Units"}
                      for n, each in enumerate(cluster(1, 400, GangName='"g"'))]
