@@ -52,13 +52,14 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/scan.c \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
 	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/vain-searches.c \
 	negotiator/match/index/bars.c \
 	negotiator/match/index/bounds.c \
-	negotiator/match/index/bound-tree.c negotiator/match/index/bound-tree.h \
 	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/device-lists.c negotiator/match/index/device-lists.h \
+	negotiator/match/index/eval-texts.c negotiator/match/index/eval-texts.h \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
 	negotiator/match/index/formula.c negotiator/match/index/formula.h \
 	negotiator/match/index/grouping.c \
@@ -71,6 +72,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
+	negotiator/match/index/patterns.c negotiator/match/index/patterns.h \
 	negotiator/match/index/plan.c \
 	negotiator/match/index/postings.c \
 	negotiator/match/index/pslot-bounds.c negotiator/match/index/pslot-bounds.h \
@@ -97,6 +99,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/match-policy.h \
 	negotiator/pool/pool-private.h \
 	negotiator/pool/pool.c negotiator/pool/pool.h \
+	negotiator/pool/prefetch.h \
 	negotiator/pool/references.c negotiator/pool/references.h \
 	negotiator/pool/region.c negotiator/pool/region.h \
 	negotiator/pool/resources.c negotiator/pool/resources.h \

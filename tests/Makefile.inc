@@ -23,6 +23,7 @@ check_PROGRAMS = \
 	tests/negotiator/pool/classes \
 	tests/negotiator/pool/names \
 	tests/negotiator/rules/properties \
+	tests/negotiator/rules/warm-cycles \
 	tests/server/stale-matches \
 	tests/tools/why/truth
 
@@ -120,6 +121,7 @@ tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_classes_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
+tests_negotiator_rules_warm_cycles_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)
 tests_tools_why_truth_LDADD = $(CHECK_LDADD)
 
@@ -139,7 +141,7 @@ TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = export HAGGLE='$(abs_top_builddir)/haggle' HAGGLE_SOURCE='$(abs_top_srcdir)' \
 	HAGGLE_CC='$(CC) $(CFLAGS) $(TSAN_CFLAGS) $(LDFLAGS)' \
-	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1;
+	PYTHONPATH='$(abs_top_srcdir)/tests/support' PYTHONDONTWRITEBYTECODE=1 G_DEBUG=fatal-criticals;
 
 # Those that also run under ThreadSanitizer.
 THREADED_TESTS = tests/classad/library tests/classad/formats/properties tests/server/test_threads.py \

@@ -6,6 +6,7 @@
  * those. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <string.h>
 
@@ -172,8 +173,14 @@ static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
     return cached->data;
 }
 
+uint32_t *slot_pass_number(const Slot *slot)
+{
+    return &slot_entry(slot)->pass_number;
+}
+
 void slot_class_join(PoolBatch *batch, SlotEntry *entry)
 {
+    entry->pass_number = 0;
     entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
     INVARIANT(signature_fits(entry->slot.slot_class->signature, entry->slot.ad));
     list_add(batch->pool->classes.offering, entry, offsetof(Slot, offering_at));
@@ -213,6 +220,7 @@ void slot_classes_review(Pool *pool)
     }
     g_autoptr(PoolBatch) batch = batch_new(pool, names, count);
     for (guint i = 0; i < pool->classes.offering->len; i++) {
+        prefetch_slots_after(pool->classes.offering, i);
         SlotEntry *entry = pool->classes.offering->pdata[i];
         SlotClass *old = entry->slot.slot_class;
         if (!all && !may_change_class(batch, &entry->slot))

@@ -5,6 +5,12 @@
  * is inserted, whatever the number of jobs. */
 #include "negotiator/match/draws.h"
 #include "negotiator/match/index/index-private.h"
+#include "negotiator/pool/prefetch.h"
+
+enum {
+    FEW_LANES = 4,
+    MOST_PREFETCHED = 8,
+};
 
 SlotColumn *column_for(Section *section, ColumnKind kind, const void *operand, uint32_t root, uint32_t term)
 {
@@ -26,18 +32,36 @@ SlotColumn *attribute_column(Section *section, const Name *key)
     return *recent;
 }
 
-static Atom list_value(const SlotColumn *column, const IndexedSlot *indexed)
+static PartialScope scope_with(MatchIndex *index, const IndexedSlot *indexed, unsigned figures)
 {
-    const SlotState *state = indexed->state;
-    const Scope slot = {state->slot->ad, state->changed, state->changed_count};
+    figures = indexed->programs->kind != OFFER_FREE ? figures : 0;
+    return (PartialScope){.scope = slot_scope(index->matcher, indexed->state, figures), .side = SIDE_SLOT};
+}
+
+/* NULL if it cannot be told. */
+static const Expr *list_in(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
+{
+    if (column->kind == COLUMN_EXPRESSION) {
+        const PartialScope slot = scope_with(index, indexed, index->matcher->slot_figures);
+        return partial_list_alone(&index->partial, column->operand, &slot);
+    }
+    const Scope slot = scope_with(index, indexed, 0).scope;
     const Name *name = column->operand;
     const Expr *list = name == NULL ? program_at(indexed->programs, column->root)->exprs[column->term] : NULL;
     if (list != NULL && own_definition(list, slot.ad) != NULL)
         name = expr_name(list);
-    if (name != NULL && (figure_bit(name) != 0 || find_override(&slot, name) != NULL))
-        return ATOM_UNRESOLVED;
-    list = name != NULL ? ad_lookup(slot.ad, name) : list;
+    if (name == NULL)
+        return list;
+    if (figure_bit(name) != 0 || find_override(&slot, name) != NULL)
+        return NULL;
+    return ad_lookup(slot.ad, name) ?: expr_from_value(VALUE_OF_UNDEFINED);
+}
+
+static Atom list_value(const Expr *list)
+{
     if (list == NULL)
+        return ATOM_UNRESOLVED;
+    if (list == expr_from_value(VALUE_OF_UNDEFINED))
         return (Atom){.type = LANE_UNDEFINED};
     bool is_plain = expr_kind(list) == EXPR_LIST;
     for (size_t i = 0; is_plain && i < expr_child_count(list); i++)
@@ -45,30 +69,45 @@ static Atom list_value(const SlotColumn *column, const IndexedSlot *indexed)
     return is_plain ? (Atom){LANE_BOXED, {.box = list}} : ATOM_UNRESOLVED;
 }
 
+static Atom value_before(MatchIndex *index, const SlotColumn *column, const MergeStep *step)
+{
+    if (step->before == NULL)
+        return (Atom){.type = LANE_UNDEFINED};
+    const PartialScope slot = {.scope = slot_scope(index->matcher, step->before, 0), .side = SIDE_SLOT};
+    return partial_attribute(&index->partial, column->operand, &slot);
+}
+
 Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot *indexed)
 {
     if (column->kind == COLUMN_LIST)
-        return list_value(column, indexed);
+        return list_value(list_in(index, column->operand, indexed));
+    if (column->kind == COLUMN_BEFORE)
+        return value_before(index, column, (const MergeStep *)indexed->state);
     if (column->kind == COLUMN_DRAW_KEY)
         return (Atom){LANE_BOXED, {.bits = slot_draw_key(indexed->state)}};
-    unsigned figures = indexed->programs->kind != OFFER_FREE ? index->matcher->slot_figures : 0;
+    unsigned figures = index->matcher->slot_figures;
     PartialEvaluator *partial = &index->partial;
     const Expr *expr = NULL;
     if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS)
         expr = program_at(indexed->programs, column->root)->exprs[column->term];
     if (column->kind == COLUMN_PARAMETER && expr_kind(expr) == EXPR_LITERAL)
         return partial_evaluate(partial, expr, NULL, NULL);
-    if (column->kind == COLUMN_ATTRIBUTE && figures != 0) {
+    bool is_unchanged = indexed->state->changed_count == 0;
+    if (column->kind == COLUMN_ATTRIBUTE && (figures != 0 || is_unchanged)) {
         const Expr *own = ad_lookup(indexed->state->slot->ad, column->operand);
-        unsigned figure = figure_bit(column->operand);
-        if (figure != 0 || own == NULL || expr_kind(own) == EXPR_LITERAL)
+        unsigned figure = figures != 0 ? figure_bit(column->operand) : 0;
+        bool is_literal = own != NULL && expr_kind(own) == EXPR_LITERAL;
+        if (figure == 0 && is_unchanged && is_literal)
+            return partial_evaluate(partial, own, NULL, NULL);
+        if (figure != 0 || own == NULL || is_literal)
             figures = figure;
     }
-    const PartialScope slot = {.scope = slot_scope(index->matcher, indexed->state, figures),
-                               .side = SIDE_SLOT};
+    const PartialScope slot = scope_with(index, indexed, figures);
     switch (column->kind) {
     case COLUMN_ATTRIBUTE:
         return partial_attribute(partial, column->operand, &slot);
+    case COLUMN_EXPRESSION:
+        return partial_evaluate_alone(partial, column->operand, &slot, true);
     case COLUMN_PARAMETER: {
         Atom atom = partial_evaluate(partial, expr, &slot.scope, NULL);
         return column->term == 0 ? atom_of_whole(atom) : atom;
@@ -78,17 +117,32 @@ Atom column_value(MatchIndex *index, const SlotColumn *column, const IndexedSlot
     }
 }
 
-/* Most slots have an attribute where the first of them does. */
-static void prefetch_values(const SlotColumn *column, const Leaf *leaf, Mask lanes)
+PREFETCHER void prefetch_in_lanes(const Leaf *leaf, Mask lanes, const Name *name)
 {
-    if ((lanes & (lanes - 1)) == 0)
+    while (lanes != 0)
+        prefetch_attribute(leaf->lanes[take_lane(&lanes)].state->slot->ad, name);
+}
+
+/* A leaf's slots lie far apart, but most read the attributes that the first of them does. */
+static void prefetch_column(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes)
+{
+    if (__builtin_popcountll(lanes) < FEW_LANES)
         return;
-    const Ad *first = leaf->lanes[first_lane(lanes)].state->slot->ad;
-    int position = column->kind == COLUMN_ATTRIBUTE ? ad_layout_find(first->layout, column->operand) : -1;
-    while (lanes != 0) {
-        const Ad *ad = leaf->lanes[take_lane(&lanes)].state->slot->ad;
-        __builtin_prefetch(ad);
-        __builtin_prefetch(ad->values + MAX(position, 0));
+    const IndexedSlot *first = &leaf->lanes[first_lane(lanes)];
+    if (column->kind == COLUMN_ATTRIBUTE) {
+        prefetch_in_lanes(leaf, lanes, column->operand);
+    } else if (column->kind == COLUMN_JOB_READS) {
+        const NameList *list = column->operand;
+        for (uint32_t i = 0; i < MIN(list->count, MOST_PREFETCHED); i++)
+            prefetch_in_lanes(leaf, lanes, list->names[i]);
+    } else if (column->kind == COLUMN_PARAMETER || column->kind == COLUMN_OWN_READS) {
+        References *refs = &index->partial.refs;
+        references_start(refs, first->state->slot->ad);
+        references_add_expr(refs, program_at(first->programs, column->root)->exprs[column->term],
+                            FOLLOW_PLAIN);
+        for (uint32_t i = 0; i < MIN(refs->lookup_count, MOST_PREFETCHED); i++)
+            if (refs->lookups[i].expr != NULL)
+                prefetch_in_lanes(leaf, lanes, refs->lookups[i].name);
     }
 }
 
@@ -114,7 +168,7 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     block->filled |= missing;
     block->strings &= ~missing;
     lane_types_merge(&block->types, missing, &(LaneTypes){0});
-    prefetch_values(column, leaf, missing);
+    prefetch_column(index, column, leaf, missing);
     while (missing != 0) {
         unsigned lane = take_lane(&missing);
         Atom atom = column_value(index, column, &leaf->lanes[lane]);

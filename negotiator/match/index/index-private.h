@@ -24,6 +24,8 @@
  *   PoolJobs.layouts    the idle jobs' layouts                              nothing: it may hold more
  *   resource_lists      parsed resource lists     MachineResources          nothing
  *   Signature.risks     if it may be too costly   signature                 nothing
+ *   JobForm             the same; which requests  job classes that differ   nothing
+ *                       are constant or required  only in literals
  *   Autocluster.least   the least it asks for     autocluster               nothing
  *   submitter_memo()    its smallest jobs; its    submitter                 a job or slot of its added or
  *                       runs, by time waited                                removed
@@ -31,6 +33,8 @@
  *                       pass
  *   KeptRanks           ranks that read only the  slot                      its removal; unused while the
  *                       slot's ad                                           cycle has changed the slot
+ *   JobClass.vain_at    that older slots make it  job class, offer kind     nothing: newer slots are tried,
+ *                       no offer                                            as are those that may vary
  *
  * In the pool, until the end of one batch of pending ads:
  *   AttrReader          where attributes are      the ad's layouts          nothing
@@ -48,8 +52,8 @@
  *                                                                           reads usage
  *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
  *                                                 fewest cores, Bar         leaf; a change to the bar there
- *   Dictionary          slots by the values, or   column, delimiters        nothing: it only grows, and takes
- *                       words, in a column                                  in insertions before each use
+ *   Dictionary          slots by a column's       column, kind of key       nothing: it only grows, and takes
+ *                       values, words or pieces                             in insertions before each use
  *     .found            the lanes of one probe    probe                     any change in the section
  *   OpaqueMemo          an opaque term's value    two reads ids             nothing: ids stand for values
  *   TracedExpr          job attributes it read    expression                nothing: it only grows
@@ -68,16 +72,19 @@
  *   ClaimClasses        each claim's class        occupied slot             nothing: what changes has none
  *     .permissions      if a job may preempt it   claim class               another job's values; usage
  *     .known            the same                  the values that it reads  nothing
- *   PslotBounds         room and ranks, by the    pslot                     a change in it or a child; a
- *                       children taken in                                   child's permission; its Rank
- *     .known            a knob's rank             the values that it reads  nothing
+ *   MergeStep           a pslot's room and ranks  pslot, children taken in  a change in it or a child; its
+ *                                                                           Rank; an earlier permission
+ *   KnownRank           a knob's rank             the values that it reads  nothing
  *   KeptOffer           a pslot's offer, and an   pslot                     the same; another autocluster or
  *                       ADMIT_NEVER                                         submitter; usage, if it is read;
  *                                                                           for the refusal, any rollback
  *
  * In MatchIndex.plan_store, which is also emptied between searches if it grows too large:
  *   JobPrograms         folded Requirements and   the job's expressions,    nothing
- *                       Rank                      whatever its literals
+ *                       Rank                      whatever its literals;
+ *                                                 the texts of its eval()s
+ *     .fixed            bindings of clauses with  section                   nothing
+ *                       no job's own value
  *   JobPlan             cuts, section plans       job class, figures read,  nothing
  *                                                 submitter if priority
  *                                                 may preempt
@@ -108,7 +115,8 @@ struct SlotPrograms {
     bool ranks_are_precondition; /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
     Formula *preconditions, own_knobs[KNOB_COUNT];
-    Section *sections[1 << KNOB_COUNT]; /* by the knobs that depend on the job */
+    Section *sections[1 << KNOB_COUNT];                         /* by the knobs that depend on the job */
+    Section *merged_sections[OFFER_FREE][1 << KNOB_PREEMPTION]; /* by kind of preemption, then likewise */
 };
 
 /* A "root" is the number of a whole expression. A slot class's are its knobs, then its clauses. A job's need
@@ -179,9 +187,14 @@ struct MatchIndex {
     GArray *thresholds;     /* scratch */
     BoundProgram *recent_bindings[RECENT_BINDINGS];
     GArray *upper_bounds; /* scratch, of BranchUpperBounds */
+    GPtrArray *among;     /* scratch, of LaneRef */
     uint64_t serial;
     uint32_t searches;
     const Job *job; /* of the current search */
+    struct {
+        const Offer *offer;
+        const LaneRef *step;
+    } judged; /* the offer of a MergeStep that an admit function now has, if any */
     OpaqueMemo *memos;
     size_t memo_mask;
 #ifdef CHECK_INVARIANTS
@@ -223,6 +236,10 @@ typedef struct {
 
 void index_insert_slots(MatchIndex *index);
 void index_move_changed(MatchIndex *index);
+/* Gives the step a lane, unless it fails a precondition. The ranks are bounds, and infinite where the job has
+ * a say. Without `by_programs`, searches go by those and the cut alone. */
+void index_insert_step(MatchIndex *index, MergeStep *step, OfferKind kind, const double *ranks,
+                       bool by_programs);
 
 /* columns.c */
 
@@ -239,11 +256,13 @@ typedef struct {
 typedef enum {
     COLUMN_NEW,
     COLUMN_ATTRIBUTE,
+    COLUMN_EXPRESSION, /* of a TERM_SLOT_EXPRESSION */
     COLUMN_PARAMETER,
     COLUMN_OWN_READS, /* the reads id of the slot's own opaque term */
     COLUMN_JOB_READS, /* the reads id of what a job's opaque term reads */
-    COLUMN_LIST,      /* an attribute or a parameter, boxed, if it is a list of literals */
+    COLUMN_LIST,      /* another column's value, boxed, if it is a list of literals */
     COLUMN_DRAW_KEY,  /* see draws.h */
+    COLUMN_BEFORE,    /* an attribute in MergeStep.before */
 } ColumnKind;
 
 struct SlotColumn {
@@ -251,7 +270,7 @@ struct SlotColumn {
     IdTable bounds; /* see bounds.c */
     ColumnKind kind;
     bool reads_usage;
-    const void *operand; /* a name or a set of them */
+    const void *operand; /* a name, a set of them, an expression or a column */
     uint32_t root, term;
 };
 
@@ -277,7 +296,7 @@ static inline const LaneBlock *column_block(MatchIndex *index, SlotColumn *colum
 typedef struct {
     SlotColumn *column; /* if it differs by slot; for an opaque term, the slot's reads id */
     Atom atom;          /* if not; for an opaque term, the job's reads id */
-    Probe *probe;       /* optional, for a test of equality or membership */
+    Probe *probe;       /* optional, for a test of equality, of membership or with a pattern */
 } TermInput;
 
 enum {
@@ -354,6 +373,9 @@ typedef struct {
     bool unresolved;
     bool costly_ranks; /* the evaluator works some out */
     Threshold *thresholds;
+    /* Optional, in a merged section: the thresholds on COLUMN_BEFORE. A job fits a step that meets them all
+     * only if it fits the one before, and so never takes it. */
+    Threshold *before;
     BoundProgram **clauses; /* those that read usage last */
     uint32_t threshold_count, clause_count, cacheable_count;
     RankBindings *ranks; /* made on demand */
