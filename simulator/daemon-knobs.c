@@ -22,6 +22,8 @@ static const char *const patterns[DAEMON_KIND_COUNT] = {
 static const char *const haggles_own[] = {"RESERVATION_DELAY", "RESERVATION_DEBT_DELAY", "START_LIMIT_NAMES",
                                           "JOB_LOAD_ADJUSTMENT", "NEGOTIATOR_OPTIMIZE_BATCH"};
 
+static const char *const in_slot_ads[] = {"START", "RANK"};
+
 const char *daemon_knobs_pattern(DaemonKind kind)
 {
     return patterns[kind];
@@ -218,6 +220,13 @@ void config_warn_of_ignored(const Config *config, bool with_daemons, WarnFunc wa
     if (of_haggle->len > 0)
         warn("HTCondor's negotiator ignores %s; the NEGOTIATOR line of 99-haggle.conf chooses Haggle's",
              of_haggle->str);
+
+    g_autoptr(GString) of_slots = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(in_slot_ads); i++)
+        if (config_is_set(config, in_slot_ads[i]))
+            list_knob(of_slots, config, in_slot_ads[i]);
+    if (of_slots->len > 0)
+        warn("machines have the Start and Rank of their own ads, so the run ignores %s", of_slots->str);
 
     g_autoptr(GString) others = g_string_new(NULL);
     g_autoptr(GArray) unfollowed = config_unfollowed(config);

@@ -75,6 +75,7 @@ libtools_a_SOURCES = \
 	tools/source/negotiator-choice.c tools/source/negotiator-choice.h \
 	tools/source/operands.c tools/source/operands.h \
 	tools/source/pool-model.c tools/source/pool-model.h \
+	tools/source/recent-jobs.c tools/source/recent-jobs.h \
 	tools/source/snapshot-files.c tools/source/snapshot-files.h \
 	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
 	tools/source/snapshot-live.c tools/source/snapshot-live.h \

@@ -42,7 +42,9 @@ static void put_query(CedarStream *stream, const AdQuery *query)
     if (query->projection != NULL)
         ad_builder_take(ad, NAME("Projection"), expr_ref(query->projection));
     if (query->limit > 0)
-        ad_builder_set(ad, NAME("LimitResults"), value_integer(query->limit));
+        ad_builder_set(ad,
+                       query->command == CEDAR_QUERY_HISTORY ? NAME("NumJobMatches") : NAME("LimitResults"),
+                       value_integer(query->limit));
     if (query->manner & AD_WITH_SECRETS)
         ad_builder_set(ad, NAME("SendPrivateAttributes"), value_boolean(true));
     if (query->command == CEDAR_QUERY_JOBS)

@@ -199,11 +199,11 @@ class Commands(ModelTest):
         def named(*options, more=""):
             config = "CLAIM_WORKLIFE = 60\nDEFRAG.DEFRAG_INTERVAL = 5\nRESERVATION_DELAY = 0\nPREEMPT = true\n" + more
             said = self.run_scenario([machines(), job(1, "ana", 0, 1)], *options, config=config).stderr
-            return set(re.findall(r"(\w+) \(sim.config:\d\)", said))
+            return set(re.findall(r"(\w+) \(sim.config:\d+\)", said))
 
         self.assertEqual(named(), {"CLAIM_WORKLIFE", "DEFRAG_INTERVAL", "PREEMPT"})
         self.assertEqual(named("--htcondor"), {"RESERVATION_DELAY", "PREEMPT"})
-        self.assertEqual(named("--htcondor", more=DROP_IN), {"PREEMPT"})
+        self.assertEqual(named("--htcondor", more=DROP_IN + "START = false"), {"PREEMPT", "START"})
 
     def test_mistakes(self):
         for options, config, status, words in [

@@ -97,12 +97,17 @@ static bool read_history_span(LiveFilter *filter, bool has_work, GError **error)
 {
     if (given.history != NULL && (has_work || !snapshot_is_htcondor()))
         return usage_error(error, "--history needs --pool, and neither --jobs nor --scenario");
-    return duration_parse(given.history ?: USUAL_HISTORY, &filter->history_seconds, error) &&
-           (filter->history_seconds > 0 || usage_error(error, "--history must be at least 1s"));
+    int64_t span = 0;
+    if (!duration_parse(given.history ?: USUAL_HISTORY, &span, error))
+        return false;
+    /* Jobs from before the start would all arrive at once. */
+    bool is_from_start = given.history == NULL && snapshot_now() != NULL;
+    filter->jobs_since = MAX(1, is_from_start ? *snapshot_now() : g_get_real_time() / G_USEC_PER_SEC - span);
+    return span > 0 || usage_error(error, "--history must be at least 1s");
 }
 
 /* Files of jobs are read as a stream, by the workload. */
-static Snapshot *load_snapshot(bool with_daemons, GError **error)
+static Snapshot *load_snapshot(GError **error)
 {
     bool has_work = snapshot_job_paths() != NULL || given.scenarios != NULL;
     SnapshotParts parts = snapshot_given() & ~(has_work ? SNAPSHOT_JOBS : 0);
@@ -111,7 +116,8 @@ static Snapshot *load_snapshot(bool with_daemons, GError **error)
                            "or --scenario FILE");
         return NULL;
     }
-    LiveFilter filter = {.wants_daemon_knobs = with_daemons};
+    /* A run without the model names those knobs. */
+    LiveFilter filter = {.wants_daemon_knobs = true};
     if (!read_history_span(&filter, has_work, error))
         return NULL;
     /* A snapshot has the last of several configurations, which may be a pipe that can be read only once. And
@@ -173,7 +179,7 @@ static bool write_file(const char *path, GString *taken, GError **error)
 
 static bool simulate(ParallelRuns *runs, WorkloadSources *sources, OutcomeFormat format, GError **error)
 {
-    g_autoptr(Snapshot) snapshot = load_snapshot(runs->with_daemons, error);
+    g_autoptr(Snapshot) snapshot = load_snapshot(error);
     if (snapshot == NULL)
         return false;
     sources->slots = snapshot->slots;

@@ -2,11 +2,12 @@
 
 #include "htcondor/cedar/query.h"
 #include "simulator/daemon-knobs.h"
+#include "tools/output/duration.h"
 #include "tools/output/output.h"
 #include "tools/source/htcondor-daemons.h"
 #include "tools/source/negotiator-choice.h"
+#include "tools/source/recent-jobs.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -22,7 +23,7 @@ typedef struct {
     GStrv collectors;
     double timeout;
     AdQuery filter;     /* for slots and jobs; the command is unset */
-    int64_t jobs_since; /* as history_seconds in a LiveFilter, but a date */
+    int64_t jobs_since; /* as in a LiveFilter */
 } HTCondorSource;
 
 static void source_clear(HTCondorSource *source)
@@ -79,26 +80,9 @@ static bool locate(const HTCondorSource *source, CedarCommand kind, GPtrArray *d
 typedef struct {
     const Ad *schedd;
     GPtrArray *jobs;
+    int64_t history_begins; /* as for recent_jobs_fetch() */
     GError *failure;
 } ScheddJobs;
-
-/* The queue comes first, so that a job that ends meanwhile is not missed. */
-static void fetch_recent(const HTCondorSource *source, const Callee *schedd, ScheddJobs *queue)
-{
-    g_autofree char *recent = g_strdup_printf("QDate >= %" PRId64, source->jobs_since);
-    /* A job that lingered in the queue is out of order in the history. */
-    g_autofree char *earlier = g_strdup_printf(
-        "EnteredCurrentStatus < %" PRId64 " && LeaveJobInQueue =?= false", source->jobs_since);
-    g_autoptr(ConstExpr) constraint = expr_parse_trusted(recent);
-    g_autoptr(ConstExpr) until = expr_parse_trusted(earlier);
-    AdQuery jobs = {CEDAR_QUERY_JOBS, .constraint = constraint};
-    AdQuery history = {CEDAR_QUERY_HISTORY, .constraint = constraint, .until = until};
-    if (cedar_query(source->security, schedd, &jobs, queue->jobs, &queue->failure) &&
-        !cedar_query(source->security, schedd, &history, queue->jobs, &queue->failure)) {
-        g_prefix_error(&queue->failure, "it gives no history: ");
-        g_ptr_array_set_size(queue->jobs, 0);
-    }
-}
 
 static void fetch_queue(gpointer task, gpointer data)
 {
@@ -108,7 +92,8 @@ static void fetch_queue(gpointer task, gpointer data)
     query.command = CEDAR_QUERY_JOBS;
     Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
     if (source->jobs_since != 0)
-        fetch_recent(source, &schedd, queue);
+        recent_jobs_fetch(source->security, &schedd, source->jobs_since, queue->jobs, &queue->history_begins,
+                          &queue->failure);
     else
         cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
@@ -132,6 +117,11 @@ static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **erro
         if (failure != NULL)
             output_warning("the jobs of the schedd %s are left out: %s",
                            literal_text(queues[i].schedd, NAME("Name")), failure->message);
+        if (queues[i].history_begins > source->jobs_since)
+            output_warning(
+                "the history of the schedd %s reaches back only %s, so any earlier work is missing",
+                literal_text(queues[i].schedd, NAME("Name")),
+                duration_format(MAX(1, snapshot->now - queues[i].history_begins)).text);
         failures += failure != NULL;
         if (failure == NULL && snapshot->daemons != NULL)
             htcondor_daemons_add_schedd(snapshot->daemons, queues[i].schedd, queues[i].jobs);
@@ -269,8 +259,7 @@ bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char 
     g_auto(HTCondorSource) source = {0};
     if (!source_open(&source, hosts, filter, error))
         return false;
-    if (filter != NULL && filter->history_seconds > 0)
-        source.jobs_since = MAX(1, snapshot->now - filter->history_seconds);
+    source.jobs_since = filter != NULL ? filter->jobs_since : 0;
     AdQuery slots = source.filter;
     slots.command = CEDAR_QUERY_SLOTS;
     if (parts & SNAPSHOT_DAEMONS)

@@ -10,9 +10,9 @@ struct LiveFilter {
     const char *constraint; /* in the bracketed syntax; or NULL */
     /* Attribute names, NULL-terminated; NULL for all. Those that they refer to come too. */
     const char *const *projection;
-    /* These two are for an HTCondor pool alone. Unless the first is 0, the jobs are those submitted in so
-     * many last seconds, with those that have left the queue. */
-    int64_t history_seconds;
+    /* These two are for an HTCondor pool alone. Unless the first is 0, the jobs are those submitted since
+     * that date, with those that have left the queue. */
+    int64_t jobs_since;
     bool wants_daemon_knobs; /* those of simulator/daemon-knobs.h */
 };
 
