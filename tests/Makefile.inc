@@ -43,6 +43,7 @@ TESTS = \
 	tests/negotiator/cycle/test_whole_slots.py \
 	tests/negotiator/match/test_matching.py \
 	tests/negotiator/match/test_runaways.py \
+	tests/negotiator/rules/test_debts.py \
 	tests/negotiator/rules/test_distinct_jobs.py \
 	tests/negotiator/rules/test_gang_affinity.py \
 	tests/negotiator/rules/test_live.py \

@@ -1,4 +1,4 @@
-/* haggle reservations: what is held for large jobs, and what that has cost. */
+/* haggle reservations: what is held for large jobs and for debts, and what that has cost. */
 #include "negotiator/rules/reservations.h"
 #include "tools/command/command.h"
 #include "tools/output/duration.h"
@@ -18,17 +18,37 @@ static void add_row(Rows *rows, Evaluator *evaluator, const Ad *note, int64_t no
     int64_t held = now - CLAMP(ad_integer(evaluator, note, NAME("HeldSince"), now), 0, now);
     double cpus = ad_number(evaluator, note, NAME("IdleCpus"), 0);
     double hours = reservation_note_idle_core_hours(evaluator, note, now);
+    const char *owed_to = ad_string(evaluator, note, NAME("ForDebtTo"), NULL);
     DurationText waited_text = duration_format(waited), held_text = duration_format(held);
     Phrase cpus_text = phrase_printf("%g", cpus), hours_text = phrase_printf("%.2f", hours);
     const RowField fields[] = {
         {"slot", {"Slot", ALIGN_LEFT}, .value = value_cstring(slot)},
         {"job", {"For job", ALIGN_LEFT}, .value = value_cstring(job)},
         {"submitter", {"Submitter", ALIGN_LEFT}, .value = value_cstring(submitter)},
+        {"owed_to", {"Owed to", ALIGN_LEFT}, .value = value_cstring(owed_to)},
         {"jobs", {"Jobs", ALIGN_RIGHT}, .value = value_integer(jobs)},
         {"waited_seconds", {"Waited", ALIGN_RIGHT}, value_integer(waited), .text = waited_text.text},
         {"held_seconds", {"Held", ALIGN_RIGHT}, value_integer(held), .text = held_text.text},
         {"idle_cpus", {"Idle cores", ALIGN_RIGHT}, value_real(cpus), .text = cpus_text.text},
         {"idle_core_hours", {"Idle core-hours", ALIGN_RIGHT}, value_real(hours), .text = hours_text.text},
+    };
+    rows_add(rows, fields, G_N_ELEMENTS(fields));
+}
+
+static void add_debt(Rows *rows, Evaluator *evaluator, const Ad *note)
+{
+    const char *name = ad_string(evaluator, note, NAME("OwedTo"), NULL);
+    if (name == NULL)
+        return;
+    const char *promise = ad_string(evaluator, note, NAME("Promise"), "");
+    double owed = ad_number(evaluator, note, NAME("Owed"), 0),
+           held = ad_number(evaluator, note, NAME("Held"), 0);
+    Phrase owed_text = phrase_printf("%g", owed), held_text = phrase_printf("%g", held);
+    const RowField fields[] = {
+        {"owed_to", {"Owed to", ALIGN_LEFT}, .value = value_cstring(name)},
+        {"promise", {"Under its", ALIGN_LEFT}, .value = value_cstring(promise)},
+        {"owed", {"By", ALIGN_RIGHT}, value_real(owed), .text = owed_text.text},
+        {"reserved", {"Reserved", ALIGN_RIGHT}, value_real(held), .text = held_text.text},
     };
     rows_add(rows, fields, G_N_ELEMENTS(fields));
 }
@@ -41,6 +61,10 @@ static void print_reservations(const Inquiry *inquiry, Json *json)
     for (guint i = 0; notes != NULL && i < notes->len; i++)
         add_row(&rows, inquiry->evaluator, notes->pdata[i], inquiry->snapshot->now);
     bool any = rows_end(&rows, NULL);
+    Rows debts = rows_begin(json, "debts");
+    for (guint i = 0; notes != NULL && i < notes->len; i++)
+        add_debt(&debts, inquiry->evaluator, notes->pdata[i]);
+    rows_end(&debts, "Debts, in slot weight");
     double hours = reservation_idle_core_hours(ledger, inquiry->snapshot->now);
     if (json != NULL)
         json_real(json, "idle_core_hours", hours);

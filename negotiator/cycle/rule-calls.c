@@ -39,6 +39,11 @@ void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
     return NULL;
 }
 
+const GroupRecord *cycle_group(const Cycle *cycle, const Group *group)
+{
+    return group_record(cycle, group);
+}
+
 AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)
 {
     AutoclusterState *autocluster = &cycle->autoclusters[job->autocluster->index];

@@ -50,5 +50,7 @@ void schedule_follow_up(Schedule *schedule, const CycleResult *result, bool pree
 bool schedule_set_running_defaults(Config *config, GError **error)
 {
     return config_is_set(config, "RESERVATION_DELAY") ||
-           config_read_text(config, "default", "RESERVATION_DELAY = 3600\n", error);
+           (config_read_text(config, "default", "RESERVATION_DELAY = 3600\n", error) &&
+            (config_is_set(config, "RESERVATION_DEBT_DELAY") ||
+             config_read_text(config, "default", "RESERVATION_DEBT_DELAY = 0\n", error)));
 }

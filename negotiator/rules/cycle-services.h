@@ -6,8 +6,9 @@
 
 #include "negotiator/rules/rule.h"
 
-/* The submitter's figures as they now stand. */
+/* A submitter's or a group's figures as they now stand. */
 const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *submitter);
+const GroupRecord *cycle_group(const Cycle *cycle, const Group *group);
 /* How many of a run's jobs are matched. They are always its first. */
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run);
 

@@ -83,7 +83,7 @@ bool hold_has_room(const SlotHold *hold)
 {
     for (guint i = 0; i < hold->resources->len; i++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
-        if (resource->free < hold->first_jobs * resource->each - TOLERANCE)
+        if (resource->free < hold_least_jobs(hold) * resource->each - TOLERANCE)
             return false;
     }
     return hold->slot->occupant == NULL && hold->slot->candidate;
@@ -106,7 +106,7 @@ bool hold_is_usable(const RuleContext *context, const SlotHold *hold)
 {
     Offer offer;
     return matcher_fit(context->matcher, hold->run->jobs[0], hold->slot, &offer) == REFUSAL_NONE &&
-           places_for(context, hold, &offer, NULL) == hold->jobs;
+           places_for(context, hold, &offer, NULL) >= hold_least_jobs(hold);
 }
 
 /* The cut that the tester has just made. */
@@ -145,6 +145,21 @@ static Fractions list_resources(const HoldPlanner *planner, const Offer *offer, 
     return fractions;
 }
 
+/* `each` is the weight of one job. */
+static uint32_t jobs_to_hold(const HoldRequest *request, const SlotHold *hold, Fractions fractions,
+                             double each)
+{
+    double jobs = fmin(request->jobs, floor(1 / fractions.largest + TOLERANCE));
+    if (request->reservation->is_gang)
+        return (uint32_t)jobs;
+    jobs = fmin(jobs, floor(request->room / each + TOLERANCE));
+    for (guint i = 0; i < hold->resources->len; i++) {
+        const HeldResource *resource = &g_array_index(hold->resources, HeldResource, i);
+        jobs = fmin(jobs, floor(resource->free / resource->each + TOLERANCE) + 1);
+    }
+    return (uint32_t)fmax(1, jobs);
+}
+
 SlotHold *hold_plan(HoldPlanner *planner, const HoldRequest *request, const Slot *slot)
 {
     const RuleContext *context = planner->context;
@@ -157,17 +172,22 @@ SlotHold *hold_plan(HoldPlanner *planner, const HoldRequest *request, const Slot
     Offer offer;
     fill_offer(planner, slot, &offer);
     SlotHold *hold = g_new(SlotHold, 1);
-    *hold = (SlotHold){.reservation = request->reservation, .slot = slot, .run = request->run};
+    *hold = (SlotHold){
+        .reservation = request->reservation, .slot = slot, .run = request->run, .debt = request->debt};
     hold->resources = g_array_sized_new(FALSE, FALSE, sizeof(HeldResource), offer.cut_count);
     Fractions fractions = list_resources(planner, &offer, hold);
     bool is_cut = fractions.largest > 0 && !context->policy->match.whole_slots;
-    bool packs = is_cut && hold->reservation->is_gang && job_attribute(job->ad, NAME("AntiAffinity")) == NULL;
+    bool is_gang = hold->reservation->is_gang;
+    bool packs =
+        is_cut && (is_gang ? job_attribute(job->ad, NAME("AntiAffinity")) == NULL
+                           : hold->debt != NULL && !job_needs_machine_to_itself(context->evaluator, job));
+    double weight = emptied_weight(planner, slot, emptied);
     hold->first_jobs = hold->jobs =
-        packs ? (uint32_t)fmin(request->jobs, floor(1 / fractions.largest + TOLERANCE)) : 1;
+        packs ? jobs_to_hold(request, hold, fractions, weight * fractions.largest) : 1;
 
     /* A machine that is still emptying is not given up for a refusal that may pass, such as a start limit's.
      */
-    if (request->earlier == NULL || packs || hold_has_room(hold)) {
+    if (request->earlier == NULL || (packs && is_gang) || hold_has_room(hold)) {
         offer.cut_count = is_cut ? offer.cut_count : 0;
         hold->jobs = places_for(context, hold, &offer, emptied);
         /* A rule may have raised the cut. */
@@ -190,8 +210,8 @@ SlotHold *hold_plan(HoldPlanner *planner, const HoldRequest *request, const Slot
                                   ad_boolean(context->evaluator, request->earlier, NAME("Contested"), false));
     }
     hold->whole = hold->needs_empty || hold->contested;
-    double weight = emptied_weight(planner, slot, emptied);
     hold->weight = hold->whole ? weight : weight * fractions.largest * hold->jobs;
     hold->cost = is_cut ? weight * fractions.of_cpus * hold->jobs : weight;
+    hold->owed_each = (hold->whole ? weight : hold->cost) / hold->jobs;
     return hold;
 }

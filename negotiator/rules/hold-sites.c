@@ -4,11 +4,19 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    /* Once this many sites have been measured, an order by time stands for all other jobs. */
+    MAX_MEASURED = 100000,
+};
+
 struct Sites {
     Evaluator *evaluator;
+    Outlooks *outlooks; /* NULL unless they go by time */
     GArray *all;
     guint left; /* in the heap */
     bool ordered;
+    bool timed;                    /* those that lack something have their distances in seconds */
+    size_t measured;               /* sites, over all orders */
     double wanted[SITE_RESOURCES]; /* by the job that they are ordered for */
 };
 
@@ -29,6 +37,11 @@ void sites_free(Sites *sites)
 {
     g_array_unref(sites->all);
     g_free(sites);
+}
+
+void sites_go_by_time(Sites *sites, Outlooks *outlooks)
+{
+    sites->outlooks = outlooks;
 }
 
 static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[SITE_RESOURCES])
@@ -80,6 +93,12 @@ static void sift_up(Site *heap, guint at)
     heap[at] = site;
 }
 
+static void make_heap(Sites *sites)
+{
+    for (guint at = sites->left / 2; at-- > 0;)
+        sift_down((Site *)sites->all->data, sites->left, at);
+}
+
 /* A site is as far as the largest fraction of any request that it lacks. */
 static void order(Sites *sites)
 {
@@ -91,16 +110,30 @@ static void order(Sites *sites)
             if (sites->wanted[i] > 0)
                 heap[at].distance = fmax(heap[at].distance, 1 - heap[at].free[i] / sites->wanted[i]);
     }
-    for (guint at = sites->left / 2; at-- > 0;)
-        sift_down(heap, sites->left, at);
+    make_heap(sites);
     sites->ordered = true;
+    sites->timed = false;
+    sites->measured += sites->left;
+}
+
+/* Put off until those with room have been taken, since it reads every running job. */
+static void order_by_time(Sites *sites)
+{
+    for (guint at = 0; at < sites->left; at++) {
+        Site *site = &g_array_index(sites->all, Site, at);
+        site->outlook = site->outlook ?: outlook_of(sites->outlooks, site->slot);
+        site->distance = outlook_seconds(site->outlook, site->free, sites->wanted);
+    }
+    make_heap(sites);
+    sites->timed = true;
 }
 
 void sites_start(Sites *sites, const Job *job)
 {
     double wanted[SITE_RESOURCES];
     measure(sites->evaluator, job->ad, true, wanted);
-    for (int i = 0; i < SITE_RESOURCES; i++) {
+    bool order_stands = sites->outlooks != NULL && sites->measured >= MAX_MEASURED;
+    for (int i = 0; !order_stands && i < SITE_RESOURCES; i++) {
         sites->ordered &= sites->wanted[i] == wanted[i];
         sites->wanted[i] = wanted[i];
     }
@@ -110,10 +143,17 @@ void sites_start(Sites *sites, const Job *job)
         sift_up((Site *)sites->all->data, sites->left++);
 }
 
+bool sites_next_has_room(const Sites *sites)
+{
+    return sites->left > 0 && g_array_index(sites->all, Site, 0).distance <= 0;
+}
+
 const Site *sites_next(Sites *sites)
 {
     if (sites->left == 0)
         return NULL;
+    if (sites->outlooks != NULL && !sites->timed && !sites_next_has_room(sites))
+        order_by_time(sites);
     Site *heap = (Site *)sites->all->data;
     Site closest = heap[0];
     heap[0] = heap[--sites->left];

@@ -55,7 +55,7 @@ void reservation_pause(const Reservation *reservation, Windows *paused)
     windows_get(paused, key)->added = 1;
 }
 
-static bool is_paused(const Job *job, const Windows *paused)
+bool job_is_paused(const Job *job, const Windows *paused)
 {
     if (paused->all->len == 0)
         return false;
@@ -63,7 +63,12 @@ static bool is_paused(const Job *job, const Windows *paused)
     return windows_total(paused, key) > 0;
 }
 
-static void reservation_free(void *data)
+Reservation *reservation_new(const JobRun *run, int64_t since)
+{
+    return g_memdup2(&(Reservation){.job = run->jobs[0], .run = run, .since = since}, sizeof(Reservation));
+}
+
+void reservation_free(void *data)
 {
     g_clear_pointer(&((Reservation *)data)->holds, g_ptr_array_unref);
     g_free(data);
@@ -93,13 +98,12 @@ static int compare_submitters(const void *left, const void *right)
 static void enter_next(ReservationLine *line, SubmitterRuns *runs)
 {
     while (runs->next < runs->end && ((runs->without_small && runs->next->is_small) ||
-                                      is_paused(runs->next->run->jobs[0], line->paused)))
+                                      job_is_paused(runs->next->run->jobs[0], line->paused)))
         runs->next++;
     if (runs->next == runs->end || !((double)(line->now - runs->next->since) >= line->delay))
         return;
     const WaitingRun *next = runs->next++;
-    runs->first = g_new(Reservation, 1);
-    *runs->first = (Reservation){.job = next->run->jobs[0], .run = next->run, .since = next->since};
+    runs->first = reservation_new(next->run, next->since);
     g_ptr_array_add(line->made, runs->first);
     g_tree_insert(line->submitters, runs, runs);
 }
@@ -117,8 +121,7 @@ static bool is_settled(const Ad *job, int64_t since, int64_t now)
            is_literal_or_absent(job, NAME("QDate"));
 }
 
-/* Whether it asks for one core, and has no say in where its threads and other jobs go. */
-static bool is_small(const RuleContext *context, const Job *job)
+bool job_is_small(const RuleContext *context, const Job *job)
 {
     return is_literal_or_absent(job->ad, NAME("RequestCpus")) &&
            ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) <= 1 &&
@@ -143,7 +146,7 @@ static RunsByWait *sort_runs(const RuleContext *context, const Submitter *submit
         int64_t since = job_idle_since(context, run->jobs[0]);
         sorted->is_settled &= is_settled(run->jobs[0]->ad, since, context->now);
         in_order &= sorted->count == 0 || sorted->runs[sorted->count - 1].since <= since;
-        sorted->runs[sorted->count++] = (WaitingRun){since, run, is_small(context, run->jobs[0])};
+        sorted->runs[sorted->count++] = (WaitingRun){since, run, job_is_small(context, run->jobs[0])};
     }
     if (!in_order)
         qsort(sorted->runs, sorted->count, sizeof(WaitingRun), compare_waiting);

@@ -26,20 +26,19 @@ typedef struct {
     double time;
 } Departure;
 
-static double departure_time(const RuleContext *context, const ReservationSettings *settings,
-                             const RunningJob *running)
+double running_job_seconds_left(const RuleContext *context, const RunningJob *running)
 {
     Evaluator *evaluator = context->evaluator;
     const Ad *job = running->job != NULL ? running->job->ad : running->slot->ad;
     double now = (double)context->now;
     double allowed = ad_number(evaluator, job, NAME("AllowedExecuteDuration"), 0);
     if (!(allowed > 0))
-        return now + settings->backfill_horizon;
+        return INFINITY;
     double start = ad_number(evaluator, job, NAME("EnteredCurrentStatus"), now);
     start = ad_number(evaluator, job, NAME("JobStartDate"), start);
     start = ad_number(evaluator, running->slot->ad, NAME("JobStart"), start);
     start = ad_number(evaluator, job, NAME("JobCurrentStartDate"), start);
-    return fmax(now, start + allowed);
+    return fmax(0, start + allowed - now);
 }
 
 static int compare_departures(const void *left, const void *right)
@@ -57,7 +56,8 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
     hold->ready = (double)context->now;
     for (guint i = 0; i < on_slots->len; i++) {
         Departure departure = {.running = g_array_index(on_slots, RunningJob, i)};
-        departure.time = departure_time(context, settings, &departure.running);
+        double left = running_job_seconds_left(context, &departure.running);
+        departure.time = (double)context->now + (isinf(left) ? settings->backfill_horizon : left);
         g_array_append_val(departures, departure);
         if (hold->needs_empty)
             hold->ready = fmax(hold->ready, departure.time);
@@ -65,7 +65,7 @@ double hold_ready_time(const RuleContext *context, const ReservationSettings *se
     g_array_sort(departures, compare_departures);
     for (guint r = 0; r < hold->resources->len; r++) {
         const HeldResource *resource = &g_array_index(hold->resources, HeldResource, r);
-        double missing = hold->first_jobs * resource->each - resource->free;
+        double missing = hold_least_jobs(hold) * resource->each - resource->free;
         for (guint i = 0; i < departures->len && missing > TOLERANCE; i++) {
             const Departure *next = &g_array_index(departures, Departure, i);
             missing -=

@@ -1,10 +1,10 @@
 /* Reservations: what comes free on a held machine is kept for the job that has waited for it. Other jobs may
  * use what that one does not need, and all of it if they will be gone before it could start.
  *
- * reservation-line.c finds the jobs that may reserve, and slot-holds.c chooses their slots before the first
- * match. After that only a hold's `jobs` changes: it falls from `first_jobs` as they start, there or
- * elsewhere, and `released` logs each fall for take_back(). Only the notes outlast the cycle. An offer on a
- * slot that is not held costs one look-up. */
+ * debts.c finds who is owed something, reservation-line.c the jobs that have waited long, and slot-holds.c
+ * chooses their slots before the first match. After that only a hold's `jobs` changes: it falls from
+ * `first_jobs` as they start, there or elsewhere, and `released` logs each fall for take_back(). Only the
+ * notes outlast the cycle. An offer on a slot that is not held costs one look-up. */
 #include "negotiator/rules/reservations.h"
 
 #include "config/range.h"
@@ -25,24 +25,30 @@ typedef struct {
     const RuleContext *context;
     const ReservationSettings *settings;
     GPtrArray *notes; /* the last cycle's, but for the pauses, which may be thousands */
-    Windows *paused;
-    ReservationLine *line; /* NULL if no job may reserve, or none has */
-    GPtrArray *list;       /* of Reservation: those that have holds */
-    SlotHolds *holds;      /* NULL until they are chosen */
-    double *durations;     /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
-    bool *is_holder;       /* by autocluster; NULL until the holds are chosen */
-    bool *has_hold;        /* by submitter; likewise */
-    GPtrArray *released;   /* for each match, the SlotHold that it took a job off, or NULL */
+    Claimants claimants;
+    bool may_hold;       /* false if no job may reserve, or none has */
+    GPtrArray *list;     /* of Reservation: those that have holds */
+    SlotHolds *holds;    /* NULL until they are chosen */
+    double *durations;   /* by autocluster: its AllowedExecuteDuration, or 0; NULL if none has one */
+    bool *is_holder;     /* by autocluster; NULL until the holds are chosen */
+    GPtrArray **lists;   /* by submitter: its part of `list`, or NULL; likewise */
+    GPtrArray *released; /* for each match, the SlotHold that it took a job off, or NULL */
 } Reservations;
 
 static bool configure(const Config *config, MatchPolicy *match, void **data, GError **error)
 {
-    ReservationSettings settings = {.delay = -1};
+    ReservationSettings settings = {.delay = NAN,
+                                    .debt_delay = NAN,
+                                    .fraction_bounds_debts =
+                                        config_is_set(config, "RESERVATION_MAX_FRACTION")};
     if (!config_get_number(config, "RESERVATION_DELAY", &settings.delay, error) ||
+        !config_get_number(config, "RESERVATION_DEBT_DELAY", &settings.debt_delay, error) ||
         !config_get_at_least(config, "RESERVATION_MAX_FRACTION", 0, &settings.max_fraction, error) ||
         !config_get_at_least(config, "RESERVATION_BACKFILL_HORIZON", 0, &settings.backfill_horizon, error))
         return false;
-    if (settings.delay >= 0)
+    if (isnan(settings.debt_delay) || settings.delay < 0)
+        settings.debt_delay = settings.delay;
+    if (settings.delay >= 0 || settings.debt_delay >= 0)
         g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY.AllowedExecuteDuration"));
     *data = g_memdup2(&settings, sizeof settings);
     return true;
@@ -51,7 +57,7 @@ static bool configure(const Config *config, MatchPolicy *match, void **data, GEr
 static void *begin(const RuleContext *context, const void *data, const GPtrArray *notes)
 {
     const ReservationSettings *settings = data;
-    if (!(settings->delay >= 0))
+    if (!(settings->delay >= 0 || settings->debt_delay >= 0))
         return NULL;
     Reservations *state = context_new0(context, Reservations, 1);
     *state = (Reservations){.context = context,
@@ -62,10 +68,13 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
         if (!is_window_note(notes->pdata[i]))
             g_ptr_array_add(state->notes, notes->pdata[i]);
     int64_t pause = (int64_t)fmin(fmax(settings->delay, SHORTEST_PAUSE), INT32_MAX);
-    state->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
+    Claimants *claimants = &state->claimants;
+    claimants->paused = windows_new(context, RESERVATION_RULE, "reservation-pause", pause, notes);
+    claimants->line = settings->delay >= 0 ? line_new(context, settings, claimants->paused) : NULL;
+    claimants->creditors = settings->debt_delay >= 0 ? debts_find(context, state->notes) : NULL;
     state->list = context_list(context, NULL);
-    state->line = line_new(context, settings, state->paused);
-    if (state->line != NULL && any_autocluster_has(context->pool, NAME("AllowedExecuteDuration")))
+    state->may_hold = claimants->line != NULL || claimants->creditors != NULL;
+    if (state->may_hold && any_autocluster_has(context->pool, NAME("AllowedExecuteDuration")))
         state->durations = context_new0(context, double, pool_autocluster_limit(context->pool));
     return state;
 }
@@ -73,18 +82,20 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
 static void prepare(void *data)
 {
     Reservations *state = data;
-    if (state->line == NULL)
+    if (!state->may_hold)
         return;
     state->holds =
-        holds_choose(state->context, state->settings, state->line, state->list, state->notes, state->paused);
-    if (state->list->len == 0)
-        state->line = NULL;
+        holds_choose(state->context, state->settings, &state->claimants, state->list, state->notes);
+    state->may_hold = state->list->len > 0;
     state->is_holder = context_new0(state->context, bool, pool_autocluster_limit(state->context->pool));
-    state->has_hold = context_new0(state->context, bool, pool_submitters(state->context->pool)->len);
+    state->lists = context_new0(state->context, GPtrArray *, pool_submitters(state->context->pool)->len);
     for (guint r = 0; r < state->list->len; r++) {
-        const Reservation *reservation = state->list->pdata[r];
+        Reservation *reservation = state->list->pdata[r];
         const GPtrArray *holds = reservation->holds;
-        state->has_hold[reservation->job->submitter->index] = true;
+        GPtrArray **list = &state->lists[reservation->job->submitter->index];
+        *list = *list ?: context_list(state->context, NULL);
+        g_ptr_array_add(*list, reservation);
+        reservation->open = holds->len;
         for (guint i = 0; i < holds->len; i++)
             state->is_holder[((const SlotHold *)holds->pdata[i])->run->autocluster->index] = true;
     }
@@ -98,7 +109,7 @@ static double duration_of(const Reservations *state, const Job *job)
 static Concern concern(void *data, const Job *job)
 {
     const Reservations *state = data;
-    if (state->line == NULL)
+    if (!state->may_hold)
         return CONCERN_SPARE;
     if (state->durations != NULL)
         state->durations[job->autocluster->index] =
@@ -162,7 +173,7 @@ static double places(void *data, const Job *job, const GArray *rooms)
 static bool gives_only_spare(void *data, const Submitter *submitter)
 {
     const Reservations *state = data;
-    return state->line == NULL || (state->durations == NULL && !state->has_hold[submitter->index]);
+    return !state->may_hold || (state->durations == NULL && state->lists[submitter->index] == NULL);
 }
 
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
@@ -190,6 +201,13 @@ static double seconds_to_spare(const Reservations *state, SlotHold *hold)
     return reservation->ready - (double)state->context->now;
 }
 
+/* A clause, or nothing. */
+static char *debt_text(const SlotHold *hold)
+{
+    g_autofree char *clause = hold->debt != NULL ? debt_describe(hold->debt) : NULL;
+    return clause != NULL ? g_strconcat("; ", clause, NULL) : g_strdup("");
+}
+
 static char *refusal_text(const Reservations *state, SlotHold *hold)
 {
     const Job *job = hold->reservation->job;
@@ -198,10 +216,11 @@ static char *refusal_text(const Reservations *state, SlotHold *hold)
         spare < 1
             ? NULL
             : g_strdup_printf("; a job whose AllowedExecuteDuration is at most %.0f s may backfill", spare);
-    return g_strdup_printf("%s is held for job %" PRId64 ".%" PRId64 " of %s, which has waited %" PRId64
-                           " s%s",
-                           hold->slot->name, job->cluster, job->proc, job->submitter->name,
-                           state->context->now - hold->reservation->since, backfill != NULL ? backfill : "");
+    g_autofree char *debt = debt_text(hold);
+    return g_strdup_printf(
+        "%s is held for job %" PRId64 ".%" PRId64 " of %s, which has waited %" PRId64 " s%s%s",
+        hold->slot->name, job->cluster, job->proc, job->submitter->name,
+        state->context->now - hold->reservation->since, debt, backfill != NULL ? backfill : "");
 }
 
 static void describe(const Reservations *state, SlotHold *hold, double duration, Obstacle *why)
@@ -230,24 +249,58 @@ static Admission admit_offer(void *data, const Job *job, Offer *offer, Obstacle 
     return hold->resources->len > 0 && hold->run->autocluster != job->autocluster ? ADMIT_NEVER : ADMIT_NO;
 }
 
-/* A hold that has more places than its run has jobs left; the furthest from ready if there are several. */
+/* The gang's last hold for such a job, if those have more places than their run has jobs left. */
+static SlotHold *spare_hold_of_gang(const Reservations *state, const Reservation *reservation, const Job *job)
+{
+    SlotHold *last = NULL;
+    uint32_t places = 0;
+    for (guint i = 0; i < reservation->holds->len; i++) {
+        SlotHold *hold = reservation->holds->pdata[i];
+        if (is_for(hold, job)) {
+            last = hold;
+            places += hold->jobs;
+        }
+    }
+    return last != NULL && places > last->run->count - cycle_matched(state->context->cycle, last->run) ? last
+                                                                                                       : NULL;
+}
+
+/* The same for a run, whose holds are also spare once they are more than is owed. */
+static SlotHold *spare_hold_of_run(const Reservations *state, Reservation *reservation, const Job *job)
+{
+    const JobRun *run = reservation->run;
+    if (reservation->places == 0 || run->autocluster != job->autocluster)
+        return NULL;
+    SlotHold *last;
+    while ((last = reservation->holds->pdata[reservation->open - 1])->jobs == 0)
+        reservation->open--;
+    return reservation->places > run->count - cycle_matched(state->context->cycle, run) ||
+                   (last->debt != NULL && debt_is_overheld(last->debt))
+               ? last
+               : NULL;
+}
+
+/* The hold that a match elsewhere lets go of: the furthest from ready, if there are several. */
 static SlotHold *spare_hold(const Reservations *state, const Job *job)
 {
-    for (guint r = 0; r < state->list->len; r++) {
-        const Reservation *reservation = state->list->pdata[r];
-        SlotHold *last = NULL;
-        uint32_t places = 0;
-        for (guint i = 0; reservation->job->submitter == job->submitter && i < reservation->holds->len; i++) {
-            SlotHold *hold = reservation->holds->pdata[i];
-            if (is_for(hold, job)) {
-                last = hold;
-                places += hold->jobs;
-            }
-        }
-        if (last != NULL && places > last->run->count - cycle_matched(state->context->cycle, last->run))
-            return last;
+    const GPtrArray *list = state->lists[job->submitter->index];
+    SlotHold *hold = NULL;
+    for (guint r = 0; list != NULL && r < list->len && hold == NULL; r++) {
+        Reservation *reservation = list->pdata[r];
+        hold = reservation->is_gang ? spare_hold_of_gang(state, reservation, job)
+                                    : spare_hold_of_run(state, reservation, job);
     }
-    return NULL;
+    return hold;
+}
+
+static void add_places(SlotHold *hold, int places)
+{
+    hold->jobs += places;
+    hold->reservation->places += places;
+    if (places > 0)
+        hold->reservation->open = hold->reservation->holds->len;
+    if (hold->debt != NULL)
+        hold->debt->held += places * hold->owed_each;
 }
 
 static void record(void *data, Match *match)
@@ -257,7 +310,7 @@ static void record(void *data, Match *match)
     if (!is_for(hold, match->job))
         hold = spare_hold(state, match->job);
     if (hold != NULL)
-        hold->jobs--;
+        add_places(hold, -1);
     /* The matcher offers a slot anew only once it has changed. */
     if (hold != NULL && hold->slot != match->slot && hold->resources->len > 0) {
         const Name *any = g_array_index(hold->resources, HeldResource, 0).name;
@@ -273,7 +326,7 @@ static void take_back(void *data, G_GNUC_UNUSED const Match *match)
     SlotHold *hold = g_ptr_array_remove_index(released, released->len - 1);
     g_assert(hold == NULL || hold->jobs < hold->first_jobs);
     if (hold != NULL)
-        hold->jobs++;
+        add_places(hold, 1);
 }
 
 static void describe_progress(const Reservations *state, SlotHold *closest, guint machines, Obstacle *why)
@@ -297,7 +350,8 @@ static void describe_progress(const Reservations *state, SlotHold *closest, guin
                                    resource->name->text);
         }
     }
-    obstacle_fill(why, closest->slot->name, 0, figures.limit, figures.needed, "%s", text->str);
+    g_autofree char *debt = debt_text(closest);
+    obstacle_fill(why, closest->slot->name, 0, figures.limit, figures.needed, "%s%s", text->str, debt);
 }
 
 static void explain_no_slot(void *data, Wait *waits, uint32_t count)
@@ -351,13 +405,18 @@ double reservation_idle_core_hours(const Ledger *ledger, int64_t now)
     return reservation_note_idle_core_hours(evaluator, total, now);
 }
 
+/* The figures stand while the idle cores do, so that a note which has not changed is not stored again. */
 static AdBuilder *cost_note(const RuleContext *context, const char *name, const Ad *earlier, double idle_cpus)
 {
     AdBuilder *note = ledger_note_new(RESERVATION_RULE, name);
-    double hours = reservation_note_idle_core_hours(context->evaluator, earlier, context->now);
+    bool stands =
+        earlier != NULL && ad_number(context->evaluator, earlier, NAME("IdleCpus"), -1) == idle_cpus;
+    int64_t updated =
+        stands ? ad_integer(context->evaluator, earlier, NAME("Updated"), context->now) : context->now;
+    double hours = reservation_note_idle_core_hours(context->evaluator, earlier, updated);
     ad_builder_set(note, NAME("IdleCoreSeconds"), quantity_value(round(hours * HOUR)));
     ad_builder_set(note, NAME("IdleCpus"), quantity_value(idle_cpus));
-    ad_builder_set(note, NAME("Updated"), value_integer(context->now));
+    ad_builder_set(note, NAME("Updated"), value_integer(updated));
     return note;
 }
 
@@ -387,7 +446,10 @@ static const Ad *hold_note(const Reservations *state, const SlotHold *hold, doub
     g_autofree char *name = g_strconcat("reservation/", hold->slot->name, NULL);
     g_autofree char *id = g_strdup_printf("%" PRId64 ".%" PRId64, job->cluster, job->proc);
     const Ad *earlier = hold_earlier_note(state->holds, hold->slot, job->submitter);
-    if (earlier != NULL && strcmp(ad_string(context->evaluator, earlier, NAME("JobId"), ""), id) != 0)
+    /* A debt's machines go on emptying while the jobs at the front of the queue start on others. */
+    bool goes_on = hold->debt != NULL && hold->jobs == hold->first_jobs;
+    if (earlier != NULL && !goes_on &&
+        strcmp(ad_string(context->evaluator, earlier, NAME("JobId"), ""), id) != 0)
         earlier = NULL;
     AdBuilder *note = cost_note(context, name, earlier, idle);
     ad_builder_set_string(note, NAME("Slot"), hold->slot->name);
@@ -398,6 +460,10 @@ static const Ad *hold_note(const Reservations *state, const SlotHold *hold, doub
     int64_t since =
         earlier != NULL ? ad_integer(context->evaluator, earlier, NAME("HeldSince"), 0) : context->now;
     ad_builder_set(note, NAME("HeldSince"), value_integer(since));
+    if (hold->debt != NULL)
+        ad_builder_set_string(note, NAME("ForDebtTo"), hold->debt->name);
+    if (hold->debt != NULL && hold->jobs < hold->first_jobs)
+        ad_builder_set(note, NAME("JobStarted"), value_boolean(true));
     if (hold->contested)
         ad_builder_set(note, NAME("Contested"), value_boolean(true));
     return ad_builder_end(note);
@@ -437,12 +503,17 @@ static int64_t finish(void *data, GPtrArray *notes)
     const Reservations *state = data;
     const RuleContext *context = state->context;
     double idle = 0;
-    bool lapsed = false;
+    bool frees_slots = false;
     for (guint r = 0; r < state->list->len; r++) {
         const Reservation *reservation = state->list->pdata[r];
         if (has_lapsed(state, reservation)) {
-            reservation_pause(reservation, state->paused);
-            lapsed = true;
+            reservation_pause(reservation, state->claimants.paused);
+            for (guint i = 0; i < reservation->holds->len; i++) {
+                const SlotHold *hold = reservation->holds->pdata[i];
+                if (hold->debt != NULL)
+                    hold->debt->held -= hold->jobs * hold->owed_each;
+            }
+            frees_slots = true;
             continue;
         }
         for (guint i = 0; i < reservation->holds->len; i++) {
@@ -452,15 +523,15 @@ static int64_t finish(void *data, GPtrArray *notes)
             double cpus = idle_cpus(context, hold);
             g_ptr_array_add(notes, (void *)hold_note(state, hold, cpus));
             idle += cpus;
+            frees_slots |= hold->debt != NULL && debt_is_overheld(hold->debt);
         }
     }
+    debts_save(state->claimants.creditors, notes);
     const Ad *total = find_note(context->evaluator, state->notes, TOTAL_NOTE);
-    if (idle != (total != NULL ? ad_number(context->evaluator, total, NAME("IdleCpus"), 0) : 0))
+    if (idle > 0 || total != NULL)
         g_ptr_array_add(notes, (void *)ad_builder_end(cost_note(context, TOTAL_NOTE, total, idle)));
-    else if (total != NULL)
-        g_ptr_array_add(notes, (void *)ad_ref(total));
-    windows_save(state->paused, notes);
-    return lapsed ? context->now + 1 : 0;
+    windows_save(state->claimants.paused, notes);
+    return frees_slots ? context->now + 1 : 0;
 }
 
 const Rule rule_reservations = {

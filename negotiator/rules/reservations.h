@@ -1,8 +1,9 @@
 /* What reports read of reservations.
  *
  * The rule's notes have one ad for each held slot: Slot, Submitter, JobId, Jobs, WaitingSince, HeldSince,
- * IdleCpus, and IdleCoreSeconds as of Updated; and Contested, if it is (see SlotHold). One more, with no
- * Slot, has the idle cores and seconds of all. */
+ * IdleCpus, and IdleCoreSeconds as of Updated; Contested, if it is (see SlotHold); and ForDebtTo, if it is
+ * held for a debt, with JobStarted if the cycle started one of its jobs there. Each such debt has an ad with
+ * OwedTo, Promise, Owed and Held. One more has the idle cores and seconds of all. */
 #pragma once
 
 #include "negotiator/accountant/ledger.h"

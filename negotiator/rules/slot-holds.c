@@ -2,49 +2,23 @@
  * emptied.
  *
  * What holds: a slot has at most one hold; the weight held is within the budget, unless there is a single
- * hold; and a gang has holds for all that it needs, or none. count_hold() alone keeps the sums.
+ * hold; what is held for a debt is within it; and a gang has holds for all that it needs, or none.
+ * count_hold() alone keeps the sums.
  *
  * Cost: a pass over the slots for each run that reserves, and tries on emptied slots, bounded as below. */
 #include "negotiator/rules/slot-holds.h"
 
-#include "negotiator/rules/gang-members.h"
-#include "negotiator/rules/hold-plan.h"
+#include "negotiator/rules/hold-choice-private.h"
 #include "negotiator/rules/hold-sites.h"
 #include "negotiator/rules/reservation-line.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
 
-enum {
-    /* Trying a job on an emptied machine takes microseconds, and a job that fits none tries them all. So a
-     * cycle starts no search after this many tries, and a job whose search was long and vain is paused. */
-    MAX_TRIES = 4096,
-    LONG_SEARCH = 64,
-};
-
 typedef struct {
     const Ad *note;
     const Submitter *submitter;
 } EarlierHold;
-
-struct SlotHolds {
-    const RuleContext *context;
-    SlotHold **by_slot;
-    GHashTable *earlier; /* of EarlierHold, by slot */
-
-    /* While choosing. */
-    const ReservationSettings *settings;
-    ReservationLine *line;
-    GangTable *gangs;          /* made when needed */
-    GHashTable *sites;         /* see sites_in() */
-    GHashTable *earlier_sites; /* by submitter: those that were held for it */
-    HoldPlanner *planner;
-    double *promised, *held_by; /* by submitter */
-    double budget, held;
-    double part; /* of the budget, for one submitter */
-    uint32_t count, tries;
-    bool exhausted; /* a machine fitted, but was more than may be held */
-};
 
 /* What one run of a reservation still needs. */
 typedef struct {
@@ -55,7 +29,16 @@ typedef struct {
     const AdGroup **domain; /* the value of it that the gang has settled on, if any yet */
     GHashTable *ruled_out;  /* those that were too small */
     Sites *open;            /* under a key: the gang's own copy of all, from which it drops those */
+    bool only_ready;        /* it takes only a slot on which a job could start now */
 } HoldNeed;
+
+/* A debt takes over no machine from a long wait, nor one on which cores have gathered for another debt. */
+static bool is_open_to_debts(const SlotHolds *holds, const Slot *slot)
+{
+    const EarlierHold *earlier = g_hash_table_lookup(holds->earlier, slot);
+    return earlier == NULL || (ad_lookup(earlier->note, NAME("ForDebtTo")) != NULL &&
+                               ad_number(holds->context->evaluator, earlier->note, NAME("IdleCpus"), 0) == 0);
+}
 
 /* Those of a domain, or with NULL all. */
 static Sites *sites_in(SlotHolds *holds, const AdGroup *domain)
@@ -64,8 +47,11 @@ static Sites *sites_in(SlotHolds *holds, const AdGroup *domain)
     if (sites == NULL) {
         g_hash_table_insert(holds->sites, (void *)domain, sites = sites_new(holds->context));
         const GPtrArray *slots = domain != NULL ? domain->members : pool_slots(holds->context->pool);
+        if (holds->outlooks != NULL)
+            sites_go_by_time(sites, holds->outlooks);
         for (guint i = 0; i < slots->len; i++)
-            sites_add(sites, slots->pdata[i], false);
+            if (holds->outlooks == NULL || is_open_to_debts(holds, slots->pdata[i]))
+                sites_add(sites, slots->pdata[i], false);
     }
     return sites;
 }
@@ -80,7 +66,9 @@ static void read_notes(SlotHolds *holds, const GPtrArray *notes)
             pool_find_slot(context->pool, ad_string(context->evaluator, note, NAME("Slot"), ""));
         const Submitter *submitter =
             pool_find_submitter(context->pool, ad_string(context->evaluator, note, NAME("Submitter"), ""));
-        if (slot == NULL || submitter == NULL)
+        /* After a start, a debt's machine is chosen anew: it may have none but the creditor's jobs left. */
+        if (slot == NULL || submitter == NULL ||
+            ad_boolean(context->evaluator, note, NAME("JobStarted"), false))
             continue;
         all[i] = (EarlierHold){note, submitter};
         g_hash_table_insert(holds->earlier, (void *)slot, &all[i]);
@@ -105,12 +93,33 @@ static void count_hold(SlotHolds *holds, SlotHold *hold, int sign)
     holds->held_by[hold->reservation->job->submitter->index] += sign * hold->weight;
     holds->count += sign;
     holds->promised[hold->reservation->job->submitter->index] += sign * hold->cost;
+    hold->reservation->places += sign * hold->jobs;
+    if (hold->debt != NULL) {
+        creditor_take(holds->creditor, sign * hold->owed_each * hold->jobs);
+        hold->debt->held += sign * hold->owed_each * hold->jobs;
+    }
 }
 
 static bool is_under_share(const SlotHolds *holds, const Submitter *submitter)
 {
     const SubmitterRecord *record = cycle_submitter(holds->context->cycle, submitter);
     return submitter_may_reserve(record, holds->promised[submitter->index]);
+}
+
+static double room_in_debt(const SlotHolds *holds)
+{
+    return holds->creditor != NULL ? creditor_room(holds->creditor, holds->within_own_share) : INFINITY;
+}
+
+static bool may_hold_more(const SlotHolds *holds, const Submitter *submitter)
+{
+    return holds->creditor != NULL ? holds_creditor_may_hold_more(holds) : is_under_share(holds, submitter);
+}
+
+static bool is_past_limit(const SlotHolds *holds, const SlotHold *hold)
+{
+    return (holds->count > 0 && holds->held + hold->weight > holds->budget + TOLERANCE) ||
+           hold->owed_each * hold->jobs > room_in_debt(holds) + TOLERANCE;
 }
 
 /* A submitter's first hold may be larger than its part. Once one is deferred, so are its later ones, which
@@ -145,10 +154,16 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     if (is_ruled_out(need, domain))
         return true;
     const Job *job = need->run->jobs[0];
-    const HoldRequest request = {need->reservation, need->run, need->jobs,
-                                 hold_earlier_note(holds, slot, job->submitter)};
-    holds->tries++;
+    const HoldRequest request = {need->reservation,
+                                 need->run,
+                                 need->jobs,
+                                 hold_earlier_note(holds, slot, job->submitter),
+                                 holds->creditor != NULL ? holds->creditor->debt : NULL,
+                                 lesser(room_in_debt(holds), holds->budget - holds->held)};
     SlotHold *hold = hold_plan(holds->planner, &request, slot);
+    holds->tries++;
+    if (hold != NULL && need->only_ready && !(hold_has_room(hold) && hold_is_usable(holds->context, hold)))
+        g_clear_pointer(&hold, hold_free);
     if (hold == NULL)
         return true;
     /* Room that is there already costs no wait, and a smaller job's hold would spoil it. */
@@ -156,8 +171,7 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     bool may_start =
         !(counts_against_part && defer_if_past_part(holds, need->reservation, hold->weight)) &&
         cycle_may_start(holds->context->cycle, job, holds->promised[job->submitter->index] + hold->cost);
-    holds->exhausted =
-        may_start && holds->count > 0 && holds->held + hold->weight > holds->budget + TOLERANCE;
+    holds->exhausted = may_start && is_past_limit(holds, hold);
     if (!may_start || holds->exhausted) {
         hold_free(hold);
         return false;
@@ -166,16 +180,25 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     g_ptr_array_add(need->reservation->holds, hold);
     *need->domain = domain;
     need->jobs -= hold->jobs;
-    return need->jobs > 0 && (need->reservation->is_gang || is_under_share(holds, job->submitter));
+    return need->jobs > 0 && (need->reservation->is_gang || may_hold_more(holds, job->submitter));
 }
 
 /* Those that are further than `after`, if it is not NULL. Returns as try_site(). */
 static bool try_sites(SlotHolds *holds, HoldNeed *need, Sites *sites, const Site *after)
 {
     sites_start(sites, need->run->jobs[0]);
-    for (const Site *site; (site = sites_next(sites)) != NULL;)
-        if ((after == NULL || site_is_closer(after, site)) && !try_site(holds, need, site->slot))
+    uint32_t misses = 0;
+    for (const Site *site; (!need->only_ready || (sites_next_has_room(sites) && misses < LONG_SEARCH)) &&
+                           (site = sites_next(sites)) != NULL;) {
+        uint32_t jobs = need->jobs;
+        const SlotHold *hold = holds->by_slot[site->slot->index];
+        /* Only a gang that is being placed gives a hold back. */
+        if (hold != NULL && hold->reservation != need->reservation)
+            sites_drop(sites);
+        else if ((after == NULL || site_is_closer(after, site)) && !try_site(holds, need, site->slot))
             return false;
+        misses += hold == NULL && need->jobs == jobs;
+    }
     return true;
 }
 
@@ -195,10 +218,27 @@ static void try_any_domain(SlotHolds *holds, HoldNeed *need)
     }
 }
 
+/* Before those that are still emptying, or the machine that a creditor's job has just left would be lost to
+ * smaller ones. Returns as try_site(). */
+static bool try_ready_sites(SlotHolds *holds, HoldNeed *need, Sites *earlier)
+{
+    need->only_ready = true;
+    bool needs_more =
+        try_sites(holds, need, earlier, NULL) && try_sites(holds, need, sites_in(holds, NULL), NULL);
+    need->only_ready = false;
+    return needs_more;
+}
+
 static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
     Sites *earlier = g_hash_table_lookup(holds->earlier_sites, need->reservation->job->submitter);
+    if (earlier != NULL && holds->creditor != NULL && !need->reservation->is_gang &&
+        !try_ready_sites(holds, need, earlier) && !need->reservation->deferred)
+        return;
     if (earlier != NULL && !try_sites(holds, need, earlier, NULL) && !need->reservation->deferred)
+        return;
+    /* Surplus may be gone before a machine has emptied for it, so that waits until the debt is paid. */
+    if (holds->creditor == NULL && g_hash_table_contains(holds->for_debts, need->run))
         return;
     if (need->key != NULL && *need->domain == NULL)
         try_any_domain(holds, need);
@@ -221,7 +261,7 @@ static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang
         for (guint i = 0; i < gang->runs->len && missing > 0 && !holds->exhausted; i++) {
             const JobRun *run = gang->runs->pdata[i];
             uint32_t jobs = MIN(run->count, missing);
-            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out, open};
+            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out, .open = open};
             meet_need(holds, &need);
             missing -= jobs - need.jobs;
         }
@@ -237,101 +277,119 @@ static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang
     holds->exhausted &= holds->count > 0;
 }
 
-/* Fair share gives a one-core job the next core that comes free, unless it lacks something else there. One
- * that has all it needs is also ahead of its submitter's later ones, which spares each of them a search. */
-static bool could_starve(SlotHolds *holds, const Job *job)
+/* Fair share gives a one-core job the next core that comes free, unless it lacks something else there. */
+static bool could_starve(const RuleContext *context, const Job *job)
 {
-    const RuleContext *context = holds->context;
-    if (ad_boolean(context->evaluator, job->ad, NAME("OnePerMachine"), false))
-        return false;
-    if (ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) > 1 ||
-        job_needs_machine_to_itself(context->evaluator, job))
-        return true;
-    if (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL))
-        return true;
-    line_pass_over_small_jobs(holds->line);
-    return false;
+    return ad_number(context->evaluator, job->ad, NAME("RequestCpus"), 1) > 1 ||
+           job_needs_machine_to_itself(context->evaluator, job) ||
+           (matcher_may_offer(context->matcher, OFFER_FREE) && !fits_free_slot(context, job, NULL));
 }
 
 static void hold_for_run(SlotHolds *holds, Reservation *reservation)
 {
     const RuleContext *context = holds->context;
-    if (!could_starve(holds, reservation->job))
-        return;
     const AdGroup *no_domain = NULL;
-    HoldNeed need = {.reservation = reservation, .run = reservation->run, .jobs = 1, .domain = &no_domain};
-    uint32_t most = MIN(need.run->count, pool_slots(context->pool)->len);
-    while (need.jobs < most && (double)(context->now - job_idle_since(context, need.run->jobs[need.jobs])) >=
-                                   holds->settings->delay)
+    HoldNeed need = {.reservation = reservation, .run = reservation->run, .domain = &no_domain};
+    double delay = holds->creditor != NULL ? holds->settings->debt_delay : holds->settings->delay;
+    /* Only a debt holds a machine for several. */
+    double places = pool_slots(context->pool)->len + (holds->creditor != NULL ? pool_size(context->pool) : 0);
+    uint32_t most = (uint32_t)fmin(need.run->count, places);
+    need.jobs = delay > 0 ? 1 : most;
+    while (need.jobs < most &&
+           (double)(context->now - job_idle_since(context, need.run->jobs[need.jobs])) >= delay)
         need.jobs++;
-    need.jobs -= reservation->holds->len;
+    need.jobs -= MIN(need.jobs, reservation->places);
     if (need.jobs > 0)
         meet_need(holds, &need);
 }
 
-static void choose_for(SlotHolds *holds, Reservation *reservation)
+/* Returns as holds_choose_for(). */
+static bool hold_for(SlotHolds *holds, Reservation *reservation)
 {
+    const RuleContext *context = holds->context;
     const Job *job = reservation->job;
     if (holds->gangs == NULL && ad_lookup(job->ad, NAME("GangName")) != NULL)
-        holds->gangs = gang_table_new(holds->context);
+        holds->gangs = gang_table_new(context);
     const Gang *gang = holds->gangs != NULL ? gang_of_idle(holds->gangs, job) : NULL;
     reservation->is_gang = gang != NULL && gang_shortfall(gang) > 0;
-    if (defer_if_past_part(holds, reservation, 0) || !cycle_may_start(holds->context->cycle, job, 0))
-        return;
-    if (gang == NULL)
+    if (defer_if_past_part(holds, reservation, 0) || !cycle_may_start(context->cycle, job, 0))
+        return true;
+    if (gang != NULL) {
+        if (reservation->is_gang && reservation->run == gang->runs->pdata[0] && reservation->places == 0)
+            hold_for_gang(holds, reservation, gang);
+    } else if (!ad_boolean(context->evaluator, job->ad, NAME("OnePerMachine"), false)) {
+        if (!could_starve(context, job))
+            return false;
         hold_for_run(holds, reservation);
-    else if (reservation->is_gang && reservation->run == gang->runs->pdata[0])
-        hold_for_gang(holds, reservation, gang);
+    }
+    return true;
+}
+
+bool holds_choose_for(SlotHolds *holds, Reservation *reservation)
+{
+    if (reservation->holds == NULL)
+        reservation->holds = g_ptr_array_new_with_free_func(hold_free);
+    uint32_t tries = holds->tries;
+    bool had_holds = reservation->holds->len > 0;
+    bool needs_hold = hold_for(holds, reservation);
+    if (reservation->holds->len > 0 && !had_holds)
+        g_ptr_array_add(holds->chosen, reservation);
+    if (reservation->holds->len == 0 && !reservation->deferred && !holds->exhausted &&
+        holds->tries - tries > LONG_SEARCH)
+        reservation_pause(reservation, holds->paused);
+    return needs_hold;
 }
 
 /* Lets no submitter pass `part`. One that would, or that has had its share, is excused. */
-static void choose_up_to(SlotHolds *holds, double part, GPtrArray *chosen, Windows *paused)
+static void choose_up_to(SlotHolds *holds, ReservationLine *line, double part)
 {
-    ReservationLine *line = holds->line;
     holds->part = part;
     holds->exhausted = false;
     for (Reservation *reservation;
          !holds->exhausted && holds->tries < MAX_TRIES && (reservation = line_first(line)) != NULL;) {
-        if (!is_under_share(holds, reservation->job->submitter)) {
+        const Submitter *submitter = reservation->job->submitter;
+        if (!is_under_share(holds, submitter)) {
             line_excuse_first(line);
             continue;
         }
-        if (reservation->holds == NULL)
-            reservation->holds = g_ptr_array_new_with_free_func(hold_free);
-        uint32_t tries = holds->tries;
-        bool had_holds = reservation->holds->len > 0;
-        choose_for(holds, reservation);
-        if (reservation->holds->len > 0 && !had_holds)
-            g_ptr_array_add(chosen, reservation);
-        if (reservation->holds->len == 0 && !reservation->deferred && !holds->exhausted &&
-            holds->tries - tries > LONG_SEARCH)
-            reservation_pause(reservation, paused);
+        reservation = g_hash_table_lookup(holds->for_debts, reservation->run) ?: reservation;
+        /* It is ahead of its submitter's later ones, which spares each of them a search. */
+        if (!holds_choose_for(holds, reservation))
+            line_pass_over_small_jobs(line);
         (reservation->deferred ? line_excuse_first : line_drop_first)(line);
     }
 }
 
 SlotHolds *holds_choose(const RuleContext *context, const ReservationSettings *settings,
-                        ReservationLine *line, GPtrArray *chosen, const GPtrArray *earlier, Windows *paused)
+                        const Claimants *claimants, GPtrArray *chosen, const GPtrArray *earlier)
 {
+    guint submitters = pool_submitters(context->pool)->len;
     SlotHolds *holds = context_new0(context, SlotHolds, 1);
     *holds = (SlotHolds){
         .context = context,
         .by_slot = context_new0(context, SlotHold *, pool_slots(context->pool)->len),
-        .settings = settings,
         .earlier = context_table(context, NULL, NULL, NULL, NULL),
-        .line = line,
+        .settings = settings,
+        .paused = claimants->paused,
+        .chosen = chosen,
         .earlier_sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
         .sites = context_table(context, NULL, NULL, NULL, (GDestroyNotify)sites_free),
-        .promised = context_new0(context, double, pool_submitters(context->pool)->len),
-        .held_by = context_new0(context, double, pool_submitters(context->pool)->len),
+        .promised = context_new0(context, double, submitters),
+        .held_by = context_new0(context, double, submitters),
+        .for_debts = context_table(context, NULL, NULL, NULL, NULL),
         .budget = settings->max_fraction * pool_size(context->pool),
         .planner = planner_new(context),
     };
     read_notes(holds, earlier);
-    /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
-    choose_up_to(holds, holds->budget / line_submitter_count(line), chosen, paused);
-    line_readmit(line);
-    choose_up_to(holds, INFINITY, chosen, paused);
+    if (claimants->creditors != NULL)
+        holds_choose_for_debts(holds, claimants->creditors);
+    ReservationLine *line = claimants->line;
+    if (line != NULL) {
+        /* Otherwise one submitter's long queue of old jobs would take the whole budget until it was gone. */
+        choose_up_to(holds, line, holds->budget / line_submitter_count(line));
+        line_readmit(line);
+        choose_up_to(holds, line, INFINITY);
+    }
     INVARIANT(holds->count <= 1 || !(holds->held > holds->budget + 1e-6 * (1 + holds->budget)));
     g_ptr_array_sort(chosen, reservations_compare);
     return holds;

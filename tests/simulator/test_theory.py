@@ -49,9 +49,13 @@ class Theory(SimulationTest):
         held = self.simulate(ads, "--duration", "1d")
         ben = by_name(held["submitters"])["ben"]
         self.assertEqual(ben["core_hours"], 8)
-        self.assertTrue(HOUR <= ben["wait_seconds"]["max"] <= 2 * HOUR + 60)
+        self.assertLessEqual(ben["wait_seconds"]["max"], HOUR + 60)
         self.assertGreater(held["reservation_idle_core_hours"], 0)
         self.assertAlmostEqual(held["idle_core_hours"]["reservation"], held["reservation_idle_core_hours"], delta=0.05)
+
+        for config in "RESERVATION_DELAY = 3600", "RESERVATION_DEBT_DELAY = -1":
+            ben = by_name(self.simulate(ads, "--duration", "1d", config=config)["submitters"])["ben"]
+            self.assertTrue(HOUR <= ben["wait_seconds"]["max"] <= 2 * HOUR + 60, config)
 
         ben = by_name(self.simulate(ads, "--duration", "1d", config="RESERVATION_DELAY = -1")["submitters"])["ben"]
         self.assertEqual((ben["jobs"]["started"], ben["wait_seconds"]["max"]), (0, DAY - 600))

@@ -183,10 +183,12 @@ static ClaimReuse choose_machine(const Inquiry *inquiry, GArray *rooms)
 
 static bool pool_reserves(const Inquiry *inquiry)
 {
+    const Config *config = inquiry->snapshot->config;
+    const char *knob =
+        config_has_text(config, "RESERVATION_DELAY") ? "RESERVATION_DELAY" : "RESERVATION_DEBT_DELAY";
     double delay = -1;
     return inquiry->negotiation->model->negotiator == NEGOTIATOR_CUTTING_HAGGLE &&
-           config_is_set(inquiry->snapshot->config, "RESERVATION_DELAY") &&
-           config_get_number(inquiry->snapshot->config, "RESERVATION_DELAY", &delay, NULL) && delay >= 0;
+           config_get_number(config, knob, &delay, NULL) && delay >= 0;
 }
 
 ClaimReuse claim_reuse_find(const Inquiry *inquiry, const Job *job, const EmptyMachines *machines,

@@ -352,6 +352,81 @@ START_TEST(rules_in_combination)
 }
 END_TEST
 
+static bool has_name(const Outcome *outcome, const Ad *note, const char *attribute, const char *name)
+{
+    return strcmp(text(outcome, note, attribute, ""), name) == 0;
+}
+
+/* The most that the note's group or submitter could be promised, less what it had before the cycle. */
+static double most_owed(const Outcome *outcome, const Ad *debt)
+{
+    const CycleResult *result = outcome->negotiation->result;
+    for (const GroupRecord *group = result->groups; group < result->groups + result->group_count; group++) {
+        if (!has_name(outcome, debt, "Promise", "quota") ||
+            !has_name(outcome, debt, "OwedTo", group->group->name))
+            continue;
+        const Group *top = group->group;
+        while (top->parent->parent != NULL)
+            top = top->parent;
+        return fmax(group->quota, result->groups[top->index].subtree_quota) - group->usage_before;
+    }
+    const SubmitterRecord *record = result->submitters;
+    while (!has_name(outcome, debt, "OwedTo", record->name))
+        record++;
+    return fmax(record->entitled, record->floor) - record->usage_before;
+}
+
+/* Returns how many debts have holds. */
+static uint32_t check_debts(const Outcome *outcome, const GPtrArray *notes)
+{
+    uint32_t debts = 0, machines = 0, machines_of_debts = 0;
+    for (guint i = 0; notes != NULL && i < notes->len; i++) {
+        const Ad *debt = notes->pdata[i];
+        machines += ad_lookup(debt, NAME("Slot")) != NULL;
+        if (ad_lookup(debt, NAME("OwedTo")) == NULL)
+            continue;
+        debts++;
+        for (guint j = 0; j < notes->len; j++)
+            machines_of_debts +=
+                has_name(outcome, notes->pdata[j], "ForDebtTo", text(outcome, debt, "OwedTo", ""));
+        REQUIRE(outcome, number(outcome, debt, "Held") <= most_owed(outcome, debt) + 1e-6);
+        /* A debt that other jobs have paid lets go in the next second. */
+        REQUIRE(outcome,
+                number(outcome, debt, "Held") <= number(outcome, debt, "Owed") + 1e-6 ||
+                    outcome->negotiation->result->next_cycle == outcome->negotiation->result->now + 1);
+    }
+    REQUIRE(outcome, machines_of_debts >= debts && machines_of_debts <= machines);
+    return debts;
+}
+
+START_TEST(no_more_is_held_than_is_owed)
+{
+    uint32_t debts = 0;
+    for (uint32_t seed = 0; seed < seed_count(SEEDS_COMBINED); seed++) {
+        unsigned uses = (_i == 0 ? 0 : seed * 0x9E3779B1U >> 16) & ALL_USES & ~USES_RESERVATIONS;
+        g_autoptr(RandomPool) pool = random_rules_new(seed, uses);
+        g_string_append(pool->config, "RESERVATION_DEBT_DELAY = 0\n");
+        g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
+        random_shuffle(pool, pool->slots);
+        g_autoptr(Negotiation) reference = random_pool_negotiate(pool, ENGINE_REFERENCE);
+        g_autoptr(Evaluator) evaluator = evaluator_new(RANDOM_POOL_NOW);
+        const Outcome outcome = {seed, uses, pool, indexed, evaluator, NULL, NULL};
+        /* The second cycle has the first one's notes. */
+        for (int64_t now = RANDOM_POOL_NOW + 1; now <= RANDOM_POOL_NOW + 2; now++) {
+            g_autofree char *expected = result_to_text(reference->result);
+            g_autofree char *actual = result_to_text(indexed->result);
+            check_same_text(seed, uses, expected, actual);
+            cycle_commit(reference->result, reference->policy, reference->ledger);
+            cycle_commit(indexed->result, indexed->policy, indexed->ledger);
+            debts += check_debts(&outcome, ledger_notes(indexed->ledger, "reservation"));
+            negotiation_run(reference, NULL, NULL, now, &(CycleOptions){.explain = EXPLAIN_FULLY});
+            negotiation_run(indexed, NULL, NULL, now, &(CycleOptions){.explain = EXPLAIN_FULLY});
+        }
+    }
+    ck_assert_uint_ge(debts, 10);
+}
+END_TEST
+
 /* One cluster becomes a gang with a member that fits nowhere. Whether the others fit must make no difference.
  */
 static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const char *others_fit)
@@ -391,6 +466,7 @@ Suite *test_suite(void)
     tcase_set_timeout(properties, 0);
     tcase_add_loop_test(properties, each_rule_alone, 0, USES_COUNT);
     tcase_add_loop_test(properties, rules_in_combination, 0, 2);
+    tcase_add_loop_test(properties, no_more_is_held_than_is_owed, 0, 2);
     tcase_add_test(properties, a_failed_gang_leaves_no_trace);
     suite_add_tcase(suite, properties);
     return suite;

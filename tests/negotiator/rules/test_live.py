@@ -132,6 +132,22 @@ class Live(PoolTest):
         self.haggle("finish", "1.3")
         self.assertEqual(self.running("Owner"), ["ana"])
 
+    def test_by_default_a_group_takes_back_its_quota_and_then_lets_go(self):
+        config = "GROUP_NAMES = p, c\nGROUP_QUOTA_p = 4\nGROUP_QUOTA_c = 8\nGROUP_ACCEPT_SURPLUS = true\n"
+        self.start_server(config)
+        self.advertise(machine("a"), machine("b"), machine("c"))
+        self.submit(30, Owner='"bo"', AccountingGroup='"p.bo"')
+        self.cycle()
+        self.submit(5, Owner='"ana"', AccountingGroup='"c.ana"', RequestCpus=4)
+        self.cycle()
+        report = json.loads(self.haggle("reservations", "--json").stdout)
+        self.assertEqual(report["debts"], [{"owed_to": "c", "promise": "quota", "owed": 8, "reserved": 8}])
+        self.assertIn("group c is still owed 8 of its quota", " ".join(self.haggle("why", "2.0").stdout.split()))
+        for proc in range(12):
+            self.haggle("finish", f"1.{proc}")
+        self.assertEqual(sorted(self.running("Owner")), ["ana"] * 2 + ["bo"] * 4)
+        self.assertEqual(json.loads(self.haggle("reservations", "--json").stdout)["reservations"], [])
+
     def test_rebalance_evicts_only_when_told_and_only_what_fits(self):
         self.start_server()
         self.advertise(machine("a", 2, Healthy=True))

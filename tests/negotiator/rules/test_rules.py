@@ -416,7 +416,7 @@ class Reservations(PlacementTest):
         for name, job in zip("aaaaabbbbbb", cluster(1, 11, "bo", **limited)):
             self.occupy(name, job)
         self.large = cluster(2, cpus=8, QDate=NOW - 3600)
-        self.config = "RESERVATION_DELAY = 3600\n"
+        self.config = "RESERVATION_DELAY = 3600\nRESERVATION_DEBT_DELAY = -1\n"
 
     def negotiate_with(self, *jobs):
         self.jobs = self.jobs[:11] + self.large + [job for more in jobs for job in more]
@@ -539,9 +539,9 @@ class Reservations(PlacementTest):
                          note | {"Name": '"reservation/slot1@b"', "Slot": '"slot1@b"', "JobId": '"2.0"',
                                  "Submitter": '"ana@localhost"', "HeldSince": NOW - 4000}]
         self.assertEqual(self.small_jobs_go_to(), "aaa")
-        self.assertEqual(self.report("reservations"), {"idle_core_hours": 2.5, "reservations": [
+        self.assertEqual(self.report("reservations"), {"idle_core_hours": 2.5, "debts": [], "reservations": [
             {"slot": "slot1@b", "job": "2.0", "submitter": "ana@localhost", "jobs": 1, "waited_seconds": 3600,
-             "held_seconds": 4000, "idle_cpus": 2, "idle_core_hours": 2.5}]})
+             "owed_to": None, "held_seconds": 4000, "idle_cpus": 2, "idle_core_hours": 2.5}]})
 
 
 class Rebalance(PlacementTest):
