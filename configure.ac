@@ -33,6 +33,10 @@ PKG_CHECK_MODULES([PROGRAM], [gio-2.0 gio-unix-2.0 libprotobuf-c sqlite3 hwloc l
 PKG_CHECK_MODULES([CHECK], [check])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; ./bootstrap installs it])])
 
+dnl The solver Clp is not linked, but loaded when NEGOTIATOR_OPTIMIZE_BATCH asks for it.
+AC_CHECK_HEADER([coin/Clp_C_Interface.h], [], [AC_MSG_ERROR([Clp's headers are missing; ./bootstrap installs them])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

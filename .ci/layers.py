@@ -18,7 +18,7 @@ from typing import NamedTuple
 LAYERS: dict[str, list[list[str]]] = {
     ".": [["classad"], ["config"], ["submit", "negotiator", "collector"],
           ["server", "worker", "simulator", "htcondor"], ["tools"], ["tests"]],
-    "negotiator": [["pool"], ["match"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
+    "negotiator": [["pool"], ["match", "packing"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
                    ["driver", "explain"], ["rebalance"]],
     "tools": [["output"], ["command"], ["source"], ["listing", "ranking"],
               [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"]],

@@ -85,6 +85,10 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/streak.c \
 	negotiator/match/index/traced-expr.c negotiator/match/index/traced-expr.h \
 	negotiator/match/index/walk.c \
+	negotiator/packing/assignment.c \
+	negotiator/packing/linear-program.c negotiator/packing/linear-program.h \
+	negotiator/packing/packing.c negotiator/packing/packing.h \
+	negotiator/packing/patterns.c negotiator/packing/patterns.h \
 	negotiator/policy/groups.c negotiator/policy/groups.h \
 	negotiator/policy/policy.c negotiator/policy/policy.h \
 	negotiator/pool/ad-index.c negotiator/pool/ad-index.h \
