@@ -8,6 +8,11 @@ libnegotiator_a_SOURCES = \
 	negotiator/ads/defaults.c negotiator/ads/defaults.h \
 	negotiator/ads/job-ids.c negotiator/ads/job-ids.h \
 	negotiator/ads/requests.c negotiator/ads/requests.h \
+	negotiator/cycle/batch-model.c \
+	negotiator/cycle/batch-offers.c negotiator/cycle/batch-offers.h \
+	negotiator/cycle/batch-plan.c \
+	negotiator/cycle/batch-waiting.c \
+	negotiator/cycle/batch.c negotiator/cycle/batch.h \
 	negotiator/cycle/cycle-private.h \
 	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \
 	negotiator/cycle/matches.c \

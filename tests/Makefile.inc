@@ -15,6 +15,7 @@ check_PROGRAMS = \
 	tests/htcondor/sessions \
 	tests/htcondor/ssl \
 	tests/negotiator/accountant/ledger \
+	tests/negotiator/cycle/batch \
 	tests/negotiator/cycle/preemption \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
@@ -35,6 +36,7 @@ TESTS = \
 	tests/htcondor/test_account_files.py \
 	tests/htcondor/test_negotiator.py \
 	tests/htcondor/test_watching.py \
+	tests/negotiator/cycle/test_batch.py \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
 	tests/negotiator/cycle/test_leases.py \
@@ -114,6 +116,7 @@ tests_htcondor_kerberos_names_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_htcondor_sessions_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
+tests_negotiator_cycle_batch_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_preemption_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)

@@ -69,6 +69,7 @@ typedef struct {
 } ActiveRule;
 
 typedef struct PoolRoom PoolRoom;
+typedef struct BatchPlan BatchPlan;
 
 /* Each field is lasting state of the cycle, and the context owns the tables. What belongs to one turn, search
  * or match is passed with it. */
@@ -92,6 +93,7 @@ struct Cycle {
     uint32_t rule_count;
     MatchLog log;
     PoolRoom *room;
+    BatchPlan *plan;                  /* while the room that a batch has made is given out; else NULL */
     Pslots *pslots;                   /* for ALLOW_PSLOT_PREEMPTION; else NULL */
     bool may_offer[OFFER_KIND_COUNT]; /* false only if no search could find an offer of that kind */
 };
@@ -132,6 +134,9 @@ static inline double submitter_headroom(const Cycle *cycle, const SubmitterRecor
     return cycle->options.mimic == MIMIC_HTCONDOR && headroom < cycle->lightest_slot - TOLERANCE ? 0
                                                                                                  : headroom;
 }
+
+/* cycle.c: every pie, and so every match. */
+void cycle_match_jobs(Cycle *cycle);
 
 /* submitters.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);
@@ -174,6 +179,7 @@ typedef struct {
     Cycle *cycle;
     const Group *capped; /* the submitter's group, if caps apply */
     bool ask_rules;
+    BatchChange batch; /* for the match that it leads to */
 } JobSearch;
 
 /* Sets `pslots` and `may_offer`. */
@@ -205,6 +211,8 @@ void match_log_allow_undo(MatchLog *log);
 void match_log_end(MatchLog *log, CycleResult *result);
 /* In the pie of `group`. With no `run_matched` to advance, the match is for a copy of the job. */
 void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *group, uint32_t *run_matched);
+/* The `run_matched` of the match at that place in the log. */
+uint32_t *cycle_run_matched_by(const Cycle *cycle, uint32_t match);
 /* Puts slots, shares and rules back as they were after that many matches, but keeps the list of matches. */
 void cycle_rewind(Cycle *cycle, uint32_t matches_made);
 /* The same, and forgets the later matches. */

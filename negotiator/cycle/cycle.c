@@ -1,4 +1,5 @@
 /* The steps of a cycle, in order, and the figures that are worked out before and after the matching. */
+#include "negotiator/cycle/batch.h"
 #include "negotiator/cycle/pie.h"
 #include "negotiator/cycle/quota.h"
 #include "negotiator/cycle/room.h"
@@ -46,7 +47,7 @@ static void work_out_entitlements(Cycle *cycle)
     }
 }
 
-static void match_jobs(Cycle *cycle)
+void cycle_match_jobs(Cycle *cycle)
 {
     if (cycle->result->group_count > 1) {
         groups_negotiate(cycle);
@@ -153,7 +154,10 @@ CycleResult *cycle_run(Pool *pool, const Ledger *ledger, const Policy *policy, i
         cycle.options = *options;
 
     cycle_begin(&cycle, ledger);
-    match_jobs(&cycle);
+    if (policy->optimize_batch && cycle.options.mimic != MIMIC_HTCONDOR)
+        batch_match_jobs(&cycle);
+    else
+        cycle_match_jobs(&cycle);
     rules_finish(&cycle);
     if (cycle.options.explain != EXPLAIN_NOTHING)
         cycle_find_reasons(&cycle);

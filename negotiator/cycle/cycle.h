@@ -31,6 +31,9 @@ typedef struct {
     uint32_t matches_made;            /* how many matches have been made */
     bool is_copy;   /* the offer is for a copy of the job, of which there may be thousands */
     bool is_retold; /* see CycleOptions */
+    /* After the plain cycle's matches, those of a rearranged batch are told from the first. No search chose
+     * their offers, so the request has none of the turn's bounds. */
+    BatchChange batch;
 } Decision;
 
 /* Another negotiator whose habits the cycle follows, to foretell its matches. Both match whole slots. */

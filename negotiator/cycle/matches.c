@@ -8,7 +8,7 @@
  *   is usage_before + gained - lost + surcharge. Only add_usage() moves them once the cycle has begun.
  * - Matches are undone newest first. That restores the slots (through the matcher's log), the counts of
  *   matched jobs and each rule's state exactly, and usage to within rounding, since it is subtracted again.
- * - Only reasons.c and the rules that place jobs undo matches. A cycle with neither keeps no MatchUndo.
+ * - Only reasons.c, batch.c and the rules that place jobs undo matches. A cycle with none keeps no MatchUndo.
  * - Only reasons.c rewinds without forgetting, and no match is made after it has.
  *
  * Cost: beyond the matcher's and the rules', a match or its undoing takes a step for each victim and for each
@@ -208,11 +208,13 @@ void cycle_make_match(const JobSearch *search, const Offer *offer, const Group *
         .cut = keep_cut(cycle, offer),
         .cut_count = offer->cut_count,
         .copy = run_matched == NULL,
+        .batch = search->batch,
     };
     memcpy(match.ranks, offer->ranks, sizeof match.ranks);
     if (cycle->options.observe != NULL) {
-        Decision decision = {cycle->matcher,          &search->request,     offer, NULL, match.submitter,
-                             cycle->log.matches_made, .is_copy = match.copy};
+        Decision decision = {
+            cycle->matcher,        &search->request,    offer, NULL, match.submitter, cycle->log.matches_made,
+            .is_copy = match.copy, .batch = match.batch};
         cycle->options.observe(&decision, cycle->options.data);
     }
     if (match.job == cycle->options.retold)
@@ -272,6 +274,11 @@ void cycle_rewind(Cycle *cycle, uint32_t matches_made)
     }
     INVARIANT(matcher_mark(cycle->matcher) ==
               g_array_index(cycle->log.undo, MatchUndo, matches_made).matcher_mark);
+}
+
+uint32_t *cycle_run_matched_by(const Cycle *cycle, uint32_t match)
+{
+    return g_array_index(cycle->log.undo, MatchUndo, match).run_matched;
 }
 
 uint32_t cycle_mark(const Cycle *cycle)

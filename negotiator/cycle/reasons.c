@@ -242,8 +242,8 @@ static void retell_last_match(Cycle *cycle, uint32_t matches_made)
     request->among = NULL;
     request->bar_count = 0;
     search_limit_by_rules(&last->search);
-    const Decision decision = {cycle->matcher,     request,     &last->offer, NULL, match->submitter,
-                               last->matches_made, match->copy, true};
+    const Decision decision = {cycle->matcher,     request,     &last->offer, NULL,        match->submitter,
+                               last->matches_made, match->copy, true,         match->batch};
     cycle->options.observe(&decision, cycle->options.data);
     g_array_set_size(all, 0);
 }

@@ -1,5 +1,6 @@
 /* Turns the hard limits into a request. Whatever is a bound on cost becomes one, so that the matcher calls
  * back only for what depends on the slot. */
+#include "negotiator/cycle/batch.h"
 #include "negotiator/cycle/room.h"
 
 static bool is_literal(const Expr *expr, double *number)
@@ -214,6 +215,8 @@ static bool find(JobSearch *search, Offer *best)
 
 bool search_find(JobSearch *search, Offer *best)
 {
+    if (search->cycle->plan != NULL && batch_plan_find(search->cycle->plan, search, best))
+        return true;
     if (!find(search, best))
         return false;
     if (best->merged.count > 0)

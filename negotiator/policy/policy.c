@@ -2,10 +2,12 @@
 
 #include "classad/quantity.h"
 #include "config/range.h"
+#include "negotiator/packing/linear-program.h"
 
 #include <string.h>
 
 #define NICE_USER_PREFIX "nice-user"
+#define BATCH_KNOB "NEGOTIATOR_OPTIMIZE_BATCH"
 #define MATCH_EXPR_PREFIX "NegotiatorMatchExpr"
 
 enum {
@@ -38,6 +40,7 @@ static const PolicyKnob switches[] = {
     {"FORCE_NEGOTIATOR_SLOT_WEIGHT", offsetof(Policy, match.force_slot_weight)},
     {"NEGOTIATOR_IGNORE_USER_PRIORITIES", offsetof(Policy, ignore_priorities)},
     {"USE_GLOBAL_JOB_PRIOS", offsetof(Policy, global_job_priorities)},
+    {BATCH_KNOB, offsetof(Policy, optimize_batch)},
     {"ALLOW_PSLOT_PREEMPTION", offsetof(Policy, pslot_preemption)},
     {"NEGOTIATOR_USE_WEIGHTED_DEMAND", offsetof(Policy, weighted_demand)},
     {"NEGOTIATOR_STRICT_ENFORCE_QUOTA", offsetof(Policy, strict_quota)},
@@ -115,6 +118,15 @@ static bool read_match_exprs(MatchPolicy *match, const Config *config, GError **
     return true;
 }
 
+static bool load_solver(const Policy *policy, const Config *config, GError **error)
+{
+    if (!policy->optimize_batch || linear_program_load(error))
+        return true;
+    g_autofree char *origin = config_origin(config, BATCH_KNOB);
+    g_prefix_error(error, "%s: %s: ", origin, BATCH_KNOB);
+    return false;
+}
+
 Policy *policy_new_without_rules(const Config *config, GError **error)
 {
     g_autoptr(Policy) policy = g_new0(Policy, 1);
@@ -126,7 +138,7 @@ Policy *policy_new_without_rules(const Config *config, GError **error)
     policy->warnings = g_ptr_array_new_with_free_func(g_free);
 
     if (!read_fields(policy, config, error) || !read_rounds(policy, config, error) ||
-        !read_match_exprs(match, config, error))
+        !read_match_exprs(match, config, error) || !load_solver(policy, config, error))
         return NULL;
     policy->groups = group_tree_new(config, policy->warnings, error);
     if (policy->groups == NULL)

@@ -23,6 +23,7 @@ typedef struct {
     bool ignore_priorities;
     bool global_job_priorities;
     bool pslot_preemption;
+    bool optimize_batch;
 
     GroupTree *groups;
     const Expr *group_sort;

@@ -200,3 +200,10 @@ void obstacle_describe(const Obstacle *obstacle, GString *out)
         break;
     }
 }
+
+const char *batch_change_name(BatchChange change)
+{
+    static const char *const names[] = {
+        [BATCH_NONE] = NULL, [BATCH_KEPT] = "kept", [BATCH_MOVED] = "moved", [BATCH_ADDED] = "added"};
+    return names[change];
+}

@@ -69,6 +69,14 @@ static inline uint32_t submitter_waiting(const SubmitterRecord *record)
     return record->idle - record->matched;
 }
 
+/* What NEGOTIATOR_OPTIMIZE_BATCH did to a job. */
+typedef enum {
+    BATCH_NONE, /* the cycle was not rearranged */
+    BATCH_KEPT,
+    BATCH_MOVED,
+    BATCH_ADDED, /* the plain cycle left it waiting */
+} BatchChange;
+
 typedef struct {
     const Job *job;
     const Slot *slot;
@@ -86,6 +94,8 @@ typedef struct {
     const Ad *assigned; /* what rules give the job, such as AssignedCpus; or NULL */
     bool with_previous; /* of a gang: it stands or falls with the match before it */
     bool copy;          /* the job stays idle, and a copy of it starts */
+    BatchChange batch;
+    const Slot *plain_slot; /* if it was kept or moved: where the plain cycle put it */
 } Match;
 
 typedef enum {
@@ -174,3 +184,5 @@ gboolean obstacles_equal(gconstpointer left, gconstpointer right);
 /* Appends one plain clause with the numbers. It holds users' text, unescaped. */
 void obstacle_describe(const Obstacle *obstacle, GString *out);
 const char *group_bound_name(GroupBound bound);
+/* A stable word for JSON; NULL for BATCH_NONE. */
+const char *batch_change_name(BatchChange change);

@@ -67,10 +67,10 @@ def read_table(name: str) -> list[dict[str, str]]:
     return list(csv.DictReader((TRACES / name).read_text().splitlines()))
 
 
-def alibaba(pod_list: str, rng: random.Random, load: float, days: float) -> Case:
+def alibaba(pod_list: str, rng: random.Random, load: float, days: float, every: int = 16) -> Case:
     """As recorded the pods use 1% of the GPUs. Shares of a GPU or core are rounded up, and a shape has one user."""
     machines = sorted(Machine(node["model"] or "cpu", int(node["cpu_milli"]) // 1000, int(node["memory_mib"]),
-                              int(node["gpu"])) for node in read_table("openb_node_list_all_node.csv"))[::16]
+                              int(node["gpu"])) for node in read_table("openb_node_list_all_node.csv"))[::every]
     kinds, pods = set(machines), []
     for pod in read_table(f"openb_pod_list_{pod_list}.csv"):
         shape = (max(1, math.ceil(int(pod["cpu_milli"]) / 1000)), max(128, int(pod["memory_mib"])), int(pod["num_gpu"]),
@@ -195,10 +195,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--load", type=float, help="the cores or GPUs that are asked for, over those of the pool")
     parser.add_argument("--days", type=float, help="the length of the history; 0 queues all jobs at once")
+    parser.add_argument("--every", type=int, default=16, help="openb and gpuspec keep one node in so many")
     options = parser.parse_args()
     recipe = RECIPES[options.name]
-    write_case(options.case, *recipe.make(random.Random(options.seed), options.load or recipe.load,
-                                          recipe.days if options.days is None else options.days))
+    make = partial(recipe.make, every=options.every) if options.name in ("openb", "gpuspec") else recipe.make
+    write_case(options.case, *make(random.Random(options.seed), options.load or recipe.load,
+                                   recipe.days if options.days is None else options.days))
 
 
 if __name__ == "__main__":

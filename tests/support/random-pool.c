@@ -250,21 +250,32 @@ static void add_cluster(Plan *plan, const Person *person, int cluster)
     }
 }
 
-RandomPool *random_pool_new(uint32_t seed)
+RandomPool *random_pool_empty(uint32_t seed)
 {
     RandomPool *pool = g_new(RandomPool, 1);
     *pool = (RandomPool){g_rand_new_with_seed(seed), g_string_new(NULL), ad_array_new(), ad_array_new(),
                          ad_array_new()};
+    return pool;
+}
+
+RandomPool *random_pool_new(uint32_t seed)
+{
+    RandomPool *pool = random_pool_empty(seed);
     Plan plan = {.pool = pool};
     plan.groups = random_chance(pool, 0.5);
     plan.limits = random_chance(pool, 0.5);
     plan.preemption = random_chance(pool, 0.5);
     plan.busy = 0.25 * random_between(pool, 0, 3);
     plan.person_count = random_between(pool, 1, G_N_ELEMENTS(user_names));
+    bool for_batch = (seed & SEED_FOR_BATCH) != 0;
+    if (for_batch) {
+        g_string_append(pool->config, "NEGOTIATOR_OPTIMIZE_BATCH = true\n");
+        plan.busy /= 2;
+    }
     choose_policy(&plan);
     for (int i = 0; i < plan.person_count; i++)
         add_person(&plan, &plan.people[i], user_names[i]);
-    for (int number = random_between(pool, 2, 16); number > 0; number--)
+    for (int number = random_between(pool, for_batch ? 10 : 2, for_batch ? 24 : 16); number > 0; number--)
         add_machine(&plan, number);
     for (int cluster = random_between(pool, 1, 3 * plan.person_count); cluster > 0; cluster--)
         add_cluster(&plan, &plan.people[random_between(pool, 0, plan.person_count - 1)], cluster);

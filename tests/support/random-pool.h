@@ -5,7 +5,9 @@
 #include "tools/source/negotiation.h"
 
 enum {
-    RANDOM_POOL_NOW = 1800000000
+    RANDOM_POOL_NOW = 1800000000,
+    /* A seed with this bit gives a pool with NEGOTIATOR_OPTIMIZE_BATCH, and more for it to rearrange. */
+    SEED_FOR_BATCH = 1 << 30,
 };
 
 typedef struct {
@@ -15,6 +17,8 @@ typedef struct {
 } RandomPool;
 
 RandomPool *random_pool_new(uint32_t seed);
+/* With no knobs and no ads. */
+RandomPool *random_pool_empty(uint32_t seed);
 void random_pool_free(RandomPool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RandomPool, random_pool_free)
 

@@ -2,6 +2,7 @@
 #include "negotiator/result/result-ads.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/json.h"
+#include "tools/ranking/ranked-offers.h"
 
 typedef struct {
     Json *json;
@@ -72,6 +73,7 @@ static void print_match(ResultPrinter *printer, const Match *match)
             json_string(json, NULL, match->victims[i]->name);
         json_end_array(json);
     }
+    match_print_batch_json(json, match);
     const char *global_id = ad_string(evaluator, match->job->ad, NAME("GlobalJobId"), NULL);
     if (global_id != NULL)
         json_string(json, "global_job_id", global_id);

@@ -2,6 +2,7 @@
 #include "negotiator/result/result-ads.h"
 #include "tools/negotiate/print.h"
 #include "tools/output/output.h"
+#include "tools/output/phrases.h"
 #include "tools/output/table.h"
 
 #include <inttypes.h>
@@ -147,6 +148,18 @@ static void print_waits(const CycleResult *result)
     table_print_section(table, "Waiting");
 }
 
+static void print_batch(const CycleResult *result)
+{
+    uint32_t moved = 0, added = 0;
+    for (const Match *match = result->matches; match < result->matches + result->match_count; match++) {
+        moved += match->batch == BATCH_MOVED;
+        added += match->batch == BATCH_ADDED;
+    }
+    if (added > 0)
+        output_printf("NEGOTIATOR_OPTIMIZE_BATCH moves %s, and starts %u more.\n", counted(moved, "job").text,
+                      added);
+}
+
 void result_print_table(const CycleResult *result)
 {
     uint64_t waiting = 0;
@@ -163,6 +176,7 @@ void result_print_table(const CycleResult *result)
         print_matches(result);
     if (result->wait_count > 0)
         print_waits(result);
+    print_batch(result);
     output_printf("%u matched, %" PRIu64 " waiting. Slot weight in use: %.10g of %.10g.\n",
                   result->match_count, waiting, usage > TOLERANCE ? usage : 0, result->pool_size);
 }

@@ -189,3 +189,11 @@ void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ran
     json_string(json, "barred_by", bars[ranked->bar]);
     json_end_object(json);
 }
+
+void match_print_batch_json(Json *json, const Match *match)
+{
+    if (match->batch != BATCH_NONE)
+        json_string(json, "batch", batch_change_name(match->batch));
+    if (match->batch == BATCH_MOVED)
+        json_string(json, "moved_from", match->plain_slot->name);
+}

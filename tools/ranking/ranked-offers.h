@@ -35,3 +35,6 @@ char *ranked_offer_text(const RankedOffer *ranked, RankLevel level);
 /* The first `limit` of them, and `chosen` wherever it stands. `chosen` may be NULL. */
 void ranking_print(const GArray *ranking, size_t limit, const RankedOffer *chosen);
 void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ranked);
+
+/* Adds what NEGOTIATOR_OPTIMIZE_BATCH did to the job, if it rearranged the cycle. */
+void match_print_batch_json(Json *json, const Match *match);

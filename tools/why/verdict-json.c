@@ -89,6 +89,7 @@ static void print_ranking(Json *json, const JobVerdict *verdict)
     if (verdict->match == NULL)
         return;
     json_integer(json, "offers", verdict->ranking->len);
+    match_print_batch_json(json, verdict->match);
     json_string(json, "preempted", verdict->match->preempted ? verdict->match->preempted->name : NULL);
 }
 

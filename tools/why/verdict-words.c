@@ -189,6 +189,14 @@ static void tell_match(const JobVerdict *verdict, GString *out)
     if (match->preempted != NULL)
         g_string_append_printf(out, ", preempting %s by %s", match->preempted->name,
                                match->kind == OFFER_RANK_PREEMPTION ? "rank" : "priority");
+    if (match->batch == BATCH_MOVED)
+        g_string_append_printf(out,
+                               ": NEGOTIATOR_OPTIMIZE_BATCH moves it there from %s, so that more jobs start",
+                               match->plain_slot->name);
+    if (match->batch == BATCH_ADDED)
+        g_string_append(out, ": it would wait, but NEGOTIATOR_OPTIMIZE_BATCH finds room for it");
+    if (!verdict_is_by_rank(verdict))
+        return;
     const RankedOffer *second = verdict->second;
     if (second == NULL) {
         g_string_append(out, ": no other slot is open to it");

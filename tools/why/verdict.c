@@ -84,6 +84,12 @@ static int64_t place_in_wait(const Wait *wait, const Job *job)
     return -1;
 }
 
+/* A job that a batch leaves in its place is there by the ranks of the plain cycle. */
+static bool is_try(const CycleNotes *notes, const Decision *decision)
+{
+    return decision->request->job == notes->job && !decision->is_copy && decision->batch != BATCH_KEPT;
+}
+
 /* Only the job's last match counts. A ranking needs a gang's state at the time, but the rest can wait for the
  * retelling. */
 static void observe(const Decision *decision, void *data)
@@ -111,14 +117,14 @@ static void observe(const Decision *decision, void *data)
         return;
     }
     notes->stands_from = notes->stands_from ?: decision->matches_made + 1;
-    if (!decision->is_copy && ++notes->tries <= FEW_TRIES)
+    if (is_try(notes, decision) && ++notes->tries <= FEW_TRIES)
         note_ranking(notes, decision);
 }
 
 static void observe_again(const Decision *decision, void *data)
 {
     CycleNotes *notes = data;
-    if (decision->request->job == notes->job && !decision->is_copy && --notes->tries == 0)
+    if (is_try(notes, decision) && --notes->tries == 0)
         note_ranking(notes, decision);
 }
 
@@ -144,6 +150,10 @@ static void weigh_offers(JobVerdict *verdict)
         if (ranked->bar == BAR_NONE &&
             (favourite == NULL || ranked->ranks[RANK_JOB] > favourite->ranks[RANK_JOB]))
             favourite = ranked;
+    }
+    if (!verdict_is_by_rank(verdict)) {
+        verdict->second = NULL;
+        return;
     }
     verdict->forgone = all->bar != BAR_NONE ? all : NULL;
     verdict->overruled = favourite != verdict->chosen ? favourite : NULL;

@@ -72,6 +72,13 @@ JobVerdict *verdict_of_waiting(Inquiry *inquiry, const Ad *job);
 void verdict_free(JobVerdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobVerdict, verdict_free)
 
+/* Of a job that is matched: whether its ranking chose the slot, as it did unless a batch was rearranged. */
+static inline bool verdict_is_by_rank(const JobVerdict *verdict)
+{
+    return verdict->match->batch == BATCH_NONE ||
+           (verdict->match->batch == BATCH_KEPT && !verdict->match->copy);
+}
+
 /* A stable word: that of obstacle_name() for a job that waits. */
 const char *verdict_reason(const JobVerdict *verdict);
 /* The answer in one sentence. The caller frees it. */

@@ -367,6 +367,14 @@ START_TEST(property_holds)
 }
 END_TEST
 
+START_TEST(property_holds_of_a_batch)
+{
+    uint32_t first = _i / G_N_ELEMENTS(properties) * SEEDS_PER_BATCH;
+    for (uint32_t seed = first; seed < first + SEEDS_PER_BATCH; seed++)
+        properties[_i % G_N_ELEMENTS(properties)](seed | SEED_FOR_BATCH);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     int batches = test_batches(BATCHES);
@@ -375,5 +383,9 @@ Suite *test_suite(void)
     tcase_set_timeout(random, 300);
     tcase_add_loop_test(random, property_holds, 0, batches * (int)G_N_ELEMENTS(properties));
     suite_add_tcase(suite, random);
+    TCase *rearranged = tcase_create("rearranged");
+    tcase_add_loop_test(rearranged, property_holds_of_a_batch, 0,
+                        batches / 2 * (int)G_N_ELEMENTS(properties));
+    suite_add_tcase(suite, rearranged);
     return suite;
 }

@@ -427,6 +427,14 @@ START_TEST(no_more_is_held_than_is_owed)
 }
 END_TEST
 
+START_TEST(rules_in_a_batch)
+{
+    for (uint32_t seed = 0; seed < seed_count(SEEDS_COMBINED); seed++)
+        check_pool(seed | SEED_FOR_BATCH,
+                   _i == 0 ? 1U << seed % USES_COUNT : (seed * 0x9E3779B1U >> 16) & ALL_USES);
+}
+END_TEST
+
 /* One cluster becomes a gang with a member that fits nowhere. Whether the others fit must make no difference.
  */
 static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const char *others_fit)
@@ -469,5 +477,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(properties, no_more_is_held_than_is_owed, 0, 2);
     tcase_add_test(properties, a_failed_gang_leaves_no_trace);
     suite_add_tcase(suite, properties);
+    TCase *rearranged = tcase_create("rearranged");
+    tcase_set_timeout(rearranged, 0);
+    tcase_add_loop_test(rearranged, rules_in_a_batch, 0, 2);
+    suite_add_tcase(suite, rearranged);
     return suite;
 }

@@ -325,6 +325,43 @@ START_TEST(reasons_under_passing_conditions_are_true)
 }
 END_TEST
 
+static void check_batch_verdict(const JobVerdict *verdict, const char *label)
+{
+    if (verdict->fate == FATE_WAITS)
+        check_evidence(verdict, label);
+    if (verdict->fate != FATE_MATCHED)
+        return;
+    const Match *match = verdict->match;
+    ck_assert_msg(verdict->chosen->slot == match->slot, "%s: another slot", label);
+    ck_assert_msg((strstr(label, "OPTIMIZE_BATCH") != NULL) ==
+                      (match->batch == BATCH_MOVED || match->batch == BATCH_ADDED),
+                  "%s: the batch", label);
+    ck_assert_msg(verdict->second == NULL || verdict->second > verdict->chosen, "%s: the second is ahead",
+                  label);
+}
+
+START_TEST(verdicts_on_a_batch_are_true)
+{
+    uint32_t rearranged = 0;
+    for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (uint32_t)(_i + 1) * SEEDS_PER_BATCH; seed++) {
+        g_autoptr(RandomPool) pool =
+            random_rules_new(seed | SEED_FOR_BATCH, (1U << seed % (2 * USES_COUNT)) % (1U << USES_COUNT));
+        g_autoptr(Negotiation) negotiation = random_pool_negotiate(pool, ENGINE_INDEXED);
+        const CycleResult *result = negotiation->result;
+        if (result->match_count == 0 || result->matches[0].batch == BATCH_NONE)
+            continue;
+        rearranged++;
+        for (guint job = seed % 3; job < pool->jobs->len; job += 3) {
+            g_autoptr(Trial) trial = trial_new(pool, job);
+            g_autofree char *sentence = verdict_sentence(trial->verdict);
+            g_autofree char *label = g_strdup_printf("seed %u, job %u: %s", seed, job, sentence);
+            check_batch_verdict(trial->verdict, label);
+        }
+    }
+    ck_assert_uint_gt(rearranged, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     int batches = test_batches(BATCHES);
@@ -335,5 +372,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(random, reasons_of_the_rules_are_true, 0, batches);
     tcase_add_loop_test(random, reasons_under_passing_conditions_are_true, 0, batches);
     suite_add_tcase(suite, random);
+    TCase *rearranged = tcase_create("rearranged");
+    tcase_add_loop_test(rearranged, verdicts_on_a_batch_are_true, 0, batches);
+    suite_add_tcase(suite, rearranged);
     return suite;
 }
