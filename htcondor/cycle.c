@@ -188,6 +188,7 @@ bool cycles_run_one(Cycles *cycles)
     cycles->is_asked_for = false;
     cycles_publish(cycles, &figures, result);
     g_free(figures.requests.failed);
+    cycles->is_amid_batch = grants.deferred > 0 && result->matches[0].batch != BATCH_NONE;
     schedule_follow_up(&negotiator->driver->schedule, result, false, clock.seconds,
                        pool_clock_read(negotiator->clock));
     if (negotiator->setup == cycles->setup) {

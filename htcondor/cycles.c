@@ -3,6 +3,8 @@
  * asked for. It waits for the collector, and never for a schedd. */
 #include "htcondor/cycles.h"
 
+#include "htcondor/for-each.h"
+
 #include <math.h>
 #include <time.h>
 
@@ -119,13 +121,24 @@ static double cycle_delay(const Cycles *cycles)
     return steady_clock() < cycles->hurry_until ? 0 : cycles->setup->cycle_delay;
 }
 
-/* With the lock held. A pool that never rests gets at most half of a core's time. */
+static bool any_claim_is_in_flight(const Cycles *cycles)
+{
+    const IssuedClaim *claim;
+    FOR_EACH(issued_claims_table(cycles->negotiator->issued), claim)
+        if (!claim->is_shown)
+            return true;
+    return false;
+}
+
+/* With the lock held. A pool that never rests gets at most half of a core's time. The rest of a batch waits
+ * for all its slots to come back, or the first of them would go to jobs that were meant for others. */
 static double cycle_due(const Cycles *cycles)
 {
     Schedule *schedule = &cycles->negotiator->driver->schedule;
     schedule->delay = fmax(cycle_delay(cycles), cycles->cannot_save ? RETRY_SECONDS : cycles->cycle_seconds);
     schedule->interval = cycles->setup->interval;
-    return schedule_due(schedule);
+    return fmax(schedule_due(schedule),
+                cycles->is_amid_batch && any_claim_is_in_flight(cycles) ? cycles->hurry_until : -INFINITY);
 }
 
 static double look_due(const Cycles *cycles)

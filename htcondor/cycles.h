@@ -40,6 +40,7 @@ typedef struct {
     double submitters_seconds; /* that the last query took */
     double due_since;          /* of the cycle that is waiting for schedds; 0 if none is */
     double hurry_until;        /* while matches are still to be carried out, the site's timers do not apply */
+    bool is_amid_batch;        /* those matches are of a rearranged batch */
     double cycle_seconds;      /* that the last took */
     bool is_asked_for;         /* the next cycle is, so it is logged whatever it does */
     double advertised_at;

@@ -106,12 +106,18 @@ static double cpus_of(const Match *match)
     return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
 }
 
+/* A rearranged batch counts on each job going just where it was put, and the schedd would choose its own. */
+static bool schedd_could_spoil_batch(const Match *match)
+{
+    return match->batch != BATCH_NONE && match->job->submitter->run_count > 1;
+}
+
 static bool may_take_leftovers(const Granting *granting, const Grant *grant)
 {
     const Slot *slot = grant->match->slot;
     return slot->partitionable && is_plain(grant->match) && cpus_of(grant->match) > 0 &&
            !grant->is_for_one_job && ad_lookup(slot->ad, NAME("MaxJobs")) == NULL &&
-           !g_hash_table_contains(granting->reserved, slot->name);
+           !g_hash_table_contains(granting->reserved, slot->name) && !schedd_could_spoil_batch(grant->match);
 }
 
 /* `matches` are all those on the slot, and the grant has the first. */

@@ -29,6 +29,15 @@ ACCOUNTANT_LOG = """\
 
 
 class Matching(NegotiatorTest):
+    def test_a_batch_is_rearranged(self):
+        self.configure("NEGOTIATOR_OPTIMIZE_BATCH = true")
+        self.add_slot("east", Site='"east"')
+        self.add_slot("west", Site='"west"')
+        schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2, Requirements='TARGET.Site == "east"')]})
+        self.start()
+        self.assertCountEqual([(submitter, claim) for submitter, claim, _ in self.matches(schedd, 2)],
+                              [(ANN, "west#0#SECRET"), (BOB, "east#0#SECRET")])
+
     def test_a_match_has_the_claim_id_and_the_whole_ad(self):
         self.configure("GROUP_NAMES = physics", "GROUP_QUOTA_physics = 5", "NEGOTIATOR_MATCH_EXPRS = Pool",
                        'Pool = "north"', "NEGOTIATOR_JOB_CONSTRAINT = Stage =!= 2")

@@ -95,6 +95,21 @@ class NamesUnderHTCondor(Names):
     control = True
 
 
+class Batch(MatchTest):
+    settings = TWO_SLOTS + "NUM_CPUS = 4\nNEGOTIATOR_OPTIMIZE_BATCH = true\n"
+
+    def test_jobs_that_run_anywhere_make_way(self):
+        eventually(lambda: len(self.pool.run("condor_status", "-af", "Name").split()) == 2, "both slots")
+        negotiator = self.pool.pid_of("haggle")
+        os.kill(negotiator, signal.SIGSTOP)
+        anywhere = self.pool.submit(2, "ana", seconds=LONG)
+        bound = self.pool.submit(2, "ana", "requirements = TARGET.SlotID == 1", seconds=LONG)
+        os.kill(negotiator, signal.SIGCONT)
+        self.await_running(bound, 2)
+        self.await_running(anywhere, 2)
+        self.assertEqual(self.slots_of(anywhere), ["slot2", "slot2"])
+
+
 class DropIn(MatchTest):
     settings = TWO_SLOTS + """
 NUM_CPUS = 16

@@ -32,6 +32,15 @@ class Leftovers(NegotiatorTest):
         self.assertEqual(stops_below(self.matches(schedd, 1)[0][2]), 0)
         self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 6)
 
+    def test_a_rearranged_batch_leaves_the_schedd_no_choice_of_jobs(self):
+        self.configure("NEGOTIATOR_OPTIMIZE_BATCH = true")
+        for site in "east", "west":
+            self.add_slot(site, Site=f'"{site}"', **partitionable(2))
+        schedd = self.add_schedd({ANN: [request(1, 2), request(2, 2, Requirements='TARGET.Site == "east"')]})
+        self.start()
+        eventually(lambda: len(schedd.matches) >= 2, "a match on each slot")
+        self.assertEqual([stops_below(offer) > 2 for _, _, offer in schedd.matches[:2]], [True, True])
+
     def test_a_quota_below_every_machine_is_granted_to_the_core(self):
         self.configure("GROUP_NAMES = small", "GROUP_QUOTA_small = 3")
         for name in "pq":
