@@ -31,6 +31,7 @@ SECTIONS = [
     "short_jobs",
     "simulate",
     "schedules",
+    "bursts",
     "outcomes",
 ]
 
