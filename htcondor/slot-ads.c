@@ -11,6 +11,7 @@
     "PreemptingConcurrencyLimits"
 #define PRIVATE_NAMES IDENTIFYING_NAMES " UpdateSequenceNumber NumDynamicSlots Capability ClaimId ClaimIdList"
 #define IS_CLAIMED "TARGET.State =?= \"Claimed\" && TARGET.PartitionableSlot =!= true"
+#define IS_DYNAMIC "TARGET.DynamicSlot =?= true"
 /* With such a Rank, no job can preempt by it. */
 #define HAS_NO_PREFERENCE                                                                    \
     "member(unparse(TARGET.Rank), {\"0\", \"0.0\"}) =?= true && ((TARGET.PreemptingRank ?: " \
@@ -20,6 +21,15 @@ enum {
     /* So many that a reservation never takes the ids for what a job needs most of. */
     TOTAL_CLAIMS = 1000000,
 };
+
+/* A price goes by which jobs a machine could run, so then a busy static slot's attributes matter too. */
+static bool ranks_read_prices(const MatchPolicy *policy)
+{
+    g_autoptr(GPtrArray) read = g_ptr_array_new();
+    add_names_in(policy->pre_job_rank, read);
+    add_names_in(policy->post_job_rank, read);
+    return name_is_among(NAME("ScarcityPrice"), (const Name *const *)read->pdata, read->len);
+}
 
 /* A slot that cannot be matched only counts as usage and as a neighbour, and a few attributes say that. The
  * collector adds those that they refer to. */
@@ -37,9 +47,9 @@ static const Expr *slot_projection(const Setup *setup)
         g_string_append_printf(names, " %s", ((const Name *)read->pdata[i])->text);
     g_autofree char *keys = config_expand(setup->config, "AFFINITY_KEYS", NULL);
     g_string_append_printf(names, " %s", keys != NULL ? keys : "");
-    const Expr *choice[] = {
-        expr_parse_trusted(policy->match.preemption ? IS_CLAIMED " && " HAS_NO_PREFERENCE : IS_CLAIMED),
-        expr_from_string(names->str), expr_from_string("")};
+    g_autofree char *is_brief = g_strconcat(IS_CLAIMED, policy->match.preemption ? " && " HAS_NO_PREFERENCE : "",
+                                            ranks_read_prices(&policy->match) ? " && " IS_DYNAMIC : "", NULL);
+    const Expr *choice[] = {expr_parse_trusted(is_brief), expr_from_string(names->str), expr_from_string("")};
     return expr_new_call(NAME("ifThenElse"), choice, G_N_ELEMENTS(choice));
 }
 

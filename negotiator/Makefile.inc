@@ -106,6 +106,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/jobs.c \
 	negotiator/pool/layout-cache.c negotiator/pool/layout-cache.h \
 	negotiator/pool/match-policy.h \
+	negotiator/pool/measured.c negotiator/pool/measured.h \
 	negotiator/pool/pool-private.h \
 	negotiator/pool/pool.c negotiator/pool/pool.h \
 	negotiator/pool/prefetch.h \
@@ -132,6 +133,8 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/cycle-services.h \
 	negotiator/rules/debt-holds.c \
 	negotiator/rules/debts.c negotiator/rules/debts.h \
+	negotiator/rules/demand.c negotiator/rules/demand.h \
+	negotiator/rules/demand-sample.c negotiator/rules/demand-sample.h \
 	negotiator/rules/gang-domains.c negotiator/rules/gang-domains.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
@@ -142,7 +145,9 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/hold-plan.c negotiator/rules/hold-plan.h \
 	negotiator/rules/hold-sites.c negotiator/rules/hold-sites.h \
 	negotiator/rules/load.c \
+	negotiator/rules/machine-kinds.c negotiator/rules/machine-kinds.h \
 	negotiator/rules/max-jobs.c \
+	negotiator/rules/note-lists.h \
 	negotiator/rules/one-per-machine.c \
 	negotiator/rules/parallel.c \
 	negotiator/rules/peer-tree.c negotiator/rules/peer-tree.h \
@@ -153,6 +158,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/rule.h \
 	negotiator/rules/rules.c negotiator/rules/rules.h \
 	negotiator/rules/rules.def \
+	negotiator/rules/scarcity.c negotiator/rules/scarcity.h \
 	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
 	negotiator/rules/slot-holds.c negotiator/rules/slot-holds.h \
 	negotiator/rules/start-limits.c \

@@ -35,6 +35,7 @@ TESTS = \
 	tests/classad/test_installed.py \
 	tests/htcondor/test_account_files.py \
 	tests/htcondor/test_negotiator.py \
+	tests/htcondor/test_scarcity.py \
 	tests/htcondor/test_watching.py \
 	tests/negotiator/cycle/test_batch.py \
 	tests/negotiator/cycle/test_cases.py \
@@ -51,6 +52,7 @@ TESTS = \
 	tests/negotiator/rules/test_live.py \
 	tests/negotiator/rules/test_reserving_under_rules.py \
 	tests/negotiator/rules/test_rules.py \
+	tests/negotiator/rules/test_scarcity.py \
 	tests/negotiator/rules/test_victims.py \
 	tests/server/test_access.py \
 	tests/server/test_bulk.py \

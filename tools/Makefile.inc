@@ -55,6 +55,7 @@ libtools_a_SOURCES = \
 	tools/q/job-tables.c tools/q/job-tables.h \
 	tools/q/live-jobs.c tools/q/live-jobs.h \
 	tools/q/q.c \
+	tools/ranking/dear-machines.c tools/ranking/dear-machines.h \
 	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \
 	tools/serve/serve.c \

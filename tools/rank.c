@@ -2,9 +2,10 @@
 #include "classad/formats/arguments.h"
 #include "negotiator/ads/defaults.h"
 #include "negotiator/explain/no-offer.h"
+#include "negotiator/rules/scarcity.h"
 #include "tools/command/command.h"
 #include "tools/output/phrases.h"
-#include "tools/ranking/ranked-offers.h"
+#include "tools/ranking/dear-machines.h"
 #include "tools/source/inquiry.h"
 
 #include <unistd.h>
@@ -76,7 +77,24 @@ static GPtrArray *rank_sources(const MatchPolicy *policy, const Ad *job)
     return sources;
 }
 
-static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)
+/* A cycle with one job in it knows little of the demand. So if it turns out to read prices, it is run again
+ * with those that the whole queue gives, and this sets *dear. */
+static GArray *rank_slots(const Inquiry *inquiry, const Ad *job, DearMachines **dear)
+{
+    const Snapshot *snapshot = inquiry->snapshot;
+    Negotiation *negotiation = inquiry->negotiation;
+    g_autoptr(GPtrArray) slots = emptied ? machines_of(inquiry) : g_ptr_array_ref(snapshot->slots);
+    g_autoptr(GPtrArray) others = emptied ? ad_array_new() : g_ptr_array_ref(snapshot->jobs);
+    g_autoptr(GArray) ranking = ranking_alone(negotiation, slots, others, job, snapshot->now);
+    if (!scarcity_is_read(negotiation->pool))
+        return g_steal_pointer(&ranking);
+    negotiation_empty(negotiation);
+    *dear = dear_machines_new(negotiation, snapshot->slots, snapshot->jobs, snapshot->now);
+    g_autoptr(GPtrArray) labelled = dear_machines_label(*dear, slots);
+    return ranking_alone(negotiation, labelled, others, job, snapshot->now);
+}
+
+static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown, DearMachines *dear)
 {
     g_autoptr(Json) json = json_new_object();
     json_string(json, "job", id);
@@ -90,9 +108,11 @@ static void print_json(const char *id, const GPtrArray *sources, const GArray *r
     for (guint i = 0; i < MIN(ranking->len, shown); i++)
         ranked_offer_print_json(json, NULL, &g_array_index(ranking, RankedOffer, i));
     json_end_array(json);
+    if (dear != NULL)
+        dear_machines_print_json(dear, ranking, shown, json);
 }
 
-static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown)
+static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown, DearMachines *dear)
 {
     g_autofree char *job = id != NULL ? g_strconcat("job ", id, NULL) : g_strdup("the job");
     if (ranking->len == 0) {
@@ -118,6 +138,8 @@ static void print_text(const char *id, const GPtrArray *sources, const GArray *r
     table_print(table);
     print_prose(STYLE_PLAIN, "%s", "");
     ranking_print(ranking, shown, NULL);
+    if (dear != NULL)
+        dear_machines_print(dear, ranking);
 }
 
 static bool run(int argc, char **argv, GError **error)
@@ -142,14 +164,13 @@ static bool run(int argc, char **argv, GError **error)
     if (job == NULL)
         return false;
 
-    g_autoptr(GPtrArray) slots = emptied ? machines_of(inquiry) : g_ptr_array_ref(snapshot->slots);
-    g_autoptr(GPtrArray) others = emptied ? ad_array_new() : g_ptr_array_ref(snapshot->jobs);
-    g_autoptr(GArray) ranking = ranking_alone(inquiry->negotiation, slots, others, job, snapshot->now);
+    g_autoptr(DearMachines) dear = NULL;
+    g_autoptr(GArray) ranking = rank_slots(inquiry, job, &dear);
     g_autoptr(GPtrArray) sources = rank_sources(&inquiry->negotiation->policy->match, job);
     Phrase id = job_ad_name(inquiry->evaluator, job);
     bool brief = !as_json && terminal_columns(STDOUT_FILENO) > 0;
     size_t shown = limit >= 0 ? (size_t)limit : brief ? ROWS_ON_A_TERMINAL : SIZE_MAX;
-    (as_json ? print_json : print_text)(queued || only_job ? id.text : NULL, sources, ranking, shown);
+    (as_json ? print_json : print_text)(queued || only_job ? id.text : NULL, sources, ranking, shown, dear);
     (as_json ? pool_model_note : pool_model_print)(inquiry->negotiation->model);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "negotiator/explain/passing.h"
 
 #include "negotiator/pool/clauses.h"
+#include "negotiator/pool/measured.h"
 #include "negotiator/pool/submitter-figures.h"
 
 #include <string.h>
@@ -31,33 +32,9 @@ struct Passing {
     const Ad *const *others;
     size_t other_count;
     GHashTable *of_others; /* by Name: whether it is passing in any of them */
-    GHashTable *by_name;   /* by Name: whether it is one of the names below */
+    GHashTable *by_name;   /* by Name: whether a startd measures it */
     References refs, other_refs;
 };
-
-/* What a startd measures or counts anew in each ad. */
-static const char *const measured[] = {"activity",
-                                       "adjustedloadavg",
-                                       "clockday",
-                                       "clockmin",
-                                       "condorloadavg",
-                                       "consoleidle",
-                                       "cpubusytime",
-                                       "cpuisbusy",
-                                       "draining",
-                                       "keyboardidle",
-                                       "loadavg",
-                                       "enteredcurrentactivity",
-                                       "lastheardfrom",
-                                       "mycurrenttime",
-                                       "enteredcurrentstate",
-                                       "numdynamicslots",
-                                       "servertime",
-                                       "state",
-                                       "totalloadavg",
-                                       "totalcondorloadavg",
-                                       "virtualmemory",
-                                       NULL};
 
 static GHashTable *name_table_new(void)
 {
@@ -109,21 +86,18 @@ static bool remember(GHashTable *table, const Name *name, bool answer)
     return answer;
 }
 
-/* STARTD_SLOT_ATTRS gives each slot those of the others, as slot2_State and slot1_7_Activity. */
 static bool is_measured(Passing *passing, const Name *name)
 {
     bool answer = false;
     if (recall(passing->by_name, name, &answer))
         return answer;
-    const char *text = name->key->text;
-    bool of_sibling = g_str_has_prefix(text, "slot") && g_ascii_isdigit(text[strlen("slot")]);
-    return remember(passing->by_name, name, of_sibling || g_strv_contains(measured, text));
+    return remember(passing->by_name, name, slot_attribute_is_measured(name));
 }
 
 /* These are in no ad until they are read. */
 static bool is_supplied(const Name *name)
 {
-    return name->is_clock ||
+    return name->is_clock || name_equal(name, NAME("ScarcityPrice")) ||
            ((figure_bit(name) & FIGURES_OF_JOB) != 0 && !name_equal(name, NAME("SubmitterGroup")));
 }
 

@@ -142,6 +142,7 @@ struct Pool {
         SignatureMemory memory;
     } signatures;
     GArray *tallies;
+    uint64_t edits;
     struct {
         void *data;
         GDestroyNotify free_data;

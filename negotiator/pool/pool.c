@@ -86,6 +86,7 @@ Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
     *entry = (SlotEntry){
         .slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data, .offering_at = NOWHERE},
         .holder_at = NOWHERE};
+    pool->edits++;
     list_add(pool->slots.all, entry, offsetof(Slot, index));
     ad_index_add(pool->slots.index, entry);
     list_add(pool->slots.pending, entry, offsetof(SlotEntry, pending_at));
@@ -94,6 +95,7 @@ Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 
 void pool_remove_slot(Pool *pool, Slot *slot)
 {
+    pool->edits++;
     slot_withdraw(pool, slot_entry(slot));
     list_remove(pool->slots.pending, slot, offsetof(SlotEntry, pending_at));
     list_remove(pool->slots.all, slot, offsetof(Slot, index));
@@ -108,12 +110,14 @@ Job *pool_add_job(Pool *pool, const Ad *ad, void *data)
     /* Taking a reference waits for the stores before it, so the next entries must be at hand. */
     prefetch_bytes(entry + ENTRIES_AHEAD, sizeof *entry);
     *entry = (JobEntry){.job = {.ad = ad_ref(ad), .data = data}};
+    pool->edits++;
     job_make_pending(pool, entry);
     return &entry->job;
 }
 
 void pool_remove_job(Pool *pool, Job *job)
 {
+    pool->edits++;
     job_withdraw(pool, job_entry(job));
     ad_unref(job->ad);
     region_return(&pool->jobs.slab.unused, job);
@@ -215,6 +219,7 @@ static void set_clock(Pool *pool, int64_t now)
         return;
     pool->now = now;
     evaluator_set_now(pool->evaluator, now);
+    pool->edits += g_hash_table_size(pool->slots.clock_readers) + g_hash_table_size(pool->jobs.clock_readers);
     g_autoptr(GList) slots = g_hash_table_get_keys(pool->slots.clock_readers);
     for (const GList *link = slots; link != NULL; link = link->next) {
         slot_withdraw(pool, link->data);
@@ -422,4 +427,9 @@ GPtrArray *pool_significant_names(const Pool *pool)
     add_significant_names(&pool->significant.of_jobs, names);
     add_significant_names(&pool->significant.of_peers, names);
     return names;
+}
+
+bool pool_reads_variable(const Pool *pool, const Name *name)
+{
+    return significant_has(&pool->significant.of_slots, name) || significant_has(&pool->significant.of_jobs, name);
 }

@@ -140,6 +140,8 @@ Slot *pool_find_slot(Pool *pool, const char *name);
 /* The job attributes that the slots, the policy's ranks and other jobs read, as const Name, perhaps twice.
  * The caller frees the array. */
 GPtrArray *pool_significant_names(const Pool *pool);
+/* Whether a rank knob, an idle job or an offering slot names this one of the policy's slot_variables. */
+bool pool_reads_variable(const Pool *pool, const Name *name);
 
 /* The ad with what a negotiator puts in before matching: the match expressions, NegotiatorRequirements as
  * Requirements, and PreemptingRank as CurrentRank. Returns a new reference. */

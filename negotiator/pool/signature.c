@@ -56,6 +56,14 @@ SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target
     return attr;
 }
 
+bool significant_has(const SignificantAttrs *significant, const Name *name)
+{
+    for (guint i = 0; i < significant->unusual->len; i++)
+        if (((const TargetRef *)significant->unusual->pdata[i])->name == name->key)
+            return true;
+    return g_hash_table_contains(significant->index, &(TargetRef){.name = name->key});
+}
+
 static void summarise(SignificantAttrs *significant)
 {
     g_ptr_array_set_size(significant->unusual, 0);

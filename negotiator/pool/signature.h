@@ -27,6 +27,8 @@ typedef struct {
 void significant_init(SignificantAttrs *significant);
 void significant_clear(SignificantAttrs *significant);
 SignificantAttr *significant_use(SignificantAttrs *significant, TargetRef target);
+/* Whether the settled set has the name, with or without a guard. */
+bool significant_has(const SignificantAttrs *significant, const Name *name);
 /* Drops the unused attributes. Returns whether any came or went since the last call. */
 bool significant_settle(SignificantAttrs *significant);
 /* Whether that change can matter to an ad with this layout. */

@@ -72,6 +72,14 @@ static void follow_significant(const TargetRef *attr, void *refs)
         references_add_attribute(refs, attr->name, FOLLOW_GUARDS);
 }
 
+/* A signature omits the attributes that its ad lacks, so pool_reads_variable() finds these among targets. */
+static void note_variables(const MatchPolicy *policy, References *refs)
+{
+    for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++)
+        if (lookup->expr == NULL && policy_varies(policy, lookup->name))
+            references_add_target(refs, lookup->name);
+}
+
 /* The index takes these from one slot of a class for all, so here a literal's value counts. */
 static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
 {
@@ -117,6 +125,7 @@ static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Sl
     uint32_t lookups_for_offers = refs->lookup_count;
     significant_visit(&pool->significant.of_slots, slot->ad, follow_if_computed, refs);
     bool read_by_jobs = refs->lookup_count > lookups_for_offers;
+    note_variables(pool->policy, refs);
     const RefSet *set = layout_cache_record(&batch->cache, cached, refs);
     significant_visit(&pool->significant.of_slots, slot->ad, follow_significant, refs);
     layout_cache_record(&batch->cache, cached, refs);

@@ -44,6 +44,11 @@ void **submitter_memo(const Submitter *submitter, SubmitterMemo which)
     return &((SubmitterEntry *)submitter)->memos[which];
 }
 
+uint64_t pool_edits(const Pool *pool)
+{
+    return pool->edits;
+}
+
 void *pool_kept(const Pool *pool, PoolKept which)
 {
     return pool->kept[which].data;

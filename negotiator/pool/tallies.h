@@ -30,9 +30,12 @@ typedef enum {
     KEPT_PEERS,
     KEPT_LIMITS,
     KEPT_VAIN_SEARCHES,
+    KEPT_PRICES,
     KEPT_COUNT,
 } PoolKept;
 
+/* Rises whenever a slot or job comes or goes, or the time may have changed its place in the pool. */
+uint64_t pool_edits(const Pool *pool);
 /* NULL at first. */
 void *pool_kept(const Pool *pool, PoolKept which);
 /* Frees what was kept. Returns `data`, which may be NULL. */

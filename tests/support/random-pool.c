@@ -117,7 +117,7 @@ static void choose_groups(Plan *plan)
 static void choose_policy(Plan *plan)
 {
     choose_knob(plan, 0.5, "NEGOTIATOR_PRE_JOB_RANK",
-                "Mips|TARGET.Mips|Cpus|-Cpus|TARGET.RequestMemory - Memory|0");
+                "Mips|TARGET.Mips|Cpus|-Cpus|TARGET.RequestMemory - Memory|0|-ScarcityPrice");
     choose_knob(plan, 0.3, "NEGOTIATOR_POST_JOB_RANK", "Memory|Site == \"east\"|Missing");
     choose_knob(plan, 0.3, "NEGOTIATOR_CONSIDER_PREEMPTION", "false");
     choose_knob(plan, 0.1, "USE_GLOBAL_JOB_PRIOS", "true");
@@ -237,7 +237,7 @@ static void add_cluster(Plan *plan, const Person *person, int cluster)
     choose(plan, text, 0.15, "PostJobPrio2", "-2|3");
     choose(plan, text, 1, "Requirements",
            "true|true|TARGET.Site != \"west\"|TARGET.Mips > 1000|TARGET.Missing");
-    choose(plan, text, 0.4, "Rank", "TARGET.Mips|TARGET.Memory|-TARGET.Cpus");
+    choose(plan, text, 0.4, "Rank", "TARGET.Mips|TARGET.Memory|-TARGET.Cpus|-TARGET.ScarcityPrice");
     choose(plan, text, 0.5, "WantPslotPreemption", "true|false");
     choose(plan, text, plan->limits ? 0.4 : 0, "ConcurrencyLimits",
            "\"db\"|\"DB:2\"|\"db, io.east\"|strcat(\"io.\", TARGET.Site)");

@@ -1,6 +1,8 @@
 #include "tools/ranking/ranked-offers.h"
 
 #include "classad/job-status.h"
+#include "classad/literal.h"
+#include "negotiator/match/fit.h"
 #include "tools/output/phrases.h"
 
 #include <math.h>
@@ -19,9 +21,12 @@ static OfferBar find_bar(const Request *request, Offer *offer)
     return request->admit == NULL || request->admit(offer, request->data) == ADMIT_YES ? BAR_NONE : BAR_RULE;
 }
 
-static void add_ranked(GArray *ranking, const Offer *offer, OfferBar bar)
+static void add_ranked(GArray *ranking, Matcher *matcher, const Offer *offer, OfferBar bar)
 {
     RankedOffer ranked = {.slot = offer->slot, .kind = offer->kind, .bar = bar};
+    const Scope slot = matcher_slot_scope(matcher, offer->slot);
+    const Override *price = find_override(&slot, NAME("ScarcityPrice"));
+    ranked.price = price != NULL ? price->value.real : literal_number_or(slot.ad, NAME("ScarcityPrice"), NAN);
     memcpy(ranked.ranks, offer->ranks, sizeof ranked.ranks);
     g_array_append_val(ranking, ranked);
 }
@@ -44,9 +49,9 @@ GArray *ranking_new(const Decision *decision, const GPtrArray *slots)
         const Slot *slot = slots->pdata[i];
         Offer offer;
         if (decision->offer != NULL && decision->offer->slot == slot)
-            add_ranked(ranking, decision->offer, BAR_NONE);
+            add_ranked(ranking, decision->matcher, decision->offer, BAR_NONE);
         else if (matcher_consider(decision->matcher, decision->request->job, slot, &offer) == REFUSAL_NONE)
-            add_ranked(ranking, &offer, find_bar(decision->request, &offer));
+            add_ranked(ranking, decision->matcher, &offer, find_bar(decision->request, &offer));
     }
     g_array_sort(ranking, compare_ranked);
     return ranking;
@@ -129,7 +134,7 @@ char *ranked_offer_text(const RankedOffer *ranked, RankLevel level)
 }
 
 static void add_row(Table *table, const GArray *ranking, guint index, const RankedOffer *chosen,
-                    RankLevel levels)
+                    RankLevel levels, bool priced)
 {
     static const char *const deciders[] = {"pre-job", "job", "post-job", "kind", "preemption", "name"};
     static const char *const bars[] = {[BAR_COST] = "beyond the share", [BAR_RULE] = "a rule refuses"};
@@ -146,6 +151,8 @@ static void add_row(Table *table, const GArray *ranking, guint index, const Rank
             table_style(table, STYLE_BOLD);
     }
     table_add(table, index + 1 < ranking->len ? deciders[decider] : "");
+    if (priced)
+        table_add(table, isnan(ranked->price) ? "" : phrase_printf("%.6g", ranked->price).text);
     table_add(table, ranked == chosen ? "chosen" : bars[ranked->bar]);
 }
 
@@ -154,23 +161,27 @@ void ranking_print(const GArray *ranking, size_t limit, const RankedOffer *chose
     const RankedOffer *all = (const RankedOffer *)(void *)ranking->data;
     size_t last = chosen != NULL ? (size_t)(chosen - all) + 1 : 0;
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(guint));
-    bool preempts = false, noted = chosen != NULL;
+    bool preempts = false, priced = false, noted = chosen != NULL;
     for (guint i = 0; i < ranking->len; i++) {
         if (i >= limit && (chosen == NULL || i + 1 < last || i > last))
             continue;
         g_array_append_val(rows, i);
         preempts |= all[i].kind != OFFER_FREE;
+        priced |= !isnan(all[i].price);
         noted |= all[i].bar != BAR_NONE;
     }
     RankLevel levels = preempts ? RANK_COUNT : RANK_KIND;
-    TableColumn columns[RANK_COUNT + 4] = {
+    TableColumn columns[RANK_COUNT + 5] = {
         {"#", ALIGN_RIGHT},        {"Slot", ALIGN_LEFT}, {"Pre-job", ALIGN_RIGHT},   {"Job", ALIGN_RIGHT},
         {"Post-job", ALIGN_RIGHT}, {"Kind", ALIGN_LEFT}, {"Preemption", ALIGN_RIGHT}};
-    columns[levels + 2] = (TableColumn){"Leads by", ALIGN_LEFT};
-    columns[levels + 3] = (TableColumn){noted ? "Note" : "", ALIGN_PROSE};
-    g_autoptr(Table) table = table_new(columns, levels + 4);
+    size_t count = levels + 2;
+    columns[count++] = (TableColumn){"Leads by", ALIGN_LEFT};
+    if (priced)
+        columns[count++] = (TableColumn){"Price", ALIGN_RIGHT};
+    columns[count++] = (TableColumn){noted ? "Note" : "", ALIGN_PROSE};
+    g_autoptr(Table) table = table_new(columns, count);
     for (guint i = 0; i < rows->len; i++)
-        add_row(table, ranking, g_array_index(rows, guint, i), chosen, levels);
+        add_row(table, ranking, g_array_index(rows, guint, i), chosen, levels, priced);
     table_print(table);
     print_rest(ranking->len, rows->len, "slot");
 }
@@ -186,6 +197,8 @@ void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ran
         else
             json_real(json, rank_key(level), ranked->ranks[level]);
     }
+    if (!isnan(ranked->price))
+        json_real(json, "scarcity_price", ranked->price);
     json_string(json, "barred_by", bars[ranked->bar]);
     json_end_object(json);
 }

@@ -15,6 +15,7 @@ typedef struct {
     OfferKind kind;
     OfferBar bar; /* what kept the job from taking it */
     double ranks[RANK_COUNT];
+    double price; /* the slot's ScarcityPrice, or NAN if it has none */
 } RankedOffer;
 
 /* Of RankedOffer: the offers of these slots. The one that the decision takes, if any, is among them. */

@@ -46,13 +46,18 @@ Negotiation *negotiation_of_snapshot(const Snapshot *snapshot, const Config *con
     return negotiation;
 }
 
+void negotiation_empty(Negotiation *negotiation)
+{
+    g_clear_pointer(&negotiation->result, cycle_result_free);
+    g_clear_pointer(&negotiation->pool, pool_free);
+    g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
+}
+
 void negotiation_free(Negotiation *negotiation)
 {
     if (negotiation == NULL)
         return;
-    cycle_result_free(negotiation->result);
-    g_clear_pointer(&negotiation->pool, pool_free);
-    g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
+    negotiation_empty(negotiation);
     warnings_clear(&negotiation->warnings);
     ledger_free(negotiation->ledger);
     pool_model_free(negotiation->model);

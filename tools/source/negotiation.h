@@ -25,6 +25,8 @@ Negotiation *negotiation_new(const Config *config, const GPtrArray *accounts, GE
 extern const GOptionEntry slot_mode_options[];
 /* The same under those options, and as the snapshot's pool negotiates if it has SNAPSHOT_DAEMONS. */
 Negotiation *negotiation_of_snapshot(const Snapshot *snapshot, const Config *config, GError **error);
+/* Drops its pool and result, so that it can be filled again. */
+void negotiation_empty(Negotiation *negotiation);
 void negotiation_free(Negotiation *negotiation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Negotiation, negotiation_free)
 

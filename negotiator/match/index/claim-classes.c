@@ -52,6 +52,7 @@ typedef struct {
     GPtrArray *absent; /* of const Name: the split holds for the slots that lack these */
     uint32_t distinct_parts;
     uint32_t compared; /* the part that orders a series, or NOWHERE */
+    bool has_variables; /* some slot may read one of the policy's slot_variables */
 } Split;
 
 /* Whether it may read something that a match changes, or that differs from one evaluation to the next. */
@@ -165,7 +166,6 @@ static uint32_t classify(Split *split, const Slot *slot, uintptr_t *key)
     for (guint i = 0; i < split->absent->len; i++)
         if (ad_lookup(slot->ad, split->absent->pdata[i]) != NULL)
             return CLAIMS_UNKNOWN;
-    bool has_variables = matcher->policy->slot_variables != NULL && matcher->policy->slot_variables->len > 0;
     size_t length = 0;
     key[length++] = (uintptr_t)split->parts;
     PartialScope own = {.side = SIDE_SLOT};
@@ -174,7 +174,7 @@ static uint32_t classify(Split *split, const Slot *slot, uintptr_t *key)
     for (guint i = 0; i < split->parts->len; i++) {
         const Part *part = &g_array_index(split->parts, Part, i);
         Atom atom = partial_evaluate_alone(partial, part->expr, &own, false);
-        if (atom.type == LANE_UNRESOLVED || (has_variables && is_unsteady(partial, part->expr, slot->ad)))
+        if (atom.type == LANE_UNRESOLVED || (split->has_variables && is_unsteady(partial, part->expr, slot->ad)))
             return CLAIMS_UNKNOWN;
         if (part->is_clause && atom.type == LANE_BOOLEAN && atom.cell.number == 0)
             return CLAIMS_SAFE;
@@ -200,6 +200,15 @@ static bool is_claimed(const Slot *slot)
     return slot->candidate && slot->occupant != NULL;
 }
 
+static bool reads_any_variable(const Matcher *matcher)
+{
+    const GPtrArray *variables = matcher->policy->slot_variables;
+    for (guint i = 0; variables != NULL && i < variables->len; i++)
+        if (pool_reads_variable(matcher->pool, variables->pdata[i]))
+            return true;
+    return false;
+}
+
 /* False if classes are of no use. */
 static bool classify_slots(ClaimClasses *claims)
 {
@@ -212,7 +221,7 @@ static bool classify_slots(ClaimClasses *claims)
         return false;
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
     g_autoptr(GPtrArray) absent = g_ptr_array_new();
-    Split split = {claims, ((const Slot *)slots->pdata[first])->ad, parts, absent, 0, NOWHERE};
+    Split split = {claims, ((const Slot *)slots->pdata[first])->ad, parts, absent, 0, NOWHERE, reads_any_variable(matcher)};
     if (!split_expr(&split, matcher->policy->preemption_requirements, true))
         return false;
     g_autofree uintptr_t *key = g_new(uintptr_t, 1 + 2 * parts->len);

@@ -190,13 +190,44 @@ static bool own_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, c
     return atom.type != LANE_UNRESOLVED;
 }
 
-/* A slot that stays in the pool keeps the ranks that depend on its ad alone from one cycle to the next. */
+/* Those that may read the one variable which the slot has been given. */
+static unsigned knobs_reading_variable(MatchIndex *index, SlotPrograms *programs, const SlotState *state)
+{
+    unsigned knobs = 0;
+    Variables variable = variables_changed(state);
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        if (!programs->knobs[knob].own || programs->slot_class->resources == NULL ||
+            (variable & formula_variables(&index->partial, &programs->own_knobs[knob], programs->slot_class)) != 0)
+            knobs |= 1U << knob;
+    return knobs;
+}
+
+/* Whether the scope adds at most one of the policy's variables to the slot's ad. Ranks that were kept under
+ * another value of it are forgotten. */
+static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state, const Scope *slot)
+{
+    const MatchPolicy *policy = index->matcher->policy;
+    const Override *added = slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
+    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 || added->value.type != VALUE_REAL ||
+        (added->name != NULL && !policy_varies(policy, added->name)))
+        return false;
+    KeptRanks *kept = slot_kept_ranks(state->slot);
+    if (added->name != kept->variable)
+        kept->known = 0;
+    else if (kept->known != 0 && added->value.real != kept->variable_value)
+        kept->known &= ~knobs_reading_variable(index, programs, state);
+    kept->variable = added->name;
+    kept->variable_value = added->value.real;
+    return true;
+}
+
+/* A slot that stays in the pool keeps the ranks that depend on it alone from one cycle to the next. */
 static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, const SlotState *state,
                       const PartialScope *slot, double *rank)
 {
     KeptRanks *kept = slot_kept_ranks(state->slot);
-    if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
-        index->matcher->policy != pool_policy(index->matcher->pool))
+    if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) ||
+        !can_keep_ranks(index, programs, state, &slot->scope))
         return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;

@@ -1,6 +1,7 @@
 /* Rank knobs that decide nothing, or everything, when tried on the pool's slots and jobs. */
 #include "classad/eval.h"
 #include "config/suggest.h"
+#include "negotiator/match/fit.h"
 #include "tools/config/check/check.h"
 
 #include <math.h>
@@ -25,7 +26,8 @@ typedef struct {
     bool of_victims;
     GPtrArray *slots; /* those that the knob ranks */
     Evaluator *evaluator;
-    Override submitter[FIGURE_COUNT], occupant[FIGURE_COUNT];
+    Override submitter[FIGURE_COUNT];
+    Override of_slot[1 + FIGURE_COUNT]; /* its price, then its occupant's figures */
     Scope slot, job;
     GHashTable *slot_reads, *job_reads; /* of Name, in lower case */
 } RankTrial;
@@ -54,11 +56,16 @@ static void fill_figures(Override *overrides, const char *prefix, const char *on
     }
 }
 
+static size_t slot_figure_count(const RankTrial *trial)
+{
+    return 1 + (trial->of_victims ? FIGURE_COUNT : 0);
+}
+
 /* The knob's number for a slot and the job in hand, or -infinity, which ranks last. */
 static double rank_slot(RankTrial *trial, const Ad *slot)
 {
     double number = -INFINITY;
-    trial->slot = (Scope){slot, trial->occupant, trial->of_victims ? FIGURE_COUNT : 0};
+    trial->slot = (Scope){slot, trial->of_slot, slot_figure_count(trial)};
     evaluator_reset(trial->evaluator);
     if (!value_to_number(evaluate(trial->evaluator, trial->rank, &trial->slot, &trial->job), &number))
         value_to_number(evaluate(trial->evaluator, trial->rank, &trial->job, &trial->slot), &number);
@@ -141,11 +148,7 @@ static int compare_names(gconstpointer a, gconstpointer b)
 
 static bool is_figure(const RankTrial *trial, const Name *name)
 {
-    for (size_t i = 0; i < FIGURE_COUNT; i++)
-        if (name_equal(name, trial->submitter[i].name) ||
-            (trial->of_victims && name_equal(name, trial->occupant[i].name)))
-            return true;
-    return false;
+    return find_override(&trial->job, name) != NULL || find_override(&trial->slot, name) != NULL;
 }
 
 static char *remedy_for_undefined(const RankTrial *trial, const RankSpread *spread)
@@ -190,8 +193,8 @@ static void report_survey(RankTrial *trial, const RankSpread *spread)
             (Finding){everywhere ? SEVERITY_WARNING : SEVERITY_NOTE, "rank-undefined", trial->knob, remedy},
             "%s is undefined, or no number, on %u of %u %sslots, %s", trial->knob, spread->fewest_unranked,
             count, occupied, everywhere ? "and so decides nothing" : "which rank last");
-    } else if (count > 1 && !read_any(trial->slot_reads, "^remote")) {
-        /* Who occupies a slot changes with each cycle, and what it has left with each cut. */
+    } else if (count > 1 && !read_any(trial->slot_reads, "^remote|^scarcityprice$")) {
+        /* A slot's occupant and price change with each cycle, and what it has left with each cut. */
         bool changes = read_any(trial->slot_reads, "^(cpus|memory|disk|gpus)$") &&
                        ad_boolean(trial->evaluator, trial->slot.ad, NAME("PartitionableSlot"), false);
         check_report(
@@ -303,7 +306,8 @@ static void try_on_pool(RankTrial *trial)
     trial->job_reads = job_reads;
     trial->job = (Scope){NULL, trial->submitter, FIGURE_COUNT};
     fill_figures(trial->submitter, "Submitter", "SubmittorPrio");
-    fill_figures(trial->occupant, "Remote", "RemoteUserFloor");
+    trial->of_slot[0] = (Override){NAME("ScarcityPrice"), value_real(1)};
+    fill_figures(trial->of_slot + 1, "Remote", "RemoteUserFloor");
 
     evaluator_observe(evaluator, note_lookup, trial);
     RankSpread spread = {.fewest_unranked = slots->len};

@@ -15,7 +15,7 @@ static const char *const usual_attributes[] = {
         "PartitionableSlot Rank RemoteGroup RemoteGroupQuota RemoteGroupResourcesInUse "
         "RemoteNegotiatingGroup RemoteOwner RemoteUser RemoteUserFloor RemoteUserPrio "
         "RemoteUserResourcesInUse "
-        "SlotID SlotType SlotWeight State TotalCpus TotalGPUs TotalJobRuntime TotalLoadAvg "
+        "ScarcityPrice SlotID SlotType SlotWeight State TotalCpus TotalGPUs TotalJobRuntime TotalLoadAvg "
         "TotalMemory TotalSlotCpus TotalSlotMemory",
     [SIDE_JOB] =
         "AccountingGroup AcctGroup ClusterId ConcurrencyLimits ImageSize JobPrio JobUniverse NiceUser "
