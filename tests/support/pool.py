@@ -1,5 +1,6 @@
 """What the tests of a live pool share."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -51,7 +52,10 @@ class PoolTest(harness.HaggleTest):
         self.addCleanup(self.stop_server, self.server)
         while True:
             try:
-                return wire.Connection(self.home).close()
+                # An answer, since Clang 14's TSan can lose a signal that comes as the main loop first waits.
+                with contextlib.suppress(wire.Refused):
+                    self.call(ping={})
+                return
             except (FileNotFoundError, ConnectionRefusedError):
                 self.assertIsNone(self.server.poll(), self.log.read_text())
                 time.sleep(0.002)
