@@ -19,16 +19,16 @@ char *rejection_text(const Ad *request, const char *reason)
                            literal_integer_or(request, NAME("ProcId"), -1));
 }
 
-/* Only the first match for a request goes to the job that it names. For the others the schedd picks any job
- * that fits, unless the slot asks for the same autocluster. The startd's own ad then replaces this one. */
-static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *request, bool is_first,
-                      GHashTable *texts)
+/* A match goes to the job that it names only if that is still idle: an earlier match or a reused claim may
+ * have started it. Otherwise the schedd picks any job that fits, perhaps a larger one than was charged,
+ * unless the slot asks for the same autocluster. The startd's own ad then replaces this one. */
+static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *request, GHashTable *texts)
 {
     AdBuilder *builder = ad_builder_new(answer->slot);
     ad_builder_take(builder, NAME("_condor_RESOURCE_CLUSTER"),
                     expr_ref(ad_lookup(request, NAME("ClusterId"))));
     ad_builder_take(builder, NAME("_condor_RESOURCE_PROC"), expr_ref(ad_lookup(request, NAME("ProcId"))));
-    if (!is_first && request_autocluster(request) >= 0) {
+    if (request_autocluster(request) >= 0) {
         const Expr *is_same = expr_new_binary(OP_IS, expr_parse_trusted("TARGET.AutoClusterId"),
                                               expr_from_integer(request_autocluster(request)));
         const Expr *own = expr_ref(ad_lookup(answer->slot, NAME("Requirements")));
@@ -63,7 +63,7 @@ static void put_matches(const ScheddLine *line, GArray *list, GPtrArray *pending
     CedarStream *stream = line->stream;
     g_auto(GStrv) significant = g_strsplit(literal_text(line->terms, NAME("AutoClusterAttrs")), ",", 0);
     const Ad *checked = NULL;
-    g_autoptr(GHashTable) listed = autocluster_table_new(), answered = autocluster_table_new();
+    g_autoptr(GHashTable) listed = autocluster_table_new();
     for (guint i = 0; i < list->len; i++) {
         ListedRequest *request = &g_array_index(list, ListedRequest, i);
         ListedRequest *first = autocluster_table_add(listed, request->ad, request);
@@ -81,8 +81,7 @@ static void put_matches(const ScheddLine *line, GArray *list, GPtrArray *pending
         }
         checked = answer->request;
         request->count--;
-        put_match(stream, answer, request->ad, autocluster_table_add(answered, request->ad, answer) == answer,
-                  texts);
+        put_match(stream, answer, request->ad, texts);
     }
     g_ptr_array_set_size(pending, (gint)kept);
 }

@@ -38,7 +38,8 @@ class Matching(NegotiatorTest):
         self.start()
         ((submitter, claim, slot),) = self.matches(schedd, 1)
         self.assertEqual((submitter, claim), ("physics." + ANN, "a#0#SECRET"))
-        expected = {"Rack": '"r\\"1"', "Requirements": "false", "Broken": "error", "NegotiatorMatchExprPool": '"north"',
+        expected = {"Rack": '"r\\"1"', "Requirements": "TARGET.AutoClusterId =?= 7 && false", "Broken": "error",
+                    "NegotiatorMatchExprPool": '"north"',
                     "_condor_RESOURCE_CLUSTER": "7", "_condor_RESOURCE_PROC": "0", "RemoteGroup": '"physics"',
                     "RemoteNegotiatingGroup": '"physics"', "MatchedConcurrencyLimits": '"db"', "ClaimId": None}
         self.assertEqual({name: slot.get(name) for name in expected}, expected)
