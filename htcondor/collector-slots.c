@@ -450,23 +450,45 @@ bool collector_slots_update_pool(CollectorSlots *slots, GHashTable *closed, GHas
     return changed;
 }
 
+static bool is_child_seen(const CollectorSlots *slots, const char *name, int64_t entered)
+{
+    const CollectorSlot *child = collector_slots_find(slots, name);
+    /* A startd uses a name again once it is free. */
+    return child != NULL && literal_integer_or(child->ad, NAME("EnteredCurrentState"), entered) >= entered;
+}
+
 bool collector_slots_have_children(const CollectorSlots *slots, const CollectorSlot *parent)
 {
-    GHashTable *children = g_hash_table_lookup(slots->children, name_of(parent));
     g_autoptr(GHashTable) named = slot_ad_children(parent->ad);
     /* Without their names, those that are there may as well be earlier ones. */
-    if (named == NULL || children == NULL)
+    if (named == NULL || g_hash_table_size(named) == 0)
         return literal_number(parent->ad, NAME("NumDynamicSlots")) == 0 ||
                literal_number(parent->ad, NAME("PartitionableSlot")) == 0;
-    guint count = 0;
-    const CollectorSlot *child;
-    FOR_EACH(children, child) {
-        /* A startd uses a name again once it is free. */
-        const int64_t *entered = g_hash_table_lookup(named, name_of(child));
-        count += entered != NULL &&
-                 literal_integer_or(child->ad, NAME("EnteredCurrentState"), *entered) >= *entered;
+    g_autoptr(GPtrArray) unseen = collector_slots_unseen_children(slots, parent, NULL);
+    return unseen->len == 0;
+}
+
+GPtrArray *collector_slots_unseen_children(const CollectorSlots *slots, const CollectorSlot *parent,
+                                           const Ad *earlier)
+{
+    GPtrArray *unseen = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) named = slot_ad_children(parent->ad);
+    g_autoptr(GHashTable) old = earlier != NULL ? slot_ad_children(earlier) : NULL;
+    if (named == NULL)
+        return unseen;
+    GHashTableIter iter;
+    gpointer name, entered;
+    for (g_hash_table_iter_init(&iter, named); g_hash_table_iter_next(&iter, &name, &entered);) {
+        const int64_t *before = old != NULL ? g_hash_table_lookup(old, name) : NULL, *since = entered;
+        if ((before == NULL || *before != *since) && !is_child_seen(slots, name, *since))
+            g_ptr_array_add(unseen, g_strdup(name));
     }
-    return count == g_hash_table_size(named);
+    return unseen;
+}
+
+double collector_slots_recovery_time(const CollectorSlots *slots)
+{
+    return slots->setup->recovery_time;
 }
 
 double collector_slots_cpus_of_others(const CollectorSlots *slots, const CollectorSlot *parent,

@@ -45,7 +45,7 @@ static Ledger *settle_accounts(Cycles *cycles, CycleFigures *figures)
     ledger_observe(negotiator->ledger, policy, pool, cycles->now);
     const IssuedClaim *claim;
     FOR_EACH(issued_claims_table(negotiator->issued), claim)
-        if (policy->match.use_slot_weights && !claim->is_shown)
+        if (policy->match.use_slot_weights && issued_claim_counts(claim))
             ledger_charge(negotiator->ledger, policy, claim->submitter, claim->charge - claim->cost, 0,
                           cycles->now);
 
@@ -95,6 +95,7 @@ static MatchAnswer *issue_claim(const Cycles *cycles, const Grant *grant, Evalua
         grant->charge,
         grant->cpus_left,
         match->job->ad,
+        slot->ad,
         .is_unsent = true,
     };
     issued_claims_add(cycles->negotiator->issued, &claim);

@@ -6,6 +6,8 @@
  * A claim is over in one of two ways:
  * - It was used. The slot has another id, and the ads of its dynamic slots have all come.
  * - It was dropped. The slot keeps the id, but so would a stale ad, so the schedd is asked.
+ * A startd does not send a lost ad again for minutes, and loses some whenever the collector restarts. So the
+ * slot opens again after a short wait, and the stand-in stays for as long as such an ad is missing.
  * Whatever cannot be known is settled by time, and that is the time of the last look at the collector, so
  * that it stands still while the collector does not answer. */
 #include "htcondor/in-flight.h"
@@ -109,6 +111,20 @@ static bool is_shown(const InFlight *in_flight, IssuedClaim *claim, const Collec
     return collector_slots_have_children(in_flight->slots, slot) || as_of >= claim->used_at + UPDATE_SECONDS;
 }
 
+/* Leaves those that the parent still tells of, and whose ads still lack. */
+static void review_unseen(const InFlight *in_flight, const IssuedClaim *claim, const CollectorSlot *slot)
+{
+    if (claim->unseen->len == 0)
+        return;
+    double until = claim->used_at + collector_slots_recovery_time(in_flight->slots);
+    g_autoptr(GPtrArray) still = slot != NULL && collector_slots_as_of(in_flight->slots) < until
+                                     ? collector_slots_unseen_children(in_flight->slots, slot, claim->offered)
+                                     : g_ptr_array_new();
+    for (guint i = claim->unseen->len; i-- > 0;)
+        if (!g_ptr_array_find_with_equal_func(still, claim->unseen->pdata[i], g_str_equal, NULL))
+            g_ptr_array_remove_index_fast(claim->unseen, i);
+}
+
 static bool is_job_listed(const InFlight *in_flight, const IssuedClaim *claim)
 {
     return collector_slots_as_of(in_flight->slots) >= claim->used_at + 2 * LONGEST_PAUSE_SECONDS ||
@@ -156,26 +172,38 @@ bool in_flight_review(InFlight *in_flight)
     FOR_EACH(issued_claims_table(in_flight->issued), claim) {
         const CollectorSlot *slot = collector_slots_find(in_flight->slots, claim->slot);
         bool is_open = !claim->is_unsent && !claim->is_shown, is_over = false;
-        if (is_open && slot != NULL && slot->claim_ids != NULL &&
-            (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
-            changed |= claim->is_shown = is_shown(in_flight, claim, slot);
+        bool was_shown = claim->is_shown, counted = issued_claim_counts(claim);
+        if (claim->is_shown) {
+            review_unseen(in_flight, claim, slot);
+        } else if (is_open && slot != NULL && slot->claim_ids != NULL &&
+                   (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
+            claim->is_shown = is_shown(in_flight, claim, slot);
             if (claim->is_shown)
-                g_hash_table_add(shown, g_strdup(claim->slot));
+                claim->unseen = collector_slots_unseen_children(in_flight->slots, slot, claim->offered);
         } else if (is_open && is_dropped(in_flight, claim, slot)) {
             schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
             is_over = true;
         }
-        if (is_over || (claim->is_shown && is_job_listed(in_flight, claim))) {
+        bool counts = issued_claim_counts(claim);
+        if (claim->is_shown != was_shown || counts != counted) {
+            g_hash_table_add(shown, g_strdup(claim->slot));
+            changed = true;
+        }
+        if (is_over || (!counts && is_job_listed(in_flight, claim))) {
             take_out_of_pool(in_flight, claim->digest);
             g_hash_table_iter_remove(iter);
             changed = true;
-        } else if (claim->is_shown) {
+            continue;
+        }
+        if (!counts)
             driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, NULL, NULL);
-        } else {
-            if (!claim->is_in_pool)
-                put_stand_ins(in_flight, claim, slot);
+        else if (!claim->is_in_pool)
+            put_stand_ins(in_flight, claim, slot);
+        if (!claim->is_shown) {
             g_hash_table_add(closed, claim->slot);
             g_hash_table_add(closed, claim->alias ?: claim->slot);
+        } else if (counts && is_job_listed(in_flight, claim)) {
+            driver_put(in_flight->driver, ENTRY_JOB, claim->digest, NULL, NULL);
         }
     }
     return collector_slots_update_pool(in_flight->slots, closed, shown) || changed;

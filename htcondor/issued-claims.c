@@ -26,6 +26,8 @@ static void issued_claim_free(gpointer data)
     g_free(claim->limits);
     g_free(claim->alias);
     ad_unref(claim->job);
+    ad_unref(claim->offered);
+    g_clear_pointer(&claim->unseen, g_ptr_array_unref);
     g_free(claim);
 }
 
@@ -56,6 +58,7 @@ void issued_claims_add(IssuedClaims *issued, const IssuedClaim *claim)
     copy->schedd_name = g_strdup(claim->schedd_name);
     copy->limits = g_strdup(claim->limits);
     copy->job = claim->job != NULL ? ad_ref(claim->job) : NULL;
+    copy->offered = claim->offered != NULL ? ad_ref(claim->offered) : NULL;
     copy->held_at = steady_clock();
     g_hash_table_replace(issued->by_digest, copy->digest, copy);
 }

@@ -17,13 +17,21 @@ typedef struct {
                          none */
 
     /* Not saved. The times are on steady_clock(), and 0 for never. */
-    const Ad *job; /* may be NULL */
-    char *alias;   /* another slot that shows the same id, or NULL */
+    const Ad *job;     /* may be NULL */
+    const Ad *offered; /* the slot's ad as it was matched; may be NULL */
+    char *alias;       /* another slot that shows the same id, or NULL */
     bool is_unsent, is_in_pool;
-    bool is_shown;  /* by the collector, so that only its job still needs a stand-in */
-    double held_at; /* when the schedd was last known to have it */
-    double used_at; /* when the slot was first seen without the id */
+    bool is_shown;     /* by the collector, so that its slot is open again */
+    GPtrArray *unseen; /* once shown, the names of dynamic slots that may be its own and have no ad yet */
+    double held_at;    /* when the schedd was last known to have it */
+    double used_at;    /* when the slot was first seen without the id */
 } IssuedClaim;
+
+/* Whether a stand-in slot is to count for it. */
+static inline bool issued_claim_counts(const IssuedClaim *claim)
+{
+    return !claim->is_shown || claim->unseen->len > 0;
+}
 
 typedef struct IssuedClaims IssuedClaims;
 

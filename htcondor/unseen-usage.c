@@ -218,7 +218,7 @@ void unseen_usage_note(const UnseenUsage *unseen, Ledger *ledger, int64_t now)
     }
     const IssuedClaim *claim;
     FOR_EACH(issued_claims_table(unseen->in_flight->issued), claim)
-        if (!claim->is_in_pool && !claim->is_shown)
+        if (!claim->is_in_pool && issued_claim_counts(claim))
             add_claim(all, claim->schedd_name, claim->submitter, claim->cost, claim->limits, 1);
     g_autoptr(GPtrArray) notes = ad_array_new();
     const Usage *usage;

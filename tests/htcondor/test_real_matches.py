@@ -161,6 +161,23 @@ class Restarts(MatchTest):
             self.assertEqual([len(self.slots_of(cluster)) for cluster in (mid, small)], [10, 2])
 
 
+class LostAds(MatchTest):
+    """The collector takes no ad of a dynamic slot, as in the moments after it restarts."""
+
+    settings = "COLLECTOR_REQUIREMENTS = DynamicSlot =!= true\nGROUP_NAMES = g\nGROUP_QUOTA_g = 2\nDB_LIMIT = 1\n"
+
+    def test_their_claims_count_until_they_end(self):
+        capped = self.pool.submit(6, "g.ana", seconds=LONG)
+        self.await_running(capped, 2)
+        limited = self.pool.submit(3, "ben", "concurrency_limits = db", seconds=LONG)
+        self.await_running(limited, 1)
+        # Only once the machine is open again can this one start.
+        self.assert_runs(self.pool.submit(1, "cy", seconds=LONG), 1)
+        self.assertEqual([len(self.slots_of(cluster)) for cluster in (capped, limited)], [2, 1])
+        self.pool.run("condor_rm", "-all")
+        self.assert_runs(self.pool.submit(3, "g.dee", seconds=LONG), 2)
+
+
 class ConsumptionPolicyAlone(MatchTest):
     settings = "CONSUMPTION_POLICY = true\nGROUP_NAMES = small\nGROUP_QUOTA_small = 5\n"
 

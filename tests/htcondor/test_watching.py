@@ -57,7 +57,7 @@ class Leftovers(NegotiatorTest):
         self.start()
         offers = [offer for _, _, offer in self.matches(schedd, 3)]
         self.assertTrue(all(stops_below(offer) > 8 for offer in offers))
-        self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [False, True, True])
+        self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [True] * 3)
 
     def test_cores_bound_leftovers_only_where_they_are_the_weight(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 100")
@@ -136,6 +136,33 @@ class InFlight(NegotiatorTest):
         # The parent's word is enough, though the collector still has the child.
         self.update(slot, Cpus=8, ChildName="{}", NumDynamicSlots=0)
         self.assertEqual(self.matches(schedd, 2)[1][1], "next#SECRET")
+
+    def lose_the_ad_of_a_claim(self, *settings, **job):
+        """The collector still has an earlier slot of that name, and never had that of an older claim."""
+        self.configure(*settings)
+        earlier = self.add_slot("slot1_1@m", DynamicSlot="true", **claimed("cy@example.org"))
+        slot = self.add_slot("slot1@m", ChildName='{"slot1_1@m", "slot1_2@m"}', ChildEnteredCurrentState="{1, 1}",
+                             NumDynamicSlots=2, TotalSlotCpus=8, **partitionable(6))
+        schedd = self.add_schedd({"g." + ANN: [request(1, 5, **job)]})
+        self.start()
+        self.matches(schedd, 1)
+        self.update(slot, "next", ChildEnteredCurrentState="{9, 1}")
+        other = self.add_schedd({BOB: [request(2)]})
+        self.assertEqual(self.matches(other, 1)[0][1], "next#SECRET")
+        self.add_slot("free")
+        self.matches(schedd, 1)
+        return earlier, slot, schedd
+
+    def test_a_claim_whose_ad_is_lost_counts_towards_a_quota_until_that_comes(self):
+        child, _, schedd = self.lose_the_ad_of_a_claim("GROUP_NAMES = g", "GROUP_QUOTA_g = 1")
+        self.update(child, **claimed("g." + ANN, EnteredCurrentState=9))
+        self.matches(schedd, 1)
+        self.assertEqual(float(self.account("g")["WeightedResourcesUsed"]), 1)
+
+    def test_a_claim_whose_ad_is_lost_counts_towards_a_limit_until_it_ends(self):
+        _, slot, schedd = self.lose_the_ad_of_a_claim("DB_LIMIT = 1", ConcurrencyLimits='"db"')
+        self.update(slot, ChildName='{"slot1_2@m"}', ChildEnteredCurrentState="{1}", NumDynamicSlots=1)
+        self.matches(schedd, 2)
 
     def test_a_claim_counts_once_and_the_pool_keeps_its_size_while_the_ads_of_the_claim_come(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_DYNAMIC_g = 0.5")
