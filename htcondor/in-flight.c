@@ -111,15 +111,21 @@ static bool is_shown(const InFlight *in_flight, IssuedClaim *claim, const Collec
     return collector_slots_have_children(in_flight->slots, slot) || as_of >= claim->used_at + UPDATE_SECONDS;
 }
 
-/* Leaves those that the parent still tells of, and whose ads still lack. */
+/* A claim from before Haggle restarted cannot tell its slots from older ones, and unseen-usage.c counts it.
+ */
+static GPtrArray *find_unseen(const InFlight *in_flight, const IssuedClaim *claim, const CollectorSlot *slot)
+{
+    double until = claim->used_at + collector_slots_recovery_time(in_flight->slots);
+    return slot != NULL && claim->offered != NULL && collector_slots_as_of(in_flight->slots) < until
+               ? collector_slots_unseen_children(in_flight->slots, slot, claim->offered)
+               : g_ptr_array_new();
+}
+
 static void review_unseen(const InFlight *in_flight, const IssuedClaim *claim, const CollectorSlot *slot)
 {
     if (claim->unseen->len == 0)
         return;
-    double until = claim->used_at + collector_slots_recovery_time(in_flight->slots);
-    g_autoptr(GPtrArray) still = slot != NULL && collector_slots_as_of(in_flight->slots) < until
-                                     ? collector_slots_unseen_children(in_flight->slots, slot, claim->offered)
-                                     : g_ptr_array_new();
+    g_autoptr(GPtrArray) still = find_unseen(in_flight, claim, slot);
     for (guint i = claim->unseen->len; i-- > 0;)
         if (!g_ptr_array_find_with_equal_func(still, claim->unseen->pdata[i], g_str_equal, NULL))
             g_ptr_array_remove_index_fast(claim->unseen, i);
@@ -179,7 +185,7 @@ bool in_flight_review(InFlight *in_flight)
                    (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
             claim->is_shown = is_shown(in_flight, claim, slot);
             if (claim->is_shown)
-                claim->unseen = collector_slots_unseen_children(in_flight->slots, slot, claim->offered);
+                claim->unseen = find_unseen(in_flight, claim, slot);
         } else if (is_open && is_dropped(in_flight, claim, slot)) {
             schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
             is_over = true;
