@@ -2,6 +2,8 @@
  * negotiation, and a claim id for which no job is left never leaves the process. */
 #include "htcondor/negotiate-call-private.h"
 
+#include "classad/job-status.h"
+
 #include <string.h>
 
 enum {
@@ -19,20 +21,27 @@ char *rejection_text(const Ad *request, const char *reason)
                            literal_integer_or(request, NAME("ProcId"), -1));
 }
 
+/* When the significant attributes change, jobs have no autocluster until the schedd has time to sort them. */
+static const Expr *select_alike(const Ad *request)
+{
+    bool is_sorted = request_autocluster(request) >= 0;
+    int64_t id = is_sorted ? request_autocluster(request) : literal_integer(request, NAME("ClusterId"));
+    return expr_new_binary(OP_IS, expr_parse_trusted(is_sorted ? "TARGET.AutoClusterId" : "TARGET.ClusterId"),
+                           expr_from_integer(id));
+}
+
 /* A match goes to the job that it names only if that is still idle: an earlier match or a reused claim may
  * have started it. Otherwise the schedd picks any job that fits, perhaps a larger one than was charged,
- * unless the slot asks for the same autocluster. The startd's own ad then replaces this one. */
+ * unless the slot asks for one that is alike. The startd's own ad then replaces this one. */
 static void put_match(CedarStream *stream, MatchAnswer *answer, const Ad *request, GHashTable *texts)
 {
     AdBuilder *builder = ad_builder_new(answer->slot);
     ad_builder_take(builder, NAME("_condor_RESOURCE_CLUSTER"),
                     expr_ref(ad_lookup(request, NAME("ClusterId"))));
     ad_builder_take(builder, NAME("_condor_RESOURCE_PROC"), expr_ref(ad_lookup(request, NAME("ProcId"))));
-    if (request_autocluster(request) >= 0) {
-        const Expr *is_same = expr_new_binary(OP_IS, expr_parse_trusted("TARGET.AutoClusterId"),
-                                              expr_from_integer(request_autocluster(request)));
+    if (literal_integer(request, NAME("JobUniverse")) != UNIVERSE_PARALLEL) {
         const Expr *own = expr_ref(ad_lookup(answer->slot, NAME("Requirements")));
-        ad_builder_take(builder, NAME("Requirements"), expr_new_binary(OP_AND, is_same, own));
+        ad_builder_take(builder, NAME("Requirements"), expr_new_binary(OP_AND, select_alike(request), own));
     }
     g_autoptr(ConstAd) slot = ad_builder_end(builder);
     answer->sent = true;

@@ -59,6 +59,13 @@ class Leftovers(NegotiatorTest):
         self.assertTrue(all(stops_below(offer) > 8 for offer in offers))
         self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [True] * 3)
 
+    def test_a_match_for_jobs_that_have_no_autocluster_yet_is_tied_to_their_cluster(self):
+        self.add_slot("p", ids=8, ConsumptionCpus=1, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(7, 2, AutoClusterId="undefined")]})
+        self.start()
+        self.assertEqual([offer["Requirements"] for _, _, offer in self.matches(schedd, 2)],
+                         ["TARGET.ClusterId =?= 7 && true"] * 2)
+
     def test_cores_bound_leftovers_only_where_they_are_the_weight(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 100")
         self.add_slot("p", SlotWeight="Memory / 128", **partitionable(8))
@@ -216,12 +223,13 @@ class InFlight(NegotiatorTest):
     def test_each_node_of_a_parallel_job_gets_its_own_slot(self):
         self.add_slot("large", Memory=9000)
         self.add_slot("small")
-        nodes = [request(5, ProcId=proc, AutoClusterId=-1, Requirements=f"TARGET.Memory {test} 5000")
+        nodes = [request(5, ProcId=proc, AutoClusterId=-1, JobUniverse=11, Requirements=f"TARGET.Memory {test} 5000")
                  for proc, test in enumerate("<>")]
         schedd = self.add_schedd({"DedicatedScheduler@ap": nodes})
         self.start()
         given = {offer["_condor_RESOURCE_PROC"]: text(offer, "Name") for _, _, offer in self.matches(schedd, 2)}
         self.assertEqual(given, {"0": "small", "1": "large"})
+        self.assertEqual([offer["Requirements"] for _, _, offer in schedd.matches], ["true"] * 2)
 
     def test_a_match_whose_job_has_gone_is_not_sent(self):
         schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2)]})
