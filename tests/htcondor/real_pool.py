@@ -137,6 +137,12 @@ class RealPool:
                  f"queue {count}\n"]
         return self.run("condor_submit", "-terse", "-", input="\n".join(lines)).partition(".")[0]
 
+    def remove_all_jobs(self):
+        # condor_rm fails if it finds no job to remove, and the last may leave at any moment.
+        with contextlib.suppress(AssertionError):
+            self.run("condor_rm", "-all")
+        eventually(lambda: not self.run("condor_q", "-allusers", "-af", "ProcId"), "an empty queue")
+
     def await_completion(self, cluster, count):
         log = self.folder / f"jobs.{cluster}.log"
         eventually(lambda: log.read_text().count("Normal termination (return value 0)") == count,

@@ -28,10 +28,9 @@ class MatchTest(unittest.TestCase):
     def tearDown(self):
         # unittest shows this only for a test that fails.
         print(self.pool.log()[-1500:], self.queue("true", "ClusterId", "JobStatus", "LastRejMatchReason")[:30])
-        if self.queue("true", "ProcId"):
-            self.pool.run("condor_rm", "-all")
-        eventually(lambda: not self.queue("true", "ProcId")
-                   and set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"}, "an empty pool")
+        self.pool.remove_all_jobs()
+        eventually(lambda: set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"},
+                   "an empty pool")
 
     def queue(self, constraint, *names):
         return self.pool.run("condor_q", "-allusers", "-constraint", constraint, "-af", *names).splitlines()

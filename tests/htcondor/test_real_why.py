@@ -35,8 +35,7 @@ class UnderHaggle(unittest.TestCase):
         self.addCleanup(self.empty_the_pool)
 
     def empty_the_pool(self):
-        if self.pool.run("condor_q", "-allusers", "-af", "ProcId"):
-            self.pool.run("condor_rm", "-all")
+        self.pool.remove_all_jobs()
         self.configure()
         eventually(lambda: self.pool.run("condor_status", "-af", "Cpus", "State") == "8 Unclaimed\n", "an empty pool")
 
