@@ -464,8 +464,12 @@ bool collector_slots_have_children(const CollectorSlots *slots, const CollectorS
     if (named == NULL || g_hash_table_size(named) == 0)
         return literal_number(parent->ad, NAME("NumDynamicSlots")) == 0 ||
                literal_number(parent->ad, NAME("PartitionableSlot")) == 0;
-    g_autoptr(GPtrArray) unseen = collector_slots_unseen_children(slots, parent, NULL);
-    return unseen->len == 0;
+    GHashTableIter iter;
+    gpointer name, entered;
+    for (g_hash_table_iter_init(&iter, named); g_hash_table_iter_next(&iter, &name, &entered);)
+        if (!is_child_seen(slots, name, *(const int64_t *)entered))
+            return false;
+    return true;
 }
 
 GPtrArray *collector_slots_unseen_children(const CollectorSlots *slots, const CollectorSlot *parent,
@@ -473,9 +477,9 @@ GPtrArray *collector_slots_unseen_children(const CollectorSlots *slots, const Co
 {
     GPtrArray *unseen = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) named = slot_ad_children(parent->ad);
-    g_autoptr(GHashTable) old = earlier != NULL ? slot_ad_children(earlier) : NULL;
     if (named == NULL)
         return unseen;
+    g_autoptr(GHashTable) old = slot_ad_children(earlier);
     GHashTableIter iter;
     gpointer name, entered;
     for (g_hash_table_iter_init(&iter, named); g_hash_table_iter_next(&iter, &name, &entered);) {

@@ -38,8 +38,7 @@ CollectorSlot *collector_slots_find(const CollectorSlots *slots, const char *nam
 guint collector_slots_count(const CollectorSlots *slots, IpVersions versions);
 /* Whether the ads of all the dynamic slots that a partitionable slot tells of have come. */
 bool collector_slots_have_children(const CollectorSlots *slots, const CollectorSlot *parent);
-/* The names of those whose ads have not come, but for any that an `earlier` ad of the parent already told of.
- * That may be NULL. */
+/* The names of those whose ads have not come, but for any that an `earlier` ad of the parent named. */
 GPtrArray *collector_slots_unseen_children(const CollectorSlots *slots, const CollectorSlot *parent,
                                            const Ad *earlier);
 /* Within which every slot advertises again. */

@@ -111,8 +111,7 @@ static bool is_shown(const InFlight *in_flight, IssuedClaim *claim, const Collec
     return collector_slots_have_children(in_flight->slots, slot) || as_of >= claim->used_at + UPDATE_SECONDS;
 }
 
-/* A claim from before Haggle restarted cannot tell its slots from older ones, and unseen-usage.c counts it.
- */
+/* One from before a restart cannot tell its slots from older ones, and unseen-usage.c counts it. */
 static GPtrArray *find_unseen(const InFlight *in_flight, const IssuedClaim *claim, const CollectorSlot *slot)
 {
     double until = claim->used_at + collector_slots_recovery_time(in_flight->slots);
@@ -167,6 +166,39 @@ static void take_out_of_pool(const InFlight *in_flight, const char *digest)
     driver_put(in_flight->driver, ENTRY_JOB, digest, NULL, NULL);
 }
 
+/* Takes up what the collector and the schedd now say of it. False if the schedd has dropped it. */
+static bool follow_claim(const InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot,
+                         GHashTable *hashed, GHashTable *digests)
+{
+    if (claim->is_unsent)
+        return true;
+    if (claim->is_shown) {
+        review_unseen(in_flight, claim, slot);
+        return true;
+    }
+    if (slot == NULL || slot->claim_ids == NULL ||
+        (!slot->disowned && shows_id(slot, claim, hashed, digests)))
+        return !is_dropped(in_flight, claim, slot);
+    claim->is_shown = is_shown(in_flight, claim, slot);
+    if (claim->is_shown)
+        claim->unseen = find_unseen(in_flight, claim, slot);
+    return true;
+}
+
+/* Keeps in the pool those that it still needs. False if that is neither. */
+static bool update_stand_ins(InFlight *in_flight, IssuedClaim *claim, const CollectorSlot *slot)
+{
+    bool needs_slot = issued_claim_counts(claim);
+    bool needs_job = !claim->is_shown || !is_job_listed(in_flight, claim);
+    if (!needs_slot)
+        driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, NULL, NULL);
+    else if (!claim->is_in_pool)
+        put_stand_ins(in_flight, claim, slot);
+    if (!needs_job)
+        driver_put(in_flight->driver, ENTRY_JOB, claim->digest, NULL, NULL);
+    return needs_slot || needs_job;
+}
+
 bool in_flight_review(InFlight *in_flight)
 {
     g_autoptr(GHashTable) closed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -177,39 +209,22 @@ bool in_flight_review(InFlight *in_flight)
     IssuedClaim *claim;
     FOR_EACH(issued_claims_table(in_flight->issued), claim) {
         const CollectorSlot *slot = collector_slots_find(in_flight->slots, claim->slot);
-        bool is_open = !claim->is_unsent && !claim->is_shown, is_over = false;
         bool was_shown = claim->is_shown, counted = issued_claim_counts(claim);
-        if (claim->is_shown) {
-            review_unseen(in_flight, claim, slot);
-        } else if (is_open && slot != NULL && slot->claim_ids != NULL &&
-                   (slot->disowned || !shows_id(slot, claim, hashed, digests))) {
-            claim->is_shown = is_shown(in_flight, claim, slot);
-            if (claim->is_shown)
-                claim->unseen = find_unseen(in_flight, claim, slot);
-        } else if (is_open && is_dropped(in_flight, claim, slot)) {
+        bool is_held = follow_claim(in_flight, claim, slot, hashed, digests);
+        if (!is_held) {
             schedds_note_unused(in_flight->schedds, claim->schedd, claim->submitter);
-            is_over = true;
+            take_out_of_pool(in_flight, claim->digest);
         }
-        bool counts = issued_claim_counts(claim);
-        if (claim->is_shown != was_shown || counts != counted) {
+        if (claim->is_shown != was_shown || issued_claim_counts(claim) != counted) {
             g_hash_table_add(shown, g_strdup(claim->slot));
             changed = true;
         }
-        if (is_over || (!counts && is_job_listed(in_flight, claim))) {
-            take_out_of_pool(in_flight, claim->digest);
+        if (!is_held || !update_stand_ins(in_flight, claim, slot)) {
             g_hash_table_iter_remove(iter);
             changed = true;
-            continue;
-        }
-        if (!counts)
-            driver_put(in_flight->driver, ENTRY_SLOT, claim->digest, NULL, NULL);
-        else if (!claim->is_in_pool)
-            put_stand_ins(in_flight, claim, slot);
-        if (!claim->is_shown) {
+        } else if (!claim->is_shown) {
             g_hash_table_add(closed, claim->slot);
             g_hash_table_add(closed, claim->alias ?: claim->slot);
-        } else if (counts && is_job_listed(in_flight, claim)) {
-            driver_put(in_flight->driver, ENTRY_JOB, claim->digest, NULL, NULL);
         }
     }
     return collector_slots_update_pool(in_flight->slots, closed, shown) || changed;
