@@ -120,9 +120,11 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/context.c negotiator/rules/context.h \
 	negotiator/rules/cool-down.c \
 	negotiator/rules/cycle-services.h \
+	negotiator/rules/gang-attempts.c \
 	negotiator/rules/gang-domains.c negotiator/rules/gang-domains.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
+	negotiator/rules/gangs-private.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
 	negotiator/rules/hold-plan.c negotiator/rules/hold-plan.h \

@@ -1,69 +1,14 @@
-/* Gangs start whole or not at all, and are preempted whole.
- *
- * An attempt matches members one by one and is rolled back if too few find a slot. Under a GangKey the first
- * member's slot settles the domain, so domains are tried in the order in which the job ranks their slots.
- * gang-leaders.c does the like for members that an Affinity keeps together.
+/* Gangs start whole or not at all, and are preempted whole. gang-attempts.c finds their slots.
  *
  * What holds outside place():
  * - A gang has started no member, or at least its shortfall.
  * - Its `home` is the domain of its running or started members, and NULL if it has none.
  * - The slots of its running members are shielded from preemption just while it has started some.
- * A gang that has lost a member to preemption starts none, and finish() stops the rest of it.
- *
- * Cost: at worst an attempt for each domain, in each of MAX_ORDERS + 1 orders of the members. gang-domains.c
- * spares most of those that would fail, and one that is lost stops early. */
-#include "negotiator/rules/gangs.h"
-
-#include "negotiator/rules/gang-domains.h"
-#include "negotiator/rules/gang-leaders.h"
+ * A gang that has lost a member to preemption starts none, and finish() stops the rest of it. */
+#include "negotiator/rules/gangs-private.h"
 #include "negotiator/rules/support.h"
 
 #include <math.h>
-#include <string.h>
-
-/* Members that differ are tried in this many orders, with those that found no slot moved to the front,
- * and then largest first. */
-enum {
-    MAX_ORDERS = 3
-};
-
-typedef struct {
-    const Gang *gang;
-    GangKey *key; /* NULL without a GangKey */
-    GangDomain *home;
-    Size smallest; /* of its members; known once it is attempted under a key */
-    uint32_t started;
-    uint32_t best; /* the most that any attempt matched, or that one which was spared could have */
-    bool attempted;
-    bool fits_apart;             /* an attempt that failed would have done but for its members' Affinity */
-    uint32_t victims, first_hit; /* members preempted, and the match that took the first */
-    Obstacle reason;             /* once it has been worded */
-} GangProgress;
-
-struct Gangs {
-    const RuleContext *context;
-    GangTable *table;
-    GPtrArray *progress; /* by gang */
-    GPtrArray *keys;     /* of GangKey */
-    GPtrArray *changed;  /* the slots of matches that the keys have not been told of */
-    PoolDomain *pool_domain;
-    bool any_key;
-    Affinity *affinity;
-    GangLeaders *leaders;  /* NULL unless some job has an Affinity */
-    const char **mistakes; /* by autocluster */
-    uint32_t *shields;     /* by slot: gangs there that have new members. NULL if there can be none. */
-
-    /* Of the attempt under way. */
-    const GangProgress *placing;
-    GPtrArray *order, *next_order; /* of JobRun */
-    GangDemand demand;
-    GangNeed *need;
-    uint64_t stamp;  /* numbers the orders */
-    Bar tried;       /* the domains that this order has no more use for */
-    bool past_first; /* its first attempt, which gives the next order */
-    bool ignore_key;
-    bool after_many_failures; /* of other gangs, with no match since */
-};
 
 static GangKey *key_named(const Gangs *state, const Name *name)
 {
@@ -94,12 +39,6 @@ static GangProgress *progress_of(const Gangs *state, const Gang *gang)
 static GangProgress *progress_of_job(const Gangs *state, const Job *job)
 {
     return progress_of(state, gang_of_idle(state->table, job));
-}
-
-static uint32_t still_needed(const GangProgress *progress)
-{
-    uint32_t shortfall = gang_shortfall(progress->gang);
-    return shortfall - MIN(shortfall, progress->started);
 }
 
 static void *begin(const RuleContext *context, G_GNUC_UNUSED const void *settings,
@@ -203,11 +142,6 @@ static bool is_choosing_domain(const Gangs *state, const GangProgress *progress)
 {
     return state->placing == progress && progress->key != NULL && progress->home == NULL &&
            !state->ignore_key;
-}
-
-static Prospect prospect_of(const Gangs *state, const GangDomain *domain)
-{
-    return domain->surveyed_in == state->stamp ? domain->prospect : PROSPECT_OPEN;
 }
 
 static Admission admit_to_domain(Gangs *state, const GangProgress *progress, const Offer *offer,
@@ -332,215 +266,6 @@ static void shield(const Gangs *state, const Gang *gang, int sign)
         state->shields[((const Slot *)gang->running->pdata[i])->index] += sign;
 }
 
-/* An attempt that is bound to fail is still made if it could leave a trace. */
-static bool may_spare_attempts(const Gangs *state, const Turn *turn)
-{
-    return state->leaders == NULL && !turn_minds_price(turn);
-}
-
-/* Whether the attempt can stop, if no more than so many further members would find a slot. The first in each
- * order goes on, since it gives the next order, and so does one that may yet raise `best`. */
-static bool is_lost(const Gangs *state, const Turn *turn, const GangProgress *progress, double more)
-{
-    if (more >= still_needed(progress) || !may_spare_attempts(state, turn))
-        return false;
-    return state->ignore_key ||
-           (state->past_first && progress->home != NULL && progress->started + more <= progress->best);
-}
-
-/* The first member has settled the domain, and all that is left to do is to learn that it is too small. */
-static bool is_in_vain(const Gangs *state, const Turn *turn, const GangProgress *progress)
-{
-    if (!state->past_first || state->ignore_key || progress->home == NULL)
-        return false;
-    if (prospect_of(state, progress->home) != PROSPECT_OPEN)
-        return true;
-    const Job *job = state->demand.only_job;
-    return progress->started == 1 && job != NULL &&
-           is_lost(state, turn, progress, gang_domain_places(progress->key, progress->home, job));
-}
-
-/* Leaves the matches that it made, enough or not. A member may want a later one beside it, so where there is
- * an Affinity they are gone through again. */
-static bool attempt(const Gangs *state, Turn *turn, const GangProgress *progress)
-{
-    if (state->leaders != NULL)
-        leaders_begin_attempt(state->leaders);
-    uint32_t before = 0;
-    do {
-        before = progress->started;
-        uint32_t later = progress->gang->idle;
-        for (guint i = 0; i < state->order->len; i++) {
-            const JobRun *run = state->order->pdata[i];
-            while (turn_place(turn, run))
-                if (still_needed(progress) == 0 || is_in_vain(state, turn, progress))
-                    return still_needed(progress) == 0;
-            later -= run->count;
-            if (is_lost(state, turn, progress, later))
-                return false;
-        }
-    } while (state->leaders != NULL && progress->started > before);
-    return false;
-}
-
-/* If not, no other place for a leader would do. Leaves an attempt that failed. */
-static bool fits_without_affinity(Gangs *state, Turn *turn, GangProgress *progress, uint32_t mark)
-{
-    affinity_waive(state->affinity, true);
-    GangLeaders *leaders = g_steal_pointer(&state->leaders);
-    bool fits = attempt(state, turn, progress);
-    state->leaders = leaders;
-    affinity_waive(state->affinity, false);
-    if (fits)
-        turn_rollback(turn, mark);
-    return fits;
-}
-
-/* Leaves the matches of its last attempt, enough or not. */
-static bool match_members(Gangs *state, Turn *turn, GangProgress *progress)
-{
-    uint32_t mark = cycle_mark(state->context->cycle);
-    bool enough = attempt(state, turn, progress);
-    if (state->leaders == NULL)
-        return enough;
-    for (bool first = true; !enough && leaders_rule_out(state->leaders, progress->gang); first = false) {
-        turn_rollback(turn, mark);
-        if (first && !fits_without_affinity(state, turn, progress, mark))
-            break;
-        progress->fits_apart |= !state->ignore_key;
-        enough = attempt(state, turn, progress);
-    }
-    leaders_forget(state->leaders);
-    return enough;
-}
-
-/* If not, a share or a limit is in the way, or the pool is too full, and no domain would do. */
-static bool fits_without_key(Gangs *state, Turn *turn, GangProgress *progress)
-{
-    uint32_t mark = cycle_mark(state->context->cycle);
-    state->ignore_key = true;
-    bool fits = match_members(state, turn, progress);
-    state->ignore_key = false;
-    turn_rollback(turn, mark);
-    return fits;
-}
-
-/* How many domains may be worth an attempt in this order of the members. */
-static uint32_t survey_domains(Gangs *state, const Turn *turn, GangProgress *progress)
-{
-    state->stamp++;
-    state->tried = (Bar){0};
-    state->past_first = false;
-    if (progress->key == NULL || progress->home != NULL)
-        return UINT32_MAX;
-    state->need = gang_need(progress->key, progress->smallest, still_needed(progress));
-    if (state->after_many_failures)
-        gang_key_note_failure(progress->key);
-    if (!progress->key->may_survey)
-        return UINT32_MAX;
-    SurveyDepth depth = !may_spare_attempts(state, turn) ? SURVEY_ALL_OPEN
-                        : state->after_many_failures     ? SURVEY_AND_LEARN
-                                                         : SURVEY_CLOSELY;
-    DomainSurvey survey = gang_key_survey(progress->key, state->need, &state->demand, depth, state->stamp);
-    progress->best = MAX(progress->best, survey.most_in_rest);
-    return survey.worth_trying;
-}
-
-/* Those that found no slot come first. */
-static void choose_next_order(const Gangs *state)
-{
-    g_ptr_array_set_size(state->next_order, 0);
-    for (int complete = 0; complete <= 1; complete++) {
-        for (guint i = 0; i < state->order->len; i++) {
-            const JobRun *run = state->order->pdata[i];
-            if ((cycle_matched(state->context->cycle, run) == run->count) == complete)
-                g_ptr_array_add(state->next_order, (void *)run);
-        }
-    }
-}
-
-typedef enum {
-    ORDER_STARTED,
-    ORDER_FAILED, /* and next_order is the one to try */
-    NO_ORDER_WILL_DO,
-} OrderOutcome;
-
-static OrderOutcome try_order(Gangs *state, Turn *turn, GangProgress *progress)
-{
-    uint32_t mark = cycle_mark(state->context->cycle);
-    uint32_t domains_left = survey_domains(state, turn, progress);
-    if (domains_left == 0)
-        return NO_ORDER_WILL_DO;
-    for (; domains_left > 0; state->past_first = true) {
-        if (match_members(state, turn, progress))
-            return ORDER_STARTED;
-        if (!state->past_first)
-            choose_next_order(state);
-        GangDomain *tried = progress->gang->running->len == 0 ? progress->home : NULL;
-        progress->best = MAX(progress->best, progress->started);
-        turn_rollback(turn, mark);
-        if (tried == NULL || (!state->past_first && !fits_without_key(state, turn, progress)))
-            break;
-        tried->tried_in = state->stamp;
-        domains_left -= prospect_of(state, tried) != PROSPECT_TOO_LITTLE;
-        gang_key_learn(progress->key, tried, progress->smallest, still_needed(progress));
-    }
-    return ORDER_FAILED;
-}
-
-static int larger_first(const void *left, const void *right, void *evaluator)
-{
-    Size a = job_size(evaluator, (*(const JobRun *const *)left)->jobs[0]);
-    Size b = job_size(evaluator, (*(const JobRun *const *)right)->jobs[0]);
-    if (a.cpus != b.cpus)
-        return a.cpus > b.cpus ? -1 : 1;
-    return (a.memory < b.memory) - (a.memory > b.memory);
-}
-
-static void try_orders(Gangs *state, Turn *turn, GangProgress *progress)
-{
-    size_t bytes = state->order->len * sizeof(void *);
-    for (int tries = 0; tries < MAX_ORDERS; tries++) {
-        if (try_order(state, turn, progress) != ORDER_FAILED)
-            return;
-        if (memcmp(state->order->pdata, state->next_order->pdata, bytes) == 0)
-            break;
-        memcpy(state->order->pdata, state->next_order->pdata, bytes);
-    }
-    if (state->order->len > 1) {
-        g_ptr_array_sort_with_data(state->order, larger_first, state->context->evaluator);
-        try_order(state, turn, progress);
-    }
-}
-
-static void start_together(Gangs *state, Turn *turn, GangProgress *progress)
-{
-    const Gang *gang = progress->gang;
-    progress->attempted = true;
-    bool asks_pool = may_spare_attempts(state, turn) && pool_domain_is_worth_asking(state->pool_domain, gang);
-    state->after_many_failures = asks_pool;
-    if (asks_pool || progress->key != NULL) {
-        gang_demand_measure(&state->demand, state->context, gang);
-        progress->smallest = state->demand.smallest;
-    }
-    uint32_t most =
-        asks_pool ? pool_domain_most_members(state->pool_domain, gang, &state->demand) : UINT32_MAX;
-    if (most < still_needed(progress)) {
-        progress->best = MAX(progress->best, most);
-        return;
-    }
-    for (guint i = 0; i < state->keys->len; i++)
-        gang_key_note_changes(state->keys->pdata[i], state->changed);
-    g_ptr_array_set_size(state->changed, 0);
-    g_ptr_array_set_size(state->order, 0);
-    g_ptr_array_extend(state->order, progress->gang->runs, NULL, NULL);
-    state->placing = progress;
-    try_orders(state, turn, progress);
-    state->placing = NULL;
-    if (progress->started == 0)
-        g_ptr_array_set_size(state->changed, 0);
-}
-
 static void place(void *data, Turn *turn, const JobRun *run)
 {
     Gangs *state = data;
@@ -550,7 +275,7 @@ static void place(void *data, Turn *turn, const JobRun *run)
     if (still_needed(progress) == 0)
         turn_place(turn, run);
     else if (run == progress->gang->runs->pdata[0])
-        start_together(state, turn, progress);
+        gang_start_together(state, turn, progress);
     if (progress->started == 0)
         shield(state, progress->gang, -1);
     g_assert(progress->started == 0 || still_needed(progress) == 0);
