@@ -10,7 +10,7 @@ bool negotiate_call_open(const NegotiateCall *negotiation, ScheddLine *line, con
 GArray *negotiate_call_open_with_list(const NegotiateCall *negotiation, ScheddLine *line,
                                       const Expr *selection, uint32_t wanted, bool *is_open, GError **error);
 bool negotiate_call_end(ScheddLine *line, bool is_open, GError **error);
-/* Only an advertised submitter is curbed. */
+/* Only a submitter that is asked for by name is curbed. */
 bool negotiate_call_may_be_curbed(const NegotiateCall *negotiation);
 
 /* A constraint for the jobs that are in the table's autoclusters, or with `wanted` false for the others. */

@@ -18,7 +18,7 @@ void match_answer_free(MatchAnswer *answer)
 NegotiateCall *negotiate_call_new(const Ad *submitter, bool advertised)
 {
     NegotiateCall *negotiation = g_new(NegotiateCall, 1);
-    *negotiation = (NegotiateCall){ad_ref(submitter), advertised,
+    *negotiation = (NegotiateCall){ad_ref(submitter), advertised && submitter_is_found_by_name(submitter),
                                    g_ptr_array_new_with_free_func((GDestroyNotify)match_answer_free),
                                    .rejections = g_ptr_array_new_with_free_func(g_free)};
     return negotiation;
@@ -56,9 +56,9 @@ bool negotiate_call_open(const NegotiateCall *negotiation, ScheddLine *line, con
     AdBuilder *opening = ad_builder_new(line->terms);
     ad_builder_set_string(opening, NAME("Owner"), literal_text(submitter, NAME("Name")));
     ad_builder_set_string(opening, NAME("SubmitterTag"), literal_text(submitter, NAME("SubmitterTag")));
-    /* A schedd takes a name that it has not advertised only from a negotiator that asks for all its jobs. It
-     * then keeps the name as it comes, and its own have no domain. */
-    if (!negotiation->advertised) {
+    /* A schedd takes any name from a negotiator that asks for all its jobs. It then keeps the name as it
+     * comes, and its own have no domain. */
+    if (!negotiation->is_asked_by_name) {
         g_autofree char *account = submitter_account(submitter);
         ad_builder_set_string(opening, NAME("Owner"), account);
         ad_builder_set(opening, NAME("ScheddsAreSubmitters"), value_boolean(true));
@@ -142,7 +142,8 @@ GArray *negotiate_call_take_list(CedarStream *stream, uint32_t wanted)
 GArray *negotiate_call_open_with_list(const NegotiateCall *negotiation, ScheddLine *line,
                                       const Expr *selection, uint32_t wanted, bool *is_open, GError **error)
 {
-    g_autofree char *account = negotiation->advertised ? NULL : submitter_account(negotiation->submitter);
+    g_autofree char *account =
+        negotiation->is_asked_by_name ? NULL : submitter_account(negotiation->submitter);
     const Expr *clause = account != NULL     ? select_account(account)
                          : selection != NULL ? expr_ref(selection)
                                              : NULL;
@@ -173,7 +174,7 @@ GArray *negotiate_call_open_with_list(const NegotiateCall *negotiation, ScheddLi
 
 bool negotiate_call_may_be_curbed(const NegotiateCall *negotiation)
 {
-    return negotiation->advertised && submitter_may_be_curbed(negotiation->submitter);
+    return negotiation->is_asked_by_name && submitter_may_be_curbed(negotiation->submitter);
 }
 
 /* A schedd tests only the first job of a run, which may have started since and so lost its AutoClusterId.

@@ -39,7 +39,7 @@ typedef enum {
 
 typedef struct {
     const Ad *submitter;
-    bool advertised;
+    bool is_asked_by_name; /* otherwise its requests are picked out of all the schedd's */
     GPtrArray *matches;    /* of MatchAnswer */
     GPtrArray *rejections; /* of char *, from rejection_text() */
     FetchCause fetch;

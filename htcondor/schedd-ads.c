@@ -13,6 +13,13 @@ int64_t request_autocluster(const Ad *request)
                    : -1 - (cluster << 31 | CLAMP(literal_integer(request, NAME("ProcId")), 0, INT32_MAX));
 }
 
+bool submitter_is_found_by_name(const Ad *submitter)
+{
+    const char *name = literal_text(submitter, NAME("Name"));
+    return strchr(name, '@') == strrchr(name, '@') ||
+           cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 10);
+}
+
 bool submitter_may_be_curbed(const Ad *submitter)
 {
     return cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 11);

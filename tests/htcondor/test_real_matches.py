@@ -105,7 +105,14 @@ DB_LIMIT = 2
 
     def test_a_submitter_with_two_ats_keeps_to_its_ceiling(self):
         self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 2)
-        self.assert_runs(self.pool.submit(6, "al@lab", seconds=LONG), 2)
+        cluster = self.pool.submit(6, "al@lab", seconds=LONG)
+        self.assert_runs(cluster, 2)
+        # The schedd is asked in another way once it has advertised the submitter.
+        eventually(lambda: "al@lab@" in self.pool.run("condor_status", "-submitters", "-af", "Name"), "its ad")
+        self.pool.run("condor_reschedule")
+        self.assert_runs(cluster, 2)
+        self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 5)
+        self.assert_runs(cluster, 5)
 
     def test_a_concurrency_limit_holds(self):
         self.assert_runs(self.pool.submit(6, "ana", "concurrency_limits = db", seconds=LONG), 2)
