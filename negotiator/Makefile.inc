@@ -135,9 +135,11 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/debts.c negotiator/rules/debts.h \
 	negotiator/rules/demand.c negotiator/rules/demand.h \
 	negotiator/rules/demand-sample.c negotiator/rules/demand-sample.h \
+	negotiator/rules/gang-attempts.c \
 	negotiator/rules/gang-domains.c negotiator/rules/gang-domains.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
+	negotiator/rules/gangs-private.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
 	negotiator/rules/hold-choice-private.h \
