@@ -18,7 +18,7 @@ bool submitter_is_found_by_name(const Ad *submitter)
 {
     const char *name = literal_text(submitter, NAME("Name"));
     return strchr(name, '@') == strrchr(name, '@') ||
-           cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 10);
+           htcondor_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 10);
 }
 
 bool submitter_may_be_curbed(const Ad *submitter)
