@@ -5,14 +5,16 @@
 /* These policies break the ties of the job's Rank, and so replace HTCondor's default pre-job rank, which
  * decides nearly everything before the job is asked. */
 #define AFTER_JOB_RANK(rank) AROUND_JOB_RANK("", rank)
-#define AROUND_JOB_RANK(before, rank)                                                                           \
-    "NEGOTIATOR_PRE_JOB_RANK = 10000000 * (MY.Rank ?: 0) + 1000000 * (MY.RemoteOwner =?= UNDEFINED)" before "\n" \
-    "if defined GPU_MACHINES_ARE_LAST\n"                                                               \
-    "    use POLICY : GPU_Machines_Last\n"                                                             \
-    "endif\n"                                                                                          \
+#define AROUND_JOB_RANK(before, rank)                                                                       \
+    "NEGOTIATOR_PRE_JOB_RANK = 10000000 * (MY.Rank ?: 0) + 1000000 * (MY.RemoteOwner =?= UNDEFINED)" before \
+    "\n"                                                                                                    \
+    "if defined GPU_MACHINES_ARE_LAST\n"                                                                    \
+    "    use POLICY : GPU_Machines_Last\n"                                                                  \
+    "endif\n"                                                                                               \
     "NEGOTIATOR_POST_JOB_RANK = " rank "\n"
 
-/* What the slot has free, in cores. The job takes as much from any slot, so the least free is the best fit. */
+/* What the slot has free, in cores. The job takes as much from any slot, so the least free is the best fit.
+ */
 #define BEST_FIT "-(MY.Cpus + 1.0 * MY.Memory / $(1:4096) + $(2:16) * (MY.GPUs ?: 0))"
 
 /* The daemons' account may be given, and then the administrators. */
@@ -34,10 +36,12 @@ static const Template templates[] = {
     {"POLICY", "Best_Fit_Memory", "Take the slot with the least free memory that the job fits.",
      AFTER_JOB_RANK("-MY.Memory")},
     {"POLICY", "Best_Fit",
-     "Take the slot with the least free cores, memory and GPUs together. Takes (MiB per core, cores per GPU).",
+     "Take the slot with the least free cores, memory and GPUs together. Takes (MiB per core, cores per "
+     "GPU).",
      AFTER_JOB_RANK(BEST_FIT)},
     {"POLICY", "Scarce_Last",
-     "Take the machine with the lowest ScarcityPrice, then the best fit. Takes (MiB per core, cores per GPU).",
+     "Take the machine with the lowest ScarcityPrice, then the best fit. Takes (MiB per core, cores per "
+     "GPU).",
      AROUND_JOB_RANK(" - (MY.ScarcityPrice ?: 0)", BEST_FIT)},
     {"POLICY", "GPU_Machines_Last", "Use a machine that has GPUs only when no other will do.",
      "GPU_MACHINES_ARE_LAST = true\n"

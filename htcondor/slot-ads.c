@@ -47,8 +47,9 @@ static const Expr *slot_projection(const Setup *setup)
         g_string_append_printf(names, " %s", ((const Name *)read->pdata[i])->text);
     g_autofree char *keys = config_expand(setup->config, "AFFINITY_KEYS", NULL);
     g_string_append_printf(names, " %s", keys != NULL ? keys : "");
-    g_autofree char *is_brief = g_strconcat(IS_CLAIMED, policy->match.preemption ? " && " HAS_NO_PREFERENCE : "",
-                                            ranks_read_prices(&policy->match) ? " && " IS_DYNAMIC : "", NULL);
+    g_autofree char *is_brief =
+        g_strconcat(IS_CLAIMED, policy->match.preemption ? " && " HAS_NO_PREFERENCE : "",
+                    ranks_read_prices(&policy->match) ? " && " IS_DYNAMIC : "", NULL);
     const Expr *choice[] = {expr_parse_trusted(is_brief), expr_from_string(names->str), expr_from_string("")};
     return expr_new_call(NAME("ifThenElse"), choice, G_N_ELEMENTS(choice));
 }

@@ -94,7 +94,8 @@ static GArray *rank_slots(const Inquiry *inquiry, const Ad *job, DearMachines **
     return ranking_alone(negotiation, labelled, others, job, snapshot->now);
 }
 
-static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown, DearMachines *dear)
+static void print_json(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown,
+                       DearMachines *dear)
 {
     g_autoptr(Json) json = json_new_object();
     json_string(json, "job", id);
@@ -112,7 +113,8 @@ static void print_json(const char *id, const GPtrArray *sources, const GArray *r
         dear_machines_print_json(dear, ranking, shown, json);
 }
 
-static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown, DearMachines *dear)
+static void print_text(const char *id, const GPtrArray *sources, const GArray *ranking, size_t shown,
+                       DearMachines *dear)
 {
     g_autofree char *job = id != NULL ? g_strconcat("job ", id, NULL) : g_strdup("the job");
     if (ranking->len == 0) {

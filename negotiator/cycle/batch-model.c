@@ -1,7 +1,7 @@
 /* Turns the standing matches and the waiting jobs into a Packing.
  *
  * Jobs of one autocluster that may go to the same slots have the same *terms*. Terms that come to the same
- * numbers on every slot are then one shape, and slots with the same numbers are one type. A slot's resources
+ * numbers on every slot are then one item, and slots with the same numbers are one type. A slot's resources
  * are those of its cut, and one more of which it has 1: a job takes all of that if it takes the slot whole,
  * and a third if the rules allow three such jobs there.
  *
@@ -170,7 +170,7 @@ double batch_most_cost(const Cycle *cycle, const Match *match)
     return is_bounded ? match->cost : INFINITY;
 }
 
-/* Notes them in `shape_of_match`, until the shapes are known. */
+/* Notes them in `item_of_match`, until the items are known. */
 static void find_terms(Builder *builder, const SlotEntry *entry, GHashTable *numbers)
 {
     for (uint32_t i = entry->first_match; i != NOWHERE; i = builder->next_match[i]) {
@@ -188,7 +188,7 @@ static void find_terms(Builder *builder, const SlotEntry *entry, GHashTable *num
             g_hash_table_insert(numbers, g_steal_pointer(&key), GUINT_TO_POINTER(number));
         }
         builder->model->is_partial |= number == 0;
-        builder->model->shape_of_match[i] = number > 0 ? number - 1 : NOWHERE;
+        builder->model->item_of_match[i] = number > 0 ? number - 1 : NOWHERE;
     }
 }
 
@@ -244,7 +244,7 @@ static void find_room(Builder *builder, const SlotEntry *entry, const double *ne
     double held[1 + MAX_SLOT_RESOURCES] = {0};
     for (uint32_t number = entry->first_match; number != NOWHERE; number = builder->next_match[number]) {
         const Match *match = standing_match(builder, number);
-        uint32_t *terms = &builder->model->shape_of_match[number];
+        uint32_t *terms = &builder->model->item_of_match[number];
         if (*terms != NOWHERE && isinf(needs[*terms * count]))
             *terms = NOWHERE;
         for (uint32_t i = 0; *terms != NOWHERE && i < count; i++)
@@ -278,7 +278,7 @@ static void leave_out(Builder *builder, const SlotEntry *entry)
 {
     builder->model->is_partial = true;
     for (uint32_t match = entry->first_match; match != NOWHERE; match = builder->next_match[match])
-        builder->model->shape_of_match[match] = NOWHERE;
+        builder->model->item_of_match[match] = NOWHERE;
 }
 
 static guint hash_numbers(gconstpointer bytes)
@@ -338,7 +338,7 @@ static void add_slots(Builder *builder)
     }
 }
 
-/* The type as it is while each of the terms is a shape of its own. */
+/* The type as it is while each of the terms is an item of its own. */
 static SlotType unmerged_type(const Builder *builder, guint number)
 {
     gsize size = 0;
@@ -347,11 +347,11 @@ static SlotType unmerged_type(const Builder *builder, guint number)
     return (SlotType){count, room, room + count};
 }
 
-/* Returns the shape of each of the terms. */
-static uint32_t *find_shapes(const Builder *builder)
+/* Returns the item of each of the terms. */
+static uint32_t *find_items(const Builder *builder)
 {
     Packing *packing = &builder->model->packing;
-    uint32_t *shapes = g_new(uint32_t, builder->terms->len);
+    uint32_t *items = g_new(uint32_t, builder->terms->len);
     g_autoptr(GHashTable) numbers =
         g_hash_table_new_full(hash_numbers, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     for (guint terms = 0; terms < builder->terms->len; terms++) {
@@ -362,14 +362,14 @@ static uint32_t *find_shapes(const Builder *builder)
                                 type.resource_count * sizeof(double));
         }
         GBytes *key = g_byte_array_free_to_bytes(needs);
-        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key)) ?: ++packing->shape_count;
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key)) ?: ++packing->item_count;
         g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
-        shapes[terms] = number - 1;
+        items[terms] = number - 1;
     }
-    return shapes;
+    return items;
 }
 
-static void make_types(const Builder *builder, const uint32_t *shapes)
+static void make_types(const Builder *builder, const uint32_t *items)
 {
     Packing *packing = &builder->model->packing;
     packing->type_count = builder->types->len;
@@ -379,25 +379,25 @@ static void make_types(const Builder *builder, const uint32_t *shapes)
         uint32_t count = unmerged.resource_count;
         size_t size = count * sizeof(double);
         SlotType *type = &packing->types[i];
-        *type = (SlotType){count, g_memdup2(unmerged.room, size), g_malloc(size * packing->shape_count)};
+        *type = (SlotType){count, g_memdup2(unmerged.room, size), g_malloc(size * packing->item_count)};
         for (guint terms = 0; terms < builder->terms->len; terms++)
-            memcpy(&type->needs[shapes[terms] * count], &unmerged.needs[terms * count], size);
+            memcpy(&type->needs[items[terms] * count], &unmerged.needs[terms * count], size);
     }
 }
 
-static void make_places(const Builder *builder, const uint32_t *shapes)
+static void make_places(const Builder *builder, const uint32_t *items)
 {
     BatchModel *model = builder->model;
     Packing *packing = &model->packing;
     packing->slot_count = model->slots->len;
     packing->type_of = g_memdup2(builder->type_of->data, packing->slot_count * sizeof(uint32_t));
-    packing->places = g_new0(uint32_t, (size_t)packing->slot_count * packing->shape_count);
+    packing->places = g_new0(uint32_t, (size_t)packing->slot_count * packing->item_count);
     for (guint i = 0; i < builder->batch->standing->len; i++) {
-        uint32_t *shape = &model->shape_of_match[i];
-        if (*shape == NOWHERE)
+        uint32_t *item = &model->item_of_match[i];
+        if (*item == NOWHERE)
             continue;
-        *shape = shapes[*shape];
-        packing_places(packing, model->slot_numbers[standing_match(builder, i)->slot->index])[*shape]++;
+        *item = items[*item];
+        packing_places(packing, model->slot_numbers[standing_match(builder, i)->slot->index])[*item]++;
     }
 }
 
@@ -410,7 +410,7 @@ static double size_of(const Builder *builder, uint32_t job)
 
 /* A job is worth its size, and up to twice that the earlier it comes. The first few come before any later
  * ones, however large. Later ones are put in levels of growing length, within which order does not count. */
-static void make_waiting(const Builder *builder, const GArray *spans, const uint32_t *shapes,
+static void make_waiting(const Builder *builder, const GArray *spans, const uint32_t *items,
                          uint32_t job_count)
 {
     BatchModel *model = builder->model;
@@ -426,13 +426,13 @@ static void make_waiting(const Builder *builder, const GArray *spans, const uint
         uint32_t job = builder->job_numbers[span->first->autocluster->index];
         if (job >= job_count || !(size_of(builder, job) > 0))
             continue;
-        model->shape_of_waiting[span->first->autocluster->index] = shapes[job];
+        model->item_of_waiting[span->first->autocluster->index] = items[job];
         for (uint64_t end = listed + span->count; listed < end;) {
             if (in_level[job] == NOWHERE) {
                 double worth = size_of(builder, job) / largest * (1 + pow(0.9, level)) +
                                (level < STRICT_LEVELS ? ldexp(2, STRICT_LEVELS - 1 - level) : 0);
                 in_level[job] = waiting->len;
-                g_array_append_vals(waiting, &(WaitingJobs){shapes[job], 0, worth}, 1);
+                g_array_append_vals(waiting, &(WaitingJobs){items[job], 0, worth}, 1);
             }
             g_array_index(waiting, WaitingJobs, in_level[job]).count += MIN(end, level_end) - listed;
             listed = MIN(end, level_end);
@@ -453,8 +453,8 @@ BatchModel *batch_model_new(Batch *batch, const GArray *waiting)
     BatchModel *model = g_new(BatchModel, 1);
     *model = (BatchModel){.slots = g_ptr_array_new(),
                           .slot_numbers = new_numbers(pool_slots(pool)->len),
-                          .shape_of_match = new_numbers(batch->standing->len),
-                          .shape_of_waiting = new_numbers(pool_autocluster_limit(pool))};
+                          .item_of_match = new_numbers(batch->standing->len),
+                          .item_of_waiting = new_numbers(pool_autocluster_limit(pool))};
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(SlotEntry));
     g_autofree uint32_t *next_match = g_new(uint32_t, batch->standing->len);
     g_autoptr(GPtrArray) jobs = g_ptr_array_new();
@@ -473,10 +473,10 @@ BatchModel *batch_model_new(Batch *batch, const GArray *waiting)
         return model;
     choose_slots(&builder);
     add_slots(&builder);
-    g_autofree uint32_t *shapes = find_shapes(&builder);
-    make_types(&builder, shapes);
-    make_places(&builder, shapes);
-    make_waiting(&builder, waiting, shapes, waiting_count);
+    g_autofree uint32_t *items = find_items(&builder);
+    make_types(&builder, items);
+    make_places(&builder, items);
+    make_waiting(&builder, waiting, items, waiting_count);
     return model;
 }
 
@@ -485,15 +485,15 @@ void batch_model_free(BatchModel *model)
     packing_clear(&model->packing);
     g_ptr_array_unref(model->slots);
     g_free(model->slot_numbers);
-    g_free(model->shape_of_match);
-    g_free(model->shape_of_waiting);
+    g_free(model->item_of_match);
+    g_free(model->item_of_waiting);
     g_free(model);
 }
 
 bool batch_model_allows(const BatchModel *model, uint32_t match, const Slot *slot)
 {
     const Packing *packing = &model->packing;
-    uint32_t shape = model->shape_of_match[match], number = model->slot_numbers[slot->index];
-    return shape != NOWHERE && number != NOWHERE &&
-           isfinite(*type_needs(&packing->types[packing->type_of[number]], shape));
+    uint32_t item = model->item_of_match[match], number = model->slot_numbers[slot->index];
+    return item != NOWHERE && number != NOWHERE &&
+           isfinite(*type_needs(&packing->types[packing->type_of[number]], item));
 }

@@ -1,18 +1,18 @@
-/* A job stays on its slot if the packing still has a place for its shape there. The other places are for the
+/* A job stays on its slot if the packing still has a place for its item there. The other places are for the
  * jobs that move, and then for those that waited. */
 #include "negotiator/cycle/batch.h"
 
 #include "negotiator/pool/classes.h"
 
 enum {
-    /* A job that so many of the places refuse is unlike the others of its shape. */
+    /* A job that so many of the places refuse is unlike the others of its item. */
     MAX_TRIES = 8
 };
 
 struct BatchPlan {
     BatchModel *model;
     bool *moves;       /* by standing match */
-    GPtrArray *vacant; /* by shape, a GArray: the numbers of the slots that have a place for it */
+    GPtrArray *vacant; /* by item, a GArray: the numbers of the slots that have a place for it */
 };
 
 BatchPlan *batch_plan_new(const Batch *batch, BatchModel *model)
@@ -22,20 +22,20 @@ BatchPlan *batch_plan_new(const Batch *batch, BatchModel *model)
     *plan = (BatchPlan){model, g_new0(bool, batch->standing->len),
                         g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     for (guint i = 0; i < batch->standing->len; i++) {
-        uint32_t shape = model->shape_of_match[i];
-        if (shape == NOWHERE)
+        uint32_t item = model->item_of_match[i];
+        if (item == NOWHERE)
             continue;
         const Slot *slot = g_array_index(batch->standing, SavedMatch, i).match.slot;
-        uint32_t *places = &packing_places(packing, model->slot_numbers[slot->index])[shape];
+        uint32_t *places = &packing_places(packing, model->slot_numbers[slot->index])[item];
         plan->moves[i] = *places == 0;
         *places -= !plan->moves[i];
     }
-    for (uint32_t shape = 0; shape < packing->shape_count; shape++)
+    for (uint32_t item = 0; item < packing->item_count; item++)
         g_ptr_array_add(plan->vacant, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
     for (uint32_t slot = 0; slot < packing->slot_count; slot++)
-        for (uint32_t shape = 0; shape < packing->shape_count; shape++)
-            if (packing_places(packing, slot)[shape] > 0)
-                g_array_append_val(plan->vacant->pdata[shape], slot);
+        for (uint32_t item = 0; item < packing->item_count; item++)
+            if (packing_places(packing, slot)[item] > 0)
+                g_array_append_val(plan->vacant->pdata[item], slot);
     return plan;
 }
 
@@ -56,15 +56,15 @@ static bool find_on(const JobSearch *search, const Slot *slot, Offer *offer)
            (request->admit == NULL || request->admit(offer, request->data) == ADMIT_YES);
 }
 
-static bool take_place(BatchPlan *plan, uint32_t shape, const JobSearch *search, double least_rank,
+static bool take_place(BatchPlan *plan, uint32_t item, const JobSearch *search, double least_rank,
                        Offer *offer)
 {
-    GArray *vacant = plan->vacant->pdata[shape];
+    GArray *vacant = plan->vacant->pdata[item];
     for (guint i = vacant->len; i-- > 0 && vacant->len - i <= MAX_TRIES;) {
         uint32_t slot = g_array_index(vacant, uint32_t, i);
         if (!find_on(search, plan->model->slots->pdata[slot], offer) || offer->ranks[RANK_JOB] < least_rank)
             continue;
-        if (--packing_places(&plan->model->packing, slot)[shape] == 0)
+        if (--packing_places(&plan->model->packing, slot)[item] == 0)
             g_array_remove_index_fast(vacant, i);
         return true;
     }
@@ -73,8 +73,8 @@ static bool take_place(BatchPlan *plan, uint32_t shape, const JobSearch *search,
 
 bool batch_plan_find(BatchPlan *plan, const JobSearch *search, Offer *offer)
 {
-    uint32_t shape = plan->model->shape_of_waiting[search->request.job->autocluster->index];
-    return shape != NOWHERE && take_place(plan, shape, search, -INFINITY, offer);
+    uint32_t item = plan->model->item_of_waiting[search->request.job->autocluster->index];
+    return item != NOWHERE && take_place(plan, item, search, -INFINITY, offer);
 }
 
 static bool merges_slots(const Match *match)
@@ -141,13 +141,13 @@ static bool find_same(JobSearch *search, const Match *match, Offer *offer)
 /* A job that the plan fails, as where its Rank reads what a slot has left, may still find a slot. */
 static bool find_again(BatchPlan *plan, uint32_t number, const Match *match, JobSearch *search, Offer *offer)
 {
-    uint32_t shape = plan->model->shape_of_match[number];
+    uint32_t item = plan->model->item_of_match[number];
     search->request.max_cost[OFFER_FREE] = batch_most_cost(search->cycle, match) + TOLERANCE;
-    if (shape == NOWHERE)
+    if (item == NOWHERE)
         return find_same(search, match, offer);
     search->request.max_cost[OFFER_RANK_PREEMPTION] = search->request.max_cost[OFFER_PRIORITY_PREEMPTION] =
         -1;
-    return (plan->moves[number] && take_place(plan, shape, search, match->ranks[RANK_JOB], offer)) ||
+    return (plan->moves[number] && take_place(plan, item, search, match->ranks[RANK_JOB], offer)) ||
            find_same(search, match, offer) ||
            (search_find(search, offer) && is_as_good(offer, match) &&
             batch_model_allows(plan->model, number, offer->slot));

@@ -45,11 +45,11 @@ GArray *batch_list_waiting(Cycle *cycle);
 
 typedef struct {
     Packing packing;
-    GPtrArray *slots;           /* of const Slot, by their numbers in the packing */
-    uint32_t *slot_numbers;     /* by Slot.index; NOWHERE if it is left out */
-    uint32_t *shape_of_match;   /* by place in Batch.standing; NOWHERE if it must stay where it is */
-    uint32_t *shape_of_waiting; /* by Autocluster.index; NOWHERE if it is left out */
-    bool is_partial;            /* it is at a limit on its size, and another attempt would take other slots */
+    GPtrArray *slots;          /* of const Slot, by their numbers in the packing */
+    uint32_t *slot_numbers;    /* by Slot.index; NOWHERE if it is left out */
+    uint32_t *item_of_match;   /* by place in Batch.standing; NOWHERE if it must stay where it is */
+    uint32_t *item_of_waiting; /* by Autocluster.index; NOWHERE if it is left out */
+    bool is_partial;           /* it is at a limit on its size, and another attempt would take other slots */
 } BatchModel;
 
 /* Whether the match, by itself, may be moved. */

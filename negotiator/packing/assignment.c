@@ -14,16 +14,16 @@ enum {
 static void set_places(Packing *packing, uint32_t slot, const Pattern *pattern)
 {
     uint32_t *places = packing_places(packing, slot);
-    memset(places, 0, packing->shape_count * sizeof *places);
+    memset(places, 0, packing->item_count * sizeof *places);
     for (uint32_t i = 0; pattern != NULL && i < pattern->part_count; i++)
-        places[pattern->parts[i].shape] = pattern->parts[i].count;
+        places[pattern->parts[i].item] = pattern->parts[i].count;
 }
 
 static uint32_t jobs_that_stay(const Pattern *pattern, const uint32_t *places)
 {
     uint32_t count = 0;
     for (const PatternPart *part = pattern->parts; part < pattern->parts + pattern->part_count; part++)
-        count += MIN(part->count, places[part->shape]);
+        count += MIN(part->count, places[part->item]);
     return count;
 }
 
@@ -81,30 +81,30 @@ void packing_assign(Packing *packing, const GPtrArray *patterns, double *work)
 }
 
 typedef struct {
-    uint32_t shape;
+    uint32_t item;
     double capacity; /* how many the slots could hold if they held nothing else */
-} RankedShape;
+} RankedItem;
 
-/* The shapes are served from the hardest to place to the easiest, and each may take required places only from
+/* The items are served from the hardest to place to the easiest, and each may take required places only from
  * easier ones. So one pass ends it. */
 typedef struct {
     Packing *packing;
-    RankedShape *shapes; /* the easiest first */
-    int64_t *surplus;    /* by shape: its places less those that it requires */
+    RankedItem *items; /* the easiest first */
+    int64_t *surplus;  /* by item: its places less those that it requires */
 } Repair;
 
 static int compare_easiest_first(const void *left, const void *right)
 {
-    const RankedShape *a = left, *b = right;
+    const RankedItem *a = left, *b = right;
     if (a->capacity != b->capacity)
         return a->capacity > b->capacity ? -1 : 1;
-    return a->shape < b->shape ? -1 : 1;
+    return a->item < b->item ? -1 : 1;
 }
 
-/* How many jobs of one shape must go before no more of them would help a job of the other to fit. */
-static double jobs_in_the_way(const SlotType *type, uint32_t shape, uint32_t incoming, const double *left)
+/* How many jobs of one item must go before no more of them would help a job of the other to fit. */
+static double jobs_in_the_way(const SlotType *type, uint32_t item, uint32_t incoming, const double *left)
 {
-    const double *frees = type_needs(type, shape), *needs = type_needs(type, incoming);
+    const double *frees = type_needs(type, item), *needs = type_needs(type, incoming);
     double count = 0;
     for (uint32_t i = 0; i < type->resource_count; i++)
         if (frees[i] > 0)
@@ -112,32 +112,32 @@ static double jobs_in_the_way(const SlotType *type, uint32_t shape, uint32_t inc
     return count;
 }
 
-/* The cost of one more place on the slot for the shape at this rank, or INFINITY. Fills `places` with what
+/* The cost of one more place on the slot for the item at this rank, or INFINITY. Fills `places` with what
  * the slot would then have. */
 static double try_slot(const Repair *repair, uint32_t rank, uint32_t slot, uint32_t *places)
 {
     const Packing *packing = repair->packing;
     const SlotType *type = &packing->types[packing->type_of[slot]];
-    uint32_t incoming = repair->shapes[rank].shape;
+    uint32_t incoming = repair->items[rank].item;
     if (type_copies(type, incoming, type->room, 1) == 0)
         return INFINITY;
     g_autofree double *left = g_memdup2(type->room, type->resource_count * sizeof(double));
-    memcpy(places, packing_places(packing, slot), packing->shape_count * sizeof *places);
-    for (uint32_t shape = 0; shape < packing->shape_count; shape++)
-        if (places[shape] > 0)
-            type_take(type, shape, places[shape], left);
+    memcpy(places, packing_places(packing, slot), packing->item_count * sizeof *places);
+    for (uint32_t item = 0; item < packing->item_count; item++)
+        if (places[item] > 0)
+            type_take(type, item, places[item], left);
 
     double cost = 0;
     for (int required = 0; required <= 1; required++) {
-        for (uint32_t i = 0; i < (required ? rank : packing->shape_count); i++) {
-            uint32_t shape = repair->shapes[i].shape;
-            double count = required ? places[shape] : lesser(places[shape], (double)repair->surplus[shape]);
+        for (uint32_t i = 0; i < (required ? rank : packing->item_count); i++) {
+            uint32_t item = repair->items[i].item;
+            double count = required ? places[item] : lesser(places[item], (double)repair->surplus[item]);
             if (count <= 0)
                 continue;
-            count = lesser(count, jobs_in_the_way(type, shape, incoming, left));
-            type_take(type, shape, -count, left);
-            places[shape] -= (uint32_t)count;
-            cost += (required ? COST_OF_REQUIRED : 1) * count / repair->shapes[i].capacity;
+            count = lesser(count, jobs_in_the_way(type, item, incoming, left));
+            type_take(type, item, -count, left);
+            places[item] -= (uint32_t)count;
+            cost += (required ? COST_OF_REQUIRED : 1) * count / repair->items[i].capacity;
         }
     }
     places[incoming]++;
@@ -147,43 +147,43 @@ static double try_slot(const Repair *repair, uint32_t rank, uint32_t slot, uint3
 static bool make_place(const Repair *repair, uint32_t rank, double *work)
 {
     Packing *packing = repair->packing;
-    g_autofree uint32_t *tried = g_new(uint32_t, packing->shape_count);
+    g_autofree uint32_t *tried = g_new(uint32_t, packing->item_count);
     double least = INFINITY;
     uint32_t cheapest = 0;
     for (uint32_t slot = 0; slot < packing->slot_count && least > 0; slot++) {
         double cost = try_slot(repair, rank, slot, tried);
         cheapest = cost < least ? slot : cheapest;
         least = lesser(cost, least);
-        *work -= 4.0 * packing->shape_count;
+        *work -= 4.0 * packing->item_count;
     }
     if (isinf(least))
         return false;
     try_slot(repair, rank, cheapest, tried);
     uint32_t *places = packing_places(packing, cheapest);
-    for (uint32_t shape = 0; shape < packing->shape_count; shape++) {
-        repair->surplus[shape] += (int64_t)tried[shape] - places[shape];
-        places[shape] = tried[shape];
+    for (uint32_t item = 0; item < packing->item_count; item++) {
+        repair->surplus[item] += (int64_t)tried[item] - places[item];
+        places[item] = tried[item];
     }
     return true;
 }
 
 bool packing_repair(Packing *packing, const uint32_t *required, double *work)
 {
-    g_autofree RankedShape *shapes = g_new(RankedShape, packing->shape_count);
-    g_autofree int64_t *surplus = g_new(int64_t, packing->shape_count);
-    for (uint32_t shape = 0; shape < packing->shape_count; shape++) {
-        shapes[shape] = (RankedShape){.shape = shape};
-        surplus[shape] = -(int64_t)required[shape];
+    g_autofree RankedItem *items = g_new(RankedItem, packing->item_count);
+    g_autofree int64_t *surplus = g_new(int64_t, packing->item_count);
+    for (uint32_t item = 0; item < packing->item_count; item++) {
+        items[item] = (RankedItem){.item = item};
+        surplus[item] = -(int64_t)required[item];
         for (uint32_t slot = 0; slot < packing->slot_count; slot++) {
             const SlotType *type = &packing->types[packing->type_of[slot]];
-            shapes[shape].capacity += type_copies(type, shape, type->room, MOST_COPIES);
-            surplus[shape] += packing_places(packing, slot)[shape];
+            items[item].capacity += type_copies(type, item, type->room, MOST_COPIES);
+            surplus[item] += packing_places(packing, slot)[item];
         }
     }
-    qsort(shapes, packing->shape_count, sizeof(RankedShape), compare_easiest_first);
-    const Repair repair = {packing, shapes, surplus};
-    for (uint32_t rank = packing->shape_count; rank-- > 0;)
-        while (surplus[shapes[rank].shape] < 0)
+    qsort(items, packing->item_count, sizeof(RankedItem), compare_easiest_first);
+    const Repair repair = {packing, items, surplus};
+    for (uint32_t rank = packing->item_count; rank-- > 0;)
+        while (surplus[items[rank].item] < 0)
             if (*work <= 0 || !make_place(&repair, rank, work))
                 return false;
     return true;

@@ -7,12 +7,12 @@
 
 #define LIBRARY "libClp.so.1"
 
-#define CLP_FUNCTIONS(F)                                                                           \
-    F(newModel)                                                                                    \
-    F(deleteModel)                                                                                 \
-    F(resize) F(setLogLevel) F(scaling) F(addColumns) F(chgRowUpper) F(chgColumnUpper)             \
-        F(setMaximumIterations) F(primal) F(isProvenOptimal) F(numberIterations) F(objectiveValue) \
-            F(getColSolution) F(getRowPrice)
+#define CLP_FUNCTIONS(F)                                                                             \
+    F(newModel)                                                                                      \
+    F(deleteModel)                                                                                   \
+    F(resize)                                                                                        \
+    F(setLogLevel) F(scaling) F(addColumns) F(chgRowUpper) F(chgColumnUpper) F(setMaximumIterations) \
+        F(primal) F(isProvenOptimal) F(numberIterations) F(objectiveValue) F(getColSolution) F(getRowPrice)
 
 static struct {
 #define DECLARE(name) __typeof__(Clp_##name) *name;

@@ -1,7 +1,7 @@
 /* The packing as a linear program over patterns, as Gilmore and Gomory put the cutting of stock.
  *
  * A column says how many slots are filled by one pattern, or how many waiting jobs get a place. There is a
- * row for each shape, whose jobs need places, and one for each type, which has only so many slots. The
+ * row for each item, whose jobs need places, and one for each type, which has only so many slots. The
  * program starts with the patterns that the slots have now. The rows' prices then lead to better ones, which
  * are added until they stop helping.
  *
@@ -37,9 +37,9 @@ typedef struct {
     LinearProgram *program;
     GArray *columns;    /* of Column: those for patterns */
     GPtrArray *settled; /* of the columns' Pattern, one for each slot */
-    uint32_t *required; /* by shape: the places that it has now */
-    uint32_t *given;    /* by shape: the places that are settled */
-    uint32_t *wanted;   /* by shape: for how many more there are jobs */
+    uint32_t *required; /* by item: the places that it has now */
+    uint32_t *given;    /* by item: the places that are settled */
+    uint32_t *wanted;   /* by item: for how many more there are jobs */
     uint32_t *open;     /* by type: the slots that are not settled */
     double least_worth;
     double *work;
@@ -47,7 +47,7 @@ typedef struct {
 
 static int type_row(const Planner *planner, uint32_t type)
 {
-    return (int)(planner->packing->shape_count + type);
+    return (int)(planner->packing->item_count + type);
 }
 
 static void add_pattern(Planner *planner, Pattern *pattern, double gain, double most)
@@ -56,7 +56,7 @@ static void add_pattern(Planner *planner, Pattern *pattern, double gain, double 
     g_autofree int *rows = g_new(int, count + 1);
     g_autofree double *factors = g_new(double, count + 1);
     for (int i = 0; i < count; i++) {
-        rows[i] = (int)pattern->parts[i].shape;
+        rows[i] = (int)pattern->parts[i].item;
         factors[i] = -(double)pattern->parts[i].count;
     }
     rows[count] = type_row(planner, pattern->type);
@@ -74,8 +74,8 @@ static void add_present_patterns(Planner *planner)
         Pattern *pattern = pattern_new(packing, packing->type_of[slot], packing_places(packing, slot));
         planner->open[pattern->type]++;
         for (const PatternPart *part = pattern->parts; part < pattern->parts + pattern->part_count; part++) {
-            planner->required[part->shape] += part->count;
-            planner->wanted[part->shape] += part->count;
+            planner->required[part->item] += part->count;
+            planner->wanted[part->item] += part->count;
         }
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, pattern));
         g_hash_table_insert(counts, pattern, GUINT_TO_POINTER(count + 1));
@@ -95,15 +95,14 @@ static void add_jobs(Planner *planner)
     double most_worth = 0;
     for (const WaitingJobs *jobs = packing->waiting; jobs < packing->waiting + packing->waiting_count;
          jobs++) {
-        linear_program_add_column(planner->program, jobs->worth, jobs->count, 1, &(int){(int)jobs->shape},
+        linear_program_add_column(planner->program, jobs->worth, jobs->count, 1, &(int){(int)jobs->item},
                                   &(double){1});
-        planner->wanted[jobs->shape] += jobs->count;
+        planner->wanted[jobs->item] += jobs->count;
         planner->least_worth = lesser(planner->least_worth, jobs->worth);
         most_worth = greater(most_worth, jobs->worth);
     }
-    for (int shape = 0; shape < (int)packing->shape_count; shape++)
-        linear_program_add_column(planner->program, -PENALTY * most_worth, INFINITY, 1, &shape,
-                                  &(double){-1});
+    for (int item = 0; item < (int)packing->item_count; item++)
+        linear_program_add_column(planner->program, -PENALTY * most_worth, INFINITY, 1, &item, &(double){-1});
 }
 
 /* Whether a slot is open to the pattern, and each of its places is still wanted. */
@@ -111,16 +110,16 @@ static bool is_usable(const Planner *planner, const Column *column)
 {
     const Pattern *pattern = column->pattern;
     for (const PatternPart *part = pattern->parts; part < pattern->parts + pattern->part_count; part++)
-        if (part->count > planner->wanted[part->shape])
+        if (part->count > planner->wanted[part->item])
             return false;
     return planner->open[pattern->type] > 0 && column->most >= 1;
 }
 
 static void set_limits(Planner *planner)
 {
-    for (uint32_t shape = 0; shape < planner->packing->shape_count; shape++)
-        linear_program_limit_row(planner->program, (int)shape,
-                                 (double)planner->given[shape] - planner->required[shape]);
+    for (uint32_t item = 0; item < planner->packing->item_count; item++)
+        linear_program_limit_row(planner->program, (int)item,
+                                 (double)planner->given[item] - planner->required[item]);
     for (uint32_t type = 0; type < planner->packing->type_count; type++)
         linear_program_limit_row(planner->program, type_row(planner, type), planner->open[type]);
     for (guint i = 0; i < planner->columns->len; i++) {
@@ -134,9 +133,9 @@ static void set_limits(Planner *planner)
 static bool add_better_patterns(Planner *planner)
 {
     const Packing *packing = planner->packing;
-    g_autofree double *prices = g_new(double, packing->shape_count);
-    for (uint32_t shape = 0; shape < packing->shape_count; shape++)
-        prices[shape] = linear_program_price(planner->program, (int)shape);
+    g_autofree double *prices = g_new(double, packing->item_count);
+    for (uint32_t item = 0; item < packing->item_count; item++)
+        prices[item] = linear_program_price(planner->program, (int)item);
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     for (uint32_t type = 0; type < packing->type_count; type++) {
         double to_beat = linear_program_price(planner->program, type_row(planner, type)) +
@@ -174,8 +173,8 @@ static void settle_slot(Planner *planner, Column *column)
     column->most--;
     column->value--;
     for (const PatternPart *part = pattern->parts; part < pattern->parts + pattern->part_count; part++) {
-        planner->given[part->shape] += part->count;
-        planner->wanted[part->shape] -= part->count;
+        planner->given[part->item] += part->count;
+        planner->wanted[part->item] -= part->count;
     }
 }
 
@@ -239,8 +238,8 @@ static bool has_more_places(const Planner *planner)
          jobs++) {
         uint32_t places = 0;
         for (uint32_t slot = 0; slot < packing->slot_count; slot++)
-            places += packing_places(packing, slot)[jobs->shape];
-        if (places > planner->required[jobs->shape])
+            places += packing_places(packing, slot)[jobs->item];
+        if (places > planner->required[jobs->item])
             return true;
     }
     return false;
@@ -258,11 +257,11 @@ bool packing_improve(Packing *packing, double *work)
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
     g_array_set_clear_func(columns, clear_column);
     g_autoptr(GPtrArray) settled = g_ptr_array_new();
-    g_autofree uint32_t *required = g_new0(uint32_t, packing->shape_count);
-    g_autofree uint32_t *given = g_new0(uint32_t, packing->shape_count);
-    g_autofree uint32_t *wanted = g_new0(uint32_t, packing->shape_count);
+    g_autofree uint32_t *required = g_new0(uint32_t, packing->item_count);
+    g_autofree uint32_t *given = g_new0(uint32_t, packing->item_count);
+    g_autofree uint32_t *wanted = g_new0(uint32_t, packing->item_count);
     g_autofree uint32_t *open = g_new0(uint32_t, packing->type_count);
-    LinearProgram *program = linear_program_new((int)(packing->shape_count + packing->type_count));
+    LinearProgram *program = linear_program_new((int)(packing->item_count + packing->type_count));
     Planner planner = {packing, program, columns, settled, required, given, wanted, open, INFINITY, work};
     add_jobs(&planner);
     add_present_patterns(&planner);

@@ -71,8 +71,8 @@ const MatchPolicy *pool_policy(const Pool *pool);
 /* Its clock is that of pool_prepare(). A borrower resets it. */
 Evaluator *pool_evaluator(Pool *pool);
 
-/* NEGOTIATOR_PRE_JOB_RANK and NEGOTIATOR_POST_JOB_RANK, where they follow from the slot's ad and at most one of
- * the policy's slot_variables. */
+/* NEGOTIATOR_PRE_JOB_RANK and NEGOTIATOR_POST_JOB_RANK, where they follow from the slot's ad and at most one
+ * of the policy's slot_variables. */
 typedef struct {
     uint8_t known; /* a bit for each */
     double values[2];

@@ -431,5 +431,6 @@ GPtrArray *pool_significant_names(const Pool *pool)
 
 bool pool_reads_variable(const Pool *pool, const Name *name)
 {
-    return significant_has(&pool->significant.of_slots, name) || significant_has(&pool->significant.of_jobs, name);
+    return significant_has(&pool->significant.of_slots, name) ||
+           significant_has(&pool->significant.of_jobs, name);
 }

@@ -16,7 +16,8 @@
 
 enum {
     MAX_SAMPLED = 128,
-    /* The budget, in the evaluator's steps. Quiet cycles save theirs up to a limit, and the first begins there. */
+    /* The budget, in the evaluator's steps. Quiet cycles save theirs up to a limit, and the first begins
+     * there. */
     STEPS_PER_CYCLE = 1500,
     MOST_SAVED_STEPS = 20000,
     STEPS_PER_SLOT_OR_CLASS = 6,
@@ -125,8 +126,9 @@ static GPtrArray *choose_jobs(DemandSample *sample)
         candidate->shape = NOWHERE;
         if (candidate->job == NULL)
             continue;
-        candidate->key = other != NULL ? hash_step(hash_step(0, (uint64_t)other->cluster), (uint64_t)other->proc)
-                                     : ((const JobClass *)classes->pdata[i])->signature->hash;
+        candidate->key = other != NULL
+                             ? hash_step(hash_step(0, (uint64_t)other->cluster), (uint64_t)other->proc)
+                             : ((const JobClass *)classes->pdata[i])->signature->hash;
         candidate->priority = priority_of(candidate->count, candidate->key, context->now);
         line_up(line, candidate, &least);
     }
@@ -142,7 +144,8 @@ static void choose_examples(DemandSample *sample)
 {
     const MachineKinds *kinds = sample->demand->kinds;
     sample->examples = context_new0(sample->context, Example, kinds->count);
-    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count; machine++) {
+    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count;
+         machine++) {
         Example *example = &sample->examples[machine->kind];
         const Expr *name = ad_lookup(machine->slot->ad, NAME("Name"));
         uint64_t lot = hash_step(name != NULL ? expr_hash(name) : 0, (uint64_t)sample->context->now);
@@ -152,7 +155,8 @@ static void choose_examples(DemandSample *sample)
             example->machine = machine;
             example->lot = lot;
         }
-        *largest = (RoughSize){greater(largest->cpus, machine->size.cpus), greater(largest->memory, machine->size.memory),
+        *largest = (RoughSize){greater(largest->cpus, machine->size.cpus),
+                               greater(largest->memory, machine->size.memory),
                                greater(largest->gpus, machine->size.gpus)};
     }
 }
@@ -164,7 +168,8 @@ static const GPtrArray *no_children(G_GNUC_UNUSED const Ad *slot, G_GNUC_UNUSED 
 
 static bool is_sized(const Name *name)
 {
-    return name_equal(name, NAME("Cpus")) || name_equal(name, NAME("Memory")) || name_equal(name, NAME("GPUs"));
+    return name_equal(name, NAME("Cpus")) || name_equal(name, NAME("Memory")) ||
+           name_equal(name, NAME("GPUs"));
 }
 
 /* A new ad is dear, and overrides do for most machines. */
@@ -173,7 +178,8 @@ static bool needs_emptying(Evaluator *evaluator, const Slot *slot)
     if (!slot->partitionable)
         return false;
     g_autoptr(ConstResourceList) resources = resource_list_of_slot(evaluator, slot->ad);
-    for (const Resource *resource = resources->items; resource < resources->items + resources->count; resource++)
+    for (const Resource *resource = resources->items; resource < resources->items + resources->count;
+         resource++)
         if (ad_lookup(slot->ad, resource->available) != NULL ||
             !(is_sized(resource->name) || name_equal(resource->name, NAME("Disk"))))
             return true;
@@ -185,8 +191,9 @@ static const Ad *ad_of(const DemandSample *sample, Example *example)
     const RuleContext *context = sample->context;
     const Slot *slot = example->machine->slot;
     if (example->ad == NULL && needs_emptying(context->evaluator, slot))
-        example->ad = context_own(context, (void *)slot_emptied(context->evaluator, slot->ad, no_children, NULL),
-                                  (GDestroyNotify)ad_unref);
+        example->ad =
+            context_own(context, (void *)slot_emptied(context->evaluator, slot->ad, no_children, NULL),
+                        (GDestroyNotify)ad_unref);
     return example->ad = example->ad ?: slot->ad;
 }
 
@@ -194,7 +201,8 @@ static const Ad *ad_of(const DemandSample *sample, Example *example)
 
 static void note_name(DemandSample *sample, const Name *name)
 {
-    if (g_hash_table_size(sample->names_read) < MAX_NAMES_READ && !g_hash_table_contains(sample->names_read, name->key)) {
+    if (g_hash_table_size(sample->names_read) < MAX_NAMES_READ &&
+        !g_hash_table_contains(sample->names_read, name->key)) {
         g_hash_table_add(sample->names_read, (void *)name_ref(name->key));
         if (!slot_attribute_is_measured(name))
             g_ptr_array_add(sample->new_names, (void *)name->key);
@@ -228,14 +236,10 @@ static bool holds(DemandSample *sample, const Scope *my, const Scope *target)
 static bool accepts(DemandSample *sample, Example *example, RoughSize size, const Scope *job)
 {
     const Override idle[] = {
-        {NAME("Cpus"), quantity_value(size.cpus)},
-        {NAME("Memory"), quantity_value(size.memory)},
-        {NAME("Disk"), value_integer(INT64_C(1) << 50)},
-        {NAME("State"), value_cstring("Unclaimed")},
-        {NAME("Activity"), value_cstring("Idle")},
-        {NAME("LoadAvg"), value_real(0)},
-        {NAME("AdjustedLoadAvg"), value_real(0)},
-        {NAME("ScarcityPrice"), value_real(0)},
+        {NAME("Cpus"), quantity_value(size.cpus)},       {NAME("Memory"), quantity_value(size.memory)},
+        {NAME("Disk"), value_integer(INT64_C(1) << 50)}, {NAME("State"), value_cstring("Unclaimed")},
+        {NAME("Activity"), value_cstring("Idle")},       {NAME("LoadAvg"), value_real(0)},
+        {NAME("AdjustedLoadAvg"), value_real(0)},        {NAME("ScarcityPrice"), value_real(0)},
         {NAME("GPUs"), quantity_value(size.gpus)}, /* last, since a machine with none may not say so */
     };
     const Scope machine = {sample->machine_ad = ad_of(sample, example), idle,
@@ -302,8 +306,8 @@ static uint32_t try_job(DemandSample *sample, const Ad *job, const Group *group,
     return kinds != 0 ? demand_find_shape(sample->demand, size, kinds, trial) : NOWHERE;
 }
 
-/* A trial holds for a class in one group, and only for a while, as the examples are drawn by lot. The classes'
- * whiles end at different times. */
+/* A trial holds for a class in one group, and only for a while, as the examples are drawn by lot. The
+ * classes' whiles end at different times. */
 static int64_t trial_of(const DemandSample *sample, const Candidate *candidate, const Group *group)
 {
     uint64_t key = hash_step(candidate->key, g_str_hash(group->name));
@@ -338,7 +342,8 @@ DemandSample *demand_sample_new(const RuleContext *context, Demand *demand)
     *sample = (DemandSample){
         .context = context,
         .demand = demand,
-        .steps_left = (demand->is_first ? MOST_SAVED_STEPS : MIN(demand->saved_steps, MOST_SAVED_STEPS)) + STEPS_PER_CYCLE +
+        .steps_left = (demand->is_first ? MOST_SAVED_STEPS : MIN(demand->saved_steps, MOST_SAVED_STEPS)) +
+                      STEPS_PER_CYCLE +
                       STEPS_PER_SLOT_OR_CLASS * ((int64_t)classes->offering->len + classes->of_jobs->len),
         .names_read = context_table(context, NULL, NULL, (GDestroyNotify)name_unref, NULL),
         .new_names = context_list(context, NULL),
@@ -378,7 +383,8 @@ void demand_sample_count_starts(const DemandSample *sample)
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         uint32_t left = cycle_submitter(cycle, submitter)->matched;
-        for (const JobRun *run = submitter->runs; left > 0 && run < submitter->runs + submitter->run_count; run++) {
+        for (const JobRun *run = submitter->runs; left > 0 && run < submitter->runs + submitter->run_count;
+             run++) {
             uint32_t started = MIN(cycle_matched(cycle, run), left);
             sample->of_classes[run->autocluster->job_class->index].started += started;
             all += started;

@@ -56,14 +56,17 @@ static void load_shapes(Demand *demand, const Expr *list, double fading)
             fields[field] = list_integer(list, first + field);
         bool is_named = list_literal(list, first + FIELD_SUBMITTER).type == VALUE_STRING;
         *demand_shape(demand, place) = (Shape){
-            .size = {(double)MAX(1, fields[FIELD_CPUS]), (double)fields[FIELD_MEMORY], (double)fields[FIELD_GPUS]},
-            .kinds = (KindSet)fields[FIELD_OTHER_KINDS] << KINDS_IN_A_FIELD | (KindSet)fields[FIELD_FIRST_KINDS],
+            .size = {(double)MAX(1, fields[FIELD_CPUS]), (double)fields[FIELD_MEMORY],
+                     (double)fields[FIELD_GPUS]},
+            .kinds =
+                (KindSet)fields[FIELD_OTHER_KINDS] << KINDS_IN_A_FIELD | (KindSet)fields[FIELD_FIRST_KINDS],
             .waiting_seconds = fading * from_units(fields[FIELD_WAITING_SECONDS]),
             .starts = fading * from_units(fields[FIELD_STARTS]),
             .trial = fields[FIELD_TRIAL],
             .cluster = fields[FIELD_CLUSTER],
             .proc = fields[FIELD_PROC],
-            .submitter = is_named ? expr_ref(expr_child(list, first + FIELD_SUBMITTER)) : expr_from_string(""),
+            .submitter =
+                is_named ? expr_ref(expr_child(list, first + FIELD_SUBMITTER)) : expr_from_string(""),
         };
     }
 }

@@ -67,5 +67,6 @@ static inline Shape *demand_shape(const Demand *demand, uint32_t place)
 static inline double demand_of(const Demand *demand, const Shape *shape)
 {
     double part = shape->starts > 0 ? shape->starts / greater(demand->starts, shape->starts) : 0;
-    return greater(shape->waiting, shape->waiting_seconds / demand->seconds) + part * demand->running_seconds / demand->seconds;
+    return greater(shape->waiting, shape->waiting_seconds / demand->seconds) +
+           part * demand->running_seconds / demand->seconds;
 }

@@ -79,7 +79,8 @@ static uint64_t hash_of_devices(const SortedMachine *machine)
     uint64_t hash = 0;
     const Name *name = NULL;
     const Expr *expr = NULL;
-    for (AdIter iter = {.ad = machine->slot->ad}; machine->size.gpus > 0 && ad_iter_next(&iter, &name, &expr);)
+    for (AdIter iter = {.ad = machine->slot->ad};
+         machine->size.gpus > 0 && ad_iter_next(&iter, &name, &expr);)
         if (expr_kind(expr) == EXPR_AD && g_str_has_prefix(name->key->text, "gpus_"))
             hash = MAX(hash, hash_of_model(expr_ad(expr)));
     return hash;
@@ -132,7 +133,8 @@ static uint32_t try_attribute(MachineKinds *kinds, const Name *name, bool gives_
     bool too_many = false;
     for (uint32_t i = 0; i < kinds->machine_count && !(too_many && gives_up); i++) {
         const SortedMachine *machine = &kinds->machines[i];
-        kinds->trial_ids[i] = (machine->id + hash_step(name->hash, hash_of_value(machine, name, total))) & ID_MASK;
+        kinds->trial_ids[i] =
+            (machine->id + hash_step(name->hash, hash_of_value(machine, name, total))) & ID_MASK;
         too_many |= id_set_add(&seen, kinds->trial_ids[i]) == NOWHERE;
     }
     name_unref(total);
@@ -171,7 +173,8 @@ static void renumber(MachineKinds *kinds, IdSet *ids)
     KindSet all = kind_bit(kinds->count) - 1;
     for (uint32_t place = 0; place < MAX_KINDS; place++)
         kinds->kinds[place].origins = place < ids->count ? kind_bit(place) : 0;
-    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count; machine++) {
+    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count;
+         machine++) {
         uint32_t place = id_set_add(ids, machine->id);
         g_assert(place != NOWHERE);
         kinds->kinds[place].origins |= machine->kind != NOWHERE ? kind_bit(machine->kind) : 0;
@@ -184,7 +187,8 @@ static void renumber(MachineKinds *kinds, IdSet *ids)
     IdSet sorted = {0};
     for (uint32_t place = 0; place < kinds->count; place++)
         id_set_add(&sorted, kinds->kinds[place].id);
-    for (SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count; machine++)
+    for (SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count;
+         machine++)
         machine->kind = id_set_add(&sorted, machine->id);
 }
 
@@ -210,7 +214,8 @@ static double load_attributes(MachineKinds *kinds, const Expr *list, double elap
         Value text = list_literal(list, i);
         if (text.type != VALUE_STRING)
             continue;
-        KindAttribute attribute = {name_intern(text.string, text.length), (double)list_integer(list, i + 1) + elapsed};
+        KindAttribute attribute = {name_intern(text.string, text.length),
+                                   (double)list_integer(list, i + 1) + elapsed};
         adopt_trial(kinds, attribute, try_attribute(kinds, attribute.name, false));
         name_unref(attribute.name);
         longest = greater(longest, attribute.unread);
@@ -234,7 +239,8 @@ MachineKinds *machine_kinds_new(const RuleContext *context, const Ad *note, doub
         kinds->kinds[kinds->count].id = ids.ids[kinds->count];
     IdSet with_new = ids;
     bool too_many = false;
-    for (SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count; machine++) {
+    for (SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count;
+         machine++) {
         uint32_t place = id_set_add(&with_new, machine->id);
         machine->kind = place < ids.count ? place : NOWHERE;
         too_many |= place == NOWHERE;

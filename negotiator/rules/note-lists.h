@@ -1,4 +1,5 @@
-/* Lists of literals in a rule's note. A note may come from a user's file, so anything may be in their place. */
+/* Lists of literals in a rule's note. A note may come from a user's file, so anything may be in their place.
+ */
 #pragma once
 
 #include "classad/ad.h"

@@ -66,7 +66,8 @@ bool scarcity_is_read(const Pool *pool)
 static guint group_hash(gconstpointer key)
 {
     const PriceGroup *group = key;
-    uint64_t hash = hash_step(hash_step(group->kind, (uint64_t)group->size.cpus), (uint64_t)group->size.memory);
+    uint64_t hash =
+        hash_step(hash_step(group->kind, (uint64_t)group->size.cpus), (uint64_t)group->size.memory);
     return (guint)hash_step(hash, (uint64_t)group->size.gpus);
 }
 
@@ -80,10 +81,12 @@ static void group_machines(Scarcity *scarcity)
 {
     const MachineKinds *kinds = scarcity->demand->kinds;
     scarcity->groups = context_list(scarcity->context, g_free);
-    scarcity->group_of = context_new0(scarcity->context, const PriceGroup *, pool_slots(scarcity->context->pool)->len);
+    scarcity->group_of =
+        context_new0(scarcity->context, const PriceGroup *, pool_slots(scarcity->context->pool)->len);
     g_autoptr(GHashTable) known = g_hash_table_new(group_hash, group_equal);
     PriceGroup *latest[MAX_KINDS] = {0};
-    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count; machine++) {
+    for (const SortedMachine *machine = kinds->machines; machine < kinds->machines + kinds->machine_count;
+         machine++) {
         const PriceGroup key = {.kind = machine->kind, machine->size, machine->slot->partitionable};
         PriceGroup *group = latest[key.kind];
         if (group == NULL || !group_equal(group, &key))
@@ -227,7 +230,8 @@ static const KeptPrices *keep_prices(Scarcity *scarcity)
     kept->edits = pool_edits(pool);
     const GPtrArray *offering = pool_classes(pool)->offering;
     for (guint i = 0; i < offering->len; i++)
-        kept->prices[((const Slot *)offering->pdata[i])->index] = scarcity_price(scarcity, offering->pdata[i]);
+        kept->prices[((const Slot *)offering->pdata[i])->index] =
+            scarcity_price(scarcity, offering->pdata[i]);
     return pool_keep(pool, KEPT_PRICES, kept, kept_prices_free);
 }
 
@@ -258,7 +262,8 @@ static void *begin(const RuleContext *context, const void *data, const GPtrArray
         return NULL;
     ScarcityState *state = context_new0(context, ScarcityState, 1);
     state->note = note;
-    bool is_recent = note != NULL && demand_age(note, context->now) < lesser(LONGEST_STEP, settings->half_life / 10);
+    bool is_recent =
+        note != NULL && demand_age(note, context->now) < lesser(LONGEST_STEP, settings->half_life / 10);
     if (is_recent && pool_classes(context->pool)->of_jobs->len == 0)
         return state;
     const KeptPrices *kept = pool_kept(context->pool, KEPT_PRICES);
@@ -291,7 +296,8 @@ static const Ad *write_note(const Scarcity *scarcity)
 static int64_t finish(void *data, GPtrArray *notes)
 {
     const ScarcityState *state = data;
-    g_ptr_array_add(notes, (void *)ad_ref(state->scarcity != NULL ? write_note(state->scarcity) : state->note));
+    g_ptr_array_add(notes,
+                    (void *)ad_ref(state->scarcity != NULL ? write_note(state->scarcity) : state->note));
     return 0;
 }
 

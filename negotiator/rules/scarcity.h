@@ -1,6 +1,6 @@
 /* ScarcityPrice: how much the pool's recent jobs need a machine. Each shape of job has a load, which is its
- * demand over the number of such jobs that the empty pool could hold. A machine's price is the sum of the loads
- * of the shapes that it can run. The rule refuses nothing: ranks read the price. */
+ * demand over the number of such jobs that the empty pool could hold. A machine's price is the sum of the
+ * loads of the shapes that it can run. The rule refuses nothing: ranks read the price. */
 #pragma once
 
 #include "negotiator/rules/demand.h"

@@ -21,7 +21,8 @@ typedef struct {
     GPtrArray *names; /* in the ranking's order */
 } LikePriced;
 
-DearMachines *dear_machines_new(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now)
+DearMachines *dear_machines_new(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs,
+                                int64_t now)
 {
     negotiation_fill(negotiation, slots, jobs);
     DearMachines *dear = g_new(DearMachines, 1);
@@ -48,7 +49,8 @@ GPtrArray *dear_machines_label(DearMachines *dear, const GPtrArray *slots)
         const char *name = ad_string(dear->context.evaluator, slots->pdata[i], NAME("Name"), "");
         const Slot *slot = pool_find_slot(dear->context.pool, name);
         AdBuilder *builder = ad_builder_new(slots->pdata[i]);
-        ad_builder_set(builder, NAME("ScarcityPrice"), value_real(slot != NULL ? scarcity_price(dear->scarcity, slot) : 0));
+        ad_builder_set(builder, NAME("ScarcityPrice"),
+                       value_real(slot != NULL ? scarcity_price(dear->scarcity, slot) : 0));
         g_ptr_array_add(labelled, (void *)ad_builder_end(builder));
     }
     return labelled;
@@ -80,9 +82,11 @@ static int compare_prices(const void *left, const void *right)
 static GPtrArray *sort_by_price(DearMachines *dear, const GArray *ranking, size_t count)
 {
     GPtrArray *all = g_ptr_array_new_with_free_func(like_priced_free);
-    g_autoptr(GHashTable) by_shapes = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(GHashTable) by_shapes =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     for (guint i = 0; i < MIN(ranking->len, count); i++) {
-        const Slot *slot = pool_find_slot(dear->context.pool, g_array_index(ranking, RankedOffer, i).slot->name);
+        const Slot *slot =
+            pool_find_slot(dear->context.pool, g_array_index(ranking, RankedOffer, i).slot->name);
         if (slot == NULL)
             continue;
         g_autoptr(GArray) parts = scarcity_price_parts(dear->scarcity, slot);
@@ -90,7 +94,8 @@ static GPtrArray *sort_by_price(DearMachines *dear, const GArray *ranking, size_
         LikePriced *like = g_hash_table_lookup(by_shapes, shapes);
         if (like == NULL) {
             like = g_new(LikePriced, 1);
-            *like = (LikePriced){scarcity_price(dear->scarcity, slot), g_steal_pointer(&parts), g_ptr_array_new()};
+            *like = (LikePriced){scarcity_price(dear->scarcity, slot), g_steal_pointer(&parts),
+                                 g_ptr_array_new()};
             g_hash_table_insert(by_shapes, g_steal_pointer(&shapes), like);
             g_ptr_array_add(all, like);
         }
@@ -107,9 +112,10 @@ static Phrase latest_job(const Shape *shape)
 
 static void print_parts(const GArray *parts)
 {
-    static const TableColumn columns[] = {{"Adds", ALIGN_RIGHT},  {"Jobs like", ALIGN_LEFT}, {"Submitter", ALIGN_LEFT},
-                                          {"Cpus", ALIGN_RIGHT},  {"Memory", ALIGN_RIGHT},   {"GPUs", ALIGN_RIGHT},
-                                          {"Demand", ALIGN_RIGHT}, {"Capacity", ALIGN_RIGHT}, {"Machines", ALIGN_RIGHT}};
+    static const TableColumn columns[] = {
+        {"Adds", ALIGN_RIGHT},   {"Jobs like", ALIGN_LEFT}, {"Submitter", ALIGN_LEFT},
+        {"Cpus", ALIGN_RIGHT},   {"Memory", ALIGN_RIGHT},   {"GPUs", ALIGN_RIGHT},
+        {"Demand", ALIGN_RIGHT}, {"Capacity", ALIGN_RIGHT}, {"Machines", ALIGN_RIGHT}};
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < MIN(parts->len, SHAPES_SHOWN); i++) {
         const PricePart *part = &g_array_index(parts, PricePart, i);
@@ -117,7 +123,8 @@ static void print_parts(const GArray *parts)
         table_add(table, amount(part->load).text);
         table_add(table, latest_job(shape).text);
         table_add(table, expr_literal(shape->submitter).string);
-        const double figures[] = {shape->size.cpus, shape->size.memory, shape->size.gpus, part->demand, shape->capacity};
+        const double figures[] = {shape->size.cpus, shape->size.memory, shape->size.gpus, part->demand,
+                                  shape->capacity};
         for (size_t figure = 0; figure < G_N_ELEMENTS(figures); figure++)
             table_add(table, amount(figures[figure]).text);
         table_add(table, part->is_everywhere ? "all" : amount(shape->machines).text);

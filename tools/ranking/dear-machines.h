@@ -5,9 +5,10 @@
 
 typedef struct DearMachines DearMachines;
 
-/* Goes by all these slots and jobs, and by what the ledger has learned. The negotiation has no pool, and is left
- * with none. From now on its cycles give no prices of their own. */
-DearMachines *dear_machines_new(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now);
+/* Goes by all these slots and jobs, and by what the ledger has learned. The negotiation has no pool, and is
+ * left with none. From now on its cycles give no prices of their own. */
+DearMachines *dear_machines_new(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs,
+                                int64_t now);
 void dear_machines_free(DearMachines *dear);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DearMachines, dear_machines_free)
 

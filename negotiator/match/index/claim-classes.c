@@ -51,7 +51,7 @@ typedef struct {
     GArray *parts;     /* of Part */
     GPtrArray *absent; /* of const Name: the split holds for the slots that lack these */
     uint32_t distinct_parts;
-    uint32_t compared; /* the part that orders a series, or NOWHERE */
+    uint32_t compared;  /* the part that orders a series, or NOWHERE */
     bool has_variables; /* some slot may read one of the policy's slot_variables */
 } Split;
 
@@ -174,7 +174,8 @@ static uint32_t classify(Split *split, const Slot *slot, uintptr_t *key)
     for (guint i = 0; i < split->parts->len; i++) {
         const Part *part = &g_array_index(split->parts, Part, i);
         Atom atom = partial_evaluate_alone(partial, part->expr, &own, false);
-        if (atom.type == LANE_UNRESOLVED || (split->has_variables && is_unsteady(partial, part->expr, slot->ad)))
+        if (atom.type == LANE_UNRESOLVED ||
+            (split->has_variables && is_unsteady(partial, part->expr, slot->ad)))
             return CLAIMS_UNKNOWN;
         if (part->is_clause && atom.type == LANE_BOOLEAN && atom.cell.number == 0)
             return CLAIMS_SAFE;
@@ -221,7 +222,13 @@ static bool classify_slots(ClaimClasses *claims)
         return false;
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
     g_autoptr(GPtrArray) absent = g_ptr_array_new();
-    Split split = {claims, ((const Slot *)slots->pdata[first])->ad, parts, absent, 0, NOWHERE, reads_any_variable(matcher)};
+    Split split = {claims,
+                   ((const Slot *)slots->pdata[first])->ad,
+                   parts,
+                   absent,
+                   0,
+                   NOWHERE,
+                   reads_any_variable(matcher)};
     if (!split_expr(&split, matcher->policy->preemption_requirements, true))
         return false;
     g_autofree uintptr_t *key = g_new(uintptr_t, 1 + 2 * parts->len);

@@ -193,23 +193,28 @@ static bool own_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, c
 /* Those that may read the one variable which the slot has been given. */
 static unsigned knobs_reading_variable(MatchIndex *index, SlotPrograms *programs, const SlotState *state)
 {
+    if (programs->slot_class->resources == NULL)
+        return (1U << KNOB_COUNT) - 1;
     unsigned knobs = 0;
     Variables variable = variables_changed(state);
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        if (!programs->knobs[knob].own || programs->slot_class->resources == NULL ||
-            (variable & formula_variables(&index->partial, &programs->own_knobs[knob], programs->slot_class)) != 0)
+        if (!programs->knobs[knob].own ||
+            (variable &
+             formula_variables(&index->partial, &programs->own_knobs[knob], programs->slot_class)) != 0)
             knobs |= 1U << knob;
     return knobs;
 }
 
 /* Whether the scope adds at most one of the policy's variables to the slot's ad. Ranks that were kept under
  * another value of it are forgotten. */
-static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state, const Scope *slot)
+static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state,
+                           const Scope *slot)
 {
     const MatchPolicy *policy = index->matcher->policy;
-    const Override *added = slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
-    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 || added->value.type != VALUE_REAL ||
-        (added->name != NULL && !policy_varies(policy, added->name)))
+    const Override *added =
+        slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
+    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 ||
+        added->value.type != VALUE_REAL || (added->name != NULL && !policy_varies(policy, added->name)))
         return false;
     KeptRanks *kept = slot_kept_ranks(state->slot);
     if (added->name != kept->variable)

@@ -5,6 +5,7 @@
  * - lifting the obstacle that it names starts the job or changes the reason;
  * - a matched job that is kept from its slot takes the one that it names as second. */
 #include "classad/literal.h"
+#include "negotiator/rules/scarcity.h"
 #include "tests/support/random-rules.h"
 #include "tests/support/suite.h"
 #include "tests/tools/why/random-conditions.h"
@@ -242,7 +243,10 @@ static void check_second(RandomPool *pool, const Trial *trial, guint job, const 
 {
     const JobVerdict *verdict = trial->verdict;
     const Match *match = verdict->match;
-    if (verdict->second == NULL || trial->inquiry.negotiation->policy->pslot_preemption)
+    const Negotiation *negotiation = trial->inquiry.negotiation;
+    /* Other Requirements are other demand, and so give other prices. */
+    if (verdict->second == NULL || negotiation->policy->pslot_preemption ||
+        scarcity_is_read(negotiation->pool))
         return;
     g_autofree char *second = g_strdup(verdict->second->slot->name);
     g_autoptr(GString) requirements = g_string_new(NULL);
@@ -252,8 +256,8 @@ static void check_second(RandomPool *pool, const Trial *trial, guint job, const 
     g_autoptr(Trial) again = trial_new(pool, job);
     const Match *next = again->verdict->match;
     /* With other Requirements it may be tried earlier, when other slots are free. */
-    if (next != NULL && next - again->inquiry.negotiation->result->matches !=
-                            match - trial->inquiry.negotiation->result->matches)
+    if (next != NULL &&
+        next - again->inquiry.negotiation->result->matches != match - negotiation->result->matches)
         return;
     ck_assert_msg(next != NULL && g_str_equal(next->slot->name, second), "%s: then %s", label,
                   next != NULL ? next->slot->name : "none");
