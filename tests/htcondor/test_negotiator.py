@@ -74,7 +74,7 @@ class Matching(NegotiatorTest):
         own = {"User": '"al@example.org"', "AccountingGroup": '"al@lab.org"'}
         for slot in "ab":
             self.add_slot(slot, Requirements=" && ".join(f"TARGET.{key} == {value}" for key, value in own.items()))
-        self.matches(self.add_schedd({name: [request(1, 2, **own)]}), 1)
+        self.matches(self.add_schedd({name: [request(1, 2, **own)]}, version="25.10.1"), 1)
         self.assertEqual(float(self.account(name)["WeightedResourcesUsed"]), 1)
 
     def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
