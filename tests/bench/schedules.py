@@ -28,6 +28,8 @@ CONFIGURATIONS = {
     "Pack": ["use POLICY : Pack"],
     "Best_Fit": ["use POLICY : Best_Fit"],
     "Scarce_Last": ["use POLICY : Scarce_Last"],
+    "Batch": ["NEGOTIATOR_OPTIMIZE_BATCH = true"],
+    "No debts": ["RESERVATION_DEBT_DELAY = -1"],
 }
 
 
