@@ -13,10 +13,15 @@ int64_t request_autocluster(const Ad *request)
                    : -1 - (cluster << 31 | CLAMP(literal_integer(request, NAME("ProcId")), 0, INT32_MAX));
 }
 
+bool submitter_is_dedicated(const Ad *submitter)
+{
+    return g_str_has_prefix(literal_text(submitter, NAME("Name")), "DedicatedScheduler@");
+}
+
 bool submitter_is_found_by_name(const Ad *submitter)
 {
     const char *name = literal_text(submitter, NAME("Name"));
-    return strchr(name, '@') == strrchr(name, '@') ||
+    return strchr(name, '@') == strrchr(name, '@') || submitter_is_dedicated(submitter) ||
            cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), 25, 10);
 }
 

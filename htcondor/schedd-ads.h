@@ -13,7 +13,9 @@ void *autocluster_table_find(GHashTable *table, const Ad *request);
 char *job_account(Evaluator *evaluator, const Ad *job);
 /* A submitter's name without its domain. Free with g_free(). */
 char *submitter_account(const Ad *submitter);
-/* Before 25.10, a schedd cuts the name that it is asked for at the first @. */
+/* The name of the parallel universe's submitter ends in the schedd's, and not in a domain. */
+bool submitter_is_dedicated(const Ad *submitter);
+/* Before 25.10, a schedd cuts any other name that it is asked for at the first @. */
 bool submitter_is_found_by_name(const Ad *submitter);
 /* Whether the submitter's schedd may list only the first few of its jobs. */
 bool submitter_may_be_curbed(const Ad *submitter);

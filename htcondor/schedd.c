@@ -32,17 +32,11 @@ Schedd *schedd_new(ScheddsShared *shared, const char *address)
     return schedd;
 }
 
-/* Its name ends in the schedd's, and not in a domain. */
-static bool is_dedicated(const Ad *submitter)
-{
-    return g_str_has_prefix(literal_text(submitter, NAME("Name")), "DedicatedScheduler@");
-}
-
 const Ad *schedd_any_submitter(const Schedd *schedd)
 {
     const RequestList *list = NULL;
     FOR_EACH(schedd->lists, list)
-        if (!is_dedicated(list->submitter))
+        if (!submitter_is_dedicated(list->submitter))
             break;
     return list != NULL ? list->submitter : NULL;
 }
@@ -196,8 +190,9 @@ void schedd_put_submitter(Schedd *schedd, const Ad *submitter)
 static bool may_go_unadvertised(const Schedd *schedd, const Ad *submitter)
 {
     return schedd->shared->setup->submitter_constraint == NULL && is_at_home(submitter) &&
-           !is_dedicated(submitter) && literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 &&
-           !schedd->failed && schedd_takes_queries(schedd);
+           !submitter_is_dedicated(submitter) &&
+           literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 && !schedd->failed &&
+           schedd_takes_queries(schedd);
 }
 
 void schedd_drop_unlisted(Schedd *schedd)

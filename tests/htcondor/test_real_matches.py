@@ -108,6 +108,7 @@ DB_LIMIT = 2
         cluster = self.pool.submit(6, "al@lab", seconds=LONG)
         self.assert_runs(cluster, 2)
         # The schedd is asked in another way once it has advertised the submitter.
+        self.pool.run("condor_reconfig", "-daemon", "schedd")
         eventually(lambda: "al@lab@" in self.pool.run("condor_status", "-submitters", "-af", "Name"), "its ad")
         self.pool.run("condor_reschedule")
         self.assert_runs(cluster, 2)
