@@ -402,8 +402,9 @@ static uint32_t check_debts(const Outcome *outcome, const GPtrArray *notes)
 START_TEST(no_more_is_held_than_is_owed)
 {
     uint32_t debts = 0;
-    for (uint32_t seed = 0; seed < seed_count(SEEDS_COMBINED); seed++) {
-        unsigned uses = (_i == 0 ? 0 : seed * 0x9E3779B1U >> 16) & ALL_USES & ~USES_RESERVATIONS;
+    for (uint32_t seed = 0; seed < seed_count(2 * SEEDS_COMBINED); seed++) {
+        /* Under many rules at once, hardly any job reserves. */
+        unsigned uses = (_i == 0 ? 0 : 1U << seed % USES_COUNT) & ~USES_RESERVATIONS;
         g_autoptr(RandomPool) pool = random_rules_new(seed, uses);
         g_string_append(pool->config, "RESERVATION_DEBT_DELAY = 0\n");
         g_autoptr(Negotiation) indexed = random_pool_negotiate(pool, ENGINE_INDEXED);
