@@ -1,6 +1,8 @@
 /* A heap, since the first few nearly always do. Those that have been taken lie behind it in the array. */
 #include "negotiator/rules/hold-sites.h"
 
+#include "negotiator/pool/running-jobs.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -37,6 +39,38 @@ static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amo
     amounts[1] =
         ad_number(evaluator, ad, request ? NAME("RequestMemory") : NAME("Memory"), request ? 0 : INFINITY);
     amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
+}
+
+static bool covers(const double amounts[SITE_RESOURCES], const double wanted[SITE_RESOURCES])
+{
+    for (int i = 0; i < SITE_RESOURCES; i++)
+        if (amounts[i] < wanted[i] - TOLERANCE)
+            return false;
+    return true;
+}
+
+bool site_awaits_own_job(const RuleContext *context, const Slot *slot, const Job *job)
+{
+    Evaluator *evaluator = context->evaluator;
+    double wanted[SITE_RESOURCES], within_reach[SITE_RESOURCES] = {0};
+    measure(evaluator, job->ad, true, wanted);
+    if (slot->occupant == NULL)
+        measure(evaluator, slot->ad, false, within_reach);
+    bool has_own = false;
+    g_autoptr(GArray) jobs = running_jobs_within(context->pool, evaluator, slot);
+    for (guint i = 0; i < jobs->len && !covers(within_reach, wanted); i++) {
+        const RunningJob *running = &g_array_index(jobs, RunningJob, i);
+        const double has[SITE_RESOURCES] = {
+            running_job_amount(evaluator, running, NAME("Cpus"), NAME("RequestCpus")),
+            running_job_amount(evaluator, running, NAME("Memory"), NAME("RequestMemory")),
+            running_job_amount(evaluator, running, NAME("GPUs"), NAME("RequestGPUs"))};
+        bool is_own =
+            covers(has, wanted) && running_job_submitter(context->pool, evaluator, running) == job->submitter;
+        has_own |= is_own;
+        for (int k = 0; !is_own && k < SITE_RESOURCES; k++)
+            within_reach[k] += has[k];
+    }
+    return has_own && !covers(within_reach, wanted);
 }
 
 /* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it

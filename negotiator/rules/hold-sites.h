@@ -31,3 +31,7 @@ const Site *sites_next(Sites *sites);
 void sites_drop(Sites *sites);
 
 bool site_is_closer(const Site *a, const Site *b);
+
+/* Whether the job can have no room there until one of its submitter's own ends that is at least as large.
+ * That end makes room by itself, so a hold would gain the submitter nothing. */
+bool site_awaits_own_job(const RuleContext *context, const Slot *slot, const Job *job);

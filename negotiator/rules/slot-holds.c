@@ -136,6 +136,15 @@ static bool is_ruled_out(const HoldNeed *need, const AdGroup *domain)
                                  g_hash_table_contains(need->ruled_out, domain));
 }
 
+/* A gang, or a job that needs a machine to itself, has no room just because one job has ended. */
+static bool is_in_vain(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
+{
+    const RuleContext *context = holds->context;
+    const Job *job = need->run->jobs[0];
+    return cycle_submitter(context->cycle, job->submitter)->usage > 0 && !need->reservation->is_gang &&
+           site_awaits_own_job(context, slot, job) && !job_needs_machine_to_itself(context->evaluator, job);
+}
+
 /* Returns false if no more is to be held for this need. */
 static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
@@ -148,6 +157,8 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     const HoldRequest request = {need->reservation, need->run, need->jobs,
                                  hold_earlier_note(holds, slot, job->submitter)};
     holds->tries++;
+    if (is_in_vain(holds, need, slot))
+        return true;
     SlotHold *hold = hold_plan(holds->planner, &request, slot);
     if (hold == NULL)
         return true;

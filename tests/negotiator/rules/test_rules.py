@@ -436,6 +436,18 @@ class Reservations(PlacementTest):
         self.assertEqual(outcome.texts["2.0"],
                          "no slot fits yet, so slot1@a is reserved for it, with 3 of the 8 Cpus that it needs free")
 
+    def test_a_machine_is_not_held_if_only_the_end_of_an_own_job_as_large_makes_room(self):
+        self.accounts = [{"MyType": '"RuleNote"', "Rule": '"reservation"', "Name": '"reservation/slot1@c"',
+                          "Slot": '"slot1@c"', "Submitter": '"ana@localhost"'}]
+        self.large = cluster(2, cpus=4, QDate=NOW - 3600)
+        slots, jobs = self.slots, self.jobs
+        for owner, sizes, held in ("ana", [4], "a"), ("ana", [2, 2], "c"), ("bo", [4], "c"), ("ana", [4, 1], "a"):
+            self.slots, self.jobs = [*slots, machine("c", 7)], list(jobs)
+            for number, cpus in enumerate(sizes):
+                self.occupy("c", cluster(7 + number, 1, owner, cpus=cpus)[0], RemoteUser=f'"{owner}@localhost"')
+            self.jobs += self.large
+            self.assertIn(f"slot1@{held} is reserved", self.negotiate().texts["2.0"], (owner, sizes))
+
     def test_a_matched_machine_stays_held_and_is_not_chosen_anew(self):
         self.slots[0]["State"] = '"Matched"'
         self.assertIn("slot1@b is reserved", self.negotiate_with().texts["2.0"])
