@@ -145,6 +145,15 @@ static bool is_ruled_out(const HoldNeed *need, const AdGroup *domain)
                                  g_hash_table_contains(need->ruled_out, domain));
 }
 
+/* A gang, or a job that needs a machine to itself, has no room just because one job has ended. */
+static bool is_in_vain(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
+{
+    const RuleContext *context = holds->context;
+    const Job *job = need->run->jobs[0];
+    return cycle_submitter(context->cycle, job->submitter)->usage > 0 && !need->reservation->is_gang &&
+           site_awaits_own_job(context, slot, job) && !job_needs_machine_to_itself(context->evaluator, job);
+}
+
 /* Returns false if no more is to be held for this need. */
 static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
@@ -154,6 +163,9 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     if (is_ruled_out(need, domain))
         return true;
     const Job *job = need->run->jobs[0];
+    holds->tries++;
+    if (holds->creditor == NULL && is_in_vain(holds, need, slot))
+        return true;
     const HoldRequest request = {need->reservation,
                                  need->run,
                                  need->jobs,
@@ -161,7 +173,6 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
                                  holds->creditor != NULL ? holds->creditor->debt : NULL,
                                  lesser(room_in_debt(holds), holds->budget - holds->held)};
     SlotHold *hold = hold_plan(holds->planner, &request, slot);
-    holds->tries++;
     if (hold != NULL && need->only_ready && !(hold_has_room(hold) && hold_is_usable(holds->context, hold)))
         g_clear_pointer(&hold, hold_free);
     if (hold == NULL)
