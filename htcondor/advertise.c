@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    FAREWELL_TIMEOUT = 2,
+    FAREWELL_TIMEOUT = 5,
 };
 
 static void add_cycle_figures(AdBuilder *builder, const Ad *figures, unsigned age)
@@ -140,6 +140,10 @@ static void withdraw_from(gpointer collector, gpointer data)
 
 void negotiator_withdraw_ad(Negotiator *negotiator)
 {
+    /* An update that came after the withdrawal would bring the ad back. */
+    double until = steady_clock() + FAREWELL_TIMEOUT;
+    while (negotiator->updates_under_way > 0 && negotiator_wait(negotiator, until))
+        continue;
     GThreadPool *threads = g_thread_pool_new(withdraw_from, negotiator->setup, -1, false, NULL);
     for (char **collector = negotiator->setup->collectors; *collector != NULL; collector++)
         g_thread_pool_push(threads, *collector, NULL);

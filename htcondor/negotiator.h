@@ -44,6 +44,7 @@ typedef struct {
     GPtrArray *deleted;             /* of char *: accounts that the collectors still have */
     GPtrArray *slot_news;           /* of const Ad: for the collectors to merge into the slots' ads */
     bool update_wanted;
+    unsigned updates_under_way;
     SelfMonitor monitor;                  /* the cycles' thread is busy except between its steps */
     bool cycle_asked_for, dialogue_ended; /* for the cycles' thread */
 } Negotiator;
@@ -67,7 +68,8 @@ int log_file_open(const char *path, double max_size);
 /* The bodies of two threads, which take the negotiator and never return. */
 gpointer negotiator_run_cycles(gpointer data);
 gpointer negotiator_run_updates(gpointer data);
-/* Takes the Negotiator ad out of the collectors. */
+/* Takes the Negotiator ad out of the collectors. It needs the lock, and may first let go of it for a while.
+ */
 void negotiator_withdraw_ad(Negotiator *negotiator);
 
 /* These two need the lock. */

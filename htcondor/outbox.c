@@ -66,6 +66,7 @@ static bool send_update(Outbox *outbox, GError **error)
     g_autoptr(GHashTable) notices = outbox->notices;
     outbox->notices = notices_new();
     outbox->posted = false;
+    outbox->negotiator->updates_under_way++;
     g_mutex_unlock(&outbox->negotiator->lock);
 
     Callee callee = {.address = outbox->collector, .timeout = UPDATE_TIMEOUT};
@@ -78,10 +79,12 @@ static bool send_update(Outbox *outbox, GError **error)
             cedar_put_integer(stream, CEDAR_UPDATE_ACCOUNT);
             cedar_put_last_ad(stream, ad_builder_new(accounts->pdata[i]));
         }
-        cedar_flush(stream);
+        cedar_await_close(stream);
     }
 
     g_mutex_lock(&outbox->negotiator->lock);
+    outbox->negotiator->updates_under_way--;
+    g_cond_broadcast(&outbox->negotiator->changed);
     if (stream != NULL && cedar_check(stream, error))
         return true;
     g_hash_table_foreach(outbox->notices, copy_notice, notices);

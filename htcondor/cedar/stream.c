@@ -262,6 +262,13 @@ bool cedar_flush(CedarStream *stream)
     return stream->failure == NULL;
 }
 
+void cedar_await_close(CedarStream *stream)
+{
+    if (cedar_flush(stream) && g_socket_shutdown(stream->socket, false, true, NULL) &&
+        !wait_for(stream, G_IO_IN))
+        g_clear_error(&stream->failure);
+}
+
 static void write_packet(CedarStream *stream, size_t plain_size, bool last)
 {
     Direction *out = &stream->out;

@@ -59,6 +59,9 @@ void cedar_put_end(CedarStream *stream);
 /* Between messages. With encryption the piece is a message, and without it only its bytes. */
 void cedar_put_file_piece(CedarStream *stream, const void *bytes, size_t count);
 bool cedar_flush(CedarStream *stream);
+/* For messages that get no reply: sends no more, and waits for the peer to read them all and hang up. A peer
+ * that stays silent is no failure. */
+void cedar_await_close(CedarStream *stream);
 
 int64_t cedar_get_integer(CedarStream *stream);
 double cedar_get_real(CedarStream *stream);

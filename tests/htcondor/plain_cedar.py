@@ -92,17 +92,20 @@ class Collector(Server):
 
     def __init__(self):
         self.slots, self.secrets, self.schedds, self.received = [], [], [], []
-        self.started, self.answer_seconds = 1, 0
+        self.started, self.answer_seconds, self.update_seconds = 1, 0, 0
         super().__init__()
 
     def got(self, command):
         return [ad for number, ad in self.received if number == command]
 
     def serve(self, connection):
+        announced = None
         for request in messages(connection):
-            command, ad = request.integer(), request.ad()
+            command, ad = announced or request.integer(), request.ad()
             self.received.append((command, ad))
+            announced = int(ad["Command"]) if command == AUTHENTICATE else None
             if command == AUTHENTICATE:
+                time.sleep(self.update_seconds * (announced == UPDATE_NEGOTIATOR))
                 connection.sendall(message({"Authentication": '"NO"', "Encryption": '"NO"', "Integrity": '"NO"'})
                                    + message({"ReturnCode": '"AUTHORIZED"'}))
             submitters = [ad for schedd in self.schedds for ad in schedd.submitter_ads()]

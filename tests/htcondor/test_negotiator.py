@@ -237,6 +237,20 @@ class Accounts(NegotiatorTest):
 
 
 class Control(NegotiatorTest):
+    def test_the_ad_is_withdrawn_after_an_update_that_is_under_way(self):
+        def sent():
+            return [command for command, _ in self.collector.received
+                    if command in (cedar.UPDATE_NEGOTIATOR, cedar.INVALIDATE_NEGOTIATOR)]
+
+        self.configure("SEC_DEFAULT_NEGOTIATION = REQUIRED")
+        self.collector.update_seconds = 1
+        self.start()
+        eventually(lambda: str(cedar.UPDATE_NEGOTIATOR) in
+                   (ad["Command"] for ad in self.collector.got(cedar.AUTHENTICATE)))
+        self.assertEqual(self.stop(), 0)
+        eventually(lambda: cedar.INVALIDATE_NEGOTIATOR in sent())
+        self.assertEqual(sent()[-2:], [cedar.UPDATE_NEGOTIATOR, cedar.INVALIDATE_NEGOTIATOR])
+
     def test_signals(self):
         self.start()
         for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "as it was"):
