@@ -173,7 +173,7 @@ bool cycles_run_one(Cycles *cycles)
     cycles_time_phase(cycles, PHASE_ACCOUNTS, &clock);
 
     g_autoptr(CycleResult) result = driver_negotiate(negotiator->driver, ledger, cycles->now, NULL);
-    g_auto(Grants) grants = grants_make(result, cycles->setup, cycles->slots);
+    g_auto(Grants) grants = grants_make(result, negotiator->driver->pool, cycles->setup, cycles->slots);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&negotiator->lock);
     bool in_flux = g_hash_table_size(issued_claims_table(negotiator->issued)) > 0;
     figures.matches = carry_out(cycles, result, &grants);

@@ -6,11 +6,14 @@
  *
  * The schedd can only be told to stop at a number of free cores. So it may take more than was meant, by a
  * larger job than was planned, and by the cores that other submitters' jobs free meanwhile. A cap or a
- * ceiling must have room for both, and the grant is cut down until it has. */
+ * ceiling must have room for both, and the grant is cut down until it has. So must the submitter's share,
+ * where those cores could be a larger job's: its submitter would not get them back in one piece. */
 #include "htcondor/grants.h"
 
 #include "htcondor/request-list.h"
 #include "htcondor/slot-ads.h"
+#include "negotiator/pool/classes.h"
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/reservations.h"
 #include "negotiator/rules/support.h"
 
@@ -18,6 +21,7 @@
 
 typedef struct {
     const CycleResult *result;
+    Pool *pool;
     const Setup *setup;
     const CollectorSlots *slots;
     Grants grants;
@@ -39,11 +43,32 @@ static const RequestList *list_of(const Match *match)
     return ((const JobRequest *)match->job->data)->list;
 }
 
-/* The room that the cycle has left under the submitter's ceiling and caps; INFINITY if it has none. */
-static double spare_weight(const Granting *granting, const SubmitterRecord *record)
+static double cpus_of(const Match *match)
+{
+    return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
+}
+
+/* Whether the slot runs a job with more cores than the match's, for another submitter who has idle jobs. */
+static bool has_larger_rival(const Granting *granting, const Match *match)
+{
+    g_autoptr(GArray) jobs = running_jobs_within(granting->pool, pool_evaluator(granting->pool), match->slot);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Slot *slot = g_array_index(jobs, RunningJob, i).slot;
+        if (slot->occupant != NULL && slot->occupant != match->job->submitter &&
+            slot->occupant->idle_count > 0 && literal_number(slot->ad, NAME("Cpus")) > cpus_of(match))
+            return true;
+    }
+    return false;
+}
+
+/* The room that the cycle has left under the bounds of the match's submitter; INFINITY if it has none. */
+static double spare_weight(const Granting *granting, const Match *match)
 {
     const CycleResult *result = granting->result;
-    double spare = record->ceiling - record->usage - granting->by_submitter[record - result->submitters];
+    const SubmitterRecord *record = match->submitter;
+    double most =
+        has_larger_rival(granting, match) ? fmin(record->ceiling, record->entitled) : record->ceiling;
+    double spare = most - record->usage - granting->by_submitter[record - result->submitters];
     bool is_capped = granting->setup->policy->strict_quota && !record->group->autoregroup;
     for (const Group *group = record->group; is_capped && group->parent != NULL; group = group->parent) {
         const GroupRecord *figures = &result->groups[group->index];
@@ -82,11 +107,6 @@ static bool is_plain(const Match *match)
     return match->victim_count == 0 && ad_lookup(match->job->ad, NAME("ConcurrencyLimits")) == NULL;
 }
 
-static double cpus_of(const Match *match)
-{
-    return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
-}
-
 static bool may_take_leftovers(const Granting *granting, const Grant *grant)
 {
     const Slot *slot = grant->match->slot;
@@ -111,7 +131,7 @@ static void add_leftovers(Granting *granting, Grant *grant, const GPtrArray *mat
         }
     }
     double free = literal_number(slot->ad, NAME("Cpus"));
-    double allowed = planned_cpus + spare_weight(granting, first->submitter);
+    double allowed = planned_cpus + spare_weight(granting, first);
     /* A number of cores says nothing of any other weight. */
     if (isfinite(allowed) &&
         !(granting->setup->policy->match.use_slot_weights && fabs(planned_cost - planned_cpus) < TOLERANCE &&
@@ -160,7 +180,7 @@ static void grant_slot(Granting *granting, const GPtrArray *matches)
     granting->grants.deferred += matches->len - (granting->grants.matches->len - before);
 }
 
-Grants grants_make(const CycleResult *result, const Setup *setup, const CollectorSlots *slots)
+Grants grants_make(const CycleResult *result, Pool *pool, const Setup *setup, const CollectorSlots *slots)
 {
     g_autoptr(GHashTable) reserved = g_hash_table_new(g_str_hash, g_str_equal);
     const GPtrArray *notes = g_hash_table_lookup(result->notes, RESERVATION_RULE);
@@ -168,9 +188,14 @@ Grants grants_make(const CycleResult *result, const Setup *setup, const Collecto
         g_hash_table_add(reserved, (char *)literal_text(notes->pdata[i], NAME("Slot")));
     g_autofree double *by_submitter = g_new0(double, result->submitter_count);
     g_autofree double *by_group = g_new0(double, result->group_count);
-    Granting granting = {
-        result,   setup,        slots,   {g_array_new(false, false, sizeof(Grant)), g_ptr_array_new(), 0},
-        reserved, by_submitter, by_group};
+    Granting granting = {result,
+                         pool,
+                         setup,
+                         slots,
+                         {g_array_new(false, false, sizeof(Grant)), g_ptr_array_new(), 0},
+                         reserved,
+                         by_submitter,
+                         by_group};
 
     g_autoptr(GHashTable) by_slot = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);

@@ -21,7 +21,7 @@ typedef struct {
 } Grants;
 
 /* The pool's jobs are JobRequests. */
-Grants grants_make(const CycleResult *result, const Setup *setup, const CollectorSlots *slots);
+Grants grants_make(const CycleResult *result, Pool *pool, const Setup *setup, const CollectorSlots *slots);
 void grants_clear(Grants *grants);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Grants, grants_clear)
 

@@ -51,6 +51,24 @@ class Leftovers(NegotiatorTest):
         self.update(slot, "next", Cpus=4)
         self.assertEqual(self.matches(schedd, 2)[1][:2], (BOB, "next#SECRET"))
 
+    def leftovers_beside(self, cpus, **waiting):
+        machine = {"Machine": '"m"', "SlotID": 1}
+        self.add_slot("slot1@m", TotalSlotCpus=16, **partitionable(2), **machine)
+        self.add_slot("slot1_1@m", DynamicSlot="true", Cpus=cpus, **claimed(BOB), **machine)
+        self.add_slot("slot1_2@m", DynamicSlot="true", Cpus=14 - cpus, **claimed(ANN), **machine)
+        schedd = self.add_schedd({ANN: [request(1, 50)], BOB: [request(2, RequestCpus=8, **waiting)] * bool(waiting)})
+        self.start()
+        return stops_below(self.matches(schedd, 1)[0][2])
+
+    def test_the_cores_of_a_larger_job_are_kept_for_its_submitters_next(self):
+        self.assertGreater(self.leftovers_beside(8, Requirements="true"), 16)
+
+    def test_the_cores_of_a_larger_job_are_anybodys_if_its_submitter_has_no_more(self):
+        self.assertEqual(self.leftovers_beside(8), 0)
+
+    def test_the_cores_of_a_job_that_is_no_larger_are_anybodys(self):
+        self.assertEqual(self.leftovers_beside(1, Requirements="true"), 0)
+
     def test_a_consumption_policy_leaves_no_leftovers_and_ties_each_match_to_its_autocluster(self):
         self.add_slot("p", ids=8, ConsumptionCpus=1, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
         schedd = self.add_schedd({ANN: [request(7, 3)]})
