@@ -22,9 +22,10 @@ static double cpus_of_others(const Match *match, void *slots)
     return collector_slots_cpus_of_others(slots, match->slot->data, match->submitter->name);
 }
 
-Grants grants_for_requests(const CycleResult *result, const Setup *setup, CollectorSlots *slots)
+Grants grants_for_requests(const CycleResult *result, Pool *pool, const Setup *setup, CollectorSlots *slots)
 {
-    GrantSource source = {setup->policy, setup->counts_starts, idle_jobs, claiming, cpus_of_others, slots};
+    GrantSource source = {pool,           setup->policy, setup->counts_starts, idle_jobs, claiming,
+                          cpus_of_others, slots};
     return grants_make(result, &source);
 }
 

@@ -5,6 +5,6 @@
 #include "negotiator/driver/grants.h"
 
 /* The pool's jobs are JobRequests. */
-Grants grants_for_requests(const CycleResult *result, const Setup *setup, CollectorSlots *slots);
+Grants grants_for_requests(const CycleResult *result, Pool *pool, const Setup *setup, CollectorSlots *slots);
 /* NULL if the slot is matched without one. */
 const char *grant_claim_id(const Grant *grant);

@@ -81,8 +81,13 @@ static double cpus_of_others(const Match *match, G_GNUC_UNUSED void *daemons)
 
 static void take_from_haggle(Daemons *daemons, const CycleResult *result)
 {
-    GrantSource source = {
-        daemons->simulation->policy, daemons->counts_starts, idle_jobs, claiming, cpus_of_others, daemons};
+    GrantSource source = {daemons->simulation->driver->pool,
+                          daemons->simulation->policy,
+                          daemons->counts_starts,
+                          idle_jobs,
+                          claiming,
+                          cpus_of_others,
+                          daemons};
     g_auto(Grants) grants = grants_make(result, &source);
     for (guint i = 0; i < grants.all->len; i++) {
         const Grant *grant = &g_array_index(grants.all, Grant, i);

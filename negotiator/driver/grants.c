@@ -6,10 +6,13 @@
  *
  * The schedd can only be told to stop at a number of free cores. So it may take more than was meant, by a
  * larger job than was planned, and by the cores that other submitters' jobs free meanwhile. A cap or a
- * ceiling must have room for both, and the grant is cut down until it has. */
+ * ceiling must have room for both, and the grant is cut down until it has. So must the submitter's share,
+ * where those cores could be a larger job's: its submitter would not get them back in one piece. */
 #include "negotiator/driver/grants.h"
 
 #include "classad/literal.h"
+#include "negotiator/pool/classes.h"
+#include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/reservations.h"
 #include "negotiator/rules/support.h"
 
@@ -58,11 +61,33 @@ static const IdleJobs *jobs_of(const Granting *granting, const Match *match)
     return granting->source->idle_jobs(match, granting->source->data);
 }
 
-/* The room that the cycle has left under the submitter's ceiling and caps; INFINITY if it has none. */
-static double spare_weight(const Granting *granting, const SubmitterRecord *record)
+static double cpus_of(const Match *match)
+{
+    return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
+}
+
+/* Whether the slot runs a job with more cores than the match's, for another submitter who has idle jobs. */
+static bool has_larger_rival(const Granting *granting, const Match *match)
+{
+    g_autoptr(GArray) jobs =
+        running_jobs_within(granting->source->pool, pool_evaluator(granting->source->pool), match->slot);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Slot *slot = g_array_index(jobs, RunningJob, i).slot;
+        if (slot->occupant != NULL && slot->occupant != match->job->submitter &&
+            slot->occupant->idle_count > 0 && literal_number(slot->ad, NAME("Cpus")) > cpus_of(match))
+            return true;
+    }
+    return false;
+}
+
+/* The room that the cycle has left under the bounds of the match's submitter; INFINITY if it has none. */
+static double spare_weight(const Granting *granting, const Match *match)
 {
     const CycleResult *result = granting->result;
-    double spare = record->ceiling - record->usage - granting->by_submitter[record - result->submitters];
+    const SubmitterRecord *record = match->submitter;
+    double most =
+        has_larger_rival(granting, match) ? fmin(record->ceiling, record->entitled) : record->ceiling;
+    double spare = most - record->usage - granting->by_submitter[record - result->submitters];
     bool is_capped = granting->source->policy->strict_quota && !record->group->autoregroup;
     for (const Group *group = record->group; is_capped && group->parent != NULL; group = group->parent) {
         const GroupRecord *figures = &result->groups[group->index];
@@ -101,11 +126,6 @@ static bool is_plain(const Match *match)
     return match->victim_count == 0 && ad_lookup(match->job->ad, NAME("ConcurrencyLimits")) == NULL;
 }
 
-static double cpus_of(const Match *match)
-{
-    return cut_amount(match->cut, match->cut_count, NAME("Cpus"));
-}
-
 /* A rearranged batch counts on each job going just where it was put, and the schedd would choose its own. */
 static bool schedd_could_spoil_batch(const Match *match)
 {
@@ -134,7 +154,7 @@ static void add_leftovers(Granting *granting, Grant *grant, const GPtrArray *mat
             planned_cost += match->cost;
         }
     }
-    double allowed = planned_cpus + spare_weight(granting, first->submitter);
+    double allowed = planned_cpus + spare_weight(granting, first);
     /* A number of cores says nothing of any other weight. */
     if (isfinite(allowed) &&
         !(granting->source->policy->match.use_slot_weights && fabs(planned_cost - planned_cpus) < TOLERANCE &&

@@ -26,6 +26,7 @@ typedef struct {
 } SlotClaiming;
 
 typedef struct {
+    Pool *pool;
     const Policy *policy;
     bool counts_starts;
     /* The same pointer for all matches of one submitter in one schedd. */
