@@ -68,8 +68,7 @@ int log_file_open(const char *path, double max_size);
 /* The bodies of two threads, which take the negotiator and never return. */
 gpointer negotiator_run_cycles(gpointer data);
 gpointer negotiator_run_updates(gpointer data);
-/* Takes the Negotiator ad out of the collectors. It needs the lock, and may first let go of it for a while.
- */
+/* Takes the Negotiator ad out of the collectors. It needs the lock, and may let go of it meanwhile. */
 void negotiator_withdraw_ad(Negotiator *negotiator);
 
 /* These two need the lock. */

@@ -49,16 +49,18 @@ static bool covers(const double amounts[SITE_RESOURCES], const double wanted[SIT
     return true;
 }
 
-bool site_awaits_own_job(const RuleContext *context, const Slot *slot, const Job *job)
+OwnJobs site_own_jobs(const RuleContext *context, const Slot *slot, const Job *job)
 {
     Evaluator *evaluator = context->evaluator;
     double wanted[SITE_RESOURCES], within_reach[SITE_RESOURCES] = {0};
     measure(evaluator, job->ad, true, wanted);
     if (slot->occupant == NULL)
         measure(evaluator, slot->ad, false, within_reach);
+    if (covers(within_reach, wanted))
+        return OWN_JOBS_NONE;
     bool has_own = false;
     g_autoptr(GArray) jobs = running_jobs_within(context->pool, evaluator, slot);
-    for (guint i = 0; i < jobs->len && !covers(within_reach, wanted); i++) {
+    for (guint i = 0; i < jobs->len; i++) {
         const RunningJob *running = &g_array_index(jobs, RunningJob, i);
         const double has[SITE_RESOURCES] = {
             running_job_amount(evaluator, running, NAME("Cpus"), NAME("RequestCpus")),
@@ -70,7 +72,7 @@ bool site_awaits_own_job(const RuleContext *context, const Slot *slot, const Job
         for (int k = 0; !is_own && k < SITE_RESOURCES; k++)
             within_reach[k] += has[k];
     }
-    return has_own && !covers(within_reach, wanted);
+    return !has_own ? OWN_JOBS_NONE : covers(within_reach, wanted) ? OWN_JOBS_BESIDE : OWN_JOBS_IN_THE_WAY;
 }
 
 /* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it

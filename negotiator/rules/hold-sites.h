@@ -32,6 +32,12 @@ void sites_drop(Sites *sites);
 
 bool site_is_closer(const Site *a, const Site *b);
 
-/* Whether the job can have no room there until one of its submitter's own ends that is at least as large.
- * That end makes room by itself, so a hold would gain the submitter nothing. */
-bool site_awaits_own_job(const RuleContext *context, const Slot *slot, const Job *job);
+/* Running jobs of the job's own submitter that are at least as large. The end of one makes room by itself,
+ * and the start that follows gives up whatever had been held. */
+typedef enum {
+    OWN_JOBS_NONE,       /* or there is room already */
+    OWN_JOBS_BESIDE,     /* the ends of other jobs would make room too */
+    OWN_JOBS_IN_THE_WAY, /* they would not */
+} OwnJobs;
+
+OwnJobs site_own_jobs(const RuleContext *context, const Slot *slot, const Job *job);

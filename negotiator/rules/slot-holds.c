@@ -20,6 +20,7 @@ enum {
      * cycle starts no search after this many tries, and a job whose search was long and vain is paused. */
     MAX_TRIES = 4096,
     LONG_SEARCH = 64,
+    MOST_AVOIDED = 8,
 };
 
 typedef struct {
@@ -55,6 +56,8 @@ typedef struct {
     const AdGroup **domain; /* the value of it that the gang has settled on, if any yet */
     GHashTable *ruled_out;  /* those that were too small */
     Sites *open;            /* under a key: the gang's own copy of all, from which it drops those */
+    bool avoids_own_jobs;
+    uint32_t avoided; /* sites, for that reason */
 } HoldNeed;
 
 /* Those of a domain, or with NULL all. */
@@ -136,13 +139,18 @@ static bool is_ruled_out(const HoldNeed *need, const AdGroup *domain)
                                  g_hash_table_contains(need->ruled_out, domain));
 }
 
-/* A gang, or a job that needs a machine to itself, has no room just because one job has ended. */
-static bool is_in_vain(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
+static bool passes_over_own_jobs(const SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
     const RuleContext *context = holds->context;
     const Job *job = need->run->jobs[0];
-    return cycle_submitter(context->cycle, job->submitter)->usage > 0 && !need->reservation->is_gang &&
-           site_awaits_own_job(context, slot, job) && !job_needs_machine_to_itself(context->evaluator, job);
+    /* These have no room just because one job has ended. */
+    if (need->reservation->is_gang || job_needs_machine_to_itself(context->evaluator, job))
+        return false;
+    bool runs_any = cycle_submitter(context->cycle, job->submitter)->usage > 0;
+    OwnJobs own = runs_any ? site_own_jobs(context, slot, job) : OWN_JOBS_NONE;
+    bool avoids = own == OWN_JOBS_BESIDE && need->avoids_own_jobs;
+    need->avoided += avoids;
+    return avoids || own == OWN_JOBS_IN_THE_WAY;
 }
 
 /* Returns false if no more is to be held for this need. */
@@ -157,7 +165,7 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
     const HoldRequest request = {need->reservation, need->run, need->jobs,
                                  hold_earlier_note(holds, slot, job->submitter)};
     holds->tries++;
-    if (is_in_vain(holds, need, slot))
+    if (passes_over_own_jobs(holds, need, slot))
         return true;
     SlotHold *hold = hold_plan(holds->planner, &request, slot);
     if (hold == NULL)
@@ -184,7 +192,7 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
 static bool try_sites(SlotHolds *holds, HoldNeed *need, Sites *sites, const Site *after)
 {
     sites_start(sites, need->run->jobs[0]);
-    for (const Site *site; (site = sites_next(sites)) != NULL;)
+    for (const Site *site; need->avoided < MOST_AVOIDED && (site = sites_next(sites)) != NULL;)
         if ((after == NULL || site_is_closer(after, site)) && !try_site(holds, need, site->slot))
             return false;
     return true;
@@ -206,6 +214,16 @@ static void try_any_domain(SlotHolds *holds, HoldNeed *need)
     }
 }
 
+static void try_new_sites(SlotHolds *holds, HoldNeed *need, Sites *sites)
+{
+    need->avoids_own_jobs = true;
+    if (!try_sites(holds, need, sites, NULL) || need->avoided == 0)
+        return;
+    need->avoids_own_jobs = false;
+    need->avoided = 0;
+    try_sites(holds, need, sites, NULL);
+}
+
 static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
     Sites *earlier = g_hash_table_lookup(holds->earlier_sites, need->reservation->job->submitter);
@@ -214,7 +232,7 @@ static void meet_need(SlotHolds *holds, HoldNeed *need)
     if (need->key != NULL && *need->domain == NULL)
         try_any_domain(holds, need);
     else
-        try_sites(holds, need, sites_in(holds, *need->domain), NULL);
+        try_new_sites(holds, need, sites_in(holds, *need->domain));
 }
 
 /* Holding part of what a gang needs would only keep cores idle. */
@@ -232,7 +250,7 @@ static void hold_for_gang(SlotHolds *holds, Reservation *reservation, const Gang
         for (guint i = 0; i < gang->runs->len && missing > 0 && !holds->exhausted; i++) {
             const JobRun *run = gang->runs->pdata[i];
             uint32_t jobs = MIN(run->count, missing);
-            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out, open};
+            HoldNeed need = {reservation, run, jobs, gang->key, &domain, ruled_out, .open = open};
             meet_need(holds, &need);
             missing -= jobs - need.jobs;
         }

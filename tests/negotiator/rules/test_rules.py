@@ -448,6 +448,15 @@ class Reservations(PlacementTest):
             self.jobs += self.large
             self.assertIn(f"slot1@{held} is reserved", self.negotiate().texts["2.0"], (owner, sizes))
 
+    def test_a_machine_with_an_own_job_as_large_is_chosen_last(self):
+        self.slots.append(machine("c", 16))
+        self.occupy("c", cluster(7, cpus=4)[0], RemoteUser='"ana@localhost"')
+        self.occupy("c", cluster(8, 1, "bo", cpus=9)[0])
+        running = self.jobs
+        for requirements, held in ('TARGET.Machine != "a"', "b"), ('TARGET.Machine == "c"', "c"):
+            self.jobs = running + cluster(2, cpus=4, QDate=0, Requirements=requirements)
+            self.assertIn(f"slot1@{held} is reserved", self.negotiate().texts["2.0"])
+
     def test_a_matched_machine_stays_held_and_is_not_chosen_anew(self):
         self.slots[0]["State"] = '"Matched"'
         self.assertIn("slot1@b is reserved", self.negotiate_with().texts["2.0"])
