@@ -15,6 +15,10 @@
 
 #include <math.h>
 
+enum {
+    MOST_AVOIDED = 8,
+};
+
 typedef struct {
     const Ad *note;
     const Submitter *submitter;
@@ -30,6 +34,8 @@ typedef struct {
     GHashTable *ruled_out;  /* those that were too small */
     Sites *open;            /* under a key: the gang's own copy of all, from which it drops those */
     bool only_ready;        /* it takes only a slot on which a job could start now */
+    bool avoids_own_jobs;
+    uint32_t avoided; /* sites, for that reason */
 } HoldNeed;
 
 /* A debt takes over no machine from a long wait, nor one on which cores have gathered for another debt. */
@@ -145,13 +151,18 @@ static bool is_ruled_out(const HoldNeed *need, const AdGroup *domain)
                                  g_hash_table_contains(need->ruled_out, domain));
 }
 
-/* A gang, or a job that needs a machine to itself, has no room just because one job has ended. */
-static bool is_in_vain(const SlotHolds *holds, const HoldNeed *need, const Slot *slot)
+static bool passes_over_own_jobs(const SlotHolds *holds, HoldNeed *need, const Slot *slot)
 {
     const RuleContext *context = holds->context;
     const Job *job = need->run->jobs[0];
-    return cycle_submitter(context->cycle, job->submitter)->usage > 0 && !need->reservation->is_gang &&
-           site_awaits_own_job(context, slot, job) && !job_needs_machine_to_itself(context->evaluator, job);
+    /* These have no room just because one job has ended. */
+    if (need->reservation->is_gang || job_needs_machine_to_itself(context->evaluator, job))
+        return false;
+    bool runs_any = cycle_submitter(context->cycle, job->submitter)->usage > 0;
+    OwnJobs own = runs_any ? site_own_jobs(context, slot, job) : OWN_JOBS_NONE;
+    bool avoids = own == OWN_JOBS_BESIDE && need->avoids_own_jobs;
+    need->avoided += avoids;
+    return avoids || own == OWN_JOBS_IN_THE_WAY;
 }
 
 /* Returns false if no more is to be held for this need. */
@@ -164,7 +175,7 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
         return true;
     const Job *job = need->run->jobs[0];
     holds->tries++;
-    if (holds->creditor == NULL && is_in_vain(holds, need, slot))
+    if (holds->creditor == NULL && passes_over_own_jobs(holds, need, slot))
         return true;
     const HoldRequest request = {need->reservation,
                                  need->run,
@@ -199,7 +210,8 @@ static bool try_sites(SlotHolds *holds, HoldNeed *need, Sites *sites, const Site
 {
     sites_start(sites, need->run->jobs[0]);
     uint32_t misses = 0;
-    for (const Site *site; (!need->only_ready || (sites_next_has_room(sites) && misses < LONG_SEARCH)) &&
+    for (const Site *site; need->avoided < MOST_AVOIDED &&
+                           (!need->only_ready || (sites_next_has_room(sites) && misses < LONG_SEARCH)) &&
                            (site = sites_next(sites)) != NULL;) {
         uint32_t jobs = need->jobs;
         const SlotHold *hold = holds->by_slot[site->slot->index];
@@ -240,6 +252,16 @@ static bool try_ready_sites(SlotHolds *holds, HoldNeed *need, Sites *earlier)
     return needs_more;
 }
 
+static void try_new_sites(SlotHolds *holds, HoldNeed *need, Sites *sites)
+{
+    need->avoids_own_jobs = true;
+    if (!try_sites(holds, need, sites, NULL) || need->avoided == 0)
+        return;
+    need->avoids_own_jobs = false;
+    need->avoided = 0;
+    try_sites(holds, need, sites, NULL);
+}
+
 static void meet_need(SlotHolds *holds, HoldNeed *need)
 {
     Sites *earlier = g_hash_table_lookup(holds->earlier_sites, need->reservation->job->submitter);
@@ -254,7 +276,7 @@ static void meet_need(SlotHolds *holds, HoldNeed *need)
     if (need->key != NULL && *need->domain == NULL)
         try_any_domain(holds, need);
     else
-        try_sites(holds, need, sites_in(holds, *need->domain), NULL);
+        try_new_sites(holds, need, sites_in(holds, *need->domain));
 }
 
 /* Holding part of what a gang needs would only keep cores idle. */
