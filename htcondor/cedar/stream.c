@@ -103,10 +103,16 @@ void cedar_set_closing_hook(CedarStream *stream, void (*hook)(const CedarStream 
     stream->closing_data = data;
 }
 
-void cedar_stream_free(CedarStream *stream)
+static void call_closing_hook(CedarStream *stream)
 {
     if (stream->closing_hook != NULL)
         stream->closing_hook(stream, stream->closing_data);
+    stream->closing_hook = NULL;
+}
+
+void cedar_stream_free(CedarStream *stream)
+{
+    call_closing_hook(stream);
     direction_clear(&stream->in);
     direction_clear(&stream->out);
     g_byte_array_unref(stream->associated);
@@ -183,9 +189,7 @@ static void start_direction_over(Direction *direction)
 
 void cedar_start_over(CedarStream *stream)
 {
-    if (stream->closing_hook != NULL)
-        stream->closing_hook(stream, stream->closing_data);
-    stream->closing_hook = NULL;
+    call_closing_hook(stream);
     start_direction_over(&stream->in);
     start_direction_over(&stream->out);
 }
@@ -264,8 +268,11 @@ bool cedar_flush(CedarStream *stream)
 
 void cedar_await_close(CedarStream *stream)
 {
-    if (cedar_flush(stream) && g_socket_shutdown(stream->socket, false, true, NULL) &&
-        !wait_for(stream, G_IO_IN))
+    if (!cedar_flush(stream))
+        return;
+    /* First, or the hook would take the hanging up for a refusal. */
+    call_closing_hook(stream);
+    if (g_socket_shutdown(stream->socket, false, true, NULL) && !wait_for(stream, G_IO_IN))
         g_clear_error(&stream->failure);
 }
 

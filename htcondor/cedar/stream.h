@@ -22,7 +22,7 @@ CedarStream *cedar_stream_new(GSocket *socket);
 void cedar_stream_free(CedarStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CedarStream, cedar_stream_free)
 
-/* Has cedar_stream_free() call this first. */
+/* It is called once, before the stream is freed, starts over or awaits its close. */
 void cedar_set_closing_hook(CedarStream *stream, void (*hook)(const CedarStream *stream, gpointer data),
                             gpointer data);
 
