@@ -19,6 +19,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/pie.c negotiator/cycle/pie.h \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \
 	negotiator/cycle/reasons.c \
+	negotiator/cycle/refused-queues.c negotiator/cycle/refused-queues.h \
 	negotiator/cycle/room.c negotiator/cycle/room.h \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \

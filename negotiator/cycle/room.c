@@ -7,6 +7,7 @@
  * that spares few searches doubles the wait for the next. */
 #include "negotiator/cycle/room.h"
 
+#include "negotiator/cycle/refused-queues.h"
 #include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/least-amounts.h"
 #include "negotiator/match/set-aside.h"
@@ -43,6 +44,17 @@ typedef struct {
     Largest spare; /* for free slots: less what the rules withhold */
 } Survey;
 
+/* The free slots that have cores left, one by one, if they are few. */
+typedef struct {
+    struct {
+        const Slot *slot;
+        Capacity left, spare;
+    } items[MOST_REFUSING_SLOTS];
+    uint32_t count;
+    Largest others;
+    RefusedQueues *queues; /* made when needed */
+} FewSlots;
+
 /* Of the occupied slots that PREEMPTION_REQUIREMENTS may grant to the job last asked about. */
 typedef struct {
     ClaimClasses *claims; /* NULL until the slots are measured */
@@ -55,6 +67,7 @@ typedef struct {
 struct PoolRoom {
     Cycle *cycle;
     Survey surveys[2]; /* by whether the slots are occupied */
+    FewSlots few;
     Permitted permitted;
 };
 
@@ -131,15 +144,28 @@ static Capacity capacity_of(const PoolRoom *room, const Slot *slot)
                       slot->slot_class->resources == NULL ? slot->weight : 0};
 }
 
-static void add_spare(PoolRoom *room, Largest *largest, const Slot *slot, Capacity capacity)
+/* Its cost is infinite if the rules admit no offer. */
+static Capacity spare_of(const PoolRoom *room, const Slot *slot, Capacity capacity)
 {
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
         double spare = rules_spare(room->cycle, slot, measure_name(measure));
         if (spare < 0)
-            return;
+            return (Capacity){.cost = INFINITY};
         amounts_limit_cut(&capacity.amounts, measure, spare);
     }
-    largest_add(largest, capacity);
+    return capacity;
+}
+
+static void add_free_slot(PoolRoom *room, const Slot *slot, Capacity left)
+{
+    const Capacity spare = spare_of(room, slot, left);
+    if (!isinf(spare.cost))
+        largest_add(&room->surveys[false].spare, spare);
+    FewSlots *few = &room->few;
+    if (cores(&left) > 0 && few->count < G_N_ELEMENTS(few->items))
+        few->items[few->count++] = (typeof(*few->items)){slot, left, spare};
+    else
+        largest_add(&few->others, left);
 }
 
 static bool is_current(const PoolRoom *room, const Survey *survey)
@@ -154,6 +180,8 @@ static void measure(PoolRoom *room, bool occupied)
     Matcher *matcher = room->cycle->matcher;
     const GPtrArray *slots = pool_classes(room->cycle->context.pool)->offering;
     survey->left.count = survey->spare.count = 0;
+    if (!occupied)
+        room->few.count = room->few.others.count = 0;
     for (guint i = 0; i < slots->len; i++) {
         prefetch_slots_after(slots, i);
         const Slot *slot = slots->pdata[i];
@@ -163,7 +191,7 @@ static void measure(PoolRoom *room, bool occupied)
         const Capacity capacity = capacity_of(room, slot);
         largest_add(&survey->left, capacity);
         if (!occupied)
-            add_spare(room, &survey->spare, slot, capacity);
+            add_free_slot(room, slot, capacity);
     }
     survey->is_measured = true;
     survey->version = matcher_version(matcher);
@@ -228,6 +256,8 @@ void room_note_undoing(PoolRoom *room, const Slot *slot)
     Survey *survey = room != NULL ? &room->surveys[slot->occupant != NULL] : NULL;
     if (survey != NULL && survey->is_measured && (slot->occupant == NULL || slot->partitionable))
         largest_add(&survey->left, capacity_of(room, slot));
+    if (survey != NULL && survey->is_measured && slot->occupant == NULL)
+        largest_add(&room->few.others, capacity_of(room, slot));
     if (room != NULL && room->permitted.claims != NULL && slot->occupant != NULL && slot->partitionable)
         add_to_claim_class(room, slot);
 }
@@ -291,20 +321,56 @@ static const Smallest *smallest_jobs(Pool *pool, const Submitter *submitter)
     return *memo;
 }
 
-static bool rules_out_all(PoolRoom *room, Survey *survey, const Largest *largest, const Submitter *submitter)
+static bool holds_any(const Largest *largest, const Smallest *smallest)
 {
-    const Smallest *smallest = smallest_jobs(room->cycle->context.pool, submitter);
     for (uint32_t i = 0; i < smallest->count; i++)
         if (largest_hold(largest, &(Capacity){smallest->items[i], INFINITY}))
-            return false;
+            return true;
+    return false;
+}
+
+static bool rules_out_all(PoolRoom *room, Survey *survey, const Largest *largest, const Submitter *submitter)
+{
+    if (holds_any(largest, smallest_jobs(room->cycle->context.pool, submitter)))
+        return false;
     survey->spared += submitter->run_count;
+    return true;
+}
+
+static bool has_room_for_any(const Capacity *capacity, const Smallest *smallest)
+{
+    for (uint32_t i = 0; !isinf(capacity->cost) && i < smallest->count; i++)
+        if (amounts_within(&smallest->items[i], &capacity->amounts))
+            return true;
+    return false;
+}
+
+/* Asking a slot costs about as much as a search, so a short queue is left to those. */
+static bool few_slots_refuse_all(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
+{
+    FewSlots *few = &room->few;
+    const Smallest *smallest = smallest_jobs(room->cycle->context.pool, submitter);
+    if (holds_any(&few->others, smallest))
+        return false;
+    few->queues = few->queues ?: refused_queues_new(&room->cycle->context);
+    bool by_spare = gets_only_spare && is_current(room, &room->surveys[false]);
+    for (uint32_t i = 0, asked = 0; i < few->count; i++) {
+        const Slot *slot = few->items[i].slot;
+        if (has_room_for_any(by_spare ? &few->items[i].spare : &few->items[i].left, smallest) &&
+            matcher_is_candidate(room->cycle->matcher, slot) &&
+            has_room_for_any((Capacity[]){capacity_of(room, slot)}, smallest) &&
+            (++asked > submitter->run_count || !slot_refuses_queue(few->queues, slot, submitter)))
+            return false;
+    }
+    room->surveys[false].spared += submitter->run_count;
     return true;
 }
 
 bool room_rules_out_all_free(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
 {
     return room != NULL && room->surveys[false].is_measured && submitter->run_count > 0 &&
-           rules_out_all(room, &room->surveys[false], free_largest(room, gets_only_spare), submitter);
+           (rules_out_all(room, &room->surveys[false], free_largest(room, gets_only_spare), submitter) ||
+            few_slots_refuse_all(room, submitter, gets_only_spare));
 }
 
 bool room_rules_out_occupied(PoolRoom *room, const Request *request)

@@ -146,6 +146,9 @@ void matcher_rollback(Matcher *matcher, size_t mark);
 void matcher_forget(Matcher *matcher);
 /* It rises whenever a slot changes, or changes back. */
 uint64_t matcher_version(const Matcher *matcher);
+/* The slot's number in vain-searches.c, or 0 unless its offers follow from its ad and the job's alone. No
+ * later slot at the same address has it. */
+uint32_t matcher_steady_number(const Matcher *matcher, const Slot *slot);
 
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
 /* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next

@@ -197,6 +197,14 @@ static bool pass_holds(const VainSearches *vain)
     return vain->pass != 0 && vain->pass == vain->kept->passes && vain->version == vain->matcher->version;
 }
 
+uint32_t matcher_steady_number(const Matcher *matcher, const Slot *slot)
+{
+    uint32_t number = *slot_pass_number(slot);
+    bool is_steady = matcher->vain != NULL && number <= matcher->vain->kept->passes &&
+                     matcher->states[slot->offering_at].changes == 0;
+    return is_steady ? number : 0;
+}
+
 static OfferKind kind_of(bool occupied)
 {
     return occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE;

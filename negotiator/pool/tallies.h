@@ -17,6 +17,7 @@ GHashTable *pool_job_layouts(const Pool *pool);
 typedef enum {
     MEMO_SMALLEST_JOBS,
     MEMO_RUNS_BY_WAIT,
+    MEMO_REFUSING_SLOTS,
     MEMO_IDLE_PEERS,
     MEMO_COUNT,
 } SubmitterMemo;
@@ -28,6 +29,7 @@ void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
 /* What rules and the matcher keep for later cycles. Each brings its own up to date, and bounds its size. */
 typedef enum {
     KEPT_PEERS,
+    KEPT_RANGE_NAMES,
     KEPT_LIMITS,
     KEPT_VAIN_SEARCHES,
     KEPT_PRICES,

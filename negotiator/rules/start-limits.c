@@ -48,6 +48,7 @@ typedef struct {
     AlikeClass **classes; /* by autocluster, then limit */
     GArray *starts;
     GString *scratch;
+    const Ad *blank;
 } StartLimits;
 
 static void limit_free(void *data)
@@ -125,6 +126,7 @@ static void *begin(const RuleContext *context, const void *settings, const GPtrA
             context_new0(context, AlikeClass *, (size_t)pool_autocluster_limit(context->pool) * limits->len),
         .starts = context_array(context, sizeof(CountedStart)),
         .scratch = context_string(context),
+        .blank = context_own(context, (void *)ad_builder_end(ad_builder_new(NULL)), (GDestroyNotify)ad_unref),
     };
     for (guint i = 0; i < limits->len; i++) {
         LimitState *active = &state->active[i];
@@ -190,17 +192,8 @@ static bool depends_on_slot(const LimitScope *scope)
     return scope->applies && (scope->tests_slot || scope->window == NULL);
 }
 
-/* The window that this start would count in, or NULL if the limit does not apply to it. The slot may be NULL
- * if it makes no difference. */
-static Window *window_for(const StartLimits *state, LimitState *active, const Job *job, const Slot *slot)
+static Window *window_by_slot(const StartLimits *state, LimitState *active, const Job *job, const Slot *slot)
 {
-    const LimitScope *scope = scope_of(state, active, job);
-    if (!scope->applies || slot == NULL)
-        return scope->window;
-    if (scope->tests_slot && !value_is_true(ask(state, active->limit->constraint, job, slot->ad, NULL)))
-        return NULL;
-    if (scope->window != NULL)
-        return scope->window;
     if (active->by_slot == NULL)
         active->by_slot = context_new0(state->context, Window *, pool_slots(state->context->pool)->len);
     if (active->by_slot[slot->index] != NULL)
@@ -211,9 +204,21 @@ static Window *window_for(const StartLimits *state, LimitState *active, const Jo
     return window;
 }
 
+/* The window that this start would count in, or NULL if the limit does not apply to it. The slot may be NULL
+ * if it makes no difference. */
+static Window *window_for(const StartLimits *state, LimitState *active, const Job *job, const Slot *slot)
+{
+    const LimitScope *scope = scope_of(state, active, job);
+    if (!scope->applies || slot == NULL)
+        return scope->window;
+    if (scope->tests_slot && !value_is_true(ask(state, active->limit->constraint, job, slot->ad, NULL)))
+        return NULL;
+    return scope->window ?: window_by_slot(state, active, job, slot);
+}
+
 static LimitScope *scope_new(const StartLimits *state, const LimitState *active, const Job *job)
 {
-    g_autoptr(ConstAd) blank = ad_builder_end(ad_builder_new(NULL));
+    const Ad *blank = state->blank;
     LimitScope *scope = context_new0(state->context, LimitScope, 1);
     const Expr *constraint = active->limit->constraint;
     Watch by_constraint = {.ad = blank}, by_per = {.ad = blank};
@@ -228,11 +233,12 @@ static LimitScope *scope_new(const StartLimits *state, const LimitState *active,
 static Concern concern(void *data, const Job *job)
 {
     const StartLimits *state = data;
-    unsigned wanted = CONCERN_NONE;
+    unsigned wanted = CONCERN_SPARE;
     for (const LimitState *active = state->active; active < state->active + state->active_count; active++) {
         if (active->alike == NULL)
             continue;
-        AlikeClass *of_job = *class_of(state, active, job) = alike_jobs_class(active->alike, job);
+        AlikeClass **known = class_of(state, active, job);
+        AlikeClass *of_job = *known = *known ?: alike_jobs_class(active->alike, job);
         if (of_job->record == NULL)
             of_job->record = scope_new(state, active, job);
         const LimitScope *scope = of_job->record;
@@ -289,6 +295,20 @@ static Admission admit_offer(void *state, const Job *job, Offer *offer, Obstacle
         return ADMIT_YES;
     alike_jobs_bar(full->alike, *class_of(state, full, job), offer);
     return ADMIT_NEVER;
+}
+
+/* A limit on all jobs, whose PER reads the slot alone, closes a slot to them all. */
+static double spare(void *data, const Slot *slot, G_GNUC_UNUSED const Name *resource)
+{
+    const StartLimits *state = data;
+    for (LimitState *active = state->active; active < state->active + state->active_count; active++) {
+        if (active->full == 0 || active->alike == NULL || active->limit->constraint != NULL)
+            continue;
+        const Window *window = window_by_slot(state, active, &(Job){.ad = state->blank}, slot);
+        if (window == active->by_slot[slot->index] && window_total(window) >= active->limit->count)
+            return -1;
+    }
+    return INFINITY;
 }
 
 /* Counts the starts in their windows for the moment, since slots may share one. */
@@ -380,6 +400,7 @@ const Rule rule_start_limits = {
     .admit_job = admit_job,
     .admit_offer = admit_offer,
     .places = places,
+    .spare = spare,
     .add_bars = add_bars,
     .record = record,
     .take_back = take_back,

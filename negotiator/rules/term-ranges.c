@@ -29,6 +29,7 @@ typedef struct {
 
 struct RangeTest {
     GPtrArray *scopes; /* the names, such as MY, that the term uses as scopes; borrowed */
+    Range now;
     uint32_t main_name;
     bool reads_other;
     uint32_t count;
@@ -97,6 +98,9 @@ static uint32_t add_steps(RangeTest *test, const Expr *expr, const GPtrArray *na
         }
     } else if (!as_condition && expr_kind(expr) == EXPR_LITERAL) {
         step.constant = range_of(expr_literal(expr));
+    } else if (!as_condition && expr_kind(expr) == EXPR_CALL) {
+        if (name_equal(expr_name(expr), NAME("time")) && expr_child_count(expr) == 0)
+            step.constant = test->now;
     } else if (!as_condition) {
         read_attribute(test, expr, names, &step);
     }
@@ -104,10 +108,11 @@ static uint32_t add_steps(RangeTest *test, const Expr *expr, const GPtrArray *na
     return test->count++;
 }
 
-RangeTest *range_test_new(const Expr *term, const GPtrArray *names)
+RangeTest *range_test_new(const Expr *term, const GPtrArray *names, Range now)
 {
     RangeTest *test = g_malloc0(sizeof *test + MAX_STEPS * sizeof(Step));
     test->scopes = g_ptr_array_new();
+    test->now = now;
     add_steps(test, term, names, true, MAX_STEPS);
     if (test->reads_other)
         return g_realloc(test, sizeof *test + test->count * sizeof(Step));

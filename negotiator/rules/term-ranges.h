@@ -24,8 +24,8 @@ static inline Range range_union(Range a, Range b)
 
 typedef struct RangeTest RangeTest;
 
-/* `names` are the attributes, as const Name, that will be given ranges. NULL if ranges cannot tell. */
-RangeTest *range_test_new(const Expr *term, const GPtrArray *names);
+/* `names` are the attributes, as const Name, that will be given ranges, and `now` is what time() gives. NULL if ranges cannot tell. */
+RangeTest *range_test_new(const Expr *term, const GPtrArray *names, Range now);
 void range_test_free(RangeTest *test);
 
 /* Whether it is for a term in this ad, which may give MY or TARGET a meaning of its own. */
