@@ -170,10 +170,27 @@ static double places(void *data, const Job *job, const GArray *rooms)
     return total;
 }
 
+static bool fits_a_hold(const RuleContext *context, const Reservation *reservation)
+{
+    Offer offer;
+    for (guint i = 0; i < reservation->holds->len; i++) {
+        const SlotHold *hold = reservation->holds->pdata[i];
+        if (hold->jobs > 0 &&
+            matcher_fit(context->matcher, hold->run->jobs[0], hold->slot, &offer) == REFUSAL_NONE)
+            return true;
+    }
+    return false;
+}
+
+/* A holder gets more than what is spare only on its own machines, which mostly have no room for it yet. */
 static bool gives_only_spare(void *data, const Submitter *submitter)
 {
     const Reservations *state = data;
-    return !state->may_hold || (state->durations == NULL && state->lists[submitter->index] == NULL);
+    const GPtrArray *list = state->may_hold ? state->lists[submitter->index] : NULL;
+    for (guint i = 0; list != NULL && i < list->len; i++)
+        if (fits_a_hold(state->context, list->pdata[i]))
+            return false;
+    return !state->may_hold || state->durations == NULL;
 }
 
 static bool leaves_enough(const RuleContext *context, const SlotHold *hold, const Offer *offer)
