@@ -35,10 +35,11 @@ static void list_submitter(Cycle *cycle, const SubmitterState *state, double *gr
         for (uint32_t next = state->matched[i];
              next < run->count && cycle_may_start(cycle, run->jobs[next], listed + cost);) {
             double usage = record->usage + listed, bound = 0, group_bound = 0;
+            bool has_groups = cycle->result->group_count > 1;
             ListedSpan item = {
-                .has_floor_left =
-                    usage<record->floor - TOLERANCE, .group_level = cycle->result->group_count> 1 &&
-                    level_of(*group_usage, group->first_allocated, &group_bound) > 0,
+                .has_floor_left = usage < record->floor - TOLERANCE,
+                .group_level =
+                    has_groups && level_of(*group_usage, group->first_allocated, &group_bound) != 0,
                 .group_place = group->place,
                 .level = cycle->policy->ignore_priorities ? 0 : level_of(usage, record->entitled, &bound),
                 .place = record->place,

@@ -7,16 +7,26 @@
 
 #define LIBRARY "libClp.so.1"
 
-#define CLP_FUNCTIONS(F)                                                                             \
-    F(newModel)                                                                                      \
-    F(deleteModel)                                                                                   \
-    F(resize)                                                                                        \
-    F(setLogLevel) F(scaling) F(addColumns) F(chgRowUpper) F(chgColumnUpper) F(setMaximumIterations) \
-        F(primal) F(isProvenOptimal) F(numberIterations) F(objectiveValue) F(getColSolution) F(getRowPrice)
+#define CLP_FUNCTIONS(F)     \
+    F(newModel);             \
+    F(deleteModel);          \
+    F(resize);               \
+    F(setLogLevel);          \
+    F(scaling);              \
+    F(addColumns);           \
+    F(chgRowUpper);          \
+    F(chgColumnUpper);       \
+    F(setMaximumIterations); \
+    F(primal);               \
+    F(isProvenOptimal);      \
+    F(numberIterations);     \
+    F(objectiveValue);       \
+    F(getColSolution);       \
+    F(getRowPrice)
 
 static struct {
-#define DECLARE(name) __typeof__(Clp_##name) *name;
-    CLP_FUNCTIONS(DECLARE)
+#define DECLARE(name) __typeof__(Clp_##name) *name
+    CLP_FUNCTIONS(DECLARE);
 } clp;
 
 enum {
@@ -37,8 +47,8 @@ static void *load_library(G_GNUC_UNUSED void *data)
 {
     void *library = dlopen(LIBRARY, RTLD_LAZY);
     bool complete = library != NULL;
-#define FIND(name) complete = complete && (clp.name = dlsym(library, "Clp_" #name)) != NULL;
-    CLP_FUNCTIONS(FIND)
+#define FIND(name) complete = complete && (clp.name = dlsym(library, "Clp_" #name)) != NULL
+    CLP_FUNCTIONS(FIND);
     return complete ? NULL : g_strdup(dlerror());
 }
 

@@ -160,7 +160,7 @@ static bool solve(Planner *planner, uint32_t searches, double work_to_keep)
         bool gained = linear_program_gain(planner->program) > gain + planner->least_worth / 2;
         gain = gained ? linear_program_gain(planner->program) : gain;
         idle = gained ? 0 : idle + 1;
-    } while (searches-- > 0 && idle<IDLE_SEARCHES && * planner->work> work_to_keep &&
+    } while (searches-- > 0 && idle < IDLE_SEARCHES && work_to_keep < *planner->work &&
              add_better_patterns(planner));
     return true;
 }

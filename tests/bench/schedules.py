@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Mean waits on the five pools of trace_cases.py, under the default configuration and under others, and what each costs.
+"""Mean waits on the five pools of trace_cases.py, under the default configuration and others, and what each costs.
 
 Run by itself, it compares any configurations with the default:
 
