@@ -401,11 +401,13 @@ static void make_places(const Builder *builder, const uint32_t *items)
     }
 }
 
-/* A job's part of all the slots' weight, plus its part of their GPUs. 0 if no slot takes it. */
+/* A job's part of all the slots' weight, plus its part of their GPUs. 0 if no slot takes it, or if that is no
+ * finite number, on which the solver would abort. */
 static double size_of(const Builder *builder, uint32_t job)
 {
     const double *size = &builder->sizes[2 * job];
-    return size[0] / greater(builder->weight, 1) + size[1] / greater(builder->gpus, 1);
+    double part = size[0] / greater(builder->weight, 1) + size[1] / greater(builder->gpus, 1);
+    return isfinite(part) ? part : 0;
 }
 
 /* A job is worth its size, and up to twice that the earlier it comes. The first few come before any later

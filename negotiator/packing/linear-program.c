@@ -3,7 +3,6 @@
 #include <coin/Clp_C_Interface.h>
 #include <dlfcn.h>
 #include <float.h>
-#include <gio/gio.h>
 
 #define LIBRARY "libClp.so.1"
 
@@ -42,24 +41,26 @@ struct LinearProgram {
     GArray *costs, *starts, *rows, *factors;
 };
 
-/* Returns what went wrong, or NULL. */
-static void *load_library(G_GNUC_UNUSED void *data)
+static bool load_library(void)
 {
     void *library = dlopen(LIBRARY, RTLD_LAZY);
     bool complete = library != NULL;
 #define FIND(name) complete = complete && (clp.name = dlsym(library, "Clp_" #name)) != NULL
     CLP_FUNCTIONS(FIND);
-    return complete ? NULL : g_strdup(dlerror());
+    return complete;
 }
 
+/* A failure is not remembered, so that a daemon finds a library that was installed meanwhile. */
 bool linear_program_load(GError **error)
 {
-    static GOnce once = G_ONCE_INIT;
-    const char *fault = g_once(&once, load_library, NULL);
-    if (fault != NULL)
-        g_set_error(error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND,
-                    "cannot load the solver Clp, of Debian's package coinor-libclp1: %s", fault);
-    return fault == NULL;
+    static GMutex lock;
+    static bool is_loaded;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    is_loaded = is_loaded || load_library();
+    if (!is_loaded)
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+                    "cannot load the solver Clp, of Debian's package coinor-libclp1: %s", dlerror());
+    return is_loaded;
 }
 
 static GArray *zeroes(size_t size, guint count)

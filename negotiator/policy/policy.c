@@ -120,10 +120,12 @@ static bool read_match_exprs(MatchPolicy *match, const Config *config, GError **
 
 static bool load_solver(const Policy *policy, const Config *config, GError **error)
 {
-    if (!policy->optimize_batch || linear_program_load(error))
+    g_autoptr(GError) failure = NULL;
+    if (!policy->optimize_batch || linear_program_load(&failure))
         return true;
     g_autofree char *origin = config_origin(config, BATCH_KNOB);
-    g_prefix_error(error, "%s: %s: ", origin, BATCH_KNOB);
+    g_set_error(error, CONFIG_ERROR, CONFIG_ERROR_INVALID, "%s: %s: %s", origin, BATCH_KNOB,
+                failure->message);
     return false;
 }
 

@@ -78,6 +78,11 @@ class OnFiles(Crossed):
         self.jobs += cluster(3, 2, owner="cy", GangName='"g"', GangSize=2, Requirements='TARGET.Site == "north"')
         self.assertEqual(self.placed(), {"1.0": "west", "2.0": "east", "3.0": "north", "3.1": "north"})
 
+    def test_an_infinite_cost_does_not_reach_the_solver(self):
+        self.slots = [machine("vast", 'real("INF")')]
+        self.jobs = cluster(1) + cluster(2, cpus="TARGET.Cpus")
+        self.assertIn("1.0", self.placed())
+
     def test_a_value_that_is_no_boolean_is_refused(self):
         self.config = "NEGOTIATOR_OPTIMIZE_BATCH = 1 +\n"
         self.assertRegex(self.haggle("negotiate", *self.snapshot(), status=1).stderr,
@@ -160,6 +165,15 @@ class Live(PoolTest):
         self.advertise(advertised("east", 4, Site='"east"'), advertised("west", 6, Site='"west"'))
         self.cycle()
         self.assertEqual([host.split("@")[1] for host in self.query("JOBS", "RemoteHost")], ["west", "east"])
+
+    def test_a_missing_solver_is_named_and_can_be_installed_without_a_restart(self):
+        broken = self.write("lib/libClp.so.1", "")
+        self.environment["LD_LIBRARY_PATH"] = str(broken.parent)
+        self.start_server("")
+        self.write("config", ON)
+        self.assertIn("coinor-libclp1", self.haggle("reconfig", status=1).stderr)
+        broken.unlink()
+        self.haggle("reconfig")
 
 
 if __name__ == "__main__":
