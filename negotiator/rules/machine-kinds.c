@@ -5,6 +5,7 @@
 #include "classad/quantity.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/hash.h"
+#include "negotiator/pool/slot-names.h"
 #include "negotiator/rules/note-lists.h"
 
 #include <string.h>
@@ -36,26 +37,55 @@ RoughSize rough_size(double cpus, double memory, double gpus)
     return (RoughSize){rough(cpus), rough(memory), rough(gpus)};
 }
 
-static inline double whole_amount(Evaluator *evaluator, const Slot *slot, const Name *total, const Name *left)
+static inline double amount_in(Evaluator *evaluator, const Slot *slot, const Expr *expr)
 {
-    const Expr *stated = slot->partitionable ? ad_lookup(slot->ad, total) : NULL;
     double amount = 0;
-    value_to_number(value_in_ad(evaluator, slot->ad, stated ?: ad_lookup(slot->ad, left)), &amount);
+    value_to_number(value_in_ad(evaluator, slot->ad, expr), &amount);
     return amount;
+}
+
+typedef struct {
+    const Name *left, *total;
+    double *cut; /* by Slot.index: what its dynamic slots hold. Made when a slot first states no total */
+} SizeMeasure;
+
+static double *add_up_children(const RuleContext *context, const Name *resource)
+{
+    const GPtrArray *slots = pool_slots(context->pool);
+    double *cut = context_new0(context, double, slots->len);
+    for (guint i = 0; i < slots->len; i++) {
+        const Slot *slot = slots->pdata[i];
+        const Slot *parent = slot->dynamic ? slot_parent(context->pool, slot->name) : NULL;
+        if (parent != NULL)
+            cut[parent->index] += amount_in(context->evaluator, slot, ad_lookup(slot->ad, resource));
+    }
+    return cut;
+}
+
+static inline double whole_amount(const RuleContext *context, const Slot *slot, SizeMeasure *measure)
+{
+    const Expr *stated = slot->partitionable ? ad_lookup(slot->ad, measure->total) : NULL;
+    const Expr *expr = stated ?: ad_lookup(slot->ad, measure->left);
+    double amount = amount_in(context->evaluator, slot, expr);
+    if (!slot->partitionable || stated != NULL || expr == NULL)
+        return amount;
+    measure->cut = measure->cut ?: add_up_children(context, measure->left);
+    return amount + measure->cut[slot->index];
 }
 
 static void list_machines(MachineKinds *kinds, const RuleContext *context)
 {
     const GPtrArray *slots = pool_slots(context->pool);
-    Evaluator *evaluator = context->evaluator;
+    SizeMeasure cpus = {NAME("Cpus"), .total = NAME("TotalSlotCpus")};
+    SizeMeasure memory = {NAME("Memory"), .total = NAME("TotalSlotMemory")};
+    SizeMeasure gpus = {NAME("GPUs"), .total = NAME("TotalSlotGPUs")};
     kinds->machines = context_own(context, g_new(SortedMachine, slots->len), g_free);
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
         if (slot->dynamic || !slot->visible)
             continue;
-        RoughSize size = rough_size(whole_amount(evaluator, slot, NAME("TotalSlotCpus"), NAME("Cpus")),
-                                    whole_amount(evaluator, slot, NAME("TotalSlotMemory"), NAME("Memory")),
-                                    whole_amount(evaluator, slot, NAME("TotalSlotGPUs"), NAME("GPUs")));
+        RoughSize size = rough_size(whole_amount(context, slot, &cpus), whole_amount(context, slot, &memory),
+                                    whole_amount(context, slot, &gpus));
         kinds->machines[kinds->machine_count++] = (SortedMachine){.slot = slot, .size = size};
     }
     kinds->trial_ids = context_own(context, g_new(uint64_t, kinds->machine_count), g_free);
