@@ -4,6 +4,7 @@
 #include "htcondor/fetch-log.h"
 #include "htcondor/reports.h"
 #include "negotiator/accountant/leases.h"
+#include "negotiator/rules/rules.h"
 
 #include <math.h>
 #include <signal.h>
@@ -139,11 +140,21 @@ static void manage_lease(const CommandCall *call)
     cedar_put_last_ad(call->stream, answer);
 }
 
-static GPtrArray *current_ads(const CommandCall *call)
+static GPtrArray *accounts_for(const Negotiator *negotiator, const Ad *query)
+{
+    GPtrArray *ads = negotiator_accounting_ads(negotiator);
+    const GPtrArray *notes = ledger_notes(negotiator->ledger, rule_scarcity.name);
+    bool wants_demand = ad_lookup(query, NAME("SendScarcityDemand")) != NULL;
+    for (guint i = 0; wants_demand && notes != NULL && i < notes->len; i++)
+        g_ptr_array_add(ads, (gpointer)ad_ref(notes->pdata[i]));
+    return ads;
+}
+
+static GPtrArray *current_ads(const CommandCall *call, const Ad *query)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->negotiator->lock);
     if (call->handler->command == CEDAR_QUERY_ACCOUNTS)
-        return negotiator_accounting_ads(call->negotiator);
+        return accounts_for(call->negotiator, query);
     GPtrArray *ads = ad_array_new();
     g_ptr_array_add(ads, (gpointer)negotiator_own_ad(call->negotiator));
     return ads;
@@ -155,7 +166,7 @@ static void answer_query(const CommandCall *call)
     g_autoptr(ConstAd) query = cedar_get_last_ad(call->stream);
     const Expr *constraint = ad_lookup(query, NAME("Requirements"));
     int64_t left = literal_integer_or(query, NAME("LimitResults"), 0);
-    g_autoptr(GPtrArray) ads = current_ads(call);
+    g_autoptr(GPtrArray) ads = current_ads(call, query);
     g_autoptr(Evaluator) evaluator =
         evaluator_new_with_maps(time(NULL), config_user_maps(call->setup->config));
     for (guint i = 0; i < ads->len; i++) {

@@ -51,6 +51,8 @@ static void put_query(CedarStream *stream, const AdQuery *query)
         ad_builder_set(ad, NAME("SendServerTime"), value_boolean(false));
     if (query->command == CEDAR_QUERY_HISTORY)
         ad_builder_set(ad, NAME("StreamResults"), value_boolean(true));
+    if (query->with_demand)
+        ad_builder_set(ad, NAME("SendScarcityDemand"), value_boolean(true));
     if (query->until != NULL)
         ad_builder_take(ad, NAME("Since"), expr_ref(query->until));
     cedar_put_last_ad(stream, ad);

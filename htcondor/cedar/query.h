@@ -10,6 +10,7 @@ typedef struct {
     AdManner manner;
     int limit;         /* on the number of ads; 0 for none */
     const Expr *until; /* a history is read, newest first, up to a job of which this is true; may be NULL */
+    bool with_demand;  /* Haggle's negotiator adds the note behind ScarcityPrice to its accounts */
 } AdQuery;
 
 /* Each appends to an ad_array_new(), and leaves it as it was on failure. */

@@ -109,6 +109,18 @@ class Batch(MatchTest):
         self.assertEqual(self.slots_of(anywhere), ["slot2", "slot2"])
 
 
+class Scarcity(MatchTest):
+    settings = "if defined use POLICY:Scarce_Last\nuse POLICY : Scarce_Last\nendif\n"
+
+    def test_rank_has_the_demand_that_the_negotiator_has_learned(self):
+        cluster = self.pool.submit(1, "ana")
+        self.pool.await_completion(cluster, 1)
+        self.pool.remove_all_jobs()
+        self.assertRegex(self.pool.run("haggle", "rank", "--pool", self.pool.address),
+                         rf"for these jobs:\n.*\n.* {cluster}\.0 +ana@")
+        self.assertNotIn("demand", self.pool.run("condor_userprio", "-allusers", "-modular", "-long"))
+
+
 class DropIn(MatchTest):
     settings = TWO_SLOTS + """
 NUM_CPUS = 16

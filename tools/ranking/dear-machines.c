@@ -12,6 +12,7 @@ enum {
 struct DearMachines {
     RuleContext context;
     Scarcity *scarcity;
+    bool knows_jobs;
 };
 
 /* Slots that the same shapes can run on, and that so have one price. */
@@ -29,7 +30,9 @@ DearMachines *dear_machines_new(Negotiation *negotiation, const GPtrArray *slots
     dear->context = context_new(NULL, g_steal_pointer(&negotiation->pool), negotiation->policy, now);
     negotiation_empty(negotiation);
     pool_prepare(dear->context.pool, now);
-    dear->scarcity = scarcity_new(&dear->context, ledger_notes(negotiation->ledger, rule_scarcity.name));
+    const GPtrArray *notes = ledger_notes(negotiation->ledger, rule_scarcity.name);
+    dear->scarcity = scarcity_new(&dear->context, notes);
+    dear->knows_jobs = jobs->len > 0 || (notes != NULL && notes->len > 0);
     scarcity_turn_off(negotiation->policy);
     return dear;
 }
@@ -136,12 +139,13 @@ static void print_parts(const GArray *parts)
 void dear_machines_print(DearMachines *dear, const GArray *ranking)
 {
     g_autoptr(GPtrArray) all = sort_by_price(dear, ranking, ranking->len);
+    const char *why_none = dear->knows_jobs ? "as no recent job can run there." : "as no jobs are known.";
     for (guint i = 0; i < MIN(all->len, PRICES_SHOWN); i++) {
         const LikePriced *like = all->pdata[i];
         Phrase others = phrase_printf(" and %s", counted(like->names->len - 1, "other slot").text);
         print_heading("ScarcityPrice is %.6g on %s%s, %s", like->price, (const char *)like->names->pdata[0],
                       like->names->len > 1 ? others.text : "",
-                      like->parts->len > 0 ? "for these jobs:" : "as no recent job can run there.");
+                      like->parts->len > 0 ? "for these jobs:" : why_none);
         if (like->parts->len > 0)
             print_parts(like->parts);
     }

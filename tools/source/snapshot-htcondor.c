@@ -151,11 +151,12 @@ static bool fetch_from_negotiator(const HTCondorSource *source, const Ad *locate
 {
     g_autofree char *knobs = knob_pattern(true);
     Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
+    /* Only a command that foresees the next cycle needs the demand. */
+    AdQuery accounts = {CEDAR_QUERY_ACCOUNTS, .with_demand = (parts & SNAPSHOT_DAEMONS) != 0};
     return (!(parts & SNAPSHOT_CONFIG) ||
             cedar_query_config(source->security, &negotiator, knobs, snapshot->config, error)) &&
            (!(parts & SNAPSHOT_ACCOUNTS) ||
-            cedar_query(source->security, &negotiator, &(AdQuery){.command = CEDAR_QUERY_ACCOUNTS},
-                        snapshot->accounts, error));
+            cedar_query(source->security, &negotiator, &accounts, snapshot->accounts, error));
 }
 
 typedef struct {

@@ -64,6 +64,15 @@ class OnFiles(ScarcityTest):
         self.assertEqual(self.prices(), {"a": 1 / 2, "b": 0, "c": 0})
         self.assertEqual(self.prices("--empty"), {"a": 1 / 2, "b": 0, "c": 0})
 
+    def test_a_machine_that_states_no_totals_is_added_up(self):
+        self.jobs = []
+        self.occupy("a", cluster(1, cpus=2, Requirements=AT_EAST)[0])
+        self.assertEqual(self.prices(), {"a": 1 / 2, "b": 0, "c": 0})
+
+    def test_rank_says_so_if_it_knows_of_no_job(self):
+        self.jobs = []
+        self.assertIn("as no jobs are known.", self.haggle("rank", "[RequestCpus = 1]", *self.snapshot()).stdout)
+
     def test_a_victim_has_the_price_of_its_machine(self):
         self.slots = [machine("a", 1, Site='"east"', TotalSlotCpus=1), machine("b", 1, TotalSlotCpus=1)]
         self.jobs = []
