@@ -64,13 +64,15 @@ static void print_reservations(const Inquiry *inquiry, Json *json)
     Rows debts = rows_begin(json, "debts");
     for (guint i = 0; notes != NULL && i < notes->len; i++)
         add_debt(&debts, inquiry->evaluator, notes->pdata[i]);
+    if (any && json == NULL)
+        output_text("\n");
     rows_end(&debts, "Debts, in slot weight");
     double hours = reservation_idle_core_hours(ledger, inquiry->snapshot->now);
     if (json != NULL)
         json_real(json, "idle_core_hours", hours);
     else
         output_printf("%sReservations have cost %.2f idle core-hours in all.\n",
-                      any ? "\n" : "Nothing is held. ", hours);
+                      any ? "" : "Nothing is held. ", hours);
 }
 
 static bool run(int argc, char **argv, GError **error)

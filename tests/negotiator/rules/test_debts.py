@@ -225,7 +225,8 @@ class Reports(DebtTest):
     def test_reservations_lists_the_debts(self):
         self.assertEqual(self.report("reservations")["debts"],
                          [{"owed_to": "chem", "promise": "quota", "owed": 20, "reserved": 16}])
-        self.assertRegex(self.haggle("reservations", *self.snapshot()).stdout, r"\nchem +quota +20 +16\n")
+        self.assertRegex(self.haggle("reservations", *self.snapshot()).stdout,
+                         r"\d\n\nDebts, .*\n.*\nchem +quota +20 +16\n\nReservations have cost")
 
     def test_a_hold_is_as_old_as_its_machine_has_been_emptying(self):
         self.was_held("f", "chem.ana", JobId='"1.99"', HeldSince=NOW - 4000, ForDebtTo='"chem"')
