@@ -2,6 +2,7 @@
 
 #include "classad/ad.h"
 #include "config/range.h"
+#include "config/templates.h"
 #include "config/unfollowed.h"
 
 #include <string.h>
@@ -21,6 +22,11 @@ static const char *const patterns[DAEMON_KIND_COUNT] = {
 /* Each turns on something that HTCondor's negotiator lacks. */
 static const char *const haggles_own[] = {"RESERVATION_DELAY", "RESERVATION_DEBT_DELAY", "START_LIMIT_NAMES",
                                           "JOB_LOAD_ADJUSTMENT", "NEGOTIATOR_OPTIMIZE_BATCH"};
+
+/* These move HTCondor's cycles and drains. A live pool has no such timers, so config_unfollowed() is silent.
+ */
+#define UNMODELLED_TIMERS \
+    "SCHEDD_SEND_RESCHEDULE|SCHEDD_INTERVAL_TIMESLICE|NEGOTIATOR_MAX_TIME_PER_\\w+|DEFRAG_SCHEDULE"
 
 static const char *const in_slot_ads[] = {"START", "RANK"};
 
@@ -187,13 +193,17 @@ bool config_drop_haggles_own(Config *config, GError **error)
     return true;
 }
 
+static bool is_one_of(const char *pattern, const char *name)
+{
+    g_autofree char *whole = g_strdup_printf("^(?:%s)$", pattern);
+    return g_regex_match_simple(whole, without_daemon(name), G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 static bool is_modelled(const char *name)
 {
     bool found = false;
-    for (DaemonKind kind = 0; kind < DAEMON_KIND_COUNT && !found; kind++) {
-        g_autofree char *whole = g_strdup_printf("^(?:%s)$", patterns[kind]);
-        found = g_regex_match_simple(whole, without_daemon(name), G_REGEX_CASELESS | G_REGEX_RAW, 0);
-    }
+    for (DaemonKind kind = 0; kind < DAEMON_KIND_COUNT && !found; kind++)
+        found = is_one_of(patterns[kind], name);
     return found;
 }
 
@@ -201,6 +211,18 @@ static void list_knob(GString *list, const Config *config, const char *knob)
 {
     g_autofree char *origin = config_origin(config, knob);
     g_string_append_printf(list, "%s%s (%s)", list->len > 0 ? ", " : "", knob, origin);
+}
+
+static void warn_of_templates(const Config *config, WarnFunc warn)
+{
+    size_t count = 0;
+    const TemplateUse *uses = config_template_uses(config, &count);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *origin = macro_origin_text(uses[i].origin);
+        if (template_has_daemon_policy(uses[i].category, uses[i].name))
+            warn("the simulator ignores what `use %s : %s` (%s) sets for schedds and startds",
+                 uses[i].category, uses[i].name, origin);
+    }
 }
 
 void config_warn_of_ignored(const Config *config, bool with_daemons, WarnFunc warn)
@@ -235,6 +257,10 @@ void config_warn_of_ignored(const Config *config, bool with_daemons, WarnFunc wa
         if (found->knob != NULL && !found->is_harmless && !is_modelled(found->knob))
             list_knob(others, config, found->knob);
     }
+    for (char **name = names; *name != NULL; name++)
+        if (is_one_of(UNMODELLED_TIMERS, *name))
+            list_knob(others, config, *name);
     if (others->len > 0)
         warn("the simulator ignores %s", others->str);
+    warn_of_templates(config, warn);
 }

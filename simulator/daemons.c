@@ -1,4 +1,5 @@
 /* The model as a whole: its knobs, and when cycles run. */
+#include "negotiator/rules/scarcity.h"
 #include "simulator/daemons-private.h"
 
 /* HTCondor's negotiator runs on its timer or when a schedd asks, and Haggle's also whenever a slot or a queue
@@ -38,9 +39,11 @@ void daemons_start(Daemons *daemons)
     g_ptr_array_add(match->job_exprs, (void *)expr_parse_trusted("MY." QUEUE_ATTRIBUTE));
     match->jobs_are_requests = true;
     match->whole_slots = !daemons->knobs.is_haggle;
-    if (!daemons->knobs.is_haggle)
+    if (!daemons->knobs.is_haggle) {
         simulation->cycle_options =
             (CycleOptions){.mimic = MIMIC_HTCONDOR, .schedd_limits = &daemons->limits};
+        scarcity_turn_off(simulation->policy);
+    }
     schedule_wake(&simulation->driver->schedule, (double)ledger_time(simulation));
     daemons->defrag = defrag_new(daemons);
 }

@@ -205,6 +205,24 @@ class Commands(ModelTest):
         self.assertEqual(named("--htcondor"), {"RESERVATION_DELAY", "PREEMPT"})
         self.assertEqual(named("--htcondor", more=DROP_IN + "START = false"), {"PREEMPT", "START"})
 
+    def test_ignored_timers_and_templates_are_named(self):
+        config = "SCHEDD_SEND_RESCHEDULE = false\nuse POLICY : Limit_Job_Runtimes(60)\nuse POLICY : Pack\n"
+        said = self.run_scenario([machines(), job(1, "ana", 0, 1)], "--htcondor", config=config).stderr
+        self.assertEqual(re.findall(r"(\w+)`? \(sim.config:(\d)\)", said),
+                         [("SCHEDD_SEND_RESCHEDULE", "1"), ("Limit_Job_Runtimes", "2")])
+
+    def test_htcondors_negotiator_has_no_prices(self):
+        ads = [machines(1, 2, "east", Site='"east"'), machines(1, 4, "west"), job(1, "ana", 0, HOUR),
+               job(2, "bo", 0, HOUR, RequestCpus=2, Requirements='TARGET.Site =?= "east"')]
+        runs = self.simulate(ads, "--compare", config="use POLICY : Scarce_Last")["runs"]
+        self.assertEqual([run["wait_seconds"]["max"] >= HOUR for run in runs], [True, False, False])
+
+    def test_compare_tells_a_mistake_once(self):
+        for config in "SCHEDD_INTERVAL = 0", "RESERVATION_DELAY = soon":
+            said = self.run_scenario([machines(), job(1, "ana", 0, 1)], "--compare", config=config, status=1).stderr
+            self.assertEqual(said.count("haggle: sim.config:1: "), 1, said)
+            self.assertNotIn("failed", said)
+
     def test_mistakes(self):
         for options, config, status, words in [
                 (["--compare", "--no-htcondor"], "", 2, "needs the model"),

@@ -171,7 +171,7 @@ static char *verdict_of(const GPtrArray *outcomes, guint best)
     if (is_tie)
         return g_strdup_printf("%s better than A (%s) for the pool as a whole%s.",
                                outcomes->len > 2 ? "No configuration is" : "B is no", first->label,
-                               has_losers ? ", but some are better off" : "");
+                               has_losers ? ", but some users are better off" : "");
     return g_strdup_printf("%c (%s) is %s for the pool as a whole%s.", 'A' + best, winner->label,
                            outcomes->len > 2 ? "best" : "better", has_losers ? ", but not for everyone" : "");
 }

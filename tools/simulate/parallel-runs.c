@@ -34,6 +34,9 @@ enum {
 typedef struct {
     _Atomic int64_t stop; /* NEVER until Ctrl-C */
     _Atomic bool failed;
+    /* Under --compare, runs fail alike, so only the first child's message is told, and by the parent. */
+    atomic_flag has_fault;
+    char fault[1024];
     struct {
         /* The time that it is moving to; NEVER once it has ended. Each has a cache line of its own. */
         _Alignas(64) _Atomic int64_t next;
@@ -175,8 +178,10 @@ static G_NORETURN void be_child(RunState *runner, FILE *results)
     Config *config =
         runs->compares_modes ? runs->first : snapshot_read_config(runs->paths[runner->place], &error);
     const Outcome *outcome = simulate(runner, config, &error);
-    if (outcome == NULL)
+    if (outcome == NULL && !runs->compares_modes)
         output_warning("%s", error->message);
+    else if (outcome == NULL && !atomic_flag_test_and_set(&runner->shared->has_fault))
+        g_strlcpy(runner->shared->fault, error->message, sizeof runner->shared->fault);
     _exit(outcome != NULL && outcome_send(outcome, results) && fflush(results) == 0 ? 0 : 1);
 }
 
@@ -217,6 +222,8 @@ static bool collect(const RunState *runner, guint place, GPtrArray *outcomes, GE
     (void)fclose(child->results);
     waitpid(child->pid, NULL, 0);
     g_ptr_array_add(outcomes, outcome);
+    if (outcome == NULL && *error == NULL && *runner->shared->fault != '\0')
+        g_set_error_literal(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED, runner->shared->fault);
     if (outcome == NULL && *error == NULL)
         g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED, "the run of %s failed",
                     labels_of(runner->runs)[place]);

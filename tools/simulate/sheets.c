@@ -319,7 +319,8 @@ static char *summary_of(const Outcome *outcome, guint place, guint count)
         g_string_append_printf(text, ". Ended by their AllowedExecuteDuration: %" PRIu64, totals->cut_short);
     g_string_append_printf(text, ". Preemptions: %" PRIu64, all->preemptions);
     if (all->evictions > 0)
-        g_string_append_printf(text, ". Evictions by machines that left: %" PRIu64, all->evictions);
+        g_string_append_printf(text, ". Evictions by machines that left or drained: %" PRIu64,
+                               all->evictions);
     if (all->preemptions + all->evictions > 0)
         g_string_append_printf(text, ". Work lost: %.1f core-hours", hours_of(all->lost_core_seconds));
     if (totals->reserved_idle_core_hours > 0)
