@@ -1,7 +1,7 @@
-/* There are two proofs. Earlier searches may have shown it of each job class (match/vain-searches.c), and
- * then it lasts as long as the slot and the submitter's runs. Or a clause of the slot's Requirements may fail
- * for the whole range of the jobs' values, as a pilot's does near the end of its time. That one reads the
- * clock, and so holds for this cycle. */
+/* There are two proofs. The slot may be known to refuse each job for good, by a trial or from earlier
+ * searches (match/vain-searches.c), which lasts as long as the slot and the submitter's runs. Or a clause of
+ * the slot's Requirements may fail for the whole range of the jobs' values, as a pilot's does near the end of
+ * its time. That one reads the clock, and so holds for this cycle. */
 #include "negotiator/cycle/refused-queues.h"
 
 #include "classad/invariant.h"
@@ -16,7 +16,8 @@
 #include <string.h>
 
 enum {
-    MOST_NAMES = 32
+    MOST_NAMES = 32,
+    TRIALS_PER_RUN = 2, /* more would cost as much as its search */
 };
 
 /* Kept with a submitter. */
@@ -81,7 +82,8 @@ static GPtrArray *tests_new(const RefusedQueues *queues, const Ad *slot)
         if (names->len > 0)
             clause_own_names(clause, slot, names);
         add_names(queues->names, names);
-        RangeTest *test = range_test_new(clause, queues->names, range_of(value_integer(queues->context->now)));
+        RangeTest *test =
+            range_test_new(clause, queues->names, range_of(value_integer(queues->context->now)));
         if (test != NULL)
             g_ptr_array_add(tests, test);
     }
@@ -94,7 +96,9 @@ static Range range_in(const Scope *scope, const Name *name)
     const Expr *expr = ad_lookup(scope->ad, name);
     if (override != NULL)
         return range_of(override->value);
-    return expr == NULL ? NO_VALUES : expr_kind(expr) == EXPR_LITERAL ? range_of(expr_literal(expr)) : ANY_VALUE;
+    return expr == NULL                      ? NO_VALUES
+           : expr_kind(expr) == EXPR_LITERAL ? range_of(expr_literal(expr))
+                                             : ANY_VALUE;
 }
 
 /* The first job of a run stands for it, since every slot treats them alike. */
@@ -128,9 +132,9 @@ static bool ranges_are_refused(const RefusedQueues *queues, const Slot *slot, co
     return false;
 }
 
-static bool searches_were_vain(const RuleContext *context, const Slot *slot, const Submitter *submitter,
-                               QueueMemo *memo)
+static bool never_offers(const RuleContext *context, const Slot *slot, QueueCheck *check, QueueMemo *memo)
 {
+    const Submitter *submitter = check->submitter;
     uint32_t number = matcher_steady_number(context->matcher, slot);
     if (number == 0)
         return false;
@@ -140,7 +144,9 @@ static bool searches_were_vain(const RuleContext *context, const Slot *slot, con
     const Amounts amounts = slot_most_amounts(context->matcher, slot);
     for (const JobRun *run = submitter->runs; run < submitter->runs + submitter->run_count; run++)
         if (amounts_within(job_least_amounts(context->pool, run->autocluster), &amounts) &&
-            run->autocluster->job_class->vain_at[false] < number)
+            run->autocluster->job_class->vain_at[false] < number &&
+            (++check->trials > TRIALS_PER_RUN * submitter->run_count ||
+             !matcher_never_offers(context->matcher, run->jobs[0], slot)))
             return false;
     uint32_t place = memo->slots_added++ % MOST_REFUSING_SLOTS;
     memo->slots[place].slot = slot;
@@ -159,11 +165,14 @@ static bool fits_none(Matcher *matcher, const Slot *slot, const Submitter *submi
 }
 #endif
 
-bool slot_refuses_queue(RefusedQueues *queues, const Slot *slot, const Submitter *submitter)
+bool slot_refuses_queue(RefusedQueues *queues, const Slot *slot, QueueCheck *check)
 {
+    const Submitter *submitter = check->submitter;
+    if (++check->slots > submitter->run_count)
+        return false;
     void **memo = submitter_memo(submitter, MEMO_REFUSING_SLOTS);
     *memo = *memo ?: g_new0(QueueMemo, 1);
-    bool refuses = searches_were_vain(queues->context, slot, submitter, *memo) ||
+    bool refuses = never_offers(queues->context, slot, check, *memo) ||
                    ranges_are_refused(queues, slot, submitter, *memo);
     INVARIANT(!refuses || fits_none(queues->context->matcher, slot, submitter));
     return refuses;

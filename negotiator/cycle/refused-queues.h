@@ -11,7 +11,13 @@ enum {
     MOST_REFUSING_SLOTS = 64
 };
 
+/* One submitter's queue, as it is put to slot after slot. The work on it stays below that of its searches. */
+typedef struct {
+    const Submitter *submitter;
+    uint32_t slots, trials; /* so far */
+} QueueCheck;
+
 /* The context owns it. */
 RefusedQueues *refused_queues_new(const RuleContext *context);
 /* True only if the slot, as it now stands, fits none of the submitter's idle jobs. */
-bool slot_refuses_queue(RefusedQueues *queues, const Slot *slot, const Submitter *submitter);
+bool slot_refuses_queue(RefusedQueues *queues, const Slot *slot, QueueCheck *check);

@@ -345,7 +345,6 @@ static bool has_room_for_any(const Capacity *capacity, const Smallest *smallest)
     return false;
 }
 
-/* Asking a slot costs about as much as a search, so a short queue is left to those. */
 static bool few_slots_refuse_all(PoolRoom *room, const Submitter *submitter, bool gets_only_spare)
 {
     FewSlots *few = &room->few;
@@ -354,12 +353,13 @@ static bool few_slots_refuse_all(PoolRoom *room, const Submitter *submitter, boo
         return false;
     few->queues = few->queues ?: refused_queues_new(&room->cycle->context);
     bool by_spare = gets_only_spare && is_current(room, &room->surveys[false]);
-    for (uint32_t i = 0, asked = 0; i < few->count; i++) {
+    QueueCheck check = {.submitter = submitter};
+    for (uint32_t i = 0; i < few->count; i++) {
         const Slot *slot = few->items[i].slot;
         if (has_room_for_any(by_spare ? &few->items[i].spare : &few->items[i].left, smallest) &&
             matcher_is_candidate(room->cycle->matcher, slot) &&
             has_room_for_any((Capacity[]){capacity_of(room, slot)}, smallest) &&
-            (++asked > submitter->run_count || !slot_refuses_queue(few->queues, slot, submitter)))
+            !slot_refuses_queue(few->queues, slot, &check))
             return false;
     }
     room->surveys[false].spared += submitter->run_count;

@@ -149,6 +149,8 @@ uint64_t matcher_version(const Matcher *matcher);
 /* The slot's number in vain-searches.c, or 0 unless its offers follow from its ad and the job's alone. No
  * later slot at the same address has it. */
 uint32_t matcher_steady_number(const Matcher *matcher, const Slot *slot);
+/* For a free slot that has such a number: whether it makes the job no offer, now or in any later cycle. */
+bool matcher_never_offers(Matcher *matcher, const Job *job, const Slot *slot);
 
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
 /* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next

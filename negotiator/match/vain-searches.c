@@ -99,13 +99,15 @@ static bool is_steady(const Expr *expr, const Ad *ad)
     return steady;
 }
 
-static bool job_class_is_steady(const JobClass *job_class)
+static bool job_class_is_steady(JobClass *job_class)
 {
     const Signature *signature = job_class->signature;
-    for (uint32_t i = 0; i < signature->lookup_count; i++)
-        if (!is_steady(signature->lookups[i].expr, signature->ad))
-            return false;
-    return true;
+    if (job_class->steady_is_known)
+        return job_class->is_steady;
+    job_class->steady_is_known = job_class->is_steady = true;
+    for (uint32_t i = 0; job_class->is_steady && i < signature->lookup_count; i++)
+        job_class->is_steady = is_steady(signature->lookups[i].expr, signature->ad);
+    return job_class->is_steady;
 }
 
 static bool reads_unsteady_name(const Kept *kept, const JobClass *job_class)
@@ -217,6 +219,13 @@ static bool makes_offer(Matcher *matcher, const Job *job, const SlotState *state
                   offer_make(matcher, job, state, &offer) == REFUSAL_NONE;
     evaluator_reset(matcher->evaluator);
     return offers;
+}
+
+bool matcher_never_offers(Matcher *matcher, const Job *job, const Slot *slot)
+{
+    JobClass *job_class = job->autocluster->job_class;
+    return job_class_is_steady(job_class) && !reads_unsteady_name(matcher->vain->kept, job_class) &&
+           !makes_offer(matcher, job, &matcher->states[slot->offering_at]);
 }
 
 typedef enum {

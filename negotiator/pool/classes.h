@@ -54,6 +54,7 @@ typedef struct {
 struct JobClass {
     uint32_t index;                   /* its place in PoolClasses.of_jobs */
     uint32_t vain_at[2], next_try[2]; /* memos of match/vain-searches.c, for free slots and occupied ones */
+    bool steady_is_known, is_steady;  /* likewise */
     Signature *signature;
     JobForm *form; /* NULL unless it has shared one with another class */
 };

@@ -3,6 +3,8 @@
 #include "tests/support/random-rules.h"
 #include "tests/support/suite.h"
 
+#include <inttypes.h>
+
 enum {
     BATCHES = 4,
     SEEDS_PER_BATCH = 15,
@@ -15,6 +17,9 @@ static const char slot_edits[] =
     "Start = time() % 120 < 40|Start = CurrentTime % 100 < 30|Start = random(4) == 0|"
     "Start = TARGET.SubmitterUserResourcesInUse < 4|Start = TARGET.Colour =?= 1|Start = true|"
     "Start = eval(strcat(\"Ph\", \"ase\")) =?= 0|Start = Cpus < 4|Start = TARGET.Phase =?= 1|"
+    "Start = time() + TARGET.Number < Retire|Start = time() - Retire > TARGET.Number && TARGET.Number > 9|"
+    "Start = TARGET.Number < Cpus * 4 + 1|Start = TARGET.Number % 7 == 0|Start = TARGET.RequestDisk > 1100|"
+    "Start = Number > 40|Start = TARGET.Number < Phase * 20|Start = TARGET.Colour > 1|"
     "Rank = Phase =?= 0|Rank = TARGET.Colour|CurrentRank = Phase|Rank = RemoteUserResourcesInUse > 4";
 static const char job_edits[] =
     "Requirements = TARGET.Phase =?= 0|Requirements = time() % 140 < 40|Requirements = random(9) == 0|"
@@ -46,7 +51,8 @@ static RandomPool *pool_of_distinct_jobs(uint32_t seed, unsigned uses)
 {
     RandomPool *pool = random_rules_new(seed, uses);
     for (guint i = 0; i < pool->slots->len; i++)
-        ads_amend(pool->slots, i, "Phase = time() / 40 %% 4");
+        ads_amend(pool->slots, i, "Phase = time() / 40 %% 4; Retire = %" PRId64,
+                  (int64_t)RANDOM_POOL_NOW + i % CYCLES * SECONDS_APART);
     for (guint i = 0; i < pool->jobs->len; i++)
         ads_amend(pool->jobs, i, "Number = %u; RequestDisk = %u", i, 1024 + i);
     return pool;
