@@ -17,10 +17,13 @@ static const char slot_edits[] =
     "Start = time() % 120 < 40|Start = CurrentTime % 100 < 30|Start = random(4) == 0|"
     "Start = TARGET.SubmitterUserResourcesInUse < 4|Start = TARGET.Colour =?= 1|Start = true|"
     "Start = eval(strcat(\"Ph\", \"ase\")) =?= 0|Start = Cpus < 4|Start = TARGET.Phase =?= 1|"
-    "Start = time() + TARGET.Number < Retire|Start = time() - Retire > TARGET.Number && TARGET.Number > 9|"
-    "Start = TARGET.Number < Cpus * 4 + 1|Start = TARGET.Number % 7 == 0|Start = TARGET.RequestDisk > 1100|"
-    "Start = Number > 40|Start = TARGET.Number < Phase * 20|Start = TARGET.Colour > 1|"
     "Rank = Phase =?= 0|Rank = TARGET.Colour|CurrentRank = Phase|Rank = RemoteUserResourcesInUse > 4";
+/* Slots that accept few jobs stay free, and whole queues are passed over. */
+static const char choosy_slot_edits[] =
+    "Start = time() + TARGET.Number < Retire|Start = time() - Retire > TARGET.Number && TARGET.Number > 9|"
+    "Start = TARGET.Number < Cpus + 1|Start = TARGET.Number % 17 == 0|Start = TARGET.RequestDisk > 1100|"
+    "Start = Number > 40|Start = TARGET.Number < Phase * 4|Start = TARGET.Colour > 1|Start = TARGET.Phase > "
+    "1";
 static const char job_edits[] =
     "Requirements = TARGET.Phase =?= 0|Requirements = time() % 140 < 40|Requirements = random(9) == 0|"
     "Requirements = TARGET.Cpus == 1|Requirements = TARGET.RemoteUserResourcesInUse > 4|"
@@ -58,7 +61,7 @@ static RandomPool *pool_of_distinct_jobs(uint32_t seed, unsigned uses)
     return pool;
 }
 
-static void check_cycles(uint32_t seed, unsigned uses)
+static void check_cycles(uint32_t seed, unsigned uses, bool slots_are_choosy)
 {
     g_autoptr(RandomPool) pool = pool_of_distinct_jobs(seed, uses);
     g_autoptr(Negotiation) warm = random_pool_prepare(pool, ENGINE_INDEXED);
@@ -67,7 +70,10 @@ static void check_cycles(uint32_t seed, unsigned uses)
     g_autofree void **job_handles = g_new0(void *, pool->jobs->len);
     for (int cycle = 0; cycle < CYCLES; cycle++) {
         double edited = cycle == 0 ? 0.6 : 0.02, comes = cycle == 0 ? 0.9 : 0.3;
-        edit(pool, warm->pool, pool->slots, slot_handles, slot_edits, edited);
+        if (slots_are_choosy)
+            edit(pool, warm->pool, pool->slots, slot_handles, choosy_slot_edits, cycle == 0 ? 1 : edited);
+        else
+            edit(pool, warm->pool, pool->slots, slot_handles, slot_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, job_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, affinity_edits, uses & USES_AFFINITY ? 0.01 : 0);
         /* Idle and running jobs come to read a name that none did, in one cycle. */
@@ -91,7 +97,8 @@ START_TEST(a_warm_cycle_equals_a_cold_one)
 {
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (_i + 1U) * SEEDS_PER_BATCH; seed++) {
         const unsigned uses[] = {0, USES_AFFINITY, (seed * 0x9E3779B1U >> 16) % (1 << USES_COUNT)};
-        check_cycles(seed, uses[seed % G_N_ELEMENTS(uses)]);
+        check_cycles(seed, uses[seed % G_N_ELEMENTS(uses)], false);
+        check_cycles(seed, uses[seed % G_N_ELEMENTS(uses)], true);
     }
 }
 END_TEST
