@@ -115,6 +115,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/resources.c negotiator/pool/resources.h \
 	negotiator/pool/running-jobs.c negotiator/pool/running-jobs.h \
 	negotiator/pool/signature.c negotiator/pool/signature.h \
+	negotiator/pool/sized-jobs.c negotiator/pool/sized-jobs.h \
 	negotiator/pool/slot-classes.c \
 	negotiator/pool/slot-names.c negotiator/pool/slot-names.h \
 	negotiator/pool/slots.c \
@@ -142,6 +143,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/gangs-private.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
+	negotiator/rules/heap.h \
 	negotiator/rules/hold-choice-private.h \
 	negotiator/rules/hold-outlook.c negotiator/rules/hold-outlook.h \
 	negotiator/rules/hold-plan.c negotiator/rules/hold-plan.h \

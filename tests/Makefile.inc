@@ -23,6 +23,7 @@ check_PROGRAMS = \
 	tests/negotiator/match/engines \
 	tests/negotiator/pool/classes \
 	tests/negotiator/pool/names \
+	tests/negotiator/pool/sized-jobs \
 	tests/negotiator/rules/properties \
 	tests/negotiator/rules/warm-cycles \
 	tests/server/stale-matches \
@@ -126,6 +127,7 @@ tests_negotiator_driver_driver_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_classes_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
+tests_negotiator_pool_sized_jobs_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_warm_cycles_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)

@@ -22,6 +22,7 @@ struct AdIndex {
     GPtrArray *columns;
     Evaluator *evaluator;
     GString *scratch;
+    uint64_t last_stamp;
 };
 
 const char *value_key(Value value, GString *scratch)
@@ -76,7 +77,7 @@ AdIndex *ad_index_new(const GPtrArray *items, const UserMaps *maps)
 {
     AdIndex *index = g_new(AdIndex, 1);
     *index = (AdIndex){items, g_ptr_array_new_with_free_func(column_free), evaluator_new_with_maps(0, maps),
-                       g_string_new("")};
+                       .scratch = g_string_new("")};
     return index;
 }
 
@@ -122,6 +123,7 @@ static AdGroup *column_add(AdIndex *index, AttrColumn *column, void *item, AdGro
         g_hash_table_insert(column->groups, group->value, group);
     }
     g_ptr_array_add(group->members, item);
+    group->stamp = ++index->last_stamp;
     return group;
 }
 
@@ -136,6 +138,7 @@ static void column_remove(AdIndex *index, AttrColumn *column, void *item)
         return;
     AdGroup *group = g_hash_table_lookup(column->groups, value);
     g_ptr_array_remove_fast(group->members, item);
+    group->stamp = ++index->last_stamp;
     if (group->members->len == 0)
         g_hash_table_remove(column->groups, value);
 }

@@ -9,6 +9,7 @@
 /* The items that share a value, whatever its letter case, in no stated order. */
 typedef struct {
     GPtrArray *members;
+    uint64_t stamp; /* new to the index, and never 0, whenever a member comes or goes */
     char value[];
 } AdGroup;
 

@@ -25,12 +25,14 @@ typedef enum {
  * is freed with g_free() when they change. */
 void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
 
+
 /* What rules and the matcher keep for later cycles. Each brings its own up to date, and bounds its size. */
 typedef enum {
     KEPT_PEERS,
     KEPT_LIMITS,
     KEPT_VAIN_SEARCHES,
     KEPT_PRICES,
+    KEPT_SIZED_JOBS,
     KEPT_COUNT,
 } PoolKept;
 

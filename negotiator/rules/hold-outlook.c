@@ -16,8 +16,9 @@
 typedef struct {
     double count;
     double used[SITE_RESOURCES];
-    double seconds_left; /* summed */
-    double most_left;    /* INFINITY unless each has a limit */
+    double seconds_left;    /* summed */
+    double most_left;       /* INFINITY unless each has a limit */
+    double ending, seconds; /* the last answer: how long until so many have ended */
 } JobSet;
 
 struct Outlook {
@@ -73,36 +74,35 @@ static void add_jobs(JobSet *set, const JobSet *more)
     for (int i = 0; i < SITE_RESOURCES; i++)
         set->used[i] += more->used[i];
     set->seconds_left += more->seconds_left;
-    set->most_left = fmax(set->most_left, more->most_left);
+    set->most_left = greater(set->most_left, more->most_left);
 }
 
-static JobSet measure_job(const Outlooks *outlooks, const RunningJob *running, const OccupantFigures *figures)
+static JobSet foresee_job(const Outlooks *outlooks, const SizedJob *job, const OccupantFigures *figures)
 {
-    Evaluator *evaluator = outlooks->context->evaluator;
-    double limit = running_job_seconds_left(outlooks->context, running);
-    double usual = fmax(figures->ages / fmax(1, figures->jobs), outlooks->settings->backfill_horizon);
+    double limit =
+        job->may_have_limit ? running_job_seconds_left(outlooks->context, &job->running) : INFINITY;
+    double usual = greater(figures->ages / greater(1, figures->jobs), outlooks->settings->backfill_horizon);
     return (JobSet){1,
-                    {running_job_amount(evaluator, running, NAME("Cpus"), NAME("RequestCpus")),
-                     running_job_amount(evaluator, running, NAME("Memory"), NAME("RequestMemory")),
-                     running_job_amount(evaluator, running, NAME("GPUs"), NAME("RequestGPUs"))},
-                    round(fmin(limit, usual)),
-                    limit};
+                    {job->amounts[0], job->amounts[1], job->amounts[2]},
+                    round(lesser(limit, usual)),
+                    .most_left = limit};
 }
 
-const Outlook *outlook_of(Outlooks *outlooks, const Slot *slot)
+Outlook *outlook_of(Outlooks *outlooks, const Slot *slot)
 {
     const RuleContext *context = outlooks->context;
     if (outlooks->occupants == NULL)
         survey_occupants(outlooks);
     Outlook *outlook = region_allocate(&outlooks->region, sizeof *outlook);
     *outlook = (Outlook){0};
-    g_autoptr(GArray) jobs = running_jobs_within(context->pool, context->evaluator, slot);
+    const GArray *jobs = sized_jobs_within(context->pool, context->evaluator, slot);
     for (guint i = 0; i < jobs->len; i++) {
-        const RunningJob *running = &g_array_index(jobs, RunningJob, i);
-        const Submitter *submitter = running_job_submitter(context->pool, context->evaluator, running);
+        const SizedJob *sized = &g_array_index(jobs, SizedJob, i);
+        const Submitter *submitter =
+            running_job_submitter(context->pool, context->evaluator, &sized->running);
         OccupantFigures figures =
             submitter != NULL ? outlooks->occupants[submitter->index] : (OccupantFigures){0};
-        JobSet job = measure_job(outlooks, running, &figures);
+        JobSet job = foresee_job(outlooks, sized, &figures);
         add_jobs(&outlook->all, &job);
         if (!figures.is_creditor)
             add_jobs(&outlook->of_others, &job);
@@ -110,22 +110,27 @@ const Outlook *outlook_of(Outlooks *outlooks, const Slot *slot)
     return outlook;
 }
 
-static double seconds_to_free(const JobSet *set, const double free[SITE_RESOURCES],
+static double seconds_to_free(JobSet *set, const double free[SITE_RESOURCES],
                               const double wanted[SITE_RESOURCES])
 {
     double part = 0;
     for (int i = 0; i < SITE_RESOURCES; i++)
         if (wanted[i] > free[i])
-            part = fmax(part, (wanted[i] - free[i]) / set->used[i]);
+            part = greater((wanted[i] - free[i]) / set->used[i], part);
     if (!(part <= 1 + TOLERANCE))
         return INFINITY;
-    double staying = fmax(0, set->count - fmax(1, ceil(part * set->count - TOLERANCE)));
-    /* Close to that sum. */
-    double seconds = set->seconds_left / set->count * log((set->count + 0.5) / (staying + 0.5));
-    return fmax(1, fmin(seconds, set->most_left));
+    double ending = greater(1, ceil(part * set->count - TOLERANCE));
+    if (ending != set->ending) {
+        /* Close to that sum. */
+        double seconds = set->seconds_left / set->count *
+                         log((set->count + 0.5) / (greater(0, set->count - ending) + 0.5));
+        set->ending = ending;
+        set->seconds = fmax(1, fmin(seconds, set->most_left));
+    }
+    return set->seconds;
 }
 
-double outlook_seconds(const Outlook *outlook, const double free[SITE_RESOURCES],
+double outlook_seconds(Outlook *outlook, const double free[SITE_RESOURCES],
                        const double wanted[SITE_RESOURCES])
 {
     double seconds = seconds_to_free(&outlook->of_others, free, wanted);

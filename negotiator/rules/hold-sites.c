@@ -1,7 +1,7 @@
 /* A heap, since the first few nearly always do. Those that have been taken lie behind it in the array. */
 #include "negotiator/rules/hold-sites.h"
 
-#include "negotiator/pool/running-jobs.h"
+#include "negotiator/rules/heap.h"
 
 #include <math.h>
 #include <string.h>
@@ -72,13 +72,10 @@ OwnJobs site_own_jobs(const RuleContext *context, const Slot *slot, const Job *j
     if (covers(within_reach, wanted))
         return OWN_JOBS_NONE;
     bool has_own = false;
-    g_autoptr(GArray) jobs = running_jobs_within(context->pool, evaluator, slot);
+    const GArray *jobs = sized_jobs_within(context->pool, evaluator, slot);
     for (guint i = 0; i < jobs->len; i++) {
-        const RunningJob *running = &g_array_index(jobs, RunningJob, i);
-        const double has[SITE_RESOURCES] = {
-            running_job_amount(evaluator, running, NAME("Cpus"), NAME("RequestCpus")),
-            running_job_amount(evaluator, running, NAME("Memory"), NAME("RequestMemory")),
-            running_job_amount(evaluator, running, NAME("GPUs"), NAME("RequestGPUs"))};
+        const RunningJob *running = &g_array_index(jobs, SizedJob, i).running;
+        const double *has = g_array_index(jobs, SizedJob, i).amounts;
         bool is_own =
             covers(has, wanted) && running_job_submitter(context->pool, evaluator, running) == job->submitter;
         has_own |= is_own;
@@ -109,30 +106,14 @@ bool site_is_closer(const Site *a, const Site *b)
     return a->distance != b->distance ? a->distance < b->distance : strcmp(a->slot->name, b->slot->name) < 0;
 }
 
-static void sift_down(Site *heap, guint count, guint at)
+static bool goes_before(const void *a, const void *b)
 {
-    for (guint child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && site_is_closer(&heap[child + 1], &heap[child]);
-        if (!site_is_closer(&heap[child], &heap[at]))
-            return;
-        Site parent = heap[at];
-        heap[at] = heap[child];
-        heap[child] = parent;
-    }
+    return site_is_closer(a, b);
 }
 
-static void sift_up(Site *heap, guint at)
+HEAP_STEP Heap heap_of(const Sites *sites)
 {
-    Site site = heap[at];
-    for (; at > 0 && site_is_closer(&site, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = site;
-}
-
-static void make_heap(Sites *sites)
-{
-    for (guint at = sites->left / 2; at-- > 0;)
-        sift_down((Site *)sites->all->data, sites->left, at);
+    return (Heap){sites->all->data, sizeof(Site), goes_before};
 }
 
 /* A site is as far as the largest fraction of any request that it lacks. */
@@ -140,13 +121,18 @@ static void order(Sites *sites)
 {
     Site *heap = (Site *)sites->all->data;
     sites->left = sites->all->len;
+    bool any_has_room = false;
     for (guint at = 0; at < sites->left; at++) {
-        heap[at].distance = -INFINITY;
+        double distance = -INFINITY;
         for (int i = 0; i < SITE_RESOURCES; i++)
             if (sites->wanted[i] > 0)
-                heap[at].distance = fmax(heap[at].distance, 1 - heap[at].free[i] / sites->wanted[i]);
+                distance = greater(1 - heap[at].free[i] / sites->wanted[i], distance);
+        heap[at].distance = distance;
+        any_has_room |= distance <= 0;
     }
-    make_heap(sites);
+    /* Otherwise they are ordered by time before any is taken. */
+    if (sites->outlooks == NULL || any_has_room)
+        heap_make(heap_of(sites), sites->left);
     sites->ordered = true;
     sites->timed = false;
     sites->measured += sites->left;
@@ -160,7 +146,7 @@ static void order_by_time(Sites *sites)
         site->outlook = site->outlook ?: outlook_of(sites->outlooks, site->slot);
         site->distance = outlook_seconds(site->outlook, site->free, sites->wanted);
     }
-    make_heap(sites);
+    heap_make(heap_of(sites), sites->left);
     sites->timed = true;
 }
 
@@ -176,7 +162,7 @@ void sites_start(Sites *sites, const Job *job)
     if (!sites->ordered)
         order(sites);
     while (sites->left < sites->all->len)
-        sift_up((Site *)sites->all->data, sites->left++);
+        heap_sift_up(heap_of(sites), sites->left++);
 }
 
 bool sites_next_has_room(const Sites *sites)
@@ -194,7 +180,7 @@ const Site *sites_next(Sites *sites)
     Site closest = heap[0];
     heap[0] = heap[--sites->left];
     heap[sites->left] = closest;
-    sift_down(heap, sites->left, 0);
+    heap_sift_down(heap_of(sites), sites->left, 0);
     return &heap[sites->left];
 }
 

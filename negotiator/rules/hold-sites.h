@@ -6,7 +6,7 @@
 typedef struct {
     const Slot *slot;
     double free[SITE_RESOURCES]; /* of the resources that closeness goes by */
-    const Outlook *outlook;      /* NULL until it is needed */
+    Outlook *outlook;            /* NULL until it is needed */
     double distance;
 } Site;
 
