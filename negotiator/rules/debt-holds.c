@@ -52,7 +52,7 @@ static bool choose_for_run(SlotHolds *holds, QueuePlace *place)
     if (place->reservation == NULL) {
         int64_t since = job_idle_since(context, run->jobs[0]);
         if ((double)(context->now - since) < holds->settings->debt_delay ||
-            job_is_paused(run->jobs[0], holds->paused)) {
+            run_is_paused(run, holds->paused)) {
             place->vain_runs++;
             return true;
         }

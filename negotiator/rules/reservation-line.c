@@ -1,9 +1,10 @@
-/* Few of a long queue's runs ever come to the front, so each submitter's wait in a flat array, and only the
- * first of each is a Reservation with a place in the line. */
+/* Few of a long queue's runs ever come to the front, so each submitter's wait in a flat array, only the first
+ * of each has a place in the line, and a Reservation is made only for one that reaches the front. */
 #include "negotiator/rules/reservation-line.h"
 
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/tallies.h"
+#include "negotiator/rules/heap.h"
 #include "negotiator/rules/support.h"
 
 #include <inttypes.h>
@@ -30,8 +31,10 @@ typedef struct {
 
 /* One submitter's runs that have yet to come to the front. */
 typedef struct {
-    Reservation *first;
-    const WaitingRun *next, *end;
+    int64_t since; /* of the first */
+    const char *name;
+    const WaitingRun *first, *end;
+    Reservation *reservation; /* of the first; made when needed */
     bool without_small;
 } SubmitterRuns;
 
@@ -39,9 +42,9 @@ struct ReservationLine {
     const Windows *paused;
     int64_t now;
     double delay;
-    GTree *submitters;  /* of SubmitterRuns, by their first */
-    GPtrArray *excused; /* likewise */
-    GPtrArray *made;    /* owns the reservations */
+    SubmitterRuns *submitters; /* a heap of those in line, and behind it those that are excused */
+    guint count, excused;
+    GPtrArray *made; /* owns the reservations */
 };
 
 static char *pause_key(const Job *job)
@@ -55,11 +58,11 @@ void reservation_pause(const Reservation *reservation, Windows *paused)
     windows_get(paused, key)->added = 1;
 }
 
-bool job_is_paused(const Job *job, const Windows *paused)
+bool run_is_paused(const JobRun *run, const Windows *paused)
 {
     if (paused->all->len == 0)
         return false;
-    g_autofree char *key = pause_key(job);
+    g_autofree char *key = pause_key(run->jobs[0]);
     return windows_total(paused, key) > 0;
 }
 
@@ -89,23 +92,27 @@ int reservations_compare(const void *left, const void *right)
     return compare_waiting(&(WaitingRun){a->since, .run = a->run}, &(WaitingRun){b->since, .run = b->run});
 }
 
-static int compare_submitters(const void *left, const void *right)
+static bool goes_before(const void *left, const void *right)
 {
-    return reservations_compare(&((const SubmitterRuns *)left)->first,
-                                &((const SubmitterRuns *)right)->first);
+    const SubmitterRuns *a = left, *b = right;
+    return a->since != b->since ? a->since < b->since : strcmp(a->name, b->name) < 0;
 }
 
-static void enter_next(ReservationLine *line, SubmitterRuns *runs)
+HEAP_STEP Heap heap_of(const ReservationLine *line)
 {
-    while (runs->next < runs->end && ((runs->without_small && runs->next->is_small) ||
-                                      job_is_paused(runs->next->run->jobs[0], line->paused)))
-        runs->next++;
-    if (runs->next == runs->end || !((double)(line->now - runs->next->since) >= line->delay))
-        return;
-    const WaitingRun *next = runs->next++;
-    runs->first = reservation_new(next->run, next->since);
-    g_ptr_array_add(line->made, runs->first);
-    g_tree_insert(line->submitters, runs, runs);
+    return (Heap){line->submitters, sizeof(SubmitterRuns), goes_before};
+}
+
+/* Passes over the runs that may not reserve. False if none is left that has waited long enough. */
+static bool find_first(const ReservationLine *line, SubmitterRuns *runs)
+{
+    for (; runs->first < runs->end && (double)(line->now - runs->first->since) >= line->delay;
+         runs->first++) {
+        runs->since = runs->first->since;
+        if (!(runs->without_small && runs->first->is_small) && !run_is_paused(runs->first->run, line->paused))
+            return true;
+    }
+    return false;
 }
 
 static bool is_literal_or_absent(const Ad *job, const Name *name)
@@ -182,63 +189,68 @@ ReservationLine *line_new(const RuleContext *context, const ReservationSettings 
                           const Windows *paused)
 {
     ReservationLine *line = context_new0(context, ReservationLine, 1);
-    *line =
-        (ReservationLine){paused,
-                          context->now,
-                          settings->delay,
-                          context_own(context, g_tree_new(compare_submitters), (GDestroyNotify)g_tree_unref),
-                          context_list(context, NULL),
-                          context_list(context, reservation_free)};
     const GPtrArray *submitters = pool_submitters(context->pool);
-    SubmitterRuns *all = context_new0(context, SubmitterRuns, submitters->len);
+    *line = (ReservationLine){paused, context->now, settings->delay,
+                              context_own(context, g_new(SubmitterRuns, submitters->len), g_free),
+                              .made = context_list(context, reservation_free)};
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         if (submitter->run_count == 0 ||
             !submitter_may_reserve(cycle_submitter(context->cycle, submitter), 0))
             continue;
         const RunsByWait *sorted = runs_by_wait(context, submitter);
-        all[i] = (SubmitterRuns){.next = sorted->runs, .end = sorted->runs + sorted->count};
-        enter_next(line, &all[i]);
+        SubmitterRuns runs = {
+            .name = submitter->name, .first = sorted->runs, .end = sorted->runs + sorted->count};
+        if (find_first(line, &runs))
+            line->submitters[line->count++] = runs;
     }
-    return line_submitter_count(line) > 0 ? line : NULL;
+    heap_make(heap_of(line), line->count);
+    return line->count > 0 ? line : NULL;
 }
 
 guint line_submitter_count(const ReservationLine *line)
 {
-    return (guint)g_tree_nnodes(line->submitters);
+    return line->count;
 }
 
 Reservation *line_first(ReservationLine *line)
 {
-    GTreeNode *node = g_tree_node_first(line->submitters);
-    return node != NULL ? ((SubmitterRuns *)g_tree_node_key(node))->first : NULL;
-}
-
-static SubmitterRuns *take_first(ReservationLine *line)
-{
-    SubmitterRuns *runs = g_tree_node_key(g_tree_node_first(line->submitters));
-    g_tree_remove(line->submitters, runs);
-    return runs;
+    if (line->count == 0)
+        return NULL;
+    SubmitterRuns *runs = line->submitters;
+    if (runs->reservation == NULL)
+        g_ptr_array_add(line->made, runs->reservation = reservation_new(runs->first->run, runs->since));
+    return runs->reservation;
 }
 
 void line_drop_first(ReservationLine *line)
 {
-    enter_next(line, take_first(line));
+    SubmitterRuns *runs = line->submitters;
+    runs->first++;
+    runs->reservation = NULL;
+    if (!find_first(line, runs)) {
+        runs[0] = runs[--line->count];
+        runs[line->count] = runs[line->count + line->excused];
+    }
+    heap_sift_down(heap_of(line), line->count, 0);
 }
 
 void line_pass_over_small_jobs(ReservationLine *line)
 {
-    ((SubmitterRuns *)g_tree_node_key(g_tree_node_first(line->submitters)))->without_small = true;
+    line->submitters->without_small = true;
 }
 
 void line_excuse_first(ReservationLine *line)
 {
-    g_ptr_array_add(line->excused, take_first(line));
+    SubmitterRuns first = line->submitters[0];
+    line->submitters[0] = line->submitters[--line->count];
+    line->submitters[line->count] = first;
+    line->excused++;
+    heap_sift_down(heap_of(line), line->count, 0);
 }
 
 void line_readmit(ReservationLine *line)
 {
-    for (guint i = 0; i < line->excused->len; i++)
-        g_tree_insert(line->submitters, line->excused->pdata[i], line->excused->pdata[i]);
-    g_ptr_array_set_size(line->excused, 0);
+    for (; line->excused > 0; line->excused--)
+        heap_sift_up(heap_of(line), line->count++);
 }

@@ -25,6 +25,6 @@ void reservation_free(void *data);
 /* For sorting Reservation pointers into the line's order. */
 int reservations_compare(const void *left, const void *right);
 void reservation_pause(const Reservation *reservation, Windows *paused);
-bool job_is_paused(const Job *job, const Windows *paused);
+bool run_is_paused(const JobRun *run, const Windows *paused);
 /* Whether it asks for one core, and has no say in where its threads and other jobs go. */
 bool job_is_small(const RuleContext *context, const Job *job);
