@@ -20,6 +20,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \
 	negotiator/cycle/reasons.c \
 	negotiator/cycle/room.c negotiator/cycle/room.h \
+	negotiator/cycle/roster.c negotiator/cycle/roster.h \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \
 	negotiator/cycle/sample-offers.c negotiator/cycle/sample-offers.h \

@@ -22,7 +22,7 @@ void metrics_close_bin(Metrics *metrics)
         meter_advance(meter, metrics->now);
         stats->cores[bin] = (float)fraction_of(stats->core_seconds - meter->binned_core_seconds, seconds);
         meter->binned_core_seconds = stats->core_seconds;
-        const Account *account = ledger_find(metrics->ledger, stats->name);
+        const Account *account = meter->account = meter->account ?: ledger_find(metrics->ledger, stats->name);
         stats->real_priority = account != NULL ? account->real_priority : MIN_REAL_PRIORITY;
         stats->priority = account != NULL
                               ? account->priority

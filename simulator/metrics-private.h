@@ -18,7 +18,14 @@ struct StatsMeter {
     int64_t since;
     double cores, weight, waiting_cpus, entitled;
     double binned_core_seconds;
+    const Account *account; /* a submitter's, once it has been found; a simulation deletes none */
 };
+
+/* Spares a look-up by name for each submitter in each cycle. A simulation has one pool. */
+typedef struct {
+    uint64_t stamp;
+    StatsMeter *meter;
+} KnownMeter;
 
 typedef struct {
     const Name *name;
@@ -47,6 +54,7 @@ struct Metrics {
     StatsMeter *all;
     GPtrArray *meters; /* the pool's, the groups' by index, then the submitters' */
     GHashTable *by_submitter;
+    GArray *known;  /* of KnownMeter, by Submitter.index */
     GArray *gauges; /* Cpus first */
     GArray *waits;  /* of WaitRecord */
     JobStats sizes[SIZE_CLASSES];

@@ -1,7 +1,9 @@
 /* The metrics while the simulation runs. A meter's sums are complete up to its `since`, and are brought up to
  * date just before what it counts changes, so an event costs the depth of its submitter's group. The idle
  * cores that a cycle leaves are shared among the causes that it found, when the next one looks again. */
+#include "classad/invariant.h"
 #include "negotiator/driver/claim.h"
+#include "negotiator/pool/tallies.h"
 #include "simulator/metrics-private.h"
 #include "simulator/workload.h"
 
@@ -87,6 +89,7 @@ Metrics *metrics_new(Ledger *ledger, const Policy *policy, Evaluator *evaluator,
     metrics->outcome->totals.bin_seconds = end != NEVER ? (end - start + MAX_BINS - 1) / MAX_BINS : 1;
     metrics->meters = g_ptr_array_new_with_free_func(g_free);
     metrics->by_submitter = g_hash_table_new(g_str_hash, g_str_equal);
+    metrics->known = g_array_new(FALSE, TRUE, sizeof(KnownMeter));
     metrics->gauges = g_array_new(FALSE, FALSE, sizeof(Gauge));
     metrics->waits = g_array_new(FALSE, FALSE, sizeof(WaitRecord));
     metrics->reasons = g_hash_table_new(g_str_hash, g_str_equal);
@@ -115,6 +118,7 @@ void metrics_free(Metrics *metrics)
     outcome_free(metrics->outcome);
     g_ptr_array_unref(metrics->meters);
     g_hash_table_unref(metrics->by_submitter);
+    g_array_unref(metrics->known);
     g_array_unref(metrics->gauges);
     g_array_unref(metrics->waits);
     g_hash_table_unref(metrics->reasons);
@@ -326,12 +330,21 @@ static void entitle(const Metrics *metrics, StatsMeter *meter, double weight)
     meter->entitled = weight;
 }
 
+static StatsMeter *meter_of(Metrics *metrics, const Submitter *submitter)
+{
+    KnownMeter *known = &g_array_index(metrics->known, KnownMeter, submitter->index);
+    if (known->stamp != submitter_stamp(submitter))
+        *known = (KnownMeter){submitter_stamp(submitter), submitter_meter(metrics, submitter->name)};
+    INVARIANT(known->meter == submitter_meter(metrics, submitter->name));
+    return known->meter;
+}
+
 void metrics_after_cycle(Metrics *metrics, const CycleResult *result)
 {
     metrics->outcome->totals.cycles++;
+    g_array_set_size(metrics->known, result->submitter_count);
     for (uint32_t i = 0; i < result->submitter_count; i++)
-        entitle(metrics, submitter_meter(metrics, result->submitters[i].name),
-                result->submitters[i].entitled);
+        entitle(metrics, meter_of(metrics, result->submitters[i].submitter), result->submitters[i].entitled);
     for (uint32_t i = 0; i < result->group_count; i++) {
         const GroupRecord *record = &result->groups[i];
         entitle(metrics, group_meter(metrics, record->group), i > 0 ? record->subtree_quota : record->quota);

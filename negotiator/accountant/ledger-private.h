@@ -6,6 +6,7 @@
 struct Ledger {
     GPtrArray *accounts;
     GHashTable *by_name;
+    uint64_t accounts_stamp;
     GHashTable *notes; /* rule -> ad_array_new() */
     int64_t updated;
     int64_t first_lease_end; /* no lease expires before this */

@@ -19,6 +19,12 @@ static void account_free(void *data)
     g_free(account);
 }
 
+static void renew_stamp(Ledger *ledger)
+{
+    static _Atomic uint64_t last_stamp;
+    ledger->accounts_stamp = ++last_stamp;
+}
+
 Ledger *ledger_new(void)
 {
     Ledger *ledger = g_new0(Ledger, 1);
@@ -26,6 +32,7 @@ Ledger *ledger_new(void)
     ledger->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     ledger->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     ledger->first_lease_end = INT64_MAX;
+    renew_stamp(ledger);
     return ledger;
 }
 
@@ -82,6 +89,11 @@ const Account *ledger_find(const Ledger *ledger, const char *name)
 const GPtrArray *ledger_accounts(const Ledger *ledger)
 {
     return ledger->accounts;
+}
+
+uint64_t ledger_accounts_stamp(const Ledger *ledger)
+{
+    return ledger->accounts_stamp;
 }
 
 int64_t ledger_updated(const Ledger *ledger)
@@ -248,6 +260,7 @@ static void delete_account(Ledger *ledger, const Policy *policy, Account *accoun
     if (account->slots_in_use == 0 && account->surcharge == 0) {
         g_hash_table_remove(ledger->by_name, account->name);
         g_ptr_array_remove_fast(ledger->accounts, account);
+        renew_stamp(ledger);
         return;
     }
     Account fresh = account_blank(policy, account->name, account->is_group);

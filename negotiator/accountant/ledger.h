@@ -68,6 +68,8 @@ GPtrArray *accounting_ads(const Ledger *ledger, const Policy *policy, const Cycl
 const Account *ledger_find(const Ledger *ledger, const char *name);
 /* Of const Account, in no stated order. */
 const GPtrArray *ledger_accounts(const Ledger *ledger);
+/* It changes when an account is deleted, and no other ledger ever has the same. */
+uint64_t ledger_accounts_stamp(const Ledger *ledger);
 /* The latest time to which any account was advanced. */
 int64_t ledger_updated(const Ledger *ledger);
 

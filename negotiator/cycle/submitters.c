@@ -1,5 +1,6 @@
 /* Who takes part in a cycle, and in what order. */
 #include "negotiator/cycle/cycle-private.h"
+#include "negotiator/cycle/roster.h"
 
 #include <stdlib.h>
 
@@ -30,29 +31,16 @@ static bool meets_constraint(const Cycle *cycle, const Submitter *submitter)
     return value_is_true(evaluate(evaluator, constraint, &scope, NULL));
 }
 
-/* An account that a user typed may leave out the domain. */
-static const Account *find_account(const Ledger *ledger, const char *submitter)
+static SubmitterRecord make_record(const Cycle *cycle, const RosterEntry *entry)
 {
-    const Account *account = ledger_find(ledger, submitter);
-    const char *at = account == NULL ? strrchr(submitter, '@') : NULL;
-    if (at != NULL) {
-        g_autofree char *bare = g_strndup(submitter, at - submitter);
-        account = ledger_find(ledger, bare);
-    }
-    return account != NULL && !account->is_group ? account : NULL;
-}
-
-static SubmitterRecord make_record(const Cycle *cycle, const Ledger *ledger, const Submitter *submitter)
-{
-    const Account *account = find_account(ledger, submitter->name);
-    double factor =
-        account != NULL ? account->factor : policy_priority_factor(cycle->policy, submitter->name);
+    const Submitter *submitter = entry->submitter;
+    const Account *account = entry->account;
     return (SubmitterRecord){
         .name = cycle_result_keep_text(cycle->result, submitter->name),
         .submitter = submitter,
-        .group = group_of_submitter(cycle->policy->groups, submitter->name),
-        .priority = account != NULL ? account->priority : MIN_REAL_PRIORITY * factor,
-        .factor = factor,
+        .group = entry->group,
+        .priority = entry->priority,
+        .factor = entry->factor,
         .ceiling = account != NULL && account->ceiling >= 0 ? account->ceiling : INFINITY,
         .floor = account != NULL ? account->floor : 0,
         .usage_before = submitter->usage,
@@ -61,14 +49,6 @@ static SubmitterRecord make_record(const Cycle *cycle, const Ledger *ledger, con
         .idle = submitter->idle_count,
         .excluded = !meets_constraint(cycle, submitter),
     };
-}
-
-static int compare_records(const void *left, const void *right)
-{
-    const SubmitterRecord *a = left, *b = right;
-    if (a->priority != b->priority)
-        return a->priority < b->priority ? -1 : 1;
-    return strcmp(a->name, b->name);
 }
 
 static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
@@ -158,18 +138,16 @@ void cycle_line_up(Cycle *cycle, const Ledger *ledger)
     size_t run_count = 0;
     result->submitter_count = count;
     result->submitters = g_new(SubmitterRecord, count + 1);
-    for (uint32_t i = 0; i < count; i++) {
-        const Submitter *submitter = submitters->pdata[i];
-        result->submitters[i] = make_record(cycle, ledger, submitter);
-        run_count += submitter->run_count;
-    }
-    qsort(result->submitters, count, sizeof(SubmitterRecord), compare_records);
+    for (uint32_t i = 0; i < count; i++)
+        run_count += ((const Submitter *)submitters->pdata[i])->run_count;
+    g_autofree RosterEntry *roster = roster_in_order(cycle->context.pool, ledger, cycle->policy);
 
     cycle->submitters = context_new0(&cycle->context, SubmitterState, count);
     cycle->by_submitter = context_new0(&cycle->context, SubmitterState *, count);
     uint32_t *matched = context_new0(&cycle->context, uint32_t, run_count + 1);
     for (uint32_t i = 0; i < count; i++) {
         SubmitterRecord *record = &result->submitters[i];
+        *record = make_record(cycle, &roster[i]);
         record->place = i + 1;
         cycle->submitters[i] =
             (SubmitterState){.record = record, .inverse_priority = 1 / record->priority, .matched = matched};

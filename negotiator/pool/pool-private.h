@@ -60,6 +60,7 @@ typedef struct {
 
 typedef struct {
     Submitter submitter;
+    uint64_t stamp;
     IdleQueue queue;
     ExactSum usage, demand_cpus;
     uint32_t pending_claims;
@@ -131,6 +132,7 @@ struct Pool {
     struct {
         GPtrArray *all, *touched;
         GHashTable *by_name;
+        uint64_t last_stamp;
     } submitters;
     PoolClasses classes;
     struct {

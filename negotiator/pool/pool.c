@@ -130,6 +130,7 @@ SubmitterEntry *pool_submitter(Pool *pool, const char *name)
         return entry;
     entry = g_new0(SubmitterEntry, 1);
     entry->submitter.name = g_strdup(name);
+    entry->stamp = ++pool->submitters.last_stamp;
     idle_queue_init(&entry->queue);
     list_add(pool->submitters.all, entry, offsetof(Submitter, index));
     g_hash_table_insert(pool->submitters.by_name, (void *)entry->submitter.name, entry);
@@ -187,6 +188,7 @@ static void settle_submitters(Pool *pool)
             continue;
         }
         entry->touched = false;
+        entry->stamp = ++pool->submitters.last_stamp;
         idle_queue_settle(&entry->queue);
         submitter->usage = sum_total(&entry->usage);
         submitter->demand_cpus = sum_total(&entry->demand_cpus);

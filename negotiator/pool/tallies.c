@@ -44,6 +44,11 @@ void **submitter_memo(const Submitter *submitter, SubmitterMemo which)
     return &((SubmitterEntry *)submitter)->memos[which];
 }
 
+uint64_t submitter_stamp(const Submitter *submitter)
+{
+    return ((const SubmitterEntry *)submitter)->stamp;
+}
+
 uint64_t pool_edits(const Pool *pool)
 {
     return pool->edits;

@@ -25,6 +25,9 @@ typedef enum {
  * is freed with g_free() when they change. */
 void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
 
+/* For what is kept elsewhere: it changes whenever the memos are freed. No other submitter of the pool ever
+ * has the same, and none has 0. */
+uint64_t submitter_stamp(const Submitter *submitter);
 
 /* What rules and the matcher keep for later cycles. Each brings its own up to date, and bounds its size. */
 typedef enum {
@@ -32,6 +35,7 @@ typedef enum {
     KEPT_LIMITS,
     KEPT_VAIN_SEARCHES,
     KEPT_PRICES,
+    KEPT_ROSTER,
     KEPT_SIZED_JOBS,
     KEPT_COUNT,
 } PoolKept;
