@@ -35,6 +35,7 @@ typedef enum {
     KEPT_LIMITS,
     KEPT_VAIN_SEARCHES,
     KEPT_PRICES,
+    KEPT_GANGS,
     KEPT_ROSTER,
     KEPT_SIZED_JOBS,
     KEPT_COUNT,

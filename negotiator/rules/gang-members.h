@@ -6,13 +6,14 @@
 typedef struct {
     const Submitter *submitter;
     char *name;
-    const Name *key;     /* its GangKey, or NULL */
-    uint32_t size;       /* the largest GangSize of an idle member; all the members if none has one */
-    uint32_t idle;       /* how many are */
-    GPtrArray *runs;     /* of JobRun: those, in queue order */
-    GPtrArray *running;  /* of Slot: where the others run, by name */
-    uint32_t preempting; /* of those slots, the ones that are changing hands */
-    uint32_t index;      /* for tables: gangs are numbered as they are met */
+    const Name *key;      /* its GangKey, or NULL */
+    uint32_t size;        /* the largest GangSize of an idle member; all the members if none has one */
+    uint32_t stated_size; /* that GangSize, or 0 */
+    uint32_t idle;        /* how many are */
+    GPtrArray *runs;      /* of JobRun: those, in queue order */
+    GPtrArray *running;   /* of Slot: where the others run, by name */
+    uint32_t preempting;  /* of those slots, the ones that are changing hands */
+    uint32_t index;       /* for tables: gangs are numbered as they are met */
 } Gang;
 
 typedef struct GangTable GangTable;

@@ -3,9 +3,11 @@
 #include "tests/support/random-rules.h"
 #include "tests/support/suite.h"
 
+#include <string.h>
+
 enum {
     BATCHES = 4,
-    SEEDS_PER_BATCH = 15,
+    SEEDS_PER_BATCH = 20,
     CYCLES = 25,
     SECONDS_APART = 20,
 };
@@ -25,6 +27,22 @@ static const char affinity_edits[] =
     "AntiAffinity = TARGET.Colour == MY.Colour|AntiAffinity = TARGET.Phase =?= 1|AntiAffinity = false|"
     "AntiAffinity = TARGET.Number + MY.Number > 60|AntiAffinityKey = \"Site\"|App = \"web\"|"
     "Affinity = TARGET.Colour =?= 2|Number = time() / 20 % 50";
+static const char gang_edits[] =
+    "GangName = time() % 80 < 40 ? \"x\" : \"y\"|GangSize = 1 + time() / 20 % 4|GangName = \"X\"";
+
+/* Opens, changes or deletes an account, which may be one whose name leaves out the domain. */
+static void edit_account(RandomPool *random, Negotiation *negotiation)
+{
+    const GPtrArray *submitters = pool_submitters(negotiation->pool);
+    if (submitters->len == 0)
+        return;
+    const Submitter *submitter = submitters->pdata[random_between(random, 0, (int)submitters->len - 1)];
+    g_autofree char *name =
+        g_strndup(submitter->name, strcspn(submitter->name, random_chance(random, 0.3) ? "@" : ""));
+    ledger_edit(negotiation->ledger, negotiation->policy, name,
+                random_chance(random, 0.4) ? EDIT_DELETE : EDIT_REAL_PRIORITY, random_between(random, 1, 50),
+                RANDOM_POOL_NOW, NULL);
+}
 
 /* An edited ad is out of the pool until it next comes in. */
 static void edit(RandomPool *random, Pool *pool, GPtrArray *ads, void **handles, const char *edits,
@@ -64,12 +82,16 @@ static void check_cycles(uint32_t seed, unsigned uses)
         edit(pool, warm->pool, pool->slots, slot_handles, slot_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, job_edits, edited);
         edit(pool, warm->pool, pool->jobs, job_handles, affinity_edits, uses & USES_AFFINITY ? 0.01 : 0);
+        edit(pool, warm->pool, pool->jobs, job_handles, gang_edits, uses & USES_GANGS ? 0.01 : 0);
+        edit_account(pool, warm);
         /* Idle and running jobs come to read a name that none did, in one cycle. */
         if ((uses & USES_AFFINITY) && cycle == CYCLES - 3)
             edit(pool, warm->pool, pool->jobs, job_handles, "AntiAffinity = TARGET.Late == 1", 0.3);
         g_autoptr(GPtrArray) slots = random_churn(pool, warm->pool, pool->slots, slot_handles, 0.05, comes);
         g_autoptr(GPtrArray) jobs = random_churn(pool, warm->pool, pool->jobs, job_handles, 0.02, comes);
         g_autoptr(Negotiation) fresh = random_pool_prepare(pool, ENGINE_REFERENCE);
+        ledger_free(fresh->ledger);
+        fresh->ledger = ledger_copy(warm->ledger);
         int64_t now = RANDOM_POOL_NOW + (int64_t)cycle * SECONDS_APART;
         negotiation_run(warm, slots, jobs, now, NULL);
         negotiation_run(fresh, slots, jobs, now, NULL);
@@ -84,7 +106,8 @@ static void check_cycles(uint32_t seed, unsigned uses)
 START_TEST(a_warm_cycle_equals_a_cold_one)
 {
     for (uint32_t seed = _i * SEEDS_PER_BATCH; seed < (_i + 1U) * SEEDS_PER_BATCH; seed++) {
-        const unsigned uses[] = {0, USES_AFFINITY, (seed * 0x9E3779B1U >> 16) % (1 << USES_COUNT)};
+        const unsigned uses[] = {0, USES_AFFINITY, USES_GANGS | USES_RESERVATIONS,
+                                 (seed * 0x9E3779B1U >> 16) % (1 << USES_COUNT)};
         check_cycles(seed, uses[seed % G_N_ELEMENTS(uses)]);
     }
 }
