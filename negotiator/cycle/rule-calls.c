@@ -31,6 +31,11 @@ void rules_begin(Cycle *cycle, const Ledger *ledger)
             cycle->rules[i].rule->prepare(cycle->rules[i].state);
 }
 
+bool cycle_words_reasons(const Cycle *cycle)
+{
+    return cycle->options.explain != EXPLAIN_NOTHING && cycle->options.explain != EXPLAIN_BY_NAME;
+}
+
 void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
 {
     for (uint32_t i = 0; i < cycle->rule_count; i++)

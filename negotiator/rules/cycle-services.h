@@ -11,6 +11,8 @@ const SubmitterRecord *cycle_submitter(const Cycle *cycle, const Submitter *subm
 const GroupRecord *cycle_group(const Cycle *cycle, const Group *group);
 /* How many of a run's jobs are matched. They are always its first. */
 uint32_t cycle_matched(const Cycle *cycle, const JobRun *run);
+/* If not, no one reads more of a reason than its name. */
+bool cycle_words_reasons(const Cycle *cycle);
 
 /* In begin(): adds to the result's warnings, taking over the text. */
 void cycle_warn(Cycle *cycle, char *text);

@@ -369,8 +369,9 @@ bool pool_domain_is_worth_asking(PoolDomain *pool, const Gang *gang)
         pool->members = 0;
     }
     pool->members += gang->idle;
-    return pool->members >=
-           MANY_MEMBERS + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_MEMBER;
+    /* An attempt finds a better figure for the reason, which is worth some more. */
+    size_t for_reasons = cycle_words_reasons(pool->context->cycle) ? MANY_MEMBERS : 0;
+    return pool->members >= for_reasons + pool_classes(pool->context->pool)->offering->len / SLOTS_PER_MEMBER;
 }
 
 static int more_cores_first(const void *left, const void *right)

@@ -314,7 +314,7 @@ static bool explain(void *data, const Job *job, Obstacle *why)
     if (needed == 0 || !progress->attempted)
         return false;
     /* Winding the matches back may change how many it needs. */
-    if (progress->reason.needed != needed) {
+    if (progress->reason.needed != needed && cycle_words_reasons(state->context->cycle)) {
         word_reason(progress, &progress->reason);
         progress->reason.text = context_own(state->context, g_strdup(progress->reason.text), g_free);
     }

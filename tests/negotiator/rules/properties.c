@@ -436,6 +436,13 @@ START_TEST(rules_in_a_batch)
 }
 END_TEST
 
+static char *matches_to_text(const Negotiation *negotiation)
+{
+    CycleResult matches_alone = *negotiation->result;
+    matches_alone.wait_count = 0;
+    return result_to_text(&matches_alone);
+}
+
 /* One cluster becomes a gang with a member that fits nowhere. Whether the others fit must make no difference.
  */
 static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const char *others_fit)
@@ -451,9 +458,7 @@ static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const
         ads_amend(pool->jobs, i, "GangName = \"unstartable\"; GangSize = %u; Requirements = %s", size,
                   i == size - 1 ? "false" : others_fit);
     g_autoptr(Negotiation) negotiation = random_pool_negotiate(pool, ENGINE_INDEXED);
-    CycleResult matches_alone = *negotiation->result;
-    matches_alone.wait_count = 0;
-    return result_to_text(&matches_alone);
+    return matches_to_text(negotiation);
 }
 
 START_TEST(a_failed_gang_leaves_no_trace)
@@ -468,6 +473,27 @@ START_TEST(a_failed_gang_leaves_no_trace)
 }
 END_TEST
 
+static char *matches_with_reasons_as(const RandomPool *pool, Explain explain)
+{
+    g_autoptr(Negotiation) negotiation = random_pool_prepare(pool, ENGINE_INDEXED);
+    negotiation_run(negotiation, pool->slots, pool->jobs, RANDOM_POOL_NOW,
+                    &(CycleOptions){.explain = explain});
+    return matches_to_text(negotiation);
+}
+
+/* A cycle that words no reasons spares more of the attempts that would fail. */
+START_TEST(gangs_start_alike_without_reasons)
+{
+    for (uint32_t seed = 0; seed < seed_count(4 * SEEDS_COMBINED); seed++) {
+        unsigned uses = USES_GANGS | (seed % 2 == 0 ? 0 : (seed * 0x9E3779B1U >> 16) & ALL_USES);
+        g_autoptr(RandomPool) pool = random_rules_new(seed, uses);
+        g_autofree char *worded = matches_with_reasons_as(pool, EXPLAIN_FULLY);
+        g_autofree char *unworded = matches_with_reasons_as(pool, EXPLAIN_BY_NAME);
+        check_same_text(seed, uses, worded, unworded);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("rules");
@@ -477,6 +503,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(properties, rules_in_combination, 0, 2);
     tcase_add_loop_test(properties, no_more_is_held_than_is_owed, 0, 2);
     tcase_add_test(properties, a_failed_gang_leaves_no_trace);
+    tcase_add_test(properties, gangs_start_alike_without_reasons);
     suite_add_tcase(suite, properties);
     TCase *rearranged = tcase_create("rearranged");
     tcase_set_timeout(rearranged, 0);
