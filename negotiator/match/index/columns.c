@@ -151,11 +151,11 @@ const LaneBlock *column_fill(MatchIndex *index, SlotColumn *column, const Leaf *
     const Section *section = leaf->section;
     LaneBlock *block =
         id_table_get(&column->blocks, section->store, leaf->id, section->id_limit, sizeof *block);
-    if (column->reads_usage)
-        block->filled = block->stamp == index->searches ? block->filled : 0;
-    else
-        block->filled &= ~inserted_since(leaf, block->stamp);
-    block->stamp = column->reads_usage ? index->searches : section->clock;
+    if (column->reads_usage && block->figure_changes != index->matcher->figure_changes)
+        block->filled = 0;
+    block->filled &= ~inserted_since(leaf, block->stamp);
+    block->stamp = section->clock;
+    block->figure_changes = index->matcher->figure_changes;
 
     Mask missing = wanted & ~block->filled;
     if (missing == 0)

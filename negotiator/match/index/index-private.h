@@ -48,8 +48,8 @@
  *   Formula             an own expression's       slot class, offer kind    nothing; the values that no cut
  *                       steps, and their values                             changes, another slot
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
- *   SlotColumn          a value for each lane     section, name or term     insertion; each search, if it
- *                                                                           reads usage
+ *   SlotColumn          a value for each lane     section, name or term     insertion; usage, if it reads
+ *                                                                           that
  *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
  *                                                 fewest cores, Bar         leaf; a change to the bar there
  *   Dictionary          slots by a column's       column, kind of key       nothing: it only grows, and takes
@@ -249,7 +249,8 @@ typedef struct {
     Mask filled;
     Mask strings; /* if it is a column's; for a COLUMN_LIST, the lists */
     uint32_t stamp;
-    double least, greatest; /* bounds on its numbers, if it is a column's */
+    uint64_t figure_changes; /* the matcher's, if it is a column's */
+    double least, greatest;  /* bounds on its numbers, if it is a column's */
     LaneCell cells[LANE_COUNT];
 } LaneBlock;
 
