@@ -12,13 +12,15 @@ static const Variables OTHER_VARIABLES = UINT64_C(1) << MAX_SLOT_RESOURCES;
 
 typedef enum {
     STEP_LITERAL,
-    STEP_ATTRIBUTE, /* one of the slot's that is a literal, or absent */
-    STEP_EVALUATE,  /* any other part that no cut changes */
-    STEP_APPLY,     /* an operator, on the step `left` and the one before this */
+    STEP_ATTRIBUTE,    /* one of the slot's that is a literal, or absent */
+    STEP_EVALUATE,     /* any other part that no cut changes */
+    STEP_APPLY,        /* an operator, on the step `left` and the one before this */
+    STEP_IS_UNDEFINED, /* of the step before this */
+    STEP_CHOOSE,       /* by the step `condition`, between `left` and the one before this */
 } StepKind;
 
 typedef struct {
-    uint8_t kind, op, left;
+    uint8_t kind, op, left, condition;
     union {
         const Name *name;
         const Expr *expr;
@@ -103,6 +105,15 @@ static bool add_step(FormulaDraft *draft, Step step, bool varies)
     return true;
 }
 
+static Step step_on_operands(const Expr *expr)
+{
+    if (expr_kind(expr) == EXPR_BINARY)
+        return (Step){STEP_APPLY, .op = expr_operator(expr)};
+    if (is_conditional(expr))
+        return (Step){.kind = STEP_CHOOSE};
+    return (Step){.kind = is_call_of_is_undefined(expr) ? STEP_IS_UNDEFINED : STEP_EVALUATE};
+}
+
 static bool add_part(FormulaDraft *draft, const Expr *expr);
 
 /* The operands of what varies may be any parts. Those of the rest must be arithmetic too, since one call of
@@ -118,16 +129,17 @@ static bool add_arithmetic(FormulaDraft *draft, const Expr *expr, bool varies)
     if (reference == REFERS_MY || reference == REFERS_UNSCOPED)
         return !name_is_special(expr_name(expr)) && (varies || own_definition(expr, ad) == NULL) &&
                add_step(draft, (Step){STEP_ATTRIBUTE, .name = expr_name(expr)}, varies);
-    if (expr_kind(expr) != EXPR_BINARY || expr_depth(expr) > MAX_FORMULA_STEPS)
+    Step step = step_on_operands(expr);
+    if (step.kind == STEP_EVALUATE || expr_depth(expr) > MAX_FORMULA_STEPS)
         return false;
-    uint8_t ends[2];
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < expr_child_count(expr); i++) {
+        step.condition = step.left;
+        step.left = (uint8_t)(draft->count - 1);
         if (!(varies ? add_part(draft, expr_child(expr, i))
                      : add_arithmetic(draft, expr_child(expr, i), false)))
             return false;
-        ends[i] = (uint8_t)(draft->count - 1);
     }
-    return add_step(draft, (Step){STEP_APPLY, expr_operator(expr), .left = ends[0]}, varies);
+    return add_step(draft, step, varies);
 }
 
 static bool add_part(FormulaDraft *draft, const Expr *expr)
@@ -194,12 +206,22 @@ static bool find_attribute(const Scope *slot, const Name *name, Value *value)
     return is_small(*value);
 }
 
+static Value value_choose(Value condition, Value if_true, Value if_false)
+{
+    Value truth = value_apply(OP_AND, condition, value_boolean(true));
+    return truth.type != VALUE_BOOLEAN ? truth : truth.integer ? if_true : if_false;
+}
+
 static bool run_steps(PartialEvaluator *partial, Step *items, const StepList *list, const Scope *slot)
 {
     for (const uint8_t *place = list->of, *end = place + list->count; place < end; place++) {
         Step *step = &items[*place];
         if (step->kind == STEP_APPLY)
             step->value = value_apply(step->op, items[step->left].value, step[-1].value);
+        else if (step->kind == STEP_IS_UNDEFINED)
+            step->value = value_boolean(step[-1].value.type == VALUE_UNDEFINED);
+        else if (step->kind == STEP_CHOOSE)
+            step->value = value_choose(items[step->condition].value, items[step->left].value, step[-1].value);
         else if (step->kind == STEP_ATTRIBUTE ? !find_attribute(slot, step->name, &step->value)
                                               : !evaluate_part(partial, step->expr, slot, &step->value))
             return false;
