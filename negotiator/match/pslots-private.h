@@ -68,6 +68,10 @@ typedef struct {
     Room least;  /* that the job takes; 0 where that is not known */
     Offer *best; /* NULL if any offer will do */
     bool found;
+
+    /* For speed alone: what the pslot offers if it comes to take in so many children. */
+    const Offer *foretold;
+    uint32_t foretold_victims;
 } PslotSearch;
 
 void merge_start(Pslots *pslots, const Pslot *pslot);

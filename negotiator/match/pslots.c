@@ -1,6 +1,7 @@
 /* What a pslot offers a job once it has taken in some of its children, by the plain evaluator. This is the
  * definition that index/pslot-index.c must agree with. The reference engine tries every pslot for every job.
  */
+#include "classad/invariant.h"
 #include "negotiator/match/pslots-private.h"
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/slot-names.h"
@@ -303,6 +304,11 @@ static bool fits(const PslotSearch *search, Offer *offer)
     return offer_make(search->pslots->matcher, search->request->job, &merged->state, offer) == REFUSAL_NONE;
 }
 
+static Victims victims_in_hand(const Pslots *pslots)
+{
+    return (Victims){(const Slot *const *)pslots->victims->pdata, pslots->victims->len};
+}
+
 /* The last victim's PREEMPTION_RANK is the offer's. */
 static void rank_offer(const PslotSearch *search, const ChildSlot *last, OfferKind kind, Offer *offer)
 {
@@ -310,12 +316,26 @@ static void rank_offer(const PslotSearch *search, const ChildSlot *last, OfferKi
     Matcher *matcher = pslots->matcher;
     const Job *job = search->request->job;
     const SlotState state = merged_for_ranks(&pslots->merged);
-    offer->merged = (Victims){(const Slot *const *)pslots->victims->pdata, pslots->victims->len};
+    offer->merged = victims_in_hand(pslots);
     offer->kind = kind;
     offer_add_ranks(matcher, job, &state, offer);
     offer->ranks[RANK_PREEMPTION] =
         rank_or(ask_slot(matcher, matcher->policy->preemption_rank, last->slot, job), -INFINITY);
 }
+
+#ifdef CHECK_INVARIANTS
+static bool is_as_foretold(const PslotSearch *search, const ChildSlot *last, OfferKind kind)
+{
+    const Offer *foretold = search->foretold;
+    Offer offer;
+    g_assert(fits(search, &offer));
+    rank_offer(search, last, kind, &offer);
+    g_assert(offer.cut_count == foretold->cut_count);
+    for (uint32_t i = 0; i < offer.cut_count; i++)
+        g_assert(offer.cut[i].amount == foretold->cut[i].amount);
+    return offer.cost == foretold->cost && offer_compare(&offer, foretold) == 0;
+}
+#endif
 
 bool pslot_offer(const PslotSearch *search, const Pslot *pslot, Offer *offer)
 {
@@ -340,8 +360,15 @@ bool pslot_offer(const PslotSearch *search, const Pslot *pslot, Offer *offer)
         }
         g_ptr_array_add(pslots->victims, (void *)child->slot);
         merge_child(&pslots->merged, child);
+        OfferKind kind = by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION;
+        if (search->foretold != NULL && search->foretold_victims == pslots->victims->len) {
+            INVARIANT(is_as_foretold(search, child, kind));
+            *offer = *search->foretold;
+            offer->merged = victims_in_hand(pslots);
+            return true;
+        }
         if (fits(search, offer)) {
-            rank_offer(search, child, by_rank ? OFFER_RANK_PREEMPTION : OFFER_PRIORITY_PREEMPTION, offer);
+            rank_offer(search, child, kind, offer);
             return true;
         }
     }

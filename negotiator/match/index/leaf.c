@@ -266,10 +266,26 @@ static bool try_lane(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandida
     return true;
 }
 
+/* False unless the programs have told all of the step's offer. */
+static bool foretell_offer(const IndexSearch *search, const IndexedSlot *step, bool unresolved, Offer *offer)
+{
+    if (unresolved || search->index->partial.near_limits || search->dynamic != 0 || search->best == NULL ||
+        step->ranks[KNOB_PREEMPTION] == INFINITY)
+        return false;
+    plan_offer(search->index->matcher, search->plan, step->state, offer);
+    for (RankLevel level = 0; level < RANK_COUNT; level++)
+        offer->ranks[level] = static_rank(search, step, level);
+    return true;
+}
+
 /* A step's ranks are only bounds, so its offer ends the search of the leaf only if any will do. */
 static bool try_step(IndexSearch *search, Leaf *leaf, unsigned lane, LeafCandidates *lanes)
 {
-    const StepOutcome outcome = pslot_try_step(search, (const MergeStep *)leaf->lanes[lane].state);
+    const IndexedSlot *step = &leaf->lanes[lane];
+    Offer offer;
+    bool is_told = foretell_offer(search, step, (lanes->unresolved & lane_bit(lane)) != 0, &offer);
+    const StepOutcome outcome =
+        pslot_try_step(search, (const MergeStep *)step->state, is_told ? &offer : NULL);
     if (outcome.has_no_offer)
         leaf->view.possible &= ~lane_bit(lane);
     else if (outcome.cost > search->request->max_cost[leaf->section->kind])
@@ -294,23 +310,53 @@ static Mask recall_lanes(IndexSearch *search, Leaf *leaf, Mask lanes)
     return lanes;
 }
 
-/* The view keeps what the cacheable clauses say. The others read usage, and so are run each time. */
-static LeafCandidates pass_clauses(IndexSearch *search, Leaf *leaf, Mask lanes)
+/* Leaves as candidates those of the lanes that pass. The view keeps what the cacheable clauses say, also of
+ * the lanes `along`. The others read usage, and so are run each time. */
+static void pass_clauses(IndexSearch *search, Leaf *leaf, Mask lanes, Mask along, LeafCandidates *candidates)
 {
     const SectionPlan *plan = search->plan;
     LeafView *view = &leaf->view;
-    Mask untested = view->untested & view->possible;
+    Mask untested = view->untested & view->possible & (lanes | along);
     if (untested & lanes) {
         view->possible &= ~untested | apply_clauses(search->index, plan->clauses, plan->cacheable_count, leaf,
                                                     untested, &view->unresolved);
-        view->untested = 0;
+        view->untested &= ~untested;
     }
     lanes &= view->possible;
     Mask unresolved = view->unresolved;
     Mask left = apply_clauses(search->index, plan->clauses + plan->cacheable_count,
                               plan->clause_count - plan->cacheable_count, leaf, lanes, &unresolved);
     INVARIANT(lanes_offer_nothing(search, leaf, (untested & ~view->possible) | (lanes & ~left)));
-    return (LeafCandidates){left, unresolved, .cacheable = left == lanes, .least_cost = INFINITY};
+    candidates->left = left;
+    candidates->unresolved = unresolved;
+    candidates->cacheable &= left == lanes;
+}
+
+/* Tries them from the best. Returns false if each was tried in vain. */
+static bool settle_candidates(IndexSearch *search, Leaf *leaf, LeafCandidates *lanes)
+{
+    while (lanes->left != 0) {
+        if (search->best != NULL && !top_could_win(search, leaf, lanes->left))
+            return true;
+        unsigned lane = search->best != NULL ? leaf->view.top : first_lane(lanes->left);
+        if (leaf->section->merged ? try_step(search, leaf, lane, lanes) : try_lane(search, leaf, lane, lanes))
+            return search->found = true;
+        lanes->left &= ~lane_bit(lane);
+    }
+    return false;
+}
+
+/* Where the evaluator is called for lane after lane, and for this plan alone, the best lane is worth a test
+ * of its own: if it passes, the others need none. Gives that lane, or none. */
+static Mask lane_to_test_first(const IndexSearch *search, const Leaf *leaf, Mask lanes)
+{
+    const SectionPlan *plan = search->plan;
+    const BoundProgram *costliest =
+        plan->cacheable_count > 0 ? plan->clauses[plan->cacheable_count - 1] : NULL;
+    if (costliest == NULL || costliest->users > 1 || !costliest->folded.program->opaque ||
+        search->dynamic != 0 || (lanes & leaf->view.untested) == 0)
+        return 0;
+    return lane_bit(first_in_order(leaf, lanes));
 }
 
 void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted)
@@ -319,18 +365,16 @@ void search_leaf(IndexSearch *search, Leaf *leaf, Mask wanted)
     if (wanted != 0 && search->found && !search->plan->costly_ranks && !top_could_win(search, leaf, wanted))
         return;
 
-    LeafCandidates lanes = pass_clauses(search, leaf, wanted);
-    while (lanes.left != 0) {
-        if (search->best != NULL && !top_could_win(search, leaf, lanes.left))
+    LeafCandidates lanes = {.cacheable = true, .least_cost = INFINITY};
+    Mask first = lane_to_test_first(search, leaf, wanted);
+    if (first != 0) {
+        pass_clauses(search, leaf, first, 0, &lanes);
+        if (settle_candidates(search, leaf, &lanes))
             return;
-        unsigned lane = search->best != NULL ? leaf->view.top : first_lane(lanes.left);
-        if (leaf->section->merged ? try_step(search, leaf, lane, &lanes)
-                                  : try_lane(search, leaf, lane, &lanes)) {
-            search->found = true;
-            return;
-        }
-        lanes.left &= ~lane_bit(lane);
     }
+    pass_clauses(search, leaf, wanted & ~first, leaf->occupied, &lanes);
+    if (settle_candidates(search, leaf, &lanes))
+        return;
 
     /* Nothing here for this request; and if no lane is possible, nothing for any request of the plan. */
     if (search->closed == NULL || !lanes.cacheable)

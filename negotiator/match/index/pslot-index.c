@@ -1,9 +1,9 @@
 /* The search for the best offer that preempting a pslot's children can make.
  *
  * It is the ordinary search of the index, through the merged sections (pslot-bounds.c). For each step that
- * could win, the plain evaluator works out what its pslot offers. Mostly that is the step's own offer, which
- * ends the search. Where the lanes know less, many are tried, so each pslot's offer is kept for the like jobs
- * that follow. */
+ * could win, pslots.c works out what its pslot offers. Mostly that is the step's own offer, which the lane
+ * has foretold and which ends the search. Where the lanes know less, many are tried, so each pslot's offer is
+ * kept for the like jobs that follow. */
 #include "negotiator/match/index/claim-classes.h"
 #include "negotiator/match/index/pslot-bounds.h"
 #include "negotiator/match/index/search.h"
@@ -215,10 +215,13 @@ static const KeptOffer *try_pslot(PslotQuery *query, uint32_t place)
     return kept;
 }
 
-StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step)
+StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step, const Offer *foretold)
 {
     PslotQuery *query = search->pslots;
+    query->search->foretold = foretold;
+    query->search->foretold_victims = step->victims;
     const KeptOffer *kept = try_pslot(query, place_of(query, step->state.slot));
+    query->search->foretold = NULL;
     if (kept == NULL || step->victims == 0)
         return (StepOutcome){0};
     if (kept->victims != step->victims)

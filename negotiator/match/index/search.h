@@ -42,8 +42,9 @@ typedef struct {
     double cost;
 } StepOutcome;
 
-/* Has the step's pslot work out its offer, which becomes the search's best if it wins. */
-StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step);
+/* Has the step's pslot work out its offer, which becomes the search's best if it wins. `foretold` is
+ * the step's own offer, or NULL if the programs cannot tell all of it. */
+StepOutcome pslot_try_step(IndexSearch *search, const MergeStep *step, const Offer *foretold);
 
 /* Whether the best offer so far is preferred to this slot's, and to those of all that come after it. */
 bool is_settled(const IndexSearch *search, const Section *section, const IndexedSlot *indexed);
