@@ -2,6 +2,7 @@
 #include "htcondor/schedd.h"
 
 #include "classad/job-status.h"
+#include "config/htcondor-version.h"
 #include "htcondor/for-each.h"
 #include "negotiator/driver/pool-clock.h"
 
@@ -32,17 +33,11 @@ Schedd *schedd_new(ScheddsShared *shared, const char *address)
     return schedd;
 }
 
-/* Its name ends in the schedd's, and not in a domain. */
-static bool is_dedicated(const Ad *submitter)
-{
-    return g_str_has_prefix(literal_text(submitter, NAME("Name")), "DedicatedScheduler@");
-}
-
 const Ad *schedd_any_submitter(const Schedd *schedd)
 {
     const RequestList *list = NULL;
     FOR_EACH(schedd->lists, list)
-        if (!is_dedicated(list->submitter))
+        if (!submitter_is_dedicated(list->submitter))
             break;
     return list != NULL ? list->submitter : NULL;
 }
@@ -107,7 +102,7 @@ static bool has_version(const Schedd *schedd, unsigned major, unsigned minor)
 {
     const Ad *submitter = schedd_any_submitter(schedd);
     return submitter != NULL &&
-           cedar_version_is_since(literal_text(submitter, NAME("CondorVersion")), major, minor);
+           htcondor_version_is_since(literal_text(submitter, NAME("CondorVersion")), major, minor);
 }
 
 bool schedd_takes_queries(const Schedd *schedd)
@@ -196,8 +191,9 @@ void schedd_put_submitter(Schedd *schedd, const Ad *submitter)
 static bool may_go_unadvertised(const Schedd *schedd, const Ad *submitter)
 {
     return schedd->shared->setup->submitter_constraint == NULL && is_at_home(submitter) &&
-           !is_dedicated(submitter) && literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 &&
-           !schedd->failed && schedd_takes_queries(schedd);
+           !submitter_is_dedicated(submitter) &&
+           literal_number(submitter, NAME("ScheddsAreSubmitters")) == 0 && !schedd->failed &&
+           schedd_takes_queries(schedd);
 }
 
 void schedd_drop_unlisted(Schedd *schedd)

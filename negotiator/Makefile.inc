@@ -8,13 +8,20 @@ libnegotiator_a_SOURCES = \
 	negotiator/ads/defaults.c negotiator/ads/defaults.h \
 	negotiator/ads/job-ids.c negotiator/ads/job-ids.h \
 	negotiator/ads/requests.c negotiator/ads/requests.h \
+	negotiator/cycle/batch-model.c \
+	negotiator/cycle/batch-offers.c negotiator/cycle/batch-offers.h \
+	negotiator/cycle/batch-plan.c \
+	negotiator/cycle/batch-waiting.c \
+	negotiator/cycle/batch.c negotiator/cycle/batch.h \
 	negotiator/cycle/cycle-private.h \
 	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \
 	negotiator/cycle/matches.c \
 	negotiator/cycle/pie.c negotiator/cycle/pie.h \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \
 	negotiator/cycle/reasons.c \
+	negotiator/cycle/refused-queues.c negotiator/cycle/refused-queues.h \
 	negotiator/cycle/room.c negotiator/cycle/room.h \
+	negotiator/cycle/roster.c negotiator/cycle/roster.h \
 	negotiator/cycle/rounds.c \
 	negotiator/cycle/rule-calls.c \
 	negotiator/cycle/sample-offers.c negotiator/cycle/sample-offers.h \
@@ -34,6 +41,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/driver/clock-step.c negotiator/driver/clock-step.h \
 	negotiator/driver/driver.c negotiator/driver/driver.h \
 	negotiator/driver/advertised-slots.c negotiator/driver/advertised-slots.h \
+	negotiator/driver/grants.c negotiator/driver/grants.h \
 	negotiator/driver/pool-clock.c negotiator/driver/pool-clock.h \
 	negotiator/driver/restart.c negotiator/driver/restart.h \
 	negotiator/driver/schedule.c negotiator/driver/schedule.h \
@@ -51,13 +59,14 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/scan.c \
 	negotiator/match/set-aside.c negotiator/match/set-aside.h \
 	negotiator/match/trials.c negotiator/match/trials.h \
+	negotiator/match/vain-searches.c \
 	negotiator/match/index/bars.c \
 	negotiator/match/index/bounds.c \
-	negotiator/match/index/bound-tree.c negotiator/match/index/bound-tree.h \
 	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
 	negotiator/match/index/device-lists.c negotiator/match/index/device-lists.h \
+	negotiator/match/index/eval-texts.c negotiator/match/index/eval-texts.h \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \
 	negotiator/match/index/formula.c negotiator/match/index/formula.h \
 	negotiator/match/index/grouping.c \
@@ -70,6 +79,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/lanes.c negotiator/match/index/lanes.h \
 	negotiator/match/index/leaf.c \
 	negotiator/match/index/partial-eval.c negotiator/match/index/partial-eval.h \
+	negotiator/match/index/patterns.c negotiator/match/index/patterns.h \
 	negotiator/match/index/plan.c \
 	negotiator/match/index/postings.c \
 	negotiator/match/index/pslot-bounds.c negotiator/match/index/pslot-bounds.h \
@@ -82,6 +92,10 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/streak.c \
 	negotiator/match/index/traced-expr.c negotiator/match/index/traced-expr.h \
 	negotiator/match/index/walk.c \
+	negotiator/packing/assignment.c \
+	negotiator/packing/linear-program.c negotiator/packing/linear-program.h \
+	negotiator/packing/packing.c negotiator/packing/packing.h \
+	negotiator/packing/patterns.c negotiator/packing/patterns.h \
 	negotiator/policy/groups.c negotiator/policy/groups.h \
 	negotiator/policy/policy.c negotiator/policy/policy.h \
 	negotiator/pool/ad-index.c negotiator/pool/ad-index.h \
@@ -94,13 +108,16 @@ libnegotiator_a_SOURCES = \
 	negotiator/pool/jobs.c \
 	negotiator/pool/layout-cache.c negotiator/pool/layout-cache.h \
 	negotiator/pool/match-policy.h \
+	negotiator/pool/measured.c negotiator/pool/measured.h \
 	negotiator/pool/pool-private.h \
 	negotiator/pool/pool.c negotiator/pool/pool.h \
+	negotiator/pool/prefetch.h \
 	negotiator/pool/references.c negotiator/pool/references.h \
 	negotiator/pool/region.c negotiator/pool/region.h \
 	negotiator/pool/resources.c negotiator/pool/resources.h \
 	negotiator/pool/running-jobs.c negotiator/pool/running-jobs.h \
 	negotiator/pool/signature.c negotiator/pool/signature.h \
+	negotiator/pool/sized-jobs.c negotiator/pool/sized-jobs.h \
 	negotiator/pool/slot-classes.c \
 	negotiator/pool/slot-names.c negotiator/pool/slot-names.h \
 	negotiator/pool/slots.c \
@@ -117,15 +134,26 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/context.c negotiator/rules/context.h \
 	negotiator/rules/cool-down.c \
 	negotiator/rules/cycle-services.h \
+	negotiator/rules/debt-holds.c \
+	negotiator/rules/debts.c negotiator/rules/debts.h \
+	negotiator/rules/demand.c negotiator/rules/demand.h \
+	negotiator/rules/demand-sample.c negotiator/rules/demand-sample.h \
+	negotiator/rules/gang-attempts.c \
 	negotiator/rules/gang-domains.c negotiator/rules/gang-domains.h \
 	negotiator/rules/gang-leaders.c negotiator/rules/gang-leaders.h \
 	negotiator/rules/gang-members.c negotiator/rules/gang-members.h \
+	negotiator/rules/gangs-private.h \
 	negotiator/rules/gangs.c negotiator/rules/gangs.h \
 	negotiator/rules/gpus.c negotiator/rules/gpus.h \
+	negotiator/rules/heap.h \
+	negotiator/rules/hold-choice-private.h \
+	negotiator/rules/hold-outlook.c negotiator/rules/hold-outlook.h \
 	negotiator/rules/hold-plan.c negotiator/rules/hold-plan.h \
 	negotiator/rules/hold-sites.c negotiator/rules/hold-sites.h \
 	negotiator/rules/load.c \
+	negotiator/rules/machine-kinds.c negotiator/rules/machine-kinds.h \
 	negotiator/rules/max-jobs.c \
+	negotiator/rules/note-lists.h \
 	negotiator/rules/one-per-machine.c \
 	negotiator/rules/parallel.c \
 	negotiator/rules/peer-tree.c negotiator/rules/peer-tree.h \
@@ -136,6 +164,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/rule.h \
 	negotiator/rules/rules.c negotiator/rules/rules.h \
 	negotiator/rules/rules.def \
+	negotiator/rules/scarcity.c negotiator/rules/scarcity.h \
 	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
 	negotiator/rules/slot-holds.c negotiator/rules/slot-holds.h \
 	negotiator/rules/start-limits.c \

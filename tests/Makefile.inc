@@ -15,6 +15,7 @@ check_PROGRAMS = \
 	tests/htcondor/sessions \
 	tests/htcondor/ssl \
 	tests/negotiator/accountant/ledger \
+	tests/negotiator/cycle/batch \
 	tests/negotiator/cycle/preemption \
 	tests/negotiator/cycle/properties \
 	tests/negotiator/explain/analysis \
@@ -22,7 +23,9 @@ check_PROGRAMS = \
 	tests/negotiator/match/engines \
 	tests/negotiator/pool/classes \
 	tests/negotiator/pool/names \
+	tests/negotiator/pool/sized-jobs \
 	tests/negotiator/rules/properties \
+	tests/negotiator/rules/warm-cycles \
 	tests/server/stale-matches \
 	tests/tools/why/truth
 
@@ -33,7 +36,9 @@ TESTS = \
 	tests/classad/test_installed.py \
 	tests/htcondor/test_account_files.py \
 	tests/htcondor/test_negotiator.py \
+	tests/htcondor/test_scarcity.py \
 	tests/htcondor/test_watching.py \
+	tests/negotiator/cycle/test_batch.py \
 	tests/negotiator/cycle/test_cases.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
 	tests/negotiator/cycle/test_leases.py \
@@ -42,11 +47,13 @@ TESTS = \
 	tests/negotiator/cycle/test_whole_slots.py \
 	tests/negotiator/match/test_matching.py \
 	tests/negotiator/match/test_runaways.py \
+	tests/negotiator/rules/test_debts.py \
 	tests/negotiator/rules/test_distinct_jobs.py \
 	tests/negotiator/rules/test_gang_affinity.py \
 	tests/negotiator/rules/test_live.py \
 	tests/negotiator/rules/test_reserving_under_rules.py \
 	tests/negotiator/rules/test_rules.py \
+	tests/negotiator/rules/test_scarcity.py \
 	tests/negotiator/rules/test_victims.py \
 	tests/server/test_access.py \
 	tests/server/test_bulk.py \
@@ -61,7 +68,9 @@ TESTS = \
 	tests/server/test_state_files.py \
 	tests/server/test_threads.py \
 	tests/server/test_user_maps.py \
+	tests/simulator/test_answer.py \
 	tests/simulator/test_backlog.py \
+	tests/simulator/test_daemons.py \
 	tests/simulator/test_inputs.py \
 	tests/simulator/test_live.py \
 	tests/simulator/test_report.py \
@@ -113,6 +122,7 @@ tests_htcondor_kerberos_names_LDADD = $(CHECK_LDADD)
 tests_htcondor_session_cache_LDADD = $(CHECK_LDADD)
 tests_htcondor_sessions_LDADD = $(CHECK_LDADD)
 tests_negotiator_accountant_ledger_LDADD = $(CHECK_LDADD)
+tests_negotiator_cycle_batch_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_preemption_LDADD = $(CHECK_LDADD)
 tests_negotiator_cycle_properties_LDADD = $(CHECK_LDADD)
 tests_negotiator_explain_analysis_LDADD = $(CHECK_LDADD)
@@ -120,7 +130,9 @@ tests_negotiator_driver_driver_LDADD = $(CHECK_LDADD)
 tests_negotiator_match_engines_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_classes_LDADD = $(CHECK_LDADD)
 tests_negotiator_pool_names_LDADD = $(CHECK_LDADD)
+tests_negotiator_pool_sized_jobs_LDADD = $(CHECK_LDADD)
 tests_negotiator_rules_properties_LDADD = $(CHECK_LDADD)
+tests_negotiator_rules_warm_cycles_LDADD = $(CHECK_LDADD)
 tests_server_stale_matches_LDADD = $(CHECK_LDADD)
 tests_tools_why_truth_LDADD = $(CHECK_LDADD)
 

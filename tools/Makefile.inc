@@ -55,15 +55,18 @@ libtools_a_SOURCES = \
 	tools/q/job-tables.c tools/q/job-tables.h \
 	tools/q/live-jobs.c tools/q/live-jobs.h \
 	tools/q/q.c \
+	tools/ranking/dear-machines.c tools/ranking/dear-machines.h \
 	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \
 	tools/serve/serve.c \
+	tools/simulate/answer.c tools/simulate/answer.h \
 	tools/simulate/chart.c tools/simulate/chart.h \
 	tools/simulate/parallel-runs.c tools/simulate/parallel-runs.h \
 	tools/simulate/print-json.c \
 	tools/simulate/report.c tools/simulate/report.h \
 	tools/simulate/sheets.c tools/simulate/sheets.h \
 	tools/simulate/simulate.c \
+	tools/simulate/switch-modes.c tools/simulate/switch-modes.h \
 	tools/source/ad-file.c tools/source/ad-file.h \
 	tools/source/htcondor-daemons.c tools/source/htcondor-daemons.h \
 	tools/source/inquiry.c tools/source/inquiry.h \
@@ -73,6 +76,7 @@ libtools_a_SOURCES = \
 	tools/source/negotiator-choice.c tools/source/negotiator-choice.h \
 	tools/source/operands.c tools/source/operands.h \
 	tools/source/pool-model.c tools/source/pool-model.h \
+	tools/source/recent-jobs.c tools/source/recent-jobs.h \
 	tools/source/snapshot-files.c tools/source/snapshot-files.h \
 	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
 	tools/source/snapshot-live.c tools/source/snapshot-live.h \

@@ -22,7 +22,7 @@ CedarStream *cedar_stream_new(GSocket *socket);
 void cedar_stream_free(CedarStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CedarStream, cedar_stream_free)
 
-/* Has cedar_stream_free() call this first. */
+/* It is called once, before the stream is freed, starts over or awaits its close. */
 void cedar_set_closing_hook(CedarStream *stream, void (*hook)(const CedarStream *stream, gpointer data),
                             gpointer data);
 
@@ -59,6 +59,9 @@ void cedar_put_end(CedarStream *stream);
 /* Between messages. With encryption the piece is a message, and without it only its bytes. */
 void cedar_put_file_piece(CedarStream *stream, const void *bytes, size_t count);
 bool cedar_flush(CedarStream *stream);
+/* For messages that get no reply: sends no more, and waits for the peer to read them all and hang up. A peer
+ * that stays silent is no failure. */
+void cedar_await_close(CedarStream *stream);
 
 int64_t cedar_get_integer(CedarStream *stream);
 double cedar_get_real(CedarStream *stream);

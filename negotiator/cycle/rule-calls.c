@@ -31,12 +31,22 @@ void rules_begin(Cycle *cycle, const Ledger *ledger)
             cycle->rules[i].rule->prepare(cycle->rules[i].state);
 }
 
+bool cycle_words_reasons(const Cycle *cycle)
+{
+    return cycle->options.explain != EXPLAIN_NOTHING && cycle->options.explain != EXPLAIN_BY_NAME;
+}
+
 void *cycle_rule_state(const Cycle *cycle, const Rule *rule)
 {
     for (uint32_t i = 0; i < cycle->rule_count; i++)
         if (cycle->rules[i].rule == rule)
             return cycle->rules[i].state;
     return NULL;
+}
+
+const GroupRecord *cycle_group(const Cycle *cycle, const Group *group)
+{
+    return group_record(cycle, group);
 }
 
 AutoclusterState *rules_autocluster(Cycle *cycle, const Job *job)

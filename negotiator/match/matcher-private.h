@@ -27,6 +27,7 @@ typedef enum {
 typedef struct MatchIndex MatchIndex;
 typedef struct Streak Streak;
 typedef struct ClaimClasses ClaimClasses;
+typedef struct VainSearches VainSearches;
 
 struct Matcher {
     Pool *pool;
@@ -55,6 +56,7 @@ struct Matcher {
     ClaimClasses *claims; /* likewise */
     Pslots *pslots;       /* NULL unless pslots_new() has made them */
     Streak *streak;       /* likewise */
+    VainSearches *vain;   /* may be NULL */
     Override *slot_overrides, *price_overrides;
     Override job_overrides[SUBMITTER_FIGURE_COUNT];
 };
@@ -62,9 +64,16 @@ struct Matcher {
 /* matcher.c */
 
 SlotState matcher_state(const Matcher *matcher, const Slot *slot);
+/* Exchanges the slot's state for this one, and tells no index or log. The caller exchanges them back before
+ * any search or change. */
+void matcher_swap_state(Matcher *matcher, SlotState *other);
 /* With the submitter's figures in the set. Valid until the next call. */
 Scope slot_scope(Matcher *matcher, const SlotState *state, unsigned figures);
 Scope job_scope(Matcher *matcher, const Job *job, unsigned figures);
+
+enum {
+    FIGURES_OF_USAGE = FIGURES_OF_SLOT_USAGE | 1 << SUBMITTER_USAGE | 1 << SUBMITTER_GROUP_USAGE
+};
 
 /* Those that matching may read. */
 static inline unsigned job_figures(const Job *job)
@@ -95,6 +104,8 @@ static inline double cost_of_cut(double weight_lost)
 
 /* As matcher_consider(), without the ranks. */
 Refusal offer_make(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
+/* Whether an occupied slot's Rank puts the job above the one that it has. */
+bool slot_prefers(Matcher *matcher, const Job *job, const SlotState *state);
 double offer_rank(Matcher *matcher, const Job *job, const SlotState *state, RankLevel level);
 void offer_add_ranks(Matcher *matcher, const Job *job, const SlotState *state, Offer *offer);
 const Expr *rank_knob(const MatchPolicy *policy, RankLevel level);
@@ -109,6 +120,13 @@ static inline bool rank_of(Value value, double *rank)
 
 void pslots_note_change(Pslots *pslots, const SlotState *state);
 void pslots_free(Pslots *pslots);
+
+/* vain-searches.c */
+
+/* In the matcher's memory. NULL in a pool's first cycles. */
+VainSearches *vain_searches_new(Matcher *matcher);
+/* As index_search(). */
+bool vain_searches_find(VainSearches *vain, const Request *request, Offer *best);
 
 /* The engines. Without `best`, any offer will do. */
 

@@ -83,6 +83,7 @@ Matcher *matcher_new(Pool *pool, int64_t now, SubmitterFiguresFunc figures_of, v
     matcher->price_overrides =
         region_allocate(&matcher->region, (room + MAX_SLOT_RESOURCES) * sizeof(Override));
     matcher->set_aside = set_aside_new(matcher);
+    matcher->vain = vain_searches_new(matcher);
     note_signatures(matcher);
     return matcher;
 }
@@ -134,6 +135,14 @@ static SlotState *state_to_change(Matcher *matcher, const Slot *slot)
     *state = matcher_state(matcher, slot);
     g_hash_table_insert(matcher->other_states, (void *)slot, state);
     return state;
+}
+
+void matcher_swap_state(Matcher *matcher, SlotState *other)
+{
+    SlotState *state = state_to_change(matcher, other->slot);
+    const SlotState own = *state;
+    *state = *other;
+    *other = own;
 }
 
 static void note_change(Matcher *matcher, const SlotState *state)
@@ -271,6 +280,12 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind)
     return matcher->may_offer[kind];
 }
 
+bool matcher_offers_are_independent(const Matcher *matcher, const Job *job)
+{
+    return ((matcher->slot_figures | job_figures(job)) & FIGURES_OF_USAGE) == 0 && matcher->pslots == NULL &&
+           variable_count(matcher) == 0;
+}
+
 void matcher_set_negotiating_group(Matcher *matcher, const char *name)
 {
     matcher->figure_changes += name != matcher->negotiating_group;
@@ -326,8 +341,10 @@ bool matcher_find(Matcher *matcher, const Request *request, Offer *best)
 {
     if (matcher->set_aside != NULL && set_aside_has_job(matcher->set_aside, request->job))
         return false;
-    return matcher->policy->engine == ENGINE_REFERENCE ? scan_search(matcher, request, best)
-                                                       : index_search(matcher, request, best);
+    if (matcher->policy->engine == ENGINE_REFERENCE)
+        return scan_search(matcher, request, best);
+    return matcher->vain != NULL ? vain_searches_find(matcher->vain, request, best)
+                                 : index_search(matcher, request, best);
 }
 
 bool matcher_any(Matcher *matcher, const Request *request)

@@ -124,6 +124,8 @@ bool matcher_find(Matcher *matcher, const Request *request, Offer *best);
 bool matcher_any(Matcher *matcher, const Request *request);
 /* False only if no slot could make any job an offer of this kind. Constant time. */
 bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
+/* Whether a match on one slot can change nothing in what another offers this job. */
+bool matcher_offers_are_independent(const Matcher *matcher, const Job *job);
 
 /* No offer of an occupied slot has a higher pre-job rank. It may be infinite. */
 double matcher_highest_occupied_rank(Matcher *matcher);
@@ -133,8 +135,8 @@ void matcher_take(Matcher *matcher, const Offer *offer);
 /* Changes a resource of a partitionable slot, or one of the policy's slot_variables, to a number. */
 void matcher_set(Matcher *matcher, const Slot *slot, const Name *name, Value value);
 
-/* Bars this kind of offer by this slot, until the slot changes or a rollback undoes the call. An admit
- * function may call it. */
+/* Bars this kind of offer by this slot, with these victims, until the slot changes or a rollback undoes the
+ * call. An admit function may call it. */
 void matcher_bar(Matcher *matcher, Bar *bar, const Offer *offer);
 
 /* The undo log. A rollback undoes each take, set and bar since the mark. */
@@ -144,6 +146,11 @@ void matcher_rollback(Matcher *matcher, size_t mark);
 void matcher_forget(Matcher *matcher);
 /* It rises whenever a slot changes, or changes back. */
 uint64_t matcher_version(const Matcher *matcher);
+/* The slot's number in vain-searches.c, or 0 unless its offers follow from its ad and the job's alone. No
+ * later slot at the same address has it. */
+uint32_t matcher_steady_number(const Matcher *matcher, const Slot *slot);
+/* For a free slot that has such a number: whether it makes the job no offer, now or in any later cycle. */
+bool matcher_never_offers(Matcher *matcher, const Job *job, const Slot *slot);
 
 bool matcher_is_candidate(const Matcher *matcher, const Slot *slot);
 /* The slot as it now stands, and the job with its Submitter* attributes. Each is valid until the next

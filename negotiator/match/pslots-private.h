@@ -54,8 +54,6 @@ struct Pslots {
     uint32_t *pslot_of; /* by Slot.index, for parents and children; else NOWHERE */
     uint32_t *child_of; /* likewise, for children */
     bool any_by_rank;
-    bool trying;         /* the matcher's changes will be undone at once */
-    uint32_t tries;      /* how many of the matcher's rollbacks were only that */
     MergedSlot merged;   /* the one in hand */
     Override *overrides; /* backs it */
     GPtrArray *victims;  /* of the offer last made */
@@ -70,6 +68,10 @@ typedef struct {
     Room least;  /* that the job takes; 0 where that is not known */
     Offer *best; /* NULL if any offer will do */
     bool found;
+
+    /* For speed alone: what the pslot offers if it comes to take in so many children. */
+    const Offer *foretold;
+    uint32_t foretold_victims;
 } PslotSearch;
 
 void merge_start(Pslots *pslots, const Pslot *pslot);

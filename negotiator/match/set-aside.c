@@ -398,7 +398,7 @@ static void name_jobs(SetAside *set_aside)
 
 static uint32_t is_risky_job(const Autocluster *autocluster)
 {
-    return signature_risks(autocluster->job_class->signature) != RISKS_KNOWN;
+    return job_class_risks(autocluster->job_class) != RISKS_KNOWN;
 }
 
 static bool has_risks(const Pool *pool, const MatchPolicy *policy)
@@ -525,6 +525,11 @@ bool set_aside_has_pair(const SetAside *set_aside, const Slot *slot, const Job *
     const AlikeSlots *alike = alike_of(set_aside, slot);
     return alike != NULL &&
            (job->autocluster != NULL ? alike_bars(alike, job->autocluster->job_class) : alike->bars_all);
+}
+
+bool matcher_sets_slot_aside(const Matcher *matcher, const Slot *slot)
+{
+    return matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, slot);
 }
 
 GPtrArray *matcher_warnings(const Matcher *matcher)

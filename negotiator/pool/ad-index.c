@@ -1,10 +1,13 @@
 #include "negotiator/pool/ad-index.h"
 
+#include "negotiator/pool/prefetch.h"
+
 #include <string.h>
 
 /* Users choose some of the attributes, so the ones that are kept up to date are bounded. */
 enum {
-    MAX_KEPT_COLUMNS = 32
+    MAX_KEPT_COLUMNS = 32,
+    ITEMS_AT_ONCE = 32,
 };
 
 typedef struct {
@@ -19,6 +22,7 @@ struct AdIndex {
     GPtrArray *columns;
     Evaluator *evaluator;
     GString *scratch;
+    uint64_t last_stamp;
 };
 
 const char *value_key(Value value, GString *scratch)
@@ -73,7 +77,7 @@ AdIndex *ad_index_new(const GPtrArray *items, const UserMaps *maps)
 {
     AdIndex *index = g_new(AdIndex, 1);
     *index = (AdIndex){items, g_ptr_array_new_with_free_func(column_free), evaluator_new_with_maps(0, maps),
-                       g_string_new("")};
+                       .scratch = g_string_new("")};
     return index;
 }
 
@@ -119,6 +123,7 @@ static AdGroup *column_add(AdIndex *index, AttrColumn *column, void *item, AdGro
         g_hash_table_insert(column->groups, group->value, group);
     }
     g_ptr_array_add(group->members, item);
+    group->stamp = ++index->last_stamp;
     return group;
 }
 
@@ -133,6 +138,7 @@ static void column_remove(AdIndex *index, AttrColumn *column, void *item)
         return;
     AdGroup *group = g_hash_table_lookup(column->groups, value);
     g_ptr_array_remove_fast(group->members, item);
+    group->stamp = ++index->last_stamp;
     if (group->members->len == 0)
         g_hash_table_remove(column->groups, value);
 }
@@ -170,7 +176,9 @@ static const AttrColumn *column_for(AdIndex *index, const Name *name, AdKeyFunc 
     const GPtrArray *items = index->items;
     AdGroup *last = NULL;
     for (guint i = 0; i < items->len; i++) {
-        __builtin_prefetch(ad_of(items->pdata[MIN(i + 16, items->len - 1)]));
+        for (guint ahead = i; i % ITEMS_AT_ONCE == 0 && ahead < MIN(i + ITEMS_AT_ONCE, items->len); ahead++)
+            prefetch_attribute(ad_of(items->pdata[ahead]), name);
+        __builtin_prefetch(ad_of(items->pdata[MIN(i + ITEMS_AT_ONCE, items->len - 1)]));
         last = column_add(index, column, items->pdata[i], last);
     }
     g_ptr_array_add(index->columns, column);

@@ -1,6 +1,6 @@
 /* What the matcher needs of a pool beyond pool.h: its slots and jobs sorted into classes that match alike.
- * As there, all is valid from pool_prepare() until the next change. It is read-only, but for two memos that
- * the pool stores for the matcher, so that they outlast a cycle: Signature.risks and KeptRanks. */
+ * As there, all is valid from pool_prepare() until the next change. It is read-only, but for the memos that
+ * the pool stores for the matcher, so that they outlast a cycle: Signature.risks, JobForm and KeptRanks. */
 #pragma once
 
 #include "negotiator/pool/pool.h"
@@ -37,14 +37,26 @@ struct SlotClass {
     const ResourceList *resources; /* NULL if its slots are taken whole */
     uint64_t terms;                /* a hash of Requirements and the Consumption attributes, literal or not */
     bool occupied;
-    bool plain_devices; /* its slots may differ in AvailableGPUs; see lists_plain_devices() */
-    bool read_by_jobs;  /* some attribute that jobs read is no literal */
+    bool plain_devices;              /* its slots may differ in AvailableGPUs; see lists_plain_devices() */
+    bool read_by_jobs;               /* some attribute that jobs read is no literal */
+    bool steady_is_known, is_steady; /* memos of match/vain-searches.c */
 };
+
+/* What the matcher has worked out from the expressions of job classes that differ only in literals, as
+ * those of one cluster often do. All zeroes knows nothing. */
+typedef struct {
+    uint8_t risks; /* as in Signature */
+    bool has_requests;
+    uint8_t constant_requests, required_requests; /* a bit for each measure; see match/least-amounts.c */
+} JobForm;
 
 /* Jobs that are the same to the slots and the ranks. Its autoclusters differ only to the rules. */
 struct JobClass {
-    uint32_t index; /* its place in PoolClasses.of_jobs */
+    uint32_t index;                   /* its place in PoolClasses.of_jobs */
+    uint32_t vain_at[2], next_try[2]; /* memos of match/vain-searches.c, for free slots and occupied ones */
+    bool steady_is_known, is_steady;  /* likewise */
     Signature *signature;
+    JobForm *form; /* NULL unless it has shared one with another class */
 };
 
 /* The arrays are in no stated order. */
@@ -60,14 +72,19 @@ const MatchPolicy *pool_policy(const Pool *pool);
 /* Its clock is that of pool_prepare(). A borrower resets it. */
 Evaluator *pool_evaluator(Pool *pool);
 
-/* NEGOTIATOR_PRE_JOB_RANK and NEGOTIATOR_POST_JOB_RANK, where they follow from the slot's ad alone. */
+/* NEGOTIATOR_PRE_JOB_RANK and NEGOTIATOR_POST_JOB_RANK, where they follow from the slot's ad and at most one
+ * of the policy's slot_variables. */
 typedef struct {
     uint8_t known; /* a bit for each */
     double values[2];
+    const Name *variable; /* NULL if the slot had none */
+    double variable_value;
 } KeptRanks;
 
 /* Empty at first, and kept until the slot leaves the pool. */
 KeptRanks *slot_kept_ranks(const Slot *slot);
+/* A memo of match/vain-searches.c. It is 0 whenever the slot has come to be offering. */
+uint32_t *slot_pass_number(const Slot *slot);
 const Expr *slot_weight_expr(const MatchPolicy *policy, const Ad *ad);
 
 /* An attribute's value with no target, without starting an evaluation for a literal. */

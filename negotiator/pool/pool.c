@@ -5,8 +5,13 @@
  * changed: then it costs a pass over all idle jobs, or all offering slots. invariants.c checks the result. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <string.h>
+
+enum {
+    ENTRIES_AHEAD = 16
+};
 
 /* A rank knob may be tried with the ads exchanged, so each name in it is read from both. */
 static void add_policy_attr(Pool *pool, const Name *name)
@@ -77,9 +82,11 @@ Pool *pool_new(const MatchPolicy *policy)
 Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 {
     SlotEntry *entry = region_reuse(&pool->slots.slab.region, &pool->slots.slab.unused, sizeof *entry);
+    prefetch_bytes(entry + ENTRIES_AHEAD, sizeof *entry);
     *entry = (SlotEntry){
         .slot = {.ad = slot_ad_for_matching(pool->policy, ad), .data = data, .offering_at = NOWHERE},
         .holder_at = NOWHERE};
+    pool->edits++;
     list_add(pool->slots.all, entry, offsetof(Slot, index));
     ad_index_add(pool->slots.index, entry);
     list_add(pool->slots.pending, entry, offsetof(SlotEntry, pending_at));
@@ -88,6 +95,7 @@ Slot *pool_add_slot(Pool *pool, const Ad *ad, void *data)
 
 void pool_remove_slot(Pool *pool, Slot *slot)
 {
+    pool->edits++;
     slot_withdraw(pool, slot_entry(slot));
     list_remove(pool->slots.pending, slot, offsetof(SlotEntry, pending_at));
     list_remove(pool->slots.all, slot, offsetof(Slot, index));
@@ -99,13 +107,17 @@ void pool_remove_slot(Pool *pool, Slot *slot)
 Job *pool_add_job(Pool *pool, const Ad *ad, void *data)
 {
     JobEntry *entry = region_reuse(&pool->jobs.slab.region, &pool->jobs.slab.unused, sizeof *entry);
+    /* Taking a reference waits for the stores before it, so the next entries must be at hand. */
+    prefetch_bytes(entry + ENTRIES_AHEAD, sizeof *entry);
     *entry = (JobEntry){.job = {.ad = ad_ref(ad), .data = data}};
+    pool->edits++;
     job_make_pending(pool, entry);
     return &entry->job;
 }
 
 void pool_remove_job(Pool *pool, Job *job)
 {
+    pool->edits++;
     job_withdraw(pool, job_entry(job));
     ad_unref(job->ad);
     region_return(&pool->jobs.slab.unused, job);
@@ -118,6 +130,7 @@ SubmitterEntry *pool_submitter(Pool *pool, const char *name)
         return entry;
     entry = g_new0(SubmitterEntry, 1);
     entry->submitter.name = g_strdup(name);
+    entry->stamp = ++pool->submitters.last_stamp;
     idle_queue_init(&entry->queue);
     list_add(pool->submitters.all, entry, offsetof(Submitter, index));
     g_hash_table_insert(pool->submitters.by_name, (void *)entry->submitter.name, entry);
@@ -135,7 +148,8 @@ PoolBatch *batch_new(Pool *pool, const Name *const *names, size_t count)
 
 void batch_free(PoolBatch *batch)
 {
-    region_clear(&batch->cache.region);
+    layout_cache_clear(&batch->cache);
+    g_clear_pointer(&batch->classes_by_form, g_hash_table_unref);
     g_free(batch);
 }
 
@@ -174,6 +188,7 @@ static void settle_submitters(Pool *pool)
             continue;
         }
         entry->touched = false;
+        entry->stamp = ++pool->submitters.last_stamp;
         idle_queue_settle(&entry->queue);
         submitter->usage = sum_total(&entry->usage);
         submitter->demand_cpus = sum_total(&entry->demand_cpus);
@@ -206,6 +221,7 @@ static void set_clock(Pool *pool, int64_t now)
         return;
     pool->now = now;
     evaluator_set_now(pool->evaluator, now);
+    pool->edits += g_hash_table_size(pool->slots.clock_readers) + g_hash_table_size(pool->jobs.clock_readers);
     g_autoptr(GList) slots = g_hash_table_get_keys(pool->slots.clock_readers);
     for (const GList *link = slots; link != NULL; link = link->next) {
         slot_withdraw(pool, link->data);
@@ -413,4 +429,10 @@ GPtrArray *pool_significant_names(const Pool *pool)
     add_significant_names(&pool->significant.of_jobs, names);
     add_significant_names(&pool->significant.of_peers, names);
     return names;
+}
+
+bool pool_reads_variable(const Pool *pool, const Name *name)
+{
+    return significant_has(&pool->significant.of_slots, name) ||
+           significant_has(&pool->significant.of_jobs, name);
 }

@@ -6,6 +6,7 @@
  * those. */
 #include "negotiator/pool/hash.h"
 #include "negotiator/pool/pool-private.h"
+#include "negotiator/pool/prefetch.h"
 
 #include <string.h>
 
@@ -71,6 +72,14 @@ static void follow_significant(const TargetRef *attr, void *refs)
         references_add_attribute(refs, attr->name, FOLLOW_GUARDS);
 }
 
+/* A signature omits the attributes that its ad lacks, so pool_reads_variable() finds these among targets. */
+static void note_variables(const MatchPolicy *policy, References *refs)
+{
+    for (const Lookup *lookup = refs->lookups; lookup < refs->lookups + refs->lookup_count; lookup++)
+        if (lookup->expr == NULL && policy_varies(policy, lookup->name))
+            references_add_target(refs, lookup->name);
+}
+
 /* The index takes these from one slot of a class for all, so here a literal's value counts. */
 static uint64_t hash_terms(const Ad *slot, const ResourceList *resources)
 {
@@ -116,6 +125,7 @@ static SlotClass *read_slot_class(PoolBatch *batch, CachedRefs *cached, const Sl
     uint32_t lookups_for_offers = refs->lookup_count;
     significant_visit(&pool->significant.of_slots, slot->ad, follow_if_computed, refs);
     bool read_by_jobs = refs->lookup_count > lookups_for_offers;
+    note_variables(pool->policy, refs);
     const RefSet *set = layout_cache_record(&batch->cache, cached, refs);
     significant_visit(&pool->significant.of_slots, slot->ad, follow_significant, refs);
     layout_cache_record(&batch->cache, cached, refs);
@@ -172,8 +182,14 @@ static SlotClass *slot_class_acquire(PoolBatch *batch, const Slot *slot)
     return cached->data;
 }
 
+uint32_t *slot_pass_number(const Slot *slot)
+{
+    return &slot_entry(slot)->pass_number;
+}
+
 void slot_class_join(PoolBatch *batch, SlotEntry *entry)
 {
+    entry->pass_number = 0;
     entry->slot.slot_class = slot_class_acquire(batch, &entry->slot);
     INVARIANT(signature_fits(entry->slot.slot_class->signature, entry->slot.ad));
     list_add(batch->pool->classes.offering, entry, offsetof(Slot, offering_at));
@@ -213,6 +229,7 @@ void slot_classes_review(Pool *pool)
     }
     g_autoptr(PoolBatch) batch = batch_new(pool, names, count);
     for (guint i = 0; i < pool->classes.offering->len; i++) {
+        prefetch_slots_after(pool->classes.offering, i);
         SlotEntry *entry = pool->classes.offering->pdata[i];
         SlotClass *old = entry->slot.slot_class;
         if (!all && !may_change_class(batch, &entry->slot))

@@ -17,6 +17,7 @@ GHashTable *pool_job_layouts(const Pool *pool);
 typedef enum {
     MEMO_SMALLEST_JOBS,
     MEMO_RUNS_BY_WAIT,
+    MEMO_REFUSING_SLOTS,
     MEMO_IDLE_PEERS,
     MEMO_COUNT,
 } SubmitterMemo;
@@ -25,13 +26,25 @@ typedef enum {
  * is freed with g_free() when they change. */
 void **submitter_memo(const Submitter *submitter, SubmitterMemo which);
 
-/* What rules keep for later cycles. Each brings its own up to date, and bounds its size. */
+/* For what is kept elsewhere: it changes whenever the memos are freed. No other submitter of the pool ever
+ * has the same, and none has 0. */
+uint64_t submitter_stamp(const Submitter *submitter);
+
+/* What rules and the matcher keep for later cycles. Each brings its own up to date, and bounds its size. */
 typedef enum {
     KEPT_PEERS,
+    KEPT_RANGE_NAMES,
     KEPT_LIMITS,
+    KEPT_VAIN_SEARCHES,
+    KEPT_PRICES,
+    KEPT_GANGS,
+    KEPT_ROSTER,
+    KEPT_SIZED_JOBS,
     KEPT_COUNT,
 } PoolKept;
 
+/* Rises whenever a slot or job comes or goes, or the time may have changed its place in the pool. */
+uint64_t pool_edits(const Pool *pool);
 /* NULL at first. */
 void *pool_kept(const Pool *pool, PoolKept which);
 /* Frees what was kept. Returns `data`, which may be NULL. */

@@ -1,14 +1,24 @@
 /* A heap, since the first few nearly always do. Those that have been taken lie behind it in the array. */
 #include "negotiator/rules/hold-sites.h"
 
+#include "negotiator/rules/heap.h"
+
 #include <math.h>
 #include <string.h>
 
+enum {
+    /* Once this many sites have been measured, an order by time stands for all other jobs. */
+    MAX_MEASURED = 100000,
+};
+
 struct Sites {
     Evaluator *evaluator;
+    Outlooks *outlooks; /* NULL unless they go by time */
     GArray *all;
     guint left; /* in the heap */
     bool ordered;
+    bool timed;                    /* those that lack something have their distances in seconds */
+    size_t measured;               /* sites, over all orders */
     double wanted[SITE_RESOURCES]; /* by the job that they are ordered for */
 };
 
@@ -31,12 +41,48 @@ void sites_free(Sites *sites)
     g_free(sites);
 }
 
+void sites_go_by_time(Sites *sites, Outlooks *outlooks)
+{
+    sites->outlooks = outlooks;
+}
+
 static void measure(Evaluator *evaluator, const Ad *ad, bool request, double amounts[SITE_RESOURCES])
 {
     amounts[0] = ad_number(evaluator, ad, request ? NAME("RequestCpus") : NAME("Cpus"), request);
     amounts[1] =
         ad_number(evaluator, ad, request ? NAME("RequestMemory") : NAME("Memory"), request ? 0 : INFINITY);
     amounts[2] = ad_number(evaluator, ad, request ? NAME("RequestGPUs") : NAME("GPUs"), 0);
+}
+
+static bool covers(const double amounts[SITE_RESOURCES], const double wanted[SITE_RESOURCES])
+{
+    for (int i = 0; i < SITE_RESOURCES; i++)
+        if (amounts[i] < wanted[i] - TOLERANCE)
+            return false;
+    return true;
+}
+
+OwnJobs site_own_jobs(const RuleContext *context, const Slot *slot, const Job *job)
+{
+    Evaluator *evaluator = context->evaluator;
+    double wanted[SITE_RESOURCES], within_reach[SITE_RESOURCES] = {0};
+    measure(evaluator, job->ad, true, wanted);
+    if (slot->occupant == NULL)
+        measure(evaluator, slot->ad, false, within_reach);
+    if (covers(within_reach, wanted))
+        return OWN_JOBS_NONE;
+    bool has_own = false;
+    const GArray *jobs = sized_jobs_within(context->pool, evaluator, slot);
+    for (guint i = 0; i < jobs->len; i++) {
+        const RunningJob *running = &g_array_index(jobs, SizedJob, i).running;
+        const double *has = g_array_index(jobs, SizedJob, i).amounts;
+        bool is_own =
+            covers(has, wanted) && running_job_submitter(context->pool, evaluator, running) == job->submitter;
+        has_own |= is_own;
+        for (int k = 0; !is_own && k < SITE_RESOURCES; k++)
+            within_reach[k] += has[k];
+    }
+    return !has_own ? OWN_JOBS_NONE : covers(within_reach, wanted) ? OWN_JOBS_BESIDE : OWN_JOBS_IN_THE_WAY;
 }
 
 /* A machine's ad is out of date while it is Matched. That is no time to choose it, and no reason to give it
@@ -60,24 +106,14 @@ bool site_is_closer(const Site *a, const Site *b)
     return a->distance != b->distance ? a->distance < b->distance : strcmp(a->slot->name, b->slot->name) < 0;
 }
 
-static void sift_down(Site *heap, guint count, guint at)
+static bool goes_before(const void *a, const void *b)
 {
-    for (guint child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && site_is_closer(&heap[child + 1], &heap[child]);
-        if (!site_is_closer(&heap[child], &heap[at]))
-            return;
-        Site parent = heap[at];
-        heap[at] = heap[child];
-        heap[child] = parent;
-    }
+    return site_is_closer(a, b);
 }
 
-static void sift_up(Site *heap, guint at)
+HEAP_STEP Heap heap_of(const Sites *sites)
 {
-    Site site = heap[at];
-    for (; at > 0 && site_is_closer(&site, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = site;
+    return (Heap){sites->all->data, sizeof(Site), goes_before};
 }
 
 /* A site is as far as the largest fraction of any request that it lacks. */
@@ -85,40 +121,66 @@ static void order(Sites *sites)
 {
     Site *heap = (Site *)sites->all->data;
     sites->left = sites->all->len;
+    bool any_has_room = false;
     for (guint at = 0; at < sites->left; at++) {
-        heap[at].distance = -INFINITY;
+        double distance = -INFINITY;
         for (int i = 0; i < SITE_RESOURCES; i++)
             if (sites->wanted[i] > 0)
-                heap[at].distance = fmax(heap[at].distance, 1 - heap[at].free[i] / sites->wanted[i]);
+                distance = greater(1 - heap[at].free[i] / sites->wanted[i], distance);
+        heap[at].distance = distance;
+        any_has_room |= distance <= 0;
     }
-    for (guint at = sites->left / 2; at-- > 0;)
-        sift_down(heap, sites->left, at);
+    /* Otherwise they are ordered by time before any is taken. */
+    if (sites->outlooks == NULL || any_has_room)
+        heap_make(heap_of(sites), sites->left);
     sites->ordered = true;
+    sites->timed = false;
+    sites->measured += sites->left;
+}
+
+/* Put off until those with room have been taken, since it reads every running job. */
+static void order_by_time(Sites *sites)
+{
+    for (guint at = 0; at < sites->left; at++) {
+        Site *site = &g_array_index(sites->all, Site, at);
+        site->outlook = site->outlook ?: outlook_of(sites->outlooks, site->slot);
+        site->distance = outlook_seconds(site->outlook, site->free, sites->wanted);
+    }
+    heap_make(heap_of(sites), sites->left);
+    sites->timed = true;
 }
 
 void sites_start(Sites *sites, const Job *job)
 {
     double wanted[SITE_RESOURCES];
     measure(sites->evaluator, job->ad, true, wanted);
-    for (int i = 0; i < SITE_RESOURCES; i++) {
+    bool order_stands = sites->outlooks != NULL && sites->measured >= MAX_MEASURED;
+    for (int i = 0; !order_stands && i < SITE_RESOURCES; i++) {
         sites->ordered &= sites->wanted[i] == wanted[i];
         sites->wanted[i] = wanted[i];
     }
     if (!sites->ordered)
         order(sites);
     while (sites->left < sites->all->len)
-        sift_up((Site *)sites->all->data, sites->left++);
+        heap_sift_up(heap_of(sites), sites->left++);
+}
+
+bool sites_next_has_room(const Sites *sites)
+{
+    return sites->left > 0 && g_array_index(sites->all, Site, 0).distance <= 0;
 }
 
 const Site *sites_next(Sites *sites)
 {
     if (sites->left == 0)
         return NULL;
+    if (sites->outlooks != NULL && !sites->timed && !sites_next_has_room(sites))
+        order_by_time(sites);
     Site *heap = (Site *)sites->all->data;
     Site closest = heap[0];
     heap[0] = heap[--sites->left];
     heap[sites->left] = closest;
-    sift_down(heap, sites->left, 0);
+    heap_sift_down(heap_of(sites), sites->left, 0);
     return &heap[sites->left];
 }
 

@@ -30,6 +30,8 @@ SECTIONS = [
     "live_queue",
     "short_jobs",
     "simulate",
+    "schedules",
+    "bursts",
     "outcomes",
 ]
 

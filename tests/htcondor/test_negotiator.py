@@ -29,6 +29,15 @@ ACCOUNTANT_LOG = """\
 
 
 class Matching(NegotiatorTest):
+    def test_a_batch_is_rearranged(self):
+        self.configure("NEGOTIATOR_OPTIMIZE_BATCH = true")
+        self.add_slot("east", Site='"east"')
+        self.add_slot("west", Site='"west"')
+        schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2, Requirements='TARGET.Site == "east"')]})
+        self.start()
+        self.assertCountEqual([(submitter, claim) for submitter, claim, _ in self.matches(schedd, 2)],
+                              [(ANN, "west#0#SECRET"), (BOB, "east#0#SECRET")])
+
     def test_a_match_has_the_claim_id_and_the_whole_ad(self):
         self.configure("GROUP_NAMES = physics", "GROUP_QUOTA_physics = 5", "NEGOTIATOR_MATCH_EXPRS = Pool",
                        'Pool = "north"', "NEGOTIATOR_JOB_CONSTRAINT = Stage =!= 2")
@@ -38,7 +47,8 @@ class Matching(NegotiatorTest):
         self.start()
         ((submitter, claim, slot),) = self.matches(schedd, 1)
         self.assertEqual((submitter, claim), ("physics." + ANN, "a#0#SECRET"))
-        expected = {"Rack": '"r\\"1"', "Requirements": "false", "Broken": "error", "NegotiatorMatchExprPool": '"north"',
+        expected = {"Rack": '"r\\"1"', "Requirements": "TARGET.AutoClusterId =?= 7 && false", "Broken": "error",
+                    "NegotiatorMatchExprPool": '"north"',
                     "_condor_RESOURCE_CLUSTER": "7", "_condor_RESOURCE_PROC": "0", "RemoteGroup": '"physics"',
                     "RemoteNegotiatingGroup": '"physics"', "MatchedConcurrencyLimits": '"db"', "ClaimId": None}
         self.assertEqual({name: slot.get(name) for name in expected}, expected)
@@ -73,7 +83,7 @@ class Matching(NegotiatorTest):
         own = {"User": '"al@example.org"', "AccountingGroup": '"al@lab.org"'}
         for slot in "ab":
             self.add_slot(slot, Requirements=" && ".join(f"TARGET.{key} == {value}" for key, value in own.items()))
-        self.matches(self.add_schedd({name: [request(1, 2, **own)]}), 1)
+        self.matches(self.add_schedd({name: [request(1, 2, **own)]}, version="25.10.1"), 1)
         self.assertEqual(float(self.account(name)["WeightedResourcesUsed"]), 1)
 
     def test_requests_go_in_the_schedds_order_and_get_their_reasons(self):
@@ -236,6 +246,20 @@ class Accounts(NegotiatorTest):
 
 
 class Control(NegotiatorTest):
+    def test_the_ad_is_withdrawn_after_an_update_that_is_under_way(self):
+        def sent():
+            return [command for command, _ in self.collector.received
+                    if command in (cedar.UPDATE_NEGOTIATOR, cedar.INVALIDATE_NEGOTIATOR)]
+
+        self.configure("SEC_DEFAULT_NEGOTIATION = REQUIRED")
+        self.collector.update_seconds = 1
+        self.start()
+        eventually(lambda: str(cedar.UPDATE_NEGOTIATOR) in
+                   (ad["Command"] for ad in self.collector.got(cedar.AUTHENTICATE)))
+        self.assertEqual(self.stop(), 0)
+        eventually(lambda: cedar.INVALIDATE_NEGOTIATOR in sent())
+        self.assertEqual(sent()[-2:], [cedar.UPDATE_NEGOTIATOR, cedar.INVALIDATE_NEGOTIATOR])
+
     def test_signals(self):
         self.start()
         for line, outcome in ("DEFAULT_PRIO_FACTOR = 5", "Reconfigured"), ("DEFAULT_PRIO_FACTOR = (", "as it was"):

@@ -28,10 +28,9 @@ class MatchTest(unittest.TestCase):
     def tearDown(self):
         # unittest shows this only for a test that fails.
         print(self.pool.log()[-1500:], self.queue("true", "ClusterId", "JobStatus", "LastRejMatchReason")[:30])
-        if self.queue("true", "ProcId"):
-            self.pool.run("condor_rm", "-all")
-        eventually(lambda: not self.queue("true", "ProcId")
-                   and set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"}, "an empty pool")
+        self.pool.remove_all_jobs()
+        eventually(lambda: set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"},
+                   "an empty pool")
 
     def queue(self, constraint, *names):
         return self.pool.run("condor_q", "-allusers", "-constraint", constraint, "-af", *names).splitlines()
@@ -95,6 +94,33 @@ class NamesUnderHTCondor(Names):
     control = True
 
 
+class Batch(MatchTest):
+    settings = TWO_SLOTS + "NUM_CPUS = 4\nNEGOTIATOR_OPTIMIZE_BATCH = true\n"
+
+    def test_jobs_that_run_anywhere_make_way(self):
+        eventually(lambda: len(self.pool.run("condor_status", "-af", "Name").split()) == 2, "both slots")
+        negotiator = self.pool.pid_of("haggle")
+        os.kill(negotiator, signal.SIGSTOP)
+        anywhere = self.pool.submit(2, "ana", seconds=LONG)
+        bound = self.pool.submit(2, "ana", "requirements = TARGET.SlotID == 1", seconds=LONG)
+        os.kill(negotiator, signal.SIGCONT)
+        self.await_running(bound, 2)
+        self.await_running(anywhere, 2)
+        self.assertEqual(self.slots_of(anywhere), ["slot2", "slot2"])
+
+
+class Scarcity(MatchTest):
+    settings = "if defined use POLICY:Scarce_Last\nuse POLICY : Scarce_Last\nendif\n"
+
+    def test_rank_has_the_demand_that_the_negotiator_has_learned(self):
+        cluster = self.pool.submit(1, "ana")
+        self.pool.await_completion(cluster, 1)
+        self.pool.remove_all_jobs()
+        self.assertRegex(self.pool.run("haggle", "rank", "--pool", self.pool.address),
+                         rf"for these jobs:\n.*\n.* {cluster}\.0 +ana@")
+        self.assertNotIn("demand", self.pool.run("condor_userprio", "-allusers", "-modular", "-long"))
+
+
 class DropIn(MatchTest):
     settings = TWO_SLOTS + """
 NUM_CPUS = 16
@@ -106,7 +132,15 @@ DB_LIMIT = 2
 
     def test_a_submitter_with_two_ats_keeps_to_its_ceiling(self):
         self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 2)
-        self.assert_runs(self.pool.submit(6, "al@lab", seconds=LONG), 2)
+        cluster = self.pool.submit(6, "al@lab", seconds=LONG)
+        self.assert_runs(cluster, 2)
+        # The schedd is asked in another way once it has advertised the submitter.
+        self.pool.run("condor_reconfig", "-daemon", "schedd")
+        eventually(lambda: "al@lab@" in self.pool.run("condor_status", "-submitters", "-af", "Name"), "its ad")
+        self.pool.run("condor_reschedule")
+        self.assert_runs(cluster, 2)
+        self.pool.run("condor_userprio", "-setceiling", "al@lab@example.org", 5)
+        self.assert_runs(cluster, 5)
 
     def test_a_concurrency_limit_holds(self):
         self.assert_runs(self.pool.submit(6, "ana", "concurrency_limits = db", seconds=LONG), 2)
@@ -159,6 +193,23 @@ class Restarts(MatchTest):
             other = self.pool.submit(3, "dee", seconds=LONG)
             self.assert_runs(other, 3)
             self.assertEqual([len(self.slots_of(cluster)) for cluster in (mid, small)], [10, 2])
+
+
+class LostAds(MatchTest):
+    """The collector takes no ad of a dynamic slot, as in the moments after it restarts."""
+
+    settings = "COLLECTOR_REQUIREMENTS = DynamicSlot =!= true\nGROUP_NAMES = g\nGROUP_QUOTA_g = 2\nDB_LIMIT = 1\n"
+
+    def test_their_claims_count_until_they_end(self):
+        capped = self.pool.submit(6, "g.ana", seconds=LONG)
+        self.await_running(capped, 2)
+        limited = self.pool.submit(3, "ben", "concurrency_limits = db", seconds=LONG)
+        self.await_running(limited, 1)
+        # Only once the machine is open again can this one start.
+        self.assert_runs(self.pool.submit(1, "cy", seconds=LONG), 1)
+        self.assertEqual([len(self.slots_of(cluster)) for cluster in (capped, limited)], [2, 1])
+        self.pool.run("condor_rm", "-all")
+        self.assert_runs(self.pool.submit(3, "g.dee", seconds=LONG), 2)
 
 
 class ConsumptionPolicyAlone(MatchTest):

@@ -32,6 +32,15 @@ class Leftovers(NegotiatorTest):
         self.assertEqual(stops_below(self.matches(schedd, 1)[0][2]), 0)
         self.assertEqual(float(self.account(ANN)["WeightedResourcesUsed"]), 6)
 
+    def test_a_rearranged_batch_leaves_the_schedd_no_choice_of_jobs(self):
+        self.configure("NEGOTIATOR_OPTIMIZE_BATCH = true")
+        for site in "east", "west":
+            self.add_slot(site, Site=f'"{site}"', **partitionable(2))
+        schedd = self.add_schedd({ANN: [request(1, 2), request(2, 2, Requirements='TARGET.Site == "east"')]})
+        self.start()
+        eventually(lambda: len(schedd.matches) >= 2, "a match on each slot")
+        self.assertEqual([stops_below(offer) > 2 for _, _, offer in schedd.matches[:2]], [True, True])
+
     def test_a_quota_below_every_machine_is_granted_to_the_core(self):
         self.configure("GROUP_NAMES = small", "GROUP_QUOTA_small = 3")
         for name in "pq":
@@ -51,13 +60,38 @@ class Leftovers(NegotiatorTest):
         self.update(slot, "next", Cpus=4)
         self.assertEqual(self.matches(schedd, 2)[1][:2], (BOB, "next#SECRET"))
 
+    def leftovers_beside(self, cpus, **waiting):
+        machine = {"Machine": '"m"', "SlotID": 1}
+        self.add_slot("slot1@m", TotalSlotCpus=16, **partitionable(2), **machine)
+        self.add_slot("slot1_1@m", DynamicSlot="true", Cpus=cpus, **claimed(BOB), **machine)
+        self.add_slot("slot1_2@m", DynamicSlot="true", Cpus=14 - cpus, **claimed(ANN), **machine)
+        schedd = self.add_schedd({ANN: [request(1, 50)], BOB: [request(2, RequestCpus=8, **waiting)] * bool(waiting)})
+        self.start()
+        return stops_below(self.matches(schedd, 1)[0][2])
+
+    def test_the_cores_of_a_larger_job_are_kept_for_its_submitters_next(self):
+        self.assertGreater(self.leftovers_beside(8, Requirements="true"), 16)
+
+    def test_the_cores_of_a_larger_job_are_anybodys_if_its_submitter_has_no_more(self):
+        self.assertEqual(self.leftovers_beside(8), 0)
+
+    def test_the_cores_of_a_job_that_is_no_larger_are_anybodys(self):
+        self.assertEqual(self.leftovers_beside(1, Requirements="true"), 0)
+
     def test_a_consumption_policy_leaves_no_leftovers_and_ties_each_match_to_its_autocluster(self):
         self.add_slot("p", ids=8, ConsumptionCpus=1, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
         schedd = self.add_schedd({ANN: [request(7, 3)]})
         self.start()
         offers = [offer for _, _, offer in self.matches(schedd, 3)]
         self.assertTrue(all(stops_below(offer) > 8 for offer in offers))
-        self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [False, True, True])
+        self.assertEqual(["AutoClusterId" in offer["Requirements"] for offer in offers], [True] * 3)
+
+    def test_a_match_for_jobs_that_have_no_autocluster_yet_is_tied_to_their_cluster(self):
+        self.add_slot("p", ids=8, ConsumptionCpus=1, ConsumptionMemory=1, ConsumptionDisk=1, **partitionable(8))
+        schedd = self.add_schedd({ANN: [request(7, 2, AutoClusterId="undefined")]})
+        self.start()
+        self.assertEqual([offer["Requirements"] for _, _, offer in self.matches(schedd, 2)],
+                         ["TARGET.ClusterId =?= 7 && true"] * 2)
 
     def test_cores_bound_leftovers_only_where_they_are_the_weight(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_g = 100")
@@ -137,6 +171,33 @@ class InFlight(NegotiatorTest):
         self.update(slot, Cpus=8, ChildName="{}", NumDynamicSlots=0)
         self.assertEqual(self.matches(schedd, 2)[1][1], "next#SECRET")
 
+    def lose_the_ad_of_a_claim(self, *settings, **job):
+        """The collector still has an earlier slot of that name, and never had that of an older claim."""
+        self.configure(*settings)
+        earlier = self.add_slot("slot1_1@m", DynamicSlot="true", **claimed("cy@example.org"))
+        slot = self.add_slot("slot1@m", ChildName='{"slot1_1@m", "slot1_2@m"}', ChildEnteredCurrentState="{1, 1}",
+                             NumDynamicSlots=2, TotalSlotCpus=8, **partitionable(6))
+        schedd = self.add_schedd({"g." + ANN: [request(1, 5, **job)]})
+        self.start()
+        self.matches(schedd, 1)
+        self.update(slot, "next", ChildEnteredCurrentState="{9, 1}")
+        other = self.add_schedd({BOB: [request(2)]})
+        self.assertEqual(self.matches(other, 1)[0][1], "next#SECRET")
+        self.add_slot("free")
+        self.matches(schedd, 1)
+        return earlier, slot, schedd
+
+    def test_a_claim_whose_ad_is_lost_counts_towards_a_quota_until_that_comes(self):
+        child, _, schedd = self.lose_the_ad_of_a_claim("GROUP_NAMES = g", "GROUP_QUOTA_g = 1")
+        self.update(child, **claimed("g." + ANN, EnteredCurrentState=9))
+        self.matches(schedd, 1)
+        self.assertEqual(float(self.account("g")["WeightedResourcesUsed"]), 1)
+
+    def test_a_claim_whose_ad_is_lost_counts_towards_a_limit_until_it_ends(self):
+        _, slot, schedd = self.lose_the_ad_of_a_claim("DB_LIMIT = 1", ConcurrencyLimits='"db"')
+        self.update(slot, ChildName='{"slot1_2@m"}', ChildEnteredCurrentState="{1}", NumDynamicSlots=1)
+        self.matches(schedd, 2)
+
     def test_a_claim_counts_once_and_the_pool_keeps_its_size_while_the_ads_of_the_claim_come(self):
         self.configure("GROUP_NAMES = g", "GROUP_QUOTA_DYNAMIC_g = 0.5")
         slot = self.add_slot("slot1@m", ChildName="{}", **partitionable(4))
@@ -189,12 +250,13 @@ class InFlight(NegotiatorTest):
     def test_each_node_of_a_parallel_job_gets_its_own_slot(self):
         self.add_slot("large", Memory=9000)
         self.add_slot("small")
-        nodes = [request(5, ProcId=proc, AutoClusterId=-1, Requirements=f"TARGET.Memory {test} 5000")
+        nodes = [request(5, ProcId=proc, AutoClusterId=-1, JobUniverse=11, Requirements=f"TARGET.Memory {test} 5000")
                  for proc, test in enumerate("<>")]
         schedd = self.add_schedd({"DedicatedScheduler@ap": nodes})
         self.start()
         given = {offer["_condor_RESOURCE_PROC"]: text(offer, "Name") for _, _, offer in self.matches(schedd, 2)}
         self.assertEqual(given, {"0": "small", "1": "large"})
+        self.assertEqual([offer["Requirements"] for _, _, offer in schedd.matches], ["true"] * 2)
 
     def test_a_match_whose_job_has_gone_is_not_sent(self):
         schedd = self.add_schedd({ANN: [request(1)], BOB: [request(2)]})

@@ -117,7 +117,7 @@ static void choose_groups(Plan *plan)
 static void choose_policy(Plan *plan)
 {
     choose_knob(plan, 0.5, "NEGOTIATOR_PRE_JOB_RANK",
-                "Mips|TARGET.Mips|Cpus|-Cpus|TARGET.RequestMemory - Memory|0");
+                "Mips|TARGET.Mips|Cpus|-Cpus|TARGET.RequestMemory - Memory|0|-ScarcityPrice");
     choose_knob(plan, 0.3, "NEGOTIATOR_POST_JOB_RANK", "Memory|Site == \"east\"|Missing");
     choose_knob(plan, 0.3, "NEGOTIATOR_CONSIDER_PREEMPTION", "false");
     choose_knob(plan, 0.1, "USE_GLOBAL_JOB_PRIOS", "true");
@@ -237,7 +237,7 @@ static void add_cluster(Plan *plan, const Person *person, int cluster)
     choose(plan, text, 0.15, "PostJobPrio2", "-2|3");
     choose(plan, text, 1, "Requirements",
            "true|true|TARGET.Site != \"west\"|TARGET.Mips > 1000|TARGET.Missing");
-    choose(plan, text, 0.4, "Rank", "TARGET.Mips|TARGET.Memory|-TARGET.Cpus");
+    choose(plan, text, 0.4, "Rank", "TARGET.Mips|TARGET.Memory|-TARGET.Cpus|-TARGET.ScarcityPrice");
     choose(plan, text, 0.5, "WantPslotPreemption", "true|false");
     choose(plan, text, plan->limits ? 0.4 : 0, "ConcurrencyLimits",
            "\"db\"|\"DB:2\"|\"db, io.east\"|strcat(\"io.\", TARGET.Site)");
@@ -250,21 +250,32 @@ static void add_cluster(Plan *plan, const Person *person, int cluster)
     }
 }
 
-RandomPool *random_pool_new(uint32_t seed)
+RandomPool *random_pool_empty(uint32_t seed)
 {
     RandomPool *pool = g_new(RandomPool, 1);
     *pool = (RandomPool){g_rand_new_with_seed(seed), g_string_new(NULL), ad_array_new(), ad_array_new(),
                          ad_array_new()};
+    return pool;
+}
+
+RandomPool *random_pool_new(uint32_t seed)
+{
+    RandomPool *pool = random_pool_empty(seed);
     Plan plan = {.pool = pool};
     plan.groups = random_chance(pool, 0.5);
     plan.limits = random_chance(pool, 0.5);
     plan.preemption = random_chance(pool, 0.5);
     plan.busy = 0.25 * random_between(pool, 0, 3);
     plan.person_count = random_between(pool, 1, G_N_ELEMENTS(user_names));
+    bool for_batch = (seed & SEED_FOR_BATCH) != 0;
+    if (for_batch) {
+        g_string_append(pool->config, "NEGOTIATOR_OPTIMIZE_BATCH = true\n");
+        plan.busy /= 2;
+    }
     choose_policy(&plan);
     for (int i = 0; i < plan.person_count; i++)
         add_person(&plan, &plan.people[i], user_names[i]);
-    for (int number = random_between(pool, 2, 16); number > 0; number--)
+    for (int number = random_between(pool, for_batch ? 10 : 2, for_batch ? 24 : 16); number > 0; number--)
         add_machine(&plan, number);
     for (int cluster = random_between(pool, 1, 3 * plan.person_count); cluster > 0; cluster--)
         add_cluster(&plan, &plan.people[random_between(pool, 0, plan.person_count - 1)], cluster);
@@ -299,6 +310,27 @@ Negotiation *random_pool_negotiate(const RandomPool *pool, Engine engine)
     Negotiation *negotiation = random_pool_prepare(pool, engine);
     negotiation_run(negotiation, pool->slots, pool->jobs, RANDOM_POOL_NOW, NULL);
     return negotiation;
+}
+
+GPtrArray *random_churn(RandomPool *random, Pool *pool, const GPtrArray *ads, void **handles, double leaves,
+                        double comes)
+{
+    GPtrArray *present = g_ptr_array_new();
+    bool slots = ads == random->slots;
+    for (guint i = 0; i < ads->len; i++) {
+        if (handles[i] != NULL && random_chance(random, leaves)) {
+            if (slots)
+                pool_remove_slot(pool, g_steal_pointer(&handles[i]));
+            else
+                pool_remove_job(pool, g_steal_pointer(&handles[i]));
+        }
+        if (handles[i] == NULL && random_chance(random, comes))
+            handles[i] = slots ? (void *)pool_add_slot(pool, ads->pdata[i], NULL)
+                               : (void *)pool_add_job(pool, ads->pdata[i], NULL);
+        if (handles[i] != NULL)
+            g_ptr_array_add(present, ads->pdata[i]);
+    }
+    return present;
 }
 
 char *result_to_text(const CycleResult *result)

@@ -5,7 +5,9 @@
 #include "tools/source/negotiation.h"
 
 enum {
-    RANDOM_POOL_NOW = 1800000000
+    RANDOM_POOL_NOW = 1800000000,
+    /* A seed with this bit gives a pool with NEGOTIATOR_OPTIMIZE_BATCH, and more for it to rearrange. */
+    SEED_FOR_BATCH = 1 << 30,
 };
 
 typedef struct {
@@ -15,6 +17,8 @@ typedef struct {
 } RandomPool;
 
 RandomPool *random_pool_new(uint32_t seed);
+/* With no knobs and no ads. */
+RandomPool *random_pool_empty(uint32_t seed);
 void random_pool_free(RandomPool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RandomPool, random_pool_free)
 
@@ -34,5 +38,9 @@ void ads_amend(GPtrArray *ads, guint index, const char *format, ...) G_GNUC_PRIN
 Negotiation *random_pool_prepare(const RandomPool *pool, Engine engine);
 /* Those, and a cycle with reasons. */
 Negotiation *random_pool_negotiate(const RandomPool *pool, Engine engine);
+/* Takes some of the random pool's slots or jobs out of `pool`, and puts some in, with these probabilities.
+ * `handles` has a place for each ad. Returns those that are in. */
+GPtrArray *random_churn(RandomPool *random, Pool *pool, const GPtrArray *ads, void **handles, double leaves,
+                        double comes);
 /* The matches and the reasons, with their numbers, to compare results by. Free with g_free(). */
 char *result_to_text(const CycleResult *result);

@@ -15,6 +15,7 @@ typedef struct {
     OfferKind kind;
     OfferBar bar; /* what kept the job from taking it */
     double ranks[RANK_COUNT];
+    double price; /* the slot's ScarcityPrice, or NAN if it has none */
 } RankedOffer;
 
 /* Of RankedOffer: the offers of these slots. The one that the decision takes, if any, is among them. */
@@ -35,3 +36,6 @@ char *ranked_offer_text(const RankedOffer *ranked, RankLevel level);
 /* The first `limit` of them, and `chosen` wherever it stands. `chosen` may be NULL. */
 void ranking_print(const GArray *ranking, size_t limit, const RankedOffer *chosen);
 void ranked_offer_print_json(Json *json, const char *key, const RankedOffer *ranked);
+
+/* Adds what NEGOTIATOR_OPTIMIZE_BATCH did to the job, if it rearranged the cycle. */
+void match_print_batch_json(Json *json, const Match *match);

@@ -1,9 +1,12 @@
 #include "tools/source/snapshot-htcondor.h"
 
 #include "htcondor/cedar/query.h"
+#include "simulator/daemon-knobs.h"
+#include "tools/output/duration.h"
 #include "tools/output/output.h"
 #include "tools/source/htcondor-daemons.h"
 #include "tools/source/negotiator-choice.h"
+#include "tools/source/recent-jobs.h"
 
 #include <string.h>
 
@@ -11,13 +14,16 @@ enum {
     MAX_SCHEDDS_AT_ONCE = 32,
     /* HTCondor's negotiator answers nothing while its cycle runs, which may be for minutes. */
     NEGOTIATOR_TIMEOUT = 10,
+    /* A firewall often stands before a startd. */
+    DAEMON_KNOBS_TIMEOUT = 3,
 };
 
 typedef struct {
     Security *security;
     GStrv collectors;
     double timeout;
-    AdQuery filter; /* for slots and jobs; the command is unset */
+    AdQuery filter;     /* for slots and jobs; the command is unset */
+    int64_t jobs_since; /* as in a LiveFilter */
 } HTCondorSource;
 
 static void source_clear(HTCondorSource *source)
@@ -74,6 +80,7 @@ static bool locate(const HTCondorSource *source, CedarCommand kind, GPtrArray *d
 typedef struct {
     const Ad *schedd;
     GPtrArray *jobs;
+    int64_t history_begins; /* as for recent_jobs_fetch() */
     GError *failure;
 } ScheddJobs;
 
@@ -84,7 +91,11 @@ static void fetch_queue(gpointer task, gpointer data)
     AdQuery query = source->filter;
     query.command = CEDAR_QUERY_JOBS;
     Callee schedd = {.address = literal_text(queue->schedd, NAME("MyAddress")), .timeout = source->timeout};
-    cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
+    if (source->jobs_since != 0)
+        recent_jobs_fetch(source->security, &schedd, source->jobs_since, queue->jobs, &queue->history_begins,
+                          &queue->failure);
+    else
+        cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
 static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **error)
@@ -106,6 +117,11 @@ static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **erro
         if (failure != NULL)
             output_warning("the jobs of the schedd %s are left out: %s",
                            literal_text(queues[i].schedd, NAME("Name")), failure->message);
+        if (queues[i].history_begins > source->jobs_since)
+            output_warning(
+                "the history of the schedd %s reaches back only %s, so any earlier work is missing",
+                literal_text(queues[i].schedd, NAME("Name")),
+                duration_format(MAX(1, snapshot->now - queues[i].history_begins)).text);
         failures += failure != NULL;
         if (failure == NULL && snapshot->daemons != NULL)
             htcondor_daemons_add_schedd(snapshot->daemons, queues[i].schedd, queues[i].jobs);
@@ -135,11 +151,12 @@ static bool fetch_from_negotiator(const HTCondorSource *source, const Ad *locate
 {
     g_autofree char *knobs = knob_pattern(true);
     Callee negotiator = {.address = literal_text(located, NAME("MyAddress")), .timeout = NEGOTIATOR_TIMEOUT};
+    /* Only a command that foresees the next cycle needs the demand. */
+    AdQuery accounts = {CEDAR_QUERY_ACCOUNTS, .with_demand = (parts & SNAPSHOT_DAEMONS) != 0};
     return (!(parts & SNAPSHOT_CONFIG) ||
             cedar_query_config(source->security, &negotiator, knobs, snapshot->config, error)) &&
            (!(parts & SNAPSHOT_ACCOUNTS) ||
-            cedar_query(source->security, &negotiator, &(AdQuery){.command = CEDAR_QUERY_ACCOUNTS},
-                        snapshot->accounts, error));
+            cedar_query(source->security, &negotiator, &accounts, snapshot->accounts, error));
 }
 
 typedef struct {
@@ -207,19 +224,53 @@ static bool fetch_policy(const HTCondorSource *source, const char *wanted, Snaps
     return fetch_from_collector(source, one_of_several, snapshot, parts, error);
 }
 
+/* The first by name, or NULL if there is none. Free with g_free(). */
+static char *address_of_one(const HTCondorSource *source, CedarCommand kind)
+{
+    g_autoptr(GPtrArray) ads = ad_array_new();
+    g_autoptr(ConstExpr) names = expr_from_string("Name MyAddress");
+    ask_collector(source, (AdQuery){kind, .projection = names}, ads, NULL);
+    cedar_sort_by_name(ads);
+    return ads->len > 0 ? g_strdup(literal_text(ads->pdata[0], NAME("MyAddress"))) : NULL;
+}
+
+/* One daemon of each kind speaks for all. For one that does not answer, the central manager's files may. */
+static void fetch_daemon_knobs(const HTCondorSource *source, Config *config)
+{
+    static const CedarCommand kinds[DAEMON_KIND_COUNT] = {[DAEMON_MANAGER] = CEDAR_QUERY_NEGOTIATORS,
+                                                          [DAEMON_SCHEDD] = CEDAR_QUERY_SCHEDDS,
+                                                          [DAEMON_STARTD] = CEDAR_QUERY_SLOTS};
+    for (DaemonKind kind = 0; kind < DAEMON_KIND_COUNT; kind++) {
+        g_autofree char *knobs = g_strdup_printf("^(?:\\w+[.])*?(%s)$", daemon_knobs_pattern(kind));
+        g_autofree char *address = address_of_one(source, kinds[kind]);
+        KnobQuestion question = {source->security, knobs, config};
+        g_autoptr(GError) failure = NULL;
+        if (address != NULL && ask_for_knobs(&(Callee){.address = address, .timeout = DAEMON_KNOBS_TIMEOUT},
+                                             &question, &failure))
+            continue;
+        if (failure != NULL)
+            output_warning("the collector's knobs stand in for a daemon's: %s", failure->message);
+        cedar_ask_collectors(source->collectors, DAEMON_KNOBS_TIMEOUT, ask_for_knobs, &question, NULL);
+    }
+}
+
 bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char *hosts,
                             const char *negotiator, const LiveFilter *filter, GError **error)
 {
     g_auto(HTCondorSource) source = {0};
     if (!source_open(&source, hosts, filter, error))
         return false;
+    source.jobs_since = filter != NULL ? filter->jobs_since : 0;
     AdQuery slots = source.filter;
     slots.command = CEDAR_QUERY_SLOTS;
     if (parts & SNAPSHOT_DAEMONS)
         snapshot->daemons = htcondor_daemons_new(source.security, source.collectors);
-    return (!(parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) ||
-            fetch_policy(&source, negotiator, snapshot, parts, error)) &&
-           (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
+    if ((parts & (SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS | SNAPSHOT_DAEMONS)) &&
+        !fetch_policy(&source, negotiator, snapshot, parts, error))
+        return false;
+    if ((parts & SNAPSHOT_CONFIG) && filter != NULL && filter->wants_daemon_knobs)
+        fetch_daemon_knobs(&source, snapshot->config);
+    return (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
            (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, error)) &&
            (!(parts & SNAPSHOT_DAEMONS) || !(parts & SNAPSHOT_JOBS) ||
             locate(&source, CEDAR_QUERY_SUBMITTERS, snapshot->daemons->submitters, error));

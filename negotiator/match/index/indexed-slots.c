@@ -5,12 +5,12 @@
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
 #include "negotiator/match/index/search.h"
+#include "negotiator/pool/prefetch.h"
 
 enum {
     /* Every search visits every section, so past this many, rare slot classes share a plain one. */
     MANY_SECTIONS = 128,
     RARE_CLASS = 4,
-    PREFETCH_DISTANCE = 4,
 };
 
 static const ConsumptionPolicy *find_consumption(MatchIndex *index, const SlotClass *slot_class)
@@ -69,54 +69,76 @@ static SlotPrograms *programs_new(MatchIndex *index, const SlotClass *slot_class
     return programs;
 }
 
+static SlotPrograms *programs_for(MatchIndex *index, const SlotClass *slot_class, OfferKind kind)
+{
+    SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
+    if (*known == NULL)
+        *known = programs_new(index, slot_class, kind);
+    return *known;
+}
+
+/* What tells sections apart, beside their programs. */
+typedef struct {
+    OfferKind kind;
+    unsigned dynamic; /* a bit for each knob that depends on the job */
+    bool merged;
+} SectionTraits;
+
+static uintptr_t traits_key(SectionTraits traits)
+{
+    return ((uintptr_t)traits.dynamic * OFFER_KIND_COUNT + traits.kind) * 2 + traits.merged;
+}
+
 /* Without a model it is a plain one. */
-static Section *section_new(MatchIndex *index, OfferKind kind, unsigned dynamic, const SlotPrograms *model,
+static Section *section_new(MatchIndex *index, SectionTraits traits, const SlotPrograms *model,
                             const ConsumptionPolicy *consumption)
 {
     Section *section = intern_allocate(&index->partial.store, sizeof *section);
     *section = (Section){
         .store = &index->partial.store,
         .index = index->sections->len,
-        .kind = kind,
+        .kind = traits.kind,
+        .merged = traits.merged,
         .consumption = consumption,
         .model = model,
         .least_cost = model == NULL || consumption != NULL ? 0 : INFINITY,
         .waiting = index->built ? NULL : g_array_new(FALSE, FALSE, sizeof(IndexedSlot)),
     };
     for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
-        section->dynamic_levels |= (dynamic >> knob & 1) << knob_level(knob);
+        section->dynamic_levels |= (traits.dynamic >> knob & 1) << knob_level(knob);
     section->cores = attribute_column(section, NAME("Cpus")->key);
     g_ptr_array_add(index->sections, section);
     return section;
 }
 
-static Section *plain_section(MatchIndex *index, OfferKind kind, unsigned dynamic)
+static Section *plain_section(MatchIndex *index, SectionTraits traits, const ConsumptionPolicy *consumption)
 {
-    const uintptr_t key[] = {KEY_SECTION, kind, dynamic};
+    const uintptr_t key[] = {KEY_SECTION, traits_key(traits), (uintptr_t)consumption};
     Section **section = intern_record(&index->partial.store, key, G_N_ELEMENTS(key), sizeof(Section *));
     if (*section == NULL)
-        *section = section_new(index, kind, dynamic, NULL, NULL);
+        *section = section_new(index, traits, NULL, consumption);
     return *section;
 }
 
-static Section *find_section(MatchIndex *index, const SlotPrograms *programs, unsigned dynamic)
+static Section *find_section(MatchIndex *index, const SlotPrograms *programs, SectionTraits traits)
 {
     const ConsumptionPolicy *consumption = find_consumption(index, programs->slot_class);
     uint32_t root_count = KNOB_COUNT + programs->conjuncts.clause_count;
     g_autofree uintptr_t *key = g_new(uintptr_t, 4 + root_count);
     key[0] = KEY_SECTION;
-    key[1] = (uintptr_t)programs->preemption_clauses * OFFER_KIND_COUNT + programs->kind;
-    key[2] = dynamic;
+    key[1] = programs->preemption_clauses;
+    key[2] = traits_key(traits);
     key[3] = (uintptr_t)consumption;
     for (uint32_t root = 0; root < root_count; root++)
-        key[4 + root] =
-            root >= KNOB_COUNT || (dynamic >> root & 1) ? (uintptr_t)program_at(programs, root)->program : 0;
+        key[4 + root] = root >= KNOB_COUNT || (traits.dynamic >> root & 1)
+                            ? (uintptr_t)program_at(programs, root)->program
+                            : 0;
     Section **section = intern_record(&index->partial.store, key, 4 + root_count, sizeof(Section *));
     if (*section != NULL)
         return *section;
     if (index->sections->len >= MANY_SECTIONS && programs->slot_class->signature->users < RARE_CLASS)
-        return plain_section(index, programs->kind, dynamic);
-    return *section = section_new(index, programs->kind, dynamic, programs, consumption);
+        return plain_section(index, traits, traits.merged ? consumption : NULL);
+    return *section = section_new(index, traits, programs, consumption);
 }
 
 static bool passes_rank_test(MatchIndex *index, OfferKind kind, const PartialScope *slot, bool *unresolved)
@@ -139,6 +161,8 @@ static bool meets_preconditions(MatchIndex *index, const SlotPrograms *programs,
         return false;
     Formula *preconditions = programs->preconditions;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
+        if (formula_plainly_holds(&preconditions[i], &slot->scope))
+            continue;
         Atom atom = formula_evaluate(&index->partial, &preconditions[i], state, &slot->scope);
         if (!atom_may_be_true(atom_of_whole(atom), unresolved)) {
             const Formula precondition = preconditions[i];
@@ -166,13 +190,49 @@ static bool own_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, c
     return atom.type != LANE_UNRESOLVED;
 }
 
-/* A slot that stays in the pool keeps the ranks that depend on its ad alone from one cycle to the next. */
+/* Those that may read the one variable which the slot has been given. */
+static unsigned knobs_reading_variable(MatchIndex *index, SlotPrograms *programs, const SlotState *state)
+{
+    if (programs->slot_class->resources == NULL)
+        return (1U << KNOB_COUNT) - 1;
+    unsigned knobs = 0;
+    Variables variable = variables_changed(state);
+    for (RankKnob knob = 0; knob < KNOB_COUNT; knob++)
+        if (!programs->knobs[knob].own ||
+            (variable &
+             formula_variables(&index->partial, &programs->own_knobs[knob], programs->slot_class)) != 0)
+            knobs |= 1U << knob;
+    return knobs;
+}
+
+/* Whether the scope adds at most one of the policy's variables to the slot's ad. Ranks that were kept under
+ * another value of it are forgotten. */
+static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state,
+                           const Scope *slot)
+{
+    const MatchPolicy *policy = index->matcher->policy;
+    const Override *added =
+        slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
+    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 ||
+        added->value.type != VALUE_REAL || (added->name != NULL && !policy_varies(policy, added->name)))
+        return false;
+    KeptRanks *kept = slot_kept_ranks(state->slot);
+    if (added->name != kept->variable)
+        kept->known = 0;
+    else if (kept->known != 0 && added->value.real != kept->variable_value)
+        kept->known &= ~knobs_reading_variable(index, programs, state);
+    kept->variable = added->name;
+    kept->variable_value = added->value.real;
+    return true;
+}
+
+/* A slot that stays in the pool keeps the ranks that depend on it alone from one cycle to the next. */
 static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, const SlotState *state,
                       const PartialScope *slot, double *rank)
 {
     KeptRanks *kept = slot_kept_ranks(state->slot);
-    if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) || slot->scope.override_count > 0 ||
-        index->matcher->policy != pool_policy(index->matcher->pool))
+    if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) ||
+        !can_keep_ranks(index, programs, state, &slot->scope))
         return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
@@ -206,10 +266,11 @@ static Section *slot_examine(MatchIndex *index, const PartialScope *slot, Indexe
             dynamic |= 1U << knob;
         }
     }
+    const SectionTraits traits = {programs->kind, dynamic, false};
     if (resources != NULL && hides_job_from_cut(indexed->state->slot->ad))
-        return plain_section(index, programs->kind, dynamic);
+        return plain_section(index, traits, NULL);
     if (programs->sections[dynamic] == NULL)
-        programs->sections[dynamic] = find_section(index, programs, dynamic);
+        programs->sections[dynamic] = find_section(index, programs, traits);
     return programs->sections[dynamic];
 }
 
@@ -230,7 +291,8 @@ bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot
     bool unresolved = indexed->unresolved;
     for (uint32_t i = 0; i < programs->conjuncts.precondition_count; i++) {
         Formula *precondition = &programs->preconditions[i];
-        if ((formula_variables(partial, precondition, programs->slot_class) & changed) &&
+        if (!formula_plainly_holds(precondition, &slot->scope) &&
+            (formula_variables(partial, precondition, programs->slot_class) & changed) &&
             !atom_may_be_true(formula_evaluate(partial, precondition, state, &slot->scope), &unresolved))
             return false;
     }
@@ -245,20 +307,51 @@ bool slot_examine_again(MatchIndex *index, const PartialScope *slot, IndexedSlot
     return true;
 }
 
-static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
-                            OfferKind kind, LaneRef *ref)
+static void give_place(MatchIndex *index, Section *section, IndexedSlot *indexed)
 {
-    const SlotClass *slot_class = state->slot->slot_class;
-    SlotPrograms **known = &index->programs[slot_class->index * 2 + (kind == OFFER_PRIORITY_PREEMPTION)];
-    if (*known == NULL)
-        *known = programs_new(index, slot_class, kind);
-    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = *known, .ref = ref};
-    Section *section = slot_examine(index, slot, &indexed);
     if (section == NULL)
         return;
     if (section->grouping != NULL)
-        indexed.group = group_of(index, section, &indexed);
-    section_add(section, &indexed);
+        indexed->group = group_of(index, section, indexed);
+    section_add(section, indexed);
+}
+
+static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
+                            OfferKind kind, LaneRef *ref)
+{
+    SlotPrograms *programs = programs_for(index, state->slot->slot_class, kind);
+    IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
+    give_place(index, slot_examine(index, slot, &indexed), &indexed);
+}
+
+/* NULL if the step fails a precondition. */
+static Section *section_of_step(MatchIndex *index, IndexedSlot *indexed, OfferKind kind, bool by_programs)
+{
+    const Slot *slot = indexed->state->slot;
+    SectionTraits traits = {kind, 0, true};
+    if (slot->slot_class == NULL || slot->claimant != NULL || hides_job_from_cut(slot->ad))
+        return plain_section(index, traits, NULL);
+    SlotPrograms *programs = indexed->programs = programs_for(index, slot->slot_class, OFFER_FREE);
+    if (!by_programs)
+        return plain_section(index, traits, find_consumption(index, slot->slot_class));
+    const PartialScope scope = {.scope = slot_scope(index->matcher, indexed->state, 0), .side = SIDE_SLOT};
+    if (!meets_preconditions(index, programs, indexed->state, &scope, &indexed->unresolved))
+        return NULL;
+    /* PREEMPTION_RANK is a child's, which no program reads. */
+    for (RankKnob knob = 0; knob < KNOB_PREEMPTION; knob++)
+        traits.dynamic |= (unsigned)(indexed->ranks[knob] == INFINITY) << knob;
+    Section **section = &programs->merged_sections[kind][traits.dynamic];
+    if (*section == NULL)
+        *section = find_section(index, programs, traits);
+    return *section;
+}
+
+void index_insert_step(MatchIndex *index, MergeStep *step, OfferKind kind, const double *ranks,
+                       bool by_programs)
+{
+    IndexedSlot indexed = {.name = step->state.slot->name, .state = &step->state, .ref = &step->ref};
+    memcpy(indexed.ranks, ranks, sizeof indexed.ranks);
+    give_place(index, section_of_step(index, &indexed, kind, by_programs), &indexed);
 }
 
 /* The usual cut takes a core at least. In a busy pool most partitionable slots have none left. */
@@ -295,8 +388,7 @@ void index_insert_slots(MatchIndex *index)
     const Matcher *matcher = index->matcher;
     guint count = matcher->classes->offering->len;
     for (guint i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            prefetch_ad(matcher->states[i + PREFETCH_DISTANCE].slot->ad);
+        prefetch_slots_after(matcher->classes->offering, i);
         insert_slot(index, &matcher->states[i]);
     }
     for (guint i = 0; i < index->sections->len; i++)

@@ -416,7 +416,7 @@ class Reservations(PlacementTest):
         for name, job in zip("aaaaabbbbbb", cluster(1, 11, "bo", **limited)):
             self.occupy(name, job)
         self.large = cluster(2, cpus=8, QDate=NOW - 3600)
-        self.config = "RESERVATION_DELAY = 3600\n"
+        self.config = "RESERVATION_DELAY = 3600\nRESERVATION_DEBT_DELAY = -1\n"
 
     def negotiate_with(self, *jobs):
         self.jobs = self.jobs[:11] + self.large + [job for more in jobs for job in more]
@@ -435,6 +435,27 @@ class Reservations(PlacementTest):
                                                "a job whose AllowedExecuteDuration is at most 1000 s may backfill")
         self.assertEqual(outcome.texts["2.0"],
                          "no slot fits yet, so slot1@a is reserved for it, with 3 of the 8 Cpus that it needs free")
+
+    def test_a_machine_is_not_held_if_only_the_end_of_an_own_job_as_large_makes_room(self):
+        self.accounts = [{"MyType": '"RuleNote"', "Rule": '"reservation"', "Name": '"reservation/slot1@c"',
+                          "Slot": '"slot1@c"', "Submitter": '"ana@localhost"'}]
+        self.large = cluster(2, cpus=4, QDate=NOW - 3600)
+        slots, jobs = self.slots, self.jobs
+        for owner, sizes, held in ("ana", [4], "a"), ("ana", [2, 2], "c"), ("bo", [4], "c"), ("ana", [4, 1], "a"):
+            self.slots, self.jobs = [*slots, machine("c", 7)], list(jobs)
+            for number, cpus in enumerate(sizes):
+                self.occupy("c", cluster(7 + number, 1, owner, cpus=cpus)[0], RemoteUser=f'"{owner}@localhost"')
+            self.jobs += self.large
+            self.assertIn(f"slot1@{held} is reserved", self.negotiate().texts["2.0"], (owner, sizes))
+
+    def test_a_machine_with_an_own_job_as_large_is_chosen_last(self):
+        self.slots.append(machine("c", 16))
+        self.occupy("c", cluster(7, cpus=4)[0], RemoteUser='"ana@localhost"')
+        self.occupy("c", cluster(8, 1, "bo", cpus=9)[0])
+        running = self.jobs
+        for requirements, held in ('TARGET.Machine != "a"', "b"), ('TARGET.Machine == "c"', "c"):
+            self.jobs = running + cluster(2, cpus=4, QDate=0, Requirements=requirements)
+            self.assertIn(f"slot1@{held} is reserved", self.negotiate().texts["2.0"])
 
     def test_a_matched_machine_stays_held_and_is_not_chosen_anew(self):
         self.slots[0]["State"] = '"Matched"'
@@ -539,9 +560,9 @@ class Reservations(PlacementTest):
                          note | {"Name": '"reservation/slot1@b"', "Slot": '"slot1@b"', "JobId": '"2.0"',
                                  "Submitter": '"ana@localhost"', "HeldSince": NOW - 4000}]
         self.assertEqual(self.small_jobs_go_to(), "aaa")
-        self.assertEqual(self.report("reservations"), {"idle_core_hours": 2.5, "reservations": [
+        self.assertEqual(self.report("reservations"), {"idle_core_hours": 2.5, "debts": [], "reservations": [
             {"slot": "slot1@b", "job": "2.0", "submitter": "ana@localhost", "jobs": 1, "waited_seconds": 3600,
-             "held_seconds": 4000, "idle_cpus": 2, "idle_core_hours": 2.5}]})
+             "owed_to": None, "held_seconds": 4000, "idle_cpus": 2, "idle_core_hours": 2.5}]})
 
 
 class Rebalance(PlacementTest):
