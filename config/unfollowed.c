@@ -29,8 +29,8 @@ static const struct {
      "|APPEND_(RANK|REQ_|PREF_)\\w*|DEFAULT_(RANK\\w*|UNIVERSE)|JOB_DEFAULT_\\w+"
      "|SYSTEM_JOB_MACHINE_ATTRS\\w*|SCHEDD_CLASSAD_USER_MAP_NAMES",
      IDLE_IF_EMPTY, "jobs are queued as they were written", IN_DESCRIPTIONS},
-    {"MAX_JOBS_RUNNING|MAX_RUNNING_\\w+", IDLE_IF_EMPTY, "any number of jobs may run",
-     "Use a concurrency limit, a group quota or a ceiling."},
+    {"MAX_RUNNING_\\w+", IDLE_IF_EMPTY, "any number of jobs may run",
+     "Use MAX_JOBS_RUNNING, a concurrency limit, a group quota or a ceiling."},
     {"MAX_JOBS_\\w+|SUBMIT_MAX_PROCS_IN_CLUSTER|MAX_MATERIALIZED_JOBS_\\w+", IDLE_IF_EMPTY,
      "it does not limit the queue", "Use MAX_JOBS_PER_OWNER."},
     {"JOB_(START|STOP)_(COUNT|DELAY)|MAX_NEXT_JOB_START_DELAY|CURB_MATCHMAKING", IDLE_IF_FALSE,

@@ -21,7 +21,7 @@ static bool add_names(const Terms *terms, const Name *const *names, size_t count
 static void add_what_rules_read(const MatchPolicy *match, GPtrArray *read)
 {
     const Name *const unfollowed[] = {NAME("CpuPlacement"), NAME("OnePerMachine"),
-                                      NAME("JobCoolDownExpiration")};
+                                      NAME("JobCoolDownExpiration"), NAME("JobMaterializePending")};
     for (guint i = 0; i < match->job_exprs->len; i++) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         add_names_in(match->job_exprs->pdata[i], names);

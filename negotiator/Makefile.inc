@@ -158,12 +158,14 @@ libnegotiator_a_SOURCES = \
 	negotiator/rules/parallel.c \
 	negotiator/rules/peer-tree.c negotiator/rules/peer-tree.h \
 	negotiator/rules/peers.c negotiator/rules/peers.h \
+	negotiator/rules/pending.c \
 	negotiator/rules/reservation-line.c negotiator/rules/reservation-line.h \
 	negotiator/rules/reservation-times.c \
 	negotiator/rules/reservations.c negotiator/rules/reservations.h \
 	negotiator/rules/rule.h \
 	negotiator/rules/rules.c negotiator/rules/rules.h \
 	negotiator/rules/rules.def \
+	negotiator/rules/running-limit.c \
 	negotiator/rules/scarcity.c negotiator/rules/scarcity.h \
 	negotiator/rules/set-aside.c negotiator/rules/set-aside.h \
 	negotiator/rules/slot-holds.c negotiator/rules/slot-holds.h \

@@ -19,6 +19,7 @@ libserver_a_SOURCES = \
 	server/job-steps.c server/job-steps.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
+	server/materialize.c server/materialize.h \
 	server/operand-errors.c server/operand-errors.h \
 	server/periodic.c server/periodic.h \
 	server/queries.c server/queries.h \

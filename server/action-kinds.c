@@ -76,8 +76,8 @@ static void complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim)
 static const ActionKind kinds[] = {
     [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "remove", "removed", NOT_REMOVED, 0,
                                      .otherwise = "already marked for removal"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD) & ~BIT(JOB_COMPLETED), 0,
-                                   .otherwise = "already held"},
+    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD) & ~BIT(JOB_COMPLETED),
+                                   0, .otherwise = "already held"},
     [HAGGLE__ACT__ACTION__RELEASE] = {release, "release", "released", BIT(JOB_HELD), 0,
                                       .otherwise = "not held to be released"},
     [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspend", "suspended", ~0U, BIT(CLAIM_RUN),

@@ -169,11 +169,12 @@ static bool commit_starts(Cycles *cycles, CycleRecord *record, StartPass *pass, 
     Schedule *schedule = &cycles->driver->schedule;
     /* Its own matches ask for no cycle, and a deferred commit has asked already. */
     bool changed = schedule->changed;
+    uint64_t materialized = service->counts.jobs_materialized;
     uint32_t started = starts_make_some(pass);
     if (is_first)
         accounts_record_cycle(service, record->result);
     bool committed = service_commit(service, started > 0 ? COMMIT_SYNCED : COMMIT_UNSYNCED, error);
-    schedule->changed = changed;
+    schedule->changed = changed || service->counts.jobs_materialized > materialized;
     if (committed) {
         record->started += started;
         starts_note_commit(pass);

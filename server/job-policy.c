@@ -25,8 +25,8 @@ struct JobPolicy {
     double interval, max_releases;
 };
 
-static const char *const KNOBS[] = {"SYSTEM_PERIODIC_VACATE", "SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_RELEASE",
-                                    "SYSTEM_PERIODIC_REMOVE"};
+static const char *const KNOBS[] = {"SYSTEM_PERIODIC_VACATE", "SYSTEM_PERIODIC_HOLD",
+                                    "SYSTEM_PERIODIC_RELEASE", "SYSTEM_PERIODIC_REMOVE"};
 
 void policy_outcome_clear(PolicyOutcome *outcome)
 {
@@ -129,8 +129,9 @@ bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *
             continue;
         g_autofree char *reason = own_reason(evaluator, test, &scope, &scope);
         g_autofree char *text = shown(test->test);
-        return reason != NULL ? REFUSE(error, DENIED, "%s (%s)", reason, test->name)
-                              : REFUSE(error, DENIED, "the pool takes only jobs with %s (%s)", text, test->name);
+        return reason != NULL
+                   ? REFUSE(error, DENIED, "%s (%s)", reason, test->name)
+                   : REFUSE(error, DENIED, "the pool takes only jobs with %s (%s)", text, test->name);
     }
     return true;
 }
@@ -169,12 +170,13 @@ static bool fires(Review *review, const PolicyTest *test, PolicyAction action, b
     if (test->subcode != NULL)
         value_to_number(evaluate(review->evaluator, test->subcode, &review->job, NULL), &subcode);
     g_autofree char *text = shown(test->test);
-    review->outcome = (PolicyOutcome){
-        action,
-        own_reason(review->evaluator, test, &review->job, NULL)
-            ?: g_strdup_printf("The %s %s expression '%s' evaluated to TRUE",
-                               is_own ? "job attribute" : "system macro", test->name, text),
-        is_own ? HOLD_CODE_JOB_POLICY : HOLD_CODE_SYSTEM_POLICY, (int)fmin(fmax(subcode, G_MININT), G_MAXINT)};
+    review->outcome =
+        (PolicyOutcome){action,
+                        own_reason(review->evaluator, test, &review->job, NULL)
+                            ?: g_strdup_printf("The %s %s expression '%s' evaluated to TRUE",
+                                               is_own ? "job attribute" : "system macro", test->name, text),
+                        is_own ? HOLD_CODE_JOB_POLICY : HOLD_CODE_SYSTEM_POLICY,
+                        (int)fmin(fmax(subcode, G_MININT), G_MAXINT)};
     return true;
 }
 
@@ -216,17 +218,20 @@ static bool is_overdue(Review *review, int64_t now)
     if ((double)(now - literal_integer(job, NAME("JobCurrentStartDate"))) < allowed)
         return false;
     review->outcome = (PolicyOutcome){
-        POLICY_HOLD, g_strdup_printf("the job ran longer than its AllowedJobDuration of %.0f seconds", allowed),
+        POLICY_HOLD,
+        g_strdup_printf("the job ran longer than its AllowedJobDuration of %.0f seconds", allowed),
         HOLD_CODE_JOB_DURATION, 0};
     return true;
 }
 
-/* A job that is held again as soon as it is released would keep the server busy, so each release waits longer. */
+/* A job that is held again as soon as it is released would keep the server busy, so each release waits
+ * longer. */
 static bool may_release(Review *review, int64_t now)
 {
     const Ad *job = review->job.ad;
     double holds = fmax(1, literal_number(job, NAME("NumHolds")));
-    if (review->status != JOB_HELD || (review->policy->max_releases >= 0 && holds >= review->policy->max_releases))
+    if (review->status != JOB_HELD ||
+        (review->policy->max_releases >= 0 && holds >= review->policy->max_releases))
         return false;
     double held_for = (double)(now - literal_integer(job, NAME("EnteredCurrentStatus")));
     bool has_waited = held_for >= fmin(exp2(holds - 1) - 1, review->policy->interval);
@@ -267,8 +272,8 @@ PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, c
     *again = 0;
     if (review.outcome.action != POLICY_NOTHING || !review.waits_for_time)
         return review.outcome;
-    /* If something is due an interval from now, halving finds a second at which it becomes so. Nothing is due at
-     * `before`. */
+    /* If something is due an interval from now, halving finds a second at which it becomes so. Nothing is due
+     * at `before`. */
     int64_t before = now;
     *again = now + (int64_t)policy->interval;
     if (action_at(policy, evaluator, job, *again) != POLICY_NOTHING) {
@@ -287,6 +292,8 @@ static bool may_be_true(const Expr *expr)
 
 bool job_policy_concerns(const JobPolicy *policy, const Ad *job)
 {
+    if (job_is_pending(job))
+        return false;
     JobStatus status = job_status(job);
     for (PolicyAction action = 0; action < POLICY_PERIODIC_COUNT; action++)
         if (applies(action, job, status) &&

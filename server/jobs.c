@@ -41,6 +41,7 @@ bool job_attribute_is_fixed(const Name *name)
                            NAME("QDate"),
                            NAME("JobStatus"),
                            NAME("EnteredCurrentStatus"),
+                           NAME("JobMaterializePending"),
                            NAME("RemoteHost"),
                            NAME("JobCurrentStartDate"),
                            NAME("AssignedCpus"),

@@ -1,8 +1,8 @@
-/* Data. The second at which each job is next to be reviewed, and those jobs by second. A list may also hold keys
- * that have since been given another second; they are passed over.
+/* Data. The second at which each job is next to be reviewed, and those jobs by second. A list may also hold
+ * keys that have since been given another second; they are passed over.
  *
- * What holds. Every job that an expression could act on, without the job's changing first, has a second. Nothing
- * of this is stored: a new server reviews every job, and the outcomes are in the jobs' ads.
+ * What holds. Every job that an expression could act on, without the job's changing first, has a second.
+ * Nothing of this is stored: a new server reviews every job, and the outcomes are in the jobs' ads.
  *
  * Cost. A job is reviewed when it changes. Beyond that, only one whose expressions read the clock is, once in
  * PERIODIC_EXPR_INTERVAL. Reviews run outside the lock, a few hundred at a time. */
@@ -121,7 +121,8 @@ static Settings *take_due_jobs(Periodic *periodic, GArray *reviews, int64_t *now
     *now = service->now;
     GTreeNode *first = g_tree_node_first(periodic->lists);
     void *second = first != NULL ? g_tree_node_key(first) : NULL;
-    double wait = first != NULL ? (double)GPOINTER_TO_SIZE(second) - pool_clock_read(service->clock) : INFINITY;
+    double wait =
+        first != NULL ? (double)GPOINTER_TO_SIZE(second) - pool_clock_read(service->clock) : INFINITY;
     if (wait > 0 && !periodic->stopping)
         service_sleep(service, &periodic->alarm, steady_clock() + fmin(wait, LONGEST_SLEEP_SECONDS));
     for (int i = 0; wait <= 0 && i < REVIEWS_PER_STEP; i++) {
@@ -172,7 +173,8 @@ static bool take_step(Periodic *periodic)
     bool acts = false, plans = false;
     for (guint i = 0; i < reviews->len; i++) {
         JobReview *review = &g_array_index(reviews, JobReview, i);
-        review->outcome = job_policy_review(settings->job_policy, evaluator, review->job, now, &review->again);
+        review->outcome =
+            job_policy_review(settings->job_policy, evaluator, review->job, now, &review->again);
         acts |= review->outcome.action != POLICY_NOTHING;
         plans |= review->again != 0;
         evaluator_reset(evaluator);

@@ -17,6 +17,12 @@ static inline JobStatus job_status(const Ad *job)
     return (JobStatus)literal_integer(job, NAME("JobStatus"));
 }
 
+/* See materialize.h. */
+static inline bool job_is_pending(const Ad *job)
+{
+    return value_is_true(ad_literal(job, NAME("JobMaterializePending")));
+}
+
 static inline const char *job_owner(const Ad *job)
 {
     return literal_string(job, NAME("Owner"));

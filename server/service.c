@@ -9,6 +9,7 @@
 #include "server/claims.h"
 #include "server/cycles.h"
 #include "server/leases.h"
+#include "server/materialize.h"
 #include "server/periodic.h"
 #include "server/slots.h"
 #include "server/streams.h"
@@ -29,6 +30,7 @@ static void index_change(const StoreChange *change, void *data)
     claims_index(service->claims, change);
     accounts_index(service->accounts, change);
     periodic_index(service->periodic, change);
+    factories_index(service->factories, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
@@ -101,6 +103,7 @@ void service_rollback(Service *service)
 
 static void derive(Service *service)
 {
+    materialize_due_jobs(service);
     queue_file_history(service->queue, service->settings->history_jobs);
     slots_derive(service);
     accounts_settle(service);
@@ -238,7 +241,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .accounts = accounts_new(),
                          .subscribers = g_hash_table_new(g_str_hash, g_str_equal),
                          .cycles = cycles_new(service),
-.periodic = periodic_new(service),
+                         .periodic = periodic_new(service),
+                         .factories = factories_new(),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
                          .evaluator = evaluator};
@@ -254,6 +258,7 @@ void service_free(Service *service)
     periodic_stop(service->periodic);
     cycles_free(service->cycles);
     periodic_free(service->periodic);
+    factories_free(service->factories);
     service_keep_on_disk(service);
     g_hash_table_unref(service->subscribers);
     accounts_free(service->accounts);

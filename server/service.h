@@ -1,10 +1,10 @@
 /* The live pool's state, and the transactions that change it.
  *
- * Threads. Each connection has one. One more runs cycles, expires ads and meters usage (cycles.c), and another
- * acts on periodic expressions (periodic.c). One
- * lock covers all of Service, and is held only to look up and put ads. Parsing, users' expressions, replies
- * and the cycle itself run outside it, on references to ads and settings, which never change. Whoever comes
- * back from outside must allow for a change, which shows as another pointer in the store.
+ * Threads. Each connection has one. One more runs cycles, expires ads and meters usage (cycles.c), and
+ * another acts on periodic expressions (periodic.c). One lock covers all of Service, and is held only to look
+ * up and put ads. Parsing, users' expressions, replies and the cycle itself run outside it, on references to
+ * ads and settings, which never change. Whoever comes back from outside must allow for a change, which shows
+ * as another pointer in the store.
  *
  * Long work takes the lock in steps, with service_yield() between them (bulk.h).
  *
@@ -37,7 +37,7 @@
 
 typedef struct {
     uint64_t ads_updated, ads_expired;
-    uint64_t jobs_submitted, jobs_started, jobs_completed, jobs_preempted;
+    uint64_t jobs_submitted, jobs_materialized, jobs_started, jobs_completed, jobs_preempted;
 } ServiceCounts;
 
 typedef struct {
@@ -62,6 +62,7 @@ typedef struct {
     GHashTable *subscribers; /* streams.c's, by machine */
     struct Cycles *cycles;
     struct Periodic *periodic;
+    struct Factories *factories;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */
     ServiceCounts counts; /* since the server started */

@@ -61,20 +61,30 @@ static bool read_people(Settings *settings, GError **error)
            config_get_list(config, "POOL_MACHINES", &settings->machines, error);
 }
 
+/* Under HTCondor the knob is each schedd's own, so the cycle has another name for it. */
+static bool pass_on_running_limit(Config *config, GError **error)
+{
+    return !config_is_set(config, "MAX_JOBS_RUNNING") ||
+           config_is_set(config, "NEGOTIATOR_MAX_JOBS_RUNNING") ||
+           config_read_text(config, "MAX_JOBS_RUNNING", "NEGOTIATOR_MAX_JOBS_RUNNING = $(MAX_JOBS_RUNNING)\n",
+                            error);
+}
+
 Settings *settings_load(const ConfigSources *sources, GError **error)
 {
     g_autoptr(Settings) settings = g_new(Settings, 1);
     *settings = (Settings){.refs = 1,
                            .config = config_load(sources, error),
                            .group_users = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev)};
-    if (settings->config == NULL || !schedule_set_running_defaults(settings->config, error))
+    if (settings->config == NULL || !schedule_set_running_defaults(settings->config, error) ||
+        !pass_on_running_limit(settings->config, error))
         return NULL;
     g_autoptr(Defaults) defaults = defaults_new(settings->config, error);
     settings->policy = defaults != NULL ? policy_new(settings->config, error) : NULL;
     if (settings->policy == NULL || !schedule_configure(&settings->schedule, settings->config, error) ||
         !restart_configure(&settings->restarts, settings->config, error) || !read_limits(settings, error) ||
         !read_tls(settings, error) || !read_people(settings, error) ||
-(settings->job_policy = job_policy_new(settings->config, error)) == NULL)
+        (settings->job_policy = job_policy_new(settings->config, error)) == NULL)
         return NULL;
     settings->domain = g_strdup(defaults_domain(defaults));
     for (const char *const *warning = config_warnings(settings->config); *warning != NULL; warning++)

@@ -6,6 +6,7 @@
 #include "server/arrivals.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
+#include "server/materialize.h"
 
 void session_release_clusters(Session *session)
 {
@@ -59,8 +60,9 @@ static const Ad *as_new(const Admitter *admitter, const Ad *job)
     if (held && (!has_reason || ad_lookup(job, NAME("HoldReasonCode")) == NULL))
         ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
     restart_forget(builder);
-    const Name *of_run[] = {NAME("RemoteHost"), NAME("JobCurrentStartDate"), NAME("AssignedCpus"),
-                            NAME("AssignedGPUs")};
+    materialize_mark(builder, admitter->evaluator, job);
+    const Name *of_run[] = {NAME("RemoteHost"),   NAME("JobCurrentStartDate"), NAME("AssignedCpus"),
+                            NAME("AssignedGPUs"), NAME("NumJobCompletions"),   NAME("NumHolds")};
     for (size_t i = 0; i < G_N_ELEMENTS(of_run); i++)
         if (ad_lookup(job, of_run[i]) != NULL)
             ad_builder_remove(builder, of_run[i]);
@@ -80,7 +82,7 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
     requests_enforce(job);
     return defaults_complete_job(admitter->defaults, job, error) &&
            job_check_identity(admitter->session, job, error) &&
- job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job, error);
+           job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job, error);
 }
 
 static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
@@ -88,7 +90,8 @@ static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
     if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
         return refuse_too_many_jobs(session->settings, session->user, error);
     g_autoptr(Defaults) defaults = defaults_new(session->settings->config, error);
-    g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(time(NULL), config_user_maps(session->settings->config));
+    g_autoptr(Evaluator) evaluator =
+        evaluator_new_with_maps(time(NULL), config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) owner = expr_from_string(session->user);
     Admitter admitter = {session, defaults, evaluator, owner};
     for (guint i = 0; defaults != NULL && i < jobs->len; i++) {

@@ -65,7 +65,8 @@ static bool is_over(const Waiter *waiter)
 
 void waiters_announce(Service *service, const StoreChange *change)
 {
-    for (GList *link = service->waiters.head; link != NULL && change->table == STORE_JOBS; link = link->next) {
+    for (GList *link = service->waiters.head; link != NULL && change->table == STORE_JOBS;
+         link = link->next) {
         Waiter *waiter = link->data;
         void *old;
         if (!g_hash_table_lookup_extended(waiter->jobs, change->key, NULL, &old))

@@ -325,9 +325,9 @@ static void maker_clear(JobMaker *maker)
                             maker->variation, maker->forced, maker->changeable};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    char *texts[] = {maker->arch,           maker->system,       maker->file_system_domain,
-                     maker->default_memory, maker->default_disk, maker->appended_requirements,
-                     maker->spool, maker->default_retries};
+    char *texts[] = {maker->arch,           maker->system,         maker->file_system_domain,
+                     maker->default_memory, maker->default_disk,   maker->appended_requirements,
+                     maker->spool,          maker->default_retries};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     parsed_text_clear(&maker->own_requirements);

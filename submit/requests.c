@@ -81,7 +81,8 @@ void step_requests(JobMaker *maker)
     text = MAKER_TEXT(maker, "request_memory", "RequestMemory");
     set_sizes(maker, NAME("RequestMemory"), NAME("RetryRequestMemory"),
               text != NULL ? text : maker->default_memory, MEBIBYTE);
-    set_later_sizes(maker, NAME("RetryRequestMemory"), MAKER_TEXT(maker, "retry_request_memory", "RetryRequestMemory"), MEBIBYTE);
+    set_later_sizes(maker, NAME("RetryRequestMemory"),
+                    MAKER_TEXT(maker, "retry_request_memory", "RetryRequestMemory"), MEBIBYTE);
     /* So that a worker can tell the default from a limit that the user chose. */
     if (text == NULL)
         maker_set_amount(maker, NAME("DefaultRequestMemory"), maker->default_memory, MEBIBYTE);

@@ -22,10 +22,11 @@ void step_retries(JobMaker *maker)
     g_autoptr(GString) text = g_string_new("NumJobCompletions > JobMaxRetries || ExitCode =?= ");
     g_string_append(text, success != NULL ? "JobSuccessExitCode" : "0");
     if (ends_retries != NULL)
-        g_string_append_printf(text, expr_kind(ends_retries) == EXPR_LITERAL &&
-                                             expr_literal(ends_retries).type == VALUE_INTEGER
-                                         ? " || ExitCode =?= %s"
-                                         : " || (%s)",
+        g_string_append_printf(text,
+                               expr_kind(ends_retries) == EXPR_LITERAL &&
+                                       expr_literal(ends_retries).type == VALUE_INTEGER
+                                   ? " || ExitCode =?= %s"
+                                   : " || (%s)",
                                until);
     if (own != NULL)
         g_string_append_printf(text, " || (%s)", own);

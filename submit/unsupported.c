@@ -42,19 +42,23 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_CONTAINERS] = "haggle worker runs no containers; start the container from the job's own script",
     [LACKS_URLS] = "haggle worker copies no file to or from a URL; do that in the job's own script",
     [LACKS_SHARED_INPUT] = "haggle worker copies only the files of transfer_input_files; list these there",
-    [LACKS_CHECKPOINTS] = "haggle worker takes no checkpoints, and would take the job for finished at its first",
+    [LACKS_CHECKPOINTS] =
+        "haggle worker takes no checkpoints, and would take the job for finished at its first",
     [LACKS_CRON] = "Haggle runs no job on a schedule; submit it from cron",
     [LACKS_SCRIPTS] = "haggle worker runs the job's own command, and nothing before, beside or after it",
     [LACKS_ENCRYPTION] = "haggle worker encrypts no folder",
-    [LACKS_OTHER_FOLDER] = "haggle worker runs a job in its initialdir or its scratch folder, and in no other",
-    [LACKS_SANDBOX] = "has no effect unless should_transfer_files = YES, since the job runs in its own folder",
+    [LACKS_OTHER_FOLDER] =
+        "haggle worker runs a job in its initialdir or its scratch folder, and in no other",
+    [LACKS_SANDBOX] =
+        "has no effect unless should_transfer_files = YES, since the job runs in its own folder",
     [LACKS_TRANSFER] = "haggle worker copies files within the machine, and does not act on this",
     [LACKS_SPOOL] = "haggle worker keeps no files of a job that is stopped, so it starts afresh",
     [LACKS_LOG] = "Haggle writes no event log; see haggle wait and haggle history",
     [LACKS_MAIL] = "Haggle sends no mail",
     [LACKS_CREDENTIALS] = "Haggle passes on no credentials; name their files in the job's environment",
-    [LACKS_POLICY] = "Haggle does not act on this; see max_retries, retry_request_memory and the periodic expressions",
-    [LACKS_TIMING] = "Haggle queues every job now, and starts it as soon as it matches",
+    [LACKS_POLICY] =
+        "Haggle does not act on this; see max_retries, retry_request_memory and the periodic expressions",
+    [LACKS_TIMING] = "Haggle starts every job as soon as it matches",
     [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
     [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
     [LACKS_LEASE] =
@@ -112,9 +116,8 @@ static bool asks(const Ad *job, Lack lack, const Name *name)
         return value.type != VALUE_UNDEFINED;
     if (value.type == VALUE_UNDEFINED)
         return false;
-    return value_is_true(value) !=
-           (name_equal(name, NAME("WantJobNetworking")) ||
-            name_equal(name, NAME("EraseOutputAndErrorOnRestart")));
+    return value_is_true(value) != (name_equal(name, NAME("WantJobNetworking")) ||
+                                    name_equal(name, NAME("EraseOutputAndErrorOnRestart")));
 }
 
 static bool have_same_names(const Ad *a, const Ad *b)

@@ -220,9 +220,9 @@ class DryRun(SubmitTest):
 
     def test_warnings(self):
         self.assertEqual(self.submit("a = 1\nb = 2\nif defined a\nendif\nn = $(b)\nqueue $(n)").stderr, "")
-        text = self.submit("transfer_output_remaps = a=b\ncontainer_image = docker://x\nmax_retries = 2\n"
+        text = self.submit("transfer_output_remaps = a=b\ncontainer_image = docker://x\nnoop_job = true\n"
                            "requirments = true\nrequest_memroy = 1\nqueue 3").stderr
-        for words in ("transfer_output_remaps: has no effect unless", "container_image: ", "max_retries: ",
+        for words in ("transfer_output_remaps: has no effect unless", "container_image: ", "noop_job: ",
                       "job.sub:5: requirments: ", "did you mean requirements?", "did you mean request_memory?"):
             self.assertEqual(text.count(words), 1, text)
 

@@ -13,11 +13,10 @@ from pool import PoolTest, ad
 CONFIG_VAL = Path(os.environ.get("HAGGLE_PEER", "/nonexistent")) / "bin/condor_config_val"
 
 UNFOLLOWED = [
-    "SYSTEM_PERIODIC_REMOVE = JobStatus == 5",
-    "SYSTEM_PERIODIC_HOLD_memory = MemoryUsage > RequestMemory",
-    "SUBMIT_REQUIREMENT_NAMES = small",
+    "SYSTEM_ON_EXIT_HOLD = ExitCode != 0",
+    "SUBMIT_REQUEST_MISSING_UNITS = error",
     "JOB_TRANSFORM_NAMES = group",
-    "MAX_JOBS_RUNNING = 0",
+    "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER = 0",
     "max_jobs_submitted = 10",
     "SCHEDD.MAX_JOBS_PER_OWNER = 5",
     "STARTD.START = false",
@@ -38,6 +37,7 @@ UNFOLLOWED = [
     "use FEATURE : StaticSlots",
 ]
 FOLLOWED = "MAX_JOBS_PER_OWNER = 5\nMAXJOBRETIREMENTTIME = 9\nMACHINE_RESOURCE_Tokens = 2\nuse ROLE : Submit\n"
+FOLLOWED += "MAX_JOBS_RUNNING = 5\nSYSTEM_PERIODIC_REMOVE = JobStatus == 5\n"
 
 # HTCondor refuses each, and Haggle reads it.
 HAGGLE_ONLY = [
@@ -153,11 +153,11 @@ class Check(HaggleTest):
 
 class Daemons(PoolTest):
     def test_the_server_names_it_at_the_start_and_at_each_reconfig(self):
-        self.start_server("\nMAX_JOBS_RUNNING = 5\nSUSPEND = false\n")
+        self.start_server("\nMAX_JOBS_SUBMITTED = 5\nSUSPEND = false\n")
         self.write("config", "PREEMPT = true\nuse POLICY : Limit_Job_Runtimes\n")
         self.haggle("reconfig")
         named = re.findall(r"config:(\d): the live pool does not follow (\w+)", self.log.read_text())
-        self.assertEqual(named, [("2", "MAX_JOBS_RUNNING"), ("1", "PREEMPT"), ("2", "what")])
+        self.assertEqual(named, [("2", "MAX_JOBS_SUBMITTED"), ("1", "PREEMPT"), ("2", "what")])
 
     def test_it_fails_the_check_of_a_live_pool_only(self):
         self.start_server("PREEMPT = true\n")
