@@ -33,6 +33,7 @@ static const char *const table_names[STORE_DURABLE_COUNT] = {
     [STORE_DRAINS] = "drains",     [STORE_ACCOUNTS] = "accounts",
     [STORE_NOTES] = "notes",       [STORE_USAGE] = "usage",
     [STORE_COUNTERS] = "counters", [STORE_ARRIVING] = "jobs",
+    [STORE_EVENTS] = "events",
 };
 
 typedef struct {
@@ -114,14 +115,14 @@ static bool peek_at_version(const char *path, GError **error)
     return version <= FORMAT_VERSION;
 }
 
+#define TABLE_COLUMNS "(key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID"
+
 static bool create_tables(Database *database, GError **error)
 {
     g_autoptr(GString) text =
         g_string_new("BEGIN; CREATE TABLE bases (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);");
     for (int table = 0; table < FILE_TABLE_COUNT; table++)
-        g_string_append_printf(
-            text, "CREATE TABLE %s (key TEXT PRIMARY KEY, base INTEGER, ad BLOB NOT NULL) WITHOUT ROWID;",
-            table_names[table]);
+        g_string_append_printf(text, "CREATE TABLE %s " TABLE_COLUMNS ";", table_names[table]);
     g_string_append_printf(text, "PRAGMA user_version = %d; COMMIT", FORMAT_VERSION);
     return execute(database, text->str, error);
 }
@@ -140,6 +141,8 @@ static bool connect_to_file(Database *database, const char *path, GError **error
     /* SQLite gives its other files this one's mode, which a restored backup may have lost. */
     return state_files_make_private(database->files, error) &&
            (version > 0 || create_tables(database, error)) &&
+           /* 0.1.0 made no such table, and passes over it, so the version is the same. */
+           execute(database, "CREATE TABLE IF NOT EXISTS events " TABLE_COLUMNS, error) &&
            execute(
                database,
                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",

@@ -18,6 +18,7 @@ typedef enum {
     STORE_NOTES,         /* what rules remember, by rule and name */
     STORE_USAGE,         /* by hour and submitter */
     STORE_COUNTERS,
+    STORE_EVENTS,   /* that are yet to be written to jobs' logs, by a rising number */
     STORE_ARRIVING, /* jobs that are not in the queue yet; on disk, and when read from it, they are STORE_JOBS
                      */
     /* The rest are in memory only. */

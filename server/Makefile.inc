@@ -11,6 +11,8 @@ libserver_a_SOURCES = \
 	server/cluster.c server/cluster.h \
 	server/cycles.c server/cycles.h \
 	server/daemon.c server/daemon.h \
+	server/event-outbox.c server/event-outbox.h \
+	server/events.c server/events.h \
 	server/finishes.c server/finishes.h \
 	server/job-index.c server/job-index.h \
 	server/job-policy.c server/job-policy.h \

@@ -3,6 +3,7 @@
 #include "negotiator/ads/requests.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
+#include "server/events.h"
 #include "server/job-steps.h"
 #include "server/jobs.h"
 
@@ -25,6 +26,7 @@ static void suspend_or_continue(const Act *act, const Ad *job, Claim *claim)
 {
     bool suspend = claim->state == CLAIM_RUN;
     job_put(act->service, job_in_status(job, suspend ? JOB_SUSPENDED : JOB_RUNNING, act->service->now));
+    event_note_suspension(act->service, job, suspend);
     claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);
 }
 

@@ -4,6 +4,8 @@
 #include "server/arrivals.h"
 
 #include "server/bulk.h"
+#include "server/event-outbox.h"
+#include "server/events.h"
 #include "server/timeline.h"
 
 #define FIRST_ARRIVING_COUNTER "first arriving cluster"
@@ -52,6 +54,7 @@ static bool decide(const Arrival *arrival, GError **error)
     Service *service = arrival->service;
     store_set_counter(service->store, CLUSTER_COUNTER,
                       MAX(last_cluster(arrival), store_counter(service->store, CLUSTER_COUNTER)));
+    events_note_submits(service, (const Ad *const *)arrival->jobs->pdata, arrival->jobs->len);
     service->counts.jobs_submitted += arrival->jobs->len;
     return service_commit(service, COMMIT_BOUNDED, error);
 }
@@ -96,7 +99,7 @@ static bool enqueue_in_steps(const Arrival *arrival, GError **error)
     return decided;
 }
 
-bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, GError **error)
+static bool enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, GError **error)
 {
     ChangeSize size = {.jobs = jobs->len, .weight = jobs->len};
     const Ad *base = NULL;
@@ -117,6 +120,20 @@ bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, 
     Arrival arrival = {service, jobs, clock, jobs->len};
     WITH_LOCK(service);
     return put_jobs(&arrival, STORE_JOBS, 0, error) && decide(&arrival, error);
+}
+
+/* A reader that starts right after the submit must find the jobs in their log. */
+bool arrivals_enqueue(Service *service, const GPtrArray *jobs, PoolClock clock, GError **error)
+{
+    if (!job_has_log(jobs->pdata[0]) && !job_has_log(jobs->pdata[jobs->len - 1]))
+        return enqueue(service, jobs, clock, error);
+    int64_t earlier = events_latest(service_join(service));
+    service_unlock(service);
+    if (!enqueue(service, jobs, clock, error))
+        return false;
+    WITH_LOCK(service);
+    event_outbox_await(service, earlier);
+    return true;
 }
 
 void arrivals_drop_unfinished(Store *store)

@@ -2,6 +2,7 @@
 
 #include "classad/quantity.h"
 #include "negotiator/driver/claim.h"
+#include "server/events.h"
 #include "server/jobs.h"
 
 enum {
@@ -25,6 +26,7 @@ static void start_job(Service *service, Claim *claim, const Ad *job)
     const Ad *slot = slot_claim_claimed_ad(&claim->base);
     store_take(service->store, STORE_JOBS, claim->job,
                claim_start_job(service->evaluator, job, slot, service->now));
+    event_note_start(service, job_of(service, claim));
     service->counts.jobs_started++;
 }
 
@@ -131,6 +133,7 @@ static void complete(Service *service, const Ad *job)
     AdBuilder *builder = job_in_status(job, JOB_COMPLETED, service->now);
     ad_builder_set(builder, NAME("CompletionDate"), value_integer(service->now));
     const Ad *completed = ad_builder_end(builder);
+    event_note_completion(service, completed);
     if (job_policy_keeps(service->evaluator, completed))
         store_take(service->store, STORE_JOBS, job_key(job_id(job)).text, completed);
     else
@@ -144,12 +147,14 @@ static void follow_exit(Service *service, const Ad *before, const Haggle__Finish
     g_autoptr(ConstAd) job = job_after_exit(before, ending);
     g_auto(PolicyOutcome) outcome =
         job_policy_at_exit(service->settings->job_policy, service->evaluator, job, service->now);
+    if (outcome.action == POLICY_RUN_AGAIN && job_status(job) != JOB_HELD)
+        event_note_requeue(service, job);
     if (outcome.action == POLICY_LEAVE)
         complete(service, job);
     else if (outcome.action == POLICY_REMOVE)
-        queue_retire(service->queue, ad_builder_end(job_removed(service, job, outcome.reason)));
+        job_retire_removed(service, ad_builder_end(job_removed(service, job, outcome.reason)));
     else if (outcome.action == POLICY_HOLD && job_status(job) != JOB_HELD)
-        job_put(service, job_hold(service, job, outcome.reason, outcome.code, outcome.subcode));
+        job_hold(service, job, outcome.reason, outcome.code, outcome.subcode);
     else
         store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
 }
@@ -158,15 +163,20 @@ static void follow_failure(Service *service, const Ad *job, const Haggle__Finish
 {
     double memory =
         ending->code == HOLD_CODE_OUT_OF_MEMORY ? job_policy_more_memory(service->evaluator, job) : 0;
-    AdBuilder *builder = memory > 0 ? ad_builder_new(job)
-                                    : job_hold(service, job, ending->reason, ending->code, ending->subcode);
-    if (memory > 0)
-        ad_builder_set(builder, NAME("RequestMemory"), quantity_value(memory));
+    event_note_eviction(service, job);
+    if (memory == 0) {
+        job_hold(service, job, ending->reason, ending->code, ending->subcode);
+        return;
+    }
+    AdBuilder *builder = ad_builder_new(job);
+    ad_builder_set(builder, NAME("RequestMemory"), quantity_value(memory));
     job_put(service, builder);
 }
 
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
 {
+    if (claim->state != CLAIM_WAIT)
+        event_note_eviction(service, job);
     bool asked = claim->state == CLAIM_RETIRE;
     const char *given = asked ? literal_text(claim->base.ad, NAME("VacateReason")) : ending->reason;
     g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
@@ -179,7 +189,7 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
         store_put(service->store, STORE_JOBS, claim->job, waiting);
         return;
     }
-    job_put(service, job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY, 0));
+    job_hold(service, waiting, hold_reason, HOLD_CODE_SYSTEM_POLICY, 0);
     g_message("job %s is held: %s", claim->job, hold_reason);
 }
 
@@ -198,7 +208,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
 {
     g_autoptr(ConstAd) job = job_off_slot(service, claim, usage);
     if (job_status(job) == JOB_REMOVED)
-        queue_retire(service->queue, ad_ref(job));
+        job_retire_removed(service, ad_ref(job));
     else if (ending->outcome == HAGGLE__FINISH__OUTCOME__EXITED ||
              ending->outcome == HAGGLE__FINISH__OUTCOME__SIGNALED)
         follow_exit(service, job, ending);

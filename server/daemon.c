@@ -5,6 +5,7 @@
 #include "server/actions.h"
 #include "server/advertised.h"
 #include "server/cycles.h"
+#include "server/event-outbox.h"
 #include "server/finishes.h"
 #include "server/operand-errors.h"
 #include "server/queries.h"
@@ -86,6 +87,8 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
     case HAGGLE__REQUEST__KIND_FINISH_MANY:
         return answer_finishes(session, request->finish_many->ends, request->finish_many->n_ends, reply,
                                error);
+    case HAGGLE__REQUEST__KIND_TAKE_EVENTS:
+        return answer_take_events(session, request->take_events, error);
     case HAGGLE__REQUEST__KIND_DRAIN:
         return answer_drain(session, request->drain, reply, error);
     case HAGGLE__REQUEST__KIND_EDIT_ACCOUNT:

@@ -1,6 +1,7 @@
 #include "server/job-steps.h"
 
 #include "server/claim-lifecycle.h"
+#include "server/events.h"
 #include "server/jobs.h"
 
 void job_remove(Service *service, const Ad *job, Claim *claim, const char *reason)
@@ -8,8 +9,10 @@ void job_remove(Service *service, const Ad *job, Claim *claim, const char *reaso
     if (job_status(job) == JOB_COMPLETED) {
         queue_retire(service->queue, ad_ref(job));
     } else if (claim == NULL) {
-        queue_retire(service->queue, ad_builder_end(job_removed(service, job, reason)));
+        job_retire_removed(service, ad_builder_end(job_removed(service, job, reason)));
     } else {
+        if (status_holds_slot(job_status(job)))
+            event_note_eviction(service, job);
         job_put(service, job_removed(service, job, reason));
         claim_stop(service, claim);
     }
@@ -17,7 +20,9 @@ void job_remove(Service *service, const Ad *job, Claim *claim, const char *reaso
 
 void job_put_on_hold(Service *service, const Ad *job, Claim *claim, const char *reason, int code, int subcode)
 {
-    job_put(service, job_hold(service, job, reason, code, subcode));
+    if (status_holds_slot(job_status(job)))
+        event_note_eviction(service, job);
+    job_hold(service, job, reason, code, subcode);
     if (claim != NULL)
         claim_stop(service, claim);
 }
@@ -32,7 +37,9 @@ void job_release(Service *service, const Ad *job, const char *reason)
     ad_builder_remove(builder, NAME("HoldReasonCode"));
     ad_builder_remove(builder, NAME("HoldReasonSubCode"));
     restart_forget(builder);
-    job_put(service, builder);
+    g_autoptr(ConstAd) released = ad_builder_end(builder);
+    store_put(service->store, STORE_JOBS, job_key(job_id(released)).text, released);
+    event_note_release(service, released);
 }
 
 void job_follow_policy(Service *service, const Ad *job, const PolicyOutcome *outcome)

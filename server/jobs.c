@@ -1,5 +1,7 @@
 #include "server/jobs.h"
 
+#include "server/events.h"
+
 /* Anyone may ask to go last. */
 #define NICE_GROUP "nice-user"
 
@@ -9,14 +11,22 @@ void job_put(Service *service, AdBuilder *job)
     store_take(service->store, STORE_JOBS, job_key(job_id(ad)).text, ad);
 }
 
-AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code, int subcode)
+void job_hold(Service *service, const Ad *job, const char *reason, int code, int subcode)
 {
     AdBuilder *builder = job_in_status(job, JOB_HELD, service->now);
     ad_builder_set_string(builder, NAME("HoldReason"), reason);
     ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
     ad_builder_set(builder, NAME("HoldReasonSubCode"), value_integer(subcode));
     job_count(builder, job, NAME("NumHolds"));
-    return builder;
+    g_autoptr(ConstAd) held = ad_builder_end(builder);
+    store_put(service->store, STORE_JOBS, job_key(job_id(held)).text, held);
+    event_note_hold(service, held);
+}
+
+void job_retire_removed(Service *service, const Ad *job)
+{
+    event_note_removal(service, job);
+    queue_retire(service->queue, job);
 }
 
 AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason)

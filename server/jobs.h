@@ -7,7 +7,10 @@
 /* Ends the builder, and puts the job in the queue under its own id. */
 void job_put(Service *service, AdBuilder *job);
 
-AdBuilder *job_hold(const Service *service, const Ad *job, const char *reason, int code, int subcode);
+/* Leaves any claim as it is. */
+void job_hold(Service *service, const Ad *job, const char *reason, int code, int subcode);
+/* Takes a job that is marked as removed out of the queue, and over the reference. */
+void job_retire_removed(Service *service, const Ad *job);
 AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason);
 /* Adds 1 to an attribute that counts. */
 void job_count(AdBuilder *builder, const Ad *job, const Name *name);

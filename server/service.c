@@ -8,6 +8,7 @@
 #include "server/arrivals.h"
 #include "server/claims.h"
 #include "server/cycles.h"
+#include "server/event-outbox.h"
 #include "server/leases.h"
 #include "server/materialize.h"
 #include "server/periodic.h"
@@ -31,6 +32,7 @@ static void index_change(const StoreChange *change, void *data)
     accounts_index(service->accounts, change);
     periodic_index(service->periodic, change);
     factories_index(service->factories, change);
+    event_outbox_index(service->outbox, change);
 }
 
 static void announce_change(const StoreChange *change, void *data)
@@ -39,6 +41,7 @@ static void announce_change(const StoreChange *change, void *data)
     streams_announce(service->subscribers, change);
     waiters_announce(service, change);
     cycles_announce(service->cycles, change);
+    event_outbox_announce(service->outbox, change);
 }
 
 Service *service_join(Service *service)
@@ -243,6 +246,7 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .cycles = cycles_new(service),
                          .periodic = periodic_new(service),
                          .factories = factories_new(),
+                         .outbox = event_outbox_new(),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
                          .evaluator = evaluator};
@@ -259,6 +263,7 @@ void service_free(Service *service)
     cycles_free(service->cycles);
     periodic_free(service->periodic);
     factories_free(service->factories);
+    event_outbox_free(service->outbox);
     service_keep_on_disk(service);
     g_hash_table_unref(service->subscribers);
     accounts_free(service->accounts);

@@ -63,6 +63,7 @@ typedef struct {
     struct Cycles *cycles;
     struct Periodic *periodic;
     struct Factories *factories;
+    struct EventOutbox *outbox;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */
     ServiceCounts counts; /* since the server started */

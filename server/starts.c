@@ -4,6 +4,7 @@
 #include "negotiator/pool/slot-names.h"
 #include "server/claim-lifecycle.h"
 #include "server/cluster.h"
+#include "server/events.h"
 #include "server/jobs.h"
 
 #include <math.h>
@@ -160,6 +161,8 @@ static bool start(StartPass *pass, Match match)
     uint32_t number = match.slot->partitionable ? free_number(service, on) : 0;
     AdBuilder *claim = claim_new(service->evaluator, &match, slot, number, service->now);
     bool wait = stop_victims(pass, &match, ++pass->last_claim);
+    if (match.copy)
+        events_note_submits(service, &job, 1);
     claims_open(service, claim, pass->last_claim, on->advertised, job, wait);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "submit/job-maker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -273,9 +274,25 @@ void step_files(JobMaker *maker)
     maker_set_string(maker, NAME("FileSystemDomain"), maker->file_system_domain);
 }
 
+/* So that a reader can open it before any worker has written to it. */
+static void create_log(JobMaker *maker)
+{
+    const char *named = MAKER_TEXT(maker, "log", "UserLog");
+    if (named == NULL || maker->options->files_may_be_missing || maker->skips_file_checks ||
+        MAKER_TEXT(maker, "MY.Owner") != NULL)
+        return;
+    const char *path = maker_path(maker, named);
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0664);
+    if (file < 0)
+        report_missing(maker, path, errno);
+    else
+        close(file);
+}
+
 void step_output(JobMaker *maker)
 {
     const char *output = MAKER_TEXT(maker, "output", "stdout"), *error = MAKER_TEXT(maker, "error", "stderr");
     maker_set_string(maker, NAME("Out"), output != NULL ? output : "/dev/null");
     maker_set_string(maker, NAME("Err"), error != NULL ? error : "/dev/null");
+    create_log(maker);
 }

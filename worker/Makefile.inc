@@ -10,6 +10,8 @@ libworker_a_SOURCES = \
 	worker/launch.c worker/launch.h \
 	worker/lease.c worker/lease.h \
 	worker/link.c worker/link.h \
+	worker/log-file.c worker/log-file.h \
+	worker/log-writer.c worker/log-writer.h \
 	worker/machine.c worker/machine.h \
 	worker/nvml.c worker/nvml.h \
 	worker/processes.c worker/processes.h \

@@ -3,6 +3,7 @@
 #include "classad/literal.h"
 #include "worker/claim-table.h"
 #include "worker/lease.h"
+#include "worker/log-writer.h"
 #include "worker/machine.h"
 #include "worker/system.h"
 #include "worker/users.h"
@@ -26,6 +27,7 @@ struct Link {
     ClaimTable *table;
     GHashTable *refused; /* users whom the worker cannot become */
     UnseenPaths *unseen;
+    LogWriter *logs; /* NULL while there is no connection */
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
@@ -91,6 +93,10 @@ static bool advertise(Link *link, GError **error)
     g_autoptr(Haggle__Reply) reply = client_call(link->calls, &request.base, error);
     if (reply == NULL)
         return false;
+    if (link->logs != NULL && !log_writer_suits(link->logs, link->machine, link->hosts_server))
+        g_clear_pointer(&link->logs, log_writer_free);
+    if (link->logs == NULL)
+        link->logs = log_writer_new(link->home, link->machine, link->hosts_server);
     lease_renew(link->lease, sent, reply->lifetime);
     set_timer(link, fmin(fmin(link->update_interval, next_try), reply->lifetime / RENEWALS_PER_LIFETIME));
     return true;
@@ -192,6 +198,7 @@ static bool take_claims(Link *link, const Haggle__Reply *reply, GError **error)
 
 static void disconnect(Link *link)
 {
+    g_clear_pointer(&link->logs, log_writer_free);
     g_clear_handle_id(&link->stream_watch, g_source_remove);
     g_clear_handle_id(&link->timer, g_source_remove);
     g_clear_pointer(&link->calls, client_free);

@@ -1,0 +1,143 @@
+"""The file that `log =` names."""
+
+import os
+import pwd
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+import wire
+from pool import OTHER_USER, PATIENCE, needs_root
+from test_job_policy import COUNTED, PolicyTest
+from test_worker import GATED
+
+PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
+needs_peer = unittest.skipUnless((PEER / "bin/condor_wait").exists(), "no HTCondor in HAGGLE_PEER")
+LOG = "log = events\n"
+SUBMIT, EXECUTE, EVICTED, TERMINATED, ABORTED, SUSPENDED, UNSUSPENDED, HELD, RELEASED = 0, 1, 4, 5, 9, 10, 11, 12, 13
+
+
+def take(connection, request):
+    connection.call(take_events=request)
+    batches = wire.ads_of(connection.receive()["ads"])
+    connection.receive()
+    return batches
+
+
+class LogTest(PolicyTest):
+    def events(self, name="events"):
+        """The types of each job's events."""
+        found = {}
+        path = self.folder / name
+        heads = r"(?m)^(\d{3}) \((\d+)\.(\d+)\.000\) \d{4}-\d\d-\d\d \d\d:\d\d:\d\d "
+        for kind, cluster, proc in re.findall(heads, path.read_text() if path.exists() else ""):
+            found.setdefault(f"{int(cluster)}.{int(proc)}", []).append(int(kind))
+        return found
+
+    def meet_every_event(self):
+        self.start_pool()
+        self.submit(COUNTED, LOG + 'max_retries = 1\nsubmit_event_notes = DAG Node: a')
+        self.submit("kill -9 $$", LOG)
+        self.submit(GATED, LOG + "job_max_vacate_time = 0")
+        self.process_of("3.0")
+        for command in "suspend", "continue", "hold":
+            self.haggle(command, "3")
+        self.wait_until(lambda: self.query("JOBS", "RemoteHost"), [None])
+        self.haggle("release", "3")
+        self.wait_until(self.statuses, [2])
+        self.haggle("rm", "3")
+        self.wait_until(self.events, {
+            "1.0": [SUBMIT, EXECUTE, EVICTED, EXECUTE, TERMINATED], "2.0": [SUBMIT, EXECUTE, TERMINATED],
+            "3.0": [SUBMIT, EXECUTE, SUSPENDED, UNSUSPENDED, EVICTED, HELD, RELEASED, EXECUTE, EVICTED, ABORTED]})
+
+
+class Writing(LogTest):
+    def test_every_event(self):
+        self.meet_every_event()
+        text = self.text_of("events")
+        for words in "(return value 2)", "(signal 9)", "\tCode 1 Subcode 0\n", "\n    DAG Node: a\n":
+            self.assertIn(words, text)
+
+    def test_events_wait_for_a_worker_and_outlast_a_crash(self):
+        self.start_server()
+        self.submit("true", LOG + "requirements = false", count=1200)
+        self.assertEqual((self.folder / "events").read_text(), "")
+        self.haggle("rm", "1")
+        self.crash()
+        self.start_worker()
+        self.wait_until(self.events, {f"1.{proc}": [SUBMIT, ABORTED] for proc in range(1200)})
+
+    def test_a_batch_that_was_cut_short_is_written_once(self):
+        self.start_server()
+        for cluster in 1, 2, 3:
+            self.submit("true", f"log = events.{cluster}\nrequirements = false", count=2)
+        [domain] = set(self.query("JOBS", "FileSystemDomain"))
+        connection = self.connect()
+        request = {"machine": "gone", "file_system_domain": domain}
+        batches = take(connection, request)
+        reports = [{"batch": batch["Batch"], "outcome": "MEASURED", "size": 0} for batch in batches]
+        batches = take(connection, request | {"reports": reports})
+        for batch, share in zip(batches, (0, 0.5, 1), strict=True):
+            Path(batch["Path"]).write_text(batch["Text"][:int(share * len(batch["Text"]))])
+        self.crash()
+        self.haggle("rm", "-all")
+        self.start_worker()
+        for cluster, batch in enumerate(batches, 1):
+            self.wait_until(lambda: self.events(batch["Path"]), {f"{cluster}.{proc}": [SUBMIT, ABORTED] for proc in (0, 1)})
+            self.assertTrue(self.text_of(batch["Path"]).startswith(batch["Text"] + "009 "))
+
+    def test_a_reason_cannot_end_its_event(self):
+        self.start_pool()
+        self.submit("true", LOG + "requirements = false")
+        self.haggle("hold", "-reason", "a\n...\nb", "1")
+        self.wait_until(self.events, {"1.0": [SUBMIT, HELD]})
+        self.assertIn("\ta ... b", self.text_of("events"))
+
+    def test_a_log_that_cannot_be_made_is_refused(self):
+        self.start_server()
+        self.assertIn("absent/events: No such file", self.submit("true", "log = absent/events", status=1).stderr)
+
+    @needs_root
+    def test_it_is_written_as_the_user(self):
+        self.start_pool()
+        self.write("closed", "")
+        (self.folder / "open").mkdir()
+        (self.folder / "open").chmod(0o777)
+        for name in "closed", "open/events":
+            self.submit("true", f'+UserLog = "{name}"\noutput = /dev/null', user=OTHER_USER)
+        self.wait_until(lambda: self.events("open/events"), {"2.0": [SUBMIT, EXECUTE, TERMINATED]})
+        self.assertEqual((self.folder / "open/events").stat().st_uid, pwd.getpwnam(OTHER_USER).pw_uid)
+        self.wait_until(lambda: f"closed as {OTHER_USER}: Permission denied" in self.log.read_text())
+        self.assertEqual((self.folder / "closed").read_text(), "")
+
+    @needs_root
+    def test_a_user_may_not_take_events(self):
+        self.start_server()
+        with self.assertRaisesRegex(wire.Refused, "write event logs"):
+            self.call(OTHER_USER, take_events={"machine": "mine"})
+
+
+@needs_peer
+class ReadByHTCondor(LogTest):
+    def run_peer(self, program, *arguments):
+        return subprocess.run([PEER / "bin" / program, *arguments], cwd=self.folder, text=True, timeout=PATIENCE,
+                              env={"CONDOR_CONFIG": "ONLY_ENV"}, capture_output=True, check=True).stdout
+
+    def test_condor_wait_waits(self):
+        self.start_pool()
+        self.submit("touch done.$1", LOG, count=20)
+        self.assertIn("All jobs done", self.run_peer("condor_wait", "events"))
+        self.assertEqual(len(list(self.folder.glob("done.*"))), 20)
+
+    def test_condor_wait_reads_every_event(self):
+        self.meet_every_event()
+        echoed = self.run_peer("condor_wait", "-echo:json", "events")
+        self.assertEqual(re.findall(r'"EventTypeNumber": (\d+)', echoed),
+                         [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
+        for words in '"ReturnValue": 2', '"TerminatedBySignal": 9', '"HoldReasonCode": 1', '"LogNotes": "DAG Node: a"':
+            self.assertIn(words, echoed)
+
+
+if __name__ == "__main__":
+    unittest.main()
