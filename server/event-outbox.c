@@ -205,11 +205,11 @@ static bool take_report(Service *service, const Haggle__TakeEvents__Report *repo
         return false;
     g_clear_pointer(&log->holder, g_free);
     log->closed_until = 0;
-    if (report->outcome == HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__POSTPONED) {
+    if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__POSTPONED) {
         log->closed_until = steady_clock() + RETRY_SECONDS;
-    } else if (report->outcome == HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__DONE && is_fixed(row)) {
+    } else if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__DONE && is_fixed(row)) {
         remove_batch(service, log, literal_integer(row, NAME("LastRow")));
-    } else if (report->outcome == HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__MEASURED && !is_fixed(row)) {
+    } else if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED && !is_fixed(row)) {
         fix_batch(service, log, MAX(report->size, 0));
         return true;
     }

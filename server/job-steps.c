@@ -20,7 +20,8 @@ void job_remove(Service *service, const Ad *job, Claim *claim, const char *reaso
 
 void job_put_on_hold(Service *service, const Ad *job, Claim *claim, const char *reason, int code, int subcode)
 {
-    if (status_holds_slot(job_status(job)))
+    /* HTCondor logs none before a policy's hold. */
+    if (code == HOLD_CODE_USER_REQUEST && status_holds_slot(job_status(job)))
         event_note_eviction(service, job);
     job_hold(service, job, reason, code, subcode);
     if (claim != NULL)

@@ -133,10 +133,10 @@ static Haggle__TakeEvents__Report report_of(const Ad *batch, const LogTask *task
     report.batch = literal_integer(batch, NAME("Batch"));
     report.size = task->size;
     int failure = task->has_ended ? task->failure : ETIMEDOUT;
-    report.outcome = may_pass(failure)    ? HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__POSTPONED
-                     : task->text == NULL ? HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__MEASURED
-                                          : HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__DONE;
-    if (failure != 0 && report.outcome != HAGGLE__TAKE_EVENTS__REPORT__OUTCOME__MEASURED) {
+    report.progress = may_pass(failure)    ? HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__POSTPONED
+                      : task->text == NULL ? HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED
+                                           : HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__DONE;
+    if (failure != 0 && report.progress != HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED) {
         g_autofree char *path = g_strescape(task->path, NULL);
         g_warning("cannot write the event log %s as %s: %s; %s", path, literal_text(batch, NAME("Owner")),
                   g_strerror(failure), may_pass(failure) ? "trying again" : "dropping its events");

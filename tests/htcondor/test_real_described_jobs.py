@@ -2,12 +2,13 @@
 
 import unittest
 
-from described_jobs import STATE, end_of, read_cases
+from described_jobs import STATE, end_of, events_in, read_cases
 from real_pool import RealPool, eventually, peer_version
 
 # An unpacked starter does not tell its startd what it can do.
 SETTINGS = """
 NUM_CPUS = 8
+PERIODIC_EXPR_INTERVAL = 1
 HasFileTransfer = true
 STARTD_ATTRS = HasFileTransfer
 """
@@ -36,6 +37,9 @@ class UnderHTCondor(unittest.TestCase):
                 eventually(lambda: len(ends(cluster)) == len(case.ends), "its history")
                 self.assertEqual((ends(cluster), case.files_changed(pool.folder / "jobs" / str(cluster))),
                                  (case.ends, case.after))
+                folder = pool.folder / "jobs" / str(cluster)
+                eventually(lambda: events_in(folder)[-1:] == case.events[-1:], "its last event")
+                self.assertEqual(events_in(folder), case.events)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ class Case:
     before: dict = field(default_factory=dict)
     after: dict = field(default_factory=dict)
     ends: list = field(default_factory=list)
+    events: list = field(default_factory=list)
 
     def lay_out(self, folder, own=lambda path: None):
         """Makes the job's folder, with job.sub in it."""
@@ -41,9 +42,15 @@ class Case:
     def files_changed(self, folder):
         found = {str(path.relative_to(folder)): f"-> {os.readlink(path)}" if path.is_symlink() else
                  " ".join(path.read_text().split()) for path in folder.rglob("*") if not path.is_dir()}
-        given = {*self.before, "job.sh", "job.sub"}
+        given = {*self.before, "job.sh", "job.sub", "events"}
         return {name: found.get(name) for name in {*found, *self.before}
                 if name not in given or name in self.before and found.get(name) != self.before[name]}
+
+
+def events_in(folder):
+    log = folder / "events"
+    types = map(int, re.findall(r"(?m)^(\d{3}) \(", log.read_text() if log.exists() else ""))
+    return [each for each in types if each not in (6, 40)]
 
 
 def end_of(line):
@@ -68,6 +75,8 @@ def read_cases():
             (cases[-1].before if mark == "<" else cases[-1].after)[name] = text
         elif mark == "!":
             cases[-1].ends = rest.split(", ")
+        elif mark == "~":
+            cases[-1].events = list(map(int, rest.split()))
         elif mark == "?":
             cases[-1].since = tuple(map(int, rest.split(".")))
         else:

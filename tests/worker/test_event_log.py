@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -76,7 +77,7 @@ class Writing(LogTest):
         connection = self.connect()
         request = {"machine": "gone", "file_system_domain": domain}
         batches = take(connection, request)
-        reports = [{"batch": batch["Batch"], "outcome": "MEASURED", "size": 0} for batch in batches]
+        reports = [{"batch": batch["Batch"], "progress": "MEASURED", "size": 0} for batch in batches]
         batches = take(connection, request | {"reports": reports})
         for batch, share in zip(batches, (0, 0.5, 1), strict=True):
             Path(batch["Path"]).write_text(batch["Text"][:int(share * len(batch["Text"]))])
@@ -137,6 +138,18 @@ class ReadByHTCondor(LogTest):
                          [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
         for words in '"ReturnValue": 2', '"TerminatedBySignal": 9', '"HoldReasonCode": 1', '"LogNotes": "DAG Node: a"':
             self.assertIn(words, echoed)
+
+    def test_the_python_bindings_read_every_event(self):
+        bindings = PEER / "root/usr/lib/python3/dist-packages"
+        if not (bindings / "htcondor2").exists():
+            self.skipTest("this HTCondor has no htcondor2")
+        self.meet_every_event()
+        # The peer's libraries need its own loader, which starts each of its commands.
+        loader = (PEER / "bin/condor_wait").read_text().split("exec ")[1].split(" --argv0")[0].split()
+        script = "import htcondor2\nfor event in htcondor2.JobEventLog('events').events(0): print(int(event.type))"
+        read = subprocess.check_output([*loader, os.path.realpath(sys.executable), "-c", script], cwd=self.folder,
+                                       env={"CONDOR_CONFIG": "ONLY_ENV", "PYTHONPATH": bindings}, text=True)
+        self.assertEqual(read.split(), [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from described_jobs import STATE, end_of, read_cases
+from described_jobs import STATE, end_of, events_in, read_cases
 from pool import OTHER_USER, needs_root
 from test_isolation import IsolationTest
 from test_worker import parent_of
@@ -28,6 +28,7 @@ class AsUnderHTCondor(IsolationTest):
             with self.subTest(case.name):
                 ends = [end_of(line.partition(" ")[2]) for line in sorted(shown)]
                 self.assertEqual((ends, case.files_changed(self.folder / str(cluster))), (case.ends, case.after))
+                self.wait_until(lambda: events_in(self.folder / str(cluster)), case.events)
         self.wait_for_no_scratch()
 
 

@@ -180,7 +180,8 @@ class Running(WorkerTest):
         self.drain_queue()
 
     def test_the_clauses_that_submit_adds_pass(self):
-        self.start_pool()
+        self.start_server("SUBMIT_UNSUPPORTED_JOBS = true\n")
+        self.start_worker()
         self.submit("true", "should_transfer_files = yes\nwhen_to_transfer_output = on_success\n"
                     "checkpoint_exit_code = 85\nencrypt_input_files = a")
         self.haggle("submit", "-", input="shell = echo $$(CondorScratchDir) | grep -cx $TMPDIR\noutput = n\nqueue")
