@@ -20,7 +20,7 @@ LAYERS: dict[str, list[list[str]]] = {
           ["server", "worker", "simulator", "htcondor"], ["tools"], ["tests"]],
     "negotiator": [["pool"], ["match", "packing"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
                    ["driver", "explain"], ["rebalance"]],
-    "tools": [["output"], ["command"], ["source"], ["listing", "ranking"],
+    "tools": [["output"], ["command"], ["source"], ["listing", "ranking", "condor"],
               [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"]],
 }
 INCLUDE = re.compile(r'#include "([^"]+/[^"]+)"')

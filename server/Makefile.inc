@@ -21,6 +21,7 @@ libserver_a_SOURCES = \
 	server/leases.c server/leases.h \
 	server/operand-errors.c server/operand-errors.h \
 	server/periodic.c server/periodic.h \
+	server/progress.c server/progress.h \
 	server/queries.c server/queries.h \
 	server/queue.c server/queue.h \
 	server/records.c server/records.h \

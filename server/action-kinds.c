@@ -11,6 +11,16 @@ static void remove_job(const Act *act, const Ad *job, Claim *claim)
     job_remove(act->service, job, claim, act->reason);
 }
 
+static void force_removal(const Act *act, const Ad *job, Claim *claim)
+{
+    Haggle__Finish ending = HAGGLE__FINISH__INIT;
+    ending.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
+    if (claim != NULL)
+        claim_finish(act->service, claim, &ending, NULL);
+    else
+        queue_retire(act->service->queue, ad_ref(job));
+}
+
 static void hold(const Act *act, const Ad *job, Claim *claim)
 {
     job_put_on_hold(act->service, job, claim, act->reason, HOLD_CODE_USER_REQUEST, 0);
@@ -76,8 +86,8 @@ static void complete(const Act *act, G_GNUC_UNUSED const Ad *job, Claim *claim)
 static const ActionKind kinds[] = {
     [HAGGLE__ACT__ACTION__REMOVE] = {remove_job, "remove", "removed", NOT_REMOVED, 0,
                                      .otherwise = "already marked for removal"},
-    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD) & ~BIT(JOB_COMPLETED), 0,
-                                   .otherwise = "already held"},
+    [HAGGLE__ACT__ACTION__HOLD] = {hold, "hold", "held", NOT_REMOVED & ~BIT(JOB_HELD) & ~BIT(JOB_COMPLETED),
+                                   0, .otherwise = "already held"},
     [HAGGLE__ACT__ACTION__RELEASE] = {release, "release", "released", BIT(JOB_HELD), 0,
                                       .otherwise = "not held to be released"},
     [HAGGLE__ACT__ACTION__SUSPEND] = {suspend_or_continue, "suspend", "suspended", ~0U, BIT(CLAIM_RUN),
@@ -91,6 +101,8 @@ static const ActionKind kinds[] = {
                                            .rewrite = with_priority_added},
     [HAGGLE__ACT__ACTION__COMPLETE] = {complete, "finish", "finished", ~0U, ~BIT(CLAIM_WAIT),
                                        .otherwise = "not running to be finished"},
+    [HAGGLE__ACT__ACTION__FORCE_REMOVE] = {force_removal, "force out", "forced out", BIT(JOB_REMOVED), 0,
+                                           .otherwise = "not marked for removal"},
 };
 
 const ActionKind *action_kind(Haggle__Act__Action action)

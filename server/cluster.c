@@ -15,6 +15,7 @@ typedef struct {
     const Ad *model; /* the job, as submitted, that the base was made from */
     const Ad *base;
     int64_t base_cluster;
+    uint32_t size; /* of the cluster that is being formed */
     size_t stored;
 } ClusterBuilder;
 
@@ -31,7 +32,7 @@ static void note_difference(const ClusterBuilder *forming, AdBuilder *builder, c
                             const Name *name)
 {
     if (ads_agree_on(job, forming->model, name) || ad_lookup(forming->stamp, name) != NULL ||
-        name_equal(name, NAME("ClusterId")))
+        name_equal(name, NAME("ClusterId")) || name_equal(name, NAME("TotalSubmitProcs")))
         return;
     const Expr *own = ad_lookup(job, name);
     ad_builder_take(builder, name, own != NULL ? expr_ref(own) : NULL);
@@ -56,6 +57,8 @@ static const Ad *derive(const ClusterBuilder *forming, const Ad *job, int64_t cl
     }
     if (cluster != forming->base_cluster)
         ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
+    if (forming->size != literal_integer(forming->base, NAME("TotalSubmitProcs")))
+        ad_builder_set(builder, NAME("TotalSubmitProcs"), value_integer(forming->size));
     job_set_proc(builder, cluster, proc, literal_integer(forming->stamp, NAME("QDate")));
     return ad_builder_end(builder);
 }
@@ -67,15 +70,16 @@ static void make_base(ClusterBuilder *forming, const Ad *job, int64_t cluster)
     AdBuilder *builder = ad_builder_new_flat(job);
     ad_builder_merge(builder, forming->stamp);
     ad_builder_set(builder, NAME("ClusterId"), value_integer(cluster));
+    ad_builder_set(builder, NAME("TotalSubmitProcs"), value_integer(forming->size));
     forming->model = ad_ref(job);
     forming->base = ad_builder_end(builder);
     forming->base_cluster = cluster;
     forming->stored += forming->base->count;
 }
 
-static const Ad *derive_first(ClusterBuilder *forming, const Ad *job, int64_t cluster, uint32_t size)
+static const Ad *derive_first(ClusterBuilder *forming, const Ad *job, int64_t cluster)
 {
-    if (forming->base != NULL && size <= SMALL_CLUSTER) {
+    if (forming->base != NULL && forming->size <= SMALL_CLUSTER) {
         g_autoptr(ConstAd) derived = derive(forming, job, cluster, 0);
         if (3 * derived->count <= forming->base->count)
             return g_steal_pointer(&derived);
@@ -91,9 +95,10 @@ bool clusters_form(GPtrArray *jobs, const uint32_t *sizes, size_t count, int64_t
     const Ad **job = (const Ad **)jobs->pdata;
     for (size_t i = 0; i < count; i++) {
         int64_t cluster = first_cluster + (int64_t)i;
+        forming.size = sizes[i];
         for (uint32_t proc = 0; proc < sizes[i] && forming.stored <= MAX_STORED_ATTRIBUTES; proc++, job++) {
             g_autoptr(ConstAd) submitted = *job;
-            *job = proc == 0 ? derive_first(&forming, submitted, cluster, sizes[i])
+            *job = proc == 0 ? derive_first(&forming, submitted, cluster)
                              : derive(&forming, submitted, cluster, proc);
             forming.stored += (*job)->count;
         }

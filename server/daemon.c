@@ -7,6 +7,7 @@
 #include "server/cycles.h"
 #include "server/finishes.h"
 #include "server/operand-errors.h"
+#include "server/progress.h"
 #include "server/queries.h"
 #include "server/streams.h"
 #include "server/submissions.h"
@@ -86,6 +87,8 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
     case HAGGLE__REQUEST__KIND_FINISH_MANY:
         return answer_finishes(session, request->finish_many->ends, request->finish_many->n_ends, reply,
                                error);
+    case HAGGLE__REQUEST__KIND_PROGRESS:
+        return answer_progress(session, request->progress, reply, error);
     case HAGGLE__REQUEST__KIND_DRAIN:
         return answer_drain(session, request->drain, reply, error);
     case HAGGLE__REQUEST__KIND_EDIT_ACCOUNT:

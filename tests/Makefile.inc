@@ -79,6 +79,7 @@ TESTS = \
 	tests/submit/test_agreement.py \
 	tests/submit/test_descriptions.py \
 	tests/submit/test_refusals.py \
+	tests/tools/condor/test_names.py \
 	tests/tools/config/test_check.py \
 	tests/tools/config/test_config.py \
 	tests/tools/config/test_coverage.py \
@@ -86,6 +87,7 @@ TESTS = \
 	tests/tools/config/test_policies.py \
 	tests/tools/config/test_verdict.py \
 	tests/tools/listing/test_listing.py \
+	tests/tools/listing/test_print_format.py \
 	tests/tools/source/test_mistakes.py \
 	tests/tools/test_commands.py \
 	tests/tools/test_docs.py \

@@ -19,6 +19,9 @@ libtools_a_SOURCES = \
 	tools/command/connect.c tools/command/connect.h \
 	tools/command/help.c tools/command/help.h \
 	tools/command/log.c tools/command/log.h \
+	tools/condor/log-wait.c \
+	tools/condor/names.c tools/condor/names.def tools/condor/names.h \
+	tools/condor/version.c \
 	tools/config/config.c \
 	tools/config/check/check.c tools/config/check/check.h \
 	tools/config/check/checks.def \
@@ -38,6 +41,9 @@ libtools_a_SOURCES = \
 	tools/listing/ad-output.c tools/listing/ad-output.h \
 	tools/listing/cells.c tools/listing/cells.h \
 	tools/listing/fields.c tools/listing/fields.h \
+	tools/listing/print-format.c tools/listing/print-format.h \
+	tools/listing/print-format-table.c \
+	tools/listing/renderers.c tools/listing/renderers.h \
 	tools/negotiate/against.c \
 	tools/negotiate/negotiate.c \
 	tools/negotiate/print-json.c \
@@ -70,6 +76,7 @@ libtools_a_SOURCES = \
 	tools/source/ad-file.c tools/source/ad-file.h \
 	tools/source/htcondor-daemons.c tools/source/htcondor-daemons.h \
 	tools/source/inquiry.c tools/source/inquiry.h \
+	tools/source/job-outcomes.c tools/source/job-outcomes.h \
 	tools/source/job-selection.c tools/source/job-selection.h \
 	tools/source/nearest-job.c tools/source/nearest-job.h \
 	tools/source/negotiation.c tools/source/negotiation.h \
@@ -83,6 +90,7 @@ libtools_a_SOURCES = \
 	tools/source/snapshot.c tools/source/snapshot.h \
 	tools/status/slot-tables.c tools/status/slot-tables.h \
 	tools/status/status.c \
+	tools/status/submitters.c tools/status/submitters.h \
 	tools/submit/submission.c tools/submit/submission.h \
 	tools/submit/submit-session.c tools/submit/submit-session.h \
 	tools/submit/submit.c \
@@ -106,4 +114,5 @@ libtools_a_SOURCES = \
 	tools/why/why-slot.c \
 	tools/why/why.c tools/why/why.h
 
+include tools/condor/Makefile.inc
 include tools/manual/Makefile.inc

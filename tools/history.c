@@ -3,17 +3,21 @@
 #include "tools/command/connect.h"
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
+#include "tools/listing/fields.h"
 #include "tools/source/ad-file.h"
+#include "tools/source/job-selection.h"
 #include "tools/source/operands.h"
 
 static gboolean forwards, backwards;
-static char *path;
+static char *path, *since;
 static gint64 completed_since;
 
 static const GOptionEntry options[] = {
     {"file", 0, 0, G_OPTION_ARG_FILENAME, &path, "Read a history file in place of the live pool", "FILE"},
     {"completedsince", 0, 0, G_OPTION_ARG_INT64, &completed_since, "Only jobs that completed after this time",
      "EPOCH"},
+    {"since", 0, 0, G_OPTION_ARG_STRING, &since,
+     "Only jobs that left after this one, or after the last for which this is true", "JOB|EXPR"},
     {"forwards", 0, 0, G_OPTION_ARG_NONE, &forwards, "The oldest first", NULL},
     {"backwards", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &backwards, NULL, NULL},
     G_OPTION_ENTRY_NULL,
@@ -67,6 +71,24 @@ static void reverse(GPtrArray *jobs)
     }
 }
 
+/* Drops the latest job for which -since is true, and all before it. */
+static void cut_at(GPtrArray *latest_first, const Expr *stop, int64_t now)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(now);
+    guint kept = 0;
+    for (; kept < latest_first->len; kept++, evaluator_reset(evaluator))
+        if (value_is_true(evaluate(evaluator, stop, &(Scope){.ad = latest_first->pdata[kept]}, NULL)))
+            break;
+    g_ptr_array_set_size(latest_first, (gint)kept);
+}
+
+static const Expr *read_since(GError **error)
+{
+    JobId id;
+    return job_id_parse(since, &id) ? jobs_named(&since, 1, error)
+                                    : option_expression("-since", since, error);
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
     const GOptionEntry *const tables[] = {options, ad_output_options, listing_options, live_options, NULL};
@@ -85,13 +107,22 @@ static bool run(int argc, char **argv, GError **error)
         g_autofree char *later = g_strdup_printf("CompletionDate > %" G_GINT64_FORMAT, completed_since);
         ad_output_require(output, expr_parse_trusted(later));
     }
+    g_autoptr(ConstExpr) stop = since != NULL ? read_since(error) : NULL;
+    if (since != NULL && stop == NULL)
+        return false;
     bool prints_ads = ad_output_prints_ads(output), latest_first = true;
     int64_t now = g_get_real_time() / G_USEC_PER_SEC;
-    g_autoptr(GPtrArray) all =
-        fetch(ad_output_filter(output, prints_ads ? "" : table_attributes), &now, &latest_first, error);
+    /* The job to stop at need not be one of those to show. */
+    const LiveFilter *filter =
+        stop != NULL ? NULL : ad_output_filter(output, prints_ads ? "" : table_attributes);
+    g_autoptr(GPtrArray) all = fetch(filter, &now, &latest_first, error);
     if (all == NULL)
         return false;
-    if (latest_first == (bool)forwards)
+    if (!latest_first)
+        reverse(all);
+    if (stop != NULL)
+        cut_at(all, stop, now);
+    if (forwards)
         reverse(all);
     g_autoptr(GPtrArray) jobs = ad_output_select(output, all, now, NULL);
     if (prints_ads)

@@ -4,16 +4,23 @@
 #include "tools/command/connect.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"
+#include "tools/source/job-outcomes.h"
 #include "tools/source/job-selection.h"
 
 #define JOBS "[OPTION...] [JOB | CLUSTER | OWNER]..."
 #define NO_VALUE INT64_MIN
 
 static char *reason;
+static gboolean forces;
 static gint64 exit_code, new_priority = NO_VALUE;
 
 static const GOptionEntry reason_options[] = {
     {"reason", 0, 0, G_OPTION_ARG_STRING, &reason, "Why, for the jobs' ads", "TEXT"},
+    G_OPTION_ENTRY_NULL,
+};
+static const GOptionEntry force_options[] = {
+    {"forcex", 0, 0, G_OPTION_ARG_NONE, &forces, "Drop removed jobs now, without waiting for their machines",
+     NULL},
     G_OPTION_ENTRY_NULL,
 };
 static const GOptionEntry finish_options[] = {
@@ -27,8 +34,27 @@ static const GOptionEntry prio_options[] = {
 
 static bool parse(const Command *command, const GOptionEntry *own, int *argc, char ***argv, GError **error)
 {
-    return command_parse(command, (const GOptionEntry *[]){job_selection_options, live_options, own, NULL},
-                         argc, argv, error);
+    const GOptionEntry *tables[] = {job_selection_options, live_options, own,
+                                    command == &command_rm ? force_options : NULL, NULL};
+    return command_parse(command, tables, argc, argv, error);
+}
+
+/* Scripts run `rm` and then `rm -forcex`, and go by the second. Here the first has often left it nothing to
+ * do. */
+static void excuse_jobs_that_left(Haggle__Reply *reply)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < reply->n_misses; i++) {
+        Haggle__Miss *miss = reply->misses[i];
+        JobId id;
+        if (job_id_parse(miss->operand, &id) && job_has_left_queue(id)) {
+            message_free(miss);
+            reply->count++;
+        } else {
+            reply->misses[kept++] = miss;
+        }
+    }
+    reply->n_misses = kept;
 }
 
 /* Changes the jobs that it can, and tells of the others. NULL if it changed none, with an error unless it has
@@ -44,6 +70,8 @@ static Haggle__Reply *send_act(Haggle__Act request, JobSelection *named, const c
     g_autoptr(Haggle__Reply) reply = live_call(&request.base, error);
     if (reply == NULL)
         return NULL;
+    if (forces)
+        excuse_jobs_that_left(reply);
     for (size_t i = 0; i < reply->n_misses; i++)
         output_note("%s", reply->misses[i]->error);
     if (reply->count == 0 && reply->n_misses == 0)
@@ -98,13 +126,13 @@ static bool run_plain(int argc, char **argv, GError **error)
         return false;
     g_autoptr(JobSelection) named = job_selection_new(argv + 1, argc - 1, error);
     Haggle__Act request = HAGGLE__ACT__INIT;
-    request.action = plain_acts[i].action;
+    request.action = forces ? HAGGLE__ACT__ACTION__FORCE_REMOVE : plain_acts[i].action;
+    const char *done = forces ? "removed locally" : plain_acts[i].done;
     request.reason = reason ?: "";
     request.amount = exit_code;
-    g_autoptr(Haggle__Reply) reply =
-        named != NULL ? send_act(request, named, plain_acts[i].done, error) : NULL;
+    g_autoptr(Haggle__Reply) reply = named != NULL ? send_act(request, named, done, error) : NULL;
     if (reply != NULL)
-        report(&named->selection, reply, plain_acts[i].done);
+        report(&named->selection, reply, done);
     return reply != NULL;
 }
 

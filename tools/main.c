@@ -2,6 +2,7 @@
 #include "config/suggest.h"
 #include "tools/command/command.h"
 #include "tools/command/help.h"
+#include "tools/condor/names.h"
 #include "tools/output/output.h"
 
 #include <stdlib.h>
@@ -40,6 +41,10 @@ static int report_failure(const GError *error, const Command *command)
     output_warning("%s", error->message);
     if (error->domain != USAGE_ERROR)
         return EXIT_FAILURE;
+    if (command_condor_name != NULL) {
+        output_note("Try '%s -help'.", command_condor_name);
+        return EXIT_FAILURE;
+    }
     output_note("Try 'haggle %s%s--help'.", command ? command->name : "", command ? " " : "");
     return EXIT_USAGE;
 }
@@ -79,8 +84,25 @@ static int run_as_negotiator(int argc, char **argv)
     return run_command(argc, argv);
 }
 
+static int run_as_condor_tool(const Command *command, int argc, char **argv)
+{
+    if (argc == 2 && argv[1][0] == '-' && asks_for(argv[1], "version")) {
+        command = &condor_version;
+        argv[--argc] = NULL;
+    }
+    argv[0] = (char *)command->name;
+    g_autoptr(GError) error = NULL;
+    return command->run(argc, argv, &error) ? EXIT_SUCCESS : report_failure(error, command);
+}
+
 static int run(int argc, char **argv)
 {
+    const char *program = argc > 0 ? basename(argv[0]) : "";
+    const Command *tool = condor_tool_named(program);
+    if (tool != NULL) {
+        command_condor_name = program;
+        return run_as_condor_tool(tool, argc, argv);
+    }
     if (argc < 2) {
         g_autoptr(GError) error = g_error_new_literal(USAGE_ERROR, 0, "usage: haggle COMMAND [OPTION...]");
         return report_failure(error, NULL);

@@ -2,6 +2,7 @@
 #include "tools/command/command.h"
 #include "tools/command/connect.h"
 #include "tools/output/output.h"
+#include "tools/source/job-outcomes.h"
 #include "tools/source/job-selection.h"
 
 /* How long a server may take to come back. */
@@ -12,13 +13,15 @@ enum {
 };
 
 static double timeout = -1;
-static gboolean through_holds;
+static gboolean through_holds, requires_success;
 
 static const GOptionEntry options[] = {
     {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &timeout, "Give up after this long", "SECONDS"},
     {"timeout", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_DOUBLE, &timeout, NULL, "SECONDS"},
     {"through-holds", 0, 0, G_OPTION_ARG_NONE, &through_holds,
      "Go on waiting for jobs that failed and were held", NULL},
+    {"require-success", 0, 0, G_OPTION_ARG_NONE, &requires_success,
+     "Fail if a job was removed, killed or exited with an error", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -94,6 +97,10 @@ static bool run(int argc, char **argv, GError **error)
                        &argv, error))
         return false;
     g_autoptr(JobSelection) named = job_selection_new(argv + 1, argc - 1, error);
+    /* It judges jobs that have already ended too, and nobody means all that they ever ran. */
+    if (requires_success && named != NULL && named->selection.n_ids == 0 &&
+        *named->selection.constraint == '\0')
+        return usage_error(error, "--require-success needs a job, a cluster or -constraint");
     g_autoptr(Haggle__Reply) ping = named != NULL ? live_ping(0, error) : NULL;
     if (ping == NULL)
         return false;
@@ -109,9 +116,10 @@ static bool run(int argc, char **argv, GError **error)
     if (reply->count > 0)
         return REFUSE(error, CONFLICT, "the time expired with %" G_GUINT64_FORMAT " job%s still in the queue",
                       reply->count, reply->count == 1 ? "" : "s");
-    if (!reports.missed)
-        output_text("All jobs done.\n");
-    return !reports.missed;
+    if (reports.missed || (requires_success && !jobs_succeeded(&selection, error)))
+        return false;
+    output_text("All jobs done.\n");
+    return true;
 }
 
 const Command command_wait = {

@@ -10,7 +10,8 @@
 
 enum {
     NOTES_OFFSET = 4096, /* the end comes before */
-    CLAIM_FILE_SIZE = NOTES_OFFSET + sizeof(ClaimNotes),
+    MEMORY_OFFSET = NOTES_OFFSET + sizeof(ClaimNotes),
+    CLAIM_FILE_SIZE = MEMORY_OFFSET + sizeof(guint32),
 };
 
 /* The start of the file. */
@@ -110,6 +111,19 @@ ClaimNotes claim_file_read_notes(const ClaimFile *file)
     ClaimNotes notes;
     bool whole = pread(file->descriptor, &notes, sizeof notes, NOTES_OFFSET) == sizeof notes;
     return whole ? notes : (ClaimNotes){0};
+}
+
+void claim_file_write_memory(int descriptor, guint32 mebibytes)
+{
+    system_write_at(descriptor, &mebibytes, sizeof mebibytes, MEMORY_OFFSET);
+}
+
+guint32 claim_file_read_memory(const ClaimFile *file)
+{
+    guint32 mebibytes;
+    return pread(file->descriptor, &mebibytes, sizeof mebibytes, MEMORY_OFFSET) == sizeof mebibytes
+               ? mebibytes
+               : 0;
 }
 
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error)

@@ -50,6 +50,10 @@ bool claim_file_write_notes(int descriptor, const ClaimNotes *notes, GError **er
 /* All zero if the starter wrote none. */
 ClaimNotes claim_file_read_notes(const ClaimFile *file);
 
+/* The job's peak so far, in MiB; 0 until it has been measured. */
+void claim_file_write_memory(int descriptor, guint32 mebibytes);
+guint32 claim_file_read_memory(const ClaimFile *file);
+
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error);
 /* NULL if the starter wrote none. */
 Haggle__Finish *claim_file_read_end(const ClaimFile *file);

@@ -24,6 +24,7 @@ typedef struct {
     guint setup_number;      /* the starter's */
     bool settled;            /* the server needs to hear nothing more */
     bool blameless;          /* its worker has ended or is ending, so the job is not why it was lost */
+    guint32 reported_memory;
     double spare_since;
 } StartedClaim;
 
@@ -239,6 +240,24 @@ bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
     for (guint i = 0; i < ended->len; i++)
         keep_as_spare(table, ended->pdata[i]);
     return true;
+}
+
+GPtrArray *claim_table_take_progress(ClaimTable *table)
+{
+    GPtrArray *jobs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
+    for (GList *item = all; item != NULL; item = item->next) {
+        StartedClaim *started = item->data;
+        Haggle__Progress__Job job = HAGGLE__PROGRESS__JOB__INIT;
+        job.claim = started->file->claim;
+        job.memory_usage =
+            is_running(started) && !started->settled ? claim_file_read_memory(started->file) : 0;
+        if (job.memory_usage <= started->reported_memory + started->reported_memory / 10)
+            continue;
+        started->reported_memory = job.memory_usage;
+        g_ptr_array_add(jobs, g_memdup2(&job, sizeof job));
+    }
+    return jobs;
 }
 
 static gboolean is_alive(void *claim G_GNUC_UNUSED, void *started, void *data G_GNUC_UNUSED)

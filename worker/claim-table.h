@@ -30,4 +30,6 @@ typedef struct {
  * is lost, or the server cannot take the ends now. */
 typedef bool (*EndReporter)(const ClaimEnd *ends, size_t count, void *data, GError **error);
 bool claim_table_report(ClaimTable *table, EndReporter report, GError **error);
+/* Of Haggle__Progress__Job: the running jobs whose memory has grown by a tenth since this last gave them. */
+GPtrArray *claim_table_take_progress(ClaimTable *table);
 bool claim_table_any_alive(const ClaimTable *table);

@@ -11,6 +11,7 @@
 
 enum {
     CALL_TIMEOUT_SECONDS = 20,
+    PROGRESS_SECONDS = 5,
     RENEWALS_PER_LIFETIME = 5,
 };
 static const double FIRST_RETRY_SECONDS = 0.05;
@@ -29,7 +30,7 @@ struct Link {
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
-    guint stream_watch, settler;
+    guint stream_watch, settler, progress_timer;
     guint timer;          /* the next advertisement, or the next try to connect */
     double retry_seconds; /* 0 unless the connection is broken */
     bool stopping;
@@ -193,6 +194,7 @@ static bool take_claims(Link *link, const Haggle__Reply *reply, GError **error)
 static void disconnect(Link *link)
 {
     g_clear_handle_id(&link->stream_watch, g_source_remove);
+    g_clear_handle_id(&link->progress_timer, g_source_remove);
     g_clear_handle_id(&link->timer, g_source_remove);
     g_clear_pointer(&link->calls, client_free);
     g_clear_pointer(&link->stream, client_free);
@@ -228,6 +230,20 @@ static gboolean on_claims(GObject *stream G_GNUC_UNUSED, void *data)
     return G_SOURCE_CONTINUE;
 }
 
+/* A refusal does no harm: an older server knows no Progress, and the job's end tells its memory too. */
+static gboolean report_progress(void *data)
+{
+    Link *link = data;
+    g_autoptr(GPtrArray) jobs = claim_table_take_progress(link->table);
+    Haggle__Progress request = HAGGLE__PROGRESS__INIT;
+    request.jobs = (Haggle__Progress__Job **)jobs->pdata;
+    request.n_jobs = jobs->len;
+    g_autoptr(GError) error = NULL;
+    if (jobs->len > 0 && !call(link, &request.base, &error) && error->domain != POOL_ERROR)
+        handle_break(link, g_steal_pointer(&error));
+    return G_SOURCE_CONTINUE;
+}
+
 static Client *dial(const Link *link, GError **error)
 {
     Client *client = client_connect(link->home, error);
@@ -256,6 +272,7 @@ static bool connect_to_pool(Link *link, GError **error)
     g_autoptr(GSource) source = client_create_source(link->stream);
     g_source_set_callback(source, G_SOURCE_FUNC(on_claims), link, NULL);
     link->stream_watch = g_source_attach(source, NULL);
+    link->progress_timer = g_timeout_add_seconds(PROGRESS_SECONDS, report_progress, link);
     link->retry_seconds = 0;
     g_message("offering %s to the pool", machine);
     return true;

@@ -204,6 +204,8 @@ static double own_cpu_seconds(void)
 static void measure_memory(Starter *starter, double now)
 {
     gint64 used = spawn_is_pending(starter->spawn) ? 0 : descendants_memory(starter->memory_limit);
+    if (used > starter->memory_peak)
+        claim_file_write_memory(STARTER_CLAIM_FILE, (guint32)ceil((double)used / MEBIBYTE));
     starter->memory_peak = MAX(starter->memory_peak, used);
     if (used > starter->memory_limit)
         fail_for_memory(starter);

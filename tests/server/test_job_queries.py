@@ -91,7 +91,7 @@ class JobQueries(PoolTest):
         self.haggle("rm", "-constraint", "ProcId % 1000 == 1")
         expected = [f"1 {proc}" for proc in range(20000) if proc % 1000 != 1] + ["2 0"]
         self.assertEqual(self.haggle("q", "-af", "ClusterId", "ProcId").stdout.splitlines(), expected)
-        self.assertRegex(self.table("-constraint", "ProcId > 1")[0], r" 19979 +_ 1\.2-19999\n")
+        self.assertRegex(self.table("-constraint", "ProcId > 1")[0], r" 19979 +20000 1\.2-19999\n")
         self.assertIn("did you mean 1.19999?", self.table("1.20000")[1])
 
     def test_a_summary_sends_one_ad_for_a_cluster(self):

@@ -99,6 +99,7 @@ class Options(HaggleTest):
                 placeholders[name].add(placeholder)
         # The listings keep the -format of HTCondor's tools.
         placeholders["format"].remove("FORMAT EXPR...")
+        placeholders["since"].remove("JOB|EXPR")  # condor_history fixes its meaning there
         self.assertEqual({name: seen for name, seen in placeholders.items() if len(seen) > 1}, {})
 
     def test_one_list_of_snapshot_options_serves_every_command(self):

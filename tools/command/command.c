@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *command_condor_name;
+
 static const GOptionEntry help_entry = {"help", 'h', 0, G_OPTION_ARG_NONE, NULL, "Show this help", NULL};
 
 typedef struct {

@@ -17,6 +17,10 @@ typedef struct {
 #include "tools/command/commands.def"
 #undef COMMAND
 
+/* The name of HTCondor's tool that the program was called by, such as "condor_q"; or NULL. Where the two
+ * differ, a command then does as that tool does. main() sets it. */
+extern const char *command_condor_name;
+
 /* Parses the options of the NULL-terminated list of tables, serves --help, and leaves the operands in
  * argv[1..]. A command whose usage line has no arguments but "[OPTION...]" takes no operands.
  *

@@ -59,8 +59,8 @@ static void print_option(const GOptionEntry *entry)
 void help_print_command(const Command *command, const GOptionEntry *entries)
 {
     const char *operands = help_operands(command);
-    output_printf("Usage: haggle %s " ANY_OPTIONS "%s%s\n\n%s\n\nOptions:\n", command->name,
-                  *operands ? " " : "", operands, command->summary);
+    output_printf("Usage: %s%s " ANY_OPTIONS "%s%s\n\n%s\n\nOptions:\n", command_condor_name ? "" : "haggle ",
+                  command_condor_name ?: command->name, *operands ? " " : "", operands, command->summary);
     for (; entries->long_name != NULL; entries++)
         if (help_lists(entries))
             print_option(entries);

@@ -2,13 +2,13 @@
 
 #include "classad/formats/writer.h"
 #include "tools/command/command.h"
-#include "tools/listing/fields.h"
+#include "tools/listing/print-format.h"
 
 #include <string.h>
 
 static struct {
     char **constraints, **sort_keys, **attributes, **autoformat, **format;
-    char *autoformat_flags, *long_form;
+    char *autoformat_flags, *long_form, *print_format;
     gboolean as_long, as_json, as_json_lines, as_xml;
     gint64 limit;
 } given = {.limit = INT64_MAX};
@@ -29,6 +29,8 @@ const GOptionEntry ad_output_options[] = {
      "Print these values; -af:h adds headings, :l labels, :j job ids, :t tabs", "EXPR..."},
     {"format", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.format, "Print a value as printf would",
      "FORMAT EXPR..."},
+    {"print-format", 0, 0, G_OPTION_ARG_FILENAME, &given.print_format,
+     "Print the table that this file lays out", "FILE"},
     {"long", 'l', 0, G_OPTION_ARG_NONE, &given.as_long, "Print whole ads; -long:new is bracketed", NULL},
     {"json", 0, 0, G_OPTION_ARG_NONE, &given.as_json, "Print whole ads as JSON", NULL},
     {"jsonl", 0, 0, G_OPTION_ARG_NONE, &given.as_json_lines, "Print whole ads as JSON, one to a line", NULL},
@@ -45,9 +47,11 @@ const GOptionEntry ad_output_options[] = {
 struct AdOutput {
     const Expr *constraint; /* or NULL */
     GPtrArray *sort_keys;   /* of const Expr */
+    guint64 descending;     /* a bit for each of the first */
     bool keeps_order;
     GPtrArray *attributes; /* of const Expr: references */
     Fields *fields;        /* or NULL */
+    PrintFormat *table;    /* or NULL */
     int format;            /* an AdFormat, or -1 */
     LiveFilter filter;
     GString *filter_text;
@@ -63,6 +67,7 @@ void ad_output_free(AdOutput *output)
     g_ptr_array_unref(output->sort_keys);
     g_ptr_array_unref(output->attributes);
     fields_free(output->fields);
+    print_format_free(output->table);
     g_string_free(output->filter_text, TRUE);
     g_ptr_array_unref(output->filter_names);
     user_maps_unref(output->user_maps);
@@ -105,6 +110,19 @@ static void read_attributes(AdOutput *output)
     }
 }
 
+static bool read_table(AdOutput *output, GError **error)
+{
+    const PrintFormat *table = output->table = print_format_read(given.print_format, error);
+    if (table == NULL)
+        return false;
+    for (guint i = 0; i < table->conditions->len; i++)
+        ad_output_require(output, expr_ref(table->conditions->pdata[i]));
+    for (guint i = 0; i < table->sort_keys->len; i++)
+        g_ptr_array_insert(output->sort_keys, (gint)i, (gpointer)expr_ref(table->sort_keys->pdata[i]));
+    output->descending = table->descending;
+    return true;
+}
+
 static bool read_form(AdOutput *output, GError **error)
 {
     static const char *const forms[] = {
@@ -112,8 +130,10 @@ static bool read_form(AdOutput *output, GError **error)
         [AD_FORMAT_JSON_LINES] = "jsonl", [AD_FORMAT_XML] = "xml",       NULL};
     bool whole = given.as_long || given.as_json || given.as_json_lines || given.as_xml;
     if (given.as_json + given.as_json_lines + given.as_xml + (given.long_form != NULL) > 1 ||
-        whole + (given.autoformat != NULL) + (given.format != NULL) > 1)
-        return usage_error(error, "choose one of -af, -format, -long, -json, -jsonl and -xml");
+        whole + (given.autoformat != NULL) + (given.format != NULL) + (given.print_format != NULL) > 1)
+        return usage_error(error, "choose one of -af, -format, -print-format, -long, -json, -jsonl and -xml");
+    if (given.print_format != NULL)
+        return read_table(output, error);
     if (given.autoformat != NULL)
         return (output->fields = fields_for_autoformat(given.autoformat, given.autoformat_flags, error)) !=
                NULL;
@@ -160,7 +180,17 @@ int64_t ad_output_limit(G_GNUC_UNUSED const AdOutput *output)
 
 bool ad_output_prints_ads(const AdOutput *output)
 {
-    return output->fields != NULL || output->format >= 0;
+    return output->fields != NULL || output->table != NULL || output->format >= 0;
+}
+
+bool ad_output_wants_title(const AdOutput *output)
+{
+    return output->table != NULL && output->table->has_title;
+}
+
+bool ad_output_wants_summary(const AdOutput *output)
+{
+    return output->table != NULL && output->table->has_summary;
 }
 
 /* False if the expression may read attributes that it does not name. */
@@ -207,6 +237,8 @@ const LiveFilter *ad_output_filter(AdOutput *output, const char *names)
                  collect_names(all, output->constraint) && collect_all_names(all, output->sort_keys) &&
                  collect_all_names(all, output->attributes) &&
                  (output->fields == NULL || collect_all_names(all, fields_expressions(output->fields)));
+    for (guint i = 0; known && output->table != NULL && i < output->table->columns->len; i++)
+        known = collect_names(all, g_array_index(output->table->columns, PrintColumn, i).expr);
     g_ptr_array_add(all, NULL);
     output->filter.projection = known ? (const char *const *)all->pdata : NULL;
     return &output->filter;
@@ -229,12 +261,15 @@ static int compare_values(Value a, Value b)
     return a_class == 1 ? strverscmp(a.string, b.string) : (x > y) - (x < y);
 }
 
-static int compare_rows(gconstpointer first, gconstpointer second, gpointer key_count)
+static int compare_rows(gconstpointer first, gconstpointer second, gpointer data)
 {
+    const AdOutput *output = data;
     const SortedAd *a = first, *b = second;
     int sign = 0;
-    for (size_t i = 0; sign == 0 && i < *(guint *)key_count; i++)
-        sign = compare_values(a->keys[i], b->keys[i]);
+    for (size_t i = 0; sign == 0 && i < output->sort_keys->len; i++) {
+        bool descends = i < 64 && (output->descending >> i & 1);
+        sign = descends ? compare_values(b->keys[i], a->keys[i]) : compare_values(a->keys[i], b->keys[i]);
+    }
     for (size_t i = 0; sign == 0 && i < G_N_ELEMENTS(a->order.texts); i++)
         if (a->order.texts[i] != b->order.texts[i])
             sign = strverscmp(a->order.texts[i], b->order.texts[i]);
@@ -243,8 +278,9 @@ static int compare_rows(gconstpointer first, gconstpointer second, gpointer key_
     return sign;
 }
 
-static void sort_ads(GPtrArray *ads, const GPtrArray *sort_keys, Evaluator *evaluator, AdOrderOf order)
+static void sort_ads(GPtrArray *ads, const AdOutput *output, Evaluator *evaluator, AdOrderOf order)
 {
+    const GPtrArray *sort_keys = output->sort_keys;
     guint key_count = sort_keys->len;
     g_autofree SortedAd *rows = g_new(SortedAd, ads->len);
     g_autofree Value *keys = g_new(Value, (size_t)ads->len * key_count + 1);
@@ -255,11 +291,11 @@ static void sort_ads(GPtrArray *ads, const GPtrArray *sort_keys, Evaluator *eval
                              &keys[i * key_count]};
         for (size_t k = 0; k < key_count; k++)
             rows[i].keys[k] = evaluate(evaluator, sort_keys->pdata[k], &(Scope){.ad = ad}, NULL);
-        sorted = sorted && (i == 0 || compare_rows(&rows[i - 1], &rows[i], &key_count) <= 0);
+        sorted = sorted && (i == 0 || compare_rows(&rows[i - 1], &rows[i], (gpointer)output) <= 0);
     }
     if (sorted)
         return;
-    g_qsort_with_data(rows, (gint)ads->len, sizeof(SortedAd), compare_rows, &key_count);
+    g_qsort_with_data(rows, (gint)ads->len, sizeof(SortedAd), compare_rows, (gpointer)output);
     for (size_t i = 0; i < ads->len; i++)
         ads->pdata[i] = (gpointer)rows[i].ad;
 }
@@ -281,7 +317,7 @@ GPtrArray *ad_output_select(const AdOutput *output, const GPtrArray *ads, int64_
         evaluator_reset(evaluator);
     }
     if (!output->keeps_order && (order != NULL || output->sort_keys->len > 0))
-        sort_ads(selected, output->sort_keys, evaluator, order);
+        sort_ads(selected, output, evaluator, order);
     if (selected->len > given.limit)
         g_ptr_array_set_size(selected, (gint)given.limit);
     return selected;
@@ -308,6 +344,13 @@ void ad_output_print(const AdOutput *output, const GPtrArray *ads, int64_t now)
         fields_print(output->fields, ads, now, output->user_maps);
         return;
     }
+    if (output->table != NULL) {
+        g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, output->user_maps);
+        print_format_print(output->table, ads, evaluator);
+        return;
+    }
+    if (ads->len == 0 && output->format == AD_FORMAT_JSON && command_condor_name != NULL)
+        return;
     g_autoptr(GString) out = g_string_new(NULL);
     AdWriter *writer = ad_writer_new((AdFormat)output->format, out);
     for (guint i = 0; i < ads->len; i++) {

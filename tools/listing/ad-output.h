@@ -1,5 +1,6 @@
 /* The options with which HTCondor's tools choose and print ads: -constraint, -sort, -limit, -af, -format,
- * -long, -json, -xml and -attributes. A command adds its own table for when none asks for the ads themselves.
+ * -print-format, -long, -json, -xml and -attributes. A command adds its own table for when none asks for the
+ * ads themselves.
  */
 #pragma once
 
@@ -28,6 +29,9 @@ void ad_output_set_user_maps(AdOutput *output, const UserMaps *maps);
 
 /* Whether ad_output_print() is wanted, and not the command's table. */
 bool ad_output_prints_ads(const AdOutput *output);
+/* Whether a -print-format asks for the command's title before the ads, and its totals after them. */
+bool ad_output_wants_title(const AdOutput *output);
+bool ad_output_wants_summary(const AdOutput *output);
 /* What a live pool must send. `names`, with spaces between, are the attributes that the command itself reads.
  * Borrowed. */
 const LiveFilter *ad_output_filter(AdOutput *output, const char *names);

@@ -262,6 +262,18 @@ static void print_aligned(const Fields *fields, const GPtrArray *ads, Evaluator 
     }
 }
 
+void fields_append(const Fields *fields, GString *out, Evaluator *evaluator, const Ad *ad)
+{
+    g_string_append(out, fields->before_ad);
+    for (size_t i = 0; i < fields->fields->len; i++) {
+        const PrintedField *field = &g_array_index(fields->fields, PrintedField, i);
+        if (field->heading != NULL)
+            g_string_append(out, field->before);
+        append_field(out, fields, i, evaluator, ad);
+    }
+    g_string_append(out, fields->after_ad);
+}
+
 void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const UserMaps *maps)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new_with_maps(now, maps);
@@ -269,14 +281,8 @@ void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const
     if (fields->headings && ads->len > 0)
         print_aligned(fields, ads, evaluator, out);
     for (guint row = 0; !fields->headings && row < ads->len; row++) {
-        g_string_append(out, fields->before_ad);
-        for (size_t i = 0; i < fields->fields->len; i++) {
-            const PrintedField *field = &g_array_index(fields->fields, PrintedField, i);
-            if (field->heading != NULL)
-                g_string_append(out, field->before);
-            append_field(out, fields, i, evaluator, ads->pdata[row]);
-        }
-        listing_drain(g_string_append(out, fields->after_ad), false);
+        fields_append(fields, out, evaluator, ads->pdata[row]);
+        listing_drain(out, false);
     }
     listing_drain(out, true);
 }

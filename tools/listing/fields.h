@@ -15,6 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fields, fields_free)
 
 /* Of const Expr: all that printing evaluates. */
 const GPtrArray *fields_expressions(const Fields *fields);
+/* One ad's fields, with no headings. It resets the evaluator. */
+void fields_append(const Fields *fields, GString *out, Evaluator *evaluator, const Ad *ad);
 void fields_print(const Fields *fields, const GPtrArray *ads, int64_t now, const UserMaps *maps);
 
 /* An expression typed as an option's value. Fails with a USAGE_ERROR. */

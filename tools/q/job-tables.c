@@ -306,7 +306,7 @@ static Table *list_batches(Evaluator *evaluator, const JobSummary *summary, bool
     return table;
 }
 
-static void print_banner(const char *source, int64_t now)
+void job_tables_print_banner(const char *source, int64_t now)
 {
     char when[64] = "";
     struct tm fields;
@@ -345,9 +345,8 @@ void job_summary_free(JobSummary *summary)
 void job_tables_print(const JobSummary *summary, const JobListing *listing)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new(listing->now);
-    const uint32_t *counts = summary->totals.in_status;
     size_t cooling = summary->cooling_down;
-    print_banner(listing->source, summary->server_time > 0 ? summary->server_time : listing->now);
+    job_tables_print_banner(listing->source, summary->server_time > 0 ? summary->server_time : listing->now);
     if (cooling > 0)
         output_printf("-- %zu idle job%s cooling down before a restart; `haggle why` tells for how long\n",
                       cooling, cooling == 1 ? " is" : "s are");
@@ -361,9 +360,15 @@ void job_tables_print(const JobSummary *summary, const JobListing *listing)
             return;
         output_text("\n");
     }
+    job_tables_print_totals(&summary->totals);
+}
+
+void job_tables_print_totals(const JobTally *totals)
+{
+    const uint32_t *counts = totals->in_status;
     output_printf("Total for query: %u jobs; %u completed, %u removed, %u idle, %u running, %u held, "
                   "%u suspended\n\n",
-                  tally_jobs(&summary->totals), counts[JOB_COMPLETED], counts[JOB_REMOVED], counts[JOB_IDLE],
+                  tally_jobs(totals), counts[JOB_COMPLETED], counts[JOB_REMOVED], counts[JOB_IDLE],
                   counts[JOB_RUNNING] + counts[JOB_TRANSFERRING_OUTPUT], counts[JOB_HELD],
                   counts[JOB_SUSPENDED]);
 }

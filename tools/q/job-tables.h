@@ -41,3 +41,6 @@ extern const char job_table_attributes[], batch_table_attributes[];
 extern const char *const job_name_attributes[];
 
 void job_tables_print(const JobSummary *summary, const JobListing *listing);
+/* Its first and its last lines, for a table of the user's own. */
+void job_tables_print_banner(const char *source, int64_t now);
+void job_tables_print_totals(const JobTally *totals);

@@ -1,4 +1,5 @@
 /* haggle q */
+#include "collector/rpc/client.h"
 #include "tools/command/command.h"
 #include "tools/listing/ad-output.h"
 #include "tools/listing/cells.h"
@@ -9,7 +10,8 @@
 
 #include <string.h>
 
-static gboolean each_job, running, idle, held, totals_only, is_default;
+static gboolean each_job, running, idle, held, totals_only, all_users, is_default;
+static char *submitter;
 
 static const GOptionEntry options[] = {
     {"nobatch", 0, 0, G_OPTION_ARG_NONE, &each_job, "One line for each job", NULL},
@@ -17,11 +19,13 @@ static const GOptionEntry options[] = {
     {"idle", 0, 0, G_OPTION_ARG_NONE, &idle, "Only idle jobs, with their requests", NULL},
     {"hold", 0, 0, G_OPTION_ARG_NONE, &held, "Only held jobs, with the reasons", NULL},
     {"totals", 0, 0, G_OPTION_ARG_NONE, &totals_only, "Only the totals", NULL},
+    {"submitter", 0, 0, G_OPTION_ARG_STRING, &submitter, "Only the jobs of this user or account", "NAME"},
     {"better-analyze", 0, 0, G_OPTION_ARG_NONE, &is_default, "The same as haggle why", NULL},
     {"held", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &held, NULL, NULL},
     {"batch", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     {"compact", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
-    {"allusers", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    {"allusers", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &all_users, NULL, NULL},
+    {"stream-results", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     {"global", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     G_OPTION_ENTRY_NULL,
 };
@@ -63,6 +67,17 @@ static bool require_operands(AdOutput *output, int argc, char **argv, JobListing
     return true;
 }
 
+/* condor_q shows others' jobs only on request, or to an administrator. */
+static bool require_own_jobs(AdOutput *output, GError **error)
+{
+    Haggle__Ping request = HAGGLE__PING__INIT;
+    g_autoptr(Client) client = client_connect(snapshot_home(), error);
+    g_autoptr(Haggle__Reply) reply = client != NULL ? client_call(client, &request.base, error) : NULL;
+    if (reply != NULL && reply->identity != NULL && !reply->identity->administrator)
+        ad_output_require(output, jobs_of_owner(reply->identity->user));
+    return reply != NULL;
+}
+
 /* As with condor_q, a job that is not there is no failure. `snapshot` is needed only for files. */
 static void warn_of_no_job(const Snapshot *snapshot, const char *word)
 {
@@ -78,13 +93,31 @@ static void warn_of_no_job(const Snapshot *snapshot, const char *word)
         output_warning("%s", message);
 }
 
+static char *source_name(void)
+{
+    const char *path = snapshot_jobs_path();
+    return g_strconcat(path != NULL ? "Jobads: " : "Schedd: ", path != NULL ? path : g_get_host_name(), NULL);
+}
+
+static void print_ads(const AdOutput *output, GPtrArray *jobs, int64_t now)
+{
+    if (ad_output_wants_title(output)) {
+        g_autofree char *source = source_name();
+        job_tables_print_banner(source, now);
+    }
+    ad_output_print(output, jobs, now);
+    if (ad_output_wants_summary(output)) {
+        g_autoptr(JobSummary) summary = job_summary_count(g_ptr_array_ref(jobs), now);
+        output_text("\n");
+        job_tables_print_totals(&summary->totals);
+    }
+}
+
 /* `operand` is the only thing that selected the jobs, or NULL. */
 static void print_table(const JobSummary *summary, JobListing listing, const Snapshot *snapshot,
                         const char *operand)
 {
-    const char *path = snapshot_jobs_path();
-    g_autofree char *source =
-        g_strconcat(path != NULL ? "Jobads: " : "Schedd: ", path != NULL ? path : g_get_host_name(), NULL);
+    g_autofree char *source = source_name();
     listing.source = source;
     job_tables_print(summary, &listing);
     if (operand != NULL && tally_jobs(&summary->totals) == 0)
@@ -105,8 +138,8 @@ static bool print_jobs(AdOutput *output, JobListing listing, uint32_t live_limit
                        GError **error)
 {
     bool prints_ads = ad_output_prints_ads(output);
-    const LiveFilter *filter =
-        ad_output_filter(output, prints_ads ? "ClusterId ProcId" : job_table_attributes);
+    const LiveFilter *filter = ad_output_filter(
+        output, prints_ads && !ad_output_wants_summary(output) ? "ClusterId ProcId" : job_table_attributes);
     const Snapshot *snapshot = NULL;
     g_autoptr(GPtrArray) first = NULL;
     if (live_limit > 0)
@@ -121,7 +154,7 @@ static bool print_jobs(AdOutput *output, JobListing listing, uint32_t live_limit
         ad_output_select(output, snapshot != NULL ? snapshot->jobs : first, listing.now,
                          prints_ads && snapshot_jobs_path() != NULL ? NULL : job_order);
     if (prints_ads) {
-        ad_output_print(output, jobs, listing.now);
+        print_ads(output, jobs, listing.now);
         return true;
     }
     g_autoptr(JobSummary) summary = job_summary_count(g_steal_pointer(&jobs), listing.now);
@@ -183,6 +216,11 @@ static bool run(int argc, char **argv, GError **error)
     JobListing listing = {.partial = ad_output_may_omit(output)};
     bool names_one = argc == 2 && !listing.partial && !(running || idle || held);
     if (!choose_view(output, &listing.view, error) || !require_operands(output, argc, argv, &listing, error))
+        return false;
+    if (submitter != NULL)
+        ad_output_require(output, jobs_of_submitter(submitter));
+    else if (command_condor_name != NULL && argc == 1 && !all_users && snapshot_is_live() &&
+             !snapshot_is_htcondor() && !require_own_jobs(output, error))
         return false;
 
     const char *operand = names_one ? argv[1] : NULL;

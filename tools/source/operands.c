@@ -59,6 +59,19 @@ const Expr *jobs_named(char **words, size_t count, GError **error)
     return any_of(words, count, job_condition);
 }
 
+const Expr *jobs_of_submitter(const char *name)
+{
+    g_autofree char *account = g_strndup(name, strcspn(name, "@"));
+    return expr_new_binary(
+        OP_OR, equals(strchr(name, '@') != NULL ? NAME("User") : NAME("Owner"), expr_from_string(name)),
+        equals(NAME("AccountingGroup"), expr_from_string(account)));
+}
+
+const Expr *jobs_of_owner(const char *owner)
+{
+    return equals(NAME("Owner"), expr_from_string(owner));
+}
+
 /* A host may be named without its domain. */
 static const Expr *slot_condition(const char *word)
 {

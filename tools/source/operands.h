@@ -7,3 +7,6 @@
 const Expr *jobs_named(char **words, size_t count, GError **error);
 /* True for the slots of any of the names and machines. */
 const Expr *slots_named(char **words, size_t count);
+/* Those of a user, or of an accounting group's user, with or without the domain. */
+const Expr *jobs_of_submitter(const char *name);
+const Expr *jobs_of_owner(const char *owner);

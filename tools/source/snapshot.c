@@ -41,6 +41,9 @@ static const struct {
     {EVERY_PART,
      {"pool", 0, 0, G_OPTION_ARG_FILENAME, &given.pool, "Read the HTCondor pool with this collector",
       "HOST[:PORT]"}},
+    /* It would otherwise be taken for a start of -print-format too. */
+    {SNAPSHOT_SLOTS | SNAPSHOT_JOBS,
+     {"p", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &given.pool, NULL, "HOST"}},
     {SNAPSHOT_CONFIG | SNAPSHOT_ACCOUNTS,
      {"pool-negotiator", 0, 0, G_OPTION_ARG_FILENAME, &given.negotiator,
       "Take the knobs and accounts of this one of its negotiators", "NAME"}},

@@ -13,7 +13,7 @@ const char slot_table_attributes[] =
     "Name Machine OpSys OpSysAndVer OpSysShortName Arch State Activity LoadAvg CondorLoadAvg Memory Cpus "
     "GPUs EnteredCurrentActivity MyCurrentTime LastHeardFrom RemoteUser ClientMachine PartitionableSlot "
     "DynamicSlot BackfillSlot TotalSlotCpus TotalSlotGPUs TotalSlotMemory TotalLoadAvg TotalCpus "
-    "RecentJobStarts ChildState ChildActivity ChildMemory";
+    "RecentJobStarts ChildState ChildActivity ChildMemory KeyboardIdle EnteredCurrentState";
 
 /* The columns of the totals, after the first. */
 static const struct {
@@ -115,9 +115,9 @@ static void print_totals(GTree *by_platform)
     print_tally("Total", width, &sum);
 }
 
-static void add_activity_time(Table *table, Evaluator *evaluator, const Ad *slot, int64_t now)
+static void add_time_since(Table *table, Evaluator *evaluator, const Ad *slot, const Name *start, int64_t now)
 {
-    double since = ad_number(evaluator, slot, NAME("EnteredCurrentActivity"), NAN);
+    double since = ad_number(evaluator, slot, start, NAN);
     double heard = ad_number(evaluator, slot, NAME("LastHeardFrom"), (double)now);
     Value elapsed = value_truncated(ad_number(evaluator, slot, NAME("MyCurrentTime"), heard) - since);
     if (elapsed.type == VALUE_INTEGER)
@@ -144,11 +144,26 @@ static void add_slot_row(Table *table, const SlotListing *listing, const Ad *slo
             table_add_integer(table, memory);
         else
             table_add(table, "-");
-        add_activity_time(table, evaluator, slot, now);
+        add_time_since(table, evaluator, slot, NAME("EnteredCurrentActivity"), now);
     } else {
         table_add(table, text_of(listing, slot, NAME("RemoteUser")));
         table_add(table, text_of(listing, slot, NAME("ClientMachine")));
     }
+}
+
+static void add_state_row(Table *table, const SlotListing *listing, const Ad *slot, int64_t now)
+{
+    Evaluator *evaluator = listing->evaluator;
+    table_add(table, text_of(listing, slot, NAME("Name")));
+    table_add_decimal(table, ad_number(evaluator, slot, NAME("Cpus"), NAN), 0, "-");
+    table_add_decimal(table, ad_number(evaluator, slot, NAME("Memory"), NAN), 0, "-");
+    table_add_decimal(table, ad_number(evaluator, slot, NAME("LoadAvg"), NAN), 3, "-");
+    int64_t idle = ad_integer(evaluator, slot, NAME("KeyboardIdle"), -1);
+    table_add(table, idle >= 0 ? elapsed_text(idle) : "-");
+    table_add(table, text_of(listing, slot, NAME("State")));
+    add_time_since(table, evaluator, slot, NAME("EnteredCurrentState"), now);
+    table_add(table, text_of(listing, slot, NAME("Activity")));
+    add_time_since(table, evaluator, slot, NAME("EnteredCurrentActivity"), now);
 }
 
 static Table *list_slots(SlotListing *listing, const GPtrArray *slots, SlotView view, bool with_rows,
@@ -172,11 +187,25 @@ static Table *list_slots(SlotListing *listing, const GPtrArray *slots, SlotView 
         {"RemoteUser          ", ALIGN_LEFT},
         {"ClientMachine", ALIGN_LEFT},
     };
-    Table *table = view == SLOT_VIEW_SLOTS ? table_new(slot_columns, G_N_ELEMENTS(slot_columns))
-                                           : table_new(claim_columns, G_N_ELEMENTS(claim_columns));
+    static const TableColumn state_columns[] = {
+        {"Name              ", ALIGN_LEFT},
+        {"Cpu", ALIGN_RIGHT},
+        {"Mem", ALIGN_RIGHT},
+        {"LoadAv", ALIGN_RIGHT},
+        {"KbdIdle", ALIGN_RIGHT},
+        {"State", ALIGN_LEFT},
+        {"StateTime", ALIGN_RIGHT},
+        {"Activ", ALIGN_LEFT},
+        {"ActvtyTime", ALIGN_RIGHT},
+    };
+    Table *table = view == SLOT_VIEW_STATES  ? table_new(state_columns, G_N_ELEMENTS(state_columns))
+                   : view == SLOT_VIEW_SLOTS ? table_new(slot_columns, G_N_ELEMENTS(slot_columns))
+                                             : table_new(claim_columns, G_N_ELEMENTS(claim_columns));
     for (guint i = 0; i < slots->len; i++) {
         const Ad *slot = slots->pdata[i];
-        if (with_rows)
+        if (with_rows && view == SLOT_VIEW_STATES)
+            add_state_row(table, listing, slot, now);
+        else if (with_rows)
             add_slot_row(table, listing, slot, view, now);
         StateCounts *counts = platform_tally(listing, text_of(listing, slot, NAME("Arch")),
                                              text_of(listing, slot, NAME("OpSys")));

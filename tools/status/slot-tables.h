@@ -6,6 +6,7 @@
 typedef enum {
     SLOT_VIEW_SLOTS,
     SLOT_VIEW_CLAIMS,
+    SLOT_VIEW_STATES,
     SLOT_VIEW_MACHINES,
 } SlotView;
 

@@ -5,8 +5,10 @@
 #include "tools/source/inquiry.h"
 #include "tools/source/operands.h"
 #include "tools/status/slot-tables.h"
+#include "tools/status/submitters.h"
 
-static gboolean compact, totals_only, claimed, available, any_type, negotiator;
+static gboolean compact, totals_only, claimed, available, any_type, negotiator, states, submitters,
+    is_default;
 
 static const GOptionEntry options[] = {
     {"compact", 0, 0, G_OPTION_ARG_NONE, &compact, "One line for each machine", NULL},
@@ -14,6 +16,11 @@ static const GOptionEntry options[] = {
     {"claimed", 0, 0, G_OPTION_ARG_NONE, &claimed, "Only claimed slots, with their users", NULL},
     {"run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &claimed, NULL, NULL},
     {"avail", 0, 0, G_OPTION_ARG_NONE, &available, "Only unclaimed slots with something left", NULL},
+    {"state", 0, 0, G_OPTION_ARG_NONE, &states, "How long each slot has had its state and activity", NULL},
+    {"submitters", 0, 0, G_OPTION_ARG_NONE, &submitters, "Each submitter's running, idle and held jobs",
+     NULL},
+    {"totals", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &totals_only, NULL, NULL},
+    {"startd", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     {"any", 0, 0, G_OPTION_ARG_NONE, &any_type,
      "Take the file's ads of every type, for -af, -long and the like", NULL},
     {"negotiator", 0, 0, G_OPTION_ARG_NONE, &negotiator,
@@ -57,6 +64,8 @@ static bool run(int argc, char **argv, GError **error)
         return print_negotiator(output, error);
     if (argc > 1)
         ad_output_require(output, slots_named(argv + 1, argc - 1));
+    if (submitters)
+        return submitters_print(output, totals_only, error);
     if (claimed)
         ad_output_require(output, expr_parse_trusted("State == \"Claimed\""));
     if (available)
@@ -68,18 +77,22 @@ static bool run(int argc, char **argv, GError **error)
     SnapshotParts parts =
         SNAPSHOT_SLOTS | (prints_ads ? SNAPSHOT_AS_WRITTEN : 0) | (any_type ? SNAPSHOT_ANY_TYPE : 0);
     const Snapshot *snapshot = snapshot_load_until_exit(
-        parts, ad_output_filter(output, prints_ads ? "Name Machine" : slot_table_attributes), error);
+        parts,
+        ad_output_filter(output, prints_ads && !ad_output_wants_summary(output) ? "Name Machine"
+                                                                                : slot_table_attributes),
+        error);
     if (snapshot == NULL)
         return false;
     g_autoptr(GPtrArray) slots = ad_output_select(output, snapshot->slots, snapshot->now, slot_order);
     if (prints_ads)
         ad_output_print(output, slots, snapshot->now);
-    else
+    if (!prints_ads || ad_output_wants_summary(output))
         slot_tables_print(slots,
                           compact   ? SLOT_VIEW_MACHINES
+                          : states  ? SLOT_VIEW_STATES
                           : claimed ? SLOT_VIEW_CLAIMS
                                     : SLOT_VIEW_SLOTS,
-                          totals_only, snapshot->now);
+                          totals_only || prints_ads, snapshot->now);
     return true;
 }
 

@@ -14,9 +14,9 @@ enum {
     DRAIN_BYTES = 1 << 16
 };
 
-static gboolean dry_run, terse, unchecked;
+static gboolean dry_run, terse, unchecked, is_default;
 static GStrv appended;
-static char *batch_name, *queue_words;
+static char *batch_name, *batch_id, *queue_words, *named_file;
 
 static const GOptionEntry options[] = {
     {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the jobs' ads, and submit nothing", NULL},
@@ -28,6 +28,10 @@ static const GOptionEntry options[] = {
      "NAME"},
     {"disable", 0, 0, G_OPTION_ARG_NONE, &unchecked, "Only warn of files that are missing", NULL},
     {"terse", 0, 0, G_OPTION_ARG_NONE, &terse, "Print only the first and last job's ids", NULL},
+    {"file", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &named_file, NULL, "FILE"},
+    {"batch-id", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &batch_id, NULL, "ID"},
+    {"single-cluster", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
+    {"debug", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_default, NULL, NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -62,10 +66,14 @@ static bool sort_operands(SubmitOperands *operands, char **words, const char *af
         else
             g_ptr_array_add(files, *words);
     }
+    if (named_file != NULL)
+        g_ptr_array_add(files, named_file);
     guint output = 0;
-    if (dry_run && files->len == 2 && after_dry_run != NULL &&
+    if (dry_run && (files->len == 2 || command_condor_name != NULL) && after_dry_run != NULL &&
         g_ptr_array_find_with_equal_func(files, after_dry_run, g_str_equal, &output))
         operands->output = g_ptr_array_steal_index(files, output);
+    if (files->len == 0 && command_condor_name != NULL)
+        g_ptr_array_add(files, "-");
     if (files->len != 1)
         return usage_error(error, "name one file of ads or one submit description, or - for standard input");
     operands->path = files->pdata[0];
@@ -73,6 +81,8 @@ static bool sort_operands(SubmitOperands *operands, char **words, const char *af
         g_ptr_array_add(operands->last_lines, g_strdup(*line));
     if (batch_name != NULL)
         g_ptr_array_add(operands->last_lines, g_strconcat("batch_name = ", batch_name, NULL));
+    if (batch_id != NULL)
+        g_ptr_array_add(operands->last_lines, g_strconcat("batch_id = ", batch_id, NULL));
     return true;
 }
 
@@ -120,6 +130,10 @@ static bool send_jobs(const SubmitSession *session, Submission *submission, GErr
     g_autoptr(Haggle__Reply) reply = client_call(session->client, &request.base, error);
     if (reply == NULL)
         return false;
+    if (command_condor_name != NULL && !terse) {
+        g_autofree char *dots = g_strnfill(submission->jobs->len, '.');
+        output_printf("Submitting job(s)%s\n", dots);
+    }
     int64_t cluster = submission->first_cluster = reply->first_cluster;
     for (size_t i = 0; i < request.n_cluster_sizes; i++, cluster++) {
         uint32_t size = request.cluster_sizes[i];
@@ -182,8 +196,28 @@ static bool submit(const SubmitOperands *operands, GError **error)
     return true;
 }
 
+/* condor_submit's -queue takes all the words after it. Joins them, and gives the new word, or NULL. */
+static char *join_queue_words(int *argc, char **argv)
+{
+    for (int i = 1; i + 2 < *argc; i++) {
+        if (strlen(argv[i]) < 2 || !g_str_has_prefix("-queue", argv[i]))
+            continue;
+        /* A plain count may also come before the file. */
+        if (argv[i + 1][strspn(argv[i + 1], G_CSET_DIGITS)] == '\0' &&
+            (argv[i + 2][0] == '-' || i + 3 == *argc))
+            return NULL;
+        argv[i + 1] = g_strjoinv(" ", argv + i + 1);
+        *argc = i + 2;
+        argv[*argc] = NULL;
+        return argv[i + 1];
+    }
+    return NULL;
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
+    g_autofree char *joined G_GNUC_UNUSED =
+        command_condor_name != NULL ? join_queue_words(&argc, argv) : NULL;
     g_autofree char *after_dry_run = word_after_dry_run(argv);
     g_auto(SubmitOperands) operands = {.first_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE),
                                        .last_lines = g_ptr_array_new_null_terminated(0, g_free, TRUE)};
