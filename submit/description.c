@@ -222,10 +222,11 @@ static bool on_statement(MacroInput *input, const char *line, void *data, GError
     return run_queue(reader, arguments, input, error);
 }
 
-/* DAGMan defines the last four for every node, and a name with a dot is by custom the user's own. */
+/* DAGMan defines all but the first for every node, and a name with a dot is by custom the user's own. */
 static bool may_go_unused(const char *name)
 {
-    static const char *const names[] = {"Item", "JOB", "RETRY", "DAG_STATUS", "FAILED_COUNT"};
+    static const char *const names[] = {"Item",       "JOB",          "RETRY",
+                                        "DAG_STATUS", "FAILED_COUNT", "dag_node_name"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (macro_name_equal(name, names[i]))
             return true;
@@ -325,9 +326,9 @@ static void maker_clear(JobMaker *maker)
                             maker->variation, maker->forced, maker->changeable};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    char *texts[] = {maker->arch,           maker->system,       maker->file_system_domain,
-                     maker->default_memory, maker->default_disk, maker->appended_requirements,
-                     maker->spool, maker->default_retries};
+    char *texts[] = {maker->arch,           maker->system,         maker->file_system_domain,
+                     maker->default_memory, maker->default_disk,   maker->appended_requirements,
+                     maker->spool,          maker->default_retries};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     parsed_text_clear(&maker->own_requirements);

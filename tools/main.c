@@ -124,6 +124,10 @@ int main(int argc, char **argv)
 {
     output_open();
     int status = run(argc, argv);
-    output_flush();
+    /* condor_dagman goes by the status of condor_rm, and closes its output unread. */
+    if (command_condor_name != NULL)
+        output_flush_if_read();
+    else
+        output_flush();
     return status;
 }

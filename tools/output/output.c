@@ -29,6 +29,13 @@ static G_NORETURN void fail_to_write(void)
     _exit(EXIT_FAILURE);
 }
 
+void output_flush_if_read(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    if (fflush(stdout) == 0 || errno != EPIPE)
+        output_flush();
+}
+
 void output_flush(void)
 {
     if (fflush(stdout) != 0 || ferror(stdout))

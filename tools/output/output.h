@@ -17,6 +17,8 @@ bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* main() calls these two. Flush also before waiting for anything. */
 void output_open(void);
 void output_flush(void);
+/* The last flush, where a reader that has gone must not change the exit status. */
+void output_flush_if_read(void);
 
 void output_text(const char *text);
 void output_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);

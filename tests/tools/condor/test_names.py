@@ -1,5 +1,6 @@
 """The program under the names of HTCondor's tools, called as scripts and workflow tools call those."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -141,6 +142,15 @@ class Remove(NamesTest):
         self.assertEqual(self.statuses(), [REMOVED, RUNNING])
         self.assertEqual(self.shell("condor_rm -forcex 1.0"), "Job 1.0 removed locally\n")
         self.assertEqual((self.statuses(), self.query("HISTORY", "JobStatus")), ([RUNNING], [REMOVED]))
+
+    def test_nobody_reads_the_output(self):
+        self.submit()
+        self.shell("condor_q >/dev/full", status=1)
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        self.assertEqual(subprocess.call(["condor_rm", "1"], stdout=writer, env=self.environment), 0)
+        self.assertEqual(self.statuses(), [])
 
     def test_forcex_of_a_job_that_has_left(self):
         self.submit(2, LeaveJobInQueue=True)
