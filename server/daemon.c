@@ -8,6 +8,7 @@
 #include "server/event-outbox.h"
 #include "server/finishes.h"
 #include "server/operand-errors.h"
+#include "server/progress.h"
 #include "server/queries.h"
 #include "server/streams.h"
 #include "server/submissions.h"
@@ -89,6 +90,8 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
                                error);
     case HAGGLE__REQUEST__KIND_TAKE_EVENTS:
         return answer_take_events(session, request->take_events, error);
+    case HAGGLE__REQUEST__KIND_PROGRESS:
+        return answer_progress(session, request->progress, reply, error);
     case HAGGLE__REQUEST__KIND_DRAIN:
         return answer_drain(session, request->drain, reply, error);
     case HAGGLE__REQUEST__KIND_EDIT_ACCOUNT:
