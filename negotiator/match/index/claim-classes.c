@@ -5,9 +5,11 @@
  *
  * Often one part is only compared with a value of the job, as in `RemoteUserPrio > SubmitterUserPrio * 1.2`.
  * The classes that agree in all the others are then a series. In the order of that part their answer changes
- * at most once, so a binary search finds it for all. */
+ * at most once, so a binary search finds it for all. The claimant's usage can order a series too, which is
+ * then sorted again when usage has changed. */
 #include "negotiator/match/index/claim-classes.h"
 
+#include "classad/invariant.h"
 #include "negotiator/pool/hash.h"
 
 enum {
@@ -21,7 +23,7 @@ typedef struct {
     const Slot *sample;
     uint32_t parts; /* a number that stands for their values */
 
-    /* Unless usage is read. */
+    /* Unless usage is read and does not order the series. */
     uint32_t series;
     double compared;
     uint32_t next_of_claimant; /* a class, or 0 */
@@ -51,8 +53,10 @@ typedef struct {
     GArray *parts;     /* of Part */
     GPtrArray *absent; /* of const Name: the split holds for the slots that lack these */
     uint32_t distinct_parts;
-    uint32_t compared;  /* the part that orders a series, or NOWHERE */
-    bool has_variables; /* some slot may read one of the policy's slot_variables */
+    uint32_t compared; /* the part that orders a series, or NOWHERE */
+    uint32_t usage_reads;
+    bool compares_usage; /* the claimant's own, as it is */
+    bool has_variables;  /* some slot may read one of the policy's slot_variables */
 } Split;
 
 /* Whether it may read something that a match changes, or that differs from one evaluation to the next. */
@@ -90,6 +94,7 @@ static bool split_reference(Split *split, const Expr *expr, ReferenceKind kind)
         g_ptr_array_add(split->absent, (void *)expr_name(expr_child(expr, 0)));
     if (kind != REFERS_TARGET && (figure_bit(name) & FIGURES_OF_SLOT_USAGE)) {
         claims->usage_figures |= figure_bit(name);
+        split->usage_reads++;
         return true;
     }
     if (kind == REFERS_MY || policy_varies(claims->partial.matcher->policy, name))
@@ -100,11 +105,22 @@ static bool split_reference(Split *split, const Expr *expr, ReferenceKind kind)
     return true;
 }
 
+static bool is_claimant_usage(const Split *split, const Expr *expr)
+{
+    expr = without_parentheses(expr);
+    ReferenceKind kind = reference_kind(expr, split->model);
+    return (kind == REFERS_MY || kind == REFERS_UNSCOPED) && figure_bit(expr_name(expr)) == 1 << REMOTE_USAGE;
+}
+
 /* For an expression that has just been split, and whose parts start at `first`. */
 static void note_comparison(Split *split, const Expr *expr, guint first)
 {
-    if (split->compared != NOWHERE || split->parts->len != first + 1 || expr_kind(expr) != EXPR_BINARY ||
-        expr_operator(expr) < OP_LESS || expr_operator(expr) > OP_GREATER_OR_EQUAL)
+    if (expr_kind(expr) != EXPR_BINARY || expr_operator(expr) < OP_LESS ||
+        expr_operator(expr) > OP_GREATER_OR_EQUAL)
+        return;
+    split->compares_usage |=
+        is_claimant_usage(split, expr_child(expr, 0)) || is_claimant_usage(split, expr_child(expr, 1));
+    if (split->compared != NOWHERE || split->parts->len != first + 1)
         return;
     const Expr *part = g_array_index(split->parts, Part, first).expr;
     if (part == without_parentheses(expr_child(expr, 0)) || part == without_parentheses(expr_child(expr, 1)))
@@ -140,7 +156,7 @@ static void join_series(const Split *split, ClaimClass *claim_class, uintptr_t *
 {
     ClaimClasses *claims = split->claims;
     key[0] = (uintptr_t)claims->series;
-    if (split->compared != NOWHERE) {
+    if (split->compared != NOWHERE && !claims->ordered_by_usage) {
         uintptr_t *part = &key[1 + 2 * split->compared];
         double number = (LaneCell){.bits = part[1]}.number;
         if ((part[0] == LANE_INTEGER || part[0] == LANE_REAL) && !isnan(number)) {
@@ -226,11 +242,11 @@ static bool classify_slots(ClaimClasses *claims)
                    ((const Slot *)slots->pdata[first])->ad,
                    parts,
                    absent,
-                   0,
-                   NOWHERE,
-                   reads_any_variable(matcher)};
+                   .compared = NOWHERE,
+                   .has_variables = reads_any_variable(matcher)};
     if (!split_expr(&split, matcher->policy->preemption_requirements, true))
         return false;
+    claims->ordered_by_usage = split.compares_usage && split.usage_reads == 1;
     g_autofree uintptr_t *key = g_new(uintptr_t, 1 + 2 * parts->len);
     size_t most = SPARE_CLASSES + (size_t)CLASSES_PER_SUBMITTER * pool_submitters(matcher->pool)->len;
     for (guint i = first; i < slots->len && claims->classes->len <= most; i++) {
@@ -426,6 +442,40 @@ static void review_own_classes(ClaimClasses *claims, const Submitter *claimant)
         follow_series(claims, number);
 }
 
+/* Few claimants' usage changes at a time, so it is an insertion sort. Each place keeps its series' answer,
+ * and a class that moves gets that of its new place. */
+static void order_by_usage(ClaimClasses *claims)
+{
+    Matcher *matcher = claims->partial.matcher;
+    uint32_t *in_order = (uint32_t *)(void *)claims->in_order->data;
+    for (uint32_t end = 0; end < claims->in_order->len; end++) {
+        uint32_t number = in_order[end], place = end;
+        SubmitterFigures figures = {0};
+        matcher->figures_of(class_at(claims, number)->sample->claimant, &figures, matcher->figures_data);
+        class_at(claims, number)->compared = figures.usage;
+        for (; place > 0 && compare_in_series(&in_order[place - 1], &number, claims) > 0; place--)
+            in_order[place] = in_order[place - 1];
+        in_order[place] = number;
+    }
+    for (uint32_t place = 0; place < claims->in_order->len; place++) {
+        if (class_at(claims, in_order[place])->place == place)
+            continue;
+        class_at(claims, in_order[place])->place = place;
+        follow_series(claims, in_order[place]);
+    }
+}
+
+#ifdef CHECK_INVARIANTS
+static bool permissions_are_current(ClaimClasses *claims, const Job *job)
+{
+    for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++)
+        g_assert(
+            claims->permissions[i] ==
+            (is_own(claims, i) ? PERMISSION_REFUSED : find_permission(claims, class_at(claims, i), job)));
+    return true;
+}
+#endif
+
 static uint64_t usage_changes(const ClaimClasses *claims)
 {
     return claims->usage_figures != 0 ? claims->partial.matcher->figure_changes : 0;
@@ -450,8 +500,10 @@ void claim_classes_ask(ClaimClasses *claims, const Job *job)
     const Submitter *last = claims->asked.submitter;
     claims->asked.submitter = job->submitter;
     claims->asked.job_reads = job_reads_id(&claims->job_reads, &claims->partial, job);
+    if (claims->ordered_by_usage && (last == NULL || claims->asked.figure_changes != usage_changes(claims)))
+        order_by_usage(claims);
     claims->asked.figure_changes = usage_changes(claims);
-    if (claims->usage_figures != 0) {
+    if (claims->usage_figures != 0 && !claims->ordered_by_usage) {
         for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++)
             set_permission(claims, i,
                            is_own(claims, i) ? PERMISSION_REFUSED
@@ -461,6 +513,7 @@ void claim_classes_ask(ClaimClasses *claims, const Job *job)
             ask_series(claims, &g_array_index(claims->series, Series, i), job);
         review_own_classes(claims, last);
         review_own_classes(claims, job->submitter);
+        INVARIANT(permissions_are_current(claims, job));
     }
     claims->any_open = claims->any_unknown || claims->open_count > 0;
 }

@@ -24,6 +24,7 @@ struct ClaimClasses {
     GArray *classes;
     GArray *series, *in_order;   /* the second has the classes' numbers, by series */
     uint32_t *first_of_claimant; /* by Submitter.index: a class, or 0 */
+    bool ordered_by_usage;       /* the series are, as it was when a job last asked */
     uint32_t open_count;
     GArray *changed;
     bool *is_changed;

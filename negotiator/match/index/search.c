@@ -2,6 +2,8 @@
  * through those that could beat what has been found. */
 #include "negotiator/match/index/search.h"
 
+#include "negotiator/match/index/claim-classes.h"
+
 #include <string.h>
 
 /* Past this, plans are forgotten and made again as they are needed. */
@@ -138,11 +140,34 @@ MatchIndex *index_ready(Matcher *matcher, const Job *job)
     return index;
 }
 
+/* Most jobs of a long queue may preempt nobody, and then need no plan. The claim classes are asked here
+ * only if they read usage, since a walk would then ask them anyway. */
+static bool may_enter_any_section(const IndexSearch *search)
+{
+    const GPtrArray *sections = search->index->sections;
+    bool by_priority = false;
+    for (guint i = 0; i < sections->len; i++) {
+        const Section *section = sections->pdata[i];
+        if (section->leaf_count == 0 || search->request->max_cost[section->kind] < 0 ||
+            section->merged != (search->pslots != NULL))
+            continue;
+        if (section->kind != OFFER_PRIORITY_PREEMPTION || section->merged)
+            return true;
+        by_priority = true;
+    }
+    ClaimClasses *claims = search->index->matcher->claims;
+    if (!by_priority || claims == NULL)
+        return by_priority;
+    if (claims->usage_figures != 0)
+        claim_classes_ask(claims, search->request->job);
+    return !claim_classes_are_current(claims, search->request->job) || claims->any_open;
+}
+
 void search_run(IndexSearch *search)
 {
     MatchIndex *index = search->index;
     const Request *request = search->request;
-    if (index->sections->len == 0)
+    if (!may_enter_any_section(search))
         return;
     search->job_plan = job_plan_for(index, request->job);
     recall_bars(search);

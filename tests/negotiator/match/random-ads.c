@@ -207,7 +207,10 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
     policy->preemption_rank = random_knob(pool, "0|RemoteUserPrio|RemoteUserResourcesInUse");
     policy->preemption_requirements =
         random_knob(pool, "true|false|RemoteUserPrio > SubmitterUserPrio|"
-                          "RemoteGroupResourcesInUse > SubmitterGroupResourcesInUse");
+                          "RemoteGroupResourcesInUse > SubmitterGroupResourcesInUse|"
+                          "RemoteUserResourcesInUse > SubmitterUserResourcesInUse|"
+                          "RemoteUserResourcesInUse <= RemoteUserPrio && RemoteUserPrio > SubmitterUserPrio|"
+                          "RemoteUserResourcesInUse > 1 && RemoteUserResourcesInUse < 4");
 }
 
 /* In these, #H stands for the name of some host, #N for a digit, #O for "or", #T for a test of strings and #M
