@@ -104,14 +104,19 @@ void close_leaf(ClosedLeaves *closed, const Leaf *leaf, double least_refused)
     closed->least_refused = MIN(closed->least_refused, least_refused);
 }
 
-void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *leaf)
+static ClosedLeaves *recall_failures(MatchIndex *index, BoundProgram *clause)
 {
     if (clause->failures == NULL) {
         clause->failures = intern_allocate(&index->plan_store, sizeof(ClosedLeaves));
         clause->failures->least_refused = INFINITY;
     }
-    catch_up(index, clause->failures, leaf->section, 0);
-    close_leaf(clause->failures, leaf, INFINITY);
+    catch_up(index, clause->failures, clause->section, 0);
+    return clause->failures;
+}
+
+void binding_note_failure(MatchIndex *index, BoundProgram *clause, const Leaf *leaf)
+{
+    close_leaf(recall_failures(index, clause), leaf, INFINITY);
 }
 
 static LeafSet open_leaves(const IndexSearch *search, uint32_t branch, unsigned core_level)
@@ -138,13 +143,26 @@ void close_by_thresholds(IndexSearch *search)
     close_by_bars(search);
 }
 
-/* Of a clause that many jobs have, the failures are known already. */
-static bool is_worth_bounding(const BoundProgram *clause)
+static bool has_useful_probe(const BoundProgram *clause)
 {
     for (uint32_t i = 0; i < clause->folded.program->count; i++)
         if (probe_finds_few(clause->inputs[i].probe))
             return true;
-    return clause->users < MANY_USERS && !clause->folded.program->opaque;
+    return false;
+}
+
+/* For all of the clause's users, whatever their cores, and only where a slot has come since the last time. */
+static void find_failures_by_ranges(MatchIndex *index, BoundProgram *clause)
+{
+    Section *section = clause->section;
+    ClosedLeaves *failures = recall_failures(index, clause);
+    for (LeafSet set = {.section = section}; set.branch < section->branch_count; set.branch++) {
+        const Branch *branch = &section->branches[set.branch];
+        set.leaves = branch->live & leaves_inserted_since(branch, clause->bounded_at);
+        if (set.leaves != 0)
+            failures->bits[set.branch] |= set.leaves & ~leaves_that_may_pass(index, clause, &set);
+    }
+    clause->bounded_at = section->clock;
 }
 
 void close_by_clauses(IndexSearch *search)
@@ -152,8 +170,12 @@ void close_by_clauses(IndexSearch *search)
     const SectionPlan *plan = search->plan;
     unsigned core_level = plan_core_level(plan);
     for (uint32_t i = 0; i < plan->cacheable_count; i++) {
-        const BoundProgram *clause = plan->clauses[i];
-        bool by_ranges = is_worth_bounding(clause);
+        BoundProgram *clause = plan->clauses[i];
+        /* Of a clause that many jobs have, the failures are worth keeping. Visits soon find them. */
+        bool is_shared = clause->users >= MANY_USERS, is_probed = has_useful_probe(clause);
+        bool by_ranges = !is_shared && (is_probed || !clause->folded.program->opaque);
+        if (is_shared && is_probed)
+            find_failures_by_ranges(search->index, clause);
         if (clause->failures != NULL)
             catch_up(search->index, clause->failures, plan->section, 0);
         for (uint32_t branch = 0; branch < plan->section->branch_count; branch++) {

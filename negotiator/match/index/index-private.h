@@ -71,6 +71,8 @@
  * In the matcher, until the end of the cycle:
  *   ClaimClasses        each claim's class        occupied slot             nothing: what changes has none
  *     .permissions      if a job may preempt it   claim class               another job's values; usage
+ *     .in_order         the classes by usage, if  series                    usage
+ *                       that is compared
  *     .known            the same                  the values that it reads  nothing
  *   MergeStep           a pslot's room and ranks  pslot, children taken in  a change in it or a child; its
  *                                                                           Rank; an earlier permission
@@ -115,6 +117,7 @@ struct SlotPrograms {
     bool ranks_are_precondition; /* its Rank and CurrentRank read the slot alone */
     Folded knobs[KNOB_COUNT];
     Formula *preconditions, own_knobs[KNOB_COUNT];
+    unsigned knobs_followed, knobs_reading_figures;             /* a bit for each, set on demand */
     Section *sections[1 << KNOB_COUNT];                         /* by the knobs that depend on the job */
     Section *merged_sections[OFFER_FREE][1 << KNOB_PREEMPTION]; /* by kind of preemption, then likewise */
 };
@@ -316,6 +319,7 @@ struct BoundProgram {
     IdTable *bounds;             /* made on demand, for a rank; see bounds.c */
     IdTable results;             /* once it is shared: pages of results for a clause, and blocks for a rank */
     ClosedLeaves *failures;      /* made on demand: the leaves in which the clause holds nowhere */
+    uint32_t bounded_at;         /* by the section's clock: `failures` has what ranges told then */
     TermInput inputs[];          /* by term */
 };
 

@@ -205,15 +205,29 @@ static unsigned knobs_reading_variable(MatchIndex *index, SlotPrograms *programs
     return knobs;
 }
 
-/* Whether the scope adds at most one of the policy's variables to the slot's ad. Ranks that were kept under
- * another value of it are forgotten. */
-static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state,
-                           const Scope *slot)
+static bool may_read_figures(MatchIndex *index, SlotPrograms *programs, RankKnob knob)
+{
+    if (!(programs->knobs_followed >> knob & 1)) {
+        References *refs = &index->partial.refs;
+        references_start(refs, programs->slot_class->signature->ad);
+        references_add_expr(refs, programs->own_knobs[knob].expr, FOLLOW_BOTH_ADS);
+        bool reads = references_are_unbounded(refs);
+        for (uint32_t i = 0; i < refs->lookup_count; i++)
+            reads |= figure_bit(refs->lookups[i].name) != 0;
+        programs->knobs_followed |= 1U << knob;
+        programs->knobs_reading_figures |= (unsigned)reads << knob;
+    }
+    return programs->knobs_reading_figures >> knob & 1;
+}
+
+/* Whether the cycle has added at most one of the policy's variables to the slot's ad. Ranks that were kept
+ * under another value of it are forgotten. */
+static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state)
 {
     const MatchPolicy *policy = index->matcher->policy;
     const Override *added =
-        slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
-    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 ||
+        state->changed_count > 0 ? state->changed : &(const Override){NULL, value_real(0)};
+    if (policy != pool_policy(index->matcher->pool) || state->changed_count > 1 ||
         added->value.type != VALUE_REAL || (added->name != NULL && !policy_varies(policy, added->name)))
         return false;
     KeptRanks *kept = slot_kept_ranks(state->slot);
@@ -232,7 +246,8 @@ static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, 
 {
     KeptRanks *kept = slot_kept_ranks(state->slot);
     if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) ||
-        !can_keep_ranks(index, programs, state, &slot->scope))
+        (slot->scope.override_count > state->changed_count && may_read_figures(index, programs, knob)) ||
+        !can_keep_ranks(index, programs, state))
         return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
