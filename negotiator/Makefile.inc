@@ -65,6 +65,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/match/index/claim-classes.c negotiator/match/index/claim-classes.h \
 	negotiator/match/index/closed-leaves.c \
 	negotiator/match/index/columns.c \
+	negotiator/match/index/deferred-claims.c negotiator/match/index/deferred-claims.h \
 	negotiator/match/index/device-lists.c negotiator/match/index/device-lists.h \
 	negotiator/match/index/eval-texts.c negotiator/match/index/eval-texts.h \
 	negotiator/match/index/fold.c negotiator/match/index/fold.h \

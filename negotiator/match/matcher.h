@@ -127,7 +127,7 @@ bool matcher_may_offer(const Matcher *matcher, OfferKind kind);
 /* Whether a match on one slot can change nothing in what another offers this job. */
 bool matcher_offers_are_independent(const Matcher *matcher, const Job *job);
 
-/* No offer of an occupied slot has a higher pre-job rank. It may be infinite. */
+/* No occupied slot offers the job of the last search a higher pre-job rank. It may be infinite. */
 double matcher_highest_occupied_rank(Matcher *matcher);
 
 /* Makes the cut, or removes the slot from the cycle if the offer has none. */

@@ -17,11 +17,13 @@ enum {
     /* With many more classes than this, asking each costs more than it saves. */
     CLASSES_PER_SUBMITTER = 16,
     SPARE_CLASSES = 64,
+    WORK_PER_EVALUATION = 16,
 };
 
 typedef struct {
     const Slot *sample;
     uint32_t parts; /* a number that stands for their values */
+    bool was_open;
 
     /* Unless usage is read and does not order the series. */
     uint32_t series;
@@ -288,7 +290,7 @@ static void order_classes(ClaimClasses *claims)
         Series *series = &g_array_index(claims->series, Series, claim_class->series);
         claim_class->place = place;
         if (series->end == 0)
-            series->start = series->border = place;
+            *series = (Series){place, place, place, PERMISSION_REFUSED, PERMISSION_REFUSED};
         series->end = place + 1;
     }
 }
@@ -312,8 +314,9 @@ ClaimClasses *matcher_claim_classes(Matcher *matcher)
     }
     claims->count = claims->classes->len;
     claims->permissions = g_new0(Permission, claims->count);
-    claims->permissions[CLAIMS_SAFE] = PERMISSION_REFUSED;
-    claims->open_count = claims->count - FIRST_CLAIM_CLASS;
+    for (uint32_t number = CLAIMS_SAFE; number < claims->count; number++)
+        claims->permissions[number] = PERMISSION_REFUSED;
+    claims->ever_open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     claims->changed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     claims->is_changed = g_new0(bool, claims->count);
     order_classes(claims);
@@ -331,6 +334,7 @@ void claim_classes_free(ClaimClasses *claims)
     g_array_unref(claims->series);
     g_array_unref(claims->in_order);
     g_array_unref(claims->changed);
+    g_array_unref(claims->ever_open);
     g_free(claims->is_changed);
     g_free(claims->first_of_claimant);
     g_free(claims->class_of);
@@ -344,6 +348,7 @@ static Permission find_permission(ClaimClasses *claims, const ClaimClass *claim_
 {
     Matcher *matcher = claims->partial.matcher;
     const Submitter *claimant = claim_class->sample->claimant;
+    claims->work++;
     if (claims->asked.job_reads == 0)
         return PERMISSION_UNKNOWN;
     KnownPermission key = {.parts = claim_class->parts, .job_reads = claims->asked.job_reads};
@@ -363,6 +368,7 @@ static Permission find_permission(ClaimClasses *claims, const ClaimClass *claim_
     if (known->parts == key.parts && known->job_reads == key.job_reads && known->usage == key.usage &&
         known->group_usage == key.group_usage)
         return known->permission;
+    claims->work += WORK_PER_EVALUATION;
     const Scope my = slot_scope(matcher, &(SlotState){.slot = claim_class->sample}, FIGURES_OF_SLOT);
     const Scope target = job_scope(matcher, job, claims->job_reads.figures);
     bool given =
@@ -387,6 +393,9 @@ static void set_permission(ClaimClasses *claims, uint32_t number, Permission per
     claims->open_count += permission != PERMISSION_REFUSED;
     claims->permissions[number] = permission;
     claims->version++;
+    if (!class_at(claims, number)->was_open)
+        g_array_append_val(claims->ever_open, number);
+    class_at(claims, number)->was_open = true;
     if (!claims->is_changed[number])
         g_array_append_val(claims->changed, number);
     claims->is_changed[number] = true;
@@ -448,6 +457,7 @@ static void order_by_usage(ClaimClasses *claims)
 {
     Matcher *matcher = claims->partial.matcher;
     uint32_t *in_order = (uint32_t *)(void *)claims->in_order->data;
+    claims->work += claims->count;
     for (uint32_t end = 0; end < claims->in_order->len; end++) {
         uint32_t number = in_order[end], place = end;
         SubmitterFigures figures = {0};
@@ -468,10 +478,12 @@ static void order_by_usage(ClaimClasses *claims)
 #ifdef CHECK_INVARIANTS
 static bool permissions_are_current(ClaimClasses *claims, const Job *job)
 {
+    size_t work = claims->work;
     for (uint32_t i = FIRST_CLAIM_CLASS; i < claims->count; i++)
         g_assert(
             claims->permissions[i] ==
             (is_own(claims, i) ? PERMISSION_REFUSED : find_permission(claims, class_at(claims, i), job)));
+    claims->work = work;
     return true;
 }
 #endif

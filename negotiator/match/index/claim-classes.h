@@ -18,6 +18,8 @@ struct ClaimClasses {
     Permission *permissions; /* by class, for the job last asked about */
     bool any_open;           /* some slot's is not PERMISSION_REFUSED */
     uint64_t version;        /* moves when a permission does */
+    GArray *ever_open;       /* of uint32_t: the classes that have not always been refused. It only grows. */
+    size_t work;             /* that asking has cost, in looks at a class */
 
     /* Private. */
     PartialEvaluator partial;

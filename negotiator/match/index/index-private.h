@@ -48,6 +48,8 @@
  *   Formula             an own expression's       slot class, offer kind    nothing; the values that no cut
  *                       steps, and their values                             changes, another slot
  *   IndexedSlot         preconditions, ranks      slot, offer kind          take, set, rollback
+ *   DeferredClaims      slots that need no lane   claim class               a job that may preempt the class
+ *                       for priority
  *   SlotColumn          a value for each lane     section, name or term     insertion; usage, if it reads
  *                                                                           that
  *   BranchBounds        bounds for each leaf      column or rank, branch,   insertion or removal in the
@@ -144,6 +146,7 @@ typedef struct {
     Atom result;
 } OpaqueMemo;
 
+typedef struct DeferredClaims DeferredClaims;
 typedef struct JobPlan JobPlan;
 typedef struct JobPrograms JobPrograms;
 typedef struct BoundProgram BoundProgram;
@@ -172,7 +175,7 @@ typedef enum {
 bool index_may_check(MatchIndex *index, IndexCheck kind);
 /* These, and their like in search.h, assert what they check, so that a failure names it, and return true. */
 bool sections_are_sound(MatchIndex *index);
-bool offering_slots_have_lanes(MatchIndex *index, const Job *job);
+bool offering_slots_have_lanes(MatchIndex *index, const Request *request);
 bool block_is_current(MatchIndex *index, const SlotColumn *column, const Leaf *leaf, Mask lanes);
 #endif
 
@@ -183,7 +186,8 @@ struct MatchIndex {
     SlotPrograms **programs; /* by slot class, then as SlotLanes.refs */
     SlotLanes *lanes_of;     /* as the matcher's states */
     GPtrArray *sections, *changed;
-    bool built;
+    bool built;               /* if not, new sections only collect their slots */
+    DeferredClaims *deferred; /* optional */
 
     InternStore plan_store; /* emptied when it grows too large */
     JobPlan **job_plans;    /* by job class, for those that all submitters share */
@@ -239,6 +243,11 @@ typedef struct {
 
 void index_insert_slots(MatchIndex *index);
 void index_move_changed(MatchIndex *index);
+/* For a slot whose claim was deferred. */
+void index_insert_for_priority(MatchIndex *index, const SlotState *state);
+/* Between these two, the sections that it inserts into only collect their slots. */
+void index_unbuild_for_priority(MatchIndex *index);
+void index_build_sections(MatchIndex *index);
 /* Gives the step a lane, unless it fails a precondition. The ranks are bounds, and infinite where the job has
  * a say. Without `by_programs`, searches go by those and the cut alone. */
 void index_insert_step(MatchIndex *index, MergeStep *step, OfferKind kind, const double *ranks,

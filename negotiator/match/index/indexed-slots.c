@@ -4,6 +4,7 @@
  * A slot has a lane for each kind of offer that it might make, and none if it can make none. Building costs a
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
+#include "negotiator/match/index/deferred-claims.h"
 #include "negotiator/match/index/search.h"
 #include "negotiator/pool/prefetch.h"
 
@@ -332,8 +333,9 @@ static void give_place(MatchIndex *index, Section *section, IndexedSlot *indexed
 }
 
 static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
-                            OfferKind kind, LaneRef *ref)
+                            OfferKind kind)
 {
+    LaneRef *ref = &index->lanes_of[state - index->matcher->states].refs[kind == OFFER_PRIORITY_PREEMPTION];
     SlotPrograms *programs = programs_for(index, state->slot->slot_class, kind);
     IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
     give_place(index, slot_examine(index, slot, &indexed), &indexed);
@@ -381,21 +383,59 @@ static bool is_used_up(Matcher *matcher, const SlotState *state, const ResourceL
     return false;
 }
 
+static bool may_make_offers(Matcher *matcher, const SlotState *state)
+{
+    const ResourceList *resources = state->slot->slot_class->resources;
+    return !state->removed && (resources == NULL || resources->count <= MAX_SLOT_RESOURCES) &&
+           !is_used_up(matcher, state, resources) &&
+           (matcher->set_aside == NULL || !set_aside_has_slot(matcher->set_aside, state->slot));
+}
+
+static PartialScope scope_to_index(Matcher *matcher, const SlotState *state)
+{
+    return (PartialScope){.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
+}
+
 static void insert_slot(MatchIndex *index, const SlotState *state)
 {
     Matcher *matcher = index->matcher;
-    const SlotClass *slot_class = state->slot->slot_class;
-    if (state->removed ||
-        (slot_class->resources != NULL && slot_class->resources->count > MAX_SLOT_RESOURCES))
+    if (!may_make_offers(matcher, state))
         return;
-    if (is_used_up(matcher, state, slot_class->resources) ||
-        (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, state->slot)))
+    bool occupied = state->slot->slot_class->occupied;
+    const PartialScope slot = scope_to_index(matcher, state);
+    insert_for_kind(index, state, &slot, occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE);
+    if (occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION] &&
+        !deferred_claims_have(index->deferred, state->slot))
+        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION);
+}
+
+void index_insert_for_priority(MatchIndex *index, const SlotState *state)
+{
+    if (!may_make_offers(index->matcher, state))
         return;
-    LaneRef *refs = index->lanes_of[state - matcher->states].refs;
-    const PartialScope slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
-    insert_for_kind(index, state, &slot, slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE, &refs[0]);
-    if (slot_class->occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION])
-        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &refs[1]);
+    const PartialScope slot = scope_to_index(index->matcher, state);
+    insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION);
+}
+
+void index_unbuild_for_priority(MatchIndex *index)
+{
+    for (guint i = 0; i < index->sections->len; i++) {
+        Section *section = index->sections->pdata[i];
+        if (section->kind == OFFER_PRIORITY_PREEMPTION && !section->merged)
+            section_unbuild(section);
+    }
+    index->built = false;
+}
+
+void index_build_sections(MatchIndex *index)
+{
+    for (guint i = 0; i < index->sections->len; i++) {
+        Section *section = index->sections->pdata[i];
+        if (section->waiting != NULL)
+            section_build(section);
+    }
+    index->built = true;
+    INVARIANT(sections_are_sound(index));
 }
 
 void index_insert_slots(MatchIndex *index)
@@ -406,10 +446,7 @@ void index_insert_slots(MatchIndex *index)
         prefetch_slots_after(matcher->classes->offering, i);
         insert_slot(index, &matcher->states[i]);
     }
-    for (guint i = 0; i < index->sections->len; i++)
-        section_build(index->sections->pdata[i]);
-    index->built = true;
-    INVARIANT(sections_are_sound(index));
+    index_build_sections(index);
 }
 
 void index_note_change(MatchIndex *index, const SlotState *state)

@@ -86,7 +86,7 @@ static bool makes_offer(MatchIndex *index, const Job *job, const SlotState *stat
 }
 
 /* It starts at another slot for each search, since the allowance may not cover them all. */
-bool offering_slots_have_lanes(MatchIndex *index, const Job *job)
+bool offering_slots_have_lanes(MatchIndex *index, const Request *request)
 {
     guint count = index->matcher->classes->offering->len;
     for (guint i = 0; i < count && index_may_check(index, CHECK_LANELESS); i++) {
@@ -100,7 +100,8 @@ bool offering_slots_have_lanes(MatchIndex *index, const Job *job)
                                         : OFFER_FREE;
             Offer offer;
             if (refs[which].leaf == NULL)
-                g_assert(!makes_offer(index, job, state, kind, &offer));
+                g_assert(request->max_cost[kind] < 0 ||
+                         !makes_offer(index, request->job, state, kind, &offer));
             else
                 g_assert(!state->removed && refs[which].leaf->lanes[refs[which].lane].state == state);
         }

@@ -3,6 +3,7 @@
 #include "negotiator/match/index/search.h"
 
 #include "negotiator/match/index/claim-classes.h"
+#include "negotiator/match/index/deferred-claims.h"
 
 #include <string.h>
 
@@ -24,6 +25,7 @@ static MatchIndex *index_new(Matcher *matcher)
     index->job_plans = g_new0(JobPlan *, classes->of_jobs->len);
     index->thresholds = g_array_new(FALSE, FALSE, sizeof(Threshold));
     index->upper_bounds = g_array_new(FALSE, FALSE, sizeof(BranchUpperBounds));
+    index->deferred = deferred_claims_new(index);
     index_insert_slots(index);
     return index;
 }
@@ -192,7 +194,9 @@ bool index_search(Matcher *matcher, const Request *request, Offer *best)
     if (matcher->streak != NULL && streak_continue(matcher->index, request, best))
         return true;
     IndexSearch search = {.index = index_ready(matcher, request->job), .request = request, .best = best};
-    INVARIANT(offering_slots_have_lanes(search.index, request->job));
+    if (request->max_cost[OFFER_PRIORITY_PREEMPTION] >= 0)
+        deferred_claims_admit(search.index);
+    INVARIANT(offering_slots_have_lanes(search.index, request));
     search_run(&search);
     streak_start(&search);
     return search.found;
@@ -205,6 +209,7 @@ double matcher_highest_occupied_rank(Matcher *matcher)
         return INFINITY;
     if (index->changed->len > 0)
         index_move_changed(index);
+    deferred_claims_admit(index);
     double highest = -INFINITY;
     for (guint i = 0; i < index->sections->len; i++) {
         const Section *section = index->sections->pdata[i];
