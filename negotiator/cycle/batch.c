@@ -51,13 +51,28 @@ static void figures_clear(Figures *figures)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Figures, figures_clear)
 
-/* The matches must be those that stood when they were saved. */
+static void restore_group(GroupRecord *record, const GroupRecord *saved)
+{
+    const GroupRecord now = *record;
+    *record = *saved;
+    record->usage = now.usage;
+    record->subtree_usage = now.subtree_usage;
+}
+
+/* The matches must be those that stood when they were saved. Usage stays as the undo log has it, since a rule
+ * may charge for the same matches differently when they are made again. */
 static void figures_restore(Cycle *cycle, const Figures *figures)
 {
     CycleResult *result = cycle->result;
     memcpy(cycle->submitters, figures->states, result->submitter_count * sizeof(SubmitterState));
-    memcpy(result->submitters, figures->submitters, result->submitter_count * sizeof(SubmitterRecord));
-    memcpy(result->groups, figures->groups, result->group_count * sizeof(GroupRecord));
+    for (uint32_t i = 0; i < result->submitter_count; i++) {
+        SubmitterRecord saved = figures->submitters[i];
+        saved.usage = result->submitters[i].usage;
+        saved.surcharge = result->submitters[i].surcharge;
+        result->submitters[i] = saved;
+    }
+    for (uint32_t i = 0; i < result->group_count; i++)
+        restore_group(&result->groups[i], &figures->groups[i]);
     result->rounds = figures->rounds;
 }
 
@@ -79,11 +94,9 @@ static void reopen_turns(Cycle *cycle, const Figures *start)
     memcpy(cycle->line.entries, start->line.entries, start->line.count * sizeof(PieEntry));
     for (uint32_t i = 0; i < cycle->result->group_count; i++) {
         GroupRecord *record = &cycle->result->groups[i];
-        const GroupRecord now = *record;
-        *record = start->groups[i];
-        record->usage = now.usage;
-        record->subtree_usage = now.subtree_usage;
-        record->swept = now.swept;
+        double swept = record->swept;
+        restore_group(record, &start->groups[i]);
+        record->swept = swept;
     }
 }
 

@@ -430,6 +430,8 @@ END_TEST
 
 START_TEST(rules_in_a_batch)
 {
+    /* Here affinity charges differently when the matches are made again. */
+    check_pool(215 | SEED_FOR_BATCH, 151);
     for (uint32_t seed = 0; seed < seed_count(SEEDS_COMBINED); seed++)
         check_pool(seed | SEED_FOR_BATCH,
                    _i == 0 ? 1U << seed % USES_COUNT : (seed * 0x9E3779B1U >> 16) & ALL_USES);
@@ -457,6 +459,11 @@ static char *matches_beside_unstartable_gang(uint32_t seed, unsigned uses, const
     for (guint i = 0; i < size; i++)
         ads_amend(pool->jobs, i, "GangName = \"unstartable\"; GangSize = %u; Requirements = %s", size,
                   i == size - 1 ? "false" : others_fit);
+    /* Prices follow what the waiting jobs fit, so no rank may read them. */
+    g_string_replace(pool->config, "ScarcityPrice", "Mips", 0);
+    for (guint i = 0; i < pool->jobs->len; i++)
+        if (ad_lookup(pool->jobs->pdata[i], NAME("Rank")) != NULL)
+            ads_amend(pool->jobs, i, "Rank = %s", seed % 2 == 0 ? "TARGET.Memory" : "-TARGET.Cpus");
     g_autoptr(Negotiation) negotiation = random_pool_negotiate(pool, ENGINE_INDEXED);
     return matches_to_text(negotiation);
 }
