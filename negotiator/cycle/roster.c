@@ -6,6 +6,7 @@
 #include "classad/invariant.h"
 #include "negotiator/pool/tallies.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -71,24 +72,12 @@ static RosterEntry make_entry(Roster *roster, const Ledger *ledger, const Policy
     return (RosterEntry){submitter, NULL, known->group, MIN_REAL_PRIORITY * factor, factor};
 }
 
-static bool goes_before(const SortKey *a, const SortKey *b)
+static int compare_keys(const void *left, const void *right)
 {
-    return a->priority != b->priority ? a->priority < b->priority : strcmp(a->name, b->name) < 0;
-}
-
-/* A merge sort that leaves alone what is in order, as nearly all is from one cycle to the next. */
-static void sort_keys(SortKey *keys, uint32_t count, SortKey *scratch)
-{
-    if (count < 2)
-        return;
-    SortKey *second = keys + count / 2, *end = keys + count;
-    sort_keys(keys, count / 2, scratch);
-    sort_keys(second, end - second, scratch);
-    if (!goes_before(second, second - 1))
-        return;
-    SortKey *first = scratch, *first_end = mempcpy(scratch, keys, count / 2 * sizeof *keys);
-    while (first < first_end)
-        *keys++ = second < end && goes_before(second, first) ? *second++ : *first++;
+    const SortKey *a = left, *b = right;
+    if (a->priority != b->priority)
+        return a->priority < b->priority ? -1 : 1;
+    return strcmp(a->name, b->name);
 }
 
 static void resize_order(GArray *order, uint32_t count)
@@ -118,10 +107,10 @@ RosterEntry *roster_in_order(Pool *pool, const Ledger *ledger, const Policy *pol
     for (uint32_t i = 0; i < count; i++)
         by_index[i] = make_entry(roster, ledger, policy, submitters->pdata[i]);
     uint32_t *order = (uint32_t *)(void *)roster->order->data;
-    g_autofree SortKey *keys = g_new(SortKey, count), *scratch = g_new(SortKey, count / 2);
+    g_autofree SortKey *keys = g_new(SortKey, count);
     for (uint32_t i = 0; i < count; i++)
         keys[i] = (SortKey){by_index[order[i]].priority, by_index[order[i]].submitter->name, order[i]};
-    sort_keys(keys, count, scratch);
+    qsort(keys, count, sizeof *keys, compare_keys);
 
     RosterEntry *entries = g_new(RosterEntry, count);
     for (uint32_t i = 0; i < count; i++)
