@@ -15,6 +15,8 @@ enum {
     PATTERN_SEEDS_PER_BATCH = 4,
     SLOTS_TO_GROUP = 1200,
     SLOTS_FOR_PATTERNS = 400,
+    SLOTS_FOR_LOOKUPS = 650,
+    LOOKUP_SEEDS_PER_BATCH = 2,
     SEARCHES = 120,
     ENGINE_COUNT = 2,
 };
@@ -185,6 +187,8 @@ static unsigned run_trial(uint32_t seed, unsigned *set_aside, int slots, bool wi
         random_ads_rank_across_order(random, &policy);
     if (slots == SLOTS_FOR_PATTERNS)
         random_ads_add_patterns(random);
+    if (slots == SLOTS_FOR_LOOKUPS)
+        random_ads_share_lookups(random);
     if (slots == 0 && !with_streaks && seed % 4 == 3)
         random_ads_add_eval_texts(random);
     if (set_aside != NULL)
@@ -273,6 +277,13 @@ START_TEST(engines_agree_on_patterns)
 }
 END_TEST
 
+START_TEST(engines_agree_on_lookups_that_jobs_share)
+{
+    for (uint32_t i = 0; i < LOOKUP_SEEDS_PER_BATCH; i++)
+        run_trial(_i * LOOKUP_SEEDS_PER_BATCH + i, NULL, SLOTS_FOR_LOOKUPS, false);
+}
+END_TEST
+
 static const struct {
     const char *pattern;
     size_t longest;
@@ -320,6 +331,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(random, engines_agree_on_ads_that_run_away, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_large_pools, 0, batches);
     tcase_add_loop_test(random, engines_agree_on_patterns, 0, batches);
+    tcase_add_loop_test(random, engines_agree_on_lookups_that_jobs_share, 0, batches);
     tcase_add_loop_test(random, a_pattern_is_looked_up_by_its_rarest_pieces, 0, G_N_ELEMENTS(patterns));
     suite_add_tcase(suite, random);
     return suite;

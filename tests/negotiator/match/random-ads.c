@@ -203,7 +203,9 @@ void random_ads_fill(RandomPool *pool, MatchPolicy *policy)
     }
     policy->slot_weight = expr_parse_trusted("Cpus");
     policy->pre_job_rank = random_knob(pool, "0|10 * MY.Rank - Cpus|-Memory|TARGET.Size|Load");
-    policy->post_job_rank = random_knob(pool, "0|Size|TARGET.Memory - MY.RequestMemory");
+    policy->post_job_rank =
+        random_knob(pool, "0|Size|TARGET.Memory - MY.RequestMemory|"
+                          "ifThenElse(isUndefined(MY.Size), 3, MY.Size)|(MY.Size ? Cpus : -Memory)");
     policy->preemption_rank = random_knob(pool, "0|RemoteUserPrio|RemoteUserResourcesInUse");
     policy->preemption_requirements =
         random_knob(pool, "true|false|RemoteUserPrio > SubmitterUserPrio|"
@@ -351,6 +353,18 @@ void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy)
     policy->pre_job_rank = expr_parse_trusted(random_pick(pool, "0|0|MY.Size > 7"));
     expr_unref(policy->post_job_rank);
     policy->post_job_rank = expr_parse_trusted(random_pick(pool, "0|MY.Size"));
+}
+
+void random_ads_share_lookups(RandomPool *pool)
+{
+    /* A column gets a dictionary only once several tests have asked for one. */
+    g_autoptr(GString) others = g_string_new(NULL);
+    for (int host = 10; host < 20; host++)
+        g_string_append_printf(others, "TARGET.Host =!= \"h%d\" && ", host);
+    const char *test = random_pick(pool, "TARGET.Host == Near|(TARGET.Host == Near) + Cpus > Cpus|"
+                                         "stringListMember(TARGET.Host, Near)");
+    for (guint i = 0; i < pool->jobs->len; i++)
+        ads_amend(pool->jobs, i, "Requirements = %s %s; Near = \"h%u\"", others->str, test, i % 2);
 }
 
 void random_ads_add_eval_texts(RandomPool *pool)

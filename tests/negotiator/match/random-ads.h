@@ -20,6 +20,8 @@ void random_ads_add_devices(RandomPool *pool, MatchPolicy *policy);
 /* After that: most jobs rank on numbers that the knobs do not sort by, which makes the index group the slots.
  */
 void random_ads_rank_across_order(RandomPool *pool, MatchPolicy *policy);
+/* For a large pool: many jobs that differ in size want the same few hosts. */
+void random_ads_share_lookups(RandomPool *pool);
 /* After random_ads_fill(): the jobs have the same calls of eval(), on texts in which they differ. */
 void random_ads_add_eval_texts(RandomPool *pool);
 /* After random_ads_fill_large(): in place of its jobs, many that each have a pattern for a string of the
