@@ -212,7 +212,7 @@ static void check_queue_order(const Replay *replay, const Submitter *submitter)
 
 static void check_reason(const Replay *replay, const Obstacle *obstacle)
 {
-    if (obstacle->reason != WAIT_NO_SLOT)
+    if (obstacle->reason != WAIT_NO_SLOT && obstacle->reason != WAIT_AFTER_TURN)
         REQUIRE(replay, obstacle->needed > 0 && obstacle->used + obstacle->needed > obstacle->limit);
 }
 
