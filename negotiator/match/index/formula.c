@@ -229,6 +229,12 @@ static bool run_steps(PartialEvaluator *partial, Step *items, const StepList *li
     return true;
 }
 
+void formula_forget_slot(Formula *formula)
+{
+    if (formula->steps != NULL)
+        formula->steps->slot = NULL;
+}
+
 Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotState *state, const Scope *slot)
 {
     const SlotClass *slot_class = state->slot->slot_class;

@@ -30,6 +30,8 @@ typedef struct {
 
 /* As partial_evaluate(). */
 Atom formula_evaluate(PartialEvaluator *partial, Formula *formula, const SlotState *state, const Scope *slot);
+/* The next evaluation reuses no value, so that the evaluator sees all that it reads. */
+void formula_forget_slot(Formula *formula);
 void formula_find_variables(PartialEvaluator *partial, Formula *formula, const SlotClass *slot_class);
 
 /* For speed alone: true only if the formula is. */

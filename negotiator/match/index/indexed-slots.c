@@ -252,6 +252,7 @@ static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, 
         return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
+        formula_forget_slot(&programs->own_knobs[knob]);
         evaluator_take_reads(evaluator);
         Atom atom = formula_evaluate(&index->partial, &programs->own_knobs[knob], state, &slot->scope);
         if (atom.type == LANE_UNRESOLVED || !atom_rank(atom, rank))

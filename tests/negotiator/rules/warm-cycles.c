@@ -125,12 +125,20 @@ START_TEST(a_warm_cycle_equals_a_cold_one)
 }
 END_TEST
 
+/* Here a slot with a price and a Rank that reads the clock is indexed twice running. */
+START_TEST(a_rank_that_reads_the_clock_is_not_kept)
+{
+    check_cycles(106, USES_GANGS | USES_RESERVATIONS, false);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("warm cycles");
     TCase *random = tcase_create("random pools");
     tcase_set_timeout(random, 0);
     tcase_add_loop_test(random, a_warm_cycle_equals_a_cold_one, 0, test_batches(BATCHES));
+    tcase_add_test(random, a_rank_that_reads_the_clock_is_not_kept);
     suite_add_tcase(suite, random);
     return suite;
 }
