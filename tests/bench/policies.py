@@ -17,6 +17,7 @@ SHOWN = 10
 class Timing:
     name: str
     seconds: float
+    against_base: float
     growth: float
     slowest_report: str
     report_seconds: float
@@ -28,8 +29,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def write(bench: Bench, name: str, scale: float) -> Path:
-    """Each pool replaces the last, since together they would take gigabytes."""
-    case = bench.folder / "workloads" / "policy"
+    """Each pool but the plain ones replaces the last, since together they would take gigabytes."""
+    case = bench.folder / "workloads" / (f"policy-{name}-{scale:g}" if name.startswith("base") else "policy")
     measure([sys.executable, "-B", HERE / "policy_kinds.py", name, case, "--scale", str(scale)])
     return case
 
@@ -45,31 +46,35 @@ def reports_on(bench: Bench, case: Path) -> list[str]:
     return ["why", f"why {jobs[0]}", f"why {jobs[-1]}", f"rank {jobs[-1]}", "quota", "userprio -all", "rebalance"]
 
 
-def time_policy(bench: Bench, name: str) -> Timing:
+def time_policy(bench: Bench, name: str, base: Path) -> Timing:
+    """Each run of the policy is followed by one of `base`, since a machine's speed drifts during a sweep."""
     note(f"Timing {name}")
     small = cpu_seconds(bench, bench.repeats, "negotiate", *snapshot_options(write(bench, name, bench.scale / 10)))
     case = write(bench, name, bench.scale)
     snapshot = snapshot_options(case)
-    seconds = cpu_seconds(bench, bench.repeats, "negotiate", *snapshot)
+    runs = [[cpu_seconds(bench, 1, "negotiate", *snapshot_options(pool)) for pool in (case, base)]
+            for _ in range(bench.repeats)]
+    seconds, plain = map(median, zip(*runs))
     reports = {report: cpu_seconds(bench, 1, *report.split(), *snapshot) for report in reports_on(bench, case)}
     slowest = max(reports, key=reports.__getitem__)
-    return Timing(name, seconds, seconds / small, slowest, reports[slowest])
+    return Timing(name, seconds, seconds / plain, seconds / small, slowest, reports[slowest])
 
 
 def run(bench: Bench) -> None:
     names = bench.options.policy or [
         *POLICIES, *(f"{name}+{size}" for size in SIZES for name in POLICIES if name not in ("base", *SIZES))]
-    plain = cpu_seconds(bench, 3 * bench.repeats, "negotiate", *snapshot_options(write(bench, "base", bench.scale)))
-    timings = [time_policy(bench, name) for name in names]
-    orders = {"The slowest": lambda timing: timing.seconds, "Those that grow most": lambda timing: timing.growth,
+    base = write(bench, "base", bench.scale)
+    timings = [time_policy(bench, name, base) for name in names]
+    plain = median(timing.seconds / timing.against_base for timing in timings)
+    orders = {"The slowest": lambda timing: timing.against_base, "Those that grow most": lambda timing: timing.growth,
               "The slowest reports": lambda timing: timing.report_seconds / timing.seconds}
     for title, key in orders.items():
         print_table(f"Policies: {title.lower()}",
                     ("Policy", "CPU", "Against base", "Ten times the size", "Slowest report", "Against negotiate"),
-                    [(f"`{timing.name}`", duration(timing.seconds), ratio(timing.seconds / plain), ratio(timing.growth),
+                    [(f"`{timing.name}`", duration(timing.seconds), ratio(timing.against_base), ratio(timing.growth),
                       f"`{timing.slowest_report}`", ratio(timing.report_seconds / timing.seconds))
                      for timing in sorted(timings, key=key, reverse=True)[:SHOWN]])
     print(f"\n`base` takes {duration(plain)}. Of {len(timings)} policies, the median takes "
-          f"{ratio(median(timing.seconds for timing in timings) / plain)} that, "
-          f"{sum(timing.seconds > 5 * plain for timing in timings)} take over 5x, and "
+          f"{ratio(median(timing.against_base for timing in timings))} that, "
+          f"{sum(timing.against_base > 5 for timing in timings)} take over 5x, and "
           f"{sum(timing.growth > 15 for timing in timings)} grow over 15x.")

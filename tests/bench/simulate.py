@@ -93,23 +93,28 @@ def print_month(bench: Bench) -> None:
                 ("Policy", "Jobs started", "Cycles", "Cores used", "Time", "Against real time", "MiB"), rows)
 
 
-def time_backlog(bench: Bench, name: str) -> tuple[float, int]:
+def time_backlog(bench: Bench, case: Path) -> tuple[float, int]:
     """CPU seconds, and cycles. A policy that preempts has more of those."""
-    note(f"Simulating {name}")
-    case, output = policies.write(bench, f"{name}+queued", bench.scale), bench.folder / "simulation.json"
+    output = bench.folder / "simulation.json"
     process = measure([bench.haggle, "simulate", *snapshot_options(case), "--duration", BACKLOG_SPAN, "--json"], output)
     return process.cpu_seconds, json.loads(output.read_text())["cycles"]
 
 
 def print_backlogs(bench: Bench) -> None:
-    names = bench.options.policy or [name for name in POLICIES if name not in ("base", "queued")]
-    plain, plain_cycles = sorted(time_backlog(bench, "base") for _ in range(bench.repeats))[bench.repeats // 2]
-    timings = sorted(((*time_backlog(bench, name), name) for name in names), reverse=True)
+    """Each policy is followed by a run of `base`, since a machine's speed drifts during a sweep."""
+    base = policies.write(bench, "base+queued", bench.scale)
+    timings, plain_runs = [], []
+    for name in bench.options.policy or [name for name in POLICIES if name not in ("base", "queued")]:
+        note(f"Simulating {name}")
+        seconds, cycles = time_backlog(bench, policies.write(bench, f"{name}+queued", bench.scale))
+        plain_runs.append(time_backlog(bench, base))
+        timings.append((seconds / plain_runs[-1][0], seconds, cycles, name))
     print_table(f"Simulator: the slowest policies, on {BACKLOG_SPAN} of a backlog",
                 ("Policy", "CPU", "Against base", "Cycles"),
-                [(f"`{name}`", duration(seconds), ratio(seconds / plain), cycles)
-                 for seconds, cycles, name in timings[:policies.SHOWN]])
-    ratios = [seconds / plain for seconds, _, _ in timings]
+                [(f"`{name}`", duration(seconds), ratio(times), cycles)
+                 for times, seconds, cycles, name in sorted(timings, reverse=True)[:2 * policies.SHOWN]])
+    ratios = [timing[0] for timing in timings]
+    plain, plain_cycles = sorted(plain_runs)[len(plain_runs) // 2]
     print(f"\n`base` takes {duration(plain)}, for {plain_cycles:,} cycles. Of {len(ratios)} policies, the median takes "
           f"{ratio(median(ratios))} that, and {sum(times > 3 for times in ratios)} take over 3x.")
 
