@@ -5,6 +5,7 @@
 #include "classad/quantity.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/hash.h"
+#include "negotiator/pool/prefetch.h"
 #include "negotiator/pool/slot-names.h"
 #include "negotiator/rules/note-lists.h"
 
@@ -44,49 +45,89 @@ static inline double amount_in(Evaluator *evaluator, const Slot *slot, const Exp
     return amount;
 }
 
-typedef struct {
-    const Name *left, *total;
-    double *cut; /* by Slot.index: what its dynamic slots hold. Made when a slot first states no total */
-} SizeMeasure;
+/* What a dynamic slot shares with its parent. That is quicker than finding the parent by name. */
+static void *parent_key(const Slot *slot)
+{
+    const Expr *machine = ad_lookup(slot->ad, NAME("Machine")), *id = ad_lookup(slot->ad, NAME("SlotID"));
+    uint64_t host = machine != NULL ? expr_hash(machine) : g_str_hash(slot_name_host(slot->name));
+    return GSIZE_TO_POINTER(hash_step(host, expr_hash(id ?: expr_from_integer(1))));
+}
 
-static double *add_up_children(const RuleContext *context, const Name *resource)
+const SortedMachine *machine_kinds_parent(MachineKinds *kinds, const RuleContext *context,
+                                          const Slot *dynamic)
+{
+    if (kinds->parents == NULL) {
+        kinds->parents = context_table(context, NULL, NULL, NULL, NULL);
+        for (SortedMachine *at = kinds->machines; at < kinds->machines + kinds->machine_count; at++) {
+            const SortedMachine *rival = g_hash_table_lookup(kinds->parents, parent_key(at->slot));
+            if (at->slot->partitionable &&
+                (rival == NULL || slots_compare_names(&at->slot, &rival->slot) < 0))
+                g_hash_table_insert(kinds->parents, parent_key(at->slot), at);
+        }
+    }
+    return g_hash_table_lookup(kinds->parents, parent_key(dynamic));
+}
+
+static RoughSize size_left(Evaluator *evaluator, const Slot *slot)
+{
+    return (RoughSize){amount_in(evaluator, slot, ad_lookup(slot->ad, NAME("Cpus"))),
+                       amount_in(evaluator, slot, ad_lookup(slot->ad, NAME("Memory"))),
+                       amount_in(evaluator, slot, ad_lookup(slot->ad, NAME("GPUs")))};
+}
+
+/* Returns whether it has the resource, and states no total. */
+static bool take_total(Evaluator *evaluator, const Slot *slot, const Name *left, const Name *total,
+                       double *amount)
+{
+    const Expr *stated = ad_lookup(slot->ad, total);
+    *amount = stated != NULL ? amount_in(evaluator, slot, stated) : *amount;
+    return stated == NULL && ad_lookup(slot->ad, left) != NULL;
+}
+
+static bool take_totals(Evaluator *evaluator, SortedMachine *machine)
+{
+    const Slot *slot = machine->slot;
+    bool lacks = take_total(evaluator, slot, NAME("Cpus"), NAME("TotalSlotCpus"), &machine->size.cpus);
+    lacks |= take_total(evaluator, slot, NAME("Memory"), NAME("TotalSlotMemory"), &machine->size.memory);
+    return take_total(evaluator, slot, NAME("GPUs"), NAME("TotalSlotGPUs"), &machine->size.gpus) || lacks;
+}
+
+static void add_children(MachineKinds *kinds, const RuleContext *context)
 {
     const GPtrArray *slots = pool_slots(context->pool);
-    double *cut = context_new0(context, double, slots->len);
     for (guint i = 0; i < slots->len; i++) {
+        prefetch_slots_after(slots, i);
         const Slot *slot = slots->pdata[i];
-        const Slot *parent = slot->dynamic ? slot_parent(context->pool, slot->name) : NULL;
-        if (parent != NULL)
-            cut[parent->index] += amount_in(context->evaluator, slot, ad_lookup(slot->ad, resource));
+        const SortedMachine *parent = slot->dynamic ? machine_kinds_parent(kinds, context, slot) : NULL;
+        if (parent == NULL)
+            continue;
+        RoughSize *sum = &kinds->machines[parent - kinds->machines].size,
+                  cut = size_left(context->evaluator, slot);
+        *sum = (RoughSize){sum->cpus + cut.cpus, sum->memory + cut.memory, sum->gpus + cut.gpus};
     }
-    return cut;
 }
 
-static inline double whole_amount(const RuleContext *context, const Slot *slot, SizeMeasure *measure)
-{
-    const Expr *stated = slot->partitionable ? ad_lookup(slot->ad, measure->total) : NULL;
-    const Expr *expr = stated ?: ad_lookup(slot->ad, measure->left);
-    double amount = amount_in(context->evaluator, slot, expr);
-    if (!slot->partitionable || stated != NULL || expr == NULL)
-        return amount;
-    measure->cut = measure->cut ?: add_up_children(context, measure->left);
-    return amount + measure->cut[slot->index];
-}
-
+/* A partitionable slot that states no total has what is left of it and what its dynamic slots hold. Sizes are
+ * rounded last. */
 static void list_machines(MachineKinds *kinds, const RuleContext *context)
 {
     const GPtrArray *slots = pool_slots(context->pool);
-    SizeMeasure cpus = {NAME("Cpus"), .total = NAME("TotalSlotCpus")};
-    SizeMeasure memory = {NAME("Memory"), .total = NAME("TotalSlotMemory")};
-    SizeMeasure gpus = {NAME("GPUs"), .total = NAME("TotalSlotGPUs")};
     kinds->machines = context_own(context, g_new(SortedMachine, slots->len), g_free);
+    bool any_lacks_total = false;
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = slots->pdata[i];
         if (slot->dynamic || !slot->visible)
             continue;
-        RoughSize size = rough_size(whole_amount(context, slot, &cpus), whole_amount(context, slot, &memory),
-                                    whole_amount(context, slot, &gpus));
-        kinds->machines[kinds->machine_count++] = (SortedMachine){.slot = slot, .size = size};
+        SortedMachine *machine = &kinds->machines[kinds->machine_count++];
+        *machine = (SortedMachine){.slot = slot, .size = size_left(context->evaluator, slot)};
+        any_lacks_total |= slot->partitionable && take_totals(context->evaluator, machine);
+    }
+    if (any_lacks_total)
+        add_children(kinds, context);
+    for (SortedMachine *at = kinds->machines; at < kinds->machines + kinds->machine_count; at++) {
+        if (any_lacks_total && at->slot->partitionable)
+            take_totals(context->evaluator, at);
+        at->size = rough_size(at->size.cpus, at->size.memory, at->size.gpus);
     }
     kinds->trial_ids = context_own(context, g_new(uint64_t, kinds->machine_count), g_free);
 }

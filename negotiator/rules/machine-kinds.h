@@ -61,6 +61,7 @@ typedef struct {
     GArray *attributes;
     uint64_t *trial_ids;
     uint32_t present;
+    GHashTable *parents; /* made on demand */
 } MachineKinds;
 
 /* The kinds as machine_kinds_save() left them in the note, `elapsed` seconds ago; the note may be NULL. An
@@ -68,6 +69,9 @@ typedef struct {
  * change, as below, if it sets *changed. */
 MachineKinds *machine_kinds_new(const RuleContext *context, const Ad *note, double elapsed, double lifetime,
                                 bool *changed);
+/* NULL if it has none. */
+const SortedMachine *machine_kinds_parent(MachineKinds *kinds, const RuleContext *context,
+                                          const Slot *dynamic);
 void machine_kinds_save(const MachineKinds *kinds, AdBuilder *note);
 
 /* Some Requirements read these attributes, of const Name. Returns whether the kinds have changed for that. It

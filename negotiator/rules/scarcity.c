@@ -5,7 +5,6 @@
 #include "config/range.h"
 #include "negotiator/pool/classes.h"
 #include "negotiator/pool/hash.h"
-#include "negotiator/pool/slot-names.h"
 #include "negotiator/pool/tallies.h"
 #include "negotiator/rules/demand-sample.h"
 #include "negotiator/rules/support.h"
@@ -34,7 +33,6 @@ struct Scarcity {
     DemandSample *sample;
     GPtrArray *groups;
     const PriceGroup **group_of; /* by Slot.index; NULL for one that is no machine */
-    GHashTable *of_parents;      /* partitionable slots, by parent_key(); made on demand */
 };
 
 static bool configure(const Config *config, MatchPolicy *match, void **data, GError **error)
@@ -153,30 +151,12 @@ Scarcity *scarcity_new(const RuleContext *context, const GPtrArray *notes)
     return scarcity;
 }
 
-/* What a dynamic slot shares with its parent. That is quicker than finding the parent by name. */
-static void *parent_key(const Slot *slot)
-{
-    const Expr *machine = ad_lookup(slot->ad, NAME("Machine")), *id = ad_lookup(slot->ad, NAME("SlotID"));
-    uint64_t host = machine != NULL ? expr_hash(machine) : g_str_hash(slot_name_host(slot->name));
-    return GSIZE_TO_POINTER(hash_step(host, expr_hash(id ?: expr_from_integer(1))));
-}
-
 static const PriceGroup *find_group(Scarcity *scarcity, const Slot *slot)
 {
     if (!slot->dynamic)
         return scarcity->group_of[slot->index];
-    if (scarcity->of_parents == NULL) {
-        scarcity->of_parents = context_table(scarcity->context, NULL, NULL, NULL, NULL);
-        const MachineKinds *kinds = scarcity->demand->kinds;
-        for (uint32_t i = 0; i < kinds->machine_count; i++) {
-            const Slot *parent = kinds->machines[i].slot;
-            const Slot *rival = g_hash_table_lookup(scarcity->of_parents, parent_key(parent));
-            if (parent->partitionable && (rival == NULL || slots_compare_names(&parent, &rival) < 0))
-                g_hash_table_insert(scarcity->of_parents, parent_key(parent), (void *)parent);
-        }
-    }
-    const Slot *parent = g_hash_table_lookup(scarcity->of_parents, parent_key(slot));
-    return parent != NULL ? scarcity->group_of[parent->index] : NULL;
+    const SortedMachine *parent = machine_kinds_parent(scarcity->demand->kinds, scarcity->context, slot);
+    return parent != NULL ? scarcity->group_of[parent->slot->index] : NULL;
 }
 
 double scarcity_price(Scarcity *scarcity, const Slot *slot)
