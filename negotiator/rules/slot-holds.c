@@ -175,6 +175,8 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
         return true;
     const Job *job = need->run->jobs[0];
     holds->tries++;
+    if (holds->creditor == NULL && passes_over_own_jobs(holds, need, slot))
+        return true;
     const HoldRequest request = {need->reservation,
                                  need->run,
                                  need->jobs,
@@ -183,8 +185,6 @@ static bool try_site(SlotHolds *holds, HoldNeed *need, const Slot *slot)
                                  lesser(room_in_debt(holds), holds->budget - holds->held)};
     SlotHold *hold = hold_plan(holds->planner, &request, slot);
     if (hold != NULL && need->only_ready && !(hold_has_room(hold) && hold_is_usable(holds->context, hold)))
-        g_clear_pointer(&hold, hold_free);
-    if (hold != NULL && holds->creditor == NULL && passes_over_own_jobs(holds, need, slot))
         g_clear_pointer(&hold, hold_free);
     if (hold == NULL)
         return true;
