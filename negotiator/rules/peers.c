@@ -220,7 +220,8 @@ static const RangeTest *range_test_for(Peers *peers, const Ad *job, const Expr *
 {
     void *test = NULL;
     if (!g_hash_table_lookup_extended(peers->range_tests, term, NULL, &test))
-        g_hash_table_insert(peers->range_tests, (void *)term, test = range_test_new(term, peers->names, ANY_VALUE));
+        g_hash_table_insert(peers->range_tests, (void *)term,
+                            test = range_test_new(term, peers->names, ANY_VALUE));
     return test != NULL && range_test_suits(test, job) ? test : NULL;
 }
 

@@ -24,7 +24,8 @@ static inline Range range_union(Range a, Range b)
 
 typedef struct RangeTest RangeTest;
 
-/* `names` are the attributes, as const Name, that will be given ranges, and `now` is what time() gives. NULL if ranges cannot tell. */
+/* `names` are the attributes, as const Name, that will be given ranges, and `now` is what time() gives. NULL
+ * if ranges cannot tell. */
 RangeTest *range_test_new(const Expr *term, const GPtrArray *names, Range now);
 void range_test_free(RangeTest *test);
 
