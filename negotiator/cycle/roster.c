@@ -107,7 +107,7 @@ RosterEntry *roster_in_order(Pool *pool, const Ledger *ledger, const Policy *pol
     for (uint32_t i = 0; i < count; i++)
         by_index[i] = make_entry(roster, ledger, policy, submitters->pdata[i]);
     uint32_t *order = (uint32_t *)(void *)roster->order->data;
-    g_autofree SortKey *keys = g_new(SortKey, count);
+    g_autofree SortKey *keys = g_new(SortKey, count + 1);
     for (uint32_t i = 0; i < count; i++)
         keys[i] = (SortKey){by_index[order[i]].priority, by_index[order[i]].submitter->name, order[i]};
     qsort(keys, count, sizeof *keys, compare_keys);
