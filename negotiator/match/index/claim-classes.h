@@ -18,12 +18,15 @@ struct ClaimClasses {
     Permission *permissions; /* by class, for the job last asked about */
     bool any_open;           /* some slot's is not PERMISSION_REFUSED */
     uint64_t version;        /* moves when a permission does */
+    GArray *ever_open;       /* of uint32_t: the classes that have not always been refused. It only grows. */
+    size_t work;             /* that asking has cost, in looks at a class */
 
     /* Private. */
     PartialEvaluator partial;
     GArray *classes;
     GArray *series, *in_order;   /* the second has the classes' numbers, by series */
     uint32_t *first_of_claimant; /* by Submitter.index: a class, or 0 */
+    bool ordered_by_usage;       /* the series are, as it was when a job last asked */
     uint32_t open_count;
     GArray *changed;
     bool *is_changed;

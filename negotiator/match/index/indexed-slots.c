@@ -4,6 +4,7 @@
  * A slot has a lane for each kind of offer that it might make, and none if it can make none. Building costs a
  * few evaluations for each slot, and a sort. A slot that the cycle changes is noted, and before the next
  * search is taken out and inserted again, at the cost of that slot alone. */
+#include "negotiator/match/index/deferred-claims.h"
 #include "negotiator/match/index/search.h"
 #include "negotiator/pool/prefetch.h"
 
@@ -205,15 +206,29 @@ static unsigned knobs_reading_variable(MatchIndex *index, SlotPrograms *programs
     return knobs;
 }
 
-/* Whether the scope adds at most one of the policy's variables to the slot's ad. Ranks that were kept under
- * another value of it are forgotten. */
-static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state,
-                           const Scope *slot)
+static bool may_read_figures(MatchIndex *index, SlotPrograms *programs, RankKnob knob)
+{
+    if (!(programs->knobs_followed >> knob & 1)) {
+        References *refs = &index->partial.refs;
+        references_start(refs, programs->slot_class->signature->ad);
+        references_add_expr(refs, programs->own_knobs[knob].expr, FOLLOW_BOTH_ADS);
+        bool reads = references_are_unbounded(refs);
+        for (uint32_t i = 0; i < refs->lookup_count; i++)
+            reads |= figure_bit(refs->lookups[i].name) != 0;
+        programs->knobs_followed |= 1U << knob;
+        programs->knobs_reading_figures |= (unsigned)reads << knob;
+    }
+    return programs->knobs_reading_figures >> knob & 1;
+}
+
+/* Whether the cycle has added at most one of the policy's variables to the slot's ad. Ranks that were kept
+ * under another value of it are forgotten. */
+static bool can_keep_ranks(MatchIndex *index, SlotPrograms *programs, const SlotState *state)
 {
     const MatchPolicy *policy = index->matcher->policy;
     const Override *added =
-        slot->override_count > 0 ? slot->overrides : &(const Override){NULL, value_real(0)};
-    if (policy != pool_policy(index->matcher->pool) || slot->override_count > 1 ||
+        state->changed_count > 0 ? state->changed : &(const Override){NULL, value_real(0)};
+    if (policy != pool_policy(index->matcher->pool) || state->changed_count > 1 ||
         added->value.type != VALUE_REAL || (added->name != NULL && !policy_varies(policy, added->name)))
         return false;
     KeptRanks *kept = slot_kept_ranks(state->slot);
@@ -232,10 +247,12 @@ static bool kept_rank(MatchIndex *index, SlotPrograms *programs, RankKnob knob, 
 {
     KeptRanks *kept = slot_kept_ranks(state->slot);
     if (!programs->knobs[knob].own || knob >= G_N_ELEMENTS(kept->values) ||
-        !can_keep_ranks(index, programs, state, &slot->scope))
+        (slot->scope.override_count > state->changed_count && may_read_figures(index, programs, knob)) ||
+        !can_keep_ranks(index, programs, state))
         return own_rank(index, programs, knob, state, slot, rank);
     if (!(kept->known >> knob & 1)) {
         Evaluator *evaluator = index->matcher->evaluator;
+        formula_forget_slot(&programs->own_knobs[knob]);
         evaluator_take_reads(evaluator);
         Atom atom = formula_evaluate(&index->partial, &programs->own_knobs[knob], state, &slot->scope);
         if (atom.type == LANE_UNRESOLVED || !atom_rank(atom, rank))
@@ -317,8 +334,9 @@ static void give_place(MatchIndex *index, Section *section, IndexedSlot *indexed
 }
 
 static void insert_for_kind(MatchIndex *index, const SlotState *state, const PartialScope *slot,
-                            OfferKind kind, LaneRef *ref)
+                            OfferKind kind)
 {
+    LaneRef *ref = &index->lanes_of[state - index->matcher->states].refs[kind == OFFER_PRIORITY_PREEMPTION];
     SlotPrograms *programs = programs_for(index, state->slot->slot_class, kind);
     IndexedSlot indexed = {.name = state->slot->name, .state = state, .programs = programs, .ref = ref};
     give_place(index, slot_examine(index, slot, &indexed), &indexed);
@@ -366,21 +384,59 @@ static bool is_used_up(Matcher *matcher, const SlotState *state, const ResourceL
     return false;
 }
 
+static bool may_make_offers(Matcher *matcher, const SlotState *state)
+{
+    const ResourceList *resources = state->slot->slot_class->resources;
+    return !state->removed && (resources == NULL || resources->count <= MAX_SLOT_RESOURCES) &&
+           !is_used_up(matcher, state, resources) &&
+           (matcher->set_aside == NULL || !set_aside_has_slot(matcher->set_aside, state->slot));
+}
+
+static PartialScope scope_to_index(Matcher *matcher, const SlotState *state)
+{
+    return (PartialScope){.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
+}
+
 static void insert_slot(MatchIndex *index, const SlotState *state)
 {
     Matcher *matcher = index->matcher;
-    const SlotClass *slot_class = state->slot->slot_class;
-    if (state->removed ||
-        (slot_class->resources != NULL && slot_class->resources->count > MAX_SLOT_RESOURCES))
+    if (!may_make_offers(matcher, state))
         return;
-    if (is_used_up(matcher, state, slot_class->resources) ||
-        (matcher->set_aside != NULL && set_aside_has_slot(matcher->set_aside, state->slot)))
+    bool occupied = state->slot->slot_class->occupied;
+    const PartialScope slot = scope_to_index(matcher, state);
+    insert_for_kind(index, state, &slot, occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE);
+    if (occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION] &&
+        !deferred_claims_have(index->deferred, state->slot))
+        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION);
+}
+
+void index_insert_for_priority(MatchIndex *index, const SlotState *state)
+{
+    if (!may_make_offers(index->matcher, state))
         return;
-    LaneRef *refs = index->lanes_of[state - matcher->states].refs;
-    const PartialScope slot = {.scope = slot_scope(matcher, state, matcher->slot_figures), .side = SIDE_SLOT};
-    insert_for_kind(index, state, &slot, slot_class->occupied ? OFFER_RANK_PREEMPTION : OFFER_FREE, &refs[0]);
-    if (slot_class->occupied && matcher->may_offer[OFFER_PRIORITY_PREEMPTION])
-        insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION, &refs[1]);
+    const PartialScope slot = scope_to_index(index->matcher, state);
+    insert_for_kind(index, state, &slot, OFFER_PRIORITY_PREEMPTION);
+}
+
+void index_unbuild_for_priority(MatchIndex *index)
+{
+    for (guint i = 0; i < index->sections->len; i++) {
+        Section *section = index->sections->pdata[i];
+        if (section->kind == OFFER_PRIORITY_PREEMPTION && !section->merged)
+            section_unbuild(section);
+    }
+    index->built = false;
+}
+
+void index_build_sections(MatchIndex *index)
+{
+    for (guint i = 0; i < index->sections->len; i++) {
+        Section *section = index->sections->pdata[i];
+        if (section->waiting != NULL)
+            section_build(section);
+    }
+    index->built = true;
+    INVARIANT(sections_are_sound(index));
 }
 
 void index_insert_slots(MatchIndex *index)
@@ -391,10 +447,7 @@ void index_insert_slots(MatchIndex *index)
         prefetch_slots_after(matcher->classes->offering, i);
         insert_slot(index, &matcher->states[i]);
     }
-    for (guint i = 0; i < index->sections->len; i++)
-        section_build(index->sections->pdata[i]);
-    index->built = true;
-    INVARIANT(sections_are_sound(index));
+    index_build_sections(index);
 }
 
 void index_note_change(MatchIndex *index, const SlotState *state)
