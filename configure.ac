@@ -28,7 +28,7 @@ dnl What the ClassAd library needs.
 PKG_CHECK_MODULES([CLASSAD], [glib-2.0 >= 2.74 libpcre2-8 yajl expat])
 
 dnl What the program needs besides.
-PKG_CHECK_MODULES([PROGRAM], [gio-2.0 gio-unix-2.0 libprotobuf-c sqlite3 hwloc libssl libcrypto krb5 munge])
+PKG_CHECK_MODULES([PROGRAM], [gio-2.0 gio-unix-2.0 libprotobuf-c sqlite3 hwloc libssl libcrypto krb5 munge libevent_core libevent_extra])
 
 PKG_CHECK_MODULES([CHECK], [check])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; ./bootstrap installs it])])

@@ -21,7 +21,7 @@ LAYERS: dict[str, list[list[str]]] = {
     "negotiator": [["pool"], ["match", "packing"], ["policy"], ["result"], ["accountant"], ["rules"], ["cycle", "ads"],
                    ["driver", "explain"], ["rebalance"]],
     "tools": [["output"], ["command"], ["source"], ["listing", "ranking", "condor"],
-              [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"]],
+              [".", "config", "negotiate", "q", "serve", "simulate", "status", "submit", "userprio", "why"], ["web"]],
 }
 INCLUDE = re.compile(r'#include "([^"]+/[^"]+)"')
 

@@ -142,6 +142,12 @@ bool config_read_text(Config *config, const char *source, const char *text, GErr
     return macros_read_text(config->macros, &config->dialect, source, text, error);
 }
 
+const char *config_name_in_effect(const Config *config, const char *knob)
+{
+    const Macro *macro = macros_lookup(config->macros, knob);
+    return macro ? macro->name : knob;
+}
+
 MacroOrigin config_macro_origin(const Config *config, const char *knob)
 {
     const Macro *macro = macros_lookup(config->macros, knob);

@@ -75,6 +75,9 @@ bool config_is_set(const Config *config, const char *knob);
 bool config_has_text(const Config *config, const char *knob);
 /* The names that the user's configuration sets, without daemon prefixes. Free with g_strfreev(). */
 GStrv config_names(const Config *config);
+/* The name under which to set the knob so that it counts: with a daemon's prefix, if it is set so. Borrowed.
+ */
+const char *config_name_in_effect(const Config *config, const char *knob);
 /* "file:line", or "default". Free with g_free(). */
 char *config_origin(const Config *config, const char *knob);
 MacroOrigin config_macro_origin(const Config *config, const char *knob);

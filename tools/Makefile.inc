@@ -45,11 +45,13 @@ libtools_a_SOURCES = \
 	tools/listing/print-format-table.c \
 	tools/listing/renderers.c tools/listing/renderers.h \
 	tools/negotiate/against.c \
+	tools/negotiate/comparison.c tools/negotiate/comparison.h \
 	tools/negotiate/negotiate.c \
 	tools/negotiate/print-json.c \
 	tools/negotiate/print-table.c \
 	tools/negotiate/print-tsv.c \
 	tools/negotiate/print.h \
+	tools/output/chart.c tools/output/chart.h \
 	tools/output/duration.c tools/output/duration.h \
 	tools/output/json.c tools/output/json.h \
 	tools/output/output.c tools/output/output.h \
@@ -61,12 +63,12 @@ libtools_a_SOURCES = \
 	tools/q/job-tables.c tools/q/job-tables.h \
 	tools/q/live-jobs.c tools/q/live-jobs.h \
 	tools/q/q.c \
+	tools/q/watch.c tools/q/watch.h \
 	tools/ranking/dear-machines.c tools/ranking/dear-machines.h \
 	tools/ranking/ranked-offers.c tools/ranking/ranked-offers.h \
 	tools/serve/child-worker.c tools/serve/child-worker.h \
 	tools/serve/serve.c \
 	tools/simulate/answer.c tools/simulate/answer.h \
-	tools/simulate/chart.c tools/simulate/chart.h \
 	tools/simulate/parallel-runs.c tools/simulate/parallel-runs.h \
 	tools/simulate/print-json.c \
 	tools/simulate/report.c tools/simulate/report.h \
@@ -84,6 +86,7 @@ libtools_a_SOURCES = \
 	tools/source/operands.c tools/source/operands.h \
 	tools/source/pool-model.c tools/source/pool-model.h \
 	tools/source/recent-jobs.c tools/source/recent-jobs.h \
+	tools/source/secrets.c tools/source/secrets.h \
 	tools/source/snapshot-files.c tools/source/snapshot-files.h \
 	tools/source/snapshot-htcondor.c tools/source/snapshot-htcondor.h \
 	tools/source/snapshot-live.c tools/source/snapshot-live.h \
@@ -106,6 +109,7 @@ libtools_a_SOURCES = \
 	tools/userprio/userprio.c tools/userprio/userprio.h \
 	tools/why/claim-reuse.c tools/why/claim-reuse.h \
 	tools/why/mismatch.c tools/why/mismatch.h \
+	tools/why/queue-summary.c tools/why/queue-summary.h \
 	tools/why/verdict-json.c \
 	tools/why/verdict-print.c \
 	tools/why/verdict-words.c \
@@ -116,3 +120,4 @@ libtools_a_SOURCES = \
 
 include tools/condor/Makefile.inc
 include tools/manual/Makefile.inc
+include tools/web/Makefile.inc

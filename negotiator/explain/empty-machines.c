@@ -100,7 +100,7 @@ static bool is_literally(const Ad *slot, const Name *name, bool truth)
     return ad_lookup(slot, name) == expr_from_value(value_boolean(truth));
 }
 
-static bool is_draining(const Ad *slot)
+bool slot_ad_is_draining(const Ad *slot)
 {
     return is_in_state(slot, "Drained") || is_literally(slot, NAME("Draining"), true);
 }
@@ -109,7 +109,7 @@ static bool is_draining(const Ad *slot)
  * publish the START for filler jobs in place of its own. What it does not publish is taken to accept. */
 static void reopen(AdBuilder *builder, const Ad *slot)
 {
-    bool draining = is_draining(slot), with_owner = is_in_state(slot, "Owner");
+    bool draining = slot_ad_is_draining(slot), with_owner = is_in_state(slot, "Owner");
     if (!draining && !with_owner && !is_in_state(slot, "Matched") && !is_in_state(slot, "Preempting"))
         return;
     bool shut = is_literally(slot, NAME("Requirements"), false);
@@ -154,7 +154,7 @@ const Ad *slot_vacated(const Ad *slot)
 
 const char *slot_closed_because(Evaluator *evaluator, const Slot *slot)
 {
-    if (is_draining(slot->ad))
+    if (slot_ad_is_draining(slot->ad))
         return "is draining";
     if (is_in_state(slot->ad, "Owner"))
         return "is in the Owner state";

@@ -10,6 +10,7 @@ GPtrArray *slots_emptied(Evaluator *evaluator, const Ad *const *slots, size_t co
 /* The slot unclaimed and open, with no trace of an occupant or of draining. */
 const Ad *slot_vacated(const Ad *slot);
 
+bool slot_ad_is_draining(const Ad *slot);
 /* If the slot takes no new job for now, whatever the job: words to follow its name, such as "is draining".
  * Else NULL. */
 const char *slot_closed_because(Evaluator *evaluator, const Slot *slot);

@@ -12,6 +12,8 @@ static gboolean wide;
 
 const GOptionEntry listing_options[] = {
     {"wide", 0, 0, G_OPTION_ARG_NONE, &wide, "Do not cut the table to the terminal's width", NULL},
+    /* It would otherwise be taken for a start of -watch too. */
+    {"w", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &wide, NULL, NULL},
     G_OPTION_ENTRY_NULL,
 };
 

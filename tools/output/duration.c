@@ -79,3 +79,9 @@ DurationText duration_format(int64_t seconds)
         snprintf(result.text + length, sizeof result.text - length, "%u%c", rest, unit[-1].name[0]);
     return result;
 }
+
+char *utc_text(int64_t time)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time);
+    return date != NULL ? g_date_time_format(date, "%F %R UTC") : g_strdup_printf("%" PRId64, time);
+}

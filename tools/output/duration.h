@@ -1,4 +1,4 @@
-/* Lengths of time as people write them. */
+/* Times and lengths of time as people write them. */
 #pragma once
 
 #include <glib.h>
@@ -14,3 +14,6 @@ typedef struct {
 /* The two largest units, such as "45s", "12h" or "3d4h". Use as `duration_format(seconds).text` within
  * one statement. */
 DurationText duration_format(int64_t seconds);
+
+/* Such as 2024-01-01 00:00 UTC. Free with g_free(). */
+char *utc_text(int64_t time);

@@ -85,8 +85,19 @@ void output_safe_printf(const char *format, ...)
     output_drain(text);
 }
 
+static GAsyncQueue *diverted_warnings;
+
+void output_divert_warnings(GAsyncQueue *lines)
+{
+    diverted_warnings = lines;
+}
+
 G_GNUC_PRINTF(2, 0) static void print_diagnostic(const char *prefix, const char *format, va_list arguments)
 {
+    if (diverted_warnings != NULL) {
+        g_async_queue_push(diverted_warnings, g_strdup_vprintf(format, arguments));
+        return;
+    }
     g_autoptr(GString) line = format_safely(prefix, format, arguments);
     progress_clear();
     /* Keeps the order when both streams go to one file. A failure shows at output_flush(). */

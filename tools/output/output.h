@@ -32,3 +32,5 @@ void output_safe_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* A line on standard error, made safe. A warning starts with "haggle: ". Any thread may call these. */
 void output_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void output_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* From now on those lines are pushed here, as char * and without "haggle: ", and not printed. */
+void output_divert_warnings(GAsyncQueue *lines);

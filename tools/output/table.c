@@ -30,16 +30,26 @@ struct Table {
     size_t count;
     ColumnShape *columns;
     TableLayout layout;
+    bool has_headings;
 };
+
+static struct {
+    TableFunc show;
+    void *data;
+} diversion;
 
 Table *table_new(const TableColumn *columns, size_t count)
 {
     Table *table = g_new(Table, 1);
-    *table = (Table){g_string_new(NULL), g_array_new(false, false, sizeof(TableCell)), count,
-                     g_new0(ColumnShape, count), LAYOUT_HAGGLE};
+    *table = (Table){g_string_new(NULL),
+                     g_array_new(false, false, sizeof(TableCell)),
+                     count,
+                     g_new0(ColumnShape, count),
+                     LAYOUT_HAGGLE,
+                     columns[0].heading != NULL};
     for (size_t i = 0; i < count; i++) {
         table->columns[i].alignment = columns[i].alignment;
-        if (columns[0].heading != NULL) {
+        if (table->has_headings) {
             table_add(table, columns[i].heading);
             table_style(table, STYLE_BOLD);
         }
@@ -187,9 +197,30 @@ void table_print_within(const Table *table, size_t width)
     }
 }
 
+void tables_divert(TableFunc show, void *data)
+{
+    diversion.show = show;
+    diversion.data = data;
+}
+
+static void hand_over(const Table *table)
+{
+    g_autofree ShownCell *cells = g_new(ShownCell, table->cells->len);
+    for (guint i = 0; i < table->cells->len; i++) {
+        const TableCell *cell = &g_array_index(table->cells, TableCell, i);
+        cells[i] = (ShownCell){table->text->str + cell->start, cell->style,
+                               table->columns[i % table->count].alignment};
+    }
+    diversion.show(&(ShownTable){cells, table->count, table->cells->len / table->count, table->has_headings},
+                   diversion.data);
+}
+
 void table_print(const Table *table)
 {
-    table_print_within(table, terminal_columns(STDOUT_FILENO));
+    if (diversion.show != NULL)
+        hand_over(table);
+    else
+        table_print_within(table, terminal_columns(STDOUT_FILENO));
 }
 
 void table_print_section(const Table *table, const char *title)

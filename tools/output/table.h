@@ -39,6 +39,21 @@ void table_set_layout(Table *table, TableLayout layout);
 void table_print(const Table *table);
 /* Under a title, and followed by a blank line. */
 void table_print_section(const Table *table, const char *title);
-
-/* The same for a given width, or 0 for any. */
+/* The same as table_print() for a given width, or 0 for any. */
 void table_print_within(const Table *table, size_t width);
+
+/* A table as others than the terminal get it. A paragraph is one cell of prose, with no heading. */
+typedef struct {
+    const char *text; /* safe for a terminal, but not escaped as markup */
+    Style style;
+    Alignment alignment;
+} ShownCell;
+typedef struct {
+    const ShownCell *cells; /* row by row */
+    size_t columns, rows;
+    bool has_headings; /* as the first row */
+} ShownTable;
+typedef void (*TableFunc)(const ShownTable *table, void *data);
+
+/* From now on table_print() hands each table to the function, and prints nothing. */
+void tables_divert(TableFunc show, void *data);

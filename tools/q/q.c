@@ -5,6 +5,7 @@
 #include "tools/listing/cells.h"
 #include "tools/output/output.h"
 #include "tools/q/live-jobs.h"
+#include "tools/q/watch.h"
 #include "tools/source/nearest-job.h"
 #include "tools/source/operands.h"
 
@@ -206,9 +207,9 @@ static bool run(int argc, char **argv, GError **error)
 {
     if (why_takes_over(&argc, argv))
         return command_why.run(argc, argv, error);
-    const GOptionEntry *const tables[] = {snapshot_options(SNAPSHOT_JOBS), options, ad_output_options,
-                                          listing_options, NULL};
-    if (!command_parse(&command_q, tables, &argc, &argv, error))
+    const GOptionEntry *const tables[] = {
+        snapshot_options(SNAPSHOT_JOBS), options, ad_output_options, listing_options, watch_options, NULL};
+    if (!command_parse(&command_q, tables, &argc, &argv, error) || !watch_if_asked(error))
         return false;
     g_autoptr(AdOutput) output = ad_output_new(error);
     if (output == NULL)

@@ -1,7 +1,7 @@
 #include "tools/simulate/report.h"
 
+#include "tools/output/chart.h"
 #include "tools/simulate/answer.h"
-#include "tools/simulate/chart.h"
 #include "tools/simulate/sheets.h"
 
 #include <math.h>
@@ -212,7 +212,10 @@ static void draw_plot(GString *out, const Plot *plot, const GPtrArray *outcomes,
         g_autofree char *title =
             outcomes->len > 1 ? g_strdup_printf("%s under %c, %s", plot->title, 'A' + place, outcome->label)
                               : g_strdup(plot->title);
-        Chart *chart = chart_new(title, plot->y_label, &outcome->totals);
+        const Totals *totals = &outcome->totals;
+        Chart *chart =
+            chart_new(title, plot->y_label,
+                      (TimeBins){totals->start, totals->end, totals->bin_seconds, totals->bin_count});
         plot->fill(chart, outcome, palettes);
         g_ptr_array_add(charts, chart);
     }

@@ -293,12 +293,6 @@ GPtrArray *sheets_new(const GPtrArray *outcomes)
     return sheets;
 }
 
-char *utc_text(int64_t time)
-{
-    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time);
-    return date != NULL ? g_date_time_format(date, "%F %R UTC") : g_strdup_printf("%" PRId64, time);
-}
-
 static char *summary_of(const Outcome *outcome, guint place, guint count)
 {
     const Totals *totals = &outcome->totals;

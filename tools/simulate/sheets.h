@@ -18,6 +18,3 @@ GPtrArray *summary_lines(const Workload *workload, const GPtrArray *outcomes);
 
 void results_print_table(const Workload *workload, const GPtrArray *outcomes);
 void results_print_json(const Workload *workload, const GPtrArray *outcomes);
-
-/* Such as 2024-01-01 00:00 UTC. Free with g_free(). */
-char *utc_text(int64_t time);

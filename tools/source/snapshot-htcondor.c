@@ -7,6 +7,7 @@
 #include "tools/source/htcondor-daemons.h"
 #include "tools/source/negotiator-choice.h"
 #include "tools/source/recent-jobs.h"
+#include "tools/source/secrets.h"
 
 #include <string.h>
 
@@ -98,7 +99,7 @@ static void fetch_queue(gpointer task, gpointer data)
         cedar_query(source->security, &schedd, &query, queue->jobs, &queue->failure);
 }
 
-static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **error)
+static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, SnapshotParts parts, GError **error)
 {
     g_autoptr(GPtrArray) schedds = ad_array_new();
     if (!locate(source, CEDAR_QUERY_SCHEDDS, schedds, error))
@@ -123,6 +124,9 @@ static bool fetch_jobs(HTCondorSource *source, Snapshot *snapshot, GError **erro
                 literal_text(queues[i].schedd, NAME("Name")),
                 duration_format(MAX(1, snapshot->now - queues[i].history_begins)).text);
         failures += failure != NULL;
+        /* Here, because the daemons' record knows each job by its ad. */
+        if (parts & SNAPSHOT_WITHOUT_SECRETS)
+            jobs_drop_secrets(queues[i].jobs);
         if (failure == NULL && snapshot->daemons != NULL)
             htcondor_daemons_add_schedd(snapshot->daemons, queues[i].schedd, queues[i].jobs);
         g_ptr_array_extend_and_steal(snapshot->jobs, queues[i].jobs);
@@ -271,7 +275,7 @@ bool snapshot_load_htcondor(Snapshot *snapshot, SnapshotParts parts, const char 
     if ((parts & SNAPSHOT_CONFIG) && filter != NULL && filter->wants_daemon_knobs)
         fetch_daemon_knobs(&source, snapshot->config);
     return (!(parts & SNAPSHOT_SLOTS) || ask_collector(&source, slots, snapshot->slots, error)) &&
-           (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, error)) &&
+           (!(parts & SNAPSHOT_JOBS) || fetch_jobs(&source, snapshot, parts, error)) &&
            (!(parts & SNAPSHOT_DAEMONS) || !(parts & SNAPSHOT_JOBS) ||
             locate(&source, CEDAR_QUERY_SUBMITTERS, snapshot->daemons->submitters, error));
 }

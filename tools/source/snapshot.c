@@ -3,13 +3,18 @@
 
 #include "tools/command/command.h"
 #include "tools/command/config-options.h"
+#include "tools/output/duration.h"
 #include "tools/source/htcondor-daemons.h"
+#include "tools/source/secrets.h"
 #include "tools/source/snapshot-files.h"
 #include "tools/source/snapshot-htcondor.h"
 #include "tools/source/snapshot-live.h"
 
+#include <sys/stat.h>
+
 #define AD_PARTS (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS)
 #define NO_TIME INT64_MIN
+#define LONGEST_INTERVAL 86400
 
 static struct {
     SnapshotFiles files;
@@ -125,6 +130,49 @@ bool snapshot_is_amended(void)
     return config.path != NULL || config.settings != NULL || given.now != NO_TIME;
 }
 
+bool snapshot_asks_a_pool(void)
+{
+    return names_a_pool() || !(parts_in_files() & AD_PARTS);
+}
+
+GPtrArray *snapshot_paths(SnapshotParts parts)
+{
+    char *config[] = {(char *)config_options_given().path, NULL};
+    const struct {
+        SnapshotParts part;
+        char **paths;
+    } lists[] = {{SNAPSHOT_SLOTS, given.files.slots},
+                 {SNAPSHOT_JOBS, given.files.jobs},
+                 {SNAPSHOT_ACCOUNTS, given.files.accounts},
+                 {SNAPSHOT_CONFIG, config}};
+    GPtrArray *paths = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (char **path = lists[i].paths; (parts & lists[i].part) && path != NULL && *path != NULL; path++)
+            g_ptr_array_add(paths, *path);
+    return paths;
+}
+
+bool snapshot_can_be_read_again(void)
+{
+    g_autoptr(GPtrArray) paths = snapshot_paths(EVERY_PART);
+    for (guint i = 0; i < paths->len; i++) {
+        struct stat file;
+        if (g_str_equal(paths->pdata[i], "-") ||
+            (stat(paths->pdata[i], &file) == 0 && S_ISFIFO(file.st_mode)))
+            return false;
+    }
+    return true;
+}
+
+bool snapshot_parse_interval(const char *text, int64_t *seconds, GError **error)
+{
+    /* Listing a whole queue is costly for a schedd. */
+    if (!duration_parse(text ?: snapshot_is_htcondor() ? "1m" : "2s", seconds, error))
+        return false;
+    return (*seconds >= 1 && *seconds <= LONGEST_INTERVAL) ||
+           usage_error(error, "the interval must be from 1s to 1d");
+}
+
 const char *snapshot_jobs_path(void)
 {
     return given.files.jobs != NULL ? *given.files.jobs : NULL;
@@ -194,11 +242,11 @@ static bool load(Snapshot *snapshot, SnapshotParts parts, const LiveFilter *filt
         return usage_error(error, "--pool-negotiator needs --pool");
     bool asks_pool = names_a_pool() || ((parts & AD_PARTS) && !(in_files & AD_PARTS));
     SnapshotParts live = asks_pool ? parts & EVERY_PART & ~in_files : 0;
-    SnapshotParts daemons = given.pool != NULL ? parts & SNAPSHOT_DAEMONS : 0;
+    SnapshotParts extras = given.pool != NULL ? parts & (SNAPSHOT_DAEMONS | SNAPSHOT_WITHOUT_SECRETS) : 0;
     if (!asks_pool && !check_files_suffice(parts, error))
         return false;
     snapshot->config = (parts & ~live & SNAPSHOT_CONFIG) ? load_config(error) : config_new();
-    if (snapshot->config == NULL || (live != 0 && !load_from_pool(snapshot, live | daemons, filter, error)) ||
+    if (snapshot->config == NULL || (live != 0 && !load_from_pool(snapshot, live | extras, filter, error)) ||
         ((live & SNAPSHOT_CONFIG) && !amend_config(snapshot->config, error)))
         return false;
     if (parts == SNAPSHOT_CONFIG && snapshot_given() == 0 && !load_config_of_any_pool(snapshot, error))
@@ -220,6 +268,10 @@ Snapshot *snapshot_load_filtered(SnapshotParts parts, const LiveFilter *filter, 
     };
     if (!load(snapshot, parts, filter, error))
         return NULL;
+    if (parts & SNAPSHOT_WITHOUT_SECRETS) {
+        slots_drop_secrets(snapshot->slots);
+        jobs_drop_secrets(snapshot->jobs);
+    }
     snapshot->load_seconds = (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC;
     return g_steal_pointer(&snapshot);
 }

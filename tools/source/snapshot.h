@@ -15,6 +15,8 @@ typedef enum {
     SNAPSHOT_ANY_TYPE = 1 << 5,
     /* No part: with --pool, `daemons` is filled in too. */
     SNAPSHOT_DAEMONS = 1 << 6,
+    /* No part: the ads lose their environments and claim ids. */
+    SNAPSHOT_WITHOUT_SECRETS = 1 << 7,
 } SnapshotParts;
 
 #define EVERY_PART (SNAPSHOT_SLOTS | SNAPSHOT_JOBS | SNAPSHOT_ACCOUNTS | SNAPSHOT_CONFIG)
@@ -44,6 +46,15 @@ const char *snapshot_home(void);
 bool snapshot_is_htcondor(void);
 /* Whether --config, --set or --now puts a pool under other terms than its own. */
 bool snapshot_is_amended(void);
+/* Whether any part comes from a pool, of either kind. */
+bool snapshot_asks_a_pool(void);
+/* Of char *, borrowed: each file that the options name for those parts. The caller frees the array. */
+GPtrArray *snapshot_paths(SnapshotParts parts);
+/* False if any file is a pipe or standard input. */
+bool snapshot_can_be_read_again(void);
+/* The seconds between the readings of a command that follows the source: as given, or if that is NULL, the
+ * usual. */
+bool snapshot_parse_interval(const char *text, int64_t *seconds, GError **error);
 /* The first file of --jobs, or NULL. */
 const char *snapshot_jobs_path(void);
 /* Each file of --jobs, NULL-terminated; and --now. Either is NULL if not given. */

@@ -6,7 +6,6 @@
 #include "server/usage.h"
 #include "tools/command/command.h"
 #include "tools/output/duration.h"
-#include "tools/source/inquiry.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -234,8 +233,13 @@ static GPtrArray *count_runs(Delivery *delivery, const Inquiry *inquiry)
 /* By a cycle in which all who were there in the period take part. */
 static void entitle(Delivery *delivery, Inquiry *inquiry, GPtrArray *one_each)
 {
-    g_ptr_array_extend_and_steal(inquiry->snapshot->jobs, one_each);
-    const CycleResult *result = inquiry_run(inquiry, &(CycleOptions){.explain = EXPLAIN_NOTHING});
+    const Snapshot *snapshot = inquiry->snapshot;
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    g_ptr_array_extend(jobs, snapshot->jobs, NULL, NULL);
+    g_ptr_array_extend(jobs, one_each, NULL, NULL);
+    negotiation_run(inquiry->negotiation, snapshot->slots, jobs, snapshot->now,
+                    &(CycleOptions){.explain = EXPLAIN_NOTHING});
+    const CycleResult *result = inquiry->negotiation->result;
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
         SliceDemand *demands = recipient_of(delivery, record->name)->demands;
@@ -245,17 +249,21 @@ static void entitle(Delivery *delivery, Inquiry *inquiry, GPtrArray *one_each)
             demand->waited = fmin(demand->waited, usable(most - demand->used));
         }
     }
+    negotiation_empty(inquiry->negotiation);
 }
 
-static bool read_jobs(Delivery *delivery, int64_t length, GError **error)
+static Delivery *delivery_new(void)
 {
-    bool has_slots = snapshot_given() & SNAPSHOT_SLOTS;
-    if (!(snapshot_given() & SNAPSHOT_JOBS))
-        return usage_error(error,
-                           "-since needs a live pool, or --jobs FILE with the ads of condor_history -long");
-    Inquiry *inquiry = inquiry_open(has_slots ? EVERY_PART : EVERY_PART & ~SNAPSHOT_SLOTS, error);
-    if (inquiry == NULL)
-        return false;
+    Delivery *delivery = g_new(Delivery, 1);
+    *delivery =
+        (Delivery){.recipients = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, recipient_free),
+                   .blind_spots = g_ptr_array_new_with_free_func(g_free)};
+    return delivery;
+}
+
+Delivery *delivery_of_jobs(Inquiry *inquiry, int64_t length)
+{
+    Delivery *delivery = delivery_new();
     delivery->user_maps = config_user_maps(inquiry->snapshot->config);
     delivery->now = inquiry->snapshot->now;
     delivery->from = delivery->now - length;
@@ -263,23 +271,30 @@ static bool read_jobs(Delivery *delivery, int64_t length, GError **error)
     delivery->slice_count = SLICES_OF_FILES;
     delivery->slice_seconds = (double)MAX(length, 1) / SLICES_OF_FILES;
     g_autoptr(GPtrArray) one_each = count_runs(delivery, inquiry);
-    if (!has_slots) {
+    if (!(snapshot_given() & SNAPSHOT_SLOTS)) {
         add_blind_spot(delivery, "Without --slots there are no targets.");
-        return true;
+        return delivery;
     }
-    entitle(delivery, inquiry, g_steal_pointer(&one_each));
-    set_targets(delivery);
+    /* Targets divide the use that there was. */
+    if (delivery->totals[METER_WEIGHT] > 0) {
+        entitle(delivery, inquiry, one_each);
+        set_targets(delivery);
+    }
     add_blind_spot(delivery, "Targets go by the slots, quotas and priorities as they are now.");
-    return true;
+    return delivery;
 }
 
 Delivery *delivery_read(int64_t length, GError **error)
 {
-    g_autoptr(Delivery) delivery = g_new(Delivery, 1);
-    *delivery =
-        (Delivery){.recipients = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, recipient_free),
-                   .blind_spots = g_ptr_array_new_with_free_func(g_free)};
-    bool read =
-        snapshot_is_live() ? read_meters(delivery, length, error) : read_jobs(delivery, length, error);
-    return read ? g_steal_pointer(&delivery) : NULL;
+    if (snapshot_is_live()) {
+        g_autoptr(Delivery) delivery = delivery_new();
+        return read_meters(delivery, length, error) ? g_steal_pointer(&delivery) : NULL;
+    }
+    if (!(snapshot_given() & SNAPSHOT_JOBS)) {
+        usage_error(error, "-since needs a live pool, or --jobs FILE with the ads of condor_history -long");
+        return NULL;
+    }
+    Inquiry *inquiry =
+        inquiry_open(snapshot_given() & SNAPSHOT_SLOTS ? EVERY_PART : EVERY_PART & ~SNAPSHOT_SLOTS, error);
+    return inquiry != NULL ? delivery_of_jobs(inquiry, length) : NULL;
 }

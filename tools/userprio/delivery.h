@@ -3,6 +3,7 @@
 #pragma once
 
 #include "classad/user-map.h"
+#include "tools/source/inquiry.h"
 #include "tools/userprio/targets.h"
 
 #include <glib.h>
@@ -37,5 +38,7 @@ typedef struct {
 
 /* For the last `length` seconds, from the snapshot's source. */
 Delivery *delivery_read(int64_t length, GError **error);
+/* The same from the jobs of an inquiry whose pool is not filled, and is left so. */
+Delivery *delivery_of_jobs(Inquiry *inquiry, int64_t length);
 void delivery_free(Delivery *delivery);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Delivery, delivery_free)

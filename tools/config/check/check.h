@@ -60,6 +60,9 @@ bool check_is_mentioned(const ConfigCheck *check, const char *word);
 #include "tools/config/check/checks.def"
 #undef CHECK
 
+/* The part of check_ranks() that is about one knob. */
+void check_rank(ConfigCheck *check, const char *knob);
+
 /* Their local names. */
 GStrv further_negotiators(const Config *config);
 

@@ -319,8 +319,9 @@ static void try_on_pool(RankTrial *trial)
         check_say(trial, jobs);
 }
 
-static void check_rank(ConfigCheck *check, const char *knob, bool of_victims)
+void check_rank(ConfigCheck *check, const char *knob)
 {
+    bool of_victims = g_str_equal(knob, "PREEMPTION_RANK");
     g_autoptr(ConstExpr) rank = check_own_expr(check, knob);
     if (rank == NULL)
         return;
@@ -339,7 +340,7 @@ static void check_rank(ConfigCheck *check, const char *knob, bool of_victims)
 
 void check_ranks(ConfigCheck *check)
 {
-    check_rank(check, "NEGOTIATOR_PRE_JOB_RANK", false);
-    check_rank(check, "NEGOTIATOR_POST_JOB_RANK", false);
-    check_rank(check, "PREEMPTION_RANK", true);
+    check_rank(check, "NEGOTIATOR_PRE_JOB_RANK");
+    check_rank(check, "NEGOTIATOR_POST_JOB_RANK");
+    check_rank(check, "PREEMPTION_RANK");
 }

@@ -4,8 +4,6 @@
 #include "simulator/outcome.h"
 
 enum {
-    CHART_WIDTH = 960,
-    CHART_HEIGHT = 300,
     /* Series that have a colour of their own. */
     CHART_COLOURS = 10,
     COLOUR_REST = CHART_COLOURS,
@@ -26,14 +24,20 @@ typedef struct {
 } Series;
 
 typedef struct {
+    int64_t start, end;
+    int64_t seconds; /* of each; the last may be shorter */
+    uint32_t count;
+} TimeBins;
+
+typedef struct {
     char *title;
     const char *y_label;
     bool logarithmic;
-    const Totals *totals; /* gives the bins */
+    TimeBins bins;
     GArray *series;
 } Chart;
 
-Chart *chart_new(const char *title, const char *y_label, const Totals *totals);
+Chart *chart_new(const char *title, const char *y_label, TimeBins bins);
 void chart_free(Chart *chart);
 
 /* With values of 0, and valid until the next is added. */
@@ -41,6 +45,9 @@ Series *chart_add(Chart *chart, const char *name, SeriesStyle style, int colour)
 
 /* Appends one <svg> with the charts below one another, all on the same axes. */
 void charts_draw(const GPtrArray *charts, GString *out);
+/* Appends one of them as a small <svg> on those same axes, for a page that gives it a title and a legend. Its
+ * parts have classes, for the page's own colours. */
+void chart_draw_small(const GPtrArray *charts, guint index, GString *out);
 
 /* Appends users' text so that it stays text, in an element or an attribute. */
 void markup_append(GString *out, const char *text);

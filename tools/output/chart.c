@@ -1,22 +1,25 @@
-#include "tools/simulate/chart.h"
+#include "tools/output/chart.h"
 
+#include "tools/output/duration.h"
 #include "tools/output/terminal.h"
-#include "tools/simulate/sheets.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    LEFT = 76,
-    RIGHT = CHART_WIDTH - 284,
-    TOP = 36,
-    BOTTOM = CHART_HEIGHT - 48,
-    LEGEND_LEFT = RIGHT + 18,
     LEGEND_STEP = 19,
     LEGEND_EMS = 19,
     TITLE_EMS = 52,
-    MOST_TICKS = 6,
 };
+
+/* The size of a chart, and the edges of the plot within it. */
+typedef struct {
+    int width, height;
+    int left, right, top, bottom;
+    int most_ticks;
+} Frame;
+
+static const Frame large = {960, 300, 76, 676, 36, 252, 6}, small = {320, 160, 44, 308, 10, 118, 4};
 
 /* Ten that differ in lightness as well as hue; then grey and ink. */
 static const char *const colours[] = {"#4477aa", "#cc6677", "#ddcc77", "#117733", "#88ccee", "#882255",
@@ -30,16 +33,17 @@ typedef struct {
 
 typedef struct {
     GString *out;
+    const Frame *frame;
     const Chart *chart;
     Axis y;
     double span; /* seconds across */
 } Canvas;
 
-Chart *chart_new(const char *title, const char *y_label, const Totals *totals)
+Chart *chart_new(const char *title, const char *y_label, TimeBins bins)
 {
     Chart *chart = g_new(Chart, 1);
-    *chart = (Chart){g_strdup(title), y_label, .totals = totals,
-                     .series = g_array_new(FALSE, FALSE, sizeof(Series))};
+    *chart =
+        (Chart){g_strdup(title), y_label, .bins = bins, .series = g_array_new(FALSE, FALSE, sizeof(Series))};
     return chart;
 }
 
@@ -113,15 +117,15 @@ static void append_fitted(GString *out, const char *text, double ems)
 }
 
 /* 1, 2 or 5 times a power of ten. */
-static double round_step(double range)
+static double round_step(double range, const Frame *frame)
 {
-    double least = range / MOST_TICKS, power = pow(10, floor(log10(least)));
+    double least = range / frame->most_ticks, power = pow(10, floor(log10(least)));
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
 static void widen_range(const Chart *chart, double *low, double *high)
 {
-    for (uint32_t bin = 0; bin < chart->totals->bin_count; bin++) {
+    for (uint32_t bin = 0; bin < chart->bins.count; bin++) {
         double stack = 0;
         for (guint i = 0; i < chart->series->len; i++) {
             const Series *series = series_at(chart, i);
@@ -132,35 +136,38 @@ static void widen_range(const Chart *chart, double *low, double *high)
     }
 }
 
-static Axis y_axis(const GPtrArray *charts)
+static Axis y_axis(const GPtrArray *charts, const Frame *frame)
 {
     double low = INFINITY, high = 0;
     for (guint i = 0; i < charts->len; i++)
         widen_range(charts->pdata[i], &low, &high);
     if (((const Chart *)charts->pdata[0])->logarithmic && low > 0 && high > 0) {
         double first = floor(log10(low)), decades = fmax(1, ceil(log10(high)) - first);
-        double step = ceil(decades / MOST_TICKS);
+        double step = ceil(decades / frame->most_ticks);
         return (Axis){first, first + step * ceil(decades / step), step, true};
     }
     high = high > 0 ? high : 1;
-    double step = round_step(high);
+    double step = round_step(high, frame);
     /* Sums of floats may pass a round number by a hair. */
     return (Axis){0, step * ceil(high / step - 1e-4), step, false};
 }
 
 static double x_at(const Canvas *canvas, double seconds)
 {
-    return LEFT + (RIGHT - LEFT) * seconds / canvas->span;
+    const Frame *frame = canvas->frame;
+    return frame->left + (frame->right - frame->left) * seconds / canvas->span;
 }
 
-static double height_at(const Axis *axis, double position)
+static double height_at(const Canvas *canvas, double position)
 {
-    return BOTTOM - (BOTTOM - TOP) * (position - axis->low) / (axis->high - axis->low);
+    const Frame *frame = canvas->frame;
+    const Axis *axis = &canvas->y;
+    return frame->bottom - (frame->bottom - frame->top) * (position - axis->low) / (axis->high - axis->low);
 }
 
 static double y_at(const Canvas *canvas, double value)
 {
-    return height_at(&canvas->y, canvas->y.logarithmic ? log10(value) : value);
+    return height_at(canvas, canvas->y.logarithmic ? log10(value) : value);
 }
 
 static void append_tick(GString *out, double value)
@@ -181,18 +188,17 @@ static void append_tick(GString *out, double value)
 
 static void draw_y_axis(const Canvas *canvas)
 {
+    const Frame *frame = canvas->frame;
     const Axis *axis = &canvas->y;
     GString *out = canvas->out;
     for (int i = 0; i <= (int)round((axis->high - axis->low) / axis->step); i++) {
-        double position = axis->low + i * axis->step, y = height_at(axis, position);
-        g_string_append_printf(out, "<path d='M%d %.1fH%d' stroke='#e2e2e2'/>", LEFT, y, RIGHT);
-        g_string_append_printf(out, "<text x='%d' y='%.1f' text-anchor='end'>", LEFT - 7, y + 4);
+        double position = axis->low + i * axis->step, y = height_at(canvas, position);
+        g_string_append_printf(out, "<path class='grid' d='M%d %.1fH%d' stroke='#e2e2e2'/>", frame->left, y,
+                               frame->right);
+        g_string_append_printf(out, "<text x='%d' y='%.1f' text-anchor='end'>", frame->left - 7, y + 4);
         append_tick(out, axis->logarithmic ? pow(10, position) : position);
         g_string_append(out, "</text>\n");
     }
-    g_string_append_printf(
-        out, "<text class='axis' transform='translate(18 %d) rotate(-90)' text-anchor='middle'>%s</text>\n",
-        (TOP + BOTTOM) / 2, canvas->chart->y_label);
 }
 
 static void draw_x_axis(const Canvas *canvas)
@@ -201,55 +207,58 @@ static void draw_x_axis(const Canvas *canvas)
         double seconds;
         const char *name;
     } units[] = {{86400, "Days"}, {3600, "Hours"}, {60, "Minutes"}, {1, "Seconds"}};
+    const Frame *frame = canvas->frame;
     size_t unit = 0;
     while (unit + 1 < G_N_ELEMENTS(units) && canvas->span < 3 * units[unit].seconds)
         unit++;
     GString *out = canvas->out;
-    double span = canvas->span / units[unit].seconds, step = round_step(span * 0.7);
+    double span = canvas->span / units[unit].seconds, step = round_step(span * 0.7, frame);
     for (int i = 0; i <= (int)(span / step + 1e-9); i++) {
         double x = x_at(canvas, i * step * units[unit].seconds);
-        g_string_append_printf(out, "<path d='M%.1f %dv5' stroke='#222'/>", x, BOTTOM);
-        g_string_append_printf(out, "<text x='%.1f' y='%d' text-anchor='middle'>%g</text>\n", x, BOTTOM + 18,
-                               i * step);
+        g_string_append_printf(out, "<path class='rule' d='M%.1f %dv5' stroke='#222'/>", x, frame->bottom);
+        g_string_append_printf(out, "<text x='%.1f' y='%d' text-anchor='middle'>%g</text>\n", x,
+                               frame->bottom + 18, i * step);
     }
-    g_autofree char *start = utc_text(canvas->chart->totals->start);
-    g_string_append_printf(out, "<path d='M%d %dV%dH%d' fill='none' stroke='#222'/>", LEFT, TOP, BOTTOM,
-                           RIGHT);
+    g_autofree char *start = utc_text(canvas->chart->bins.start);
+    g_string_append_printf(out, "<path class='rule' d='M%d %dV%dH%d' fill='none' stroke='#222'/>",
+                           frame->left, frame->top, frame->bottom, frame->right);
     g_string_append_printf(out, "<text class='axis' x='%d' y='%d' text-anchor='middle'>%s from %s</text>\n",
-                           (LEFT + RIGHT) / 2, BOTTOM + 37, units[unit].name, start);
+                           (frame->left + frame->right) / 2, frame->bottom + 37, units[unit].name, start);
 }
 
 /* Where a bin starts; the one after the last starts at the end of the run. */
 static double edge_of(const Canvas *canvas, uint32_t bin)
 {
-    const Totals *totals = canvas->chart->totals;
-    return x_at(canvas, (double)MIN(bin * totals->bin_seconds, totals->end - totals->start));
+    const TimeBins *bins = &canvas->chart->bins;
+    return x_at(canvas, (double)MIN(bin * bins->seconds, bins->end - bins->start));
 }
 
 /* Fills from the axis up to the top of the stack so far, so areas are drawn from the highest down. */
-static void draw_area(const Canvas *canvas, const double *tops, const char *colour)
+static void draw_area(const Canvas *canvas, const double *tops, int colour)
 {
-    uint32_t count = canvas->chart->totals->bin_count;
-    g_string_append_printf(canvas->out, "<path fill='%s' d='M%d %d", colour, LEFT, BOTTOM);
+    uint32_t count = canvas->chart->bins.count;
+    g_string_append_printf(canvas->out, "<path class='area c%d' fill='%s' d='M%d %d", colour, colours[colour],
+                           canvas->frame->left, canvas->frame->bottom);
     for (uint32_t bin = 0; bin < count; bin++) {
         double y = round(y_at(canvas, tops[bin]) * 2) / 2;
         while (bin + 1 < count && round(y_at(canvas, tops[bin + 1]) * 2) / 2 == y)
             bin++;
         g_string_append_printf(canvas->out, "V%gH%.1f", y, edge_of(canvas, bin + 1));
     }
-    g_string_append_printf(canvas->out, "V%dz'", BOTTOM);
+    g_string_append_printf(canvas->out, "V%dz'", canvas->frame->bottom);
 }
 
 static void draw_line(const Canvas *canvas, const Series *series)
 {
-    g_string_append_printf(
-        canvas->out, "<path fill='none' stroke='%s' stroke-linecap='round' stroke-linejoin='round' %s d='",
-        colours[series->colour],
-        series->style == SERIES_DASHED  ? "stroke-dasharray='5 4'"
-        : series->colour == COLOUR_REST ? "stroke-width='1'"
-                                        : "stroke-width='1.8'");
+    g_string_append_printf(canvas->out,
+                           "<path class='line c%d' fill='none' stroke='%s' stroke-linecap='round' "
+                           "stroke-linejoin='round' %s d='",
+                           series->colour, colours[series->colour],
+                           series->style == SERIES_DASHED  ? "stroke-dasharray='5 4'"
+                           : series->colour == COLOUR_REST ? "stroke-width='1'"
+                                                           : "stroke-width='1.8'");
     const float *values = series->values;
-    uint32_t count = canvas->chart->totals->bin_count;
+    uint32_t count = canvas->chart->bins.count;
     for (uint32_t bin = 0; bin < count; bin++) {
         bool begins = bin == 0 || isnan(values[bin - 1]);
         if (isnan(values[bin]) ||
@@ -283,7 +292,7 @@ static void draw_series(const Canvas *canvas)
             if ((series->style == SERIES_AREA) != areas)
                 continue;
             if (areas)
-                draw_area(canvas, tops, colours[series->colour]);
+                draw_area(canvas, tops, series->colour);
             else
                 draw_line(canvas, series);
             end_path(canvas->out, series);
@@ -296,48 +305,74 @@ static void draw_series(const Canvas *canvas)
 static void draw_legend(const Canvas *canvas)
 {
     GString *out = canvas->out;
-    int y = TOP + 4;
+    int x = canvas->frame->right + 18, y = canvas->frame->top + 4;
     for (guint i = 0; i < canvas->chart->series->len; i++) {
         const Series *series = series_at(canvas->chart, i);
         if (series->name == NULL)
             continue;
-        g_string_append_printf(out, "<path d='M%d %dh16' stroke='%s' stroke-width='%d'%s/>", LEGEND_LEFT, y,
+        g_string_append_printf(out, "<path d='M%d %dh16' stroke='%s' stroke-width='%d'%s/>", x, y,
                                colours[series->colour], series->style == SERIES_AREA ? 12 : 2,
                                series->style == SERIES_DASHED ? " stroke-dasharray='5 4'" : "");
-        g_string_append_printf(out, "<text class='legend' x='%d' y='%d'>", LEGEND_LEFT + 22, y + 4);
+        g_string_append_printf(out, "<text class='legend' x='%d' y='%d'>", x + 22, y + 4);
         append_fitted(out, series->name, LEGEND_EMS);
         g_string_append(out, "</text>\n");
         y += LEGEND_STEP;
     }
 }
 
+static Canvas canvas_for(const GPtrArray *charts, const Frame *frame, GString *out)
+{
+    Canvas canvas = {out, frame, .y = y_axis(charts, frame), .span = 1};
+    for (guint i = 0; i < charts->len; i++) {
+        const TimeBins *bins = &((const Chart *)charts->pdata[i])->bins;
+        canvas.span = fmax(canvas.span, (double)(bins->end - bins->start));
+    }
+    return canvas;
+}
+
+static void draw_plot(const Canvas *canvas)
+{
+    draw_y_axis(canvas);
+    draw_series(canvas);
+    draw_x_axis(canvas);
+}
+
 void charts_draw(const GPtrArray *charts, GString *out)
 {
-    Canvas canvas = {out, .y = y_axis(charts), .span = 1};
-    for (guint i = 0; i < charts->len; i++) {
-        const Totals *totals = ((const Chart *)charts->pdata[i])->totals;
-        canvas.span = fmax(canvas.span, (double)(totals->end - totals->start));
-    }
-    guint height = CHART_HEIGHT * charts->len;
+    Canvas canvas = canvas_for(charts, &large, out);
+    guint height = large.height * charts->len;
     g_string_append_printf(
         out,
         "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%u' viewBox='0 0 %d %u' "
         "font-family='sans-serif' font-size='12' fill='#222'>\n"
         "<rect width='100%%' height='100%%' fill='white'/>\n",
-        CHART_WIDTH, height, CHART_WIDTH, height);
+        large.width, height, large.width, height);
     for (guint i = 0; i < charts->len; i++) {
         canvas.chart = charts->pdata[i];
         g_string_append_printf(out,
                                "<g transform='translate(0 %u)'>\n"
                                "<text class='title' x='%d' y='22' font-size='14' font-weight='bold'>",
-                               CHART_HEIGHT * i, LEFT);
+                               large.height * i, large.left);
         append_fitted(out, canvas.chart->title, TITLE_EMS);
-        g_string_append(out, "</text>\n");
-        draw_y_axis(&canvas);
-        draw_series(&canvas);
-        draw_x_axis(&canvas);
+        g_string_append_printf(out,
+                               "</text>\n<text class='axis' transform='translate(18 %d) rotate(-90)' "
+                               "text-anchor='middle'>%s</text>\n",
+                               (large.top + large.bottom) / 2, canvas.chart->y_label);
+        draw_plot(&canvas);
         draw_legend(&canvas);
         g_string_append(out, "</g>\n");
     }
+    g_string_append(out, "</svg>\n");
+}
+
+void chart_draw_small(const GPtrArray *charts, guint index, GString *out)
+{
+    Canvas canvas = canvas_for(charts, &small, out);
+    canvas.chart = charts->pdata[index];
+    g_string_append_printf(out, "<svg class='chart' viewBox='0 0 %d %d' role='img' aria-label='%s of ",
+                           small.width, small.height, canvas.chart->y_label);
+    markup_append(out, canvas.chart->title);
+    g_string_append(out, "'>\n");
+    draw_plot(&canvas);
     g_string_append(out, "</svg>\n");
 }
