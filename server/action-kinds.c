@@ -7,8 +7,16 @@
 #include "server/job-steps.h"
 #include "server/jobs.h"
 
+/* HTCondor logs one when a user holds or removes a job, and none when a policy does. */
+static void note_eviction(const Act *act, const Ad *job)
+{
+    if (status_holds_slot(job_status(job)))
+        event_note_eviction(act->service, job);
+}
+
 static void remove_job(const Act *act, const Ad *job, Claim *claim)
 {
+    note_eviction(act, job);
     job_remove(act->service, job, claim, act->reason);
 }
 
@@ -24,6 +32,7 @@ static void force_removal(const Act *act, const Ad *job, Claim *claim)
 
 static void hold(const Act *act, const Ad *job, Claim *claim)
 {
+    note_eviction(act, job);
     job_put_on_hold(act->service, job, claim, act->reason, HOLD_CODE_USER_REQUEST, 0);
 }
 
@@ -35,7 +44,7 @@ static void release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim)
 static void suspend_or_continue(const Act *act, const Ad *job, Claim *claim)
 {
     bool suspend = claim->state == CLAIM_RUN;
-    job_put(act->service, job_in_status(job, suspend ? JOB_SUSPENDED : JOB_RUNNING, act->service->now));
+    job_set_suspended(act->service, job, suspend);
     event_note_suspension(act->service, job, suspend);
     claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);
 }

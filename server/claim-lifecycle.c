@@ -76,7 +76,7 @@ static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const 
         ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
     put_claim(service, claim->number, builder, MAX(state, claim->state));
     if (job_status(job_of(service, claim)) == JOB_SUSPENDED)
-        job_put(service, job_in_status(job_of(service, claim), JOB_RUNNING, service->now));
+        job_set_suspended(service, job_of(service, claim), false);
 }
 
 void claim_stop(Service *service, Claim *claim)
@@ -93,7 +93,8 @@ static void record_usage(AdBuilder *job, const Ad *usage)
 {
     const Name *name;
     const Expr *expr;
-    for (AdIter iter = {.ad = usage}; usage != NULL && ad_iter_next(&iter, &name, &expr);) {
+    job_set_memory_usage(job, literal_integer(usage, NAME("MemoryUsage")));
+    for (AdIter iter = {.ad = usage}; ad_iter_next(&iter, &name, &expr);) {
         ValueType type = ad_literal(usage, name).type;
         if ((type == VALUE_INTEGER || type == VALUE_REAL) && !job_attribute_is_fixed(name) &&
             !job_attribute_is_identity(name))
@@ -113,7 +114,8 @@ static const Ad *job_off_slot(Service *service, const Claim *claim, const Ad *us
         ad_builder_set(builder, NAME("JobStatus"), ad_literal(job, NAME("JobStatus")));
         ad_builder_set(builder, NAME("EnteredCurrentStatus"), ad_literal(job, NAME("EnteredCurrentStatus")));
     }
-    record_usage(builder, usage);
+    if (usage != NULL)
+        record_usage(builder, usage);
     return ad_builder_end(builder);
 }
 
@@ -163,13 +165,18 @@ static void follow_failure(Service *service, const Ad *job, const Haggle__Finish
 {
     double memory =
         ending->code == HOLD_CODE_OUT_OF_MEMORY ? job_policy_more_memory(service->evaluator, job) : 0;
-    event_note_eviction(service, job);
+    /* To HTCondor that limit is a policy, and no error. */
+    if (ending->code != HOLD_CODE_EXECUTE_DURATION)
+        event_note_failure(service, job, ending->reason, ending->code, ending->subcode);
     if (memory == 0) {
         job_hold(service, job, ending->reason, ending->code, ending->subcode);
         return;
     }
     AdBuilder *builder = ad_builder_new(job);
     ad_builder_set(builder, NAME("RequestMemory"), quantity_value(memory));
+    /* Without a bound, the request grows once. */
+    if (ad_lookup(job, NAME("MaxRequestMemory")) == NULL)
+        ad_builder_remove(builder, NAME("NextRequestMemory"));
     job_put(service, builder);
 }
 

@@ -59,7 +59,7 @@ bool daemon_reconfigure(Daemon *daemon, GError **error)
 }
 
 static bool dispatch(DaemonSession *client, const Haggle__Request *request, Haggle__Reply *reply,
-                     GPtrArray *operand_errors, GError **error)
+                     GPtrArray *operand_errors, GString *warnings, GError **error)
 {
     Session *session = &client->session;
     switch (request->kind_case) {
@@ -76,7 +76,7 @@ static bool dispatch(DaemonSession *client, const Haggle__Request *request, Hagg
     case HAGGLE__REQUEST__KIND_RESERVE:
         return answer_reserve(session, request->reserve, reply, error);
     case HAGGLE__REQUEST__KIND_SUBMIT:
-        return answer_submit(session, request->submit, reply, error);
+        return answer_submit(session, request->submit, reply, warnings, error);
     case HAGGLE__REQUEST__KIND_ACT:
         return answer_act(session, request->act, reply, operand_errors, error);
     case HAGGLE__REQUEST__KIND_WAIT:
@@ -128,7 +128,8 @@ static bool answer(void *data, const Haggle__Request *request, GError **error)
     if (request->kind_case == HAGGLE__REQUEST__KIND_GET_CONFIGURATION)
         reply.text = text = settings_text(settings, session->is_administrator);
     g_autoptr(GPtrArray) operand_errors = operand_errors_new();
-    return dispatch(client, request, &reply, operand_errors, error) &&
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    return dispatch(client, request, &reply, operand_errors, warnings, error) &&
            connection_reply(session->connection, &reply, error);
 }
 

@@ -106,24 +106,32 @@ void event_outbox_index(EventOutbox *outbox, const StoreChange *change)
     }
 }
 
+static bool is_present(const Writer *writer)
+{
+    return writer->waiting != NULL || steady_clock() < writer->seen + LEASE_SECONDS;
+}
+
+/* The server's machine comes first, since it also has the folders that are not shared. */
+static bool ranks_above(const Writer *writer, const Writer *other)
+{
+    return writer->hosts_server != other->hosts_server ? writer->hosts_server : writer->seen > other->seen;
+}
+
 static bool is_able(const Writer *writer, const Ad *row)
 {
     const char *domain = literal_text(row, NAME("FileSystemDomain"));
-    return (writer->waiting != NULL || steady_clock() < writer->seen + LEASE_SECONDS) &&
-           (*domain == '\0' || g_ascii_strcasecmp(domain, writer->domain) == 0) &&
+    return is_present(writer) && (*domain == '\0' || g_ascii_strcasecmp(domain, writer->domain) == 0) &&
            (*writer->owner == '\0' || g_str_equal(writer->owner, job_owner(row)));
 }
 
-/* NULL for none. The server's machine comes first, since it also has the folders that are not shared. */
+/* NULL for none. */
 static const Writer *best_writer(const EventOutbox *outbox, const Ad *row)
 {
     const Writer *best = NULL;
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, outbox->writers);
     for (const Writer *writer; g_hash_table_iter_next(&iter, NULL, (void **)&writer);)
-        if (is_able(writer, row) &&
-            (best == NULL || writer->hosts_server > best->hosts_server ||
-             (writer->hosts_server == best->hosts_server && writer->seen > best->seen)))
+        if (is_able(writer, row) && (best == NULL || ranks_above(writer, best)))
             best = writer;
     return best;
 }
@@ -205,11 +213,11 @@ static bool take_report(Service *service, const Haggle__TakeEvents__Report *repo
         return false;
     g_clear_pointer(&log->holder, g_free);
     log->closed_until = 0;
-    if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__POSTPONED) {
+    if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__POSTPONED) {
         log->closed_until = steady_clock() + RETRY_SECONDS;
-    } else if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__DONE && is_fixed(row)) {
+    } else if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__DONE && is_fixed(row)) {
         remove_batch(service, log, literal_integer(row, NAME("LastRow")));
-    } else if (report->progress == HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED && !is_fixed(row)) {
+    } else if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__MEASURED && !is_fixed(row)) {
         fix_batch(service, log, MAX(report->size, 0));
         return true;
     }
@@ -236,9 +244,19 @@ static const Ad *batch_of(const Service *service, const Log *log, size_t *bytes)
     return ad_builder_end(batch);
 }
 
+static gboolean can_replace(G_GNUC_UNUSED void *machine, void *candidate, void *data)
+{
+    const Writer *other = candidate, *writer = data;
+    return ranks_above(other, writer) && is_present(other) && g_str_equal(other->owner, writer->owner) &&
+           g_ascii_strcasecmp(other->domain, writer->domain) == 0;
+}
+
 static void take_batches(Service *service, const char *machine, const Writer *writer, GPtrArray *batches)
 {
     EventOutbox *outbox = service->outbox;
+    /* Otherwise each of a pool's like workers would go through all the logs. */
+    if (g_hash_table_find(outbox->writers, can_replace, (void *)writer) != NULL)
+        return;
     size_t bytes = 0;
     double now = steady_clock();
     for (GList *link = outbox->turns.head;

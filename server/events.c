@@ -24,6 +24,7 @@ typedef enum {
     EVENT_UNSUSPENDED = 11,
     EVENT_HELD = 12,
     EVENT_RELEASED = 13,
+    EVENT_REMOTE_ERROR = 21,
 } EventType;
 
 int64_t events_latest(const Service *service)
@@ -90,11 +91,15 @@ void event_row_print(GString *text, const Ad *row)
 }
 
 /* A line break in it could pass for the end of the event. */
-static void add_line(GString *body, const char *indent, const Ad *job, const Name *name)
+static void add_text(GString *body, const char *indent, const char *given)
 {
-    const char *given = literal_text(job, name);
     g_autofree char *line = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_LINE_BYTES));
     g_string_append_printf(body, "%s%s\n", indent, g_strdelimit(line, "\r\n", ' '));
+}
+
+static void add_line(GString *body, const char *indent, const Ad *job, const Name *name)
+{
+    add_text(body, indent, literal_text(job, name));
 }
 
 static void add_time(GString *body, const char *label, double amount)
@@ -185,6 +190,19 @@ static void note_leaving_slot(Service *service, const Ad *job, bool has_exited)
 
 void event_note_eviction(Service *service, const Ad *job)
 {
+    note_leaving_slot(service, job, false);
+}
+
+void event_note_failure(Service *service, const Ad *job, const char *reason, int code, int subcode)
+{
+    if (!job_has_log(job))
+        return;
+    g_autofree char *slot = g_strescape(literal_text(job, NAME("LastRemoteHost")), NULL);
+    g_autoptr(GString) body = g_string_new(NULL);
+    g_string_printf(body, "Error from starter on %s:\n", slot);
+    add_text(body, "\t", reason);
+    g_string_append_printf(body, "\tCode %d Subcode %d\n", code, subcode);
+    put_rows(service, job, 1, EVENT_REMOTE_ERROR, body->str);
     note_leaving_slot(service, job, false);
 }
 

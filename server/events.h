@@ -13,6 +13,8 @@ void events_note_submits(Service *service, const Ad *const *jobs, size_t count);
 /* Each takes the job as the event leaves it. */
 void event_note_start(Service *service, const Ad *job);
 void event_note_eviction(Service *service, const Ad *job);
+/* Its executor could not go on with it, and it has left its slot. */
+void event_note_failure(Service *service, const Ad *job, const char *reason, int code, int subcode);
 /* The job has exited, and is to run again. */
 void event_note_requeue(Service *service, const Ad *job);
 void event_note_completion(Service *service, const Ad *job);

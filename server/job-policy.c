@@ -17,16 +17,23 @@ enum {
 typedef struct {
     const char *name;
     const Expr *test, *reason, *subcode;
+    bool only_warns;
 } PolicyTest;
 
 struct JobPolicy {
     GArray *periodic[POLICY_PERIODIC_COUNT]; /* of PolicyTest, which own what they point to */
     GArray *submit_requirements;             /* likewise */
+    const Expr *retries_end;
     double interval, max_releases;
 };
 
 static const char *const KNOBS[] = {"SYSTEM_PERIODIC_VACATE", "SYSTEM_PERIODIC_HOLD",
                                     "SYSTEM_PERIODIC_RELEASE", "SYSTEM_PERIODIC_REMOVE"};
+
+/* For a job with JobMaxRetries and no OnExitRemove: one given as an ad, or queued by an earlier release. */
+static const char RETRIES_END[] =
+    "NumJobCompletions > JobMaxRetries || ExitCode =?= (JobSuccessExitCode ?: 0) || "
+    "(isInteger(RetryUntil) ? ExitCode =?= RetryUntil : RetryUntil =?= true)";
 
 void policy_outcome_clear(PolicyOutcome *outcome)
 {
@@ -52,13 +59,12 @@ static bool read_suffixed(const Config *config, const char *knob, const char *su
 static bool add_test(GArray *tests, const Config *config, const char *knob, GError **error)
 {
     g_autofree char *warns = g_strconcat(knob, "_IS_WARNING", NULL);
-    bool is_warning = false;
     PolicyTest test = {.name = g_strdup(knob)};
     bool read = config_get_expr(config, knob, &test.test, error) &&
                 read_suffixed(config, knob, "_REASON", &test.reason, error) &&
                 read_suffixed(config, knob, "_SUBCODE", &test.subcode, error) &&
-                config_get_boolean(config, warns, &is_warning, error);
-    if (read && test.test != NULL && !is_warning)
+                config_get_boolean(config, warns, &test.only_warns, error);
+    if (read && test.test != NULL)
         g_array_append_val(tests, test);
     else
         clear_test(&test);
@@ -85,6 +91,7 @@ static bool read_tests(GArray **tests, const Config *config, const char *prefix,
 JobPolicy *job_policy_new(const Config *config, GError **error)
 {
     JobPolicy *policy = g_new0(JobPolicy, 1);
+    policy->retries_end = expr_parse_trusted(RETRIES_END);
     bool read = config_get_at_least(config, "PERIODIC_EXPR_INTERVAL", 1, &policy->interval, error) &&
                 config_get_number(config, "SYSTEM_MAX_RELEASES", &policy->max_releases, error) &&
                 read_tests(&policy->submit_requirements, config, "SUBMIT_REQUIREMENT", error);
@@ -101,6 +108,7 @@ void job_policy_free(JobPolicy *policy)
     for (size_t action = 0; action < POLICY_PERIODIC_COUNT; action++)
         g_clear_pointer(&policy->periodic[action], g_array_unref);
     g_clear_pointer(&policy->submit_requirements, g_array_unref);
+    expr_unref(policy->retries_end);
     g_free(policy);
 }
 
@@ -119,19 +127,25 @@ static char *shown(const Expr *expr)
     return g_utf8_make_valid(text->str, (gssize)MIN(text->len, MAX_REASON_BYTES));
 }
 
-bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, GError **error)
+bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, GHashTable *warnings,
+                       GError **error)
 {
     /* HTCondor's have the schedd as MY, and are written with TARGET or with plain names. */
     Scope scope = {.ad = job};
     for (guint i = 0; i < policy->submit_requirements->len; i++) {
         const PolicyTest *test = &g_array_index(policy->submit_requirements, PolicyTest, i);
-        if (value_is_true(evaluate(evaluator, test->test, &scope, &scope)))
+        if (g_hash_table_contains(warnings, test->name) ||
+            value_is_true(evaluate(evaluator, test->test, &scope, &scope)))
             continue;
         g_autofree char *reason = own_reason(evaluator, test, &scope, &scope);
         g_autofree char *text = shown(test->test);
-        return reason != NULL
-                   ? REFUSE(error, DENIED, "%s (%s)", reason, test->name)
-                   : REFUSE(error, DENIED, "the pool takes only jobs with %s (%s)", text, test->name);
+        g_autofree char *words =
+            reason != NULL ? g_strdup_printf("%s (%s)", reason, test->name)
+                           : g_strdup_printf("the pool %s jobs with %s (%s)",
+                                             test->only_warns ? "asks for" : "takes only", text, test->name);
+        if (!test->only_warns)
+            return REFUSE(error, DENIED, "%s", words);
+        g_hash_table_insert(warnings, (char *)test->name, g_strdelimit(g_steal_pointer(&words), "\n", ' '));
     }
     return true;
 }
@@ -139,7 +153,7 @@ bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *
 static PolicyTest own_test(const Ad *job, const Name *test, const Name *reason, const Name *subcode)
 {
     return (PolicyTest){test->text, ad_lookup(job, test), reason != NULL ? ad_lookup(job, reason) : NULL,
-                        subcode != NULL ? ad_lookup(job, subcode) : NULL};
+                        subcode != NULL ? ad_lookup(job, subcode) : NULL, false};
 }
 
 static PolicyTest own_periodic_test(const Ad *job, PolicyAction action)
@@ -151,6 +165,10 @@ static PolicyTest own_periodic_test(const Ad *job, PolicyAction action)
                : own_test(job, names[action], NULL, NULL);
 }
 
+enum {
+    MAX_DERIVED = 12,
+};
+
 /* A job as it is being judged. */
 typedef struct {
     const JobPolicy *policy;
@@ -159,7 +177,50 @@ typedef struct {
     JobStatus status;
     PolicyOutcome outcome;
     bool waits_for_time; /* in a way that the evaluator did not see */
+    Override derived[MAX_DERIVED];
 } Review;
+
+static void derive(Review *review, const Name *name, Value value)
+{
+    g_assert(review->job.override_count < MAX_DERIVED);
+    review->derived[review->job.override_count++] = (Override){name, value};
+}
+
+static void derive_if_absent(Review *review, const Name *name, Value value)
+{
+    if (ad_lookup(review->job.ad, name) == NULL)
+        derive(review, name, value);
+}
+
+/* Sites' expressions read figures that HTCondor keeps in every job, and would never be true without them.
+ * They follow from the ad, so they are not stored. */
+static void review_begin(Review *review, const JobPolicy *policy, Evaluator *evaluator, const Ad *job,
+                         int64_t now)
+{
+    *review = (Review){policy,
+                       evaluator,
+                       {job, review->derived, 0},
+                       job_status(job),
+                       {.action = POLICY_NOTHING},
+                       .waits_for_time = false};
+    evaluator_set_now(evaluator, now);
+    Value starts = value_integer(literal_integer(job, NAME("NumJobStarts")));
+    derive_if_absent(review, NAME("NumJobStarts"), starts);
+    derive_if_absent(review, NAME("NumShadowStarts"), starts);
+    derive_if_absent(review, NAME("JobRunCount"), starts);
+    derive_if_absent(review, NAME("JobCurrentStartExecutingDate"),
+                     ad_literal(job, NAME("JobCurrentStartDate")));
+    const Name *counters[] = {NAME("NumJobCompletions"), NAME("CumulativeSuspensionTime"),
+                              NAME("RemoteUserCpu"), NAME("RemoteSysCpu")};
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+        derive_if_absent(review, counters[i], value_integer(0));
+    derive_if_absent(review, NAME("ExitBySignal"), value_boolean(false));
+    derive_if_absent(review, NAME("ExitStatus"), value_integer(literal_integer(job, NAME("ExitCode"))));
+    review->waits_for_time = status_holds_slot(review->status);
+    double run = review->waits_for_time ? (double)now - literal_number(job, NAME("JobCurrentStartDate")) : 0;
+    derive(review, NAME("RemoteWallClockTime"),
+           value_real(literal_number(job, NAME("RemoteWallClockTime")) + run));
+}
 
 /* Scripts look for HTCondor's wording of the reason. */
 static bool fires(Review *review, const PolicyTest *test, PolicyAction action, bool is_own)
@@ -214,7 +275,6 @@ static bool is_overdue(Review *review, int64_t now)
     double allowed = ad_number(review->evaluator, job, NAME("AllowedJobDuration"), NAN);
     if (!status_holds_slot(review->status) || isnan(allowed))
         return false;
-    review->waits_for_time = true;
     if ((double)(now - literal_integer(job, NAME("JobCurrentStartDate"))) < allowed)
         return false;
     review->outcome = (PolicyOutcome){
@@ -244,10 +304,11 @@ bool job_policy_keeps(Evaluator *evaluator, const Ad *job)
     return value_is_true(evaluate_attribute(evaluator, NAME("LeaveJobInQueue"), &(Scope){.ad = job}, NULL));
 }
 
-static Review review_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
+static PolicyOutcome outcome_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
+                                bool *waits_for_time)
 {
-    Review review = {policy, evaluator, {.ad = job}, job_status(job), {.action = POLICY_NOTHING}, false};
-    evaluator_set_now(evaluator, now);
+    Review review;
+    review_begin(&review, policy, evaluator, job, now);
     evaluator_take_reads(evaluator);
     bool fired = is_overdue(&review, now) || periodic_fires(&review, POLICY_VACATE) ||
                  periodic_fires(&review, POLICY_HOLD) ||
@@ -255,23 +316,25 @@ static Review review_at(const JobPolicy *policy, Evaluator *evaluator, const Ad 
                  periodic_fires(&review, POLICY_REMOVE);
     if (!fired && review.status == JOB_COMPLETED && !job_policy_keeps(evaluator, job))
         review.outcome.action = POLICY_LEAVE;
-    review.waits_for_time |= evaluator_take_reads(evaluator) != 0;
-    return review;
+    *waits_for_time = review.waits_for_time || evaluator_take_reads(evaluator) != 0;
+    return review.outcome;
 }
 
 static PolicyAction action_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t time)
 {
-    g_auto(PolicyOutcome) outcome = review_at(policy, evaluator, job, time).outcome;
+    bool waits_for_time = false;
+    g_auto(PolicyOutcome) outcome = outcome_at(policy, evaluator, job, time, &waits_for_time);
     return outcome.action;
 }
 
 PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
                                 int64_t *again)
 {
-    Review review = review_at(policy, evaluator, job, now);
+    bool waits_for_time = false;
+    PolicyOutcome outcome = outcome_at(policy, evaluator, job, now, &waits_for_time);
     *again = 0;
-    if (review.outcome.action != POLICY_NOTHING || !review.waits_for_time)
-        return review.outcome;
+    if (outcome.action != POLICY_NOTHING || !waits_for_time)
+        return outcome;
     /* If something is due an interval from now, halving finds a second at which it becomes so. Nothing is due
      * at `before`. */
     int64_t before = now;
@@ -282,7 +345,7 @@ PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, c
             *(action_at(policy, evaluator, job, middle) != POLICY_NOTHING ? again : &before) = middle;
         }
     }
-    return review.outcome;
+    return outcome;
 }
 
 static bool may_be_true(const Expr *expr)
@@ -314,16 +377,20 @@ bool job_policy_will_release(const JobPolicy *policy, Evaluator *evaluator, cons
 
 PolicyOutcome job_policy_at_exit(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
 {
+    Review review;
+    review_begin(&review, policy, evaluator, job, now);
     /* As HTCondor's do, the expressions see a job that still runs. */
-    const Override running = {NAME("JobStatus"), value_integer(JOB_RUNNING)};
-    Review review = {policy, evaluator, {job, &running, 1}, JOB_RUNNING, {.action = POLICY_LEAVE}, false};
-    evaluator_set_now(evaluator, now);
+    review.status = JOB_RUNNING;
+    derive(&review, NAME("JobStatus"), value_integer(JOB_RUNNING));
+    review.outcome.action = POLICY_LEAVE;
+    const Expr *removes = ad_lookup(job, NAME("OnExitRemove"));
+    if (removes == NULL && ad_lookup(job, NAME("JobMaxRetries")) != NULL)
+        removes = policy->retries_end;
     PolicyTest hold = own_test(job, NAME("OnExitHold"), NAME("OnExitHoldReason"), NAME("OnExitHoldSubCode"));
     double leaves = 1;
     if (!periodic_fires(&review, POLICY_HOLD) && !periodic_fires(&review, POLICY_REMOVE) &&
-        !fires(&review, &hold, POLICY_HOLD, true) &&
-        value_to_number(evaluate_attribute(evaluator, NAME("OnExitRemove"), &review.job, NULL), &leaves) &&
-        leaves == 0)
+        !fires(&review, &hold, POLICY_HOLD, true) && removes != NULL &&
+        value_to_number(evaluate(evaluator, removes, &review.job, NULL), &leaves) && leaves == 0)
         review.outcome.action = POLICY_RUN_AGAIN;
     return review.outcome;
 }
@@ -336,5 +403,8 @@ double job_policy_more_memory(Evaluator *evaluator, const Ad *job)
     for (size_t i = 0; sizes.type == VALUE_LIST && i < value_list_length(sizes); i++)
         if (value_to_number(evaluate_item(evaluator, sizes, i, &scope, NULL), &size) && size > had)
             return size;
-    return value_to_number(sizes, &size) && size > had ? size : 0;
+    if (!value_to_number(sizes, &size))
+        size = fmin(ceil(ad_number(evaluator, job, NAME("NextRequestMemory"), 0)),
+                    ad_number(evaluator, job, NAME("MaxRequestMemory"), INFINITY));
+    return size > had ? size : 0;
 }

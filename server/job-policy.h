@@ -29,8 +29,10 @@ typedef struct JobPolicy JobPolicy;
 JobPolicy *job_policy_new(const Config *config, GError **error);
 void job_policy_free(JobPolicy *policy);
 
-/* Whether a submit may queue the job, by SUBMIT_REQUIREMENT_NAMES. */
-bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, GError **error);
+/* Whether a submit may queue the job, by SUBMIT_REQUIREMENT_NAMES. `warnings` maps the name of each that only
+ * warns, which stays the policy's, to the words for the first job that failed it, which it owns. */
+bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, GHashTable *warnings,
+                       GError **error);
 
 /* Evaluates nothing. If false, job_policy_review() would find nothing to do, now or later. */
 bool job_policy_concerns(const JobPolicy *policy, const Ad *job);

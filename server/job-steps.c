@@ -11,8 +11,6 @@ void job_remove(Service *service, const Ad *job, Claim *claim, const char *reaso
     } else if (claim == NULL) {
         job_retire_removed(service, ad_builder_end(job_removed(service, job, reason)));
     } else {
-        if (status_holds_slot(job_status(job)))
-            event_note_eviction(service, job);
         job_put(service, job_removed(service, job, reason));
         claim_stop(service, claim);
     }
@@ -20,9 +18,6 @@ void job_remove(Service *service, const Ad *job, Claim *claim, const char *reaso
 
 void job_put_on_hold(Service *service, const Ad *job, Claim *claim, const char *reason, int code, int subcode)
 {
-    /* HTCondor logs none before a policy's hold. */
-    if (code == HOLD_CODE_USER_REQUEST && status_holds_slot(job_status(job)))
-        event_note_eviction(service, job);
     job_hold(service, job, reason, code, subcode);
     if (claim != NULL)
         claim_stop(service, claim);

@@ -1,5 +1,6 @@
 #include "server/jobs.h"
 
+#include "classad/quantity.h"
 #include "server/events.h"
 
 /* Anyone may ask to go last. */
@@ -23,6 +24,17 @@ void job_hold(Service *service, const Ad *job, const char *reason, int code, int
     event_note_hold(service, held);
 }
 
+void job_set_suspended(Service *service, const Ad *job, bool is_suspended)
+{
+    AdBuilder *builder = job_in_status(job, is_suspended ? JOB_SUSPENDED : JOB_RUNNING, service->now);
+    const Name *total = NAME("CumulativeSuspensionTime");
+    if (!is_suspended)
+        ad_builder_set(builder, total,
+                       quantity_value(literal_number(job, total) + (double)service->now -
+                                      literal_number(job, NAME("EnteredCurrentStatus"))));
+    job_put(service, builder);
+}
+
 void job_retire_removed(Service *service, const Ad *job)
 {
     event_note_removal(service, job);
@@ -40,6 +52,15 @@ void job_count(AdBuilder *builder, const Ad *job, const Name *name)
 {
     int64_t count = literal_integer(job, name);
     ad_builder_set(builder, name, value_integer(CLAMP(count, 0, G_MAXINT32) + 1));
+}
+
+void job_set_memory_usage(AdBuilder *job, int64_t mebibytes)
+{
+    if (mebibytes <= 0 || mebibytes > G_MAXUINT32)
+        return;
+    ad_builder_set(job, NAME("MemoryUsage"), value_integer(mebibytes));
+    ad_builder_set(job, NAME("ResidentSetSize"), value_integer(mebibytes * 1024));
+    ad_builder_set(job, NAME("ImageSize"), value_integer(mebibytes * 1024));
 }
 
 bool job_attribute_is_fixed(const Name *name)

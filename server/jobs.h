@@ -9,11 +9,14 @@ void job_put(Service *service, AdBuilder *job);
 
 /* Leaves any claim as it is. */
 void job_hold(Service *service, const Ad *job, const char *reason, int code, int subcode);
+void job_set_suspended(Service *service, const Ad *job, bool is_suspended);
 /* Takes a job that is marked as removed out of the queue, and over the reference. */
 void job_retire_removed(Service *service, const Ad *job);
 AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason);
 /* Adds 1 to an attribute that counts. */
 void job_count(AdBuilder *builder, const Ad *job, const Name *name);
+/* Under each of the names that policies read it by. 0 is for not measured. */
+void job_set_memory_usage(AdBuilder *job, int64_t mebibytes);
 
 /* What only the server sets. */
 bool job_attribute_is_fixed(const Name *name);

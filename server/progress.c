@@ -16,7 +16,9 @@ bool answer_progress(Session *session, const Haggle__Progress *request, Haggle__
         if (!session_may_finish(session, claim, error))
             return false;
         AdBuilder *job = ad_builder_new(store_get(service->store, STORE_JOBS, claim->job));
-        ad_builder_set(job, NAME("MemoryUsage"), value_integer(request->jobs[i]->memory_usage));
+        job_set_memory_usage(job, request->jobs[i]->memory_usage);
+        ad_builder_set(job, NAME("RemoteUserCpu"), value_real(request->jobs[i]->user_cpu));
+        ad_builder_set(job, NAME("RemoteSysCpu"), value_real(request->jobs[i]->system_cpu));
         job_put(service, job);
         reply->count++;
     }

@@ -41,6 +41,7 @@ typedef struct {
     Defaults *defaults;
     Evaluator *evaluator;
     const Expr *owner;
+    GHashTable *warnings;
 } Admitter;
 
 /* An ad may come from `haggle q -long`, with the marks of an earlier life. */
@@ -82,10 +83,11 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
     requests_enforce(job);
     return defaults_complete_job(admitter->defaults, job, error) &&
            job_check_identity(admitter->session, job, error) &&
-           job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job, error);
+           job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job,
+                             admitter->warnings, error);
 }
 
-static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
+static bool admit_all(const Session *session, GPtrArray *jobs, GHashTable *warnings, GError **error)
 {
     if (jobs->len > session->settings->jobs_per_owner && !session->is_administrator)
         return refuse_too_many_jobs(session->settings, session->user, error);
@@ -93,7 +95,7 @@ static bool admit_all(const Session *session, GPtrArray *jobs, GError **error)
     g_autoptr(Evaluator) evaluator =
         evaluator_new_with_maps(time(NULL), config_user_maps(session->settings->config));
     g_autoptr(ConstExpr) owner = expr_from_string(session->user);
-    Admitter admitter = {session, defaults, evaluator, owner};
+    Admitter admitter = {session, defaults, evaluator, owner, warnings};
     for (guint i = 0; defaults != NULL && i < jobs->len; i++) {
         if (!admit(&admitter, (const Ad **)&jobs->pdata[i], error)) {
             if (jobs->len > 1)
@@ -125,7 +127,13 @@ static bool sizes_add_up(const uint32_t *sizes, size_t count, size_t total)
     return sum == total;
 }
 
-static bool submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error)
+static void add_warning(G_GNUC_UNUSED void *name, void *words, void *text)
+{
+    g_string_append_printf(text, "%s\n", (const char *)words);
+}
+
+static bool submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GString *text,
+                   GError **error)
 {
     g_autoptr(GPtrArray) jobs = ad_array_new();
     if (!ad_list_unpack_cached(request->jobs, session->service->expressions, jobs, error))
@@ -140,7 +148,8 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     if (session->reserved > 0 && session->reserved < clusters)
         return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters,
                       session->reserved);
-    if (!admit_all(session, jobs, error))
+    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    if (!admit_all(session, jobs, warnings, error))
         return false;
     if (session->reserved == 0)
         reserve(session, clusters);
@@ -154,14 +163,17 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     session->reserved -= clusters;
     reply->first_cluster = first;
     reply->count = all;
+    g_hash_table_foreach(warnings, add_warning, text);
+    reply->text = text->str;
     g_message("%s submitted %u job%s from cluster %s", session->user, all, all == 1 ? "" : "s",
               store_key(first).text);
     return true;
 }
 
-bool answer_submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GError **error)
+bool answer_submit(Session *session, const Haggle__Submit *request, Haggle__Reply *reply, GString *text,
+                   GError **error)
 {
-    bool queued = submit(session, request, reply, error);
+    bool queued = submit(session, request, reply, text, error);
     session_release_clusters(session);
     return queued;
 }

@@ -13,6 +13,7 @@ typedef enum {
     READ_STRING,
     READ_PATH,
     READ_EXPR,
+    READ_CONDITION,
     READ_BOOLEAN,
     READ_INTEGER,
     READ_COUNT,
@@ -63,6 +64,17 @@ static const Expr *read_remaps(JobMaker *maker, const char *text)
     return expr_from_string(text);
 }
 
+static const Expr *read_condition(JobMaker *maker, const char *text)
+{
+    const Name *unmeasured[] = {NAME("DiskUsage"), NAME("CpusUsage"), NAME("GPUsUsage"),
+                                NAME("GPUsMemoryUsage")};
+    const Expr *condition = maker_parse(maker, text);
+    for (size_t i = 0; i < G_N_ELEMENTS(unmeasured); i++)
+        if (expr_mentions(condition, unmeasured[i]))
+            maker_warn(maker, "reads %s, which haggle worker does not measure", unmeasured[i]->text);
+    return condition;
+}
+
 static const Expr *read_value(JobMaker *maker, CommandSyntax reading, const char *text)
 {
     static const char *const placements[] = {"any", "pack", "scatter", "exclusive", NULL};
@@ -72,6 +84,8 @@ static const Expr *read_value(JobMaker *maker, CommandSyntax reading, const char
         return expr_from_string(maker_path(maker, text));
     case READ_EXPR:
         return maker_parse(maker, text);
+    case READ_CONDITION:
+        return read_condition(maker, text);
     case READ_BOOLEAN:
         return expr_from_value(value_boolean(maker_boolean(maker, text, false)));
     case READ_COUNT:

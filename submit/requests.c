@@ -74,6 +74,20 @@ static void set_sizes(JobMaker *maker, const Name *name, const Name *retries, co
     set_later_sizes(maker, retries, is_list ? comma + 1 : NULL, unit);
 }
 
+/* The increase is a size to add, or an expression for the whole of the next request. */
+static void set_memory_growth(JobMaker *maker)
+{
+    const char *most = MAKER_TEXT(maker, "retry_request_memory_max", "RetryRequestMemoryMax");
+    maker_leave_unset(maker, NAME("MaxRequestMemory"));
+    maker_set_amount(maker, NAME("MaxRequestMemory"), most, MEBIBYTE);
+    const char *next = MAKER_TEXT(maker, "retry_request_memory_increase", "RetryRequestMemoryIncrease");
+    int64_t units = 0;
+    if (next != NULL && parse_size(next, MEBIBYTE, &units))
+        next = maker_keep(maker, g_strdup_printf("RequestMemory + %" G_GINT64_FORMAT, units));
+    maker_leave_unset(maker, NAME("NextRequestMemory"));
+    maker_set_amount(maker, NAME("NextRequestMemory"), next ?: most, MEBIBYTE);
+}
+
 void step_requests(JobMaker *maker)
 {
     const char *text = MAKER_TEXT(maker, "request_cpus", "RequestCpus");
@@ -83,6 +97,7 @@ void step_requests(JobMaker *maker)
               text != NULL ? text : maker->default_memory, MEBIBYTE);
     set_later_sizes(maker, NAME("RetryRequestMemory"),
                     MAKER_TEXT(maker, "retry_request_memory", "RetryRequestMemory"), MEBIBYTE);
+    set_memory_growth(maker);
     /* So that a worker can tell the default from a limit that the user chose. */
     if (text == NULL)
         maker_set_amount(maker, NAME("DefaultRequestMemory"), maker->default_memory, MEBIBYTE);

@@ -21,6 +21,7 @@ typedef enum {
     LACKS_SCRIPTS,
     LACKS_ENCRYPTION,
     LACKS_OTHER_FOLDER,
+    LACKS_SKIPPING,
     /* These leave the job's result as it should be. */
     FIRST_HARMLESS_LACK,
     LACKS_SANDBOX = FIRST_HARMLESS_LACK,
@@ -49,6 +50,7 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_ENCRYPTION] = "haggle worker encrypts no folder",
     [LACKS_OTHER_FOLDER] =
         "haggle worker runs a job in its initialdir or its scratch folder, and in no other",
+    [LACKS_SKIPPING] = "Haggle would run the job all the same; leave it out of the queue statement",
     [LACKS_SANDBOX] =
         "has no effect unless should_transfer_files = YES, since the job runs in its own folder",
     [LACKS_TRANSFER] = "haggle worker copies files within the machine, and does not act on this",

@@ -10,8 +10,8 @@
 
 enum {
     NOTES_OFFSET = 4096, /* the end comes before */
-    MEMORY_OFFSET = NOTES_OFFSET + sizeof(ClaimNotes),
-    CLAIM_FILE_SIZE = MEMORY_OFFSET + sizeof(guint32),
+    USAGE_OFFSET = NOTES_OFFSET + sizeof(ClaimNotes),
+    CLAIM_FILE_SIZE = USAGE_OFFSET + sizeof(ClaimUsage),
 };
 
 /* The start of the file. */
@@ -113,17 +113,16 @@ ClaimNotes claim_file_read_notes(const ClaimFile *file)
     return whole ? notes : (ClaimNotes){0};
 }
 
-void claim_file_write_memory(int descriptor, guint32 mebibytes)
+void claim_file_write_usage(int descriptor, ClaimUsage usage)
 {
-    system_write_at(descriptor, &mebibytes, sizeof mebibytes, MEMORY_OFFSET);
+    system_write_at(descriptor, &usage, sizeof usage, USAGE_OFFSET);
 }
 
-guint32 claim_file_read_memory(const ClaimFile *file)
+ClaimUsage claim_file_read_usage(const ClaimFile *file)
 {
-    guint32 mebibytes;
-    return pread(file->descriptor, &mebibytes, sizeof mebibytes, MEMORY_OFFSET) == sizeof mebibytes
-               ? mebibytes
-               : 0;
+    ClaimUsage usage;
+    bool whole = pread(file->descriptor, &usage, sizeof usage, USAGE_OFFSET) == sizeof usage;
+    return whole ? usage : (ClaimUsage){0};
 }
 
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error)

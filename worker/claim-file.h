@@ -50,9 +50,14 @@ bool claim_file_write_notes(int descriptor, const ClaimNotes *notes, GError **er
 /* All zero if the starter wrote none. */
 ClaimNotes claim_file_read_notes(const ClaimFile *file);
 
-/* The job's peak so far, in MiB; 0 until it has been measured. */
-void claim_file_write_memory(int descriptor, guint32 mebibytes);
-guint32 claim_file_read_memory(const ClaimFile *file);
+/* What the job has used so far; all zero until it has been measured. */
+typedef struct {
+    guint32 memory;               /* the peak, in MiB */
+    guint32 user_cpu, system_cpu; /* in seconds */
+} ClaimUsage;
+
+void claim_file_write_usage(int descriptor, ClaimUsage usage);
+ClaimUsage claim_file_read_usage(const ClaimFile *file);
 
 bool claim_file_write_end(int descriptor, const Haggle__Finish *end, GError **error);
 /* NULL if the starter wrote none. */

@@ -6,7 +6,8 @@
 
 enum {
     /* A starter that has had no claim for this long is let go, within as long again. */
-    SPARE_SECONDS = 2
+    SPARE_SECONDS = 2,
+    LONGEST_PROGRESS_SECONDS = 60,
 };
 
 struct ClaimTable {
@@ -24,8 +25,8 @@ typedef struct {
     guint setup_number;      /* the starter's */
     bool settled;            /* the server needs to hear nothing more */
     bool blameless;          /* its worker has ended or is ending, so the job is not why it was lost */
-    guint32 reported_memory;
-    double spare_since;
+    ClaimUsage reported;
+    double started_at, reported_at, spare_since;
 } StartedClaim;
 
 static void started_free(void *data)
@@ -44,7 +45,8 @@ static bool is_running(const StartedClaim *started)
 static StartedClaim *add_run(ClaimTable *table, ClaimFile *file, StarterProcess *starter)
 {
     StartedClaim *started = g_new(StartedClaim, 1);
-    *started = (StartedClaim){.file = file, .starter = starter, .setup_number = table->setup_number};
+    *started = (StartedClaim){
+        .file = file, .starter = starter, .setup_number = table->setup_number, .started_at = system_clock()};
     g_hash_table_replace(table->by_claim, &file->claim, started);
     return started;
 }
@@ -242,19 +244,30 @@ bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
     return true;
 }
 
+/* Each report costs the server a write and a cycle, so small changes wait longer as the job gets older. */
+static bool is_worth_reporting(const StartedClaim *started, ClaimUsage usage)
+{
+    double now = system_clock(), pause = MIN((now - started->started_at) / 10, LONGEST_PROGRESS_SECONDS);
+    return usage.memory > started->reported.memory + started->reported.memory / 10 ||
+           (now >= started->reported_at + pause && memcmp(&usage, &started->reported, sizeof usage) != 0);
+}
+
 GPtrArray *claim_table_take_progress(ClaimTable *table)
 {
     GPtrArray *jobs = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
     for (GList *item = all; item != NULL; item = item->next) {
         StartedClaim *started = item->data;
+        ClaimUsage usage = claim_file_read_usage(started->file);
+        if (!is_running(started) || started->settled || !is_worth_reporting(started, usage))
+            continue;
+        started->reported = usage;
+        started->reported_at = system_clock();
         Haggle__Progress__Job job = HAGGLE__PROGRESS__JOB__INIT;
         job.claim = started->file->claim;
-        job.memory_usage =
-            is_running(started) && !started->settled ? claim_file_read_memory(started->file) : 0;
-        if (job.memory_usage <= started->reported_memory + started->reported_memory / 10)
-            continue;
-        started->reported_memory = job.memory_usage;
+        job.memory_usage = usage.memory;
+        job.user_cpu = usage.user_cpu;
+        job.system_cpu = usage.system_cpu;
         g_ptr_array_add(jobs, g_memdup2(&job, sizeof job));
     }
     return jobs;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,27 @@ static bool fill(int target, int source, const struct stat *status, bool keeps_t
            (!keeps_times || futimens(target, (struct timespec[]){status->st_atim, status->st_mtim}) == 0);
 }
 
+/* Opens a new file that can take the place of `path`, or gives -1 if that is to be written in place: when it
+ * has nothing to lose, or other names or another owner to keep. */
+static int open_replacement(const char *path, const struct stat *source, char **name)
+{
+    struct stat old;
+    if (lstat(path, &old) != 0 || !S_ISREG(old.st_mode) || old.st_size == 0 || old.st_nlink > 1 ||
+        old.st_uid != geteuid() || is_same(&old, source) || access(path, W_OK) != 0)
+        return -1;
+    g_autofree char *pattern = g_strconcat(path, ".part-XXXXXX", NULL);
+    int file = g_mkstemp_full(pattern, O_WRONLY | O_CLOEXEC, 0600);
+    if (file < 0)
+        return -1;
+    if (fchown(file, -1, old.st_gid) != 0 || fchmod(file, old.st_mode & 0777) != 0) {
+        unlink(pattern);
+        close(file);
+        return -1;
+    }
+    *name = g_steal_pointer(&pattern);
+    return file;
+}
+
 static void copy_file(Copying *copying, const char *from, const struct stat *status, const char *to)
 {
     int source = open(from, O_RDONLY | O_CLOEXEC);
@@ -67,13 +89,20 @@ static void copy_file(Copying *copying, const char *from, const struct stat *sta
         leave_behind(copying, "read", from);
         return;
     }
+    /* The old file may be the job's input, which its next run needs whole if this copy is cut short. */
+    g_autofree char *replacement = NULL;
+    int target = open_replacement(to, status, &replacement);
     /* The owner may always write, so that the next run can replace the file. */
-    int target = open(to, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, (status->st_mode & 0777) | S_IWUSR);
-    if (target < 0 || !fill(target, source, status, copying->keeps_times))
-        leave_behind(copying, "write", to);
+    if (target < 0)
+        target = open(to, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, (status->st_mode & 0777) | S_IWUSR);
+    bool written = target >= 0 && fill(target, source, status, copying->keeps_times);
     /* A network file system tells of a full disk only here. */
-    if (target >= 0 && close(target) != 0)
+    written &= target < 0 || close(target) == 0;
+    if (!written || (replacement != NULL && rename(replacement, to) != 0)) {
         leave_behind(copying, "write", to);
+        if (replacement != NULL)
+            unlink(replacement);
+    }
     close(source);
 }
 

@@ -19,7 +19,7 @@ typedef enum {
     HOLD_CANNOT_COPY_INPUT = 13,
     HOLD_BAD_FOLDER = 14,
     HOLD_OUT_OF_MEMORY = HOLD_CODE_OUT_OF_MEMORY,
-    HOLD_OUT_OF_TIME = 47,
+    HOLD_OUT_OF_TIME = HOLD_CODE_EXECUTE_DURATION,
 } HoldCode;
 
 typedef struct {

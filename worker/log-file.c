@@ -14,19 +14,27 @@ enum {
     LOCK_PAUSE_MICROSECONDS = 5000,
 };
 
-/* The real user stays root, so that the owner cannot stop the process. */
+/* The real user stays root, so that the owner cannot stop the process. Root in a user namespace may not set
+ * its groups, and needs no others. */
 static bool become_owner(const LogTask *task)
 {
     return task->groups == NULL ||
-           (seteuid(0) == 0 && setgroups(task->groups->len, (const gid_t *)task->groups->data) == 0 &&
+           (seteuid(0) == 0 &&
+            (setgroups(task->groups->len, (const gid_t *)task->groups->data) == 0 || task->uid == 0) &&
             setegid(task->gid) == 0 && seteuid(task->uid) == 0);
 }
 
-/* Against the child of a worker that was killed. A user's own lock is no reason to wait for long. */
-static void try_to_lock(int file)
+/* The child of a worker that was killed may still be writing the same batch. Other logs must not wait long
+ * for it. A file system without locks is written all the same. */
+static bool lock_briefly(int file)
 {
-    for (int i = 0; i < LOCK_TRIES && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; i++)
+    for (int i = 0; i < LOCK_TRIES; i++) {
+        if (flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return true;
         g_usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    errno = EBUSY;
+    return false;
 }
 
 /* How much of the text an earlier try wrote, or -1. Others may have appended to the file too. */
@@ -48,9 +56,8 @@ static ssize_t length_written(int file, off_t size, const LogTask *task, size_t 
 
 static bool work_on(int file, LogTask *task)
 {
-    try_to_lock(file);
     struct stat status;
-    if (fstat(file, &status) != 0)
+    if ((task->text != NULL && !lock_briefly(file)) || fstat(file, &status) != 0)
         return false;
     if (!S_ISREG(status.st_mode)) {
         errno = EINVAL;

@@ -123,7 +123,7 @@ static gboolean on_batches(G_GNUC_UNUSED GObject *stream, void *data)
 static bool may_pass(int failure)
 {
     return failure == ENOSPC || failure == EDQUOT || failure == EIO || failure == ESTALE ||
-           failure == ENOMEM || failure == ENFILE || failure == ETIMEDOUT;
+           failure == ENOMEM || failure == ENFILE || failure == ETIMEDOUT || failure == EBUSY;
 }
 
 /* A file that cannot be written is measured as empty, and its events are then dropped. */
@@ -133,10 +133,10 @@ static Haggle__TakeEvents__Report report_of(const Ad *batch, const LogTask *task
     report.batch = literal_integer(batch, NAME("Batch"));
     report.size = task->size;
     int failure = task->has_ended ? task->failure : ETIMEDOUT;
-    report.progress = may_pass(failure)    ? HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__POSTPONED
-                      : task->text == NULL ? HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED
-                                           : HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__DONE;
-    if (failure != 0 && report.progress != HAGGLE__TAKE_EVENTS__REPORT__PROGRESS__MEASURED) {
+    report.result = may_pass(failure)    ? HAGGLE__TAKE_EVENTS__REPORT__RESULT__POSTPONED
+                    : task->text == NULL ? HAGGLE__TAKE_EVENTS__REPORT__RESULT__MEASURED
+                                         : HAGGLE__TAKE_EVENTS__REPORT__RESULT__DONE;
+    if (failure != 0 && report.result != HAGGLE__TAKE_EVENTS__REPORT__RESULT__MEASURED) {
         g_autofree char *path = g_strescape(task->path, NULL);
         g_warning("cannot write the event log %s as %s: %s; %s", path, literal_text(batch, NAME("Owner")),
                   g_strerror(failure), may_pass(failure) ? "trying again" : "dropping its events");

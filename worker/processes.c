@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static void add_children(GArray *family, GPid parent)
@@ -57,4 +58,28 @@ gint64 descendants_memory(gint64 limit)
     /* The exact figure makes the kernel walk the page tables. */
     return resident <= limit ? resident
                              : sum_kibibytes(family, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
+}
+
+void descendants_add_cpu(double *user, double *system)
+{
+    /* Counted from the end of the command's name, which may hold anything. */
+    enum {
+        UTIME = 12,
+        STIME,
+        CUTIME,
+        CSTIME,
+        FIELD_COUNT
+    };
+    double tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
+    g_autoptr(GArray) family = list_descendants();
+    for (guint i = 0; i < family->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/stat", g_array_index(family, GPid, i));
+        g_autofree char *text = NULL;
+        const char *rest = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+        g_auto(GStrv) fields = g_strsplit(rest ?: "", " ", FIELD_COUNT);
+        if (g_strv_length(fields) < FIELD_COUNT)
+            continue;
+        *user += tick * (g_ascii_strtod(fields[UTIME], NULL) + g_ascii_strtod(fields[CUTIME], NULL));
+        *system += tick * (g_ascii_strtod(fields[STIME], NULL) + g_ascii_strtod(fields[CSTIME], NULL));
+    }
 }

@@ -9,3 +9,5 @@ void descendants_signal(int signal, GPid except_group);
 
 /* Bytes of memory that no file backs. Pages that they share count once if the sum is over `limit`. */
 gint64 descendants_memory(gint64 limit);
+/* Adds the seconds that they have used, with those of the children that they have reaped. */
+void descendants_add_cpu(double *user, double *system);

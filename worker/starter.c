@@ -43,6 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Haggle__Claim, message_free)
 
 static const double MEBIBYTE = 1024 * 1024;
 static const double TICK_SECONDS = 0.2;
+static const double NOTE_SECONDS = 2;
 /* Measuring memory takes at most this share of a CPU. */
 static const double MEASURING_SHARE = 0.01;
 
@@ -67,7 +68,7 @@ typedef struct {
     ChildFailure detail; /* of that, if a leader told of it */
 
     /* On system_clock(). */
-    double started, overdue_at, retire_at, stop_at, kill_at, measure_at;
+    double started, overdue_at, retire_at, stop_at, kill_at, measure_at, note_at;
     double allowed_seconds;
     gint64 memory_limit, memory_peak;
     bool memory_requested;
@@ -201,12 +202,27 @@ static double own_cpu_seconds(void)
     return (double)clock() / CLOCKS_PER_SEC;
 }
 
+static double seconds_in(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+/* For the worker to report. */
+static void note_usage(Starter *starter, double now)
+{
+    double user = seconds_in(starter->user_cpu), system = seconds_in(starter->system_cpu);
+    descendants_add_cpu(&user, &system);
+    guint32 memory = (guint32)ceil((double)starter->memory_peak / MEBIBYTE);
+    claim_file_write_usage(STARTER_CLAIM_FILE, (ClaimUsage){memory, (guint32)user, (guint32)system});
+    starter->note_at = now + NOTE_SECONDS;
+}
+
 static void measure_memory(Starter *starter, double now)
 {
     gint64 used = spawn_is_pending(starter->spawn) ? 0 : descendants_memory(starter->memory_limit);
-    if (used > starter->memory_peak)
-        claim_file_write_memory(STARTER_CLAIM_FILE, (guint32)ceil((double)used / MEBIBYTE));
     starter->memory_peak = MAX(starter->memory_peak, used);
+    if (now >= starter->note_at && starter->step == STEP_RUN_COMMAND)
+        note_usage(starter, now);
     if (used > starter->memory_limit)
         fail_for_memory(starter);
     double spent = floor(own_cpu_seconds() - starter->own_cpu_before);
@@ -422,16 +438,11 @@ static void run_job(Starter *starter)
     close(scratch);
 }
 
-static Value seconds_value(struct timeval time)
-{
-    return value_real((double)time.tv_sec + (double)time.tv_usec / 1e6);
-}
-
 static Haggle__AdList *pack_usage(const Starter *starter)
 {
     AdBuilder *builder = ad_builder_new(NULL);
-    ad_builder_set(builder, NAME("RemoteUserCpu"), seconds_value(starter->user_cpu));
-    ad_builder_set(builder, NAME("RemoteSysCpu"), seconds_value(starter->system_cpu));
+    ad_builder_set(builder, NAME("RemoteUserCpu"), value_real(seconds_in(starter->user_cpu)));
+    ad_builder_set(builder, NAME("RemoteSysCpu"), value_real(seconds_in(starter->system_cpu)));
     if (starter->memory_peak > 0)
         ad_builder_set(builder, NAME("MemoryUsage"),
                        value_integer((int64_t)ceil((double)starter->memory_peak / MEBIBYTE)));

@@ -2,13 +2,14 @@
 
 import unittest
 
-from described_jobs import STATE, end_of, events_in, read_cases
-from real_pool import RealPool, eventually, peer_version
+from described_jobs import check_cases, read_cases
+from real_pool import RealPool, peer_version
 
 # An unpacked starter does not tell its startd what it can do.
 SETTINGS = """
-NUM_CPUS = 8
+NUM_CPUS = 16
 PERIODIC_EXPR_INTERVAL = 1
+STARTER_UPDATE_INTERVAL = 2
 HasFileTransfer = true
 STARTD_ATTRS = HasFileTransfer
 """
@@ -21,25 +22,13 @@ class UnderHTCondor(unittest.TestCase):
         pool = RealPool(SETTINGS, control=True)
         self.addCleanup(pool.close)
         pool.boot()
-        cases = dict(enumerate((case for case in read_cases() if case.since <= peer_version()), 1))
-        for cluster, case in cases.items():
-            case.lay_out(pool.folder / "jobs" / str(cluster), pool.own)
-            pool.run("condor_submit", "job.sub", folder=f"jobs/{cluster}")
 
-        def ends(cluster):
-            shown = pool.run("condor_q", cluster, "-af", *STATE) or \
-                pool.run("condor_history", cluster, "-af", "ProcId", *STATE)
-            return [end_of(" ".join(line.split()[-len(STATE):])) for line in sorted(shown.splitlines())]
+        def tool(command, *arguments, folder=""):
+            return pool.run(f"condor_{command}", *arguments, folder=folder)
 
-        for cluster, case in cases.items():
-            with self.subTest(case.name):
-                eventually(lambda: set(pool.run("condor_q", cluster, "-af", "JobStatus").split()) <= {"5"}, "its end")
-                eventually(lambda: len(ends(cluster)) == len(case.ends), "its history")
-                self.assertEqual((ends(cluster), case.files_changed(pool.folder / "jobs" / str(cluster))),
-                                 (case.ends, case.after))
-                folder = pool.folder / "jobs" / str(cluster)
-                eventually(lambda: events_in(folder)[-1:] == case.events[-1:], "its last event")
-                self.assertEqual(events_in(folder), case.events)
+        cases = [case for case in read_cases(for_haggle=False) if case.since <= peer_version()]
+        self.assertGreaterEqual(len(cases), 25)
+        check_cases(self, cases, pool.folder / "jobs", tool, pool.own)
 
 
 if __name__ == "__main__":

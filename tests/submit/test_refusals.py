@@ -19,6 +19,8 @@ REFUSED = [
     '+PreCmd = "setup.sh"',
     "encrypt_execute_directory = true",
     "remote_initialdir = /elsewhere",
+    "noop_job = true",
+    "output = osdf:///results/out",
 ]
 
 

@@ -5,12 +5,15 @@ Haggle's pool and HTCondor's run the same cases, so the answers are those of bot
 
 import os
 import re
+import time
 from dataclasses import dataclass, field
 
 from harness import SOURCE
 
 HEAD = "executable = job.sh\nrequest_memory = 32\nrequest_disk = 1M\n"
-STATE = ["JobStatus", "ExitCode", "ExitSignal", "HoldReasonCode", "HoldReasonSubCode"]
+STATE = ["ClusterId", "ProcId", "JobStatus", "ExitBySignal", "ExitCode", "ExitSignal", "HoldReasonCode",
+         "HoldReasonSubCode"]
+PATIENCE = 300  # seconds; only a failing test waits this long
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Case:
     after: dict = field(default_factory=dict)
     ends: list = field(default_factory=list)
     events: list = field(default_factory=list)
+    actions: list = field(default_factory=list)
 
     def lay_out(self, folder, own=lambda path: None):
         """Makes the job's folder, with job.sub in it."""
@@ -53,14 +57,43 @@ def events_in(folder):
     return [each for each in types if each not in (6, 40)]
 
 
-def end_of(line):
-    """From the values of STATE."""
-    status, code, signal, hold_code, subcode = line.split()
-    return {"4": f"exit {code}" if signal == "undefined" else f"signal {signal}",
-            "5": f"held {hold_code} {subcode}"}.get(status)
+def ends_of_clusters(tool):
+    """A job that is on its way to the history may be in both lists."""
+    jobs = {}
+    for line in (tool("q", "-allusers", "-af", *STATE) + tool("history", "-af", *STATE)).splitlines():
+        cluster, proc, status, by_signal, code, signal, hold_code, subcode = line.split()
+        jobs[int(cluster), int(proc)] = {"3": "removed", "5": f"held {hold_code} {subcode}",
+                                         "4": f"signal {signal}" if by_signal == "true" else f"exit {code}"}.get(status)
+    ends = {}
+    for (cluster, _), end in sorted(jobs.items()):
+        ends.setdefault(cluster, []).append(end)
+    return ends
 
 
-def read_cases():
+def check_cases(test, cases, folder, tool, own=lambda path: None):
+    """In a new pool. `tool` takes a command without its prefix, and gives the output."""
+    folders = {cluster: folder / str(cluster) for cluster in range(1, len(cases) + 1)}
+    cases = dict(enumerate(cases, 1))
+    for cluster, case in cases.items():
+        case.lay_out(folders[cluster], own)
+        tool("submit", "job.sub", folder=folders[cluster])
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        ends = ends_of_clusters(tool)
+        found = {cluster: (ends.get(cluster), events_in(folders[cluster])) for cluster in cases}
+        for cluster, case in cases.items():
+            if case.actions and found[cluster][1][-1:] == [case.actions[0][0]]:
+                tool(case.actions.pop(0)[1], cluster)
+        if all(found[cluster] == (case.ends, case.events) for cluster, case in cases.items()) or \
+                time.monotonic() > deadline:
+            break
+        time.sleep(0.5)
+    for cluster, case in cases.items():
+        with test.subTest(case.name):
+            test.assertEqual((*found[cluster], case.files_changed(folders[cluster])), (case.ends, case.events, case.after))
+
+
+def read_cases(for_haggle=True):
     cases = []
     for line in (SOURCE / "tests/support/described-jobs.txt").read_text().splitlines():
         mark, _, rest = line.partition(" ")
@@ -76,7 +109,10 @@ def read_cases():
         elif mark == "!":
             cases[-1].ends = rest.split(", ")
         elif mark == "~":
-            cases[-1].events = list(map(int, rest.split()))
+            cases[-1].events = [int(word.strip("()")) for word in rest.split() if for_haggle or word.isdigit()]
+        elif mark == "@":
+            event, command = rest.split()
+            cases[-1].actions.append((int(event), command))
         elif mark == "?":
             cases[-1].since = tuple(map(int, rest.split(".")))
         else:

@@ -1,22 +1,19 @@
 """The file that `log =` names."""
 
-import os
+import fcntl
 import pwd
 import re
-import subprocess
-import sys
 import unittest
 from pathlib import Path
 
 import wire
-from pool import OTHER_USER, PATIENCE, needs_root
+from pool import OTHER_USER, needs_root
 from test_job_policy import COUNTED, PolicyTest
 from test_worker import GATED
 
-PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
-needs_peer = unittest.skipUnless((PEER / "bin/condor_wait").exists(), "no HTCondor in HAGGLE_PEER")
 LOG = "log = events\n"
 SUBMIT, EXECUTE, EVICTED, TERMINATED, ABORTED, SUSPENDED, UNSUSPENDED, HELD, RELEASED = 0, 1, 4, 5, 9, 10, 11, 12, 13
+REMOTE_ERROR = 21
 
 
 def take(connection, request):
@@ -48,9 +45,11 @@ class LogTest(PolicyTest):
         self.haggle("release", "3")
         self.wait_until(self.statuses, [2])
         self.haggle("rm", "3")
+        self.submit("true", LOG + "output = absent/out")
         self.wait_until(self.events, {
             "1.0": [SUBMIT, EXECUTE, EVICTED, EXECUTE, TERMINATED], "2.0": [SUBMIT, EXECUTE, TERMINATED],
-            "3.0": [SUBMIT, EXECUTE, SUSPENDED, UNSUSPENDED, EVICTED, HELD, RELEASED, EXECUTE, EVICTED, ABORTED]})
+            "3.0": [SUBMIT, EXECUTE, SUSPENDED, UNSUSPENDED, EVICTED, HELD, RELEASED, EXECUTE, EVICTED, ABORTED],
+            "4.0": [SUBMIT, EXECUTE, REMOTE_ERROR, EVICTED, HELD]})
 
 
 class Writing(LogTest):
@@ -77,7 +76,7 @@ class Writing(LogTest):
         connection = self.connect()
         request = {"machine": "gone", "file_system_domain": domain}
         batches = take(connection, request)
-        reports = [{"batch": batch["Batch"], "progress": "MEASURED", "size": 0} for batch in batches]
+        reports = [{"batch": batch["Batch"], "result": "MEASURED", "size": 0} for batch in batches]
         batches = take(connection, request | {"reports": reports})
         for batch, share in zip(batches, (0, 0.5, 1), strict=True):
             Path(batch["Path"]).write_text(batch["Text"][:int(share * len(batch["Text"]))])
@@ -87,6 +86,32 @@ class Writing(LogTest):
         for cluster, batch in enumerate(batches, 1):
             self.wait_until(lambda: self.events(batch["Path"]), {f"{cluster}.{proc}": [SUBMIT, ABORTED] for proc in (0, 1)})
             self.assertTrue(self.text_of(batch["Path"]).startswith(batch["Text"] + "009 "))
+
+    def test_events_wait_while_another_writer_has_the_file(self):
+        self.start_pool()
+        with self.write("events", "").open() as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            self.submit("true", LOG)
+            self.wait_until(lambda: "busy; trying again" in self.log.read_text())
+            self.assertEqual(self.events(), {})
+        self.wait_until(self.events, {"1.0": [SUBMIT, EXECUTE, TERMINATED]})
+
+    def test_each_event_comes_once_while_the_server_and_the_worker_are_killed(self):
+        self.start_server("MAX_JOB_FAILURES = 0\nJOB_RESTART_DELAY = 0")
+        worker = self.start_worker("NUM_CPUS=8")
+        self.submit("true", LOG, count=600)
+        for turn in range(1, 9):
+            self.wait_until(lambda: len(self.query("HISTORY", "ProcId")) >= 60 * turn)
+            if turn % 2:
+                self.crash()
+            else:
+                worker.kill()
+                worker.wait()
+                worker = self.start_worker("NUM_CPUS=8")
+        starts = self.ends("NumJobStarts")
+        self.wait_until(self.events, {f"1.{proc}": [SUBMIT, *[EXECUTE, EVICTED] * (count - 1), EXECUTE, TERMINATED]
+                                      for proc, (count,) in enumerate(starts)})
+        self.assertEqual(len(starts), 600)
 
     def test_a_reason_cannot_end_its_event(self):
         self.start_pool()
@@ -117,39 +142,6 @@ class Writing(LogTest):
         self.start_server()
         with self.assertRaisesRegex(wire.Refused, "write event logs"):
             self.call(OTHER_USER, take_events={"machine": "mine"})
-
-
-@needs_peer
-class ReadByHTCondor(LogTest):
-    def run_peer(self, program, *arguments):
-        return subprocess.run([PEER / "bin" / program, *arguments], cwd=self.folder, text=True, timeout=PATIENCE,
-                              env={"CONDOR_CONFIG": "ONLY_ENV"}, capture_output=True, check=True).stdout
-
-    def test_condor_wait_waits(self):
-        self.start_pool()
-        self.submit("touch done.$1", LOG, count=20)
-        self.assertIn("All jobs done", self.run_peer("condor_wait", "events"))
-        self.assertEqual(len(list(self.folder.glob("done.*"))), 20)
-
-    def test_condor_wait_reads_every_event(self):
-        self.meet_every_event()
-        echoed = self.run_peer("condor_wait", "-echo:json", "events")
-        self.assertEqual(re.findall(r'"EventTypeNumber": (\d+)', echoed),
-                         [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
-        for words in '"ReturnValue": 2', '"TerminatedBySignal": 9', '"HoldReasonCode": 1', '"LogNotes": "DAG Node: a"':
-            self.assertIn(words, echoed)
-
-    def test_the_python_bindings_read_every_event(self):
-        bindings = PEER / "root/usr/lib/python3/dist-packages"
-        if not (bindings / "htcondor2").exists():
-            self.skipTest("this HTCondor has no htcondor2")
-        self.meet_every_event()
-        # The peer's libraries need its own loader, which starts each of its commands.
-        loader = (PEER / "bin/condor_wait").read_text().split("exec ")[1].split(" --argv0")[0].split()
-        script = "import htcondor2\nfor event in htcondor2.JobEventLog('events').events(0): print(int(event.type))"
-        read = subprocess.check_output([*loader, os.path.realpath(sys.executable), "-c", script], cwd=self.folder,
-                                       env={"CONDOR_CONFIG": "ONLY_ENV", "PYTHONPATH": bindings}, text=True)
-        self.assertEqual(read.split(), [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
 
 
 if __name__ == "__main__":

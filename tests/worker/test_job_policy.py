@@ -1,13 +1,15 @@
 """What jobs' own expressions and the pool's do to real jobs."""
 
+import os
 import time
 import unittest
 
-from pool import COMPLETED, HELD, IDLE, REMOVED, RUNNING
+from pool import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED
 from test_worker import GATED, WorkerTest, state_of
 
 # Exits with the number of its run.
 COUNTED = "echo run >> runs.$1; exit $(wc -l < runs.$1)"
+GROWING = "exec python3 -c 'import time; kept = b\"x\" * ({} << 20); time.sleep(600)'"
 
 
 class PolicyTest(WorkerTest):
@@ -65,9 +67,17 @@ class AtExit(PolicyTest):
 
     def test_more_memory(self):
         self.start_pool()
-        self.submit("exec python3 -c 'import time; kept = b\"x\" * (150 << 20); time.sleep(600)'",
-                    "request_memory = 32\nretry_request_memory = 48, 64")
+        self.submit(GROWING.format(150), "request_memory = 32\nretry_request_memory = 48, 64")
         self.wait_for_jobs("JobStatus HoldReasonCode RequestMemory NumJobStarts", [(HELD, 34, 64, 3)])
+
+    def test_memory_grows_up_to_a_bound(self):
+        self.start_pool()
+        increase, most = "retry_request_memory_increase = ", "retry_request_memory_max = 70MB\n"
+        cases = {most + increase + "16MB": (70, 4), most + increase + "RequestMemory * 2": (70, 3), most: (70, 2),
+                 increase + "16": (48, 2), increase + "RequestMemory * 1.5": (48, 2)}
+        for commands in cases:
+            self.assertEqual(self.submit(GROWING.format(150), f"request_memory = 32\n{commands}").stderr, "")
+        self.wait_for_jobs("HoldReasonCode RequestMemory NumJobStarts", [(34, *end) for end in cases.values()])
 
 
 class Periodic(PolicyTest):
@@ -80,6 +90,39 @@ class Periodic(PolicyTest):
         self.wait_for_jobs("ClusterId JobStatus HoldReasonCode", [(1, HELD, 3)])
         self.wait_until(lambda: list(map(state_of, processes)), ["", ""])
         self.assertEqual(self.query("HISTORY", "JobStatus"), [REMOVED])
+
+    def test_what_the_present_run_has_used_is_seen(self):
+        self.start_pool("SYSTEM_PERIODIC_HOLD = ResidentSetSize > 60 * 1024")
+        self.submit(GROWING.format(70))
+        for figure in "MemoryUsage", "ImageSize / 1024":
+            self.submit(GROWING.format(30), f"periodic_hold = {figure} > 30")
+        self.submit("while :; do :; done", "periodic_hold = RemoteUserCpu + RemoteSysCpu >= 1")
+        self.submit(GATED, "periodic_hold = MemoryUsage > 30")
+        self.wait_for_jobs("HoldReasonCode", [26, 3, 3, 3, None])
+
+    def test_a_small_growth_of_memory_is_seen(self):
+        self.start_pool()
+        os.mkfifo(self.folder / "more")
+        self.submit("exec python3 -c 'import time; a = b\"x\" * (100 << 20); open(\"more\"); b = b\"x\" * (4 << 20); "
+                    "time.sleep(600)'", "request_memory = 200\nperiodic_hold = MemoryUsage > Most")
+        self.wait_until(lambda: (self.query("JOBS", "MemoryUsage")[0] or 0) >= 100)
+        self.haggle("qedit", "1", "Most", self.query("JOBS", "MemoryUsage")[0] + 2)
+        (self.folder / "more").write_text("")
+        self.wait_for_jobs("HoldReasonCode", [3])
+
+    def test_a_figure_that_is_not_measured_is_warned_of(self):
+        self.start_server()
+        self.assertIn("periodic_hold: reads DiskUsage, which haggle worker does not measure",
+                      self.submit("true", "periodic_hold = DiskUsage > RequestDisk").stderr)
+
+    def test_time_suspended_adds_up(self):
+        self.start_pool()
+        self.submit(GATED, "periodic_hold = CumulativeSuspensionTime >= 1")
+        self.process_of("1.0")
+        self.haggle("suspend", "1")
+        self.wait_until(lambda: self.query("JOBS", "JobStatus", constraint="time() > EnteredCurrentStatus"), [SUSPENDED])
+        self.haggle("continue", "1")
+        self.wait_for_jobs("HoldReasonCode", [3])
 
     def test_vacate(self):
         self.start_pool()
@@ -136,6 +179,15 @@ class OfThePool(PolicyTest):
         self.assertIn("job 3 of 3: too many cores", refusal)
         self.submit("true")
         self.assertEqual(self.statuses(), [IDLE])
+
+    def test_a_submit_requirement_that_only_warns(self):
+        self.start_server("SUBMIT_REQUIREMENT_NAMES = small, sane\nSUBMIT_REQUIREMENT_small = RequestCpus < 2\n"
+                          "SUBMIT_REQUIREMENT_small_IS_WARNING = true\nSUBMIT_REQUIREMENT_sane = RequestCpus < 9\n")
+        warned = self.submit("true", "request_cpus = $(Process) + 1", count=3).stderr
+        self.assertEqual(warned.count("warning: the pool asks for jobs with RequestCpus < 2 (SUBMIT_REQUIREMENT_small)"), 1)
+        self.assertEqual(self.submit("true").stderr, "")
+        self.submit("true", "request_cpus = 9", status=1)
+        self.assertEqual(self.statuses(), [IDLE] * 4)
 
     def test_max_jobs_running(self):
         self.start_pool("MAX_JOBS_RUNNING = 2\n")

@@ -2,11 +2,12 @@
 
 import os
 import re
+import resource
 import signal
 import unittest
 from pathlib import Path
 
-from described_jobs import STATE, end_of, events_in, read_cases
+from described_jobs import check_cases, read_cases
 from pool import OTHER_USER, needs_root
 from test_isolation import IsolationTest
 from test_worker import parent_of
@@ -17,18 +18,11 @@ TRANSFER = "should_transfer_files = YES\n"
 class AsUnderHTCondor(IsolationTest):
     def test_each_case(self):
         self.start_pool("NUM_CPUS=8")
-        cases = dict(enumerate(read_cases(), 1))
-        for cluster, case in cases.items():
-            case.lay_out(self.folder / str(cluster))
-            self.haggle("submit", "job.sub", cwd=self.folder / str(cluster))
-        self.wait_until(lambda: set(self.statuses()) <= {5})
-        for cluster, case in cases.items():
-            shown = self.shown("q", cluster, "-af", "ProcId", *STATE) or \
-                self.shown("history", cluster, "-af", "ProcId", *STATE)
-            with self.subTest(case.name):
-                ends = [end_of(line.partition(" ")[2]) for line in sorted(shown)]
-                self.assertEqual((ends, case.files_changed(self.folder / str(cluster))), (case.ends, case.after))
-                self.wait_until(lambda: events_in(self.folder / str(cluster)), case.events)
+
+        def tool(*arguments, folder=self.folder):
+            return self.haggle(*arguments, cwd=folder).stdout
+
+        check_cases(self, read_cases(), self.folder, tool)
         self.wait_for_no_scratch()
 
 
@@ -58,6 +52,27 @@ class NothingIsLost(IsolationTest):
         self.submit(f"ln -s {self.folder}/data data", TRANSFER)
         self.drain_queue()
         self.assertEqual(self.text_of("data"), "precious")
+
+    def test_a_copy_that_is_cut_short_leaves_the_old_file_whole(self):
+        self.start_server()
+        limit = 1 << 16
+        self.start_worker(f"EXECUTE={self.execute}",
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+        self.write("large", "x" * 2 * limit)
+        self.write("state", "earlier\n")
+        self.submit(f"ln -s {self.folder}/large state", TRANSFER)
+        self.wait_for_queue("HoldReasonCode", ["12"])
+        self.assertEqual(self.text_of("state"), "earlier")
+
+    def test_a_file_that_is_replaced_keeps_its_mode_and_its_other_names(self):
+        self.start_pool()
+        self.write("private", "old\n").chmod(0o600)
+        (self.folder / "twin").hardlink_to(self.write("linked", "old\n"))
+        (self.folder / "link").symlink_to(self.write("real", "old\n"))
+        self.submit("echo new | tee private linked link", TRANSFER)
+        self.drain_queue()
+        self.assertEqual([self.text_of(name) for name in ("private", "twin", "real")], ["new"] * 3)
+        self.assertEqual(((self.folder / "private").stat().st_mode & 0o777, list(self.folder.glob("*.part-*"))), (0o600, []))
 
     def test_a_change_that_is_made_at_once_comes_back(self):
         self.start_pool()

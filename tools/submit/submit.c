@@ -130,6 +130,9 @@ static bool send_jobs(const SubmitSession *session, Submission *submission, GErr
     g_autoptr(Haggle__Reply) reply = client_call(session->client, &request.base, error);
     if (reply == NULL)
         return false;
+    g_auto(GStrv) warnings = g_strsplit(reply->text, "\n", -1);
+    for (GStrv warning = warnings; *warning != NULL && **warning != '\0'; warning++)
+        output_warning("warning: %s", *warning);
     if (command_condor_name != NULL && !terse) {
         g_autofree char *dots = g_strnfill(submission->jobs->len, '.');
         output_printf("Submitting job(s)%s\n", dots);
