@@ -206,16 +206,15 @@ static void review_begin(Review *review, const JobPolicy *policy, Evaluator *eva
     evaluator_set_now(evaluator, now);
     Value starts = value_integer(literal_integer(job, NAME("NumJobStarts")));
     derive_if_absent(review, NAME("NumJobStarts"), starts);
-    derive_if_absent(review, NAME("NumShadowStarts"), starts);
-    derive_if_absent(review, NAME("JobRunCount"), starts);
-    derive_if_absent(review, NAME("JobCurrentStartExecutingDate"),
-                     ad_literal(job, NAME("JobCurrentStartDate")));
+    derive(review, NAME("NumShadowStarts"), starts);
+    derive(review, NAME("JobRunCount"), starts);
+    derive(review, NAME("JobCurrentStartExecutingDate"), ad_literal(job, NAME("JobCurrentStartDate")));
     const Name *counters[] = {NAME("NumJobCompletions"), NAME("CumulativeSuspensionTime"),
                               NAME("RemoteUserCpu"), NAME("RemoteSysCpu")};
     for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
         derive_if_absent(review, counters[i], value_integer(0));
     derive_if_absent(review, NAME("ExitBySignal"), value_boolean(false));
-    derive_if_absent(review, NAME("ExitStatus"), value_integer(literal_integer(job, NAME("ExitCode"))));
+    derive(review, NAME("ExitStatus"), value_integer(literal_integer(job, NAME("ExitCode"))));
     review->waits_for_time = status_holds_slot(review->status);
     double run = review->waits_for_time ? (double)now - literal_number(job, NAME("JobCurrentStartDate")) : 0;
     derive(review, NAME("RemoteWallClockTime"),

@@ -99,6 +99,7 @@ TESTS = \
 	tests/tools/userprio/test_userprio.py \
 	tests/tools/why/test_causes.py \
 	tests/tools/why/test_why.py \
+	tests/worker/test_earlier_state.py \
 	tests/worker/test_gpus.py \
 	tests/worker/test_isolation.py \
 	tests/worker/test_restarts.py \

@@ -29,6 +29,7 @@ SECTIONS = [
     "live",
     "live_queue",
     "short_jobs",
+    "job_policy",
     "simulate",
     "schedules",
     "bursts",

@@ -43,7 +43,8 @@ class ReadByHTCondor(LogTest):
         script = "import htcondor2\nfor event in htcondor2.JobEventLog('events').events(0): print(int(event.type))"
         read = subprocess.check_output([*loader, os.path.realpath(sys.executable), "-c", script], cwd=self.folder,
                                        env={"CONDOR_CONFIG": "ONLY_ENV", "PYTHONPATH": bindings}, text=True)
-        self.assertEqual(read.split(), [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
+        self.assertEqual(read.split(),
+                         [str(int(kind)) for kind in re.findall(r"(?m)^(\d{3}) ", self.text_of("events"))])
 
 
 if __name__ == "__main__":

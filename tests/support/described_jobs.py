@@ -62,8 +62,8 @@ def ends_of_clusters(tool):
     jobs = {}
     for line in (tool("q", "-allusers", "-af", *STATE) + tool("history", "-af", *STATE)).splitlines():
         cluster, proc, status, by_signal, code, signal, hold_code, subcode = line.split()
-        jobs[int(cluster), int(proc)] = {"3": "removed", "5": f"held {hold_code} {subcode}",
-                                         "4": f"signal {signal}" if by_signal == "true" else f"exit {code}"}.get(status)
+        exited = f"signal {signal}" if by_signal == "true" else f"exit {code}"
+        jobs[int(cluster), int(proc)] = {"3": "removed", "4": exited, "5": f"held {hold_code} {subcode}"}.get(status)
     ends = {}
     for (cluster, _), end in sorted(jobs.items()):
         ends.setdefault(cluster, []).append(end)
@@ -90,7 +90,8 @@ def check_cases(test, cases, folder, tool, own=lambda path: None):
         time.sleep(0.5)
     for cluster, case in cases.items():
         with test.subTest(case.name):
-            test.assertEqual((*found[cluster], case.files_changed(folders[cluster])), (case.ends, case.events, case.after))
+            test.assertEqual((*found[cluster], case.files_changed(folders[cluster])),
+                             (case.ends, case.events, case.after))
 
 
 def read_cases(for_haggle=True):

@@ -84,7 +84,8 @@ class Writing(LogTest):
         self.haggle("rm", "-all")
         self.start_worker()
         for cluster, batch in enumerate(batches, 1):
-            self.wait_until(lambda: self.events(batch["Path"]), {f"{cluster}.{proc}": [SUBMIT, ABORTED] for proc in (0, 1)})
+            self.wait_until(lambda: self.events(batch["Path"]),
+                            {f"{cluster}.{proc}": [SUBMIT, ABORTED] for proc in (0, 1)})
             self.assertTrue(self.text_of(batch["Path"]).startswith(batch["Text"] + "009 "))
 
     def test_events_wait_while_another_writer_has_the_file(self):

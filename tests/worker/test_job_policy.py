@@ -120,7 +120,8 @@ class Periodic(PolicyTest):
         self.submit(GATED, "periodic_hold = CumulativeSuspensionTime >= 1")
         self.process_of("1.0")
         self.haggle("suspend", "1")
-        self.wait_until(lambda: self.query("JOBS", "JobStatus", constraint="time() > EnteredCurrentStatus"), [SUSPENDED])
+        self.wait_until(lambda: self.query("JOBS", "JobStatus", constraint="time() > EnteredCurrentStatus"),
+                        [SUSPENDED])
         self.haggle("continue", "1")
         self.wait_for_jobs("HoldReasonCode", [3])
 
@@ -184,7 +185,8 @@ class OfThePool(PolicyTest):
         self.start_server("SUBMIT_REQUIREMENT_NAMES = small, sane\nSUBMIT_REQUIREMENT_small = RequestCpus < 2\n"
                           "SUBMIT_REQUIREMENT_small_IS_WARNING = true\nSUBMIT_REQUIREMENT_sane = RequestCpus < 9\n")
         warned = self.submit("true", "request_cpus = $(Process) + 1", count=3).stderr
-        self.assertEqual(warned.count("warning: the pool asks for jobs with RequestCpus < 2 (SUBMIT_REQUIREMENT_small)"), 1)
+        words = "warning: the pool asks for jobs with RequestCpus < 2 (SUBMIT_REQUIREMENT_small)"
+        self.assertEqual(warned.count(words), 1)
         self.assertEqual(self.submit("true").stderr, "")
         self.submit("true", "request_cpus = 9", status=1)
         self.assertEqual(self.statuses(), [IDLE] * 4)

@@ -72,7 +72,8 @@ class NothingIsLost(IsolationTest):
         self.submit("echo new | tee private linked link", TRANSFER)
         self.drain_queue()
         self.assertEqual([self.text_of(name) for name in ("private", "twin", "real")], ["new"] * 3)
-        self.assertEqual(((self.folder / "private").stat().st_mode & 0o777, list(self.folder.glob("*.part-*"))), (0o600, []))
+        self.assertEqual((self.folder / "private").stat().st_mode & 0o777, 0o600)
+        self.assertEqual(list(self.folder.glob("*.part-*")), [])
 
     def test_a_change_that_is_made_at_once_comes_back(self):
         self.start_pool()
