@@ -13,7 +13,7 @@ enum {
 };
 static const double LEASE_SECONDS = 30;
 static const double RETRY_SECONDS = 5;
-static const double SUBMIT_WAIT_SECONDS = 2;
+static const double AWAIT_SECONDS = 2;
 
 typedef struct {
     char *key;
@@ -156,7 +156,7 @@ static const Ad *row_at(const Service *service, int64_t number)
 
 void event_outbox_await(Service *service, int64_t after)
 {
-    double deadline = steady_clock() + SUBMIT_WAIT_SECONDS;
+    double deadline = steady_clock() + AWAIT_SECONDS;
     for (int64_t number = after + 1, last = events_latest(service);
          number <= last && steady_clock() < deadline;) {
         const Ad *row = row_at(service, number);

@@ -2,6 +2,8 @@
 
 #include "collector/privacy.h"
 #include "collector/rpc/ad-list.h"
+#include "server/event-outbox.h"
+#include "server/events.h"
 #include "server/job-queries.h"
 #include "server/jobs.h"
 #include "server/operand-errors.h"
@@ -9,7 +11,8 @@
 #include <math.h>
 
 enum {
-    KEYS_PER_STEP = 4096
+    KEYS_PER_STEP = 4096,
+    AWAITED_EVENTS = 1000,
 };
 
 typedef enum {
@@ -183,6 +186,9 @@ bool answer_wait(Session *session, const Haggle__Wait *request, Haggle__Reply *r
     bool present = await(session, &waiter, deadline, error);
     g_queue_remove(&service->waiters, &waiter);
     g_ptr_array_unref(waiter.newly_held);
+    /* A script may go on to read the jobs' logs. */
+    if (present && is_over(&waiter))
+        event_outbox_await(service, MAX(events_latest(service) - AWAITED_EVENTS, 0));
     guint left = g_hash_table_size(jobs);
     reply->count = left;
     return present &&

@@ -1,5 +1,8 @@
 """The CPU time that job policy, event logs and file transfer cost a live pool."""
 
+import contextlib
+import ctypes
+import os
 import resource
 import statistics
 import time
@@ -10,6 +13,7 @@ from live_pools import haggle_pool, wait_until
 
 QUEUED, SHORT_JOBS = 500_000, 2000
 INTERVAL_SECONDS = 60
+PR_SET_CHILD_SUBREAPER = 36
 A_WEEK_OLD = "time() - QDate > 7 * 86400"
 OF_STATE = ("periodic_hold = MemoryUsage > 4000\n"
             "periodic_remove = JobStatus == 5 && time() - EnteredCurrentStatus > 3600")
@@ -47,11 +51,18 @@ def queue_costs(bench: Bench, commands: str, options: list[str], count: int) -> 
 def run_cost(bench: Bench, commands: str, count: int) -> float:
     """Of all the pool's processes, for each job."""
     before = cpu_of_children()
-    with haggle_pool(bench, "--with-worker", "--set", "NUM_CPUS=32", "--set", "MEMORY=32768") as pool:
+    # Starters outlive their worker, and count only for whoever waits for them.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    with haggle_pool(bench, "--with-worker", "--set", "NUM_CPUS=8", "--set", "MEMORY=32768") as pool:
         wait_until(lambda: pool.run("status", "-af", "Name"))
         description = f"executable = /bin/true\nrequest_disk = 1M\n{commands}\nqueue {count}\n"
         pool.run("submit", pool.write("jobs.sub", description))
         pool.run("wait")
+        wait_until(lambda: all("005 (" in log.read_text() for log in pool.folder.glob("events*")))
+    with contextlib.suppress(ChildProcessError):
+        while os.wait():
+            continue
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0)
     return (cpu_of_children() - before) / count
 
 
