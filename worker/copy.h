@@ -16,8 +16,8 @@ typedef struct {
 } Copying;
 
 /* Copies `source` under `name`, or only what is in it if the name is empty. Folders are made as needed, and
- * files are written over. Within a folder, a link to a file becomes that file and any other link stays a link;
- * pipes, sockets and devices are passed over. */
+ * files are written over. Within a folder, a link to a file becomes that file and any other link stays a
+ * link; pipes, sockets and devices are passed over. */
 void copy_path(Copying *copying, const char *source, const char *name);
 /* Makes the folders that lead to the path. */
 void copy_make_way(Copying *copying, const char *path);

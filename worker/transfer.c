@@ -129,7 +129,8 @@ void transfer_note_received(Transfer *transfer, int scratch)
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
         if (fstatat(scratch, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            g_hash_table_insert(transfer->received, g_strdup(entry->d_name), g_memdup2(&status, sizeof status));
+            g_hash_table_insert(transfer->received, g_strdup(entry->d_name),
+                                g_memdup2(&status, sizeof status));
     closedir(entries);
 }
 

@@ -5,11 +5,11 @@
 
 typedef struct {
     char *folder, *scratch;
-    char *executable;       /* NULL if it stays where it is */
-    GPtrArray *inputs;      /* paths, as the job lists them */
-    GPtrArray *outputs;     /* NULL for every file that is new or has changed */
-    char *output_folder;    /* where those go */
-    GHashTable *remaps;     /* from an output's name to its path */
+    char *executable;        /* NULL if it stays where it is */
+    GPtrArray *inputs;       /* paths, as the job lists them */
+    GPtrArray *outputs;      /* NULL for every file that is new or has changed */
+    char *output_folder;     /* where those go */
+    GHashTable *remaps;      /* from an output's name to its path */
     char *standard_files[2]; /* the job's Out and Err, which it writes where they belong */
     bool preserves_paths;
     bool only_on_success;
