@@ -114,6 +114,12 @@ class Writing(LogTest):
                                       for proc, (count,) in enumerate(starts)})
         self.assertEqual(len(starts), 600)
 
+    def test_a_command_that_takes_too_long_is_only_held(self):
+        """No described job, since HTCondor 23 may never hold one that begins in its shadow's first second."""
+        self.start_pool()
+        self.submit(GATED, LOG + "allowed_execute_duration = 1")
+        self.wait_until(self.events, {"1.0": [SUBMIT, EXECUTE, HELD]})
+
     def test_a_reason_cannot_end_its_event(self):
         self.start_pool()
         self.submit("true", LOG + "requirements = false")
