@@ -148,7 +148,7 @@ tests_negotiator_pool_classes_SOURCES = tests/negotiator/pool/classes.c tests/ne
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 
 # By their endings, since naming a folder would also distribute what has been built in it.
-TEST_FILE_ENDINGS = ads c case cases config h jsonl md py seeds sh sql suppressions txt
+TEST_FILE_ENDINGS = ads c case cases config h jsonl md py seeds sh smk sql sub suppressions txt
 EXTRA_DIST += tests/tools/userprio/groups \
 	$(filter $(addprefix %.,$(TEST_FILE_ENDINGS)),$(shell cd $(srcdir) && find tests -type f))
 
@@ -175,6 +175,11 @@ REAL_POOL_TESTS = $(filter-out $(TESTS),$(shell cd $(srcdir) && echo tests/htcon
 check-htcondor: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/run_on_peers.py \
 		--peers $(or $(HAGGLE_PEERS),$(HAGGLE_PEER)) --tests $(addprefix $(top_srcdir)/,$(REAL_POOL_TESTS))
+
+# HAGGLE_CLIENTS is a conda environment with dask-jobqueue, Parsl and pycondor. Snakemake must be on PATH.
+.PHONY: check-clients
+check-clients: haggle$(EXEEXT)
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/clients/test_clients.py --verbose
 
 .PHONY: coverage-doc
 coverage-doc:

@@ -1,36 +1,21 @@
 """The program under the names of HTCondor's tools, called as scripts and workflow tools call those."""
 
 import os
-import re
-import shutil
 import subprocess
 import sys
 import unittest
 
-from harness import HAGGLE, SOURCE
-from pool import IDLE, OTHER_USER, REMOVED, RUNNING, USER, PoolTest, machine, needs_root
+from condor_links import NAMES, LinksTest
+from pool import IDLE, OTHER_USER, REMOVED, RUNNING, USER, machine, needs_root
 from wire import PATIENCE, Refused
 
-NAMES = re.findall(r"(?m)^CONDOR_TOOL\((\w+),", (SOURCE / "tools/condor/names.def").read_text())
 JOB = "executable = /bin/true\n"
 
 
-class NamesTest(PoolTest):
+class NamesTest(LinksTest):
     def setUp(self):
         super().setUp()
-        # The build folder may be closed to other users.
-        shutil.copy(HAGGLE, self.folder / "haggle")
-        (self.folder / "bin").mkdir()
-        for name in NAMES:
-            (self.folder / f"bin/condor_{name}").symlink_to("../haggle")
-        self.environment["PATH"] = f"{self.folder}/bin:{self.environment['PATH']}"
         self.start_server()
-
-    def shell(self, line, status=0, **options):
-        result = subprocess.run(line, shell=True, capture_output=True, text=True, cwd=self.folder,
-                                env=self.environment, timeout=PATIENCE, **options)
-        self.assertEqual(result.returncode, status, f"{line}\n{result.stdout}{result.stderr}")
-        return result.stdout
 
     def rows(self, line, **options):
         return [row.split() for row in self.shell(line, **options).splitlines() if row.strip()]

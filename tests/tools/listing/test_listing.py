@@ -1,7 +1,7 @@
 """haggle status and haggle q on model-written ads and on a live pool.
 
 listings.txt holds commands and their output. Up to `status -claimed`, that is also what HTCondor 25.7.2 prints,
-but for the widths of some columns and the S after a static machine's slots.
+but for the widths of some columns, the S after a static machine's slots and the column FreGpu.
 """
 
 import json
