@@ -147,8 +147,13 @@ static void add_assigned_resources(Launch *launch, JobOnSlot *match)
         g_autofree char *variable = g_strconcat("_CONDOR_", name->text, NULL);
         set_variable(launch, variable, ad_string(match->evaluator, match->slot.ad, name, ""));
     }
-    if (ad_lookup(match->slot.ad, NAME("GPUs")) == NULL)
+    if (ad_number(match->evaluator, match->slot.ad, NAME("TotalGPUs"), 0) <= 0) {
+        /* GPUs that are kept from the worker are kept from its jobs. */
+        const char *allowed = g_getenv("CUDA_VISIBLE_DEVICES");
+        if (allowed != NULL)
+            set_variable(launch, "CUDA_VISIBLE_DEVICES", allowed);
         return;
+    }
     g_autoptr(GString) ids =
         g_string_new(ad_string(match->evaluator, match->slot.ad, NAME("AssignedGPUs"), ""));
     g_string_replace(ids, "CUDA", "", 0);

@@ -42,6 +42,14 @@ class Gpus(WorkerTest):
     def test_the_knob_replaces_what_is_found(self):
         self.start_pool("MACHINE_RESOURCE_GPUs=0")
         self.assertEqual(self.query("ADVERTISED", "GPUs", "AssignedGPUs"), [(0, None)])
+        self.submit("echo ${CUDA_VISIBLE_DEVICES-all}")
+        self.assertEqual(self.text_of("out.1.0"), "all")
+
+    def test_a_worker_that_may_use_none_hides_them_from_jobs(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        self.start_pool()
+        self.submit('echo "[${CUDA_VISIBLE_DEVICES-all}]"', "environment = CUDA_VISIBLE_DEVICES=0")
+        self.assertEqual(self.text_of("out.1.0"), "[]")
 
     def test_properties_add_to_what_is_found(self):
         self.start_pool("GPU_PROPERTIES_GPU_0a1b2c3d=[GlobalMemoryMb = 20000]")
