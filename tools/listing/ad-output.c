@@ -349,7 +349,8 @@ void ad_output_print(const AdOutput *output, const GPtrArray *ads, int64_t now)
         print_format_print(output->table, ads, evaluator);
         return;
     }
-    if (ads->len == 0 && output->format == AD_FORMAT_JSON && command_condor_name != NULL)
+    if (ads->len == 0 && output->format == AD_FORMAT_JSON && command_condor_name != NULL &&
+        !g_str_equal(command_condor_name, "condor_history"))
         return;
     g_autoptr(GString) out = g_string_new(NULL);
     AdWriter *writer = ad_writer_new((AdFormat)output->format, out);

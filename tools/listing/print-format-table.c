@@ -1,5 +1,7 @@
 #include "tools/listing/print-format.h"
 
+#include "tools/output/terminal.h"
+
 #include <string.h>
 
 static const PrintColumn *column_at(const PrintFormat *format, size_t index)
@@ -35,6 +37,29 @@ static void append_cell(GString *out, const PrintColumn *column, Evaluator *eval
     evaluator_reset(evaluator);
 }
 
+/* As terminal_fit(), for any text. Where that is not UTF-8, each byte takes a column. */
+static size_t fit(const char *text, size_t *columns)
+{
+    if (g_utf8_validate(text, -1, NULL))
+        return terminal_fit(text, columns);
+    return *columns = strnlen(text, *columns);
+}
+
+static size_t columns_of(const char *text)
+{
+    size_t columns = G_MAXINT;
+    fit(text, &columns);
+    return columns;
+}
+
+static void append_padded(GString *out, const char *text, size_t width, bool is_cut, bool is_right_aligned)
+{
+    size_t used = is_cut ? width : G_MAXINT;
+    int bytes = (int)fit(text, &used), spare = (int)(width - MIN(used, width));
+    g_string_append_printf(out, "%*s%.*s%*s", is_right_aligned ? spare : 0, "", bytes, text,
+                           is_right_aligned ? 0 : spare, "");
+}
+
 static void append_row(GString *out, const PrintFormat *format, char **cells, const size_t *widths,
                        bool is_heading)
 {
@@ -45,9 +70,9 @@ static void append_row(GString *out, const PrintFormat *format, char **cells, co
             g_string_append(out, format->field_prefix ?: "");
         if (format->has_labels)
             g_string_append(g_string_append(out, column->heading), format->label_separator ?: " = ");
-        int width = format->has_labels ? (int)column->width : (int)widths[i];
-        g_string_append_printf(out, "%*.*s", column->is_right_aligned && !is_heading ? width : -width,
-                               column->is_cut && column->width > 0 && !is_heading ? width : -1, cells[i]);
+        append_padded(out, cells[i], format->has_labels ? column->width : widths[i],
+                      column->is_cut && column->width > 0 && !is_heading,
+                      column->is_right_aligned && !is_heading);
         if (i + 1 < format->columns->len && !column->has_no_suffix)
             g_string_append(out, format->field_suffix ?: " ");
     }
@@ -68,7 +93,7 @@ void print_format_print(const PrintFormat *format, const GPtrArray *ads, Evaluat
                 g_string_append(out, column->heading);
             else
                 append_cell(out, column, evaluator, ads->pdata[row - 1]);
-            widths[i] = column->width > 0 ? column->width : MAX(widths[i], out->len);
+            widths[i] = column->width > 0 ? column->width : MAX(widths[i], columns_of(out->str));
             cells[row * count + i] = g_string_chunk_insert(texts, out->str);
             g_string_truncate(out, 0);
         }

@@ -55,6 +55,12 @@ class PrintFormat(HaggleTest):
         self.assertEqual(self.haggle("q", "-jobads", "job", "-pr", "table.cpf").stdout,
                          "3.4|H|echo hi|/bin/echo hi|ID: 3|0+00:00:00| 1/2  00:00\n")
 
+    def test_widths_count_columns_and_not_bytes(self):
+        self.write("job", 'Owner = "zoë-marie"\n\nOwner = "山田太郎"\n')
+        self.write("table.cpf", "SELECT NOTITLE FIELDSUFFIX |\nOwner AS É WIDTH -3\nOwner AS Ö\n1\n")
+        self.assertEqual(self.haggle("q", "-jobads", "job", "-pr", "table.cpf").stdout,
+                         "É  |Ö        |1\nzoë|zoë-marie|1\n山 |山田太郎 |1\n")
+
     def test_a_mistake_names_its_line(self):
         for line in ("Owner PRINTAS NOPE", "Owner WIDTH wide", "Owner AS", "Owner PRINTF %n", "1 +", "WHERE (",
                      "Owner AS A B", "SUMMARY SOME", "SELECT FROM AUTOCLUSTER"):
