@@ -31,8 +31,7 @@ int64_t events_latest(const Service *service)
     return store_counter(service->store, EVENT_COUNTER);
 }
 
-/* NULL for none. */
-static char *log_path(const Ad *job, const Name *name)
+char *job_log_path(const Ad *job, const Name *name)
 {
     const char *path = literal_text(job, name);
     if (*path == '\0' || g_str_equal(path, "/dev/null"))
@@ -73,7 +72,8 @@ static void put_row(Service *service, const char *path, const Ad *job, size_t co
 
 static void put_rows(Service *service, const Ad *job, size_t count, EventType type, const char *body)
 {
-    g_autofree char *own = log_path(job, NAME("UserLog")), *of_dag = log_path(job, NAME("DAGManNodesLog"));
+    g_autofree char *own = job_log_path(job, NAME("UserLog")),
+                    *of_dag = job_log_path(job, NAME("DAGManNodesLog"));
     if (own != NULL)
         put_row(service, own, job, count, type, body);
     if (of_dag != NULL && g_strcmp0(own, of_dag) != 0)

@@ -8,6 +8,8 @@
 
 /* Needs no lock. */
 bool job_has_log(const Ad *job);
+/* The whole path of the log that this attribute names; NULL for none. */
+char *job_log_path(const Ad *job, const Name *name);
 
 void events_note_submits(Service *service, const Ad *const *jobs, size_t count);
 /* Each takes the job as the event leaves it. */

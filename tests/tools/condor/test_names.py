@@ -76,6 +76,7 @@ class Queue(NamesTest):
 
     def test_json_of_no_jobs(self):
         self.assertEqual(self.shell("condor_q -json"), "")
+        self.assertEqual(self.shell("condor_history -json").split(), ["[", "]"])
         self.assertEqual(self.haggle("q", "-json").stdout.split(), ["[", "]"])
 
     @needs_root
@@ -211,10 +212,34 @@ class Wait(NamesTest):
         self.assertEqual(self.shell("condor_wait events 12.0"), "All jobs done.\n")
         self.shell("condor_wait -num 1 events")
         self.shell("condor_wait missing", status=1)
-        with subprocess.Popen([self.folder / "bin/condor_wait", path], stdout=subprocess.DEVNULL) as waiting:
+        with subprocess.Popen(["condor_wait", path], env=self.environment, stdout=subprocess.DEVNULL) as waiting:
             with path.open("a") as log:
                 log.write(events((9, 1)))
             self.assertEqual(waiting.wait(PATIENCE), 0)
+        self.assertEqual(self.shell("condor_wait -echo events 12.1"), events((0, 1), (9, 1)) + "All jobs done.\n")
+        self.shell("condor_wait -num 0 events", status=1)
+
+    def test_a_log_without_the_job(self):
+        self.write("empty", "")
+        self.write("job.sub", JOB)
+        self.assertEqual(self.shell("condor_wait empty 9"), "All jobs done.\n")
+        self.assertIn("job.sub:1: this is not an event log", self.shell("condor_wait job.sub 2>&1", status=1))
+        self.stop_server()
+        self.shell("condor_wait -wait 0 empty", status=1)
+
+    def test_a_log_that_is_used_again_while_no_worker_writes(self):
+        self.environment["_CONDOR_WORKER_CGROUP"] = "none"
+        job = JOB + "log = events\nrequest_memory = 64\nqueue\n"
+        worker = self.start("worker")
+        self.shell("condor_submit && condor_wait events", input=job)
+        self.assertEqual(self.query("HISTORY", "ClusterId"), [1])
+        self.stop_server(worker)
+        self.shell("condor_submit && ln -s events link", input=job)
+        self.assertEqual(self.shell("condor_wait -wait 0 link", status=1), "Time expired.\n")
+        self.shell("condor_wait events 1")
+        self.addCleanup(self.stop_server, self.start("worker"))
+        self.shell("condor_wait events")
+        self.assertEqual(sorted(self.query("HISTORY", "ClusterId")), [1, 2])
 
 
 if __name__ == "__main__":
