@@ -91,9 +91,12 @@ class Snakemake(ClientTest):
         self.assertEqual(self.ended_jobs("ExitCode"), [1])
 
     def test_an_interrupt_removes_the_jobs(self):
-        words = ["snakemake", "never", "-s", "rules.smk", "--jobs", "1", "--quiet", "--cluster", "sh submit.sh",
-                 "--cluster-cancel", "condor_rm"]
-        with subprocess.Popen(words, cwd=self.work, env=self.environment, **self.as_user) as snakemake:
+        # A shell that starts the tests in the background has them ignore the signal.
+        words = ["env", "--default-signal=INT", "snakemake", "never", "-s", "rules.smk", "--jobs", "1",
+                 "--cluster", "sh submit.sh", "--cluster-cancel", "condor_rm"]
+        with (self.log.open("a") as log,
+              subprocess.Popen(words, cwd=self.work, env=self.environment, stdout=log, stderr=log,
+                               **self.as_user) as snakemake):
             try:
                 self.wait_until((self.work / "started").exists)
                 snakemake.send_signal(signal.SIGINT)
