@@ -44,7 +44,13 @@ typedef enum {
     UNIVERSE_VM = 13,
 } Universe;
 
+/* Its jobs run on the machine that has the queue. */
+static inline bool universe_is_local(int64_t universe)
+{
+    return universe == UNIVERSE_SCHEDULER || universe == UNIVERSE_LOCAL;
+}
+
 static inline bool universe_needs_slot(int64_t universe)
 {
-    return universe != UNIVERSE_SCHEDULER && universe != UNIVERSE_GRID && universe != UNIVERSE_LOCAL;
+    return !universe_is_local(universe) && universe != UNIVERSE_GRID;
 }

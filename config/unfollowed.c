@@ -35,7 +35,7 @@ static const struct {
      "it does not limit the queue", "Use MAX_JOBS_PER_OWNER."},
     {"JOB_(START|STOP)_(COUNT|DELAY)|MAX_NEXT_JOB_START_DELAY|CURB_MATCHMAKING", IDLE_IF_FALSE,
      "it does not slow jobs' starts or stops", "Use START_LIMIT_NAMES."},
-    {"START_(LOCAL|SCHEDULER|VANILLA)_UNIVERSE", IDLE_IF_TRUE, "it keeps no job from starting",
+    {"START_VANILLA_UNIVERSE", IDLE_IF_TRUE, "it keeps no job from starting",
      "Use NEGOTIATOR_JOB_CONSTRAINT."},
     {"QUEUE_(SUPER_USER\\w+|ALL_USERS_TRUSTED)", IDLE_IF_FALSE, "it gives nobody rights over others' jobs",
      "Use POOL_ADMINISTRATORS."},

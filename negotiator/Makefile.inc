@@ -42,6 +42,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/driver/driver.c negotiator/driver/driver.h \
 	negotiator/driver/advertised-slots.c negotiator/driver/advertised-slots.h \
 	negotiator/driver/grants.c negotiator/driver/grants.h \
+	negotiator/driver/local-universes.c negotiator/driver/local-universes.h \
 	negotiator/driver/pool-clock.c negotiator/driver/pool-clock.h \
 	negotiator/driver/restart.c negotiator/driver/restart.h \
 	negotiator/driver/schedule.c negotiator/driver/schedule.h \

@@ -21,8 +21,10 @@ libserver_a_SOURCES = \
 	server/job-steps.c server/job-steps.h \
 	server/jobs.c server/jobs.h \
 	server/leases.c server/leases.h \
+	server/local-jobs.c server/local-jobs.h \
 	server/materialize.c server/materialize.h \
 	server/operand-errors.c server/operand-errors.h \
+	server/other-removals.c server/other-removals.h \
 	server/periodic.c server/periodic.h \
 	server/progress.c server/progress.h \
 	server/queries.c server/queries.h \

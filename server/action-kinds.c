@@ -19,7 +19,7 @@ static void force_removal(const Act *act, const Ad *job, Claim *claim)
     if (claim != NULL)
         claim_finish(act->service, claim, &ending, NULL);
     else
-        queue_retire(act->service->queue, ad_ref(job));
+        job_retire_removed(act->service, ad_ref(job));
 }
 
 static void hold(const Act *act, const Ad *job, Claim *claim)
@@ -52,6 +52,10 @@ static const Ad *edited(const Act *act, const Ad *job, GError **error)
     ad_builder_merge(builder, act->edits);
     g_autoptr(ConstAd) result = ad_builder_end(builder);
     requests_enforce(&result);
+    if ((job_is_local(job) || job_is_local(result)) && !ads_agree_on(job, result, NAME("JobUniverse"))) {
+        (void)REFUSE(error, DENIED, "no job can be moved into or out of the scheduler or local universe");
+        return NULL;
+    }
     bool allowed = (ad_size(result) <= MAX_JOB_ATTRIBUTES ||
                     REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES)) &&
                    (!act->edits_identity || job_check_identity(act->session, &result, error));

@@ -34,7 +34,7 @@ typedef struct {
     Evaluator *evaluator;
     const Expr *identity;
     double lifetime;
-    bool confirms_stops, weighs_gpus;
+    bool confirms_stops, weighs_gpus, is_remote;
 } Intake;
 
 static void fix_string(const Intake *intake, AdBuilder *builder, const Ad *ad, const Name *name,
@@ -85,6 +85,8 @@ static bool take_in(const Intake *intake, const Ad **ad, GError **error)
     if (is_slot) {
         fix_string(intake, builder, sent, NAME("Machine"), name);
         ad_builder_set(builder, NAME("ConfirmsStops"), value_boolean(intake->confirms_stops));
+        if (intake->is_remote && slot_is_local_host(sent))
+            ad_builder_remove(builder, NAME("LocalJobRequirements"));
         if (intake->weighs_gpus)
             weigh_gpus(intake, builder, sent);
     }
@@ -104,7 +106,8 @@ static bool take_in_all(const Session *session, const Haggle__Advertise *request
                      identity,
                      session->settings->lifetime,
                      request->confirms_stops,
-                     !config_is_set(session->settings->config, "SLOT_WEIGHT")};
+                     !config_is_set(session->settings->config, "SLOT_WEIGHT"),
+                     connection_peer(session->connection)->remote};
     if (defaults == NULL || !ad_list_unpack_cached(request->ads, session->service->expressions, ads, error))
         return false;
     for (guint i = 0; i < ads->len; i++) {
@@ -127,11 +130,21 @@ static bool may_replace(const Session *session, const Ad *old, GError **error)
  * are not worth a write. */
 static bool terms_differ(const Ad *a, const Ad *b)
 {
-    const Name *terms[] = {
-        NAME("Requirements"),     NAME("Start"),       NAME("State"),           NAME("PartitionableSlot"),
-        NAME("MachineResources"), NAME("Cpus"),        NAME("Memory"),          NAME("GPUs"),
-        NAME("AssignedGPUs"),     NAME("CpuTopology"), NAME("ClassAdLifetime"), NAME("AuthenticatedIdentity"),
-        NAME("ConfirmsStops"),    NAME("SlotWeight")};
+    const Name *terms[] = {NAME("Requirements"),
+                           NAME("Start"),
+                           NAME("State"),
+                           NAME("PartitionableSlot"),
+                           NAME("MachineResources"),
+                           NAME("Cpus"),
+                           NAME("Memory"),
+                           NAME("GPUs"),
+                           NAME("AssignedGPUs"),
+                           NAME("CpuTopology"),
+                           NAME("ClassAdLifetime"),
+                           NAME("AuthenticatedIdentity"),
+                           NAME("ConfirmsStops"),
+                           NAME("SlotWeight"),
+                           NAME("LocalJobRequirements")};
     for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
         if (!ads_agree_on(a, b, terms[i]))
             return true;

@@ -65,6 +65,14 @@ void bulk_end_step(Service *service)
     service_yield(service);
 }
 
+bool bulk_try_step(Service *service)
+{
+    if (!service_commit(service, COMMIT_SYNCED, NULL))
+        return false;
+    service_yield(service);
+    return true;
+}
+
 guint bulk_mark(Service *service)
 {
     return g_atomic_int_get(&service->bulk_marks);

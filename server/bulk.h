@@ -14,7 +14,9 @@
 
 enum {
     /* A change to more is a bulk change, as is one to fewer that run or are large. */
-    MAX_JOBS_AT_ONCE = 1000
+    MAX_JOBS_AT_ONCE = 1000,
+    /* After bulk_try_step() has failed. */
+    BULK_RETRY_SECONDS = 5,
 };
 
 /* What a request will write. */
@@ -41,6 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BulkService, bulk_end)
 
 /* Commits a step of a change that has been decided, and lets others in. */
 void bulk_end_step(Service *service);
+/* The same for work that can be taken up again later. False if the step was rolled back. */
+bool bulk_try_step(Service *service);
 
 /* These two need no lock. A mark to take before reading jobs; and, once it is the caller's turn, whether
  * another bulk change was under way at any time since. */

@@ -220,7 +220,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->base.on->claims.length == 1)
+    if (advertised_slot_count_claims(claim->base.on) == 1)
         store_put(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
@@ -242,6 +242,8 @@ void claims_end_all_on(Service *service, const AdvertisedSlot *slot)
     claims_drain(service, slot, false);
     while (slot->claims.head != NULL)
         end_at_once(service, slot->claims.head->data, VACATED_BY_MACHINE_LOSS);
+    while (slot->local_claims.head != NULL)
+        end_at_once(service, slot->local_claims.head->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)

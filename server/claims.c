@@ -142,7 +142,7 @@ void claims_forget_changes(Claims *claims)
 {
     g_hash_table_remove_all(claims->vacated);
     for (AdvertisedSlot *slot; (slot = advertised_slots_next_outdated(&claims->slots)) != NULL;)
-        if (slot->advertised == NULL && slot->claims.length == 0)
+        if (slot->advertised == NULL && advertised_slot_count_claims(slot) == 0)
             g_hash_table_remove(claims->by_advertised, slot->name);
 }
 

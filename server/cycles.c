@@ -9,6 +9,8 @@
 #include "negotiator/driver/driver.h"
 #include "server/accounts.h"
 #include "server/leases.h"
+#include "server/local-jobs.h"
+#include "server/other-removals.h"
 #include "server/starts.h"
 
 #include <math.h>
@@ -213,6 +215,14 @@ static bool record_cycle(Cycles *cycles, CycleRecord *record, GError **error)
     return true;
 }
 
+static void do_what_needs_no_match(Cycles *cycles)
+{
+    double again = other_removals_carry_out(cycles->service);
+    again = fmin(again, local_jobs_start(cycles->service));
+    if (isfinite(again))
+        schedule_wake(&cycles->driver->schedule, steady_clock() + again);
+}
+
 static void run_cycle(Cycles *cycles)
 {
     bool forced = cycles->forced;
@@ -220,6 +230,7 @@ static void run_cycle(Cycles *cycles)
     schedule_begin_cycle(&cycles->driver->schedule);
     for (GList *link = cycles->callers.head; link != NULL; link = link->next)
         ((Caller *)link->data)->taken = true;
+    do_what_needs_no_match(cycles);
     cycles->clock = cycles->service->clock;
     g_autoptr(CycleRecord) record = negotiate(cycles);
     if (is_outdated(cycles)) {

@@ -1,6 +1,7 @@
 #include "server/jobs.h"
 
 #include "server/events.h"
+#include "server/other-removals.h"
 
 /* Anyone may ask to go last. */
 #define NICE_GROUP "nice-user"
@@ -25,6 +26,10 @@ void job_hold(Service *service, const Ad *job, const char *reason, int code, int
 
 void job_retire_removed(Service *service, const Ad *job)
 {
+    if (job_removes_others(job)) {
+        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
+        return;
+    }
     event_note_removal(service, job);
     queue_retire(service->queue, job);
 }

@@ -9,7 +9,8 @@ void job_put(Service *service, AdBuilder *job);
 
 /* Leaves any claim as it is. */
 void job_hold(Service *service, const Ad *job, const char *reason, int code, int subcode);
-/* Takes a job that is marked as removed out of the queue, and over the reference. */
+/* Takes a job that is marked as removed out of the queue, and over the reference. One that removes others
+ * leaves later (other-removals.h). */
 void job_retire_removed(Service *service, const Ad *job);
 AdBuilder *job_removed(const Service *service, const Ad *job, const char *reason);
 /* Adds 1 to an attribute that counts. */

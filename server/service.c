@@ -10,7 +10,9 @@
 #include "server/cycles.h"
 #include "server/event-outbox.h"
 #include "server/leases.h"
+#include "server/local-jobs.h"
 #include "server/materialize.h"
+#include "server/other-removals.h"
 #include "server/periodic.h"
 #include "server/slots.h"
 #include "server/streams.h"
@@ -32,6 +34,8 @@ static void index_change(const StoreChange *change, void *data)
     accounts_index(service->accounts, change);
     periodic_index(service->periodic, change);
     factories_index(service->factories, change);
+    local_jobs_index(service->local_jobs, change);
+    other_removals_index(service->removers, change);
     event_outbox_index(service->outbox, change);
 }
 
@@ -246,6 +250,8 @@ Service *service_open(const char *home, Settings *settings, GError **error)
                          .cycles = cycles_new(service),
                          .periodic = periodic_new(service),
                          .factories = factories_new(),
+                         .local_jobs = local_jobs_new(home),
+                         .removers = g_hash_table_new(NULL, NULL),
                          .outbox = event_outbox_new(),
                          .clock = pool_clock_take(),
                          .follows_clock_from = INFINITY,
@@ -265,6 +271,8 @@ void service_free(Service *service)
     factories_free(service->factories);
     event_outbox_free(service->outbox);
     service_keep_on_disk(service);
+    local_jobs_free(service->local_jobs);
+    g_hash_table_unref(service->removers);
     g_hash_table_unref(service->subscribers);
     accounts_free(service->accounts);
     claims_free(service->claims);

@@ -63,6 +63,8 @@ typedef struct {
     struct Cycles *cycles;
     struct Periodic *periodic;
     struct Factories *factories;
+    struct LocalJobs *local_jobs;
+    GHashTable *removers; /* other-removals.c's */
     struct EventOutbox *outbox;
     GQueue waiters;
     int64_t last_cluster; /* handed out, whether or not it is on disk */

@@ -83,6 +83,7 @@ Settings *settings_load(const ConfigSources *sources, GError **error)
     settings->policy = defaults != NULL ? policy_new(settings->config, error) : NULL;
     if (settings->policy == NULL || !schedule_configure(&settings->schedule, settings->config, error) ||
         !restart_configure(&settings->restarts, settings->config, error) || !read_limits(settings, error) ||
+        !local_policy_configure(&settings->local_policy, settings->config, error) ||
         !read_tls(settings, error) || !read_people(settings, error) ||
         (settings->job_policy = job_policy_new(settings->config, error)) == NULL)
         return NULL;
@@ -108,6 +109,7 @@ void settings_unref(Settings *settings)
     g_clear_pointer(&settings->policy, policy_free);
     g_clear_pointer(&settings->job_policy, job_policy_free);
     g_clear_pointer(&settings->credentials, tls_credentials_unref);
+    local_policy_clear(&settings->local_policy);
     config_free(settings->config);
     g_free(settings->listen);
     g_free(settings->domain);

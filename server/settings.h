@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/rpc/server.h"
+#include "negotiator/driver/local-universes.h"
 #include "negotiator/driver/restart.h"
 #include "negotiator/driver/schedule.h"
 #include "negotiator/policy/policy.h"
@@ -13,6 +14,7 @@ typedef struct {
     Policy *policy;
     Schedule schedule;
     RestartPolicy restarts;
+    LocalPolicy local_policy;
     JobPolicy *job_policy;
     ServerLimits limits;
     char *listen;                /* NULL for the Unix socket only */

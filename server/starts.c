@@ -30,6 +30,19 @@ struct StartPass {
     int64_t last_claim;
 };
 
+/* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
+static int64_t last_claim_number(const Service *service)
+{
+    return MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000);
+}
+
+int64_t starts_take_claim_number(Service *service)
+{
+    int64_t number = last_claim_number(service) + 1;
+    store_set_counter(service->store, CLAIM_COUNTER, number);
+    return number;
+}
+
 /* NULL if it has ended, or the machine advertised the occupant itself. */
 static Claim *claim_on(const Service *service, const Slot *slot)
 {
@@ -180,8 +193,7 @@ static uint32_t end_of_gang(const CycleResult *result, uint32_t match)
 static bool start_all(StartPass *pass, uint32_t from, uint32_t to)
 {
     Service *service = pass->service;
-    /* Numbers rise with the clock, so that not even a state restored from a backup uses one again. */
-    pass->last_claim = MAX(store_counter(service->store, CLAIM_COUNTER), service->started * 1000);
+    pass->last_claim = last_claim_number(service);
     g_ptr_array_set_size(pass->cut, 0);
     advertised_slots_begin_cycle(&service->claims->slots);
     bool whole = true;

@@ -21,3 +21,6 @@ uint32_t starts_make_some(StartPass *pass);
 void starts_note_commit(StartPass *pass);
 bool starts_remain(const StartPass *pass);
 void starts_drop_rest(StartPass *pass);
+
+/* For a claim that comes of no match. */
+int64_t starts_take_claim_number(Service *service);

@@ -27,6 +27,7 @@ void streams_announce(GHashTable *subscribers, const StoreChange *change)
 typedef struct {
     Haggle__Claim message;
     const Ad *ads[2]; /* the slot and the job */
+    char *signal;
 } ClaimNotice;
 
 static void notice_free(void *data)
@@ -35,7 +36,14 @@ static void notice_free(void *data)
     g_clear_pointer(&notice->message.ads, ad_list_free);
     ad_unref(notice->ads[0]);
     ad_unref(notice->ads[1]);
+    g_free(notice->signal);
     g_free(notice);
+}
+
+/* NULL if the job names none. */
+static const char *stop_signal(const Ad *job)
+{
+    return literal_string(job, job_status(job) == JOB_REMOVED ? NAME("RemoveKillSig") : NAME("HoldKillSig"));
 }
 
 static void add_notice(const Session *session, int64_t number, GPtrArray *notices)
@@ -53,6 +61,10 @@ static void add_notice(const Session *session, int64_t number, GPtrArray *notice
         notice->ads[0] = ad_ref(slot_claim_claimed_ad(&claim->base));
     if (claim != NULL && claim->state != CLAIM_STOP)
         notice->ads[1] = ad_ref(store_get(service->store, STORE_JOBS, claim->job));
+    if (claim != NULL && claim->state == CLAIM_STOP)
+        notice->signal = g_strdup(stop_signal(store_get(service->store, STORE_JOBS, claim->job)));
+    if (notice->signal != NULL)
+        notice->message.signal = notice->signal;
     g_ptr_array_add(notices, notice);
 }
 

@@ -6,6 +6,7 @@
 #include "server/arrivals.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
+#include "server/local-jobs.h"
 #include "server/materialize.h"
 
 void session_release_clusters(Session *session)
@@ -140,7 +141,7 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
     if (session->reserved > 0 && session->reserved < clusters)
         return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters,
                       session->reserved);
-    if (!admit_all(session, jobs, error))
+    if (!admit_all(session, jobs, error) || !local_jobs_check_submit(session, jobs, error))
         return false;
     if (session->reserved == 0)
         reserve(session, clusters);

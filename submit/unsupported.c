@@ -38,7 +38,7 @@ typedef enum {
 } Lack;
 
 static const char *const REASONS[LACK_COUNT] = {
-    [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java, vm, local or scheduler jobs",
+    [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java or vm jobs",
     [LACKS_CONTAINERS] = "haggle worker runs no containers; start the container from the job's own script",
     [LACKS_URLS] = "haggle worker copies no file to or from a URL; do that in the job's own script",
     [LACKS_SHARED_INPUT] = "haggle worker copies only the files of transfer_input_files; list these there",
@@ -59,7 +59,7 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_POLICY] =
         "Haggle does not act on this; see max_retries, retry_request_memory and the periodic expressions",
     [LACKS_TIMING] = "Haggle starts every job as soon as it matches",
-    [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
+    [LACKS_SIGNALS] = "haggle worker does not act on this; see job_max_vacate_time",
     [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
     [LACKS_LEASE] =
         "Haggle does not act on this; a slot is the job's for one run, while its worker keeps in touch",
@@ -100,8 +100,7 @@ static bool asks(const Ad *job, Lack lack, const Name *name)
     const Expr *expr = ad_lookup(job, name);
     if (lack == LACKS_UNIVERSE) {
         double number = literal_number(job, name);
-        return number == UNIVERSE_SCHEDULER || number == UNIVERSE_LOCAL || number == UNIVERSE_GRID ||
-               number == UNIVERSE_JAVA || number == UNIVERSE_VM;
+        return number == UNIVERSE_GRID || number == UNIVERSE_JAVA || number == UNIVERSE_VM;
     }
     if (expr == NULL || expr_kind(expr) != EXPR_LITERAL)
         return expr != NULL && lack != LACKS_URLS;

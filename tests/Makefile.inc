@@ -105,6 +105,7 @@ TESTS = \
 	tests/worker/test_short_jobs.py \
 	tests/worker/test_event_log.py \
 	tests/worker/test_job_policy.py \
+	tests/worker/test_local_jobs.py \
 	tests/worker/test_transfer.py \
 	tests/worker/test_worker.py
 

@@ -105,6 +105,7 @@ libtools_a_SOURCES = \
 	tools/userprio/targets.c tools/userprio/targets.h \
 	tools/userprio/userprio.c tools/userprio/userprio.h \
 	tools/why/claim-reuse.c tools/why/claim-reuse.h \
+	tools/why/local-job.c tools/why/local-job.h \
 	tools/why/mismatch.c tools/why/mismatch.h \
 	tools/why/verdict-json.c \
 	tools/why/verdict-print.c \

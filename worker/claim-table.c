@@ -91,11 +91,11 @@ static char *word_for_job(const char *job)
     return g_strdup_printf("%08x", g_str_hash(job));
 }
 
-static void order(StartedClaim *started, Haggle__Claim__State state)
+static void order(StartedClaim *started, Haggle__Claim__State state, const char *signal)
 {
     started->settled |= state == HAGGLE__CLAIM__STATE__ENDED;
     if (started->starter != NULL)
-        starter_process_order(started->starter, state);
+        starter_process_order(started->starter, state, signal);
 }
 
 bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const char *job)
@@ -105,12 +105,12 @@ bool claim_table_update(ClaimTable *table, const Haggle__Claim *claim, const cha
         return false;
     g_autofree char *word = job != NULL ? word_for_job(job) : NULL;
     if (word == NULL || claim_file_is_for(started->file, word)) {
-        order(started, claim->state);
+        order(started, claim->state, claim->signal);
         return true;
     }
     /* The pool was made afresh and has used the id again. A job that still runs under it is killed, and the
      * report of that sends the new one back to idle. */
-    order(started, HAGGLE__CLAIM__STATE__ENDED);
+    order(started, HAGGLE__CLAIM__STATE__ENDED, "");
     started->settled = !is_running(started);
     return !started->settled;
 }
@@ -187,7 +187,7 @@ void claim_table_keep_only(ClaimTable *table, Haggle__Claim *const *claims, size
     for (GList *item = all; item != NULL; item = item->next) {
         StartedClaim *started = item->data;
         if (!g_hash_table_contains(listed, &started->file->claim))
-            order(started, HAGGLE__CLAIM__STATE__ENDED);
+            order(started, HAGGLE__CLAIM__STATE__ENDED, "");
     }
 }
 
@@ -196,7 +196,7 @@ void claim_table_stop_all(ClaimTable *table)
     g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
     for (GList *item = all; item != NULL; item = item->next) {
         ((StartedClaim *)item->data)->blameless = true;
-        order(item->data, HAGGLE__CLAIM__STATE__STOP);
+        order(item->data, HAGGLE__CLAIM__STATE__STOP, "");
     }
 }
 

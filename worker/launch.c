@@ -1,6 +1,7 @@
 #include "worker/launch.h"
 
 #include "classad/arg-list.h"
+#include "classad/literal.h"
 #include "config/macros.h"
 #include "submit/remaps.h"
 #include "worker/scratch.h"
@@ -27,6 +28,22 @@ static const char *const THREAD_VARIABLES[] = {
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS",
     "GOMAXPROCS",      "PYTHON_CPU_COUNT",     "TF_NUM_THREADS",  "ROOT_MAX_THREADS",
 };
+
+/* With these, condor_dagman runs condor_submit and condor_rm from its PATH, looks for no daemon of
+ * HTCondor's, and listens to no other machine. */
+static const char *const DAGMAN_SETTINGS[][2] = {
+    {"_CONDOR_DAGMAN_USE_DIRECT_SUBMIT", "false"},
+    {"_CONDOR_DAGMAN_CHECK_QUEUE_INTERVAL", "0"},
+    {"_CONDOR_COLLECTOR_HOST", ""},
+    {"_CONDOR_USE_SHARED_PORT", "false"},
+    {"_CONDOR_NETWORK_INTERFACE", "127.0.0.1"},
+    {"_CONDOR_BIND_ALL_INTERFACES", "false"},
+};
+
+bool slot_is_for_local_job(const Ad *slot)
+{
+    return value_is_true(ad_literal(slot, NAME("IsLocalClaim")));
+}
 
 /* Appends the expression's value, unless it has none. */
 static bool append_value(Evaluator *evaluator, const char *text, const Scope *my, const Scope *target,
@@ -177,6 +194,20 @@ static void add_scratch_variables(Launch *launch)
     set_variable(launch, "_CONDOR_JOB_IWD", launch->transfer != NULL ? launch->scratch : launch->folder);
 }
 
+/* A local job is there to submit others. */
+static void add_local_variables(Launch *launch, JobOnSlot *match)
+{
+    set_variable(launch, "CONDOR_ID", literal_text(match->slot.ad, NAME("JobId")));
+    launch->environment = g_environ_setenv(launch->environment, "HAGGLE_HOME",
+                                           literal_text(match->slot.ad, NAME("PoolHome")), FALSE);
+    /* condor_submit_dag sets this, also for a wrapper around condor_dagman. */
+    if (g_environ_getenv(launch->environment, "_CONDOR_DAGMAN_LOG") == NULL)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(DAGMAN_SETTINGS); i++)
+        launch->environment =
+            g_environ_setenv(launch->environment, DAGMAN_SETTINGS[i][0], DAGMAN_SETTINGS[i][1], FALSE);
+}
+
 static bool job_says(JobOnSlot *match, const Name *name, const char *word)
 {
     return g_ascii_strcasecmp(ad_string(match->evaluator, match->job.ad, name, ""), word) == 0;
@@ -202,7 +233,7 @@ static void move_standard_file(Launch *launch, int which, char **path)
 /* The machine shares the job's files, so IF_NEEDED never needs it. */
 static void read_transfer(Launch *launch, JobOnSlot *match)
 {
-    if (!job_says(match, NAME("ShouldTransferFiles"), "YES"))
+    if (!job_says(match, NAME("ShouldTransferFiles"), "YES") || slot_is_for_local_job(match->slot.ad))
         return;
     g_autofree char *text = job_text(match, NAME("TransferOutputRemaps"), "");
     GHashTable *remaps = remaps_parse(text);
@@ -299,6 +330,8 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     add_job_variables(launch, &match);
     add_assigned_resources(launch, &match);
     add_scratch_variables(launch);
+    if (slot_is_for_local_job(slot))
+        add_local_variables(launch, &match);
     return check_runnable(launch, &match, error) ? g_steal_pointer(&launch) : NULL;
 }
 

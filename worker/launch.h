@@ -41,6 +41,9 @@ typedef struct {
     bool borrows_memory;   /* it may use more than its slot has */
 } Launch;
 
+/* Whether the job is of the scheduler or local universe, and so can run on no other machine. */
+bool slot_is_for_local_job(const Ad *slot);
+
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)

@@ -39,7 +39,7 @@ static const char CONSTANTS[] =
     "HasJobDeferral = true; CondorVersion = \"$CondorVersion: " MACRO_LANGUAGE_VERSION " Haggle $\"]";
 
 /* Whatever its own Requirements say, a job runs only where its folder is. */
-static const char OPEN[] = "START && (TARGET.FileSystemDomain == MY.FileSystemDomain) =!= false";
+#define SEES_FOLDER "(TARGET.FileSystemDomain == MY.FileSystemDomain) =!= false"
 
 static bool publish_expression(AdBuilder *slot, const Config *config, Published published, GError **error)
 {
@@ -117,14 +117,23 @@ static const Expr *and_owner(const Expr *requirements, Operator comparison, cons
     return expr_new_binary(OP_AND, requirements, clause);
 }
 
-const Ad *machine_offer(const Ad *machine, GList *refused, const UnseenPaths *unseen, bool closed)
+static const Expr *for_known_users(const char *condition, GList *refused)
 {
-    const Expr *requirements = expr_parse_trusted(closed ? "false" : OPEN);
+    const Expr *requirements = expr_parse_trusted(condition);
     if (geteuid() != 0)
         requirements = and_owner(requirements, OP_IS, g_get_user_name());
     for (; refused != NULL; refused = refused->next)
         requirements = and_owner(requirements, OP_ISNT, refused->data);
+    return requirements;
+}
+
+const Ad *machine_offer(const Ad *machine, GList *refused, const UnseenPaths *unseen, bool closed)
+{
+    const Expr *requirements = for_known_users(closed ? "false" : "START && " SEES_FOLDER, refused);
     AdBuilder *slot = ad_builder_new(machine);
+    /* The server keeps this only if the worker is on its machine. */
+    ad_builder_take(slot, NAME("LocalJobRequirements"),
+                    for_known_users(closed ? "false" : SEES_FOLDER, refused));
     ad_builder_take(slot, NAME("Requirements"), unseen_publish(unseen, slot, requirements));
     double load = 0;
     getloadavg(&load, 1);

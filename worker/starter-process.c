@@ -126,10 +126,11 @@ void starter_process_run(StarterProcess *starter, const Haggle__Claim *claim)
     message_write(starter->orders, &claim->base, NULL);
 }
 
-void starter_process_order(StarterProcess *starter, Haggle__Claim__State state)
+void starter_process_order(StarterProcess *starter, Haggle__Claim__State state, const char *signal)
 {
     Haggle__Claim message = HAGGLE__CLAIM__INIT;
     message.state = state;
+    message.signal = (char *)signal;
     if (starter->busy)
         message_write(starter->orders, &message.base, NULL);
 }

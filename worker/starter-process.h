@@ -27,5 +27,5 @@ bool starter_process_is_busy(const StarterProcess *starter);
 
 /* It must be ready, and its file must be this claim's. */
 void starter_process_run(StarterProcess *starter, const Haggle__Claim *claim);
-/* Passes on the claim's new state. */
-void starter_process_order(StarterProcess *starter, Haggle__Claim__State state);
+/* Passes on the claim's new state and signal. */
+void starter_process_order(StarterProcess *starter, Haggle__Claim__State state, const char *signal);

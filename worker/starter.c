@@ -57,8 +57,9 @@ typedef struct {
 
     JobStep step;
     Spawn *spawn;
-    GPid leader; /* 0 once it has ended */
-    int status;  /* the leader's */
+    GPid leader;     /* 0 once it has ended */
+    int status;      /* the leader's */
+    int stop_signal; /* that the order to stop named, or 0 */
     bool suspended;
     bool signalled;      /* the starter itself, perhaps by its job */
     bool asked_to_stop;  /* before the leader ended */
@@ -109,7 +110,9 @@ static void set_suspended(Starter *starter, bool suspended)
 static void ask_to_stop(Starter *starter, double now)
 {
     starter->asked_to_stop = true;
-    int signal = signal_number(ad_string(starter->evaluator, starter->job.ad, NAME("KillSig"), ""));
+    int signal = starter->stop_signal > 0
+                     ? starter->stop_signal
+                     : signal_number(ad_string(starter->evaluator, starter->job.ad, NAME("KillSig"), ""));
     signal_job(starter, signal > 0 ? signal : SIGTERM);
     set_suspended(starter, false);
     double grace = granted_seconds(starter, NAME("MachineMaxVacateTime"), NAME("JobMaxVacateTime"));
@@ -148,6 +151,8 @@ static Haggle__Claim *read_order(GInputStream *orders, GError **error)
 static void take_order(Starter *starter)
 {
     g_autoptr(Haggle__Claim) order = read_order(starter->orders, NULL);
+    if (order != NULL && *order->signal != '\0')
+        starter->stop_signal = signal_number(order->signal);
     obey(starter, order != NULL ? order->state : HAGGLE__CLAIM__STATE__ENDED);
     if (order == NULL)
         starter->orders = NULL;
@@ -291,6 +296,8 @@ static gint64 memory_limit(Starter *starter)
 
 static void blame_machine(Starter *starter, const char *unseen)
 {
+    if (slot_is_for_local_job(starter->slot.ad))
+        return;
     starter->notes.may_start_elsewhere = true;
     g_strlcpy(starter->notes.unseen, unseen, sizeof starter->notes.unseen);
     claim_file_write_notes(STARTER_CLAIM_FILE, &starter->notes, NULL);

@@ -54,9 +54,14 @@ AdvertisedSlot *advertised_slot_new(AdvertisedSlots *all, const char *name)
     return g_memdup2(&(AdvertisedSlot){.all = all, .name = g_strdup(name)}, sizeof(AdvertisedSlot));
 }
 
+guint advertised_slot_count_claims(const AdvertisedSlot *slot)
+{
+    return slot->claims.length + slot->local_claims.length;
+}
+
 void advertised_slot_free(AdvertisedSlot *slot)
 {
-    g_assert(slot->claims.length == 0);
+    g_assert(advertised_slot_count_claims(slot) == 0);
     g_free(slot->name);
     ad_unref(slot->advertised);
     ad_unref(slot->remainder);
@@ -123,7 +128,10 @@ void slot_claim_open(SlotClaim *claim, AdvertisedSlot *on, const Ad *ad)
 {
     g_assert(claim->on == NULL || claim->on == on);
     bool is_new_part = false;
-    if (claim->on == NULL) {
+    if (claim->on == NULL && value_is_true(ad_literal(ad, NAME("IsLocalClaim")))) {
+        *claim = (SlotClaim){on, .is_local = true, .link.data = claim};
+        g_queue_push_tail_link(&on->local_claims, &claim->link);
+    } else if (claim->on == NULL) {
         bool is_whole = g_str_equal(literal_text(ad, NAME("Name")), on->name);
         int64_t number = literal_integer(ad, NAME("DSlotId")) - on->all->first_number;
         *claim = (SlotClaim){on, .number = is_whole ? 0 : CLAMP(number, 1, MAX_NUMBER), .link.data = claim};
@@ -140,10 +148,12 @@ void slot_claim_open(SlotClaim *claim, AdvertisedSlot *on, const Ad *ad)
 void slot_claim_close(SlotClaim *claim)
 {
     AdvertisedSlot *on = claim->on;
-    guint8 *holders = holders_of(on, claim->number);
-    g_assert(*holders > 0);
-    --*holders;
-    g_queue_unlink(&on->claims, &claim->link);
+    if (!claim->is_local) {
+        guint8 *holders = holders_of(on, claim->number);
+        g_assert(*holders > 0);
+        --*holders;
+    }
+    g_queue_unlink(claim->is_local ? &on->local_claims : &on->claims, &claim->link);
     set_remainder(on, NULL);
     slot_claim_show(claim, NULL);
     ad_unref(claim->ad);

@@ -28,6 +28,7 @@ typedef struct {
     char *name;
     const Ad *advertised; /* NULL while its machine is away */
     GQueue claims;        /* of SlotClaim, oldest first */
+    GQueue local_claims;  /* likewise: those from local_claim_new(), which take nothing of it */
 
     const Ad *remainder; /* NULL until it is next asked for */
     GArray *holders;     /* for each number, how many claims have it; NULL if none ever had */
@@ -42,6 +43,7 @@ struct SlotClaim {
     AdvertisedSlot *on; /* NULL unless it is open */
     const Ad *ad;
     uint32_t number; /* of its dynamic slot, less first_number; 0 if it has the slot whole */
+    bool is_local;
     const Ad *shown; /* NULL until it is next asked for */
     DriverEntry *entry;
     GList link;
@@ -57,6 +59,8 @@ void advertised_slots_flush(AdvertisedSlots *all, const Policy *policy);
 AdvertisedSlot *advertised_slot_new(AdvertisedSlots *all, const char *name);
 /* Its claims have been closed. */
 void advertised_slot_free(AdvertisedSlot *slot);
+/* Of both kinds. */
+guint advertised_slot_count_claims(const AdvertisedSlot *slot);
 void advertised_slot_outdate(AdvertisedSlot *slot);
 /* The machine's own ad, without these claims; NULL when it leaves. */
 void advertised_slot_advertise(AdvertisedSlot *slot, const Ad *ad);

@@ -1,4 +1,5 @@
 /* NEGOTIATOR_MAX_JOBS_RUNNING bounds the number of jobs that run in the whole pool. */
+#include "classad/job-status.h"
 #include "config/range.h"
 #include "negotiator/pool/running-jobs.h"
 #include "negotiator/rules/support.h"
@@ -26,8 +27,12 @@ static void *begin(const RuleContext *context, const void *settings, G_GNUC_UNUS
     RunningLimit *state = context_new0(context, RunningLimit, 1);
     state->limit = floor(*limit);
     const GPtrArray *jobs = pool_other_jobs(context->pool);
-    for (guint i = 0; i < jobs->len; i++)
-        state->running += job_is_running(context->evaluator, ((const Job *)jobs->pdata[i])->ad);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Ad *job = ((const Job *)jobs->pdata[i])->ad;
+        /* A DAGMan job would otherwise keep its own nodes from starting. */
+        state->running += job_is_running(context->evaluator, job) &&
+                          universe_needs_slot(ad_integer(context->evaluator, job, NAME("JobUniverse"), 0));
+    }
     return state;
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import wire
 from pool import OTHER_USER, PATIENCE, needs_root
 from test_job_policy import COUNTED, PolicyTest
-from test_worker import GATED
+from test_worker import GATED, state_of
 
 PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
 needs_peer = unittest.skipUnless((PEER / "bin/condor_wait").exists(), "no HTCondor in HAGGLE_PEER")
@@ -59,6 +59,17 @@ class Writing(LogTest):
         text = self.text_of("events")
         for words in "(return value 2)", "(signal 9)", "\tCode 1 Subcode 0\n", "\n    DAG Node: a\n":
             self.assertIn(words, text)
+
+    def test_a_forced_removal_is_one_abort(self):
+        self.start_server()
+        self.start_worker("MACHINEMAXVACATETIME=600")
+        self.submit("trap '' TERM; " + GATED, LOG)
+        process = self.process_of("1.0")
+        self.haggle("rm", "1")
+        self.haggle("rm", "-forcex", "1")
+        self.wait_until(lambda: state_of(process), "")
+        self.submit("true", LOG)
+        self.wait_until(self.events, {"1.0": [SUBMIT, EXECUTE, EVICTED, ABORTED], "2.0": [SUBMIT, EXECUTE, TERMINATED]})
 
     def test_events_wait_for_a_worker_and_outlast_a_crash(self):
         self.start_server()

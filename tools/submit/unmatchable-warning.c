@@ -1,5 +1,6 @@
 #include "tools/submit/unmatchable-warning.h"
 
+#include "negotiator/driver/local-universes.h"
 #include "negotiator/explain/analysis.h"
 #include "negotiator/explain/empty-machines.h"
 #include "tools/output/output.h"
@@ -92,7 +93,7 @@ static void try_job(SlotProbe *probe, const SubmissionIter *iter)
     g_autoptr(ConstAd) queued =
         submit_session_preview(probe->session, iter->job, iter->cluster, iter->proc, NULL);
     Scope job = {.ad = probe->job = queued};
-    if (queued == NULL || may_fit(probe, &job))
+    if (queued == NULL || job_is_local(queued) || may_fit(probe, &job))
         return;
     const GPtrArray *slots = probe->slots;
     g_autoptr(Analysis) analysis = analysis_new(probe->evaluator, &job, (const Ad *const *)slots->pdata,

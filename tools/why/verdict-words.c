@@ -29,6 +29,10 @@ const char *verdict_reason(const JobVerdict *verdict)
         return obstacle_name(&verdict->wait->obstacle);
     case FATE_OUTSIDE:
         return "not-negotiated";
+    case FATE_STARTS_LOCALLY:
+        return "starts-locally";
+    case FATE_WAITS_LOCALLY:
+        return "waits-locally";
     default:
         return by_status[job_integer(verdict, NAME("JobStatus"))];
     }
@@ -256,11 +260,23 @@ static void tell_outside(const JobVerdict *verdict, GString *out)
         g_string_append(out, "NEGOTIATOR_JOB_CONSTRAINT leaves it out");
 }
 
+static void tell_local(const JobVerdict *verdict, GString *out)
+{
+    if (verdict->fate == FATE_STARTS_LOCALLY)
+        g_string_append_printf(out,
+                               "starts on %s, the server's machine, in the next cycle, and takes no slot",
+                               verdict->local_detail);
+    else
+        g_string_append_printf(out, "takes no slot, and waits to start on the server's machine: %s",
+                               verdict->local_detail);
+}
+
 char *verdict_sentence(const JobVerdict *verdict)
 {
     static void (*const tellers[])(const JobVerdict *, GString *) = {
-        [FATE_MATCHED] = tell_match, [FATE_WAITS] = tell_wait,    [FATE_STARTED] = tell_started,
-        [FATE_HELD] = tell_stopped,  [FATE_ENDED] = tell_stopped, [FATE_OUTSIDE] = tell_outside};
+        [FATE_MATCHED] = tell_match,        [FATE_WAITS] = tell_wait,         [FATE_STARTED] = tell_started,
+        [FATE_HELD] = tell_stopped,         [FATE_ENDED] = tell_stopped,      [FATE_OUTSIDE] = tell_outside,
+        [FATE_STARTS_LOCALLY] = tell_local, [FATE_WAITS_LOCALLY] = tell_local};
     GString *out = g_string_new(NULL);
     g_string_printf(out, "Job %s ", verdict->name.text);
     tellers[verdict->fate](verdict, out);

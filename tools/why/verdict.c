@@ -4,6 +4,7 @@
 #include "negotiator/explain/no-offer.h"
 #include "negotiator/match/fit.h"
 #include "negotiator/pool/slot-names.h"
+#include "tools/why/local-job.h"
 
 #include <math.h>
 #include <string.h>
@@ -364,7 +365,7 @@ static JobVerdict *judge(Inquiry *inquiry, const Ad *job, bool is_known_to_wait)
         verdict->fate = FATE_HELD;
     else if (status_has_ended(status))
         verdict->fate = FATE_ENDED;
-    else
+    else if (!verdict_judge_local(verdict))
         judge_idle(verdict, inquiry, is_known_to_wait);
     return verdict;
 }
@@ -393,5 +394,6 @@ void verdict_free(JobVerdict *verdict)
     g_clear_pointer(&verdict->ranking, g_array_unref);
     g_array_unref(verdict->inversions);
     g_free((char *)verdict->host.name);
+    g_free(verdict->local_detail);
     g_free(verdict);
 }

@@ -15,7 +15,9 @@ typedef enum {
     FATE_STARTED, /* it has a slot already */
     FATE_HELD,
     FATE_ENDED,
-    FATE_OUTSIDE, /* idle, but not the negotiator's to match */
+    FATE_OUTSIDE,        /* idle, but not the negotiator's to match */
+    FATE_STARTS_LOCALLY, /* these two are of the scheduler and local universes */
+    FATE_WAITS_LOCALLY,
 } JobFate;
 
 /* Jobs of a worse priority that start while a job of a better one waits, for one cause. */
@@ -57,6 +59,8 @@ typedef struct {
      * it. */
     const Match *leftovers;
     ClaimReuse reuse;
+
+    char *local_detail; /* the machine of a job that starts locally, or why it waits */
 
     /* Private. */
     EmptyMachines *empty_machines;

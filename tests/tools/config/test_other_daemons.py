@@ -16,7 +16,7 @@ UNFOLLOWED = [
     "SYSTEM_ON_EXIT_HOLD = ExitCode != 0",
     "SUBMIT_REQUEST_MISSING_UNITS = error",
     "JOB_TRANSFORM_NAMES = group",
-    "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER = 0",
+    "START_VANILLA_UNIVERSE = false",
     "max_jobs_submitted = 10",
     "SCHEDD.MAX_JOBS_PER_OWNER = 5",
     "STARTD.START = false",
