@@ -141,6 +141,14 @@ static void complete(Service *service, const Ad *job)
     service->counts.jobs_completed++;
 }
 
+/* A DAGMan job that dies as it starts asks to run again without end, and waits for no slot. */
+static void pause_before_next_run(Service *service, const Ad *job)
+{
+    Interruption exit = {"it exited, and its policy runs it again", .is_failure = false};
+    store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
+               restart_job(&service->settings->restarts, job, exit, service->now));
+}
+
 /* A job that was held just as it exited stays so, unless it is done. */
 static void follow_exit(Service *service, const Ad *before, const Haggle__Finish *ending)
 {
@@ -155,6 +163,8 @@ static void follow_exit(Service *service, const Ad *before, const Haggle__Finish
         job_retire_removed(service, ad_builder_end(job_removed(service, job, outcome.reason)));
     else if (outcome.action == POLICY_HOLD && job_status(job) != JOB_HELD)
         job_hold(service, job, outcome.reason, outcome.code, outcome.subcode);
+    else if (job_status(job) == JOB_IDLE && literal_integer(job, NAME("JobUniverse")) == UNIVERSE_SCHEDULER)
+        pause_before_next_run(service, job);
     else
         store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
 }

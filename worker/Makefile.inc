@@ -5,6 +5,7 @@ libworker_a_SOURCES = \
 	worker/claim-table.c worker/claim-table.h \
 	worker/cleaner.c worker/cleaner.h \
 	worker/copy.c worker/copy.h \
+	worker/dagman.c worker/dagman.h \
 	worker/hardware.c worker/hardware.h \
 	worker/job-tag.c worker/job-tag.h \
 	worker/launch.c worker/launch.h \

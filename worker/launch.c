@@ -4,6 +4,7 @@
 #include "classad/literal.h"
 #include "config/macros.h"
 #include "submit/remaps.h"
+#include "worker/dagman.h"
 #include "worker/scratch.h"
 #include "worker/users.h"
 
@@ -27,17 +28,6 @@ typedef struct {
 static const char *const THREAD_VARIABLES[] = {
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS",
     "GOMAXPROCS",      "PYTHON_CPU_COUNT",     "TF_NUM_THREADS",  "ROOT_MAX_THREADS",
-};
-
-/* With these, condor_dagman runs condor_submit and condor_rm from its PATH, looks for no daemon of
- * HTCondor's, and listens to no other machine. */
-static const char *const DAGMAN_SETTINGS[][2] = {
-    {"_CONDOR_DAGMAN_USE_DIRECT_SUBMIT", "false"},
-    {"_CONDOR_DAGMAN_CHECK_QUEUE_INTERVAL", "0"},
-    {"_CONDOR_COLLECTOR_HOST", ""},
-    {"_CONDOR_USE_SHARED_PORT", "false"},
-    {"_CONDOR_NETWORK_INTERFACE", "127.0.0.1"},
-    {"_CONDOR_BIND_ALL_INTERFACES", "false"},
 };
 
 bool slot_is_for_local_job(const Ad *slot)
@@ -200,12 +190,7 @@ static void add_local_variables(Launch *launch, JobOnSlot *match)
     set_variable(launch, "CONDOR_ID", literal_text(match->slot.ad, NAME("JobId")));
     launch->environment = g_environ_setenv(launch->environment, "HAGGLE_HOME",
                                            literal_text(match->slot.ad, NAME("PoolHome")), FALSE);
-    /* condor_submit_dag sets this, also for a wrapper around condor_dagman. */
-    if (g_environ_getenv(launch->environment, "_CONDOR_DAGMAN_LOG") == NULL)
-        return;
-    for (size_t i = 0; i < G_N_ELEMENTS(DAGMAN_SETTINGS); i++)
-        launch->environment =
-            g_environ_setenv(launch->environment, DAGMAN_SETTINGS[i][0], DAGMAN_SETTINGS[i][1], FALSE);
+    dagman_prepare(launch);
 }
 
 static bool job_says(JobOnSlot *match, const Name *name, const char *word)

@@ -34,8 +34,9 @@ typedef struct {
     char *command;      /* as the job names it */
     GStrv arguments;    /* the command to run first */
     GStrv environment;
-    GArray *cpus;         /* of int; empty for any */
-    time_t deferral_time; /* the command waits for it */
+    const char *const *links; /* as for scratch_create() */
+    GArray *cpus;             /* of int; empty for any */
+    time_t deferral_time;     /* the command waits for it */
     guint64 tag;
     bool command_was_seen; /* by submit */
     bool borrows_memory;   /* it may use more than its slot has */

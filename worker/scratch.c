@@ -37,7 +37,28 @@ static bool write_ad(int folder, const char *name, const Ad *ad, uid_t user, gid
     return written;
 }
 
-int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, const Ad *slot, GError **error)
+static bool link_to_program(int folder, const char *name, GError **error)
+{
+    static const char replaced[] = " (deleted)";
+    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+    if (program == NULL)
+        return false;
+    /* After an upgrade, the new program has the path. */
+    if (g_str_has_suffix(program, replaced))
+        program[strlen(program) - strlen(replaced)] = '\0';
+    return symlinkat(program, folder, name) == 0 || system_failure(error, "%s", name);
+}
+
+static bool make_links(int folder, const char *const *names, GError **error)
+{
+    for (; names != NULL && *names != NULL; names++)
+        if (!link_to_program(folder, *names, error))
+            return false;
+    return true;
+}
+
+int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, const Ad *slot,
+                   const char *const *links, GError **error)
 {
     int folder = mkdir(path, 0700) == 0 ? open(path, OPEN_FOLDER) : -1;
     if (folder < 0) {
@@ -48,12 +69,14 @@ int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, con
     flock(folder, LOCK_SH);
     /* The folder changes hands last, so that its user has no say in what is written here. */
     if (write_ad(folder, SCRATCH_JOB_AD, job, user, group, error) &&
-        write_ad(folder, SCRATCH_MACHINE_AD, slot, user, group, error) &&
+        write_ad(folder, SCRATCH_MACHINE_AD, slot, user, group, error) && make_links(folder, links, error) &&
         (give_to(folder, user, group) || system_failure(error, "chown")))
         return folder;
     g_prefix_error(error, "cannot fill the scratch folder %s: ", path);
     unlinkat(folder, SCRATCH_JOB_AD, 0);
     unlinkat(folder, SCRATCH_MACHINE_AD, 0);
+    for (; links != NULL && *links != NULL; links++)
+        unlinkat(folder, *links, 0);
     close(folder);
     return -1;
 }

@@ -9,9 +9,10 @@
 #define SCRATCH_JOB_AD ".job.ad"
 #define SCRATCH_MACHINE_AD ".machine.ad"
 
-/* Makes the folder and the two files, for that user alone. Returns a descriptor to keep open while the job
- * runs, or -1. */
-int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, const Ad *slot, GError **error);
+/* Makes the folder and the two files, for that user alone. `links` is NULL, or has the names of links to this
+ * program to make in it. Returns a descriptor to keep open while the job runs, or -1. */
+int scratch_create(const char *path, uid_t user, gid_t group, const Ad *job, const Ad *slot,
+                   const char *const *links, GError **error);
 
 /* Removes the folder, if it is there, with no more than the user's rights. It follows no link and enters no
  * mount; what it cannot remove stays, and is logged. */

@@ -316,7 +316,7 @@ static int prepare_machine(Starter *starter, Launch *launch, GError **error)
     if (!claim_file_write_notes(STARTER_CLAIM_FILE, notes, error))
         return -1;
     return scratch_create(starter->scratch, launch->uid, launch->gid, starter->job.ad, starter->slot.ad,
-                          error);
+                          launch->links, error);
 }
 
 /* A job that exits just before the kill has run to its end. A machine that shuts down signals the job and its

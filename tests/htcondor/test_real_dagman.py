@@ -35,7 +35,8 @@ class DagTest(PoolTest):
         self.write("node.sh", NODE).chmod(0o755)
         self.write("node.sub", "executable = node.sh\narguments = $(JOB) $(needed)\nrequest_disk = 1M\nqueue\n")
         self.start_server()
-        worker = self.start("worker", "--set", "NUM_CPUS=1", "--set", "WORKER_CGROUP=none")
+        worker = self.start("worker", "--set", "NUM_CPUS=1", "--set", "WORKER_CGROUP=none",
+                            executable=self.folder / "haggle")
         self.addCleanup(self.stop_server, worker)
 
     def shell(self, line):
@@ -56,12 +57,20 @@ class DagTest(PoolTest):
         path = self.folder / "order"
         return "".join(path.read_text().split()) if path.exists() else ""
 
+    def dagman_output(self):
+        return self.shell("tail -n 60 d.dag.dagman.out d.dag.lib.err; true")
+
+    def wait_until(self, look, expected=True):
+        try:
+            super().wait_until(look, expected)
+        except AssertionError as failure:
+            raise AssertionError(self.dagman_output()) from failure
+
     def assert_end(self, status, exit_code, order):
         self.wait_until(self.statuses, [])
         end = max(self.query("HISTORY", "ClusterId", "JobStatus", "ExitCode", constraint="JobUniverse == 7 && "
                              "isUndefined(DAGManJobId)"))
-        self.assertEqual((*end[1:], self.order()), (status, exit_code, order),
-                         (self.folder / "d.dag.dagman.out").read_text())
+        self.assertEqual((*end[1:], self.order()), (status, exit_code, order), self.dagman_output())
 
     def test_order_and_retry_on_one_core(self):
         self.submit_dag(node("C") + node("B", 3) + node("A") + "PARENT A CHILD B\nPARENT B CHILD C\nRETRY B 2\n"

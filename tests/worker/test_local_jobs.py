@@ -54,6 +54,8 @@ class Running(LocalTest):
         self.submit(script, SCHEDULER)
         self.submit(script, SCHEDULER + 'environment = "_CONDOR_DAGMAN_LOG=d _CONDOR_NETWORK_INTERFACE=lo"')
         self.assertEqual([self.text_of("out.1.0"), self.text_of("out.2.0")], ["[] []", "[false] [lo]"])
+        self.submit('$_CONDOR_DAGMAN_CONDOR_RM_EXE 9 2>&1', SCHEDULER + "environment = _CONDOR_DAGMAN_LOG=d")
+        self.assertIn("cluster 9", self.text_of("out.3.0"))
 
     def test_policy_and_events(self):
         self.start_pool()
@@ -107,6 +109,17 @@ class Limits(LocalTest):
         self.assertIn("MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER of 1", self.why("4.1"))
         self.write("gate", "")
         self.drain_queue()
+
+    def test_a_scheduler_job_that_keeps_exiting_pauses(self):
+        self.start_pool("JOB_RESTART_DELAY = 500")
+        self.submit("exit 4", SCHEDULER + "on_exit_remove = false")
+        self.wait_for_jobs("JobStatus NumJobCompletions", [(IDLE, 2)])
+        self.assertIn("restarts in", self.why("1.0"))
+
+    def test_it_starts_again_when_the_pause_is_over(self):
+        self.start_pool("JOB_RESTART_DELAY = 1\nNEGOTIATOR_INTERVAL = 3600")
+        self.submit(COUNTED, SCHEDULER + "on_exit_remove = ExitCode == 3")
+        self.assertEqual(self.ends("JobStatus", "ExitCode"), [(COMPLETED, 3)])
 
     def test_max_materialize(self):
         self.start_pool()
