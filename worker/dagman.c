@@ -11,6 +11,7 @@ static const char *const SETTINGS[][2] = {
     {"_CONDOR_COLLECTOR_HOST", ""},
     {"_CONDOR_USE_SHARED_PORT", "false"},
     {"_CONDOR_NETWORK_INTERFACE", "127.0.0.1"},
+    {"_CONDOR_ENABLE_IPV6", "false"},
     {"_CONDOR_BIND_ALL_INTERFACES", "false"},
 };
 

@@ -1,9 +1,11 @@
 """HTCondor's condor_submit_dag and condor_dagman in Haggle's own pool, set up as docs/workflows.md says."""
 
+import os
 import re
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from harness import HAGGLE, SOURCE
 from pool import COMPLETED, REMOVED, RUNNING, PoolTest
@@ -21,6 +23,14 @@ while [ -e wait.$1 ]; do sleep 0.05; done
 
 def node(name, runs_needed=1):
     return f'JOB {name} node.sub\nVARS {name} needed="{runs_needed}"\n'
+
+
+def addresses_of(process):
+    """The local addresses of its IP sockets, as the kernel spells them."""
+    files = {os.path.realpath(path).rpartition("/")[2] for path in Path(f"/proc/{process}/fd").iterdir()}
+    tables = (path for path in Path("/proc/net").iterdir() if re.fullmatch("(tcp|udp)6?", path.name))
+    rows = (line.split() for table in tables for line in table.read_text().splitlines()[1:])
+    return {row[1].split(":")[0] for row in rows if f"socket:[{row[9]}]" in files}
 
 
 class DagTest(PoolTest):
@@ -93,6 +103,8 @@ class DagTest(PoolTest):
         self.write("wait.B", "")
         self.submit_dag(node("A") + node("B") + node("C") + "PARENT A B CHILD C\n")
         self.wait_until(lambda: (len(self.statuses()), len(self.order())), (3, 1))
+        dagman = re.search(r"PID = (\d+)", (self.folder / "d.dag.dagman.out").read_text())[1]
+        self.assertLessEqual(addresses_of(dagman), {"0100007F"})
         self.shell("condor_rm 1")
         self.wait_until(self.statuses, [])
         self.assertEqual(self.query("HISTORY", "JobStatus"), [REMOVED] * 3)

@@ -199,10 +199,11 @@ class Tls(PoolTest):
             self.port = free.getsockname()[1]
         self.start_server(f"TLS_LISTEN = 127.0.0.1:{self.port}\nTLS_CERTIFICATE = server.pem\nTLS_KEY = server.key\n"
                           "TLS_CA = authority.pem\nPOOL_MACHINES = node")
-        slots = self.write("slots.ads", machine("a"))
+        slots = self.write("slots.ads", machine("a", LocalJobRequirements=True))
         self.assertIn("knows you as remote-ana@localhost\n", self.remote("remote-ana", "ping").stdout)
         self.assertIn("POOL_MACHINES", self.remote("remote-ana", "advertise", slots, status=1).stderr)
         self.remote("node", "advertise", slots)
+        self.assertEqual(self.query("ADVERTISED", "LocalJobRequirements"), [None])
         self.remote("remote-ana", "submit", self.write("job.ad", ad(Cmd='"/bin/true"')))
         self.wait_until(lambda: self.query("JOBS", "Owner", "JobStatus"), [("remote-ana", RUNNING)])
         self.assertIn("only an administrator", self.remote("root", "ping", status=1).stderr)
