@@ -143,6 +143,14 @@ static void complete(Service *service, const Ad *job)
     service->counts.jobs_completed++;
 }
 
+/* A DAGMan job that dies as it starts asks to run again without end, and waits for no slot. */
+static void pause_before_next_run(Service *service, const Ad *job)
+{
+    Interruption exit = {"it exited, and its policy runs it again", .is_failure = false};
+    store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
+               restart_job(&service->settings->restarts, job, exit, service->now));
+}
+
 /* A job that was held just as it exited stays so, unless it is done. */
 static void follow_exit(Service *service, const Ad *before, const Haggle__Finish *ending)
 {
@@ -157,6 +165,8 @@ static void follow_exit(Service *service, const Ad *before, const Haggle__Finish
         job_retire_removed(service, ad_builder_end(job_removed(service, job, outcome.reason)));
     else if (outcome.action == POLICY_HOLD && job_status(job) != JOB_HELD)
         job_hold(service, job, outcome.reason, outcome.code, outcome.subcode);
+    else if (job_status(job) == JOB_IDLE && literal_integer(job, NAME("JobUniverse")) == UNIVERSE_SCHEDULER)
+        pause_before_next_run(service, job);
     else
         store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
 }
@@ -227,7 +237,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->base.on->claims.length == 1)
+    if (advertised_slot_count_claims(claim->base.on) == 1)
         store_put(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
@@ -249,6 +259,8 @@ void claims_end_all_on(Service *service, const AdvertisedSlot *slot)
     claims_drain(service, slot, false);
     while (slot->claims.head != NULL)
         end_at_once(service, slot->claims.head->data, VACATED_BY_MACHINE_LOSS);
+    while (slot->local_claims.head != NULL)
+        end_at_once(service, slot->local_claims.head->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)

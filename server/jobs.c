@@ -2,6 +2,7 @@
 
 #include "classad/quantity.h"
 #include "server/events.h"
+#include "server/other-removals.h"
 
 /* Anyone may ask to go last. */
 #define NICE_GROUP "nice-user"
@@ -37,6 +38,10 @@ void job_set_suspended(Service *service, const Ad *job, bool is_suspended)
 
 void job_retire_removed(Service *service, const Ad *job)
 {
+    if (job_removes_others(job)) {
+        store_take(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
+        return;
+    }
     event_note_removal(service, job);
     queue_retire(service->queue, job);
 }

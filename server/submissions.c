@@ -6,6 +6,7 @@
 #include "server/arrivals.h"
 #include "server/cluster.h"
 #include "server/jobs.h"
+#include "server/local-jobs.h"
 #include "server/materialize.h"
 
 void session_release_clusters(Session *session)
@@ -149,7 +150,7 @@ static bool submit(Session *session, const Haggle__Submit *request, Haggle__Repl
         return REFUSE(error, INVALID, "there are %zu clusters, but ids were reserved for %u", clusters,
                       session->reserved);
     g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    if (!admit_all(session, jobs, warnings, error))
+    if (!admit_all(session, jobs, warnings, error) || !local_jobs_check_submit(session, jobs, error))
         return false;
     if (session->reserved == 0)
         reserve(session, clusters);

@@ -1,8 +1,10 @@
 #include "worker/launch.h"
 
 #include "classad/arg-list.h"
+#include "classad/literal.h"
 #include "config/macros.h"
 #include "submit/remaps.h"
+#include "worker/dagman.h"
 #include "worker/scratch.h"
 #include "worker/users.h"
 
@@ -27,6 +29,11 @@ static const char *const THREAD_VARIABLES[] = {
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS",
     "GOMAXPROCS",      "PYTHON_CPU_COUNT",     "TF_NUM_THREADS",  "ROOT_MAX_THREADS",
 };
+
+bool slot_is_for_local_job(const Ad *slot)
+{
+    return value_is_true(ad_literal(slot, NAME("IsLocalClaim")));
+}
 
 /* Appends the expression's value, unless it has none. */
 static bool append_value(Evaluator *evaluator, const char *text, const Scope *my, const Scope *target,
@@ -182,6 +189,15 @@ static void add_scratch_variables(Launch *launch)
     set_variable(launch, "_CONDOR_JOB_IWD", launch->transfer != NULL ? launch->scratch : launch->folder);
 }
 
+/* A local job is there to submit others. */
+static void add_local_variables(Launch *launch, JobOnSlot *match)
+{
+    set_variable(launch, "CONDOR_ID", literal_text(match->slot.ad, NAME("JobId")));
+    launch->environment = g_environ_setenv(launch->environment, "HAGGLE_HOME",
+                                           literal_text(match->slot.ad, NAME("PoolHome")), FALSE);
+    dagman_prepare(launch);
+}
+
 static bool job_says(JobOnSlot *match, const Name *name, const char *word)
 {
     return g_ascii_strcasecmp(ad_string(match->evaluator, match->job.ad, name, ""), word) == 0;
@@ -207,7 +223,7 @@ static void move_standard_file(Launch *launch, int which, char **path)
 /* The machine shares the job's files, so IF_NEEDED never needs it. */
 static void read_transfer(Launch *launch, JobOnSlot *match)
 {
-    if (!job_says(match, NAME("ShouldTransferFiles"), "YES"))
+    if (!job_says(match, NAME("ShouldTransferFiles"), "YES") || slot_is_for_local_job(match->slot.ad))
         return;
     g_autofree char *text = job_text(match, NAME("TransferOutputRemaps"), "");
     GHashTable *remaps = remaps_parse(text);
@@ -304,6 +320,8 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     add_job_variables(launch, &match);
     add_assigned_resources(launch, &match);
     add_scratch_variables(launch);
+    if (slot_is_for_local_job(slot))
+        add_local_variables(launch, &match);
     return check_runnable(launch, &match, error) ? g_steal_pointer(&launch) : NULL;
 }
 

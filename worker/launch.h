@@ -34,12 +34,16 @@ typedef struct {
     char *command;      /* as the job names it */
     GStrv arguments;    /* the command to run first */
     GStrv environment;
-    GArray *cpus;         /* of int; empty for any */
-    time_t deferral_time; /* the command waits for it */
+    const char *const *links; /* as for scratch_create() */
+    GArray *cpus;             /* of int; empty for any */
+    time_t deferral_time;     /* the command waits for it */
     guint64 tag;
     bool command_was_seen; /* by submit */
     bool borrows_memory;   /* it may use more than its slot has */
 } Launch;
+
+/* Whether the job is of the scheduler or local universe, and so can run on no other machine. */
+bool slot_is_for_local_job(const Ad *slot);
 
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error);
 void launch_free(Launch *launch);
