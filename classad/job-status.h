@@ -32,6 +32,7 @@ enum {
     HOLD_CODE_SYSTEM_POLICY = 26,
     HOLD_CODE_OUT_OF_MEMORY = 34,
     HOLD_CODE_JOB_DURATION = 46,
+    HOLD_CODE_EXECUTE_DURATION = 47,
 };
 
 typedef enum {
@@ -44,7 +45,13 @@ typedef enum {
     UNIVERSE_VM = 13,
 } Universe;
 
+/* Its jobs run on the machine that has the queue. */
+static inline bool universe_is_local(int64_t universe)
+{
+    return universe == UNIVERSE_SCHEDULER || universe == UNIVERSE_LOCAL;
+}
+
 static inline bool universe_needs_slot(int64_t universe)
 {
-    return universe != UNIVERSE_SCHEDULER && universe != UNIVERSE_GRID && universe != UNIVERSE_LOCAL;
+    return !universe_is_local(universe) && universe != UNIVERSE_GRID;
 }

@@ -7,8 +7,16 @@
 #include "server/job-steps.h"
 #include "server/jobs.h"
 
+/* HTCondor logs one when a user holds or removes a job, and none when a policy does. */
+static void note_eviction(const Act *act, const Ad *job)
+{
+    if (status_holds_slot(job_status(job)))
+        event_note_eviction(act->service, job);
+}
+
 static void remove_job(const Act *act, const Ad *job, Claim *claim)
 {
+    note_eviction(act, job);
     job_remove(act->service, job, claim, act->reason);
 }
 
@@ -19,11 +27,12 @@ static void force_removal(const Act *act, const Ad *job, Claim *claim)
     if (claim != NULL)
         claim_finish(act->service, claim, &ending, NULL);
     else
-        queue_retire(act->service->queue, ad_ref(job));
+        job_retire_removed(act->service, ad_ref(job));
 }
 
 static void hold(const Act *act, const Ad *job, Claim *claim)
 {
+    note_eviction(act, job);
     job_put_on_hold(act->service, job, claim, act->reason, HOLD_CODE_USER_REQUEST, 0);
 }
 
@@ -35,7 +44,7 @@ static void release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim)
 static void suspend_or_continue(const Act *act, const Ad *job, Claim *claim)
 {
     bool suspend = claim->state == CLAIM_RUN;
-    job_put(act->service, job_in_status(job, suspend ? JOB_SUSPENDED : JOB_RUNNING, act->service->now));
+    job_set_suspended(act->service, job, suspend);
     event_note_suspension(act->service, job, suspend);
     claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);
 }
@@ -52,6 +61,10 @@ static const Ad *edited(const Act *act, const Ad *job, GError **error)
     ad_builder_merge(builder, act->edits);
     g_autoptr(ConstAd) result = ad_builder_end(builder);
     requests_enforce(&result);
+    if ((job_is_local(job) || job_is_local(result)) && !ads_agree_on(job, result, NAME("JobUniverse"))) {
+        (void)REFUSE(error, DENIED, "no job can be moved into or out of the scheduler or local universe");
+        return NULL;
+    }
     bool allowed = (ad_size(result) <= MAX_JOB_ATTRIBUTES ||
                     REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES)) &&
                    (!act->edits_identity || job_check_identity(act->session, &result, error));

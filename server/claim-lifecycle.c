@@ -76,7 +76,7 @@ static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const 
         ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
     put_claim(service, claim->number, builder, MAX(state, claim->state));
     if (job_status(job_of(service, claim)) == JOB_SUSPENDED)
-        job_put(service, job_in_status(job_of(service, claim), JOB_RUNNING, service->now));
+        job_set_suspended(service, job_of(service, claim), false);
 }
 
 void claim_stop(Service *service, Claim *claim)
@@ -93,7 +93,8 @@ static void record_usage(AdBuilder *job, const Ad *usage)
 {
     const Name *name;
     const Expr *expr;
-    for (AdIter iter = {.ad = usage}; usage != NULL && ad_iter_next(&iter, &name, &expr);) {
+    job_set_memory_usage(job, literal_integer(usage, NAME("MemoryUsage")));
+    for (AdIter iter = {.ad = usage}; ad_iter_next(&iter, &name, &expr);) {
         ValueType type = ad_literal(usage, name).type;
         if ((type == VALUE_INTEGER || type == VALUE_REAL) && !job_attribute_is_fixed(name) &&
             !job_attribute_is_identity(name))
@@ -113,7 +114,8 @@ static const Ad *job_off_slot(Service *service, const Claim *claim, const Ad *us
         ad_builder_set(builder, NAME("JobStatus"), ad_literal(job, NAME("JobStatus")));
         ad_builder_set(builder, NAME("EnteredCurrentStatus"), ad_literal(job, NAME("EnteredCurrentStatus")));
     }
-    record_usage(builder, usage);
+    if (usage != NULL)
+        record_usage(builder, usage);
     return ad_builder_end(builder);
 }
 
@@ -141,6 +143,14 @@ static void complete(Service *service, const Ad *job)
     service->counts.jobs_completed++;
 }
 
+/* A DAGMan job that dies as it starts asks to run again without end, and waits for no slot. */
+static void pause_before_next_run(Service *service, const Ad *job)
+{
+    Interruption exit = {"it exited, and its policy runs it again", .is_failure = false};
+    store_take(service->store, STORE_JOBS, job_key(job_id(job)).text,
+               restart_job(&service->settings->restarts, job, exit, service->now));
+}
+
 /* A job that was held just as it exited stays so, unless it is done. */
 static void follow_exit(Service *service, const Ad *before, const Haggle__Finish *ending)
 {
@@ -155,6 +165,8 @@ static void follow_exit(Service *service, const Ad *before, const Haggle__Finish
         job_retire_removed(service, ad_builder_end(job_removed(service, job, outcome.reason)));
     else if (outcome.action == POLICY_HOLD && job_status(job) != JOB_HELD)
         job_hold(service, job, outcome.reason, outcome.code, outcome.subcode);
+    else if (job_status(job) == JOB_IDLE && literal_integer(job, NAME("JobUniverse")) == UNIVERSE_SCHEDULER)
+        pause_before_next_run(service, job);
     else
         store_put(service->store, STORE_JOBS, job_key(job_id(job)).text, job);
 }
@@ -163,13 +175,18 @@ static void follow_failure(Service *service, const Ad *job, const Haggle__Finish
 {
     double memory =
         ending->code == HOLD_CODE_OUT_OF_MEMORY ? job_policy_more_memory(service->evaluator, job) : 0;
-    event_note_eviction(service, job);
+    /* To HTCondor that limit is a policy, and no error. */
+    if (ending->code != HOLD_CODE_EXECUTE_DURATION)
+        event_note_failure(service, job, ending->reason, ending->code, ending->subcode);
     if (memory == 0) {
         job_hold(service, job, ending->reason, ending->code, ending->subcode);
         return;
     }
     AdBuilder *builder = ad_builder_new(job);
     ad_builder_set(builder, NAME("RequestMemory"), quantity_value(memory));
+    /* Without a bound, the request grows once. */
+    if (ad_lookup(job, NAME("MaxRequestMemory")) == NULL)
+        ad_builder_remove(builder, NAME("NextRequestMemory"));
     job_put(service, builder);
 }
 
@@ -220,7 +237,7 @@ void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, 
         store_put(service->store, STORE_JOBS, claim->job, job);
 
     Claim *heir = claims_find(service->claims, claim->heir);
-    if (claim->base.on->claims.length == 1)
+    if (advertised_slot_count_claims(claim->base.on) == 1)
         store_put(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name, NULL);
     store_put(service->store, STORE_CLAIMS, store_key(claim->number).text, NULL);
     if (heir != NULL)
@@ -242,6 +259,8 @@ void claims_end_all_on(Service *service, const AdvertisedSlot *slot)
     claims_drain(service, slot, false);
     while (slot->claims.head != NULL)
         end_at_once(service, slot->claims.head->data, VACATED_BY_MACHINE_LOSS);
+    while (slot->local_claims.head != NULL)
+        end_at_once(service, slot->local_claims.head->data, VACATED_BY_MACHINE_LOSS);
 }
 
 bool session_may_finish(const Session *session, const Claim *claim, GError **error)

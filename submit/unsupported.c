@@ -21,6 +21,7 @@ typedef enum {
     LACKS_SCRIPTS,
     LACKS_ENCRYPTION,
     LACKS_OTHER_FOLDER,
+    LACKS_SKIPPING,
     /* These leave the job's result as it should be. */
     FIRST_HARMLESS_LACK,
     LACKS_SANDBOX = FIRST_HARMLESS_LACK,
@@ -38,7 +39,7 @@ typedef enum {
 } Lack;
 
 static const char *const REASONS[LACK_COUNT] = {
-    [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java, vm, local or scheduler jobs",
+    [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java or vm jobs",
     [LACKS_CONTAINERS] = "haggle worker runs no containers; start the container from the job's own script",
     [LACKS_URLS] = "haggle worker copies no file to or from a URL; do that in the job's own script",
     [LACKS_SHARED_INPUT] = "haggle worker copies only the files of transfer_input_files; list these there",
@@ -49,6 +50,7 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_ENCRYPTION] = "haggle worker encrypts no folder",
     [LACKS_OTHER_FOLDER] =
         "haggle worker runs a job in its initialdir or its scratch folder, and in no other",
+    [LACKS_SKIPPING] = "Haggle would run the job all the same; leave it out of the queue statement",
     [LACKS_SANDBOX] =
         "has no effect unless should_transfer_files = YES, since the job runs in its own folder",
     [LACKS_TRANSFER] = "haggle worker copies files within the machine, and does not act on this",
@@ -59,7 +61,7 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_POLICY] =
         "Haggle does not act on this; see max_retries, retry_request_memory and the periodic expressions",
     [LACKS_TIMING] = "Haggle starts every job as soon as it matches",
-    [LACKS_SIGNALS] = "haggle worker stops a job in one way; see kill_sig and job_max_vacate_time",
+    [LACKS_SIGNALS] = "haggle worker does not act on this; see job_max_vacate_time",
     [LACKS_SETUP] = "haggle worker does not act on this; the job starts as any other does",
     [LACKS_LEASE] =
         "Haggle does not act on this; a slot is the job's for one run, while its worker keeps in touch",
@@ -100,8 +102,7 @@ static bool asks(const Ad *job, Lack lack, const Name *name)
     const Expr *expr = ad_lookup(job, name);
     if (lack == LACKS_UNIVERSE) {
         double number = literal_number(job, name);
-        return number == UNIVERSE_SCHEDULER || number == UNIVERSE_LOCAL || number == UNIVERSE_GRID ||
-               number == UNIVERSE_JAVA || number == UNIVERSE_VM;
+        return number == UNIVERSE_GRID || number == UNIVERSE_JAVA || number == UNIVERSE_VM;
     }
     if (expr == NULL || expr_kind(expr) != EXPR_LITERAL)
         return expr != NULL && lack != LACKS_URLS;

@@ -99,12 +99,14 @@ TESTS = \
 	tests/tools/userprio/test_userprio.py \
 	tests/tools/why/test_causes.py \
 	tests/tools/why/test_why.py \
+	tests/worker/test_earlier_state.py \
 	tests/worker/test_gpus.py \
 	tests/worker/test_isolation.py \
 	tests/worker/test_restarts.py \
 	tests/worker/test_short_jobs.py \
 	tests/worker/test_event_log.py \
 	tests/worker/test_job_policy.py \
+	tests/worker/test_local_jobs.py \
 	tests/worker/test_transfer.py \
 	tests/worker/test_worker.py
 
@@ -148,7 +150,7 @@ tests_negotiator_pool_classes_SOURCES = tests/negotiator/pool/classes.c tests/ne
 tests_tools_why_truth_SOURCES = tests/tools/why/truth.c tests/tools/why/random-conditions.c
 
 # By their endings, since naming a folder would also distribute what has been built in it.
-TEST_FILE_ENDINGS = ads c case cases config h jsonl md py seeds sh sql suppressions txt
+TEST_FILE_ENDINGS = ads c case cases config h jsonl md py seeds sh smk sql sub suppressions txt
 EXTRA_DIST += tests/tools/userprio/groups \
 	$(filter $(addprefix %.,$(TEST_FILE_ENDINGS)),$(shell cd $(srcdir) && find tests -type f))
 
@@ -175,6 +177,11 @@ REAL_POOL_TESTS = $(filter-out $(TESTS),$(shell cd $(srcdir) && echo tests/htcon
 check-htcondor: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/htcondor/run_on_peers.py \
 		--peers $(or $(HAGGLE_PEERS),$(HAGGLE_PEER)) --tests $(addprefix $(top_srcdir)/,$(REAL_POOL_TESTS))
+
+# HAGGLE_CLIENTS is a conda environment with dask-jobqueue, Parsl and pycondor. Snakemake must be on PATH.
+.PHONY: check-clients
+check-clients: haggle$(EXEEXT)
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/clients/test_clients.py --verbose
 
 .PHONY: coverage-doc
 coverage-doc:
