@@ -49,7 +49,7 @@ typedef struct {
     MatchPolicy match; /* with no constraint or rank */
     Evaluator *evaluator;
     ConditionNamer *namer;
-    EmptyMachines *empty;
+    const EmptyMachines *empty;
     TriedMachine *machines;  /* by place in `empty` */
     const SampleJob *asking; /* whom the matcher is searching for */
 } NoOfferCheck;
@@ -333,14 +333,13 @@ static void try_waived(NoOfferCheck *check, const GPtrArray *samples, int splits
         judge_waived(check, matcher, samples->pdata[i]);
 }
 
-static void judge(NoOfferCheck *check, const Pool *pool, GPtrArray *samples)
+static void judge(NoOfferCheck *check, GPtrArray *samples)
 {
     g_autoptr(Evaluator) evaluator = check->evaluator =
         evaluator_new_with_maps(check->result->now, check->match.user_maps);
     g_autoptr(ConditionNamer) namer = condition_namer_new(evaluator, check->match.whole_slots);
     check->namer = namer;
-    g_autoptr(EmptyMachines) empty = check->empty =
-        empty_machines_new(pool, &check->policy->match, check->result->now);
+    const EmptyMachines *empty = check->empty;
     g_autofree TriedMachine *machines = check->machines = g_new(TriedMachine, empty->ads->len);
     for (guint i = 0; i < empty->ads->len; i++) {
         const Slot *slot = empty->slots->pdata[i];
@@ -368,8 +367,12 @@ static bool is_in_doubt(const Obstacle *obstacle, const Policy *policy)
     return obstacle->reason == WAIT_NO_SLOT || (hard && obstacle->needed > obstacle->limit + TOLERANCE);
 }
 
-void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy *policy)
+void result_explain_no_offer_keeping(CycleResult *result, const Pool *pool, const Policy *policy,
+                                     EmptyMachines **kept)
 {
+    if (result->no_offer_is_explained)
+        return;
+    result->no_offer_is_explained = true;
     g_autoptr(GPtrArray) samples = g_ptr_array_new();
     g_autofree SampleJob *storage = g_new(SampleJob, result->wait_count);
     g_autofree SampleJob **by_wait = g_new0(SampleJob *, result->wait_count);
@@ -390,12 +393,19 @@ void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy
     }
     if (samples->len == 0)
         return;
-    NoOfferCheck check = {.result = result, .policy = policy, .match = policy->match};
+    *kept = *kept ?: empty_machines_new(pool, &policy->match, result->now);
+    NoOfferCheck check = {.result = result, .policy = policy, .match = policy->match, .empty = *kept};
     check.match.slot_constraint = check.match.job_constraint = NULL;
     check.match.shutdown_threshold = 0;
     check.match.pre_job_rank = check.match.post_job_rank = NULL;
-    judge(&check, pool, samples);
+    judge(&check, samples);
     for (uint32_t i = 0; i < result->wait_count; i++)
         if (by_wait[i] != NULL)
             result->waits[i].obstacle = by_wait[i]->obstacle;
+}
+
+void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy *policy)
+{
+    g_autoptr(EmptyMachines) machines = NULL;
+    result_explain_no_offer_keeping(result, pool, policy, &machines);
 }

@@ -9,3 +9,6 @@
  * WAIT_NO_SLOT, and whether a ceiling or a cap is permanent. It takes further pools, so it is no part of the
  * cycle. `pool` is as the cycle left it. */
 void result_explain_no_offer(CycleResult *result, const Pool *pool, const Policy *policy);
+/* The same with the pool's empty machines from *kept, where it leaves them if it has to make them. */
+void result_explain_no_offer_keeping(CycleResult *result, const Pool *pool, const Policy *policy,
+                                     EmptyMachines **kept);

@@ -148,6 +148,7 @@ typedef struct CycleResult {
     uint32_t match_count, wait_count, submitter_count, group_count;
     GHashTable *notes;             /* by a rule's name, the array of ads that it now remembers */
     GPtrArray *warnings;           /* as matcher_warnings(); may be NULL */
+    bool no_offer_is_explained;    /* by result_explain_no_offer() */
     struct ResultStorage *storage; /* private */
 } CycleResult;
 

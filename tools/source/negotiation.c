@@ -3,6 +3,7 @@
 #include "classad/job-status.h"
 #include "classad/literal.h"
 #include "negotiator/accountant/leases.h"
+#include "negotiator/explain/no-offer.h"
 #include "tools/output/output.h"
 
 const char *const engine_names[] = {[ENGINE_INDEXED] = "indexed", [ENGINE_REFERENCE] = "reference", NULL};
@@ -49,6 +50,7 @@ Negotiation *negotiation_of_snapshot(const Snapshot *snapshot, const Config *con
 void negotiation_empty(Negotiation *negotiation)
 {
     g_clear_pointer(&negotiation->result, cycle_result_free);
+    g_clear_pointer(&negotiation->empty_machines, empty_machines_free);
     g_clear_pointer(&negotiation->pool, pool_free);
     g_clear_pointer(&negotiation->jobs, g_ptr_array_unref);
 }
@@ -129,4 +131,18 @@ void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPt
     }
     negotiation->result = cycle_run(negotiation->pool, negotiation->ledger, negotiation->policy, now, &all);
     warnings_tell(&negotiation->warnings, negotiation->result->warnings, output_warning);
+}
+
+void negotiation_explain_no_offer(Negotiation *negotiation, CycleResult *result)
+{
+    result_explain_no_offer_keeping(result, negotiation->pool, negotiation->policy,
+                                    &negotiation->empty_machines);
+}
+
+const EmptyMachines *negotiation_empty_machines(Negotiation *negotiation)
+{
+    if (negotiation->empty_machines == NULL)
+        negotiation->empty_machines =
+            empty_machines_new(negotiation->pool, &negotiation->policy->match, negotiation->result->now);
+    return negotiation->empty_machines;
 }

@@ -3,6 +3,7 @@
 
 #include "negotiator/cycle/cycle.h"
 #include "negotiator/driver/warnings.h"
+#include "negotiator/explain/empty-machines.h"
 #include "tools/source/pool-model.h"
 #include "tools/source/snapshot.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     GPtrArray *jobs;     /* of Job, in the order of the ads; the data of each is the ad as given */
     CycleResult *result; /* of the last run */
     Warnings warnings;
+    EmptyMachines *empty_machines; /* of the pool; NULL until they are needed */
 } Negotiation;
 
 /* `accounts` may be NULL. Prints the policy's warnings. */
@@ -41,3 +43,7 @@ Job *negotiation_add_job(Negotiation *negotiation, const Ad *job, const Ad *ad);
  * Prints the cycle's warnings. */
 void negotiation_run(Negotiation *negotiation, const GPtrArray *slots, const GPtrArray *jobs, int64_t now,
                      const CycleOptions *options);
+
+/* These two are for after a run. The result is its own, or a copy with fewer waits. */
+void negotiation_explain_no_offer(Negotiation *negotiation, CycleResult *result);
+const EmptyMachines *negotiation_empty_machines(Negotiation *negotiation);

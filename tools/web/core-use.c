@@ -35,6 +35,7 @@ static void add_idle(CoreCount *count, Machine *machine, IdleState state, double
     if (cores <= TOLERANCE)
         return;
     machine->idle[state] += cores;
+    machine->has_idle_cores = true;
     count->use->idle += cores;
     IdleReason *reason = g_hash_table_lookup(count->reasons, label);
     if (reason == NULL) {

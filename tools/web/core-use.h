@@ -20,7 +20,7 @@ typedef struct {
     char *name;
     GArray *occupancies; /* of Occupancy, one for each slot in use */
     double used, idle[IDLE_STATES];
-    bool is_draining;
+    bool has_idle_cores, is_draining;
 } Machine;
 
 typedef struct {

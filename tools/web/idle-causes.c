@@ -114,6 +114,6 @@ char *idle_cause_label(const IdleCauses *causes, const Slot *slot)
     if (causes->skipped_unfitting || cause->nearest.kind < MISMATCH_AMOUNT)
         return g_strdup("No waiting job fits");
     if (cause->nearest.kind == MISMATCH_AMOUNT)
-        return g_strdup_printf("Too little %s is left for any waiting job", cause->nearest.resource->text);
+        return g_strdup_printf("No waiting job fits: too little %s", cause->nearest.resource->text);
     return g_strdup("Requirements rule out the jobs that would fit");
 }

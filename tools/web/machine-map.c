@@ -139,19 +139,18 @@ static const char *describe(const MachineMap *map, const TileCores *cores)
 {
     Page *page = map->page;
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s of %s in use", page_number(page, cores->used),
-                    page_counted(page, cores->total, "core"));
-    int largest = 0;
-    for (int part = 1; part < PART_OTHERS; part++)
-        largest = cores->parts[part] > cores->parts[largest] ? part : largest;
-    if (cores->parts[largest] > 0)
-        g_string_append_printf(text, ", %s by %.60s", page_number(page, cores->parts[largest]),
-                               map->names[largest]);
+    g_string_printf(text, "%s of %s in use", page_number(page, cores->used), page_number(page, cores->total));
     for (int part = PART_IDLE + IDLE_HELD; part < PART_COUNT; part++)
         if (cores->parts[part] > 0)
             g_string_append_printf(text, ", %s %s", page_number(page, cores->parts[part]), class_of(part));
     if (cores->draining > 0 && cores->parts[PART_IDLE + IDLE_DRAINING] == 0)
         g_string_append(text, ", draining");
+    int largest = 0;
+    for (int part = 1; part < PART_OTHERS; part++)
+        largest = cores->parts[part] > cores->parts[largest] ? part : largest;
+    if (cores->parts[largest] > 0)
+        g_string_append_printf(text, "\n%.60s: %s", map->names[largest],
+                               page_number(page, cores->parts[largest]));
     return page_text(page, "%s", text->str);
 }
 

@@ -56,7 +56,10 @@ const char *page_text(Page *page, const char *format, ...)
 
 const char *page_number(Page *page, double number)
 {
-    g_autoptr(GString) text = g_string_new(amount(fabs(number) < 1000 ? number : round(number)).text);
+    double size = fabs(number), shown = size < 10    ? number
+                                        : size < 100 ? round(10 * number) / 10
+                                                     : round(number);
+    g_autoptr(GString) text = g_string_new(amount(shown).text);
     gssize sign = *text->str == '-';
     for (gssize at = sign + (gssize)strspn(text->str + sign, G_CSET_DIGITS) - 3; at > sign; at -= 3)
         g_string_insert_c(text, at, ',');

@@ -39,7 +39,7 @@ const char *page_parameter(const Page *page, const char *key);
 void page_printf(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Plain text that lasts as long as the page. */
 const char *page_text(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* As amount(), with commas between thousands. */
+/* To three digits or the whole number, with commas between thousands. */
 const char *page_number(Page *page, double number);
 /* Such as "1,200 jobs". */
 const char *page_counted(Page *page, double count, const char *noun);

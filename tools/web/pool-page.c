@@ -14,12 +14,16 @@ static void write_figures(Page *page)
     const CoreUse *cores = page->reading->cores;
     const QueueSummary *queue = page->reading->queue;
     double total = cores->used + cores->idle;
+    guint with_idle_cores = 0;
+    for (guint i = 0; i < cores->machines->len; i++)
+        with_idle_cores += ((const Machine *)cores->machines->pdata[i])->has_idle_cores;
     page_printf(page, "<dl class='figures'>\n");
     page_figure(
         page, "In use", total > 0 ? page_text(page, "%g%%", floor(100 * cores->used / total)) : "–",
         page_text(page, "%s of %s", page_number(page, cores->used), page_counted(page, total, "core")));
     page_figure(page, "Idle cores", page_number(page, cores->idle),
-                page_text(page, "of %s", page_counted(page, cores->machines->len, "machine")));
+                page_text(page, "on %s of %s", page_number(page, with_idle_cores),
+                          page_counted(page, cores->machines->len, "machine")));
     page_figure(page, "Jobs starting", page_number(page, queue->matched), "in the next cycle");
     page_figure(page, "Jobs waiting", page_number(page, queue->waiting),
                 page_text(page, "%s running, %s held", page_number(page, queue->running),

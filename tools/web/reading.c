@@ -17,7 +17,8 @@ Reading *reading_new(const History *seen, GError **error)
         reading.past = delivery_of_jobs(inquiry, PAST_SECONDS);
     g_autoptr(IdleCauses) causes = idle_causes_find(inquiry);
     reading.cores = core_use_new(inquiry, causes);
-    inquiry_run(inquiry, NULL);
+    negotiation_explain_no_offer(inquiry->negotiation, inquiry_run(inquiry, NULL));
+    negotiation_empty_machines(inquiry->negotiation);
     reading.queue = queue_summary_new(inquiry, NULL);
     for (char *line; (line = g_async_queue_try_pop(reading.new_warnings)) != NULL;)
         g_ptr_array_add(reading.warnings, line);

@@ -42,7 +42,7 @@ void reason_list_of_waiting_jobs(Page *page, size_t most)
         const Obstacle *obstacle = &row->wait->obstacle;
         g_autofree char *label = obstacle_label(obstacle), *meaning = reason_row_meaning(row);
         begin_reason(page, label, row->jobs, queue->waiting, obstacle_means_never(obstacle));
-        page_printf(page, "Of %s. Job ", page_counted(page, row->submitters, "user"));
+        page_printf(page, "From %s. Job ", page_counted(page, row->submitters, "user"));
         page_link(page, "job", inquiry_job_name(queue->inquiry, row->job->data).text);
         report_markup_append(page, page_text(page, " %s.", meaning));
         page_printf(page, "</p></li>\n");

@@ -14,6 +14,7 @@ typedef struct {
 } Found;
 
 typedef struct {
+    Page *page;
     const char *word;
     Suggestion suggestion;
     const char *exact_kind, *exact_name;
@@ -21,16 +22,18 @@ typedef struct {
 } Search;
 
 /* A user may be named without a domain or a group, and a machine without a domain. */
-static void consider(Search *search, Found *found, const char *name, const char *separators)
+static void consider(Search *search, Found *found, const char *name, char before_domain)
 {
     const char *at = strcasestr(name, search->word);
     if (at == NULL) {
-        suggestion_offer(&search->suggestion, name);
+        const char *end = strchrnul(name, before_domain), *dot = memrchr(name, '.', end - name);
+        const char *start = dot != NULL ? dot + 1 : name;
+        suggestion_offer(&search->suggestion, page_text(search->page, "%.*s", (int)(end - start), start));
         return;
     }
     g_ptr_array_add(found->names, (void *)name);
-    if ((at == name || (*separators == '@' && at[-1] == '.')) &&
-        strchr(separators, at[strlen(search->word)]) != NULL) {
+    if ((at == name || (before_domain == '@' && at[-1] == '.')) &&
+        (at[strlen(search->word)] ?: before_domain) == before_domain) {
         search->exact_kind = found->kind;
         search->exact_name = name;
         search->exact_count++;
@@ -42,11 +45,11 @@ static void find_users(Search *search, Found *found, const Negotiation *negotiat
     const GPtrArray *submitters = pool_submitters(negotiation->pool),
                     *accounts = ledger_accounts(negotiation->ledger);
     for (guint i = 0; i < submitters->len; i++)
-        consider(search, found, ((const Submitter *)submitters->pdata[i])->name, "@");
+        consider(search, found, ((const Submitter *)submitters->pdata[i])->name, '@');
     for (guint i = 0; i < accounts->len; i++) {
         const Account *account = accounts->pdata[i];
         if (!account->is_group && pool_find_submitter(negotiation->pool, account->name) == NULL)
-            consider(search, found, account->name, "@");
+            consider(search, found, account->name, '@');
     }
 }
 
@@ -93,11 +96,11 @@ void search_write(Page *page, const char *typed)
     }
     g_autoptr(GPtrArray) user_names = g_ptr_array_new(), machine_names = g_ptr_array_new();
     Found users = {"user", "Users", user_names}, machines = {"machine", "Machines", machine_names};
-    Search search = {word, .suggestion.typed = word};
+    Search search = {page, word, .suggestion.typed = word};
     find_users(&search, &users, inquiry->negotiation);
     const GPtrArray *all = page->reading->cores->machines;
     for (guint i = 0; i < all->len; i++)
-        consider(&search, &machines, ((const Machine *)all->pdata[i])->name, ".");
+        consider(&search, &machines, ((const Machine *)all->pdata[i])->name, '.');
     guint count = user_names->len + machine_names->len;
     if (search.exact_count == 1) {
         go_to(page, search.exact_kind, search.exact_name);

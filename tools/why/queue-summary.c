@@ -1,7 +1,6 @@
 #include "tools/why/queue-summary.h"
 
 #include "classad/job-status.h"
-#include "negotiator/explain/no-offer.h"
 #include "tools/why/verdict.h"
 
 static bool is_chosen(const QueueSummary *summary, const Job *job)
@@ -96,7 +95,7 @@ QueueSummary *queue_summary_new(const Inquiry *inquiry, const GPtrArray *jobs)
         g_hash_table_add(summary->chosen, jobs->pdata[i]);
     result.waits = summary->waits;
     drop_other_waits(summary, &result);
-    result_explain_no_offer(&result, inquiry->negotiation->pool, inquiry->negotiation->policy);
+    negotiation_explain_no_offer(inquiry->negotiation, &result);
     count_jobs(summary, inquiry, &result);
     return summary;
 }

@@ -1,7 +1,6 @@
 #include "tools/why/verdict.h"
 
 #include "classad/job-status.h"
-#include "negotiator/explain/no-offer.h"
 #include "negotiator/match/fit.h"
 #include "negotiator/pool/slot-names.h"
 #include "tools/why/local-job.h"
@@ -199,8 +198,7 @@ static void find_overtakers(JobVerdict *verdict, const CycleNotes *notes, const 
 
 static void survey_machines(JobVerdict *verdict, const CycleNotes *notes, Negotiation *negotiation)
 {
-    const EmptyMachines *machines = verdict->empty_machines =
-        empty_machines_new(notes->pool, &negotiation->policy->match, negotiation->result->now);
+    const EmptyMachines *machines = verdict->empty_machines = negotiation_empty_machines(negotiation);
     verdict->analysis = analysis_new(notes->evaluator, &(Scope){.ad = notes->waiting},
                                      (const Ad *const *)machines->ads->pdata, machines->ads->len,
                                      inquiry_analysis_mode(verdict->inquiry) | ANALYSIS_WAIVE_PASSING);
@@ -265,7 +263,7 @@ static void judge_wait(JobVerdict *verdict, const CycleNotes *notes, Negotiation
     CycleResult this_wait = *result;
     this_wait.waits = wait;
     this_wait.wait_count = 1;
-    result_explain_no_offer(&this_wait, negotiation->pool, negotiation->policy);
+    negotiation_explain_no_offer(negotiation, &this_wait);
     survey_machines(verdict, notes, negotiation);
     if (negotiation->model != NULL)
         find_schedd_starts(verdict, notes->job, result);
@@ -281,7 +279,16 @@ static const Job *job_of_ad(const Negotiation *negotiation, const Ad *ad)
     return negotiation->jobs->pdata[i];
 }
 
-static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_wait)
+/* A cycle is a function of its inputs, so an earlier one tells, and others' reasons need not be found. */
+static bool is_known_to_wait(const CycleResult *earlier, const Job *job)
+{
+    for (uint32_t i = 0; earlier != NULL && i < earlier->match_count; i++)
+        if (earlier->matches[i].job == job)
+            return false;
+    return earlier != NULL;
+}
+
+static void judge_idle(JobVerdict *verdict, Inquiry *inquiry)
 {
     Negotiation *negotiation = inquiry->negotiation;
     negotiation_fill(negotiation, inquiry->snapshot->slots, inquiry->snapshot->jobs);
@@ -296,11 +303,12 @@ static void judge_idle(JobVerdict *verdict, Inquiry *inquiry, bool is_known_to_w
     g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     CycleNotes notes = {verdict,    job,     negotiation->pool, inquiry->evaluator,
                         at_matches, at_wait, .left = left};
-    const CycleResult *result =
-        inquiry_run(inquiry, &(CycleOptions){.observe = observe,
-                                             .data = &notes,
-                                             .retold = job,
-                                             .whose_waits = is_known_to_wait ? job->submitter : NULL});
+    const CycleResult *result = inquiry_run(
+        inquiry,
+        &(CycleOptions){.observe = observe,
+                        .data = &notes,
+                        .retold = job,
+                        .whose_waits = is_known_to_wait(negotiation->result, job) ? job->submitter : NULL});
     for (uint32_t i = 0; i < result->match_count; i++)
         if (result->matches[i].job == job)
             verdict->match = &result->matches[i];
@@ -351,7 +359,7 @@ static void judge_started(JobVerdict *verdict, const Inquiry *inquiry)
     }
 }
 
-static JobVerdict *judge(Inquiry *inquiry, const Ad *job, bool is_known_to_wait)
+JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
 {
     JobVerdict *verdict = g_new(JobVerdict, 1);
     *verdict = (JobVerdict){.inquiry = inquiry,
@@ -366,18 +374,8 @@ static JobVerdict *judge(Inquiry *inquiry, const Ad *job, bool is_known_to_wait)
     else if (status_has_ended(status))
         verdict->fate = FATE_ENDED;
     else if (!verdict_judge_local(verdict))
-        judge_idle(verdict, inquiry, is_known_to_wait);
+        judge_idle(verdict, inquiry);
     return verdict;
-}
-
-JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job)
-{
-    return judge(inquiry, job, false);
-}
-
-JobVerdict *verdict_of_waiting(Inquiry *inquiry, const Ad *job)
-{
-    return judge(inquiry, job, true);
 }
 
 void verdict_free(JobVerdict *verdict)
@@ -390,7 +388,6 @@ void verdict_free(JobVerdict *verdict)
         negotiation_free(verdict->alone);
     }
     analysis_free(verdict->analysis);
-    g_clear_pointer(&verdict->empty_machines, empty_machines_free);
     g_clear_pointer(&verdict->ranking, g_array_unref);
     g_array_unref(verdict->inversions);
     g_free((char *)verdict->host.name);

@@ -63,7 +63,7 @@ typedef struct {
     char *local_detail; /* the machine of a job that starts locally, or why it waits */
 
     /* Private. */
-    EmptyMachines *empty_machines;
+    const EmptyMachines *empty_machines;
     Negotiation *alone;
     Slot host;
     RankedOffer recorded;
@@ -71,8 +71,6 @@ typedef struct {
 
 /* `job` is one of the snapshot's. The verdict is valid until the inquiry's next cycle. */
 JobVerdict *verdict_new(Inquiry *inquiry, const Ad *job);
-/* The same, sooner, for a job that the inquiry's last cycle left waiting, and started no copy of. */
-JobVerdict *verdict_of_waiting(Inquiry *inquiry, const Ad *job);
 void verdict_free(JobVerdict *verdict);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobVerdict, verdict_free)
 

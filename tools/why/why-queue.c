@@ -67,8 +67,7 @@ static void print_claim_reuse(const QueueSummary *summary, Json *json)
     }
     if (job == NULL)
         return;
-    g_autoptr(EmptyMachines) machines = empty_machines_new(
-        inquiry->negotiation->pool, &inquiry->negotiation->policy->match, inquiry->snapshot->now);
+    const EmptyMachines *machines = negotiation_empty_machines(inquiry->negotiation);
     g_autoptr(Analysis) analysis =
         analysis_new(inquiry->evaluator, &(Scope){.ad = job->ad}, (const Ad *const *)machines->ads->pdata,
                      machines->ads->len, inquiry_analysis_mode(inquiry) | ANALYSIS_WAIVE_PASSING);
@@ -80,14 +79,6 @@ static void print_claim_reuse(const QueueSummary *summary, Json *json)
         claim_reuse_describe(&reuse, text);
         print_heading("Job %s finds no slot. %s.", inquiry_job_name(inquiry, job->data).text, text->str);
     }
-}
-
-static bool has_copy(const CycleResult *result, const Ad *job)
-{
-    for (uint32_t i = 0; i < result->match_count; i++)
-        if (result->matches[i].job->data == job)
-            return true;
-    return false;
 }
 
 /* The first of the jobs that waits is most often just the first. Its verdict then takes no cycle of its own.
@@ -110,16 +101,15 @@ static JobVerdict *run_cycle(Inquiry *inquiry, const GPtrArray *jobs)
 
 void why_queue(Inquiry *inquiry, const GPtrArray *jobs, Json *json)
 {
-    g_autoptr(JobVerdict) verdict = run_cycle(inquiry, jobs);
+    g_autoptr(JobVerdict) verdict = inquiry->negotiation->result == NULL ? run_cycle(inquiry, jobs) : NULL;
     g_autoptr(QueueSummary) summary = queue_summary_new(inquiry, jobs);
     print_summary(summary, json);
     if (jobs == NULL && inquiry->negotiation->model != NULL)
         print_claim_reuse(summary, json);
     if (jobs != NULL && summary->first_waiting != NULL) {
         if (verdict == NULL || verdict->ad != summary->first_waiting) {
-            bool only_waits = !has_copy(inquiry->negotiation->result, summary->first_waiting);
             verdict_free(verdict);
-            verdict = (only_waits ? verdict_of_waiting : verdict_new)(inquiry, summary->first_waiting);
+            verdict = verdict_new(inquiry, summary->first_waiting);
         }
         if (json != NULL) {
             verdict_print_json(verdict, json, "first_waiting");
