@@ -24,6 +24,7 @@ SECTIONS = [
     "growth",
     "interfaces",
     "reports",
+    "web",
     "agreement",
     "negotiator",
     "live",

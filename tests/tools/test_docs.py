@@ -15,8 +15,8 @@ from harness import HAGGLE, SOURCE
 from pool import PoolTest
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
-# These need HTCondor, root or a build. Tests of their own cover them.
-OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|sudo|systemctl|make|cc) |--pool |\./bootstrap|tests/bench")
+# These need HTCondor, root, a browser or a build. Tests of their own cover them.
+OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|haggle web|ssh|sudo|systemctl|make|cc) |--pool |\./bootstrap|tests/bench")
 # What the pages take their reader to have.
 READERS_FILES = """
 cp examples/slots.ads examples/jobs.ads examples/userprio.ads .

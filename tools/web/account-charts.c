@@ -93,7 +93,7 @@ static void write_charts(Page *page, const History *history, const char *user, b
                 is_past ? "what fair share would have given, of the use that there was"
                         : "the entitlement or quota, and breaks where the pool could not be read");
     if (user != NULL) {
-        page_printf(page, "<div class='charts'>\n");
+        page_printf(page, "<div class='charts large'>\n");
         write_figures(page, history, accounts, FIGURE_USED, "Use against entitlement");
         if (!is_past)
             write_figures(page, history, accounts, FIGURE_PRIORITY, "Priority; lower is better");

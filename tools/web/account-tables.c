@@ -70,12 +70,6 @@ static void write_key(Page *page, const char *title, const char *due)
     page_printf(page, "</ul></div>\n");
 }
 
-static void write_numbers(Page *page, const double *numbers, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        page_printf(page, "<td class='n'>%s</td>", page_number(page, numbers[i]));
-}
-
 /* Lists each group before its subgroups, and gives the demand of them all. */
 static double list_subtree(const CycleResult *result, uint32_t index, GPtrArray *listed, double *demands)
 {
@@ -113,7 +107,8 @@ static void write_group(Page *page, const GroupRecord *record, double demand, do
                 is_root ? "No group" : group->name);
     demand = is_root ? record->demand : demand;
     write_bars(page, used, quota, demand, largest);
-    write_numbers(page, (double[]){used, quota, demand, is_root ? record->usage : record->subtree_usage}, 4);
+    page_number_cells(page, 2,
+                      (double[]){used, quota, demand, is_root ? record->usage : record->subtree_usage}, 4);
     page_printf(page, "<td>%s</td></tr>\n", tell_bound(page, record));
 }
 
@@ -184,10 +179,10 @@ static void write_user(Page *page, const SubmitterRecord *user, double largest)
     page_printf(page, "</th>");
     double demand = user->usage_before + user->idle_cpus;
     write_bars(page, user->usage_before, user->entitled, demand, largest);
-    write_numbers(page,
-                  (double[]){user->usage_before, user->entitled, demand, user->usage, user->priority,
-                             user->factor, account != NULL ? account->weighted_seconds / HOUR : 0},
-                  7);
+    page_number_cells(page, 2,
+                      (double[]){user->usage_before, user->entitled, demand, user->usage, user->priority,
+                                 user->factor, account != NULL ? account->weighted_seconds / HOUR : 0},
+                      7);
     page_printf(page, "</tr>\n");
 }
 

@@ -42,10 +42,14 @@ static void note_problem(Follower *follower, const char *problem, bool is_wrong_
 {
     if (follower->reader == NULL)
         follower->first_failure = g_error_new_literal(is_wrong_call ? USAGE_ERROR : REPORT_ERROR, 0, problem);
-    else if (g_strcmp0(follower->problem, problem) != 0)
+    /* A syntax error quotes the file, and that may be a job's environment. */
+    g_autoptr(GRegex) quotation =
+        g_regex_new("(:[0-9]+: [^'\"]*)['\"].*", G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+    char *shown = g_regex_replace(quotation, problem, -1, 0, "\\1...", 0, NULL);
+    if (follower->reader != NULL && g_strcmp0(follower->problem, shown) != 0)
         output_warning("%s", problem);
     g_free(follower->problem);
-    follower->problem = g_strdup(problem);
+    follower->problem = shown;
     history_note_gap(follower->seen);
 }
 

@@ -5,6 +5,7 @@
 enum {
     MOST_TILES = 256,
     MOST_LABELLED_TILES = 48,
+    LONGEST_NAME = 60,
     OWNER_COLOURS = 8,
     /* A tile's parts are each coloured owner, the other owners, and then each IdleState. */
     PART_OTHERS = OWNER_COLOURS,
@@ -149,8 +150,8 @@ static const char *describe(const MachineMap *map, const TileCores *cores)
     for (int part = 1; part < PART_OTHERS; part++)
         largest = cores->parts[part] > cores->parts[largest] ? part : largest;
     if (cores->parts[largest] > 0)
-        g_string_append_printf(text, "\n%.60s: %s", map->names[largest],
-                               page_number(page, cores->parts[largest]));
+        g_string_append_printf(text, "\n%.*s: %s", (int)MIN(strcspn(map->names[largest], "@"), LONGEST_NAME),
+                               map->names[largest], page_number(page, cores->parts[largest]));
     return page_text(page, "%s", text->str);
 }
 

@@ -14,8 +14,13 @@ Page *page_new(const char *address, Reading *reading)
 {
     size_t length = strcspn(address, "?");
     Page *page = g_new(Page, 1);
-    *page = (Page){reading, g_strndup(address, length), STATUS_OK,
-                   "",      g_string_new(NULL),         .texts = g_string_chunk_new(4096)};
+    *page = (Page){reading,
+                   g_strndup(address, length),
+                   STATUS_OK,
+                   "",
+                   g_string_new(NULL),
+                   .texts = g_string_chunk_new(4096),
+                   .headings = g_ptr_array_new()};
     if (evhttp_parse_query_str(address + length + (address[length] == '?'), &page->query) != 0)
         page->status = STATUS_BAD_REQUEST;
     return page;
@@ -27,6 +32,7 @@ void page_free(Page *page)
     g_string_free(page->html, true);
     evhttp_clear_headers(&page->query);
     g_string_chunk_free(page->texts);
+    g_ptr_array_unref(page->headings);
     g_free(page);
 }
 
@@ -151,11 +157,21 @@ void page_begin_table(Page *page, const char *class, ...)
     page_printf(page, "<div class='scroll'><table class='%s'><thead><tr>", class);
     va_list arguments;
     va_start(arguments, class);
-    for (const char *heading; (heading = va_arg(arguments, const char *)) != NULL;)
-        page_printf(page, *heading == '#' ? "<th class='n'>%s</th>" : "<th>%s</th>",
-                    heading + (*heading == '#'));
+    g_ptr_array_set_size(page->headings, 0);
+    for (const char *heading; (heading = va_arg(arguments, const char *)) != NULL;) {
+        const char *text = heading + (*heading == '#');
+        page_printf(page, text > heading ? "<th class='n'>%s</th>" : "<th>%s</th>", text);
+        g_ptr_array_add(page->headings, (void *)text);
+    }
     va_end(arguments);
     page_printf(page, "</tr></thead><tbody>\n");
+}
+
+void page_number_cells(Page *page, size_t first, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        page_printf(page, "<td class='n' data-label='%s'>%s</td>",
+                    (const char *)page->headings->pdata[first + i], page_number(page, numbers[i]));
 }
 
 void page_end_table(Page *page)

@@ -25,6 +25,7 @@ typedef struct {
     /* Private. */
     struct evkeyvalq query;
     GStringChunk *texts;
+    GPtrArray *headings; /* of the open table */
 } Page;
 
 /* Of a path and query. Its status is STATUS_BAD_REQUEST if the query is malformed. */
@@ -66,6 +67,8 @@ void page_empty(Page *page, const char *message);
 /* Opens a table, which scrolls sideways if it must, and its body. A heading that starts with # is that of
  * numbers. */
 void page_begin_table(Page *page, const char *class, ...) G_GNUC_NULL_TERMINATED;
+/* Cells for the table's columns from `first` on. Each carries its heading, for a narrow screen. */
+void page_number_cells(Page *page, size_t first, const double *numbers, size_t count);
 void page_end_table(Page *page);
 /* One of a row of choices. */
 void page_tab(Page *page, const char *label, const char *address, bool is_current);

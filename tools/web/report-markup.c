@@ -74,7 +74,8 @@ static void append_row(Page *page, const ShownTable *table, size_t row)
             page_printf(page, "<th class='%s'>%s</th>", shape, cell->text);
             continue;
         }
-        page_printf(page, "<td class='%s %s%s'>", shape, style_classes[cell->style],
+        page_printf(page, "<td data-label='%s' class='%s %s%s'>",
+                    cell->alignment == ALIGN_PROSE ? "" : heading, shape, style_classes[cell->style],
                     g_str_equal(heading, "Clause") && cell->style == STYLE_PLAIN ? " code" : "");
         append_linked(page, cell->text, g_str_equal(heading, "First"));
         page_printf(page, "</td>");

@@ -84,9 +84,8 @@ static void write_account(Page *page, const ComparedUsage *account, bool is_user
     page_bar(page, change > 0 ? "good" : "bad", fmin(0.5, reach), fmax(0.5, reach));
     page_bar(page, "due", 0.497, 0.503);
     page_printf(page, "</svg></td>");
-    for (int side = 0; side < SIDES; side++)
-        page_printf(page, "<td class='n'>%s</td>",
-                    page_number(page, isnan(account->usage[side]) ? 0 : account->usage[side]));
+    /* fmax() makes 0 of the NAN of a side that lacks the account. */
+    page_number_cells(page, 3, (double[]){fmax(0, account->usage[0]), fmax(0, account->usage[1])}, SIDES);
     page_printf(page, "</tr>\n");
 }
 
@@ -130,7 +129,9 @@ static void write_jobs(Page *page, const GPtrArray *jobs)
         /* The short name takes a pass over the queue. */
         g_autofree char *schedd = job_schedd(page->reading->inquiry->evaluator, job->job->ad);
         Phrase id = job_name(job->job);
-        page_printf(page, "<tr><th><a href='%s'>%s</a></th><td>%s</td><td>%.200s</td><td>%.200s</td></tr>\n",
+        page_printf(page,
+                    "<tr><th><a href='%s'>%s</a></th><td>%s</td>"
+                    "<td data-label='As it is'>%.200s</td><td data-label='As tried'>%.200s</td></tr>\n",
                     page_address(page, "/why", "job",
                                  schedd != NULL ? page_text(page, "%s#%s", schedd, id.text) : id.text, NULL),
                     id.text, job->submitter, compared_job_slots_or(job, 0, "waits"),

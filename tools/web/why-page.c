@@ -1,4 +1,5 @@
 /* The answers of haggle why, each at an address of its own. */
+#include "classad/job-status.h"
 #include "negotiator/pool/slot-names.h"
 #include "tools/userprio/userprio.h"
 #include "tools/web/account-charts.h"
@@ -30,6 +31,18 @@ static void write_overview(Page *page)
     page_printf(page, "</section>\n");
 }
 
+static void explain_many(Inquiry *inquiry, const GPtrArray *jobs)
+{
+    why_queue(inquiry, jobs, NULL);
+    for (guint i = 0; i < jobs->len; i++) {
+        if (ad_integer(inquiry->evaluator, jobs->pdata[i], NAME("JobStatus"), 0) == JOB_HELD) {
+            g_autoptr(JobVerdict) first_held = verdict_new(inquiry, jobs->pdata[i]);
+            verdict_print(first_held);
+            return;
+        }
+    }
+}
+
 static void write_jobs(Page *page, const char *name)
 {
     Inquiry *inquiry = page->reading->inquiry;
@@ -47,7 +60,7 @@ static void write_jobs(Page *page, const char *name)
         g_autoptr(JobVerdict) verdict = verdict_new(inquiry, jobs->pdata[0]);
         verdict_print(verdict);
     } else {
-        why_queue(inquiry, jobs, NULL);
+        explain_many(inquiry, jobs);
     }
     page_printf(page, "</article>\n");
 }
@@ -98,13 +111,13 @@ static void write_user(Page *page, const char *name)
         return;
     }
     page_heading(page, "User", name);
-    write_standing(page, name, account);
     page_printf(page, "<article>\n");
     if (jobs->len > 0)
-        why_queue(inquiry, jobs, NULL);
+        explain_many(inquiry, jobs);
     else
         print_prose(STYLE_BOLD, "%s has no job in the queue.", name);
     page_printf(page, "</article>\n");
+    write_standing(page, name, account);
     account_charts_write(page, name);
 }
 

@@ -25,9 +25,9 @@ typedef struct {
     const GPtrArray *named;
     GPtrArray *open; /* those that are free candidates; or all, if none is */
     bool any_open;
-    GPtrArray *rows; /* of CauseRow, the largest first */
-    GHashTable *by_cause;
-    GPtrArray *matches; /* of const Match */
+    GPtrArray *rows;                /* of CauseRow, the largest first */
+    GHashTable *by_cause, *by_wait; /* both of CauseRow */
+    GPtrArray *matches;             /* of const Match */
     uint32_t waiting;
     /* The last wait's findings, which hold for the next of the same autocluster and submitter. */
     const Job *last_job;
@@ -85,8 +85,14 @@ static void observe(const Decision *decision, void *data)
         row->job = job;
         row->mismatch = *mismatch;
     }
+    /* A rule may tell of a wait again, with a better reason. */
+    CauseRow *earlier = g_hash_table_lookup(answer->by_wait, wait);
+    g_hash_table_insert(answer->by_wait, (void *)wait, row);
     row->jobs += wait->count;
-    answer->waiting += wait->count;
+    if (earlier != NULL)
+        earlier->jobs -= wait->count;
+    else
+        answer->waiting += wait->count;
 }
 
 static void append_failed_clause(const SlotAnswer *answer, const CauseRow *row, GString *out)
@@ -251,6 +257,9 @@ static void watch_cycle(SlotAnswer *answer, Inquiry *inquiry)
     const CycleOptions options = {
         .explain = EXPLAIN_AT_END, .observe = observe, .data = answer, .among = answer->open};
     const CycleResult *result = inquiry_run(inquiry, &options);
+    for (guint i = answer->rows->len; i-- > 0;)
+        if (((const CauseRow *)answer->rows->pdata[i])->jobs == 0)
+            g_ptr_array_remove_index(answer->rows, i);
     g_ptr_array_sort(answer->rows, compare_rows);
     for (uint32_t i = 0; i < result->match_count; i++)
         if (g_ptr_array_find((GPtrArray *)answer->named, result->matches[i].slot, NULL))
@@ -271,12 +280,14 @@ bool why_slot(Inquiry *inquiry, char *name, bool as_json, GError **error)
     g_autoptr(GPtrArray) matches = g_ptr_array_new();
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(row_free);
     g_autoptr(GHashTable) by_cause = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_wait = g_hash_table_new(NULL, NULL);
     SlotAnswer answer = {.inquiry = inquiry,
                          .title = title,
                          .named = named,
                          .open = open,
                          .rows = rows,
                          .by_cause = by_cause,
+                         .by_wait = by_wait,
                          .matches = matches};
     watch_cycle(&answer, inquiry);
 

@@ -248,6 +248,16 @@ class Blame(CauseTest):
         self.assertCause("1.0", "no-machine", "no slot has Quota", never=True)
 
 
+class Counts(PlacementTest):
+    def test_a_job_that_a_rule_explains_counts_once_for_a_slot(self):
+        self.config = "RESERVATION_DELAY = 60\n"
+        self.slots, self.jobs = [machine("a")], cluster(1, 3, cpus=8, QDate=NOW - 3600)
+        self.occupy("a", cluster(2, owner="bo", cpus=4)[0])
+        self.assertEqual({wait["reason"] for wait in self.report("negotiate")["unmatched"]}, {"reservation"})
+        answer = self.report("why", "--slot", "a")
+        self.assertEqual((answer["waiting"], [row["jobs"] for row in answer["causes"]]), (3, [3]))
+
+
 class Schedds(PlacementTest):
     def setUp(self):
         super().setUp()
