@@ -61,7 +61,7 @@ static void read_expression(Page *page, WhatIfForm *form, Field *field)
     } else if (g_str_has_suffix(text, "\\")) {
         blame(form, field, length - 1, "A line of the configuration cannot end in a backslash.");
     } else {
-        g_autoptr(ConstExpr) expr = length > 0 ? expr_parse(text, length, SYNTAX_OLD, &at, &error) : NULL;
+        expr_unref(length > 0 ? expr_parse(text, length, SYNTAX_OLD, &at, &error) : NULL);
         if (error != NULL)
             blame(form, field, at,
                   page_text(page, "At character %ld: %s.", g_utf8_strlen(text, (gssize)at) + 1,

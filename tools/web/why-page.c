@@ -74,7 +74,7 @@ static GPtrArray *jobs_charged_to(const Inquiry *inquiry, const char *name)
         g_autofree char *worked_out =
             job->submitter == NULL ? pool_job_submitter_name(negotiation->pool, inquiry->evaluator, job->ad)
                                    : NULL;
-        if (g_str_equal(worked_out ?: job->submitter->name, name))
+        if (g_str_equal(job->submitter != NULL ? job->submitter->name : worked_out, name))
             g_ptr_array_add(jobs, job->data);
     }
     return jobs;
