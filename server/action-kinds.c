@@ -44,6 +44,7 @@ static void release(const Act *act, const Ad *job, G_GNUC_UNUSED Claim *claim)
 static void suspend_or_continue(const Act *act, const Ad *job, Claim *claim)
 {
     bool suspend = claim->state == CLAIM_RUN;
+    claim_note_beginning(act->service, claim);
     job_set_suspended(act->service, job, suspend);
     event_note_suspension(act->service, job, suspend);
     claim_set_state(act->service, claim, suspend ? CLAIM_SUSPEND : CLAIM_RUN);

@@ -21,12 +21,34 @@ static const Ad *job_of(const Service *service, const Claim *claim)
     return store_get(service->store, STORE_JOBS, claim->job);
 }
 
+static bool wants_start_report(const Claim *claim)
+{
+    return value_is_true(ad_literal(claim->base.ad, NAME("WantsStartReport")));
+}
+
+/* The log of a job that is to stop already tells of that. */
+static bool owes_start_event(const Claim *claim)
+{
+    return wants_start_report(claim) && claim->state < CLAIM_STOP;
+}
+
+void claim_note_beginning(Service *service, Claim *claim)
+{
+    if (!owes_start_event(claim))
+        return;
+    event_note_start(service, job_of(service, claim));
+    AdBuilder *builder = ad_builder_new_flat(claim->base.ad);
+    ad_builder_remove(builder, NAME("WantsStartReport"));
+    put_claim(service, claim->number, builder, claim->state);
+}
+
 static void start_job(Service *service, Claim *claim, const Ad *job)
 {
     const Ad *slot = slot_claim_claimed_ad(&claim->base);
     store_take(service->store, STORE_JOBS, claim->job,
                claim_start_job(service->evaluator, job, slot, service->now));
-    event_note_start(service, job_of(service, claim));
+    if (!wants_start_report(claim))
+        event_note_start(service, job_of(service, claim));
     service->counts.jobs_started++;
 }
 
@@ -36,6 +58,8 @@ void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad 
     ad_builder_set(builder, NAME("ClaimNumber"), value_integer(number));
     ad_builder_take(builder, NAME("AdvertisedName"), expr_ref(ad_lookup(advertised, NAME("Name"))));
     ad_builder_take(builder, NAME("Machine"), expr_ref(ad_lookup(advertised, NAME("Machine"))));
+    if (job_has_log(job) && value_is_true(ad_literal(advertised, NAME("ReportsStarts"))))
+        ad_builder_set(builder, NAME("WantsStartReport"), value_boolean(true));
     put_claim(service, number, builder, wait ? CLAIM_WAIT : CLAIM_RUN);
     Claim *claim = claims_find(service->claims, number);
     if (store_get(service->store, STORE_CLAIMED_SLOTS, claim->base.on->name) == NULL)
@@ -192,9 +216,10 @@ static void follow_failure(Service *service, const Ad *job, const Haggle__Finish
 
 static void requeue(Service *service, const Claim *claim, const Ad *job, const Haggle__Finish *ending)
 {
-    if (claim->state != CLAIM_WAIT)
-        event_note_eviction(service, job);
     bool asked = claim->state == CLAIM_RETIRE;
+    bool was_given_back = !asked && ending->never_began && wants_start_report(claim);
+    if (claim->state != CLAIM_WAIT && !was_given_back)
+        event_note_eviction(service, job);
     const char *given = asked ? literal_text(claim->base.ad, NAME("VacateReason")) : ending->reason;
     g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
     Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
@@ -223,6 +248,8 @@ static void start_if_clear(Service *service, Claim *heir)
 
 void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage)
 {
+    if (owes_start_event(claim) && !ending->never_began)
+        event_note_start(service, job_of(service, claim));
     g_autoptr(ConstAd) job = job_off_slot(service, claim, usage);
     if (job_status(job) == JOB_REMOVED)
         job_retire_removed(service, ad_ref(job));

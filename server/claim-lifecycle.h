@@ -9,6 +9,8 @@
 void claims_open(Service *service, AdBuilder *builder, int64_t number, const Ad *advertised, const Ad *job,
                  bool wait);
 
+/* Its job has begun its command. Logs that, unless it has been logged. */
+void claim_note_beginning(Service *service, Claim *claim);
 /* For CLAIM_RUN and CLAIM_SUSPEND. */
 void claim_set_state(Service *service, Claim *claim, ClaimState state);
 /* These two end the claim at once if no executor will confirm the stop. The first is for a job that has been

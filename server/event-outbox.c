@@ -13,6 +13,7 @@ enum {
 };
 static const double LEASE_SECONDS = 30;
 static const double RETRY_SECONDS = 5;
+static const double UNKNOWN_OWNER_SECONDS = 30;
 static const double AWAIT_SECONDS = 2;
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
     bool hosts_server;
     Connection *waiting; /* or NULL */
     double seen;
+    GHashTable *unknown_owners; /* a set of those whom it could not look up */
+    double unknown_until;
 } Writer;
 
 struct EventOutbox {
@@ -51,6 +54,7 @@ static void writer_free(void *data)
     Writer *writer = data;
     g_free(writer->domain);
     g_free(writer->owner);
+    g_hash_table_unref(writer->unknown_owners);
     g_free(writer);
 }
 
@@ -121,7 +125,8 @@ static bool is_able(const Writer *writer, const Ad *row)
 {
     const char *domain = literal_text(row, NAME("FileSystemDomain"));
     return is_present(writer) && (*domain == '\0' || g_ascii_strcasecmp(domain, writer->domain) == 0) &&
-           (*writer->owner == '\0' || g_str_equal(writer->owner, job_owner(row)));
+           (*writer->owner == '\0' || g_str_equal(writer->owner, job_owner(row))) &&
+ !g_hash_table_contains(writer->unknown_owners, job_owner(row));
 }
 
 /* NULL for none. */
@@ -205,7 +210,7 @@ static bool is_fixed(const Ad *row)
 }
 
 /* Whether it must be synced. A report that comes twice, or late, changes nothing. */
-static bool take_report(Service *service, const Haggle__TakeEvents__Report *report)
+static bool take_report(Service *service, Writer *writer, const Haggle__TakeEvents__Report *report)
 {
     const Ad *row = row_at(service, report->batch);
     Log *log = row != NULL ? log_of(service->outbox, row) : NULL;
@@ -215,6 +220,10 @@ static bool take_report(Service *service, const Haggle__TakeEvents__Report *repo
     log->closed_until = 0;
     if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__POSTPONED) {
         log->closed_until = steady_clock() + RETRY_SECONDS;
+    } else if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__UNKNOWN_OWNER) {
+        if (g_hash_table_size(writer->unknown_owners) == 0)
+            writer->unknown_until = steady_clock() + UNKNOWN_OWNER_SECONDS;
+        g_hash_table_add(writer->unknown_owners, g_strdup(job_owner(row)));
     } else if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__DONE && is_fixed(row)) {
         remove_batch(service, log, literal_integer(row, NAME("LastRow")));
     } else if (report->result == HAGGLE__TAKE_EVENTS__REPORT__RESULT__MEASURED && !is_fixed(row)) {
@@ -247,7 +256,7 @@ static const Ad *batch_of(const Service *service, const Log *log, size_t *bytes)
 static gboolean can_replace(G_GNUC_UNUSED void *machine, void *candidate, void *data)
 {
     const Writer *other = candidate, *writer = data;
-    return ranks_above(other, writer) && is_present(other) && g_str_equal(other->owner, writer->owner) &&
+    return ranks_above(other, writer) && is_present(other) && g_hash_table_size(other->unknown_owners) == 0 && g_str_equal(other->owner, writer->owner) &&
            g_ascii_strcasecmp(other->domain, writer->domain) == 0;
 }
 
@@ -276,12 +285,14 @@ static void take_batches(Service *service, const char *machine, const Writer *wr
 static Writer *greet(EventOutbox *outbox, const Haggle__TakeEvents *request)
 {
     Writer *writer = g_hash_table_lookup(outbox->writers, request->machine);
-    if (writer == NULL)
+    if (writer == NULL) {
         g_hash_table_insert(outbox->writers, g_strdup(request->machine), writer = g_new0(Writer, 1));
+        writer->unknown_owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    }
     g_free(writer->domain);
     g_free(writer->owner);
     *writer = (Writer){g_strdup(request->file_system_domain), g_strdup(request->owner), request->hosts_server,
-                       .seen = steady_clock()};
+                       .seen = steady_clock(), writer->unknown_owners, writer->unknown_until};
     return writer;
 }
 
@@ -290,14 +301,16 @@ static bool await_batches(const Session *session, const Haggle__TakeEvents *requ
 {
     Service *service = session->service;
     WITH_LOCK(service);
+    Writer *writer = greet(service->outbox, request);
     bool needs_sync = false;
     for (size_t i = 0; i < request->n_reports; i++)
-        needs_sync |= take_report(service, request->reports[i]);
+        needs_sync |= take_report(service, writer, request->reports[i]);
     if (store_is_changed(service->store) &&
         !service_commit(service, needs_sync ? COMMIT_SYNCED : COMMIT_UNSYNCED, error))
         return false;
-    Writer *writer = greet(service->outbox, request);
     for (;;) {
+        if (steady_clock() >= writer->unknown_until)
+            g_hash_table_remove_all(writer->unknown_owners);
         take_batches(service, request->machine, writer, batches);
         if (batches->len > 0)
             return true;

@@ -10,11 +10,12 @@ bool answer_progress(Session *session, const Haggle__Progress *request, Haggle__
     Service *service = session->service;
     WITH_LOCK(service);
     for (size_t i = 0; i < request->n_jobs; i++) {
-        const Claim *claim = claims_find(service->claims, (int64_t)request->jobs[i]->claim);
+        Claim *claim = claims_find(service->claims, (int64_t)request->jobs[i]->claim);
         if (claim == NULL || claim->state == CLAIM_WAIT)
             continue;
         if (!session_may_finish(session, claim, error))
             return false;
+        claim_note_beginning(service, claim);
         AdBuilder *job = ad_builder_new(store_get(service->store, STORE_JOBS, claim->job));
         job_set_memory_usage(job, request->jobs[i]->memory_usage);
         ad_builder_set(job, NAME("RemoteUserCpu"), value_real(request->jobs[i]->user_cpu));

@@ -58,6 +58,7 @@ libtools_a_SOURCES = \
 	tools/output/rows.c tools/output/rows.h \
 	tools/output/table.c tools/output/table.h \
 	tools/output/terminal.c tools/output/terminal.h \
+	tools/q/dag-order.c tools/q/dag-order.h \
 	tools/q/job-tables.c tools/q/job-tables.h \
 	tools/q/live-jobs.c tools/q/live-jobs.h \
 	tools/q/q.c \

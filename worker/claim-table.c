@@ -25,6 +25,7 @@ typedef struct {
     guint setup_number;      /* the starter's */
     bool settled;            /* the server needs to hear nothing more */
     bool blameless;          /* its worker has ended or is ending, so the job is not why it was lost */
+    bool is_reported;        /* at all, over this connection */
     ClaimUsage reported;
     double started_at, reported_at, spare_since;
 } StartedClaim;
@@ -51,11 +52,11 @@ static StartedClaim *add_run(ClaimTable *table, ClaimFile *file, StarterProcess 
     return started;
 }
 
-ClaimTable *claim_table_new(const char *folder, int lease, void (*on_end)(void *data), void *data)
+ClaimTable *claim_table_new(const char *folder, int lease, void (*on_beginning)(void *data), void (*on_end)(void *data), void *data)
 {
     ClaimTable *table = g_new(ClaimTable, 1);
     *table =
-        (ClaimTable){.folder = g_strdup(folder), .setup = {.lease = lease, .on_end = on_end, .data = data}};
+        (ClaimTable){.folder = g_strdup(folder), .setup = {.lease = lease, .on_end = on_end, .on_beginning = on_beginning, .data = data}};
     table->by_claim = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, started_free);
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
@@ -188,6 +189,7 @@ void claim_table_keep_only(ClaimTable *table, Haggle__Claim *const *claims, size
     g_autoptr(GList) all = g_hash_table_get_values(table->by_claim);
     for (GList *item = all; item != NULL; item = item->next) {
         StartedClaim *started = item->data;
+        started->is_reported = false;
         if (!g_hash_table_contains(listed, &started->file->claim))
             order(started, HAGGLE__CLAIM__STATE__ENDED, "");
     }
@@ -248,7 +250,8 @@ bool claim_table_report(ClaimTable *table, EndReporter report, GError **error)
 static bool is_worth_reporting(const StartedClaim *started, ClaimUsage usage)
 {
     double now = system_clock(), pause = MIN((now - started->started_at) / 10, LONGEST_PROGRESS_SECONDS);
-    return usage.memory > started->reported.memory + started->reported.memory / 10 ||
+    return (starter_process_has_begun(started->starter) && !started->is_reported) ||
+ usage.memory > started->reported.memory + started->reported.memory / 10 ||
            (now >= started->reported_at + pause && memcmp(&usage, &started->reported, sizeof usage) != 0);
 }
 
@@ -261,6 +264,7 @@ GPtrArray *claim_table_take_progress(ClaimTable *table)
         ClaimUsage usage = claim_file_read_usage(started->file);
         if (!is_running(started) || started->settled || !is_worth_reporting(started, usage))
             continue;
+        started->is_reported = true;
         started->reported = usage;
         started->reported_at = system_clock();
         Haggle__Progress__Job job = HAGGLE__PROGRESS__JOB__INIT;

@@ -13,6 +13,8 @@
 enum {
     CALL_TIMEOUT_SECONDS = 20,
     PROGRESS_SECONDS = 5,
+    /* Jobs that begin together are reported together. */
+    BEGINNINGS_MILLISECONDS = 20,
     RENEWALS_PER_LIFETIME = 5,
 };
 static const double FIRST_RETRY_SECONDS = 0.05;
@@ -32,7 +34,7 @@ struct Link {
     GMainLoop *loop;
 
     Client *calls, *stream; /* both NULL while there is no connection */
-    guint stream_watch, settler, progress_timer;
+    guint stream_watch, settler, progress_timer, beginnings_timer;
     guint timer;          /* the next advertisement, or the next try to connect */
     double retry_seconds; /* 0 unless the connection is broken */
     bool stopping;
@@ -108,7 +110,7 @@ static bool give_back(Link *link, guint64 claim, const char *reason, GError **er
     Haggle__Finish request = HAGGLE__FINISH__INIT;
     request.claim = claim;
     request.reason = (char *)reason;
-    request.blameless = true;
+    request.blameless = request.never_began = true;
     request.outcome = HAGGLE__FINISH__OUTCOME__STOPPED;
     return call(link, &request.base, error);
 }
@@ -202,6 +204,7 @@ static void disconnect(Link *link)
     g_clear_pointer(&link->logs, log_writer_free);
     g_clear_handle_id(&link->stream_watch, g_source_remove);
     g_clear_handle_id(&link->progress_timer, g_source_remove);
+    g_clear_handle_id(&link->beginnings_timer, g_source_remove);
     g_clear_handle_id(&link->timer, g_source_remove);
     g_clear_pointer(&link->calls, client_free);
     g_clear_pointer(&link->stream, client_free);
@@ -251,6 +254,21 @@ static gboolean report_progress(void *data)
     return G_SOURCE_CONTINUE;
 }
 
+static gboolean report_beginnings(void *data)
+{
+    Link *link = data;
+    link->beginnings_timer = 0;
+    report_progress(link);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_beginning(void *data)
+{
+    Link *link = data;
+    if (link->calls != NULL && link->beginnings_timer == 0)
+        link->beginnings_timer = g_timeout_add(BEGINNINGS_MILLISECONDS, report_beginnings, link);
+}
+
 static Client *dial(const Link *link, GError **error)
 {
     Client *client = client_connect(link->home, error);
@@ -280,6 +298,7 @@ static bool connect_to_pool(Link *link, GError **error)
     g_source_set_callback(source, G_SOURCE_FUNC(on_claims), link, NULL);
     link->stream_watch = g_source_attach(source, NULL);
     link->progress_timer = g_timeout_add_seconds(PROGRESS_SECONDS, report_progress, link);
+    on_beginning(link);
     link->retry_seconds = 0;
     g_message("offering %s to the pool", machine);
     return true;
@@ -368,7 +387,7 @@ Link *link_new(const char *home, const char *folder, const WorkerSettings *setti
     Link *link = g_new(Link, 1);
     *link = (Link){.home = home, .lease = lease, .loop = g_main_loop_new(NULL, FALSE)};
     link->refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    link->table = claim_table_new(folder, descriptor, on_end, link);
+    link->table = claim_table_new(folder, descriptor, on_beginning, on_end, link);
     link_configure(link, settings);
     return link;
 }

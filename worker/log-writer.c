@@ -13,6 +13,7 @@ enum {
     CALL_TIMEOUT_SECONDS = 20,
     FILE_TIMEOUT_SECONDS = 10,
     RETRY_SECONDS = 1,
+    NO_SUCH_OWNER = -1, /* in place of an errno */
 };
 
 struct LogWriter {
@@ -66,7 +67,7 @@ static LogTask task_of(const Ad *batch)
                     .size = literal_integer(batch, NAME("Offset"))};
     if (user == NULL) {
         task.has_begun = task.has_ended = true;
-        task.failure = EPERM;
+        task.failure = NO_SUCH_OWNER;
     } else if (geteuid() == 0) {
         task.uid = user->uid;
         task.gid = user->gid;
@@ -133,6 +134,12 @@ static Haggle__TakeEvents__Report report_of(const Ad *batch, const LogTask *task
     report.batch = literal_integer(batch, NAME("Batch"));
     report.size = task->size;
     int failure = task->has_ended ? task->failure : ETIMEDOUT;
+    if (failure == NO_SUCH_OWNER) {
+        g_warning("the event logs of %s, who has no account here, wait for a worker that has one",
+                  literal_text(batch, NAME("Owner")));
+        report.result = HAGGLE__TAKE_EVENTS__REPORT__RESULT__UNKNOWN_OWNER;
+        return report;
+    }
     report.result = may_pass(failure)    ? HAGGLE__TAKE_EVENTS__REPORT__RESULT__POSTPONED
                     : task->text == NULL ? HAGGLE__TAKE_EVENTS__REPORT__RESULT__MEASURED
                                          : HAGGLE__TAKE_EVENTS__REPORT__RESULT__DONE;

@@ -36,7 +36,8 @@ static const char CONSTANTS[] =
     "State = \"Unclaimed\"; Activity = \"Idle\"; "
     "HasFileTransfer = TARGET.FileSystemDomain == MY.FileSystemDomain; "
     "HasPerFileEncryption = HasFileTransfer; HasSelfCheckpointTransfers = HasFileTransfer; "
-    "HasJobDeferral = true; CondorVersion = \"$CondorVersion: " MACRO_LANGUAGE_VERSION " Haggle $\"]";
+    "HasJobDeferral = true; ReportsStarts = true; "
+    "CondorVersion = \"$CondorVersion: " MACRO_LANGUAGE_VERSION " Haggle $\"]";
 
 /* Whatever its own Requirements say, a job runs only where its folder is. */
 #define SEES_FOLDER "(TARGET.FileSystemDomain == MY.FileSystemDomain) =!= false"

@@ -101,9 +101,21 @@ Spawn *spawn_begin(const Launch *launch, JobStep step, const char *cgroup, GPid 
     return NULL;
 }
 
+static int report_events(const Spawn *spawn)
+{
+    struct pollfd report = {.fd = spawn->report[0], .events = POLLIN};
+    poll(&report, 1, 0);
+    return report.revents;
+}
+
 bool spawn_is_pending(const Spawn *spawn)
 {
-    return poll(&(struct pollfd){.fd = spawn->report[0], .events = POLLIN}, 1, 0) == 0;
+    return report_events(spawn) == 0;
+}
+
+bool spawn_has_succeeded(const Spawn *spawn)
+{
+    return report_events(spawn) == POLLHUP;
 }
 
 bool spawn_end(Spawn *spawn, ChildFailure *failure, GError **error)

@@ -11,5 +11,7 @@ typedef struct Spawn Spawn;
 Spawn *spawn_begin(const Launch *launch, JobStep step, const char *cgroup, GPid *child, GError **error);
 /* Whether the child has yet to run the command or fail. Until then, its memory is not the job's. */
 bool spawn_is_pending(const Spawn *spawn);
+/* Whether it has run the command, or was killed before that. */
+bool spawn_has_succeeded(const Spawn *spawn);
 /* For when the child is gone: frees the spawn, and says whether the child told of no failure. */
 bool spawn_end(Spawn *spawn, ChildFailure *failure, GError **error);

@@ -15,7 +15,7 @@ struct StarterProcess {
     GPid id; /* 0 once it has been reaped */
     GOutputStream *orders;
     guint watch; /* of the same socket; 0 once the starter has closed it */
-    bool busy;
+    bool busy, has_begun;
 };
 
 static void end_run(StarterProcess *starter)
@@ -53,9 +53,13 @@ static void on_exit_while_busy(GPid id G_GNUC_UNUSED, int status, void *data)
 static gboolean on_answer(int socket, GIOCondition condition G_GNUC_UNUSED, void *data)
 {
     StarterProcess *starter = data;
-    char ready = 0;
-    if (TEMP_FAILURE_RETRY(read(socket, &ready, 1)) == 1) {
-        end_run(starter);
+    char news = 0;
+    if (TEMP_FAILURE_RETRY(read(socket, &news, 1)) == 1) {
+        starter->has_begun = news == STARTER_JOB_HAS_BEGUN;
+        if (starter->has_begun)
+            starter->setup->on_beginning(starter->setup->data);
+        else
+            end_run(starter);
         return G_SOURCE_CONTINUE;
     }
     starter->watch = 0;
@@ -116,6 +120,11 @@ bool starter_process_is_ready(const StarterProcess *starter)
 bool starter_process_is_busy(const StarterProcess *starter)
 {
     return starter->busy;
+}
+
+bool starter_process_has_begun(const StarterProcess *starter)
+{
+    return starter->has_begun;
 }
 
 /* If a write fails, on_answer() is about to find the socket closed. */

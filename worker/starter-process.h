@@ -10,6 +10,8 @@ typedef struct {
     char *cgroup_base;  /* and their cgroups, unless it is NULL */
     /* Called from the main loop when a starter ceases to be busy. */
     void (*on_end)(void *data);
+    /* Likewise when starter_process_has_begun() becomes true. */
+    void (*on_beginning)(void *data);
     void *data;
 } StarterSetup;
 
@@ -24,6 +26,8 @@ void starter_process_free(StarterProcess *starter);
 bool starter_process_is_ready(const StarterProcess *starter);
 /* From starter_process_run() until all of that job is gone, even if the starter dies first. */
 bool starter_process_is_busy(const StarterProcess *starter);
+/* Whether it has said that its job runs. It does so only for a claim with WantsStartReport. */
+bool starter_process_has_begun(const StarterProcess *starter);
 
 /* It must be ready, and its file must be this claim's. */
 void starter_process_run(StarterProcess *starter, const Haggle__Claim *claim);

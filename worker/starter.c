@@ -18,6 +18,7 @@
 #include "worker/starter.h"
 
 #include "classad/invariant.h"
+#include "classad/literal.h"
 #include "classad/signals.h"
 #include "collector/rpc/ad-list.h"
 #include "worker/cgroup.h"
@@ -36,6 +37,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -62,6 +64,8 @@ typedef struct {
     int status;      /* the leader's */
     int stop_signal; /* that the order to stop named, or 0 */
     bool suspended;
+    bool has_begun;      /* its command */
+    bool owes_report;    /* of that, to the worker */
     bool signalled;      /* the starter itself, perhaps by its job */
     bool asked_to_stop;  /* before the leader ended */
     bool killed;         /* likewise */
@@ -226,7 +230,7 @@ static void measure_memory(Starter *starter, double now)
 {
     gint64 used = spawn_is_pending(starter->spawn) ? 0 : descendants_memory(starter->memory_limit);
     starter->memory_peak = MAX(starter->memory_peak, used);
-    if (now >= starter->note_at && starter->step == STEP_RUN_COMMAND)
+    if (now >= starter->note_at && starter->has_begun && starter->step == STEP_RUN_COMMAND)
         note_usage(starter, now);
     if (used > starter->memory_limit)
         fail_for_memory(starter);
@@ -235,9 +239,26 @@ static void measure_memory(Starter *starter, double now)
     starter->measure_at = fmax(now + TICK_SECONDS, affordable_at);
 }
 
+static bool tell_worker(StarterNews news)
+{
+    return send(STARTER_ORDERS, &(char){(char)news}, 1, MSG_NOSIGNAL) == 1;
+}
+
+/* A job that ends within its first tick costs no report, since its end says as much. */
+static void note_beginning(Starter *starter, double now)
+{
+    if (!starter->has_begun && starter->step == STEP_RUN_COMMAND && !starter->asked_to_stop && !starter->killed)
+        starter->has_begun = spawn_has_succeeded(starter->spawn);
+    if (starter->has_begun && starter->owes_report && now >= starter->started + TICK_SECONDS) {
+        starter->owes_report = false;
+        tell_worker(STARTER_JOB_HAS_BEGUN);
+    }
+}
+
 /* Does what is due, and returns when the next thing is. */
 static double keep_time(Starter *starter, double now)
 {
+    note_beginning(starter, now);
     if (now >= starter->measure_at)
         measure_memory(starter, now);
     bool running = starter->leader != 0 && !starter->asked_to_stop && !starter->killed;
@@ -384,6 +405,8 @@ static bool run_command(Starter *starter, const Launch *launch)
     if (starter->cgroup != NULL && !cgroup_create(starter->cgroup, starter->memory_limit, &starter->failure))
         return false;
     bool ended = take_step(starter, launch, STEP_RUN_COMMAND);
+    /* To HTCondor, a command that the system refuses to run has begun too. */
+    starter->has_begun |= ended || starter->detail.code == HOLD_CANNOT_START;
     starter->overdue_at = INFINITY;
     if (starter->cgroup != NULL && cgroup_ran_out_of_memory(starter->cgroup))
         fail_for_memory(starter);
@@ -418,6 +441,7 @@ static void take_steps(Starter *starter, Launch *launch, int scratch)
     starter->started = system_clock();
     starter->overdue_at = starter->retire_at = starter->stop_at = starter->kill_at = INFINITY;
     starter->measure_at = starter->started + TICK_SECONDS;
+    starter->owes_report = value_is_true(ad_literal(starter->slot.ad, NAME("WantsStartReport")));
     starter->memory_requested = requests_memory(starter);
     starter->memory_limit = memory_limit(starter);
     launch->borrows_memory = !starter->memory_requested;
@@ -464,6 +488,7 @@ static bool write_end(const Starter *starter, guint64 claim, GError **error)
     Haggle__Finish end = HAGGLE__FINISH__INIT;
     end.claim = claim;
     end.usage = usage;
+    end.never_began = !starter->has_begun;
     if (starter->failure != NULL) {
         end.outcome = HAGGLE__FINISH__OUTCOME__FAILED;
         end.code = starter->failure->domain == HOLD_ERROR ? starter->failure->code : HOLD_CANNOT_START;
@@ -566,7 +591,7 @@ bool starter_run(const char *scratch_base, const char *cgroup_base, GError **err
             .scratch = scratch, .cgroup = cgroup, .lease = lease, .orders = orders, .signals = signals};
         sound = serve_claim(&starter, claim, expressions, ads, error);
         /* A signal that the job sent as it ended must not cost the next job its start. */
-        ready = sound && !starter.signalled && !take_signals(signals) && write(STARTER_ORDERS, "", 1) == 1;
+        ready = sound && !starter.signalled && !take_signals(signals) && tell_worker(STARTER_IS_READY);
     }
     expr_cache_free(expressions);
     return sound;

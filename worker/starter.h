@@ -8,13 +8,17 @@
 #include <stdbool.h>
 
 /* The descriptors that a starter starts with. The first is a socket, on which Claim messages arrive: one with
- * the slot and the job, and then one for each change of state. The starter answers with one byte when nothing
- * of that job is left, and it can take another. */
+ * the slot and the job, and then one for each change of state. The starter answers with bytes of StarterNews. */
 enum {
     STARTER_ORDERS = 3,
     STARTER_CLAIM_FILE,
     STARTER_LEASE,
 };
+
+typedef enum {
+    STARTER_IS_READY, /* nothing of the job is left, and it can take another */
+    STARTER_JOB_HAS_BEGUN,
+} StarterNews;
 
 /* Makes each job's scratch folder in `scratch_base`, and its cgroup in `cgroup_base` unless that is NULL.
  * Returns when the worker closes the socket, or after a signal to stop. */

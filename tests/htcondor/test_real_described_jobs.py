@@ -26,7 +26,7 @@ class UnderHTCondor(unittest.TestCase):
         def tool(command, *arguments, folder=""):
             return pool.run(f"condor_{command}", *arguments, folder=folder)
 
-        cases = [case for case in read_cases(for_haggle=False) if case.since <= peer_version()]
+        cases = [case for case in read_cases() if case.since <= peer_version()]
         self.assertGreaterEqual(len(cases), 25)
         check_cases(self, cases, pool.folder / "jobs", tool, pool.own)
 

@@ -94,7 +94,7 @@ def check_cases(test, cases, folder, tool, own=lambda path: None):
                              (case.ends, case.events, case.after))
 
 
-def read_cases(for_haggle=True):
+def read_cases():
     cases = []
     for line in (SOURCE / "tests/support/described-jobs.txt").read_text().splitlines():
         mark, _, rest = line.partition(" ")
@@ -110,7 +110,7 @@ def read_cases(for_haggle=True):
         elif mark == "!":
             cases[-1].ends = rest.split(", ")
         elif mark == "~":
-            cases[-1].events = [int(word.strip("()")) for word in rest.split() if for_haggle or word.isdigit()]
+            cases[-1].events = list(map(int, rest.split()))
         elif mark == "@":
             event, command = rest.split()
             cases[-1].actions.append((int(event), command))

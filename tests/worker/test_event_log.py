@@ -1,13 +1,14 @@
 """The file that `log =` names."""
 
 import fcntl
+import os
 import pwd
 import re
 import unittest
 from pathlib import Path
 
 import wire
-from pool import OTHER_USER, needs_root
+from pool import OTHER_USER, PoolTest, needs_root
 from test_job_policy import COUNTED, PolicyTest
 from test_worker import GATED, state_of
 
@@ -33,6 +34,9 @@ class LogTest(PolicyTest):
             found.setdefault(f"{int(cluster)}.{int(proc)}", []).append(int(kind))
         return found
 
+    def wait_for_execution(self, job):
+        self.wait_until(lambda: self.events().get(job, [])[-1:], [EXECUTE])
+
     def meet_every_event(self):
         self.start_pool()
         self.submit(COUNTED, LOG + 'max_retries = 1\nsubmit_event_notes = DAG Node: a')
@@ -43,13 +47,13 @@ class LogTest(PolicyTest):
             self.haggle(command, "3")
         self.wait_until(lambda: self.query("JOBS", "RemoteHost"), [None])
         self.haggle("release", "3")
-        self.wait_until(self.statuses, [2])
+        self.wait_for_execution("3.0")
         self.haggle("rm", "3")
         self.submit("true", LOG + "output = absent/out")
         self.wait_until(self.events, {
             "1.0": [SUBMIT, EXECUTE, EVICTED, EXECUTE, TERMINATED], "2.0": [SUBMIT, EXECUTE, TERMINATED],
             "3.0": [SUBMIT, EXECUTE, SUSPENDED, UNSUSPENDED, EVICTED, HELD, RELEASED, EXECUTE, EVICTED, ABORTED],
-            "4.0": [SUBMIT, EXECUTE, REMOTE_ERROR, EVICTED, HELD]})
+            "4.0": [SUBMIT, REMOTE_ERROR, EVICTED, HELD]})
 
 
 class Writing(LogTest):
@@ -64,6 +68,7 @@ class Writing(LogTest):
         self.start_worker("MACHINEMAXVACATETIME=600")
         self.submit("trap '' TERM; " + GATED, LOG)
         process = self.process_of("1.0")
+        self.wait_for_execution("1.0")
         self.haggle("rm", "1")
         self.haggle("rm", "-forcex", "1")
         self.wait_until(lambda: state_of(process), "")
@@ -121,9 +126,47 @@ class Writing(LogTest):
                 worker.wait()
                 worker = self.start_worker("NUM_CPUS=8")
         starts = self.ends("NumJobStarts")
-        self.wait_until(self.events, {f"1.{proc}": [SUBMIT, *[EXECUTE, EVICTED] * (count - 1), EXECUTE, TERMINATED]
-                                      for proc, (count,) in enumerate(starts)})
         self.assertEqual(len(starts), 600)
+        self.wait_until(lambda: [events[-1] for events in self.events().values()], [TERMINATED] * 600)
+        found = self.events()
+        for proc, (count,) in enumerate(starts):
+            # A start that was cut short before the command leaves no event.
+            self.assertIn(found[f"1.{proc}"],
+                          [[SUBMIT, *[EXECUTE, EVICTED] * lost, EXECUTE, TERMINATED] for lost in range(count)])
+
+    def test_a_job_that_waits_for_its_input_is_not_yet_executing(self):
+        self.start_pool()
+        os.mkfifo(self.folder / "pipe")
+        self.submit(GATED, LOG + "input = pipe\nskip_filechecks = true")
+        self.submit(GATED, LOG)
+        self.wait_until(self.events, {"1.0": [SUBMIT], "2.0": [SUBMIT, EXECUTE]})
+        self.kill_server()
+        (self.folder / "pipe").write_text("")
+        self.process_of("1.0")
+        self.start_server("")
+        self.wait_for_execution("1.0")
+        self.write("gate", "")
+        self.wait_until(self.events, {job: [SUBMIT, EXECUTE, TERMINATED] for job in ("1.0", "2.0")})
+
+    def test_a_worker_that_does_not_know_the_owner_loses_no_event(self):
+        self.start_server()
+        self.submit("true", LOG + "requirements = false")
+        [domain] = self.query("JOBS", "FileSystemDomain")
+        request = {"machine": "preferred", "file_system_domain": domain, "hosts_server": True}
+        connection = self.connect()
+        [batch] = take(connection, request)
+        connection.call(take_events=request | {"reports": [{"batch": batch["Batch"], "result": "UNKNOWN_OWNER"}]})
+        self.assertEqual(take(self.connect(), {"machine": "other", "file_system_domain": domain}), [batch])
+
+    @needs_root
+    def test_events_of_an_owner_without_an_account_wait(self):
+        self.start_server()
+        PoolTest.submit(self, Owner='"no-such-user"', UserLog=f'"{self.folder}/events"', JobStatus=5)
+        worker = self.start_worker()
+        self.wait_until(lambda: "no-such-user, who has no account here, wait" in self.log.read_text())
+        self.stop_server(worker)
+        [batch] = take(self.connect(), {"machine": "other", "hosts_server": True})
+        self.assertEqual(batch["Owner"], "no-such-user")
 
     def test_a_command_that_takes_too_long_is_only_held(self):
         """No described job, since HTCondor 23 may never hold one that begins in its shadow's first second."""

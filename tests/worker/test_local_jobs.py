@@ -177,6 +177,7 @@ class Stopping(LocalTest):
         self.submit(GATED, "+DAGManJobId = 9\nhold = true")
         PoolTest.submit(self, Owner=f'"not-{pwd.getpwuid(os.getuid()).pw_name}"', DAGManJobId=1, JobStatus=HELD)
         node = self.process_of("2.0")
+        self.wait_for_execution("1.0")
         self.haggle("rm", "1")
         self.wait_for_jobs("ClusterId", [5, 6])
         self.assertEqual(state_of(node), "")

@@ -3,6 +3,7 @@
 #include "classad/job-status.h"
 #include "tools/listing/cells.h"
 #include "tools/output/output.h"
+#include "tools/q/dag-order.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,6 +11,7 @@
 #include <time.h>
 
 #define KB_PER_MB 1024.0
+#define MAX_INDENT 20
 
 const char job_table_attributes[] =
     "ClusterId ProcId GlobalJobId Owner QDate JobStatus JobPrio JobUniverse JobBatchName JobDescription "
@@ -77,7 +79,7 @@ static void add_idle_cells(Table *table, Evaluator *evaluator, const Ad *job)
     table_add(table, ad_string(evaluator, job, NAME("LastRemoteHost"), ""));
 }
 
-static Table *job_table_new(JobView view)
+static Table *job_table_new(JobView view, bool by_dag)
 {
 #define FIRST_COLUMNS                \
     {" ID     ", ALIGN_LEFT},        \
@@ -108,17 +110,27 @@ static Table *job_table_new(JobView view)
     size_t count = 0;
     while (count < G_N_ELEMENTS(columns[view]) && columns[view][count].heading != NULL)
         count++;
-    return table_new(columns[view], count);
+    g_autofree TableColumn *shown = g_memdup2(columns[view], sizeof columns[view]);
+    if (by_dag)
+        shown[1].heading = "OWNER/NODENAME";
+    return table_new(shown, count);
 }
 
-static Table *list_jobs(Evaluator *evaluator, const GPtrArray *jobs, JobView view, int64_t now)
+static Table *list_jobs(Evaluator *evaluator, const GPtrArray *jobs, const JobListing *listing)
 {
-    Table *table = job_table_new(view);
+    JobView view = listing->view;
+    int64_t now = listing->now;
+    Table *table = job_table_new(view, listing->by_dag);
+    g_autoptr(GArray) nested = listing->by_dag ? jobs_in_dag_order(evaluator, jobs) : NULL;
     int id_width = job_id_width(evaluator, jobs);
     for (guint i = 0; i < jobs->len; i++) {
-        const Ad *job = jobs->pdata[i];
+        const Ad *job = nested != NULL ? g_array_index(nested, NestedJob, i).job : jobs->pdata[i];
         table_add_job_id(table, evaluator, job, id_width);
-        table_add(table, ad_string(evaluator, job, NAME("Owner"), ""));
+        const char *node = nested != NULL ? ad_string(evaluator, job, NAME("DAGNodeName"), NULL) : NULL;
+        if (node != NULL)
+            table_addf(table, "%*s|-%s", MIN(g_array_index(nested, NestedJob, i).depth, MAX_INDENT), "", node);
+        else
+            table_add(table, ad_string(evaluator, job, NAME("Owner"), ""));
         if (view == JOB_VIEW_HELD) {
             table_add_date(table, amount_of(evaluator, job, NAME("EnteredCurrentStatus")));
             table_add(table, ad_string(evaluator, job, NAME("HoldReason"), ""));
@@ -353,7 +365,7 @@ void job_tables_print(const JobSummary *summary, const JobListing *listing)
     if (listing->view != JOB_VIEW_TOTALS) {
         g_autoptr(Table) table = listing->view == JOB_VIEW_BATCHES
                                      ? list_batches(evaluator, summary, listing->partial)
-                                     : list_jobs(evaluator, summary->jobs, listing->view, listing->now);
+                                     : list_jobs(evaluator, summary->jobs, listing);
         table_set_layout(table, LAYOUT_CONDOR_Q);
         listing_print_table(table);
         if (listing->view == JOB_VIEW_RUNNING || listing->view == JOB_VIEW_IDLE)

@@ -18,6 +18,7 @@ typedef struct {
     const char *source; /* for the banner */
     int64_t now;        /* unless the jobs have a ServerTime */
     bool partial;       /* jobs may have been left out, so those that are absent are not known to be done */
+    bool by_dag;        /* in a table of jobs, nodes go by their names, under their DAG */
 } JobListing;
 
 typedef struct {

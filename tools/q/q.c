@@ -11,10 +11,12 @@
 #include <string.h>
 
 static gboolean each_job, running, idle, held, totals_only, all_users, is_default;
+static gboolean by_dag;
 static char *submitter;
 
 static const GOptionEntry options[] = {
     {"nobatch", 0, 0, G_OPTION_ARG_NONE, &each_job, "One line for each job", NULL},
+    {"dag", 0, 0, G_OPTION_ARG_NONE, &by_dag, "One line for each job, with nodes under their DAG", NULL},
     {"run", 0, 0, G_OPTION_ARG_NONE, &running, "Only running jobs, with their slots", NULL},
     {"idle", 0, 0, G_OPTION_ARG_NONE, &idle, "Only idle jobs, with their requests", NULL},
     {"hold", 0, 0, G_OPTION_ARG_NONE, &held, "Only held jobs, with the reasons", NULL},
@@ -49,7 +51,7 @@ static bool choose_view(AdOutput *output, JobView *view, GError **error)
             : running   ? JOB_VIEW_RUNNING
             : idle      ? JOB_VIEW_IDLE
             : held      ? JOB_VIEW_HELD
-            : each_job  ? JOB_VIEW_JOBS
+            : each_job || by_dag ? JOB_VIEW_JOBS
                         : JOB_VIEW_BATCHES;
     return true;
 }
@@ -213,7 +215,7 @@ static bool run(int argc, char **argv, GError **error)
     g_autoptr(AdOutput) output = ad_output_new(error);
     if (output == NULL)
         return false;
-    JobListing listing = {.partial = ad_output_may_omit(output)};
+    JobListing listing = {.partial = ad_output_may_omit(output), .by_dag = by_dag};
     bool names_one = argc == 2 && !listing.partial && !(running || idle || held);
     if (!choose_view(output, &listing.view, error) || !require_operands(output, argc, argv, &listing, error))
         return false;

@@ -67,6 +67,17 @@ class Listings(HaggleTest):
         self.assertRegex(self.haggle("q", "--jobs", jobs).stdout, r"\nbo +ID: 2 +_ +_ +1 +_ 2\.0\n")
         self.assertEqual(self.haggle("q", "--jobs", jobs, "-long").stdout, jobs.read_text() + "\n")
 
+    def test_nodes_are_listed_under_their_dag(self):
+        nodes = {5: (3, "sub"), 6: (3, "B"), 7: (5, "inner"), 8: (1, "orphan"), 9: (9, "itself")}
+        ads = ["ClusterId = 3", "ClusterId = 4", *(f'ClusterId = {cluster}; DAGManJobId = {dag}; DAGNodeName = "{name}"'
+                                                   for cluster, (dag, name) in nodes.items())]
+        jobs = self.write("jobs.ads", "".join(f'[{each}; ProcId = 0; Owner = "ana"]\n' for each in ads))
+        table = self.haggle("q", "-dag", "--jobs", jobs).stdout
+        self.assertIn(" OWNER/NODENAME ", table)
+        self.assertEqual(re.findall(r"(?m)^ +(\d)\.0   ( *\S+)", table),
+                         [("3", "ana"), ("5", " |-sub"), ("7", "  |-inner"), ("6", " |-B"), ("4", "ana"),
+                          ("8", "|-orphan"), ("9", "|-itself")])
+
     def test_a_dag_is_one_batch(self):
         dag = "JobUniverse = 7; DAG_NodesTotal = 10; DAG_NodesDone = 6; JobStatus = 2"
         ads = [f"ClusterId = 3; {dag}", "ClusterId = 4; DAGManJobId = 3",
