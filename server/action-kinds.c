@@ -6,6 +6,8 @@
 #include "server/events.h"
 #include "server/job-steps.h"
 #include "server/jobs.h"
+#include "server/local-jobs.h"
+#include "server/other-removals.h"
 
 /* HTCondor logs one when a user holds or removes a job, and none when a policy does. */
 static void note_eviction(const Act *act, const Ad *job)
@@ -66,6 +68,12 @@ static const Ad *edited(const Act *act, const Ad *job, GError **error)
         (void)REFUSE(error, DENIED, "no job can be moved into or out of the scheduler or local universe");
         return NULL;
     }
+    g_autoptr(Evaluator) evaluator =
+        ad_lookup(act->edits, NAME("JobUniverse")) != NULL ? evaluator_new(time(NULL)) : NULL;
+    if ((evaluator != NULL && !local_jobs_check_universe(evaluator, result, error)) ||
+        (ad_lookup(act->edits, NAME("OtherJobRemoveRequirements")) != NULL &&
+         !other_removals_check(result, error)))
+        return NULL;
     bool allowed = (ad_size(result) <= MAX_JOB_ATTRIBUTES ||
                     REFUSE(error, LIMIT, "a job may have at most %d attributes", MAX_JOB_ATTRIBUTES)) &&
                    (!act->edits_identity || job_check_identity(act->session, &result, error));

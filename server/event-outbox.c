@@ -126,7 +126,7 @@ static bool is_able(const Writer *writer, const Ad *row)
     const char *domain = literal_text(row, NAME("FileSystemDomain"));
     return is_present(writer) && (*domain == '\0' || g_ascii_strcasecmp(domain, writer->domain) == 0) &&
            (*writer->owner == '\0' || g_str_equal(writer->owner, job_owner(row))) &&
- !g_hash_table_contains(writer->unknown_owners, job_owner(row));
+           !g_hash_table_contains(writer->unknown_owners, job_owner(row));
 }
 
 /* NULL for none. */
@@ -256,8 +256,8 @@ static const Ad *batch_of(const Service *service, const Log *log, size_t *bytes)
 static gboolean can_replace(G_GNUC_UNUSED void *machine, void *candidate, void *data)
 {
     const Writer *other = candidate, *writer = data;
-    return ranks_above(other, writer) && is_present(other) && g_hash_table_size(other->unknown_owners) == 0 && g_str_equal(other->owner, writer->owner) &&
-           g_ascii_strcasecmp(other->domain, writer->domain) == 0;
+    return ranks_above(other, writer) && is_present(other) && g_hash_table_size(other->unknown_owners) == 0 &&
+           g_str_equal(other->owner, writer->owner) && g_ascii_strcasecmp(other->domain, writer->domain) == 0;
 }
 
 static void take_batches(Service *service, const char *machine, const Writer *writer, GPtrArray *batches)
@@ -291,8 +291,12 @@ static Writer *greet(EventOutbox *outbox, const Haggle__TakeEvents *request)
     }
     g_free(writer->domain);
     g_free(writer->owner);
-    *writer = (Writer){g_strdup(request->file_system_domain), g_strdup(request->owner), request->hosts_server,
-                       .seen = steady_clock(), writer->unknown_owners, writer->unknown_until};
+    *writer = (Writer){g_strdup(request->file_system_domain),
+                       g_strdup(request->owner),
+                       request->hosts_server,
+                       .seen = steady_clock(),
+                       writer->unknown_owners,
+                       writer->unknown_until};
     return writer;
 }
 

@@ -74,6 +74,12 @@ static GPtrArray *await_hosts(const Session *session, GError **error)
     return hosts_of(local);
 }
 
+bool local_jobs_check_universe(Evaluator *evaluator, const Ad *job, GError **error)
+{
+    return job_is_local(job) || !universe_is_local(ad_integer(evaluator, job, NAME("JobUniverse"), 0)) ||
+           REFUSE(error, INVALID, "the JobUniverse of a scheduler or local job must be a plain integer");
+}
+
 static bool check_job(Evaluator *evaluator, const GPtrArray *hosts, const Ad *job, GError **error)
 {
     evaluator_reset(evaluator);

@@ -11,6 +11,8 @@ LocalJobs *local_jobs_new(const char *home);
 void local_jobs_free(LocalJobs *local);
 void local_jobs_index(LocalJobs *local, const StoreChange *change);
 
+/* Fails if only an evaluation shows the job to be local, since nothing would start it. */
+bool local_jobs_check_universe(Evaluator *evaluator, const Ad *job, GError **error);
 /* Fails if one of these new jobs is local and could not be run. Takes the lock itself. */
 bool local_jobs_check_submit(const Session *session, const GPtrArray *jobs, GError **error);
 

@@ -22,6 +22,19 @@ bool job_removes_others(const Ad *job)
     return *constraint_of(job) != '\0';
 }
 
+bool other_removals_check(const Ad *job, GError **error)
+{
+    const Name *name = NAME("OtherJobRemoveRequirements");
+    if (ad_lookup(job, name) != NULL && literal_string(job, name) == NULL)
+        return REFUSE(error, INVALID, "OtherJobRemoveRequirements must be a constraint in double quotes");
+    if (!job_removes_others(job))
+        return true;
+    g_autoptr(GError) fault = NULL;
+    const char *text = constraint_of(job);
+    g_autoptr(ConstExpr) constraint = expr_parse(text, strlen(text), SYNTAX_NEW, NULL, &fault);
+    return constraint != NULL || REFUSE(error, INVALID, "OtherJobRemoveRequirements: %s", fault->message);
+}
+
 void other_removals_index(GHashTable *removers, const StoreChange *change)
 {
     if (change->table != STORE_JOBS)

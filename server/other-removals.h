@@ -5,9 +5,11 @@
  * They are looked for only once its processes are gone, and can submit no more. */
 #pragma once
 
-#include "server/service.h"
+#include "server/session.h"
 
 bool job_removes_others(const Ad *job);
+/* Fails if the job has the attribute in a form that would remove nothing. */
+bool other_removals_check(const Ad *job, GError **error);
 /* `removers` is a set of the store's ads. */
 void other_removals_index(GHashTable *removers, const StoreChange *change);
 /* Is called, and answers, as local_jobs_start(). */

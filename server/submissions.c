@@ -8,6 +8,7 @@
 #include "server/jobs.h"
 #include "server/local-jobs.h"
 #include "server/materialize.h"
+#include "server/other-removals.h"
 
 void session_release_clusters(Session *session)
 {
@@ -84,6 +85,7 @@ static bool admit(const Admitter *admitter, const Ad **job, GError **error)
     requests_enforce(job);
     return defaults_complete_job(admitter->defaults, job, error) &&
            job_check_identity(admitter->session, job, error) &&
+           local_jobs_check_universe(admitter->evaluator, *job, error) && other_removals_check(*job, error) &&
            job_policy_admits(admitter->session->settings->job_policy, admitter->evaluator, *job,
                              admitter->warnings, error);
 }

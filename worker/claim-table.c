@@ -52,11 +52,13 @@ static StartedClaim *add_run(ClaimTable *table, ClaimFile *file, StarterProcess 
     return started;
 }
 
-ClaimTable *claim_table_new(const char *folder, int lease, void (*on_beginning)(void *data), void (*on_end)(void *data), void *data)
+ClaimTable *claim_table_new(const char *folder, int lease, void (*on_beginning)(void *data),
+                            void (*on_end)(void *data), void *data)
 {
     ClaimTable *table = g_new(ClaimTable, 1);
     *table =
-        (ClaimTable){.folder = g_strdup(folder), .setup = {.lease = lease, .on_end = on_end, .on_beginning = on_beginning, .data = data}};
+        (ClaimTable){.folder = g_strdup(folder),
+                     .setup = {.lease = lease, .on_end = on_end, .on_beginning = on_beginning, .data = data}};
     table->by_claim = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, started_free);
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
@@ -251,7 +253,7 @@ static bool is_worth_reporting(const StartedClaim *started, ClaimUsage usage)
 {
     double now = system_clock(), pause = MIN((now - started->started_at) / 10, LONGEST_PROGRESS_SECONDS);
     return (starter_process_has_begun(started->starter) && !started->is_reported) ||
- usage.memory > started->reported.memory + started->reported.memory / 10 ||
+           usage.memory > started->reported.memory + started->reported.memory / 10 ||
            (now >= started->reported_at + pause && memcmp(&usage, &started->reported, sizeof usage) != 0);
 }
 

@@ -247,7 +247,8 @@ static bool tell_worker(StarterNews news)
 /* A job that ends within its first tick costs no report, since its end says as much. */
 static void note_beginning(Starter *starter, double now)
 {
-    if (!starter->has_begun && starter->step == STEP_RUN_COMMAND && !starter->asked_to_stop && !starter->killed)
+    if (!starter->has_begun && starter->step == STEP_RUN_COMMAND && !starter->asked_to_stop &&
+        !starter->killed)
         starter->has_begun = spawn_has_succeeded(starter->spawn);
     if (starter->has_begun && starter->owes_report && now >= starter->started + TICK_SECONDS) {
         starter->owes_report = false;

@@ -8,7 +8,8 @@
 #include <stdbool.h>
 
 /* The descriptors that a starter starts with. The first is a socket, on which Claim messages arrive: one with
- * the slot and the job, and then one for each change of state. The starter answers with bytes of StarterNews. */
+ * the slot and the job, and then one for each change of state. The starter answers with bytes of StarterNews.
+ */
 enum {
     STARTER_ORDERS = 3,
     STARTER_CLAIM_FILE,

@@ -148,6 +148,20 @@ class Refusals(LocalTest):
         self.submit("true", "hold = true")
         self.assertIn("local universe", self.haggle("qedit", "1", "JobUniverse", "12", status=1).stderr)
 
+    def test_attributes_in_a_form_that_would_have_no_effect(self):
+        self.start_pool()
+        self.submit("true", "hold = true")
+        for name, value, words in (("JobUniverse", "6 + 6", "plain integer"), ("JobUniverse", "7.0", "plain integer"),
+                                   ("OtherJobRemoveRequirements", "DAGManJobId == 1", "in double quotes"),
+                                   ("OtherJobRemoveRequirements", '"DAGManJobId =="', "syntax error")):
+            self.assertIn(words, self.submit("true", f"+{name} = {value}", status=1).stderr)
+            self.assertIn(words, self.haggle("qedit", "1", name, value, status=1).stderr)
+
+    def test_a_job_too_large_for_the_machine_gets_a_warning(self):
+        self.start_pool("", "START=false")
+        self.assertRegex(self.submit("true", LOCAL + "request_cpus = 64").stderr,
+                         "the server's machine cannot run job 1.0: .*Cpus")
+
     @needs_root
     def test_a_worker_that_cannot_become_the_owner(self):
         self.folder.chmod(0o1777)

@@ -30,7 +30,8 @@ GArray *jobs_in_dag_order(Evaluator *evaluator, const GPtrArray *jobs)
     g_autoptr(GHashTable) nodes_of =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < jobs->len; i++) {
-        g_hash_table_insert(nodes_of, cluster_key(evaluator, jobs->pdata[i], NAME("ClusterId")), g_ptr_array_new());
+        g_hash_table_insert(nodes_of, cluster_key(evaluator, jobs->pdata[i], NAME("ClusterId")),
+                            g_ptr_array_new());
         evaluator_reset(evaluator);
     }
     g_autoptr(GPtrArray) outermost = g_ptr_array_new();

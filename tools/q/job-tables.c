@@ -128,7 +128,8 @@ static Table *list_jobs(Evaluator *evaluator, const GPtrArray *jobs, const JobLi
         table_add_job_id(table, evaluator, job, id_width);
         const char *node = nested != NULL ? ad_string(evaluator, job, NAME("DAGNodeName"), NULL) : NULL;
         if (node != NULL)
-            table_addf(table, "%*s|-%s", MIN(g_array_index(nested, NestedJob, i).depth, MAX_INDENT), "", node);
+            table_addf(table, "%*s|-%s", MIN(g_array_index(nested, NestedJob, i).depth, MAX_INDENT), "",
+                       node);
         else
             table_add(table, ad_string(evaluator, job, NAME("Owner"), ""));
         if (view == JOB_VIEW_HELD) {

@@ -47,12 +47,12 @@ static bool choose_view(AdOutput *output, JobView *view, GError **error)
                           expr_parse_trusted(running ? "JobStatus == 2 || JobStatus == 6 || JobStatus == 7"
                                              : idle  ? "JobStatus == 1"
                                                      : "JobStatus == 5"));
-    *view = totals_only ? JOB_VIEW_TOTALS
-            : running   ? JOB_VIEW_RUNNING
-            : idle      ? JOB_VIEW_IDLE
-            : held      ? JOB_VIEW_HELD
+    *view = totals_only          ? JOB_VIEW_TOTALS
+            : running            ? JOB_VIEW_RUNNING
+            : idle               ? JOB_VIEW_IDLE
+            : held               ? JOB_VIEW_HELD
             : each_job || by_dag ? JOB_VIEW_JOBS
-                        : JOB_VIEW_BATCHES;
+                                 : JOB_VIEW_BATCHES;
     return true;
 }
 

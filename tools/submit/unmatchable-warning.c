@@ -19,6 +19,7 @@ typedef struct {
     const SubmitSession *session;
     Evaluator *evaluator;
     GPtrArray *slots;
+    GPtrArray *local_hosts; /* NULL until a job needs them */
     uint32_t asked_for;
     size_t trials;
     const Ad *job;       /* being tried */
@@ -88,14 +89,39 @@ static bool may_fit(SlotProbe *probe, const Scope *job)
     }
 }
 
+/* They take local jobs whatever their START says. */
+static const GPtrArray *local_hosts(SlotProbe *probe)
+{
+    if (probe->local_hosts != NULL)
+        return probe->local_hosts;
+    GPtrArray *hosts = probe->local_hosts = ad_array_new();
+    Haggle__Selection selection = HAGGLE__SELECTION__INIT;
+    selection.constraint = "MY.LocalJobRequirements =!= undefined";
+    Haggle__Query query = HAGGLE__QUERY__INIT;
+    query.source = HAGGLE__QUERY__SOURCE__ADVERTISED;
+    query.selection = &selection;
+    client_query(probe->session->client, &query, hosts, NULL, NULL);
+    for (guint i = 0; i < hosts->len; i++) {
+        g_autoptr(ConstAd) host = hosts->pdata[i];
+        AdBuilder *open = ad_builder_new(host);
+        ad_builder_set(open, NAME("Requirements"), value_boolean(true));
+        hosts->pdata[i] = (void *)ad_builder_end(open);
+    }
+    return hosts;
+}
+
 static void try_job(SlotProbe *probe, const SubmissionIter *iter)
 {
     g_autoptr(ConstAd) queued =
         submit_session_preview(probe->session, iter->job, iter->cluster, iter->proc, NULL);
     Scope job = {.ad = probe->job = queued};
-    if (queued == NULL || job_is_local(queued) || may_fit(probe, &job))
+    if (queued == NULL || (!job_is_local(queued) && may_fit(probe, &job)))
         return;
-    const GPtrArray *slots = probe->slots;
+    const GPtrArray *slots = job_is_local(queued) ? local_hosts(probe) : probe->slots;
+    if (job_is_local(queued) &&
+        (slots->len == 0 ||
+         analysis_first_fit(probe->evaluator, &job, (const Ad *const *)slots->pdata, slots->len) >= 0))
+        return;
     g_autoptr(Analysis) analysis = analysis_new(probe->evaluator, &job, (const Ad *const *)slots->pdata,
                                                 slots->len, ANALYSIS_WAIVE_PASSING);
     probe->trials += slots->len;
@@ -105,8 +131,10 @@ static void try_job(SlotProbe *probe, const SubmissionIter *iter)
     analysis_describe_conflict(analysis, reason);
     if (!g_hash_table_add(probe->reasons, g_strdup(reason->str)))
         return;
-    output_warning("warning: no machine in the pool can run job %" PRId64 ".%" PRId64 "%s: %s", iter->cluster,
-                   iter->proc, iter->submission->jobs->len > 1 ? " or those like it" : "", reason->str);
+    output_warning("warning: %s run job %" PRId64 ".%" PRId64 "%s: %s",
+                   job_is_local(queued) ? "the server's machine cannot" : "no machine in the pool can",
+                   iter->cluster, iter->proc, iter->submission->jobs->len > 1 ? " or those like it" : "",
+                   reason->str);
 }
 
 void warn_of_unmatchable_jobs(const SubmitSession *session, const Submission *submission)
@@ -118,6 +146,7 @@ void warn_of_unmatchable_jobs(const SubmitSession *session, const Submission *su
     g_autoptr(GHashTable) reasons = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     SlotProbe probe = {
         .session = session, .evaluator = evaluator, .slots = slots, .names = names, .reasons = reasons};
+    g_ptr_array_add(names, (void *)name_ref(NAME("JobUniverse")->key));
     if (!fetch_more(&probe) || slots->len == 0)
         return;
     evaluator_observe(evaluator, on_lookup, &probe);
@@ -128,4 +157,5 @@ void warn_of_unmatchable_jobs(const SubmitSession *session, const Submission *su
         try_job(&probe, &iter);
         g_hash_table_add(tried, signature_of(&probe, iter.job));
     }
+    g_clear_pointer(&probe.local_hosts, g_ptr_array_unref);
 }
