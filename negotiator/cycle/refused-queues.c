@@ -57,13 +57,11 @@ static gboolean is_same_name(const void *a, const void *b)
     return name_equal(a, b);
 }
 
-/* A cut changes what a request reads as, and the cycle sets the figures. */
 static void add_names(GPtrArray *names, const GPtrArray *more)
 {
     for (guint i = 0; i < more->len && names->len < MOST_NAMES; i++) {
         const Name *name = more->pdata[i];
-        if (figure_bit(name) == 0 && g_ascii_strncasecmp(name->text, "Request", strlen("Request")) != 0 &&
-            !g_ptr_array_find_with_equal_func(names, name, is_same_name, NULL))
+        if (!cycle_may_override(name) && !g_ptr_array_find_with_equal_func(names, name, is_same_name, NULL))
             g_ptr_array_add(names, (void *)name_ref(name));
     }
 }

@@ -55,7 +55,7 @@ static const Expr *shared_attribute(const Signature *signature, const Name *name
     return NULL;
 }
 
-/* Whether it has one value for every slot and in every cycle. A cut changes how other requests read. */
+/* Whether it has one value for every slot and in every cycle. */
 static bool is_constant(const Expr *request, const Ad *job)
 {
     References refs = {0};
@@ -63,8 +63,7 @@ static bool is_constant(const Expr *request, const Ad *job)
     references_add_expr(&refs, request, FOLLOW_PLAIN);
     bool constant = refs.target_count == 0 && (refs.traits & ~EXPR_READS_NAMES) == 0;
     for (const Lookup *lookup = refs.lookups; lookup < refs.lookups + refs.lookup_count; lookup++)
-        constant &= lookup->expr != NULL && figure_bit(lookup->name) == 0 &&
-                    g_ascii_strncasecmp(lookup->name->text, "Request", strlen("Request")) != 0;
+        constant &= lookup->expr != NULL && !cycle_may_override(lookup->name);
     references_clear(&refs);
     return constant;
 }

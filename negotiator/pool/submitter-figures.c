@@ -30,6 +30,11 @@ static const Name *const *figure_names(void)
     return names;
 }
 
+bool cycle_may_override(const Name *name)
+{
+    return figure_bit(name) != 0 || g_str_has_prefix(name->key->text, "request");
+}
+
 unsigned figure_bit(const Name *name)
 {
     if (name->length < strlen("RemoteGroup") || (name->key->text[0] != 'r' && name->key->text[0] != 's'))

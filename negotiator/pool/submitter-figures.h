@@ -43,6 +43,9 @@ enum {
 
 /* The set that holds just this name's figure, or 0. */
 unsigned figure_bit(const Name *name);
+/* Whether a job's attribute may read otherwise in a cycle than in its ad: the cycle sets the figures, and a
+ * cut changes the requests. */
+bool cycle_may_override(const Name *name);
 
 /* Writes an override for each figure in the set, and returns their number. */
 size_t figure_overrides(const SubmitterFigures *values, unsigned figures, Override *out);
