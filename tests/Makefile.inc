@@ -88,6 +88,7 @@ TESTS = \
 	tests/tools/config/test_verdict.py \
 	tests/tools/listing/test_listing.py \
 	tests/tools/listing/test_print_format.py \
+	tests/tools/q/test_watch.py \
 	tests/tools/source/test_mistakes.py \
 	tests/tools/test_commands.py \
 	tests/tools/test_docs.py \
@@ -97,6 +98,7 @@ TESTS = \
 	tests/tools/test_quota.py \
 	tests/tools/test_rank.py \
 	tests/tools/userprio/test_userprio.py \
+	tests/tools/web/test_web.py \
 	tests/tools/why/test_causes.py \
 	tests/tools/why/test_why.py \
 	tests/worker/test_earlier_state.py \
@@ -182,6 +184,12 @@ check-htcondor: haggle$(EXEEXT)
 .PHONY: check-clients
 check-clients: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/clients/test_clients.py --verbose
+
+# A Python that has Selenium. Debian's package is for this one, which need not be the first on PATH.
+BROWSER_PYTHON = /usr/bin/python3
+.PHONY: check-browser
+check-browser: haggle$(EXEEXT)
+	$(AM_TESTS_ENVIRONMENT) $(BROWSER_PYTHON) $(top_srcdir)/tests/tools/web/test_browser.py --verbose
 
 .PHONY: coverage-doc
 coverage-doc:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import HAGGLE, SOURCE
+from harness import HAGGLE, SOURCE, children_of
 
 PEER = Path(os.environ.get("HAGGLE_PEER", "/nonexistent"))
 # HTCondor runs no jobs for root.
@@ -39,15 +39,6 @@ def eventually(look, what="a condition"):
             last = error
         time.sleep(pause := min(2 * pause, 0.3))
     raise AssertionError(f"waited in vain for {what}; last: {last!r}")
-
-
-def children_of(parents):
-    found = set()
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(status.read_text(errors="replace").rpartition(")")[2].split()[1]) in parents:
-                found.add(int(status.parent.name))
-    return found
 
 
 def send(pids, number):

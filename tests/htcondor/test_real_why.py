@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import subprocess
 import time
 import unittest
 
-from real_pool import USER, RealPool, eventually, peer_version
+from real_pool import PATIENCE, USER, RealPool, eventually, peer_version
+from web_pages import Site
 
 SETTINGS = """
 GROUP_NAMES = small
@@ -139,6 +141,40 @@ class UnderHaggle(unittest.TestCase):
             return [queue["running"], *map(verdict.get, ("reason", "used", "limit"))] == [2, "max-jobs-running", 2, 2]
         # A schedd that fills leftovers may pass its limit for a moment.
         eventually(full, "two starts, and the cause for the rest")
+
+    def start_web(self, interval):
+        web = subprocess.Popen([self.pool.haggle, "web", "--port", "0", "--interval", interval, "--pool",
+                                self.pool.address], stdout=subprocess.PIPE, **self.pool.options({}))
+        self.addCleanup(web.communicate, timeout=PATIENCE)
+        self.addCleanup(web.terminate)
+        return Site(web)
+
+    def test_the_web_pages(self):
+        environment = "environment = KEY=hush"
+        running = self.pool.submit(1, "small.ana", environment, seconds=600)
+        self.await_claims(1)
+        waiting = self.pool.submit(1, "small.ana", environment, "request_cpus = 99",
+                                   'requirements = MY.Environment == "x" && TARGET.PublicClaimId == "x"')
+        self.await_reason(f"{waiting}.0", "no-machine")
+        claims = self.pool.run("condor_status", "-constraint", "DynamicSlot", "-af", "PublicClaimId").split()
+        secrets = ["hush", *("#".join(claim.split("#")[1:3]) for claim in claims)]
+
+        site = self.start_web("1h")
+        later = self.pool.submit(1, "later", "request_cpus = 99")
+        [tile] = site.get().texts(".tile")
+        self.assertIn("1 of 8 cores in use", tile)
+        self.assertIn("HTCondor pool", site.get().text_of("#age"))
+        self.assertIn("can never run here", site.get("/why", job=f"{waiting}.0").text_of(".verdict"))
+        pages = site.crawl(site.target("/why", job=f"{running}.0"), site.target("/try", **{"quota.small": 8}))
+        self.assertEqual([(target, page.status) for target, page in pages.items()
+                          if page.status != 200 or any(secret in page.source for secret in secrets)], [])
+        # None of those pages made it read the pool again.
+        site.get("/why", 404, job=f"{later}.0")
+
+        site = self.start_web("1s")
+        site.get("/why", job=f"{later}.0")
+        eventually(lambda: {"small", "small.ana@acct.org"} <= set(site.get("/shares").texts("#time figcaption")),
+                   "the charts")
 
     def test_a_curbed_schedd(self):
         self.configure("CURB_MATCHMAKING = true")

@@ -17,6 +17,15 @@ SHARED = Path(os.environ.get("HAGGLE_SHARED", SOURCE.parent / "shared"))
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "no reference material")
 
 
+def children_of(parents):
+    found = set()
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(status.read_text(errors="replace").rpartition(")")[2].split()[1]) in parents:
+                found.add(int(status.parent.name))
+    return found
+
+
 class HaggleTest(unittest.TestCase):
     maxDiff = None
 
