@@ -186,10 +186,10 @@ check-clients: haggle$(EXEEXT)
 	$(AM_TESTS_ENVIRONMENT) $(PYTHON) $(top_srcdir)/tests/clients/test_clients.py --verbose
 
 # A Python that has Selenium. Debian's package is for this one, which need not be the first on PATH.
-BROWSER_PYTHON = /usr/bin/python3
+PYTHON_WITH_SELENIUM = /usr/bin/python3
 .PHONY: check-browser
 check-browser: haggle$(EXEEXT)
-	$(AM_TESTS_ENVIRONMENT) $(BROWSER_PYTHON) $(top_srcdir)/tests/tools/web/test_browser.py --verbose
+	$(AM_TESTS_ENVIRONMENT) $(PYTHON_WITH_SELENIUM) $(top_srcdir)/tests/tools/web/test_browser.py --verbose
 
 .PHONY: coverage-doc
 coverage-doc:
