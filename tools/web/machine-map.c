@@ -5,6 +5,7 @@
 enum {
     MOST_TILES = 256,
     MOST_LABELLED_TILES = 48,
+    LONGEST_NAME = 60,
     OWNER_COLOURS = 8,
     /* A tile's parts are each coloured owner, the other owners, and then each IdleState. */
     PART_OTHERS = OWNER_COLOURS,
@@ -139,19 +140,18 @@ static const char *describe(const MachineMap *map, const TileCores *cores)
 {
     Page *page = map->page;
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s of %s in use", page_number(page, cores->used),
-                    page_counted(page, cores->total, "core"));
-    int largest = 0;
-    for (int part = 1; part < PART_OTHERS; part++)
-        largest = cores->parts[part] > cores->parts[largest] ? part : largest;
-    if (cores->parts[largest] > 0)
-        g_string_append_printf(text, ", %s by %.60s", page_number(page, cores->parts[largest]),
-                               map->names[largest]);
+    g_string_printf(text, "%s of %s in use", page_number(page, cores->used), page_number(page, cores->total));
     for (int part = PART_IDLE + IDLE_HELD; part < PART_COUNT; part++)
         if (cores->parts[part] > 0)
             g_string_append_printf(text, ", %s %s", page_number(page, cores->parts[part]), class_of(part));
     if (cores->draining > 0 && cores->parts[PART_IDLE + IDLE_DRAINING] == 0)
         g_string_append(text, ", draining");
+    int largest = 0;
+    for (int part = 1; part < PART_OTHERS; part++)
+        largest = cores->parts[part] > cores->parts[largest] ? part : largest;
+    if (cores->parts[largest] > 0)
+        g_string_append_printf(text, "\n%.*s: %s", (int)MIN(strcspn(map->names[largest], "@"), LONGEST_NAME),
+                               map->names[largest], page_number(page, cores->parts[largest]));
     return page_text(page, "%s", text->str);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     /* Private. */
     struct evkeyvalq query;
     GStringChunk *texts;
+    GPtrArray *headings; /* of the open table */
 } Page;
 
 /* Of a path and query. Its status is STATUS_BAD_REQUEST if the query is malformed. */
@@ -39,7 +40,7 @@ const char *page_parameter(const Page *page, const char *key);
 void page_printf(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Plain text that lasts as long as the page. */
 const char *page_text(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* As amount(), with commas between thousands. */
+/* To three digits or the whole number, with commas between thousands. */
 const char *page_number(Page *page, double number);
 /* Such as "1,200 jobs". */
 const char *page_counted(Page *page, double count, const char *noun);
@@ -66,6 +67,8 @@ void page_empty(Page *page, const char *message);
 /* Opens a table, which scrolls sideways if it must, and its body. A heading that starts with # is that of
  * numbers. */
 void page_begin_table(Page *page, const char *class, ...) G_GNUC_NULL_TERMINATED;
+/* Cells for the table's columns from `first` on. Each carries its heading, for a narrow screen. */
+void page_number_cells(Page *page, size_t first, const double *numbers, size_t count);
 void page_end_table(Page *page);
 /* One of a row of choices. */
 void page_tab(Page *page, const char *label, const char *address, bool is_current);
