@@ -162,7 +162,7 @@ class UnderHaggle(unittest.TestCase):
         site = self.start_web("1h")
         later = self.pool.submit(1, "later", "request_cpus = 99")
         [tile] = site.get().texts(".tile")
-        self.assertIn("1 of 8 cores in use", tile)
+        self.assertIn("1 of 8 in use", tile)
         self.assertIn("HTCondor pool", site.get().text_of("#age"))
         self.assertIn("can never run here", site.get("/why", job=f"{waiting}.0").text_of(".verdict"))
         pages = site.crawl(site.target("/why", job=f"{running}.0"), site.target("/try", **{"quota.small": 8}))

@@ -355,7 +355,7 @@ class IdleCores(WebTest):
     def test_too_little_memory(self):
         self.slots, self.jobs = [machine("a", Memory=1024)], cluster(1, 2, RequestMemory=512)
         self.occupy("a", cluster(2, RequestMemory=1000)[0])
-        self.assert_idle({"Too little Memory is left for any waiting job": 7})
+        self.assert_idle({"No waiting job fits: too little Memory": 7})
 
     def test_requirements_of_either_side(self):
         self.slots = [machine("a", 2, Fast=False), machine("b", 3, Fast=True, Requirements='TARGET.Owner == "bo"')]
@@ -408,7 +408,7 @@ class IdleCores(WebTest):
                 site = self.serve_files()
                 page = site.get(by="user")
                 self.stop_server(site.process)
-                tiles = [re.search(r"(\d+) of (\d+) cores? in use", tile).groups() for tile in page.texts(".tile span")]
+                tiles = [re.search(r"(\d+) of (\d+) in use", tile).groups() for tile in page.texts(".tile span")]
                 self.assertEqual([sum(map(int, column)) for column in zip(*tiles)], [used, total])
                 self.assertIn(f"{used} of {total} core", page.text_of(".figures"))
                 self.assertEqual(sum(page.counts(".legend").values()), total)
