@@ -107,6 +107,9 @@ static void on_request(struct evhttp_request *request, void *data)
     if (!is_for_this_host(request)) {
         refuse(request, NULL, STATUS_FORBIDDEN, "Wrong host",
                "This server answers to 127.0.0.1 and localhost alone.");
+    } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+        refuse(request, NULL, STATUS_WRONG_METHOD, "Read only", "These pages change nothing.");
     } else if (asset != NULL) {
         reply(request, STATUS_OK, asset->type, asset->bytes, asset->size);
     } else if (page->status != STATUS_OK) {
@@ -158,9 +161,10 @@ HttpServer *http_server_new(struct event_base *events, int *port, const char *to
     HttpServer *server = g_new(HttpServer, 1);
     *server = (HttpServer){evhttp_new(events), token, follower,
                            page_queue_new(follower, reply_with_content, follower)};
-    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    /* libevent's own refusal would lack the headers. */
+    evhttp_set_allowed_methods(server->http, UINT16_MAX);
     evhttp_set_max_headers_size(server->http, MOST_REQUEST_BYTES);
-    evhttp_set_max_body_size(server->http, 0);
+    evhttp_set_max_body_size(server->http, MOST_REQUEST_BYTES);
     evhttp_set_timeout(server->http, IDLE_SECONDS);
     evhttp_set_gencb(server->http, on_request, server);
     evhttp_bind_listener(server->http, listener);

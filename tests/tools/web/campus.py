@@ -36,10 +36,10 @@ def fill(slot, name, free, chance):
     while slot["Cpus"] > free:
         user, cpus = chance.choice(users), min(chance.choice([2, 4, 4, 8]), slot["Cpus"] - free)
         host, start = quoted(f"slot1_{slot['Cpus']}@{name}"), NOW - chance.randrange(HOUR, 40 * HOUR)
-        yield (slot | {"Name": host, "PartitionableSlot": False, "DynamicSlot": True, "Cpus": cpus,
-                       "Memory": 2048 * cpus, "RemoteUser": quoted(f"{user}@example.org"),
-                       "AccountingGroup": quoted(f"{USERS[user]}.{user}@example.org")},
-               jobs_of(user, 0, 1, cpus, JobStatus=2, RemoteHost=host, JobCurrentStartDate=start, QDate=start - HOUR)[0])
+        job, = jobs_of(user, 0, 1, cpus, JobStatus=2, RemoteHost=host, JobCurrentStartDate=start, QDate=start - HOUR)
+        yield slot | {"Name": host, "PartitionableSlot": False, "DynamicSlot": True, "Cpus": cpus,
+                      "Memory": 2048 * cpus, "RemoteUser": quoted(f"{user}@example.org"),
+                      "AccountingGroup": quoted(f"{USERS[user]}.{user}@example.org")}, job
         slot["Cpus"] -= cpus
         slot["Memory"] -= 2048 * cpus
 
@@ -76,7 +76,8 @@ def write(folder):
                  "PriorityFactor": 1000, "WeightedAccumulatedUsage": chance.randrange(10**7, 10**8)}
                 for user, group in USERS.items()]
     options = []
-    for option, text in ("slots", lines(slots)), ("jobs", lines(jobs)), ("userprio", lines(accounts)), ("config", CONFIG):
+    texts = {"slots": lines(slots), "jobs": lines(jobs), "userprio": lines(accounts), "config": CONFIG}
+    for option, text in texts.items():
         (folder / option).write_text(text)
         options += [f"--{option}", str(folder / option)]
     return options + ["--now", str(NOW)]

@@ -120,7 +120,7 @@ class Access(SmallPoolTest):
     def test_only_short_requests_to_read_are_served(self):
         site = self.serve_files()
         for method in "POST", "PUT", "DELETE":
-            self.assertIn(site.request(site.target(), method).status, (405, 501))
+            self.assertEqual(site.request(site.target(), method).status, 405)
         # The server may hang up before all is sent.
         for target, headers in (site.target(q="x" * 70000), {}), (site.target(), {"Padding": "x" * 70000}):
             with contextlib.suppress(ConnectionError):
