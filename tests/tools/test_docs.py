@@ -16,7 +16,8 @@ from pool import PoolTest
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 # These need HTCondor, root, a browser or a build. Tests of their own cover them.
-OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|haggle web|ssh|sudo|systemctl|make|cc) |--pool |\./bootstrap|tests/bench")
+OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|haggle web|sudo|systemctl|make|cc) "
+                          r"|--pool |\./bootstrap|tests/bench")
 # What the pages take their reader to have.
 READERS_FILES = """
 cp examples/slots.ads examples/jobs.ads examples/userprio.ads .
