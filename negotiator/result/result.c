@@ -76,6 +76,14 @@ double submitter_unmet_demand(const CycleResult *result, const SubmitterRecord *
     return lesser(asked, greater(0, submitter_most_due(result, record) - record->usage));
 }
 
+uint32_t cycle_result_victim_count(const CycleResult *result)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < result->match_count; i++)
+        count += result->matches[i].victim_count;
+    return count;
+}
+
 const char *obstacle_name(const Obstacle *obstacle)
 {
     static const char *const names[] = {

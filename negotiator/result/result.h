@@ -160,6 +160,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CycleResult, cycle_result_free)
 void *cycle_result_keep(CycleResult *result, const void *data, size_t size);
 const char *cycle_result_keep_text(CycleResult *result, const char *text);
 
+/* How many running jobs its matches stop. */
+uint32_t cycle_result_victim_count(const CycleResult *result);
+
 /* What the Submitter* attributes say of the submitter in the pie of `negotiating`, which may be NULL. */
 SubmitterFigures submitter_figures(const CycleResult *result, const SubmitterRecord *record,
                                    const Group *negotiating);

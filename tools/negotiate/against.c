@@ -67,7 +67,7 @@ static guint print_jobs(Json *json, const GPtrArray *jobs)
 
 void results_compare_table(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(CycleComparison) comparison = compare_cycles(result, other);
+    g_auto(CycleComparison) comparison = compare_cycles(result, other, GROUP_ALONE);
     print_usage(NULL, NULL, "Group", comparison.groups.rows);
     print_usage(NULL, NULL, "Submitter", comparison.submitters.rows);
     guint count = print_jobs(NULL, comparison.jobs.rows);
@@ -79,7 +79,7 @@ void results_compare_table(const CycleResult *result, const CycleResult *other, 
 void results_compare_tsv(const CycleResult *result, const CycleResult *other,
                          G_GNUC_UNUSED const char *other_name)
 {
-    g_auto(CycleComparison) comparison = compare_cycles(result, other);
+    g_auto(CycleComparison) comparison = compare_cycles(result, other, GROUP_ALONE);
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; i < comparison.jobs.rows->len; i++) {
         const ComparedJob *row = comparison.jobs.rows->pdata[i];
@@ -97,7 +97,7 @@ void results_compare_tsv(const CycleResult *result, const CycleResult *other,
 
 void results_compare_json(const CycleResult *result, const CycleResult *other, const char *other_name)
 {
-    g_auto(CycleComparison) comparison = compare_cycles(result, other);
+    g_auto(CycleComparison) comparison = compare_cycles(result, other, GROUP_ALONE);
     g_autoptr(Json) json = json_new_object();
     json_string(json, "against", other_name);
     print_usage(json, "submitters", "Submitter", comparison.submitters.rows);

@@ -34,11 +34,12 @@ static ComparedUsage *usage_of(KeyedRows *keyed, const char *name)
                       g_memdup2(&(ComparedUsage){name, .usage = {NAN, NAN}}, sizeof(ComparedUsage)));
 }
 
-static void add_side(CycleComparison *comparison, const CycleResult *result, int side)
+static void add_side(CycleComparison *comparison, const CycleResult *result, int side, GroupExtent extent)
 {
     for (uint32_t i = 0; result->group_count > 1 && i < result->group_count; i++) {
         const GroupRecord *record = &result->groups[i];
-        usage_of(&comparison->groups, record->group->name)->usage[side] = record->usage;
+        usage_of(&comparison->groups, record->group->name)->usage[side] =
+            extent == GROUP_WITH_SUBGROUPS && i > 0 ? record->subtree_usage : record->usage;
     }
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
@@ -74,15 +75,15 @@ static int compare_gains(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-CycleComparison compare_cycles(const CycleResult *result, const CycleResult *other)
+CycleComparison compare_cycles(const CycleResult *result, const CycleResult *other, GroupExtent extent)
 {
     CycleComparison comparison = {
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
         {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal)},
         {g_ptr_array_new_with_free_func(compared_job_free), g_hash_table_new(NULL, NULL)},
     };
-    add_side(&comparison, result, 0);
-    add_side(&comparison, other, 1);
+    add_side(&comparison, result, 0, extent);
+    add_side(&comparison, other, 1, extent);
     g_ptr_array_sort(comparison.submitters.rows, compare_gains);
     g_ptr_array_sort(comparison.groups.rows, compare_gains);
     return comparison;

@@ -32,8 +32,14 @@ typedef struct {
     KeyedRows jobs;               /* of ComparedJob: all that start on either side */
 } CycleComparison;
 
+/* What a group's usage counts. The root's, and the jobs started, are always the group's own. */
+typedef enum {
+    GROUP_ALONE,
+    GROUP_WITH_SUBGROUPS,
+} GroupExtent;
+
 /* It borrows from the results. */
-CycleComparison compare_cycles(const CycleResult *result, const CycleResult *other);
+CycleComparison compare_cycles(const CycleResult *result, const CycleResult *other, GroupExtent extent);
 void comparison_clear(CycleComparison *comparison);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CycleComparison, comparison_clear)
 

@@ -4,6 +4,8 @@
 
 #include "classad/ad.h"
 
-/* Each replaces the ads of an ad_array_new(). Slots lose their claim ids, and jobs their environments too. */
+/* Each replaces the ads of an ad_array_new() by ones with no environment or claim id. */
 void slots_drop_secrets(GPtrArray *slots);
 void jobs_drop_secrets(GPtrArray *jobs);
+
+bool name_may_hold_environment(const Name *name);

@@ -6,6 +6,7 @@
 enum {
     ROWS_PER_PAGE = 100,
     DEEPEST_INDENT = 4,
+    SMALL_TREE = 30,
     HOUR = 3600,
     DAY = 24 * HOUR,
 };
@@ -87,11 +88,21 @@ static const char *tell_bound(Page *page, const GroupRecord *record)
                                         [BOUND_SLOTS] = "No slot that fits is left",
                                         [BOUND_ALLOCATION] = "Has had its allocation",
                                         [BOUND_CAP] = "At its cap"};
-    if (record->demand == 0)
-        return record->group->child_count > 0 ? "" : "Has no jobs";
-    return record->bound == BOUND_CAP && record->capped_by != record->group
-               ? page_text(page, "At the cap of %s", record->capped_by->name)
-               : words[record->bound];
+    /* The row's figures include its subgroups', and the bound does not. */
+    bool is_parent = record->group->child_count > 0 && record->group->parent != NULL;
+    if (is_parent && record->bound == BOUND_DEMAND)
+        return "";
+    const char *bound = record->demand == 0 ? "Has no jobs"
+                        : record->bound == BOUND_CAP && record->capped_by != record->group
+                            ? page_text(page, "At the cap of %s", record->capped_by->name)
+                            : words[record->bound];
+    return is_parent ? page_text(page, "Its own jobs: %c%s", g_ascii_tolower(*bound), bound + 1) : bound;
+}
+
+/* In a large tree each depth has its own scale, or the leaves' bars would be specks. */
+static uint32_t scale_of(const CycleResult *result, const Group *group)
+{
+    return result->group_count > SMALL_TREE ? CLAMP(group->depth, 1, DEEPEST_INDENT) : 1;
 }
 
 static void write_group(Page *page, const GroupRecord *record, double demand, double largest)
@@ -119,10 +130,12 @@ void account_table_of_groups(Page *page)
     g_autofree double *demands = g_new(double, result->group_count);
     list_subtree(result, 0, listed, demands);
     g_ptr_array_add(listed, g_ptr_array_steal_index(listed, 0));
-    double largest = fmax(result->groups->quota, result->groups->usage_before);
-    for (uint32_t i = 1; i < result->group_count; i++)
-        largest =
-            fmax(largest, fmax(result->groups[i].subtree_quota, result->groups[i].subtree_usage_before));
+    double largest[DEEPEST_INDENT + 1] = {[1] = fmax(result->groups->quota, result->groups->usage_before)};
+    for (const GroupRecord *record = result->groups + 1; record < result->groups + result->group_count;
+         record++) {
+        double *scale = &largest[scale_of(result, record->group)];
+        *scale = fmax(*scale, fmax(record->subtree_quota, record->subtree_usage_before));
+    }
     RowRange rows = rows_asked(page, "groups-from", listed->len);
     page_printf(page, "<section id='groups'>");
     write_key(page, "Groups", "Quota");
@@ -130,7 +143,7 @@ void account_table_of_groups(Page *page)
                      "#After the cycle", "Why no more", NULL);
     for (guint i = rows.from; i < rows.to; i++) {
         const GroupRecord *record = listed->pdata[i];
-        write_group(page, record, demands[record->group->index], largest);
+        write_group(page, record, demands[record->group->index], largest[scale_of(result, record->group)]);
     }
     page_end_table(page);
     write_pager(page, rows, "groups");
@@ -186,13 +199,8 @@ static void write_user(Page *page, const SubmitterRecord *user, double largest)
     page_printf(page, "</tr>\n");
 }
 
-void account_table_of_users(Page *page)
+void account_table_of_users(Page *page, const Group *within)
 {
-    const GroupTree *tree = page->reading->inquiry->negotiation->policy->groups;
-    const char *name = page_parameter(page, "group");
-    const Group *within = name == NULL                         ? NULL
-                          : g_str_equal(name, ROOT_GROUP_NAME) ? tree->groups
-                                                               : group_tree_find(tree, name);
     g_autoptr(GArray) users = list_users(page->reading, within);
     page_printf(page, "<section id='users'>");
     write_key(page,

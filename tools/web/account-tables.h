@@ -5,5 +5,5 @@
 
 /* Each writes a section. */
 void account_table_of_groups(Page *page);
-/* As the query asks: of one `group` and its subgroups, `from` a row on. */
-void account_table_of_users(Page *page);
+/* Of one group and its subgroups, of no group if that is the root, or of all if it is NULL. */
+void account_table_of_users(Page *page, const Group *within);

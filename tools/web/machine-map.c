@@ -5,6 +5,7 @@
 enum {
     MOST_TILES = 256,
     MOST_LABELLED_TILES = 48,
+    LONGEST_LABEL = 18,
     LONGEST_NAME = 60,
     OWNER_COLOURS = 8,
     /* A tile's parts are each coloured owner, the other owners, and then each IdleState. */
@@ -24,6 +25,7 @@ typedef struct {
     Machine *const *machines;
     guint count;
     bool by_group;
+    uint32_t deepest; /* a group below this depth counts as its ancestor */
     const char *only;
     GPtrArray *owners;         /* of Owner, the largest first */
     GHashTable *owner_of_user; /* by Submitter */
@@ -47,7 +49,10 @@ static Owner *owner_of(MachineMap *map, GHashTable *by_name, const Submitter *us
     if (owner != NULL)
         return owner;
     const GroupTree *groups = map->page->reading->inquiry->negotiation->policy->groups;
-    const char *name = map->by_group ? group_of_submitter(groups, user->name)->name : user->name;
+    const Group *group = group_of_submitter(groups, user->name);
+    while (group->depth > map->deepest)
+        group = group->parent;
+    const char *name = map->by_group ? group->name : user->name;
     if ((owner = g_hash_table_lookup(by_name, name)) == NULL) {
         owner = g_memdup2(&(Owner){name, .part = PART_OTHERS}, sizeof(Owner));
         g_hash_table_insert(by_name, (void *)name, owner);
@@ -72,12 +77,25 @@ static void assign_colours(MachineMap *map)
     }
 }
 
+/* The greatest at which the colours suffice, or else the top. */
+static uint32_t depth_to_colour(const GroupTree *tree)
+{
+    uint32_t depth = 1, count = tree->groups->child_count;
+    for (const Group *group = tree->groups + 1; group < tree->groups + tree->count && count <= OWNER_COLOURS;
+         group++) {
+        depth = group->depth;
+        count += MAX(group->child_count, 1) - 1;
+    }
+    return depth;
+}
+
 static void map_open(MachineMap *map)
 {
     static const char *const states[] = {
         [IDLE_FREE] = "Free", [IDLE_HELD] = "Held", [IDLE_DRAINING] = "Draining", [IDLE_CLOSED] = "Closed"};
     memcpy(&map->names[PART_IDLE], states, sizeof states);
     map->names[PART_OTHERS] = map->by_group ? "Other groups" : "Other users";
+    map->deepest = depth_to_colour(map->page->reading->inquiry->negotiation->policy->groups);
     map->owners = g_ptr_array_new_with_free_func(g_free);
     map->owner_of_user = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -139,6 +157,8 @@ static void draw_parts(Page *page, const TileCores *cores)
 static const char *describe(const MachineMap *map, const TileCores *cores)
 {
     Page *page = map->page;
+    if (cores->total == 0)
+        return "No cores";
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s of %s in use", page_number(page, cores->used), page_number(page, cores->total));
     for (int part = PART_IDLE + IDLE_HELD; part < PART_COUNT; part++)
@@ -162,6 +182,16 @@ static const char *map_address(const MachineMap *map, bool by_group, const char 
                         "only", only, NULL);
 }
 
+/* Names tend to differ at their ends, so the domain goes first, and then the middle. */
+static const char *tile_label(Page *page, const char *name)
+{
+    int host = (int)strcspn(name, "."), half = LONGEST_LABEL / 2 - 1;
+    if (strlen(name) <= LONGEST_LABEL || !g_str_is_ascii(name) || g_hostname_is_ip_address(name))
+        return name;
+    return host <= LONGEST_LABEL ? page_text(page, "%.*s", host, name)
+                                 : page_text(page, "%.*s…%.*s", half, name, half, name + host - half);
+}
+
 static void write_tile(const MachineMap *map, guint first, guint count)
 {
     Page *page = map->page;
@@ -171,7 +201,8 @@ static void write_tile(const MachineMap *map, guint first, guint count)
                                      : map_address(map, map->by_group, name, last, map->only);
     const char *class = cores.draining == count ? "tile drains" : "tile";
     if (map->count <= MOST_LABELLED_TILES) {
-        page_printf(page, "<a class='%s' href='%s' title='%s'><b>%s</b>", class, address, name, name);
+        page_printf(page, "<a class='%s' href='%s' title='%s'><b>%s</b>", class, address, name,
+                    tile_label(page, name));
         draw_parts(page, &cores);
         page_printf(page, "<span>%s</span></a>\n", describe(map, &cores));
         return;

@@ -5,15 +5,12 @@
 
 #include <math.h>
 
-enum {
-    MOST_REASONS = 6
-};
-
 static void write_figures(Page *page)
 {
     const CoreUse *cores = page->reading->cores;
     const QueueSummary *queue = page->reading->queue;
     double total = cores->used + cores->idle;
+    uint32_t victims = cycle_result_victim_count(reading_result(page->reading));
     guint with_idle_cores = 0;
     for (guint i = 0; i < cores->machines->len; i++)
         with_idle_cores += ((const Machine *)cores->machines->pdata[i])->has_idle_cores;
@@ -24,7 +21,9 @@ static void write_figures(Page *page)
     page_figure(page, "Idle cores", page_number(page, cores->idle),
                 page_text(page, "on %s of %s", page_number(page, with_idle_cores),
                           page_counted(page, cores->machines->len, "machine")));
-    page_figure(page, "Jobs starting", page_number(page, queue->matched), "in the next cycle");
+    page_figure(page, "Jobs starting", page_number(page, queue->matched),
+                victims > 0 ? page_text(page, "in the next cycle, evicting %s", page_number(page, victims))
+                            : "in the next cycle");
     page_figure(page, "Jobs waiting", page_number(page, queue->waiting),
                 page_text(page, "%s running, %s held", page_number(page, queue->running),
                           page_number(page, queue->held)));
@@ -41,7 +40,7 @@ void pool_page(Page *page)
     page_printf(page, "</section><div><section id='idle'><h2>Why cores are idle</h2>\n");
     reason_list_of_idle_cores(page);
     page_printf(page, "</section><section id='waiting'><h2>Why jobs wait</h2>\n");
-    reason_list_of_waiting_jobs(page, MOST_REASONS);
+    reason_list_of_waiting_jobs(page);
     page_printf(page, "</section></div></div>\n");
     pool_model_print(page->reading->inquiry->negotiation->model);
 }

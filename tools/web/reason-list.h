@@ -4,4 +4,4 @@
 #include "tools/web/page.h"
 
 void reason_list_of_idle_cores(Page *page);
-void reason_list_of_waiting_jobs(Page *page, size_t most);
+void reason_list_of_waiting_jobs(Page *page);

@@ -89,11 +89,11 @@ static bool names_jobs(Inquiry *inquiry, char *word)
 void search_write(Page *page, const char *typed)
 {
     Inquiry *inquiry = page->reading->inquiry;
-    g_autofree char *word = g_strstrip(g_strdup(typed));
-    if (g_regex_match_simple("^(.*#)?[0-9]+(\\.[0-9]*)?$", word, G_REGEX_RAW, 0)) {
-        go_to(page, "job", word);
-        return;
-    }
+    /* As it may be copied from a sentence. */
+    g_autoptr(GRegex) padding = g_regex_new("^\\s*((job|user|machine)\\s+(?=\\S))?|(?<=\\w)[\\s,;:.?]+$",
+                                            G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    g_autofree char *word = g_regex_replace_literal(padding, typed, -1, 0, "", 0, NULL);
+    bool is_job_id = g_regex_match_simple("^(.*#)?[0-9]+(\\.[0-9]+)?$", word, G_REGEX_RAW, 0);
     g_autoptr(GPtrArray) user_names = g_ptr_array_new(), machine_names = g_ptr_array_new();
     Found users = {"user", "Users", user_names}, machines = {"machine", "Machines", machine_names};
     Search search = {page, word, .suggestion.typed = word};
@@ -102,16 +102,16 @@ void search_write(Page *page, const char *typed)
     for (guint i = 0; i < all->len; i++)
         consider(&search, &machines, ((const Machine *)all->pdata[i])->name, '.');
     guint count = user_names->len + machine_names->len;
-    if (search.exact_count == 1) {
-        go_to(page, search.exact_kind, search.exact_name);
-    } else if (search.exact_count == 0 && names_jobs(inquiry, word)) {
-        /* An owner whose jobs are all held, or are charged to another name. */
+    /* A word may also be an owner whose jobs are all held, or are charged to another name. */
+    if ((is_job_id && count == 0) || ((is_job_id || search.exact_count == 0) && names_jobs(inquiry, word))) {
         go_to(page, "job", word);
+    } else if (search.exact_count == 1) {
+        go_to(page, search.exact_kind, search.exact_name);
     } else if (count > 0) {
         page_heading(page, "Search", word);
         write_found(page, &users);
         write_found(page, &machines);
-    } else if (strchr(word, '@') != NULL && g_str_has_prefix(word, "slot")) {
+    } else if (strchr(word, '@') != NULL && g_ascii_strncasecmp(word, "slot", strlen("slot")) == 0) {
         go_to(page, "machine", word);
     } else {
         g_autofree char *hint = suggestion_hint(&search.suggestion);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    /* Without a script, a browser puts every field in the address. */
+    /* Without a script, a browser puts every field in the address. The shallowest groups get one. */
     MOST_UNCHANGED_GROUPS = 150
 };
 
@@ -73,8 +73,8 @@ static void write_groups(Page *page, const GArray *groups)
     guint shown = 0;
     for (guint i = 0; i < groups->len; i++) {
         const GroupFields *fields = &g_array_index(groups, GroupFields, i);
-        if (i < MOST_UNCHANGED_GROUPS || page_parameter(page, fields->quota.key) != NULL ||
-            field_is_changed(&fields->surplus)) {
+        if (fields->group->index <= MOST_UNCHANGED_GROUPS ||
+            page_parameter(page, fields->quota.key) != NULL || field_is_changed(&fields->surplus)) {
             write_group(page, fields);
             shown++;
         }
@@ -110,6 +110,7 @@ void try_page(Page *page)
                       "<div class='columns trial'>");
     write_form(page, form);
     page_printf(page, "<div id='result' tabindex='-1'>\n");
+    page_warnings(page, "about the address", form->unknown);
     if (form->faults > 0) {
         page->status = STATUS_BAD_REQUEST;
         page_printf(page,

@@ -25,8 +25,9 @@ enum {
 
 typedef struct {
     Field expressions[EXPRESSION_FIELDS];
-    GArray *groups;   /* of GroupFields, but for the root */
-    GPtrArray *lines; /* of const char *, NULL-terminated */
+    GArray *groups;     /* of GroupFields, but for the root */
+    GPtrArray *lines;   /* of const char *, NULL-terminated */
+    GPtrArray *unknown; /* of const char *: a warning for each other key of the query */
     guint faults;
 } WhatIfForm;
 

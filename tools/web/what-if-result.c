@@ -46,8 +46,9 @@ static void write_warnings(Page *page)
     page_warnings(page, "about this change", lines);
 }
 
-static void write_verdict(Page *page, const GPtrArray *jobs, uint32_t before, uint32_t after)
+static void write_verdict(Page *page, const GPtrArray *jobs, const CycleResult *now, const CycleResult *tried)
 {
+    uint32_t before = now->match_count, after = tried->match_count;
     guint start = 0, wait = 0, move = 0;
     for (guint i = 0; i < jobs->len; i++) {
         const ComparedJob *job = jobs->pdata[i];
@@ -68,6 +69,10 @@ static void write_verdict(Page *page, const GPtrArray *jobs, uint32_t before, ui
     page_figure(page, "Start", page_number(page, start), "that now wait");
     page_figure(page, "Wait", page_number(page, wait), "that now start");
     page_figure(page, "Move", page_number(page, move), "to another slot");
+    uint32_t victims[] = {cycle_result_victim_count(now), cycle_result_victim_count(tried)};
+    if (victims[0] + victims[1] > 0)
+        page_figure(page, "Evicted", page_number(page, victims[1]),
+                    page_text(page, "against %s now", page_number(page, victims[0])));
     page_printf(page, "</dl>\n");
 }
 
@@ -105,8 +110,8 @@ static void write_accounts(Page *page, const GPtrArray *accounts, bool are_users
             page_empty(page, "No one gains or loses.");
         return;
     }
-    page_begin_table(page, "accounts", are_users ? "User" : "Group", "#Slot weight", "", "#As it is",
-                     "#As tried", NULL);
+    page_begin_table(page, "accounts", are_users ? "User" : "Group, with its subgroups", "#Slot weight", "",
+                     "#As it is", "#As tried", NULL);
     for (guint i = 0; i < accounts->len; i++)
         if (i < MIN(gain, MOST_ACCOUNTS) || i >= accounts->len - MIN(lose, MOST_ACCOUNTS))
             write_account(page, accounts->pdata[i], are_users, largest);
@@ -177,8 +182,8 @@ void what_if_result_write(Page *page, const WhatIfForm *form)
         page_printf(page, "<p class='verdict failed'>That cannot be tried: %s</p>\n", error->message);
         return;
     }
-    g_auto(CycleComparison) comparison = compare_cycles(before->result, after->result);
-    write_verdict(page, comparison.jobs.rows, before->result->match_count, after->result->match_count);
+    g_auto(CycleComparison) comparison = compare_cycles(before->result, after->result, GROUP_WITH_SUBGROUPS);
+    write_verdict(page, comparison.jobs.rows, before->result, after->result);
     warn_of_ranks(snapshot, form, page->reading->new_warnings);
     write_warnings(page);
     page_printf(page, "<section id='gains'><h2>Who gains and who loses</h2>\n");

@@ -12,10 +12,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_REASONS = 30
-};
-
 static void write_overview(Page *page)
 {
     page_heading(page, NULL, "Why");
@@ -27,7 +23,7 @@ static void write_overview(Page *page)
                       "placeholder='Such as 12.0, ana or node7' autocapitalize='off' spellcheck='false'>"
                       "<button class='primary'>Ask why</button></form>\n"
                       "</section><section id='waiting'><h2>Why jobs wait</h2>\n");
-    reason_list_of_waiting_jobs(page, MOST_REASONS);
+    reason_list_of_waiting_jobs(page);
     page_printf(page, "</section>\n");
 }
 
@@ -153,6 +149,7 @@ void why_page(Page *page)
         const char *name = page_parameter(page, questions[i].key);
         if (name != NULL && name[strspn(name, " \t\r\n")] != '\0') {
             questions[i].write(page, name);
+            page_warnings(page, "on reading the pool", page->reading->warnings);
             pool_model_print(page->reading->inquiry->negotiation->model);
             return;
         }

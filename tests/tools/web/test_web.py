@@ -184,8 +184,9 @@ class UsersText(WebTest):
 
 
 class Secrets(WebTest):
-    CLAIMS = {name: '"<127.0.0.1:1>#hush"' for name in ("ClaimId", "PublicClaimId", "Capability")}
-    ENVIRONMENT = {"Environment": '"KEY=hush"', "Env": '"KEY=hush"'}
+    CLAIMS = {name: '"<127.0.0.1:1>#hush"' for name in ("ClaimId", "LastPublicClaimId", "Capability")}
+    CLAIMS |= {"ChildClaimIds": '{"hush"}'}
+    ENVIRONMENT = {"Environment": '"KEY=hush"', "Env": '"hush"', "OrigEnvironment": '"KEY=hush"'}
     # An explanation gives the values that a clause reads.
     READS_ALL = " && ".join(f'{side}.{name} == "x"' for name in CLAIMS | ENVIRONMENT for side in ("MY", "TARGET"))
 
@@ -208,6 +209,16 @@ class Secrets(WebTest):
         self.jobs = [job | self.CLAIMS | self.ENVIRONMENT for job in self.jobs]
         self.assert_hidden(self.serve_files())
 
+    def test_a_machine_may_have_an_environment_as_a_label(self):
+        self.slots = [machine("a", Environment='"test"')]
+        self.jobs = cluster(1, Requirements='TARGET.Environment == "test"')
+        self.assertIn("starts on", self.serve_files().get("/why", job="1.0").text_of(".verdict"))
+
+    def test_it_warns_if_machines_read_what_it_hides(self):
+        self.slots = [machine("a", Requirements="TARGET.Environment =!= undefined")]
+        self.jobs = cluster(1, **self.ENVIRONMENT)
+        self.assertIn("which these pages hide", self.serve_files().get("/why", job="1.0").text_of(".warnings"))
+
     def test_in_a_live_pool(self):
         self.small_pool_live(**self.ENVIRONMENT)
         self.submit(Requirements=self.READS_ALL, **self.ENVIRONMENT)
@@ -223,7 +234,7 @@ class WhatIf(SmallPoolTest):
         self.assertTrue(report["jobs"])
         self.assertEqual(page.rows("#moves"), [[job["job"], job["submitter"], job.get("slot") or "waits",
                                                 job.get("slot_against") or "waits"] for job in report["jobs"]])
-        self.assertCountEqual(page.rows("#gains"), [
+        self.assertCountEqual([row for row in page.rows("#gains") if row[0] != "physics"], [
             [each["name"], f"{'gains' if each['change'] > 0 else 'loses'} {abs(each['change'])}", str(each["usage"]),
              str(each["usage_against"])] for each in report["groups"] + report["submitters"] if each["change"]])
 
@@ -231,6 +242,28 @@ class WhatIf(SmallPoolTest):
         options = campus.write(self.folder)
         self.assert_as_negotiate_against(options, {RANK: "-Mips"}, f"{RANK} = -Mips\n")
         self.assert_as_negotiate_against(options, {"quota.visitors": 4}, "GROUP_QUOTA_visitors = 4\n")
+
+    def test_a_parent_group_gains_what_its_subgroups_do(self):
+        rows = self.start_web(*campus.write(self.folder)).get("/try", **{"quota.visitors": 4}).rows("#gains")
+        self.assertEqual([row[1] for row in rows if row[0] in ("physics", "physics.theory")], ["gains 8"] * 2)
+
+    def test_a_rank_as_it_is_pasted(self):
+        site = self.serve_files()
+        self.assertEqual(site.get("/try", **{RANK: "1 - \\\r\nMips"}).text_of("#lines"), f"{RANK} = 1 - Mips")
+        for typed, marked in ("Memory // most\r\n- Cpus", "/"), ("Machine == \u201cfast\u201d", "\u201c"):
+            self.assertEqual(site.get("/try", 400, **{RANK: typed}).text_of("mark"), marked)
+
+    def test_an_unknown_group_is_named(self):
+        site = self.serve_files()
+        self.assertIn("did you mean bio?", site.get("/try", **{"quota.bioo": 4}).text_of(".warnings"))
+        self.assertIn("did you mean bio?", site.get("/shares", 404, group="bioo").text_of(".verdict"))
+
+    def test_evictions_are_counted(self):
+        self.config, self.jobs = "", cluster(1)
+        self.slots = [machine("a", 1, PartitionableSlot=False, RemoteUser='"ben@localhost"')]
+        self.prioritise(ana=500, ben=50000)
+        page = self.serve_files().get("/try", PREEMPTION_REQUIREMENTS="true")
+        self.assertEqual(page.texts(".figures dt")[3:] + page.texts(".figures dd")[3:], ["Evicted", "1 against 0 now"])
 
     def test_surplus(self):
         self.assert_as_negotiate_against(self.snapshot(), {"surplus.bio": "true"}, "GROUP_ACCEPT_SURPLUS_bio = true\n")
@@ -335,7 +368,8 @@ class Why(WebTest):
         site = self.start_web(*campus.write(self.folder))
         for typed, heading in ((" 105.0 ", "Job 105.0"), ("105", "Jobs of 105"), ("node1", "Search node1"),
                                ("ana", "User physics.theory.ana@example.org"), ("", "Why"),
-                               ("NODE07", "Machine node07.example.org"),
+                               ("NODE07", "Machine node07.example.org"), ("job 105.0,", "Job 105.0"),
+                               ("07", "Search 07"), ("Slot1@node07", "Slot Slot1@node07"),
                                ("slot1@node07.example.org", "Slot slot1@node07.example.org")):
             self.assertEqual(site.get("/why", q=typed).text_of("h1"), heading)
         for key, name in ("q", "9999.0"), ("q", "zzz"), ("job", "105.7"), ("user", "zzz"), ("machine", "zzz"):
@@ -367,6 +401,12 @@ class IdleCores(WebTest):
         page = self.assert_idle({"A job fits, but is held back: the group's cap": 5})
         self.assertEqual(page.counts("#waiting"), {"The group's cap": 2, "No machine fits": 1})
         self.assertEqual(page.counts(".legend"), {"bio": 2, "geo": 1, "Free": 5, "Held": 0, "Draining": 0})
+
+    def test_jobs_at_the_caps_of_several_groups_are_one_reason(self):
+        self.config = "GROUP_NAMES = a, b\nGROUP_QUOTA_a = 1\nGROUP_QUOTA_b = 1\n"
+        self.slots = [machine("m")]
+        self.jobs = cluster(1, 3, AccountingGroup='"a.ana"') + cluster(2, 4, "bo", AccountingGroup='"b.bo"')
+        self.assertEqual(self.serve_files().get().counts("#waiting"), {"The group's cap": 5})
 
     def test_draining(self):
         self.slots = [machine("a", Draining=True, Requirements=False), machine("b", 2)]
