@@ -15,8 +15,8 @@ from harness import HAGGLE, SOURCE
 from pool import PoolTest
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
-# These need HTCondor, root, a browser or a build. Tests of their own cover them.
-OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|haggle web|sudo|systemctl|make|cc) "
+# These need HTCondor, root, a browser, the network or a build. Tests of their own cover them.
+OUT_OF_REACH = re.compile(r"\b(condor_\w+|haggle htcondor|haggle web|micromamba|sudo|systemctl|make|cc) "
                           r"|--pool |\./bootstrap|tests/bench")
 # What the pages take their reader to have.
 READERS_FILES = """

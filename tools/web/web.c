@@ -19,7 +19,7 @@ static char *interval, *token_path;
 
 static const GOptionEntry options[] = {
     {"port", 0, 0, G_OPTION_ARG_INT, &port, "Serve on this port of 127.0.0.1 (default: 8618); 0 picks one",
-     "N"},
+     "PORT"},
     {"interval", 0, 0, G_OPTION_ARG_STRING, &interval,
      "Rest this long between readings (default: 2s; with --pool, 1m)", "DURATION"},
     {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &token_path,
