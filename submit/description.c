@@ -225,8 +225,7 @@ static bool on_statement(MacroInput *input, const char *line, void *data, GError
 /* DAGMan defines all but the first for every node, and a name with a dot is by custom the user's own. */
 static bool may_go_unused(const char *name)
 {
-    static const char *const names[] = {"Item",       "JOB",          "RETRY",
-                                        "DAG_STATUS", "FAILED_COUNT", "dag_node_name"};
+    static const char *const names[] = {"Item", "JOB", "RETRY", "DAG_STATUS", "FAILED_COUNT"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (macro_name_equal(name, names[i]))
             return true;
