@@ -1,4 +1,4 @@
-"""A worker finds its GPUs. A stand-in for NVIDIA's library answers from model-written lists; no real GPU is used."""
+"""A worker finds its GPUs. A stand-in for NVIDIA's library answers from lists; no real GPU is used."""
 
 import subprocess
 import unittest
@@ -6,10 +6,18 @@ import unittest
 from harness import SOURCE
 from test_worker import GATED, WorkerTest
 
+# Model-written.
 MIXED = """GPU-0a1b2c3d-1111-2222-3333-444455556666, 24564, 8.9, NVIDIA GeForce RTX 4090
 GPU-9f8e7d6c-1111-2222-3333-444455556666, 81920, 8.0, NVIDIA A100 80GB PCIe
 """
 LOST = "GPU-deadbeef-1111-2222-3333-444455556666, 0, 0.0, lost\n"
+# The models, and the starts of the UUIDs, of two real machines: nvidiaDGX2 and power8gpudistances, among the
+# topologies that the hwloc project recorded. Memory and capability are those of the model.
+RECORDED = {
+    "32768, 7.0, Tesla V100-SXM3-32GB-H": "d3977428 5bfda7ef 22344fb6 76965b61 d256cac8 3ab2e4c8 38843a43 7b229693 "
+                                          "27ce06e8 2273aee2 c6564b02 ac01cf74 ac1a8e86 117d7ff7 a0d678a2 bb4648d3",
+    "16384, 6.0, Tesla P100-SXM2-16GB": "77bf6b9a 00fc8f7f ea919830 93f5db36",
+}
 
 
 class Gpus(WorkerTest):
@@ -30,6 +38,20 @@ class Gpus(WorkerTest):
         self.submit('echo "[$CUDA_VISIBLE_DEVICES]"')
         self.assertEqual([self.text_of(f"out.{cluster}.0") for cluster in (1, 2, 3)],
                          ["PCI_BUS_ID GPU-9f8e7d6c", "PCI_BUS_ID GPU-0a1b2c3d", "[]"])
+
+    def test_recorded_machines_give_each_gpu_to_one_job(self):
+        self.start_server()
+        for model, starts in RECORDED.items():
+            ids = [f"GPU-{start}" for start in starts.split()]
+            self.write("gpus", "".join(f"{each}-0000-0000-0000-000000000000, {model}\n" for each in ids))
+            worker = self.start_worker("NUM_CPUS=48")
+            self.submit(GATED, "request_gpus = 2", count=len(ids) // 2 + 1)
+            self.wait_until(lambda: sorted(self.statuses()), [1] + [2] * (len(ids) // 2))
+            given = ",".join(filter(None, self.query("JOBS", "AssignedGPUs")))
+            self.assertCountEqual(given.split(","), ids)
+            self.haggle("rm", "-all")
+            self.wait_until(self.statuses, [])
+            self.stop_server(worker)
 
     def test_the_workers_environment_chooses_among_them(self):
         self.start_server()
