@@ -20,6 +20,7 @@ libworker_a_SOURCES = \
 	worker/scratch.c worker/scratch.h \
 	worker/spawn.c worker/spawn.h \
 	worker/starter.c worker/starter.h \
+	worker/starter-private.h worker/starter-steps.c worker/starter-watch.c \
 	worker/starter-process.c worker/starter-process.h \
 	worker/system.c worker/system.h \
 	worker/transfer.c worker/transfer.h \
