@@ -15,17 +15,14 @@ static Mismatch shortfall(Matcher *matcher, Evaluator *evaluator, const Offer *o
     return mismatch;
 }
 
-/* A partitionable slot that is matched whole is not cut, so it is Requirements that find too little left. */
-static Mismatch refusal_by(MismatchKind kind, Matcher *matcher, Evaluator *evaluator, const Job *job,
-                           const Offer *offer)
+Mismatch mismatch_by_requests(MismatchKind kind, Matcher *matcher, Evaluator *evaluator, const Job *job,
+                              const Slot *whole)
 {
-    if (!offer->slot->partitionable || offer->cut_count > 0)
-        return (Mismatch){.kind = kind};
     const Name *const names[][2] = {{NAME("Cpus"), NAME("RequestCpus")},
                                     {NAME("Memory"), NAME("RequestMemory")},
                                     {NAME("Disk"), NAME("RequestDisk")},
                                     {NAME("GPUs"), NAME("RequestGPUs")}};
-    const Scope slot = matcher_slot_scope(matcher, offer->slot);
+    const Scope slot = matcher_slot_scope(matcher, whole);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         Mismatch lack = {.kind = MISMATCH_AMOUNT, .resource = names[i][0]};
         if (value_to_number(evaluate_attribute(evaluator, names[i][0], &slot, NULL), &lack.left) &&
@@ -35,6 +32,15 @@ static Mismatch refusal_by(MismatchKind kind, Matcher *matcher, Evaluator *evalu
             return lack;
     }
     return (Mismatch){.kind = kind};
+}
+
+/* A partitionable slot that is matched whole is not cut, so it is Requirements that find too little left. */
+static Mismatch refusal_by(MismatchKind kind, Matcher *matcher, Evaluator *evaluator, const Job *job,
+                           const Offer *offer)
+{
+    return offer->slot->partitionable && offer->cut_count == 0
+               ? mismatch_by_requests(kind, matcher, evaluator, job, offer->slot)
+               : (Mismatch){.kind = kind};
 }
 
 Mismatch mismatch_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const Slot *slot)

@@ -23,6 +23,9 @@ typedef struct {
 } Mismatch;
 
 Mismatch mismatch_find(Matcher *matcher, Evaluator *evaluator, const Job *job, const Slot *slot);
+/* The first request that the slot, uncut, has too little for; or else a mismatch of that kind. */
+Mismatch mismatch_by_requests(MismatchKind kind, Matcher *matcher, Evaluator *evaluator, const Job *job,
+                              const Slot *whole);
 /* Whether both are shortfalls, and the first has more of what the job needs. */
 bool mismatch_is_nearer(const Mismatch *a, const Mismatch *b);
 /* A stable word for JSON. */

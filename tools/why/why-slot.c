@@ -23,7 +23,7 @@ typedef struct {
     const Inquiry *inquiry;
     const char *title; /* such as "Slot slot1@a" */
     const GPtrArray *named;
-    GPtrArray *open; /* those that are free candidates; or all, if none is */
+    GPtrArray *open; /* those that are free candidates; if none is, those with idle cores; or else all */
     bool any_open;
     GPtrArray *rows;                /* of CauseRow, the largest first */
     GHashTable *by_cause, *by_wait; /* both of CauseRow */
@@ -124,17 +124,22 @@ static char *row_example(const SlotAnswer *answer, const CauseRow *row)
     return g_string_free(text, FALSE);
 }
 
-/* For a machine, it speaks of an occupied slot if there is one. */
 static const char *tell_closed(const SlotAnswer *answer, GString *out)
 {
-    const Slot *slot = answer->named->pdata[0];
-    for (guint i = answer->named->len; i-- > 0;)
-        if (((const Slot *)answer->named->pdata[i])->occupant != NULL)
-            slot = answer->named->pdata[i];
-    if (slot->occupant != NULL) {
-        g_string_append_printf(out, "is not idle: it is in use by %s", slot->occupant->name);
+    g_autoptr(GPtrArray) occupants = g_ptr_array_new();
+    for (guint i = 0; i < answer->open->len; i++) {
+        const Submitter *occupant = ((const Slot *)answer->open->pdata[i])->occupant;
+        if (occupant != NULL && !g_ptr_array_find(occupants, occupant, NULL))
+            g_ptr_array_add(occupants, (void *)occupant);
+    }
+    if (occupants->len > 0) {
+        g_string_append_printf(out, "is not idle: it is in use by %s",
+                               ((Submitter *)*occupants->pdata)->name);
+        if (occupants->len > 1)
+            g_string_append_printf(out, " and %s", counted(occupants->len - 1, "other").text);
         return "occupied";
     }
+    const Slot *slot = answer->open->pdata[0];
     if (!slot->visible) {
         g_string_append(out, "takes no jobs: NEGOTIATOR_SLOT_CONSTRAINT leaves it out");
         return "excluded";
@@ -243,17 +248,27 @@ static int compare_rows(const void *left, const void *right)
     return order != 0 ? order : (a->jobs < b->jobs) - (a->jobs > b->jobs);
 }
 
-static void watch_cycle(SlotAnswer *answer, Inquiry *inquiry)
+static void choose_slots(SlotAnswer *answer)
 {
+    Evaluator *evaluator = answer->inquiry->evaluator;
+    g_autoptr(GPtrArray) closed = g_ptr_array_new();
     for (guint i = 0; i < answer->named->len; i++) {
-        const Slot *slot = answer->named->pdata[i];
-        if (slot->candidate && slot->occupant == NULL &&
-            slot_closed_because(inquiry->evaluator, slot) == NULL)
-            g_ptr_array_add(answer->open, (void *)slot);
+        Slot *slot = answer->named->pdata[i];
+        if (slot->occupant != NULL)
+            continue;
+        if (slot->candidate && slot_closed_because(evaluator, slot) == NULL)
+            g_ptr_array_add(answer->open, slot);
+        else if (ad_number(evaluator, slot->ad, NAME("Cpus"), 1) > 0)
+            g_ptr_array_add(closed, slot);
     }
     answer->any_open = answer->open->len > 0;
     if (!answer->any_open)
-        g_ptr_array_extend(answer->open, (GPtrArray *)answer->named, NULL, NULL);
+        g_ptr_array_extend(answer->open, closed->len > 0 ? closed : (GPtrArray *)answer->named, NULL, NULL);
+}
+
+static void watch_cycle(SlotAnswer *answer, Inquiry *inquiry)
+{
+    choose_slots(answer);
     const CycleOptions options = {
         .explain = EXPLAIN_AT_END, .observe = observe, .data = answer, .among = answer->open};
     const CycleResult *result = inquiry_run(inquiry, &options);

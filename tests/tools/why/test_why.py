@@ -262,6 +262,16 @@ class Slots(WhyTest):
         self.assertEqual([self.why("--slot", name)["reason"] for name in "abcd"],
                          ["matched", "outranked", "closed", "occupied"])
 
+    def test_a_machine_is_judged_by_its_idle_cores_if_it_has_any(self):
+        self.slots = [machine("a", Draining=True, Requirements=False), machine("b", 2, State='"Owner"')]
+        self.jobs = cluster(9, cpus=4)
+        for number, (name, owner) in enumerate([("a", "ana"), ("b", "ana"), ("b", "bo")]):
+            self.occupy(name, cluster(number + 1, 1, owner)[0])
+        draining = self.why("--slot", "a")
+        self.assertEqual(draining["sentence"], "Machine a takes no jobs: it is draining.")
+        self.assertEqual([row["cause"] for row in draining["causes"]], ["closed"])
+        self.assertRegex(self.why("--slot", "b")["sentence"], r"is not idle: it is in use by \S+ and 1 other\.")
+
 
 class Queue(WhyTest):
     def setUp(self):
