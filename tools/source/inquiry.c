@@ -62,9 +62,17 @@ Phrase inquiry_job_name(const Inquiry *inquiry, const Ad *job)
                : id;
 }
 
+static unsigned pool_timeout;
+
+void inquiry_set_pool_timeout(unsigned seconds)
+{
+    pool_timeout = seconds;
+}
+
 GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error)
 {
-    return live_query(snapshot_home(), source, &(LiveFilter){.constraint = constraint}, now, error);
+    const LiveFilter filter = {.constraint = constraint, .timeout = pool_timeout};
+    return live_query(snapshot_home(), source, &filter, now, error);
 }
 
 static bool holds_of(Evaluator *evaluator, const Expr *condition, const Ad *ad)
@@ -73,21 +81,27 @@ static bool holds_of(Evaluator *evaluator, const Expr *condition, const Ad *ad)
     return value_is_true(evaluate(evaluator, condition, &(Scope){.ad = ad}, NULL));
 }
 
-static void report_no_job(const Inquiry *inquiry, const char *word, GError **error)
+static bool report_no_job(const Inquiry *inquiry, const char *word, GError **error)
 {
     g_autofree char *message = no_such_job_message(inquiry->snapshot->jobs, word);
     g_set_error_literal(error, REPORT_ERROR, 0, message);
+    return false;
 }
 
-static bool add_from_history(const Inquiry *inquiry, const char *word, const Expr *named)
+static bool add_from_history(const Inquiry *inquiry, const char *word, const Expr *named, GError **error)
 {
     if (!snapshot_is_live() || !g_ascii_isdigit(*word))
-        return false;
+        return report_no_job(inquiry, word, error);
     g_autoptr(GString) constraint = g_string_new(NULL);
     expr_print(constraint, named, SYNTAX_EXACT);
-    g_autoptr(GPtrArray) gone = inquiry_ask_pool(HAGGLE__QUERY__SOURCE__HISTORY, constraint->str, NULL, NULL);
-    if (gone == NULL || gone->len == 0)
+    g_autoptr(GPtrArray) gone =
+        inquiry_ask_pool(HAGGLE__QUERY__SOURCE__HISTORY, constraint->str, NULL, error);
+    if (gone == NULL) {
+        g_prefix_error(error, "job %s is not in the queue, and the history cannot be read: ", word);
         return false;
+    }
+    if (gone->len == 0)
+        return report_no_job(inquiry, word, error);
     g_ptr_array_extend_and_steal(inquiry->snapshot->jobs, g_steal_pointer(&gone));
     return true;
 }
@@ -108,10 +122,8 @@ GPtrArray *inquiry_find_jobs(Inquiry *inquiry, char **words, size_t count, GErro
         return NULL;
     for (size_t i = 0; i < count; i++) {
         g_autoptr(ConstExpr) named = jobs_named(&words[i], 1, NULL);
-        if (!any_meets(inquiry->evaluator, named, jobs) && !add_from_history(inquiry, words[i], named)) {
-            report_no_job(inquiry, words[i], error);
+        if (!any_meets(inquiry->evaluator, named, jobs) && !add_from_history(inquiry, words[i], named, error))
             return NULL;
-        }
     }
     GPtrArray *found = g_ptr_array_new();
     for (guint i = 0; i < jobs->len; i++)

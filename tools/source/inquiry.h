@@ -38,3 +38,5 @@ GPtrArray *inquiry_find_slots(Inquiry *inquiry, char *word, GError **error);
 
 /* Asks the live pool of snapshot_is_live(). `constraint` and `now` may be NULL. */
 GPtrArray *inquiry_ask_pool(int source, const char *constraint, int64_t *now, GError **error);
+/* Has that fail once the pool has been silent for so long. Until then it waits for ever. */
+void inquiry_set_pool_timeout(unsigned seconds);

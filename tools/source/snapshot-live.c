@@ -22,8 +22,11 @@ GPtrArray *live_query(const char *home, Haggle__Query__Source source, const Live
                       GError **error)
 {
     g_autoptr(Client) client = client_connect(home, error);
+    if (client == NULL)
+        return NULL;
+    client_set_timeout(client, filter != NULL ? filter->timeout : 0);
     g_autoptr(GPtrArray) ads = ad_array_new();
-    return client != NULL && fetch(client, source, filter, ads, now, error) ? g_steal_pointer(&ads) : NULL;
+    return fetch(client, source, filter, ads, now, error) ? g_steal_pointer(&ads) : NULL;
 }
 
 static bool fetch_config(Client *client, Snapshot *snapshot, GError **error)

@@ -10,6 +10,7 @@ struct LiveFilter {
     const char *constraint; /* in the bracketed syntax; or NULL */
     /* Attribute names, NULL-terminated; NULL for all. Those that they refer to come too. */
     const char *const *projection;
+    unsigned timeout; /* for live_query(): the seconds of silence after which it fails, or 0 for no limit */
     /* These two are for an HTCondor pool alone. Unless the first is 0, the jobs are those submitted since
      * that date, with those that have left the queue. */
     int64_t jobs_since;

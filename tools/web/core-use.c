@@ -57,7 +57,8 @@ static void count_slot(CoreCount *count, const Slot *slot)
     Machine *machine = machine_of(count, slot);
     double cores = ad_number(evaluator, slot->ad, NAME("Cpus"), 1);
     machine->is_draining |= slot_ad_is_draining(slot->ad);
-    if (!(cores > 0 && isfinite(cores)))
+    /* A backfill slot offers again the cores of its machine's other slots. */
+    if (!(cores > 0 && isfinite(cores)) || ad_boolean(evaluator, slot->ad, NAME("BackfillSlot"), false))
         return;
     const Submitter *user = slot->occupant ?: slot->claimant;
     if (user != NULL) {

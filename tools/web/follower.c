@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 
 enum {
-    /* A pool rests for at least this many times as long as it took to read. */
+    /* A pool rests for at least this many times as long as it takes to read. That is judged by the quicker of
+     * two readings, since one may have met a stall. */
     REST_FACTOR = 4
 };
 
@@ -84,7 +85,9 @@ static void on_read(GVariant *message, void *data)
                      took >= READING_SECONDS - 1 ? "the reading took too long" : "the reading was cut short",
                      false);
     g_clear_pointer(&follower->next, reader_free);
-    rest(follower, message != NULL && follower->problem == NULL ? REST_FACTOR * took : 0);
+    took = follower->problem == NULL ? took : 0;
+    rest(follower, REST_FACTOR * MIN(took, follower->last_took));
+    follower->last_took = took;
 }
 
 static void start_reading(Follower *follower)

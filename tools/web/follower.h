@@ -22,6 +22,7 @@ typedef struct {
     Reader *next; /* while it reads */
     ReadingDate next_date;
     int64_t next_started;          /* by the monotonic clock */
+    int64_t last_took;             /* in seconds; 0 if it failed */
     char *files_read, *files_seen; /* their sizes and times, at the last reading and at the last look */
     GError *first_failure;
 } Follower;

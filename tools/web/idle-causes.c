@@ -53,6 +53,11 @@ static void observe(const Decision *decision, void *data)
         const Slot *slot = search->open->pdata[i];
         IdleCause *cause = &causes->by_slot[slot->index];
         Mismatch mismatch = mismatch_find(decision->matcher, search->inquiry->evaluator, job, slot);
+        /* On a static slot it is Requirements that turn away a job that is too large. */
+        if (!slot->partitionable &&
+            (mismatch.kind == MISMATCH_JOB_REFUSES || mismatch.kind == MISMATCH_SLOT_REFUSES))
+            mismatch =
+                mismatch_by_requests(mismatch.kind, decision->matcher, search->inquiry->evaluator, job, slot);
         if (mismatch.kind > cause->nearest.kind || mismatch_is_nearer(&mismatch, &cause->nearest))
             *cause = (IdleCause){mismatch, decision->wait->obstacle};
         if (mismatch.kind == MISMATCH_NONE)

@@ -25,7 +25,7 @@ static void write_figures(Page *page)
                 victims > 0 ? page_text(page, "in the next cycle, evicting %s", page_number(page, victims))
                             : "in the next cycle");
     page_figure(page, "Jobs waiting", page_number(page, queue->waiting),
-                page_text(page, "%s running, %s held", page_number(page, queue->running),
+                page_text(page, "%s running, %s on hold", page_number(page, queue->running),
                           page_number(page, queue->held)));
     page_printf(page, "</dl>\n");
 }

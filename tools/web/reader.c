@@ -14,6 +14,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    /* For a page that asks the live pool about its past. A stalled pool must not hold up the other pages. */
+    POOL_TIMEOUT_SECONDS = 2
+};
+
 struct Reader {
     struct event_base *events;
     GUnixConnection *requests; /* each is a socket, on which the address comes and the page goes back */
@@ -29,6 +34,7 @@ static G_NORETURN void write_page(Reading *reading, int socket)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PAGE_SECONDS);
+    inquiry_set_pool_timeout(POOL_TIMEOUT_SECONDS);
     char *address = NULL;
     size_t size = 0;
     if (getline(&address, &size, fdopen(socket, "r")) < 0)

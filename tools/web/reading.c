@@ -4,19 +4,38 @@
 #include "tools/source/secrets.h"
 #include "tools/web/idle-causes.h"
 
-static void warn_if_environment_counts(const Pool *pool)
+static bool reads_own_environment(const Expr *expr)
 {
-    g_autoptr(GPtrArray) names = pool_significant_names(pool);
-    for (guint i = 0; i < names->len; i++) {
-        const Name *name = names->pdata[i];
-        if (name_may_hold_environment(name)) {
-            output_warning("the slots or the knobs read jobs' %s, which these pages hide, so they may give a "
-                           "wrong answer; "
-                           "haggle why gives the right one",
-                           name->text);
-            return;
+    bool is_own = expr_kind(expr) == EXPR_REFERENCE ||
+                  (expr_kind(expr) == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE &&
+                   name_scope(expr_name(expr_child(expr, 0))) == SCOPE_NAME_MY);
+    if (is_own)
+        return name_may_hold_environment(expr_name(expr));
+    for (size_t i = 0; i < expr_child_count(expr); i++)
+        if (reads_own_environment(expr_child(expr, i)))
+            return true;
+    return false;
+}
+
+static bool environment_counts(const Negotiation *negotiation)
+{
+    g_autoptr(GPtrArray) names = pool_significant_names(negotiation->pool);
+    for (guint i = 0; i < names->len; i++)
+        if (name_may_hold_environment(names->pdata[i]))
+            return true;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    const Name *const own[] = {NAME("Requirements"), NAME("Rank")};
+    for (guint i = 0; i < negotiation->jobs->len; i++) {
+        const Job *job = negotiation->jobs->pdata[i];
+        if (job->autocluster == NULL || !g_hash_table_add(seen, job->autocluster))
+            continue;
+        for (size_t j = 0; j < G_N_ELEMENTS(own); j++) {
+            const Expr *expr = ad_lookup(job->ad, own[j]);
+            if (expr != NULL && reads_own_environment(expr))
+                return true;
         }
     }
+    return false;
 }
 
 Reading *reading_new(const History *seen, GError **error)
@@ -36,7 +55,9 @@ Reading *reading_new(const History *seen, GError **error)
     negotiation_explain_no_offer(inquiry->negotiation, inquiry_run(inquiry, NULL));
     negotiation_empty_machines(inquiry->negotiation);
     reading.queue = queue_summary_new(inquiry, NULL);
-    warn_if_environment_counts(inquiry->negotiation->pool);
+    if (environment_counts(inquiry->negotiation))
+        output_warning("matching here reads jobs' environments, which these pages hide, so they may give a "
+                       "wrong answer; haggle why gives the right one");
     for (char *line; (line = g_async_queue_try_pop(reading.new_warnings)) != NULL;)
         g_ptr_array_add(reading.warnings, line);
     return &reading;

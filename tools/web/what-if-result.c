@@ -19,16 +19,21 @@ static Negotiation *negotiate(const Snapshot *snapshot, GError **error)
     return negotiation;
 }
 
-/* What `haggle config check` says of the ranks that were changed, such as that one is undefined everywhere.
- */
-static void warn_of_ranks(const Snapshot *snapshot, const WhatIfForm *form, GAsyncQueue *warnings)
+/* Of those that were changed: such as that one is undefined everywhere. */
+static void warn_of_expressions(const Snapshot *snapshot, const WhatIfForm *form, GAsyncQueue *warnings)
 {
     g_autoptr(GArray) findings = g_array_new(false, false, sizeof(KeptFinding));
     ConfigCheck check = {snapshot->config,   snapshot->slots, snapshot->jobs,
                          snapshot->accounts, snapshot->now,   .findings = findings};
-    for (const Field *field = form->expressions; field < form->expressions + EXPRESSION_FIELDS; field++)
-        if (field_is_changed(field) && g_str_has_suffix(field->key, "_RANK"))
+    for (const Field *field = form->expressions; field < form->expressions + EXPRESSION_FIELDS; field++) {
+        if (!field_is_changed(field))
+            continue;
+        check_scopes_of(&check, field->key);
+        if (g_str_has_suffix(field->key, "_RANK"))
             check_rank(&check, field->key);
+        else
+            check_attributes_exist(&check, field->key);
+    }
     for (guint i = 0; i < findings->len; i++) {
         const KeptFinding *finding = &g_array_index(findings, KeptFinding, i);
         if (finding->severity != SEVERITY_NOTE)
@@ -157,7 +162,8 @@ static void write_lines(Page *page, const GPtrArray *lines)
     for (guint i = 0; i < lines->len; i++)
         page_printf(page, "%s\n", (const char *)lines->pdata[i]);
     page_printf(page,
-                "</pre><p class='note'>Paste this at the end of the configuration, and run "
+                "</pre><p class='note'>Paste this at the end of the configuration file that is read last, "
+                "such as the last in <code>config.d</code>, and run "
                 "<code>%s</code>.</p></section>\n",
                 snapshot_is_live() && !snapshot_is_htcondor() ? "haggle reconfig" : "condor_reconfig");
 }
@@ -184,7 +190,7 @@ void what_if_result_write(Page *page, const WhatIfForm *form)
     }
     g_auto(CycleComparison) comparison = compare_cycles(before->result, after->result, GROUP_WITH_SUBGROUPS);
     write_verdict(page, comparison.jobs.rows, before->result, after->result);
-    warn_of_ranks(snapshot, form, page->reading->new_warnings);
+    warn_of_expressions(snapshot, form, page->reading->new_warnings);
     write_warnings(page);
     page_printf(page, "<section id='gains'><h2>Who gains and who loses</h2>\n");
     write_accounts(page, comparison.groups.rows, false);

@@ -128,9 +128,11 @@ static void write_machine(Page *page, const char *name)
     }
     page_printf(page, "</article>\n");
     const GPtrArray *machines = page->reading->cores->machines;
+    const char *host = slot_name_host(name);
     for (guint i = 0; i < machines->len; i++) {
         const Machine *machine = machines->pdata[i];
-        if (g_ascii_strcasecmp(machine->name, slot_name_host(name)) != 0)
+        if (g_ascii_strncasecmp(machine->name, host, strlen(host)) != 0 ||
+            (machine->name[strlen(host)] ?: '.') != '.')
             continue;
         page_printf(page, "<section>");
         machine_map_write_one(page, machine);

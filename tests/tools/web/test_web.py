@@ -219,6 +219,12 @@ class Secrets(WebTest):
         self.jobs = cluster(1, **self.ENVIRONMENT)
         self.assertIn("which these pages hide", self.serve_files().get("/why", job="1.0").text_of(".warnings"))
 
+    def test_it_warns_if_a_job_reads_its_own_environment(self):
+        self.slots = [machine("a")]
+        for name, warns in ("Environment", True), ("MY.Env", True), ("TARGET.Environment", False):
+            self.jobs = cluster(1, Requirements=f"{name} =!= undefined", **self.ENVIRONMENT)
+            self.assertEqual("which these pages hide" in self.serve_files().get("/why", job="1.0").text, warns, name)
+
     def test_in_a_live_pool(self):
         self.small_pool_live(**self.ENVIRONMENT)
         self.submit(Requirements=self.READS_ALL, **self.ENVIRONMENT)
@@ -257,6 +263,14 @@ class WhatIf(SmallPoolTest):
         site = self.serve_files()
         self.assertIn("did you mean bio?", site.get("/try", **{"quota.bioo": 4}).text_of(".warnings"))
         self.assertIn("did you mean bio?", site.get("/shares", 404, group="bioo").text_of(".verdict"))
+
+    def test_a_mistyped_attribute_is_named(self):
+        site = self.serve_files()
+        for typed, warning in (("RemoteUserPrioo > 1", "reads RemoteUserPrioo, which no slot or job has"),
+                               ("MY.RequestCpus > 1", "Write TARGET.RequestCpus")):
+            self.assertIn(warning, site.get("/try", PREEMPTION_REQUIREMENTS=typed).text_of(".warnings"))
+        right = "RemoteUserPrio > 1.2 * TARGET.SubmitterUserPrio && CurrentTime - MY.JobStart > Mips"
+        self.assertEqual(site.get("/try", PREEMPTION_REQUIREMENTS=right).all(".warnings"), [])
 
     def test_evictions_are_counted(self):
         self.config, self.jobs = "", cluster(1)
@@ -364,6 +378,11 @@ class Why(WebTest):
                 self.assertEqual("".join(page.text_of("article").split()), "".join(printed.split()))
         self.assertEqual(site.get("/why").text_of(".verdict"), self.haggle("why", *options).stdout.splitlines()[0])
 
+    def test_a_machine_has_its_cores_under_any_of_its_names(self):
+        site = self.start_web(*campus.write(self.folder))
+        for name in "node07", "NODE07.example.org", "slot1@node07":
+            self.assertIn("12 of 32 cores in use, and draining", site.get("/why", machine=name).texts("h2"))
+
     def test_search(self):
         site = self.start_web(*campus.write(self.folder))
         for typed, heading in ((" 105.0 ", "Job 105.0"), ("105", "Jobs of 105"), ("node1", "Search node1"),
@@ -390,6 +409,15 @@ class IdleCores(WebTest):
         self.slots, self.jobs = [machine("a", Memory=1024)], cluster(1, 2, RequestMemory=512)
         self.occupy("a", cluster(2, RequestMemory=1000)[0])
         self.assert_idle({"No waiting job fits: too little Memory": 7})
+
+    def test_too_little_memory_on_a_static_slot(self):
+        self.slots = [machine("a", 4, Memory=1024, PartitionableSlot=False)]
+        self.jobs = cluster(1, RequestMemory=2048, Requirements="TARGET.Memory >= RequestMemory")
+        self.assert_idle({"No waiting job fits: too little Memory": 4})
+
+    def test_a_backfill_slot_adds_no_cores(self):
+        self.slots, self.jobs = [machine("a", 4), machine("a", 4, Name='"slot2@a"', BackfillSlot=True)], []
+        self.assert_idle({"No job is waiting": 4})
 
     def test_requirements_of_either_side(self):
         self.slots = [machine("a", 2, Fast=False), machine("b", 3, Fast=True, Requirements='TARGET.Owner == "bo"')]
@@ -524,6 +552,16 @@ class Sources(SmallPoolTest):
         self.assertLessEqual({f"User {ANA}", f"User {BEN}"}, {page.text_of("h1") for page in pages.values()})
         self.cycle()
         self.assertEqual(state(), before)
+
+    def test_pages_about_the_past_say_that_the_pool_is_silent(self):
+        self.small_pool_live()
+        site = self.start_web("--interval", "1h")
+        self.server.send_signal(signal.SIGSTOP)
+        self.addCleanup(self.server.send_signal, signal.SIGCONT)
+        page = site.get("/shares", period="week")
+        self.assertIn("records cannot be read", page.text_of("#time"))
+        self.assertEqual(page.rows("#groups")[0][0], "bio")
+        self.assertIn("the history cannot be read", site.get("/why", 404, job="99.0").text_of(".verdict"))
 
     def test_a_live_pool_is_read_once_in_an_interval(self):
         self.small_pool_live()

@@ -62,6 +62,10 @@ bool check_is_mentioned(const ConfigCheck *check, const char *word);
 
 /* The part of check_ranks() that is about one knob. */
 void check_rank(ConfigCheck *check, const char *knob);
+/* Likewise of check_scopes(). */
+void check_scopes_of(ConfigCheck *check, const char *knob);
+/* Warns of the first attribute that the knob reads and that no slot or job has. */
+void check_attributes_exist(ConfigCheck *check, const char *knob);
 
 /* Their local names. */
 GStrv further_negotiators(const Config *config);

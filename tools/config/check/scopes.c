@@ -1,4 +1,5 @@
-/* MY and TARGET the wrong way round. In the negotiator's knobs MY is the slot and TARGET the job. */
+/* Attributes that a knob looks for where they are not, as with MY and TARGET the wrong way round. In the
+ * negotiator's knobs MY is the slot and TARGET the job. */
 #include "tools/config/check/check.h"
 
 typedef enum {
@@ -98,14 +99,43 @@ static void check_references(ConfigCheck *check, const char *knob, const Expr *e
                  is_my ? "jobs" : "slots");
 }
 
+void check_scopes_of(ConfigCheck *check, const char *knob)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(macro_name_hash, macro_name_equal, g_free, NULL);
+    g_autoptr(ConstExpr) expr = check_own_expr(check, knob);
+    if (expr != NULL)
+        check_references(check, knob, expr, seen);
+}
+
+static const Name *find_unknown(const ConfigCheck *check, const Expr *expr)
+{
+    KnobSide side = SIDE_SLOT;
+    if (is_scoped(expr, &side) || expr_kind(expr) == EXPR_REFERENCE) {
+        const Name *name = expr_name(expr);
+        bool is_known = name_scope(name) != SCOPE_NAME_NONE || name_equal(name, NAME("CurrentTime")) ||
+                        is_usual(SIDE_SLOT, name) || is_usual(SIDE_JOB, name) ||
+                        any_ad_has(check->slots, name) || any_ad_has(check->jobs, name);
+        return is_known ? NULL : name;
+    }
+    const Name *unknown = NULL;
+    for (size_t i = 0; unknown == NULL && i < expr_child_count(expr); i++)
+        unknown = find_unknown(check, expr_child(expr, i));
+    return unknown;
+}
+
+void check_attributes_exist(ConfigCheck *check, const char *knob)
+{
+    g_autoptr(ConstExpr) expr = check_own_expr(check, knob);
+    const Name *unknown = expr != NULL ? find_unknown(check, expr) : NULL;
+    if (unknown != NULL)
+        check_report(check, (Finding){SEVERITY_WARNING, "unknown-attribute", knob, "Check its spelling."},
+                     "%s reads %s, which no slot or job has now", knob, unknown->text);
+}
+
 void check_scopes(ConfigCheck *check)
 {
     static const char *const knobs[] = {"NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK",
                                         "PREEMPTION_RANK", "PREEMPTION_REQUIREMENTS"};
-    for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++) {
-        g_autoptr(GHashTable) seen = g_hash_table_new_full(macro_name_hash, macro_name_equal, g_free, NULL);
-        g_autoptr(ConstExpr) expr = check_own_expr(check, knobs[i]);
-        if (expr != NULL)
-            check_references(check, knobs[i], expr, seen);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(knobs); i++)
+        check_scopes_of(check, knobs[i]);
 }
