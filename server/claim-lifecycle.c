@@ -221,7 +221,7 @@ static void requeue(Service *service, const Claim *claim, const Ad *job, const H
     if (claim->state != CLAIM_WAIT && !was_given_back)
         event_note_eviction(service, job);
     const char *given = asked ? literal_text(claim->base.ad, NAME("VacateReason")) : ending->reason;
-    g_autofree char *reason = g_utf8_make_valid(given, (gssize)strnlen(given, MAX_REASON_BYTES));
+    g_autofree char *reason = g_utf8_make_valid(given, (gssize)MIN(strlen(given), MAX_REASON_BYTES));
     Interruption interruption = {*reason != '\0' ? reason : "its executor stopped it",
                                  .is_failure = !asked && !ending->blameless};
     const RestartPolicy *policy = &service->settings->restarts;
