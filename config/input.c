@@ -16,16 +16,18 @@ static char *decode(const GString *bytes, const char *source, const MacroDialect
         macro_fail(error, CONFIG_ERROR_INVALID, "%s: is not a text file", source);
         return NULL;
     }
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    bool is_marked = g_str_has_prefix(text, byte_order_mark);
     const char *carriage_return = strchr(text, '\r');
-    const char *form = wide                                     ? "UTF-16"
-                       : g_str_has_prefix(text, "\xef\xbb\xbf") ? "a byte-order mark"
+    const char *form = wide        ? "UTF-16"
+                       : is_marked ? "a byte-order mark"
                        : carriage_return != NULL && strchr(text, '\n') == NULL
                            ? "lines that end in a carriage return alone"
                            : NULL;
     if (dialect != NULL && form != NULL)
         macro_note_extension(dialect, (MacroOrigin){source, 1}, form,
                              "Save the file as plain UTF-8, with Unix line ends.");
-    return g_steal_pointer(&text);
+    return is_marked ? g_strdup(text + strlen(byte_order_mark)) : g_steal_pointer(&text);
 }
 
 static void set_system_error(const char *source, GError **error)
@@ -119,4 +121,22 @@ bool macro_input_statement(MacroInput *input, GString *statement, MacroOrigin *o
     }
     g_string_truncate(statement, strlen(g_strchomp(statement->str)));
     return statement->len > 0;
+}
+
+bool macro_file_each_statement(const char *path, MacroStatementFunc take, void *data, GError **error)
+{
+    g_autofree char *text = macro_load_file(path, error);
+    if (text == NULL)
+        return false;
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) statement = g_string_new(NULL);
+    MacroInput input = {text, line, {path, 0}, false};
+    for (MacroOrigin origin; macro_input_statement(&input, statement, &origin);) {
+        /* No-break spaces, from a web page. In quotes they may be meant. */
+        if (strchr(statement->str, '"') == NULL)
+            g_string_replace(statement, "\xc2\xa0", " ", 0);
+        if (!take(g_strstrip(statement->str), data, error))
+            return macro_origin_blame(origin, error);
+    }
+    return true;
 }

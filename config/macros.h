@@ -96,6 +96,11 @@ bool macro_text_to_boolean(const char *text, const UserMaps *maps, bool *truth);
 char *macro_load_file(const char *path, GError **error);
 char *macro_load_command(const char *command, GError **error);
 
+/* For a file in another language that has the same comments and continued lines. Gives each statement, joined
+ * and trimmed, and puts "file:line: " before an error. */
+typedef bool (*MacroStatementFunc)(const char *statement, void *data, GError **error);
+bool macro_file_each_statement(const char *path, MacroStatementFunc take, void *data, GError **error);
+
 /* The items of a list that commas or spaces separate. Free with g_strfreev(). */
 GStrv macro_split_list(const char *text);
 

@@ -147,9 +147,12 @@ static bool read_option(Parser *parser, const char *word, GError **error)
         parser->wants_help = true;
         return true;
     }
+    g_autofree char *modifier_name = g_strconcat(entry->long_name, ":", NULL);
+    const GOptionEntry *modifier = find_exact(parser, modifier_name);
+    if (word[length] == '=' && modifier != NULL && entry->arg == G_OPTION_ARG_NONE)
+        return usage_error(error, "--%s takes its value after a colon: -%s%s", entry->long_name,
+                           modifier_name, word + length + 1);
     if (word[length] == ':') {
-        g_autofree char *modifier_name = g_strconcat(entry->long_name, ":", NULL);
-        const GOptionEntry *modifier = find_exact(parser, modifier_name);
         if (modifier == NULL)
             return usage_error(error, "--%s takes nothing after a colon", entry->long_name);
         add_option(parser, modifier, word + length + 1);

@@ -9,18 +9,22 @@
 #include <string.h>
 
 static gboolean wide;
+static int columns;
 
 const GOptionEntry listing_options[] = {
-    {"wide", 0, 0, G_OPTION_ARG_NONE, &wide, "Do not cut the table to the terminal's width", NULL},
+    {"wide", 0, 0, G_OPTION_ARG_NONE, &wide, "Do not cut the table to the terminal; -wide:N cuts it to N",
+     NULL},
+    {"wide:", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &columns, NULL, NULL},
     /* It would otherwise be taken for a start of -watch too. */
     {"w", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &wide, NULL, NULL},
+    {"w:", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &columns, NULL, NULL},
     G_OPTION_ENTRY_NULL,
 };
 
 void listing_print_table(const Table *table)
 {
     if (wide)
-        table_print_within(table, 0);
+        table_print_within(table, MAX(columns, 0));
     else
         table_print(table);
 }

@@ -6,7 +6,7 @@
 
 /* -wide, for command_parse(). */
 extern const GOptionEntry listing_options[];
-/* Prints the table, uncut if -wide asks for that. */
+/* Prints the table, as wide as -wide asks. */
 void listing_print_table(const Table *table);
 
 /* "1+02:03:04" */

@@ -228,8 +228,10 @@ static bool read_sort_key(FormatReader *reader, GError **error)
            add_expression(format->sort_keys, "GROUP BY", source, error);
 }
 
-static bool read_line(FormatReader *reader, GError **error)
+static bool read_line(const char *line, void *data, GError **error)
 {
+    FormatReader *reader = data;
+    reader->rest = line;
     if (take_keyword(reader, "SELECT")) {
         reader->list = IN_COLUMNS;
         while (*reader->rest != '\0')
@@ -268,9 +270,6 @@ static void column_clear(void *data)
 
 PrintFormat *print_format_read(const char *path, GError **error)
 {
-    g_autofree char *text = macro_load_file(path, error);
-    if (text == NULL)
-        return NULL;
     g_autoptr(PrintFormat) format = g_new(PrintFormat, 1);
     *format = (PrintFormat){
         .columns = g_array_new(FALSE, FALSE, sizeof(PrintColumn)),
@@ -281,14 +280,8 @@ PrintFormat *print_format_read(const char *path, GError **error)
     };
     g_array_set_clear_func(format->columns, column_clear);
     FormatReader reader = {.format = format};
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (size_t i = 0; lines[i] != NULL; i++) {
-        reader.rest = g_strstrip(lines[i]);
-        if (!read_line(&reader, error)) {
-            g_prefix_error(error, "%s:%zu: ", path, i + 1);
-            return NULL;
-        }
-    }
+    if (!macro_file_each_statement(path, read_line, &reader, error))
+        return NULL;
     return format->columns->len > 0 || usage_error(error, "%s selects no column", path)
                ? g_steal_pointer(&format)
                : NULL;

@@ -186,7 +186,7 @@ static bool why_takes_over(int *argc, char **argv)
     static const char *const others[][2] = {
         {"jobads", "--jobs"},  {"slotads", "--slots"}, {"userprios", "--userprio"},
         {"machine", "--slot"}, {"reverse", NULL},      {"allusers", NULL},
-        {"global", NULL},      {"nobatch", NULL}};
+        {"global", NULL},      {"nobatch", NULL},      {"wide", NULL}};
     bool asked = false;
     for (int i = 1; i < *argc; i++)
         asked |= asks_for_analysis(argv[i]);
@@ -205,13 +205,36 @@ static bool why_takes_over(int *argc, char **argv)
     return true;
 }
 
+/* Refuses an option that only a listing has, which haggle why would call unknown. */
+static bool check_analysis_option(const char *word, GError **error)
+{
+    const GOptionEntry *const tables[] = {options, ad_output_options, watch_options};
+    const char *start = word + strspn(word, "-");
+    g_autofree char *name = g_ascii_strdown(start, (gssize)strcspn(start, ":="));
+    if (start == word || g_str_equal(name, "constraint") || g_str_equal(name, "json"))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const GOptionEntry *entry = tables[i]; entry->long_name != NULL; entry++)
+            if (g_str_equal(name, entry->long_name))
+                return usage_error(error, "-%s does not go with -better-analyze", name);
+    return true;
+}
+
+static bool analyze(int argc, char **argv, GError **error)
+{
+    for (int i = 1; i < argc; i++)
+        if (!check_analysis_option(argv[i], error))
+            return false;
+    return command_why.run(argc, argv, error);
+}
+
 static bool run(int argc, char **argv, GError **error)
 {
     if (why_takes_over(&argc, argv))
-        return command_why.run(argc, argv, error);
+        return analyze(argc, argv, error);
     const GOptionEntry *const tables[] = {
         snapshot_options(SNAPSHOT_JOBS), options, ad_output_options, listing_options, watch_options, NULL};
-    if (!command_parse(&command_q, tables, &argc, &argv, error) || !watch_if_asked(error))
+    if (!command_parse(&command_q, tables, &argc, &argv, error) || !watch_if_asked(argv + 1, error))
         return false;
     g_autoptr(AdOutput) output = ad_output_new(error);
     if (output == NULL)

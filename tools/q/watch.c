@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,11 +36,16 @@ static void begin_listing(int64_t seconds)
 }
 
 /* A listing keeps its ads until its process ends, which is the quickest way to free them. */
-bool watch_if_asked(GError **error)
+bool watch_if_asked(char *const *operands, GError **error)
 {
     if (!watches)
         return true;
     int64_t seconds = 0;
+    /* A bare number is a cluster. */
+    for (; *operands != NULL; operands++)
+        if ((*operands)[strspn(*operands, "0123456789.")] != '\0' &&
+            duration_parse(*operands, &seconds, NULL))
+            return usage_error(error, "--watch takes its value after a colon: -watch:%s", *operands);
     if (!snapshot_parse_interval(interval, &seconds, error))
         return false;
     if (!snapshot_can_be_read_again())

@@ -20,6 +20,7 @@ TABLES = {
     'SELECT BARE FIELDPREFIX "<" FIELDSUFFIX ">" RECORDPREFIX "[" RECORDSUFFIX "]\\n"\nOwner AS O\nProcId AS P':
         "[ana><1]\n" * 2,
     "SELECT BARE\nClusterId AS C\nGROUP BY RequestMemory DESCENDING": "102\n101\n",
+    "SELECT \\\n BARE\nRequestCpus * \\\n 2 \\\n AS N": "8\n4\n",
 }
 
 
@@ -40,6 +41,12 @@ class PrintFormat(HaggleTest):
             with self.subTest(text):
                 shown = subprocess.check_output(line, text=True, env=os.environ | {"CONDOR_CONFIG": "/dev/null"})
                 self.assertEqual(shown, expected)
+
+    def test_files_as_editors_save_them(self):
+        for encoding, end in ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r"):
+            text = ("SELECT BARE\nOwner \\\n AS\xa0O" + TWO_JOBS).replace("\n", end)
+            (self.folder / "saved.cpf").write_bytes(text.encode(encoding))
+            self.assertEqual(self.haggle("q", "-jobads", JOBS, "-pr", "saved.cpf").stdout, "ana\n" * 2)
 
     def test_title_and_summary(self):
         self.assertRegex(self.table("SELECT\nOwner\nWHERE ProcId == 1\nAND ClusterId < 103\nSUMMARY STANDARD").stdout,
@@ -66,6 +73,7 @@ class PrintFormat(HaggleTest):
                      "Owner AS A B", "SUMMARY SOME", "SELECT FROM AUTOCLUSTER"):
             with self.subTest(line):
                 self.assertIn("table.cpf:2: ", self.table(f"SELECT\n{line}\n", status=2).stderr)
+        self.assertIn("table.cpf:4: ", self.table("SELECT\nOwner \\\n AS O\n1 \\\n +\n", status=2).stderr)
         self.assertIn("no column", self.table("SELECT\n", status=2).stderr)
 
 

@@ -73,6 +73,24 @@ class Watch(PoolTest):
         self.assertIn("from 1s to 1d", self.haggle("q", "-watch:0s", status=2).stderr)
         self.assertIn("pipe", self.haggle("q", "-watch", "--jobs", "/dev/stdin", input="", status=2).stderr)
 
+    def test_mistakes_are_explained(self):
+        for words, said in {"-watch 1s": "-watch:1s", "-watch=5": "-watch:5", "-watch 1.5m": "-watch:1.5m",
+                            "-watch -better-analyze": "-watch does not go with -better-analyze",
+                            "-analyze -watch:1s": "-watch does not go", "-analyze -hold": "-hold does not go",
+                            "-analyze -af Owner": "-af does not go"}.items():
+            self.assertIn(said, self.haggle("q", *words.split(), status=2).stderr)
+        self.assertIn("no pool answers", self.haggle("q", "-watch", "5", "5.1", status=1).stderr)
+
+    def test_wide_takes_a_width(self):
+        self.start_server()
+        for command in "q", "status", "history":
+            self.haggle(command, "-wide:200")
+        jobs = self.write("jobs", ad(ClusterId=7, ProcId=0, Owner='"ana"', JobStatus=1, Cmd=f'"{"x" * 90}"'))
+        for option, is_whole in {"-wide:200": True, "-wide:0": True, "-wide:90": False, "-w:90": False}.items():
+            [row] = [line for line in self.haggle("q", "-nobatch", "--jobs", jobs, option).stdout.splitlines()
+                     if "xxx" in line]
+            self.assertEqual(("x" * 90 in row, len(row) <= 90), (is_whole, not is_whole))
+
     def test_w_is_still_wide(self):
         jobs = self.write("jobs", ad(ClusterId=7, ProcId=0, Owner='"ana"', JobStatus=1, Cmd=f'"{"x" * 90}"'))
         narrow, short, wide = (self.on_terminal("q", "-nobatch", "--jobs", jobs, "--now", 1, *option, columns=80)
