@@ -14,6 +14,7 @@ libserver_a_SOURCES = \
 	server/event-outbox.c server/event-outbox.h \
 	server/events.c server/events.h \
 	server/finishes.c server/finishes.h \
+	server/hold-counts.c server/hold-counts.h \
 	server/job-index.c server/job-index.h \
 	server/job-policy.c server/job-policy.h \
 	server/job-queries.c server/job-queries.h \

@@ -5,6 +5,7 @@
 #include "collector/rpc/protocol.h"
 #include "config/range.h"
 #include "server/queue.h"
+#include "submit/unkept.h"
 
 #include <math.h>
 
@@ -88,6 +89,16 @@ static bool read_tests(GArray **tests, const Config *config, const char *prefix,
     return add_test(*tests, config, prefix, error);
 }
 
+static void warn_of_unkept(const GArray *tests)
+{
+    for (guint i = 0; i < tests->len; i++) {
+        const PolicyTest *test = &g_array_index(tests, PolicyTest, i);
+        g_autofree char *warning = unkept_warning(test->test, NULL);
+        if (warning != NULL)
+            g_warning("%s: %s", test->name, warning);
+    }
+}
+
 JobPolicy *job_policy_new(const Config *config, GError **error)
 {
     JobPolicy *policy = g_new0(JobPolicy, 1);
@@ -95,8 +106,10 @@ JobPolicy *job_policy_new(const Config *config, GError **error)
     bool read = config_get_at_least(config, "PERIODIC_EXPR_INTERVAL", 1, &policy->interval, error) &&
                 config_get_number(config, "SYSTEM_MAX_RELEASES", &policy->max_releases, error) &&
                 read_tests(&policy->submit_requirements, config, "SUBMIT_REQUIREMENT", error);
-    for (size_t action = 0; read && action < POLICY_PERIODIC_COUNT; action++)
+    for (size_t action = 0; read && action < POLICY_PERIODIC_COUNT; action++) {
         read = read_tests(&policy->periodic[action], config, KNOBS[action], error);
+        warn_of_unkept(policy->periodic[action]);
+    }
     policy->interval = fmin(policy->interval, DAY_SECONDS);
     if (!read)
         g_clear_pointer(&policy, job_policy_free);
@@ -166,7 +179,7 @@ static PolicyTest own_periodic_test(const Ad *job, PolicyAction action)
 }
 
 enum {
-    MAX_DERIVED = 12,
+    MAX_DERIVED = 20,
 };
 
 /* A job as it is being judged. */
@@ -208,9 +221,20 @@ static void review_begin(Review *review, const JobPolicy *policy, Evaluator *eva
     derive_if_absent(review, NAME("NumJobStarts"), starts);
     derive(review, NAME("NumShadowStarts"), starts);
     derive(review, NAME("JobRunCount"), starts);
-    derive(review, NAME("JobCurrentStartExecutingDate"), ad_literal(job, NAME("JobCurrentStartDate")));
+    derive(review, NAME("NumJobMatches"), starts);
+    Value started = ad_literal(job, NAME("JobCurrentStartDate"));
+    derive(review, NAME("JobCurrentStartExecutingDate"), started);
+    derive(review, NAME("LastMatchTime"), started);
+    derive(review, NAME("ResidentSetSize_RAW"), ad_literal(job, NAME("ResidentSetSize")));
+    derive(review, NAME("ImageSize_RAW"), ad_literal(job, NAME("ImageSize")));
+    derive(review, NAME("LastSuspensionTime"),
+           review->status == JOB_SUSPENDED ? ad_literal(job, NAME("EnteredCurrentStatus"))
+                                           : value_integer(0));
+    /* HTCondor counts NumSystemHolds and NumRestarts only for kinds of job that this pool does not run. */
     const Name *counters[] = {NAME("NumJobCompletions"), NAME("CumulativeSuspensionTime"),
-                              NAME("RemoteUserCpu"), NAME("RemoteSysCpu")};
+                              NAME("RemoteUserCpu"),     NAME("RemoteSysCpu"),
+                              NAME("TotalSuspensions"),  NAME("NumSystemHolds"),
+                              NAME("NumRestarts")};
     for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
         derive_if_absent(review, counters[i], value_integer(0));
     derive_if_absent(review, NAME("ExitBySignal"), value_boolean(false));
@@ -401,7 +425,7 @@ double job_policy_more_memory(Evaluator *evaluator, const Ad *job)
     Value sizes = evaluate_attribute(evaluator, NAME("RetryRequestMemory"), &scope, NULL);
     for (size_t i = 0; sizes.type == VALUE_LIST && i < value_list_length(sizes); i++)
         if (value_to_number(evaluate_item(evaluator, sizes, i, &scope, NULL), &size) && size > had)
-            return size;
+            return ceil(size);
     if (!value_to_number(sizes, &size))
         size = fmin(ceil(ad_number(evaluator, job, NAME("NextRequestMemory"), 0)),
                     ad_number(evaluator, job, NAME("MaxRequestMemory"), INFINITY));

@@ -29,6 +29,8 @@ void job_release(Service *service, const Ad *job, const char *reason)
     ad_builder_set_string(builder, NAME("ReleaseReason"), reason);
     ad_builder_set_string(builder, NAME("LastHoldReason"), literal_string(job, NAME("HoldReason")) ?: "");
     ad_builder_set(builder, NAME("LastHoldReasonCode"), ad_literal(job, NAME("HoldReasonCode")));
+    ad_builder_set(builder, NAME("LastHoldReasonSubCode"),
+                   value_integer(literal_integer(job, NAME("HoldReasonSubCode"))));
     ad_builder_remove(builder, NAME("HoldReason"));
     ad_builder_remove(builder, NAME("HoldReasonCode"));
     ad_builder_remove(builder, NAME("HoldReasonSubCode"));

@@ -2,6 +2,7 @@
 
 #include "classad/quantity.h"
 #include "server/events.h"
+#include "server/hold-counts.h"
 #include "server/other-removals.h"
 
 /* Anyone may ask to go last. */
@@ -19,7 +20,7 @@ void job_hold(Service *service, const Ad *job, const char *reason, int code, int
     ad_builder_set_string(builder, NAME("HoldReason"), reason);
     ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(code));
     ad_builder_set(builder, NAME("HoldReasonSubCode"), value_integer(subcode));
-    job_count(builder, job, NAME("NumHolds"));
+    hold_counts_add(builder, code);
     g_autoptr(ConstAd) held = ad_builder_end(builder);
     store_put(service->store, STORE_JOBS, job_key(job_id(held)).text, held);
     event_note_hold(service, held);
@@ -29,7 +30,9 @@ void job_set_suspended(Service *service, const Ad *job, bool is_suspended)
 {
     AdBuilder *builder = job_in_status(job, is_suspended ? JOB_SUSPENDED : JOB_RUNNING, service->now);
     const Name *total = NAME("CumulativeSuspensionTime");
-    if (!is_suspended)
+    if (is_suspended)
+        job_count(builder, job, NAME("TotalSuspensions"));
+    else
         ad_builder_set(builder, total,
                        quantity_value(literal_number(job, total) + (double)service->now -
                                       literal_number(job, NAME("EnteredCurrentStatus"))));

@@ -5,6 +5,7 @@
 #include "negotiator/ads/requests.h"
 #include "server/arrivals.h"
 #include "server/cluster.h"
+#include "server/hold-counts.h"
 #include "server/jobs.h"
 #include "server/local-jobs.h"
 #include "server/materialize.h"
@@ -64,11 +65,14 @@ static const Ad *as_new(const Admitter *admitter, const Ad *job)
         ad_builder_set(builder, NAME("HoldReasonCode"), value_integer(HOLD_CODE_SUBMITTED_ON_HOLD));
     restart_forget(builder);
     materialize_mark(builder, admitter->evaluator, job);
-    const Name *of_run[] = {NAME("RemoteHost"),   NAME("JobCurrentStartDate"), NAME("AssignedCpus"),
-                            NAME("AssignedGPUs"), NAME("NumJobCompletions"),   NAME("NumHolds")};
+    const Name *of_run[] = {NAME("RemoteHost"),       NAME("JobCurrentStartDate"), NAME("AssignedCpus"),
+                            NAME("AssignedGPUs"),     NAME("NumJobCompletions"),   NAME("NumHolds"),
+                            NAME("NumHoldsByReason"), NAME("TotalSuspensions")};
     for (size_t i = 0; i < G_N_ELEMENTS(of_run); i++)
         if (ad_lookup(job, of_run[i]) != NULL)
             ad_builder_remove(builder, of_run[i]);
+    if (held)
+        hold_counts_add(builder, HOLD_CODE_SUBMITTED_ON_HOLD);
     return ad_builder_end(builder);
 }
 

@@ -13,4 +13,5 @@ libsubmit_a_SOURCES = \
 	submit/requests.c \
 	submit/requirements.c \
 	submit/retries.c \
+	submit/unkept.c submit/unkept.h \
 	submit/unsupported.c submit/unsupported.h

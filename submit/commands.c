@@ -13,7 +13,6 @@ typedef enum {
     READ_STRING,
     READ_PATH,
     READ_EXPR,
-    READ_CONDITION,
     READ_BOOLEAN,
     READ_INTEGER,
     READ_COUNT,
@@ -64,17 +63,6 @@ static const Expr *read_remaps(JobMaker *maker, const char *text)
     return expr_from_string(text);
 }
 
-static const Expr *read_condition(JobMaker *maker, const char *text)
-{
-    const Name *unmeasured[] = {NAME("DiskUsage"), NAME("CpusUsage"), NAME("GPUsUsage"),
-                                NAME("GPUsMemoryUsage")};
-    const Expr *condition = maker_parse(maker, text);
-    for (size_t i = 0; i < G_N_ELEMENTS(unmeasured); i++)
-        if (expr_mentions(condition, unmeasured[i]))
-            maker_warn(maker, "reads %s, which haggle worker does not measure", unmeasured[i]->text);
-    return condition;
-}
-
 static const Expr *read_value(JobMaker *maker, CommandSyntax reading, const char *text)
 {
     static const char *const placements[] = {"any", "pack", "scatter", "exclusive", NULL};
@@ -84,8 +72,6 @@ static const Expr *read_value(JobMaker *maker, CommandSyntax reading, const char
         return expr_from_string(maker_path(maker, text));
     case READ_EXPR:
         return maker_parse(maker, text);
-    case READ_CONDITION:
-        return read_condition(maker, text);
     case READ_BOOLEAN:
         return expr_from_value(value_boolean(maker_boolean(maker, text, false)));
     case READ_COUNT:
@@ -122,6 +108,22 @@ void step_plain_command(JobMaker *maker, size_t index)
         maker_take(maker, attribute_of(index), read_value(maker, command->reading, text));
     else
         maker_leave_unset(maker, attribute_of(index));
+}
+
+static const Macro *definition(const JobMaker *maker, const char *name)
+{
+    const Macro *macro = macros_lookup(maker->macros, name);
+    return macro != NULL && *macro->value != '\0' ? macro : NULL;
+}
+
+const Macro *maker_command_for(const JobMaker *maker, const char *attribute)
+{
+    g_autofree char *forced = g_strconcat("MY.", attribute, NULL);
+    const Macro *found = definition(maker, forced);
+    for (size_t i = 0; found == NULL && i < G_N_ELEMENTS(COMMANDS); i++)
+        if (g_str_equal(COMMANDS[i].attribute, attribute))
+            found = definition(maker, COMMANDS[i].name);
+    return found ?: definition(maker, attribute);
 }
 
 const char *command_like(const char *typed)

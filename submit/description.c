@@ -2,6 +2,7 @@
 #include "submit/distribution.h"
 #include "submit/job-maker.h"
 #include "submit/queue.h"
+#include "submit/unkept.h"
 #include "submit/unsupported.h"
 
 #include <inttypes.h>
@@ -170,10 +171,35 @@ static void warn_of_short_item(JobMaker *maker, const QueueStatement *queue, siz
                                                      (const char *)queue->items->pdata[row], last->name));
 }
 
+/* For the jobs of one queue statement, while the definitions that made them are still in force. */
+static void check_support(Reader *reader, guint first)
+{
+    JobMaker *maker = &reader->maker;
+    if (maker->failure != NULL || first == reader->jobs->len)
+        return;
+    const Ad *job = reader->jobs->pdata[first];
+    for (const char *const *policy = POLICY_ATTRIBUTES; *policy != NULL; policy++) {
+        g_autofree char *warning = unkept_warning(ad_lookup(job, name_permanent(*policy)), job);
+        if (warning == NULL)
+            continue;
+        maker->command = maker_command_for(maker, *policy);
+        maker_warn(maker, "%s", warning);
+    }
+    Unsupported refused;
+    if (maker->options->allows_unsupported || jobs_check_support(reader->jobs, first, &refused))
+        return;
+    maker->command = maker_command_for(maker, refused.attribute);
+    if (maker->command != NULL)
+        maker_fail(maker, "%s", refused.reason);
+    else
+        maker_fail(maker, "%s: %s", refused.command, refused.reason);
+}
+
 static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin origin)
 {
     JobMaker *maker = &reader->maker;
     QueueBatch *batch = NULL;
+    guint first = reader->jobs->len;
     for (size_t row = queue->first; row < queue->end && maker->failure == NULL; row += queue->stride) {
         reader->row = (int64_t)row;
         queue_bind(queue, row, maker->macros, origin);
@@ -185,6 +211,7 @@ static void make_jobs(Reader *reader, const QueueStatement *queue, MacroOrigin o
     if (batch == NULL)
         return;
     batch_end(batch);
+    check_support(reader, first);
     for (GStrv variable = queue->variables; *variable != NULL; variable++) {
         macros_set(maker->macros, *variable, "", origin);
         g_hash_table_add(reader->variables, (void *)macros_lookup(maker->macros, *variable));
@@ -338,23 +365,6 @@ static void maker_clear(JobMaker *maker)
     g_ptr_array_unref(maker->written);
 }
 
-static bool check_support(Reader *reader, GError **error)
-{
-    JobMaker *maker = &reader->maker;
-    Unsupported refused;
-    if (jobs_check_support(reader->jobs, true, maker->options->allows_unsupported, maker->warnings, &refused))
-        return true;
-    g_autofree char *forced = g_strconcat("MY.", refused.attribute, NULL);
-    maker->command = macros_lookup(maker->macros, forced)
-                         ?: macros_lookup(maker->macros, refused.command)
-                         ?: macros_lookup(maker->macros, refused.attribute);
-    if (maker->command == NULL)
-        return macro_fail(error, CONFIG_ERROR_INVALID, "%s: %s: %s", reader->source, refused.command,
-                          refused.reason);
-    maker_fail(maker, "%s", refused.reason);
-    return false;
-}
-
 static bool read_description(Reader *reader, const char *text, GError **error)
 {
     JobMaker *maker = &reader->maker;
@@ -369,7 +379,8 @@ static bool read_description(Reader *reader, const char *text, GError **error)
     if (reader->proc > 0)
         warn_of_unused(reader, text);
     size_gangs(reader->jobs);
-    return check_support(reader, error);
+    jobs_warn_of_lacks(reader->jobs, true, maker->warnings);
+    return true;
 }
 
 bool description_read(const char *source, const char *text, const SubmitOptions *options, GPtrArray *jobs,

@@ -191,6 +191,7 @@ static int64_t set_executable(JobMaker *maker)
             maker_fail(maker, "the job has no executable");
         return 0;
     }
+    is_here &= !is_url(named);
     const char *path = is_here ? path_from(maker, maker->options->folder, named) : named;
     bool is_new = is_here && !g_hash_table_contains(maker->sizes, path);
     if (is_new && access(path, F_OK) != 0) {
@@ -255,7 +256,7 @@ static int64_t set_transfers(JobMaker *maker, bool transfers)
 
     const char *input = MAKER_TEXT(maker, "input", "stdin");
     maker_set_string(maker, NAME("In"), input != NULL ? input : "/dev/null");
-    int64_t input_size = input != NULL ? kibibytes_of(maker, maker_path(maker, input)) : 0;
+    int64_t input_size = input != NULL && !is_url(input) ? kibibytes_of(maker, maker_path(maker, input)) : 0;
     if (maker_boolean(maker, MAKER_TEXT(maker, "transfer_input", "TransferIn"), true))
         kibibytes += input_size;
     return transfers ? kibibytes : 0;

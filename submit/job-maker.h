@@ -126,5 +126,7 @@ void step_parallel(JobMaker *maker);
 /* The commands of commands.def, by position. */
 size_t plain_command_count(void);
 void step_plain_command(JobMaker *maker, size_t index);
+/* The definition in force that sets the attribute, however it is spelled; or NULL. */
+const Macro *maker_command_for(const JobMaker *maker, const char *attribute);
 /* The nearest command to a mistyped one, or NULL. */
 const char *command_like(const char *typed);

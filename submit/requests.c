@@ -48,17 +48,36 @@ void maker_set_amount_or(JobMaker *maker, const Name *name, const char *text, do
         maker_set_integer(maker, name, otherwise);
 }
 
+/* A lone word that names no attribute is a mistyped size. */
+static bool is_formula(JobMaker *maker, const char *text)
+{
+    g_autoptr(ConstExpr) expr = expr_parse(text, strlen(text), SYNTAX_OLD, NULL, NULL);
+    return expr != NULL && expr_kind(expr) != EXPR_LITERAL && *text != '-' &&
+           (expr_kind(expr) != EXPR_REFERENCE || maker_attribute(maker, expr_name(expr)) != NULL);
+}
+
+/* The last may be an expression, with commas of its own. */
 static void set_later_sizes(JobMaker *maker, const Name *name, const char *text, double unit)
 {
     if (text == NULL)
         return;
-    g_auto(GStrv) sizes = g_strsplit(text, ",", -1);
     g_autoptr(GString) list = g_string_new("{");
-    for (GStrv size = sizes; *size != NULL; size++) {
+    for (const char *rest = text; rest != NULL;) {
+        const char *comma = strchr(rest, ',');
+        g_autofree char *size = g_strndup(rest, strcspn(rest, ","));
         int64_t units = 0;
-        if (!parse_size(g_strstrip(*size), unit, &units))
-            maker_fail(maker, "expected sizes such as 2GB, 8GB, not \"%.200s\"", text);
-        g_string_append_printf(list, "%s%" G_GINT64_FORMAT, size > sizes ? "," : "", units);
+        if (parse_size(g_strstrip(size), unit, &units)) {
+            g_string_append_printf(list, "%" G_GINT64_FORMAT "%s", units, comma != NULL ? "," : "");
+            rest = comma != NULL ? comma + 1 + strspn(comma + 1, " \t") : NULL;
+        } else if (is_formula(maker, rest)) {
+            g_string_append(list, g_steal_pointer(&rest));
+        } else {
+            maker_fail(
+                maker,
+                "expected sizes such as 2GB, 8GB, of which the last may be an expression, not \"%.200s\"",
+                text);
+            return;
+        }
     }
     maker_set_expr(maker, name, g_string_append_c(list, '}')->str);
 }

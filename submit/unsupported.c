@@ -15,6 +15,7 @@ typedef enum {
     LACKS_UNIVERSE,
     LACKS_CONTAINERS,
     LACKS_URLS,
+    LACKS_DESTINATION,
     LACKS_SHARED_INPUT,
     LACKS_CHECKPOINTS,
     LACKS_CRON,
@@ -42,6 +43,8 @@ static const char *const REASONS[LACK_COUNT] = {
     [LACKS_UNIVERSE] = "a Haggle pool runs no grid, java or vm jobs",
     [LACKS_CONTAINERS] = "haggle worker runs no containers; start the container from the job's own script",
     [LACKS_URLS] = "haggle worker copies no file to or from a URL; do that in the job's own script",
+    [LACKS_DESTINATION] =
+        "takes a URL, and haggle worker copies no file to one; for a folder, use output_directory",
     [LACKS_SHARED_INPUT] = "haggle worker copies only the files of transfer_input_files; list these there",
     [LACKS_CHECKPOINTS] =
         "haggle worker takes no checkpoints, and would take the job for finished at its first",
@@ -140,31 +143,46 @@ static void add_warnings(const bool *asked, bool by_command, GPtrArray *warnings
     }
 }
 
-bool jobs_check_support(const GPtrArray *jobs, bool by_command, bool allowed, GPtrArray *warnings,
-                        Unsupported *refused)
+/* Marks what the jobs from `first` on ask for. With `refused`, it ends at the first job that is refused. */
+static bool find_asked(const GPtrArray *jobs, guint first, bool *asked, Unsupported *refused)
 {
     const Name *names[FEATURE_COUNT];
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         names[i] = name_permanent(FEATURES[i].attribute);
-    bool asked[FEATURE_COUNT] = {false};
     size_t present[FEATURE_COUNT], count = 0; /* what jobs with these names may yet ask for */
-    for (guint j = 0; j < jobs->len; j++) {
+    for (guint j = first; j < jobs->len; j++) {
         const Ad *job = jobs->pdata[j];
-        if (j == 0 || !have_same_names(job, jobs->pdata[j - 1])) {
+        if (j == first || !have_same_names(job, jobs->pdata[j - 1])) {
             count = 0;
             for (size_t i = 0; i < FEATURE_COUNT; i++)
                 if (FEATURES[i].lack != LACKS_NONE && !asked[i] && ad_lookup(job, names[i]) != NULL)
                     present[count++] = i;
         }
+        /* The earliest lack is the cause: a container's image may be a URL among the input too. */
+        const Feature *cause = NULL;
         for (const size_t *i = present; i < present + count; i++) {
             const Feature *feature = &FEATURES[*i];
             asked[*i] = asked[*i] || asks(job, feature->lack, names[*i]);
-            if (asked[*i] && feature->lack < FIRST_HARMLESS_LACK && !allowed) {
-                *refused = (Unsupported){j, feature->command, feature->attribute, REASONS[feature->lack]};
-                return false;
-            }
+            if (asked[*i] && feature->lack < (cause != NULL ? cause->lack : FIRST_HARMLESS_LACK))
+                cause = feature;
+        }
+        if (cause != NULL && refused != NULL) {
+            *refused = (Unsupported){j, cause->command, cause->attribute, REASONS[cause->lack]};
+            return false;
         }
     }
-    add_warnings(asked, by_command, warnings);
     return true;
+}
+
+bool jobs_check_support(const GPtrArray *jobs, guint first, Unsupported *refused)
+{
+    bool asked[FEATURE_COUNT] = {false};
+    return find_asked(jobs, first, asked, refused);
+}
+
+void jobs_warn_of_lacks(const GPtrArray *jobs, bool by_command, GPtrArray *warnings)
+{
+    bool asked[FEATURE_COUNT] = {false};
+    find_asked(jobs, 0, asked, NULL);
+    add_warnings(asked, by_command, warnings);
 }

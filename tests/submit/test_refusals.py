@@ -21,6 +21,16 @@ REFUSED = [
     "remote_initialdir = /elsewhere",
     "noop_job = true",
     "output = osdf:///results/out",
+    "stdin = osdf:///data",
+    "stdout = osdf:///results/out",
+    "stderr = osdf:///results/err",
+    "TransferInputFiles = osdf:///data",
+    "transfer_output_files = s3://bucket/a",
+    "output_directory = s3://bucket",
+    "output_destination = /results",
+    "container_image = osdf:///image.sif",
+    "executable = https://example.org/run",
+    "executable = https://example.org/run\ntransfer_executable = false",
 ]
 
 
@@ -40,6 +50,25 @@ class Refusals(PoolTest):
                 self.assertIn("ProcId = 1", printed.stdout)
                 self.assertIn("warning: ", printed.stderr)
         self.assertEqual(self.statuses(), [])
+
+    def test_a_later_definition_is_not_blamed(self):
+        self.start_server()
+        for values, line in (("s3://a", "job.sub"), 2), (("job.sub", "s3://a"), 4):
+            self.write("job.sub", "executable = /bin/true\n" + "".join(
+                f"transfer_input_files = {value}\nqueue\n" for value in (*values, "job.sub")))
+            self.assertIn(f"job.sub:{line}: transfer_input_files: ", self.haggle("submit", "job.sub", status=1).stderr)
+        self.assertEqual(self.statuses(), [])
+
+    def test_a_destination_that_is_a_folder(self):
+        self.start_server()
+        self.assertIn("use output_directory",
+                      self.haggle("submit", "-", input=description("output_destination = /a"), status=1).stderr)
+
+    def test_later_sizes_that_cannot_be_read_are_an_error(self):
+        for sizes in "lots", "4 gigs", "-1", "2GB,", "RequestMemory * 2, 8GB", '"2GB"':
+            self.write("job.sub", description(f"retry_request_memory = {sizes}"))
+            self.assertIn("job.sub:3: retry_request_memory: expected",
+                          self.haggle("submit", "-dry-run", "job.sub", status=1).stderr)
 
     def test_the_ad_at_fault_is_named(self):
         self.start_server()

@@ -70,6 +70,13 @@ class AtExit(PolicyTest):
         self.submit(GROWING.format(150), "request_memory = 32\nretry_request_memory = 48, 64")
         self.wait_for_jobs("JobStatus HoldReasonCode RequestMemory NumJobStarts", [(HELD, 34, 64, 3)])
 
+    def test_an_expression_gives_more_memory_each_time(self):
+        self.start_pool()
+        cases = {"RequestMemory * 3": (288, 3), "40, max({1, RequestMemory * 5.01})": (201, 3)}
+        for sizes in cases:
+            self.submit(GROWING.format(120), f"request_memory = 32\nretry_request_memory = {sizes}")
+        self.wait_for_jobs("JobStatus RequestMemory NumJobStarts", [(RUNNING, *end) for end in cases.values()])
+
     def test_memory_grows_up_to_a_bound(self):
         self.start_pool()
         increase, most = "retry_request_memory_increase = ", "retry_request_memory_max = 70MB\n"
@@ -110,14 +117,50 @@ class Periodic(PolicyTest):
         (self.folder / "more").write_text("")
         self.wait_for_jobs("HoldReasonCode", [3])
 
-    def test_a_figure_that_is_not_measured_is_warned_of(self):
-        self.start_server()
-        self.assertIn("periodic_hold: reads DiskUsage, which haggle worker does not measure",
-                      self.submit("true", "periodic_hold = DiskUsage > RequestDisk").stderr)
+    def test_an_attribute_that_is_not_kept_is_warned_of(self):
+        self.start_server("SYSTEM_PERIODIC_REMOVE = NumShadowExceptions > 3")
+        self.assertIn("SYSTEM_PERIODIC_REMOVE: reads NumShadowExceptions", self.log.read_text())
+        cases = {"periodic_hold = DiskUsage > 9": "periodic_hold: reads DiskUsage, which a Haggle pool",
+                 "+PeriodicRemove = MY.cpususage > BytesSent": "PeriodicRemove: reads cpususage, BytesSent,",
+                 "on_exit_remove = CommittedTime > 9": "on_exit_remove: reads CommittedTime",
+                 "retry_until = ExitReason == 1": "retry_until: reads ExitReason",
+                 "+Big = Big || DiskUsage > 9\nleave_in_queue = Big": "leave_in_queue: reads DiskUsage"}
+        for commands, said in cases.items():
+            self.assertIn(said, self.submit("true", commands).stderr)
+        self.assertIn(":1: PeriodicHold: reads CpusUsage",
+                      self.haggle("submit", "-", input='Cmd = "a"\nPeriodicHold = CpusUsage > 2\n').stderr)
+
+    def test_holds_are_counted_by_reason_across_a_crash(self):
+        self.start_pool()
+        self.submit("true", "hold = true\non_exit_hold = true\nperiodic_release = NumHoldsByReason.JobPolicy < Most")
+        self.haggle("release", "1")
+        self.wait_for_jobs("HoldReasonCode NumHolds", [(3, 2)])
+        self.crash()
+        self.haggle("qedit", "1", "Most", "2")
+        self.wait_for_jobs("HoldReasonCode NumJobStarts NumHolds", [(3, 2, 3)])
+        counts = self.haggle("q", "-af", "NumHoldsByReason.JobPolicy", "NumHoldsByReason.SubmittedOnHold")
+        self.assertEqual(counts.stdout, "2 1\n")
+
+    def test_a_request_grows_with_the_holds_for_memory(self):
+        self.start_pool()
+        holds = "(NumHoldsByReason.JobOutOfResources ?: 0)"
+        self.submit(GROWING.format(150), f"request_memory = 32 + 200 * {holds}\nperiodic_release = {holds} == 1")
+        self.wait_for_jobs("JobStatus NumJobStarts LastHoldReasonCode", [(RUNNING, 2, 34)])
+        self.assertIn(256, self.query("SLOTS", "Memory"))
+
+    def test_counts_that_htcondor_keeps_in_every_job(self):
+        self.start_pool()
+        tests = ["NumSystemHolds < 1 && NumJobStarts < 2", "NumJobMatches < 2 && LastMatchTime >= QDate",
+                 "TotalSuspensions + LastSuspensionTime + NumRestarts == 0 && NumHolds < 2",
+                 "LastHoldReasonSubCode =!= 7"]
+        for test in tests:
+            commands = f"on_exit_hold = true\non_exit_hold_subcode = 7\nperiodic_release = {test}"
+            self.assertEqual(self.submit("true", commands).stderr, "")
+        self.wait_for_jobs("JobStatus NumJobStarts", [(HELD, 2)] * len(tests))
 
     def test_time_suspended_adds_up(self):
         self.start_pool()
-        self.submit(GATED, "periodic_hold = CumulativeSuspensionTime >= 1")
+        self.submit(GATED, "periodic_hold = CumulativeSuspensionTime >= 1 && TotalSuspensions == 1")
         self.process_of("1.0")
         self.haggle("suspend", "1")
         self.wait_until(lambda: self.query("JOBS", "JobStatus", constraint="time() > EnteredCurrentStatus"),

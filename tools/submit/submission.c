@@ -4,6 +4,7 @@
 #include "classad/literal.h"
 #include "collector/folder-origin.h"
 #include "config/macros.h"
+#include "submit/unkept.h"
 #include "submit/unsupported.h"
 #include "tools/output/output.h"
 #include "tools/source/ad-file.h"
@@ -64,6 +65,19 @@ static bool take_ad(const Ad *ad, size_t line, void *data, GError **error)
     return true;
 }
 
+/* Once for each attribute, at the first ad. */
+static void warn_of_unkept(const GPtrArray *jobs, const char *path, const GArray *lines, GPtrArray *warnings)
+{
+    for (const char *const *policy = POLICY_ATTRIBUTES; *policy != NULL; policy++) {
+        const Name *name = name_permanent(*policy);
+        g_autofree char *warning = NULL;
+        for (guint i = 0; warning == NULL && i < jobs->len; i++)
+            if ((warning = unkept_warning(ad_lookup(jobs->pdata[i], name), jobs->pdata[i])) != NULL)
+                g_ptr_array_add(warnings, g_strdup_printf("%s:%zu: %s: %s", path,
+                                                          g_array_index(lines, size_t, i), *policy, warning));
+    }
+}
+
 /* `text` is NULL to read the file. */
 static bool read_ads(Submission *submission, const char *path, const char *text, const SubmitOptions *options,
                      GPtrArray *warnings, GError **error)
@@ -80,9 +94,12 @@ static bool read_ads(Submission *submission, const char *path, const char *text,
     if (!ad_file_read(&file, take_ad, &intake, error))
         return false;
     Unsupported refused;
-    return jobs_check_support(submission->jobs, false, options->allows_unsupported, warnings, &refused) ||
-           macro_fail(error, CONFIG_ERROR_INVALID, "%s:%zu: %s: %s", path,
-                      g_array_index(lines, size_t, refused.job), refused.attribute, refused.reason);
+    if (!options->allows_unsupported && !jobs_check_support(submission->jobs, 0, &refused))
+        return macro_fail(error, CONFIG_ERROR_INVALID, "%s:%zu: %s: %s", path,
+                          g_array_index(lines, size_t, refused.job), refused.attribute, refused.reason);
+    jobs_warn_of_lacks(submission->jobs, false, warnings);
+    warn_of_unkept(submission->jobs, path, lines, warnings);
+    return true;
 }
 
 static void check_described(const GPtrArray *jobs, const char *path)
