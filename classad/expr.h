@@ -193,6 +193,14 @@ static inline const Expr *expr_child(const Expr *expr, size_t index)
     return expr->children[index];
 }
 
+/* The name, if the node is a bare name or MY.name; else NULL. */
+static inline const Name *expr_own_attribute(const Expr *expr)
+{
+    bool is_mine = expr_kind(expr) == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE &&
+                   name_scope(expr_name(expr_child(expr, 0))) == SCOPE_NAME_MY;
+    return is_mine || expr_kind(expr) == EXPR_REFERENCE ? expr_name(expr) : NULL;
+}
+
 static inline ExprTraits expr_traits(const Expr *expr)
 {
     return (ExprTraits)(expr_is_node(expr) ? expr->traits : 0);

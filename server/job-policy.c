@@ -422,12 +422,13 @@ double job_policy_more_memory(Evaluator *evaluator, const Ad *job)
 {
     Scope scope = {.ad = job};
     double had = ad_number(evaluator, job, NAME("RequestMemory"), 0), size = 0;
+    double most = ad_number(evaluator, job, NAME("MaxRequestMemory"), INFINITY);
     Value sizes = evaluate_attribute(evaluator, NAME("RetryRequestMemory"), &scope, NULL);
     for (size_t i = 0; sizes.type == VALUE_LIST && i < value_list_length(sizes); i++)
-        if (value_to_number(evaluate_item(evaluator, sizes, i, &scope, NULL), &size) && size > had)
-            return ceil(size);
+        if (value_to_number(evaluate_item(evaluator, sizes, i, &scope, NULL), &size) &&
+            fmin(size, most) > had)
+            return fmin(ceil(size), most);
     if (!value_to_number(sizes, &size))
-        size = fmin(ceil(ad_number(evaluator, job, NAME("NextRequestMemory"), 0)),
-                    ad_number(evaluator, job, NAME("MaxRequestMemory"), INFINITY));
+        size = fmin(ceil(ad_number(evaluator, job, NAME("NextRequestMemory"), 0)), most);
     return size > had ? size : 0;
 }

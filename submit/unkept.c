@@ -21,14 +21,6 @@ static bool is_unkept(const Name *name)
     return g_regex_match(pattern, name->text, 0, NULL);
 }
 
-/* The attribute of the job that this node names, or NULL. */
-static const Name *attribute_named(const Expr *expr)
-{
-    bool is_mine = expr_kind(expr) == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE &&
-                   name_equal(expr_name(expr_child(expr, 0)), NAME("MY"));
-    return is_mine || expr_kind(expr) == EXPR_REFERENCE ? expr_name(expr) : NULL;
-}
-
 char *unkept_warning(const Expr *expr, const Ad *job)
 {
     if (expr == NULL || expr_kind(expr) == EXPR_LITERAL)
@@ -41,7 +33,7 @@ char *unkept_warning(const Expr *expr, const Ad *job)
         const Expr *node = nodes->pdata[next];
         for (size_t i = 0; i < expr_child_count(node); i++)
             g_ptr_array_add(nodes, (void *)expr_child(node, i));
-        const Name *name = attribute_named(node);
+        const Name *name = expr_own_attribute(node);
         if (name == NULL || !g_hash_table_add(seen, (void *)name->key))
             continue;
         if (is_unkept(name))

@@ -81,7 +81,8 @@ class AtExit(PolicyTest):
         self.start_pool()
         increase, most = "retry_request_memory_increase = ", "retry_request_memory_max = 70MB\n"
         cases = {most + increase + "16MB": (70, 4), most + increase + "RequestMemory * 2": (70, 3), most: (70, 2),
-                 increase + "16": (48, 2), increase + "RequestMemory * 1.5": (48, 2)}
+                 increase + "16": (48, 2), increase + "RequestMemory * 1.5": (48, 2),
+                 most + "retry_request_memory = RequestMemory * 2": (70, 3)}
         for commands in cases:
             self.assertEqual(self.submit(GROWING.format(150), f"request_memory = 32\n{commands}").stderr, "")
         self.wait_for_jobs("HoldReasonCode RequestMemory NumJobStarts", [(34, *end) for end in cases.values()])

@@ -6,11 +6,9 @@
 
 static bool reads_own_environment(const Expr *expr)
 {
-    bool is_own = expr_kind(expr) == EXPR_REFERENCE ||
-                  (expr_kind(expr) == EXPR_SELECT && expr_kind(expr_child(expr, 0)) == EXPR_REFERENCE &&
-                   name_scope(expr_name(expr_child(expr, 0))) == SCOPE_NAME_MY);
-    if (is_own)
-        return name_may_hold_environment(expr_name(expr));
+    const Name *name = expr_own_attribute(expr);
+    if (name != NULL)
+        return name_may_hold_environment(name);
     for (size_t i = 0; i < expr_child_count(expr); i++)
         if (reads_own_environment(expr_child(expr, i)))
             return true;
