@@ -131,8 +131,14 @@ static bool redirect(int stream, const char *path, int flags)
 static bool is_open_as(const char *path, int stream)
 {
     struct stat named, opened;
-    return stat(path, &named) == 0 && fstat(stream, &opened) == 0 && named.st_dev == opened.st_dev &&
-           named.st_ino == opened.st_ino;
+    return stat(path, &named) == 0 && fstat(stream, &opened) == 0 && is_same_file(&named, &opened);
+}
+
+static bool would_empty_input(const char *path)
+{
+    struct stat input;
+    return fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode) && input.st_size > 0 &&
+           is_open_as(path, STDIN_FILENO);
 }
 
 /* Returns only if it fails, with errno set as execvp() would. */
@@ -185,6 +191,10 @@ static ChildFailure run_in_folder(const ChildPlan *plan)
         continue;
     if (!redirect(STDIN_FILENO, launch->input, O_RDONLY))
         return cannot(HOLD_CANNOT_OPEN_INPUT, "open", launch->input);
+    if (would_empty_input(launch->output) || would_empty_input(launch->error_output)) {
+        errno = EINVAL;
+        return cannot(HOLD_CANNOT_OPEN_OUTPUT, "write output over the job's input", launch->input);
+    }
     /* Appending keeps apart the lines of jobs that share a file. */
     int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
     if (!redirect(STDOUT_FILENO, launch->output, flags))

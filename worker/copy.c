@@ -5,8 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <stdint.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 static void fail(Copying *copying, const char *action, const char *path)
@@ -23,9 +24,36 @@ static void leave_behind(Copying *copying, const char *action, const char *path)
     fail(copying, action, path);
 }
 
-static bool is_same(const struct stat *a, const struct stat *b)
+static char *identity_of(const struct stat *status)
 {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+    return g_strdup_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+}
+
+bool copy_has_read(const Copying *copying, const struct stat *status)
+{
+    g_autofree char *identity = identity_of(status);
+    return copying->sources != NULL && g_hash_table_contains(copying->sources, identity);
+}
+
+/* Returns false if the copy would wipe out that of another file. */
+static bool note_copy(Copying *copying, const struct stat *source, const char *to)
+{
+    if (copying->sources == NULL) {
+        copying->sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        copying->targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    }
+    g_hash_table_add(copying->sources, identity_of(source));
+    struct stat old;
+    /* A device takes any number of files, and an input that comes back as it went has nothing to lose. */
+    if (!copying->refuses_clashes ||
+        (stat(to, &old) == 0 && (!S_ISREG(old.st_mode) || is_same_size_and_age(&old, source))))
+        return true;
+    g_autofree char *path = g_canonicalize_filename(to, NULL);
+    g_autofree char *identity = identity_of(source);
+    const char *earlier = g_hash_table_lookup(copying->targets, path);
+    if (earlier != NULL)
+        return strcmp(earlier, identity) == 0;
+    return g_hash_table_insert(copying->targets, g_steal_pointer(&path), g_steal_pointer(&identity));
 }
 
 static void make_folder(Copying *copying, const char *path)
@@ -40,14 +68,30 @@ void copy_make_way(Copying *copying, const char *path)
     make_folder(copying, folder);
 }
 
+void copy_make_empty(Copying *copying, const char *path, mode_t mode)
+{
+    if (!g_file_set_contents_full(path, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL) ||
+        chmod(path, mode) != 0)
+        leave_behind(copying, "write", path);
+}
+
+/* The owner may always write, so that the next run can replace the file. */
+static mode_t mode_of_copy(const struct stat *source)
+{
+    return (source->st_mode & 0777) | S_IWUSR;
+}
+
 static bool fill(int target, int source, const struct stat *status, bool keeps_times)
 {
     struct stat old;
     if (fstat(target, &old) != 0)
         return false;
     /* A job may link to a file that is in place already, and emptying that would lose it. */
-    if (is_same(&old, status))
+    if (is_same_file(&old, status))
         return true;
+    /* Before the data, which may be private. Another owner's file keeps its mode. */
+    if (S_ISREG(old.st_mode))
+        fchmod(target, mode_of_copy(status));
     if (S_ISREG(old.st_mode) && old.st_size > 0 && ftruncate(target, 0) != 0)
         return false;
     /* Not every file system takes the kernel's own ways to copy. */
@@ -67,13 +111,13 @@ static int open_replacement(const char *path, const struct stat *source, char **
 {
     struct stat old;
     if (lstat(path, &old) != 0 || !S_ISREG(old.st_mode) || old.st_size == 0 || old.st_nlink > 1 ||
-        old.st_uid != geteuid() || is_same(&old, source) || access(path, W_OK) != 0)
+        old.st_uid != geteuid() || is_same_file(&old, source) || access(path, W_OK) != 0)
         return -1;
     g_autofree char *pattern = g_strconcat(path, ".part-XXXXXX", NULL);
     int file = g_mkstemp_full(pattern, O_WRONLY | O_CLOEXEC, 0600);
     if (file < 0)
         return -1;
-    if (fchown(file, -1, old.st_gid) != 0 || fchmod(file, old.st_mode & 0777) != 0) {
+    if (fchown(file, -1, old.st_gid) != 0) {
         unlink(pattern);
         close(file);
         return -1;
@@ -82,8 +126,13 @@ static int open_replacement(const char *path, const struct stat *source, char **
     return file;
 }
 
-static void copy_file(Copying *copying, const char *from, const struct stat *status, const char *to)
+void copy_file(Copying *copying, const char *from, const struct stat *status, const char *to)
 {
+    if (!note_copy(copying, status, to)) {
+        errno = EEXIST;
+        leave_behind(copying, "copy a second output to", to);
+        return;
+    }
     int source = open(from, O_RDONLY | O_CLOEXEC);
     if (source < 0) {
         leave_behind(copying, "read", from);
@@ -92,9 +141,8 @@ static void copy_file(Copying *copying, const char *from, const struct stat *sta
     /* The old file may be the job's input, which its next run needs whole if this copy is cut short. */
     g_autofree char *replacement = NULL;
     int target = open_replacement(to, status, &replacement);
-    /* The owner may always write, so that the next run can replace the file. */
     if (target < 0)
-        target = open(to, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, (status->st_mode & 0777) | S_IWUSR);
+        target = open(to, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, mode_of_copy(status));
     bool written = target >= 0 && fill(target, source, status, copying->keeps_times);
     /* A network file system tells of a full disk only here. */
     written &= target < 0 || close(target) == 0;
@@ -106,14 +154,30 @@ static void copy_file(Copying *copying, const char *from, const struct stat *sta
     close(source);
 }
 
-static void copy_link(Copying *copying, const char *from, const char *to)
+/* Whether a link that is `depth` folders below the top of a tree means the same in a copy of the tree. */
+static bool stays_in_tree(const char *points_to, int depth)
+{
+    g_auto(GStrv) steps = g_strsplit(points_to, "/", -1);
+    GStrv step = steps;
+    while (*step != NULL && (strcmp(*step, ".") == 0 || (strcmp(*step, "..") == 0 && depth-- > 0)))
+        step++;
+    return !g_path_is_absolute(points_to) && !g_strv_contains((const char *const *)step, "..");
+}
+
+static void copy_link(Copying *copying, const char *from, int depth, const char *to)
 {
     struct stat status;
-    if (stat(from, &status) == 0 && S_ISREG(status.st_mode)) {
+    bool leads_somewhere = stat(from, &status) == 0;
+    if (leads_somewhere && S_ISREG(status.st_mode)) {
         copy_file(copying, from, &status, to);
         return;
     }
     g_autofree char *points_to = g_file_read_link(from, NULL);
+    if (leads_somewhere && S_ISDIR(status.st_mode) && points_to != NULL && !stays_in_tree(points_to, depth)) {
+        errno = EISDIR;
+        leave_behind(copying, "copy a link that leads out of its folder,", from);
+        return;
+    }
     if (g_file_test(to, G_FILE_TEST_IS_SYMLINK))
         unlink(to);
     if (points_to == NULL || symlink(points_to, to) != 0)
@@ -130,10 +194,13 @@ static void copy_folder(Copying *copying, const char *source, const char *name)
         root = is_root ? entry->fts_pathlen : root;
         g_autofree char *inner = g_build_filename(*name != '\0' ? name : ".", entry->fts_path + root, NULL);
         g_autofree char *to = copying->destination(inner + (*name != '\0' || is_root ? 0 : 2), copying->data);
-        if (entry->fts_errno != 0) {
+        if (entry->fts_level == 1 && copying->passed_over != NULL &&
+            g_strv_contains(copying->passed_over, entry->fts_name)) {
+            fts_set(walk, entry, FTS_SKIP);
+        } else if (entry->fts_errno != 0) {
             errno = entry->fts_errno;
             leave_behind(copying, "read", entry->fts_path);
-        } else if (entry->fts_info == FTS_D && !is_root && is_same(entry->fts_statp, &top)) {
+        } else if (entry->fts_info == FTS_D && !is_root && is_same_file(entry->fts_statp, &top)) {
             fts_set(walk, entry, FTS_SKIP); /* the copy lies within its source */
         } else if (entry->fts_info == FTS_D) {
             make_folder(copying, to);
@@ -143,7 +210,7 @@ static void copy_folder(Copying *copying, const char *source, const char *name)
             copy_make_way(copying, to);
             copy_file(copying, entry->fts_path, entry->fts_statp, to);
         } else if (entry->fts_info == FTS_SL) {
-            copy_link(copying, entry->fts_path, to);
+            copy_link(copying, entry->fts_path, entry->fts_level - 1, to);
         }
     }
     fts_close(walk);

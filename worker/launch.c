@@ -214,12 +214,6 @@ static void add_paths(GPtrArray *paths, JobOnSlot *match, const Name *name)
     transfer_add_paths(paths, list);
 }
 
-static void move_standard_file(Launch *launch, int which, char **path)
-{
-    g_autofree char *named = *path;
-    *path = transfer_standard_file(launch->transfer, which, named);
-}
-
 /* The machine shares the job's files, so IF_NEEDED never needs it. */
 static void read_transfer(Launch *launch, JobOnSlot *match)
 {
@@ -246,8 +240,7 @@ static void read_transfer(Launch *launch, JobOnSlot *match)
     transfer->preserves_paths = job_boolean(match, NAME("PreserveRelativePaths"), false);
     transfer->only_on_success = job_says(match, NAME("WhenToTransferOutput"), "ON_SUCCESS");
     transfer->success_code = (int)ad_integer(match->evaluator, match->job.ad, NAME("JobSuccessExitCode"), 0);
-    move_standard_file(launch, 0, &launch->output);
-    move_standard_file(launch, 1, &launch->error_output);
+    transfer_set_standard_files(transfer, launch->output, launch->error_output);
 }
 
 static void read_command(Launch *launch, JobOnSlot *match)
@@ -323,6 +316,15 @@ Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const ch
     if (slot_is_for_local_job(slot))
         add_local_variables(launch, &match);
     return check_runnable(launch, &match, error) ? g_steal_pointer(&launch) : NULL;
+}
+
+void launch_note_received(Launch *launch, int scratch)
+{
+    transfer_note_received(launch->transfer, scratch);
+    g_free(launch->output);
+    g_free(launch->error_output);
+    launch->output = transfer_standard_file(launch->transfer, 0);
+    launch->error_output = transfer_standard_file(launch->transfer, 1);
 }
 
 void launch_free(Launch *launch)

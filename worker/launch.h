@@ -46,5 +46,7 @@ typedef struct {
 bool slot_is_for_local_job(const Ad *slot);
 
 Launch *launch_new(Evaluator *evaluator, const Ad *job, const Ad *slot, const char *scratch, GError **error);
+/* Once the input has been copied, which settles where Out and Err go. `scratch` is that folder, open. */
+void launch_note_received(Launch *launch, int scratch);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)

@@ -136,8 +136,9 @@ static void keep_scratch(Starter *starter)
 static void copy_output(Starter *starter, const Launch *launch)
 {
     int status = starter->status;
-    const Transfer *transfer = launch->transfer;
-    if (transfer->only_on_success && !(WIFEXITED(status) && WEXITSTATUS(status) == transfer->success_code))
+    Transfer *transfer = launch->transfer;
+    bool succeeded = WIFEXITED(status) && WEXITSTATUS(status) == transfer->success_code;
+    if (transfer->only_on_success && !succeeded && !transfer_drop_files(transfer))
         return;
     if (copy_files(starter, launch, STEP_COPY_OUTPUT))
         starter->status = status;
@@ -158,7 +159,7 @@ static void take_steps(Starter *starter, Launch *launch, int scratch)
     if (launch->transfer == NULL) {
         run_command(starter, launch);
     } else if (copy_files(starter, launch, STEP_COPY_INPUT)) {
-        transfer_note_received(launch->transfer, scratch);
+        launch_note_received(launch, scratch);
         if (run_command(starter, launch))
             copy_output(starter, launch);
     }

@@ -4,8 +4,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
+
+/* What the worker puts in the scratch folder. The first two are the stand-ins for Out and Err. */
+static const char *const OWN_FILES[] = {".job.out", ".job.err", SCRATCH_JOB_AD, SCRATCH_MACHINE_AD, NULL};
 
 Transfer *transfer_new(const char *folder, const char *scratch, GHashTable *remaps)
 {
@@ -15,6 +19,7 @@ Transfer *transfer_new(const char *folder, const char *scratch, GHashTable *rema
     transfer->inputs = g_ptr_array_new_with_free_func(g_free);
     transfer->remaps = remaps;
     transfer->received = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->began); /* the clock that stamps files */
     return transfer;
 }
 
@@ -46,25 +51,54 @@ void transfer_add_paths(GPtrArray *paths, const char *list)
             g_ptr_array_add(paths, g_strdup(*item));
 }
 
-static char *output_destination(const char *name, const void *data)
+/* NULL if no remap is for the name or for a folder that it is in. */
+static char *remap_once(const Transfer *transfer, const char *name)
 {
-    const Transfer *transfer = data;
     g_autofree char *start = g_strdup(name);
     for (char *end = start + strlen(start); end != NULL; end = strrchr(start, '/')) {
         *end = '\0';
         const char *remapped = g_hash_table_lookup(transfer->remaps, start);
-        if (remapped != NULL) {
-            g_autofree char *path = g_strconcat(remapped, name + (end - start), NULL);
-            return path_from(transfer->folder, path);
-        }
+        if (remapped != NULL)
+            return g_strconcat(remapped, name + (end - start), NULL);
     }
-    return g_build_filename(transfer->output_folder, name, NULL);
+    return NULL;
 }
 
-char *transfer_standard_file(Transfer *transfer, int which, const char *path)
+/* The result of a remap is remapped in turn, unless that would never end, as with "a = a/1". */
+static char *remap(const Transfer *transfer, const char *name)
 {
-    transfer->standard_files[which] = g_strdup(path);
-    return strchr(path, '/') == NULL ? output_destination(path, transfer) : g_strdup(path);
+    char *path = g_strdup(name);
+    for (guint steps = 0; steps <= g_hash_table_size(transfer->remaps); steps++) {
+        char *next = remap_once(transfer, path);
+        if (next == NULL)
+            return path;
+        g_free(path);
+        path = next;
+    }
+    g_free(path);
+    return remap_once(transfer, name);
+}
+
+static char *output_destination(const char *name, const void *data)
+{
+    const Transfer *transfer = data;
+    g_autofree char *path = remap(transfer, name);
+    return path_from(transfer->output_folder, path);
+}
+
+static char *standard_destination(const Transfer *transfer, const char *path, const char *alias)
+{
+    if (strcmp(path, "/dev/null") == 0)
+        return g_strdup(path);
+    return output_destination(g_hash_table_contains(transfer->remaps, alias) ? alias : path, transfer);
+}
+
+void transfer_set_standard_files(Transfer *transfer, const char *output, const char *error_output)
+{
+    transfer->standard_files[0] = standard_destination(transfer, output, "_condor_stdout");
+    transfer->standard_files[1] = strcmp(output, error_output) == 0
+                                      ? g_strdup(transfer->standard_files[0])
+                                      : standard_destination(transfer, error_output, "_condor_stderr");
 }
 
 char *transfer_executable_path(const Transfer *transfer)
@@ -100,6 +134,26 @@ static char *input_destination(const char *name, const void *data)
     return g_build_filename(transfer->scratch, name, NULL);
 }
 
+static bool are_one_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && is_same_file(&first, &second);
+}
+
+/* Out and Err share a stand-in if they are one file. */
+static void prepare_standard_file(Copying *copying, const Transfer *transfer, int which)
+{
+    const char *path = transfer->standard_files[which];
+    g_autofree char *stand_in = input_destination(OWN_FILES[which], transfer);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        copy_make_way(copying, path);
+    else if (copy_has_read(copying, &status) &&
+             (which == 0 || !are_one_file(path, transfer->standard_files[0]) ||
+              symlink(OWN_FILES[0], stand_in) != 0))
+        copy_make_empty(copying, stand_in, (status.st_mode & 0777) | S_IRUSR | S_IWUSR);
+}
+
 Copying transfer_input(const Transfer *transfer)
 {
     /* With the old times kept, a change that the job makes at once still shows. */
@@ -111,13 +165,12 @@ Copying transfer_input(const Transfer *transfer)
         g_autofree char *name = g_path_get_basename(source);
         g_autofree char *copy = transfer_executable_path(transfer);
         copy_path(&copying, source, name);
-        chmod(copy, 0755);
+        struct stat status;
+        if (stat(copy, &status) == 0)
+            chmod(copy, status.st_mode | S_IRWXU);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(transfer->standard_files); i++) {
-        g_autofree char *path = output_destination(transfer->standard_files[i], transfer);
-        if (strchr(transfer->standard_files[i], '/') == NULL)
-            copy_make_way(&copying, path);
-    }
+    prepare_standard_file(&copying, transfer, 0);
+    prepare_standard_file(&copying, transfer, 1);
     return copying;
 }
 
@@ -134,15 +187,30 @@ void transfer_note_received(Transfer *transfer, int scratch)
     closedir(entries);
 }
 
+static bool has_stand_in(const Transfer *transfer, int which)
+{
+    return g_hash_table_contains(transfer->received, OWN_FILES[which]);
+}
+
+char *transfer_standard_file(const Transfer *transfer, int which)
+{
+    return has_stand_in(transfer, which) ? input_destination(OWN_FILES[which], transfer)
+                                         : g_strdup(transfer->standard_files[which]);
+}
+
+bool transfer_drop_files(Transfer *transfer)
+{
+    transfer->drops_files = true;
+    return has_stand_in(transfer, 0) || has_stand_in(transfer, 1);
+}
+
 static bool is_new_output(const Transfer *transfer, const char *name, const char *path)
 {
     struct stat now;
-    if (strcmp(name, SCRATCH_JOB_AD) == 0 || strcmp(name, SCRATCH_MACHINE_AD) == 0 || stat(path, &now) != 0 ||
-        !S_ISREG(now.st_mode))
+    if (g_strv_contains(OWN_FILES, name) || stat(path, &now) != 0 || !S_ISREG(now.st_mode))
         return false;
     const struct stat *before = g_hash_table_lookup(transfer->received, name);
-    return before == NULL || before->st_ino != now.st_ino || before->st_size != now.st_size ||
-           before->st_mtim.tv_sec != now.st_mtim.tv_sec || before->st_mtim.tv_nsec != now.st_mtim.tv_nsec;
+    return before == NULL || before->st_ino != now.st_ino || !is_same_size_and_age(before, &now);
 }
 
 static void copy_new_files(Copying *copying, const Transfer *transfer)
@@ -156,12 +224,68 @@ static void copy_new_files(Copying *copying, const Transfer *transfer)
     }
 }
 
+static void copy_listed_files(Copying *copying, const Transfer *transfer)
+{
+    for (guint i = 0; i < transfer->outputs->len; i++) {
+        g_autofree char *source = path_from(transfer->scratch, transfer->outputs->pdata[i]);
+        copying->passed_over = are_one_file(source, transfer->scratch) ? OWN_FILES : NULL;
+        copy_listed(copying, transfer, transfer->scratch, transfer->outputs->pdata[i]);
+    }
+}
+
+static void copy_stand_in(Copying *copying, const Transfer *transfer, int which)
+{
+    g_autofree char *path = transfer_standard_file(transfer, which);
+    struct stat status;
+    if (has_stand_in(transfer, which) && stat(path, &status) == 0)
+        copy_file(copying, path, &status, transfer->standard_files[which]);
+}
+
+/* Only the top of the scratch folder was noted. Below it, input is told by the old times that it has kept. */
+static bool is_made_by_job(const Transfer *transfer, const FTSENT *file)
+{
+    if (file->fts_level == 1)
+        return is_new_output(transfer, file->fts_name, file->fts_path);
+    const FTSENT *top = file;
+    while (top->fts_level > 1)
+        top = top->fts_parent;
+    struct timespec changed = file->fts_statp->st_mtim, began = transfer->began;
+    return !g_hash_table_contains(transfer->received, top->fts_name) || changed.tv_sec > began.tv_sec ||
+           (changed.tv_sec == began.tv_sec && changed.tv_nsec >= began.tv_nsec);
+}
+
+static bool has_uncopied_work(const Copying *copying, const Transfer *transfer)
+{
+    FTS *walk = fts_open((char *[]){transfer->scratch, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool found = false;
+    for (const FTSENT *entry; !found && (entry = fts_read(walk)) != NULL;)
+        found = entry->fts_errno != 0 || (entry->fts_info == FTS_F && is_made_by_job(transfer, entry) &&
+                                          !copy_has_read(copying, entry->fts_statp));
+    fts_close(walk);
+    return found;
+}
+
+/* The folder may be gone by the time that somebody reads of the failure. */
+static void name_files_as_listed(GError *failure, const Transfer *transfer)
+{
+    g_autofree char *message = failure->message;
+    g_autofree char *folder = g_strconcat(transfer->scratch, "/", NULL);
+    GString *shorter = g_string_new(message);
+    g_string_replace(shorter, folder, "", 1);
+    failure->message = g_string_free(shorter, FALSE);
+}
+
 Copying transfer_output(const Transfer *transfer)
 {
-    Copying copying = {output_destination, transfer, .keeps_times = false};
-    if (transfer->outputs == NULL)
-        copy_new_files(&copying, transfer);
-    for (guint i = 0; transfer->outputs != NULL && i < transfer->outputs->len; i++)
-        copy_listed(&copying, transfer, transfer->scratch, transfer->outputs->pdata[i]);
+    Copying copying = {output_destination, transfer, .refuses_clashes = true};
+    if (!transfer->drops_files)
+        (transfer->outputs == NULL ? copy_new_files : copy_listed_files)(&copying, transfer);
+    copy_stand_in(&copying, transfer, 0);
+    copy_stand_in(&copying, transfer, 1);
+    if (copying.failure != NULL) {
+        /* What is missing may be there under another name. */
+        copying.left_behind = copying.left_behind || has_uncopied_work(&copying, transfer);
+        name_files_as_listed(copying.failure, transfer);
+    }
     return copying;
 }

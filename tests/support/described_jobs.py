@@ -24,6 +24,7 @@ class Case:
     commands: str = HEAD
     before: dict = field(default_factory=dict)
     after: dict = field(default_factory=dict)
+    modes: dict = field(default_factory=dict)
     ends: list = field(default_factory=list)
     events: list = field(default_factory=list)
     actions: list = field(default_factory=list)
@@ -45,7 +46,8 @@ class Case:
 
     def files_changed(self, folder):
         found = {str(path.relative_to(folder)): f"-> {os.readlink(path)}" if path.is_symlink() else
-                 " ".join(path.read_text().split()) for path in folder.rglob("*") if not path.is_dir()}
+                 " ".join(path.read_text().split()) for path in folder.rglob("*")
+                 if path.is_symlink() or not path.is_dir()}
         given = {*self.before, "job.sh", "job.sub", "events"}
         return {name: found.get(name) for name in {*found, *self.before}
                 if name not in given or name in self.before and found.get(name) != self.before[name]}
@@ -92,6 +94,8 @@ def check_cases(test, cases, folder, tool, own=lambda path: None):
         with test.subTest(case.name):
             test.assertEqual((*found[cluster], case.files_changed(folders[cluster])),
                              (case.ends, case.events, case.after))
+            test.assertEqual({name: f"{(folders[cluster] / name).stat().st_mode & 0o777:o}" for name in case.modes},
+                             case.modes)
 
 
 def read_cases():
@@ -107,6 +111,8 @@ def read_cases():
             cases[-1].script += rest + "\n"
         elif mark in "<>":
             (cases[-1].before if mark == "<" else cases[-1].after)[name] = text
+        elif mark == "%":
+            cases[-1].modes[name] = text
         elif mark == "!":
             cases[-1].ends = rest.split(", ")
         elif mark == "~":

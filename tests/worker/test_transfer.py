@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import signal
 import unittest
 from pathlib import Path
@@ -23,6 +24,10 @@ class AsUnderHTCondor(IsolationTest):
             return self.haggle(*arguments, cwd=folder).stdout
 
         check_cases(self, read_cases(), self.folder, tool)
+        kept = re.findall(r"kept in (\S+)", tool("q", "-af", "HoldReason"))
+        self.assertEqual(len(kept), 2)  # for the link out of a folder, and the misspelt output
+        for folder in kept:
+            shutil.rmtree(folder)
         self.wait_for_no_scratch()
 
 
@@ -30,6 +35,80 @@ class NothingIsLost(IsolationTest):
     def hold_reason(self, codes):
         self.wait_for_queue("HoldReasonCode HoldReasonSubCode", [codes])
         return self.shown("q", "-allusers", "-af", "HoldReason")[0]
+
+    def kept_folders(self, *codes):
+        self.wait_for_queue("HoldReasonCode HoldReasonSubCode", list(codes))
+        return [Path(re.search(r"kept in (\S+)", reason)[1]) for reason in self.shown("q", "-af", "HoldReason")]
+
+    def test_what_a_job_made_is_kept_when_a_listed_output_is_missing(self):
+        self.start_pool()
+        self.write("in/old", "old\n")
+        made = ["result", "new/result", "in/result", "in/old"]
+        for path in made:
+            self.submit(f"mkdir new; echo 1 > {path}",
+                        TRANSFER + "transfer_input_files = in\ntransfer_output_files = reslt")
+        kept = self.kept_folders(*["12 2"] * len(made))
+        self.haggle("rm", "-all")
+        self.drain_queue()
+        self.assertEqual([self.text_of(folder / path) for folder, path in zip(kept, made)], ["1"] * len(made))
+
+    def test_nothing_is_kept_when_all_that_a_job_made_came_back(self):
+        self.start_pool()
+        self.write("in/old", "old\n")
+        self.submit("mkdir out; echo 1 > out/a",
+                    TRANSFER + "transfer_input_files = in\ntransfer_output_files = out, missing")
+        self.assertIn("cannot read missing: No such file", self.hold_reason("12 2"))
+        self.wait_for_no_scratch()
+
+    def test_a_folder_that_a_link_leads_out_to_is_kept(self):
+        self.start_pool()
+        targets = ["../real", "$PWD/real", "$PWD/o/inner", "../o/inner", "here/../real"]
+        for target in targets:
+            self.submit(f"mkdir -p real o/inner; echo 1 | tee real/f o/inner/f; ln -s . o/here; "
+                        f"ln -s {target} o/latest",
+                        TRANSFER + "transfer_output_files = o\noutput_directory = run$(Cluster)")
+        for folder in self.kept_folders(*["12 21"] * len(targets)):
+            self.assertEqual(self.text_of(folder / "o/latest/f"), "1")
+
+    def test_a_link_within_a_tree_stays_a_link(self):
+        self.start_pool()
+        self.submit("mkdir -p o/real o/deep; echo 1 > o/real/f; ln -s ../real o/deep/latest",
+                    TRANSFER + "transfer_output_files = o")
+        self.drain_queue()
+        self.assertEqual(os.readlink(self.folder / "o/deep/latest"), "../real")
+
+    def test_two_outputs_for_one_path_are_kept(self):
+        self.start_pool()
+        self.write("f", "old\n")
+        self.submit("echo 1 > a; echo 2 > b", TRANSFER + 'transfer_output_remaps = "a = b; b = c"')
+        self.submit("echo said; echo changed > f", TRANSFER + "transfer_input_files = f\noutput = f")
+        remapped, replaced = self.kept_folders("12 17", "12 17")
+        self.assertEqual([self.text_of(path) for path in (remapped / "a", remapped / "b", replaced / ".job.out", "f")],
+                         ["1", "2", "said", "changed"])
+
+    def test_remaps_that_would_never_end_apply_once(self):
+        self.start_pool()
+        self.submit("echo 1 > a; echo 2 > b; echo 3 > c; echo 4 | tee d e",
+                    TRANSFER + 'transfer_output_remaps = "a = b; b = a; c = c/1; d = /dev/null; e = /dev/null"')
+        self.drain_queue()
+        self.assertEqual([self.text_of(name) for name in ("a", "b", "c/1")], ["2", "1", "3"])
+
+    def test_output_that_replaces_an_input_by_another_name_keeps_it_private(self):
+        self.start_pool()
+        (self.folder / "link").symlink_to(self.write("f", "b\na\n"))
+        (self.folder / "f").chmod(0o600)
+        self.submit("sort", TRANSFER + "input = f\noutput = link")
+        self.drain_queue()
+        self.assertEqual((self.text_of("f"), (self.folder / "f").stat().st_mode & 0o777), ("a\nb", 0o600))
+        self.assertEqual(list(self.folder.glob(".job.*")), [])
+
+    def test_input_that_is_read_in_place_is_not_emptied(self):
+        self.start_pool()
+        self.write("f", "precious\n")
+        self.submit("sort", "input = f\noutput = f")
+        self.submit("sort", TRANSFER + "transfer_input = false\ninput = f\nerror = ./f")
+        self.wait_for_queue("HoldReasonCode", ["7", "7"])
+        self.assertEqual(self.text_of("f"), "precious")
 
     def test_output_that_cannot_be_copied_is_kept(self):
         worker = self.start_pool()
@@ -64,15 +143,15 @@ class NothingIsLost(IsolationTest):
         self.wait_for_queue("HoldReasonCode", ["12"])
         self.assertEqual(self.text_of("state"), "earlier")
 
-    def test_a_file_that_is_replaced_keeps_its_mode_and_its_other_names(self):
+    def test_a_file_that_is_replaced_keeps_its_other_names_and_gets_the_new_mode(self):
         self.start_pool()
-        self.write("private", "old\n").chmod(0o600)
+        self.write("plain", "old\n")
         (self.folder / "twin").hardlink_to(self.write("linked", "old\n"))
         (self.folder / "link").symlink_to(self.write("real", "old\n"))
-        self.submit("echo new | tee private linked link", TRANSFER)
+        self.submit("umask 077; echo new | tee plain linked link", TRANSFER)
         self.drain_queue()
-        self.assertEqual([self.text_of(name) for name in ("private", "twin", "real")], ["new"] * 3)
-        self.assertEqual((self.folder / "private").stat().st_mode & 0o777, 0o600)
+        for name in "plain", "twin", "real":
+            self.assertEqual((self.text_of(name), (self.folder / name).stat().st_mode & 0o777), ("new", 0o600))
         self.assertEqual(list(self.folder.glob("*.part-*")), [])
 
     def test_a_change_that_is_made_at_once_comes_back(self):
