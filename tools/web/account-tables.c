@@ -223,10 +223,9 @@ void account_table_of_users(Page *page, const Group *within)
         page_end_table(page);
         write_pager(page, rows, "users");
         if (reading_result(page->reading)->group_count > 1)
-            page_printf(page,
-                        "<p class='note'>A user is entitled to a part, by priority, of the group's quota "
-                        "and of what other groups lend it. The lenders stay entitled to theirs, so the "
-                        "column can add up to more than the pool.</p>\n");
+            page_printf(page, "<p class='note'>A user is entitled to a part, by priority, of the group's "
+                              "quota and of the surplus that it is offered. Surplus is other groups' quota "
+                              "too, so the column can add up to more than the pool.</p>\n");
     }
     if (within != NULL)
         page_printf(page, "<p class='note'><a href='%s#users'>Show all users</a></p>",
