@@ -134,6 +134,22 @@ class RealPool:
             self.run("condor_rm", "-all")
         eventually(lambda: not self.run("condor_q", "-allusers", "-af", "ProcId"), "an empty queue")
 
+    def await_free_slots(self):
+        def slots(constraint):
+            lines = self.run("condor_status", "-constraint", constraint, "-af", "Name", "MyAddress").splitlines()
+            return [line.split() for line in lines]
+
+        def look():
+            if slots('DynamicSlot =!= true && (State != "Unclaimed" || NumDynamicSlots > 0)'):
+                return False
+            # A dynamic slot's last update can arrive after its invalidation, and the ad then outlives the slot.
+            stale = slots("DynamicSlot")
+            for name, address in stale:
+                query = f'MyType = "Query"\nTargetType = "Machine"\nName = "{name}"\nMyAddress = "{address}"\n'
+                self.run("condor_advertise", "INVALIDATE_STARTD_ADS", self.write("stale.ad", query))
+            return not stale
+        eventually(look, "an empty pool")
+
     def await_completion(self, cluster, count):
         log = self.folder / f"jobs.{cluster}.log"
         eventually(lambda: log.read_text().count("Normal termination (return value 0)") == count,

@@ -29,8 +29,7 @@ class MatchTest(unittest.TestCase):
         # unittest shows this only for a test that fails.
         print(self.pool.log()[-1500:], self.queue("true", "ClusterId", "JobStatus", "LastRejMatchReason")[:30])
         self.pool.remove_all_jobs()
-        eventually(lambda: set(self.pool.run("condor_status", "-af", "State").split()) == {"Unclaimed"},
-                   "an empty pool")
+        self.pool.await_free_slots()
 
     def queue(self, constraint, *names):
         return self.pool.run("condor_q", "-allusers", "-constraint", constraint, "-af", *names).splitlines()

@@ -39,7 +39,7 @@ class UnderHaggle(unittest.TestCase):
     def empty_the_pool(self):
         self.pool.remove_all_jobs()
         self.configure()
-        eventually(lambda: self.pool.run("condor_status", "-af", "Cpus", "State") == "8 Unclaimed\n", "an empty pool")
+        self.pool.await_free_slots()
 
     def configure(self, *lines):
         """Waits until the daemons have read it."""
