@@ -15,6 +15,7 @@ libnegotiator_a_SOURCES = \
 	negotiator/cycle/batch.c negotiator/cycle/batch.h \
 	negotiator/cycle/cycle-private.h \
 	negotiator/cycle/cycle.c negotiator/cycle/cycle.h \
+	negotiator/cycle/gpu-weight.c \
 	negotiator/cycle/matches.c \
 	negotiator/cycle/pie.c negotiator/cycle/pie.h \
 	negotiator/cycle/quota.c negotiator/cycle/quota.h \

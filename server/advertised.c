@@ -52,6 +52,7 @@ static void weigh_gpus(const Intake *intake, AdBuilder *builder, const Ad *slot)
     double share = ad_number(intake->evaluator, slot, NAME("TotalCpus"), 0) / gpus;
     if (!(gpus > 0 && share > 1) || ad_lookup(slot, NAME("SlotWeight")) != NULL)
         return;
+    ad_builder_set(builder, NAME("WeightPerGPU"), quantity_value(share - 1));
     const Expr *extra = expr_new_binary(OP_MULTIPLY, expr_from_value(quantity_value(share - 1)),
                                         expr_parse_trusted("(MY.GPUs ?: 0)"));
     ad_builder_take(builder, NAME("SlotWeight"),

@@ -40,6 +40,7 @@ TESTS = \
 	tests/htcondor/test_watching.py \
 	tests/negotiator/cycle/test_batch.py \
 	tests/negotiator/cycle/test_cases.py \
+	tests/negotiator/cycle/test_gpu_weight.py \
 	tests/negotiator/cycle/test_htcondor_rules.py \
 	tests/negotiator/cycle/test_leases.py \
 	tests/negotiator/cycle/test_negotiate.py \

@@ -83,6 +83,7 @@ struct Cycle {
     SubmitterState *submitters;    /* by place */
     SubmitterState **by_submitter; /* by Submitter.index */
     PieList line;                  /* everyone who negotiates, in order */
+    double *gpu_demands; /* the weight that idle jobs' GPUs add, by Submitter.index; NULL if GPUs have none */
     bool any_floor;
     double lightest_slot; /* its weight, if slots are matched whole; else 0 */
     AutoclusterState *autoclusters;
@@ -137,6 +138,9 @@ static inline double submitter_headroom(const Cycle *cycle, const SubmitterRecor
 
 /* cycle.c: every pie, and so every match. */
 void cycle_match_jobs(Cycle *cycle);
+
+/* gpu-weight.c: fills in `gpu_demands`, and returns the weight of the free GPUs that no job asks for. */
+double cycle_weigh_gpus(Cycle *cycle);
 
 /* submitters.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);

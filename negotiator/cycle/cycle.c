@@ -124,7 +124,7 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     RuleContext *context = &cycle->context;
     pool_prepare(context->pool, context->now);
     cycle->result = cycle_result_new(context->now);
-    cycle->result->pool_size = size_to_share(context);
+    cycle->result->pool_size = size_to_share(context) - cycle_weigh_gpus(cycle);
     cycle->autoclusters = context_new0(context, AutoclusterState, pool_autocluster_limit(context->pool));
     if (cycle->policy->match.whole_slots)
         cycle->lightest_slot = weight_of_lightest(pool_slots(context->pool));

@@ -45,7 +45,8 @@ static SubmitterRecord make_record(const Cycle *cycle, const RosterEntry *entry)
         .floor = account != NULL ? account->floor : 0,
         .usage_before = submitter->usage,
         .usage = submitter->usage,
-        .idle_cpus = submitter->demand_cpus,
+        .idle_weight =
+            submitter->demand_cpus + (cycle->gpu_demands != NULL ? cycle->gpu_demands[submitter->index] : 0),
         .idle = submitter->idle_count,
         .excluded = !meets_constraint(cycle, submitter),
     };
@@ -63,7 +64,7 @@ static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
     if (record->excluded)
         return;
     if (cycle->policy->weighted_demand)
-        own->demand += submitter->usage + submitter->demand_cpus;
+        own->demand += submitter->usage + record->idle_weight;
     else
         own->demand += (double)submitter->slot_count + submitter->demand_count;
     own->wanted = own->demand;

@@ -72,7 +72,7 @@ double submitter_most_due(const CycleResult *result, const SubmitterRecord *reco
 
 double submitter_unmet_demand(const CycleResult *result, const SubmitterRecord *record)
 {
-    double asked = record->idle > 0 ? record->idle_cpus * submitter_waiting(record) / record->idle : 0;
+    double asked = record->idle > 0 ? record->idle_weight * submitter_waiting(record) / record->idle : 0;
     return lesser(asked, greater(0, submitter_most_due(result, record) - record->usage));
 }
 

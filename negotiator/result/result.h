@@ -52,7 +52,7 @@ typedef struct {
     double surcharge;    /* the part of usage that rules charge beyond its slots' weights */
     double gained, lost; /* weight matched, and preempted */
     double usage;
-    double idle_cpus;       /* RequestCpus of its idle jobs, at the start */
+    double idle_weight;     /* of its idle jobs at the start: RequestCpus, and what their GPUs add */
     uint32_t idle, matched; /* jobs */
     uint32_t copies;        /* matches whose job stays idle */
     bool excluded;          /* by NEGOTIATOR_SUBMITTER_CONSTRAINT */
@@ -140,6 +140,7 @@ typedef struct CycleResult {
     int64_t now;
     int64_t next_cycle; /* when a rule wants another cycle; 0 if none does */
     double pool_size;
+    bool weighs_gpus;            /* in the demand of idle jobs */
     uint32_t rounds;             /* of allocation to groups */
     Match *matches;              /* in the order made */
     Wait *waits;                 /* by the submitter's place, then in queue order */

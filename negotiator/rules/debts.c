@@ -72,7 +72,7 @@ static Debt own_debt(const RuleContext *context, const SubmitterRecord *record, 
 {
     double lasting = record->entitled / record->share / record->factor / group->inverse_factors;
     double share = lesser(record->entitled, lasting);
-    double lent = lesser(share - record->usage, lesser(record->idle_cpus, group->borrowed));
+    double lent = lesser(share - record->usage, lesser(record->idle_weight, group->borrowed));
     if (!was_owed && lent < LEAST_PART_OF_POOL * pool_size(context->pool) - TOLERANCE)
         share = 0;
     return debt_new(record->name, share > record->floor ? PROMISE_SHARE : PROMISE_FLOOR,

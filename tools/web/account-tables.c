@@ -190,7 +190,7 @@ static void write_user(Page *page, const SubmitterRecord *user, double largest)
     page_printf(page, "<tr><th>");
     page_link(page, "user", user->name);
     page_printf(page, "</th>");
-    double demand = user->usage_before + user->idle_cpus;
+    double demand = user->usage_before + user->idle_weight;
     write_bars(page, user->usage_before, user->entitled, demand, largest);
     page_number_cells(page, 2,
                       (double[]){user->usage_before, user->entitled, demand, user->usage, user->priority,

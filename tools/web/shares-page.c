@@ -19,10 +19,10 @@ void shares_page(Page *page)
     page_heading(page, NULL, "Shares");
     page_printf(
         page,
-        "<p class='intro'>In slot weight, of the pool's %s; demand counts a waiting job by its cores. "
+        "<p class='intro'>In slot weight, of the pool's %s; demand counts a waiting job by its cores%s. "
         "A lower priority number is entitled to more, and use raises the number. "
         "<a href='#time'>See it over time</a></p>\n",
-        page_number(page, result->pool_size));
+        page_number(page, result->pool_size), result->weighs_gpus ? " and GPUs" : "");
     if (result->group_count > 1)
         account_table_of_groups(page);
     account_table_of_users(page, within);
