@@ -327,13 +327,13 @@ bool job_policy_keeps(Evaluator *evaluator, const Ad *job)
     return value_is_true(evaluate_attribute(evaluator, NAME("LeaveJobInQueue"), &(Scope){.ad = job}, NULL));
 }
 
-static PolicyOutcome outcome_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
-                                bool *waits_for_time)
+static PolicyOutcome outcome_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, bool may_vacate,
+                                int64_t now, bool *waits_for_time)
 {
     Review review;
     review_begin(&review, policy, evaluator, job, now);
     evaluator_take_reads(evaluator);
-    bool fired = is_overdue(&review, now) || periodic_fires(&review, POLICY_VACATE) ||
+    bool fired = is_overdue(&review, now) || (may_vacate && periodic_fires(&review, POLICY_VACATE)) ||
                  periodic_fires(&review, POLICY_HOLD) ||
                  (may_release(&review, now) && periodic_fires(&review, POLICY_RELEASE)) ||
                  periodic_fires(&review, POLICY_REMOVE);
@@ -343,18 +343,19 @@ static PolicyOutcome outcome_at(const JobPolicy *policy, Evaluator *evaluator, c
     return review.outcome;
 }
 
-static PolicyAction action_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t time)
+static PolicyAction action_at(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, bool may_vacate,
+                              int64_t time)
 {
     bool waits_for_time = false;
-    g_auto(PolicyOutcome) outcome = outcome_at(policy, evaluator, job, time, &waits_for_time);
+    g_auto(PolicyOutcome) outcome = outcome_at(policy, evaluator, job, may_vacate, time, &waits_for_time);
     return outcome.action;
 }
 
-PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
-                                int64_t *again)
+PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, bool may_vacate,
+                                int64_t now, int64_t *again)
 {
     bool waits_for_time = false;
-    PolicyOutcome outcome = outcome_at(policy, evaluator, job, now, &waits_for_time);
+    PolicyOutcome outcome = outcome_at(policy, evaluator, job, may_vacate, now, &waits_for_time);
     *again = 0;
     if (outcome.action != POLICY_NOTHING || !waits_for_time)
         return outcome;
@@ -362,10 +363,11 @@ PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, c
      * at `before`. */
     int64_t before = now;
     *again = now + (int64_t)policy->interval;
-    if (action_at(policy, evaluator, job, *again) != POLICY_NOTHING) {
+    if (action_at(policy, evaluator, job, may_vacate, *again) != POLICY_NOTHING) {
         while (*again - before > 1) {
             int64_t middle = before + (*again - before) / 2;
-            *(action_at(policy, evaluator, job, middle) != POLICY_NOTHING ? again : &before) = middle;
+            *(action_at(policy, evaluator, job, may_vacate, middle) != POLICY_NOTHING ? again : &before) =
+                middle;
         }
     }
     return outcome;
@@ -391,9 +393,10 @@ bool job_policy_concerns(const JobPolicy *policy, const Ad *job)
 
 bool job_policy_will_release(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now)
 {
-    bool will = job_policy_concerns(policy, job) &&
-                (action_at(policy, evaluator, job, now + (int64_t)policy->interval) == POLICY_RELEASE ||
-                 action_at(policy, evaluator, job, now + DAY_SECONDS) == POLICY_RELEASE);
+    bool will =
+        job_policy_concerns(policy, job) &&
+        (action_at(policy, evaluator, job, false, now + (int64_t)policy->interval) == POLICY_RELEASE ||
+         action_at(policy, evaluator, job, false, now + DAY_SECONDS) == POLICY_RELEASE);
     evaluator_set_now(evaluator, now);
     return will;
 }

@@ -36,9 +36,10 @@ bool job_policy_admits(const JobPolicy *policy, Evaluator *evaluator, const Ad *
 
 /* Evaluates nothing. If false, job_policy_review() would find nothing to do, now or later. */
 bool job_policy_concerns(const JobPolicy *policy, const Ad *job);
-/* What is due at `now`. If nothing is, *again is when to ask next, or 0 if not until the job changes. */
-PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now,
-                                int64_t *again);
+/* What is due at `now`. If nothing is, *again is when to ask next, or 0 if not until the job changes.
+ * `may_vacate` is false for a job that is leaving its slot already. */
+PolicyOutcome job_policy_review(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, bool may_vacate,
+                                int64_t now, int64_t *again);
 /* Whether the job, which is held, will be released within a day if it stays as it is. */
 bool job_policy_will_release(const JobPolicy *policy, Evaluator *evaluator, const Ad *job, int64_t now);
 /* For a job whose ad says how its command has just ended: to leave, run again, or be held or removed. */

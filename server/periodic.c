@@ -32,6 +32,7 @@ struct Periodic {
 typedef struct {
     char *key;
     const Ad *job;
+    bool may_vacate;
     PolicyOutcome outcome;
     int64_t again;
 } JobReview;
@@ -135,8 +136,12 @@ static Settings *take_due_jobs(Periodic *periodic, GArray *reviews, int64_t *now
             continue;
         g_hash_table_remove(periodic->seconds, key);
         const Ad *job = store_get(service->store, STORE_JOBS, key);
-        if (job != NULL)
-            g_array_append_vals(reviews, &(JobReview){.key = g_steal_pointer(&key), .job = ad_ref(job)}, 1);
+        if (job == NULL)
+            continue;
+        const Claim *claim = status_holds_slot(job_status(job)) ? claims_of_job(service->claims, key) : NULL;
+        JobReview review = {g_steal_pointer(&key), ad_ref(job),
+                            .may_vacate = claim != NULL && claim->state < CLAIM_RETIRE};
+        g_array_append_val(reviews, review);
     }
     return periodic->stopping ? NULL : settings_ref(service->settings);
 }
@@ -150,7 +155,10 @@ static void carry_out(Periodic *periodic, const GArray *reviews, const Settings 
         const JobReview *review = &g_array_index(reviews, JobReview, i);
         if (store_get(service->store, STORE_JOBS, review->key) != review->job)
             continue;
-        if (review->again != 0)
+        /* A job may retire for long with its ad unchanged, and its other expressions still apply. */
+        if (review->outcome.action == POLICY_VACATE)
+            plan_review(periodic, review->key, AT_ONCE);
+        else if (review->again != 0)
             plan_review(periodic, review->key, review->again);
         job_follow_policy(service, review->job, &review->outcome);
     }
@@ -173,8 +181,8 @@ static bool take_step(Periodic *periodic)
     bool acts = false, plans = false;
     for (guint i = 0; i < reviews->len; i++) {
         JobReview *review = &g_array_index(reviews, JobReview, i);
-        review->outcome =
-            job_policy_review(settings->job_policy, evaluator, review->job, now, &review->again);
+        review->outcome = job_policy_review(settings->job_policy, evaluator, review->job, review->may_vacate,
+                                            now, &review->again);
         acts |= review->outcome.action != POLICY_NOTHING;
         plans |= review->again != 0;
         evaluator_reset(evaluator);

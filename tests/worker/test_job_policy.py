@@ -176,6 +176,15 @@ class Periodic(PolicyTest):
         self.haggle("qedit", "1", "Stop", "1")
         self.assertEqual(self.ends("JobStatus", "NumJobStarts"), [(COMPLETED, 2)])
 
+    def test_a_job_that_retires_is_still_held_or_removed(self):
+        self.start_pool()
+        for cluster, command in enumerate(("periodic_hold = Stop", "periodic_remove = time() > Stop"), 1):
+            self.submit(GATED, f"periodic_vacate = true\nmax_job_retirement_time = 600\n{command}")
+            self.process_of(f"{cluster}.0")
+        self.haggle("qedit", "1", "Stop", "true")
+        self.haggle("qedit", "2", "Stop", int(time.time()) + 2)
+        self.wait_until(self.statuses, [HELD])
+
     def test_release_passes_over_a_users_hold(self):
         self.start_pool()
         self.submit("true", "requirements = false\nperiodic_release = true")
