@@ -56,16 +56,30 @@ static bool note_copy(Copying *copying, const struct stat *source, const char *t
     return g_hash_table_insert(copying->targets, g_steal_pointer(&path), g_steal_pointer(&identity));
 }
 
-static void make_folder(Copying *copying, const char *path)
+static void make_folder(Copying *copying, const char *path, mode_t mode)
 {
-    if (g_mkdir_with_parents(path, 0777) != 0)
+    if (g_mkdir_with_parents(path, (int)((mode & 0777) | S_IRWXU)) != 0)
         leave_behind(copying, "make the folder", path);
 }
 
 void copy_make_way(Copying *copying, const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    make_folder(copying, folder);
+    make_folder(copying, folder, 0777);
+}
+
+/* A new folder on the way to a copy is as private as the one of its name on the way to the source. */
+static void make_way_from(Copying *copying, const char *from, const char *to)
+{
+    g_autofree char *folder = g_path_get_dirname(to), *model = g_path_get_dirname(from);
+    if (g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return;
+    g_autofree char *name = g_path_get_basename(folder), *model_name = g_path_get_basename(model);
+    struct stat status;
+    bool has_model = g_str_equal(name, model_name) && stat(model, &status) == 0;
+    if (has_model)
+        make_way_from(copying, model, folder);
+    make_folder(copying, folder, has_model ? status.st_mode : 0777);
 }
 
 void copy_make_empty(Copying *copying, const char *path, mode_t mode)
@@ -203,11 +217,12 @@ static void copy_folder(Copying *copying, const char *source, const char *name)
         } else if (entry->fts_info == FTS_D && !is_root && is_same_file(entry->fts_statp, &top)) {
             fts_set(walk, entry, FTS_SKIP); /* the copy lies within its source */
         } else if (entry->fts_info == FTS_D) {
-            make_folder(copying, to);
+            make_way_from(copying, entry->fts_path, to);
+            make_folder(copying, to, is_root && *name == '\0' ? 0777 : entry->fts_statp->st_mode);
             if (is_root)
                 stat(to, &top);
         } else if (entry->fts_info == FTS_F) {
-            copy_make_way(copying, to);
+            make_way_from(copying, entry->fts_path, to);
             copy_file(copying, entry->fts_path, entry->fts_statp, to);
         } else if (entry->fts_info == FTS_SL) {
             copy_link(copying, entry->fts_path, entry->fts_level - 1, to);
@@ -225,7 +240,7 @@ void copy_path(Copying *copying, const char *source, const char *name)
         copy_folder(copying, source, name);
     } else if (S_ISREG(status.st_mode)) {
         g_autofree char *to = copying->destination(name, copying->data);
-        copy_make_way(copying, to);
+        make_way_from(copying, source, to);
         copy_file(copying, source, &status, to);
     }
 }

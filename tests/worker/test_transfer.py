@@ -154,6 +154,17 @@ class NothingIsLost(IsolationTest):
             self.assertEqual((self.text_of(name), (self.folder / name).stat().st_mode & 0o777), ("new", 0o600))
         self.assertEqual(list(self.folder.glob("*.part-*")), [])
 
+    def test_only_a_new_folder_gets_the_mode_of_its_source(self):
+        self.start_pool()
+        for name in "old", "usual":
+            (self.folder / name).mkdir()
+        self.submit("umask 077; mkdir old new moved; touch old/a new/a moved/a",
+                    TRANSFER + 'transfer_output_files = old, new, moved\ntransfer_output_remaps = "moved = way/there"')
+        self.drain_queue()
+        modes = {name: (self.folder / name).stat().st_mode & 0o777
+                 for name in ("usual", "old", "way", "new", "way/there")}
+        self.assertEqual(list(modes.values()), [modes["usual"]] * 3 + [0o700] * 2)
+
     def test_a_change_that_is_made_at_once_comes_back(self):
         self.start_pool()
         for proc in range(20):
