@@ -302,6 +302,23 @@ static void draw_series(const Canvas *canvas)
     }
 }
 
+static void draw_unknown(const Canvas *canvas)
+{
+    const Chart *chart = canvas->chart;
+    const Frame *frame = canvas->frame;
+    for (uint32_t bin = 0; bin < chart->bins.count; bin++) {
+        if (!chart->unknown[bin])
+            continue;
+        double left = edge_of(canvas, bin);
+        while (bin + 1 < chart->bins.count && chart->unknown[bin + 1])
+            bin++;
+        g_string_append_printf(canvas->out,
+                               "<path class='unknown' fill='#e2e2e2' d='M%.1f %dV%dH%.1fV%dz'>"
+                               "<title>Not known</title></path>\n",
+                               left, frame->top, frame->bottom, edge_of(canvas, bin + 1), frame->top);
+    }
+}
+
 static void draw_legend(const Canvas *canvas)
 {
     GString *out = canvas->out;
@@ -332,6 +349,7 @@ static Canvas canvas_for(const GPtrArray *charts, const Frame *frame, GString *o
 
 static void draw_plot(const Canvas *canvas)
 {
+    draw_unknown(canvas);
     draw_y_axis(canvas);
     draw_series(canvas);
     draw_x_axis(canvas);

@@ -34,6 +34,7 @@ typedef struct {
     const char *y_label;
     bool logarithmic;
     TimeBins bins;
+    bool unknown[MAX_BINS]; /* shaded, so that it is not read as 0 */
     GArray *series;
 } Chart;
 

@@ -49,6 +49,8 @@ static void write_figures(Page *page, const History *history, const GPtrArray *a
         Chart *chart = chart_new(account->name, kind == FIGURE_PRIORITY ? "Priority" : "Use and entitlement",
                                  history->bins);
         chart->logarithmic = kind == FIGURE_PRIORITY;
+        for (uint32_t bin = 0; bin < history->bins.count; bin++)
+            chart->unknown[bin] = history->seen_seconds[bin] == 0;
         add_series(chart, history, account, kind);
         if (kind == FIGURE_USED)
             add_series(chart, history, account, FIGURE_ENTITLED);
@@ -91,7 +93,7 @@ static void write_charts(Page *page, const History *history, const char *user, b
     }
     page_printf(page, "<p class='note'>The area is the slot weight in use. The dashed line is %s.</p>\n",
                 is_past ? "what fair share would have given, of the use that there was"
-                        : "the entitlement or quota, and breaks where the pool could not be read");
+                        : "the entitlement or quota. A grey band is a time when the pool could not be read");
     if (user != NULL) {
         page_printf(page, "<div class='charts large'>\n");
         write_figures(page, history, accounts, FIGURE_USED, "Use against entitlement");

@@ -338,6 +338,17 @@ class Looks(BrowserTest):
                                   for part in ("color", "backgroundColor"))
                     self.assertGreater(paper - ink if scheme == "light" else ink - paper, 400, scheme)
 
+    def test_the_lines_can_be_copied(self):
+        self.small_pool_in_files()
+        self.site = self.serve_files()
+        self.visit("/try", **{RANK: "-Mips", "quota.bio": 3})
+        find("#copy").click()
+        self.await_text("#copy", "Copied")
+        field = browser.find_element(By.NAME, "PREEMPTION_RANK")
+        field.clear()
+        field.send_keys(Keys.CONTROL, "v")
+        self.assertEqual(field.get_property("value").splitlines(), [f"{RANK} = -Mips", "GROUP_QUOTA_bio = 3"])
+
     def test_an_address_without_its_token(self):
         self.expected_errors = ["status of 403"]
         self.site = self.serve_files()

@@ -352,6 +352,19 @@ class WhatIf(SmallPoolTest):
         self.assertEqual(refused.result().status, 429)
         site.get("/try", **{RANK: asked[refused]})
 
+    def test_a_hundred_pages_may_wait(self):
+        site = self.serve_files()
+        [reader] = children_of({site.process.pid})
+        with ThreadPoolExecutor(105) as threads:
+            os.kill(reader, signal.SIGSTOP)
+            try:
+                asked = [threads.submit(site.get, "/why", None, q=f"nobody{number}") for number in range(105)]
+                refused = next(as_completed(asked))
+            finally:
+                os.kill(reader, signal.SIGCONT)
+        self.assertIn("Too many pages are waiting", refused.result().text)
+        self.assertEqual(sorted(each.result().status for each in asked), [404] * 104 + [429])
+
     def test_a_slow_one_is_ended(self):
         self.slots = [machine(f"n{number}", 1, Mips=number) for number in range(2000)]
         self.jobs, self.config = cluster(1, 2000), ""
@@ -393,6 +406,32 @@ class Why(WebTest):
             self.assertEqual(site.get("/why", q=typed).text_of("h1"), heading)
         for key, name in ("q", "9999.0"), ("q", "zzz"), ("job", "105.7"), ("user", "zzz"), ("machine", "zzz"):
             self.assertIn(name, site.get("/why", 404, **{key: name}).text_of(".verdict"))
+
+
+class Shares(WebTest):
+    def test_links_lead_through_long_tables(self):
+        self.slots = [machine("a")]
+        self.config = f"GROUP_NAMES = {', '.join(f'g{number}' for number in range(120))}\n"
+        self.jobs = [job for number in range(230)
+                     for job in cluster(number + 1, AccountingGroup=quoted(f"g{number % 120}.u{number}"))]
+        site = self.serve_files()
+        for table, sizes in ("#users", [100, 100, 30]), ("#groups", [100, 20]):
+            pages = [site.get("/shares")]
+            while links := [link for link in pages[-1].all(f"{table} .pager a") if link.text == "Next"]:
+                pages.append(site.request(links[0].attributes["href"][1:].partition("#")[0]))
+            names = [[row[0] for row in page.rows(table) if row[0].startswith("g")] for page in pages]
+            self.assertEqual((list(map(len, names)), len(set(sum(names, [])))), (sizes, sum(sizes)))
+            self.assertEqual(pages[-1].texts(f"{table} .pager a"), ["Previous"])
+
+    def test_a_time_without_the_pool_is_shaded(self):
+        self.small_pool_live()
+        site = self.start_web()
+        self.wait_until(lambda: bool(site.get("/shares").all(".chart")))
+        self.assertEqual(site.get("/shares").all(".unknown"), [])
+        self.stop_server()
+        self.wait_until(lambda: "Lost the pool" in site.get("/status").text)
+        self.start_server(SMALL_CONFIG)
+        self.wait_until(lambda: {len(chart.all(".unknown")) for chart in site.get("/shares").all(".chart")}, {1})
 
 
 class IdleCores(WebTest):
@@ -562,6 +601,19 @@ class Sources(SmallPoolTest):
         self.assertIn("records cannot be read", page.text_of("#time"))
         self.assertEqual(page.rows("#groups")[0][0], "bio")
         self.assertIn("the history cannot be read", site.get("/why", 404, job="99.0").text_of(".verdict"))
+
+    def test_a_pool_that_stalls_is_called_slow_and_is_followed_afterwards(self):
+        self.small_pool_live()
+        site = self.start_web()
+        self.server.send_signal(signal.SIGSTOP)
+        try:
+            self.wait_until(lambda: "slow to answer" in site.get("/status").text)
+            self.assertEqual(len(site.get().all(".tile")), 2)
+        finally:
+            self.server.send_signal(signal.SIGCONT)
+        self.advertise(live_machine("third"))
+        self.wait_until(lambda: len(site.get().all(".tile")), 3)
+        self.assertEqual(site.get().text_of("#problem"), "")
 
     def test_a_live_pool_is_read_once_in_an_interval(self):
         self.small_pool_live()
