@@ -13,6 +13,7 @@
 typedef struct {
     const Group *group; /* NULL if the pie has none */
     double allowance;   /* INFINITY if it has none */
+    double kept_back;   /* of the pool's size, for a later pie */
     bool preemption;
     bool for_floors; /* the extra pie that first lifts submitters to their floors */
     bool sweep;      /* the last pie, which gives out what the groups left */
@@ -84,6 +85,7 @@ struct Cycle {
     SubmitterState **by_submitter; /* by Submitter.index */
     PieList line;                  /* everyone who negotiates, in order */
     double *gpu_demands; /* the weight that idle jobs' GPUs add, by Submitter.index; NULL if GPUs have none */
+    double free_gpu_weight; /* the part of the pool's size that is shared out last */
     bool any_floor;
     double lightest_slot; /* its weight, if slots are matched whole; else 0 */
     AutoclusterState *autoclusters;
@@ -139,8 +141,8 @@ static inline double submitter_headroom(const Cycle *cycle, const SubmitterRecor
 /* cycle.c: every pie, and so every match. */
 void cycle_match_jobs(Cycle *cycle);
 
-/* gpu-weight.c: fills in `gpu_demands`, and returns the weight of the free GPUs that no job asks for. */
-double cycle_weigh_gpus(Cycle *cycle);
+/* gpu-weight.c: fills in `gpu_demands` and `free_gpu_weight`. */
+void cycle_weigh_gpus(Cycle *cycle);
 
 /* submitters.c: the submitters' records, their order, and the groups' usage and demand. */
 void cycle_line_up(Cycle *cycle, const Ledger *ledger);

@@ -28,6 +28,7 @@ static void work_out_entitlements(Cycle *cycle)
     for (uint32_t i = 0; i < result->group_count; i++)
         result->groups[i].first_allocated = result->groups[i].allocated;
 
+    double size = result->pool_size - (result->group_count == 1 ? cycle->free_gpu_weight : 0);
     g_autofree double *sums = g_new0(double, result->group_count);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
@@ -43,7 +44,7 @@ static void work_out_entitlements(Cycle *cycle)
             continue;
         const GroupRecord *group = group_record(cycle, record->group);
         record->share = cycle->submitters[i].inverse_priority / sums[record->group->index];
-        record->entitled = record->share * lesser(result->pool_size, greater(group->allocated, group->quota));
+        record->entitled = record->share * lesser(size, greater(group->allocated, group->quota));
     }
 }
 
@@ -56,6 +57,13 @@ void cycle_match_jobs(Cycle *cycle)
     PieTerms everything = {.allowance = INFINITY, .preemption = cycle->policy->match.preemption};
     cycle->result->groups[0].allowance = cycle->result->pool_size;
     cycle->result->groups[0].place = 1;
+    if (cycle->free_gpu_weight > 0) {
+        PieTerms without_free_gpus = everything;
+        without_free_gpus.kept_back = cycle->free_gpu_weight;
+        pie_slice(cycle, &cycle->line, &without_free_gpus);
+        /* A share of what is free is no ground to evict anyone. */
+        everything.preemption = false;
+    }
     pie_slice(cycle, &cycle->line, &everything);
 }
 
@@ -124,7 +132,8 @@ static void cycle_begin(Cycle *cycle, const Ledger *ledger)
     RuleContext *context = &cycle->context;
     pool_prepare(context->pool, context->now);
     cycle->result = cycle_result_new(context->now);
-    cycle->result->pool_size = size_to_share(context) - cycle_weigh_gpus(cycle);
+    cycle->result->pool_size = size_to_share(context);
+    cycle_weigh_gpus(cycle);
     cycle->autoclusters = context_new0(context, AutoclusterState, pool_autocluster_limit(context->pool));
     if (cycle->policy->match.whole_slots)
         cycle->lightest_slot = weight_of_lightest(pool_slots(context->pool));

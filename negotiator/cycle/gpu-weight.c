@@ -1,8 +1,8 @@
-/* What the slots' WeightPerGPU means for jobs that wait.
+/* What the slots' WeightPerGPU means for a cycle. A pool without the attribute pays nothing here.
  *
- * A job's GPUs are part of its demand, or its group would lend the quota that the job needs. And free GPUs
- * that no job asks for are not shared out, or the first shares would be larger than the cores, and leave none
- * for the last. A pool without the attribute pays nothing here. */
+ * A waiting job's GPUs are part of its demand, or its group would lend the quota that the job needs. Free
+ * GPUs are shared out last, or the first shares would be larger than the cores and leave none for the others.
+ * That changes only the order: the pool's size, its quotas and its caps do not move with the queue. */
 #include "negotiator/cycle/cycle-private.h"
 
 typedef struct {
@@ -44,25 +44,23 @@ static double *weigh_requests(const RuleContext *context, double heaviest)
     return weights;
 }
 
-double cycle_weigh_gpus(Cycle *cycle)
+void cycle_weigh_gpus(Cycle *cycle)
 {
     RuleContext *context = &cycle->context;
     const MatchPolicy *policy = &cycle->policy->match;
     if (!policy->use_slot_weights || policy->force_slot_weight ||
         ad_index_count(pool_slot_index(context->pool), NAME("WeightPerGPU")) == 0)
-        return 0;
+        return;
     GpuWeights slots = weigh_slots(context);
     g_autofree double *requests = weigh_requests(context, slots.heaviest);
     const GPtrArray *submitters = pool_submitters(context->pool);
     cycle->gpu_demands = context_new0(context, double, submitters->len + 1);
     cycle->result->weighs_gpus = true;
-    double unwanted = slots.free;
+    cycle->free_gpu_weight = slots.free;
     for (guint i = 0; i < submitters->len; i++) {
         const Submitter *submitter = submitters->pdata[i];
         double *demand = &cycle->gpu_demands[submitter->index];
         for (uint32_t run = 0; run < submitter->run_count; run++)
             *demand += requests[submitter->runs[run].autocluster->index] * submitter->runs[run].count;
-        unwanted -= *demand;
     }
-    return greater(unwanted, 0);
 }

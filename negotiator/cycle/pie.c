@@ -166,7 +166,7 @@ static Spin first_spin(Cycle *cycle, const PieTerms *terms)
         .terms = terms,
         .first = true,
         .lenient = terms->preemption,
-        .size = lesser(cycle->result->pool_size, terms->allowance),
+        .size = lesser(cycle->result->pool_size - terms->kept_back, terms->allowance),
     };
 }
 

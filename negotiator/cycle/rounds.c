@@ -24,6 +24,8 @@ typedef struct {
 
 typedef struct {
     GroupRecord *record;
+    GroupRecord
+        *plan; /* whose quota and allocation the round gives out: `record`, or one for a smaller pool */
     PieList list;
     double before; /* its usage at the start of the round */
     double sort_key;
@@ -110,7 +112,7 @@ static void begin_round(Rounds *rounds, bool first)
         const GroupRecord *record = state->record;
         state->before = record->usage;
         state->skip = (PieSkip){0};
-        double most = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
+        double most = cycle->policy->groups->any_surplus ? state->plan->allocated : state->plan->quota;
         rounds->widest = greater(rounds->widest, most - state->before);
         if (first || state->list.count > 0) {
             state->sort_key = sort_key(cycle, record);
@@ -127,14 +129,14 @@ static void begin_round(Rounds *rounds, bool first)
 
 static bool gets_pies(const Rounds *rounds, const GroupState *state)
 {
-    double allocated = state->record->allocated;
+    double allocated = state->plan->allocated;
     return allocated > TOLERANCE &&
            (rounds->cycle->policy->match.preemption || state->before < allocated - TOLERANCE);
 }
 
 static double full_room(const GroupState *state)
 {
-    return greater(state->record->allocated, state->record->quota) - state->before;
+    return greater(state->plan->allocated, state->plan->quota) - state->before;
 }
 
 static PieTerms terms_at(const Rounds *rounds, const GroupState *state, double step)
@@ -197,7 +199,7 @@ static bool has_no_more_room(const Rounds *rounds, const GroupState *state, doub
 /* Those whom the group's first pie did not reach had their chance when it ended. */
 static void note_first_chance(const Rounds *rounds, GroupState *state, double allowance)
 {
-    if (state->had_chance)
+    if (state->had_chance || state->plan != state->record)
         return;
     state->had_chance = true;
     const Group *group = state->record->group;
@@ -264,13 +266,41 @@ static bool release_unused(Rounds *rounds)
 {
     bool any = false;
     for (uint32_t i = 0; i < rounds->count; i++) {
-        GroupRecord *record = rounds->groups[i].record;
-        if (record->usage < record->allocated - TOLERANCE) {
-            record->wanted = record->usage;
+        const GroupState *state = &rounds->groups[i];
+        if (state->record->usage < state->plan->allocated - TOLERANCE) {
+            state->plan->wanted = state->record->usage;
             any = true;
         }
     }
     return any;
+}
+
+/* The first round of `plans` is already allocated. */
+static void negotiate_rounds(Rounds *rounds, GroupRecord *plans, double size)
+{
+    const Policy *policy = rounds->cycle->policy;
+    CycleResult *result = rounds->cycle->result;
+    bool first = rounds->groups[0].plan == NULL;
+    for (uint32_t i = 0; i < rounds->count; i++)
+        rounds->groups[i].plan = &plans[i];
+    for (result->rounds = 1;; result->rounds++) {
+        begin_round(rounds, first && result->rounds == 1);
+        negotiate_round(rounds);
+        if (result->rounds == policy->max_rounds || !release_unused(rounds))
+            break;
+        quotas_allocate(policy, size, plans);
+    }
+}
+
+static GroupRecord *plans_for_size(const Cycle *cycle, double size)
+{
+    const CycleResult *result = cycle->result;
+    GroupRecord *plans = g_new(GroupRecord, result->group_count);
+    for (uint32_t i = 0; i < result->group_count; i++)
+        plans[i] = (GroupRecord){.group = result->groups[i].group, .wanted = result->groups[i].demand};
+    quotas_assign(cycle->policy, size, plans);
+    quotas_allocate(cycle->policy, size, plans);
+    return plans;
 }
 
 static void sweep(Cycle *cycle, PieEntry *storage)
@@ -297,13 +327,12 @@ void groups_negotiate(Cycle *cycle)
     Rounds rounds = {.cycle = cycle, .groups = groups, .order = order, .count = result->group_count};
     g_autofree PieEntry *storage = make_lists(&rounds);
 
-    for (result->rounds = 1;; result->rounds++) {
-        begin_round(&rounds, result->rounds == 1);
-        negotiate_round(&rounds);
-        if (result->rounds == cycle->policy->max_rounds || !release_unused(&rounds))
-            break;
-        quotas_allocate(cycle->policy, result->pool_size, result->groups);
-    }
+    double size_without_gpus = result->pool_size - cycle->free_gpu_weight;
+    g_autofree GroupRecord *plans =
+        cycle->free_gpu_weight > 0 ? plans_for_size(cycle, size_without_gpus) : NULL;
+    if (plans != NULL)
+        negotiate_rounds(&rounds, plans, size_without_gpus);
+    negotiate_rounds(&rounds, result->groups, result->pool_size);
     if (cycle->options.mimic != MIMIC_HTCONDOR)
         sweep(cycle, storage);
 }

@@ -115,10 +115,9 @@ class Gpus(WorkerTest):
         self.cycle()
         self.assertEqual(self.statuses(), [2, 1])
 
-    def test_waiting_gpus_are_demand_and_unwanted_ones_are_no_ones_share(self):
+    def test_waiting_gpus_are_demand(self):
         self.start_server("GROUP_NAMES = lab\nGROUP_QUOTA_DYNAMIC_lab = 0.5")
         self.start_worker("NUM_CPUS=16")
-        self.assertIn("lab 8 0", self.haggle("quota", "-af", "Name", "SubtreeQuota", "Demand").stdout)
         self.submit(GATED, "request_gpus = 1\naccounting_group = lab", count=2)
         self.process_of("1.0")
         self.assertIn("lab 15 16", self.haggle("quota", "-af", "Name", "SubtreeQuota", "Demand").stdout)
