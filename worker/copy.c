@@ -68,17 +68,18 @@ void copy_make_way(Copying *copying, const char *path)
     make_folder(copying, folder, 0777);
 }
 
-/* A new folder on the way to a copy is as private as the one of its name on the way to the source. */
-static void make_way_from(Copying *copying, const char *from, const char *to)
+/* For each folder in `name`, a new one on the way to the copy is as private as that on the way to its source.
+ */
+static void make_way_from(Copying *copying, const char *from, const char *name, const char *to)
 {
-    g_autofree char *folder = g_path_get_dirname(to), *model = g_path_get_dirname(from);
+    g_autofree char *folder = g_path_get_dirname(to);
     if (g_file_test(folder, G_FILE_TEST_IS_DIR))
         return;
-    g_autofree char *name = g_path_get_basename(folder), *model_name = g_path_get_basename(model);
+    g_autofree char *model = g_path_get_dirname(from), *outer_name = g_path_get_dirname(name);
     struct stat status;
-    bool has_model = g_str_equal(name, model_name) && stat(model, &status) == 0;
+    bool has_model = !g_str_equal(outer_name, ".") && stat(model, &status) == 0;
     if (has_model)
-        make_way_from(copying, model, folder);
+        make_way_from(copying, model, outer_name, folder);
     make_folder(copying, folder, has_model ? status.st_mode : 0777);
 }
 
@@ -217,12 +218,12 @@ static void copy_folder(Copying *copying, const char *source, const char *name)
         } else if (entry->fts_info == FTS_D && !is_root && is_same_file(entry->fts_statp, &top)) {
             fts_set(walk, entry, FTS_SKIP); /* the copy lies within its source */
         } else if (entry->fts_info == FTS_D) {
-            make_way_from(copying, entry->fts_path, to);
+            make_way_from(copying, entry->fts_path, inner, to);
             make_folder(copying, to, is_root && *name == '\0' ? 0777 : entry->fts_statp->st_mode);
             if (is_root)
                 stat(to, &top);
         } else if (entry->fts_info == FTS_F) {
-            make_way_from(copying, entry->fts_path, to);
+            make_way_from(copying, entry->fts_path, inner, to);
             copy_file(copying, entry->fts_path, entry->fts_statp, to);
         } else if (entry->fts_info == FTS_SL) {
             copy_link(copying, entry->fts_path, entry->fts_level - 1, to);
@@ -240,7 +241,7 @@ void copy_path(Copying *copying, const char *source, const char *name)
         copy_folder(copying, source, name);
     } else if (S_ISREG(status.st_mode)) {
         g_autofree char *to = copying->destination(name, copying->data);
-        make_way_from(copying, source, to);
+        make_way_from(copying, source, name, to);
         copy_file(copying, source, &status, to);
     }
 }

@@ -165,6 +165,14 @@ class NothingIsLost(IsolationTest):
                  for name in ("usual", "old", "way", "new", "way/there")}
         self.assertEqual(list(modes.values()), [modes["usual"]] * 3 + [0o700] * 2)
 
+    def test_a_remapped_folder_of_a_listed_file_stays_private(self):
+        self.start_pool()
+        self.submit("mkdir -p p/sub; touch p/sub/f top; chmod 700 p", TRANSFER + "preserve_relative_paths = true\n"
+                    'transfer_output_files = p/sub/f, top\ntransfer_output_remaps = "p = q; top = results/top"')
+        self.drain_queue()
+        self.assertEqual([(self.folder / name).stat().st_mode & 0o777 for name in ("q", "q/sub", "results")],
+                         [0o700, 0o755, 0o755])
+
     def test_a_change_that_is_made_at_once_comes_back(self):
         self.start_pool()
         for proc in range(20):
