@@ -13,7 +13,6 @@
 typedef struct {
     const Group *group; /* NULL if the pie has none */
     double allowance;   /* INFINITY if it has none */
-    double kept_back;   /* of the pool's size, for a later pie */
     bool preemption;
     bool for_floors; /* the extra pie that first lifts submitters to their floors */
     bool sweep;      /* the last pie, which gives out what the groups left */

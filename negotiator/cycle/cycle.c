@@ -28,7 +28,8 @@ static void work_out_entitlements(Cycle *cycle)
     for (uint32_t i = 0; i < result->group_count; i++)
         result->groups[i].first_allocated = result->groups[i].allocated;
 
-    double size = result->pool_size - (result->group_count == 1 ? cycle->free_gpu_weight : 0);
+    quotas_find_attainable(cycle->policy, result->pool_size, cycle->free_gpu_weight, result->groups);
+
     g_autofree double *sums = g_new0(double, result->group_count);
     for (uint32_t i = 0; i < result->submitter_count; i++) {
         const SubmitterRecord *record = &result->submitters[i];
@@ -44,7 +45,8 @@ static void work_out_entitlements(Cycle *cycle)
             continue;
         const GroupRecord *group = group_record(cycle, record->group);
         record->share = cycle->submitters[i].inverse_priority / sums[record->group->index];
-        record->entitled = record->share * lesser(size, greater(group->allocated, group->quota));
+        record->entitled =
+            record->share * lesser(result->pool_size - cycle->free_gpu_weight, group->attainable);
     }
 }
 
@@ -57,13 +59,6 @@ void cycle_match_jobs(Cycle *cycle)
     PieTerms everything = {.allowance = INFINITY, .preemption = cycle->policy->match.preemption};
     cycle->result->groups[0].allowance = cycle->result->pool_size;
     cycle->result->groups[0].place = 1;
-    if (cycle->free_gpu_weight > 0) {
-        PieTerms without_free_gpus = everything;
-        without_free_gpus.kept_back = cycle->free_gpu_weight;
-        pie_slice(cycle, &cycle->line, &without_free_gpus);
-        /* A share of what is free is no ground to evict anyone. */
-        everything.preemption = false;
-    }
     pie_slice(cycle, &cycle->line, &everything);
 }
 

@@ -159,19 +159,19 @@ static bool spin_once(Spin *spin, PieList *list)
     return kept < count || cycle->log.matches_made > matches_made;
 }
 
-static Spin first_spin(Cycle *cycle, const PieTerms *terms)
+static Spin first_spin(Cycle *cycle, const PieTerms *terms, double size)
 {
     return (Spin){
         .cycle = cycle,
         .terms = terms,
         .first = true,
         .lenient = terms->preemption,
-        .size = lesser(cycle->result->pool_size - terms->kept_back, terms->allowance),
+        .size = size,
     };
 }
 
 /* Returns whether anyone had a turn. */
-static bool lift_to_floors(Cycle *cycle, const PieList *list, const PieTerms *terms)
+static bool lift_to_floors(Cycle *cycle, const PieList *list, const PieTerms *terms, double size)
 {
     g_autofree PieEntry *entries = g_new(PieEntry, list->count);
     PieList below = {.entries = entries};
@@ -182,16 +182,29 @@ static bool lift_to_floors(Cycle *cycle, const PieList *list, const PieTerms *te
     }
     PieTerms extra = *terms;
     extra.for_floors = true;
-    Spin spin = first_spin(cycle, &extra);
+    Spin spin = first_spin(cycle, &extra, size);
     spin_once(&spin, &below);
+    return spin.any_turn;
+}
+
+static bool slice_pie_of_size(Cycle *cycle, PieList *list, const PieTerms *terms, double size)
+{
+    Spin spin = first_spin(cycle, terms, size);
+    spin.any_turn = cycle->any_floor && !terms->sweep && lift_to_floors(cycle, list, terms, size);
+    while (list->count > 0 && pie_has_slots(cycle, terms->preemption) && spin_once(&spin, list))
+        spin.first = spin.lenient = false;
     return spin.any_turn;
 }
 
 bool pie_slice(Cycle *cycle, PieList *list, const PieTerms *terms)
 {
-    Spin spin = first_spin(cycle, terms);
-    spin.any_turn = cycle->any_floor && !terms->sweep && lift_to_floors(cycle, list, terms);
-    while (list->count > 0 && pie_has_slots(cycle, terms->preemption) && spin_once(&spin, list))
-        spin.first = spin.lenient = false;
-    return spin.any_turn;
+    double size = lesser(cycle->result->pool_size, terms->allowance);
+    double without_free_gpus = lesser(size, cycle->result->pool_size - cycle->free_gpu_weight);
+    bool any_turn = slice_pie_of_size(cycle, list, terms, without_free_gpus);
+    if (!(without_free_gpus < size))
+        return any_turn;
+    /* A share of what is free is no ground to evict anyone. */
+    PieTerms rest = *terms;
+    rest.preemption = false;
+    return slice_pie_of_size(cycle, list, &rest, size) || any_turn;
 }

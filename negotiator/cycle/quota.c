@@ -159,3 +159,36 @@ void quotas_allocate(const Policy *policy, double pool_size, GroupRecord *record
         root->surplus_received = root->surplus_given = 0;
     }
 }
+
+/* A group attains the free GPUs of those jobs that its allocation has room for. The rest of the pool goes to
+ * quotas and then to surplus, in proportion to each. */
+void quotas_find_attainable(const Policy *policy, double pool_size, double free_gpus, GroupRecord *records)
+{
+    /* Under GROUP_AUTOREGROUP the root's allocation is the whole pool again, and takes nothing from others.
+     */
+    uint32_t count = policy->groups->count, first = records[0].group->autoregroup ? 1 : 0;
+    for (uint32_t i = 0; i < count; i++)
+        records[i].attainable = MAX(records[i].allocated, records[i].quota);
+    if (free_gpus <= 0)
+        return;
+    g_autofree SurplusRequest *of_quota = g_new(SurplusRequest, count),
+                              *of_surplus = g_new(SurplusRequest, count);
+    g_autofree SurplusRequest **takers = g_new(SurplusRequest *, 2 * (size_t)count);
+    g_autofree double *gpus = g_new(double, count);
+    for (uint32_t i = first; i < count; i++) {
+        const GroupRecord *record = &records[i];
+        double room = record->allocated - record->usage;
+        gpus[i] = room > 0 && record->gpu_demand > 0
+                      ? MIN(free_gpus, record->gpu_demand * room / (record->demand - record->usage))
+                      : 0;
+        double own = MIN(record->allocated - gpus[i], record->quota),
+               more = record->allocated - gpus[i] - own;
+        *(takers[i] = &of_quota[i]) = (SurplusRequest){.want = own, .weight = record->quota};
+        *(takers[count + i] = &of_surplus[i]) = (SurplusRequest){.want = more, .weight = more};
+    }
+    double rest = fill_requests(takers + first, count - first, pool_size - free_gpus, false);
+    fill_requests(takers + count + first, count - first, rest, false);
+    for (uint32_t i = first; i < count; i++)
+        if (of_quota[i].want + of_surplus[i].want > TOLERANCE)
+            records[i].attainable = gpus[i] + of_quota[i].granted + of_surplus[i].granted;
+}

@@ -24,8 +24,6 @@ typedef struct {
 
 typedef struct {
     GroupRecord *record;
-    GroupRecord
-        *plan; /* whose quota and allocation the round gives out: `record`, or one for a smaller pool */
     PieList list;
     double before; /* its usage at the start of the round */
     double sort_key;
@@ -40,6 +38,8 @@ typedef struct {
     uint32_t count, order_count;
     double widest; /* the most that any group may gain in this round */
     double last_step;
+    bool only_attainable; /* the round gives a group no more than that */
+    bool preemption;
 } Rounds;
 
 /* Returns the storage behind the lists. */
@@ -112,7 +112,8 @@ static void begin_round(Rounds *rounds, bool first)
         const GroupRecord *record = state->record;
         state->before = record->usage;
         state->skip = (PieSkip){0};
-        double most = cycle->policy->groups->any_surplus ? state->plan->allocated : state->plan->quota;
+        double most = cycle->policy->groups->any_surplus ? record->allocated : record->quota;
+        most = rounds->only_attainable ? lesser(most, record->attainable) : most;
         rounds->widest = greater(rounds->widest, most - state->before);
         if (first || state->list.count > 0) {
             state->sort_key = sort_key(cycle, record);
@@ -129,21 +130,22 @@ static void begin_round(Rounds *rounds, bool first)
 
 static bool gets_pies(const Rounds *rounds, const GroupState *state)
 {
-    double allocated = state->plan->allocated;
-    return allocated > TOLERANCE &&
-           (rounds->cycle->policy->match.preemption || state->before < allocated - TOLERANCE);
+    double allocated = state->record->allocated;
+    return allocated > TOLERANCE && (rounds->preemption || state->before < allocated - TOLERANCE);
 }
 
-static double full_room(const GroupState *state)
+static double full_room(const Rounds *rounds, const GroupState *state)
 {
-    return greater(state->plan->allocated, state->plan->quota) - state->before;
+    const GroupRecord *record = state->record;
+    return (rounds->only_attainable ? record->attainable : greater(record->allocated, record->quota)) -
+           state->before;
 }
 
 static PieTerms terms_at(const Rounds *rounds, const GroupState *state, double step)
 {
     const Policy *policy = rounds->cycle->policy;
     const Group *group = state->record->group;
-    double room = full_room(state);
+    double room = full_room(rounds, state);
     if (room > TOLERANCE && rounds->widest > TOLERANCE)
         room *= lesser(step * policy->round_robin_rate, rounds->widest) / rounds->widest;
     const GroupRecord *cap = policy->strict_quota ? tightest_cap(rounds->cycle, group, NULL) : NULL;
@@ -152,7 +154,7 @@ static PieTerms terms_at(const Rounds *rounds, const GroupState *state, double s
     return (PieTerms){
         .group = group->parent == NULL && group->autoregroup ? NULL : group,
         .allowance = floor(state->before + room + TOLERANCE),
-        .preemption = policy->match.preemption,
+        .preemption = rounds->preemption,
     };
 }
 
@@ -162,7 +164,7 @@ static double step_of_growth(const Rounds *rounds, const GroupState *state, doub
     if (allowance > state->record->usage + rounds->cycle->result->pool_size ||
         terms_at(rounds, state, rounds->last_step).allowance <= allowance)
         return INFINITY;
-    double part = (allowance + 1 - state->before - TOLERANCE) / full_room(state);
+    double part = (allowance + 1 - state->before - TOLERANCE) / full_room(rounds, state);
     return floor(part * rounds->widest / rounds->cycle->policy->round_robin_rate * (1 - TOLERANCE));
 }
 
@@ -199,7 +201,7 @@ static bool has_no_more_room(const Rounds *rounds, const GroupState *state, doub
 /* Those whom the group's first pie did not reach had their chance when it ended. */
 static void note_first_chance(const Rounds *rounds, GroupState *state, double allowance)
 {
-    if (state->had_chance || state->plan != state->record)
+    if (state->had_chance)
         return;
     state->had_chance = true;
     const Group *group = state->record->group;
@@ -246,7 +248,7 @@ static double take_step(Rounds *rounds, double step)
         }
     }
     rounds->order_count = kept;
-    if (!pie_has_slots(cycle, cycle->policy->match.preemption))
+    if (!pie_has_slots(cycle, rounds->preemption))
         return rounds->last_step;
     /* The product keeps a step beyond the range of whole doubles moving. */
     double following = lesser(greater(step + 1, step * (1 + TOLERANCE)), rounds->last_step);
@@ -266,41 +268,27 @@ static bool release_unused(Rounds *rounds)
 {
     bool any = false;
     for (uint32_t i = 0; i < rounds->count; i++) {
-        const GroupState *state = &rounds->groups[i];
-        if (state->record->usage < state->plan->allocated - TOLERANCE) {
-            state->plan->wanted = state->record->usage;
+        GroupRecord *record = rounds->groups[i].record;
+        if (record->usage < record->allocated - TOLERANCE) {
+            record->wanted = record->usage;
             any = true;
         }
     }
     return any;
 }
 
-/* The first round of `plans` is already allocated. */
-static void negotiate_rounds(Rounds *rounds, GroupRecord *plans, double size)
+/* Returns false, and gives nothing, if every group can attain all that it is allocated. */
+static bool give_what_is_attainable(Rounds *rounds)
 {
-    const Policy *policy = rounds->cycle->policy;
-    CycleResult *result = rounds->cycle->result;
-    bool first = rounds->groups[0].plan == NULL;
     for (uint32_t i = 0; i < rounds->count; i++)
-        rounds->groups[i].plan = &plans[i];
-    for (result->rounds = 1;; result->rounds++) {
-        begin_round(rounds, first && result->rounds == 1);
-        negotiate_round(rounds);
-        if (result->rounds == policy->max_rounds || !release_unused(rounds))
-            break;
-        quotas_allocate(policy, size, plans);
-    }
-}
-
-static GroupRecord *plans_for_size(const Cycle *cycle, double size)
-{
-    const CycleResult *result = cycle->result;
-    GroupRecord *plans = g_new(GroupRecord, result->group_count);
-    for (uint32_t i = 0; i < result->group_count; i++)
-        plans[i] = (GroupRecord){.group = result->groups[i].group, .wanted = result->groups[i].demand};
-    quotas_assign(cycle->policy, size, plans);
-    quotas_allocate(cycle->policy, size, plans);
-    return plans;
+        rounds->only_attainable |= rounds->groups[i].record->attainable < rounds->groups[i].record->allocated;
+    if (!rounds->only_attainable)
+        return false;
+    begin_round(rounds, true);
+    negotiate_round(rounds);
+    /* The rest stands for what is free, which is no ground to evict anyone. */
+    rounds->only_attainable = rounds->preemption = false;
+    return true;
 }
 
 static void sweep(Cycle *cycle, PieEntry *storage)
@@ -324,15 +312,21 @@ void groups_negotiate(Cycle *cycle)
     CycleResult *result = cycle->result;
     g_autofree GroupState *groups = g_new0(GroupState, result->group_count);
     g_autofree GroupState **order = g_new(GroupState *, result->group_count);
-    Rounds rounds = {.cycle = cycle, .groups = groups, .order = order, .count = result->group_count};
+    Rounds rounds = {.cycle = cycle,
+                     .groups = groups,
+                     .order = order,
+                     .count = result->group_count,
+                     .preemption = cycle->policy->match.preemption};
     g_autofree PieEntry *storage = make_lists(&rounds);
 
-    double size_without_gpus = result->pool_size - cycle->free_gpu_weight;
-    g_autofree GroupRecord *plans =
-        cycle->free_gpu_weight > 0 ? plans_for_size(cycle, size_without_gpus) : NULL;
-    if (plans != NULL)
-        negotiate_rounds(&rounds, plans, size_without_gpus);
-    negotiate_rounds(&rounds, result->groups, result->pool_size);
+    bool has_begun = give_what_is_attainable(&rounds);
+    for (result->rounds = 1;; result->rounds++) {
+        begin_round(&rounds, result->rounds == 1 && !has_begun);
+        negotiate_round(&rounds);
+        if (result->rounds == cycle->policy->max_rounds || !release_unused(&rounds))
+            break;
+        quotas_allocate(cycle->policy, result->pool_size, result->groups);
+    }
     if (cycle->options.mimic != MIMIC_HTCONDOR)
         sweep(cycle, storage);
 }

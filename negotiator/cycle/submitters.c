@@ -63,10 +63,12 @@ static void add_to_groups(Cycle *cycle, const SubmitterRecord *record)
     }
     if (record->excluded)
         return;
-    if (cycle->policy->weighted_demand)
+    if (cycle->policy->weighted_demand) {
         own->demand += submitter->usage + record->idle_weight;
-    else
+        own->gpu_demand += record->idle_weight - submitter->demand_cpus;
+    } else {
         own->demand += (double)submitter->slot_count + submitter->demand_count;
+    }
     own->wanted = own->demand;
 }
 

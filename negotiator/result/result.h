@@ -27,6 +27,8 @@ typedef struct {
     double surplus_received;
     double surplus_given;   /* of its own quota, unwanted */
     double first_allocated; /* in the first round */
+    double gpu_demand;      /* the part of demand that idle jobs' GPUs add */
+    double attainable;      /* of its quota or first allocation, what free GPUs do not stand for */
     double allowance;       /* of its last pie */
     double sort_key;        /* INFINITY if it was no number */
     uint32_t place;         /* in the first round's order, from 1 */

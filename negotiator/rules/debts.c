@@ -49,7 +49,7 @@ static void find_group_debts(const RuleContext *context, GroupFigures *all)
             unused = greater(unused, all[above->index].unused);
         double more = CLAMP(record->allocated - own, 0, unused);
         claim_unused(all, record->group, more);
-        double promised = (more > 0 ? own + more : record->quota) * kept;
+        double promised = lesser((more > 0 ? own + more : record->quota) * kept, record->attainable);
         all[i].debt = debt_new(record->group->name, PROMISE_QUOTA, promised, &record->usage);
     }
 }

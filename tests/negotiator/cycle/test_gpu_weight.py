@@ -5,9 +5,11 @@ import random
 import unittest
 from collections import Counter
 
-from placement import PlacementTest, cluster, machine, quoted
+from placement import PlacementTest, cluster, lines, machine, quoted
 
+BATCHES = int(os.environ.get("HAGGLE_TEST_BATCHES", 1))
 GROUPS = "GROUP_NAMES = bio, ml\nGROUP_QUOTA_DYNAMIC_bio = 0.4\nGROUP_QUOTA_DYNAMIC_ml = 0.6\n"
+HALVES = "GROUP_NAMES = bio, ml\nGROUP_QUOTA_DYNAMIC_bio = 0.5\nGROUP_QUOTA_DYNAMIC_ml = 0.5\n"
 SURPLUS = "GROUP_ACCEPT_SURPLUS = true\n"
 
 
@@ -56,16 +58,54 @@ class GpuWeight(PlacementTest):
 
     def test_a_cap_is_a_part_of_the_whole_weight_whatever_waits(self):
         self.config = "GROUP_NAMES = bio, ml\nGROUP_QUOTA_DYNAMIC_bio = 0.75\nGROUP_QUOTA_DYNAMIC_ml = 0.25\n"
-        for others in [], of("bio", 2, 100), of("bio", 2, 1, RequestGPUs=8):
+        for others in of("bio", 2, 100), of("bio", 2, 1, RequestGPUs=8), []:
             self.jobs = of("ml", 1, 2, cpus=4, RequestGPUs=1) + others
             outcome = self.negotiate()
             self.assertEqual((outcome.by_owner["ml.ml"], outcome.json["pool_size"]), (1, 60))
-            self.assertIn("15", outcome.texts["1.1"])
+        self.assertIn("the cap of ml is 15", outcome.texts["1.1"])
 
     def test_a_static_quota_for_the_gpus_leaves_the_cores_to_others(self):
         self.config = "GROUP_NAMES = bio, ml\nGROUP_QUOTA_DYNAMIC_bio = 1\nGROUP_QUOTA_ml = 32\n"
         self.jobs = of("bio", 1, 50)
         self.assertEqual(self.negotiate().by_owner, {"bio.bio": 28})
+        self.jobs += cluster(2, 50)
+        self.assertEqual(self.negotiate().by_owner, {"bio.bio": 28, "ana": 4})
+
+    def test_groups_share_the_cores_by_their_quotas(self):
+        for surplus in "", SURPLUS:
+            self.config, self.jobs = HALVES + surplus, of("bio", 1, 50) + of("ml", 2, 50)
+            self.assertEqual(self.negotiate().by_owner, {"bio.bio": 16, "ml.ml": 16})
+            self.assertEqual([row["Entitled"] for row in self.report("userprio", "-shares")], [16, 16])
+
+    def test_a_group_does_not_evict_another_for_the_weight_of_free_gpus(self):
+        self.config = HALVES + SURPLUS + "PREEMPTION_REQUIREMENTS = true\n"
+        for number, group in enumerate(("bio", "ml"), 1):
+            for job in of(group, number, 16):
+                self.occupy("a", job, GPUs=0, AccountingGroup=quoted(f"{group}.{group}@localhost"))
+            self.jobs += of(group, number + 2, 40)
+        self.prioritise(**{"bio.bio": 1500, "ml.ml": 1000})
+        self.assertEqual(self.negotiate().matches, [])
+
+    def cores_started_in_a_day(self, config, *streams):
+        """A stream is a group, or None, and its jobs' cores and GPUs."""
+        ads = [gpu_machine("a", MyType='"Machine"')]
+        ads += [{"MyType": '"JobStream"', "Owner": f'"u{number}"', "Backlog": 40, "RequestCpus": cpus,
+                 "RequestGPUs": gpus, "RunTime": "1800 * (0.5 + Exponential)"}
+                | ({"AccountingGroup": f'"{group}.u{number}"'} if group else {})
+                for number, (group, cpus, gpus) in enumerate(streams)]
+        starts = self.haggle("simulate", "--scenario", self.write("scenario", lines(ads)), "--config",
+                             self.write("config", config), "--duration", "1d", "--format", "tsv").stdout
+        return [starts.count(f"u{number}@") * cpus for number, (_, cpus, _) in enumerate(streams)]
+
+    def test_large_jobs_reserve_no_more_than_their_half_of_the_cores(self):
+        for config, groups in (HALVES, ("bio", "ml")), (HALVES + SURPLUS, ("bio", "ml")), ("", (None, None)):
+            large, small = self.cores_started_in_a_day(config, (groups[0], 4, 0), (groups[1], 1, 0))
+            self.assertAlmostEqual(large / (large + small), 0.5, delta=0.08, msg=config)
+
+    def test_gpu_jobs_start_though_static_quotas_cover_the_cores(self):
+        config = "GROUP_NAMES = bio, geo, ml\nGROUP_QUOTA_bio = 16\nGROUP_QUOTA_geo = 16\nGROUP_QUOTA_DYNAMIC_ml = 1\n"
+        # Three GPUs fit the quota of 28, and a job takes 45 minutes on average.
+        self.assertGreater(self.cores_started_in_a_day(config, ("bio", 1, 0), ("geo", 1, 0), ("ml", 1, 1))[2], 75)
 
     def test_a_group_does_not_lend_what_its_gpu_jobs_need(self):
         self.config, self.jobs = GROUPS + SURPLUS, of("bio", 1, 100) + of("ml", 2, 4, RequestGPUs=1)
@@ -93,27 +133,33 @@ class GpuWeight(PlacementTest):
             self.config = f"{GROUPS}{knob}\n"
             self.assertEqual((self.negotiate().json["pool_size"], self.demands()), (32, {"ml": 2}))
 
-    def test_without_gpu_jobs_the_matches_are_those_of_a_pool_that_weighs_cores(self):
-        for seed in range(20 * int(os.environ.get("HAGGLE_TEST_BATCHES", 1))):
-            chance = random.Random(seed)
-            self.config = chance.choice(["", GROUPS + SURPLUS])
-            self.slots = [gpu_machine(f"n{number}", chance.choice([8, 16, 32]), chance.choice([1, 2, 4]))
-                          for number in range(chance.randint(1, 4))]
-            self.jobs = [job for number in range(1, chance.randint(2, 7))
-                         for job in cluster(number, chance.randint(1, 40), f"u{number}", chance.randint(1, 4),
-                                            AccountingGroup=quoted(f"{chance.choice(['bio', 'ml'])}.u{number}"))]
-            weighed = self.negotiate()
-            for slot in self.slots:
-                del slot["WeightPerGPU"], slot["SlotWeight"]
-            plain = self.negotiate().matches
-            # What a sweep would give out goes to the groups by their whole quotas.
-            swept = sum(row["Swept"] for row in self.report("quota"))
-            while swept > 0:
-                swept -= plain.pop()["cost"]
-            self.assertEqual(weighed.matches[:len(plain) if self.config else None], plain, f"seed {seed}")
+    def with_and_without_gpu_weight(self, chance, groups, most_cpus):
+        """The matches of a random pool in which no job wants a GPU."""
+        self.slots = [gpu_machine(f"n{number}", chance.choice([8, 16, 32]), chance.choice([1, 2, 4]))
+                      for number in range(chance.randint(1, 4))]
+        self.jobs = [job for number in range(1, chance.randint(2, 7))
+                     for job in cluster(number, chance.randint(1, 60), f"u{number}", chance.randint(1, most_cpus),
+                                        AccountingGroup=quoted(f"{chance.choice(groups)}.u{number}"))]
+        weighed = self.negotiate().matches
+        for slot in self.slots:
+            del slot["WeightPerGPU"], slot["SlotWeight"]
+        return weighed, self.negotiate().matches
+
+    def test_without_gpu_jobs_users_get_the_matches_of_a_pool_that_weighs_cores(self):
+        for seed in range(15 * BATCHES):
+            self.assertEqual(*self.with_and_without_gpu_weight(random.Random(seed), ["none"], 4), f"seed {seed}")
+
+    def test_without_gpu_jobs_groups_get_the_cores_of_a_pool_that_weighs_cores(self):
+        self.config = GROUPS + SURPLUS
+        for seed in range(15 * BATCHES):
+            weighed, plain = (Counter(match["submitter"].partition(".")[0] for match in matches)
+                              for matches in self.with_and_without_gpu_weight(random.Random(seed), ["bio", "ml"], 1))
+            self.assertEqual(weighed.total(), plain.total(), f"seed {seed}")
+            # Allowances are rounded down, and either group may get the odd core.
+            self.assertAlmostEqual(weighed["ml"], plain["ml"], delta=1, msg=f"seed {seed}")
 
     def test_caps_and_ceilings_hold_and_no_job_that_could_start_waits(self):
-        for seed in range(30 * int(os.environ.get("HAGGLE_TEST_BATCHES", 1))):
+        for seed in range(30 * BATCHES):
             chance = random.Random(seed)
             self.config = chance.choice(["", GROUPS, GROUPS + SURPLUS, GROUPS + "GROUP_AUTOREGROUP_ml = true\n"])
             has_caps = self.config == GROUPS
