@@ -179,8 +179,9 @@ class Periodic(PolicyTest):
     def test_a_job_that_retires_is_still_held_or_removed(self):
         self.start_pool()
         for cluster, command in enumerate(("periodic_hold = Stop", "periodic_remove = time() > Stop"), 1):
-            self.submit(GATED, f"periodic_vacate = true\nmax_job_retirement_time = 600\n{command}")
+            self.submit(GATED, f"periodic_vacate = Leave\nmax_job_retirement_time = 600\n{command}")
             self.process_of(f"{cluster}.0")
+            self.haggle("qedit", cluster, "Leave", "true")
         self.haggle("qedit", "1", "Stop", "true")
         self.haggle("qedit", "2", "Stop", int(time.time()) + 2)
         self.wait_until(self.statuses, [HELD])
