@@ -94,7 +94,7 @@ static void ask_to_stop(Service *service, Claim *claim, ClaimState state, const 
         return;
     }
     AdBuilder *builder = ad_builder_new_flat(claim->base.ad);
-    if (state == CLAIM_RETIRE && claim->state < CLAIM_RETIRE)
+    if (state == CLAIM_RETIRE && claim_may_be_vacated(claim))
         ad_builder_set_string(builder, NAME("VacateReason"), reason);
     if (heir != 0)
         ad_builder_set(builder, NAME("HeirClaimNumber"), value_integer(heir));
@@ -111,6 +111,11 @@ void claim_stop(Service *service, Claim *claim)
 void claim_retire(Service *service, Claim *claim, const char *reason, int64_t heir)
 {
     ask_to_stop(service, claim, CLAIM_RETIRE, reason, heir);
+}
+
+bool claim_may_be_vacated(const Claim *claim)
+{
+    return claim != NULL && claim->state < CLAIM_RETIRE;
 }
 
 static void record_usage(AdBuilder *job, const Ad *usage)
@@ -276,7 +281,7 @@ void claims_drain(Service *service, const AdvertisedSlot *slot, bool evict)
     for (GList *link = slot->claims.head, *next; link != NULL; link = next) {
         next = link->next;
         Claim *claim = link->data;
-        if (claim->state == CLAIM_WAIT || (evict && claim->state < CLAIM_RETIRE))
+        if (claim->state == CLAIM_WAIT || (evict && claim_may_be_vacated(claim)))
             claim_retire(service, claim, "its machine was drained", 0);
     }
 }

@@ -17,6 +17,8 @@ void claim_set_state(Service *service, Claim *claim, ClaimState state);
  * held or removed, and the second for one that is to run again, with a reason as in an Interruption. */
 void claim_stop(Service *service, Claim *claim);
 void claim_retire(Service *service, Claim *claim, const char *reason, int64_t heir);
+/* False for NULL, and for a claim that has been asked to retire or stop already. */
+bool claim_may_be_vacated(const Claim *claim);
 /* The claim's processes are gone. `usage` may be NULL. */
 void claim_finish(Service *service, Claim *claim, const Haggle__Finish *ending, const Ad *usage);
 

@@ -49,6 +49,6 @@ void job_follow_policy(Service *service, const Ad *job, const PolicyOutcome *out
         job_release(service, job, outcome->reason);
     else if (outcome->action == POLICY_REMOVE || outcome->action == POLICY_LEAVE)
         job_remove(service, job, claim, outcome->reason);
-    else if (outcome->action == POLICY_VACATE && claim != NULL && claim->state < CLAIM_RETIRE)
+    else if (outcome->action == POLICY_VACATE && claim_may_be_vacated(claim))
         claim_retire(service, claim, outcome->reason, 0);
 }

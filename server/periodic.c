@@ -9,6 +9,7 @@
 #include "server/periodic.h"
 
 #include "server/bulk.h"
+#include "server/claim-lifecycle.h"
 #include "server/job-steps.h"
 
 #include <math.h>
@@ -139,8 +140,7 @@ static Settings *take_due_jobs(Periodic *periodic, GArray *reviews, int64_t *now
         if (job == NULL)
             continue;
         const Claim *claim = status_holds_slot(job_status(job)) ? claims_of_job(service->claims, key) : NULL;
-        JobReview review = {g_steal_pointer(&key), ad_ref(job),
-                            .may_vacate = claim != NULL && claim->state < CLAIM_RETIRE};
+        JobReview review = {g_steal_pointer(&key), ad_ref(job), .may_vacate = claim_may_be_vacated(claim)};
         g_array_append_val(reviews, review);
     }
     return periodic->stopping ? NULL : settings_ref(service->settings);

@@ -57,7 +57,7 @@ static bool gather_victims(const StartPass *pass, const Match *match, const Adve
         Claim *victim = claim_on(pass->service, match->victims[i]);
         if (victim == NULL || victim->base.on != on)
             continue;
-        if (victim->state >= CLAIM_RETIRE)
+        if (!claim_may_be_vacated(victim))
             return false;
         g_ptr_array_add(pass->victims, victim);
     }

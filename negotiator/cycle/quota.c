@@ -160,35 +160,43 @@ void quotas_allocate(const Policy *policy, double pool_size, GroupRecord *record
     }
 }
 
-/* A group attains the free GPUs of those jobs that its allocation has room for. The rest of the pool goes to
- * quotas and then to surplus, in proportion to each. */
+/* A group's allocation: the free GPUs of those jobs that it has room for, and the rest by where it comes
+ * from. */
+typedef struct {
+    double gpus;
+    SurplusRequest of_quota, of_surplus;
+} AllocationParts;
+
+static AllocationParts divide_allocation(const GroupRecord *record, double free_gpus)
+{
+    double room = record->allocated - record->usage, gpus = 0;
+    if (room > 0 && record->gpu_demand > 0)
+        gpus = MIN(free_gpus, record->gpu_demand * room / (record->demand - record->usage));
+    double own = MIN(record->allocated - gpus, record->quota);
+    double more = record->allocated - gpus - own;
+    return (AllocationParts){gpus, {.want = own, .weight = record->quota}, {.want = more, .weight = more}};
+}
+
+/* The pool without its free GPUs goes to quotas and then to surplus, in proportion to each. */
 void quotas_find_attainable(const Policy *policy, double pool_size, double free_gpus, GroupRecord *records)
 {
-    /* Under GROUP_AUTOREGROUP the root's allocation is the whole pool again, and takes nothing from others.
-     */
-    uint32_t count = policy->groups->count, first = records[0].group->autoregroup ? 1 : 0;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < policy->groups->count; i++)
         records[i].attainable = MAX(records[i].allocated, records[i].quota);
     if (free_gpus <= 0)
         return;
-    g_autofree SurplusRequest *of_quota = g_new(SurplusRequest, count),
-                              *of_surplus = g_new(SurplusRequest, count);
-    g_autofree SurplusRequest **takers = g_new(SurplusRequest *, 2 * (size_t)count);
-    g_autofree double *gpus = g_new(double, count);
-    for (uint32_t i = first; i < count; i++) {
-        const GroupRecord *record = &records[i];
-        double room = record->allocated - record->usage;
-        gpus[i] = room > 0 && record->gpu_demand > 0
-                      ? MIN(free_gpus, record->gpu_demand * room / (record->demand - record->usage))
-                      : 0;
-        double own = MIN(record->allocated - gpus[i], record->quota),
-               more = record->allocated - gpus[i] - own;
-        *(takers[i] = &of_quota[i]) = (SurplusRequest){.want = own, .weight = record->quota};
-        *(takers[count + i] = &of_surplus[i]) = (SurplusRequest){.want = more, .weight = more};
+    /* Under GROUP_AUTOREGROUP the root is allocated the whole pool, which takes nothing from others. */
+    uint32_t first = records[0].group->autoregroup ? 1 : 0, count = policy->groups->count - first;
+    g_autofree AllocationParts *parts = g_new(AllocationParts, count);
+    g_autofree SurplusRequest **quotas = g_new(SurplusRequest *, count);
+    g_autofree SurplusRequest **surpluses = g_new(SurplusRequest *, count);
+    for (uint32_t i = 0; i < count; i++) {
+        parts[i] = divide_allocation(&records[first + i], free_gpus);
+        quotas[i] = &parts[i].of_quota;
+        surpluses[i] = &parts[i].of_surplus;
     }
-    double rest = fill_requests(takers + first, count - first, pool_size - free_gpus, false);
-    fill_requests(takers + count + first, count - first, rest, false);
-    for (uint32_t i = first; i < count; i++)
-        if (of_quota[i].want + of_surplus[i].want > TOLERANCE)
-            records[i].attainable = gpus[i] + of_quota[i].granted + of_surplus[i].granted;
+    double rest = fill_requests(quotas, count, pool_size - free_gpus, false);
+    fill_requests(surpluses, count, rest, false);
+    for (uint32_t i = 0; i < count; i++)
+        if (quotas[i]->want + surpluses[i]->want > TOLERANCE)
+            records[first + i].attainable = parts[i].gpus + quotas[i]->granted + surpluses[i]->granted;
 }

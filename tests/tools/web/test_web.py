@@ -23,6 +23,15 @@ ASSETS = "/style.css", "/script.js", "/icon.svg"
 RANK = "NEGOTIATOR_PRE_JOB_RANK"
 
 
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def is_running(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -341,13 +350,10 @@ class WhatIf(SmallPoolTest):
         [reader] = children_of({site.process.pid})
         with ThreadPoolExecutor(3) as threads:
             # No page is written while the process that holds the reading is stopped.
-            os.kill(reader, signal.SIGSTOP)
-            try:
+            with stopped(reader):
                 asked = {threads.submit(site.get, "/try", None, **{RANK: rank}): rank for rank in "123"}
                 refused = next(as_completed(asked))
                 site.get("/status")
-            finally:
-                os.kill(reader, signal.SIGCONT)
         self.assertEqual(sorted(each.result().status for each in asked), [200, 200, 429])
         self.assertEqual(refused.result().status, 429)
         site.get("/try", **{RANK: asked[refused]})
@@ -356,12 +362,9 @@ class WhatIf(SmallPoolTest):
         site = self.serve_files()
         [reader] = children_of({site.process.pid})
         with ThreadPoolExecutor(105) as threads:
-            os.kill(reader, signal.SIGSTOP)
-            try:
+            with stopped(reader):
                 asked = [threads.submit(site.get, "/why", None, q=f"nobody{number}") for number in range(105)]
                 refused = next(as_completed(asked))
-            finally:
-                os.kill(reader, signal.SIGCONT)
         self.assertIn("Too many pages are waiting", refused.result().text)
         self.assertEqual(sorted(each.result().status for each in asked), [404] * 104 + [429])
 
@@ -605,12 +608,9 @@ class Sources(SmallPoolTest):
     def test_a_pool_that_stalls_is_called_slow_and_is_followed_afterwards(self):
         self.small_pool_live()
         site = self.start_web()
-        self.server.send_signal(signal.SIGSTOP)
-        try:
+        with stopped(self.server.pid):
             self.wait_until(lambda: "slow to answer" in site.get("/status").text)
             self.assertEqual(len(site.get().all(".tile")), 2)
-        finally:
-            self.server.send_signal(signal.SIGCONT)
         self.advertise(live_machine("third"))
         self.wait_until(lambda: len(site.get().all(".tile")), 3)
         self.assertEqual(site.get().text_of("#problem"), "")
